@@ -1,0 +1,166 @@
+//! An agent: everything that one deployment tells a model and lets it do.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    AgentBuilder, Digest, Instruction, Resolver, Scope, Skill, Source, Tool, ToolSpec,
+    host::TurnGate,
+};
+
+/// One deployment of an agent. It never changes, and is cheap to clone.
+#[derive(Clone)]
+pub struct Agent {
+    pub(crate) deployment: Digest,
+    pub(crate) parts: Arc<AgentBuilder>,
+}
+
+impl Agent {
+    /// Starts an agent with nothing in it.
+    pub fn builder() -> AgentBuilder {
+        AgentBuilder::default()
+    }
+
+    /// Starts from this agent, to extend it or to override parts of it by name.
+    pub fn to_builder(&self) -> AgentBuilder {
+        AgentBuilder::clone(&self.parts)
+    }
+
+    /// Identifies the deployment. Sessions drop their memos when it changes.
+    pub fn deployment(&self) -> Digest {
+        self.deployment
+    }
+
+    /// The instruction definitions, in source order.
+    pub fn definitions(&self) -> &[Definition] {
+        &self.parts.definitions
+    }
+
+    /// The static skills.
+    pub fn skills(&self) -> &[Skill] {
+        &self.parts.skills
+    }
+
+    /// The definitions that compute skills before each model call.
+    pub fn dynamic_skills(&self) -> &[DynamicSkills] {
+        &self.parts.dynamic_skills
+    }
+
+    /// What reports parked agents before each model call.
+    pub fn parked_agents(&self) -> Option<&dyn Resolver<Vec<ParkedAgent>>> {
+        self.parts.parked_agents.as_deref()
+    }
+
+    /// The tools.
+    pub fn tools(&self) -> &[AgentTool] {
+        &self.parts.tools
+    }
+
+    /// The agent's own choice of model and window.
+    pub fn settings(&self) -> &Settings {
+        &self.parts.settings
+    }
+
+    /// What each turn must pass before it runs any of the agent's code.
+    pub fn gate(&self) -> Option<&dyn TurnGate> {
+        self.parts.gate.as_deref()
+    }
+}
+
+impl fmt::Debug for Agent {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Agent")
+            .field("deployment", &self.deployment)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What an agent asks for. A program or a command line may overrule it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// The model's id, such as `anthropic/claude-sonnet-5`.
+    pub model: Option<String>,
+    /// The model's context window, in tokens.
+    pub context_window: Option<u64>,
+    /// How hard the model should think, such as `low` or `high`.
+    pub reasoning: Option<String>,
+}
+
+/// A named source of instructions.
+#[derive(Clone)]
+pub struct Definition {
+    /// Its name, which is unique in the agent.
+    pub source: Source,
+    /// How it gives its text.
+    pub kind: DefinitionKind,
+}
+
+/// How a definition gives its text.
+#[derive(Clone)]
+pub enum DefinitionKind {
+    /// Fixed when the agent was built.
+    Static(Instruction),
+    /// The event form.
+    Events {
+        /// Runs in a session's first turn.
+        session_started: Option<Arc<dyn Resolver>>,
+        /// Runs once a turn.
+        turn_started: Option<Arc<dyn Resolver>>,
+    },
+    /// The function form, which runs before each ordinary model call.
+    Function(Arc<dyn Resolver>),
+}
+
+impl Definition {
+    /// What runs at `scope`, if anything does.
+    pub fn resolver(&self, scope: Scope) -> Option<&dyn Resolver> {
+        match (&self.kind, scope) {
+            (DefinitionKind::Events { session_started, .. }, Scope::Session) => {
+                session_started.as_deref()
+            }
+            (DefinitionKind::Events { turn_started, .. }, Scope::Turn) => turn_started.as_deref(),
+            (DefinitionKind::Function(resolver), Scope::Function) => Some(&**resolver),
+            _ => None,
+        }
+    }
+}
+
+/// A named function that gives skills.
+#[derive(Clone)]
+pub struct DynamicSkills {
+    /// Its name, which is unique in the agent.
+    pub source: Source,
+    /// The function.
+    pub resolver: Arc<dyn Resolver<Vec<Skill>>>,
+}
+
+/// A tool of an agent.
+#[derive(Clone)]
+pub enum AgentTool {
+    /// The runtime can run it.
+    Local(Arc<dyn Tool>),
+    /// The embedding program runs it, and hands in the result.
+    External(ToolSpec),
+}
+
+impl AgentTool {
+    /// How it is offered.
+    pub fn spec(&self) -> &ToolSpec {
+        match self {
+            Self::Local(tool) => tool.spec(),
+            Self::External(spec) => spec,
+        }
+    }
+}
+
+/// Another agent that is waiting, of which the embedding program wants the model to know.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ParkedAgent {
+    /// What the model should call it.
+    pub name: String,
+    /// What it was doing, or what it waits for.
+    pub description: String,
+}

@@ -1,0 +1,223 @@
+//! Putting an agent together in code.
+
+use std::sync::Arc;
+
+use crate::{
+    Agent, AgentTool, Definition, DefinitionKind, Digest, DynamicSkills, Instruction, ParkedAgent,
+    Resolver, ResolverFn, Scope, Settings, Skill, Source, Tool, ToolSpec, host::TurnGate,
+    limits::INSTRUCTION_BYTES,
+};
+
+/// Why an agent cannot be built.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AgentError {
+    /// A skill or a tool has a name that model APIs refuse, or that is reserved.
+    #[error(
+        "`{name}` cannot name a {kind}: use 1 to 64 ASCII letters, digits, `_` and `-`, \
+         starting with a letter or a digit, and not with `eve__`"
+    )]
+    IllegalName {
+        /// `skill` or `tool`.
+        kind: &'static str,
+        /// The name.
+        name: String,
+    },
+    /// An instruction or a skill is over the limit.
+    #[error("`{name}` has {bytes} bytes, over the limit of {INSTRUCTION_BYTES}; shorten it")]
+    TooLarge {
+        /// Its name.
+        name: String,
+        /// Its size.
+        bytes: usize,
+    },
+    /// [`AgentBuilder::without`] named something that is not there.
+    #[error("the agent has no definition, skill or tool named `{0}` to remove")]
+    Unknown(String),
+}
+
+impl AgentError {
+    pub(crate) fn check_name(kind: &'static str, name: &str) -> Result<(), Self> {
+        let legal = name.len() <= 64
+            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+            && !name.starts_with("eve__");
+        if legal { Ok(()) } else { Err(Self::IllegalName { kind, name: name.into() }) }
+    }
+
+    pub(crate) fn check_size(name: &str, text: &str) -> Result<(), Self> {
+        match text.len() {
+            ..=INSTRUCTION_BYTES => Ok(()),
+            bytes => Err(Self::TooLarge { name: name.into(), bytes }),
+        }
+    }
+}
+
+/// Builds an [`Agent`].
+///
+/// Definitions apply in the order in which they are added. Adding a definition, skill or tool under
+/// a name that is taken replaces the earlier one, in its place. A definition from a folder is named
+/// by its path there, such as `instructions/brief.ts`.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct AgentBuilder {
+    pub(crate) definitions: Vec<Definition>,
+    pub(crate) skills: Vec<Skill>,
+    pub(crate) dynamic_skills: Vec<DynamicSkills>,
+    pub(crate) parked_agents: Option<Arc<dyn Resolver<Vec<ParkedAgent>>>>,
+    pub(crate) tools: Vec<AgentTool>,
+    pub(crate) settings: Settings,
+    pub(crate) gate: Option<Arc<dyn TurnGate>>,
+    versions: Vec<String>,
+    unknown: Option<String>,
+}
+
+impl AgentBuilder {
+    /// Adds a static instruction.
+    pub fn instruction(self, name: impl Into<Source>, instruction: Instruction) -> Self {
+        self.definition(name, DefinitionKind::Static(instruction))
+    }
+
+    /// Adds a function that runs before each ordinary model call. Its system text applies while it
+    /// is returned, and its user text is appended whenever it changes.
+    pub fn dynamic(
+        self,
+        name: impl Into<Source>,
+        resolver: impl ResolverFn<Option<Instruction>>,
+    ) -> Self {
+        self.definition(name, DefinitionKind::Function(Arc::new(resolver)))
+    }
+
+    /// Adds a handler that runs in a session's first turn, and whose value lasts for the session.
+    pub fn on_session_start(
+        self,
+        name: impl Into<Source>,
+        handler: impl ResolverFn<Option<Instruction>>,
+    ) -> Self {
+        let session_started = Some(Arc::new(handler) as _);
+        self.definition(name, DefinitionKind::Events { session_started, turn_started: None })
+    }
+
+    /// Adds a handler that runs once a turn. Its user text is appended even if it is unchanged.
+    pub fn on_turn_start(
+        self,
+        name: impl Into<Source>,
+        handler: impl ResolverFn<Option<Instruction>>,
+    ) -> Self {
+        let turn_started = Some(Arc::new(handler) as _);
+        self.definition(name, DefinitionKind::Events { session_started: None, turn_started })
+    }
+
+    /// Adds a definition of any kind, such as one with a [`Resolver`] type of your own.
+    pub fn definition(mut self, name: impl Into<Source>, kind: DefinitionKind) -> Self {
+        let definition = Definition { source: name.into(), kind };
+        put(&mut self.definitions, definition, |definition| definition.source.as_str());
+        self
+    }
+
+    /// Adds a static skill.
+    pub fn skill(mut self, skill: Skill) -> Self {
+        put(&mut self.skills, skill, |skill| &skill.name);
+        self
+    }
+
+    /// Adds a function that gives skills before each model call. They hide static ones by name.
+    pub fn dynamic_skills(
+        mut self,
+        name: impl Into<Source>,
+        resolver: impl ResolverFn<Vec<Skill>>,
+    ) -> Self {
+        let skills = DynamicSkills { source: name.into(), resolver: Arc::new(resolver) };
+        put(&mut self.dynamic_skills, skills, |skills| skills.source.as_str());
+        self
+    }
+
+    /// Sets the function that reports parked agents. The model is told whenever the list changes.
+    pub fn parked_agents(self, report: impl ResolverFn<Vec<ParkedAgent>>) -> Self {
+        Self { parked_agents: Some(Arc::new(report)), ..self }
+    }
+
+    /// Adds a tool.
+    pub fn tool(mut self, tool: impl Tool) -> Self {
+        put(&mut self.tools, AgentTool::Local(Arc::new(tool)), |tool| &tool.spec().name);
+        self
+    }
+
+    /// Offers a tool that the embedding program runs itself.
+    pub fn external_tool(mut self, spec: ToolSpec) -> Self {
+        put(&mut self.tools, AgentTool::External(spec), |tool| &tool.spec().name);
+        self
+    }
+
+    /// Removes the definition, skill or tool with this name.
+    pub fn without(mut self, name: &str) -> Self {
+        let removed = self.definitions.extract_if(.., |d| d.source.as_str() == name).count()
+            + self.skills.extract_if(.., |skill| skill.name == name).count()
+            + self.dynamic_skills.extract_if(.., |d| d.source.as_str() == name).count()
+            + self.tools.extract_if(.., |tool| tool.spec().name == name).count();
+        if removed == 0 {
+            self.unknown = Some(name.into());
+        }
+        self
+    }
+
+    /// Sets the agent's own choice of model and window.
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// Sets what each turn must pass before it runs any of the agent's code.
+    pub fn gate(self, gate: impl TurnGate) -> Self {
+        Self { gate: Some(Arc::new(gate)), ..self }
+    }
+
+    /// Adds `version` to the deployment id. Compiled code cannot be digested, so change this when
+    /// a resolver changes and its memos should be dropped.
+    pub fn version(mut self, version: impl Into<String>) -> Self {
+        self.versions.push(version.into());
+        self
+    }
+
+    /// Checks names and sizes, and fixes the deployment.
+    pub fn build(mut self) -> Result<Agent, AgentError> {
+        if let Some(name) = self.unknown.take() {
+            return Err(AgentError::Unknown(name));
+        }
+        for Definition { source, kind } in &self.definitions {
+            if let DefinitionKind::Static(instruction) = kind {
+                AgentError::check_size(source.as_str(), instruction.content())?;
+            }
+        }
+        self.skills.iter().try_for_each(Skill::validate)?;
+        self.tools.iter().try_for_each(|tool| tool.spec().validate())?;
+        Ok(Agent { deployment: self.digest(), parts: Arc::new(self) })
+    }
+
+    fn digest(&self) -> Digest {
+        let definitions = self.definitions.iter().map(|definition| {
+            let text = match &definition.kind {
+                DefinitionKind::Static(instruction) => Some(instruction),
+                _ => None,
+            };
+            let runs = [Scope::Session, Scope::Turn, Scope::Function]
+                .map(|scope| definition.resolver(scope).is_some());
+            (&definition.source, text, runs)
+        });
+        let outline = (
+            &self.versions,
+            definitions.collect::<Vec<_>>(),
+            &self.skills,
+            self.dynamic_skills.iter().map(|skills| &skills.source).collect::<Vec<_>>(),
+            self.tools.iter().map(AgentTool::spec).collect::<Vec<_>>(),
+            &self.settings,
+        );
+        Digest::of(serde_json::to_vec(&outline).expect("plain data always serializes"))
+    }
+}
+
+fn put<T>(items: &mut Vec<T>, item: T, name: impl Fn(&T) -> &str) {
+    match items.iter().position(|other| name(other) == name(&item)) {
+        Some(index) => items[index] = item,
+        None => items.push(item),
+    }
+}

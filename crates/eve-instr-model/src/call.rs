@@ -1,0 +1,42 @@
+//! What is recorded of a model call beside its prompt.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Milliseconds since the Unix epoch.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Timestamp(pub i64);
+
+/// Everything but the prompt that shapes a request, so that it can be rebuilt. Never a key.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelProfile {
+    /// The model as its user named it, which resolvers see as `ctx.model.id`.
+    pub id: String,
+    /// Whatever else its client needs to write the same request again.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub parameters: BTreeMap<String, Value>,
+}
+
+impl ModelProfile {
+    /// A profile with no parameters.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self { id: id.into(), parameters: BTreeMap::new() }
+    }
+}
+
+/// Tokens as the provider counted them, with the same meaning for every provider.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// The whole prompt, cached or not.
+    pub input: u64,
+    /// The reply.
+    pub output: u64,
+    /// The part of the prompt that was read from the provider's cache, if it said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_read: Option<u64>,
+    /// The part of the prompt that was written to the provider's cache, if it said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<u64>,
+}

@@ -1,0 +1,63 @@
+//! Who a turn is for, and how it arrived. The embedding program vouches for both.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// An authenticated party.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Caller {
+    /// Who it is.
+    pub principal_id: String,
+    /// What it is, such as `user` or `service`.
+    pub principal_type: String,
+    /// What established its identity.
+    pub authenticator: String,
+    /// Facts for resolvers to use, such as a plan or a region.
+    pub attributes: BTreeMap<String, Value>,
+}
+
+impl Caller {
+    /// A user whom the embedding program has authenticated.
+    pub fn new(principal_id: impl Into<String>) -> Self {
+        Self {
+            principal_id: principal_id.into(),
+            principal_type: "user".into(),
+            authenticator: "app".into(),
+            attributes: BTreeMap::new(),
+        }
+    }
+
+    /// Sets one attribute.
+    #[must_use]
+    pub fn with(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.attributes.insert(name.into(), value.into());
+        self
+    }
+
+    /// An attribute, if it is there and is a string.
+    pub fn attribute(&self, name: &str) -> Option<&str> {
+        self.attributes.get(name)?.as_str()
+    }
+}
+
+/// The way by which a delivery came.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Channel {
+    /// Its kind, such as `http` or `slack`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// Whatever else the program knows of it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub metadata: BTreeMap<String, Value>,
+}
+
+impl Channel {
+    /// Whether nothing is known of the channel.
+    pub fn is_unknown(&self) -> bool {
+        self.kind.is_none() && self.metadata.is_empty()
+    }
+}

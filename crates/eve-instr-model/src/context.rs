@@ -1,0 +1,159 @@
+//! What a resolver or a tool sees of its session.
+
+use std::sync::Arc;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    BoxError, Caller, CancellationToken, Channel, Digest, Hasher, History, JsonText, SessionEvent,
+    SessionId, Source, TenantId, Timestamp, TurnId,
+    host::{SessionSlot, TurnFacts},
+    memo::{self, MemoCall, MemoError, MemoSet, Memos},
+};
+
+/// One evaluation's view of its session. It is cheap to clone.
+#[derive(Clone)]
+pub struct Context(Arc<Evaluation>);
+
+struct Evaluation {
+    facts: Arc<TurnFacts>,
+    source: Source,
+    now: Timestamp,
+    messages: History,
+    memos: Memos,
+}
+
+impl Context {
+    /// The context for one evaluation of `source`, which has the `saved` memos.
+    pub fn new(
+        facts: Arc<TurnFacts>,
+        source: Source,
+        now: Timestamp,
+        messages: History,
+        saved: MemoSet,
+    ) -> Self {
+        Self(Arc::new(Evaluation { facts, source, now, messages, memos: Memos::new(saved) }))
+    }
+
+    /// The tenant, if the session belongs to one.
+    pub fn tenant(&self) -> Option<&TenantId> {
+        self.0.facts.tenant.as_ref()
+    }
+
+    /// The session.
+    pub fn session_id(&self) -> &SessionId {
+        &self.0.facts.session
+    }
+
+    /// This turn's caller.
+    pub fn caller(&self) -> Option<&Caller> {
+        self.0.facts.caller.as_deref()
+    }
+
+    /// The caller of the turn that started the session.
+    pub fn initiator(&self) -> Option<&Caller> {
+        self.0.facts.initiator.as_deref()
+    }
+
+    /// The session that this one replaced.
+    pub fn predecessor(&self) -> Option<&SessionId> {
+        self.0.facts.predecessor.as_ref()
+    }
+
+    /// How this turn's input came.
+    pub fn channel(&self) -> &Channel {
+        &self.0.facts.channel
+    }
+
+    /// This turn.
+    pub fn turn_id(&self) -> &TurnId {
+        &self.0.facts.turn
+    }
+
+    /// This turn's input.
+    pub fn input(&self) -> &str {
+        &self.0.facts.input
+    }
+
+    /// The model that this turn calls.
+    pub fn model_id(&self) -> &str {
+        &self.0.facts.model_id
+    }
+
+    /// The definition or tool that is being evaluated.
+    pub fn source(&self) -> &Source {
+        &self.0.source
+    }
+
+    /// The time, which is the same for all resolvers that run together.
+    pub fn now(&self) -> Timestamp {
+        self.0.now
+    }
+
+    /// The history so far. Event handlers do not see the input in it; functions and tools do.
+    pub fn messages(&self) -> &History {
+        &self.0.messages
+    }
+
+    /// Set when the turn is cancelled, and when it ends.
+    pub fn cancellation(&self) -> &CancellationToken {
+        &self.0.facts.cancellation
+    }
+
+    /// State that belongs to this session alone.
+    pub fn slot(&self) -> &SessionSlot {
+        &self.0.facts.slot
+    }
+
+    /// The events of this session or of one of its predecessors. Any other session is an error.
+    pub async fn events_of(&self, session: &SessionId) -> Result<Vec<SessionEvent>, BoxError> {
+        self.0.facts.sessions.events(session).await
+    }
+
+    /// The result that is saved under `key` for this session and definition, or else that of
+    /// `compute`, which is then saved.
+    ///
+    /// Memos may run side by side. Nesting them, or using a key twice in one evaluation, is an
+    /// error. A saved result that does not decode as `T` is computed again. What a tool saves
+    /// lasts for that call only.
+    pub async fn memo<T, Fut>(
+        &self,
+        key: impl Serialize,
+        compute: impl FnOnce(MemoCall) -> Fut,
+    ) -> Result<T, BoxError>
+    where
+        T: Serialize + DeserializeOwned,
+        Fut: Future<Output = Result<T, BoxError>>,
+    {
+        if self.memos().is_computing() {
+            return Err(MemoError::Nested.into());
+        }
+        let (key, saved) = self.memos().claim(serde_json::to_value(key)?)?;
+        if let Some(value) = saved.and_then(|json| serde_json::from_str(json.as_str()).ok()) {
+            return Ok(value);
+        }
+        let call = MemoCall {
+            idempotency_key: self.idempotency_key(key),
+            cancellation: self.cancellation().clone(),
+        };
+        let value = memo::computing(self.memos(), compute(call)).await?;
+        self.memos().save(key, JsonText::parse(serde_json::to_string(&value)?)?)?;
+        Ok(value)
+    }
+
+    /// The untyped memos beneath [`Context::memo`], for runtimes and script engines.
+    pub fn memos(&self) -> &Memos {
+        &self.0.memos
+    }
+
+    /// The idempotency key for a memo key from [`Memos::claim`].
+    pub fn idempotency_key(&self, memo: Digest) -> String {
+        let mut hasher = Hasher::default();
+        hasher.field(self.tenant().map_or("", TenantId::as_str));
+        hasher.field(self.session_id().as_str()).field(self.source().as_str()).field(memo);
+        if let Some(nonce) = self.0.facts.throwaway {
+            hasher.field(nonce.to_le_bytes());
+        }
+        hasher.finish().to_string()
+    }
+}

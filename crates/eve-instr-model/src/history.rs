@@ -1,0 +1,164 @@
+//! A list of messages that is shared, never copied, and knows its own size and digest.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::{Digest, Hasher, Message, Part};
+
+/// What a provider adds around each message or part: its role, ids and delimiters.
+const FRAMING_TOKENS: u64 = 8;
+
+/// A rough count of the tokens in `text`: four bytes each, and two outside ASCII.
+pub fn estimate_tokens(text: &str) -> u64 {
+    let outside_ascii = text.bytes().filter(|byte| !byte.is_ascii()).count();
+    (text.len() + outside_ascii).div_ceil(4) as u64
+}
+
+/// Messages, oldest first.
+///
+/// Cloning costs the same at any length, and a clone is not affected by later changes.
+#[derive(Clone, Default)]
+pub struct History(Arc<imbl::Vector<Arc<Link>>>);
+
+/// A message with the running totals of the history that ends in it.
+struct Link {
+    message: Message,
+    digest: Digest,
+    tokens: u64,
+}
+
+impl History {
+    /// How many messages there are.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The message at `index`.
+    pub fn get(&self, index: usize) -> Option<&Message> {
+        self.0.get(index).map(|link| &link.message)
+    }
+
+    /// The newest message.
+    pub fn last(&self) -> Option<&Message> {
+        self.0.back().map(|link| &link.message)
+    }
+
+    /// The messages, oldest first.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Message> + ExactSizeIterator {
+        self.0.iter().map(|link| &link.message)
+    }
+
+    /// Adds a message at the end.
+    pub fn push(&mut self, message: Message) {
+        let mut hasher = Hasher::default();
+        hasher.field(self.digest_before(self.len())).field(message.role().as_str());
+        let mut tokens = self.tokens();
+        for part in &message.parts {
+            let (kind, fields): (_, &[&str]) = match part {
+                Part::Text(text) => ("text", &[text]),
+                Part::ToolCall(call) => ("call", &[&call.id, &call.name, &call.arguments]),
+                Part::ToolResult { call, output } => {
+                    (if output.is_error { "error" } else { "result" }, &[call, &output.text])
+                }
+                Part::Reasoning { block, .. } => ("reasoning", &[block.as_str()]),
+            };
+            hasher.field(kind);
+            for field in fields {
+                hasher.field(field);
+                tokens += FRAMING_TOKENS + estimate_tokens(field);
+            }
+        }
+        let link = Link { message, digest: hasher.finish(), tokens };
+        Arc::make_mut(&mut self.0).push_back(Arc::new(link));
+    }
+
+    /// Removes the newest message.
+    pub fn pop(&mut self) -> Option<Message> {
+        Arc::make_mut(&mut self.0).pop_back().map(|link| link.message.clone())
+    }
+
+    /// The estimated tokens of all messages.
+    pub fn tokens(&self) -> u64 {
+        self.0.back().map_or(0, |link| link.tokens)
+    }
+
+    /// The estimated tokens of the first `count` messages.
+    pub fn tokens_before(&self, count: usize) -> u64 {
+        self.link_before(count).map_or(0, |link| link.tokens)
+    }
+
+    /// A digest of what a model reads in the first `count` messages. Origins are not part of it.
+    pub fn digest_before(&self, count: usize) -> Digest {
+        self.link_before(count).map(|link| link.digest).unwrap_or_default()
+    }
+
+    fn link_before(&self, count: usize) -> Option<&Arc<Link>> {
+        if count >= self.len() { self.0.back() } else { self.0.get(count.checked_sub(1)?) }
+    }
+}
+
+impl FromIterator<Message> for History {
+    fn from_iter<I: IntoIterator<Item = Message>>(messages: I) -> Self {
+        let mut history = Self::default();
+        messages.into_iter().for_each(|message| history.push(message));
+        history
+    }
+}
+
+impl PartialEq for History {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl fmt::Debug for History {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_list().entries(self.iter()).finish()
+    }
+}
+
+impl Serialize for History {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
+}
+
+impl<'de> Deserialize<'de> for History {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::<Message>::deserialize(deserializer).map(Self::from_iter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Origin;
+
+    fn history(texts: &[&str]) -> History {
+        texts.iter().map(|text| Message::new(Origin::Summary, *text)).collect()
+    }
+
+    #[test]
+    fn a_clone_keeps_what_it_saw() {
+        let mut changing = history(&["a", "b"]);
+        let seen = changing.clone();
+        changing.pop();
+        changing.push(Message::new(Origin::Summary, "c"));
+        assert_eq!((seen, changing), (history(&["a", "b"]), history(&["a", "c"])));
+    }
+
+    #[test]
+    fn running_totals_describe_prefixes() {
+        let (long, short) = (history(&["ab", "c", "d"]), history(&["ab", "c"]));
+        assert_eq!(long.digest_before(2), short.digest_before(2));
+        assert_eq!(long.tokens_before(2), short.tokens());
+        assert_ne!(long.digest_before(3), short.digest_before(2));
+        assert_ne!(short.digest_before(2), history(&["a", "bc"]).digest_before(2));
+    }
+}

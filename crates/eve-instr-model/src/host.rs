@@ -1,0 +1,74 @@
+//! What a runtime supplies to resolvers and tools. Agent code reads it through
+//! [`Context`](crate::Context); only a runtime, a script engine or a test needs this module.
+
+use std::{any::Any, sync::Arc};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use crate::{
+    BoxError, Caller, CancellationToken, Channel, SessionEvent, SessionId, TenantId, TurnId,
+};
+
+/// What stays the same throughout a turn.
+pub struct TurnFacts {
+    /// The tenant, if the runtime handle has one.
+    pub tenant: Option<TenantId>,
+    /// The session.
+    pub session: SessionId,
+    /// The caller of the turn that started the session.
+    pub initiator: Option<Arc<Caller>>,
+    /// The session that this one replaced.
+    pub predecessor: Option<SessionId>,
+    /// The turn.
+    pub turn: TurnId,
+    /// The turn's input.
+    pub input: Arc<str>,
+    /// The turn's caller.
+    pub caller: Option<Arc<Caller>>,
+    /// How the input came.
+    pub channel: Channel,
+    /// The model that the turn calls.
+    pub model_id: String,
+    /// Set for a preview, whose memos must not use up the real idempotency keys.
+    pub throwaway: Option<u128>,
+    /// Per-session state.
+    pub slot: Arc<SessionSlot>,
+    /// Reads this session and its predecessors.
+    pub sessions: Arc<dyn SessionReader>,
+    /// Set when the turn is cancelled, and when it ends.
+    pub cancellation: CancellationToken,
+}
+
+/// Reads the events of a session and of its predecessors, and refuses every other session.
+#[async_trait]
+pub trait SessionReader: Send + Sync {
+    /// All events of `session`, oldest first.
+    async fn events(&self, session: &SessionId) -> Result<Vec<SessionEvent>, BoxError>;
+}
+
+/// Holds state, such as a script engine, for one session on one agent.
+///
+/// No other session ever sees it. It may be dropped between turns.
+#[derive(Default)]
+pub struct SessionSlot(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
+
+impl SessionSlot {
+    /// The slot's value of type `T`, which `create` makes on first need.
+    pub fn get_or_init<T: Any + Send + Sync>(&self, create: impl FnOnce() -> T) -> Arc<T> {
+        let mut values = self.0.lock();
+        values.iter().find_map(|value| value.clone().downcast().ok()).unwrap_or_else(|| {
+            let value = Arc::new(create());
+            values.push(value.clone());
+            value
+        })
+    }
+}
+
+/// Bounds the turns that run at once, for an agent whose turns each hold something scarce.
+#[async_trait]
+pub trait TurnGate: Send + Sync + 'static {
+    /// Waits for room. The wait counts against no resolver's deadline, and the runtime keeps the
+    /// returned value until the turn ends or parks.
+    async fn admit(&self, slot: &SessionSlot) -> Box<dyn Any + Send + Sync>;
+}

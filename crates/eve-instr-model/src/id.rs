@@ -1,0 +1,101 @@
+//! Look-alike strings, each with a type of its own.
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::limits::ID_BYTES;
+
+/// An id that is empty or too long. Any other text is a valid id.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("a {kind} must have 1 to {ID_BYTES} bytes, and this one has {length}")]
+pub struct IdError {
+    kind: &'static str,
+    length: usize,
+}
+
+macro_rules! text_type {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            /// The text, exactly as it was given.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.pad(&self.0)
+            }
+        }
+    };
+    ($(#[$doc:meta])* $name:ident, any text) => {
+        text_type!($(#[$doc])* $name);
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(text: String) -> Self {
+                Self(text.into())
+            }
+        }
+    };
+    ($(#[$doc:meta])* $name:ident, checked as $kind:literal) => {
+        text_type!($(#[$doc])* $name);
+
+        impl FromStr for $name {
+            type Err = IdError;
+
+            fn from_str(text: &str) -> Result<Self, IdError> {
+                match text.len() {
+                    1..=ID_BYTES => Ok(Self(text.into())),
+                    length => Err(IdError { kind: $kind, length }),
+                }
+            }
+        }
+    };
+}
+
+text_type! {
+    /// Names a session within its tenant. It is not a credential.
+    SessionId, checked as "session id"
+}
+text_type! {
+    /// Names a group of sessions that no other group can reach.
+    TenantId, checked as "tenant id"
+}
+text_type! {
+    /// Makes a delivery safe to repeat: one id takes effect once per session.
+    DeliveryId, checked as "delivery id"
+}
+text_type! {
+    /// Names a turn. Only a redelivery has the id of an earlier turn.
+    TurnId, any text
+}
+text_type! {
+    /// The name of a definition: its path in the agent folder, or the name that a program gave it.
+    Source, any text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_text_within_the_limit_is_an_id() {
+        for text in ["a", "../x", "\0'\"\u{1b}[0m", &"x".repeat(ID_BYTES)] {
+            assert_eq!(text.parse::<SessionId>().unwrap().as_str(), text);
+        }
+        assert!("".parse::<SessionId>().is_err());
+        assert!("x".repeat(ID_BYTES + 1).parse::<SessionId>().is_err());
+    }
+}

@@ -1,0 +1,104 @@
+//! Authored text, with the role and scope that decide where it goes.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Source;
+
+/// Where an instruction goes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Outside history, for as long as it applies.
+    #[default]
+    System,
+    /// Into history, as a durable message.
+    User,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::System => "system",
+            Self::User => "user",
+        })
+    }
+}
+
+/// When a definition is evaluated. System text is sent in this order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// When the agent is built.
+    Static,
+    /// In a session's first turn.
+    Session,
+    /// Once a turn.
+    Turn,
+    /// Before each ordinary model call.
+    Function,
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Static => "static",
+            Self::Session => "session",
+            Self::Turn => "turn",
+            Self::Function => "function",
+        })
+    }
+}
+
+/// Text for the model. The content is always trimmed, and blank content is the same as none.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instruction {
+    role: Role,
+    content: Arc<str>,
+}
+
+impl Instruction {
+    /// An instruction with the given role.
+    pub fn new(role: Role, content: impl AsRef<str>) -> Self {
+        // JavaScript's `trim` counts a byte order mark as space, and Rust's does not.
+        let content = content.as_ref().trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        Self { role, content: content.into() }
+    }
+
+    /// System text.
+    pub fn system(content: impl AsRef<str>) -> Self {
+        Self::new(Role::System, content)
+    }
+
+    /// Context that becomes part of the conversation.
+    pub fn user(content: impl AsRef<str>) -> Self {
+        Self::new(Role::User, content)
+    }
+
+    /// Where the instruction goes.
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// The trimmed text.
+    pub fn content(&self) -> &Arc<str> {
+        &self.content
+    }
+
+    /// The text, if there is any and it has this role.
+    pub fn content_for(&self, role: Role) -> Option<&Arc<str>> {
+        (self.role == role && !self.content.is_empty()).then_some(&self.content)
+    }
+}
+
+/// One entry of a prompt's system text, with where it came from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SystemPart {
+    /// The definition that gave the text.
+    pub source: Source,
+    /// When it was evaluated.
+    pub scope: Scope,
+    /// The text.
+    pub text: Arc<str>,
+}

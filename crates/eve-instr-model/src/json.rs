@@ -1,0 +1,75 @@
+//! JSON whose bytes do not depend on how serde_json orders maps in someone's build.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Value, value::RawValue};
+
+/// Valid JSON, kept byte for byte: a schema keeps its author's field order in every request.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct JsonText(Arc<RawValue>);
+
+impl JsonText {
+    /// Checks that `text` is JSON, and keeps it as it is.
+    pub fn parse(text: impl Into<String>) -> serde_json::Result<Self> {
+        RawValue::from_string(text.into()).map(|raw| Self(raw.into()))
+    }
+
+    /// The JSON text.
+    pub fn as_str(&self) -> &str {
+        self.0.get()
+    }
+}
+
+/// Writes canonical JSON: sorted keys, no spaces, and `1.0` as `1`.
+impl From<Value> for JsonText {
+    fn from(value: Value) -> Self {
+        let raw = serde_json::value::to_raw_value(&Canonical(&value));
+        Self(raw.expect("a JSON value always serializes").into())
+    }
+}
+
+impl PartialEq for JsonText {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for JsonText {}
+
+struct Canonical<'a>(&'a Value);
+
+impl Serialize for Canonical<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
+        match self.0 {
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Canonical)),
+            Value::Object(fields) => {
+                let mut fields: Vec<_> = fields.iter().collect();
+                fields.sort_by_key(|(name, _)| *name);
+                serializer.collect_map(fields.into_iter().map(|(name, v)| (name, Canonical(v))))
+            }
+            other => match other.as_f64() {
+                Some(number) if number.fract() == 0.0 && number.abs() < EXACT_INTEGERS => {
+                    serializer.serialize_i64(number as i64)
+                }
+                _ => other.serialize(serializer),
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_canonical_and_text_is_verbatim() {
+        let text = r#"{"b": [1.0, -0.0, 1.5], "a": {"z": null, "y": 18446744073709551615}}"#;
+        let value: Value = serde_json::from_str(text).unwrap();
+        let canonical = r#"{"a":{"y":18446744073709551615,"z":null},"b":[1,0,1.5]}"#;
+        assert_eq!(JsonText::from(value).as_str(), canonical);
+        assert_eq!(JsonText::parse(text).unwrap().as_str(), text);
+    }
+}

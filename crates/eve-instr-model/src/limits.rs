@@ -1,0 +1,18 @@
+//! Fixed limits, each well above real use. Past one, the answer is a refusal that names it.
+
+/// Bytes in a session, tenant or delivery id.
+pub const ID_BYTES: usize = 512;
+/// Bytes in one instruction, or in one skill's body.
+pub const INSTRUCTION_BYTES: usize = 8 << 20;
+/// Bytes in one turn's input, together with its caller and channel.
+pub const INPUT_BYTES: usize = 8 << 20;
+/// Bytes in one tool result.
+pub const TOOL_RESULT_BYTES: usize = 8 << 20;
+/// Bytes in one model reply.
+pub const REPLY_BYTES: usize = 16 << 20;
+/// Bytes in a memo's key, as canonical JSON.
+pub const MEMO_KEY_BYTES: usize = 64 << 10;
+/// Bytes in a memo's result, as JSON.
+pub const MEMO_RESULT_BYTES: usize = 1 << 20;
+/// Bytes in all the memos of one definition.
+pub const MEMO_DEFINITION_BYTES: usize = 4 << 20;

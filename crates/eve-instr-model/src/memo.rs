@@ -1,0 +1,160 @@
+//! The rules for memos, shared by resolvers in every language.
+//!
+//! No error here repeats a key or a result, since errors end up in logs.
+
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+    future::poll_fn,
+    pin::pin,
+    ptr,
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::{
+    CancellationToken, Digest, JsonText,
+    limits::{MEMO_DEFINITION_BYTES, MEMO_KEY_BYTES, MEMO_RESULT_BYTES},
+};
+
+/// The saved results of one definition, by the digest of their key.
+pub type MemoSet = Arc<BTreeMap<Digest, JsonText>>;
+
+/// What a memo's function is given.
+#[derive(Debug, Clone)]
+pub struct MemoCall {
+    /// The same on every run for this session, definition and key. Pass it to outside services.
+    pub idempotency_key: String,
+    /// Set when the result is no longer wanted.
+    pub cancellation: CancellationToken,
+}
+
+/// A broken rule.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum MemoError {
+    /// One evaluation used a key twice.
+    #[error("a memo key was used twice in one evaluation; give each memo a key of its own")]
+    DuplicateKey,
+    /// A memo was used inside another's function.
+    #[error("memos cannot be nested; await the inner one first, and use its result in the outer")]
+    Nested,
+    /// A key, a result or a definition's memos are over their limit.
+    #[error("{what} has {bytes} bytes, over the limit of {limit}; keep ids, not whole records")]
+    TooLarge {
+        /// Which of them.
+        what: &'static str,
+        /// Its size.
+        bytes: usize,
+        /// The most that it may have.
+        limit: usize,
+    },
+}
+
+/// How one evaluation changed its definition's memos.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct MemoChanges {
+    /// New results.
+    pub saved: BTreeMap<Digest, JsonText>,
+    /// Keys that are forgotten.
+    pub dropped: Vec<Digest>,
+}
+
+/// The memos of one evaluation.
+pub struct Memos {
+    earlier: MemoSet,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    claimed: BTreeSet<Digest>,
+    fresh: BTreeMap<Digest, JsonText>,
+    /// The size of what a successful evaluation would keep.
+    bytes: usize,
+}
+
+impl Memos {
+    pub(crate) fn new(earlier: MemoSet) -> Self {
+        Self { earlier, progress: Mutex::default() }
+    }
+
+    /// Uses `key` for this evaluation. Returns its digest, and its result if one is saved.
+    pub fn claim(&self, key: Value) -> Result<(Digest, Option<JsonText>), MemoError> {
+        let key = JsonText::from(key);
+        within("a memo's key", key.as_str().len(), MEMO_KEY_BYTES)?;
+        let key = Digest::of(key.as_str());
+        let mut progress = self.progress.lock();
+        if !progress.claimed.insert(key) {
+            return Err(MemoError::DuplicateKey);
+        }
+        let saved = self.earlier.get(&key).cloned();
+        progress.bytes += saved.as_ref().map_or(0, footprint);
+        within(ALL_MEMOS, progress.bytes, MEMO_DEFINITION_BYTES)?;
+        Ok((key, saved))
+    }
+
+    /// Saves the result for a key from [`Memos::claim`].
+    pub fn save(&self, key: Digest, result: JsonText) -> Result<(), MemoError> {
+        within("a memo's result", result.as_str().len(), MEMO_RESULT_BYTES)?;
+        let mut progress = self.progress.lock();
+        let replaced = self.earlier.get(&key).map_or(0, footprint);
+        let bytes = progress.bytes.saturating_sub(replaced) + footprint(&result);
+        within(ALL_MEMOS, bytes, MEMO_DEFINITION_BYTES)?;
+        progress.bytes = bytes;
+        progress.fresh.insert(key, result);
+        Ok(())
+    }
+
+    /// Ends the evaluation. One that succeeded keeps just the keys that it used. One that failed
+    /// keeps the earlier keys too, as long as they fit beside the new ones.
+    pub fn finish(&self, succeeded: bool) -> MemoChanges {
+        let Progress { claimed, fresh, bytes } = std::mem::take(&mut *self.progress.lock());
+        let unused = || self.earlier.iter().filter(|(key, _)| !claimed.contains(key));
+        let all_fit = || {
+            bytes + unused().map(|(_, result)| footprint(result)).sum::<usize>()
+                <= MEMO_DEFINITION_BYTES
+        };
+        let keep_unused = !succeeded && all_fit();
+        let dropped = unused().filter(|_| !keep_unused).map(|(key, _)| *key).collect();
+        MemoChanges { saved: fresh, dropped }
+    }
+
+    pub(crate) fn is_computing(&self) -> bool {
+        ptr::eq(COMPUTING.get(), self)
+    }
+}
+
+const ALL_MEMOS: &str = "this definition's set of memos";
+
+fn footprint(result: &JsonText) -> usize {
+    2 * size_of::<Digest>() + result.as_str().len()
+}
+
+fn within(what: &'static str, bytes: usize, limit: usize) -> Result<(), MemoError> {
+    if bytes <= limit { Ok(()) } else { Err(MemoError::TooLarge { what, bytes, limit }) }
+}
+
+thread_local! {
+    /// The evaluation whose memo function this thread is polling. It is only ever compared.
+    static COMPUTING: Cell<*const Memos> = const { Cell::new(ptr::null()) };
+}
+
+/// Marks each poll of `future`, which tells a nested memo from one that runs beside it.
+pub(crate) async fn computing<T>(memos: &Memos, future: impl Future<Output = T>) -> T {
+    struct Restore(*const Memos);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            COMPUTING.set(self.0);
+        }
+    }
+
+    let mut future = pin!(future);
+    poll_fn(|task| {
+        let _restore = Restore(COMPUTING.replace(memos));
+        future.as_mut().poll(task)
+    })
+    .await
+}

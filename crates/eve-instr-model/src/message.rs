@@ -1,0 +1,203 @@
+//! The messages of a history. Each knows where it came from, and its role follows from that.
+
+use std::{borrow::Cow, fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, JsonText, Scope, Source};
+
+/// Who a message is from, as a model sees it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MessageRole {
+    /// Input, or context that is given as input.
+    User,
+    /// A reply.
+    Assistant,
+    /// The result of one tool call.
+    Tool,
+}
+
+impl MessageRole {
+    /// The role's name in model APIs.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Assistant => "assistant",
+            Self::Tool => "tool",
+        }
+    }
+}
+
+/// What an announcement is a snapshot of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    /// The skills that the model can load.
+    Skills,
+    /// The agents that the embedding program reports as parked.
+    ParkedAgents,
+}
+
+/// Where a message came from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Origin {
+    /// A user-role instruction.
+    Instruction {
+        /// Its definition.
+        source: Source,
+        /// When that was evaluated.
+        scope: Scope,
+    },
+    /// A turn's input.
+    Delivery {
+        /// The turn's number, counted from 1.
+        turn: u64,
+    },
+    /// A model's reply.
+    Model,
+    /// A reply that a person gave in the model's place.
+    Person {
+        /// Who.
+        principal_id: String,
+    },
+    /// A tool's result.
+    Tool {
+        /// The tool.
+        name: String,
+    },
+    /// A snapshot of one subject.
+    Announcement(Subject),
+    /// What compaction left of older history.
+    Summary,
+    /// Input from the history that the session was started with.
+    ImportedInput,
+    /// A reply from the history that the session was started with.
+    ImportedReply,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Instruction { source, scope } => write!(formatter, "{source} ({scope})"),
+            Self::Delivery { turn } => write!(formatter, "input of turn {turn}"),
+            Self::Model => formatter.write_str("model"),
+            Self::Person { principal_id } => write!(formatter, "person {principal_id}"),
+            Self::Tool { name } => write!(formatter, "tool {name}"),
+            Self::Announcement(Subject::Skills) => formatter.write_str("skills announcement"),
+            Self::Announcement(Subject::ParkedAgents) => {
+                formatter.write_str("parked agents announcement")
+            }
+            Self::Summary => formatter.write_str("summary"),
+            Self::ImportedInput | Self::ImportedReply => formatter.write_str("imported"),
+        }
+    }
+}
+
+/// A model's request to run a tool.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// Pairs the call with its result.
+    pub id: String,
+    /// The tool that the model named, which may not exist.
+    pub name: String,
+    /// The arguments as the model wrote them, which may not be JSON.
+    pub arguments: String,
+}
+
+/// What the model is told of a tool call.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolOutput {
+    /// The result, or what went wrong. It may be empty.
+    pub text: Arc<str>,
+    /// Whether the call failed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_error: bool,
+}
+
+impl ToolOutput {
+    /// The result of a call that worked.
+    pub fn ok(text: impl Into<Arc<str>>) -> Self {
+        Self { text: text.into(), is_error: false }
+    }
+
+    /// Why a call did not work.
+    pub fn error(text: impl Into<Arc<str>>) -> Self {
+        Self { text: text.into(), is_error: true }
+    }
+}
+
+/// One piece of a message's content.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Part {
+    /// Plain text.
+    Text(Arc<str>),
+    /// A request to run a tool.
+    ToolCall(ToolCall),
+    /// The answer to one [`Part::ToolCall`].
+    ToolResult {
+        /// The call's id.
+        call: String,
+        /// The answer.
+        output: ToolOutput,
+    },
+    /// A model's reasoning, which only its own provider can read.
+    Reasoning {
+        /// The block, exactly as it must be sent back.
+        block: JsonText,
+        /// The prompt that it followed. A provider refuses it after any other.
+        prompt: Digest,
+    },
+}
+
+/// One message of a history.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    /// Where it came from.
+    pub origin: Origin,
+    /// What it holds, in order.
+    pub parts: Vec<Part>,
+}
+
+impl Message {
+    /// A message of plain text.
+    pub fn new(origin: Origin, text: impl Into<Arc<str>>) -> Self {
+        Self { origin, parts: vec![Part::Text(text.into())] }
+    }
+
+    /// Who the model takes it to be from.
+    pub fn role(&self) -> MessageRole {
+        match self.origin {
+            Origin::Model | Origin::Person { .. } | Origin::ImportedReply => MessageRole::Assistant,
+            Origin::Tool { .. } => MessageRole::Tool,
+            Origin::Instruction { .. }
+            | Origin::Delivery { .. }
+            | Origin::Announcement(_)
+            | Origin::Summary
+            | Origin::ImportedInput => MessageRole::User,
+        }
+    }
+
+    /// Its text or its tool result, without tool calls and reasoning.
+    pub fn text(&self) -> Cow<'_, str> {
+        let mut texts = self.parts.iter().filter_map(|part| match part {
+            Part::Text(text) => Some(&**text),
+            Part::ToolResult { output, .. } => Some(&*output.text),
+            Part::ToolCall(_) | Part::Reasoning { .. } => None,
+        });
+        let first = Cow::Borrowed(texts.next().unwrap_or_default());
+        texts.fold(first, |joined, text| joined + text)
+    }
+
+    /// The tool calls that it makes.
+    pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::ToolCall(call) => Some(call),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,46 @@
+//! Procedures that a model loads when it needs them.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::AgentError;
+
+/// The model is told a skill's name and description, and reads the rest on request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skill {
+    /// What the model asks for.
+    pub name: String,
+    /// When the skill is of use.
+    pub description: String,
+    /// The body, without any header.
+    pub content: Arc<str>,
+    /// Supporting files by their `/`-separated path. A file that is not text is `None`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, Option<Arc<str>>>,
+}
+
+impl Skill {
+    /// A skill with no supporting files.
+    pub fn new(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        content: impl Into<Arc<str>>,
+    ) -> Self {
+        let (name, description) = (name.into(), description.into());
+        Self { name, description, content: content.into(), files: BTreeMap::new() }
+    }
+
+    /// Adds a supporting file.
+    #[must_use]
+    pub fn file(mut self, path: impl Into<String>, text: impl Into<Arc<str>>) -> Self {
+        self.files.insert(path.into(), Some(text.into()));
+        self
+    }
+
+    /// Checks the name, and the size of the body.
+    pub fn validate(&self) -> Result<(), AgentError> {
+        AgentError::check_name("skill", &self.name)?;
+        AgentError::check_size(&self.name, &self.content)
+    }
+}

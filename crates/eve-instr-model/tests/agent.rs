@@ -1,0 +1,40 @@
+//! Building agents in code.
+
+use std::sync::Arc;
+
+use eve_instr_model::{Agent, AgentBuilder, AgentError, Instruction, Skill};
+
+fn base() -> AgentBuilder {
+    let plans = Arc::new(vec!["gold"]);
+    Agent::builder()
+        .instruction("policy", Instruction::system("Be brief."))
+        .dynamic("plan", async move |ctx| Ok(ctx.caller().map(|_| Instruction::user(plans[0]))))
+        .on_turn_start("echo", |ctx| async move { Ok(Some(Instruction::user(ctx.input()))) })
+}
+
+#[test]
+fn a_name_that_is_taken_is_replaced_in_place() {
+    let changed = base().build().unwrap().to_builder();
+    let agent = changed.dynamic("policy", async |_| Ok(None)).without("plan").build().unwrap();
+    let names: Vec<_> = agent.definitions().iter().map(|d| d.source.as_str()).collect();
+    assert_eq!(names, ["policy", "echo"]);
+}
+
+#[test]
+fn the_deployment_follows_content_and_version() {
+    let id = |builder: AgentBuilder| builder.build().unwrap().deployment();
+    assert_eq!(id(base()), id(base()));
+    assert_ne!(id(base()), id(base().version("2")));
+    assert_ne!(id(base()), id(base().instruction("policy", Instruction::user("Be brief."))));
+    assert_ne!(id(base()), id(base().skill(Skill::new("tea", "Brew tea.", "Boil water."))));
+}
+
+#[test]
+fn mistakes_are_refused() {
+    let error = |builder: AgentBuilder| builder.build().unwrap_err();
+    assert_eq!(error(base().without("plna")), AgentError::Unknown("plna".into()));
+    for name in ["", "gift wrap", "-a", "eve__skill", "é", &"a".repeat(65)] {
+        let expected = AgentError::IllegalName { kind: "skill", name: name.into() };
+        assert_eq!(error(base().skill(Skill::new(name, "", ""))), expected);
+    }
+}
