@@ -1,0 +1,31 @@
+//! Store failures, by what the caller should do next.
+
+use std::time::Duration;
+
+use eve_instr_model::{BoxError, SessionId};
+
+/// Why a store did not do what was asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    /// Nothing was written. Read the session again, and decide again.
+    #[error("session `{session}` was changed or deleted by another writer; send again")]
+    Conflict {
+        /// The session.
+        session: SessionId,
+    },
+    /// Another turn held the session for the whole wait.
+    #[error("session `{session}` was still busy with another turn after {waited:?}; try later")]
+    Busy {
+        /// The session.
+        session: SessionId,
+        /// How long the caller waited.
+        waited: Duration,
+    },
+    /// The store could not be reached, and a write may have landed. Repeat the same call.
+    #[error("the store did not answer")]
+    Unavailable(#[source] BoxError),
+    /// Nothing was written, and repeating will not help. The cause says what to do.
+    #[error(transparent)]
+    Failed(BoxError),
+}

@@ -1,0 +1,16 @@
+//! Where sessions are kept.
+//!
+//! A store holds each session as an append-only list of commits. It never sees what a commit means.
+
+mod contract;
+mod error;
+mod lock;
+mod memory;
+
+pub use async_trait::async_trait;
+pub use contract::{
+    Checkpoint, Commit, CommitKey, HistoryStore, Record, Revision, SessionKey, SessionSummary,
+};
+pub use error::StoreError;
+pub use lock::SessionLock;
+pub use memory::MemoryStore;

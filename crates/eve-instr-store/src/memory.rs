@@ -1,0 +1,109 @@
+//! A store that lasts as long as its process.
+
+use std::{collections::HashMap, ops::Range};
+
+use async_trait::async_trait;
+use eve_instr_model::{DeliveryId, TenantId, Timestamp};
+use parking_lot::Mutex;
+
+use crate::{
+    Checkpoint, Commit, HistoryStore, Record, Revision, SessionKey, SessionSummary, StoreError,
+};
+
+/// Keeps sessions in memory, for tests and for sessions that need not last.
+#[derive(Default)]
+pub struct MemoryStore(Mutex<HashMap<SessionKey, Session>>);
+
+#[derive(Default)]
+struct Session {
+    records: Vec<Record>,
+    deliveries: HashMap<DeliveryId, u64>,
+    checkpoint: Option<Checkpoint>,
+    created: Timestamp,
+    updated: Timestamp,
+}
+
+impl Session {
+    fn revision(&self) -> Revision {
+        self.records.last().map_or(Revision::NONE, |record| record.revision)
+    }
+
+    fn records(&self, numbers: Range<u64>) -> &[Record] {
+        let index = |number| self.records.partition_point(|record| record.revision.number < number);
+        self.records.get(index(numbers.start)..index(numbers.end)).unwrap_or_default()
+    }
+}
+
+#[async_trait]
+impl HistoryStore for MemoryStore {
+    async fn append(
+        &self,
+        key: &SessionKey,
+        expected: Revision,
+        commit: &Commit,
+    ) -> Result<Revision, StoreError> {
+        let revision = Revision { number: expected.number.saturating_add(1), key: commit.key };
+        let mut sessions = self.0.lock();
+        let existing = sessions.get(key);
+        if existing.map_or(Revision::NONE, Session::revision) != expected {
+            let landed =
+                existing.and_then(|session| session.records(revision.number..u64::MAX).first());
+            return match landed {
+                Some(record) if record.revision == revision => Ok(revision),
+                _ => Err(StoreError::Conflict { session: key.session.clone() }),
+            };
+        }
+        let new = || Session { created: commit.at, ..Session::default() };
+        let session = sessions.entry(key.clone()).or_insert_with(new);
+        session.updated = commit.at;
+        session.records.push(Record { revision, entries: commit.entries.clone() });
+        session.deliveries.extend(commit.deliveries.iter().map(|id| (id.clone(), revision.number)));
+        if let Some(state) = &commit.checkpoint {
+            session.checkpoint = Some(Checkpoint { revision, state: state.clone() });
+        }
+        Ok(revision)
+    }
+
+    async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
+        Ok(self.0.lock().get(key).map_or(Revision::NONE, Session::revision))
+    }
+
+    async fn read(&self, key: &SessionKey, numbers: Range<u64>) -> Result<Vec<Record>, StoreError> {
+        Ok(self
+            .0
+            .lock()
+            .get(key)
+            .map(|session| session.records(numbers).to_vec())
+            .unwrap_or_default())
+    }
+
+    async fn checkpoint(&self, key: &SessionKey) -> Result<Option<Checkpoint>, StoreError> {
+        Ok(self.0.lock().get(key).and_then(|session| session.checkpoint.clone()))
+    }
+
+    async fn find_delivery(
+        &self,
+        key: &SessionKey,
+        delivery: &DeliveryId,
+    ) -> Result<Option<u64>, StoreError> {
+        Ok(self.0.lock().get(key).and_then(|session| session.deliveries.get(delivery).copied()))
+    }
+
+    async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<SessionSummary>, StoreError> {
+        let sessions = self.0.lock();
+        let own = sessions.iter().filter(|(key, _)| key.tenant.as_ref() == tenant);
+        let mut summaries: Vec<_> = own
+            .map(|(key, &Session { created, updated, .. })| SessionSummary {
+                session: key.session.clone(),
+                created,
+                updated,
+            })
+            .collect();
+        summaries.sort_by(|a, b| b.updated.cmp(&a.updated).then_with(|| a.session.cmp(&b.session)));
+        Ok(summaries)
+    }
+
+    async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
+        Ok(self.0.lock().remove(key).is_some())
+    }
+}
