@@ -1,0 +1,153 @@
+//! What one model call is given.
+
+use std::sync::{Arc, OnceLock};
+
+use eve_instr_model::{Digest, Hasher, History, SystemPart, ToolSpec, estimate_tokens};
+use serde::{Deserialize, Serialize};
+
+/// System text, tools and messages. It shares all three with its session, so making or cloning one
+/// costs the same however long the history is.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Prompt {
+    /// The system text, which is sent as one message ahead of history.
+    pub system: SystemText,
+    /// The tools on offer.
+    pub tools: ToolList,
+    /// The history. Each tool call is directly followed by its results.
+    pub messages: History,
+}
+
+impl Prompt {
+    /// The estimated size.
+    pub fn tokens(&self) -> u64 {
+        self.system.tokens() + self.tools.tokens() + self.messages.tokens()
+    }
+
+    /// A digest of all that the model reads.
+    pub fn digest(&self) -> Digest {
+        self.digest_before(self.messages.len())
+    }
+
+    /// The digest that the prompt would have with only its first `count` messages.
+    pub fn digest_before(&self, count: usize) -> Digest {
+        let mut hasher = Hasher::default();
+        hasher.field(self.tools.digest()).field(self.system.digest());
+        hasher.field(self.messages.digest_before(count)).finish()
+    }
+}
+
+/// The system entries of a prompt, in the order in which they are sent.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<SystemPart>", into = "Vec<SystemPart>")]
+pub struct SystemText(Arc<SystemInner>);
+
+#[derive(Debug, Default)]
+struct SystemInner {
+    parts: Vec<SystemPart>,
+    /// Worked out on first use: replaying a journal passes through many texts that it never sends.
+    joined: OnceLock<Joined>,
+}
+
+#[derive(Debug)]
+struct Joined {
+    text: String,
+    digest: Digest,
+    tokens: u64,
+}
+
+impl SystemText {
+    /// The entries, each with its source.
+    pub fn parts(&self) -> &[SystemPart] {
+        &self.0.parts
+    }
+
+    /// The entries, with one blank line between them. It is empty if there are none.
+    pub fn as_str(&self) -> &str {
+        &self.joined().text
+    }
+
+    /// The estimated size.
+    pub fn tokens(&self) -> u64 {
+        self.joined().tokens
+    }
+
+    pub(crate) fn digest(&self) -> Digest {
+        self.joined().digest
+    }
+
+    fn joined(&self) -> &Joined {
+        self.0.joined.get_or_init(|| {
+            let text = self.parts().iter().map(|part| &*part.text).collect::<Vec<_>>().join("\n\n");
+            Joined { digest: Digest::of(&text), tokens: estimate_tokens(&text), text }
+        })
+    }
+}
+
+impl From<Vec<SystemPart>> for SystemText {
+    fn from(parts: Vec<SystemPart>) -> Self {
+        Self(Arc::new(SystemInner { parts, joined: OnceLock::new() }))
+    }
+}
+
+impl From<SystemText> for Vec<SystemPart> {
+    fn from(system: SystemText) -> Self {
+        system.parts().to_vec()
+    }
+}
+
+impl PartialEq for SystemText {
+    fn eq(&self, other: &Self) -> bool {
+        self.parts() == other.parts()
+    }
+}
+
+/// The tools of a prompt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Arc<[ToolSpec]>", into = "Arc<[ToolSpec]>")]
+pub struct ToolList {
+    specs: Arc<[ToolSpec]>,
+    digest: Digest,
+    tokens: u64,
+}
+
+impl ToolList {
+    /// The tools, in the order in which they are sent.
+    pub fn specs(&self) -> &Arc<[ToolSpec]> {
+        &self.specs
+    }
+
+    /// The estimated size.
+    pub fn tokens(&self) -> u64 {
+        self.tokens
+    }
+
+    pub(crate) fn digest(&self) -> Digest {
+        self.digest
+    }
+}
+
+impl From<Arc<[ToolSpec]>> for ToolList {
+    fn from(specs: Arc<[ToolSpec]>) -> Self {
+        const FRAMING_TOKENS: u64 = 8;
+        let (mut hasher, mut tokens) = (Hasher::default(), 0);
+        for spec in specs.iter() {
+            for field in [&spec.name, &spec.description, spec.input_schema.as_str()] {
+                hasher.field(field);
+                tokens += FRAMING_TOKENS + estimate_tokens(field);
+            }
+        }
+        Self { specs, digest: hasher.finish(), tokens }
+    }
+}
+
+impl From<ToolList> for Arc<[ToolSpec]> {
+    fn from(tools: ToolList) -> Self {
+        tools.specs
+    }
+}
+
+impl Default for ToolList {
+    fn default() -> Self {
+        Arc::<[ToolSpec]>::default().into()
+    }
+}
