@@ -2,6 +2,7 @@
 
 mod language_model;
 mod prompt;
+pub mod providers;
 
 pub use language_model::{LanguageModel, ModelError, Reply};
 pub use prompt::{Prompt, SystemText, ToolList};
