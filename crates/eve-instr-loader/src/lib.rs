@@ -1,1 +1,4 @@
 //! Reads an agent folder.
+
+#[cfg(feature = "typescript")]
+mod host;

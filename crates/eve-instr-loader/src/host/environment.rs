@@ -1,0 +1,75 @@
+//! The variables that `process.env` starts with.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, fs, io};
+
+use super::dotenv;
+
+/// The files that eve reads, weakest first.
+const FILE_NAMES: [&str; 4] = [".env", ".env.development", ".env.local", ".env.development.local"];
+
+/// A set of variables laid over a project's `.env` files. Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Environment {
+    variables: Arc<BTreeMap<String, String>>,
+    files: Arc<[PathBuf]>,
+}
+
+/// A `.env` file is there but cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}: {source}", path.display())]
+pub(crate) struct EnvironmentError {
+    pub(crate) path: PathBuf,
+    pub(crate) source: io::Error,
+}
+
+impl Environment {
+    /// This process's variables over the `.env` files in `project_root`.
+    pub(crate) fn from_process(project_root: &Path) -> Result<Self, EnvironmentError> {
+        let variables = std::env::vars_os().map(|(name, value)| {
+            (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
+        });
+        Self::from_variables(project_root, variables)
+    }
+
+    /// `variables` over the `.env` files in `project_root`.
+    pub(crate) fn from_variables(
+        project_root: &Path,
+        variables: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Self, EnvironmentError> {
+        let files: Arc<[PathBuf]> = FILE_NAMES.map(|name| project_root.join(name)).into();
+        let mut merged = BTreeMap::new();
+        // A Python virtual environment is often a folder named `.env`.
+        for path in files.iter().filter(|path| path.is_file()) {
+            let bytes =
+                fs::read(path).map_err(|source| EnvironmentError { path: path.clone(), source })?;
+            merged.extend(dotenv::parse(&encoding_rs::UTF_8.decode(&bytes).0));
+        }
+        merged.extend(variables);
+        Ok(Self { variables: Arc::new(merged), files })
+    }
+
+    /// The value of `name`, if it is set.
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str)
+    }
+
+    /// The names that are set, in byte order.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.variables.keys().map(String::as_str)
+    }
+
+    /// Every file that was looked for, found or not.
+    pub(crate) fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+}
+
+/// Leaves out the values, which are often secrets.
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Environment").field("files", &self.files).finish_non_exhaustive()
+    }
+}
