@@ -6,6 +6,8 @@ mod contract;
 mod error;
 mod lock;
 mod memory;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 
 pub use async_trait::async_trait;
 pub use contract::{
@@ -14,3 +16,5 @@ pub use contract::{
 pub use error::StoreError;
 pub use lock::SessionLock;
 pub use memory::MemoryStore;
+#[cfg(feature = "sqlite")]
+pub use sqlite::SqliteStore;

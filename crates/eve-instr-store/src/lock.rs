@@ -2,6 +2,8 @@
 
 use std::{
     collections::BTreeMap,
+    fmt,
+    pin::Pin,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -12,11 +14,40 @@ use crate::{SessionKey, StoreError};
 
 /// A held turn lock. Dropping it frees the session too, though perhaps not at once.
 #[must_use]
-pub struct SessionLock(#[expect(dead_code, reason = "held for its drop")] Box<dyn Send + Sync>);
+pub struct SessionLock(Box<dyn FnOnce() -> Release + Send + Sync>);
+
+type Release = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 impl SessionLock {
+    /// A lock that is free as soon as `guard` has been dropped.
+    pub fn new(guard: impl Send + Sync + 'static) -> Self {
+        Self::with_release(guard, |guard| async move { drop(guard) })
+    }
+
+    /// A lock that takes a round trip to free. [`release`](Self::release) hands `guard` to
+    /// `release` and waits for it. A lock that is dropped only drops `guard`, which must then free
+    /// the session in the background or let it expire.
+    pub fn with_release<G, F>(
+        guard: G,
+        release: impl FnOnce(G) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        G: Send + Sync + 'static,
+        F: Future<Output = ()> + Send + 'static,
+    {
+        Self(Box::new(move || Box::pin(release(guard))))
+    }
+
     /// Frees the session, and returns when the next sender can have it.
-    pub async fn release(self) {}
+    pub async fn release(self) {
+        self.0().await;
+    }
+}
+
+impl fmt::Debug for SessionLock {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("SessionLock").finish_non_exhaustive()
+    }
 }
 
 type Key = (usize, SessionKey);
@@ -34,7 +65,7 @@ impl Drop for Entry {
     }
 }
 
-/// Locks `session` against other users of the store at address `store`.
+/// Locks `session` against other users of the store at address `store`, first come first served.
 pub(crate) async fn in_process(
     store: usize,
     session: &SessionKey,
@@ -50,7 +81,7 @@ pub(crate) async fn in_process(
         })
     };
     match tokio::time::timeout(wait, entry.1.clone().lock_owned()).await {
-        Ok(guard) => Ok(SessionLock(Box::new((guard, entry)))),
+        Ok(guard) => Ok(SessionLock::new((guard, entry))),
         Err(_) => Err(StoreError::Busy { session: session.session.clone(), waited: wait }),
     }
 }

@@ -1,0 +1,124 @@
+//! Making, recognising and opening the database file.
+
+#[cfg(unix)]
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::{
+    fs::{self, DirBuilder, OpenOptions},
+    io,
+    path::{Path, PathBuf},
+};
+
+use parking_lot::RwLock;
+use rusqlite::{Connection, MAIN_DB, OpenFlags, TransactionBehavior, config::DbConfig};
+
+use super::{busy, failure::Problem};
+
+pub(super) const FORMAT: i32 = 1;
+const APPLICATION_ID: i32 = i32::from_be_bytes(*b"evei");
+const PAGE_BYTES: u64 = 4096;
+
+/// A sync costs more while the log grows than once it is being overwritten, so the log is kept
+/// short. The size limit shrinks it again after a large commit.
+const SETTINGS: &str = "
+    PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = ON;
+    PRAGMA wal_autocheckpoint = 100;
+    PRAGMA journal_size_limit = 4194304;";
+
+/// Closing any descriptor of a file drops all of the process's POSIX locks on it, SQLite's too. So
+/// no thread may connect while another still has open the file that it has just made.
+static CREATING: RwLock<()> = RwLock::new(());
+
+/// Options to write a file that, if it is made, only its owner can open.
+pub(super) fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true);
+    #[cfg(unix)]
+    options.mode(0o600);
+    options
+}
+
+pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+pub(super) fn create_if_missing(path: &Path) -> Result<(), Problem> {
+    if let Some(parent) = path.parent() {
+        let mut folders = DirBuilder::new();
+        #[cfg(unix)]
+        folders.mode(0o700);
+        folders.recursive(true).create(parent)?;
+    }
+    let _creating = CREATING.write();
+    match private().create_new(true).open(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Connects to a store, which it sets up if the file is blank. It writes to no other file.
+pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(Problem::NotAFile);
+    }
+    drop(CREATING.read());
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let mut connection = Connection::open_with_flags(path, flags)?;
+    // Even a read would leave read-only side files, which would outlast a fix of the file's mode.
+    if metadata.permissions().readonly() || connection.is_readonly(MAIN_DB)? {
+        return Err(Problem::ReadOnly);
+    }
+    connection.busy_handler(Some(busy::wait))?;
+
+    // Closing folds the log into the file, which must not happen to a file that is refused.
+    let has_log = with_suffix(path, "-wal").try_exists()?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
+    let blank = is_blank(&connection)?;
+    // SQLite takes a file of one byte for empty, and pads a last page that was cut short.
+    if !has_log && metadata.len() % PAGE_BYTES != 0 {
+        return Err(if blank { Problem::Foreign } else { Problem::Damaged });
+    }
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+
+    connection.execute_batch(SETTINGS)?;
+    connection.set_prepared_statement_cache_capacity(32);
+    connection.set_transaction_behavior(TransactionBehavior::Immediate);
+    if blank {
+        #[cfg(unix)]
+        if metadata.permissions().mode() & 0o077 != 0 {
+            fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
+        }
+        set_up(&mut connection)?;
+    }
+    Ok(connection)
+}
+
+/// Whether the database is blank or a store. Anything else is an error.
+fn is_blank(connection: &Connection) -> Result<bool, Problem> {
+    // A savepoint gives the three reads one view, inside a transaction or outside.
+    connection.execute_batch("SAVEPOINT identify")?;
+    let read = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+    let marks = (read("application_id")?, read("user_version")?, read("schema_version")?);
+    connection.execute_batch("RELEASE identify")?;
+    match marks {
+        (0, 0, 0) => Ok(true),
+        (APPLICATION_ID, FORMAT, _) => Ok(false),
+        (APPLICATION_ID, format, _) if format > FORMAT => Err(Problem::Newer(format)),
+        _ => Err(Problem::Foreign),
+    }
+}
+
+fn set_up(connection: &mut Connection) -> Result<(), Problem> {
+    connection.pragma_update(None, "page_size", PAGE_BYTES as i64)?;
+    busy::retry(connection, |db| Ok(db.pragma_update(None, "journal_mode", "WAL")?))?;
+    let transaction = connection.transaction()?;
+    if is_blank(&transaction)? {
+        transaction.execute_batch(include_str!("schema.sql"))?;
+        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        transaction.pragma_update(None, "user_version", FORMAT)?;
+    }
+    Ok(transaction.commit()?)
+}

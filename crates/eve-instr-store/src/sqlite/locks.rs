@@ -1,0 +1,118 @@
+//! Turn locks between processes: byte ranges of one empty file, at offsets that sessions hash to.
+//! The operating system frees them when their holder dies.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use file_guard::{FileGuard, Lock};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep};
+
+use super::{failure::Problem, file, rows::Address};
+use crate::{SessionKey, SessionLock, StoreError, lock};
+
+const POLL: Duration = Duration::from_millis(2);
+/// How long a sender gives way to the one that is next in line, which may have been suspended.
+const COURTESY: Duration = Duration::from_millis(100);
+
+/// POSIX locks belong to the process, and go when it closes any descriptor of the file. So all
+/// stores on one file share a descriptor, which is only ever closed under this mutex.
+static OPEN: Mutex<BTreeMap<PathBuf, Arc<File>>> = Mutex::new(BTreeMap::new());
+
+#[derive(Debug)]
+pub(super) struct LockFile {
+    path: PathBuf,
+    /// Opened by the first lock, so that a reader makes no file.
+    file: OnceLock<Arc<File>>,
+}
+
+impl LockFile {
+    pub(super) fn beside(database: &Path) -> Self {
+        Self { path: file::with_suffix(database, "-locks"), file: OnceLock::new() }
+    }
+
+    pub(super) async fn lock(
+        &self,
+        key: &SessionKey,
+        wait: Duration,
+    ) -> Result<SessionLock, StoreError> {
+        let started = Instant::now();
+        let failed = |error| Problem::from(error).at(&self.path);
+        let file = self.file().map_err(failed)?;
+        let local = lock::in_process(Arc::as_ptr(file).addr(), key, wait).await?;
+        let range = contend(file, offset_of(key), wait.saturating_sub(started.elapsed())).await;
+        match range.map_err(failed)? {
+            // The range must be freed first, or it would be freed under the next local holder.
+            Some(range) => Ok(SessionLock::new((range, local))),
+            None => Err(StoreError::Busy { session: key.session.clone(), waited: wait }),
+        }
+    }
+
+    fn file(&self) -> io::Result<&Arc<File>> {
+        if let Some(file) = self.file.get() {
+            return Ok(file);
+        }
+        let mut open = OPEN.lock();
+        close_unused(&mut open);
+        if !open.contains_key(&self.path) {
+            let file = file::private().create(true).open(&self.path)?;
+            open.insert(self.path.clone(), Arc::new(file));
+        }
+        Ok(self.file.get_or_init(|| open[&self.path].clone()))
+    }
+}
+
+impl Drop for LockFile {
+    fn drop(&mut self) {
+        self.file.take();
+        close_unused(&mut OPEN.lock());
+    }
+}
+
+fn close_unused(open: &mut BTreeMap<PathBuf, Arc<File>>) {
+    open.retain(|_, file| Arc::strong_count(file) > 1);
+}
+
+/// An even offset, well within the range of a signed one.
+fn offset_of(key: &SessionKey) -> usize {
+    let digest = Address::of(key).digest();
+    let hash = usize::from_be_bytes(std::array::from_fn(|index| digest.as_ref()[index]));
+    (hash >> 3) << 1
+}
+
+/// Takes the byte at `offset`. The byte after it marks who is next in line, so that a holder that
+/// comes straight back cannot keep overtaking those who poll.
+async fn contend(
+    file: &Arc<File>,
+    offset: usize,
+    wait: Duration,
+) -> io::Result<Option<FileGuard<Arc<File>>>> {
+    let started = Instant::now();
+    let mut next_in_line = None;
+    loop {
+        let waited = started.elapsed();
+        if next_in_line.is_none() {
+            next_in_line = try_lock(file, offset + 1)?;
+        }
+        if next_in_line.is_some() || waited >= COURTESY.min(wait) {
+            let turn = try_lock(file, offset)?;
+            if turn.is_some() || waited >= wait {
+                return Ok(turn);
+            }
+        }
+        sleep(POLL).await;
+    }
+}
+
+fn try_lock(file: &Arc<File>, offset: usize) -> io::Result<Option<FileGuard<Arc<File>>>> {
+    match file_guard::try_lock(file.clone(), Lock::Exclusive, offset, 1) {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}

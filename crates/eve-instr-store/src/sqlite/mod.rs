@@ -1,0 +1,145 @@
+//! A store in one SQLite file, which any number of processes on one machine can share.
+
+mod busy;
+mod erase;
+mod failure;
+mod file;
+mod locks;
+mod rows;
+
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use eve_instr_model::{DeliveryId, TenantId};
+use rusqlite::Connection;
+use tokio::sync::Mutex;
+
+use self::{failure::Problem, locks::LockFile, rows::Address};
+use crate::{
+    Checkpoint, Commit, HistoryStore, Record, Revision, SessionKey, SessionLock, SessionSummary,
+    StoreError,
+};
+
+/// Keeps sessions in a SQLite file on a local disk.
+///
+/// Its calls need a Tokio runtime, and wait for the disk and for other processes on its blocking
+/// pool. Dropping the last store on a file folds the write-ahead log into it.
+#[derive(Debug)]
+pub struct SqliteStore {
+    path: PathBuf,
+    connection: Arc<Mutex<Connection>>,
+    locks: LockFile,
+}
+
+impl SqliteStore {
+    /// Opens the store at `path`. If it is missing, it is made, along with its folders, for its
+    /// owner's eyes only.
+    ///
+    /// # Errors
+    /// If the file is read-only, damaged, another program's or in a newer format. It is then left
+    /// as it was.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        let path = path.as_ref();
+        file::create_if_missing(path).and_then(|()| Self::at(path)).map_err(|why| why.at(path))
+    }
+
+    /// Like [`open`](Self::open), but if there is no file it makes nothing and returns `None`.
+    pub fn open_existing(path: impl AsRef<Path>) -> Result<Option<Self>, StoreError> {
+        let path = path.as_ref();
+        let exists = path.try_exists().map_err(Problem::from);
+        let store = exists.and_then(|exists| exists.then(|| Self::at(path)).transpose());
+        store.map_err(|why| why.at(path))
+    }
+
+    fn at(path: &Path) -> Result<Self, Problem> {
+        // Every route to a file must lead to the same locks. An absolute path is also one that
+        // SQLite cannot take for a URI or for `:memory:`.
+        let path = path.canonicalize()?;
+        let connection = Arc::new(Mutex::new(file::connect(&path)?));
+        Ok(Self { locks: LockFile::beside(&path), path, connection })
+    }
+
+    /// Runs `job` off the executor. Callers queue for the connection here, so that a thousand of
+    /// them occupy one thread.
+    async fn run<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Connection) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let mut connection = self.connection.clone().lock_owned().await;
+        let outcome = tokio::task::spawn_blocking(move || job(&mut connection)).await;
+        let outcome = outcome.map_err(|error| StoreError::Unavailable(error.into()))?;
+        outcome.map_err(|why| why.at(&self.path))
+    }
+
+    /// Runs an index lookup in place, since a change of thread would cost more than the lookup.
+    /// If that would mean waiting for anyone, it goes the way of [`run`](Self::run).
+    async fn look_up<T: Send + 'static>(
+        &self,
+        query: impl Fn(&Connection) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        tokio::task::coop::consume_budget().await;
+        if let Ok(mut connection) = self.connection.try_lock()
+            && let Ok(found) = busy::without_waiting(&mut connection, &query)
+        {
+            return Ok(found);
+        }
+        self.run(move |connection| query(connection)).await
+    }
+}
+
+#[async_trait]
+impl HistoryStore for SqliteStore {
+    async fn append(
+        &self,
+        key: &SessionKey,
+        expected: Revision,
+        commit: &Commit,
+    ) -> Result<Revision, StoreError> {
+        let (owned_key, commit) = (key.clone(), commit.clone());
+        let landed = self.run(move |db| rows::append(db, &owned_key, expected, &commit)).await?;
+        landed.ok_or_else(|| StoreError::Conflict { session: key.session.clone() })
+    }
+
+    async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
+        let address = Address::of(key);
+        self.look_up(move |db| rows::revision(db, address)).await
+    }
+
+    async fn read(&self, key: &SessionKey, numbers: Range<u64>) -> Result<Vec<Record>, StoreError> {
+        let address = Address::of(key);
+        self.run(move |db| rows::read(db, address, numbers)).await
+    }
+
+    async fn checkpoint(&self, key: &SessionKey) -> Result<Option<Checkpoint>, StoreError> {
+        let address = Address::of(key);
+        self.run(move |db| rows::checkpoint(db, address)).await
+    }
+
+    async fn find_delivery(
+        &self,
+        key: &SessionKey,
+        delivery: &DeliveryId,
+    ) -> Result<Option<u64>, StoreError> {
+        let (address, delivery) = (Address::of(key), delivery.clone());
+        self.look_up(move |db| rows::find_delivery(db, address, &delivery)).await
+    }
+
+    async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<SessionSummary>, StoreError> {
+        let tenant = tenant.cloned();
+        self.run(move |db| rows::list(db, tenant.as_ref())).await
+    }
+
+    async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
+        let address = Address::of(key);
+        self.run(move |db| erase::session(db, address)).await
+    }
+
+    async fn lock(&self, key: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {
+        self.locks.lock(key, wait).await
+    }
+}

@@ -1,0 +1,182 @@
+//! Reading and appending. A plain commit touches two pages: the ends of `texts` and `commits`.
+
+use std::ops::Range;
+
+use eve_instr_model::{DeliveryId, Digest, Hasher, TenantId, Timestamp};
+use rusqlite::{Connection, OptionalExtension, Params, Row};
+
+use super::{erase, failure::Problem};
+use crate::{Checkpoint, Commit, CommitKey, Record, Revision, SessionKey, SessionSummary};
+
+/// A session's key as the indexes hold it.
+#[derive(Clone, Copy)]
+pub(super) struct Address {
+    tenant: Digest,
+    name: Digest,
+}
+
+impl Address {
+    pub(super) fn of(key: &SessionKey) -> Self {
+        Self { tenant: tenant_digest(key.tenant.as_ref()), name: Digest::of(key.session.as_str()) }
+    }
+
+    pub(super) fn params(&self) -> (&[u8], &[u8]) {
+        (self.tenant.as_ref(), self.name.as_ref())
+    }
+
+    pub(super) fn digest(&self) -> Digest {
+        Hasher::default().field(self.tenant).field(self.name).finish()
+    }
+}
+
+fn tenant_digest(tenant: Option<&TenantId>) -> Digest {
+    tenant.map_or_else(Digest::default, |tenant| Digest::of(tenant.as_str()))
+}
+
+pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), Problem> {
+    db.prepare_cached(sql)?.execute(params)?;
+    Ok(())
+}
+
+pub(super) fn first<T>(
+    db: &Connection,
+    sql: &str,
+    params: impl Params,
+    convert: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
+) -> Result<Option<T>, Problem> {
+    Ok(db.prepare_cached(sql)?.query_row(params, convert).optional()?)
+}
+
+/// The revision in a row's first two columns.
+fn revision_in(row: &Row<'_>) -> rusqlite::Result<Revision> {
+    Ok(Revision { number: row.get::<_, i64>(0)?.cast_unsigned(), key: CommitKey(row.get(1)?) })
+}
+
+fn signed(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+/// The session's id and revision.
+fn head(db: &Connection, address: Address) -> Result<Option<(i64, Revision)>, Problem> {
+    let sql = "SELECT number, key, session FROM commits
+        WHERE session = (SELECT id FROM sessions WHERE tenant_digest = ? AND name_digest = ?)
+        ORDER BY number DESC LIMIT 1";
+    first(db, sql, address.params(), |row| Ok((row.get(2)?, revision_in(row)?)))
+}
+
+fn add_text(db: &Connection, bytes: &[u8]) -> Result<i64, Problem> {
+    execute(db, "INSERT INTO texts (bytes) VALUES (?)", [bytes])?;
+    Ok(db.last_insert_rowid())
+}
+
+/// The commit's revision, or `None` on a conflict.
+pub(super) fn append(
+    connection: &mut Connection,
+    key: &SessionKey,
+    expected: Revision,
+    commit: &Commit,
+) -> Result<Option<Revision>, Problem> {
+    let address = Address::of(key);
+    let (tenant, name) = address.params();
+    let revision = Revision { number: expected.number.saturating_add(1), key: commit.key };
+    let number = signed(revision.number);
+
+    let db = connection.transaction()?;
+    let session = match head(&db, address)? {
+        Some((session, current)) if current == expected => session,
+        Some((session, _)) => {
+            let sql = "SELECT number, key FROM commits WHERE session = ? AND number = ?";
+            let stored = first(&db, sql, (session, number), revision_in)?;
+            return Ok(stored.filter(|stored| *stored == revision));
+        }
+        None if expected == Revision::NONE => {
+            let session = add_text(&db, key.session.as_str().as_bytes())?;
+            let sql = "INSERT INTO sessions (tenant_digest, name_digest, id) VALUES (?, ?, ?)";
+            execute(&db, sql, (tenant, name, session))?;
+            session
+        }
+        None => return Ok(None),
+    };
+
+    let row = (session, number, commit.key.0, commit.at.0, add_text(&db, &commit.entries)?);
+    execute(&db, "INSERT INTO commits VALUES (?, ?, ?, ?, ?)", row)?;
+    for delivery in &commit.deliveries {
+        let digest = Digest::of(delivery.as_str());
+        execute(
+            &db,
+            "REPLACE INTO deliveries VALUES (?, ?, ?)",
+            (session, digest.as_ref(), number),
+        )?;
+    }
+    if let Some(state) = &commit.checkpoint {
+        erase::checkpoint(&db, address)?;
+        let sql = "UPDATE sessions SET checkpoint_number = ?, checkpoint_text = ?
+            WHERE tenant_digest = ? AND name_digest = ?";
+        execute(&db, sql, (number, add_text(&db, state)?, tenant, name))?;
+    }
+    db.commit()?;
+    Ok(Some(revision))
+}
+
+pub(super) fn revision(db: &Connection, address: Address) -> Result<Revision, Problem> {
+    Ok(head(db, address)?.map_or(Revision::NONE, |(_, revision)| revision))
+}
+
+pub(super) fn read(
+    db: &Connection,
+    address: Address,
+    numbers: Range<u64>,
+) -> Result<Vec<Record>, Problem> {
+    let mut query = db.prepare_cached(
+        "SELECT number, key, bytes FROM commits LEFT JOIN texts ON texts.id = entries_text
+        WHERE session = (SELECT id FROM sessions WHERE tenant_digest = ? AND name_digest = ?)
+            AND number >= ? AND number < ?
+        ORDER BY number",
+    )?;
+    let (tenant, name) = address.params();
+    let params = (tenant, name, signed(numbers.start), signed(numbers.end));
+    let record = |row: &Row<'_>| Ok(Record { revision: revision_in(row)?, entries: row.get(2)? });
+    Ok(query.query_map(params, record)?.collect::<Result<_, _>>()?)
+}
+
+pub(super) fn checkpoint(db: &Connection, address: Address) -> Result<Option<Checkpoint>, Problem> {
+    let sql = "SELECT number, key, bytes FROM sessions
+        JOIN commits ON session = sessions.id AND number = checkpoint_number
+        JOIN texts ON texts.id = checkpoint_text
+        WHERE tenant_digest = ? AND name_digest = ?";
+    first(db, sql, address.params(), |row| {
+        Ok(Checkpoint { revision: revision_in(row)?, state: row.get(2)? })
+    })
+}
+
+pub(super) fn find_delivery(
+    db: &Connection,
+    address: Address,
+    delivery: &DeliveryId,
+) -> Result<Option<u64>, Problem> {
+    let sql = "SELECT number FROM sessions JOIN deliveries ON session = id
+        WHERE tenant_digest = ? AND name_digest = ? AND digest = ?";
+    let ((tenant, name), digest) = (address.params(), Digest::of(delivery.as_str()));
+    first(db, sql, (tenant, name, digest.as_ref()), |row| row.get(0).map(i64::cast_unsigned))
+}
+
+pub(super) fn list(
+    db: &Connection,
+    tenant: Option<&TenantId>,
+) -> Result<Vec<SessionSummary>, Problem> {
+    let mut query = db.prepare_cached(
+        "SELECT CAST(bytes AS TEXT),
+            (SELECT at FROM commits WHERE session = sessions.id AND number = 1),
+            (SELECT at FROM commits WHERE session = sessions.id ORDER BY number DESC LIMIT 1)
+        FROM sessions JOIN texts USING (id) WHERE tenant_digest = ?
+        ORDER BY 3 DESC, bytes",
+    )?;
+    let summaries = query.query_and_then([tenant_digest(tenant).as_ref()], |row| {
+        Ok(SessionSummary {
+            session: row.get::<_, String>(0)?.parse().map_err(|_| Problem::Damaged)?,
+            created: Timestamp(row.get(1)?),
+            updated: Timestamp(row.get(2)?),
+        })
+    })?;
+    summaries.collect()
+}
