@@ -1,0 +1,103 @@
+//! A stand-in for a model, which describes the prompt that it was given.
+
+use async_trait::async_trait;
+use eve_instr_model::{Message, MessageRole, ModelProfile, estimate_tokens};
+
+use crate::{LanguageModel, ModelError, Prompt, Reply};
+
+/// How many entries of one list are shown. Replies become history, so they must not grow with it.
+const SHOWN: usize = 10;
+/// How many characters of a text are quoted, so that a line fits 80 columns.
+const OPENING: usize = 68;
+const NOTICE: &str = "This is echo, an offline stand-in: no model was called.";
+
+/// An offline stand-in for a model. It says so, and describes the prompt that it was given.
+#[derive(Debug)]
+pub struct Echo(ModelProfile);
+
+impl Echo {
+    pub(super) const ID: &str = "echo";
+}
+
+impl Default for Echo {
+    fn default() -> Self {
+        Self(ModelProfile::new(Self::ID))
+    }
+}
+
+#[async_trait]
+impl LanguageModel for Echo {
+    fn profile(&self) -> &ModelProfile {
+        &self.0
+    }
+
+    async fn complete(
+        &self,
+        prompt: &Prompt,
+        on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
+    ) -> Result<Reply, ModelError> {
+        let description = describe(prompt);
+        on_text(&description);
+        Ok(Reply::text(description))
+    }
+}
+
+fn describe(prompt: &Prompt) -> String {
+    let (system, tools, history) = (prompt.system.parts(), prompt.tools.specs(), &prompt.messages);
+    let mut lines =
+        vec![NOTICE.into(), format!("A model would have read about {}:", tokens(prompt.tokens()))];
+    lines.extend(section("System text", system.len(), |index| {
+        let part = system.get(index)?;
+        let label = format!("{} ({})", part.source, part.scope);
+        Some(entry(&label, estimate_tokens(&part.text), &part.text))
+    }));
+    lines.extend(section("Tools", tools.len(), |index| Some(tools.get(index)?.name.clone())));
+    lines.extend(section("Messages", history.len(), |index| history.get(index).map(message)));
+    lines.join("\n")
+}
+
+/// A titled list. Of a long one it shows the start and the end.
+fn section(title: &str, count: usize, item: impl Fn(usize) -> Option<String>) -> Option<String> {
+    let hidden = count.saturating_sub(SHOWN);
+    let head = count.min(SHOWN / 2);
+    let items: Vec<_> = (0..head)
+        .filter_map(&item)
+        .chain((hidden > 0).then(|| format!("… {hidden} more")))
+        .chain((head + hidden..count).filter_map(&item))
+        .collect();
+    (count > 0).then(|| format!("\n{title}\n  {}", items.join("\n  ")))
+}
+
+fn message(message: &Message) -> String {
+    let text = message.text();
+    let label = format!("{}: {}", message.role().as_str(), message.origin);
+    let size = estimate_tokens(&text);
+    let calls: Vec<_> = message.tool_calls().map(|call| call.name.as_str()).collect();
+    if !calls.is_empty() {
+        format!("{label}, calling {}", opening(&calls.join(", ")))
+    } else if message.role() == MessageRole::Assistant && text.starts_with(NOTICE) {
+        format!("assistant: an earlier reply from echo, {}", tokens(size))
+    } else {
+        entry(&label, size, &text)
+    }
+}
+
+fn entry(label: &str, size: u64, text: &str) -> String {
+    format!("{label}, {}\n    \"{}\"", tokens(size), opening(text))
+}
+
+fn tokens(count: u64) -> String {
+    format!("{count} token{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first words of `text`, on one line.
+fn opening(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let spaced = words.filter(|word| !word.is_empty()).flat_map(|word| [" ", word]);
+    let mut characters = spaced.flat_map(str::chars).skip(1);
+    let start: String = characters.by_ref().take(OPENING).collect();
+    if characters.next().is_none() {
+        return start;
+    }
+    format!("{}…", start.rsplit_once(' ').map_or(&*start, |(whole_words, _)| whole_words))
+}

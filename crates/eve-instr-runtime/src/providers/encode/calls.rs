@@ -1,0 +1,113 @@
+//! Tool calls as providers take them back. A model can write a call that its own provider refuses
+//! to read, and one such call in history would fail every later request.
+
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet, VecDeque},
+};
+
+use eve_instr_model::ToolCall;
+use serde_json::{
+    Value, json,
+    value::{RawValue, to_raw_value},
+};
+
+use super::is_blank;
+use crate::providers::wire::{Api, Wire};
+
+const OPENAI_ID_BYTES: usize = 40;
+const NAME_BYTES: usize = 64;
+/// The nesting up to which a JSON parser can be expected to follow.
+const SAFE_DEPTH: usize = 100;
+
+pub(super) struct Call<'a> {
+    pub(super) id: Cow<'a, str>,
+    pub(super) name: Cow<'a, str>,
+    /// Always a JSON object.
+    pub(super) arguments: Cow<'a, RawValue>,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(call: &'a ToolCall, ids: &mut CallIds<'a>) -> Self {
+        Self { id: ids.ask(&call.id), name: name(&call.name), arguments: object(&call.arguments) }
+    }
+}
+
+/// Gives each call an id that the API accepts and no other call has, and its result the same one.
+pub(super) struct CallIds<'a> {
+    for_anthropic: bool,
+    taken: HashSet<Cow<'a, str>>,
+    /// For each id that was replaced, what the calls that are still unanswered were sent as.
+    replaced: HashMap<&'a str, VecDeque<Cow<'a, str>>>,
+    /// The unanswered calls that kept their ids.
+    kept: VecDeque<&'a str>,
+    replacements: usize,
+}
+
+impl<'a> CallIds<'a> {
+    pub(super) fn new(wire: &Wire) -> Self {
+        Self {
+            for_anthropic: wire.api == Api::Messages || wire.model.starts_with("anthropic/"),
+            taken: HashSet::new(),
+            replaced: HashMap::new(),
+            kept: VecDeque::new(),
+            replacements: 0,
+        }
+    }
+
+    fn ask(&mut self, id: &'a str) -> Cow<'a, str> {
+        let valid =
+            if self.for_anthropic { id.chars().all(is_plain) } else { id.len() <= OPENAI_ID_BYTES };
+        if valid && !id.is_empty() && self.taken.insert(id.into()) {
+            self.kept.push_back(id);
+            return id.into();
+        }
+        loop {
+            self.replacements += 1;
+            let fresh = Cow::<str>::from(format!("call_r{}", self.replacements));
+            if self.taken.insert(fresh.clone()) {
+                self.replaced.entry(id).or_default().push_back(fresh.clone());
+                return fresh;
+            }
+        }
+    }
+
+    pub(super) fn answer(&mut self, id: &'a str) -> Cow<'a, str> {
+        if let Some(position) = self.kept.iter().position(|kept| *kept == id) {
+            self.kept.remove(position);
+            return id.into();
+        }
+        self.replaced.get_mut(id).and_then(VecDeque::pop_front).unwrap_or(id.into())
+    }
+}
+
+fn is_plain(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
+}
+
+fn name(name: &str) -> Cow<'_, str> {
+    if name.is_empty() {
+        "_".into()
+    } else if name.len() <= NAME_BYTES && name.chars().all(is_plain) {
+        name.into()
+    } else {
+        name.chars().map(|c| if is_plain(c) { c } else { '_' }).take(NAME_BYTES).collect()
+    }
+}
+
+/// The arguments if they are a JSON object, or else an object that quotes them.
+fn object(arguments: &str) -> Cow<'_, RawValue> {
+    // A raw value is checked for neither half a surrogate pair nor depth. A full parse is, but it
+    // allocates, so it is kept for text that could have either.
+    let readable = || {
+        let brackets = arguments.bytes().filter(|byte| matches!(byte, b'{' | b'[')).count();
+        (brackets <= SAFE_DEPTH && !arguments.contains("\\u"))
+            || serde_json::from_str::<Value>(arguments).is_ok()
+    };
+    let stand_in = match serde_json::from_str::<&RawValue>(arguments) {
+        Ok(raw) if raw.get().starts_with('{') && readable() => return Cow::Borrowed(raw),
+        _ if is_blank(arguments) => json!({}),
+        _ => json!({ "invalid_arguments": arguments }),
+    };
+    Cow::Owned(to_raw_value(&stand_in).expect("a JSON value always serializes"))
+}

@@ -1,0 +1,203 @@
+//! The events of Chat Completions. Compatible servers omit or null nearly any field.
+
+use std::{collections::HashMap, ops::ControlFlow};
+
+use eve_instr_model::{ToolCall, Usage};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+
+use super::{
+    failure::Failure,
+    stream::{Draft, PART_BYTES, Piece, Protocol},
+};
+
+#[derive(Deserialize)]
+struct Chunk {
+    choices: Option<Vec<Choice>>,
+    usage: Option<Counts>,
+    error: Option<IgnoredAny>,
+    object: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    delta: Option<Delta>,
+    finish_reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Delta {
+    content: Option<String>,
+    refusal: Option<String>,
+    tool_calls: Option<Vec<CallDelta>>,
+    reasoning_details: Option<Vec<Detail>>,
+}
+
+#[derive(Deserialize)]
+struct CallDelta {
+    index: Option<u64>,
+    id: Option<String>,
+    function: Option<FunctionDelta>,
+}
+
+#[derive(Default, Deserialize)]
+struct FunctionDelta {
+    name: Option<String>,
+    arguments: Option<String>,
+}
+
+/// The gateway's form of a reasoning block, or a fragment of one.
+#[derive(Serialize, Deserialize)]
+struct Detail {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signature: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    format: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    index: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Counts {
+    prompt_tokens: Option<u64>,
+    completion_tokens: Option<u64>,
+    prompt_tokens_details: Option<CacheCounts>,
+}
+
+#[derive(Default, Deserialize)]
+struct CacheCounts {
+    cached_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Chat {
+    details: Vec<Detail>,
+    text: String,
+    calls: Vec<ToolCall>,
+    /// Where in `calls` the call is that each of the server's indexes now stands for.
+    positions: HashMap<Option<u64>, usize>,
+    finish_reason: Option<String>,
+}
+
+impl Protocol for Chat {
+    fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<ControlFlow<()>, Failure> {
+        if data.trim() == "[DONE]" {
+            return Ok(ControlFlow::Break(()));
+        }
+        let chunk: Chunk = serde_json::from_str(data)?;
+        if chunk.error.is_some() || chunk.object.as_deref() == Some("error") {
+            return Err(Failure::of_event(data));
+        }
+        draft.usage = chunk.usage.and_then(Counts::into_usage).or(draft.usage);
+        for Choice { delta, finish_reason } in chunk.choices.into_iter().flatten() {
+            if let Some(delta) = delta {
+                self.add(delta, draft)?;
+            }
+            if let Some(reason) = finish_reason.filter(|reason| !reason.is_empty()) {
+                self.finish_reason = Some(reason);
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn finish(self, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        match self.finish_reason.as_deref() {
+            None | Some("error" | "abort") => return Err(Failure::cut()),
+            Some("content_filter") => {
+                return Err(Failure::lasting("the provider's content filter stopped the reply"));
+            }
+            Some(reason) => draft.truncated = reason == "length",
+        }
+        draft.pieces = self.details.iter().map(Piece::reasoning).collect::<Result<_, _>>()?;
+        draft.pieces.push(Piece::Text(self.text));
+        draft.pieces.extend(self.calls.into_iter().map(Piece::Call));
+        Ok(())
+    }
+}
+
+impl Chat {
+    fn add(&mut self, delta: Delta, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        for detail in delta.reasoning_details.into_iter().flatten() {
+            self.add_detail(detail, draft)?;
+        }
+        for text in [delta.content, delta.refusal].iter().flatten() {
+            draft.speak(&mut self.text, text)?;
+        }
+        delta.tool_calls.into_iter().flatten().try_for_each(|call| self.add_call(call, draft))
+    }
+
+    fn add_call(&mut self, delta: CallDelta, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        let FunctionDelta { name, arguments } = delta.function.unwrap_or_default();
+        let (id, name) = (delta.id.unwrap_or_default(), name.unwrap_or_default());
+        // Some servers give every call the same index, so a new id with a name starts a call too.
+        let known =
+            self.positions.get(&delta.index).copied().filter(|&position| {
+                name.is_empty() || id.is_empty() || self.calls[position].id == id
+            });
+        let position = known.unwrap_or(self.calls.len());
+        if known.is_none() {
+            draft.count(PART_BYTES + id.len())?;
+            self.positions.insert(delta.index, position);
+            self.calls.push(ToolCall { id, name: String::new(), arguments: String::new() });
+        }
+        let call = &mut self.calls[position];
+        if call.name != name {
+            draft.append(&mut call.name, &name)?;
+        }
+        draft.append(&mut call.arguments, &arguments.unwrap_or_default())
+    }
+
+    fn add_detail(&mut self, more: Detail, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        let fields = [&more.text, &more.summary, &more.signature, &more.data, &more.id];
+        draft.count(fields.into_iter().flatten().map(String::len).sum())?;
+        let Some(open) = self.details.last_mut().filter(|last| last.is_continued_by(&more)) else {
+            draft.count(
+                PART_BYTES + more.kind.len() + more.format.as_ref().map_or(0, String::len),
+            )?;
+            self.details.push(more);
+            return Ok(());
+        };
+        for (field, more) in [
+            (&mut open.text, more.text),
+            (&mut open.summary, more.summary),
+            (&mut open.signature, more.signature),
+        ] {
+            if let Some(more) = more {
+                field.get_or_insert_default().push_str(&more);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Detail {
+    /// Text arrives in fragments, up to its signature. Encrypted data arrives whole.
+    fn is_continued_by(&self, next: &Self) -> bool {
+        (&self.kind, self.index) == (&next.kind, next.index)
+            && next.data.is_none()
+            && self.signature.as_ref().is_none_or(String::is_empty)
+    }
+}
+
+impl Counts {
+    fn into_usage(self) -> Option<Usage> {
+        let cache = self.prompt_tokens_details.unwrap_or_default();
+        Some(Usage {
+            // No prompt is empty: zero is how some servers say that they did not count.
+            input: self.prompt_tokens.filter(|count| *count > 0)?,
+            output: self.completion_tokens.unwrap_or_default(),
+            cache_read: cache.cached_tokens,
+            cache_write: cache.cache_write_tokens,
+        })
+    }
+}

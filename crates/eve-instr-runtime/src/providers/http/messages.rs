@@ -1,0 +1,214 @@
+//! The events of Anthropic Messages.
+
+use std::{collections::BTreeMap, ops::ControlFlow};
+
+use eve_instr_model::{JsonText, ToolCall, Usage};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    failure::Failure,
+    stream::{Draft, PART_BYTES, Piece, Protocol},
+};
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Event {
+    MessageStart {
+        message: Start,
+    },
+    ContentBlockStart {
+        index: u64,
+        content_block: Block,
+    },
+    ContentBlockDelta {
+        index: u64,
+        delta: Delta,
+    },
+    MessageDelta {
+        delta: Stop,
+        usage: Option<Counts>,
+    },
+    MessageStop,
+    /// llama.cpp sends its errors with their own type.
+    #[serde(alias = "server_error", alias = "exceed_context_size_error")]
+    Error,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Start {
+    usage: Option<Counts>,
+}
+
+#[derive(Deserialize)]
+struct Stop {
+    stop_reason: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block {
+    Text {
+        #[serde(default)]
+        text: String,
+    },
+    ToolUse {
+        #[serde(default)]
+        id: String,
+        name: String,
+        /// Empty from Anthropic. Some compatible servers give the arguments here, and no deltas.
+        #[serde(default)]
+        input: Value,
+        #[serde(skip)]
+        arguments: String,
+    },
+    Thinking {
+        #[serde(default)]
+        thinking: String,
+        #[serde(default)]
+        signature: String,
+    },
+    RedactedThinking {
+        data: String,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+enum Delta {
+    #[serde(rename = "text_delta")]
+    Text { text: String },
+    #[serde(rename = "input_json_delta")]
+    Json { partial_json: String },
+    #[serde(rename = "thinking_delta")]
+    Thinking { thinking: String },
+    #[serde(rename = "signature_delta")]
+    Signature { signature: String },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Default, Deserialize)]
+struct Counts {
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Messages {
+    blocks: BTreeMap<u64, Block>,
+    counts: Counts,
+    stop_reason: Option<String>,
+    stopped: bool,
+}
+
+impl Protocol for Messages {
+    fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<ControlFlow<()>, Failure> {
+        let event = serde_json::from_str(data).map_err(|error| {
+            // A compatible server may wrap an error as Chat Completions does, with no `type`.
+            if data.contains("\"error\"") { Failure::of_event(data) } else { error.into() }
+        })?;
+        match event {
+            Event::MessageStart { message } => self.counts.update(message.usage),
+            Event::ContentBlockStart { index, mut content_block } => {
+                draft.count(PART_BYTES)?;
+                match &mut content_block {
+                    Block::Text { text } => {
+                        let opening = std::mem::take(text);
+                        draft.speak(text, &opening)?;
+                    }
+                    _ => draft.count(data.len())?,
+                }
+                self.blocks.insert(index, content_block);
+            }
+            Event::ContentBlockDelta { index, delta } => self.add(index, delta, draft)?,
+            Event::MessageDelta { delta, usage } => {
+                self.stop_reason = delta.stop_reason.or(self.stop_reason.take());
+                self.counts.update(usage);
+            }
+            Event::MessageStop => {
+                self.stopped = true;
+                return Ok(ControlFlow::Break(()));
+            }
+            Event::Error => return Err(Failure::of_event(data)),
+            Event::Other => {}
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn finish(self, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        match self.stop_reason.as_deref().filter(|_| self.stopped) {
+            None => return Err(Failure::cut()),
+            Some("model_context_window_exceeded") => {
+                return Err(Failure::overflow("the window filled up during the reply"));
+            }
+            Some("refusal") => return Err(Failure::lasting("the model declined to answer")),
+            Some(reason) => draft.truncated = reason == "max_tokens",
+        }
+        draft.usage = self.counts.into_usage();
+        for block in self.blocks.into_values() {
+            draft.pieces.push(match block {
+                Block::Text { text } => Piece::Text(text),
+                Block::ToolUse { id, name, input, mut arguments } => {
+                    if arguments.is_empty() && input.as_object().is_some_and(|it| !it.is_empty()) {
+                        arguments = JsonText::from(input).as_str().into();
+                    }
+                    Piece::Call(ToolCall { id, name, arguments })
+                }
+                // Unsigned thinking is a compatible server's, and Anthropic would refuse it.
+                Block::Thinking { signature, .. } if signature.is_empty() => continue,
+                Block::Thinking { .. } | Block::RedactedThinking { .. } => {
+                    Piece::reasoning(&block)?
+                }
+                Block::Other => continue,
+            });
+        }
+        Ok(())
+    }
+}
+
+impl Messages {
+    fn add(&mut self, index: u64, delta: Delta, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        match (self.blocks.get_mut(&index), delta) {
+            (Some(Block::Text { text }), Delta::Text { text: more }) => draft.speak(text, &more),
+            (Some(Block::ToolUse { arguments: field, .. }), Delta::Json { partial_json: more })
+            | (Some(Block::Thinking { thinking: field, .. }), Delta::Thinking { thinking: more })
+            | (
+                Some(Block::Thinking { signature: field, .. }),
+                Delta::Signature { signature: more },
+            ) => draft.append(field, &more),
+            (Some(Block::Other), _) | (_, Delta::Other) => Ok(()),
+            _ => Err(Failure::lasting("the server added to a block that it had not begun")),
+        }
+    }
+}
+
+impl Counts {
+    /// Later counts are totals, and may leave fields out.
+    fn update(&mut self, later: Option<Self>) {
+        let later = later.unwrap_or_default();
+        for (count, later) in [
+            (&mut self.input_tokens, later.input_tokens),
+            (&mut self.output_tokens, later.output_tokens),
+            (&mut self.cache_read_input_tokens, later.cache_read_input_tokens),
+            (&mut self.cache_creation_input_tokens, later.cache_creation_input_tokens),
+        ] {
+            *count = later.or(*count);
+        }
+    }
+
+    fn into_usage(self) -> Option<Usage> {
+        let (cache_read, cache_write) =
+            (self.cache_read_input_tokens, self.cache_creation_input_tokens);
+        let input = [self.input_tokens, cache_read, cache_write].into_iter().flatten();
+        let input = input.fold(0, u64::saturating_add);
+        let output = self.output_tokens.unwrap_or_default();
+        (input > 0).then_some(Usage { input, output, cache_read, cache_write })
+    }
+}
