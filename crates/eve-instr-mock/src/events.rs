@@ -1,0 +1,169 @@
+//! A reply as the events of each API.
+
+use serde_json::{Value, json};
+
+use crate::{
+    Api, Reply, Request,
+    prefix::{CacheUse, Prefix, tokens},
+    reply::Block,
+};
+
+/// What a reply's events depend on.
+pub(crate) struct Exchange<'a> {
+    pub(crate) request: &'a Request,
+    pub(crate) reply: &'a Reply,
+    pub(crate) prompt: Prefix,
+    pub(crate) cache: CacheUse,
+    /// Keeps ids apart.
+    pub(crate) serial: usize,
+}
+
+impl Exchange<'_> {
+    /// The data of each event.
+    pub(crate) fn events(&self) -> Vec<String> {
+        match self.request.api {
+            Api::Messages => self.messages().iter().map(Value::to_string).collect(),
+            Api::Chat | Api::Gateway => {
+                self.chat().iter().map(Value::to_string).chain(["[DONE]".into()]).collect()
+            }
+        }
+    }
+
+    fn chat(&self) -> Vec<Value> {
+        let mut deltas = vec![json!({ "role": "assistant", "content": "" })];
+        let detail = |detail| json!({ "reasoning_details": [detail] });
+        let call = |call| json!({ "tool_calls": [call] });
+        let (mut thoughts, mut calls) = (0.., 0..);
+        for block in &self.reply.blocks {
+            match block {
+                Block::Text(text) => deltas.extend(words(text).map(|it| json!({ "content": it }))),
+                Block::Thinking(_) | Block::RedactedThinking if self.request.api == Api::Chat => {}
+                Block::Thinking(text) => {
+                    let index = thoughts.next();
+                    let fragment = |field: &str, text: &str| {
+                        detail(json!({ "type": "reasoning.text", field: text, "index": index }))
+                    };
+                    deltas.extend(words(text).map(|word| fragment("text", word)));
+                    deltas.push(fragment("signature", &self.sign(index, text)));
+                }
+                Block::RedactedThinking => {
+                    let data = self.sign(thoughts.next(), "");
+                    deltas.push(detail(json!({ "type": "reasoning.encrypted", "data": data })));
+                }
+                Block::Call { name, arguments } => {
+                    let index: usize = calls.next().unwrap_or_default();
+                    deltas.push(call(json!({
+                        "index": index,
+                        "id": format!("call_{}_{index}", self.serial),
+                        "type": "function",
+                        "function": { "name": name, "arguments": "" },
+                    })));
+                    deltas.extend(fragments(arguments).map(|fragment| {
+                        call(json!({ "index": index, "function": { "arguments": fragment } }))
+                    }));
+                }
+            }
+        }
+        let chunk = |delta: Value, finish: Option<&str>| {
+            json!({
+                "object": "chat.completion.chunk",
+                "choices": [{ "index": 0, "delta": delta, "finish_reason": finish }],
+            })
+        };
+        let mut events: Vec<_> = deltas.into_iter().map(|delta| chunk(delta, None)).collect();
+        events.push(chunk(json!({}), Some(self.stop_reason("stop", "tool_calls"))));
+        if self.request.json["stream_options"]["include_usage"] == true {
+            events.push(json!({ "choices": [], "usage": {
+                "prompt_tokens": self.prompt.tokens,
+                "completion_tokens": self.output_tokens(),
+                "prompt_tokens_details": {
+                    "cached_tokens": self.cache.read,
+                    "cache_write_tokens": self.cache.written,
+                },
+            }}));
+        }
+        events
+    }
+
+    fn messages(&self) -> Vec<Value> {
+        let usage = json!({
+            "input_tokens": self.prompt.tokens - self.cache.read - self.cache.written,
+            "cache_read_input_tokens": self.cache.read,
+            "cache_creation_input_tokens": self.cache.written,
+            "output_tokens": 1,
+        });
+        let message = json!({ "role": "assistant", "content": [], "usage": usage });
+        let mut events =
+            vec![json!({ "type": "message_start", "message": message }), json!({ "type": "ping" })];
+        let mut thoughts = 0..;
+        for (index, block) in self.reply.blocks.iter().enumerate() {
+            let delta = |kind: &str, field: &str, text: &str| {
+                let delta = json!({ "type": kind, field: text });
+                json!({ "type": "content_block_delta", "index": index, "delta": delta })
+            };
+            let start = |block: Value| {
+                let kind = "content_block_start";
+                json!({ "type": kind, "index": index, "content_block": block })
+            };
+            match block {
+                Block::Text(text) => {
+                    events.push(start(json!({ "type": "text", "text": "" })));
+                    events.extend(words(text).map(|word| delta("text_delta", "text", word)));
+                }
+                Block::Thinking(text) => {
+                    let signature = self.sign(thoughts.next(), text);
+                    events.push(start(json!({ "type": "thinking", "thinking": "" })));
+                    events.extend(words(text).map(|it| delta("thinking_delta", "thinking", it)));
+                    events.push(delta("signature_delta", "signature", &signature));
+                }
+                Block::RedactedThinking => {
+                    let data = self.sign(thoughts.next(), "");
+                    events.push(start(json!({ "type": "redacted_thinking", "data": data })));
+                }
+                Block::Call { name, arguments } => {
+                    let id = format!("toolu_{}_{index}", self.serial);
+                    let call = json!({ "type": "tool_use", "id": id, "name": name, "input": {} });
+                    events.push(start(call));
+                    let fragment = |text| delta("input_json_delta", "partial_json", text);
+                    events.extend(fragments(arguments).map(fragment));
+                }
+            }
+            events.push(json!({ "type": "content_block_stop", "index": index }));
+        }
+        events.push(json!({
+            "type": "message_delta",
+            "delta": { "stop_reason": self.stop_reason("end_turn", "tool_use") },
+            "usage": { "output_tokens": self.output_tokens() },
+        }));
+        events.push(json!({ "type": "message_stop" }));
+        events
+    }
+
+    fn sign(&self, position: Option<usize>, thinking: &str) -> String {
+        self.prompt.sign(position.unwrap_or_default(), thinking)
+    }
+
+    fn stop_reason<'a>(&'a self, after_text: &'a str, after_calls: &'a str) -> &'a str {
+        let calls = self.reply.blocks.iter().any(|block| matches!(block, Block::Call { .. }));
+        self.reply.stop_reason.as_deref().unwrap_or(if calls { after_calls } else { after_text })
+    }
+
+    fn output_tokens(&self) -> usize {
+        let bytes = self.reply.blocks.iter().map(|block| match block {
+            Block::Text(text) | Block::Thinking(text) | Block::Call { arguments: text, .. } => {
+                text.len()
+            }
+            Block::RedactedThinking => 0,
+        });
+        tokens(bytes.sum())
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split_inclusive(' ')
+}
+
+/// Splits JSON where no part of it is valid alone.
+fn fragments(json: &str) -> impl Iterator<Item = &str> {
+    json.split_inclusive(':')
+}

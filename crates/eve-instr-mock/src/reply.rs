@@ -1,0 +1,145 @@
+//! What the server is told to answer.
+
+use std::time::Duration;
+
+/// What the server does with one accepted request.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Reply {
+    pub(crate) body: Body,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) stop_reason: Option<String>,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) delay: Duration,
+    pub(crate) pace: Duration,
+    /// How many events are sent, and what happens then.
+    pub(crate) interruption: Option<(usize, Interruption)>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) enum Body {
+    #[default]
+    Blocks,
+    Events(Vec<String>),
+    Status(u16, Option<String>),
+    Overflow,
+    Silence,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Block {
+    Text(String),
+    Thinking(String),
+    RedactedThinking,
+    Call { name: String, arguments: String },
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Interruption {
+    Cut,
+    End,
+    Hang,
+}
+
+impl Reply {
+    /// Text, which is streamed a word at a time.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::default().and_text(text)
+    }
+
+    /// A tool call. `arguments` need not be JSON.
+    pub fn call(name: impl Into<String>, arguments: impl Into<String>) -> Self {
+        Self::default().and_call(name, arguments)
+    }
+
+    /// Signed thinking, to be followed by text or calls. Plain Chat Completions leaves it out.
+    pub fn thinking(text: impl Into<String>) -> Self {
+        Self::default().and(Block::Thinking(text.into()))
+    }
+
+    /// An error in the API's own form.
+    pub fn status(status: u16) -> Self {
+        Self::of(Body::Status(status, None))
+    }
+
+    /// A response with exactly this body, labelled as JSON.
+    pub fn raw(status: u16, body: impl Into<String>) -> Self {
+        Self::of(Body::Status(status, Some(body.into())))
+    }
+
+    /// A stream of events with exactly this data.
+    pub fn events(data: impl IntoIterator<Item: ToString>) -> Self {
+        Self::of(Body::Events(data.into_iter().map(|data| data.to_string()).collect()))
+    }
+
+    /// The API's error for a prompt that is too long.
+    pub fn overflow() -> Self {
+        Self::of(Body::Overflow)
+    }
+
+    /// No response at all, until the client leaves.
+    pub fn hang() -> Self {
+        Self::of(Body::Silence)
+    }
+
+    /// Adds text.
+    pub fn and_text(self, text: impl Into<String>) -> Self {
+        self.and(Block::Text(text.into()))
+    }
+
+    /// Adds a tool call, parallel to any others.
+    pub fn and_call(self, name: impl Into<String>, arguments: impl Into<String>) -> Self {
+        self.and(Block::Call { name: name.into(), arguments: arguments.into() })
+    }
+
+    /// Adds encrypted thinking.
+    pub fn and_redacted_thinking(self) -> Self {
+        self.and(Block::RedactedThinking)
+    }
+
+    /// Gives this reason for stopping, in the API's words, such as `length` or `max_tokens`.
+    pub fn stop_reason(self, reason: impl Into<String>) -> Self {
+        Self { stop_reason: Some(reason.into()), ..self }
+    }
+
+    /// Adds a response header.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Waits before responding.
+    pub fn delayed(self, delay: Duration) -> Self {
+        Self { delay, ..self }
+    }
+
+    /// Waits before each event.
+    pub fn paced(self, pace: Duration) -> Self {
+        Self { pace, ..self }
+    }
+
+    /// Closes the connection after this many events. The first word of a text reply is the second
+    /// event of Chat Completions, and the fourth of Messages.
+    pub fn cut_after(self, events: usize) -> Self {
+        Self { interruption: Some((events, Interruption::Cut)), ..self }
+    }
+
+    /// Ends the body in good order after this many events, as a proxy may when its source fails.
+    pub fn end_after(self, events: usize) -> Self {
+        Self { interruption: Some((events, Interruption::End)), ..self }
+    }
+
+    /// Falls silent after this many events, until the client leaves.
+    pub fn hang_after(self, events: usize) -> Self {
+        Self { interruption: Some((events, Interruption::Hang)), ..self }
+    }
+
+    fn of(body: Body) -> Self {
+        Self { body, ..Self::default() }
+    }
+
+    fn and(mut self, block: Block) -> Self {
+        self.blocks.push(block);
+        self
+    }
+}

@@ -1,0 +1,94 @@
+//! A request as it was received.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+/// The API that a request was addressed to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Api {
+    /// OpenAI Chat Completions.
+    Chat,
+    /// Anthropic Messages.
+    Messages,
+    /// Chat Completions at the Vercel AI Gateway.
+    Gateway,
+}
+
+/// A request as it was received.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// The API, going by the path.
+    pub api: Api,
+    /// The headers, by names in lower case.
+    pub headers: BTreeMap<String, String>,
+    /// The body, byte for byte.
+    pub body: Vec<u8>,
+    /// The body, parsed. It is null if it is not JSON.
+    pub json: Value,
+    /// The rule that the request broke, if it broke one.
+    pub refusal: Option<String>,
+}
+
+/// One text or tool result of a request, in the same form for every API.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Message {
+    /// `system`, `user`, `assistant` or `tool`.
+    pub role: String,
+    /// The text, or the tool's result.
+    pub text: String,
+}
+
+impl Request {
+    /// The system text, texts and tool results in order, without tool calls and thinking.
+    pub fn messages(&self) -> Vec<Message> {
+        let system = [("system", &self.json["system"])];
+        let history = items(&self.json["messages"]).iter();
+        let history = history.map(|message| (text(&message["role"]), &message["content"]));
+        let mut messages = Vec::new();
+        let mut add = |role: &str, content| {
+            messages.push(Message { role: role.into(), text: text(content).into() });
+        };
+        for (role, content) in system.into_iter().chain(history) {
+            if content.is_string() {
+                add(role, content);
+            }
+            for block in items(content) {
+                match text(&block["type"]) {
+                    "text" => add(role, &block["text"]),
+                    "tool_result" => add("tool", &block["content"]),
+                    _ => {}
+                }
+            }
+        }
+        messages
+    }
+
+    /// The text of the last of [`messages`](Self::messages).
+    pub fn last_text(&self) -> String {
+        self.messages().pop().map(|message| message.text).unwrap_or_default()
+    }
+
+    pub(crate) fn model(&self) -> &str {
+        text(&self.json["model"])
+    }
+
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name).map(String::as_str)
+    }
+
+    /// Whether it is the gateway that is asked for one of Anthropic's models.
+    pub(crate) fn is_relayed_to_anthropic(&self) -> bool {
+        self.api == Api::Gateway && self.model().starts_with("anthropic/")
+    }
+}
+
+/// The items of an array, and none of anything else.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A string, and an empty one for anything else.
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

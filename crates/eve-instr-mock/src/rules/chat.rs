@@ -1,0 +1,85 @@
+//! The rules of Chat Completions, and those that the gateway adds.
+
+use serde_json::Value;
+
+use super::{Calls, Verdict, check_ends, check_fields, check_tool_name, check_tools, is_blank};
+use crate::{
+    Api, Request,
+    prefix::{Prefix, Prefixes},
+    request::{items, text},
+};
+
+const FIELDS: &str = "model messages tools stream stream_options max_completion_tokens";
+
+pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
+    let (json, gateway) = (&request.json, request.api == Api::Gateway);
+    let more =
+        if gateway { "reasoning providerOptions" } else { "reasoning_effort prompt_cache_key" };
+    check_fields(json, &format!("{FIELDS} {more}"))?;
+    require!(!gateway || request.model().contains('/'), "`model` must be `creator/model`");
+    require!(text(&json["prompt_cache_key"]).len() <= 64, "`prompt_cache_key` is too long");
+    require!(json["tools"].is_null() || !items(&json["tools"]).is_empty(), "`tools` is empty");
+    let tools = items(&json["tools"]);
+    require!(tools.iter().all(|tool| tool["type"] == "function"), "a tool has no `type`");
+    check_tools(tools.iter().map(|tool| &tool["function"]), "parameters")?;
+
+    let messages = items(&json["messages"]);
+    if request.is_relayed_to_anthropic() {
+        check_ends(messages.iter().filter(|message| message["role"] != "system"))?;
+    }
+    let mut calls = Calls::default();
+    for (index, message) in messages.iter().enumerate() {
+        check_message(request, message, index, prefixes.before_message(index), &mut calls)
+            .map_err(|reason| format!("messages.{index}: {reason}"))?;
+    }
+    calls.check_answered()
+}
+
+fn check_message<'a>(
+    request: &Request,
+    message: &'a Value,
+    index: usize,
+    prefix: Prefix,
+    calls: &mut Calls<'a>,
+) -> Verdict {
+    let (role, content) = (text(&message["role"]), &message["content"]);
+    let only_calls = content.is_null() && !items(&message["tool_calls"]).is_empty();
+    require!(content.is_string() || only_calls, "`content` must be a string");
+    if role == "tool" {
+        check_fields(message, "role content tool_call_id")?;
+        return calls.answer(text(&message["tool_call_id"]));
+    }
+    calls.check_answered()?;
+    let blank = is_blank(content) && !only_calls;
+    require!(!(blank && request.is_relayed_to_anthropic()), "text must not be blank");
+    if role == "assistant" {
+        return check_reply(request, message, prefix, calls);
+    }
+    require!(matches!(role, "system" | "user"), "unknown role `{role}`");
+    require!(role == "user" || index == 0, "a system message must come first");
+    check_fields(message, "role content")
+}
+
+fn check_reply<'a>(
+    request: &Request,
+    message: &'a Value,
+    prefix: Prefix,
+    calls: &mut Calls<'a>,
+) -> Verdict {
+    let more = if request.api == Api::Gateway { "reasoning_details" } else { "" };
+    check_fields(message, &format!("role content tool_calls {more}"))?;
+    let asked = items(&message["tool_calls"]);
+    require!(message["tool_calls"].is_null() || !asked.is_empty(), "`tool_calls` is empty");
+    for call in asked {
+        require!(call["type"] == "function", "a call has no `type`");
+        check_tool_name(&call["function"]["name"])?;
+        let arguments = serde_json::from_str::<Value>(text(&call["function"]["arguments"]));
+        require!(arguments.is_ok_and(|it| it.is_object()), "`arguments` must be a JSON object");
+        calls.open(text(&call["id"]), request.is_relayed_to_anthropic())?;
+    }
+    for (position, detail) in items(&message["reasoning_details"]).iter().enumerate() {
+        let signature = detail.get("signature").unwrap_or(&detail["data"]);
+        require!(*signature == prefix.sign(position, text(&detail["text"])), "invalid signature");
+    }
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! The rules of Anthropic Messages.
+
+use serde_json::Value;
+
+use super::{Calls, Verdict, check_ends, check_fields, check_tool_name, check_tools, is_blank};
+use crate::{
+    Request,
+    prefix::{Prefix, Prefixes},
+    request::{items, text},
+};
+
+const FIELDS: &str =
+    "model max_tokens stream system tools messages thinking output_config cache_control";
+
+pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
+    let json = &request.json;
+    require!(request.header("anthropic-version").is_some(), "`anthropic-version` is required");
+    check_fields(json, FIELDS)?;
+    require!(!request.model().contains(['.', '/']), "`model` is spelled as at the gateway");
+    require!(json["max_tokens"].as_u64() > Some(0), "`max_tokens` is required");
+    let breakpoints = prefixes.breakpoints() + usize::from(!json["cache_control"].is_null());
+    require!(breakpoints <= 4, "{breakpoints} breakpoints, of at most 4");
+    check_tools(items(&json["tools"]).iter(), "input_schema")?;
+    items(&json["system"]).iter().try_for_each(check_text)?;
+
+    let messages = items(&json["messages"]);
+    check_ends(messages.iter())?;
+    let mut calls = Calls::default();
+    for (index, message) in messages.iter().enumerate() {
+        check_message(message, prefixes.before_message(index), &mut calls)
+            .map_err(|reason| format!("messages.{index}: {reason}"))?;
+    }
+    if json["thinking"]["type"] == "enabled" { check_budget(json, messages) } else { Ok(()) }
+}
+
+fn check_message<'a>(message: &'a Value, prefix: Prefix, calls: &mut Calls<'a>) -> Verdict {
+    check_fields(message, "role content")?;
+    let blocks = items(&message["content"]);
+    require!(!blocks.is_empty() || !is_blank(&message["content"]), "`content` must not be blank");
+    match text(&message["role"]) {
+        "user" => check_input(blocks, calls),
+        "assistant" => check_reply(blocks, prefix, calls),
+        role => Err(format!("unknown role `{role}`")),
+    }
+}
+
+fn check_input(blocks: &[Value], calls: &mut Calls<'_>) -> Verdict {
+    let results = blocks.iter().take_while(|block| block["type"] == "tool_result").count();
+    for result in &blocks[..results] {
+        check_fields(result, "type tool_use_id content is_error cache_control")?;
+        calls.answer(text(&result["tool_use_id"]))?;
+        let content = &result["content"];
+        let empty = is_blank(content) && items(content).is_empty();
+        require!(!(empty && result["is_error"] == true), "an error result needs `content`");
+        items(content).iter().try_for_each(check_text)?;
+    }
+    calls.check_answered()?;
+    blocks[results..].iter().try_for_each(check_text)
+}
+
+fn check_reply<'a>(blocks: &'a [Value], prefix: Prefix, calls: &mut Calls<'a>) -> Verdict {
+    calls.check_answered()?;
+    require!(!blocks.last().is_some_and(is_thinking), "a reply must not end in thinking");
+    let mut thoughts = 0;
+    for block in blocks {
+        if is_thinking(block) {
+            check_fields(block, "type thinking signature data")?;
+            let signature = block.get("signature").unwrap_or(&block["data"]);
+            let expected = prefix.sign(thoughts, text(&block["thinking"]));
+            require!(*signature == expected, "invalid signature");
+            thoughts += 1;
+        } else if block["type"] == "tool_use" {
+            check_fields(block, "type id name input cache_control")?;
+            check_tool_name(&block["name"])?;
+            require!(block["input"].is_object(), "`input` must be a JSON object");
+            calls.open(text(&block["id"]), true)?;
+        } else {
+            check_text(block)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_text(block: &Value) -> Verdict {
+    require!(block["type"] == "text", "a block of type {} cannot stand here", block["type"]);
+    require!(!is_blank(&block["text"]), "text must not be blank");
+    check_fields(block, "type text cache_control")
+}
+
+fn is_thinking(block: &Value) -> bool {
+    matches!(text(&block["type"]), "thinking" | "redacted_thinking")
+}
+
+fn check_budget(json: &Value, messages: &[Value]) -> Verdict {
+    let budget = json["thinking"]["budget_tokens"].as_u64();
+    require!(budget >= Some(1024) && budget < json["max_tokens"].as_u64(), "invalid budget");
+    // A tool loop is one reply, which has to begin with its thinking.
+    let mut start = None;
+    for reply in messages.iter().filter(|message| message["role"] == "assistant") {
+        let blocks = items(&reply["content"]);
+        let goes_on = blocks.iter().any(|block| block["type"] == "tool_use");
+        start = start.or(blocks.first()).filter(|_| goes_on);
+    }
+    require!(start.is_none_or(is_thinking), "a tool loop must begin with its thinking");
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! The rules by which providers refuse a request.
+
+/// Refuses the request, with a formatted reason, unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($reason:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(format!($($reason)+));
+        }
+    };
+}
+
+mod chat;
+mod messages;
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::{
+    Api, Request,
+    prefix::Prefixes,
+    request::{items, text},
+};
+
+/// Why a request is refused, if it is.
+pub(crate) type Verdict = Result<(), String>;
+
+pub(crate) fn check_key(request: &Request, key: &str) -> Verdict {
+    let (name, expected, other) = match request.api {
+        Api::Messages => ("x-api-key", key.into(), "authorization"),
+        Api::Chat | Api::Gateway => ("authorization", format!("Bearer {key}"), "x-api-key"),
+    };
+    // As real providers do, this quotes what it was given.
+    let given = request.header(name).unwrap_or("none");
+    require!(given == expected, "incorrect API key in `{name}`: {given}");
+    require!(request.header(other).is_none(), "a key in `{other}` belongs to another API");
+    Ok(())
+}
+
+pub(crate) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
+    require!(request.header("content-type") == Some("application/json"), "wrong `content-type`");
+    require!(request.json.is_object(), "the body is not a JSON object");
+    require!(!request.model().is_empty(), "`model` is required");
+    require!(request.json["stream"] == true, "`stream` must be true for this server");
+    require!(!items(&request.json["messages"]).is_empty(), "`messages` must not be empty");
+    match request.api {
+        Api::Chat | Api::Gateway => chat::check(request, prefixes),
+        Api::Messages => messages::check(request, prefixes),
+    }
+}
+
+/// Checks that `object` has no fields but those in `known`, which are separated by spaces.
+fn check_fields(object: &Value, known: &str) -> Verdict {
+    for name in object.as_object().into_iter().flat_map(|fields| fields.keys()) {
+        require!(known.split(' ').any(|known| known == name), "unknown field `{name}`");
+    }
+    Ok(())
+}
+
+fn is_plain(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
+fn is_blank(value: &Value) -> bool {
+    text(value).trim().is_empty()
+}
+
+fn check_tool_name(name: &Value) -> Verdict {
+    require!(is_plain(text(name)) && text(name).len() <= 64, "invalid tool name {name}");
+    Ok(())
+}
+
+fn check_tools<'a>(tools: impl Iterator<Item = &'a Value>, schema: &str) -> Verdict {
+    let mut names = HashSet::new();
+    for tool in tools {
+        let name = &tool["name"];
+        check_tool_name(name)?;
+        require!(names.insert(text(name)), "tool {name} is repeated");
+        require!(tool[schema]["type"] == "object", "`{schema}` of {name} must describe an object");
+    }
+    Ok(())
+}
+
+/// Anthropic's rule for the ends of a conversation.
+fn check_ends<'a>(mut messages: impl DoubleEndedIterator<Item = &'a Value> + Clone) -> Verdict {
+    let first = messages.clone().next();
+    require!(first.is_some_and(|it| it["role"] == "user"), "the first message must be the user's");
+    let last = messages.next_back();
+    require!(last.is_some_and(|it| it["role"] != "assistant"), "the last message is a reply");
+    Ok(())
+}
+
+/// Pairs tool calls with their results.
+#[derive(Default)]
+struct Calls<'a> {
+    seen: HashSet<&'a str>,
+    open: HashSet<&'a str>,
+}
+
+impl<'a> Calls<'a> {
+    fn open(&mut self, id: &'a str, for_anthropic: bool) -> Verdict {
+        let valid = if for_anthropic { is_plain(id) } else { (1..=40).contains(&id.len()) };
+        require!(valid, "invalid call id `{id}`");
+        let unique = self.open.insert(id) && (self.seen.insert(id) || !for_anthropic);
+        require!(unique, "call id `{id}` is repeated");
+        Ok(())
+    }
+
+    fn answer(&mut self, id: &str) -> Verdict {
+        require!(self.open.remove(id), "the result for `{id}` follows no such call");
+        Ok(())
+    }
+
+    fn check_answered(&self) -> Verdict {
+        require!(self.open.is_empty(), "calls {:?} are not followed by their results", self.open);
+        Ok(())
+    }
+}

@@ -1,0 +1,147 @@
+//! Decides the response to a request.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::{
+    Api, Builder, Reply, Request,
+    events::Exchange,
+    http::{Incoming, Outgoing},
+    prefix::Prefixes,
+    reply::Body,
+    request::text,
+    rules,
+};
+
+pub(crate) struct Service {
+    settings: Builder,
+    cache: Mutex<HashSet<u64>>,
+    pub(crate) script: Mutex<VecDeque<Reply>>,
+    pub(crate) requests: Mutex<Vec<Request>>,
+    pub(crate) refusals: Mutex<Vec<String>>,
+    pub(crate) calls: AtomicUsize,
+}
+
+impl Service {
+    pub(crate) fn new(settings: Builder) -> Self {
+        Self {
+            settings,
+            cache: Mutex::default(),
+            script: Mutex::default(),
+            requests: Mutex::default(),
+            refusals: Mutex::default(),
+            calls: AtomicUsize::new(0),
+        }
+    }
+
+    /// The response, and the reply that says how to deliver it.
+    pub(crate) fn answer(&self, incoming: Incoming) -> (Outgoing, Reply) {
+        let Incoming { target, headers, body } = incoming;
+        let api = match target.as_str() {
+            "POST /v1/chat/completions" => Api::Chat,
+            "POST /v1/messages" => Api::Messages,
+            "POST /gateway/v1/chat/completions" => Api::Gateway,
+            _ => {
+                let reason = format!("no such endpoint: {target}");
+                self.refusals.lock().push(reason.clone());
+                return (error(Api::Chat, 404, &reason, None), Reply::default());
+            }
+        };
+        let json = serde_json::from_slice(&body).unwrap_or_default();
+        let mut request = Request { api, headers, body, json, refusal: None };
+        let prefixes = Prefixes::of(&request);
+        let refusal = self.check(&request, &prefixes).err().map(|(reason, response)| {
+            self.refusals.lock().push(reason.clone());
+            request.refusal = Some(reason);
+            response
+        });
+        if self.settings.recording {
+            self.requests.lock().push(request.clone());
+        }
+        let serial = self.calls.fetch_add(1, Ordering::SeqCst);
+        if let Some(response) = refusal {
+            return (response, Reply::default());
+        }
+        let scripted = self.script.lock().pop_front();
+        let reply = scripted.unwrap_or_else(|| (self.settings.replies)(&request));
+        (self.respond(&request, &prefixes, &reply, serial), reply)
+    }
+
+    fn check(&self, request: &Request, prefixes: &Prefixes) -> Result<(), (String, Outgoing)> {
+        let refuse = |status, reason: String| {
+            let response = error(request.api, status, &reason, None);
+            (reason, response)
+        };
+        if let Some(key) = &self.settings.key {
+            rules::check_key(request, key).map_err(|reason| refuse(401, reason))?;
+        }
+        rules::check(request, prefixes).map_err(|reason| refuse(400, reason))?;
+        let (tokens, window) = (prefixes.whole().tokens, self.settings.context_window);
+        if tokens > window {
+            let reason = format!("{tokens} tokens are over the context window of {window}");
+            return Err((reason, overflow(request.api, tokens, window)));
+        }
+        Ok(())
+    }
+
+    fn respond(
+        &self,
+        request: &Request,
+        prefixes: &Prefixes,
+        reply: &Reply,
+        serial: usize,
+    ) -> Outgoing {
+        let (api, prompt) = (request.api, prefixes.whole());
+        let stream = |events: &[String]| {
+            Outgoing::Events(events.iter().map(|data| frame(api, data)).collect())
+        };
+        match &reply.body {
+            Body::Blocks => {
+                let shortest = self.settings.shortest_cached;
+                let cache = prefixes.use_cache(request, &mut self.cache.lock(), shortest);
+                stream(&Exchange { request, reply, prompt, cache, serial }.events())
+            }
+            Body::Events(events) => stream(events),
+            Body::Status(status, Some(body)) => Outgoing::Json(*status, body.clone()),
+            Body::Status(status, None) => error(api, *status, "a scripted error", None),
+            Body::Overflow => overflow(api, prompt.tokens, prompt.tokens.saturating_sub(1)),
+            Body::Silence => Outgoing::Silence,
+        }
+    }
+}
+
+fn frame(api: Api, data: &str) -> String {
+    if api != Api::Messages {
+        return format!("data: {data}\n\n");
+    }
+    let event: Value = serde_json::from_str(data).unwrap_or_default();
+    format!("event: {}\ndata: {data}\n\n", text(&event["type"]))
+}
+
+fn overflow(api: Api, tokens: usize, window: usize) -> Outgoing {
+    let message = match api {
+        Api::Messages => format!("prompt is too long: {tokens} tokens > {window} maximum"),
+        Api::Chat | Api::Gateway => format!("{tokens} tokens were sent, of at most {window}"),
+    };
+    error(api, 400, &message, Some("context_length_exceeded"))
+}
+
+fn error(api: Api, status: u16, message: &str, code: Option<&str>) -> Outgoing {
+    let kind = match status {
+        401 => "authentication_error",
+        429 => "rate_limit_error",
+        529 => "overloaded_error",
+        500.. => "api_error",
+        _ => "invalid_request_error",
+    };
+    let body = match api {
+        Api::Messages => json!({ "type": "error", "error": { "type": kind, "message": message } }),
+        _ => json!({ "error": { "type": kind, "message": message, "code": code } }),
+    };
+    Outgoing::Json(status, body.to_string())
+}
