@@ -142,3 +142,9 @@ pub trait HistoryStore: Send + Sync + 'static {
         lock::in_process(std::ptr::from_ref(self).addr(), session, wait).await
     }
 }
+
+/// A commit number as SQL holds it. No commit has a number so large that it would be cut.
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub(crate) fn column_number(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}

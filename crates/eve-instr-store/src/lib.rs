@@ -2,10 +2,14 @@
 //!
 //! A store holds each session as an append-only list of commits. It never sees what a commit means.
 
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod contract;
 mod error;
 mod lock;
 mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
@@ -16,5 +20,7 @@ pub use contract::{
 pub use error::StoreError;
 pub use lock::SessionLock;
 pub use memory::MemoryStore;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresStore;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;

@@ -143,3 +143,38 @@ impl HistoryStore for SqliteStore {
         self.locks.lock(key, wait).await
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use eve_instr_model::Timestamp;
+
+    use super::*;
+    use crate::CommitKey;
+
+    /// SQLite reports its page limit with the code of a full disk.
+    #[tokio::test]
+    async fn a_full_disk_is_named_and_the_write_can_be_made_later() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = SqliteStore::open(folder.path().join("s.db")).unwrap();
+        let key = SessionKey { tenant: None, session: "s".parse().unwrap() };
+        let commit = Commit {
+            key: CommitKey::random(),
+            at: Timestamp(0),
+            entries: vec![0; 100_000],
+            deliveries: vec![],
+            checkpoint: None,
+        };
+        let limit = async |pages: i32| {
+            store.connection.lock().await.pragma_update(None, "max_page_count", pages).unwrap();
+        };
+
+        limit(10).await;
+        let error = store.append(&key, Revision::NONE, &commit).await.unwrap_err();
+        assert!(matches!(error, StoreError::Failed(_)), "{error:?}");
+        assert!(error.to_string().ends_with("is full; free some space and try again"), "{error}");
+        assert_eq!(store.list(None).await.unwrap(), []);
+
+        limit(1000).await;
+        assert_eq!(store.append(&key, Revision::NONE, &commit).await.unwrap().number, 1);
+    }
+}

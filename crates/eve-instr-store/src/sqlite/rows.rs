@@ -6,7 +6,10 @@ use eve_instr_model::{DeliveryId, Digest, Hasher, TenantId, Timestamp};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use super::{erase, failure::Problem};
-use crate::{Checkpoint, Commit, CommitKey, Record, Revision, SessionKey, SessionSummary};
+use crate::{
+    Checkpoint, Commit, CommitKey, Record, Revision, SessionKey, SessionSummary,
+    contract::column_number,
+};
 
 /// A session's key as the indexes hold it.
 #[derive(Clone, Copy)]
@@ -52,10 +55,6 @@ fn revision_in(row: &Row<'_>) -> rusqlite::Result<Revision> {
     Ok(Revision { number: row.get::<_, i64>(0)?.cast_unsigned(), key: CommitKey(row.get(1)?) })
 }
 
-fn signed(number: u64) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
-}
-
 /// The session's id and revision.
 fn head(db: &Connection, address: Address) -> Result<Option<(i64, Revision)>, Problem> {
     let sql = "SELECT number, key, session FROM commits
@@ -79,7 +78,7 @@ pub(super) fn append(
     let address = Address::of(key);
     let (tenant, name) = address.params();
     let revision = Revision { number: expected.number.saturating_add(1), key: commit.key };
-    let number = signed(revision.number);
+    let number = column_number(revision.number);
 
     let db = connection.transaction()?;
     let session = match head(&db, address)? {
@@ -134,7 +133,7 @@ pub(super) fn read(
         ORDER BY number",
     )?;
     let (tenant, name) = address.params();
-    let params = (tenant, name, signed(numbers.start), signed(numbers.end));
+    let params = (tenant, name, column_number(numbers.start), column_number(numbers.end));
     let record = |row: &Row<'_>| Ok(Record { revision: revision_in(row)?, entries: row.get(2)? });
     Ok(query.query_map(params, record)?.collect::<Result<_, _>>()?)
 }

@@ -1,0 +1,159 @@
+//! The tests that any [`HistoryStore`] must pass.
+//!
+//! ```
+//! use eve_instr_store::{MemoryStore, conformance};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), conformance::Failures> {
+//! conformance::run(async || MemoryStore::default()).await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod appends;
+mod ids;
+mod locks;
+mod reads;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use eve_instr_model::{BoxError, Timestamp};
+use futures_util::future::BoxFuture;
+
+use crate::{Commit, CommitKey, HistoryStore, Record, SessionKey};
+
+const CASE_LIMIT: Duration = Duration::from_secs(120);
+
+type Store = Arc<dyn HistoryStore>;
+type Outcome<T = ()> = Result<T, BoxError>;
+type Case = fn(Store) -> BoxFuture<'static, Outcome>;
+
+macro_rules! cases {
+    ($($module:ident::$case:ident,)*) => {
+        &[$((stringify!($case), |store| Box::pin($module::$case(store))),)*]
+    };
+}
+
+const CASES: &[(&str, Case)] = cases![
+    appends::commits_are_numbered_from_one,
+    appends::a_conflict_writes_nothing,
+    appends::a_retry_takes_effect_once,
+    appends::one_of_racing_writers_wins,
+    appends::racing_retries_all_succeed,
+    appends::a_recreated_session_refuses_old_writers,
+    appends::any_bytes_and_large_commits_are_kept,
+    reads::ranges_are_half_open,
+    reads::the_latest_checkpoint_is_kept,
+    reads::deliveries_lead_to_their_latest_commit,
+    reads::the_list_is_newest_first,
+    reads::delete_removes_one_session_wholly,
+    ids::tenants_are_apart,
+    ids::ids_are_exact_text,
+    locks::a_lock_keeps_out_only_its_own_session,
+    locks::a_dropped_lock_frees_the_session,
+    locks::a_waiter_that_gives_up_blocks_nobody,
+    locks::racing_senders_each_get_a_turn,
+];
+
+/// Runs every case, each on an empty store that it gets from `new_store`. It needs a Tokio runtime
+/// with timers.
+///
+/// # Errors
+/// The cases that failed, panicked or hung.
+pub async fn run<S: HistoryStore>(mut new_store: impl AsyncFnMut() -> S) -> Result<(), Failures> {
+    let mut failures = Vec::new();
+    for &(name, case) in CASES {
+        let store = Arc::new(new_store().await);
+        let reason = match tokio::spawn(tokio::time::timeout(CASE_LIMIT, case(store))).await {
+            Ok(Ok(Ok(()))) => continue,
+            Ok(Ok(Err(error))) => {
+                let chain =
+                    std::iter::successors(Some(&*error as &dyn std::error::Error), |error| {
+                        error.source()
+                    });
+                chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+            }
+            Ok(Err(_)) => format!("did not finish in {CASE_LIMIT:?}"),
+            Err(panic) => panic.to_string(),
+        };
+        failures.push((name, reason));
+    }
+    if failures.is_empty() { Ok(()) } else { Err(Failures(failures)) }
+}
+
+/// The cases that a store failed. It prints one line for each, with the reason.
+pub struct Failures(Vec<(&'static str, String)>);
+
+impl Failures {
+    /// Their names.
+    pub fn cases(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| *name)
+    }
+}
+
+impl fmt::Display for Failures {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the store failed {} of {} cases", self.0.len(), CASES.len())?;
+        self.0.iter().try_for_each(|(name, reason)| write!(formatter, "\n  {name}: {reason}"))
+    }
+}
+
+/// The same as `Display`, since this is what `unwrap` and `main` print.
+impl fmt::Debug for Failures {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+impl std::error::Error for Failures {}
+
+fn same<T: PartialEq + fmt::Debug>(what: &str, found: T, expected: T) -> Outcome {
+    if found == expected {
+        return Ok(());
+    }
+    Err(format!("{what} is {found:?}, and should be {expected:?}").into())
+}
+
+/// A session of no tenant.
+fn session(name: &str) -> Outcome<SessionKey> {
+    Ok(SessionKey { tenant: None, session: name.parse()? })
+}
+
+fn commit(entries: impl Into<Vec<u8>>) -> Commit {
+    Commit {
+        key: CommitKey::random(),
+        at: Timestamp(1),
+        entries: entries.into(),
+        deliveries: Vec::new(),
+        checkpoint: None,
+    }
+}
+
+/// A commit that leaves `text` in the log, the checkpoint and the delivery index.
+fn full_commit(text: &str) -> Outcome<Commit> {
+    Ok(Commit { deliveries: vec![text.parse()?], checkpoint: Some(text.into()), ..commit(text) })
+}
+
+/// Appends at whatever revision the session has.
+async fn push(store: &Store, key: &SessionKey, commit: Commit) -> Outcome<Record> {
+    let revision = store.append(key, store.revision(key).await?, &commit).await?;
+    Ok(Record { revision, entries: commit.entries })
+}
+
+async fn log(store: &Store, key: &SessionKey) -> Outcome<Vec<Record>> {
+    Ok(store.read(key, 0..u64::MAX).await?)
+}
+
+async fn checkpoint_text(store: &Store, key: &SessionKey) -> Outcome<Option<String>> {
+    Ok(store.checkpoint(key).await?.map(|found| String::from_utf8(found.state)).transpose()?)
+}
+
+/// Runs eight tasks at once.
+async fn race<T, F>(task: impl Fn(usize) -> F) -> Outcome<Vec<T>>
+where
+    T: Send + 'static,
+    F: Future<Output = Outcome<T>> + Send + 'static,
+{
+    let tasks = (0..8).map(|index| tokio::spawn(task(index)));
+    futures_util::future::try_join_all(tasks).await?.into_iter().collect()
+}

@@ -1,0 +1,87 @@
+//! Ranges, checkpoints, the delivery index, the list and deletion.
+
+use std::ops::Range;
+
+use eve_instr_model::Timestamp;
+
+use super::{Outcome, Store, checkpoint_text, commit, full_commit, log, push, same, session};
+use crate::{Checkpoint, Commit, Revision};
+
+pub(super) async fn ranges_are_half_open(store: Store) -> Outcome {
+    let key = session("s")?;
+    same("a missing session's log", log(&store, &key).await?, vec![])?;
+    let mut records = Vec::new();
+    // Past 256, so that numbers sorted as text or as little-endian bytes show.
+    for number in 1..=260 {
+        records.push(push(&store, &key, commit(number.to_string())).await?);
+    }
+    let end = u64::MAX;
+    let ranges =
+        [(0, 1), (0, 2), (1, 2), (2, 12), (3, 3), (5, 2), (250, end), (261, end), (end, end)];
+    for (start, end) in ranges {
+        let range = Range { start, end };
+        let within = records.iter().filter(|record| range.contains(&record.revision.number));
+        let expected = within.cloned().collect();
+        same(&format!("the range {range:?}"), store.read(&key, range).await?, expected)?;
+    }
+    same("the log", log(&store, &key).await?, records)
+}
+
+pub(super) async fn the_latest_checkpoint_is_kept(store: Store) -> Outcome {
+    let key = session("s")?;
+    same("a missing session's checkpoint", store.checkpoint(&key).await?, None)?;
+    let mut latest = None;
+    for state in [None, Some("first"), None, Some("second"), None] {
+        let commit = Commit { checkpoint: state.map(Into::into), ..commit("text") };
+        let revision = push(&store, &key, commit).await?.revision;
+        latest = state.map(|state| Checkpoint { revision, state: state.into() }).or(latest);
+        same("the checkpoint", &store.checkpoint(&key).await?, &latest)?;
+    }
+    same("the number of commits", log(&store, &key).await?.len(), 5)
+}
+
+pub(super) async fn deliveries_lead_to_their_latest_commit(store: Store) -> Outcome {
+    let (key, other) = (session("s")?, session("other")?);
+    for ids in [&["a", "b"][..], &[], &["b", "c", "c"]] {
+        let deliveries = ids.iter().map(|id| id.parse()).collect::<Result<_, _>>()?;
+        push(&store, &key, Commit { deliveries, ..commit("text") }).await?;
+    }
+    push(&store, &key, full_commit("with a checkpoint")?).await?;
+    push(&store, &other, full_commit("d")?).await?;
+    for (id, expected) in [("a", Some(1)), ("b", Some(3)), ("c", Some(3)), ("d", None)] {
+        let found = store.find_delivery(&key, &id.parse()?).await?;
+        same(&format!("the commit of delivery `{id}`"), found, expected)?;
+    }
+    Ok(())
+}
+
+pub(super) async fn the_list_is_newest_first(store: Store) -> Outcome {
+    same("an empty store's list", store.list(None).await?, vec![])?;
+    let late = 4_000_000_000_000;
+    for (name, at) in [("b", 10), ("a", 20), ("c", 30), ("b", late)] {
+        push(&store, &session(name)?, Commit { at: Timestamp(at), ..commit("text") }).await?;
+    }
+    let list = store.list(None).await?;
+    let lines = list.iter().map(|line| (line.session.as_str(), line.created.0, line.updated.0));
+    same("the list", lines.collect(), vec![("b", 10, late), ("c", 30, 30), ("a", 20, 20)])
+}
+
+pub(super) async fn delete_removes_one_session_wholly(store: Store) -> Outcome {
+    let (key, other, delivery) = (session("s")?, session("other")?, "text".parse()?);
+    let kept = push(&store, &other, full_commit("text")?).await?;
+    push(&store, &key, full_commit("text")?).await?;
+    same("the answer to a delete", store.delete(&key).await?, true)?;
+    same("the answer to a second delete", store.delete(&key).await?, false)?;
+    same("the revision", store.revision(&key).await?, Revision::NONE)?;
+    same("the log", log(&store, &key).await?, vec![])?;
+    same("the number of sessions", store.list(None).await?.len(), 1)?;
+
+    // What was only cut loose would show again under the same name.
+    push(&store, &key, commit("new")).await?;
+    same("the checkpoint", store.checkpoint(&key).await?, None)?;
+    same("the delivery", store.find_delivery(&key, &delivery).await?, None)?;
+
+    same("the other log", log(&store, &other).await?, vec![kept])?;
+    same("the other checkpoint", checkpoint_text(&store, &other).await?.as_deref(), Some("text"))?;
+    same("the other delivery", store.find_delivery(&other, &delivery).await?, Some(1))
+}

@@ -1,0 +1,166 @@
+//! Turn locks between machines: rows that expire, by the server's clock, unless they are renewed.
+//!
+//! These statements do not wait for the disk. The turn's first commit makes its lease durable, and
+//! a release that a crash loses only delays the next turn.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{
+    runtime::Handle,
+    sync::oneshot,
+    time::{Instant, sleep},
+};
+
+use super::{database::Database, key_columns};
+use crate::{CommitKey, SessionKey, SessionLock, StoreError, lock};
+
+const HEARTBEAT: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(25);
+
+// In each statement but the last, $1 and $2 name the session and $3 is the caller's token.
+const TAKE: &str = "
+    INSERT INTO eve_instr_leases AS lease VALUES ($1, $2, $3, now() + interval '10 s')
+    ON CONFLICT (tenant, name) DO UPDATE
+    SET holder = $3, expires = excluded.expires, next_holder = nullif(lease.next_holder, $3)
+    WHERE lease.holder = $3 OR lease.expires < now()
+    RETURNING set_config('synchronous_commit', 'off', true)";
+/// One waiter is next in line, so that a holder that comes straight back cannot overtake it.
+const QUEUE: &str = "
+    UPDATE eve_instr_leases SET next_holder = $3, next_expires = now() + interval '1 s'
+    WHERE tenant = $1 AND name = $2 AND holder <> $3
+        AND (next_holder IS NULL OR next_holder = $3 OR next_expires < now())
+    RETURNING set_config('synchronous_commit', 'off', true)";
+const LEAVE_QUEUE: &str = "
+    UPDATE eve_instr_leases SET next_holder = NULL
+    WHERE tenant = $1 AND name = $2 AND next_holder = $3
+    RETURNING set_config('synchronous_commit', 'off', true)";
+const RELEASE: &str = "
+    WITH passed_on AS (
+        UPDATE eve_instr_leases SET holder = next_holder, expires = next_expires, next_holder = NULL
+        WHERE tenant = $1 AND name = $2 AND holder = $3
+            AND next_holder IS NOT NULL AND next_expires > now()
+        RETURNING 1
+    ), removed AS (
+        DELETE FROM eve_instr_leases
+        WHERE tenant = $1 AND name = $2 AND holder = $3 AND NOT EXISTS (SELECT FROM passed_on)
+    )
+    SELECT set_config('synchronous_commit', 'off', true)";
+/// Renews the leases of all the tokens in $1, and sweeps up after holders that died long ago.
+const RENEW: &str = "
+    WITH renewed AS (
+        UPDATE eve_instr_leases SET expires = now() + interval '10 s' WHERE holder = ANY ($1)
+    ), swept AS (
+        DELETE FROM eve_instr_leases WHERE expires < now() - interval '1 h' AND holder <> ALL ($1)
+    )
+    SELECT set_config('synchronous_commit', 'off', true)";
+
+type Token = Vec<u8>;
+
+pub(super) struct Leases {
+    database: Arc<Database>,
+    held: Mutex<HashMap<SessionKey, Token>>,
+    runtime: Handle,
+}
+
+impl Leases {
+    pub(super) fn start(database: Arc<Database>) -> Arc<Self> {
+        let leases =
+            Arc::new(Self { database, held: Mutex::default(), runtime: Handle::current() });
+        leases.runtime.spawn(heartbeat(Arc::downgrade(&leases)));
+        leases
+    }
+
+    /// The token with which this store took the session's lease, which it may since have lost.
+    pub(super) fn token_for(&self, key: &SessionKey) -> Option<Token> {
+        self.held.lock().get(key).cloned()
+    }
+
+    pub(super) async fn lock(
+        self: &Arc<Self>,
+        key: &SessionKey,
+        wait: Duration,
+    ) -> Result<SessionLock, StoreError> {
+        let started = Instant::now();
+        let claim = Claim {
+            _local: lock::in_process(Arc::as_ptr(self).addr(), key, wait).await?,
+            leases: self.clone(),
+            key: key.clone(),
+            token: CommitKey::random().0.into(),
+        };
+        // A task of its own, so that a caller who gives up never leaves a lease half taken.
+        let (sender, receiver) = oneshot::channel();
+        self.runtime.spawn(async move {
+            let taken = claim.contend(|| started.elapsed() >= wait || sender.is_closed()).await;
+            let outcome = taken.map(|taken| taken.then(|| claim.into_lock()));
+            // If nobody listens, this drops the lock, which frees it.
+            let _ = sender.send(outcome);
+        });
+        let lock = receiver.await.map_err(|error| StoreError::Unavailable(error.into()))??;
+        lock.ok_or_else(|| StoreError::Busy { session: key.session.clone(), waited: wait })
+    }
+}
+
+async fn heartbeat(leases: Weak<Leases>) {
+    loop {
+        sleep(HEARTBEAT).await;
+        let Some(leases) = leases.upgrade() else { return };
+        let tokens: Vec<_> = leases.held.lock().values().cloned().collect();
+        if !tokens.is_empty()
+            && let Err(error) = leases.database.any(RENEW, &[&tokens]).await
+        {
+            tracing::warn!(error = &error as &dyn std::error::Error, "could not renew turn locks");
+        }
+    }
+}
+
+/// One sender's bid for a session. A store has one at a time for each session.
+struct Claim {
+    leases: Arc<Leases>,
+    key: SessionKey,
+    token: Token,
+    _local: SessionLock,
+}
+
+impl Claim {
+    async fn run(&self, sql: &'static str) -> Result<bool, StoreError> {
+        let (tenant, name) = key_columns(&self.key);
+        self.leases.database.any(sql, &[&tenant, &name, &self.token]).await
+    }
+
+    async fn contend(&self, give_up: impl Fn() -> bool) -> Result<bool, StoreError> {
+        while !self.run(TAKE).await? {
+            if give_up() {
+                self.run(LEAVE_QUEUE).await?;
+                // The lease may have been passed on just before.
+                return self.run(TAKE).await;
+            }
+            let next_in_line = self.run(QUEUE).await?;
+            sleep(if next_in_line { POLL } else { POLL * 4 }).await;
+        }
+        Ok(true)
+    }
+
+    fn into_lock(self) -> SessionLock {
+        self.leases.held.lock().insert(self.key.clone(), self.token.clone());
+        let runtime = self.leases.runtime.clone();
+        // Releasing and dropping both close the channel. Only a release waits for what follows.
+        let (guard, given_up) = oneshot::channel::<()>();
+        let released = runtime.spawn(async move {
+            let _ = given_up.await;
+            self.leases.held.lock().remove(&self.key);
+            if let Err(error) = self.run(RELEASE).await {
+                let error = &error as &dyn std::error::Error;
+                tracing::warn!(error, "could not release a turn lock, which will expire");
+            }
+        });
+        SessionLock::with_release(guard, |guard| async move {
+            drop(guard);
+            let _ = released.await;
+        })
+    }
+}
