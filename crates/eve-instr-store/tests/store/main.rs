@@ -1,0 +1,14 @@
+//! What the stores promise. `docs/stores.md` maps each promise to its test.
+
+#![allow(clippy::unwrap_used, reason = "in a test's helper, a panic is the test's failure")]
+
+#[cfg(feature = "conformance")]
+mod broken;
+#[cfg(all(unix, feature = "postgres"))]
+mod postgres;
+#[cfg(all(unix, any(feature = "postgres", feature = "sqlite")))]
+mod processes;
+#[cfg(all(unix, feature = "sqlite"))]
+mod sqlite;
+#[cfg(all(unix, any(feature = "postgres", feature = "sqlite")))]
+mod support;

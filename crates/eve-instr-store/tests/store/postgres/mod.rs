@@ -1,0 +1,167 @@
+//! These tests use the server at `EVE_INSTR_TEST_POSTGRES`, each in a schema of its own.
+
+mod cluster;
+mod own_server;
+
+use std::{io::Write, time::Duration};
+
+use eve_instr_store::{HistoryStore, PostgresStore, StoreError};
+use tokio_postgres::NoTls;
+
+use crate::{
+    processes::{self, Worker},
+    support::{assert_refused, key, push, texts},
+};
+
+/// The variable's value. Without one it says so, past the test harness's capture.
+fn setting(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok().filter(|value| !value.is_empty());
+    if value.is_none() {
+        let thread = std::thread::current();
+        let line =
+            format!("left out, as {name} is not set: {}\n", thread.name().unwrap_or("a test"));
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
+    }
+    value
+}
+
+/// Runs SQL from any context, and gives the first column of its last row.
+fn run_sql(url: &str, sql: &str) -> Option<String> {
+    let work = async {
+        let (client, driver) = tokio_postgres::connect(url, NoTls).await.unwrap();
+        tokio::spawn(driver);
+        let messages = client.simple_query(sql).await.unwrap();
+        messages.iter().rev().find_map(|message| match message {
+            tokio_postgres::SimpleQueryMessage::Row(row) => row.get(0).map(str::to_owned),
+            _ => None,
+        })
+    };
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    std::thread::scope(|scope| scope.spawn(|| runtime().block_on(work)).join().unwrap())
+}
+
+struct Schema {
+    name: String,
+    url: String,
+}
+
+impl Schema {
+    fn new() -> Option<Self> {
+        let server = setting("EVE_INSTR_TEST_POSTGRES")?;
+        let name = format!("test_{:x}", fastrand::u64(..));
+        run_sql(&server, &format!("CREATE SCHEMA {name}"));
+        let joint = if server.contains('?') { '&' } else { '?' };
+        Some(Self { url: format!("{server}{joint}options=-csearch_path%3D{name}"), name })
+    }
+
+    async fn connect(&self) -> PostgresStore {
+        PostgresStore::connect(&self.url).await.unwrap()
+    }
+}
+
+impl Drop for Schema {
+    fn drop(&mut self) {
+        run_sql(&self.url, &format!("DROP SCHEMA {} CASCADE", self.name));
+    }
+}
+
+#[cfg(feature = "conformance")]
+#[tokio::test(flavor = "multi_thread")]
+async fn conforms() {
+    let Some(schema) = Schema::new() else { return };
+    let emptied = async || {
+        let store = schema.connect().await;
+        run_sql(&schema.url, "DELETE FROM eve_instr_sessions; DELETE FROM eve_instr_leases");
+        store
+    };
+    eve_instr_store::conformance::run(emptied).await.unwrap();
+}
+
+#[tokio::test]
+async fn sixteen_processes_make_one_schema() {
+    let Some(schema) = Schema::new() else { return };
+    processes::all_at_once(&schema.url, 16, |index| format!("push s{index} text"));
+    assert_eq!(schema.connect().await.list(None).await.unwrap().len(), 16);
+}
+
+#[tokio::test]
+async fn racers_take_whole_turns() {
+    let Some(schema) = Schema::new() else { return };
+    processes::racers_take_whole_turns(&schema.url).await;
+}
+
+#[tokio::test]
+async fn a_greedy_holder_starves_nobody() {
+    let Some(schema) = Schema::new() else { return };
+    processes::a_greedy_holder_starves_nobody(&schema.url).await;
+}
+
+#[tokio::test]
+async fn four_processes_drive_a_thousand_sessions() {
+    let Some(schema) = Schema::new() else { return };
+    processes::all_at_once(&schema.url, 4, |index| format!("crowd w{index} 250"));
+    let count = |rows| run_sql(&schema.url, &format!("SELECT count(*) FROM eve_instr_{rows}"));
+    let counts =
+        ["sessions WHERE number = 4", "commits", "leases"].map(|rows| count(rows).unwrap());
+    assert_eq!(counts, ["1000", "4000", "0"]);
+}
+
+#[tokio::test]
+async fn running_and_waiting_turns_hold_no_connection() {
+    let Some(schema) = Schema::new() else { return };
+    let store = PostgresStore::connect(&format!("{}&pool_size=1", schema.url)).await.unwrap();
+    let (other, contested) = (schema.connect().await, key("contested"));
+    let theirs = other.lock(&contested, Duration::ZERO).await.unwrap();
+    let _running = store.lock(&key("running"), Duration::ZERO).await.unwrap();
+    let (waiter, ()) = tokio::join!(store.lock(&contested, Duration::from_secs(20)), async {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        push(&store, &key("third"), "text").await.unwrap();
+        theirs.release().await;
+    });
+    waiter.unwrap().release().await;
+}
+
+#[tokio::test]
+async fn a_waiter_that_gave_up_is_not_handed_the_lease() {
+    let Some(schema) = Schema::new() else { return };
+    let (holder, waiter) = (schema.connect().await, schema.connect().await);
+    let lock = holder.lock(&key("s"), Duration::ZERO).await.unwrap();
+    let waited = waiter.lock(&key("s"), Duration::from_millis(200)).await;
+    assert!(matches!(waited, Err(StoreError::Busy { .. })), "{waited:?}");
+    lock.release().await;
+    holder.lock(&key("s"), Duration::ZERO).await.unwrap().release().await;
+}
+
+/// One test for three holders, so that the suite waits for a lease to run out only once.
+#[tokio::test]
+async fn a_lease_lasts_only_while_its_holder_runs() {
+    let Some(schema) = Schema::new() else { return };
+    let store = schema.connect().await;
+    let [mut healthy, killed, mut stalled] = ["healthy", "killed", "stalled"].map(|name| {
+        let mut worker = Worker::start(&schema.url);
+        assert_eq!(worker.ask(&format!("lock {name}")), "ok");
+        worker
+    });
+    drop(killed);
+    stalled.signal("STOP");
+    let lock = async |name| store.lock(&key(name), Duration::from_secs(15)).await.unwrap();
+    let _taken_over = tokio::join!(lock("killed"), lock("stalled"));
+
+    // Nothing has been written since, so the revision check alone would let this one through.
+    stalled.signal("CONT");
+    assert!(stalled.ask("finish stalled").contains("by another writer"));
+    assert!(texts(&store, &key("stalled")).await.is_empty());
+    assert!(stalled.ask("try stalled").contains("busy"));
+
+    assert!(stalled.ask("try healthy").contains("busy"));
+    assert_eq!(healthy.ask("finish healthy"), "ok");
+}
+
+#[tokio::test]
+async fn a_newer_format_is_refused_untouched() {
+    let Some(schema) = Schema::new() else { return };
+    schema.connect().await;
+    run_sql(&schema.url, "UPDATE eve_instr_format SET version = 2; DROP TABLE eve_instr_leases");
+    assert_refused(PostgresStore::connect(&schema.url).await, "has format 2");
+    assert_eq!(run_sql(&schema.url, "SELECT to_regclass('eve_instr_leases')"), None);
+}

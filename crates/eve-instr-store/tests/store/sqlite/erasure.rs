@@ -1,0 +1,76 @@
+//! A deleted session leaves no trace in any file.
+
+use std::{collections::BTreeSet, process::Command};
+
+use eve_instr_store::{Commit, HistoryStore, SessionKey};
+
+use super::Scratch;
+use crate::{
+    processes::Worker,
+    support::{commit, key, push, texts},
+};
+
+fn mark(session: usize) -> String {
+    format!("<mark{session:03}>")
+}
+
+/// The sessions of which any file holds a mark. Another process reads them, since closing them in
+/// this one would drop SQLite's locks.
+fn traces(scratch: &Scratch) -> BTreeSet<usize> {
+    let output = Command::new("cat").args(scratch.names()).current_dir(&scratch.folder).output();
+    let text = String::from_utf8_lossy(&output.unwrap().stdout).into_owned();
+    text.split("<mark").filter_map(|rest| rest.get(..4)?.strip_suffix('>')?.parse().ok()).collect()
+}
+
+/// Interleaved sessions of mixed sizes make SQLite split, share and reuse its pages.
+#[tokio::test]
+async fn no_text_or_id_outlasts_a_delete() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    let mut bystander = Worker::start(&scratch.path);
+    assert_eq!(bystander.ask("turns bystander 1"), "ok");
+
+    let mut random = fastrand::Rng::with_seed(7);
+    let key_of = |id| SessionKey { tenant: Some(mark(id).parse().unwrap()), ..key(&mark(id)) };
+    let mut live: Vec<(usize, Vec<String>)> = Vec::new();
+    for newest in 0..90 {
+        live.push((newest, vec![]));
+        for step in 0..15 {
+            let index = if step == 0 { live.len() - 1 } else { random.usize(..live.len()) };
+            let (id, written) = &mut live[index];
+            let longest = random.choice([5, 30, 30, 100, 900]).unwrap();
+            let text = mark(*id).repeat(random.usize(1..longest));
+            let commit = Commit {
+                deliveries: vec![format!("{}{step}", mark(*id)).parse().unwrap()],
+                checkpoint: (step % 5 == 0).then(|| text.clone().into()),
+                ..commit(&text)
+            };
+            let revision = store.revision(&key_of(*id)).await.unwrap();
+            store.append(&key_of(*id), revision, &commit).await.unwrap();
+            written.push(text);
+        }
+        if live.len() > 20 {
+            let (id, _) = live.swap_remove(random.usize(..live.len()));
+            assert!(store.delete(&key_of(id)).await.unwrap());
+            assert_eq!(traces(&scratch), live.iter().map(|(id, _)| *id).collect());
+        }
+    }
+    for (id, written) in live {
+        assert_eq!(texts(&store, &key_of(id)).await, written);
+    }
+    assert_eq!(bystander.ask("turns bystander 1"), "ok");
+}
+
+#[tokio::test]
+async fn the_space_of_deleted_sessions_comes_back() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    push(&store, &key("kept"), "text").await.unwrap();
+    for _ in 0..300 {
+        push(&store, &key("gone"), &"x".repeat(1000)).await.unwrap();
+    }
+    store.delete(&key("gone")).await.unwrap();
+    assert_eq!(texts(&store, &key("kept")).await, ["text"]);
+    drop(store);
+    assert!(scratch.size() < 50 << 10, "{} bytes", scratch.size());
+}
