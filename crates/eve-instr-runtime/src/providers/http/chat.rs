@@ -139,11 +139,13 @@ impl Chat {
     fn add_call(&mut self, delta: CallDelta, draft: &mut Draft<'_>) -> Result<(), Failure> {
         let FunctionDelta { name, arguments } = delta.function.unwrap_or_default();
         let (id, name) = (delta.id.unwrap_or_default(), name.unwrap_or_default());
-        // Some servers give every call the same index, so a new id with a name starts a call too.
-        let known =
-            self.positions.get(&delta.index).copied().filter(|&position| {
-                name.is_empty() || id.is_empty() || self.calls[position].id == id
-            });
+        let arguments = arguments.unwrap_or_default();
+        // Some servers give every call the same index, and some repeat the name in each fragment.
+        let known = self.positions.get(&delta.index).copied().filter(|&position| {
+            let open = &self.calls[position];
+            let follows_whole = open.arguments.ends_with('}') && arguments.starts_with('{');
+            name.is_empty() || (!follows_whole && (id.is_empty() || id == open.id))
+        });
         let position = known.unwrap_or(self.calls.len());
         if known.is_none() {
             draft.count(PART_BYTES + id.len())?;
@@ -154,7 +156,7 @@ impl Chat {
         if call.name != name {
             draft.append(&mut call.name, &name)?;
         }
-        draft.append(&mut call.arguments, &arguments.unwrap_or_default())
+        draft.append(&mut call.arguments, &arguments)
     }
 
     fn add_detail(&mut self, more: Detail, draft: &mut Draft<'_>) -> Result<(), Failure> {

@@ -1,0 +1,109 @@
+//! How an id and the keys present choose a route.
+
+use eve_instr_runtime::providers::{Route, RouteError, RouteOptions};
+
+/// Chooses with the named variables set, each to `secret-` and its name.
+fn choose(id: &str, base_url: Option<&str>, set: &str) -> Result<Route, RouteError> {
+    let options = RouteOptions { base_url: base_url.map(Into::into), ..Default::default() };
+    Route::choose(id, &options, |name| set.contains(name).then(|| format!("secret-{name}\n")))
+}
+
+#[test]
+fn the_id_and_the_keys_choose_the_api_and_the_spelling() {
+    const CLAUDE: &str = "anthropic/claude-sonnet-4.5";
+    let url = Some("http://localhost:1/v1");
+    let cases = [
+        // (id, base URL, variables, API, name)
+        ("openai/gpt-5.5", None, "", "chat", "gpt-5.5"),
+        ("openai/gpt-5.5", None, "ANTHROPIC_API_KEY", "chat", "gpt-5.5"),
+        ("openai/gpt-5.5", None, "OPENAI_API_KEY AI_GATEWAY_API_KEY", "chat", "gpt-5.5"),
+        ("openai/gpt-5.5", None, "VERCEL_OIDC_TOKEN", "gateway", "openai/gpt-5.5"),
+        ("openai/Qwen/Qwen3:8b", url, "AI_GATEWAY_API_KEY", "chat", "Qwen/Qwen3:8b"),
+        (CLAUDE, None, "", "messages", "claude-sonnet-4-5"),
+        (CLAUDE, url, "", "messages", "claude-sonnet-4-5"),
+        (CLAUDE, None, "AI_GATEWAY_API_KEY", "gateway", CLAUDE),
+        ("anthropic/glm-4.6", url, "", "messages", "glm-4.6"),
+        ("gateway/anthropic/claude-sonnet-4.5", None, "ANTHROPIC_API_KEY", "gateway", CLAUDE),
+        ("google/gemini-3.5", None, "OPENAI_API_KEY", "gateway", "google/gemini-3.5"),
+    ];
+    for (id, base_url, set, api, name) in cases {
+        let route = choose(id, base_url, set).unwrap();
+        let profile = route.profile();
+        assert_eq!(profile.id, id);
+        assert_eq!(
+            [&profile.parameters["api"], &profile.parameters["model"]],
+            [api, name],
+            "{set}"
+        );
+    }
+}
+
+#[test]
+fn a_missing_key_is_named_and_no_other_provider_s_is_used() {
+    let cases = [
+        ("openai/x", "ANTHROPIC_API_KEY", "set OPENAI_API_KEY or AI_GATEWAY_API_KEY,"),
+        ("anthropic/x", "OPENAI_API_KEY", "set ANTHROPIC_API_KEY or AI_GATEWAY_API_KEY,"),
+        ("google/x", "OPENAI_API_KEY ANTHROPIC_API_KEY", "set AI_GATEWAY_API_KEY,"),
+    ];
+    for (id, set, advice) in cases {
+        let error = choose(id, None, set).unwrap().connect().err().unwrap().to_string();
+        assert!(error.contains(advice), "{error}");
+    }
+    let blank = Route::choose("openai/x", &RouteOptions::default(), |_| Some(" ".into())).unwrap();
+    assert!(matches!(blank.connect(), Err(RouteError::MissingKey { .. })));
+}
+
+#[test]
+fn bad_ids_and_levels_are_refused() {
+    for id in ["", "gpt-5", "openai/", "/x", "gateway/x", "openai/x\n", " openai/x"] {
+        for set in ["", "AI_GATEWAY_API_KEY"] {
+            assert!(matches!(choose(id, None, set), Err(RouteError::InvalidId(_))), "{id}");
+        }
+    }
+    let options = RouteOptions { reasoning: Some("hard".into()), ..Default::default() };
+    assert!(matches!(Route::openai("x", "", &options), Err(RouteError::InvalidReasoning(_))));
+}
+
+#[test]
+fn a_route_shows_no_secret() {
+    let url = "http://me:secret@localhost/v1";
+    let options = RouteOptions { base_url: Some(url.into()), ..Default::default() };
+    let shown = format!("{options:?} {:?}", choose("openai/x", Some(url), "OPENAI_API_KEY"));
+    assert!(shown.contains("openai/x") && !shown.contains("secret"), "{shown}");
+}
+
+#[cfg(feature = "http")]
+#[test]
+fn a_bad_url_or_key_is_refused_without_being_quoted() {
+    for url in ["localhost:8080/secret", "ftp://me:secret@localhost", "127.0.0.1:1/secret", ""] {
+        let error = choose("openai/x", Some(url), "").unwrap().connect().err().unwrap();
+        assert!(matches!(error, RouteError::InvalidBaseUrl(_)), "{url}");
+        assert!(!format!("{error} {error:?}").contains("secret"));
+    }
+    let options = RouteOptions { base_url: Some("http://localhost".into()), ..Default::default() };
+    for key in ["a\nb", "a…"] {
+        let route = Route::openai("x", key, &options).unwrap();
+        assert!(matches!(route.connect(), Err(RouteError::InvalidKey(_))));
+    }
+}
+
+#[cfg(feature = "http")]
+#[tokio::test]
+async fn each_api_is_sent_its_own_key_and_no_other() {
+    let mock = eve_instr_mock::MockModel::builder().start().unwrap();
+    let all = "OPENAI_API_KEY ANTHROPIC_API_KEY AI_GATEWAY_API_KEY VERCEL_OIDC_TOKEN";
+    let cases: [(_, _, _, &[&str]); 5] = [
+        ("openai/x", mock.base_url(), all, &["Bearer secret-OPENAI_API_KEY"]),
+        ("anthropic/x", mock.base_url(), all, &["secret-ANTHROPIC_API_KEY"]),
+        ("google/x", mock.gateway_url(), all, &["Bearer secret-AI_GATEWAY_API_KEY"]),
+        ("google/x", mock.gateway_url(), "VERCEL_OIDC_TOKEN", &["Bearer secret-VERCEL_OIDC_TOKEN"]),
+        ("anthropic/x", mock.base_url(), "OPENAI_API_KEY AI_GATEWAY_API_KEY", &[]),
+    ];
+    for (id, url, set, expected) in cases {
+        let model = choose(id, Some(&url), set).unwrap().connect().unwrap();
+        model.complete(&Default::default(), &mut |_| {}).await.unwrap();
+        let headers = mock.requests().pop().unwrap().headers;
+        let sent: Vec<_> = headers.values().filter(|value| value.contains("secret")).collect();
+        assert_eq!(sent, expected, "{id}");
+    }
+}
