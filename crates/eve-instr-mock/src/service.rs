@@ -120,7 +120,8 @@ fn frame(api: Api, data: &str) -> String {
         return format!("data: {data}\n\n");
     }
     let event: Value = serde_json::from_str(data).unwrap_or_default();
-    format!("event: {}\ndata: {data}\n\n", text(&event["type"]))
+    let kind = text(&event["type"]);
+    format!("event: {}\ndata: {data}\n\n", if kind.ends_with("_error") { "error" } else { kind })
 }
 
 fn overflow(api: Api, tokens: usize, window: usize) -> Outgoing {

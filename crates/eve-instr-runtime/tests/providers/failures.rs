@@ -111,6 +111,7 @@ async fn overflow_is_known_in_every_wording_and_never_resent() {
         (Api::Messages, Script::text("So").stop_reason("model_context_window_exceeded")),
         (Api::Messages, Script::events([&anthropic])),
         (Api::Messages, Script::events([&llama])),
+        (Api::Messages, Script::events([&llama["error"]])),
         (Api::Gateway, Script::overflow()),
     ];
     for error in [llama, vllm, openai, anthropic] {

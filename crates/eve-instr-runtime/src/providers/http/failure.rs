@@ -143,7 +143,7 @@ impl From<reqwest::Error> for Failure {
         let causes = iter::successors(Some(&error as &dyn Error), |&error| error.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
         Self::passing(if error.is_connect() {
-            format!("could not connect: {cause} (check the address, and that the server is up)")
+            format!("could not connect: {cause}; check the address, and that the server is up")
         } else if error.is_timeout() {
             "the server sent nothing for too long".into()
         } else {

@@ -30,8 +30,6 @@ enum Event {
         usage: Option<Counts>,
     },
     MessageStop,
-    /// llama.cpp sends its errors with their own type.
-    #[serde(alias = "server_error", alias = "exceed_context_size_error")]
     Error,
     #[serde(other)]
     Other,

@@ -46,10 +46,11 @@ pub(super) async fn read(
             return Err(too_long());
         }
         while let Some(event) = decoder.next(&mut chunk) {
-            if let SseEvent::Message(event) = event.map_err(|_| too_long())?
-                && !event.data.is_empty()
-                && protocol.event(&event.data, draft)?.is_break()
-            {
+            let SseEvent::Message(event) = event.map_err(|_| too_long())? else { continue };
+            if event.event == "error" {
+                return Err(Failure::of_event(&event.data));
+            }
+            if !event.data.is_empty() && protocol.event(&event.data, draft)?.is_break() {
                 let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
                 // The reply is whole either way; a timeout costs only the connection.
                 _ = tokio::time::timeout(DRAIN_TIMEOUT, drain).await;
