@@ -147,7 +147,7 @@ pub enum Part {
     },
     /// A model's reasoning, which only its own provider can read.
     Reasoning {
-        /// The block, exactly as it must be sent back.
+        /// The block, in whatever form its client needs to send it back.
         block: JsonText,
         /// The prompt that it followed. A provider refuses it after any other.
         prompt: Digest,
