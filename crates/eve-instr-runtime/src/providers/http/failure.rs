@@ -220,7 +220,7 @@ mod tests {
     #[test]
     fn a_wait_is_read_in_every_form() {
         let now = httpdate::parse_http_date("Wed, 21 Oct 2015 07:28:00 GMT").unwrap();
-        let cases: &[(&[(&str, &str)], Option<u128>)] = &[
+        let cases: &[(&[(&str, &str)], _)] = &[
             (&[("retry-after-ms", "250"), ("retry-after", "9")], Some(250)),
             (&[("retry-after-ms", "soon"), ("retry-after", "1.5")], Some(1_500)),
             (&[("retry-after", "Wed, 21 Oct 2015 07:28:07 GMT")], Some(7_000)),
