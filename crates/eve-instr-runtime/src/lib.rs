@@ -1,8 +1,31 @@
-//! Decides what an agent's model is told, call by call, and remembers it.
+#![doc = include_str!("../README.md")]
 
+mod delivery;
+mod driver;
+mod error;
+mod fork;
 mod language_model;
+mod outcome;
 mod prompt;
 pub mod providers;
+mod report;
+mod rules;
+mod running_turn;
+mod runtime;
+mod runtime_builder;
+mod session;
+mod step;
 
+pub use delivery::{Answer, Delivery};
+pub use error::{CompactionError, Error};
 pub use language_model::{LanguageModel, ModelError, Reply};
+pub use outcome::{Compaction, FinalReply, Outcome, TurnEvent, WaitingCall, WaitingFor};
 pub use prompt::{Prompt, SystemText, ToolList};
+pub use report::{
+    BreakCause, CacheBreak, CallReport, PastCall, Preview, SessionStatus, SessionView,
+};
+pub use running_turn::RunningTurn;
+pub use runtime::{Runtime, Tenant};
+pub use runtime_builder::RuntimeBuilder;
+pub use session::Session;
+pub use step::{ModelStep, Step, ToolStep};

@@ -1,13 +1,13 @@
 //! What one model call is given.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use eve_instr_model::{Digest, Hasher, History, SystemPart, ToolSpec, estimate_tokens};
 use serde::{Deserialize, Serialize};
 
 /// System text, tools and messages. It shares all three with its session, so making or cloning one
 /// costs the same however long the history is.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Prompt {
     /// The system text, which is sent as one message ahead of history.
     pub system: SystemText,
@@ -37,19 +37,13 @@ impl Prompt {
 }
 
 /// The system entries of a prompt, in the order in which they are sent.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(from = "Vec<SystemPart>", into = "Vec<SystemPart>")]
-pub struct SystemText(Arc<SystemInner>);
-
-#[derive(Debug, Default)]
-struct SystemInner {
-    parts: Vec<SystemPart>,
-    /// Worked out on first use: replaying a journal passes through many texts that it never sends.
-    joined: OnceLock<Joined>,
-}
+pub struct SystemText(Arc<Joined>);
 
 #[derive(Debug)]
 struct Joined {
+    parts: Vec<SystemPart>,
     text: String,
     digest: Digest,
     tokens: u64,
@@ -63,29 +57,30 @@ impl SystemText {
 
     /// The entries, with one blank line between them. It is empty if there are none.
     pub fn as_str(&self) -> &str {
-        &self.joined().text
+        &self.0.text
     }
 
     /// The estimated size.
     pub fn tokens(&self) -> u64 {
-        self.joined().tokens
+        self.0.tokens
     }
 
     pub(crate) fn digest(&self) -> Digest {
-        self.joined().digest
-    }
-
-    fn joined(&self) -> &Joined {
-        self.0.joined.get_or_init(|| {
-            let text = self.parts().iter().map(|part| &*part.text).collect::<Vec<_>>().join("\n\n");
-            Joined { digest: Digest::of(&text), tokens: estimate_tokens(&text), text }
-        })
+        self.0.digest
     }
 }
 
 impl From<Vec<SystemPart>> for SystemText {
     fn from(parts: Vec<SystemPart>) -> Self {
-        Self(Arc::new(SystemInner { parts, joined: OnceLock::new() }))
+        let text = parts.iter().map(|part| &*part.text).collect::<Vec<_>>().join("\n\n");
+        let (digest, tokens) = (Digest::of(&text), estimate_tokens(&text));
+        Self(Arc::new(Joined { parts, text, digest, tokens }))
+    }
+}
+
+impl Default for SystemText {
+    fn default() -> Self {
+        Vec::new().into()
     }
 }
 

@@ -1,0 +1,17 @@
+//! The async shell around the rules: it runs the store, resolvers, models and tools.
+
+mod begin;
+mod compact;
+mod guard;
+mod lineage;
+mod log;
+mod redelivery;
+mod resolve;
+mod tools;
+mod turn;
+
+pub(crate) use begin::{begin, resume};
+pub(crate) use compact::Compactor;
+pub(crate) use log::{LiveSessions, Log, Reader, retrying};
+pub(crate) use resolve::{Evaluator, TurnSetup};
+pub(crate) use turn::{Observer, Turn};

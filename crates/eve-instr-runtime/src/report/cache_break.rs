@@ -1,0 +1,173 @@
+//! Why one prompt does not begin with the one before it.
+
+use std::{fmt, sync::Arc};
+
+use eve_instr_model::{Scope, Source, SystemPart, ToolSpec, estimate_tokens};
+use serde::Serialize;
+
+use super::PastCall;
+use crate::Prompt;
+
+/// A change that costs a provider's cache of everything after it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct CacheBreak {
+    /// What changed.
+    pub cause: BreakCause,
+    /// What stood there, or nothing.
+    pub before: Arc<str>,
+    /// What stands there now, or nothing.
+    pub after: Arc<str>,
+}
+
+/// What broke a prefix.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum BreakCause {
+    /// Another model was called.
+    Model,
+    /// The tools on offer changed.
+    Tools,
+    /// A deployment changed static system text.
+    Deployment {
+        /// The definition.
+        source: Source,
+    },
+    /// A resolver returned other system text.
+    Source {
+        /// The definition.
+        source: Source,
+        /// When it runs.
+        scope: Scope,
+    },
+    /// A summary replaced older history.
+    Compaction,
+    /// History was cleared.
+    Clear,
+    /// Input that got no reply was withdrawn, or context was put ahead of it.
+    Withdrawal,
+}
+
+impl BreakCause {
+    /// What would keep the prefix.
+    pub fn advice(&self) -> &'static str {
+        match self {
+            Self::Model => "Each model has its own cache. Keep one model for a session.",
+            Self::Tools => "Tools come first in a prompt. Change them rarely, and all at once.",
+            Self::Deployment { .. } => {
+                "An edit to system text costs each session its cache once. Deploy edits together."
+            }
+            Self::Source { .. } => {
+                "Return it with role \"user\", so that a change is appended, or fix it with a memo."
+            }
+            Self::Compaction => "This happens once a compaction. A larger window makes it rarer.",
+            Self::Clear => "This happens once a clear. Tools and system text stay cached.",
+            Self::Withdrawal => "Only the unanswered end of the prompt is lost. Nothing to change.",
+        }
+    }
+}
+
+impl fmt::Display for BreakCause {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Model => formatter.write_str("another model"),
+            Self::Tools => formatter.write_str("tools"),
+            Self::Deployment { source } => write!(formatter, "deployment of {source}"),
+            Self::Source { source, .. } => write!(formatter, "{source}"),
+            Self::Compaction => formatter.write_str("compaction"),
+            Self::Clear => formatter.write_str("clear"),
+            Self::Withdrawal => formatter.write_str("unanswered input"),
+        }
+    }
+}
+
+/// The share of `old` with which `new` begins, and each change. Providers cache in the order tools,
+/// system text, history; `history_cause` is what happened to history between the two.
+pub(super) fn compare(
+    old: &PastCall,
+    new: &PastCall,
+    history_cause: BreakCause,
+) -> (f64, Vec<CacheBreak>) {
+    let mut breaks = Vec::new();
+    let mut add = |cause, before: &str, after: &str| {
+        breaks.push(CacheBreak { cause, before: before.into(), after: after.into() });
+    };
+    // The tokens ahead of the first change.
+    let mut kept = None;
+    if old.model.id != new.model.id {
+        kept = Some(0);
+        add(BreakCause::Model, &old.model.id, &new.model.id);
+    }
+    let (old, new) = (&old.prompt, &new.prompt);
+    if old.tools.digest() != new.tools.digest() {
+        kept = Some(0);
+        add(BreakCause::Tools, &describe_tools(old), &describe_tools(new));
+    }
+    if old.system.digest() != new.system.digest() {
+        let (before, after) = (old.system.as_str(), new.system.as_str());
+        let common = before.bytes().zip(after.bytes()).take_while(|(a, b)| a == b).count();
+        let common = &before[..before.floor_char_boundary(common)];
+        kept.get_or_insert(old.tools.tokens() + estimate_tokens(common));
+        for (cause, before, after) in changed_parts(old.system.parts(), new.system.parts()) {
+            add(cause, before, after);
+        }
+    }
+    let shared = shared_messages(old, new);
+    if let Some(replaced) = old.messages.get(shared) {
+        kept.get_or_insert(
+            old.tokens() - old.messages.tokens() + old.messages.tokens_before(shared),
+        );
+        let after = new.messages.get(shared).map(|message| message.text()).unwrap_or_default();
+        add(history_cause, &replaced.text(), &after);
+    }
+    (kept.map_or(1.0, |kept| kept as f64 / old.tokens().max(1) as f64), breaks)
+}
+
+fn describe_tools(prompt: &Prompt) -> String {
+    let line = |spec: &ToolSpec| {
+        format!("{}: {} {}\n", spec.name, spec.description, spec.input_schema.as_str())
+    };
+    prompt.tools.specs().iter().map(line).collect()
+}
+
+/// The parts whose text differs or, if they have only moved, the first that did.
+fn changed_parts<'a>(
+    old: &'a [SystemPart],
+    new: &'a [SystemPart],
+) -> Vec<(BreakCause, &'a str, &'a str)> {
+    let cause = |part: &SystemPart| match part.scope {
+        Scope::Static => BreakCause::Deployment { source: part.source.clone() },
+        scope => BreakCause::Source { source: part.source.clone(), scope },
+    };
+    let text_in = |parts: &'a [SystemPart], like: &SystemPart| {
+        let same =
+            parts.iter().find(|part| (&part.source, part.scope) == (&like.source, like.scope));
+        same.map_or("", |part| &*part.text)
+    };
+    let removed = old.iter().filter(|part| text_in(new, part).is_empty());
+    let mut changed: Vec<_> =
+        new.iter().chain(removed).filter(|part| text_in(old, part) != text_in(new, part)).collect();
+    changed.sort_by_key(|part| part.scope);
+    if changed.is_empty() {
+        let moved = old.iter().zip(new).find(|(before, after)| before != after);
+        return Vec::from_iter(
+            moved.map(|(before, after)| (cause(after), &*before.text, &*after.text)),
+        );
+    }
+    changed.into_iter().map(|part| (cause(part), text_in(old, part), text_in(new, part))).collect()
+}
+
+/// How many messages both prompts begin with, found by bisecting their running digests.
+fn shared_messages(old: &Prompt, new: &Prompt) -> usize {
+    let (mut shared, mut at_most) = (0, old.messages.len().min(new.messages.len()));
+    while shared < at_most {
+        let middle = at_most - (at_most - shared) / 2;
+        if old.messages.digest_before(middle) == new.messages.digest_before(middle) {
+            shared = middle;
+        } else {
+            at_most = middle - 1;
+        }
+    }
+    shared
+}

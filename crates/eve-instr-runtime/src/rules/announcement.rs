@@ -1,0 +1,38 @@
+//! The text of announcements: each is a whole snapshot of one subject.
+
+use std::{fmt::Write, sync::Arc};
+
+use eve_instr_model::Subject;
+
+/// The snapshot of `subject`, given as names with descriptions. It is `None` if there are none.
+pub(super) fn snapshot<'a>(
+    subject: Subject,
+    items: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Option<Arc<str>> {
+    let mut items: Vec<_> = items.into_iter().collect();
+    if items.is_empty() {
+        return None;
+    }
+    // The order in which a program happens to report them is not a change.
+    items.sort_unstable();
+    let mut text = String::from(match subject {
+        Subject::Skills => {
+            "These skills are available now. When one fits the task, load it with eve__skill first."
+        }
+        Subject::ParkedAgents => "These agents are parked now.",
+    });
+    for (name, description) in items {
+        // Indenting keeps a description of several lines from reading as more items.
+        let _ =
+            write!(text, "\n- {}", format!("{name}: {}", description.trim()).replace('\n', "\n  "));
+    }
+    Some(text.into())
+}
+
+/// What is said of a subject that was announced, and now has nothing in it.
+pub(super) fn empty(subject: Subject) -> &'static str {
+    match subject {
+        Subject::Skills => "No skills are available now.",
+        Subject::ParkedAgents => "No agents are parked now.",
+    }
+}

@@ -1,0 +1,81 @@
+//! Entries that are decided and not yet committed.
+
+use eve_instr_model::{
+    ToolOutput,
+    journal::{Ending, Entry, ToolProgress},
+};
+
+use super::{CallStatus, State};
+
+const OUTCOME_UNKNOWN: &str = "This call was interrupted, and its outcome is unknown. \
+    It may have taken effect, so check before you repeat it.";
+const NEVER_RAN: &str = "This call did not run, because its turn ended first.";
+
+/// Staged entries, with the state that they lead to.
+#[derive(Clone, Default)]
+pub(crate) struct Draft {
+    state: State,
+    entries: Vec<Entry>,
+}
+
+impl Draft {
+    pub(crate) fn new(state: State) -> Self {
+        Self { state, entries: Vec::new() }
+    }
+
+    pub(crate) fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub(crate) fn stage(&mut self, entry: Entry) {
+        self.state.apply(&entry);
+        self.entries.push(entry);
+    }
+
+    /// Hands over the staged entries for a commit.
+    pub(crate) fn take(&mut self) -> Vec<Entry> {
+        std::mem::take(&mut self.entries)
+    }
+
+    /// Goes back to `earlier`, a clone of this draft since its last commit. Memos are kept, since
+    /// the work behind them was done.
+    pub(crate) fn roll_back(&mut self, earlier: Self) {
+        let undone = std::mem::replace(self, earlier).entries.into_iter().skip(self.entries.len());
+        undone
+            .filter(|entry| matches!(entry, Entry::Memos { .. }))
+            .for_each(|memos| self.stage(memos));
+    }
+
+    pub(crate) fn advance_tool(&mut self, call: &str, progress: ToolProgress) {
+        self.stage(Entry::Tool { call: call.into(), progress });
+    }
+
+    /// Gives each tool that started and left no result one that says so. It is not run again.
+    pub(crate) fn settle_interrupted_tools(&mut self) {
+        self.fail_calls(|status| (*status == CallStatus::Started).then_some(OUTCOME_UNKNOWN));
+    }
+
+    /// Ends the open turn, if there is one, leaving no tool call without a result.
+    pub(crate) fn end_turn(&mut self, ending: Ending) {
+        if self.state.open_turn().is_none() {
+            return;
+        }
+        self.fail_calls(|status| match status {
+            CallStatus::Started | CallStatus::Delegated => Some(OUTCOME_UNKNOWN),
+            CallStatus::Proposed | CallStatus::Asked { .. } | CallStatus::Approved => {
+                Some(NEVER_RAN)
+            }
+            CallStatus::Finished(_) => None,
+        });
+        self.stage(Entry::TurnEnded(ending));
+    }
+
+    fn fail_calls(&mut self, reason: impl Fn(&CallStatus) -> Option<&'static str>) {
+        let calls = self.state.open_turn().map(|turn| turn.calls.clone()).unwrap_or_default();
+        for open in calls {
+            if let Some(reason) = reason(&open.status) {
+                self.advance_tool(&open.call.id, ToolProgress::Finished(ToolOutput::error(reason)));
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The skills of one call, and the built-in tool that loads them.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use eve_instr_model::{Skill, Subject, ToolOutput, ToolSpec};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::announcement;
+
+pub(crate) const SKILL_TOOL: &str = "eve__skill";
+
+pub(super) fn tool_spec() -> ToolSpec {
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "name": { "type": "string", "description": "The skill's name." },
+            "path": { "type": "string", "description": "A supporting file to read instead." },
+        },
+        "required": ["name"],
+        "additionalProperties": false,
+    });
+    ToolSpec::new(SKILL_TOOL, "Loads an available skill, or one of its supporting files.", schema)
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct SkillSet {
+    by_name: Arc<BTreeMap<String, Arc<Skill>>>,
+    pub(super) snapshot: Option<Arc<str>>,
+}
+
+impl SkillSet {
+    /// These skills and `more`, which hide those of the same name.
+    pub(crate) fn with(&self, more: Vec<Skill>) -> Self {
+        if more.is_empty() {
+            return self.clone();
+        }
+        let mut by_name = BTreeMap::clone(&self.by_name);
+        by_name.extend(more.into_iter().map(|skill| (skill.name.clone(), Arc::new(skill))));
+        let items = by_name.values().map(|skill| (&*skill.name, &*skill.description));
+        Self { snapshot: announcement::snapshot(Subject::Skills, items), by_name: by_name.into() }
+    }
+
+    /// Answers a call of [`SKILL_TOOL`]. A path is only ever a key into the skill's own files.
+    pub(crate) fn load(&self, arguments: &str) -> ToolOutput {
+        #[derive(Deserialize)]
+        struct Request {
+            name: String,
+            path: Option<String>,
+        }
+
+        let Request { name, path } = match serde_json::from_str(arguments) {
+            Ok(request) => request,
+            Err(error) => return ToolOutput::error(format!("invalid input: {error}")),
+        };
+        let Some(skill) = self.by_name.get(&name) else {
+            let known = list(self.by_name.keys());
+            return ToolOutput::error(format!("There is no skill `{name}`. Skills: {known}"));
+        };
+        let files = || list(skill.files.keys());
+        match path.as_deref().map(|path| path.trim_start_matches("./")) {
+            None | Some("" | "SKILL.md") if skill.files.is_empty() => {
+                ToolOutput::ok(skill.content.clone())
+            }
+            None | Some("" | "SKILL.md") => ToolOutput::ok(format!(
+                "{}\n\nSupporting files, which {SKILL_TOOL} reads by `path`: {}",
+                skill.content.trim_end(),
+                files()
+            )),
+            Some(path) => match skill.files.get(path) {
+                Some(Some(text)) => ToolOutput::ok(text.clone()),
+                Some(None) => ToolOutput::error(format!("`{path}` cannot be read as text.")),
+                None => ToolOutput::error(format!("`{name}` has no `{path}`. Files: {}", files())),
+            },
+        }
+    }
+}
+
+fn list<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    let names: Vec<_> = names.map(String::as_str).collect();
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}

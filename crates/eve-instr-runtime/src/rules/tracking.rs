@@ -1,0 +1,72 @@
+//! What each function and each announcement last put into history.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use eve_instr_model::{Digest, Message, Origin, Scope, Source, Subject};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tracking {
+    functions: Arc<BTreeMap<Source, Told>>,
+    subjects: Arc<BTreeMap<Subject, Told>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Told {
+    digest: Digest,
+    /// False once a clear or a compaction has removed the message.
+    in_history: bool,
+}
+
+impl Told {
+    /// Whether `text` need not be appended. With `restore`, text that was removed must be.
+    pub(super) fn covers(self, text: &str, restore: bool) -> bool {
+        (self.in_history || !restore) && self.digest == Digest::of(text)
+    }
+}
+
+impl Tracking {
+    pub(super) fn function(&self, source: &Source) -> Option<Told> {
+        self.functions.get(source).copied()
+    }
+
+    pub(super) fn subject(&self, subject: Subject) -> Option<Told> {
+        self.subjects.get(&subject).copied()
+    }
+
+    pub(super) fn note(&mut self, message: &Message) {
+        let told = || Told { digest: Digest::of(&*message.text()), in_history: true };
+        match &message.origin {
+            Origin::Instruction { source, scope: Scope::Function } => {
+                Arc::make_mut(&mut self.functions).insert(source.clone(), told());
+            }
+            Origin::Announcement(subject) => {
+                Arc::make_mut(&mut self.subjects).insert(*subject, told());
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn forget(&mut self, source: &Source) {
+        Arc::make_mut(&mut self.functions).remove(source);
+    }
+
+    /// Works out what is left in `history`. It loses its oldest messages first, so if any message
+    /// of a function or subject is left, its latest is.
+    pub(super) fn recount<'a>(&mut self, history: impl Iterator<Item = &'a Message>) {
+        let functions = Arc::make_mut(&mut self.functions);
+        let subjects = Arc::make_mut(&mut self.subjects);
+        functions
+            .values_mut()
+            .chain(subjects.values_mut())
+            .for_each(|told| told.in_history = false);
+        for message in history {
+            let told = match &message.origin {
+                Origin::Instruction { source, scope: Scope::Function } => functions.get_mut(source),
+                Origin::Announcement(subject) => subjects.get_mut(subject),
+                _ => None,
+            };
+            told.into_iter().for_each(|told| told.in_history = true);
+        }
+    }
+}

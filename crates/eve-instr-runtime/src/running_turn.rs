@@ -1,0 +1,95 @@
+//! A whole turn in the background, built on stepping.
+
+use std::{
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use eve_instr_model::CancellationToken;
+use futures_util::{Stream, future::BoxFuture};
+use tokio::{sync::mpsc, task::JoinHandle};
+use tracing::Instrument;
+
+use crate::{
+    Error, Outcome, Session, Step, TurnEvent, driver::Observer, language_model::traced_call,
+};
+
+/// A turn that runs on a task of its own. Await it for the [`Outcome`], after reading it as a
+/// [`Stream`] of events if you want them.
+///
+/// Dropping it lets the turn finish, so a client that disconnects loses nothing.
+pub struct RunningTurn {
+    events: mpsc::UnboundedReceiver<TurnEvent>,
+    cancellation: CancellationToken,
+    task: JoinHandle<Result<Outcome, Error>>,
+}
+
+impl RunningTurn {
+    pub(crate) fn spawn<First>(
+        session: &Session,
+        first: impl FnOnce(Session, Observer) -> First,
+    ) -> Self
+    where
+        First: Future<Output = Result<Step, Error>> + Send + 'static,
+    {
+        let (sender, events) = mpsc::unbounded_channel();
+        let cancellation = CancellationToken::new();
+        let observer = Observer { events: Some(sender), cancellation: cancellation.clone() };
+        let span = tracing::info_span!(
+            "invoke_agent",
+            gen_ai.operation.name = "invoke_agent",
+            gen_ai.conversation.id = session.id().as_str(),
+        );
+        let model = session.model.client.clone();
+        let first = first(session.clone(), observer.clone());
+        let turn = async move {
+            let model = model.ok_or(Error::NoModel)?;
+            let mut step = first.await?;
+            loop {
+                step = match step {
+                    Step::Done(outcome) => return Ok(outcome),
+                    Step::Tools(tools) => tools.run().await?,
+                    Step::Model(call) => {
+                        let on_text = |text: &str| observer.tell(|| TurnEvent::Text(text.into()));
+                        let answer = traced_call(&*model, call.prompt(), on_text);
+                        match observer.unless_cancelled(answer).await {
+                            Ok(Ok(reply)) => call.reply(reply).await?,
+                            Ok(Err(error)) => call.fail(error).await?,
+                            Err(cancelled) => return call.cancel().await.and(Err(cancelled)),
+                        }
+                    }
+                };
+            }
+        };
+        Self { events, cancellation, task: tokio::spawn(turn.instrument(span)) }
+    }
+
+    /// A token that cancels the turn. Input that the model has not answered is then withdrawn, and
+    /// the outcome is [`Error::Cancelled`] unless the turn finished first.
+    pub fn cancellation(&self) -> CancellationToken {
+        self.cancellation.clone()
+    }
+}
+
+impl Stream for RunningTurn {
+    type Item = TurnEvent;
+
+    fn poll_next(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Option<TurnEvent>> {
+        self.events.poll_recv(task)
+    }
+}
+
+impl IntoFuture for RunningTurn {
+    type Output = Result<Outcome, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let task = self.task;
+        Box::pin(async move {
+            task.await.unwrap_or_else(|stopped| match stopped.try_into_panic() {
+                Ok(panic) => std::panic::resume_unwind(panic),
+                Err(_executor_shut_down) => Err(Error::Cancelled),
+            })
+        })
+    }
+}

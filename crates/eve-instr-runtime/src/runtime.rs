@@ -1,0 +1,81 @@
+//! The handle that a program holds: one agent, one store, many sessions.
+
+use std::sync::Arc;
+
+use eve_instr_model::{Agent, SessionId, TenantId};
+use eve_instr_store::{HistoryStore, SessionKey, SessionSummary};
+use parking_lot::RwLock;
+
+use crate::{
+    Error, RuntimeBuilder, Session,
+    driver::{LiveSessions, retrying},
+    rules::Deployment,
+    runtime_builder::{ModelChoice, Options},
+};
+
+/// Runs one agent's sessions. It is cheap to clone, and can be shared between threads.
+#[derive(Clone)]
+pub struct Runtime {
+    shared: Arc<Shared>,
+    model: ModelChoice,
+    tenant: Option<TenantId>,
+}
+
+pub(crate) struct Shared {
+    pub(crate) deployment: RwLock<Arc<Deployment>>,
+    pub(crate) store: Arc<dyn HistoryStore>,
+    pub(crate) live: LiveSessions,
+    pub(crate) options: Options,
+}
+
+impl Runtime {
+    /// Starts to configure a runtime.
+    pub fn builder(agent: Agent, store: Arc<dyn HistoryStore>) -> RuntimeBuilder {
+        RuntimeBuilder::new(agent, store)
+    }
+
+    pub(crate) fn new(RuntimeBuilder { agent, store, model, options }: RuntimeBuilder) -> Self {
+        let deployment = RwLock::new(Arc::new(Deployment::new(agent)));
+        let live = LiveSessions::new(options.live_sessions);
+        Self { shared: Arc::new(Shared { deployment, store, live, options }), model, tenant: None }
+    }
+
+    /// A handle to the sessions of one tenant. Nothing done through it reaches any others.
+    pub fn tenant(&self, tenant: TenantId) -> Tenant {
+        Tenant(Self { tenant: Some(tenant), ..self.clone() })
+    }
+
+    /// A handle to a session that belongs to no tenant. It exists once something is sent to it.
+    pub fn session(&self, session: SessionId) -> Session {
+        let key = SessionKey { tenant: self.tenant.clone(), session };
+        Session { shared: self.shared.clone(), key, model: self.model.clone() }
+    }
+
+    /// The sessions that belong to no tenant, most recently updated first.
+    pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
+        Ok(retrying(|| self.shared.store.list(self.tenant.as_ref())).await?)
+    }
+
+    /// Swaps the agent, for every tenant. A turn that is running finishes on the one it began with.
+    pub fn deploy(&self, agent: Agent) {
+        let deployment = Arc::new(Deployment::new(agent));
+        let _dropped_outside_the_lock =
+            std::mem::replace(&mut *self.shared.deployment.write(), deployment);
+    }
+}
+
+/// A [`Runtime`] narrowed to one tenant. It has no way to name another, or to deploy.
+#[derive(Clone)]
+pub struct Tenant(Runtime);
+
+impl Tenant {
+    /// A handle to one of the tenant's sessions. It exists once something is sent to it.
+    pub fn session(&self, session: SessionId) -> Session {
+        self.0.session(session)
+    }
+
+    /// The tenant's sessions, most recently updated first.
+    pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
+        self.0.sessions().await
+    }
+}

@@ -1,0 +1,126 @@
+//! Stepping a turn, for programs that have a model loop of their own.
+
+use eve_instr_model::{Caller, Origin, ToolCall, ToolOutput, journal::ToolProgress};
+use futures_util::{StreamExt, stream::FuturesUnordered};
+
+use crate::{Error, ModelError, Outcome, Prompt, Reply, driver::Turn};
+
+/// What a turn needs next. Each step is consumed to get the one after it.
+///
+/// A step holds its session's lock. Dropping one counts as a crash: the turn stays open until it is
+/// resumed, redelivered or closed by the next delivery.
+#[must_use = "dropping a step leaves its turn open, as a crash would"]
+pub enum Step {
+    /// A reply to a prompt.
+    Model(ModelStep),
+    /// The results of tool calls.
+    Tools(ToolStep),
+    /// Nothing.
+    Done(Outcome),
+}
+
+impl Step {
+    pub(crate) fn tools(turn: Box<Turn>, calls: Vec<ToolCall>) -> Self {
+        Self::Tools(ToolStep { turn, calls })
+    }
+}
+
+/// A model call that is stored and not yet answered.
+#[must_use = "dropping a step leaves its turn open, as a crash would"]
+pub struct ModelStep {
+    pub(crate) turn: Box<Turn>,
+    pub(crate) prompt: Prompt,
+}
+
+impl ModelStep {
+    /// What to send. Send the same again to retry.
+    pub fn prompt(&self) -> &Prompt {
+        &self.prompt
+    }
+
+    /// Records the model's reply.
+    pub async fn reply(self, reply: Reply) -> Result<Step, Error> {
+        self.into_turn().record_reply(Origin::Model, reply).await
+    }
+
+    /// Ends the turn with a reply that a person gave in the model's place.
+    pub async fn reply_as(self, person: &Caller, text: &str) -> Result<Step, Error> {
+        let origin = Origin::Person { principal_id: person.principal_id.clone() };
+        self.into_turn().record_reply(origin, Reply::text(text)).await
+    }
+
+    /// Records that no reply came. After an overflow that compaction can mend, the turn goes on
+    /// with a smaller prompt. Otherwise it ends, and the error comes back.
+    pub async fn fail(self, error: ModelError) -> Result<Step, Error> {
+        self.into_turn().record_failure(error).await
+    }
+
+    /// Ends the turn without a reply.
+    pub async fn cancel(self) -> Result<(), Error> {
+        cancel(self.into_turn()).await
+    }
+
+    /// Lets go of the prompt first, so that history can grow in place.
+    fn into_turn(self) -> Box<Turn> {
+        self.turn
+    }
+}
+
+/// Tool calls that may run, and whose start is stored.
+///
+/// Calls that load a skill, name no tool or wait for approval never come here.
+#[must_use = "dropping a step leaves its turn open, as a crash would"]
+pub struct ToolStep {
+    turn: Box<Turn>,
+    calls: Vec<ToolCall>,
+}
+
+impl ToolStep {
+    /// The calls that have no result yet.
+    pub fn calls(&self) -> &[ToolCall] {
+        &self.calls
+    }
+
+    /// Runs the calls with the agent's own tools, and parks on those of external tools.
+    pub async fn run(self) -> Result<Step, Error> {
+        self.turn.run_tools(self.calls).await
+    }
+
+    /// Answers every call with `run`, side by side. Each result is stored as it comes.
+    pub async fn run_with<Run>(self, run: impl Fn(ToolCall) -> Run) -> Result<Step, Error>
+    where
+        Run: Future<Output = ToolOutput>,
+    {
+        let Self { mut turn, calls } = self;
+        let mut running = FuturesUnordered::new();
+        for call in calls {
+            let output = run(call.clone());
+            running.push(async { (call, output.await) });
+        }
+        while let Some((call, output)) = running.next().await {
+            turn.record_result(&call, output).await?;
+        }
+        turn.advance().await
+    }
+
+    /// Parks the turn while the calls run elsewhere. Any process can then resume it with an
+    /// [`Answer::Result`](crate::Answer::Result) for each.
+    pub async fn park(mut self) -> Result<Step, Error> {
+        for call in &self.calls {
+            self.turn.stage_progress(call, ToolProgress::Delegated);
+        }
+        self.turn.advance().await
+    }
+
+    /// Ends the turn. The model will be told that the outcome of these calls is unknown.
+    pub async fn cancel(self) -> Result<(), Error> {
+        cancel(self.turn).await
+    }
+}
+
+async fn cancel(turn: Box<Turn>) -> Result<(), Error> {
+    match turn.fail(Error::Cancelled).await {
+        Error::Cancelled => Ok(()),
+        error => Err(error),
+    }
+}
