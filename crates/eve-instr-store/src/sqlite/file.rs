@@ -22,7 +22,7 @@ const PAGE_BYTES: u64 = 4096;
 const SETTINGS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA secure_delete = ON;
-    PRAGMA wal_autocheckpoint = 100;
+    PRAGMA wal_autocheckpoint = 50;
     PRAGMA journal_size_limit = 4194304;";
 
 /// Closing any descriptor of a file drops all of the process's POSIX locks on it, SQLite's too. So
@@ -84,7 +84,6 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
 
     connection.execute_batch(SETTINGS)?;
-    connection.set_prepared_statement_cache_capacity(32);
     connection.set_transaction_behavior(TransactionBehavior::Immediate);
     if blank {
         #[cfg(unix)]

@@ -1,7 +1,6 @@
 //! A store in one SQLite file, which any number of processes on one machine can share.
 
 mod busy;
-mod erase;
 mod failure;
 mod file;
 mod locks;
@@ -136,7 +135,7 @@ impl HistoryStore for SqliteStore {
 
     async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
         let address = Address::of(key);
-        self.run(move |db| erase::session(db, address)).await
+        self.run(move |db| rows::delete(db, address)).await
     }
 
     async fn lock(&self, key: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {

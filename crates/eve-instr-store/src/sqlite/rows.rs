@@ -1,11 +1,11 @@
-//! Reading and appending. A plain commit touches two pages: the ends of `texts` and `commits`.
+//! The statements. A plain commit touches two pages: the end of `commits`, and its index.
 
 use std::ops::Range;
 
 use eve_instr_model::{DeliveryId, Digest, Hasher, TenantId, Timestamp};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
-use super::{erase, failure::Problem};
+use super::{busy, failure::Problem};
 use crate::{
     Checkpoint, Commit, CommitKey, Record, Revision, SessionKey, SessionSummary,
     contract::column_number,
@@ -23,7 +23,7 @@ impl Address {
         Self { tenant: tenant_digest(key.tenant.as_ref()), name: Digest::of(key.session.as_str()) }
     }
 
-    pub(super) fn params(&self) -> (&[u8], &[u8]) {
+    fn params(&self) -> (&[u8], &[u8]) {
         (self.tenant.as_ref(), self.name.as_ref())
     }
 
@@ -36,12 +36,12 @@ fn tenant_digest(tenant: Option<&TenantId>) -> Digest {
     tenant.map_or_else(Digest::default, |tenant| Digest::of(tenant.as_str()))
 }
 
-pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), Problem> {
+fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), Problem> {
     db.prepare_cached(sql)?.execute(params)?;
     Ok(())
 }
 
-pub(super) fn first<T>(
+fn first<T>(
     db: &Connection,
     sql: &str,
     params: impl Params,
@@ -61,11 +61,6 @@ fn head(db: &Connection, address: Address) -> Result<Option<(i64, Revision)>, Pr
         WHERE session = (SELECT id FROM sessions WHERE tenant_digest = ? AND name_digest = ?)
         ORDER BY number DESC LIMIT 1";
     first(db, sql, address.params(), |row| Ok((row.get(2)?, revision_in(row)?)))
-}
-
-fn add_text(db: &Connection, bytes: &[u8]) -> Result<i64, Problem> {
-    execute(db, "INSERT INTO texts (bytes) VALUES (?)", [bytes])?;
-    Ok(db.last_insert_rowid())
 }
 
 /// The commit's revision, or `None` on a conflict.
@@ -89,15 +84,14 @@ pub(super) fn append(
             return Ok(stored.filter(|stored| *stored == revision));
         }
         None if expected == Revision::NONE => {
-            let session = add_text(&db, key.session.as_str().as_bytes())?;
-            let sql = "INSERT INTO sessions (tenant_digest, name_digest, id) VALUES (?, ?, ?)";
-            execute(&db, sql, (tenant, name, session))?;
-            session
+            let sql = "INSERT INTO sessions (tenant_digest, name_digest, name) VALUES (?, ?, ?)";
+            execute(&db, sql, (tenant, name, key.session.as_str()))?;
+            db.last_insert_rowid()
         }
         None => return Ok(None),
     };
 
-    let row = (session, number, commit.key.0, commit.at.0, add_text(&db, &commit.entries)?);
+    let row = (session, number, commit.key.0, commit.at.0, &commit.entries);
     execute(&db, "INSERT INTO commits VALUES (?, ?, ?, ?, ?)", row)?;
     for delivery in &commit.deliveries {
         let digest = Digest::of(delivery.as_str());
@@ -108,10 +102,7 @@ pub(super) fn append(
         )?;
     }
     if let Some(state) = &commit.checkpoint {
-        erase::checkpoint(&db, address)?;
-        let sql = "UPDATE sessions SET checkpoint_number = ?, checkpoint_text = ?
-            WHERE tenant_digest = ? AND name_digest = ?";
-        execute(&db, sql, (number, add_text(&db, state)?, tenant, name))?;
+        execute(&db, "REPLACE INTO checkpoints VALUES (?, ?, ?)", (session, number, state))?;
     }
     db.commit()?;
     Ok(Some(revision))
@@ -127,7 +118,7 @@ pub(super) fn read(
     numbers: Range<u64>,
 ) -> Result<Vec<Record>, Problem> {
     let mut query = db.prepare_cached(
-        "SELECT number, key, bytes FROM commits LEFT JOIN texts ON texts.id = entries_text
+        "SELECT number, key, entries FROM commits
         WHERE session = (SELECT id FROM sessions WHERE tenant_digest = ? AND name_digest = ?)
             AND number >= ? AND number < ?
         ORDER BY number",
@@ -139,9 +130,8 @@ pub(super) fn read(
 }
 
 pub(super) fn checkpoint(db: &Connection, address: Address) -> Result<Option<Checkpoint>, Problem> {
-    let sql = "SELECT number, key, bytes FROM sessions
-        JOIN commits ON session = sessions.id AND number = checkpoint_number
-        JOIN texts ON texts.id = checkpoint_text
+    let sql = "SELECT number, key, state FROM checkpoints JOIN commits USING (session, number)
+        JOIN sessions ON id = session
         WHERE tenant_digest = ? AND name_digest = ?";
     first(db, sql, address.params(), |row| {
         Ok(Checkpoint { revision: revision_in(row)?, state: row.get(2)? })
@@ -164,11 +154,11 @@ pub(super) fn list(
     tenant: Option<&TenantId>,
 ) -> Result<Vec<SessionSummary>, Problem> {
     let mut query = db.prepare_cached(
-        "SELECT CAST(bytes AS TEXT),
+        "SELECT name,
             (SELECT at FROM commits WHERE session = sessions.id AND number = 1),
             (SELECT at FROM commits WHERE session = sessions.id ORDER BY number DESC LIMIT 1)
-        FROM sessions JOIN texts USING (id) WHERE tenant_digest = ?
-        ORDER BY 3 DESC, bytes",
+        FROM sessions WHERE tenant_digest = ?
+        ORDER BY 3 DESC, name",
     )?;
     let summaries = query.query_and_then([tenant_digest(tenant).as_ref()], |row| {
         Ok(SessionSummary {
@@ -178,4 +168,20 @@ pub(super) fn list(
         })
     })?;
     summaries.collect()
+}
+
+/// `secure_delete` zeroes the rows in the file, and emptying the log removes their older copies.
+/// That is done even if there was no session, so that a repeat finishes an interrupted deletion.
+pub(super) fn delete(connection: &mut Connection, address: Address) -> Result<bool, Problem> {
+    let db = connection.transaction()?;
+    let sql = "DELETE FROM sessions WHERE tenant_digest = ? AND name_digest = ? RETURNING id";
+    let found: Option<i64> = first(&db, sql, address.params(), |row| row.get(0))?;
+    for table in ["commits", "checkpoints", "deliveries"] {
+        db.execute(&format!("DELETE FROM {table} WHERE session = ?"), [found])?;
+    }
+    db.commit()?;
+    busy::retry(connection, |db| {
+        let blocked = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+        if blocked { Err(Problem::Busy) } else { Ok(found.is_some()) }
+    })
 }

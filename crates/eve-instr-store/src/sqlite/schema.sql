@@ -1,28 +1,27 @@
--- Every byte that came from a user is in this table, and the others hold numbers and digests.
--- Rows are only added at the end or set to NULL, so SQLite never moves one to another page, which
--- would leave a copy behind that erasing could not reach.
-CREATE TABLE texts (
-    id INTEGER PRIMARY KEY,
-    bytes BLOB
-) STRICT;
-
+-- Indexes hold digests in place of ids, which keeps their entries small and free of users' text.
 CREATE TABLE sessions (
+    id INTEGER PRIMARY KEY,
     tenant_digest BLOB NOT NULL,
     name_digest BLOB NOT NULL,
-    id INTEGER NOT NULL, -- also the text that holds its name
-    checkpoint_number INTEGER,
-    checkpoint_text INTEGER,
-    PRIMARY KEY (tenant_digest, name_digest)
-) STRICT, WITHOUT ROWID;
+    name TEXT NOT NULL,
+    UNIQUE (tenant_digest, name_digest)
+) STRICT;
 
+-- In the order of arrival, so that a new row goes at the end and moves no other.
 CREATE TABLE commits (
     session INTEGER NOT NULL,
     number INTEGER NOT NULL,
     key BLOB NOT NULL,
     at INTEGER NOT NULL,
-    entries_text INTEGER NOT NULL,
-    PRIMARY KEY (session, number)
-) STRICT, WITHOUT ROWID;
+    entries BLOB NOT NULL,
+    UNIQUE (session, number)
+) STRICT;
+
+CREATE TABLE checkpoints (
+    session INTEGER PRIMARY KEY,
+    number INTEGER NOT NULL,
+    state BLOB NOT NULL
+) STRICT;
 
 CREATE TABLE deliveries (
     session INTEGER NOT NULL,
@@ -30,6 +29,3 @@ CREATE TABLE deliveries (
     number INTEGER NOT NULL,
     PRIMARY KEY (session, digest)
 ) STRICT, WITHOUT ROWID;
-
-CREATE TABLE upkeep (erased_bytes INTEGER NOT NULL) STRICT;
-INSERT INTO upkeep VALUES (0);

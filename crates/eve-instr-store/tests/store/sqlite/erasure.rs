@@ -33,23 +33,22 @@ async fn no_text_or_id_outlasts_a_delete() {
     let mut random = fastrand::Rng::with_seed(7);
     let key_of = |id| SessionKey { tenant: Some(mark(id).parse().unwrap()), ..key(&mark(id)) };
     let mut live: Vec<(usize, Vec<String>)> = Vec::new();
-    for newest in 0..90 {
-        live.push((newest, vec![]));
-        for step in 0..15 {
-            let index = if step == 0 { live.len() - 1 } else { random.usize(..live.len()) };
-            let (id, written) = &mut live[index];
-            let longest = random.choice([5, 30, 30, 100, 900]).unwrap();
+    for round in 0..2 {
+        live.extend((0..20).map(|index| (round * 20 + index, vec![])));
+        for step in 0..1500 {
+            let (id, written) = random.choice(&mut live).unwrap();
+            let longest = random.choice([8, 8, 30, 100, 150, 900]).unwrap();
             let text = mark(*id).repeat(random.usize(1..longest));
             let commit = Commit {
                 deliveries: vec![format!("{}{step}", mark(*id)).parse().unwrap()],
-                checkpoint: (step % 5 == 0).then(|| text.clone().into()),
+                checkpoint: (step % 20 == 0).then(|| text.clone().into()),
                 ..commit(&text)
             };
             let revision = store.revision(&key_of(*id)).await.unwrap();
             store.append(&key_of(*id), revision, &commit).await.unwrap();
             written.push(text);
         }
-        if live.len() > 20 {
+        while live.len() > 3 {
             let (id, _) = live.swap_remove(random.usize(..live.len()));
             assert!(store.delete(&key_of(id)).await.unwrap());
             assert_eq!(traces(&scratch), live.iter().map(|(id, _)| *id).collect());
@@ -62,15 +61,30 @@ async fn no_text_or_id_outlasts_a_delete() {
 }
 
 #[tokio::test]
-async fn the_space_of_deleted_sessions_comes_back() {
+async fn the_space_of_deleted_sessions_is_used_again() {
     let scratch = Scratch::new();
     let store = scratch.open();
-    push(&store, &key("kept"), "text").await.unwrap();
-    for _ in 0..300 {
-        push(&store, &key("gone"), &"x".repeat(1000)).await.unwrap();
+    let mut sizes = BTreeSet::new();
+    for name in ["one", "two", "three"] {
+        for _ in 0..50 {
+            push(&store, &key(name), &"x".repeat(1000)).await.unwrap();
+        }
+        store.delete(&key(name)).await.unwrap();
+        sizes.insert(scratch.size());
     }
-    store.delete(&key("gone")).await.unwrap();
-    assert_eq!(texts(&store, &key("kept")).await, ["text"]);
-    drop(store);
-    assert!(scratch.size() < 50 << 10, "{} bytes", scratch.size());
+    assert_eq!(sizes.len(), 1, "{sizes:?}");
+}
+
+#[tokio::test]
+async fn a_delete_finishes_while_another_process_writes() {
+    let scratch = Scratch::new();
+    let store = scratch.open();
+    let mut writer = Worker::start(&scratch.path);
+    assert_eq!(writer.ask("turns other 1"), "ok");
+    writer.tell("turns other 1000000000");
+    for _ in 0..10 {
+        push(&store, &key("s"), &mark(1).repeat(5000)).await.unwrap();
+        assert!(store.delete(&key("s")).await.unwrap());
+        assert_eq!(traces(&scratch), BTreeSet::new());
+    }
 }
