@@ -1,6 +1,4 @@
-//! Where sessions are kept.
-//!
-//! A store holds each session as an append-only list of commits. It never sees what a commit means.
+#![doc = include_str!("../README.md")]
 
 #[cfg(feature = "conformance")]
 pub mod conformance;
