@@ -43,9 +43,9 @@ impl Environment {
         let mut merged = BTreeMap::new();
         // A Python virtual environment is often a folder named `.env`.
         for path in files.iter().filter(|path| path.is_file()) {
-            let bytes =
-                fs::read(path).map_err(|source| EnvironmentError { path: path.clone(), source })?;
-            merged.extend(dotenv::parse(&encoding_rs::UTF_8.decode(&bytes).0));
+            let text =
+                read(path).map_err(|source| EnvironmentError { path: path.clone(), source })?;
+            merged.extend(dotenv::parse(&text));
         }
         merged.extend(variables);
         Ok(Self { variables: Arc::new(merged), files })
@@ -65,6 +65,18 @@ impl Environment {
     pub(crate) fn files(&self) -> &[PathBuf] {
         &self.files
     }
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    let bytes = fs::read(path)?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed || text.contains('\0') {
+        return Err(io::Error::new(
+            io::ErrorKind::InvalidData,
+            "it is not UTF-8; save it as UTF-8",
+        ));
+    }
+    Ok(text.into_owned())
 }
 
 /// Leaves out the values, which are often secrets.

@@ -1,13 +1,21 @@
 //! The part of Node that agent modules can use: globals and `node:` modules.
+//!
+//! The APIs are scripts in `js/` over the Rust functions in `native/`. A runtime pays only for
+//! what it touches: each global is a getter that compiles its script on first use. Nothing here
+//! knows of agents or of how the project's own modules are found.
 
 mod dotenv;
 mod environment;
+mod native;
 mod observer;
+mod scripts;
+mod surface;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rquickjs::{Ctx, Exception, Value};
+use rquickjs::function::Func;
+use rquickjs::{Ctx, Function, Object, Symbol, Value};
 
 pub(crate) use environment::{Environment, EnvironmentError};
 pub(crate) use observer::Observer;
@@ -23,19 +31,45 @@ pub(crate) struct HostOptions {
     pub(crate) observer: Option<Arc<dyn Observer>>,
 }
 
+impl HostOptions {
+    fn observe(&self, tell: impl FnOnce(&dyn Observer)) {
+        if let Some(observer) = &self.observer {
+            tell(observer.as_ref());
+        }
+    }
+}
+
+/// The key, as given to `Symbol.for`, of the global through which `node:` modules are reached.
+const BUILTIN_KEY: &str = "eve-instr.builtin";
+
 /// Defines the globals. Call it once, on the only context of an `AsyncRuntime`, before any module.
-pub(crate) fn install(_ctx: &Ctx<'_>, _options: HostOptions) -> rquickjs::Result<()> {
-    Ok(())
+pub(crate) fn install<'js>(ctx: &Ctx<'js>, options: HostOptions) -> rquickjs::Result<()> {
+    let observed = options.observer.is_some();
+    let options = Arc::new(options);
+    let load = move |ctx: Ctx<'js>, name: String| match native::bindings(&ctx, &name, &options)? {
+        Some(bindings) => Ok(bindings.into_value()),
+        None => scripts::compile(&ctx, &name).map(Function::into_value),
+    };
+    let module = Object::new(ctx.clone())?;
+    scripts::compile(ctx, "install")?.call::<_, ()>((module.clone(),))?;
+    module.get::<_, Function>("exports")?.call((Func::from(load), BUILTIN_KEY, observed))
 }
 
 /// The ES module for `node:x` or bare `x`, or `None` if Node has no such module.
 ///
 /// It exports every name that Node does. What is not provided fails when it is used.
-pub(crate) fn module_source(_name: &str) -> Option<String> {
-    None
+pub(crate) fn module_source(name: &str) -> Option<String> {
+    let (name, exports) = surface::module(name)?;
+    let exports = exports.replace(' ', ", ");
+    Some(format!(
+        "const $ = globalThis[Symbol.for({BUILTIN_KEY:?})]({name:?});\n\
+         export default $;\n\
+         export const {{ {exports} }} = $;\n"
+    ))
 }
 
 /// What `require(name)` gives, for a name that [`module_source`] knows.
 pub(crate) fn require_builtin<'js>(ctx: &Ctx<'js>, name: &str) -> rquickjs::Result<Value<'js>> {
-    Err(Exception::throw_message(ctx, &format!("Node has no module `{name}`")))
+    let key = Symbol::new_global(ctx.clone(), BUILTIN_KEY)?;
+    ctx.globals().get::<_, Function>(key)?.call((name,))
 }

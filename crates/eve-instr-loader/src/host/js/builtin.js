@@ -1,0 +1,64 @@
+// Maps the names of Node's modules to scripts.
+const system = require("./native/system");
+const { coded, complete, missing } = require("./errors");
+
+/** @type {Record<string, () => object>} */
+const PROVIDED = {
+  "node:buffer": () => ({ ...require("./node/buffer"), ...require("./web/blob"), atob, btoa }),
+  "node:console": () => require("./node/console").console,
+  "node:crypto": () => require("./node/crypto"),
+  "node:events": () => require("./node/events").EventEmitter,
+  "node:fs": () => require("./node/fs"),
+  "node:fs/promises": () => require("./node/fs").promises,
+  "node:os": () => require("./node/os"),
+  "node:path": () => require("./node/path"),
+  "node:path/posix": () => builtin("path"),
+  "node:perf_hooks": () => ({ ...require("./web/performance") }),
+  "node:process": () => require("./node/process").process,
+  "node:timers": () => ({ ...require("./node/timers"), promises: builtin("timers/promises") }),
+  "node:timers/promises": () => require("./node/timers-promises"),
+  "node:url": () => ({ ...require("./web/url"), ...require("./node/file-url") }),
+  "node:util": () => require("./node/util"),
+  "node:util/types": () => require("./node/util").types,
+};
+
+/** @type {Map<string, object>} */
+const modules = new Map();
+
+/**
+ * @param {string} specifier
+ * @returns {object}
+ */
+function builtin(specifier) {
+  const name = system.moduleName(specifier);
+  if (!name)
+    throw coded(Error, "ERR_UNKNOWN_BUILTIN_MODULE", `No such built-in module: ${specifier}`);
+  const exports =
+    modules.get(name) ?? (PROVIDED[name] ? complete(name, PROVIDED[name]()) : absent(name));
+  modules.set(name, exports);
+  return exports;
+}
+
+/**
+ * A module of which nothing is provided. It can be called, as `assert` and `stream` can.
+ * @param {string} name
+ */
+function absent(name) {
+  const exports = missing(name);
+  for (const member of system.members(name)?.split(" ") ?? []) {
+    const value = missing(`${name}.${member}`);
+    Reflect.defineProperty(exports, member, { value, enumerable: true, writable: true });
+  }
+  return exports;
+}
+
+module.exports = {
+  builtin,
+  navigator: complete("navigator", { userAgent: "Node.js/24", language: "en-US" }),
+  // Packages extend these as they load, whether or not they go on to use them.
+  ReadableStream: missing("ReadableStream"),
+  TextDecoderStream: missing("TextDecoderStream"),
+  TransformStream: missing("TransformStream"),
+  WebSocket: missing("WebSocket"),
+  WritableStream: missing("WritableStream"),
+};

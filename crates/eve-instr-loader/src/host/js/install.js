@@ -1,0 +1,48 @@
+// Runs in every runtime, so it is kept short: all else is compiled on first use.
+
+/** Script, then the globals that it exports. */
+const GLOBALS = `process process,buffer Buffer,console console,url URL URLSearchParams,\
+timers setTimeout clearTimeout setInterval clearInterval setImmediate clearImmediate,\
+fetch fetch,headers Headers,messages Request Response,blob Blob File,form-data FormData,\
+abort AbortController AbortSignal,event-target Event EventTarget,text TextEncoder TextDecoder,\
+clone structuredClone,web-crypto crypto,performance performance,\
+builtin navigator ReadableStream WritableStream TransformStream TextDecoderStream WebSocket`;
+
+/**
+ * @param {(name: string) => object | Callback} load Gives a native group or a script.
+ * @param {string} builtinKey
+ * @param {boolean} observed
+ */
+module.exports = (load, builtinKey, observed) => {
+  const { defineProperty } = Object;
+  /** @type {Record<string, { exports: any }>} */
+  const loaded = { monotonic: { exports: performance } };
+  const use = (/** @type {string} */ path) => {
+    const name = path.slice(path.lastIndexOf("/") + 1);
+    if (!loaded[name]) {
+      const unit = { exports: load(name) };
+      if (typeof unit.exports === "function") unit.exports(unit, use);
+      loaded[name] = unit;
+    }
+    return loaded[name].exports;
+  };
+  const set = (/** @type {PropertyKey} */ name, /** @type {unknown} */ value) => {
+    defineProperty(globalThis, name, { value, writable: true, configurable: true });
+    return value;
+  };
+
+  for (const group of GLOBALS.split(",")) {
+    const [script, ...names] = group.split(" ");
+    const get = (/** @type {string} */ name) => set(name, use(script)[name]);
+    for (const name of names) {
+      defineProperty(globalThis, name, {
+        get: get.bind(null, name),
+        set: set.bind(null, name),
+        configurable: true,
+      });
+    }
+  }
+  set("global", globalThis);
+  set(Symbol.for(builtinKey), (/** @type {string} */ name) => use("builtin").builtin(name));
+  if (observed) use("watch-clock");
+};

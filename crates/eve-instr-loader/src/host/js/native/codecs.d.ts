@@ -1,0 +1,7 @@
+/** Gives `undefined` for malformed bytes, if the decoder is fatal. */
+export type Decode = (chunk: Uint8Array, last: boolean) => string | undefined;
+
+export function encodeUtf8(text: string): Bytes;
+export function decodeUtf8(bytes: Uint8Array): string;
+export function encodingName(label: string): string | undefined;
+export function decoder(label: string, fatal: boolean, keepBom: boolean): Decode | undefined;

@@ -1,0 +1,2 @@
+/** The engine's own `performance.now`, which no observer hears of. */
+export function now(): number;

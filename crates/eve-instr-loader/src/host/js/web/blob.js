@@ -1,0 +1,68 @@
+const { completeClasses, refuseOptions } = require("../errors");
+const { concat, toBytes, toText } = require("../node/bytes");
+
+/** Where a blob keeps its content, which a request body needs without waiting. */
+const CONTENT = Symbol("content");
+
+/** @typedef {{ type?: string, endings?: string, lastModified?: number }} Options */
+
+/** @type {(part: any) => Bytes} */
+function partBytes(part) {
+  if (part instanceof Blob) return Reflect.get(part, CONTENT);
+  return toBytes(part instanceof ArrayBuffer || ArrayBuffer.isView(part) ? part : `${part}`);
+}
+
+class Blob {
+  #bytes;
+  #type;
+
+  /**
+   * @param {Iterable<unknown>} parts
+   * @param {Options} options
+   */
+  constructor(parts = [], { type = "", endings } = {}) {
+    refuseOptions("Blob", { endings: endings === "native" }, ["endings"]);
+    this.#bytes = concat(Array.from(parts, partBytes));
+    this.#type = /^[ -~]*$/.test(type) ? `${type}`.toLowerCase() : "";
+  }
+
+  get [CONTENT]() {
+    return this.#bytes;
+  }
+  get size() {
+    return this.#bytes.length;
+  }
+  get type() {
+    return this.#type;
+  }
+  /** @type {(start?: number, end?: number, type?: string) => Blob} */
+  slice(start, end, type) {
+    return new Blob([this.#bytes.subarray(start, end)], { type });
+  }
+  async bytes() {
+    return this.#bytes.slice();
+  }
+  async arrayBuffer() {
+    return this.#bytes.slice().buffer;
+  }
+  async text() {
+    return toText(this.#bytes).replace(/^\ufeff/, "");
+  }
+}
+
+class File extends Blob {
+  /**
+   * @param {Iterable<unknown>} parts
+   * @param {string} name
+   * @param {Options} options
+   */
+  constructor(parts, name, options = {}) {
+    super(parts, options);
+    this.name = `${name}`;
+    this.lastModified = options.lastModified ?? Date.now();
+  }
+}
+
+completeClasses(Blob, File);
+
+module.exports = { Blob, File, partBytes };

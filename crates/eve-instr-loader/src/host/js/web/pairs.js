@@ -1,0 +1,115 @@
+// The ordered list of names and values behind `URLSearchParams` and `FormData`.
+
+/** @typedef {any} Value A string, or in a form also a file. */
+
+class Pairs {
+  #store;
+
+  /**
+   * @param {object} store
+   * @param {() => [string, Value][]} store.list The live list.
+   * @param {(value: unknown, filename?: string) => Value} store.convert
+   * @param {() => void} [store.changed]
+   */
+  constructor(store) {
+    this.#store = store;
+  }
+
+  /** @type {(name: unknown, value?: unknown) => (pair: [string, Value]) => boolean} */
+  #matcher(name, value) {
+    const key = `${name}`.toWellFormed();
+    const wanted = value === undefined ? undefined : this.#store.convert(value);
+    return (pair) => pair[0] === key && (wanted === undefined || pair[1] === wanted);
+  }
+
+  /** @param {(pair: [string, Value], index: number) => boolean} unwanted */
+  #remove(unwanted) {
+    const list = this.#store.list();
+    const kept = list.filter((pair, index) => !unwanted(pair, index));
+    list.length = 0;
+    for (const pair of kept) list.push(pair);
+    this.#store.changed?.();
+  }
+
+  /** @type {(name: unknown, value: unknown, filename?: string) => void} */
+  append(name, value, filename) {
+    this.#store.list().push([`${name}`.toWellFormed(), this.#store.convert(value, filename)]);
+    this.#store.changed?.();
+  }
+
+  /** @type {(name: unknown, value: unknown, filename?: string) => void} */
+  set(name, value, filename) {
+    const matches = this.#matcher(name);
+    const first = this.#store.list().findIndex(matches);
+    if (first < 0) return this.append(name, value, filename);
+    this.#store.list()[first][1] = this.#store.convert(value, filename);
+    this.#remove((pair, index) => index > first && matches(pair));
+  }
+
+  /** @type {(name: unknown, value?: unknown) => void} */
+  delete(name, value) {
+    this.#remove(this.#matcher(name, value));
+  }
+
+  /** @type {(name: unknown, value?: unknown) => boolean} */
+  has(name, value) {
+    return this.#store.list().some(this.#matcher(name, value));
+  }
+
+  /** @param {unknown} name */
+  get(name) {
+    return this.#store.list().find(this.#matcher(name))?.[1] ?? null;
+  }
+
+  /** @param {unknown} name */
+  getAll(name) {
+    return this.#store
+      .list()
+      .filter(this.#matcher(name))
+      .map(([, value]) => value);
+  }
+
+  /** @returns {Generator<[string, Value]>} */
+  *[Symbol.iterator]() {
+    for (const [name, value] of this.#store.list()) yield [name, value];
+  }
+}
+
+/**
+ * Gives a class that iterates over pairs the methods that follow from that.
+ * @param {{ prototype: Iterable<[string, unknown]> }} Class
+ */
+function addIteration({ prototype }) {
+  /** @type {Record<string, Function> & ThisType<Iterable<[string, unknown]>>} */
+  const methods = {
+    entries: prototype[Symbol.iterator],
+    *keys() {
+      for (const [name] of this) yield name;
+    },
+    *values() {
+      for (const [, value] of this) yield value;
+    },
+    forEach(/** @type {Callback} */ visit, /** @type {unknown} */ self) {
+      for (const [name, value] of this) visit.call(self, value, name, this);
+    },
+  };
+  Object.assign(prototype, methods);
+}
+
+/**
+ * The pairs in a list of pairs or a record.
+ * @param {object} init
+ * @returns {unknown[][]}
+ */
+function toPairs(init) {
+  if (!(Symbol.iterator in init)) return Object.entries(init);
+  return Array.from(/** @type {Iterable<Iterable<unknown>>} */ (init), (entry) => {
+    const pair = typeof entry === "object" ? [...entry] : [];
+    if (pair.length !== 2) throw new TypeError("Each pair must be an iterable [name, value] tuple");
+    return pair;
+  });
+}
+
+addIteration(Pairs);
+
+module.exports = { Pairs, addIteration, toPairs };

@@ -1,0 +1,51 @@
+//! Runs I/O and timers off the JavaScript threads, with no need of a runtime from the caller.
+
+use std::io;
+use std::sync::LazyLock;
+
+use rquickjs::function::Func;
+use rquickjs::{Ctx, IntoJs, Object, Result};
+use tokio::runtime::{Builder, Runtime};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::values::OrThrow;
+
+static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
+    Builder::new_multi_thread().worker_threads(2).thread_name("eve-instr-host").enable_all().build()
+});
+
+/// Starts `work` and returns `{ promise, cancel }`.
+///
+/// Cancelling stops the work and leaves the promise pending. So does dropping the JavaScript
+/// runtime.
+pub(super) fn start<'js, T>(
+    ctx: &Ctx<'js>,
+    work: impl Future<Output = T> + Send + 'static,
+) -> Result<Object<'js>>
+where
+    T: IntoJs<'js> + Send + 'static,
+{
+    let running = AbortOnDropHandle::new(RUNTIME.as_ref().or_throw(ctx)?.spawn(work));
+    let (promise, resolve, reject) = ctx.promise()?;
+    let task = Object::new(ctx.clone())?;
+    let handle = running.abort_handle();
+    task.set("promise", promise)?;
+    task.set("cancel", Func::from(move || handle.abort()))?;
+
+    let settling = ctx.clone();
+    ctx.spawn(async move {
+        let output = match running.await {
+            Err(error) if error.is_cancelled() => return,
+            output => output.or_throw(&settling),
+        };
+        let settled = match output.and_then(|output| output.into_js(&settling)) {
+            Ok(value) => resolve.call::<_, ()>((value,)),
+            Err(_) => reject.call((settling.catch(),)),
+        };
+        if settled.is_err() {
+            // Only an interrupt or a lack of memory gets here, and the runtime's owner sees both.
+            settling.catch();
+        }
+    });
+    Ok(task)
+}

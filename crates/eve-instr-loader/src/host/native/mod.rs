@@ -1,0 +1,36 @@
+//! The Rust functions under the scripts. Their JavaScript types are in `js/native/`.
+
+mod background;
+mod codecs;
+mod digests;
+mod files;
+mod http;
+mod system;
+mod urls;
+mod values;
+
+use std::sync::Arc;
+
+use rquickjs::{Ctx, Object};
+
+use super::HostOptions;
+
+/// The functions of the group called `name`, if there is one.
+pub(super) fn bindings<'js>(
+    ctx: &Ctx<'js>,
+    name: &str,
+    options: &Arc<HostOptions>,
+) -> rquickjs::Result<Option<Object<'js>>> {
+    let define = match name {
+        "codecs" => codecs::define,
+        "digests" => digests::define,
+        "files" => files::define,
+        "http" => http::define,
+        "system" => system::define,
+        "urls" => urls::define,
+        _ => return Ok(None),
+    };
+    let exports = Object::new(ctx.clone())?;
+    define(&exports, options)?;
+    Ok(Some(exports))
+}

@@ -1,0 +1,78 @@
+//! The environment, the terminal, timers and facts about this machine.
+
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rquickjs::function::Func;
+use rquickjs::{Ctx, Object, Result};
+
+use super::super::{HostOptions, dotenv, surface};
+use super::background;
+use super::values::{Json, Text};
+
+pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> Result<()> {
+    let host = Arc::clone(options);
+    let variable = move |Text(name)| {
+        host.observe(|observer| observer.variable_read(&name));
+        host.environment.get(&name).map(str::to_owned)
+    };
+    let host = Arc::clone(options);
+    let variable_names = move || {
+        host.observe(|observer| observer.variables_listed());
+        host.environment.names().map(str::to_owned).collect::<Vec<_>>()
+    };
+    let host = Arc::clone(options);
+    let clock_read = move || host.observe(|observer| observer.clock_read());
+    let host = Arc::clone(options);
+    let random_read = move || host.observe(|observer| observer.random_read());
+    let sleep = |ctx: Ctx<'js>, milliseconds: u32| {
+        background::start(&ctx, async move {
+            if milliseconds > 0 {
+                tokio::time::sleep(Duration::from_millis(milliseconds.into())).await;
+            }
+        })
+    };
+
+    exports.set("variable", Func::from(variable))?;
+    exports.set("variableNames", Func::from(variable_names))?;
+    exports.set("parseEnv", Func::from(|Text(text)| Json(dotenv::parse(&text))))?;
+    exports.set("clockRead", Func::from(clock_read))?;
+    exports.set("randomRead", Func::from(random_read))?;
+    exports.set("sleep", Func::from(sleep))?;
+    exports.set("print", Func::from(print))?;
+    exports.set("members", Func::from(|Text(owner)| surface::members(&owner)))?;
+    exports.set("moduleName", Func::from(|Text(name)| Some(surface::module(&name)?.0)))?;
+    exports.set("projectRoot", options.project_root.to_string_lossy().as_ref())?;
+    exports.set("os", std::env::consts::OS)?;
+    exports.set("architecture", std::env::consts::ARCH)?;
+    exports.set("pid", std::process::id())
+}
+
+fn print(Text(text): Text) {
+    // A closed stderr is no reason to fail the agent's code.
+    let _ = std::io::stderr().write_all(harmless(&text).as_bytes());
+}
+
+/// `text` with whatever could steer a terminal or reorder a line spelled out.
+fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn control_characters_are_spelled_out() {
+        let shown = super::harmless("\u{1b}[2Jé\r\u{9b}\u{202e}\0\tend\n");
+        assert_eq!(shown, "\\u{1b}[2Jé\\r\\u{9b}\\u{202e}\\u{0}\tend\n");
+    }
+}

@@ -1,0 +1,28 @@
+//! The scripts in `js/`, which are CommonJS modules known by their file names alone.
+
+use rquickjs::context::EvalOptions;
+use rquickjs::{Ctx, Exception, Function};
+
+macro_rules! scripts {
+    ($($folder:literal: $($name:literal)*;)*) => {
+        &[$($(($name, include_str!(concat!("js/", $folder, "/", $name, ".js"))),)*)*]
+    };
+}
+
+const SCRIPTS: &[(&str, &str)] = scripts! {
+    ".": "builtin" "errors" "install" "watch-clock";
+    "node": "buffer" "bytes" "console" "crypto" "events" "fs" "fs-operations" "inspect" "file-url"
+        "os" "path" "process" "timers" "timers-promises" "util";
+    "web": "abort" "blob" "body" "clone" "event-target" "fetch" "form-data" "headers" "messages"
+        "pairs" "performance" "text" "url" "web-crypto";
+};
+
+/// The script called `name`, as a function of `module` and `require`.
+pub(super) fn compile<'js>(ctx: &Ctx<'js>, name: &str) -> rquickjs::Result<Function<'js>> {
+    let Some((_, source)) = SCRIPTS.iter().find(|(known, _)| *known == name) else {
+        return Err(Exception::throw_internal(ctx, &format!("no host script is called {name}")));
+    };
+    let mut options = EvalOptions::default();
+    options.filename = Some(format!("node:internal/{name}"));
+    ctx.eval_with_options(format!("(function (module, require) {{{source}\n}})"), options)
+}

@@ -1,0 +1,17 @@
+//! Tests of the Node APIs, on a bare engine.
+
+// The module is private to the crate and stands on its own, so it is compiled in here.
+#![cfg(feature = "typescript")]
+#![allow(clippy::unwrap_used, reason = "test helpers fail by panicking")]
+
+#[path = "../../src/host/mod.rs"]
+mod host;
+
+mod environment;
+mod fetch;
+mod lifetime;
+mod observer;
+mod project;
+mod recorded;
+mod refusals;
+mod server;
