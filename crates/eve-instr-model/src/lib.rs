@@ -32,6 +32,7 @@ mod instruction;
 pub mod journal;
 mod json;
 pub mod limits;
+pub mod manifest;
 pub mod memo;
 mod message;
 mod resolver;
