@@ -149,6 +149,13 @@ pub struct Module {
     pub lines: Vec<[u32; 3]>,
 }
 
+impl Module {
+    /// Where its imports and requires lead.
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.imports.values().map(|import| &import.target).chain(self.requires.values())
+    }
+}
+
 /// The kinds of module.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,0 +1,275 @@
+//! Which files of an agent folder are definitions, and in what order.
+
+use std::{
+    cmp::Ordering,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use eve_instr_model::Source;
+use icu_collator::{Collator, CollatorBorrowed};
+
+use crate::{Diagnostic, Note, inputs::Input, project::Project};
+
+const MODULE_EXTENSIONS: [&str; 6] = ["ts", "mts", "cts", "js", "mjs", "cjs"];
+/// Folders, or modules of the same name, that belong to other parts of eve.
+const OTHER_PARTS: [&str; 9] = [
+    "channels",
+    "connections",
+    "extensions",
+    "hooks",
+    "instrumentation",
+    "memory",
+    "sandbox",
+    "schedules",
+    "subagents",
+];
+/// Only a loop of links nests tools deeper than this.
+const TOOL_DEPTH: usize = 8;
+
+/// A file or folder that defines one thing.
+#[derive(Debug, Clone)]
+pub(crate) struct Found {
+    pub(crate) path: PathBuf,
+    /// Its path in the agent folder.
+    pub(crate) source: Source,
+    /// Its name without extension. A tool's starts with the folders that it is in.
+    pub(crate) name: String,
+    pub(crate) form: Form,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    Markdown,
+    Module,
+    Folder,
+    Other,
+}
+
+/// The definitions of an agent, each list in order.
+#[derive(Default)]
+pub(crate) struct Layout {
+    pub(crate) instructions: Vec<Found>,
+    pub(crate) skills: Vec<Found>,
+    pub(crate) tools: Vec<Found>,
+    pub(crate) settings: Option<Found>,
+    pub(crate) problems: Vec<Diagnostic>,
+    pub(crate) notes: Vec<Note>,
+}
+
+pub(crate) fn discover(project: &Project) -> Layout {
+    let collator = Collator::try_new(Default::default(), Default::default())
+        .expect("the root collation is compiled in");
+    let mut search = Search { project, collator, layout: Layout::default() };
+    search.agent_folder();
+    search.layout
+}
+
+/// Whether a desktop, an archive or an editor left this behind, even under a definition's name.
+pub(crate) fn is_litter(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    ["._", ".#", "~$"].iter().any(|start| name.starts_with(start))
+        || ["~", "#", ".bak", ".orig", ".swp", ".tmp", ":zone.identifier"]
+            .iter()
+            .any(|end| lower.ends_with(end))
+        || ["thumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__"].contains(&&*lower)
+}
+
+/// Whether this goes with some module, as its test, its declarations or its source map.
+fn is_companion(name: &str) -> bool {
+    let Some((stem, extension)) = name.rsplit_once('.') else { return name == "__tests__" };
+    extension == "map"
+        || MODULE_EXTENSIONS.contains(&extension)
+            && (stem.ends_with(".test")
+                || stem.ends_with(".spec")
+                || stem.ends_with(".d") && extension.ends_with("ts"))
+}
+
+fn is_definition(found: &Found) -> bool {
+    matches!(found.form, Form::Markdown | Form::Module)
+}
+
+struct Search<'a> {
+    project: &'a Project,
+    collator: CollatorBorrowed<'static>,
+    layout: Layout,
+}
+
+impl Search<'_> {
+    fn agent_folder(&mut self) {
+        let entries = self.list(&self.project.agent, Severity::Error);
+        let folder = |name: &str| entries.iter().find(|e| e.form == Form::Folder && e.name == name);
+        let files = |name: &str| -> Vec<Found> {
+            let named = |entry: &Found| match entry.form {
+                Form::Markdown if entry.name.eq_ignore_ascii_case(name) => Some(Found {
+                    source: format!("{name}.md").into(),
+                    name: name.into(),
+                    ..entry.clone()
+                }),
+                Form::Module if entry.name == name => Some(entry.clone()),
+                _ => None,
+            };
+            entries.iter().filter_map(named).collect()
+        };
+
+        let mut root = files("instructions");
+        if root.is_empty() && folder("instructions").is_none() {
+            root = files("system");
+            if root.is_empty() {
+                self.report_no_instructions(&entries);
+            }
+        }
+        self.layout.instructions = self.unique(root, Severity::Error);
+        if let Some(folder) = folder("instructions") {
+            self.instructions_folder(&folder.path);
+        }
+        if let Some(folder) = folder("skills") {
+            self.skills_folder(&folder.path);
+        }
+        if let Some(folder) = folder("tools") {
+            let tools = self.tools_folder(&folder.path, 0);
+            self.layout.tools = self.unique(tools, Severity::Note);
+        }
+        let mut settings = files("agent");
+        settings.retain(|found| found.form == Form::Module);
+        self.layout.settings = self.unique(settings, Severity::Note).pop();
+        entries.iter().for_each(|entry| self.note_if_passed_over(entry));
+    }
+
+    fn report_no_instructions(&mut self, entries: &[Found]) {
+        let wanted = self.project.agent.join("instructions.md");
+        let like = entries.iter().find(|e| e.name.to_lowercase().starts_with("instruction"));
+        let fix = match like {
+            Some(like) => format!("`{}` is not read under that name, so rename it", like.source),
+            None => "write this file, an `instructions.ts` or an `instructions/` folder".into(),
+        };
+        let problem = self.project.problem(&wanted, "is missing, so there is no agent here");
+        self.layout.problems.push(problem.fix(fix));
+    }
+
+    fn instructions_folder(&mut self, folder: &Path) {
+        let mut entries = self.list(folder, Severity::Error);
+        for entry in entries.extract_if(.., |entry| !is_definition(entry)) {
+            if !entry.name.starts_with('.') {
+                let why = "is not loaded: only `.md` files and modules directly in \
+                           `instructions/` are instructions";
+                self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
+            }
+        }
+        let entries = self.unique(entries, Severity::Error);
+        self.layout.instructions.extend(entries);
+    }
+
+    fn skills_folder(&mut self, folder: &Path) {
+        let mut entries = self.list(folder, Severity::Error);
+        entries.retain(|entry| !entry.name.starts_with('.'));
+        for entry in entries.extract_if(.., |entry| entry.form == Form::Other) {
+            let fix = "make it `NAME.md`, `NAME.ts` or `NAME/SKILL.md`, or move it into a skill";
+            self.layout.problems.push(self.project.problem(&entry.path, "is not a skill").fix(fix));
+        }
+        self.layout.skills = self.unique(entries, Severity::Error);
+    }
+
+    fn tools_folder(&mut self, folder: &Path, depth: usize) -> Vec<Found> {
+        let mut tools = Vec::new();
+        for entry in self.list(folder, Severity::Note) {
+            match entry.form {
+                _ if entry.name.starts_with('.') || entry.name == "node_modules" => {}
+                Form::Module => tools.push(entry),
+                Form::Folder if depth < TOOL_DEPTH => {
+                    let inner = self.tools_folder(&entry.path, depth + 1).into_iter();
+                    tools.extend(inner.map(|tool| Found {
+                        name: format!("{}-{}", entry.name, tool.name),
+                        ..tool
+                    }));
+                }
+                _ => {
+                    let problem = self.project.problem(&entry.path, "is not loaded as a tool");
+                    self.layout.notes.push(Note::Unsupported(problem));
+                }
+            }
+        }
+        tools
+    }
+
+    fn note_if_passed_over(&mut self, entry: &Found) {
+        let known: &[&str] = match entry.form {
+            Form::Folder => &["instructions", "skills", "tools"],
+            Form::Module => &["instructions", "agent"],
+            Form::Markdown | Form::Other => return,
+        };
+        let lower = entry.name.to_lowercase();
+        if OTHER_PARTS.contains(&&*entry.name) {
+            let why = "is not loaded: it belongs to a part of eve that eve-instr does not have";
+            self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
+        } else if lower != entry.name && known.contains(&&*lower) {
+            let problem = self.project.problem(&entry.path, "is not loaded under this name");
+            self.report(Severity::Note, problem.fix(format!("write `{lower}` in lower case")));
+        }
+    }
+
+    /// Sorts by name, and reports and drops the entries that share one.
+    fn unique(&mut self, mut entries: Vec<Found>, severity: Severity) -> Vec<Found> {
+        entries.sort_by(|left, right| self.compare(&left.name, &right.name));
+        let mut unique = Vec::new();
+        for group in entries.chunk_by(|left, right| left.name == right.name) {
+            match group {
+                [first, second, ..] => {
+                    let other = self.project.name_of(&second.path);
+                    let message = format!("and {other} both define `{}`", first.name);
+                    let problem = self.project.problem(&first.path, message);
+                    self.report(severity, problem.fix("rename or remove one of them"));
+                }
+                _ => unique.extend_from_slice(group),
+            }
+        }
+        unique
+    }
+
+    fn compare(&self, left: &str, right: &str) -> Ordering {
+        self.collator.compare(left, right).then_with(|| left.cmp(right))
+    }
+
+    fn list(&mut self, folder: &Path, severity: Severity) -> Vec<Found> {
+        let entries = self.project.inputs.list(folder).unwrap_or_else(|error| {
+            self.report(severity, self.project.unreadable(folder, &error));
+            Vec::new()
+        });
+        entries.into_iter().filter_map(|(path, kind)| self.classify(path, kind)).collect()
+    }
+
+    /// A link counts as what it leads to. One that leads nowhere fails when it is read.
+    fn classify(&self, path: PathBuf, kind: fs::FileType) -> Option<Found> {
+        let file_name = path.file_name()?.to_string_lossy();
+        if is_litter(&file_name) || is_companion(&file_name) {
+            return None;
+        }
+        if kind.is_symlink() {
+            self.project.inputs.note(Input::Kind(path.clone()));
+        }
+        let (name, form) = match file_name.rsplit_once('.') {
+            _ if kind.is_dir() || kind.is_symlink() && path.is_dir() => (&*file_name, Form::Folder),
+            Some(("", _)) => (&*file_name, Form::Other),
+            Some((stem, end)) if end.eq_ignore_ascii_case("md") => (stem, Form::Markdown),
+            Some((stem, end)) if MODULE_EXTENSIONS.contains(&end) => (stem, Form::Module),
+            _ => (&*file_name, Form::Other),
+        };
+        let inner = path.strip_prefix(&self.project.agent).ok()?.iter();
+        let source = inner.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/").into();
+        Some(Found { source, name: name.into(), form, path: path.clone() })
+    }
+
+    fn report(&mut self, severity: Severity, problem: Diagnostic) {
+        match severity {
+            Severity::Error => self.layout.problems.push(problem),
+            Severity::Note => self.layout.notes.push(Note::Failed(problem)),
+        }
+    }
+}
+
+/// Problems with instructions and skills stop a build. Those with tools and settings do not.
+#[derive(Clone, Copy)]
+enum Severity {
+    Error,
+    Note,
+}

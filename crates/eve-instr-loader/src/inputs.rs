@@ -1,0 +1,206 @@
+//! Everything that a build has read, and the check that none of it has changed since.
+//!
+//! Each input is noted before it is used, so an edit during a build makes that build stale.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File, FileType},
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use eve_instr_model::{Digest, Hasher};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::{cache::STATE_FOLDER, limits::FILE_BYTES};
+
+/// File times are coarse, by two seconds at worst. Until a change is that old, another can follow
+/// it and leave the same stamp.
+const RACY_WINDOW: Duration = Duration::from_secs(2);
+
+/// The variables that a loader was given. With none, those of the process count.
+pub(crate) type Variables = Option<Arc<BTreeMap<String, String>>>;
+
+/// One question that a build asked of the world.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Input {
+    /// What a file holds.
+    Content(PathBuf),
+    /// The names and kinds of a folder's entries.
+    Listing(PathBuf),
+    /// Whether a path exists, what it is, and where it leads.
+    Kind(PathBuf),
+    /// The value of an environment variable.
+    Variable(String),
+    /// The names of all environment variables.
+    VariableNames,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Answer {
+    digest: Digest,
+    /// While the path still has this stamp, the answer stands without reading it.
+    stamp: Option<Digest>,
+}
+
+/// The inputs of one build.
+#[derive(Debug)]
+pub(crate) struct Inputs {
+    answers: Mutex<BTreeMap<Input, Answer>>,
+    variables: Variables,
+}
+
+impl Inputs {
+    pub(crate) fn new(variables: Variables, answers: Vec<(Input, Answer)>) -> Self {
+        Self { answers: Mutex::new(answers.into_iter().collect()), variables }
+    }
+
+    pub(crate) fn answers(&self) -> Vec<(Input, Answer)> {
+        self.answers.lock().iter().map(|(input, answer)| (input.clone(), *answer)).collect()
+    }
+
+    /// Notes the present state of `input`, which the caller is about to read.
+    pub(crate) fn note(&self, input: Input) {
+        self.answers.lock().entry(input).or_insert_with_key(|input| self.ask(input));
+    }
+
+    /// Reads a regular file of at most [`FILE_BYTES`].
+    pub(crate) fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.note(Input::Content(path.into()));
+        let mut bytes = Vec::new();
+        open_regular(path)?.take(FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > FILE_BYTES {
+            let message = format!("it is over the limit of {} MiB", FILE_BYTES >> 20);
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+        }
+        Ok(bytes)
+    }
+
+    /// Lists a folder, in byte order.
+    pub(crate) fn list(&self, path: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
+        self.note(Input::Listing(path.into()));
+        entries(path)
+    }
+
+    /// Whether every input would give the same answer now.
+    pub(crate) fn are_unchanged(&self) -> bool {
+        self.answers.lock().iter_mut().all(|(input, known)| {
+            if known.stamp.is_some() && known.stamp == settled_stamp(input) {
+                return true;
+            }
+            let present = self.ask(input);
+            let unchanged = present.digest == known.digest;
+            if unchanged {
+                known.stamp = present.stamp;
+            }
+            unchanged
+        })
+    }
+
+    fn ask(&self, input: &Input) -> Answer {
+        let stamp = settled_stamp(input);
+        let mut hasher = Hasher::default();
+        if let Err(error) = self.digest_into(&mut hasher, input) {
+            hasher.field([]).field(error.kind().to_string());
+        }
+        Answer { digest: hasher.finish(), stamp }
+    }
+
+    fn digest_into(&self, hasher: &mut Hasher, input: &Input) -> io::Result<()> {
+        match input {
+            Input::Content(path) => {
+                let (mut file, mut chunk) = (open_regular(path)?, Vec::new());
+                while file.by_ref().take(FILE_BYTES).read_to_end(&mut chunk)? > 0 {
+                    hasher.field(&chunk);
+                    chunk.clear();
+                }
+            }
+            Input::Listing(path) => {
+                for (entry, kind) in entries(path)? {
+                    hasher.field(entry.as_os_str().as_encoded_bytes()).field(traits(kind));
+                }
+            }
+            Input::Kind(path) => {
+                let kind = fs::symlink_metadata(path)?.file_type();
+                hasher.field(traits(kind));
+                if kind.is_symlink() {
+                    hasher.field(fs::canonicalize(path)?.as_os_str().as_encoded_bytes());
+                    hasher.field(traits(fs::metadata(path)?.file_type()));
+                }
+            }
+            Input::Variable(name) => {
+                let value = match &self.variables {
+                    Some(variables) => variables.get(name).map(Into::into),
+                    None => std::env::var_os(name),
+                };
+                hasher.field(name).field(value.ok_or(io::ErrorKind::NotFound)?.as_encoded_bytes());
+            }
+            Input::VariableNames => {
+                let mut names: Vec<_> = match &self.variables {
+                    Some(variables) => variables.keys().map(Into::into).collect(),
+                    None => std::env::vars_os().map(|(name, _)| name).collect(),
+                };
+                names.sort();
+                for name in names {
+                    hasher.field(name.as_encoded_bytes());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Opening a pipe would wait for ever, and a device may never end.
+fn open_regular(path: &Path) -> io::Result<File> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
+    }
+    File::open(path)
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_name() != STATE_FOLDER {
+            entries.push((entry.path(), entry.file_type()?));
+        }
+    }
+    entries.sort_by(|(left, _), (right, _)| left.cmp(right));
+    Ok(entries)
+}
+
+fn traits(kind: FileType) -> [u8; 3] {
+    [kind.is_file(), kind.is_dir(), kind.is_symlink()].map(u8::from)
+}
+
+/// A value that any later change to the input's path is sure to alter, if there is one yet.
+fn settled_stamp(input: &Input) -> Option<Digest> {
+    let (Input::Content(path) | Input::Listing(path)) = input else { return None };
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
+    let (changed, stamp) = stamp(&fs::metadata(path).ok()?)?;
+    (now.checked_sub(changed)? > RACY_WINDOW).then_some(stamp)
+}
+
+/// When the file last changed, and its stamp. Unlike the time of modification, the time of change
+/// cannot be set back.
+#[cfg(unix)]
+fn stamp(metadata: &fs::Metadata) -> Option<(Duration, Digest)> {
+    use std::os::unix::fs::MetadataExt;
+
+    let changed =
+        Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
+    let modified = (metadata.mtime() ^ metadata.mtime_nsec()).cast_unsigned();
+    let nanos = changed.subsec_nanos().into();
+    let facts = [metadata.dev(), metadata.ino(), metadata.len(), modified, changed.as_secs(), nanos];
+    Some((changed, Digest::of(facts.map(u64::to_le_bytes).as_flattened())))
+}
+
+/// With no time of change to go by, files are always read.
+#[cfg(not(unix))]
+fn stamp(_: &fs::Metadata) -> Option<(Duration, Digest)> {
+    None
+}

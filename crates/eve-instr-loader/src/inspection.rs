@@ -1,0 +1,152 @@
+//! A report of what a build holds, made without running anything.
+
+use std::sync::Arc;
+
+use eve_instr_model::{
+    Digest, JsonText, Role, Scope, Settings, Source,
+    manifest::{Entry, InstructionBody, Manifest, SkillBody, ToolBody},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::Diagnostic;
+
+/// What a build holds. Paths are from the agent folder.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The manifest's digest.
+    pub manifest: Digest,
+    /// What `agent.ts` asks for.
+    pub settings: Settings,
+    /// The instruction definitions, in source order.
+    pub instructions: Vec<InspectedInstruction>,
+    /// The static skills, by name.
+    pub skills: Vec<InspectedSkill>,
+    /// The definitions that compute skills in a session.
+    pub dynamic_skills: Vec<Source>,
+    /// The tools that are offered, by name.
+    pub tools: Vec<InspectedTool>,
+    /// What an author should know, though the agent works.
+    pub notes: Vec<Note>,
+}
+
+/// One instruction definition.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct InspectedInstruction {
+    /// Its file.
+    pub path: Source,
+    /// Whether it is computed in sessions, and so has no role or content yet.
+    pub dynamic: bool,
+    /// When it is evaluated.
+    pub scopes: Vec<Scope>,
+    /// A static instruction's role.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    /// A static instruction's text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<Arc<str>>,
+}
+
+/// One static skill.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct InspectedSkill {
+    /// Its file.
+    pub path: Source,
+    /// Its name.
+    pub name: String,
+    /// When it is of use.
+    pub description: String,
+    /// The size of its body.
+    pub bytes: usize,
+    /// Its supporting files.
+    pub files: Vec<String>,
+}
+
+/// One tool.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct InspectedTool {
+    /// Its file.
+    pub path: Source,
+    /// Its name.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// The JSON Schema of its input.
+    pub input_schema: JsonText,
+    /// Whether it has an approval policy.
+    pub has_approval: bool,
+}
+
+/// Something about a file that does not stop the build.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Note {
+    /// A tool, a setting or a file that was meant to load has a problem, and is left out.
+    Failed(Diagnostic),
+    /// A folder or file belongs to a part of eve that eve-instr does not have.
+    Unsupported(Diagnostic),
+    /// A static module read something that changes, and its result is kept until the next build.
+    Frozen(Diagnostic),
+}
+
+impl Note {
+    /// The file, and what there is to say of it.
+    pub fn diagnostic(&self) -> &Diagnostic {
+        let (Self::Failed(about) | Self::Unsupported(about) | Self::Frozen(about)) = self;
+        about
+    }
+}
+
+impl Inspection {
+    pub(crate) fn new(manifest: &Manifest, notes: &[Note]) -> Self {
+        let mut inspection = Self {
+            manifest: manifest.digest(),
+            settings: manifest.settings.clone(),
+            instructions: manifest.instructions.iter().map(instruction).collect(),
+            skills: Vec::new(),
+            dynamic_skills: Vec::new(),
+            tools: manifest.tools.iter().map(tool).collect(),
+            notes: notes.to_vec(),
+        };
+        for Entry { source, body } in &manifest.skills {
+            match body {
+                SkillBody::Static(skill) => inspection.skills.push(InspectedSkill {
+                    path: source.clone(),
+                    name: skill.name.clone(),
+                    description: skill.description.clone(),
+                    bytes: skill.content.len(),
+                    files: skill.files.keys().cloned().collect(),
+                }),
+                SkillBody::Dynamic { .. } => inspection.dynamic_skills.push(source.clone()),
+            }
+        }
+        inspection
+    }
+}
+
+fn instruction(entry: &Entry<InstructionBody>) -> InspectedInstruction {
+    let (text, scopes) = match &entry.body {
+        InstructionBody::Static(text) => (Some(text), vec![Scope::Static]),
+        InstructionBody::Dynamic { scopes, .. } => (None, scopes.clone()),
+    };
+    InspectedInstruction {
+        path: entry.source.clone(),
+        dynamic: text.is_none(),
+        scopes,
+        role: text.map(|text| text.role()),
+        content: text.map(|text| text.content().clone()),
+    }
+}
+
+fn tool(Entry { source, body }: &Entry<ToolBody>) -> InspectedTool {
+    InspectedTool {
+        path: source.clone(),
+        name: body.spec.name.clone(),
+        description: body.spec.description.clone(),
+        input_schema: body.spec.input_schema.clone(),
+        has_approval: body.has_approval,
+    }
+}

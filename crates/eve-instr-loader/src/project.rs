@@ -1,0 +1,87 @@
+//! Where an agent's files are, and how they are read as text.
+
+use std::{
+    io,
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+};
+
+use encoding_rs::{Encoding, UTF_8};
+
+use crate::{
+    Diagnostic,
+    inputs::{Input, Inputs, Variables},
+};
+
+/// A project as one build sees it. All that is read through it becomes an input of that build.
+#[derive(Clone)]
+pub(crate) struct Project {
+    pub(crate) root: PathBuf,
+    /// `agent/`, else the root.
+    pub(crate) agent: PathBuf,
+    pub(crate) inputs: Arc<Inputs>,
+}
+
+/// The canonical root of the project at `folder`, which may also be a package's `agent/` folder.
+pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
+    let folder = std::fs::canonicalize(folder)?;
+    let is_package = |folder: &Path| folder.join("package.json").is_file();
+    let is_agent_folder =
+        folder.ends_with("agent") && !is_package(&folder) && !folder.join("agent").is_dir();
+    Ok(match folder.parent() {
+        Some(parent) if is_agent_folder && is_package(parent) => parent.into(),
+        _ => folder,
+    })
+}
+
+/// The `/`-separated way from `root` to `path`.
+pub(crate) fn way(root: &Path, path: &Path) -> String {
+    let shared = root.components().zip(path.components()).take_while(|(a, b)| a == b).count();
+    let up = root.components().skip(shared).map(|_| Component::ParentDir);
+    let parts = up.chain(path.components().skip(shared));
+    parts.map(|part| part.as_os_str().to_string_lossy()).collect::<Vec<_>>().join("/")
+}
+
+impl Project {
+    pub(crate) fn open(root: PathBuf, variables: Variables) -> Self {
+        let inputs = Arc::new(Inputs::new(variables, Vec::new()));
+        let nested = root.join("agent");
+        inputs.note(Input::Kind(nested.clone()));
+        let agent = if nested.is_dir() { nested } else { root.clone() };
+        Self { root, agent, inputs }
+    }
+
+    /// What `path` is called in manifests and messages, wherever the project sits.
+    pub(crate) fn name_of(&self, path: &Path) -> String {
+        way(&self.root, path)
+    }
+
+    pub(crate) fn problem(&self, path: &Path, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(self.name_of(path), message)
+    }
+
+    pub(crate) fn unreadable(&self, path: &Path, error: &io::Error) -> Diagnostic {
+        let fix = match error.kind() {
+            io::ErrorKind::FileTooLarge => "shorten it or split it",
+            io::ErrorKind::PermissionDenied => "check its permissions",
+            _ => "repair it or remove it",
+        };
+        self.problem(path, format!("cannot be read: {error}")).fix(fix)
+    }
+
+    pub(crate) fn read_text(&self, path: &Path) -> Result<String, Diagnostic> {
+        let bytes = self.inputs.read(path).map_err(|error| self.unreadable(path, &error))?;
+        decode(&bytes).ok_or_else(|| {
+            self.problem(path, "is not text in UTF-8, nor in UTF-16 with a byte order mark")
+                .fix("save it as UTF-8")
+        })
+    }
+}
+
+/// The text in `bytes`, with `\n` for line ends. A NUL gives away binary data, UTF-32, and UTF-16
+/// without its mark, which might otherwise decode.
+pub(crate) fn decode(bytes: &[u8]) -> Option<String> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])?;
+    (!text.contains('\0')).then(|| text.replace("\r\n", "\n"))
+}

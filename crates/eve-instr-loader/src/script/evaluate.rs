@@ -1,0 +1,264 @@
+//! Runs each module once during a build, to learn what it defines.
+
+use std::{
+    collections::BTreeSet,
+    path::Path,
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
+
+use eve_instr_model::{
+    Hasher, JsonText, Scope, Settings, Skill, ToolSpec,
+    manifest::{InstructionBody, ModuleId, SkillBody, Target, ToolBody},
+};
+use parking_lot::Mutex;
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::{
+    Scripting,
+    engine::{Blueprint, Engine, Job},
+    environment,
+    failure::Failure,
+    linker::Linker,
+    program::{Authored, decode},
+    reply::block_on,
+    sources::Sources,
+    tool::InputSchema,
+};
+use crate::{
+    Diagnostic, Note,
+    discovery::Found,
+    draft::Draft,
+    host::{self, Environment, HostOptions, Observer},
+    inputs::{Input, Inputs, Variables},
+    markdown,
+    project::Project,
+};
+
+type Outcome<T> = Result<T, Vec<Diagnostic>>;
+
+/// All of a build's modules run in one engine, in order, so each is evaluated once.
+pub(crate) struct Evaluator {
+    project: Project,
+    scripting: Scripting,
+    variables: Variables,
+    sources: OnceLock<Arc<Sources>>,
+    witness: Arc<Witness>,
+    engine: Option<Engine>,
+    /// The modules that sessions will run.
+    kept: Vec<ModuleId>,
+    notes: Vec<Note>,
+    is_provisional: bool,
+}
+
+/// What `js/describe.js` finds in an instruction or skill module.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Described<T> {
+    Static(T),
+    Dynamic(Vec<Scope>),
+}
+
+#[derive(Deserialize)]
+struct DescribedSettings {
+    settings: Settings,
+    /// Why the model is not among them.
+    unusable_model: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct DescribedTool {
+    description: String,
+    schema: JsonText,
+    checks_input: bool,
+    has_approval: bool,
+}
+
+impl Evaluator {
+    pub(crate) fn new(project: &Project, scripting: &Scripting, variables: &Variables) -> Self {
+        let witness = Witness { inputs: project.inputs.clone(), volatile: Mutex::default() };
+        Self {
+            project: project.clone(),
+            scripting: scripting.clone(),
+            variables: variables.clone(),
+            sources: OnceLock::new(),
+            witness: Arc::new(witness),
+            engine: None,
+            kept: Vec::new(),
+            notes: Vec::new(),
+            is_provisional: false,
+        }
+    }
+
+    pub(crate) fn instruction(&mut self, found: &Found) -> Outcome<InstructionBody> {
+        Ok(match self.describe::<Described<Authored>>("describe.instructions", found)? {
+            (_, Described::Static(text)) => {
+                self.note_if_frozen(found);
+                InstructionBody::Static(text.into())
+            }
+            (module, Described::Dynamic(scopes)) => {
+                self.kept.push(module.clone());
+                InstructionBody::Dynamic { module, scopes }
+            }
+        })
+    }
+
+    pub(crate) fn skill(&mut self, found: &Found) -> Outcome<SkillBody> {
+        Ok(match self.describe::<Described<Skill>>("describe.skill", found)? {
+            (_, Described::Static(skill)) => {
+                self.note_if_frozen(found);
+                SkillBody::Static(markdown::without_header(skill))
+            }
+            (module, Described::Dynamic(_)) => {
+                self.kept.push(module.clone());
+                SkillBody::Dynamic { module, name: found.name.clone() }
+            }
+        })
+    }
+
+    pub(crate) fn settings(&mut self, found: &Found) -> Outcome<Settings> {
+        let (_, described) = self.describe::<DescribedSettings>("describe.settings", found)?;
+        self.note_if_frozen(found);
+        if let Some(why) = described.unusable_model {
+            let fix = "name the model as text, as in `model: \"anthropic/claude-sonnet-5\"`, \
+                       or choose it when you run the agent";
+            self.notes.push(Note::Failed(self.project.problem(&found.path, why).fix(fix)));
+        }
+        Ok(described.settings)
+    }
+
+    /// Gives nothing for a file that only turns off one of eve's own tools.
+    pub(crate) fn tool(&mut self, found: &Found) -> Outcome<Option<ToolBody>> {
+        let (module, tool) = self.describe::<Option<DescribedTool>>("describe.tool", found)?;
+        let Some(DescribedTool { description, schema, checks_input, has_approval }) = tool else {
+            return Ok(None);
+        };
+        let refusal = |why: String| vec![self.project.problem(&found.path, why)];
+        let mut spec = ToolSpec::new(&found.name, description, schema);
+        spec.validate().map_err(|error| refusal(error.to_string()))?;
+        if !checks_input {
+            InputSchema::compile(&spec.input_schema)
+                .map_err(|why| refusal(format!("`inputSchema` is not a JSON Schema: {why}")))?;
+        }
+        let mut hasher = Hasher::default();
+        for (id, module) in self.sources().graph(&module) {
+            hasher.field(id).field(&module.code);
+        }
+        spec.version = hasher.finish().to_string();
+        self.kept.push(module.clone());
+        Ok(Some(ToolBody { module, spec, checks_input, has_approval }))
+    }
+
+    /// Adds the code that sessions need, and what was noticed on the way.
+    pub(crate) fn finish(mut self, mut draft: Draft) -> Draft {
+        draft.manifest.modules = self.kept.iter().flat_map(|id| self.sources().graph(id)).collect();
+        for name in self.scripting.stand_ins.keys() {
+            if !self.sources().reach(&Target::StandIn(name.clone())) {
+                let fix = "name a package, or a file by its path from the agent folder";
+                let problem = Diagnostic::new(name, "has a stand-in, but no module imports it");
+                self.notes.push(Note::Failed(problem.fix(fix)));
+            }
+        }
+        draft.notes.append(&mut self.notes);
+        Draft { is_provisional: self.is_provisional, ..draft }
+    }
+
+    fn sources(&self) -> &Arc<Sources> {
+        self.sources.get_or_init(|| Arc::new(Sources::new(&self.project, &self.scripting.stand_ins)))
+    }
+
+    fn describe<T: DeserializeOwned>(
+        &mut self,
+        operation: &'static str,
+        found: &Found,
+    ) -> Outcome<(ModuleId, T)> {
+        let id = self.sources().entry(&found.path);
+        self.sources().check(&id)?;
+        let engine = match self.engine.take().filter(Engine::is_fit) {
+            Some(engine) => engine,
+            None => self.start(&id).map_err(|problem| [problem])?,
+        };
+        self.witness.volatile.lock().clear();
+        let argument = found.name.clone();
+        let job = Job { operation, module: id.as_str().into(), argument, context: None };
+        let allowed = self.scripting.limits.module_deadline;
+        let outcome = block_on(engine.run(job), Instant::now().checked_add(allowed));
+        self.engine = Some(engine);
+
+        let used_network = self.witness.volatile.lock().contains(NETWORK);
+        self.is_provisional |= outcome.as_ref().is_none_or(|done| done.is_err() && used_network);
+        let outcome = outcome.unwrap_or_else(|| {
+            let mut failure = Failure::new(format!("did not finish loading within {allowed:?}"));
+            failure.fix = Some("look for a loop with no end, or an `await` with no answer".into());
+            Err(failure)
+        });
+        let described = decode(outcome).map_err(|why| [why.locate(&id, &**self.sources())])?;
+        Ok((id, described))
+    }
+
+    fn start(&self, module: &str) -> Result<Engine, Diagnostic> {
+        let root = self.project.root.clone();
+        Environment::files(&root).for_each(|file| self.project.inputs.note(Input::Content(file)));
+        let environment = environment(&root, &self.variables)?;
+        let observer = Some(self.witness.clone() as Arc<dyn host::Observer>);
+        let blueprint = Blueprint {
+            linker: Linker { modules: self.sources().clone(), root: root.clone() },
+            host: HostOptions { environment, project_root: root, observer },
+            stand_ins: self.scripting.stand_ins.clone(),
+            limits: self.scripting.limits,
+        };
+        Engine::start(Arc::new(blueprint))
+            .map_err(|error| Diagnostic::new(module, format!("cannot start an engine: {error}")))
+    }
+
+    fn note_if_frozen(&mut self, found: &Found) {
+        let read: Vec<_> = self.witness.volatile.lock().iter().copied().collect();
+        if !read.is_empty() {
+            let message = format!("read {} when it was built, and stays as it was", read.join(" and "));
+            let fix = "use `defineDynamic` for what should be fresh";
+            self.notes.push(Note::Frozen(self.project.problem(&found.path, message).fix(fix)));
+        }
+    }
+}
+
+const NETWORK: &str = "the network";
+
+/// Makes what modules read an input of the build, and remembers what no input can stand for.
+struct Witness {
+    inputs: Arc<Inputs>,
+    volatile: Mutex<BTreeSet<&'static str>>,
+}
+
+impl Observer for Witness {
+    fn file_read(&self, path: &Path) {
+        self.inputs.note(Input::Content(path.into()));
+    }
+
+    fn path_probed(&self, path: &Path) {
+        path.ancestors().for_each(|step| self.inputs.note(Input::Kind(step.into())));
+    }
+
+    fn directory_listed(&self, path: &Path) {
+        self.inputs.note(Input::Listing(path.into()));
+    }
+
+    fn variable_read(&self, name: &str) {
+        self.inputs.note(Input::Variable(name.into()));
+    }
+
+    fn variables_listed(&self) {
+        self.inputs.note(Input::VariableNames);
+    }
+
+    fn network_used(&self) {
+        self.volatile.lock().insert(NETWORK);
+    }
+
+    fn clock_read(&self) {
+        self.volatile.lock().insert("the clock");
+    }
+
+    fn random_read(&self) {
+        self.volatile.lock().insert("a random value");
+    }
+}

@@ -1,0 +1,96 @@
+//! An exception, and the place in the author's source that it came from.
+
+use eve_instr_model::manifest::Target;
+use rquickjs::{Coerced, Value};
+use serde::Deserialize;
+
+use super::linker::Modules;
+use crate::{Diagnostic, Limits};
+
+/// Why a job gave no result.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Failure {
+    pub(super) message: String,
+    pub(super) fix: Option<String>,
+    /// In lines of compiled code.
+    stack: String,
+    /// Whether the engine is unfit for further jobs.
+    pub(super) spoils_engine: bool,
+}
+
+impl Failure {
+    pub(super) fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..Self::default() }
+    }
+
+    /// An exception that no job caught.
+    pub(super) fn uncaught(thrown: &Value<'_>) -> Self {
+        let text = thrown.get::<Coerced<String>>().map(|text| text.0).unwrap_or_default();
+        let stack = thrown.as_exception().and_then(|exception| exception.stack());
+        Self { stack: stack.unwrap_or_default(), ..Self::new(text) }
+    }
+
+    /// Says which limit was passed, if one was. With no memory left for an error, `null` is thrown.
+    pub(super) fn naming(self, limits: &Limits) -> Self {
+        let (what, bytes, fix) = match &*self.message {
+            "InternalError: out of memory" | "null" => {
+                ("ran out of memory", limits.memory_bytes, "hold less at once")
+            }
+            "RangeError: Maximum call stack size exceeded" => {
+                ("ran out of stack", limits.stack_bytes, "look for a recursion with no end")
+            }
+            _ => return self,
+        };
+        let message = format!("{what}, at the limit of {} MiB", bytes as f64 / f64::from(1 << 20));
+        Self { message, fix: Some(fix.into()), spoils_engine: true, ..self }
+    }
+
+    /// Places the failure at the innermost frame in the author's own code, else at `entry`'s export.
+    pub(super) fn locate(self, entry: &str, modules: &dyn Modules) -> Diagnostic {
+        let place = self.stack.lines().find_map(|frame| authors_place(frame, modules));
+        let place = place.or_else(|| faulty_import(&self.message, entry, modules));
+        let (file, line) = place.unwrap_or_else(|| {
+            (entry.into(), modules.compiled(entry).and_then(|module| module.export_line))
+        });
+        let message =
+            if file == entry { self.message } else { format!("{} (for {entry})", self.message) };
+        Diagnostic { fix: self.fix, ..Diagnostic::new(file, message).at(line) }
+    }
+}
+
+/// Reads `at name (file:line:column)` or `at file:line:column`.
+fn authors_place(frame: &str, modules: &dyn Modules) -> Option<(String, Option<u32>)> {
+    let frame = frame.trim().strip_prefix("at ")?;
+    let place = frame.strip_suffix(')').and_then(|frame| frame.split_once(" ("));
+    let mut parts = place.map_or(frame, |(_, place)| place).rsplitn(3, ':');
+    let (column, line): (u32, u32) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+    let file = parts.next()?;
+    let module = modules.compiled(file)?;
+    let passed = module.lines.partition_point(|[l, c, _]| (*l, *c) < (line, column));
+    let [.., line] = module.lines.get(passed.saturating_sub(1))?;
+    Some((file.into(), Some(*line)))
+}
+
+/// The engine names an export that is missing, but not the statement that asks for it.
+fn faulty_import(
+    message: &str,
+    entry: &str,
+    modules: &dyn Modules,
+) -> Option<(String, Option<u32>)> {
+    let (name, exporter) = message.split_once("find export '")?.1.split_once("' in module '")?;
+    let exporter = exporter.trim_end_matches('\'');
+    let (mut seen, mut next) = (vec![entry.to_owned()], 0);
+    while let Some(id) = seen.get(next).cloned() {
+        next += 1;
+        for import in modules.compiled(&id).iter().flat_map(|module| module.imports.values()) {
+            let (Target::Module(target) | Target::Node(target)) = &import.target else { continue };
+            if target.starts_with(exporter) && import.names.contains(name) {
+                return Some((id, import.line));
+            } else if !seen.contains(target) {
+                seen.push(target.clone());
+            }
+        }
+    }
+    None
+}

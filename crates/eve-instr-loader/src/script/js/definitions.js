@@ -1,0 +1,88 @@
+// Checks what authors export and return.
+
+export const DYNAMIC = "eve:dynamic";
+
+/** A value of the wrong shape, with how to put it right. */
+export class Mistake extends Error {
+  /**
+   * @param {string} message
+   * @param {string} [fix]
+   */
+  constructor(message, fix) {
+    super(message);
+    this.fix = fix;
+  }
+}
+
+/**
+ * Names a value's type, and never its content.
+ * @param {unknown} value
+ */
+export function kindOf(value) {
+  if (value === null || value === undefined) return String(value);
+  if (Array.isArray(value)) return "an array";
+  if (typeof value !== "object") return `a ${typeof value}`;
+  const name = Object.getPrototypeOf(value)?.constructor?.name ?? "Object";
+  return name === "Object" ? "an object" : `an instance of ${name}`;
+}
+
+/**
+ * @param {unknown} value
+ * @returns {value is Fields}
+ */
+export function isFields(value) {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/**
+ * @param {unknown} value
+ * @param {string} what
+ * @param {string} form
+ * @param {string[]} [allowed]
+ */
+export function fieldsOf(value, what, form, allowed) {
+  if (!isFields(value)) throw new Mistake(`gives ${kindOf(value)}, not ${what}`, `use \`${form}\``);
+  for (const name of allowed === undefined ? [] : Object.keys(value)) {
+    if (name === "markdown") {
+      const fix = `rename it to \`content\`, as in \`${form}\``;
+      throw new Mistake(`gives ${what} with the retired field \`markdown\``, fix);
+    }
+    if (!allowed?.includes(name)) {
+      const fix = `remove it, as the fields are ${allowed?.join(", ")}`;
+      throw new Mistake(`gives ${what} with the unknown field \`${name}\``, fix);
+    }
+  }
+  return value;
+}
+
+/**
+ * @param {Fields} fields
+ * @param {string} name
+ */
+export function textOf(fields, name) {
+  const value = fields[name];
+  if (typeof value === "string") return value;
+  const fix = value instanceof Promise ? "`await` it" : "make it a string";
+  throw new Mistake(`gives \`${name}\` as ${kindOf(value)}`, fix);
+}
+
+const INSTRUCTION_FIELDS = ["content", "role"];
+
+/**
+ * @param {unknown} value
+ * @param {boolean} fromHandler Whether `{ markdown }` is allowed.
+ * @returns {[role: string, content: string]}
+ */
+export function instructionOf(value, fromHandler) {
+  if (fromHandler && isFields(value) && Object.keys(value).join() === "markdown") {
+    return ["system", textOf(value, "markdown")];
+  }
+  const form = 'defineInstructions({ content: "…" })';
+  const fields = fieldsOf(value, "an instruction", form, INSTRUCTION_FIELDS);
+  const { role = "system" } = fields;
+  if (role !== "system" && role !== "user") {
+    const shown = typeof role === "string" ? JSON.stringify(role) : kindOf(role);
+    throw new Mistake(`gives \`role\` as ${shown}`, 'use "system" or "user"');
+  }
+  return [role, textOf(fields, "content")];
+}

@@ -1,0 +1,79 @@
+//! Carries a job's result from an engine's thread to whoever waits for it.
+
+use std::{
+    pin::pin,
+    sync::Arc,
+    task::{Context, Poll, Wake, Waker},
+    thread::{self, Thread},
+    time::Instant,
+};
+
+use parking_lot::Mutex;
+
+use super::failure::Failure;
+
+pub(super) type Outcome = Result<String, Failure>;
+
+/// A one-shot channel that can hold back its wake-up. An engine stores each result as it comes,
+/// and wakes once for a whole batch.
+#[derive(Default)]
+pub(super) struct Reply(Mutex<(Option<Outcome>, Option<Waker>)>);
+
+impl Reply {
+    pub(super) fn poll(&self, task: &Context<'_>) -> Poll<Outcome> {
+        let (outcome, waker) = &mut *self.0.lock();
+        outcome.take().map(Poll::Ready).unwrap_or_else(|| {
+            *waker = Some(task.waker().clone());
+            Poll::Pending
+        })
+    }
+}
+
+/// The engine's end of a [`Reply`]. It always answers, if only to say that the engine has gone.
+pub(super) struct Responder(Option<Arc<Reply>>);
+
+impl Responder {
+    pub(super) fn new(reply: Arc<Reply>) -> Self {
+        Self(Some(reply))
+    }
+
+    /// Stores the result, and returns whom to wake.
+    #[must_use]
+    pub(super) fn answer(&mut self, outcome: Outcome) -> Option<Waker> {
+        let reply = self.0.take()?;
+        let (stored, waker) = &mut *reply.0.lock();
+        *stored = Some(outcome);
+        waker.take()
+    }
+}
+
+impl Drop for Responder {
+    fn drop(&mut self) {
+        if self.0.is_some() {
+            let why = "was cut short, since other code of its session had to be stopped";
+            self.answer(Err(Failure::new(why))).into_iter().for_each(Waker::wake);
+        }
+    }
+}
+
+/// Runs `future` on this thread, up to `deadline`. It needs no runtime and disturbs none.
+pub(super) fn block_on<T>(future: impl Future<Output = T>, deadline: Option<Instant>) -> Option<T> {
+    struct Unpark(Thread);
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    let mut future = pin!(future);
+    loop {
+        if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return Some(value);
+        }
+        match deadline {
+            Some(deadline) => thread::park_timeout(deadline.checked_duration_since(Instant::now())?),
+            None => thread::park(),
+        }
+    }
+}

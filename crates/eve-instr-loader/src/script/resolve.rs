@@ -1,0 +1,188 @@
+//! Where an import's specifier leads, by the rules of Node and TypeScript.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use eve_instr_model::manifest::Target;
+use oxc_resolver::{
+    FileMetadata, FileSystem, ResolveError, ResolveOptions, ResolverGeneric, TsconfigDiscovery,
+};
+
+use super::StandIns;
+use crate::{
+    host,
+    inputs::{Input, Inputs},
+    project::{Project, decode},
+};
+
+/// Marks the id of a file that is imported as text.
+pub(super) const RAW: &str = "?raw";
+
+/// A package may give different files to the two.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Via {
+    Import,
+    Require,
+}
+
+/// The target of a specifier that needs no file.
+pub(super) fn builtin(specifier: &str) -> Option<Target> {
+    let name = format!("node:{}", specifier.trim_start_matches("node:"));
+    // `createRequire` belongs with module loading.
+    if name == "node:module" {
+        Some(Target::Provided(name))
+    } else if host::module_source(specifier).is_some() {
+        Some(Target::Node(name))
+    } else {
+        let is_eve = specifier == "eve" || specifier.starts_with("eve/");
+        (is_eve || specifier == name).then(|| Target::Provided(specifier.into()))
+    }
+}
+
+pub(super) struct Resolver {
+    project: Project,
+    /// By [`Via`], each with the project's tsconfig and then without.
+    resolvers: [[ResolverGeneric<NotingFiles>; 2]; 2],
+    /// The name of each stand-in, with the file that it replaces if there is one.
+    stand_ins: Vec<(String, Option<PathBuf>)>,
+}
+
+impl Resolver {
+    pub(super) fn new(project: &Project, stand_ins: &StandIns) -> Self {
+        let files = NotingFiles(Some(project.inputs.clone()));
+        let stand_ins = stand_ins.keys();
+        let stand_ins =
+            stand_ins.map(|name| (name.clone(), files.canonicalize(&project.agent.join(name)).ok()));
+        let stand_ins = stand_ins.collect();
+        let base = ResolverGeneric::new_with_file_system(files, ResolveOptions::default());
+        let resolvers = ["import", "require"].map(|condition| {
+            [Some(TsconfigDiscovery::Auto), None]
+                .map(|tsconfig| base.clone_with_options(options(condition, tsconfig)))
+        });
+        Self { project: project.clone(), resolvers, stand_ins }
+    }
+
+    pub(super) fn resolve(&self, importer: &Path, specifier: &str, via: Via) -> Target {
+        if let Some((name, _)) = self.stand_ins.iter().find(|(name, _)| name == specifier) {
+            return Target::StandIn(name.clone());
+        }
+        if let Some(target) = builtin(specifier) {
+            return target;
+        }
+        let request = specifier.strip_suffix(RAW).unwrap_or(specifier);
+        let suffix = &specifier[request.len()..];
+        // A tsconfig that extends a package that is not installed must not stop every import.
+        let [with_tsconfig, without] = &self.resolvers[via as usize];
+        let found = with_tsconfig
+            .resolve_file(importer, request)
+            .or_else(|error| without.resolve_file(importer, request).map_err(|_| error));
+        match found {
+            Ok(found) => {
+                let replaced = |file: &Option<PathBuf>| file.as_deref() == Some(found.path());
+                match self.stand_ins.iter().find(|(_, file)| replaced(file) && suffix.is_empty()) {
+                    Some((name, _)) => Target::StandIn(name.clone()),
+                    None => Target::Module(self.project.name_of(found.path()) + suffix),
+                }
+            }
+            Err(error) => Target::Broken(self.explain(specifier, &error)),
+        }
+    }
+
+    /// The file that `path` leads to, and whether it is in a package of `"type": "module"`.
+    pub(super) fn locate(&self, path: &Path) -> Option<(PathBuf, bool)> {
+        let [_, plain] = &self.resolvers[Via::Import as usize];
+        let escaped = path.to_str()?.replace('#', "\0#");
+        let found = plain.resolve(path.parent()?, &escaped).ok()?;
+        let in_esm_package = found
+            .package_json()
+            .is_some_and(|package| package.r#type() == Some(oxc_resolver::PackageType::Module));
+        Some((found.into_path_buf(), in_esm_package))
+    }
+
+    /// The message is stored in manifests, so it names no path outside the project.
+    fn explain(&self, specifier: &str, error: &ResolveError) -> String {
+        let is_path = specifier.starts_with(['.', '/', '#', '~']) || specifier.starts_with("@/");
+        let detail = match error {
+            ResolveError::NotFound(_) | ResolveError::ExtensionAlias(..) if is_path => {
+                "check the path, and its letter case".into()
+            }
+            ResolveError::NotFound(_) => "install the package, as with `npm install`".into(),
+            other => self.project.root.ancestors().filter(|at| at.parent().is_some()).fold(
+                other.to_string(),
+                |text, folder| {
+                    let way = self.project.name_of(folder);
+                    text.replace(&*folder.to_string_lossy(), if way.is_empty() { "." } else { &way })
+                },
+            ),
+        };
+        format!("cannot find `{specifier}`; {detail}")
+    }
+}
+
+fn options(condition: &str, tsconfig: Option<TsconfigDiscovery>) -> ResolveOptions {
+    let list = |items: &[&str]| items.iter().map(ToString::to_string).collect::<Vec<_>>();
+    let alias = |extension: &str, meanings| (extension.into(), list(meanings));
+    ResolveOptions {
+        tsconfig,
+        condition_names: list(&["node", condition]),
+        extensions: list(&[".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".json"]),
+        extension_alias: vec![
+            alias(".js", &[".js", ".ts", ".tsx"]),
+            alias(".mjs", &[".mjs", ".mts"]),
+            alias(".cjs", &[".cjs", ".cts"]),
+        ],
+        main_fields: list(&["main", "module"]),
+        node_path: false,
+        ..ResolveOptions::default()
+    }
+}
+
+/// Makes all that resolution looks at an input of the build, including what it does not find.
+#[derive(Clone)]
+struct NotingFiles(Option<Arc<Inputs>>);
+
+impl NotingFiles {
+    fn note(&self, input: fn(PathBuf) -> Input, path: &Path) {
+        if let Some(inputs) = &self.0 {
+            inputs.note(input(path.into()));
+        }
+    }
+}
+
+impl FileSystem for NotingFiles {
+    fn new() -> Self {
+        Self(None)
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.read_to_string(path).map(String::into_bytes)
+    }
+
+    fn read_to_string(&self, path: &Path) -> io::Result<String> {
+        self.note(Input::Content, path);
+        decode(&fs::read(path)?).ok_or_else(|| io::ErrorKind::InvalidData.into())
+    }
+
+    fn metadata(&self, path: &Path) -> io::Result<FileMetadata> {
+        self.note(Input::Kind, path);
+        fs::metadata(path).map(Into::into)
+    }
+
+    fn symlink_metadata(&self, path: &Path) -> io::Result<FileMetadata> {
+        self.note(Input::Kind, path);
+        fs::symlink_metadata(path).map(Into::into)
+    }
+
+    fn read_link(&self, path: &Path) -> Result<PathBuf, ResolveError> {
+        self.note(Input::Kind, path);
+        Ok(fs::read_link(path)?)
+    }
+
+    fn canonicalize(&self, path: &Path) -> io::Result<PathBuf> {
+        path.ancestors().for_each(|step| self.note(Input::Kind, step));
+        fs::canonicalize(path)
+    }
+}

@@ -1,0 +1,104 @@
+//! A skill that is a folder: `SKILL.md`, and supporting files that all lie inside that folder.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use eve_instr_model::Skill;
+
+use crate::{
+    Diagnostic, Note,
+    discovery::{Found, is_litter},
+    inputs::Input,
+    limits::{SKILL_BYTES, SKILL_FILES},
+    markdown,
+    project::{Project, decode},
+};
+
+/// Reads the skill in `found`, and returns it with the name of its main file.
+pub(crate) fn read(
+    project: &Project,
+    found: &Found,
+    notes: &mut Vec<Note>,
+) -> Result<(String, Skill), Diagnostic> {
+    let mut files = files_in(project, &found.path, notes)?;
+    let mains: Vec<_> =
+        files.extract_if(.., |(name, _)| name.eq_ignore_ascii_case("skill.md")).collect();
+    let [(main_name, main)] = mains.as_slice() else {
+        let message = format!("has {} files named `SKILL.md`, and a skill has one", mains.len());
+        let fix = "give it exactly one, or move the folder out of `skills/`";
+        return Err(project.problem(&found.path, message).fix(fix));
+    };
+    let mut skill = markdown::skill(project, main, &found.name)?;
+    if skill.description.is_empty() {
+        let fix = "start it with the lines `---`, `description: When to use this.` and `---`";
+        return Err(project.problem(main, "has no description").at(1).fix(fix));
+    }
+
+    let mut total = 0;
+    for (name, path) in files {
+        let text = match project.inputs.read(&path) {
+            Ok(bytes) => decode(&bytes),
+            Err(error) => {
+                notes.push(Note::Failed(project.unreadable(&path, &error)));
+                continue;
+            }
+        };
+        total += text.as_ref().map_or(0, String::len);
+        if total > SKILL_BYTES {
+            return Err(too_much(project, &found.path, format!("{} MiB", SKILL_BYTES >> 20)));
+        }
+        skill.files.insert(name, text.map(Into::into));
+    }
+    Ok((main_name.clone(), skill))
+}
+
+/// The files under `package` by their `/`-separated names. Hidden ones, such as `.env`, stay out.
+fn files_in(
+    project: &Project,
+    package: &Path,
+    notes: &mut Vec<Note>,
+) -> Result<Vec<(String, PathBuf)>, Diagnostic> {
+    let unreadable = |path: &Path, error: io::Error| project.unreadable(path, &error);
+    let boundary = fs::canonicalize(package).map_err(|error| unreadable(package, error))?;
+    let (mut files, mut seen) = (Vec::new(), 0);
+    let mut folders = vec![(String::new(), package.to_owned())];
+    while let Some((prefix, folder)) = folders.pop() {
+        for (path, kind) in project.inputs.list(&folder).map_err(|e| unreadable(&folder, e))? {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if name.starts_with('.') || name == "node_modules" || is_litter(&name) {
+                continue;
+            }
+            seen += 1;
+            if seen > SKILL_FILES {
+                return Err(too_much(project, package, format!("{SKILL_FILES} files")));
+            }
+            let name = format!("{prefix}{name}");
+            if kind.is_dir() {
+                folders.push((name + "/", path));
+            } else if !kind.is_symlink()
+                || name.eq_ignore_ascii_case("skill.md")
+                || leads_to_file_in(project, &path, &boundary)
+            {
+                files.push((name, path));
+            } else {
+                let message = "is left out: it is a link, and not to a file inside its skill";
+                let problem = project.problem(&path, message).fix("copy the file in instead");
+                notes.push(Note::Failed(problem));
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn leads_to_file_in(project: &Project, link: &Path, boundary: &Path) -> bool {
+    project.inputs.note(Input::Kind(link.into()));
+    fs::canonicalize(link).is_ok_and(|target| target.starts_with(boundary) && target.is_file())
+}
+
+fn too_much(project: &Project, package: &Path, limit: String) -> Diagnostic {
+    project
+        .problem(package, format!("is over the limit of {limit} for one skill"))
+        .fix("move out what the model need not read")
+}
