@@ -1,0 +1,186 @@
+//! `chat`: many turns, from a terminal or from a pipe.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result, bail};
+use eve_instr_loader::Build;
+use eve_instr_model::Agent;
+use eve_instr_runtime::{Error, Runtime, Session, WaitingCall, WaitingFor};
+
+use super::{controls, explain, history, preview, send};
+use crate::{
+    args::{self, Format, TurnArgs},
+    exit,
+    input::PipedText,
+    project::{Access, Project},
+    ui::{self, Level, terminal::{Terminal, Typed}, text},
+};
+
+const HELP: &str = "\
+/preview [TEXT]  the prompt that TEXT would make
+/history         what the model sees now
+/explain [N]     past calls and their cache, or call N
+/clear           empty the model's history
+/compact         replace finished turns with a summary
+/quit            leave, as Ctrl-D does
+Start a message with // to send one that starts with /.";
+
+pub(super) async fn run(project: &Project, turn: &TurnArgs) -> Result<()> {
+    let build = project.load()?;
+    let agent = Project::agent(&build)?;
+    let runtime = project.connected(agent.clone(), Access::Create).await?;
+    let session = project.session_for(&runtime, turn).await?;
+    let chat = Chat { project, turn, build, agent, runtime, session };
+    if io::stdin().is_terminal() { chat.at_terminal().await } else { chat.on_pipe().await }
+}
+
+struct Chat<'a> {
+    project: &'a Project,
+    turn: &'a TurnArgs,
+    build: Build,
+    agent: Agent,
+    runtime: Runtime,
+    session: Session,
+}
+
+impl Chat<'_> {
+    /// Each line is a turn, whatever it starts with. Later lines follow on from earlier ones, so
+    /// the first failure ends the chat.
+    async fn on_pipe(mut self) -> Result<()> {
+        if self.turn.session.is_none() {
+            ui::say(Level::Note, format!("session {}", self.session.id()));
+        }
+        let mut input = PipedText::new();
+        for number in 1_u64.. {
+            let reading = tokio::task::spawn_blocking(move || (input.next_line(), input));
+            let line;
+            (line, input) = tokio::select! {
+                read = reading => read?,
+                Ok(()) = tokio::signal::ctrl_c() => bail!("interrupted"),
+            };
+            let Some(line) = line? else { break };
+            if !line.trim().is_empty() {
+                self.pick_up_edits();
+                self.send(&line).await.with_context(|| format!("stopped at line {number}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn at_terminal(mut self) -> Result<()> {
+        let id = self.session.id();
+        ui::say(Level::Note, format!("session {id} (/help lists commands, and Ctrl-D leaves)"));
+        let mut terminal = Terminal::open()?;
+        loop {
+            if let Err(error) = self.ask_for_approvals(&mut terminal).await {
+                exit::show(&error);
+            }
+            let line = match terminal.read("> ", true).await? {
+                Typed::Line(line) if line.trim().is_empty() => continue,
+                Typed::Line(line) if matches!(line.trim(), "/quit" | "/exit") => return Ok(()),
+                Typed::Line(line) => line,
+                Typed::Interrupt => continue,
+                Typed::End => return Ok(()),
+            };
+            self.pick_up_edits();
+            let result = match line.strip_prefix('/') {
+                Some(command) if !command.starts_with('/') => self.command(command).await,
+                escaped => self.send(escaped.unwrap_or(&line)).await,
+            };
+            if let Err(error) = ignoring_parking(result) {
+                exit::show(&error);
+            }
+        }
+    }
+
+    async fn send(&self, text: &str) -> Result<()> {
+        let running = self.session.send(self.turn.delivery(text));
+        send::finish(&self.session, running, Format::default()).await
+    }
+
+    async fn command(&self, line: &str) -> Result<()> {
+        let (session, format) = (&self.session, Format::default());
+        let (name, argument) = line.split_once(' ').unwrap_or((line, ""));
+        let result = match (name, argument.trim()) {
+            ("help", _) => Ok(ui::print(&format!("{HELP}\n"))?),
+            ("preview", text) => {
+                let text = if text.is_empty() { "(your next message)" } else { text };
+                preview::show(&session.preview(self.turn.delivery(text)).await?, format)
+            }
+            ("history", "") => history::history(session, format).await,
+            ("explain", "") => explain::run(session, None, false, format).await,
+            ("explain", call) => {
+                let call = call.parse().ok().context("/explain takes the number of a call")?;
+                explain::run(session, Some(call), false, format).await
+            }
+            ("clear", "") => controls::clear(session).await,
+            ("compact", "") => tokio::select! {
+                result = controls::compact(session) => result,
+                Ok(()) = tokio::signal::ctrl_c() => bail!("the compaction was cancelled"),
+            },
+            _ => bail!("`/{line}` is not a command; /help lists them, and // sends a leading slash"),
+        };
+        match result {
+            Err(error) if matches!(error.downcast_ref(), Some(Error::NotFound(_))) => {
+                bail!("this session has no turns yet")
+            }
+            result => result,
+        }
+    }
+
+    /// Asks about each waiting call and resumes, until none waits or the user breaks off.
+    async fn ask_for_approvals(&self, terminal: &mut Terminal) -> Result<()> {
+        loop {
+            let asked = match send::awaiting_approval(&self.session).await {
+                Err(Error::NotFound(_)) => Vec::new(),
+                asked => asked?,
+            };
+            let mut answers = Vec::new();
+            for waiting in &asked {
+                ui::say(Level::Parked, text::waiting_call(waiting));
+                let Some(approve) = terminal.confirm("Run it? [y/n] ").await? else { return Ok(()) };
+                answers.push(send::decide(waiting, approve, args::caller(self.turn.caller.as_deref())));
+            }
+            if answers.is_empty() {
+                return Ok(());
+            }
+            let running = self.session.resume(answers);
+            ignoring_parking(send::finish(&self.session, running, Format::default()).await)?;
+        }
+    }
+
+    fn pick_up_edits(&mut self) {
+        if !self.build.is_current()
+            && let Err(error) = self.redeploy()
+        {
+            exit::show(&error);
+            ui::say(Level::Note, "Carrying on with the last good build.");
+        }
+    }
+
+    fn redeploy(&mut self) -> Result<()> {
+        let build = self.project.load()?;
+        if build.manifest() != self.build.manifest() {
+            let agent = Project::agent(&build)?;
+            if agent.settings() != self.agent.settings() {
+                let model = self.project.required_route(&agent)?.connect()?;
+                self.session = self.session.clone().with_model(model);
+            }
+            ui::say(Level::Note, format!("Picked up edits: deployment {:.12}.", agent.deployment()));
+            self.runtime.deploy(agent.clone());
+            self.agent = agent;
+        }
+        self.build = build;
+        Ok(())
+    }
+}
+
+/// A call that needs approval is asked about in place, so it is no failure here.
+fn ignoring_parking(result: Result<()>) -> Result<()> {
+    let asks = |call: &WaitingCall| call.waiting_for == WaitingFor::Approval;
+    result.or_else(|error| match error.downcast_ref() {
+        Some(Error::Parked { calls, .. }) if calls.iter().any(asks) => Ok(()),
+        _ => Err(error),
+    })
+}
+

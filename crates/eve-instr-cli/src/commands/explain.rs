@@ -1,0 +1,128 @@
+//! `explain`: past calls, and what broke their cached prefix.
+
+use anyhow::Result;
+use console::{
+    Alignment::{Left, Right},
+    style,
+};
+use eve_instr_runtime::{BreakCause, CacheBreak, CallReport, Error, Session};
+use serde::Serialize;
+
+use super::preview::print_body;
+use crate::{
+    args::Format,
+    ui::{self, prompt::PromptReport, table::table, text},
+};
+
+pub(super) async fn run(session: &Session, call: Option<u64>, body: bool, format: Format) -> Result<()> {
+    let calls = session.explain().await?;
+    let made = calls.len() as u64;
+    let Some(number) = call.or(body.then_some(made)) else {
+        return if format.json {
+            ui::print_json(&calls)
+        } else {
+            Ok(ui::print(&(overview(&calls) + &breaks(&calls) + &failures(&calls)))?)
+        };
+    };
+    let past = session.past_call(number).await?;
+    if body {
+        return print_body(&past.model, &past.prompt);
+    }
+    let report = calls.iter().find(|call| call.number == number);
+    one_call(report.ok_or(Error::NoSuchCall { call: number, made })?, PromptReport::new(&past.prompt), format)
+}
+
+fn one_call(call: &CallReport, prompt: PromptReport<'_>, format: Format) -> Result<()> {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        #[serde(flatten)]
+        call: &'a CallReport,
+        #[serde(flatten)]
+        prompt: PromptReport<'a>,
+    }
+
+    if format.json {
+        return ui::print_json(&Report { call, prompt });
+    }
+    let (number, model, time) = (call.number, &call.model, text::local_time(call.at));
+    let footer = format!("Call {number} went to {model} at {time}, and matches its stored digest.");
+    let call = std::slice::from_ref(call);
+    Ok(ui::print(&(prompt.render() + &ui::paragraph(&footer) + &breaks(call) + &failures(call)))?)
+}
+
+fn overview(calls: &[CallReport]) -> String {
+    let row = |call: &CallReport| {
+        let kind = [call.is_summary.then_some("summary call"), call.failure.as_ref().map(|_| "failed")];
+        let causes = call.breaks.iter().map(|cache_break| cache_break.cause.to_string());
+        let remarks: Vec<_> = kind.into_iter().flatten().map(String::from).chain(causes).collect();
+        let counted = call.usage.map(|usage| usage.input.to_string());
+        [
+            call.number.to_string(),
+            call.turn.to_string(),
+            counted.unwrap_or_else(|| format!("~{}", call.estimated_tokens)),
+            call.usage.and_then(|usage| usage.cache_read).map_or("-".into(), |read| read.to_string()),
+            call.prefix_kept.map_or("-".into(), bar),
+            remarks.join(", "),
+        ]
+    };
+    let columns = [
+        ("Call", Right),
+        ("Turn", Right),
+        ("Tokens", Right),
+        ("Cached", Right),
+        ("Prefix kept", Left),
+        ("Cause", Left),
+    ];
+    table(columns, calls.iter().map(row))
+}
+
+/// Rounds down, so that only an unbroken prefix gets a full bar.
+fn bar(share: f64) -> String {
+    let percent = ((share * 100.0) as usize).min(100);
+    format!("{}{} {percent:>3}%", "█".repeat(percent / 10), "░".repeat(10 - percent / 10))
+}
+
+/// One section for each cause, with a diff for each call that it broke.
+fn breaks(calls: &[CallReport]) -> String {
+    let mut causes: Vec<(&BreakCause, String)> = Vec::new();
+    for call in calls {
+        for cache_break in &call.breaks {
+            let diff = first_difference(call.number, cache_break);
+            match causes.iter_mut().find(|(cause, _)| **cause == cache_break.cause) {
+                Some((_, diffs)) => diffs.push_str(&diff),
+                None => causes.push((&cache_break.cause, diff)),
+            }
+        }
+    }
+    let section = |(cause, diffs): (&BreakCause, String)| {
+        let heading = style(format!("Broken by {}", text::one_line(&cause.to_string()))).bold();
+        format!("\n{heading}\n{diffs}{}\n", text::wrap(cause.advice(), ui::width(), "  "))
+    };
+    causes.into_iter().map(section).collect()
+}
+
+/// Both texts around their first difference, which is where a cache stops.
+fn first_difference(call: u64, CacheBreak { before, after, .. }: &CacheBreak) -> String {
+    const LEAD: usize = 24;
+    let common = before.bytes().zip(after.bytes()).take_while(|(a, b)| a == b).count();
+    let common = &before[..before.floor_char_boundary(common)];
+    let line_start = common.rfind('\n').map_or(0, |newline| newline + 1);
+    let start = common.floor_char_boundary(common.len().saturating_sub(LEAD)).max(line_start);
+    let label = format!("  call {call:<4}");
+    let side = |whole: &str| {
+        let dots = if start > line_start { "…" } else { "" };
+        let shown = if whole.is_empty() { "(nothing)" } else { &whole[start..] };
+        text::excerpt(&format!("{dots}{shown}"), ui::width() - label.len() - 3)
+    };
+    let removed = style(format!("- {}", side(before))).red();
+    let added = style(format!("+ {}", side(after))).green();
+    format!("{label} {removed}\n{:width$} {added}\n", "", width = label.len())
+}
+
+fn failures(calls: &[CallReport]) -> String {
+    let failure = |call: &CallReport| {
+        let reason = call.failure.as_ref()?;
+        Some(format!("\n{}", ui::paragraph(&format!("Call {} failed: {reason}", call.number))))
+    };
+    calls.iter().filter_map(failure).collect()
+}

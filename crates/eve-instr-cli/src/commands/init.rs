@@ -1,0 +1,59 @@
+//! `init`: a small agent to start from.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::Path,
+};
+
+use anyhow::{Context, Result};
+
+use crate::ui::{self, Level, text};
+
+macro_rules! template {
+    ($path:literal) => {
+        ($path, include_str!(concat!("../../template/", $path)))
+    };
+}
+
+const AGENT: [(&str, &str); 2] =
+    [template!("agent/instructions.md"), template!("agent/instructions/caller.ts")];
+const EDITOR: [(&str, &str); 2] =
+    [("eve.d.ts", eve_instr_loader::EDITOR_TYPES), template!("tsconfig.json")];
+
+pub(super) fn run(folder: &Path) -> Result<()> {
+    // Even new files would change what an agent that is there already tells its model.
+    let has_agent = has_instructions(folder) || has_instructions(&folder.join("agent"));
+    if has_agent {
+        ui::say(Level::Note, "There is an agent here already, and it is left as it is.");
+    }
+    // Where eve is installed, ours would hide its own types.
+    let has_eve = folder.join("node_modules/eve").exists();
+    let files = AGENT.iter().filter(|_| !has_agent).chain(EDITOR.iter().filter(|_| !has_eve));
+    for (name, content) in files {
+        let path = folder.join(name);
+        let written = write_new(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
+        ui::say(Level::Note, format!("{} {}", if written { "wrote" } else { "kept " }, path.display()));
+    }
+    let place = match folder.to_string_lossy() {
+        here if here.is_empty() => String::new(),
+        folder => format!(" -C {}", text::shell_word(&folder)),
+    };
+    ui::say(Level::Hint, format!("try `eve-instr{place} --model echo send --caller me Hello`"));
+    Ok(())
+}
+
+fn has_instructions(folder: &Path) -> bool {
+    let mut entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
+    entries.any(|entry| entry.path().file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("instructions")))
+}
+
+/// Returns whether the file was written, which it is not if one is there.
+fn write_new(path: &Path, content: &str) -> io::Result<bool> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    match fs::File::create_new(path) {
+        Ok(mut file) => file.write_all(content.as_bytes()).map(|()| true),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,77 @@
+//! `inspect`: what an agent is made of.
+
+use anyhow::Result;
+use console::{
+    Alignment::{Left, Right},
+    style,
+};
+use eve_instr_loader::{Build, InspectedInstruction, Inspection, Note};
+use eve_instr_model::{Agent, Digest, estimate_tokens};
+use serde::Serialize;
+
+use crate::{
+    args::Format,
+    project::Project,
+    ui::{self, table::table, text},
+};
+
+pub(super) fn run(project: &Project, format: Format) -> Result<()> {
+    let build = project.load()?;
+    let agent = build.agent()?;
+    if format.json {
+        return print_json(&build, &agent);
+    }
+    let Inspection { settings, instructions, skills, dynamic_skills, tools, notes, .. } = build.inspect();
+    let model = settings.model.map(|model| format!(", for {}", text::one_line(&model)));
+    let mut sections = vec![
+        format!("Deployment {:.12}{}\n", agent.deployment(), model.unwrap_or_default()),
+        table(
+            [("Instruction", Left), ("Role", Left), ("Scope", Left), ("~Tokens", Right)],
+            instructions.iter().map(instruction_row),
+        ),
+    ];
+    if !(skills.is_empty() && dynamic_skills.is_empty()) {
+        let fixed = skills.into_iter().map(|skill| [skill.name, skill.description]);
+        let dynamic = dynamic_skills.iter().map(|source| [source.to_string(), "(dynamic)".into()]);
+        sections.push(table([("Skill", Left), ("Description", Left)], fixed.chain(dynamic)));
+    }
+    if !tools.is_empty() {
+        let rows = tools.into_iter().map(|tool| {
+            [tool.name, if tool.has_approval { "policy" } else { "-" }.into(), tool.description]
+        });
+        sections.push(table([("Tool", Left), ("Approval", Left), ("Description", Left)], rows));
+    }
+    let (frozen, left_out): (Vec<_>, Vec<_>) = notes.iter().partition(|note| matches!(note, Note::Frozen(_)));
+    sections.extend(note_list("Not loaded", &left_out));
+    sections.extend(note_list("Frozen until the next build", &frozen));
+    Ok(ui::print(&sections.join("\n"))?)
+}
+
+pub(super) fn print_json(build: &Build, agent: &Agent) -> Result<()> {
+    #[derive(Serialize)]
+    struct Report {
+        deployment: Digest,
+        #[serde(flatten)]
+        inspection: Inspection,
+    }
+    ui::print_json(&Report { deployment: agent.deployment(), inspection: build.inspect() })
+}
+
+fn instruction_row(instruction: &InspectedInstruction) -> [String; 4] {
+    let scopes: Vec<_> = instruction.scopes.iter().map(ToString::to_string).collect();
+    [
+        instruction.path.to_string(),
+        instruction.role.map_or("dynamic".into(), |role| role.to_string()),
+        scopes.join(", "),
+        instruction.content.as_ref().map_or("-".into(), |text| estimate_tokens(text).to_string()),
+    ]
+}
+
+fn note_list(heading: &str, notes: &[&Note]) -> Option<String> {
+    let item = |note: &&Note| {
+        let lines = text::wrap(&text::harmless(&note.diagnostic().to_string()), ui::width(), "  ");
+        format!("- {}\n", lines.trim_start())
+    };
+    let items: String = notes.iter().map(item).collect();
+    (!notes.is_empty()).then(|| format!("{}\n{items}", style(heading).bold()))
+}

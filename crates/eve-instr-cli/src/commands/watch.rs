@@ -1,0 +1,121 @@
+//! Showing a turn while it runs, and cancelling it on Ctrl-C.
+
+use std::{
+    io::{self, IsTerminal},
+    time::Duration,
+};
+
+use eve_instr_runtime::{Error, Outcome, RunningTurn, TurnEvent};
+use futures_util::StreamExt;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::{
+    args::Format,
+    ui::{self, Level, text},
+};
+
+const TICK: Duration = Duration::from_millis(100);
+
+/// Waits for `turn`, and prints its reply unless the format is JSON.
+///
+/// A terminal gets text as it arrives. A pipe gets only the final reply, once it is stored, so
+/// that a script never takes half a reply for a whole one.
+pub(super) async fn watch(mut turn: RunningTurn, format: Format) -> anyhow::Result<Outcome> {
+    let mut screen = Screen {
+        streams: io::stdout().is_terminal() && !format.json,
+        shows_progress: io::stderr().is_terminal(),
+        spinner: None,
+        activity: "waiting",
+        line_is_open: false,
+    };
+    let cancellation = turn.cancellation();
+    let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
+    loop {
+        tokio::select! {
+            event = turn.next() => match event {
+                Some(event) => screen.show(event)?,
+                None => break,
+            },
+            Ok(()) = &mut interrupt, if !cancellation.is_cancelled() => cancellation.cancel(),
+            () = tokio::time::sleep(TICK), if screen.shows_progress => screen.tick(),
+        }
+    }
+    screen.finish_line()?;
+    let outcome: Result<Outcome, Error> = turn.await;
+    if let Ok(Outcome::Replied(reply)) = &outcome {
+        if !format.json && (reply.repeated || !screen.streams) {
+            ui::print_data(&format!("{}\n", reply.text))?;
+        }
+        if reply.truncated {
+            ui::say(Level::Warning, "the model stopped at its limit on a reply's length");
+        }
+    }
+    Ok(outcome?)
+}
+
+struct Screen {
+    streams: bool,
+    shows_progress: bool,
+    spinner: Option<ProgressBar>,
+    activity: &'static str,
+    /// Whether streamed text has left the cursor in the middle of a line.
+    line_is_open: bool,
+}
+
+impl Screen {
+    fn show(&mut self, event: TurnEvent) -> io::Result<()> {
+        let columns = ui::width() - 2;
+        let (activity, line) = match event {
+            TurnEvent::Text(text) if self.streams && !text.is_empty() => {
+                self.stop_spinner();
+                self.line_is_open = !text.ends_with('\n');
+                return ui::print_data(&text);
+            }
+            TurnEvent::ToolCalled(call) => {
+                ("running tools", format!("→ {}", text::excerpt(&text::tool_call(&call), columns)))
+            }
+            TurnEvent::ToolFinished(_, output) => {
+                let mark = if output.is_error { '✗' } else { '←' };
+                ("waiting", format!("{mark} {}", text::excerpt(&output.text, columns)))
+            }
+            TurnEvent::Compacting => ("summarising", "Summarising older history.".into()),
+            TurnEvent::Compacted(done) => ("waiting", text::compaction(&done)),
+            TurnEvent::CompactionFailed(reason) => {
+                self.finish_line()?;
+                self.activity = "waiting";
+                ui::say(Level::Warning, format!("compaction failed, and history is unchanged: {reason}"));
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        self.finish_line()?;
+        self.activity = activity;
+        if self.shows_progress {
+            ui::say(Level::Note, line);
+        }
+        Ok(())
+    }
+
+    fn tick(&mut self) {
+        if self.line_is_open {
+            return;
+        }
+        let spinner = self.spinner.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template("{spinner} {msg} {elapsed} (Ctrl-C cancels)");
+            ProgressBar::new_spinner().with_style(style.expect("a valid template"))
+        });
+        spinner.set_message(self.activity);
+        spinner.tick();
+    }
+
+    fn stop_spinner(&mut self) {
+        if let Some(spinner) = self.spinner.take() {
+            spinner.finish_and_clear();
+        }
+    }
+
+    fn finish_line(&mut self) -> io::Result<()> {
+        self.stop_spinner();
+        if std::mem::take(&mut self.line_is_open) { ui::print("\n") } else { Ok(()) }
+    }
+}

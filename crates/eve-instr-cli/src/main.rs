@@ -1,0 +1,30 @@
+//! The `eve-instr` command. It holds arguments and presentation, and no rule of a session.
+
+mod args;
+mod commands;
+mod exit;
+mod input;
+mod project;
+mod ui;
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Parser;
+
+fn main() -> ExitCode {
+    exit::report(run(args::Cli::parse()))
+}
+
+fn run(cli: args::Cli) -> anyhow::Result<()> {
+    if let Some(folder) = &cli.options.directory {
+        std::env::set_current_dir(folder)
+            .with_context(|| format!("cannot enter {}", folder.display()))?;
+    }
+    // One turn runs at a time, and scripts and the store have threads of their own.
+    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = executor.block_on(commands::run(cli));
+    // A read of standard input may still be waiting, and nothing needs its answer.
+    executor.shutdown_background();
+    result
+}

@@ -1,0 +1,169 @@
+//! From the global options to an agent, a store, a model and a runtime.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use eve_instr_loader::{Build, Limits, Loader, Note};
+use eve_instr_model::{Agent, SessionId};
+use eve_instr_runtime::{
+    Runtime, RuntimeBuilder, Session,
+    providers::{Route, RouteOptions},
+};
+use eve_instr_store::{HistoryStore, MemoryStore, PostgresStore, SessionSummary, SqliteStore};
+
+use crate::{
+    args::{Options, TurnArgs},
+    exit::Usage,
+    ui,
+};
+
+const NO_MODEL: &str = "no model is set: pass --model PROVIDER/NAME, set EVE_INSTR_MODEL, or name one \
+    in agent.ts. `--model echo` is an offline stand-in";
+
+pub(crate) struct Project {
+    options: Options,
+    pub(crate) loader: Loader,
+}
+
+/// Whether a command may make the store, if there is none yet.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Create,
+    Existing,
+}
+
+impl Project {
+    pub(crate) fn new(options: Options) -> Self {
+        let mut limits = Limits::default();
+        if let Some(mebibytes) = options.script_memory {
+            limits.memory_bytes = usize::from(mebibytes) << 20;
+        }
+        Self { options, loader: Loader::new(".").limits(limits) }
+    }
+
+    pub(crate) fn load(&self) -> Result<Build> {
+        Ok(match &self.options.manifest {
+            Some(file) => self.loader.load_manifest(file)?,
+            None => self.loader.load()?,
+        })
+    }
+
+    /// The agent of `build`, after a warning for each part of it that is left out.
+    pub(crate) fn agent(build: &Build) -> Result<Agent> {
+        for note in build.notes() {
+            if let Note::Failed(problem) = note {
+                ui::diagnostic(ui::Level::Warning, problem);
+            }
+        }
+        Ok(build.agent()?)
+    }
+
+    pub(crate) fn route(&self, agent: &Agent) -> Result<Option<Route>> {
+        let settings = agent.settings();
+        let Some(id) = given(&self.options.model).or(settings.model.as_deref()) else {
+            return Ok(None);
+        };
+        let options = RouteOptions {
+            base_url: given(&self.options.base_url).map(String::from),
+            reasoning: settings.reasoning.clone(),
+            ..RouteOptions::default()
+        };
+        Ok(Some(Route::choose(id, &options, |name| self.loader.variable(name))?))
+    }
+
+    pub(crate) fn required_route(&self, agent: &Agent) -> Result<Route> {
+        Ok(self.route(agent)?.ok_or(Usage(NO_MODEL))?)
+    }
+
+    /// A runtime that can call the model.
+    pub(crate) async fn connected(&self, agent: Agent, access: Access) -> Result<Runtime> {
+        let model = self.required_route(&agent)?.connect()?;
+        Ok(self.builder(agent, access).await?.model(model).build())
+    }
+
+    /// A runtime for stored sessions alone, which works however broken the agent's files are.
+    pub(crate) async fn stored(&self) -> Result<Runtime> {
+        Ok(self.builder(Agent::builder().build()?, Access::Existing).await?.build())
+    }
+
+    pub(crate) async fn builder(&self, agent: Agent, access: Access) -> Result<RuntimeBuilder> {
+        fn set<T>(
+            builder: RuntimeBuilder,
+            value: Option<T>,
+            setter: fn(RuntimeBuilder, T) -> RuntimeBuilder,
+        ) -> RuntimeBuilder {
+            value.into_iter().fold(builder, setter)
+        }
+
+        let options = &self.options;
+        let mut builder = Runtime::builder(agent, self.store(access).await?);
+        builder = set(builder, options.context_window.map(u64::from), RuntimeBuilder::context_window);
+        builder = set(builder, options.resolver_timeout, RuntimeBuilder::resolver_timeout);
+        builder = set(builder, options.tool_timeout, RuntimeBuilder::tool_timeout);
+        builder = set(builder, options.lock_timeout, RuntimeBuilder::lock_timeout);
+        builder = set(builder, options.max_steps, RuntimeBuilder::max_steps);
+        Ok(builder.restore_context(options.restore_context))
+    }
+
+    pub(crate) fn session(&self, runtime: &Runtime, id: SessionId) -> Session {
+        match &self.options.tenant {
+            Some(tenant) => runtime.tenant(tenant.clone()).session(id),
+            None => runtime.session(id),
+        }
+    }
+
+    pub(crate) async fn sessions(&self, runtime: &Runtime) -> Result<Vec<SessionSummary>> {
+        Ok(match &self.options.tenant {
+            Some(tenant) => runtime.tenant(tenant.clone()).sessions().await?,
+            None => runtime.sessions().await?,
+        })
+    }
+
+    pub(crate) async fn session_or_latest(&self, runtime: &Runtime, id: Option<SessionId>) -> Result<Session> {
+        let id = match id {
+            Some(id) => id,
+            None => {
+                let latest = self.sessions(runtime).await?.into_iter().next();
+                latest.context("there are no sessions yet; `eve-instr send` starts one")?.session
+            }
+        };
+        Ok(self.session(runtime, id))
+    }
+
+    /// The session that a turn names, or else a new one.
+    pub(crate) async fn session_for(&self, runtime: &Runtime, turn: &TurnArgs) -> Result<Session> {
+        if turn.is_for_new_session() {
+            return Ok(self.session(runtime, format!("{:012x}", fastrand::u64(..1 << 48)).parse()?));
+        }
+        self.session_or_latest(runtime, turn.session.clone()).await
+    }
+
+    async fn store(&self, access: Access) -> Result<Arc<dyn HistoryStore>> {
+        const DEFAULT_FILE: &str = "sessions.db";
+        let path = match given(&self.options.store) {
+            Some(store) => match store.split_once("://").map(|(scheme, _)| scheme) {
+                None => store.into(),
+                Some("postgres" | "postgresql") => return Ok(Arc::new(PostgresStore::connect(store).await?)),
+                // The value is not repeated, as it may hold a password.
+                Some(_) => bail!(Usage("--store takes a file's path or a postgres:// URL")),
+            },
+            None if access == Access::Existing => self.loader.state_folder()?.join(DEFAULT_FILE),
+            None => {
+                let advice = "cannot make .eve-instr/ in the project; name another place with --store";
+                self.loader.create_state_folder().context(advice)?.join(DEFAULT_FILE)
+            }
+        };
+        Ok(match access {
+            Access::Create => Arc::new(SqliteStore::open(path)?),
+            Access::Existing => match SqliteStore::open_existing(path)? {
+                Some(store) => Arc::new(store),
+                None => Arc::new(MemoryStore::default()),
+            },
+        })
+    }
+}
+
+/// An environment variable that is set to nothing counts as unset.
+fn given(option: &Option<String>) -> Option<&str> {
+    option.as_deref().filter(|value| !value.is_empty())
+}

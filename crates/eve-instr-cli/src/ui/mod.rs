@@ -1,0 +1,80 @@
+//! How things are shown. Results go to standard output, and all else to standard error.
+
+pub(crate) mod prompt;
+pub(crate) mod table;
+pub(crate) mod terminal;
+pub(crate) mod text;
+
+use std::io::{self, IsTerminal, Write};
+
+use console::{Style, Term};
+use eve_instr_loader::Diagnostic;
+use serde::Serialize;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Level {
+    Error,
+    Warning,
+    Parked,
+    Hint,
+    Note,
+}
+
+/// Writes one message to standard error.
+pub(crate) fn say(level: Level, message: impl AsRef<str>) {
+    let style = Style::new().for_stderr();
+    let (label, style) = match level {
+        Level::Error => ("error: ", style.red().bold()),
+        Level::Warning => ("warning: ", style.yellow().bold()),
+        Level::Parked => ("parked: ", style.yellow().bold()),
+        Level::Hint => ("hint: ", style.cyan()),
+        Level::Note => ("", style),
+    };
+    let mut message = text::harmless(message.as_ref());
+    // Logs keep a message on one line, where it can be searched for.
+    if let Some((_, columns)) = Term::stderr().size_checked() {
+        message = text::wrap(&message, usize::from(columns).saturating_sub(label.len()), "");
+    }
+    let message = message.replace('\n', &format!("\n{:1$}", "", label.len()));
+    // There is nowhere left to report that standard error is closed.
+    let _ = writeln!(io::stderr(), "{}{message}", style.apply_to(label));
+}
+
+pub(crate) fn diagnostic(level: Level, Diagnostic { file, line, message, fix, .. }: &Diagnostic) {
+    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+    say(level, format!("{file}{line}: {message}"));
+    fix.iter().for_each(|fix| say(Level::Hint, fix));
+}
+
+/// The columns that a report may fill.
+pub(crate) fn width() -> usize {
+    Term::stdout().size_checked().map_or(80, |(_, columns)| usize::from(columns).max(40))
+}
+
+/// Writes a report, whose untrusted text is harmless already.
+pub(crate) fn print(report: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(report.as_bytes())?;
+    stdout.flush()
+}
+
+/// Writes data, which a pipe gets byte for byte and a terminal without its control characters.
+pub(crate) fn print_data(data: &str) -> io::Result<()> {
+    if io::stdout().is_terminal() { print(&text::harmless(data)) } else { print(data) }
+}
+
+/// Writes a request body. A pipe gets nothing more, so that it can be compared or sent.
+pub(crate) fn print_body(body: &[u8]) -> io::Result<()> {
+    let end = if io::stdout().is_terminal() { "\n" } else { "" };
+    print_data(&format!("{}{end}", String::from_utf8_lossy(body)))
+}
+
+pub(crate) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    // The escapes of `harmless` are JSON's own, so the value stays the same.
+    Ok(print(&text::harmless(&(serde_json::to_string_pretty(value)? + "\n")))?)
+}
+
+/// Any text as harmless lines of a report.
+pub(crate) fn paragraph(text: &str) -> String {
+    text::wrap(&text::harmless(text), width(), "") + "\n"
+}

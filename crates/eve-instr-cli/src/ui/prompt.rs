@@ -1,0 +1,118 @@
+//! A prompt, part by part with its source.
+
+use console::{measure_text_width, style};
+use eve_instr_model::{Message, Origin, Part, Scope, ToolCall, estimate_tokens};
+use eve_instr_runtime::{Preview, Prompt};
+use serde::Serialize;
+
+use super::text;
+
+/// The parts of a prompt in the order in which a model reads them.
+#[derive(Serialize)]
+pub(crate) struct PromptReport<'a> {
+    tools: Vec<&'a str>,
+    parts: Vec<PartReport<'a>>,
+    #[serde(skip)]
+    tool_tokens: u64,
+}
+
+#[derive(Serialize)]
+struct PartReport<'a> {
+    role: &'static str,
+    /// A definition's name, or else what kind of message this is.
+    source: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<Scope>,
+    tokens: u64,
+    /// In a preview, whether the turn would add it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    added: Option<bool>,
+    content: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<&'a ToolCall>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_error: bool,
+}
+
+impl<'a> PromptReport<'a> {
+    pub(crate) fn new(prompt: &'a Prompt) -> Self {
+        Self::marked(prompt, None)
+    }
+
+    pub(crate) fn of_preview(preview: &'a Preview) -> Self {
+        Self::marked(&preview.prompt, Some(preview))
+    }
+
+    fn marked(prompt: &'a Prompt, preview: Option<&Preview>) -> Self {
+        let system = prompt.system.parts().iter().map(|part| PartReport {
+            role: "system",
+            source: part.source.to_string(),
+            scope: Some(part.scope),
+            tokens: estimate_tokens(&part.text),
+            added: preview.map(|preview| preview.is_new(part)),
+            content: part.text.to_string(),
+            tool_calls: Vec::new(),
+            is_error: false,
+        });
+        let history = &prompt.messages;
+        let messages = history.iter().enumerate().map(|(index, message)| {
+            let tokens = history.tokens_before(index + 1) - history.tokens_before(index);
+            PartReport::of(message, tokens, preview.map(|preview| index >= preview.first_added))
+        });
+        Self {
+            tools: prompt.tools.specs().iter().map(|spec| &*spec.name).collect(),
+            parts: system.chain(messages).collect(),
+            tool_tokens: prompt.tools.tokens(),
+        }
+    }
+
+    pub(crate) fn render(&self) -> String {
+        let width = super::width().min(100);
+        let mut report = String::new();
+        if !self.tools.is_empty() {
+            report += &block("tools", "", self.tool_tokens, false, &self.tools.join(", "), width);
+        }
+        for part in &self.parts {
+            let source = match (part.scope, part.is_error) {
+                (Some(scope), _) => format!("{} ({scope})", part.source),
+                (None, true) => format!("{} (error)", part.source),
+                (None, false) => part.source.clone(),
+            };
+            let content = Some(part.content.clone()).filter(|content| !content.is_empty());
+            let calls = part.tool_calls.iter().map(|call| format!("→ {}", text::tool_call(call)));
+            let body = content.into_iter().chain(calls).collect::<Vec<_>>().join("\n");
+            report += &block(part.role, &source, part.tokens, part.added == Some(true), &body, width);
+        }
+        report
+    }
+}
+
+impl<'a> PartReport<'a> {
+    fn of(message: &'a Message, tokens: u64, added: Option<bool>) -> Self {
+        let (source, scope) = match &message.origin {
+            Origin::Instruction { source, scope } => (source.to_string(), Some(*scope)),
+            other => (other.to_string(), None),
+        };
+        let failed = |part: &Part| matches!(part, Part::ToolResult { output, .. } if output.is_error);
+        Self {
+            role: message.role().as_str(),
+            source,
+            scope,
+            tokens,
+            added,
+            content: message.text().into_owned(),
+            tool_calls: message.tool_calls().collect(),
+            is_error: message.parts.iter().any(failed),
+        }
+    }
+}
+
+/// A heading and the text under it. The text is indented, so that it cannot pass for a heading.
+fn block(role: &str, source: &str, tokens: u64, added: bool, body: &str, width: usize) -> String {
+    let mark = if added { style("+").green().bold() } else { style(" ") };
+    let (source, size) = (text::one_line(source), format!("~{}", text::count(tokens, "token")));
+    let heading = format!("{mark} {:<9} {}", style(role).bold(), style(source).cyan());
+    let gap = width.saturating_sub(measure_text_width(&heading) + size.len()).max(2);
+    let body = text::wrap(&text::harmless(body), width, "    ");
+    format!("{heading}{:gap$}{}\n{body}\n\n", "", style(size).dim())
+}

@@ -1,0 +1,33 @@
+//! Aligned columns.
+
+use console::{Alignment, measure_text_width, pad_str, style};
+
+use super::text;
+
+/// A table with a heading and an alignment for each column. Only the last column is ever cut.
+pub(crate) fn table<const N: usize>(
+    columns: [(&str, Alignment); N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let harmless = |row: [String; N]| row.map(|cell| text::one_line(&cell));
+    let headings = columns.map(|(heading, _)| heading.to_owned());
+    let rows: Vec<_> = [headings].into_iter().chain(rows.into_iter().map(harmless)).collect();
+    let mut widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
+    });
+    if let Some((last, others)) = widths.split_last_mut() {
+        let used: usize = others.iter().map(|width| width + 2).sum();
+        *last = super::width().saturating_sub(used).max(20).min(*last);
+    }
+    let mut table = String::new();
+    for (index, row) in rows.iter().enumerate() {
+        let cell = |column: usize| {
+            let cut = (measure_text_width(&row[column]) > widths[column]).then_some("…");
+            pad_str(&row[column], widths[column], columns[column].1, cut)
+        };
+        let line = (0..N).map(cell).collect::<Vec<_>>().join("  ");
+        let line = style(line.trim_end());
+        table += &format!("{}\n", if index == 0 { line.bold() } else { line });
+    }
+    table
+}

@@ -1,0 +1,96 @@
+//! Small pieces of text for people to read.
+
+use std::fmt::Write;
+
+use eve_instr_model::{Timestamp, ToolCall};
+use eve_instr_runtime::{Compaction, WaitingCall, WaitingFor};
+use jiff::tz::TimeZone;
+
+/// `text` with an escape for each character that a terminal would obey, and not show.
+pub(crate) fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            let _ = write!(shown, "\\u{:04x}", u32::from(character));
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// Harmless `text` on one line.
+pub(crate) fn one_line(text: &str) -> String {
+    harmless(text).replace(['\n', '\t'], " ")
+}
+
+/// Harmless `text` on one line, cut to `columns`.
+pub(crate) fn excerpt(text: &str, columns: usize) -> String {
+    let start = &text[..text.floor_char_boundary(8 * columns)];
+    console::truncate_str(&one_line(start), columns, "…").into_owned()
+}
+
+/// Lines of at most `columns`, each after `indent`. A word, such as a path, is never split.
+pub(crate) fn wrap(text: &str, columns: usize, indent: &str) -> String {
+    let options = textwrap::Options::new(columns)
+        .initial_indent(indent)
+        .subsequent_indent(indent)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .break_words(false);
+    let lines = textwrap::wrap(text, options);
+    lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n")
+}
+
+/// `text` as one argument of a command that is shown for the user to run.
+pub(crate) fn shell_word(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_./:@".contains(c);
+    if text.chars().all(is_plain) { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+pub(crate) fn local_time(time: Timestamp) -> String {
+    let time = jiff::Timestamp::from_millisecond(time.0).unwrap_or_default();
+    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+pub(crate) fn tool_call(call: &ToolCall) -> String {
+    format!("{}({})", call.name, call.arguments)
+}
+
+/// The arguments are never cut, since they are what someone is asked to approve.
+pub(crate) fn waiting_call(waiting: &WaitingCall) -> String {
+    let need = match waiting.waiting_for {
+        WaitingFor::Approval => "needs approval",
+        WaitingFor::Result => "waits for its result",
+    };
+    format!("{} {need}", one_line(&tool_call(&waiting.call)))
+}
+
+pub(crate) fn compaction(done: &Compaction) -> String {
+    let (messages, before, after) = (count(done.messages, "message"), done.tokens_before, done.tokens_after);
+    format!("Summarised {messages}: about {before} tokens before, and {after} now.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_shown_and_not_obeyed() {
+        let shown = harmless("a\x1b[2J\0\u{9b}\u{202e}\x7f\rb\r\n\tc é");
+        assert_eq!(shown, "a\\u001b[2J\\u0000\\u009b\\u202e\\u007f\\u000db\n\tc é");
+    }
+
+    #[test]
+    fn a_shell_word_is_one_argument() {
+        assert_eq!(shell_word("demo-1"), "demo-1");
+        assert_eq!(shell_word("it's $(x)"), r"'it'\''s $(x)'");
+    }
+}

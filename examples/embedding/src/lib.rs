@@ -1,0 +1,5 @@
+//! The programs are in `examples/`. This library is here to compile the manual's Rust samples.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Embedding;

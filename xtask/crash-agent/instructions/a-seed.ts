@@ -1,0 +1,3 @@
+import { defineInstructions } from "eve/instructions";
+
+export default defineInstructions({ role: "user", content: "seed" });

@@ -1,0 +1,29 @@
+//! Every check that a change must pass.
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::{features, scripts};
+
+const POSTGRES: [&str; 2] = ["EVE_INSTR_TEST_POSTGRES", "EVE_INSTR_TEST_POSTGRES_BIN"];
+
+pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
+    let everything = ["--locked", "--workspace", "--all-features"];
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    let mut left_out = scripts::check(sh)?;
+    let unset = POSTGRES.iter().filter(|name| sh.var_os(name).is_none());
+    left_out.extend(unset.map(|name| format!("the PostgreSQL tests that need {name}")));
+    ensure!(!all || left_out.is_empty(), "cannot run {}", left_out.join(", nor "));
+
+    cmd!(sh, "cargo clippy {everything...} --all-targets -- -D warnings").run()?;
+    features::check(sh)?;
+    // This also runs each benchmark once.
+    cmd!(sh, "cargo test {everything...} --all-targets").run()?;
+    cmd!(sh, "cargo test {everything...} --doc").run()?;
+    cmd!(sh, "cargo doc {everything...} --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
+
+    for check in left_out {
+        println!("Left out: {check}.");
+    }
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! Each library crate builds with each feature alone, and is light with none.
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+/// A feature, and the dependency that it alone may bring in.
+type Feature = (&'static str, Option<&'static str>);
+
+const LIBRARIES: [(&str, &[Feature]); 4] = [
+    ("eve-instr-model", &[]),
+    ("eve-instr-loader", &[("typescript", Some("rquickjs"))]),
+    ("eve-instr-runtime", &[("http", Some("reqwest"))]),
+    (
+        "eve-instr-store",
+        &[("sqlite", Some("rusqlite")), ("postgres", Some("tokio-postgres")), ("conformance", None)],
+    ),
+];
+const HEAVY: [&str; 7] = ["rquickjs", "oxc", "rusqlite", "tokio-postgres", "reqwest", "hyper", "rustls"];
+
+pub(crate) fn check(sh: &Shell) -> Result<()> {
+    for (package, features) in LIBRARIES {
+        let bare = check_with(sh, package, "")?;
+        for heavy in HEAVY {
+            ensure!(!bare.iter().any(|name| name == heavy), "{package} with no features needs {heavy}");
+        }
+        for (feature, brings) in features {
+            let dependencies = check_with(sh, package, feature)?;
+            // Otherwise the check above could be looking for a name that nothing has.
+            let is_there = |wanted: &str| dependencies.iter().any(|name| name == wanted);
+            ensure!(brings.is_none_or(is_there), "{package}/{feature} does not need {brings:?}");
+        }
+    }
+    Ok(())
+}
+
+/// Lints `package` with just `features`, and returns the names of all that it then depends on.
+fn check_with(sh: &Shell, package: &str, features: &str) -> Result<Vec<String>> {
+    let selection = ["--locked", "--package", package, "--no-default-features", "--features", features];
+    cmd!(sh, "cargo clippy {selection...} -- -D warnings").run()?;
+    let tree = cmd!(sh, "cargo tree {selection...} --edges normal --prefix none").read()?;
+    Ok(tree.lines().filter_map(|line| line.split(' ').next()).map(String::from).collect())
+}

@@ -1,0 +1,62 @@
+//! What a user gets from the packages, and from the repository's URL.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+const LIBRARIES: [&str; 4] = ["eve-instr-model", "eve-instr-store", "eve-instr-runtime", "eve-instr-loader"];
+const CLI: &str = "eve-instr-cli";
+
+pub(crate) fn run(sh: &Shell) -> Result<()> {
+    let checkout = sh.current_dir();
+    let target = crate::target_folder(sh);
+    let scratch = sh.create_temp_dir()?;
+    let unpacked = scratch.path().join("packages");
+
+    // Installing from the packages verifies them, so cargo need not build each as well.
+    let names = || LIBRARIES.into_iter().chain([CLI]);
+    let packages = names().flat_map(|name| ["--package", name]);
+    cmd!(sh, "cargo package --locked --no-verify --allow-dirty {packages...}").run()?;
+    let id = cmd!(sh, "cargo pkgid --package {CLI}").read()?;
+    let version = id.rsplit(['#', '@']).next().unwrap_or_default();
+    let mut patches = String::from("[patch.crates-io]\n");
+    for name in names() {
+        let folder = sh.create_dir(unpacked.join(name))?;
+        cmd!(sh, "tar -xzmf {target}/package/{name}-{version}.crate --strip-components=1 -C {folder}").run()?;
+        if name != CLI {
+            patches += &format!("{name} = {{ path = {folder:?} }}\n");
+        }
+    }
+
+    let _shared_builds = sh.push_env("CARGO_TARGET_DIR", target.join("install"));
+    {
+        // The unpacked crates stand in for a registry that has them.
+        let _outside = sh.push_dir(&unpacked);
+        sh.write_file(".cargo/config.toml", patches)?;
+        use_as_a_newcomer(sh, &checkout, &["--path", CLI], &format!("version = {version:?}"))?;
+    }
+    let _outside = sh.push_dir(sh.create_dir(scratch.path().join("git"))?);
+    let url = format!("file://{}", checkout.display());
+    use_as_a_newcomer(sh, &checkout, &["--locked", "--git", &url, CLI], &format!("git = {url:?}"))
+}
+
+fn use_as_a_newcomer(sh: &Shell, checkout: &Path, origin: &[&str], dependency: &str) -> Result<()> {
+    cmd!(sh, "cargo install --debug --root installed {origin...}").run()?;
+    let binary = sh.current_dir().join("installed/bin/eve-instr");
+    cmd!(sh, "{binary} init first").run()?;
+    let reply = cmd!(sh, "{binary} -C first --model echo send --caller newcomer Hello").read()?;
+    ensure!(reply.contains("newcomer"), "the first turn did not show its caller:\n{reply}");
+
+    for library in LIBRARIES {
+        let _inside = sh.push_dir(sh.create_dir(format!("uses-{library}"))?);
+        let package = "[package]\nname = \"user\"\nedition = \"2024\"\n[profile.dev]\ndebug = false";
+        let dependency = format!("{library} = {{ {dependency}, default-features = false }}");
+        sh.write_file("Cargo.toml", format!("{package}\n[dependencies]\n{dependency}\n"))?;
+        sh.write_file("src/lib.rs", format!("pub use {}::*;\n", library.replace('-', "_")))?;
+        // The same versions as the checkout, so that a release elsewhere cannot fail this check.
+        sh.copy_file(checkout.join("Cargo.lock"), "Cargo.lock")?;
+        cmd!(sh, "cargo build").run()?;
+    }
+    Ok(())
+}

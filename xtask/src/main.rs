@@ -1,0 +1,65 @@
+//! The project's chores, run as `cargo xtask`.
+
+mod bench;
+mod ci;
+mod crash;
+mod features;
+mod install;
+mod scripts;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use xshell::{Shell, cmd};
+
+/// The project's chores.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Check formatting, lints, features, tests, benchmarks and docs
+    Ci {
+        /// Fail if a check would be left out for want of a tool or a server
+        #[arg(long)]
+        all: bool,
+    },
+    /// Run the black-box cases in conformance/ against the CLI (needs Python 3.11)
+    Conformance {
+        /// Another folder with `loader/` and `lifecycle/` cases
+        #[arg(default_value = "conformance")]
+        suite: PathBuf,
+    },
+    /// Kill turns at random points, redeliver them, and check that nothing is lost or doubled
+    Crash(crash::Options),
+    /// Run the criterion benchmarks, and compare their ratios with the targets
+    Bench,
+    /// Install from packages and from git outside the checkout, and use the result
+    Install,
+}
+
+fn main() -> Result<()> {
+    let task = Task::parse();
+    let sh = Shell::new()?;
+    sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("no workspace")?);
+    match task {
+        Task::Ci { all } => ci::run(&sh, all),
+        Task::Conformance { suite } => {
+            let binary = build_cli(&sh)?;
+            cmd!(sh, "python3 conformance/run-loader --bin {binary} {suite}/loader").run()?;
+            Ok(cmd!(sh, "python3 conformance/run --bin {binary} {suite}/lifecycle").run()?)
+        }
+        Task::Crash(options) => crash::run(&sh, &build_cli(&sh)?, &options),
+        Task::Bench => bench::run(&sh),
+        Task::Install => install::run(&sh),
+    }
+}
+
+/// Builds the CLI with the features that `ci` tests it with, so that no crate is built twice.
+fn build_cli(sh: &Shell) -> Result<PathBuf> {
+    cmd!(sh, "cargo build --locked --workspace --all-features --all-targets").run()?;
+    Ok(target_folder(sh).join("debug/eve-instr").with_extension(std::env::consts::EXE_EXTENSION))
+}
+
+fn target_folder(sh: &Shell) -> PathBuf {
+    sh.current_dir().join(sh.var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
