@@ -12,16 +12,24 @@ const LIBRARIES: [(&str, &[Feature]); 4] = [
     ("eve-instr-runtime", &[("http", Some("reqwest"))]),
     (
         "eve-instr-store",
-        &[("sqlite", Some("rusqlite")), ("postgres", Some("tokio-postgres")), ("conformance", None)],
+        &[
+            ("sqlite", Some("rusqlite")),
+            ("postgres", Some("tokio-postgres")),
+            ("conformance", None),
+        ],
     ),
 ];
-const HEAVY: [&str; 7] = ["rquickjs", "oxc", "rusqlite", "tokio-postgres", "reqwest", "hyper", "rustls"];
+const HEAVY: [&str; 7] =
+    ["rquickjs", "oxc", "rusqlite", "tokio-postgres", "reqwest", "hyper", "rustls"];
 
 pub(crate) fn check(sh: &Shell) -> Result<()> {
     for (package, features) in LIBRARIES {
         let bare = check_with(sh, package, "")?;
         for heavy in HEAVY {
-            ensure!(!bare.iter().any(|name| name == heavy), "{package} with no features needs {heavy}");
+            ensure!(
+                !bare.iter().any(|name| name == heavy),
+                "{package} with no features needs {heavy}"
+            );
         }
         for (feature, brings) in features {
             let dependencies = check_with(sh, package, feature)?;
@@ -35,7 +43,8 @@ pub(crate) fn check(sh: &Shell) -> Result<()> {
 
 /// Lints `package` with just `features`, and returns the names of all that it then depends on.
 fn check_with(sh: &Shell, package: &str, features: &str) -> Result<Vec<String>> {
-    let selection = ["--locked", "--package", package, "--no-default-features", "--features", features];
+    let selection =
+        ["--locked", "--package", package, "--no-default-features", "--features", features];
     cmd!(sh, "cargo clippy {selection...} -- -D warnings").run()?;
     let tree = cmd!(sh, "cargo tree {selection...} --edges normal --prefix none").read()?;
     Ok(tree.lines().filter_map(|line| line.split(' ').next()).map(String::from).collect())

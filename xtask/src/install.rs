@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-const LIBRARIES: [&str; 4] = ["eve-instr-model", "eve-instr-store", "eve-instr-runtime", "eve-instr-loader"];
+const LIBRARIES: [&str; 4] =
+    ["eve-instr-model", "eve-instr-store", "eve-instr-runtime", "eve-instr-loader"];
 const CLI: &str = "eve-instr-cli";
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
@@ -23,7 +24,11 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     let mut patches = String::from("[patch.crates-io]\n");
     for name in names() {
         let folder = sh.create_dir(unpacked.join(name))?;
-        cmd!(sh, "tar -xzmf {target}/package/{name}-{version}.crate --strip-components=1 -C {folder}").run()?;
+        cmd!(
+            sh,
+            "tar -xzmf {target}/package/{name}-{version}.crate --strip-components=1 -C {folder}"
+        )
+        .run()?;
         if name != CLI {
             patches += &format!("{name} = {{ path = {folder:?} }}\n");
         }
@@ -50,7 +55,8 @@ fn use_as_a_newcomer(sh: &Shell, checkout: &Path, origin: &[&str], dependency: &
 
     for library in LIBRARIES {
         let _inside = sh.push_dir(sh.create_dir(format!("uses-{library}"))?);
-        let package = "[package]\nname = \"user\"\nedition = \"2024\"\n[profile.dev]\ndebug = false";
+        let package =
+            "[package]\nname = \"user\"\nedition = \"2024\"\n[profile.dev]\ndebug = false";
         let dependency = format!("{library} = {{ {dependency}, default-features = false }}");
         sh.write_file("Cargo.toml", format!("{package}\n[dependencies]\n{dependency}\n"))?;
         sh.write_file("src/lib.rs", format!("pub use {}::*;\n", library.replace('-', "_")))?;

@@ -8,13 +8,18 @@ use eve_instr_runtime::Delivery;
 
 /// Runs an eve agent folder with no Node, keeps its sessions, and shows what its model is told.
 #[derive(Parser)]
-#[command(name = "eve-instr", version, max_term_width = 100, after_help = "\
+#[command(
+    name = "eve-instr",
+    version,
+    max_term_width = 100,
+    after_help = "\
 Examples:
   eve-instr init my-agent
   eve-instr -C my-agent --model echo send \"Hello\"
   eve-instr -C my-agent --model anthropic/claude-sonnet-5 chat --continue
 
-Exit status: 0 done, 1 the agent or the turn failed, 2 wrong usage, 3 parked.")]
+Exit status: 0 done, 1 the agent or the turn failed, 2 wrong usage, 3 parked."
+)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -32,10 +37,22 @@ pub(crate) struct Options {
     #[arg(long, global = true, env = "EVE_INSTR_MODEL", value_name = "PROVIDER/NAME")]
     pub(crate) model: Option<String>,
     /// A server to call in the provider's place
-    #[arg(long, global = true, env = "EVE_INSTR_BASE_URL", hide_env_values = true, value_name = "URL")]
+    #[arg(
+        long,
+        global = true,
+        env = "EVE_INSTR_BASE_URL",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
     pub(crate) base_url: Option<String>,
     /// A SQLite file or a postgres:// URL [default: .eve-instr/sessions.db]
-    #[arg(long, global = true, env = "EVE_INSTR_STORE", hide_env_values = true, value_name = "PATH|URL")]
+    #[arg(
+        long,
+        global = true,
+        env = "EVE_INSTR_STORE",
+        hide_env_values = true,
+        value_name = "PATH|URL"
+    )]
     pub(crate) store: Option<String>,
     /// The model's window in tokens [default: the one in agent.ts, else 128000]
     #[arg(long, global = true, env = "EVE_INSTR_CONTEXT_WINDOW", value_name = "N")]
@@ -44,7 +61,13 @@ pub(crate) struct Options {
     #[arg(long, global = true, env = "EVE_INSTR_MANIFEST", value_name = "FILE")]
     pub(crate) manifest: Option<PathBuf>,
     /// Work on this tenant's sessions
-    #[arg(long, global = true, env = "EVE_INSTR_TENANT", value_name = "ID", hide_short_help = true)]
+    #[arg(
+        long,
+        global = true,
+        env = "EVE_INSTR_TENANT",
+        value_name = "ID",
+        hide_short_help = true
+    )]
     pub(crate) tenant: Option<TenantId>,
     /// Bring pinned context back after a clear or a compaction
     #[arg(long, global = true, env = "EVE_INSTR_RESTORE_CONTEXT", hide_short_help = true,
@@ -95,8 +118,10 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  eve-instr inspect --json")]
     Inspect(Format),
     /// Run one turn, and print the reply
-    #[command(after_help = "Examples:\n  eve-instr send --caller c-17 --attr plan=gold \"Where is my order?\"\n  \
-        eve-instr send --continue - < question.txt")]
+    #[command(
+        after_help = "Examples:\n  eve-instr send --caller c-17 --attr plan=gold \"Where is my order?\"\n  \
+        eve-instr send --continue - < question.txt"
+    )]
     Send {
         #[command(flatten)]
         turn: TurnArgs,
@@ -113,8 +138,10 @@ pub(crate) enum Command {
         Examples:\n  eve-instr chat --continue\n  eve-instr chat --session demo < questions.txt")]
     Chat(TurnArgs),
     /// Show the prompt that `send` would make, storing nothing
-    #[command(after_help = "Examples:\n  eve-instr preview --continue \"And the other order?\"\n  \
-        eve-instr --model openai/gpt-5.5 preview --body \"Hello\"")]
+    #[command(
+        after_help = "Examples:\n  eve-instr preview --continue \"And the other order?\"\n  \
+        eve-instr --model openai/gpt-5.5 preview --body \"Hello\""
+    )]
     Preview {
         #[command(flatten)]
         turn: TurnArgs,
@@ -127,7 +154,9 @@ pub(crate) enum Command {
         text: String,
     },
     /// Show past calls and what broke their cache, or rebuild one
-    #[command(after_help = "Examples:\n  eve-instr explain\n  eve-instr explain demo --call 3 --body")]
+    #[command(
+        after_help = "Examples:\n  eve-instr explain\n  eve-instr explain demo --call 3 --body"
+    )]
     Explain {
         /// The session [default: the latest]
         #[arg(value_name = "ID")]
@@ -240,7 +269,8 @@ impl TurnArgs {
         let channel = Channel { kind: Some(CHANNEL.into()), ..Channel::default() };
         let mut delivery = Delivery::new(text).channel(channel);
         if let Some(id) = &self.caller {
-            let with = |caller: Caller, (name, value): &(String, String)| caller.with(name, &**value);
+            let with =
+                |caller: Caller, (name, value): &(String, String)| caller.with(name, &**value);
             delivery = delivery.caller(self.attributes.iter().fold(caller(Some(id)), with));
         }
         match &self.predecessor {

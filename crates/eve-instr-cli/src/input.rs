@@ -55,11 +55,16 @@ impl PipedText {
         self.at_end = bytes.is_empty();
         // No encoding takes more than three bytes of UTF-8 for one of its own.
         self.decoded.reserve(3 * bytes.len() + 8);
-        let (result, read) =
-            self.decoder.decode_to_string_without_replacement(bytes, &mut self.decoded, self.at_end);
+        let (result, read) = self.decoder.decode_to_string_without_replacement(
+            bytes,
+            &mut self.decoded,
+            self.at_end,
+        );
         stdin.consume(read);
         if matches!(result, DecoderResult::Malformed(..)) {
-            bail!("standard input is not UTF-8, nor UTF-16 with a byte order mark; save it as UTF-8");
+            bail!(
+                "standard input is not UTF-8, nor UTF-16 with a byte order mark; save it as UTF-8"
+            );
         }
         Ok(())
     }

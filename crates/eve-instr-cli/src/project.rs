@@ -68,7 +68,8 @@ impl Project {
             reasoning: settings.reasoning.clone(),
             ..RouteOptions::default()
         };
-        Ok(Some(Route::choose(id, &options, |name| self.loader.variable(name))?))
+        let variables = self.loader.variables()?;
+        Ok(Some(Route::choose(id, &options, |name| variables.get(name).cloned())?))
     }
 
     pub(crate) fn required_route(&self, agent: &Agent) -> Result<Route> {
@@ -97,7 +98,8 @@ impl Project {
 
         let options = &self.options;
         let mut builder = Runtime::builder(agent, self.store(access).await?);
-        builder = set(builder, options.context_window.map(u64::from), RuntimeBuilder::context_window);
+        builder =
+            set(builder, options.context_window.map(u64::from), RuntimeBuilder::context_window);
         builder = set(builder, options.resolver_timeout, RuntimeBuilder::resolver_timeout);
         builder = set(builder, options.tool_timeout, RuntimeBuilder::tool_timeout);
         builder = set(builder, options.lock_timeout, RuntimeBuilder::lock_timeout);
@@ -119,7 +121,11 @@ impl Project {
         })
     }
 
-    pub(crate) async fn session_or_latest(&self, runtime: &Runtime, id: Option<SessionId>) -> Result<Session> {
+    pub(crate) async fn session_or_latest(
+        &self,
+        runtime: &Runtime,
+        id: Option<SessionId>,
+    ) -> Result<Session> {
         let id = match id {
             Some(id) => id,
             None => {
@@ -143,13 +149,16 @@ impl Project {
         let path = match given(&self.options.store) {
             Some(store) => match store.split_once("://").map(|(scheme, _)| scheme) {
                 None => store.into(),
-                Some("postgres" | "postgresql") => return Ok(Arc::new(PostgresStore::connect(store).await?)),
+                Some("postgres" | "postgresql") => {
+                    return Ok(Arc::new(PostgresStore::connect(store).await?));
+                }
                 // The value is not repeated, as it may hold a password.
                 Some(_) => bail!(Usage("--store takes a file's path or a postgres:// URL")),
             },
             None if access == Access::Existing => self.loader.state_folder()?.join(DEFAULT_FILE),
             None => {
-                let advice = "cannot make .eve-instr/ in the project; name another place with --store";
+                let advice =
+                    "cannot make .eve-instr/ in the project; name another place with --store";
                 self.loader.create_state_folder().context(advice)?.join(DEFAULT_FILE)
             }
         };

@@ -55,7 +55,9 @@ impl Build {
         for Entry { source, body } in &manifest.instructions {
             let kind = match body {
                 InstructionBody::Static(text) => DefinitionKind::Static(text.clone()),
-                InstructionBody::Dynamic { module, scopes } => program.definition(module, scopes)?,
+                InstructionBody::Dynamic { module, scopes } => {
+                    program.definition(module, scopes)?
+                }
             };
             agent = agent.definition(source.clone(), kind);
         }

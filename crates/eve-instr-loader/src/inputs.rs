@@ -195,7 +195,8 @@ fn stamp(metadata: &fs::Metadata) -> Option<(Duration, Digest)> {
         Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
     let modified = (metadata.mtime() ^ metadata.mtime_nsec()).cast_unsigned();
     let nanos = changed.subsec_nanos().into();
-    let facts = [metadata.dev(), metadata.ino(), metadata.len(), modified, changed.as_secs(), nanos];
+    let facts =
+        [metadata.dev(), metadata.ino(), metadata.len(), modified, changed.as_secs(), nanos];
     Some((changed, Digest::of(facts.map(u64::to_le_bytes).as_flattened())))
 }
 

@@ -88,9 +88,20 @@ impl Loader {
         Ok(self.revive(&self.root()?, record))
     }
 
-    /// The project's `.eve-instr/` folder, which is made if need be. It ignores itself in git and
-    /// is private to its owner.
+    /// What modules see as `process.env`: the loader's variables over the project's `.env` files.
+    /// This is where to look for a model's key.
+    #[cfg(feature = "typescript")]
+    pub fn variables(&self) -> Result<std::collections::BTreeMap<String, String>, LoadError> {
+        Ok(crate::script::environment(&self.root()?, &self.variables)?.into_variables())
+    }
+
+    /// Where the project's `.eve-instr/` folder is, or would be.
     pub fn state_folder(&self) -> io::Result<PathBuf> {
+        Ok(project::find_root(&self.folder)?.join(cache::STATE_FOLDER))
+    }
+
+    /// Makes the state folder if need be. It ignores itself in git and is private to its owner.
+    pub fn create_state_folder(&self) -> io::Result<PathBuf> {
         cache::state_folder(&project::find_root(&self.folder)?)
     }
 

@@ -3,11 +3,7 @@
 use std::path::Path;
 
 use eve_instr_model::{Instruction, Skill};
-use yaml_rust2::{
-    Event, ScanError, Yaml,
-    parser::Parser,
-    scanner::TScalarStyle,
-};
+use yaml_rust2::{Event, ScanError, Yaml, parser::Parser, scanner::TScalarStyle};
 
 use crate::{Diagnostic, project::Project};
 

@@ -44,8 +44,12 @@ pub(super) fn session(history: &Value, session: &str, turns: usize, tool_runs: &
             let mark = format!("{input} {side}");
             let runs = tool_runs.lines().filter(|line| *line == mark).count();
             let recorded = |found: &str| runs == 1 && found == format!("tool: recorded {mark}");
-            let unknown = |found: &str| runs <= 1 && found.starts_with("tool:") && found.contains("unknown");
-            expect(&|found| recorded(found) || unknown(found), &format!("{mark}, run {runs} times"))?;
+            let unknown =
+                |found: &str| runs <= 1 && found.starts_with("tool:") && found.contains("unknown");
+            expect(
+                &|found| recorded(found) || unknown(found),
+                &format!("{mark}, run {runs} times"),
+            )?;
         }
         expected.push(format!("assistant: done {input}"));
     }

@@ -34,7 +34,9 @@ pub(crate) struct Options {
 
 pub(crate) fn run(sh: &Shell, binary: &Path, options: &Options) -> Result<()> {
     // Most of a PostgreSQL session's time goes in waiting for a dead holder's lease to run out.
-    for (name, store, sessions) in [("SQLite", Some("sessions.db"), 4), ("PostgreSQL", options.postgres.as_deref(), 50)] {
+    for (name, store, sessions) in
+        [("SQLite", Some("sessions.db"), 4), ("PostgreSQL", options.postgres.as_deref(), 50)]
+    {
         let Some(store) = store else {
             println!("Left out: the crash run on {name}, which needs --postgres.");
             continue;
@@ -42,7 +44,11 @@ pub(crate) fn run(sh: &Shell, binary: &Path, options: &Options) -> Result<()> {
         let folder = sh.create_temp_dir()?;
         let project = Project::create(binary, folder.path(), store)?;
         let tally = Run::new(&project, options)?.drive(sessions)?;
-        ensure!(project.model.refusals().is_empty(), "ill-formed requests: {:?}", project.model.refusals());
+        ensure!(
+            project.model.refusals().is_empty(),
+            "ill-formed requests: {:?}",
+            project.model.refusals()
+        );
         println!("{name}: {} kills, with nothing lost, doubled or run twice", options.kills);
         tally.stages.iter().for_each(|(stage, count)| println!("  {count:>5} {stage}"));
         println!("  the slowest redelivery took {:.2?}", tally.slowest_redelivery);
@@ -78,9 +84,12 @@ impl<'a> Run<'a> {
     fn drive(self, sessions: usize) -> Result<Tally> {
         thread::scope(|scope| {
             let run = &self;
-            let spawn = |number| scope.spawn(move || run.drive_session(&format!("session-{number}")));
+            let spawn =
+                |number| scope.spawn(move || run.drive_session(&format!("session-{number}")));
             let threads: Vec<_> = (0..sessions).map(spawn).collect();
-            threads.into_iter().try_for_each(|thread| thread.join().map_err(|_| anyhow!("a thread panicked"))?)
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().map_err(|_| anyhow!("a thread panicked"))?)
         })?;
         Ok(self.tally.into_inner()?)
     }
@@ -100,7 +109,12 @@ impl<'a> Run<'a> {
             tally.slowest_redelivery = tally.slowest_redelivery.max(started.elapsed());
         }
         if turns > 0 {
-            audit::session(&self.project.history(session)?, session, turns, &self.project.tool_runs()?)?;
+            audit::session(
+                &self.project.history(session)?,
+                session,
+                turns,
+                &self.project.tool_runs()?,
+            )?;
             self.project.output(&["delete", session])?;
         }
         Ok(())
@@ -117,7 +131,11 @@ impl<'a> Run<'a> {
         let was_killed = output.status.code().is_none();
         // This settles where one turn in eleven finishes first, so the kills reach a turn's end.
         *turn_time = turn_time.mul_f64(if was_killed { 1.01 } else { 0.9 });
-        ensure!(was_killed || output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        ensure!(
+            was_killed || output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         Ok(was_killed)
     }
 }

@@ -40,7 +40,8 @@ pub(super) fn input(session: &str, turn: usize) -> String {
 /// Two tool calls for each input, and a reply once they are answered.
 fn answer(request: &Request) -> Reply {
     let messages = request.messages();
-    let input = messages.iter().rfind(|message| message.role == "user").map_or("", |user| &user.text);
+    let input =
+        messages.iter().rfind(|message| message.role == "user").map_or("", |user| &user.text);
     let arguments = |side: &str| json!({ "mark": format!("{input} {side}") }).to_string();
     let reply = match messages.last() {
         Some(last) if last.role == "tool" => Reply::text(format!("done {input}")),
@@ -61,12 +62,22 @@ impl<'a> Project<'a> {
     }
 
     pub(super) fn send(&self, session: &str, turn: usize) -> Command {
-        self.command(&["send", "--session", session, "--delivery-id", &turn.to_string(), &input(session, turn)])
+        self.command(&[
+            "send",
+            "--session",
+            session,
+            "--delivery-id",
+            &turn.to_string(),
+            &input(session, turn),
+        ])
     }
 
     pub(super) fn deliver(&self, session: &str, turn: usize) -> Result<()> {
         let reply = stdout_of(self.send(session, turn))?;
-        ensure!(reply == format!("done {}\n", input(session, turn)), "turn {turn} replied {reply:?}");
+        ensure!(
+            reply == format!("done {}\n", input(session, turn)),
+            "turn {turn} replied {reply:?}"
+        );
         Ok(())
     }
 
@@ -89,9 +100,18 @@ impl<'a> Project<'a> {
 
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(self.binary);
-        command.args(arguments).current_dir(self.folder).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.env_clear().env("EVE_INSTR_STORE", self.store).env("EVE_INSTR_TENANT", &self.tenant);
-        command.env("EVE_INSTR_MODEL", "openai/test").env("EVE_INSTR_BASE_URL", self.model.base_url());
+        command
+            .args(arguments)
+            .current_dir(self.folder)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+            .env_clear()
+            .env("EVE_INSTR_STORE", self.store)
+            .env("EVE_INSTR_TENANT", &self.tenant);
+        command
+            .env("EVE_INSTR_MODEL", "openai/test")
+            .env("EVE_INSTR_BASE_URL", self.model.base_url());
         // The promise: after a kill, the next sender goes on within 15 seconds.
         command.env("EVE_INSTR_LOCK_TIMEOUT", "15");
         command

@@ -13,7 +13,11 @@ use crate::{
     exit,
     input::PipedText,
     project::{Access, Project},
-    ui::{self, Level, terminal::{Terminal, Typed}, text},
+    ui::{
+        self, Level,
+        terminal::{Terminal, Typed},
+        text,
+    },
 };
 
 const HELP: &str = "\
@@ -118,7 +122,9 @@ impl Chat<'_> {
                 result = controls::compact(session) => result,
                 Ok(()) = tokio::signal::ctrl_c() => bail!("the compaction was cancelled"),
             },
-            _ => bail!("`/{line}` is not a command; /help lists them, and // sends a leading slash"),
+            _ => {
+                bail!("`/{line}` is not a command; /help lists them, and // sends a leading slash")
+            }
         };
         match result {
             Err(error) if matches!(error.downcast_ref(), Some(Error::NotFound(_))) => {
@@ -138,8 +144,14 @@ impl Chat<'_> {
             let mut answers = Vec::new();
             for waiting in &asked {
                 ui::say(Level::Parked, text::waiting_call(waiting));
-                let Some(approve) = terminal.confirm("Run it? [y/n] ").await? else { return Ok(()) };
-                answers.push(send::decide(waiting, approve, args::caller(self.turn.caller.as_deref())));
+                let Some(approve) = terminal.confirm("Run it? [y/n] ").await? else {
+                    return Ok(());
+                };
+                answers.push(send::decide(
+                    waiting,
+                    approve,
+                    args::caller(self.turn.caller.as_deref()),
+                ));
             }
             if answers.is_empty() {
                 return Ok(());
@@ -160,13 +172,16 @@ impl Chat<'_> {
 
     fn redeploy(&mut self) -> Result<()> {
         let build = self.project.load()?;
-        if build.manifest() != self.build.manifest() {
+        if build.manifest().digest() != self.build.manifest().digest() {
             let agent = Project::agent(&build)?;
             if agent.settings() != self.agent.settings() {
                 let model = self.project.required_route(&agent)?.connect()?;
                 self.session = self.session.clone().with_model(model);
             }
-            ui::say(Level::Note, format!("Picked up edits: deployment {:.12}.", agent.deployment()));
+            ui::say(
+                Level::Note,
+                format!("Picked up edits: deployment {:.12}.", agent.deployment()),
+            );
             self.runtime.deploy(agent.clone());
             self.agent = agent;
         }
@@ -183,4 +198,3 @@ fn ignoring_parking(result: Result<()>) -> Result<()> {
         _ => Err(error),
     })
 }
-

@@ -21,7 +21,10 @@ pub(super) async fn compact(session: &Session) -> Result<()> {
 pub(super) async fn fork(session: &Session, new: SessionId, turn: Option<u64>) -> Result<()> {
     let fork = session.fork(new, turn).await?;
     let turns = text::count(fork.view().await?.turns, "turn");
-    ui::say(Level::Note, format!("Session {} has the first {turns} of {}.", fork.id(), session.id()));
+    ui::say(
+        Level::Note,
+        format!("Session {} has the first {turns} of {}.", fork.id(), session.id()),
+    );
     Ok(())
 }
 

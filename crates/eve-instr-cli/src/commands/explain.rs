@@ -14,7 +14,12 @@ use crate::{
     ui::{self, prompt::PromptReport, table::table, text},
 };
 
-pub(super) async fn run(session: &Session, call: Option<u64>, body: bool, format: Format) -> Result<()> {
+pub(super) async fn run(
+    session: &Session,
+    call: Option<u64>,
+    body: bool,
+    format: Format,
+) -> Result<()> {
     let calls = session.explain().await?;
     let made = calls.len() as u64;
     let Some(number) = call.or(body.then_some(made)) else {
@@ -29,7 +34,11 @@ pub(super) async fn run(session: &Session, call: Option<u64>, body: bool, format
         return print_body(&past.model, &past.prompt);
     }
     let report = calls.iter().find(|call| call.number == number);
-    one_call(report.ok_or(Error::NoSuchCall { call: number, made })?, PromptReport::new(&past.prompt), format)
+    one_call(
+        report.ok_or(Error::NoSuchCall { call: number, made })?,
+        PromptReport::new(&past.prompt),
+        format,
+    )
 }
 
 fn one_call(call: &CallReport, prompt: PromptReport<'_>, format: Format) -> Result<()> {
@@ -52,7 +61,8 @@ fn one_call(call: &CallReport, prompt: PromptReport<'_>, format: Format) -> Resu
 
 fn overview(calls: &[CallReport]) -> String {
     let row = |call: &CallReport| {
-        let kind = [call.is_summary.then_some("summary call"), call.failure.as_ref().map(|_| "failed")];
+        let kind =
+            [call.is_summary.then_some("summary call"), call.failure.as_ref().map(|_| "failed")];
         let causes = call.breaks.iter().map(|cache_break| cache_break.cause.to_string());
         let remarks: Vec<_> = kind.into_iter().flatten().map(String::from).chain(causes).collect();
         let counted = call.usage.map(|usage| usage.input.to_string());
@@ -60,7 +70,9 @@ fn overview(calls: &[CallReport]) -> String {
             call.number.to_string(),
             call.turn.to_string(),
             counted.unwrap_or_else(|| format!("~{}", call.estimated_tokens)),
-            call.usage.and_then(|usage| usage.cache_read).map_or("-".into(), |read| read.to_string()),
+            call.usage
+                .and_then(|usage| usage.cache_read)
+                .map_or("-".into(), |read| read.to_string()),
             call.prefix_kept.map_or("-".into(), bar),
             remarks.join(", "),
         ]

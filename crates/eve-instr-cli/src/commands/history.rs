@@ -36,9 +36,13 @@ pub(super) async fn history(session: &Session, format: Format) -> Result<()> {
     let mut footer = format!("Session {}: {turns}, about {tokens} tokens.", session.id());
     match &view.status {
         SessionStatus::Idle => {}
-        SessionStatus::Open => footer += "\nIts last turn is running, or waits for `eve-instr resume`.",
+        SessionStatus::Open => {
+            footer += "\nIts last turn is running, or waits for `eve-instr resume`."
+        }
         SessionStatus::Parked(calls) => {
-            footer.extend(calls.iter().map(|call| format!("\nParked: {}.", text::waiting_call(call))));
+            footer.extend(
+                calls.iter().map(|call| format!("\nParked: {}.", text::waiting_call(call))),
+            );
         }
     }
     Ok(ui::print(&(prompt.render() + &ui::paragraph(&footer)))?)
@@ -47,9 +51,7 @@ pub(super) async fn history(session: &Session, format: Format) -> Result<()> {
 pub(super) async fn sessions(project: &Project, format: Format) -> Result<()> {
     let sessions = project.sessions(&project.stored().await?).await?;
     if format.json {
-        let item = |SessionSummary { session, created, updated }| {
-            json!({ "session": session, "created": created, "updated": updated })
-        };
+        let item = |SessionSummary { session, created, updated }| json!({ "session": session, "created": created, "updated": updated });
         return ui::print_json(&sessions.into_iter().map(item).collect::<Vec<_>>());
     }
     if sessions.is_empty() {

@@ -32,8 +32,12 @@ pub(super) fn run(folder: &Path) -> Result<()> {
     let files = AGENT.iter().filter(|_| !has_agent).chain(EDITOR.iter().filter(|_| !has_eve));
     for (name, content) in files {
         let path = folder.join(name);
-        let written = write_new(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
-        ui::say(Level::Note, format!("{} {}", if written { "wrote" } else { "kept " }, path.display()));
+        let written = write_new(&path, content)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        ui::say(
+            Level::Note,
+            format!("{} {}", if written { "wrote" } else { "kept " }, path.display()),
+        );
     }
     let place = match folder.to_string_lossy() {
         here if here.is_empty() => String::new(),
@@ -45,7 +49,9 @@ pub(super) fn run(folder: &Path) -> Result<()> {
 
 fn has_instructions(folder: &Path) -> bool {
     let mut entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
-    entries.any(|entry| entry.path().file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("instructions")))
+    entries.any(|entry| {
+        entry.path().file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("instructions"))
+    })
 }
 
 /// Returns whether the file was written, which it is not if one is there.

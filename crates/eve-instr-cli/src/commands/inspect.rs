@@ -21,7 +21,8 @@ pub(super) fn run(project: &Project, format: Format) -> Result<()> {
     if format.json {
         return print_json(&build, &agent);
     }
-    let Inspection { settings, instructions, skills, dynamic_skills, tools, notes, .. } = build.inspect();
+    let Inspection { settings, instructions, skills, dynamic_skills, tools, notes, .. } =
+        build.inspect();
     let model = settings.model.map(|model| format!(", for {}", text::one_line(&model)));
     let mut sections = vec![
         format!("Deployment {:.12}{}\n", agent.deployment(), model.unwrap_or_default()),
@@ -41,7 +42,8 @@ pub(super) fn run(project: &Project, format: Format) -> Result<()> {
         });
         sections.push(table([("Tool", Left), ("Approval", Left), ("Description", Left)], rows));
     }
-    let (frozen, left_out): (Vec<_>, Vec<_>) = notes.iter().partition(|note| matches!(note, Note::Frozen(_)));
+    let (frozen, left_out): (Vec<_>, Vec<_>) =
+        notes.iter().partition(|note| matches!(note, Note::Frozen(_)));
     sections.extend(note_list("Not loaded", &left_out));
     sections.extend(note_list("Frozen until the next build", &frozen));
     Ok(ui::print(&sections.join("\n"))?)

@@ -49,9 +49,12 @@ pub(crate) async fn run(cli: Cli) -> Result<()> {
         Command::Clear(target) => {
             controls::clear(&project.session(&project.stored().await?, target.session)).await
         }
-        Command::Compact(target) => controls::compact(&send::connect(project, target.session).await?).await,
+        Command::Compact(target) => {
+            controls::compact(&send::connect(project, target.session).await?).await
+        }
         Command::Fork { target, new, turn } => {
-            controls::fork(&project.session(&project.stored().await?, target.session), new, turn).await
+            controls::fork(&project.session(&project.stored().await?, target.session), new, turn)
+                .await
         }
         Command::Delete(target) => {
             controls::delete(&project.session(&project.stored().await?, target.session)).await

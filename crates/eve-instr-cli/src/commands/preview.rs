@@ -12,7 +12,13 @@ use crate::{
     ui::{self, Level, prompt::PromptReport, text},
 };
 
-pub(super) async fn run(project: &Project, turn: &TurnArgs, text: String, body: bool, format: Format) -> Result<()> {
+pub(super) async fn run(
+    project: &Project,
+    turn: &TurnArgs,
+    text: String,
+    body: bool,
+    format: Format,
+) -> Result<()> {
     let agent = Project::agent(&project.load()?)?;
     let route = if body { Some(project.required_route(&agent)?) } else { project.route(&agent)? };
     let mut builder = project.builder(agent, Access::Existing).await?;
@@ -41,24 +47,31 @@ pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
         prompt: PromptReport<'a>,
     }
 
-    let (prompt, tokens, window) = (PromptReport::of_preview(preview), preview.tokens, preview.window);
+    let (prompt, tokens, window) =
+        (PromptReport::of_preview(preview), preview.tokens, preview.window);
     if format.json {
         let (model, would_compact) = (&preview.model.id, preview.would_compact.is_some());
         return ui::print_json(&Report { model, tokens, window, would_compact, prompt });
     }
-    let mut footer = format!("About {tokens} of {window} tokens. + marks what this turn would add.");
+    let mut footer =
+        format!("About {tokens} of {window} tokens. + marks what this turn would add.");
     footer.extend(compaction_notice(preview).map(|notice| format!("\n{notice}")));
     Ok(ui::print(&(prompt.render() + &ui::paragraph(&footer)))?)
 }
 
 pub(super) fn print_body(model: &ModelProfile, prompt: &Prompt) -> Result<()> {
     let body = request_body(model, prompt).with_context(|| {
-        format!("eve-instr sends no request for model `{}`; leave out --body to see the prompt", model.id)
+        format!(
+            "eve-instr sends no request for model `{}`; leave out --body to see the prompt",
+            model.id
+        )
     })?;
     Ok(ui::print_body(&body)?)
 }
 
 fn compaction_notice(preview: &Preview) -> Option<String> {
     let messages = text::count(preview.would_compact?, "message");
-    Some(format!("The turn would compact first, and send a summary in place of the oldest {messages}."))
+    Some(format!(
+        "The turn would compact first, and send a summary in place of the oldest {messages}."
+    ))
 }

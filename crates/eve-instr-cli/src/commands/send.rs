@@ -57,7 +57,9 @@ pub(super) async fn connect(project: &Project, id: SessionId) -> Result<Session>
 }
 
 pub(super) async fn awaiting_approval(session: &Session) -> Result<Vec<WaitingCall>, Error> {
-    let SessionStatus::Parked(mut calls) = session.view().await?.status else { return Ok(Vec::new()) };
+    let SessionStatus::Parked(mut calls) = session.view().await?.status else {
+        return Ok(Vec::new());
+    };
     calls.retain(|waiting| waiting.waiting_for == WaitingFor::Approval);
     Ok(calls)
 }

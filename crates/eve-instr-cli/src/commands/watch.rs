@@ -83,7 +83,10 @@ impl Screen {
             TurnEvent::CompactionFailed(reason) => {
                 self.finish_line()?;
                 self.activity = "waiting";
-                ui::say(Level::Warning, format!("compaction failed, and history is unchanged: {reason}"));
+                ui::say(
+                    Level::Warning,
+                    format!("compaction failed, and history is unchanged: {reason}"),
+                );
                 return Ok(());
             }
             _ => return Ok(()),

@@ -81,7 +81,8 @@ impl<'a> PromptReport<'a> {
             let content = Some(part.content.clone()).filter(|content| !content.is_empty());
             let calls = part.tool_calls.iter().map(|call| format!("→ {}", text::tool_call(call)));
             let body = content.into_iter().chain(calls).collect::<Vec<_>>().join("\n");
-            report += &block(part.role, &source, part.tokens, part.added == Some(true), &body, width);
+            report +=
+                &block(part.role, &source, part.tokens, part.added == Some(true), &body, width);
         }
         report
     }
@@ -93,7 +94,8 @@ impl<'a> PartReport<'a> {
             Origin::Instruction { source, scope } => (source.to_string(), Some(*scope)),
             other => (other.to_string(), None),
         };
-        let failed = |part: &Part| matches!(part, Part::ToolResult { output, .. } if output.is_error);
+        let failed =
+            |part: &Part| matches!(part, Part::ToolResult { output, .. } if output.is_error);
         Self {
             role: message.role().as_str(),
             source,

@@ -19,7 +19,8 @@ impl Terminal {
 
     pub(crate) async fn read(&mut self, prompt: &'static str, remember: bool) -> Result<Typed> {
         let mut editor = self.0.take().context("the terminal was lost")?;
-        let (line, editor) = tokio::task::spawn_blocking(move || (editor.readline(prompt), editor)).await?;
+        let (line, editor) =
+            tokio::task::spawn_blocking(move || (editor.readline(prompt), editor)).await?;
         let editor = self.0.insert(editor);
         Ok(match line {
             Ok(line) => {

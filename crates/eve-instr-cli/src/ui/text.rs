@@ -45,7 +45,11 @@ pub(crate) fn wrap(text: &str, columns: usize, indent: &str) -> String {
 /// `text` as one argument of a command that is shown for the user to run.
 pub(crate) fn shell_word(text: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "-_./:@".contains(c);
-    if text.chars().all(is_plain) { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    if text.chars().all(is_plain) {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }
 
 pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
@@ -57,7 +61,7 @@ pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
 
 pub(crate) fn local_time(time: Timestamp) -> String {
     let time = jiff::Timestamp::from_millisecond(time.0).unwrap_or_default();
-    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 pub(crate) fn tool_call(call: &ToolCall) -> String {
@@ -74,7 +78,8 @@ pub(crate) fn waiting_call(waiting: &WaitingCall) -> String {
 }
 
 pub(crate) fn compaction(done: &Compaction) -> String {
-    let (messages, before, after) = (count(done.messages, "message"), done.tokens_before, done.tokens_after);
+    let (messages, before, after) =
+        (count(done.messages, "message"), done.tokens_before, done.tokens_after);
     format!("Summarised {messages}: about {before} tokens before, and {after} now.")
 }
 

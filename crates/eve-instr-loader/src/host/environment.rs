@@ -14,7 +14,6 @@ const FILE_NAMES: [&str; 4] = [".env", ".env.development", ".env.local", ".env.d
 #[derive(Clone)]
 pub(crate) struct Environment {
     variables: Arc<BTreeMap<String, String>>,
-    files: Arc<[PathBuf]>,
 }
 
 /// A `.env` file is there but cannot be read.
@@ -39,16 +38,14 @@ impl Environment {
         project_root: &Path,
         variables: impl IntoIterator<Item = (String, String)>,
     ) -> Result<Self, EnvironmentError> {
-        let files: Arc<[PathBuf]> = FILE_NAMES.map(|name| project_root.join(name)).into();
         let mut merged = BTreeMap::new();
         // A Python virtual environment is often a folder named `.env`.
-        for path in files.iter().filter(|path| path.is_file()) {
-            let text =
-                read(path).map_err(|source| EnvironmentError { path: path.clone(), source })?;
+        for path in Self::files(project_root).filter(|path| path.is_file()) {
+            let text = read(&path).map_err(|source| EnvironmentError { path, source })?;
             merged.extend(dotenv::parse(&text));
         }
         merged.extend(variables);
-        Ok(Self { variables: Arc::new(merged), files })
+        Ok(Self { variables: Arc::new(merged) })
     }
 
     /// The value of `name`, if it is set.
@@ -61,9 +58,14 @@ impl Environment {
         self.variables.keys().map(String::as_str)
     }
 
-    /// Every file that was looked for, found or not.
-    pub(crate) fn files(&self) -> &[PathBuf] {
-        &self.files
+    /// Every variable that is set, with its value.
+    pub(crate) fn into_variables(self) -> BTreeMap<String, String> {
+        Arc::unwrap_or_clone(self.variables)
+    }
+
+    /// Every file that is looked for in `project_root`, weakest first.
+    pub(crate) fn files(project_root: &Path) -> impl Iterator<Item = PathBuf> {
+        FILE_NAMES.into_iter().map(|name| project_root.join(name))
     }
 }
 
@@ -82,6 +84,6 @@ fn read(path: &Path) -> io::Result<String> {
 /// Leaves out the values, which are often secrets.
 impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Environment").field("files", &self.files).finish_non_exhaustive()
+        f.debug_struct("Environment").finish_non_exhaustive()
     }
 }

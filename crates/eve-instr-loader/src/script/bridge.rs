@@ -2,14 +2,7 @@
 //!
 //! `js/native.d.ts` declares the other side.
 
-use std::{
-    collections::BTreeMap,
-    fmt::Display,
-    future::poll_fn,
-    pin::pin,
-    sync::Arc,
-    task::Waker,
-};
+use std::{collections::BTreeMap, fmt::Display, future::poll_fn, pin::pin, sync::Arc, task::Waker};
 
 use eve_instr_model::{BoxError, Context, Digest, JsonText, SessionId, memo::MemoError};
 use parking_lot::Mutex;
@@ -138,12 +131,18 @@ impl Bridge {
     /// An engine serves one session, so the context of any of its jobs will do.
     async fn events(self: Arc<Self>, session: String) -> Fallible<String> {
         let context = self.state.lock().jobs.values().find_map(|job| job.context.clone());
-        let context = context.ok_or("sessions can be read only by a dynamic definition or a tool")?;
+        let context =
+            context.ok_or("sessions can be read only by a dynamic definition or a tool")?;
         let events = context.events_of(&session.parse::<SessionId>()?).await?;
         Ok(serde_json::to_string(&events)?)
     }
 
-    async fn stand_in(self: Arc<Self>, module: String, name: String, json: String) -> Fallible<String> {
+    async fn stand_in(
+        self: Arc<Self>,
+        module: String,
+        name: String,
+        json: String,
+    ) -> Fallible<String> {
         self.observer.iter().for_each(|observer| observer.network_used());
         let answer = self.stand_ins.get(&module).and_then(|module| module.call(&name, json));
         answer.ok_or("there is no such stand-in")?.await

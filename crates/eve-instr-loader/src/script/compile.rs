@@ -66,7 +66,8 @@ impl<'s> File<'s> {
         let scoping = semantic.semantic.into_scoping();
         let free: Vec<_> =
             scoping.root_unresolved_references().keys().map(ToString::to_string).collect();
-        let (before, after) = if is_esm { surroundings(&program, free) } else { Default::default() };
+        let (before, after) =
+            if is_esm { surroundings(&program, free) } else { Default::default() };
 
         let mut options = TransformOptions::default();
         if !is_esm {

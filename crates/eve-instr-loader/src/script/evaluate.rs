@@ -164,7 +164,8 @@ impl Evaluator {
     }
 
     fn sources(&self) -> &Arc<Sources> {
-        self.sources.get_or_init(|| Arc::new(Sources::new(&self.project, &self.scripting.stand_ins)))
+        self.sources
+            .get_or_init(|| Arc::new(Sources::new(&self.project, &self.scripting.stand_ins)))
     }
 
     fn describe<T: DeserializeOwned>(
@@ -214,7 +215,8 @@ impl Evaluator {
     fn note_if_frozen(&mut self, found: &Found) {
         let read: Vec<_> = self.witness.volatile.lock().iter().copied().collect();
         if !read.is_empty() {
-            let message = format!("read {} when it was built, and stays as it was", read.join(" and "));
+            let message =
+                format!("read {} when it was built, and stays as it was", read.join(" and "));
             let fix = "use `defineDynamic` for what should be fresh";
             self.notes.push(Note::Frozen(self.project.problem(&found.path, message).fix(fix)));
         }

@@ -188,7 +188,8 @@ impl Loader for Linker {
         } else if let Some(import) = name.strip_prefix(FACADE) {
             let import = serde_json::from_str(import).map_err(|error| bridge::throw(ctx, error))?;
             Module::declare(ctx.clone(), name, facade(ctx, import)?)
-        } else if let Some(source) = name.strip_prefix("node:").and_then(|_| host::module_source(name))
+        } else if let Some(source) =
+            name.strip_prefix("node:").and_then(|_| host::module_source(name))
         {
             Module::declare(ctx.clone(), name, source)
         } else {

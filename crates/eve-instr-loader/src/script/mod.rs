@@ -63,7 +63,7 @@ impl Scripting {
     }
 }
 
-fn environment(root: &Path, variables: &Variables) -> Result<Environment, Diagnostic> {
+pub(crate) fn environment(root: &Path, variables: &Variables) -> Result<Environment, Diagnostic> {
     let environment = match variables {
         Some(variables) => Environment::from_variables(root, BTreeMap::clone(variables)),
         None => Environment::from_process(root),

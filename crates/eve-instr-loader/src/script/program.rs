@@ -139,7 +139,8 @@ impl Script {
             Ok(engine) => engine.run(job).await,
             Err(error) => Err(Failure::new(format!("cannot start an engine: {error}"))),
         };
-        decode(outcome).map_err(|failure| failure.locate(&self.module, &*self.blueprint.linker.modules))
+        decode(outcome)
+            .map_err(|failure| failure.locate(&self.module, &*self.blueprint.linker.modules))
     }
 }
 

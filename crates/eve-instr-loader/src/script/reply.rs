@@ -72,7 +72,9 @@ pub(super) fn block_on<T>(future: impl Future<Output = T>, deadline: Option<Inst
             return Some(value);
         }
         match deadline {
-            Some(deadline) => thread::park_timeout(deadline.checked_duration_since(Instant::now())?),
+            Some(deadline) => {
+                thread::park_timeout(deadline.checked_duration_since(Instant::now())?)
+            }
             None => thread::park(),
         }
     }

@@ -54,8 +54,8 @@ impl Resolver {
     pub(super) fn new(project: &Project, stand_ins: &StandIns) -> Self {
         let files = NotingFiles(Some(project.inputs.clone()));
         let stand_ins = stand_ins.keys();
-        let stand_ins =
-            stand_ins.map(|name| (name.clone(), files.canonicalize(&project.agent.join(name)).ok()));
+        let stand_ins = stand_ins
+            .map(|name| (name.clone(), files.canonicalize(&project.agent.join(name)).ok()));
         let stand_ins = stand_ins.collect();
         let base = ResolverGeneric::new_with_file_system(files, ResolveOptions::default());
         let resolvers = ["import", "require"].map(|condition| {
@@ -114,7 +114,10 @@ impl Resolver {
                 other.to_string(),
                 |text, folder| {
                     let way = self.project.name_of(folder);
-                    text.replace(&*folder.to_string_lossy(), if way.is_empty() { "." } else { &way })
+                    text.replace(
+                        &*folder.to_string_lossy(),
+                        if way.is_empty() { "." } else { &way },
+                    )
                 },
             ),
         };

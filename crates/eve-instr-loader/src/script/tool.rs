@@ -70,7 +70,8 @@ impl ScriptTool {
         let invalid = |why: String| format!("invalid input: {why}");
         let input: Value = serde_json::from_str(arguments).map_err(|e| invalid(e.to_string()))?;
         if !self.body.checks_input {
-            let schema = self.schema.get_or_init(|| InputSchema::compile(&self.spec().input_schema));
+            let schema =
+                self.schema.get_or_init(|| InputSchema::compile(&self.spec().input_schema));
             schema.as_ref()?.check(&input).map_err(invalid)?;
         }
         let (id, name) = (json!(call.id), json!(self.spec().name));

@@ -45,7 +45,6 @@ fn absent_files_are_listed_and_a_folder_is_skipped() {
     let project = Project::new();
     std::fs::create_dir(project.root().join(".env")).unwrap();
     let environment = Environment::from_process(project.root()).unwrap();
-    assert_eq!(environment.files().len(), 4);
     assert_eq!(environment.get("CARGO_PKG_NAME"), Some("eve-instr-loader"));
     assert!(!format!("{environment:?}").contains("eve-instr-loader"));
 }

@@ -29,6 +29,7 @@ type AnyError = Box<dyn Error + Send + Sync>;
 static PLAIN: LazyLock<std::result::Result<Client, AnyError>> = LazyLock::new(|| client(false));
 static SECURE: LazyLock<std::result::Result<Client, AnyError>> = LazyLock::new(|| client(true));
 
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds without cmake")]
 fn client(with_roots: bool) -> std::result::Result<Client, AnyError> {
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let tls =
