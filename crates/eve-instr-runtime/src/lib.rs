@@ -14,6 +14,8 @@ mod running_turn;
 mod runtime;
 mod runtime_builder;
 mod session;
+#[cfg(test)]
+mod state_machine;
 mod step;
 
 pub use delivery::{Answer, Delivery};

@@ -1,0 +1,225 @@
+//! Does each action to the runtime and to the oracle, and compares them.
+
+use std::sync::Arc;
+
+use eve_instr_model::{
+    Caller, ModelProfile, Part, Timestamp, ToolCall, ToolOutput, Usage,
+    journal::{self, Entry},
+};
+use eve_instr_store::{Commit, HistoryStore, MemoryStore, Revision};
+use futures_util::FutureExt;
+
+use super::{
+    actions::{Action, Inputs, ModelMove, Move, ToolMove},
+    observe,
+    oracle::Oracle,
+    world::{Summarizer, World},
+};
+use crate::{
+    Answer, Delivery, Error, ModelError, ModelStep, Reply, Runtime, Session, SessionStatus, Step,
+    ToolStep, WaitingFor, driver::Log, rules::State,
+};
+
+pub(super) struct Harness {
+    world: World,
+    oracle: Oracle,
+    window: u64,
+    store: Arc<MemoryStore>,
+    /// The same commits, without their checkpoints.
+    journal: Arc<MemoryStore>,
+    copied: Revision,
+    /// Two processes, of which the first is in use.
+    runtimes: Vec<Runtime>,
+}
+
+impl Harness {
+    pub(super) fn new(restore: bool, window: u64) -> Self {
+        let mut harness = Self {
+            world: World::default(),
+            oracle: Oracle::default(),
+            window,
+            store: Arc::default(),
+            journal: Arc::default(),
+            copied: Revision::NONE,
+            runtimes: Vec::new(),
+        };
+        harness.oracle.restore = restore;
+        harness.runtimes = vec![harness.open(&harness.store), harness.open(&harness.store)];
+        harness
+    }
+
+    pub(super) async fn perform(&mut self, action: Action, inputs: Inputs) {
+        self.tick(inputs);
+        let session = session(&self.runtimes[0]);
+        match action {
+            Action::Deliver { id, moves } => {
+                let input = id.map_or(format!("input {}", self.oracle.tick), |id| format!("#{id}"));
+                let mut delivery = Delivery::new(&*input);
+                delivery.id = id.map(|id| id.to_string().parse().unwrap());
+                let step = session.begin(delivery).await;
+                self.copy_commits().await;
+                assert_eq!(observe::next(Some(&step)), self.oracle.deliver(id, input));
+                self.play(step, moves).await;
+            }
+            Action::Resume { approve, moves } => {
+                let step = session.begin_resumed(answers(&session, approve).await).await;
+                self.copy_commits().await;
+                assert_eq!(observe::next(Some(&step)), self.oracle.resume(approve));
+                self.play(step, moves).await;
+            }
+            Action::Deploy(version) => {
+                self.oracle.version = version;
+                self.runtimes.iter().for_each(|runtime| runtime.deploy(self.world.agent(version)));
+            }
+            Action::Clear => {
+                assert_eq!(session.clear().await.is_ok(), self.oracle.exists);
+                self.copy_commits().await;
+                self.oracle.clear();
+            }
+            Action::Compact => {
+                let report = session.compact().await.ok().flatten();
+                self.copy_commits().await;
+                assert_eq!(report.map(|report| report.messages), self.oracle.cut);
+                self.oracle.compact();
+            }
+            Action::Reopen => self.runtimes[0] = self.open(&self.store),
+            Action::Switch => self.runtimes.swap(0, 1),
+        }
+    }
+
+    pub(super) async fn check_state(&self) {
+        assert_eq!(self.oracle.cut, None, "a compaction that no rule explains");
+        assert_eq!(self.world.0.lock().runs, self.oracle.runs);
+        let live = state(&self.runtimes[0]).await;
+        assert_eq!(observe::lines(live.history()), self.oracle.messages());
+        assert_eq!(live, state(&self.open(&self.store)).await, "from the checkpoint");
+        assert_eq!(live, state(&self.open(&self.journal)).await, "from the whole journal");
+    }
+
+    pub(super) async fn check_past_calls(&self) {
+        let session = session(&self.open(&self.store));
+        let prompts = std::mem::take(&mut self.world.0.lock().prompts);
+        assert_eq!(session.explain().await.map_or(0, |calls| calls.len()), prompts.len());
+        for (number, prompt) in (1..).zip(prompts) {
+            assert_eq!(session.past_call(number).await.unwrap().prompt, prompt, "call {number}");
+        }
+    }
+
+    async fn play(&mut self, first: Result<Step, Error>, moves: Vec<Move>) {
+        let (mut step, mut moves) = (Some(first), moves.into_iter());
+        loop {
+            if let Some(Ok(Step::Model(call))) = &step {
+                self.world.0.lock().prompts.push(call.prompt().clone());
+            }
+            let Some(Move { model, tools, inputs }) = moves.next() else { return };
+            self.tick(inputs);
+            let expected;
+            match step {
+                Some(Ok(Step::Model(call))) => {
+                    step = Some(answer_call(call, &model, self.oracle.tick).await);
+                    self.copy_commits().await;
+                    expected = self.oracle.model_step(&model);
+                }
+                Some(Ok(Step::Tools(calls))) => {
+                    step = answer_tools(calls, tools).await;
+                    self.copy_commits().await;
+                    expected = self.oracle.tool_step(tools);
+                }
+                _ => return,
+            }
+            assert_eq!(observe::next(step.as_ref()), expected);
+        }
+    }
+
+    fn tick(&mut self, inputs: Inputs) {
+        let mut facts = self.world.0.lock();
+        (facts.inputs, facts.tick) = (inputs, facts.tick + 1);
+        (self.oracle.inputs, self.oracle.tick) = (inputs, facts.tick);
+    }
+
+    /// Copies what is new to the store without checkpoints, and tells the oracle of any compaction.
+    async fn copy_commits(&mut self) {
+        let key = session(&self.runtimes[0]).key;
+        for record in self.store.read(&key, self.copied.number + 1..u64::MAX).await.unwrap() {
+            for entry in journal::decode(&record.entries).unwrap() {
+                if let Entry::Compacted { replaced, .. } = entry {
+                    assert_eq!(self.oracle.cut.replace(replaced), None, "two compactions");
+                }
+            }
+            let commit = Commit {
+                key: record.revision.key,
+                at: Timestamp(0),
+                entries: record.entries,
+                deliveries: Vec::new(),
+                checkpoint: None,
+            };
+            self.copied = self.journal.append(&key, self.copied, &commit).await.unwrap();
+        }
+    }
+
+    fn open(&self, store: &Arc<MemoryStore>) -> Runtime {
+        Runtime::builder(self.world.agent(self.oracle.version), store.clone())
+            .summarizer(Arc::new(Summarizer(self.world.clone(), ModelProfile::new("summarizer"))))
+            .restore_context(self.oracle.restore)
+            .context_window(self.window)
+            .build()
+    }
+}
+
+fn session(runtime: &Runtime) -> Session {
+    runtime.session("s".parse().unwrap())
+}
+
+async fn state(runtime: &Runtime) -> State {
+    Log::open(&session(runtime)).await.unwrap().state().clone()
+}
+
+async fn answers(session: &Session, approve: Option<bool>) -> Vec<Answer> {
+    let status = session.view().await.map(|view| view.status);
+    let (Ok(SessionStatus::Parked(calls)), Some(approve)) = (status, approve) else {
+        return Vec::new();
+    };
+    let (call, by) = (calls[0].call.id.clone(), Caller::new("owner"));
+    vec![match calls[0].waiting_for {
+        WaitingFor::Result => Answer::Result { call, output: ToolOutput::ok("elsewhere") },
+        WaitingFor::Approval if approve => Answer::Approve { call, by },
+        WaitingFor::Approval => Answer::Deny { call, by },
+    }]
+}
+
+async fn answer_call(step: ModelStep, how: &ModelMove, tick: u32) -> Result<Step, Error> {
+    let usage = Some(Usage { input: step.prompt().tokens() + 7, ..Usage::default() });
+    match how {
+        ModelMove::Reply => {
+            step.reply(Reply { usage, ..Reply::text(format!("reply {tick}")) }).await
+        }
+        ModelMove::Call(names) => {
+            let parts = names.iter().enumerate().map(|(index, name)| {
+                let id = format!("c{tick}.{index}");
+                Part::ToolCall(ToolCall { arguments: format!("{id:?}"), id, name: (*name).into() })
+            });
+            step.reply(Reply { parts: parts.collect(), usage, truncated: false }).await
+        }
+        ModelMove::Fail => step.fail(ModelError::Failed("down".into())).await,
+        ModelMove::Overflow => step.fail(ModelError::Overflow("too long".into())).await,
+        ModelMove::Cancel => step.cancel().await.and(Err(Error::Cancelled)),
+    }
+}
+
+async fn answer_tools(step: ToolStep, how: ToolMove) -> Option<Result<Step, Error>> {
+    match how {
+        ToolMove::Run => Some(step.run().await),
+        ToolMove::Delegate => Some(step.park().await),
+        ToolMove::Cancel => Some(step.cancel().await.and(Err(Error::Cancelled))),
+        ToolMove::CrashAfterOneResult => {
+            let [first, _, ..] = &step.calls().to_vec()[..] else { return None };
+            let run = async |call| {
+                if call != *first {
+                    std::future::pending::<()>().await;
+                }
+                ToolOutput::ok("elsewhere")
+            };
+            step.run_with(&run).now_or_never()
+        }
+    }
+}

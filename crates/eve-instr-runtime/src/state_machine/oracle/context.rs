@@ -1,0 +1,137 @@
+//! What the model is told: resolvers, change tracking, clear and compaction.
+
+use eve_instr_model::{Role, Scope};
+
+use super::{Next, Oracle, Pending, Turn};
+
+impl Oracle {
+    pub(super) fn start_turn(&mut self, id: Option<u8>, input: String) -> Next {
+        let (tick, is_first) = (self.tick, self.session_text.is_none());
+        self.turn = Some(Turn { id, ..Turn::default() });
+        match self.inputs.failing {
+            Some(Scope::Session) if is_first => return Next::Failed("resolver"),
+            Some(Scope::Turn) => return Next::Failed("resolver"),
+            Some(Scope::Function) => {
+                self.memo();
+                return Next::Failed("resolver");
+            }
+            _ => {}
+        }
+        if is_first {
+            self.session_text = Some(format!("session {tick}"));
+            self.pinned = vec![format!("seed {}", self.version), format!("note {tick}")];
+            self.history.clone_from(&self.pinned);
+        }
+        let text_as = |role| (self.inputs.turn == Some(role)).then(|| format!("turn {tick}"));
+        let context = Vec::from_iter(text_as(Role::User));
+        self.turn = Some(Turn {
+            id,
+            is_open: true,
+            system_text: text_as(Role::System),
+            first_message: self.history.len(),
+            pending: Some(Pending { context, input, told_before: self.told.clone() }),
+            ..Turn::default()
+        });
+        self.prepare_call()
+    }
+
+    pub(super) fn prepare_call(&mut self) -> Next {
+        let memo = self.memo();
+        if self.inputs.failing == Some(Scope::Function) {
+            return self.fail("resolver");
+        }
+        let text_as = |wanted| match self.inputs.function {
+            Some((role, value)) if role == wanted => Some(format!("function {value}")),
+            _ => None,
+        };
+        let skills = match self.inputs.skill {
+            Some(skill) => Some(format!("skill: {skill}")),
+            None => self.told.get("skills").map(|_| "No skills are available now.".into()),
+        };
+        self.function_text = text_as(Role::System);
+        let values = [
+            ("function", text_as(Role::User)),
+            ("memo", Some(format!("memo {memo}"))),
+            ("skills", skills),
+        ];
+        for (source, value) in values {
+            match value {
+                Some(text) => self.tell(source, text),
+                None => drop(self.told.remove(source)),
+            }
+        }
+        (self.turn().offered_version, self.turn().overflowed) = (self.version, false);
+        self.compact_automatically();
+        self.call()
+    }
+
+    pub(super) fn call(&self) -> Next {
+        let system = [
+            Some(format!("policy {}", self.version)),
+            self.session_text.clone(),
+            self.turn.as_ref().unwrap().system_text.clone(),
+            self.function_text.clone(),
+        ];
+        Next::Model { system: system.into_iter().flatten().collect(), messages: self.messages() }
+    }
+
+    fn memo(&mut self) -> u32 {
+        let saved = self.memo.filter(|(key, _)| *key == self.inputs.memo_key);
+        self.memo.insert(saved.unwrap_or((self.inputs.memo_key, self.tick))).1
+    }
+
+    fn tell(&mut self, source: &'static str, text: String) {
+        let comes_back = (self.restore || source == "skills") && !self.messages().contains(&text);
+        let changed = self.told.insert(source, text.clone()).as_ref() != Some(&text);
+        if changed || comes_back {
+            match &mut self.turn().pending {
+                Some(pending) => pending.context.push(text),
+                None => self.history.push(text),
+            }
+        }
+    }
+
+    /// Returns whether the runtime compacted.
+    pub(super) fn compact_automatically(&mut self) -> bool {
+        let Some(cut) = self.cut.take() else { return false };
+        let is_result = |index| self.history.get(index).is_some_and(|m: &String| m.contains('='));
+        assert!(!is_result(cut), "a call was parted from its results");
+        // Results that an earlier turn left behind are all that may go unseen.
+        let left_behind = is_result(self.seen) && cut <= self.turn().first_message;
+        assert!(cut <= self.seen || left_behind, "an unseen message was summarised");
+        self.summarize(cut);
+        for (source, text) in self.told.clone() {
+            self.tell(source, text);
+        }
+        true
+    }
+
+    pub(crate) fn compact(&mut self) {
+        let finished = if self.is_open() { self.turn().first_message } else { self.history.len() };
+        let is_conversation = |m: &String| !self.pinned.contains(m) && !m.starts_with("summary");
+        if self.history[..finished].iter().any(is_conversation) && !self.inputs.summarizer_fails {
+            assert_eq!(self.cut.take(), Some(finished));
+            self.summarize(finished);
+        }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.close();
+        self.history = if self.restore { self.pinned.clone() } else { Vec::new() };
+        (self.turn, self.seen) = (None, 0);
+    }
+
+    fn summarize(&mut self, cut: usize) {
+        assert!(!self.inputs.summarizer_fails, "a failed summary changed history");
+        let kept = self.history.split_off(cut);
+        self.history.clone_from(&self.pinned);
+        self.history.retain(|pinned| self.restore && !kept.contains(pinned));
+        self.history.push(format!("summary {}", self.tick));
+        let head = self.history.len();
+        self.history.extend(kept);
+        self.seen = head + self.seen.saturating_sub(cut);
+        if let Some(turn) = &mut self.turn {
+            turn.first_message = head + turn.first_message.saturating_sub(cut);
+        }
+    }
+}

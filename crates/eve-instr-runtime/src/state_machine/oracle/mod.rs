@@ -1,0 +1,101 @@
+//! The rules again, over plain strings, with no journal and no code in common with the runtime.
+//!
+//! It counts no tokens. It is told where each compaction cut, and checks that the cut was allowed.
+
+mod context;
+mod turns;
+
+use std::collections::BTreeMap;
+
+use super::actions::Inputs;
+
+/// What a request or a step leads to.
+#[derive(Debug, PartialEq)]
+pub(super) enum Next {
+    Model { system: Vec<String>, messages: Vec<String> },
+    Tools(Vec<String>),
+    Replied(String),
+    Parked(Vec<String>),
+    Failed(&'static str),
+}
+
+#[derive(Default)]
+pub(super) struct Oracle {
+    pub(super) restore: bool,
+    pub(super) version: u8,
+    pub(super) inputs: Inputs,
+    pub(super) tick: u32,
+    /// How many messages the runtime summarised in this step. Whatever explains it takes it.
+    pub(super) cut: Option<usize>,
+    pub(super) runs: Vec<String>,
+    pub(super) exists: bool,
+    session_text: Option<String>,
+    function_text: Option<String>,
+    pinned: Vec<String>,
+    history: Vec<String>,
+    seen: usize,
+    told: Told,
+    /// The version on which the latest turn ran.
+    entered_version: u8,
+    /// Its key and its result.
+    memo: Option<(u8, u32)>,
+    turn: Option<Turn>,
+    fates: BTreeMap<u8, Fate>,
+}
+
+/// The latest text of each function, and of the announcement.
+type Told = BTreeMap<&'static str, String>;
+
+#[derive(Default)]
+struct Turn {
+    id: Option<u8>,
+    is_open: bool,
+    system_text: Option<String>,
+    first_message: usize,
+    pending: Option<Pending>,
+    calls: Vec<Call>,
+    offered_version: u8,
+    overflowed: bool,
+}
+
+/// What joins history only with the first reply.
+struct Pending {
+    context: Vec<String>,
+    input: String,
+    told_before: Told,
+}
+
+struct Call {
+    id: String,
+    status: Status,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Asked,
+    Running,
+    Delegated,
+    Done(&'static str),
+}
+
+/// What became of a delivery, unless it was withdrawn.
+enum Fate {
+    Replied(String),
+    KeptSteps,
+}
+
+impl Oracle {
+    pub(super) fn messages(&self) -> Vec<String> {
+        let pending = self.turn.iter().flat_map(|turn| &turn.pending);
+        let pending = pending.flat_map(|pending| pending.context.iter().chain([&pending.input]));
+        self.history.iter().chain(pending).cloned().collect()
+    }
+
+    fn is_open(&self) -> bool {
+        self.turn.as_ref().is_some_and(|turn| turn.is_open)
+    }
+
+    fn turn(&mut self) -> &mut Turn {
+        self.turn.as_mut().unwrap()
+    }
+}

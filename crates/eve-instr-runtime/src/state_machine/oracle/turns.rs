@@ -1,0 +1,171 @@
+//! How turns begin, go on and end.
+
+use super::{Call, Fate, Next, Oracle, Status};
+use crate::state_machine::actions::{ModelMove, ToolMove};
+
+impl Oracle {
+    pub(crate) fn deliver(&mut self, id: Option<u8>, input: String) -> Next {
+        let is_latest = id.is_some() && self.turn.as_ref().is_some_and(|turn| turn.id == id);
+        match id.and_then(|id| self.fates.get(&id)) {
+            _ if is_latest && self.is_open() => self.carry_on(),
+            Some(Fate::Replied(text)) => Next::Replied(text.clone()),
+            Some(Fate::KeptSteps) if is_latest => self.carry_on(),
+            Some(Fate::KeptSteps) => Next::Failed("superseded"),
+            None if !self.waiting().is_empty() => Next::Failed("parked"),
+            None => {
+                self.close();
+                self.enter();
+                self.start_turn(id, input)
+            }
+        }
+    }
+
+    pub(crate) fn resume(&mut self, approve: Option<bool>) -> Next {
+        if !self.is_open() {
+            return Next::Failed(if self.exists { "nothing to resume" } else { "not found" });
+        }
+        self.replace(Status::Running, Status::Done("unknown"));
+        let tool_changed = self.turn().offered_version != self.version;
+        let first = self.turn().calls.iter_mut().find(|call| call.status.is_waiting());
+        if let (Some(call), Some(approve)) = (first, approve) {
+            call.status = match call.status {
+                Status::Delegated => Status::Done("elsewhere"),
+                _ if !approve => Status::Done("denied"),
+                _ if tool_changed => Status::Done("changed"),
+                _ => Status::Running,
+            };
+        }
+        self.enter();
+        self.advance()
+    }
+
+    pub(crate) fn model_step(&mut self, step: &ModelMove) -> Next {
+        match step {
+            ModelMove::Reply => {
+                let text = format!("reply {}", self.tick);
+                self.keep_reply(text.clone(), Fate::Replied(text.clone()));
+                self.close();
+                Next::Replied(text)
+            }
+            ModelMove::Call(names) => {
+                let call = |(index, name): (usize, &&str)| Call {
+                    id: format!("c{}.{index}", self.tick),
+                    status: match *name {
+                        "free" => Status::Running,
+                        "guarded" => Status::Asked,
+                        _ => Status::Done("no tool"),
+                    },
+                };
+                self.turn().calls = names.iter().enumerate().map(call).collect();
+                self.keep_reply(format!("calls {}", self.ids(|_| true).join(" ")), Fate::KeptSteps);
+                self.advance()
+            }
+            ModelMove::Overflow if !self.turn().overflowed && self.compact_automatically() => {
+                self.turn().overflowed = true;
+                self.call()
+            }
+            ModelMove::Overflow | ModelMove::Fail => self.fail("model"),
+            ModelMove::Cancel => self.fail("cancelled"),
+        }
+    }
+
+    pub(crate) fn tool_step(&mut self, step: ToolMove) -> Next {
+        match step {
+            ToolMove::Run => {
+                self.runs.extend(self.ids(|status| status == Status::Running));
+                self.replace(Status::Running, Status::Done("done"));
+            }
+            ToolMove::Delegate => self.replace(Status::Running, Status::Delegated),
+            ToolMove::Cancel => return self.fail("cancelled"),
+            ToolMove::CrashAfterOneResult => {
+                let mut running = self.turn().calls.iter_mut();
+                let running = running.by_ref().filter(|call| call.status == Status::Running);
+                if let [first, _, ..] = &mut running.collect::<Vec<_>>()[..] {
+                    first.status = Status::Done("elsewhere");
+                }
+                return Next::Failed("crashed");
+            }
+        }
+        self.advance()
+    }
+
+    pub(super) fn fail(&mut self, reason: &'static str) -> Next {
+        self.close();
+        Next::Failed(reason)
+    }
+
+    pub(super) fn close(&mut self) {
+        if !self.is_open() {
+            return;
+        }
+        self.replace(Status::Running, Status::Done("unknown"));
+        self.replace(Status::Delegated, Status::Done("unknown"));
+        self.replace(Status::Asked, Status::Done("never ran"));
+        self.append_results();
+        self.turn().is_open = false;
+        if let Some(pending) = self.turn().pending.take() {
+            self.told = pending.told_before;
+        }
+    }
+
+    fn enter(&mut self) {
+        self.exists = true;
+        if std::mem::replace(&mut self.entered_version, self.version) != self.version {
+            self.memo = None;
+        }
+    }
+
+    fn carry_on(&mut self) -> Next {
+        self.turn().is_open = true;
+        self.resume(None)
+    }
+
+    fn advance(&mut self) -> Next {
+        let (running, waiting) = (self.ids(|status| status == Status::Running), self.waiting());
+        if !running.is_empty() {
+            Next::Tools(running)
+        } else if !waiting.is_empty() {
+            Next::Parked(waiting)
+        } else {
+            self.append_results();
+            self.prepare_call()
+        }
+    }
+
+    fn keep_reply(&mut self, reply: String, fate: Fate) {
+        self.history = self.messages();
+        self.history.push(reply);
+        self.seen = self.history.len();
+        self.turn().pending = None;
+        if let Some(id) = self.turn().id {
+            self.fates.insert(id, fate);
+        }
+    }
+
+    fn append_results(&mut self) {
+        for Call { id, status } in std::mem::take(&mut self.turn().calls) {
+            let Status::Done(result) = status else { unreachable!("{id} has no result") };
+            self.history.push(format!("{id}={result}"));
+        }
+    }
+
+    fn replace(&mut self, old: Status, new: Status) {
+        let calls = self.turn().calls.iter_mut();
+        calls.filter(|call| call.status == old).for_each(|call| call.status = new);
+    }
+
+    fn waiting(&self) -> Vec<String> {
+        self.ids(Status::is_waiting)
+    }
+
+    fn ids(&self, wanted: impl Fn(Status) -> bool) -> Vec<String> {
+        let calls = self.turn.iter().flat_map(|turn| &turn.calls);
+        calls.filter(|call| wanted(call.status)).map(|call| call.id.clone()).collect()
+    }
+}
+
+impl Status {
+    fn is_waiting(self) -> bool {
+        matches!(self, Self::Asked | Self::Delegated)
+    }
+}
