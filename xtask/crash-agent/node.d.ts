@@ -1,0 +1,3 @@
+declare module "node:fs" {
+  export function appendFileSync(path: string, text: string): void;
+}
