@@ -64,10 +64,13 @@ async fn main() -> Result<()> {
         }
         Run::Workers { postgres, workers, sessions: count, turns, worker, tenant } => {
             let tenant = tenant.unwrap_or_else(|| format!("load-{:x}", fastrand::u64(..)));
-            let sessions = Sessions::new(Arc::new(PostgresStore::connect(&postgres).await?), &tenant)?;
+            let sessions =
+                Sessions::new(Arc::new(PostgresStore::connect(&postgres).await?), &tenant)?;
             if let Some(worker) = worker {
-                let own = |turn| (0..count).filter(move |session| (session + turn) % workers == worker);
-                let times = sessions.send((0..turns).flat_map(own), count.div_ceil(workers)).await?;
+                let own =
+                    |turn| (0..count).filter(move |session| (session + turn) % workers == worker);
+                let times =
+                    sessions.send((0..turns).flat_map(own), count.div_ceil(workers)).await?;
                 times.iter().for_each(|time| println!("{}", time.as_micros()));
                 return Ok(());
             }
@@ -84,7 +87,12 @@ async fn main() -> Result<()> {
 fn run_workers(workers: usize, tenant: &str) -> Result<Vec<Duration>> {
     let spawn = |worker: usize| {
         let mut command = Command::new(std::env::current_exe()?);
-        command.args(std::env::args_os().skip(1)).args(["--tenant", tenant, "--worker", &worker.to_string()]);
+        command.args(std::env::args_os().skip(1)).args([
+            "--tenant",
+            tenant,
+            "--worker",
+            &worker.to_string(),
+        ]);
         command.stdout(Stdio::piped()).spawn().context("cannot start a worker")
     };
     let mut times = Vec::new();
@@ -100,8 +108,11 @@ fn run_workers(workers: usize, tenant: &str) -> Result<Vec<Duration>> {
 
 fn report(mut times: Vec<Duration>, elapsed: Duration) {
     times.sort();
-    let percentile = |share: usize| times.get(times.len() * share / 100).copied().unwrap_or_default();
+    let percentile =
+        |share: usize| times.get(times.len() * share / 100).copied().unwrap_or_default();
     let rate = times.len() as f64 / elapsed.as_secs_f64();
     let (count, median, tail) = (times.len(), percentile(50), percentile(99));
-    println!("{count} turns in {elapsed:.1?}: {rate:.0} a second, p50 {median:.1?}, p99 {tail:.1?}");
+    println!(
+        "{count} turns in {elapsed:.1?}: {rate:.0} a second, p50 {median:.1?}, p99 {tail:.1?}"
+    );
 }

@@ -22,7 +22,11 @@ impl Sessions {
     }
 
     /// Sends 400 bytes to each session named, and returns how long each turn took.
-    pub(crate) async fn send(&self, sessions: impl Iterator<Item = usize>, concurrency: usize) -> Result<Vec<Duration>> {
+    pub(crate) async fn send(
+        &self,
+        sessions: impl Iterator<Item = usize>,
+        concurrency: usize,
+    ) -> Result<Vec<Duration>> {
         let turn = async |number| {
             let started = Instant::now();
             self.session(number)?.send("x".repeat(400)).await?;
@@ -61,7 +65,11 @@ impl LanguageModel for InstantModel {
         &self.0
     }
 
-    async fn complete(&self, _: &Prompt, _: &mut (dyn for<'text> FnMut(&'text str) + Send)) -> Result<Reply, ModelError> {
+    async fn complete(
+        &self,
+        _: &Prompt,
+        _: &mut (dyn for<'text> FnMut(&'text str) + Send),
+    ) -> Result<Reply, ModelError> {
         Ok(Reply::text("ok"))
     }
 }

@@ -19,6 +19,8 @@ use crate::{
 
 const NO_MODEL: &str = "no model is set: pass --model PROVIDER/NAME, set EVE_INSTR_MODEL, or name one \
     in agent.ts. `--model echo` is an offline stand-in";
+const NOT_A_STORE: &str = "--store takes a postgres:// URL or a file's path; put ./ before a name \
+    that holds `:` or `=`";
 
 pub(crate) struct Project {
     options: Options,
@@ -147,14 +149,12 @@ impl Project {
     async fn store(&self, access: Access) -> Result<Arc<dyn HistoryStore>> {
         const DEFAULT_FILE: &str = "sessions.db";
         let path = match given(&self.options.store) {
-            Some(store) => match store.split_once("://").map(|(scheme, _)| scheme) {
-                None => store.into(),
-                Some("postgres" | "postgresql") => {
-                    return Ok(Arc::new(PostgresStore::connect(store).await?));
-                }
-                // The value is not repeated, as it may hold a password.
-                Some(_) => bail!(Usage("--store takes a file's path or a postgres:// URL")),
-            },
+            Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
+                return Ok(Arc::new(PostgresStore::connect(url).await?));
+            }
+            // The value is not repeated, as it may hold a password.
+            Some(store) if resembles_address(store) => bail!(Usage(NOT_A_STORE)),
+            Some(path) => path.into(),
             None if access == Access::Existing => self.loader.state_folder()?.join(DEFAULT_FILE),
             None => {
                 let advice =
@@ -175,4 +175,11 @@ impl Project {
 /// An environment variable that is set to nothing counts as unset.
 fn given(option: &Option<String>) -> Option<&str> {
     option.as_deref().filter(|value| !value.is_empty())
+}
+
+/// A mistyped URL or a connection string must not become the name of a new SQLite file. A single
+/// letter before a colon is a drive.
+fn resembles_address(store: &str) -> bool {
+    let first = store.split(['/', '\\']).next().unwrap_or_default();
+    first.find([':', '=']).is_some_and(|at| at > 1)
 }

@@ -15,7 +15,10 @@ use eve_instr_model::{Digest, Hasher};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::{cache::STATE_FOLDER, limits::FILE_BYTES};
+use crate::{
+    cache::STATE_FOLDER,
+    limits::{FILE_BYTES, READ_BYTES},
+};
 
 /// File times are coarse, by two seconds at worst. Until a change is that old, another can follow
 /// it and leave the same stamp.
@@ -112,7 +115,9 @@ impl Inputs {
     fn digest_into(&self, hasher: &mut Hasher, input: &Input) -> io::Result<()> {
         match input {
             Input::Content(path) => {
-                let (mut file, mut chunk) = (open_regular(path)?, Vec::new());
+                let (file, mut chunk) = (open_regular(path)?, Vec::new());
+                // No reader takes a larger file, so no more of one can matter.
+                let mut file = file.take(READ_BYTES + 1);
                 while file.by_ref().take(FILE_BYTES).read_to_end(&mut chunk)? > 0 {
                     hasher.field(&chunk);
                     chunk.clear();

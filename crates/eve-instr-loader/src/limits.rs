@@ -2,6 +2,9 @@
 
 /// Bytes in one instruction, skill, module or imported file.
 pub const FILE_BYTES: u64 = 8 << 20;
+/// Bytes in a file that a module reads with `node:fs`.
+pub(crate) const READ_BYTES: u64 = 64 << 20;
+const _: () = assert!(FILE_BYTES <= READ_BYTES);
 /// Files and folders in one packaged skill.
 pub const SKILL_FILES: usize = 4096;
 /// Bytes of text in all the supporting files of one packaged skill.

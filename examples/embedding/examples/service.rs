@@ -28,7 +28,9 @@ async fn main() -> anyhow::Result<()> {
 fn app(store: Arc<dyn HistoryStore>) -> anyhow::Result<Router> {
     let agent = Agent::builder()
         .instruction("policy", Instruction::system("Be brief."))
-        .dynamic("tenant", async |ctx| Ok(ctx.tenant().map(|id| Instruction::user(format!("Company: {id}.")))))
+        .dynamic("tenant", async |ctx| {
+            Ok(ctx.tenant().map(|id| Instruction::user(format!("Company: {id}."))))
+        })
         .build()?;
     let runtime = Runtime::builder(agent, store).model(Arc::new(Echo::default())).build();
     Ok(Router::new().route("/sessions/{id}", post(send)).with_state(runtime))
@@ -57,7 +59,9 @@ async fn send(
     Ok(Sse::new(stream::unfold(Some(turn), next_event)))
 }
 
-async fn next_event(turn: Option<RunningTurn>) -> Option<(Result<Event, axum::Error>, Option<RunningTurn>)> {
+async fn next_event(
+    turn: Option<RunningTurn>,
+) -> Option<(Result<Event, axum::Error>, Option<RunningTurn>)> {
     let mut turn = turn?;
     if let Some(event) = turn.next().await {
         return Some((Event::default().json_data(event), Some(turn)));

@@ -44,11 +44,17 @@ async fn main() -> Result<()> {
 async fn no_text_memo_or_module_variable_crosses_tenants() -> Result<()> {
     let runtime = runtime()?;
     for _ in 0..2 {
-        tokio::try_join!(ask(&runtime, "north", "from north"), ask(&runtime, "south", "from south"))?;
+        tokio::try_join!(
+            ask(&runtime, "north", "from north"),
+            ask(&runtime, "south", "from south")
+        )?;
     }
-    for (tenant, plan, other) in [("north", "gold", ["south", "trial"]), ("south", "trial", ["north", "gold"])] {
+    for (tenant, plan, other) in
+        [("north", "gold", ["south", "trial"]), ("south", "trial", ["north", "gold"])]
+    {
         let prompt = runtime.tenant(tenant.parse()?).session("help".parse()?).view().await?.prompt;
-        let callers = format!("First caller: {tenant}-admin. All callers: {tenant}-admin, {tenant}-admin.");
+        let callers =
+            format!("First caller: {tenant}-admin. All callers: {tenant}-admin, {tenant}-admin.");
         assert!(prompt.system.as_str().ends_with(&callers), "{:?}", prompt.system);
         let messages: Vec<_> = prompt.messages.iter().map(|message| message.text()).collect();
         assert_eq!(messages.len(), 5);

@@ -20,10 +20,10 @@ pub(super) async fn compact(session: &Session) -> Result<()> {
 
 pub(super) async fn fork(session: &Session, new: SessionId, turn: Option<u64>) -> Result<()> {
     let fork = session.fork(new, turn).await?;
-    let turns = text::count(fork.view().await?.turns, "turn");
+    let (copy, turn) = (fork.id(), fork.view().await?.turns);
     ui::say(
         Level::Note,
-        format!("Session {} has the first {turns} of {}.", fork.id(), session.id()),
+        format!("Session {copy} is {} as it was after turn {turn}.", session.id()),
     );
     Ok(())
 }

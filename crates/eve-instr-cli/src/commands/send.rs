@@ -71,7 +71,11 @@ pub(super) fn decide(waiting: &WaitingCall, approve: bool, by: Caller) -> Answer
 
 /// Shows the turn. One that parks ends the command as a session that was parked before does.
 pub(super) async fn finish(session: &Session, turn: RunningTurn, format: Format) -> Result<()> {
-    let outcome = watch(turn, format).await?;
+    let outcome = watch(turn, format).await.inspect_err(|error| {
+        if matches!(error.downcast_ref(), Some(Error::Parked { .. })) {
+            ui::say(Level::Note, "Nothing was sent, since an earlier turn is parked.");
+        }
+    })?;
     if format.json {
         ui::print_json(&match &outcome {
             Outcome::Replied(reply) => json!({ "session": session.id(), "reply": reply }),

@@ -31,13 +31,14 @@ pub(crate) fn excerpt(text: &str, columns: usize) -> String {
     console::truncate_str(&one_line(start), columns, "…").into_owned()
 }
 
-/// Lines of at most `columns`, each after `indent`. A word, such as a path, is never split.
+/// Lines of at most `columns`, each after `indent`. Indented text never leaves its indent, and
+/// other text keeps a long word whole, since it may be a path to copy.
 pub(crate) fn wrap(text: &str, columns: usize, indent: &str) -> String {
     let options = textwrap::Options::new(columns)
         .initial_indent(indent)
         .subsequent_indent(indent)
         .word_splitter(textwrap::WordSplitter::NoHyphenation)
-        .break_words(false);
+        .break_words(!indent.is_empty());
     let lines = textwrap::wrap(text, options);
     lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n")
 }

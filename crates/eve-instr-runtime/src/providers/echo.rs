@@ -52,7 +52,10 @@ fn describe(prompt: &Prompt) -> String {
         Some(entry(&label, estimate_tokens(&part.text), &part.text))
     }));
     lines.extend(section("Tools", tools.len(), |index| Some(tools.get(index)?.name.clone())));
-    lines.extend(section("Messages", history.len(), |index| history.get(index).map(message)));
+    lines.extend(section("Messages", history.len(), |index| {
+        let size = history.tokens_before(index + 1) - history.tokens_before(index);
+        Some(message(history.get(index)?, size))
+    }));
     lines.join("\n")
 }
 
@@ -68,10 +71,9 @@ fn section(title: &str, count: usize, item: impl Fn(usize) -> Option<String>) ->
     (count > 0).then(|| format!("\n{title}\n  {}", items.join("\n  ")))
 }
 
-fn message(message: &Message) -> String {
+fn message(message: &Message, size: u64) -> String {
     let text = message.text();
     let label = format!("{}: {}", message.role().as_str(), message.origin);
-    let size = estimate_tokens(&text);
     let calls: Vec<_> = message.tool_calls().map(|call| call.name.as_str()).collect();
     if !calls.is_empty() {
         format!("{label}, calling {}", opening(&calls.join(", ")))

@@ -38,12 +38,12 @@ Tools
   look
 
 Messages
-  user: input of turn 1, 6 tokens
+  user: input of turn 1, 14 tokens
     "Where is [2Jmy order?"
   assistant: model, calling look
-  tool: tool look, 60 tokens
+  tool: tool look, 68 tokens
     "Día uno: Día uno: Día uno: Día uno: Día uno: Día uno: Día uno: Día…"
-  assistant: an earlier reply from echo, 24 tokens"#,
+  assistant: an earlier reply from echo, 32 tokens"#,
         prompt.tokens()
     );
     assert_eq!(echo(&prompt).await, expected);

@@ -1,0 +1,73 @@
+//! What each command prints when it cannot work.
+
+use eve_instr_mock::{MockModel, Reply};
+
+use crate::support::{Project, dynamic, snapshot};
+
+#[test]
+fn wrong_usage() {
+    snapshot!(Project::new(&[("instructions.md", "Be brief.")]).transcript(&[
+        "histroy",
+        "send Hello",
+        "--model echo send ",
+        "--model echo send --attr plan=gold Hello",
+        "--model echo send --delivery-id 1 Hello",
+        "--store mysql://me:secret@127.0.0.1/db sessions",
+    ]));
+}
+
+#[test]
+fn nothing_to_work_on() {
+    snapshot!(Project::new(&[]).transcript(&[
+        "inspect",
+        "-C nowhere inspect",
+        "--manifest absent.json inspect",
+        "history",
+        "clear absent",
+        "delete absent",
+    ]));
+}
+
+#[test]
+fn a_build_reports_every_problem() {
+    let project = Project::new(&[
+        ("agent/instructions/a.md", "---\nrole: user\n---\nHello"),
+        ("agent/instructions/b.ts", "type T = string;\n\nexport default (;"),
+        (
+            "agent/instructions/c.ts",
+            "import { defineInstructions } from 'eve/instructions';\n\
+             export default defineInstructions({ markdown: 'Hello' });",
+        ),
+    ]);
+    snapshot!(project.transcript(&["build"]));
+}
+
+#[test]
+fn a_failed_turn() {
+    let mock = MockModel::builder().start().unwrap();
+    mock.script([Reply::status(401), Reply::text("Half a reply").cut_after(2)]);
+    let project = Project::new(&[(
+        "instructions.ts",
+        &dynamic("user", "ctx.session.auth.current.principalId"),
+    )]);
+    let without_key = project.transcript(&["--model anthropic/claude-sonnet-5 send Hello"]);
+    let with_mock = project.with_mock(&mock).transcript(&[
+        "send --session s Hello",
+        "send --session s --caller me Hello",
+        "send --session s --caller me Hello",
+        "send --session s --caller me --delivery-id 1 Hello",
+        "send --session s --caller me --delivery-id 1 Goodbye",
+        "explain",
+    ]);
+    snapshot!([without_key, with_mock].join("\n"));
+}
+
+#[test]
+fn stored_sessions_open_while_the_agent_is_broken() {
+    let mock = MockModel::builder().start().unwrap();
+    let project = Project::new(&[("instructions.md", "Be brief.")]).with_mock(&mock);
+    project.run(&["send", "--session", "s", "Hello"]).ok();
+    project.write("instructions/broken.ts", "export default (;");
+    project.run(&["send", "--session", "s", "Again"]).fails_with("instructions/broken.ts:1");
+    assert_eq!(project.messages("s"), ["user: Hello", "assistant: ok"]);
+}

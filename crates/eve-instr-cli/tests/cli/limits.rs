@@ -1,0 +1,62 @@
+//! Input past a limit is refused, by a process that has little memory and time to do it in.
+
+use eve_instr_mock::{MockModel, Reply};
+
+use crate::support::{Project, Run, SEED, dynamic};
+
+/// Runs `script` with 512 MiB of data and 20 seconds of processor time.
+fn capped(project: &Project, script: &str) -> Run {
+    project.shell(&format!("ulimit -d 524288 && ulimit -t 20 && {script}"))
+}
+
+#[test]
+fn a_huge_file() {
+    for name in ["instructions.md", "instructions.ts", "skills/big.md"] {
+        let project = Project::new(&[SEED, (name, "")]);
+        std::fs::File::create(project.path(name)).unwrap().set_len(64 << 30).unwrap();
+        capped(&project, "eve-instr build").fails_with("over the limit of 8 MiB");
+    }
+}
+
+#[test]
+fn deep_nesting() {
+    let project = Project::new(&[("instructions.ts", &"(".repeat(1_000_000))]);
+    capped(&project, "eve-instr build").fails_with("nest");
+}
+
+#[test]
+fn endless_input() {
+    let project = Project::new(&[SEED]).with("EVE_INSTR_MODEL", "echo");
+    capped(&project, "yes | eve-instr send -").fails_with("over the limit");
+    capped(&project, "eve-instr chat < /dev/zero").fails_with("over the limit");
+}
+
+#[test]
+fn a_resolver_out_of_bounds_fails_its_turn_and_is_named() {
+    for content in [
+        "'x'.repeat(9 << 20)",
+        "(() => { for (;;); })()",
+        "(function again() { return again() + 1; })()",
+        "((all) => { for (;;) all.push(new Uint8Array(1 << 20)); })([])",
+    ] {
+        let project = Project::new(&[("instructions/greedy.ts", &dynamic("user", content))]);
+        let run = capped(&project, "eve-instr --model echo --resolver-timeout 2 send Hello");
+        run.fails_with("instructions/greedy.ts");
+    }
+}
+
+#[test]
+fn endless_steps() {
+    let mock = MockModel::builder().replies(|_| Reply::call("absent", "{}")).start().unwrap();
+    let project = Project::new(&[SEED]).with_mock(&mock);
+    capped(&project, "eve-instr send Hello").fails_with("--max-steps");
+    assert_eq!(mock.calls(), 100);
+}
+
+#[test]
+fn a_huge_reply() {
+    let mock = MockModel::builder().start().unwrap();
+    let delta = serde_json::json!({ "choices": [{ "delta": { "content": "x".repeat(1 << 20) } }] });
+    mock.script([Reply::events(vec![delta.to_string(); 20])]);
+    capped(&Project::new(&[SEED]).with_mock(&mock), "eve-instr send Hello").fails_with("16 MiB");
+}

@@ -1,0 +1,17 @@
+//! Tests of the real binary.
+
+#![allow(clippy::unwrap_used, reason = "test helpers fail by panicking")]
+
+mod errors;
+#[cfg(unix)]
+mod limits;
+#[cfg(unix)]
+mod manual;
+mod piped_chat;
+mod providers;
+mod races;
+mod reports;
+mod stores;
+mod support;
+#[cfg(unix)]
+mod terminal;

@@ -1,0 +1,50 @@
+//! `chat` and `send -` on a pipe.
+
+use std::io::{BufRead, BufReader, Write};
+
+use eve_instr_mock::{MockModel, Reply, Request};
+
+use crate::support::{Project, Run, SEED};
+
+#[test]
+fn each_line_is_a_turn_however_the_file_was_saved() {
+    const LINES: &str = "\u{feff}café\r\n\r\n/clear\r\nlast";
+    let utf16: Vec<_> = LINES.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let answer = |request: &Request| Reply::text(format!("re {}", request.last_text()));
+    let mock = MockModel::builder().replies(answer).start().unwrap();
+    let project = Project::new(&[SEED]).with_mock(&mock);
+    for input in [b"caf\xc3\xa9\n/clear\nlast\n", LINES.as_bytes(), &utf16] {
+        assert_eq!(project.run_with_input(&["chat"], input).ok(), "re café\nre /clear\nre last\n");
+    }
+    project.run_with_input(&["send", "-"], b"caf\xe9").fails_with("save it as UTF-8");
+}
+
+#[test]
+fn the_first_failure_ends_the_chat() {
+    let mock = MockModel::builder().start().unwrap();
+    mock.script([Reply::text("first"), Reply::status(400)]);
+    let run = Project::new(&[SEED]).with_mock(&mock).run_with_input(&["chat"], b"1\n2\n3\n");
+    assert_eq!((&*run.stdout, mock.calls()), ("first\n", 2));
+    run.fails_with("stopped at line 2");
+}
+
+#[test]
+fn edits_are_picked_up_and_a_broken_one_is_passed_over() {
+    let system_text = |request: &Request| Reply::text(&request.messages()[0].text);
+    let mock = MockModel::builder().replies(system_text).start().unwrap();
+    let project = Project::new(&[("instructions.md", "one")]).with_mock(&mock);
+    let mut chat = project.command(&["chat"]).spawn().unwrap();
+    let mut replies = BufReader::new(chat.stdout.take().unwrap()).lines();
+    let mut system_text_after = |path: &str, text: &str| {
+        project.write(path, text);
+        writeln!(chat.stdin.as_ref().unwrap(), "Hello").unwrap();
+        replies.next().unwrap().unwrap()
+    };
+    assert_eq!(system_text_after("notes.txt", ""), "one");
+    assert_eq!(system_text_after("instructions.md", "two"), "two");
+    assert_eq!(system_text_after("instructions/more.ts", "export default (;"), "two");
+    std::fs::remove_file(project.path("instructions/more.ts")).unwrap();
+    assert_eq!(system_text_after("instructions.md", "three"), "three");
+    let run = Run::new("chat".into(), chat.wait_with_output().unwrap());
+    assert!(run.status == Some(0) && run.stderr.contains("instructions/more.ts:1"), "{run}");
+}

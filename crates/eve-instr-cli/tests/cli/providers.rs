@@ -1,0 +1,78 @@
+//! A whole session on each provider's protocol, against a mock that enforces its rules.
+
+use eve_instr_mock::{MockModel, Reply};
+
+use crate::support::{Project, dynamic};
+
+const KEY: &str = "sk-test-0123456789";
+
+#[test]
+fn openai() {
+    whole_session("openai/gpt-5.5", "OPENAI_API_KEY", MockModel::base_url);
+}
+
+#[test]
+fn anthropic() {
+    whole_session("anthropic/claude-sonnet-5", "ANTHROPIC_API_KEY", MockModel::base_url);
+}
+
+#[test]
+fn gateway() {
+    whole_session(
+        "gateway/anthropic/claude-sonnet-5",
+        "AI_GATEWAY_API_KEY",
+        MockModel::gateway_url,
+    );
+}
+
+fn whole_session(model: &str, key_variable: &str, url: fn(&MockModel) -> String) {
+    let mock = MockModel::builder().key(KEY).context_window(2_500).start().unwrap();
+    let project = Project::support_agent()
+        .with("EVE_INSTR_MODEL", model)
+        .with("EVE_INSTR_BASE_URL", url(&mock))
+        .with("EVE_INSTR_CONTEXT_WINDOW", "2500");
+    project.write("agent/instructions/turn.ts", dynamic("system", "ctx.turn.input[0].text[0]"));
+    let with_turn = |command: &[&str], text: &str| {
+        project.run(&[command, &["--session", "s", "--caller", "c-17", text]].concat()).ok()
+    };
+
+    let mut previews = Vec::new();
+    for (turn, letter) in ["a", "a", "b", "c", "d", "e"].into_iter().enumerate() {
+        let text = format!("{letter} ").repeat(800);
+        if turn < 3 {
+            previews.push((mock.calls(), with_turn(&["preview", "--body"], &text)));
+            mock.script([
+                Reply::status(429).header("retry-after-ms", "1"),
+                Reply::thinking("Look both up.")
+                    .and_call("look_up_order", r#"{"orderId":"A-1041"}"#)
+                    .and_call("look_up_order", r#"{"orderId":"unknown"}"#),
+            ]);
+        }
+        // The first preview has run with no key.
+        project.write(".env", format!("{key_variable}={KEY}"));
+        assert_eq!(with_turn(&["send"], &text), "ok\n");
+    }
+    assert_eq!(mock.refusals(), [""; 0]);
+
+    let text = |body: Vec<u8>| String::from_utf8(body).unwrap();
+    let mut received: Vec<_> = mock.requests().into_iter().map(|sent| text(sent.body)).collect();
+    for (index, preview) in previews {
+        assert_eq!([&received[index], &received[index + 1]], [&preview; 2]);
+    }
+
+    // Past calls are rebuilt from the journal alone.
+    project.write("agent/instructions.md", "Edited since.");
+    project.run(&["clear", "s"]).ok();
+    let calls = project.run(&["explain", "--json"]).json();
+    let calls = calls.as_array().unwrap();
+    assert!(calls.iter().any(|call| call["is_summary"] == true), "{calls:#?}");
+    let rebuild =
+        |call: usize| project.run(&["explain", "--body", "--call", &call.to_string()]).ok();
+    received.dedup();
+    assert_eq!((1..=calls.len()).map(rebuild).collect::<Vec<_>>(), received);
+
+    for file in std::fs::read_dir(project.path(".eve-instr")).unwrap() {
+        let stored = std::fs::read(file.unwrap().path()).unwrap();
+        assert!(!String::from_utf8_lossy(&stored).contains(KEY));
+    }
+}

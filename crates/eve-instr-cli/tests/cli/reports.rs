@@ -1,0 +1,170 @@
+//! What each command prints when it works.
+
+use eve_instr_mock::{MockModel, Reply};
+
+use crate::support::{Project, dynamic, snapshot};
+
+const LOOK_UP: &str = r#"{"orderId":"A-1041"}"#;
+
+fn mock(replies: impl IntoIterator<Item = Reply>) -> MockModel {
+    let mock = MockModel::builder().start().unwrap();
+    mock.script(replies);
+    mock
+}
+
+#[test]
+fn init_then_a_turn() {
+    snapshot!(Project::new(&[]).transcript(&[
+        "init first",
+        "init first",
+        "-C first build",
+        "-C first --model echo send --caller me Hello",
+    ]));
+}
+
+#[test]
+fn help() {
+    snapshot!(Project::new(&[]).transcript(&["-h", "send -h"]));
+}
+
+#[test]
+fn completions_name_commands_and_flags() {
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        let script = Project::new(&[]).run(&["completions", shell]).ok();
+        assert!(script.contains("explain") && script.contains("delivery-id"), "{shell}");
+    }
+}
+
+#[test]
+fn inspect() {
+    let project = Project::support_agent();
+    project.write("agent/channels/slack.ts", "");
+    project.write("agent/tools/broken.ts", "import 'pg';\nexport default {};");
+    project.write(
+        "agent/instructions/year.ts",
+        "import { defineInstructions } from 'eve/instructions';\n\
+         export default defineInstructions({ role: 'user', content: `${Date.now() > 0}` });",
+    );
+    snapshot!(project.transcript(&["inspect", "inspect --json"]));
+}
+
+#[test]
+fn a_session_with_a_tool() {
+    let mock = mock([Reply::call("look_up_order", LOOK_UP), Reply::text("It was delivered.")]);
+    snapshot!(Project::support_agent().with_mock(&mock).transcript(&[
+        "sessions",
+        "send --session s --caller c-17 Where?",
+        "history",
+        "preview --continue --caller c-23 Mine?",
+        "sessions",
+    ]));
+}
+
+#[test]
+fn json_reports() {
+    let mock = mock([]);
+    let project = Project::new(&[("instructions.md", "Be brief.")]).with_mock(&mock);
+    snapshot!(project.transcript(&[
+        "send --session s --delivery-id 1 --json Hello",
+        "send --session s --delivery-id 1 --json Hello",
+        "history --json",
+        "preview --session s --json Next",
+        "explain --json",
+        "sessions --json",
+    ]));
+    assert_eq!(mock.calls(), 1);
+}
+
+#[test]
+fn approval() {
+    let refund = || Reply::call("refund_order", LOOK_UP);
+    let mock = mock([refund(), Reply::text("Refunded."), refund(), Reply::text("Not again.")]);
+    let project = Project::support_agent().with_mock(&mock);
+    let transcript = project.transcript(&[
+        "send --session s --caller c-17 Refund!",
+        "send --session s --caller c-17 Hello?",
+        "resume s",
+        "resume s --approve",
+        "resume s --approve",
+        "send --session s --caller c-17 --json Again!",
+        "resume s --deny",
+    ]);
+    snapshot!(format!("{transcript}\n{}", project.messages("s")[2..].join("\n")));
+}
+
+#[test]
+fn explain_names_what_broke_the_cache() {
+    let mock = mock([]);
+    let project = Project::new(&[
+        ("instructions.md", &"Answer in a few plain sentences. ".repeat(6)),
+        ("instructions/queue.ts", &dynamic("system", "`Queue: ${ctx.turn.input[0].text[0]}.`")),
+    ])
+    .with_mock(&mock);
+    let send = |text: &str| project.run(&["send", "--session", "s", &text.repeat(200)]).ok();
+    for text in ["a", "a", "b"] {
+        send(text);
+    }
+    project.write("instructions.md", "Answer at length.");
+    send("b");
+    let compacted = project.transcript(&["compact s"]);
+    send("b");
+    let cleared = project.transcript(&["clear s"]);
+    send("b");
+    let explained = project.transcript(&["explain", "explain --call 1", "explain --call 99"]);
+    snapshot!([compacted, cleared, explained].join("\n"));
+}
+
+#[test]
+fn preview_says_when_a_turn_would_compact_and_stores_nothing() {
+    let mock = mock([]);
+    let project = Project::new(&[("instructions.md", "Be brief.")]).with_mock(&mock);
+    project.run(&["preview", "Hello"]).ok();
+    assert!(!project.path(".eve-instr/sessions.db").exists());
+    for _ in 0..4 {
+        project.run(&["send", "--session", "s", &"word ".repeat(200)]).ok();
+    }
+    let before = project.messages("s");
+    let report = project.run(&["preview", "--session=s", "--context-window=1000", "Hello"]).ok();
+    assert!(report.contains("The turn would compact first"), "{report}");
+    assert_eq!((project.messages("s"), mock.calls()), (before, 4));
+}
+
+#[test]
+fn fork_and_delete() {
+    let mock = mock([]);
+    let project = Project::new(&[("instructions.md", "Be brief.")]).with_mock(&mock);
+    snapshot!(project.transcript(&[
+        "send --session s one",
+        "send --session s two",
+        "fork s copy --turn 1",
+        "fork s copy",
+        "fork s other --turn 3",
+        "delete s",
+        "history s",
+        "history copy",
+    ]));
+}
+
+#[test]
+fn a_manifest_runs_without_its_sources() {
+    let built = Project::support_agent();
+    let elsewhere = Project::new(&[]);
+    built.run(&["build", "--out", elsewhere.path("agent.json").to_str().unwrap()]).ok();
+    assert_eq!(
+        elsewhere.run(&["--manifest", "agent.json", "preview", "--caller", "c-17", "Hi"]).ok(),
+        built.run(&["preview", "--caller", "c-17", "Hi"]).ok(),
+    );
+}
+
+#[test]
+fn reports_never_pass_on_control_characters() {
+    const CONTROL: &str = "\x1b]0;title\x07\u{9b}2J";
+    let mock = mock([Reply::text(CONTROL), Reply::raw(400, CONTROL)]);
+    let project = Project::new(&[("instructions.md", CONTROL)]).with_mock(&mock);
+    project.run(&["send", "--session", CONTROL, CONTROL]).ok();
+    let failed = project.run(&["send", "--continue", "again"]);
+    let reports = ["history", "history --json", "sessions", "explain", "preview --continue x"];
+    let shown = failed.stderr + &project.transcript(&reports);
+    assert!(shown.contains("\\u001b]0;title"), "{shown}");
+    assert!(!shown.contains(['\x1b', '\x07', '\u{9b}']), "{shown}");
+}

@@ -1,0 +1,44 @@
+//! `chat` on a pseudo-terminal.
+
+use eve_instr_mock::{MockModel, Reply};
+use rexpect::session::{PtySession, spawn_command};
+
+use crate::support::{BINARY, Project};
+
+fn type_line(chat: &mut PtySession, prompt: &str, line: &str) {
+    chat.exp_string(prompt).unwrap();
+    chat.send_line(line).unwrap();
+}
+
+#[test]
+fn chat_cancels_asks_for_approval_and_runs_commands() {
+    let mock = MockModel::builder().start().unwrap();
+    mock.script([
+        Reply::hang(),
+        Reply::call("refund_order", r#"{"orderId":"A-1041"}"#),
+        Reply::text("Refunded.\x1b[31m"),
+    ]);
+    let project = Project::support_agent().with_mock(&mock).with("TERM", "xterm");
+    let mut command = project.program(BINARY);
+    command.args(["chat", "--session", "s", "--caller", "c-17"]);
+    let chat = &mut spawn_command(command, Some(60_000)).unwrap();
+
+    type_line(chat, "> ", "Never mind");
+    while mock.calls() == 0 {
+        chat.exp_string("Ctrl-C cancels").unwrap();
+    }
+    chat.send_control('c').unwrap();
+    chat.exp_string("cancelled").unwrap();
+
+    type_line(chat, "> ", "Refund it");
+    type_line(chat, "Run it? [y/n]", "y");
+    chat.exp_string("Refunded.\\u001b[31m").unwrap();
+
+    type_line(chat, "> ", "/explain");
+    chat.exp_string("Prefix kept").unwrap();
+    type_line(chat, "> ", "/quit");
+    chat.exp_eof().unwrap();
+
+    let expected = ["user: Refund it", "assistant: ", r#"tool: {"refundedCents":3490}"#];
+    assert_eq!(project.messages("s")[2..5], expected);
+}
