@@ -41,7 +41,7 @@ Messages
   user: input of turn 1, 14 tokens
     "Where is [2Jmy order?"
   assistant: model, calling look
-  tool: tool look, 68 tokens
+  tool: tool look, 77 tokens
     "Día uno: Día uno: Día uno: Día uno: Día uno: Día uno: Día uno: Día…"
   assistant: an earlier reply from echo, 32 tokens"#,
         prompt.tokens()
