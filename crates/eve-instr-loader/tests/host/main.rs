@@ -6,6 +6,9 @@
 
 #[path = "../../src/host/mod.rs"]
 mod host;
+#[allow(dead_code, unreachable_pub, reason = "the host needs only some of them")]
+#[path = "../../src/limits.rs"]
+mod limits;
 
 mod environment;
 mod fetch;

@@ -14,8 +14,7 @@ use serde_json::json;
 use super::super::{HostOptions, Observer};
 use super::background;
 use super::values::{Bytes, Failure, Json, Outcome, Text};
-
-const MAX_FILE_BYTES: u64 = 64 << 20;
+use crate::limits::READ_BYTES;
 
 #[derive(Deserialize)]
 #[serde(tag = "call", rename_all = "camelCase")]
@@ -139,9 +138,9 @@ impl Operation {
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        let message = format!("the file is over the limit of {} MiB", MAX_FILE_BYTES >> 20);
+    File::open(path)?.take(READ_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > READ_BYTES {
+        let message = format!("the file is over the limit of {} MiB", READ_BYTES >> 20);
         return Err(io::Error::new(ErrorKind::FileTooLarge, message));
     }
     Ok(bytes)
