@@ -24,6 +24,15 @@ impl Diagnostic {
         Self { file: file.into(), line: None, message: message.into(), fix: None }
     }
 
+    /// From text of the form `message; fix`.
+    #[cfg(feature = "typescript")]
+    pub(crate) fn with_fix_in(file: impl Into<String>, text: &str) -> Self {
+        match text.split_once("; ") {
+            Some((message, fix)) => Self::new(file, message).fix(fix),
+            None => Self::new(file, text),
+        }
+    }
+
     pub(crate) fn at(self, line: impl Into<Option<u32>>) -> Self {
         Self { line: line.into(), ..self }
     }

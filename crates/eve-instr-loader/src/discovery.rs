@@ -12,6 +12,7 @@ use icu_collator::{Collator, CollatorBorrowed};
 use crate::{Diagnostic, Note, inputs::Input, project::Project};
 
 const MODULE_EXTENSIONS: [&str; 6] = ["ts", "mts", "cts", "js", "mjs", "cjs"];
+const DEFINITION_FORMS: [Form; 2] = [Form::Markdown, Form::Module];
 /// Folders, or modules of the same name, that belong to other parts of eve.
 const OTHER_PARTS: [&str; 9] = [
     "channels",
@@ -85,10 +86,6 @@ fn is_companion(name: &str) -> bool {
                 || stem.ends_with(".d") && extension.ends_with("ts"))
 }
 
-fn is_definition(found: &Found) -> bool {
-    matches!(found.form, Form::Markdown | Form::Module)
-}
-
 struct Search<'a> {
     project: &'a Project,
     collator: CollatorBorrowed<'static>,
@@ -98,41 +95,38 @@ struct Search<'a> {
 impl Search<'_> {
     fn agent_folder(&mut self) {
         let entries = self.list(&self.project.agent, Severity::Error);
-        let folder = |name: &str| entries.iter().find(|e| e.form == Form::Folder && e.name == name);
-        let files = |name: &str| -> Vec<Found> {
-            let named = |entry: &Found| match entry.form {
-                Form::Markdown if entry.name.eq_ignore_ascii_case(name) => Some(Found {
-                    source: format!("{name}.md").into(),
-                    name: name.into(),
-                    ..entry.clone()
-                }),
-                Form::Module if entry.name == name => Some(entry.clone()),
-                _ => None,
+        // Letter case counts for nothing here, as on the file systems of Windows and macOS.
+        let named = |name: &str, forms: &[Form]| -> Vec<Found> {
+            let is_named =
+                |e: &&Found| forms.contains(&e.form) && e.name.eq_ignore_ascii_case(name);
+            let in_lower_case = |entry: &Found| Found {
+                source: entry.source.as_str().to_lowercase().into(),
+                name: name.into(),
+                ..entry.clone()
             };
-            entries.iter().filter_map(named).collect()
+            entries.iter().filter(is_named).map(in_lower_case).collect()
         };
 
-        let mut root = files("instructions");
-        if root.is_empty() && folder("instructions").is_none() {
-            root = files("system");
+        let mut root = named("instructions", &DEFINITION_FORMS);
+        let folders = named("instructions", &[Form::Folder]);
+        if root.is_empty() && folders.is_empty() {
+            root = named("system", &DEFINITION_FORMS);
             if root.is_empty() {
                 self.report_no_instructions(&entries);
             }
         }
         self.layout.instructions = self.unique(root, Severity::Error);
-        if let Some(folder) = folder("instructions") {
+        for folder in self.unique(folders, Severity::Error) {
             self.instructions_folder(&folder.path);
         }
-        if let Some(folder) = folder("skills") {
+        for folder in self.unique(named("skills", &[Form::Folder]), Severity::Error) {
             self.skills_folder(&folder.path);
         }
-        if let Some(folder) = folder("tools") {
+        for folder in self.unique(named("tools", &[Form::Folder]), Severity::Note) {
             let tools = self.tools_folder(&folder.path, 0);
             self.layout.tools = self.unique(tools, Severity::Note);
         }
-        let mut settings = files("agent");
-        settings.retain(|found| found.form == Form::Module);
-        self.layout.settings = self.unique(settings, Severity::Note).pop();
+        self.layout.settings = self.unique(named("agent", &[Form::Module]), Severity::Note).pop();
         entries.iter().for_each(|entry| self.note_if_passed_over(entry));
     }
 
@@ -149,7 +143,7 @@ impl Search<'_> {
 
     fn instructions_folder(&mut self, folder: &Path) {
         let mut entries = self.list(folder, Severity::Error);
-        for entry in entries.extract_if(.., |entry| !is_definition(entry)) {
+        for entry in entries.extract_if(.., |entry| !DEFINITION_FORMS.contains(&entry.form)) {
             if !entry.name.starts_with('.') {
                 let why = "is not loaded: only `.md` files and modules directly in \
                            `instructions/` are instructions";
@@ -193,18 +187,17 @@ impl Search<'_> {
     }
 
     fn note_if_passed_over(&mut self, entry: &Found) {
-        let known: &[&str] = match entry.form {
-            Form::Folder => &["instructions", "skills", "tools"],
-            Form::Module => &["instructions", "agent"],
-            Form::Markdown | Form::Other => return,
-        };
-        let lower = entry.name.to_lowercase();
-        if OTHER_PARTS.contains(&&*entry.name) {
-            let why = "is not loaded: it belongs to a part of eve that eve-instr does not have";
-            self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
-        } else if lower != entry.name && known.contains(&&*lower) {
-            let problem = self.project.problem(&entry.path, "is not loaded under this name");
-            self.report(Severity::Note, problem.fix(format!("write `{lower}` in lower case")));
+        let name = entry.name.to_lowercase();
+        match entry.form {
+            Form::Folder | Form::Module if OTHER_PARTS.contains(&&*name) => {
+                let why = "is not loaded: it belongs to a part of eve that eve-instr does not have";
+                self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
+            }
+            Form::Other if name.starts_with("instructions.") => {
+                let problem = self.project.problem(&entry.path, "is not loaded under this name");
+                self.report(Severity::Note, problem.fix("rename it to `instructions.md`"));
+            }
+            _ => {}
         }
     }
 
@@ -241,7 +234,7 @@ impl Search<'_> {
     /// A link counts as what it leads to. One that leads nowhere fails when it is read.
     fn classify(&self, path: PathBuf, kind: fs::FileType) -> Option<Found> {
         let file_name = path.file_name()?.to_string_lossy();
-        if is_litter(&file_name) || is_companion(&file_name) {
+        if is_litter(&file_name) || is_companion(&file_name.to_lowercase()) {
             return None;
         }
         if kind.is_symlink() {
@@ -251,7 +244,9 @@ impl Search<'_> {
             _ if kind.is_dir() || kind.is_symlink() && path.is_dir() => (&*file_name, Form::Folder),
             Some(("", _)) => (&*file_name, Form::Other),
             Some((stem, end)) if end.eq_ignore_ascii_case("md") => (stem, Form::Markdown),
-            Some((stem, end)) if MODULE_EXTENSIONS.contains(&end) => (stem, Form::Module),
+            Some((stem, end)) if MODULE_EXTENSIONS.contains(&&*end.to_lowercase()) => {
+                (stem, Form::Module)
+            }
             _ => (&*file_name, Form::Other),
         };
         let inner = path.strip_prefix(&self.project.agent).ok()?.iter();

@@ -10,10 +10,10 @@ use crate::{Diagnostic, project::Project};
 /// A markdown instruction is system text, header and all.
 pub(crate) fn instruction(project: &Project, path: &Path) -> Result<Instruction, Diagnostic> {
     let text = project.read_text(path)?;
-    if let Header::Closed { yaml, .. } = split(text.trim_start())
+    if let Header::Closed { yaml, .. } = split(&text)
         && asks_for_user_role(yaml)
     {
-        let line = text.lines().position(|line| line.to_lowercase().contains("role"));
+        let line = text.lines().position(asks_for_user_role);
         let message = "asks for `role: user`, but markdown is always system text";
         let fix = "make it a module that has \
                    `export default defineInstructions({ content, role: \"user\" })`";
@@ -33,7 +33,8 @@ fn asks_for_user_role(yaml: &str) -> bool {
 /// Reads a skill. Its description is empty if its header gives none.
 pub(crate) fn skill(project: &Project, path: &Path, name: &str) -> Result<Skill, Diagnostic> {
     let text = project.read_text(path)?;
-    let problem = |message: &str| project.problem(path, message).at(1);
+    let first_line = text.lines().take_while(|line| line.trim().is_empty()).count() as u32 + 1;
+    let problem = |message: &str| project.problem(path, message).at(first_line);
     let (yaml, body) = match split(&text) {
         Header::None => ("", &*text),
         Header::Closed { yaml, body } => (yaml, body.strip_prefix('\n').unwrap_or(body)),
@@ -47,7 +48,7 @@ pub(crate) fn skill(project: &Project, path: &Path, name: &str) -> Result<Skill,
         Ok(_) => Err(problem("has a header that does not give `description` as text")
             .fix("write it as `description: \"When to use this skill.\"`")),
         Err(error) => Err(problem(&format!("has a header that is not YAML: {}", error.info()))
-            .at(error.marker().line() as u32 + 1)
+            .at(error.marker().line() as u32 + first_line)
             .fix("put quotes around any value that has `: ` in it or starts with a symbol")),
     }
 }
@@ -78,6 +79,8 @@ enum Header<'a> {
 }
 
 fn split(text: &str) -> Header<'_> {
+    // A module that reads a file itself gets its byte order mark too.
+    let text = text.trim_start_matches('\u{feff}').trim_start();
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
     let language = first.strip_prefix("---").map(str::trim);
     if !language.is_some_and(|name| name.is_empty() || name.eq_ignore_ascii_case("yaml")) {
@@ -93,8 +96,8 @@ fn split(text: &str) -> Header<'_> {
     Header::Open
 }
 
-/// The scalar under `name` in a header: null if absent, and bad if it or the header has another
-/// shape. Reading events builds no tree, so neither nesting nor aliases can blow up.
+/// The scalar under `name`, in any letter case: null if absent, and bad if it or the header has
+/// another shape. Reading events builds no tree, so neither nesting nor aliases can blow up.
 fn field(yaml: &str, name: &str) -> Result<Yaml, ScanError> {
     let mut parser = Parser::new_from_str(yaml);
     let (mut found, mut depth, mut key) = (Yaml::Null, 0, None);
@@ -117,7 +120,7 @@ fn field(yaml: &str, name: &str) -> Result<Yaml, ScanError> {
             0 if !node.is_null() => return Ok(Yaml::BadValue),
             1 => match key.take() {
                 None => key = Some(node),
-                Some(key) if key.as_str() == Some(name) => found = node,
+                Some(Yaml::String(key)) if key.eq_ignore_ascii_case(name) => found = node,
                 Some(_) => {}
             },
             _ => {}

@@ -45,9 +45,17 @@ pub(crate) fn way(root: &Path, path: &Path) -> String {
 impl Project {
     pub(crate) fn open(root: PathBuf, variables: Variables) -> Self {
         let inputs = Arc::new(Inputs::new(variables, Vec::new()));
-        let nested = root.join("agent");
-        inputs.note(Input::Kind(nested.clone()));
-        let agent = if nested.is_dir() { nested } else { root.clone() };
+        let is_agent_folder = |path: &PathBuf| {
+            path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("agent")) && {
+                inputs.note(Input::Kind(path.clone()));
+                path.is_dir()
+            }
+        };
+        // The root is listed only if it must be, since any new file there then means a new build.
+        let listed =
+            || inputs.list(&root).ok()?.into_iter().map(|(path, _)| path).find(is_agent_folder);
+        let agent = Some(root.join("agent")).filter(is_agent_folder).or_else(listed);
+        let agent = agent.unwrap_or_else(|| root.clone());
         Self { root, agent, inputs }
     }
 
@@ -71,10 +79,12 @@ impl Project {
 
     pub(crate) fn read_text(&self, path: &Path) -> Result<String, Diagnostic> {
         let bytes = self.inputs.read(path).map_err(|error| self.unreadable(path, &error))?;
-        decode(&bytes).ok_or_else(|| {
-            self.problem(path, "is not text in UTF-8, nor in UTF-16 with a byte order mark")
-                .fix("save it as UTF-8")
-        })
+        decode(&bytes).ok_or_else(|| self.not_text(path))
+    }
+
+    pub(crate) fn not_text(&self, path: &Path) -> Diagnostic {
+        self.problem(path, "is not text in UTF-8, nor in UTF-16 with a byte order mark")
+            .fix("save it as UTF-8")
     }
 }
 
@@ -83,5 +93,5 @@ impl Project {
 pub(crate) fn decode(bytes: &[u8]) -> Option<String> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])?;
-    (!text.contains('\0')).then(|| text.replace("\r\n", "\n"))
+    (!text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
 }

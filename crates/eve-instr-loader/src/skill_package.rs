@@ -16,6 +16,10 @@ use crate::{
     project::{Project, decode},
 };
 
+/// A supporting file of another kind that does not decode is taken to be binary.
+const TEXT_EXTENSIONS: [&str; 10] =
+    [".csv", ".html", ".json", ".markdown", ".md", ".tsv", ".txt", ".xml", ".yaml", ".yml"];
+
 /// Reads the skill in `found`, and returns it with the name of its main file.
 pub(crate) fn read(
     project: &Project,
@@ -45,6 +49,9 @@ pub(crate) fn read(
                 continue;
             }
         };
+        if text.is_none() && TEXT_EXTENSIONS.iter().any(|end| name.to_lowercase().ends_with(end)) {
+            notes.push(Note::Failed(project.not_text(&path)));
+        }
         total += text.as_ref().map_or(0, String::len);
         if total > SKILL_BYTES {
             return Err(too_much(project, &found.path, format!("{} MiB", SKILL_BYTES >> 20)));

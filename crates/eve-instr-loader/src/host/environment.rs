@@ -78,7 +78,7 @@ fn read(path: &Path) -> io::Result<String> {
             "it is not UTF-8; save it as UTF-8",
         ));
     }
-    Ok(text.into_owned())
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Leaves out the values, which are often secrets.

@@ -106,8 +106,9 @@ impl<'s> File<'s> {
     where
         's: 'a,
     {
-        let by_name = SourceType::from_path(self.id).unwrap_or(SourceType::unambiguous());
-        let always_esm = self.id.ends_with(".mjs") || self.id.ends_with(".mts");
+        let name = self.id.to_lowercase();
+        let by_name = SourceType::from_path(&name).unwrap_or(SourceType::unambiguous());
+        let always_esm = name.ends_with(".mjs") || name.ends_with(".mts");
         let source_type =
             if always_esm { by_name.with_module(true) } else { by_name.with_unambiguous(true) };
         let options =

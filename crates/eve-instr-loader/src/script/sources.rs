@@ -64,7 +64,9 @@ impl Sources {
             for import in module.imports.values().filter(|import| import.line.is_some()) {
                 match &import.target {
                     Target::Module(id) => waiting.push(id.clone()),
-                    Target::Broken(why) => problems.push(broken(&id, why).at(import.line)),
+                    Target::Broken(why) => {
+                        problems.push(Diagnostic::with_fix_in(&id, why).at(import.line))
+                    }
                     _ => {}
                 }
             }
@@ -107,8 +109,7 @@ impl Sources {
         let path = path_of(&self.project.root, id);
         let text = || self.project.read_text(&path).map_err(|problem| vec![problem]);
         let data = |format, code| Module { format, code, ..Module::default() };
-        let extension = path.extension().unwrap_or_default().to_string_lossy();
-        match &*extension {
+        match &*extension_of(&path) {
             _ if id.ends_with(RAW) => Ok(data(ModuleFormat::Text, text()?)),
             "json" => {
                 let json = text()?;
@@ -133,7 +134,7 @@ impl Sources {
     }
 
     fn link(&self, mut module: Module, path: &Path) -> Module {
-        let follows_node = path.extension().is_some_and(|end| end == "mjs" || end == "mts")
+        let follows_node = matches!(&*extension_of(path), "mjs" | "mts")
             || self.resolver.locate(path).is_some_and(|(_, in_esm_package)| in_esm_package);
         for (specifier, import) in &mut module.imports {
             import.target = self.resolver.resolve(path, specifier, Via::Import);
@@ -160,11 +161,8 @@ impl Modules for Sources {
     }
 }
 
-fn broken(importer: &str, why: &str) -> Diagnostic {
-    match why.split_once("; ") {
-        Some((message, fix)) => Diagnostic::new(importer, message).fix(fix),
-        None => Diagnostic::new(importer, why),
-    }
+fn extension_of(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 fn throwing(message: &str) -> Module {
