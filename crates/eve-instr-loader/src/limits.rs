@@ -19,8 +19,13 @@ pub const NESTING: usize = 2000;
 #[cfg(feature = "typescript")]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
-    /// How long a build waits for one module. 20 seconds by default.
+    /// How long a build waits for one module. 30 seconds by default.
     pub module_deadline: std::time::Duration,
+    /// How long JavaScript may run without waiting for anything. 20 seconds by default.
+    ///
+    /// A session's code shares one thread, so a loop with no end makes all of it late. Keep this
+    /// below the deadlines, and the failure names the line of the loop.
+    pub busy_time: std::time::Duration,
     /// Bytes that one session's JavaScript may allocate. 128 MiB by default.
     pub memory_bytes: usize,
     /// Bytes of call stack for one session's JavaScript, up to 16 MiB. 1 MiB by default.
@@ -35,7 +40,8 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            module_deadline: std::time::Duration::from_secs(20),
+            module_deadline: std::time::Duration::from_secs(30),
+            busy_time: std::time::Duration::from_secs(20),
             memory_bytes: 128 << 20,
             stack_bytes: 1 << 20,
             engines: 1024,

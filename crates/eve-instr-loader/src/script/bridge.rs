@@ -2,7 +2,15 @@
 //!
 //! `js/native.d.ts` declares the other side.
 
-use std::{collections::BTreeMap, fmt::Display, future::poll_fn, pin::pin, sync::Arc, task::Waker};
+use std::{
+    collections::BTreeMap,
+    fmt::Display,
+    future::poll_fn,
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::pin,
+    sync::Arc,
+    task::{Poll, Waker},
+};
 
 use eve_instr_model::{BoxError, Context, Digest, JsonText, SessionId, memo::MemoError};
 use parking_lot::Mutex;
@@ -159,7 +167,8 @@ impl Bridge {
             let mut future = pin!(future);
             let within_runtime = poll_fn(|task| {
                 let _entered = runtime.as_ref().map(Handle::enter);
-                future.as_mut().poll(task)
+                catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(task)))
+                    .unwrap_or_else(|_| Poll::Ready(Err("it panicked".into())))
             });
             within_runtime.await.map_err(|error| throw(&owner, error))
         })

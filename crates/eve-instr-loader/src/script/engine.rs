@@ -3,6 +3,7 @@
 use std::{
     future::poll_fn,
     io,
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -16,6 +17,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{
     StandIns,
+    brake::Brake,
     bridge::{self, Bridge, Running},
     facts,
     failure::Failure,
@@ -56,21 +58,21 @@ enum Order {
 /// The handle of an engine. The engine stops when this is dropped.
 pub(super) struct Engine {
     orders: UnboundedSender<Order>,
-    interrupt: Arc<AtomicBool>,
+    brake: Arc<Brake>,
     spoiled: AtomicBool,
 }
 
 impl Engine {
     pub(super) fn start(blueprint: Arc<Blueprint>) -> io::Result<Self> {
         let (orders, inbox) = unbounded_channel();
-        let interrupt = Arc::new(AtomicBool::new(false));
+        let brake = Arc::new(Brake::new(blueprint.limits.busy_time));
         let stack = blueprint.limits.stack_bytes.clamp(STACK_RANGE.0, STACK_RANGE.1);
-        let worker = Worker { blueprint, inbox, interrupt: interrupt.clone(), stack };
+        let worker = Worker { blueprint, inbox, brake: brake.clone(), stack, starting: None };
         thread::Builder::new()
             .name("eve-instr-js".into())
             .stack_size(stack + STACK_MARGIN)
-            .spawn(move || block_on(worker.work(), None))?;
-        Ok(Self { orders, interrupt, spoiled: AtomicBool::new(false) })
+            .spawn(move || worker.run())?;
+        Ok(Self { orders, brake, spoiled: AtomicBool::new(false) })
     }
 
     /// Whether further jobs should go to this engine.
@@ -102,7 +104,7 @@ impl Engine {
 
     fn stop(&self) {
         self.spoiled.store(true, Ordering::Relaxed);
-        self.interrupt.store(true, Ordering::Relaxed);
+        self.brake.pull();
         self.orders.send(Order::Stop).ok();
     }
 }
@@ -116,14 +118,27 @@ impl Drop for Engine {
 struct Worker {
     blueprint: Arc<Blueprint>,
     inbox: UnboundedReceiver<Order>,
-    interrupt: Arc<AtomicBool>,
+    brake: Arc<Brake>,
     stack: usize,
+    /// The module of a job that has not yet come to its first wait.
+    starting: Option<Arc<str>>,
 }
 
 impl Worker {
+    fn run(self) {
+        let brake = self.brake.clone();
+        let mut work = pin!(self.work());
+        let timed = poll_fn(|task| {
+            brake.restart_clock();
+            work.as_mut().poll(task)
+        });
+        block_on(timed, None);
+    }
+
     async fn work(mut self) {
         let bridge = Bridge::new(&self.blueprint);
-        let failure = self.host(&bridge).await.err().filter(|_| !self.is_interrupted());
+        let failure = self.host(&bridge).await.err().filter(|_| !self.brake.is_pulled());
+        let failure = failure.map(|failure| failure.blaming(self.starting.take()));
         self.inbox.close();
         while let Ok(order) = self.inbox.try_recv() {
             if let Order::Run(_, running) = order {
@@ -133,18 +148,13 @@ impl Worker {
         bridge.close(failure);
     }
 
-    fn is_interrupted(&self) -> bool {
-        self.interrupt.load(Ordering::Relaxed)
-    }
-
     async fn host(&mut self, bridge: &Arc<Bridge>) -> Result<(), Failure> {
         let cannot_start = |error| Failure::new(format!("cannot start an engine: {error}"));
         let runtime = AsyncRuntime::new().map_err(cannot_start)?;
         runtime.set_memory_limit(self.blueprint.limits.memory_bytes.max(LEAST_MEMORY)).await;
         runtime.set_max_stack_size(self.stack).await;
-        let interrupt = self.interrupt.clone();
-        let handler = move || interrupt.load(Ordering::Relaxed);
-        runtime.set_interrupt_handler(Some(Box::new(handler))).await;
+        let brake = self.brake.clone();
+        runtime.set_interrupt_handler(Some(Box::new(move || brake.must_stop()))).await;
         runtime.set_loader(self.blueprint.linker.clone(), self.blueprint.linker.clone()).await;
         let context = AsyncContext::full(&runtime).await.map_err(cannot_start)?;
 
@@ -179,15 +189,18 @@ impl Worker {
                 next
             });
             let Some(Order::Run(job, running)) = next.await else { return Ok(()) };
-            if self.is_interrupted() {
+            if self.brake.is_pulled() {
                 return Ok(());
             }
+            self.brake.restart_clock();
             let facts = job.context.map(|context| facts::reader(ctx, context)).transpose()?;
             let id = bridge.admit(running);
+            self.starting = Some(job.module.clone());
             run.call::<_, ()>((id, job.operation, &*job.module, job.argument, facts))?;
             // A job goes as far as it can before the next starts, so one that spins is the first
             // without a result.
             ctx.drain_jobs().map_err(|job| rethrow(ctx, &job))?;
+            self.starting = None;
         }
     }
 }

@@ -187,10 +187,12 @@ impl Evaluator {
         self.engine = Some(engine);
 
         let used_network = self.witness.volatile.lock().contains(NETWORK);
-        self.is_provisional |= outcome.as_ref().is_none_or(|done| done.is_err() && used_network);
+        let may_pass = |failure: &Failure| used_network || failure.spoils_engine;
+        self.is_provisional |=
+            outcome.as_ref().is_none_or(|done| done.as_ref().is_err_and(may_pass));
         let outcome = outcome.unwrap_or_else(|| {
             let mut failure = Failure::new(format!("did not finish loading within {allowed:?}"));
-            failure.fix = Some("look for a loop with no end, or an `await` with no answer".into());
+            failure.fix = Some("look for an `await` that gets no answer".into());
             Err(failure)
         });
         let described = decode(outcome).map_err(|why| [why.locate(&id, &**self.sources())])?;

@@ -1,5 +1,7 @@
 //! An exception, and the place in the author's source that it came from.
 
+use std::sync::Arc;
+
 use eve_instr_model::manifest::Target;
 use rquickjs::{Coerced, Value};
 use serde::Deserialize;
@@ -17,6 +19,9 @@ pub(super) struct Failure {
     stack: String,
     /// Whether the engine is unfit for further jobs.
     pub(super) spoils_engine: bool,
+    /// The definition to blame if the stack shows none, when that may not be the job's own.
+    #[serde(skip)]
+    culprit: Option<Arc<str>>,
 }
 
 impl Failure {
@@ -31,18 +36,28 @@ impl Failure {
         Self { stack: stack.unwrap_or_default(), ..Self::new(text) }
     }
 
+    pub(super) fn blaming(self, culprit: Option<Arc<str>>) -> Self {
+        Self { culprit, ..self }
+    }
+
     /// Says which limit was passed, if one was. With no memory left for an error, `null` is thrown.
     pub(super) fn naming(self, limits: &Limits) -> Self {
-        let (what, bytes, fix) = match &*self.message {
+        let size = |bytes: usize| format!("{} MiB", bytes as f64 / f64::from(1 << 20));
+        let (what, limit, fix) = match &*self.message {
             "InternalError: out of memory" | "null" => {
-                ("ran out of memory", limits.memory_bytes, "hold less at once")
+                ("ran out of memory", size(limits.memory_bytes), "hold less at once")
             }
             "RangeError: Maximum call stack size exceeded" => {
-                ("ran out of stack", limits.stack_bytes, "look for a recursion with no end")
+                ("ran out of stack", size(limits.stack_bytes), "look for a recursion with no end")
             }
+            "InternalError: interrupted" => (
+                "ran without a pause",
+                format!("{:?}", limits.busy_time),
+                "look for a loop with no end",
+            ),
             _ => return self,
         };
-        let message = format!("{what}, at the limit of {} MiB", bytes as f64 / f64::from(1 << 20));
+        let message = format!("{what}, up to the limit of {limit}");
         Self { message, fix: Some(fix.into()), spoils_engine: true, ..self }
     }
 
@@ -51,7 +66,8 @@ impl Failure {
         let place = self.stack.lines().find_map(|frame| authors_place(frame, modules));
         let place = place.or_else(|| faulty_import(&self.message, entry, modules));
         let (file, line) = place.unwrap_or_else(|| {
-            (entry.into(), modules.compiled(entry).and_then(|module| module.export_line))
+            let file = self.culprit.as_deref().unwrap_or(entry);
+            (file.into(), modules.compiled(file).and_then(|module| module.export_line))
         });
         let message =
             if file == entry { self.message } else { format!("{} (for {entry})", self.message) };

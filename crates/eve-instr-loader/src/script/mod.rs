@@ -4,6 +4,7 @@
 //! each definition is. At run time a [`program`] takes its modules from the manifest, and borrows
 //! each session's [`engine`] from the [`pool`]. The JavaScript side is in `js/`.
 
+mod brake;
 mod bridge;
 mod compile;
 mod engine;
@@ -70,6 +71,6 @@ pub(crate) fn environment(root: &Path, variables: &Variables) -> Result<Environm
     };
     environment.map_err(|EnvironmentError { path, source }| {
         let file = path.file_name().unwrap_or_default().to_string_lossy();
-        Diagnostic::new(file, format!("cannot be read: {source}")).fix("repair it or remove it")
+        Diagnostic::with_fix_in(file, &format!("cannot be read: {source}"))
     })
 }

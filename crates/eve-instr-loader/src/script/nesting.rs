@@ -6,7 +6,10 @@
 use std::{io, thread};
 
 use oxc::{
-    ast::ast::{BindingPattern, Expression, Program, Statement, TSType},
+    ast::ast::{
+        AssignmentTarget, BindingPattern, Expression, JSXChild, Program, Statement,
+        TSNamespaceDeclaration, TSType,
+    },
     ast_visit::{Visit, walk},
     span::GetSpan,
 };
@@ -94,6 +97,18 @@ impl<'a> Visit<'a> for Gauge {
 
     fn visit_binding_pattern(&mut self, node: &BindingPattern<'a>) {
         self.descend(node, |gauge| walk::walk_binding_pattern(gauge, node));
+    }
+
+    fn visit_assignment_target(&mut self, node: &AssignmentTarget<'a>) {
+        self.descend(node, |gauge| walk::walk_assignment_target(gauge, node));
+    }
+
+    fn visit_jsx_child(&mut self, node: &JSXChild<'a>) {
+        self.descend(node, |gauge| walk::walk_jsx_child(gauge, node));
+    }
+
+    fn visit_ts_namespace_declaration(&mut self, node: &TSNamespaceDeclaration<'a>) {
+        self.descend(node, |gauge| walk::walk_ts_namespace_declaration(gauge, node));
     }
 
     fn visit_ts_type(&mut self, node: &TSType<'a>) {

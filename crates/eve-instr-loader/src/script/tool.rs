@@ -33,7 +33,7 @@ impl InputSchema {
 
     fn check(&self, input: &Value) -> Result<(), String> {
         self.0.validate(input, self.1).map_err(|error| {
-            let causes: Vec<_> = error.causes.iter().map(|cause| format!("{cause:#}")).collect();
+            let causes: Vec<_> = error.causes.iter().map(ToString::to_string).collect();
             one_line(&causes.join("; "))
         })
     }

@@ -57,7 +57,7 @@ export function handlerArguments(type, job) {
     type === "turn.started"
       ? { turnId: job.fact("turnId") }
       : { predecessor: sessionOf(job).predecessor };
-  return [{ type, data }, contextOf(job, "array")];
+  return /** @type {const} */ ([{ type, data }, contextOf(job, "array")]);
 }
 
 /**

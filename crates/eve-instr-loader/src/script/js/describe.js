@@ -71,7 +71,7 @@ function jsonSchemaOf({ inputSchema = { type: "object", properties: {} } }, modu
     const core = /** @type {{ toJSONSchema: Function }} */ (loadFrom(module, "zod/v4/core", true));
     return core.toJSONSchema(inputSchema, { io: "input", target: "draft-7" });
   }
-  const message = `has a ${standard.vendor} schema that cannot give its JSON Schema`;
+  const message = `has a schema from ${standard.vendor} that cannot give its JSON Schema`;
   throw new Mistake(message, "use zod 4, or plain JSON Schema");
 }
 
@@ -94,7 +94,7 @@ export const operations = {
     const window = agent.modelContextWindowTokens;
     if (window !== undefined && !(Number.isSafeInteger(window) && Number(window) > 0)) {
       const fix = "make it a whole number above zero";
-      throw new Mistake("gives `modelContextWindowTokens` as something else than a count", fix);
+      throw new Mistake("gives `modelContextWindowTokens` as something other than a count", fix);
     }
     const reasoning = agent.reasoning === undefined ? undefined : textOf(agent, "reasoning");
     const model = modelIdOf(agent.model);

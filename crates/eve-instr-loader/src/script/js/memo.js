@@ -117,6 +117,18 @@ export function signalOf(job) {
 }
 
 /**
+ * Counts `key` as used, so that what is saved under it stays.
+ * @param {Job} job
+ * @param {unknown} key
+ */
+export function keep(job, key) {
+  const json = jsonOf(key, "key");
+  // Half of a surrogate pair is not text to Rust, so its escape stands for it.
+  const spelt = json.includes("\\ud") ? json.replace(/\\\\|\\(?=ud)/g, "\\\\") : json;
+  return native.claim(job.id, spelt);
+}
+
+/**
  * @param {Job} job
  * @param {unknown} key
  * @param {Function} compute
@@ -124,7 +136,7 @@ export function signalOf(job) {
 export async function memo(job, key, compute) {
   if (inside === job) throw new Error(native.nestedMemo);
   if (typeof compute !== "function") throw new Error("`ctx.memo` takes a key and a function");
-  const { saved, number, idempotencyKey } = JSON.parse(native.claim(job.id, jsonOf(key, "key")));
+  const { saved, number, idempotencyKey } = JSON.parse(keep(job, key));
   if (number === undefined) return saved;
   const occurrence = {
     idempotencyKey,

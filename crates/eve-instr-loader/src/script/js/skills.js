@@ -2,7 +2,7 @@
 
 import { functionContext, handlerArguments } from "./context.js";
 import { Mistake, fieldsOf, isFields, kindOf, textOf } from "./definitions.js";
-import { memo } from "./memo.js";
+import { keep, memo } from "./memo.js";
 
 const FORM = 'defineSkill({ description: "…", content: "…" })';
 const FIELDS = ["description", "content", "files", "license", "metadata", "deferred"];
@@ -63,6 +63,41 @@ function skillsOf(name, result, fromHandler) {
   return Object.entries(fields).map(([key, value]) => skillOf(key, value, fromHandler));
 }
 
+/**
+ * The memo keys that each module's handlers last used.
+ * @type {Map<string, unknown[]>}
+ */
+const keysUsed = new Map();
+
+/**
+ * Skills are asked for before each call, so a memo makes a handler run once a session or a turn.
+ * @param {string} type
+ * @param {Function} handle
+ * @param {Job} job
+ */
+async function handleOnce(type, handle, job) {
+  const owner = `${type} ${job.module}`;
+  let ownKeys = keysUsed.get(owner) ?? [];
+  const occasion = type === "turn.started" ? [type, job.fact("turnId")] : [type];
+  const skills = await memo({ ...job }, occasion, async () => {
+    /** @type {unknown[]} */
+    const keys = [];
+    keysUsed.set(owner, keys);
+    ownKeys = [];
+    const [event, context] = handlerArguments(type, job);
+    context.memo = async (key, compute) => {
+      const scoped = { [type]: key ?? null };
+      const result = await memo(job, scoped, compute);
+      keys.push(scoped);
+      return result;
+    };
+    return skillsOf(job.argument, await handle(event, context), true);
+  });
+  // A handler that was passed over must find its own memos in the next turn.
+  for (const key of ownKeys) keep(job, key);
+  return skills;
+}
+
 /** @type {Record<string, Operation>} */
 export const operations = {
   async skills(definition, job) {
@@ -72,15 +107,10 @@ export const operations = {
       );
     if (evaluate) return skillsOf(job.argument, await evaluate(functionContext(job)), false);
 
-    // Memos make a handler run once a session or once a turn. The later one has the last word.
+    // The later handler has the last word.
     let skills;
-    for (const event of ["session.started", "turn.started"]) {
-      const handle = events[event];
-      if (handle === undefined) continue;
-      const key = event === "turn.started" ? [event, job.fact("turnId")] : [event];
-      skills = await memo({ ...job }, key, async () =>
-        skillsOf(job.argument, await handle(...handlerArguments(event, job)), true),
-      );
+    for (const type of ["session.started", "turn.started"]) {
+      if (events[type] !== undefined) skills = await handleOnce(type, events[type], job);
     }
     return skills ?? [];
   },
