@@ -47,7 +47,8 @@ fn median(sh: &Shell, results: &Path, id: &str) -> Result<Duration> {
     while let Some(folder) = folders.pop() {
         if read(&folder.join("new/benchmark.json")).is_ok_and(|about| about["full_id"] == id) {
             let estimates = read(&folder.join("new/estimates.json"))?;
-            let nanoseconds = estimates["median"]["point_estimate"].as_f64().context("no median")?;
+            let nanoseconds =
+                estimates["median"]["point_estimate"].as_f64().context("no median")?;
             return Ok(Duration::from_secs_f64(nanoseconds / 1e9));
         }
         folders.extend(sh.read_dir(folder)?.into_iter().filter(|path| path.is_dir()));

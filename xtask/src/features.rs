@@ -38,7 +38,9 @@ pub(crate) fn check(sh: &Shell) -> Result<()> {
             ensure!(brings.is_none_or(is_there), "{package}/{feature} does not need {brings:?}");
         }
     }
-    Ok(())
+    // Only without its engine does the loader refuse modules.
+    let selection = ["--locked", "--package", "eve-instr-loader", "--no-default-features"];
+    Ok(cmd!(sh, "cargo test {selection...} --test loader").run()?)
 }
 
 /// Lints `package` with just `features`, and returns the names of all that it then depends on.

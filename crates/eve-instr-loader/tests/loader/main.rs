@@ -1,0 +1,35 @@
+//! Tests of the loader through its public API, on scratch projects.
+
+#![allow(clippy::unwrap_used, reason = "test helpers fail by panicking")]
+
+#[cfg(feature = "typescript")]
+mod cache;
+#[cfg(feature = "typescript")]
+mod chat;
+#[cfg(feature = "typescript")]
+mod context;
+#[cfg(feature = "typescript")]
+mod diagnostics;
+mod discovery;
+#[cfg(feature = "typescript")]
+mod engines;
+#[cfg(feature = "typescript")]
+mod imports;
+#[cfg(feature = "typescript")]
+mod limits;
+#[cfg(feature = "typescript")]
+mod manifests;
+mod markdown;
+#[cfg(feature = "typescript")]
+mod memos;
+#[cfg(not(feature = "typescript"))]
+mod no_engine;
+#[cfg(feature = "typescript")]
+mod saved_files;
+#[cfg(feature = "typescript")]
+mod skills;
+#[cfg(feature = "typescript")]
+mod stand_ins;
+mod support;
+#[cfg(feature = "typescript")]
+mod tools;

@@ -1,0 +1,82 @@
+//! Markdown instructions and skills, and their headers.
+
+use eve_instr_loader::FILE_BYTES;
+
+use crate::support::{Project, Verdicts};
+
+#[test]
+fn a_header_cannot_make_markdown_user_text() {
+    let cases = [
+        ("plainly", "---\nrole: user\n---\nHi.", 2),
+        ("in quotes and capitals", "---\n\"Role\": 'USER' # seed\n---\nHi.", 2),
+        ("after blank lines", "\n\n---\nrole: user\n---\nHi.", 4),
+        ("after another mention", "---\ntitle: role play\nrole: user\n---\nHi.", 3),
+        ("beside a slip", "---\ntitle: a: b\nrole: user\n---\nHi.", 3),
+        ("with other line ends", "---\rrole: user\r---\rHi.", 2),
+    ];
+    let mut verdicts = Verdicts::default();
+    for (case, text, line) in cases {
+        let refusal = format!(
+            "error: instructions.md:{line}: asks for `role: user`, but markdown is always system \
+             text; make it a module that has \
+             `export default defineInstructions({{ content, role: \"user\" }})`"
+        );
+        verdicts.compare(case, Project::new(&[("instructions.md", text)]).outline(), [refusal]);
+    }
+}
+
+#[test]
+fn other_markdown_is_kept_word_for_word() {
+    for text in ["---\nrole: system\n---\nHi.", "role: user", "---\nnot: [yaml\n---\n${x}  \n\tY"] {
+        let outline = Project::new(&[("instructions.md", text)]).outline();
+        assert_eq!(outline, [format!("instructions.md System: {text}")]);
+    }
+}
+
+#[test]
+fn a_skills_description_comes_from_its_header_or_its_first_line() {
+    let cases = [
+        ("a header", "---\ndescription: Refunds.\n---\nBody.", "skill a: Refunds."),
+        ("folded", "---\ndescription: >\n  Two\n  lines.\n---\nBody.", "skill a: Two lines."),
+        ("a capital", "---\nDescription: Refunds.\n---\nBody.", "skill a: Refunds."),
+        ("after a blank line", "\n---\ndescription: Refunds.\n---\nBody.", "skill a: Refunds."),
+        (
+            "a nested one does not count",
+            "---\nx:\n  description: No.\n---\nBody.",
+            "skill a: Body.",
+        ),
+        ("a heading", "\n## Refunds\nBody.", "skill a: Refunds"),
+        ("no text", "", "skill a: Instructions for the a skill."),
+        (
+            "a header with no end",
+            "---\ndescription: Refunds.\nBody.",
+            "error: skills/a.md:1: has a header with no end; close it with a line of `---`",
+        ),
+        (
+            "a list",
+            "---\ndescription: [a, b]\n---\n",
+            "error: skills/a.md:1: has a header that does not give `description` as text; \
+             write it as `description: \"When to use this skill.\"`",
+        ),
+        (
+            "a colon in a value",
+            "\n---\nname: a\ndescription: Use when: asked\n---\n",
+            "error: skills/a.md:4: has a header that is not YAML: mapping values are not allowed \
+             in this context; put quotes around any value that has `: ` in it or starts with a \
+             symbol",
+        ),
+    ];
+    let mut verdicts = Verdicts::default();
+    for (case, text, expected) in cases {
+        let project = Project::new(&[("instructions.md", ""), ("skills/a.md", text)]);
+        verdicts.compare(case, project.outline(), [expected]);
+    }
+}
+
+#[test]
+fn a_file_over_the_limit_is_refused() {
+    let project = Project::new(&[("instructions.md", &"a".repeat(FILE_BYTES as usize + 1))]);
+    let refusal = "error: instructions.md: cannot be read: it is over the limit of 8 MiB; \
+                   shorten it or split it";
+    assert_eq!(project.outline(), [refusal]);
+}

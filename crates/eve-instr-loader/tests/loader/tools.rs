@@ -1,0 +1,202 @@
+//! Tools: their results, schemas and approval policies.
+
+use eve_instr_model::Caller;
+use eve_instr_runtime::Answer;
+
+use crate::{
+    chat::{Chat, tool_result},
+    support::{Project, Verdicts, check_outlines},
+};
+
+/// A project with the tool `t`, whose fields are on line 2.
+fn project(fields: &str) -> Project {
+    let tool = format!(
+        "import {{ defineTool, toolOutput }} from 'eve/tools'; \
+         import {{ always, never, once }} from 'eve/tools/approval';\n\
+         export default defineTool({{ description: 'T.', execute: () => 'ran', {fields} }})"
+    );
+    Project::new(&[("instructions.md", ""), ("tools/t.ts", &tool)])
+}
+
+/// Each case has a name, the tool's fields, the model's arguments and what it is told.
+async fn check(cases: &[(&str, &str, &str, &str)]) {
+    let mut verdicts = Verdicts::default();
+    for (case, fields, arguments, expected) in cases {
+        let project = project(fields);
+        verdicts.compare(
+            case,
+            Chat::new(&project.loader()).call("s", "t", arguments).await,
+            *expected,
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_result_is_text_or_json() {
+    check(&[
+        ("text", "execute: () => ' \"a\" '", "{}", " \"a\" "),
+        ("an object", "execute: async (input) => ({ input })", r#"{"a": 1}"#, r#"{"input":{"a":1}}"#),
+        ("nothing", "execute() {}", "", "null"),
+        ("a generator's last value", "async *execute() { yield 1; yield 2 }", "{}", "2"),
+        ("for the model", "toModelOutput: (out) => toolOutput.text(`${out}!`)", "{}", "ran!"),
+        (
+            "the context",
+            "execute: (_, ctx) => [ctx.session.id, ctx.callId, ctx.toolName, ctx.abortSignal.aborted]",
+            "{}",
+            r#"["s","call-1","t",false]"#,
+        ),
+        ("a throw", "execute() { throw new Error('no') }", "{}", "error: tools/t.ts:2: no"),
+    ])
+    .await;
+}
+
+const PLAIN: &str =
+    "inputSchema: { type: 'object', properties: { n: { type: 'integer' } }, required: ['n'] }";
+/// What zod and its kind provide. It doubles `n`.
+const STANDARD: &str = "execute: (input) => input, inputSchema: { '~standard': { \
+    validate: async ({ n }) => n ? { value: n * 2 } : { issues: [{ message: 'Required', path: ['a', { key: 'n' }] }] }, \
+    jsonSchema: { input: () => ({ $schema: 'draft-07', type: 'object' }) } } }";
+
+#[tokio::test]
+async fn input_is_checked_before_a_tool_runs() {
+    let deep = "[".repeat(100_000);
+    check(&[
+        ("it fits", PLAIN, r#"{"n": 1}"#, "ran"),
+        ("a field is missing", PLAIN, "{}", "error: invalid input: at '': missing properties 'n'"),
+        (
+            "a wrong type",
+            PLAIN,
+            r#"{"n": "1"}"#,
+            "error: invalid input: at '/n': want integer, but got string",
+        ),
+        (
+            "not JSON",
+            PLAIN,
+            "{",
+            "error: invalid input: EOF while parsing an object at line 1 column 1",
+        ),
+        (
+            "too deep",
+            PLAIN,
+            &deep,
+            "error: invalid input: recursion limit exceeded at line 1 column 128",
+        ),
+        ("a schema's output is the input", STANDARD, r#"{"n": 2}"#, "4"),
+        ("a schema's issues", STANDARD, "{}", "error: invalid input: a.n: Required"),
+    ])
+    .await;
+}
+
+#[test]
+fn the_model_is_offered_json_schema() {
+    let cases = [
+        (PLAIN, r#"{"type":"object","properties":{"n":{"type":"integer"}},"required":["n"]}"#),
+        (STANDARD, r#"{"type":"object"}"#),
+        ("", r#"{"type":"object","properties":{}}"#),
+    ];
+    for (fields, schema) in cases {
+        let inspection = project(fields).loader().load().unwrap().inspect();
+        assert_eq!(inspection.tools[0].input_schema.as_str(), schema);
+    }
+}
+
+#[tokio::test]
+async fn a_call_runs_only_on_a_clear_yes() {
+    let by_amount = "approval: ({ toolInput }) => toolInput.n > 10";
+    let with_bad_input = format!("approval: always(), {PLAIN}");
+    check(&[
+        ("always", "approval: always()", "{}", "parked"),
+        ("never", "approval: never()", "{}", "ran"),
+        ("the earlier name", "needsApproval: always()", "{}", "parked"),
+        ("a small amount", by_amount, r#"{"n": 1}"#, "ran"),
+        ("a large amount", by_amount, r#"{"n": 11}"#, "parked"),
+        ("under `request`", "approval: { request: async () => 'approved' }", "{}", "ran"),
+        (
+            "denied",
+            "approval: () => ({ type: 'denied', reason: 'closed' })",
+            "{}",
+            "error: This call did not run: closed",
+        ),
+        ("a policy that throws", "approval() { throw new Error() }", "{}", "parked"),
+        ("an answer that means nothing", "approval: () => 'yes'", "{}", "parked"),
+        ("a policy that was not called", "approval: never", "{}", "parked"),
+        ("no policy at all", "approval: 'never'", "{}", "parked"),
+        (
+            "nobody is asked about bad input",
+            &with_bad_input,
+            "{}",
+            "error: This call did not run: invalid input: at '': missing properties 'n'",
+        ),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn once_asks_once_in_each_session() {
+    let project = project("approval: once()");
+    let chat = Chat::new(&project.loader());
+    assert_eq!(chat.call("s", "t", "{}").await, "parked");
+    let approve = Answer::Approve { call: "call-1".into(), by: Caller::new("boss") };
+    let resumed = chat.0.session("s".parse().unwrap()).begin_resumed(vec![approve]).await;
+    assert_eq!(tool_result(resumed.unwrap()).await, "ran");
+    assert_eq!(chat.call("s", "t", "{}").await, "ran");
+    assert_eq!(chat.call("other", "t", "{}").await, "parked");
+}
+
+#[test]
+fn a_tool_that_cannot_work_is_reported_and_not_offered() {
+    let cases = [
+        (
+            "execute: undefined",
+            ":2: is not offered: gives `execute` as undefined; make it a function",
+        ),
+        ("description: 1", ":2: is not offered: gives `description` as a number; make it a string"),
+        (
+            "inputSchema: { '~standard': { vendor: 'old' } }",
+            ":2: is not offered: has a schema from old that cannot give its JSON Schema; \
+             use zod 4, or plain JSON Schema",
+        ),
+        ("inputSchema: { type: 'text' }", ": is not offered: `inputSchema` is not a JSON Schema: "),
+        (
+            "inputSchema: { $ref: 'other.json' }",
+            ": is not offered: `inputSchema` is not a JSON Schema: ",
+        ),
+    ];
+    for (fields, start) in cases {
+        let outline = project(fields).outline();
+        let start = format!("failed: tools/t.ts{start}");
+        assert!(
+            matches!(&outline[..], [note] if note.starts_with(&start)),
+            "{fields}: {outline:?}"
+        );
+    }
+}
+
+#[test]
+fn a_tool_is_named_by_its_path() {
+    const TOOL: &str = "export default { description: 'T.', execute() {} }";
+    const ROOT: (&str, &str) = ("instructions.md", "");
+    let disabled = "import { disableTool } from 'eve/tools'; export default disableTool()";
+    check_outlines(&[
+        (
+            "in a folder",
+            &[ROOT, ("tools/crm/find.ts", TOOL), ("tools/a.js", TOOL)],
+            &["tool a", "tool crm-find"],
+        ),
+        ("one of eve's, turned off", &[ROOT, ("tools/bash.ts", disabled)], &[]),
+        (
+            "two of one name",
+            &[ROOT, ("tools/a/b.ts", TOOL), ("tools/a-b.ts", TOOL), ("tools/c.ts", TOOL)],
+            &[
+                "tool c",
+                "failed: tools/a/b.ts: and tools/a-b.ts both define `a-b`; rename or remove one of them",
+            ],
+        ),
+        (
+            "a name that models refuse",
+            &[ROOT, ("tools/a b.ts", TOOL)],
+            &["failed: tools/a b.ts: is not offered: `a b` cannot name a tool: use 1 to 64 ASCII \
+               letters, digits, `_` and `-`, starting with a letter or a digit, and not with `eve__`"],
+        ),
+    ]);
+}
