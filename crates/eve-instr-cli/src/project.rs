@@ -40,6 +40,10 @@ impl Project {
         if let Some(mebibytes) = options.script_memory {
             limits.memory_bytes = usize::from(mebibytes) << 20;
         }
+        if let Some(timeout) = options.resolver_timeout {
+            // A loop must be stopped ahead of the deadline, or its line is not known.
+            limits.busy_time = timeout / 3 * 2;
+        }
         Self { options, loader: Loader::new(".").limits(limits) }
     }
 

@@ -51,6 +51,10 @@ impl<'s> File<'s> {
         Self { id, source, line_starts: std::iter::once(0).chain(breaks).collect() }
     }
 
+    fn is_authors(&self) -> bool {
+        !self.id.contains("node_modules/")
+    }
+
     fn line(&self, offset: u32) -> u32 {
         self.line_starts.partition_point(|start| *start <= offset) as u32
     }
@@ -101,14 +105,18 @@ impl<'s> File<'s> {
     }
 
     /// Syntax decides between the two kinds of module, except that `.mjs` and `.mts` are never
-    /// CommonJS.
+    /// CommonJS, and nor is an author's file that exports nothing in either way.
     fn parse<'a>(&self, allocator: &'a Allocator) -> Result<Program<'a>, Vec<Diagnostic>>
     where
         's: 'a,
     {
         let name = self.id.to_lowercase();
         let by_name = SourceType::from_path(&name).unwrap_or(SourceType::unambiguous());
-        let always_esm = name.ends_with(".mjs") || name.ends_with(".mts");
+        let always_esm = match name.rsplit('.').next() {
+            Some("mjs" | "mts") => true,
+            Some("js" | "ts") => self.is_authors() && !self.source.contains("export"),
+            _ => false,
+        };
         let source_type =
             if always_esm { by_name.with_module(true) } else { by_name.with_unambiguous(true) };
         let options =
@@ -133,11 +141,10 @@ impl<'s> File<'s> {
     }
 
     fn print(&self, program: &Program<'_>) -> (String, Vec<[u32; 3]>) {
-        let is_authors = !self.id.contains("node_modules/");
         let options = CodegenOptions {
             comments: CommentOptions::disabled(),
             indent_width: 0,
-            source_map_path: is_authors.then(|| self.id.into()),
+            source_map_path: self.is_authors().then(|| self.id.into()),
             ..CodegenOptions::default()
         };
         let printed = Codegen::new().with_options(options).build(program);

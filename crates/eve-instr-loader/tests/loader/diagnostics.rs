@@ -44,6 +44,11 @@ fn a_bad_definition_gets_its_line_and_its_fix() {
             " has no default export; put `export default` before its definition",
         ),
         (
+            "no export at all",
+            "",
+            " has no default export; put `export default` before its definition",
+        ),
+        (
             "an unsupported event",
             &dynamic("{ events: { 'step.started'() {} } }"),
             "5: handles the unsupported event `step.started`; use `session.started` or \

@@ -25,13 +25,13 @@ const SERVICES = new Map([
 const isDynamic = (value) => isFields(value) && value.kind === DYNAMIC;
 
 /** @param {Fields} definition */
-function scopesOf({ kind: _, ...source }) {
-  if (typeof source.evaluate === "function") return ["function"];
-  if (!isFields(source.events) || Object.keys(source).length > 1) {
+function scopesOf({ evaluate, events, ...rest }) {
+  if (typeof evaluate === "function") return ["function"];
+  if (!isFields(events) || Object.keys(rest).some((name) => name !== "kind")) {
     const fix = 'give it `(ctx) => …`, or `{ events: { "turn.started": (event, ctx) => … } }`';
     throw new Mistake("calls `defineDynamic` with neither a function nor just `events`", fix);
   }
-  const handlers = Object.entries(source.events).filter(([, handle]) => handle !== undefined);
+  const handlers = Object.entries(events).filter(([, handle]) => handle !== undefined);
   for (const [event, handle] of handlers) {
     if (!SCOPES.has(event)) {
       const fix =

@@ -65,6 +65,7 @@ Object.defineProperties(globalThis, {
   __carryMemoThrough: { value: carryThrough },
 });
 
+// oxlint-disable-next-line unicorn/no-thenable -- A promise is one already.
 Object.defineProperty(Promise.prototype, "then", {
   /** @type {(this: Promise<unknown>, ...callbacks: Parameters<typeof then>) => Promise<unknown>} */
   value(fulfilled, rejected) {
