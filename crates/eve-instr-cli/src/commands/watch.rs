@@ -2,12 +2,12 @@
 
 use std::{
     io::{self, IsTerminal},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
+use console::Term;
 use eve_instr_runtime::{Error, Outcome, RunningTurn, TurnEvent};
 use futures_util::StreamExt;
-use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::{
     args::Format,
@@ -15,6 +15,7 @@ use crate::{
 };
 
 const TICK: Duration = Duration::from_millis(100);
+const FRAMES: [char; 8] = ['⠁', '⠂', '⠄', '⡀', '⢀', '⠠', '⠐', '⠈'];
 
 /// Waits for `turn`, and prints its reply unless the format is JSON.
 ///
@@ -24,7 +25,7 @@ pub(super) async fn watch(mut turn: RunningTurn, format: Format) -> anyhow::Resu
     let mut screen = Screen {
         streams: io::stdout().is_terminal() && !format.json,
         shows_progress: io::stderr().is_terminal(),
-        spinner: None,
+        spinning_since: None,
         activity: "waiting",
         line_is_open: false,
     };
@@ -37,7 +38,7 @@ pub(super) async fn watch(mut turn: RunningTurn, format: Format) -> anyhow::Resu
                 None => break,
             },
             Ok(()) = &mut interrupt, if !cancellation.is_cancelled() => cancellation.cancel(),
-            () = tokio::time::sleep(TICK), if screen.shows_progress => screen.tick(),
+            () = tokio::time::sleep(TICK), if screen.shows_progress => screen.tick()?,
         }
     }
     screen.finish_line()?;
@@ -56,7 +57,7 @@ pub(super) async fn watch(mut turn: RunningTurn, format: Format) -> anyhow::Resu
 struct Screen {
     streams: bool,
     shows_progress: bool,
-    spinner: Option<ProgressBar>,
+    spinning_since: Option<Instant>,
     activity: &'static str,
     /// Whether streamed text has left the cursor in the middle of a line.
     line_is_open: bool,
@@ -67,7 +68,7 @@ impl Screen {
         let columns = ui::width() - 2;
         let (activity, line) = match event {
             TurnEvent::Text(text) if self.streams && !text.is_empty() => {
-                self.stop_spinner();
+                self.stop_spinner()?;
                 self.line_is_open = !text.ends_with('\n');
                 return ui::print_data(&text);
             }
@@ -99,26 +100,27 @@ impl Screen {
         Ok(())
     }
 
-    fn tick(&mut self) {
+    /// The line is not padded, as progress bars are: the terminal's echo of Ctrl-C would wrap, and
+    /// leave it behind.
+    fn tick(&mut self) -> io::Result<()> {
         if self.line_is_open {
-            return;
+            return Ok(());
         }
-        let spinner = self.spinner.get_or_insert_with(|| {
-            let style = ProgressStyle::with_template("{spinner} {msg} {elapsed} (Ctrl-C cancels)");
-            ProgressBar::new_spinner().with_style(style.expect("a valid template"))
-        });
-        spinner.set_message(self.activity);
-        spinner.tick();
+        let waited = self.spinning_since.get_or_insert_with(Instant::now).elapsed();
+        let frame = FRAMES[waited.div_duration_f32(TICK) as usize % FRAMES.len()];
+        let line = format!("{frame} {} {}s (Ctrl-C cancels)", self.activity, waited.as_secs());
+        let terminal = Term::buffered_stderr();
+        terminal.clear_line()?;
+        terminal.write_str(&line)?;
+        terminal.flush()
     }
 
-    fn stop_spinner(&mut self) {
-        if let Some(spinner) = self.spinner.take() {
-            spinner.finish_and_clear();
-        }
+    fn stop_spinner(&mut self) -> io::Result<()> {
+        self.spinning_since.take().map_or(Ok(()), |_| Term::stderr().clear_line())
     }
 
     fn finish_line(&mut self) -> io::Result<()> {
-        self.stop_spinner();
+        self.stop_spinner()?;
         if std::mem::take(&mut self.line_is_open) { ui::print("\n") } else { Ok(()) }
     }
 }
