@@ -9,7 +9,7 @@ type Feature = (&'static str, Option<&'static str>);
 const LIBRARIES: [(&str, &[Feature]); 4] = [
     ("eve-instr-model", &[]),
     ("eve-instr-loader", &[("typescript", Some("rquickjs"))]),
-    ("eve-instr-runtime", &[("http", Some("reqwest"))]),
+    ("eve-instr-runtime", &[("http", Some("reqwest")), ("bench", None)]),
     (
         "eve-instr-store",
         &[

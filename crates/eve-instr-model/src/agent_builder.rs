@@ -31,6 +31,9 @@ pub enum AgentError {
         /// Its size.
         bytes: usize,
     },
+    /// An instruction definition and a function that gives skills would share their memos.
+    #[error("`{0}` names both an instruction and a function that gives skills; rename one")]
+    SharedName(Source),
     /// [`AgentBuilder::without`] named something that is not there.
     #[error("the agent has no definition, skill or tool named `{0}` to remove")]
     Unknown(String),
@@ -184,6 +187,9 @@ impl AgentBuilder {
             return Err(AgentError::Unknown(name));
         }
         for Definition { source, kind } in &self.definitions {
+            if self.dynamic_skills.iter().any(|skills| skills.source == *source) {
+                return Err(AgentError::SharedName(source.clone()));
+            }
             if let DefinitionKind::Static(instruction) = kind {
                 AgentError::check_size(source.as_str(), instruction.content())?;
             }

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::limits::ID_BYTES;
 
@@ -17,7 +17,7 @@ pub struct IdError {
 macro_rules! text_type {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
         #[serde(transparent)]
         pub struct $name(Arc<str>);
 
@@ -35,7 +35,7 @@ macro_rules! text_type {
         }
     };
     ($(#[$doc:meta])* $name:ident, any text) => {
-        text_type!($(#[$doc])* $name);
+        text_type!($(#[$doc])* #[derive(Deserialize)] $name);
 
         impl From<&str> for $name {
             fn from(text: &str) -> Self {
@@ -60,6 +60,12 @@ macro_rules! text_type {
                     1..=ID_BYTES => Ok(Self(text.into())),
                     length => Err(IdError { kind: $kind, length }),
                 }
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
             }
         }
     };
@@ -97,5 +103,19 @@ mod tests {
         }
         assert!("".parse::<SessionId>().is_err());
         assert!("x".repeat(ID_BYTES + 1).parse::<SessionId>().is_err());
+    }
+
+    #[test]
+    fn deserializing_checks_what_parsing_does() {
+        fn check<Id: FromStr<Err = IdError> + de::DeserializeOwned + PartialEq + fmt::Debug>() {
+            for text in [String::new(), "\"a\"".into(), "x".repeat(ID_BYTES + 1)] {
+                let parsed = text.parse::<Id>().map_err(|error| error.to_string());
+                let read = serde_json::from_value(text.into()).map_err(|error| error.to_string());
+                assert_eq!(read, parsed);
+            }
+        }
+        check::<SessionId>();
+        check::<TenantId>();
+        check::<DeliveryId>();
     }
 }

@@ -215,7 +215,13 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<Entry>, DecodeError> {
         Ok(Envelope { format, .. }) => Err(DecodeError::Newer(format)),
         Err(error) => match serde_json::from_slice::<Envelope<serde::de::IgnoredAny>>(bytes) {
             Ok(Envelope { format, .. }) if format > FORMAT => Err(DecodeError::Newer(format)),
-            _ => Err(DecodeError::Damaged(error.column())),
+            _ => {
+                // A tool's schema keeps its author's line breaks.
+                let lines = bytes.split_inclusive(|byte| *byte == b'\n');
+                let before: usize =
+                    lines.take(error.line().saturating_sub(1)).map(<[u8]>::len).sum();
+                Err(DecodeError::Damaged(before + error.column()))
+            }
         },
     }
 }

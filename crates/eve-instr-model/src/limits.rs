@@ -2,14 +2,20 @@
 
 /// Bytes in a session, tenant or delivery id.
 pub const ID_BYTES: usize = 512;
-/// Bytes in one instruction, or in one skill's body.
+/// Bytes in one instruction, one skill's body, or one report of parked agents.
 pub const INSTRUCTION_BYTES: usize = 8 << 20;
 /// Bytes in one turn's input, together with its caller and channel.
 pub const INPUT_BYTES: usize = 8 << 20;
+/// Bytes of text in the conversation that a session is started from.
+pub const IMPORT_BYTES: usize = 64 << 20;
+/// Levels of arrays and objects in a caller's attribute, or in a channel's metadata.
+pub const ATTRIBUTE_DEPTH: usize = 64;
 /// Bytes in one tool result.
 pub const TOOL_RESULT_BYTES: usize = 8 << 20;
 /// Bytes in one model reply.
 pub const REPLY_BYTES: usize = 16 << 20;
+/// Tool calls in one model reply.
+pub const REPLY_TOOL_CALLS: usize = 1024;
 /// Bytes in a memo's key, as canonical JSON.
 pub const MEMO_KEY_BYTES: usize = 64 << 10;
 /// Bytes in a memo's result, as JSON.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{Agent, AgentBuilder, AgentError, Instruction, Skill};
+use eve_instr_model::{
+    Agent, AgentBuilder, AgentError, Instruction, Skill, limits::INSTRUCTION_BYTES,
+};
 
 fn base() -> AgentBuilder {
     let plans = Arc::new(vec!["gold"]);
@@ -33,6 +35,11 @@ fn the_deployment_follows_content_and_version() {
 fn mistakes_are_refused() {
     let error = |builder: AgentBuilder| builder.build().unwrap_err();
     assert_eq!(error(base().without("plna")), AgentError::Unknown("plna".into()));
+    let shared = base().dynamic_skills("plan", async |_| Ok(Vec::new()));
+    assert_eq!(error(shared), AgentError::SharedName("plan".into()));
+    let bytes = INSTRUCTION_BYTES + 1;
+    let huge = base().instruction("huge", Instruction::user("x".repeat(bytes)));
+    assert_eq!(error(huge), AgentError::TooLarge { name: "huge".into(), bytes });
     for name in ["", "gift wrap", "-a", "eve__skill", "é", &"a".repeat(65)] {
         let expected = AgentError::IllegalName { kind: "skill", name: name.into() };
         assert_eq!(error(base().skill(Skill::new(name, "", ""))), expected);

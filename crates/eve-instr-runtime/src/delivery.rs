@@ -1,12 +1,15 @@
 //! What is sent to a session: input for a new turn, or answers for a parked one.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
     Caller, Channel, DeliveryId, Hasher, Message, MessageRole, Origin, SessionId, TenantId,
-    ToolOutput, Utterance, journal::TurnStart, limits::INPUT_BYTES,
+    ToolOutput, Utterance,
+    journal::TurnStart,
+    limits::{ATTRIBUTE_DEPTH, IMPORT_BYTES, INPUT_BYTES},
 };
 use eve_instr_store::{CommitKey, SessionKey};
+use serde_json::Value;
 
 use crate::Error;
 
@@ -66,6 +69,12 @@ impl Delivery {
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {
+        self.caller.iter().try_for_each(|caller| check_attributes(&caller.attributes))?;
+        check_attributes(&self.channel.metadata)?;
+        let imported = self.imported.iter().map(|message| message.text().len()).sum();
+        if imported > IMPORT_BYTES {
+            return Err(Error::ImportTooLarge(imported));
+        }
         let envelope =
             serde_json::to_vec(&(&self.caller, &self.channel)).map_or(0, |json| json.len());
         match self.text.len() + envelope {
@@ -139,6 +148,34 @@ impl Answer {
                 call
             }
         }
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        match self {
+            Self::Approve { by, .. } | Self::Deny { by, .. } => check_attributes(&by.attributes),
+            Self::Result { .. } => Ok(()),
+        }
+    }
+}
+
+/// serde_json writes values that it will not read, and one in a journal would end its session.
+fn check_attributes(attributes: &BTreeMap<String, Value>) -> Result<(), Error> {
+    let reads_back = |value: &Value| {
+        serde_json::from_str::<Value>(&value.to_string()).is_ok_and(|read| read == *value)
+    };
+    let is_storable = |value| nests_within(value, ATTRIBUTE_DEPTH) && reads_back(value);
+    match attributes.iter().find(|(_, value)| !is_storable(value)) {
+        Some((name, _)) => Err(Error::UnstorableAttribute(name.clone())),
+        None => Ok(()),
+    }
+}
+
+fn nests_within(value: &Value, levels: usize) -> bool {
+    let fits = |inner| nests_within(inner, levels - 1);
+    match value {
+        Value::Array(items) => levels > 0 && items.iter().all(fits),
+        Value::Object(fields) => levels > 0 && fields.values().all(fits),
+        _ => true,
     }
 }
 

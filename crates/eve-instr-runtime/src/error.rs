@@ -1,7 +1,9 @@
 //! Why a session did not do what was asked.
 
 use eve_instr_model::{
-    BoxError, DeliveryId, SessionId, Source, journal::DecodeError, limits::INPUT_BYTES,
+    BoxError, DeliveryId, SessionId, Source,
+    journal::DecodeError,
+    limits::{ATTRIBUTE_DEPTH, IMPORT_BYTES, INPUT_BYTES},
 };
 use eve_instr_store::StoreError;
 
@@ -38,6 +40,14 @@ pub enum Error {
     /// The input is over the limit.
     #[error("the input has {0} bytes, over the limit of {INPUT_BYTES}; send less at a time")]
     InputTooLarge(usize),
+    /// The conversation to start from is over the limit.
+    #[error("the imported history has {0} bytes, over the limit of {IMPORT_BYTES}; import its end")]
+    ImportTooLarge(usize),
+    /// A caller's attribute, or a channel's metadata, would not be read back as it was written.
+    #[error(
+        "attribute `{0}` cannot be stored; give plain JSON, nested at most {ATTRIBUTE_DEPTH} deep"
+    )]
+    UnstorableAttribute(String),
     /// A parked session takes no new delivery.
     #[error("session `{session}` is parked on a tool call; resume it with an answer, or clear it")]
     Parked {

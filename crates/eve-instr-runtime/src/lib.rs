@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(feature = "bench")]
+mod bench;
 mod delivery;
 mod driver;
 mod error;

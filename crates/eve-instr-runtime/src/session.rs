@@ -10,7 +10,7 @@ use eve_instr_store::{HistoryStore, Revision, SessionKey, SessionLock};
 
 use crate::{
     Answer, Compaction, Delivery, Error, LanguageModel, RunningTurn, Step,
-    driver::{self, Compactor, Log, Observer, retrying},
+    driver::{self, Compactor, Log, Observer, retrying, unlock},
     rules::{Deployment, compaction},
     runtime::Shared,
     runtime_builder::ModelChoice,
@@ -153,8 +153,6 @@ impl Session {
 
     async fn locked<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let lock = self.lock().await?;
-        let result = work.await;
-        lock.release().await;
-        result
+        unlock(lock, work.await).await
     }
 }

@@ -1,18 +1,28 @@
 //! The two ways into a turn: a delivery, and resuming one that is open.
 
+use std::sync::Arc;
+
 use eve_instr_model::{
     Digest, History, Message, SessionId, ToolOutput,
-    journal::{Ending, Entry, ToolProgress},
+    journal::{Ending, Entry, ToolProgress, TurnStart},
 };
 
 use super::{
     Log, Observer, Turn,
     redelivery::{self, Earlier},
     tools::within_limit,
+    unlock,
 };
-use crate::{Answer, Delivery, Error, Outcome, Session, Step, rules::CallStatus};
+use crate::{Answer, Delivery, Error, FinalReply, Outcome, Session, Step, rules::CallStatus};
 
 const DENIED: &str = "This call was denied by the person who was asked, and did not run.";
+
+/// What a delivery turns out to be.
+enum Opening {
+    Repeat(FinalReply),
+    CarryOn(Log, Arc<TurnStart>),
+    Start(Log, Arc<TurnStart>),
+}
 
 pub(crate) async fn begin(
     session: &Session,
@@ -21,28 +31,35 @@ pub(crate) async fn begin(
 ) -> Result<Step, Error> {
     delivery.validate()?;
     let lock = observer.unless_cancelled(session.lock()).await??;
+    match open(session, &delivery).await {
+        Ok(Opening::Start(log, start)) => {
+            let Delivery { predecessor, imported, .. } = delivery;
+            Turn::new(log, lock, start, predecessor, observer).await?.start(imported).await
+        }
+        Ok(Opening::CarryOn(log, start)) => {
+            Turn::new(log, lock, start, None, observer).await?.carry_on().await
+        }
+        Ok(Opening::Repeat(reply)) => {
+            unlock(lock, Ok(reply)).await.map(Outcome::Replied).map(Step::Done)
+        }
+        Err(refusal) => unlock(lock, Err(refusal)).await,
+    }
+}
+
+async fn open(session: &Session, delivery: &Delivery) -> Result<Opening, Error> {
     let mut log = Log::open(session).await?;
-    let start = match redelivery::find(&log, &delivery).await? {
-        Some(Earlier::Completed(reply)) => {
-            lock.release().await;
-            return Ok(Step::Done(Outcome::Replied(reply)));
-        }
-        Some(Earlier::Open(start)) => {
-            return Turn::new(log, lock, start, None, observer).await?.carry_on().await;
-        }
+    let start = match redelivery::find(&log, delivery).await? {
+        Some(Earlier::Completed(reply)) => return Ok(Opening::Repeat(reply)),
+        Some(Earlier::Open(start)) => return Ok(Opening::CarryOn(log, start)),
         Some(Earlier::KeptSteps(start)) => {
             log.draft.stage(Entry::TurnReopened);
-            return Turn::new(log, lock, start, None, observer).await?.carry_on().await;
+            return Ok(Opening::CarryOn(log, start));
         }
         Some(Earlier::Withdrawn(start)) => start,
         None => delivery.turn_start(&session.key),
     };
-    if let Err(refusal) = log.make_way_for(&delivery).await {
-        lock.release().await;
-        return Err(refusal);
-    }
-    let Delivery { predecessor, imported, .. } = delivery;
-    Turn::new(log, lock, start, predecessor, observer).await?.start(imported).await
+    log.make_way_for(delivery).await?;
+    Ok(Opening::Start(log, start))
 }
 
 pub(crate) async fn resume(
@@ -50,13 +67,24 @@ pub(crate) async fn resume(
     answers: Vec<Answer>,
     observer: Observer,
 ) -> Result<Step, Error> {
+    answers.iter().try_for_each(Answer::validate)?;
     let lock = observer.unless_cancelled(session.lock()).await??;
+    match store_answers(session, answers).await {
+        Ok((log, start)) => Turn::new(log, lock, start, None, observer).await?.carry_on().await,
+        Err(refusal) => unlock(lock, Err(refusal)).await,
+    }
+}
+
+async fn store_answers(
+    session: &Session,
+    answers: Vec<Answer>,
+) -> Result<(Log, Arc<TurnStart>), Error> {
     let mut log = Log::open_existing(session).await?;
     let open = log.state().open_turn().ok_or_else(|| Error::NothingToResume(session.id().clone()));
     let start = open?.start.clone();
     answers.into_iter().try_for_each(|answer| stage_answer(&mut log, answer))?;
     log.commit().await?;
-    Turn::new(log, lock, start, None, observer).await?.carry_on().await
+    Ok((log, start))
 }
 
 fn stage_answer(log: &mut Log, answer: Answer) -> Result<(), Error> {

@@ -3,7 +3,6 @@
 use std::{
     num::NonZeroUsize,
     sync::{Arc, Weak},
-    time::Duration,
 };
 
 use eve_instr_model::{
@@ -11,11 +10,12 @@ use eve_instr_model::{
     host::SessionSlot,
     journal::{self, Entry},
 };
-use eve_instr_store::{Commit, CommitKey, HistoryStore, Revision, SessionKey, StoreError};
+use eve_instr_store::{Commit, CommitKey, HistoryStore, Revision, SessionKey};
 use lru::LruCache;
 use parking_lot::Mutex;
 use tracing::Instrument;
 
+use super::retrying;
 use crate::{
     Error, Session,
     rules::{Deployment, Draft, State},
@@ -24,23 +24,6 @@ use crate::{
 /// Change this with the shape or meaning of [`State`]. A checkpoint with another tag is passed
 /// over and the journal is folded from its start, so checkpoints never need a migration.
 const CHECKPOINT_TAG: &[u8] = b"state 1\n";
-
-/// Repeats a store call for about six seconds, which outlasts a database's restart.
-pub(crate) async fn retrying<T, Call>(call: impl Fn() -> Call) -> Result<T, StoreError>
-where
-    Call: Future<Output = Result<T, StoreError>>,
-{
-    for attempt in 0..7 {
-        match call().await {
-            Err(StoreError::Unavailable(_)) => {
-                tracing::warn!(attempt, "the store did not answer");
-                tokio::time::sleep(Duration::from_millis(50 << attempt)).await;
-            }
-            result => return result,
-        }
-    }
-    call().await
-}
 
 /// Reads commits in order, a page at a time.
 pub(crate) struct Reader<'a> {

@@ -5,13 +5,16 @@ mod compact;
 mod guard;
 mod lineage;
 mod log;
+mod outage;
 mod redelivery;
+mod reply;
 mod resolve;
 mod tools;
 mod turn;
 
 pub(crate) use begin::{begin, resume};
 pub(crate) use compact::Compactor;
-pub(crate) use log::{LiveSessions, Log, Reader, retrying};
+pub(crate) use log::{LiveSessions, Log, Reader};
+pub(crate) use outage::{retrying, unlock};
 pub(crate) use resolve::{Evaluator, TurnSetup};
 pub(crate) use turn::{Observer, Turn};

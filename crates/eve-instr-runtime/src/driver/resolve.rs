@@ -200,7 +200,10 @@ impl Evaluator {
     ) -> Option<Evaluated<Vec<ParkedAgent>>> {
         let report = self.deployment.agent.parked_agents()?;
         let ctx = self.context(state, &PARKED_AGENTS.into(), Scope::Function, now);
-        Some(self.run(report, ctx, |_| Ok(())).await)
+        let check = |agents: &Vec<ParkedAgent>| {
+            check_size(agents.iter().map(|agent| agent.name.len() + agent.description.len()).sum())
+        };
+        Some(self.run(report, ctx, check).await)
     }
 
     fn context(&self, state: &State, source: &Source, scope: Scope, now: Timestamp) -> Context {
@@ -229,7 +232,11 @@ impl Drop for Evaluator {
 }
 
 fn check_instruction(value: &Option<Instruction>) -> Result<(), BoxError> {
-    match value.as_ref().map_or(0, |instruction| instruction.content().len()) {
+    check_size(value.as_ref().map_or(0, |instruction| instruction.content().len()))
+}
+
+fn check_size(bytes: usize) -> Result<(), BoxError> {
+    match bytes {
         ..=INSTRUCTION_BYTES => Ok(()),
         bytes => Err(format!("it returned {bytes} bytes; the limit is {INSTRUCTION_BYTES}").into()),
     }

@@ -49,7 +49,7 @@ impl Turn {
                 Some(resolved) => resolved.skills.clone(),
                 None => self.evaluator.skills(&mut self.log.draft).await?,
             };
-            return Ok(ToolProgress::Finished(skills.load(&call.arguments)));
+            return Ok(ToolProgress::Finished(within_limit(skills.load(&call.arguments))));
         }
         let tool = match self.evaluator.deployment.tool(name).filter(|tool| tool.spec() == offered)
         {

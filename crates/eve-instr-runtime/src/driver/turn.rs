@@ -1,16 +1,15 @@
 //! One turn, from its first resolver to its last commit.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use eve_instr_model::{
-    CancellationToken, Message, Origin, Part, SessionId,
+    CancellationToken, Message, Origin, SessionId,
     journal::{Ending, Entry, TurnStart},
-    limits::REPLY_BYTES,
 };
 use eve_instr_store::SessionLock;
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::{Compactor, Evaluator, Log, TurnSetup, guard::describe};
+use super::{Compactor, Evaluator, Log, TurnSetup, guard::describe, reply, unlock};
 use crate::{
     Error, FinalReply, ModelError, ModelStep, Outcome, Reply, Step, TurnEvent,
     rules::{Resolved, compaction},
@@ -43,7 +42,7 @@ impl Observer {
 pub(crate) struct Turn {
     pub(crate) log: Log,
     pub(crate) observer: Observer,
-    pub(super) evaluator: Evaluator,
+    pub(crate) evaluator: Evaluator,
     /// What the latest call was prepared from, if this process prepared it.
     pub(super) resolved: Option<Resolved>,
     start: Arc<TurnStart>,
@@ -67,8 +66,11 @@ impl Turn {
         let slot = log.slot(&deployment);
         let setup =
             TurnSetup { deployment, start: start.clone(), predecessor, slot, throwaway: None };
-        let evaluator =
-            Evaluator::admit(&log.session, log.state(), setup, &observer.cancellation).await?;
+        let admitted = Evaluator::admit(&log.session, log.state(), setup, &observer.cancellation);
+        let evaluator = match admitted.await {
+            Ok(evaluator) => evaluator,
+            Err(cancelled) => return unlock(lock, Err(cancelled)).await,
+        };
         Ok(Box::new(Self {
             log,
             observer,
@@ -180,14 +182,11 @@ impl Turn {
         reply: Reply,
     ) -> Result<Step, Error> {
         let Reply { parts, usage, truncated } = reply;
-        let message = Message { origin, parts: well_formed(parts) };
-        let text = message.text().into_owned();
-        let bytes =
-            text.len() + message.tool_calls().map(|call| call.arguments.len()).sum::<usize>();
-        if bytes > REPLY_BYTES {
-            let cause = format!("the reply has {bytes} bytes, over the limit of {REPLY_BYTES}");
+        if let Err(cause) = reply::check_size(&parts) {
             return self.record_failure(ModelError::Failed(cause.into())).await;
         }
+        let message = Message { origin, parts: reply::mend(parts, self.log.state().history()) };
+        let text = message.text().into_owned();
         let is_final = message.tool_calls().next().is_none();
         self.overflowed = false;
         self.log.draft.stage(Entry::Replied { message, usage, truncated });
@@ -231,25 +230,6 @@ impl Turn {
         let Self { mut log, lock, evaluator, .. } = *self;
         let committed = log.commit().await;
         drop(evaluator);
-        lock.release().await;
-        committed
+        unlock(lock, committed).await
     }
-}
-
-/// Mends what some servers send and others would refuse: calls with no arguments, and calls whose
-/// ids are missing or repeated. A reply cannot hold tool results.
-fn well_formed(mut parts: Vec<Part>) -> Vec<Part> {
-    parts.retain(|part| !matches!(part, Part::ToolResult { .. }));
-    let mut ids = HashSet::new();
-    for part in &mut parts {
-        let Part::ToolCall(call) = part else { continue };
-        if call.arguments.trim().is_empty() {
-            call.arguments = "{}".into();
-        }
-        if call.id.is_empty() || ids.contains(&call.id) {
-            call.id = format!("call_{:024x}", crate::delivery::random() >> 32);
-        }
-        ids.insert(call.id.clone());
-    }
-    parts
 }

@@ -1,0 +1,21 @@
+//! The work that precedes a model call, without its commit, so that it can be measured alone.
+//!
+//! Each hook works on a copy of the turn's state, and so finds the same history every time.
+
+use crate::{Error, ModelStep, Prompt};
+
+#[doc(hidden)]
+impl ModelStep {
+    /// Assembles the prompt again, with the record of its call.
+    pub fn assemble_again(&self) -> Prompt {
+        self.turn.log.draft.clone().call(self.turn.log.session.now())
+    }
+
+    /// Resolves, decides and assembles again.
+    pub async fn resolve_again(&self) -> Result<Prompt, Error> {
+        let mut draft = self.turn.log.draft.clone();
+        let resolved = self.turn.evaluator.before_call(&mut draft).await?;
+        self.turn.evaluator.decide(&mut draft, &resolved);
+        Ok(draft.call(self.turn.log.session.now()))
+    }
+}
