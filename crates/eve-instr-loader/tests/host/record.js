@@ -30,6 +30,7 @@ function surface() {
   const { Hash } = require("node:crypto");
   const { EventEmitter } = require("node:events");
   const classes = CLASSES.map((name) => Reflect.get(globalThis, name));
+  classes.push(Intl.DateTimeFormat, Intl.NumberFormat);
   const objects = { Buffer, Intl, Response, URL, console, navigator, performance, process };
   const modules = builtinModules.filter((name) => !name.startsWith("_"));
   /** @type {[string, string[]][]} */

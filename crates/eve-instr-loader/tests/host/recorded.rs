@@ -28,4 +28,4 @@ macro_rules! tables {
     )*};
 }
 
-tables!(buffer crypto events fetch files paths process text timers urls util);
+tables!(buffer crypto events fetch files intl locales paths process text timers urls util);

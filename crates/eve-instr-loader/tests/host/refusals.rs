@@ -61,6 +61,32 @@ fn what_is_missing_fails_by_name() {
             "A response compressed as gzip",
         ),
         ("new WebSocket('ws://x')", "WebSocket"),
+        ("new Intl.RelativeTimeFormat()", "Intl.RelativeTimeFormat"),
+        ("new Intl.DateTimeFormat().formatRange(0, 1)", "DateTimeFormat.prototype.formatRange"),
+        ("new Date().toLocaleString('fa')", "The locale \"fa\" of Intl.DateTimeFormat"),
+        ("1..toLocaleString('en-u-nu-thai')", "The locale \"en-u-nu-thai\" of Intl.NumberFormat"),
+        ("'a'.localeCompare('b', 'th')", "The locale \"th\" of Intl.Collator"),
+        ("'I'.toLocaleLowerCase('tr')", "Changing case in the locale \"tr\""),
+        (
+            "Intl.DateTimeFormat('en', { era: 'long' })",
+            "The option era: \"long\" of Intl.DateTimeFormat",
+        ),
+        (
+            "Intl.NumberFormat('en', { style: 'unit' })",
+            "The option style: \"unit\" of Intl.NumberFormat",
+        ),
+        (
+            "Intl.DateTimeFormat('en', { year: 'numeric', day: 'numeric' })",
+            "Intl.DateTimeFormat with year, day but no month",
+        ),
+        (
+            "new Date(0).toLocaleString('de', { timeStyle: 'full', timeZone: 'UTC' })",
+            "The long name of a time zone in the locale \"de\"",
+        ),
+        (
+            "new Date(-1e12).toLocaleString('en', { timeStyle: 'long', timeZone: 'Asia/Tokyo' })",
+            "The short name of the time zone \"Asia/Tokyo\" in 1938",
+        ),
     ];
     for (statement, name) in cases {
         let expected = format!("{name} is not supported by eve-instr");

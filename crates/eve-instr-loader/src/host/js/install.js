@@ -5,8 +5,13 @@ const GLOBALS = `process process,buffer Buffer,console console,url URL URLSearch
 timers setTimeout clearTimeout setInterval clearInterval setImmediate clearImmediate,\
 fetch fetch,headers Headers,messages Request Response,blob Blob File,form-data FormData,\
 abort AbortController AbortSignal,event-target Event EventTarget,text TextEncoder TextDecoder,\
-clone structuredClone,web-crypto crypto,performance performance,\
+clone structuredClone,web-crypto crypto,performance performance,intl Intl,\
 builtin navigator ReadableStream WritableStream TransformStream TextDecoderStream WebSocket`;
+
+/** Class, then the methods of it that `locale-methods.js` replaces. */
+const LOCALE_METHODS = `Array toLocaleString,BigInt toLocaleString,Number toLocaleString,\
+Date toLocaleString toLocaleDateString toLocaleTimeString,TypedArray toLocaleString,\
+String localeCompare toLocaleLowerCase toLocaleUpperCase`;
 
 /**
  * @param {(name: string) => object | Callback} load Gives a native group or a script.
@@ -40,6 +45,15 @@ module.exports = (load, builtinKey, observed) => {
         set: set.bind(null, name),
         configurable: true,
       });
+    }
+  }
+  for (const group of LOCALE_METHODS.split(",")) {
+    const [owner, ...names] = group.split(" ");
+    const { prototype } = Reflect.get(globalThis, owner) ?? Object.getPrototypeOf(Uint8Array);
+    for (const name of names) {
+      prototype[name] = function (/** @type {unknown[]} */ ...values) {
+        return use("locale-methods")[owner][name](this, ...values);
+      };
     }
   }
   set("global", globalThis);

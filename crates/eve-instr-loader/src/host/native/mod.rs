@@ -2,9 +2,11 @@
 
 mod background;
 mod codecs;
+mod decimals;
 mod digests;
 mod files;
 mod http;
+mod locales;
 mod system;
 mod urls;
 mod values;
@@ -23,9 +25,11 @@ pub(super) fn bindings<'js>(
 ) -> rquickjs::Result<Option<Object<'js>>> {
     let define = match name {
         "codecs" => codecs::define,
+        "decimals" => decimals::define,
         "digests" => digests::define,
         "files" => files::define,
         "http" => http::define,
+        "locales" => locales::define,
         "system" => system::define,
         "urls" => urls::define,
         _ => return Ok(None),
