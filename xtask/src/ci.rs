@@ -19,6 +19,11 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
     features::check(sh)?;
     // This also runs each benchmark once.
     cmd!(sh, "cargo test {everything...} --all-targets").run()?;
+    if all {
+        cmd!(sh, "cargo test {everything...} --test sessions growth -- --ignored").run()?;
+    } else {
+        left_out.push("the slow test of storage growth, which `--all` adds".into());
+    }
     cmd!(sh, "cargo test {everything...} --doc").run()?;
     cmd!(sh, "cargo doc {everything...} --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
 

@@ -19,7 +19,7 @@ use xshell::{Shell, cmd};
 enum Task {
     /// Check formatting, lints, features, tests, benchmarks and docs
     Ci {
-        /// Fail if a check would be left out for want of a tool or a server
+        /// Add the slow tests, and fail if a check lacks a tool or a server
         #[arg(long)]
         all: bool,
     },

@@ -190,7 +190,7 @@ impl Search<'_> {
         let name = entry.name.to_lowercase();
         match entry.form {
             Form::Folder | Form::Module if OTHER_PARTS.contains(&&*name) => {
-                let why = "is not loaded: it belongs to a part of eve that eve-instr does not have";
+                let why = "is for a part of eve that eve-instr lacks";
                 self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
             }
             Form::Other if name.starts_with("instructions.") => {

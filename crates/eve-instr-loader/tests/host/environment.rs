@@ -13,8 +13,7 @@ fn later_files_win_and_the_process_wins_over_all() {
     project.write(".env.local", "C=local\nD=local");
     project.write(".env.development.local", "D=both\nE=both");
     project.write(".env.production", "A=production");
-    let environment = load(&project).unwrap();
-    let values: Vec<_> = environment.names().filter_map(|name| environment.get(name)).collect();
+    let values: Vec<_> = load(&project).unwrap().into_variables().into_values().collect();
     assert_eq!(values, ["env", "development", "local", "both", "process"]);
 }
 

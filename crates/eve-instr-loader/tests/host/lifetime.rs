@@ -33,7 +33,7 @@ fn a_cleared_timer_leaves_no_work_behind() {
     let engine = Project::new().engine();
     block_on(async {
         engine.with(|ctx| ctx.eval::<(), _>("clearTimeout(setTimeout(Date, 1e9))").unwrap()).await;
-        engine.runtime().idle().await;
+        engine.runtime().idle().await.unwrap();
         assert!(!engine.runtime().is_job_pending().await);
     });
 }

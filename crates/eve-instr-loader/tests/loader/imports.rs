@@ -56,6 +56,11 @@ async fn each_kind_of_import_works_in_a_build_and_in_a_session() {
             ],
         ),
         (
+            "a package that reads the machine's name as it loads",
+            "import a from 'p'",
+            &[("node_modules/p/index.js", "module.exports = require('os').hostname() && 'ok'")],
+        ),
+        (
             "under a tsconfig whose base is not installed",
             "import a from '../a'",
             &[("tsconfig.json", r#"{"extends": "absent/base"}"#), ("a.ts", "export default 'ok'")],
@@ -78,4 +83,18 @@ async fn a_computed_import_in_a_session_says_why_it_fails() {
     let expected = "instructions.ts failed: instructions.ts:2: `./s.ts` is not in the manifest; \
                     import it by a literal string, so that a build can find it";
     assert_eq!(Chat::new(&project.loader()).system("s", "Hi.").await, expected);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_linked_workspace_package_may_be_typescript_that_imports_eve() {
+    let source = crate::chat::dynamic("(): object => ({ content: 'ok' })");
+    let project = Project::new(&[
+        ("agent/instructions.ts", "export { default } from 'shared/brief'"),
+        ("packages/shared/package.json", r#"{"exports": {"./brief": "./brief.ts"}}"#),
+        ("packages/shared/brief.ts", &source),
+        ("node_modules/.keep", ""),
+    ]);
+    project.link("node_modules/shared", "../packages/shared");
+    assert_eq!(Chat::new(&project.loader()).system("s", "Hi.").await, "ok");
 }

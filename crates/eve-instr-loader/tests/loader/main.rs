@@ -30,6 +30,8 @@ mod saved_files;
 mod skills;
 #[cfg(feature = "typescript")]
 mod stand_ins;
+#[cfg(feature = "typescript")]
+mod successors;
 mod support;
 #[cfg(feature = "typescript")]
 mod tools;

@@ -43,10 +43,15 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
     exports.set("print", Func::from(print))?;
     exports.set("members", Func::from(|Text(owner)| surface::members(&owner)))?;
     exports.set("moduleName", Func::from(|Text(name)| Some(surface::module(&name)?.0)))?;
+    exports.set("hostname", Func::from(hostname))?;
     exports.set("projectRoot", options.project_root.to_string_lossy().as_ref())?;
     exports.set("os", std::env::consts::OS)?;
     exports.set("architecture", std::env::consts::ARCH)?;
     exports.set("pid", std::process::id())
+}
+
+fn hostname() -> String {
+    gethostname::gethostname().to_string_lossy().into_owned()
 }
 
 fn print(Text(text): Text) {

@@ -1,3 +1,4 @@
+const { hostname } = require("../native/system");
 const { unsupported } = require("../errors");
 const { process } = require("./process");
 
@@ -6,6 +7,7 @@ const { env } = process;
 module.exports = {
   EOL: "\n",
   devNull: "/dev/null",
+  hostname,
   arch: () => process.arch,
   platform: () => process.platform,
   type: () => ({ linux: "Linux", darwin: "Darwin" })[process.platform] ?? process.platform,

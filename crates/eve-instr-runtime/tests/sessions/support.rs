@@ -1,0 +1,140 @@
+//! A model that follows a script, and prompts as lines that are easy to compare.
+
+use std::sync::Arc;
+
+use eve_instr_model::{
+    AgentBuilder, FnTool, Message, MessageRole, ModelProfile, Part, ToolCall, ToolSpec, async_trait,
+};
+use eve_instr_runtime::{
+    Delivery, LanguageModel, ModelError, ModelStep, Prompt, Reply, RunningTurn, Runtime,
+    RuntimeBuilder, Session, Step, TurnEvent,
+};
+use eve_instr_store::MemoryStore;
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+type Script = dyn Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync;
+
+/// Answers by its script, and refuses any prompt that parts a tool call from its results.
+pub(crate) struct Model {
+    profile: ModelProfile,
+    script: Box<Script>,
+    prompts: Mutex<Vec<Prompt>>,
+}
+
+impl Model {
+    pub(crate) fn new(
+        script: impl Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        let (profile, script) = (ModelProfile::new("scripted"), Box::new(script));
+        Arc::new(Self { profile, script, prompts: Mutex::default() })
+    }
+
+    pub(crate) fn saying(text: &'static str) -> Arc<Self> {
+        Self::new(move |_| Ok(Reply::text(text)))
+    }
+
+    pub(crate) fn failing() -> Arc<Self> {
+        Self::new(|_| Err(ModelError::Failed("the model is down".into())))
+    }
+
+    /// Answers the input `use a b` by calling `a` and `b` together, and anything else with `ok`.
+    pub(crate) fn obedient() -> Arc<Self> {
+        Self::new(|prompt| Ok(obey(prompt)))
+    }
+
+    pub(crate) fn prompts(&self) -> Vec<Prompt> {
+        self.prompts.lock().clone()
+    }
+
+    pub(crate) fn latest(&self) -> Vec<String> {
+        lines(self.prompts.lock().last().unwrap())
+    }
+}
+
+#[async_trait]
+impl LanguageModel for Model {
+    fn profile(&self) -> &ModelProfile {
+        &self.profile
+    }
+
+    async fn complete(
+        &self,
+        prompt: &Prompt,
+        _on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
+    ) -> Result<Reply, ModelError> {
+        assert_paired(prompt);
+        self.prompts.lock().push(prompt.clone());
+        (self.script)(prompt)
+    }
+}
+
+pub(crate) fn obey(prompt: &Prompt) -> Reply {
+    let input = prompt.messages.last().unwrap().text();
+    let Some(names) = input.strip_prefix("use ") else { return Reply::text("ok") };
+    let call = |name: &str| {
+        let id = format!("{name}-{}", prompt.messages.len());
+        Part::ToolCall(ToolCall { id, name: name.into(), arguments: "{}".into() })
+    };
+    Reply { parts: names.split(' ').map(call).collect(), ..Reply::default() }
+}
+
+fn assert_paired(prompt: &Prompt) {
+    let mut awaited: Vec<&str> = Vec::new();
+    for message in prompt.messages.iter() {
+        if let [Part::ToolResult { call, .. }] = &message.parts[..] {
+            assert!(!awaited.is_empty() && awaited.remove(0) == call, "{:#?}", lines(prompt));
+        } else {
+            assert!(awaited.is_empty(), "{:#?}", lines(prompt));
+            awaited = message.tool_calls().map(|call| &*call.id).collect();
+        }
+    }
+    assert!(awaited.is_empty(), "{:#?}", lines(prompt));
+}
+
+pub(crate) fn lines(prompt: &Prompt) -> Vec<String> {
+    let line = |message: &Message| {
+        let calls: Vec<_> = message.tool_calls().map(|call| &*call.name).collect();
+        match message.role() {
+            MessageRole::Assistant if !calls.is_empty() => format!("calls: {}", calls.join(" ")),
+            role => format!("{}: {}", role.as_str(), message.text()),
+        }
+    };
+    prompt.messages.iter().map(line).collect()
+}
+
+pub(crate) async fn history(session: &Session) -> Vec<String> {
+    lines(&session.view().await.unwrap().prompt)
+}
+
+pub(crate) fn spec(name: &str) -> ToolSpec {
+    ToolSpec::new(name, "A tool.", json!({ "type": "object" }))
+}
+
+/// A tool whose result is `NAME done`.
+pub(crate) fn tool(name: &'static str) -> FnTool<Value> {
+    FnTool::new(spec(name), async move |_, _| Ok(format!("{name} done")))
+}
+
+pub(crate) fn in_memory(agent: AgentBuilder) -> RuntimeBuilder {
+    Runtime::builder(agent.build().unwrap(), Arc::new(MemoryStore::default()))
+}
+
+pub(crate) fn session(runtime: RuntimeBuilder) -> Session {
+    runtime.build().session("s".parse().unwrap())
+}
+
+/// A delivery whose id is its text.
+pub(crate) fn once(text: &str) -> Delivery {
+    Delivery::new(text).id(text.parse().unwrap())
+}
+
+pub(crate) fn model_step(step: Step) -> ModelStep {
+    let Step::Model(call) = step else { panic!("the turn does not call the model") };
+    call
+}
+
+pub(crate) async fn events(turn: &mut RunningTurn) -> Vec<TurnEvent> {
+    turn.collect().await
+}
