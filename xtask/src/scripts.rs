@@ -14,13 +14,14 @@ pub(crate) fn check(sh: &Shell) -> Result<Vec<String>> {
         left_out.extend((!found).then(|| format!("the checks that need `{tool}`")));
         found
     };
-    if has("tsc") {
+    let [tsc, oxlint] = ["node_modules/.bin/tsc", "node_modules/.bin/oxlint"];
+    if has(tsc) {
         for project in cmd!(sh, "git ls-files *tsconfig.json :!*/template/*").read()?.lines() {
-            cmd!(sh, "tsc --project {project}").run()?;
+            cmd!(sh, "{tsc} --project {project}").run()?;
         }
     }
-    if has("oxlint") {
-        cmd!(sh, "oxlint --deny-warnings").run()?;
+    if has(oxlint) {
+        cmd!(sh, "{oxlint} --deny-warnings").run()?;
     }
     if has("ruff") {
         cmd!(sh, "ruff check conformance bench {PYTHON_PROGRAMS...}").run()?;

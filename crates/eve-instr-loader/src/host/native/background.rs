@@ -38,7 +38,11 @@ where
             Err(error) if error.is_cancelled() => return,
             output => output.or_throw(&settling),
         };
-        let settled = match output.and_then(|output| output.into_js(&settling)) {
+        let settled = match after_ready_jobs(&settling)
+            .await
+            .and(output)
+            .and_then(|output| output.into_js(&settling))
+        {
             Ok(value) => resolve.call::<_, ()>((value,)),
             Err(_) => reject.call((settling.catch(),)),
         };
@@ -48,4 +52,12 @@ where
         }
     });
     Ok(task)
+}
+
+/// As in Node, a timer or an answer never cuts in on promises that are ready to go on. The engine
+/// empties its queue of jobs once it starts on it, so waiting for one job is waiting for all.
+async fn after_ready_jobs(ctx: &Ctx<'_>) -> Result<()> {
+    let (promise, resolve, _) = ctx.promise()?;
+    resolve.defer(())?;
+    promise.into_future().await
 }

@@ -197,7 +197,9 @@ class NumberFormat {
     if (digits === "Infinity") return [{ type: "infinity", value: symbols.infinity }];
     const [integer, fraction] = digits.split(".");
     const auto = this.#options.notation === "compact" ? 2 : minimumGrouping;
-    const leading = { auto, min2: 2, always: 1 }[`${this.#options.useGrouping}`] ?? Infinity;
+    /** @type {Record<string, number | undefined>} */
+    const leastLeading = { auto, min2: 2, always: 1 };
+    const leading = leastLeading[this.#options.useGrouping] ?? Infinity;
     /** @type {Part[]} */
     const parts = [];
     let end = integer.length;
