@@ -1,23 +1,4 @@
-//! The vocabulary of eve-instr: what an [`Agent`] is made of, what a [`Message`] holds, and what a
-//! session's [`journal`] records.
-//!
-//! This crate knows no files, sockets, SQL or clock. Whatever a resolver needs from outside reaches
-//! it through a [`Context`], which a runtime supplies through [`host`].
-//!
-//! ```
-//! use eve_instr_model::{Agent, Instruction};
-//!
-//! let agent = Agent::builder()
-//!     .instruction("policy", Instruction::system("Refunds are possible for 30 days."))
-//!     .dynamic("plan", async |ctx| {
-//!         let Some(caller) = ctx.caller() else { return Ok(None) };
-//!         let plan: String = ctx.memo(&caller.principal_id, async |_| Ok("gold".into())).await?;
-//!         Ok(Some(Instruction::user(format!("The customer is on the {plan} plan."))))
-//!     })
-//!     .build()?;
-//! assert_eq!(agent.definitions().len(), 2);
-//! # Ok::<(), eve_instr_model::AgentError>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod agent;
 mod agent_builder;

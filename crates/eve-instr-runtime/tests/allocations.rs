@@ -15,7 +15,7 @@ fn allocated(work: impl FnOnce()) -> (u64, u64) {
 }
 
 fn resolve(call: &ModelStep) {
-    call.resolve_again().now_or_never().unwrap().unwrap();
+    call.resolve_again().now_or_never().expect("no wait").expect("a prompt");
 }
 
 #[tokio::test]

@@ -24,10 +24,9 @@ impl InputSchema {
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         // The draft that the AI SDK assumes. A schema can name another in `$schema`.
         compiler.set_default_draft(boon::Draft::V7);
-        let index = compiler
-            .add_resource(NAME, schema)
-            .and_then(|()| compiler.compile(NAME, &mut schemas))
-            .map_err(|error| one_line(&format!("{error:#}")))?;
+        let describe = |error| one_line(&format!("{error:#}"));
+        compiler.add_resource(NAME, schema).map_err(describe)?;
+        let index = compiler.compile(NAME, &mut schemas).map_err(describe)?;
         Ok(Self(schemas, index))
     }
 

@@ -66,7 +66,7 @@ async fn a_summary_of_no_use_leaves_history_whole() {
         assert_eq!(model.latest()[..2], before);
         assert_eq!(summarizer.prompts().len(), 1, "it is not asked again within the turn");
         let failures = session.explain().await.unwrap().into_iter().filter_map(|call| call.failure);
-        assert_eq!(failures.collect::<Vec<_>>(), [told.clone()]);
+        assert_eq!(failures.collect::<Vec<_>>(), [told.as_str()]);
     }
 }
 
