@@ -1,7 +1,12 @@
 //! The work before a model call with ten TypeScript resolvers, beside ten calls of a bare engine.
 #![allow(missing_docs, reason = "criterion's macros make a public function")]
 
-use std::{fs, path::Path, sync::Arc};
+use std::{
+    fs,
+    path::Path,
+    sync::{Arc, mpsc},
+    thread,
+};
 
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use eve_instr_loader::Loader;
@@ -80,8 +85,8 @@ async fn bare_call(ctx: Ctx<'_>, index: usize, facts: &str) -> rquickjs::Result<
     Ok((result.get("role")?, result.get("content")?))
 }
 
-/// The same ten functions on the caller's own thread, with no deadlines, checks or runtime.
-fn bare_engine(criterion: &mut Criterion) {
+/// The same ten functions, with no deadlines, checks or runtime. Each call of the result runs all.
+fn bare_ten_calls() -> impl Fn() -> Vec<(String, String)> {
     let executor = executor();
     let engine = AsyncRuntime::new().expect("an engine");
     let engine = executor.block_on(AsyncContext::full(&engine)).expect("a context");
@@ -93,18 +98,33 @@ fn bare_engine(criterion: &mut Criterion) {
     executor.block_on(engine.with(|ctx| ctx.eval::<(), _>(script).expect("a valid script")));
     let auth = serde_json::json!({ "current": caller(), "initiator": caller() });
     let facts = serde_json::json!({ "session": { "id": "s", "auth": auth } }).to_string();
+    move || {
+        executor.block_on(async {
+            let mut results = Vec::with_capacity(RESOLVERS);
+            for index in 0..RESOLVERS {
+                let call = engine.async_with(async |ctx| bare_call(ctx, index, &facts).await);
+                results.push(call.await.expect("no stray error").expect("a result"));
+            }
+            results
+        })
+    }
+}
 
-    let ten_calls = async || {
-        let mut results = Vec::with_capacity(RESOLVERS);
-        for index in 0..RESOLVERS {
-            let call = engine.async_with(async |ctx| bare_call(ctx, index, &facts).await);
-            results.push(call.await.expect("no stray error").expect("a result"));
-        }
-        results
-    };
-    assert_eq!(executor.block_on(ten_calls())[9], ("user".into(), "Depot 9 serves EU.".into()));
+fn bare_engine(criterion: &mut Criterion) {
+    let ten_calls = bare_ten_calls();
+    assert_eq!(ten_calls()[9], ("user".into(), "Depot 9 serves EU.".into()));
     let mut group = criterion.benchmark_group("bare_engine");
-    group.bench_function("ten_calls", |bench| bench.iter(|| executor.block_on(ten_calls())));
+    group.bench_function("ten_calls", |bench| bench.iter(&ten_calls));
+
+    // A real engine has a thread of its own. This shows what waking it costs on this machine.
+    let ((ask, asked), (answer, answered)) = (mpsc::channel(), mpsc::channel());
+    thread::spawn(move || {
+        let ten_calls = bare_ten_calls();
+        asked.iter().try_for_each(|()| answer.send(ten_calls()))
+    });
+    group.bench_function("ten_calls_on_another_thread", |bench| {
+        bench.iter(|| ask.send(()).map(|()| answered.recv()).expect("a live thread"));
+    });
     group.finish();
 }
 

@@ -10,6 +10,7 @@ mod native;
 mod observer;
 mod scripts;
 mod surface;
+mod unchecked;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use rquickjs::{Ctx, Function, Object, Symbol, Value};
 
 pub(crate) use environment::{Environment, EnvironmentError};
 pub(crate) use observer::Observer;
+pub(crate) use unchecked::declare_built_in;
 
 /// What one JavaScript runtime sees of the world.
 #[derive(Clone)]

@@ -1,7 +1,8 @@
 //! The scripts in `js/`, which are CommonJS modules known by their file names alone.
 
-use rquickjs::context::EvalOptions;
 use rquickjs::{Ctx, Exception, Function};
+
+use super::declare_built_in;
 
 macro_rules! scripts {
     ($($folder:literal: $($name:literal)*;)*) => {
@@ -24,7 +25,7 @@ pub(super) fn compile<'js>(ctx: &Ctx<'js>, name: &str) -> rquickjs::Result<Funct
     let Some((_, source)) = SCRIPTS.iter().find(|(known, _)| *known == name) else {
         return Err(Exception::throw_internal(ctx, &format!("no host script is called {name}")));
     };
-    let mut options = EvalOptions::default();
-    options.filename = Some(format!("node:internal/{name}"));
-    ctx.eval_with_options(format!("(function (module, require) {{{source}\n}})"), options)
+    let wrapped = || format!("export default function (module, require) {{{source}\n}}");
+    let (module, _) = declare_built_in(ctx, &format!("node:internal/{name}"), wrapped)?.eval()?;
+    module.get("default")
 }

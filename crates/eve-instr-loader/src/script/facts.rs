@@ -1,6 +1,6 @@
 //! A session's facts in the shapes that eve gives them. Each is encoded only when code asks for it.
 
-use eve_instr_model::{Context, Message, MessageRole, Origin, Part};
+use eve_instr_model::{Caller, Context, Message, MessageRole, Origin, Part, SessionId};
 use rquickjs::{Ctx, Function};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -14,18 +14,37 @@ pub(super) fn reader<'js>(ctx: &Ctx<'js>, context: Context) -> rquickjs::Result<
     })
 }
 
+#[derive(Serialize)]
+struct Session<'a> {
+    id: &'a SessionId,
+    auth: Auth<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    predecessor: Option<Predecessor<'a>>,
+}
+
+#[derive(Serialize)]
+struct Auth<'a> {
+    current: Option<&'a Caller>,
+    initiator: Option<&'a Caller>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Predecessor<'a> {
+    session_id: &'a SessionId,
+}
+
 fn encode(context: &Context, name: &str) -> serde_json::Result<String> {
     fn text(fact: impl Serialize) -> serde_json::Result<String> {
         serde_json::to_string(&fact)
     }
 
     match name {
-        "session" => text((
-            context.session_id(),
-            context.caller(),
-            context.initiator(),
-            context.predecessor(),
-        )),
+        "session" => text(Session {
+            id: context.session_id(),
+            auth: Auth { current: context.caller(), initiator: context.initiator() },
+            predecessor: context.predecessor().map(|session_id| Predecessor { session_id }),
+        }),
         "channel" => text(context.channel()),
         "turnId" => text(context.turn_id()),
         "input" => text(context.input()),

@@ -182,7 +182,7 @@ impl Loader for Linker {
     ) -> Result<Module<'js, Declared>> {
         let own = OWN_MODULES.iter().find(|(file, _)| name.strip_prefix(OWN) == Some(file));
         if let Some((_, source)) = own {
-            let declared = Module::declare(ctx.clone(), name, *source)?;
+            let declared = host::declare_built_in(ctx, name, || source.to_string())?;
             declared.meta()?.set("native", bridge::native(ctx)?)?;
             Ok(declared)
         } else if let Some(import) = name.strip_prefix(FACADE) {

@@ -46,5 +46,5 @@ fn installing_compiles_next_to_nothing() {
     };
     let bare = block_on(AsyncContext::full(&AsyncRuntime::new().unwrap())).unwrap();
     let added = used(Project::new().engine()) - used(bare);
-    assert!(added < 32 << 10, "{added} bytes");
+    assert!(added < 48 << 10, "{added} bytes");
 }

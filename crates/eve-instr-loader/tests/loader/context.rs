@@ -153,3 +153,14 @@ async fn what_one_resolver_does_to_its_context_stays_with_it() {
     ]);
     assert_eq!(Chat::new(&project.loader()).system("s", "Hi.").await, "s true");
 }
+
+#[tokio::test]
+async fn a_context_can_be_spread_listed_and_frozen() {
+    let source = dynamic(
+        "(ctx) => ({ content: [Object.keys(ctx), 'now' in ctx, { ...ctx }.session.id, \
+         Object.freeze(ctx).turn.status, ctx.toString()].join(' ') })",
+    );
+    let project = Project::new(&[("instructions.ts", &source)]);
+    let expected = "session,channel,turn,now,model,messages,memo true s running [object Object]";
+    assert_eq!(Chat::new(&project.loader()).system("s", "Hi.").await, expected);
+}

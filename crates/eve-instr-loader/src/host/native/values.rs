@@ -7,6 +7,8 @@ use rquickjs::{Ctx, Exception, FromJs, Function, IntoJs, Object, Result, TypedAr
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::super::unchecked::copy_of;
+
 /// A string in which each lone surrogate has become U+FFFD, as when Node encodes it.
 pub(super) struct Text(pub(super) String);
 
@@ -25,11 +27,8 @@ impl<'js> FromJs<'js> for Text {
 pub(super) struct Bytes(pub(super) Vec<u8>);
 
 impl<'js> FromJs<'js> for Bytes {
-    #[expect(unsafe_code, reason = "the engine has no safe view of a typed array")]
     fn from_js(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
-        let array = TypedArray::<u8>::from_js(ctx, value)?;
-        // SAFETY: the slice is copied at once, so no JavaScript runs while it is alive.
-        let bytes = unsafe { array.as_bytes() }.map(<[u8]>::to_vec);
+        let bytes = copy_of(&TypedArray::from_js(ctx, value)?);
         bytes.map(Self).ok_or_else(|| Exception::throw_type(ctx, "the ArrayBuffer is detached"))
     }
 }

@@ -2,77 +2,102 @@
 
 import { memo, signalOf } from "./memo.js";
 
-/** @param {Job} job */
-function sessionOf(job) {
-  const [id, current, initiator, sessionId] = job.fact("session");
-  const predecessor = sessionId === null ? undefined : { sessionId };
-  return { id, auth: { current, initiator }, predecessor };
+/** @typedef {Record<PropertyKey, ((job: Job) => unknown) | undefined>} Parts */
+
+/** @type {(parts: Parts) => Parts} */
+const bare = (parts) => Object.setPrototypeOf(parts, null);
+
+const HANDLER = bare({
+  session: (job) => job.fact("session"),
+  channel: (job) => ({ kind: undefined, metadata: {}, ...job.fact("channel") }),
+  turn: (job) => ({
+    id: job.fact("turnId"),
+    status: "running",
+    input: [{ kind: "text", text: job.fact("input") }],
+  }),
+  now: (job) => new Date(job.fact("now")),
+  model: (job) => ({ id: job.fact("model") }),
+  messages: (job) => job.fact("messages"),
+  memo: (job) => memo.bind(undefined, job),
+});
+
+const FUNCTION = bare({
+  ...HANDLER,
+  messages(job) {
+    /** @type {Fields[] | undefined} */
+    let messages;
+    return async () => (messages ??= job.fact("messages"));
+  },
+});
+
+/** @param {string} name */
+const unavailable = (name) => () => () => {
+  throw new Error(`\`ctx.${name}\` is not available in eve-instr`);
+};
+
+const TOOL = bare({
+  ...HANDLER,
+  session: (job) => ({ ...job.fact("session"), turn: { id: job.fact("turnId") } }),
+  abortSignal: signalOf,
+  getSandbox: unavailable("getSandbox"),
+  getToken: unavailable("getToken"),
+  requireAuth: unavailable("requireAuth"),
+});
+
+/** A proxy's traps. Getters would do the same, but making them costs more than most resolvers do. */
+class OnDemand {
+  /**
+   * @param {Job} job
+   * @param {Parts} parts
+   */
+  constructor(job, parts) {
+    this.job = job;
+    this.parts = parts;
+  }
+
+  /** @type {(made: Record<PropertyKey, unknown>, key: PropertyKey) => unknown} */
+  get(made, key) {
+    const make = this.parts[key];
+    return make === undefined || key in made ? made[key] : (made[key] = make(this.job));
+  }
+
+  /** @type {(made: object, key: PropertyKey) => boolean} */
+  has(made, key) {
+    return key in this.parts || key in made;
+  }
+
+  /** @param {Fields} made */
+  ownKeys(made) {
+    return [...new Set([...Object.keys(this.parts), ...Reflect.ownKeys(made)])];
+  }
+
+  /** @type {(made: Fields, key: PropertyKey) => PropertyDescriptor | undefined} */
+  getOwnPropertyDescriptor(made, key) {
+    this.get(made, key);
+    return Reflect.getOwnPropertyDescriptor(made, key);
+  }
+
+  /** @param {Fields} made */
+  preventExtensions(made) {
+    for (const key in this.parts) this.get(made, key);
+    return Reflect.preventExtensions(made);
+  }
 }
 
-/**
- * @param {Job} job
- * @param {"function" | "array"} history How `messages` is given.
- */
-function contextOf(job, history) {
-  /** @type {Partial<Record<"session" | "channel" | "turn" | "now" | "model" | "messages", object>>} */
-  const seen = {};
-  const messages = () => (seen.messages ??= job.fact("messages"));
-  return {
-    get session() {
-      return (seen.session ??= sessionOf(job));
-    },
-    get channel() {
-      return (seen.channel ??= { kind: undefined, metadata: {}, ...job.fact("channel") });
-    },
-    get turn() {
-      return (seen.turn ??= {
-        id: job.fact("turnId"),
-        status: "running",
-        input: [{ kind: "text", text: job.fact("input") }],
-      });
-    },
-    get now() {
-      return (seen.now ??= new Date(job.fact("now")));
-    },
-    get model() {
-      return (seen.model ??= { id: job.fact("model") });
-    },
-    get messages() {
-      return history === "array" ? messages() : async () => messages();
-    },
-    /** @type {(key: unknown, compute: Function) => Promise<unknown>} */
-    memo: (key, compute) => memo(job, key, compute),
-  };
-}
+/** @type {(job: Job, parts: Parts, given: Fields) => Fields} */
+const contextOf = (job, parts, given) => new Proxy(given, new OnDemand(job, parts));
 
-/** @param {Job} job */
-export const functionContext = (job) => contextOf(job, "function");
+/** @type {(job: Job) => Fields} */
+export const functionContext = (job) => contextOf(job, FUNCTION, {});
 
-/**
- * @param {string} type
- * @param {Job} job
- */
+/** @type {(job: Job, call: Fields) => Fields} */
+export const toolContext = (job, call) => contextOf(job, TOOL, call);
+
+/** @type {(type: string, job: Job) => [event: object, context: Fields]} */
 export function handlerArguments(type, job) {
   const data =
     type === "turn.started"
       ? { turnId: job.fact("turnId") }
-      : { predecessor: sessionOf(job).predecessor };
-  return /** @type {const} */ ([{ type, data }, contextOf(job, "array")]);
-}
-
-/**
- * @param {Job} job
- * @param {Fields} call
- */
-export function toolContext(job, call) {
-  const context = contextOf(job, "array");
-  Object.assign(/** @type {object} */ (context.session), { turn: { id: job.fact("turnId") } });
-  Object.defineProperty(context, "abortSignal", { enumerable: true, get: () => signalOf(job) });
-  for (const name of ["getSandbox", "getToken", "requireAuth"]) {
-    const value = () => {
-      throw new Error(`\`ctx.${name}\` is not available in eve-instr`);
-    };
-    Object.defineProperty(context, name, { value });
-  }
-  return Object.assign(context, call);
+      : { predecessor: job.fact("session").predecessor };
+  return [{ type, data }, contextOf(job, HANDLER, {})];
 }

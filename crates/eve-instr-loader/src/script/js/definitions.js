@@ -69,11 +69,24 @@ export function textOf(fields, name) {
 const INSTRUCTION_FIELDS = ["content", "role"];
 
 /**
+ * The usual result, which is worth knowing quickly. All others are looked at field by field.
+ * @param {any} value
+ * @returns {value is { content: string, role?: string }}
+ */
+function isPlainInstruction(value) {
+  if (typeof value?.content !== "string" || value.constructor !== Object) return false;
+  const { length } = Object.keys(value);
+  const { role } = value;
+  return role === undefined ? length === 1 : length === 2 && (role === "user" || role === "system");
+}
+
+/**
  * @param {unknown} value
  * @param {boolean} fromHandler Whether `{ markdown }` is allowed.
  * @returns {[role: string, content: string]}
  */
 export function instructionOf(value, fromHandler) {
+  if (isPlainInstruction(value)) return [value.role ?? "system", value.content];
   if (fromHandler && isFields(value) && Object.keys(value).join() === "markdown") {
     return ["system", textOf(value, "markdown")];
   }

@@ -7,6 +7,11 @@ import "./modules.js";
 const { native } = import.meta;
 
 /** @type {Map<string, Promise<unknown>>} */
+const loading = new Map();
+/**
+ * Those that have loaded, so that using one again takes no `await`.
+ * @type {Map<string, unknown>}
+ */
 const definitions = new Map();
 
 /** @param {string} module */
@@ -15,7 +20,9 @@ async function load(module) {
   if (exported === undefined) {
     throw new Mistake("has no default export", "put `export default` before its definition");
   }
-  return typeof exported === "function" ? exported() : exported;
+  const definition = await (typeof exported === "function" ? exported() : exported);
+  definitions.set(module, definition);
+  return definition;
 }
 
 /**
@@ -85,9 +92,8 @@ function failureOf(thrown) {
 export async function run(id, name, module, argument, fact) {
   let loaded = false;
   try {
-    let loading = definitions.get(module);
-    if (loading === undefined) definitions.set(module, (loading = load(module)));
-    const definition = await loading;
+    if (!loading.has(module)) loading.set(module, load(module));
+    const definition = definitions.get(module) ?? (await loading.get(module));
     loaded = true;
     const operation = operations[name] ?? (await fetchOperation(name));
     native.succeed(id, encode(await operation(definition, { id, module, argument, fact })));

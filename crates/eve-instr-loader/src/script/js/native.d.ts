@@ -13,7 +13,7 @@ interface Target {
 }
 
 interface Facts {
-  session: [id: string, current: Fields | null, initiator: Fields | null, predecessor: string | null];
+  session: { id: string; auth: Fields; predecessor?: { sessionId: string } };
   channel: { kind?: string; metadata?: Fields };
   turnId: string;
   input: string;

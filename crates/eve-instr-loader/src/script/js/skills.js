@@ -85,7 +85,7 @@ async function handleOnce(type, handle, job) {
     keysUsed.set(owner, keys);
     ownKeys = [];
     const [event, context] = handlerArguments(type, job);
-    context.memo = async (key, compute) => {
+    context.memo = async (/** @type {unknown} */ key, /** @type {Function} */ compute) => {
       const scoped = { [type]: key ?? null };
       const result = await memo(job, scoped, compute);
       keys.push(scoped);
