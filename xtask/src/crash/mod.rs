@@ -63,11 +63,18 @@ struct Tally {
     slowest_redelivery: Duration,
 }
 
+/// Starting a process takes longer than its turn, so the two are timed apart.
+struct Timing {
+    moments: fastrand::Rng,
+    until_first_call: Duration,
+    after_first_call: Duration,
+}
+
 struct Run<'a> {
     project: &'a Project<'a>,
     kills_left: AtomicUsize,
-    /// The source of moments, and how long a turn takes. Holding it gives one victim the machine.
-    timing: Mutex<(fastrand::Rng, Duration)>,
+    /// Holding it gives one victim the machine.
+    timing: Mutex<Timing>,
     tally: Mutex<Tally>,
 }
 
@@ -76,7 +83,11 @@ impl<'a> Run<'a> {
         project.deliver("warm-up", 1)?;
         let started = Instant::now();
         project.deliver("warm-up", 2)?;
-        let timing = Mutex::new((fastrand::Rng::with_seed(options.seed), started.elapsed()));
+        let timing = Mutex::new(Timing {
+            moments: fastrand::Rng::with_seed(options.seed),
+            until_first_call: started.elapsed() / 2,
+            after_first_call: started.elapsed() / 2,
+        });
         project.output(&["delete", "warm-up"])?;
         Ok(Self { project, kills_left: options.kills.into(), timing, tally: Mutex::default() })
     }
@@ -123,14 +134,22 @@ impl<'a> Run<'a> {
     /// Starts a turn and kills it. Returns false if it finished first, and so was acknowledged.
     fn kill(&self, session: &str, turn: usize) -> Result<bool> {
         let mut timing = self.timing.lock().expect("no holder panics");
-        let (moments, turn_time) = &mut *timing;
-        let mut child = self.project.send(session, turn).spawn()?;
-        thread::sleep(turn_time.mul_f64(moments.f64()));
+        let Timing { moments, until_first_call, after_first_call } = &mut *timing;
+        let (started, mut child) = (Instant::now(), self.project.send(session, turn).spawn()?);
+        let is_early = moments.u8(..5) == 0;
+        if !is_early {
+            while !self.project.has_reached_model(session, turn) && child.try_wait()?.is_none() {
+                thread::sleep(Duration::from_millis(1));
+            }
+            *until_first_call = started.elapsed();
+        }
+        let span = if is_early { *until_first_call } else { *after_first_call };
+        thread::sleep(span.mul_f64(moments.f64()));
         child.kill()?;
         let output = child.wait_with_output()?;
         let was_killed = output.status.code().is_none();
         // This settles where one turn in eleven finishes first, so the kills reach a turn's end.
-        *turn_time = turn_time.mul_f64(if was_killed { 1.01 } else { 0.9 });
+        *after_first_call = after_first_call.mul_f64(if was_killed { 1.01 } else { 0.9 });
         ensure!(
             was_killed || output.status.success(),
             "{}",

@@ -1,9 +1,11 @@
 //! The agent of the crash run, its model, and the CLI that drives them.
 
 use std::{
+    collections::HashSet,
     fs,
     path::Path,
     process::{Command, Stdio},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -26,6 +28,8 @@ const AGENT: [(&str, &str); 4] = [
 
 pub(super) struct Project<'a> {
     pub(super) model: MockModel,
+    /// The inputs that have reached the model.
+    asked: Arc<Mutex<HashSet<String>>>,
     binary: &'a Path,
     folder: &'a Path,
     store: &'a str,
@@ -38,10 +42,11 @@ pub(super) fn input(session: &str, turn: usize) -> String {
 }
 
 /// Two tool calls for each input, and a reply once they are answered.
-fn answer(request: &Request) -> Reply {
+fn answer(request: &Request, asked: &Mutex<HashSet<String>>) -> Reply {
     let messages = request.messages();
     let input =
         messages.iter().rfind(|message| message.role == "user").map_or("", |user| &user.text);
+    asked.lock().expect("no holder panics").insert(input.into());
     let arguments = |side: &str| json!({ "mark": format!("{input} {side}") }).to_string();
     let reply = match messages.last() {
         Some(last) if last.role == "tool" => Reply::text(format!("done {input}")),
@@ -57,8 +62,18 @@ impl<'a> Project<'a> {
         for (path, text) in AGENT.into_iter().chain([("runs.txt", "")]) {
             fs::write(folder.join(path), text)?;
         }
-        let model = MockModel::builder().without_recording().replies(answer).start()?;
-        Ok(Self { model, binary, folder, store, tenant: format!("crash-{:x}", fastrand::u64(..)) })
+        let asked = Arc::<Mutex<_>>::default();
+        let noted = asked.clone();
+        let model = MockModel::builder().without_recording();
+        let model = model.replies(move |request| answer(request, &noted)).start()?;
+        Ok(Self {
+            model,
+            asked,
+            binary,
+            folder,
+            store,
+            tenant: format!("crash-{:x}", fastrand::u64(..)),
+        })
     }
 
     pub(super) fn send(&self, session: &str, turn: usize) -> Command {
@@ -70,6 +85,10 @@ impl<'a> Project<'a> {
             &turn.to_string(),
             &input(session, turn),
         ])
+    }
+
+    pub(super) fn has_reached_model(&self, session: &str, turn: usize) -> bool {
+        self.asked.lock().expect("no holder panics").contains(&input(session, turn))
     }
 
     pub(super) fn deliver(&self, session: &str, turn: usize) -> Result<()> {

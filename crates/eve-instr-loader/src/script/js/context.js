@@ -61,7 +61,7 @@ class OnDemand {
     return make === undefined || key in made ? made[key] : (made[key] = make(this.job));
   }
 
-  /** @type {(made: object, key: PropertyKey) => boolean} */
+  /** @type {(made: Fields, key: PropertyKey) => boolean} */
   has(made, key) {
     return key in this.parts || key in made;
   }
