@@ -54,6 +54,8 @@ pub(crate) struct Layout {
     pub(crate) skills: Vec<Found>,
     pub(crate) tools: Vec<Found>,
     pub(crate) settings: Option<Found>,
+    /// Whether there is no file or folder for instructions, and so no agent.
+    pub(crate) is_absent: bool,
     pub(crate) problems: Vec<Diagnostic>,
     pub(crate) notes: Vec<Note>,
 }
@@ -109,11 +111,16 @@ impl Search<'_> {
 
         let mut root = named("instructions", &DEFINITION_FORMS);
         let folders = named("instructions", &[Form::Folder]);
+        let mut fallbacks = named("system", &DEFINITION_FORMS);
         if root.is_empty() && folders.is_empty() {
-            root = named("system", &DEFINITION_FORMS);
+            root.append(&mut fallbacks);
             if root.is_empty() {
                 self.report_no_instructions(&entries);
             }
+        }
+        for unused in fallbacks {
+            let why = "is not loaded, since there is a file or folder named `instructions`";
+            self.layout.notes.push(Note::Unsupported(self.project.problem(&unused.path, why)));
         }
         self.layout.instructions = self.unique(root, Severity::Error);
         for folder in self.unique(folders, Severity::Error) {
@@ -139,6 +146,7 @@ impl Search<'_> {
         };
         let problem = self.project.problem(&wanted, "is missing, so there is no agent here");
         self.layout.problems.push(problem.fix(fix));
+        self.layout.is_absent = true;
     }
 
     fn instructions_folder(&mut self, folder: &Path) {

@@ -30,7 +30,7 @@ pub(crate) fn write(
     layout: Layout,
     mut modules: Evaluator,
 ) -> Result<Draft, LoadError> {
-    let Layout { instructions, skills, tools, settings, mut problems, mut notes } = layout;
+    let Layout { instructions, skills, tools, settings, mut problems, mut notes, .. } = layout;
     let mut manifest = Manifest::default();
     for found in &instructions {
         match instruction(project, found, &mut modules) {

@@ -86,7 +86,7 @@ pub struct InspectedTool {
 pub enum Note {
     /// A tool, a setting or a file that was meant to load has a problem, and is left out.
     Failed(Diagnostic),
-    /// A folder or file belongs to a part of eve that eve-instr does not have.
+    /// A folder or file is passed over, as is one for a part of eve that eve-instr does not have.
     Unsupported(Diagnostic),
     /// A static module read something that changes, and its result is kept until the next build.
     Frozen(Diagnostic),

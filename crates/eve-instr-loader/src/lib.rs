@@ -9,7 +9,7 @@ mod draft;
 mod host;
 mod inputs;
 mod inspection;
-mod limits;
+pub mod limits;
 mod loader;
 mod markdown;
 mod project;
@@ -23,12 +23,9 @@ mod skill_package;
 pub use built::Build;
 pub use diagnostic::{Diagnostic, LoadError};
 pub use inspection::{InspectedInstruction, InspectedSkill, InspectedTool, Inspection, Note};
-pub use limits::{FILE_BYTES, SKILL_BYTES, SKILL_FILES};
-#[cfg(feature = "typescript")]
-pub use limits::{Limits, NESTING};
 pub use loader::Loader;
 #[cfg(feature = "typescript")]
-pub use script::StandIn;
+pub use script::{Limits, StandIn};
 
 /// TypeScript declarations for the `eve` modules that agents can import.
 ///

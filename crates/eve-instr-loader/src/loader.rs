@@ -61,6 +61,11 @@ impl Loader {
         self
     }
 
+    /// Whether the project holds an agent, even a broken one. Nothing is built or written.
+    pub fn has_agent(&self) -> bool {
+        self.root().is_ok_and(|root| !discovery::discover(&Project::open(root, None)).is_absent)
+    }
+
     /// Reuses the last build if nothing that it read has changed, and builds otherwise.
     ///
     /// A project that cannot be written to still loads, by building each time.

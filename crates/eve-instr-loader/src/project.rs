@@ -10,6 +10,7 @@ use encoding_rs::{Encoding, UTF_8};
 
 use crate::{
     Diagnostic,
+    cache::STATE_FOLDER,
     inputs::{Input, Inputs, Variables},
 };
 
@@ -22,14 +23,16 @@ pub(crate) struct Project {
     pub(crate) inputs: Arc<Inputs>,
 }
 
-/// The canonical root of the project at `folder`, which may also be a package's `agent/` folder.
+/// The canonical root of the project at `folder`, which may also be a project's `agent/` folder.
 pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
     let folder = std::fs::canonicalize(folder)?;
-    let is_package = |folder: &Path| folder.join("package.json").is_file();
+    let is_project = |folder: &Path| {
+        ["package.json", "eve.d.ts", STATE_FOLDER].iter().any(|mark| folder.join(mark).exists())
+    };
     let is_agent_folder =
-        folder.ends_with("agent") && !is_package(&folder) && !folder.join("agent").is_dir();
+        folder.ends_with("agent") && !is_project(&folder) && !folder.join("agent").is_dir();
     Ok(match folder.parent() {
-        Some(parent) if is_agent_folder && is_package(parent) => parent.into(),
+        Some(parent) if is_agent_folder && is_project(parent) => parent.into(),
         _ => folder,
     })
 }

@@ -57,7 +57,7 @@ pub struct Channel {
 
 impl Channel {
     /// Whether nothing is known of the channel.
-    pub fn is_unknown(&self) -> bool {
+    pub(crate) fn is_unknown(&self) -> bool {
         self.kind.is_none() && self.metadata.is_empty()
     }
 }

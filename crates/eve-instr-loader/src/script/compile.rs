@@ -19,7 +19,7 @@ use oxc::{
 };
 
 use super::{imports::Requests, nesting};
-use crate::{Diagnostic, NESTING};
+use crate::{Diagnostic, limits::NESTING};
 
 /// What CommonJS code takes for granted, and an ES module may use too, as under a bundler.
 const BORROWED_FROM_COMMONJS: [(&str, &str); 3] = [

@@ -1,7 +1,7 @@
 //! Runs each module once during a build, to learn what it defines.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::Path,
     sync::{Arc, OnceLock},
     time::Instant,
@@ -36,6 +36,8 @@ use crate::{
 };
 
 type Outcome<T> = Result<T, Vec<Diagnostic>>;
+/// The clock, the network and the like, by the names that a note gives them.
+type Volatile = BTreeSet<&'static str>;
 
 /// All of a build's modules run in one engine, in order, so each is evaluated once.
 pub(crate) struct Evaluator {
@@ -47,6 +49,10 @@ pub(crate) struct Evaluator {
     engine: Option<Engine>,
     /// The modules that sessions will run.
     kept: Vec<ModuleId>,
+    /// Each module that has run, with what was read at that time that no input can stand for.
+    has_run: BTreeMap<ModuleId, Volatile>,
+    /// What the latest definition's imports may have read, when they ran for an earlier one.
+    inherited: Volatile,
     notes: Vec<Note>,
     is_provisional: bool,
 }
@@ -76,6 +82,9 @@ struct DescribedTool {
 
 impl Evaluator {
     pub(crate) fn new(project: &Project, scripting: &Scripting, variables: &Variables) -> Self {
+        // Even with no module to read them, they hold the model's key.
+        Environment::files(&project.root)
+            .for_each(|file| project.inputs.note(Input::Content(file)));
         let witness = Witness { inputs: project.inputs.clone(), volatile: Mutex::default() };
         Self {
             project: project.clone(),
@@ -85,6 +94,8 @@ impl Evaluator {
             witness: Arc::new(witness),
             engine: None,
             kept: Vec::new(),
+            has_run: BTreeMap::new(),
+            inherited: Volatile::new(),
             notes: Vec::new(),
             is_provisional: false,
         }
@@ -174,7 +185,7 @@ impl Evaluator {
         found: &Found,
     ) -> Outcome<(ModuleId, T)> {
         let id = self.sources().entry(&found.path);
-        self.sources().check(&id)?;
+        let modules = self.sources().check(&id)?;
         let engine = match self.engine.take().filter(Engine::is_fit) {
             Some(engine) => engine,
             None => self.start(&id).map_err(|problem| [problem])?,
@@ -186,7 +197,13 @@ impl Evaluator {
         let outcome = block_on(engine.run(job), Instant::now().checked_add(allowed));
         self.engine = Some(engine);
 
-        let used_network = self.witness.volatile.lock().contains(NETWORK);
+        let read = self.witness.volatile.lock().clone();
+        self.inherited =
+            modules.iter().filter_map(|id| self.has_run.get(id)).flatten().copied().collect();
+        for module in modules {
+            self.has_run.entry(module).or_insert_with(|| read.clone());
+        }
+        let used_network = read.contains(NETWORK) || self.inherited.contains(NETWORK);
         let may_pass = |failure: &Failure| used_network || failure.spoils_engine;
         self.is_provisional |=
             outcome.as_ref().is_none_or(|done| done.as_ref().is_err_and(may_pass));
@@ -201,7 +218,6 @@ impl Evaluator {
 
     fn start(&self, module: &str) -> Result<Engine, Diagnostic> {
         let root = self.project.root.clone();
-        Environment::files(&root).for_each(|file| self.project.inputs.note(Input::Content(file)));
         let environment = environment(&root, &self.variables)?;
         let observer = Some(self.witness.clone() as Arc<dyn host::Observer>);
         let blueprint = Blueprint {
@@ -215,10 +231,15 @@ impl Evaluator {
     }
 
     fn note_if_frozen(&mut self, found: &Found) {
-        let read: Vec<_> = self.witness.volatile.lock().iter().copied().collect();
+        let own = self.witness.volatile.lock().clone();
+        let (verb, read) = if own.is_empty() {
+            ("imports code that may have read", &self.inherited)
+        } else {
+            ("read", &own)
+        };
         if !read.is_empty() {
-            let message =
-                format!("read {} when it was built, and stays as it was", read.join(" and "));
+            let read = Vec::from_iter(read.iter().copied()).join(" and ");
+            let message = format!("{verb} {read} when it was built, and stays as it was");
             let fix = "use `defineDynamic` for what should be fresh";
             self.notes.push(Note::Frozen(self.project.problem(&found.path, message).fix(fix)));
         }
@@ -230,7 +251,7 @@ const NETWORK: &str = "the network";
 /// Makes what modules read an input of the build, and remembers what no input can stand for.
 struct Witness {
     inputs: Arc<Inputs>,
-    volatile: Mutex<BTreeSet<&'static str>>,
+    volatile: Mutex<Volatile>,
 }
 
 impl Observer for Witness {

@@ -4,6 +4,7 @@
 //! each definition is. At run time a [`program`] takes its modules from the manifest, and borrows
 //! each session's [`engine`] from the [`pool`]. The JavaScript side is in `js/`.
 
+mod bounds;
 mod brake;
 mod bridge;
 mod compile;
@@ -24,12 +25,13 @@ mod tool;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
+pub use bounds::Limits;
 pub(crate) use evaluate::Evaluator;
 pub(crate) use program::Program;
 pub use stand_in::StandIn;
 
 use crate::{
-    Diagnostic, Limits,
+    Diagnostic,
     host::{Environment, EnvironmentError},
     inputs::Variables,
 };

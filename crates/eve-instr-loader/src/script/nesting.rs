@@ -14,7 +14,7 @@ use oxc::{
     span::GetSpan,
 };
 
-use crate::NESTING;
+use crate::limits::NESTING;
 
 /// More than the parser uses for one token of nesting.
 const STACK_PER_TOKEN: usize = if cfg!(debug_assertions) { 8 << 10 } else { 2 << 10 };

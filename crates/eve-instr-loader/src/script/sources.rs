@@ -50,8 +50,8 @@ impl Sources {
         self.project.name_of(self.resolver.locate(path).as_ref().map_or(path, |(file, _)| file))
     }
 
-    /// All that is wrong with `entry`, or with what must load before it can run.
-    pub(super) fn check(&self, entry: &str) -> Result<(), Vec<Diagnostic>> {
+    /// `entry` with what must load before it can run, or else all that is wrong with them.
+    pub(super) fn check(&self, entry: &str) -> Result<BTreeSet<ModuleId>, Vec<Diagnostic>> {
         let mut problems = Vec::new();
         let (mut seen, mut waiting) = (BTreeSet::new(), vec![entry.to_owned()]);
         while let Some(id) = waiting.pop() {
@@ -71,7 +71,7 @@ impl Sources {
                 }
             }
         }
-        if problems.is_empty() { Ok(()) } else { Err(problems) }
+        if problems.is_empty() { Ok(seen) } else { Err(problems) }
     }
 
     /// `entry` with all that it may load. What does not compile fails only if it is loaded.

@@ -188,6 +188,19 @@ fn a_value_that_a_build_freezes_is_pointed_out() {
     assert_eq!(project.outline(), expected);
 }
 
+#[test]
+fn a_frozen_value_is_pointed_out_when_its_module_ran_for_an_earlier_definition() {
+    let project = Project::new(&[
+        ("lib/now.ts", "export default { content: typeof Date.now() }"),
+        ("instructions/a.ts", "export { default } from '../lib/now'"),
+        ("instructions/b.ts", "export { default } from '../lib/now'"),
+        ("instructions/c.ts", "export default { content: 'C.' }"),
+    ]);
+    let notes = project.outline().split_off(3);
+    let start = "frozen: instructions/b.ts: imports code that may have read the clock";
+    assert!(notes.len() == 2 && notes[1].starts_with(start), "{notes:?}");
+}
+
 #[tokio::test]
 async fn a_failure_in_a_session_is_placed_too() {
     let cases = [

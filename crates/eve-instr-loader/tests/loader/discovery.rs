@@ -21,7 +21,7 @@ fn the_layout_decides_what_is_read() {
         (
             "system.md is only the fallback",
             &[("system.md", "Old."), ("instructions.md", "New.")],
-            &["instructions.md System: New."],
+            &["instructions.md System: New.", "unsupported: system.md"],
         ),
         ("blank text is no entry", &[("instructions.md", " \n\t")], &[]),
         (
@@ -189,11 +189,16 @@ fn a_link_counts_as_what_it_leads_to() {
 }
 
 #[test]
-fn a_packages_agent_folder_stands_for_the_package() {
-    let project = Project::new(&[("package.json", "{}"), ("agent/instructions.md", "A.")]);
-    let loader = Loader::new(project.path("agent"));
-    assert_eq!(outline(loader.load()), ["instructions.md System: A."]);
-    assert_eq!(loader.state_folder().unwrap(), project.loader().state_folder().unwrap());
+fn a_projects_agent_folder_stands_for_the_project() {
+    for (mark, is_project) in
+        [("package.json", true), ("eve.d.ts", true), (".eve-instr/a", true), ("a.txt", false)]
+    {
+        let project = Project::new(&[(mark, "{}"), ("agent/instructions.md", "A.")]);
+        let loader = Loader::new(project.path("agent"));
+        assert_eq!(outline(loader.load()), ["instructions.md System: A."]);
+        let is_shared = loader.state_folder().unwrap() == project.loader().state_folder().unwrap();
+        assert_eq!(is_shared, is_project, "{mark}");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use eve_instr_loader::{Limits, NESTING};
+use eve_instr_loader::{Limits, limits::NESTING};
 
 use crate::{
     chat::{Chat, dynamic},

@@ -1,6 +1,6 @@
 //! Markdown instructions and skills, and their headers.
 
-use eve_instr_loader::FILE_BYTES;
+use eve_instr_loader::limits::FILE_BYTES;
 
 use crate::support::{Project, Verdicts};
 

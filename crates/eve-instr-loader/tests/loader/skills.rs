@@ -1,6 +1,6 @@
 //! Skills, static and dynamic, and the bounds of what a model can read through them.
 
-use eve_instr_loader::SKILL_FILES;
+use eve_instr_loader::limits::SKILL_FILES;
 use serde_json::json;
 
 use crate::{
