@@ -1,8 +1,8 @@
 //! The command line.
 
-use std::{num::NonZeroU64, path::PathBuf, time::Duration};
+use std::{env, num::NonZeroU64, path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, ValueHint};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
 use eve_instr_model::{Caller, Channel, DeliveryId, SessionId, TenantId};
 use eve_instr_runtime::Delivery;
 
@@ -25,6 +25,17 @@ pub(crate) struct Cli {
     pub(crate) command: Command,
     #[command(flatten)]
     pub(crate) options: Options,
+}
+
+impl Cli {
+    /// Parses the process's arguments. A variable that is set to nothing counts as unset.
+    pub(crate) fn from_process() -> Self {
+        let command = Self::command().mut_args(|arg| match arg.get_env().and_then(env::var_os) {
+            Some(value) if value.is_empty() => arg.env(None),
+            _ => arg,
+        });
+        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    }
 }
 
 #[derive(Args)]
@@ -73,7 +84,7 @@ pub(crate) struct Options {
     #[arg(long, global = true, env = "EVE_INSTR_RESTORE_CONTEXT", hide_short_help = true,
         value_parser = clap::builder::FalseyValueParser::new())]
     pub(crate) restore_context: bool,
-    /// How long a resolver may take [default: 30]
+    /// How long a resolver may take. JavaScript may compute for two thirds of it [default: 30]
     #[arg(long, global = true, env = "EVE_INSTR_RESOLVER_TIMEOUT", value_name = "SECONDS",
         value_parser = seconds, hide_short_help = true)]
     pub(crate) resolver_timeout: Option<Duration>,
@@ -104,7 +115,7 @@ pub(crate) enum Command {
         #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
         folder: Option<PathBuf>,
     },
-    /// Build the agent afresh, and report every problem
+    /// Build the agent afresh, and report every error
     #[command(after_help = "Example:\n  eve-instr build --out agent.json\n  \
         eve-instr --manifest agent.json send \"Hello\"")]
     Build {
@@ -193,15 +204,8 @@ pub(crate) enum Command {
     Resume {
         #[command(flatten)]
         target: Target,
-        /// Let the waiting calls run
-        #[arg(long, conflicts_with = "deny")]
-        approve: bool,
-        /// Refuse the waiting calls
-        #[arg(long)]
-        deny: bool,
-        /// Who decides, which is stored [default: your user name]
-        #[arg(long, value_name = "ID")]
-        caller: Option<String>,
+        #[command(flatten)]
+        decision: Decision,
         #[command(flatten)]
         format: Format,
     },
@@ -239,6 +243,22 @@ pub(crate) struct Target {
     /// The session
     #[arg(value_name = "ID")]
     pub(crate) session: SessionId,
+}
+
+#[derive(Args)]
+pub(crate) struct Decision {
+    /// Let the waiting calls run
+    #[arg(long, group = "verdict")]
+    pub(crate) approve: bool,
+    /// Refuse the waiting calls
+    #[arg(long, group = "verdict")]
+    pub(crate) deny: bool,
+    /// Decide on this call alone [default: all that wait]
+    #[arg(long, value_name = "ID", requires = "verdict")]
+    pub(crate) call: Option<String>,
+    /// Who decides, which is stored [default: your user name]
+    #[arg(long, value_name = "ID")]
+    pub(crate) caller: Option<String>,
 }
 
 #[derive(Args)]
@@ -284,7 +304,7 @@ const CHANNEL: &str = "cli";
 
 /// The caller with this id, or else whoever runs the command.
 pub(crate) fn caller(id: Option<&str>) -> Caller {
-    let user = || std::env::var("USER").or_else(|_| std::env::var("USERNAME")).ok();
+    let user = || env::var("USER").or_else(|_| env::var("USERNAME")).ok();
     let id = id.map(String::from).or_else(user).unwrap_or_else(|| "local".into());
     Caller { authenticator: CHANNEL.into(), ..Caller::new(id) }
 }

@@ -54,12 +54,18 @@ fn hint(error: &Error) -> Option<&'static str> {
 }
 
 fn show_parked(session: &SessionId, calls: &[WaitingCall]) {
+    let several = calls.len() > 1;
     for waiting in calls {
-        ui::say(ui::Level::Parked, text::waiting_call(waiting));
+        let id =
+            if several { text::one_line(&format!(" ({})", waiting.call.id)) } else { "".into() };
+        ui::say(ui::Level::Parked, text::waiting_call(waiting) + &id);
     }
     let session = text::shell_word(session.as_str());
     let hint = if calls.iter().any(|call| call.waiting_for == WaitingFor::Approval) {
-        format!("run `eve-instr resume {session}` with --approve or --deny")
+        let one = if several { "; --call ID decides on one" } else { "" };
+        format!(
+            "run `eve-instr resume {session} --approve` or --deny, with the same global options{one}"
+        )
     } else {
         format!("the program that runs the tool resumes it; `eve-instr clear {session}` gives up")
     };

@@ -10,10 +10,9 @@ mod ui;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::Parser;
 
 fn main() -> ExitCode {
-    exit::report(run(args::Cli::parse()))
+    exit::report(run(args::Cli::from_process()))
 }
 
 fn run(cli: args::Cli) -> anyhow::Result<()> {

@@ -66,11 +66,11 @@ impl Project {
 
     pub(crate) fn route(&self, agent: &Agent) -> Result<Option<Route>> {
         let settings = agent.settings();
-        let Some(id) = given(&self.options.model).or(settings.model.as_deref()) else {
+        let Some(id) = self.options.model.as_deref().or(settings.model.as_deref()) else {
             return Ok(None);
         };
         let options = RouteOptions {
-            base_url: given(&self.options.base_url).map(String::from),
+            base_url: self.options.base_url.clone(),
             reasoning: settings.reasoning.clone(),
             ..RouteOptions::default()
         };
@@ -152,12 +152,14 @@ impl Project {
 
     async fn store(&self, access: Access) -> Result<Arc<dyn HistoryStore>> {
         const DEFAULT_FILE: &str = "sessions.db";
-        let path = match given(&self.options.store) {
+        let path = match self.options.store.as_deref() {
             Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
                 return Ok(Arc::new(PostgresStore::connect(url).await?));
             }
             // The value is not repeated, as it may hold a password.
-            Some(store) if resembles_address(store) => bail!(Usage(NOT_A_STORE)),
+            Some(store) if store.is_empty() || resembles_address(store) => {
+                bail!(Usage(NOT_A_STORE))
+            }
             Some(path) => path.into(),
             None if access == Access::Existing => self.loader.state_folder()?.join(DEFAULT_FILE),
             None => {
@@ -168,17 +170,18 @@ impl Project {
         };
         Ok(match access {
             Access::Create => Arc::new(SqliteStore::open(path)?),
-            Access::Existing => match SqliteStore::open_existing(path)? {
+            Access::Existing => match SqliteStore::open_existing(&path)? {
                 Some(store) => Arc::new(store),
-                None => Arc::new(MemoryStore::default()),
+                None => {
+                    if self.options.store.is_some() {
+                        let notice = format!("there is no store at {} yet", path.display());
+                        ui::say(ui::Level::Warning, notice);
+                    }
+                    Arc::new(MemoryStore::default())
+                }
             },
         })
     }
-}
-
-/// An environment variable that is set to nothing counts as unset.
-fn given(option: &Option<String>) -> Option<&str> {
-    option.as_deref().filter(|value| !value.is_empty())
 }
 
 /// A mistyped URL or a connection string must not become the name of a new SQLite file. A single

@@ -1,10 +1,12 @@
 //! `chat`: many turns, from a terminal or from a pipe.
 
-use std::io::{self, IsTerminal};
+use std::{
+    collections::BTreeMap,
+    io::{self, IsTerminal},
+};
 
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::Build;
-use eve_instr_model::Agent;
 use eve_instr_runtime::{Error, Runtime, Session, WaitingCall, WaitingFor};
 
 use super::{controls, explain, history, preview, send};
@@ -31,10 +33,10 @@ Start a message with // to send one that starts with /.";
 
 pub(super) async fn run(project: &Project, turn: &TurnArgs) -> Result<()> {
     let build = project.load()?;
-    let agent = Project::agent(&build)?;
-    let runtime = project.connected(agent.clone(), Access::Create).await?;
+    let variables = project.loader.variables()?;
+    let runtime = project.connected(Project::agent(&build)?, Access::Create).await?;
     let session = project.session_for(&runtime, turn).await?;
-    let chat = Chat { project, turn, build, agent, runtime, session };
+    let chat = Chat { project, turn, build, variables, runtime, session };
     if io::stdin().is_terminal() { chat.at_terminal().await } else { chat.on_pipe().await }
 }
 
@@ -42,7 +44,7 @@ struct Chat<'a> {
     project: &'a Project,
     turn: &'a TurnArgs,
     build: Build,
-    agent: Agent,
+    variables: BTreeMap<String, String>,
     runtime: Runtime,
     session: Session,
 }
@@ -171,21 +173,22 @@ impl Chat<'_> {
     }
 
     fn redeploy(&mut self) -> Result<()> {
-        let build = self.project.load()?;
-        if build.manifest().digest() != self.build.manifest().digest() {
+        let (build, variables) = (self.project.load()?, self.project.loader.variables()?);
+        // Deploying resets module variables, so an edit that changes nothing must not.
+        if build.manifest().digest() != self.build.manifest().digest()
+            || build.notes() != self.build.notes()
+            || variables != self.variables
+        {
             let agent = Project::agent(&build)?;
-            if agent.settings() != self.agent.settings() {
-                let model = self.project.required_route(&agent)?.connect()?;
-                self.session = self.session.clone().with_model(model);
-            }
+            let model = self.project.required_route(&agent)?.connect()?;
+            self.session = self.session.clone().with_model(model);
             ui::say(
                 Level::Note,
                 format!("Picked up edits: deployment {:.12}.", agent.deployment()),
             );
-            self.runtime.deploy(agent.clone());
-            self.agent = agent;
+            self.runtime.deploy(agent);
         }
-        self.build = build;
+        (self.build, self.variables) = (build, variables);
         Ok(())
     }
 }

@@ -20,9 +20,16 @@ pub(super) async fn run(
     body: bool,
     format: Format,
 ) -> Result<()> {
+    if body {
+        let number = match call {
+            Some(number) => number,
+            None => session.explain().await?.len() as u64,
+        };
+        let past = session.past_call(number).await?;
+        return print_body(&past.model, &past.prompt);
+    }
     let calls = session.explain().await?;
-    let made = calls.len() as u64;
-    let Some(number) = call.or(body.then_some(made)) else {
+    let Some(number) = call else {
         return if format.json {
             ui::print_json(&calls)
         } else {
@@ -30,12 +37,9 @@ pub(super) async fn run(
         };
     };
     let past = session.past_call(number).await?;
-    if body {
-        return print_body(&past.model, &past.prompt);
-    }
     let report = calls.iter().find(|call| call.number == number);
     one_call(
-        report.ok_or(Error::NoSuchCall { call: number, made })?,
+        report.ok_or(Error::NoSuchCall { call: number, made: calls.len() as u64 })?,
         PromptReport::new(&past.prompt),
         format,
     )

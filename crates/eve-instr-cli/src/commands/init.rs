@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use eve_instr_loader::{EDITOR_TYPES, Loader};
 
 use crate::ui::{self, Level, text};
 
@@ -18,12 +19,11 @@ macro_rules! template {
 
 const AGENT: [(&str, &str); 2] =
     [template!("agent/instructions.md"), template!("agent/instructions/caller.ts")];
-const EDITOR: [(&str, &str); 2] =
-    [("eve.d.ts", eve_instr_loader::EDITOR_TYPES), template!("tsconfig.json")];
+const EDITOR: [(&str, &str); 2] = [("eve.d.ts", EDITOR_TYPES), template!("tsconfig.json")];
 
 pub(super) fn run(folder: &Path) -> Result<()> {
     // Even new files would change what an agent that is there already tells its model.
-    let has_agent = has_instructions(folder) || has_instructions(&folder.join("agent"));
+    let has_agent = Loader::new(Path::new(".").join(folder)).has_agent();
     if has_agent {
         ui::say(Level::Note, "There is an agent here already, and it is left as it is.");
     }
@@ -45,13 +45,6 @@ pub(super) fn run(folder: &Path) -> Result<()> {
     };
     ui::say(Level::Hint, format!("try `eve-instr{place} --model echo send --caller me Hello`"));
     Ok(())
-}
-
-fn has_instructions(folder: &Path) -> bool {
-    let mut entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
-    entries.any(|entry| {
-        entry.path().file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("instructions"))
-    })
 }
 
 /// Returns whether the file was written, which it is not if one is there.

@@ -29,9 +29,8 @@ pub(crate) async fn run(cli: Cli) -> Result<()> {
         Command::Send { turn, delivery_id, format, text } => {
             send::send(project, &turn, delivery_id, text, format).await
         }
-        Command::Resume { target, approve, deny, caller, format } => {
-            let decision = (approve || deny).then_some(approve);
-            send::resume(project, target.session, decision, caller.as_deref(), format).await
+        Command::Resume { target, decision, format } => {
+            send::resume(project, target.session, &decision, format).await
         }
         Command::Chat(turn) => chat::run(project, &turn).await,
         Command::Preview { turn, body, format, text } => {

@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::watch::watch;
 use crate::{
-    args::{self, Format, TurnArgs},
+    args::{self, Decision, Format, TurnArgs},
     input::PipedText,
     project::{Access, Project},
-    ui::{self, Level},
+    ui::{self, Level, text},
 };
 
 pub(super) async fn send(
@@ -34,18 +34,24 @@ pub(super) async fn send(
 pub(super) async fn resume(
     project: &Project,
     id: SessionId,
-    approve: Option<bool>,
-    caller: Option<&str>,
+    Decision { approve, deny, call, caller }: &Decision,
     format: Format,
 ) -> Result<()> {
     let session = connect(project, id).await?;
     let mut answers = Vec::new();
-    if let Some(approve) = approve {
-        let asked = awaiting_approval(&session).await?;
+    if *approve || *deny {
+        let mut asked = awaiting_approval(&session).await?;
+        asked.retain(|waiting| call.as_deref().is_none_or(|id| id == waiting.call.id.as_str()));
         if asked.is_empty() {
-            bail!("no call of session `{}` waits for approval", session.id());
+            let which = call.as_ref().map(|id| format!(" `{id}`")).unwrap_or_default();
+            bail!("no call{which} of session `{}` waits for approval", session.id());
         }
-        answers.extend(asked.iter().map(|waiting| decide(waiting, approve, args::caller(caller))));
+        for waiting in &asked {
+            let verb = if *approve { "Approving" } else { "Denying" };
+            let call = text::one_line(&text::tool_call(&waiting.call));
+            ui::say(Level::Note, format!("{verb} {call}"));
+            answers.push(decide(waiting, *approve, args::caller(caller.as_deref())));
+        }
     }
     finish(&session, session.resume(answers), format).await
 }

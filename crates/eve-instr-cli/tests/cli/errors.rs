@@ -25,6 +25,7 @@ fn nothing_to_work_on() {
         "history",
         "clear absent",
         "delete absent",
+        "--store mistyped.db sessions",
     ]));
 }
 
@@ -70,4 +71,14 @@ fn stored_sessions_open_while_the_agent_is_broken() {
     project.write("instructions/broken.ts", "export default (;");
     project.run(&["send", "--session", "s", "Again"]).fails_with("instructions/broken.ts:1");
     assert_eq!(project.messages("s"), ["user: Hello", "assistant: ok"]);
+}
+
+#[test]
+fn a_variable_that_is_set_to_nothing_counts_as_unset() {
+    let names =
+        ["EVE_INSTR_STORE", "EVE_INSTR_TENANT", "EVE_INSTR_MANIFEST", "EVE_INSTR_MAX_STEPS"];
+    let project = Project::new(&[("instructions.md", "Be brief.")]);
+    let project = names.into_iter().fold(project, |project, name| project.with(name, ""));
+    project.run(&["--model", "echo", "send", "Hello"]).ok();
+    assert!(project.path(".eve-instr/sessions.db").is_file());
 }

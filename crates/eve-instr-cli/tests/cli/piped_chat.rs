@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 
 use eve_instr_mock::{MockModel, Reply, Request};
 
-use crate::support::{Project, Run, SEED};
+use crate::support::{Project, Run, SEED, dynamic};
 
 #[test]
 fn each_line_is_a_turn_however_the_file_was_saved() {
@@ -47,4 +47,30 @@ fn edits_are_picked_up_and_a_broken_one_is_passed_over() {
     assert_eq!(system_text_after("instructions.md", "three"), "three");
     let run = Run::new("chat".into(), chat.wait_with_output().unwrap());
     assert!(run.status == Some(0) && run.stderr.contains("instructions/more.ts:1"), "{run}");
+}
+
+#[test]
+fn new_variables_and_a_new_broken_tool_are_picked_up() {
+    let key_and_text = |request: &Request| {
+        Reply::text(format!("{} {}", request.headers["authorization"], request.messages()[0].text))
+    };
+    let mock = MockModel::builder().replies(key_and_text).start().unwrap();
+    let project = Project::new(&[
+        ("agent/instructions.ts", &dynamic("system", "process.env.SHOP")),
+        (".env", "OPENAI_API_KEY=one\nSHOP=north"),
+    ])
+    .with_mock(&mock);
+    let mut chat = project.command(&["chat"]).spawn().unwrap();
+    let mut replies = BufReader::new(chat.stdout.take().unwrap()).lines();
+    let mut reply = || {
+        writeln!(chat.stdin.as_ref().unwrap(), "Hello").unwrap();
+        replies.next().unwrap().unwrap()
+    };
+    assert_eq!(reply(), "Bearer one north");
+    project.write(".env", "OPENAI_API_KEY=two\nSHOP=south");
+    assert_eq!(reply(), "Bearer two south");
+    project.write("agent/tools/new.ts", "export default (;");
+    assert_eq!(reply(), "Bearer two south");
+    let run = Run::new("chat".into(), chat.wait_with_output().unwrap());
+    assert!(run.status == Some(0) && run.stderr.contains("tools/new.ts:1"), "{run}");
 }

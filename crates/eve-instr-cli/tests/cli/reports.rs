@@ -23,6 +23,16 @@ fn init_then_a_turn() {
 }
 
 #[test]
+fn init_adds_nothing_to_an_agent() {
+    for file in ["instructions.md", "system.md", "Agent/System.ts", "agent/instructions/a.md"] {
+        let project = Project::new(&[(file, "")]);
+        project.run(&["init"]).ok();
+        assert!(project.path("eve.d.ts").exists(), "{file}");
+        assert!(!project.path("agent/instructions/caller.ts").exists(), "{file}");
+    }
+}
+
+#[test]
 fn help() {
     snapshot!(Project::new(&[]).transcript(&["-h", "send -h"]));
 }
@@ -88,6 +98,21 @@ fn approval() {
         "resume s --approve",
         "send --session s --caller c-17 --json Again!",
         "resume s --deny",
+    ]);
+    snapshot!(format!("{transcript}\n{}", project.messages("s")[2..].join("\n")));
+}
+
+#[test]
+fn approval_of_one_call_among_several() {
+    let both =
+        Reply::call("refund_order", LOOK_UP).and_call("refund_order", r#"{"orderId":"A-1077"}"#);
+    let mock = mock([both, Reply::text("One refunded.")]);
+    let project = Project::support_agent().with_mock(&mock);
+    let transcript = project.transcript(&[
+        "send --session s --caller c-17 Refund!",
+        "resume s --deny --call other",
+        "resume s --deny --call call_0_1",
+        "resume s --approve",
     ]);
     snapshot!(format!("{transcript}\n{}", project.messages("s")[2..].join("\n")));
 }
