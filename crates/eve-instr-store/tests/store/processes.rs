@@ -8,6 +8,7 @@ use std::{
 };
 
 use eve_instr_store::{HistoryStore, Revision, SessionLock, StoreError};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
 use crate::support::{commit, key, push, texts};
 
@@ -55,9 +56,16 @@ impl Worker {
         self.answer()
     }
 
-    pub(crate) fn signal(&self, name: &str) {
-        let command = format!("kill -{name} {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+    /// Returns once every thread has stopped, which is some time after the signal is sent.
+    pub(crate) fn suspend(&self) {
+        let pid = Pid::from_child(&self.child);
+        kill_process(pid, Signal::STOP).unwrap();
+        assert!(waitpid(Some(pid), WaitOptions::UNTRACED).unwrap().unwrap().1.stopped());
+    }
+
+    #[cfg(feature = "postgres")]
+    pub(crate) fn resume(&self) {
+        kill_process(Pid::from_child(&self.child), Signal::CONT).unwrap();
     }
 }
 

@@ -143,12 +143,12 @@ async fn a_lease_lasts_only_while_its_holder_runs() {
         worker
     });
     drop(killed);
-    stalled.signal("STOP");
+    stalled.suspend();
     let lock = async |name| store.lock(&key(name), Duration::from_secs(15)).await.unwrap();
     let _taken_over = tokio::join!(lock("killed"), lock("stalled"));
 
     // Nothing has been written since, so the revision check alone would let this one through.
-    stalled.signal("CONT");
+    stalled.resume();
     assert!(stalled.ask("finish stalled").contains("by another writer"));
     assert!(texts(&store, &key("stalled")).await.is_empty());
     assert!(stalled.ask("try stalled").contains("busy"));

@@ -43,7 +43,7 @@ async fn a_killed_holder_frees_its_lock_and_keeps_its_commits() {
     let mut holder = Worker::start(&scratch.path);
     assert_eq!([holder.ask("lock s"), holder.ask("push s acknowledged")], ["ok", "ok"]);
     let store = scratch.open();
-    holder.signal("STOP");
+    holder.suspend();
     assert!(is_busy(&store, "s").await);
     drop(holder);
     assert!(!is_busy(&store, "s").await);
@@ -59,7 +59,7 @@ async fn a_suspended_waiter_blocks_nobody() {
     assert_eq!(waiter.ask("try other"), "ok");
     waiter.tell("lock s");
     tokio::time::sleep(Duration::from_millis(200)).await;
-    waiter.signal("STOP");
+    waiter.suspend();
     lock.release().await;
     store.lock(&key("s"), Duration::from_secs(20)).await.unwrap().release().await;
 }
