@@ -49,6 +49,8 @@ fn what_is_missing_fails_by_name() {
         ("fs.statSync('.', { bigint: true })", "The option \"bigint\" of fs.stat"),
         ("path.win32.join('a')", "node:path.win32.join"),
         ("process.exit(1)", "process.exit"),
+        ("process.stdin.on('data', () => {})", "process.stdin.on"),
+        ("path.join(navigator.platform)", "navigator.platform"),
         ("process.env.TZ = 'Asia/Tokyo'", "Changing process.env.TZ"),
         ("Buffer.alloc(2).swap16()", "Buffer.prototype.swap16"),
         ("require('crypto').createHash('sha3-256')", "The algorithm \"sha3-256\""),

@@ -12,12 +12,17 @@ const coded = (Kind, code, message) => Object.assign(new Kind(message), { code }
 const unsupported = (what) =>
   coded(Error, "ERR_NOT_SUPPORTED", `${what} is not supported by eve-instr`);
 
+/** What `missing` has made. */
+const standIns = new WeakSet();
+
 /**
  * @param {string} name
  * @param {string} expected
  * @param {unknown} value
  */
 function wrongType(name, expected, value) {
+  // The value might have had the right type in Node.
+  if (typeof value === "function" && standIns.has(value)) return unsupported(value.name);
   const received = value === null || value === undefined ? value : `type ${typeof value}`;
   const message = `The "${name}" argument must be ${expected}. Received ${received}`;
   return coded(TypeError, "ERR_INVALID_ARG_TYPE", message);
@@ -68,7 +73,9 @@ function missing(name) {
     name: { value: name },
     [Symbol.toPrimitive]: { value: refuse },
   });
-  return new Proxy(refuse, REFUSE_MEMBERS);
+  const standIn = new Proxy(refuse, REFUSE_MEMBERS);
+  standIns.add(standIn);
+  return standIn;
 }
 
 /**

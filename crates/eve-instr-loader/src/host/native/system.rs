@@ -43,11 +43,16 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
     exports.set("print", Func::from(print))?;
     exports.set("members", Func::from(|Text(owner)| surface::members(&owner)))?;
     exports.set("moduleName", Func::from(|Text(name)| Some(surface::module(&name)?.0)))?;
+    exports.set("executable", Func::from(executable))?;
     exports.set("hostname", Func::from(hostname))?;
     exports.set("projectRoot", options.project_root.to_string_lossy().as_ref())?;
     exports.set("os", std::env::consts::OS)?;
     exports.set("architecture", std::env::consts::ARCH)?;
     exports.set("pid", std::process::id())
+}
+
+fn executable() -> Option<String> {
+    Some(std::env::current_exe().ok()?.to_string_lossy().into_owned())
 }
 
 fn hostname() -> String {

@@ -8,6 +8,7 @@ export function print(text: string): void;
 /** The names, separated by spaces, that `owner` has in Node. */
 export function members(owner: string): string | undefined;
 export function moduleName(specifier: string): string | undefined;
+export function executable(): string | undefined;
 export function hostname(): string;
 export const projectRoot: string;
 export const os: string;

@@ -1,5 +1,5 @@
 const system = require("../native/system");
-const { complete, unsupported } = require("../errors");
+const { complete, missing, unsupported } = require("../errors");
 
 /**
  * What this runtime has assigned or deleted. No other runtime sees it.
@@ -76,8 +76,15 @@ const process = {
     { x86_64: "x64", aarch64: "arm64", x86: "ia32" }[system.architecture] ?? system.architecture,
   pid: system.pid,
   argv: ["eve-instr"],
+  argv0: "eve-instr",
+  execPath: system.executable(),
   execArgv: [],
   exitCode: undefined,
+  // Packages test these for truth, which a stand-in would pass.
+  domain: null,
+  mainModule: undefined,
+  sourceMapsEnabled: false,
+  stdin: Object.assign(missing("process.stdin"), { isTTY: false }),
   title: "eve-instr",
   version: "v24.0.0",
   versions: { node: "24.0.0" },
