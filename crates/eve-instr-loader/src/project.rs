@@ -85,6 +85,14 @@ impl Project {
         decode(&bytes).ok_or_else(|| self.not_text(path))
     }
 
+    /// Like `read_text`, but code may hold a NUL in a literal. It starts with ASCII, so a wider
+    /// encoding still shows in its first two bytes.
+    pub(crate) fn read_code(&self, path: &Path) -> Result<String, Diagnostic> {
+        let bytes = self.inputs.read(path).map_err(|error| self.unreadable(path, &error))?;
+        let code = decode_with_nuls(&bytes).filter(|code| !code.bytes().take(2).any(|b| b == 0));
+        code.ok_or_else(|| self.not_text(path))
+    }
+
     pub(crate) fn not_text(&self, path: &Path) -> Diagnostic {
         self.problem(path, "is not text in UTF-8, nor in UTF-16 with a byte order mark")
             .fix("save it as UTF-8")
@@ -94,7 +102,11 @@ impl Project {
 /// The text in `bytes`, with `\n` for line ends. A NUL gives away binary data, UTF-32, and UTF-16
 /// without its mark, which might otherwise decode.
 pub(crate) fn decode(bytes: &[u8]) -> Option<String> {
+    decode_with_nuls(bytes).filter(|text| !text.contains('\0'))
+}
+
+fn decode_with_nuls(bytes: &[u8]) -> Option<String> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])?;
-    (!text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
+    Some(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

@@ -194,7 +194,7 @@ pub enum Target {
     Module(ModuleId),
     /// To a module of Node's, with its `node:` prefix.
     Node(String),
-    /// To a part of eve, or to a `node:` module that Node lacks. What is absent fails when used.
+    /// To a part of eve, or another module that the loader supplies. What it lacks fails when used.
     Provided(String),
     /// To a module for which the embedding program stands in.
     StandIn(String),

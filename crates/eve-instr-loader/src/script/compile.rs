@@ -153,7 +153,8 @@ impl<'s> File<'s> {
             .map(|at| [at.get_dst_line() + 1, at.get_dst_col(), at.get_src_line() + 1])
             .collect();
         lines.dedup_by_key(|[.., source_line]| *source_line);
-        (printed.code, lines)
+        // The engine takes code as a C string. A NUL can only be in a literal by now.
+        (printed.code.replace('\0', r"\x00"), lines)
     }
 
     fn check(&self, diagnostics: &Diagnostics) -> Result<(), Vec<Diagnostic>> {

@@ -38,7 +38,9 @@ pub(super) fn builtin(specifier: &str) -> Option<Target> {
         Some(Target::Node(name))
     } else {
         let is_eve = specifier == "eve" || specifier.starts_with("eve/");
-        (is_eve || specifier == name).then(|| Target::Provided(specifier.into()))
+        // The package undici is Node's own `fetch`. Its code needs sockets, so ours stands for it.
+        (is_eve || specifier == "undici" || specifier == name)
+            .then(|| Target::Provided(specifier.into()))
     }
 }
 

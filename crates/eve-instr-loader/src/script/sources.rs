@@ -120,7 +120,8 @@ impl Sources {
                 Ok(data(ModuleFormat::Json, json))
             }
             "ts" | "mts" | "cts" | "tsx" | "js" | "mjs" | "cjs" | "jsx" => {
-                Ok(self.link(compile(id, &text()?)?, &path))
+                let code = self.project.read_code(&path).map_err(|problem| vec![problem])?;
+                Ok(self.link(compile(id, &code)?, &path))
             }
             "node" | "wasm" => Err(vec![
                 Diagnostic::new(id, "is compiled code, which eve-instr cannot load")

@@ -61,6 +61,22 @@ async fn each_kind_of_import_works_in_a_build_and_in_a_session() {
             &[("node_modules/p/index.js", "module.exports = require('os').hostname() && 'ok'")],
         ),
         (
+            "a package that fetches through undici",
+            "import a from 'p'",
+            &[
+                ("node_modules/undici/index.js", "require('net').connect()"),
+                (
+                    "node_modules/p/index.js",
+                    "module.exports = require('undici').fetch === fetch && 'ok'",
+                ),
+            ],
+        ),
+        (
+            "a NUL in each kind of literal",
+            r"import { all } from '../a.ts'; const a = all === '\0\0true' && 'ok'",
+            &[("a.ts", "export const all = '\0' + `\0${/^\0$/.test('\\0')}` // \0")],
+        ),
+        (
             "under a tsconfig whose base is not installed",
             "import a from '../a'",
             &[("tsconfig.json", r#"{"extends": "absent/base"}"#), ("a.ts", "export default 'ok'")],

@@ -82,6 +82,13 @@ function open(id) {
 /** @param {string | URL} location */
 const createRequire = (location) => requireFrom(native.moduleAt(String(location)));
 
+/** @param {string} name */
+function exportsOfProvided(name) {
+  if (name === "node:module") return { createRequire };
+  if (name === "undici") return { fetch, FormData, Headers, Request, Response };
+  return provided[name] ?? {};
+}
+
 /**
  * @param {Target} target
  * @returns {Loaded}
@@ -91,8 +98,7 @@ function load({ module, node, provided: name, stand_in, broken }) {
   if (node !== undefined) return { format: "node", exports: native.nodeModule(node) };
   if (stand_in !== undefined) return { format: "provided", exports: standIn(stand_in) };
   if (name === undefined) throw Object.assign(new Error(broken), { code: "MODULE_NOT_FOUND" });
-  const exports = name === "node:module" ? { createRequire } : (provided[name] ?? {});
-  return { format: "provided", exports: withTheRestAbsent(name, exports) };
+  return { format: "provided", exports: withTheRestAbsent(name, exportsOfProvided(name)) };
 }
 
 /**
