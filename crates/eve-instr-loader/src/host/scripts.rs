@@ -14,8 +14,8 @@ const SCRIPTS: &[(&str, &str)] = scripts! {
     ".": "builtin" "errors" "install" "watch-clock";
     "intl": "collator" "date-format" "intl" "layouts" "locale-methods" "number-format" "options"
         "time-zones";
-    "node": "buffer" "bytes" "console" "crypto" "events" "fs" "fs-operations" "inspect" "file-url"
-        "os" "path" "process" "timers" "timers-promises" "util";
+    "node": "at-rest" "buffer" "bytes" "console" "crypto" "events" "fs" "fs-operations" "inspect"
+        "file-url" "os" "path" "process" "timers" "timers-promises" "util";
     "web": "abort" "blob" "body" "clone" "event-target" "fetch" "form-data" "headers" "messages"
         "pairs" "performance" "text" "url" "web-crypto";
 };

@@ -48,6 +48,14 @@ fn what_is_missing_fails_by_name() {
         ("fs.statSync('.').mode", "Stats.prototype.mode"),
         ("fs.statSync('.', { bigint: true })", "The option \"bigint\" of fs.stat"),
         ("path.win32.join('a')", "node:path.win32.join"),
+        (
+            "new (require('async_hooks').AsyncLocalStorage)().run(1, () => {})",
+            "AsyncLocalStorage.prototype.run",
+        ),
+        (
+            "require('diagnostics_channel').channel('a').subscribe(() => {})",
+            "Subscribing to a diagnostics channel",
+        ),
         ("process.exit(1)", "process.exit"),
         ("process.stdin.on('data', () => {})", "process.stdin.on"),
         ("path.join(navigator.platform)", "navigator.platform"),

@@ -4,9 +4,11 @@ const { coded, complete, missing } = require("./errors");
 
 /** @type {Record<string, () => object>} */
 const PROVIDED = {
+  "node:async_hooks": () => require("./node/at-rest").asyncHooks,
   "node:buffer": () => ({ ...require("./node/buffer"), ...require("./web/blob"), atob, btoa }),
   "node:console": () => require("./node/console").console,
   "node:crypto": () => require("./node/crypto"),
+  "node:diagnostics_channel": () => require("./node/at-rest").diagnosticsChannel,
   "node:events": () => require("./node/events").EventEmitter,
   "node:fs": () => require("./node/fs"),
   "node:fs/promises": () => require("./node/fs").promises,
@@ -17,6 +19,7 @@ const PROVIDED = {
   "node:process": () => require("./node/process").process,
   "node:timers": () => ({ ...require("./node/timers"), promises: builtin("timers/promises") }),
   "node:timers/promises": () => require("./node/timers-promises"),
+  "node:tty": () => ({ isatty: () => false }),
   "node:url": () => ({ ...require("./web/url"), ...require("./node/file-url") }),
   "node:util": () => require("./node/util"),
   "node:util/types": () => require("./node/util").types,

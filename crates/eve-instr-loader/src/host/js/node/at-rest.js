@@ -1,0 +1,49 @@
+// What packages set up as they load, and then seldom use. Each behaves as Node's does while nothing
+// has been put in it, and refuses to have anything put in it.
+const { missing } = require("../errors");
+
+class AsyncLocalStorage {
+  #defaultValue;
+  run = missing("AsyncLocalStorage.prototype.run");
+  enterWith = missing("AsyncLocalStorage.prototype.enterWith");
+
+  /** @param {{ defaultValue?: unknown }} [options] */
+  constructor(options) {
+    this.#defaultValue = options?.defaultValue;
+  }
+
+  getStore() {
+    return this.#defaultValue;
+  }
+}
+
+/** @param {string} name */
+const channel = (name) => ({
+  name,
+  hasSubscribers: false,
+  publish() {},
+  subscribe: missing("Subscribing to a diagnostics channel"),
+});
+
+/** @type {(traced: Callback, context?: object, self?: unknown, ...values: unknown[]) => unknown} */
+const untraced = (traced, _, self, ...values) => Reflect.apply(traced, self, values);
+
+/** @param {string} name */
+const tracingChannel = (name) => ({
+  ...Object.fromEntries(
+    ["start", "end", "asyncStart", "asyncEnd", "error"].map((event) => [
+      event,
+      channel(`tracing:${name}:${event}`),
+    ]),
+  ),
+  hasSubscribers: false,
+  traceSync: untraced,
+  tracePromise: untraced,
+  traceCallback: missing("TracingChannel.prototype.traceCallback"),
+  subscribe: missing("Subscribing to a diagnostics channel"),
+});
+
+module.exports = {
+  asyncHooks: { AsyncLocalStorage },
+  diagnosticsChannel: { channel, tracingChannel, hasSubscribers: () => false },
+};
