@@ -102,19 +102,19 @@ class DateTimeFormat {
     this.#locale = requestedLocale(locales);
     this.#layouts = localeData(OWNER, "dates", this.#locale);
     const reader = new Reader(OWNER, options);
-    reader.only({
-      calendar: "gregory",
-      numberingSystem: "latn",
-      era: undefined,
-      dayPeriod: undefined,
-    });
+    reader.only({ calendar: "gregory", numberingSystem: "latn", dayPeriod: undefined });
     reader.choice("formatMatcher", ["basic", "best fit"]);
     const cycle = reader.choice("hourCycle", ["h12", "h23"], ["h11", "h24"]);
     const hour12 = reader.flag("hour12");
     this.#hourCycle = (hour12 === undefined && cycle) || this.#layouts.cycles[`${hour12}`];
     this.#zone = timeZone(options?.timeZone);
     this.#fields = readFields(reader, PURPOSES[purpose]);
-    this.#pieces = patternFor(this.#layouts, this.#fields, this.#hourCycle !== "h23").split(/%(.)/);
+    const pattern = patternFor(this.#layouts, this.#fields, this.#hourCycle !== "h23");
+    // Luxon finds a zone's offset through an American date with its era.
+    const mayHaveEra = this.#locale === "en-US" && /^%[nN]\/%[eE]\/%Y/.test(pattern);
+    const era = mayHaveEra && options?.era === "short";
+    if (!era) reader.only({ era: undefined });
+    this.#pieces = (era ? pattern.replace("%Y", "%Y %G") : pattern).split(/%(.)/);
   }
 
   get format() {
@@ -143,7 +143,7 @@ class DateTimeFormat {
       timeZone: this.#zone.id,
       ...((hour || timeStyle) && { hourCycle: this.#hourCycle, hour12: this.#hourCycle !== "h23" }),
       ...Object.fromEntries(
-        ["weekday", "year", "month", "day", "dayPeriod", ...TIME].map((name) => [
+        ["weekday", "era", "year", "month", "day", "dayPeriod", ...TIME].map((name) => [
           name,
           widths[name],
         ]),
@@ -182,6 +182,7 @@ class DateTimeFormat {
     if (type === "timeZoneName") {
       return [{ type, value: zoneName(this.#zone, moment, timeZoneName ?? width, this.#locale) }];
     }
+    if (type === "era") return [{ type, value: "AD" }];
     const { local, year } = moment;
     const [month, hour] = [local.getUTCMonth(), local.getUTCHours()];
     const names = this.#layouts.names[Number(letter)]?.names;

@@ -60,6 +60,7 @@ const AXES = {
 
 /** @type {Record<string, [type: string, width: string] | undefined>} */
 const FIELDS = {
+  G: ["era", "short"],
   Y: ["year", "numeric"],
   y: ["year", "2-digit"],
   n: ["month", "numeric"],

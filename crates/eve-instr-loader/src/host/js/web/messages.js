@@ -6,6 +6,17 @@ const { Headers } = require("./headers");
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 const WITHOUT_BODY = [101, 204, 205, 304];
+/** Options of a request that can have no other value. Clients copy them from one to the next. */
+const FIXED = { integrity: "", referrer: "about:client" };
+/** Options that are kept to be read back, and do nothing outside a browser. */
+const CARRIED = {
+  cache: "default",
+  credentials: "same-origin",
+  duplex: "half",
+  keepalive: false,
+  mode: "cors",
+  referrerPolicy: "",
+};
 
 /**
  * An error never repeats the URL, which may hold a password or a key.
@@ -39,7 +50,6 @@ function checkedMethod(method) {
  * @property {object} [headers]
  * @property {unknown} [body]
  * @property {string} [redirect]
- * @property {string} [cache]
  * @property {InstanceType<typeof import("./abort").AbortSignal> | null} [signal]
  */
 
@@ -52,7 +62,10 @@ class Request extends Body {
    * @param {RequestInit | null} [init]
    */
   constructor(input, init) {
-    refuseOptions("fetch", init, ["dispatcher", "integrity", "referrer"]);
+    refuseOptions("fetch", init, ["dispatcher"]);
+    for (const [name, usual] of Object.entries(FIXED)) {
+      if (Reflect.get(init ?? {}, name) !== usual) refuseOptions("fetch", init, [name]);
+    }
     /** @type {Request | undefined} */
     const base = input instanceof Request ? input : undefined;
     const url = checkedUrl(base?.url ?? input);
@@ -68,8 +81,10 @@ class Request extends Body {
     this.method = checkedMethod(init?.method ?? base?.method ?? "GET");
     /** @type {string} */
     this.redirect = init?.redirect ?? base?.redirect ?? "follow";
-    /** @type {string} */
-    this.cache = init?.cache ?? base?.cache ?? "default";
+    for (const [name, usual] of Object.entries({ ...FIXED, ...CARRIED })) {
+      const given = Reflect.get(init ?? {}, name) ?? Reflect.get(base ?? {}, name);
+      Reflect.set(this, name, given ?? usual);
+    }
     this.#signal = init?.signal === undefined && base ? base.#signal : init?.signal;
     if (!["follow", "manual", "error"].includes(this.redirect)) {
       throw new TypeError(`'${this.redirect}' is not a valid redirect mode`);
