@@ -96,10 +96,19 @@ fn split(text: &str) -> Header<'_> {
     Header::Open
 }
 
+/// A header pasted from a web page may have a no-break space after a key, which YAML takes for text.
+fn with_plain_space(line: &str) -> String {
+    match line.split_once(':').and_then(|(key, rest)| Some((key, rest.strip_prefix('\u{a0}')?))) {
+        Some((key, value)) => format!("{key}: {value}"),
+        None => line.into(),
+    }
+}
+
 /// The scalar under `name`, in any letter case: null if absent, and bad if it or the header has
 /// another shape. Reading events builds no tree, so neither nesting nor aliases can blow up.
 fn field(yaml: &str, name: &str) -> Result<Yaml, ScanError> {
-    let mut parser = Parser::new_from_str(yaml);
+    let yaml: String = yaml.split_inclusive('\n').map(with_plain_space).collect();
+    let mut parser = Parser::new_from_str(&yaml);
     let (mut found, mut depth, mut key) = (Yaml::Null, 0, None);
     loop {
         let event = parser.next_token()?.0;

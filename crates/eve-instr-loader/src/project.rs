@@ -94,7 +94,7 @@ impl Project {
     }
 
     pub(crate) fn not_text(&self, path: &Path) -> Diagnostic {
-        self.problem(path, "is not text in UTF-8, nor in UTF-16 with a byte order mark")
+        self.problem(path, "has a NUL, or is neither UTF-8 nor UTF-16 with a byte order mark")
             .fix("save it as UTF-8")
     }
 }

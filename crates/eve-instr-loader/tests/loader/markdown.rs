@@ -12,6 +12,7 @@ fn a_header_cannot_make_markdown_user_text() {
         ("after blank lines", "\n\n---\nrole: user\n---\nHi.", 4),
         ("after another mention", "---\ntitle: role play\nrole: user\n---\nHi.", 3),
         ("beside a slip", "---\ntitle: a: b\nrole: user\n---\nHi.", 3),
+        ("with a no-break space", "---\nrole:\u{a0}user\n---\nHi.", 2),
         ("with other line ends", "---\rrole: user\r---\rHi.", 2),
     ];
     let mut verdicts = Verdicts::default();
@@ -38,6 +39,7 @@ fn a_skills_description_comes_from_its_header_or_its_first_line() {
     let cases = [
         ("a header", "---\ndescription: Refunds.\n---\nBody.", "skill a: Refunds."),
         ("folded", "---\ndescription: >\n  Two\n  lines.\n---\nBody.", "skill a: Two lines."),
+        ("no-break spaces", "---\ndescription:\u{a0}A:\u{a0}b\n---\nBody.", "skill a: A:\u{a0}b"),
         ("a capital", "---\nDescription: Refunds.\n---\nBody.", "skill a: Refunds."),
         ("after a blank line", "\n---\ndescription: Refunds.\n---\nBody.", "skill a: Refunds."),
         (
