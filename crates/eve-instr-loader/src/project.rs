@@ -87,6 +87,7 @@ impl Project {
 
     /// Like `read_text`, but code may hold a NUL in a literal. It starts with ASCII, so a wider
     /// encoding still shows in its first two bytes.
+    #[cfg(feature = "typescript")]
     pub(crate) fn read_code(&self, path: &Path) -> Result<String, Diagnostic> {
         let bytes = self.inputs.read(path).map_err(|error| self.unreadable(path, &error))?;
         let code = decode_with_nuls(&bytes).filter(|code| !code.bytes().take(2).any(|b| b == 0));
