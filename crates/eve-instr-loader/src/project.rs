@@ -81,17 +81,16 @@ impl Project {
     }
 
     pub(crate) fn read_text(&self, path: &Path) -> Result<String, Diagnostic> {
-        let bytes = self.inputs.read(path).map_err(|error| self.unreadable(path, &error))?;
-        decode(&bytes).ok_or_else(|| self.not_text(path))
+        self.read_with(path, decode)
     }
 
-    /// Like `read_text`, but code may hold a NUL in a literal. It starts with ASCII, so a wider
-    /// encoding still shows in its first two bytes.
-    #[cfg(feature = "typescript")]
-    pub(crate) fn read_code(&self, path: &Path) -> Result<String, Diagnostic> {
+    pub(crate) fn read_with(
+        &self,
+        path: &Path,
+        decode: fn(&[u8]) -> Option<String>,
+    ) -> Result<String, Diagnostic> {
         let bytes = self.inputs.read(path).map_err(|error| self.unreadable(path, &error))?;
-        let code = decode_with_nuls(&bytes).filter(|code| !code.bytes().take(2).any(|b| b == 0));
-        code.ok_or_else(|| self.not_text(path))
+        decode(&bytes).ok_or_else(|| self.not_text(path))
     }
 
     pub(crate) fn not_text(&self, path: &Path) -> Diagnostic {
@@ -106,7 +105,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Option<String> {
     decode_with_nuls(bytes).filter(|text| !text.contains('\0'))
 }
 
-fn decode_with_nuls(bytes: &[u8]) -> Option<String> {
+pub(crate) fn decode_with_nuls(bytes: &[u8]) -> Option<String> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])?;
     Some(text.replace("\r\n", "\n").replace('\r', "\n"))

@@ -16,7 +16,10 @@ use super::{
     linker::Modules,
     resolve::{RAW, Resolver, Via},
 };
-use crate::{Diagnostic, project::Project};
+use crate::{
+    Diagnostic,
+    project::{Project, decode, decode_with_nuls},
+};
 
 type Compiled = Result<Arc<Module>, Vec<Diagnostic>>;
 
@@ -107,12 +110,14 @@ impl Sources {
 
     fn read(&self, id: &str) -> Result<Module, Vec<Diagnostic>> {
         let path = path_of(&self.project.root, id);
-        let text = || self.project.read_text(&path).map_err(|problem| vec![problem]);
+        let read = |decode: fn(&[u8]) -> _| {
+            self.project.read_with(&path, decode).map_err(|problem| vec![problem])
+        };
         let data = |format, code| Module { format, code, ..Module::default() };
         match &*extension_of(&path) {
-            _ if id.ends_with(RAW) => Ok(data(ModuleFormat::Text, text()?)),
+            _ if id.ends_with(RAW) => Ok(data(ModuleFormat::Text, read(decode)?)),
             "json" => {
-                let json = text()?;
+                let json = read(decode)?;
                 serde_json::from_str::<IgnoredAny>(&json).map_err(|error| {
                     let problem = Diagnostic::new(id, format!("is not JSON: {error}"));
                     [problem.at(error.line() as u32).fix("correct the syntax there")]
@@ -120,8 +125,7 @@ impl Sources {
                 Ok(data(ModuleFormat::Json, json))
             }
             "ts" | "mts" | "cts" | "tsx" | "js" | "mjs" | "cjs" | "jsx" => {
-                let code = self.project.read_code(&path).map_err(|problem| vec![problem])?;
-                Ok(self.link(compile(id, &code)?, &path))
+                Ok(self.link(compile(id, &read(decode_code)?)?, &path))
             }
             "node" | "wasm" => Err(vec![
                 Diagnostic::new(id, "is compiled code, which eve-instr cannot load")
@@ -169,4 +173,10 @@ fn extension_of(path: &Path) -> String {
 fn throwing(message: &str) -> Module {
     let code = format!("throw new Error({});", serde_json::Value::from(message));
     Module { format: ModuleFormat::CommonJs, code, ..Module::default() }
+}
+
+/// Code may hold a NUL in a literal. It starts with ASCII, so a wider encoding still shows in its
+/// first two bytes.
+fn decode_code(bytes: &[u8]) -> Option<String> {
+    decode_with_nuls(bytes).filter(|code| !code.bytes().take(2).any(|byte| byte == 0))
 }

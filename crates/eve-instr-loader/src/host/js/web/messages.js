@@ -8,8 +8,9 @@ const REDIRECTS = [301, 302, 303, 307, 308];
 const WITHOUT_BODY = [101, 204, 205, 304];
 /** Options of a request that can have no other value. Clients copy them from one to the next. */
 const FIXED = { integrity: "", referrer: "about:client" };
-/** Options that are kept to be read back, and do nothing outside a browser. */
+/** Options that are only kept to be read back, since they do nothing outside a browser. */
 const CARRIED = {
+  ...FIXED,
   cache: "default",
   credentials: "same-origin",
   duplex: "half",
@@ -81,7 +82,7 @@ class Request extends Body {
     this.method = checkedMethod(init?.method ?? base?.method ?? "GET");
     /** @type {string} */
     this.redirect = init?.redirect ?? base?.redirect ?? "follow";
-    for (const [name, usual] of Object.entries({ ...FIXED, ...CARRIED })) {
+    for (const [name, usual] of Object.entries(CARRIED)) {
       const given = Reflect.get(init ?? {}, name) ?? Reflect.get(base ?? {}, name);
       Reflect.set(this, name, given ?? usual);
     }
