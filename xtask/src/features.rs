@@ -6,9 +6,10 @@ use xshell::{Shell, cmd};
 /// A feature, and the dependency that it alone may bring in.
 type Feature = (&'static str, Option<&'static str>);
 
-const LIBRARIES: [(&str, &[Feature]); 4] = [
+const LIBRARIES: [(&str, &[Feature]); 5] = [
     ("eve-instr-model", &[]),
     ("eve-instr-loader", &[("typescript", Some("rquickjs"))]),
+    ("eve-instr-providers", &[("http", Some("reqwest"))]),
     ("eve-instr-runtime", &[("http", Some("reqwest")), ("bench", None)]),
     (
         "eve-instr-store",

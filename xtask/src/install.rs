@@ -5,8 +5,13 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-const LIBRARIES: [&str; 4] =
-    ["eve-instr-model", "eve-instr-store", "eve-instr-runtime", "eve-instr-loader"];
+const LIBRARIES: [&str; 5] = [
+    "eve-instr-model",
+    "eve-instr-store",
+    "eve-instr-providers",
+    "eve-instr-runtime",
+    "eve-instr-loader",
+];
 const CLI: &str = "eve-instr-cli";
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {

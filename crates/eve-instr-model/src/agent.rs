@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentBuilder, Digest, Instruction, Resolver, Scope, Skill, Source, Tool, ToolSpec,
+    AgentBuilder, Digest, Instruction, JsonText, Resolver, Scope, Skill, Source, Tool, ToolSpec,
     host::TurnGate,
 };
 
@@ -87,6 +87,18 @@ pub struct Settings {
     pub context_window: Option<u64>,
     /// How hard the model should think, such as `low` or `high`.
     pub reasoning: Option<String>,
+    /// The `modelOptions` of an `agent.ts`, for the model's client.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_options: Option<JsonText>,
+    /// The percentage of the window, from 1 to 100, past which room is made. The default is 90.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compaction_percent: Option<u8>,
+    /// The id of the model that writes summaries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compaction_model: Option<String>,
+    /// Whether user-role instructions come back after a clear or a summary.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub restore_context: bool,
 }
 
 /// A named source of instructions.

@@ -1,13 +1,14 @@
 //! What a resolver or a tool sees of its session.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
+use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    BoxError, Caller, CancellationToken, Channel, Digest, Hasher, History, JsonText, SessionEvent,
-    SessionId, Source, TenantId, Timestamp, TurnId,
-    host::{SessionSlot, TurnFacts},
+    Attachment, BoxError, Caller, CancellationToken, Channel, Digest, Hasher, History, JsonText,
+    SessionEvent, SessionId, Source, TenantId, Timestamp, TurnId,
+    host::{CallFacts, SessionSlot, TurnFacts},
     memo::{self, MemoCall, MemoError, MemoSet, Memos},
 };
 
@@ -21,6 +22,8 @@ struct Evaluation {
     now: Timestamp,
     messages: History,
     memos: Memos,
+    call: Option<CallFacts>,
+    attachments: Mutex<Vec<Attachment>>,
 }
 
 impl Context {
@@ -32,7 +35,21 @@ impl Context {
         messages: History,
         saved: MemoSet,
     ) -> Self {
-        Self(Arc::new(Evaluation { facts, source, now, messages, memos: Memos::new(saved) }))
+        let (memos, attachments) = (Memos::new(saved), Mutex::default());
+        Self(Arc::new(Evaluation { facts, source, now, messages, memos, call: None, attachments }))
+    }
+
+    /// The context for one run of `tool`, or of one of its policies.
+    pub fn for_call(
+        facts: Arc<TurnFacts>,
+        tool: Source,
+        now: Timestamp,
+        messages: History,
+        call: CallFacts,
+    ) -> Self {
+        let (memos, attachments) = (Memos::new(MemoSet::default()), Mutex::default());
+        let (source, call) = (tool, Some(call));
+        Self(Arc::new(Evaluation { facts, source, now, messages, memos, call, attachments }))
     }
 
     /// The tenant, if the session belongs to one.
@@ -95,9 +112,35 @@ impl Context {
         &self.0.messages
     }
 
-    /// Set when the turn is cancelled, and when it ends.
+    /// Set when the turn is cancelled, and when it ends. A tool's is also set when it is late, and
+    /// the tool then has a second to tidy up.
     pub fn cancellation(&self) -> &CancellationToken {
-        &self.0.facts.cancellation
+        self.0.call.as_ref().map_or(&self.0.facts.cancellation, |call| &call.cancellation)
+    }
+
+    /// For a tool and its policies, the id of the call.
+    pub fn call_id(&self) -> Option<&str> {
+        self.0.call.as_ref().map(|call| call.id.as_str())
+    }
+
+    /// Who approved the call, if someone was asked. [`caller`](Self::caller) stays who requested it.
+    pub fn approver(&self) -> Option<&Caller> {
+        self.0.call.as_ref()?.approver.as_ref()
+    }
+
+    /// For a tool and its policies, the tools that someone has approved in this session.
+    pub fn approved_tools(&self) -> impl Iterator<Item = &str> {
+        self.0.call.iter().flat_map(|call| call.approved_tools.iter().map(String::as_str))
+    }
+
+    /// Adds an image or a PDF to the result of the tool that is running.
+    pub fn attach(&self, attachment: Attachment) {
+        self.0.attachments.lock().push(attachment);
+    }
+
+    /// Hands a runtime what [`attach`](Self::attach) was given.
+    pub fn take_attachments(&self) -> Vec<Attachment> {
+        std::mem::take(&mut self.0.attachments.lock())
     }
 
     /// State that belongs to this session alone.
@@ -151,9 +194,22 @@ impl Context {
         let mut hasher = Hasher::default();
         hasher.field(self.tenant().map_or("", TenantId::as_str));
         hasher.field(self.session_id().as_str()).field(self.source().as_str()).field(memo);
+        if let Some(call) = &self.0.call {
+            hasher.field(self.turn_id().as_str()).field(call.reply.to_le_bytes()).field(&call.id);
+        }
         if let Some(nonce) = self.0.facts.throwaway {
             hasher.field(nonce.to_le_bytes());
         }
         hasher.finish().to_string()
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Context")
+            .field("session", self.session_id())
+            .field("source", self.source())
+            .finish_non_exhaustive()
     }
 }

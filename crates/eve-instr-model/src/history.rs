@@ -67,12 +67,17 @@ impl History {
                     (if output.is_error { "error" } else { "result" }, &[call, &output.text])
                 }
                 Part::Reasoning { block, .. } => ("reasoning", &[block.as_str()]),
+                Part::Attachment(_) => continue,
             };
             hasher.field(kind);
             for field in fields {
                 hasher.field(field);
                 tokens += FRAMING_TOKENS + estimate_tokens(field);
             }
+        }
+        for attachment in message.attachments() {
+            hasher.field("attachment").field(attachment.name()).field(attachment.base64());
+            tokens += attachment.tokens();
         }
         let link = Link { message, digest: hasher.finish(), tokens };
         Arc::make_mut(&mut self.0).push_back(Arc::new(link));

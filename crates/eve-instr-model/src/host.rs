@@ -1,7 +1,7 @@
 //! What a runtime supplies to resolvers and tools. Agent code reads it through
 //! [`Context`](crate::Context); only a runtime, a script engine or a test needs this module.
 
-use std::{any::Any, sync::Arc};
+use std::{any::Any, collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -37,6 +37,20 @@ pub struct TurnFacts {
     /// Reads this session and its predecessors.
     pub sessions: Arc<dyn SessionReader>,
     /// Set when the turn is cancelled, and when it ends.
+    pub cancellation: CancellationToken,
+}
+
+/// What a tool and its policies are told of one call.
+pub struct CallFacts {
+    /// The call's id.
+    pub id: String,
+    /// The number in its session of the reply that made the call. An id alone may come again.
+    pub reply: u64,
+    /// Who approved the call, if someone was asked.
+    pub approver: Option<Caller>,
+    /// The tools that someone has approved in this session.
+    pub approved_tools: Arc<BTreeSet<String>>,
+    /// Set when the call is late, and when its turn is cancelled or ends.
     pub cancellation: CancellationToken,
 }
 

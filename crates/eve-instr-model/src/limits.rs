@@ -22,3 +22,9 @@ pub const MEMO_KEY_BYTES: usize = 64 << 10;
 pub const MEMO_RESULT_BYTES: usize = 1 << 20;
 /// Bytes in all the memos of one definition.
 pub const MEMO_DEFINITION_BYTES: usize = 4 << 20;
+/// Bytes in one image.
+pub const IMAGE_BYTES: usize = 20 << 20;
+/// Bytes in one PDF.
+pub const PDF_BYTES: usize = 20 << 20;
+/// Images and PDFs in one input, or in one tool result.
+pub const ATTACHMENTS: usize = 20;

@@ -25,7 +25,8 @@ pub type MemoSet = Arc<BTreeMap<Digest, JsonText>>;
 /// What a memo's function is given.
 #[derive(Debug, Clone)]
 pub struct MemoCall {
-    /// The same on every run for this session, definition and key. Pass it to outside services.
+    /// The same on every run for this session, definition and key, and in a tool for this call
+    /// alone. Pass it to outside services.
     pub idempotency_key: String,
     /// Set when the result is no longer wanted.
     pub cancellation: CancellationToken,

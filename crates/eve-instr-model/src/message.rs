@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, JsonText, Scope, Source};
+use crate::{Attachment, Digest, JsonText, Scope, Source};
 
 /// Who a message is from, as a model sees it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,23 +109,37 @@ pub struct ToolCall {
 
 /// What the model is told of a tool call.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ToolOutput {
-    /// The result, or what went wrong. It may be empty.
+    /// The result, or what went wrong, as the model sees it. It may be empty.
     pub text: Arc<str>,
     /// Whether the call failed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_error: bool,
+    /// The images and PDFs that go with the text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// All of the text, if the model sees only a part of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whole: Option<Arc<str>>,
 }
 
 impl ToolOutput {
     /// The result of a call that worked.
     pub fn ok(text: impl Into<Arc<str>>) -> Self {
-        Self { text: text.into(), is_error: false }
+        Self { text: text.into(), is_error: false, attachments: Vec::new(), whole: None }
     }
 
     /// Why a call did not work.
     pub fn error(text: impl Into<Arc<str>>) -> Self {
-        Self { text: text.into(), is_error: true }
+        Self { is_error: true, ..Self::ok(text) }
+    }
+
+    /// Adds an image or a PDF.
+    #[must_use]
+    pub fn attach(mut self, attachment: Attachment) -> Self {
+        self.attachments.push(attachment);
+        self
     }
 }
 
@@ -136,6 +150,8 @@ impl ToolOutput {
 pub enum Part {
     /// Plain text.
     Text(Arc<str>),
+    /// An image or a PDF in an input.
+    Attachment(Attachment),
     /// A request to run a tool.
     ToolCall(ToolCall),
     /// The answer to one [`Part::ToolCall`].
@@ -187,10 +203,27 @@ impl Message {
         let mut texts = self.parts.iter().filter_map(|part| match part {
             Part::Text(text) => Some(&**text),
             Part::ToolResult { output, .. } => Some(&*output.text),
-            Part::ToolCall(_) | Part::Reasoning { .. } => None,
+            Part::Attachment(_) | Part::ToolCall(_) | Part::Reasoning { .. } => None,
         });
         let first = Cow::Borrowed(texts.next().unwrap_or_default());
         texts.fold(first, |joined, text| joined + text)
+    }
+
+    /// The images and PDFs of its input or its tool result.
+    pub fn attachments(&self) -> impl Iterator<Item = &Attachment> {
+        self.parts.iter().flat_map(|part| match part {
+            Part::Attachment(attachment) => std::slice::from_ref(attachment),
+            Part::ToolResult { output, .. } => &output.attachments,
+            Part::Text(_) | Part::ToolCall(_) | Part::Reasoning { .. } => &[],
+        })
+    }
+
+    /// The id of the call that it answers, with the answer, if it is a tool's result.
+    pub fn tool_result(&self) -> Option<(&str, &ToolOutput)> {
+        self.parts.iter().find_map(|part| match part {
+            Part::ToolResult { call, output } => Some((call.as_str(), output)),
+            _ => None,
+        })
     }
 
     /// The tool calls that it makes.

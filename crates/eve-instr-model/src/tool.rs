@@ -1,11 +1,9 @@
-//! The contract for tools, and tools written as Rust closures.
-
-use std::pin::Pin;
+//! The contract for tools.
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
-use crate::{AgentError, BoxError, Context, JsonText, ToolCall};
+use crate::{AgentError, BoxError, Caller, Context, JsonText, ToolCall};
 
 /// A tool as it is offered to a model.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,89 +53,67 @@ pub enum Approval {
     Denied(String),
 }
 
+/// Someone's answer to a call that waits for approval.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Decision {
+    /// Whether the call may run.
+    pub approved: bool,
+    /// Who says so.
+    pub by: Caller,
+}
+
+impl Decision {
+    /// An approval or a denial by `by`.
+    pub fn new(approved: bool, by: Caller) -> Self {
+        Self { approved, by }
+    }
+}
+
+/// Whether a [`Decision`] counts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Permission {
+    /// It settles the request.
+    Allowed,
+    /// The request stays open, and whoever answered is given this reason.
+    Rejected(String),
+}
+
 /// Something that a model can run.
+///
+/// Its methods see only arguments that fit the schema, with defaults filled in.
 #[async_trait]
 pub trait Tool: Send + Sync + 'static {
     /// How it is offered.
     fn spec(&self) -> &ToolSpec;
 
-    /// Whether `call` may run. An error counts as [`Approval::Ask`].
+    /// Whether its own code checks arguments and fills in defaults, as a zod schema does. The
+    /// runtime then only checks that they are JSON.
+    fn checks_input(&self) -> bool {
+        false
+    }
+
+    /// Whether it is still the tool that was `offered`. A call to one that is not is refused.
+    fn is_same_as(&self, offered: &ToolSpec) -> bool {
+        self.spec() == offered
+    }
+
+    /// Whether `call` may run. It is asked again once someone has approved, and then only a denial
+    /// or an error stops the call. Before that, an error counts as [`Approval::Ask`].
     async fn approval(&self, _call: &ToolCall, _ctx: Context) -> Result<Approval, BoxError> {
         Ok(Approval::NotNeeded)
     }
 
-    /// Checks the arguments and runs. An error becomes an error result for the model.
+    /// Whether `decision` comes from someone who may make it. After an error the request stays open.
+    async fn response(
+        &self,
+        _call: &ToolCall,
+        _decision: &Decision,
+        _ctx: Context,
+    ) -> Result<Permission, BoxError> {
+        Ok(Permission::Allowed)
+    }
+
+    /// Runs. Of an error the model is given the top message, and the program the whole chain.
     async fn call(&self, call: &ToolCall, ctx: Context) -> Result<String, BoxError>;
-}
-
-type Output = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>;
-type Policy<Input> = dyn Fn(&Input, &Context) -> Approval + Send + Sync;
-
-/// A [`Tool`] made of an async closure with typed input and output.
-///
-/// ```
-/// use eve_instr_model::{Approval, FnTool, ToolSpec};
-///
-/// #[derive(serde::Deserialize)]
-/// struct Refund { cents: u32 }
-///
-/// let schema = serde_json::json!({ "type": "object", "properties": { "cents": { "type": "integer" } } });
-/// let spec = ToolSpec::new("refund", "Refunds a payment.", schema);
-/// let tool = FnTool::new(spec, async |refund: Refund, _ctx| Ok(format!("Sent {}.", refund.cents)))
-///     .approval(|refund, _ctx| if refund.cents > 5000 { Approval::Ask } else { Approval::NotNeeded });
-/// ```
-pub struct FnTool<Input> {
-    spec: ToolSpec,
-    run: Box<dyn Fn(Input, Context) -> Output + Send + Sync>,
-    policy: Option<Box<Policy<Input>>>,
-}
-
-impl<Input: DeserializeOwned + 'static> FnTool<Input> {
-    /// A tool that needs no approval. A string result is sent as it is, anything else as JSON.
-    pub fn new<F, Fut, T>(spec: ToolSpec, run: F) -> Self
-    where
-        F: FnOnce(Input, Context) -> Fut + Clone + Send + Sync + 'static,
-        Fut: Future<Output = Result<T, BoxError>> + Send + 'static,
-        T: Serialize,
-    {
-        let run = move |input, ctx| -> Output {
-            let running = run.clone()(input, ctx);
-            Box::pin(async move {
-                let json = serde_json::to_string(&running.await?)?;
-                Ok(serde_json::from_str::<String>(&json).unwrap_or(json))
-            })
-        };
-        Self { spec, run: Box::new(run), policy: None }
-    }
-
-    /// Sets the policy that says, call by call, whether someone must approve.
-    #[must_use]
-    pub fn approval(
-        self,
-        policy: impl Fn(&Input, &Context) -> Approval + Send + Sync + 'static,
-    ) -> Self {
-        Self { policy: Some(Box::new(policy)), ..self }
-    }
-
-    fn input(call: &ToolCall) -> Result<Input, String> {
-        serde_json::from_str(&call.arguments).map_err(|error| format!("invalid input: {error}"))
-    }
-}
-
-#[async_trait]
-impl<Input: DeserializeOwned + 'static> Tool for FnTool<Input> {
-    fn spec(&self) -> &ToolSpec {
-        &self.spec
-    }
-
-    async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError> {
-        let Some(policy) = &self.policy else { return Ok(Approval::NotNeeded) };
-        // Nobody is asked about a call that cannot run.
-        Ok(Self::input(call).map_or_else(Approval::Denied, |input| policy(&input, &ctx)))
-    }
-
-    async fn call(&self, call: &ToolCall, ctx: Context) -> Result<String, BoxError> {
-        let running = (self.run)(Self::input(call)?, ctx);
-        running.await
-    }
 }

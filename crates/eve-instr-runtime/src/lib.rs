@@ -6,10 +6,7 @@ mod delivery;
 mod driver;
 mod error;
 mod fork;
-mod language_model;
 mod outcome;
-mod prompt;
-pub mod providers;
 mod report;
 mod rules;
 mod running_turn;
@@ -22,9 +19,12 @@ mod step;
 
 pub use delivery::{Answer, Delivery};
 pub use error::{CompactionError, Error};
-pub use language_model::{LanguageModel, ModelError, Reply};
+pub use eve_instr_model::{
+    CallFailure, CallOptions, FailureKind, LanguageModel, ModelError, Prompt, Reply, SystemText,
+    ToolList,
+};
+pub use eve_instr_providers as providers;
 pub use outcome::{Compaction, FinalReply, Outcome, TurnEvent, WaitingCall, WaitingFor};
-pub use prompt::{Prompt, SystemText, ToolList};
 pub use report::{
     BreakCause, CacheBreak, CallReport, PastCall, Preview, SessionStatus, SessionView,
 };

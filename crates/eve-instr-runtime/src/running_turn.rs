@@ -11,7 +11,8 @@ use tokio::{sync::mpsc, task::JoinHandle};
 use tracing::Instrument;
 
 use crate::{
-    Error, Outcome, Session, Step, TurnEvent, driver::Observer, language_model::traced_call,
+    Error, Outcome, Session, Step, TurnEvent,
+    driver::{Observer, traced_call},
 };
 
 /// A turn that runs on a task of its own. Await it for the [`Outcome`], after reading it as a

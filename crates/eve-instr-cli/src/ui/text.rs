@@ -1,24 +1,9 @@
 //! Small pieces of text for people to read.
 
-use std::fmt::Write;
-
+pub(crate) use eve_instr_model::harmless;
 use eve_instr_model::{Timestamp, ToolCall};
 use eve_instr_runtime::{Compaction, WaitingCall, WaitingFor};
 use jiff::tz::TimeZone;
-
-/// `text` with an escape for each character that a terminal would obey, and not show.
-pub(crate) fn harmless(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.replace("\r\n", "\n").chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || (character.is_control() && !matches!(character, '\n' | '\t')) {
-            let _ = write!(shown, "\\u{:04x}", u32::from(character));
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
-}
 
 /// Harmless `text` on one line.
 pub(crate) fn one_line(text: &str) -> String {
@@ -87,12 +72,6 @@ pub(crate) fn compaction(done: &Compaction) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn control_characters_are_shown_and_not_obeyed() {
-        let shown = harmless("a\x1b[2J\0\u{9b}\u{202e}\x7f\rb\r\n\tc é");
-        assert_eq!(shown, "a\\u001b[2J\\u0000\\u009b\\u202e\\u007f\\u000db\n\tc é");
-    }
 
     #[test]
     fn a_shell_word_is_one_argument() {

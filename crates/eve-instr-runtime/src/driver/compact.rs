@@ -8,7 +8,7 @@ use eve_instr_model::{
 use super::{Log, Observer, guard::describe};
 use crate::{
     Compaction, CompactionError, Error, LanguageModel, ModelError,
-    language_model::traced_call,
+    driver::traced_call,
     rules::{Draft, compaction, summary_prompt},
 };
 

@@ -1,6 +1,7 @@
 //! The async shell around the rules: it runs the store, resolvers, models and tools.
 
 mod begin;
+mod call;
 mod compact;
 mod guard;
 mod lineage;
@@ -13,6 +14,7 @@ mod tools;
 mod turn;
 
 pub(crate) use begin::{begin, resume};
+pub(crate) use call::traced_call;
 pub(crate) use compact::Compactor;
 pub(crate) use log::{LiveSessions, Log, Reader};
 pub(crate) use outage::{retrying, unlock};

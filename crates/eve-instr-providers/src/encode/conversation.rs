@@ -12,10 +12,8 @@ use super::{
     calls::{Call, CallIds},
     is_blank,
 };
-use crate::{
-    Prompt,
-    providers::wire::{Api, Authored, Wire},
-};
+use crate::wire::{Api, Authored, Wire};
+use eve_instr_model::Prompt;
 
 /// Stands where a provider needs a user's message and history has none.
 const NO_INPUT: &str = "(no message)";

@@ -9,7 +9,7 @@ use eve_instr_model::ModelProfile;
 use serde::Serialize;
 
 use super::wire::{Api, Wire};
-use crate::Prompt;
+use eve_instr_model::Prompt;
 
 /// Exactly the bytes that a client with this profile sends for `prompt`.
 ///

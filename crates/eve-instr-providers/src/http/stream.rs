@@ -9,10 +9,8 @@ use serde_json::value::{RawValue, to_raw_value};
 use sse_core::{SseDecoder, SseEvent};
 
 use super::failure::Failure;
-use crate::{
-    Reply,
-    providers::wire::{Authored, Wire},
-};
+use crate::wire::{Authored, Wire};
+use eve_instr_model::Reply;
 
 const EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(2 * REPLY_BYTES).expect("a positive limit");
 /// Ends a stream that goes on without adding to the reply. Framing is most of any stream.

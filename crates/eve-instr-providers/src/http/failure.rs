@@ -10,7 +10,7 @@ use reqwest::{Response, StatusCode, header::HeaderMap};
 use serde_json::Value;
 
 use super::endpoint::Endpoint;
-use crate::ModelError;
+use eve_instr_model::ModelError;
 
 /// A server that asks for a longer wait is not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);

@@ -140,7 +140,7 @@ async fn any_history_makes_a_valid_request_for_any_model() {
                             if rng.bool() { text(any_text) } else { call(id, name, arguments) }
                         })
                         .collect();
-                    let output = || ToolOutput { text: any_text.into(), is_error: rng.bool() };
+                    let output = || [ToolOutput::ok, ToolOutput::error][rng.usize(..2)](any_text);
                     add_reply(&mut prompt, reply(parts), output);
                 }
                 _ => {

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{Digest, Hasher, History, SystemPart, ToolSpec, estimate_tokens};
 use serde::{Deserialize, Serialize};
+
+use crate::{CallOptions, Digest, Hasher, History, SystemPart, ToolSpec, estimate_tokens};
 
 /// System text, tools and messages. It shares all three with its session, so making or cloning one
 /// costs the same however long the history is.
@@ -15,6 +16,9 @@ pub struct Prompt {
     pub tools: ToolList,
     /// The history. Each tool call is directly followed by its results.
     pub messages: History,
+    /// How the model is to answer.
+    #[serde(default)]
+    pub options: CallOptions,
 }
 
 impl Prompt {
@@ -23,7 +27,7 @@ impl Prompt {
         self.system.tokens() + self.tools.tokens() + self.messages.tokens()
     }
 
-    /// A digest of all that the model reads.
+    /// A digest of all that the model reads. The options are no part of it.
     pub fn digest(&self) -> Digest {
         self.digest_before(self.messages.len())
     }
@@ -65,7 +69,8 @@ impl SystemText {
         self.0.tokens
     }
 
-    pub(crate) fn digest(&self) -> Digest {
+    /// A digest of the joined text.
+    pub fn digest(&self) -> Digest {
         self.0.digest
     }
 }
@@ -116,7 +121,8 @@ impl ToolList {
         self.tokens
     }
 
-    pub(crate) fn digest(&self) -> Digest {
+    /// A digest of the names, descriptions and schemas.
+    pub fn digest(&self) -> Digest {
         self.digest
     }
 }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use eve_instr_model::{Message, MessageRole, ModelProfile, estimate_tokens};
 
-use crate::{LanguageModel, ModelError, Prompt, Reply};
+use eve_instr_model::{LanguageModel, ModelError, Prompt, Reply};
 
 /// How many entries of one list are shown. Replies become history, so they must not grow with it.
 const SHOWN: usize = 10;

@@ -1,14 +1,14 @@
 //! From the global options to an agent, a store, a model and a runtime.
 
+mod agent;
+mod model;
+
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use eve_instr_loader::{Build, Limits, Loader, Note};
+use eve_instr_loader::Loader;
 use eve_instr_model::{Agent, SessionId};
-use eve_instr_runtime::{
-    Runtime, RuntimeBuilder, Session,
-    providers::{Route, RouteOptions},
-};
+use eve_instr_runtime::{Runtime, RuntimeBuilder, Session};
 use eve_instr_store::{HistoryStore, MemoryStore, PostgresStore, SessionSummary, SqliteStore};
 
 use crate::{
@@ -17,8 +17,6 @@ use crate::{
     ui,
 };
 
-const NO_MODEL: &str = "no model is set: pass --model PROVIDER/NAME, set EVE_INSTR_MODEL, or name one \
-    in agent.ts. `--model echo` is an offline stand-in";
 const NOT_A_STORE: &str = "--store takes a postgres:// URL or a file's path; put ./ before a name \
     that holds `:` or `=`";
 
@@ -36,50 +34,7 @@ pub(crate) enum Access {
 
 impl Project {
     pub(crate) fn new(options: Options) -> Self {
-        let mut limits = Limits::default();
-        if let Some(mebibytes) = options.script_memory {
-            limits.memory_bytes = usize::from(mebibytes) << 20;
-        }
-        if let Some(timeout) = options.resolver_timeout {
-            // A loop must be stopped ahead of the deadline, or its line is not known.
-            limits.busy_time = timeout / 3 * 2;
-        }
-        Self { options, loader: Loader::new(".").limits(limits) }
-    }
-
-    pub(crate) fn load(&self) -> Result<Build> {
-        Ok(match &self.options.manifest {
-            Some(file) => self.loader.load_manifest(file)?,
-            None => self.loader.load()?,
-        })
-    }
-
-    /// The agent of `build`, after a warning for each part of it that is left out.
-    pub(crate) fn agent(build: &Build) -> Result<Agent> {
-        for note in build.notes() {
-            if let Note::Failed(problem) = note {
-                ui::diagnostic(ui::Level::Warning, problem);
-            }
-        }
-        Ok(build.agent()?)
-    }
-
-    pub(crate) fn route(&self, agent: &Agent) -> Result<Option<Route>> {
-        let settings = agent.settings();
-        let Some(id) = self.options.model.as_deref().or(settings.model.as_deref()) else {
-            return Ok(None);
-        };
-        let options = RouteOptions {
-            base_url: self.options.base_url.clone(),
-            reasoning: settings.reasoning.clone(),
-            ..RouteOptions::default()
-        };
-        let variables = self.loader.variables()?;
-        Ok(Some(Route::choose(id, &options, |name| variables.get(name).cloned())?))
-    }
-
-    pub(crate) fn required_route(&self, agent: &Agent) -> Result<Route> {
-        Ok(self.route(agent)?.ok_or(Usage(NO_MODEL))?)
+        Self { loader: agent::loader(&options), options }
     }
 
     /// A runtime that can call the model.

@@ -13,7 +13,7 @@ use rustls::{ClientConfig, RootCertStore, crypto};
 use rustls_platform_verifier::BuilderVerifierExt;
 
 use super::failure::Failure;
-use crate::providers::{RouteError, RouteOptions, route::Key, wire::Api};
+use crate::{RouteError, RouteOptions, route::Key, wire::Api};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter keys are the placeholders that local servers are given, and occur inside ordinary words.

@@ -4,11 +4,8 @@
 use std::hint::black_box;
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use eve_instr_model::{Message, Origin, Part, ToolCall, ToolOutput};
-use eve_instr_runtime::{
-    Prompt,
-    providers::{Route, RouteOptions, request_body},
-};
+use eve_instr_model::{Message, Origin, Part, Prompt, ToolCall, ToolOutput};
+use eve_instr_providers::{Route, RouteOptions, request_body};
 use serde::Serialize;
 
 const MESSAGES: usize = 1_000;

@@ -24,7 +24,7 @@ use super::{
     route::Remote,
     wire::{Api, Wire},
 };
-use crate::{LanguageModel, ModelError, Prompt, Reply};
+use eve_instr_model::{LanguageModel, ModelError, Prompt, Reply};
 
 /// Waits of 0.5 s doubling to 8 s, before jitter.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()

@@ -10,10 +10,8 @@ use super::{
     conversation::{Entry, Piece},
     is_blank,
 };
-use crate::{
-    Prompt,
-    providers::wire::{Api, Effort, Wire},
-};
+use crate::wire::{Api, Effort, Wire};
+use eve_instr_model::Prompt;
 
 #[derive(Serialize)]
 pub(super) struct Request<'a> {

@@ -13,7 +13,7 @@ use serde_json::{
 };
 
 use super::is_blank;
-use crate::providers::wire::{Api, Wire};
+use crate::wire::{Api, Wire};
 
 const OPENAI_ID_BYTES: usize = 40;
 const NAME_BYTES: usize = 64;

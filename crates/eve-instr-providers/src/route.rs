@@ -8,7 +8,7 @@ use super::{
     Echo,
     wire::{Api, Effort, Wire},
 };
-use crate::LanguageModel;
+use eve_instr_model::LanguageModel;
 
 /// What can be said of a model beside its id.
 #[derive(Clone)]

@@ -8,10 +8,8 @@ use super::{
     conversation::{Entry, Piece},
     is_blank,
 };
-use crate::{
-    Prompt,
-    providers::wire::{Effort, Wire},
-};
+use crate::wire::{Effort, Wire};
+use eve_instr_model::Prompt;
 
 /// Anthropic refuses an error result with no content.
 const UNEXPLAINED_ERROR: &str = "(the tool failed, and gave no reason)";

@@ -1,0 +1,154 @@
+//! How a model is asked to answer, apart from what it reads.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Digest, JsonText};
+
+/// The parameters of a model call. What is not set is left to the provider.
+///
+/// ```
+/// use eve_instr_model::CallOptions;
+///
+/// let options = CallOptions::default().temperature(0.2).header("x-request-id", "r-17");
+/// ```
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+#[must_use]
+pub struct CallOptions {
+    /// How freely tokens are sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
+    /// The share of probability from which tokens are sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub top_p: Option<f64>,
+    /// The most tokens that a reply may have. A runtime lowers it to what the window leaves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_output_tokens: Option<u64>,
+    /// Whether the model may, must or must not call tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_choice: Option<ToolChoice>,
+    /// The JSON Schema that the turn's final reply must fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply_schema: Option<JsonText>,
+    /// Fields for the top level of the request body, whatever the provider.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub extra_body: BTreeMap<String, JsonText>,
+    /// The `modelOptions` of an `agent.ts`, from which a client takes those for its provider.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_options: Option<JsonText>,
+    /// Further HTTP headers. They are never stored or shown.
+    #[serde(skip)]
+    pub headers: Headers,
+    /// Stands for the session, so that a provider can keep its calls near their cache. A runtime
+    /// sets it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_key: Option<Digest>,
+    /// Whether neighbouring user messages are sent as one. A runtime sets it once a server has
+    /// refused them apart.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub merge_user_messages: bool,
+}
+
+impl CallOptions {
+    /// Sets the temperature.
+    pub fn temperature(self, temperature: f64) -> Self {
+        Self { temperature: Some(temperature), ..self }
+    }
+
+    /// Sets top-p.
+    pub fn top_p(self, top_p: f64) -> Self {
+        Self { top_p: Some(top_p), ..self }
+    }
+
+    /// Sets the most tokens that a reply may have.
+    pub fn max_output_tokens(self, tokens: u64) -> Self {
+        Self { max_output_tokens: Some(tokens), ..self }
+    }
+
+    /// Sets whether the model may, must or must not call tools.
+    pub fn tool_choice(self, choice: ToolChoice) -> Self {
+        Self { tool_choice: Some(choice), ..self }
+    }
+
+    /// Asks for a final reply that fits a JSON Schema. One that does not fails the turn.
+    pub fn reply_schema(self, schema: impl Into<JsonText>) -> Self {
+        Self { reply_schema: Some(schema.into()), ..self }
+    }
+
+    /// Adds a field to the request body. It is stored with the session, so it must hold no secret.
+    pub fn body_field(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.extra_body.insert(name.into(), value.into().into());
+        self
+    }
+
+    /// Adds an HTTP header, which is never stored or shown.
+    pub fn header(mut self, name: impl AsRef<str>, value: impl Into<String>) -> Self {
+        self.headers.0.insert(name.as_ref().to_ascii_lowercase(), value.into());
+        self
+    }
+
+    /// These options, with `weaker` filling in what they leave out.
+    pub fn over(self, weaker: &Self) -> Self {
+        fn merged<T: Clone>(
+            stronger: BTreeMap<String, T>,
+            weaker: &BTreeMap<String, T>,
+        ) -> BTreeMap<String, T> {
+            weaker.clone().into_iter().chain(stronger).collect()
+        }
+
+        Self {
+            temperature: self.temperature.or(weaker.temperature),
+            top_p: self.top_p.or(weaker.top_p),
+            max_output_tokens: self.max_output_tokens.or(weaker.max_output_tokens),
+            tool_choice: self.tool_choice.or_else(|| weaker.tool_choice.clone()),
+            reply_schema: self.reply_schema.or_else(|| weaker.reply_schema.clone()),
+            extra_body: merged(self.extra_body, &weaker.extra_body),
+            model_options: self.model_options.or_else(|| weaker.model_options.clone()),
+            headers: Headers(merged(self.headers.0, &weaker.headers.0)),
+            cache_key: self.cache_key.or(weaker.cache_key),
+            merge_user_messages: self.merge_user_messages || weaker.merge_user_messages,
+        }
+    }
+
+    /// Whether nothing is set.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// Whether a model may, must or must not call tools.
+///
+/// A choice that forces a call holds for a turn's first reply only, or the turn could never end.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolChoice {
+    /// It decides.
+    Auto,
+    /// It must not.
+    None,
+    /// It must call some tool.
+    Required,
+    /// It must call this tool.
+    Named(String),
+}
+
+/// HTTP headers by their names in lower case. `Debug` leaves out the values.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Headers(BTreeMap<String, String>);
+
+impl Headers {
+    /// Each name with its value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+}
+
+impl fmt::Debug for Headers {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_set().entries(self.0.keys()).finish()
+    }
+}

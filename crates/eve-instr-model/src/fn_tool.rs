@@ -1,0 +1,130 @@
+//! Tools written as Rust closures.
+
+use std::{fmt, future::ready, pin::Pin};
+
+use async_trait::async_trait;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Approval, BoxError, Context, Decision, Permission, Tool, ToolCall, ToolSpec};
+
+type Running<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
+type Code<Given, T> = Box<dyn Fn(Given, Context) -> Running<T> + Send + Sync>;
+
+/// A [`Tool`] made of an async closure with typed input and output.
+///
+/// The runtime checks the input against the schema, and fills in its defaults, before the policy or
+/// the closure sees it. [`Context::call_id`] gives the call's id.
+///
+/// ```
+/// use eve_instr_model::{Approval, FnTool, ToolSpec};
+///
+/// #[derive(serde::Deserialize)]
+/// struct Refund { cents: u32 }
+///
+/// let schema = serde_json::json!({ "type": "object", "properties": { "cents": { "type": "integer" } } });
+/// let spec = ToolSpec::new("refund", "Refunds a payment.", schema);
+/// let tool = FnTool::new(spec, async |refund: Refund, _ctx| Ok(format!("Sent {}.", refund.cents)))
+///     .approval(|refund, _ctx| if refund.cents > 5000 { Approval::Ask } else { Approval::NotNeeded });
+/// ```
+pub struct FnTool<Input> {
+    spec: ToolSpec,
+    run: Code<Input, String>,
+    policy: Option<Code<Input, Approval>>,
+    response: Option<Code<(Input, Decision), Permission>>,
+}
+
+impl<Input: DeserializeOwned + 'static> FnTool<Input> {
+    /// A tool that needs no approval. A string result is sent as it is, anything else as JSON.
+    pub fn new<F, Fut, T>(spec: ToolSpec, run: F) -> Self
+    where
+        F: FnOnce(Input, Context) -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<T, BoxError>> + Send + 'static,
+        T: Serialize,
+    {
+        let run = move |input, ctx| -> Running<String> {
+            let running = run.clone()(input, ctx);
+            Box::pin(async move {
+                let json = serde_json::to_string(&running.await?)?;
+                Ok(serde_json::from_str::<String>(&json).unwrap_or(json))
+            })
+        };
+        Self { spec, run: Box::new(run), policy: None, response: None }
+    }
+
+    /// Sets the policy that says, call by call, whether someone must approve.
+    #[must_use]
+    pub fn approval(
+        self,
+        policy: impl Fn(&Input, &Context) -> Approval + Send + Sync + 'static,
+    ) -> Self {
+        let policy = move |input, ctx| -> Running<_> { Box::pin(ready(Ok(policy(&input, &ctx)))) };
+        Self { policy: Some(Box::new(policy)), ..self }
+    }
+
+    /// Like [`approval`](Self::approval), for a policy that must wait for something, or may fail.
+    #[must_use]
+    pub fn async_approval<F, Fut>(self, policy: F) -> Self
+    where
+        F: FnOnce(Input, Context) -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<Approval, BoxError>> + Send + 'static,
+    {
+        let policy = move |input, ctx| -> Running<_> { Box::pin(policy.clone()(input, ctx)) };
+        Self { policy: Some(Box::new(policy)), ..self }
+    }
+
+    /// Sets the policy that says who may approve or deny a call.
+    #[must_use]
+    pub fn response<F, Fut>(self, policy: F) -> Self
+    where
+        F: FnOnce(Input, Decision, Context) -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<Permission, BoxError>> + Send + 'static,
+    {
+        let policy = move |(input, decision), ctx| -> Running<_> {
+            Box::pin(policy.clone()(input, decision, ctx))
+        };
+        Self { response: Some(Box::new(policy)), ..self }
+    }
+
+    fn input(call: &ToolCall) -> Result<Input, String> {
+        serde_json::from_str(&call.arguments).map_err(|error| format!("invalid input: {error}"))
+    }
+}
+
+#[async_trait]
+impl<Input: DeserializeOwned + 'static> Tool for FnTool<Input> {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError> {
+        let Some(policy) = &self.policy else { return Ok(Approval::NotNeeded) };
+        let running = match Self::input(call) {
+            Ok(input) => policy(input, ctx),
+            // Nobody is asked about a call that cannot run.
+            Err(why) => return Ok(Approval::Denied(why)),
+        };
+        running.await
+    }
+
+    async fn response(
+        &self,
+        call: &ToolCall,
+        decision: &Decision,
+        ctx: Context,
+    ) -> Result<Permission, BoxError> {
+        let Some(policy) = &self.response else { return Ok(Permission::Allowed) };
+        let running = policy((Self::input(call)?, decision.clone()), ctx);
+        running.await
+    }
+
+    async fn call(&self, call: &ToolCall, ctx: Context) -> Result<String, BoxError> {
+        let running = (self.run)(Self::input(call)?, ctx);
+        running.await
+    }
+}
+
+impl<Input> fmt::Debug for FnTool<Input> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("FnTool").field("spec", &self.spec).finish_non_exhaustive()
+    }
+}

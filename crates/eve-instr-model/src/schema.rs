@@ -1,0 +1,179 @@
+//! Checking JSON against a JSON Schema, for tools in any language and for structured replies.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use jsonschema::{Draft, Validator};
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
+
+use crate::JsonText;
+
+/// How many faults of one value are named.
+const NAMED_FAULTS: usize = 5;
+/// Bounds a chain of references, and defaults that contain themselves.
+const DEPTH: usize = 32;
+
+/// A JSON Schema, ready to check values.
+///
+/// It is read as draft 2020-12 unless it names another or is valid only as draft 7. `format` is an
+/// annotation, and `$ref` reaches nothing outside the schema.
+pub struct Schema {
+    document: Value,
+    validator: Validator,
+}
+
+/// What is wrong with a schema, or with a value that was checked against one.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct SchemaError(String);
+
+impl From<serde_json::Error> for SchemaError {
+    fn from(error: serde_json::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl Schema {
+    /// Compiles `schema`, if it is one.
+    pub fn compile(schema: &JsonText) -> Result<Self, SchemaError> {
+        let document: Value = serde_json::from_str(schema.as_str())?;
+        let options = || jsonschema::options().should_validate_formats(false);
+        // Tuples were written another way in draft 7, which the AI SDK still assumes.
+        let validator = options().build(&document).or_else(|error| {
+            options().with_draft(Draft::Draft7).build(&document).map_err(|_| error)
+        });
+        let validator = validator.map_err(|error| SchemaError(describe(&error)))?;
+        Ok(Self { document, validator })
+    }
+
+    /// Checks that `json` is JSON, and fits.
+    pub fn check(&self, json: &str) -> Result<(), SchemaError> {
+        let value: Value = serde_json::from_str(json)?;
+        let faults = self.validator.iter_errors(&value).take(NAMED_FAULTS);
+        let faults: Vec<_> = faults.map(|fault| describe(&fault)).collect();
+        if faults.is_empty() { Ok(()) } else { Err(SchemaError(faults.join("; "))) }
+    }
+
+    /// `json` with each missing property that has a default, at any depth, or `None` if none is
+    /// missing. What was there keeps its order and its digits.
+    pub fn with_defaults(&self, json: &str) -> Option<String> {
+        let filled = self.fill(&self.document, serde_json::from_str(json).ok()?, DEPTH)?;
+        Some(filled.get().into())
+    }
+
+    fn fill(&self, schema: &Value, value: &RawValue, depth: usize) -> Option<Box<RawValue>> {
+        let depth = depth.checked_sub(1)?;
+        let mut filled = match value.get().as_bytes().first() {
+            Some(b'{') => self.fill_object(schema, value, depth),
+            Some(b'[') => self.fill_array(schema, value, depth),
+            _ => return None,
+        };
+        let parts = schema["allOf"].as_array().into_iter().flatten();
+        for part in self.target_of(schema).into_iter().chain(parts) {
+            filled = self.fill(part, filled.as_deref().unwrap_or(value), depth).or(filled);
+        }
+        filled
+    }
+
+    fn fill_object(&self, schema: &Value, value: &RawValue, depth: usize) -> Option<Box<RawValue>> {
+        let mut properties: Vec<_> = schema["properties"].as_object()?.iter().collect();
+        properties.sort_by_key(|(name, _)| *name);
+        let mut fields: IndexMap<String, Box<RawValue>> = serde_json::from_str(value.get()).ok()?;
+        let mut changed = false;
+        for (name, property) in properties {
+            let inherited = || self.target_of(property)?.get("default");
+            if !fields.contains_key(name)
+                && let Some(default) = property.get("default").or_else(inherited)
+            {
+                fields.insert(name.clone(), to_raw_value(&JsonText::from(default.clone())).ok()?);
+                changed = true;
+            }
+            if let Some(field) = fields.get_mut(name)
+                && let Some(filled) = self.fill(property, field, depth)
+            {
+                (*field, changed) = (filled, true);
+            }
+        }
+        changed.then(|| to_raw_value(&fields).ok())?
+    }
+
+    fn fill_array(&self, schema: &Value, value: &RawValue, depth: usize) -> Option<Box<RawValue>> {
+        let mut items: Vec<Box<RawValue>> = serde_json::from_str(value.get()).ok()?;
+        let mut changed = false;
+        for (index, item) in items.iter_mut().enumerate() {
+            let in_tuple = schema["prefixItems"].get(index).or(schema["items"].get(index));
+            if let Some(filled) = self.fill(in_tuple.unwrap_or(&schema["items"]), item, depth) {
+                (*item, changed) = (filled, true);
+            }
+        }
+        changed.then(|| to_raw_value(&items).ok())?
+    }
+
+    fn target_of(&self, schema: &Value) -> Option<&Value> {
+        self.document.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Schema").field(&self.document).finish()
+    }
+}
+
+/// Names the place and the rule. The value is left out, since it may be large.
+fn describe(fault: &jsonschema::ValidationError<'_>) -> String {
+    match fault.instance_path().as_str() {
+        "" => fault.masked().to_string(),
+        place => format!("at {place}: {}", fault.masked()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn schema(schema: Value) -> Schema {
+        Schema::compile(&schema.into()).unwrap()
+    }
+
+    #[test]
+    fn a_fault_is_named_with_its_place() {
+        let cents = schema(json!({ "properties": { "cents": { "minimum": 1 } } }));
+        assert_eq!(cents.check(r#"{"cents":1}"#), Ok(()));
+        let fault = cents.check(r#"{"cents":-900000}"#).unwrap_err().to_string();
+        assert_eq!(fault, "at /cents: value is less than the minimum of 1");
+    }
+
+    #[test]
+    fn schemas_are_read_as_authors_write_them() {
+        assert_eq!(schema(json!({ "format": "email" })).check(r#""nobody""#), Ok(()));
+        let looks_ahead = schema(json!({ "pattern": "^(?!tmp)\\w+$" }));
+        assert!(looks_ahead.check(r#""a""#).is_ok() && looks_ahead.check(r#""tmp""#).is_err());
+        for keyword in ["items", "prefixItems"] {
+            let pair = schema(json!({ keyword: [{ "type": "string" }, { "type": "number" }] }));
+            assert!(pair.check(r#"["a",1]"#).is_ok() && pair.check("[1,1]").is_err(), "{keyword}");
+        }
+        assert!(Schema::compile(&json!({ "$ref": "file:///schema.json" }).into()).is_err());
+    }
+
+    #[test]
+    fn defaults_are_filled_in_at_any_depth_and_nothing_else_changes() {
+        let order = schema(json!({
+            "$defs": { "line": { "properties": { "count": { "default": 1 } } } },
+            "allOf": [{ "properties": { "dry": { "default": true } } }],
+            "properties": {
+                "lines": { "items": { "$ref": "#/$defs/line" } },
+                "gift": { "default": {}, "properties": { "wrap": { "default": "red" } } },
+            },
+        }));
+        let given = r#"{"z":12345678901234567890123,"lines":[{},{"count":null}]}"#;
+        let filled = r#"{"z":12345678901234567890123,"lines":[{"count":1},{"count":null}],"gift":{"wrap":"red"},"dry":true}"#;
+        assert_eq!(order.with_defaults(given).as_deref(), Some(filled));
+        assert_eq!(order.with_defaults(filled), None);
+    }
+}

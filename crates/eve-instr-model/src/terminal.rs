@@ -1,0 +1,28 @@
+//! Text from users, tools and models, on its way to a terminal.
+
+use std::fmt::Write;
+
+/// `text` with an escape for each character that a terminal would obey, and not show.
+///
+/// The escapes are JSON's own, so JSON keeps its value.
+pub fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            let _ = write!(shown, "\\u{:04x}", u32::from(character));
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn control_characters_are_shown_and_not_obeyed() {
+        let shown = super::harmless("a\x1b[2J\0\u{9b}\u{202e}\x7f\rb\r\n\tc é");
+        assert_eq!(shown, "a\\u001b[2J\\u0000\\u009b\\u202e\\u007f\\u000db\n\tc é");
+    }
+}
