@@ -118,13 +118,7 @@ pub(crate) enum Command {
     /// Build the agent afresh, and report every error
     #[command(after_help = "Example:\n  eve-instr build --out agent.json\n  \
         eve-instr --manifest agent.json send \"Hello\"")]
-    Build {
-        /// Also write the self-contained manifest here
-        #[arg(long, value_name = "FILE")]
-        out: Option<PathBuf>,
-        #[command(flatten)]
-        format: Format,
-    },
+    Build(crate::commands::build::Args),
     /// List instructions, skills and tools, and what was not loaded
     #[command(after_help = "Example:\n  eve-instr inspect --json")]
     Inspect(Format),

@@ -1,6 +1,6 @@
 //! `build`: a fresh build, and its manifest as a file.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -11,10 +11,19 @@ use crate::{
     ui::{self, text::count},
 };
 
-pub(super) fn run(project: &Project, out: Option<&Path>, format: Format) -> Result<()> {
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Also write the self-contained manifest here
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(super) fn run(project: &Project, Args { out, format }: Args) -> Result<()> {
     let build = project.loader.build()?;
     let agent = Project::agent(&build)?;
-    if let Some(path) = out {
+    if let Some(path) = &out {
         std::fs::write(path, build.manifest().to_bytes())
             .with_context(|| format!("cannot write {}", path.display()))?;
     }

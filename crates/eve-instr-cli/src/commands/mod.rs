@@ -1,6 +1,6 @@
 //! One module for each command, or group of small ones.
 
-mod build;
+pub(crate) mod build;
 mod chat;
 mod controls;
 mod explain;
@@ -24,7 +24,7 @@ pub(crate) async fn run(cli: Cli) -> Result<()> {
     let project = &Project::new(cli.options);
     match cli.command {
         Command::Init { folder } => init::run(&folder.unwrap_or_default()),
-        Command::Build { out, format } => build::run(project, out.as_deref(), format),
+        Command::Build(args) => build::run(project, args),
         Command::Inspect(format) => inspect::run(project, format),
         Command::Send { turn, delivery_id, format, text } => {
             send::send(project, &turn, delivery_id, text, format).await
