@@ -1,0 +1,119 @@
+#![doc = include_str!("../README.md")]
+
+mod connect;
+mod error;
+
+use std::sync::Arc;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+pub use bytes::Bytes;
+pub use http::{HeaderMap, Method, StatusCode, header};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper_util::{
+    client::{legacy, proxy::matcher::Matcher},
+    rt::{TokioExecutor, TokioTimer},
+};
+use percent_encoding::percent_decode_str;
+pub use url::Url;
+
+use connect::Connector;
+pub use error::{Error, ErrorKind};
+
+/// A pool of connections. Clones share it.
+///
+/// Connecting may take ten seconds. Any other time limit is the caller's.
+#[derive(Clone)]
+pub struct Client {
+    pool: legacy::Client<Connector, Full<Bytes>>,
+    connector: Connector,
+}
+
+impl Client {
+    /// A client that uses no proxy.
+    pub fn direct() -> Self {
+        Self::new(None)
+    }
+
+    /// A client that honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, except for loopback.
+    pub fn with_proxies() -> Self {
+        Self::new(Some(Matcher::from_env()))
+    }
+
+    fn new(proxies: Option<Matcher>) -> Self {
+        let connector = Connector::new(proxies.map(Arc::new));
+        let mut builder = legacy::Client::builder(TokioExecutor::new());
+        Self { pool: builder.pool_timer(TokioTimer::new()).build(connector.clone()), connector }
+    }
+
+    /// Sends a request, and waits for the head of its response.
+    ///
+    /// A user and password in `url` are sent as basic authentication, unless `headers` has its own.
+    pub async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        mut headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response, Error> {
+        let place = &url[url::Position::BeforeHost..url::Position::AfterQuery];
+        let uri = format!("{}://{place}", url.scheme()).parse().map_err(Error::invalid)?;
+        if let Some(credentials) = basic_authentication(url) {
+            headers.entry(header::AUTHORIZATION).or_insert(credentials);
+        }
+        if let Some(credentials) = self.connector.forwarding_credentials(&uri) {
+            headers.insert(header::PROXY_AUTHORIZATION, credentials);
+        }
+        let agent = concat!("eve-instr/", env!("CARGO_PKG_VERSION"));
+        headers.entry(header::USER_AGENT).or_insert(header::HeaderValue::from_static(agent));
+        let mut request = http::Request::new(Full::new(body));
+        (*request.method_mut(), *request.uri_mut()) = (method, uri);
+        *request.headers_mut() = headers;
+        Ok(Response(self.pool.request(request).await.map_err(Error::of_request)?))
+    }
+}
+
+/// Leaves out the proxies, whose addresses may hold passwords.
+impl std::fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Client").finish_non_exhaustive()
+    }
+}
+
+fn basic_authentication(url: &Url) -> Option<header::HeaderValue> {
+    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    if pair == ":" {
+        return None;
+    }
+    let pair: Vec<u8> = percent_decode_str(&pair).collect();
+    format!("Basic {}", BASE64_STANDARD.encode(pair)).parse().ok()
+}
+
+/// A response whose body is still to be read. Dropping it early closes the connection.
+#[derive(Debug)]
+pub struct Response(http::Response<Incoming>);
+
+impl Response {
+    /// Its status.
+    pub fn status(&self) -> StatusCode {
+        self.0.status()
+    }
+
+    /// Its headers.
+    pub fn headers(&self) -> &HeaderMap {
+        self.0.headers()
+    }
+
+    /// The next bytes of the body, or `None` at its end.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
+        while let Some(frame) = self.0.body_mut().frame().await {
+            if let Ok(bytes) = frame.map_err(Error::broken)?.into_data() {
+                return Ok(Some(bytes));
+            }
+        }
+        Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,54 @@
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    thread::{self, JoinHandle},
+};
+
+use super::*;
+
+/// Answers one request with `response`, and gives its address and then the request's head.
+fn serve_once(response: &'static str) -> (String, JoinHandle<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let server = thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        stream.write_all(response.as_bytes()).unwrap();
+        head.join("\n")
+    });
+    (address, server)
+}
+
+async fn get(client: &Client, url: &str) -> Result<Response, Error> {
+    client.send(Method::GET, &url.parse().unwrap(), HeaderMap::new(), Bytes::new()).await
+}
+
+fn through(proxy: &str) -> Client {
+    Client::new(Some(Matcher::builder().all(format!("http://me:pw@{proxy}")).build_lossy()))
+}
+
+#[tokio::test]
+async fn loopback_is_reached_directly_with_the_password_of_its_url() {
+    let (address, server) = serve_once("HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf");
+    let url = format!("http://a:b%20c@{address}/x?y#z");
+    let mut response = get(&through(&address), &url).await.unwrap();
+    let head = server.join().unwrap();
+    assert!(head.starts_with("GET /x?y HTTP/1.1") && head.contains("Basic YTpiIGM="), "{head}");
+    assert!(!head.contains("proxy"), "{head}");
+    assert_eq!(response.chunk().await.unwrap().unwrap(), "half");
+    assert!(!response.chunk().await.unwrap_err().is_connect());
+}
+
+#[tokio::test]
+async fn a_proxy_forwards_plain_requests_and_tunnels_secure_ones() {
+    for (url, line) in [
+        ("http://models.invalid/v1", "GET http://models.invalid/v1 HTTP/1.1"),
+        ("https://models.invalid/v1", "CONNECT models.invalid:443 HTTP/1.1"),
+    ] {
+        let (address, server) = serve_once("HTTP/1.1 403 No\r\ncontent-length: 0\r\n\r\n");
+        assert_eq!(get(&through(&address), url).await.is_ok(), url.starts_with("http:"));
+        let head = server.join().unwrap();
+        assert!(head.starts_with(line) && head.contains("Basic bWU6cHc="), "{head}");
+    }
+}
