@@ -1,4 +1,6 @@
 //! Fingerprints this crate's sources, so that no build cached by other code is ever reused.
+//!
+//! The script and Node crates link to this file.
 
 use std::{
     fs,

@@ -2,15 +2,14 @@
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
-use eve_instr_model::{
-    Agent, DefinitionKind,
-    manifest::{Entry, InstructionBody, Manifest, SkillBody},
-};
+use eve_instr_model::{Agent, DefinitionKind};
 
 use crate::{
-    Inspection, LoadError, Note,
+    Diagnostic, Inspection, LoadError, Note,
     inputs::{Inputs, Variables},
-    script::{Program, Scripting},
+    manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody},
+    module_support::{Linked, ModuleSupport, Place, no_engine},
+    warnings::Warnings,
 };
 
 /// An agent's files as they were at one moment.
@@ -20,7 +19,8 @@ pub struct Build {
     pub(crate) inputs: Inputs,
     pub(crate) root: PathBuf,
     pub(crate) variables: Variables,
-    pub(crate) scripting: Scripting,
+    pub(crate) module_support: Option<Arc<dyn ModuleSupport>>,
+    pub(crate) warnings: Warnings,
 }
 
 impl Build {
@@ -29,9 +29,23 @@ impl Build {
         &self.manifest
     }
 
-    /// What was left out or frozen. A manifest file has no notes.
+    /// What was left out or frozen. From a manifest file, these only name what was left out.
     pub fn notes(&self) -> &[Note] {
         &self.notes
+    }
+
+    /// The author's mistakes for which a tool or `agent.ts` was left out. There can be some only
+    /// with [`Loader::allow_broken`](crate::Loader::allow_broken), or in a manifest made that way.
+    pub fn mistakes(&self) -> impl Iterator<Item = &Diagnostic> {
+        let broken = self.manifest.left_out.iter().filter(|file| file.is_mistake);
+        broken.filter_map(|file| self.reason_for(file))
+    }
+
+    /// The mistake for which `agent.ts` was left out, if there is one. That file may say where
+    /// prompts must not go, so call no real model until it is put right.
+    pub fn settings_mistake(&self) -> Option<&Diagnostic> {
+        let left_out = &self.manifest.left_out;
+        self.reason_for(left_out.iter().find(|file| file.is_mistake && file.is_settings)?)
     }
 
     /// What the build holds, with its notes.
@@ -48,16 +62,15 @@ impl Build {
     /// The agent. None of its code runs until a session needs it.
     pub fn agent(&self) -> Result<Agent, LoadError> {
         let manifest = &self.manifest;
-        let mut agent = Agent::builder()
-            .version(manifest.digest().to_string())
-            .settings(manifest.settings.clone());
-        let program = Program::new(&self.root, manifest, &self.scripting, &self.variables)?;
+        let Linked { agent, mut instructions } = self.link()?;
+        let mut agent =
+            agent.version(manifest.digest().to_string()).settings(manifest.settings.clone());
         for Entry { source, body } in &manifest.instructions {
             let kind = match body {
                 InstructionBody::Static(text) => DefinitionKind::Static(text.clone()),
-                InstructionBody::Dynamic { module, scopes } => {
-                    program.definition(module, scopes)?
-                }
+                InstructionBody::Dynamic { module, .. } => instructions
+                    .remove(source)
+                    .ok_or_else(|| Diagnostic::new(module, "is not in the manifest"))?,
             };
             agent = agent.definition(source.clone(), kind);
         }
@@ -66,7 +79,23 @@ impl Build {
                 agent = agent.skill(skill.clone());
             }
         }
-        Ok(program.equip(agent, manifest).build()?)
+        Ok(agent.build()?)
+    }
+
+    fn link(&self) -> Result<Linked, Diagnostic> {
+        let Some(module) = self.manifest.modules.keys().next() else {
+            return Ok(Linked::default());
+        };
+        let Self { root, variables, warnings, notes, .. } = self;
+        let support = self.module_support.as_ref().ok_or_else(|| no_engine(module))?;
+        support.link(&self.manifest, Place { root, variables, warnings, notes })
+    }
+
+    fn reason_for(&self, left_out: &LeftOut) -> Option<&Diagnostic> {
+        self.notes.iter().find_map(|note| match note {
+            Note::Failed(problem) if problem.file == left_out.file => Some(problem),
+            _ => None,
+        })
     }
 }
 

@@ -1,82 +1,98 @@
-//! The project's private folder, and the last build that is kept in it.
+//! The last build, which is kept in the project's private folder.
 //!
 //! The cache only saves time. Whatever goes wrong with it, the answer is to build.
 
 use std::{
-    fs::{self, File},
-    io::{self, Write},
-    path::{Path, PathBuf},
+    fs::{self, File, TryLockError},
+    io,
+    path::Path,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant, SystemTime},
 };
 
-use eve_instr_model::{Digest, manifest::Manifest};
+use eve_instr_model::Digest;
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{
-    Note,
+    Diagnostic,
     inputs::{Answer, Input},
+    inspection::Note,
+    manifest::Manifest,
+    state_folder::{self, STATE_FOLDER},
+    warnings::Warnings,
 };
 
-pub(crate) const STATE_FOLDER: &str = ".eve-instr";
 const BUILD_FILE: &str = "build.json";
+const LOCK_FILE: &str = "build.lock";
+/// How long to wait for another process's build before building beside it.
+const LOCK_LIMIT: Duration = Duration::from_secs(5);
+const LOCK_POLL: Duration = Duration::from_millis(10);
 
 /// A build with all that it read.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Record {
     /// Stands for the loader's code, its options and the project's place.
     pub(crate) key: Digest,
     pub(crate) inputs: Vec<(Input, Answer)>,
     pub(crate) notes: Vec<Note>,
-    pub(crate) manifest: std::sync::Arc<Manifest>,
+    /// The problems that stopped the build. With any, the manifest is not whole.
+    pub(crate) errors: Vec<Diagnostic>,
+    /// The limits of time, if a module passed one. Under others, it is tried again.
+    pub(crate) passed_limits: Option<String>,
+    /// When to try again what may work with no edit.
+    pub(crate) expires: Option<SystemTime>,
+    pub(crate) manifest: Arc<Manifest>,
 }
 
-/// Makes the state folder if need be: private to its owner, and ignored by git.
-pub(crate) fn state_folder(root: &Path) -> io::Result<PathBuf> {
-    let folder = root.join(STATE_FOLDER);
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(&folder)?;
-    // A copy or an archive may have opened it up.
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::PermissionsExt;
-
-        let mode = fs::metadata(&folder)?.permissions().mode();
-        if mode & 0o077 != 0 {
-            fs::set_permissions(&folder, fs::Permissions::from_mode(mode & 0o700))?;
-        }
-    }
-    if !folder.join(".gitignore").exists() {
-        replace(&folder, ".gitignore", b"*\n")?;
-    }
-    Ok(folder)
+/// A record with the digest of its bytes, by which damage shows.
+#[derive(Serialize, Deserialize)]
+struct Sealed<'a> {
+    digest: Digest,
+    #[serde(borrow)]
+    record: &'a RawValue,
 }
 
 /// Waits until no other process is building, so that processes that start together share one
-/// build. The lock lasts as long as the returned file.
-pub(crate) fn lock(root: &Path) -> io::Result<File> {
+/// build. The lock lasts as long as the returned file. Building without it is safe, only wasteful.
+pub(crate) fn lock(root: &Path, warnings: &Warnings) -> Option<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let file = options.create(true).append(true).open(state_folder(root)?.join("build.lock"))?;
-    file.lock()?;
-    Ok(file)
+    let path = state_folder::create(root).ok()?.join(LOCK_FILE);
+    let file = options.create(true).append(true).open(path).ok()?;
+    let start = Instant::now();
+    while start.elapsed() < LOCK_LIMIT {
+        match file.try_lock() {
+            Ok(()) => return Some(file),
+            Err(TryLockError::WouldBlock) => thread::sleep(LOCK_POLL),
+            Err(TryLockError::Error(_)) => return None,
+        }
+    }
+    let message = format!(
+        "is still held by another build after {LOCK_LIMIT:?} of waiting, so this one goes ahead"
+    );
+    warnings.report(&Diagnostic::new(format!("{STATE_FOLDER}/{LOCK_FILE}"), message));
+    None
 }
 
-pub(crate) fn read(root: &Path, key: Digest) -> Option<Record> {
+/// The last build, if it is whole and was made under this `key` and these `time_limits`.
+pub(crate) fn read(root: &Path, key: Digest, time_limits: &str) -> Option<Record> {
     let bytes = fs::read(root.join(STATE_FOLDER).join(BUILD_FILE)).ok()?;
-    serde_json::from_slice::<Record>(&bytes).ok().filter(|record| record.key == key)
+    let Sealed { digest, record } = serde_json::from_slice(&bytes).ok()?;
+    if Digest::of(record.get()) != digest {
+        return None;
+    }
+    serde_json::from_str::<Record>(record.get()).ok().filter(|record| {
+        record.key == key
+            && record.passed_limits.as_ref().is_none_or(|passed| passed == time_limits)
+            && record.expires.is_none_or(|expires| SystemTime::now() < expires)
+    })
 }
 
 pub(crate) fn write(root: &Path, record: &Record) -> io::Result<()> {
-    replace(&state_folder(root)?, BUILD_FILE, &serde_json::to_vec(record)?)
-}
-
-/// A reader sees the old file or the new one, whole.
-fn replace(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(folder.join(name))?;
-    Ok(())
+    let record = &*to_raw_value(record)?;
+    let bytes = serde_json::to_vec(&Sealed { digest: Digest::of(record.get()), record })?;
+    state_folder::replace(&state_folder::create(root)?, BUILD_FILE, &bytes)
 }

@@ -9,7 +9,7 @@ use std::{
 use eve_instr_model::Source;
 use icu_collator::{Collator, CollatorBorrowed};
 
-use crate::{Diagnostic, Note, inputs::Input, project::Project};
+use crate::{Diagnostic, Note, inputs::Input, manifest::LeftOut, project::Project};
 
 const MODULE_EXTENSIONS: [&str; 6] = ["ts", "mts", "cts", "js", "mjs", "cjs"];
 const DEFINITION_FORMS: [Form; 2] = [Form::Markdown, Form::Module];
@@ -58,6 +58,8 @@ pub(crate) struct Layout {
     pub(crate) is_absent: bool,
     pub(crate) problems: Vec<Diagnostic>,
     pub(crate) notes: Vec<Note>,
+    /// The tools and settings whose files clash or cannot be listed.
+    pub(crate) left_out: Vec<LeftOut>,
 }
 
 pub(crate) fn discover(project: &Project) -> Layout {
@@ -129,11 +131,12 @@ impl Search<'_> {
         for folder in self.unique(named("skills", &[Form::Folder]), Severity::Error) {
             self.skills_folder(&folder.path);
         }
-        for folder in self.unique(named("tools", &[Form::Folder]), Severity::Note) {
+        for folder in self.unique(named("tools", &[Form::Folder]), Severity::InTools) {
             let tools = self.tools_folder(&folder.path, 0);
-            self.layout.tools = self.unique(tools, Severity::Note);
+            self.layout.tools = self.unique(tools, Severity::InTools);
         }
-        self.layout.settings = self.unique(named("agent", &[Form::Module]), Severity::Note).pop();
+        self.layout.settings =
+            self.unique(named("agent", &[Form::Module]), Severity::InSettings).pop();
         entries.iter().for_each(|entry| self.note_if_passed_over(entry));
     }
 
@@ -174,7 +177,7 @@ impl Search<'_> {
 
     fn tools_folder(&mut self, folder: &Path, depth: usize) -> Vec<Found> {
         let mut tools = Vec::new();
-        for entry in self.list(folder, Severity::Note) {
+        for entry in self.list(folder, Severity::InTools) {
             match entry.form {
                 _ if entry.name.starts_with('.') || entry.name == "node_modules" => {}
                 Form::Module => tools.push(entry),
@@ -203,7 +206,7 @@ impl Search<'_> {
             }
             Form::Other if name.starts_with("instructions.") => {
                 let problem = self.project.problem(&entry.path, "is not loaded under this name");
-                self.report(Severity::Note, problem.fix("rename it to `instructions.md`"));
+                self.layout.notes.push(Note::Failed(problem.fix("rename it to `instructions.md`")));
             }
             _ => {}
         }
@@ -265,14 +268,19 @@ impl Search<'_> {
     fn report(&mut self, severity: Severity, problem: Diagnostic) {
         match severity {
             Severity::Error => self.layout.problems.push(problem),
-            Severity::Note => self.layout.notes.push(Note::Failed(problem)),
+            Severity::InTools | Severity::InSettings => {
+                let (file, is_settings) = (problem.file.clone(), severity == Severity::InSettings);
+                self.layout.left_out.push(LeftOut { file, is_settings, is_mistake: true });
+                self.layout.notes.push(Note::Failed(problem));
+            }
         }
     }
 }
 
-/// Problems with instructions and skills stop a build. Those with tools and settings do not.
-#[derive(Clone, Copy)]
+/// Problems with instructions and skills stop a build. Those with tools and settings can be allowed.
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Severity {
     Error,
-    Note,
+    InTools,
+    InSettings,
 }

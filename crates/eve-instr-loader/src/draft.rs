@@ -1,17 +1,15 @@
 //! One pass over an agent's definitions, which gives a manifest or every problem.
 
-use eve_instr_model::{
-    AgentError, Skill,
-    limits::INSTRUCTION_BYTES,
-    manifest::{Entry, InstructionBody, Manifest, SkillBody},
-};
+use eve_instr_model::{AgentError, Skill, limits::INSTRUCTION_BYTES};
 
 use crate::{
-    Diagnostic, LoadError, Note,
+    Diagnostic, Note,
     discovery::{Form, Found, Layout},
+    manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody},
     markdown,
+    module_support::{Checked, Findings, ModuleReader, no_engine},
+    package_json,
     project::Project,
-    script::Evaluator,
     skill_package,
 };
 
@@ -19,19 +17,38 @@ use crate::{
 pub(crate) struct Draft {
     pub(crate) manifest: Manifest,
     pub(crate) notes: Vec<Note>,
-    /// Whether something was left out for a reason that may pass with no edit, such as a timeout.
-    pub(crate) is_provisional: bool,
+    /// The problems that stop the build.
+    pub(crate) errors: Vec<Diagnostic>,
+    /// Whether a module passed a limit of time.
+    pub(crate) was_late: bool,
+    /// Whether a module failed for a reason that may pass with no edit.
+    pub(crate) may_recover: bool,
 }
 
-type Outcome<T> = Result<T, Vec<Diagnostic>>;
+/// The reader of modules, if there is an engine.
+struct Modules<'a>(&'a Project, Option<Box<dyn ModuleReader>>);
+
+impl Modules<'_> {
+    fn reader(&mut self, found: &Found) -> Checked<&mut Box<dyn ModuleReader>> {
+        let Self(project, reader) = self;
+        reader.as_mut().ok_or_else(|| vec![no_engine(project.name_of(&found.path))])
+    }
+}
 
 pub(crate) fn write(
     project: &Project,
     layout: Layout,
-    mut modules: Evaluator,
-) -> Result<Draft, LoadError> {
-    let Layout { instructions, skills, tools, settings, mut problems, mut notes, .. } = layout;
+    reader: Option<Box<dyn ModuleReader>>,
+) -> Draft {
+    let Layout { instructions, skills, tools, settings, mut problems, mut notes, left_out, .. } =
+        layout;
+    let mut modules = Modules(project, reader);
     let mut manifest = Manifest::default();
+    manifest.left_out = left_out;
+    let options = package_json::read(project).unwrap_or_else(|problem| {
+        problems.push(problem);
+        package_json::Options::default()
+    });
     for found in &instructions {
         match instruction(project, found, &mut modules) {
             Ok(InstructionBody::Static(text)) if text.content().is_empty() => {}
@@ -45,34 +62,45 @@ pub(crate) fn write(
             Err(found) => problems.extend(found),
         }
     }
-    if !problems.is_empty() {
-        return Err(LoadError::Invalid(distinct(problems)));
-    }
 
     // These come last, so that nothing they do can disturb the instructions.
-    if let Some(found) = &settings {
-        match modules.settings(found) {
-            Ok(settings) => manifest.settings = settings,
-            Err(causes) => notes.push(left_out(project, found, "is not loaded", causes)),
+    if problems.is_empty() {
+        let mut leave_out = |found: &Found, is_settings, causes: Vec<Diagnostic>| {
+            let is_mistake = !causes.iter().any(Diagnostic::is_unsupported);
+            let verdict = if is_settings { "is not loaded" } else { "is not offered" };
+            notes.push(note_for(project, found, verdict, causes));
+            let file = project.name_of(&found.path);
+            manifest.left_out.push(LeftOut { file, is_settings, is_mistake });
+        };
+        if let Some(found) = &settings {
+            match modules.reader(found).and_then(|reader| reader.settings(found)) {
+                Ok(settings) => manifest.settings = settings,
+                Err(causes) => leave_out(found, true, causes),
+            }
+        }
+        for found in &tools {
+            match modules.reader(found).and_then(|reader| reader.tool(found)) {
+                Ok(Some(body)) => manifest.tools.push(Entry { source: found.source.clone(), body }),
+                Ok(None) => {}
+                Err(causes) => leave_out(found, false, causes),
+            }
         }
     }
-    for found in &tools {
-        match modules.tool(found) {
-            Ok(Some(body)) => manifest.tools.push(Entry { source: found.source.clone(), body }),
-            Ok(None) => {}
-            Err(causes) => notes.push(left_out(project, found, "is not offered", causes)),
-        }
-    }
-    Ok(modules.finish(Draft { manifest, notes, is_provisional: false }))
+    let Findings { modules, notes: noticed, was_late, may_recover } =
+        modules.1.map(ModuleReader::finish).unwrap_or_default();
+    manifest.modules = modules;
+    manifest.settings.restore_context = options.restore_context;
+    notes.extend(noticed);
+    Draft { manifest, notes, errors: distinct(problems), was_late, may_recover }
 }
 
 fn instruction(
     project: &Project,
     found: &Found,
-    modules: &mut Evaluator,
-) -> Outcome<InstructionBody> {
+    modules: &mut Modules<'_>,
+) -> Checked<InstructionBody> {
     let body = match found.form {
-        Form::Module => modules.instruction(found)?,
+        Form::Module => modules.reader(found)?.instruction(found)?,
         _ => InstructionBody::Static(
             markdown::instruction(project, &found.path).map_err(|problem| [problem])?,
         ),
@@ -89,14 +117,14 @@ fn instruction(
 fn skill(
     project: &Project,
     found: &Found,
-    modules: &mut Evaluator,
+    modules: &mut Modules<'_>,
     notes: &mut Vec<Note>,
-) -> Outcome<Entry<SkillBody>> {
+) -> Checked<Entry<SkillBody>> {
     let refusal = |error: AgentError| vec![project.problem(&found.path, error.to_string())];
     Skill::new(&found.name, "", "").validate().map_err(refusal)?;
     let mut source = found.source.clone();
     let body = match found.form {
-        Form::Module => modules.skill(found)?,
+        Form::Module => modules.reader(found)?.skill(found)?,
         Form::Folder => {
             let (main, skill) =
                 skill_package::read(project, found, notes).map_err(|problem| [problem])?;
@@ -104,8 +132,8 @@ fn skill(
             SkillBody::Static(skill)
         }
         _ => {
-            let mut skill =
-                markdown::skill(project, &found.path, &found.name).map_err(|problem| [problem])?;
+            let mut skill = markdown::skill(project, &found.path, &found.name, notes)
+                .map_err(|problem| [problem])?;
             if skill.description.is_empty() {
                 skill.description = markdown::implied_description(&skill);
             }
@@ -119,14 +147,14 @@ fn skill(
 }
 
 /// One note under the definition's own name, for the first of the causes.
-fn left_out(project: &Project, found: &Found, outcome: &str, causes: Vec<Diagnostic>) -> Note {
-    let mut note = project.problem(&found.path, outcome);
-    if let Some(Diagnostic { file, line, message, fix }) = causes.into_iter().next() {
+fn note_for(project: &Project, found: &Found, verdict: &str, causes: Vec<Diagnostic>) -> Note {
+    let mut note = project.problem(&found.path, verdict);
+    if let Some(Diagnostic { file, line, message, fix, .. }) = causes.into_iter().next() {
         let cause = Diagnostic::new(file, message).at(line);
         if cause.file == note.file {
-            (note.line, note.message) = (line, format!("{outcome}: {}", cause.message));
+            (note.line, note.message) = (line, format!("{verdict}: {}", cause.message));
         } else {
-            note.message = format!("{outcome}: {cause}");
+            note.message = format!("{verdict}: {cause}");
         }
         note.fix = fix;
     }

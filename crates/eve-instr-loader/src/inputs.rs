@@ -16,8 +16,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    cache::STATE_FOLDER,
     limits::{FILE_BYTES, READ_BYTES},
+    state_folder::STATE_FOLDER,
 };
 
 /// File times are coarse, by two seconds at worst. Until a change is that old, another can follow

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{
-    Digest, JsonText, Role, Scope, Settings, Source,
-    manifest::{Entry, InstructionBody, Manifest, SkillBody, ToolBody},
-};
+use eve_instr_model::{Digest, JsonText, Role, Scope, Settings, Source};
 use serde::{Deserialize, Serialize};
 
-use crate::Diagnostic;
+use crate::{
+    Diagnostic,
+    manifest::{Entry, InstructionBody, Manifest, SkillBody, ToolBody},
+};
 
 /// What a build holds. Paths are from the agent folder.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -84,9 +84,10 @@ pub struct InspectedTool {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Note {
-    /// A tool, a setting or a file that was meant to load has a problem, and is left out.
+    /// A tool, a setting or a file that was meant to load has a problem, and is left out. Or
+    /// code caught the refusal of an API that is not provided, and may have left something out.
     Failed(Diagnostic),
-    /// A folder or file is passed over, as is one for a part of eve that eve-instr does not have.
+    /// A folder, file or field is passed over, as is one for a part of eve that eve-instr does not have.
     Unsupported(Diagnostic),
     /// A static module read something that changes, and its result is kept until the next build.
     Frozen(Diagnostic),

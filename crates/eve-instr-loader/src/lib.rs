@@ -2,32 +2,28 @@
 
 mod built;
 mod cache;
-mod diagnostic;
+#[cfg(feature = "typescript")]
+mod code;
 mod discovery;
 mod draft;
-#[cfg(feature = "typescript")]
-mod host;
+mod error;
 mod inputs;
 mod inspection;
 pub mod limits;
 mod loader;
+pub mod manifest;
 mod markdown;
+mod module_support;
+mod package_json;
 mod project;
-#[cfg(feature = "typescript")]
-mod script;
-#[cfg(not(feature = "typescript"))]
-#[path = "no_script.rs"]
-mod script;
 mod skill_package;
+mod state_folder;
+mod warnings;
 
 pub use built::Build;
-pub use diagnostic::{Diagnostic, LoadError};
+pub use error::LoadError;
+#[cfg(feature = "typescript")]
+pub use eve_instr_script::engine::{Limits, StandIn};
+pub use eve_instr_script::{Diagnostic, EDITOR_TYPES};
 pub use inspection::{InspectedInstruction, InspectedSkill, InspectedTool, Inspection, Note};
 pub use loader::Loader;
-#[cfg(feature = "typescript")]
-pub use script::{Limits, StandIn};
-
-/// TypeScript declarations for the `eve` modules that agents can import.
-///
-/// Saved as a `.d.ts` file in a project, they give its editor completion with nothing installed.
-pub const EDITOR_TYPES: &str = include_str!("eve.d.ts");

@@ -2,13 +2,15 @@
 
 /// Bytes in one instruction, skill, module or imported file.
 pub const FILE_BYTES: u64 = 8 << 20;
-/// Bytes in a file that a module reads with `node:fs`.
+/// Bytes in the largest file that a build can read, which is one that a module reads itself.
 pub(crate) const READ_BYTES: u64 = 64 << 20;
 const _: () = assert!(FILE_BYTES <= READ_BYTES);
+#[cfg(feature = "typescript")]
+const _: () = assert!(eve_instr_script::READ_BYTES <= READ_BYTES);
 /// Files and folders in one packaged skill.
 pub const SKILL_FILES: usize = 4096;
 /// Bytes of text in all the supporting files of one packaged skill.
 pub const SKILL_BYTES: usize = 64 << 20;
 /// Levels of nested expressions, statements, patterns or types in one module.
 #[cfg(feature = "typescript")]
-pub const NESTING: usize = 2000;
+pub const NESTING: usize = eve_instr_script::compiler::NESTING;

@@ -1,21 +1,28 @@
 //! The way in: options, and the three ways to get a build.
 
 use std::{
-    fs, io,
+    fmt, fs, io,
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, SystemTime},
 };
 
-use eve_instr_model::{Digest, Hasher, manifest::Manifest};
+use eve_instr_model::{Digest, Hasher};
 
 use crate::{
-    Build, LoadError,
+    Build, Diagnostic, LoadError, Note,
     cache::{self, Record},
     discovery, draft,
     inputs::{Inputs, Variables},
+    manifest::{LeftOut, Manifest},
+    module_support::ModuleSupport,
     project::{self, Project},
-    script::{Evaluator, Scripting},
+    state_folder::{self, STATE_FOLDER},
+    warnings::Warnings,
 };
+
+/// How long a late build is reused if it may work with no edit, as when the network was down.
+const RETRY_AFTER: Duration = Duration::from_secs(600);
 
 /// Loads the agent of one project.
 ///
@@ -26,13 +33,36 @@ use crate::{
 pub struct Loader {
     folder: PathBuf,
     variables: Variables,
-    scripting: Scripting,
+    allows_broken: bool,
+    warnings: Warnings,
+    #[cfg(feature = "typescript")]
+    scripting: crate::code::Scripting,
 }
 
 impl Loader {
     /// A loader for the project in `folder`. The agent is in its `agent/`, else in the folder itself.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), variables: None, scripting: Scripting::new() }
+        Self {
+            folder: folder.into(),
+            variables: None,
+            allows_broken: false,
+            warnings: Warnings::default(),
+            #[cfg(feature = "typescript")]
+            scripting: crate::code::Scripting::new(),
+        }
+    }
+
+    /// Whether a mistake in a tool or in `agent.ts` only leaves that file out, with a note. By
+    /// default it fails the load. See [`Build::settings_mistake`] before you call a model.
+    pub fn allow_broken(self, allow: bool) -> Self {
+        Self { allows_broken: allow, ..self }
+    }
+
+    /// Sets what hears of things that stop nothing and are in no build's notes: a stalled build of
+    /// another process, and each API that running code is refused, once for each file. It may be
+    /// called on any thread. By default they are `tracing` warnings.
+    pub fn on_warning(self, report: impl Fn(&Diagnostic) + Send + Sync + 'static) -> Self {
+        Self { warnings: Warnings::new(report), ..self }
     }
 
     /// Gives modules these environment variables in place of the process's. The project's `.env`
@@ -55,6 +85,14 @@ impl Loader {
 
     /// Answers for a module from Rust. `module` is a file's path from the agent folder, such as
     /// `lib/db.ts`, or a package's name. The module is never read, so its imports need not resolve.
+    ///
+    /// ```
+    /// use eve_instr_loader::{Loader, StandIn};
+    ///
+    /// let db = StandIn::new()
+    ///     .function("planOf", async |(customer,): (String,)| Ok(format!("{customer}: gold")));
+    /// let loader = Loader::new("my-project").stand_in("lib/db.ts", db);
+    /// ```
     #[cfg(feature = "typescript")]
     pub fn stand_in(mut self, module: impl Into<String>, stand_in: crate::StandIn) -> Self {
         self.scripting.add_stand_in(module.into(), stand_in);
@@ -71,12 +109,15 @@ impl Loader {
     /// A project that cannot be written to still loads, by building each time.
     pub fn load(&self) -> Result<Build, LoadError> {
         let root = self.root()?;
-        self.cached(&root).map_or_else(|| self.build_or(&root, || self.cached(&root)), Ok)
+        let record =
+            self.cached(&root).unwrap_or_else(|| self.build_or(&root, || self.cached(&root)));
+        self.accept(&root, record)
     }
 
     /// Builds afresh, running every static module again, and keeps the result for [`Loader::load`].
     pub fn build(&self) -> Result<Build, LoadError> {
-        self.build_or(&self.root()?, || None)
+        let root = self.root()?;
+        self.accept(&root, self.build_or(&root, || None))
     }
 
     /// Reads a manifest file, and none of the agent's sources. The project folder is still where
@@ -88,8 +129,8 @@ impl Loader {
             Ok(Err(source)) => return Err(LoadError::Manifest { path, source }),
             Err(source) => return Err(LoadError::Unreadable { path, source }),
         };
-        let key = Digest::default();
-        let record = Record { key, inputs: Vec::new(), notes: Vec::new(), manifest };
+        let notes = manifest.left_out.iter().map(note_from_manifest).collect();
+        let record = Record { notes, manifest, ..Record::default() };
         Ok(self.revive(&self.root()?, record))
     }
 
@@ -97,17 +138,17 @@ impl Loader {
     /// This is where to look for a model's key.
     #[cfg(feature = "typescript")]
     pub fn variables(&self) -> Result<std::collections::BTreeMap<String, String>, LoadError> {
-        Ok(crate::script::environment(&self.root()?, &self.variables)?.into_variables())
+        Ok(crate::code::environment(&self.root()?, &self.variables)?.into_variables())
     }
 
     /// Where the project's `.eve-instr/` folder is, or would be.
     pub fn state_folder(&self) -> io::Result<PathBuf> {
-        Ok(project::find_root(&self.folder)?.join(cache::STATE_FOLDER))
+        Ok(project::find_root(&self.folder)?.join(STATE_FOLDER))
     }
 
     /// Makes the state folder if need be. It ignores itself in git and is private to its owner.
     pub fn create_state_folder(&self) -> io::Result<PathBuf> {
-        cache::state_folder(&project::find_root(&self.folder)?)
+        state_folder::create(&project::find_root(&self.folder)?)
     }
 
     fn root(&self) -> Result<PathBuf, LoadError> {
@@ -115,36 +156,60 @@ impl Loader {
             .map_err(|source| LoadError::Unreadable { path: self.folder.clone(), source })
     }
 
-    fn cached(&self, root: &Path) -> Option<Build> {
-        Some(self.revive(root, cache::read(root, self.key(root))?)).filter(Build::is_current)
+    #[cfg(feature = "typescript")]
+    fn module_support(&self) -> Option<Arc<dyn ModuleSupport>> {
+        Some(Arc::new(self.scripting.clone()))
+    }
+
+    #[cfg(not(feature = "typescript"))]
+    fn module_support(&self) -> Option<Arc<dyn ModuleSupport>> {
+        None
+    }
+
+    fn cached(&self, root: &Path) -> Option<Record> {
+        let mut record = cache::read(root, self.key(root), &self.time_limits())?;
+        let inputs = Inputs::new(self.variables.clone(), std::mem::take(&mut record.inputs));
+        inputs.are_unchanged().then(|| Record { inputs: inputs.answers(), ..record })
     }
 
     /// Builds, unless `built_meanwhile` has a build by the time that it is this process's turn.
-    fn build_or(
-        &self,
-        root: &Path,
-        built_meanwhile: impl FnOnce() -> Option<Build>,
-    ) -> Result<Build, LoadError> {
+    fn build_or(&self, root: &Path, built_meanwhile: impl FnOnce() -> Option<Record>) -> Record {
         let project = Project::open(root.into(), self.variables.clone());
         let layout = discovery::discover(&project);
         // A folder that holds no agent gets no state folder.
-        let _lock = layout.problems.is_empty().then(|| cache::lock(root));
-        if let Some(build) = built_meanwhile() {
-            return Ok(build);
+        let _lock = layout.problems.is_empty().then(|| cache::lock(root, &self.warnings));
+        if let Some(record) = built_meanwhile() {
+            return record;
         }
-        let modules = Evaluator::new(&project, &self.scripting, &self.variables);
-        let draft = draft::write(&project, layout, modules)?;
+        let reader = self.module_support().map(|support| support.reader(&project, &self.variables));
+        let draft = draft::write(&project, layout, reader);
         let record = Record {
             key: self.key(root),
             inputs: project.inputs.answers(),
             notes: draft.notes,
+            errors: draft.errors,
+            passed_limits: draft.was_late.then(|| self.time_limits()),
+            expires: draft.may_recover.then(|| SystemTime::now() + RETRY_AFTER),
             manifest: Arc::new(draft.manifest),
         };
-        if !draft.is_provisional {
+        // A quick failure is tried again at once. A late one would cost its limit each time.
+        if draft.was_late || (record.errors.is_empty() && !draft.may_recover) {
             // Without the cache, the next load builds again.
             cache::write(root, &record).ok();
         }
-        Ok(self.revive(root, record))
+        record
+    }
+
+    /// The build of `record`, unless it has errors, or mistakes that are not allowed.
+    fn accept(&self, root: &Path, record: Record) -> Result<Build, LoadError> {
+        if !record.errors.is_empty() {
+            return Err(LoadError::Invalid(record.errors));
+        }
+        let build = self.revive(root, record);
+        if !self.allows_broken && build.mistakes().next().is_some() {
+            return Err(LoadError::Invalid(build.mistakes().cloned().collect()));
+        }
+        Ok(build)
     }
 
     fn revive(&self, root: &Path, record: Record) -> Build {
@@ -154,13 +219,35 @@ impl Loader {
             inputs: Inputs::new(self.variables.clone(), record.inputs),
             root: root.into(),
             variables: self.variables.clone(),
-            scripting: self.scripting.clone(),
+            module_support: self.module_support(),
+            warnings: self.warnings.clone(),
         }
     }
 
     fn key(&self, root: &Path) -> Digest {
         let mut hasher = Hasher::default();
         hasher.field(env!("CARGO_PKG_VERSION")).field(env!("SOURCE_FINGERPRINT"));
-        hasher.field(root.as_os_str().as_encoded_bytes()).field(self.scripting.cache_key()).finish()
+        hasher.field(eve_instr_script::SOURCE_FINGERPRINTS.concat());
+        let options = self.module_support().map(|support| support.cache_key());
+        hasher
+            .field(root.as_os_str().as_encoded_bytes())
+            .field(options.unwrap_or_default())
+            .finish()
     }
+
+    fn time_limits(&self) -> String {
+        self.module_support().map(|support| support.time_limits()).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Loader {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Loader").field("folder", &self.folder).finish_non_exhaustive()
+    }
+}
+
+fn note_from_manifest(left_out: &LeftOut) -> Note {
+    let message = "is left out, since it could not be loaded when the manifest was built";
+    let problem = Diagnostic::new(&left_out.file, message);
+    Note::Failed(problem.fix("build the agent from its sources to see why"))
 }

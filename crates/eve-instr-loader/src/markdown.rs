@@ -5,7 +5,7 @@ use std::path::Path;
 use eve_instr_model::{Instruction, Skill};
 use yaml_rust2::{Event, ScanError, Yaml, parser::Parser, scanner::TScalarStyle};
 
-use crate::{Diagnostic, project::Project};
+use crate::{Diagnostic, Note, project::Project};
 
 /// A markdown instruction is system text, header and all.
 pub(crate) fn instruction(project: &Project, path: &Path) -> Result<Instruction, Diagnostic> {
@@ -31,7 +31,12 @@ fn asks_for_user_role(yaml: &str) -> bool {
 }
 
 /// Reads a skill. Its description is empty if its header gives none.
-pub(crate) fn skill(project: &Project, path: &Path, name: &str) -> Result<Skill, Diagnostic> {
+pub(crate) fn skill(
+    project: &Project,
+    path: &Path,
+    name: &str,
+    notes: &mut Vec<Note>,
+) -> Result<Skill, Diagnostic> {
     let text = project.read_text(path)?;
     let first_line = text.lines().take_while(|line| line.trim().is_empty()).count() as u32 + 1;
     let problem = |message: &str| project.problem(path, message).at(first_line);
@@ -42,6 +47,9 @@ pub(crate) fn skill(project: &Project, path: &Path, name: &str) -> Result<Skill,
             return Err(problem("has a header with no end").fix("close it with a line of `---`"));
         }
     };
+    if matches!(field(yaml, "deferred"), Ok(Yaml::Boolean(true))) {
+        notes.push(Note::Unsupported(problem("sets `deferred`, which eve-instr does not use")));
+    }
     match field(yaml, "description") {
         Ok(Yaml::String(description)) => Ok(Skill::new(name, description.trim(), body)),
         Ok(Yaml::Null) => Ok(Skill::new(name, "", body)),

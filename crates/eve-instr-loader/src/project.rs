@@ -2,16 +2,17 @@
 
 use std::{
     io,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
 use encoding_rs::{Encoding, UTF_8};
+use eve_instr_script::relative_path;
 
 use crate::{
     Diagnostic,
-    cache::STATE_FOLDER,
     inputs::{Input, Inputs, Variables},
+    state_folder::STATE_FOLDER,
 };
 
 /// A project as one build sees it. All that is read through it becomes an input of that build.
@@ -37,14 +38,6 @@ pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
     })
 }
 
-/// The `/`-separated way from `root` to `path`.
-pub(crate) fn way(root: &Path, path: &Path) -> String {
-    let shared = root.components().zip(path.components()).take_while(|(a, b)| a == b).count();
-    let up = root.components().skip(shared).map(|_| Component::ParentDir);
-    let parts = up.chain(path.components().skip(shared));
-    parts.map(|part| part.as_os_str().to_string_lossy()).collect::<Vec<_>>().join("/")
-}
-
 impl Project {
     pub(crate) fn open(root: PathBuf, variables: Variables) -> Self {
         let inputs = Arc::new(Inputs::new(variables, Vec::new()));
@@ -64,7 +57,7 @@ impl Project {
 
     /// What `path` is called in manifests and messages, wherever the project sits.
     pub(crate) fn name_of(&self, path: &Path) -> String {
-        way(&self.root, path)
+        relative_path(&self.root, path)
     }
 
     pub(crate) fn problem(&self, path: &Path, message: impl Into<String>) -> Diagnostic {
@@ -105,8 +98,15 @@ pub(crate) fn decode(bytes: &[u8]) -> Option<String> {
     decode_with_nuls(bytes).filter(|text| !text.contains('\0'))
 }
 
-pub(crate) fn decode_with_nuls(bytes: &[u8]) -> Option<String> {
+fn decode_with_nuls(bytes: &[u8]) -> Option<String> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])?;
     Some(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Code may hold a NUL in a literal. It starts with ASCII, so a wider encoding still shows in its
+/// first two bytes.
+#[cfg(feature = "typescript")]
+pub(crate) fn decode_code(bytes: &[u8]) -> Option<String> {
+    decode_with_nuls(bytes).filter(|code| !code.bytes().take(2).any(|byte| byte == 0))
 }

@@ -34,7 +34,7 @@ pub(crate) fn read(
         let fix = "give it exactly one, or move the folder out of `skills/`";
         return Err(project.problem(&found.path, message).fix(fix));
     };
-    let mut skill = markdown::skill(project, main, &found.name)?;
+    let mut skill = markdown::skill(project, main, &found.name, notes)?;
     if skill.description.is_empty() {
         let fix = "start it with the lines `---`, `description: When to use this.` and `---`";
         return Err(project.problem(main, "has no description").at(1).fix(fix));

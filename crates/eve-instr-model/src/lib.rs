@@ -17,7 +17,6 @@ pub mod journal;
 mod json;
 mod language_model;
 pub mod limits;
-pub mod manifest;
 pub mod memo;
 mod message;
 mod prompt;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use eve_instr_loader::Note;
 
 use super::inspect;
 use crate::{
@@ -16,15 +17,25 @@ pub(crate) struct Args {
     /// Also write the self-contained manifest here
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Leave out a tool or agent.ts that has a mistake, and do not fail
+    #[arg(long)]
+    allow_broken: bool,
     #[command(flatten)]
     format: Format,
 }
 
-pub(super) fn run(project: &Project, Args { out, format }: Args) -> Result<()> {
-    let build = project.loader.build()?;
+pub(super) fn run(project: &Project, Args { out, allow_broken, format }: Args) -> Result<()> {
+    let build = project.loader.clone().allow_broken(allow_broken).build()?;
     let agent = Project::agent(&build)?;
+    for note in build.notes() {
+        if let Note::Unsupported(unused) = note {
+            ui::diagnostic(ui::Level::Warning, unused);
+        }
+    }
     if let Some(path) = &out {
-        std::fs::write(path, build.manifest().to_bytes())
+        build
+            .manifest()
+            .write_to(path)
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     if format.json {

@@ -17,8 +17,11 @@ macro_rules! template {
     };
 }
 
-const AGENT: [(&str, &str); 2] =
-    [template!("agent/instructions.md"), template!("agent/instructions/caller.ts")];
+const AGENT: [(&str, &str); 3] = [
+    template!("agent/instructions.md"),
+    template!("agent/instructions/caller.ts"),
+    template!("package.json"),
+];
 const EDITOR: [(&str, &str); 2] = [("eve.d.ts", EDITOR_TYPES), template!("tsconfig.json")];
 
 pub(super) fn run(folder: &Path) -> Result<()> {
@@ -29,6 +32,7 @@ pub(super) fn run(folder: &Path) -> Result<()> {
     }
     // Where eve is installed, ours would hide its own types.
     let has_eve = folder.join("node_modules/eve").exists();
+    let keeps_package = !has_agent && folder.join("package.json").exists();
     let files = AGENT.iter().filter(|_| !has_agent).chain(EDITOR.iter().filter(|_| !has_eve));
     for (name, content) in files {
         let path = folder.join(name);
@@ -38,6 +42,10 @@ pub(super) fn run(folder: &Path) -> Result<()> {
             Level::Note,
             format!("{} {}", if written { "wrote" } else { "kept " }, path.display()),
         );
+    }
+    if keeps_package {
+        let advice = r#"add `"eve-instr": { "restoreContext": true }` to package.json, so that the agent still knows its caller after a compaction"#;
+        ui::say(Level::Hint, advice);
     }
     let place = match folder.to_string_lossy() {
         here if here.is_empty() => String::new(),

@@ -6,7 +6,7 @@ use console::{
     style,
 };
 use eve_instr_loader::{Build, InspectedInstruction, Inspection, Note};
-use eve_instr_model::{Agent, Digest, estimate_tokens};
+use eve_instr_model::{Agent, Digest, estimate_tokens, harmless};
 use serde::Serialize;
 
 use crate::{
@@ -71,7 +71,7 @@ fn instruction_row(instruction: &InspectedInstruction) -> [String; 4] {
 
 fn note_list(heading: &str, notes: &[&Note]) -> Option<String> {
     let item = |note: &&Note| {
-        let lines = text::wrap(&text::harmless(&note.diagnostic().to_string()), ui::width(), "  ");
+        let lines = text::wrap(&harmless(&note.diagnostic().to_string()), ui::width(), "  ");
         format!("- {}\n", lines.trim_start())
     };
     let items: String = notes.iter().map(item).collect();

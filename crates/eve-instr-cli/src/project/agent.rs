@@ -1,7 +1,7 @@
 //! From the global options to an agent.
 
-use anyhow::Result;
-use eve_instr_loader::{Build, Limits, Loader, Note};
+use anyhow::{Result, bail};
+use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note};
 use eve_instr_model::Agent;
 
 use super::Project;
@@ -16,15 +16,37 @@ pub(super) fn loader(options: &Options) -> Loader {
         // A loop must be stopped ahead of the deadline, or its line is not known.
         limits.busy_time = timeout / 3 * 2;
     }
-    Loader::new(".").limits(limits)
+    let warn = |warning: &Diagnostic| ui::diagnostic(ui::Level::Warning, warning);
+    Loader::new(".").limits(limits).allow_broken(true).on_warning(warn)
 }
 
 impl Project {
+    /// The build, without any tool or `agent.ts` that has a mistake.
     pub(crate) fn load(&self) -> Result<Build> {
         Ok(match &self.options.manifest {
             Some(file) => self.loader.load_manifest(file)?,
             None => self.loader.load()?,
         })
+    }
+
+    /// The build, unless a tool or `agent.ts` has a mistake.
+    #[allow(dead_code)]
+    pub(crate) fn load_strict(&self) -> Result<Build> {
+        let build = self.load()?;
+        let mistakes: Vec<_> = build.mistakes().cloned().collect();
+        if mistakes.is_empty() { Ok(build) } else { Err(LoadError::Invalid(mistakes).into()) }
+    }
+
+    /// Refuses while `agent.ts` has a mistake, since it may say where prompts must not go.
+    #[allow(dead_code)]
+    pub(crate) fn require_sound_settings(build: &Build) -> Result<()> {
+        if let Some(Diagnostic { file, .. }) = build.settings_mistake() {
+            bail!(
+                "no model is called while {file} has a mistake, since its settings would not apply; \
+                 put it right, or try the agent with `--model echo`"
+            );
+        }
+        Ok(())
     }
 
     /// The agent of `build`, after a warning for each part of it that is left out.

@@ -125,7 +125,17 @@ fn a_tool_that_was_too_slow_to_load_is_tried_again() {
                 export default { description: 'T.', execute() {} }";
     let project = Project::new(&[("instructions.md", ""), ("tools/t.ts", tool)]);
     let hasty = Limits { module_deadline: Duration::from_millis(1), ..Limits::default() };
-    assert!(project.loader().limits(hasty).load().unwrap().manifest().tools.is_empty());
+    assert!(
+        project
+            .loader()
+            .limits(hasty)
+            .allow_broken(true)
+            .load()
+            .unwrap()
+            .manifest()
+            .tools
+            .is_empty()
+    );
     assert_eq!(project.outline(), ["tool t"]);
 }
 

@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
 #[cfg(feature = "typescript")]
+mod awaiting;
+#[cfg(feature = "typescript")]
 mod cache;
 #[cfg(feature = "typescript")]
 mod chat;
@@ -22,10 +24,13 @@ mod manifests;
 mod markdown;
 #[cfg(feature = "typescript")]
 mod memos;
+#[cfg(feature = "typescript")]
+mod mistakes;
 #[cfg(not(feature = "typescript"))]
 mod no_engine;
 #[cfg(feature = "typescript")]
 mod saved_files;
+mod settings;
 #[cfg(feature = "typescript")]
 mod skills;
 #[cfg(feature = "typescript")]
@@ -33,5 +38,7 @@ mod stand_ins;
 #[cfg(feature = "typescript")]
 mod successors;
 mod support;
+#[cfg(feature = "typescript")]
+mod tool_contract;
 #[cfg(feature = "typescript")]
 mod tools;

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use eve_instr_model::manifest::FORMAT;
+use eve_instr_loader::manifest::FORMAT;
 
 use crate::{
     chat::{Chat, dynamic},
@@ -15,7 +15,7 @@ fn project() -> Project {
         "import word from 'p'; import json from '../a.json'; import raw from '../b.txt?raw';";
     Project::new(&[
         (".env", "PLACE=workshop\nKEY=sk-private"),
-        ("agent/agent.ts", "export default { model: 'openai/a', apiKey: process.env.KEY }"),
+        ("agent/agent.ts", "export default { model: 'openai/a', description: process.env.KEY }"),
         ("agent/instructions.ts", "export default { content: 'Static.' } // Only at build time."),
         ("agent/instructions/dynamic.ts", &format!("{imports}{resolver}")),
         ("agent/a.json", "\"json\""),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::manifest::{Manifest, Module};
+use eve_instr_loader::manifest::{Manifest, Module};
 
 use crate::support::{Project, check_outlines};
 
@@ -38,9 +38,10 @@ fn markdown_makes_an_agent() {
 
 #[test]
 fn a_manifest_with_code_is_refused() {
-    let modules = [("tools/a.ts".into(), Arc::new(Module::default()))].into();
+    let mut manifest = Manifest::default();
+    manifest.modules = [("tools/a.ts".into(), Arc::new(Module::default()))].into();
     let project = Project::new(&[]);
-    project.write("agent.json", Manifest { modules, ..Manifest::default() }.to_bytes());
+    project.write("agent.json", manifest.to_bytes());
     let build = project.loader().load_manifest(project.path("agent.json")).unwrap();
     assert_eq!(build.agent().err().unwrap().to_string(), format!("tools/a.ts: {WHY}"));
 }

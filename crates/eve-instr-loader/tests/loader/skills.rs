@@ -1,10 +1,12 @@
 //! Skills, static and dynamic, and the bounds of what a model can read through them.
 
-use eve_instr_loader::limits::SKILL_FILES;
+use eve_instr_loader::{Limits, limits::SKILL_FILES};
+use eve_instr_model::Caller;
+use eve_instr_runtime::Answer;
 use serde_json::json;
 
 use crate::{
-    chat::{Chat, dynamic},
+    chat::{Chat, dynamic, tool_result},
     support::{Project, Verdicts},
 };
 
@@ -159,4 +161,21 @@ fn a_folder_must_be_one_skill_of_bounded_size() {
     let refusal = "error: skills/a: is over the limit of 4096 files for one skill; \
                    move out what the model need not read";
     assert_eq!(project.outline(), [refusal]);
+}
+
+#[tokio::test]
+async fn a_handlers_memo_outlasts_an_instance_that_only_found_its_result() {
+    let handler = "{ events: { 'turn.started': async (_, ctx) => { \
+        await ctx.memo('once', () => require('node:fs').appendFileSync('runs', '.')) } } }";
+    let tool = "export default { description: 'T.', approval: () => true, execute: () => 'ran' }";
+    let skill = dynamic(handler);
+    let project = Project::new(&[ROOT, ("skills/a.ts", &skill), ("tools/t.ts", tool)]);
+    // With no idle instance, a parked turn resumes in a new one, as it does in a new process.
+    let chat = Chat::new(&project.loader().limits(Limits { idle_engines: 0, ..Limits::default() }));
+    assert_eq!(chat.call("s", "t", "{}").await, "parked");
+    let approve = Answer::Approve { call: "call-1".into(), by: Caller::new("boss") };
+    let resumed = chat.0.session("s".parse().unwrap()).begin_resumed(vec![approve]).await;
+    assert_eq!(tool_result(resumed.unwrap()).await, "ran");
+    chat.system("s", "Again.").await;
+    assert_eq!(std::fs::read_to_string(project.path("runs")).unwrap(), ".");
 }

@@ -37,7 +37,7 @@ impl Project {
     }
 
     pub(crate) fn outline(&self) -> Vec<String> {
-        outline(self.loader().load())
+        outline(self.loader().allow_broken(true).load())
     }
 }
 

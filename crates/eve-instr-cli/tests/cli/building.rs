@@ -1,0 +1,81 @@
+//! What `build`, `inspect` and `init` do with an author's files, and with what an earlier release made.
+
+use std::fs;
+
+use crate::support::Project;
+
+const MISSPELT: &str = "export default { description: 'T.', aproval: () => true, execute() {} }";
+
+/// An agent, with the manifest that commit a599d52 built of it and a store in which that commit
+/// parked a call of `pay`.
+fn released() -> Project {
+    let project = Project::new(&[]);
+    project.copy("crates/eve-instr-cli/tests/fixtures/released-build", ".");
+    project.with("EVE_INSTR_STORE", "./sessions.db")
+}
+
+#[test]
+#[ignore = "needs a runtime that checks input and asks `is_same_as`"]
+fn a_call_parked_in_format_1_runs_while_its_source_is_unchanged() {
+    let told = |project: Project, options: &[&str]| {
+        project
+            .run(&[options, &["--model", "echo", "resume", "parked", "--approve"]].concat())
+            .ok();
+        project.messages("parked").into_iter().find(|line| line.starts_with("tool: ")).unwrap()
+    };
+    assert_eq!(told(released(), &[]), "tool: Paid 12.5 EUR.");
+    assert_eq!(told(released(), &["--manifest", "manifest.json"]), "tool: Paid 12.5 EUR.");
+
+    let edited = released();
+    edited.write("agent/lib/money.ts", "export const format = async () => 'all of it';");
+    let refusal = told(edited, &[]);
+    assert!(refusal.contains("did not run"), "{refusal}");
+}
+
+#[test]
+fn a_manifest_of_format_1_stays_the_same_deployment() {
+    let report = released().run(&["--manifest", "manifest.json", "inspect", "--json"]).json();
+    assert!(report["deployment"].as_str().unwrap().starts_with("ce0c3089babc"), "{report}");
+    assert_eq!(report["settings"]["context_window"], 64_000);
+}
+
+#[test]
+fn a_broken_tool_fails_the_build_unless_allowed_and_then_its_manifest_warns() {
+    let project = Project::new(&[("instructions.md", "A."), ("tools/pay.ts", MISSPELT)]);
+    project.run(&["build", "--out", "m.json"]).fails_with("rename it to `approval`");
+    assert!(!project.path("m.json").exists());
+
+    project.run(&["build", "--allow-broken", "--out", "m.json"]).ok();
+    for source in [&[][..], &["--manifest", "m.json"]] {
+        for command in [&["send", "Hi."][..], &["preview", "Hi."], &["inspect"]] {
+            let run = project.run(&[&["--model", "echo"], source, command].concat());
+            let warnings = format!("{}{}", run.stdout, run.stderr).matches("tools/pay.ts").count();
+            assert_eq!((run.status, warnings), (Some(0), 1), "{run}");
+        }
+    }
+}
+
+#[test]
+fn build_warns_once_of_each_thing_that_is_not_used() {
+    let project = Project::new(&[
+        ("instructions.md", "A."),
+        ("agent.ts", "export default { limits: { maxInputTokensPerSession: 9 }, build: {} }"),
+        ("hooks/redact.ts", ""),
+    ]);
+    let run = project.run(&["build"]);
+    let expected = "warning: hooks: is for a part of eve that eve-instr lacks\n\
+        warning: agent.ts: sets `limits.maxInputTokensPerSession`, which eve-instr does not use\n";
+    assert_eq!((run.status, &*run.stderr), (Some(0), expected));
+    assert!(project.run(&["inspect"]).ok().contains("limits.maxInputTokensPerSession"));
+}
+
+#[cfg(unix)]
+#[test]
+fn out_replaces_its_file_and_never_writes_into_it() {
+    let project = Project::new(&[("agent/instructions.md", "A."), ("real.json", "old")]);
+    fs::hard_link(project.path("real.json"), project.path("reader.json")).unwrap();
+    std::os::unix::fs::symlink("real.json", project.path("m.json")).unwrap();
+    project.run(&["build", "--out", "m.json"]).ok();
+    assert_eq!(fs::read_to_string(project.path("reader.json")).unwrap(), "old");
+    project.run(&["--manifest", "real.json", "inspect"]).ok();
+}

@@ -1,0 +1,263 @@
+//! Runs each module once during a build, to learn what it defines.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
+
+use eve_instr_model::{Hasher, Schema, Settings, ToolSpec};
+use eve_instr_script::{
+    Traced,
+    compiler::Sources,
+    engine::{
+        Failure, Runner, block_on,
+        requests::{
+            DescribeInstruction, DescribeSettings, DescribeSkill, DescribeTool, Described,
+            DescribedTool, Form, Request,
+        },
+    },
+};
+
+use super::{
+    environment::env_files,
+    options::EngineOptions,
+    recorder::{NETWORK, Recorder, Volatile},
+};
+use crate::{
+    Diagnostic, Note,
+    discovery::Found,
+    inputs::{Input, Variables},
+    manifest::{InstructionBody, ModuleId, SkillBody, Target, ToolBody},
+    markdown,
+    module_support::{Checked, Findings, ModuleReader},
+    project::Project,
+};
+
+/// All of a build's modules run in one instance, in order, so each is evaluated once.
+pub(super) struct Evaluator {
+    project: Project,
+    options: EngineOptions,
+    variables: Variables,
+    sources: OnceLock<Arc<Sources>>,
+    recorder: Arc<Recorder>,
+    runner: Option<Runner>,
+    /// The modules that sessions will run.
+    kept: Vec<ModuleId>,
+    /// Each module that has run, with what was read at that time that no input can stand for.
+    has_run: BTreeMap<ModuleId, Volatile>,
+    /// What the latest definition's imports may have read, when they ran for an earlier one.
+    inherited: Volatile,
+    /// The modules that passed a limit of time. Their other importers fail without running.
+    late: BTreeMap<ModuleId, Failure>,
+    notes: Vec<Note>,
+    was_late: bool,
+    may_recover: bool,
+}
+
+impl ModuleReader for Evaluator {
+    fn instruction(&mut self, found: &Found) -> Checked<InstructionBody> {
+        Ok(match self.describe(DescribeInstruction {}, found)? {
+            (_, Form::Static(text)) => {
+                self.note_if_frozen(found);
+                InstructionBody::Static(text.into())
+            }
+            (module, Form::Dynamic(scopes)) => {
+                self.kept.push(module.clone());
+                InstructionBody::Dynamic { module, scopes }
+            }
+        })
+    }
+
+    fn skill(&mut self, found: &Found) -> Checked<SkillBody> {
+        Ok(match self.describe(DescribeSkill { name: found.name.clone() }, found)? {
+            (_, Form::Static(skill)) => {
+                self.note_if_frozen(found);
+                SkillBody::Static(markdown::without_header(skill))
+            }
+            (module, Form::Dynamic(_)) => {
+                self.kept.push(module.clone());
+                SkillBody::Dynamic { module, name: found.name.clone() }
+            }
+        })
+    }
+
+    fn settings(&mut self, found: &Found) -> Checked<Settings> {
+        let (_, described) = self.describe(DescribeSettings {}, found)?;
+        self.note_if_frozen(found);
+        if let Some(why) = described.unusable_model {
+            let fix = "name the model as text, as in `model: \"anthropic/claude-sonnet-5\"`, \
+                       or choose it when you run the agent";
+            self.notes.push(Note::Failed(self.project.problem(&found.path, why).fix(fix)));
+        }
+        Ok(described.settings)
+    }
+
+    fn tool(&mut self, found: &Found) -> Checked<Option<ToolBody>> {
+        let (module, Some(tool)) = self.describe(DescribeTool {}, found)? else { return Ok(None) };
+        let DescribedTool { description, schema, checks_input, has_approval, has_response, .. } =
+            tool;
+        let refusal = |why: String| vec![self.project.problem(&found.path, why)];
+        let mut spec = ToolSpec::new(&found.name, description, schema);
+        spec.validate().map_err(|error| refusal(error.to_string()))?;
+        if !checks_input {
+            Schema::compile(&spec.input_schema)
+                .map_err(|why| refusal(format!("`inputSchema` is not a JSON Schema: {why}")))?;
+        }
+        spec.version = self.sources().source_digest(&module).to_string();
+        let mut compiled = Hasher::default();
+        for (id, module) in self.sources().graph(&module) {
+            compiled.field(id).field(&module.code);
+        }
+        self.kept.push(module.clone());
+        Ok(Some(ToolBody {
+            module,
+            spec,
+            checks_input,
+            has_approval,
+            has_response: Some(has_response),
+            format_1_version: Some(compiled.finish().to_string()),
+        }))
+    }
+
+    fn finish(mut self: Box<Self>) -> Findings {
+        let modules = self.kept.iter().flat_map(|id| self.sources().graph(id)).collect();
+        for name in self.options.stand_ins.keys() {
+            if !self.sources().reach(&Target::StandIn(name.clone())) {
+                let fix = "name a package, or a file by its path from the agent folder";
+                let problem = Diagnostic::new(name, "has a stand-in, but no module imports it");
+                self.notes.push(Note::Failed(problem.fix(fix)));
+            }
+        }
+        self.notes.extend(self.recorder.refusals.lock().drain(..).map(Note::Failed));
+        let Self { notes, was_late, may_recover, .. } = *self;
+        Findings { modules, notes, was_late, may_recover }
+    }
+}
+
+impl Evaluator {
+    pub(super) fn new(project: &Project, options: &EngineOptions, variables: &Variables) -> Self {
+        // Even with no module to read them, they hold the model's key.
+        for file in env_files(&project.root) {
+            project.inputs.note(Input::Content(file));
+        }
+        Self {
+            project: project.clone(),
+            options: options.clone(),
+            variables: variables.clone(),
+            sources: OnceLock::new(),
+            recorder: Arc::new(Recorder::new(project.inputs.clone())),
+            runner: None,
+            kept: Vec::new(),
+            has_run: BTreeMap::new(),
+            inherited: Volatile::new(),
+            late: BTreeMap::new(),
+            notes: Vec::new(),
+            was_late: false,
+            may_recover: false,
+        }
+    }
+
+    fn sources(&self) -> &Arc<Sources> {
+        self.sources.get_or_init(|| {
+            let names = self.options.stand_ins.keys();
+            let stand_ins = names.map(|name| (name.clone(), self.project.agent.join(name)));
+            Arc::new(Sources::new(Arc::new(self.project.clone()), stand_ins.collect()))
+        })
+    }
+
+    fn traced(&self) -> Traced {
+        Traced::new(self.sources().clone())
+    }
+
+    fn describe<T>(
+        &mut self,
+        request: impl Request<Answer = Described<T>>,
+        found: &Found,
+    ) -> Checked<(ModuleId, T)> {
+        let id = self.sources().entry(&found.path);
+        let modules = self.sources().check(&id)?;
+        let answer = match modules.iter().find_map(|module| self.late.get(module)) {
+            Some(failure) => Err(failure.clone()),
+            None => {
+                let runner = match self.runner.take().filter(Runner::is_fit) {
+                    Some(runner) => runner,
+                    None => self.start(&id).map_err(|problem| [problem])?,
+                };
+                let answer = self.run(&runner, &id, &request);
+                self.runner = Some(runner);
+                self.account_for(modules, answer.as_ref().err());
+                answer
+            }
+        };
+        let Described { definition, unused, .. } =
+            answer.map_err(|failure| [failure.locate(&id, &self.traced())])?;
+        for field in unused {
+            let message = format!("sets `{field}`, which eve-instr does not use");
+            self.notes.push(Note::Unsupported(self.project.problem(&found.path, message)));
+        }
+        Ok((id, definition))
+    }
+
+    fn start(&self, module: &str) -> Result<Runner, Diagnostic> {
+        let (sources, recorder) = (Arc::new(self.traced()), self.recorder.clone());
+        let mut setup =
+            self.options.setup(sources, &self.project.root, &self.variables, recorder)?;
+        setup.observer = Some(self.recorder.clone());
+        Runner::start(&*self.options.engine, Arc::new(setup))
+            .map_err(|failure| Diagnostic::new(module, failure.message))
+    }
+
+    fn run<R: Request>(
+        &self,
+        runner: &Runner,
+        id: &str,
+        request: &R,
+    ) -> Result<R::Answer, Failure> {
+        self.recorder.volatile.lock().clear();
+        self.recorder.loading.lock().clear();
+        let allowed = self.options.limits.module_deadline;
+        let answer =
+            block_on(runner.run(id.into(), request, None), Instant::now().checked_add(allowed));
+        answer.unwrap_or_else(|| {
+            let mut failure = Failure::new(format!("did not finish loading within {allowed:?}"));
+            failure.fix = Some("look for an `await` that gets no answer".into());
+            failure.is_late = true;
+            Err(failure.blaming(self.recorder.loading.lock().last().map(|id| id.as_str().into())))
+        })
+    }
+
+    /// Notes what the `modules` of a definition have just read, and how they failed if they did.
+    fn account_for(&mut self, modules: BTreeSet<ModuleId>, failure: Option<&Failure>) {
+        let read = self.recorder.volatile.lock().clone();
+        self.inherited =
+            modules.iter().filter_map(|id| self.has_run.get(id)).flatten().copied().collect();
+        for module in modules {
+            self.has_run.entry(module).or_insert_with(|| read.clone());
+        }
+        let Some(failure) = failure else { return };
+        let used_network = read.contains(NETWORK) || self.inherited.contains(NETWORK);
+        self.may_recover |= used_network || (failure.spoils_instance && !failure.is_late);
+        self.was_late |= failure.is_late;
+        if failure.is_late
+            && let Some(module) = self.recorder.loading.lock().pop()
+        {
+            self.late.insert(module, failure.clone());
+        }
+    }
+
+    fn note_if_frozen(&mut self, found: &Found) {
+        let own = self.recorder.volatile.lock().clone();
+        let (verb, read) = if own.is_empty() {
+            ("imports code that may have read", &self.inherited)
+        } else {
+            ("read", &own)
+        };
+        if !read.is_empty() {
+            let read = Vec::from_iter(read.iter().copied()).join(" and ");
+            let message = format!("{verb} {read} when it was built, and stays as it was");
+            let fix = "use `defineDynamic` for what should be fresh";
+            self.notes.push(Note::Frozen(self.project.problem(&found.path, message).fix(fix)));
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! A manifest's code, as the resolvers and tools of an agent.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use eve_instr_model::{
+    Agent, BoxError, Context, DefinitionKind, Instruction, Resolver, Scope, async_trait,
+};
+use eve_instr_script::engine::{
+    Monitor, Pool,
+    requests::{ResolveInstruction, ResolveSkills},
+};
+use parking_lot::Mutex;
+
+use super::{options::EngineOptions, script::Script, tool::ScriptTool};
+use crate::{
+    Diagnostic, Note,
+    manifest::{Entry, InstructionBody, Manifest, SkillBody, Target},
+    markdown,
+    module_support::{Linked, Place},
+    warnings::Warnings,
+};
+
+/// A refusal can quote a caller's input, so there might otherwise be no end of new ones.
+const MOST_REFUSALS: usize = 4096;
+
+pub(super) fn link(
+    manifest: &Manifest,
+    options: &EngineOptions,
+    pool: &Arc<Pool>,
+    place: Place<'_>,
+) -> Result<Linked, Diagnostic> {
+    check_stand_ins(manifest, options)?;
+    let known = place.notes.iter().map(Note::diagnostic);
+    let reported =
+        Mutex::new(known.map(|note| (note.file.clone(), note.message.clone())).collect());
+    let monitor = Arc::new(Refusals { warnings: place.warnings.clone(), reported });
+    let modules = Arc::new(manifest.modules.clone());
+    let setup = Arc::new(options.setup(modules, place.root, place.variables, monitor)?);
+    let script =
+        |module: &str| Script { setup: setup.clone(), pool: pool.clone(), module: module.into() };
+
+    let mut agent = Agent::builder().gate(pool.gate());
+    for Entry { source, body } in &manifest.skills {
+        if let SkillBody::Dynamic { module, name } = body {
+            let (script, name) = (script(module), name.clone());
+            agent = agent.dynamic_skills(source.clone(), async move |context| {
+                let skills = script.ask(&ResolveSkills { name }, context).await?;
+                Ok(skills.into_iter().map(markdown::without_header).collect())
+            });
+        }
+    }
+    for Entry { body, .. } in &manifest.tools {
+        agent = agent.tool(ScriptTool::new(script(&body.module), body.clone()));
+    }
+    let instructions =
+        manifest.instructions.iter().filter_map(|Entry { source, body }| match body {
+            InstructionBody::Dynamic { module, scopes } => {
+                Some((source.clone(), definition(&script(module), scopes)))
+            }
+            InstructionBody::Static(_) => None,
+        });
+    Ok(Linked { agent, instructions: instructions.collect() })
+}
+
+fn check_stand_ins(manifest: &Manifest, options: &EngineOptions) -> Result<(), Diagnostic> {
+    for (id, module) in &manifest.modules {
+        for target in module.targets() {
+            if let Target::StandIn(name) = target
+                && !options.stand_ins.contains_key(name)
+            {
+                let message = format!("was built with a stand-in for `{name}`, and has none");
+                return Err(Diagnostic::new(id, message).fix("add it with `Loader::stand_in`"));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn definition(script: &Script, scopes: &[Scope]) -> DefinitionKind {
+    let resolver = |scope| {
+        let resolver = ScriptResolver { script: script.clone(), scope };
+        scopes.contains(&scope).then(|| Arc::new(resolver) as Arc<dyn Resolver>)
+    };
+    match resolver(Scope::Function) {
+        Some(function) => DefinitionKind::Function(function),
+        None => DefinitionKind::Events {
+            session_started: resolver(Scope::Session),
+            turn_started: resolver(Scope::Turn),
+        },
+    }
+}
+
+struct ScriptResolver {
+    script: Script,
+    scope: Scope,
+}
+
+#[async_trait]
+impl Resolver for ScriptResolver {
+    async fn resolve(&self, context: Context) -> Result<Option<Instruction>, BoxError> {
+        let request = ResolveInstruction { scope: self.scope };
+        Ok(self.script.ask(&request, context).await?.map(Into::into))
+    }
+}
+
+/// Reports each refusal once for an agent, however many of its sessions meet it.
+struct Refusals {
+    warnings: Warnings,
+    /// The file and message of each.
+    reported: Mutex<BTreeSet<(String, String)>>,
+}
+
+impl Monitor for Refusals {
+    fn refused(&self, refusal: Diagnostic) {
+        let mut reported = self.reported.lock();
+        let is_new = reported.len() < MOST_REFUSALS
+            && reported.insert((refusal.file.clone(), refusal.message.clone()));
+        drop(reported);
+        if is_new {
+            self.warnings.report(&refusal);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! A tool whose code is a module.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use eve_instr_model::{
+    Approval, Attachment, BoxError, Context, Decision, JsonText, Permission, Tool, ToolCall,
+    ToolSpec, async_trait,
+};
+use eve_instr_script::engine::{
+    Failure,
+    requests::{Call, Execute, Executed, ReviewCall, ReviewDecision, Verdict},
+};
+
+use super::script::Script;
+use crate::{Diagnostic, manifest::ToolBody};
+
+pub(super) struct ScriptTool {
+    script: Script,
+    body: ToolBody,
+}
+
+/// One link in the chain of a tool's error.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Thrown {
+    message: String,
+    source: Option<BoxError>,
+}
+
+impl ScriptTool {
+    pub(super) fn new(script: Script, body: ToolBody) -> Self {
+        Self { script, body }
+    }
+
+    fn call_of(&self, call: &ToolCall) -> Result<Call, BoxError> {
+        let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
+        let input =
+            JsonText::parse(arguments).map_err(|error| format!("invalid input: {error}"))?;
+        Ok(Call { call_id: call.id.clone(), tool_name: self.spec().name.clone(), input })
+    }
+
+    /// The thrown message, which the model is given, over its place and then its causes.
+    fn error_of(&self, failure: Failure) -> Thrown {
+        let (file, line) = failure.place(&self.script.module, &*self.script.setup.modules);
+        let mut place = Diagnostic::new(file, "failed here").at(line);
+        place.fix = failure.fix;
+        let mut source = None;
+        for message in failure.causes.into_iter().rev().chain([place.to_string()]) {
+            source = Some(Thrown { message, source }.into());
+        }
+        Thrown { message: failure.message, source }
+    }
+}
+
+#[async_trait]
+impl Tool for ScriptTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.body.spec
+    }
+
+    fn checks_input(&self) -> bool {
+        self.body.checks_input
+    }
+
+    fn is_same_as(&self, offered: &ToolSpec) -> bool {
+        let ToolBody { spec, format_1_version, .. } = &self.body;
+        (&spec.name, &spec.description, &spec.input_schema)
+            == (&offered.name, &offered.description, &offered.input_schema)
+            && (spec.version == offered.version
+                || format_1_version.as_ref() == Some(&offered.version))
+    }
+
+    async fn approval(&self, call: &ToolCall, context: Context) -> Result<Approval, BoxError> {
+        if !self.body.has_approval {
+            return Ok(Approval::NotNeeded);
+        }
+        Ok(match self.script.ask(&ReviewCall { call: self.call_of(call)? }, context).await? {
+            Verdict::Run => Approval::NotNeeded,
+            Verdict::Ask => Approval::Ask,
+            Verdict::AskOnce => Approval::AskOnce,
+            Verdict::Deny(reason) => Approval::Denied(reason),
+        })
+    }
+
+    async fn response(
+        &self,
+        call: &ToolCall,
+        decision: &Decision,
+        context: Context,
+    ) -> Result<Permission, BoxError> {
+        if !self.body.has_response.unwrap_or(self.body.has_approval) {
+            return Ok(Permission::Allowed);
+        }
+        let (approved, by) = (decision.approved, decision.by.clone());
+        let request = ReviewDecision { call: self.call_of(call)?, approved, by };
+        Ok(self
+            .script
+            .ask(&request, context)
+            .await?
+            .map_or(Permission::Allowed, Permission::Rejected))
+    }
+
+    async fn call(&self, call: &ToolCall, context: Context) -> Result<String, BoxError> {
+        let request = Execute { call: self.call_of(call)? };
+        let executed = self.script.run(&request, context.clone()).await;
+        let (mut text, files) = match executed.map_err(|failure| self.error_of(failure))? {
+            Executed::Invalid(why) => return Err(why.into()),
+            Executed::Output { text, files } => (text, files),
+        };
+        for (name, base64) in files {
+            // The tool has run, so a file that cannot be shown must not make the call look failed.
+            match attachment(name, &base64) {
+                Ok(attachment) => context.attach(attachment),
+                Err(why) => text += &format!("\n[A file was left out: {why}.]"),
+            }
+        }
+        Ok(text)
+    }
+}
+
+fn attachment(name: String, base64: &str) -> Result<Attachment, BoxError> {
+    let content = BASE64_STANDARD.decode(base64).map_err(|_| format!("`{name}` is not base64"))?;
+    Ok(Attachment::new(name, &content)?)
+}

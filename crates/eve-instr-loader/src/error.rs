@@ -1,0 +1,41 @@
+//! Why there is no agent.
+
+use std::{io, path::PathBuf};
+
+use eve_instr_model::AgentError;
+
+use crate::{Diagnostic, manifest::ManifestError};
+
+/// Why there is no agent.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LoadError {
+    /// The agent's files have problems, and these are all that were found.
+    #[error("{}", .0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))]
+    Invalid(Vec<Diagnostic>),
+    /// The project folder or a manifest file cannot be read.
+    #[error("cannot read {}", path.display())]
+    Unreadable {
+        /// The folder or file.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// A file is not a manifest that this version can run.
+    #[error("cannot use {}", path.display())]
+    Manifest {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        source: ManifestError,
+    },
+    /// A manifest holds something that no agent may have.
+    #[error(transparent)]
+    Agent(#[from] AgentError),
+}
+
+impl From<Diagnostic> for LoadError {
+    fn from(problem: Diagnostic) -> Self {
+        Self::Invalid(vec![problem])
+    }
+}

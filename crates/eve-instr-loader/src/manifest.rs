@@ -1,0 +1,205 @@
+//! The result of building an agent folder: all that is needed to run it, and nothing private.
+//!
+//! The same sources give the same bytes, wherever they are built.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::{self, Write},
+    path::Path,
+    sync::Arc,
+};
+
+use eve_instr_model::{Digest, Instruction, Scope, Settings, Skill, Source, ToolSpec};
+pub use eve_instr_script::module::{Import, Module, ModuleFormat, ModuleId, Target};
+use serde::{Deserialize, Serialize};
+
+/// The newest format that this version reads, and the one that it writes.
+pub const FORMAT: u32 = 2;
+
+/// A built agent.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Manifest {
+    /// What `agent.ts` asks for.
+    pub settings: Settings,
+    /// The instruction definitions, in source order.
+    pub instructions: Vec<Entry<InstructionBody>>,
+    /// The skill definitions, by name.
+    pub skills: Vec<Entry<SkillBody>>,
+    /// The tools, by name.
+    pub tools: Vec<Entry<ToolBody>>,
+    /// The code that dynamic definitions and tools need.
+    pub modules: BTreeMap<ModuleId, Arc<Module>>,
+    /// The tools and settings that could not be loaded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
+    /// The format that it was read in, if that is an older one. It is written the same way, so
+    /// that it stays the same deployment.
+    #[serde(skip)]
+    older_format: Option<u32>,
+}
+
+/// A file that could not be loaded. Why is not stored, since an error may hold a secret.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LeftOut {
+    /// Its path from the project root.
+    pub file: String,
+    /// Whether it holds the agent's settings, and not a tool.
+    pub is_settings: bool,
+    /// Whether the reason is its author's mistake, and not something that eve-instr lacks.
+    pub is_mistake: bool,
+}
+
+/// Why bytes are not a manifest that this version can run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ManifestError {
+    /// A later version wrote it.
+    #[error(
+        "this manifest has format {0}, and this version of eve-instr reads up to {FORMAT}; \
+         upgrade eve-instr, or build the agent again with this version"
+    )]
+    Newer(u32),
+    /// It is cut short, or is some other file.
+    #[error("this is not a whole eve-instr manifest ({0}); build the agent again")]
+    Malformed(#[from] serde_json::Error),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    agent: T,
+}
+
+impl Manifest {
+    /// The manifest as it is stored, which is JSON.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        serde_json::to_vec(&Versioned { format: self.older_format.unwrap_or(FORMAT), agent: self })
+            .expect("plain data always serializes")
+    }
+
+    /// Reads what [`Manifest::to_bytes`] wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, ManifestError> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u32,
+        }
+
+        match serde_json::from_slice::<Version>(bytes)?.format {
+            format @ ..=FORMAT => {
+                let manifest = serde_json::from_slice::<Versioned<Self>>(bytes)?.agent;
+                Ok(Self { older_format: (format < FORMAT).then_some(format), ..manifest })
+            }
+            newer => Err(ManifestError::Newer(newer)),
+        }
+    }
+
+    /// Stores the manifest at `path`. A reader sees the old file or the new one, whole, even
+    /// after a crash.
+    pub fn write_to(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        let path = path.as_ref();
+        let replaced = fs::metadata(path).ok();
+        if replaced.as_ref().is_some_and(|file| !file.is_file()) {
+            // A pipe or a device must not be replaced.
+            return fs::write(path, self.to_bytes());
+        }
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        // Unlike a usual temporary file, it gets the permissions of any new file.
+        let mut file = tempfile::Builder::new()
+            .make_in(path.parent().unwrap_or(&path), |name| fs::File::create_new(name))?;
+        if let Some(replaced) = replaced {
+            file.as_file().set_permissions(replaced.permissions())?;
+        }
+        file.write_all(&self.to_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    }
+
+    /// The digest of the stored bytes.
+    pub fn digest(&self) -> Digest {
+        Digest::of(self.to_bytes())
+    }
+}
+
+/// What one file of the agent defines.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry<Body> {
+    /// Its path in the agent folder.
+    pub source: Source,
+    /// The definition.
+    pub body: Body,
+}
+
+/// An instruction definition.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InstructionBody {
+    /// Text that is not blank.
+    Static(Instruction),
+    /// Code that runs in sessions.
+    Dynamic {
+        /// The module whose default export is the definition.
+        module: ModuleId,
+        /// When it runs: [`Scope::Function`] alone, or the scopes of its event handlers.
+        scopes: Vec<Scope>,
+    },
+}
+
+/// A skill definition.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SkillBody {
+    /// One fixed skill.
+    Static(Skill),
+    /// Code that gives skills before each model call.
+    Dynamic {
+        /// The module whose default export is the definition.
+        module: ModuleId,
+        /// The name of the skill, if it gives just one.
+        name: String,
+    },
+}
+
+/// A tool definition.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolBody {
+    /// The module whose default export is the definition.
+    pub module: ModuleId,
+    /// How it is offered.
+    pub spec: ToolSpec,
+    /// Whether its schema is code that checks input itself, as zod's is.
+    pub checks_input: bool,
+    /// Whether it has an approval policy.
+    pub has_approval: bool,
+    /// Whether that says who may answer. Format 1 does not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub has_response: Option<bool>,
+    /// The version by which a call that was parked in format 1 knows it: a digest of compiled code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format_1_version: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_manifest_survives_storage() {
+        let body = InstructionBody::Static(Instruction::user("Hello."));
+        let manifest = Manifest {
+            instructions: vec![Entry { source: "instructions.ts".into(), body }],
+            ..Manifest::default()
+        };
+        assert_eq!(Manifest::from_bytes(&manifest.to_bytes()).unwrap(), manifest);
+    }
+
+    #[test]
+    fn a_newer_format_is_refused_whatever_its_shape() {
+        let error = Manifest::from_bytes(br#"{"format": 3, "agents": []}"#).unwrap_err();
+        assert!(matches!(error, ManifestError::Newer(3)));
+    }
+}

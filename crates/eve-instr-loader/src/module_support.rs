@@ -1,0 +1,77 @@
+//! What the loader needs for definitions that are modules. Without the `typescript` feature nothing
+//! provides it, and modules are refused.
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use eve_instr_model::{AgentBuilder, DefinitionKind, Settings, Source};
+
+use crate::{
+    Diagnostic,
+    discovery::Found,
+    inputs::Variables,
+    inspection::Note,
+    manifest::{InstructionBody, Manifest, Module, ModuleId, SkillBody, ToolBody},
+    project::Project,
+    warnings::Warnings,
+};
+
+/// A definition, or all that is wrong with it.
+pub(crate) type Checked<T> = Result<T, Vec<Diagnostic>>;
+
+pub(crate) trait ModuleSupport: Send + Sync {
+    /// The options that can change what a build gives.
+    fn cache_key(&self) -> String;
+    /// The options that can change only a build in which a module was late.
+    fn time_limits(&self) -> String;
+    /// What reads the modules of one build.
+    fn reader(&self, project: &Project, variables: &Variables) -> Box<dyn ModuleReader>;
+    /// Makes a manifest's code ready for sessions.
+    fn link(&self, manifest: &Manifest, place: Place<'_>) -> Result<Linked, Diagnostic>;
+}
+
+/// Where a manifest's code runs.
+#[cfg_attr(not(feature = "typescript"), expect(dead_code, reason = "no code runs"))]
+pub(crate) struct Place<'a> {
+    pub(crate) root: &'a Path,
+    pub(crate) variables: &'a Variables,
+    pub(crate) warnings: &'a Warnings,
+    /// What the build has reported already.
+    pub(crate) notes: &'a [Note],
+}
+
+/// The parts of an agent that are code.
+#[derive(Default)]
+pub(crate) struct Linked {
+    /// Has the tools, the dynamic skills and the gate.
+    pub(crate) agent: AgentBuilder,
+    /// The dynamic instructions, which must take their places among the static ones.
+    pub(crate) instructions: BTreeMap<Source, DefinitionKind>,
+}
+
+/// Finds out what each module of one build defines.
+pub(crate) trait ModuleReader {
+    fn instruction(&mut self, found: &Found) -> Checked<InstructionBody>;
+    fn skill(&mut self, found: &Found) -> Checked<SkillBody>;
+    fn settings(&mut self, found: &Found) -> Checked<Settings>;
+    /// Gives nothing for a file that only turns off one of eve's own tools.
+    fn tool(&mut self, found: &Found) -> Checked<Option<ToolBody>>;
+    fn finish(self: Box<Self>) -> Findings;
+}
+
+/// What a [`ModuleReader`] came upon along the way.
+#[derive(Default)]
+pub(crate) struct Findings {
+    /// The code that sessions need.
+    pub(crate) modules: BTreeMap<ModuleId, Arc<Module>>,
+    pub(crate) notes: Vec<Note>,
+    /// Whether a module passed a limit of time.
+    pub(crate) was_late: bool,
+    /// Whether a module failed for a reason that may pass with no edit, such as the network's.
+    pub(crate) may_recover: bool,
+}
+
+pub(crate) fn no_engine(file: impl Into<String>) -> Diagnostic {
+    Diagnostic::new(file, "is a module, and this program was built with no JavaScript engine")
+        .fix("turn on the `typescript` feature of eve-instr-loader")
+        .unsupported()
+}

@@ -1,0 +1,42 @@
+//! The project's private folder.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use tempfile::NamedTempFile;
+
+pub(crate) const STATE_FOLDER: &str = ".eve-instr";
+
+/// Makes the state folder if need be: private to its owner, and ignored by git.
+pub(crate) fn create(root: &Path) -> io::Result<PathBuf> {
+    let folder = root.join(STATE_FOLDER);
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(&folder)?;
+    // A copy or an archive may have opened it up.
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+
+        let mode = fs::metadata(&folder)?.permissions().mode();
+        if mode & 0o077 != 0 {
+            fs::set_permissions(&folder, fs::Permissions::from_mode(mode & 0o700))?;
+        }
+    }
+    if !folder.join(".gitignore").exists() {
+        replace(&folder, ".gitignore", b"*\n")?;
+    }
+    Ok(folder)
+}
+
+/// A reader sees the old file or the new one, whole.
+pub(crate) fn replace(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(folder.join(name))?;
+    Ok(())
+}

@@ -1,0 +1,24 @@
+//! Where warnings go that belong to no build's notes.
+
+use std::sync::Arc;
+
+use crate::Diagnostic;
+
+#[derive(Clone)]
+pub(crate) struct Warnings(Arc<dyn Fn(&Diagnostic) + Send + Sync>);
+
+impl Warnings {
+    pub(crate) fn new(report: impl Fn(&Diagnostic) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(report))
+    }
+
+    pub(crate) fn report(&self, warning: &Diagnostic) {
+        (self.0)(warning);
+    }
+}
+
+impl Default for Warnings {
+    fn default() -> Self {
+        Self::new(|warning| tracing::warn!("{}", eve_instr_model::harmless(&warning.to_string())))
+    }
+}

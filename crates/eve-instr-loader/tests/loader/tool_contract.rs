@@ -1,0 +1,132 @@
+//! A module's tool, called as a runtime calls it.
+
+use std::{collections::BTreeSet, error::Error, sync::Arc};
+
+use eve_instr_model::{
+    AgentTool, BoxError, Caller, CancellationToken, Context, Decision, History, Permission,
+    SessionEvent, SessionId, Timestamp, Tool, ToolCall, async_trait,
+    host::{CallFacts, SessionReader, TurnFacts},
+};
+
+use crate::support::Project;
+
+struct NoSessions;
+
+#[async_trait]
+impl SessionReader for NoSessions {
+    async fn events(&self, _: &SessionId) -> Result<Vec<SessionEvent>, BoxError> {
+        Err("there are none".into())
+    }
+}
+
+/// The tool with these fields, which start on line 2.
+fn tool(fields: &str) -> Arc<dyn Tool> {
+    let source = format!(
+        "import {{ toolOutput, toolOutputPart }} from 'eve/tools';\n\
+         export default {{ description: 'T.', execute: () => 'ran', {fields} }}"
+    );
+    let project = Project::new(&[("instructions.md", ""), ("tools/t.ts", &source)]);
+    let agent = project.loader().load().unwrap().agent().unwrap();
+    let [AgentTool::Local(tool)] = agent.tools() else { panic!("there is not one tool") };
+    tool.clone()
+}
+
+fn call() -> ToolCall {
+    ToolCall { id: "call-1".into(), name: "t".into(), arguments: r#"{"n":1}"#.into() }
+}
+
+/// That of a call by `ann` of the tenant `north`.
+fn context(approver: Option<&str>) -> Context {
+    let turn = TurnFacts {
+        tenant: Some("north".parse().unwrap()),
+        session: "s".parse().unwrap(),
+        initiator: None,
+        predecessor: None,
+        turn: serde_json::from_str("\"turn-1\"").unwrap(),
+        input: "Go.".into(),
+        caller: Some(Arc::new(Caller::new("ann"))),
+        channel: Default::default(),
+        model_id: "m".into(),
+        throwaway: None,
+        slot: Arc::default(),
+        sessions: Arc::new(NoSessions),
+        cancellation: CancellationToken::new(),
+    };
+    let call = CallFacts {
+        id: "call-1".into(),
+        reply: 1,
+        approver: approver.map(Caller::new),
+        approved_tools: Arc::new(BTreeSet::from(["pay".into()])),
+        cancellation: CancellationToken::new(),
+    };
+    Context::for_call(Arc::new(turn), "t".into(), Timestamp::default(), History::default(), call)
+}
+
+#[tokio::test]
+async fn a_tool_sees_its_tenant_and_who_approved() {
+    let tool = tool(
+        "execute: (_, { session, approval, approvedTools }) => [session.tenant, \
+         session.auth.current.principalId, approval?.responder.principalId, approvedTools.has('pay')]",
+    );
+    assert_eq!(
+        tool.call(&call(), context(Some("bo"))).await.unwrap(),
+        r#"["north","ann","bo",true]"#
+    );
+    assert_eq!(tool.call(&call(), context(None)).await.unwrap(), r#"["north","ann",null,true]"#);
+}
+
+#[tokio::test]
+async fn only_a_clear_yes_from_the_response_policy_settles_a_request() {
+    let answer = async |policy: &str, approved| {
+        let tool = tool(&format!("approval: {{ request: () => true, response: {policy} }}"));
+        tool.response(&call(), &Decision::new(approved, Caller::new("bo")), context(None)).await
+    };
+    let echo = "({ request, response, session }) => ({ status: 'rejected', reason: [session.id, \
+        request.principal.principalId, request.toolInput.n, response.principal.principalId, response.decision].join() })";
+    assert_eq!(answer(echo, false).await.unwrap(), Permission::Rejected("s,ann,1,bo,deny".into()));
+    assert_eq!(
+        answer("async () => ({ status: 'allowed' })", true).await.unwrap(),
+        Permission::Allowed
+    );
+    assert_eq!(answer("undefined", true).await.unwrap(), Permission::Allowed);
+    assert!(matches!(answer("() => true", true).await, Ok(Permission::Rejected(_))));
+    assert!(answer("() => { throw 1 }", true).await.is_err());
+}
+
+#[tokio::test]
+async fn an_error_has_its_message_on_top_and_its_place_and_causes_beneath() {
+    let tool = tool(
+        "execute() { throw new Error('no', { cause: new Error('db', { cause: 'secret' }) }) }",
+    );
+    let error = tool.call(&call(), context(None)).await.unwrap_err();
+    let chain = std::iter::successors(Some(&*error as &dyn Error), |&error| error.source());
+    let chain: Vec<_> = chain.map(ToString::to_string).collect();
+    assert_eq!(chain, ["no", "tools/t.ts:2: failed here", "db", "secret"]);
+}
+
+#[tokio::test]
+async fn a_cancelled_tool_runs_its_listener_and_its_finally() {
+    let tool = tool(
+        "async execute(_, { abortSignal: signal }) { const steps = []; \
+         signal.addEventListener('abort', () => steps.push('listener')); \
+         try { await require('node:timers/promises').setTimeout(60_000, 0, { signal }) } \
+         finally { return [...steps, 'finally'] } }",
+    );
+    let context = context(None);
+    context.cancellation().cancel();
+    assert_eq!(tool.call(&call(), context).await.unwrap(), r#"["listener","finally"]"#);
+}
+
+#[tokio::test]
+async fn a_file_in_the_output_is_attached_or_else_named() {
+    let tool = tool(
+        "toModelOutput: () => toolOutput.content([toolOutputPart.text('See.'), \
+         toolOutputPart.file('/9j/4A==', { mediaType: 'image/jpeg', filename: 'a.jpg' }), \
+         toolOutputPart.file('!', { mediaType: 'image/png' })])",
+    );
+    let context = context(None);
+    let text = tool.call(&call(), context.clone()).await.unwrap();
+    assert_eq!(text, "See.\n[A file was left out: `file-2` is not base64.]");
+    let [image] = &context.take_attachments()[..] else { panic!("there is not one attachment") };
+    assert_eq!((image.name(), image.base64()), ("a.jpg", "/9j/4A=="));
+}

@@ -1,0 +1,60 @@
+#![doc = include_str!("../README.md")]
+
+mod dotenv;
+mod environment;
+mod native;
+mod observer;
+mod options;
+mod scripts;
+mod surface;
+mod unchecked;
+
+use std::sync::Arc;
+
+use rquickjs::function::Func;
+use rquickjs::{Ctx, Function, Object, Symbol, Value};
+
+pub use environment::{Environment, EnvironmentError};
+pub use observer::Observer;
+pub use options::{HostOptions, Output};
+pub use unchecked::declare_built_in;
+
+/// Bytes in a file that a module reads with `node:fs`.
+pub const READ_BYTES: u64 = 64 << 20;
+/// Changes with any change to this crate's sources.
+pub const SOURCE_FINGERPRINT: &str = env!("SOURCE_FINGERPRINT");
+
+/// The key, as given to `Symbol.for`, of the global through which `node:` modules are reached.
+const BUILTIN_KEY: &str = "eve-instr.builtin";
+
+/// Defines the globals. Call it once, on the only context of an `AsyncRuntime`, before any module.
+pub fn install<'js>(ctx: &Ctx<'js>, options: HostOptions) -> rquickjs::Result<()> {
+    let observed = options.observer.is_some();
+    let options = Arc::new(options);
+    let load = move |ctx: Ctx<'js>, name: String| match native::bindings(&ctx, &name, &options)? {
+        Some(bindings) => Ok(bindings.into_value()),
+        None => scripts::compile(&ctx, &name).map(Function::into_value),
+    };
+    let module = Object::new(ctx.clone())?;
+    scripts::compile(ctx, "install")?.call::<_, ()>((module.clone(),))?;
+    module.get::<_, Function>("exports")?.call((Func::from(load), BUILTIN_KEY, observed))
+}
+
+/// The ES module for `node:x` or bare `x`, or `None` if Node has no such module.
+///
+/// It exports every name that Node does. What is not provided fails when it is used.
+pub fn module_source(name: &str) -> Option<String> {
+    let (name, exports) = surface::module(name)?;
+    let exports = exports.replace(' ', ", ");
+    Some(format!(
+        "const $ = globalThis[Symbol.for({BUILTIN_KEY:?})]({name:?});\n\
+         export default $;\n\
+         export const {{ {exports} }} = $;\n"
+    ))
+}
+
+/// What `require(name)` gives, for a name that [`module_source`] knows.
+pub fn require_builtin<'js>(ctx: &Ctx<'js>, name: &str) -> rquickjs::Result<Value<'js>> {
+    let key = Symbol::new_global(ctx.clone(), BUILTIN_KEY)?;
+    ctx.globals().get::<_, Function>(key)?.call((name,))
+}

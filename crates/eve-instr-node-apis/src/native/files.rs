@@ -1,0 +1,200 @@
+//! File operations, each runnable at once or in the background.
+
+use std::fs::{self, File, FileType, OpenOptions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use rquickjs::function::Func;
+use rquickjs::{Ctx, IntoJs, Object, Result, Value};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::background;
+use super::values::{Bytes, Json, NodeError, NodeResult, Text};
+use crate::READ_BYTES;
+use crate::{HostOptions, Observer};
+
+#[derive(Deserialize)]
+#[serde(tag = "call", rename_all = "camelCase")]
+enum Operation {
+    Read,
+    Write { append: bool, exclusive: bool, mode: u32 },
+    Stat,
+    Lstat,
+    Scandir,
+    Realpath,
+    Readlink,
+    Mkdir { mode: u32 },
+    Unlink,
+    Rmdir,
+    Rename { to: PathBuf },
+}
+
+enum Output {
+    Nothing,
+    Bytes(Vec<u8>),
+    Data(serde_json::Value),
+}
+
+impl<'js> IntoJs<'js> for Output {
+    fn into_js(self, ctx: &Ctx<'js>) -> Result<Value<'js>> {
+        match self {
+            Self::Nothing => ().into_js(ctx),
+            Self::Bytes(bytes) => Bytes(bytes).into_js(ctx),
+            Self::Data(data) => Json(data).into_js(ctx),
+        }
+    }
+}
+
+pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> Result<()> {
+    let host = Arc::clone(options);
+    let run = move |Text(path), Json(operation), Bytes(data)| {
+        observe_and_perform(&host, &path, operation, &data)
+    };
+    let host = Arc::clone(options);
+    let start = move |ctx: Ctx<'js>, Text(path), Json(operation), Bytes(data)| {
+        let host = Arc::clone(&host);
+        let work = move || observe_and_perform(&host, &path, operation, &data);
+        background::start(&ctx, async move {
+            let done = tokio::task::spawn_blocking(work).await;
+            done.unwrap_or_else(|error| NodeResult(Err(failure(&error.into()))))
+        })
+    };
+    let host = Arc::clone(options);
+    let size_read =
+        move |Text(path)| host.observe(|observer| observer.file_read(&absolute(&host, path)));
+    exports.set("run", Func::from(run))?;
+    exports.set("start", Func::from(start))?;
+    exports.set("sizeRead", Func::from(size_read))
+}
+
+fn absolute(host: &HostOptions, path: impl AsRef<Path>) -> PathBuf {
+    host.project_root.join(path)
+}
+
+fn observe_and_perform(
+    host: &HostOptions,
+    path: &str,
+    operation: Operation,
+    data: &[u8],
+) -> NodeResult<Output> {
+    // Joined to the root, an empty path would name the project's folder.
+    if path.is_empty() {
+        return NodeResult(Err(failure(&ErrorKind::NotFound.into())));
+    }
+    let path = absolute(host, path);
+    host.observe(|observer| operation.tell(observer, &path));
+    NodeResult(operation.perform(host, &path, data).map_err(|error| failure(&error)))
+}
+
+impl Operation {
+    fn tell(&self, observer: &dyn Observer, path: &Path) {
+        match self {
+            Self::Read => observer.file_read(path),
+            Self::Scandir => observer.directory_listed(path),
+            Self::Stat | Self::Lstat | Self::Realpath | Self::Readlink => {
+                observer.path_probed(path);
+            }
+            Self::Write { .. }
+            | Self::Mkdir { .. }
+            | Self::Unlink
+            | Self::Rmdir
+            | Self::Rename { .. } => {}
+        }
+    }
+
+    fn perform(self, host: &HostOptions, path: &Path, data: &[u8]) -> io::Result<Output> {
+        let text = |path: PathBuf| Output::Data(path.to_string_lossy().into());
+        match self {
+            Self::Read => return read(path).map(Output::Bytes),
+            Self::Stat => return fs::metadata(path).map(|metadata| describe(&metadata)),
+            Self::Lstat => return fs::symlink_metadata(path).map(|metadata| describe(&metadata)),
+            Self::Scandir => return list(path),
+            Self::Realpath => return fs::canonicalize(path).map(text),
+            Self::Readlink => return fs::read_link(path).map(text),
+            Self::Write { append, exclusive, mode } => {
+                let mut options = OpenOptions::new();
+                options.write(true).create(true).create_new(exclusive);
+                options.append(append).truncate(!append);
+                #[cfg(unix)]
+                std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
+                options.open(path)?.write_all(data)?;
+            }
+            Self::Mkdir { mode } => {
+                let mut builder = fs::DirBuilder::new();
+                #[cfg(unix)]
+                std::os::unix::fs::DirBuilderExt::mode(&mut builder, mode);
+                builder.create(path)?;
+            }
+            Self::Unlink => fs::remove_file(path)?,
+            Self::Rmdir => fs::remove_dir(path)?,
+            Self::Rename { to } => fs::rename(path, absolute(host, to))?,
+        }
+        Ok(Output::Nothing)
+    }
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(READ_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > READ_BYTES {
+        let message = format!("the file is over the limit of {} MiB", READ_BYTES >> 20);
+        return Err(io::Error::new(ErrorKind::FileTooLarge, message));
+    }
+    Ok(bytes)
+}
+
+fn list(path: &Path) -> io::Result<Output> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(path)? {
+        let entry = entry?;
+        entries.push((entry.file_name().to_string_lossy().into_owned(), kind(entry.file_type()?)));
+    }
+    entries.sort();
+    Ok(Output::Data(json!(entries)))
+}
+
+fn kind(file_type: FileType) -> &'static str {
+    match file_type {
+        _ if file_type.is_file() => "file",
+        _ if file_type.is_dir() => "directory",
+        _ if file_type.is_symlink() => "link",
+        _ => "other",
+    }
+}
+
+fn describe(metadata: &fs::Metadata) -> Output {
+    let milliseconds = |time: io::Result<SystemTime>| {
+        let elapsed = time.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        elapsed.unwrap_or_default().as_secs_f64() * 1000.0
+    };
+    Output::Data(json!({
+        "kind": kind(metadata.file_type()),
+        "size": metadata.len(),
+        "atime": milliseconds(metadata.accessed()),
+        "mtime": milliseconds(metadata.modified()),
+        "birthtime": milliseconds(metadata.created()),
+    }))
+}
+
+/// The code and the wording that Node gives `error`.
+fn failure(error: &io::Error) -> NodeError {
+    let (code, message) = match error.kind() {
+        ErrorKind::NotFound => ("ENOENT", "no such file or directory"),
+        ErrorKind::PermissionDenied => ("EACCES", "permission denied"),
+        ErrorKind::AlreadyExists => ("EEXIST", "file already exists"),
+        ErrorKind::NotADirectory => ("ENOTDIR", "not a directory"),
+        ErrorKind::IsADirectory => ("EISDIR", "illegal operation on a directory"),
+        ErrorKind::DirectoryNotEmpty => ("ENOTEMPTY", "directory not empty"),
+        ErrorKind::ReadOnlyFilesystem => ("EROFS", "read-only file system"),
+        ErrorKind::StorageFull => ("ENOSPC", "no space left on device"),
+        ErrorKind::CrossesDevices => ("EXDEV", "cross-device link not permitted"),
+        ErrorKind::InvalidFilename => ("ENAMETOOLONG", "name too long"),
+        ErrorKind::InvalidInput => ("EINVAL", "invalid argument"),
+        ErrorKind::FileTooLarge => return NodeError { code: "EFBIG", message: error.to_string() },
+        _ => return NodeError { code: "EIO", message: error.to_string() },
+    };
+    NodeError { code, message: message.to_owned() }
+}

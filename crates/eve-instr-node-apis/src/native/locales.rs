@@ -1,0 +1,79 @@
+//! Language tags, collation, time zones, and the layouts recorded from Node.
+//!
+//! ICU4X has no patterns for most combinations of `Intl`'s options, and its CLDR is not Node's.
+//! So the layouts of dates and numbers are Node's own, written by `tests/node/locales/record.js`.
+
+use std::sync::Arc;
+
+use icu_collator::options::{AlternateHandling, CaseLevel, CollatorOptions, Strength};
+use icu_collator::preferences::{CollationCaseFirst, CollationNumericOrdering};
+use icu_collator::{Collator, CollatorPreferences};
+use icu_locale_core::Locale;
+use jiff::Timestamp;
+use jiff::tz::{TimeZone, TimeZoneDatabase};
+use rquickjs::function::Func;
+use rquickjs::{Ctx, Function, Object, Result};
+use serde::Deserialize;
+
+use super::values::{Json, OrThrow, Text};
+use crate::HostOptions;
+
+/// Lines of `section key key…: JSON`.
+const RECORDED: &str = include_str!("../locales.txt");
+
+pub(super) fn define<'js>(exports: &Object<'js>, _: &Arc<HostOptions>) -> Result<()> {
+    let canonical_tag = |Text(tag)| Locale::try_from_str(&tag).ok().map(|tag| tag.to_string());
+    exports.set("recorded", Func::from(recorded))?;
+    exports.set("canonicalTag", Func::from(canonical_tag))?;
+    exports.set("collator", Func::from(collator))?;
+    exports.set("systemZone", Func::from(system_zone))?;
+    exports.set("offsetAt", Func::from(offset_at))
+}
+
+fn recorded(Text(section): Text, Text(key): Text) -> Option<&'static str> {
+    RECORDED.lines().find_map(|line| {
+        let (keys, json) = line.strip_prefix(&section)?.strip_prefix(' ')?.split_once(": ")?;
+        keys.split(' ').any(|known| known.eq_ignore_ascii_case(&key)).then_some(json)
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Collation {
+    sensitivity: String,
+    ignore_punctuation: bool,
+    numeric: bool,
+    case_first: String,
+}
+
+fn collator(ctx: Ctx<'_>, Text(tag): Text, Json(asked): Json<Collation>) -> Result<Function<'_>> {
+    let mut preferences = CollatorPreferences::from(Locale::try_from_str(&tag).or_throw(&ctx)?);
+    preferences.numeric_ordering = asked.numeric.then_some(CollationNumericOrdering::True);
+    preferences.case_first = Some(match asked.case_first.as_str() {
+        "upper" => CollationCaseFirst::Upper,
+        "lower" => CollationCaseFirst::Lower,
+        _ => CollationCaseFirst::False,
+    });
+    let mut options = CollatorOptions::default();
+    options.alternate_handling = asked.ignore_punctuation.then_some(AlternateHandling::Shifted);
+    options.case_level = (asked.sensitivity == "case").then_some(CaseLevel::On);
+    options.strength = Some(match asked.sensitivity.as_str() {
+        "base" | "case" => Strength::Primary,
+        "accent" => Strength::Secondary,
+        _ => Strength::Tertiary,
+    });
+    let collator = Collator::try_new(preferences, options).or_throw(&ctx)?;
+    Function::new(ctx, move |Text(left), Text(right)| collator.compare(&left, &right) as i32)
+}
+
+/// A machine with no zone set is on UTC.
+fn system_zone() -> Option<String> {
+    TimeZone::try_system().unwrap_or(TimeZone::UTC).iana_name().map(str::to_owned)
+}
+
+/// Like Node, this carries its own rules, so that it needs none on the machine.
+fn offset_at(Text(zone): Text, milliseconds: f64) -> Option<i32> {
+    let zone = TimeZoneDatabase::bundled().get(&zone).ok()?;
+    let time = Timestamp::from_second((milliseconds / 1000.0).floor() as i64).ok()?;
+    Some(zone.to_offset(time).seconds())
+}

@@ -1,0 +1,64 @@
+//! The environment, the terminal, timers and facts about this machine.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rquickjs::function::Func;
+use rquickjs::{Ctx, Object, Result};
+
+use super::background;
+use super::values::{Json, Text};
+use crate::{HostOptions, dotenv, surface};
+
+pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> Result<()> {
+    let host = Arc::clone(options);
+    let variable = move |Text(name)| {
+        host.observe(|observer| observer.variable_read(&name));
+        host.environment.get(&name).map(str::to_owned)
+    };
+    let host = Arc::clone(options);
+    let variable_names = move || {
+        host.observe(|observer| observer.variables_listed());
+        host.environment.names().map(str::to_owned).collect::<Vec<_>>()
+    };
+    let host = Arc::clone(options);
+    let clock_read = move || host.observe(|observer| observer.clock_read());
+    let host = Arc::clone(options);
+    let random_read = move || host.observe(|observer| observer.random_read());
+    let output = Arc::clone(&options.output);
+    let print = move |Text(text)| output.print(&text);
+    let output = Arc::clone(&options.output);
+    let refused = move |Text(message), Text(stack)| output.refused(&message, &stack);
+    let sleep = |ctx: Ctx<'js>, milliseconds: u32| {
+        background::start(&ctx, async move {
+            if milliseconds > 0 {
+                tokio::time::sleep(Duration::from_millis(milliseconds.into())).await;
+            }
+        })
+    };
+
+    exports.set("variable", Func::from(variable))?;
+    exports.set("variableNames", Func::from(variable_names))?;
+    exports.set("parseEnv", Func::from(|Text(text)| Json(dotenv::parse(&text))))?;
+    exports.set("clockRead", Func::from(clock_read))?;
+    exports.set("randomRead", Func::from(random_read))?;
+    exports.set("sleep", Func::from(sleep))?;
+    exports.set("print", Func::from(print))?;
+    exports.set("refused", Func::from(refused))?;
+    exports.set("members", Func::from(|Text(owner)| surface::members(&owner)))?;
+    exports.set("moduleName", Func::from(|Text(name)| Some(surface::module(&name)?.0)))?;
+    exports.set("executable", Func::from(executable))?;
+    exports.set("hostname", Func::from(hostname))?;
+    exports.set("projectRoot", options.project_root.to_string_lossy().as_ref())?;
+    exports.set("os", std::env::consts::OS)?;
+    exports.set("architecture", std::env::consts::ARCH)?;
+    exports.set("pid", std::process::id())
+}
+
+fn executable() -> Option<String> {
+    Some(std::env::current_exe().ok()?.to_string_lossy().into_owned())
+}
+
+fn hostname() -> String {
+    gethostname::gethostname().to_string_lossy().into_owned()
+}

@@ -1,0 +1,100 @@
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use crate::project::Project;
+use eve_instr_node_apis::Observer;
+
+struct Log {
+    root: PathBuf,
+    heard: Mutex<BTreeSet<String>>,
+}
+
+impl Log {
+    fn hear(&self, what: impl Into<String>) {
+        self.heard.lock().unwrap().insert(what.into());
+    }
+
+    fn hear_path(&self, verb: &str, path: &Path) {
+        self.hear(format!("{verb} {}", path.strip_prefix(&self.root).unwrap().display()));
+    }
+}
+
+impl Observer for Log {
+    fn file_read(&self, path: &Path) {
+        self.hear_path("read", path);
+    }
+    fn path_probed(&self, path: &Path) {
+        self.hear_path("probe", path);
+    }
+    fn directory_listed(&self, path: &Path) {
+        self.hear_path("list", path);
+    }
+    fn variable_read(&self, name: &str) {
+        // The test harness itself reads this one.
+        if name != "SERVER" {
+            self.hear(format!("${name}"));
+        }
+    }
+    fn variables_listed(&self) {
+        self.hear("variables");
+    }
+    fn network_used(&self) {
+        self.hear("network");
+    }
+    fn clock_read(&self) {
+        self.hear("clock");
+    }
+    fn random_read(&self) {
+        self.hear("random");
+    }
+}
+
+#[test]
+fn every_outside_read_is_told_and_nothing_else() {
+    let cases: &[(&str, &[&str])] = &[
+        ("[path.join('a', 'b'), new URL('http://a').href, Date.UTC(2024)]", &[]),
+        ("new Promise((done) => setTimeout(done, 1))", &[]),
+        ("fs.readFileSync('docs/a.md')", &["read docs/a.md"]),
+        ("fs.promises.readFile('absent.md')", &["read absent.md"]),
+        ("fs.existsSync('absent.md')", &["probe absent.md"]),
+        ("fs.promises.access('absent.md')", &["probe absent.md"]),
+        ("fs.statSync('docs/a.md').isFile()", &["probe docs/a.md"]),
+        ("fs.statSync('docs/a.md').size", &["probe docs/a.md", "read docs/a.md"]),
+        ("fs.statSync('docs/a.md').mtimeMs", &["clock", "probe docs/a.md", "read docs/a.md"]),
+        ("fs.readdirSync('docs', { recursive: true })", &["list docs", "list docs/deep"]),
+        ("process.env.UNSET", &["$UNSET"]),
+        ("'UNSET' in process.env", &["$UNSET"]),
+        ("({ ...process.env })", &["$PLAN", "variables"]),
+        ("os.homedir()", &["$HOME"]),
+        ("fetch(server).then(() => 0)", &["network"]),
+        ("Date.now()", &["clock"]),
+        ("Date()", &["clock"]),
+        ("new Date()", &["$TZ", "clock"]),
+        ("new Date(0).getHours()", &["$TZ"]),
+        ("performance.now()", &["clock"]),
+        ("process.hrtime()", &["clock"]),
+        ("Math.random()", &["random"]),
+        ("crypto.randomUUID()", &["random"]),
+        ("require('crypto').randomInt(5)", &["random"]),
+    ];
+    for &(expression, expected) in cases {
+        let mut project = Project::new();
+        std::fs::create_dir_all(project.root().join("docs/deep")).unwrap();
+        project.write("docs/a.md", "text");
+        project.write(".env", "PLAN=gold");
+        let log = Arc::new(Log { root: project.root().to_owned(), heard: Mutex::default() });
+        project.observer = Some(log.clone());
+        project.answer(expression);
+        assert_eq!(Vec::from_iter(log.heard.lock().unwrap().iter()), expected, "{expression}");
+    }
+}
+
+#[test]
+fn a_watched_date_is_still_a_date() {
+    let mut project = Project::new();
+    project.observer = Some(Arc::new(Log { root: PathBuf::new(), heard: Mutex::default() }));
+    let checks = "class Day extends Date {}; \
+        return [new Day(5) instanceof Day, +new Day(5), new Date().constructor === Date]";
+    assert_eq!(project.answer(checks), "[true,5,true]");
+}

@@ -1,0 +1,1 @@
+../eve-instr-loader/build.rs

@@ -1,0 +1,12 @@
+//! From an author's files to modules that an engine can run.
+
+mod compile;
+mod files;
+mod imports;
+mod nesting;
+mod resolve;
+mod sources;
+
+pub use files::Files;
+pub use nesting::NESTING;
+pub use sources::Sources;

@@ -1,0 +1,164 @@
+//! Where an import's specifier leads, by the rules of Node and TypeScript.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use oxc_resolver::{
+    FileMetadata, FileSystem, ResolveError, ResolveOptions, ResolverGeneric, TsconfigDiscovery,
+};
+
+use super::files::Files;
+use crate::{
+    module::Target,
+    modules::{RAW, Via, builtin},
+    relative_path,
+};
+
+pub(super) struct Resolver {
+    root: PathBuf,
+    /// By [`Via`], each with the project's tsconfig and then without.
+    resolvers: [[ResolverGeneric<NotingFiles>; 2]; 2],
+    /// The name of each stand-in, with the file that it replaces if there is one.
+    stand_ins: Vec<(String, Option<PathBuf>)>,
+}
+
+impl Resolver {
+    pub(super) fn new(files: &Arc<dyn Files>, stand_ins: Vec<(String, PathBuf)>) -> Self {
+        let (root, files) = (files.root().into(), NotingFiles(Some(files.clone())));
+        let stand_ins =
+            stand_ins.into_iter().map(|(name, file)| (name, files.canonicalize(&file).ok()));
+        let stand_ins = stand_ins.collect();
+        let base = ResolverGeneric::new_with_file_system(files, ResolveOptions::default());
+        let resolvers = ["import", "require"].map(|condition| {
+            [Some(TsconfigDiscovery::Auto), None]
+                .map(|tsconfig| base.clone_with_options(options(condition, tsconfig)))
+        });
+        Self { root, resolvers, stand_ins }
+    }
+
+    pub(super) fn resolve(&self, importer: &Path, specifier: &str, via: Via) -> Target {
+        if let Some((name, _)) = self.stand_ins.iter().find(|(name, _)| name == specifier) {
+            return Target::StandIn(name.clone());
+        }
+        if let Some(target) = builtin(specifier) {
+            return target;
+        }
+        let request = specifier.strip_suffix(RAW).unwrap_or(specifier);
+        let suffix = &specifier[request.len()..];
+        // A tsconfig that extends a package that is not installed must not stop every import.
+        let [with_tsconfig, without] = &self.resolvers[via as usize];
+        let found = with_tsconfig
+            .resolve_file(importer, request)
+            .or_else(|error| without.resolve_file(importer, request).map_err(|_| error));
+        match found {
+            Ok(found) => {
+                let replaced = |file: &Option<PathBuf>| file.as_deref() == Some(found.path());
+                match self.stand_ins.iter().find(|(_, file)| replaced(file) && suffix.is_empty()) {
+                    Some((name, _)) => Target::StandIn(name.clone()),
+                    None => Target::Module(relative_path(&self.root, found.path()) + suffix),
+                }
+            }
+            Err(error) => Target::Broken(self.explain(specifier, &error)),
+        }
+    }
+
+    /// The file that `path` leads to, and whether it is in a package of `"type": "module"`.
+    pub(super) fn locate(&self, path: &Path) -> Option<(PathBuf, bool)> {
+        let [_, plain] = &self.resolvers[Via::Import as usize];
+        let escaped = path.to_str()?.replace('#', "\0#");
+        let found = plain.resolve(path.parent()?, &escaped).ok()?;
+        let in_esm_package = found
+            .package_json()
+            .is_some_and(|package| package.r#type() == Some(oxc_resolver::PackageType::Module));
+        Some((found.into_path_buf(), in_esm_package))
+    }
+
+    /// The message is stored in manifests, so it names no path outside the project.
+    fn explain(&self, specifier: &str, error: &ResolveError) -> String {
+        let is_path = specifier.starts_with(['.', '/', '#', '~']) || specifier.starts_with("@/");
+        let detail = match error {
+            ResolveError::NotFound(_) | ResolveError::ExtensionAlias(..) if is_path => {
+                "check the path, and its letter case".into()
+            }
+            ResolveError::NotFound(_) => "install the package, as with `npm install`".into(),
+            other => self.root.ancestors().filter(|at| at.parent().is_some()).fold(
+                other.to_string(),
+                |text, folder| {
+                    let relative = relative_path(&self.root, folder);
+                    text.replace(
+                        &*folder.to_string_lossy(),
+                        if relative.is_empty() { "." } else { &relative },
+                    )
+                },
+            ),
+        };
+        format!("cannot find `{specifier}`; {detail}")
+    }
+}
+
+fn options(condition: &str, tsconfig: Option<TsconfigDiscovery>) -> ResolveOptions {
+    let list = |items: &[&str]| items.iter().map(ToString::to_string).collect::<Vec<_>>();
+    let alias = |extension: &str, meanings| (extension.into(), list(meanings));
+    ResolveOptions {
+        tsconfig,
+        condition_names: list(&["node", condition]),
+        extensions: list(&[".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".json"]),
+        extension_alias: vec![
+            alias(".js", &[".js", ".ts", ".tsx"]),
+            alias(".mjs", &[".mjs", ".mts"]),
+            alias(".cjs", &[".cjs", ".cts"]),
+        ],
+        main_fields: list(&["main", "module"]),
+        node_path: false,
+        ..ResolveOptions::default()
+    }
+}
+
+/// Makes all that resolution looks at an input of the build, including what it does not find.
+#[derive(Clone)]
+struct NotingFiles(Option<Arc<dyn Files>>);
+
+impl NotingFiles {
+    fn probing(&self, path: &Path) {
+        if let Some(files) = &self.0 {
+            files.probing(path);
+        }
+    }
+}
+
+impl FileSystem for NotingFiles {
+    fn new() -> Self {
+        Self(None)
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.read_to_string(path).map(String::into_bytes)
+    }
+
+    fn read_to_string(&self, path: &Path) -> io::Result<String> {
+        self.0.as_ref().ok_or(io::ErrorKind::NotFound)?.read_configuration(path)
+    }
+
+    fn metadata(&self, path: &Path) -> io::Result<FileMetadata> {
+        self.probing(path);
+        fs::metadata(path).map(Into::into)
+    }
+
+    fn symlink_metadata(&self, path: &Path) -> io::Result<FileMetadata> {
+        self.probing(path);
+        fs::symlink_metadata(path).map(Into::into)
+    }
+
+    fn read_link(&self, path: &Path) -> Result<PathBuf, ResolveError> {
+        self.probing(path);
+        Ok(fs::read_link(path)?)
+    }
+
+    fn canonicalize(&self, path: &Path) -> io::Result<PathBuf> {
+        path.ancestors().for_each(|step| self.probing(step));
+        fs::canonicalize(path)
+    }
+}

@@ -1,0 +1,190 @@
+//! The modules of a project during a build: each is read and compiled once, on first need.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use eve_instr_model::{Digest, Hasher};
+use parking_lot::Mutex;
+use serde::de::IgnoredAny;
+
+use super::{compile::compile, files::Files, resolve::Resolver};
+use crate::{
+    Diagnostic,
+    module::{Module, ModuleFormat, ModuleId, Target},
+    modules::{Modules, RAW, Via, path_of},
+    relative_path,
+};
+
+type Compiled = Result<Arc<Module>, Vec<Diagnostic>>;
+
+/// The modules of a project during a build.
+pub struct Sources {
+    files: Arc<dyn Files>,
+    resolver: Resolver,
+    compiled: Mutex<BTreeMap<ModuleId, Compiled>>,
+    /// The digest of each file's text, as it was read.
+    digests: Mutex<BTreeMap<ModuleId, Digest>>,
+}
+
+impl fmt::Debug for Sources {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Sources").field("root", &self.files.root()).finish_non_exhaustive()
+    }
+}
+
+impl Sources {
+    /// The modules in `files`. Each stand-in has its name, and the file that it replaces if that
+    /// exists.
+    pub fn new(files: Arc<dyn Files>, stand_ins: Vec<(String, PathBuf)>) -> Self {
+        let resolver = Resolver::new(&files, stand_ins);
+        Self { files, resolver, compiled: Mutex::default(), digests: Mutex::default() }
+    }
+
+    /// Stands for the source text of `entry` and of all that it may load, however that is compiled.
+    pub fn source_digest(&self, entry: &str) -> Digest {
+        let (graph, mut hasher) = (self.graph(entry), Hasher::default());
+        let digests = self.digests.lock();
+        for id in graph.keys() {
+            hasher.field(id).field(digests.get(id).copied().unwrap_or_default());
+        }
+        hasher.finish()
+    }
+
+    /// The id of a definition's module. As in Node, a link's imports start from where it leads.
+    pub fn entry(&self, path: &Path) -> ModuleId {
+        relative_path(
+            self.files.root(),
+            self.resolver.locate(path).as_ref().map_or(path, |(file, _)| file),
+        )
+    }
+
+    /// `entry` with what must load before it can run, or else all that is wrong with them.
+    pub fn check(&self, entry: &str) -> Result<BTreeSet<ModuleId>, Vec<Diagnostic>> {
+        let mut problems = Vec::new();
+        let (mut seen, mut waiting) = (BTreeSet::new(), vec![entry.to_owned()]);
+        while let Some(id) = waiting.pop() {
+            if !seen.insert(id.clone()) {
+                continue;
+            }
+            let Ok(module) = self.get(&id).map_err(|found| problems.extend(found)) else {
+                continue;
+            };
+            for import in module.imports.values().filter(|import| import.line.is_some()) {
+                match &import.target {
+                    Target::Module(id) => waiting.push(id.clone()),
+                    Target::Broken(why) => {
+                        problems.push(Diagnostic::with_fix_in(&id, why).at(import.line))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if problems.is_empty() { Ok(seen) } else { Err(problems) }
+    }
+
+    /// `entry` with all that it may load. What does not compile fails only if it is loaded.
+    pub fn graph(&self, entry: &str) -> BTreeMap<ModuleId, Arc<Module>> {
+        let (mut graph, mut waiting) = (BTreeMap::new(), vec![entry.to_owned()]);
+        while let Some(id) = waiting.pop() {
+            if graph.contains_key(&id) {
+                continue;
+            }
+            let module = self.module(&id).unwrap_or_else(|why| Arc::new(throwing(&why)));
+            waiting.extend(module.targets().filter_map(|target| match target {
+                Target::Module(id) => Some(id.clone()),
+                _ => None,
+            }));
+            graph.insert(id, module);
+        }
+        graph
+    }
+
+    /// Whether any module that was compiled leads to `target`.
+    pub fn reach(&self, target: &Target) -> bool {
+        let compiled = self.compiled.lock();
+        compiled.values().flatten().any(|module| module.targets().any(|other| other == target))
+    }
+
+    fn get(&self, id: &str) -> Compiled {
+        if let Some(known) = self.compiled.lock().get(id) {
+            return known.clone();
+        }
+        let compiled = self.read(id).map(Arc::new);
+        self.compiled.lock().entry(id.into()).or_insert(compiled).clone()
+    }
+
+    fn read(&self, id: &str) -> Result<Module, Vec<Diagnostic>> {
+        let path = path_of(self.files.root(), id);
+        let digested = |text: Result<String, Diagnostic>| {
+            let text = text.map_err(|problem| vec![problem])?;
+            self.digests.lock().insert(id.into(), Digest::of(&text));
+            Ok::<_, Vec<Diagnostic>>(text)
+        };
+        let data = |format, code| Module { format, code, ..Module::default() };
+        match &*extension_of(&path) {
+            _ if id.ends_with(RAW) => {
+                Ok(data(ModuleFormat::Text, digested(self.files.read_text(&path))?))
+            }
+            "json" => {
+                let json = digested(self.files.read_text(&path))?;
+                serde_json::from_str::<IgnoredAny>(&json).map_err(|error| {
+                    let problem = Diagnostic::new(id, format!("is not JSON: {error}"));
+                    [problem.at(error.line() as u32).fix("correct the syntax there")]
+                })?;
+                Ok(data(ModuleFormat::Json, json))
+            }
+            "ts" | "mts" | "cts" | "tsx" | "js" | "mjs" | "cjs" | "jsx" => {
+                Ok(self.link(compile(id, &digested(self.files.read_code(&path))?)?, &path))
+            }
+            "node" | "wasm" => Err(vec![
+                Diagnostic::new(id, "is compiled code, which eve-instr cannot load")
+                    .fix("use a package that is plain JavaScript")
+                    .unsupported(),
+            ]),
+            _ => Err(vec![
+                Diagnostic::new(id, "is imported, but is neither a module nor JSON")
+                    .fix("end the import's path with `?raw` to get its text"),
+            ]),
+        }
+    }
+
+    fn link(&self, mut module: Module, path: &Path) -> Module {
+        let follows_node = matches!(&*extension_of(path), "mjs" | "mts")
+            || self.resolver.locate(path).is_some_and(|(_, in_esm_package)| in_esm_package);
+        for (specifier, import) in &mut module.imports {
+            import.target = self.resolver.resolve(path, specifier, Via::Import);
+            import.honours_mark = !follows_node;
+        }
+        for (specifier, target) in &mut module.requires {
+            *target = self.resolver.resolve(path, specifier, Via::Require);
+        }
+        module
+    }
+}
+
+impl Modules for Sources {
+    fn module(&self, id: &str) -> Result<Arc<Module>, String> {
+        self.get(id).map_err(|problems| problems.iter().take(1).map(ToString::to_string).collect())
+    }
+
+    fn compiled(&self, id: &str) -> Option<Arc<Module>> {
+        self.compiled.lock().get(id)?.clone().ok()
+    }
+
+    fn resolve(&self, importer: &str, specifier: &str, via: Via) -> Target {
+        self.resolver.resolve(&path_of(self.files.root(), importer), specifier, via)
+    }
+}
+
+fn extension_of(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+fn throwing(message: &str) -> Module {
+    let code = format!("throw new Error({});", serde_json::Value::from(message));
+    Module { format: ModuleFormat::CommonJs, code, ..Module::default() }
+}

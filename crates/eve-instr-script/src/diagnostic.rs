@@ -1,0 +1,81 @@
+//! What is wrong with a file, where, and how to fix it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// One problem in an author's file. Its text may quote that file, control characters included.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// The file's `/`-separated path from the project root.
+    pub file: String,
+    /// The line in the author's own source, counted from 1.
+    pub line: Option<u32>,
+    /// What is wrong.
+    pub message: String,
+    /// What to do about it.
+    pub fix: Option<String>,
+    #[serde(skip)]
+    is_unsupported: bool,
+}
+
+impl Diagnostic {
+    /// A problem with no line and no fix.
+    pub fn new(file: impl Into<String>, message: impl Into<String>) -> Self {
+        Self {
+            file: file.into(),
+            line: None,
+            message: message.into(),
+            fix: None,
+            is_unsupported: false,
+        }
+    }
+
+    /// From text of the form `message; fix`.
+    pub fn with_fix_in(file: impl Into<String>, text: &str) -> Self {
+        match text.split_once("; ") {
+            Some((message, fix)) => Self::new(file, message).fix(fix),
+            None => Self::new(file, text),
+        }
+    }
+
+    /// Sets the line.
+    #[must_use]
+    pub fn at(self, line: impl Into<Option<u32>>) -> Self {
+        Self { line: line.into(), ..self }
+    }
+
+    /// Marks this as something that eve-instr lacks, and so no mistake of the author's.
+    #[must_use]
+    pub fn unsupported(self) -> Self {
+        Self { is_unsupported: true, ..self }
+    }
+
+    /// Whether it has been marked by [`Diagnostic::unsupported`]. The mark is not serialized.
+    pub fn is_unsupported(&self) -> bool {
+        self.is_unsupported
+    }
+
+    /// Sets the fix.
+    #[must_use]
+    pub fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.file)?;
+        if let Some(line) = self.line {
+            write!(formatter, ":{line}")?;
+        }
+        write!(formatter, ": {}", self.message)?;
+        match &self.fix {
+            Some(fix) => write!(formatter, "; {fix}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Diagnostic {}

@@ -1,0 +1,35 @@
+//! What an engine must do.
+
+use std::{io, sync::Arc};
+
+use super::{facts::Facts, host::PendingJob, setup::Setup};
+
+/// A way to run JavaScript.
+pub trait Engine: Send + Sync {
+    /// Starts an instance that shares no state with any other. This does not wait for it.
+    fn start(&self, setup: Arc<Setup>) -> io::Result<Box<dyn Instance>>;
+}
+
+/// One running copy of an agent's modules.
+pub trait Instance: Send + Sync {
+    /// Has `run` of `js/driver.js` called with `job`, after the jobs that came before it.
+    fn submit(&self, job: Job);
+    /// Whether it still takes jobs.
+    fn is_alive(&self) -> bool;
+    /// Ends its code, even in the middle of a loop.
+    fn stop(&self);
+}
+
+/// One request to one definition.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Job {
+    /// The module whose default export is the definition.
+    pub module: Arc<str>,
+    /// One of the [`requests`](super::requests), as JSON.
+    pub request: String,
+    /// What `ctx` is made from, which can be read after the job has ended. A build has none.
+    pub facts: Option<Facts>,
+    /// For [`Host::admit`](super::Host::admit). If it is dropped, the job fails.
+    pub pending: PendingJob,
+}

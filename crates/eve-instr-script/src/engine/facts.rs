@@ -1,0 +1,122 @@
+//! A session's facts in the shapes that eve gives them. Each is encoded only when code asks for it.
+
+use eve_instr_model::{Caller, Context, Message, MessageRole, Origin, Part, SessionId, TenantId};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// One thing that code can read of its session. `js/native.d.ts` gives the type of each.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Fact {
+    /// The session's id, tenant, callers and predecessor.
+    Session,
+    /// How the input came.
+    Channel,
+    /// The turn's id.
+    TurnId,
+    /// The turn's input.
+    Input,
+    /// The time.
+    Now,
+    /// The model's id.
+    Model,
+    /// The history.
+    Messages,
+    /// Who approved the call.
+    Approver,
+    /// The tools that someone has approved in the session.
+    ApprovedTools,
+}
+
+/// The facts of one job.
+#[derive(Debug)]
+pub struct Facts(pub(super) Context);
+
+impl Facts {
+    /// `fact` as JSON.
+    pub fn encode(&self, fact: Fact) -> serde_json::Result<String> {
+        encode(&self.0, fact)
+    }
+}
+
+#[derive(Serialize)]
+struct Session<'a> {
+    id: &'a SessionId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tenant: Option<&'a TenantId>,
+    auth: Auth<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    predecessor: Option<Predecessor<'a>>,
+}
+
+#[derive(Serialize)]
+struct Auth<'a> {
+    current: Option<&'a Caller>,
+    initiator: Option<&'a Caller>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Predecessor<'a> {
+    session_id: &'a SessionId,
+}
+
+fn encode(context: &Context, fact: Fact) -> serde_json::Result<String> {
+    fn text(fact: impl Serialize) -> serde_json::Result<String> {
+        serde_json::to_string(&fact)
+    }
+
+    match fact {
+        Fact::Session => text(Session {
+            id: context.session_id(),
+            tenant: context.tenant(),
+            auth: Auth { current: context.caller(), initiator: context.initiator() },
+            predecessor: context.predecessor().map(|session_id| Predecessor { session_id }),
+        }),
+        Fact::Channel => text(context.channel()),
+        Fact::TurnId => text(context.turn_id()),
+        Fact::Input => text(context.input()),
+        Fact::Now => text(context.now()),
+        Fact::Model => text(context.model_id()),
+        Fact::Messages => text(context.messages().iter().map(model_message).collect::<Vec<_>>()),
+        Fact::Approver => text(context.approver()),
+        Fact::ApprovedTools => text(context.approved_tools().collect::<Vec<_>>()),
+    }
+}
+
+/// A message as the AI SDK has it. Content is a string unless there are files, tool calls or
+/// results.
+fn model_message(message: &Message) -> Value {
+    let role = message.role();
+    let has_parts = message.tool_calls().next().is_some() || message.attachments().next().is_some();
+    if role != MessageRole::Tool && !has_parts {
+        return json!({ "role": role, "content": message.text() });
+    }
+    let tool = match &message.origin {
+        Origin::Tool { name } => name.as_str(),
+        _ => "",
+    };
+    let parts = message.parts.iter().filter_map(|part| match part {
+        Part::Text(text) => Some(json!({ "type": "text", "text": text })),
+        Part::Attachment(file) => Some(json!({
+            "type": "file", "mediaType": file.media_type(), "filename": file.name(),
+            "data": file.base64(),
+        })),
+        Part::ToolCall(call) => {
+            let input = serde_json::from_str(&call.arguments).unwrap_or(json!(call.arguments));
+            Some(json!({
+                "type": "tool-call", "toolCallId": call.id, "toolName": call.name, "input": input,
+            }))
+        }
+        Part::ToolResult { call, output } => {
+            let kind = if output.is_error { "error-text" } else { "text" };
+            let output = json!({ "type": kind, "value": output.text });
+            Some(json!({
+                "type": "tool-result", "toolCallId": call, "toolName": tool, "output": output,
+            }))
+        }
+        _ => None,
+    });
+    json!({ "role": role, "content": parts.collect::<Vec<_>>() })
+}

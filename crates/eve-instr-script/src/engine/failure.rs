@@ -1,0 +1,141 @@
+//! An exception, and the place in the author's source that it came from.
+
+use std::{fmt::Display, sync::Arc};
+
+use serde::Deserialize;
+
+use super::limits::Limits;
+use crate::{Diagnostic, Modules, module::Target};
+
+const INTERRUPTED: &str = "InternalError: interrupted";
+
+/// Why a job gave no result.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Failure {
+    /// What was thrown.
+    pub message: String,
+    /// What to do about it.
+    pub fix: Option<String>,
+    /// The messages of the error's `cause` chain, outermost first.
+    pub causes: Vec<String>,
+    /// Whether the reason is something that eve-instr lacks.
+    pub is_unsupported: bool,
+    /// Whether the code ran past a limit of time.
+    #[serde(skip)]
+    pub is_late: bool,
+    /// Whether the instance is unfit for further jobs.
+    pub spoils_instance: bool,
+    /// In lines of compiled code.
+    stack: String,
+    /// The definition to blame if the stack shows none, when that may not be the job's own.
+    #[serde(skip)]
+    culprit: Option<Arc<str>>,
+}
+
+impl Failure {
+    /// A failure with no stack.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..Self::default() }
+    }
+
+    /// An exception, with its stack as JavaScript writes it.
+    pub fn thrown(message: impl Into<String>, stack: impl Into<String>) -> Self {
+        Self { stack: stack.into(), ..Self::new(message) }
+    }
+
+    /// An instance did not start.
+    pub fn cannot_start(error: impl Display) -> Self {
+        Self::new(format!("cannot start an engine: {error}"))
+    }
+
+    /// Names the module to blame if the stack shows none.
+    #[must_use]
+    pub fn blaming(self, culprit: Option<Arc<str>>) -> Self {
+        Self { culprit, ..self }
+    }
+
+    /// Whether `message` is part of what this says.
+    pub(super) fn repeats(&self, message: &str) -> bool {
+        self.message.contains(message)
+    }
+
+    /// Says which limit was passed, if one was. With no memory left for an error, `null` is thrown.
+    pub(super) fn naming(self, limits: &Limits) -> Self {
+        let size = |bytes: usize| format!("{} MiB", bytes as f64 / f64::from(1 << 20));
+        let (what, limit, fix) = match &*self.message {
+            "InternalError: out of memory" | "null" => {
+                ("ran out of memory", size(limits.memory_bytes), "hold less at once")
+            }
+            "RangeError: Maximum call stack size exceeded" => {
+                ("ran out of stack", size(limits.stack_bytes), "look for a recursion with no end")
+            }
+            INTERRUPTED => (
+                "ran without a pause",
+                format!("{:?}", limits.busy_time),
+                "look for a loop with no end",
+            ),
+            _ => return self,
+        };
+        let is_late = self.message == INTERRUPTED;
+        let message = format!("{what}, up to the limit of {limit}");
+        Self { message, fix: Some(fix.into()), is_late, spoils_instance: true, ..self }
+    }
+
+    /// The failure at its [place](Self::place), as a problem of the definition `entry`.
+    pub fn locate(self, entry: &str, modules: &dyn Modules) -> Diagnostic {
+        let (file, line) = self.place(entry, modules);
+        let message =
+            if file == entry { self.message } else { format!("{} (for {entry})", self.message) };
+        let mut problem = Diagnostic::new(file, message).at(line);
+        problem.fix = self.fix;
+        if self.is_unsupported { problem.unsupported() } else { problem }
+    }
+
+    /// The file and line of the innermost frame in the author's own code, else of `entry`'s export.
+    pub fn place(&self, entry: &str, modules: &dyn Modules) -> (String, Option<u32>) {
+        let place = self.stack.lines().find_map(|frame| authors_place(frame, modules));
+        let place = place.or_else(|| faulty_import(&self.message, entry, modules));
+        place.unwrap_or_else(|| {
+            let file = self.culprit.as_deref().unwrap_or(entry);
+            (file.into(), modules.compiled(file).and_then(|module| module.export_line))
+        })
+    }
+}
+
+/// Reads `at name (file:line:column)` or `at file:line:column`.
+fn authors_place(frame: &str, modules: &dyn Modules) -> Option<(String, Option<u32>)> {
+    let frame = frame.trim().strip_prefix("at ")?;
+    let place = frame.strip_suffix(')').and_then(|frame| frame.split_once(" ("));
+    let mut parts = place.map_or(frame, |(_, place)| place).rsplitn(3, ':');
+    let (column, line): (u32, u32) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+    let file = parts.next()?;
+    let module = modules.compiled(file)?;
+    let passed = module.lines.partition_point(|[l, c, _]| (*l, *c) < (line, column));
+    let [.., line] = module.lines.get(passed.saturating_sub(1))?;
+    Some((file.into(), Some(*line)))
+}
+
+/// The engine names an export that is missing, but not the statement that asks for it.
+fn faulty_import(
+    message: &str,
+    entry: &str,
+    modules: &dyn Modules,
+) -> Option<(String, Option<u32>)> {
+    let (name, exporter) = message.split_once("find export '")?.1.split_once("' in module '")?;
+    let exporter = exporter.trim_end_matches('\'');
+    let (mut seen, mut next) = (vec![entry.to_owned()], 0);
+    while let Some(id) = seen.get(next).cloned() {
+        next += 1;
+        for import in modules.compiled(&id).iter().flat_map(|module| module.imports.values()) {
+            let (Target::Module(target) | Target::Node(target)) = &import.target else { continue };
+            if target.starts_with(exporter) && import.names.contains(name) {
+                return Some((id, import.line));
+            } else if !seen.contains(target) {
+                seen.push(target.clone());
+            }
+        }
+    }
+    None
+}

@@ -1,0 +1,287 @@
+//! The jobs that an instance is running, and what their code may ask of Rust.
+//!
+//! `js/native.d.ts` declares the other side.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    future::poll_fn,
+    io::{self, Write},
+    mem,
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::pin,
+    sync::Arc,
+    task::{Poll, Waker},
+};
+
+use eve_instr_model::{BoxError, Context, Digest, JsonText, SessionId, harmless, memo::MemoError};
+use eve_instr_node_apis::Output;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use tokio::runtime::Handle;
+
+use super::{failure::Failure, mailbox::Responder, setup::Setup};
+use crate::Diagnostic;
+
+/// Bounds what a loop of refusals can pile up before a job ends.
+const HELD_REFUSALS: usize = 256;
+const NULL: &str = "null";
+
+/// A question that is answered at once, in JSON.
+#[derive(Debug, Deserialize)]
+#[serde(tag = "kind")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant explains its fields")]
+pub enum Query {
+    /// Uses the memo whose key is the JSON `key`. The answer has its saved result, or else its
+    /// number and its idempotency key.
+    ClaimMemo { job: u32, key: String },
+    /// Saves the JSON `result` of the memo that has this `number`.
+    SaveMemo { job: u32, number: usize, result: String },
+    /// Always fails, with the rule that memos cannot be nested.
+    NestMemo,
+    /// The names that the stand-in for `module` exports.
+    StandInNames { module: String },
+    /// Tells that code is about to be thrown `message`, for using what is not provided.
+    Refused { message: String, stack: String },
+    /// Tells that the body of `module` starts, or has `finished`.
+    Loading { module: String, finished: bool },
+}
+
+/// A question whose answer, in JSON, takes time.
+#[derive(Debug, Deserialize)]
+#[serde(tag = "kind")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant explains its fields")]
+pub enum Wait {
+    /// Is answered when the result of `job` is no longer wanted.
+    Cancelled { job: u32 },
+    /// The events of `session`.
+    Events { session: String },
+    /// Calls the function `name` of the stand-in for `module`, with a JSON array of `values`.
+    StandIn { module: String, name: String, values: String },
+}
+
+/// A job that has no result yet.
+pub struct PendingJob {
+    module: Arc<str>,
+    responder: Responder,
+    context: Option<Context>,
+    /// The caller's runtime, which its store and its stand-ins may need.
+    runtime: Option<Handle>,
+    /// The keys of the memos that it has claimed, by number.
+    memos: Vec<Digest>,
+}
+
+impl PendingJob {
+    /// Call this on the caller's thread.
+    pub(super) fn new(module: Arc<str>, responder: Responder, context: Option<Context>) -> Self {
+        Self { module, responder, context, runtime: Handle::try_current().ok(), memos: Vec::new() }
+    }
+}
+
+/// The Rust side of one instance.
+pub struct Host {
+    state: Mutex<State>,
+    setup: Arc<Setup>,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: BTreeMap<u32, PendingJob>,
+    last_id: u32,
+    /// The module of the latest job, which is blamed for a refusal whose stack shows no author.
+    last_module: Arc<str>,
+    /// The Tokio runtime of the latest job's caller.
+    runtime: Option<Handle>,
+    /// The callers whose results are in, and who have yet to be woken.
+    answered: Vec<Waker>,
+    /// Refusals are held while jobs run, since one that fails a job is reported as that failure.
+    refusals: Vec<Diagnostic>,
+}
+
+impl Host {
+    /// The host for a new instance.
+    pub fn new(setup: Arc<Setup>) -> Arc<Self> {
+        Arc::new(Self { state: Mutex::default(), setup })
+    }
+
+    /// Takes on a job, and returns its id.
+    pub fn admit(&self, mut job: PendingJob) -> u32 {
+        let mut state = self.state.lock();
+        let id = state.last_id.wrapping_add(1);
+        (state.last_id, state.runtime) = (id, job.runtime.take());
+        state.last_module = job.module.clone();
+        state.jobs.insert(id, job);
+        id
+    }
+
+    /// Ends a job with its answer as JSON, or its failure. [`Host::wake_callers`] delivers it.
+    pub fn finish(&self, id: u32, result: Result<String, Failure>) {
+        let result = result.map_err(|failure| failure.naming(&self.setup.limits));
+        let mut state = self.state.lock();
+        let Some(mut job) = state.jobs.remove(&id) else { return };
+        if let Err(failure) = &result {
+            state.refusals.retain(|refusal| !failure.repeats(&refusal.message));
+        }
+        drop(state);
+        self.report_refusals();
+        let caller = job.responder.answer(result);
+        self.state.lock().answered.extend(caller);
+    }
+
+    /// Wakes the callers of all jobs that have finished. Once for a batch is cheapest.
+    pub fn wake_callers(&self) {
+        self.state.lock().answered.drain(..).for_each(Waker::wake);
+    }
+
+    /// Ends every job, with `failure` if that is why the instance has stopped.
+    pub fn close(&self, failure: Option<Failure>) {
+        let ids: Vec<_> = self.state.lock().jobs.keys().copied().collect();
+        for id in ids {
+            match &failure {
+                Some(failure) => self.finish(id, Err(failure.clone())),
+                None => drop(self.state.lock().jobs.remove(&id)),
+            }
+        }
+        self.report_refusals();
+        self.wake_callers();
+    }
+
+    /// Answers `query`. An error is thrown in the code that asked.
+    pub fn answer(&self, query: Query) -> Result<String, BoxError> {
+        match query {
+            Query::ClaimMemo { job, key } => return self.claim(job, &key),
+            Query::SaveMemo { job, number, result } => self.save(job, number, result)?,
+            Query::NestMemo => return Err(MemoError::Nested.into()),
+            Query::StandInNames { module } => {
+                let names = self.setup.stand_ins.get(&module).map(|module| module.names());
+                return Ok(serde_json::to_string(&names.unwrap_or_default())?);
+            }
+            Query::Refused { message, stack } => self.refused(&message, &stack),
+            Query::Loading { module, finished } => self.setup.monitor.loading(&module, finished),
+        }
+        Ok(NULL.into())
+    }
+
+    /// Answers `wait`. The future may be polled on any thread: it enters the caller's runtime.
+    pub fn wait(self: Arc<Self>, wait: Wait) -> impl Future<Output = Result<String, BoxError>> {
+        let state = self.state.lock();
+        let runtime = state.runtime.clone();
+        let context = match &wait {
+            Wait::Cancelled { job } => state.jobs.get(job).and_then(|job| job.context.clone()),
+            // An instance serves one session, so the context of any of its jobs will do.
+            _ => state.jobs.values().find_map(|job| job.context.clone()),
+        };
+        drop(state);
+        async move {
+            let mut answer = pin!(self.answer_later(wait, context));
+            poll_fn(|task| {
+                let _entered = runtime.as_ref().map(Handle::enter);
+                catch_unwind(AssertUnwindSafe(|| answer.as_mut().poll(task)))
+                    .unwrap_or_else(|_| Poll::Ready(Err("it panicked".into())))
+            })
+            .await
+        }
+    }
+
+    async fn answer_later(&self, wait: Wait, context: Option<Context>) -> Result<String, BoxError> {
+        match wait {
+            Wait::Cancelled { .. } => {
+                if let Some(token) = context.map(|context| context.cancellation().clone()) {
+                    token.cancelled().await;
+                }
+                Ok(NULL.into())
+            }
+            Wait::Events { session } => {
+                let context =
+                    context.ok_or("sessions can be read only by a dynamic definition or a tool")?;
+                let events = context.events_of(&session.parse::<SessionId>()?).await?;
+                Ok(serde_json::to_string(&events)?)
+            }
+            Wait::StandIn { module, name, values } => {
+                drop(context);
+                if let Some(observer) = &self.setup.observer {
+                    observer.network_used();
+                }
+                let stand_in = self.setup.stand_ins.get(&module);
+                let answer = stand_in.and_then(|module| module.call(&name, values));
+                answer.ok_or("there is no such stand-in")?.await
+            }
+        }
+    }
+
+    fn report_refusals(&self) {
+        let mut state = self.state.lock();
+        if state.jobs.is_empty() {
+            let refusals = mem::take(&mut state.refusals);
+            drop(state);
+            for refusal in refusals {
+                self.setup.monitor.refused(refusal);
+            }
+        }
+    }
+
+    fn with_memos<T>(
+        &self,
+        id: u32,
+        act: impl FnOnce(&Context, &mut Vec<Digest>) -> Result<T, BoxError>,
+    ) -> Result<T, BoxError> {
+        match self.state.lock().jobs.get_mut(&id) {
+            Some(PendingJob { context: Some(context), memos, .. }) => act(context, memos),
+            _ => Err("a memo outlived its evaluation; await every `ctx.memo`".into()),
+        }
+    }
+
+    fn claim(&self, id: u32, key: &str) -> Result<String, BoxError> {
+        self.with_memos(id, |context, memos| {
+            let (key, saved) = context.memos().claim(serde_json::from_str(key)?)?;
+            memos.push(key);
+            Ok(match saved {
+                Some(saved) => format!(r#"{{"saved":{}}}"#, saved.as_str()),
+                None => {
+                    let (number, key) = (memos.len() - 1, context.idempotency_key(key));
+                    format!(r#"{{"number":{number},"idempotencyKey":"{key}"}}"#)
+                }
+            })
+        })
+    }
+
+    fn save(&self, id: u32, number: usize, result: String) -> Result<(), BoxError> {
+        self.with_memos(id, |context, memos| {
+            let key = memos.get(number).ok_or("no such memo was claimed")?;
+            Ok(context.memos().save(*key, JsonText::parse(result)?)?)
+        })
+    }
+}
+
+impl Output for Host {
+    fn print(&self, text: &str) {
+        // A closed stderr is no reason to fail the agent's code.
+        io::stderr().write_all(harmless(text).as_bytes()).ok();
+    }
+
+    fn refused(&self, message: &str, stack: &str) {
+        let mut state = self.state.lock();
+        let thrown = Failure::thrown(message, stack);
+        let (file, line) = thrown.place(&state.last_module, &*self.setup.modules);
+        let refusal = Diagnostic::new(file, message).at(line);
+        if state.refusals.len() < HELD_REFUSALS && !state.refusals.contains(&refusal) {
+            state.refusals.push(refusal);
+        }
+        drop(state);
+        self.report_refusals();
+    }
+}
+
+impl fmt::Debug for PendingJob {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("PendingJob").field("module", &self.module).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Host").field("setup", &self.setup).finish_non_exhaustive()
+    }
+}

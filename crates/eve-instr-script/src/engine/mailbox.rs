@@ -1,0 +1,83 @@
+//! Carries a job's result from an engine's thread to whoever waits for it.
+
+use std::{
+    pin::pin,
+    sync::Arc,
+    task::{Context, Poll, Wake, Waker},
+    thread::{self, Thread},
+    time::Instant,
+};
+
+use parking_lot::Mutex;
+
+use super::failure::Failure;
+
+pub(super) type JobResult = Result<String, Failure>;
+
+/// A one-shot channel that can hold back its wake-up. An engine stores each result as it comes,
+/// and wakes once for a whole batch.
+#[derive(Default)]
+pub(super) struct Mailbox(Mutex<(Option<JobResult>, Option<Waker>)>);
+
+impl Mailbox {
+    pub(super) fn poll(&self, task: &Context<'_>) -> Poll<JobResult> {
+        let (result, waker) = &mut *self.0.lock();
+        result.take().map(Poll::Ready).unwrap_or_else(|| {
+            *waker = Some(task.waker().clone());
+            Poll::Pending
+        })
+    }
+}
+
+/// The engine's end of a [`Mailbox`]. It always answers, if only to say that the engine has gone.
+pub(super) struct Responder(Option<Arc<Mailbox>>);
+
+impl Responder {
+    pub(super) fn new(mailbox: Arc<Mailbox>) -> Self {
+        Self(Some(mailbox))
+    }
+
+    /// Stores the result, and returns whom to wake.
+    #[must_use]
+    pub(super) fn answer(&mut self, result: JobResult) -> Option<Waker> {
+        let mailbox = self.0.take()?;
+        let (stored, waker) = &mut *mailbox.0.lock();
+        *stored = Some(result);
+        waker.take()
+    }
+}
+
+impl Drop for Responder {
+    fn drop(&mut self) {
+        if self.0.is_some() {
+            let why = "was cut short, since other code of its session had to be stopped";
+            if let Some(caller) = self.answer(Err(Failure::new(why))) {
+                caller.wake();
+            }
+        }
+    }
+}
+
+/// Runs `future` on this thread, up to `deadline`. It needs no runtime and disturbs none.
+pub fn block_on<T>(future: impl Future<Output = T>, deadline: Option<Instant>) -> Option<T> {
+    struct Unpark(Thread);
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    let mut future = pin!(future);
+    loop {
+        if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return Some(value);
+        }
+        match deadline {
+            Some(deadline) => {
+                thread::park_timeout(deadline.checked_duration_since(Instant::now())?)
+            }
+            None => thread::park(),
+        }
+    }
+}

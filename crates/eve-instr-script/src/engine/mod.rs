@@ -1,0 +1,29 @@
+//! Running modules, whichever engine does it.
+//!
+//! An [`Engine`] starts an [`Instance`] for a build or a session. Each [`Job`] that it is given
+//! holds one of the [`requests`] as JSON, and the code asks its [`Host`] for what it needs on the
+//! way. A [`Runner`] is the caller's handle of an instance, and a [`Pool`] bounds their number.
+
+mod contract;
+mod facts;
+mod failure;
+mod host;
+mod limits;
+mod mailbox;
+mod paused_clock;
+mod pool;
+pub mod requests;
+mod runner;
+mod setup;
+mod stand_in;
+
+pub use contract::{Engine, Instance, Job};
+pub use facts::{Fact, Facts};
+pub use failure::Failure;
+pub use host::{Host, PendingJob, Query, Wait};
+pub use limits::Limits;
+pub use mailbox::block_on;
+pub use pool::Pool;
+pub use runner::Runner;
+pub use setup::{Monitor, Setup};
+pub use stand_in::{StandIn, StandIns};

@@ -1,0 +1,166 @@
+//! Bounds the number of engines. A session whose turn is running keeps its engine, and idle
+//! engines are dropped, the longest idle first.
+
+use std::{
+    any::Any,
+    collections::BTreeMap,
+    fmt,
+    sync::{Arc, Weak},
+};
+
+use eve_instr_model::{
+    Context, async_trait,
+    host::{SessionSlot, TurnGate},
+};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::{
+    contract::Engine, failure::Failure, limits::Limits, paused_clock, requests::Request,
+    runner::Runner, setup::Setup,
+};
+
+/// The instances of one engine, of which each live session has its own.
+pub struct Pool {
+    engine: Arc<dyn Engine>,
+    /// One for each session that may be running.
+    permits: Arc<Semaphore>,
+    idle: Mutex<Idle>,
+    most_idle: usize,
+}
+
+#[derive(Default)]
+struct Idle {
+    sessions: BTreeMap<u64, Weak<PoolEntry>>,
+    last_ticket: u64,
+}
+
+/// A session's place in the pool, which is kept in its slot.
+#[derive(Default)]
+struct PoolEntry {
+    /// Locked while a permit is awaited, so that a session never queues twice.
+    lease: tokio::sync::Mutex<Weak<Lease>>,
+    state: Mutex<PoolEntryState>,
+}
+
+#[derive(Default)]
+struct PoolEntryState {
+    runner: Option<(Arc<Setup>, Arc<Runner>)>,
+    /// A new lease can begin just before the last has ended.
+    leases: usize,
+    /// Its key among the idle.
+    ticket: Option<u64>,
+}
+
+/// A session's right to an engine, which is not dropped while this lasts.
+struct Lease {
+    pool: Arc<Pool>,
+    entry: Arc<PoolEntry>,
+    permit: Option<OwnedSemaphorePermit>,
+}
+
+impl Pool {
+    /// A pool with no instance yet.
+    pub fn new(engine: Arc<dyn Engine>, limits: &Limits) -> Arc<Self> {
+        let permits = Arc::new(Semaphore::new(limits.engines.clamp(1, Semaphore::MAX_PERMITS)));
+        Arc::new(Self { engine, permits, idle: Mutex::default(), most_idle: limits.idle_engines })
+    }
+
+    /// Puts `request` to the definition in `module`, in the instance of the session of `context`.
+    pub async fn run<R: Request>(
+        self: &Arc<Self>,
+        setup: &Arc<Setup>,
+        module: Arc<str>,
+        request: &R,
+        context: Context,
+    ) -> Result<R::Answer, Failure> {
+        let lease = self.lease(context.slot()).await;
+        let runner = lease.runner(setup)?;
+        paused_clock::at_real_speed(runner.run(module, request, Some(context))).await
+    }
+
+    /// What makes a turn wait for room in the pool before its deadlines start.
+    pub fn gate(self: &Arc<Self>) -> impl TurnGate + use<> {
+        Gate(self.clone())
+    }
+
+    /// The session's lease, after waiting for room if it has none.
+    async fn lease(self: &Arc<Self>, slot: &SessionSlot) -> Arc<Lease> {
+        let entry = slot.get_or_init(PoolEntry::default);
+        let mut current = entry.lease.lock().await;
+        if let Some(lease) = current.upgrade() {
+            return lease;
+        }
+        let permit = self.permits.clone().acquire_owned().await.ok();
+        let lease = Arc::new(Lease { pool: self.clone(), entry: entry.clone(), permit });
+        *current = Arc::downgrade(&lease);
+        self.rearrange(|idle| {
+            let mut state = entry.state.lock();
+            state.leases += 1;
+            state.ticket.take().and_then(|ticket| idle.sessions.remove(&ticket));
+        });
+        lease
+    }
+
+    /// Changes who is idle, and then drops the idle engines for which there is no room.
+    fn rearrange(&self, change: impl FnOnce(&mut Idle)) {
+        let mut idle = self.idle.lock();
+        change(&mut idle);
+        while idle.sessions.len() > self.most_idle.min(self.permits.available_permits()) {
+            if let Some(entry) = idle.sessions.pop_first().and_then(|(_, entry)| entry.upgrade()) {
+                *entry.state.lock() = PoolEntryState::default();
+            }
+        }
+    }
+}
+
+impl Lease {
+    /// The session's instance, which is started if it has none that is fit for `setup`.
+    fn runner(&self, setup: &Arc<Setup>) -> Result<Arc<Runner>, Failure> {
+        let mut state = self.entry.state.lock();
+        if let Some((made_from, runner)) = &state.runner
+            && Arc::ptr_eq(made_from, setup)
+            && runner.is_fit()
+        {
+            return Ok(runner.clone());
+        }
+        let runner = Arc::new(Runner::start(&*self.pool.engine, setup.clone())?);
+        state.runner = Some((setup.clone(), runner.clone()));
+        Ok(runner)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.permit = None;
+        self.pool.rearrange(|idle| {
+            let mut state = self.entry.state.lock();
+            state.leases -= 1;
+            state.runner.take_if(|(_, runner)| !runner.is_fit());
+            if state.leases == 0 && state.runner.is_some() {
+                idle.last_ticket += 1;
+                state.ticket = Some(idle.last_ticket);
+                idle.sessions.insert(idle.last_ticket, Arc::downgrade(&self.entry));
+            }
+        });
+    }
+}
+
+/// Makes a turn wait for room before its deadlines start.
+struct Gate(Arc<Pool>);
+
+#[async_trait]
+impl TurnGate for Gate {
+    async fn admit(&self, slot: &SessionSlot) -> Box<dyn Any + Send + Sync> {
+        Box::new(self.0.lease(slot).await)
+    }
+}
+
+impl fmt::Debug for Pool {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Pool")
+            .field("room", &self.permits.available_permits())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,75 @@
+//! Modules that the embedding program provides.
+
+use std::{collections::BTreeMap, fmt, pin::Pin, sync::Arc};
+
+use eve_instr_model::BoxError;
+use serde::{Serialize, de::DeserializeOwned};
+
+/// Stand-ins, by the name of the module that each replaces.
+pub type StandIns = Arc<BTreeMap<String, StandIn>>;
+
+type Answer = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>;
+
+/// Async Rust functions that take the place of one module's exports.
+///
+/// A function's arguments arrive as a JSON array, so a tuple reads them. Its result goes back as
+/// JSON, and its error as an exception. It runs within the Tokio runtime of the turn that calls it.
+///
+/// ```
+/// # use eve_instr_script::engine::StandIn;
+/// let db = StandIn::new()
+///     .function("planOf", async |(customer,): (String,)| Ok(format!("{customer}: gold")));
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct StandIn(BTreeMap<String, Arc<dyn Fn(String) -> Answer + Send + Sync>>);
+
+impl StandIn {
+    /// A module with no exports yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Exports `run` as `name`. Dots make objects: `db.query` is the method `query` of export `db`.
+    pub fn function<Arguments, Output, Fut>(
+        mut self,
+        name: impl Into<String>,
+        run: impl FnOnce(Arguments) -> Fut + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        Arguments: DeserializeOwned,
+        Output: Serialize,
+        Fut: Future<Output = Result<Output, BoxError>> + Send + 'static,
+    {
+        let call = move |arguments: String| -> Answer {
+            let run = run.clone();
+            Box::pin(async move {
+                // Serde reads `()` from null, and not from an empty array.
+                let running = serde_json::from_str(&arguments)
+                    .or_else(|error| match &*arguments {
+                        "[]" => serde_json::from_str("null").map_err(|_| error),
+                        _ => Err(error),
+                    })
+                    .map(run)
+                    .map_err(|error| format!("invalid arguments: {error}"))?;
+                Ok(serde_json::to_string(&running.await?)?)
+            })
+        };
+        self.0.insert(name.into(), Arc::new(call));
+        self
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        self.0.keys().cloned().collect()
+    }
+
+    pub(super) fn call(&self, name: &str, arguments: String) -> Option<Answer> {
+        Some(self.0.get(name)?(arguments))
+    }
+}
+
+impl fmt::Debug for StandIn {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_set().entries(self.0.keys()).finish()
+    }
+}

@@ -1,0 +1,276 @@
+// Types for the parts of eve that eve-instr provides. Delete this file if you install eve itself.
+
+declare module "eve" {
+  export type Json = null | boolean | number | string | Json[] | { [name: string]: Json };
+
+  /** An authenticated party. */
+  export interface Caller {
+    readonly principalId: string;
+    readonly principalType: string;
+    readonly authenticator: string;
+    readonly attributes: Readonly<Record<string, Json | undefined>>;
+  }
+
+  export type MessagePart =
+    | { type: "text"; text: string }
+    | { type: "file"; mediaType: string; filename: string; data: string }
+    | { type: "tool-call"; toolCallId: string; toolName: string; input: unknown }
+    | {
+        type: "tool-result";
+        toolCallId: string;
+        toolName: string;
+        output: { type: "text" | "error-text"; value: string };
+      };
+
+  export type Message =
+    | { readonly role: "user"; readonly content: string | readonly MessagePart[] }
+    | { readonly role: "assistant"; readonly content: string | readonly MessagePart[] }
+    | { readonly role: "tool"; readonly content: readonly MessagePart[] };
+
+  /** What a memo's function is given. */
+  export interface Occurrence {
+    /** The same on every run for this session, definition and key, and in a tool for this call. */
+    readonly idempotencyKey: string;
+    /** Aborted when the turn is cancelled or ends. */
+    readonly abortSignal: AbortSignal;
+  }
+
+  /** Saves the JSON result of `compute` under a JSON `key`, for this session and definition. */
+  export type Memo = <T>(key: unknown, compute: (call: Occurrence) => T | Promise<T>) => Promise<T>;
+
+  export interface SessionFrame {
+    readonly session: {
+      readonly id: string;
+      /** The tenant that the session belongs to, if any. */
+      readonly tenant?: string;
+      /** `current` is this turn's caller, and `initiator` the first turn's. */
+      readonly auth: { readonly current: Caller | null; readonly initiator: Caller | null };
+      /** The session that this one replaced. */
+      readonly predecessor?: { readonly sessionId: string };
+    };
+    readonly channel: { readonly kind?: string; readonly metadata: Readonly<Record<string, Json>> };
+    readonly turn: {
+      readonly id: string;
+      readonly status: "running";
+      readonly input: readonly { readonly kind: "text"; readonly text: string }[];
+    };
+    readonly now: Date;
+    readonly model: { readonly id: string };
+    readonly memo: Memo;
+  }
+
+  export interface DynamicContext extends SessionFrame {
+    /** The history, with this turn's input. */
+    messages(): Promise<readonly Message[]>;
+  }
+
+  export interface HandlerContext extends SessionFrame {
+    /** The history, without this turn's input. */
+    readonly messages: readonly Message[];
+  }
+
+  type Result<T> = T | null | undefined | Promise<T | null | undefined>;
+
+  export interface Handlers<T> {
+    /** Runs in a session's first turn. */
+    "session.started"?(
+      event: { type: "session.started"; data: { predecessor?: { sessionId: string } } },
+      ctx: HandlerContext,
+    ): Result<T>;
+    /** Runs once a turn. */
+    "turn.started"?(
+      event: { type: "turn.started"; data: { turnId: string } },
+      ctx: HandlerContext,
+    ): Result<T>;
+  }
+
+  export interface DynamicSentinel {
+    readonly kind: "eve:dynamic";
+  }
+
+  export interface DefineDynamic<T, FromHandler = T> {
+    /** Runs `evaluate` before each model call. */
+    (evaluate: (ctx: DynamicContext) => Result<T>): DynamicSentinel;
+    /** Runs handlers at the start of a session or of a turn. */
+    (definition: { events: Handlers<FromHandler> }): DynamicSentinel;
+  }
+
+  export interface AgentDefinition {
+    /** The model's id, such as `anthropic/claude-sonnet-5`. */
+    readonly model?: string | { readonly modelId: string };
+    readonly modelContextWindowTokens?: number;
+    /** How hard the model should think, such as `low` or `high`. */
+    readonly reasoning?: string;
+    readonly modelOptions?: {
+      /** Options for each provider, by its name. */
+      readonly providerOptions?: Readonly<Record<string, Readonly<Record<string, Json>>>>;
+      readonly promptCache?: { readonly anthropic?: { readonly ttl?: "5m" | "1h" } };
+    };
+    readonly compaction?: {
+      /** The share of the window, such as 0.75, past which room is made. */
+      readonly thresholdPercent?: number;
+      /** Another name for `thresholdPercent`. */
+      readonly threshold?: number;
+      /** The model that writes summaries. */
+      readonly model?: string | { readonly modelId: string };
+    };
+  }
+
+  export function defineAgent(definition: AgentDefinition): AgentDefinition;
+}
+
+declare module "eve/instructions" {
+  import type { DefineDynamic } from "eve";
+
+  export interface InstructionsDefinition {
+    readonly content: string;
+    /** `system` text stays outside history. `user` text becomes a durable message. */
+    readonly role?: "system" | "user";
+  }
+
+  export function defineInstructions(definition: InstructionsDefinition): InstructionsDefinition;
+  export const defineDynamic: DefineDynamic<
+    InstructionsDefinition,
+    InstructionsDefinition | { readonly markdown: string }
+  >;
+}
+
+declare module "eve/skills" {
+  import type { DefineDynamic } from "eve";
+
+  export interface SkillDefinition {
+    /** When the model should load the skill. */
+    readonly description: string;
+    readonly content: string;
+    /** Supporting files, by their path inside the skill. */
+    readonly files?: Readonly<Record<string, string | Uint8Array>>;
+    readonly license?: string;
+    readonly metadata?: Readonly<Record<string, string>>;
+  }
+
+  export function defineSkill(definition: SkillDefinition): SkillDefinition;
+  export const defineDynamic: DefineDynamic<SkillDefinition | Record<string, SkillDefinition>>;
+}
+
+declare module "eve/tools" {
+  import type { Caller, Message, SessionFrame } from "eve";
+  import type { Approval } from "eve/tools/approval";
+
+  export interface ToolContext extends SessionFrame {
+    readonly callId: string;
+    readonly toolName: string;
+    /** Aborted when the call is late, and when its turn is cancelled or ends. */
+    readonly abortSignal: AbortSignal;
+    readonly messages: readonly Message[];
+    /** Who approved this call, if someone was asked. */
+    readonly approval?: { readonly responder: Caller };
+    /** The tools that someone has approved in this session. */
+    readonly approvedTools: ReadonlySet<string>;
+  }
+
+  /** A schema such as zod's. */
+  export interface StandardSchema<Input> {
+    readonly "~standard": { readonly types?: { readonly output: Input } };
+  }
+
+  export interface ToolModelOutput {
+    readonly type: "text" | "json" | "content";
+    readonly value: unknown;
+  }
+
+  export interface ToolDefinition<Input, Output> {
+    readonly description: string;
+    /** A Standard Schema, or plain JSON Schema. */
+    readonly inputSchema: StandardSchema<Input> | Readonly<Record<string, unknown>>;
+    readonly approval?: Approval<Input>;
+    /** A string result is sent as it is, and anything else as JSON. */
+    execute(input: Input, ctx: ToolContext): Output | Promise<Output> | AsyncIterable<Output>;
+    toModelOutput?(output: Output): ToolModelOutput | Promise<ToolModelOutput>;
+  }
+
+  export function defineTool<Input = Record<string, unknown>, Output = unknown>(
+    definition: ToolDefinition<Input, Output>,
+  ): ToolDefinition<Input, Output>;
+  export const toolOutput: Record<ToolModelOutput["type"], (value: unknown) => ToolModelOutput>;
+  /** The parts that `toolOutput.content` takes a list of. */
+  export const toolOutputPart: {
+    text(text: string): { readonly type: "text"; readonly text: string };
+    /** An image or a PDF. */
+    file(base64: string, about: { mediaType: string; filename?: string }): { readonly type: "file" };
+  };
+}
+
+declare module "eve/tools/approval" {
+  import type { Caller } from "eve";
+  import type { ToolContext } from "eve/tools";
+
+  type Decision = "not-applicable" | "approved" | "denied" | "user-approval";
+  /** `true` means asking. `false` and `undefined` let the call run. */
+  export type ApprovalStatus = undefined | boolean | Decision | { type: Decision; reason?: string };
+  export type ApprovalPolicy<Input = unknown> = (
+    ctx: ToolContext & { readonly toolInput: Input },
+  ) => ApprovalStatus | Promise<ApprovalStatus>;
+  export type Permission = { status: "allowed" } | { status: "rejected"; reason: string };
+  /** Decides whether an approval or a denial counts. */
+  export type ResponsePolicy<Input = unknown> = (ctx: {
+    readonly request: {
+      readonly interactionId: string;
+      readonly callId: string;
+      readonly toolName: string;
+      readonly toolInput: Input;
+      /** The caller whose turn made the call. */
+      readonly principal: Caller | null;
+    };
+    readonly response: { readonly decision: "approve" | "deny"; readonly principal: Caller };
+    readonly session: {
+      readonly id: string;
+      readonly tenant?: string;
+      readonly initiator: Caller | null;
+      readonly turn: { readonly id: string };
+    };
+  }) => Permission | Promise<Permission>;
+  export type Approval<Input> =
+    | ApprovalPolicy<Input>
+    | { readonly request: ApprovalPolicy<Input>; readonly response?: ResponsePolicy<Input> };
+
+  /** Someone must approve each call. */
+  export function always(): ApprovalPolicy;
+  /** Someone must approve the first call in a session. */
+  export function once(): ApprovalPolicy;
+  /** Calls run at once. */
+  export function never(): ApprovalPolicy;
+}
+
+declare module "eve/server" {
+  export interface SessionEvent {
+    readonly type: "session.started" | "delivery.consumed" | "content.completed" | "context.settled";
+    readonly data: Readonly<Record<string, unknown>>;
+  }
+
+  export const sessions: {
+    /** Reads the current session or one of its predecessors. */
+    attach(sessionId: string): {
+      /** A negative `startIndex` counts from the end. */
+      stream(options?: {
+        startIndex?: number;
+        follow?: false;
+        signal?: AbortSignal;
+      }): AsyncIterable<SessionEvent>;
+    };
+  };
+}
+
+declare module "eve/client" {
+  import type { SessionEvent } from "eve/server";
+
+  /** The latest inputs and replies since the last clear, oldest first. */
+  export function transcriptOf(
+    events: Iterable<SessionEvent>,
+    options?: { maxMessages?: number },
+  ): { messages: { role: "user" | "assistant"; text: string }[] };
+}
+
+declare module "*?raw" {
+  const text: string;
+  export default text;
+}

@@ -1,0 +1,113 @@
+// The `ctx` that authors' code is given. Each part is fetched from Rust when it is first read.
+
+import { refusal } from "./host.js";
+import { memo, signalOf } from "./memo.js";
+
+/** @typedef {Record<PropertyKey, ((job: Job) => unknown) | undefined>} Parts */
+
+/** @type {(parts: Parts) => Parts} */
+const bare = (parts) => Object.setPrototypeOf(parts, null);
+
+const HANDLER = bare({
+  session: (job) => job.fact("session"),
+  channel: (job) => ({ kind: undefined, metadata: {}, ...job.fact("channel") }),
+  turn: (job) => ({
+    id: job.fact("turnId"),
+    status: "running",
+    input: [{ kind: "text", text: job.fact("input") }],
+  }),
+  now: (job) => new Date(job.fact("now")),
+  model: (job) => ({ id: job.fact("model") }),
+  messages: (job) => job.fact("messages"),
+  memo: (job) => memo.bind(undefined, job),
+});
+
+const FUNCTION = bare({
+  ...HANDLER,
+  messages(job) {
+    /** @type {Fields[] | undefined} */
+    let messages;
+    return async () => (messages ??= job.fact("messages"));
+  },
+});
+
+/** @param {string} name */
+export const unavailable = (name) => () => () => {
+  throw refusal(`\`ctx.${name}\``);
+};
+
+const TOKEN = unavailable("approval.responder.getToken")();
+
+const TOOL = bare({
+  ...HANDLER,
+  session: (job) => ({ ...job.fact("session"), turn: { id: job.fact("turnId") } }),
+  abortSignal: signalOf,
+  approval(job) {
+    const responder = job.fact("approver");
+    if (responder === null) return undefined;
+    return { responder: Object.defineProperty(responder, "getToken", { value: TOKEN }) };
+  },
+  approvedTools: (job) => new Set(job.fact("approvedTools")),
+  getSkill: unavailable("getSkill"),
+  getSandbox: unavailable("getSandbox"),
+  getToken: unavailable("getToken"),
+  requireAuth: unavailable("requireAuth"),
+});
+
+/** A proxy's traps. Getters would do the same, but making them costs more than most resolvers do. */
+class OnDemand {
+  /**
+   * @param {Job} job
+   * @param {Parts} parts
+   */
+  constructor(job, parts) {
+    this.job = job;
+    this.parts = parts;
+  }
+
+  /** @type {(made: Record<PropertyKey, unknown>, key: PropertyKey) => unknown} */
+  get(made, key) {
+    const make = this.parts[key];
+    return make === undefined || key in made ? made[key] : (made[key] = make(this.job));
+  }
+
+  /** @type {(made: Fields, key: PropertyKey) => boolean} */
+  has(made, key) {
+    return key in this.parts || key in made;
+  }
+
+  /** @param {Fields} made */
+  ownKeys(made) {
+    return [...new Set([...Object.keys(this.parts), ...Reflect.ownKeys(made)])];
+  }
+
+  /** @type {(made: Fields, key: PropertyKey) => PropertyDescriptor | undefined} */
+  getOwnPropertyDescriptor(made, key) {
+    this.get(made, key);
+    return Reflect.getOwnPropertyDescriptor(made, key);
+  }
+
+  /** @param {Fields} made */
+  preventExtensions(made) {
+    for (const key in this.parts) this.get(made, key);
+    return Reflect.preventExtensions(made);
+  }
+}
+
+/** @type {(job: Job, parts: Parts, given: Fields) => Fields} */
+const contextOf = (job, parts, given) => new Proxy(given, new OnDemand(job, parts));
+
+/** @type {(job: Job) => Fields} */
+export const functionContext = (job) => contextOf(job, FUNCTION, {});
+
+/** @type {(job: Job, call: Fields) => Fields} */
+export const toolContext = (job, call) => contextOf(job, TOOL, call);
+
+/** @type {(type: string, job: Job) => [event: object, context: Fields]} */
+export function handlerArguments(type, job) {
+  const data =
+    type === "turn.started"
+      ? { turnId: job.fact("turnId") }
+      : { predecessor: job.fact("session").predecessor };
+  return [{ type, data }, contextOf(job, HANDLER, {})];
+}

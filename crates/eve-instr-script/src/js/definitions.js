@@ -1,0 +1,148 @@
+// Checks what authors export and return.
+
+export const DYNAMIC = "eve:dynamic";
+
+/** A value of the wrong shape, with how to put it right. */
+export class Mistake extends Error {
+  /**
+   * @param {string} message
+   * @param {string} [fix]
+   */
+  constructor(message, fix) {
+    super(message);
+    this.fix = fix;
+  }
+}
+
+/** Something that eve takes and eve-instr does not. */
+export class Unsupported extends Mistake {}
+
+/**
+ * How many letters must be added, removed or changed to turn one name into the other.
+ * @param {string} from
+ * @param {string} to
+ */
+function distance(from, to) {
+  let row = Array.from({ length: to.length + 1 }, (_, index) => index);
+  for (const letter of from) {
+    const next = [row[0] + 1];
+    for (let at = 0; at < to.length; at++) {
+      next.push(Math.min(next[at] + 1, row[at + 1] + 1, row[at] + Number(letter !== to[at])));
+    }
+    row = next;
+  }
+  return row[to.length];
+}
+
+/**
+ * The one of `names` that `name` may be a slip for.
+ * @param {string} name
+ * @param {string[]} names
+ */
+function nearest(name, names) {
+  const gaps = names.map((known) => distance(name.toLowerCase(), known.toLowerCase()));
+  const least = Math.min(...gaps);
+  return least <= Math.max(2, name.length / 2) ? names[gaps.indexOf(least)] : undefined;
+}
+
+/**
+ * Those of `names` that are turned on in `fields`.
+ * @param {Fields} fields
+ * @param {string[]} names
+ */
+export const givenOf = (fields, names) => names.filter((name) => (fields[name] ?? false) !== false);
+
+/**
+ * Names a value's type, and never its content.
+ * @param {unknown} value
+ */
+export function kindOf(value) {
+  if (value === null || value === undefined) return String(value);
+  if (Array.isArray(value)) return "an array";
+  if (typeof value !== "object") return `a ${typeof value}`;
+  const name = Object.getPrototypeOf(value)?.constructor?.name ?? "Object";
+  return name === "Object" ? "an object" : `an instance of ${name}`;
+}
+
+/**
+ * @param {unknown} value
+ * @returns {value is Fields}
+ */
+export function isFields(value) {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/**
+ * @param {unknown} value
+ * @param {string} what
+ * @param {string} form
+ * @param {string[]} [allowed]
+ */
+export function fieldsOf(value, what, form, allowed) {
+  if (!isFields(value)) throw new Mistake(`gives ${kindOf(value)}, not ${what}`, `use \`${form}\``);
+  for (const name of allowed === undefined ? [] : Object.keys(value)) {
+    if (name === "markdown" && allowed?.includes("content")) {
+      const fix = `rename it to \`content\`, as in \`${form}\``;
+      throw new Mistake(`gives ${what} with the retired field \`markdown\``, fix);
+    }
+    if (!allowed?.includes(name)) {
+      const meant = nearest(name, allowed ?? []);
+      const fix = meant
+        ? `rename it to \`${meant}\`, if that is what you meant`
+        : `remove it, as the fields are ${allowed?.join(", ")}`;
+      throw new Mistake(`gives ${what} with the unknown field \`${name}\``, fix);
+    }
+  }
+  return value;
+}
+
+/**
+ * @param {Fields} fields
+ * @param {string} name
+ */
+export function textOf(fields, name) {
+  const value = fields[name];
+  if (typeof value === "string") return value;
+  const fix = value instanceof Promise ? "`await` it" : "make it a string";
+  throw new Mistake(`gives \`${name}\` as ${kindOf(value)}`, fix);
+}
+
+/**
+ * @param {unknown} value
+ * @returns {value is Fields}
+ */
+export const isDynamic = (value) => isFields(value) && value.kind === DYNAMIC;
+
+const INSTRUCTION_FIELDS = ["content", "role"];
+
+/**
+ * The usual result, which is worth knowing quickly. All others are looked at field by field.
+ * @param {any} value
+ * @returns {value is { content: string, role?: string }}
+ */
+function isPlainInstruction(value) {
+  if (typeof value?.content !== "string" || value.constructor !== Object) return false;
+  const { length } = Object.keys(value);
+  const { role } = value;
+  return role === undefined ? length === 1 : length === 2 && (role === "user" || role === "system");
+}
+
+/**
+ * @param {unknown} value
+ * @param {boolean} fromHandler Whether `{ markdown }` is allowed.
+ * @returns {[role: string, content: string]}
+ */
+export function instructionOf(value, fromHandler) {
+  if (isPlainInstruction(value)) return [value.role ?? "system", value.content];
+  if (fromHandler && isFields(value) && Object.keys(value).join() === "markdown") {
+    return ["system", textOf(value, "markdown")];
+  }
+  const form = 'defineInstructions({ content: "…" })';
+  const fields = fieldsOf(value, "an instruction", form, INSTRUCTION_FIELDS);
+  const { role = "system" } = fields;
+  if (role !== "system" && role !== "user") {
+    const shown = typeof role === "string" ? JSON.stringify(role) : kindOf(role);
+    throw new Mistake(`gives \`role\` as ${shown}`, 'use "system" or "user"');
+  }
+  return [role, textOf(fields, "content")];
+}

@@ -1,0 +1,125 @@
+// The one way in from Rust: loads a definition, runs an operation on it, and reports the result.
+
+import { functionContext, handlerArguments } from "./context.js";
+import { Mistake, Unsupported, instructionOf } from "./definitions.js";
+import { NOT_SUPPORTED } from "./host.js";
+import "./modules.js";
+
+const { native } = import.meta;
+
+/** @type {Map<string, Promise<unknown>>} */
+const loading = new Map();
+/**
+ * Those that have loaded, so that using one again takes no `await`.
+ * @type {Map<string, unknown>}
+ */
+const definitions = new Map();
+
+/** @param {string} module */
+async function load(module) {
+  const exported = (await import(`entry:${module}`)).default;
+  if (exported === undefined) {
+    throw new Mistake("has no default export", "put `export default` before its definition");
+  }
+  const definition = await (typeof exported === "function" ? exported() : exported);
+  definitions.set(module, definition);
+  return definition;
+}
+
+/** @type {Operations} */
+const operations = {
+  async ResolveInstruction(definition, job, { scope }) {
+    const dynamic = /** @type {{ evaluate: Function, events: Record<string, Function> }} */ (
+      definition
+    );
+    const isHandler = scope !== "function";
+    const event = `${scope}.started`;
+    const result = await (isHandler
+      ? dynamic.events[event](...handlerArguments(event, job))
+      : dynamic.evaluate(functionContext(job)));
+    return result === null || result === undefined ? null : instructionOf(result, isHandler);
+  },
+};
+
+/**
+ * Where the other operations are. They are compiled only by instances that need them.
+ * @type {Record<Exclude<keyof Requests, "ResolveInstruction">, string>}
+ */
+const HOMES = {
+  DescribeInstruction: "./describe.js",
+  DescribeSkill: "./describe.js",
+  DescribeTool: "./describe.js",
+  DescribeSettings: "./settings.js",
+  ResolveSkills: "./skills.js",
+  ReviewCall: "./tools.js",
+  ReviewDecision: "./tools.js",
+  Execute: "./tools.js",
+};
+
+/**
+ * Half of a surrogate pair, as `slice` can leave, is not text to Rust.
+ * @param {unknown} value
+ */
+function encode(value) {
+  const json = JSON.stringify(value);
+  if (!json.includes("\\ud")) return json;
+  return JSON.stringify(value, (_, part) => (typeof part === "string" ? part.toWellFormed() : part));
+}
+
+/** A `cause` may lead back to its own error. */
+const MOST_CAUSES = 8;
+
+/**
+ * @param {unknown} thrown
+ * @param {number} [depth]
+ * @returns {{ message: string, fix?: string, stack?: string, causes?: string[], is_unsupported?: boolean }}
+ */
+function failureOf(thrown, depth = 0) {
+  if (thrown instanceof Mistake) {
+    const { message, fix } = thrown;
+    return { message, fix, is_unsupported: thrown instanceof Unsupported };
+  }
+  if (thrown instanceof Error) {
+    const hasCause = thrown.cause !== undefined && depth < MOST_CAUSES;
+    const cause = hasCause ? failureOf(thrown.cause, depth + 1) : undefined;
+    return {
+      message: thrown.name === "Error" ? String(thrown.message) : String(thrown),
+      stack: String(thrown.stack),
+      causes: cause && [cause.message, ...(cause.causes ?? [])],
+      is_unsupported: Reflect.get(thrown, "code") === NOT_SUPPORTED || cause?.is_unsupported,
+    };
+  }
+  try {
+    return { message: typeof thrown === "string" ? thrown : String(JSON.stringify(thrown)) };
+  } catch {
+    return { message: "threw something that is not an error" };
+  }
+}
+
+/**
+ * @param {number} id
+ * @param {string} module
+ * @param {string} json One of the `Requests`, with its `kind`.
+ * @param {Job["fact"]} fact
+ */
+export async function run(id, module, json, fact) {
+  let loaded = false;
+  try {
+    if (!loading.has(module)) loading.set(module, load(module));
+    const definition = definitions.get(module) ?? (await loading.get(module));
+    loaded = true;
+    const request = JSON.parse(json);
+    const kind = /** @type {keyof typeof HOMES} */ (request.kind);
+    if (!operations[kind]) Object.assign(operations, (await import(HOMES[kind])).operations);
+    const operation = /** @type {Function} */ (operations[kind]);
+    native.succeed(id, encode(await operation(definition, { id, module, fact }, request)));
+  } catch (thrown) {
+    // An engine remembers that a module failed, so a session needs a new one to try again.
+    const spoils_instance = !loaded && fact !== undefined;
+    try {
+      native.fail(id, encode({ ...failureOf(thrown), spoils_instance }));
+    } catch {
+      native.fail(id, '{"message":"null"}');
+    }
+  }
+}

@@ -1,0 +1,28 @@
+// Questions to Rust. engine/host.rs declares them.
+
+const { native } = import.meta;
+
+/** The code of an error that stands for something that eve-instr lacks. */
+export const NOT_SUPPORTED = "ERR_NOT_SUPPORTED";
+
+/** @type {(query: Query) => any} */
+export const ask = (query) => JSON.parse(native.ask(JSON.stringify(query)));
+
+/** @type {(question: Wait) => Promise<string>} */
+export const wait = (question) => native.wait(JSON.stringify(question));
+
+/**
+ * The error for something that is not there. Rust is told as well, since the error may be caught.
+ * @param {string} what
+ */
+export function refusal(what) {
+  const error = new Error(`${what} is not available in eve-instr`.toWellFormed());
+  ask({ kind: "Refused", message: error.message, stack: String(error.stack).toWellFormed() });
+  return Object.assign(error, { code: NOT_SUPPORTED });
+}
+
+// The modules of traced.rs call this as they start and as they finish.
+Object.defineProperty(globalThis, "__reportLoading", {
+  /** @type {(module: string, finished: boolean) => void} */
+  value: (module, finished) => ask({ kind: "Loading", module, finished }),
+});

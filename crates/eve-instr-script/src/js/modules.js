@@ -1,0 +1,144 @@
+// Everything that can be imported and is not an ES module: CommonJS, JSON, text, eve's own
+// modules, and stand-ins.
+
+import { provided } from "./eve.js";
+import { ask, refusal, wait } from "./host.js";
+
+const { native } = import.meta;
+
+/** @typedef {{ format: string, exports: unknown }} Loaded */
+
+/** @type {Map<string, Loaded>} */
+const loaded = new Map();
+
+/**
+ * Stands for something that is not there, and fails when it is used.
+ * @param {string} what
+ */
+function absent(what) {
+  const refuse = () => {
+    throw refusal(what);
+  };
+  /** @type {(target: Function, name: string | symbol) => unknown} */
+  const get = (_, name) => (name === "then" || name === "__esModule" ? undefined : refuse());
+  // A class needs a real function behind the proxy to be constructed.
+  return new Proxy(function () {}, { apply: refuse, construct: refuse, get });
+}
+
+/**
+ * @param {string} name
+ * @param {Fields} exports
+ */
+function withTheRestAbsent(name, exports) {
+  return new Proxy(exports, {
+    get: (_, key) =>
+      typeof key === "symbol" || key in exports || key === "then" || key === "__esModule"
+        ? Reflect.get(exports, key)
+        : absent(`\`${key}\` of ${name}`),
+  });
+}
+
+/** @param {string} module */
+function standIn(module) {
+  /** @type {Fields} */
+  const exports = {};
+  for (const name of ask({ kind: "StandInNames", module })) {
+    const path = String(name).split(".");
+    const last = String(path.pop());
+    const owner = path.reduce((at, key) => /** @type {Fields} */ (at[key] ??= {}), exports);
+    owner[last] = async (/** @type {unknown[]} */ ...values) => {
+      // Made now, while the stack still shows the author's call.
+      const failure = new Error();
+      try {
+        const answer = wait({ kind: "StandIn", module, name, values: JSON.stringify(values) });
+        return JSON.parse(await answer);
+      } catch (cause) {
+        failure.message = `\`${name}\` of ${module}: ${/** @type {Error} */ (cause).message}`;
+        throw failure;
+      }
+    };
+  }
+  return withTheRestAbsent(`the stand-in for ${module}`, exports);
+}
+
+/** @param {string} id */
+function open(id) {
+  const known = loaded.get(id);
+  if (known !== undefined) return known;
+  const { format, value, filename, dirname } = native.open(id);
+  const isScript = format === "common_js";
+  const require = requireFrom(id);
+  const module = { format, exports: isScript ? {} : value, id: filename, filename, require };
+  loaded.set(id, module);
+  if (!isScript) return module;
+  try {
+    const script = /** @type {Function} */ (value);
+    script.call(module.exports, module.exports, require, module, filename, dirname);
+  } catch (error) {
+    loaded.delete(id);
+    throw error;
+  }
+  return module;
+}
+
+/** @param {string | URL} location */
+const createRequire = (location) => requireFrom(native.moduleAt(String(location)));
+
+/** @param {string} name */
+function exportsOfProvided(name) {
+  if (name === "node:module") return { createRequire };
+  if (name === "undici") return { fetch, FormData, Headers, Request, Response };
+  return provided[name] ?? {};
+}
+
+/**
+ * @param {Target} target
+ * @returns {Loaded}
+ */
+function load({ module, node, provided: name, stand_in, broken }) {
+  if (module !== undefined) return open(module);
+  if (node !== undefined) return { format: "node", exports: native.nodeModule(node) };
+  if (stand_in !== undefined) return { format: "provided", exports: standIn(stand_in) };
+  if (name === undefined) throw Object.assign(new Error(broken), { code: "MODULE_NOT_FOUND" });
+  return { format: "provided", exports: withTheRestAbsent(name, exportsOfProvided(name)) };
+}
+
+/**
+ * Loads at once what `importer` would get from `import`, or else from `require`.
+ * @param {string} importer
+ * @param {string} specifier
+ * @param {boolean} asImport
+ */
+export function loadFrom(importer, specifier, asImport) {
+  return load(JSON.parse(native.resolve(importer, specifier, asImport))).exports;
+}
+
+/** @param {string} importer */
+function requireFrom(importer) {
+  return (/** @type {string} */ specifier) => loadFrom(importer, specifier, false);
+}
+
+/**
+ * Loads `target` for an ES module, and gives a function from a name to that export.
+ * @param {Target} target
+ * @param {boolean} honoursMark
+ */
+export function exportsOf(target, honoursMark) {
+  const { format, exports } = load(target);
+  const fields = /** @type {Fields} */ (Object(exports));
+  const hasOwnDefault =
+    format === "provided" || (format === "common_js" && honoursMark && fields.__esModule);
+  return (/** @type {string} */ name) =>
+    name !== "default" || (hasOwnDefault && "default" in fields) ? fields[name] : exports;
+}
+
+native.requireFrom = requireFrom;
+native.namesOf = (target) => {
+  try {
+    const { format, exports } = load(JSON.parse(target));
+    return ["default", ...(format === "text" ? [] : Object.keys(Object(exports)))];
+  } catch {
+    // It fails again when it is evaluated, where the importer can catch that.
+    return ["default"];
+  }
+};

@@ -1,0 +1,93 @@
+// What an engine gives the modules in this folder. ../engine/ declares the same messages in Rust.
+
+/** An object of the author's, of which nothing is known yet. */
+type Fields = Record<string, unknown>;
+
+/** Where a specifier leads. Exactly one field is set. */
+interface Target {
+  module?: string;
+  node?: string;
+  provided?: string;
+  stand_in?: string;
+  broken?: string;
+}
+
+interface Facts {
+  session: { id: string; tenant?: string; auth: Fields; predecessor?: { sessionId: string } };
+  channel: { kind?: string; metadata?: Fields };
+  turnId: string;
+  input: string;
+  now: number;
+  model: string;
+  messages: Fields[];
+  approver: Fields | null;
+  approvedTools: string[];
+}
+
+/** A model's call of a tool. */
+interface Call {
+  callId: string;
+  toolName: string;
+  input: unknown;
+}
+
+/** The fields of each request. */
+interface Requests {
+  DescribeInstruction: {};
+  DescribeSkill: { name: string };
+  DescribeSettings: {};
+  DescribeTool: {};
+  ResolveInstruction: { scope: "session" | "turn" | "function" };
+  ResolveSkills: { name: string };
+  ReviewCall: { call: Call };
+  ReviewDecision: { call: Call; approved: boolean; by: Fields };
+  Execute: { call: Call };
+}
+
+/** One request from Rust. A build's jobs have no facts. */
+interface Job {
+  id: number;
+  module: string;
+  fact<Name extends keyof Facts>(name: Name): Facts[Name];
+  signal?: AbortSignal;
+}
+
+/** Each takes a module's definition, and gives what goes back to Rust as JSON. */
+type Operations = {
+  [Kind in keyof Requests]?: (definition: unknown, job: Job, request: Requests[Kind]) => unknown;
+};
+
+type Query =
+  | { kind: "ClaimMemo"; job: number; key: string }
+  | { kind: "SaveMemo"; job: number; number: number; result: string }
+  | { kind: "NestMemo" }
+  | { kind: "StandInNames"; module: string }
+  | { kind: "Refused"; message: string; stack: string }
+  | { kind: "Loading"; module: string; finished: boolean };
+
+type Wait =
+  | { kind: "Cancelled"; job: number }
+  | { kind: "Events"; session: string }
+  | { kind: "StandIn"; module: string; name: string; values: string };
+
+interface Native {
+  succeed(job: number, json: string): void;
+  fail(job: number, json: string): void;
+  /** Takes a `Query` as JSON, and answers in JSON. */
+  ask(json: string): string;
+  /** Takes a `Wait` as JSON, and answers in JSON. */
+  wait(json: string): Promise<string>;
+  // The rest is for modules.js, which an engine with a module loader of its own does not need.
+  resolve(importer: string, specifier: string, asImport: boolean): string;
+  open(id: string): { format: string; value: unknown; filename: string; dirname: string };
+  moduleAt(pathOrUrl: string): string;
+  nodeModule(name: string): unknown;
+  /** Set by modules.js, for Rust to call. */
+  requireFrom(importer: string): (specifier: string) => unknown;
+  /** Set by modules.js, for Rust to call. */
+  namesOf(target: string): string[];
+}
+
+interface ImportMeta {
+  native: Native;
+}

@@ -1,0 +1,110 @@
+// Skills that are modules.
+
+import { functionContext, handlerArguments } from "./context.js";
+import { Mistake, fieldsOf, isFields, kindOf, textOf } from "./definitions.js";
+import { keep, memo } from "./memo.js";
+
+const FORM = 'defineSkill({ description: "…", content: "…" })';
+const FIELDS = ["description", "content", "files", "license", "metadata", "deferred"];
+
+/**
+ * A supporting file's text, or null if it is not text.
+ * @param {[string, unknown]} file
+ */
+function fileOf([path, content]) {
+  const isInside = path.split("/").every((part) => !["", ".", ".."].includes(part));
+  if (!isInside || /\\|^[a-z]:|^skill\.md$/i.test(path)) {
+    const fix = "use a path inside the skill, such as `references/notes.md`";
+    throw new Mistake(`gives a skill a file at ${JSON.stringify(path)}`, fix);
+  }
+  if (typeof content === "string") return [path, content];
+  if (!(content instanceof Uint8Array)) {
+    const fix = "make it a string or a Uint8Array";
+    throw new Mistake(`gives the file \`${path}\` as ${kindOf(content)}`, fix);
+  }
+  try {
+    return [path, new TextDecoder("utf-8", { fatal: true }).decode(content)];
+  } catch {
+    return [path, null];
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {unknown} value
+ * @param {boolean} [fromHandler] Whether `markdown` may stand for `content`.
+ */
+export function skillOf(name, value, fromHandler) {
+  if (fromHandler && isFields(value) && "markdown" in value && !("content" in value)) {
+    const { markdown, ...rest } = value;
+    value = { ...rest, content: markdown };
+  }
+  const fields = fieldsOf(value, "a skill", FORM, FIELDS);
+  const files = fieldsOf(fields.files ?? {}, "a skill's files", '{ "notes.md": "…" }');
+  return {
+    name,
+    description: textOf(fields, "description"),
+    content: textOf(fields, "content"),
+    files: Object.fromEntries(Object.entries(files).map(fileOf)),
+  };
+}
+
+/**
+ * @param {string} name What a single skill is called.
+ * @param {unknown} result
+ * @param {boolean} fromHandler
+ */
+function skillsOf(name, result, fromHandler) {
+  if (result === null || result === undefined) return [];
+  const fields = fieldsOf(result, "a skill, a map of skills or null", FORM);
+  if (Object.values(fields).some((value) => typeof value === "string")) {
+    return [skillOf(name, fields, fromHandler)];
+  }
+  return Object.entries(fields).map(([key, value]) => skillOf(key, value, fromHandler));
+}
+
+/**
+ * Skills are asked for before each call, so a memo makes a handler run once a session or a turn.
+ * @param {string} type
+ * @param {Function} handle
+ * @param {Job} job
+ * @param {string} name What a single skill is called.
+ */
+async function handleOnce(type, handle, job, name) {
+  let hasRun = false;
+  const occasion = ["handler", type, type === "turn.started" ? job.fact("turnId") : null];
+  const saved = await memo({ ...job }, occasion, async () => {
+    hasRun = true;
+    /** @type {unknown[]} */
+    const keys = [];
+    const [event, context] = handlerArguments(type, job);
+    context.memo = async (/** @type {unknown} */ key, /** @type {Function} */ compute) => {
+      const scoped = { [type]: key ?? null };
+      const result = await memo(job, scoped, compute);
+      keys.push(scoped);
+      return result;
+    };
+    return { skills: skillsOf(name, await handle(event, context), true), keys };
+  });
+  // A handler that was passed over must find its own memos in the next turn.
+  if (!hasRun) for (const key of saved.keys) keep(job, key);
+  return saved.skills;
+}
+
+/** @type {Operations} */
+export const operations = {
+  async ResolveSkills(definition, job, { name }) {
+    const { evaluate, events } =
+      /** @type {{ evaluate?: Function, events: Record<string, Function | undefined> }} */ (
+        definition
+      );
+    if (evaluate) return skillsOf(name, await evaluate(functionContext(job)), false);
+
+    // The later handler has the last word.
+    let skills;
+    for (const type of ["session.started", "turn.started"]) {
+      if (events[type] !== undefined) skills = await handleOnce(type, events[type], job, name);
+    }
+    return skills ?? [];
+  },
+};

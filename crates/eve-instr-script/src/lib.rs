@@ -1,0 +1,36 @@
+#![doc = include_str!("../README.md")]
+
+#[cfg(feature = "engine")]
+pub mod compiler;
+mod diagnostic;
+#[cfg(feature = "engine")]
+pub mod engine;
+pub mod module;
+#[cfg(feature = "engine")]
+mod modules;
+mod paths;
+#[cfg(feature = "engine")]
+pub mod quickjs;
+#[cfg(feature = "engine")]
+mod traced;
+
+pub use diagnostic::Diagnostic;
+#[cfg(feature = "engine")]
+pub use eve_instr_node_apis::{Environment, EnvironmentError, Observer, READ_BYTES};
+#[cfg(feature = "engine")]
+pub use modules::{Modules, Via};
+pub use paths::relative_path;
+#[cfg(feature = "engine")]
+pub use traced::Traced;
+
+/// TypeScript declarations for the `eve` modules that agents can import.
+///
+/// Saved as a `.d.ts` file in a project, they give its editor completion with nothing installed.
+pub const EDITOR_TYPES: &str = include_str!("eve.d.ts");
+
+/// Together, these change with any change to the code that compiles and runs modules.
+pub const SOURCE_FINGERPRINTS: &[&str] = &[
+    env!("SOURCE_FINGERPRINT"),
+    #[cfg(feature = "engine")]
+    eve_instr_node_apis::SOURCE_FINGERPRINT,
+];

@@ -1,0 +1,92 @@
+//! Compiled modules, as a manifest stores them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+/// A module's `/`-separated path from the project root. Imported as text, it ends in `?raw`.
+pub type ModuleId = String;
+
+/// One file of code or data, ready for an engine.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Module {
+    /// How to read `code`.
+    pub format: ModuleFormat,
+    /// JavaScript source, JSON or text.
+    pub code: String,
+    /// What it imports, by specifier.
+    pub imports: BTreeMap<String, Import>,
+    /// What it requires, by specifier.
+    pub requires: BTreeMap<String, Target>,
+    /// The line of its default export in the author's source.
+    pub export_line: Option<u32>,
+    /// `[line, column, author's line]` wherever `code` moves on to another line of the source.
+    /// Lines count from 1 and columns from 0. Installed packages have none.
+    pub lines: Vec<[u32; 3]>,
+    /// Whether it has a top-level `await`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits: bool,
+}
+
+impl Module {
+    /// The modules that are evaluated before it is.
+    pub fn static_imports(&self) -> impl Iterator<Item = &ModuleId> {
+        self.imports.values().filter_map(|import| match &import.target {
+            Target::Module(id) if import.line.is_some() => Some(id),
+            _ => None,
+        })
+    }
+
+    /// Where its imports and requires lead.
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.imports.values().map(|import| &import.target).chain(self.requires.values())
+    }
+}
+
+/// The kinds of module.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModuleFormat {
+    /// An ES module.
+    Esm,
+    /// A script that fills in `module.exports`.
+    CommonJs,
+    /// A JSON value.
+    Json,
+    /// A string.
+    #[default]
+    Text,
+}
+
+/// All that one module imports under one specifier.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Import {
+    /// Where the specifier leads.
+    pub target: Target,
+    /// The exports that are asked for by name.
+    pub names: BTreeSet<String>,
+    /// Whether all exports are wanted, as by `import *` or `import()`.
+    pub whole: bool,
+    /// Whether `default` honours the `__esModule` mark of CommonJS, as in a bundler, unlike in Node.
+    pub honours_mark: bool,
+    /// The line of the statement in the author's source. `import()` has none.
+    pub line: Option<u32>,
+}
+
+/// Where a specifier leads.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    /// To a file.
+    Module(ModuleId),
+    /// To a module of Node's, with its `node:` prefix.
+    Node(String),
+    /// To a part of eve, or another module that the loader supplies. What it lacks fails when used.
+    Provided(String),
+    /// To a module for which the embedding program stands in.
+    StandIn(String),
+    /// Nowhere. Loading it fails with this message.
+    Broken(String),
+}

@@ -1,0 +1,79 @@
+//! Where modules come from, and how their ids and specifiers are read.
+
+use std::{
+    collections::BTreeMap,
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+};
+
+use crate::module::{Module, ModuleId, Target};
+
+/// Where an engine's modules come from: the project during a build, and the manifest after it.
+pub trait Modules: Send + Sync {
+    /// The module `id`, or why there is none.
+    fn module(&self, id: &str) -> Result<Arc<Module>, String>;
+
+    /// The module `id`, if that takes no reading.
+    fn compiled(&self, id: &str) -> Option<Arc<Module>>;
+
+    /// Resolves a specifier that `importer` has computed.
+    fn resolve(&self, importer: &str, specifier: &str, via: Via) -> Target;
+}
+
+impl Modules for BTreeMap<ModuleId, Arc<Module>> {
+    fn module(&self, id: &str) -> Result<Arc<Module>, String> {
+        self.compiled(id).ok_or_else(|| format!("{id} is not in the manifest"))
+    }
+
+    fn compiled(&self, id: &str) -> Option<Arc<Module>> {
+        self.get(id).cloned()
+    }
+
+    fn resolve(&self, _: &str, specifier: &str, _: Via) -> Target {
+        Target::Broken(format!(
+            "`{specifier}` is not in the manifest; import it by a literal string, so that a build \
+             can find it"
+        ))
+    }
+}
+
+/// Marks the id of a file that is imported as text.
+pub(crate) const RAW: &str = "?raw";
+
+/// How a module is asked for. A package may give different files to the two.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Via {
+    /// By `import`.
+    Import,
+    /// By `require`.
+    Require,
+}
+
+/// The target of a specifier that needs no file.
+pub(crate) fn builtin(specifier: &str) -> Option<Target> {
+    let name = format!("node:{}", specifier.trim_start_matches("node:"));
+    // `createRequire` belongs with module loading.
+    if name == "node:module" {
+        Some(Target::Provided(name))
+    } else if eve_instr_node_apis::module_source(specifier).is_some() {
+        Some(Target::Node(name))
+    } else {
+        let is_eve = specifier == "eve" || specifier.starts_with("eve/");
+        // The package undici is Node's own `fetch`. Its code needs sockets, so ours stands for it.
+        (is_eve || specifier == "undici" || specifier == name)
+            .then(|| Target::Provided(specifier.into()))
+    }
+}
+
+/// The file of the module `id` in the project at `root`.
+pub(crate) fn path_of(root: &Path, id: &str) -> PathBuf {
+    let mut path = root.to_owned();
+    for part in Path::new(id.strip_suffix(RAW).unwrap_or(id)).components() {
+        if part == Component::ParentDir {
+            path.pop();
+        } else {
+            path.push(part);
+        }
+    }
+    path
+}

@@ -1,0 +1,77 @@
+//! Carries the messages between `js/` and a [`Host`]. `js/native.d.ts` declares the other side.
+
+use std::{fmt::Display, sync::Arc};
+
+use rquickjs::{
+    Coerced, Ctx, Exception, Function, Object, Promise, Result, Value, function::IntoJsFunc,
+};
+use serde::{
+    Deserialize,
+    de::{IntoDeserializer, value},
+};
+
+use crate::engine::{Fact, Facts, Failure, Host};
+
+/// The hidden global that keeps the object alive, and lets Rust find it again.
+const NATIVE: &str = "__eveInstr";
+
+/// Makes the object that the modules in `js/` know as `import.meta.native`.
+pub(super) fn install<'js>(ctx: &Ctx<'js>, shared: &Arc<Host>) -> Result<Object<'js>> {
+    let native = Object::new(ctx.clone())?;
+    ctx.globals().prop(NATIVE, native.clone())?;
+
+    let host = shared.clone();
+    define(&native, "succeed", move |id: u32, result: String| host.finish(id, Ok(result)))?;
+    let host = shared.clone();
+    define(&native, "fail", move |id: u32, json: String| {
+        let failure = serde_json::from_str(&json);
+        host.finish(id, Err(failure.unwrap_or_else(|error| Failure::new(error.to_string()))));
+    })?;
+    let host = shared.clone();
+    define(&native, "ask", move |ctx: Ctx<'js>, json: String| {
+        let query = serde_json::from_str(&json).map_err(|error| throw(&ctx, error))?;
+        host.answer(query).map_err(|error| throw(&ctx, error))
+    })?;
+    let host = shared.clone();
+    define(&native, "wait", move |ctx: Ctx<'js>, json: String| {
+        let wait = serde_json::from_str(&json).map_err(|error| throw(&ctx, error))?;
+        let (answer, owner) = (host.clone().wait(wait), ctx.clone());
+        Promise::wrap_future(
+            &ctx,
+            async move { answer.await.map_err(|error| throw(&owner, error)) },
+        )
+    })?;
+    Ok(native)
+}
+
+/// A function from the name of a fact to its value.
+pub(super) fn fact_reader<'js>(ctx: &Ctx<'js>, facts: Facts) -> Result<Function<'js>> {
+    Function::new(ctx.clone(), move |ctx: Ctx<'js>, name: String| {
+        let fact = Fact::deserialize(name.into_deserializer());
+        let fact = fact.map_err(|error: value::Error| throw(&ctx, error))?;
+        ctx.json_parse(facts.encode(fact).map_err(|error| throw(&ctx, error))?)
+    })
+}
+
+/// An exception that no job caught.
+pub(super) fn uncaught(thrown: &Value<'_>) -> Failure {
+    let text = thrown.get::<Coerced<String>>().map(|text| text.0).unwrap_or_default();
+    let stack = thrown.as_exception().and_then(|exception| exception.stack());
+    Failure::thrown(text, stack.unwrap_or_default())
+}
+
+pub(super) fn native<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
+    ctx.globals().get(NATIVE)
+}
+
+pub(super) fn define<'js, Parameters>(
+    native: &Object<'js>,
+    name: &str,
+    function: impl IntoJsFunc<'js, Parameters> + 'js,
+) -> Result<()> {
+    native.set(name, Function::new(native.ctx().clone(), function)?)
+}
+
+pub(super) fn throw(ctx: &Ctx<'_>, error: impl Display) -> rquickjs::Error {
+    Exception::throw_message(ctx, &error.to_string())
+}

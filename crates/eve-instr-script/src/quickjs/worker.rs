@@ -1,0 +1,162 @@
+//! One JavaScript runtime on a thread of its own, so that code that spins holds up nobody else.
+
+use std::{future::poll_fn, io, pin::pin, sync::Arc, thread};
+
+use eve_instr_node_apis::HostOptions;
+use rquickjs::{AsyncContext, AsyncRuntime, Ctx, Function, JobError};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::{
+    bridge,
+    interrupt::Interrupt,
+    linker::{self, Linker},
+};
+use crate::engine::{Failure, Host, Instance, Job, Setup, block_on};
+
+/// The engine takes a stack limit outside this range to mean no limit, or cannot start within it.
+const STACK_RANGE: (usize, usize) = (128 << 10, 16 << 20);
+/// For the Rust code that JavaScript calls when it is at its limit.
+const STACK_MARGIN: usize = 2 << 20;
+/// An engine needs some memory to start, and takes a limit of zero to mean none.
+const LEAST_MEMORY: usize = 4 << 20;
+
+enum Order {
+    Run(Job),
+    Stop,
+}
+
+pub(super) struct WorkerHandle {
+    orders: UnboundedSender<Order>,
+    interrupt: Arc<Interrupt>,
+}
+
+impl WorkerHandle {
+    pub(super) fn start(setup: Arc<Setup>) -> io::Result<Self> {
+        let (orders, inbox) = unbounded_channel();
+        let interrupt = Arc::new(Interrupt::new(setup.limits.busy_time));
+        let stack = setup.limits.stack_bytes.clamp(STACK_RANGE.0, STACK_RANGE.1);
+        let worker = Worker { setup, inbox, interrupt: interrupt.clone(), stack, starting: None };
+        thread::Builder::new()
+            .name("eve-instr-js".into())
+            .stack_size(stack + STACK_MARGIN)
+            .spawn(move || worker.run())?;
+        Ok(Self { orders, interrupt })
+    }
+}
+
+impl Instance for WorkerHandle {
+    fn submit(&self, job: Job) {
+        // If the thread has gone, the job says so as it is dropped.
+        self.orders.send(Order::Run(job)).ok();
+    }
+
+    fn is_alive(&self) -> bool {
+        !self.orders.is_closed()
+    }
+
+    fn stop(&self) {
+        self.interrupt.request();
+        self.orders.send(Order::Stop).ok();
+    }
+}
+
+struct Worker {
+    setup: Arc<Setup>,
+    inbox: UnboundedReceiver<Order>,
+    interrupt: Arc<Interrupt>,
+    stack: usize,
+    /// The module of a job that has not yet come to its first wait.
+    starting: Option<Arc<str>>,
+}
+
+impl Worker {
+    fn run(self) {
+        let interrupt = self.interrupt.clone();
+        let mut work = pin!(self.work());
+        let timed = poll_fn(|task| {
+            interrupt.restart_clock();
+            work.as_mut().poll(task)
+        });
+        block_on(timed, None);
+    }
+
+    async fn work(mut self) {
+        let host = Host::new(self.setup.clone());
+        let failure = self.run_engine(&host).await.err().filter(|_| !self.interrupt.is_requested());
+        let failure = failure.map(|failure| failure.blaming(self.starting.take()));
+        self.inbox.close();
+        while let Ok(order) = self.inbox.try_recv() {
+            if let Order::Run(job) = order {
+                host.admit(job.pending);
+            }
+        }
+        host.close(failure);
+    }
+
+    async fn run_engine(&mut self, host: &Arc<Host>) -> Result<(), Failure> {
+        let runtime = AsyncRuntime::new().map_err(Failure::cannot_start)?;
+        runtime.set_memory_limit(self.setup.limits.memory_bytes.max(LEAST_MEMORY)).await;
+        runtime.set_max_stack_size(self.stack).await;
+        let interrupt = self.interrupt.clone();
+        runtime.set_interrupt_handler(Some(Box::new(move || interrupt.must_stop()))).await;
+        let linker = Linker::new(&self.setup);
+        runtime.set_loader(linker.clone(), linker.clone()).await;
+        let context = AsyncContext::full(&runtime).await.map_err(Failure::cannot_start)?;
+
+        let serving = context.async_with(async |ctx| {
+            self.serve(&ctx, host, &linker).await.map_err(|error| match error {
+                rquickjs::Error::Exception => bridge::uncaught(&ctx.catch()),
+                other => Failure::new(other.to_string()),
+            })
+        });
+        match serving.await {
+            Ok(served) => served,
+            Err(job) => Err(context
+                .with(|ctx| match job.into_value(&ctx) {
+                    Ok(thrown) => bridge::uncaught(&thrown),
+                    Err(error) => Failure::new(error.to_string()),
+                })
+                .await),
+        }
+    }
+
+    async fn serve(
+        &mut self,
+        ctx: &Ctx<'_>,
+        host: &Arc<Host>,
+        linker: &Linker,
+    ) -> rquickjs::Result<()> {
+        let Setup { environment, root, observer, .. } = &*self.setup;
+        let mut options = HostOptions::new(environment.clone(), root.clone(), host.clone());
+        options.observer = observer.clone();
+        eve_instr_node_apis::install(ctx, options)?;
+        linker.define(&bridge::install(ctx, host)?)?;
+        let run: Function = linker::namespace(ctx, "./driver.js")?.get("run")?;
+        loop {
+            let next = poll_fn(|task| {
+                let next = self.inbox.poll_recv(task);
+                if next.is_pending() {
+                    host.wake_callers();
+                }
+                next
+            });
+            let Some(Order::Run(job)) = next.await else { return Ok(()) };
+            if self.interrupt.is_requested() {
+                return Ok(());
+            }
+            self.interrupt.restart_clock();
+            let facts = job.facts.map(|facts| bridge::fact_reader(ctx, facts)).transpose()?;
+            let id = host.admit(job.pending);
+            self.starting = Some(job.module.clone());
+            run.call::<_, ()>((id, &*job.module, job.request, facts))?;
+            // A job goes as far as it can before the next starts, so one that spins is the first
+            // without a result.
+            ctx.drain_jobs().map_err(|job| rethrow(ctx, &job))?;
+            self.starting = None;
+        }
+    }
+}
+
+fn rethrow(ctx: &Ctx<'_>, job: &JobError) -> rquickjs::Error {
+    job.into_value(ctx).map_or_else(|error| error, |thrown| ctx.throw(thrown))
+}

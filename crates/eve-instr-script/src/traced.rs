@@ -1,0 +1,60 @@
+//! Modules that say when they start and finish, so that a build can name one that hangs.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use parking_lot::Mutex;
+use serde_json::json;
+
+use crate::{
+    module::{Module, ModuleFormat, ModuleId, Target},
+    modules::{Modules, Via},
+};
+
+/// Other modules, of which each ES module calls [`Monitor::loading`](crate::engine::Monitor::loading).
+pub struct Traced {
+    plain: Arc<dyn Modules>,
+    traced: Mutex<BTreeMap<ModuleId, Arc<Module>>>,
+}
+
+impl Traced {
+    /// Traces the modules of `plain`.
+    pub fn new(plain: Arc<dyn Modules>) -> Self {
+        Self { plain, traced: Mutex::default() }
+    }
+
+    fn trace(&self, id: &str, module: Arc<Module>) -> Arc<Module> {
+        if module.format != ModuleFormat::Esm {
+            return module;
+        }
+        let with_reports = || {
+            let mut module = Module::clone(&module);
+            let report = |finished| format!("__reportLoading({}, {finished});", json!(id));
+            module.code = format!("{}\n{}\n;{}", report(false), module.code, report(true));
+            for [line, ..] in &mut module.lines {
+                *line += 1;
+            }
+            Arc::new(module)
+        };
+        self.traced.lock().entry(id.into()).or_insert_with(with_reports).clone()
+    }
+}
+
+impl Modules for Traced {
+    fn module(&self, id: &str) -> Result<Arc<Module>, String> {
+        Ok(self.trace(id, self.plain.module(id)?))
+    }
+
+    fn compiled(&self, id: &str) -> Option<Arc<Module>> {
+        Some(self.trace(id, self.plain.compiled(id)?))
+    }
+
+    fn resolve(&self, importer: &str, specifier: &str, via: Via) -> Target {
+        self.plain.resolve(importer, specifier, via)
+    }
+}
+
+impl fmt::Debug for Traced {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Traced").finish_non_exhaustive()
+    }
+}
