@@ -1,6 +1,4 @@
-//! Fingerprints this crate's sources, so that no build cached by other code is ever reused.
-//!
-//! The script and Node crates link to this file.
+//! Fingerprints the code that builds agents, so that no build cached by other code is ever reused.
 
 use std::{
     fs,
@@ -9,10 +7,16 @@ use std::{
     path::Path,
 };
 
+/// The other crates lie beside this one in a checkout or a vendor folder. Those from a registry
+/// cannot change without their versions, which the cache's key has too.
+const SOURCES: [&str; 3] = ["src", "../eve-instr-script/src", "../eve-instr-node-apis/src"];
+
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    hash_folder(Path::new("src"), &mut hasher)?;
-    println!("cargo::rerun-if-changed=src");
+    for folder in SOURCES.map(Path::new).into_iter().filter(|folder| folder.is_dir()) {
+        hash_folder(folder, &mut hasher)?;
+        println!("cargo::rerun-if-changed={}", folder.display());
+    }
     println!("cargo::rustc-env=SOURCE_FINGERPRINT={:016x}", hasher.finish());
     Ok(())
 }

@@ -13,7 +13,6 @@ use std::{
 
 use eve_instr_model::Digest;
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{
     Diagnostic,
@@ -46,12 +45,9 @@ pub(crate) struct Record {
     pub(crate) manifest: Arc<Manifest>,
 }
 
-/// A record with the digest of its bytes, by which damage shows.
-#[derive(Serialize, Deserialize)]
-struct Sealed<'a> {
-    digest: Digest,
-    #[serde(borrow)]
-    record: &'a RawValue,
+/// What goes before a record's JSON, so that damage shows. With a `]` after it, the file is JSON too.
+fn seal(record: &[u8]) -> String {
+    format!("[\"{}\",", Digest::of(record))
 }
 
 /// Waits until no other process is building, so that processes that start together share one
@@ -80,11 +76,11 @@ pub(crate) fn lock(root: &Path, warnings: &Warnings) -> Option<File> {
 /// The last build, if it is whole and was made under this `key` and these `time_limits`.
 pub(crate) fn read(root: &Path, key: Digest, time_limits: &str) -> Option<Record> {
     let bytes = fs::read(root.join(STATE_FOLDER).join(BUILD_FILE)).ok()?;
-    let Sealed { digest, record } = serde_json::from_slice(&bytes).ok()?;
-    if Digest::of(record.get()) != digest {
+    let (head, record) = bytes.strip_suffix(b"]")?.split_at_checked(seal(b"").len())?;
+    if head != seal(record).as_bytes() {
         return None;
     }
-    serde_json::from_str::<Record>(record.get()).ok().filter(|record| {
+    serde_json::from_slice::<Record>(record).ok().filter(|record| {
         record.key == key
             && record.passed_limits.as_ref().is_none_or(|passed| passed == time_limits)
             && record.expires.is_none_or(|expires| SystemTime::now() < expires)
@@ -92,7 +88,7 @@ pub(crate) fn read(root: &Path, key: Digest, time_limits: &str) -> Option<Record
 }
 
 pub(crate) fn write(root: &Path, record: &Record) -> io::Result<()> {
-    let record = &*to_raw_value(record)?;
-    let bytes = serde_json::to_vec(&Sealed { digest: Digest::of(record.get()), record })?;
+    let record = serde_json::to_vec(record)?;
+    let bytes = [seal(&record).as_bytes(), &record, b"]"].concat();
     state_folder::replace(&state_folder::create(root)?, BUILD_FILE, &bytes)
 }

@@ -227,7 +227,7 @@ impl Loader {
     fn key(&self, root: &Path) -> Digest {
         let mut hasher = Hasher::default();
         hasher.field(env!("CARGO_PKG_VERSION")).field(env!("SOURCE_FINGERPRINT"));
-        hasher.field(eve_instr_script::SOURCE_FINGERPRINTS.concat());
+        hasher.field(eve_instr_script::VERSIONS.join(" "));
         let options = self.module_support().map(|support| support.cache_key());
         hasher
             .field(root.as_os_str().as_encoded_bytes())

@@ -21,8 +21,8 @@ pub use unchecked::declare_built_in;
 
 /// Bytes in a file that a module reads with `node:fs`.
 pub const READ_BYTES: u64 = 64 << 20;
-/// Changes with any change to this crate's sources.
-pub const SOURCE_FINGERPRINT: &str = env!("SOURCE_FINGERPRINT");
+/// This crate's version.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The key, as given to `Symbol.for`, of the global through which `node:` modules are reached.
 const BUILTIN_KEY: &str = "eve-instr.builtin";

@@ -28,9 +28,9 @@ pub use traced::Traced;
 /// Saved as a `.d.ts` file in a project, they give its editor completion with nothing installed.
 pub const EDITOR_TYPES: &str = include_str!("eve.d.ts");
 
-/// Together, these change with any change to the code that compiles and runs modules.
-pub const SOURCE_FINGERPRINTS: &[&str] = &[
-    env!("SOURCE_FINGERPRINT"),
+/// The versions of the crates that compile and run modules.
+pub const VERSIONS: &[&str] = &[
+    env!("CARGO_PKG_VERSION"),
     #[cfg(feature = "engine")]
-    eve_instr_node_apis::SOURCE_FINGERPRINT,
+    eve_instr_node_apis::VERSION,
 ];

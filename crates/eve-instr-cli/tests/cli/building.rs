@@ -79,3 +79,13 @@ fn out_replaces_its_file_and_never_writes_into_it() {
     assert_eq!(fs::read_to_string(project.path("reader.json")).unwrap(), "old");
     project.run(&["--manifest", "real.json", "inspect"]).ok();
 }
+
+#[test]
+fn the_agent_that_init_writes_restores_its_context() {
+    let project = Project::new(&[]);
+    project.run(&["init"]).ok();
+    assert_eq!(project.run(&["inspect", "--json"]).json()["settings"]["restore_context"], true);
+
+    let with_package = Project::new(&[("package.json", "{}")]);
+    assert!(with_package.run(&["init"]).stderr.contains("restoreContext"));
+}

@@ -33,10 +33,13 @@ async fn modules_can_share_one_that_imports_a_top_level_await() {
 
 #[test]
 fn a_module_that_hangs_runs_once_for_all_importers_and_loads() {
-    for (folder, hang) in [("tools", "await new Promise(() => {})"), ("instructions", "for (;;);")]
-    {
-        let db =
-            format!("require('node:fs').appendFileSync('runs', '.'); {hang}; export const db = 1");
+    let cases = [
+        ("tools", "await new Promise(() => {}); export const db = 1"),
+        ("instructions", "for (;;); export const db = 1"),
+        ("tools", "for (;;); exports.db = 1"),
+    ];
+    for (folder, hang) in cases {
+        let db = format!("require('node:fs').appendFileSync('runs', '.'); {hang}");
         let project = Project::new(&[("agent/instructions.md", ""), ("agent/lib/db.ts", &db)]);
         for name in ["a", "b"] {
             project.write(&format!("agent/{folder}/{name}.ts"), USES_DB);

@@ -3,8 +3,9 @@
 use std::{collections::BTreeSet, error::Error, sync::Arc};
 
 use eve_instr_model::{
-    AgentTool, BoxError, Caller, CancellationToken, Context, Decision, History, Permission,
-    SessionEvent, SessionId, Timestamp, Tool, ToolCall, async_trait,
+    AgentTool, Attachment, BoxError, Caller, CancellationToken, Context, Decision, History,
+    Message, Origin, Part, Permission, SessionEvent, SessionId, Timestamp, Tool, ToolCall,
+    async_trait,
     host::{CallFacts, SessionReader, TurnFacts},
 };
 
@@ -37,6 +38,10 @@ fn call() -> ToolCall {
 
 /// That of a call by `ann` of the tenant `north`.
 fn context(approver: Option<&str>) -> Context {
+    context_with(approver, History::default())
+}
+
+fn context_with(approver: Option<&str>, history: History) -> Context {
     let turn = TurnFacts {
         tenant: Some("north".parse().unwrap()),
         session: "s".parse().unwrap(),
@@ -59,7 +64,7 @@ fn context(approver: Option<&str>) -> Context {
         approved_tools: Arc::new(BTreeSet::from(["pay".into()])),
         cancellation: CancellationToken::new(),
     };
-    Context::for_call(Arc::new(turn), "t".into(), Timestamp::default(), History::default(), call)
+    Context::for_call(Arc::new(turn), "t".into(), Timestamp::default(), history, call)
 }
 
 #[tokio::test]
@@ -129,4 +134,17 @@ async fn a_file_in_the_output_is_attached_or_else_named() {
     assert_eq!(text, "See.\n[A file was left out: `file-2` is not base64.]");
     let [image] = &context.take_attachments()[..] else { panic!("there is not one attachment") };
     assert_eq!((image.name(), image.base64()), ("a.jpg", "/9j/4A=="));
+}
+
+#[tokio::test]
+async fn a_message_with_a_file_is_a_list_of_parts() {
+    let mut message = Message::new(Origin::ImportedInput, "Look.");
+    message.parts.push(Part::Attachment(Attachment::new("a.jpg", b"\xff\xd8\xff\xe0").unwrap()));
+    let tool = tool("execute: (_, ctx) => ctx.messages[0].content");
+    let seen = tool.call(&call(), context_with(None, History::from_iter([message]))).await.unwrap();
+    let expected = serde_json::json!([
+        { "type": "text", "text": "Look." },
+        { "type": "file", "mediaType": "image/jpeg", "filename": "a.jpg", "data": "/9j/4A==" },
+    ]);
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&seen).unwrap(), expected);
 }

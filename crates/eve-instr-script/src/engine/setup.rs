@@ -9,8 +9,8 @@ use crate::{Diagnostic, Environment, Modules, Observer};
 pub trait Monitor: Send + Sync {
     /// Code used something that is not provided, and no job failed with that error.
     fn refused(&self, refusal: Diagnostic);
-    /// The body of an ES module starts, or has finished. Only [`Traced`](crate::Traced) modules
-    /// tell this.
+    /// The body of a module starts, or has finished. An ES module tells this only if it is
+    /// [`Traced`](crate::Traced).
     fn loading(&self, _module: &str, _has_finished: bool) {}
 }
 

@@ -71,12 +71,15 @@ function open(id) {
   const module = { format, exports: isScript ? {} : value, id: filename, filename, require };
   loaded.set(id, module);
   if (!isScript) return module;
+  ask({ kind: "Loading", module: id, finished: false });
   try {
     const script = /** @type {Function} */ (value);
     script.call(module.exports, module.exports, require, module, filename, dirname);
   } catch (error) {
     loaded.delete(id);
     throw error;
+  } finally {
+    ask({ kind: "Loading", module: id, finished: true });
   }
   return module;
 }

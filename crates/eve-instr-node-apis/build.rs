@@ -1,1 +1,0 @@
-../eve-instr-loader/build.rs
