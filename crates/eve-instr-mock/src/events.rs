@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Api, Reply, Request,
-    prefix::{CacheUse, Prefix, tokens},
+    prefix::{CacheUse, Prefix, seal, tokens},
     reply::Block,
 };
 
@@ -23,6 +23,7 @@ impl Exchange<'_> {
     pub(crate) fn events(&self) -> Vec<String> {
         match self.request.api {
             Api::Messages => self.messages().iter().map(Value::to_string).collect(),
+            Api::Responses => self.responses().iter().map(Value::to_string).collect(),
             Api::Chat | Api::Gateway => {
                 self.chat().iter().map(Value::to_string).chain(["[DONE]".into()]).collect()
             }
@@ -37,6 +38,9 @@ impl Exchange<'_> {
         for block in &self.reply.blocks {
             match block {
                 Block::Text(text) => deltas.extend(words(text).map(|it| json!({ "content": it }))),
+                Block::Thinking(text) if self.request.wants_reasoning_content() => {
+                    deltas.extend(words(text).map(|it| json!({ "reasoning_content": it })));
+                }
                 Block::Thinking(_) | Block::RedactedThinking if self.request.api == Api::Chat => {}
                 Block::Thinking(text) => {
                     let index = thoughts.next();
@@ -52,9 +56,13 @@ impl Exchange<'_> {
                 }
                 Block::Call { name, arguments } => {
                     let index: usize = calls.next().unwrap_or_default();
+                    let id = format!("call_{}_{index}", self.serial);
+                    let signature = json!({ "thought_signature": seal(self.request.model(), &id) });
+                    let signs = index == 0 && self.request.signs_calls();
                     deltas.push(call(json!({
                         "index": index,
-                        "id": format!("call_{}_{index}", self.serial),
+                        "id": id,
+                        "extra_content": signs.then(|| json!({ "google": signature })),
                         "type": "function",
                         "function": { "name": name, "arguments": "" },
                     })));
@@ -137,6 +145,60 @@ impl Exchange<'_> {
         }));
         events.push(json!({ "type": "message_stop" }));
         events
+    }
+
+    fn responses(&self) -> Vec<Value> {
+        let mut events = vec![json!({ "type": "response.created", "response": {} })];
+        for (index, block) in self.reply.blocks.iter().enumerate() {
+            let id = format!("item_{}_{index}", self.serial);
+            let delta = |kind: &str, delta: &str| json!({ "type": kind, "delta": delta });
+            let item = match block {
+                Block::Text(text) => {
+                    events.extend(words(text).map(|it| delta("response.output_text.delta", it)));
+                    let is_last = index + 1 == self.reply.blocks.len();
+                    json!({
+                        "type": "message",
+                        "phase": if is_last { "final_answer" } else { "commentary" },
+                        "content": [{ "type": "output_text", "text": text }],
+                    })
+                }
+                Block::Thinking(text) => {
+                    self.reasoning(&id, json!([{ "type": "summary_text", "text": text }]))
+                }
+                Block::RedactedThinking => self.reasoning(&id, json!([])),
+                Block::Call { name, arguments } => {
+                    let mut call = json!({ "type": "function_call", "call_id": id, "name": name });
+                    events.push(json!({ "type": "response.output_item.added", "item": call }));
+                    let kind = "response.function_call_arguments.delta";
+                    events.extend(fragments(arguments).map(|it| delta(kind, it)));
+                    call["arguments"] = arguments.as_str().into();
+                    call
+                }
+            };
+            events.push(json!({ "type": "response.output_item.done", "item": item }));
+        }
+        let reason = &self.reply.stop_reason;
+        let status = if reason.is_some() { "incomplete" } else { "completed" };
+        events.push(json!({ "type": format!("response.{status}"), "response": {
+            "status": status,
+            "incomplete_details": reason.as_ref().map(|reason| json!({ "reason": reason })),
+            "usage": {
+                "input_tokens": self.prompt.tokens,
+                "output_tokens": self.output_tokens(),
+                "input_tokens_details": {
+                    "cached_tokens": self.cache.read,
+                    "cache_write_tokens": self.cache.written,
+                },
+            },
+        }}));
+        events
+    }
+
+    /// Its content comes only if the request asked for it.
+    fn reasoning(&self, id: &str, summary: Value) -> Value {
+        let is_asked_for = self.request.json["include"][0] == "reasoning.encrypted_content";
+        let content = is_asked_for.then(|| seal(self.request.model(), id));
+        json!({ "type": "reasoning", "id": id, "summary": summary, "encrypted_content": content })
     }
 
     fn sign(&self, position: Option<usize>, thinking: &str) -> String {

@@ -7,10 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{
-    Api, Request,
-    request::{items, text},
-};
+use crate::{Api, Request, request::text};
 
 /// How many blocks back from a breakpoint Anthropic looks for a cached prefix.
 const LOOKBACK: usize = 20;
@@ -18,6 +15,11 @@ const BYTES_PER_TOKEN: usize = 4;
 
 pub(crate) fn tokens(bytes: usize) -> usize {
     bytes.div_ceil(BYTES_PER_TOKEN)
+}
+
+/// Stands for reasoning that is tied to its model and its id, but not to a prompt.
+pub(crate) fn seal(model: &str, id: &str) -> String {
+    format!("sealed-{model}-{id}")
 }
 
 #[derive(Clone, Copy, Default)]
@@ -56,12 +58,12 @@ impl Prefixes {
         let mut prefixes = Self::default();
         request.model().hash(&mut prefixes.hasher);
         prefixes.add_each("tool", &request.json["tools"]);
-        prefixes.add_each("system", &request.json["system"]);
-        for message in items(&request.json["messages"]) {
+        prefixes.add_each("system", request.system());
+        for message in request.history() {
             prefixes.before_message.push(prefixes.whole());
             match request.api {
                 Api::Messages => prefixes.add_each(text(&message["role"]), &message["content"]),
-                Api::Chat | Api::Gateway => prefixes.add("", message),
+                Api::Chat | Api::Gateway | Api::Responses => prefixes.add("", message),
             }
         }
         prefixes

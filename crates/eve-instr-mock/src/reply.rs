@@ -52,7 +52,8 @@ impl Reply {
         Self::default().and_call(name, arguments)
     }
 
-    /// Signed thinking, to be followed by text or calls. Plain Chat Completions leaves it out.
+    /// Signed thinking, to be followed by text or calls. Plain Chat Completions leaves it out,
+    /// except for DeepSeek and Kimi.
     pub fn thinking(text: impl Into<String>) -> Self {
         Self::default().and(Block::Thinking(text.into()))
     }

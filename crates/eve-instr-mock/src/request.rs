@@ -9,6 +9,8 @@ use serde_json::Value;
 pub enum Api {
     /// OpenAI Chat Completions.
     Chat,
+    /// OpenAI Responses.
+    Responses,
     /// Anthropic Messages.
     Messages,
     /// Chat Completions at the Vercel AI Gateway.
@@ -42,9 +44,11 @@ pub struct Message {
 impl Request {
     /// The system text, texts and tool results in order, without tool calls and thinking.
     pub fn messages(&self) -> Vec<Message> {
-        let system = [("system", &self.json["system"])];
-        let history = items(&self.json["messages"]).iter();
-        let history = history.map(|message| (text(&message["role"]), &message["content"]));
+        let system = [("system", self.system())];
+        let history = self.history().iter().map(|message| match message.get("output") {
+            Some(output) => ("tool", output),
+            None => (text(&message["role"]), &message["content"]),
+        });
         let mut messages = Vec::new();
         let mut add = |role: &str, content| {
             messages.push(Message { role: role.into(), text: text(content).into() });
@@ -55,7 +59,7 @@ impl Request {
             }
             for block in items(content) {
                 match text(&block["type"]) {
-                    "text" => add(role, &block["text"]),
+                    "text" | "input_text" => add(role, &block["text"]),
                     "tool_result" => add("tool", &block["content"]),
                     _ => {}
                 }
@@ -67,6 +71,22 @@ impl Request {
     /// The text of the last of [`messages`](Self::messages).
     pub fn last_text(&self) -> String {
         self.messages().pop().map(|message| message.text).unwrap_or_default()
+    }
+
+    pub(crate) fn system(&self) -> &Value {
+        &self.json[if self.api == Api::Responses { "instructions" } else { "system" }]
+    }
+
+    pub(crate) fn history(&self) -> &[Value] {
+        items(&self.json[if self.api == Api::Responses { "input" } else { "messages" }])
+    }
+
+    pub(crate) fn wants_reasoning_content(&self) -> bool {
+        self.model().starts_with("deepseek") || self.model().starts_with("kimi")
+    }
+
+    pub(crate) fn signs_calls(&self) -> bool {
+        self.model().starts_with("gemini-3")
     }
 
     pub(crate) fn model(&self) -> &str {

@@ -106,7 +106,7 @@ impl MockModel {
         self.address
     }
 
-    /// The base URL for Chat Completions and Messages.
+    /// The base URL for Chat Completions, Responses and Messages.
     pub fn base_url(&self) -> String {
         format!("http://{}/v1", self.address)
     }

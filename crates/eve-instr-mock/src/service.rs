@@ -44,6 +44,7 @@ impl Service {
         let Incoming { target, headers, body } = incoming;
         let api = match target.as_str() {
             "POST /v1/chat/completions" => Api::Chat,
+            "POST /v1/responses" => Api::Responses,
             "POST /v1/messages" => Api::Messages,
             "POST /gateway/v1/chat/completions" => Api::Gateway,
             _ => {
@@ -116,7 +117,7 @@ impl Service {
 }
 
 fn frame(api: Api, data: &str) -> String {
-    if api != Api::Messages {
+    if matches!(api, Api::Chat | Api::Gateway) {
         return format!("data: {data}\n\n");
     }
     let event: Value = serde_json::from_str(data).unwrap_or_default();
@@ -127,7 +128,7 @@ fn frame(api: Api, data: &str) -> String {
 fn overflow(api: Api, tokens: usize, window: usize) -> Outgoing {
     let message = match api {
         Api::Messages => format!("prompt is too long: {tokens} tokens > {window} maximum"),
-        Api::Chat | Api::Gateway => format!("{tokens} tokens were sent, of at most {window}"),
+        _ => format!("{tokens} tokens were sent, of at most {window}"),
     };
     error(api, 400, &message, Some("context_length_exceeded"))
 }

@@ -199,7 +199,7 @@ fn headers() {
         (MESSAGES, &messages, format!("{HEADERS}x-api-key: k\r\n"), "200"),
         (MESSAGES, &messages, format!("{HEADERS}authorization: Bearer k\r\n"), "401"),
         (MESSAGES, &messages, "content-type: application/json\r\nx-api-key: k\r\n".into(), "400"),
-        ("/v1/responses", &chat, HEADERS.into(), "404"),
+        ("/v1/embeddings", &chat, HEADERS.into(), "404"),
     ];
     for (path, body, headers, status) in cases {
         let response = receive(send(&mock, path, &headers, body));
@@ -246,4 +246,46 @@ fn connections_are_served_side_by_side() {
     let streams: Vec<_> = (0..CLIENTS).map(|_| send(&mock, CHAT, HEADERS, &chat("gpt"))).collect();
     assert!(streams.into_iter().map(receive).all(|response| response.contains(r#""content":"v""#)));
     assert_eq!((mock.calls(), mock.requests().len()), (CLIENTS, 0));
+}
+
+#[test]
+fn responses() {
+    let image = json!({ "type": "input_image", "image_url": "data:image/png;base64,AA==" });
+    let schema = json!({ "type": "object", "properties": { "n": {} } });
+    let good = json!({
+        "model": "gpt-5.6", "stream": true, "store": false, "reasoning": { "effort": "low" },
+        "tools": [{ "type": "function", "name": "t", "parameters": schema, "strict": false }],
+        "text": { "format": { "type": "json_schema", "name": "r", "schema": schema } },
+        "input": [
+            said("user", "u"),
+            { "type": "reasoning", "id": "r", "summary": [], "encrypted_content": "sealed-gpt-5.6-r" },
+            { "type": "function_call", "call_id": "a", "name": "t", "arguments": "{}" },
+            { "type": "function_call_output", "call_id": "a", "output": [image] },
+        ],
+    });
+    let cases = [
+        ("/store", json!(true), "`store`"),
+        ("/temperature", json!(1), "samples only"),
+        ("/reasoning/effort", json!("minimal"), "no effort"),
+        ("/tools/0/strict", json!(null), "strict"),
+        ("/tools/0/parameters/oneOf", json!([]), "at its root"),
+        ("/tools/0/parameters/propertyNames", json!({}), "`propertyNames`"),
+        ("/text/format/strict", json!(true), "`n` is optional"),
+        ("/input/1/encrypted_content", json!("other"), "decrypted"),
+        ("/input/2", said("user", "v"), "the item that followed"),
+        ("/input/3", said("user", "v"), "not followed by their results"),
+        ("/input/3/output/0/image_url", json!("AA=="), "`data:` URL"),
+    ];
+    check(&MockModel::builder().start().unwrap(), "/v1/responses", &good, &cases);
+}
+
+#[test]
+fn a_model_s_name_turns_on_its_own_rules() {
+    let cases = [
+        ("/model", json!("gpt-5.6"), "/v1/responses"),
+        ("/model", json!("deepseek-v4-pro"), "`reasoning_content` is missing"),
+        ("/model", json!("gemini-3-pro"), "no thought signature"),
+        ("/model", json!("mistral-large"), "nine letters or digits"),
+    ];
+    check(&MockModel::builder().start().unwrap(), CHAT, &chat("gpt"), &cases);
 }

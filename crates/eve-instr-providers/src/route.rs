@@ -1,111 +1,18 @@
 //! How a model's id and the keys that are present choose an API, a server and a key.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc};
 
-use eve_instr_model::{BoxError, ModelProfile};
+use eve_instr_model::{CallOptions, LanguageModel, ModelProfile};
 
-use super::{
-    Echo,
+use crate::{
+    echo::Echo,
+    facts, protocols,
+    provider::{ANTHROPIC, GATEWAY, Key, OPENAI_RESPONSES, Provider, Relay},
+    request::extras,
+    route_error::RouteError,
+    route_options::RouteOptions,
     wire::{Api, Effort, Wire},
 };
-use eve_instr_model::LanguageModel;
-
-/// What can be said of a model beside its id.
-#[derive(Clone)]
-pub struct RouteOptions {
-    /// A server to use in the provider's place, such as `http://localhost:8080/v1`.
-    pub base_url: Option<String>,
-    /// How hard the model should think: `none`, `minimal`, `low`, `medium`, `high`, `xhigh`, `max`
-    /// or `provider-default`.
-    pub reasoning: Option<String>,
-    /// How often a call that failed for a passing reason is sent again. The default is 2.
-    pub retries: usize,
-    /// How long the server may send nothing. The default is ten minutes, as some think in silence.
-    pub stall_timeout: Duration,
-}
-
-impl Default for RouteOptions {
-    fn default() -> Self {
-        let stall_timeout = Duration::from_secs(600);
-        Self { base_url: None, reasoning: None, retries: 2, stall_timeout }
-    }
-}
-
-/// Leaves out the base URL, which may hold a password.
-impl fmt::Debug for RouteOptions {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("RouteOptions")
-            .field("reasoning", &self.reasoning)
-            .field("retries", &self.retries)
-            .field("stall_timeout", &self.stall_timeout)
-            .finish_non_exhaustive()
-    }
-}
-
-/// Why there is no client for a model.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum RouteError {
-    /// The id is not of the form `creator/model`.
-    #[error("{0:?} is not a model id: write CREATOR/MODEL, such as openai/gpt-5.5, or echo")]
-    InvalidId(String),
-    /// The reasoning level is not one that any provider has.
-    #[error(
-        "{0:?} is not a reasoning level: use none, minimal, low, medium, high, xhigh, max or \
-         provider-default"
-    )]
-    InvalidReasoning(String),
-    /// The base URL cannot be used.
-    #[error("the base URL {0}: write it like http://localhost:8080/v1")]
-    InvalidBaseUrl(String),
-    /// A provider's own server needs a key.
-    #[error("no API key for {id}: set {variables}, or give the base URL of your own server")]
-    MissingKey {
-        /// The model.
-        id: String,
-        /// The environment variables that would do.
-        variables: &'static str,
-    },
-    /// The key cannot be sent in a header.
-    #[error("{0} holds a line break or another character that no key has: copy it again")]
-    InvalidKey(&'static str),
-    /// This build or this machine cannot make the connection.
-    #[error("could not set up an HTTP client")]
-    Client(#[source] BoxError),
-}
-
-/// A secret, with the name by which errors refer to it.
-#[derive(Clone)]
-#[cfg_attr(not(feature = "http"), expect(dead_code, reason = "only a client reads a key"))]
-pub(super) struct Key {
-    pub(super) name: &'static str,
-    pub(super) secret: String,
-}
-
-impl Key {
-    fn new(name: &'static str, secret: &str) -> Option<Self> {
-        let secret = secret.trim();
-        (!secret.is_empty()).then(|| Self { name, secret: secret.into() })
-    }
-
-    fn find(api: Api, env: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        let names: &[_] = match api {
-            Api::Chat => &["OPENAI_API_KEY"],
-            Api::Messages => &["ANTHROPIC_API_KEY"],
-            Api::Gateway => &["AI_GATEWAY_API_KEY", "VERCEL_OIDC_TOKEN"],
-        };
-        names.iter().find_map(|name| Self::new(name, &env(name)?))
-    }
-}
-
-/// A model that is reached over HTTP.
-#[derive(Clone)]
-pub(super) struct Remote {
-    pub(super) wire: Wire,
-    pub(super) key: Option<Key>,
-    pub(super) options: RouteOptions,
-}
 
 /// The way to a model: which API, which server and which key.
 #[derive(Clone)]
@@ -115,15 +22,27 @@ pub struct Route {
     remote: Option<Remote>,
 }
 
+/// A model that is reached over HTTP.
+#[derive(Clone)]
+struct Remote {
+    provider: &'static Provider,
+    wire: Wire,
+    key: Option<Key>,
+    options: RouteOptions,
+}
+
 impl Route {
     /// Chooses a route for `id`, looking keys up with `env`. No key is needed yet.
     ///
-    /// | Id | API | Key |
-    /// |---|---|---|
-    /// | `echo` | none | none |
-    /// | `openai/NAME` | Chat Completions | `OPENAI_API_KEY` |
-    /// | `anthropic/NAME` | Messages | `ANTHROPIC_API_KEY` |
-    /// | other `CREATOR/MODEL`, or `gateway/CREATOR/MODEL` | Vercel AI Gateway | `AI_GATEWAY_API_KEY`, else `VERCEL_OIDC_TOKEN` |
+    /// | Id | Goes to |
+    /// |---|---|
+    /// | `echo` | Nowhere |
+    /// | `openai/NAME` | OpenAI by Responses, or the base URL by Chat Completions |
+    /// | `openai-responses/NAME` | OpenAI or the base URL, by Responses |
+    /// | `anthropic/NAME` | Anthropic or the base URL, by Messages |
+    /// | `openrouter/`, `ollama/` | That provider or the base URL, by Chat Completions |
+    /// | `google/`, `deepseek/`, `groq/`, `mistral/`, `xai/` | The Vercel AI Gateway if it has a key or a base URL is given, else that provider |
+    /// | other `CREATOR/MODEL`, or `gateway/CREATOR/MODEL` | The gateway |
     ///
     /// With no base URL, `openai/` and `anthropic/` use the gateway if only it has a key.
     pub fn choose(
@@ -134,35 +53,50 @@ impl Route {
         if id == Echo::ID {
             return Ok(Self { profile: ModelProfile::new(id), remote: None });
         }
-        let (api, model) = match id.split_once('/') {
-            Some(("openai", name)) => (Api::Chat, name),
-            Some(("anthropic", name)) => (Api::Messages, name),
-            Some(("gateway", gateway_id)) => (Api::Gateway, gateway_id),
-            _ => (Api::Gateway, id),
-        };
-        let key = Key::find(api, &env);
-        if key.is_none()
-            && options.base_url.is_none()
-            && let Some(key) = Key::find(Api::Gateway, &env)
-        {
-            return Self::remote(id, Api::Gateway, id, Some(key), options);
+        let has_base_url = options.base_url.is_some();
+        let (prefix, name) = id.split_once('/').unwrap_or_default();
+        let gateway_key = GATEWAY.find_key(&env);
+        if let Some(provider) = Provider::named(prefix, has_base_url) {
+            let key = provider.find_key(&env);
+            let relayed = match provider.relay {
+                Relay::Never => false,
+                Relay::First => has_base_url || gateway_key.is_some(),
+                Relay::AsFallback => {
+                    !has_base_url && gateway_key.is_some() && (key.is_none() || is_variant(name))
+                }
+            };
+            if !relayed {
+                return Self::remote(id, provider, name, key, options);
+            }
         }
-        Self::remote(id, api, model, key, options)
+        Self::remote(id, &GATEWAY, id, gateway_key, options)
     }
 
-    /// The route to OpenAI's model `name`, or to a compatible server's.
+    /// The route to OpenAI's model `name` by Responses or, with a base URL, to a compatible
+    /// server's by Chat Completions.
     pub fn openai(name: &str, key: &str, options: &RouteOptions) -> Result<Self, RouteError> {
-        Self::remote(&format!("openai/{name}"), Api::Chat, name, Self::given(key), options)
+        let provider = Provider::openai(options.base_url.is_some());
+        Self::remote(&format!("openai/{name}"), provider, name, given(key), options)
+    }
+
+    /// The route to the model `name` by Responses, at OpenAI or at the base URL.
+    pub fn openai_responses(
+        name: &str,
+        key: &str,
+        options: &RouteOptions,
+    ) -> Result<Self, RouteError> {
+        let id = format!("openai-responses/{name}");
+        Self::remote(&id, &OPENAI_RESPONSES, name, given(key), options)
     }
 
     /// The route to Anthropic's model `name`.
     pub fn anthropic(name: &str, key: &str, options: &RouteOptions) -> Result<Self, RouteError> {
-        Self::remote(&format!("anthropic/{name}"), Api::Messages, name, Self::given(key), options)
+        Self::remote(&format!("anthropic/{name}"), &ANTHROPIC, name, given(key), options)
     }
 
     /// The route to `creator/model` through the Vercel AI Gateway.
     pub fn gateway(id: &str, key: &str, options: &RouteOptions) -> Result<Self, RouteError> {
-        Self::remote(id, Api::Gateway, id, Self::given(key), options)
+        Self::remote(id, &GATEWAY, id, given(key), options)
     }
 
     /// The profile of the client that [`connect`](Self::connect) gives.
@@ -170,44 +104,57 @@ impl Route {
         &self.profile
     }
 
+    /// Refuses options that this route cannot honour, such as zero data retention away from the
+    /// gateway. The client checks each call too; this tells you before anything is stored.
+    pub fn check(&self, options: &CallOptions) -> Result<(), RouteError> {
+        let Some(remote) = &self.remote else { return Ok(()) };
+        extras::check(&remote.wire, options)
+            .map_err(|reason| RouteError::Unsupported { id: self.profile.id.clone(), reason })
+    }
+
     /// Makes the client. Nothing is sent until its first call; share it to share its connections.
     pub fn connect(&self) -> Result<Arc<dyn LanguageModel>, RouteError> {
         let Some(remote) = &self.remote else { return Ok(Arc::new(Echo::default())) };
-        if remote.key.is_none() && remote.options.base_url.is_none() {
-            let variables = match remote.wire.api {
-                Api::Chat => "OPENAI_API_KEY or AI_GATEWAY_API_KEY",
-                Api::Messages => "ANTHROPIC_API_KEY or AI_GATEWAY_API_KEY",
-                Api::Gateway => "AI_GATEWAY_API_KEY",
-            };
-            return Err(RouteError::MissingKey { id: self.profile.id.clone(), variables });
+        let Remote { provider, wire, key, options } = remote.clone();
+        let id = self.profile.id.clone();
+        if options.base_url.is_none() {
+            if provider.relay == Relay::AsFallback && is_variant(&wire.model) {
+                return Err(RouteError::GatewayOnly(id));
+            }
+            if key.is_none() && !provider.keys.is_empty() {
+                return Err(RouteError::MissingKey { id, variables: provider.key_advice });
+            }
         }
         #[cfg(feature = "http")]
-        return Ok(Arc::new(super::http::Client::new(self.profile.clone(), remote.clone())?));
+        {
+            use crate::client::{Client, Endpoint};
+            let base_url = options.base_url.as_deref().unwrap_or(provider.base_url);
+            let endpoint = Endpoint::new(protocols::of(&wire), base_url, key)?;
+            Ok(Arc::new(Client { profile: self.profile.clone(), wire, endpoint, options }))
+        }
         #[cfg(not(feature = "http"))]
-        Err(RouteError::Client("eve-instr-runtime was built without its `http` feature".into()))
-    }
-
-    fn given(key: &str) -> Option<Key> {
-        Key::new("the API key", key)
+        Err(RouteError::Client("eve-instr was built without its `http` feature".into()))
     }
 
     fn remote(
         id: &str,
-        api: Api,
+        provider: &'static Provider,
         model: &str,
         key: Option<Key>,
         options: &RouteOptions,
     ) -> Result<Self, RouteError> {
-        let complete = match api {
-            Api::Gateway => model.contains('/') && !model.split('/').any(str::is_empty),
-            Api::Chat | Api::Messages => !model.is_empty(),
-        };
-        if !complete || id.trim() != id || id.contains(char::is_control) {
+        let lacks_creator = !model.contains('/') || model.split('/').any(str::is_empty);
+        let incomplete = model.is_empty() || (provider.api == Api::Gateway && lacks_creator);
+        if incomplete || id.trim() != id || id.contains(char::is_control) {
             return Err(RouteError::InvalidId(id.into()));
         }
-        let wire = Wire::new(api, model, effort(options.reasoning.as_deref())?);
+        let mut wire = Wire::new(provider.api, provider.name, model, effort(options)?);
+        wire.own_server = options.base_url.is_some();
+        wire.quirks.extend(provider.quirks);
+        facts::fit(&mut wire);
+        protocols::of(&wire).fit(&mut wire);
         let profile = wire.to_profile(id);
-        Ok(Self { profile, remote: Some(Remote { wire, key, options: options.clone() }) })
+        Ok(Self { profile, remote: Some(Remote { provider, wire, key, options: options.clone() }) })
     }
 }
 
@@ -218,9 +165,19 @@ impl fmt::Debug for Route {
     }
 }
 
-fn effort(reasoning: Option<&str>) -> Result<Option<Effort>, RouteError> {
-    let parse = |level: &str| {
-        serde_json::from_value(level.into()).map_err(|_| RouteError::InvalidReasoning(level.into()))
-    };
-    reasoning.filter(|level| *level != "provider-default").map(parse).transpose()
+fn given(key: &str) -> Option<Key> {
+    Key::new("the API key", key)
+}
+
+/// Whether `name` is one of the gateway's own names for a faster tier.
+fn is_variant(name: &str) -> bool {
+    name.ends_with("-fast")
+}
+
+fn effort(options: &RouteOptions) -> Result<Option<Effort>, RouteError> {
+    match options.reasoning.as_deref() {
+        None | Some("provider-default") => Ok(None),
+        Some(level) => serde_json::from_value(level.into())
+            .map_err(|_| RouteError::InvalidReasoning(level.into())),
+    }
 }

@@ -1,5 +1,7 @@
 //! All that shapes a request beside its prompt, and how a profile stores it.
 
+use std::{borrow::Cow, collections::BTreeSet, ops::Not};
+
 use eve_instr_model::ModelProfile;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
@@ -7,9 +9,11 @@ use serde_json::{Value, value::RawValue};
 /// The format of a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Api {
+pub(crate) enum Api {
     /// OpenAI Chat Completions.
     Chat,
+    /// OpenAI Responses.
+    Responses,
     /// Anthropic Messages.
     Messages,
     /// Chat Completions with the Vercel AI Gateway's additions.
@@ -17,9 +21,9 @@ pub(super) enum Api {
 }
 
 /// How hard a model is asked to think.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Effort {
+pub(crate) enum Effort {
     None,
     Minimal,
     Low,
@@ -29,88 +33,127 @@ pub(super) enum Effort {
     Max,
 }
 
+/// One way in which a request is shaped for its model or its server.
+///
+/// Stored calls name their quirks, so what one does is fixed for good. New behaviour is a new quirk.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Quirk {
+    /// A tool's schema has a plain object at its root.
+    ObjectSchemas,
+    /// Schemas keep to what OpenAI reads.
+    OpenaiSchemas,
+    /// It is Claude: its limits on files, ids and reply schemas hold, and thinking is tied to the
+    /// prompt that it followed.
+    Claude,
+    /// Temperature and top-p are not sent.
+    NoSampling,
+    /// It cannot be made to call a tool.
+    NoForcedTools,
+    /// A reply's schema is asked for in the system text.
+    NoReplySchema,
+    /// It does not reason, and refuses to be asked for its reasoning.
+    NoReasoning,
+    NoImages,
+    NoPdfs,
+    /// The limit on a reply is `max_tokens`, and not `max_completion_tokens`.
+    MaxTokens,
+    NoStreamOptions,
+    /// Replies go back with their reasoning text, if only an empty one.
+    ReasoningContent,
+    /// A reply's first call goes back with a thought signature.
+    SignedCalls,
+    /// Call ids are nine letters or digits, and no input directly follows a tool's result.
+    MistralTurns,
+}
+
 /// The parameters of a profile.
 ///
-/// What is known of particular models is applied once, in [`Wire::new`], and the outcome is stored.
-/// Learning of new models therefore never changes how an old call is rebuilt.
+/// What is known of particular models is applied once, when a route is chosen, and the outcome is
+/// stored. Learning of new models therefore never changes how an old call is rebuilt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Wire {
-    pub(super) api: Api,
+pub(crate) struct Wire {
+    pub(crate) api: Api,
     /// The model as this API spells it.
-    pub(super) model: String,
+    pub(crate) model: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) effort: Option<Effort>,
+    pub(crate) effort: Option<Effort>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) max_tokens: Option<u32>,
+    pub(crate) max_tokens: Option<u64>,
     /// Takes the place of `effort` for Claude models before 4.6.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) thinking_budget: Option<u32>,
+    pub(crate) thinking_budget: Option<u64>,
+    /// Whose `providerOptions` apply. A profile of format 1 has neither this nor what follows.
+    #[serde(default)]
+    pub(crate) provider: String,
+    /// Whether a base URL stands in for the provider.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) own_server: bool,
+    #[serde(default)]
+    pub(crate) quirks: BTreeSet<Quirk>,
 }
 
 impl Wire {
-    pub(super) fn new(api: Api, model: &str, effort: Option<Effort>) -> Self {
-        let wire =
-            Self { api, model: model.into(), effort, max_tokens: None, thinking_budget: None };
-        if api == Api::Messages { wire.fitted_to_anthropic() } else { wire }
+    pub(crate) fn new(api: Api, provider: &str, model: &str, effort: Option<Effort>) -> Self {
+        Self {
+            api,
+            model: model.into(),
+            effort,
+            max_tokens: None,
+            thinking_budget: None,
+            provider: provider.into(),
+            own_server: false,
+            quirks: [Quirk::ObjectSchemas].into(),
+        }
     }
 
-    fn fitted_to_anthropic(mut self) -> Self {
-        if self.model.starts_with("claude-") {
-            // The gateway, and so eve, writes `4.5` where Anthropic writes `4-5`.
-            self.model = self.model.replace('.', "-");
-        }
-        let version = claude_version(&self.model).unwrap_or((u32::MAX, 0));
-        let effort = self.effort.take();
-        self.max_tokens = Some(match effort {
-            _ if version < (3, 7) => 4_096,
-            Some(Effort::Xhigh | Effort::Max) if version >= (4, 5) => 64_000,
-            _ => 32_000,
-        });
-        if version >= (4, 6) {
-            self.effort = effort.and_then(|effort| match effort {
-                // Before 5 a model thinks only if asked. From 5 on, some cannot be told not to.
-                Effort::None if version < (5, 0) => None,
-                Effort::None | Effort::Minimal => Some(Effort::Low),
-                Effort::Xhigh if version == (4, 6) => Some(Effort::Max),
-                other => Some(other),
-            });
-        } else if version >= (3, 7) {
-            self.thinking_budget = effort.and_then(|effort| match effort {
-                Effort::None => None,
-                Effort::Minimal => Some(1_024),
-                Effort::Low => Some(4_096),
-                Effort::Medium => Some(8_192),
-                Effort::High => Some(16_384),
-                Effort::Xhigh | Effort::Max => Some(24_576),
-            });
-        }
-        self
+    pub(crate) fn has(&self, quirk: Quirk) -> bool {
+        self.quirks.contains(&quirk)
     }
 
-    pub(super) fn from_profile(profile: &ModelProfile) -> Option<Self> {
+    pub(crate) fn add_if(&mut self, condition: bool, quirk: Quirk) {
+        if condition {
+            self.quirks.insert(quirk);
+        }
+    }
+
+    pub(crate) fn from_profile(profile: &ModelProfile) -> Option<Self> {
         serde_json::from_value(Value::from_iter(profile.parameters.clone())).ok()
     }
 
-    pub(super) fn to_profile(&self, id: &str) -> ModelProfile {
+    pub(crate) fn to_profile(&self, id: &str) -> ModelProfile {
         let parameters = serde_json::to_value(self).and_then(serde_json::from_value);
         ModelProfile { id: id.into(), parameters: parameters.expect("a struct is a JSON object") }
     }
 }
 
-/// Reads `(4, 5)` from `claude-sonnet-4-5-20250929`, and `(3, 7)` from `claude-3-7-sonnet`.
-fn claude_version(model: &str) -> Option<(u32, u32)> {
-    let words = model.strip_prefix("claude-")?.split('-');
-    let mut numbers = words.filter(|word| word.len() <= 2).filter_map(|word| word.parse().ok());
-    Some((numbers.next()?, numbers.next().unwrap_or(0)))
+/// What a model wants back with its reply, as history keeps it. No other model can read it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Authored<'a> {
+    pub(crate) api: Api,
+    #[serde(borrow)]
+    pub(crate) model: Cow<'a, str>,
+    #[serde(default)]
+    pub(crate) slot: Slot,
+    /// Whether it goes back even when the prompt before it has changed.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) unbound: bool,
+    #[serde(borrow)]
+    pub(crate) block: &'a RawValue,
 }
 
-/// A reasoning block as history keeps it: with its author, since no other model can read it.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Authored<'a> {
-    pub(super) api: Api,
-    #[serde(borrow)]
-    pub(super) model: std::borrow::Cow<'a, str>,
-    #[serde(borrow)]
-    pub(super) block: &'a RawValue,
+/// Where an [`Authored`] value goes in a request.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Slot {
+    /// Among the protocol's own reasoning blocks.
+    #[default]
+    Block,
+    /// In its reply's `reasoning_content`.
+    ReasoningContent,
+    /// On the call that follows it.
+    ThoughtSignature,
+    /// On the text that follows it.
+    Phase,
 }

@@ -12,6 +12,11 @@ fn openai() {
 }
 
 #[test]
+fn responses() {
+    whole_session("openai-responses/gpt-5.6", "OPENAI_API_KEY", MockModel::base_url);
+}
+
+#[test]
 fn anthropic() {
     whole_session("anthropic/claude-sonnet-5", "ANTHROPIC_API_KEY", MockModel::base_url);
 }

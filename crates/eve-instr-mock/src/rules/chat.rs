@@ -2,14 +2,18 @@
 
 use serde_json::Value;
 
-use super::{Calls, Verdict, check_ends, check_fields, check_tool_name, check_tools, is_blank};
+use super::{
+    Calls, Verdict, check_ends, check_fields, check_tool_name, check_tools, files, is_blank,
+    schemas,
+};
 use crate::{
     Api, Request,
     prefix::{Prefix, Prefixes},
     request::{items, text},
 };
 
-const FIELDS: &str = "model messages tools stream stream_options max_completion_tokens";
+const FIELDS: &str = "model messages tools stream stream_options max_completion_tokens \
+    max_tokens temperature top_p tool_choice response_format service_tier metadata";
 
 pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
     let (json, gateway) = (&request.json, request.api == Api::Gateway);
@@ -22,6 +26,10 @@ pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
     let tools = items(&json["tools"]);
     require!(tools.iter().all(|tool| tool["type"] == "function"), "a tool has no `type`");
     check_tools(tools.iter().map(|tool| &tool["function"]), "parameters")?;
+
+    if let Some(format) = json["response_format"].get("json_schema") {
+        schemas::check_named(format)?;
+    }
 
     let messages = items(&json["messages"]);
     if request.is_relayed_to_anthropic() {
@@ -44,13 +52,15 @@ fn check_message<'a>(
 ) -> Verdict {
     let (role, content) = (text(&message["role"]), &message["content"]);
     let only_calls = content.is_null() && !items(&message["tool_calls"]).is_empty();
-    require!(content.is_string() || only_calls, "`content` must be a string");
+    let has_parts = role == "user" && !items(content).is_empty();
+    items(content).iter().try_for_each(check_part)?;
+    require!(content.is_string() || has_parts || only_calls, "`content` must be a string");
     if role == "tool" {
         check_fields(message, "role content tool_call_id")?;
         return calls.answer(text(&message["tool_call_id"]));
     }
     calls.check_answered()?;
-    let blank = is_blank(content) && !only_calls;
+    let blank = is_blank(content) && !only_calls && !has_parts;
     require!(!(blank && request.is_relayed_to_anthropic()), "text must not be blank");
     if role == "assistant" {
         return check_reply(request, message, prefix, calls);
@@ -60,13 +70,22 @@ fn check_message<'a>(
     check_fields(message, "role content")
 }
 
+fn check_part(part: &Value) -> Verdict {
+    match text(&part["type"]) {
+        "text" => check_fields(part, "type text"),
+        "image_url" => files::check_image_url(&part["image_url"]["url"]),
+        "file" => files::check_named_pdf(&part["file"]),
+        other => Err(format!("unknown part `{other}`")),
+    }
+}
+
 fn check_reply<'a>(
     request: &Request,
     message: &'a Value,
     prefix: Prefix,
     calls: &mut Calls<'a>,
 ) -> Verdict {
-    let more = if request.api == Api::Gateway { "reasoning_details" } else { "" };
+    let more = if request.api == Api::Gateway { "reasoning_details" } else { "reasoning_content" };
     check_fields(message, &format!("role content tool_calls {more}"))?;
     let asked = items(&message["tool_calls"]);
     require!(message["tool_calls"].is_null() || !asked.is_empty(), "`tool_calls` is empty");
@@ -76,6 +95,9 @@ fn check_reply<'a>(
         let arguments = serde_json::from_str::<Value>(text(&call["function"]["arguments"]));
         require!(arguments.is_ok_and(|it| it.is_object()), "`arguments` must be a JSON object");
         calls.open(text(&call["id"]), request.is_relayed_to_anthropic())?;
+    }
+    if !request.is_relayed_to_anthropic() {
+        return Ok(());
     }
     for (position, detail) in items(&message["reasoning_details"]).iter().enumerate() {
         let signature = detail.get("signature").unwrap_or(&detail["data"]);

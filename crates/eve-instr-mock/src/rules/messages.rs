@@ -2,15 +2,18 @@
 
 use serde_json::Value;
 
-use super::{Calls, Verdict, check_ends, check_fields, check_tool_name, check_tools, is_blank};
+use super::{
+    Calls, Verdict, check_ends, check_fields, check_tool_name, check_tools, files, is_blank,
+    schemas,
+};
 use crate::{
     Request,
     prefix::{Prefix, Prefixes},
     request::{items, text},
 };
 
-const FIELDS: &str =
-    "model max_tokens stream system tools messages thinking output_config cache_control";
+const FIELDS: &str = "model max_tokens stream system tools messages thinking output_config cache_control \
+    temperature top_p tool_choice metadata service_tier inference_geo";
 
 pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
     let json = &request.json;
@@ -22,6 +25,13 @@ pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
     require!(breakpoints <= 4, "{breakpoints} breakpoints, of at most 4");
     check_tools(items(&json["tools"]).iter(), "input_schema")?;
     items(&json["system"]).iter().try_for_each(check_text)?;
+
+    schemas::check_for_claude_reply(&json["output_config"]["format"]["schema"])?;
+    if matches!(text(&json["thinking"]["type"]), "enabled" | "adaptive") {
+        require!(json["temperature"].is_null(), "`temperature` cannot be set while thinking");
+        let forces = matches!(text(&json["tool_choice"]["type"]), "any" | "tool");
+        require!(!forces, "a call cannot be forced while thinking");
+    }
 
     let messages = items(&json["messages"]);
     check_ends(messages.iter())?;
@@ -52,10 +62,10 @@ fn check_input(blocks: &[Value], calls: &mut Calls<'_>) -> Verdict {
         let content = &result["content"];
         let empty = is_blank(content) && items(content).is_empty();
         require!(!(empty && result["is_error"] == true), "an error result needs `content`");
-        items(content).iter().try_for_each(check_text)?;
+        items(content).iter().try_for_each(check_content)?;
     }
     calls.check_answered()?;
-    blocks[results..].iter().try_for_each(check_text)
+    blocks[results..].iter().try_for_each(check_content)
 }
 
 fn check_reply<'a>(blocks: &'a [Value], prefix: Prefix, calls: &mut Calls<'a>) -> Verdict {
@@ -79,6 +89,13 @@ fn check_reply<'a>(blocks: &'a [Value], prefix: Prefix, calls: &mut Calls<'a>) -
         }
     }
     Ok(())
+}
+
+fn check_content(block: &Value) -> Verdict {
+    match text(&block["type"]) {
+        "image" | "document" => files::check_block(block),
+        _ => check_text(block),
+    }
 }
 
 fn check_text(block: &Value) -> Verdict {

@@ -11,17 +11,17 @@ macro_rules! require {
 }
 
 mod chat;
+mod files;
 mod messages;
+mod models;
+mod responses;
+mod schemas;
 
 use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::{
-    Api, Request,
-    prefix::Prefixes,
-    request::{items, text},
-};
+use crate::{Api, Request, prefix::Prefixes, request::text};
 
 /// Why a request is refused, if it is.
 pub(crate) type Verdict = Result<(), String>;
@@ -29,7 +29,9 @@ pub(crate) type Verdict = Result<(), String>;
 pub(crate) fn check_key(request: &Request, key: &str) -> Verdict {
     let (name, expected, other) = match request.api {
         Api::Messages => ("x-api-key", key.into(), "authorization"),
-        Api::Chat | Api::Gateway => ("authorization", format!("Bearer {key}"), "x-api-key"),
+        Api::Chat | Api::Gateway | Api::Responses => {
+            ("authorization", format!("Bearer {key}"), "x-api-key")
+        }
     };
     // As real providers do, this quotes what it was given.
     let given = request.header(name).unwrap_or("none");
@@ -43,11 +45,15 @@ pub(crate) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
     require!(request.json.is_object(), "the body is not a JSON object");
     require!(!request.model().is_empty(), "`model` is required");
     require!(request.json["stream"] == true, "`stream` must be true for this server");
-    require!(!items(&request.json["messages"]).is_empty(), "`messages` must not be empty");
+    require!(!request.history().is_empty(), "`messages` must not be empty");
+    let has_tools = !request.json["tools"].is_null();
+    require!(has_tools || request.json["tool_choice"].is_null(), "`tool_choice` needs `tools`");
     match request.api {
         Api::Chat | Api::Gateway => chat::check(request, prefixes),
         Api::Messages => messages::check(request, prefixes),
-    }
+        Api::Responses => responses::check(request),
+    }?;
+    models::check(request)
 }
 
 /// Checks that `object` has no fields but those in `known`, which are separated by spaces.
@@ -77,7 +83,7 @@ fn check_tools<'a>(tools: impl Iterator<Item = &'a Value>, schema: &str) -> Verd
         let name = &tool["name"];
         check_tool_name(name)?;
         require!(names.insert(text(name)), "tool {name} is repeated");
-        require!(tool[schema]["type"] == "object", "`{schema}` of {name} must describe an object");
+        schemas::check_root(&tool[schema]).map_err(|why| format!("`{schema}` of {name} {why}"))?;
     }
     Ok(())
 }

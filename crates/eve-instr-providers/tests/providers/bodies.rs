@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 use crate::prompts::{agent, call, prompt, reply, result, text, user};
 
 fn body(id: &str, reasoning: Option<&str>, prompt: &Prompt) -> String {
-    let options = RouteOptions { reasoning: reasoning.map(Into::into), ..Default::default() };
+    let base_url = id.starts_with("openai/").then(|| "http://localhost/v1".into());
+    let options =
+        RouteOptions { base_url, reasoning: reasoning.map(Into::into), ..Default::default() };
     let route = Route::choose(id, &options, |_| None).unwrap();
     let stored = serde_json::to_string(route.profile()).unwrap();
     let profile = serde_json::from_str(&stored).unwrap();
@@ -51,6 +53,47 @@ fn chat_completions() {
 }
 
 #[test]
+fn responses() {
+    let expected = concat!(
+        r#"{"model":"gpt-5.6","stream":true,"store":false,"#,
+        r#""include":["reasoning.encrypted_content"],"reasoning":{"effort":"low"},"tools":["#,
+        r#"{"type":"function","name":"look","description":"Looks.","#,
+        r#""parameters":{"type":"object"},"strict":false}],"instructions":"Be brief.","input":["#,
+        r#"{"type":"message","role":"user","content":"Gold plan."},"#,
+        r#"{"type":"message","role":"user","content":"Hi"},"#,
+        r#"{"type":"message","role":"assistant","content":"Looking."},"#,
+        r#"{"type":"function_call","call_id":"a","name":"look","arguments":"{\"z\":1, \"a\":2}"},"#,
+        r#"{"type":"function_call","call_id":"b","name":"look","arguments":"{}"},"#,
+        r#"{"type":"function_call_output","call_id":"a","output":""},"#,
+        r#"{"type":"function_call_output","call_id":"b","output":"No."},"#,
+        r#"{"type":"message","role":"user","content":"Silver plan."}]}"#,
+    );
+    assert_eq!(body("openai-responses/gpt-5.6", Some("minimal"), &tool_loop()), expected);
+}
+
+#[test]
+fn an_effort_that_a_gpt_lacks_becomes_the_nearest_that_it_has() {
+    let cases = [
+        ("gpt-5-mini", "none", Some("minimal")),
+        ("gpt-5-2025-08-07", "max", Some("high")),
+        ("gpt-5.5", "max", Some("xhigh")),
+        ("gpt-5.6-sol", "max", Some("max")),
+        ("gpt-5.4-pro", "low", Some("medium")),
+        ("gpt-6-astra", "none", Some("low")),
+        ("gpt-6-luna", "none", Some("none")),
+        ("o3", "minimal", Some("low")),
+        ("gpt-4o-mini", "high", None),
+        ("gpt-4.1", "high", None),
+        ("gpt-oss-120b", "high", Some("high")),
+    ];
+    for (model, level, sent) in cases {
+        let body = parsed(&format!("openai-responses/{model}"), Some(level), &prompt([]));
+        assert_eq!(body["reasoning"]["effort"].as_str(), sent, "{model}");
+    }
+    assert_eq!(parsed("openai/gpt-5.6", Some("max"), &prompt([]))["reasoning_effort"], "xhigh");
+}
+
+#[test]
 fn anthropic_messages() {
     let expected = concat!(
         r#"{"model":"claude-opus-5-5","max_tokens":32000,"stream":true,"#,
@@ -77,7 +120,7 @@ fn gateway() {
         r#""reasoning":{"effort":"low"},"providerOptions":{"gateway":{"caching":"auto"}},"#,
         r#""messages":[{"role":"user","content":"Hi"}]}"#,
     );
-    assert_eq!(body("google/gemini-3.5", Some("low"), &prompt([user("Hi")])), expected);
+    assert_eq!(body("gateway/google/gemini-3.5", Some("low"), &prompt([user("Hi")])), expected);
 }
 
 #[test]

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use eve_instr_mock::{Api, Builder, MockModel};
 use eve_instr_runtime::{
     LanguageModel, ModelError, Prompt, Reply,
-    providers::{Route, RouteOptions},
+    providers::{Route, RouteOptions, request_body},
 };
 
 use crate::prompts::{prompt, user};
 
-pub(crate) const APIS: [Api; 3] = [Api::Chat, Api::Messages, Api::Gateway];
+pub(crate) const APIS: [Api; 4] = [Api::Chat, Api::Responses, Api::Messages, Api::Gateway];
 pub(crate) const KEY: &str = "sk-very-secret";
 
 pub(crate) struct Client {
@@ -33,6 +33,19 @@ impl Client {
         Self { model: connect(&mock, api, "claude-sonnet-5", options), mock }
     }
 
+    pub(crate) fn of_model(api: Api, name: &str) -> Self {
+        let mock = MockModel::builder().start().unwrap();
+        Self { model: connect(&mock, api, name, RouteOptions::default()), mock }
+    }
+
+    /// The body that the mock accepted for `prompt`, which can also be rebuilt.
+    pub(crate) async fn sent(&self, prompt: &Prompt) -> serde_json::Value {
+        self.stream(prompt).await.0.unwrap();
+        let request = self.mock.requests().pop().unwrap();
+        assert_eq!(Some(request.body), request_body(self.model.profile(), prompt));
+        request.json
+    }
+
     /// The outcome, and the text that was passed on.
     pub(crate) async fn stream(&self, prompt: &Prompt) -> (Result<Reply, ModelError>, String) {
         let mut streamed = String::new();
@@ -50,6 +63,13 @@ impl Client {
     }
 }
 
+pub(crate) fn failure(outcome: Result<Reply, ModelError>) -> eve_instr_model::CallFailure {
+    match outcome {
+        Err(ModelError::Call(failure)) => failure,
+        other => panic!("no failure of a known kind: {other:?}"),
+    }
+}
+
 pub(crate) fn connect(
     mock: &MockModel,
     api: Api,
@@ -60,6 +80,7 @@ pub(crate) fn connect(
     let options = RouteOptions { base_url, ..options };
     let route = match api {
         Api::Chat => Route::openai(name, KEY, &options),
+        Api::Responses => Route::openai_responses(name, KEY, &options),
         Api::Messages => Route::anthropic(name, KEY, &options),
         Api::Gateway => Route::gateway(&format!("anthropic/{name}"), KEY, &options),
     };

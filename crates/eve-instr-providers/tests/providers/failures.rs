@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use eve_instr_mock::{Api, MockModel, Reply as Script};
-use eve_instr_model::limits::REPLY_BYTES;
+use eve_instr_model::{FailureKind, limits::REPLY_BYTES};
 use eve_instr_runtime::{ModelError, providers::RouteOptions};
 use serde_json::json;
 
 use crate::{
-    client::{APIS, Client, KEY},
+    client::{APIS, Client, KEY, failure},
     prompts::{prompt, text, user},
 };
 
@@ -58,7 +58,7 @@ async fn the_error_says_who_failed_where_and_how_often() {
 async fn a_stream_that_stops_anywhere_before_its_end_is_a_failure() {
     let script = Script::text("one two").and_call("look", r#"{"a":1}"#);
     // (API, events up to the one that says why the model stopped, all events)
-    for (api, said, all) in [(Api::Chat, 7, 9), (Api::Messages, 12, 12)] {
+    for (api, said, all) in [(Api::Chat, 7, 9), (Api::Messages, 12, 12), (Api::Responses, 9, 9)] {
         let client = Client::once(api);
         for events in 0..=all {
             let cut = client.hello([script.clone().cut_after(events)]).await;
@@ -67,7 +67,7 @@ async fn a_stream_that_stops_anywhere_before_its_end_is_a_failure() {
             assert_eq!(ended.is_ok(), events >= said, "{api:?} ended after {events}");
         }
     }
-    let unfinished = [r#"{"choices":[{"delta":{"content":"Hal"}}]}"#, "[DONE]"];
+    let unfinished = [r#"{"choices":[{"delta":{"content":"Hal"}}]}"#];
     let error = Client::once(Api::Chat).hello([Script::events(unfinished)]).await.unwrap_err();
     assert!(error.to_string().ends_with("the reply was cut off"), "{error}");
 }
@@ -98,6 +98,75 @@ async fn silence_is_a_failure() {
         let client = Client::with(Api::Chat, MockModel::builder(), options);
         let error = client.hello([script]).await.unwrap_err();
         assert!(error.to_string().ends_with("sent nothing for too long"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn keep_alives_are_silence_and_a_call_has_a_limit_of_its_own() {
+    let (pace, limit) = (Duration::from_millis(10), Duration::from_millis(200));
+    let pings = Script::events(vec![json!({ "type": "ping", "choices": [{ "delta": {} }] }); 9000]);
+    for api in APIS {
+        let options = RouteOptions { retries: 0, stall_timeout: limit, ..Default::default() };
+        let client = Client::with(api, MockModel::builder(), options);
+        let failure = failure(client.hello([pings.clone().paced(pace)]).await);
+        assert_eq!(failure.kind, FailureKind::TimedOut, "{failure}");
+    }
+    let options = RouteOptions { call_timeout: Some(limit), ..Default::default() };
+    let client = Client::with(Api::Chat, MockModel::builder(), options);
+    let failure = failure(client.hello([Script::text("on ".repeat(9000)).paced(pace)]).await);
+    assert!(failure.kind == FailureKind::TimedOut && failure.message.ends_with("limit of 200ms"));
+}
+
+#[tokio::test]
+async fn a_failure_has_its_kind_its_status_and_its_wait() {
+    let gemini = json!([{ "error": { "code": 400, "message": "Please pass a valid API key" } }]);
+    let quota = json!({ "error": { "code": "insufficient_quota" } });
+    let cases = [
+        (401, Script::status(401), FailureKind::Unauthorized),
+        (400, Script::raw(400, gemini.to_string()), FailureKind::Unauthorized),
+        (429, Script::status(429), FailureKind::RateLimited),
+        (429, Script::raw(429, quota.to_string()), FailureKind::OutOfQuota),
+        (500, Script::status(500), FailureKind::Unavailable),
+        (
+            500,
+            Script::raw(500, "Conversation roles must alternate"),
+            FailureKind::RolesMustAlternate,
+        ),
+        (404, Script::status(404), FailureKind::Rejected),
+    ];
+    for (status, script, kind) in cases {
+        let it = failure(Client::once(Api::Chat).hello([script.header("retry-after", "7")]).await);
+        assert_eq!((it.kind, it.status), (kind, Some(status)));
+        assert!(kind != FailureKind::RateLimited || it.retry_after == Some(Duration::from_secs(7)));
+    }
+}
+
+#[tokio::test]
+async fn an_empty_reply_is_tried_again_and_then_reported_with_what_it_cost() {
+    for api in APIS {
+        let options = RouteOptions { retries: 1, ..Default::default() };
+        let client = Client::with(api, MockModel::builder(), options);
+        let one = client.hello([]).await.unwrap().usage.unwrap();
+        let failure = failure(client.hello([Script::text(""), Script::text("\n")]).await);
+        assert!(failure.message.ends_with("failed 2 times: the reply was empty"), "{failure}");
+        assert_eq!(failure.usage.unwrap().input, 2 * one.input);
+    }
+}
+
+#[tokio::test]
+async fn a_window_in_a_field_or_in_a_relayed_error_reaches_the_text() {
+    let llama = json!({ "type": "exceed_context_size_error", "message": "Too long", "n_ctx": 512 });
+    let raw = "prompt is too long: 900 tokens > 512 maximum";
+    let relayed = json!({ "message": "Provider returned error", "metadata": { "raw": raw } });
+    for error in [llama, relayed] {
+        let script = Script::raw(400, json!({ "error": error }).to_string());
+        let outcome = Client::once(Api::Chat).hello([script]).await;
+        let Err(ModelError::Overflow(text)) = outcome else { panic!("{outcome:?}") };
+        assert_eq!(eve_instr_providers::stated_window(&text), Some(512), "{text}");
+    }
+    for (wording, _) in crate::facts::REFUSALS {
+        let outcome = Client::once(Api::Chat).hello([Script::raw(400, *wording)]).await;
+        assert!(matches!(outcome, Err(ModelError::Overflow(_))), "{wording}");
     }
 }
 
@@ -136,6 +205,10 @@ async fn what_is_not_a_reply_is_named() {
     let cases = [
         (Api::Chat, Script::text("So").stop_reason("content_filter"), "content filter"),
         (Api::Messages, Script::text("So").stop_reason("refusal"), "declined"),
+        (Api::Responses, Script::text("So").stop_reason("content_filter"), "content filter"),
+        (Api::Chat, Script::text("So").stop_reason("recitation"), "ended with `recitation`"),
+        (Api::Messages, Script::text("So").stop_reason("pause_turn"), "may not be whole"),
+        (Api::Chat, Script::text("").stop_reason("length"), "before it wrote anything"),
         (Api::Chat, Script::raw(200, "{}"), "not a stream of events"),
         (Api::Chat, Script::events(["<html>"]), "an event that its API does not have"),
         (Api::Chat, Script::status(404), "check the model's name"),
@@ -144,10 +217,7 @@ async fn what_is_not_a_reply_is_named() {
     ];
     for (api, script, expected) in cases {
         let client = Client::new(api);
-        let Err(ModelError::Failed(error)) = client.hello([script]).await else {
-            panic!("no failure with {expected}");
-        };
-        let error = error.to_string();
+        let error = failure(client.hello([script]).await).message;
         assert!(error.contains(expected), "{error}");
         assert!(error.len() < 1000 && !error.contains(char::is_control));
         assert_eq!(client.mock.calls(), 1);

@@ -3,13 +3,21 @@
 
 mod bodies;
 mod echo;
+mod facts;
+mod options;
 mod prompts;
+mod released;
 mod routes;
+mod scripted;
 
 #[cfg(feature = "http")]
 mod client;
 #[cfg(feature = "http")]
+mod compatible;
+#[cfg(feature = "http")]
 mod failures;
+#[cfg(feature = "http")]
+mod sending;
 #[cfg(feature = "http")]
 mod sessions;
 #[cfg(feature = "http")]

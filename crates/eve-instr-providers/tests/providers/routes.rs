@@ -14,9 +14,9 @@ fn the_id_and_the_keys_choose_the_api_and_the_spelling() {
     let url = Some("http://localhost:1/v1");
     let cases = [
         // (id, base URL, variables, API, name)
-        ("openai/gpt-5.5", None, "", "chat", "gpt-5.5"),
-        ("openai/gpt-5.5", None, "ANTHROPIC_API_KEY", "chat", "gpt-5.5"),
-        ("openai/gpt-5.5", None, "OPENAI_API_KEY AI_GATEWAY_API_KEY", "chat", "gpt-5.5"),
+        ("openai/gpt-5.5", None, "", "responses", "gpt-5.5"),
+        ("openai/gpt-5.5", None, "ANTHROPIC_API_KEY", "responses", "gpt-5.5"),
+        ("openai/gpt-5.5", None, "OPENAI_API_KEY AI_GATEWAY_API_KEY", "responses", "gpt-5.5"),
         ("openai/gpt-5.5", None, "VERCEL_OIDC_TOKEN", "gateway", "openai/gpt-5.5"),
         ("openai/Qwen/Qwen3:8b", url, "AI_GATEWAY_API_KEY", "chat", "Qwen/Qwen3:8b"),
         (CLAUDE, None, "", "messages", "claude-sonnet-4-5"),
@@ -24,7 +24,14 @@ fn the_id_and_the_keys_choose_the_api_and_the_spelling() {
         (CLAUDE, None, "AI_GATEWAY_API_KEY", "gateway", CLAUDE),
         ("anthropic/glm-4.6", url, "", "messages", "glm-4.6"),
         ("gateway/anthropic/claude-sonnet-4.5", None, "ANTHROPIC_API_KEY", "gateway", CLAUDE),
-        ("google/gemini-3.5", None, "OPENAI_API_KEY", "gateway", "google/gemini-3.5"),
+        ("openai-responses/gpt-5.5", url, "AI_GATEWAY_API_KEY", "responses", "gpt-5.5"),
+        ("openai/a-fast", None, "OPENAI_API_KEY AI_GATEWAY_API_KEY", "gateway", "openai/a-fast"),
+        ("google/gemini-3.5", None, "OPENAI_API_KEY", "chat", "gemini-3.5"),
+        ("google/gemini-3.5", url, "GEMINI_API_KEY", "gateway", "google/gemini-3.5"),
+        ("xai/grok-4", None, "XAI_API_KEY AI_GATEWAY_API_KEY", "gateway", "xai/grok-4"),
+        ("openrouter/z-ai/glm-5", None, "AI_GATEWAY_API_KEY", "chat", "z-ai/glm-5"),
+        ("ollama/qwen3:8b", None, "AI_GATEWAY_API_KEY", "chat", "qwen3:8b"),
+        ("alibaba/qwen3", None, "", "gateway", "alibaba/qwen3"),
     ];
     for (id, base_url, set, api, name) in cases {
         let route = choose(id, base_url, set).unwrap();
@@ -43,7 +50,9 @@ fn a_missing_key_is_named_and_no_other_provider_s_is_used() {
     let cases = [
         ("openai/x", "ANTHROPIC_API_KEY", "set OPENAI_API_KEY or AI_GATEWAY_API_KEY,"),
         ("anthropic/x", "OPENAI_API_KEY", "set ANTHROPIC_API_KEY or AI_GATEWAY_API_KEY,"),
-        ("google/x", "OPENAI_API_KEY ANTHROPIC_API_KEY", "set AI_GATEWAY_API_KEY,"),
+        ("alibaba/x", "OPENAI_API_KEY ANTHROPIC_API_KEY", "set AI_GATEWAY_API_KEY,"),
+        ("groq/x", "OPENAI_API_KEY XAI_API_KEY", "set GROQ_API_KEY or AI_GATEWAY_API_KEY,"),
+        ("openai/x-fast", "OPENAI_API_KEY", "only the Vercel AI Gateway has openai/x-fast"),
     ];
     for (id, set, advice) in cases {
         let error = choose(id, None, set).unwrap().connect().err().unwrap().to_string();
@@ -92,7 +101,8 @@ fn a_bad_url_or_key_is_refused_without_being_quoted() {
 async fn each_api_is_sent_its_own_key_and_no_other() {
     let mock = eve_instr_mock::MockModel::builder().start().unwrap();
     let all = "OPENAI_API_KEY ANTHROPIC_API_KEY AI_GATEWAY_API_KEY VERCEL_OIDC_TOKEN";
-    let cases: [(_, _, _, &[&str]); 5] = [
+    let cases: [(_, _, _, &[&str]); 6] = [
+        ("ollama/x", mock.base_url(), all, &[]),
         ("openai/x", mock.base_url(), all, &["Bearer secret-OPENAI_API_KEY"]),
         ("anthropic/x", mock.base_url(), all, &["secret-ANTHROPIC_API_KEY"]),
         ("google/x", mock.gateway_url(), all, &["Bearer secret-AI_GATEWAY_API_KEY"]),

@@ -4,7 +4,7 @@ use eve_instr_mock::{Api, MockModel, Reply as Script};
 use eve_instr_model::{Message, Origin, ToolOutput, Usage};
 use eve_instr_runtime::{
     LanguageModel, Prompt,
-    providers::{RouteOptions, request_body},
+    providers::{RouteOptions, left_out_thinking, request_body},
 };
 use fastrand::Rng;
 
@@ -62,6 +62,7 @@ async fn thinking_goes_back_only_after_its_own_prefix_and_to_its_own_model() {
         assert_eq!(sent(&**model, &mut prompt, think('B')).await, "A");
 
         prompt.system = system("Changed in the middle of a tool loop.");
+        assert_eq!(left_out_thinking(model.profile(), &prompt), 2);
         assert_eq!(sent(&**model, &mut prompt, think('C')).await, "");
         assert_eq!(sent(&*other, &mut prompt, think('D')).await, "");
         assert_eq!(sent(&**model, &mut prompt, Script::text("Done.")).await, "C");
@@ -70,6 +71,28 @@ async fn thinking_goes_back_only_after_its_own_prefix_and_to_its_own_model() {
         let kept = prompt.messages.iter().skip(3).cloned();
         prompt.messages = [summary].into_iter().chain(kept).chain([user("More")]).collect();
         assert_eq!(sent(&**model, &mut prompt, Script::text("Done.")).await, "");
+    }
+}
+
+#[tokio::test]
+async fn other_models_get_their_reasoning_back_after_system_text_has_changed() {
+    let cases = [
+        (Api::Responses, "gpt-5.6", r#""encrypted_content":"sealed-gpt-5.6"#),
+        (Api::Responses, "gpt-5.6", r#""content":"Looking.","phase":"commentary""#),
+        (Api::Chat, "deepseek-v4-pro", r#""reasoning_content":"thought A""#),
+        (Api::Chat, "kimi-k3", r#""reasoning_content":"thought A""#),
+        (Api::Chat, "gemini-3.5-flash", r#""thought_signature":"sealed-gemini"#),
+    ];
+    for (api, name, returned) in cases {
+        let Client { mock, model } = &Client::of_model(api, name);
+        let mut prompt = agent([user("Hi")]);
+        let script = Script::thinking("thought A").and_text("Looking.").and_call("look", "{}");
+        step(mock, &**model, &mut prompt, script).await;
+        prompt.system = system("Changed.");
+        assert_eq!(left_out_thinking(model.profile(), &prompt), 0);
+        step(mock, &**model, &mut prompt, Script::text("Done.")).await;
+        let body = String::from_utf8(mock.requests().pop().unwrap().body).unwrap();
+        assert!(body.contains(returned), "{body}");
     }
 }
 
@@ -117,8 +140,7 @@ async fn any_history_makes_a_valid_request_for_any_model() {
         ["", "{}", " {\"a\": \"\\u00e9\"}\n", "[]", "{oops", r#"{"a":"\ud800"}"#, &deep];
     let scripts = [
         think('A'),
-        Script::text(""),
-        Script::thinking("all thought"),
+        Script::text("So").and_redacted_thinking(),
         Script::thinking("thought").and_text(" ").and_redacted_thinking().and_text("So"),
     ];
     for seed in 0..40 {
@@ -126,6 +148,9 @@ async fn any_history_makes_a_valid_request_for_any_model() {
         let mock = MockModel::builder().start().unwrap();
         let mut models = APIS.map(|api| connect(&mock, api, "claude-opus-5", reasoning())).to_vec();
         models.push(connect(&mock, Api::Messages, "claude-haiku-4.5", reasoning()));
+        for name in ["deepseek-v4-pro", "gemini-3.5-flash", "mistral-large"] {
+            models.push(connect(&mock, Api::Chat, name, RouteOptions::default()));
+        }
         let mut prompt = agent([]);
         for _ in 0..30 {
             let any_text = rng.choice(texts).unwrap();

@@ -25,9 +25,9 @@ async fn text_is_passed_on_and_parallel_calls_are_put_together() {
         client.mock.script([script.and_call("look", "").and_call("other", "{oops:")]);
         let (outcome, streamed) = client.stream(&agent([user("Hi")])).await;
         let answer = outcome.unwrap();
-        assert_eq!((&answer.parts[0], &*streamed), (&text("Un café, ☕"), "Un café, ☕"));
+        assert!(answer.parts.contains(&text(&streamed)) && streamed == "Un café, ☕");
         assert!(!answer.truncated);
-        let expected = [["look", r#"{"a":{"b":1}}"#], ["look", "{}"], ["other", "{oops:"]];
+        let expected = [["look", r#"{"a":{"b":1}}"#], ["look", ""], ["other", "{oops:"]];
         assert_eq!(calls(answer.parts), expected, "{api:?}");
     }
 }
@@ -47,16 +47,21 @@ async fn calls_share_one_connection() {
 async fn a_body_that_stays_open_after_the_last_event_is_not_waited_for() {
     for api in APIS {
         let answer = Client::once(api).hello([Script::text("Hi").hang_after(usize::MAX)]).await;
-        assert_eq!(answer.unwrap().parts, [text("Hi")]);
+        assert_eq!(reply(answer.unwrap().parts).text(), "Hi");
     }
 }
 
 #[tokio::test]
-async fn a_reply_at_its_length_limit_says_so_and_loses_a_call_that_had_not_begun() {
-    for (api, reason) in [(Api::Chat, "length"), (Api::Messages, "max_tokens")] {
+async fn a_reply_at_its_length_limit_says_so_and_passes_on_a_call_that_had_not_begun() {
+    for (api, reason) in [
+        (Api::Chat, "length"),
+        (Api::Messages, "max_tokens"),
+        (Api::Responses, "max_output_tokens"),
+    ] {
         let script = Script::text("So").and_call("erase", "").stop_reason(reason);
         let answer = Client::new(api).hello([script]).await.unwrap();
-        assert_eq!((answer.truncated, answer.parts), (true, vec![text("So")]));
+        assert!(answer.truncated && answer.parts.contains(&text("So")));
+        assert_eq!(calls(answer.parts), [["erase", ""]]);
     }
 }
 
@@ -64,7 +69,7 @@ async fn a_reply_at_its_length_limit_says_so_and_loses_a_call_that_had_not_begun
 async fn compatible_servers_may_omit_ids_indexes_usage_and_the_last_event() {
     let whole = |id, name| json!({ "id": id, "function": { "name": name, "arguments": "{}" } });
     let events = [
-        chunk(json!({ "content": null, "tool_calls": null, "reasoning_content": "hm" })),
+        chunk(json!({ "content": null, "tool_calls": null, "reasoning": "hm" })),
         chunk(json!({ "tool_calls": [whole("a", "one"), whole("b", "two")] })),
         chunk(json!({ "tool_calls": [{ "index": 7, "function": { "name": "three" } }] })),
         chunk(json!({ "tool_calls": [{ "index": 7, "function": { "arguments": "[1]" } }] })),
@@ -72,8 +77,7 @@ async fn compatible_servers_may_omit_ids_indexes_usage_and_the_last_event() {
     ];
     let answer = Client::once(Api::Chat).hello([Script::events(events)]).await.unwrap();
     assert_eq!(answer.parts[..2], [call("a", "one", "{}"), call("b", "two", "{}")]);
-    assert!(matches!(&answer.parts[2..], [Part::ToolCall(call)] if call.id.starts_with("call_")));
-    assert_eq!(calls(answer.parts)[2], ["three", "[1]"]);
+    assert_eq!(answer.parts[2..], [call("", "three", "[1]")]);
     assert_eq!(answer.usage, None);
 }
 
@@ -99,17 +103,21 @@ async fn usage_means_the_same_for_both_protocols() {
         json!({ "type": "an_event_from_the_future" }),
         start(0, json!({ "type": "thinking", "thinking": "unsigned" })),
         start(1, json!({ "type": "a_block_from_the_future" })),
+        start(2, json!({ "type": "text", "text": "Hi" })),
         json!({ "type": "message_delta", "delta": { "stop_reason": "end_turn" },
             "usage": { "output_tokens": 7, "input_tokens": null } }),
         json!({ "type": "message_stop" }),
     ];
-    let chat = vec![json!({ "choices": [{ "finish_reason": "stop" }], "usage": {
-        "prompt_tokens": 100, "completion_tokens": 7,
-        "prompt_tokens_details": { "cached_tokens": 95 },
-    }})];
+    let chat = vec![
+        chunk(json!({ "content": "Hi" })),
+        json!({ "choices": [{ "finish_reason": "stop" }], "usage": {
+            "prompt_tokens": 100, "completion_tokens": 7,
+            "prompt_tokens_details": { "cached_tokens": 95 },
+        }}),
+    ];
     let expected = Usage { input: 100, output: 7, cache_read: Some(95), cache_write: None };
     for (api, events) in [(Api::Messages, messages), (Api::Chat, chat)] {
         let answer = Client::once(api).hello([Script::events(events)]).await.unwrap();
-        assert_eq!((answer.usage, answer.parts), (Some(expected), vec![]), "{api:?}");
+        assert_eq!((answer.usage, answer.parts), (Some(expected), vec![text("Hi")]), "{api:?}");
     }
 }

@@ -6,9 +6,12 @@ use eve_instr_model::{JsonText, ToolCall, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    failure::Failure,
-    stream::{Draft, PART_BYTES, Piece, Protocol},
+use crate::{
+    reply::{
+        draft::{Decoder, Draft, PART_BYTES, Received},
+        failure::Failure,
+    },
+    wire::Slot,
 };
 
 #[derive(Deserialize)]
@@ -90,7 +93,7 @@ enum Delta {
     Other,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize)]
 struct Counts {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
@@ -99,14 +102,15 @@ struct Counts {
 }
 
 #[derive(Default)]
-pub(super) struct Messages {
+pub(super) struct Events {
+    keeps_unsigned_thinking: bool,
     blocks: BTreeMap<u64, Block>,
     counts: Counts,
     stop_reason: Option<String>,
     stopped: bool,
 }
 
-impl Protocol for Messages {
+impl Decoder for Events {
     fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<ControlFlow<()>, Failure> {
         let event = serde_json::from_str(data).map_err(|error| {
             // A compatible server may wrap an error as Chat Completions does, with no `type`.
@@ -137,32 +141,41 @@ impl Protocol for Messages {
             Event::Error => return Err(Failure::of_event(data)),
             Event::Other => {}
         }
+        draft.usage = self.counts.into_usage();
         Ok(ControlFlow::Continue(()))
     }
 
-    fn finish(self, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn finish(self: Box<Self>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         match self.stop_reason.as_deref().filter(|_| self.stopped) {
             None => return Err(Failure::cut()),
             Some("model_context_window_exceeded") => {
                 return Err(Failure::overflow("the window filled up during the reply"));
             }
-            Some("refusal") => return Err(Failure::lasting("the model declined to answer")),
-            Some(reason) => draft.truncated = reason == "max_tokens",
+            Some("refusal") => return Err(Failure::declined()),
+            Some("end_turn" | "tool_use" | "stop_sequence") => {}
+            Some("max_tokens") => draft.truncated = true,
+            Some("schema_enforcement_failed") => {
+                return Err(Failure::bad_reply("the model could not keep to the schema").passing());
+            }
+            Some(other) => return Err(Failure::unknown_ending(other)),
         }
-        draft.usage = self.counts.into_usage();
         for block in self.blocks.into_values() {
-            draft.pieces.push(match block {
-                Block::Text { text } => Piece::Text(text),
+            draft.parts.push(match block {
+                Block::Text { text } => Received::Text(text),
                 Block::ToolUse { id, name, input, mut arguments } => {
                     if arguments.is_empty() && input.as_object().is_some_and(|it| !it.is_empty()) {
                         arguments = JsonText::from(input).as_str().into();
                     }
-                    Piece::Call(ToolCall { id, name, arguments })
+                    Received::Call(ToolCall { id, name, arguments })
                 }
                 // Unsigned thinking is a compatible server's, and Anthropic would refuse it.
-                Block::Thinking { signature, .. } if signature.is_empty() => continue,
+                Block::Thinking { signature, .. }
+                    if signature.is_empty() && !self.keeps_unsigned_thinking =>
+                {
+                    continue;
+                }
                 Block::Thinking { .. } | Block::RedactedThinking { .. } => {
-                    Piece::reasoning(&block)?
+                    Received::reasoning(Slot::Block, &block)?
                 }
                 Block::Other => continue,
             });
@@ -171,7 +184,11 @@ impl Protocol for Messages {
     }
 }
 
-impl Messages {
+impl Events {
+    pub(super) fn new(keeps_unsigned_thinking: bool) -> Self {
+        Self { keeps_unsigned_thinking, ..Self::default() }
+    }
+
     fn add(&mut self, index: u64, delta: Delta, draft: &mut Draft<'_>) -> Result<(), Failure> {
         match (self.blocks.get_mut(&index), delta) {
             (Some(Block::Text { text }), Delta::Text { text: more }) => draft.speak(text, &more),
@@ -182,7 +199,7 @@ impl Messages {
                 Delta::Signature { signature: more },
             ) => draft.append(field, &more),
             (Some(Block::Other), _) | (_, Delta::Other) => Ok(()),
-            _ => Err(Failure::lasting("the server added to a block that it had not begun")),
+            _ => Err(Failure::bad_reply("the server added to a block that it had not begun")),
         }
     }
 }

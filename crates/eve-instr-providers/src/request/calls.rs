@@ -12,30 +12,40 @@ use serde_json::{
     value::{RawValue, to_raw_value},
 };
 
-use super::is_blank;
-use crate::wire::{Api, Wire};
+use super::text::is_blank;
 
 const OPENAI_ID_BYTES: usize = 40;
 const NAME_BYTES: usize = 64;
 /// The nesting up to which a JSON parser can be expected to follow.
 const SAFE_DEPTH: usize = 100;
 
-pub(super) struct Call<'a> {
-    pub(super) id: Cow<'a, str>,
-    pub(super) name: Cow<'a, str>,
+pub(crate) struct Call<'a> {
+    pub(crate) id: Cow<'a, str>,
+    pub(crate) name: Cow<'a, str>,
     /// Always a JSON object.
-    pub(super) arguments: Cow<'a, RawValue>,
+    pub(crate) arguments: Cow<'a, RawValue>,
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn new(call: &'a ToolCall, ids: &mut CallIds<'a>) -> Self {
+    pub(crate) fn new(call: &'a ToolCall, ids: &mut CallIds<'a>) -> Self {
         Self { id: ids.ask(&call.id), name: name(&call.name), arguments: object(&call.arguments) }
     }
 }
 
+/// Which call ids an API accepts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IdRule {
+    /// Up to 40 bytes.
+    Openai,
+    /// Letters, digits, `_` and `-`.
+    Anthropic,
+    /// Nine letters or digits.
+    Mistral,
+}
+
 /// Gives each call an id that the API accepts and no other call has, and its result the same one.
-pub(super) struct CallIds<'a> {
-    for_anthropic: bool,
+pub(crate) struct CallIds<'a> {
+    rule: IdRule,
     taken: HashSet<Cow<'a, str>>,
     /// For each id that was replaced, what the calls that are still unanswered were sent as.
     replaced: HashMap<&'a str, VecDeque<Cow<'a, str>>>,
@@ -45,9 +55,9 @@ pub(super) struct CallIds<'a> {
 }
 
 impl<'a> CallIds<'a> {
-    pub(super) fn new(wire: &Wire) -> Self {
+    pub(crate) fn new(rule: IdRule) -> Self {
         Self {
-            for_anthropic: wire.api == Api::Messages || wire.model.starts_with("anthropic/"),
+            rule,
             taken: HashSet::new(),
             replaced: HashMap::new(),
             kept: VecDeque::new(),
@@ -56,15 +66,21 @@ impl<'a> CallIds<'a> {
     }
 
     fn ask(&mut self, id: &'a str) -> Cow<'a, str> {
-        let valid =
-            if self.for_anthropic { id.chars().all(is_plain) } else { id.len() <= OPENAI_ID_BYTES };
+        let valid = match self.rule {
+            IdRule::Openai => id.len() <= OPENAI_ID_BYTES,
+            IdRule::Anthropic => id.chars().all(is_plain),
+            IdRule::Mistral => id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()),
+        };
         if valid && !id.is_empty() && self.taken.insert(id.into()) {
             self.kept.push_back(id);
             return id.into();
         }
         loop {
             self.replacements += 1;
-            let fresh = Cow::<str>::from(format!("call_r{}", self.replacements));
+            let fresh = Cow::<str>::from(match self.rule {
+                IdRule::Mistral => format!("r{:08}", self.replacements),
+                IdRule::Openai | IdRule::Anthropic => format!("call_r{}", self.replacements),
+            });
             if self.taken.insert(fresh.clone()) {
                 self.replaced.entry(id).or_default().push_back(fresh.clone());
                 return fresh;
@@ -72,7 +88,7 @@ impl<'a> CallIds<'a> {
         }
     }
 
-    pub(super) fn answer(&mut self, id: &'a str) -> Cow<'a, str> {
+    pub(crate) fn answer(&mut self, id: &'a str) -> Cow<'a, str> {
         if let Some(position) = self.kept.iter().position(|kept| *kept == id) {
             self.kept.remove(position);
             return id.into();

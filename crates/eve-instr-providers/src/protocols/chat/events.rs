@@ -5,17 +5,28 @@ use std::{collections::HashMap, ops::ControlFlow};
 use eve_instr_model::{ToolCall, Usage};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use super::{
-    failure::Failure,
-    stream::{Draft, PART_BYTES, Piece, Protocol},
+use serde_json::{Value, value::RawValue};
+
+use crate::{
+    reply::{
+        draft::{Decoder, Draft, PART_BYTES, Received},
+        failure::Failure,
+    },
+    wire::Slot,
 };
 
 #[derive(Deserialize)]
 struct Chunk {
     choices: Option<Vec<Choice>>,
     usage: Option<Counts>,
+    x_groq: Option<Groq>,
     error: Option<IgnoredAny>,
     object: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Groq {
+    usage: Option<Counts>,
 }
 
 #[derive(Deserialize)]
@@ -26,7 +37,11 @@ struct Choice {
 
 #[derive(Deserialize)]
 struct Delta {
-    content: Option<String>,
+    /// A string, or a list of parts.
+    content: Option<Value>,
+    reasoning_content: Option<String>,
+    /// Not wanted back, but a sign of life.
+    reasoning: Option<Value>,
     refusal: Option<String>,
     tool_calls: Option<Vec<CallDelta>>,
     reasoning_details: Option<Vec<Detail>>,
@@ -37,12 +52,14 @@ struct CallDelta {
     index: Option<u64>,
     id: Option<String>,
     function: Option<FunctionDelta>,
+    extra_content: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
 struct FunctionDelta {
     name: Option<String>,
-    arguments: Option<String>,
+    /// A fragment of JSON in a string, or the whole object.
+    arguments: Option<Box<RawValue>>,
 }
 
 /// The gateway's form of a reasoning block, or a fragment of one.
@@ -71,6 +88,8 @@ struct Counts {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
     prompt_tokens_details: Option<CacheCounts>,
+    /// DeepSeek's name for the cached tokens.
+    prompt_cache_hit_tokens: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -80,7 +99,11 @@ struct CacheCounts {
 }
 
 #[derive(Default)]
-pub(super) struct Chat {
+pub(super) struct Events {
+    reasoning: String,
+    /// The thought signature of each call that has one, by its place in `calls`.
+    signatures: HashMap<usize, String>,
+    is_closed: bool,
     details: Vec<Detail>,
     text: String,
     calls: Vec<ToolCall>,
@@ -89,16 +112,18 @@ pub(super) struct Chat {
     finish_reason: Option<String>,
 }
 
-impl Protocol for Chat {
+impl Decoder for Events {
     fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<ControlFlow<()>, Failure> {
         if data.trim() == "[DONE]" {
+            self.is_closed = true;
             return Ok(ControlFlow::Break(()));
         }
         let chunk: Chunk = serde_json::from_str(data)?;
         if chunk.error.is_some() || chunk.object.as_deref() == Some("error") {
             return Err(Failure::of_event(data));
         }
-        draft.usage = chunk.usage.and_then(Counts::into_usage).or(draft.usage);
+        let counts = chunk.usage.or(chunk.x_groq.and_then(|groq| groq.usage));
+        draft.usage = counts.and_then(Counts::into_usage).or(draft.usage);
         for Choice { delta, finish_reason } in chunk.choices.into_iter().flatten() {
             if let Some(delta) = delta {
                 self.add(delta, draft)?;
@@ -110,36 +135,65 @@ impl Protocol for Chat {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn finish(self, draft: &mut Draft<'_>) -> Result<(), Failure> {
-        match self.finish_reason.as_deref() {
-            None | Some("error" | "abort") => return Err(Failure::cut()),
-            Some("content_filter") => {
-                return Err(Failure::lasting("the provider's content filter stopped the reply"));
+    fn finish(self: Box<Self>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        match self.finish_reason.map(|reason| reason.to_lowercase()).as_deref() {
+            None if self.is_closed => {}
+            Some("stop" | "tool_calls" | "function_call" | "tool_use" | "end_turn") => {}
+            Some("stop_sequence" | "eos" | "eos_token") => {}
+            Some("length" | "model_length" | "max_tokens") => draft.truncated = true,
+            None | Some("error" | "abort" | "insufficient_system_resource") => {
+                return Err(Failure::cut());
             }
-            Some(reason) => draft.truncated = reason == "length",
+            Some("content_filter") => return Err(Failure::filtered()),
+            Some(other) => return Err(Failure::unknown_ending(other)),
         }
-        draft.pieces = self.details.iter().map(Piece::reasoning).collect::<Result<_, _>>()?;
-        draft.pieces.push(Piece::Text(self.text));
-        draft.pieces.extend(self.calls.into_iter().map(Piece::Call));
+        for detail in &self.details {
+            draft.parts.push(Received::reasoning(Slot::Block, detail)?);
+        }
+        if !self.reasoning.is_empty() {
+            draft.parts.push(Received::reasoning(Slot::ReasoningContent, &self.reasoning)?);
+        }
+        draft.parts.push(Received::Text(self.text));
+        for (position, call) in self.calls.into_iter().enumerate() {
+            if let Some(signature) = self.signatures.get(&position) {
+                draft.parts.push(Received::reasoning(Slot::ThoughtSignature, signature)?);
+            }
+            draft.parts.push(Received::Call(call));
+        }
         Ok(())
     }
 }
 
-impl Chat {
+impl Events {
     fn add(&mut self, delta: Delta, draft: &mut Draft<'_>) -> Result<(), Failure> {
         for detail in delta.reasoning_details.into_iter().flatten() {
             self.add_detail(detail, draft)?;
         }
-        for text in [delta.content, delta.refusal].iter().flatten() {
-            draft.speak(&mut self.text, text)?;
+        draft.append(&mut self.reasoning, &delta.reasoning_content.unwrap_or_default())?;
+        draft.note_progress(delta.reasoning.as_ref().and_then(Value::as_str).map_or(0, str::len));
+        match delta.content {
+            Some(Value::String(text)) => draft.speak(&mut self.text, &text)?,
+            Some(Value::Array(parts)) => {
+                for part in &parts {
+                    match part["text"].as_str().filter(|_| part["type"] == "text") {
+                        Some(text) => draft.speak(&mut self.text, text)?,
+                        None => draft.note_progress(PART_BYTES),
+                    }
+                }
+            }
+            _ => {}
         }
+        draft.speak(&mut self.text, &delta.refusal.unwrap_or_default())?;
         delta.tool_calls.into_iter().flatten().try_for_each(|call| self.add_call(call, draft))
     }
 
     fn add_call(&mut self, delta: CallDelta, draft: &mut Draft<'_>) -> Result<(), Failure> {
         let FunctionDelta { name, arguments } = delta.function.unwrap_or_default();
         let (id, name) = (delta.id.unwrap_or_default(), name.unwrap_or_default());
-        let arguments = arguments.unwrap_or_default();
+        let arguments = match arguments.as_deref().map(RawValue::get) {
+            Some(quoted) if quoted.starts_with('"') => serde_json::from_str(quoted)?,
+            whole => whole.unwrap_or_default().to_owned(),
+        };
         // Some servers give every call the same index, and some repeat the name in each fragment.
         let known = self.positions.get(&delta.index).copied().filter(|&position| {
             let open = &self.calls[position];
@@ -151,6 +205,11 @@ impl Chat {
             draft.count(PART_BYTES + id.len())?;
             self.positions.insert(delta.index, position);
             self.calls.push(ToolCall { id, name: String::new(), arguments: String::new() });
+        }
+        let extra = delta.extra_content.unwrap_or_default();
+        if let Some(signature) = extra["google"]["thought_signature"].as_str() {
+            draft.count(signature.len())?;
+            self.signatures.insert(position, signature.into());
         }
         let call = &mut self.calls[position];
         if call.name != name {
@@ -198,7 +257,7 @@ impl Counts {
             // No prompt is empty: zero is how some servers say that they did not count.
             input: self.prompt_tokens.filter(|count| *count > 0)?,
             output: self.completion_tokens.unwrap_or_default(),
-            cache_read: cache.cached_tokens,
+            cache_read: cache.cached_tokens.or(self.prompt_cache_hit_tokens),
             cache_write: cache.cache_write_tokens,
         })
     }

@@ -1,0 +1,88 @@
+//! The rules of OpenAI Responses, for a client that keeps nothing at the server.
+
+use serde_json::Value;
+
+use super::{Calls, Verdict, check_fields, check_tool_name, check_tools, files, schemas};
+use crate::{
+    Request,
+    prefix::seal,
+    request::{items, text},
+};
+
+const FIELDS: &str = "model stream store include instructions input tools tool_choice reasoning \
+    text temperature top_p max_output_tokens prompt_cache_key service_tier metadata";
+
+pub(super) fn check(request: &Request) -> Verdict {
+    let json = &request.json;
+    check_fields(json, FIELDS)?;
+    require!(json["store"] == false, "`store` must be false for this server");
+    require!(text(&json["prompt_cache_key"]).len() <= 64, "`prompt_cache_key` is too long");
+    let limit = json["max_output_tokens"].as_u64();
+    require!(limit.is_none_or(|limit| limit >= 16), "`max_output_tokens` must be 16 or more");
+    check_tools(items(&json["tools"]).iter(), "parameters")?;
+    for tool in items(&json["tools"]) {
+        require!(
+            tool["type"] == "function" && tool["strict"] == false,
+            "a tool must not be strict"
+        );
+        schemas::check_for_openai(&tool["parameters"])?;
+    }
+    if let Some(format) = json["text"].get("format") {
+        check_fields(format, "type name schema strict")?;
+        schemas::check_named(format)?;
+    }
+    let input = request.history();
+    let mut calls = Calls::default();
+    for (index, item) in input.iter().enumerate() {
+        check_item(request, item, input.get(index + 1), &mut calls)
+            .map_err(|reason| format!("input.{index}: {reason}"))?;
+    }
+    calls.check_answered()
+}
+
+fn check_item<'a>(
+    request: &Request,
+    item: &'a Value,
+    next: Option<&Value>,
+    calls: &mut Calls<'a>,
+) -> Verdict {
+    match item["type"].as_str().unwrap_or("message") {
+        "message" => {
+            check_fields(item, "type role content phase")?;
+            if item["role"] != "assistant" {
+                calls.check_answered()?;
+            }
+            check_content(&item["content"])
+        }
+        "function_call" => {
+            check_fields(item, "type call_id name arguments")?;
+            check_tool_name(&item["name"])?;
+            calls.open(text(&item["call_id"]), false)
+        }
+        "function_call_output" => {
+            check_fields(item, "type call_id output")?;
+            calls.answer(text(&item["call_id"]))?;
+            check_content(&item["output"])
+        }
+        "reasoning" => {
+            check_fields(item, "type id summary encrypted_content")?;
+            require!(item["summary"].is_array(), "`summary` is required");
+            let sealed = seal(request.model(), text(&item["id"]));
+            require!(item["encrypted_content"] == sealed, "reasoning cannot be decrypted");
+            let goes_on = next.is_some_and(|next| next["role"] != "user");
+            require!(goes_on, "reasoning lacks the item that followed it");
+            Ok(())
+        }
+        other => Err(format!("unknown item `{other}`")),
+    }
+}
+
+fn check_content(content: &Value) -> Verdict {
+    require!(content.is_string() || content.is_array(), "content must be text or a list");
+    items(content).iter().try_for_each(|part| match text(&part["type"]) {
+        "input_text" => check_fields(part, "type text"),
+        "input_image" => files::check_image_url(&part["image_url"]),
+        "input_file" => files::check_named_pdf(part),
+        other => Err(format!("unknown part `{other}`")),
+    })
+}

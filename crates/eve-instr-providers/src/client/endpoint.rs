@@ -1,0 +1,127 @@
+//! Where requests go, and the only place that handles a key.
+
+use eve_instr_http::{
+    Bytes, HeaderMap, Method, Response, Url,
+    header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue},
+};
+use eve_instr_model::Headers;
+
+use super::refusal;
+use crate::{protocol::Protocol, provider::Key, reply::failure::Failure, route_error::RouteError};
+
+/// Shorter keys are the placeholders that local servers are given, and occur inside ordinary words.
+const SHORTEST_SECRET: usize = 5;
+
+pub(crate) struct Endpoint {
+    client: eve_instr_http::Client,
+    url: Url,
+    headers: HeaderMap,
+    key: Option<Key>,
+}
+
+impl Endpoint {
+    pub(crate) fn new(
+        protocol: &dyn Protocol,
+        base_url: &str,
+        key: Option<Key>,
+    ) -> Result<Self, RouteError> {
+        let mut url = Url::parse(base_url)
+            .map_err(|error| RouteError::InvalidBaseUrl(format!("cannot be read ({error})")))?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(RouteError::InvalidBaseUrl("must start with http:// or https://".into()));
+        }
+        url.set_path(&protocol.path(url.path().trim_end_matches('/')));
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+        for (name, value) in protocol.headers() {
+            headers.insert(*name, HeaderValue::from_static(value));
+        }
+        if let Some(key) = &key {
+            let (name, value) = protocol.key_header(&key.secret);
+            headers.insert(name, secret(&value).ok_or(RouteError::InvalidKey(key.name))?);
+        }
+        Ok(Self { client: eve_instr_http::Client::with_proxies(), url, headers, key })
+    }
+
+    /// The headers of a call. Its own replace those of the route.
+    pub(super) fn headers(&self, own: &Headers) -> Result<HeaderMap, String> {
+        let mut headers = self.headers.clone();
+        for (name, value) in own.iter() {
+            let is_framing = matches!(name, "content-length" | "transfer-encoding");
+            match (HeaderName::try_from(name), secret(value)) {
+                (Ok(name), Some(value)) if !is_framing => headers.insert(name, value),
+                _ => return Err(format!("the header {name:?} cannot be sent as it is given")),
+            };
+        }
+        Ok(headers)
+    }
+
+    /// Sends `body`, and gives the response if it is a stream of events.
+    pub(super) async fn post(&self, headers: HeaderMap, body: Bytes) -> Result<Response, Failure> {
+        let response = self.client.send(Method::POST, &self.url, headers, body).await?;
+        let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
+        let streams = kind.is_some_and(|kind| kind.starts_with(b"text/event-stream"));
+        if response.status().is_success() && streams {
+            Ok(response)
+        } else {
+            Err(refusal::read(response).await)
+        }
+    }
+
+    /// The URL without its password and query.
+    pub(super) fn address(&self) -> String {
+        self.url.origin().ascii_serialization() + self.url.path()
+    }
+
+    pub(super) fn key_name(&self) -> Option<&'static str> {
+        self.key.as_ref().map(|key| key.name)
+    }
+
+    /// Removes secrets from what a server said, since some quote the request.
+    pub(super) fn redact(&self, text: &str, own: &Headers) -> String {
+        let key = self.key.as_ref().map(|key| &*key.secret);
+        let secrets = [key, self.url.password(), self.url.query()].into_iter().flatten();
+        secrets
+            .chain(own.iter().map(|(_, value)| value.trim_start_matches("Bearer ")))
+            .filter(|secret| secret.len() >= SHORTEST_SECRET)
+            .fold(text.into(), |text, secret| text.replace(secret, "[redacted]"))
+    }
+}
+
+fn secret(text: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::try_from(text).ok().filter(|_| text.is_ascii())?;
+    value.set_sensitive(true);
+    Some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{protocols, provider::Provider, wire::Wire};
+
+    #[test]
+    fn the_operation_is_added_to_the_base() {
+        let google = "https://generativelanguage.googleapis.com/v1beta/openai/chat/completions";
+        let cases = [
+            ("openai", None, "https://api.openai.com/v1/responses"),
+            ("anthropic", None, "https://api.anthropic.com/v1/messages"),
+            ("gateway", None, "https://ai-gateway.vercel.sh/v1/chat/completions"),
+            ("google", None, google),
+            ("deepseek", None, "https://api.deepseek.com/v1/chat/completions"),
+            ("ollama", None, "http://127.0.0.1:11434/v1/chat/completions"),
+            ("anthropic", Some("http://host:1"), "http://host:1/v1/messages"),
+            ("anthropic", Some("http://host/a/v1/"), "http://host/a/v1/messages"),
+            ("anthropic", Some("http://host/anthropic"), "http://host/anthropic/v1/messages"),
+            ("anthropic", Some("http://host/v1/messages"), "http://host/v1/messages"),
+            ("openai", Some("http://host/a?v=1"), "http://host/a/chat/completions?v=1"),
+            ("openai-responses", Some("http://host"), "http://host/v1/responses"),
+        ];
+        for (prefix, base, expected) in cases {
+            let provider = Provider::named(prefix, base.is_some()).unwrap();
+            let protocol = protocols::of(&Wire::new(provider.api, provider.name, "x", None));
+            let endpoint = Endpoint::new(protocol, base.unwrap_or(provider.base_url), None);
+            assert_eq!(endpoint.unwrap().url.as_str(), expected);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What the caller is told of a call that failed.
+
+use eve_instr_model::{CallFailure, FailureKind, ModelError, Usage};
+
+use super::endpoint::Endpoint;
+use crate::reply::failure::Failure;
+
+const QUOTED_CHARACTERS: usize = 600;
+
+/// What the attempts of one call have come to.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) attempts: usize,
+    usage: Option<Usage>,
+}
+
+impl Tally {
+    pub(super) fn count(&mut self, more: Option<Usage>) {
+        let Some(more) = more else { return };
+        let sum = self.usage.get_or_insert_default();
+        let add = |sum: Option<u64>, more: Option<u64>| {
+            more.map(|more| more.saturating_add(sum.unwrap_or(0))).or(sum)
+        };
+        sum.input = sum.input.saturating_add(more.input);
+        sum.output = sum.output.saturating_add(more.output);
+        sum.cache_read = add(sum.cache_read, more.cache_read);
+        sum.cache_write = add(sum.cache_write, more.cache_write);
+    }
+}
+
+/// `failure` must hold no secret.
+pub(super) fn error(failure: Failure, id: &str, endpoint: &Endpoint, tally: Tally) -> ModelError {
+    let message = one_line(&failure.message);
+    let Some(kind) = failure.kind else { return ModelError::Overflow(message) };
+    let mut text = format!("{id} at {} failed", endpoint.address());
+    if tally.attempts > 1 {
+        text += &format!(" {} times", tally.attempts);
+    }
+    if let Some(status) = failure.status {
+        text += &format!(" with status {status}");
+    }
+    if !message.is_empty() {
+        text += &format!(": {message}");
+    }
+    if let Some(advice) = advice(&failure, endpoint.key_name()) {
+        text += &format!(" ({advice})");
+    }
+    let mut error = CallFailure::new(kind, text);
+    error.status = failure.status.filter(|status| *status >= 300);
+    (error.retry_after, error.usage) = (failure.retry_after, tally.usage);
+    error.into()
+}
+
+fn advice(failure: &Failure, key: Option<&str>) -> Option<String> {
+    Some(match (failure.status?, key) {
+        (200..=299, _) => "that is not a stream of events: check the base URL".into(),
+        (300..=399, _) => "redirects are not followed: give the final address as base URL".into(),
+        (_, Some(key)) if failure.kind == Some(FailureKind::Unauthorized) => format!("check {key}"),
+        (401 | 403, None) => "no API key was set, so none was sent".into(),
+        (400 | 404, _) if failure.message.contains("v1/responses") => {
+            "write the id as openai-responses/NAME".into()
+        }
+        (404, _) => "check the model's name and the base URL".into(),
+        _ => return None,
+    })
+}
+
+fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(QUOTED_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}

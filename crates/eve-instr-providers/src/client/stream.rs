@@ -1,0 +1,74 @@
+//! Reads a stream of events into a draft, whatever the protocol.
+
+use std::{num::NonZeroUsize, time::Duration};
+
+use eve_instr_http::Response;
+use eve_instr_model::{FailureKind, limits::REPLY_BYTES};
+use sse_core::{SseDecoder, SseEvent};
+use tokio::time::{Instant, timeout};
+
+use super::surrogates::Surrogates;
+use crate::reply::{
+    draft::{Decoder, Draft},
+    failure::Failure,
+};
+
+const EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(2 * REPLY_BYTES).expect("a positive limit");
+/// Ends a stream that goes on without adding to the reply. Framing is most of any stream.
+const STREAM_BYTES: usize = 32 * REPLY_BYTES;
+/// How long the end of the body is awaited after the last event, to keep the connection.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
+
+pub(super) async fn read(
+    mut response: Response,
+    mut decoder: Box<dyn Decoder>,
+    draft: &mut Draft<'_>,
+    patience: Duration,
+) -> Result<(), Failure> {
+    let mut events = SseDecoder::with_limit(EVENT_BYTES);
+    let mut surrogates = Surrogates::default();
+    let (mut received, mut last_progress) = (0, Instant::now());
+    loop {
+        if draft.take_progress() {
+            last_progress = Instant::now();
+        }
+        let left = patience.checked_sub(last_progress.elapsed()).ok_or_else(silence)?;
+        let Some(mut chunk) = timeout(left, response.chunk()).await.map_err(|_| silence())?? else {
+            return decoder.finish(draft);
+        };
+        received += chunk.len();
+        if received > STREAM_BYTES {
+            return Err(Failure::too_large());
+        }
+        while let Some(event) = events.next(&mut chunk) {
+            let SseEvent::Message(event) = event.map_err(|_| Failure::too_large())? else {
+                continue;
+            };
+            if event.event == "error" {
+                return Err(Failure::of_event(&event.data));
+            }
+            let data = surrogates.mend(&event.data);
+            if !data.is_empty() && decoder.event(&data, draft)?.is_break() {
+                let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
+                // The reply is whole either way; a timeout costs only the connection.
+                _ = timeout(DRAIN_TIMEOUT, drain).await;
+                return decoder.finish(draft);
+            }
+        }
+    }
+}
+
+pub(super) fn silence() -> Failure {
+    Failure::new(FailureKind::TimedOut, "the server sent nothing for too long").passing()
+}
+
+impl From<eve_instr_http::Error> for Failure {
+    fn from(error: eve_instr_http::Error) -> Self {
+        let message = if error.is_connect() {
+            format!("could not connect: {error}; check the address, and that the server is up")
+        } else {
+            format!("the reply was cut off: {error}")
+        };
+        Self::new(FailureKind::Unavailable, message).passing()
+    }
+}

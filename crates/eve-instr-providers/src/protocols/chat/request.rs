@@ -1,0 +1,296 @@
+//! A request to OpenAI Chat Completions, a compatible server or the Vercel AI Gateway.
+
+use std::borrow::Cow;
+
+use eve_instr_model::{JsonText, Prompt, ToolChoice, ToolSpec};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::{
+    request::{
+        conversation::{Content, Entry, Piece},
+        extras,
+        files::DataUrl,
+        json::{Fields, Json},
+        parameters::{self, NamedSchema, Sampling},
+        schemas,
+    },
+    wire::{Effort, Quirk, Slot, Wire},
+};
+
+/// What Gemini takes for a call whose signature is lost, or that another model made.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+
+#[derive(Serialize)]
+struct Request<'a> {
+    model: &'a str,
+    stream: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stream_options: Option<StreamOptions>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_effort: Option<Effort>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning: Option<Reasoning>,
+    #[serde(rename = "providerOptions", skip_serializing_if = "Option::is_none")]
+    provider_options: Option<Json>,
+    #[serde(flatten)]
+    sampling: Sampling,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_completion_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    response_format: Option<Format<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<Choice<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    messages: Vec<Message<'a>>,
+}
+
+#[derive(Serialize)]
+struct StreamOptions {
+    include_usage: bool,
+}
+
+#[derive(Serialize)]
+struct Reasoning {
+    effort: Effort,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Format<'a> {
+    JsonSchema { json_schema: NamedSchema<'a> },
+    JsonObject,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Choice<'a> {
+    Mode(&'static str),
+    Named { r#type: &'static str, function: Chosen<'a> },
+}
+
+#[derive(Serialize)]
+struct Chosen<'a> {
+    name: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    function: Function<'a>,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: Cow<'a, JsonText>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+enum Message<'a> {
+    System {
+        content: &'a str,
+    },
+    User {
+        content: Input<'a>,
+    },
+    Assistant {
+        content: Option<Cow<'a, str>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reasoning_content: Option<Returned<'a>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        reasoning_details: Vec<&'a RawValue>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tool_calls: Vec<ToolCall<'a>>,
+    },
+    Tool {
+        tool_call_id: &'a str,
+        content: &'a str,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct ToolCall<'a> {
+    id: &'a str,
+    function: Invocation<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<Extra<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Extra<'a> {
+    Google { thought_signature: Returned<'a> },
+}
+
+/// A string that the model wants back, or what stands in for it.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Returned<'a> {
+    Stored(&'a RawValue),
+    StandIn(&'static str),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Input<'a> {
+    Text(&'a str),
+    Parts(Vec<InputPart<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum InputPart<'a> {
+    Text { text: &'a str },
+    ImageUrl { image_url: Image<'a> },
+    File { file: File<'a> },
+}
+
+#[derive(Serialize)]
+struct Image<'a> {
+    url: DataUrl<'a>,
+}
+
+#[derive(Serialize)]
+struct File<'a> {
+    filename: &'a str,
+    file_data: DataUrl<'a>,
+}
+
+#[derive(Serialize)]
+struct Invocation<'a> {
+    name: &'a str,
+    arguments: &'a str,
+}
+
+pub(super) fn encode(
+    wire: &Wire,
+    is_gateway: bool,
+    prompt: &Prompt,
+    entries: &[Entry<'_>],
+) -> Vec<u8> {
+    let options = extras::model_options(&prompt.options);
+    let system = parameters::system(wire, prompt);
+    let system = system.as_deref().map(|content| Message::System { content });
+    let limit = prompt.options.max_output_tokens;
+    let nests_effort = is_gateway || wire.provider == "openrouter";
+    let request = Request {
+        model: &wire.model,
+        stream: true,
+        stream_options: (!wire.has(Quirk::NoStreamOptions))
+            .then_some(StreamOptions { include_usage: true }),
+        reasoning_effort: wire.effort.filter(|_| !nests_effort),
+        reasoning: wire.effort.filter(|_| nests_effort).map(|effort| Reasoning { effort }),
+        provider_options: is_gateway.then(|| gateway_options(prompt, &options)),
+        sampling: parameters::sampling(wire, prompt),
+        max_tokens: limit.filter(|_| wire.has(Quirk::MaxTokens)),
+        max_completion_tokens: limit.filter(|_| !wire.has(Quirk::MaxTokens)),
+        response_format: format(wire, prompt),
+        tool_choice: parameters::tool_choice(prompt).map(|choice| match choice {
+            ToolChoice::Auto => Choice::Mode("auto"),
+            ToolChoice::None => Choice::Mode("none"),
+            ToolChoice::Required => Choice::Mode("required"),
+            ToolChoice::Named(name) => {
+                Choice::Named { r#type: "function", function: Chosen { name } }
+            }
+        }),
+        tools: prompt.tools.specs().iter().map(|spec| tool(wire, spec)).collect(),
+        messages: system.into_iter().chain(entries.iter().map(|it| message(wire, it))).collect(),
+    };
+    let fields = if is_gateway { Json::Object(Fields::new()) } else { fields(wire, &options) };
+    extras::write(&request, fields, prompt)
+}
+
+/// The gateway takes the options of all providers, as they are written.
+fn gateway_options(prompt: &Prompt, options: &Json) -> Json {
+    let mut all = Json::scalar("auto").under("gateway.caching");
+    if let Some(key) = prompt.options.cache_key {
+        all.merge(Json::scalar(format!("{key:.32}")).under("gateway.sessionId"));
+    }
+    if let Some(authored @ Json::Object(_)) = options.get("providerOptions") {
+        all.merge(authored.clone());
+    }
+    all
+}
+
+fn fields(wire: &Wire, options: &Json) -> Json {
+    extras::provider_fields(wire, options, |name| match name {
+        _ if wire.provider == "google" => {
+            Some(format!("extra_body.google.{}", extras::snake_case(name)))
+        }
+        "textVerbosity" => Some("verbosity".into()),
+        // These are for Responses only.
+        "reasoningSummary" | "reasoningContext" | "include" | "truncation" => Some("".into()),
+        _ => None,
+    })
+}
+
+fn format<'a>(wire: &Wire, prompt: &'a Prompt) -> Option<Format<'a>> {
+    if let Some(json_schema) = NamedSchema::of(wire, prompt) {
+        return Some(Format::JsonSchema { json_schema });
+    }
+    // The system text has the schema. DeepSeek can still be held to some JSON object.
+    let wants_object = prompt.options.reply_schema.as_ref().is_some_and(schemas::has_plain_root);
+    (wants_object && wire.provider == "deepseek").then_some(Format::JsonObject)
+}
+
+fn tool<'a>(wire: &Wire, spec: &'a ToolSpec) -> Tool<'a> {
+    let ToolSpec { name, description, input_schema, .. } = spec;
+    let parameters = schemas::for_tool(wire, input_schema);
+    Tool { function: Function { name, description, parameters } }
+}
+
+fn message<'a>(wire: &Wire, entry: &'a Entry<'a>) -> Message<'a> {
+    match entry {
+        Entry::Input(content) => Message::User { content: input(content) },
+        Entry::Reply(pieces) => reply(wire, pieces),
+        Entry::Result { id, content, .. } => {
+            Message::Tool { tool_call_id: id, content: &content.text }
+        }
+    }
+}
+
+fn input<'a>(content: &'a Content<'a>) -> Input<'a> {
+    if content.files.is_empty() {
+        return Input::Text(&content.text);
+    }
+    let files = content.files.iter().map(|file| {
+        if file.is_pdf() {
+            InputPart::File { file: File { filename: file.name(), file_data: DataUrl(file) } }
+        } else {
+            InputPart::ImageUrl { image_url: Image { url: DataUrl(file) } }
+        }
+    });
+    Input::Parts(files.chain(content.words().map(|text| InputPart::Text { text })).collect())
+}
+
+fn reply<'a>(wire: &Wire, pieces: &'a [Piece<'a>]) -> Message<'a> {
+    let (mut content, mut reasoning_details, mut tool_calls) = (None, Vec::new(), Vec::new());
+    let mut reasoning_content = wire.has(Quirk::ReasoningContent).then_some(Returned::StandIn(""));
+    let mut signature = wire.has(Quirk::SignedCalls).then_some(Returned::StandIn(NO_SIGNATURE));
+    for piece in pieces {
+        match piece {
+            Piece::Text(text) => *content.get_or_insert(Cow::Borrowed("")) += *text,
+            Piece::Reasoning(slot, value) => match slot {
+                Slot::Block => reasoning_details.push(*value),
+                Slot::ReasoningContent => reasoning_content = Some(Returned::Stored(value)),
+                Slot::ThoughtSignature => signature = Some(Returned::Stored(value)),
+                Slot::Phase => {}
+            },
+            Piece::Call(call) => tool_calls.push(ToolCall {
+                id: &call.id,
+                function: Invocation { name: &call.name, arguments: call.arguments.get() },
+                extra_content: signature
+                    .take()
+                    .map(|thought_signature| Extra::Google { thought_signature }),
+            }),
+        }
+    }
+    Message::Assistant { content, reasoning_content, reasoning_details, tool_calls }
+}

@@ -1,0 +1,214 @@
+//! A request to OpenAI Responses.
+
+use std::borrow::Cow;
+
+use eve_instr_model::{JsonText, Prompt, ToolChoice};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::{
+    request::{
+        conversation::{Content, Entry, Piece},
+        extras,
+        files::DataUrl,
+        parameters::{self, NamedSchema, Sampling},
+        schemas,
+    },
+    wire::{Effort, Quirk, Slot, Wire},
+};
+
+/// The lowest limit on a reply that the API takes.
+const LEAST_OUTPUT_TOKENS: u64 = 16;
+
+#[derive(Serialize)]
+struct Request<'a> {
+    model: &'a str,
+    stream: bool,
+    store: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    include: Option<[&'static str; 1]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompt_cache_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning: Option<Reasoning>,
+    #[serde(flatten)]
+    sampling: Sampling,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_output_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<TextOptions<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<Choice<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<Cow<'a, str>>,
+    input: Vec<Item<'a>>,
+}
+
+#[derive(Serialize)]
+struct Reasoning {
+    effort: Effort,
+}
+
+#[derive(Serialize)]
+struct TextOptions<'a> {
+    format: Format<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Format<'a> {
+    JsonSchema(NamedSchema<'a>),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Choice<'a> {
+    Mode(&'static str),
+    Named { r#type: &'static str, name: &'a str },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: Cow<'a, JsonText>,
+    /// Left to the server, optional fields can become required.
+    strict: bool,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Item<'a> {
+    Message {
+        role: &'static str,
+        content: Body<'a>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        phase: Option<&'a RawValue>,
+    },
+    FunctionCall {
+        call_id: &'a str,
+        name: &'a str,
+        arguments: &'a str,
+    },
+    FunctionCallOutput {
+        call_id: &'a str,
+        output: Body<'a>,
+    },
+    #[serde(untagged)]
+    Reasoning(&'a RawValue),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Body<'a> {
+    Text(&'a str),
+    Parts(Vec<BodyPart<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type")]
+enum BodyPart<'a> {
+    #[serde(rename = "input_text")]
+    Text { text: &'a str },
+    #[serde(rename = "input_image")]
+    Image { image_url: DataUrl<'a>, detail: &'static str },
+    #[serde(rename = "input_file")]
+    File { filename: &'a str, file_data: DataUrl<'a> },
+}
+
+pub(super) fn encode(wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec<u8> {
+    let options = &prompt.options;
+    let tools = prompt.tools.specs().iter().map(|spec| Tool {
+        name: &spec.name,
+        description: &spec.description,
+        parameters: schemas::for_tool(wire, &spec.input_schema),
+        strict: false,
+    });
+    let request = Request {
+        model: &wire.model,
+        stream: true,
+        store: false,
+        include: (!wire.has(Quirk::NoReasoning)).then_some(["reasoning.encrypted_content"]),
+        prompt_cache_key: options.cache_key.map(|key| format!("{key:.32}")),
+        reasoning: wire.effort.map(|effort| Reasoning { effort }),
+        sampling: parameters::sampling(wire, prompt),
+        max_output_tokens: options.max_output_tokens.map(|limit| limit.max(LEAST_OUTPUT_TOKENS)),
+        text: NamedSchema::of(wire, prompt)
+            .map(|schema| TextOptions { format: Format::JsonSchema(schema) }),
+        tool_choice: parameters::tool_choice(prompt).map(|choice| match choice {
+            ToolChoice::Auto => Choice::Mode("auto"),
+            ToolChoice::None => Choice::Mode("none"),
+            ToolChoice::Required => Choice::Mode("required"),
+            ToolChoice::Named(name) => Choice::Named { r#type: "function", name },
+        }),
+        tools: tools.collect(),
+        instructions: parameters::system(wire, prompt),
+        input: items(entries),
+    };
+    let fields = extras::provider_fields(wire, &extras::model_options(options), |name| {
+        let path = match name {
+            "reasoningEffort" => "reasoning.effort",
+            "reasoningSummary" => "reasoning.summary",
+            "reasoningMode" => "reasoning.mode",
+            "reasoningContext" => "reasoning.context",
+            "textVerbosity" => "text.verbosity",
+            // The journal holds the conversation, and needs its reasoning included.
+            "include" | "conversation" | "previousResponseId" => "",
+            _ => return None,
+        };
+        Some(path.into())
+    });
+    extras::write(&request, fields, prompt)
+}
+
+fn items<'a>(entries: &'a [Entry<'a>]) -> Vec<Item<'a>> {
+    let mut items = Vec::with_capacity(entries.len());
+    for entry in entries {
+        match entry {
+            Entry::Input(content) => {
+                items.push(Item::Message { role: "user", content: body(content), phase: None });
+            }
+            Entry::Reply(pieces) => add_reply(pieces, &mut items),
+            Entry::Result { id, content, .. } => {
+                items.push(Item::FunctionCallOutput { call_id: id, output: body(content) });
+            }
+        }
+    }
+    items
+}
+
+fn add_reply<'a>(pieces: &'a [Piece<'a>], items: &mut Vec<Item<'a>>) {
+    let mut phase = None;
+    for piece in pieces {
+        match piece {
+            Piece::Reasoning(Slot::Phase, value) => phase = Some(*value),
+            Piece::Reasoning(_, item) => items.push(Item::Reasoning(item)),
+            Piece::Text(text) => {
+                let (content, phase) = (Body::Text(text), phase.take());
+                items.push(Item::Message { role: "assistant", content, phase });
+            }
+            Piece::Call(call) => items.push(Item::FunctionCall {
+                call_id: &call.id,
+                name: &call.name,
+                arguments: call.arguments.get(),
+            }),
+        }
+    }
+}
+
+fn body<'a>(content: &'a Content<'a>) -> Body<'a> {
+    if content.files.is_empty() {
+        return Body::Text(&content.text);
+    }
+    let files = content.files.iter().map(|file| {
+        if file.is_pdf() {
+            BodyPart::File { filename: file.name(), file_data: DataUrl(file) }
+        } else {
+            BodyPart::Image { image_url: DataUrl(file), detail: "auto" }
+        }
+    });
+    Body::Parts(files.chain(content.words().map(|text| BodyPart::Text { text })).collect())
+}

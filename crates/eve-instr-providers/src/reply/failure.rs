@@ -1,0 +1,156 @@
+//! What went wrong with one attempt, and whether another may fare better.
+
+use std::time::Duration;
+
+use eve_instr_model::{FailureKind, FailureKind::*, limits::REPLY_BYTES};
+use serde_json::Value;
+
+use crate::facts::{is_overflow, stated_window};
+
+/// How servers say that user and assistant messages must take turns, in lower case.
+const ALTERNATION: &[&str] = &[
+    "must alternate",
+    "should alternate",
+    "successive user",
+    "consecutive user",
+    "role 'user' after role 'tool'",
+];
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    /// `None` if the prompt is too long.
+    pub(crate) kind: Option<FailureKind>,
+    /// Whether it may well not happen again.
+    pub(crate) is_passing: bool,
+    pub(crate) status: Option<u16>,
+    pub(crate) retry_after: Option<Duration>,
+    /// May quote the server, and so hold a secret.
+    pub(crate) message: String,
+}
+
+impl Failure {
+    /// Something that the same request would meet again.
+    pub(crate) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { kind: Some(kind), is_passing: false, status: None, retry_after: None, message }
+    }
+
+    pub(crate) fn passing(self) -> Self {
+        Self { is_passing: true, ..self }
+    }
+
+    pub(crate) fn overflow(message: impl Into<String>) -> Self {
+        Self { kind: None, ..Self::new(Rejected, message) }
+    }
+
+    pub(crate) fn bad_reply(message: impl Into<String>) -> Self {
+        Self::new(BadReply, message)
+    }
+
+    /// The stream ended before the reply did.
+    pub(crate) fn cut() -> Self {
+        Self::bad_reply("the reply was cut off").passing()
+    }
+
+    pub(crate) fn too_large() -> Self {
+        Self::bad_reply(format!("the reply is over the limit of {} MiB", REPLY_BYTES >> 20))
+    }
+
+    pub(crate) fn unknown_ending(reason: &str) -> Self {
+        Self::bad_reply(format!("the reply ended with `{reason}`, and so may not be whole"))
+    }
+
+    pub(crate) fn filtered() -> Self {
+        Self::new(Declined, "the provider's content filter stopped the reply")
+    }
+
+    pub(crate) fn declined() -> Self {
+        Self::new(Declined, "the model declined to answer")
+    }
+
+    /// An error that came as an event of a stream.
+    pub(crate) fn of_event(json: &str) -> Self {
+        let complaint = Complaint::read(json);
+        let like = |word| complaint.kind.contains(word);
+        let status = match complaint.status {
+            Some(status) => status,
+            None if like("rate_limit") => 429,
+            None if like("authentication") || like("permission") => 401,
+            None if like("invalid_") => 400,
+            None => 500,
+        };
+        complaint.into_failure(status)
+    }
+
+    /// A response that is not a stream of events.
+    pub(crate) fn of_status(status: u16, body: &str) -> Self {
+        Self { status: Some(status), ..Complaint::read(body).into_failure(status) }
+    }
+}
+
+impl From<serde_json::Error> for Failure {
+    fn from(error: serde_json::Error) -> Self {
+        Self::bad_reply(format!("the server sent an event that its API does not have: {error}"))
+    }
+}
+
+/// What a server said of an error, in any of the shapes in use.
+struct Complaint {
+    /// Its type and code.
+    kind: String,
+    message: String,
+    /// The HTTP status that it gives as its code.
+    status: Option<u16>,
+    /// The window, as llama.cpp gives it in a field.
+    window: Option<u64>,
+}
+
+impl Complaint {
+    fn read(body: &str) -> Self {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        // Gemini puts the error in a list.
+        let json = json.get(0).unwrap_or(&json);
+        let error = json.get("error").unwrap_or(json);
+        let kind = ["type", "code"].map(|field| error[field].as_str().unwrap_or_default());
+        let mut message = error["message"].as_str().or(error.as_str()).unwrap_or(body).to_owned();
+        // OpenRouter keeps the words of the provider behind it apart.
+        if let Some(upstream) = error["metadata"]["raw"].as_str() {
+            message = format!("{message}: {upstream}");
+        }
+        let status = error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
+        let status = status.filter(|status| (400..600).contains(status));
+        Self { kind: kind.join(" "), message, status, window: error["n_ctx"].as_u64() }
+    }
+
+    fn into_failure(self, status: u16) -> Failure {
+        let said = format!("{} {}", self.kind, self.message).to_lowercase();
+        // Rate limits are counted in tokens too, and can be worded like an overflow.
+        if status != 429 && is_overflow(&said) {
+            return Failure::overflow(match self.window {
+                Some(window) if stated_window(&self.message) != Some(window) => {
+                    format!("n_ctx is {window}: {}", self.message)
+                }
+                _ => self.message,
+            });
+        }
+        let kind = match status {
+            _ if ALTERNATION.iter().any(|wording| said.contains(wording)) => RolesMustAlternate,
+            _ if said.contains("insufficient_quota") || said.contains("credit balance") => {
+                OutOfQuota
+            }
+            _ if self.kind.contains("content_filter") => Declined,
+            402 => OutOfQuota,
+            401 | 403 => Unauthorized,
+            400 if said.contains("valid api key") || said.contains("api key not valid") => {
+                Unauthorized
+            }
+            408 => TimedOut,
+            429 => RateLimited,
+            409 | 500.. => Unavailable,
+            ..300 => BadReply,
+            _ => Rejected,
+        };
+        let is_passing = matches!(kind, TimedOut | RateLimited | Unavailable);
+        Failure { is_passing, ..Failure::new(kind, self.message) }
+    }
+}

@@ -1,0 +1,4 @@
+//! What the protocols share in reading a reply.
+
+pub(crate) mod draft;
+pub(crate) mod failure;

@@ -1,0 +1,142 @@
+//! Which images and PDFs a request carries. History keeps a file for good, so one that a provider
+//! refuses would fail every later request: a note takes its place.
+
+use std::{collections::HashMap, fmt};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use eve_instr_model::{Attachment, MessageRole, Origin, Prompt};
+use serde::{Serialize, Serializer};
+
+use crate::wire::{Quirk, Wire};
+
+/// The limits of one request. Sizes are of base64.
+struct Limits {
+    image_bytes: usize,
+    image_side: Option<usize>,
+    total_bytes: usize,
+    count: usize,
+}
+
+/// A request may have 32 MB. With more than 20 images, each may only have 2,000 pixels a side.
+const CLAUDE: Limits =
+    Limits { image_bytes: 5 << 20, image_side: Some(8_000), total_bytes: 27 << 20, count: 20 };
+const OTHERS: Limits =
+    Limits { image_bytes: usize::MAX, image_side: None, total_bytes: 45 << 20, count: 100 };
+/// Enough base64 to get past a photo's metadata to its size.
+const HEADER_BYTES: usize = 128 << 10;
+
+const UNANSWERED: &str = "the call that carried it got no reply, so it has to be sent again";
+const CROWDED_OUT: &str = "later files took its room";
+
+/// A file by the index of its message, and its own among that message's files.
+type Place = (usize, usize);
+
+#[derive(Default)]
+pub(crate) struct FilePlan {
+    left_out: HashMap<Place, &'static str>,
+    /// The message at which earlier files last made room. The prompt before it has changed.
+    pub(crate) changed_before: usize,
+    /// Why a file of the input that awaits its reply cannot be sent.
+    pub(crate) refused_input: Option<String>,
+}
+
+impl FilePlan {
+    pub(crate) fn new(wire: &Wire, prompt: &Prompt) -> Self {
+        let limits = if wire.has(Quirk::Claude) { &CLAUDE } else { &OTHERS };
+        let mut plan = Self::default();
+        let mut sendable = Vec::new();
+        let (mut answered, mut open_turn) = (0, None);
+        for (index, message) in prompt.messages.iter().enumerate() {
+            if message.role() == MessageRole::Assistant {
+                (answered, plan.refused_input) = (sendable.len(), None);
+            } else if let Origin::Delivery { turn } = message.origin
+                && open_turn.replace(turn) != Some(turn)
+            {
+                plan.leave_out(sendable.drain(answered..), UNANSWERED);
+                plan.refused_input = None;
+            }
+            for (position, file) in message.attachments().enumerate() {
+                let Some(reason) = objection(wire, limits, file) else {
+                    sendable.push(((index, position), file));
+                    continue;
+                };
+                plan.left_out.insert((index, position), reason);
+                if message.role() == MessageRole::User {
+                    plan.refused_input = Some(format!("cannot send {:?}: {reason}", file.name()));
+                }
+            }
+        }
+        plan.make_room(limits, &sendable);
+        plan
+    }
+
+    /// When a request is full, the files of earlier messages all go at once, so that the prompt
+    /// changes seldom.
+    fn make_room(&mut self, limits: &Limits, files: &[(Place, &Attachment)]) {
+        let size = |(_, file): &(Place, &Attachment)| file.base64().len();
+        let (mut first, mut bytes) = (0, 0);
+        for (last, newest) in files.iter().enumerate() {
+            let message = newest.0.0;
+            let is_full = |first, bytes| last - first >= limits.count || bytes > limits.total_bytes;
+            bytes += size(newest);
+            if !is_full(first, bytes) {
+                continue;
+            }
+            self.changed_before = message;
+            while first < last && (files[first].0.0 < message || is_full(first, bytes)) {
+                bytes -= size(&files[first]);
+                first += 1;
+            }
+        }
+        self.leave_out(files[..first].iter().copied(), CROWDED_OUT);
+    }
+
+    fn leave_out<'a>(
+        &mut self,
+        files: impl Iterator<Item = (Place, &'a Attachment)>,
+        reason: &'static str,
+    ) {
+        self.left_out.extend(files.map(|(place, _)| (place, reason)));
+    }
+
+    /// What the model is told in the place of a file, if that is left out.
+    pub(crate) fn note(&self, place: Place, file: &Attachment) -> Option<String> {
+        Some(format!("(The file {:?} is not shown: {}.)", file.name(), self.left_out.get(&place)?))
+    }
+}
+
+fn objection(wire: &Wire, limits: &Limits, file: &Attachment) -> Option<&'static str> {
+    if file.is_pdf() {
+        let refuses = wire.has(Quirk::NoPdfs) || wire.has(Quirk::NoImages);
+        refuses.then_some("this provider reads no PDFs")
+    } else if wire.has(Quirk::NoImages) {
+        Some("this model reads no images")
+    } else if file.base64().len() > limits.image_bytes {
+        Some("this model takes images of up to 3.75 MiB, so it has to be scaled down")
+    } else if limits.image_side.is_some_and(|side| longer_side(file) > Some(side)) {
+        Some("this model takes images of up to 8,000 pixels a side, so it has to be scaled down")
+    } else {
+        None
+    }
+}
+
+fn longer_side(image: &Attachment) -> Option<usize> {
+    let base64 = image.base64().as_bytes();
+    let header = BASE64_STANDARD.decode(&base64[..base64.len().min(HEADER_BYTES)]).ok()?;
+    imagesize::blob_size(&header).ok().map(|size| size.width.max(size.height))
+}
+
+/// A file as a `data:` URL, written without a copy.
+pub(crate) struct DataUrl<'a>(pub(crate) &'a Attachment);
+
+impl fmt::Display for DataUrl<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "data:{};base64,{}", self.0.media_type(), self.0.base64())
+    }
+}
+
+impl Serialize for DataUrl<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,84 @@
+//! JSON that can be edited, and keeps its order however serde_json was built.
+
+use eve_instr_model::JsonText;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) type Fields = IndexMap<String, Json>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Json {
+    Object(Fields),
+    Array(Vec<Json>),
+    Scalar(Value),
+}
+
+pub(crate) const NULL: Json = Json::Scalar(Value::Null);
+
+impl Json {
+    /// Null if the text is nested too deeply to read.
+    pub(crate) fn read(text: &str) -> Self {
+        serde_json::from_str(text).unwrap_or(NULL)
+    }
+
+    pub(crate) fn scalar(value: impl Into<Value>) -> Self {
+        Self::Scalar(value.into())
+    }
+
+    /// `self` inside an object for each name of a path such as `reasoning.effort`.
+    pub(crate) fn under(self, path: &str) -> Self {
+        path.rsplit('.').fold(self, |inner, name| Self::Object([(name.into(), inner)].into()))
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Self> {
+        match self {
+            Self::Object(fields) => fields.get(name).filter(|value| **value != NULL),
+            _ => None,
+        }
+    }
+
+    /// What is at a path such as `gateway.only`.
+    pub(crate) fn at(&self, path: &str) -> Option<&Self> {
+        path.split('.').try_fold(self, Self::get)
+    }
+
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (&String, &Self)> {
+        match self {
+            Self::Object(fields) => fields.iter(),
+            _ => Default::default(),
+        }
+    }
+
+    pub(crate) fn items(&self) -> &[Self] {
+        match self {
+            Self::Array(items) => items,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn value(&self) -> &Value {
+        match self {
+            Self::Scalar(value) => value,
+            _ => &Value::Null,
+        }
+    }
+
+    /// Lays `patch` over this. Objects are joined unless their `type` differs.
+    pub(crate) fn merge(&mut self, patch: Self) {
+        let is_other = patch.get("type").is_some_and(|kind| Some(kind) != self.get("type"));
+        match (self, patch) {
+            (Self::Object(fields), Self::Object(more)) if !is_other => {
+                for (name, value) in more {
+                    fields.entry(name).or_insert(NULL).merge(value);
+                }
+            }
+            (this, patch) => *this = patch,
+        }
+    }
+
+    pub(crate) fn to_text(&self) -> JsonText {
+        serde_json::to_string(self).and_then(JsonText::parse).expect("a tree always serializes")
+    }
+}

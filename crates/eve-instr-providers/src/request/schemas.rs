@@ -1,0 +1,221 @@
+//! Mends a schema that a provider would refuse. The result only ever allows more, except that
+//! Claude's replies get no unlisted fields; the runtime checks values against the author's schema.
+
+use std::borrow::Cow;
+
+use eve_instr_model::JsonText;
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+
+use super::json::{Fields, Json, NULL};
+use crate::wire::{Quirk, Wire};
+
+static NOTHING: Json = NULL;
+const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+const NOT_AT_ROOT: [&str; 7] = ["$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const"];
+/// How many references and branches of one root are followed, since they may form a circle.
+const ROOT_STEPS: usize = 256;
+/// The keywords that hold a schema, or a list of them.
+const NESTING: &str =
+    "items prefixItems additionalProperties contains allOf anyOf oneOf not if then else";
+/// The keywords that hold a schema for each of some names.
+const NAMING: &str = "properties patternProperties $defs definitions";
+const CLAUDE_KEYWORDS: &str = "$ref $defs definitions type title description default const enum \
+    anyOf allOf properties required items";
+const CLAUDE_FORMATS: &str = "date-time time date duration email hostname uri ipv4 ipv6 uuid";
+const STRICT_KEYWORDS: &str = "$schema $ref $defs definitions type title description const enum \
+    anyOf properties required additionalProperties items pattern minimum maximum minItems maxItems";
+
+pub(crate) fn for_tool<'a>(wire: &Wire, schema: &'a JsonText) -> Cow<'a, JsonText> {
+    if wire.has(Quirk::ObjectSchemas) && !has_plain_root(schema) {
+        for_openai(wire, Cow::Owned(with_plain_root(&Json::read(schema.as_str())).to_text()))
+    } else {
+        for_openai(wire, Cow::Borrowed(schema))
+    }
+}
+
+pub(crate) fn has_plain_root(schema: &JsonText) -> bool {
+    let root: IndexMap<Cow<'_, str>, &RawValue> =
+        serde_json::from_str(schema.as_str()).unwrap_or_default();
+    root.get("type").is_some_and(|kind| kind.get() == r#""object""#)
+        && !NOT_AT_ROOT.iter().any(|keyword| root.contains_key(*keyword))
+}
+
+/// One object with the properties of all branches. The branches stay, in words.
+fn with_plain_root(schema: &Json) -> Json {
+    let Shape { properties, required } = Shape::of(schema, schema, &mut { ROOT_STEPS });
+    let mut root = Fields::from([("type".into(), Json::scalar("object"))]);
+    for (keyword, value) in schema.fields() {
+        if ["title", "description", "$defs", "definitions"].contains(&&**keyword) {
+            root.insert(keyword.clone(), value.clone());
+        }
+    }
+    let either = |mut forms: Vec<Json>| match forms.len() {
+        1 => forms.swap_remove(0),
+        _ => Json::Array(forms).under("anyOf"),
+    };
+    let properties = properties.into_iter().map(|(name, forms)| (name, either(forms)));
+    root.insert("properties".into(), Json::Object(properties.collect()));
+    if !required.is_empty() {
+        root.insert("required".into(), Json::Array(required));
+    }
+    let is_choice = |keyword: &str| matches!(keyword, "anyOf" | "oneOf");
+    describe(&mut root, schema.fields().filter(|(keyword, _)| is_choice(keyword)));
+    Json::Object(root)
+}
+
+/// What an object may have, and what it must have whichever branch it takes.
+#[derive(Default)]
+struct Shape {
+    properties: IndexMap<String, Vec<Json>>,
+    required: Vec<Json>,
+}
+
+impl Shape {
+    fn of(schema: &Json, document: &Json, steps: &mut usize) -> Self {
+        let mut shape = Self::default();
+        if *steps == 0 {
+            return shape;
+        }
+        *steps -= 1;
+        let field = |name| schema.get(name).unwrap_or(&NOTHING);
+        shape.required = field("required").items().to_vec();
+        for (name, form) in field("properties").fields() {
+            shape.properties.insert(name.clone(), vec![form.clone()]);
+        }
+        if let Some(pointer) = field("$ref").value().as_str().and_then(|it| it.strip_prefix("#/"))
+            && let Some(target) = pointer.split('/').try_fold(document, Json::get)
+        {
+            shape.add(Self::of(target, document, steps));
+        }
+        for keyword in COMBINATORS {
+            let branches = field(keyword).items().iter();
+            let branches: Vec<_> = branches.map(|it| Self::of(it, document, steps)).collect();
+            for branch in &branches {
+                let is_needed = |name: &&Json| {
+                    keyword == "allOf" || branches.iter().all(|it| it.required.contains(name))
+                };
+                let required = branch.required.iter().filter(is_needed).cloned().collect();
+                shape.add(Self { properties: branch.properties.clone(), required });
+            }
+        }
+        shape
+    }
+
+    fn add(&mut self, other: Self) {
+        add_new(&mut self.required, other.required);
+        for (name, forms) in other.properties {
+            add_new(self.properties.entry(name).or_default(), forms);
+        }
+    }
+}
+
+fn add_new(list: &mut Vec<Json>, more: Vec<Json>) {
+    for item in more {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}
+
+/// Without `propertyNames` and patterns that look around, and with `items` for every array.
+pub(crate) fn for_openai<'a>(wire: &Wire, schema: Cow<'a, JsonText>) -> Cow<'a, JsonText> {
+    let suspects = ["propertyNames", "(?", r#""array""#];
+    if !wire.has(Quirk::OpenaiSchemas) || !suspects.iter().any(|it| schema.as_str().contains(it)) {
+        return schema;
+    }
+    let (mut tree, mut changed) = (Json::read(schema.as_str()), false);
+    visit(&mut tree, &mut |node| {
+        let pattern = node.get("pattern").and_then(|it| it.value().as_str()).unwrap_or_default();
+        if ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|opening| pattern.contains(opening)) {
+            changed |= node.shift_remove("pattern").is_some();
+        }
+        changed |= node.shift_remove("propertyNames").is_some();
+        if is_of_type(node, "array") && !node.contains_key("items") {
+            node.insert("items".into(), Json::Object(Fields::new()));
+            changed = true;
+        }
+    });
+    if changed { Cow::Owned(tree.to_text()) } else { schema }
+}
+
+/// Whether OpenAI's strict mode takes the schema as it is.
+pub(crate) fn is_strict(schema: &JsonText) -> bool {
+    let mut strict = has_plain_root(schema);
+    visit(&mut Json::read(schema.as_str()), &mut |node| {
+        strict &= node.keys().all(|keyword| is_among(keyword, STRICT_KEYWORDS));
+        strict &= ["type", "$ref", "anyOf"].iter().any(|keyword| node.contains_key(*keyword));
+        strict &= !node.contains_key("$ref") || node.len() == 1;
+        if is_of_type(node, "object") {
+            let required = node.get("required").map(Json::items).unwrap_or_default();
+            let mut names = node.get("properties").into_iter().flat_map(Json::fields);
+            strict &= node.get("additionalProperties") == Some(&Json::scalar(false))
+                && names.all(|(name, _)| required.contains(&Json::scalar(&**name)));
+        }
+    });
+    strict
+}
+
+/// With closed objects, and with the constraints that Claude cannot enforce put in words.
+pub(crate) fn for_claude_reply(mut schema: Json) -> Json {
+    visit(&mut schema, &mut |node| {
+        node.shift_remove("$schema");
+        if node.get("additionalProperties") == Some(&Json::scalar(false)) {
+            node.shift_remove("additionalProperties");
+        }
+        if let Some(branches) = node.shift_remove("oneOf") {
+            node.entry("anyOf".into()).or_insert(branches);
+        }
+        let is_kept = |(keyword, value): &(String, Json)| match value.value().as_str() {
+            Some(format) if keyword == "format" => is_among(format, CLAUDE_FORMATS),
+            _ => is_among(keyword, CLAUDE_KEYWORDS),
+        };
+        let (kept, removed): (Fields, Fields) = node.drain(..).partition(is_kept);
+        *node = kept;
+        describe(node, removed.iter());
+        if is_of_type(node, "object") || node.contains_key("properties") {
+            node.insert("additionalProperties".into(), Json::scalar(false));
+        }
+    });
+    schema
+}
+
+/// Adds `constraints` to the description of `node`.
+fn describe<'a>(node: &mut Fields, constraints: impl Iterator<Item = (&'a String, &'a Json)>) {
+    let constraints: Fields = constraints.map(|(name, it)| (name.clone(), it.clone())).collect();
+    if !constraints.is_empty() {
+        let description = node.entry("description".into()).or_insert(NULL);
+        let own = description.value().as_str().unwrap_or_default();
+        let text = format!("{own} Must fit: {}", Json::Object(constraints).to_text().as_str());
+        *description = Json::scalar(text.trim_start());
+    }
+}
+
+/// Calls `edit` on `schema` and then on each schema inside it, but on no value such as a default.
+fn visit(schema: &mut Json, edit: &mut impl FnMut(&mut Fields)) {
+    match schema {
+        Json::Array(schemas) => schemas.iter_mut().for_each(|schema| visit(schema, edit)),
+        Json::Object(node) => {
+            edit(node);
+            for (keyword, value) in node {
+                match value {
+                    Json::Object(named) if is_among(keyword, NAMING) => {
+                        named.values_mut().for_each(|schema| visit(schema, edit));
+                    }
+                    _ if is_among(keyword, NESTING) => visit(value, edit),
+                    _ => {}
+                }
+            }
+        }
+        Json::Scalar(_) => {}
+    }
+}
+
+fn is_of_type(node: &Fields, kind: &str) -> bool {
+    let is_kind = |json: &Json| json.value() == kind;
+    node.get("type").is_some_and(|own| is_kind(own) || own.items().iter().any(is_kind))
+}
+
+fn is_among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|known| known == word)
+}

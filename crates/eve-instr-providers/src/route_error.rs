@@ -1,0 +1,48 @@
+//! Why there is no client for a model.
+
+use eve_instr_model::BoxError;
+
+/// Why there is no client for a model.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RouteError {
+    /// The id is not of the form `creator/model`.
+    #[error("{0:?} is not a model id: write CREATOR/MODEL, such as openai/gpt-5.5, or echo")]
+    InvalidId(String),
+    /// The reasoning level is not one that any provider has.
+    #[error(
+        "{0:?} is not a reasoning level: use none, minimal, low, medium, high, xhigh, max or \
+         provider-default"
+    )]
+    InvalidReasoning(String),
+    /// The base URL cannot be used.
+    #[error("the base URL {0}: write it like http://localhost:8080/v1")]
+    InvalidBaseUrl(String),
+    /// A provider's own server needs a key.
+    #[error("no API key for {id}: set {variables}, or give the base URL of your own server")]
+    MissingKey {
+        /// The model.
+        id: String,
+        /// The environment variables that would do.
+        variables: &'static str,
+    },
+    /// The key cannot be sent in a header.
+    #[error("{0} holds a line break or another character that no key has: copy it again")]
+    InvalidKey(&'static str),
+    /// This build or this machine cannot make the connection.
+    #[error("could not set up an HTTP client")]
+    Client(#[source] BoxError),
+    /// The model is a variant that its own provider does not know by this name.
+    #[error(
+        "only the Vercel AI Gateway has {0}: set AI_GATEWAY_API_KEY, or leave `-fast` off the id"
+    )]
+    GatewayOnly(String),
+    /// The route cannot do what an option asks for.
+    #[error("{id} cannot be called: {reason}")]
+    Unsupported {
+        /// The model.
+        id: String,
+        /// Which option it is, and what to do.
+        reason: String,
+    },
+}

@@ -1,0 +1,147 @@
+//! A model for tests, which says what it is told to and remembers what it was asked.
+
+use std::{collections::VecDeque, fmt, sync::Arc};
+
+use async_trait::async_trait;
+use eve_instr_model::{
+    CallFailure, FailureKind, LanguageModel, ModelError, ModelProfile, Part, Prompt, Reply,
+    ToolCall,
+};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+type Answer = Result<Reply, ModelError>;
+
+/// A model for tests. It gives its answers in order, streams their text a word at a time, and
+/// records its prompts. Clones share the script and the record, so keep one to look at.
+///
+/// ```
+/// use eve_instr_model::{CallFailure, FailureKind};
+/// use eve_instr_providers::Scripted;
+///
+/// let model = Scripted::new()
+///     .call("look_up_order", serde_json::json!({ "order": "A-1" }))
+///     .text("It is on its way.")
+///     .fail(CallFailure::new(FailureKind::RateLimited, "slow down"));
+///
+/// // Give `model.clone()` to a runtime and run a turn. Then see what the model was told.
+/// assert!(model.prompts().is_empty());
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Scripted {
+    profile: ModelProfile,
+    script: Arc<Mutex<Script>>,
+    otherwise: Arc<dyn Fn(&Prompt) -> Answer + Send + Sync>,
+}
+
+#[derive(Default)]
+struct Script {
+    answers: VecDeque<Answer>,
+    prompts: Vec<Prompt>,
+    /// How many tool calls have been given an id.
+    calls: usize,
+}
+
+impl Scripted {
+    /// A model with no answers yet. A call after its last answer fails, and says so.
+    pub fn new() -> Self {
+        Self::from_fn(|_| {
+            let message = "the scripted model has no answer left; add one for this call";
+            Err(CallFailure::new(FailureKind::Rejected, message).into())
+        })
+    }
+
+    /// A model that asks `answer` whenever no scripted answer is left.
+    pub fn from_fn(
+        answer: impl Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync + 'static,
+    ) -> Self {
+        let profile = ModelProfile::new("scripted");
+        Self { profile, script: Arc::default(), otherwise: Arc::new(answer) }
+    }
+
+    /// Sets the id that resolvers see. The default is `scripted`.
+    pub fn with_id(self, id: impl Into<String>) -> Self {
+        Self { profile: ModelProfile::new(id), ..self }
+    }
+
+    /// Adds a reply of plain text.
+    pub fn text(self, text: impl AsRef<str>) -> Self {
+        self.reply(Reply::text(text))
+    }
+
+    /// Adds a reply that calls a tool. Calls get the ids `call_1`, `call_2` and so on.
+    pub fn call(self, tool: impl Into<String>, input: Value) -> Self {
+        let id = {
+            let mut script = self.script.lock();
+            script.calls += 1;
+            format!("call_{}", script.calls)
+        };
+        let call = ToolCall { id, name: tool.into(), arguments: input.to_string() };
+        self.reply(Reply { parts: vec![Part::ToolCall(call)], ..Reply::default() })
+    }
+
+    /// Adds any reply, such as one with several calls or with usage.
+    pub fn reply(self, reply: Reply) -> Self {
+        self.script.lock().answers.push_back(Ok(reply));
+        self
+    }
+
+    /// Adds a failure.
+    pub fn fail(self, error: impl Into<ModelError>) -> Self {
+        self.script.lock().answers.push_back(Err(error.into()));
+        self
+    }
+
+    /// The prompt of each call so far, summaries included.
+    pub fn prompts(&self) -> Vec<Prompt> {
+        self.script.lock().prompts.clone()
+    }
+
+    /// How many scripted answers have not been given yet.
+    pub fn answers_left(&self) -> usize {
+        self.script.lock().answers.len()
+    }
+}
+
+impl Default for Scripted {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Scripted {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Scripted")
+            .field("id", &self.profile.id)
+            .field("answers_left", &self.answers_left())
+            .finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl LanguageModel for Scripted {
+    fn profile(&self) -> &ModelProfile {
+        &self.profile
+    }
+
+    async fn complete(
+        &self,
+        prompt: &Prompt,
+        on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
+    ) -> Result<Reply, ModelError> {
+        let scripted = {
+            let mut script = self.script.lock();
+            script.prompts.push(prompt.clone());
+            script.answers.pop_front()
+        };
+        let reply = scripted.unwrap_or_else(|| (self.otherwise)(prompt))?;
+        for part in &reply.parts {
+            if let Part::Text(text) = part {
+                text.split_inclusive(' ').for_each(&mut *on_text);
+            }
+        }
+        Ok(reply)
+    }
+}

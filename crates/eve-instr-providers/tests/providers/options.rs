@@ -1,0 +1,87 @@
+//! Where `modelOptions` and a caller's own fields go, and which routes they forbid.
+
+use eve_instr_model::CallOptions;
+use eve_instr_providers::{Route, RouteOptions, request_body};
+use serde_json::{Value, json};
+
+use crate::prompts::{agent, user};
+
+fn route(id: &str) -> Route {
+    Route::choose(id, &RouteOptions::default(), |_| None).unwrap()
+}
+
+fn for_providers(options: &Value) -> CallOptions {
+    let mut call = CallOptions::default();
+    call.model_options = Some(json!({ "providerOptions": options }).into());
+    call
+}
+
+fn body(id: &str, options: CallOptions) -> Value {
+    let mut prompt = agent([user("Hi")]);
+    prompt.options = options;
+    serde_json::from_slice(&request_body(route(id).profile(), &prompt).unwrap()).unwrap()
+}
+
+#[test]
+fn each_provider_gets_its_own_options_as_its_api_spells_them() {
+    let options = json!({
+        "gateway": { "order": ["bedrock"] },
+        "openai": { "reasoningSummary": "auto", "serviceTier": "flex", "metadata": { "myId": "1" } },
+        "anthropic": {
+            "thinking": { "type": "enabled", "budgetTokens": 2000 },
+            "metadata": { "userId": "u" },
+            "cacheControl": { "type": "ephemeral", "ttl": "1h" },
+            "disableParallelToolUse": true,
+        },
+        "google": { "thinkingConfig": { "includeThoughts": true } },
+    });
+    let gateway = json!({ "caching": "auto", "order": ["bedrock"] });
+    let serial = json!({ "type": "auto", "disable_parallel_tool_use": true });
+    let cases = [
+        ("gateway/a/b", "/providerOptions/gateway", gateway),
+        ("gateway/a/b", "/providerOptions/openai/serviceTier", json!("flex")),
+        ("openai/x", "/reasoning/summary", json!("auto")),
+        ("openai/x", "/service_tier", json!("flex")),
+        ("openai/x", "/metadata", json!({ "myId": "1" })),
+        ("anthropic/x", "/thinking/budget_tokens", json!(2000)),
+        ("anthropic/x", "/metadata", json!({ "user_id": "u" })),
+        ("anthropic/x", "/system/0/cache_control/ttl", json!("1h")),
+        ("anthropic/x", "/tool_choice", serial),
+        ("google/x", "/extra_body/google/thinking_config/include_thoughts", json!(true)),
+    ];
+    for (id, pointer, expected) in cases {
+        assert_eq!(body(id, for_providers(&options)).pointer(pointer), Some(&expected), "{id}");
+    }
+    assert_eq!(body("groq/x", for_providers(&options)), body("groq/x", CallOptions::default()));
+}
+
+#[test]
+fn a_restriction_that_the_route_cannot_honour_is_refused() {
+    let retention = json!({ "gateway": { "zeroDataRetention": true } });
+    let only = json!({ "gateway": { "only": ["anthropic"] } });
+    let cases = [
+        ("gateway/openai/x", &retention, true),
+        ("echo", &retention, true),
+        ("openai/x", &retention, false),
+        ("google/x", &retention, false),
+        ("anthropic/x", &only, true),
+        ("openai/x", &only, false),
+        ("openai/x", &json!({ "gateway": { "zeroDataRetention": false, "sort": "cost" } }), true),
+        ("openrouter/anthropic/x", &json!({ "anthropic": { "inferenceGeo": "us" } }), false),
+        ("gateway/a/b", &json!({ "gateway": { "byok": {} } }), false),
+    ];
+    for (id, options, allowed) in cases {
+        assert_eq!(route(id).check(&for_providers(options)).is_ok(), allowed, "{id} {options}");
+    }
+}
+
+#[test]
+fn own_fields_add_to_a_request_but_cannot_replace_its_prompt() {
+    let options = for_providers(&json!({ "openai": { "reasoningEffort": "low" } }))
+        .body_field("reasoning", json!({ "summary": "auto" }))
+        .body_field("include", Value::Null);
+    let body = body("openai/x", options);
+    assert_eq!(body["reasoning"], json!({ "effort": "low", "summary": "auto" }));
+    assert_eq!(body.get("include"), None);
+    assert!(route("openai/x").check(&CallOptions::default().body_field("input", "")).is_err());
+}
