@@ -3,8 +3,7 @@
 use std::{env, num::NonZeroU64, path::PathBuf, time::Duration};
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
-use eve_instr_model::{Caller, Channel, DeliveryId, SessionId, TenantId};
-use eve_instr_runtime::Delivery;
+use eve_instr_model::{Caller, DeliveryId, SessionId, TenantId};
 
 /// Runs an eve agent folder with no Node, keeps its sessions, and shows what its model is told.
 #[derive(Parser)]
@@ -28,13 +27,18 @@ pub(crate) struct Cli {
 }
 
 impl Cli {
-    /// Parses the process's arguments. A variable that is set to nothing counts as unset.
-    pub(crate) fn from_process() -> Self {
+    /// Parses the process's arguments. A variable that is set to nothing counts as unset. With
+    /// them comes the format of whichever command it is, in which a failure is reported.
+    pub(crate) fn from_process() -> (Self, Format) {
         let command = Self::command().mut_args(|arg| match arg.get_env().and_then(env::var_os) {
             Some(value) if value.is_empty() => arg.env(None),
             _ => arg,
         });
-        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+        let matches = command.get_matches();
+        let json =
+            matches.subcommand().and_then(|(_, options)| options.try_get_one("json").ok()?);
+        let cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        (cli, Format { json: json == Some(&true) })
     }
 }
 
@@ -65,9 +69,26 @@ pub(crate) struct Options {
         value_name = "PATH|URL"
     )]
     pub(crate) store: Option<String>,
-    /// The model's window in tokens [default: the one in agent.ts, else 128000]
+    /// The model's window in tokens [default: from agent.ts, else the model's family, else 128000]
     #[arg(long, global = true, env = "EVE_INSTR_CONTEXT_WINDOW", value_name = "N")]
     pub(crate) context_window: Option<NonZeroU64>,
+    /// How freely the model samples [default: the provider's]
+    #[arg(long, global = true, env = "EVE_INSTR_TEMPERATURE", value_name = "NUMBER", hide_short_help = true,
+        value_parser = temperature)]
+    pub(crate) temperature: Option<f64>,
+    /// The most tokens that a reply may have
+    #[arg(
+        long,
+        global = true,
+        env = "EVE_INSTR_MAX_OUTPUT_TOKENS",
+        value_name = "N",
+        hide_short_help = true
+    )]
+    pub(crate) max_output_tokens: Option<NonZeroU64>,
+    /// How long one model call may take, with its retries [default: no limit]
+    #[arg(long, global = true, env = "EVE_INSTR_MODEL_TIMEOUT", value_name = "SECONDS",
+        value_parser = seconds, hide_short_help = true)]
+    pub(crate) model_timeout: Option<Duration>,
     /// Run a manifest from `build --out`, and read no sources
     #[arg(long, global = true, env = "EVE_INSTR_MANIFEST", value_name = "FILE")]
     pub(crate) manifest: Option<PathBuf>,
@@ -80,7 +101,7 @@ pub(crate) struct Options {
         hide_short_help = true
     )]
     pub(crate) tenant: Option<TenantId>,
-    /// Bring pinned context back after a clear or a compaction
+    /// Bring user-role instructions back after a clear or a summary [default: from package.json]
     #[arg(long, global = true, env = "EVE_INSTR_RESTORE_CONTEXT", hide_short_help = true,
         value_parser = clap::builder::FalseyValueParser::new())]
     pub(crate) restore_context: bool,
@@ -135,8 +156,8 @@ pub(crate) enum Command {
         delivery_id: Option<DeliveryId>,
         #[command(flatten)]
         format: Format,
-        /// The input, or `-` to read it from standard input
-        text: String,
+        #[command(flatten)]
+        input: InputArgs,
     },
     /// Talk to the agent, picking up edits between turns
     #[command(after_help = "With piped input, each line is one turn.\n\n\
@@ -155,8 +176,8 @@ pub(crate) enum Command {
         body: bool,
         #[command(flatten)]
         format: Format,
-        /// The input, or `-` to read it from standard input
-        text: String,
+        #[command(flatten)]
+        input: InputArgs,
     },
     /// Show past calls and what broke their cache, or rebuild one
     #[command(
@@ -193,7 +214,7 @@ pub(crate) enum Command {
     /// Replace all finished turns with a summary
     #[command(after_help = "Example:\n  eve-instr compact demo")]
     Compact(Target),
-    /// Carry on a turn that is parked or was interrupted
+    /// Carry on a turn that is parked, was interrupted or failed part-way
     #[command(after_help = "Example:\n  eve-instr resume demo --approve")]
     Resume {
         #[command(flatten)]
@@ -247,6 +268,9 @@ pub(crate) struct Decision {
     /// Refuse the waiting calls
     #[arg(long, group = "verdict")]
     pub(crate) deny: bool,
+    /// Why they are refused, which the model is told
+    #[arg(long, value_name = "TEXT", requires = "deny", conflicts_with = "approve")]
+    pub(crate) note: Option<String>,
     /// Decide on this call alone [default: all that wait]
     #[arg(long, value_name = "ID", requires = "verdict")]
     pub(crate) call: Option<String>,
@@ -256,45 +280,43 @@ pub(crate) struct Decision {
 }
 
 #[derive(Args)]
+pub(crate) struct InputArgs {
+    /// An image, a PDF or a text file to send along; may be repeated
+    #[arg(long = "file", value_name = "PATH", value_hint = ValueHint::FilePath)]
+    pub(crate) files: Vec<PathBuf>,
+    /// Ask for a reply that fits the JSON Schema in this file
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub(crate) schema: Option<PathBuf>,
+    /// The input, or `-` to read it from standard input
+    pub(crate) text: String,
+}
+
+#[derive(Args)]
 pub(crate) struct TurnArgs {
     /// The session, which is started if need be [default: a new one]
     #[arg(long, value_name = "ID", group = "existing")]
     pub(crate) session: Option<SessionId>,
-    /// Use the latest session
+    /// Use the latest session, and its last caller unless one is given
     #[arg(long = "continue", group = "existing")]
-    latest: bool,
+    pub(crate) latest: bool,
     /// Who is talking
     #[arg(long, value_name = "ID")]
     pub(crate) caller: Option<String>,
     /// An attribute of the caller; may be repeated
     #[arg(long = "attr", value_name = "K=V", requires = "caller", value_parser = attribute)]
-    attributes: Vec<(String, String)>,
+    pub(crate) attributes: Vec<(String, String)>,
     /// Start the session as the successor of this one
     #[arg(long, value_name = "ID")]
-    predecessor: Option<SessionId>,
+    pub(crate) predecessor: Option<SessionId>,
 }
 
 impl TurnArgs {
     pub(crate) fn is_for_new_session(&self) -> bool {
         self.session.is_none() && !self.latest
     }
-
-    pub(crate) fn delivery(&self, text: &str) -> Delivery {
-        let channel = Channel { kind: Some(CHANNEL.into()), ..Channel::default() };
-        let mut delivery = Delivery::new(text).channel(channel);
-        if let Some(id) = &self.caller {
-            let with =
-                |caller: Caller, (name, value): &(String, String)| caller.with(name, &**value);
-            delivery = delivery.caller(self.attributes.iter().fold(caller(Some(id)), with));
-        }
-        match &self.predecessor {
-            Some(predecessor) => delivery.predecessor(predecessor.clone()),
-            None => delivery,
-        }
-    }
 }
 
-const CHANNEL: &str = "cli";
+pub(crate) const CHANNEL: &str = "cli";
 
 /// The caller with this id, or else whoever runs the command.
 pub(crate) fn caller(id: Option<&str>) -> Caller {
@@ -308,6 +330,11 @@ fn attribute(text: &str) -> Result<(String, String), &'static str> {
         Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
         _ => Err("write it as NAME=VALUE"),
     }
+}
+
+fn temperature(text: &str) -> Result<f64, &'static str> {
+    let number = text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
+    number.ok_or("give a number from 0 up, such as 0.7")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -1,25 +1,52 @@
 //! Turns how a command ended into a message and an exit status.
 
-use std::{io, process::ExitCode};
+use std::{fmt, process::ExitCode};
 
 use eve_instr_loader::LoadError;
 use eve_instr_model::SessionId;
-use eve_instr_runtime::{Error, WaitingCall, WaitingFor};
+use eve_instr_runtime::{Error, MisfitCause, ModelError, WaitingCall, WaitingFor};
+use serde_json::{Value, json};
 
-use crate::ui::{self, text};
+use crate::{
+    args::Format,
+    ui::{self, text},
+};
 
 /// The command was given wrongly, in a way that parsing alone cannot tell.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct Usage(pub(crate) &'static str);
 
-pub(crate) fn report(result: anyhow::Result<()>) -> ExitCode {
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe) {
-        return ExitCode::SUCCESS;
+/// A turn that gave no reply.
+#[derive(Debug)]
+pub(crate) struct TurnFailed {
+    pub(crate) session: SessionId,
+    pub(crate) error: Error,
+    pub(crate) usage: eve_instr_model::Usage,
+    /// Whether `resume` would carry it on.
+    pub(crate) is_stranded: bool,
+}
+
+impl fmt::Display for TurnFailed {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(formatter)
     }
+}
+
+impl std::error::Error for TurnFailed {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.error.source()
+    }
+}
+
+pub(crate) fn report(result: anyhow::Result<()>, format: Format) -> ExitCode {
+    let Err(error) = result else { return ExitCode::SUCCESS };
     show(&error);
-    ExitCode::from(match error.downcast_ref() {
+    if format.json {
+        // The status still tells of the failure if this cannot.
+        let _ = ui::print_json(&as_json(&error));
+    }
+    ExitCode::from(match session_error(&error) {
         Some(Error::Parked { .. }) => 3,
         Some(Error::BlankInput) => 2,
         _ if error.is::<Usage>() => 2,
@@ -27,30 +54,68 @@ pub(crate) fn report(result: anyhow::Result<()>) -> ExitCode {
     })
 }
 
+pub(crate) fn session_error(error: &anyhow::Error) -> Option<&Error> {
+    error.downcast_ref().or(error.downcast_ref::<TurnFailed>().map(|failed| &failed.error))
+}
+
 pub(crate) fn show(error: &anyhow::Error) {
-    match (error.downcast_ref(), error.downcast_ref()) {
+    match (error.downcast_ref(), session_error(error)) {
         (Some(LoadError::Invalid(problems)), _) => {
             problems.iter().for_each(|problem| ui::diagnostic(ui::Level::Error, problem));
         }
         (_, Some(Error::Parked { session, calls })) => show_parked(session, calls),
-        (_, runtime_error) => {
+        (_, cause) => {
             ui::say(ui::Level::Error, format!("{error:#}"));
-            if let Some(hint) = runtime_error.and_then(hint) {
+            if let Some(hint) = cause.and_then(hint) {
+                ui::say(ui::Level::Hint, hint);
+            }
+            if let Some(TurnFailed { session, is_stranded: true, .. }) = error.downcast_ref() {
+                let session = text::shell_word(session.as_str());
+                let hint = format!(
+                    "its steps are kept, and `eve-instr resume {session}` carries on from them"
+                );
                 ui::say(ui::Level::Hint, hint);
             }
         }
     }
 }
 
-fn hint(error: &Error) -> Option<&'static str> {
-    match error {
-        Error::NotFound(_) => Some("`eve-instr sessions` lists those that exist"),
-        Error::StepLimit(_) => Some("--max-steps sets the limit"),
-        Error::Model(eve_instr_runtime::ModelError::Overflow(_)) => {
-            Some("send less at a time, or clear the session; --context-window states the window")
-        }
-        _ => None,
+fn as_json(error: &anyhow::Error) -> Value {
+    let mut report = match session_error(error) {
+        Some(Error::Parked { session, calls }) => json!({ "session": session, "parked": calls }),
+        _ => json!({ "error": { "message": format!("{error:#}") } }),
+    };
+    if let Some(Error::Model(ModelError::Call(failure))) = session_error(error) {
+        report["error"]["status"] = json!(failure.status);
     }
+    if let Some(LoadError::Invalid(problems)) = error.downcast_ref() {
+        report["error"]["problems"] = json!(problems);
+    }
+    if let Some(TurnFailed { session, usage, .. }) = error.downcast_ref() {
+        (report["session"], report["usage"]) = (json!(session), json!(usage));
+    }
+    report
+}
+
+fn hint(error: &Error) -> Option<String> {
+    const WINDOW: &str = "if the model's window is larger, --context-window states it";
+    Some(match error {
+        Error::NotFound(_) => "`eve-instr sessions` lists those that exist".into(),
+        Error::StepLimit(_) => "--max-steps sets the limit".into(),
+        Error::ResolverTimedOut { .. } => "--resolver-timeout sets the limit".into(),
+        Error::Damaged { session, last_whole_turn: Some(turn), .. } => {
+            let session = text::shell_word(session.as_str());
+            format!("`eve-instr fork {session} NEW --turn {turn}` saves what is whole")
+        }
+        Error::DoesNotFit(misfit) if misfit.cause == MisfitCause::History => {
+            format!("`eve-instr compact` tries the summary again; {WINDOW}")
+        }
+        Error::DoesNotFit(_) => WINDOW.into(),
+        Error::Model(ModelError::Overflow(_)) => {
+            "--context-window states the model's window, and `eve-instr preview` shows what fills it".into()
+        }
+        _ => return None,
+    })
 }
 
 fn show_parked(session: &SessionId, calls: &[WaitingCall]) {

@@ -5,6 +5,7 @@ mod commands;
 mod exit;
 mod input;
 mod project;
+mod sender;
 mod ui;
 
 use std::process::ExitCode;
@@ -12,7 +13,8 @@ use std::process::ExitCode;
 use anyhow::Context;
 
 fn main() -> ExitCode {
-    exit::report(run(args::Cli::from_process()))
+    let (cli, format) = args::Cli::from_process();
+    exit::report(run(cli), format)
 }
 
 fn run(cli: args::Cli) -> anyhow::Result<()> {

@@ -1,6 +1,6 @@
 //! What is recorded of a model call beside its prompt.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::AddAssign};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -39,4 +39,17 @@ pub struct Usage {
     /// The part of the prompt that was written to the provider's cache, if it said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_write: Option<u64>,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        let sum = |left: Option<u64>, right: Option<u64>| match (left, right) {
+            (Some(left), Some(right)) => Some(left.saturating_add(right)),
+            _ => left.or(right),
+        };
+        self.input = self.input.saturating_add(more.input);
+        self.output = self.output.saturating_add(more.output);
+        self.cache_read = sum(self.cache_read, more.cache_read);
+        self.cache_write = sum(self.cache_write, more.cache_write);
+    }
 }

@@ -93,13 +93,6 @@ impl CallOptions {
 
     /// These options, with `weaker` filling in what they leave out.
     pub fn over(self, weaker: &Self) -> Self {
-        fn merged<T: Clone>(
-            stronger: BTreeMap<String, T>,
-            weaker: &BTreeMap<String, T>,
-        ) -> BTreeMap<String, T> {
-            weaker.clone().into_iter().chain(stronger).collect()
-        }
-
         Self {
             temperature: self.temperature.or(weaker.temperature),
             top_p: self.top_p.or(weaker.top_p),
@@ -108,7 +101,7 @@ impl CallOptions {
             reply_schema: self.reply_schema.or_else(|| weaker.reply_schema.clone()),
             extra_body: merged(self.extra_body, &weaker.extra_body),
             model_options: self.model_options.or_else(|| weaker.model_options.clone()),
-            headers: Headers(merged(self.headers.0, &weaker.headers.0)),
+            headers: self.headers.over(&weaker.headers),
             cache_key: self.cache_key.or(weaker.cache_key),
             merge_user_messages: self.merge_user_messages || weaker.merge_user_messages,
         }
@@ -141,6 +134,12 @@ pub enum ToolChoice {
 pub struct Headers(BTreeMap<String, String>);
 
 impl Headers {
+    /// These, and those of `weaker` that have other names.
+    #[must_use]
+    pub fn over(self, weaker: &Self) -> Self {
+        Self(merged(self.0, &weaker.0))
+    }
+
     /// Each name with its value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
@@ -151,4 +150,11 @@ impl fmt::Debug for Headers {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_set().entries(self.0.keys()).finish()
     }
+}
+
+fn merged<T: Clone>(
+    stronger: BTreeMap<String, T>,
+    weaker: &BTreeMap<String, T>,
+) -> BTreeMap<String, T> {
+    weaker.clone().into_iter().chain(stronger).collect()
 }

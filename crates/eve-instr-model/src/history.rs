@@ -4,16 +4,10 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Digest, Hasher, Message, Part};
+use crate::{Digest, Hasher, Message, Part, estimate_tokens};
 
 /// What a provider adds around each message or part: its role, ids and delimiters.
 const FRAMING_TOKENS: u64 = 8;
-
-/// A rough count of the tokens in `text`: four bytes each, and two outside ASCII.
-pub fn estimate_tokens(text: &str) -> u64 {
-    let outside_ascii = text.bytes().filter(|byte| !byte.is_ascii()).count();
-    (text.len() + outside_ascii).div_ceil(4) as u64
-}
 
 /// Messages, oldest first.
 ///
@@ -26,6 +20,7 @@ struct Link {
     message: Message,
     digest: Digest,
     tokens: u64,
+    opaque_tokens: u64,
 }
 
 impl History {
@@ -58,7 +53,7 @@ impl History {
     pub fn push(&mut self, message: Message) {
         let mut hasher = Hasher::default();
         hasher.field(self.digest_before(self.len())).field(message.role().as_str());
-        let mut tokens = self.tokens();
+        let (mut tokens, mut opaque_tokens) = (self.tokens(), self.opaque_tokens());
         for part in &message.parts {
             let (kind, fields): (_, &[&str]) = match part {
                 Part::Text(text) => ("text", &[text]),
@@ -66,7 +61,13 @@ impl History {
                 Part::ToolResult { call, output } => {
                     (if output.is_error { "error" } else { "result" }, &[call, &output.text])
                 }
-                Part::Reasoning { block, .. } => ("reasoning", &[block.as_str()]),
+                Part::Reasoning { block, .. } => {
+                    hasher.field("reasoning").field(block.as_str());
+                    // Much of a block is its signature, which the model does not read.
+                    let size = block.as_str().len() as u64 / 4;
+                    (tokens, opaque_tokens) = (tokens + size, opaque_tokens + size);
+                    continue;
+                }
                 Part::Attachment(_) => continue,
             };
             hasher.field(kind);
@@ -78,8 +79,9 @@ impl History {
         for attachment in message.attachments() {
             hasher.field("attachment").field(attachment.name()).field(attachment.base64());
             tokens += attachment.tokens();
+            opaque_tokens += attachment.tokens();
         }
-        let link = Link { message, digest: hasher.finish(), tokens };
+        let link = Link { message, digest: hasher.finish(), tokens, opaque_tokens };
         Arc::make_mut(&mut self.0).push_back(Arc::new(link));
     }
 
@@ -88,9 +90,27 @@ impl History {
         Arc::make_mut(&mut self.0).pop_back().map(|link| link.message.clone())
     }
 
+    /// Removes the messages from `index` on, and returns them.
+    pub fn split_off(&mut self, index: usize) -> Vec<Message> {
+        let index = index.min(self.len());
+        let removed = Arc::make_mut(&mut self.0).split_off(index);
+        removed.iter().map(|link| link.message.clone()).collect()
+    }
+
     /// The estimated tokens of all messages.
     pub fn tokens(&self) -> u64 {
         self.0.back().map_or(0, |link| link.tokens)
+    }
+
+    /// The part of [`tokens`](Self::tokens) that is for reasoning and attachments, which a provider
+    /// may count quite differently or not at all.
+    pub fn opaque_tokens(&self) -> u64 {
+        self.0.back().map_or(0, |link| link.opaque_tokens)
+    }
+
+    /// The estimated tokens of the message at `index`.
+    pub fn tokens_at(&self, index: usize) -> u64 {
+        self.tokens_before(index.saturating_add(1)) - self.tokens_before(index)
     }
 
     /// The estimated tokens of the first `count` messages.

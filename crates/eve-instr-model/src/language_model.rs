@@ -57,6 +57,16 @@ pub enum ModelError {
     Failed(BoxError),
 }
 
+impl ModelError {
+    /// What the provider counted before the call failed, if it said.
+    pub fn usage(&self) -> Option<Usage> {
+        match self {
+            Self::Call(failure) => failure.usage,
+            Self::Overflow(_) | Self::Failed(_) => None,
+        }
+    }
+}
+
 /// A model call that failed, with what a service needs to answer its own caller.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]

@@ -121,22 +121,30 @@ impl ToolList {
         self.tokens
     }
 
+    /// The estimated size of one tool.
+    pub fn tokens_of(spec: &ToolSpec) -> u64 {
+        const FRAMING_TOKENS: u64 = 8;
+        fields(spec).into_iter().map(|field| FRAMING_TOKENS + estimate_tokens(field)).sum()
+    }
+
     /// A digest of the names, descriptions and schemas.
     pub fn digest(&self) -> Digest {
         self.digest
     }
 }
 
+/// What a model reads of a tool.
+fn fields(spec: &ToolSpec) -> [&str; 3] {
+    [&spec.name, &spec.description, spec.input_schema.as_str()]
+}
+
 impl From<Arc<[ToolSpec]>> for ToolList {
     fn from(specs: Arc<[ToolSpec]>) -> Self {
-        const FRAMING_TOKENS: u64 = 8;
-        let (mut hasher, mut tokens) = (Hasher::default(), 0);
-        for spec in specs.iter() {
-            for field in [&spec.name, &spec.description, spec.input_schema.as_str()] {
-                hasher.field(field);
-                tokens += FRAMING_TOKENS + estimate_tokens(field);
-            }
+        let mut hasher = Hasher::default();
+        for field in specs.iter().flat_map(fields) {
+            hasher.field(field);
         }
+        let tokens = specs.iter().map(Self::tokens_of).sum();
         Self { specs, digest: hasher.finish(), tokens }
     }
 }

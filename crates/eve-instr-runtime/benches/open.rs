@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use criterion::{BatchSize, BenchmarkId, Criterion, criterion_group, criterion_main};
 use eve_instr_model::{
-    Agent, BoxError, Channel, Digest, Message, Origin, SessionId, Timestamp,
-    journal::{self, Ending, Entry, TurnStart},
+    Agent, BoxError, Digest, Message, Origin, SessionId, Timestamp,
+    journal::{self, Ending, Entry, Place, TurnStart},
 };
 use eve_instr_runtime::{Runtime, Session, providers::Echo};
 use eve_instr_store::{Commit, CommitKey, HistoryStore, SessionKey, SqliteStore};
@@ -28,17 +28,17 @@ fn cold(store: &Arc<SqliteStore>) -> Session {
 }
 
 fn turn(number: usize) -> [Entry; ENTRIES_A_TURN] {
-    let start = TurnStart {
-        id: format!("turn_{number}").into(),
-        delivery: None,
-        caller: None,
-        channel: Channel::default(),
-        input: format!("Where is order {number}?").into(),
-    };
+    let start =
+        TurnStart::new(format!("turn_{number}").into(), format!("Where is order {number}?").into());
     let message = Message::new(Origin::Model, "It left on Monday.");
     [
         Entry::TurnStarted(start.into()),
-        Entry::Call { at: Timestamp(0), prompt: Digest::default(), summary: None },
+        Entry::Call {
+            at: Timestamp(0),
+            prompt: Digest::default(),
+            reply_limit: None,
+            summary: None,
+        },
         Entry::Replied { message, usage: None, truncated: false },
         Entry::TurnEnded(Ending::Completed),
     ]
@@ -49,14 +49,18 @@ async fn fill(store: &Arc<SqliteStore>, entries: usize) -> Result<(), BoxError> 
     session.send("Hello").await?;
     for first in (0..entries / ENTRIES_A_TURN).step_by(TURNS_A_COMMIT) {
         let entries: Vec<_> = (first..first + TURNS_A_COMMIT).flat_map(turn).collect();
+        let (head, commit_key) = (store.revision(&key).await?, CommitKey::random());
         let commit = Commit {
-            key: CommitKey::random(),
+            key: commit_key,
             at: Timestamp(0),
-            entries: journal::encode(&entries),
+            entries: journal::encode(
+                &entries,
+                Place { number: head.number + 1, key: commit_key.0 },
+            ),
             deliveries: Vec::new(),
             checkpoint: None,
         };
-        store.append(&key, store.revision(&key).await?, &commit).await?;
+        store.append(&key, head, &commit).await?;
     }
     let replaced = session.compact().await?.map(|compaction| compaction.messages);
     assert_eq!(replaced, Some(2 + entries / 2));

@@ -8,7 +8,7 @@ use crate::{Error, ModelStep, Prompt};
 impl ModelStep {
     /// Assembles the prompt again, with the record of its call.
     pub fn assemble_again(&self) -> Prompt {
-        self.turn.log.draft.clone().call(self.turn.log.session.now())
+        self.turn.log.draft.clone().call(self.turn.log.session.now(), None)
     }
 
     /// Resolves, decides and assembles again.
@@ -16,6 +16,6 @@ impl ModelStep {
         let mut draft = self.turn.log.draft.clone();
         let resolved = self.turn.evaluator.before_call(&mut draft).await?;
         self.turn.evaluator.decide(&mut draft, &resolved);
-        Ok(draft.call(self.turn.log.session.now()))
+        Ok(draft.call(self.turn.log.session.now(), None))
     }
 }

@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
-    Caller, Channel, DeliveryId, Hasher, Message, MessageRole, Origin, SessionId, TenantId,
-    ToolOutput, Utterance,
+    Attachment, CallOptions, Caller, Channel, Decision, DeliveryId, Hasher, Headers, Message,
+    MessageRole, Origin, Schema, SessionId, TenantId, ToolOutput, Utterance,
     journal::TurnStart,
-    limits::{ATTRIBUTE_DEPTH, IMPORT_BYTES, INPUT_BYTES},
+    limits::{ATTACHMENTS, ATTRIBUTE_DEPTH, IMPORT_BYTES, INPUT_BYTES},
 };
 use eve_instr_store::{CommitKey, SessionKey};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Error;
@@ -21,6 +22,8 @@ pub struct Delivery {
     pub(crate) id: Option<DeliveryId>,
     pub(crate) caller: Option<Arc<Caller>>,
     channel: Channel,
+    attachments: Vec<Attachment>,
+    options: CallOptions,
     pub(crate) predecessor: Option<SessionId>,
     pub(crate) imported: Vec<Message>,
 }
@@ -33,6 +36,8 @@ impl Delivery {
             id: None,
             caller: None,
             channel: Channel::default(),
+            attachments: Vec::new(),
+            options: CallOptions::default(),
             predecessor: None,
             imported: Vec::new(),
         }
@@ -54,6 +59,18 @@ impl Delivery {
         Self { channel, ..self }
     }
 
+    /// Shows the model an image or a PDF with the text.
+    pub fn attach(mut self, attachment: Attachment) -> Self {
+        self.attachments.push(attachment);
+        self
+    }
+
+    /// Sets options for this turn's model calls, over the runtime's. They are stored with the turn,
+    /// apart from headers, which a resumed turn therefore lacks.
+    pub fn options(self, options: CallOptions) -> Self {
+        Self { options, ..self }
+    }
+
     /// Starts the session as the successor of another, whose events its resolvers may then read.
     pub fn predecessor(self, session: SessionId) -> Self {
         Self { predecessor: Some(session), ..self }
@@ -68,8 +85,18 @@ impl Delivery {
         Self { imported: conversation.into_iter().map(message).collect(), ..self }
     }
 
+    pub(crate) fn headers(&self) -> Headers {
+        self.options.headers.clone()
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Error> {
-        self.caller.iter().try_for_each(|caller| check_attributes(&caller.attributes))?;
+        if let Some(caller) = &self.caller {
+            check_attributes(&caller.attributes)?;
+        }
+        check_options(&self.options)?;
+        if self.attachments.len() > ATTACHMENTS {
+            return Err(Error::TooManyAttachments(self.attachments.len()));
+        }
         check_attributes(&self.channel.metadata)?;
         let imported = self.imported.iter().map(|message| message.text().len()).sum();
         if imported > IMPORT_BYTES {
@@ -79,26 +106,33 @@ impl Delivery {
             serde_json::to_vec(&(&self.caller, &self.channel)).map_or(0, |json| json.len());
         match self.text.len() + envelope {
             bytes if bytes > INPUT_BYTES => Err(Error::InputTooLarge(bytes)),
-            _ if self.text.trim().is_empty() => Err(Error::BlankInput),
+            _ if self.text.trim().is_empty() && self.attachments.is_empty() => {
+                Err(Error::BlankInput)
+            }
             _ => Ok(()),
         }
     }
 
     /// The turn's id follows from the delivery's, so a redelivery has the same one even if the
     /// first attempt died before it stored anything.
-    pub(crate) fn turn_start(&self, key: &SessionKey) -> Arc<TurnStart> {
+    pub(crate) fn turn_start(&self, key: &SessionKey, own_model: Option<String>) -> Arc<TurnStart> {
         let mut hasher = Hasher::default();
         hasher.field(key.tenant.as_ref().map_or("", TenantId::as_str)).field(key.session.as_str());
         match &self.id {
             Some(id) => hasher.field(id.as_str()),
             None => hasher.field(random().to_le_bytes()),
         };
+        let mut options = self.options.clone();
+        options.headers = Headers::default();
         Arc::new(TurnStart {
             id: format!("turn_{:.20}", hasher.finish()).into(),
             delivery: self.id.clone(),
             caller: self.caller.clone(),
             channel: self.channel.clone(),
             input: self.text.clone(),
+            attachments: self.attachments.clone(),
+            options,
+            own_model,
         })
     }
 }
@@ -115,8 +149,11 @@ impl From<String> for Delivery {
     }
 }
 
-/// What a parked tool call was waiting for. The embedding program decides who may give it.
-#[derive(Debug, Clone)]
+/// What a parked tool call was waiting for. The embedding program decides who may give it, unless
+/// the tool has a response policy.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Answer {
     /// The call may run.
     Approve {
@@ -132,6 +169,15 @@ pub enum Answer {
         /// Who decided, which is stored.
         by: Caller,
     },
+    /// The call must not run, and the model is told why.
+    DenyWithNote {
+        /// The call's id.
+        call: String,
+        /// Who decided, which is stored.
+        by: Caller,
+        /// That person's words.
+        note: String,
+    },
     /// The call ran elsewhere.
     Result {
         /// The call's id.
@@ -144,17 +190,50 @@ pub enum Answer {
 impl Answer {
     pub(crate) fn call(&self) -> &str {
         match self {
-            Self::Approve { call, .. } | Self::Deny { call, .. } | Self::Result { call, .. } => {
-                call
+            Self::Approve { call, .. }
+            | Self::Deny { call, .. }
+            | Self::DenyWithNote { call, .. }
+            | Self::Result { call, .. } => call,
+        }
+    }
+
+    /// What it decides, unless it is a result.
+    pub(crate) fn decision(&self) -> Option<Decision> {
+        match self {
+            Self::Approve { by, .. } => Some(Decision::new(true, by.clone())),
+            Self::Deny { by, .. } | Self::DenyWithNote { by, .. } => {
+                Some(Decision::new(false, by.clone()))
             }
+            Self::Result { .. } => None,
         }
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {
         match self {
-            Self::Approve { by, .. } | Self::Deny { by, .. } => check_attributes(&by.attributes),
+            Self::DenyWithNote { note, .. } if note.len() > INPUT_BYTES => {
+                Err(Error::InputTooLarge(note.len()))
+            }
+            Self::Approve { by, .. } | Self::Deny { by, .. } | Self::DenyWithNote { by, .. } => {
+                check_attributes(&by.attributes)
+            }
             Self::Result { .. } => Ok(()),
         }
+    }
+}
+
+pub(crate) fn check_options(options: &CallOptions) -> Result<(), Error> {
+    if options.temperature.is_some_and(|value| !(0.0..=f64::MAX).contains(&value)) {
+        return Err(Error::InvalidOption("the temperature must be a number from 0 up"));
+    }
+    if options.top_p.is_some_and(|value| !(0.0..=1.0).contains(&value)) {
+        return Err(Error::InvalidOption("top-p must be a number from 0 to 1"));
+    }
+    if options.max_output_tokens == Some(0) {
+        return Err(Error::InvalidOption("the limit on a reply must be at least 1 token"));
+    }
+    match &options.reply_schema {
+        Some(schema) => Schema::compile(schema).map(drop).map_err(Error::InvalidSchema),
+        None => Ok(()),
     }
 }
 

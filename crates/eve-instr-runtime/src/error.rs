@@ -1,19 +1,21 @@
 //! Why a session did not do what was asked.
 
+use std::time::Duration;
+
 use eve_instr_model::{
-    BoxError, DeliveryId, SessionId, Source,
+    BoxError, DeliveryId, SchemaError, SessionId, Source,
     journal::DecodeError,
-    limits::{ATTRIBUTE_DEPTH, IMPORT_BYTES, INPUT_BYTES},
+    limits::{ATTACHMENTS, ATTRIBUTE_DEPTH, IMPORT_BYTES, INPUT_BYTES},
 };
 use eve_instr_store::StoreError;
 
-use crate::{ModelError, WaitingCall};
+use crate::{Misfit, ModelError, WaitingCall};
 
 /// A failure of one request. None of them ends a session.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A resolver threw, passed its deadline or returned nonsense, and no call was made.
+    /// A resolver or a response policy threw, panicked or returned nonsense. No call was made.
     #[error("`{name}` failed")]
     Resolver {
         /// Its definition.
@@ -22,6 +24,23 @@ pub enum Error {
         #[source]
         cause: BoxError,
     },
+    /// A resolver or a response policy passed its deadline. No call was made.
+    #[error("`{name}` did not finish within {limit:?}; make it faster, or raise the limit")]
+    ResolverTimedOut {
+        /// Its definition.
+        name: Source,
+        /// The time that it had.
+        limit: Duration,
+    },
+    /// The prompt cannot be made to fit the context window, and was not sent.
+    #[error(transparent)]
+    DoesNotFit(Misfit),
+    /// The turn began with a model of its own, and this handle has only the runtime's.
+    #[error("this turn began with its own model, `{0}`; resume it through `Session::with_model`")]
+    OwnModelMissing(String),
+    /// [`Runtime::shutdown`](crate::Runtime::shutdown) has been called. Nothing was stored.
+    #[error("the runtime is shutting down, and takes no new work; send it to another")]
+    ShuttingDown,
     /// The model gave no reply.
     #[error(transparent)]
     Model(#[from] ModelError),
@@ -40,6 +59,15 @@ pub enum Error {
     /// The input is over the limit.
     #[error("the input has {0} bytes, over the limit of {INPUT_BYTES}; send less at a time")]
     InputTooLarge(usize),
+    /// The input has too many images and PDFs.
+    #[error("the input has {0} files, over the limit of {ATTACHMENTS}; send fewer at a time")]
+    TooManyAttachments(usize),
+    /// The schema for the reply is not a JSON Schema.
+    #[error("the schema for the reply cannot be used: {0}")]
+    InvalidSchema(SchemaError),
+    /// A parameter of the call has a value that no model takes.
+    #[error("{0}")]
+    InvalidOption(&'static str),
     /// The conversation to start from is over the limit.
     #[error("the imported history has {0} bytes, over the limit of {IMPORT_BYTES}; import its end")]
     ImportTooLarge(usize),
@@ -56,12 +84,22 @@ pub enum Error {
         /// What it waits for.
         calls: Vec<WaitingCall>,
     },
-    /// The session has no open turn.
-    #[error("session `{0}` has no parked or interrupted turn to resume")]
+    /// The latest turn is not open, and did not fail after a reply.
+    #[error("session `{0}` has no parked, interrupted or failed turn to resume")]
     NothingToResume(SessionId),
     /// An answer names a call that does not wait for one of its kind. No answer was stored.
     #[error("tool call `{0}` is not waiting for this answer; look at the session again")]
     NotWaiting(String),
+    /// The tool's response policy does not let this person decide. No answer was stored.
+    #[error("`{by}` may not decide on tool call `{call}`, which still waits: {reason}")]
+    AnswerRejected {
+        /// The call's id.
+        call: String,
+        /// Who answered.
+        by: String,
+        /// What the policy said.
+        reason: String,
+    },
     /// The id belongs to a delivery with other text or another caller.
     #[error("delivery `{0}` was first sent with other text or another caller; use a new id")]
     DeliveryMismatch(DeliveryId),
@@ -102,7 +140,17 @@ pub enum Error {
     /// The store failed. A turn that it stopped is left open, as after a crash.
     #[error(transparent)]
     Store(#[from] StoreError),
-    /// The journal cannot be read, and is left untouched.
+    /// A commit is changed or missing. Nothing was sent, and the journal is left untouched.
+    #[error("session `{session}` is damaged at commit {commit}; {}", what_is_left(*last_whole_turn))]
+    Damaged {
+        /// The session.
+        session: SessionId,
+        /// The first commit that is known not to be what was written.
+        commit: u64,
+        /// The last turn before the damage, through which [`fork`](crate::Session::fork) can copy.
+        last_whole_turn: Option<u64>,
+    },
+    /// A later release wrote the journal, which is left untouched.
     #[error("commit {commit} of session `{session}` cannot be read")]
     Unreadable {
         /// The session.
@@ -124,10 +172,28 @@ pub enum CompactionError {
     /// A summary call failed.
     #[error(transparent)]
     Model(ModelError),
+    /// The summariser stopped at its limit on a reply's length.
+    #[error("the summary was cut off at the model's length limit")]
+    Truncated,
     /// The summariser returned no text.
     #[error("the summary was blank")]
     Blank,
     /// The summary would not have made the prompt smaller.
     #[error("the summary was no shorter than what it would replace")]
     NoShorter,
+}
+
+fn what_is_left(last_whole_turn: Option<u64>) -> String {
+    match last_whole_turn {
+        Some(turn) => {
+            format!("turn {turn} is the last whole one, so fork it there or restore a backup")
+        }
+        None => "no turn before that is whole, so restore a backup or delete the session".into(),
+    }
+}
+
+/// An error and its causes, on one line.
+pub(crate) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

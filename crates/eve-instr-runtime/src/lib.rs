@@ -16,6 +16,7 @@ mod session;
 #[cfg(test)]
 mod state_machine;
 mod step;
+mod tool_fault;
 
 pub use delivery::{Answer, Delivery};
 pub use error::{CompactionError, Error};
@@ -24,12 +25,14 @@ pub use eve_instr_model::{
     ToolList,
 };
 pub use eve_instr_providers as providers;
-pub use outcome::{Compaction, FinalReply, Outcome, TurnEvent, WaitingCall, WaitingFor};
-pub use report::{
-    BreakCause, CacheBreak, CallReport, PastCall, Preview, SessionStatus, SessionView,
+pub use outcome::{
+    BreakCause, CacheBreak, CallReport, CallUsage, Compaction, Evidence, FinalReply, Misfit,
+    MisfitCause, Outcome, PastCall, SourceSize, TurnEvent, WaitingCall, WaitingFor, Warning,
 };
+pub use report::{Preview, SessionStatus, SessionView};
 pub use running_turn::RunningTurn;
 pub use runtime::{Runtime, Tenant};
 pub use runtime_builder::RuntimeBuilder;
 pub use session::Session;
 pub use step::{ModelStep, Step, ToolStep};
+pub use tool_fault::ToolFault;

@@ -1,18 +1,21 @@
 //! A whole turn in the background, built on stepping.
 
 use std::{
+    fmt,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll},
 };
 
-use eve_instr_model::CancellationToken;
+use eve_instr_model::{CancellationToken, Usage};
 use futures_util::{Stream, future::BoxFuture};
+use parking_lot::Mutex;
 use tokio::{sync::mpsc, task::JoinHandle};
 use tracing::Instrument;
 
 use crate::{
     Error, Outcome, Session, Step, TurnEvent,
-    driver::{Observer, traced_call},
+    driver::{Observer, Ticket, traced_call},
 };
 
 /// A turn that runs on a task of its own. Await it for the [`Outcome`], after reading it as a
@@ -22,30 +25,31 @@ use crate::{
 pub struct RunningTurn {
     events: mpsc::UnboundedReceiver<TurnEvent>,
     cancellation: CancellationToken,
+    usage: Arc<Mutex<Usage>>,
     task: JoinHandle<Result<Outcome, Error>>,
 }
 
 impl RunningTurn {
     pub(crate) fn spawn<First>(
         session: &Session,
-        first: impl FnOnce(Session, Observer) -> First,
+        first: impl FnOnce(Session, Ticket, Observer) -> First,
     ) -> Self
     where
         First: Future<Output = Result<Step, Error>> + Send + 'static,
     {
         let (sender, events) = mpsc::unbounded_channel();
-        let cancellation = CancellationToken::new();
-        let observer = Observer { events: Some(sender), cancellation: cancellation.clone() };
+        let observer = Observer { events: Some(sender), ..Observer::default() };
+        let (cancellation, usage) = (observer.cancellation.clone(), observer.usage.clone());
         let span = tracing::info_span!(
             "invoke_agent",
             gen_ai.operation.name = "invoke_agent",
             gen_ai.conversation.id = session.id().as_str(),
         );
         let model = session.model.client.clone();
-        let first = first(session.clone(), observer.clone());
+        let first = session.queue().map(|ticket| first(session.clone(), ticket, observer.clone()));
         let turn = async move {
             let model = model.ok_or(Error::NoModel)?;
-            let mut step = first.await?;
+            let mut step = first?.await?;
             loop {
                 step = match step {
                     Step::Done(outcome) => return Ok(outcome),
@@ -62,13 +66,22 @@ impl RunningTurn {
                 };
             }
         };
-        Self { events, cancellation, task: tokio::spawn(turn.instrument(span)) }
+        Self { events, cancellation, usage, task: tokio::spawn(turn.instrument(span)) }
     }
 
     /// A token that cancels the turn. Input that the model has not answered is then withdrawn, and
     /// the outcome is [`Error::Cancelled`] unless the turn finished first.
     pub fn cancellation(&self) -> CancellationToken {
         self.cancellation.clone()
+    }
+
+    /// Waits for the outcome, and gives with it what this request's model calls used, summaries and
+    /// failed calls too. That is known however the turn stops, so it is what a service should bill.
+    pub async fn metered(self) -> (Result<Outcome, Error>, Usage) {
+        let usage = self.usage.clone();
+        let outcome = self.await;
+        let usage = *usage.lock();
+        (outcome, usage)
     }
 }
 
@@ -92,5 +105,14 @@ impl IntoFuture for RunningTurn {
                 Err(_executor_shut_down) => Err(Error::Cancelled),
             })
         })
+    }
+}
+
+impl fmt::Debug for RunningTurn {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("RunningTurn")
+            .field("is_finished", &self.task.is_finished())
+            .finish_non_exhaustive()
     }
 }

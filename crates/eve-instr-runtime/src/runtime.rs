@@ -1,6 +1,6 @@
 //! The handle that a program holds: one agent, one store, many sessions.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use eve_instr_model::{Agent, SessionId, TenantId};
 use eve_instr_store::{HistoryStore, SessionKey, SessionSummary};
@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 
 use crate::{
     Error, RuntimeBuilder, Session,
-    driver::{LiveSessions, retrying},
+    driver::{LiveSessions, Queues, retrying},
     rules::Deployment,
     runtime_builder::{ModelChoice, Options},
 };
@@ -25,6 +25,7 @@ pub(crate) struct Shared {
     pub(crate) deployment: RwLock<Arc<Deployment>>,
     pub(crate) store: Arc<dyn HistoryStore>,
     pub(crate) live: LiveSessions,
+    pub(crate) queues: Arc<Queues>,
     pub(crate) options: Options,
 }
 
@@ -37,12 +38,18 @@ impl Runtime {
     pub(crate) fn new(RuntimeBuilder { agent, store, model, options }: RuntimeBuilder) -> Self {
         let deployment = RwLock::new(Arc::new(Deployment::new(agent)));
         let live = LiveSessions::new(options.live_sessions);
-        Self { shared: Arc::new(Shared { deployment, store, live, options }), model, tenant: None }
+        let shared = Shared { deployment, store, live, queues: Arc::default(), options };
+        Self { shared: Arc::new(shared), model, tenant: None }
     }
 
     /// A handle to the sessions of one tenant. Nothing done through it reaches any others.
     pub fn tenant(&self, tenant: TenantId) -> Tenant {
-        Tenant(Self { tenant: Some(tenant), ..self.clone() })
+        let mut model = self.model.clone();
+        if let Some(own) = self.shared.options.tenant_model.as_ref().and_then(|find| find(&tenant))
+        {
+            model.set_own_client(own);
+        }
+        Tenant(Self { shared: self.shared.clone(), model, tenant: Some(tenant) })
     }
 
     /// A handle to a session that belongs to no tenant. It exists once something is sent to it.
@@ -56,11 +63,24 @@ impl Runtime {
         Ok(retrying(|| self.shared.store.list(self.tenant.as_ref())).await?)
     }
 
+    /// The agent that new turns run on.
+    pub fn agent(&self) -> Agent {
+        self.shared.deployment.read().agent.clone()
+    }
+
     /// Swaps the agent, for every tenant. A turn that is running finishes on the one it began with.
     pub fn deploy(&self, agent: Agent) {
         let deployment = Arc::new(Deployment::new(agent));
         let _dropped_outside_the_lock =
             std::mem::replace(&mut *self.shared.deployment.write(), deployment);
+    }
+
+    /// Refuses new turns from this call on, for every tenant, with [`Error::ShuttingDown`]. The future
+    /// ends once those that were sent before have ended or parked, and no step is held.
+    ///
+    /// To bound the wait, put a timeout around it. A turn that is then cut off can be resumed.
+    pub fn shutdown(&self) -> impl Future<Output = ()> + use<> {
+        self.shared.queues.close()
     }
 }
 
@@ -77,5 +97,25 @@ impl Tenant {
     /// The tenant's sessions, most recently updated first.
     pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
         self.0.sessions().await
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Runtime")
+            .field("deployment", &self.agent().deployment())
+            .field("model", &self.model.profile.id)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Tenant {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Tenant")
+            .field("id", &self.0.tenant)
+            .field("model", &self.0.model.profile.id)
+            .finish_non_exhaustive()
     }
 }

@@ -1,15 +1,16 @@
 //! Configuring a [`Runtime`].
 
 use std::{
+    fmt,
     num::NonZeroUsize,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use eve_instr_model::{Agent, ModelProfile, Timestamp};
+use eve_instr_model::{Agent, CallOptions, ModelProfile, TenantId, Timestamp};
 use eve_instr_store::HistoryStore;
 
-use crate::{LanguageModel, Runtime};
+use crate::{LanguageModel, Runtime, ToolFault};
 
 /// Builds a [`Runtime`].
 #[must_use]
@@ -26,18 +27,36 @@ pub(crate) struct ModelChoice {
     pub(crate) profile: Arc<ModelProfile>,
     pub(crate) client: Option<Arc<dyn LanguageModel>>,
     pub(crate) window: Option<u64>,
+    /// Whether it is a handle's or a tenant's, in place of the runtime's.
+    is_own: bool,
 }
 
 impl ModelChoice {
-    pub(crate) fn set_client(&mut self, client: Arc<dyn LanguageModel>) {
+    fn set_client(&mut self, client: Arc<dyn LanguageModel>) {
         self.profile = Arc::new(client.profile().clone());
         self.client = Some(client);
     }
+
+    pub(crate) fn set_own_client(&mut self, client: Arc<dyn LanguageModel>) {
+        self.set_client(client);
+        self.is_own = true;
+    }
+
+    /// The model's id, unless it is the runtime's.
+    pub(crate) fn own_id(&self) -> Option<String> {
+        self.is_own.then(|| self.profile.id.clone())
+    }
 }
+
+type TenantModel = dyn Fn(&TenantId) -> Option<Arc<dyn LanguageModel>> + Send + Sync;
 
 pub(crate) struct Options {
     pub(crate) summarizer: Option<Arc<dyn LanguageModel>>,
-    pub(crate) restore_context: bool,
+    pub(crate) tenant_model: Option<Box<TenantModel>>,
+    pub(crate) call: CallOptions,
+    pub(crate) restore_context: Option<bool>,
+    pub(crate) result_budget: Option<u64>,
+    pub(crate) on_tool_fault: Option<Box<dyn Fn(ToolFault) + Send + Sync>>,
     pub(crate) resolver_timeout: Duration,
     pub(crate) tool_timeout: Duration,
     pub(crate) lock_timeout: Duration,
@@ -51,7 +70,11 @@ impl RuntimeBuilder {
         let profile = ModelProfile::new(agent.settings().model.as_deref().unwrap_or("unnamed"));
         let options = Options {
             summarizer: None,
-            restore_context: false,
+            tenant_model: None,
+            call: CallOptions::default(),
+            restore_context: None,
+            result_budget: None,
+            on_tool_fault: None,
             resolver_timeout: Duration::from_secs(30),
             tool_timeout: Duration::from_secs(300),
             lock_timeout: Duration::from_secs(120),
@@ -59,7 +82,8 @@ impl RuntimeBuilder {
             live_sessions: const { NonZeroUsize::new(1024).expect("not zero") },
             clock: Box::new(system_time),
         };
-        let model = ModelChoice { profile: Arc::new(profile), client: None, window: None };
+        let model =
+            ModelChoice { profile: Arc::new(profile), client: None, window: None, is_own: false };
         Self { agent, store, model, options }
     }
 
@@ -69,15 +93,46 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Gives tenants models or keys of their own. `find` is asked by [`Runtime::tenant`], and `None`
+    /// means the runtime's model. Have it hand out shared clients, which keep their connections.
+    pub fn tenant_model(
+        mut self,
+        find: impl Fn(&TenantId) -> Option<Arc<dyn LanguageModel>> + Send + Sync + 'static,
+    ) -> Self {
+        self.options.tenant_model = Some(Box::new(find));
+        self
+    }
+
+    /// Sets options for every model call. A turn's own lie over them.
+    pub fn call_options(mut self, options: CallOptions) -> Self {
+        self.options.call = options;
+        self
+    }
+
     /// Names the model without a client for it, which is all that stepping and previews need.
     pub fn model_profile(mut self, profile: ModelProfile) -> Self {
         (self.model.profile, self.model.client) = (Arc::new(profile), None);
         self
     }
 
-    /// Sets the context window in tokens. The default is the agent's, or else 128,000.
+    /// Sets the context window in tokens. The default is the agent's, or else that of the model's
+    /// family, or else 128,000.
     pub fn context_window(mut self, tokens: u64) -> Self {
         self.model.window = Some(tokens);
+        self
+    }
+
+    /// Sets how many tokens of one tool result or skill the model is shown at once. The default is a
+    /// quarter of the window or 25,000, whichever is less.
+    pub fn result_budget(mut self, tokens: u64) -> Self {
+        self.options.result_budget = Some(tokens);
+        self
+    }
+
+    /// Sets what is told of each tool or approval policy that fails, with the whole chain of causes.
+    /// The model and the events get the top message alone. It must not block.
+    pub fn on_tool_fault(mut self, report: impl Fn(ToolFault) + Send + Sync + 'static) -> Self {
+        self.options.on_tool_fault = Some(Box::new(report));
         self
     }
 
@@ -88,9 +143,9 @@ impl RuntimeBuilder {
     }
 
     /// Brings a session's seeds, session entries and current function values back once, word for
-    /// word, after a clear or a compaction. It is off by default.
+    /// word, after a clear or a compaction. The default is the agent's setting, which is off.
     pub fn restore_context(mut self, restore: bool) -> Self {
-        self.options.restore_context = restore;
+        self.options.restore_context = Some(restore);
         self
     }
 
@@ -139,4 +194,14 @@ impl RuntimeBuilder {
 fn system_time() -> Timestamp {
     let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     Timestamp(i64::try_from(elapsed.as_millis()).unwrap_or(i64::MAX))
+}
+
+impl fmt::Debug for RuntimeBuilder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("RuntimeBuilder")
+            .field("agent", &self.agent)
+            .field("model", &self.model.profile.id)
+            .finish_non_exhaustive()
+    }
 }

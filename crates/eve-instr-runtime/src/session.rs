@@ -1,22 +1,24 @@
 //! The handle to one session, and the requests that change it.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use eve_instr_model::{
-    SessionId, Timestamp,
+    Hasher, Headers, SessionId, TenantId, Timestamp,
     journal::{Ending, Entry},
 };
-use eve_instr_store::{HistoryStore, Revision, SessionKey, SessionLock};
+use eve_instr_providers::ModelFacts;
+use eve_instr_store::{HistoryStore, Revision, SessionKey};
 
 use crate::{
     Answer, Compaction, Delivery, Error, LanguageModel, RunningTurn, Step,
-    driver::{self, Compactor, Log, Observer, retrying, unlock},
-    rules::{Deployment, compaction},
+    driver::{self, Compactor, Held, Log, Observer, Ticket, retrying},
+    rules::{
+        Deployment, TurnRules,
+        window::{self, WindowSettings},
+    },
     runtime::Shared,
     runtime_builder::ModelChoice,
 };
-
-const DEFAULT_WINDOW: u64 = 128_000;
 
 /// A handle to one session. It is cheap to clone, and holds nothing open.
 #[derive(Clone)]
@@ -32,10 +34,11 @@ impl Session {
         &self.key.session
     }
 
-    /// A handle whose turns call `model` in place of the runtime's.
+    /// A handle whose turns call `model` in place of the runtime's. Such a turn can be resumed only
+    /// through a handle that has a model of its own, so it never falls back on the runtime's.
     #[must_use]
     pub fn with_model(mut self, model: Arc<dyn LanguageModel>) -> Self {
-        self.model.set_client(model);
+        self.model.set_own_client(model);
         self
     }
 
@@ -46,36 +49,36 @@ impl Session {
         self
     }
 
-    /// Runs a whole turn, after any that is running on this session.
+    /// Runs a whole turn, after those that this runtime was given earlier for the session.
     ///
     /// # Panics
     /// Outside a Tokio runtime.
     pub fn send(&self, delivery: impl Into<Delivery>) -> RunningTurn {
         let delivery = delivery.into();
-        RunningTurn::spawn(self, async |session, observer| {
-            driver::begin(&session, delivery, observer).await
+        RunningTurn::spawn(self, async |session, ticket, observer| {
+            driver::begin(&session, ticket, delivery, observer).await
         })
     }
 
-    /// Carries on the open turn: one that is parked, given `answers`, or one that was interrupted.
-    /// It runs as its stored caller, on the current deployment.
+    /// Carries on the latest turn: one that is parked, given `answers`, one that was interrupted, or
+    /// one that failed after a reply. It runs as its stored caller, on the current deployment.
     ///
     /// # Panics
     /// Outside a Tokio runtime.
     pub fn resume(&self, answers: Vec<Answer>) -> RunningTurn {
-        RunningTurn::spawn(self, async |session, observer| {
-            driver::resume(&session, answers, observer).await
+        RunningTurn::spawn(self, async |session, ticket, observer| {
+            driver::resume(&session, ticket, answers, observer).await
         })
     }
 
     /// Like [`Session::send`], but the caller takes each step.
     pub async fn begin(&self, delivery: impl Into<Delivery>) -> Result<Step, Error> {
-        driver::begin(self, delivery.into(), Observer::default()).await
+        driver::begin(self, self.queue()?, delivery.into(), Observer::default()).await
     }
 
     /// Like [`Session::resume`], but the caller takes each step.
     pub async fn begin_resumed(&self, answers: Vec<Answer>) -> Result<Step, Error> {
-        driver::resume(self, answers, Observer::default()).await
+        driver::resume(self, self.queue()?, answers, Observer::default()).await
     }
 
     /// Closes any open turn and empties the model's history. System text, digests and memos stay,
@@ -84,7 +87,7 @@ impl Session {
         self.locked(async {
             let mut log = Log::open_existing(self).await?;
             log.draft.end_turn(Ending::Closed);
-            log.draft.stage(Entry::Cleared { restore: self.shared.options.restore_context });
+            log.draft.stage(Entry::Cleared { restore: false });
             log.commit().await
         })
         .await
@@ -94,9 +97,10 @@ impl Session {
     pub async fn compact(&self) -> Result<Option<Compaction>, Error> {
         self.locked(async {
             let mut log = Log::open_existing(self).await?;
-            let Some(cut) = compaction::requested_cut(log.state()) else { return Ok(None) };
-            let (observer, window) = (&Observer::default(), self.window(&self.deployment()));
-            let result = Compactor { log: &mut log, observer, window }.requested(cut).await;
+            let Some(cut) = window::requested_cut(log.state()) else { return Ok(None) };
+            let (observer, rules) = (&Observer::default(), &self.turn_rules(&self.deployment()));
+            let headers = &self.shared.options.call.headers;
+            let result = Compactor { log: &mut log, observer, rules, headers }.requested(cut).await;
             log.commit().await?;
             result.map(Some)
         })
@@ -126,8 +130,30 @@ impl Session {
         self.shared.deployment.read().clone()
     }
 
-    pub(crate) fn window(&self, deployment: &Deployment) -> u64 {
-        self.model.window.or(deployment.agent.settings().context_window).unwrap_or(DEFAULT_WINDOW)
+    /// What the program, the agent and the model's facts say, in that order.
+    pub(crate) fn turn_rules(&self, deployment: &Deployment) -> TurnRules {
+        let (program, agent) = (&self.shared.options, deployment.agent.settings());
+        let facts = ModelFacts::of(&self.model.profile);
+        let mut options = program.call.clone();
+        options.headers = Headers::default();
+        options.model_options = options.model_options.or_else(|| agent.model_options.clone());
+        let tenant = self.key.tenant.as_ref().map_or("", TenantId::as_str);
+        options.cache_key =
+            Some(Hasher::default().field(tenant).field(self.id().as_str()).finish());
+        let window = WindowSettings {
+            stated: self.model.window.or(agent.context_window),
+            of_family: facts.context_window,
+            percent: agent.compaction_percent,
+            result_budget: program.result_budget,
+            usual_reply_limit: facts.reply_limit,
+            restores_context: program.restore_context.unwrap_or(agent.restore_context),
+        };
+        TurnRules {
+            model: self.model.profile.clone(),
+            options,
+            window,
+            max_steps: program.max_steps,
+        }
     }
 
     pub(crate) fn summarizer(&self) -> Option<Arc<dyn LanguageModel>> {
@@ -140,19 +166,35 @@ impl Session {
         Self { key, ..self.clone() }
     }
 
-    pub(crate) async fn require(&self) -> Result<(), Error> {
+    /// The revision of a session that must exist.
+    pub(crate) async fn require(&self) -> Result<Revision, Error> {
         match retrying(|| self.store().revision(&self.key)).await? {
             Revision::NONE => Err(Error::NotFound(self.id().clone())),
-            _ => Ok(()),
+            revision => Ok(revision),
         }
     }
 
-    pub(crate) async fn lock(&self) -> Result<SessionLock, Error> {
-        Ok(retrying(|| self.store().lock(&self.key, self.shared.options.lock_timeout)).await?)
+    pub(crate) fn queue(&self) -> Result<Ticket, Error> {
+        self.shared.queues.join(&self.key)
+    }
+
+    pub(crate) async fn hold(&self, ticket: Ticket) -> Result<Held, Error> {
+        ticket.hold(self.store(), self.shared.options.lock_timeout).await
     }
 
     async fn locked<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        let lock = self.lock().await?;
-        unlock(lock, work.await).await
+        let held = self.hold(self.queue()?).await?;
+        held.release(work.await).await
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Session")
+            .field("tenant", &self.key.tenant)
+            .field("id", self.id())
+            .field("model", &self.model.profile.id)
+            .finish_non_exhaustive()
     }
 }

@@ -1,7 +1,8 @@
 //! Stepping a turn, for programs that have a model loop of their own.
 
+use std::fmt;
+
 use eve_instr_model::{Caller, Origin, ToolCall, ToolOutput, journal::ToolProgress};
-use futures_util::{StreamExt, stream::FuturesUnordered};
 
 use crate::{Error, ModelError, Outcome, Prompt, Reply, driver::Turn};
 
@@ -9,6 +10,7 @@ use crate::{Error, ModelError, Outcome, Prompt, Reply, driver::Turn};
 ///
 /// A step holds its session's lock. Dropping one counts as a crash: the turn stays open until it is
 /// resumed, redelivered or closed by the next delivery.
+#[derive(Debug)]
 #[must_use = "dropping a step leaves its turn open, as a crash would"]
 pub enum Step {
     /// A reply to a prompt.
@@ -49,8 +51,8 @@ impl ModelStep {
         self.into_turn().record_reply(origin, Reply::text(text)).await
     }
 
-    /// Records that no reply came. After an overflow that compaction can mend, the turn goes on
-    /// with a smaller prompt. Otherwise it ends, and the error comes back.
+    /// Records that no reply came. If another prompt could do better, as after an overflow, the
+    /// turn goes on with that. Otherwise it ends, and the error comes back.
     pub async fn fail(self, error: ModelError) -> Result<Step, Error> {
         self.into_turn().record_failure(error).await
     }
@@ -68,7 +70,8 @@ impl ModelStep {
 
 /// Tool calls that may run, and whose start is stored.
 ///
-/// Calls that load a skill, name no tool or wait for approval never come here.
+/// Calls of our own `eve__` tools never come here, and nor do those that name no tool, break its
+/// schema or wait for approval.
 #[must_use = "dropping a step leaves its turn open, as a crash would"]
 pub struct ToolStep {
     turn: Box<Turn>,
@@ -91,16 +94,7 @@ impl ToolStep {
     where
         Run: Future<Output = ToolOutput>,
     {
-        let Self { mut turn, calls } = self;
-        let mut running = FuturesUnordered::new();
-        for call in calls {
-            let output = run(call.clone());
-            running.push(async { (call, output.await) });
-        }
-        while let Some((call, output)) = running.next().await {
-            turn.record_result(&call, output).await?;
-        }
-        turn.advance().await
+        self.turn.run_tools_with(self.calls, run).await
     }
 
     /// Parks the turn while the calls run elsewhere. Any process can then resume it with an
@@ -122,5 +116,24 @@ async fn cancel(turn: Box<Turn>) -> Result<(), Error> {
     match turn.fail(Error::Cancelled).await {
         Error::Cancelled => Ok(()),
         error => Err(error),
+    }
+}
+
+impl fmt::Debug for ModelStep {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("ModelStep")
+            .field("session", self.turn.log.session.id())
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for ToolStep {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("ToolStep")
+            .field("session", self.turn.log.session.id())
+            .field("calls", &self.calls.len())
+            .finish_non_exhaustive()
     }
 }

@@ -4,6 +4,7 @@ use std::{ops::Range, time::Duration};
 
 use async_trait::async_trait;
 use eve_instr_model::{DeliveryId, SessionId, TenantId, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use crate::{SessionLock, StoreError, lock};
 
@@ -82,7 +83,7 @@ pub struct Checkpoint {
 }
 
 /// A line in the list of sessions.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SessionSummary {
     /// The session.
     pub session: SessionId,
@@ -93,6 +94,9 @@ pub struct SessionSummary {
 }
 
 /// Keeps sessions as append-only lists of commits.
+///
+/// A caller may stop polling any of these futures without dropping it. That must not keep other
+/// sessions waiting, so work that takes a shared connection belongs on a task of its own.
 #[async_trait]
 pub trait HistoryStore: Send + Sync + 'static {
     /// Appends all of `commit` or none of it, if the session is at `expected`. It returns only once

@@ -1,6 +1,6 @@
 //! A store that lasts as long as its process.
 
-use std::{collections::HashMap, ops::Range};
+use std::{collections::HashMap, fmt, ops::Range};
 
 use async_trait::async_trait;
 use eve_instr_model::{DeliveryId, TenantId, Timestamp};
@@ -13,6 +13,12 @@ use crate::{
 /// Keeps sessions in memory, for tests and for sessions that need not last.
 #[derive(Default)]
 pub struct MemoryStore(Mutex<HashMap<SessionKey, Session>>);
+
+impl fmt::Debug for MemoryStore {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("MemoryStore").finish_non_exhaustive()
+    }
+}
 
 #[derive(Default)]
 struct Session {

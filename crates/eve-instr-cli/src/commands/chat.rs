@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::Build;
-use eve_instr_runtime::{Error, Runtime, Session, WaitingCall, WaitingFor};
+use eve_instr_runtime::{Error, Session, SessionStatus, WaitingCall, WaitingFor};
 
 use super::{controls, explain, history, preview, send};
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
     exit,
     input::PipedText,
     project::{Access, Project},
+    sender::Sender,
     ui::{
         self, Level,
         terminal::{Terminal, Typed},
@@ -34,9 +35,10 @@ Start a message with // to send one that starts with /.";
 pub(super) async fn run(project: &Project, turn: &TurnArgs) -> Result<()> {
     let build = project.load()?;
     let variables = project.loader.variables()?;
-    let runtime = project.connected(Project::agent(&build)?, Access::Create).await?;
+    let runtime = project.connected(&build, Access::Create).await?;
     let session = project.session_for(&runtime, turn).await?;
-    let chat = Chat { project, turn, build, variables, runtime, session };
+    let sender = Sender::new(turn, &session).await?;
+    let chat = Chat { project, turn, sender, build, variables, session };
     if io::stdin().is_terminal() { chat.at_terminal().await } else { chat.on_pipe().await }
 }
 
@@ -45,7 +47,7 @@ struct Chat<'a> {
     turn: &'a TurnArgs,
     build: Build,
     variables: BTreeMap<String, String>,
-    runtime: Runtime,
+    sender: Sender,
     session: Session,
 }
 
@@ -66,7 +68,12 @@ impl Chat<'_> {
             };
             let Some(line) = line? else { break };
             if !line.trim().is_empty() {
-                self.pick_up_edits();
+                if ui::output_is_closed() {
+                    bail!(
+                        "standard output is closed, so line {number} and those after it were not sent"
+                    );
+                }
+                self.pick_up_edits().await;
                 self.send(&line).await.with_context(|| format!("stopped at line {number}"))?;
             }
         }
@@ -83,12 +90,14 @@ impl Chat<'_> {
             }
             let line = match terminal.read("> ", true).await? {
                 Typed::Line(line) if line.trim().is_empty() => continue,
-                Typed::Line(line) if matches!(line.trim(), "/quit" | "/exit") => return Ok(()),
+                Typed::Line(line) if matches!(line.trim(), "/quit" | "/exit") => {
+                    return self.leave().await;
+                }
                 Typed::Line(line) => line,
                 Typed::Interrupt => continue,
-                Typed::End => return Ok(()),
+                Typed::End => return self.leave().await,
             };
-            self.pick_up_edits();
+            self.pick_up_edits().await;
             let result = match line.strip_prefix('/') {
                 Some(command) if !command.starts_with('/') => self.command(command).await,
                 escaped => self.send(escaped.unwrap_or(&line)).await,
@@ -99,9 +108,19 @@ impl Chat<'_> {
         }
     }
 
+    /// A call that still waits is work left undone.
+    async fn leave(&self) -> Result<()> {
+        match self.session.view().await.map(|view| view.status) {
+            Ok(SessionStatus::Parked(calls)) => {
+                bail!(Error::Parked { session: self.session.id().clone(), calls })
+            }
+            _ => Ok(()),
+        }
+    }
+
     async fn send(&self, text: &str) -> Result<()> {
-        let running = self.session.send(self.turn.delivery(text));
-        send::finish(&self.session, running, Format::default()).await
+        let running = self.session.send(self.sender.delivery(text));
+        send::finish(self.project, &self.session, running, Format::default()).await
     }
 
     async fn command(&self, line: &str) -> Result<()> {
@@ -111,7 +130,7 @@ impl Chat<'_> {
             ("help", _) => Ok(ui::print(&format!("{HELP}\n"))?),
             ("preview", text) => {
                 let text = if text.is_empty() { "(your next message)" } else { text };
-                preview::show(&session.preview(self.turn.delivery(text)).await?, format)
+                preview::show(&session.preview(self.sender.delivery(text)).await?, format)
             }
             ("history", "") => history::history(session, format).await,
             ("explain", "") => explain::run(session, None, false, format).await,
@@ -152,41 +171,40 @@ impl Chat<'_> {
                 answers.push(send::decide(
                     waiting,
                     approve,
-                    args::caller(self.turn.caller.as_deref()),
+                    self.sender.caller.clone().unwrap_or_else(|| args::caller(None)),
+                    None,
                 ));
             }
             if answers.is_empty() {
                 return Ok(());
             }
             let running = self.session.resume(answers);
-            ignoring_parking(send::finish(&self.session, running, Format::default()).await)?;
+            ignoring_parking(
+                send::finish(self.project, &self.session, running, Format::default()).await,
+            )?;
         }
     }
 
-    fn pick_up_edits(&mut self) {
+    async fn pick_up_edits(&mut self) {
         if !self.build.is_current()
-            && let Err(error) = self.redeploy()
+            && let Err(error) = self.redeploy().await
         {
             exit::show(&error);
             ui::say(Level::Note, "Carrying on with the last good build.");
         }
     }
 
-    fn redeploy(&mut self) -> Result<()> {
-        let (build, variables) = (self.project.load()?, self.project.loader.variables()?);
+    async fn redeploy(&mut self) -> Result<()> {
+        let (build, variables) = (self.project.load_strict()?, self.project.loader.variables()?);
         // Deploying resets module variables, so an edit that changes nothing must not.
         if build.manifest().digest() != self.build.manifest().digest()
             || build.notes() != self.build.notes()
             || variables != self.variables
         {
-            let agent = Project::agent(&build)?;
-            let model = self.project.required_route(&agent)?.connect()?;
-            self.session = self.session.clone().with_model(model);
-            ui::say(
-                Level::Note,
-                format!("Picked up edits: deployment {:.12}.", agent.deployment()),
-            );
-            self.runtime.deploy(agent);
+            let runtime = self.project.connected(&build, Access::Create).await?;
+            self.session = self.project.session(&runtime, self.session.id().clone());
+            let deployment = runtime.agent().deployment();
+            ui::say(Level::Note, format!("Picked up edits: deployment {deployment:.12}."));
         }
         (self.build, self.variables) = (build, variables);
         Ok(())
@@ -196,7 +214,7 @@ impl Chat<'_> {
 /// A call that needs approval is asked about in place, so it is no failure here.
 fn ignoring_parking(result: Result<()>) -> Result<()> {
     let asks = |call: &WaitingCall| call.waiting_for == WaitingFor::Approval;
-    result.or_else(|error| match error.downcast_ref() {
+    result.or_else(|error| match exit::session_error(&error) {
         Some(Error::Parked { calls, .. }) if calls.iter().any(asks) => Ok(()),
         _ => Err(error),
     })

@@ -5,7 +5,9 @@ use console::{
     Alignment::{Left, Right},
     style,
 };
-use eve_instr_runtime::{BreakCause, CacheBreak, CallReport, Error, Session};
+use eve_instr_runtime::{
+    BreakCause, CacheBreak, CallReport, Error, Session, providers::left_out_thinking,
+};
 use serde::Serialize;
 
 use super::preview::print_body;
@@ -41,24 +43,39 @@ pub(super) async fn run(
     one_call(
         report.ok_or(Error::NoSuchCall { call: number, made: calls.len() as u64 })?,
         PromptReport::new(&past.prompt),
+        left_out_thinking(&past.model, &past.prompt),
         format,
     )
 }
 
-fn one_call(call: &CallReport, prompt: PromptReport<'_>, format: Format) -> Result<()> {
+fn one_call(
+    call: &CallReport,
+    prompt: PromptReport<'_>,
+    thinking_left_out: usize,
+    format: Format,
+) -> Result<()> {
     #[derive(Serialize)]
     struct Report<'a> {
         #[serde(flatten)]
         call: &'a CallReport,
+        thinking_left_out: usize,
         #[serde(flatten)]
         prompt: PromptReport<'a>,
     }
 
     if format.json {
-        return ui::print_json(&Report { call, prompt });
+        return ui::print_json(&Report { call, thinking_left_out, prompt });
     }
     let (number, model, time) = (call.number, &call.model, text::local_time(call.at));
-    let footer = format!("Call {number} went to {model} at {time}, and matches its stored digest.");
+    let mut footer =
+        format!("Call {number} went to {model} at {time}, and matches its stored digest.");
+    if thinking_left_out > 0 {
+        let replies = if thinking_left_out == 1 { "reply" } else { "replies" };
+        footer += &format!(
+            "\nThe thinking of {thinking_left_out} earlier {replies} was left out, since another model wrote \
+             it or what preceded it had changed."
+        );
+    }
     let call = std::slice::from_ref(call);
     Ok(ui::print(&(prompt.render() + &ui::paragraph(&footer) + &breaks(call) + &failures(call)))?)
 }

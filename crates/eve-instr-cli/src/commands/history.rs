@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 use console::Alignment::Left;
-use eve_instr_model::SessionId;
+use eve_instr_model::{Origin, SessionId};
 use eve_instr_runtime::{Session, SessionStatus};
 use eve_instr_store::SessionSummary;
 use serde::Serialize;
-use serde_json::json;
 
 use crate::{
     args::Format,
@@ -22,6 +21,8 @@ pub(super) async fn history(session: &Session, format: Format) -> Result<()> {
         status: &'a SessionStatus,
         turns: u64,
         tokens: u64,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        removed_instructions: &'a [Origin],
         #[serde(flatten)]
         prompt: PromptReport<'a>,
     }
@@ -30,11 +31,23 @@ pub(super) async fn history(session: &Session, format: Format) -> Result<()> {
     let (prompt, turns, tokens) = (PromptReport::new(&view.prompt), view.turns, view.tokens);
     if format.json {
         let (session, predecessor, status) = (session.id(), &view.predecessor, &view.status);
-        return ui::print_json(&Report { session, predecessor, status, turns, tokens, prompt });
+        let removed_instructions = &view.removed_instructions;
+        return ui::print_json(&Report {
+            session,
+            predecessor,
+            status,
+            turns,
+            tokens,
+            removed_instructions,
+            prompt,
+        });
     }
     let turns = text::count(turns, "turn");
     let mut footer = format!("Session {}: {turns}, about {tokens} tokens.", session.id());
     match &view.status {
+        SessionStatus::Idle if view.is_stranded => {
+            footer += "\nIts last turn failed part-way, and `eve-instr resume` carries it on.";
+        }
         SessionStatus::Idle => {}
         SessionStatus::Open => {
             footer += "\nIts last turn is running, or waits for `eve-instr resume`."
@@ -45,14 +58,14 @@ pub(super) async fn history(session: &Session, format: Format) -> Result<()> {
             );
         }
     }
+    footer += &text::removed_instructions(&view.removed_instructions);
     Ok(ui::print(&(prompt.render() + &ui::paragraph(&footer)))?)
 }
 
 pub(super) async fn sessions(project: &Project, format: Format) -> Result<()> {
     let sessions = project.sessions(&project.stored().await?).await?;
     if format.json {
-        let item = |SessionSummary { session, created, updated }| json!({ "session": session, "created": created, "updated": updated });
-        return ui::print_json(&sessions.into_iter().map(item).collect::<Vec<_>>());
+        return ui::print_json(&sessions);
     }
     if sessions.is_empty() {
         ui::say(Level::Note, "There are no sessions yet; `eve-instr send` starts one.");

@@ -26,15 +26,15 @@ pub(crate) async fn run(cli: Cli) -> Result<()> {
         Command::Init { folder } => init::run(&folder.unwrap_or_default()),
         Command::Build(args) => build::run(project, args),
         Command::Inspect(format) => inspect::run(project, format),
-        Command::Send { turn, delivery_id, format, text } => {
-            send::send(project, &turn, delivery_id, text, format).await
+        Command::Send { turn, delivery_id, format, input } => {
+            send::send(project, &turn, delivery_id, input, format).await
         }
         Command::Resume { target, decision, format } => {
             send::resume(project, target.session, &decision, format).await
         }
         Command::Chat(turn) => chat::run(project, &turn).await,
-        Command::Preview { turn, body, format, text } => {
-            preview::run(project, &turn, text, body, format).await
+        Command::Preview { turn, body, format, input } => {
+            preview::run(project, &turn, input, body, format).await
         }
         Command::Explain { session, call, body, format } => {
             let session = project.session_or_latest(&project.stored().await?, session).await?;

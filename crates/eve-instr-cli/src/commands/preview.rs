@@ -1,21 +1,21 @@
 //! `preview`: the prompt that `send` would make.
 
 use anyhow::{Context, Result};
-use eve_instr_model::ModelProfile;
-use eve_instr_runtime::{Preview, Prompt, providers::request_body};
+use eve_instr_model::{ModelProfile, Origin};
+use eve_instr_runtime::{Misfit, Preview, Prompt, providers::request_body};
 use serde::Serialize;
 
 use crate::{
-    args::{Format, TurnArgs},
-    input::PipedText,
+    args::{Format, InputArgs, TurnArgs},
     project::{Access, Project},
+    sender::Sender,
     ui::{self, Level, prompt::PromptReport, text},
 };
 
 pub(super) async fn run(
     project: &Project,
     turn: &TurnArgs,
-    text: String,
+    input: InputArgs,
     body: bool,
     format: Format,
 ) -> Result<()> {
@@ -26,11 +26,11 @@ pub(super) async fn run(
         builder = builder.model_profile(route.profile().clone());
     }
     let session = project.session_for(&builder.build(), turn).await?;
-    let preview = session.preview(turn.delivery(&PipedText::or_argument(text)?)).await?;
+    let preview = session.preview(Sender::new(turn, &session).await?.delivery_of(input)?).await?;
     if !body {
         return show(&preview, format);
     }
-    if let Some(notice) = compaction_notice(&preview) {
+    if let Some(notice) = window_notice(&preview) {
         ui::say(Level::Warning, notice);
     }
     print_body(&preview.model, &preview.prompt)
@@ -43,6 +43,10 @@ pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
         tokens: u64,
         window: u64,
         would_compact: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        misfit: &'a Option<Misfit>,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        removed_instructions: &'a [Origin],
         #[serde(flatten)]
         prompt: PromptReport<'a>,
     }
@@ -51,11 +55,21 @@ pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
         (PromptReport::of_preview(preview), preview.tokens, preview.window);
     if format.json {
         let (model, would_compact) = (&preview.model.id, preview.would_compact.is_some());
-        return ui::print_json(&Report { model, tokens, window, would_compact, prompt });
+        let Preview { misfit, removed_instructions, .. } = preview;
+        return ui::print_json(&Report {
+            model,
+            tokens,
+            window,
+            would_compact,
+            misfit,
+            removed_instructions,
+            prompt,
+        });
     }
     let mut footer =
         format!("About {tokens} of {window} tokens. + marks what this turn would add.");
-    footer.extend(compaction_notice(preview).map(|notice| format!("\n{notice}")));
+    footer.extend(window_notice(preview).map(|notice| format!("\n{notice}")));
+    footer += &text::removed_instructions(&preview.removed_instructions);
     Ok(ui::print(&(prompt.render() + &ui::paragraph(&footer)))?)
 }
 
@@ -69,7 +83,10 @@ pub(super) fn print_body(model: &ModelProfile, prompt: &Prompt) -> Result<()> {
     Ok(ui::print_body(&body)?)
 }
 
-fn compaction_notice(preview: &Preview) -> Option<String> {
+fn window_notice(preview: &Preview) -> Option<String> {
+    if let Some(misfit) = &preview.misfit {
+        return Some(format!("The turn would be refused, since {misfit}."));
+    }
     let messages = text::count(preview.would_compact?, "message");
     Some(format!(
         "The turn would compact first, and send a summary in place of the oldest {messages}."

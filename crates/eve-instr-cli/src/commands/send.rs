@@ -9,9 +9,10 @@ use serde_json::json;
 
 use super::watch::watch;
 use crate::{
-    args::{self, Decision, Format, TurnArgs},
-    input::PipedText,
+    args::{self, Decision, Format, InputArgs, TurnArgs},
+    exit::TurnFailed,
     project::{Access, Project},
+    sender::Sender,
     ui::{self, Level, text},
 };
 
@@ -19,22 +20,25 @@ pub(super) async fn send(
     project: &Project,
     turn: &TurnArgs,
     id: Option<DeliveryId>,
-    text: String,
+    input: InputArgs,
     format: Format,
 ) -> Result<()> {
-    let runtime = project.connected(Project::agent(&project.load()?)?, Access::Create).await?;
+    let runtime = project.connected(&project.load()?, Access::Create).await?;
     let session = project.session_for(&runtime, turn).await?;
-    let delivery = turn.delivery(&PipedText::or_argument(text)?);
+    let mut delivery = Sender::new(turn, &session).await?.delivery_of(input)?;
+    if let Some(id) = id {
+        delivery = delivery.id(id);
+    }
     if turn.session.is_none() {
         ui::say(Level::Note, format!("session {}", session.id()));
     }
-    finish(&session, session.send(id.into_iter().fold(delivery, |d, id| d.id(id))), format).await
+    finish(project, &session, session.send(delivery), format).await
 }
 
 pub(super) async fn resume(
     project: &Project,
     id: SessionId,
-    Decision { approve, deny, call, caller }: &Decision,
+    Decision { approve, deny, note, call, caller }: &Decision,
     format: Format,
 ) -> Result<()> {
     let session = connect(project, id).await?;
@@ -44,21 +48,25 @@ pub(super) async fn resume(
         asked.retain(|waiting| call.as_deref().is_none_or(|id| id == waiting.call.id.as_str()));
         if asked.is_empty() {
             let which = call.as_ref().map(|id| format!(" `{id}`")).unwrap_or_default();
-            bail!("no call{which} of session `{}` waits for approval", session.id());
+            let view = session.view().await?;
+            let can_go_on = view.is_stranded || view.status == SessionStatus::Open;
+            let advice =
+                if can_go_on { "; `resume` with no decision carries its turn on" } else { "" };
+            bail!("no call{which} of session `{}` waits for approval{advice}", session.id());
         }
         for waiting in &asked {
             let verb = if *approve { "Approving" } else { "Denying" };
             let call = text::one_line(&text::tool_call(&waiting.call));
             ui::say(Level::Note, format!("{verb} {call}"));
-            answers.push(decide(waiting, *approve, args::caller(caller.as_deref())));
+            answers.push(decide(waiting, *approve, args::caller(caller.as_deref()), note.clone()));
         }
     }
-    finish(&session, session.resume(answers), format).await
+    finish(project, &session, session.resume(answers), format).await
 }
 
 /// A stored session, with the agent and its model.
 pub(super) async fn connect(project: &Project, id: SessionId) -> Result<Session> {
-    let runtime = project.connected(Project::agent(&project.load()?)?, Access::Existing).await?;
+    let runtime = project.connected(&project.load()?, Access::Existing).await?;
     Ok(project.session(&runtime, id))
 }
 
@@ -70,26 +78,49 @@ pub(super) async fn awaiting_approval(session: &Session) -> Result<Vec<WaitingCa
     Ok(calls)
 }
 
-pub(super) fn decide(waiting: &WaitingCall, approve: bool, by: Caller) -> Answer {
+pub(super) fn decide(
+    waiting: &WaitingCall,
+    approve: bool,
+    by: Caller,
+    note: Option<String>,
+) -> Answer {
     let call = waiting.call.id.clone();
-    if approve { Answer::Approve { call, by } } else { Answer::Deny { call, by } }
+    match note {
+        _ if approve => Answer::Approve { call, by },
+        Some(note) => Answer::DenyWithNote { call, by, note },
+        None => Answer::Deny { call, by },
+    }
 }
 
 /// Shows the turn. One that parks ends the command as a session that was parked before does.
-pub(super) async fn finish(session: &Session, turn: RunningTurn, format: Format) -> Result<()> {
-    let outcome = watch(turn, format).await.inspect_err(|error| {
-        if matches!(error.downcast_ref(), Some(Error::Parked { .. })) {
-            ui::say(Level::Note, "Nothing was sent, since an earlier turn is parked.");
+pub(super) async fn finish(
+    project: &Project,
+    session: &Session,
+    turn: RunningTurn,
+    format: Format,
+) -> Result<()> {
+    let (outcome, usage) = watch(project, turn, format).await?;
+    let id = session.id().clone();
+    let error = match outcome {
+        Ok(Outcome::Replied(reply)) if format.json => {
+            return ui::print_json(&json!({ "session": id, "reply": reply }));
         }
-    })?;
-    if format.json {
-        ui::print_json(&match &outcome {
-            Outcome::Replied(reply) => json!({ "session": session.id(), "reply": reply }),
-            Outcome::Parked(calls) => json!({ "session": session.id(), "parked": calls }),
-        })?;
-    }
-    match outcome {
-        Outcome::Replied(_) => Ok(()),
-        Outcome::Parked(calls) => bail!(Error::Parked { session: session.id().clone(), calls }),
-    }
+        Ok(Outcome::Replied(_)) => return Ok(()),
+        Ok(Outcome::Parked(calls)) => Error::Parked { session: id.clone(), calls },
+        Err(error) => {
+            if matches!(error, Error::Parked { .. }) {
+                ui::say(Level::Note, "Nothing was sent, since an earlier turn is parked.");
+            }
+            error
+        }
+    };
+    let may_pass = matches!(
+        error,
+        Error::Model(_)
+            | Error::Resolver { .. }
+            | Error::ResolverTimedOut { .. }
+            | Error::StepLimit(_)
+    );
+    let is_stranded = may_pass && session.view().await.is_ok_and(|view| view.is_stranded);
+    bail!(TurnFailed { session: id, error, usage, is_stranded })
 }

@@ -1,16 +1,19 @@
 //! Showing a turn while it runs, and cancelling it on Ctrl-C.
 
 use std::{
+    collections::HashSet,
     io::{self, IsTerminal},
     time::{Duration, Instant},
 };
 
 use console::Term;
+use eve_instr_model::Usage;
 use eve_instr_runtime::{Error, Outcome, RunningTurn, TurnEvent};
 use futures_util::StreamExt;
 
 use crate::{
     args::Format,
+    project::Project,
     ui::{self, Level, text},
 };
 
@@ -21,28 +24,37 @@ const FRAMES: [char; 8] = ['⠁', '⠂', '⠄', '⡀', '⢀', '⠠', '⠐', '⠈
 ///
 /// A terminal gets text as it arrives. A pipe gets only the final reply, once it is stored, so
 /// that a script never takes half a reply for a whole one.
-pub(super) async fn watch(mut turn: RunningTurn, format: Format) -> anyhow::Result<Outcome> {
+pub(super) async fn watch(
+    project: &Project,
+    mut turn: RunningTurn,
+    format: Format,
+) -> io::Result<(Result<Outcome, Error>, Usage)> {
     let mut screen = Screen {
         streams: io::stdout().is_terminal() && !format.json,
         shows_progress: io::stderr().is_terminal(),
         spinning_since: None,
         activity: "waiting",
         line_is_open: false,
+        reported: HashSet::new(),
     };
     let cancellation = turn.cancellation();
     let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
     loop {
         tokio::select! {
-            event = turn.next() => match event {
-                Some(event) => screen.show(event)?,
-                None => break,
-            },
+            event = turn.next() => {
+                for fault in project.tool_faults() {
+                    screen.warn(&fault.to_string())?;
+                    screen.reported.insert(fault.call.id);
+                }
+                let Some(event) = event else { break };
+                screen.show(event)?;
+            }
             Ok(()) = &mut interrupt, if !cancellation.is_cancelled() => cancellation.cancel(),
             () = tokio::time::sleep(TICK), if screen.shows_progress => screen.tick()?,
         }
     }
     screen.finish_line()?;
-    let outcome: Result<Outcome, Error> = turn.await;
+    let (outcome, usage) = turn.metered().await;
     if let Ok(Outcome::Replied(reply)) = &outcome {
         if !format.json && (reply.repeated || !screen.streams) {
             ui::print_data(&format!("{}\n", reply.text))?;
@@ -51,7 +63,7 @@ pub(super) async fn watch(mut turn: RunningTurn, format: Format) -> anyhow::Resu
             ui::say(Level::Warning, "the model stopped at its limit on a reply's length");
         }
     }
-    Ok(outcome?)
+    Ok((outcome, usage))
 }
 
 struct Screen {
@@ -61,6 +73,8 @@ struct Screen {
     activity: &'static str,
     /// Whether streamed text has left the cursor in the middle of a line.
     line_is_open: bool,
+    /// The calls whose failure has been shown in full.
+    reported: HashSet<String>,
 }
 
 impl Screen {
@@ -75,6 +89,18 @@ impl Screen {
             TurnEvent::ToolCalled(call) => {
                 ("running tools", format!("→ {}", text::excerpt(&text::tool_call(&call), columns)))
             }
+            TurnEvent::ToolFinished(call, output) if output.is_error && !self.shows_progress => {
+                if self.reported.contains(&call.id) {
+                    return Ok(());
+                }
+                let (name, error) =
+                    (text::excerpt(&call.name, 64), text::excerpt(&output.text, 400));
+                return self.warn(&format!("tool `{name}` gave no result: {error}"));
+            }
+            TurnEvent::Shortened(results) => {
+                ("waiting", format!("Shortened {} to fit.", text::count(results, "tool result")))
+            }
+            TurnEvent::Warning(warning) => return self.warn(&warning.to_string()),
             TurnEvent::ToolFinished(_, output) => {
                 let mark = if output.is_error { '✗' } else { '←' };
                 ("waiting", format!("{mark} {}", text::excerpt(&output.text, columns)))
@@ -82,13 +108,8 @@ impl Screen {
             TurnEvent::Compacting => ("summarising", "Summarising older history.".into()),
             TurnEvent::Compacted(done) => ("waiting", text::compaction(&done)),
             TurnEvent::CompactionFailed(reason) => {
-                self.finish_line()?;
-                self.activity = "waiting";
-                ui::say(
-                    Level::Warning,
-                    format!("compaction failed, and history is unchanged: {reason}"),
-                );
-                return Ok(());
+                return self
+                    .warn(&format!("compaction failed, and history is unchanged: {reason}"));
             }
             _ => return Ok(()),
         };
@@ -97,6 +118,13 @@ impl Screen {
         if self.shows_progress {
             ui::say(Level::Note, line);
         }
+        Ok(())
+    }
+
+    fn warn(&mut self, warning: &str) -> io::Result<()> {
+        self.finish_line()?;
+        self.activity = "waiting";
+        ui::say(Level::Warning, warning);
         Ok(())
     }
 

@@ -30,7 +30,6 @@ impl Project {
     }
 
     /// The build, unless a tool or `agent.ts` has a mistake.
-    #[allow(dead_code)]
     pub(crate) fn load_strict(&self) -> Result<Build> {
         let build = self.load()?;
         let mistakes: Vec<_> = build.mistakes().cloned().collect();
@@ -38,7 +37,6 @@ impl Project {
     }
 
     /// Refuses while `agent.ts` has a mistake, since it may say where prompts must not go.
-    #[allow(dead_code)]
     pub(crate) fn require_sound_settings(build: &Build) -> Result<()> {
         if let Some(Diagnostic { file, .. }) = build.settings_mistake() {
             bail!(

@@ -3,12 +3,12 @@
 mod agent;
 mod model;
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, bail};
-use eve_instr_loader::Loader;
-use eve_instr_model::{Agent, SessionId};
-use eve_instr_runtime::{Runtime, RuntimeBuilder, Session};
+use eve_instr_loader::{Build, Loader};
+use eve_instr_model::{Agent, CallOptions, SessionId};
+use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, ToolFault};
 use eve_instr_store::{HistoryStore, MemoryStore, PostgresStore, SessionSummary, SqliteStore};
 
 use crate::{
@@ -23,6 +23,8 @@ const NOT_A_STORE: &str = "--store takes a postgres:// URL or a file's path; put
 pub(crate) struct Project {
     options: Options,
     pub(crate) loader: Loader,
+    /// The failures of tools, on their way from a turn to whatever shows it.
+    faults: (mpsc::Sender<ToolFault>, mpsc::Receiver<ToolFault>),
 }
 
 /// Whether a command may make the store, if there is none yet.
@@ -34,13 +36,27 @@ pub(crate) enum Access {
 
 impl Project {
     pub(crate) fn new(options: Options) -> Self {
-        Self { loader: agent::loader(&options), options }
+        Self { loader: agent::loader(&options), options, faults: mpsc::channel() }
+    }
+
+    /// The failures of tools that have not been shown yet.
+    pub(crate) fn tool_faults(&self) -> impl Iterator<Item = ToolFault> {
+        self.faults.1.try_iter()
     }
 
     /// A runtime that can call the model.
-    pub(crate) async fn connected(&self, agent: Agent, access: Access) -> Result<Runtime> {
+    pub(crate) async fn connected(&self, build: &Build, access: Access) -> Result<Runtime> {
+        let agent = Self::agent(build)?;
+        if self.model_id(&agent) != Some("echo") {
+            Self::require_sound_settings(build)?;
+        }
         let model = self.required_route(&agent)?.connect()?;
-        Ok(self.builder(agent, access).await?.model(model).build())
+        let summarizer = self.summarizer(&agent)?.map(|route| route.connect()).transpose()?;
+        let builder = self.builder(agent, access).await?.model(model);
+        Ok(match summarizer {
+            Some(summarizer) => builder.summarizer(summarizer).build(),
+            None => builder.build(),
+        })
     }
 
     /// A runtime for stored sessions alone, which works however broken the agent's files are.
@@ -49,23 +65,30 @@ impl Project {
     }
 
     pub(crate) async fn builder(&self, agent: Agent, access: Access) -> Result<RuntimeBuilder> {
-        fn set<T>(
-            builder: RuntimeBuilder,
-            value: Option<T>,
-            setter: fn(RuntimeBuilder, T) -> RuntimeBuilder,
-        ) -> RuntimeBuilder {
-            value.into_iter().fold(builder, setter)
-        }
-
         let options = &self.options;
-        let mut builder = Runtime::builder(agent, self.store(access).await?);
-        builder =
-            set(builder, options.context_window.map(u64::from), RuntimeBuilder::context_window);
-        builder = set(builder, options.resolver_timeout, RuntimeBuilder::resolver_timeout);
-        builder = set(builder, options.tool_timeout, RuntimeBuilder::tool_timeout);
-        builder = set(builder, options.lock_timeout, RuntimeBuilder::lock_timeout);
-        builder = set(builder, options.max_steps, RuntimeBuilder::max_steps);
-        Ok(builder.restore_context(options.restore_context))
+        let mut call = CallOptions::default();
+        (call.temperature, call.max_output_tokens) =
+            (options.temperature, options.max_output_tokens.map(u64::from));
+        let faults = self.faults.0.clone();
+        let mut builder = Runtime::builder(agent, self.store(access).await?)
+            .call_options(call)
+            .on_tool_fault(move |fault| drop(faults.send(fault)));
+        if let Some(tokens) = options.context_window {
+            builder = builder.context_window(tokens.into());
+        }
+        if let Some(limit) = options.resolver_timeout {
+            builder = builder.resolver_timeout(limit);
+        }
+        if let Some(limit) = options.tool_timeout {
+            builder = builder.tool_timeout(limit);
+        }
+        if let Some(limit) = options.lock_timeout {
+            builder = builder.lock_timeout(limit);
+        }
+        if let Some(limit) = options.max_steps {
+            builder = builder.max_steps(limit);
+        }
+        Ok(if options.restore_context { builder.restore_context(true) } else { builder })
     }
 
     pub(crate) fn session(&self, runtime: &Runtime, id: SessionId) -> Session {

@@ -16,7 +16,6 @@ impl Project {
     }
 
     /// The model that the agent names for summaries. An offline run stays offline.
-    #[allow(dead_code, reason = "no command asks for it yet")]
     pub(crate) fn summarizer(&self, agent: &Agent) -> Result<Option<Route>> {
         match &agent.settings().compaction_model {
             Some(id) if self.model_id(agent) != Some("echo") => {
@@ -33,7 +32,7 @@ impl Project {
         Ok(self.route(agent)?.ok_or(Usage(NO_MODEL))?)
     }
 
-    fn model_id<'a>(&'a self, agent: &'a Agent) -> Option<&'a str> {
+    pub(super) fn model_id<'a>(&'a self, agent: &'a Agent) -> Option<&'a str> {
         self.options.model.as_deref().or(agent.settings().model.as_deref())
     }
 
@@ -41,6 +40,7 @@ impl Project {
         let options = RouteOptions {
             base_url: self.options.base_url.clone(),
             reasoning: settings.reasoning.clone(),
+            call_timeout: self.options.model_timeout,
             ..RouteOptions::default()
         };
         let variables = self.loader.variables()?;

@@ -5,7 +5,10 @@ pub(crate) mod table;
 pub(crate) mod terminal;
 pub(crate) mod text;
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use console::{Style, Term};
 use eve_instr_loader::Diagnostic;
@@ -43,7 +46,9 @@ pub(crate) fn say(level: Level, message: impl AsRef<str>) {
 pub(crate) fn diagnostic(level: Level, Diagnostic { file, line, message, fix, .. }: &Diagnostic) {
     let line = line.map(|line| format!(":{line}")).unwrap_or_default();
     say(level, format!("{file}{line}: {message}"));
-    fix.iter().for_each(|fix| say(Level::Hint, fix));
+    if let Some(fix) = fix {
+        say(Level::Hint, fix);
+    }
 }
 
 /// The columns that a report may fill.
@@ -51,11 +56,24 @@ pub(crate) fn width() -> usize {
     Term::stdout().size_checked().map_or(80, |(_, columns)| usize::from(columns).max(40))
 }
 
-/// Writes a report, whose untrusted text is harmless already.
+static OUTPUT_IS_CLOSED: AtomicBool = AtomicBool::new(false);
+
+/// Whether whoever read standard output has been seen to leave.
+pub(crate) fn output_is_closed() -> bool {
+    OUTPUT_IS_CLOSED.load(Ordering::Relaxed)
+}
+
+/// Writes a report, whose untrusted text is harmless already. A reader that has left is no error, so
+/// that the exit status tells of the work alone.
 pub(crate) fn print(report: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
-    stdout.write_all(report.as_bytes())?;
-    stdout.flush()
+    match stdout.write_all(report.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            OUTPUT_IS_CLOSED.store(true, Ordering::Relaxed);
+            Ok(())
+        }
+        written => written,
+    }
 }
 
 /// Writes data, which a pipe gets byte for byte and a terminal without its control characters.

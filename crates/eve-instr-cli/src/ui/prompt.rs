@@ -1,7 +1,7 @@
 //! A prompt, part by part with its source.
 
 use console::{measure_text_width, style};
-use eve_instr_model::{Message, Origin, Part, Scope, ToolCall, estimate_tokens};
+use eve_instr_model::{Message, Origin, Scope, ToolCall, estimate_tokens};
 use eve_instr_runtime::{Preview, Prompt};
 use serde::Serialize;
 
@@ -32,6 +32,17 @@ struct PartReport<'a> {
     tool_calls: Vec<&'a ToolCall>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_error: bool,
+    /// The characters of a tool's whole result, if `content` is only a part of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shortened_from: Option<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    attachments: Vec<AttachmentReport<'a>>,
+}
+
+#[derive(Serialize)]
+struct AttachmentReport<'a> {
+    name: &'a str,
+    media_type: &'a str,
 }
 
 impl<'a> PromptReport<'a> {
@@ -53,11 +64,14 @@ impl<'a> PromptReport<'a> {
             content: part.text.to_string(),
             tool_calls: Vec::new(),
             is_error: false,
+            shortened_from: None,
+            attachments: Vec::new(),
         });
         let history = &prompt.messages;
         let messages = history.iter().enumerate().map(|(index, message)| {
-            let tokens = history.tokens_before(index + 1) - history.tokens_before(index);
-            PartReport::of(message, tokens, preview.map(|preview| index >= preview.first_added))
+            let is_added =
+                |preview: &Preview| !(preview.restored..preview.first_added).contains(&index);
+            PartReport::of(message, history.tokens_at(index), preview.map(is_added))
         });
         Self {
             tools: prompt.tools.specs().iter().map(|spec| &*spec.name).collect(),
@@ -73,14 +87,19 @@ impl<'a> PromptReport<'a> {
             report += &block("tools", "", self.tool_tokens, false, &self.tools.join(", "), width);
         }
         for part in &self.parts {
-            let source = match (part.scope, part.is_error) {
+            let mut source = match (part.scope, part.is_error) {
                 (Some(scope), _) => format!("{} ({scope})", part.source),
                 (None, true) => format!("{} (error)", part.source),
                 (None, false) => part.source.clone(),
             };
+            if let Some(characters) = part.shortened_from {
+                source += &format!(" (shortened from {characters} characters)");
+            }
+            let files =
+                part.attachments.iter().map(|file| format!("[{}, {}]", file.name, file.media_type));
             let content = Some(part.content.clone()).filter(|content| !content.is_empty());
             let calls = part.tool_calls.iter().map(|call| format!("→ {}", text::tool_call(call)));
-            let body = content.into_iter().chain(calls).collect::<Vec<_>>().join("\n");
+            let body = content.into_iter().chain(files).chain(calls).collect::<Vec<_>>().join("\n");
             report +=
                 &block(part.role, &source, part.tokens, part.added == Some(true), &body, width);
         }
@@ -94,8 +113,10 @@ impl<'a> PartReport<'a> {
             Origin::Instruction { source, scope } => (source.to_string(), Some(*scope)),
             other => (other.to_string(), None),
         };
-        let failed =
-            |part: &Part| matches!(part, Part::ToolResult { output, .. } if output.is_error);
+        let output = message.tool_result().map(|(_, output)| output);
+        let attachments = message
+            .attachments()
+            .map(|file| AttachmentReport { name: file.name(), media_type: file.media_type() });
         Self {
             role: message.role().as_str(),
             source,
@@ -104,7 +125,9 @@ impl<'a> PartReport<'a> {
             added,
             content: message.text().into_owned(),
             tool_calls: message.tool_calls().collect(),
-            is_error: message.parts.iter().any(failed),
+            is_error: output.is_some_and(|output| output.is_error),
+            shortened_from: output.and_then(|output| Some(output.whole.as_ref()?.chars().count())),
+            attachments: attachments.collect(),
         }
     }
 }

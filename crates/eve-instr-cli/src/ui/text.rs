@@ -1,7 +1,7 @@
 //! Small pieces of text for people to read.
 
 pub(crate) use eve_instr_model::harmless;
-use eve_instr_model::{Timestamp, ToolCall};
+use eve_instr_model::{Origin, Timestamp, ToolCall};
 use eve_instr_runtime::{Compaction, WaitingCall, WaitingFor};
 use jiff::tz::TimeZone;
 
@@ -61,6 +61,18 @@ pub(crate) fn waiting_call(waiting: &WaitingCall) -> String {
         WaitingFor::Result => "waits for its result",
     };
     format!("{} {need}", one_line(&tool_call(&waiting.call)))
+}
+
+/// A line for the end of a report, or nothing.
+pub(crate) fn removed_instructions(removed: &[Origin]) -> String {
+    if removed.is_empty() {
+        return String::new();
+    }
+    let names = removed.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    format!(
+        "\nRemoved by a clear or a summary: {names}. A turn with --restore-context brings them back, \
+         as does \"eve-instr\": {{ \"restoreContext\": true }} in package.json."
+    )
 }
 
 pub(crate) fn compaction(done: &Compaction) -> String {

@@ -11,7 +11,9 @@ mod manual;
 mod piped_chat;
 mod providers;
 mod races;
+mod released;
 mod reports;
+mod safety;
 mod stores;
 mod support;
 #[cfg(unix)]

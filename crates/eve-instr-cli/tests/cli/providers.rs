@@ -43,7 +43,7 @@ fn whole_session(model: &str, key_variable: &str, url: fn(&MockModel) -> String)
 
     let mut previews = Vec::new();
     for (turn, letter) in ["a", "a", "b", "c", "d", "e"].into_iter().enumerate() {
-        let text = format!("{letter} ").repeat(800);
+        let text = format!("{letter} ").repeat(600);
         if turn < 3 {
             previews.push((mock.calls(), with_turn(&["preview", "--body"], &text)));
             mock.script([

@@ -40,8 +40,9 @@ fn eight_racers_on_sqlite_give_eight_whole_turns() {
 }
 
 #[test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 fn eight_racers_on_postgres_give_eight_whole_turns() {
-    let Some(url) = postgres() else { return };
+    let url = postgres();
     eight_racers(Project::new(&[SEED]).with_postgres(&url));
 }
 

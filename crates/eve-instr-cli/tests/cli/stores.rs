@@ -12,8 +12,9 @@ fn any_text_stays_text_on_sqlite() {
 }
 
 #[test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 fn any_text_stays_text_on_postgres() {
-    let Some(url) = postgres() else { return };
+    let url = postgres();
     any_text_stays_text(Project::new(&[]).with_postgres(&url));
 }
 

@@ -32,13 +32,9 @@ pub(crate) fn dynamic(role: &str, content: &str) -> String {
     )
 }
 
-/// The test server's URL, or `None` after saying that the test is left out.
-pub(crate) fn postgres() -> Option<String> {
-    let url = std::env::var("EVE_INSTR_TEST_POSTGRES").ok();
-    url.or_else(|| {
-        eprintln!("left out: EVE_INSTR_TEST_POSTGRES is not set");
-        None
-    })
+/// The test server's URL.
+pub(crate) fn postgres() -> String {
+    std::env::var("EVE_INSTR_TEST_POSTGRES").expect("this test needs EVE_INSTR_TEST_POSTGRES")
 }
 
 pub(crate) struct Project {

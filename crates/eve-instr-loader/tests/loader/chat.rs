@@ -39,6 +39,7 @@ impl Chat {
         match self.begin(session, input).await {
             Ok(step) => finish(step).await.system.as_str().into(),
             Err(Error::Resolver { name, cause }) => format!("{name} failed: {cause}"),
+            Err(late @ Error::ResolverTimedOut { .. }) => late.to_string(),
             Err(other) => panic!("{other:?}"),
         }
     }

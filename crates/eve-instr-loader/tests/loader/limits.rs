@@ -69,7 +69,7 @@ async fn a_resolver_that_hangs_fails_at_the_runtimes_deadline() {
     let agent = project.loader().load().unwrap().agent().unwrap();
     let chat = Chat::with(agent, |runtime| runtime.resolver_timeout(Duration::from_secs(2)));
     let expected =
-        "instructions/b.ts failed: it did not finish within 2s; make it faster, or raise the limit";
+        "`instructions/b.ts` did not finish within 2s; make it faster, or raise the limit";
     assert_eq!(failure_of(&chat).await, expected);
 }
 

@@ -38,12 +38,12 @@ Tools
   look
 
 Messages
-  user: input of turn 1, 14 tokens
+  user: input of turn 1, 17 tokens
     "Where is [2Jmy order?"
   assistant: model, calling look
-  tool: tool look, 77 tokens
+  tool: tool look, 95 tokens
     "Día uno: Día uno: Día uno: Día uno: Día uno: Día uno: Día uno: Día…"
-  assistant: an earlier reply from echo, 32 tokens"#,
+  assistant: an earlier reply from echo, 33 tokens"#,
         prompt.tokens()
     );
     assert_eq!(echo(&prompt).await, expected);

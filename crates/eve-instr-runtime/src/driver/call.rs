@@ -1,6 +1,9 @@
 //! Calling a model.
 
-use eve_instr_model::{LanguageModel, ModelError, Prompt, Reply};
+use std::panic::AssertUnwindSafe;
+
+use eve_instr_model::{CallFailure, FailureKind, LanguageModel, ModelError, Prompt, Reply};
+use futures_util::FutureExt;
 use tracing::{Instrument, field::Empty};
 
 /// Calls `model` in a span that follows the OpenTelemetry GenAI conventions.
@@ -16,7 +19,12 @@ pub(crate) async fn traced_call(
         gen_ai.usage.input_tokens = Empty,
         gen_ai.usage.output_tokens = Empty,
     );
-    let reply = model.complete(prompt, &mut on_text).instrument(span.clone()).await?;
+    let answer =
+        AssertUnwindSafe(async { model.complete(prompt, &mut on_text).await }).catch_unwind();
+    let reply = answer.instrument(span.clone()).await.unwrap_or_else(|_| {
+        let message = format!("the client of model `{}` panicked", model.profile().id);
+        Err(CallFailure::new(FailureKind::Panicked, message).into())
+    })?;
     if let Some(usage) = reply.usage {
         span.record("gen_ai.usage.input_tokens", usage.input);
         span.record("gen_ai.usage.output_tokens", usage.output);

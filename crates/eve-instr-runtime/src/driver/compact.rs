@@ -1,44 +1,42 @@
 //! Making the summary calls of a compaction.
 
-use eve_instr_model::{
-    Message, Origin,
-    journal::{Entry, SummaryCall},
-};
+use eve_instr_model::{CallOptions, Headers, Usage};
 
-use super::{Log, Observer, guard::describe};
+use super::{Log, Observer, traced_call};
 use crate::{
-    Compaction, CompactionError, Error, LanguageModel, ModelError,
-    driver::traced_call,
-    rules::{Draft, compaction, summary_prompt},
+    Compaction, CompactionError, Error,
+    rules::{
+        Draft, TurnRules,
+        window::{Cut, Summary, SummaryStep},
+    },
 };
-
-/// How often the slices are halved when the summariser says that one is too long.
-const MAX_HALVINGS: u32 = 3;
 
 /// Each summary call is committed before it is made. The outcome is only staged.
 pub(crate) struct Compactor<'a> {
     pub(crate) log: &'a mut Log,
     pub(crate) observer: &'a Observer,
-    pub(crate) window: u64,
+    pub(crate) rules: &'a TurnRules,
+    /// Those for the turn's own model.
+    pub(crate) headers: &'a Headers,
 }
 
 impl Compactor<'_> {
-    /// Replaces the oldest `cut` messages, whatever the length of their summary.
-    pub(crate) async fn requested(mut self, cut: usize) -> Result<Compaction, Error> {
+    /// Replaces what `cut` removes, whatever the length of its summary.
+    pub(crate) async fn requested(mut self, cut: Cut) -> Result<Compaction, Error> {
         let (draft, report) = self.attempt(cut, |_| {}).await?;
         self.log.draft = draft;
         Ok(report)
     }
 
-    /// Replaces the oldest `cut` messages if the prompt is then smaller, after `refill`.
+    /// Replaces what `cut` removes if the prompt is then smaller, after `refill`.
     pub(super) async fn automatic(
         mut self,
-        cut: usize,
+        cut: Cut,
         refill: impl FnOnce(&mut Draft),
     ) -> Result<Compaction, Error> {
         let (draft, report) = self.attempt(cut, refill).await?;
-        if report.tokens_after >= report.tokens_before {
-            return Err(self.failed(CompactionError::NoShorter));
+        if draft.state().prompt.tokens() >= self.log.state().prompt.tokens() {
+            return Err(self.log.draft.reject_summary(CompactionError::NoShorter).into());
         }
         self.log.draft = draft;
         Ok(report)
@@ -46,67 +44,55 @@ impl Compactor<'_> {
 
     async fn attempt(
         &mut self,
-        cut: usize,
+        cut: Cut,
         refill: impl FnOnce(&mut Draft),
     ) -> Result<(Draft, Compaction), Error> {
         let model = self.log.session.summarizer().ok_or(CompactionError::NoSummarizer)?;
-        let summary = summary_prompt::summary_message(&self.summarize(&*model, cut).await?);
-        let restore = self.log.session.shared.options.restore_context;
+        let is_own = model.profile().id == self.rules.model.id;
+        let messages = cut.replaced - cut.kept.len();
+        let options = self.options(is_own);
+        let mut summary = Summary::new(
+            self.log.state(),
+            cut,
+            &self.rules.window,
+            model.profile().clone(),
+            options,
+        );
+        let mut usage = Usage::default();
+        let entry = loop {
+            let mut prompt = summary.call(&mut self.log.draft, self.log.session.now());
+            self.log.commit().await?;
+            if is_own {
+                prompt.options.headers = self.headers.clone();
+            }
+            let answer =
+                self.observer.unless_cancelled(traced_call(&*model, &prompt, |_| {})).await?;
+            let counted = answer.as_ref().map_or_else(|error| error.usage(), |reply| reply.usage);
+            self.observer.count(model.profile(), true, counted);
+            usage += counted.unwrap_or_default();
+            match summary.answer(&mut self.log.draft, answer) {
+                SummaryStep::CallAgain => {}
+                SummaryStep::Done(entry) => break entry,
+                SummaryStep::Failed(failure) => return Err(failure.into()),
+            }
+        };
         let mut draft = self.log.draft.clone();
-        draft.stage(Entry::Compacted { replaced: cut, summary, restore });
+        draft.stage(entry);
         refill(&mut draft);
         let (tokens_before, tokens_after) = (self.log.state().size(), draft.state().size());
-        Ok((draft, Compaction { messages: cut, tokens_before, tokens_after }))
+        Ok((draft, Compaction { messages, tokens_before, tokens_after, usage }))
     }
 
-    /// A transcript too large for one call is taken in slices, each with the summary so far.
-    async fn summarize(&mut self, model: &dyn LanguageModel, cut: usize) -> Result<String, Error> {
-        let transcript = summary_prompt::transcript(self.log.state().history(), cut);
-        let mut budget = compaction::summary_budget(self.log.state(), self.window);
-        let mut halvings = 0;
-        let (mut done, mut earlier) = (0, None::<String>);
-        loop {
-            let bytes = summary_prompt::next_slice(&transcript, done, earlier.as_deref(), budget);
-            let prompt = summary_prompt::prompt(&transcript[bytes.clone()], earlier.as_deref());
-            let call = SummaryCall {
-                model: model.profile().clone(),
-                messages: cut,
-                bytes: bytes.clone(),
-                earlier: earlier.clone(),
-            };
-            let (at, summary) = (self.log.session.now(), Some(Box::new(call)));
-            self.log.draft.stage(Entry::Call { at, prompt: prompt.digest(), summary });
-            self.log.commit().await?;
-
-            let reply =
-                match self.observer.unless_cancelled(traced_call(model, &prompt, |_| {})).await? {
-                    Ok(reply) => reply,
-                    Err(error @ ModelError::Overflow(_)) if halvings < MAX_HALVINGS => {
-                        self.log.draft.stage(Entry::CallFailed(describe(&error)));
-                        (budget, halvings) = (prompt.tokens() / 2, halvings + 1);
-                        continue;
-                    }
-                    Err(error) => return Err(self.failed(CompactionError::Model(error))),
-                };
-            self.log.draft.stage(Entry::Summarized(reply.usage));
-            let summary =
-                Message { origin: Origin::Summary, parts: reply.parts }.text().trim().to_owned();
-            if summary.is_empty() {
-                return Err(self.failed(CompactionError::Blank));
-            }
-            if bytes.end == transcript.len() {
-                return Ok(summary);
-            }
-            // Otherwise the calls would grow with each slice, and pass the window.
-            if summary.len() >= bytes.end {
-                return Err(self.failed(CompactionError::NoShorter));
-            }
-            (done, earlier) = (bytes.end, Some(summary));
+    /// A summary holds the same data as the turn, so what restricts where that goes applies to it.
+    /// Fields that were meant for one server go to no other.
+    fn options(&self, is_own_model: bool) -> CallOptions {
+        let turn = self.log.state().open_turn().map(|turn| turn.start.options.clone());
+        let ordinary = turn.unwrap_or_default().over(&self.rules.options);
+        let mut options = CallOptions::default();
+        options.model_options = ordinary.model_options;
+        if is_own_model {
+            options.extra_body = ordinary.extra_body;
         }
-    }
-
-    fn failed(&mut self, failure: CompactionError) -> Error {
-        self.log.draft.stage(Entry::CallFailed(describe(&failure)));
-        failure.into()
+        options
     }
 }

@@ -1,12 +1,18 @@
 //! Running an agent's own code, which may fail, hang or panic.
 
-use std::{panic::AssertUnwindSafe, time::Duration};
+use std::{panic::AssertUnwindSafe, pin::pin, time::Duration};
 
-use eve_instr_model::{BoxError, CancellationToken};
+use eve_instr_model::{BoxError, CancellationToken, Source};
 use futures_util::FutureExt;
+use tokio::time::timeout;
+
+use crate::Error;
+
+/// How long a tool that is stopped has for its own tidying up.
+const GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Failure {
+pub(super) enum CodeFailure {
     #[error("it was cancelled")]
     Cancelled,
     #[error("it did not finish within {0:?}; make it faster, or raise the limit")]
@@ -17,23 +23,54 @@ pub(super) enum Failure {
     Failed(BoxError),
 }
 
+impl CodeFailure {
+    pub(super) fn into_cause(self) -> BoxError {
+        match self {
+            Self::Failed(cause) => cause,
+            other => other.into(),
+        }
+    }
+
+    /// The error of a turn that it ends.
+    pub(super) fn into_error(self, name: Source) -> Error {
+        match self {
+            Self::Cancelled => Error::Cancelled,
+            Self::TimedOut(limit) => Error::ResolverTimedOut { name, limit },
+            other => Error::Resolver { name, cause: other.into_cause() },
+        }
+    }
+}
+
 /// Runs `code` until it ends, `limit` passes or the turn is cancelled. Dropping it is what stops it.
 pub(super) async fn guarded<T>(
     code: impl Future<Output = Result<T, BoxError>>,
     limit: Duration,
     cancellation: &CancellationToken,
-) -> Result<T, Failure> {
-    let timed = tokio::time::timeout(limit, AssertUnwindSafe(code).catch_unwind());
+) -> Result<T, CodeFailure> {
+    let timed = timeout(limit, AssertUnwindSafe(code).catch_unwind());
     match cancellation.run_until_cancelled(timed).await {
-        None => Err(Failure::Cancelled),
-        Some(Err(_)) => Err(Failure::TimedOut(limit)),
-        Some(Ok(Err(_))) => Err(Failure::Panicked),
-        Some(Ok(Ok(result))) => result.map_err(Failure::Failed),
+        None => Err(CodeFailure::Cancelled),
+        Some(Err(_)) => Err(CodeFailure::TimedOut(limit)),
+        Some(Ok(Err(_))) => Err(CodeFailure::Panicked),
+        Some(Ok(Ok(result))) => result.map_err(CodeFailure::Failed),
     }
 }
 
-/// An error and its causes, on one line.
-pub(super) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+/// Like [`guarded`], but code that must stop is first told so through `own`, its own token, and may
+/// then tidy up. What it returns after that is not used.
+pub(super) async fn guarded_with_grace<T>(
+    code: impl Future<Output = Result<T, BoxError>>,
+    limit: Duration,
+    own: &CancellationToken,
+) -> Result<T, CodeFailure> {
+    if own.is_cancelled() {
+        return Err(CodeFailure::Cancelled);
+    }
+    let mut code = pin!(code);
+    let result = guarded(code.as_mut(), limit, own).await;
+    if matches!(result, Err(CodeFailure::Cancelled | CodeFailure::TimedOut(_))) {
+        own.cancel();
+        drop(timeout(GRACE, AssertUnwindSafe(code).catch_unwind()).await);
+    }
+    result
 }

@@ -3,77 +3,88 @@
 use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
-use eve_instr_model::{
-    BoxError, MessageRole, SessionEvent, SessionId, Utterance, host::SessionReader, journal::Entry,
-};
+use eve_instr_model::{BoxError, Digest, SessionEvent, SessionId, host::SessionReader};
 use eve_instr_store::{HistoryStore, SessionKey};
 
-use super::Reader;
-use crate::Error;
+use super::{Reader, reader::StoredCommit, retrying};
+use crate::{
+    Error, Session,
+    rules::{Predecessor, folds::Conversation},
+};
+
+/// What a successor keeps of `session`, so that no later session with its id can pass for it.
+pub(super) async fn bind_to(session: &Session) -> Result<Predecessor, Error> {
+    let mut reader = Reader::new(session.store(), &session.key, 1, session.require().await?);
+    let first = reader.next().await?.ok_or_else(|| Error::NotFound(session.id().clone()))?;
+    Ok(Predecessor { id: session.id().clone(), mark: Some(mark_of(&first)) })
+}
+
+fn mark_of(first: &StoredCommit) -> Digest {
+    Digest::of(first.revision.key.0)
+}
 
 pub(super) struct Lineage {
     pub(super) store: Arc<dyn HistoryStore>,
     pub(super) current: SessionKey,
     /// Known here because the start of the current session may not be committed yet.
-    pub(super) predecessor: Option<SessionId>,
+    pub(super) predecessor: Option<Predecessor>,
 }
 
 #[async_trait]
 impl SessionReader for Lineage {
     async fn events(&self, wanted: &SessionId) -> Result<Vec<SessionEvent>, BoxError> {
         if *wanted == self.current.session {
-            return Ok(self.read(wanted).await?);
+            return Ok(self.read(wanted, None).await?.events);
         }
         let mut visited = HashSet::new();
-        let mut next = self.predecessor.clone();
-        while let Some(session) = next.filter(|session| visited.insert(session.clone())) {
-            let events = self.read(&session).await?;
-            if session == *wanted {
-                return Ok(events);
+        let (mut successor, mut next) = (self.current.session.clone(), self.predecessor.clone());
+        while let Some(predecessor) = next.filter(|next| visited.insert(next.id.clone())) {
+            let conversation = self.read(&predecessor.id, Some((&predecessor, &successor))).await?;
+            if predecessor.id == *wanted {
+                return Ok(conversation.events);
             }
-            next = match events.into_iter().next() {
-                Some(SessionEvent::Started { predecessor }) => predecessor,
-                _ => None,
-            };
+            (successor, next) = (predecessor.id, conversation.predecessor);
         }
         Err(format!("session `{wanted}` is neither this session nor one that it replaced").into())
     }
 }
 
 impl Lineage {
-    async fn read(&self, session: &SessionId) -> Result<Vec<SessionEvent>, Error> {
+    /// A predecessor that was deleted has no events, whichever session now has its id.
+    async fn read(
+        &self,
+        session: &SessionId,
+        bond: Option<(&Predecessor, &SessionId)>,
+    ) -> Result<Conversation, Error> {
         let key = SessionKey { tenant: self.current.tenant.clone(), session: session.clone() };
-        let mut reader = Reader::new(&*self.store, &key, 1);
-        let said = |role, text| SessionEvent::Said(Utterance { role, text });
-        let mut events = Vec::new();
-        let mut input_is_pending = false;
-        while let Some((_, entries)) = reader.next().await? {
-            for entry in entries {
-                match entry {
-                    Entry::SessionStarted { predecessor, imported, .. } => {
-                        events.push(SessionEvent::Started { predecessor });
-                        events
-                            .extend(imported.iter().map(|old| said(old.role(), old.text().into())));
-                    }
-                    Entry::TurnStarted(start) => {
-                        events.push(said(MessageRole::User, start.input.clone()));
-                        input_is_pending = true;
-                    }
-                    Entry::Replied { message, .. } => {
-                        input_is_pending = false;
-                        // Text beside a tool call is narration, not a reply.
-                        if message.tool_calls().next().is_none() && !message.text().is_empty() {
-                            events.push(said(MessageRole::Assistant, message.text().into()));
-                        }
-                    }
-                    Entry::TurnEnded(_) if std::mem::take(&mut input_is_pending) => {
-                        events.pop();
-                    }
-                    Entry::Cleared { .. } => events.push(SessionEvent::Cleared),
-                    _ => {}
-                }
+        let head = retrying(|| self.store.revision(&key)).await?;
+        let mut reader = Reader::new(&*self.store, &key, 1, head);
+        let mut conversation = Conversation::default();
+        while let Some(commit) = reader.next().await? {
+            if let (1, Some((predecessor, successor))) = (commit.revision.number, bond)
+                && !self.is_that_very_session(predecessor, &commit, successor).await?
+            {
+                break;
             }
+            commit.entries.iter().for_each(|entry| conversation.apply(entry));
         }
-        Ok(events)
+        Ok(conversation)
+    }
+
+    /// Format 1 kept no mark. Its predecessor is in that format too, and no younger than its successor.
+    async fn is_that_very_session(
+        &self,
+        predecessor: &Predecessor,
+        first: &StoredCommit,
+        successor: &SessionId,
+    ) -> Result<bool, Error> {
+        if predecessor.mark.is_some() || first.is_checked {
+            return Ok(predecessor.mark == Some(mark_of(first)));
+        }
+        let sessions = retrying(|| self.store.list(self.current.tenant.as_ref())).await?;
+        let created = |id: &SessionId| {
+            sessions.iter().find(|listed| listed.session == *id).map(|listed| listed.created)
+        };
+        Ok(created(&predecessor.id) <= created(successor))
     }
 }

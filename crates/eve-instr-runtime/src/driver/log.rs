@@ -1,4 +1,4 @@
-//! A session's journal in its store: reading it, catching up with it, and committing to it.
+//! A session's journal in its store: catching up with it, and committing to it.
 
 use std::{
     num::NonZeroUsize,
@@ -10,12 +10,12 @@ use eve_instr_model::{
     host::SessionSlot,
     journal::{self, Entry},
 };
-use eve_instr_store::{Commit, CommitKey, HistoryStore, Revision, SessionKey};
+use eve_instr_store::{Checkpoint, Commit, CommitKey, Revision, SessionKey};
 use lru::LruCache;
 use parking_lot::Mutex;
 use tracing::Instrument;
 
-use super::retrying;
+use super::{Reader, reader::place_of, retrying};
 use crate::{
     Error, Session,
     rules::{Deployment, Draft, State},
@@ -23,40 +23,7 @@ use crate::{
 
 /// Change this with the shape or meaning of [`State`]. A checkpoint with another tag is passed
 /// over and the journal is folded from its start, so checkpoints never need a migration.
-const CHECKPOINT_TAG: &[u8] = b"state 1\n";
-
-/// Reads commits in order, a page at a time.
-pub(crate) struct Reader<'a> {
-    store: &'a dyn HistoryStore,
-    key: &'a SessionKey,
-    next: u64,
-    page_size: u64,
-    at_end: bool,
-    page: std::vec::IntoIter<eve_instr_store::Record>,
-}
-
-impl<'a> Reader<'a> {
-    pub(crate) fn new(store: &'a dyn HistoryStore, key: &'a SessionKey, first: u64) -> Self {
-        Self { store, key, next: first, page_size: 8, at_end: false, page: Vec::new().into_iter() }
-    }
-
-    pub(crate) async fn next(&mut self) -> Result<Option<(Revision, Vec<Entry>)>, Error> {
-        if self.page.len() == 0 && !self.at_end {
-            let numbers = self.next..self.next + self.page_size;
-            self.page = retrying(|| self.store.read(self.key, numbers.clone())).await?.into_iter();
-            self.at_end = (self.page.len() as u64) < self.page_size;
-            // Pages grow: a look at one turn reads little, and a whole replay makes few trips.
-            (self.next, self.page_size) = (numbers.end, (self.page_size * 4).min(2048));
-        }
-        let Some(record) = self.page.next() else { return Ok(None) };
-        let entries = journal::decode(&record.entries).map_err(|source| Error::Unreadable {
-            session: self.key.session.clone(),
-            commit: record.revision.number,
-            source,
-        })?;
-        Ok(Some((record.revision, entries)))
-    }
-}
+const CHECKPOINT_TAG: &[u8] = b"state 2\n";
 
 /// The sessions that this process wrote to most recently. It is only a cache: each use is checked
 /// against the store's revision.
@@ -67,6 +34,15 @@ struct Live {
     revision: Revision,
     state: State,
     slot: Option<(Weak<Deployment>, Arc<SessionSlot>)>,
+}
+
+impl Live {
+    /// `None` if the checkpoint is damaged, or another release's.
+    fn from_checkpoint(Checkpoint { revision, state }: &Checkpoint) -> Option<Self> {
+        let state =
+            serde_json::from_slice(place_of(*revision).unseal(CHECKPOINT_TAG, state)?).ok()?;
+        Some(Self { revision: *revision, state, slot: None })
+    }
 }
 
 impl LiveSessions {
@@ -86,36 +62,46 @@ impl LiveSessions {
 pub(crate) struct Log {
     pub(crate) session: Session,
     pub(crate) draft: Draft,
-    revision: Revision,
+    pub(super) revision: Revision,
     slot: Option<(Weak<Deployment>, Arc<SessionSlot>)>,
+    /// Whether the stored checkpoint was of no use, so that the next commit should replace it.
+    needs_checkpoint: bool,
 }
 
 impl Log {
     /// Opens the session, which need not exist.
     pub(crate) async fn open(session: &Session) -> Result<Self, Error> {
         let (store, key) = (session.store(), &session.key);
+        let head = retrying(|| store.revision(key)).await?;
         let cached = session.shared.live.0.lock().get(key).cloned();
-        let mut live = None;
-        if let Some(cached) = cached {
-            let is_current = retrying(|| store.revision(key)).await? == cached.revision;
-            live = if is_current { Some(cached) } else { catch_up(session, cached).await? };
-        }
+        let mut live = match cached {
+            Some(cached) => catch_up(session, cached, head).await?,
+            None => None,
+        };
+        let mut needs_checkpoint = false;
         if live.is_none()
+            && head != Revision::NONE
             && let Some(checkpoint) = retrying(|| store.checkpoint(key)).await?
-            && let Some(json) = checkpoint.state.strip_prefix(CHECKPOINT_TAG)
-            && let Ok(state) = serde_json::from_slice(json)
         {
-            live = catch_up(session, Live { revision: checkpoint.revision, state, slot: None })
-                .await?;
+            match Live::from_checkpoint(&checkpoint) {
+                Some(earlier) => live = catch_up(session, earlier, head).await?,
+                None => needs_checkpoint = true,
+            }
         }
         let Live { revision, state, slot } = match live {
             Some(live) => live,
             None => {
                 let empty = Live { revision: Revision::NONE, state: State::default(), slot: None };
-                fold(Reader::new(store, key, 1), empty).await?
+                fold(Reader::new(store, key, 1, head), empty).await?
             }
         };
-        Ok(Self { session: session.clone(), draft: Draft::new(state), revision, slot })
+        Ok(Self {
+            session: session.clone(),
+            draft: Draft::new(state),
+            revision,
+            slot,
+            needs_checkpoint,
+        })
     }
 
     /// Opens a session that must exist.
@@ -151,6 +137,7 @@ impl Log {
         let span = tracing::debug_span!("commit", entries = entries.len());
         let append = retrying(|| store.append(key, self.revision, &commit));
         self.revision = append.instrument(span).await?;
+        self.needs_checkpoint = false;
 
         let live =
             Live { revision: self.revision, state: self.state().clone(), slot: self.slot.clone() };
@@ -166,30 +153,35 @@ impl Log {
         let mut deliveries: Vec<_> = deliveries.collect();
         deliveries.sort();
         deliveries.dedup();
+        let key = CommitKey::random();
+        let place = place_of(Revision { number: self.revision.number + 1, key });
         let shortens = |entry| matches!(entry, &Entry::Cleared { .. } | &Entry::Compacted { .. });
-        let checkpoint = entries.iter().any(shortens).then(|| {
-            let mut bytes = CHECKPOINT_TAG.to_vec();
-            serde_json::to_writer(&mut bytes, self.state()).expect("state always serializes");
-            bytes
+        let checkpoint = (self.needs_checkpoint || entries.iter().any(shortens)).then(|| {
+            let state = serde_json::to_vec(self.state()).expect("state always serializes");
+            place.seal(CHECKPOINT_TAG, &state)
         });
-        let entries = journal::encode(entries);
-        Commit { key: CommitKey::random(), at, entries, deliveries, checkpoint }
+        Commit { key, at, entries: journal::encode(entries, place), deliveries, checkpoint }
     }
 }
 
 /// Applies the commits after `live`, or returns `None` if the session it describes was deleted.
-async fn catch_up(session: &Session, live: Live) -> Result<Option<Live>, Error> {
-    let mut reader = Reader::new(session.store(), &session.key, live.revision.number);
+async fn catch_up(session: &Session, live: Live, head: Revision) -> Result<Option<Live>, Error> {
+    if live.revision == head {
+        return Ok(Some(live));
+    }
+    let mut reader = Reader::new(session.store(), &session.key, live.revision.number, head);
     match reader.next().await? {
-        Some((revision, _)) if revision == live.revision => fold(reader, live).await.map(Some),
+        Some(commit) if commit.revision == live.revision => fold(reader, live).await.map(Some),
         _ => Ok(None),
     }
 }
 
 async fn fold(mut reader: Reader<'_>, mut live: Live) -> Result<Live, Error> {
-    while let Some((revision, entries)) = reader.next().await? {
-        entries.iter().for_each(|entry| live.state.apply(entry));
-        live.revision = revision;
+    while let Some(commit) = reader.next().await? {
+        if !commit.entries.iter().all(|entry| commit.applies(entry, &mut live.state)) {
+            return Err(reader.damage().await);
+        }
+        live.revision = commit.revision;
     }
     Ok(live)
 }

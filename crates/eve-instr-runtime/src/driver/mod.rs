@@ -1,4 +1,5 @@
-//! The async shell around the rules: it runs the store, resolvers, models and tools.
+//! The async shell around the rules: it runs the store, resolvers, models and tools, stages what came
+//! of them, and asks the rules what is next.
 
 mod begin;
 mod call;
@@ -6,17 +7,22 @@ mod compact;
 mod guard;
 mod lineage;
 mod log;
+mod observer;
 mod outage;
-mod redelivery;
-mod reply;
+mod queue;
+mod reader;
 mod resolve;
+mod review;
 mod tools;
 mod turn;
 
 pub(crate) use begin::{begin, resume};
 pub(crate) use call::traced_call;
 pub(crate) use compact::Compactor;
-pub(crate) use log::{LiveSessions, Log, Reader};
-pub(crate) use outage::{retrying, unlock};
+pub(crate) use log::{LiveSessions, Log};
+pub(crate) use observer::Observer;
+pub(crate) use outage::retrying;
+pub(crate) use queue::{Held, Queues, Ticket};
+pub(crate) use reader::{Reader, Salvage};
 pub(crate) use resolve::{Evaluator, TurnSetup};
-pub(crate) use turn::{Observer, Turn};
+pub(crate) use turn::Turn;

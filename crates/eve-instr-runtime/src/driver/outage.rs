@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use eve_instr_store::{SessionLock, StoreError};
+use eve_instr_store::StoreError;
 use tokio::time::{Instant, sleep};
-
-use crate::Error;
 
 /// No attempt starts later than this after the first. The time inside the store counts, so one
 /// that has already waited for its database is not asked to wait again.
@@ -28,13 +26,4 @@ where
         sleep(pause).await;
         pause *= 2;
     }
-}
-
-/// Frees the session before `result` is handed on, since the program may then exit. A store that
-/// is away is not waited for a second time: the lock is dropped, and frees itself.
-pub(crate) async fn unlock<T>(lock: SessionLock, result: Result<T, Error>) -> Result<T, Error> {
-    if !matches!(result, Err(Error::Store(StoreError::Unavailable(_)))) {
-        lock.release().await;
-    }
-    result
 }

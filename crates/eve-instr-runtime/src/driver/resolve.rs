@@ -4,8 +4,8 @@ use std::{any::Any, sync::Arc, time::Duration};
 
 use eve_instr_model::{
     BoxError, CancellationToken, Context, Instruction, Message, ParkedAgent, Resolver, Scope,
-    SessionId, Skill, Source, Timestamp,
-    host::{SessionSlot, TurnFacts},
+    Skill, Source, Timestamp, ToolCall,
+    host::{CallFacts, SessionSlot, TurnFacts},
     journal::{Entry, TurnStart},
     limits::INSTRUCTION_BYTES,
     memo::{MemoChanges, MemoSet},
@@ -14,12 +14,12 @@ use futures_util::future::{join_all, join3};
 use tracing::Instrument;
 
 use super::{
-    guard::{Failure, guarded},
+    guard::{CodeFailure, guarded},
     lineage::Lineage,
 };
 use crate::{
     Error, Session,
-    rules::{Deployment, Draft, Resolved, SkillSet, State, Values},
+    rules::{Deployment, Draft, Predecessor, Resolved, SkillSet, State, TurnRules, Values},
 };
 
 /// The name under which the reporter of parked agents fails and keeps its memos.
@@ -27,7 +27,9 @@ const PARKED_AGENTS: &str = "parked agents";
 
 pub(crate) struct Evaluator {
     pub(crate) deployment: Arc<Deployment>,
-    pub(super) facts: Arc<TurnFacts>,
+    pub(crate) rules: TurnRules,
+    facts: Arc<TurnFacts>,
+    predecessor: Option<Predecessor>,
     session: Session,
     start: Arc<TurnStart>,
     no_memos: MemoSet,
@@ -39,13 +41,13 @@ pub(crate) struct TurnSetup {
     pub(crate) deployment: Arc<Deployment>,
     pub(crate) start: Arc<TurnStart>,
     /// The predecessor to start the session with, if it has not started.
-    pub(crate) predecessor: Option<SessionId>,
+    pub(crate) predecessor: Option<Predecessor>,
     pub(crate) slot: Arc<SessionSlot>,
     pub(crate) throwaway: Option<u128>,
 }
 
 /// One resolver's result, with the context that holds its memos.
-type Evaluated<T> = (Context, Result<T, Failure>);
+type Evaluated<T> = (Context, Result<T, CodeFailure>);
 
 impl Evaluator {
     /// Waits until the agent has room for one more turn.
@@ -71,7 +73,7 @@ impl Evaluator {
             tenant: session.key.tenant.clone(),
             session: session.id().clone(),
             initiator,
-            predecessor: predecessor.clone(),
+            predecessor: predecessor.as_ref().map(|predecessor| predecessor.id.clone()),
             turn: start.id.clone(),
             input: start.input.clone(),
             caller: start.caller.clone(),
@@ -82,12 +84,14 @@ impl Evaluator {
             sessions: Arc::new(Lineage {
                 store: session.shared.store.clone(),
                 current: session.key.clone(),
-                predecessor,
+                predecessor: predecessor.clone(),
             }),
             cancellation: cancellation.child_token(),
         };
         Ok(Self {
+            rules: session.turn_rules(&deployment),
             deployment,
+            predecessor,
             facts: Arc::new(facts),
             session: session.clone(),
             start,
@@ -105,8 +109,8 @@ impl Evaluator {
     ) -> Result<Resolved, Error> {
         let mut session = None;
         if draft.state().start.is_none() {
-            let TurnFacts { initiator, predecessor, .. } = &*self.facts;
-            draft.start_session(&self.deployment, initiator.clone(), predecessor.clone(), imported);
+            let (initiator, predecessor) = (self.facts.initiator.clone(), self.predecessor.clone());
+            draft.start_session(&self.deployment, initiator, predecessor, imported);
             let values = self.handlers(draft, Scope::Session).await?;
             draft.add_handler_text(Scope::Session, &values);
             session = Some(values);
@@ -144,13 +148,19 @@ impl Evaluator {
     }
 
     pub(crate) fn decide(&self, draft: &mut Draft, resolved: &Resolved) {
-        let restore = self.session.shared.options.restore_context;
-        draft.decide(&self.deployment, &self.session.model.profile, resolved, restore);
+        draft.decide(&self.deployment, &self.rules, resolved);
     }
 
-    pub(super) fn tool_context(&self, state: &State, name: &str) -> Context {
-        let (history, memos) = (state.history().clone(), self.no_memos.clone());
-        Context::new(self.facts.clone(), name.into(), self.session.now(), history, memos)
+    pub(super) fn tool_context(&self, state: &State, call: &ToolCall) -> Context {
+        let facts = CallFacts {
+            id: call.id.clone(),
+            reply: state.replies,
+            approver: state.open_turn().and_then(|turn| turn.call(&call.id)?.approver.clone()),
+            approved_tools: state.approved_tools.clone(),
+            cancellation: self.facts.cancellation.child_token(),
+        };
+        let (tool, history) = (call.name.as_str().into(), state.history().clone());
+        Context::for_call(self.facts.clone(), tool, self.session.now(), history, facts)
     }
 
     pub(super) fn resolver_timeout(&self) -> Duration {
@@ -220,7 +230,7 @@ impl Evaluator {
         let span = tracing::debug_span!("resolve", source = ctx.source().as_str());
         let resolving = resolver.resolve(ctx.clone()).instrument(span);
         let result = guarded(resolving, self.resolver_timeout(), &self.facts.cancellation).await;
-        (ctx, result.and_then(|value| check(&value).map(|()| value).map_err(Failure::Failed)))
+        (ctx, result.and_then(|value| check(&value).map(|()| value).map_err(CodeFailure::Failed)))
     }
 }
 
@@ -260,14 +270,7 @@ fn settle<T>(
         match result {
             Ok(value) => values.push((source, value)),
             Err(_) if first_failure.is_some() => {}
-            Err(Failure::Cancelled) => first_failure = Some(Error::Cancelled),
-            Err(failure) => {
-                let cause = match failure {
-                    Failure::Failed(cause) => cause,
-                    other => other.into(),
-                };
-                first_failure = Some(Error::Resolver { name: source, cause });
-            }
+            Err(failure) => first_failure = Some(failure.into_error(source)),
         }
     }
     first_failure.map_or(Ok(values), Err)

@@ -1,137 +1,120 @@
-//! The tool calls of a turn: deciding which may run, and running them.
+//! Running the tool calls of a turn, side by side.
 
-use eve_instr_model::{
-    AgentTool, Approval, ToolCall, ToolOutput, journal::ToolProgress, limits::TOOL_RESULT_BYTES,
-};
+use std::{future::poll_fn, pin::pin, task::Poll};
+
+use eve_instr_model::{AgentTool, ToolCall, ToolOutput, journal::ToolProgress};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tracing::Instrument;
 
 use super::{
     Turn,
-    guard::{Failure, describe, guarded},
+    guard::{CodeFailure, guarded_with_grace},
 };
-use crate::{
-    Error, Step, TurnEvent,
-    rules::{CallStatus, SKILL_TOOL},
-};
+use crate::{Error, Step, TurnEvent, rules::review};
+
+type Ended = (ToolCall, Result<ToolOutput, CodeFailure>);
 
 impl Turn {
-    /// Stages what becomes of each call that is new or has just been approved.
-    pub(super) async fn review_calls(&mut self) -> Result<(), Error> {
-        let calls = self.log.state().open_turn().map(|turn| turn.calls.clone()).unwrap_or_default();
-        let mut reviewed = Vec::new();
-        for open in calls {
-            if matches!(open.status, CallStatus::Proposed | CallStatus::Approved) {
-                let progress = self.review(&open.call, open.status == CallStatus::Approved).await?;
-                reviewed.push((open.call, progress));
-            }
-        }
-        // Nothing is marked as started until no review can fail any more.
-        for (call, progress) in reviewed {
-            if !matches!(progress, ToolProgress::Asked { .. }) {
-                self.observer.tell(|| TurnEvent::ToolCalled(call.clone()));
-            }
-            self.stage_progress(&call, progress);
-        }
-        Ok(())
-    }
-
-    async fn review(&mut self, call: &ToolCall, approved: bool) -> Result<ToolProgress, Error> {
-        let refuse = |reason: String| Ok(ToolProgress::Finished(ToolOutput::error(reason)));
-        let name = &call.name;
-        let state = self.log.state();
-        let Some(offered) = state.prompt.tools.specs().iter().find(|spec| spec.name == *name)
-        else {
-            return refuse(format!("There is no tool `{name}`."));
-        };
-        if name == SKILL_TOOL {
-            let skills = match &self.resolved {
-                Some(resolved) => resolved.skills.clone(),
-                None => self.evaluator.skills(&mut self.log.draft).await?,
-            };
-            return Ok(ToolProgress::Finished(within_limit(skills.load(&call.arguments))));
-        }
-        let tool = match self.evaluator.deployment.tool(name).filter(|tool| tool.spec() == offered)
-        {
-            Some(AgentTool::Local(tool)) if !approved => tool,
-            Some(_) => return Ok(ToolProgress::Started),
-            None => return refuse(format!("`{name}` changed after this call, which did not run.")),
-        };
-        let policy = tool.approval(call, self.evaluator.tool_context(state, name));
-        match guarded(policy, self.evaluator.resolver_timeout(), &self.observer.cancellation).await
-        {
-            Ok(Approval::NotNeeded) => Ok(ToolProgress::Started),
-            Ok(Approval::AskOnce) if state.approved_tools.contains(name) => {
-                Ok(ToolProgress::Started)
-            }
-            Ok(Approval::AskOnce) => Ok(ToolProgress::Asked { once: true }),
-            Ok(Approval::Denied(reason)) => refuse(format!("This call did not run: {reason}")),
-            Err(Failure::Cancelled) => Err(Error::Cancelled),
-            Ok(Approval::Ask) | Err(_) => Ok(ToolProgress::Asked { once: false }),
-        }
-    }
-
-    pub(super) fn started_calls(&self) -> Vec<ToolCall> {
-        let calls = self.log.state().open_turn().into_iter().flat_map(|turn| &turn.calls);
-        let started = calls.filter(|open| open.status == CallStatus::Started);
-        started.map(|open| open.call.clone()).collect()
-    }
-
-    /// Runs `calls` side by side, and commits each result as it comes.
+    /// Runs `calls` with the agent's own tools, and leaves the others to whoever runs those.
     pub(crate) async fn run_tools(
         mut self: Box<Self>,
         calls: Vec<ToolCall>,
     ) -> Result<Step, Error> {
         let limit = self.log.session.shared.options.tool_timeout;
-        let cancellation = self.observer.cancellation.clone();
-        let mut running = FuturesUnordered::new();
+        let running = FuturesUnordered::new();
         for call in calls {
             let Some(AgentTool::Local(tool)) = self.evaluator.deployment.tool(&call.name).cloned()
             else {
                 self.stage_progress(&call, ToolProgress::Delegated);
                 continue;
             };
-            let ctx = self.evaluator.tool_context(self.log.state(), &call.name);
+            let ctx = self.evaluator.tool_context(self.log.state(), &call);
             let span = tracing::info_span!(
                 "execute_tool",
                 gen_ai.operation.name = "execute_tool",
                 gen_ai.tool.name = call.name,
                 gen_ai.tool.call.id = call.id,
             );
-            let cancellation = &cancellation;
             running.push(async move {
+                let code = tool.call(&call, ctx.clone());
                 let result =
-                    guarded(tool.call(&call, ctx), limit, cancellation).instrument(span).await;
-                (call, result)
+                    guarded_with_grace(code, limit, ctx.cancellation()).instrument(span).await;
+                let with_attachments = |text| {
+                    ctx.take_attachments()
+                        .into_iter()
+                        .fold(ToolOutput::ok(text), ToolOutput::attach)
+                };
+                (call, result.map(with_attachments))
             });
         }
-        while let Some((call, result)) = running.next().await {
-            let output = match result {
-                Ok(text) => ToolOutput::ok(text),
-                Err(Failure::Cancelled) => continue,
-                Err(Failure::Failed(error)) => ToolOutput::error(describe(&*error)),
-                Err(Failure::Panicked) => {
-                    ToolOutput::error("The tool crashed; its outcome is unknown.")
-                }
-                Err(Failure::TimedOut(limit)) => ToolOutput::error(format!(
-                    "The tool was stopped after {limit:?}; its outcome is unknown."
-                )),
-            };
-            self.record_result(&call, output).await?;
-        }
-        if cancellation.is_cancelled() {
+        self.collect_results(running).await?;
+        if self.observer.cancellation.is_cancelled() {
             return Err(self.fail(Error::Cancelled).await);
         }
         self.advance().await
     }
 
-    pub(crate) async fn record_result(
+    /// Answers each of `calls` with `run`.
+    pub(crate) async fn run_tools_with<Run: Future<Output = ToolOutput>>(
+        mut self: Box<Self>,
+        calls: Vec<ToolCall>,
+        run: impl Fn(ToolCall) -> Run,
+    ) -> Result<Step, Error> {
+        let start = |call: ToolCall| {
+            let output = run(call.clone());
+            async { (call, Ok(output.await)) }
+        };
+        let running = calls.into_iter().map(start).collect();
+        self.collect_results(running).await?;
+        self.advance().await
+    }
+
+    /// Commits each result as it comes. The other tools go on meanwhile, with their deadlines: one
+    /// of them may hold, or be next for, something that the commit needs.
+    async fn collect_results(
         &mut self,
-        call: &ToolCall,
-        output: ToolOutput,
+        mut running: FuturesUnordered<impl Future<Output = Ended>>,
     ) -> Result<(), Error> {
-        self.stage_progress(call, ToolProgress::Finished(within_limit(output)));
-        self.log.commit().await
+        let mut ended = Vec::new();
+        loop {
+            if ended.is_empty() {
+                let Some(next) = running.next().await else { return Ok(()) };
+                ended.push(next);
+            }
+            for (call, result) in std::mem::take(&mut ended) {
+                self.stage_result(&call, result);
+            }
+            let mut commit = pin!(self.log.commit());
+            poll_fn(|task| {
+                let committed = commit.as_mut().poll(task);
+                while committed.is_pending()
+                    && let Poll::Ready(Some(next)) = running.poll_next_unpin(task)
+                {
+                    ended.push(next);
+                }
+                committed
+            })
+            .await?;
+        }
+    }
+
+    fn stage_result(&mut self, call: &ToolCall, result: Result<ToolOutput, CodeFailure>) {
+        let failure = match result {
+            Ok(output) => return self.stage_progress(call, review::finished(output)),
+            Err(failure) => failure,
+        };
+        let told = match &failure {
+            // Ending the turn gives it its result.
+            CodeFailure::Cancelled => return,
+            // Causes come from drivers and servers, and may quote a password.
+            CodeFailure::Failed(error) => error.to_string(),
+            CodeFailure::Panicked => "The tool crashed; its outcome is unknown.".into(),
+            CodeFailure::TimedOut(limit) => {
+                format!("The tool was stopped after {limit:?}; its outcome is unknown.")
+            }
+        };
+        self.report(call, false, failure.into_cause());
+        self.stage_progress(call, review::finished(ToolOutput::error(told)));
     }
 
     pub(crate) fn stage_progress(&mut self, call: &ToolCall, progress: ToolProgress) {
@@ -139,14 +122,5 @@ impl Turn {
             self.observer.tell(|| TurnEvent::ToolFinished(call.clone(), output.clone()));
         }
         self.log.draft.advance_tool(&call.id, progress);
-    }
-}
-
-pub(super) fn within_limit(output: ToolOutput) -> ToolOutput {
-    match output.text.len() {
-        ..=TOOL_RESULT_BYTES => output,
-        bytes => ToolOutput::error(format!(
-            "The tool ran, but its result has {bytes} bytes, over the limit of {TOOL_RESULT_BYTES}."
-        )),
     }
 }

@@ -3,40 +3,17 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    CancellationToken, Message, Origin, SessionId,
+    Headers, Message, Origin,
     journal::{Ending, Entry, TurnStart},
 };
-use eve_instr_store::SessionLock;
-use tokio::sync::mpsc::UnboundedSender;
 
-use super::{Compactor, Evaluator, Log, TurnSetup, guard::describe, reply, unlock};
+use super::{Compactor, Evaluator, Held, Log, Observer, TurnSetup};
 use crate::{
-    Error, FinalReply, ModelError, ModelStep, Outcome, Reply, Step, TurnEvent,
-    rules::{Resolved, compaction},
+    Answer, Error, FinalReply, ModelError, ModelStep, Outcome, Reply, Step, TurnEvent,
+    delivery::check_options,
+    error::describe,
+    rules::{Action, Lesson, Predecessor, Progress, Resolved, next, window::Cut},
 };
-
-/// Whoever is waiting for a turn: told of its events, and able to cancel it.
-#[derive(Clone, Default)]
-pub(crate) struct Observer {
-    pub(crate) events: Option<UnboundedSender<TurnEvent>>,
-    pub(crate) cancellation: CancellationToken,
-}
-
-impl Observer {
-    pub(crate) fn tell(&self, event: impl FnOnce() -> TurnEvent) {
-        if let Some(events) = self.events.as_ref().filter(|events| !events.is_closed()) {
-            // A listener that has left does not stop the turn.
-            let _ = events.send(event());
-        }
-    }
-
-    pub(crate) async fn unless_cancelled<T>(
-        &self,
-        work: impl Future<Output = T>,
-    ) -> Result<T, Error> {
-        self.cancellation.run_until_cancelled(work).await.ok_or(Error::Cancelled)
-    }
-}
 
 /// An open turn and its session's lock. Dropping it is the same as a crash.
 pub(crate) struct Turn {
@@ -45,49 +22,66 @@ pub(crate) struct Turn {
     pub(crate) evaluator: Evaluator,
     /// What the latest call was prepared from, if this process prepared it.
     pub(super) resolved: Option<Resolved>,
+    progress: Progress,
+    /// They go with each call, and are kept out of all that is stored.
+    headers: Headers,
     start: Arc<TurnStart>,
-    lock: SessionLock,
-    /// A summariser that failed is not asked again before every step.
-    compaction_failed: bool,
-    /// Whether the latest call is already the second try after an overflow.
-    overflowed: bool,
+    held: Held,
 }
 
 impl Turn {
     pub(super) async fn new(
         mut log: Log,
-        lock: SessionLock,
+        held: Held,
         start: Arc<TurnStart>,
-        predecessor: Option<SessionId>,
+        predecessor: Option<Predecessor>,
         observer: Observer,
     ) -> Result<Box<Self>, Error> {
         let deployment = log.session.deployment();
         log.draft.enter(&deployment);
         let slot = log.slot(&deployment);
-        let setup =
-            TurnSetup { deployment, start: start.clone(), predecessor, slot, throwaway: None };
-        let admitted = Evaluator::admit(&log.session, log.state(), setup, &observer.cancellation);
+        let session = &log.session;
+        let admitted = async {
+            check_options(&session.shared.options.call)?;
+            if let (Some(model), None) = (&start.own_model, session.model.own_id()) {
+                return Err(Error::OwnModelMissing(model.clone()));
+            }
+            let setup =
+                TurnSetup { deployment, start: start.clone(), predecessor, slot, throwaway: None };
+            Evaluator::admit(session, log.state(), setup, &observer.cancellation).await
+        };
         let evaluator = match admitted.await {
             Ok(evaluator) => evaluator,
-            Err(cancelled) => return unlock(lock, Err(cancelled)).await,
+            Err(refusal) => return held.release(Err(refusal)).await,
         };
+        let (progress, headers) =
+            (Progress::default(), session.shared.options.call.headers.clone());
         Ok(Box::new(Self {
             log,
             observer,
             evaluator,
             resolved: None,
+            progress,
+            headers,
             start,
-            lock,
-            compaction_failed: false,
-            overflowed: false,
+            held,
         }))
+    }
+
+    /// Adds the turn's own headers to the runtime's.
+    pub(super) fn with_headers(mut self: Box<Self>, headers: Headers) -> Box<Self> {
+        self.headers = headers.over(&self.headers);
+        self
     }
 
     /// Begins a new turn.
     pub(super) async fn start(mut self: Box<Self>, imported: Vec<Message>) -> Result<Step, Error> {
         let before = self.log.draft.clone();
         match self.evaluator.start_turn(&mut self.log.draft, imported).await {
-            Ok(resolved) => self.prepare_call(resolved).await,
+            Ok(resolved) => {
+                self.decide(resolved);
+                self.advance().await
+            }
             Err(error) => {
                 self.log.draft.roll_back(before);
                 self.log.draft.stage(Entry::TurnStarted(self.start.clone()));
@@ -96,84 +90,86 @@ impl Turn {
         }
     }
 
-    /// Picks up a turn that another process, or an earlier call, left open.
-    pub(super) async fn carry_on(mut self: Box<Self>) -> Result<Step, Error> {
+    /// Picks up a turn that another process, or an earlier request, left. If any of the answers is
+    /// refused, nothing is stored.
+    pub(super) async fn carry_on(mut self: Box<Self>, answers: Vec<Answer>) -> Result<Step, Error> {
+        for answer in answers {
+            if let Err(refusal) = self.check_answer(&answer).await {
+                return self.held.release(Err(refusal)).await;
+            }
+            self.log.draft.answer(answer);
+        }
         self.log.draft.settle_interrupted_tools();
+        self.log.commit().await?;
         self.advance().await
     }
 
-    /// Goes on to whatever the state says is next: tools, parking or a model call.
+    /// Does what the rules say, until that takes a model, a tool or a person.
     pub(crate) async fn advance(mut self: Box<Self>) -> Result<Step, Error> {
-        if let Err(error) = self.review_calls().await {
-            return Err(self.fail(error).await);
-        }
-        let running = self.started_calls();
-        if !running.is_empty() {
-            self.log.commit().await?;
-            return Ok(Step::tools(self, running));
-        }
-        let (waiting, steps) = self
-            .log
-            .state()
-            .open_turn()
-            .map(|turn| (turn.waiting(), turn.steps))
-            .unwrap_or_default();
-        if !waiting.is_empty() {
-            return self.finish(Outcome::Parked(waiting)).await;
-        }
-        let limit = self.log.session.shared.options.max_steps;
-        if steps >= limit {
-            return Err(self.fail(Error::StepLimit(limit)).await);
-        }
-        match self.evaluator.before_call(&mut self.log.draft).await {
-            Ok(resolved) => self.prepare_call(resolved).await,
-            Err(error) => Err(self.fail(error).await),
+        loop {
+            let done = match next(self.log.state(), &self.progress, &self.evaluator.rules) {
+                Action::Park(waiting) => return self.finish(Outcome::Parked(waiting)).await,
+                _ if self.observer.cancellation.is_cancelled() => Err(Error::Cancelled),
+                Action::Review(calls) => self.review(calls).await,
+                Action::RunTools(calls) => {
+                    self.log.commit().await?;
+                    return Ok(Step::tools(self, calls));
+                }
+                Action::Resolve => {
+                    let resolved = self.evaluator.before_call(&mut self.log.draft).await;
+                    resolved.map(|resolved| self.decide(resolved))
+                }
+                Action::Shorten(results) => {
+                    self.observer.tell(|| TurnEvent::Shortened(results.len()));
+                    self.log.draft.stage(Entry::Shortened(results));
+                    Ok(())
+                }
+                Action::Summarize(cut) => Ok(self.summarize(cut).await?),
+                Action::Call { reply_limit } => return self.call(reply_limit).await,
+                Action::Fail(error) => Err(error),
+            };
+            if let Err(error) = done {
+                return Err(self.fail(error).await);
+            }
         }
     }
 
-    async fn prepare_call(mut self: Box<Self>, resolved: Resolved) -> Result<Step, Error> {
+    fn decide(&mut self, resolved: Resolved) {
         self.evaluator.decide(&mut self.log.draft, &resolved);
-        self.resolved = Some(resolved);
-        let window = self.log.session.window(&self.evaluator.deployment);
-        if !self.compaction_failed && compaction::is_due(self.log.state(), window) {
-            self.compact().await?;
-        }
-        self.call().await
+        (self.resolved, self.progress.is_resolved) = (Some(resolved), true);
     }
 
-    async fn call(mut self: Box<Self>) -> Result<Step, Error> {
-        if self.observer.cancellation.is_cancelled() {
-            return Err(self.fail(Error::Cancelled).await);
-        }
-        let prompt = self.log.draft.call(self.log.session.now());
+    async fn call(mut self: Box<Self>, reply_limit: Option<u64>) -> Result<Step, Error> {
+        self.observer.warn(self.log.draft.notice_crowding(&self.evaluator.rules.window));
+        let mut prompt = self.log.draft.call(self.log.session.now(), reply_limit);
         self.log.commit().await?;
+        prompt.options.headers = self.headers.clone();
         Ok(Step::Model(ModelStep { turn: self, prompt }))
     }
 
-    /// Returns whether the prompt became smaller. Only a failure of the store is an error.
-    async fn compact(&mut self) -> Result<bool, Error> {
-        let window = self.log.session.window(&self.evaluator.deployment);
-        let Some(cut) = compaction::automatic_cut(self.log.state(), window) else {
-            return Ok(false);
-        };
+    /// Only a failure of the store is an error. The rules go on from any other.
+    async fn summarize(&mut self, cut: Cut) -> Result<(), Error> {
         self.observer.tell(|| TurnEvent::Compacting);
-        let compactor = Compactor { log: &mut self.log, observer: &self.observer, window };
-        // Announcements and restored values come back at once, and count against the gain.
+        let Self { log, observer, evaluator, resolved, headers, .. } = self;
+        let compactor = Compactor { log, observer, rules: &evaluator.rules, headers };
+        // Announcements and restored instructions come back at once, and count against the gain.
         let compacted = compactor.automatic(cut, |draft| {
-            self.resolved.iter().for_each(|resolved| self.evaluator.decide(draft, resolved));
+            if let Some(resolved) = resolved {
+                evaluator.decide(draft, resolved);
+            }
         });
-        match compacted.await {
+        let compacted = compacted.await;
+        self.progress.efforts.note_summary(compacted.is_ok());
+        match compacted {
             Ok(report) => self.observer.tell(|| TurnEvent::Compacted(report)),
             Err(Error::Compaction(failure)) => {
                 tracing::warn!("compaction failed, and history is unchanged");
                 self.observer.tell(|| TurnEvent::CompactionFailed(describe(&failure)));
-                self.compaction_failed = true;
-                return Ok(false);
             }
-            Err(Error::Cancelled) => return Ok(false),
+            Err(Error::Cancelled) => {}
             Err(error) => return Err(error),
         }
-        Ok(true)
+        Ok(())
     }
 
     pub(crate) async fn record_reply(
@@ -181,38 +177,41 @@ impl Turn {
         origin: Origin,
         reply: Reply,
     ) -> Result<Step, Error> {
-        let Reply { parts, usage, truncated } = reply;
-        if let Err(cause) = reply::check_size(&parts) {
-            return self.record_failure(ModelError::Failed(cause.into())).await;
-        }
-        let message = Message { origin, parts: reply::mend(parts, self.log.state().history()) };
-        let text = message.text().into_owned();
-        let is_final = message.tool_calls().next().is_none();
-        self.overflowed = false;
-        self.log.draft.stage(Entry::Replied { message, usage, truncated });
-        if is_final {
-            self.log.draft.end_turn(Ending::Completed);
-            let turn = self.start.id.clone();
-            let reply = FinalReply { turn, text, truncated, repeated: false };
-            return self.finish(Outcome::Replied(reply)).await;
-        }
-        self.log.commit().await?;
-        self.advance().await
+        let (usage, truncated) = (reply.usage, reply.truncated);
+        let Evaluator { deployment, rules, .. } = &self.evaluator;
+        let accepted =
+            match self.log.draft.accept(origin, reply, deployment, rules, &mut self.progress) {
+                Ok(accepted) => accepted,
+                Err(failure) => return self.record_failure(failure.into()).await,
+            };
+        self.observer.count(&rules.model, false, usage);
+        self.observer.warn(accepted.warnings);
+        let Some(text) = accepted.final_text else {
+            self.log.commit().await?;
+            return self.advance().await;
+        };
+        let (turn, usage) = (self.start.id.clone(), *self.observer.usage.lock());
+        self.finish(Outcome::Replied(FinalReply { turn, text, truncated, repeated: false, usage }))
+            .await
     }
 
     pub(crate) async fn record_failure(
         mut self: Box<Self>,
         error: ModelError,
     ) -> Result<Step, Error> {
-        self.log.draft.stage(Entry::CallFailed(describe(&error)));
-        if matches!(error, ModelError::Overflow(_)) {
-            self.log.draft.stage(Entry::Overflowed(self.log.state().size()));
-            if !std::mem::replace(&mut self.overflowed, true) && self.compact().await? {
-                return self.call().await;
+        let rules = &self.evaluator.rules;
+        self.observer.count(&rules.model, false, error.usage());
+        self.log.draft.record_failure(&error);
+        match self.log.draft.learn_from(&error, rules, &mut self.progress) {
+            Lesson::TryAgain(warning) => {
+                self.observer.warn(warning);
+                self.advance().await
             }
+            Lesson::GiveUp if self.observer.cancellation.is_cancelled() => {
+                Err(self.fail(Error::Cancelled).await)
+            }
+            Lesson::GiveUp => Err(self.fail(error.into()).await),
         }
-        let cancelled = self.observer.cancellation.is_cancelled();
-        Err(self.fail(if cancelled { Error::Cancelled } else { error.into() }).await)
     }
 
     /// Ends the turn for `error`, and returns it, or the store's error if that could not be stored.
@@ -227,9 +226,9 @@ impl Turn {
     }
 
     async fn close(self: Box<Self>) -> Result<(), Error> {
-        let Self { mut log, lock, evaluator, .. } = *self;
+        let Self { mut log, held, evaluator, .. } = *self;
         let committed = log.commit().await;
         drop(evaluator);
-        unlock(lock, committed).await
+        held.release(committed).await
     }
 }

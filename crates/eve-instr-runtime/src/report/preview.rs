@@ -2,24 +2,27 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{CancellationToken, ModelProfile, SystemPart};
+use eve_instr_model::{CancellationToken, ModelProfile, Origin, SystemPart, journal::Entry};
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    Delivery, Error, Prompt, Session, SystemText,
+    Delivery, Error, Misfit, Prompt, Session, SystemText,
     delivery::random,
     driver::{Evaluator, Log, TurnSetup},
-    rules::compaction,
+    rules::window::{self, Efforts, Room},
 };
 
 /// The first call that a delivery would lead to.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Preview {
-    /// What the model would be given, before any compaction.
+    /// What the model would be given, before any summary.
     pub prompt: Prompt,
     /// The model.
     pub model: Arc<ModelProfile>,
-    /// The index of the first message that this turn would add.
+    /// How many instructions this turn would bring back, at the start of history.
+    pub restored: usize,
+    /// The index of the first message that this turn would add at the end.
     pub first_added: usize,
     /// The prompt's size in tokens: the provider's last count, and an estimate for what is new.
     pub tokens: u64,
@@ -27,6 +30,10 @@ pub struct Preview {
     pub window: u64,
     /// How many of the oldest messages the turn would summarise first, if it would compact.
     pub would_compact: Option<usize>,
+    /// Why the turn would be refused, if its prompt cannot be made to fit.
+    pub misfit: Option<Misfit>,
+    /// The user-role instructions that a clear or a summary has removed, and that stay away.
+    pub removed_instructions: Vec<Origin>,
     earlier_system: SystemText,
 }
 
@@ -47,16 +54,18 @@ impl Session {
         delivery.validate()?;
         let mut log = Log::open(self).await?;
         let earlier = log.state().prompt.clone();
-        log.make_way_for(&delivery).await?;
-        let first_added = earlier.messages.len().min(log.state().history().len());
+        let predecessor = log.make_way_for(&delivery).await?;
+        let known = earlier.messages.len().min(log.state().history().len());
+        let is_first_turn = log.state().start.is_none();
+        let before = log.state().history().len();
 
         let deployment = self.deployment();
-        let window = self.window(&deployment);
         log.draft.enter(&deployment);
+        let start = delivery.turn_start(&self.key, None);
         let setup = TurnSetup {
             deployment,
-            start: delivery.turn_start(&self.key),
-            predecessor: delivery.predecessor,
+            start,
+            predecessor,
             slot: Arc::default(),
             throwaway: Some(random()),
         };
@@ -65,15 +74,36 @@ impl Session {
         let resolved = evaluator.start_turn(&mut log.draft, delivery.imported).await?;
         evaluator.decide(&mut log.draft, &resolved);
 
+        let settings = &evaluator.rules.window;
+        let (mut reply_limit, mut would_compact, mut misfit) = (None, None, None);
+        loop {
+            match window::plan(log.state(), settings, &Efforts::default()) {
+                Room::Shorten(results) => {
+                    log.draft.stage(Entry::Shortened(results));
+                    continue;
+                }
+                Room::Enough { reply_limit: limit } => reply_limit = limit,
+                Room::Summarize(cut) => would_compact = Some(cut.replaced),
+                Room::Lacking(why) => misfit = Some(why),
+                Room::Refused(_) => {}
+            }
+            break;
+        }
         let state = log.state();
-        let is_due = compaction::is_due(state, window);
+        // Restored instructions go ahead of history, and move the rest.
+        let first_of_turn =
+            state.open_turn().filter(|_| !is_first_turn).map(|turn| turn.first_message);
+        let restored = first_of_turn.map_or(0, |first| first - before);
         Ok(Preview {
-            prompt: state.prompt.clone(),
+            prompt: window::with_reply_limit(state.prompt.clone(), reply_limit),
             model: self.model.profile.clone(),
-            first_added,
+            restored,
+            first_added: restored + known,
             tokens: state.size(),
-            window: state.window(window),
-            would_compact: is_due.then(|| compaction::automatic_cut(state, window)).flatten(),
+            window: settings.window(state),
+            would_compact,
+            misfit,
+            removed_instructions: state.removed_instructions(),
             earlier_system: earlier.system,
         })
     }

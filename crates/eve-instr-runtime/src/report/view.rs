@@ -1,12 +1,12 @@
 //! A session as it stands.
 
-use eve_instr_model::SessionId;
-use serde::Serialize;
+use eve_instr_model::{Caller, Origin, SessionId};
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Prompt, Session, WaitingCall, driver::Log};
 
 /// What a session's model currently sees.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SessionView {
     /// The history, with the system text and tools of the latest call.
@@ -17,12 +17,18 @@ pub struct SessionView {
     pub turns: u64,
     /// Whether the latest has ended.
     pub status: SessionStatus,
+    /// Whether the latest turn failed after a reply, so that `resume` would carry it on.
+    pub is_stranded: bool,
+    /// The caller of the latest turn.
+    pub caller: Option<Caller>,
+    /// The user-role instructions that a clear or a summary has removed from history.
+    pub removed_instructions: Vec<Origin>,
     /// The session that this one replaced.
     pub predecessor: Option<SessionId>,
 }
 
 /// Whether a session has an open turn.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SessionStatus {
     /// It has none.
@@ -48,7 +54,13 @@ impl Session {
             tokens: state.size(),
             turns: state.turns,
             status,
-            predecessor: state.start.as_ref().and_then(|start| start.predecessor.clone()),
+            predecessor: state
+                .start
+                .as_ref()
+                .and_then(|start| Some(start.predecessor.as_ref()?.id.clone())),
+            is_stranded: state.is_stranded(),
+            caller: state.caller.as_deref().cloned(),
+            removed_instructions: state.removed_instructions(),
         })
     }
 }

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Caller, Instruction, Message, ModelProfile, Origin, ParkedAgent, Role, Scope, SessionId,
-    Source, Subject, SystemPart, Timestamp,
+    Caller, Instruction, Message, Origin, ParkedAgent, Role, Scope, Source, Subject, SystemPart,
+    Timestamp, ToolChoice,
     journal::{Entry, SystemEdit},
 };
 
-use super::{Deployment, Draft, SkillSet, announcement, deployment::statics};
+use super::{
+    Deployment, Draft, Predecessor, SkillSet, TurnRules, announcement, deployment::statics,
+    window::with_reply_limit,
+};
 use crate::Prompt;
 
 /// What the definitions of one scope returned, in source order.
@@ -37,10 +40,12 @@ impl Draft {
         &mut self,
         deployment: &Deployment,
         initiator: Option<Arc<Caller>>,
-        predecessor: Option<SessionId>,
+        predecessor: Option<Predecessor>,
         imported: Vec<Message>,
     ) {
-        self.stage(Entry::SessionStarted { initiator, predecessor, imported });
+        let predecessor_mark = predecessor.as_ref().and_then(|predecessor| predecessor.mark);
+        let predecessor = predecessor.map(|predecessor| predecessor.id);
+        self.stage(Entry::SessionStarted { initiator, predecessor, predecessor_mark, imported });
         for (source, instruction) in statics(&deployment.agent) {
             self.add_user_text(source, Scope::Static, instruction);
         }
@@ -60,12 +65,14 @@ impl Draft {
     pub(crate) fn decide(
         &mut self,
         deployment: &Deployment,
-        model: &Arc<ModelProfile>,
+        rules: &TurnRules,
         resolved: &Resolved,
-        restore: bool,
     ) {
-        if self.state().model.as_ref() != Some(model) {
-            self.stage(Entry::Model(model.clone()));
+        let restore = rules.window.restores_context;
+        self.set_model(rules);
+        self.drop_outdated_window(&rules.window);
+        if restore && self.state().lacks_pinned {
+            self.stage(Entry::Restored);
         }
         if *self.state().prompt.tools.specs() != deployment.tool_specs {
             self.stage(Entry::Tools(deployment.tool_specs.clone()));
@@ -81,10 +88,30 @@ impl Draft {
     }
 
     /// Records an ordinary call, and returns its prompt.
-    pub(crate) fn call(&mut self, at: Timestamp) -> Prompt {
-        let prompt = self.state().prompt.clone();
-        self.stage(Entry::Call { at, prompt: prompt.digest(), summary: None });
+    pub(crate) fn call(&mut self, at: Timestamp, reply_limit: Option<u64>) -> Prompt {
+        let prompt = with_reply_limit(self.state().prompt.clone(), reply_limit);
+        self.stage(Entry::Call { at, prompt: prompt.digest(), reply_limit, summary: None });
         prompt
+    }
+
+    fn set_model(&mut self, rules: &TurnRules) {
+        let state = self.state();
+        let turn = state.open_turn();
+        let own = turn.map(|turn| turn.start.options.clone()).unwrap_or_default();
+        let mut options = own.over(&rules.options);
+        let is_same_model = state.model.as_ref().is_some_and(|model| model.id == rules.model.id);
+        options.merge_user_messages |= is_same_model && state.prompt.options.merge_user_messages;
+        if turn.is_some_and(|turn| turn.has_reply) {
+            let forces_a_call =
+                |choice: &mut _| !matches!(choice, ToolChoice::Auto | ToolChoice::None);
+            options.tool_choice.take_if(forces_a_call);
+        }
+        if state.prompt.options != options {
+            self.stage(Entry::Options(options.into()));
+        }
+        if self.state().model.as_ref() != Some(&rules.model) {
+            self.stage(Entry::Model(rules.model.clone()));
+        }
     }
 
     fn add_user_text(&mut self, source: &Source, scope: Scope, instruction: &Instruction) {

@@ -41,9 +41,9 @@ impl Draft {
     /// the work behind them was done.
     pub(crate) fn roll_back(&mut self, earlier: Self) {
         let undone = std::mem::replace(self, earlier).entries.into_iter().skip(self.entries.len());
-        undone
-            .filter(|entry| matches!(entry, Entry::Memos { .. }))
-            .for_each(|memos| self.stage(memos));
+        for memos in undone.filter(|entry| matches!(entry, Entry::Memos { .. })) {
+            self.stage(memos);
+        }
     }
 
     pub(crate) fn advance_tool(&mut self, call: &str, progress: ToolProgress) {

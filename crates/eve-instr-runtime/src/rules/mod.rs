@@ -1,23 +1,28 @@
 //! The rules of a session, with no I/O. Time and ids are inputs.
 //!
-//! [`State::apply`] is the only way that state changes, live or on replay. Decisions are methods of
-//! [`Draft`], which turn what resolvers returned into the entries to commit.
+//! [`State::apply`] is the only way that state changes, live or on replay. [`next`] says what a turn
+//! does now. The methods of [`Draft`] turn what came of that into the entries to commit.
 
 mod announcement;
-pub(crate) mod compaction;
+mod answers;
 mod decide;
 mod deployment;
 mod draft;
-mod gauge;
+pub(crate) mod folds;
+mod next;
+mod reply;
+pub(crate) mod review;
 mod skills;
 mod state;
-pub(crate) mod summary_prompt;
 mod tracking;
 mod turn_state;
+pub(crate) mod window;
 
 pub(crate) use decide::{Resolved, Values};
 pub(crate) use deployment::Deployment;
 pub(crate) use draft::Draft;
-pub(crate) use skills::{SKILL_TOOL, SkillSet};
-pub(crate) use state::State;
-pub(crate) use turn_state::{CallStatus, TurnState};
+pub(crate) use next::{Action, Progress, TurnRules, next};
+pub(crate) use reply::Lesson;
+pub(crate) use skills::SkillSet;
+pub(crate) use state::{Predecessor, State};
+pub(crate) use turn_state::{CallStatus, OpenCall, TurnState};

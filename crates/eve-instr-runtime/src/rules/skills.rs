@@ -2,13 +2,31 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use eve_instr_model::{Skill, Subject, ToolOutput, ToolSpec};
+use eve_instr_model::{Skill, Subject, ToolCall, ToolOutput, ToolSpec};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::announcement;
 
-pub(crate) const SKILL_TOOL: &str = "eve__skill";
+pub(super) const SKILL_TOOL: &str = "eve__skill";
+
+#[derive(Deserialize)]
+struct Request {
+    name: String,
+    path: Option<String>,
+}
+
+/// The skill whose body `call` asks for, and not one of its files.
+pub(super) fn body_loaded_by(call: &ToolCall) -> Option<String> {
+    let arguments = (call.name == SKILL_TOOL).then_some(&call.arguments)?;
+    let Request { name, path } = serde_json::from_str(arguments).ok()?;
+    file_at(path.as_deref()).is_none().then_some(name)
+}
+
+/// The supporting file that `path` names, unless it stands for the body.
+fn file_at(path: Option<&str>) -> Option<&str> {
+    Some(path?.trim_start_matches("./")).filter(|path| !matches!(*path, "" | "SKILL.md"))
+}
 
 pub(super) fn tool_spec() -> ToolSpec {
     let schema = json!({
@@ -43,12 +61,6 @@ impl SkillSet {
 
     /// Answers a call of [`SKILL_TOOL`]. A path is only ever a key into the skill's own files.
     pub(crate) fn load(&self, arguments: &str) -> ToolOutput {
-        #[derive(Deserialize)]
-        struct Request {
-            name: String,
-            path: Option<String>,
-        }
-
         let Request { name, path } = match serde_json::from_str(arguments) {
             Ok(request) => request,
             Err(error) => return ToolOutput::error(format!("invalid input: {error}")),
@@ -58,11 +70,9 @@ impl SkillSet {
             return ToolOutput::error(format!("There is no skill `{name}`. Skills: {known}"));
         };
         let files = || list(skill.files.keys());
-        match path.as_deref().map(|path| path.trim_start_matches("./")) {
-            None | Some("" | "SKILL.md") if skill.files.is_empty() => {
-                ToolOutput::ok(skill.content.clone())
-            }
-            None | Some("" | "SKILL.md") => ToolOutput::ok(format!(
+        match file_at(path.as_deref()) {
+            None if skill.files.is_empty() => ToolOutput::ok(skill.content.clone()),
+            None => ToolOutput::ok(format!(
                 "{}\n\nSupporting files, which {SKILL_TOOL} reads by `path`: {}",
                 skill.content.trim_end(),
                 files()

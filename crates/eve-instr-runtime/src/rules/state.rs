@@ -6,14 +6,18 @@ use std::{
 };
 
 use eve_instr_model::{
-    Caller, Digest, History, Message, ModelProfile, Origin, Scope, SessionId, Source, SystemPart,
-    Usage,
-    journal::{Ending, Entry, SystemEdit, ToolProgress, TurnStart},
+    Caller, Digest, History, Message, ModelProfile, Origin, Part, Scope, SessionId, Source,
+    SystemPart, Usage,
+    journal::{Ending, Entry, LoweredWindow, Shortening, SystemEdit, ToolProgress, TurnStart},
     memo::MemoSet,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{CallStatus, TurnState, gauge::Gauge, tracking::Tracking};
+use super::{
+    CallStatus, TurnState,
+    tracking::Tracking,
+    window::{self, Gauge},
+};
 use crate::Prompt;
 
 /// Cloning it costs the same at any age of the session. A checkpoint is its serialized form.
@@ -29,15 +33,22 @@ pub(crate) struct State {
     /// How many of the oldest messages a model has answered.
     pub(crate) seen: usize,
     /// The seeds and the user text of session handlers, for restoring.
-    pinned: Arc<Vec<Message>>,
+    pub(super) pinned: Arc<Vec<Message>>,
+    /// Whether a clear or a summary has removed any of those.
+    pub(super) lacks_pinned: bool,
     pub(crate) tracking: Tracking,
     memos: Arc<BTreeMap<Source, BTreeMap<Scope, MemoSet>>>,
-    /// Tools whose one approval covers the session.
+    /// The tools that someone has approved in this session.
     pub(crate) approved_tools: Arc<BTreeSet<String>>,
     pub(crate) gauge: Gauge,
-    /// The smallest prompt that the current model has refused as too long.
-    overflow: Option<u64>,
+    /// What the current model's server has shown of its window since the last clear.
+    pub(super) lowered_window: Option<LoweredWindow>,
+    /// Whether it has been reported that system text and tools leave next to no room.
+    pub(super) is_crowded: bool,
     pub(crate) turns: u64,
+    pub(crate) replies: u64,
+    /// The caller of the latest turn.
+    pub(crate) caller: Option<Arc<Caller>>,
     /// The latest turn, open or ended, unless a clear came after it.
     pub(crate) turn: Option<TurnState>,
 }
@@ -45,9 +56,17 @@ pub(crate) struct State {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SessionStart {
     pub(crate) initiator: Option<Arc<Caller>>,
-    pub(crate) predecessor: Option<SessionId>,
+    pub(crate) predecessor: Option<Predecessor>,
     /// The digest of the history that it started from.
     pub(crate) imported: Digest,
+}
+
+/// The session that another replaced.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Predecessor {
+    pub(crate) id: SessionId,
+    /// Tells it from a later session with its id. Format 1 has none.
+    pub(crate) mark: Option<Digest>,
 }
 
 impl State {
@@ -68,8 +87,12 @@ impl State {
         self.gauge.size(self.prompt.tokens())
     }
 
-    pub(crate) fn window(&self, configured: u64) -> u64 {
-        self.overflow.map_or(configured, |refused| refused.min(configured))
+    /// The user-role instructions that a clear or a summary has removed, and that still apply.
+    pub(crate) fn removed_instructions(&self) -> Vec<Origin> {
+        let functions = self.tracking.removed_functions();
+        let functions = functions
+            .map(|source| Origin::Instruction { source: source.clone(), scope: Scope::Function });
+        self.removed_pinned().map(|message| message.origin.clone()).chain(functions).collect()
     }
 
     /// Never fails: an entry that makes no sense here, which no release writes, changes nothing.
@@ -79,8 +102,10 @@ impl State {
                 self.deployment = Some(*deployment);
                 self.memos = Arc::default();
             }
-            Entry::SessionStarted { initiator, predecessor, imported } => {
-                let (initiator, predecessor) = (initiator.clone(), predecessor.clone());
+            Entry::SessionStarted { initiator, predecessor, predecessor_mark, imported } => {
+                let initiator = initiator.clone();
+                let predecessor =
+                    predecessor.clone().map(|id| Predecessor { id, mark: *predecessor_mark });
                 self.prompt.messages = imported.iter().cloned().collect();
                 self.seen = imported.len();
                 let imported = self.history().digest_before(self.seen);
@@ -107,22 +132,38 @@ impl State {
             Entry::Tools(specs) => self.prompt.tools = specs.clone().into(),
             Entry::Model(model) => {
                 if self.model.as_ref().is_some_and(|earlier| earlier.id != model.id) {
-                    self.overflow = None;
+                    (self.lowered_window, self.gauge) = (None, Gauge::default());
                 }
                 self.model = Some(model.clone());
             }
             Entry::Replied { message, usage, .. } => self.add_reply(message, *usage),
-            Entry::Overflowed(size) => self.overflow = Some(self.window(*size)),
+            Entry::Options(options) => self.prompt.options = (**options).clone(),
+            Entry::Overflowed(_) => self.gauge.note_refusal(),
+            Entry::WindowLowered(lowered) => {
+                self.lowered_window = Some(*lowered);
+                self.gauge.forget_plateau();
+            }
+            Entry::WindowReset => self.lowered_window = None,
+            Entry::Crowded(is_crowded) => self.is_crowded = *is_crowded,
+            Entry::Shortened(results) => self.shorten(results),
+            Entry::Restored => self.restore_pinned(),
             Entry::Tool { call, progress } => self.advance_tool(call, progress),
-            Entry::Compacted { replaced, summary, restore } => {
-                self.replace_oldest(*replaced, Some(summary), *restore);
+            Entry::Compacted { replaced, summary, kept, restore } => {
+                self.replace_oldest(*replaced, Some(summary), kept);
+                if *restore {
+                    self.restore_pinned();
+                }
             }
             Entry::Cleared { restore } => {
-                self.turn = None;
-                self.replace_oldest(self.history().len(), None, *restore);
+                (self.turn, self.lowered_window) = (None, None);
+                self.replace_oldest(self.history().len(), None, &[]);
+                if *restore {
+                    self.restore_pinned();
+                }
                 self.seen = 0;
             }
-            Entry::Call { .. } | Entry::Summarized(_) | Entry::CallFailed(_) => {}
+            Entry::Call { .. } | Entry::Summarized(_) | Entry::CallFailed(_) | Entry::Wasted(_) => {
+            }
         }
     }
 
@@ -130,8 +171,10 @@ impl State {
         self.turns += 1;
         self.turn =
             Some(TurnState::new(start.clone(), self.history().len(), self.tracking.clone()));
-        let origin = Origin::Delivery { turn: self.turns };
-        self.prompt.messages.push(Message::new(origin, start.input.clone()));
+        self.caller = start.caller.clone();
+        let mut input = Message::new(Origin::Delivery { turn: self.turns }, start.input.clone());
+        input.parts.extend(start.attachments.iter().cloned().map(Part::Attachment));
+        self.prompt.messages.push(input);
     }
 
     fn end_turn(&mut self, ending: Ending) {
@@ -154,7 +197,9 @@ impl State {
         let history = &mut self.prompt.messages;
         let input = if input_is_pending { history.pop() } else { None };
         history.push(message.clone());
-        input.into_iter().for_each(|input| history.push(input));
+        if let Some(input) = input {
+            history.push(input);
+        }
     }
 
     fn edit_system(&mut self, edits: &[SystemEdit]) {
@@ -166,9 +211,8 @@ impl State {
     }
 
     fn add_reply(&mut self, message: &Message, usage: Option<Usage>) {
-        if let Some(usage) = usage {
-            self.gauge.calibrate(usage.input, self.prompt.tokens());
-        }
+        self.gauge.note_reply(&self.prompt, usage.map(|usage| usage.input));
+        self.replies += 1;
         self.prompt.messages.push(message.clone());
         self.seen = self.history().len();
         if let Some(turn) = &mut self.turn {
@@ -179,13 +223,12 @@ impl State {
     fn advance_tool(&mut self, id: &str, progress: &ToolProgress) {
         let Some(turn) = &mut self.turn else { return };
         let Some(open) = turn.calls.iter_mut().find(|open| open.call.id == id) else { return };
-        if let (CallStatus::Asked { once: true }, ToolProgress::Decided { approved, .. }) =
-            (&open.status, progress)
-        {
+        if let ToolProgress::Decided { approved, by } = progress {
             let tools = Arc::make_mut(&mut self.approved_tools);
             if *approved {
                 tools.insert(open.call.name.clone());
-            } else {
+                open.approver = Some(by.clone());
+            } else if open.status == (CallStatus::Asked { once: true }) {
                 tools.remove(&open.call.name);
             }
         }
@@ -196,14 +239,46 @@ impl State {
         }
     }
 
-    fn replace_oldest(&mut self, count: usize, summary: Option<&Message>, restore: bool) {
-        let kept = || self.history().iter().skip(count);
-        let is_gone = |pinned: &&Message| !kept().any(|message| message.origin == pinned.origin);
-        let restored = self.pinned.iter().filter(|_| restore).filter(is_gone);
-        let history: History = restored.chain(summary).chain(kept()).cloned().collect();
+    fn shorten(&mut self, results: &[Shortening]) {
+        let Some(first) = results.iter().map(|result| result.message).min() else { return };
+        let mut later = self.prompt.messages.split_off(first);
+        for result in results {
+            let parts = later.get_mut(result.message - first).map(|message| &mut message.parts[..]);
+            if let Some([Part::ToolResult { output, .. }]) = parts {
+                *output = window::shortened(output, result);
+            }
+        }
+        later.into_iter().for_each(|message| self.prompt.messages.push(message));
+    }
 
-        let added = history.len() - kept().len();
-        let moved = |index: usize| added + index.saturating_sub(count);
+    /// Puts `summary`, and then those at the indexes `kept`, in place of the oldest `count` messages.
+    fn replace_oldest(&mut self, count: usize, summary: Option<&Message>, kept: &[usize]) {
+        let old = self.history();
+        let kept_messages = kept.iter().filter_map(|index| old.get(*index));
+        let history = summary.into_iter().chain(kept_messages).chain(old.iter().skip(count));
+        let summaries = usize::from(summary.is_some());
+        self.rewrite(history.cloned().collect(), |index| {
+            summaries + kept.partition_point(|kept| *kept < index) + index.saturating_sub(count)
+        });
+        self.lacks_pinned = self.removed_pinned().count() > 0;
+    }
+
+    fn restore_pinned(&mut self) {
+        let history: History =
+            self.removed_pinned().chain(self.history().iter()).cloned().collect();
+        let added = history.len() - self.history().len();
+        self.rewrite(history, |index| added + index);
+        self.lacks_pinned = false;
+    }
+
+    fn removed_pinned(&self) -> impl Iterator<Item = &Message> {
+        let is_present =
+            |pinned: &Message| self.history().iter().any(|message| message.origin == pinned.origin);
+        self.pinned.iter().filter(move |pinned| !is_present(pinned))
+    }
+
+    /// Takes `history` for the old one, each of whose places has `moved`.
+    fn rewrite(&mut self, history: History, moved: impl Fn(usize) -> usize) {
         self.seen = moved(self.seen);
         self.tracking.recount(history.iter());
         if let Some(turn) = &mut self.turn {

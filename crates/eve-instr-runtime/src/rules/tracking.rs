@@ -34,6 +34,11 @@ impl Tracking {
         self.subjects.get(&subject).copied()
     }
 
+    /// The functions whose latest text a clear or a summary has removed.
+    pub(super) fn removed_functions(&self) -> impl Iterator<Item = &Source> {
+        self.functions.iter().filter(|(_, told)| !told.in_history).map(|(source, _)| source)
+    }
+
     pub(super) fn note(&mut self, message: &Message) {
         let told = || Told { digest: Digest::of(&*message.text()), in_history: true };
         match &message.origin {
@@ -66,7 +71,9 @@ impl Tracking {
                 Origin::Announcement(subject) => subjects.get_mut(subject),
                 _ => None,
             };
-            told.into_iter().for_each(|told| told.in_history = true);
+            if let Some(told) = told {
+                told.in_history = true;
+            }
         }
     }
 }

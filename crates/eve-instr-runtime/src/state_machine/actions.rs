@@ -44,6 +44,8 @@ pub(super) enum ModelMove {
 #[derive(Debug, Clone, Copy)]
 pub(super) enum ToolMove {
     Run,
+    /// The results come last call first, while earlier ones are being committed.
+    RunInReverse,
     CrashAfterOneResult,
     Delegate,
     Cancel,
@@ -103,7 +105,8 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         1 => Just(ModelMove::Cancel),
     ];
     let tools = prop_oneof![
-        6 => Just(ToolMove::Run),
+        4 => Just(ToolMove::Run),
+        3 => Just(ToolMove::RunInReverse),
         2 => Just(ToolMove::CrashAfterOneResult),
         1 => Just(ToolMove::Delegate),
         1 => Just(ToolMove::Cancel),

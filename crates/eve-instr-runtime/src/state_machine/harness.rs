@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eve_instr_model::{
     Caller, ModelProfile, Part, Timestamp, ToolCall, ToolOutput, Usage,
-    journal::{self, Entry},
+    journal::{self, Entry, Place},
 };
 use eve_instr_store::{Commit, HistoryStore, MemoryStore, Revision};
 use futures_util::FutureExt;
@@ -79,7 +79,7 @@ impl Harness {
             Action::Compact => {
                 let report = session.compact().await.ok().flatten();
                 self.copy_commits().await;
-                assert_eq!(report.map(|report| report.messages), self.oracle.cut);
+                assert_eq!(report.map(|report| report.messages), self.oracle.cuts.front().copied());
                 self.oracle.compact();
             }
             Action::Reopen => self.runtimes[0] = self.open(&self.store),
@@ -88,7 +88,7 @@ impl Harness {
     }
 
     pub(super) async fn check_state(&self) {
-        assert_eq!(self.oracle.cut, None, "a compaction that no rule explains");
+        assert!(self.oracle.cuts.is_empty(), "a compaction that no rule explains");
         assert_eq!(self.world.0.lock().runs, self.oracle.runs);
         let live = state(&self.runtimes[0]).await;
         assert_eq!(observe::lines(live.history()), self.oracle.messages());
@@ -141,9 +141,10 @@ impl Harness {
     async fn copy_commits(&mut self) {
         let key = session(&self.runtimes[0]).key;
         for record in self.store.read(&key, self.copied.number + 1..u64::MAX).await.unwrap() {
-            for entry in journal::decode(&record.entries).unwrap() {
+            let place = Place { number: record.revision.number, key: record.revision.key.0 };
+            for entry in journal::decode(&record.entries, place).unwrap().entries {
                 if let Entry::Compacted { replaced, .. } = entry {
-                    assert_eq!(self.oracle.cut.replace(replaced), None, "two compactions");
+                    self.oracle.cuts.push_back(replaced);
                 }
             }
             let commit = Commit {
@@ -209,6 +210,16 @@ async fn answer_call(step: ModelStep, how: &ModelMove, tick: u32) -> Result<Step
 async fn answer_tools(step: ToolStep, how: ToolMove) -> Option<Result<Step, Error>> {
     match how {
         ToolMove::Run => Some(step.run().await),
+        ToolMove::RunInReverse => {
+            let calls = step.calls().to_vec();
+            let run = async |call| {
+                for _ in calls.iter().skip_while(|other| **other != call) {
+                    tokio::task::yield_now().await;
+                }
+                ToolOutput::ok("elsewhere")
+            };
+            Some(step.run_with(&run).await)
+        }
         ToolMove::Delegate => Some(step.park().await),
         ToolMove::Cancel => Some(step.cancel().await.and(Err(Error::Cancelled))),
         ToolMove::CrashAfterOneResult => {

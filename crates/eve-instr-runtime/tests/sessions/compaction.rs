@@ -2,18 +2,13 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use eve_instr_model::{Agent, Instruction, Skill, Usage};
-use eve_instr_runtime::{Delivery, Error, ModelError, Prompt, Reply, Runtime, TurnEvent};
+use eve_instr_model::{Agent, Instruction, Origin, Settings, Skill, Usage};
+use eve_instr_runtime::{Delivery, Error, Prompt, Reply, Runtime, TurnEvent};
 use eve_instr_store::MemoryStore;
 
-use crate::support::{Model, events, history, in_memory, lines, obey, session, tool};
+use crate::support::{Model, events, history, in_memory, lines, obey, session, tool, words};
 
 const SUMMARY: &str = "user: Summary of the conversation so far:\n\nshort";
-
-/// Text of about this many tokens.
-fn words(tokens: usize) -> String {
-    "bike".repeat(tokens)
-}
 
 fn count(lines: &[String], wanted: &str) -> usize {
     lines.iter().filter(|line| *line == wanted).count()
@@ -23,11 +18,11 @@ fn count(lines: &[String], wanted: &str) -> usize {
 async fn no_cut_parts_a_call_from_its_results() {
     let mut cuts = BTreeSet::new();
     // The window decides how much is kept.
-    for window in (40..1200).step_by(4) {
+    for window in (40..3800).step_by(24) {
         let agent = Agent::builder().tool(tool("a")).tool(tool("b")).tool(tool("c"));
         let session =
             session(in_memory(agent).model(Model::obedient()).summarizer(Model::saying("s")));
-        for input in [&words(1000), "use a b c", "use b a", "use c", "plain"] {
+        for input in [&words(3000), "use a b c", "use b a", "use c", "plain"] {
             session.send(input).await.unwrap();
         }
         let before = history(&session).await;
@@ -48,6 +43,10 @@ async fn a_summary_of_no_use_leaves_history_whole() {
     let cases = [
         (Model::failing(), "the model is down"),
         (Model::saying(" \n"), "the summary was blank"),
+        (
+            Model::new(|_| Ok(Reply { truncated: true, ..Reply::text("The user wan") })),
+            "the summary was cut off",
+        ),
         (Model::new(|_| Ok(Reply::text(words(2000)))), "the summary was no shorter"),
     ];
     for (summarizer, reason) in cases {
@@ -118,25 +117,6 @@ async fn restoring_brings_back_the_pinned_brief_once_even_after_an_edit() {
 }
 
 #[tokio::test]
-async fn an_overflow_compacts_once_and_lowers_the_window() {
-    let model = Model::new(|prompt| match prompt.tokens() {
-        ..1000 => Ok(Reply::text("ok")),
-        _ => Err(ModelError::Overflow("too long".into())),
-    });
-    let runtime = in_memory(Agent::builder()).model(model).summarizer(Model::saying("short"));
-    let session = session(runtime);
-    for _ in 0..20 {
-        session.send(words(300)).await.unwrap();
-    }
-    let calls = session.explain().await.unwrap();
-    assert_eq!(calls.iter().filter(|call| call.failure.is_some()).count(), 1);
-
-    let refused = session.send(words(5000)).await;
-    assert!(matches!(refused, Err(Error::Model(ModelError::Overflow(_)))), "{refused:?}");
-    session.send("small").await.unwrap();
-}
-
-#[tokio::test]
 async fn a_history_too_large_for_one_summary_call_is_taken_in_slices() {
     let summarizer = Model::saying("short");
     let agent = Agent::builder().instruction("policy", Instruction::system("authored"));
@@ -185,4 +165,30 @@ async fn two_thousand_turns_never_pass_a_window_of_8000_tokens() {
     let largest = prompts.iter().map(counted).max().unwrap();
     assert!((7000..=8000).contains(&largest), "{largest}");
     assert!(prompts.iter().filter(|prompt| prompt.tools.specs().is_empty()).count() > 100);
+}
+
+#[tokio::test]
+async fn the_turn_after_a_clear_decides_on_restoring() {
+    let agent = Agent::builder()
+        .instruction("brief", Instruction::user("brief"))
+        .dynamic("plan", async |_| Ok(Some(Instruction::user("plan"))));
+    for (at_clear, at_turn) in [(false, true), (true, false)] {
+        let (store, model) = (Arc::new(MemoryStore::default()), Model::saying("ok"));
+        let start = |restore_context| {
+            let agent = agent.clone().settings(Settings { restore_context, ..Settings::default() });
+            session(Runtime::builder(agent.build().unwrap(), store.clone()).model(model.clone()))
+        };
+        start(at_clear).send("first").await.unwrap();
+        start(at_clear).clear().await.unwrap();
+
+        let names = |origins: &[Origin]| origins.iter().map(Origin::to_string).collect::<Vec<_>>();
+        let removed = ["brief (static)", "plan (function)"];
+        assert_eq!(names(&start(at_turn).view().await.unwrap().removed_instructions), removed);
+        let preview = start(at_turn).preview("next").await.unwrap();
+        assert_eq!(names(&preview.removed_instructions), removed[..if at_turn { 0 } else { 2 }]);
+        start(at_turn).send("next").await.unwrap();
+        let expected = ["user: brief", "user: plan", "user: next"];
+        assert_eq!(model.latest(), expected[if at_turn { 0 } else { 2 }..]);
+        assert_eq!(lines(&preview.prompt), model.latest());
+    }
 }

@@ -14,14 +14,15 @@ use std::{
 use eve_instr_model::{
     Agent, Approval, Caller, Channel, Instruction, JsonText, MessageRole, Part, Skill, Timestamp,
     ToolOutput, Usage, Utterance,
-    journal::{self, FORMAT},
+    journal::{self, FORMAT, Place},
 };
-use eve_instr_runtime::{
-    Answer, Delivery, Error, ModelError, Outcome, Reply, Runtime, Session, SessionStatus, Tenant,
-};
+use eve_instr_runtime::{Answer, Delivery, Error, ModelError, Outcome, Reply, Runtime, Tenant};
 use eve_instr_store::{HistoryStore, SessionKey, SqliteStore};
 
-use crate::support::{Model, history, lines, obey, once, spec, tool};
+use crate::support::{Model, history, lines, obey, once, spec, tool, waiting_call};
+
+/// Each released format, with how many kinds of entry it has.
+const RELEASED: [(u32, usize); 1] = [(1, 19)];
 
 fn fixture(format: u32, extension: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -59,11 +60,6 @@ fn tenant(store: Arc<SqliteStore>, memo: &'static str) -> Tenant {
         .tenant("north".parse().unwrap())
 }
 
-async fn waiting_call(session: &Session) -> String {
-    let SessionStatus::Parked(calls) = session.view().await.unwrap().status else { panic!("idle") };
-    calls[0].call.id.clone()
-}
-
 async fn describe(tenant: &Tenant) -> String {
     let mut text = String::new();
     for id in ["first", "second"] {
@@ -83,7 +79,7 @@ async fn describe(tenant: &Tenant) -> String {
 
 #[tokio::test]
 async fn every_released_format_opens_whole() {
-    for format in 1..=FORMAT {
+    for (format, kinds_of_entry) in RELEASED {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("copy.db");
         fs::write(&path, fs::read(fixture(format, "db")).unwrap()).unwrap();
@@ -93,9 +89,12 @@ async fn every_released_format_opens_whole() {
 
         let key = SessionKey { tenant: "north".parse().ok(), session: "first".parse().unwrap() };
         let records = store.read(&key, 1..u64::MAX).await.unwrap();
-        let entries = records.iter().flat_map(|record| journal::decode(&record.entries).unwrap());
+        let entries = records.iter().flat_map(|record| {
+            let place = Place { number: record.revision.number, key: record.revision.key.0 };
+            journal::decode(&record.entries, place).unwrap().entries
+        });
         let kinds: HashSet<_> = entries.map(|entry| std::mem::discriminant(&entry)).collect();
-        assert_eq!(kinds.len(), 19, "each kind of entry is in the fixture");
+        assert_eq!(kinds.len(), kinds_of_entry, "each kind of entry is in the fixture");
 
         let session = tenant.session(key.session);
         let Ok(Outcome::Replied(stored)) = session.send(once("use a")).await else {
@@ -118,7 +117,7 @@ async fn every_released_format_opens_whole() {
 }
 
 #[tokio::test]
-#[ignore = "run once, for a new format"]
+#[ignore = "run once, when a format is released"]
 async fn write_the_fixture_of_this_format() -> Result<(), Error> {
     let path = fixture(FORMAT, "db");
     assert!(!path.exists(), "the fixture of a format is never replaced");

@@ -1,11 +1,19 @@
 //! The rules of a session, through the public API and with a scripted model.
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
+mod approval;
 mod compaction;
+mod concurrency;
+mod damage;
 mod faults;
 mod format;
 mod growth;
 mod limits;
+mod options;
+mod service;
 mod support;
 mod tenants;
+mod tools;
 mod turns;
+mod window;
+mod window_property;

@@ -7,7 +7,7 @@ use eve_instr_model::{
 };
 use eve_instr_runtime::{
     Delivery, LanguageModel, ModelError, ModelStep, Prompt, Reply, RunningTurn, Runtime,
-    RuntimeBuilder, Session, Step, TurnEvent,
+    RuntimeBuilder, Session, SessionStatus, Step, TurnEvent,
 };
 use eve_instr_store::MemoryStore;
 use futures_util::StreamExt;
@@ -27,7 +27,14 @@ impl Model {
     pub(crate) fn new(
         script: impl Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let (profile, script) = (ModelProfile::new("scripted"), Box::new(script));
+        Self::with_profile(ModelProfile::new("scripted"), script)
+    }
+
+    pub(crate) fn with_profile(
+        profile: ModelProfile,
+        script: impl Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        let script = Box::new(script);
         Arc::new(Self { profile, script, prompts: Mutex::default() })
     }
 
@@ -68,6 +75,37 @@ impl LanguageModel for Model {
         self.prompts.lock().push(prompt.clone());
         (self.script)(prompt)
     }
+}
+
+/// Calls `name` with `arguments` as its first reply to each input, and then says `ok`.
+pub(crate) fn calling(name: &'static str, arguments: &'static str) -> Arc<Model> {
+    Model::new(move |prompt| match prompt.messages.last().unwrap().role() {
+        MessageRole::Tool => Ok(Reply::text("ok")),
+        _ => Ok(calls(&[(name, arguments)])),
+    })
+}
+
+/// A reply of calls, each a name with arguments. The runtime gives them ids.
+pub(crate) fn calls(calls: &[(&str, &str)]) -> Reply {
+    let call = |(name, arguments): &(&str, &str)| {
+        Part::ToolCall(ToolCall {
+            id: String::new(),
+            name: (*name).into(),
+            arguments: (*arguments).into(),
+        })
+    };
+    Reply { parts: calls.iter().map(call).collect(), ..Reply::default() }
+}
+
+/// Prose of this many tokens.
+pub(crate) fn words(tokens: usize) -> String {
+    vec!["bike"; tokens].join(" ")
+}
+
+/// The id of the first call that a session waits for.
+pub(crate) async fn waiting_call(session: &Session) -> String {
+    let SessionStatus::Parked(calls) = session.view().await.unwrap().status else { panic!("idle") };
+    calls[0].call.id.clone()
 }
 
 pub(crate) fn obey(prompt: &Prompt) -> Reply {

@@ -1,5 +1,7 @@
 //! Conditional, atomic and repeatable writes.
 
+use futures_util::FutureExt;
+
 use super::{Outcome, Store, checkpoint_text, commit, full_commit, log, push, race, same, session};
 use crate::{Commit, CommitKey, Record, Revision, SessionKey, StoreError};
 
@@ -134,4 +136,17 @@ pub(super) async fn any_bytes_and_large_commits_are_kept(store: Store) -> Outcom
         store.find_delivery(&key, &"39999".parse()?).await?,
         Some(4),
     )
+}
+
+/// More callers than a pool has connections each start a write, and are then never polled again.
+pub(super) async fn a_caller_that_stops_polling_blocks_nobody(store: Store) -> Outcome {
+    let (keys, write) = ((0..32).map(|index| session(&index.to_string())), commit("stalled"));
+    let keys = keys.collect::<Outcome<Vec<_>>>()?;
+    let mut stalled: Vec<_> =
+        keys.iter().map(|key| store.append(key, Revision::NONE, &write)).collect();
+    stalled.retain_mut(|append| append.now_or_never().is_none());
+
+    let other = session("other")?;
+    let record = push(&store, &other, commit("goes on")).await?;
+    same("the log of another session", log(&store, &other).await?, vec![record])
 }

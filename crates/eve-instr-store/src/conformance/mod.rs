@@ -42,6 +42,7 @@ const CASES: &[(&str, Case)] = cases![
     appends::racing_retries_all_succeed,
     appends::a_recreated_session_refuses_old_writers,
     appends::any_bytes_and_large_commits_are_kept,
+    appends::a_caller_that_stops_polling_blocks_nobody,
     reads::ranges_are_half_open,
     reads::the_latest_checkpoint_is_kept,
     reads::deliveries_lead_to_their_latest_commit,

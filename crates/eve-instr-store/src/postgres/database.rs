@@ -1,6 +1,6 @@
 //! The connection pool, the schema, and running a statement through a restart.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use deadpool::managed::{
     Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult,
@@ -8,6 +8,7 @@ use deadpool::managed::{
 use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::{Client, Config, Row, Statement, types::ToSql};
 use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     failure::{Problem, unconfirmed},
@@ -28,7 +29,13 @@ const SESSION_SETTINGS: &str = "
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'";
 
-pub(super) type Params<'a> = [&'a (dyn ToSql + Sync)];
+/// Owned, since a statement runs on a task of its own.
+pub(super) type Params = Vec<Box<dyn ToSql + Send + Sync>>;
+
+macro_rules! params {
+    ($($value:expr),* $(,)?) => { vec![$(Box::new($value.to_owned())),*] };
+}
+pub(super) use params;
 
 pub(super) struct Database {
     pool: Pool<Connector>,
@@ -75,36 +82,43 @@ impl Database {
 
     /// Whether the statement gives any row.
     pub(super) async fn any(
-        &self,
+        self: &Arc<Self>,
         sql: &'static str,
-        params: &Params<'_>,
+        params: Params,
     ) -> Result<bool, StoreError> {
         Ok(!self.query(sql, params, |_| Ok(())).await?.is_empty())
     }
 
-    /// Runs a statement, which must be safe to repeat.
+    /// Runs a statement, which must be safe to repeat. It goes on while its caller is not polled, so
+    /// that such a caller keeps no connection from the others.
     pub(super) async fn query<T>(
-        &self,
+        self: &Arc<Self>,
         sql: &'static str,
-        params: &Params<'_>,
+        params: Params,
         convert: impl Fn(&Row) -> Result<T, Problem>,
     ) -> Result<Vec<T>, StoreError> {
-        let started = Instant::now();
-        let mut repeated = false;
-        let outcome = loop {
-            match self.attempt(sql, params).await {
-                Err(Problem::Away(_)) if started.elapsed() < PATIENCE => repeated = true,
-                outcome => break outcome,
-            }
-            sleep((started.elapsed() / 4).max(Duration::from_millis(10))).await;
-        };
-        outcome.and_then(|rows| rows.iter().map(convert).collect()).map_err(|why| {
-            let error = why.at(&self.place);
-            if repeated { unconfirmed(error) } else { error }
-        })
+        let database = self.clone();
+        let running = tokio::spawn(async move { database.persist(sql, &params).await });
+        let rows = AbortOnDropHandle::new(running).await;
+        let rows = rows.map_err(|error| StoreError::Unavailable(error.into()))??;
+        rows.iter().map(convert).collect::<Result<_, _>>().map_err(|why| why.at(&self.place))
     }
 
-    async fn attempt(&self, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>, Problem> {
+    async fn persist(&self, sql: &'static str, params: &Params) -> Result<Vec<Row>, StoreError> {
+        let started = Instant::now();
+        let mut repeated = false;
+        loop {
+            match self.attempt(sql, params).await {
+                Ok(rows) => return Ok(rows),
+                Err(Problem::Away(_)) if started.elapsed() < PATIENCE => repeated = true,
+                Err(why) if repeated => return Err(unconfirmed(why.at(&self.place))),
+                Err(why) => return Err(why.at(&self.place)),
+            }
+            sleep((started.elapsed() / 4).max(Duration::from_millis(10))).await;
+        }
+    }
+
+    async fn attempt(&self, sql: &'static str, params: &Params) -> Result<Vec<Row>, Problem> {
         let mut connection = within(ATTEMPT_LIMIT, self.connection()).await?;
         let rows = within(ATTEMPT_LIMIT, connection.query(sql, params)).await;
         if rows.is_err() {
@@ -131,12 +145,13 @@ struct Connection {
 }
 
 impl Connection {
-    async fn query(&mut self, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>, Problem> {
+    async fn query(&mut self, sql: &'static str, params: &Params) -> Result<Vec<Row>, Problem> {
         self.waiting = true;
         if !self.statements.contains_key(sql) {
             self.statements.insert(sql, self.client.prepare(sql).await?);
         }
-        let rows = self.client.query(&self.statements[sql], params).await;
+        let params: Vec<_> = params.iter().map(|param| &**param as _).collect();
+        let rows = self.client.query(&self.statements[sql], &params).await;
         self.waiting = false;
         Ok(rows?)
     }

@@ -16,7 +16,10 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{database::Database, key_columns};
+use super::{
+    database::{Database, params},
+    key_columns,
+};
 use crate::{CommitKey, SessionKey, SessionLock, StoreError, lock};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -111,7 +114,7 @@ async fn heartbeat(leases: Weak<Leases>) {
         let Some(leases) = leases.upgrade() else { return };
         let tokens: Vec<_> = leases.held.lock().values().cloned().collect();
         if !tokens.is_empty()
-            && let Err(error) = leases.database.any(RENEW, &[&tokens]).await
+            && let Err(error) = leases.database.any(RENEW, params![tokens]).await
         {
             tracing::warn!(error = &error as &dyn std::error::Error, "could not renew turn locks");
         }
@@ -129,7 +132,7 @@ struct Claim {
 impl Claim {
     async fn run(&self, sql: &'static str) -> Result<bool, StoreError> {
         let (tenant, name) = key_columns(&self.key);
-        self.leases.database.any(sql, &[&tenant, &name, &self.token]).await
+        self.leases.database.any(sql, params![tenant, name, self.token]).await
     }
 
     async fn contend(&self, give_up: impl Fn() -> bool) -> Result<bool, StoreError> {

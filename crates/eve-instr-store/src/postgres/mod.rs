@@ -13,7 +13,12 @@ use async_trait::async_trait;
 use eve_instr_model::{DeliveryId, TenantId, Timestamp};
 use tokio_postgres::Row;
 
-use self::{database::Database, failure::Problem, leases::Leases, settings::Settings};
+use self::{
+    database::{Database, params},
+    failure::Problem,
+    leases::Leases,
+    settings::Settings,
+};
 use crate::{
     Checkpoint, Commit, CommitKey, HistoryStore, Record, Revision, SessionKey, SessionLock,
     SessionSummary, StoreError, contract::column_number,
@@ -90,19 +95,19 @@ impl HistoryStore for PostgresStore {
         let (tenant, name) = key_columns(key);
         let revision = Revision { number: expected.number.saturating_add(1), key: commit.key };
         let deliveries: Vec<_> =
-            commit.deliveries.iter().map(|id| id.as_str().as_bytes()).collect();
+            commit.deliveries.iter().map(|id| id.as_str().as_bytes().to_vec()).collect();
         let lease = self.leases.token_for(key);
-        let params: &database::Params<'_> = &[
-            &tenant,
-            &name,
-            &column_number(expected.number),
-            &expected.key.0.as_slice(),
-            &commit.key.0.as_slice(),
-            &commit.at.0,
-            &commit.entries,
-            &deliveries,
-            &commit.checkpoint,
-            &lease,
+        let params: database::Params = params![
+            tenant,
+            name,
+            column_number(expected.number),
+            expected.key.0[..],
+            commit.key.0[..],
+            commit.at.0,
+            commit.entries,
+            deliveries,
+            commit.checkpoint,
+            lease
         ];
         if self.database.any(include_str!("append.sql"), params).await? {
             return Ok(revision);
@@ -110,7 +115,7 @@ impl HistoryStore for PostgresStore {
         let sql = "SELECT FROM eve_instr_commits WHERE number = $3 AND key = $4
             AND session = (SELECT id FROM eve_instr_sessions WHERE tenant = $1 AND name = $2)";
         let (number, commit_key) = (column_number(revision.number), commit.key.0.as_slice());
-        match self.database.any(sql, &[&tenant, &name, &number, &commit_key]).await {
+        match self.database.any(sql, params![tenant, name, number, commit_key]).await {
             Ok(true) => Ok(revision),
             Ok(false) => Err(StoreError::Conflict { session: key.session.clone() }),
             Err(error) => Err(failure::unconfirmed(error)),
@@ -120,7 +125,7 @@ impl HistoryStore for PostgresStore {
     async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
         let sql = "SELECT number, key FROM eve_instr_sessions WHERE tenant = $1 AND name = $2";
         let (tenant, name) = key_columns(key);
-        let mut found = self.database.query(sql, &[&tenant, &name], revision_in).await?;
+        let mut found = self.database.query(sql, params![tenant, name], revision_in).await?;
         Ok(found.pop().unwrap_or(Revision::NONE))
     }
 
@@ -133,7 +138,7 @@ impl HistoryStore for PostgresStore {
         let (start, end) = (column_number(numbers.start), column_number(numbers.end));
         let record =
             |row: &Row| Ok(Record { revision: revision_in(row)?, entries: row.try_get(2)? });
-        self.database.query(sql, &[&tenant, &name, &start, &end], record).await
+        self.database.query(sql, params![tenant, name, start, end], record).await
     }
 
     async fn checkpoint(&self, key: &SessionKey) -> Result<Option<Checkpoint>, StoreError> {
@@ -142,7 +147,7 @@ impl HistoryStore for PostgresStore {
         let (tenant, name) = key_columns(key);
         let checkpoint =
             |row: &Row| Ok(Checkpoint { revision: revision_in(row)?, state: row.try_get(2)? });
-        Ok(self.database.query(sql, &[&tenant, &name], checkpoint).await?.pop())
+        Ok(self.database.query(sql, params![tenant, name], checkpoint).await?.pop())
     }
 
     async fn find_delivery(
@@ -153,19 +158,19 @@ impl HistoryStore for PostgresStore {
         let sql = "SELECT number FROM eve_instr_deliveries WHERE delivery = $3
             AND session = (SELECT id FROM eve_instr_sessions WHERE tenant = $1 AND name = $2)";
         let ((tenant, name), delivery) = (key_columns(key), delivery.as_str().as_bytes());
-        Ok(self.database.query(sql, &[&tenant, &name, &delivery], number_in).await?.pop())
+        Ok(self.database.query(sql, params![tenant, name, delivery], number_in).await?.pop())
     }
 
     async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<SessionSummary>, StoreError> {
         let sql = "SELECT name, created, updated FROM eve_instr_sessions WHERE tenant = $1
             ORDER BY updated DESC, name";
-        self.database.query(sql, &[&tenant_column(tenant)], summary_in).await
+        self.database.query(sql, params![tenant_column(tenant)], summary_in).await
     }
 
     async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
         let sql = "DELETE FROM eve_instr_sessions WHERE tenant = $1 AND name = $2 RETURNING id";
         let (tenant, name) = key_columns(key);
-        self.database.any(sql, &[&tenant, &name]).await
+        self.database.any(sql, params![tenant, name]).await
     }
 
     async fn lock(&self, key: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {

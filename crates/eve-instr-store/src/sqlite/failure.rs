@@ -60,7 +60,7 @@ impl From<rusqlite::Error> for Problem {
             // The rest are rows of a shape that was never written.
             return Self::Damaged;
         };
-        match (code, extended_code.get()) {
+        match (code, i32::from(extended_code)) {
             (ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed, _) => Self::Busy,
             (ErrorCode::DiskFull, _) | (_, ffi::SQLITE_IOERR_SHMSIZE) => Self::Full,
             (_, ffi::SQLITE_IOERR_WRITE) => Self::WriteRefused(error),

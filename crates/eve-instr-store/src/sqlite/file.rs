@@ -9,18 +9,23 @@ use std::{
 };
 
 use parking_lot::RwLock;
-use rusqlite::{Connection, MAIN_DB, OpenFlags, TransactionBehavior, config::DbConfig};
+use rusqlite::{Connection, OpenFlags, TransactionBehavior, config::DbConfig};
 
 use super::{busy, failure::Problem};
 
-pub(super) const FORMAT: i32 = 1;
+pub(super) const FORMAT: i32 = 2;
+/// What leads from each format to the next, starting from a blank file.
+const MIGRATIONS: [&str; FORMAT as usize] =
+    [include_str!("format_1.sql"), include_str!("format_2.sql")];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"evei");
 const PAGE_BYTES: u64 = 4096;
 
 /// A sync costs more while the log grows than once it is being overwritten, so the log is kept
-/// short. The size limit shrinks it again after a large commit.
+/// short. The size limit shrinks it again after a large commit. On macOS a plain sync stops at the
+/// drive's cache, which is what `fullfsync` is for.
 const SETTINGS: &str = "
     PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
     PRAGMA wal_autocheckpoint = 50;
     PRAGMA journal_size_limit = 4194304;";
@@ -58,25 +63,26 @@ pub(super) fn create_if_missing(path: &Path) -> Result<(), Problem> {
     }
 }
 
-/// Connects to a store, which it sets up if the file is blank. It writes to no other file.
+/// Connects to a store, which it sets up or migrates if need be. It writes to no other file.
 pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(Problem::NotAFile);
     }
+    // Even a read would leave read-only side files, which would outlast a fix of the file's mode.
+    if metadata.permissions().readonly() || is_unwritable(path) {
+        return Err(Problem::ReadOnly);
+    }
     drop(CREATING.read());
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(path, flags)?;
-    // Even a read would leave read-only side files, which would outlast a fix of the file's mode.
-    if metadata.permissions().readonly() || connection.is_readonly(MAIN_DB)? {
-        return Err(Problem::ReadOnly);
-    }
     connection.busy_handler(Some(busy::wait))?;
 
     // Closing folds the log into the file, which must not happen to a file that is refused.
     let has_log = with_suffix(path, "-wal").try_exists()?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
-    let blank = is_blank(&connection)?;
+    let format = format_of(&connection)?;
+    let blank = format == 0;
     // SQLite takes a file of one byte for empty, and pads a last page that was cut short.
     if !has_log && metadata.len() % PAGE_BYTES != 0 {
         return Err(if blank { Problem::Foreign } else { Problem::Damaged });
@@ -90,34 +96,48 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
         if metadata.permissions().mode() & 0o077 != 0 {
             fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
         }
-        set_up(&mut connection)?;
+        connection.pragma_update(None, "page_size", PAGE_BYTES as i64)?;
+        busy::retry(&mut connection, |db| Ok(db.pragma_update(None, "journal_mode", "WAL")?))?;
+    }
+    if format < FORMAT {
+        migrate(&mut connection)?;
     }
     Ok(connection)
 }
 
-/// Whether the database is blank or a store. Anything else is an error.
-fn is_blank(connection: &Connection) -> Result<bool, Problem> {
+/// It does not open the file, since closing it again would drop this process's locks on it.
+#[cfg(unix)]
+fn is_unwritable(path: &Path) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_err()
+}
+
+#[cfg(not(unix))]
+fn is_unwritable(_: &Path) -> bool {
+    false
+}
+
+/// The store's format, or 0 for a blank database. Anything else is an error.
+fn format_of(connection: &Connection) -> Result<i32, Problem> {
     // A savepoint gives the three reads one view, inside a transaction or outside.
     connection.execute_batch("SAVEPOINT identify")?;
     let read = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
     let marks = (read("application_id")?, read("user_version")?, read("schema_version")?);
     connection.execute_batch("RELEASE identify")?;
     match marks {
-        (0, 0, 0) => Ok(true),
-        (APPLICATION_ID, FORMAT, _) => Ok(false),
+        (0, 0, 0) => Ok(0),
+        (APPLICATION_ID, format @ 1..=FORMAT, _) => Ok(format),
         (APPLICATION_ID, format, _) if format > FORMAT => Err(Problem::Newer(format)),
         _ => Err(Problem::Foreign),
     }
 }
 
-fn set_up(connection: &mut Connection) -> Result<(), Problem> {
-    connection.pragma_update(None, "page_size", PAGE_BYTES as i64)?;
-    busy::retry(connection, |db| Ok(db.pragma_update(None, "journal_mode", "WAL")?))?;
+/// It is one transaction, so a kill leaves the old format, and of two processes one does the work.
+fn migrate(connection: &mut Connection) -> Result<(), Problem> {
     let transaction = connection.transaction()?;
-    if is_blank(&transaction)? {
-        transaction.execute_batch(include_str!("schema.sql"))?;
-        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-        transaction.pragma_update(None, "user_version", FORMAT)?;
+    for migration in MIGRATIONS.iter().skip(format_of(&transaction)? as usize) {
+        transaction.execute_batch(migration)?;
     }
+    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+    transaction.pragma_update(None, "user_version", FORMAT)?;
     Ok(transaction.commit()?)
 }

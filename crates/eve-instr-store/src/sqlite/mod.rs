@@ -5,6 +5,7 @@ mod failure;
 mod file;
 mod locks;
 mod rows;
+mod worker;
 
 use std::{
     ops::Range,
@@ -16,9 +17,8 @@ use std::{
 use async_trait::async_trait;
 use eve_instr_model::{DeliveryId, TenantId};
 use rusqlite::Connection;
-use tokio::sync::Mutex;
 
-use self::{failure::Problem, locks::LockFile, rows::Address};
+use self::{failure::Problem, locks::LockFile, rows::Address, worker::Worker};
 use crate::{
     Checkpoint, Commit, HistoryStore, Record, Revision, SessionKey, SessionLock, SessionSummary,
     StoreError,
@@ -31,7 +31,7 @@ use crate::{
 #[derive(Debug)]
 pub struct SqliteStore {
     path: PathBuf,
-    connection: Arc<Mutex<Connection>>,
+    worker: Arc<Worker>,
     locks: LockFile,
 }
 
@@ -59,18 +59,16 @@ impl SqliteStore {
         // Every route to a file must lead to the same locks. An absolute path is also one that
         // SQLite cannot take for a URI or for `:memory:`.
         let path = path.canonicalize()?;
-        let connection = Arc::new(Mutex::new(file::connect(&path)?));
-        Ok(Self { locks: LockFile::beside(&path), path, connection })
+        let worker = Worker::new(file::connect(&path)?);
+        Ok(Self { locks: LockFile::beside(&path), path, worker })
     }
 
-    /// Runs `job` off the executor. Callers queue for the connection here, so that a thousand of
-    /// them occupy one thread.
+    /// Runs `job` off the executor.
     async fn run<T: Send + 'static>(
         &self,
         job: impl FnOnce(&mut Connection) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let mut connection = self.connection.clone().lock_owned().await;
-        let outcome = tokio::task::spawn_blocking(move || job(&mut connection)).await;
+        let outcome = self.worker.run(job).await;
         let outcome = outcome.map_err(|error| StoreError::Unavailable(error.into()))?;
         outcome.map_err(|why| why.at(&self.path))
     }
@@ -82,7 +80,7 @@ impl SqliteStore {
         query: impl Fn(&Connection) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, StoreError> {
         tokio::task::coop::consume_budget().await;
-        if let Ok(mut connection) = self.connection.try_lock()
+        if let Some(mut connection) = self.worker.idle_connection()
             && let Ok(found) = busy::without_waiting(&mut connection, &query)
         {
             return Ok(found);
@@ -164,7 +162,10 @@ mod tests {
             checkpoint: None,
         };
         let limit = async |pages: i32| {
-            store.connection.lock().await.pragma_update(None, "max_page_count", pages).unwrap();
+            store
+                .run(move |db| Ok(db.pragma_update(None, "max_page_count", pages)?))
+                .await
+                .unwrap();
         };
 
         limit(10).await;

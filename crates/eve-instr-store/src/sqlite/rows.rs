@@ -1,4 +1,4 @@
-//! The statements. A plain commit touches two pages: the end of `commits`, and its index.
+//! The statements. A plain commit touches three pages: the end of `commits`, its index, and the session.
 
 use std::ops::Range;
 
@@ -57,9 +57,7 @@ fn revision_in(row: &Row<'_>) -> rusqlite::Result<Revision> {
 
 /// The session's id and revision.
 fn head(db: &Connection, address: Address) -> Result<Option<(i64, Revision)>, Problem> {
-    let sql = "SELECT number, key, session FROM commits
-        WHERE session = (SELECT id FROM sessions WHERE tenant_digest = ? AND name_digest = ?)
-        ORDER BY number DESC LIMIT 1";
+    let sql = "SELECT last_number, last_key, id FROM sessions WHERE tenant_digest = ? AND name_digest = ?";
     first(db, sql, address.params(), |row| Ok((row.get(2)?, revision_in(row)?)))
 }
 
@@ -153,10 +151,11 @@ pub(super) fn list(
     db: &Connection,
     tenant: Option<&TenantId>,
 ) -> Result<Vec<SessionSummary>, Problem> {
+    // A session that has lost its commits must not keep the others from being listed.
     let mut query = db.prepare_cached(
         "SELECT name,
-            (SELECT at FROM commits WHERE session = sessions.id AND number = 1),
-            (SELECT at FROM commits WHERE session = sessions.id ORDER BY number DESC LIMIT 1)
+            coalesce((SELECT at FROM commits WHERE session = sessions.id ORDER BY number LIMIT 1), 0),
+            coalesce((SELECT at FROM commits WHERE session = sessions.id ORDER BY number DESC LIMIT 1), 0)
         FROM sessions WHERE tenant_digest = ?
         ORDER BY 3 DESC, name",
     )?;

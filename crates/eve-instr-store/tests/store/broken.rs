@@ -23,6 +23,7 @@ enum Fault {
     JoinsTenantAndSession,
     FoldsCase,
     StopsAtNul,
+    HandsItsConnectionToTheNextInLine,
     NeverLocks,
     LeaksDroppedLocks,
 }
@@ -61,6 +62,11 @@ impl HistoryStore for Broken {
             }
             Fault::RefusesRetries if expected != current => {
                 return Err(StoreError::Conflict { session: key.session });
+            }
+            Fault::HandsItsConnectionToTheNextInLine => {
+                static CONNECTION: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+                let _held = CONNECTION.lock().await;
+                tokio::task::yield_now().await;
             }
             Fault::CutsLargeCommits => commit.entries.truncate(16 << 20),
             Fault::IndexesOneDelivery => commit.deliveries.truncate(1),
@@ -139,6 +145,7 @@ async fn each_fault_fails_the_case_that_is_about_it() {
         (Fault::JoinsTenantAndSession, "tenants_are_apart"),
         (Fault::FoldsCase, "ids_are_exact_text"),
         (Fault::StopsAtNul, "ids_are_exact_text"),
+        (Fault::HandsItsConnectionToTheNextInLine, "a_caller_that_stops_polling_blocks_nobody"),
         (Fault::NeverLocks, "racing_senders_each_get_a_turn"),
         (Fault::LeaksDroppedLocks, "a_dropped_lock_frees_the_session"),
     ];

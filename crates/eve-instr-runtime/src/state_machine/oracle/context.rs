@@ -40,6 +40,7 @@ impl Oracle {
         if self.inputs.failing == Some(Scope::Function) {
             return self.fail("resolver");
         }
+        self.restore_pinned();
         let text_as = |wanted| match self.inputs.function {
             Some((role, value)) if role == wanted => Some(format!("function {value}")),
             _ => None,
@@ -60,7 +61,7 @@ impl Oracle {
                 None => drop(self.told.remove(source)),
             }
         }
-        (self.turn().offered_version, self.turn().overflowed) = (self.version, false);
+        self.turn().offered_version = self.version;
         self.compact_automatically();
         self.call()
     }
@@ -93,45 +94,57 @@ impl Oracle {
 
     /// Returns whether the runtime compacted.
     pub(super) fn compact_automatically(&mut self) -> bool {
-        let Some(cut) = self.cut.take() else { return false };
-        let is_result = |index| self.history.get(index).is_some_and(|m: &String| m.contains('='));
-        assert!(!is_result(cut), "a call was parted from its results");
-        // Results that an earlier turn left behind are all that may go unseen.
-        let left_behind = is_result(self.seen) && cut <= self.turn().first_message;
-        assert!(cut <= self.seen || left_behind, "an unseen message was summarised");
-        self.summarize(cut);
-        for (source, text) in self.told.clone() {
-            self.tell(source, text);
+        let compacted = !self.cuts.is_empty();
+        while let Some(cut) = self.cuts.pop_front() {
+            let is_result = self.history.get(cut).is_some_and(|message| message.contains('='));
+            assert!(!is_result, "a call was parted from its results");
+            assert!(cut <= self.history.len(), "input that has no reply was summarised");
+            self.summarize(cut);
+            self.restore_pinned();
+            for (source, text) in self.told.clone() {
+                self.tell(source, text);
+            }
         }
-        true
+        compacted
+    }
+
+    fn restore_pinned(&mut self) {
+        let mut missing = self.pinned.clone();
+        missing.retain(|pinned| self.restore && !self.history.contains(pinned));
+        self.move_places(|index| index + missing.len());
+        self.history.splice(..0, missing);
+    }
+
+    fn move_places(&mut self, moved: impl Fn(usize) -> usize) {
+        if let Some(turn) = &mut self.turn {
+            (turn.first_message, turn.input) = (moved(turn.first_message), turn.input.map(moved));
+        }
     }
 
     pub(crate) fn compact(&mut self) {
         let finished = if self.is_open() { self.turn().first_message } else { self.history.len() };
         let is_conversation = |m: &String| !self.pinned.contains(m) && !m.starts_with("summary");
         if self.history[..finished].iter().any(is_conversation) && !self.inputs.summarizer_fails {
-            assert_eq!(self.cut.take(), Some(finished));
+            assert_eq!(self.cuts.pop_front(), Some(finished));
             self.summarize(finished);
         }
     }
 
     pub(crate) fn clear(&mut self) {
         self.close();
-        self.history = if self.restore { self.pinned.clone() } else { Vec::new() };
-        (self.turn, self.seen) = (None, 0);
+        self.history.clear();
+        self.turn = None;
     }
 
     fn summarize(&mut self, cut: usize) {
         assert!(!self.inputs.summarizer_fails, "a failed summary changed history");
-        let kept = self.history.split_off(cut);
-        self.history.clone_from(&self.pinned);
-        self.history.retain(|pinned| self.restore && !kept.contains(pinned));
-        self.history.push(format!("summary {}", self.tick));
+        let later = self.history.split_off(cut);
+        let input = self.turn.as_ref().filter(|turn| turn.is_open).and_then(|turn| turn.input);
+        let input = input.filter(|input| *input < cut);
+        let kept = input.map(|input| self.history[input].clone());
+        self.history = [format!("summary {}", self.tick)].into_iter().chain(kept).collect();
         let head = self.history.len();
-        self.history.extend(kept);
-        self.seen = head + self.seen.saturating_sub(cut);
-        if let Some(turn) = &mut self.turn {
-            turn.first_message = head + turn.first_message.saturating_sub(cut);
-        }
+        self.history.extend(later);
+        self.move_places(|index| if index < cut { 1 } else { head + index - cut });
     }
 }

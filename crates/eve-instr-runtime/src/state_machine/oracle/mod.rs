@@ -5,7 +5,7 @@
 mod context;
 mod turns;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::actions::Inputs;
 
@@ -25,15 +25,14 @@ pub(super) struct Oracle {
     pub(super) version: u8,
     pub(super) inputs: Inputs,
     pub(super) tick: u32,
-    /// How many messages the runtime summarised in this step. Whatever explains it takes it.
-    pub(super) cut: Option<usize>,
+    /// Where each of this step's summaries cut. Whatever explains one takes it.
+    pub(super) cuts: VecDeque<usize>,
     pub(super) runs: Vec<String>,
     pub(super) exists: bool,
     session_text: Option<String>,
     function_text: Option<String>,
     pinned: Vec<String>,
     history: Vec<String>,
-    seen: usize,
     told: Told,
     /// The version on which the latest turn ran.
     entered_version: u8,
@@ -55,7 +54,10 @@ struct Turn {
     pending: Option<Pending>,
     calls: Vec<Call>,
     offered_version: u8,
-    overflowed: bool,
+    /// Where in history its input stands, once a reply has put it there.
+    input: Option<usize>,
+    /// Whether it failed after a reply.
+    is_stranded: bool,
 }
 
 /// What joins history only with the first reply.

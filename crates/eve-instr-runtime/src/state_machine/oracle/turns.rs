@@ -21,6 +21,9 @@ impl Oracle {
     }
 
     pub(crate) fn resume(&mut self, approve: Option<bool>) -> Next {
+        if let Some(turn) = self.turn.as_mut().filter(|turn| turn.is_stranded) {
+            (turn.is_open, turn.is_stranded) = (true, false);
+        }
         if !self.is_open() {
             return Next::Failed(if self.exists { "nothing to resume" } else { "not found" });
         }
@@ -60,10 +63,7 @@ impl Oracle {
                 self.keep_reply(format!("calls {}", self.ids(|_| true).join(" ")), Fate::KeptSteps);
                 self.advance()
             }
-            ModelMove::Overflow if !self.turn().overflowed && self.compact_automatically() => {
-                self.turn().overflowed = true;
-                self.call()
-            }
+            ModelMove::Overflow if self.compact_automatically() => self.call(),
             ModelMove::Overflow | ModelMove::Fail => self.fail("model"),
             ModelMove::Cancel => self.fail("cancelled"),
         }
@@ -75,6 +75,7 @@ impl Oracle {
                 self.runs.extend(self.ids(|status| status == Status::Running));
                 self.replace(Status::Running, Status::Done("done"));
             }
+            ToolMove::RunInReverse => self.replace(Status::Running, Status::Done("elsewhere")),
             ToolMove::Delegate => self.replace(Status::Running, Status::Delegated),
             ToolMove::Cancel => return self.fail("cancelled"),
             ToolMove::CrashAfterOneResult => {
@@ -90,6 +91,7 @@ impl Oracle {
     }
 
     pub(super) fn fail(&mut self, reason: &'static str) -> Next {
+        self.turn().is_stranded = self.turn().pending.is_none();
         self.close();
         Next::Failed(reason)
     }
@@ -134,8 +136,10 @@ impl Oracle {
 
     fn keep_reply(&mut self, reply: String, fate: Fate) {
         self.history = self.messages();
+        if self.turn().pending.is_some() {
+            self.turn().input = Some(self.history.len() - 1);
+        }
         self.history.push(reply);
-        self.seen = self.history.len();
         self.turn().pending = None;
         if let Some(id) = self.turn().id {
             self.fates.insert(id, fate);

@@ -26,8 +26,8 @@ pub(super) struct Cluster {
 
 impl Cluster {
     /// Makes one, which is not yet running.
-    pub(super) fn new() -> Option<Self> {
-        let programs = super::setting("EVE_INSTR_TEST_POSTGRES_BIN")?.into();
+    pub(super) fn new() -> Self {
+        let programs = super::setting("EVE_INSTR_TEST_POSTGRES_BIN").into();
         let folder = tempfile::tempdir().unwrap();
         let user = (fs::metadata(&folder).unwrap().uid() == 0).then_some(NOBODY);
         chown(&folder, user, user).unwrap();
@@ -36,7 +36,7 @@ impl Cluster {
         let password = format!("--pwfile={}", cluster.write("password", PASSWORD));
         let options = ["-Ddata", "-Ume", "-Ascram-sha-256", "--no-sync", "--no-locale", &password];
         cluster.succeed("initdb", &options);
-        Some(cluster)
+        cluster
     }
 
     /// Writes a file that only the server's user can read, and gives its path.

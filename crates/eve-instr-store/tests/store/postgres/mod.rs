@@ -3,7 +3,7 @@
 mod cluster;
 mod own_server;
 
-use std::{io::Write, time::Duration};
+use std::time::Duration;
 
 use eve_instr_store::{HistoryStore, PostgresStore, StoreError};
 use tokio_postgres::NoTls;
@@ -13,16 +13,8 @@ use crate::{
     support::{assert_refused, key, push, texts},
 };
 
-/// The variable's value. Without one it says so, past the test harness's capture.
-fn setting(name: &str) -> Option<String> {
-    let value = std::env::var(name).ok().filter(|value| !value.is_empty());
-    if value.is_none() {
-        let thread = std::thread::current();
-        let line =
-            format!("left out, as {name} is not set: {}\n", thread.name().unwrap_or("a test"));
-        std::io::stderr().write_all(line.as_bytes()).unwrap();
-    }
-    value
+fn setting(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("this test needs {name}"))
 }
 
 /// Runs SQL from any context, and gives the first column of its last row.
@@ -46,12 +38,12 @@ struct Schema {
 }
 
 impl Schema {
-    fn new() -> Option<Self> {
-        let server = setting("EVE_INSTR_TEST_POSTGRES")?;
+    fn new() -> Self {
+        let server = setting("EVE_INSTR_TEST_POSTGRES");
         let name = format!("test_{:x}", fastrand::u64(..));
         run_sql(&server, &format!("CREATE SCHEMA {name}"));
         let joint = if server.contains('?') { '&' } else { '?' };
-        Some(Self { url: format!("{server}{joint}options=-csearch_path%3D{name}"), name })
+        Self { url: format!("{server}{joint}options=-csearch_path%3D{name}"), name }
     }
 
     async fn connect(&self) -> PostgresStore {
@@ -67,8 +59,9 @@ impl Drop for Schema {
 
 #[cfg(feature = "conformance")]
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 async fn conforms() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::new();
     let emptied = async || {
         let store = schema.connect().await;
         run_sql(&schema.url, "DELETE FROM eve_instr_sessions; DELETE FROM eve_instr_leases");
@@ -78,27 +71,31 @@ async fn conforms() {
 }
 
 #[tokio::test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 async fn sixteen_processes_make_one_schema() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::new();
     processes::all_at_once(&schema.url, 16, |index| format!("push s{index} text"));
     assert_eq!(schema.connect().await.list(None).await.unwrap().len(), 16);
 }
 
 #[tokio::test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 async fn racers_take_whole_turns() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::new();
     processes::racers_take_whole_turns(&schema.url).await;
 }
 
 #[tokio::test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 async fn a_greedy_holder_starves_nobody() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::new();
     processes::a_greedy_holder_starves_nobody(&schema.url).await;
 }
 
 #[tokio::test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 async fn four_processes_drive_a_thousand_sessions() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::new();
     processes::all_at_once(&schema.url, 4, |index| format!("crowd w{index} 250"));
     let count = |rows| run_sql(&schema.url, &format!("SELECT count(*) FROM eve_instr_{rows}"));
     let counts =
@@ -107,8 +104,9 @@ async fn four_processes_drive_a_thousand_sessions() {
 }
 
 #[tokio::test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 async fn running_and_waiting_turns_hold_no_connection() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::new();
     let store = PostgresStore::connect(&format!("{}&pool_size=1", schema.url)).await.unwrap();
     let (other, contested) = (schema.connect().await, key("contested"));
     let theirs = other.lock(&contested, Duration::ZERO).await.unwrap();
@@ -122,8 +120,9 @@ async fn running_and_waiting_turns_hold_no_connection() {
 }
 
 #[tokio::test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 async fn a_waiter_that_gave_up_is_not_handed_the_lease() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::new();
     let (holder, waiter) = (schema.connect().await, schema.connect().await);
     let lock = holder.lock(&key("s"), Duration::ZERO).await.unwrap();
     let waited = waiter.lock(&key("s"), Duration::from_millis(200)).await;
@@ -134,8 +133,9 @@ async fn a_waiter_that_gave_up_is_not_handed_the_lease() {
 
 /// One test for three holders, so that the suite waits for a lease to run out only once.
 #[tokio::test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 async fn a_lease_lasts_only_while_its_holder_runs() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::new();
     let store = schema.connect().await;
     let [mut healthy, killed, mut stalled] = ["healthy", "killed", "stalled"].map(|name| {
         let mut worker = Worker::start(&schema.url);
@@ -158,8 +158,9 @@ async fn a_lease_lasts_only_while_its_holder_runs() {
 }
 
 #[tokio::test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 async fn a_newer_format_is_refused_untouched() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::new();
     schema.connect().await;
     run_sql(&schema.url, "UPDATE eve_instr_format SET version = 2; DROP TABLE eve_instr_leases");
     assert_refused(PostgresStore::connect(&schema.url).await, "has format 2");

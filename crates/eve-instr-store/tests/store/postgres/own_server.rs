@@ -19,8 +19,9 @@ async fn connect(url: &str) -> Result<PostgresStore, StoreError> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES_BIN"]
 async fn a_turn_survives_a_restart_and_a_crash() {
-    let Some(cluster) = Cluster::new() else { return };
+    let cluster = Cluster::new();
     // By itself, this server would acknowledge commits that a crash then loses.
     let careless = "-c synchronous_commit=off -c wal_writer_delay=10s";
     cluster.start(careless);
@@ -50,8 +51,9 @@ async fn a_turn_survives_a_restart_and_a_crash() {
 }
 
 #[tokio::test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES_BIN"]
 async fn refusals_say_what_to_do_and_hide_the_password() {
-    let Some(cluster) = Cluster::new() else { return };
+    let cluster = Cluster::new();
     let url = cluster.url("127.0.0.1", "");
     let stopped = connect(&url).await;
     assert!(matches!(stopped, Err(StoreError::Unavailable(_))), "{stopped:?}");
@@ -76,8 +78,9 @@ fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
 }
 
 #[tokio::test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES_BIN"]
 async fn sslmode_and_sslrootcert_mean_what_they_do_in_libpq() {
-    let Some(cluster) = Cluster::new() else { return };
+    let cluster = Cluster::new();
     cluster.write("data/pg_hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256");
     let (root, leaf_key) = (authority("ours"), KeyPair::generate().unwrap());
     let leaf = CertificateParams::new(["localhost".to_owned()]).unwrap();

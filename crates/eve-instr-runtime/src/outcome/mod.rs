@@ -1,10 +1,22 @@
-//! What a turn reports while it runs, and when it stops.
+//! What a session reports of its turns and calls. It is plain data, which the rules make.
 
-use eve_instr_model::{ToolCall, ToolOutput, TurnId};
-use serde::Serialize;
+mod cache_break;
+mod call_report;
+mod event;
+mod misfit;
+
+use eve_instr_model::{ToolCall, TurnId, Usage};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+pub use self::{
+    cache_break::{BreakCause, CacheBreak},
+    call_report::{CallReport, PastCall},
+    event::{CallUsage, Evidence, TurnEvent, Warning},
+    misfit::{Misfit, MisfitCause, SourceSize},
+};
 
 /// How a turn stopped, if it did not fail. By then all of it is stored.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     /// It finished.
@@ -24,7 +36,7 @@ impl Outcome {
 }
 
 /// The reply that ended a turn.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FinalReply {
     /// The turn.
@@ -35,10 +47,20 @@ pub struct FinalReply {
     pub truncated: bool,
     /// Whether this is the stored reply to an earlier delivery, of which no text was streamed.
     pub repeated: bool,
+    /// What this request's model calls used, summaries and failed calls too. A turn that parked
+    /// before has used more, which [`RunningTurn::metered`](crate::RunningTurn::metered) gave then.
+    pub usage: Usage,
+}
+
+impl FinalReply {
+    /// The text as a value, for a turn that asked for a reply that fits a schema.
+    pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        serde_json::from_str(&self.text)
+    }
 }
 
 /// A tool call that keeps a turn parked.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct WaitingCall {
     /// The call.
@@ -48,7 +70,7 @@ pub struct WaitingCall {
 }
 
 /// What a parked call needs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WaitingFor {
     /// To be approved or denied.
@@ -58,7 +80,7 @@ pub enum WaitingFor {
 }
 
 /// What a compaction did.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Compaction {
     /// How many messages the summary replaced.
@@ -67,23 +89,6 @@ pub struct Compaction {
     pub tokens_before: u64,
     /// The prompt's size after.
     pub tokens_after: u64,
-}
-
-/// Progress of a running turn. Only its [`Outcome`] says what is stored.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum TurnEvent {
-    /// More of the model's text.
-    Text(String),
-    /// A tool call is being answered.
-    ToolCalled(ToolCall),
-    /// A tool call has its result.
-    ToolFinished(ToolCall, ToolOutput),
-    /// Older history is being summarised.
-    Compacting,
-    /// A summary replaced older history.
-    Compacted(Compaction),
-    /// History is unchanged for this reason, and the turn goes on.
-    CompactionFailed(String),
+    /// What its summary calls used.
+    pub usage: Usage,
 }

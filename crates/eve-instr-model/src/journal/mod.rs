@@ -2,17 +2,21 @@
 //!
 //! These types are the stored format. Whatever a release has written, every later one must read.
 
+mod commit;
+mod seal;
+
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Caller, Channel, DeliveryId, Digest, JsonText, Message, ModelProfile, Scope, SessionId, Source,
-    SystemPart, Timestamp, ToolOutput, ToolSpec, TurnId, Usage,
+pub use self::{
+    commit::{DecodeError, Decoded, FORMAT, decode, encode},
+    seal::Place,
 };
-
-/// The version of the format that this release writes.
-pub const FORMAT: u32 = 1;
+use crate::{
+    Attachment, CallOptions, Caller, Channel, DeliveryId, Digest, JsonText, Message, ModelProfile,
+    Scope, SessionId, Source, SystemPart, Timestamp, ToolOutput, ToolSpec, TurnId, Usage,
+};
 
 /// One fact about a session. Its state is the fold of these, in order.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,6 +30,10 @@ pub enum Entry {
         initiator: Option<Arc<Caller>>,
         /// The session that it replaced.
         predecessor: Option<SessionId>,
+        /// The digest of the key of that session's first commit, which tells it from a later
+        /// session with its id. Format 1 has none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        predecessor_mark: Option<Digest>,
         /// The history that it starts from.
         imported: Vec<Message>,
     },
@@ -56,12 +64,17 @@ pub enum Entry {
     Tools(Arc<[ToolSpec]>),
     /// The model, or its parameters, changed.
     Model(Arc<ModelProfile>),
+    /// The options of ordinary calls changed.
+    Options(Box<CallOptions>),
     /// A model is about to be called.
     Call {
         /// When.
         at: Timestamp,
         /// The digest of the prompt, against which a rebuilt one is checked.
         prompt: Digest,
+        /// The limit on the reply, if the window left less than was asked for.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reply_limit: Option<u64>,
         /// Set for a summary call.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         summary: Option<Box<SummaryCall>>,
@@ -81,8 +94,16 @@ pub enum Entry {
     Summarized(Option<Usage>),
     /// The latest call gave nothing of use, for this reason.
     CallFailed(String),
-    /// The provider refused a prompt as too long, so the model's window is at most this many tokens.
+    /// What the provider counted for the latest call, which failed.
+    Wasted(Usage),
+    /// The provider refused a prompt of about this many tokens as too long.
     Overflowed(u64),
+    /// The server showed that its window is smaller than the session took it to be.
+    WindowLowered(LoweredWindow),
+    /// A window was stated since, and counts instead.
+    WindowReset,
+    /// System text and tools came to leave next to no room, which was reported, or ceased to.
+    Crowded(bool),
     /// One of the latest reply's tool calls moved on.
     Tool {
         /// The call's id.
@@ -90,20 +111,29 @@ pub enum Entry {
         /// How.
         progress: ToolProgress,
     },
+    /// From now on, only a part of these tool results is shown.
+    Shortened(Vec<Shortening>),
     /// A summary took the place of the oldest messages.
     Compacted {
         /// How many.
         replaced: usize,
         /// The summary.
         summary: Message,
-        /// Whether pinned context came back.
+        /// The indexes of those among them that stay, and follow the summary.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        kept: Vec<usize>,
+        /// In format 1, whether pinned context came back at once.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         restore: bool,
     },
     /// The history was emptied.
     Cleared {
-        /// Whether pinned context came back.
+        /// In format 1, whether pinned context came back at once.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         restore: bool,
     },
+    /// The pinned context that a clear or a summary had removed came back, ahead of history.
+    Restored,
 }
 
 /// What a turn began with.
@@ -122,6 +152,54 @@ pub struct TurnStart {
     pub channel: Channel,
     /// What it says.
     pub input: Arc<str>,
+    /// The images and PDFs that came with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// The options that it set for its calls.
+    #[serde(default, skip_serializing_if = "CallOptions::is_empty")]
+    pub options: CallOptions,
+    /// The id of the model that it brought in place of the runtime's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_model: Option<String>,
+}
+
+impl TurnStart {
+    /// A turn that has nothing but its input.
+    pub fn new(id: TurnId, input: Arc<str>) -> Self {
+        Self {
+            id,
+            delivery: None,
+            caller: None,
+            channel: Channel::default(),
+            input,
+            attachments: Vec::new(),
+            options: CallOptions::default(),
+            own_model: None,
+        }
+    }
+}
+
+/// A window that was learned from a server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoweredWindow {
+    /// Its size.
+    pub tokens: u64,
+    /// The window that an option or the agent stated at the time.
+    pub stated: Option<u64>,
+}
+
+/// What is shown of one tool result: its start, a notice, and its end.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Shortening {
+    /// The result's index in history.
+    pub message: usize,
+    /// The bytes of the whole result that are left out.
+    pub omitted: Range<usize>,
+    /// What stands in their place.
+    pub notice: String,
+    /// Whether its images and PDFs are left out too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub drops_attachments: bool,
 }
 
 /// How a turn ended.
@@ -159,6 +237,9 @@ pub struct SummaryCall {
     pub bytes: Range<usize>,
     /// The summary of the bytes before those.
     pub earlier: Option<String>,
+    /// The options that it was made with.
+    #[serde(default, skip_serializing_if = "CallOptions::is_empty")]
+    pub options: CallOptions,
 }
 
 /// A step in the life of a tool call.
@@ -183,45 +264,4 @@ pub enum ToolProgress {
     Delegated,
     /// It has its result.
     Finished(ToolOutput),
-}
-
-/// Why stored entries cannot be read.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum DecodeError {
-    /// A later release wrote them.
-    #[error("it has format {0}, and this release reads up to {FORMAT}; upgrade eve-instr")]
-    Newer(u32),
-    /// They are damaged. The position is given and the text is not, since errors end up in logs.
-    #[error("it is damaged at byte {0}; restore the store from a backup")]
-    Damaged(usize),
-}
-
-#[derive(Serialize, Deserialize)]
-struct Envelope<Entries> {
-    format: u32,
-    entries: Entries,
-}
-
-/// Writes the entries of one commit, as JSON.
-pub fn encode(entries: &[Entry]) -> Vec<u8> {
-    serde_json::to_vec(&Envelope { format: FORMAT, entries }).expect("entries always serialize")
-}
-
-/// Reads the entries of one commit.
-pub fn decode(bytes: &[u8]) -> Result<Vec<Entry>, DecodeError> {
-    match serde_json::from_slice::<Envelope<Vec<Entry>>>(bytes) {
-        Ok(Envelope { format: ..=FORMAT, entries }) => Ok(entries),
-        Ok(Envelope { format, .. }) => Err(DecodeError::Newer(format)),
-        Err(error) => match serde_json::from_slice::<Envelope<serde::de::IgnoredAny>>(bytes) {
-            Ok(Envelope { format, .. }) if format > FORMAT => Err(DecodeError::Newer(format)),
-            _ => {
-                // A tool's schema keeps its author's line breaks.
-                let lines = bytes.split_inclusive(|byte| *byte == b'\n');
-                let before: usize =
-                    lines.take(error.line().saturating_sub(1)).map(<[u8]>::len).sum();
-                Err(DecodeError::Damaged(before + error.column()))
-            }
-        },
-    }
 }

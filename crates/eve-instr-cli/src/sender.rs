@@ -1,0 +1,116 @@
+//! From a turn's options to its delivery.
+
+use std::{fs::File, io::Read, path::Path};
+
+use anyhow::{Context, Result, bail};
+use encoding_rs::UTF_8;
+use eve_instr_model::{
+    Attachment, AttachmentError, CallOptions, Caller, Channel, JsonText, SessionId,
+    limits::PDF_BYTES,
+};
+use eve_instr_runtime::{Delivery, Error, Session};
+
+use crate::{
+    args::{self, CHANNEL, InputArgs, TurnArgs},
+    input::PipedText,
+    ui::{self, Level, text},
+};
+
+/// Whom a command's turns are from.
+pub(crate) struct Sender {
+    pub(crate) caller: Option<Caller>,
+    predecessor: Option<SessionId>,
+}
+
+impl Sender {
+    /// `--continue` keeps the last caller. With `--session`, a script may serve many callers, so none
+    /// is assumed.
+    pub(crate) async fn new(turn: &TurnArgs, session: &Session) -> Result<Self> {
+        let predecessor = turn.predecessor.clone();
+        if let Some(id) = &turn.caller {
+            let with =
+                |caller: Caller, (name, value): &(String, String)| caller.with(name, &**value);
+            let caller = turn.attributes.iter().fold(args::caller(Some(id)), with);
+            return Ok(Self { caller: Some(caller), predecessor });
+        }
+        let last = if turn.is_for_new_session() { None } else { last_caller(session).await? };
+        if let Some(last) = last.as_ref().filter(|_| !turn.latest) {
+            let id = text::shell_word(&last.principal_id);
+            let notice =
+                format!("the session's last turn was from {id}, and this one has no caller");
+            ui::say(Level::Warning, notice);
+            ui::say(Level::Hint, format!("pass --caller {id} with its --attr, or use --continue"));
+        }
+        Ok(Self { caller: last.filter(|_| turn.latest), predecessor })
+    }
+
+    pub(crate) fn delivery(&self, text: &str) -> Delivery {
+        let channel = Channel { kind: Some(CHANNEL.into()), ..Channel::default() };
+        let mut delivery = Delivery::new(text).channel(channel);
+        if let Some(caller) = &self.caller {
+            delivery = delivery.caller(caller.clone());
+        }
+        match &self.predecessor {
+            Some(predecessor) => delivery.predecessor(predecessor.clone()),
+            None => delivery,
+        }
+    }
+
+    /// A text file becomes a part of the input, which every model can read.
+    pub(crate) fn delivery_of(&self, input: InputArgs) -> Result<Delivery> {
+        let mut text = PipedText::or_argument(input.text)?;
+        let mut attachments = Vec::new();
+        for path in &input.files {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let content = read(path)?;
+            match Attachment::new(&*name, &content) {
+                Ok(attachment) => attachments.push(attachment),
+                Err(AttachmentError::UnknownFormat(_)) => {
+                    let content = as_text(&content).with_context(|| {
+                        format!(
+                            "{} is not PNG, JPEG, GIF, WebP, PDF or UTF-8 text; convert it",
+                            path.display()
+                        )
+                    })?;
+                    text += &format!(
+                        "\n\n<file name={name:?}>\n{}\n</file>",
+                        content.trim_end_matches('\n')
+                    );
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let delivery = attachments.into_iter().fold(self.delivery(&text), Delivery::attach);
+        let Some(path) = &input.schema else { return Ok(delivery) };
+        let schema = as_text(&read(path)?).context("it is not UTF-8; save it as UTF-8");
+        let schema = schema.and_then(|text| Ok(JsonText::parse(text.trim())?));
+        let schema = schema.with_context(|| format!("{} is not JSON", path.display()))?;
+        Ok(delivery.options(CallOptions::default().reply_schema(schema)))
+    }
+}
+
+async fn last_caller(session: &Session) -> Result<Option<Caller>, Error> {
+    match session.view().await {
+        Err(Error::NotFound(_)) => Ok(None),
+        view => Ok(view?.caller),
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut content = Vec::new();
+    let read =
+        File::open(path).and_then(|file| file.take(PDF_BYTES as u64 + 1).read_to_end(&mut content));
+    if read.with_context(|| format!("cannot read {}", path.display()))? > PDF_BYTES {
+        bail!(
+            "{} is over the limit of {} MiB; scale it down or split it",
+            path.display(),
+            PDF_BYTES >> 20
+        );
+    }
+    Ok(content)
+}
+
+fn as_text(content: &[u8]) -> Option<String> {
+    let (text, _, is_malformed) = UTF_8.decode(content);
+    (!is_malformed && !text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
+}

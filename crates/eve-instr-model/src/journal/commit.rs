@@ -1,0 +1,99 @@
+//! The bytes of one commit: `{"format":2,"check":"…","entries":[…]}`.
+
+use serde::Deserialize;
+
+use super::{Entry, Place};
+
+/// The version of the format that this release writes.
+pub const FORMAT: u32 = 2;
+
+const OPENING: &[u8] = br#"{"format":2,"check":""#;
+const BEFORE_ENTRIES: &[u8] = br#"","entries":"#;
+
+/// Why stored entries cannot be read.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DecodeError {
+    /// A later release wrote them.
+    #[error("it has format {0}, and this release reads up to {FORMAT}; upgrade eve-instr")]
+    Newer(u32),
+    /// They are not what was written.
+    #[error("it is damaged")]
+    Damaged,
+}
+
+/// The entries of one commit.
+#[derive(Debug, PartialEq)]
+pub struct Decoded {
+    /// The entries.
+    pub entries: Vec<Entry>,
+    /// Whether a checksum vouches for them. Format 1 has none.
+    pub is_checked: bool,
+}
+
+/// Writes the entries of the commit at `place`.
+pub fn encode(entries: &[Entry], place: Place) -> Vec<u8> {
+    let mut content = BEFORE_ENTRIES.to_vec();
+    serde_json::to_writer(&mut content, entries).expect("entries always serialize");
+    content.push(b'}');
+    place.seal(OPENING, &content)
+}
+
+/// Reads the entries of the commit at `place`.
+pub fn decode(bytes: &[u8], place: Place) -> Result<Decoded, DecodeError> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct FirstFormat {
+        format: u32,
+        entries: Vec<Entry>,
+    }
+    #[derive(Deserialize)]
+    struct AnyFormat {
+        format: u32,
+    }
+
+    if let Some(content) = place.unseal(OPENING, bytes) {
+        let json = content.strip_prefix(BEFORE_ENTRIES).and_then(|json| json.strip_suffix(b"}"));
+        let entries = json.and_then(|json| serde_json::from_slice(json).ok());
+        return Ok(Decoded { entries: entries.ok_or(DecodeError::Damaged)?, is_checked: true });
+    }
+    if let Ok(FirstFormat { format: 1, entries }) = serde_json::from_slice(bytes) {
+        return Ok(Decoded { entries, is_checked: false });
+    }
+    // If all but the opening fits the checksum, it is the number that is damaged.
+    let is_ours = bytes.get(OPENING.len()..).and_then(|rest| place.content_after(OPENING, rest));
+    match serde_json::from_slice(bytes) {
+        Ok(AnyFormat { format }) if format > FORMAT && is_ours.is_none() => {
+            Err(DecodeError::Newer(format))
+        }
+        _ => Err(DecodeError::Damaged),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PLACE: Place = Place { number: 3, key: [7; 16] };
+
+    #[test]
+    fn any_changed_bit_and_any_other_place_is_damage() {
+        let entries = vec![Entry::CallFailed("down".into())];
+        let bytes = encode(&entries, PLACE);
+        assert!(serde_json::from_slice::<serde_json::Value>(&bytes).is_ok());
+        assert_eq!(decode(&bytes, PLACE), Ok(Decoded { entries, is_checked: true }));
+        for bit in 0..8 * bytes.len() {
+            let mut changed = bytes.clone();
+            changed[bit / 8] ^= 1 << (bit % 8);
+            assert_eq!(decode(&changed, PLACE), Err(DecodeError::Damaged), "bit {bit}");
+        }
+        for place in [Place { number: 4, ..PLACE }, Place { key: [8; 16], ..PLACE }] {
+            assert_eq!(decode(&bytes, place), Err(DecodeError::Damaged));
+        }
+    }
+
+    #[test]
+    fn a_newer_format_is_named_whatever_its_shape() {
+        assert_eq!(decode(br#"{"format":3,"facts":{}}"#, PLACE), Err(DecodeError::Newer(3)));
+    }
+}

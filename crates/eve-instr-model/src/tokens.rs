@@ -1,0 +1,96 @@
+//! Estimating tokens with no vocabulary.
+//!
+//! Tokenizers first split text into words, numbers, signs and spaces, and a common word is then one
+//! token. So the estimate charges for each such piece, and more for pieces that no vocabulary has:
+//! long words, and letters that are mixed with digits or change case, as in ids and base64.
+
+/// Costs are in sixteenths of a token.
+const TOKEN: u64 = 16;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Lower,
+    Upper,
+    Digit,
+    Space,
+    Break,
+    Sign,
+    /// Outside ASCII, with what one character costs.
+    Wide(u8),
+}
+
+/// A rough count of the tokens in `text`, which is within 1.5× of a current tokenizer's on prose,
+/// code, tables, ids and base64.
+pub fn estimate_tokens(text: &str) -> u64 {
+    use Class::{Break, Digit, Lower, Sign, Space, Upper, Wide};
+
+    let (mut total, mut previous, mut run) = (0, Break, 0_u64);
+    for (index, character) in text.chars().enumerate() {
+        let class = class_of(character);
+        let continues = index > 0 && (class == previous || (previous, class) == (Upper, Lower));
+        let earlier_run = run;
+        run = if continues { earlier_run + 1 } else { 1 };
+        total += match (previous, class) {
+            (_, Wide(cost)) => u64::from(cost),
+            (Upper, Lower) if earlier_run > 1 => TOKEN,
+            (_, Lower) if continues => {
+                if run > 7 {
+                    TOKEN / 4
+                } else {
+                    0
+                }
+            }
+            (_, Upper) if continues => TOKEN * 3 / 8,
+            (Lower | Digit, Upper) | (Digit, Lower) => TOKEN * 5 / 4,
+            // A lone sign often shares a token with the word after it.
+            (Sign, Lower | Upper) if earlier_run == 1 => TOKEN * 5 / 8,
+            (Wide(_), Lower) => TOKEN / 4,
+            (_, Lower | Upper) => TOKEN,
+            (Digit, Digit) => {
+                if run % 3 == 1 {
+                    TOKEN
+                } else {
+                    0
+                }
+            }
+            // A space joins the word or sign after it, but not a number.
+            (Space, Digit) => 2 * TOKEN,
+            (_, Digit) => TOKEN,
+            (Sign, Sign) => {
+                if run > 4 {
+                    TOKEN / 8
+                } else {
+                    TOKEN / 4
+                }
+            }
+            (_, Sign) => TOKEN,
+            (Space, Space) if run == 2 => TOKEN,
+            (Space, Space) | (Break, Break) => TOKEN / 16,
+            (_, Space) | (Sign, Break) => 0,
+            (_, Break) => TOKEN,
+        };
+        previous = class;
+    }
+    total.div_ceil(TOKEN)
+}
+
+fn class_of(character: char) -> Class {
+    match character {
+        'a'..='z' => Class::Lower,
+        'A'..='Z' => Class::Upper,
+        '0'..='9' => Class::Digit,
+        ' ' | '\t' => Class::Space,
+        '\n' | '\r' => Class::Break,
+        '\0'..='\x7f' => Class::Sign,
+        // Cyrillic.
+        '\u{400}'..='\u{52f}' => Class::Wide(5),
+        // Greek, Hebrew, Arabic, the scripts of India, and Thai.
+        '\u{370}'..='\u{e7f}' => Class::Wide(7),
+        // Accented Latin letters, and punctuation such as curly quotes.
+        '\u{80}'..='\u{36f}' | '\u{1e00}'..='\u{206f}' => Class::Wide(10),
+        // Chinese, Japanese and Korean.
+        '\u{3000}'..='\u{d7af}' | '\u{ff00}'..='\u{ffef}' => Class::Wide(12),
+        '\u{e80}'..='\u{ffff}' => Class::Wide(18),
+        _ => Class::Wide(32),
+    }
+}

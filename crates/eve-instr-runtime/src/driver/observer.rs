@@ -1,0 +1,47 @@
+//! Whoever is waiting for a turn: told of its events and its usage, and able to cancel it.
+
+use std::sync::Arc;
+
+use eve_instr_model::{CancellationToken, ModelProfile, Usage};
+use parking_lot::Mutex;
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::{CallUsage, Error, TurnEvent, Warning};
+
+#[derive(Clone, Default)]
+pub(crate) struct Observer {
+    pub(crate) events: Option<UnboundedSender<TurnEvent>>,
+    pub(crate) cancellation: CancellationToken,
+    /// The sum over this request's model calls.
+    pub(crate) usage: Arc<Mutex<Usage>>,
+}
+
+impl Observer {
+    pub(crate) fn tell(&self, event: impl FnOnce() -> TurnEvent) {
+        if let Some(events) = self.events.as_ref().filter(|events| !events.is_closed()) {
+            // A listener that has left does not stop the turn.
+            let _ = events.send(event());
+        }
+    }
+
+    /// Also logs each warning, since a program need not read the events.
+    pub(super) fn warn(&self, warnings: impl IntoIterator<Item = Warning>) {
+        for warning in warnings {
+            tracing::warn!("{warning}");
+            self.tell(|| TurnEvent::Warning(warning));
+        }
+    }
+
+    pub(super) fn count(&self, model: &ModelProfile, is_summary: bool, usage: Option<Usage>) {
+        let Some(usage) = usage else { return };
+        *self.usage.lock() += usage;
+        self.tell(|| TurnEvent::Usage(CallUsage { model: model.id.clone(), is_summary, usage }));
+    }
+
+    pub(crate) async fn unless_cancelled<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Error> {
+        self.cancellation.run_until_cancelled(work).await.ok_or(Error::Cancelled)
+    }
+}

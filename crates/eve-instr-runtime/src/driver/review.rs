@@ -1,0 +1,103 @@
+//! Asking a tool's policies: whether a call may run, and who may decide on it.
+
+use eve_instr_model::{AgentTool, BoxError, Permission, ToolCall, journal::ToolProgress};
+
+use super::{
+    Turn,
+    guard::{CodeFailure, guarded},
+};
+use crate::{
+    Answer, Error, ToolFault, TurnEvent,
+    rules::{
+        OpenCall,
+        review::{self, Review},
+    },
+};
+
+impl Turn {
+    /// Stages what becomes of each call.
+    pub(super) async fn review(&mut self, calls: Vec<OpenCall>) -> Result<(), Error> {
+        let mut reviewed = Vec::new();
+        for open in calls {
+            let progress = self.review_one(&open).await?;
+            reviewed.push((open.call, progress));
+        }
+        // Nothing is marked as started until no review can fail any more.
+        for (call, progress) in reviewed {
+            if !matches!(progress, ToolProgress::Asked { .. }) {
+                self.observer.tell(|| TurnEvent::ToolCalled(call.clone()));
+            }
+            self.stage_progress(&call, progress);
+        }
+        Ok(())
+    }
+
+    async fn review_one(&mut self, open: &OpenCall) -> Result<ToolProgress, Error> {
+        let (state, evaluator) = (self.log.state(), &self.evaluator);
+        let tool = match review::review(state, &evaluator.deployment, &evaluator.rules.window, open)
+        {
+            Review::Decided(progress) => return Ok(progress),
+            Review::AskPolicy(tool) => tool,
+            Review::LoadSkill => {
+                let skills = match &self.resolved {
+                    Some(resolved) => resolved.skills.clone(),
+                    None => evaluator.skills(&mut self.log.draft).await?,
+                };
+                return Ok(review::finished(skills.load(&open.call.arguments)));
+            }
+            Review::BrokenSchema(why) => {
+                self.report(&open.call, false, format!("its schema cannot be used: {why}").into());
+                return Ok(review::did_not_run("its input cannot be checked"));
+            }
+        };
+        let policy = tool.approval(&open.call, evaluator.tool_context(state, &open.call));
+        let answer = match guarded(
+            policy,
+            evaluator.resolver_timeout(),
+            &self.observer.cancellation,
+        )
+        .await
+        {
+            Ok(answer) => Some(answer),
+            Err(CodeFailure::Cancelled) => return Err(Error::Cancelled),
+            Err(failure) => {
+                self.report(&open.call, true, failure.into_cause());
+                None
+            }
+        };
+        Ok(review::verdict(state, open, answer))
+    }
+
+    /// Refuses an answer that no call waits for, or that the tool's response policy rejects.
+    pub(super) async fn check_answer(&self, answer: &Answer) -> Result<(), Error> {
+        let (state, evaluator) = (self.log.state(), &self.evaluator);
+        let call = &state.call_awaiting(answer)?.call;
+        let (Some(decision), Some(AgentTool::Local(tool))) =
+            (answer.decision(), evaluator.deployment.tool(&call.name))
+        else {
+            return Ok(());
+        };
+        let policy = tool.response(call, &decision, evaluator.tool_context(state, call));
+        match guarded(policy, evaluator.resolver_timeout(), &self.observer.cancellation).await {
+            Ok(Permission::Allowed) => Ok(()),
+            Ok(Permission::Rejected(reason)) => Err(Error::AnswerRejected {
+                call: call.id.clone(),
+                by: decision.by.principal_id,
+                reason,
+            }),
+            Err(failure) => {
+                Err(failure.into_error(format!("response policy of {}", call.name).into()))
+            }
+        }
+    }
+
+    /// Hands the program a failure in full. The log gets no text, which could hold a secret.
+    pub(super) fn report(&self, call: &ToolCall, in_policy: bool, error: BoxError) {
+        tracing::warn!(tool = call.name, in_policy, "a tool failed");
+        let session = &self.log.session;
+        if let Some(hook) = &session.shared.options.on_tool_fault {
+            let (tenant, id) = (session.key.tenant.clone(), session.id().clone());
+            hook(ToolFault { tenant, session: id, call: call.clone(), in_policy, error });
+        }
+    }
+}

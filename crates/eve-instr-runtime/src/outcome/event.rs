@@ -1,0 +1,122 @@
+//! What a turn reports while it runs.
+
+use std::fmt;
+
+use eve_instr_model::{ToolCall, ToolOutput, Usage};
+use serde::{Deserialize, Serialize};
+
+use super::{Compaction, SourceSize};
+
+/// Progress of a running turn. Only its [`Outcome`](super::Outcome) says what is stored.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TurnEvent {
+    /// More of the model's text.
+    Text(String),
+    /// A model call has ended, well or badly, and the provider counted this much.
+    Usage(CallUsage),
+    /// A tool call is being answered.
+    ToolCalled(ToolCall),
+    /// A tool call has its result. Of an error it holds the top message alone.
+    ToolFinished(ToolCall, ToolOutput),
+    /// From now on the model sees only a part of this many tool results.
+    Shortened(usize),
+    /// Older history is being summarised.
+    Compacting,
+    /// A summary replaced older history.
+    Compacted(Compaction),
+    /// History is unchanged for this reason, and the turn goes on.
+    CompactionFailed(String),
+    /// Something that whoever runs the agent should know. The turn goes on.
+    Warning(Warning),
+}
+
+/// What one model call used.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CallUsage {
+    /// The model's id.
+    pub model: String,
+    /// Whether the call asked for a summary.
+    pub is_summary: bool,
+    /// The provider's count.
+    pub usage: Usage,
+}
+
+/// Something that does not stop a turn. It displays as a sentence with what to do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Warning {
+    /// The session has a smaller window from now on.
+    WindowLowered {
+        /// Its size.
+        tokens: u64,
+        /// What showed it.
+        evidence: Evidence,
+    },
+    /// System text and tools leave next to no room. A session is told once.
+    Crowded {
+        /// Their size.
+        tokens: u64,
+        /// The window.
+        window: u64,
+        /// The largest of them.
+        largest: Vec<SourceSize>,
+    },
+    /// The reply reached its length limit inside a tool call, which did not run.
+    CallCutOff {
+        /// The tool.
+        tool: String,
+    },
+}
+
+/// How a server showed that its window is smaller.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Evidence {
+    /// It refused a prompt, and stated its limit.
+    Stated,
+    /// It refused a prompt, and the limit is our guess.
+    Refused,
+    /// Its count stopped rising while the prompt grew.
+    CountStopped,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::WindowLowered { tokens, evidence } => {
+                let what = match evidence {
+                    Evidence::Stated => {
+                        "the server refused a prompt as too long, and stated its limit"
+                    }
+                    Evidence::Refused => {
+                        "the server refused a prompt as too long, and stated no limit"
+                    }
+                    Evidence::CountStopped => {
+                        "the server's count stopped rising while the prompt grew, so it drops input in silence"
+                    }
+                };
+                write!(
+                    formatter,
+                    "{what}; this session's context window is now {tokens} tokens, until a clear, \
+                     another model or another stated window"
+                )
+            }
+            Self::Crowded { tokens, window, largest } => write!(
+                formatter,
+                "system text and tools take about {tokens} of the window's {window} tokens, which \
+                 leaves little room for the conversation; shorten the largest ({})",
+                SourceSize::list(largest)
+            ),
+            Self::CallCutOff { tool } => write!(
+                formatter,
+                "the reply was cut off at its length limit inside a call of `{tool}`, which did not \
+                 run; the model is told so"
+            ),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! What became of a delivery id that a session has met before.
+
+use std::sync::Arc;
+
+use eve_instr_model::{
+    DeliveryId, Usage,
+    journal::{Ending, Entry, TurnStart},
+};
+
+use crate::{Error, FinalReply, rules::State};
+
+pub(crate) enum Earlier {
+    /// The turn finished.
+    Completed(FinalReply),
+    /// The turn was interrupted, or is parked.
+    Open(Arc<TurnStart>),
+    /// The turn failed after a reply, and nothing has happened since.
+    KeptSteps(Arc<TurnStart>),
+    /// There was no such turn, or it failed and left nothing in history.
+    Nothing,
+}
+
+/// Finds the latest turn with one delivery id.
+pub(crate) struct Attempts<'a> {
+    id: &'a DeliveryId,
+    latest: Option<Attempt>,
+    /// Whether the entries that come now belong to that turn.
+    pub(crate) is_within: bool,
+}
+
+struct Attempt {
+    start: Arc<TurnStart>,
+    reply: Option<FinalReply>,
+    ending: Option<Ending>,
+}
+
+impl<'a> Attempts<'a> {
+    pub(crate) fn of(id: &'a DeliveryId) -> Self {
+        Self { id, latest: None, is_within: false }
+    }
+
+    pub(crate) fn apply(&mut self, entry: &Entry) {
+        if let Entry::TurnStarted(start) = entry {
+            self.is_within = start.delivery.as_ref() == Some(self.id);
+            if self.is_within {
+                self.latest = Some(Attempt { start: start.clone(), reply: None, ending: None });
+            }
+        }
+        let Some(attempt) = self.latest.as_mut().filter(|_| self.is_within) else { return };
+        match entry {
+            Entry::Replied { message, truncated, .. } => {
+                attempt.reply = Some(FinalReply {
+                    turn: attempt.start.id.clone(),
+                    text: message.text().into_owned(),
+                    truncated: *truncated,
+                    repeated: true,
+                    usage: Usage::default(),
+                });
+            }
+            Entry::TurnEnded(ending) => attempt.ending = Some(*ending),
+            Entry::TurnReopened => attempt.ending = None,
+            Entry::Deployed(_)
+            | Entry::SessionStarted { .. }
+            | Entry::TurnStarted(_)
+            | Entry::Context(_)
+            | Entry::Untracked(_)
+            | Entry::Memos { .. }
+            | Entry::System(_)
+            | Entry::Tools(_)
+            | Entry::Model(_)
+            | Entry::Options(_)
+            | Entry::Call { .. }
+            | Entry::Summarized(_)
+            | Entry::CallFailed(_)
+            | Entry::Wasted(_)
+            | Entry::Overflowed(_)
+            | Entry::WindowLowered(_)
+            | Entry::WindowReset
+            | Entry::Crowded(_)
+            | Entry::Tool { .. }
+            | Entry::Shortened(_)
+            | Entry::Compacted { .. }
+            | Entry::Cleared { .. }
+            | Entry::Restored => {}
+        }
+    }
+
+    /// What it means that the delivery comes `again` to a session in this state.
+    pub(crate) fn finish(self, state: &State, again: &TurnStart) -> Result<Earlier, Error> {
+        let Some(Attempt { start, reply, ending }) = self.latest else {
+            return Ok(Earlier::Nothing);
+        };
+        if (&start.input, &start.attachments, &start.caller)
+            != (&again.input, &again.attachments, &again.caller)
+        {
+            return Err(Error::DeliveryMismatch(self.id.clone()));
+        }
+        let is_latest = state.turn.as_ref().is_some_and(|turn| turn.start.id == start.id);
+        Ok(match (ending, reply) {
+            (None, _) => Earlier::Open(start),
+            (Some(Ending::Completed), Some(reply)) => Earlier::Completed(reply),
+            (Some(_), None) => Earlier::Nothing,
+            (Some(_), Some(_)) if is_latest => Earlier::KeptSteps(start),
+            (Some(_), Some(_)) => return Err(Error::DeliverySuperseded(self.id.clone())),
+        })
+    }
+}

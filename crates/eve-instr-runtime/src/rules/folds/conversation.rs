@@ -1,0 +1,71 @@
+//! What a resolver may read of a session: inputs and finished replies.
+
+use std::sync::Arc;
+
+use eve_instr_model::{MessageRole, SessionEvent, Utterance, journal::Entry};
+
+use crate::rules::Predecessor;
+
+#[derive(Default)]
+pub(crate) struct Conversation {
+    pub(crate) events: Vec<SessionEvent>,
+    pub(crate) predecessor: Option<Predecessor>,
+    input_is_pending: bool,
+}
+
+impl Conversation {
+    pub(crate) fn apply(&mut self, entry: &Entry) {
+        match entry {
+            Entry::SessionStarted { predecessor, predecessor_mark, imported, .. } => {
+                self.predecessor =
+                    predecessor.clone().map(|id| Predecessor { id, mark: *predecessor_mark });
+                self.events.push(SessionEvent::Started { predecessor: predecessor.clone() });
+                for message in imported {
+                    self.say(message.role(), message.text().into());
+                }
+            }
+            Entry::TurnStarted(start) => {
+                self.say(MessageRole::User, start.input.clone());
+                self.input_is_pending = true;
+            }
+            Entry::Replied { message, .. } => {
+                self.input_is_pending = false;
+                // Text beside a tool call is narration, not a reply.
+                if message.tool_calls().next().is_none() && !message.text().is_empty() {
+                    self.say(MessageRole::Assistant, message.text().into());
+                }
+            }
+            Entry::TurnEnded(_) => {
+                if std::mem::take(&mut self.input_is_pending) {
+                    self.events.pop();
+                }
+            }
+            Entry::Cleared { .. } => self.events.push(SessionEvent::Cleared),
+            Entry::Deployed(_)
+            | Entry::TurnReopened
+            | Entry::Context(_)
+            | Entry::Untracked(_)
+            | Entry::Memos { .. }
+            | Entry::System(_)
+            | Entry::Tools(_)
+            | Entry::Model(_)
+            | Entry::Options(_)
+            | Entry::Call { .. }
+            | Entry::Summarized(_)
+            | Entry::CallFailed(_)
+            | Entry::Wasted(_)
+            | Entry::Overflowed(_)
+            | Entry::WindowLowered(_)
+            | Entry::WindowReset
+            | Entry::Crowded(_)
+            | Entry::Tool { .. }
+            | Entry::Shortened(_)
+            | Entry::Compacted { .. }
+            | Entry::Restored => {}
+        }
+    }
+
+    fn say(&mut self, role: MessageRole, text: Arc<str>) {
+        self.events.push(SessionEvent::Said(Utterance { role, text }));
+    }
+}

@@ -1,0 +1,14 @@
+//! What else is read from a journal, beside its [`State`](super::State).
+//!
+//! Each fold names every kind of entry, so that a new kind cannot be forgotten.
+
+mod attempt;
+mod cache_break;
+mod calls;
+mod conversation;
+mod turn_ends;
+
+pub(crate) use attempt::{Attempts, Earlier};
+pub(crate) use calls::{CallReports, rebuild};
+pub(crate) use conversation::Conversation;
+pub(crate) use turn_ends::TurnEnds;

@@ -1,0 +1,79 @@
+//! Where each turn ends among a journal's entries.
+
+use eve_instr_model::journal::Entry;
+
+use crate::Error;
+
+#[derive(Default)]
+pub(crate) struct TurnEnds {
+    entries: usize,
+    /// For each turn that has ended, how many entries there are through its end.
+    ends: Vec<usize>,
+    /// How many entries come before the open turn.
+    open_since: Option<usize>,
+}
+
+impl TurnEnds {
+    pub(crate) fn of(entries: &[Entry]) -> Self {
+        let mut ends = Self::default();
+        entries.iter().for_each(|entry| ends.apply(entry));
+        ends
+    }
+
+    fn apply(&mut self, entry: &Entry) {
+        match entry {
+            Entry::SessionStarted { .. } | Entry::TurnStarted(_) => {
+                self.open_since.get_or_insert(self.entries);
+            }
+            Entry::TurnReopened => self.open_since = self.ends.pop(),
+            Entry::TurnEnded(_) => {
+                self.ends.push(self.entries + 1);
+                self.open_since = None;
+            }
+            Entry::Deployed(_)
+            | Entry::Context(_)
+            | Entry::Untracked(_)
+            | Entry::Memos { .. }
+            | Entry::System(_)
+            | Entry::Tools(_)
+            | Entry::Model(_)
+            | Entry::Options(_)
+            | Entry::Call { .. }
+            | Entry::Replied { .. }
+            | Entry::Summarized(_)
+            | Entry::CallFailed(_)
+            | Entry::Wasted(_)
+            | Entry::Overflowed(_)
+            | Entry::WindowLowered(_)
+            | Entry::WindowReset
+            | Entry::Crowded(_)
+            | Entry::Tool { .. }
+            | Entry::Shortened(_)
+            | Entry::Compacted { .. }
+            | Entry::Cleared { .. }
+            | Entry::Restored => {}
+        }
+        self.entries += 1;
+    }
+
+    pub(crate) fn ended(&self) -> u64 {
+        self.ends.len() as u64
+    }
+
+    /// How many entries a fork takes: those through `turn`, or else all but the open turn's.
+    pub(crate) fn entries_through(&self, turn: Option<u64>) -> Result<usize, Error> {
+        let ended = self.ended();
+        match (turn, self.open_since) {
+            (None, None) => Ok(self.entries),
+            // Cutting here, and not at the end of the turn before, keeps a clear that came between.
+            (None, Some(index)) if ended > 0 => Ok(index),
+            (turn, _) => {
+                let turn = turn.unwrap_or(1);
+                let index = turn.checked_sub(1).and_then(|index| usize::try_from(index).ok());
+                index
+                    .and_then(|index| self.ends.get(index).copied())
+                    .ok_or(Error::NoSuchTurn { turn, ended })
+            }
+        }
+    }
+}

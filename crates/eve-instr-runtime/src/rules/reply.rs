@@ -1,0 +1,169 @@
+//! What comes of a model call: a reply that may join history, or a failure.
+
+use std::collections::HashSet;
+
+use eve_instr_model::{
+    CallFailure, FailureKind, Hasher, Message, ModelError, Origin, Part, Reply, Schema, ToolCall,
+    journal::{Ending, Entry},
+    limits::{REPLY_BYTES, REPLY_TOOL_CALLS},
+};
+use serde::de::IgnoredAny;
+
+use super::{Deployment, Draft, Progress, State, TurnRules, review};
+use crate::{Warning, error::describe};
+
+/// Some servers number their calls afresh in each reply. An approval that arrives twice must not
+/// then fit the next call, so an id is not used again within this many messages.
+const RECENT_MESSAGES: usize = 2 * REPLY_TOOL_CALLS;
+const CUT_OFF: &str = "the reply reached its length limit before the arguments were complete. \
+    Call again with shorter arguments, or split the work over several calls.";
+
+/// What a reply that joined history leads to.
+pub(crate) struct Accepted {
+    /// Its text, if it ended the turn.
+    pub(crate) final_text: Option<String>,
+    pub(crate) warnings: Vec<Warning>,
+}
+
+/// Whether a changed call could do better than one that failed.
+pub(crate) enum Lesson {
+    TryAgain(Option<Warning>),
+    GiveUp,
+}
+
+impl Draft {
+    pub(crate) fn accept(
+        &mut self,
+        origin: Origin,
+        reply: Reply,
+        deployment: &Deployment,
+        rules: &TurnRules,
+        progress: &mut Progress,
+    ) -> Result<Accepted, CallFailure> {
+        let Reply { mut parts, usage, truncated } = reply;
+        let bad_reply = |why| {
+            let mut failure = CallFailure::new(FailureKind::BadReply, why);
+            failure.usage = usage;
+            failure
+        };
+        check_size(&parts).map_err(bad_reply)?;
+        let is_cut_off =
+            truncated && parts.iter().rev().find_map(as_call).is_some_and(is_incomplete);
+        mend(&mut parts, self.state(), deployment);
+        let message = Message { origin, parts };
+        let last_call = message.tool_calls().last().cloned();
+        let final_text = last_call.is_none().then(|| message.text().into_owned());
+        if let (Some(text), Origin::Model) = (&final_text, &message.origin) {
+            check_form(self.state(), text).map_err(bad_reply)?;
+        }
+
+        self.stage(Entry::Replied { message, usage, truncated });
+        progress.is_resolved = false;
+        progress.efforts.start_over();
+        let mut warnings = Vec::from_iter(self.notice_dropped_input(&rules.window));
+        match last_call {
+            None => self.end_turn(Ending::Completed),
+            Some(call) if is_cut_off => {
+                self.advance_tool(&call.id, review::did_not_run(CUT_OFF));
+                warnings.push(Warning::CallCutOff { tool: call.name });
+            }
+            Some(_) => {}
+        }
+        Ok(Accepted { final_text, warnings })
+    }
+
+    /// Records that the latest call, of either kind, gave nothing of use.
+    pub(crate) fn record_failure(&mut self, error: &ModelError) {
+        self.stage(Entry::CallFailed(describe(error)));
+        if let Some(usage) = error.usage() {
+            self.stage(Entry::Wasted(usage));
+        }
+    }
+
+    /// Stages what a failed ordinary call teaches.
+    pub(crate) fn learn_from(
+        &mut self,
+        error: &ModelError,
+        rules: &TurnRules,
+        progress: &mut Progress,
+    ) -> Lesson {
+        let options = &self.state().prompt.options;
+        match error {
+            ModelError::Overflow(refusal) => Lesson::TryAgain(self.learn_from_refusal(
+                refusal,
+                &rules.window,
+                &mut progress.efforts,
+            )),
+            ModelError::Call(CallFailure { kind: FailureKind::RolesMustAlternate, .. })
+                if !options.merge_user_messages =>
+            {
+                let mut options = options.clone();
+                options.merge_user_messages = true;
+                self.stage(Entry::Options(options.into()));
+                Lesson::TryAgain(None)
+            }
+            _ => Lesson::GiveUp,
+        }
+    }
+}
+
+fn check_size(parts: &[Part]) -> Result<(), String> {
+    let size = |part: &Part| match part {
+        Part::Text(text) => text.len(),
+        Part::ToolCall(call) => call.id.len() + call.name.len() + call.arguments.len(),
+        Part::Reasoning { block, .. } => block.as_str().len(),
+        _ => 0,
+    };
+    let over =
+        |count, what, limit| format!("the reply has {count} {what}, over the limit of {limit}");
+    match (parts.iter().map(size).sum(), parts.iter().filter_map(as_call).count()) {
+        (bytes, _) if bytes > REPLY_BYTES => Err(over(bytes, "bytes", REPLY_BYTES)),
+        (_, calls) if calls > REPLY_TOOL_CALLS => Err(over(calls, "tool calls", REPLY_TOOL_CALLS)),
+        _ => Ok(()),
+    }
+}
+
+/// Servers that do not enforce a schema accept one all the same.
+fn check_form(state: &State, text: &str) -> Result<(), String> {
+    let Some(schema) = &state.prompt.options.reply_schema else { return Ok(()) };
+    let checked = Schema::compile(schema).and_then(|schema| schema.check(text));
+    checked.map_err(|why| format!("the reply does not fit the schema that was asked for: {why}"))
+}
+
+/// Mends what some servers send and others would refuse: calls with no arguments, and calls whose
+/// ids are missing or repeated. Defaults are filled in here, so that history shows what ran.
+fn mend(parts: &mut Vec<Part>, state: &State, deployment: &Deployment) {
+    parts.retain(|part| !matches!(part, Part::ToolResult { .. } | Part::Attachment(_)));
+    if parts.iter().all(|part| as_call(part).is_none()) {
+        return;
+    }
+    let recent = state.history().iter().rev().take(RECENT_MESSAGES).flat_map(Message::tool_calls);
+    let mut taken: HashSet<&str> = recent.map(|call| &*call.id).collect();
+    let turn = state.turn.as_ref().map_or("", |turn| turn.start.id.as_str());
+    for (index, part) in parts.iter_mut().enumerate() {
+        let Part::ToolCall(call) = part else { continue };
+        if call.arguments.trim().is_empty() {
+            call.arguments = "{}".into();
+        }
+        if let Some(filled) = deployment.with_defaults(call) {
+            call.arguments = filled;
+        }
+        if call.id.is_empty() || taken.contains(&*call.id) {
+            let place = [state.replies, index as u64].map(u64::to_le_bytes);
+            let digest = Hasher::default().field(turn).field(place.as_flattened()).finish();
+            call.id = format!("call_{digest:.24}");
+        }
+        taken.insert(&call.id);
+    }
+}
+
+fn as_call(part: &Part) -> Option<&ToolCall> {
+    match part {
+        Part::ToolCall(call) => Some(call),
+        _ => None,
+    }
+}
+
+fn is_incomplete(call: &ToolCall) -> bool {
+    serde_json::from_str::<IgnoredAny>(&call.arguments).is_err()
+}

@@ -1,0 +1,184 @@
+//! Where history can be cut for a summary, and what outlasts the cut.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use eve_instr_model::{Message, MessageRole, Origin, Scope};
+
+use super::{fixed_tokens, results::SMALLEST_RESULT};
+use crate::rules::{
+    State,
+    skills::{SKILL_TOOL, body_loaded_by},
+    state::is_pinned,
+};
+
+/// The oldest messages that a summary takes the place of.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Cut {
+    /// How many.
+    pub(crate) replaced: usize,
+    /// The indexes of those among them that stay word for word.
+    pub(crate) kept: Vec<usize>,
+}
+
+impl Cut {
+    /// Summarising only a summary, or only what opened the session, gains nothing as a rule.
+    pub(super) fn removes_conversation(&self, state: &State) -> bool {
+        self.removed(state).any(|message| !is_pinned(message) && message.origin != Origin::Summary)
+    }
+
+    pub(super) fn removed<'a>(&self, state: &'a State) -> impl Iterator<Item = &'a Message> {
+        let oldest = state.history().iter().take(self.replaced).enumerate();
+        oldest
+            .filter(|(index, _)| self.kept.binary_search(index).is_err())
+            .map(|(_, message)| message)
+    }
+
+    /// The skills that were loaded in what is removed, and not in what stays.
+    pub(super) fn unloaded_skills(&self, state: &State) -> BTreeSet<String> {
+        let stays =
+            |index: usize| index >= self.replaced || self.kept.binary_search(&index).is_ok();
+        let (staying, going): (Vec<_>, Vec<_>) =
+            skill_bodies(state).into_iter().partition(|(index, _)| stays(*index));
+        let is_still_loaded = |name: &String| staying.iter().any(|(_, other)| other == name);
+        going.into_iter().map(|(_, name)| name).filter(|name| !is_still_loaded(name)).collect()
+    }
+}
+
+/// The cut that removes all finished turns, if there is anything in them to summarise.
+pub(crate) fn requested_cut(state: &State) -> Option<Cut> {
+    let replaced = state.open_turn().map_or(state.history().len(), |turn| turn.first_message);
+    Some(Cut { replaced, kept: Vec::new() }).filter(|cut| cut.removes_conversation(state))
+}
+
+/// The results that hold the body of a skill, by their index, each with the skill's name.
+pub(super) fn skill_bodies(state: &State) -> BTreeMap<usize, String> {
+    let (mut bodies, mut asked) = (BTreeMap::new(), BTreeMap::new());
+    for (index, message) in state.history().iter().enumerate() {
+        asked.extend(
+            message.tool_calls().filter_map(|call| Some((&*call.id, body_loaded_by(call)?))),
+        );
+        if let Some((call, output)) = message.tool_result()
+            && let Some(name) = asked.remove(call)
+            && !output.is_error
+        {
+            bodies.insert(index, name);
+        }
+    }
+    bodies
+}
+
+/// What making room must leave of a history.
+pub(super) struct Essentials<'a> {
+    state: &'a State,
+    /// The open turn's input, and each of its steps that loaded a skill, by index.
+    kept: Vec<usize>,
+    /// Those of them that are a skill's text.
+    skills: BTreeSet<usize>,
+    /// The instructions and announcements that come back at once if they are removed.
+    returning: Vec<usize>,
+}
+
+impl<'a> Essentials<'a> {
+    pub(super) fn of(state: &'a State, restores_context: bool) -> Self {
+        let history = state.history();
+        let first = state.open_turn().map_or(history.len(), |turn| turn.first_message);
+        let (mut kept, mut returning) = (BTreeSet::new(), BTreeMap::new());
+        // A skill that was loaded twice need only stay once.
+        let mut loads = BTreeMap::new();
+        for (index, message) in history.iter().enumerate() {
+            let returns = match message.origin {
+                Origin::Announcement(_) => true,
+                Origin::Instruction { scope, .. } => restores_context && scope != Scope::Turn,
+                _ => false,
+            };
+            if returns {
+                returning.insert(message.origin.to_string(), index);
+            }
+            if index >= first && matches!(message.origin, Origin::Delivery { .. }) {
+                kept.insert(index);
+            }
+            // Results follow their reply, in the order of its calls.
+            let calls = message.tool_calls().zip(index + 1..);
+            for (call, result) in
+                calls.filter(|(call, _)| index >= first && call.name == SKILL_TOOL)
+            {
+                loads.insert(
+                    &call.arguments,
+                    (index..=index + message.tool_calls().count(), result),
+                );
+            }
+        }
+        let is_loaded = |result: usize| {
+            history
+                .get(result)
+                .and_then(Message::tool_result)
+                .is_some_and(|(_, output)| !output.is_error)
+        };
+        let mut skills = BTreeSet::new();
+        for (step, result) in loads.into_values().filter(|(_, result)| is_loaded(*result)) {
+            kept.extend(step);
+            skills.insert(result);
+        }
+        Self {
+            state,
+            kept: Vec::from_iter(kept),
+            skills,
+            returning: returning.into_values().collect(),
+        }
+    }
+
+    /// Whether the result at `index` is a skill that the open turn loaded.
+    pub(super) fn is_skill_in_use(&self, index: usize) -> bool {
+        self.skills.contains(&index)
+    }
+
+    pub(super) fn cut_at(&self, replaced: usize) -> Cut {
+        Cut {
+            replaced,
+            kept: self.kept.iter().copied().take_while(|index| *index < replaced).collect(),
+        }
+    }
+
+    /// The latest cut that leaves whatever the model has not yet answered.
+    pub(super) fn latest_cut(&self) -> usize {
+        match self.state.open_turn() {
+            Some(turn) if turn.has_reply => self.state.seen.saturating_sub(1),
+            Some(turn) => turn.first_message,
+            None => self.state.history().len(),
+        }
+    }
+
+    /// The latest cut of all. As a last resort it takes a step that the model has not seen the end of.
+    pub(super) fn deepest_cut(&self) -> usize {
+        match self.state.open_turn() {
+            Some(turn) if !turn.has_reply => turn.first_message,
+            _ => self.state.history().len(),
+        }
+    }
+
+    /// The earliest cut that leaves at most `recent` tokens more than the latest does, and parts no
+    /// call from its results.
+    pub(super) fn cut_leaving(&self, recent: u64) -> usize {
+        let (history, latest) = (self.state.history(), self.latest_cut());
+        let is_near =
+            |cut: &usize| history.tokens_before(latest) - history.tokens_before(*cut) <= recent;
+        let is_between_steps =
+            |cut: &usize| history.get(*cut).is_none_or(|next| next.role() != MessageRole::Tool);
+        (0..=latest).rev().take_while(is_near).filter(is_between_steps).last().unwrap_or(latest)
+    }
+
+    /// The least that the prompt can have after this cut, without the summary.
+    pub(super) fn tokens_after(&self, replaced: usize) -> u64 {
+        let history = self.state.history();
+        let least = |index: usize| {
+            let is_result =
+                history.get(index).is_some_and(|message| message.tool_result().is_some());
+            let can_shrink =
+                is_result && (index >= self.state.seen || !self.is_skill_in_use(index));
+            history.tokens_at(index).min(if can_shrink { SMALLEST_RESULT } else { u64::MAX })
+        };
+        let outlasting = self.kept.iter().chain(&self.returning).filter(|index| **index < replaced);
+        let later = history.tokens() - history.tokens_before(replaced);
+        fixed_tokens(self.state) + outlasting.map(|index| least(*index)).sum::<u64>() + later
+    }
+}

@@ -1,0 +1,198 @@
+//! The one measure of a prompt's size: our estimate, corrected by counts that can be believed.
+
+use eve_instr_model::Prompt;
+use serde::{Deserialize, Serialize};
+
+use super::scale;
+
+/// A count is believed within this many times our estimate, either way.
+const TOLERANCE: u64 = 3;
+/// What a chat template and a provider's own text on tools may add to any prompt.
+const TEMPLATE_TOKENS: u64 = 1_000;
+/// Less growth than this says nothing of whether counts follow the prompt.
+const TELLING_GROWTH: u64 = 32;
+/// No server cuts its input shorter than this.
+const SMALLEST_PLATEAU: u64 = 1_024;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Gauge {
+    /// The last count that was believed.
+    anchor: Reading,
+    /// The last count, believed or not, beside our estimate without reasoning and attachments.
+    latest: Reading,
+    /// Whether counts have been seen to rise with the prompt.
+    has_followed: bool,
+    plateau: Plateau,
+    /// The size of the largest prompt that was answered since the last refusal.
+    largest_accepted: u64,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Reading {
+    counted: u64,
+    estimated: u64,
+}
+
+/// Calls in a row whose prompts grew, and whose counts did not.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Plateau {
+    calls: u32,
+    growth: u64,
+    highest_count: u64,
+}
+
+impl Gauge {
+    /// Takes note that `prompt` was answered, and of its count if there is one.
+    pub(in crate::rules) fn note_reply(&mut self, prompt: &Prompt, counted: Option<u64>) {
+        let estimated = prompt.tokens();
+        // Servers that do not count report zero.
+        if let Some(counted) = counted.filter(|counted| *counted > 0) {
+            self.note_count(counted, estimated, estimated - prompt.messages.opaque_tokens());
+        }
+        self.largest_accepted = self.largest_accepted.max(self.size(estimated));
+    }
+
+    fn note_count(&mut self, counted: u64, estimated: u64, plain: u64) {
+        let is_plausible = counted >= estimated / TOLERANCE
+            && counted <= estimated.saturating_mul(TOLERANCE).saturating_add(TEMPLATE_TOKENS);
+        let earlier = self.latest;
+        let mut lags = false;
+        match plain.checked_sub(earlier.estimated).filter(|_| earlier.counted > 0) {
+            Some(growth) if growth < TELLING_GROWTH => lags = self.plateau.calls > 0,
+            Some(growth) => {
+                let rise = counted.saturating_sub(earlier.counted);
+                lags = rise < growth / 2;
+                self.has_followed |= is_plausible && rise >= growth / TOLERANCE;
+                // A count that falls far is of something else, such as what was not cached.
+                if rise < growth / 8 && counted >= earlier.counted / 2 {
+                    self.plateau.calls = self.plateau.calls.saturating_add(1);
+                    self.plateau.growth += growth;
+                    self.plateau.highest_count =
+                        self.plateau.highest_count.max(counted).max(earlier.counted);
+                } else {
+                    self.forget_plateau();
+                }
+                self.latest = Reading { counted, estimated: plain };
+            }
+            None => {
+                self.forget_plateau();
+                self.latest = Reading { counted, estimated: plain };
+            }
+        }
+        if is_plausible && !lags {
+            self.anchor = Reading { counted, estimated };
+        }
+    }
+
+    /// What was accepted before is no longer a sign of what will be.
+    pub(in crate::rules) fn note_refusal(&mut self) {
+        self.largest_accepted = 0;
+    }
+
+    pub(in crate::rules) fn forget_plateau(&mut self) {
+        self.plateau = Plateau::default();
+    }
+
+    pub(super) fn largest_accepted(&self) -> u64 {
+        self.largest_accepted
+    }
+
+    /// The count at which the server has stopped reading, if it has.
+    pub(super) fn ceiling(&self) -> Option<u64> {
+        let Plateau { calls, growth, highest_count } = self.plateau;
+        let is_clear = self.has_followed && calls >= 2 && growth >= highest_count / 10;
+        (is_clear && highest_count >= SMALLEST_PLATEAU).then_some(highest_count)
+    }
+
+    /// The last count plus an estimate for what is new. A prompt that has shrunk is scaled, since
+    /// subtracting a high estimate from a true count could leave nothing.
+    pub(crate) fn size(&self, estimate: u64) -> u64 {
+        let Reading { counted, estimated } = self.anchor;
+        match estimate.checked_sub(estimated) {
+            Some(new) => {
+                let (real, ours) = self.rate();
+                counted.saturating_add(scale(new, real, ours))
+            }
+            None => scale(estimate, counted, estimated),
+        }
+    }
+
+    /// The largest estimate whose [`size`](Self::size) is within `size`.
+    pub(super) fn estimate_within(&self, size: u64) -> u64 {
+        let Reading { counted, estimated } = self.anchor;
+        match size.checked_sub(counted) {
+            Some(more) => estimated.saturating_add(self.estimate_of_new(more)),
+            None => scale(size, estimated, counted),
+        }
+    }
+
+    /// The estimate at which new text has `size` tokens.
+    pub(super) fn estimate_of_new(&self, size: u64) -> u64 {
+        let (real, ours) = self.rate();
+        scale(size, ours, real)
+    }
+
+    /// The part of a prompt of this estimate that no count vouches for.
+    pub(super) fn uncounted(&self, estimate: u64) -> u64 {
+        estimate.checked_sub(self.anchor.estimated).unwrap_or(estimate)
+    }
+
+    /// Whether the last count that was believed is past `window`, so that one of them is wrong.
+    pub(super) fn contradicts(&self, window: u64) -> bool {
+        self.anchor.counted > window
+    }
+
+    /// Real tokens for ours in new text. It is never below one, and a short prompt, whose count is
+    /// mostly its template, has little say in it.
+    fn rate(&self) -> (u64, u64) {
+        let Reading { counted, estimated } = self.anchor;
+        (counted.max(estimated) + 2 * TEMPLATE_TOKENS, estimated + 2 * TEMPLATE_TOKENS)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A gauge after prompts with these counts and estimates.
+    fn after(readings: &[(u64, u64)]) -> Gauge {
+        let mut gauge = Gauge::default();
+        for (counted, estimated) in readings {
+            gauge.note_count(*counted, *estimated, *estimated);
+        }
+        gauge
+    }
+
+    #[test]
+    fn a_count_corrects_the_estimate_unless_it_is_far_from_it() {
+        assert_eq!(after(&[]).size(700), 700);
+        let gauge = after(&[(4000, 2000)]);
+        assert_eq!([2000, 2100, 400].map(|estimate| gauge.size(estimate)), [4000, 4150, 800]);
+        assert_eq!([4150, 800].map(|size| gauge.estimate_within(size)), [2100, 400]);
+        for far in [1, 600, 7001, u64::MAX] {
+            assert_eq!(after(&[(far, 2000)]).size(2000), 2000, "{far}");
+        }
+    }
+
+    #[test]
+    fn only_a_count_that_followed_and_then_stopped_is_a_ceiling() {
+        let cases: [(&[_], _); 7] = [
+            (&[(3000, 2900), (3600, 3400), (4096, 4400), (4096, 4900), (4050, 5400)], Some(4096)),
+            (
+                &[(1000, 900), (1600, 1500), (2048, 30_000), (2048, 30_200), (2048, 30_400)],
+                Some(2048),
+            ),
+            // Once is not enough, and nor is a count that never followed.
+            (&[(3000, 2900), (3600, 3400), (3600, 3900)], None),
+            (&[(4096, 3000), (4096, 4000), (4096, 5000), (4096, 6000)], None),
+            // Counts of the uncached part, and a prompt that shrank.
+            (&[(3000, 2900), (3600, 3400), (500, 3900), (500, 4400), (500, 4900)], None),
+            (&[(3000, 2900), (3600, 3400), (3600, 3900), (2000, 1900), (2000, 2400)], None),
+            // Small steps add up before they are judged.
+            (&[(3000, 2900), (3600, 3400), (3610, 3410), (3620, 3420), (3700, 3500)], None),
+        ];
+        for (readings, ceiling) in cases {
+            assert_eq!(after(readings).ceiling(), ceiling, "{readings:?}");
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The one policy for the context window. `docs/window.md` tells it in full.
+//!
+//! [`plan`] says what must happen before the next call. It works in our own estimates, into which
+//! the [`Gauge`] turns the limits that are given in a provider's tokens.
+
+mod cut;
+mod gauge;
+mod lessons;
+mod measure;
+mod results;
+mod room;
+mod sources;
+mod summary;
+pub(crate) mod summary_prompt;
+
+use eve_instr_model::Prompt;
+
+pub(crate) use self::{
+    cut::{Cut, requested_cut},
+    gauge::Gauge,
+    results::{RESULT_TOOL, read_on, result_tool, shortened},
+    room::{Efforts, Room, plan},
+    summary::{Summary, SummaryStep},
+};
+use super::State;
+
+const DEFAULT_WINDOW: u64 = 128_000;
+const DEFAULT_PERCENT: u8 = 90;
+const LARGEST_DEFAULT_RESULT: u64 = 25_000;
+/// For what a provider adds to a prompt, of which we know nothing before its first count.
+const PROVIDER_OVERHEAD: u64 = 256;
+const SMALLEST_REPLY_LIMIT: u64 = 256;
+
+/// What a program, an agent and the facts of a model say of the window.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct WindowSettings {
+    /// The window from an option or from the agent.
+    pub(crate) stated: Option<u64>,
+    /// The window of the model's family.
+    pub(crate) of_family: Option<u64>,
+    /// The percentage of it past which room is made.
+    pub(crate) percent: Option<u8>,
+    /// The tokens that are shown of one tool result.
+    pub(crate) result_budget: Option<u64>,
+    /// The limit on a reply that the model's client sends unasked.
+    pub(crate) usual_reply_limit: Option<u64>,
+    pub(crate) restores_context: bool,
+}
+
+impl WindowSettings {
+    /// The window that applies to the session now.
+    pub(crate) fn window(&self, state: &State) -> u64 {
+        let assumed = self.stated.or(self.of_family).unwrap_or(DEFAULT_WINDOW);
+        self.learned(state).map_or(assumed, |learned| learned.min(assumed))
+    }
+
+    /// What the server has shown, unless another window has been stated since.
+    fn learned(&self, state: &State) -> Option<u64> {
+        let lowered = state.lowered_window?;
+        (self.stated.is_none() || self.stated == lowered.stated).then_some(lowered.tokens)
+    }
+
+    fn threshold(&self, window: u64) -> u64 {
+        scale(window, self.percent.unwrap_or(DEFAULT_PERCENT).clamp(1, 100).into(), 100)
+    }
+
+    /// The estimated tokens that are shown of one tool result.
+    fn result_budget(&self, state: &State) -> u64 {
+        let default = (self.window(state) / 4).min(LARGEST_DEFAULT_RESULT);
+        state.gauge.estimate_of_new(self.result_budget.unwrap_or(default))
+    }
+
+    /// The limit on the next reply, if the window leaves less than would be asked for.
+    fn reply_limit(&self, state: &State) -> Option<u64> {
+        let wanted = state.prompt.options.max_output_tokens.or(self.usual_reply_limit);
+        let uncounted = state.gauge.uncounted(state.prompt.tokens());
+        fit_reply(wanted, self.window(state).saturating_sub(state.size()), uncounted)
+    }
+}
+
+/// A limit below `wanted` that fits in `free`, even if the `uncounted` part of the prompt is half as
+/// large again as we estimate.
+fn fit_reply(wanted: Option<u64>, free: u64, uncounted: u64) -> Option<u64> {
+    let safe = free.saturating_sub(uncounted / 2 + PROVIDER_OVERHEAD);
+    Some(safe.max(free / 2).max(SMALLEST_REPLY_LIMIT)).filter(|fits| Some(*fits) < wanted)
+}
+
+/// `prompt` as a call with this recorded limit is given it.
+pub(crate) fn with_reply_limit(mut prompt: Prompt, reply_limit: Option<u64>) -> Prompt {
+    prompt.options.max_output_tokens = reply_limit.or(prompt.options.max_output_tokens);
+    prompt
+}
+
+/// The estimated tokens of system text and tools, for which no room can be made.
+fn fixed_tokens(state: &State) -> u64 {
+    state.prompt.system.tokens() + state.prompt.tools.tokens()
+}
+
+/// `value * times / over`.
+fn scale(value: u64, times: u64, over: u64) -> u64 {
+    let exact = u128::from(value) * u128::from(times) / u128::from(over.max(1));
+    exact.try_into().unwrap_or(u64::MAX)
+}

@@ -1,0 +1,174 @@
+//! Showing a part of a tool result, and the built-in tool that reads the rest.
+
+use eve_instr_model::{ToolOutput, ToolSpec, journal::Shortening};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    WindowSettings,
+    measure::{end_within, start_within},
+};
+use crate::rules::State;
+
+pub(crate) const RESULT_TOOL: &str = "eve__result";
+
+/// More than a notice and the framing of its message take.
+const NOTICE_TOKENS: u64 = 110;
+/// What is shown of an old result, so that the model can tell what it was.
+const OLD_START_TOKENS: u64 = 16;
+/// No result is made smaller than this.
+pub(super) const SMALLEST_RESULT: u64 = NOTICE_TOKENS + 2 * OLD_START_TOKENS;
+
+pub(crate) fn result_tool() -> ToolSpec {
+    let schema = json!({
+        "type": "object",
+        "properties": { "call": { "type": "string" }, "offset": { "type": "integer" } },
+        "required": ["call", "offset"],
+    });
+    ToolSpec::new(RESULT_TOOL, "Reads on in a tool result that was shortened.", schema)
+}
+
+/// A tool result in history.
+#[derive(Clone, Copy)]
+pub(super) struct ResultAt<'a> {
+    pub(super) index: usize,
+    pub(super) call: &'a str,
+    pub(super) output: &'a ToolOutput,
+    /// The size of its message as it stands.
+    pub(super) tokens: u64,
+}
+
+impl<'a> ResultAt<'a> {
+    pub(super) fn among(state: &'a State, indexes: impl Iterator<Item = usize>) -> Vec<Self> {
+        let history = state.history();
+        let result = |index| {
+            let (call, output) = history.get(index)?.tool_result()?;
+            Some(Self { index, call, output, tokens: history.tokens_at(index) })
+        };
+        indexes.filter_map(result).collect()
+    }
+
+    pub(super) fn attachment_tokens(&self) -> u64 {
+        self.output.attachments.iter().map(|attachment| attachment.tokens()).sum()
+    }
+
+    /// Whether it is worth shortening again. Under a very long call id, a notice alone is large.
+    pub(super) fn can_shrink(&self) -> bool {
+        let reduced = self.reduced(None);
+        reduced.drops_attachments
+            || reduced.omitted.start + reduced.notice.len() < self.output.text.len()
+    }
+
+    /// Its start and its end, within `share` with its attachments, and within `budget` without.
+    pub(super) fn cut_to(&self, share: u64, budget: u64) -> Option<Shortening> {
+        let beside_attachments = share.saturating_sub(self.attachment_tokens());
+        let drops_attachments =
+            beside_attachments < SMALLEST_RESULT && !self.output.attachments.is_empty();
+        let share = if drops_attachments { share } else { beside_attachments };
+        let shown = share.min(budget).max(SMALLEST_RESULT) - NOTICE_TOKENS;
+        let whole = whole_text(self.output);
+        let start = start_within(whole, shown - shown / 3);
+        let end = end_within(&whole[start.len()..], shown / 3);
+        let cut = self.omitting(start, end, drops_attachments);
+        let shows_less = start.len() + cut.notice.len() + end.len() < self.output.text.len();
+        (shows_less || drops_attachments).then_some(cut)
+    }
+
+    /// No more than what identifies it. The body of `skill` is named as no longer loaded.
+    pub(super) fn reduced(&self, skill: Option<&str>) -> Shortening {
+        let Some(skill) = skill else {
+            let start = start_within(whole_text(self.output), OLD_START_TOKENS);
+            return self.omitting(start, "", !self.output.attachments.is_empty());
+        };
+        let notice =
+            format!("[The skill `{skill}` is no longer loaded. Load it again if need be.]");
+        Shortening { notice, ..self.omitting("", "", false) }
+    }
+
+    fn omitting(&self, start: &str, end: &str, drops_attachments: bool) -> Shortening {
+        let whole = whole_text(self.output);
+        let omitted = start.len()..whole.len() - end.len();
+        let mut notice = String::new();
+        if !omitted.is_empty() {
+            let count = whole[omitted.clone()].chars().count();
+            notice = how_to_read_on(self.call, start.chars().count(), count);
+        }
+        if drops_attachments {
+            notice += "\n[Its images and PDFs are left out, for lack of room.]\n";
+        }
+        Shortening { message: self.index, omitted, notice, drops_attachments }
+    }
+}
+
+fn how_to_read_on(call: &str, offset: usize, left_out: usize) -> String {
+    let request = format!(r#"{{"call":{},"offset":{offset}}}"#, json!(call));
+    format!("\n[{left_out} characters left out. Read on with {RESULT_TOOL}({request})]\n")
+}
+
+fn whole_text(output: &ToolOutput) -> &str {
+    output.whole.as_ref().unwrap_or(&output.text)
+}
+
+/// `output` as `cut` shows it. A cut that does not suit the text, which no release writes, is no cut.
+pub(crate) fn shortened(output: &ToolOutput, cut: &Shortening) -> ToolOutput {
+    let whole = output.whole.as_ref().unwrap_or(&output.text);
+    let mut shown = output.clone();
+    if let (Some(start), Some(end)) = (whole.get(..cut.omitted.start), whole.get(cut.omitted.end..))
+    {
+        shown.text = [start, &cut.notice, end].concat().into();
+        shown.whole = Some(whole.clone());
+    }
+    if cut.drops_attachments {
+        shown.attachments.clear();
+    }
+    shown
+}
+
+/// Answers a call of [`RESULT_TOOL`] with one page. Offsets count characters.
+pub(crate) fn read_on(state: &State, settings: &WindowSettings, arguments: &str) -> ToolOutput {
+    #[derive(Deserialize)]
+    struct Request {
+        call: String,
+        #[serde(default)]
+        offset: usize,
+    }
+
+    let Request { call, offset } = match serde_json::from_str(arguments) {
+        Ok(request) => request,
+        Err(error) => return ToolOutput::error(format!("invalid input: {error}")),
+    };
+    let mut results = state.history().iter().rev().filter_map(|message| message.tool_result());
+    let Some((_, output)) = results.find(|(id, _)| *id == call) else {
+        return ToolOutput::error(format!(
+            "This conversation no longer holds a result of call `{call}`, or never did."
+        ));
+    };
+    let whole = whole_text(output);
+    let Some((start, _)) = whole.char_indices().nth(offset) else {
+        let length = whole.chars().count();
+        return ToolOutput::error(format!("That result has only {length} characters."));
+    };
+    let budget = settings.result_budget(state).max(SMALLEST_RESULT);
+    let page = start_within(&whole[start..], budget - NOTICE_TOKENS);
+    match whole[start + page.len()..].chars().count() {
+        0 => ToolOutput::ok(page),
+        left => {
+            let next = offset + page.chars().count();
+            ToolOutput::ok(format!("{page}{}", how_to_read_on(&call, next, left)))
+        }
+    }
+}
+
+/// The level to which results of these sizes must be cut to fit in `allowance` together. Smaller
+/// ones stay whole, and leave what they do not need to the others.
+pub(super) fn fair_share(mut sizes: Vec<u64>, mut allowance: u64) -> u64 {
+    sizes.sort_unstable();
+    for (index, size) in sizes.iter().enumerate() {
+        let share = allowance / (sizes.len() - index) as u64;
+        if *size > share {
+            return share;
+        }
+        allowance -= size;
+    }
+    u64::MAX
+}

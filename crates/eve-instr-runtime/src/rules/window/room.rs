@@ -1,0 +1,256 @@
+//! What must happen before a prompt can be sent.
+
+use eve_instr_model::{Origin, journal::Shortening};
+
+use super::{
+    Cut, WindowSettings,
+    cut::{Essentials, skill_bodies},
+    results::{ResultAt, SMALLEST_RESULT, fair_share},
+    sources,
+};
+use crate::{Misfit, MisfitCause, rules::State};
+
+/// The most of recent history that making room leaves as it is.
+const MOST_RECENT_TOKENS: u64 = 20_000;
+/// Each try after a refusal is smaller, and this many get from a million tokens to any real window.
+const MOST_REFUSALS: u32 = 10;
+/// For one call. Each after the first is of the one before, which came out too long.
+const MOST_SUMMARIES: u32 = 3;
+/// The least that a summary's message takes.
+const SMALLEST_SUMMARY: u64 = 32;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Room {
+    /// The prompt can go, with this limit on its reply in place of the usual one.
+    Enough {
+        reply_limit: Option<u64>,
+    },
+    Shorten(Vec<Shortening>),
+    Summarize(Cut),
+    /// It cannot be made to fit.
+    Lacking(Misfit),
+    /// The server refused it in these words, and nothing is left to try.
+    Refused(String),
+}
+
+/// What has been tried for the next call.
+#[derive(Debug, Default)]
+pub(crate) struct Efforts {
+    refusal: Option<Refusal>,
+    refusals: u32,
+    /// Summaries since the latest reply or refusal.
+    summaries: u32,
+    /// A summariser that failed is not asked again in the same turn.
+    summarizer_failed: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Refusal {
+    pub(super) text: String,
+    /// Our estimate of the prompt that was refused.
+    pub(super) estimate: u64,
+    pub(super) reply_limit: Option<u64>,
+}
+
+impl Efforts {
+    pub(in crate::rules) fn start_over(&mut self) {
+        *self = Self { summarizer_failed: self.summarizer_failed, ..Self::default() };
+    }
+
+    pub(super) fn note_refusal(&mut self, refusal: Refusal) {
+        (self.refusal, self.summaries) = (Some(refusal), 0);
+        self.refusals += 1;
+    }
+
+    pub(crate) fn note_summary(&mut self, succeeded: bool) {
+        self.summaries += 1;
+        self.summarizer_failed |= !succeeded;
+    }
+}
+
+/// Each answer but the last makes the prompt smaller, so asking again after acting on one ends.
+pub(crate) fn plan(state: &State, settings: &WindowSettings, efforts: &Efforts) -> Room {
+    let reply_limit = settings.reply_limit(state);
+    let size = state.prompt.tokens();
+    // A refusal is answered once the prompt is smaller, or asks for a shorter reply.
+    let is_standing = |refusal: &&Refusal| {
+        let asks_less =
+            reply_limit.is_some_and(|limit| refusal.reply_limit.is_none_or(|was| limit < was));
+        size >= refusal.estimate && !asks_less
+    };
+    let refusal = efforts.refusal.as_ref().filter(is_standing);
+    if let Some(refusal) = efforts.refusal.as_ref().filter(|_| efforts.refusals > MOST_REFUSALS) {
+        return Room::Refused(refusal.text.clone());
+    }
+    let bounds = Bounds::new(state, settings, refusal.is_some());
+    let new_results = ResultAt::among(state, state.seen..state.history().len());
+    let budget = settings.result_budget(state).max(SMALLEST_RESULT);
+    let is_over_budget =
+        |result: &ResultAt<'_>| result.tokens - result.attachment_tokens() > budget;
+    if size <= bounds.threshold && !new_results.iter().any(is_over_budget) {
+        return Room::Enough { reply_limit };
+    }
+
+    let essentials = Essentials::of(state, settings.restores_context);
+    let least = essentials.tokens_after(essentials.deepest_cut());
+    let misfit = |cause, tokens| Room::Lacking(describe(state, settings, cause, tokens));
+    if size > bounds.window && least + SMALLEST_SUMMARY > bounds.window {
+        return misfit(cause_of(state, bounds.window, least), least);
+    }
+    let cuts = fit_new_results(&new_results, budget, size, least, &bounds);
+    if !cuts.is_empty() {
+        return Room::Shorten(cuts);
+    }
+    if let Some(room) = make_room(state, &essentials, &bounds, efforts) {
+        return room;
+    }
+    match refusal {
+        Some(refusal) => Room::Refused(refusal.text.clone()),
+        // Otherwise the size is an estimate against a window that may be one too: the server judges.
+        None if size > bounds.window && settings.learned(state).is_some() => {
+            misfit(MisfitCause::History, size)
+        }
+        None => Room::Enough { reply_limit },
+    }
+}
+
+/// The limits on a prompt, in our own estimates.
+struct Bounds {
+    window: u64,
+    /// The size past which a prompt is of no use: the window, or less after a refusal.
+    limit: u64,
+    threshold: u64,
+}
+
+impl Bounds {
+    fn new(state: &State, settings: &WindowSettings, was_refused: bool) -> Self {
+        let tokens = settings.window(state);
+        // A count by which the agent alone could not have been answered says nothing of sizes.
+        let is_absurd = state.gauge.contradicts(tokens)
+            && state.gauge.estimate_within(tokens) < super::fixed_tokens(state) + SMALLEST_RESULT;
+        let [window, threshold] = [tokens, settings.threshold(tokens)]
+            .map(|bound| if is_absurd { bound } else { state.gauge.estimate_within(bound) });
+        let size = state.prompt.tokens();
+        if was_refused {
+            Self { window, limit: window.min(size - 1), threshold: threshold.min(size / 4 * 3) }
+        } else {
+            Self { window, limit: window, threshold }
+        }
+    }
+
+    /// The size past which room is made. It keeps clear of the `least` that making room can leave,
+    /// or room would be made at every step.
+    fn trigger(&self, least: u64) -> u64 {
+        self.threshold.max(least.saturating_add(self.limit / 8).min(self.limit))
+    }
+}
+
+/// Cuts the results that the model has not seen to their budget, and together to what is free. Where
+/// little is free they may take half of what making room could give.
+fn fit_new_results(
+    results: &[ResultAt<'_>],
+    budget: u64,
+    size: u64,
+    least: u64,
+    bounds: &Bounds,
+) -> Vec<Shortening> {
+    let trigger = bounds.trigger(least);
+    let others = size - results.iter().map(|result| result.tokens).sum::<u64>();
+    let allowance = trigger.saturating_sub(others).max(trigger.saturating_sub(least) / 2);
+    let wanted = |result: &ResultAt<'_>| {
+        result.tokens.min(budget.saturating_add(result.attachment_tokens()))
+    };
+    let share = fair_share(results.iter().map(wanted).collect(), allowance).max(SMALLEST_RESULT);
+    let too_large = results.iter().filter(|result| result.tokens > wanted(result).min(share));
+    too_large.filter_map(|result| result.cut_to(share, budget)).collect()
+}
+
+/// Makes room in bulk: by shortening old results if that frees a third of what there is to free, and
+/// else by a summary.
+fn make_room(
+    state: &State,
+    essentials: &Essentials<'_>,
+    bounds: &Bounds,
+    efforts: &Efforts,
+) -> Option<Room> {
+    let size = state.prompt.tokens();
+    let least = essentials.tokens_after(essentials.latest_cut());
+    let (trigger, must) = (bounds.trigger(least), size > bounds.limit);
+    if size <= trigger || (efforts.summaries > 0 && !must && !efforts.summarizer_failed) {
+        return None;
+    }
+    let spare = trigger.saturating_sub(least);
+    let recent = essentials.cut_leaving((spare / 4).min(MOST_RECENT_TOKENS));
+    let [older, all] = [recent, state.seen].map(|end| OldResults::before(end, state, essentials));
+    let goal = trigger - spare / 3;
+    if let Some(enough) =
+        [&older, &all].into_iter().find(|old| old.gain > 0 && size - old.gain <= goal)
+    {
+        return Some(Room::Shorten(enough.reduced(state)));
+    }
+
+    if !efforts.summarizer_failed && efforts.summaries < MOST_SUMMARIES {
+        // A second summary for one call shows that the first left too much.
+        let ends = [recent, essentials.latest_cut(), essentials.deepest_cut()];
+        let ends = &ends[usize::from(efforts.summaries > 0)..if must { 3 } else { 2 }];
+        let helps = |cut: &Cut| {
+            let fits = essentials.tokens_after(cut.replaced) + SMALLEST_SUMMARY <= bounds.limit;
+            let is_over_the_window = size > bounds.window && cut.removed(state).next().is_some();
+            fits && (cut.removes_conversation(state) || is_over_the_window)
+        };
+        if let Some(cut) = ends.iter().map(|end| essentials.cut_at(*end)).find(helps) {
+            return Some(Room::Summarize(cut));
+        }
+    }
+    (all.gain > 0 && (must || size - all.gain <= trigger))
+        .then(|| Room::Shorten(all.reduced(state)))
+}
+
+/// Results that the model has seen, and that are worth shortening.
+struct OldResults<'a> {
+    results: Vec<ResultAt<'a>>,
+    /// The least that shortening them frees.
+    gain: u64,
+}
+
+impl<'a> OldResults<'a> {
+    fn before(end: usize, state: &'a State, essentials: &Essentials<'_>) -> Self {
+        let indexes = (0..end.min(state.seen)).filter(|index| !essentials.is_skill_in_use(*index));
+        let mut results = ResultAt::among(state, indexes);
+        results.retain(|result| {
+            result.tokens > SMALLEST_RESULT + SMALLEST_RESULT / 2 && result.can_shrink()
+        });
+        let gain = results.iter().map(|result| result.tokens - SMALLEST_RESULT).sum();
+        Self { results, gain }
+    }
+
+    fn reduced(&self, state: &State) -> Vec<Shortening> {
+        let skills = skill_bodies(state);
+        let reduce =
+            |result: &ResultAt<'_>| result.reduced(skills.get(&result.index).map(|name| &**name));
+        self.results.iter().map(reduce).collect()
+    }
+}
+
+fn cause_of(state: &State, window: u64, least: u64) -> MisfitCause {
+    let history = state.history();
+    let input = history.last().filter(|last| matches!(last.origin, Origin::Delivery { .. }));
+    match state.open_turn() {
+        _ if super::fixed_tokens(state) + SMALLEST_SUMMARY > window => MisfitCause::Agent,
+        Some(turn) if turn.has_reply => MisfitCause::Turn,
+        _ => {
+            let input = input.map_or(0, |_| history.tokens_at(history.len() - 1));
+            if least - input + SMALLEST_SUMMARY > window {
+                MisfitCause::Agent
+            } else {
+                MisfitCause::Input
+            }
+        }
+    }
+}
+
+fn describe(state: &State, settings: &WindowSettings, cause: MisfitCause, estimate: u64) -> Misfit {
+    let window = settings.window(state);
+    let largest = sources::largest_fixed(state, settings.restores_context);
+    Misfit { cause, tokens: state.gauge.size(estimate).max(window + 1), window, largest }
+}

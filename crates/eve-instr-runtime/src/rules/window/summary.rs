@@ -1,0 +1,160 @@
+//! The calls that make one summary. A transcript too large for one call is taken in slices, each
+//! with the summary so far.
+
+use std::{fmt::Write, ops::Range};
+
+use eve_instr_model::{
+    CallOptions, Message, ModelError, ModelProfile, Origin, Prompt, Reply, Timestamp,
+    journal::{Entry, SummaryCall},
+};
+use eve_instr_providers::ModelFacts;
+
+use super::{
+    Cut, WindowSettings, fit_reply, lessons::believed_window, measure::start_within,
+    summary_prompt, with_reply_limit,
+};
+use crate::{
+    CompactionError,
+    error::describe,
+    rules::{Draft, State},
+};
+
+/// A call covers at least this much, so that their number stays bounded under any window.
+const SMALLEST_SLICE: u64 = 256;
+
+pub(crate) struct Summary {
+    cut: Cut,
+    model: ModelProfile,
+    options: CallOptions,
+    transcript: String,
+    /// The summariser's window, in our own estimates.
+    window: u64,
+    /// The bytes of the transcript that the latest call covers, and the size of its prompt.
+    slice: Range<usize>,
+    asked: u64,
+    /// The summary of the bytes before those.
+    earlier: Option<String>,
+}
+
+/// What follows a summary call.
+pub(crate) enum SummaryStep {
+    CallAgain,
+    /// The entry that puts the summary in place, which is not yet staged.
+    Done(Entry),
+    Failed(CompactionError),
+}
+
+impl Summary {
+    pub(crate) fn new(
+        state: &State,
+        cut: Cut,
+        settings: &WindowSettings,
+        model: ModelProfile,
+        options: CallOptions,
+    ) -> Self {
+        let window = settings.window(state);
+        let is_another = state.model.as_ref().is_some_and(|own| own.id != model.id);
+        let its_window = ModelFacts::of(&model).context_window.filter(|_| is_another);
+        let window = state.gauge.estimate_of_new(its_window.map_or(window, |its| its.min(window)));
+        let transcript = summary_prompt::transcript(state.history(), cut.replaced);
+        Self { cut, model, options, transcript, window, slice: 0..0, asked: 0, earlier: None }
+    }
+
+    /// Records the next call, and returns its prompt. It takes two thirds of the window at most.
+    pub(crate) fn call(&mut self, draft: &mut Draft, at: Timestamp) -> Prompt {
+        let earlier = self.earlier.as_deref();
+        let room =
+            (self.window / 3 * 2).saturating_sub(summary_prompt::prompt("", earlier).tokens());
+        let slice = start_within(&self.transcript[self.slice.start..], room.max(SMALLEST_SLICE));
+        self.slice.end = self.slice.start + slice.len();
+        let prompt =
+            Prompt { options: self.options.clone(), ..summary_prompt::prompt(slice, earlier) };
+        self.asked = prompt.tokens();
+
+        let wanted = ModelFacts::of(&self.model).reply_limit;
+        let reply_limit = fit_reply(wanted, self.window.saturating_sub(self.asked), self.asked);
+        let call = SummaryCall {
+            model: self.model.clone(),
+            messages: self.cut.replaced,
+            bytes: self.slice.clone(),
+            earlier: self.earlier.clone(),
+            options: self.options.clone(),
+        };
+        let summary = Some(Box::new(call));
+        draft.stage(Entry::Call { at, prompt: prompt.digest(), reply_limit, summary });
+        with_reply_limit(prompt, reply_limit)
+    }
+
+    /// Records what came of the latest call.
+    pub(crate) fn answer(
+        &mut self,
+        draft: &mut Draft,
+        answer: Result<Reply, ModelError>,
+    ) -> SummaryStep {
+        let reply = match answer {
+            Ok(reply) => reply,
+            Err(error) => {
+                draft.record_failure(&error);
+                return self.after_failure(error);
+            }
+        };
+        draft.stage(Entry::Summarized(reply.usage));
+        let text = Message { origin: Origin::Summary, parts: reply.parts }.text().trim().to_owned();
+        let failure = if reply.truncated {
+            CompactionError::Truncated
+        } else if text.is_empty() {
+            CompactionError::Blank
+        } else if self.slice.end == self.transcript.len() {
+            return SummaryStep::Done(self.entry(draft.state(), &text));
+        } else if text.len() >= self.slice.end {
+            // The calls would grow with each slice, and pass the window.
+            CompactionError::NoShorter
+        } else {
+            (self.slice.start, self.earlier) = (self.slice.end, Some(text));
+            return SummaryStep::CallAgain;
+        };
+        SummaryStep::Failed(draft.reject_summary(failure))
+    }
+
+    fn after_failure(&mut self, error: ModelError) -> SummaryStep {
+        let rest = &self.transcript[self.slice.start..];
+        match &error {
+            ModelError::Overflow(refusal)
+                if self.slice.len() > start_within(rest, SMALLEST_SLICE).len() =>
+            {
+                // The next call then has at most half the tokens of this one.
+                self.window =
+                    (self.asked / 4 * 3).min(believed_window(refusal).unwrap_or(u64::MAX));
+                SummaryStep::CallAgain
+            }
+            _ => SummaryStep::Failed(CompactionError::Model(error)),
+        }
+    }
+
+    fn entry(&self, state: &State, summary: &str) -> Entry {
+        let mut text = format!("Summary of the conversation so far:\n\n{summary}");
+        let skills = Vec::from_iter(self.cut.unloaded_skills(state));
+        if !skills.is_empty() {
+            let skills = skills.join(", ");
+            let _ = write!(
+                text,
+                "\n\nThese skills are no longer loaded. Load one again if need be: {skills}"
+            );
+        }
+        let Cut { replaced, kept } = self.cut.clone();
+        Entry::Compacted {
+            replaced,
+            summary: Message::new(Origin::Summary, text),
+            kept,
+            restore: false,
+        }
+    }
+}
+
+impl Draft {
+    /// Records why the answer to the latest summary call is not used.
+    pub(crate) fn reject_summary(&mut self, failure: CompactionError) -> CompactionError {
+        self.stage(Entry::CallFailed(describe(&failure)));
+        failure
+    }
+}

@@ -1,0 +1,209 @@
+//! The rules alone, with no executor, store or clock: replies that call several tools, whose answers
+//! come in any order, between crashes.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use eve_instr_model::{
+    Agent, Approval, CallOptions, Caller, FnTool, Message, ModelProfile, Origin, Part, Reply,
+    Timestamp, ToolCall, ToolOutput, ToolSpec,
+    journal::{Entry, ToolProgress, TurnStart},
+};
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::{
+    Answer, WaitingFor,
+    rules::{
+        Action, Deployment, Draft, OpenCall, Progress, Resolved, State, TurnRules, next,
+        review::{self, Review},
+        window::WindowSettings,
+    },
+};
+
+/// What the test did to one call, from which its result follows.
+#[derive(Default)]
+struct Fate {
+    is_invalid: bool,
+    was_asked: bool,
+    is_approved: bool,
+    runs: u32,
+    /// A part of the result that it must end with.
+    result: Option<&'static str>,
+}
+
+struct Life {
+    random: Rng,
+    deployment: Deployment,
+    rules: TurnRules,
+    draft: Draft,
+    progress: Progress,
+    journal: Vec<Entry>,
+    fates: BTreeMap<String, Fate>,
+}
+
+impl Life {
+    fn new(seed: u64) -> Self {
+        let spec = ToolSpec::new("pay", "", json!({ "properties": { "cents": { "minimum": 1 } } }));
+        let agent = Agent::builder().tool(FnTool::new(spec, async |_: Value, _| Ok(())));
+        let mut draft = Draft::default();
+        draft.stage(Entry::TurnStarted(Arc::new(TurnStart::new("t".into(), "Pay.".into()))));
+        Self {
+            random: Rng::with_seed(seed),
+            deployment: Deployment::new(agent.build().unwrap()),
+            rules: TurnRules {
+                model: Arc::new(ModelProfile::new("m")),
+                options: CallOptions::default(),
+                window: WindowSettings::default(),
+                max_steps: u32::MAX,
+            },
+            draft,
+            progress: Progress::default(),
+            journal: Vec::new(),
+            fates: BTreeMap::new(),
+        }
+    }
+
+    fn run(&mut self) {
+        while self.draft.state().open_turn().is_some() {
+            match next(self.draft.state(), &self.progress, &self.rules) {
+                Action::Review(calls) => calls.iter().for_each(|open| self.review(open)),
+                Action::RunTools(calls) => self.run_tools(calls),
+                Action::Park(mut waiting) => {
+                    self.crash();
+                    let waiting = waiting.swap_remove(self.random.usize(..waiting.len()));
+                    self.answer(waiting.call.id, waiting.waiting_for);
+                }
+                Action::Resolve => {
+                    self.draft.decide(&self.deployment, &self.rules, &Resolved::default());
+                    self.progress.is_resolved = true;
+                }
+                Action::Call { reply_limit } => {
+                    let prompt = self.draft.call(Timestamp(0), reply_limit);
+                    self.check_results(prompt.messages.iter());
+                    self.reply();
+                }
+                other => panic!("{other:?}"),
+            }
+        }
+    }
+
+    fn reply(&mut self) {
+        let mut reply = Reply::text("Done.");
+        for _ in 0..self.random.usize(..6) {
+            let (id, cents) = (format!("c{:03}", self.fates.len()), self.random.i8(-1..8));
+            let result = (cents < 1).then_some("invalid input");
+            self.fates
+                .insert(id.clone(), Fate { is_invalid: cents < 1, result, ..Fate::default() });
+            let arguments = json!({ "cents": cents }).to_string();
+            reply.parts.push(Part::ToolCall(ToolCall { id, name: "pay".into(), arguments }));
+        }
+        self.draft
+            .accept(Origin::Model, reply, &self.deployment, &self.rules, &mut self.progress)
+            .unwrap();
+    }
+
+    fn review(&mut self, open: &OpenCall) {
+        let (state, fate) = (self.draft.state(), self.fates.get_mut(&open.call.id).unwrap());
+        let progress = match review::review(state, &self.deployment, &self.rules.window, open) {
+            Review::Decided(progress) => progress,
+            Review::AskPolicy(_) => {
+                assert!(!fate.is_invalid, "a policy saw input that breaks the schema");
+                let denied = Some(Approval::Denied("revoked".into()));
+                let answers = [
+                    Some(Approval::NotNeeded),
+                    Some(Approval::Ask),
+                    Some(Approval::Ask),
+                    denied,
+                    None,
+                ];
+                let answer = self.random.choice(answers).unwrap();
+                match &answer {
+                    Some(Approval::Denied(_)) => fate.result = Some("revoked"),
+                    None if fate.is_approved => fate.result = Some("policy failed"),
+                    Some(Approval::NotNeeded) => {}
+                    _ => fate.was_asked = true,
+                }
+                review::verdict(state, open, answer)
+            }
+            Review::LoadSkill | Review::BrokenSchema(_) => panic!("there is only `pay`"),
+        };
+        self.draft.advance_tool(&open.call.id, progress);
+    }
+
+    fn run_tools(&mut self, mut calls: Vec<ToolCall>) {
+        self.random.shuffle(&mut calls);
+        let crashes_after = self.random.usize(..4 * calls.len());
+        for (index, call) in calls.iter().enumerate() {
+            let fate = self.fates.get_mut(&call.id).unwrap();
+            assert!(
+                fate.result.is_none() && (fate.is_approved || !fate.was_asked),
+                "{} may not run",
+                call.id
+            );
+            fate.runs += 1;
+            if index >= crashes_after {
+                fate.result = Some("outcome is unknown");
+            } else if self.random.u8(..5) == 0 {
+                self.draft.advance_tool(&call.id, ToolProgress::Delegated);
+            } else {
+                fate.result = Some("paid");
+                self.draft.advance_tool(&call.id, review::finished(ToolOutput::ok("paid")));
+            }
+        }
+        if crashes_after < calls.len() {
+            self.crash();
+        }
+    }
+
+    fn answer(&mut self, call: String, waiting_for: WaitingFor) {
+        let (fate, by) = (self.fates.get_mut(&call).unwrap(), Caller::new("owner"));
+        let answer = match waiting_for {
+            WaitingFor::Result => {
+                fate.result = Some("elsewhere");
+                Answer::Result { call, output: ToolOutput::ok("elsewhere") }
+            }
+            WaitingFor::Approval if self.random.bool() => {
+                fate.is_approved = true;
+                Answer::Approve { call, by }
+            }
+            WaitingFor::Approval => {
+                fate.result = Some("too dear");
+                Answer::DenyWithNote { call, by, note: "too dear".into() }
+            }
+        };
+        self.draft.state().call_awaiting(&answer).unwrap();
+        self.draft.answer(answer.clone());
+        assert!(self.draft.state().call_awaiting(&answer).is_err(), "an answer counts once");
+    }
+
+    /// Another process takes over, with nothing but the journal.
+    fn crash(&mut self) {
+        self.journal.extend(self.draft.take());
+        let mut state = State::default();
+        self.journal.iter().for_each(|entry| state.apply(entry));
+        assert_eq!(&state, self.draft.state());
+        (self.draft, self.progress) = (Draft::new(state), Progress::default());
+        self.draft.settle_interrupted_tools();
+    }
+
+    /// Each call so far has its own result, in the order of the calls.
+    fn check_results<'a>(&self, messages: impl Iterator<Item = &'a Message>) {
+        let results: Vec<_> = messages.filter_map(Message::tool_result).collect();
+        assert_eq!(results.len(), self.fates.len());
+        for ((call, output), (id, fate)) in results.into_iter().zip(&self.fates) {
+            assert!(call == id && output.text.contains(fate.result.unwrap()), "{id}: {output:?}");
+            assert!(fate.runs <= 1, "{id} ran twice");
+        }
+    }
+}
+
+#[test]
+fn parallel_calls_each_get_their_own_result_and_run_only_if_they_may() {
+    let mut results = std::collections::BTreeSet::new();
+    for seed in 0..100 {
+        let mut life = Life::new(seed);
+        life.run();
+        results.extend(life.fates.values().filter_map(|fate| fate.result));
+    }
+    assert_eq!(results.len(), 7, "every way to end was met: {results:?}");
+}
