@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{features, scripts};
+use crate::{boundaries, features, scripts};
 
 const POSTGRES: [&str; 2] = ["EVE_INSTR_TEST_POSTGRES", "EVE_INSTR_TEST_POSTGRES_BIN"];
 
@@ -16,9 +16,20 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
     ensure!(!all || left_out.is_empty(), "cannot run {}", left_out.join(", nor "));
 
     cmd!(sh, "cargo clippy {everything...} --all-targets -- -D warnings").run()?;
+    boundaries::check(sh)?;
     features::check(sh)?;
     // This also runs each benchmark once.
     cmd!(sh, "cargo test {everything...} --all-targets").run()?;
+    // Tests that need a server are ignored, so that none shows as passed without one.
+    let [has_server, has_programs] = POSTGRES.map(|name| sh.var_os(name).is_some());
+    if has_server {
+        let tests = ["--test", "cli", "--test", "store"];
+        cmd!(sh, "cargo test {everything...} {tests...} -- --ignored postgres --skip own_server")
+            .run()?;
+    }
+    if has_programs {
+        cmd!(sh, "cargo test {everything...} --test store -- --ignored own_server").run()?;
+    }
     if all {
         cmd!(sh, "cargo test {everything...} --test sessions growth -- --ignored").run()?;
     } else {

@@ -6,11 +6,12 @@ use xshell::{Shell, cmd};
 /// A feature, and the dependency that it alone may bring in.
 type Feature = (&'static str, Option<&'static str>);
 
-const LIBRARIES: [(&str, &[Feature]); 5] = [
+const LIBRARIES: [(&str, &[Feature]); 6] = [
     ("eve-instr-model", &[]),
+    ("eve-instr-script", &[("engine", Some("rquickjs"))]),
     ("eve-instr-loader", &[("typescript", Some("rquickjs"))]),
-    ("eve-instr-providers", &[("http", Some("reqwest"))]),
-    ("eve-instr-runtime", &[("http", Some("reqwest")), ("bench", None)]),
+    ("eve-instr-providers", &[("http", Some("hyper"))]),
+    ("eve-instr-runtime", &[("http", Some("hyper")), ("bench", None)]),
     (
         "eve-instr-store",
         &[
@@ -20,8 +21,7 @@ const LIBRARIES: [(&str, &[Feature]); 5] = [
         ],
     ),
 ];
-const HEAVY: [&str; 7] =
-    ["rquickjs", "oxc", "rusqlite", "tokio-postgres", "reqwest", "hyper", "rustls"];
+const HEAVY: [&str; 6] = ["rquickjs", "oxc", "rusqlite", "tokio-postgres", "hyper", "rustls"];
 
 pub(crate) fn check(sh: &Shell) -> Result<()> {
     for (package, features) in LIBRARIES {
@@ -49,6 +49,13 @@ fn check_with(sh: &Shell, package: &str, features: &str) -> Result<Vec<String>> 
     let selection =
         ["--locked", "--package", package, "--no-default-features", "--features", features];
     cmd!(sh, "cargo clippy {selection...} -- -D warnings").run()?;
-    let tree = cmd!(sh, "cargo tree {selection...} --edges normal --prefix none").read()?;
+    tree(sh, &selection[1..])
+}
+
+/// The names of all that the selected package depends on, its own among them.
+pub(crate) fn tree(sh: &Shell, selection: &[&str]) -> Result<Vec<String>> {
+    let tree = cmd!(sh, "cargo tree --locked {selection...} --edges normal --prefix none")
+        .quiet()
+        .read()?;
     Ok(tree.lines().filter_map(|line| line.split(' ').next()).map(String::from).collect())
 }

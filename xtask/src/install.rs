@@ -12,6 +12,8 @@ const LIBRARIES: [&str; 5] = [
     "eve-instr-runtime",
     "eve-instr-loader",
 ];
+/// Users do not name these, and need them all the same.
+const INNER: [&str; 3] = ["eve-instr-http", "eve-instr-node-apis", "eve-instr-script"];
 const CLI: &str = "eve-instr-cli";
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
@@ -21,7 +23,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     let unpacked = scratch.path().join("packages");
 
     // Installing from the packages verifies them, so cargo need not build each as well.
-    let names = || LIBRARIES.into_iter().chain([CLI]);
+    let names = || LIBRARIES.into_iter().chain(INNER).chain([CLI]);
     let packages = names().flat_map(|name| ["--package", name]);
     cmd!(sh, "cargo package --locked --no-verify --allow-dirty {packages...}").run()?;
     let id = cmd!(sh, "cargo pkgid --package {CLI}").read()?;
@@ -44,7 +46,11 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         // The unpacked crates stand in for a registry that has them.
         let _outside = sh.push_dir(&unpacked);
         sh.write_file(".cargo/config.toml", patches)?;
-        use_as_a_newcomer(sh, &checkout, &["--path", CLI], &format!("version = {version:?}"))?;
+        let dependency = format!("version = {version:?}");
+        use_as_a_newcomer(sh, &checkout, &["--path", CLI], &dependency)?;
+        for sqlx in ["0.8", "0.9"] {
+            use_in_a_service(sh, &dependency, sqlx)?;
+        }
     }
     let _outside = sh.push_dir(sh.create_dir(scratch.path().join("git"))?);
     let url = format!("file://{}", checkout.display());
@@ -70,4 +76,25 @@ fn use_as_a_newcomer(sh: &Shell, checkout: &Path, origin: &[&str], dependency: &
         cmd!(sh, "cargo build").run()?;
     }
     Ok(())
+}
+
+/// A program can link one SQLite only, and features of TLS are shared by all its crates.
+fn use_in_a_service(sh: &Shell, dependency: &str, sqlx: &str) -> Result<()> {
+    let _inside = sh.push_dir(sh.create_dir(format!("service-with-sqlx-{sqlx}"))?);
+    let ours = LIBRARIES.map(|library| format!("{library} = {{ {dependency} }}\n")).concat();
+    let manifest = format!(
+        r#"[package]
+        name = "service"
+        edition = "2024"
+        [profile.dev]
+        debug = false
+        [dependencies]
+        {ours}
+        sqlx = {{ version = "{sqlx}", default-features = false, features = ["runtime-tokio", "sqlite"] }}
+        reqwest = {{ version = "0.13", default-features = false }}
+        tokio = {{ version = "1", features = ["macros", "rt"] }}"#
+    );
+    sh.write_file("Cargo.toml", manifest)?;
+    sh.write_file("src/main.rs", include_str!("../service/main.rs"))?;
+    Ok(cmd!(sh, "cargo run").run()?)
 }

@@ -1,6 +1,7 @@
 //! The project's chores, run as `cargo xtask`.
 
 mod bench;
+mod boundaries;
 mod ci;
 mod crash;
 mod features;
