@@ -33,8 +33,7 @@ const RESTRICTIONS: &[(&str, &[&str])] = &[
 
 /// Options that steer the AI SDK itself, and are no field of any API.
 const SDK_ONLY: &str = "strictJsonSchema structuredOutputs structuredOutputMode systemMessageMode \
-    forceReasoning passThroughUnsupportedFiles includeWebSearchSources sendReasoning toolStreaming \
-    sessionAffinity";
+    forceReasoning passThroughUnsupportedFiles includeWebSearchSources sendReasoning toolStreaming";
 
 pub(crate) fn model_options(options: &CallOptions) -> Json {
     options.model_options.as_ref().map_or(NULL, |text| Json::read(text.as_str()))

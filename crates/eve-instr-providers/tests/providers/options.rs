@@ -25,7 +25,7 @@ fn body(id: &str, options: CallOptions) -> Value {
 #[test]
 fn each_provider_gets_its_own_options_as_its_api_spells_them() {
     let options = json!({
-        "gateway": { "order": ["bedrock"] },
+        "gateway": { "order": ["bedrock"], "sessionAffinity": false },
         "openai": { "reasoningSummary": "auto", "serviceTier": "flex", "metadata": { "myId": "1" } },
         "anthropic": {
             "thinking": { "type": "enabled", "budgetTokens": 2000 },

@@ -216,6 +216,12 @@ fn gateway_options(prompt: &Prompt, options: &Json) -> Json {
     if let Some(authored @ Json::Object(_)) = options.get("providerOptions") {
         all.merge(authored.clone());
     }
+    // This one is addressed to eve, and not to the gateway.
+    if let Json::Object(providers) = &mut all
+        && let Some(Json::Object(gateway)) = providers.get_mut("gateway")
+    {
+        gateway.shift_remove("sessionAffinity");
+    }
     all
 }
 
