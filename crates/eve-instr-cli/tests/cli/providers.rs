@@ -81,3 +81,54 @@ fn whole_session(model: &str, key_variable: &str, url: fn(&MockModel) -> String)
         assert!(!String::from_utf8_lossy(&stored).contains(KEY));
     }
 }
+
+#[test]
+fn parameters_files_and_reasoning_are_previewed_and_rebuilt_as_they_were_sent() {
+    let models = [
+        "openai/kimi-k3",
+        "openai-responses/gpt-5.4",
+        "anthropic/claude-haiku-4.5",
+        "gateway/anthropic/claude-haiku-4.5",
+    ];
+    for model in models {
+        let mock = MockModel::builder().start().unwrap();
+        let url = if model.starts_with("gateway/") { mock.gateway_url() } else { mock.base_url() };
+        let project = Project::new(&[("agent/instructions.md", "Be brief.")])
+            .with("EVE_INSTR_MODEL", model)
+            .with("EVE_INSTR_BASE_URL", url);
+        project.write("dot.png", b"\x89PNG\r\n\x1a\n");
+        project.write("terms.pdf", "%PDF-1.4");
+        project.write("schema.json", r#"{"type":"object","properties":{"n":{"minimum":1}}}"#);
+        let options = "--session s --temperature 0.25 --max-output-tokens 77 --file dot.png \
+            --file terms.pdf --schema schema.json Count.";
+        let run = |command: &str| project.run(&command.split(' ').collect::<Vec<_>>()).ok();
+
+        let mut previews = Vec::new();
+        for _ in 0..2 {
+            previews.push(run(&format!("preview --body {options}")));
+            mock.script([Reply::thinking("Pondering.").and_text(r#"{"n":2}"#)]);
+            run(&format!("send {options}"));
+        }
+        std::fs::remove_file(project.path("dot.png")).unwrap();
+
+        let received =
+            mock.requests().into_iter().map(|sent| String::from_utf8(sent.body).unwrap());
+        assert_eq!(received.collect::<Vec<_>>(), previews, "{model}");
+        assert_eq!([1, 2].map(|call| run(&format!("explain --body --call {call}"))), previews[..]);
+        for sent in [":0.25", ":77", "iVBORw0KGgo=", "JVBERi0xLjQ=", "minimum", "Pondering."] {
+            assert!(previews[1].contains(sent), "{model} lacks {sent}: {}", previews[1]);
+        }
+    }
+}
+
+#[test]
+fn a_privacy_option_that_the_route_cannot_honour_stops_a_call_and_its_preview() {
+    let mock = MockModel::builder().start().unwrap();
+    let agent = "export default { modelOptions: { providerOptions: { gateway: { zeroDataRetention: true } } } };";
+    let files = [("agent/instructions.md", "Be brief."), ("agent/agent.ts", agent)];
+    let project = Project::new(&files).with_mock(&mock);
+    for command in [&["send", "Hi."][..], &["preview", "--body", "Hi."]] {
+        project.run(command).fails_with("zeroDataRetention` restricts where data goes");
+    }
+    assert_eq!(mock.calls(), 0);
+}
