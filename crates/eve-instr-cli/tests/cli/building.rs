@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use eve_instr_mock::MockModel;
+
 use crate::support::Project;
 
 const MISSPELT: &str = "export default { description: 'T.', aproval: () => true, execute() {} }";
@@ -15,7 +17,6 @@ fn released() -> Project {
 }
 
 #[test]
-#[ignore = "needs a runtime that checks input and asks `is_same_as`"]
 fn a_call_parked_in_format_1_runs_while_its_source_is_unchanged() {
     let told = |project: Project, options: &[&str]| {
         project
@@ -88,4 +89,29 @@ fn the_agent_that_init_writes_restores_its_context() {
 
     let with_package = Project::new(&[("package.json", "{}")]);
     assert!(with_package.run(&["init"]).stderr.contains("restoreContext"));
+}
+
+#[test]
+fn the_agent_that_init_writes_knows_its_caller_after_a_compaction() {
+    let project = Project::new(&[]).with("EVE_INSTR_MODEL", "echo");
+    project.run(&["init"]).ok();
+    let send = || project.run(&["send", "--session", "s", "--caller", "ann", "Hi."]).ok();
+    send();
+    send();
+    project.run(&["compact", "s"]).ok();
+    let told = || project.messages("s").contains(&"user: You are talking to ann.".into());
+    assert!(!told());
+    send();
+    assert!(told());
+}
+
+#[test]
+fn a_mistake_in_the_settings_stops_calls_to_a_real_model() {
+    let project =
+        Project::new(&[("instructions.md", "A."), ("agent.ts", "export default { modle: 1 }")]);
+    let mock = MockModel::builder().start().unwrap();
+    let project = project.with_mock(&mock);
+    project.run(&["send", "Hi."]).fails_with("no model is called while agent.ts has a mistake");
+    assert_eq!(mock.calls(), 0);
+    project.run(&["--model", "echo", "send", "Hi."]).ok();
 }

@@ -83,3 +83,18 @@ async fn a_paused_clock_lets_code_run_and_still_ends_what_hangs() {
     let hasty = Chat::with(agent, |runtime| runtime.tool_timeout(Duration::from_millis(50)));
     assert!(hasty.call("s", "hangs", "{}").await.starts_with("error: "));
 }
+
+#[tokio::test]
+async fn a_late_tool_gets_to_tidy_up() {
+    let tool = "import { appendFileSync as log } from 'node:fs';
+        import { setTimeout as sleep } from 'node:timers/promises';
+        export default { description: 'T.', async execute(_, { abortSignal: signal }) {
+          signal.addEventListener('abort', () => log('steps', 'listener '));
+          try { await sleep(60_000, 0, { signal }) } finally { log('steps', 'finally') }
+        } }";
+    let project = Project::new(&[("instructions.md", ""), ("tools/t.ts", tool)]);
+    let agent = project.loader().load().unwrap().agent().unwrap();
+    let chat = Chat::with(agent, |runtime| runtime.tool_timeout(Duration::from_millis(200)));
+    assert!(chat.call("s", "t", "{}").await.starts_with("error: "));
+    assert_eq!(std::fs::read_to_string(project.path("steps")).unwrap(), "listener finally");
+}

@@ -32,7 +32,6 @@ async fn check(cases: &[(&str, &str, &str, &str)]) {
 }
 
 #[tokio::test]
-#[ignore = "needs a runtime that checks input and asks `is_same_as`"]
 async fn a_result_is_text_or_json() {
     check(&[
         ("text", "execute: () => ' \"a\" '", "{}", " \"a\" "),
@@ -46,7 +45,7 @@ async fn a_result_is_text_or_json() {
             "{}",
             r#"["s","call-1","t",false]"#,
         ),
-        ("a throw", "execute() { throw new Error('no') }", "{}", "error: tools/t.ts:2: no"),
+        ("a throw", "execute() { throw new Error('no') }", "{}", "error: no"),
     ])
     .await;
 }
@@ -59,29 +58,28 @@ const STANDARD: &str = "execute: (input) => input, inputSchema: { '~standard': {
     jsonSchema: { input: () => ({ $schema: 'draft-07', type: 'object' }) } } }";
 
 #[tokio::test]
-#[ignore = "needs a runtime that checks input and asks `is_same_as`"]
 async fn input_is_checked_before_a_tool_runs() {
     let deep = "[".repeat(100_000);
     check(&[
         ("it fits", PLAIN, r#"{"n": 1}"#, "ran"),
-        ("a field is missing", PLAIN, "{}", "error: invalid input: at '': missing properties 'n'"),
+        ("a field is missing", PLAIN, "{}", "error: This call did not run: invalid input: \"n\" is a required property"),
         (
             "a wrong type",
             PLAIN,
             r#"{"n": "1"}"#,
-            "error: invalid input: at '/n': want integer, but got string",
+            "error: This call did not run: invalid input: at /n: value is not of type \"integer\"",
         ),
         (
             "not JSON",
             PLAIN,
             "{",
-            "error: invalid input: EOF while parsing an object at line 1 column 1",
+            "error: This call did not run: invalid input: EOF while parsing an object at line 1 column 1",
         ),
         (
             "too deep",
             PLAIN,
             &deep,
-            "error: invalid input: recursion limit exceeded at line 1 column 128",
+            "error: This call did not run: invalid input: recursion limit exceeded at line 1 column 128",
         ),
         ("a schema's output is the input", STANDARD, r#"{"n": 2}"#, "4"),
         ("a schema's issues", STANDARD, "{}", "error: invalid input: a.n: Required"),
@@ -103,7 +101,6 @@ fn the_model_is_offered_json_schema() {
 }
 
 #[tokio::test]
-#[ignore = "needs a runtime that checks input and asks `is_same_as`"]
 async fn a_call_runs_only_on_a_clear_yes() {
     let by_amount = "approval: ({ toolInput }) => toolInput.n > 10";
     let with_bad_input = format!("approval: always(), {PLAIN}");
@@ -128,7 +125,7 @@ async fn a_call_runs_only_on_a_clear_yes() {
             "nobody is asked about bad input",
             &with_bad_input,
             "{}",
-            "error: This call did not run: invalid input: at '': missing properties 'n'",
+            "error: This call did not run: invalid input: \"n\" is a required property",
         ),
     ])
     .await;
