@@ -151,8 +151,7 @@ async fn live(seed: u64) -> [usize; 3] {
 #[tokio::test]
 async fn a_short_message_always_gets_a_reply_and_only_whole_summaries_replace_history() {
     let mut met = [0; 3];
-    let seeds = std::env::var("SEEDS").map_or(40, |n| n.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in 0..40 {
         met.iter_mut().zip(live(seed).await).for_each(|(total, count)| *total += count);
     }
     assert!(met.iter().all(|count| *count > 10), "refusals, summaries and failed ones: {met:?}");
