@@ -61,8 +61,19 @@ impl Build {
 
     /// The agent. None of its code runs until a session needs it.
     pub fn agent(&self) -> Result<Agent, LoadError> {
+        self.agent_with(self.module_support.clone())
+    }
+
+    /// The agent, whose code sees `pins` in place of the clock, chance and the network. Nothing
+    /// is built again, so this is cheap to call for each scenario of a test.
+    #[cfg(feature = "typescript")]
+    pub fn agent_pinned(&self, pins: crate::Pins) -> Result<Agent, LoadError> {
+        self.agent_with(self.module_support.as_ref().map(|support| support.pinned(pins)))
+    }
+
+    fn agent_with(&self, support: Option<Arc<dyn ModuleSupport>>) -> Result<Agent, LoadError> {
         let manifest = &self.manifest;
-        let Linked { agent, mut instructions } = self.link()?;
+        let Linked { agent, mut instructions } = self.link(support)?;
         let mut agent =
             agent.version(manifest.digest().to_string()).settings(manifest.settings.clone());
         for Entry { source, body } in &manifest.instructions {
@@ -82,12 +93,12 @@ impl Build {
         Ok(agent.build()?)
     }
 
-    fn link(&self) -> Result<Linked, Diagnostic> {
+    fn link(&self, support: Option<Arc<dyn ModuleSupport>>) -> Result<Linked, Diagnostic> {
         let Some(module) = self.manifest.modules.keys().next() else {
             return Ok(Linked::default());
         };
         let Self { root, variables, warnings, notes, .. } = self;
-        let support = self.module_support.as_ref().ok_or_else(|| no_engine(module))?;
+        let support = support.ok_or_else(|| no_engine(module))?;
         support.link(&self.manifest, Place { root, variables, warnings, notes })
     }
 

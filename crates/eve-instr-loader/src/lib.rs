@@ -23,7 +23,7 @@ mod warnings;
 pub use built::Build;
 pub use error::LoadError;
 #[cfg(feature = "typescript")]
-pub use eve_instr_script::engine::{Limits, StandIn};
+pub use eve_instr_script::engine::{FetchRequest, FetchResponse, Limits, Pins, StandIn};
 pub use eve_instr_script::{Diagnostic, EDITOR_TYPES};
 pub use inspection::{InspectedInstruction, InspectedSkill, InspectedTool, Inspection, Note};
 pub use loader::Loader;

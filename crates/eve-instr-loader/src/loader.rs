@@ -99,6 +99,14 @@ impl Loader {
         self
     }
 
+    /// Gives modules `pins` in place of the clock, chance and the network, in the build and after
+    /// it. Such a loader builds afresh each time, and leaves the cache as it is.
+    #[cfg(feature = "typescript")]
+    pub fn pinned(mut self, pins: crate::Pins) -> Self {
+        self.scripting.set_pins(pins);
+        self
+    }
+
     /// Whether the project holds an agent, even a broken one. Nothing is built or written.
     pub fn has_agent(&self) -> bool {
         self.root().is_ok_and(|root| !discovery::discover(&Project::open(root, None)).is_absent)
@@ -166,7 +174,14 @@ impl Loader {
         None
     }
 
+    fn uses_cache(&self) -> bool {
+        !self.module_support().is_some_and(|support| support.is_pinned())
+    }
+
     fn cached(&self, root: &Path) -> Option<Record> {
+        if !self.uses_cache() {
+            return None;
+        }
         let mut record = cache::read(root, self.key(root), &self.time_limits())?;
         let inputs = Inputs::new(self.variables.clone(), std::mem::take(&mut record.inputs));
         inputs.are_unchanged().then(|| Record { inputs: inputs.answers(), ..record })
@@ -177,7 +192,8 @@ impl Loader {
         let project = Project::open(root.into(), self.variables.clone());
         let layout = discovery::discover(&project);
         // A folder that holds no agent gets no state folder.
-        let _lock = layout.problems.is_empty().then(|| cache::lock(root, &self.warnings));
+        let may_write = self.uses_cache() && layout.problems.is_empty();
+        let _lock = may_write.then(|| cache::lock(root, &self.warnings));
         if let Some(record) = built_meanwhile() {
             return record;
         }
@@ -193,7 +209,8 @@ impl Loader {
             manifest: Arc::new(draft.manifest),
         };
         // A quick failure is tried again at once. A late one would cost its limit each time.
-        if draft.was_late || (record.errors.is_empty() && !draft.may_recover) {
+        let is_worth_keeping = draft.was_late || (record.errors.is_empty() && !draft.may_recover);
+        if is_worth_keeping && self.uses_cache() {
             // Without the cache, the next load builds again.
             cache::write(root, &record).ok();
         }

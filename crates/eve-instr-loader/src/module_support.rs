@@ -23,6 +23,11 @@ pub(crate) trait ModuleSupport: Send + Sync {
     fn cache_key(&self) -> String;
     /// The options that can change only a build in which a module was late.
     fn time_limits(&self) -> String;
+    /// Whether modules see a test's world, so that their build is of no use to anyone else.
+    fn is_pinned(&self) -> bool;
+    /// The same, with `pins` for the code that it links.
+    #[cfg(feature = "typescript")]
+    fn pinned(&self, pins: crate::Pins) -> Arc<dyn ModuleSupport>;
     /// What reads the modules of one build.
     fn reader(&self, project: &Project, variables: &Variables) -> Box<dyn ModuleReader>;
     /// Makes a manifest's code ready for sessions.

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub(crate) use environment::environment;
 use eve_instr_script::{
-    engine::{Limits, Pool, StandIn},
+    engine::{Limits, Pins, Pool, StandIn},
     quickjs::QuickJs,
 };
 use options::EngineOptions;
@@ -39,13 +39,17 @@ pub(crate) struct Scripting {
 impl Scripting {
     pub(crate) fn new() -> Self {
         let (limits, stand_ins) = Default::default();
-        let options = EngineOptions { engine: Arc::new(QuickJs), limits, stand_ins };
+        let options = EngineOptions { engine: Arc::new(QuickJs), limits, stand_ins, pins: None };
         Self { pool: options.pool(), options }
     }
 
     pub(crate) fn set_limits(&mut self, limits: Limits) {
         self.options.limits = limits;
         self.pool = self.options.pool();
+    }
+
+    pub(crate) fn set_pins(&mut self, pins: Pins) {
+        self.options.pins = Some(pins);
     }
 
     pub(crate) fn add_stand_in(&mut self, module: String, stand_in: StandIn) {
@@ -61,6 +65,16 @@ impl ModuleSupport for Scripting {
 
     fn time_limits(&self) -> String {
         format!("{:?} {:?}", self.options.limits.module_deadline, self.options.limits.busy_time)
+    }
+
+    fn is_pinned(&self) -> bool {
+        self.options.pins.is_some()
+    }
+
+    fn pinned(&self, pins: Pins) -> Arc<dyn ModuleSupport> {
+        let mut pinned = self.clone();
+        pinned.set_pins(pins);
+        Arc::new(pinned)
     }
 
     fn reader(&self, project: &Project, variables: &Variables) -> Box<dyn ModuleReader> {

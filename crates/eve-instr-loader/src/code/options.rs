@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use eve_instr_script::{
     Modules,
-    engine::{Engine, Limits, Monitor, Pool, Setup, StandIns},
+    engine::{Engine, Limits, Monitor, Pins, Pool, Setup, StandIns},
 };
 
 use super::environment::environment;
@@ -15,6 +15,7 @@ pub(super) struct EngineOptions {
     pub(super) engine: Arc<dyn Engine>,
     pub(super) limits: Limits,
     pub(super) stand_ins: StandIns,
+    pub(super) pins: Option<Pins>,
 }
 
 impl EngineOptions {
@@ -31,6 +32,7 @@ impl EngineOptions {
     ) -> Result<Setup, Diagnostic> {
         let mut setup = Setup::new(modules, root.into(), environment(root, variables)?, monitor);
         (setup.stand_ins, setup.limits) = (self.stand_ins.clone(), self.limits);
+        setup.pins = self.pins.clone();
         Ok(setup)
     }
 }

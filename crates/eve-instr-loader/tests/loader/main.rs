@@ -29,6 +29,8 @@ mod mistakes;
 #[cfg(not(feature = "typescript"))]
 mod no_engine;
 #[cfg(feature = "typescript")]
+mod pins;
+#[cfg(feature = "typescript")]
 mod saved_files;
 mod settings;
 #[cfg(feature = "typescript")]

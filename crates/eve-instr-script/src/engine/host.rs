@@ -20,7 +20,12 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::runtime::Handle;
 
-use super::{failure::Failure, mailbox::Responder, setup::Setup};
+use super::{
+    failure::Failure,
+    mailbox::Responder,
+    pins::{FetchRequest, Pins},
+    setup::Setup,
+};
 use crate::Diagnostic;
 
 /// Bounds what a loop of refusals can pile up before a job ends.
@@ -46,6 +51,12 @@ pub enum Query {
     Refused { message: String, stack: String },
     /// Tells that the body of `module` starts, or has `finished`.
     Loading { module: String, finished: bool },
+    /// The seed of the instance's pins, and whether they are live.
+    Pins,
+    /// The time on the pinned clock.
+    PinnedTime,
+    /// The pinned response to `request`, or null.
+    PinnedFetch { request: FetchRequest },
 }
 
 /// A question whose answer, in JSON, takes time.
@@ -160,6 +171,14 @@ impl Host {
             }
             Query::Refused { message, stack } => self.refused(&message, &stack),
             Query::Loading { module, finished } => self.setup.monitor.loading(&module, finished),
+            Query::Pins => {
+                let Pins { seed, is_live, .. } = self.pins()?;
+                return Ok(format!(r#"{{"seed":{seed},"isLive":{is_live}}}"#));
+            }
+            Query::PinnedTime => return Ok((self.pins()?.clock)().to_string()),
+            Query::PinnedFetch { request } => {
+                return Ok(serde_json::to_string(&(self.pins()?.fetch)(&request))?);
+            }
         }
         Ok(NULL.into())
     }
@@ -209,6 +228,10 @@ impl Host {
                 answer.ok_or("there is no such stand-in")?.await
             }
         }
+    }
+
+    fn pins(&self) -> Result<&Pins, BoxError> {
+        Ok(self.setup.pins.as_ref().ok_or("nothing is pinned")?)
     }
 
     fn report_refusals(&self) {

@@ -2,7 +2,7 @@
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
-use super::{limits::Limits, stand_in::StandIns};
+use super::{limits::Limits, pins::Pins, stand_in::StandIns};
 use crate::{Diagnostic, Environment, Modules, Observer};
 
 /// Hears of what happens in an instance, apart from results.
@@ -31,10 +31,12 @@ pub struct Setup {
     pub limits: Limits,
     /// Told of each outside read. A build has one.
     pub observer: Option<Arc<dyn Observer>>,
+    /// What fixes the clock, random values and `fetch`. A test has some.
+    pub pins: Option<Pins>,
 }
 
 impl Setup {
-    /// A setup with the default limits, no stand-ins and no observer.
+    /// A setup with the default limits, and nothing else that is optional.
     pub fn new(
         modules: Arc<dyn Modules>,
         root: PathBuf,
@@ -42,7 +44,7 @@ impl Setup {
         monitor: Arc<dyn Monitor>,
     ) -> Self {
         let (stand_ins, limits) = Default::default();
-        Self { modules, root, environment, monitor, stand_ins, limits, observer: None }
+        Self { modules, root, environment, monitor, stand_ins, limits, observer: None, pins: None }
     }
 }
 

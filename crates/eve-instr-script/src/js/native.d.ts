@@ -61,6 +61,8 @@ type Query =
   | { kind: "ClaimMemo"; job: number; key: string }
   | { kind: "SaveMemo"; job: number; number: number; result: string }
   | { kind: "NestMemo" }
+  | { kind: "Pins" | "PinnedTime" }
+  | { kind: "PinnedFetch"; request: { method: string; url: string; body: string } }
   | { kind: "StandInNames"; module: string }
   | { kind: "Refused"; message: string; stack: string }
   | { kind: "Loading"; module: string; finished: boolean };

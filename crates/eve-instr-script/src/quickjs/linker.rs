@@ -38,7 +38,7 @@ const ENTRY: &str = "entry:";
 macro_rules! own_modules {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../js/", $name)))),*] };
 }
-const OWN_MODULES: [(&str, &str); 12] = own_modules![
+const OWN_MODULES: [(&str, &str); 13] = own_modules![
     "context.js",
     "definitions.js",
     "describe.js",
@@ -47,6 +47,7 @@ const OWN_MODULES: [(&str, &str); 12] = own_modules![
     "host.js",
     "memo.js",
     "modules.js",
+    "pins.js",
     "sessions.js",
     "settings.js",
     "skills.js",

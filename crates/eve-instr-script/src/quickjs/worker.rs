@@ -132,6 +132,9 @@ impl Worker {
         eve_instr_node_apis::install(ctx, options)?;
         linker.define(&bridge::install(ctx, host)?)?;
         let run: Function = linker::namespace(ctx, "./driver.js")?.get("run")?;
+        if self.setup.pins.is_some() {
+            linker::namespace(ctx, "./pins.js")?;
+        }
         loop {
             let next = poll_fn(|task| {
                 let next = self.inbox.poll_recv(task);

@@ -1,0 +1,70 @@
+//! A fixed clock, seeded random values and a stand-in for `fetch`.
+
+use eve_instr_loader::{FetchResponse, Pins};
+
+use crate::{
+    chat::{Chat, dynamic},
+    support::{Project, outline},
+};
+
+const NEW_YEAR: u64 = 1_767_225_600_000;
+
+fn project(expression: &str) -> Project {
+    let resolver = dynamic(&format!("async () => ({{ content: `${{await {expression}}}` }})"));
+    let imports = "import { getRandomValues, randomBytes, randomInt, randomUUID } from 'crypto';";
+    Project::new(&[("agent/instructions.ts", &format!("{imports} {resolver}"))])
+}
+
+async fn system(project: &Project, pins: Pins) -> String {
+    let agent = project.loader().load().unwrap().agent_pinned(pins).unwrap();
+    Chat::with(agent, |runtime| runtime).system("s", "Hi.").await
+}
+
+#[test]
+fn a_build_sees_the_pins_and_leaves_the_cache_alone() {
+    let source = "export default { content: new Date().toISOString() };";
+    let project = Project::new(&[("agent/instructions.ts", source)]);
+    let real = project.outline();
+    let pinned = outline(project.loader().pinned(Pins::new(0, || NEW_YEAR)).load());
+    assert_eq!(pinned, ["instructions.ts System: 2026-01-01T00:00:00.000Z"]);
+    assert_eq!(project.outline(), real);
+}
+
+#[tokio::test]
+async fn every_way_to_read_the_clock_is_pinned() {
+    let year = "new Intl.DateTimeFormat('en-US', { year: 'numeric', timeZone: 'UTC' }).format()";
+    let project = project(&format!("[Date.now(), +new Date(), Date.parse(Date()), {year}]"));
+    let shown = system(&project, Pins::new(0, || NEW_YEAR)).await;
+    assert_eq!(shown, format!("{NEW_YEAR},{NEW_YEAR},{NEW_YEAR},2026"));
+}
+
+#[tokio::test]
+async fn random_values_follow_the_seed() {
+    let project = project(
+        "[Math.random(), crypto.randomUUID(), randomUUID(), randomBytes(8).toString('hex'), \
+         randomInt(1e9), getRandomValues(new Uint32Array(1)), \
+         crypto.getRandomValues(new Uint32Array(1))]",
+    );
+    let first = system(&project, Pins::new(1, || 0)).await;
+    assert_eq!(system(&project, Pins::new(1, || 0)).await, first);
+    let other = system(&project, Pins::new(2, || 0)).await;
+    let differing = first.split(',').zip(other.split(',')).filter(|(a, b)| a != b);
+    assert_eq!(differing.count(), 7, "{first}\n{other}");
+}
+
+#[tokio::test]
+async fn fetch_is_answered_or_refused() {
+    let project = project(
+        "fetch('http://127.0.0.1:1/plan?key=1', { method: 'POST', body: 'c-1' })\
+         .then(async (got) => [got.status, got.headers.get('via'), await got.text()])",
+    );
+    let pins = Pins::new(0, || 0);
+    let echo = pins.clone().fetch(|request| {
+        let body = format!("{} {} {}", request.method, request.url, request.body);
+        Some(FetchResponse::new(201, body).header("via", "pin"))
+    });
+    assert_eq!(system(&project, echo).await, "201,pin,POST http://127.0.0.1:1/plan?key=1 c-1");
+    let refusal = "instructions.ts failed: agent/instructions.ts:2: \
+                   TypeError: POST http://127.0.0.1:1/plan is not pinned";
+    assert_eq!(system(&project, pins).await, refusal);
+}

@@ -1,0 +1,87 @@
+//! A fixed outside world, so that an agent's code gives the same result on each run.
+//!
+//! `js/pins.js` puts it in place.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+type FetchStandIn = dyn Fn(&FetchRequest) -> Option<FetchResponse> + Send + Sync;
+
+/// The clock, the random values and the network that an agent's code sees in a test.
+///
+/// ```
+/// # use eve_instr_script::engine::{FetchResponse, Pins};
+/// let pins = Pins::new(7, || 1_767_225_600_000).fetch(|request| {
+///     request.url.ends_with("/plan").then(|| FetchResponse::new(200, "gold"))
+/// });
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Pins {
+    pub(crate) seed: u32,
+    pub(crate) clock: Arc<dyn Fn() -> u64 + Send + Sync>,
+    pub(crate) fetch: Arc<FetchStandIn>,
+    pub(crate) is_live: bool,
+}
+
+impl Pins {
+    /// `Math.random` and `crypto` follow `seed`, and `clock` gives the milliseconds since 1970.
+    /// Every `fetch` is refused, and on Node so are sockets and child processes.
+    pub fn new(seed: u32, clock: impl Fn() -> u64 + Send + Sync + 'static) -> Self {
+        Self { seed, clock: Arc::new(clock), fetch: Arc::new(|_| None), is_live: false }
+    }
+
+    /// Sets what answers each `fetch`. It gives `None` for a request that is not pinned.
+    pub fn fetch(
+        self,
+        answer: impl Fn(&FetchRequest) -> Option<FetchResponse> + Send + Sync + 'static,
+    ) -> Self {
+        Self { fetch: Arc::new(answer), ..self }
+    }
+
+    /// Whether what is not pinned reaches the real network. By default it is refused.
+    pub fn live(self, is_live: bool) -> Self {
+        Self { is_live, ..self }
+    }
+}
+
+impl fmt::Debug for Pins {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Pins").field("is_live", &self.is_live).finish_non_exhaustive()
+    }
+}
+
+/// A request that an agent's code makes.
+#[derive(Debug, Clone, Deserialize)]
+#[non_exhaustive]
+pub struct FetchRequest {
+    /// Such as `GET`.
+    pub method: String,
+    /// The whole URL.
+    pub url: String,
+    /// Its body as text, which is empty if it has none.
+    pub body: String,
+}
+
+/// What a pinned `fetch` gives.
+#[derive(Debug, Clone, Serialize)]
+#[must_use]
+pub struct FetchResponse {
+    status: u16,
+    headers: Vec<(String, String)>,
+    body: String,
+}
+
+impl FetchResponse {
+    /// A response with no headers. A redirect is not followed.
+    pub fn new(status: u16, body: impl Into<String>) -> Self {
+        Self { status, headers: Vec::new(), body: body.into() }
+    }
+
+    /// Adds a header.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+}

@@ -1,0 +1,89 @@
+// Fixes the clock, random values and `fetch` for a test. An instance that has pins (engine/pins.rs)
+// runs this before any of the agent's code.
+
+import { ask } from "./host.js";
+
+const { native } = import.meta;
+/** @type {{ seed: number, isLive: boolean }} */
+const { seed, isLive } = ask({ kind: "Pins" });
+
+/** @type {() => number} */
+const now = () => ask({ kind: "PinnedTime" });
+
+const RealDate = Date;
+Date.now = now;
+globalThis.Date = Date.prototype.constructor = new Proxy(RealDate, {
+  apply: () => String(new RealDate(now())),
+  construct: (_, values, subclass) =>
+    Reflect.construct(RealDate, values.length === 0 ? [now()] : values, subclass),
+});
+
+let counter = seed;
+
+/** The next 32 bits: a counter, mixed by the last step of MurmurHash3. */
+function draw() {
+  counter = (counter + 0x9e3779b9) | 0;
+  let bits = Math.imul(counter ^ (counter >>> 16), 0x85ebca6b);
+  bits = Math.imul(bits ^ (bits >>> 13), 0xc2b2ae35);
+  return (bits ^ (bits >>> 16)) >>> 0;
+}
+
+Math.random = () => (draw() * 2 ** 21 + (draw() >>> 11)) / 2 ** 53;
+
+/** @type {<T extends ArrayBufferView | ArrayBuffer>(target: T, offset?: number, size?: number) => T} */
+function randomFillSync(target, offset = 0, size) {
+  const width = Object(target).BYTES_PER_ELEMENT ?? 1;
+  const bytes = ArrayBuffer.isView(target)
+    ? new Uint8Array(target.buffer, target.byteOffset, target.byteLength)
+    : new Uint8Array(target);
+  const end = size === undefined ? bytes.length : (offset + size) * width;
+  for (let index = offset * width; index < end; index++) bytes[index] = draw();
+  return target;
+}
+
+function randomUUID() {
+  const digit = (/** @type {string} */ mark) => (mark === "x" ? draw() % 16 : 8 + (draw() % 4));
+  return "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx".replace(/[xy]/g, (mark) => digit(mark).toString(16));
+}
+
+/** @type {(produce: Function) => (...values: unknown[]) => unknown} */
+const withCallback =
+  (produce) =>
+  (...values) => {
+    const done = values.at(-1);
+    if (typeof done !== "function") return produce(...values);
+    const result = produce(...values.slice(0, -1));
+    return queueMicrotask(() => done(null, result));
+  };
+
+const nodeCrypto = /** @type {Fields} */ (native.nodeModule("node:crypto"));
+const { Buffer } = /** @type {{ Buffer: { alloc(size: number): Uint8Array } }} */ (
+  native.nodeModule("node:buffer")
+);
+Object.assign(crypto, { getRandomValues: randomFillSync, randomUUID });
+// Node's own cannot be replaced, and calls that of `crypto`.
+Reflect.set(nodeCrypto, "getRandomValues", randomFillSync);
+Object.assign(nodeCrypto, {
+  randomBytes: withCallback((/** @type {number} */ size) => randomFillSync(Buffer.alloc(size))),
+  randomFill: withCallback(randomFillSync),
+  randomFillSync,
+  randomInt: withCallback((/** @type {number[]} */ ...bounds) => {
+    const [min, max] = bounds.length > 1 ? bounds : [0, bounds[0]];
+    return min + Math.floor(Math.random() * (max - min));
+  }),
+  randomUUID,
+});
+
+const realFetch = fetch;
+globalThis.fetch = async (input, init) => {
+  const request = new Request(input, init);
+  const { method, url } = request;
+  // Made now, while the stack still shows the author's call. A query may hold a key.
+  const refusal = new TypeError(`${method} ${url.split(/[?#]/)[0]} is not pinned`);
+  request.signal.throwIfAborted();
+  const pinned = ask({ kind: "PinnedFetch", request: { method, url, body: await request.clone().text() } });
+  if (pinned === null && isLive) return realFetch(request);
+  if (pinned === null) throw refusal;
+  const response = new Response(pinned.body || null, pinned);
+  return Object.defineProperty(response, "url", { value: url });
+};
