@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use eve_instr_model::{DeliveryId, SessionId, TenantId, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{SessionLock, StoreError, lock};
+use crate::{Document, DocumentKey, DocumentQuery, SessionLock, StoreError, lock};
 
 /// A session within its tenant. Both ids are arbitrary text.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -144,6 +144,35 @@ pub trait HistoryStore: Send + Sync + 'static {
     /// the lock of a holder that has died.
     async fn lock(&self, session: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {
         lock::in_process(std::ptr::from_ref(self).addr(), session, wait).await
+    }
+
+    /// The document under `key`. A store that keeps no documents leaves out all four methods.
+    async fn document(&self, _key: &DocumentKey) -> Result<Option<Document>, StoreError> {
+        Err(StoreError::Unsupported("document"))
+    }
+
+    /// Writes `document` durably if the stored version is `expected`, where `None` stands for no
+    /// document. Returns whether it is now the stored one, as it also is on a retry.
+    async fn put_document(
+        &self,
+        _key: &DocumentKey,
+        _expected: Option<CommitKey>,
+        _document: &Document,
+    ) -> Result<bool, StoreError> {
+        Err(StoreError::Unsupported("put_document"))
+    }
+
+    /// A page of documents with their names, in a fixed order that is the store's own choice.
+    async fn list_documents(
+        &self,
+        _query: &DocumentQuery,
+    ) -> Result<Vec<(String, Document)>, StoreError> {
+        Err(StoreError::Unsupported("list_documents"))
+    }
+
+    /// Removes a document as [`delete`](Self::delete) does a session. Returns whether there was one.
+    async fn delete_document(&self, _key: &DocumentKey) -> Result<bool, StoreError> {
+        Err(StoreError::Unsupported("delete_document"))
     }
 }
 

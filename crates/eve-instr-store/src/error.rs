@@ -25,6 +25,9 @@ pub enum StoreError {
     /// The store could not be reached, and a write may have landed. Repeat the same call.
     #[error("the store did not answer")]
     Unavailable(#[source] BoxError),
+    /// The store does not offer an optional method of [`HistoryStore`](crate::HistoryStore).
+    #[error("this store does not implement `HistoryStore::{0}`; add it, or use a built-in store")]
+    Unsupported(&'static str),
     /// Nothing was written, and repeating will not help. The cause says what to do.
     #[error(transparent)]
     Failed(BoxError),

@@ -3,6 +3,7 @@
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod contract;
+mod document;
 mod error;
 mod lock;
 mod memory;
@@ -15,6 +16,7 @@ pub use async_trait::async_trait;
 pub use contract::{
     Checkpoint, Commit, CommitKey, HistoryStore, Record, Revision, SessionKey, SessionSummary,
 };
+pub use document::{Document, DocumentKey, DocumentQuery};
 pub use error::StoreError;
 pub use lock::SessionLock;
 pub use memory::MemoryStore;

@@ -1,18 +1,26 @@
 //! A store that lasts as long as its process.
 
-use std::{collections::HashMap, fmt, ops::Range};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    ops::Range,
+};
 
 use async_trait::async_trait;
 use eve_instr_model::{DeliveryId, TenantId, Timestamp};
 use parking_lot::Mutex;
 
 use crate::{
-    Checkpoint, Commit, HistoryStore, Record, Revision, SessionKey, SessionSummary, StoreError,
+    Checkpoint, Commit, CommitKey, Document, DocumentKey, DocumentQuery, HistoryStore, Record,
+    Revision, SessionKey, SessionSummary, StoreError,
 };
 
 /// Keeps sessions in memory, for tests and for sessions that need not last.
 #[derive(Default)]
-pub struct MemoryStore(Mutex<HashMap<SessionKey, Session>>);
+pub struct MemoryStore {
+    sessions: Mutex<HashMap<SessionKey, Session>>,
+    documents: Mutex<BTreeMap<DocumentKey, Document>>,
+}
 
 impl fmt::Debug for MemoryStore {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -49,7 +57,7 @@ impl HistoryStore for MemoryStore {
         commit: &Commit,
     ) -> Result<Revision, StoreError> {
         let revision = Revision { number: expected.number.saturating_add(1), key: commit.key };
-        let mut sessions = self.0.lock();
+        let mut sessions = self.sessions.lock();
         let existing = sessions.get(key);
         if existing.map_or(Revision::NONE, Session::revision) != expected {
             let landed =
@@ -71,12 +79,12 @@ impl HistoryStore for MemoryStore {
     }
 
     async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
-        Ok(self.0.lock().get(key).map_or(Revision::NONE, Session::revision))
+        Ok(self.sessions.lock().get(key).map_or(Revision::NONE, Session::revision))
     }
 
     async fn read(&self, key: &SessionKey, numbers: Range<u64>) -> Result<Vec<Record>, StoreError> {
         Ok(self
-            .0
+            .sessions
             .lock()
             .get(key)
             .map(|session| session.records(numbers).to_vec())
@@ -84,7 +92,7 @@ impl HistoryStore for MemoryStore {
     }
 
     async fn checkpoint(&self, key: &SessionKey) -> Result<Option<Checkpoint>, StoreError> {
-        Ok(self.0.lock().get(key).and_then(|session| session.checkpoint.clone()))
+        Ok(self.sessions.lock().get(key).and_then(|session| session.checkpoint.clone()))
     }
 
     async fn find_delivery(
@@ -92,11 +100,15 @@ impl HistoryStore for MemoryStore {
         key: &SessionKey,
         delivery: &DeliveryId,
     ) -> Result<Option<u64>, StoreError> {
-        Ok(self.0.lock().get(key).and_then(|session| session.deliveries.get(delivery).copied()))
+        Ok(self
+            .sessions
+            .lock()
+            .get(key)
+            .and_then(|session| session.deliveries.get(delivery).copied()))
     }
 
     async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<SessionSummary>, StoreError> {
-        let sessions = self.0.lock();
+        let sessions = self.sessions.lock();
         let own = sessions.iter().filter(|(key, _)| key.tenant.as_ref() == tenant);
         let mut summaries: Vec<_> = own
             .map(|(key, &Session { created, updated, .. })| SessionSummary {
@@ -110,6 +122,45 @@ impl HistoryStore for MemoryStore {
     }
 
     async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
-        Ok(self.0.lock().remove(key).is_some())
+        Ok(self.sessions.lock().remove(key).is_some())
+    }
+
+    async fn document(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError> {
+        Ok(self.documents.lock().get(key).cloned())
+    }
+
+    async fn put_document(
+        &self,
+        key: &DocumentKey,
+        expected: Option<CommitKey>,
+        document: &Document,
+    ) -> Result<bool, StoreError> {
+        let mut documents = self.documents.lock();
+        let stored = documents.get(key).map(|document| document.version);
+        if stored != expected {
+            return Ok(stored == Some(document.version));
+        }
+        documents.insert(key.clone(), document.clone());
+        Ok(true)
+    }
+
+    async fn list_documents(
+        &self,
+        query: &DocumentQuery,
+    ) -> Result<Vec<(String, Document)>, StoreError> {
+        let DocumentQuery { tenant, owner, after, limit } = query;
+        let start = DocumentKey { tenant: tenant.clone(), name: after.clone().unwrap_or_default() };
+        let documents = self.documents.lock();
+        let page = documents
+            .range(start..)
+            .take_while(|(key, _)| key.tenant == *tenant)
+            .filter(|(key, _)| after.as_ref() != Some(&key.name))
+            .filter(|(_, document)| owner.is_none() || document.owner == *owner)
+            .take(*limit);
+        Ok(page.map(|(key, document)| (key.name.clone(), document.clone())).collect())
+    }
+
+    async fn delete_document(&self, key: &DocumentKey) -> Result<bool, StoreError> {
+        Ok(self.documents.lock().remove(key).is_some())
     }
 }

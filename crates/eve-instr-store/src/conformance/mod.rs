@@ -11,6 +11,7 @@
 //! ```
 
 mod appends;
+mod documents;
 mod ids;
 mod locks;
 mod reads;
@@ -20,7 +21,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use eve_instr_model::{BoxError, Timestamp};
 use futures_util::future::BoxFuture;
 
-use crate::{Commit, CommitKey, HistoryStore, Record, SessionKey};
+use crate::{Commit, CommitKey, HistoryStore, Record, SessionKey, StoreError};
 
 const CASE_LIMIT: Duration = Duration::from_secs(120);
 
@@ -56,17 +57,46 @@ const CASES: &[(&str, Case)] = cases![
     locks::racing_senders_each_get_a_turn,
 ];
 
+/// For the methods that a store may leave out. Such a case is skipped if it meets one that is.
+const OPTIONAL_CASES: &[(&str, Case)] = cases![
+    documents::a_document_is_written_only_over_the_expected_version,
+    documents::one_of_racing_document_writers_wins,
+    documents::documents_are_listed_by_tenant_and_owner,
+];
+
 /// Runs every case, each on an empty store that it gets from `new_store`. It needs a Tokio runtime
-/// with timers.
+/// with timers. The cases for an optional method that the store leaves out are skipped.
 ///
 /// # Errors
 /// The cases that failed, panicked or hung.
-pub async fn run<S: HistoryStore>(mut new_store: impl AsyncFnMut() -> S) -> Result<(), Failures> {
+pub async fn run<S: HistoryStore>(new_store: impl AsyncFnMut() -> S) -> Result<(), Failures> {
+    run_cases(new_store, true).await
+}
+
+/// Like [`run`], for a store that is to offer every optional method.
+///
+/// # Errors
+/// The cases that failed, panicked or hung, or met a method that is left out.
+pub async fn run_all<S: HistoryStore>(new_store: impl AsyncFnMut() -> S) -> Result<(), Failures> {
+    run_cases(new_store, false).await
+}
+
+async fn run_cases<S: HistoryStore>(
+    mut new_store: impl AsyncFnMut() -> S,
+    may_skip: bool,
+) -> Result<(), Failures> {
     let mut failures = Vec::new();
-    for &(name, case) in CASES {
+    for (index, &(name, case)) in CASES.iter().chain(OPTIONAL_CASES).enumerate() {
+        let is_optional = may_skip && index >= CASES.len();
         let store = Arc::new(new_store().await);
         let reason = match tokio::spawn(tokio::time::timeout(CASE_LIMIT, case(store))).await {
             Ok(Ok(Ok(()))) => continue,
+            Ok(Ok(Err(error)))
+                if is_optional
+                    && matches!(error.downcast_ref(), Some(StoreError::Unsupported(_))) =>
+            {
+                continue;
+            }
             Ok(Ok(Err(error))) => {
                 let chain =
                     std::iter::successors(Some(&*error as &dyn std::error::Error), |error| {
@@ -94,7 +124,8 @@ impl Failures {
 
 impl fmt::Display for Failures {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "the store failed {} of {} cases", self.0.len(), CASES.len())?;
+        let cases = CASES.len() + OPTIONAL_CASES.len();
+        write!(formatter, "the store failed {} of {cases} cases", self.0.len())?;
         self.0.iter().try_for_each(|(name, reason)| write!(formatter, "\n  {name}: {reason}"))
     }
 }

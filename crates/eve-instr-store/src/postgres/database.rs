@@ -16,7 +16,7 @@ use super::{
 };
 use crate::StoreError;
 
-pub(super) const FORMAT: i32 = 1;
+pub(super) const FORMAT: i32 = 2;
 /// How long a call keeps trying while the server is away.
 const PATIENCE: Duration = Duration::from_secs(10);
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
@@ -33,7 +33,7 @@ const SESSION_SETTINGS: &str = "
 pub(super) type Params = Vec<Box<dyn ToSql + Send + Sync>>;
 
 macro_rules! params {
-    ($($value:expr),* $(,)?) => { vec![$(Box::new($value.to_owned())),*] };
+    ($($value:expr),* $(,)?) => { vec![$(Box::new($value.to_owned()) as Box<dyn tokio_postgres::types::ToSql + Send + Sync>),*] };
 }
 pub(super) use params;
 
@@ -63,11 +63,12 @@ impl Database {
         let client = &self.connection().await?.client;
         let missing = "SELECT WHERE to_regclass('eve_instr_format') IS NULL";
         if !client.query_typed(missing, &[]).await?.is_empty() {
-            client.batch_execute(include_str!("schema.sql")).await?;
+            client.batch_execute(include_str!("format_1.sql")).await?;
         }
         let version = client.query_typed_one("SELECT max(version) FROM eve_instr_format", &[]);
         match version.await?.try_get(0)? {
             Some(FORMAT) => Ok(()),
+            Some(1) => Ok(client.batch_execute(include_str!("format_2.sql")).await?),
             Some(format) if format > FORMAT => Err(Problem::Newer(format)),
             _ => Err(Problem::Damaged),
         }

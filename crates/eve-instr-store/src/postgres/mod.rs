@@ -2,6 +2,7 @@
 //! transaction ever waits on a client.
 
 mod database;
+mod documents;
 mod failure;
 mod leases;
 mod settings;
@@ -10,7 +11,7 @@ mod tls;
 use std::{fmt, ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use eve_instr_model::{DeliveryId, TenantId, Timestamp};
+use eve_instr_model::{DeliveryId, Digest, TenantId, Timestamp};
 use tokio_postgres::Row;
 
 use self::{
@@ -20,8 +21,8 @@ use self::{
     settings::Settings,
 };
 use crate::{
-    Checkpoint, Commit, CommitKey, HistoryStore, Record, Revision, SessionKey, SessionLock,
-    SessionSummary, StoreError, contract::column_number,
+    Checkpoint, Commit, CommitKey, Document, DocumentKey, DocumentQuery, HistoryStore, Record,
+    Revision, SessionKey, SessionLock, SessionSummary, StoreError, contract::column_number,
 };
 
 /// Keeps sessions in PostgreSQL, in tables named `eve_instr_*`.
@@ -61,14 +62,26 @@ fn tenant_column(tenant: Option<&TenantId>) -> &[u8] {
     tenant.map_or("", TenantId::as_str).as_bytes()
 }
 
+fn digest_column(text: &str) -> Vec<u8> {
+    Digest::of(text).as_ref().to_vec()
+}
+
 fn key_columns(key: &SessionKey) -> (&[u8], &[u8]) {
     (tenant_column(key.tenant.as_ref()), key.session.as_str().as_bytes())
 }
 
 /// The revision in a row's first two columns.
 fn revision_in(row: &Row) -> Result<Revision, Problem> {
-    let key = row.try_get::<_, &[u8]>(1)?.try_into().map_err(|_| Problem::Damaged)?;
-    Ok(Revision { number: number_in(row)?, key: CommitKey(key) })
+    Ok(Revision { number: number_in(row)?, key: key_in(row, 1)? })
+}
+
+fn key_in(row: &Row, column: usize) -> Result<CommitKey, Problem> {
+    row.try_get::<_, &[u8]>(column)?.try_into().map(CommitKey).map_err(|_| Problem::Damaged)
+}
+
+fn text_in(row: &Row, column: usize) -> Result<Option<&str>, Problem> {
+    let bytes: Option<&[u8]> = row.try_get(column)?;
+    bytes.map(str::from_utf8).transpose().map_err(|_| Problem::Damaged)
 }
 
 fn number_in(row: &Row) -> Result<u64, Problem> {
@@ -76,7 +89,7 @@ fn number_in(row: &Row) -> Result<u64, Problem> {
 }
 
 fn summary_in(row: &Row) -> Result<SessionSummary, Problem> {
-    let name = str::from_utf8(row.try_get(0)?).ok().and_then(|name| name.parse().ok());
+    let name = text_in(row, 0)?.and_then(|name| name.parse().ok());
     Ok(SessionSummary {
         session: name.ok_or(Problem::Damaged)?,
         created: Timestamp(row.try_get(1)?),
@@ -175,5 +188,29 @@ impl HistoryStore for PostgresStore {
 
     async fn lock(&self, key: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {
         self.leases.lock(key, wait).await
+    }
+
+    async fn document(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError> {
+        documents::read(&self.database, key).await
+    }
+
+    async fn put_document(
+        &self,
+        key: &DocumentKey,
+        expected: Option<CommitKey>,
+        document: &Document,
+    ) -> Result<bool, StoreError> {
+        documents::put(&self.database, key, expected, document).await
+    }
+
+    async fn list_documents(
+        &self,
+        query: &DocumentQuery,
+    ) -> Result<Vec<(String, Document)>, StoreError> {
+        documents::list(&self.database, query).await
+    }
+
+    async fn delete_document(&self, key: &DocumentKey) -> Result<bool, StoreError> {
+        documents::delete(&self.database, key).await
     }
 }

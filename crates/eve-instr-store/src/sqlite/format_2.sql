@@ -12,3 +12,16 @@ UPDATE sessions SET (last_number, last_key) = (
 CREATE TRIGGER advance AFTER INSERT ON commits BEGIN
     UPDATE sessions SET last_number = new.number, last_key = new.key WHERE id = new.session;
 END;
+
+CREATE TABLE documents (
+    tenant_digest BLOB NOT NULL,
+    name_digest BLOB NOT NULL,
+    owner_digest BLOB,
+    name TEXT NOT NULL,
+    owner TEXT,
+    version BLOB NOT NULL,
+    updated INTEGER NOT NULL,
+    content BLOB NOT NULL,
+    UNIQUE (tenant_digest, name_digest)
+) STRICT;
+CREATE INDEX documents_by_owner ON documents (tenant_digest, owner_digest, name_digest);

@@ -1,6 +1,7 @@
 //! A store in one SQLite file, which any number of processes on one machine can share.
 
 mod busy;
+mod documents;
 mod failure;
 mod file;
 mod locks;
@@ -20,8 +21,8 @@ use rusqlite::Connection;
 
 use self::{failure::Problem, locks::LockFile, rows::Address, worker::Worker};
 use crate::{
-    Checkpoint, Commit, HistoryStore, Record, Revision, SessionKey, SessionLock, SessionSummary,
-    StoreError,
+    Checkpoint, Commit, CommitKey, Document, DocumentKey, DocumentQuery, HistoryStore, Record,
+    Revision, SessionKey, SessionLock, SessionSummary, StoreError,
 };
 
 /// Keeps sessions in a SQLite file on a local disk.
@@ -139,6 +140,34 @@ impl HistoryStore for SqliteStore {
     async fn lock(&self, key: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {
         self.locks.lock(key, wait).await
     }
+
+    async fn document(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError> {
+        let key = key.clone();
+        self.look_up(move |db| documents::read(db, &key)).await
+    }
+
+    async fn put_document(
+        &self,
+        key: &DocumentKey,
+        expected: Option<CommitKey>,
+        document: &Document,
+    ) -> Result<bool, StoreError> {
+        let (key, document) = (key.clone(), document.clone());
+        self.run(move |db| documents::put(db, &key, expected, &document)).await
+    }
+
+    async fn list_documents(
+        &self,
+        query: &DocumentQuery,
+    ) -> Result<Vec<(String, Document)>, StoreError> {
+        let query = query.clone();
+        self.run(move |db| documents::list(db, &query)).await
+    }
+
+    async fn delete_document(&self, key: &DocumentKey) -> Result<bool, StoreError> {
+        let key = key.clone();
+        self.run(move |db| documents::delete(db, &key)).await
+    }
 }
 
 #[cfg(test)]
@@ -146,7 +175,6 @@ mod tests {
     use eve_instr_model::Timestamp;
 
     use super::*;
-    use crate::CommitKey;
 
     /// SQLite reports its page limit with the code of a full disk.
     #[tokio::test]

@@ -7,11 +7,11 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use super::{busy, failure::Problem};
 use crate::{
-    Checkpoint, Commit, CommitKey, Record, Revision, SessionKey, SessionSummary,
+    Checkpoint, Commit, CommitKey, DocumentKey, Record, Revision, SessionKey, SessionSummary,
     contract::column_number,
 };
 
-/// A session's key as the indexes hold it.
+/// The key of a session or a document as the indexes hold it.
 #[derive(Clone, Copy)]
 pub(super) struct Address {
     tenant: Digest,
@@ -23,7 +23,11 @@ impl Address {
         Self { tenant: tenant_digest(key.tenant.as_ref()), name: Digest::of(key.session.as_str()) }
     }
 
-    fn params(&self) -> (&[u8], &[u8]) {
+    pub(super) fn of_document(key: &DocumentKey) -> Self {
+        Self { tenant: tenant_digest(key.tenant.as_ref()), name: Digest::of(&key.name) }
+    }
+
+    pub(super) fn params(&self) -> (&[u8], &[u8]) {
         (self.tenant.as_ref(), self.name.as_ref())
     }
 
@@ -32,16 +36,16 @@ impl Address {
     }
 }
 
-fn tenant_digest(tenant: Option<&TenantId>) -> Digest {
+pub(super) fn tenant_digest(tenant: Option<&TenantId>) -> Digest {
     tenant.map_or_else(Digest::default, |tenant| Digest::of(tenant.as_str()))
 }
 
-fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), Problem> {
+pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), Problem> {
     db.prepare_cached(sql)?.execute(params)?;
     Ok(())
 }
 
-fn first<T>(
+pub(super) fn first<T>(
     db: &Connection,
     sql: &str,
     params: impl Params,
@@ -179,8 +183,13 @@ pub(super) fn delete(connection: &mut Connection, address: Address) -> Result<bo
         db.execute(&format!("DELETE FROM {table} WHERE session = ?"), [found])?;
     }
     db.commit()?;
+    empty_log(connection)?;
+    Ok(found.is_some())
+}
+
+pub(super) fn empty_log(connection: &mut Connection) -> Result<(), Problem> {
     busy::retry(connection, |db| {
         let blocked = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
-        if blocked { Err(Problem::Busy) } else { Ok(found.is_some()) }
+        if blocked { Err(Problem::Busy) } else { Ok(()) }
     })
 }

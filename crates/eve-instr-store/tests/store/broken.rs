@@ -126,7 +126,7 @@ impl HistoryStore for Broken {
 
 #[tokio::test]
 async fn the_memory_store_conforms() {
-    conformance::run(async || MemoryStore::default()).await.unwrap();
+    conformance::run_all(async || MemoryStore::default()).await.unwrap();
 }
 
 #[tokio::test(start_paused = true)]

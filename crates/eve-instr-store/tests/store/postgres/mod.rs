@@ -64,10 +64,13 @@ async fn conforms() {
     let schema = Schema::new();
     let emptied = async || {
         let store = schema.connect().await;
-        run_sql(&schema.url, "DELETE FROM eve_instr_sessions; DELETE FROM eve_instr_leases");
+        run_sql(
+            &schema.url,
+            "DELETE FROM eve_instr_sessions; DELETE FROM eve_instr_leases; DELETE FROM eve_instr_documents",
+        );
         store
     };
-    eve_instr_store::conformance::run(emptied).await.unwrap();
+    eve_instr_store::conformance::run_all(emptied).await.unwrap();
 }
 
 #[tokio::test]
@@ -162,7 +165,7 @@ async fn a_lease_lasts_only_while_its_holder_runs() {
 async fn a_newer_format_is_refused_untouched() {
     let schema = Schema::new();
     schema.connect().await;
-    run_sql(&schema.url, "UPDATE eve_instr_format SET version = 2; DROP TABLE eve_instr_leases");
-    assert_refused(PostgresStore::connect(&schema.url).await, "has format 2");
+    run_sql(&schema.url, "UPDATE eve_instr_format SET version = 3; DROP TABLE eve_instr_leases");
+    assert_refused(PostgresStore::connect(&schema.url).await, "has format 3");
     assert_eq!(run_sql(&schema.url, "SELECT to_regclass('eve_instr_leases')"), None);
 }

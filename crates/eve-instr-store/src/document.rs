@@ -1,0 +1,40 @@
+//! Documents: small values that outlast any one session, such as what an agent remembers of a caller.
+
+use eve_instr_model::{TenantId, Timestamp};
+
+use crate::CommitKey;
+
+/// A document within its tenant.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DocumentKey {
+    /// `None` is a tenant of its own, apart from every named one.
+    pub tenant: Option<TenantId>,
+    /// Any text, of any length.
+    pub name: String,
+}
+
+/// One version of a document.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Document {
+    /// Random for each write, and the same on every retry of it.
+    pub version: CommitKey,
+    /// The id of the caller whom it is about. Removing that caller's sessions removes it too.
+    pub owner: Option<String>,
+    /// When it was written.
+    pub updated: Timestamp,
+    /// What it holds.
+    pub content: Vec<u8>,
+}
+
+/// Asks for a page of one tenant's documents.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DocumentQuery {
+    /// The tenant whose documents are listed.
+    pub tenant: Option<TenantId>,
+    /// Only the documents with this [`Document::owner`].
+    pub owner: Option<String>,
+    /// The last name of the page before. That document may be gone by now.
+    pub after: Option<String>,
+    /// The most documents that the page may hold.
+    pub limit: usize,
+}

@@ -1,0 +1,99 @@
+//! The statements for documents.
+
+use std::sync::Arc;
+
+use eve_instr_model::Timestamp;
+use tokio_postgres::Row;
+
+use super::{
+    database::{Database, Params, params},
+    digest_column,
+    failure::Problem,
+    key_in, tenant_column, text_in,
+};
+use crate::{CommitKey, Document, DocumentKey, DocumentQuery, StoreError, contract::column_number};
+
+// $1 and $2 name the document, $3 to $6 are its fields, and a write that is repeated finds its own
+// version and so succeeds again.
+const CREATE: &str = "
+    INSERT INTO eve_instr_documents AS document
+        (tenant, name_digest, version, owner, updated, content, owner_digest, name)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+    ON CONFLICT (tenant, name_digest) DO UPDATE SET version = $3 WHERE document.version = $3
+    RETURNING 1";
+const REPLACE: &str = "
+    UPDATE eve_instr_documents
+    SET version = $3, owner = $4, updated = $5, content = $6, owner_digest = $7
+    WHERE tenant = $1 AND name_digest = $2 AND version IN ($8, $3)
+    RETURNING 1";
+
+/// The document in a row's first four columns.
+fn document_in(row: &Row) -> Result<Document, Problem> {
+    Ok(Document {
+        version: key_in(row, 0)?,
+        owner: text_in(row, 1)?.map(String::from),
+        updated: Timestamp(row.try_get(2)?),
+        content: row.try_get(3)?,
+    })
+}
+
+fn address(key: &DocumentKey) -> Params {
+    params![tenant_column(key.tenant.as_ref()), digest_column(&key.name)]
+}
+
+pub(super) async fn read(
+    database: &Arc<Database>,
+    key: &DocumentKey,
+) -> Result<Option<Document>, StoreError> {
+    let sql = "SELECT version, owner, updated, content FROM eve_instr_documents
+        WHERE tenant = $1 AND name_digest = $2";
+    Ok(database.query(sql, address(key), document_in).await?.pop())
+}
+
+pub(super) async fn put(
+    database: &Arc<Database>,
+    key: &DocumentKey,
+    expected: Option<CommitKey>,
+    Document { version, owner, updated, content }: &Document,
+) -> Result<bool, StoreError> {
+    let (sql, last) = match &expected {
+        Some(expected) => (REPLACE, &expected.0[..]),
+        None => (CREATE, key.name.as_bytes()),
+    };
+    let params = params![
+        tenant_column(key.tenant.as_ref()),
+        digest_column(&key.name),
+        version.0[..],
+        owner.clone().map(String::into_bytes),
+        updated.0,
+        content,
+        owner.as_deref().map(digest_column),
+        last
+    ];
+    database.any(sql, params).await
+}
+
+pub(super) async fn list(
+    database: &Arc<Database>,
+    DocumentQuery { tenant, owner, after, limit }: &DocumentQuery,
+) -> Result<Vec<(String, Document)>, StoreError> {
+    let sql = "SELECT version, owner, updated, content, name FROM eve_instr_documents
+        WHERE tenant = $1 AND ($2::bytea IS NULL OR owner_digest = $2) AND name_digest > $3
+        ORDER BY name_digest LIMIT $4";
+    let params = params![
+        tenant_column(tenant.as_ref()),
+        owner.as_deref().map(digest_column),
+        after.as_deref().map(digest_column).unwrap_or_default(),
+        column_number(*limit as u64)
+    ];
+    let named = |row: &Row| Ok((text_in(row, 4)?.unwrap_or_default().into(), document_in(row)?));
+    database.query(sql, params, named).await
+}
+
+pub(super) async fn delete(
+    database: &Arc<Database>,
+    key: &DocumentKey,
+) -> Result<bool, StoreError> {
+    let sql = "DELETE FROM eve_instr_documents WHERE tenant = $1 AND name_digest = $2 RETURNING 1";
+    database.any(sql, address(key)).await
+}

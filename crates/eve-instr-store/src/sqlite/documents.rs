@@ -1,0 +1,75 @@
+//! The statements for documents.
+
+use eve_instr_model::{Digest, Timestamp};
+use rusqlite::{Connection, Row};
+
+use super::{
+    failure::Problem,
+    rows::{Address, empty_log, execute, first, tenant_digest},
+};
+use crate::{CommitKey, Document, DocumentKey, DocumentQuery, contract::column_number};
+
+/// The document in a row's first four columns.
+fn document_in(row: &Row<'_>) -> rusqlite::Result<Document> {
+    Ok(Document {
+        version: CommitKey(row.get(0)?),
+        owner: row.get(1)?,
+        updated: Timestamp(row.get(2)?),
+        content: row.get(3)?,
+    })
+}
+
+pub(super) fn read(db: &Connection, key: &DocumentKey) -> Result<Option<Document>, Problem> {
+    let sql = "SELECT version, owner, updated, content FROM documents
+        WHERE tenant_digest = ? AND name_digest = ?";
+    first(db, sql, Address::of_document(key).params(), document_in)
+}
+
+pub(super) fn put(
+    connection: &mut Connection,
+    key: &DocumentKey,
+    expected: Option<CommitKey>,
+    Document { version, owner, updated, content }: &Document,
+) -> Result<bool, Problem> {
+    let db = connection.transaction()?;
+    let stored = read(&db, key)?.map(|document| document.version);
+    if stored != expected {
+        return Ok(stored == Some(*version));
+    }
+    let address = Address::of_document(key);
+    let (tenant, name) = address.params();
+    let owner_digest = owner.as_ref().map(Digest::of);
+    let owner_digest = owner_digest.as_ref().map(Digest::as_ref);
+    let row = (tenant, name, owner_digest, &key.name, owner, version.0, updated.0, content);
+    execute(&db, "REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+    db.commit()?;
+    Ok(true)
+}
+
+pub(super) fn list(
+    db: &Connection,
+    DocumentQuery { tenant, owner, after, limit }: &DocumentQuery,
+) -> Result<Vec<(String, Document)>, Problem> {
+    let of_owner = if owner.is_some() { "owner_digest = ?2" } else { "?2 IS NULL" };
+    let mut query = db.prepare_cached(&format!(
+        "SELECT version, owner, updated, content, name FROM documents
+        WHERE tenant_digest = ?1 AND {of_owner} AND name_digest > ?3 ORDER BY name_digest LIMIT ?4"
+    ))?;
+    let tenant = tenant_digest(tenant.as_ref());
+    let (owner, after) = (owner.as_ref().map(Digest::of), after.as_ref().map(Digest::of));
+    let params = (
+        tenant.as_ref(),
+        owner.as_ref().map(Digest::as_ref),
+        after.as_ref().map_or(&[][..], Digest::as_ref),
+        column_number(*limit as u64),
+    );
+    let rows = query.query_map(params, |row| Ok((row.get(4)?, document_in(row)?)))?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}
+
+pub(super) fn delete(connection: &mut Connection, key: &DocumentKey) -> Result<bool, Problem> {
+    let sql = "DELETE FROM documents WHERE tenant_digest = ? AND name_digest = ?";
+    let deleted = connection.execute(sql, Address::of_document(key).params())?;
+    empty_log(connection)?;
+    Ok(deleted > 0)
+}
