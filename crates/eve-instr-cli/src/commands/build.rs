@@ -12,7 +12,10 @@ use crate::{
     ui::{self, text::count},
 };
 
+/// Build the agent afresh, and report every error
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  eve-instr build --out agent.json\n  \
+        eve-instr --manifest agent.json send \"Hello\"")]
 pub(crate) struct Args {
     /// Also write the self-contained manifest here
     #[arg(long, value_name = "FILE")]

@@ -32,7 +32,16 @@ const HELP: &str = "\
 /quit            leave, as Ctrl-D does
 Start a message with // to send one that starts with /.";
 
-pub(super) async fn run(project: &Project, turn: &TurnArgs) -> Result<()> {
+/// Talk to the agent, picking up edits between turns
+#[derive(clap::Args)]
+#[command(after_help = "With piped input, each line is one turn.\n\n\
+        Examples:\n  eve-instr chat --continue\n  eve-instr chat --session demo < questions.txt")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    turn: TurnArgs,
+}
+
+pub(super) async fn run(project: &Project, Args { ref turn }: Args) -> Result<()> {
     let build = project.load()?;
     let variables = project.loader.variables()?;
     let runtime = project.connected(&build, Access::Create).await?;
@@ -132,11 +141,11 @@ impl Chat<'_> {
                 let text = if text.is_empty() { "(your next message)" } else { text };
                 preview::show(&session.preview(self.sender.delivery(text)).await?, format)
             }
-            ("history", "") => history::history(session, format).await,
-            ("explain", "") => explain::run(session, None, false, format).await,
+            ("history", "") => history::show(session, format).await,
+            ("explain", "") => explain::show(session, None, false, format).await,
             ("explain", call) => {
                 let call = call.parse().ok().context("/explain takes the number of a call")?;
-                explain::run(session, Some(call), false, format).await
+                explain::show(session, Some(call), false, format).await
             }
             ("clear", "") => controls::clear(session).await,
             ("compact", "") => tokio::select! {

@@ -4,7 +4,61 @@ use anyhow::Result;
 use eve_instr_model::SessionId;
 use eve_instr_runtime::Session;
 
-use crate::ui::{self, Level, text};
+use super::send;
+use crate::{
+    args::Target,
+    project::Project,
+    ui::{self, Level, text},
+};
+
+/// Empty the model's history; system text, memos and past calls stay
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  eve-instr clear demo")]
+pub(crate) struct ClearArgs {
+    #[command(flatten)]
+    target: Target,
+}
+
+/// Replace all finished turns with a summary
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  eve-instr compact demo")]
+pub(crate) struct CompactArgs {
+    #[command(flatten)]
+    target: Target,
+}
+
+/// Copy a session as it stood after a turn
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  eve-instr fork demo demo-retry --turn 2")]
+pub(crate) struct ForkArgs {
+    #[command(flatten)]
+    target: Target,
+    /// The id of the copy
+    new: SessionId,
+    /// The last turn to keep, counted from 1 [default: the latest that ended]
+    #[arg(long, value_name = "N")]
+    turn: Option<u64>,
+}
+
+/// Remove all that is stored of a session
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  eve-instr delete demo")]
+pub(crate) struct DeleteArgs {
+    #[command(flatten)]
+    target: Target,
+}
+
+async fn stored(project: &Project, target: Target) -> Result<Session> {
+    Ok(project.session(&project.stored().await?, target.session))
+}
+
+pub(super) async fn run_clear(project: &Project, args: ClearArgs) -> Result<()> {
+    clear(&stored(project, args.target).await?).await
+}
+
+pub(super) async fn run_compact(project: &Project, args: CompactArgs) -> Result<()> {
+    compact(&send::connect(project, args.target.session).await?).await
+}
 
 pub(super) async fn clear(session: &Session) -> Result<()> {
     session.clear().await?;
@@ -18,7 +72,11 @@ pub(super) async fn compact(session: &Session) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn fork(session: &Session, new: SessionId, turn: Option<u64>) -> Result<()> {
+pub(super) async fn run_fork(
+    project: &Project,
+    ForkArgs { target, new, turn }: ForkArgs,
+) -> Result<()> {
+    let session = stored(project, target).await?;
     let fork = session.fork(new, turn).await?;
     let (copy, turn) = (fork.id(), fork.view().await?.turns);
     ui::say(
@@ -28,7 +86,8 @@ pub(super) async fn fork(session: &Session, new: SessionId, turn: Option<u64>) -
     Ok(())
 }
 
-pub(super) async fn delete(session: &Session) -> Result<()> {
+pub(super) async fn run_delete(project: &Project, args: DeleteArgs) -> Result<()> {
+    let session = stored(project, args.target).await?;
     session.delete().await?;
     ui::say(Level::Note, format!("Deleted session {}.", session.id()));
     Ok(())

@@ -5,6 +5,7 @@ use console::{
     Alignment::{Left, Right},
     style,
 };
+use eve_instr_model::SessionId;
 use eve_instr_runtime::{
     BreakCause, CacheBreak, CallReport, Error, Session, providers::left_out_thinking,
 };
@@ -13,10 +14,36 @@ use serde::Serialize;
 use super::preview::print_body;
 use crate::{
     args::Format,
+    project::Project,
     ui::{self, prompt::PromptReport, table::table, text},
 };
 
+/// Show past calls and what broke their cache, or rebuild one
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  eve-instr explain\n  eve-instr explain demo --call 3 --body")]
+pub(crate) struct Args {
+    /// The session [default: the latest]
+    #[arg(value_name = "ID")]
+    session: Option<SessionId>,
+    /// Rebuild this call, counted from 1
+    #[arg(long, value_name = "N")]
+    call: Option<u64>,
+    /// Print the exact request body [default call: the latest]
+    #[arg(long, conflicts_with = "json")]
+    body: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
 pub(super) async fn run(
+    project: &Project,
+    Args { session, call, body, format }: Args,
+) -> Result<()> {
+    let session = project.session_or_latest(&project.stored().await?, session).await?;
+    show(&session, call, body, format).await
+}
+
+pub(super) async fn show(
     session: &Session,
     call: Option<u64>,
     body: bool,

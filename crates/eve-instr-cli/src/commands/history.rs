@@ -1,19 +1,33 @@
-//! `history` and `sessions`: what is stored.
+//! `history`: what the model sees.
 
 use anyhow::Result;
-use console::Alignment::Left;
 use eve_instr_model::{Origin, SessionId};
 use eve_instr_runtime::{Session, SessionStatus};
-use eve_instr_store::SessionSummary;
 use serde::Serialize;
 
 use crate::{
     args::Format,
     project::Project,
-    ui::{self, Level, prompt::PromptReport, table::table, text},
+    ui::{self, prompt::PromptReport, text},
 };
 
-pub(super) async fn history(session: &Session, format: Format) -> Result<()> {
+/// Show what the model currently sees, with origins
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  eve-instr history demo")]
+pub(crate) struct Args {
+    /// The session [default: the latest]
+    #[arg(value_name = "ID")]
+    session: Option<SessionId>,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(super) async fn run(project: &Project, Args { session, format }: Args) -> Result<()> {
+    let session = project.session_or_latest(&project.stored().await?, session).await?;
+    show(&session, format).await
+}
+
+pub(super) async fn show(session: &Session, format: Format) -> Result<()> {
     #[derive(Serialize)]
     struct Report<'a> {
         session: &'a SessionId,
@@ -60,19 +74,4 @@ pub(super) async fn history(session: &Session, format: Format) -> Result<()> {
     }
     footer += &text::removed_instructions(&view.removed_instructions);
     Ok(ui::print(&(prompt.render() + &ui::paragraph(&footer)))?)
-}
-
-pub(super) async fn sessions(project: &Project, format: Format) -> Result<()> {
-    let sessions = project.sessions(&project.stored().await?).await?;
-    if format.json {
-        return ui::print_json(&sessions);
-    }
-    if sessions.is_empty() {
-        ui::say(Level::Note, "There are no sessions yet; `eve-instr send` starts one.");
-        return Ok(());
-    }
-    let rows = sessions.iter().map(|SessionSummary { session, created, updated }| {
-        [session.to_string(), text::local_time(*updated), text::local_time(*created)]
-    });
-    Ok(ui::print(&table([("Session", Left), ("Updated", Left), ("Started", Left)], rows))?)
 }

@@ -3,10 +3,11 @@
 use std::{
     fs,
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
+use clap::ValueHint;
 use eve_instr_loader::{EDITOR_TYPES, Loader};
 
 use crate::ui::{self, Level, text};
@@ -24,7 +25,17 @@ const AGENT: [(&str, &str); 3] = [
 ];
 const EDITOR: [(&str, &str); 2] = [("eve.d.ts", EDITOR_TYPES), template!("tsconfig.json")];
 
-pub(super) fn run(folder: &Path) -> Result<()> {
+/// Write a small agent to start from, overwriting nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  eve-instr init my-agent")]
+pub(crate) struct Args {
+    /// Where [default: here]
+    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+    folder: Option<PathBuf>,
+}
+
+pub(super) fn run(args: Args) -> Result<()> {
+    let folder = &args.folder.unwrap_or_default();
     // Even new files would change what an agent that is there already tells its model.
     let has_agent = Loader::new(Path::new(".").join(folder)).has_agent();
     if has_agent {

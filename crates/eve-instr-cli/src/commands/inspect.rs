@@ -15,7 +15,15 @@ use crate::{
     ui::{self, table::table, text},
 };
 
-pub(super) fn run(project: &Project, format: Format) -> Result<()> {
+/// List instructions, skills and tools, and what was not loaded
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  eve-instr inspect --json")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(super) fn run(project: &Project, Args { format }: Args) -> Result<()> {
     let build = project.load()?;
     let agent = build.agent()?;
     if format.json {

@@ -1,67 +1,43 @@
 //! One module for each command, or group of small ones.
 
 pub(crate) mod build;
-mod chat;
-mod controls;
-mod explain;
-mod history;
-mod init;
-mod inspect;
-mod preview;
-mod send;
+pub(crate) mod chat;
+pub(crate) mod completions;
+pub(crate) mod controls;
+pub(crate) mod explain;
+pub(crate) mod history;
+pub(crate) mod init;
+pub(crate) mod inspect;
+pub(crate) mod preview;
+pub(crate) mod resume;
+pub(crate) mod send;
+pub(crate) mod sessions;
 mod watch;
 
 use anyhow::Result;
-use clap::CommandFactory;
 
 use crate::{
     args::{Cli, Command},
     project::Project,
-    ui,
 };
 
 pub(crate) async fn run(cli: Cli) -> Result<()> {
     let project = &Project::new(cli.options);
     match cli.command {
-        Command::Init { folder } => init::run(&folder.unwrap_or_default()),
+        Command::Init(args) => init::run(args),
         Command::Build(args) => build::run(project, args),
-        Command::Inspect(format) => inspect::run(project, format),
-        Command::Send { turn, delivery_id, format, input } => {
-            send::send(project, &turn, delivery_id, input, format).await
-        }
-        Command::Resume { target, decision, format } => {
-            send::resume(project, target.session, &decision, format).await
-        }
-        Command::Chat(turn) => chat::run(project, &turn).await,
-        Command::Preview { turn, body, format, input } => {
-            preview::run(project, &turn, input, body, format).await
-        }
-        Command::Explain { session, call, body, format } => {
-            let session = project.session_or_latest(&project.stored().await?, session).await?;
-            explain::run(&session, call, body, format).await
-        }
-        Command::History { session, format } => {
-            let session = project.session_or_latest(&project.stored().await?, session).await?;
-            history::history(&session, format).await
-        }
-        Command::Sessions(format) => history::sessions(project, format).await,
-        Command::Clear(target) => {
-            controls::clear(&project.session(&project.stored().await?, target.session)).await
-        }
-        Command::Compact(target) => {
-            controls::compact(&send::connect(project, target.session).await?).await
-        }
-        Command::Fork { target, new, turn } => {
-            controls::fork(&project.session(&project.stored().await?, target.session), new, turn)
-                .await
-        }
-        Command::Delete(target) => {
-            controls::delete(&project.session(&project.stored().await?, target.session)).await
-        }
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "eve-instr", &mut script);
-            Ok(ui::print(&String::from_utf8(script)?)?)
-        }
+        Command::Inspect(args) => inspect::run(project, args),
+        Command::Send(args) => send::run(project, args).await,
+        Command::Chat(args) => chat::run(project, args).await,
+        Command::Preview(args) => preview::run(project, args).await,
+        Command::Explain(args) => explain::run(project, args).await,
+        Command::History(args) => history::run(project, args).await,
+        Command::Sessions(args) => sessions::run(project, args).await,
+        Command::Clear(args) => controls::run_clear(project, args).await,
+        Command::Compact(args) => controls::run_compact(project, args).await,
+        Command::Resume(args) => resume::run(project, args).await,
+        Command::Fork(args) => controls::run_fork(project, args).await,
+        Command::Delete(args) => controls::run_delete(project, args).await,
+        Command::Completions(args) => completions::run(args),
     }
 }

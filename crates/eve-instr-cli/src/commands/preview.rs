@@ -12,12 +12,25 @@ use crate::{
     ui::{self, Level, prompt::PromptReport, text},
 };
 
+/// Show the prompt that `send` would make, storing nothing
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  eve-instr preview --continue \"And the other order?\"\n  \
+        eve-instr --model openai/gpt-5.5 preview --body \"Hello\"")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    turn: TurnArgs,
+    /// Print the exact request body
+    #[arg(long, conflicts_with = "json")]
+    body: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
 pub(super) async fn run(
     project: &Project,
-    turn: &TurnArgs,
-    input: InputArgs,
-    body: bool,
-    format: Format,
+    Args { ref turn, body, format, input }: Args,
 ) -> Result<()> {
     let agent = Project::agent(&project.load()?)?;
     let route = if body { Some(project.required_route(&agent)?) } else { project.route(&agent)? };

@@ -1,4 +1,4 @@
-//! `send` and `resume`: one turn, to its reply or until it parks.
+//! `send`: one turn, to its reply or until it parks.
 
 use anyhow::{Result, bail};
 use eve_instr_model::{Caller, DeliveryId, SessionId};
@@ -9,59 +9,45 @@ use serde_json::json;
 
 use super::watch::watch;
 use crate::{
-    args::{self, Decision, Format, InputArgs, TurnArgs},
+    args::{Format, InputArgs, TurnArgs},
     exit::TurnFailed,
     project::{Access, Project},
     sender::Sender,
-    ui::{self, Level, text},
+    ui::{self, Level},
 };
 
-pub(super) async fn send(
-    project: &Project,
-    turn: &TurnArgs,
-    id: Option<DeliveryId>,
-    input: InputArgs,
+/// Run one turn, and print the reply
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  eve-instr send --caller c-17 --attr plan=gold \"Where is my order?\"\n  \
+        eve-instr send --continue - < question.txt"
+)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    turn: TurnArgs,
+    /// Makes the command safe to repeat: one id takes effect once per session
+    #[arg(long, value_name = "ID", requires = "existing")]
+    delivery_id: Option<DeliveryId>,
+    #[command(flatten)]
     format: Format,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub(super) async fn run(
+    project: &Project,
+    Args { ref turn, delivery_id, format, input }: Args,
 ) -> Result<()> {
     let runtime = project.connected(&project.load()?, Access::Create).await?;
     let session = project.session_for(&runtime, turn).await?;
     let mut delivery = Sender::new(turn, &session).await?.delivery_of(input)?;
-    if let Some(id) = id {
+    if let Some(id) = delivery_id {
         delivery = delivery.id(id);
     }
     if turn.session.is_none() {
         ui::say(Level::Note, format!("session {}", session.id()));
     }
     finish(project, &session, session.send(delivery), format).await
-}
-
-pub(super) async fn resume(
-    project: &Project,
-    id: SessionId,
-    Decision { approve, deny, note, call, caller }: &Decision,
-    format: Format,
-) -> Result<()> {
-    let session = connect(project, id).await?;
-    let mut answers = Vec::new();
-    if *approve || *deny {
-        let mut asked = awaiting_approval(&session).await?;
-        asked.retain(|waiting| call.as_deref().is_none_or(|id| id == waiting.call.id.as_str()));
-        if asked.is_empty() {
-            let which = call.as_ref().map(|id| format!(" `{id}`")).unwrap_or_default();
-            let view = session.view().await?;
-            let can_go_on = view.is_stranded || view.status == SessionStatus::Open;
-            let advice =
-                if can_go_on { "; `resume` with no decision carries its turn on" } else { "" };
-            bail!("no call{which} of session `{}` waits for approval{advice}", session.id());
-        }
-        for waiting in &asked {
-            let verb = if *approve { "Approving" } else { "Denying" };
-            let call = text::one_line(&text::tool_call(&waiting.call));
-            ui::say(Level::Note, format!("{verb} {call}"));
-            answers.push(decide(waiting, *approve, args::caller(caller.as_deref()), note.clone()));
-        }
-    }
-    finish(project, &session, session.resume(answers), format).await
 }
 
 /// A stored session, with the agent and its model.

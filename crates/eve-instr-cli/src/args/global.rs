@@ -1,0 +1,101 @@
+//! The options that every command takes.
+
+use std::{num::NonZeroU64, path::PathBuf, time::Duration};
+
+use clap::{Args, ValueHint};
+use eve_instr_model::TenantId;
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Options {
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub(crate) directory: Option<PathBuf>,
+    /// The model, or `echo` for an offline stand-in [default: the one in agent.ts]
+    #[arg(long, global = true, env = "EVE_INSTR_MODEL", value_name = "PROVIDER/NAME")]
+    pub(crate) model: Option<String>,
+    /// A server to call in the provider's place
+    #[arg(
+        long,
+        global = true,
+        env = "EVE_INSTR_BASE_URL",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    pub(crate) base_url: Option<String>,
+    /// A SQLite file or a postgres:// URL [default: .eve-instr/sessions.db]
+    #[arg(
+        long,
+        global = true,
+        env = "EVE_INSTR_STORE",
+        hide_env_values = true,
+        value_name = "PATH|URL"
+    )]
+    pub(crate) store: Option<String>,
+    /// The model's window in tokens [default: from agent.ts, else the model's family, else 128000]
+    #[arg(long, global = true, env = "EVE_INSTR_CONTEXT_WINDOW", value_name = "N")]
+    pub(crate) context_window: Option<NonZeroU64>,
+    /// How freely the model samples [default: the provider's]
+    #[arg(long, global = true, env = "EVE_INSTR_TEMPERATURE", value_name = "NUMBER", hide_short_help = true,
+        value_parser = temperature)]
+    pub(crate) temperature: Option<f64>,
+    /// The most tokens that a reply may have
+    #[arg(
+        long,
+        global = true,
+        env = "EVE_INSTR_MAX_OUTPUT_TOKENS",
+        value_name = "N",
+        hide_short_help = true
+    )]
+    pub(crate) max_output_tokens: Option<NonZeroU64>,
+    /// How long one model call may take, with its retries [default: no limit]
+    #[arg(long, global = true, env = "EVE_INSTR_MODEL_TIMEOUT", value_name = "SECONDS",
+        value_parser = seconds, hide_short_help = true)]
+    pub(crate) model_timeout: Option<Duration>,
+    /// Run a manifest from `build --out`, and read no sources
+    #[arg(long, global = true, env = "EVE_INSTR_MANIFEST", value_name = "FILE")]
+    pub(crate) manifest: Option<PathBuf>,
+    /// Work on this tenant's sessions
+    #[arg(
+        long,
+        global = true,
+        env = "EVE_INSTR_TENANT",
+        value_name = "ID",
+        hide_short_help = true
+    )]
+    pub(crate) tenant: Option<TenantId>,
+    /// Bring user-role instructions back after a clear or a summary [default: from package.json]
+    #[arg(long, global = true, env = "EVE_INSTR_RESTORE_CONTEXT", hide_short_help = true,
+        value_parser = clap::builder::FalseyValueParser::new())]
+    pub(crate) restore_context: bool,
+    /// How long a resolver may take. JavaScript may compute for two thirds of it [default: 30]
+    #[arg(long, global = true, env = "EVE_INSTR_RESOLVER_TIMEOUT", value_name = "SECONDS",
+        value_parser = seconds, hide_short_help = true)]
+    pub(crate) resolver_timeout: Option<Duration>,
+    /// How long a tool may take [default: 300]
+    #[arg(long, global = true, env = "EVE_INSTR_TOOL_TIMEOUT", value_name = "SECONDS",
+        value_parser = seconds, hide_short_help = true)]
+    pub(crate) tool_timeout: Option<Duration>,
+    /// How long to wait for another turn on the same session [default: 120]
+    #[arg(long, global = true, env = "EVE_INSTR_LOCK_TIMEOUT", value_name = "SECONDS",
+        value_parser = seconds, hide_short_help = true)]
+    pub(crate) lock_timeout: Option<Duration>,
+    /// How many replies one turn may take [default: 100]
+    #[arg(long, global = true, env = "EVE_INSTR_MAX_STEPS", value_name = "N", hide_short_help = true,
+        value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) max_steps: Option<u32>,
+    /// How much memory a session's JavaScript may use [default: 128]
+    #[arg(long, global = true, env = "EVE_INSTR_SCRIPT_MEMORY", value_name = "MIB", hide_short_help = true,
+        value_parser = clap::value_parser!(u16).range(1..))]
+    pub(crate) script_memory: Option<u16>,
+}
+
+fn temperature(text: &str) -> Result<f64, &'static str> {
+    let number = text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
+    number.ok_or("give a number from 0 up, such as 0.7")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("give a number of seconds, such as 2.5")
+}

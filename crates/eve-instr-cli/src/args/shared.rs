@@ -1,0 +1,73 @@
+//! Arguments that several commands take.
+
+use std::{env, path::PathBuf};
+
+use clap::{Args, ValueHint};
+use eve_instr_model::{Caller, SessionId};
+
+#[derive(Args, Clone, Copy, Default)]
+pub(crate) struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Target {
+    /// The session
+    #[arg(value_name = "ID")]
+    pub(crate) session: SessionId,
+}
+
+#[derive(Args)]
+pub(crate) struct InputArgs {
+    /// An image, a PDF or a text file to send along; may be repeated
+    #[arg(long = "file", value_name = "PATH", value_hint = ValueHint::FilePath)]
+    pub(crate) files: Vec<PathBuf>,
+    /// Ask for a reply that fits the JSON Schema in this file
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub(crate) schema: Option<PathBuf>,
+    /// The input, or `-` to read it from standard input
+    pub(crate) text: String,
+}
+
+#[derive(Args)]
+pub(crate) struct TurnArgs {
+    /// The session, which is started if need be [default: a new one]
+    #[arg(long, value_name = "ID", group = "existing")]
+    pub(crate) session: Option<SessionId>,
+    /// Use the latest session, and its last caller unless one is given
+    #[arg(long = "continue", group = "existing")]
+    pub(crate) latest: bool,
+    /// Who is talking
+    #[arg(long, value_name = "ID")]
+    pub(crate) caller: Option<String>,
+    /// An attribute of the caller; may be repeated
+    #[arg(long = "attr", value_name = "K=V", requires = "caller", value_parser = attribute)]
+    pub(crate) attributes: Vec<(String, String)>,
+    /// Start the session as the successor of this one
+    #[arg(long, value_name = "ID")]
+    pub(crate) predecessor: Option<SessionId>,
+}
+
+impl TurnArgs {
+    pub(crate) fn is_for_new_session(&self) -> bool {
+        self.session.is_none() && !self.latest
+    }
+}
+
+pub(crate) const CHANNEL: &str = "cli";
+
+/// The caller with this id, or else whoever runs the command.
+pub(crate) fn caller(id: Option<&str>) -> Caller {
+    let user = || env::var("USER").or_else(|_| env::var("USERNAME")).ok();
+    let id = id.map(String::from).or_else(user).unwrap_or_else(|| "local".into());
+    Caller { authenticator: CHANNEL.into(), ..Caller::new(id) }
+}
+
+fn attribute(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
+        _ => Err("write it as NAME=VALUE"),
+    }
+}

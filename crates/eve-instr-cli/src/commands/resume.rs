@@ -1,0 +1,67 @@
+//! `resume`: carrying a turn on, with a decision on the calls that wait.
+
+use anyhow::{Result, bail};
+use eve_instr_runtime::SessionStatus;
+
+use super::send::{awaiting_approval, connect, decide, finish};
+use crate::{
+    args::{self, Format, Target},
+    project::Project,
+    ui::{self, Level, text},
+};
+
+/// Carry on a turn that is parked, was interrupted or failed part-way
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  eve-instr resume demo --approve")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    decision: Decision,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+struct Decision {
+    /// Let the waiting calls run
+    #[arg(long, group = "verdict")]
+    approve: bool,
+    /// Refuse the waiting calls
+    #[arg(long, group = "verdict")]
+    deny: bool,
+    /// Why they are refused, which the model is told
+    #[arg(long, value_name = "TEXT", requires = "deny", conflicts_with = "approve")]
+    note: Option<String>,
+    /// Decide on this call alone [default: all that wait]
+    #[arg(long, value_name = "ID", requires = "verdict")]
+    call: Option<String>,
+    /// Who decides, which is stored [default: your user name]
+    #[arg(long, value_name = "ID")]
+    caller: Option<String>,
+}
+
+pub(super) async fn run(project: &Project, Args { target, decision, format }: Args) -> Result<()> {
+    let Decision { approve, deny, note, call, caller } = &decision;
+    let session = connect(project, target.session).await?;
+    let mut answers = Vec::new();
+    if *approve || *deny {
+        let mut asked = awaiting_approval(&session).await?;
+        asked.retain(|waiting| call.as_deref().is_none_or(|id| id == waiting.call.id.as_str()));
+        if asked.is_empty() {
+            let which = call.as_ref().map(|id| format!(" `{id}`")).unwrap_or_default();
+            let view = session.view().await?;
+            let can_go_on = view.is_stranded || view.status == SessionStatus::Open;
+            let advice =
+                if can_go_on { "; `resume` with no decision carries its turn on" } else { "" };
+            bail!("no call{which} of session `{}` waits for approval{advice}", session.id());
+        }
+        for waiting in &asked {
+            let verb = if *approve { "Approving" } else { "Denying" };
+            let call = text::one_line(&text::tool_call(&waiting.call));
+            ui::say(Level::Note, format!("{verb} {call}"));
+            answers.push(decide(waiting, *approve, args::caller(caller.as_deref()), note.clone()));
+        }
+    }
+    finish(project, &session, session.resume(answers), format).await
+}
