@@ -90,6 +90,16 @@ fn is_companion(name: &str) -> bool {
                 || stem.ends_with(".d") && extension.ends_with("ts"))
 }
 
+/// The folder of definitions for which `name` is a likely slip. A leading `_` or `.` is no slip.
+fn folder_meant_by(name: &str) -> Option<&'static str> {
+    if name.starts_with(['_', '.']) {
+        return None;
+    }
+    let name = if name == "memories" { "memorys" } else { name };
+    let folders = ["instructions", "memory", "skills", "tools"];
+    folders.into_iter().find(|folder| strsim::damerau_levenshtein(name, folder) == 1)
+}
+
 struct Search<'a> {
     project: &'a Project,
     collator: CollatorBorrowed<'static>,
@@ -137,7 +147,7 @@ impl Search<'_> {
         }
         self.layout.settings =
             self.unique(named("agent", &[Form::Module]), Severity::InSettings).pop();
-        entries.iter().for_each(|entry| self.note_if_passed_over(entry));
+        entries.iter().for_each(|entry| self.note_if_passed_over(entry, &entries));
     }
 
     fn report_no_instructions(&mut self, entries: &[Found]) {
@@ -170,7 +180,14 @@ impl Search<'_> {
         entries.retain(|entry| !entry.name.starts_with('.'));
         for entry in entries.extract_if(.., |entry| entry.form == Form::Other) {
             let fix = "make it `NAME.md`, `NAME.ts` or `NAME/SKILL.md`, or move it into a skill";
-            self.layout.problems.push(self.project.problem(&entry.path, "is not a skill").fix(fix));
+            let problem = self.project.problem(&entry.path, "is not a skill").fix(fix);
+            // An archive or a licence does no harm, but `a.md.txt` was meant to load.
+            let was_meant = entry.name.to_lowercase().contains(".md");
+            self.layout.notes.push(if was_meant {
+                Note::Failed(problem)
+            } else {
+                Note::Unsupported(problem)
+            });
         }
         self.layout.skills = self.unique(entries, Severity::Error);
     }
@@ -197,7 +214,7 @@ impl Search<'_> {
         tools
     }
 
-    fn note_if_passed_over(&mut self, entry: &Found) {
+    fn note_if_passed_over(&mut self, entry: &Found, siblings: &[Found]) {
         let name = entry.name.to_lowercase();
         match entry.form {
             Form::Folder | Form::Module if OTHER_PARTS.contains(&&*name) => {
@@ -207,6 +224,17 @@ impl Search<'_> {
             Form::Other if name.starts_with("instructions.") => {
                 let problem = self.project.problem(&entry.path, "is not loaded under this name");
                 self.layout.notes.push(Note::Failed(problem.fix("rename it to `instructions.md`")));
+            }
+            Form::Folder => {
+                let Some(meant) = folder_meant_by(&name) else { return };
+                let problem = self.project.problem(&entry.path, "is not read under this name");
+                let problem = problem.fix(format!("if it holds {meant}, rename it to `{meant}`"));
+                let has_both = siblings.iter().any(|other| other.name.eq_ignore_ascii_case(meant));
+                self.layout.notes.push(if has_both {
+                    Note::Unsupported(problem)
+                } else {
+                    Note::Failed(problem)
+                });
             }
             _ => {}
         }

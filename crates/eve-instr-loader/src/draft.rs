@@ -58,7 +58,7 @@ pub(crate) fn write(
     }
     for found in &skills {
         match skill(project, found, &mut modules, &mut notes) {
-            Ok(entry) => manifest.skills.push(entry),
+            Ok(entry) => manifest.skills.extend(entry),
             Err(found) => problems.extend(found),
         }
     }
@@ -114,36 +114,36 @@ fn instruction(
     }
 }
 
+/// Gives nothing for what is passed over with a note.
 fn skill(
     project: &Project,
     found: &Found,
     modules: &mut Modules<'_>,
     notes: &mut Vec<Note>,
-) -> Checked<Entry<SkillBody>> {
+) -> Checked<Option<Entry<SkillBody>>> {
     let refusal = |error: AgentError| vec![project.problem(&found.path, error.to_string())];
-    Skill::new(&found.name, "", "").validate().map_err(refusal)?;
     let mut source = found.source.clone();
     let body = match found.form {
-        Form::Module => modules.reader(found)?.skill(found)?,
+        Form::Module => {
+            Skill::new(&found.name, "", "").validate().map_err(refusal)?;
+            modules.reader(found)?.skill(found)?
+        }
         Form::Folder => {
-            let (main, skill) =
+            let package =
                 skill_package::read(project, found, notes).map_err(|problem| [problem])?;
+            let Some((main, skill)) = package else { return Ok(None) };
             source = format!("{source}/{main}").into();
             SkillBody::Static(skill)
         }
-        _ => {
-            let mut skill = markdown::skill(project, &found.path, &found.name, notes)
-                .map_err(|problem| [problem])?;
-            if skill.description.is_empty() {
-                skill.description = markdown::implied_description(&skill);
-            }
-            SkillBody::Static(skill)
-        }
+        _ => match markdown::flat_skill(project, found, notes).map_err(|problem| [problem])? {
+            Some(skill) => SkillBody::Static(skill),
+            None => return Ok(None),
+        },
     };
     if let SkillBody::Static(skill) = &body {
         skill.validate().map_err(refusal)?;
     }
-    Ok(Entry { source, body })
+    Ok(Some(Entry { source, body }))
 }
 
 /// One note under the definition's own name, for the first of the causes.

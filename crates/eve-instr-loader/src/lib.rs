@@ -7,6 +7,7 @@ mod code;
 mod discovery;
 mod draft;
 mod error;
+mod header;
 mod inputs;
 mod inspection;
 pub mod limits;

@@ -20,21 +20,25 @@ use crate::{
 const TEXT_EXTENSIONS: [&str; 10] =
     [".csv", ".html", ".json", ".markdown", ".md", ".tsv", ".txt", ".xml", ".yaml", ".yml"];
 
-/// Reads the skill in `found`, and returns it with the name of its main file.
+/// Reads the skill in `found`, and returns it with the name of its main file. What is no skill gets
+/// a note.
 pub(crate) fn read(
     project: &Project,
     found: &Found,
     notes: &mut Vec<Note>,
-) -> Result<(String, Skill), Diagnostic> {
+) -> Result<Option<(String, Skill)>, Diagnostic> {
     let mut files = files_in(project, &found.path, notes)?;
     let mains: Vec<_> =
         files.extract_if(.., |(name, _)| name.eq_ignore_ascii_case("skill.md")).collect();
     let [(main_name, main)] = mains.as_slice() else {
         let message = format!("has {} files named `SKILL.md`, and a skill has one", mains.len());
         let fix = "give it exactly one, or move the folder out of `skills/`";
-        return Err(project.problem(&found.path, message).fix(fix));
+        notes.push(Note::Failed(project.problem(&found.path, message).fix(fix)));
+        return Ok(None);
     };
-    let mut skill = markdown::skill(project, main, &found.name, notes)?;
+    let Some(mut skill) = markdown::skill(project, main, &found.name, notes)? else {
+        return Ok(None);
+    };
     if skill.description.is_empty() {
         let fix = "start it with the lines `---`, `description: When to use this.` and `---`";
         return Err(project.problem(main, "has no description").at(1).fix(fix));
@@ -58,7 +62,7 @@ pub(crate) fn read(
         }
         skill.files.insert(name, text.map(Into::into));
     }
-    Ok((main_name.clone(), skill))
+    Ok(Some((main_name.clone(), skill)))
 }
 
 /// The files under `package` by their `/`-separated names. Hidden ones, such as `.env`, stay out.

@@ -5,6 +5,8 @@ pub mod compiler;
 mod diagnostic;
 #[cfg(feature = "engine")]
 pub mod engine;
+#[cfg(feature = "engine")]
+mod js;
 pub mod module;
 #[cfg(feature = "engine")]
 mod modules;

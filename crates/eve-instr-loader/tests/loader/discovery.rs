@@ -169,7 +169,7 @@ fn an_extension_that_an_editor_added_is_pointed_out() {
         (
             "on a skill",
             &[("instructions.md", ""), ("skills/a.md.txt", "A.")],
-            &["error: skills/a.md.txt: is not a skill; \
+            &["failed: skills/a.md.txt: is not a skill; \
                make it `NAME.md`, `NAME.ts` or `NAME/SKILL.md`, or move it into a skill"],
         ),
     ]);
@@ -207,4 +207,26 @@ fn a_folder_with_no_agent_is_left_as_it_was() {
     assert!(matches!(project.loader().load(), Err(LoadError::Invalid(_))));
     assert!(!project.path(".eve-instr").exists());
     assert!(matches!(Loader::new(project.path("gone")).load(), Err(LoadError::Unreadable { .. })));
+}
+
+#[test]
+fn what_lies_beside_definitions_is_noted_and_stops_nothing() {
+    const ROOT: (&str, &str) = ("instructions.md", "");
+    check_outlines(&[
+        (
+            "a README and an archive",
+            &[ROOT, ("skills/README.md", "# How"), ("skills/a.zip", "PK"), ("skills/b.md", "B.")],
+            &["skill b: B.", "unsupported: skills/a.zip", "unsupported: skills/README.md"],
+        ),
+        (
+            "a skill about READMEs",
+            &[ROOT, ("skills/readme.md", "---\ndescription: Write one.\n---\n")],
+            &["skill readme: Write one."],
+        ),
+        (
+            "a folder that is nearly named right",
+            &[ROOT, ("tool/pay.ts", ""), ("lib/a.ts", ""), ("_skills/a.md", "")],
+            &["failed: tool: is not read under this name; if it holds tools, rename it to `tools`"],
+        ),
+    ]);
 }

@@ -44,3 +44,5 @@ mod support;
 mod tool_contract;
 #[cfg(feature = "typescript")]
 mod tools;
+#[cfg(feature = "typescript")]
+mod unprovided;

@@ -52,21 +52,28 @@ fn a_skills_description_comes_from_its_header_or_its_first_line() {
         (
             "a header with no end",
             "---\ndescription: Refunds.\nBody.",
-            "error: skills/a.md:1: has a header with no end; close it with a line of `---`",
+            "failed: skills/a.md:1: is not offered: its header has no end; \
+             close it with a line of `---`",
         ),
         (
-            "a list",
-            "---\ndescription: [a, b]\n---\n",
-            "error: skills/a.md:1: has a header that does not give `description` as text; \
-             write it as `description: \"When to use this skill.\"`",
+            "an alias",
+            "---\nname: &a b\ndescription: *a\n---\n",
+            "failed: skills/a.md:1: is not offered: its header does not give `description` as \
+             text; write it as `description: When to use this skill.`",
         ),
+        ("a colon", "---\ndescription: Use when: asked\n---\n", "skill a: Use when: asked"),
+        ("a hash", "---\ndescription: Post in #help.\n---\n", "skill a: Post in #help."),
+        ("a leading hash", "---\ndescription: #1 skill\n---\n", "skill a: #1 skill"),
+        ("a leading bracket", "---\ndescription: [Beta] A.\n---\n", "skill a: [Beta] A."),
+        ("a slip elsewhere", "---\nhint: [a] [b]\ndescription: 'A #1'\n---\n", "skill a: A #1"),
+        ("a comment after quotes", "---\ndescription: \"A.\" # why\n---\n", "skill a: A."),
+        ("quotes in quotes", "---\ndescription: 'It's A.'\n---\n", "skill a: It's A."),
         (
-            "a colon in a value",
-            "\n---\nname: a\ndescription: Use when: asked\n---\n",
-            "error: skills/a.md:4: has a header that is not YAML: mapping values are not allowed \
-             in this context; put quotes around any value that has `: ` in it or starts with a \
-             symbol",
+            "more lines",
+            "---\ndescription: A.\n  When: b\nand c\nx: y\n---\n",
+            "skill a: A. When: b and c",
         ),
+        ("a flow mapping", "---\n{ description: A. }\n---\n", "skill a: A."),
     ];
     let mut verdicts = Verdicts::default();
     for (case, text, expected) in cases {

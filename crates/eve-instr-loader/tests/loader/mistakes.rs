@@ -50,7 +50,9 @@ fn what_is_not_supported_is_only_a_note() {
     let cases = [
         "import { defineDynamic } from 'eve/tools'; export default defineDynamic(() => null)",
         "import { execSync } from 'node:child_process'; execSync('date')",
-        "import { defineState } from 'eve/context'; defineState('a', () => 1)",
+        "import { sleep } from 'eve/tools/sleep'; export default sleep()",
+        "import { bash } from 'eve/tools/bash'; export default { ...bash, description: 'A.' }",
+        "import bash from 'eve/tools/bash'; export default { ...bash, description: 'A.' }",
         "import { Worker } from 'node:worker_threads'; \
          try { new Worker('') } catch (cause) { throw new Error('no worker', { cause }) }",
         "export { default } from 'eve/tools/bash'",

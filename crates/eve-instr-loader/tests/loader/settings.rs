@@ -24,6 +24,37 @@ fn compaction_and_model_options_are_read() {
     assert_eq!(read.unwrap().as_str(), options);
 }
 
+#[cfg(feature = "typescript")]
+#[test]
+fn only_a_provider_that_is_unchanged_becomes_an_id() {
+    const PRELUDE: &str = "import { anthropic } from 'eve/models/anthropic';
+        import { chatgpt } from 'eve/models/openai';
+        const headers = (more) => () => ({ Authorization: process.env.GROQ_API_KEY.trim(), ...more });
+        class Groq {
+          modelId = 'a/b';
+          constructor(more) {
+            const url = ({ path }) => `https://api.groq.com/openai/v1${path}`;
+            this.config = { url, headers: headers(), ...more };
+          }
+          doStream() {}
+        }";
+    let cases = [
+        ("anthropic()", "model anthropic/claude-sonnet-5"),
+        ("anthropic('anthropic/a')", "model anthropic/a"),
+        ("new Groq()", "model groq/a/b"),
+        ("new Groq({ url: () => 'https://api.groq.com/openai/v1/eu/' })", "a base URL of its own"),
+        ("new Groq({ fetch })", "a `fetch` of its own"),
+        ("new Groq({ headers: headers({ 'x-region': 'eu' }) })", "the header `x-region`"),
+        ("({ ...new Groq(), doStream() {} })", "was wrapped"),
+        ("chatgpt()", "`chatgpt` of eve/models/openai is not available"),
+    ];
+    for (model, expected) in cases {
+        let agent = format!("{PRELUDE}\nexport default {{ model: {model} }}");
+        let outline = Project::new(&[("instructions.md", ""), ("agent.ts", &agent)]).outline();
+        assert!(matches!(&outline[..], [only] if only.contains(expected)), "{model}: {outline:?}");
+    }
+}
+
 #[test]
 fn package_json_turns_on_restoring_context() {
     let project = Project::new(&[("agent/instructions.md", "A.")]);

@@ -153,7 +153,7 @@ async fn a_dynamic_skill_with_a_bad_name_fails_the_turn() {
 #[test]
 fn a_folder_must_be_one_skill_of_bounded_size() {
     let project = Project::new(&[ROOT, ("skills/a/notes.md", "")]);
-    let refusal = "error: skills/a: has 0 files named `SKILL.md`, and a skill has one; \
+    let refusal = "failed: skills/a: has 0 files named `SKILL.md`, and a skill has one; \
                    give it exactly one, or move the folder out of `skills/`";
     assert_eq!(project.outline(), [refusal]);
 

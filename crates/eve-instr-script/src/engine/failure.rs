@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::limits::Limits;
 use crate::{Diagnostic, Modules, module::Target};
 
+const OUT_OF_MEMORY: &str = "InternalError: out of memory";
 const INTERRUPTED: &str = "InternalError: interrupted";
 
 /// Why a job gave no result.
@@ -58,14 +59,15 @@ impl Failure {
 
     /// Whether `message` is part of what this says.
     pub(super) fn repeats(&self, message: &str) -> bool {
-        self.message.contains(message)
+        self.message.contains(message) || self.causes.iter().any(|cause| cause.contains(message))
     }
 
-    /// Says which limit was passed, if one was. With no memory left for an error, `null` is thrown.
+    /// Says which limit was passed, if one was.
     pub(super) fn naming(self, limits: &Limits) -> Self {
         let size = |bytes: usize| format!("{} MiB", bytes as f64 / f64::from(1 << 20));
         let (what, limit, fix) = match &*self.message {
-            "InternalError: out of memory" | "null" => {
+            // With no memory left for an error, `null` is thrown, and no job can catch it.
+            message if message == OUT_OF_MEMORY || message == "null" && self.stack.is_empty() => {
                 ("ran out of memory", size(limits.memory_bytes), "hold less at once")
             }
             "RangeError: Maximum call stack size exceeded" => {
@@ -86,8 +88,15 @@ impl Failure {
     /// The failure at its [place](Self::place), as a problem of the definition `entry`.
     pub fn locate(self, entry: &str, modules: &dyn Modules) -> Diagnostic {
         let (file, line) = self.place(entry, modules);
-        let message =
-            if file == entry { self.message } else { format!("{} (for {entry})", self.message) };
+        let mut message = self.message;
+        for cause in self.causes {
+            if !message.contains(&cause) {
+                message = format!("{message}: {cause}");
+            }
+        }
+        if file != entry {
+            message = format!("{message} (for {entry})");
+        }
         let mut problem = Diagnostic::new(file, message).at(line);
         problem.fix = self.fix;
         if self.is_unsupported { problem.unsupported() } else { problem }

@@ -1,6 +1,9 @@
 // Checks what authors export and return.
 
 export const DYNAMIC = "eve:dynamic";
+export const MODEL = "eve:model";
+/** Marks a value from inert.js, and holds its name. */
+export const INERT = Symbol("inert");
 
 /** A value of the wrong shape, with how to put it right. */
 export class Mistake extends Error {
@@ -16,6 +19,11 @@ export class Mistake extends Error {
 
 /** Something that eve takes and eve-instr does not. */
 export class Unsupported extends Mistake {}
+
+/** @param {any} value */
+export function refuseIfInert(value) {
+  if (value?.[INERT]) throw new Unsupported(`${value[INERT]} is not available in eve-instr`);
+}
 
 /**
  * How many letters must be added, removed or changed to turn one name into the other.
@@ -79,6 +87,7 @@ export function isFields(value) {
  * @param {string[]} [allowed]
  */
 export function fieldsOf(value, what, form, allowed) {
+  refuseIfInert(value);
   if (!isFields(value)) throw new Mistake(`gives ${kindOf(value)}, not ${what}`, `use \`${form}\``);
   for (const name of allowed === undefined ? [] : Object.keys(value)) {
     if (name === "markdown" && allowed?.includes("content")) {
@@ -103,6 +112,7 @@ export function fieldsOf(value, what, form, allowed) {
 export function textOf(fields, name) {
   const value = fields[name];
   if (typeof value === "string") return value;
+  refuseIfInert(value);
   const fix = value instanceof Promise ? "`await` it" : "make it a string";
   throw new Mistake(`gives \`${name}\` as ${kindOf(value)}`, fix);
 }

@@ -1,8 +1,10 @@
 // The one way in from Rust: loads a definition, runs an operation on it, and reports the result.
 
 import { functionContext, handlerArguments } from "./context.js";
-import { Mistake, Unsupported, instructionOf } from "./definitions.js";
+import { ended, started, within } from "./current.js";
+import { Mistake, Unsupported, instructionOf, refuseIfInert } from "./definitions.js";
 import { NOT_SUPPORTED } from "./host.js";
+import { whileLoading } from "./inert.js";
 import "./modules.js";
 
 const { native } = import.meta;
@@ -21,6 +23,7 @@ async function load(module) {
   if (exported === undefined) {
     throw new Mistake("has no default export", "put `export default` before its definition");
   }
+  refuseIfInert(exported);
   const definition = await (typeof exported === "function" ? exported() : exported);
   definitions.set(module, definition);
   return definition;
@@ -68,6 +71,7 @@ function encode(value) {
 
 /** A `cause` may lead back to its own error. */
 const MOST_CAUSES = 8;
+const SPARE_BYTES = 1 << 16;
 
 /**
  * @param {unknown} thrown
@@ -80,7 +84,7 @@ function failureOf(thrown, depth = 0) {
     return { message, fix, is_unsupported: thrown instanceof Unsupported };
   }
   if (thrown instanceof Error) {
-    const hasCause = thrown.cause !== undefined && depth < MOST_CAUSES;
+    const hasCause = (thrown.cause ?? null) !== null && depth < MOST_CAUSES;
     const cause = hasCause ? failureOf(thrown.cause, depth + 1) : undefined;
     return {
       message: thrown.name === "Error" ? String(thrown.message) : String(thrown),
@@ -88,6 +92,9 @@ function failureOf(thrown, depth = 0) {
       causes: cause && [cause.message, ...(cause.causes ?? [])],
       is_unsupported: Reflect.get(thrown, "code") === NOT_SUPPORTED || cause?.is_unsupported,
     };
+  }
+  if (thrown === null || thrown === undefined) {
+    return { message: `threw ${thrown}`, fix: "throw an `Error` that says what went wrong" };
   }
   try {
     return { message: typeof thrown === "string" ? thrown : String(JSON.stringify(thrown)) };
@@ -105,21 +112,29 @@ function failureOf(thrown, depth = 0) {
 export async function run(id, module, json, fact) {
   let loaded = false;
   try {
-    if (!loading.has(module)) loading.set(module, load(module));
+    if (!loading.has(module)) loading.set(module, whileLoading(() => load(module)));
     const definition = definitions.get(module) ?? (await loading.get(module));
     loaded = true;
     const request = JSON.parse(json);
     const kind = /** @type {keyof typeof HOMES} */ (request.kind);
     if (!operations[kind]) Object.assign(operations, (await import(HOMES[kind])).operations);
     const operation = /** @type {Function} */ (operations[kind]);
-    native.succeed(id, encode(await operation(definition, { id, module, fact }, request)));
+    const job = { id, module, fact };
+    started(job);
+    try {
+      native.succeed(id, encode(await within({ job }, operation, definition, job, request)));
+    } finally {
+      ended(job);
+    }
   } catch (thrown) {
     // An engine remembers that a module failed, so a session needs a new one to try again.
     const spoils_instance = !loaded && fact !== undefined;
     try {
+      // With no memory left even for an error, the built-in engine throws null. Then so does this.
+      if (thrown === null) void new ArrayBuffer(SPARE_BYTES);
       native.fail(id, encode({ ...failureOf(thrown), spoils_instance }));
     } catch {
-      native.fail(id, '{"message":"null"}');
+      native.fail(id, '{"message":"InternalError: out of memory"}');
     }
   }
 }

@@ -1,6 +1,7 @@
 // The modules of eve that agents can import. eve.d.ts declares them for editors.
 
-import { DYNAMIC, isFields } from "./definitions.js";
+import { currentJob } from "./current.js";
+import { DYNAMIC, MODEL, isFields } from "./definitions.js";
 
 export const DISABLED_TOOL = "eve:disabled-tool";
 /** What the policy from `once()` answers. The runtime knows what was approved before. */
@@ -15,6 +16,11 @@ const define = (definition) => definition;
 /** @param {unknown} source */
 const defineDynamic = (source) =>
   isFields(source) ? { ...source, kind: DYNAMIC } : { kind: DYNAMIC, evaluate: source };
+
+/** @type {(creator: string, usual: string) => (name?: string) => Fields} */
+const modelsOf =
+  (creator, usual) =>
+  (name = usual) => ({ kind: MODEL, id: `${creator}/${name.trim().replace(`${creator}/`, "")}` });
 
 /** @type {(type: string) => (value: unknown) => Fields} */
 const output = (type) => (value) => ({ type, value });
@@ -56,7 +62,8 @@ const sessions = {
   attach: (/** @type {string} */ session) => ({
     /** @param {import("./sessions.js").StreamOptions} [options] */
     async *stream(options) {
-      yield* (await import("./sessions.js")).stream(session, options);
+      const job = currentJob()?.id;
+      yield* (await import("./sessions.js")).stream(job, session, options);
     },
   }),
 };
@@ -66,6 +73,9 @@ export const provided = {
   eve: { defineAgent: define, defineDynamic },
   "eve/client": { transcriptOf },
   "eve/instructions": { defineInstructions: define, defineDynamic },
+  "eve/models": { defineDynamic },
+  "eve/models/anthropic": { anthropic: modelsOf("anthropic", "claude-sonnet-5") },
+  "eve/models/openai": { openai: modelsOf("openai", "gpt-6-luna-fast") },
   "eve/server": { sessions },
   "eve/skills": { defineSkill: define, defineDynamic },
   "eve/tools": {

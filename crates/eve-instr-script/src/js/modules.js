@@ -3,6 +3,7 @@
 
 import { provided } from "./eve.js";
 import { ask, refusal, wait } from "./host.js";
+import { inert } from "./inert.js";
 
 const { native } = import.meta;
 
@@ -30,11 +31,12 @@ function absent(what) {
  * @param {Fields} exports
  */
 function withTheRestAbsent(name, exports) {
+  const missing = name === "eve" || name.startsWith("eve/") ? inert : absent;
   return new Proxy(exports, {
     get: (_, key) =>
       typeof key === "symbol" || key in exports || key === "then" || key === "__esModule"
         ? Reflect.get(exports, key)
-        : absent(`\`${key}\` of ${name}`),
+        : missing(`\`${key}\` of ${name}`),
   });
 }
 
@@ -131,8 +133,10 @@ export function exportsOf(target, honoursMark) {
   const fields = /** @type {Fields} */ (Object(exports));
   const hasOwnDefault =
     format === "provided" || (format === "common_js" && honoursMark && fields.__esModule);
+  // The default export of such a module as eve/tools/bash is a tool, and not the module.
+  const isOwn = hasOwnDefault && ("default" in fields || target.provided?.startsWith("eve/tools/"));
   return (/** @type {string} */ name) =>
-    name !== "default" || (hasOwnDefault && "default" in fields) ? fields[name] : exports;
+    name !== "default" || isOwn ? fields[name] : exports;
 }
 
 native.requireFrom = requireFrom;

@@ -12,38 +12,6 @@ interface Target {
   broken?: string;
 }
 
-interface Facts {
-  session: { id: string; tenant?: string; auth: Fields; predecessor?: { sessionId: string } };
-  channel: { kind?: string; metadata?: Fields };
-  turnId: string;
-  input: string;
-  now: number;
-  model: string;
-  messages: Fields[];
-  approver: Fields | null;
-  approvedTools: string[];
-}
-
-/** A model's call of a tool. */
-interface Call {
-  callId: string;
-  toolName: string;
-  input: unknown;
-}
-
-/** The fields of each request. */
-interface Requests {
-  DescribeInstruction: {};
-  DescribeSkill: { name: string };
-  DescribeSettings: {};
-  DescribeTool: {};
-  ResolveInstruction: { scope: "session" | "turn" | "function" };
-  ResolveSkills: { name: string };
-  ReviewCall: { call: Call };
-  ReviewDecision: { call: Call; approved: boolean; by: Fields };
-  Execute: { call: Call };
-}
-
 /** One request from Rust. A build's jobs have no facts. */
 interface Job {
   id: number;
@@ -69,7 +37,7 @@ type Query =
 
 type Wait =
   | { kind: "Cancelled"; job: number }
-  | { kind: "Events"; session: string }
+  | { kind: "Events"; job?: number; session: string }
   | { kind: "StandIn"; module: string; name: string; values: string };
 
 interface Native {

@@ -24,15 +24,16 @@ function eventOf(stored) {
 
 /**
  * Gives the events that are stored, and waits for no more.
+ * @param {number | undefined} job
  * @param {string} session
  * @param {StreamOptions} [options]
  */
-export async function* stream(session, { startIndex = 0, signal } = {}) {
+export async function* stream(job, session, { startIndex = 0, signal } = {}) {
   signal?.throwIfAborted();
   /** @type {string} */
   const json = await new Promise((resolve, reject) => {
     signal?.addEventListener("abort", () => reject(signal.reason));
-    wait({ kind: "Events", session }).then(resolve, reject);
+    wait({ kind: "Events", job, session }).then(resolve, reject);
   });
   yield* /** @type {(Stored | "cleared")[]} */ (JSON.parse(json)).slice(startIndex).map(eventOf);
 }

@@ -1,6 +1,7 @@
 // What a build asks of an agent's settings.
 
-import { Mistake, Unsupported, fieldsOf, givenOf, isDynamic, isFields, textOf } from "./definitions.js";
+import { Mistake, Unsupported, fieldsOf, givenOf, isDynamic, textOf } from "./definitions.js";
+import { modelIdOf } from "./models.js";
 
 // Each list has the fields of any version of eve.
 const AGENT_FIELDS = `model modelContextWindowTokens modelOptions reasoning compaction approval
@@ -11,24 +12,18 @@ const LIMITS_FIELDS = `sessionUsage sessionTimeoutMs maxInputTokensPerSession
 /** Those that would change the prompt, privacy or spending, and are not used. */
 const UNUSED_FIELDS = ["approval", "experimental", "outputSchema"];
 
-/** The services that a model's id alone can stand for, by the address of their API. */
-const SERVICES = new Map([
-  ["https://ai-gateway.vercel.sh/", ""],
-  ["https://api.anthropic.com/", "anthropic/"],
-  ["https://api.openai.com/", "openai/"],
-]);
-
 /**
- * An id would send prompts elsewhere than a provider that has its own address, so that has none.
+ * The id of a model that is given, or else why it has none.
  * @param {unknown} model
+ * @returns {Promise<{ id?: string, why?: string }>}
  */
-function modelIdOf(model) {
-  if (typeof model === "string") return model;
-  if (!isFields(model) || typeof model.modelId !== "string") return undefined;
-  const { baseURL, url } = isFields(model.config) ? model.config : /** @type {Fields} */ ({});
-  const address = typeof url === "function" ? url({ path: "/", modelId: model.modelId }) : baseURL;
-  const service = [...SERVICES].find(([start]) => `${address}/`.startsWith(start));
-  return service && service[1] + model.modelId;
+async function identify(model) {
+  try {
+    return model === undefined ? {} : { id: await modelIdOf(model) };
+  } catch (error) {
+    if (error instanceof Unsupported) return { why: error.message };
+    throw error;
+  }
 }
 
 /**
@@ -60,7 +55,7 @@ function modelOptionsOf(agent) {
 
 /** @type {Operations} */
 export const operations = {
-  DescribeSettings(definition) {
+  async DescribeSettings(definition) {
     const form = 'defineAgent({ model: "…" })';
     if (isDynamic(definition)) throw new Unsupported("it is dynamic", `use \`${form}\``);
     const agent = fieldsOf(definition, "an agent", form, AGENT_FIELDS);
@@ -70,23 +65,21 @@ export const operations = {
       throw new Mistake("gives `modelContextWindowTokens` as something other than a count", fix);
     }
     const compaction = groupOf(agent, "compaction", COMPACTION_FIELDS);
+    const model = await identify(agent.model);
     const settings = {
-      model: modelIdOf(agent.model),
+      model: model.id,
       context_window: window,
       reasoning: agent.reasoning === undefined ? undefined : textOf(agent, "reasoning"),
       model_options: modelOptionsOf(agent),
       compaction_percent: percentOf(compaction),
-      compaction_model: modelIdOf(compaction.model),
+      compaction_model: (await identify(compaction.model)).id,
     };
-    const why = isDynamic(agent.model)
-      ? "has a dynamic model, which is not used"
-      : "has a model that no id can stand for, which is not used";
-    const isUnusable = settings.model === undefined && agent.model !== undefined;
+    const why = isDynamic(agent.model) ? "has a dynamic model, which is not used" : model.why;
     const unusedInCompaction = givenOf(compaction, ["modelContextWindowTokens"]);
     if (compaction.model && !settings.compaction_model) unusedInCompaction.push("model");
     const limits = givenOf(groupOf(agent, "limits", LIMITS_FIELDS), LIMITS_FIELDS);
     return {
-      definition: { settings, unusable_model: isUnusable ? why : undefined },
+      definition: { settings, unusable_model: why },
       unused: [
         ...givenOf(agent, UNUSED_FIELDS),
         ...unusedInCompaction.map((name) => `compaction.${name}`),

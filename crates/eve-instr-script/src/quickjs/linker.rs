@@ -35,25 +35,6 @@ const FACADE: &str = "eve-instr-facade:";
 /// Starts a specifier with which the modules in `js/` import a definition.
 const ENTRY: &str = "entry:";
 
-macro_rules! own_modules {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../js/", $name)))),*] };
-}
-const OWN_MODULES: [(&str, &str); 13] = own_modules![
-    "context.js",
-    "definitions.js",
-    "describe.js",
-    "driver.js",
-    "eve.js",
-    "host.js",
-    "memo.js",
-    "modules.js",
-    "pins.js",
-    "sessions.js",
-    "settings.js",
-    "skills.js",
-    "tools.js"
-];
-
 #[derive(Clone)]
 pub(super) struct Linker {
     modules: Arc<dyn Modules>,
@@ -205,7 +186,7 @@ impl Loader for Linker {
         name: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> Result<Module<'js, Declared>> {
-        let own = OWN_MODULES.iter().find(|(file, _)| name.strip_prefix(OWN) == Some(file));
+        let own = crate::js::MODULES.iter().find(|(file, _)| name.strip_prefix(OWN) == Some(file));
         if let Some((_, source)) = own {
             let declared = node::declare_built_in(ctx, name, || source.to_string())?;
             declared.meta()?.set("native", bridge::native(ctx)?)?;

@@ -1,0 +1,73 @@
+// From what an author gives as a model to an id.
+
+import { MODEL, Unsupported, isFields, refuseIfInert } from "./definitions.js";
+
+/** The services that have a route: where the AI SDK finds each, its ids' prefix, and its key. */
+const SERVICES = [
+  [/^https:\/\/ai-gateway\.vercel\.sh\/v\d+\/ai\/$/, "gateway", "AI_GATEWAY_API_KEY"],
+  ["https://api.anthropic.com/v1/", "anthropic", "ANTHROPIC_API_KEY"],
+  ["https://api.deepseek.com/", "deepseek", "DEEPSEEK_API_KEY"],
+  ["https://api.deepseek.com/v1/", "deepseek", "DEEPSEEK_API_KEY"],
+  ["https://api.groq.com/openai/v1/", "groq", "GROQ_API_KEY"],
+  ["https://api.mistral.ai/v1/", "mistral", "MISTRAL_API_KEY"],
+  ["https://api.openai.com/v1/", "openai", "OPENAI_API_KEY"],
+  ["https://api.x.ai/v1/", "xai", "XAI_API_KEY"],
+  ["https://generativelanguage.googleapis.com/v1beta/", "google", "GOOGLE_GENERATIVE_AI_API_KEY"],
+  ["https://openrouter.ai/api/v1/", "openrouter", "OPENROUTER_API_KEY"],
+];
+/** Those that the AI SDK sends of its own accord. */
+const USUAL_HEADER =
+  /^(authorization|user-agent|x-api-key|x-goog-api-key|anthropic-version|ai-gateway-(auth-method|protocol-version))$/i;
+
+/** @param {string} why */
+const noId = (why) =>
+  new Unsupported(
+    `has a model that ${why}, so no id can stand for it`,
+    'name one as text, as in `model: "anthropic/claude-sonnet-5"`, or choose it when you run the agent',
+  );
+
+/**
+ * The names of the headers that a provider would send. It gives none without a key, so it is lent one.
+ * @param {unknown} headers
+ * @param {string} variable
+ */
+async function headerNames(headers, variable) {
+  const { env } = Reflect.get(globalThis, "process");
+  const lacksKey = env[variable] === undefined;
+  if (lacksKey) env[variable] = "unused";
+  try {
+    if (typeof headers === "function") headers = headers();
+  } finally {
+    if (lacksKey) delete env[variable];
+  }
+  const entries = Object.entries(/** @type {object | undefined} */ (await headers) ?? {});
+  return entries.filter(([, value]) => value !== undefined).map(([name]) => name);
+}
+
+/**
+ * An id would send prompts elsewhere, or otherwise, than a provider that was changed in any way.
+ * @param {unknown} model
+ * @returns {Promise<string>}
+ */
+export async function modelIdOf(model) {
+  if (typeof model === "string") return model;
+  refuseIfInert(model);
+  if (isFields(model) && model.kind === MODEL) return String(model.id);
+  if (!isFields(model) || typeof model.modelId !== "string") throw noId("is no provider's");
+  const { modelId, config, settings } = model;
+  if (!isFields(config) || ["doStream", "doGenerate"].some((name) => Object.hasOwn(model, name))) {
+    throw noId("was wrapped, or has a `doStream` of its own");
+  }
+  const { url, baseURL } = config;
+  const address = typeof url === "function" ? String(url({ path: "/", modelId })) : `${baseURL}/`;
+  const service = SERVICES.find(([at]) => (typeof at === "string" ? at === address : at.test(address)));
+  if (service === undefined) throw noId("has a base URL of its own");
+  if (config.fetch !== undefined) throw noId("has a `fetch` of its own");
+  const extras = Object.keys({ ...Object(settings), ...Object(config.extraBody) });
+  if (extras.length > 0 || config.transformRequestBody) throw noId("has settings of its own");
+  const [, prefix, variable] = service;
+  const names = await headerNames(config.headers, String(variable));
+  const unusual = names.find((name) => !USUAL_HEADER.test(name));
+  if (unusual !== undefined) throw noId(`sends the header \`${unusual}\``);
+  return `${prefix}/${modelId}`;
+}
