@@ -5,8 +5,8 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentBuilder, Digest, Instruction, JsonText, Resolver, Scope, Skill, Source, Tool, ToolSpec,
-    host::TurnGate,
+    AgentBuilder, Digest, Dynamic, Instruction, JsonText, ModelSelection, Resolver, Scope, Skill,
+    Source, Tool, ToolSpec, Tools, host::TurnGate, memory::MemorySlot,
 };
 
 /// One deployment of an agent. It never changes, and is cheap to clone.
@@ -55,6 +55,26 @@ impl Agent {
     /// The tools.
     pub fn tools(&self) -> &[AgentTool] {
         &self.parts.tools
+    }
+
+    /// The definitions that compute tools, in source order.
+    pub fn dynamic_tools(&self) -> &[Dynamic<Tools>] {
+        &self.parts.dynamic_tools
+    }
+
+    /// What chooses the model. The one in the [`settings`](Self::settings) is then its fallback.
+    pub fn dynamic_model(&self) -> Option<&Dynamic<Option<ModelSelection>>> {
+        self.parts.dynamic_model.as_ref()
+    }
+
+    /// The memory slots, by name.
+    pub fn memory(&self) -> &[MemorySlot] {
+        &self.parts.memory
+    }
+
+    /// What says whether a session has used so much that a person must let it go on.
+    pub fn usage_limit(&self) -> Option<&dyn Resolver<bool>> {
+        self.parts.usage_limit.as_deref()
     }
 
     /// The agent's own choice of model and window.

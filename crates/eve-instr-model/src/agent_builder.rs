@@ -1,11 +1,11 @@
 //! Putting an agent together in code.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    Agent, AgentTool, Definition, DefinitionKind, Digest, DynamicSkills, Instruction, ParkedAgent,
-    Resolver, ResolverFn, Scope, Settings, Skill, Source, Tool, ToolSpec, host::TurnGate,
-    limits::INSTRUCTION_BYTES,
+    Agent, AgentTool, Definition, DefinitionKind, Digest, Dynamic, DynamicSkills, Instruction,
+    ModelSelection, ParkedAgent, Resolver, ResolverFn, Scope, Settings, Skill, Source, Tool,
+    ToolSpec, Tools, host::TurnGate, limits::INSTRUCTION_BYTES, memory::MemorySlot,
 };
 
 /// Why an agent cannot be built.
@@ -18,7 +18,7 @@ pub enum AgentError {
          starting with a letter or a digit, and not with `eve__`"
     )]
     IllegalName {
-        /// `skill` or `tool`.
+        /// `skill`, `tool` or `memory slot`.
         kind: &'static str,
         /// The name.
         name: String,
@@ -31,8 +31,8 @@ pub enum AgentError {
         /// Its size.
         bytes: usize,
     },
-    /// An instruction definition and a function that gives skills would share their memos.
-    #[error("`{0}` names both an instruction and a function that gives skills; rename one")]
+    /// Two definitions of different kinds would share their memos.
+    #[error("`{0}` names two definitions of different kinds; rename one")]
     SharedName(Source),
     /// [`AgentBuilder::without`] named something that is not there.
     #[error("the agent has no definition, skill or tool named `{0}` to remove")]
@@ -69,6 +69,10 @@ pub struct AgentBuilder {
     pub(crate) dynamic_skills: Vec<DynamicSkills>,
     pub(crate) parked_agents: Option<Arc<dyn Resolver<Vec<ParkedAgent>>>>,
     pub(crate) tools: Vec<AgentTool>,
+    pub(crate) dynamic_tools: Vec<Dynamic<Tools>>,
+    pub(crate) dynamic_model: Option<Dynamic<Option<ModelSelection>>>,
+    pub(crate) memory: Vec<MemorySlot>,
+    pub(crate) usage_limit: Option<Arc<dyn Resolver<bool>>>,
     pub(crate) settings: Settings,
     pub(crate) gate: Option<Arc<dyn TurnGate>>,
     versions: Vec<String>,
@@ -152,12 +156,52 @@ impl AgentBuilder {
         self
     }
 
-    /// Removes the definition, skill or tool with this name.
+    /// Adds a function that gives tools before each model call. They hide static ones by name, and
+    /// those of later definitions.
+    pub fn dynamic_tools(self, name: impl Into<Source>, resolver: impl ResolverFn<Tools>) -> Self {
+        self.tools_from(Dynamic::new(name).before_each_call(resolver))
+    }
+
+    /// Adds a definition that gives tools for a session, a turn or a call.
+    pub fn tools_from(mut self, definition: Dynamic<Tools>) -> Self {
+        put(&mut self.dynamic_tools, definition, |tools| tools.source().as_str());
+        self
+    }
+
+    /// Sets a function that chooses the model before each call. If it gives none, the model of the
+    /// [`settings`](Self::settings) is called, and if they have none the turn fails.
+    pub fn dynamic_model(self, resolver: impl ResolverFn<Option<ModelSelection>>) -> Self {
+        self.model_from(Dynamic::new("model").before_each_call(resolver))
+    }
+
+    /// Sets a definition that chooses the model for a session, a turn or a call.
+    pub fn model_from(self, definition: Dynamic<Option<ModelSelection>>) -> Self {
+        Self { dynamic_model: Some(definition), ..self }
+    }
+
+    /// Adds a memory slot.
+    pub fn memory(mut self, slot: MemorySlot) -> Self {
+        put(&mut self.memory, slot, |slot| &slot.name);
+        self.memory.sort_by(|left, right| left.name.cmp(&right.name));
+        self
+    }
+
+    /// Sets a function that says, before each call, whether the session has used too much: see
+    /// [`View::usage_since_approval`](crate::View::usage_since_approval). The turn then parks on a
+    /// call of `eve__continue`. Approving that lets it go on, and denying it cancels the turn.
+    pub fn usage_limit(self, is_reached: impl ResolverFn<bool>) -> Self {
+        Self { usage_limit: Some(Arc::new(is_reached)), ..self }
+    }
+
+    /// Removes the definition, skill, tool or memory slot with this name.
     pub fn without(mut self, name: &str) -> Self {
         let removed = self.definitions.extract_if(.., |d| d.source.as_str() == name).count()
             + self.skills.extract_if(.., |skill| skill.name == name).count()
             + self.dynamic_skills.extract_if(.., |d| d.source.as_str() == name).count()
-            + self.tools.extract_if(.., |tool| tool.spec().name == name).count();
+            + self.tools.extract_if(.., |tool| tool.spec().name == name).count()
+            + self.dynamic_tools.extract_if(.., |d| d.source().as_str() == name).count()
+            + self.dynamic_model.take_if(|d| d.source().as_str() == name).map_or(0, |_| 1)
+            + self.memory.extract_if(.., |slot| slot.name == name).count();
         if removed == 0 {
             self.unknown = Some(name.into());
         }
@@ -186,10 +230,11 @@ impl AgentBuilder {
         if let Some(name) = self.unknown.take() {
             return Err(AgentError::Unknown(name));
         }
+        self.check_sources()?;
+        for slot in &self.memory {
+            AgentError::check_name("memory slot", &slot.name)?;
+        }
         for Definition { source, kind } in &self.definitions {
-            if self.dynamic_skills.iter().any(|skills| skills.source == *source) {
-                return Err(AgentError::SharedName(source.clone()));
-            }
             if let DefinitionKind::Static(instruction) = kind {
                 AgentError::check_size(source.as_str(), instruction.content())?;
             }
@@ -197,6 +242,18 @@ impl AgentBuilder {
         self.skills.iter().try_for_each(Skill::validate)?;
         self.tools.iter().try_for_each(|tool| tool.spec().validate())?;
         Ok(Agent { deployment: self.digest(), parts: Arc::new(self) })
+    }
+
+    fn check_sources(&self) -> Result<(), AgentError> {
+        let mut sources = (self.definitions.iter().map(|definition| &definition.source))
+            .chain(self.dynamic_skills.iter().map(|skills| &skills.source))
+            .chain(self.dynamic_tools.iter().map(Dynamic::source))
+            .chain(self.dynamic_model.as_ref().map(Dynamic::source));
+        let mut seen = BTreeSet::new();
+        match sources.find(|source| !seen.insert(*source)) {
+            Some(source) => Err(AgentError::SharedName(source.clone())),
+            None => Ok(()),
+        }
     }
 
     fn digest(&self) -> Digest {
@@ -217,7 +274,17 @@ impl AgentBuilder {
             self.tools.iter().map(AgentTool::spec).collect::<Vec<_>>(),
             &self.settings,
         );
-        Digest::of(serde_json::to_vec(&outline).expect("plain data always serializes"))
+        let tools: Vec<_> = self.dynamic_tools.iter().map(Dynamic::outline).collect();
+        let model = self.dynamic_model.as_ref().map(Dynamic::outline);
+        let memory: Vec<_> =
+            self.memory.iter().map(|slot| (&slot.name, &slot.description)).collect();
+        // An agent with none of these keeps the id that it has always had, and so its memos.
+        let json = if tools.is_empty() && model.is_none() && memory.is_empty() {
+            serde_json::to_vec(&outline)
+        } else {
+            serde_json::to_vec(&(outline, tools, model, memory))
+        };
+        Digest::of(json.expect("plain data always serializes"))
     }
 }
 

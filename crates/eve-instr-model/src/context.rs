@@ -1,14 +1,15 @@
 //! What a resolver or a tool sees of its session.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Attachment, BoxError, Caller, CancellationToken, Channel, Digest, Hasher, History, JsonText,
-    SessionEvent, SessionId, Source, TenantId, Timestamp, TurnId,
-    host::{CallFacts, SessionSlot, TurnFacts},
+    SessionEvent, SessionId, Skill, Source, StateError, TenantId, Timestamp, ToolOutput, TurnId,
+    View,
+    host::{CallFacts, LiveState, SessionSlot, StepFacts, TurnFacts},
     memo::{self, MemoCall, MemoError, MemoSet, Memos},
 };
 
@@ -20,10 +21,19 @@ struct Evaluation {
     facts: Arc<TurnFacts>,
     source: Source,
     now: Timestamp,
-    messages: History,
+    step: StepFacts,
     memos: Memos,
     call: Option<CallFacts>,
-    attachments: Mutex<Vec<Attachment>>,
+    traces: Mutex<Traces>,
+}
+
+/// What the code has left for its runtime, beside what it returns.
+#[derive(Default)]
+struct Traces {
+    attachments: Vec<Attachment>,
+    full_output: Option<JsonText>,
+    ends_turn: bool,
+    used_state: BTreeSet<String>,
 }
 
 impl Context {
@@ -32,11 +42,11 @@ impl Context {
         facts: Arc<TurnFacts>,
         source: Source,
         now: Timestamp,
-        messages: History,
+        step: impl Into<StepFacts>,
         saved: MemoSet,
     ) -> Self {
-        let (memos, attachments) = (Memos::new(saved), Mutex::default());
-        Self(Arc::new(Evaluation { facts, source, now, messages, memos, call: None, attachments }))
+        let (step, memos, traces) = (step.into(), Memos::new(saved), Mutex::default());
+        Self(Arc::new(Evaluation { facts, source, now, step, memos, call: None, traces }))
     }
 
     /// The context for one run of `tool`, or of one of its policies.
@@ -44,12 +54,12 @@ impl Context {
         facts: Arc<TurnFacts>,
         tool: Source,
         now: Timestamp,
-        messages: History,
+        step: impl Into<StepFacts>,
         call: CallFacts,
     ) -> Self {
-        let (memos, attachments) = (Memos::new(MemoSet::default()), Mutex::default());
-        let (source, call) = (tool, Some(call));
-        Self(Arc::new(Evaluation { facts, source, now, messages, memos, call, attachments }))
+        let (memos, traces) = (Memos::new(MemoSet::default()), Mutex::default());
+        let (source, step, call) = (tool, step.into(), Some(call));
+        Self(Arc::new(Evaluation { facts, source, now, step, memos, call, traces }))
     }
 
     /// The tenant, if the session belongs to one.
@@ -92,9 +102,9 @@ impl Context {
         &self.0.facts.input
     }
 
-    /// The model that this turn calls.
+    /// The model that is called. A dynamic one is chosen before the other resolvers of its scope run.
     pub fn model_id(&self) -> &str {
-        &self.0.facts.model_id
+        self.0.step.model.as_ref().map_or(&self.0.facts.model_id, |model| &model.id)
     }
 
     /// The definition or tool that is being evaluated.
@@ -108,8 +118,9 @@ impl Context {
     }
 
     /// The history so far. Event handlers do not see the input in it; functions and tools do.
+    /// Records that a memory recalled are never in it.
     pub fn messages(&self) -> &History {
-        &self.0.messages
+        &self.0.step.messages
     }
 
     /// Set when the turn is cancelled, and when it ends. A tool's is also set when it is late, and
@@ -133,17 +144,70 @@ impl Context {
         self.0.call.iter().flat_map(|call| call.approved_tools.iter().map(String::as_str))
     }
 
+    /// The latest turns with their tool calls, and what the session has used.
+    pub fn view(&self) -> &View {
+        &self.0.step.view
+    }
+
+    /// A skill of the agent. A tool also finds the dynamic ones that its call was offered.
+    pub fn skill(&self, name: &str) -> Option<&Skill> {
+        self.0.step.skills.get(name).map(|skill| &**skill)
+    }
+
+    /// The untyped value beneath a [`StateKey`](crate::StateKey), if it has one yet.
+    pub fn state(&self, name: &str) -> Option<JsonText> {
+        let value = self.live_state().values().get(name).cloned()?;
+        self.0.traces.lock().used_state.insert(name.into());
+        Some(value)
+    }
+
+    /// Replaces the untyped value beneath a [`StateKey`](crate::StateKey).
+    pub fn set_state(&self, name: &str, value: JsonText) -> Result<(), StateError> {
+        self.live_state().set(name, value)?;
+        self.0.traces.lock().used_state.insert(name.into());
+        Ok(())
+    }
+
+    /// All of the session's state, for a script engine that must copy it.
+    pub fn live_state(&self) -> &LiveState {
+        &self.0.step.state
+    }
+
+    /// The names of the values that were read or set here, which a runtime stores with a result.
+    pub fn used_state(&self) -> BTreeSet<String> {
+        self.0.traces.lock().used_state.clone()
+    }
+
     /// Adds an image or a PDF to the result of the tool that is running.
     pub fn attach(&self, attachment: Attachment) {
-        self.0.attachments.lock().push(attachment);
+        self.0.traces.lock().attachments.push(attachment);
+    }
+
+    /// Keeps `output` for the [`view`](Self::view), when the running tool tells the model less.
+    pub fn keep_full_output(&self, output: impl Into<JsonText>) {
+        self.0.traces.lock().full_output = Some(output.into());
+    }
+
+    /// Says that the running tool's success is the whole answer. If each call of the reply says so
+    /// and succeeds, the turn ends with no further model call, unless its reply must fit a schema.
+    pub fn end_turn(&self) {
+        self.0.traces.lock().ends_turn = true;
     }
 
     /// Hands a runtime what [`attach`](Self::attach) was given.
     pub fn take_attachments(&self) -> Vec<Attachment> {
-        std::mem::take(&mut self.0.attachments.lock())
+        std::mem::take(&mut self.0.traces.lock().attachments)
     }
 
-    /// State that belongs to this session alone.
+    /// Hands a runtime the result of a tool that returned `text`, with all that it added here.
+    pub fn take_output(&self, text: String) -> ToolOutput {
+        let attachments = self.take_attachments();
+        let mut traces = self.0.traces.lock();
+        let (full_output, ends_turn) = (traces.full_output.take(), traces.ends_turn);
+        ToolOutput { attachments, full_output, ends_turn, ..ToolOutput::ok(text) }
+    }
+
+    /// Holds what a script engine keeps in this process for this session alone.
     pub fn slot(&self) -> &SessionSlot {
         &self.0.facts.slot
     }

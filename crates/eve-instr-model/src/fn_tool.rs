@@ -1,6 +1,6 @@
 //! Tools written as Rust closures.
 
-use std::{fmt, future::ready, pin::Pin};
+use std::{fmt, future::ready, pin::Pin, sync::Arc};
 
 use async_trait::async_trait;
 use serde::{Serialize, de::DeserializeOwned};
@@ -31,6 +31,7 @@ pub struct FnTool<Input> {
     run: Code<Input, String>,
     policy: Option<Code<Input, Approval>>,
     response: Option<Code<(Input, Decision), Permission>>,
+    ends_turn: bool,
 }
 
 impl<Input: DeserializeOwned + 'static> FnTool<Input> {
@@ -48,7 +49,19 @@ impl<Input: DeserializeOwned + 'static> FnTool<Input> {
                 Ok(serde_json::from_str::<String>(&json).unwrap_or(json))
             })
         };
-        Self { spec, run: Box::new(run), policy: None, response: None }
+        Self { spec, run: Box::new(run), policy: None, response: None, ends_turn: false }
+    }
+
+    /// Makes each successful call the whole answer, and tells the model so. To decide call by call,
+    /// use [`Context::end_turn`].
+    #[must_use]
+    pub fn ends_turn(self) -> Self {
+        Self { spec: self.spec.noting_that_it_ends_turns(), ends_turn: true, ..self }
+    }
+
+    /// The tool as one of the [`Tools`](crate::Tools) that a resolver returns.
+    pub fn shared(self) -> Arc<dyn Tool> {
+        Arc::new(self)
     }
 
     /// Sets the policy that says, call by call, whether someone must approve.
@@ -118,6 +131,9 @@ impl<Input: DeserializeOwned + 'static> Tool for FnTool<Input> {
     }
 
     async fn call(&self, call: &ToolCall, ctx: Context) -> Result<String, BoxError> {
+        if self.ends_turn {
+            ctx.end_turn();
+        }
         let running = (self.run)(Self::input(call)?, ctx);
         running.await
     }

@@ -1,13 +1,19 @@
 //! What a runtime supplies to resolvers and tools. Agent code reads it through
 //! [`Context`](crate::Context); only a runtime, a script engine or a test needs this module.
 
-use std::{any::Any, collections::BTreeSet, sync::Arc};
+use std::{
+    any::Any,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
+pub use crate::state::{LiveState, StateValues};
 use crate::{
-    BoxError, Caller, CancellationToken, Channel, SessionEvent, SessionId, TenantId, TurnId,
+    BoxError, Caller, CancellationToken, Channel, History, ModelProfile, SessionEvent, SessionId,
+    Skill, TenantId, TurnId, View,
 };
 
 /// What stays the same throughout a turn.
@@ -28,7 +34,7 @@ pub struct TurnFacts {
     pub caller: Option<Arc<Caller>>,
     /// How the input came.
     pub channel: Channel,
-    /// The model that the turn calls.
+    /// The model that the turn calls, unless a [`StepFacts`] names another.
     pub model_id: String,
     /// Set for a preview, whose memos must not use up the real idempotency keys.
     pub throwaway: Option<u128>,
@@ -38,6 +44,30 @@ pub struct TurnFacts {
     pub sessions: Arc<dyn SessionReader>,
     /// Set when the turn is cancelled, and when it ends.
     pub cancellation: CancellationToken,
+}
+
+/// Skills by their names.
+pub type Skills = Arc<BTreeMap<String, Arc<Skill>>>;
+
+/// What may change from one evaluation to the next. A history alone converts into it.
+#[derive(Clone, Default)]
+pub struct StepFacts {
+    /// The history, without recalled records.
+    pub messages: History,
+    /// The session's state.
+    pub state: LiveState,
+    /// The latest turns.
+    pub view: View,
+    /// The model that the agent chose.
+    pub model: Option<Arc<ModelProfile>>,
+    /// The skills that are on offer.
+    pub skills: Skills,
+}
+
+impl From<History> for StepFacts {
+    fn from(messages: History) -> Self {
+        Self { messages, ..Self::default() }
+    }
 }
 
 /// What a tool and its policies are told of one call.

@@ -28,3 +28,17 @@ pub const IMAGE_BYTES: usize = 20 << 20;
 pub const PDF_BYTES: usize = 20 << 20;
 /// Images and PDFs in one input, or in one tool result.
 pub const ATTACHMENTS: usize = 20;
+/// Bytes in one value of a session's state, as JSON.
+pub const STATE_VALUE_BYTES: usize = MEMO_RESULT_BYTES;
+/// Bytes in all the values of a session's state, with their names.
+pub const STATE_BYTES: usize = MEMO_DEFINITION_BYTES;
+/// Tools that one resolver offers.
+pub const DYNAMIC_TOOLS: usize = 10_000;
+/// Strings in a memory's scope.
+pub const SCOPE_PARTS: usize = 16;
+/// Bytes in one of those, in a memory's namespace, or in a record's id.
+pub const SCOPE_PART_BYTES: usize = 1024;
+/// Bytes in one note of a file memory.
+pub const MEMORY_NOTE_BYTES: usize = 2048;
+/// Bytes in the document of a file memory.
+pub const MEMORY_DOCUMENT_BYTES: usize = 64 << 10;

@@ -37,6 +37,8 @@ pub enum Subject {
     Skills,
     /// The agents that the embedding program reports as parked.
     ParkedAgents,
+    /// That there are tools or skills which the model must search for.
+    Deferred,
 }
 
 /// Where a message came from.
@@ -70,6 +72,16 @@ pub enum Origin {
     },
     /// A snapshot of one subject.
     Announcement(Subject),
+    /// A record that a memory recalled.
+    Memory {
+        /// The memory's slot.
+        slot: String,
+        /// The record's id, if it has one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        id: Option<String>,
+    },
+    /// What stands for the reply of a turn that a tool ended.
+    Filler,
     /// What compaction left of older history.
     Summary,
     /// Input from the history that the session was started with.
@@ -90,6 +102,9 @@ impl fmt::Display for Origin {
             Self::Announcement(Subject::ParkedAgents) => {
                 formatter.write_str("parked agents announcement")
             }
+            Self::Announcement(Subject::Deferred) => formatter.write_str("search announcement"),
+            Self::Memory { slot, .. } => write!(formatter, "memory {slot}"),
+            Self::Filler => formatter.write_str("turn ended by a tool"),
             Self::Summary => formatter.write_str("summary"),
             Self::ImportedInput | Self::ImportedReply => formatter.write_str("imported"),
         }
@@ -122,12 +137,25 @@ pub struct ToolOutput {
     /// All of the text, if the model sees only a part of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub whole: Option<Arc<str>>,
+    /// What the tool returned, if the text is not that. Only a [`View`](crate::View) shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub full_output: Option<JsonText>,
+    /// Whether it is the whole answer, as [`Context::end_turn`](crate::Context::end_turn) says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ends_turn: bool,
 }
 
 impl ToolOutput {
     /// The result of a call that worked.
     pub fn ok(text: impl Into<Arc<str>>) -> Self {
-        Self { text: text.into(), is_error: false, attachments: Vec::new(), whole: None }
+        Self {
+            text: text.into(),
+            is_error: false,
+            attachments: Vec::new(),
+            whole: None,
+            full_output: None,
+            ends_turn: false,
+        }
     }
 
     /// Why a call did not work.
@@ -188,14 +216,22 @@ impl Message {
     /// Who the model takes it to be from.
     pub fn role(&self) -> MessageRole {
         match self.origin {
-            Origin::Model | Origin::Person { .. } | Origin::ImportedReply => MessageRole::Assistant,
+            Origin::Model | Origin::Person { .. } | Origin::Filler | Origin::ImportedReply => {
+                MessageRole::Assistant
+            }
             Origin::Tool { .. } => MessageRole::Tool,
             Origin::Instruction { .. }
             | Origin::Delivery { .. }
             | Origin::Announcement(_)
+            | Origin::Memory { .. }
             | Origin::Summary
             | Origin::ImportedInput => MessageRole::User,
         }
+    }
+
+    /// Whether it is a record that a memory recalled.
+    pub fn is_recalled(&self) -> bool {
+        matches!(self.origin, Origin::Memory { .. })
     }
 
     /// Its text or its tool result, without tool calls and reasoning.

@@ -18,6 +18,9 @@ pub struct Skill {
     /// Supporting files by their `/`-separated path. A file that is not text is `None`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Option<Arc<str>>>,
+    /// Whether it is left out of the announcement, for the model to find with `eve__search`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deferred: bool,
 }
 
 impl Skill {
@@ -28,7 +31,13 @@ impl Skill {
         content: impl Into<Arc<str>>,
     ) -> Self {
         let (name, description) = (name.into(), description.into());
-        Self { name, description, content: content.into(), files: BTreeMap::new() }
+        Self { name, description, content: content.into(), files: BTreeMap::new(), deferred: false }
+    }
+
+    /// Leaves the skill out of the announcement, for the model to find with `eve__search`.
+    #[must_use]
+    pub fn deferred(self) -> Self {
+        Self { deferred: true, ..self }
     }
 
     /// Adds a supporting file.

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentError, BoxError, Caller, Context, JsonText, ToolCall};
+use crate::{AgentError, BoxError, Caller, Context, JsonText, Source, ToolCall};
 
 /// A tool as it is offered to a model.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +17,12 @@ pub struct ToolSpec {
     /// Stands for the tool's code, and is not sent. A waiting call is refused if it changes.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub version: String,
+    /// Whether it is left out of prompts, for the model to find with `eve__search`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deferred: bool,
+    /// For a dynamic tool, what offered it. A runtime sets it, and it is not sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
 }
 
 impl ToolSpec {
@@ -31,7 +37,24 @@ impl ToolSpec {
             description: description.into(),
             input_schema: input_schema.into(),
             version: String::new(),
+            deferred: false,
+            source: None,
         }
+    }
+
+    /// Leaves the tool out of prompts, for the model to find with `eve__search`.
+    #[must_use]
+    pub fn deferred(self) -> Self {
+        Self { deferred: true, ..self }
+    }
+
+    /// Tells the model that a successful call ends its turn, for a tool that always calls
+    /// [`Context::end_turn`].
+    #[must_use]
+    pub fn noting_that_it_ends_turns(mut self) -> Self {
+        self.description += "\n\nA successful call ends your turn, so call it alone and write no \
+            reply with it. If it fails, you get the error and can go on.";
+        self
     }
 
     /// Checks the name.
@@ -96,6 +119,12 @@ pub trait Tool: Send + Sync + 'static {
     /// Whether it is still the tool that was `offered`. A call to one that is not is refused.
     fn is_same_as(&self, offered: &ToolSpec) -> bool {
         self.spec() == offered
+    }
+
+    /// Whether a tool that was made for a session can no longer run, as when its script engine has
+    /// been stopped. Its resolver is then asked again when the next turn starts.
+    fn is_lost(&self) -> bool {
+        false
     }
 
     /// Whether `call` may run. It is asked again once someone has approved, and then only a denial

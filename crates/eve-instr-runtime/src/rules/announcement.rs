@@ -19,6 +19,7 @@ pub(super) fn snapshot<'a>(
         Subject::Skills => {
             "These skills are available now. When one fits the task, load it with eve__skill first."
         }
+        Subject::Deferred => "More is available than is listed. Find it with eve__search.",
         Subject::ParkedAgents => "These agents are parked now.",
     });
     for (name, description) in items {
@@ -33,6 +34,7 @@ pub(super) fn snapshot<'a>(
 pub(super) fn empty(subject: Subject) -> &'static str {
     match subject {
         Subject::Skills => "No skills are available now.",
+        Subject::Deferred => "There is nothing more to search for now.",
         Subject::ParkedAgents => "No agents are parked now.",
     }
 }

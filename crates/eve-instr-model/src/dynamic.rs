@@ -1,0 +1,129 @@
+//! Tools and models that are chosen while a session runs.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{JsonText, Resolver, ResolverFn, Scope, Source, Tool};
+
+/// The tools that a resolver offers.
+pub type Tools = Vec<Arc<dyn Tool>>;
+
+/// A named source of tools or of a model, with a resolver for each scope at which it gives them.
+/// The narrowest scope wins.
+///
+/// ```
+/// use eve_instr_model::{Agent, Dynamic};
+///
+/// let by_plan = Dynamic::new("model").on_session_start(async |ctx| {
+///     let is_gold = ctx.caller().is_some_and(|caller| caller.attribute("plan") == Some("gold"));
+///     Ok(Some(if is_gold { "openai/gpt-5" } else { "openai/gpt-5-mini" }.into()))
+/// });
+/// let agent = Agent::builder().model_from(by_plan);
+/// ```
+#[must_use]
+pub struct Dynamic<T> {
+    source: Source,
+    /// For a session, a turn and a call.
+    resolvers: [Option<Arc<dyn Resolver<T>>>; 3],
+}
+
+impl<T: 'static> Dynamic<T> {
+    /// The scopes at which it can run, widest first.
+    pub const SCOPES: [Scope; 3] = [Scope::Session, Scope::Turn, Scope::Function];
+
+    /// One that gives nothing yet.
+    pub fn new(name: impl Into<Source>) -> Self {
+        Self { source: name.into(), resolvers: [None, None, None] }
+    }
+
+    /// Sets what runs in a session's first turn, and holds for the session.
+    ///
+    /// Code cannot be stored, so a process that takes the session over runs a resolver of tools
+    /// again, as of that first turn. The model is still offered what it was offered then.
+    pub fn on_session_start(self, resolver: impl ResolverFn<T>) -> Self {
+        self.at(Scope::Session, Arc::new(resolver))
+    }
+
+    /// Sets what runs once a turn, and holds for the turn.
+    pub fn on_turn_start(self, resolver: impl ResolverFn<T>) -> Self {
+        self.at(Scope::Turn, Arc::new(resolver))
+    }
+
+    /// Sets what runs before each ordinary model call, and holds for that call.
+    pub fn before_each_call(self, resolver: impl ResolverFn<T>) -> Self {
+        self.at(Scope::Function, Arc::new(resolver))
+    }
+
+    /// Sets a [`Resolver`] type of your own for one of [`SCOPES`](Self::SCOPES).
+    pub fn at(mut self, scope: Scope, resolver: Arc<dyn Resolver<T>>) -> Self {
+        if let Some(index) = Self::SCOPES.iter().position(|other| *other == scope) {
+            self.resolvers[index] = Some(resolver);
+        }
+        self
+    }
+
+    /// Its name, which is unique in the agent.
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// What runs at `scope`, if anything does.
+    pub fn resolver(&self, scope: Scope) -> Option<&dyn Resolver<T>> {
+        self.resolvers[Self::SCOPES.iter().position(|other| *other == scope)?].as_deref()
+    }
+
+    /// What a deployment's id holds of it.
+    pub(crate) fn outline(&self) -> (&Source, [bool; 3]) {
+        (&self.source, self.resolvers.each_ref().map(Option::is_some))
+    }
+}
+
+impl<T> Clone for Dynamic<T> {
+    fn clone(&self) -> Self {
+        Self { source: self.source.clone(), resolvers: self.resolvers.clone() }
+    }
+}
+
+/// The model that a resolver chose. A plain id converts into one.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ModelSelection {
+    /// The model's id, such as `anthropic/claude-sonnet-5`.
+    pub id: String,
+    /// How hard it should think, such as `low` or `high`. The default is the agent's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<String>,
+    /// Its context window, in tokens. The default is the agent's, or else that of its family.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<u64>,
+    /// The `modelOptions` for its client. The default is the agent's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_options: Option<JsonText>,
+}
+
+impl ModelSelection {
+    /// States the model's context window.
+    #[must_use]
+    pub fn context_window(self, tokens: u64) -> Self {
+        Self { context_window: Some(tokens), ..self }
+    }
+
+    /// Sets how hard the model should think.
+    #[must_use]
+    pub fn reasoning(self, level: impl Into<String>) -> Self {
+        Self { reasoning: Some(level.into()), ..self }
+    }
+}
+
+impl From<String> for ModelSelection {
+    fn from(id: String) -> Self {
+        Self { id, reasoning: None, context_window: None, model_options: None }
+    }
+}
+
+impl From<&str> for ModelSelection {
+    fn from(id: &str) -> Self {
+        id.to_owned().into()
+    }
+}

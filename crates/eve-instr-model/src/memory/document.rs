@@ -1,0 +1,32 @@
+//! The contract for where a memory's document is kept.
+
+use async_trait::async_trait;
+
+use super::Memory;
+use crate::{BoxError, Context};
+
+/// A memory's document, as it was read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Document {
+    /// All of its text.
+    pub content: String,
+    /// Differs after each write.
+    pub version: String,
+}
+
+/// Keeps one document for each [`Memory::key`].
+#[async_trait]
+pub trait DocumentBackend: Send + Sync + 'static {
+    /// The document, if there is one.
+    async fn read(&self, memory: &Memory, ctx: &Context) -> Result<Option<Document>, BoxError>;
+
+    /// Replaces the document if its version is still `expected`, and says whether it was. `None`
+    /// expects that there is no document.
+    async fn write(
+        &self,
+        memory: &Memory,
+        content: &str,
+        expected: Option<&str>,
+        ctx: &Context,
+    ) -> Result<bool, BoxError>;
+}

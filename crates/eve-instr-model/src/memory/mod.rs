@@ -1,0 +1,75 @@
+//! What an agent remembers across sessions.
+//!
+//! A [`MemorySlot`] says who shares a memory, and its [`MemoryProvider`] keeps it. Before each turn
+//! the provider recalls [`Record`]s, which stand just ahead of the turn's input.
+//!
+//! ```
+//! use eve_instr_model::{Agent, memory::{FileMemory, MemorySlot}};
+//!
+//! let profile = MemorySlot::per_caller("profile", FileMemory::default())
+//!     .description("Facts and preferences of the caller.");
+//! let agent = Agent::builder().memory(profile);
+//! ```
+
+mod document;
+mod file;
+mod provider;
+mod scope;
+
+use std::sync::Arc;
+
+pub use self::{
+    document::{Document, DocumentBackend},
+    file::FileMemory,
+    provider::{Capture, Memory, MemoryProvider, Record},
+    scope::{MemoryScope, ScopeValue},
+};
+use crate::{Context, Resolver, ResolverFn, Source};
+
+/// One memory of an agent.
+#[derive(Clone)]
+#[must_use]
+#[non_exhaustive]
+pub struct MemorySlot {
+    /// Its name. Its tools are offered as `NAME__TOOL`.
+    pub name: String,
+    /// The name under which it fails, which is its own unless it comes from a file.
+    pub source: Source,
+    /// What stands ahead of the description of each of its tools.
+    pub description: Option<String>,
+    /// Says, once a turn, whose memory it is. With `None` the slot is off for the turn.
+    pub scope: Arc<dyn Resolver<Option<MemoryScope>>>,
+    /// What keeps it.
+    pub provider: Arc<dyn MemoryProvider>,
+}
+
+impl MemorySlot {
+    /// A slot that is shared by the turns for which `scope` gives the same.
+    pub fn new(
+        name: impl Into<String>,
+        scope: impl ResolverFn<Option<MemoryScope>>,
+        provider: impl MemoryProvider,
+    ) -> Self {
+        Self::from_parts(name, Arc::new(scope), Arc::new(provider))
+    }
+
+    /// A slot of which each caller has their own, and a turn with no caller none.
+    pub fn per_caller(name: impl Into<String>, provider: impl MemoryProvider) -> Self {
+        Self::new(name, async |ctx: Context| Ok(ctx.caller().and_then(MemoryScope::of)), provider)
+    }
+
+    /// Like [`new`](Self::new), with a [`Resolver`] type of your own.
+    pub fn from_parts(
+        name: impl Into<String>,
+        scope: Arc<dyn Resolver<Option<MemoryScope>>>,
+        provider: Arc<dyn MemoryProvider>,
+    ) -> Self {
+        let name = name.into();
+        Self { source: name.as_str().into(), name, description: None, scope, provider }
+    }
+
+    /// Tells the model what the slot is for.
+    pub fn description(self, description: impl Into<String>) -> Self {
+        Self { description: Some(description.into()), ..self }
+    }
+}

@@ -1,0 +1,66 @@
+//! What a session has lately done, as its resolvers and tools may read it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{JsonText, ToolCall, ToolOutput, TurnId, Usage, journal::Ending};
+
+/// The latest turns with their tool calls, and what the session has used. A clear or a summary does
+/// not empty it, but it reaches only one turn back: keep what must last in a
+/// [`StateKey`](crate::StateKey).
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct View {
+    /// The turn before the latest.
+    pub previous_turn: Option<Arc<ViewedTurn>>,
+    /// The latest turn. For a handler of `turn.started`, that is the one before its own.
+    pub latest_turn: Option<Arc<ViewedTurn>>,
+    /// What all of the session's model calls have used.
+    pub usage: Usage,
+    /// The part of that since someone last let the session go on past its limit.
+    pub usage_since_approval: Usage,
+}
+
+impl View {
+    /// The turns, oldest first.
+    pub fn turns(&self) -> impl DoubleEndedIterator<Item = &ViewedTurn> {
+        [&self.previous_turn, &self.latest_turn].into_iter().filter_map(Option::as_deref)
+    }
+
+    /// The tool calls of those turns, oldest first.
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = &ViewedCall> {
+        self.turns().flat_map(|turn| &turn.calls).map(|call| &**call)
+    }
+}
+
+/// One turn of a [`View`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ViewedTurn {
+    /// The turn.
+    pub id: TurnId,
+    /// Its number in the session, counted from 1.
+    pub number: u64,
+    /// How it ended, unless it is open.
+    pub ending: Option<Ending>,
+    /// Its tool calls, in order.
+    pub calls: Vec<Arc<ViewedCall>>,
+}
+
+/// One tool call of a [`View`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ViewedCall {
+    /// The call. That of a deferred tool has the tool's own name and input.
+    pub call: ToolCall,
+    /// Its result, never shortened, once it has one.
+    pub result: Option<ToolOutput>,
+}
+
+impl ViewedCall {
+    /// All that the tool returned, if it has succeeded. Text that is not JSON is a string.
+    pub fn output(&self) -> Option<JsonText> {
+        let result = self.result.as_ref().filter(|result| !result.is_error)?;
+        let json = result.full_output.clone().or_else(|| JsonText::parse(&*result.text).ok());
+        Some(json.unwrap_or_else(|| Value::from(&*result.text).into()))
+    }
+}
