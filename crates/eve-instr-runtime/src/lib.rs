@@ -27,9 +27,10 @@ pub use eve_instr_model::{
 pub use eve_instr_providers as providers;
 pub use outcome::{
     BreakCause, CacheBreak, CallReport, CallUsage, Compaction, Evidence, FinalReply, Misfit,
-    MisfitCause, Outcome, PastCall, SourceSize, TurnEvent, WaitingCall, WaitingFor, Warning,
+    MisfitCause, Outcome, PastCall, Prefix, SourceSize, Totals, TurnEvent, WaitingCall, WaitingFor,
+    Warning,
 };
-pub use report::{Preview, SessionStatus, SessionView};
+pub use report::{Change, ChangeKind, PartKind, Preview, PromptPart, SessionStatus, SessionView};
 pub use running_turn::RunningTurn;
 pub use runtime::{Runtime, Tenant};
 pub use runtime_builder::RuntimeBuilder;

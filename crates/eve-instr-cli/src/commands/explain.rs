@@ -1,13 +1,14 @@
 //! `explain`: past calls, and what broke their cached prefix.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use console::{
     Alignment::{Left, Right},
     style,
 };
 use eve_instr_model::SessionId;
 use eve_instr_runtime::{
-    BreakCause, CacheBreak, CallReport, Error, Session, providers::left_out_thinking,
+    BreakCause, CacheBreak, CallReport, PastCall, Session, SourceSize, Totals,
+    providers::left_out_thinking,
 };
 use serde::Serialize;
 
@@ -15,12 +16,18 @@ use super::preview::print_body;
 use crate::{
     args::Format,
     project::Project,
-    ui::{self, prompt::PromptReport, table::table, text},
+    ui::{
+        self,
+        prompt::{self, PromptReport},
+        table::table,
+        text,
+    },
 };
 
 /// Show past calls and what broke their cache, or rebuild one
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  eve-instr explain\n  eve-instr explain demo --call 3 --body")]
+#[command(after_help = "Examples:\n  eve-instr explain\n  eve-instr explain demo --turn 14\n  \
+    eve-instr explain demo --call 3 --body")]
 pub(crate) struct Args {
     /// The session [default: the latest]
     #[arg(value_name = "ID")]
@@ -28,6 +35,9 @@ pub(crate) struct Args {
     /// Rebuild this call, counted from 1
     #[arg(long, value_name = "N")]
     call: Option<u64>,
+    /// Show what each call of this turn added, and its reply
+    #[arg(long, value_name = "N", conflicts_with_all = ["call", "body"])]
+    turn: Option<u64>,
     /// Print the exact request body [default call: the latest]
     #[arg(long, conflicts_with = "json")]
     body: bool,
@@ -35,12 +45,13 @@ pub(crate) struct Args {
     format: Format,
 }
 
-pub(super) async fn run(
-    project: &Project,
-    Args { session, call, body, format }: Args,
-) -> Result<()> {
+pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
+    let Args { session, call, turn, body, format } = args;
     let session = project.session_or_latest(&project.stored().await?, session).await?;
-    show(&session, call, body, format).await
+    match turn {
+        Some(turn) => one_turn(&session, turn, format).await,
+        None => show(&session, call, body, format).await,
+    }
 }
 
 pub(super) async fn show(
@@ -57,41 +68,35 @@ pub(super) async fn show(
         let past = session.past_call(number).await?;
         return print_body(&past.model, &past.prompt);
     }
+    if let Some(number) = call {
+        let (call, given) = session.explain_call(number).await?;
+        return one_call(&call, &given, format);
+    }
     let calls = session.explain().await?;
-    let Some(number) = call else {
-        return if format.json {
-            ui::print_json(&calls)
-        } else {
-            Ok(ui::print(&(overview(&calls) + &breaks(&calls) + &failures(&calls)))?)
-        };
-    };
-    let past = session.past_call(number).await?;
-    let report = calls.iter().find(|call| call.number == number);
-    one_call(
-        report.ok_or(Error::NoSuchCall { call: number, made: calls.len() as u64 })?,
-        PromptReport::new(&past.prompt),
-        left_out_thinking(&past.model, &past.prompt),
-        format,
-    )
+    if format.json {
+        return ui::print_json(&calls);
+    }
+    let totals = totals(Totals::of(&calls));
+    Ok(ui::print(&(overview(&calls) + &totals + &breaks(&calls) + &failures(&calls)))?)
 }
 
-fn one_call(
-    call: &CallReport,
-    prompt: PromptReport<'_>,
-    thinking_left_out: usize,
-    format: Format,
-) -> Result<()> {
+fn one_call(call: &CallReport, given: &PastCall, format: Format) -> Result<()> {
     #[derive(Serialize)]
     struct Report<'a> {
         #[serde(flatten)]
         call: &'a CallReport,
         thinking_left_out: usize,
+        window: Option<u64>,
+        sources: Vec<SourceSize>,
         #[serde(flatten)]
         prompt: PromptReport<'a>,
     }
 
+    let thinking_left_out = left_out_thinking(&given.model, &given.prompt);
+    let (prompt, sources) = (PromptReport::new(&given.prompt), SourceSize::of(&given.prompt));
+    let window = given.window;
     if format.json {
-        return ui::print_json(&Report { call, thinking_left_out, prompt });
+        return ui::print_json(&Report { call, thinking_left_out, window, sources, prompt });
     }
     let (number, model, time) = (call.number, &call.model, text::local_time(call.at));
     let mut footer =
@@ -103,14 +108,81 @@ fn one_call(
              it or what preceded it had changed."
         );
     }
-    let call = std::slice::from_ref(call);
-    Ok(ui::print(&(prompt.render() + &ui::paragraph(&footer) + &breaks(call) + &failures(call)))?)
+    let tokens = call.usage.map_or(call.estimated_tokens, |usage| usage.input);
+    let report = [
+        prompt.render(),
+        prompt::reply(call),
+        ui::window::render(&sources, tokens, window),
+        ui::paragraph(&footer),
+        breaks(std::slice::from_ref(call)),
+        failures(std::slice::from_ref(call)),
+    ];
+    Ok(ui::print(&report.concat())?)
+}
+
+async fn one_turn(session: &Session, turn: u64, format: Format) -> Result<()> {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        #[serde(flatten)]
+        call: &'a CallReport,
+        added: PromptReport<'a>,
+    }
+
+    let calls = session.explain_turn(turn).await?;
+    if calls.is_empty() {
+        let turns = session.view().await?.turns;
+        if (1..=turns).contains(&turn) {
+            bail!("turn {turn} made no call; `eve-instr history --all` shows how it ended");
+        }
+        bail!("there is no turn {turn}; turns count from 1, and the session has had {turns}");
+    }
+    let reports: Vec<_> = calls
+        .iter()
+        .map(|(call, given)| Report { call, added: PromptReport::added_by(call, &given.prompt) })
+        .collect();
+    if format.json {
+        return ui::print_json(&reports);
+    }
+    let mut shown = String::new();
+    for Report { call, added } in &reports {
+        let (number, time) = (call.number, text::local_time(call.at));
+        let kind = if call.is_summary { ", for a summary" } else { "" };
+        let heading = format!("Call {number} to {} at {time}{kind}", text::one_line(&call.model));
+        shown += &format!("{}\n\n{}{}", style(heading).bold(), added.render(), prompt::reply(call));
+    }
+    let calls: Vec<_> = calls.into_iter().map(|(call, _)| call).collect();
+    let totals = totals(Totals::of(&calls));
+    Ok(ui::print(&(shown + totals.trim_start() + &breaks(&calls) + &failures(&calls)))?)
+}
+
+fn totals(totals: Totals) -> String {
+    let Totals { calls, usage, uncounted, copied, .. } = totals;
+    let mut said = format!("{} in all", text::count(calls, "call"));
+    if uncounted < calls {
+        let cached = match usage.cache_read {
+            Some(read) => format!(" ({read} cached, {} not)", totals.uncached()),
+            None => String::new(),
+        };
+        said += &format!(": {} tokens in{cached} and {} out", usage.input, usage.output);
+    }
+    said += ".";
+    if uncounted > 0 {
+        said += &format!(" The provider gave no count for {uncounted}.");
+    }
+    if copied > 0 {
+        said +=
+            &format!(" That leaves out the {} that the fork copied.", text::count(copied, "call"));
+    }
+    format!("\n{}", ui::paragraph(&said))
 }
 
 fn overview(calls: &[CallReport]) -> String {
     let row = |call: &CallReport| {
-        let kind =
-            [call.is_summary.then_some("summary call"), call.failure.as_ref().map(|_| "failed")];
+        let kind = [
+            call.is_copy.then_some("copied"),
+            call.is_summary.then_some("summary call"),
+            call.failure.as_ref().map(|_| "failed"),
+        ];
         let causes = call.breaks.iter().map(|cache_break| cache_break.cause.to_string());
         let remarks: Vec<_> = kind.into_iter().flatten().map(String::from).chain(causes).collect();
         let counted = call.usage.map(|usage| usage.input.to_string());

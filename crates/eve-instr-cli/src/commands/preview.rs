@@ -2,7 +2,9 @@
 
 use anyhow::{Context, Result};
 use eve_instr_model::{ModelProfile, Origin};
-use eve_instr_runtime::{Misfit, Preview, Prompt, providers::request_body};
+use eve_instr_runtime::{
+    Change, Misfit, Prefix, Preview, Prompt, SourceSize, providers::request_body,
+};
 use serde::Serialize;
 
 use crate::{
@@ -60,15 +62,19 @@ pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
         misfit: &'a Option<Misfit>,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         removed_instructions: &'a [Origin],
+        sources: Vec<SourceSize>,
+        changes: &'a [Change],
+        prefix: &'a Option<Prefix>,
         #[serde(flatten)]
         prompt: PromptReport<'a>,
     }
 
     let (prompt, tokens, window) =
         (PromptReport::of_preview(preview), preview.tokens, preview.window);
+    let sources = SourceSize::of(&preview.prompt);
     if format.json {
         let (model, would_compact) = (&preview.model.id, preview.would_compact.is_some());
-        let Preview { misfit, removed_instructions, .. } = preview;
+        let Preview { misfit, removed_instructions, changes, prefix, .. } = preview;
         return ui::print_json(&Report {
             model,
             tokens,
@@ -76,14 +82,21 @@ pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
             would_compact,
             misfit,
             removed_instructions,
+            sources,
+            changes,
+            prefix,
             prompt,
         });
     }
-    let mut footer =
-        format!("About {tokens} of {window} tokens. + marks what this turn would add.");
+    let mut footer = String::from("+ marks what this turn would add.");
+    if let Some(prefix) = preview.prefix.as_ref().filter(|_| preview.would_compact.is_none()) {
+        footer += &format!("\n{}", prefix_notice(prefix));
+    }
     footer.extend(window_notice(preview).map(|notice| format!("\n{notice}")));
     footer += &text::removed_instructions(&preview.removed_instructions);
-    Ok(ui::print(&(prompt.render() + &ui::paragraph(&footer)))?)
+    let removed = preview.changes.iter().map(ui::prompt::removed).collect();
+    let window = ui::window::render(&sources, tokens, Some(window));
+    Ok(ui::print(&[prompt.render(), removed, window, ui::paragraph(&footer)].concat())?)
 }
 
 pub(super) fn print_body(model: &ModelProfile, prompt: &Prompt) -> Result<()> {
@@ -94,6 +107,20 @@ pub(super) fn print_body(model: &ModelProfile, prompt: &Prompt) -> Result<()> {
         )
     })?;
     Ok(ui::print_body(&body)?)
+}
+
+fn prefix_notice(Prefix { kept, afresh, breaks, .. }: &Prefix) -> String {
+    let Some(first) = breaks.first() else { return "The cached prefix survives.".into() };
+    let broken = broken_prefix(*kept, &first.cause.to_string());
+    format!("{broken}\nAbout {} would be read afresh.", text::count(*afresh, "token"))
+}
+
+pub(super) fn broken_prefix(kept: u64, cause: &str) -> String {
+    let place = match kept {
+        0 => "its start".into(),
+        kept => format!("token ~{kept}"),
+    };
+    format!("The cached prefix breaks at {place}: {cause}.")
 }
 
 fn window_notice(preview: &Preview) -> Option<String> {

@@ -4,6 +4,7 @@ pub(crate) mod prompt;
 pub(crate) mod table;
 pub(crate) mod terminal;
 pub(crate) mod text;
+pub(crate) mod window;
 
 use std::{
     io::{self, IsTerminal, Write},

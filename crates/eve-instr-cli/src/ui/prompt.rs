@@ -1,8 +1,8 @@
 //! A prompt, part by part with its source.
 
 use console::{measure_text_width, style};
-use eve_instr_model::{Message, Origin, Scope, ToolCall, estimate_tokens};
-use eve_instr_runtime::{Preview, Prompt};
+use eve_instr_model::{Message, MessageRole, Origin, Scope, ToolCall, estimate_tokens};
+use eve_instr_runtime::{CallReport, Change, Preview, Prompt, PromptPart};
 use serde::Serialize;
 
 use super::text;
@@ -37,6 +37,9 @@ struct PartReport<'a> {
     shortened_from: Option<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     attachments: Vec<AttachmentReport<'a>>,
+    /// The content, with a line for each attachment and tool call.
+    #[serde(skip)]
+    shown: String,
 }
 
 #[derive(Serialize)]
@@ -54,6 +57,19 @@ impl<'a> PromptReport<'a> {
         Self::marked(&preview.prompt, Some(preview))
     }
 
+    /// The messages of `prompt` that no earlier call was given, or answered with.
+    pub(crate) fn added_by(call: &CallReport, prompt: &'a Prompt) -> Self {
+        let history = &prompt.messages;
+        let after_reply =
+            history.iter().rposition(|message| message.role() == MessageRole::Assistant);
+        let first = call.shared_messages.max(after_reply.map_or(0, |reply| reply + 1));
+        let added =
+            history.iter().enumerate().skip(if call.is_summary { history.len() } else { first });
+        let parts =
+            added.map(|(index, message)| PartReport::of(message, history.tokens_at(index), None));
+        Self { tools: Vec::new(), parts: parts.collect(), tool_tokens: 0 }
+    }
+
     fn marked(prompt: &'a Prompt, preview: Option<&Preview>) -> Self {
         let system = prompt.system.parts().iter().map(|part| PartReport {
             role: "system",
@@ -66,6 +82,7 @@ impl<'a> PromptReport<'a> {
             is_error: false,
             shortened_from: None,
             attachments: Vec::new(),
+            shown: part.text.to_string(),
         });
         let history = &prompt.messages;
         let messages = history.iter().enumerate().map(|(index, message)| {
@@ -81,10 +98,9 @@ impl<'a> PromptReport<'a> {
     }
 
     pub(crate) fn render(&self) -> String {
-        let width = super::width().min(100);
         let mut report = String::new();
         if !self.tools.is_empty() {
-            report += &block("tools", "", self.tool_tokens, false, &self.tools.join(", "), width);
+            report += &block("tools", "", self.tool_tokens, ' ', &self.tools.join(", "));
         }
         for part in &self.parts {
             let mut source = match (part.scope, part.is_error) {
@@ -95,13 +111,8 @@ impl<'a> PromptReport<'a> {
             if let Some(characters) = part.shortened_from {
                 source += &format!(" (shortened from {characters} characters)");
             }
-            let files =
-                part.attachments.iter().map(|file| format!("[{}, {}]", file.name, file.media_type));
-            let content = Some(part.content.clone()).filter(|content| !content.is_empty());
-            let calls = part.tool_calls.iter().map(|call| format!("→ {}", text::tool_call(call)));
-            let body = content.into_iter().chain(files).chain(calls).collect::<Vec<_>>().join("\n");
-            report +=
-                &block(part.role, &source, part.tokens, part.added == Some(true), &body, width);
+            let mark = if part.added == Some(true) { '+' } else { ' ' };
+            report += &block(part.role, &source, part.tokens, mark, &part.shown);
         }
         report
     }
@@ -128,13 +139,33 @@ impl<'a> PartReport<'a> {
             is_error: output.is_some_and(|output| output.is_error),
             shortened_from: output.and_then(|output| Some(output.whole.as_ref()?.chars().count())),
             attachments: attachments.collect(),
+            shown: PromptPart::of_message(message).text,
         }
     }
 }
 
+/// What a call answered, if that was kept.
+pub(crate) fn reply(call: &CallReport) -> String {
+    let Some(reply) = &call.reply else { return String::new() };
+    let PromptPart { source, tokens, text, .. } = PromptPart::of_message(reply);
+    block("reply", &source, tokens, ' ', &text)
+}
+
+/// The text that `change` takes out of a prompt, if it is a removal.
+pub(crate) fn removed(change: &Change) -> String {
+    let (Some(text), None) = (&change.before, &change.after) else { return String::new() };
+    let (kind, source) = (change.kind.to_string(), format!("{}, removed", change.source));
+    block(&kind, &source, estimate_tokens(text), '-', text)
+}
+
 /// A heading and the text under it. The text is indented, so that it cannot pass for a heading.
-fn block(role: &str, source: &str, tokens: u64, added: bool, body: &str, width: usize) -> String {
-    let mark = if added { style("+").green().bold() } else { style(" ") };
+fn block(role: &str, source: &str, tokens: u64, mark: char, body: &str) -> String {
+    let width = super::width().min(100);
+    let mark = match mark {
+        '+' => style(mark).green().bold(),
+        '-' => style(mark).red().bold(),
+        _ => style(mark),
+    };
     let (source, size) = (text::one_line(source), format!("~{}", text::count(tokens, "token")));
     let heading = format!("{mark} {:<9} {}", style(role).bold(), style(source).cyan());
     let gap = width.saturating_sub(measure_text_width(&heading) + size.len()).max(2);

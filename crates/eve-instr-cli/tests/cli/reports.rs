@@ -13,6 +13,22 @@ fn mock(replies: impl IntoIterator<Item = Reply>) -> MockModel {
 }
 
 #[test]
+fn a_turn_is_read_after_a_clear_and_a_fork_counts_its_own_calls() {
+    let project = Project::new(&[("agent/instructions.md", "Be brief.")]);
+    let mock = MockModel::builder().start().unwrap();
+    let project = project.with_mock(&mock);
+    for command in ["send --session a One", "send --session a Two", "clear a", "fork a b"] {
+        project.run(&command.split(' ').collect::<Vec<_>>()).ok();
+    }
+    project.run(&["send", "--session", "b", "Three"]).ok();
+    project.write("agent/instructions/new.md", "Be kind.");
+    std::fs::remove_file(project.path("agent/instructions.md")).unwrap();
+    let commands =
+        ["explain a --turn 2", "explain a --turn 3", "explain b", "preview --session b Four"];
+    snapshot!(project.transcript(&commands));
+}
+
+#[test]
 fn init_then_a_turn() {
     snapshot!(Project::new(&[]).transcript(&[
         "init first",

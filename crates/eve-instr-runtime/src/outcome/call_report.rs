@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{ModelProfile, Prompt, Timestamp, Usage};
+use eve_instr_model::{Message, ModelProfile, Prompt, Timestamp, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::CacheBreak;
@@ -21,10 +21,16 @@ pub struct CallReport {
     pub model: String,
     /// Whether it asked for a summary.
     pub is_summary: bool,
+    /// Whether another session made it, of which this one is a fork.
+    #[serde(default)]
+    pub is_copy: bool,
     /// Our estimate of its prompt.
     pub estimated_tokens: u64,
     /// What the provider counted, cached tokens included.
     pub usage: Option<Usage>,
+    /// What it answered, if that was kept.
+    #[serde(default)]
+    pub reply: Option<Message>,
     /// Why it gave nothing of use, if it did not.
     pub failure: Option<String>,
     /// The share of the previous prompt, from 0 to 1, with which this one begins. A first call and
@@ -32,6 +38,9 @@ pub struct CallReport {
     pub prefix_kept: Option<f64>,
     /// Each change that kept the share below 1, in prompt order.
     pub breaks: Vec<CacheBreak>,
+    /// How many of its oldest messages the previous prompt began with too.
+    #[serde(default)]
+    pub shared_messages: usize,
 }
 
 /// Exactly what a past call was given.
@@ -42,4 +51,64 @@ pub struct PastCall {
     pub prompt: Prompt,
     /// The model and its parameters.
     pub model: Arc<ModelProfile>,
+    /// The context window that applied. It is not recorded for a summary call, or in format 1.
+    #[serde(default)]
+    pub window: Option<u64>,
+}
+
+/// How much of an earlier prompt a later one begins with, which a provider can read from its cache.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Prefix {
+    /// The estimated tokens ahead of the first change.
+    pub kept: u64,
+    /// The estimated tokens of the later prompt that follow those.
+    pub afresh: u64,
+    /// How many messages both histories begin with.
+    pub shared_messages: usize,
+    /// Each change, in prompt order. There is none if the later prompt only adds to the earlier.
+    pub breaks: Vec<CacheBreak>,
+}
+
+/// What some calls used together.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The calls that the session made itself.
+    pub calls: u64,
+    /// The sum of the provider's counts for those.
+    pub usage: Usage,
+    /// How many of those the provider gave no count for.
+    pub uncounted: u64,
+    /// The calls that a fork copied, which were paid for in the session that made them.
+    pub copied: u64,
+}
+
+impl Totals {
+    /// Adds up `calls`.
+    pub fn of<'a>(calls: impl IntoIterator<Item = &'a CallReport>) -> Self {
+        let mut totals = Self::default();
+        for call in calls {
+            totals.add(call);
+        }
+        totals
+    }
+
+    /// Adds one call.
+    pub fn add(&mut self, call: &CallReport) {
+        if call.is_copy {
+            self.copied += 1;
+            return;
+        }
+        self.calls += 1;
+        match call.usage {
+            Some(usage) => self.usage += usage,
+            None => self.uncounted += 1,
+        }
+    }
+
+    /// The input tokens that were not read from a cache.
+    pub fn uncached(&self) -> u64 {
+        self.usage.input.saturating_sub(self.usage.cache_read.unwrap_or(0))
+    }
 }

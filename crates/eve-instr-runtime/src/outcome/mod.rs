@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use self::{
     cache_break::{BreakCause, CacheBreak},
-    call_report::{CallReport, PastCall},
+    call_report::{CallReport, PastCall, Prefix, Totals},
     event::{CallUsage, Evidence, TurnEvent, Warning},
     misfit::{Misfit, MisfitCause, SourceSize},
 };

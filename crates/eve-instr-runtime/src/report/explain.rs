@@ -2,59 +2,84 @@
 
 use std::ops::ControlFlow;
 
-use eve_instr_model::journal::Entry;
-
 use crate::{
     CallReport, Error, PastCall, Session,
     driver::Reader,
     rules::{
         State,
-        folds::{CallReports, rebuild},
+        folds::{Calls, MadeCall},
     },
 };
 
 impl Session {
     /// Every call that the session has made, failed and summary calls too.
     pub async fn explain(&self) -> Result<Vec<CallReport>, Error> {
-        let mut calls = CallReports::default();
-        self.replay(|state, entry| {
-            calls.apply(state, entry);
+        let mut reports = Vec::new();
+        self.replay(|call| {
+            reports.push(call.report);
             ControlFlow::<()>::Continue(())
         })
         .await?;
-        Ok(calls.reports)
+        Ok(reports)
     }
 
     /// Rebuilds call `number`, counted from 1, and checks it against the digest stored with it.
     /// Later edits, clears and compactions make no difference.
     pub async fn past_call(&self, number: u64) -> Result<PastCall, Error> {
+        Ok(self.explain_call(number).await?.1)
+    }
+
+    /// Like [`Session::past_call`], with the call's report. It reads no further than it must.
+    pub async fn explain_call(&self, number: u64) -> Result<(CallReport, PastCall), Error> {
         let mut made = 0;
-        let found = self.replay(|state, entry| {
-            if let Entry::Call { prompt, reply_limit, summary, .. } = entry {
-                made += 1;
-                if made == number {
-                    return ControlFlow::Break((
-                        rebuild(state, *reply_limit, summary.as_deref()),
-                        *prompt,
-                    ));
-                }
+        let found = self.replay(|call| {
+            made = call.report.number;
+            if made == number { ControlFlow::Break(call) } else { ControlFlow::Continue(()) }
+        });
+        found.await?.ok_or(Error::NoSuchCall { call: number, made })?.checked()
+    }
+
+    /// The calls of one turn, counted from 1, with those of any compaction that was asked for
+    /// before the next. There are none if it has not happened, or failed before its first call.
+    pub async fn explain_turn(&self, turn: u64) -> Result<Vec<(CallReport, PastCall)>, Error> {
+        let mut calls = Vec::new();
+        let visited = self.visit_calls(|report, given| {
+            if report.turn > turn {
+                return ControlFlow::Break(());
+            }
+            if report.turn == turn {
+                calls.push((report, given));
             }
             ControlFlow::Continue(())
         });
-        let (call, digest) = found.await?.ok_or(Error::NoSuchCall { call: number, made })?;
-        if call.prompt.digest() == digest { Ok(call) } else { Err(Error::ReplayMismatch(number)) }
+        visited.await?;
+        Ok(calls)
     }
 
-    /// Shows `visit` each entry of the journal, with the state before it, until it breaks off.
+    /// Shows `visit` each call in order, rebuilt and checked, until it breaks off. Prompts share
+    /// their messages, so this costs no more than one reading of the journal.
+    pub async fn visit_calls(
+        &self,
+        mut visit: impl FnMut(CallReport, PastCall) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        let stop = self.replay(|call| match call.checked() {
+            Ok((report, given)) => visit(report, given).map_break(Ok),
+            Err(mismatch) => ControlFlow::Break(Err(mismatch)),
+        });
+        stop.await?.unwrap_or(Ok(()))
+    }
+
     async fn replay<T>(
         &self,
-        mut visit: impl FnMut(&State, &Entry) -> ControlFlow<T>,
+        mut visit: impl FnMut(MadeCall) -> ControlFlow<T>,
     ) -> Result<Option<T>, Error> {
         let mut reader = Reader::new(self.store(), &self.key, 1, self.require().await?);
-        let mut state = State::default();
+        let (mut state, mut calls) = (State::default(), Calls::default());
         while let Some(commit) = reader.next().await? {
-            for entry in &commit.entries {
-                if let ControlFlow::Break(found) = visit(&state, entry) {
+            for (index, entry) in commit.entries.iter().enumerate() {
+                if let Some(call) = calls.apply(&state, entry, index + 1 == commit.entries.len())
+                    && let ControlFlow::Break(found) = visit(call)
+                {
                     return Ok(Some(found));
                 }
                 if !commit.applies(entry, &mut state) {
@@ -62,6 +87,15 @@ impl Session {
                 }
             }
         }
-        Ok(None)
+        Ok(calls.settle().and_then(|call| visit(call).break_value()))
+    }
+}
+
+impl MadeCall {
+    fn checked(self) -> Result<(CallReport, PastCall), Error> {
+        if self.given.prompt.digest() != self.digest {
+            return Err(Error::ReplayMismatch(self.report.number));
+        }
+        Ok((self.report, self.given))
     }
 }

@@ -1,8 +1,12 @@
 //! Ways to look at a session. None of them stores anything or calls a model.
 
+mod change;
 mod explain;
+mod parts;
 mod preview;
 mod view;
 
+pub use change::{Change, ChangeKind};
+pub use parts::{PartKind, PromptPart};
 pub use preview::Preview;
 pub use view::{SessionStatus, SessionView};

@@ -6,11 +6,17 @@ use eve_instr_model::{CancellationToken, ModelProfile, Origin, SystemPart, journ
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Delivery, Error, Misfit, Prompt, Session, SystemText,
+    BreakCause, Change, Delivery, Error, Misfit, PastCall, Prefix, Prompt, Session, SystemText,
     delivery::random,
     driver::{Evaluator, Log, TurnSetup},
-    rules::window::{self, Efforts, Room},
+    rules::{
+        folds,
+        window::{self, Efforts, Room},
+    },
 };
+
+/// The id of the model of a runtime that was told of none.
+const UNNAMED: &str = "unnamed";
 
 /// The first call that a delivery would lead to.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -34,6 +40,12 @@ pub struct Preview {
     pub misfit: Option<Misfit>,
     /// The user-role instructions that a clear or a summary has removed, and that stay away.
     pub removed_instructions: Vec<Origin>,
+    /// How the tools and system text differ from those of the latest call, if there is one.
+    #[serde(default)]
+    pub changes: Vec<Change>,
+    /// How much of the session's prompt so far this one begins with, if a call has been made.
+    #[serde(default)]
+    pub prefix: Option<Prefix>,
     earlier_system: SystemText,
 }
 
@@ -52,8 +64,16 @@ impl Session {
     pub async fn preview(&self, delivery: impl Into<Delivery>) -> Result<Preview, Error> {
         let delivery = delivery.into();
         delivery.validate()?;
-        let mut log = Log::open(self).await?;
-        let earlier = log.state().prompt.clone();
+        self.preview_on(Log::open(self).await?, delivery).await
+    }
+
+    /// Stages the turn on `log`, which is then dropped.
+    pub(super) async fn preview_on(
+        &self,
+        mut log: Log,
+        delivery: Delivery,
+    ) -> Result<Preview, Error> {
+        let (earlier, earlier_model) = (log.state().prompt.clone(), log.state().model.clone());
         let predecessor = log.make_way_for(&delivery).await?;
         let known = earlier.messages.len().min(log.state().history().len());
         let is_first_turn = log.state().start.is_none();
@@ -76,10 +96,12 @@ impl Session {
 
         let settings = &evaluator.rules.window;
         let (mut reply_limit, mut would_compact, mut misfit) = (None, None, None);
+        let mut cause = BreakCause::Withdrawal;
         loop {
             match window::plan(log.state(), settings, &Efforts::default()) {
                 Room::Shorten(results) => {
                     log.draft.stage(Entry::Shortened(results));
+                    cause = BreakCause::Shortening;
                     continue;
                 }
                 Room::Enough { reply_limit: limit } => reply_limit = limit,
@@ -94,9 +116,22 @@ impl Session {
         let first_of_turn =
             state.open_turn().filter(|_| !is_first_turn).map(|turn| turn.first_message);
         let restored = first_of_turn.map_or(0, |first| first - before);
+        if restored > 0 {
+            cause = BreakCause::Restoration;
+        }
+        let model = state.model.clone().unwrap_or_else(|| self.model.profile.clone());
+        let (mut changes, mut prefix) = (Vec::new(), None);
+        if let Some(earlier_model) = earlier_model {
+            // With no model named, the session is taken to stay on the one that it has.
+            let next_model = if model.id == UNNAMED { &earlier_model } else { &model }.clone();
+            let next = PastCall { prompt: state.prompt.clone(), model: next_model, window: None };
+            let latest = PastCall { prompt: earlier.clone(), model: earlier_model, window: None };
+            changes = Change::between(&latest.prompt, &next.prompt);
+            prefix = Some(folds::compare(&latest, &next, cause));
+        }
         Ok(Preview {
             prompt: window::with_reply_limit(state.prompt.clone(), reply_limit),
-            model: self.model.profile.clone(),
+            model,
             restored,
             first_added: restored + known,
             tokens: state.size(),
@@ -104,6 +139,8 @@ impl Session {
             would_compact,
             misfit,
             removed_instructions: state.removed_instructions(),
+            changes,
+            prefix,
             earlier_system: earlier.system,
         })
     }

@@ -10,6 +10,7 @@ mod format;
 mod growth;
 mod limits;
 mod options;
+mod reports;
 mod service;
 mod support;
 mod tenants;

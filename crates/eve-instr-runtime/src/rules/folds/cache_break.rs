@@ -2,15 +2,11 @@
 
 use eve_instr_model::{Prompt, Scope, SystemPart, ToolSpec, estimate_tokens};
 
-use crate::{BreakCause, CacheBreak, PastCall};
+use crate::{BreakCause, CacheBreak, PastCall, Prefix};
 
-/// The share of `old` with which `new` begins, and each change. Providers cache in the order tools,
-/// system text, history; `history_cause` is what happened to history between the two.
-pub(super) fn compare(
-    old: &PastCall,
-    new: &PastCall,
-    history_cause: BreakCause,
-) -> (f64, Vec<CacheBreak>) {
+/// How much of `old` `new` begins with, and each change. Providers cache in the order tools, system
+/// text, history; `history_cause` is what happened to history between the two.
+pub(crate) fn compare(old: &PastCall, new: &PastCall, history_cause: BreakCause) -> Prefix {
     let mut breaks = Vec::new();
     let mut add = |cause, before: &str, after: &str| {
         breaks.push(CacheBreak { cause, before: before.into(), after: after.into() });
@@ -43,7 +39,8 @@ pub(super) fn compare(
         let after = new.messages.get(shared).map(|message| message.text()).unwrap_or_default();
         add(history_cause, &replaced.text(), &after);
     }
-    (kept.map_or(1.0, |kept| kept as f64 / old.tokens().max(1) as f64), breaks)
+    let kept = kept.unwrap_or(old.tokens());
+    Prefix { kept, afresh: new.tokens().saturating_sub(kept), shared_messages: shared, breaks }
 }
 
 fn describe_tools(prompt: &Prompt) -> String {

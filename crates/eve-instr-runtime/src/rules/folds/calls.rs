@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    ModelProfile, Prompt, Timestamp,
+    Digest, Message, ModelProfile, Origin, Prompt,
     journal::{Entry, SummaryCall},
 };
 
@@ -16,33 +16,75 @@ use crate::{
     },
 };
 
+/// A call with all that came of it.
+pub(crate) struct MadeCall {
+    pub(crate) report: CallReport,
+    pub(crate) given: PastCall,
+    /// The digest that was stored of its prompt.
+    pub(crate) digest: Digest,
+}
+
 #[derive(Default)]
-pub(crate) struct CallReports {
-    pub(crate) reports: Vec<CallReport>,
+pub(crate) struct Calls {
+    count: u64,
+    /// The latest call, while entries may still say what came of it.
+    unsettled: Option<MadeCall>,
     /// The latest ordinary call.
     previous: Option<PastCall>,
     /// The greatest thing that has happened to history since.
     change: Option<BreakCause>,
+    /// The transcript that the slices of a compaction share, under the digest of its messages.
+    transcript: Option<(Digest, String)>,
 }
 
-impl CallReports {
-    /// `state` is the one before `entry`.
-    pub(crate) fn apply(&mut self, state: &State, entry: &Entry) {
+impl Calls {
+    /// Returns the call that `entry` settles, if any. `state` is the one before `entry`.
+    ///
+    /// A call is committed before it is made, so its record ends a commit unless a fork copied it.
+    pub(crate) fn apply(
+        &mut self,
+        state: &State,
+        entry: &Entry,
+        ends_commit: bool,
+    ) -> Option<MadeCall> {
         match entry {
-            Entry::Call { at, reply_limit, summary, .. } => {
-                self.add(
-                    state,
-                    *at,
-                    rebuild(state, *reply_limit, summary.as_deref()),
-                    summary.is_some(),
-                );
+            Entry::Call { at, prompt, reply_limit, summary, .. } => {
+                let mut given = match summary {
+                    Some(summary) => self.summary_call(state, summary),
+                    None => ordinary_call(state),
+                };
+                given.prompt = with_reply_limit(given.prompt, *reply_limit);
+                self.count += 1;
+                let mut report = CallReport {
+                    number: self.count,
+                    turn: state.turns,
+                    at: *at,
+                    model: given.model.id.clone(),
+                    is_summary: summary.is_some(),
+                    is_copy: !ends_commit,
+                    estimated_tokens: given.prompt.tokens(),
+                    usage: None,
+                    reply: None,
+                    failure: None,
+                    prefix_kept: None,
+                    breaks: Vec::new(),
+                    shared_messages: 0,
+                };
+                if summary.is_none() {
+                    self.compare_with_previous(&given, &mut report);
+                }
+                return self.unsettled.replace(MadeCall { report, given, digest: *prompt });
             }
-            Entry::Replied { usage, .. } | Entry::Summarized(usage) => {
-                self.amend(|call| call.usage = *usage)
+            Entry::Replied { message, usage, .. } => {
+                self.amend(|call| (call.reply, call.usage) = (Some(message.clone()), *usage));
             }
+            Entry::Summarized(usage) => self.amend(|call| call.usage = *usage),
             Entry::Wasted(usage) => self.amend(|call| call.usage = Some(*usage)),
             Entry::CallFailed(reason) => self.amend(|call| call.failure = Some(reason.clone())),
-            Entry::Compacted { .. } => self.change = Some(BreakCause::Compaction),
+            Entry::Compacted { summary, .. } => {
+                self.amend(|call| call.reply = Some(summary.clone()));
+                (self.change, self.transcript) = (Some(BreakCause::Compaction), None);
+            }
             Entry::Cleared { .. } => self.change = Some(BreakCause::Clear),
             Entry::Shortened(_) => {
                 self.change.get_or_insert(BreakCause::Shortening);
@@ -50,11 +92,11 @@ impl CallReports {
             Entry::Restored => {
                 self.change.get_or_insert(BreakCause::Restoration);
             }
+            Entry::TurnEnded(_) => return self.settle(),
             Entry::Deployed(_)
             | Entry::SessionStarted { .. }
             | Entry::TurnStarted(_)
             | Entry::TurnReopened
-            | Entry::TurnEnded(_)
             | Entry::Context(_)
             | Entry::Untracked(_)
             | Entry::Memos { .. }
@@ -68,57 +110,53 @@ impl CallReports {
             | Entry::Crowded(_)
             | Entry::Tool { .. } => {}
         }
+        None
     }
 
-    fn add(&mut self, state: &State, at: Timestamp, call: PastCall, is_summary: bool) {
-        let mut report = CallReport {
-            number: self.reports.len() as u64 + 1,
-            turn: state.turns,
-            at,
-            model: call.model.id.clone(),
-            is_summary,
-            estimated_tokens: call.prompt.tokens(),
-            usage: None,
-            failure: None,
-            prefix_kept: None,
-            breaks: Vec::new(),
-        };
-        if !is_summary {
-            let cause = self.change.take().unwrap_or(BreakCause::Withdrawal);
-            if let Some(previous) = &self.previous {
-                let (kept, breaks) = cache_break::compare(previous, &call, cause);
-                (report.prefix_kept, report.breaks) = (Some(kept), breaks);
-            }
-            self.previous = Some(call);
+    /// Gives up the latest call, of which nothing more will be said.
+    pub(crate) fn settle(&mut self) -> Option<MadeCall> {
+        self.unsettled.take()
+    }
+
+    fn compare_with_previous(&mut self, call: &PastCall, report: &mut CallReport) {
+        let cause = self.change.take().unwrap_or(BreakCause::Withdrawal);
+        if let Some(previous) = self.previous.replace(call.clone()) {
+            let prefix = cache_break::compare(&previous, call, cause);
+            let share = prefix.kept as f64 / previous.prompt.tokens().max(1) as f64;
+            report.prefix_kept = Some(if prefix.breaks.is_empty() { 1.0 } else { share });
+            (report.breaks, report.shared_messages) = (prefix.breaks, prefix.shared_messages);
         }
-        self.reports.push(report);
+    }
+
+    fn summary_call(&mut self, state: &State, call: &SummaryCall) -> PastCall {
+        let SummaryCall { model, messages, bytes, earlier, options } = call;
+        // The answer to one slice is stored only as a part of the call for the next.
+        if let Some(earlier) = earlier {
+            self.amend(|call| {
+                if call.is_summary && call.failure.is_none() {
+                    call.reply = Some(Message::new(Origin::Summary, earlier.as_str()));
+                }
+            });
+        }
+        let digest = state.history().digest_before(*messages);
+        self.transcript.take_if(|(of, _)| *of != digest);
+        let (_, transcript) = self.transcript.get_or_insert_with(|| {
+            (digest, summary_prompt::transcript(state.history(), *messages))
+        });
+        let slice = transcript.get(bytes.clone()).unwrap_or_default();
+        let prompt = summary_prompt::prompt(slice, earlier.as_deref());
+        let prompt = Prompt { options: options.clone(), ..prompt };
+        PastCall { prompt, model: Arc::new(model.clone()), window: None }
     }
 
     fn amend(&mut self, change: impl FnOnce(&mut CallReport)) {
-        if let Some(call) = self.reports.last_mut() {
-            change(call);
+        if let Some(call) = &mut self.unsettled {
+            change(&mut call.report);
         }
     }
 }
 
-/// What the call with this record was given, in the state before it.
-pub(crate) fn rebuild(
-    state: &State,
-    reply_limit: Option<u64>,
-    summary: Option<&SummaryCall>,
-) -> PastCall {
-    let (prompt, model) = match summary {
-        None => {
-            let model =
-                state.model.clone().unwrap_or_else(|| Arc::new(ModelProfile::new("unnamed")));
-            (state.prompt.clone(), model)
-        }
-        Some(SummaryCall { model, messages, bytes, earlier, options }) => {
-            let transcript = summary_prompt::transcript(state.history(), *messages);
-            let slice = transcript.get(bytes.clone()).unwrap_or_default();
-            let prompt = summary_prompt::prompt(slice, earlier.as_deref());
-            (Prompt { options: options.clone(), ..prompt }, Arc::new(model.clone()))
-        }
-    };
-    PastCall { prompt: with_reply_limit(prompt, reply_limit), model }
+fn ordinary_call(state: &State) -> PastCall {
+    let model = state.model.clone().unwrap_or_else(|| Arc::new(ModelProfile::new("unnamed")));
+    PastCall { prompt: state.prompt.clone(), model, window: None }
 }

@@ -9,6 +9,7 @@ mod conversation;
 mod turn_ends;
 
 pub(crate) use attempt::{Attempts, Earlier};
-pub(crate) use calls::{CallReports, rebuild};
+pub(crate) use cache_break::compare;
+pub(crate) use calls::{Calls, MadeCall};
 pub(crate) use conversation::Conversation;
 pub(crate) use turn_ends::TurnEnds;

@@ -1,0 +1,219 @@
+//! A prompt in parts, each with its source and size.
+
+use std::{cmp::Reverse, collections::BTreeMap, fmt};
+
+use eve_instr_model::{
+    History, Message, MessageRole, Origin, Scope, SystemPart, ToolSpec, estimate_tokens,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{Prompt, SourceSize, ToolList};
+
+/// One tool, system entry or message, as a person reads it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PromptPart {
+    /// Where in a prompt it stands.
+    pub kind: PartKind,
+    /// A definition's or a tool's name, or else what kind of message it is.
+    pub source: String,
+    /// When its definition runs, and whether it is an error or was shortened.
+    pub notes: Vec<String>,
+    /// Its text, with a line for each attachment and tool call. Reasoning is left out.
+    pub text: String,
+    /// The name under which [`SourceSize::of`] counts it.
+    pub counts_as: String,
+    /// Its estimated size.
+    pub tokens: u64,
+}
+
+/// Where a part stands in a prompt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PartKind {
+    /// A tool's description and schema.
+    Tool,
+    /// System text.
+    System,
+    /// Input, or context that is given as input.
+    User,
+    /// A reply.
+    Assistant,
+    /// What a tool gave.
+    Result,
+}
+
+impl fmt::Display for PartKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Tool => "tool",
+            Self::System => "system",
+            Self::User => "user",
+            Self::Assistant => "assistant",
+            Self::Result => "result",
+        })
+    }
+}
+
+impl PromptPart {
+    /// A tool, with a line for each property of its input.
+    pub fn of_tool(spec: &ToolSpec) -> Self {
+        Self {
+            kind: PartKind::Tool,
+            source: spec.name.clone(),
+            notes: Vec::new(),
+            text: format!("{}\n{}", spec.description, in_lines(spec.input_schema.as_str())),
+            counts_as: tool_name(spec),
+            tokens: ToolList::tokens_of(spec),
+        }
+    }
+
+    /// One entry of the system text.
+    pub fn of_system(part: &SystemPart) -> Self {
+        Self {
+            kind: PartKind::System,
+            source: part.source.to_string(),
+            notes: scope_notes(part.scope),
+            text: part.text.to_string(),
+            counts_as: part.source.to_string(),
+            tokens: estimate_tokens(&part.text),
+        }
+    }
+
+    /// A message by itself, such as a reply.
+    pub fn of_message(message: &Message) -> Self {
+        Self::of_sized_message(message, History::from_iter([message.clone()]).tokens())
+    }
+
+    /// The messages of `history` from the index `first` on.
+    pub fn of_messages(history: &History, first: usize) -> impl Iterator<Item = Self> {
+        (first..history.len()).filter_map(|index| {
+            Some(Self::of_sized_message(history.get(index)?, history.tokens_at(index)))
+        })
+    }
+
+    /// The source, with any notes in brackets.
+    pub fn label(&self) -> String {
+        match self.notes.as_slice() {
+            [] => self.source.clone(),
+            notes => format!("{} ({})", self.source, notes.join(", ")),
+        }
+    }
+
+    fn of_sized_message(message: &Message, tokens: u64) -> Self {
+        let (source, mut notes) = match &message.origin {
+            Origin::Instruction { source, scope } => (source.to_string(), scope_notes(*scope)),
+            Origin::Tool { name } => (name.clone(), Vec::new()),
+            Origin::Delivery { .. } => ("input".into(), Vec::new()),
+            other => (other.to_string(), Vec::new()),
+        };
+        if let Some((_, output)) = message.tool_result() {
+            if output.is_error {
+                notes.push("error".into());
+            }
+            if let Some(whole) = &output.whole {
+                notes.push(format!("shortened from {} characters", whole.chars().count()));
+            }
+        }
+        let said = Some(message.text().into_owned()).filter(|text| !text.is_empty());
+        let files =
+            message.attachments().map(|file| format!("[{}, {}]", file.name(), file.media_type()));
+        let calls = message.tool_calls().map(|call| format!("→ {}({})", call.name, call.arguments));
+        let lines: Vec<_> = said.into_iter().chain(files).chain(calls).collect();
+        let kind = match message.role() {
+            MessageRole::User => PartKind::User,
+            MessageRole::Assistant => PartKind::Assistant,
+            MessageRole::Tool => PartKind::Result,
+        };
+        let counts_as = origin_name(&message.origin);
+        Self { kind, source, notes, text: lines.join("\n"), counts_as, tokens }
+    }
+}
+
+impl SourceSize {
+    /// What fills `prompt`, largest first: each definition, each tool's schema, each tool's results,
+    /// the inputs and the replies.
+    pub fn of(prompt: &Prompt) -> Vec<Self> {
+        let mut sizes = BTreeMap::<String, u64>::new();
+        for spec in prompt.tools.specs().iter() {
+            *sizes.entry(tool_name(spec)).or_default() += ToolList::tokens_of(spec);
+        }
+        for part in prompt.system.parts() {
+            *sizes.entry(part.source.to_string()).or_default() += estimate_tokens(&part.text);
+        }
+        for (index, message) in prompt.messages.iter().enumerate() {
+            *sizes.entry(origin_name(&message.origin)).or_default() +=
+                prompt.messages.tokens_at(index);
+        }
+        let mut sizes: Vec<_> =
+            sizes.into_iter().map(|(source, tokens)| Self { source, tokens }).collect();
+        sizes.sort_by_key(|size| Reverse(size.tokens));
+        sizes
+    }
+}
+
+fn tool_name(spec: &ToolSpec) -> String {
+    format!("tool {}", spec.name)
+}
+
+fn origin_name(origin: &Origin) -> String {
+    match origin {
+        Origin::Instruction { source, .. } => source.to_string(),
+        Origin::Tool { name } => format!("results of {name}"),
+        Origin::Delivery { .. } | Origin::ImportedInput => "inputs".into(),
+        Origin::Model | Origin::Person { .. } | Origin::ImportedReply => "replies".into(),
+        other => other.to_string(),
+    }
+}
+
+fn scope_notes(scope: Scope) -> Vec<String> {
+    if scope == Scope::Static { Vec::new() } else { vec![scope.to_string()] }
+}
+
+/// Compact `json` with a line for each field of its two outer levels. It is not parsed, since the
+/// order of its fields is a part of what a model reads.
+fn in_lines(json: &str) -> String {
+    let (mut lines, mut open) = (String::new(), Vec::new());
+    let (mut in_string, mut is_escaped, mut previous) = (false, false, ' ');
+    for character in json.chars() {
+        if !in_string && matches!(open[..], ['{'] | ['{', '{']) {
+            let indent = match (previous, character) {
+                ('{', '}') => None,
+                (_, '}') => Some(open.len() - 1),
+                ('{' | ',', _) => Some(open.len()),
+                _ => None,
+            };
+            if let Some(indent) = indent {
+                lines.push('\n');
+                lines.push_str(&"  ".repeat(indent));
+            }
+        }
+        lines.push(character);
+        match character {
+            '"' if !is_escaped => in_string = !in_string,
+            '{' | '[' if !in_string => open.push(character),
+            '}' | ']' if !in_string => drop(open.pop()),
+            _ => {}
+        }
+        (is_escaped, previous) = (character == '\\' && !is_escaped, character);
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_schema_has_a_line_for_each_property() {
+        let schema =
+            r#"{"properties":{"z":{"enum":["\",{\\",2]},"a":{}},"required":["z","a"],"x":{}}"#;
+        let lines = r#"{
+  "properties":{
+    "z":{"enum":["\",{\\",2]},
+    "a":{}
+  },
+  "required":["z","a"],
+  "x":{}
+}"#;
+        assert_eq!(super::in_lines(schema), lines);
+    }
+}

@@ -1,0 +1,84 @@
+//! Past calls with their replies and totals, and what a preview says of the cache.
+
+use eve_instr_model::{Agent, Instruction, Usage};
+use eve_instr_runtime::{BreakCause, CallReport, Reply, SourceSize, Totals};
+
+use crate::support::{Model, in_memory, session, tool, words};
+
+fn replies<'a>(calls: impl IntoIterator<Item = &'a CallReport>) -> Vec<String> {
+    calls.into_iter().map(|call| call.reply.as_ref().unwrap().text().into_owned()).collect()
+}
+
+#[tokio::test]
+async fn a_fork_does_not_count_the_calls_that_it_copied() {
+    let usage = Some(Usage { input: 100, output: 7, cache_read: Some(60), cache_write: None });
+    let model = Model::new(move |_| Ok(Reply { usage, ..Reply::text("ok") }));
+    let original = session(in_memory(Agent::builder()).model(model));
+    original.send(words(50)).await.unwrap();
+    original.send(words(50)).await.unwrap();
+    original.compact().await.unwrap();
+    let fork = original.fork("fork".parse().unwrap(), None).await.unwrap();
+    fork.send("three").await.unwrap();
+
+    let totals = Totals::of(&original.explain().await.unwrap());
+    assert_eq!((totals.calls, totals.copied, totals.usage.input), (3, 0, 300));
+    let totals = Totals::of(&fork.explain().await.unwrap());
+    assert_eq!(
+        (totals.calls, totals.copied, totals.uncached(), totals.usage.output),
+        (1, 3, 40, 7)
+    );
+}
+
+#[tokio::test]
+async fn a_turns_calls_come_with_their_replies_after_a_clear() {
+    let session = session(in_memory(Agent::builder().tool(tool("a"))).model(Model::obedient()));
+    for input in ["one", "use a", "three"] {
+        session.send(input).await.unwrap();
+    }
+    session.clear().await.unwrap();
+    let calls = session.explain_turn(2).await.unwrap();
+    let calls: Vec<_> = calls.iter().map(|(report, _)| report).collect();
+    assert_eq!(calls.iter().map(|call| call.number).collect::<Vec<_>>(), [2, 3]);
+    assert_eq!(calls[0].reply.as_ref().unwrap().tool_calls().next().unwrap().name, "a");
+    assert_eq!(replies(calls), ["", "ok"]);
+    assert!(session.explain_turn(4).await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn each_slice_of_a_summary_has_its_own_reply() {
+    let summarizer = Model::new(|prompt| Ok(Reply::text(prompt.digest().to_string())));
+    let runtime = in_memory(Agent::builder()).model(Model::saying("ok"));
+    let session = session(runtime.summarizer(summarizer.clone()));
+    session.send(words(2000)).await.unwrap();
+    session.clone().with_context_window(1000).compact().await.unwrap();
+
+    let (calls, asked) = (session.explain().await.unwrap(), summarizer.prompts());
+    assert!(asked.len() > 2 && calls.len() == 1 + asked.len());
+    for (reply, prompt) in replies(&calls[1..]).iter().zip(asked) {
+        assert!(reply.ends_with(&prompt.digest().to_string()), "{reply}");
+    }
+}
+
+#[tokio::test]
+async fn a_preview_names_what_is_removed_and_where_the_prefix_breaks() {
+    let kept = Agent::builder().instruction("policy", Instruction::system(words(100)));
+    let agent = kept.clone().instruction("old", Instruction::system("Be brief."));
+    let runtime = in_memory(agent).model(Model::saying("ok")).build();
+    let session = runtime.session("s".parse().unwrap());
+    assert!(session.preview("one").await.unwrap().prefix.is_none());
+    session.send("one").await.unwrap();
+    assert!(session.preview("two").await.unwrap().prefix.unwrap().breaks.is_empty());
+
+    runtime.deploy(kept.build().unwrap());
+    let preview = session.preview("two").await.unwrap();
+    let [change] = &preview.changes[..] else { panic!("{:?}", preview.changes) };
+    assert_eq!((change.verb(), change.before.as_deref()), ("removed", Some("Be brief.")));
+    let prefix = preview.prefix.unwrap();
+    assert_eq!(prefix.breaks[0].cause, BreakCause::Deployment { source: "old".into() });
+    assert_eq!((prefix.kept, prefix.afresh), (100, preview.prompt.messages.tokens()));
+
+    let sizes = SourceSize::of(&preview.prompt);
+    let names: Vec<_> = sizes.iter().map(|size| &*size.source).collect();
+    assert_eq!(names, ["policy", "inputs", "replies"]);
+    assert_eq!(sizes.iter().map(|size| size.tokens).sum::<u64>(), preview.prompt.tokens());
+}
