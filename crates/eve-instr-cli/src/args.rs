@@ -63,5 +63,6 @@ pub(crate) enum Command {
     Resume(resume::Args),
     Fork(controls::ForkArgs),
     Delete(controls::DeleteArgs),
+    Memory(memory::Args),
     Completions(completions::Args),
 }

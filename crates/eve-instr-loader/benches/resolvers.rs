@@ -68,10 +68,10 @@ fn typescript_resolvers(criterion: &mut Criterion) {
     let agent = agent(project.path());
     let mut group = criterion.benchmark_group("typescript_resolvers");
     for count in MESSAGES {
-        let call = executor.block_on(call_with(agent.clone(), count));
-        let next = || executor.block_on(call.resolve_again()).expect("a prompt");
+        let mut call = executor.block_on(call_with(agent.clone(), count));
+        let mut next = || executor.block_on(call.resolve_again()).expect("a prompt");
         assert_eq!(next().messages.len(), count);
-        group.bench_function(BenchmarkId::from_parameter(count), |bench| bench.iter(next));
+        group.bench_function(BenchmarkId::from_parameter(count), |bench| bench.iter(&mut next));
     }
     group.finish();
 }

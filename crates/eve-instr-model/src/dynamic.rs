@@ -97,7 +97,7 @@ pub struct ModelSelection {
     /// Its context window, in tokens. The default is the agent's, or else that of its family.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_window: Option<u64>,
-    /// The `modelOptions` for its client. The default is the agent's.
+    /// The `modelOptions` for its client, which lie over the agent's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model_options: Option<JsonText>,
 }

@@ -17,6 +17,7 @@ use crate::{
 };
 
 /// What stays the same throughout a turn.
+#[derive(Clone)]
 pub struct TurnFacts {
     /// The tenant, if the runtime handle has one.
     pub tenant: Option<TenantId>,

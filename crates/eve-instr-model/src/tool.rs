@@ -121,8 +121,8 @@ pub trait Tool: Send + Sync + 'static {
         self.spec() == offered
     }
 
-    /// Whether a tool that was made for a session can no longer run, as when its script engine has
-    /// been stopped. Its resolver is then asked again when the next turn starts.
+    /// Whether a tool that was made for a session or a turn can no longer run, as when its script engine has
+    /// been stopped. Its resolver is then asked again before the next call.
     fn is_lost(&self) -> bool {
         false
     }

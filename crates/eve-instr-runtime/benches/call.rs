@@ -15,7 +15,7 @@ fn call(criterion: &mut Criterion) {
     let _timers = executor.enter();
     let calls =
         |changing| MESSAGES.map(|count| executor.block_on(call_with(agent(changing), count)));
-    let (unchanged, changing) = (calls(false), calls(true));
+    let (mut unchanged, mut changing) = (calls(false), calls(true));
 
     let mut group = criterion.benchmark_group("assemble");
     for (count, call) in MESSAGES.iter().zip(&unchanged) {
@@ -26,11 +26,12 @@ fn call(criterion: &mut Criterion) {
     group.finish();
 
     let mut group = criterion.benchmark_group("rust_resolvers");
-    for (name, calls, added) in [("unchanged", &unchanged, 0), ("changing", &changing, 1)] {
+    for (name, calls, added) in [("unchanged", &mut unchanged, 0), ("changing", &mut changing, 1)] {
         for (count, call) in MESSAGES.iter().zip(calls) {
-            let next = || call.resolve_again().now_or_never().expect("no wait").expect("a prompt");
+            let mut next =
+                || call.resolve_again().now_or_never().expect("no wait").expect("a prompt");
             assert_eq!(next().messages.len(), count + added);
-            group.bench_function(BenchmarkId::new(name, count), |bench| bench.iter(next));
+            group.bench_function(BenchmarkId::new(name, count), |bench| bench.iter(&mut next));
         }
     }
     group.finish();

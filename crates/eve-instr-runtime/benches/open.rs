@@ -37,6 +37,7 @@ fn turn(number: usize) -> [Entry; ENTRIES_A_TURN] {
             at: Timestamp(0),
             prompt: Digest::default(),
             reply_limit: None,
+            window: None,
             summary: None,
         },
         Entry::Replied { message, usage: None, truncated: false },

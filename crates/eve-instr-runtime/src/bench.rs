@@ -8,14 +8,18 @@ use crate::{Error, ModelStep, Prompt};
 impl ModelStep {
     /// Assembles the prompt again, with the record of its call.
     pub fn assemble_again(&self) -> Prompt {
-        self.turn.log.draft.clone().call(self.turn.log.session.now(), None)
+        self.turn.log.draft.clone().call(
+            self.turn.log.session.now(),
+            None,
+            &self.turn.evaluator.rules.window,
+        )
     }
 
     /// Resolves, decides and assembles again.
-    pub async fn resolve_again(&self) -> Result<Prompt, Error> {
+    pub async fn resolve_again(&mut self) -> Result<Prompt, Error> {
         let mut draft = self.turn.log.draft.clone();
         let resolved = self.turn.evaluator.before_call(&mut draft).await?;
         self.turn.evaluator.decide(&mut draft, &resolved);
-        Ok(draft.call(self.turn.log.session.now(), None))
+        Ok(draft.call(self.turn.log.session.now(), None, &self.turn.evaluator.rules.window))
     }
 }

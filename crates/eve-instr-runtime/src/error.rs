@@ -38,6 +38,17 @@ pub enum Error {
     /// The turn began with a model of its own, and this handle has only the runtime's.
     #[error("this turn began with its own model, `{0}`; resume it through `Session::with_model`")]
     OwnModelMissing(String),
+    /// The agent chose a model for which the runtime has no client. No call was made.
+    #[error("`{name}` chose the model `{model}`, which cannot be called")]
+    ModelUnavailable {
+        /// The definition that chose it.
+        name: Source,
+        /// Its id.
+        model: String,
+        /// Why not.
+        #[source]
+        cause: BoxError,
+    },
     /// [`Runtime::shutdown`](crate::Runtime::shutdown) has been called. Nothing was stored.
     #[error("the runtime is shutting down, and takes no new work; send it to another")]
     ShuttingDown,
@@ -169,6 +180,15 @@ pub enum CompactionError {
     /// The runtime has neither a model nor a summariser.
     #[error("nothing can write a summary; give the runtime a model or a summariser")]
     NoSummarizer,
+    /// A memory's provider failed to keep what the summary would lose.
+    #[error("memory `{slot}` did not capture the history")]
+    Capture {
+        /// The memory's slot.
+        slot: String,
+        /// What its provider did.
+        #[source]
+        cause: BoxError,
+    },
     /// A summary call failed.
     #[error(transparent)]
     Model(ModelError),

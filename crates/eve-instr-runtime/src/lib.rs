@@ -6,6 +6,8 @@ mod delivery;
 mod driver;
 mod error;
 mod fork;
+mod memories;
+mod models;
 mod outcome;
 mod report;
 mod rules;
@@ -25,6 +27,7 @@ pub use eve_instr_model::{
     ToolList,
 };
 pub use eve_instr_providers as providers;
+pub use memories::StoredMemory;
 pub use outcome::{
     BreakCause, CacheBreak, CallReport, CallUsage, Compaction, Evidence, FinalReply, Misfit,
     MisfitCause, Outcome, PastCall, Prefix, SourceSize, Totals, TurnEvent, WaitingCall, WaitingFor,

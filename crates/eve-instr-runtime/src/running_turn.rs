@@ -45,16 +45,21 @@ impl RunningTurn {
             gen_ai.operation.name = "invoke_agent",
             gen_ai.conversation.id = session.id().as_str(),
         );
-        let model = session.model.client.clone();
+        let may_find_client = session.may_find_client();
         let first = session.queue().map(|ticket| first(session.clone(), ticket, observer.clone()));
         let turn = async move {
-            let model = model.ok_or(Error::NoModel)?;
+            if !may_find_client {
+                return Err(Error::NoModel);
+            }
             let mut step = first?.await?;
             loop {
                 step = match step {
                     Step::Done(outcome) => return Ok(outcome),
                     Step::Tools(tools) => tools.run().await?,
                     Step::Model(call) => {
+                        let Some(model) = call.turn.evaluator.client.clone() else {
+                            return Err(call.turn.fail(Error::NoModel).await);
+                        };
                         let on_text = |text: &str| observer.tell(|| TurnEvent::Text(text.into()));
                         let answer = traced_call(&*model, call.prompt(), on_text);
                         match observer.unless_cancelled(answer).await {

@@ -9,16 +9,17 @@ use parking_lot::RwLock;
 use crate::{
     Error, RuntimeBuilder, Session,
     driver::{LiveSessions, Queues, retrying},
+    models::{ModelChoice, NamedBy},
     rules::Deployment,
-    runtime_builder::{ModelChoice, Options},
+    runtime_builder::Options,
 };
 
 /// Runs one agent's sessions. It is cheap to clone, and can be shared between threads.
 #[derive(Clone)]
 pub struct Runtime {
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
     model: ModelChoice,
-    tenant: Option<TenantId>,
+    pub(crate) tenant: Option<TenantId>,
 }
 
 pub(crate) struct Shared {
@@ -47,7 +48,7 @@ impl Runtime {
         let mut model = self.model.clone();
         if let Some(own) = self.shared.options.tenant_model.as_ref().and_then(|find| find(&tenant))
         {
-            model.set_own_client(own);
+            model.set_client(own, NamedBy::Handle);
         }
         Tenant(Self { shared: self.shared.clone(), model, tenant: Some(tenant) })
     }
@@ -86,7 +87,7 @@ impl Runtime {
 
 /// A [`Runtime`] narrowed to one tenant. It has no way to name another, or to deploy.
 #[derive(Clone)]
-pub struct Tenant(Runtime);
+pub struct Tenant(pub(crate) Runtime);
 
 impl Tenant {
     /// A handle to one of the tenant's sessions. It exists once something is sent to it.

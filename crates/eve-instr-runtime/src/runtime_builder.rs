@@ -7,10 +7,15 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use eve_instr_model::{Agent, CallOptions, ModelProfile, TenantId, Timestamp};
+use eve_instr_model::{
+    Agent, BoxError, CallOptions, ModelProfile, ModelSelection, TenantId, Timestamp,
+};
 use eve_instr_store::HistoryStore;
 
-use crate::{LanguageModel, Runtime, ToolFault};
+use crate::{
+    LanguageModel, Runtime, ToolFault,
+    models::{ModelChoice, ModelFinder, NamedBy},
+};
 
 /// Builds a [`Runtime`].
 #[must_use]
@@ -21,38 +26,12 @@ pub struct RuntimeBuilder {
     pub(crate) options: Options,
 }
 
-/// The model of a turn.
-#[derive(Clone)]
-pub(crate) struct ModelChoice {
-    pub(crate) profile: Arc<ModelProfile>,
-    pub(crate) client: Option<Arc<dyn LanguageModel>>,
-    pub(crate) window: Option<u64>,
-    /// Whether it is a handle's or a tenant's, in place of the runtime's.
-    is_own: bool,
-}
-
-impl ModelChoice {
-    fn set_client(&mut self, client: Arc<dyn LanguageModel>) {
-        self.profile = Arc::new(client.profile().clone());
-        self.client = Some(client);
-    }
-
-    pub(crate) fn set_own_client(&mut self, client: Arc<dyn LanguageModel>) {
-        self.set_client(client);
-        self.is_own = true;
-    }
-
-    /// The model's id, unless it is the runtime's.
-    pub(crate) fn own_id(&self) -> Option<String> {
-        self.is_own.then(|| self.profile.id.clone())
-    }
-}
-
 type TenantModel = dyn Fn(&TenantId) -> Option<Arc<dyn LanguageModel>> + Send + Sync;
 
 pub(crate) struct Options {
     pub(crate) summarizer: Option<Arc<dyn LanguageModel>>,
     pub(crate) tenant_model: Option<Box<TenantModel>>,
+    pub(crate) models: Option<ModelFinder>,
     pub(crate) call: CallOptions,
     pub(crate) restore_context: Option<bool>,
     pub(crate) result_budget: Option<u64>,
@@ -67,10 +46,10 @@ pub(crate) struct Options {
 
 impl RuntimeBuilder {
     pub(crate) fn new(agent: Agent, store: Arc<dyn HistoryStore>) -> Self {
-        let profile = ModelProfile::new(agent.settings().model.as_deref().unwrap_or("unnamed"));
         let options = Options {
             summarizer: None,
             tenant_model: None,
+            models: None,
             call: CallOptions::default(),
             restore_context: None,
             result_budget: None,
@@ -82,14 +61,40 @@ impl RuntimeBuilder {
             live_sessions: const { NonZeroUsize::new(1024).expect("not zero") },
             clock: Box::new(system_time),
         };
-        let model =
-            ModelChoice { profile: Arc::new(profile), client: None, window: None, is_own: false };
+        let model = ModelChoice::of(&agent);
         Self { agent, store, model, options }
     }
 
-    /// Sets the model that `send` calls.
+    /// Sets the model that `send` calls. It overrules an agent's dynamic model, unless
+    /// [`models`](Self::models) is set too.
     pub fn model(mut self, model: Arc<dyn LanguageModel>) -> Self {
-        self.model.set_client(model);
+        self.model.set_client(model, NamedBy::Runtime);
+        self
+    }
+
+    /// Sets what gives a client for the model that an agent's dynamic model chose. An error fails
+    /// the turn, so this is the place to refuse a model. The clients are kept, and used again.
+    pub fn models(
+        mut self,
+        find: impl Fn(&ModelSelection) -> Result<Arc<dyn LanguageModel>, BoxError>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        self.options.models = Some(ModelFinder::new(move |selection| {
+            let client = find(selection)?;
+            Ok((Arc::new(client.profile().clone()), Some(client)))
+        }));
+        self
+    }
+
+    /// Like [`models`](Self::models) with no clients, which is all that stepping and previews need.
+    pub fn model_profiles(
+        mut self,
+        find: impl Fn(&ModelSelection) -> Result<ModelProfile, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.options.models =
+            Some(ModelFinder::new(move |selection| Ok((Arc::new(find(selection)?), None))));
         self
     }
 
@@ -112,6 +117,7 @@ impl RuntimeBuilder {
     /// Names the model without a client for it, which is all that stepping and previews need.
     pub fn model_profile(mut self, profile: ModelProfile) -> Self {
         (self.model.profile, self.model.client) = (Arc::new(profile), None);
+        self.model.named_by = NamedBy::Runtime;
         self
     }
 

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use eve_instr_model::{
-    Hasher, Headers, SessionId, TenantId, Timestamp,
+    CancellationToken, Hasher, Headers, SessionId, TenantId, Timestamp,
     journal::{Ending, Entry},
 };
 use eve_instr_providers::ModelFacts;
@@ -11,13 +11,13 @@ use eve_instr_store::{HistoryStore, Revision, SessionKey};
 
 use crate::{
     Answer, Compaction, Delivery, Error, LanguageModel, RunningTurn, Step,
-    driver::{self, Compactor, Held, Log, Observer, Ticket, retrying},
+    driver::{self, Compactor, Evaluator, Held, Log, Observer, Ticket, TurnSetup, retrying},
+    models::{ModelChoice, NamedBy},
     rules::{
         Deployment, TurnRules,
         window::{self, WindowSettings},
     },
     runtime::Shared,
-    runtime_builder::ModelChoice,
 };
 
 /// A handle to one session. It is cheap to clone, and holds nothing open.
@@ -38,7 +38,7 @@ impl Session {
     /// through a handle that has a model of its own, so it never falls back on the runtime's.
     #[must_use]
     pub fn with_model(mut self, model: Arc<dyn LanguageModel>) -> Self {
-        self.model.set_own_client(model);
+        self.model.set_client(model, NamedBy::Handle);
         self
     }
 
@@ -81,8 +81,8 @@ impl Session {
         driver::resume(self, self.queue()?, answers, Observer::default()).await
     }
 
-    /// Closes any open turn and empties the model's history. System text, digests and memos stay,
-    /// and so does the journal.
+    /// Closes any open turn and empties the model's history. System text, digests, memos and state
+    /// stay, and so does the journal.
     pub async fn clear(&self) -> Result<(), Error> {
         self.locked(async {
             let mut log = Log::open_existing(self).await?;
@@ -98,9 +98,16 @@ impl Session {
         self.locked(async {
             let mut log = Log::open_existing(self).await?;
             let Some(cut) = window::requested_cut(log.state()) else { return Ok(None) };
-            let (observer, rules) = (&Observer::default(), &self.turn_rules(&self.deployment()));
-            let headers = &self.shared.options.call.headers;
-            let result = Compactor { log: &mut log, observer, rules, headers }.requested(cut).await;
+            let deployment = self.deployment();
+            let model = match self.model_for(&deployment.agent, log.state()) {
+                Err(_) if self.shared.options.summarizer.is_some() => self.model.clone(),
+                found => found?,
+            };
+            self.capture(&mut log, &deployment).await?;
+            let (observer, rules) = (&Observer::default(), &self.turn_rules(&deployment, &model));
+            let (client, headers) = (model.client, &self.shared.options.call.headers);
+            let result =
+                Compactor { log: &mut log, observer, rules, client, headers }.requested(cut).await;
             log.commit().await?;
             result.map(Some)
         })
@@ -131,33 +138,40 @@ impl Session {
     }
 
     /// What the program, the agent and the model's facts say, in that order.
-    pub(crate) fn turn_rules(&self, deployment: &Deployment) -> TurnRules {
+    pub(crate) fn turn_rules(&self, deployment: &Deployment, model: &ModelChoice) -> TurnRules {
         let (program, agent) = (&self.shared.options, deployment.agent.settings());
-        let facts = ModelFacts::of(&self.model.profile);
+        let facts = ModelFacts::of(&model.profile);
+        let chosen = model.selection.as_ref();
         let mut options = program.call.clone();
         options.headers = Headers::default();
-        options.model_options = options.model_options.or_else(|| agent.model_options.clone());
+        let model_options = chosen.map_or(&agent.model_options, |chosen| &chosen.model_options);
+        options.model_options = options.model_options.or_else(|| model_options.clone());
         let tenant = self.key.tenant.as_ref().map_or("", TenantId::as_str);
         options.cache_key =
             Some(Hasher::default().field(tenant).field(self.id().as_str()).finish());
         let window = WindowSettings {
-            stated: self.model.window.or(agent.context_window),
+            stated: model
+                .window
+                .or(chosen.and_then(|chosen| chosen.context_window))
+                .or(agent.context_window),
             of_family: facts.context_window,
             percent: agent.compaction_percent,
             result_budget: program.result_budget,
             usual_reply_limit: facts.reply_limit,
             restores_context: program.restore_context.unwrap_or(agent.restore_context),
         };
-        TurnRules {
-            model: self.model.profile.clone(),
-            options,
-            window,
-            max_steps: program.max_steps,
-        }
+        TurnRules { model: model.profile.clone(), options, window, max_steps: program.max_steps }
     }
 
-    pub(crate) fn summarizer(&self) -> Option<Arc<dyn LanguageModel>> {
-        self.shared.options.summarizer.as_ref().or(self.model.client.as_ref()).cloned()
+    /// Lets the agent's memory capture the history that is about to be summarised, as of the latest turn.
+    async fn capture(&self, log: &mut Log, deployment: &Arc<Deployment>) -> Result<(), Error> {
+        let turn = log.state().turn.as_ref().filter(|_| !log.state().scopes.is_empty());
+        let Some(start) = turn.map(|turn| turn.start.clone()) else { return Ok(()) };
+        let (deployment, slot) = (deployment.clone(), log.slot(deployment));
+        let setup = TurnSetup { deployment, start, predecessor: None, slot, throwaway: None };
+        let evaluator =
+            Evaluator::admit(self, log.state(), setup, &CancellationToken::new()).await?;
+        evaluator.capture_before_summary(&mut log.draft, None).await
     }
 
     /// Another session of the same tenant.

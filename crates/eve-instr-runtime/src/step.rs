@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use eve_instr_model::{Caller, Origin, ToolCall, ToolOutput, journal::ToolProgress};
+use eve_instr_model::{Caller, ModelProfile, Origin, ToolCall, ToolOutput, journal::ToolProgress};
 
 use crate::{Error, ModelError, Outcome, Prompt, Reply, driver::Turn};
 
@@ -38,6 +38,11 @@ impl ModelStep {
     /// What to send. Send the same again to retry.
     pub fn prompt(&self) -> &Prompt {
         &self.prompt
+    }
+
+    /// The model to send it to, which a dynamic one may change from call to call.
+    pub fn model(&self) -> &ModelProfile {
+        &self.turn.evaluator.rules.model
     }
 
     /// Records the model's reply.

@@ -8,6 +8,7 @@ pub(crate) mod explain;
 pub(crate) mod history;
 pub(crate) mod init;
 pub(crate) mod inspect;
+pub(crate) mod memory;
 pub(crate) mod preview;
 pub(crate) mod resume;
 pub(crate) mod send;
@@ -38,6 +39,7 @@ pub(crate) async fn run(cli: Cli) -> Result<()> {
         Command::Resume(args) => resume::run(project, args).await,
         Command::Fork(args) => controls::run_fork(project, args).await,
         Command::Delete(args) => controls::run_delete(project, args).await,
+        Command::Memory(args) => memory::run(project, args).await,
         Command::Completions(args) => completions::run(args),
     }
 }

@@ -35,7 +35,9 @@ pub(super) async fn run(
     Args { ref turn, body, format, input }: Args,
 ) -> Result<()> {
     let agent = Project::agent(&project.load()?)?;
-    let route = if body { Some(project.required_route(&agent)?) } else { project.route(&agent)? };
+    let needs_route = body && !project.follows_dynamic_model(&agent);
+    let route =
+        if needs_route { Some(project.required_route(&agent)?) } else { project.route(&agent)? };
     let mut builder = project.builder(agent, Access::Existing).await?;
     if let Some(route) = route {
         builder = builder.model_profile(route.profile().clone());

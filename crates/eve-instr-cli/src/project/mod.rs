@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::{Build, Loader};
-use eve_instr_model::{Agent, CallOptions, SessionId};
+use eve_instr_model::{Agent, CallOptions, SessionId, TenantId};
 use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, ToolFault};
 use eve_instr_store::{HistoryStore, MemoryStore, PostgresStore, SessionSummary, SqliteStore};
 
@@ -50,13 +50,8 @@ impl Project {
         if self.model_id(&agent) != Some("echo") {
             Self::require_sound_settings(build)?;
         }
-        let model = self.required_route(&agent)?.connect()?;
-        let summarizer = self.summarizer(&agent)?.map(|route| route.connect()).transpose()?;
-        let builder = self.builder(agent, access).await?.model(model);
-        Ok(match summarizer {
-            Some(summarizer) => builder.summarizer(summarizer).build(),
-            None => builder.build(),
-        })
+        let with_clients = self.clients(&agent)?;
+        Ok(with_clients(self.builder(agent, access).await?).build())
     }
 
     /// A runtime for stored sessions alone, which works however broken the agent's files are.
@@ -70,9 +65,13 @@ impl Project {
         (call.temperature, call.max_output_tokens) =
             (options.temperature, options.max_output_tokens.map(u64::from));
         let faults = self.faults.0.clone();
+        let is_dynamic = self.follows_dynamic_model(&agent);
         let mut builder = Runtime::builder(agent, self.store(access).await?)
             .call_options(call)
             .on_tool_fault(move |fault| drop(faults.send(fault)));
+        if is_dynamic {
+            builder = self.with_dynamic_profiles(builder)?;
+        }
         if let Some(tokens) = options.context_window {
             builder = builder.context_window(tokens.into());
         }
@@ -89,6 +88,10 @@ impl Project {
             builder = builder.max_steps(limit);
         }
         Ok(if options.restore_context { builder.restore_context(true) } else { builder })
+    }
+
+    pub(crate) fn tenant(&self) -> Option<&TenantId> {
+        self.options.tenant.as_ref()
     }
 
     pub(crate) fn session(&self, runtime: &Runtime, id: SessionId) -> Session {

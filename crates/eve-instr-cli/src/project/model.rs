@@ -1,8 +1,13 @@
 //! From the global options to a model.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
-use eve_instr_model::{Agent, CallOptions, Settings};
-use eve_instr_runtime::providers::{Route, RouteOptions};
+use eve_instr_model::{Agent, CallOptions, ModelSelection, Settings};
+use eve_instr_runtime::{
+    RuntimeBuilder,
+    providers::{Route, RouteError, RouteOptions},
+};
 
 use super::Project;
 use crate::exit::Usage;
@@ -16,7 +21,7 @@ impl Project {
     }
 
     /// The model that the agent names for summaries. An offline run stays offline.
-    pub(crate) fn summarizer(&self, agent: &Agent) -> Result<Option<Route>> {
+    fn summarizer(&self, agent: &Agent) -> Result<Option<Route>> {
         match &agent.settings().compaction_model {
             Some(id) if self.model_id(agent) != Some("echo") => {
                 // The reasoning level was chosen for the agent's own model.
@@ -36,17 +41,71 @@ impl Project {
         self.options.model.as_deref().or(agent.settings().model.as_deref())
     }
 
+    /// Has `builder` follow a dynamic model, with no clients and so with no need of keys.
+    pub(super) fn with_dynamic_profiles(&self, builder: RuntimeBuilder) -> Result<RuntimeBuilder> {
+        let routes = self.routes()?;
+        Ok(builder.model_profiles(move |selection| Ok(routes.to(selection)?.profile().clone())))
+    }
+
+    /// What gives a builder the clients for `agent`. A key that is known to be missing is an error now.
+    pub(super) fn clients(
+        &self,
+        agent: &Agent,
+    ) -> Result<impl FnOnce(RuntimeBuilder) -> RuntimeBuilder + use<>> {
+        let (model, routes) = if self.follows_dynamic_model(agent) {
+            (None, Some(self.routes()?))
+        } else {
+            (Some(self.required_route(agent)?.connect()?), None)
+        };
+        let summarizer = self.summarizer(agent)?.map(|route| route.connect()).transpose()?;
+        Ok(move |mut builder: RuntimeBuilder| {
+            if let Some(model) = model {
+                builder = builder.model(model);
+            }
+            if let Some(routes) = routes {
+                builder = builder.models(move |selection| Ok(routes.to(selection)?.connect()?));
+            }
+            match summarizer {
+                Some(summarizer) => builder.summarizer(summarizer),
+                None => builder,
+            }
+        })
+    }
+
+    /// Whether the agent chooses its model call by call, and no option overrules it.
+    pub(crate) fn follows_dynamic_model(&self, agent: &Agent) -> bool {
+        agent.dynamic_model().is_some() && self.options.model.is_none()
+    }
+
     fn route_to(&self, id: &str, settings: &Settings) -> Result<Route> {
+        let mut selection = ModelSelection::from(id);
+        selection.reasoning = settings.reasoning.clone();
+        selection.model_options = settings.model_options.clone();
+        Ok(self.routes()?.to(&selection)?)
+    }
+
+    fn routes(&self) -> Result<Routes> {
         let options = RouteOptions {
             base_url: self.options.base_url.clone(),
-            reasoning: settings.reasoning.clone(),
             call_timeout: self.options.model_timeout,
             ..RouteOptions::default()
         };
-        let variables = self.loader.variables()?;
-        let route = Route::choose(id, &options, |name| variables.get(name).cloned())?;
+        Ok(Routes { options, variables: self.loader.variables()? })
+    }
+}
+
+/// The one way from a model's id to its route, whether the id is fixed or chosen during a turn.
+struct Routes {
+    options: RouteOptions,
+    variables: BTreeMap<String, String>,
+}
+
+impl Routes {
+    fn to(&self, model: &ModelSelection) -> Result<Route, RouteError> {
+        let options = RouteOptions { reasoning: model.reasoning.clone(), ..self.options.clone() };
+        let route = Route::choose(&model.id, &options, |name| self.variables.get(name).cloned())?;
         let mut call = CallOptions::default();
-        call.model_options = settings.model_options.clone();
+        call.model_options = model.model_options.clone();
         route.check(&call)?;
         Ok(route)
     }

@@ -15,7 +15,9 @@ pub use self::{
 };
 use crate::{
     Attachment, CallOptions, Caller, Channel, DeliveryId, Digest, JsonText, Message, ModelProfile,
-    Scope, SessionId, Source, SystemPart, Timestamp, ToolOutput, ToolSpec, TurnId, Usage,
+    ModelSelection, Scope, SessionId, Source, SystemPart, Timestamp, ToolOutput, ToolSpec, TurnId,
+    Usage,
+    memory::{MemoryScope, Record},
 };
 
 /// One fact about a session. Its state is the fold of these, in order.
@@ -75,6 +77,9 @@ pub enum Entry {
         /// The limit on the reply, if the window left less than was asked for.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reply_limit: Option<u64>,
+        /// The context window that applied to an ordinary call. Format 1 has none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        window: Option<u64>,
         /// Set for a summary call.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         summary: Option<Box<SummaryCall>>,
@@ -134,6 +139,49 @@ pub enum Entry {
     },
     /// The pinned context that a clear or a summary had removed came back, ahead of history.
     Restored,
+    /// These values of the session's state changed.
+    StateChanged(BTreeMap<String, JsonText>),
+    /// A definition gave these tools for the session. They hold until the next deployment.
+    SessionTools {
+        /// The definition.
+        source: Source,
+        /// The tools.
+        specs: Arc<[ToolSpec]>,
+    },
+    /// The tools that the model must search for changed.
+    DeferredTools(Arc<[ToolSpec]>),
+    /// A resolver of the dynamic model gave another answer.
+    ModelSelected {
+        /// Its definition.
+        source: Source,
+        /// Which of its resolvers.
+        scope: Scope,
+        /// The model, if it gave one.
+        selection: Option<ModelSelection>,
+    },
+    /// A memory slot has another scope, or none. Its records leave history.
+    MemoryScoped {
+        /// The slot.
+        slot: String,
+        /// The scope.
+        scope: Option<MemoryScope>,
+    },
+    /// A memory slot recalled records for the open turn.
+    Recalled {
+        /// The slot.
+        slot: String,
+        /// Those that join history, each in place of any with its id. An empty one only removes.
+        changed: Vec<Record>,
+        /// The ids of those that were in history already.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        unchanged: Vec<String>,
+    },
+    /// The records at these indexes left history, to make room.
+    Forgotten(Vec<usize>),
+    /// The session has used what the agent allows, and the turn waits for a person.
+    LimitReached,
+    /// This person let the session go on.
+    LimitLifted(Caller),
 }
 
 /// What a turn began with.

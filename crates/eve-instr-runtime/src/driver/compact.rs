@@ -1,6 +1,8 @@
 //! Making the summary calls of a compaction.
 
-use eve_instr_model::{CallOptions, Headers, Usage};
+use std::sync::Arc;
+
+use eve_instr_model::{CallOptions, Headers, LanguageModel, Usage};
 
 use super::{Log, Observer, traced_call};
 use crate::{
@@ -16,6 +18,8 @@ pub(crate) struct Compactor<'a> {
     pub(crate) log: &'a mut Log,
     pub(crate) observer: &'a Observer,
     pub(crate) rules: &'a TurnRules,
+    /// That of the turn's own model.
+    pub(crate) client: Option<Arc<dyn LanguageModel>>,
     /// Those for the turn's own model.
     pub(crate) headers: &'a Headers,
 }
@@ -47,7 +51,9 @@ impl Compactor<'_> {
         cut: Cut,
         refill: impl FnOnce(&mut Draft),
     ) -> Result<(Draft, Compaction), Error> {
-        let model = self.log.session.summarizer().ok_or(CompactionError::NoSummarizer)?;
+        let summarizer = self.log.session.shared.options.summarizer.clone();
+        let model =
+            summarizer.or_else(|| self.client.clone()).ok_or(CompactionError::NoSummarizer)?;
         let is_own = model.profile().id == self.rules.model.id;
         let messages = cut.replaced - cut.kept.len();
         let options = self.options(is_own);

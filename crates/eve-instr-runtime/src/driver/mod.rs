@@ -3,14 +3,20 @@
 
 mod begin;
 mod call;
+mod choose_model;
+mod choose_tools;
 mod compact;
+mod evaluation;
 mod guard;
+mod kept;
 mod lineage;
 mod log;
+mod memory;
 mod observer;
 mod outage;
 mod queue;
 mod reader;
+mod relabelled;
 mod resolve;
 mod review;
 mod tools;

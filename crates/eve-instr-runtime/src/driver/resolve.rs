@@ -3,36 +3,46 @@
 use std::{any::Any, sync::Arc, time::Duration};
 
 use eve_instr_model::{
-    BoxError, CancellationToken, Context, Instruction, Message, ParkedAgent, Resolver, Scope,
-    Skill, Source, Timestamp, ToolCall,
-    host::{CallFacts, SessionSlot, TurnFacts},
+    BoxError, CancellationToken, Context, Instruction, LanguageModel, Message, ParkedAgent, Scope,
+    Skill, ToolCall, Tools,
+    host::{CallFacts, LiveState, SessionSlot, TurnFacts},
     journal::{Entry, TurnStart},
-    limits::INSTRUCTION_BYTES,
-    memo::{MemoChanges, MemoSet},
+    memo::MemoSet,
 };
-use futures_util::future::{join_all, join3};
-use tracing::Instrument;
+use futures_util::future::{join_all, join3, join4};
 
 use super::{
-    guard::{CodeFailure, guarded},
+    choose_tools::LastingTools,
+    evaluation::{Evaluated, Moment, check_size, settle},
+    kept::Kept,
     lineage::Lineage,
 };
 use crate::{
     Error, Session,
-    rules::{Deployment, Draft, Predecessor, Resolved, SkillSet, State, TurnRules, Values},
+    rules::{
+        Deployment, Draft, Predecessor, Resolved, SkillSet, State, Toolbox, TurnRules, Values,
+    },
 };
 
-/// The name under which the reporter of parked agents fails and keeps its memos.
+/// The names under which the resolvers that have none of their own fail, and keep their memos.
 const PARKED_AGENTS: &str = "parked agents";
+const USAGE_LIMIT: &str = "usage limit";
 
 pub(crate) struct Evaluator {
     pub(crate) deployment: Arc<Deployment>,
+    /// These four follow what the resolvers chose for the latest call.
     pub(crate) rules: TurnRules,
-    facts: Arc<TurnFacts>,
+    pub(crate) client: Option<Arc<dyn LanguageModel>>,
+    pub(super) tools: Toolbox,
+    pub(super) skills: SkillSet,
+    pub(super) lasting_tools: Option<LastingTools>,
+    pub(super) live_state: LiveState,
+    pub(super) kept: Arc<Kept>,
+    pub(super) facts: Arc<TurnFacts>,
+    pub(super) session: Session,
+    pub(super) no_memos: MemoSet,
     predecessor: Option<Predecessor>,
-    session: Session,
     start: Arc<TurnStart>,
-    no_memos: MemoSet,
     _admission: Option<Box<dyn Any + Send + Sync>>,
 }
 
@@ -46,9 +56,6 @@ pub(crate) struct TurnSetup {
     pub(crate) throwaway: Option<u128>,
 }
 
-/// One resolver's result, with the context that holds its memos.
-type Evaluated<T> = (Context, Result<T, CodeFailure>);
-
 impl Evaluator {
     /// Waits until the agent has room for one more turn.
     pub(crate) async fn admit(
@@ -58,6 +65,8 @@ impl Evaluator {
         cancellation: &CancellationToken,
     ) -> Result<Self, Error> {
         let TurnSetup { deployment, start, predecessor, slot, throwaway } = setup;
+        let kept = slot.get_or_init(Kept::default);
+        let slot = kept.slot.clone();
         let admission = match deployment.agent.gate() {
             Some(gate) => {
                 let admitted = cancellation.run_until_cancelled(gate.admit(&slot)).await;
@@ -69,6 +78,9 @@ impl Evaluator {
             Some(started) => (started.initiator.clone(), started.predecessor.clone()),
             None => (start.caller.clone(), predecessor),
         };
+        // If the latest choice can no longer be had, the next is made before any call.
+        let model =
+            session.model_for(&deployment.agent, state).unwrap_or_else(|_| session.model.clone());
         let facts = TurnFacts {
             tenant: session.key.tenant.clone(),
             session: session.id().clone(),
@@ -78,7 +90,7 @@ impl Evaluator {
             input: start.input.clone(),
             caller: start.caller.clone(),
             channel: start.channel.clone(),
-            model_id: session.model.profile.id.clone(),
+            model_id: model.profile.id.clone(),
             throwaway,
             slot,
             sessions: Arc::new(Lineage {
@@ -89,7 +101,13 @@ impl Evaluator {
             cancellation: cancellation.child_token(),
         };
         Ok(Self {
-            rules: session.turn_rules(&deployment),
+            rules: session.turn_rules(&deployment, &model),
+            client: model.client,
+            tools: deployment.static_tools.clone(),
+            skills: deployment.static_skills.clone(),
+            lasting_tools: None,
+            live_state: LiveState::new(state.values.clone()),
+            kept,
             deployment,
             predecessor,
             facts: Arc::new(facts),
@@ -103,7 +121,7 @@ impl Evaluator {
     /// Stages the start of the turn, and of the session if it has not started. Each group of
     /// resolvers sees what the one before it added.
     pub(crate) async fn start_turn(
-        &self,
+        &mut self,
         draft: &mut Draft,
         imported: Vec<Message>,
     ) -> Result<Resolved, Error> {
@@ -116,122 +134,156 @@ impl Evaluator {
             session = Some(values);
         }
         let turn = self.handlers(draft, Scope::Turn).await?;
+        self.save_state(draft);
         draft.stage(Entry::TurnStarted(self.start.clone()));
         draft.add_handler_text(Scope::Turn, &turn);
+        self.make_lasting_tools(draft, true).await?;
+        self.recall(draft).await?;
         Ok(Resolved { session, turn: Some(turn), ..self.before_call(draft).await? })
     }
 
-    /// Runs, side by side, all that runs before each ordinary call.
-    pub(crate) async fn before_call(&self, draft: &mut Draft) -> Result<Resolved, Error> {
-        let (state, now) = (draft.state(), self.session.now());
-        let (functions, skills, agents) = join3(
-            self.run_instructions(state, Scope::Function, now),
-            self.run_skills(state, now),
-            self.run_parked_agents(state, now),
+    /// Chooses the model, and then runs side by side all else that runs before each ordinary call.
+    pub(crate) async fn before_call(&mut self, draft: &mut Draft) -> Result<Resolved, Error> {
+        self.choose_model(draft, Scope::Function).await?;
+        self.make_lasting_tools(draft, false).await?;
+        let state = draft.state();
+        let moment = self.moment(state);
+        let (functions, offer, agents, limit) = join4(
+            self.run_instructions(state, &moment, Scope::Function),
+            self.run_offer(state, &moment),
+            self.run_parked_agents(state, &moment),
+            self.run_usage_limit(state, &moment),
         )
         .await;
         let functions = settle(draft, Scope::Function, functions);
-        let skills = settle(draft, Scope::Function, skills);
+        let offered = self.take_offer(draft, offer);
         let agents = settle(draft, Scope::Function, agents);
-        Ok(Resolved {
+        let limit = settle(draft, Scope::Function, limit);
+        let resolved = Resolved {
             functions: functions?,
-            skills: self.skill_set(skills?),
+            skills: offered.map(|()| self.skills.clone())?,
+            tools: Some(self.tools.clone()),
             parked_agents: agents?.into_iter().flat_map(|(_, agents)| agents).collect(),
+            is_over_limit: limit?.iter().any(|(_, is_reached)| *is_reached),
             ..Resolved::default()
-        })
+        };
+        self.save_state(draft);
+        Ok(resolved)
     }
 
-    /// The skills alone, for a call to load one that outlived the process that offered it.
-    pub(super) async fn skills(&self, draft: &mut Draft) -> Result<SkillSet, Error> {
-        let skills = self.run_skills(draft.state(), self.session.now()).await;
-        settle(draft, Scope::Function, skills).map(|skills| self.skill_set(skills))
+    /// Makes the tools and skills of the latest call again, for calls that outlived its process.
+    pub(super) async fn restore_offer(&mut self, draft: &mut Draft) -> Result<(), Error> {
+        self.make_lasting_tools(draft, false).await?;
+        let state = draft.state();
+        let values = state.open_turn().map(|turn| turn.values_at_reply.clone()).unwrap_or_default();
+        let moment = self.moment_before(state, state.seen.saturating_sub(1)).replaying(values);
+        let offer = self.run_offer(state, &moment).await;
+        self.take_offer(draft, offer)
     }
 
     pub(crate) fn decide(&self, draft: &mut Draft, resolved: &Resolved) {
         draft.decide(&self.deployment, &self.rules, resolved);
     }
 
+    /// Stages every update of the session's state. No tool may be running.
+    pub(super) fn save_state(&self, draft: &mut Draft) {
+        draft.save_state(&self.live_state, |_| true);
+    }
+
     pub(super) fn tool_context(&self, state: &State, call: &ToolCall) -> Context {
-        let facts = CallFacts {
+        let call_facts = CallFacts {
             id: call.id.clone(),
             reply: state.replies,
             approver: state.open_turn().and_then(|turn| turn.call(&call.id)?.approver.clone()),
             approved_tools: state.approved_tools.clone(),
             cancellation: self.facts.cancellation.child_token(),
         };
-        let (tool, history) = (call.name.as_str().into(), state.history().clone());
-        Context::for_call(self.facts.clone(), tool, self.session.now(), history, facts)
+        let Moment { facts, mut step, now } = self.moment(state);
+        step.skills = self.skills.by_name.clone();
+        Context::for_call(facts, call.name.as_str().into(), now, step, call_facts)
     }
 
     pub(super) fn resolver_timeout(&self) -> Duration {
         self.session.shared.options.resolver_timeout
     }
 
-    fn skill_set(&self, dynamic: Vec<(Source, Vec<Skill>)>) -> SkillSet {
-        let dynamic = dynamic.into_iter().flat_map(|(_, skills)| skills);
-        self.deployment.static_skills.with(dynamic.collect())
-    }
-
-    async fn handlers(&self, draft: &mut Draft, scope: Scope) -> Result<Values, Error> {
-        let values = self.run_instructions(draft.state(), scope, self.session.now()).await;
+    async fn handlers(&mut self, draft: &mut Draft, scope: Scope) -> Result<Values, Error> {
+        self.choose_model(draft, scope).await?;
+        let values = self.run_instructions(draft.state(), &self.moment(draft.state()), scope).await;
         settle(draft, scope, values)
     }
 
     async fn run_instructions(
         &self,
         state: &State,
+        moment: &Moment,
         scope: Scope,
-        now: Timestamp,
     ) -> Vec<Evaluated<Option<Instruction>>> {
         let mut running = Vec::new();
         for definition in self.deployment.agent.definitions() {
             if let Some(resolver) = definition.resolver(scope) {
-                let ctx = self.context(state, &definition.source, scope, now);
-                running.push(self.run(resolver, ctx, check_instruction));
+                let ctx = self.context(state, moment, &definition.source, scope);
+                running.push(self.resolve(resolver, ctx, check_instruction));
             }
         }
         join_all(running).await
     }
 
-    async fn run_skills(&self, state: &State, now: Timestamp) -> Vec<Evaluated<Vec<Skill>>> {
-        let mut running = Vec::new();
-        for skills in self.deployment.agent.dynamic_skills() {
-            let ctx = self.context(state, &skills.source, Scope::Function, now);
+    async fn run_offer(&self, state: &State, moment: &Moment) -> Offer {
+        let mut skills = Vec::new();
+        for definition in self.deployment.agent.dynamic_skills() {
+            let ctx = self.context(state, moment, &definition.source, Scope::Function);
             let check = |skills: &Vec<Skill>| Ok(skills.iter().try_for_each(Skill::validate)?);
-            running.push(self.run(&*skills.resolver, ctx, check));
+            skills.push(self.resolve(&*definition.resolver, ctx, check));
         }
-        join_all(running).await
+        let (skills, tools, memory_tools) = join3(
+            join_all(skills),
+            self.run_tools(state, moment, Scope::Function),
+            self.memory_tools(state, moment),
+        )
+        .await;
+        Offer { skills, tools, memory_tools }
+    }
+
+    fn take_offer(&mut self, draft: &mut Draft, offer: Offer) -> Result<(), Error> {
+        let skills = settle(draft, Scope::Function, offer.skills);
+        let tools = settle(draft, Scope::Function, offer.tools);
+        let skills = skills?.into_iter().flat_map(|(_, skills)| skills);
+        self.skills = self.deployment.static_skills.with(skills.collect());
+        let mut tools = self.in_order(tools?);
+        tools.extend(offer.memory_tools?);
+        self.tools = self.deployment.static_tools.with(tools, self.skills.has_deferred);
+        Ok(())
     }
 
     async fn run_parked_agents(
         &self,
         state: &State,
-        now: Timestamp,
+        moment: &Moment,
     ) -> Option<Evaluated<Vec<ParkedAgent>>> {
         let report = self.deployment.agent.parked_agents()?;
-        let ctx = self.context(state, &PARKED_AGENTS.into(), Scope::Function, now);
+        let ctx = self.context(state, moment, &PARKED_AGENTS.into(), Scope::Function);
         let check = |agents: &Vec<ParkedAgent>| {
             check_size(agents.iter().map(|agent| agent.name.len() + agent.description.len()).sum())
         };
-        Some(self.run(report, ctx, check).await)
+        Some(self.resolve(report, ctx, check).await)
     }
 
-    fn context(&self, state: &State, source: &Source, scope: Scope, now: Timestamp) -> Context {
-        let memos = state.memos(source, scope).unwrap_or(&self.no_memos).clone();
-        Context::new(self.facts.clone(), source.clone(), now, state.history().clone(), memos)
+    /// It waits for some usage, so that an approval is always good for one more call.
+    async fn run_usage_limit(&self, state: &State, moment: &Moment) -> Option<Evaluated<bool>> {
+        let used = state.view.usage_since_approval;
+        let limit =
+            self.deployment.agent.usage_limit().filter(|_| (used.input, used.output) != (0, 0))?;
+        let ctx = self.context(state, moment, &USAGE_LIMIT.into(), Scope::Function);
+        Some(self.resolve(limit, ctx, |_| Ok(())).await)
     }
+}
 
-    async fn run<T: 'static>(
-        &self,
-        resolver: &dyn Resolver<T>,
-        ctx: Context,
-        check: fn(&T) -> Result<(), BoxError>,
-    ) -> Evaluated<T> {
-        let span = tracing::debug_span!("resolve", source = ctx.source().as_str());
-        let resolving = resolver.resolve(ctx.clone()).instrument(span);
-        let result = guarded(resolving, self.resolver_timeout(), &self.facts.cancellation).await;
-        (ctx, result.and_then(|value| check(&value).map(|()| value).map_err(CodeFailure::Failed)))
-    }
+/// What came of the resolvers that give one call its skills and tools.
+struct Offer {
+    skills: Vec<Evaluated<Vec<Skill>>>,
+    tools: Vec<Evaluated<Tools>>,
+    memory_tools: Result<Tools, Error>,
 }
 
 impl Drop for Evaluator {
@@ -243,35 +295,4 @@ impl Drop for Evaluator {
 
 fn check_instruction(value: &Option<Instruction>) -> Result<(), BoxError> {
     check_size(value.as_ref().map_or(0, |instruction| instruction.content().len()))
-}
-
-fn check_size(bytes: usize) -> Result<(), BoxError> {
-    match bytes {
-        ..=INSTRUCTION_BYTES => Ok(()),
-        bytes => Err(format!("it returned {bytes} bytes; the limit is {INSTRUCTION_BYTES}").into()),
-    }
-}
-
-/// Stages the memos of every evaluation, then returns their values or the first failure.
-fn settle<T>(
-    draft: &mut Draft,
-    scope: Scope,
-    evaluations: impl IntoIterator<Item = Evaluated<T>>,
-) -> Result<Vec<(Source, T)>, Error> {
-    let evaluations = evaluations.into_iter();
-    let mut values = Vec::with_capacity(evaluations.size_hint().0);
-    let mut first_failure = None;
-    for (ctx, result) in evaluations {
-        let source = ctx.source().clone();
-        let MemoChanges { saved, dropped } = ctx.memos().finish(result.is_ok());
-        if !(saved.is_empty() && dropped.is_empty()) {
-            draft.stage(Entry::Memos { source: source.clone(), scope, saved, dropped });
-        }
-        match result {
-            Ok(value) => values.push((source, value)),
-            Err(_) if first_failure.is_some() => {}
-            Err(failure) => first_failure = Some(failure.into_error(source)),
-        }
-    }
-    first_failure.map_or(Ok(values), Err)
 }

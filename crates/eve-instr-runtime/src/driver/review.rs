@@ -3,7 +3,7 @@
 use eve_instr_model::{AgentTool, BoxError, Permission, ToolCall, journal::ToolProgress};
 
 use super::{
-    Turn,
+    Evaluator, Turn,
     guard::{CodeFailure, guarded},
 };
 use crate::{
@@ -22,6 +22,7 @@ impl Turn {
             let progress = self.review_one(&open).await?;
             reviewed.push((open.call, progress));
         }
+        self.evaluator.save_state(&mut self.log.draft);
         // Nothing is marked as started until no review can fail any more.
         for (call, progress) in reviewed {
             if !matches!(progress, ToolProgress::Asked { .. }) {
@@ -32,19 +33,12 @@ impl Turn {
         Ok(())
     }
 
-    async fn review_one(&mut self, open: &OpenCall) -> Result<ToolProgress, Error> {
+    async fn review_one(&self, open: &OpenCall) -> Result<ToolProgress, Error> {
         let (state, evaluator) = (self.log.state(), &self.evaluator);
-        let tool = match review::review(state, &evaluator.deployment, &evaluator.rules.window, open)
-        {
+        let Evaluator { tools, skills, rules, .. } = evaluator;
+        let tool = match review::review(state, tools, skills, &rules.window, open) {
             Review::Decided(progress) => return Ok(progress),
             Review::AskPolicy(tool) => tool,
-            Review::LoadSkill => {
-                let skills = match &self.resolved {
-                    Some(resolved) => resolved.skills.clone(),
-                    None => evaluator.skills(&mut self.log.draft).await?,
-                };
-                return Ok(review::finished(skills.load(&open.call.arguments)));
-            }
             Review::BrokenSchema(why) => {
                 self.report(&open.call, false, format!("its schema cannot be used: {why}").into());
                 return Ok(review::did_not_run("its input cannot be checked"));
@@ -71,9 +65,12 @@ impl Turn {
     /// Refuses an answer that no call waits for, or that the tool's response policy rejects.
     pub(super) async fn check_answer(&self, answer: &Answer) -> Result<(), Error> {
         let (state, evaluator) = (self.log.state(), &self.evaluator);
+        if state.is_limit_answered_by(answer) {
+            return Ok(());
+        }
         let call = &state.call_awaiting(answer)?.call;
         let (Some(decision), Some(AgentTool::Local(tool))) =
-            (answer.decision(), evaluator.deployment.tool(&call.name))
+            (answer.decision(), evaluator.tools.tool(&call.name))
         else {
             return Ok(());
         };

@@ -1,6 +1,6 @@
 //! Running the tool calls of a turn, side by side.
 
-use std::{future::poll_fn, pin::pin, task::Poll};
+use std::{collections::BTreeSet, future::poll_fn, pin::pin, task::Poll};
 
 use eve_instr_model::{AgentTool, ToolCall, ToolOutput, journal::ToolProgress};
 use futures_util::{StreamExt, stream::FuturesUnordered};
@@ -12,7 +12,12 @@ use super::{
 };
 use crate::{Error, Step, TurnEvent, rules::review};
 
-type Ended = (ToolCall, Result<ToolOutput, CodeFailure>);
+struct Ended {
+    call: ToolCall,
+    result: Result<ToolOutput, CodeFailure>,
+    /// The values of the session's state that it read or set.
+    used_state: BTreeSet<String>,
+}
 
 impl Turn {
     /// Runs `calls` with the agent's own tools, and leaves the others to whoever runs those.
@@ -23,7 +28,7 @@ impl Turn {
         let limit = self.log.session.shared.options.tool_timeout;
         let running = FuturesUnordered::new();
         for call in calls {
-            let Some(AgentTool::Local(tool)) = self.evaluator.deployment.tool(&call.name).cloned()
+            let Some(AgentTool::Local(tool)) = self.evaluator.tools.tool(&call.name).cloned()
             else {
                 self.stage_progress(&call, ToolProgress::Delegated);
                 continue;
@@ -39,12 +44,8 @@ impl Turn {
                 let code = tool.call(&call, ctx.clone());
                 let result =
                     guarded_with_grace(code, limit, ctx.cancellation()).instrument(span).await;
-                let with_attachments = |text| {
-                    ctx.take_attachments()
-                        .into_iter()
-                        .fold(ToolOutput::ok(text), ToolOutput::attach)
-                };
-                (call, result.map(with_attachments))
+                let result = result.map(|text| ctx.take_output(text));
+                Ended { call, result, used_state: ctx.used_state() }
             });
         }
         self.collect_results(running).await?;
@@ -62,7 +63,7 @@ impl Turn {
     ) -> Result<Step, Error> {
         let start = |call: ToolCall| {
             let output = run(call.clone());
-            async { (call, Ok(output.await)) }
+            async { Ended { call, result: Ok(output.await), used_state: BTreeSet::new() } }
         };
         let running = calls.into_iter().map(start).collect();
         self.collect_results(running).await?;
@@ -81,7 +82,11 @@ impl Turn {
                 let Some(next) = running.next().await else { return Ok(()) };
                 ended.push(next);
             }
-            for (call, result) in std::mem::take(&mut ended) {
+            for Ended { call, result, used_state } in std::mem::take(&mut ended) {
+                // One commit holds a result and each value behind it, whoever set that.
+                self.log
+                    .draft
+                    .save_state(&self.evaluator.live_state, |name| used_state.contains(name));
                 self.stage_result(&call, result);
             }
             let mut commit = pin!(self.log.commit());

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use eve_instr_model::{
     Headers, Message, Origin,
     journal::{Ending, Entry, TurnStart},
+    memory::Capture,
 };
 
 use super::{Compactor, Evaluator, Held, Log, Observer, TurnSetup};
 use crate::{
-    Answer, Error, FinalReply, ModelError, ModelStep, Outcome, Reply, Step, TurnEvent,
+    Answer, Compaction, Error, FinalReply, ModelError, ModelStep, Outcome, Reply, Step, TurnEvent,
+    Warning,
     delivery::check_options,
     error::describe,
-    rules::{Action, Lesson, Predecessor, Progress, Resolved, next, window::Cut},
+    rules::{Action, Lesson, Predecessor, Progress, Resolved, TurnState, next, window::Cut},
 };
 
 /// An open turn and its session's lock. Dropping it is the same as a crash.
@@ -21,7 +23,7 @@ pub(crate) struct Turn {
     pub(crate) observer: Observer,
     pub(crate) evaluator: Evaluator,
     /// What the latest call was prepared from, if this process prepared it.
-    pub(super) resolved: Option<Resolved>,
+    resolved: Option<Resolved>,
     progress: Progress,
     /// They go with each call, and are kept out of all that is stored.
     headers: Headers,
@@ -93,12 +95,18 @@ impl Turn {
     /// Picks up a turn that another process, or an earlier request, left. If any of the answers is
     /// refused, nothing is stored.
     pub(super) async fn carry_on(mut self: Box<Self>, answers: Vec<Answer>) -> Result<Step, Error> {
+        if self.log.state().open_turn().is_some_and(TurnState::has_undecided_calls)
+            && let Err(refusal) = self.evaluator.restore_offer(&mut self.log.draft).await
+        {
+            return self.held.release(Err(refusal)).await;
+        }
         for answer in answers {
             if let Err(refusal) = self.check_answer(&answer).await {
                 return self.held.release(Err(refusal)).await;
             }
             self.log.draft.answer(answer);
         }
+        self.evaluator.save_state(&mut self.log.draft);
         self.log.draft.settle_interrupted_tools();
         self.log.commit().await?;
         self.advance().await
@@ -124,6 +132,15 @@ impl Turn {
                     self.log.draft.stage(Entry::Shortened(results));
                     Ok(())
                 }
+                Action::Forget(records) => {
+                    self.observer.warn([Warning::RecordsDropped { records: records.len() }]);
+                    self.log.draft.stage(Entry::Forgotten(records));
+                    Ok(())
+                }
+                Action::Complete => {
+                    self.log.draft.complete_without_reply();
+                    return self.complete(String::new(), false).await;
+                }
                 Action::Summarize(cut) => Ok(self.summarize(cut).await?),
                 Action::Call { reply_limit } => return self.call(reply_limit).await,
                 Action::Fail(error) => Err(error),
@@ -141,7 +158,8 @@ impl Turn {
 
     async fn call(mut self: Box<Self>, reply_limit: Option<u64>) -> Result<Step, Error> {
         self.observer.warn(self.log.draft.notice_crowding(&self.evaluator.rules.window));
-        let mut prompt = self.log.draft.call(self.log.session.now(), reply_limit);
+        let window = &self.evaluator.rules.window;
+        let mut prompt = self.log.draft.call(self.log.session.now(), reply_limit, window);
         self.log.commit().await?;
         prompt.options.headers = self.headers.clone();
         Ok(Step::Model(ModelStep { turn: self, prompt }))
@@ -150,15 +168,7 @@ impl Turn {
     /// Only a failure of the store is an error. The rules go on from any other.
     async fn summarize(&mut self, cut: Cut) -> Result<(), Error> {
         self.observer.tell(|| TurnEvent::Compacting);
-        let Self { log, observer, evaluator, resolved, headers, .. } = self;
-        let compactor = Compactor { log, observer, rules: &evaluator.rules, headers };
-        // Announcements and restored instructions come back at once, and count against the gain.
-        let compacted = compactor.automatic(cut, |draft| {
-            if let Some(resolved) = resolved {
-                evaluator.decide(draft, resolved);
-            }
-        });
-        let compacted = compacted.await;
+        let compacted = self.compact(cut).await;
         self.progress.efforts.note_summary(compacted.is_ok());
         match compacted {
             Ok(report) => self.observer.tell(|| TurnEvent::Compacted(report)),
@@ -172,24 +182,54 @@ impl Turn {
         Ok(())
     }
 
+    async fn compact(&mut self, cut: Cut) -> Result<Compaction, Error> {
+        let Self { log, observer, evaluator, resolved, headers, .. } = self;
+        let tokens = Some(log.state().size());
+        evaluator.capture_before_summary(&mut log.draft, tokens).await?;
+        let (rules, client) = (&evaluator.rules, evaluator.client.clone());
+        // Announcements and restored instructions come back at once, and count against the gain.
+        let refill = |draft: &mut _| {
+            if let Some(resolved) = resolved {
+                evaluator.decide(draft, resolved);
+            }
+        };
+        Compactor { log, observer, rules, client, headers }.automatic(cut, refill).await
+    }
+
     pub(crate) async fn record_reply(
         mut self: Box<Self>,
         origin: Origin,
         reply: Reply,
     ) -> Result<Step, Error> {
         let (usage, truncated) = (reply.usage, reply.truncated);
-        let Evaluator { deployment, rules, .. } = &self.evaluator;
-        let accepted =
-            match self.log.draft.accept(origin, reply, deployment, rules, &mut self.progress) {
-                Ok(accepted) => accepted,
-                Err(failure) => return self.record_failure(failure.into()).await,
-            };
+        let Evaluator { tools, rules, .. } = &self.evaluator;
+        let accepted = match self.log.draft.accept(origin, reply, tools, rules, &mut self.progress)
+        {
+            Ok(accepted) => accepted,
+            Err(failure) => return self.record_failure(failure.into()).await,
+        };
         self.observer.count(&rules.model, false, usage);
         self.observer.warn(accepted.warnings);
         let Some(text) = accepted.final_text else {
             self.log.commit().await?;
             return self.advance().await;
         };
+        self.complete(text, truncated).await
+    }
+
+    /// Stores the end of the turn, and then lets the agent's memory capture it.
+    async fn complete(mut self: Box<Self>, text: String, truncated: bool) -> Result<Step, Error> {
+        if !self.log.state().scopes.is_empty() {
+            self.log.commit().await?;
+            for (slot, failure) in
+                self.evaluator.capture(&mut self.log.draft, Capture::TurnCompleted).await
+            {
+                // The reason may hold a secret, so the log does not get it.
+                tracing::warn!(slot, "a memory failed to capture a turn");
+                let reason = describe(&*failure.into_cause());
+                self.observer.tell(|| TurnEvent::Warning(Warning::CaptureFailed { slot, reason }));
+            }
+        }
         let (turn, usage) = (self.start.id.clone(), *self.observer.usage.lock());
         self.finish(Outcome::Replied(FinalReply { turn, text, truncated, repeated: false, usage }))
             .await

@@ -26,6 +26,21 @@ pub enum BreakCause {
     Model,
     /// The tools on offer changed.
     Tools,
+    /// A resolver chose another model.
+    DynamicModel {
+        /// Its definition.
+        source: Source,
+    },
+    /// A resolver offered other tools.
+    DynamicTools {
+        /// Its definition.
+        source: Source,
+    },
+    /// A record left its place: its text or its scope changed, or room was needed.
+    Memory {
+        /// Its slot.
+        slot: String,
+    },
     /// A deployment changed static system text.
     Deployment {
         /// The definition.
@@ -54,8 +69,16 @@ impl BreakCause {
     /// What would keep the prefix.
     pub fn advice(&self) -> &'static str {
         match self {
-            Self::Model => "Each model has its own cache. Keep one model for a session.",
+            Self::Model | Self::DynamicModel { .. } => {
+                "Each model has its own cache. Keep one model for a session."
+            }
             Self::Tools => "Tools come first in a prompt. Change them rarely, and all at once.",
+            Self::DynamicTools { .. } => {
+                "Tools come first in a prompt. Offer the same ones throughout a session, or defer those that change."
+            }
+            Self::Memory { .. } => {
+                "History is cached up to the old record. Keep what changes often in a record of its own."
+            }
             Self::Deployment { .. } => {
                 "An edit to system text costs each session its cache once. Deploy edits together."
             }
@@ -78,6 +101,9 @@ impl fmt::Display for BreakCause {
         match self {
             Self::Model => formatter.write_str("another model"),
             Self::Tools => formatter.write_str("tools"),
+            Self::DynamicModel { source } => write!(formatter, "model from {source}"),
+            Self::DynamicTools { source } => write!(formatter, "tools from {source}"),
+            Self::Memory { slot } => write!(formatter, "memory {slot}"),
             Self::Deployment { source } => write!(formatter, "deployment of {source}"),
             Self::Source { source, .. } => write!(formatter, "{source}"),
             Self::Compaction => formatter.write_str("compaction"),

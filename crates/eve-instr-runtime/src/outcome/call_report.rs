@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{Message, ModelProfile, Prompt, Timestamp, Usage};
+use eve_instr_model::{Message, ModelProfile, Prompt, Source, Timestamp, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::CacheBreak;
@@ -51,6 +51,9 @@ pub struct PastCall {
     pub prompt: Prompt,
     /// The model and its parameters.
     pub model: Arc<ModelProfile>,
+    /// The definition that chose the model, if that is dynamic.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen_by: Option<Source>,
     /// The context window that applied. It is not recorded for a summary call, or in format 1.
     #[serde(default)]
     pub window: Option<u64>,

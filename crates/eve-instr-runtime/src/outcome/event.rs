@@ -70,6 +70,18 @@ pub enum Warning {
         /// The tool.
         tool: String,
     },
+    /// Records that earlier turns recalled took too much of the window, and the oldest left it.
+    RecordsDropped {
+        /// How many.
+        records: usize,
+    },
+    /// A memory's provider failed to capture a turn, which is complete all the same.
+    CaptureFailed {
+        /// The memory's slot.
+        slot: String,
+        /// The error, with its causes.
+        reason: String,
+    },
 }
 
 /// How a server showed that its window is smaller.
@@ -112,6 +124,14 @@ impl fmt::Display for Warning {
                  leaves little room for the conversation; shorten the largest ({})",
                 SourceSize::list(largest)
             ),
+            Self::RecordsDropped { records } => write!(
+                formatter,
+                "{records} records that earlier turns recalled were dropped to make room; give \
+                 records ids, so that each replaces its earlier copy"
+            ),
+            Self::CaptureFailed { slot, reason } => {
+                write!(formatter, "memory `{slot}` did not capture this turn: {reason}")
+            }
             Self::CallCutOff { tool } => write!(
                 formatter,
                 "the reply was cut off at its length limit inside a call of `{tool}`, which did not \

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{CancellationToken, ModelProfile, Origin, SystemPart, journal::Entry};
+use eve_instr_model::{
+    CancellationToken, History, ModelProfile, Origin, SystemPart, journal::Entry,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -75,9 +77,13 @@ impl Session {
     ) -> Result<Preview, Error> {
         let (earlier, earlier_model) = (log.state().prompt.clone(), log.state().model.clone());
         let predecessor = log.make_way_for(&delivery).await?;
-        let known = earlier.messages.len().min(log.state().history().len());
+        // Records come and go in the middle of history, so places are counted without them.
+        let said = |history: &History, count| {
+            history.iter().take(count).filter(|message| !message.is_recalled()).count()
+        };
+        let closing_results = log.state().history().len().saturating_sub(earlier.messages.len());
         let is_first_turn = log.state().start.is_none();
-        let before = log.state().history().len();
+        let before = said(log.state().history(), usize::MAX);
 
         let deployment = self.deployment();
         log.draft.enter(&deployment);
@@ -89,7 +95,7 @@ impl Session {
             slot: Arc::default(),
             throwaway: Some(random()),
         };
-        let evaluator =
+        let mut evaluator =
             Evaluator::admit(self, log.state(), setup, &CancellationToken::new()).await?;
         let resolved = evaluator.start_turn(&mut log.draft, delivery.imported).await?;
         evaluator.decide(&mut log.draft, &resolved);
@@ -104,6 +110,10 @@ impl Session {
                     cause = BreakCause::Shortening;
                     continue;
                 }
+                Room::Forget(records) => {
+                    log.draft.stage(Entry::Forgotten(records));
+                    continue;
+                }
                 Room::Enough { reply_limit: limit } => reply_limit = limit,
                 Room::Summarize(cut) => would_compact = Some(cut.replaced),
                 Room::Lacking(why) => misfit = Some(why),
@@ -115,7 +125,7 @@ impl Session {
         // Restored instructions go ahead of history, and move the rest.
         let first_of_turn =
             state.open_turn().filter(|_| !is_first_turn).map(|turn| turn.first_message);
-        let restored = first_of_turn.map_or(0, |first| first - before);
+        let restored = first_of_turn.map_or(0, |first| said(state.history(), first) - before);
         if restored > 0 {
             cause = BreakCause::Restoration;
         }
@@ -124,8 +134,19 @@ impl Session {
         if let Some(earlier_model) = earlier_model {
             // With no model named, the session is taken to stay on the one that it has.
             let next_model = if model.id == UNNAMED { &earlier_model } else { &model }.clone();
-            let next = PastCall { prompt: state.prompt.clone(), model: next_model, window: None };
-            let latest = PastCall { prompt: earlier.clone(), model: earlier_model, window: None };
+            let chosen_by = state.choices.chooser_of(&next_model.id).cloned();
+            let next = PastCall {
+                prompt: state.prompt.clone(),
+                model: next_model,
+                chosen_by,
+                window: None,
+            };
+            let latest = PastCall {
+                prompt: earlier.clone(),
+                model: earlier_model,
+                chosen_by: None,
+                window: None,
+            };
             changes = Change::between(&latest.prompt, &next.prompt);
             prefix = Some(folds::compare(&latest, &next, cause));
         }
@@ -133,7 +154,7 @@ impl Session {
             prompt: window::with_reply_limit(state.prompt.clone(), reply_limit),
             model,
             restored,
-            first_added: restored + known,
+            first_added: first_of_turn.map_or(0, |first| first - closing_results),
             tokens: state.size(),
             window: settings.window(state),
             would_compact,

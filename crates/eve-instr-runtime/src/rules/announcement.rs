@@ -4,7 +4,8 @@ use std::{fmt::Write, sync::Arc};
 
 use eve_instr_model::Subject;
 
-/// The snapshot of `subject`, given as names with descriptions. It is `None` if there are none.
+/// The snapshot of `subject`, given as names with descriptions. It is `None` if there are none,
+/// and for what is deferred, which is never named.
 pub(super) fn snapshot<'a>(
     subject: Subject,
     items: impl IntoIterator<Item = (&'a str, &'a str)>,
@@ -19,7 +20,7 @@ pub(super) fn snapshot<'a>(
         Subject::Skills => {
             "These skills are available now. When one fits the task, load it with eve__skill first."
         }
-        Subject::Deferred => "More is available than is listed. Find it with eve__search.",
+        Subject::Deferred => return None,
         Subject::ParkedAgents => "These agents are parked now.",
     });
     for (name, description) in items {

@@ -20,6 +20,12 @@ impl State {
         })
     }
 
+    /// Whether `answer` approves or denies going on past the agent's limit on usage.
+    pub(crate) fn is_limit_answered_by(&self, answer: &Answer) -> bool {
+        let request = self.open_turn().and_then(|turn| turn.request_to_continue.as_ref());
+        request.is_some_and(|request| request.id == answer.call()) && answer.decision().is_some()
+    }
+
     /// The call that `answer` is for, if it waits for one of that kind.
     pub(crate) fn call_awaiting(&self, answer: &Answer) -> Result<&OpenCall, Error> {
         let is_awaited = |open: &&OpenCall| match answer {
@@ -43,7 +49,10 @@ impl Draft {
     }
 
     pub(crate) fn answer(&mut self, answer: Answer) {
+        let is_for_limit = self.state().is_limit_answered_by(&answer);
         match answer {
+            Answer::Approve { by, .. } if is_for_limit => self.stage(Entry::LimitLifted(by)),
+            _ if is_for_limit => self.end_turn(Ending::Cancelled),
             Answer::Approve { call, by } => {
                 self.advance_tool(&call, ToolProgress::Decided { approved: true, by });
             }

@@ -9,8 +9,9 @@ use eve_instr_model::{
 };
 
 use super::{
-    Deployment, Draft, Predecessor, SkillSet, TurnRules, announcement, deployment::statics,
-    window::with_reply_limit,
+    Deployment, Draft, Predecessor, SkillSet, Toolbox, TurnRules, announcement,
+    deployment::statics,
+    window::{WindowSettings, with_reply_limit},
 };
 use crate::Prompt;
 
@@ -25,7 +26,10 @@ pub(crate) struct Resolved {
     pub(crate) turn: Option<Values>,
     pub(crate) functions: Values,
     pub(crate) skills: SkillSet,
+    /// `None` stands for the static ones.
+    pub(crate) tools: Option<Toolbox>,
     pub(crate) parked_agents: Vec<ParkedAgent>,
+    pub(crate) is_over_limit: bool,
 }
 
 impl Draft {
@@ -74,23 +78,37 @@ impl Draft {
         if restore && self.state().lacks_pinned {
             self.stage(Entry::Restored);
         }
-        if *self.state().prompt.tools.specs() != deployment.tool_specs {
-            self.stage(Entry::Tools(deployment.tool_specs.clone()));
+        let tools = resolved.tools.as_ref().unwrap_or(&deployment.static_tools);
+        if *self.state().prompt.tools.specs() != tools.listed {
+            self.stage(Entry::Tools(tools.listed.clone()));
+        }
+        if self.state().deferred_tools != tools.deferred {
+            self.stage(Entry::DeferredTools(tools.deferred.clone()));
         }
         self.set_system_text(deployment, resolved);
         for (source, value) in &resolved.functions {
             self.track_function(source, value.as_ref(), restore);
         }
         self.announce(Subject::Skills, resolved.skills.snapshot.as_deref());
+        self.announce(Subject::Deferred, tools.search_notice());
         let agents = resolved.parked_agents.iter().map(|agent| (&*agent.name, &*agent.description));
         let agents = announcement::snapshot(Subject::ParkedAgents, agents);
         self.announce(Subject::ParkedAgents, agents.as_deref());
+        if resolved.is_over_limit {
+            self.stage(Entry::LimitReached);
+        }
     }
 
     /// Records an ordinary call, and returns its prompt.
-    pub(crate) fn call(&mut self, at: Timestamp, reply_limit: Option<u64>) -> Prompt {
+    pub(crate) fn call(
+        &mut self,
+        at: Timestamp,
+        reply_limit: Option<u64>,
+        settings: &WindowSettings,
+    ) -> Prompt {
+        let window = Some(settings.window(self.state()));
         let prompt = with_reply_limit(self.state().prompt.clone(), reply_limit);
-        self.stage(Entry::Call { at, prompt: prompt.digest(), reply_limit, summary: None });
+        self.stage(Entry::Call { at, prompt: prompt.digest(), reply_limit, window, summary: None });
         prompt
     }
 

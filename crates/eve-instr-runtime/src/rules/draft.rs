@@ -1,7 +1,10 @@
 //! Entries that are decided and not yet committed.
 
+use std::collections::BTreeMap;
+
 use eve_instr_model::{
     ToolOutput,
+    host::LiveState,
     journal::{Ending, Entry, ToolProgress},
 };
 
@@ -43,6 +46,18 @@ impl Draft {
         let undone = std::mem::replace(self, earlier).entries.into_iter().skip(self.entries.len());
         for memos in undone.filter(|entry| matches!(entry, Entry::Memos { .. })) {
             self.stage(memos);
+        }
+    }
+
+    /// Stages those of the `live` values that differ from the session's, and whose names are `wanted`.
+    pub(crate) fn save_state(&mut self, live: &LiveState, wanted: impl Fn(&str) -> bool) {
+        let (live, saved) = (live.values(), &self.state.values);
+        let changed =
+            live.iter().filter(|(name, value)| wanted(name) && saved.get(*name) != Some(value));
+        let changed: BTreeMap<_, _> =
+            changed.map(|(name, value)| (name.clone(), value.clone())).collect();
+        if !changed.is_empty() {
+            self.stage(Entry::StateChanged(changed));
         }
     }
 

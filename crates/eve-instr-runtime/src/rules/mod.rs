@@ -5,17 +5,22 @@
 
 mod announcement;
 mod answers;
+mod choices;
 mod decide;
+mod deferred;
 mod deployment;
 mod draft;
 pub(crate) mod folds;
+mod memory;
 mod next;
 mod reply;
 pub(crate) mod review;
 mod skills;
 mod state;
+mod toolbox;
 mod tracking;
 mod turn_state;
+mod view;
 pub(crate) mod window;
 
 pub(crate) use decide::{Resolved, Values};
@@ -25,4 +30,5 @@ pub(crate) use next::{Action, Progress, TurnRules, next};
 pub(crate) use reply::Lesson;
 pub(crate) use skills::SkillSet;
 pub(crate) use state::{Predecessor, State};
+pub(crate) use toolbox::Toolbox;
 pub(crate) use turn_state::{CallStatus, OpenCall, TurnState};

@@ -40,10 +40,14 @@ pub(crate) enum Action {
     Resolve,
     /// Show less of these tool results.
     Shorten(Vec<Shortening>),
+    /// Take the records at these indexes out of history.
+    Forget(Vec<usize>),
     /// Replace older history with a summary.
     Summarize(Cut),
     /// Call the model, with this limit on its reply in place of the usual one.
     Call { reply_limit: Option<u64> },
+    /// Complete the turn, whose tools have given the whole answer.
+    Complete,
     /// End the turn with no reply.
     Fail(Error),
 }
@@ -64,6 +68,9 @@ pub(crate) fn next(state: &State, progress: &Progress, rules: &TurnRules) -> Act
     if !waiting.is_empty() {
         return Action::Park(waiting);
     }
+    if turn.is_answered && state.prompt.options.reply_schema.is_none() {
+        return Action::Complete;
+    }
     if turn.steps >= rules.max_steps {
         return Action::Fail(Error::StepLimit(rules.max_steps));
     }
@@ -73,6 +80,7 @@ pub(crate) fn next(state: &State, progress: &Progress, rules: &TurnRules) -> Act
     match window::plan(state, &rules.window, &progress.efforts) {
         Room::Enough { reply_limit } => Action::Call { reply_limit },
         Room::Shorten(results) => Action::Shorten(results),
+        Room::Forget(records) => Action::Forget(records),
         Room::Summarize(cut) => Action::Summarize(cut),
         Room::Lacking(misfit) => Action::Fail(Error::DoesNotFit(misfit)),
         Room::Refused(refusal) => Action::Fail(ModelError::Overflow(refusal).into()),

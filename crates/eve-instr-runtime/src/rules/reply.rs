@@ -9,7 +9,7 @@ use eve_instr_model::{
 };
 use serde::de::IgnoredAny;
 
-use super::{Deployment, Draft, Progress, State, TurnRules, review};
+use super::{Draft, Progress, State, Toolbox, TurnRules, review};
 use crate::{Warning, error::describe};
 
 /// Some servers number their calls afresh in each reply. An approval that arrives twice must not
@@ -36,7 +36,7 @@ impl Draft {
         &mut self,
         origin: Origin,
         reply: Reply,
-        deployment: &Deployment,
+        tools: &Toolbox,
         rules: &TurnRules,
         progress: &mut Progress,
     ) -> Result<Accepted, CallFailure> {
@@ -49,7 +49,7 @@ impl Draft {
         check_size(&parts).map_err(bad_reply)?;
         let is_cut_off =
             truncated && parts.iter().rev().find_map(as_call).is_some_and(is_incomplete);
-        mend(&mut parts, self.state(), deployment);
+        mend(&mut parts, self.state(), tools);
         let message = Message { origin, parts };
         let last_call = message.tool_calls().last().cloned();
         let final_text = last_call.is_none().then(|| message.text().into_owned());
@@ -70,6 +70,13 @@ impl Draft {
             Some(_) => {}
         }
         Ok(Accepted { final_text, warnings })
+    }
+
+    /// Ends a turn whose tools have given the whole answer. Some providers refuse input that directly
+    /// follows a result, so something stands for the reply.
+    pub(crate) fn complete_without_reply(&mut self) {
+        self.stage(Entry::Context(Message::new(Origin::Filler, "…")));
+        self.end_turn(Ending::Completed);
     }
 
     /// Records that the latest call, of either kind, gave nothing of use.
@@ -132,7 +139,7 @@ fn check_form(state: &State, text: &str) -> Result<(), String> {
 
 /// Mends what some servers send and others would refuse: calls with no arguments, and calls whose
 /// ids are missing or repeated. Defaults are filled in here, so that history shows what ran.
-fn mend(parts: &mut Vec<Part>, state: &State, deployment: &Deployment) {
+fn mend(parts: &mut Vec<Part>, state: &State, tools: &Toolbox) {
     parts.retain(|part| !matches!(part, Part::ToolResult { .. } | Part::Attachment(_)));
     if parts.iter().all(|part| as_call(part).is_none()) {
         return;
@@ -145,7 +152,7 @@ fn mend(parts: &mut Vec<Part>, state: &State, deployment: &Deployment) {
         if call.arguments.trim().is_empty() {
             call.arguments = "{}".into();
         }
-        if let Some(filled) = deployment.with_defaults(call) {
+        if let Some(filled) = tools.with_defaults(call) {
             call.arguments = filled;
         }
         if call.id.is_empty() || taken.contains(&*call.id) {

@@ -9,9 +9,10 @@ use eve_instr_model::{
 };
 
 use super::{
-    CallStatus, Deployment, OpenCall, State,
-    deployment::InputFault,
+    CallStatus, OpenCall, SkillSet, State, Toolbox,
+    deferred::{self, CALL_TOOL, SEARCH_TOOL},
     skills::SKILL_TOOL,
+    toolbox::InputFault,
     window::{self, RESULT_TOOL, WindowSettings},
 };
 
@@ -19,8 +20,6 @@ use super::{
 pub(crate) enum Review<'a> {
     /// Nothing.
     Decided(ToolProgress),
-    /// The skills that the model was offered.
-    LoadSkill,
     /// The answer of the tool's policy, for [`verdict`].
     AskPolicy(&'a Arc<dyn Tool>),
     /// Nothing can be: the tool's schema is not one.
@@ -29,22 +28,27 @@ pub(crate) enum Review<'a> {
 
 pub(crate) fn review<'a>(
     state: &State,
-    deployment: &'a Deployment,
+    tools: &'a Toolbox,
+    skills: &SkillSet,
     settings: &WindowSettings,
-    OpenCall { call, .. }: &OpenCall,
+    OpenCall { call, is_deferred, .. }: &OpenCall,
 ) -> Review<'a> {
     let name = &call.name;
-    let Some(offered) = state.prompt.tools.specs().iter().find(|spec| spec.name == *name) else {
+    let specs = if *is_deferred { &state.deferred_tools } else { state.prompt.tools.specs() };
+    let Some(offered) = specs.iter().find(|spec| spec.name == *name) else {
         return Review::Decided(refusal(format!("There is no tool `{name}`.")));
     };
-    match name.as_str() {
-        SKILL_TOOL => return Review::LoadSkill,
-        RESULT_TOOL => {
-            return Review::Decided(finished(window::read_on(state, settings, &call.arguments)));
-        }
-        _ => {}
+    let built_in = match name.as_str() {
+        SKILL_TOOL => Some(skills.load(&call.arguments)),
+        RESULT_TOOL => Some(window::read_on(state, settings, &call.arguments)),
+        SEARCH_TOOL => Some(deferred::search(&state.deferred_tools, skills, &call.arguments)),
+        CALL_TOOL => Some(deferred::no_such_tool()),
+        _ => None,
+    };
+    if let Some(output) = built_in {
+        return Review::Decided(finished(output));
     }
-    let tool = deployment.tool(name).filter(|tool| match tool {
+    let tool = tools.tool(name).filter(|tool| match tool {
         AgentTool::Local(tool) => tool.is_same_as(offered),
         AgentTool::External(spec) => spec == offered,
     });
@@ -53,7 +57,7 @@ pub(crate) fn review<'a>(
             "`{name}` changed after this call, which did not run."
         )));
     };
-    match (deployment.check_input(call), tool) {
+    match (tools.check_input(call), tool) {
         (Err(InputFault::Schema(why)), _) => Review::BrokenSchema(why),
         (Err(InputFault::Input(why)), _) => {
             Review::Decided(did_not_run(&format!("invalid input: {why}")))
@@ -96,6 +100,9 @@ pub(crate) fn finished(mut output: ToolOutput) -> ToolProgress {
         ))
     };
     output.whole = None;
+    let full_bytes = output.full_output.as_ref().map_or(0, |full| full.as_str().len());
+    // The model is not given it, so losing it is no reason to call the tool failed.
+    output.full_output.take_if(|_| full_bytes > TOOL_RESULT_BYTES);
     match (output.text.len(), output.attachments.len()) {
         (bytes, _) if bytes > TOOL_RESULT_BYTES => over(bytes, "bytes", TOOL_RESULT_BYTES),
         (_, files) if files > ATTACHMENTS => over(files, "files", ATTACHMENTS),

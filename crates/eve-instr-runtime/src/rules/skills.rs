@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use eve_instr_model::{Skill, Subject, ToolCall, ToolOutput, ToolSpec};
+use eve_instr_model::{Skill, Subject, ToolCall, ToolOutput, ToolSpec, host::Skills};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -43,7 +43,8 @@ pub(super) fn tool_spec() -> ToolSpec {
 
 #[derive(Clone, Default)]
 pub(crate) struct SkillSet {
-    by_name: Arc<BTreeMap<String, Arc<Skill>>>,
+    pub(crate) by_name: Skills,
+    pub(crate) has_deferred: bool,
     pub(super) snapshot: Option<Arc<str>>,
 }
 
@@ -55,8 +56,17 @@ impl SkillSet {
         }
         let mut by_name = BTreeMap::clone(&self.by_name);
         by_name.extend(more.into_iter().map(|skill| (skill.name.clone(), Arc::new(skill))));
-        let items = by_name.values().map(|skill| (&*skill.name, &*skill.description));
-        Self { snapshot: announcement::snapshot(Subject::Skills, items), by_name: by_name.into() }
+        let listed = by_name.values().filter(|skill| !skill.deferred);
+        let items = listed.map(|skill| (&*skill.name, &*skill.description));
+        Self {
+            snapshot: announcement::snapshot(Subject::Skills, items),
+            has_deferred: by_name.values().any(|skill| skill.deferred),
+            by_name: by_name.into(),
+        }
+    }
+
+    pub(super) fn deferred(&self) -> impl Iterator<Item = &Arc<Skill>> {
+        self.by_name.values().filter(|skill| skill.deferred)
     }
 
     /// Answers a call of [`SKILL_TOOL`]. A path is only ever a key into the skill's own files.
@@ -66,7 +76,8 @@ impl SkillSet {
             Err(error) => return ToolOutput::error(format!("invalid input: {error}")),
         };
         let Some(skill) = self.by_name.get(&name) else {
-            let known = list(self.by_name.keys());
+            let listed = self.by_name.values().filter(|skill| !skill.deferred);
+            let known = list(listed.map(|skill| &skill.name));
             return ToolOutput::error(format!("There is no skill `{name}`. Skills: {known}"));
         };
         let files = || list(skill.files.keys());

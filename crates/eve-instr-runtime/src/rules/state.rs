@@ -7,15 +7,19 @@ use std::{
 
 use eve_instr_model::{
     Caller, Digest, History, Message, ModelProfile, Origin, Part, Scope, SessionId, Source,
-    SystemPart, Usage,
+    SystemPart, ToolSpec, Usage, View,
+    host::StateValues,
     journal::{Ending, Entry, LoweredWindow, Shortening, SystemEdit, ToolProgress, TurnStart},
     memo::MemoSet,
+    memory::MemoryScope,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{
     CallStatus, TurnState,
+    choices::Choices,
     tracking::Tracking,
+    view,
     window::{self, Gauge},
 };
 use crate::Prompt;
@@ -33,11 +37,19 @@ pub(crate) struct State {
     /// How many of the oldest messages a model has answered.
     pub(crate) seen: usize,
     /// The seeds and the user text of session handlers, for restoring.
-    pub(super) pinned: Arc<Vec<Message>>,
+    pub(crate) pinned: Arc<Vec<Message>>,
     /// Whether a clear or a summary has removed any of those.
     pub(super) lacks_pinned: bool,
     pub(crate) tracking: Tracking,
-    memos: Arc<BTreeMap<Source, BTreeMap<Scope, MemoSet>>>,
+    pub(crate) memos: Arc<BTreeMap<Source, BTreeMap<Scope, MemoSet>>>,
+    /// What tools and resolvers keep in the session.
+    pub(crate) values: StateValues,
+    pub(crate) choices: Choices,
+    /// The tools of the latest call that the prompt does not list.
+    pub(super) deferred_tools: Arc<[ToolSpec]>,
+    /// The scope of each memory slot that has one. Only those have records in history.
+    pub(crate) scopes: Arc<BTreeMap<String, MemoryScope>>,
+    pub(crate) view: View,
     /// The tools that someone has approved in this session.
     pub(crate) approved_tools: Arc<BTreeSet<String>>,
     pub(crate) gauge: Gauge,
@@ -59,6 +71,8 @@ pub(crate) struct SessionStart {
     pub(crate) predecessor: Option<Predecessor>,
     /// The digest of the history that it started from.
     pub(crate) imported: Digest,
+    /// What its first turn began with, less any files.
+    pub(crate) first_turn: Option<Arc<TurnStart>>,
 }
 
 /// The session that another replaced.
@@ -101,6 +115,7 @@ impl State {
             Entry::Deployed(deployment) => {
                 self.deployment = Some(*deployment);
                 self.memos = Arc::default();
+                self.choices.session_tools = Arc::default();
             }
             Entry::SessionStarted { initiator, predecessor, predecessor_mark, imported } => {
                 let initiator = initiator.clone();
@@ -109,13 +124,15 @@ impl State {
                 self.prompt.messages = imported.iter().cloned().collect();
                 self.seen = imported.len();
                 let imported = self.history().digest_before(self.seen);
-                self.start = Some(SessionStart { initiator, predecessor, imported });
+                self.start =
+                    Some(SessionStart { initiator, predecessor, imported, first_turn: None });
             }
             Entry::TurnStarted(start) => self.start_turn(start),
             Entry::TurnReopened => {
                 if let Some(turn) = &mut self.turn {
                     (turn.ending, turn.steps) = (None, 0);
                 }
+                view::set_ending(&mut self.view, None);
             }
             Entry::TurnEnded(ending) => self.end_turn(*ending),
             Entry::Context(message) => self.add_context(message),
@@ -162,15 +179,50 @@ impl State {
                 }
                 self.seen = 0;
             }
-            Entry::Call { .. } | Entry::Summarized(_) | Entry::CallFailed(_) | Entry::Wasted(_) => {
+            Entry::StateChanged(changed) => Arc::make_mut(&mut self.values).extend(changed.clone()),
+            Entry::SessionTools { source, specs } => {
+                Arc::make_mut(&mut self.choices.session_tools)
+                    .insert(source.clone(), specs.clone());
             }
+            Entry::DeferredTools(specs) => self.deferred_tools = specs.clone(),
+            Entry::ModelSelected { source, scope, selection } => {
+                self.choices.note_model(source, *scope, selection.clone());
+            }
+            Entry::MemoryScoped { slot, scope } => self.change_scope(slot, scope.as_ref()),
+            Entry::Recalled { slot, changed, unchanged } => {
+                self.add_records(slot, changed, unchanged)
+            }
+            Entry::Forgotten(records) => self.remove_records(records),
+            Entry::LimitReached => {
+                if let Some(turn) = &mut self.turn {
+                    turn.ask_to_continue(&self.view, self.replies);
+                }
+            }
+            Entry::LimitLifted(_) => {
+                self.view.usage_since_approval = Usage::default();
+                if let Some(turn) = &mut self.turn {
+                    turn.request_to_continue = None;
+                }
+            }
+            Entry::Summarized(usage) => view::add_usage(&mut self.view, *usage),
+            Entry::Wasted(usage) => view::add_usage(&mut self.view, Some(*usage)),
+            Entry::Call { .. } | Entry::CallFailed(_) => {}
         }
     }
 
     fn start_turn(&mut self, start: &Arc<TurnStart>) {
         self.turns += 1;
-        self.turn =
-            Some(TurnState::new(start.clone(), self.history().len(), self.tracking.clone()));
+        self.turn = Some(TurnState::new(
+            start.clone(),
+            self.history().len(),
+            self.tracking.clone(),
+            self.values.clone(),
+        ));
+        view::start_turn(&mut self.view, start.id.clone(), self.turns);
+        if let Some(SessionStart { first_turn: first @ None, .. }) = &mut self.start {
+            *first =
+                Some(Arc::new(TurnStart { attachments: Vec::new(), ..TurnStart::clone(start) }));
+        }
         self.caller = start.caller.clone();
         let mut input = Message::new(Origin::Delivery { turn: self.turns }, start.input.clone());
         input.parts.extend(start.attachments.iter().cloned().map(Part::Attachment));
@@ -179,7 +231,8 @@ impl State {
 
     fn end_turn(&mut self, ending: Ending) {
         let Some(turn) = &mut self.turn else { return };
-        turn.ending = Some(ending);
+        (turn.ending, turn.request_to_continue) = (Some(ending), None);
+        view::set_ending(&mut self.view, Some(ending));
         if let Some(before) = turn.pending.take() {
             self.tracking = before;
             while self.prompt.messages.len() > turn.first_message {
@@ -193,13 +246,19 @@ impl State {
             Arc::make_mut(&mut self.pinned).push(message.clone());
         }
         self.tracking.note(message);
-        let input_is_pending = self.open_turn().is_some_and(|turn| turn.pending.is_some());
+        let history = self.history();
+        // An input that is pending stays last, and the records that were recalled for it next to it.
+        let place = match self.open_turn().filter(|turn| turn.pending.is_some()) {
+            Some(turn) => {
+                let records = history.iter().rev().skip(1).take_while(|m| m.is_recalled()).count();
+                history.len().saturating_sub(1 + records).max(turn.first_message)
+            }
+            None => history.len(),
+        };
         let history = &mut self.prompt.messages;
-        let input = if input_is_pending { history.pop() } else { None };
+        let later: Vec<_> = (place..history.len()).filter_map(|_| history.pop()).collect();
         history.push(message.clone());
-        if let Some(input) = input {
-            history.push(input);
-        }
+        later.into_iter().rev().for_each(|message| history.push(message));
     }
 
     fn edit_system(&mut self, edits: &[SystemEdit]) {
@@ -216,8 +275,10 @@ impl State {
         self.prompt.messages.push(message.clone());
         self.seen = self.history().len();
         if let Some(turn) = &mut self.turn {
-            turn.note_reply(message);
+            turn.note_reply(message, &self.deferred_tools, self.values.clone());
+            view::add_calls(&mut self.view, &turn.calls);
         }
+        view::add_usage(&mut self.view, usage);
     }
 
     fn advance_tool(&mut self, id: &str, progress: &ToolProgress) {
@@ -231,6 +292,9 @@ impl State {
             } else if open.status == (CallStatus::Asked { once: true }) {
                 tools.remove(&open.call.name);
             }
+        }
+        if let ToolProgress::Finished(output) = progress {
+            view::add_result(&mut self.view, id, output);
         }
         open.status = progress.into();
         // Results join history together, in the order of their calls, however they arrived.

@@ -1,14 +1,18 @@
 //! The state of a session's latest turn.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use eve_instr_model::{
-    Caller, Message, Origin, Part, ToolCall, ToolOutput,
+    Caller, Message, Origin, Part, ToolCall, ToolOutput, ToolSpec, View,
+    host::StateValues,
     journal::{Ending, ToolProgress, TurnStart},
 };
 use serde::{Deserialize, Serialize};
 
-use super::tracking::Tracking;
+use super::{deferred, tracking::Tracking};
 use crate::{WaitingCall, WaitingFor};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,6 +29,15 @@ pub(crate) struct TurnState {
     /// Replies since the turn began or was reopened.
     pub(crate) steps: u32,
     pub(crate) ending: Option<Ending>,
+    /// Whether each call of the latest reply succeeded, and said that this is the whole answer.
+    pub(super) is_answered: bool,
+    /// The session's values when the turn began and at its latest reply, for resolvers that run again.
+    pub(crate) values_at_start: StateValues,
+    pub(crate) values_at_reply: StateValues,
+    /// For each slot, the ids of the records that this turn recalled and that stand earlier.
+    pub(super) recalled_again: Arc<BTreeMap<String, BTreeSet<String>>>,
+    /// What a person must approve for the session to go on past its limit. No model sees it.
+    pub(super) request_to_continue: Option<ToolCall>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -32,6 +45,8 @@ pub(crate) struct OpenCall {
     pub(crate) call: ToolCall,
     pub(crate) status: CallStatus,
     pub(crate) approver: Option<Caller>,
+    /// Whether the model made it through `eve__tool`, which only history shows.
+    pub(super) is_deferred: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -59,7 +74,12 @@ impl From<&ToolProgress> for CallStatus {
 }
 
 impl TurnState {
-    pub(super) fn new(start: Arc<TurnStart>, first_message: usize, tracking: Tracking) -> Self {
+    pub(super) fn new(
+        start: Arc<TurnStart>,
+        first_message: usize,
+        tracking: Tracking,
+        values: StateValues,
+    ) -> Self {
         let pending = Some(tracking);
         Self {
             start,
@@ -69,6 +89,11 @@ impl TurnState {
             calls: Vec::new(),
             steps: 0,
             ending: None,
+            is_answered: false,
+            values_at_start: values.clone(),
+            values_at_reply: values,
+            recalled_again: Arc::default(),
+            request_to_continue: None,
         }
     }
 
@@ -83,6 +108,16 @@ impl TurnState {
         self.calls.iter().filter(|open| statuses.contains(&open.status))
     }
 
+    /// Whether any call has yet to be reviewed, or approved.
+    pub(crate) fn has_undecided_calls(&self) -> bool {
+        self.calls.iter().any(|open| {
+            matches!(
+                open.status,
+                CallStatus::Proposed | CallStatus::Asked { .. } | CallStatus::Approved
+            )
+        })
+    }
+
     /// The calls that keep the turn parked.
     pub(crate) fn waiting(&self) -> Vec<WaitingCall> {
         let waiting = self.calls.iter().filter_map(|OpenCall { call, status, .. }| {
@@ -93,16 +128,34 @@ impl TurnState {
             };
             Some(WaitingCall { call: call.clone(), waiting_for })
         });
-        waiting.collect()
+        let request = self.request_to_continue.clone();
+        waiting
+            .chain(request.map(|call| WaitingCall { call, waiting_for: WaitingFor::Approval }))
+            .collect()
     }
 
-    pub(super) fn note_reply(&mut self, reply: &Message) {
+    /// `replies` makes the request's id one that no approved request has had.
+    pub(super) fn ask_to_continue(&mut self, view: &View, replies: u64) {
+        let usage =
+            serde_json::json!({ "total": view.usage, "sinceApproval": view.usage_since_approval });
+        let (id, name) = (format!("limit_{replies}"), "eve__continue".into());
+        self.request_to_continue = Some(ToolCall { id, name, arguments: usage.to_string() });
+    }
+
+    pub(super) fn note_reply(
+        &mut self,
+        reply: &Message,
+        deferred_tools: &[ToolSpec],
+        values: StateValues,
+    ) {
         (self.pending, self.has_reply) = (None, true);
         self.steps += 1;
-        let proposed = |call: &ToolCall| OpenCall {
-            call: call.clone(),
-            status: CallStatus::Proposed,
-            approver: None,
+        (self.is_answered, self.values_at_reply) = (false, values);
+        let proposed = |call: &ToolCall| {
+            let inner = deferred::unwrapped(call, deferred_tools);
+            let is_deferred = inner.is_some();
+            let call = inner.unwrap_or_else(|| call.clone());
+            OpenCall { call, status: CallStatus::Proposed, approver: None, is_deferred }
         };
         self.calls = reply.tool_calls().map(proposed).collect();
     }
@@ -110,15 +163,20 @@ impl TurnState {
     /// One message for each call if all have finished, and otherwise none.
     pub(super) fn take_results(&mut self) -> Vec<Message> {
         let result = |OpenCall { call, status, .. }: &OpenCall| match status {
-            CallStatus::Finished(output) => Some(Message {
-                origin: Origin::Tool { name: call.name.clone() },
-                parts: vec![Part::ToolResult { call: call.id.clone(), output: output.clone() }],
-            }),
+            CallStatus::Finished(output) => {
+                let mut output = output.clone();
+                output.full_output = None;
+                let parts = vec![Part::ToolResult { call: call.id.clone(), output }];
+                Some(Message { origin: Origin::Tool { name: call.name.clone() }, parts })
+            }
             _ => None,
         };
         if !self.calls.iter().all(|open| matches!(open.status, CallStatus::Finished(_))) {
             return Vec::new();
         }
+        self.is_answered = self.calls.iter().all(|open| {
+            matches!(&open.status, CallStatus::Finished(output) if output.ends_turn && !output.is_error)
+        });
         std::mem::take(&mut self.calls).iter().filter_map(result).collect()
     }
 }

@@ -47,6 +47,8 @@ pub(super) enum ToolMove {
     /// The results come last call first, while earlier ones are being committed.
     RunInReverse,
     CrashAfterOneResult,
+    /// The agent's tools run and update state, but only the first gets to finish.
+    CrashWhileRunning,
     Delegate,
     Cancel,
 }
@@ -58,6 +60,8 @@ pub(super) struct Inputs {
     pub(super) turn: Option<Role>,
     pub(super) memo_key: u8,
     pub(super) skill: Option<u8>,
+    /// The scope of the memory, and the value of its one record.
+    pub(super) memory: Option<(u8, u8)>,
     pub(super) failing: Option<Scope>,
     pub(super) summarizer_fails: bool,
 }
@@ -83,23 +87,19 @@ pub(super) fn inputs() -> impl Strategy<Value = Inputs> {
         option::of(role()),
         0..2u8,
         option::weighted(0.7, 0..2u8),
+        option::weighted(0.8, (select(&[0, 0, 0, 1]), 0..2u8)),
         option::weighted(0.12, select(&[Scope::Session, Scope::Turn, Scope::Function])),
         proptest::bool::weighted(0.15),
     )
-        .prop_map(|(function, turn, memo_key, skill, failing, summarizer_fails)| Inputs {
-            function,
-            turn,
-            memo_key,
-            skill,
-            failing,
-            summarizer_fails,
+        .prop_map(|(function, turn, memo_key, skill, memory, failing, summarizer_fails)| {
+            Inputs { function, turn, memo_key, skill, memory, failing, summarizer_fails }
         })
 }
 
 fn moves() -> impl Strategy<Value = Vec<Move>> {
     let model = prop_oneof![
         5 => Just(ModelMove::Reply),
-        5 => vec(select(&["free", "free", "guarded", "missing"]), 1..4).prop_map(ModelMove::Call),
+        5 => vec(select(&["free", "free", "guarded", "even", "missing"]), 1..4).prop_map(ModelMove::Call),
         2 => Just(ModelMove::Fail),
         1 => Just(ModelMove::Overflow),
         1 => Just(ModelMove::Cancel),
@@ -108,6 +108,7 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         4 => Just(ToolMove::Run),
         3 => Just(ToolMove::RunInReverse),
         2 => Just(ToolMove::CrashAfterOneResult),
+        2 => Just(ToolMove::CrashWhileRunning),
         1 => Just(ToolMove::Delegate),
         1 => Just(ToolMove::Cancel),
     ];

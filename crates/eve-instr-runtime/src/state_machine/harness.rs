@@ -79,8 +79,7 @@ impl Harness {
             Action::Compact => {
                 let report = session.compact().await.ok().flatten();
                 self.copy_commits().await;
-                assert_eq!(report.map(|report| report.messages), self.oracle.cuts.front().copied());
-                self.oracle.compact();
+                assert_eq!(report.map(|report| report.messages), self.oracle.compact());
             }
             Action::Reopen => self.runtimes[0] = self.open(&self.store),
             Action::Switch => self.runtimes.swap(0, 1),
@@ -121,7 +120,7 @@ impl Harness {
                     expected = self.oracle.model_step(&model);
                 }
                 Some(Ok(Step::Tools(calls))) => {
-                    step = answer_tools(calls, tools).await;
+                    step = answer_tools(calls, tools, &self.world).await;
                     self.copy_commits().await;
                     expected = self.oracle.tool_step(tools);
                 }
@@ -207,7 +206,7 @@ async fn answer_call(step: ModelStep, how: &ModelMove, tick: u32) -> Result<Step
     }
 }
 
-async fn answer_tools(step: ToolStep, how: ToolMove) -> Option<Result<Step, Error>> {
+async fn answer_tools(step: ToolStep, how: ToolMove, world: &World) -> Option<Result<Step, Error>> {
     match how {
         ToolMove::Run => Some(step.run().await),
         ToolMove::RunInReverse => {
@@ -219,6 +218,12 @@ async fn answer_tools(step: ToolStep, how: ToolMove) -> Option<Result<Step, Erro
                 ToolOutput::ok("elsewhere")
             };
             Some(step.run_with(&run).await)
+        }
+        ToolMove::CrashWhileRunning => {
+            world.0.lock().only_finisher = Some(step.calls()[0].id.clone());
+            let next = step.run().now_or_never();
+            world.0.lock().only_finisher = None;
+            next
         }
         ToolMove::Delegate => Some(step.park().await),
         ToolMove::Cancel => Some(step.cancel().await.and(Err(Error::Cancelled))),

@@ -21,7 +21,7 @@ proptest! {
     #[test]
     fn any_life_of_a_session_follows_the_rules(
         restore: bool,
-        window in prop_oneof![Just(480), Just(100_000)],
+        window in prop_oneof![Just(530), Just(100_000)],
         actions in vec((actions::action(), actions::inputs()), 1..24),
     ) {
         let executor = tokio::runtime::Builder::new_current_thread().enable_time().build()?;

@@ -78,7 +78,7 @@ impl Life {
                     self.progress.is_resolved = true;
                 }
                 Action::Call { reply_limit } => {
-                    let prompt = self.draft.call(Timestamp(0), reply_limit);
+                    let prompt = self.draft.call(Timestamp(0), reply_limit, &self.rules.window);
                     self.check_results(prompt.messages.iter());
                     self.reply();
                 }
@@ -98,35 +98,43 @@ impl Life {
             reply.parts.push(Part::ToolCall(ToolCall { id, name: "pay".into(), arguments }));
         }
         self.draft
-            .accept(Origin::Model, reply, &self.deployment, &self.rules, &mut self.progress)
+            .accept(
+                Origin::Model,
+                reply,
+                &self.deployment.static_tools,
+                &self.rules,
+                &mut self.progress,
+            )
             .unwrap();
     }
 
     fn review(&mut self, open: &OpenCall) {
         let (state, fate) = (self.draft.state(), self.fates.get_mut(&open.call.id).unwrap());
-        let progress = match review::review(state, &self.deployment, &self.rules.window, open) {
-            Review::Decided(progress) => progress,
-            Review::AskPolicy(_) => {
-                assert!(!fate.is_invalid, "a policy saw input that breaks the schema");
-                let denied = Some(Approval::Denied("revoked".into()));
-                let answers = [
-                    Some(Approval::NotNeeded),
-                    Some(Approval::Ask),
-                    Some(Approval::Ask),
-                    denied,
-                    None,
-                ];
-                let answer = self.random.choice(answers).unwrap();
-                match &answer {
-                    Some(Approval::Denied(_)) => fate.result = Some("revoked"),
-                    None if fate.is_approved => fate.result = Some("policy failed"),
-                    Some(Approval::NotNeeded) => {}
-                    _ => fate.was_asked = true,
+        let Deployment { static_tools, static_skills, .. } = &self.deployment;
+        let progress =
+            match review::review(state, static_tools, static_skills, &self.rules.window, open) {
+                Review::Decided(progress) => progress,
+                Review::AskPolicy(_) => {
+                    assert!(!fate.is_invalid, "a policy saw input that breaks the schema");
+                    let denied = Some(Approval::Denied("revoked".into()));
+                    let answers = [
+                        Some(Approval::NotNeeded),
+                        Some(Approval::Ask),
+                        Some(Approval::Ask),
+                        denied,
+                        None,
+                    ];
+                    let answer = self.random.choice(answers).unwrap();
+                    match &answer {
+                        Some(Approval::Denied(_)) => fate.result = Some("revoked"),
+                        None if fate.is_approved => fate.result = Some("policy failed"),
+                        Some(Approval::NotNeeded) => {}
+                        _ => fate.was_asked = true,
+                    }
+                    review::verdict(state, open, answer)
                 }
-                review::verdict(state, open, answer)
-            }
-            Review::LoadSkill | Review::BrokenSchema(_) => panic!("there is only `pay`"),
-        };
+                Review::BrokenSchema(_) => panic!("there is only `pay`"),
+            };
         self.draft.advance_tool(&open.call.id, progress);
     }
 

@@ -4,13 +4,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use eve_instr_model::{
-    Agent, Approval, BoxError, FnTool, Instruction, ModelProfile, Scope, Skill, ToolSpec,
+    Agent, Approval, BoxError, Context, FnTool, Instruction, ModelProfile, Scope, Skill, StateKey,
+    ToolSpec, Tools,
+    memory::{Memory, MemoryProvider, MemorySlot, Record},
 };
 use parking_lot::Mutex;
 use serde_json::json;
 
 use super::actions::Inputs;
 use crate::{LanguageModel, ModelError, Prompt, Reply};
+
+/// How many tools have run, as far as the session knows.
+static TALLY: StateKey<usize> = StateKey::new("tally", || 0);
 
 #[derive(Default)]
 pub(super) struct Facts {
@@ -21,17 +26,18 @@ pub(super) struct Facts {
     pub(super) prompts: Vec<Prompt>,
     /// The id of each tool call that ran.
     pub(super) runs: Vec<String>,
+    /// While this is set, no other call finishes.
+    pub(super) only_finisher: Option<String>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct World(pub(super) Arc<Mutex<Facts>>);
 
 impl World {
-    /// The `guarded` tool differs in each version.
+    /// The dynamic tools differ in each version, and `even` is offered only while the tally is.
     pub(super) fn agent(&self, version: u8) -> Agent {
-        let [session_text, session_note, turn, function, memo, skills] =
+        let [session_text, session_note, turn, function, memo, skills, tools, scope] =
             std::array::from_fn(|_| self.clone());
-        let guarded = self.tool("guarded", version).approval(|_, _| Approval::Ask);
         Agent::builder()
             .dynamic("function", async move |_| {
                 let value = function.read(Scope::Function)?.0.function;
@@ -61,7 +67,26 @@ impl World {
                 Ok(Vec::from_iter(skill.map(|n| Skill::new("skill", n.to_string(), "body"))))
             })
             .tool(self.tool("free", 0))
-            .tool(guarded)
+            .dynamic_tools("tools", async move |ctx| {
+                let names =
+                    if TALLY.get(&ctx)? % 2 == 0 { &["guarded", "even"][..] } else { &["guarded"] };
+                let asking = |name: &&str| tools.tool(name, version).approval(|_, _| Approval::Ask);
+                Ok(names.iter().map(|name| asking(name).shared()).collect::<Tools>())
+            })
+            .dynamic("tally", async |ctx| {
+                Ok(Some(Instruction::system(format!("tally {}", TALLY.get(&ctx)?))))
+            })
+            .memory(MemorySlot::new(
+                "memory",
+                async move |_| {
+                    Ok(scope
+                        .read(Scope::Static)?
+                        .0
+                        .memory
+                        .map(|(scope, _)| scope.to_string().into()))
+                },
+                self.clone(),
+            ))
             .build()
             .unwrap()
     }
@@ -75,10 +100,23 @@ impl World {
     fn tool(&self, name: &str, version: u8) -> FnTool<String> {
         let world = self.clone();
         let spec = ToolSpec { version: version.to_string(), ..ToolSpec::new(name, "", json!({})) };
-        FnTool::new(spec, async move |id, _| {
-            world.0.lock().runs.push(id);
+        FnTool::new(spec, async move |id: String, ctx| {
+            world.0.lock().runs.push(id.clone());
+            TALLY.update(&ctx, |tally| *tally += 1)?;
+            if world.0.lock().only_finisher.as_ref().is_some_and(|only| *only != id) {
+                std::future::pending::<()>().await;
+            }
             Ok("done")
         })
+    }
+}
+
+#[async_trait]
+impl MemoryProvider for World {
+    /// The text names no scope, so that only the rules keep one scope's record from another.
+    async fn recall(&self, _: &Memory, _: Context) -> Result<Vec<Record>, BoxError> {
+        let memory = self.read(Scope::Static)?.0.memory;
+        Ok(Vec::from_iter(memory.map(|(_, value)| Record::keyed("id", format!("record {value}")))))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    DeliveryId, Usage,
+    DeliveryId, Origin, Usage,
     journal::{Ending, Entry, TurnStart},
 };
 
@@ -57,6 +57,12 @@ impl<'a> Attempts<'a> {
                     usage: Usage::default(),
                 });
             }
+            // A tool ended the turn, and what the model wrote beside its call was no reply.
+            Entry::Context(message) if message.origin == Origin::Filler => {
+                if let Some(reply) = &mut attempt.reply {
+                    (reply.text, reply.truncated) = (String::new(), false);
+                }
+            }
             Entry::TurnEnded(ending) => attempt.ending = Some(*ending),
             Entry::TurnReopened => attempt.ending = None,
             Entry::Deployed(_)
@@ -77,6 +83,15 @@ impl<'a> Attempts<'a> {
             | Entry::WindowLowered(_)
             | Entry::WindowReset
             | Entry::Crowded(_)
+            | Entry::StateChanged(_)
+            | Entry::SessionTools { .. }
+            | Entry::DeferredTools(_)
+            | Entry::ModelSelected { .. }
+            | Entry::MemoryScoped { .. }
+            | Entry::Recalled { .. }
+            | Entry::Forgotten(_)
+            | Entry::LimitReached
+            | Entry::LimitLifted(_)
             | Entry::Tool { .. }
             | Entry::Shortened(_)
             | Entry::Compacted { .. }

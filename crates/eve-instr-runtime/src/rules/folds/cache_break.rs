@@ -1,6 +1,8 @@
 //! Why one prompt does not begin with the one before it.
 
-use eve_instr_model::{Prompt, Scope, SystemPart, ToolSpec, estimate_tokens};
+use std::collections::BTreeMap;
+
+use eve_instr_model::{Origin, Prompt, Scope, Source, SystemPart, ToolSpec, estimate_tokens};
 
 use crate::{BreakCause, CacheBreak, PastCall, Prefix};
 
@@ -15,12 +17,19 @@ pub(crate) fn compare(old: &PastCall, new: &PastCall, history_cause: BreakCause)
     let mut kept = None;
     if old.model.id != new.model.id {
         kept = Some(0);
-        add(BreakCause::Model, &old.model.id, &new.model.id);
+        let chooser = new.chosen_by.as_ref().or(old.chosen_by.as_ref()).cloned();
+        add(
+            chooser.map_or(BreakCause::Model, |source| BreakCause::DynamicModel { source }),
+            &old.model.id,
+            &new.model.id,
+        );
     }
     let (old, new) = (&old.prompt, &new.prompt);
     if old.tools.digest() != new.tools.digest() {
         kept = Some(0);
-        add(BreakCause::Tools, &describe_tools(old), &describe_tools(new));
+        for (cause, before, after) in changed_tools(old.tools.specs(), new.tools.specs()) {
+            add(cause, &before, &after);
+        }
     }
     if old.system.digest() != new.system.digest() {
         let (before, after) = (old.system.as_str(), new.system.as_str());
@@ -37,17 +46,44 @@ pub(crate) fn compare(old: &PastCall, new: &PastCall, history_cause: BreakCause)
             old.tokens() - old.messages.tokens() + old.messages.tokens_before(shared),
         );
         let after = new.messages.get(shared).map(|message| message.text()).unwrap_or_default();
-        add(history_cause, &replaced.text(), &after);
+        let cause = match (history_cause, &replaced.origin) {
+            (BreakCause::Withdrawal | BreakCause::Shortening, Origin::Memory { slot, .. }) => {
+                BreakCause::Memory { slot: slot.clone() }
+            }
+            (cause, _) => cause,
+        };
+        add(cause, &replaced.text(), &after);
     }
     let kept = kept.unwrap_or(old.tokens());
     Prefix { kept, afresh: new.tokens().saturating_sub(kept), shared_messages: shared, breaks }
 }
 
-fn describe_tools(prompt: &Prompt) -> String {
+/// Each resolver whose tools differ, with what it offered before and after. If none does, it is the
+/// agent's own tools that changed.
+fn changed_tools(old: &[ToolSpec], new: &[ToolSpec]) -> Vec<(BreakCause, String, String)> {
     let line = |spec: &ToolSpec| {
         format!("{}: {} {}\n", spec.name, spec.description, spec.input_schema.as_str())
     };
-    prompt.tools.specs().iter().map(line).collect()
+    let mut offers = BTreeMap::<&Source, [String; 2]>::new();
+    for (side, specs) in [old, new].into_iter().enumerate() {
+        for spec in specs {
+            if let Some(source) = &spec.source {
+                offers.entry(source).or_default()[side] += &line(spec);
+            }
+        }
+    }
+    offers.retain(|_, [before, after]| before != after);
+    if offers.is_empty() {
+        return vec![(
+            BreakCause::Tools,
+            old.iter().map(line).collect(),
+            new.iter().map(line).collect(),
+        )];
+    }
+    let change = |(source, [before, after]): (&Source, [String; 2])| {
+        (BreakCause::DynamicTools { source: source.clone() }, before, after)
+    };
+    offers.into_iter().map(change).collect()
 }
 
 /// The parts whose text differs or, if they have only moved, the first that did.

@@ -48,10 +48,10 @@ impl Calls {
         ends_commit: bool,
     ) -> Option<MadeCall> {
         match entry {
-            Entry::Call { at, prompt, reply_limit, summary, .. } => {
+            Entry::Call { at, prompt, reply_limit, window, summary } => {
                 let mut given = match summary {
                     Some(summary) => self.summary_call(state, summary),
-                    None => ordinary_call(state),
+                    None => PastCall { window: *window, ..ordinary_call(state) },
                 };
                 given.prompt = with_reply_limit(given.prompt, *reply_limit);
                 self.count += 1;
@@ -108,6 +108,15 @@ impl Calls {
             | Entry::WindowLowered(_)
             | Entry::WindowReset
             | Entry::Crowded(_)
+            | Entry::StateChanged(_)
+            | Entry::SessionTools { .. }
+            | Entry::DeferredTools(_)
+            | Entry::ModelSelected { .. }
+            | Entry::MemoryScoped { .. }
+            | Entry::Recalled { .. }
+            | Entry::Forgotten(_)
+            | Entry::LimitReached
+            | Entry::LimitLifted(_)
             | Entry::Tool { .. } => {}
         }
         None
@@ -146,7 +155,7 @@ impl Calls {
         let slice = transcript.get(bytes.clone()).unwrap_or_default();
         let prompt = summary_prompt::prompt(slice, earlier.as_deref());
         let prompt = Prompt { options: options.clone(), ..prompt };
-        PastCall { prompt, model: Arc::new(model.clone()), window: None }
+        PastCall { prompt, model: Arc::new(model.clone()), chosen_by: None, window: None }
     }
 
     fn amend(&mut self, change: impl FnOnce(&mut CallReport)) {
@@ -158,5 +167,6 @@ impl Calls {
 
 fn ordinary_call(state: &State) -> PastCall {
     let model = state.model.clone().unwrap_or_else(|| Arc::new(ModelProfile::new("unnamed")));
-    PastCall { prompt: state.prompt.clone(), model, window: None }
+    let chosen_by = state.choices.chooser_of(&model.id).cloned();
+    PastCall { prompt: state.prompt.clone(), model, chosen_by, window: None }
 }

@@ -47,6 +47,15 @@ impl TurnEnds {
             | Entry::WindowLowered(_)
             | Entry::WindowReset
             | Entry::Crowded(_)
+            | Entry::StateChanged(_)
+            | Entry::SessionTools { .. }
+            | Entry::DeferredTools(_)
+            | Entry::ModelSelected { .. }
+            | Entry::MemoryScoped { .. }
+            | Entry::Recalled { .. }
+            | Entry::Forgotten(_)
+            | Entry::LimitReached
+            | Entry::LimitLifted(_)
             | Entry::Tool { .. }
             | Entry::Shortened(_)
             | Entry::Compacted { .. }

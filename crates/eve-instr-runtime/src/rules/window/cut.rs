@@ -47,7 +47,10 @@ impl Cut {
 /// The cut that removes all finished turns, if there is anything in them to summarise.
 pub(crate) fn requested_cut(state: &State) -> Option<Cut> {
     let replaced = state.open_turn().map_or(state.history().len(), |turn| turn.first_message);
-    Some(Cut { replaced, kept: Vec::new() }).filter(|cut| cut.removes_conversation(state))
+    let oldest = state.history().iter().take(replaced).enumerate();
+    let kept =
+        oldest.filter(|(_, message)| message.is_recalled()).map(|(index, _)| index).collect();
+    Some(Cut { replaced, kept }).filter(|cut| cut.removes_conversation(state))
 }
 
 /// The results that hold the body of a skill, by their index, each with the skill's name.
@@ -70,7 +73,7 @@ pub(super) fn skill_bodies(state: &State) -> BTreeMap<usize, String> {
 /// What making room must leave of a history.
 pub(super) struct Essentials<'a> {
     state: &'a State,
-    /// The open turn's input, and each of its steps that loaded a skill, by index.
+    /// Recalled records, the open turn's input, and each of its steps that loaded a skill, by index.
     kept: Vec<usize>,
     /// Those of them that are a skill's text.
     skills: BTreeSet<usize>,
@@ -94,7 +97,8 @@ impl<'a> Essentials<'a> {
             if returns {
                 returning.insert(message.origin.to_string(), index);
             }
-            if index >= first && matches!(message.origin, Origin::Delivery { .. }) {
+            let is_input = index >= first && matches!(message.origin, Origin::Delivery { .. });
+            if is_input || message.is_recalled() {
                 kept.insert(index);
             }
             // Results follow their reply, in the order of its calls.

@@ -26,6 +26,8 @@ pub(crate) enum Room {
         reply_limit: Option<u64>,
     },
     Shorten(Vec<Shortening>),
+    /// The records at these indexes must leave history.
+    Forget(Vec<usize>),
     Summarize(Cut),
     /// It cannot be made to fit.
     Lacking(Misfit),
@@ -93,6 +95,12 @@ pub(crate) fn plan(state: &State, settings: &WindowSettings, efforts: &Efforts) 
 
     let essentials = Essentials::of(state, settings.restores_context);
     let least = essentials.tokens_after(essentials.deepest_cut());
+    if size > bounds.threshold {
+        let records = excess_records(state, least, &bounds);
+        if !records.is_empty() {
+            return Room::Forget(records);
+        }
+    }
     let misfit = |cause, tokens| Room::Lacking(describe(state, settings, cause, tokens));
     if size > bounds.window && least + SMALLEST_SUMMARY > bounds.window {
         return misfit(cause_of(state, bounds.window, least), least);
@@ -143,6 +151,23 @@ impl Bounds {
     fn trigger(&self, least: u64) -> u64 {
         self.threshold.max(least.saturating_add(self.limit / 8).min(self.limit))
     }
+}
+
+/// No summary takes in records, so those of earlier turns would pile up until nothing else fits. Past
+/// a quarter of the room the oldest go, down to an eighth, and all go rather than the turn be refused.
+fn excess_records(state: &State, least: u64, bounds: &Bounds) -> Vec<usize> {
+    let (history, mut records) = (state.history(), state.stale_records());
+    if least + SMALLEST_SUMMARY > bounds.limit {
+        return records;
+    }
+    let mut left: u64 = records.iter().map(|index| history.tokens_at(*index)).sum();
+    let goal = if left > bounds.threshold / 4 { bounds.threshold / 8 } else { left };
+    records.retain(|index| {
+        let goes = left > goal;
+        left -= history.tokens_at(*index);
+        goes
+    });
+    records
 }
 
 /// Cuts the results that the model has not seen to their budget, and together to what is free. Where

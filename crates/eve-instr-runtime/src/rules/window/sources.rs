@@ -8,7 +8,7 @@ use crate::{SourceSize, rules::State};
 
 const NAMED_SOURCES: usize = 3;
 
-/// The largest of the system text, the tools, and the instructions and announcements for which no
+/// The largest of the system text, the tools, and the instructions, announcements and records for which no
 /// room can be made. Older instructions are among those only if they would be restored.
 pub(super) fn largest_fixed(state: &State, restores_context: bool) -> Vec<SourceSize> {
     let size = |source: String, tokens| SourceSize { source, tokens };
@@ -24,7 +24,7 @@ pub(super) fn largest_fixed(state: &State, restores_context: bool) -> Vec<Source
     let first_of_turn = state.open_turn().map_or(history.len(), |turn| turn.first_message);
     let context = history.iter().enumerate().filter(|(index, message)| match message.origin {
         Origin::Instruction { .. } => restores_context || *index >= first_of_turn,
-        Origin::Announcement(_) => true,
+        Origin::Announcement(_) | Origin::Memory { .. } => true,
         _ => false,
     });
     let context =

@@ -81,7 +81,13 @@ impl Summary {
             options: self.options.clone(),
         };
         let summary = Some(Box::new(call));
-        draft.stage(Entry::Call { at, prompt: prompt.digest(), reply_limit, summary });
+        draft.stage(Entry::Call {
+            at,
+            prompt: prompt.digest(),
+            reply_limit,
+            window: None,
+            summary,
+        });
         with_reply_limit(prompt, reply_limit)
     }
 

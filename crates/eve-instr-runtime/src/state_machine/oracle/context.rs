@@ -22,6 +22,7 @@ impl Oracle {
             self.pinned = vec![format!("seed {}", self.version), format!("note {tick}")];
             self.history.clone_from(&self.pinned);
         }
+        let record = self.recall();
         let text_as = |role| (self.inputs.turn == Some(role)).then(|| format!("turn {tick}"));
         let context = Vec::from_iter(text_as(Role::User));
         self.turn = Some(Turn {
@@ -29,10 +30,20 @@ impl Oracle {
             is_open: true,
             system_text: text_as(Role::System),
             first_message: self.history.len(),
-            pending: Some(Pending { context, input, told_before: self.told.clone() }),
+            pending: Some(Pending { context, record, input, told_before: self.told.clone() }),
             ..Turn::default()
         });
         self.prepare_call()
+    }
+
+    /// Returns the record that the turn adds.
+    fn recall(&mut self) -> Option<String> {
+        let scope = self.inputs.memory.map(|(scope, _)| scope);
+        let record = self.inputs.memory.map(|(_, value)| format!("record {value}"));
+        let is_same_scope = std::mem::replace(&mut self.memory_scope, scope) == scope;
+        self.history
+            .retain(|old| !is_record(old) || (is_same_scope && Some(old) == record.as_ref()));
+        record.filter(|record| !self.history.contains(record))
     }
 
     pub(super) fn prepare_call(&mut self) -> Next {
@@ -61,6 +72,7 @@ impl Oracle {
                 None => drop(self.told.remove(source)),
             }
         }
+        self.told_tally = self.tally;
         self.turn().offered_version = self.version;
         self.compact_automatically();
         self.call()
@@ -72,6 +84,7 @@ impl Oracle {
             self.session_text.clone(),
             self.turn.as_ref().unwrap().system_text.clone(),
             self.function_text.clone(),
+            Some(format!("tally {}", self.told_tally)),
         ];
         Next::Model { system: system.into_iter().flatten().collect(), messages: self.messages() }
     }
@@ -121,13 +134,18 @@ impl Oracle {
         }
     }
 
-    pub(crate) fn compact(&mut self) {
+    /// Returns how many messages a summary replaced.
+    pub(crate) fn compact(&mut self) -> Option<usize> {
         let finished = if self.is_open() { self.turn().first_message } else { self.history.len() };
-        let is_conversation = |m: &String| !self.pinned.contains(m) && !m.starts_with("summary");
-        if self.history[..finished].iter().any(is_conversation) && !self.inputs.summarizer_fails {
-            assert_eq!(self.cuts.pop_front(), Some(finished));
-            self.summarize(finished);
+        let replaced: Vec<_> = self.history[..finished].iter().filter(|m| !is_record(m)).collect();
+        let is_conversation = |m: &&String| !self.pinned.contains(m) && !m.starts_with("summary");
+        if !replaced.iter().any(is_conversation) || self.inputs.summarizer_fails {
+            return None;
         }
+        let count = replaced.len();
+        assert_eq!(self.cuts.pop_front(), Some(finished));
+        self.summarize(finished);
+        Some(count)
     }
 
     pub(crate) fn clear(&mut self) {
@@ -140,11 +158,17 @@ impl Oracle {
         assert!(!self.inputs.summarizer_fails, "a failed summary changed history");
         let later = self.history.split_off(cut);
         let input = self.turn.as_ref().filter(|turn| turn.is_open).and_then(|turn| turn.input);
-        let input = input.filter(|input| *input < cut);
-        let kept = input.map(|input| self.history[input].clone());
-        self.history = [format!("summary {}", self.tick)].into_iter().chain(kept).collect();
-        let head = self.history.len();
-        self.history.extend(later);
-        self.move_places(|index| if index < cut { 1 } else { head + index - cut });
+        let stays = |index: &usize| Some(*index) == input || is_record(&self.history[*index]);
+        let kept: Vec<_> = (0..cut).filter(stays).collect();
+        let head = kept.iter().map(|index| self.history[*index].clone());
+        self.history =
+            [format!("summary {}", self.tick)].into_iter().chain(head).chain(later).collect();
+        self.move_places(|index| {
+            1 + kept.iter().filter(|kept| **kept < index).count() + index.saturating_sub(cut)
+        });
     }
+}
+
+fn is_record(message: &str) -> bool {
+    message.starts_with("record")
 }

@@ -31,6 +31,11 @@ pub(super) struct Oracle {
     pub(super) exists: bool,
     session_text: Option<String>,
     function_text: Option<String>,
+    /// The runs whose results were stored.
+    tally: usize,
+    /// The tally at the latest call.
+    told_tally: usize,
+    memory_scope: Option<u8>,
     pinned: Vec<String>,
     history: Vec<String>,
     told: Told,
@@ -63,6 +68,7 @@ struct Turn {
 /// What joins history only with the first reply.
 struct Pending {
     context: Vec<String>,
+    record: Option<String>,
     input: String,
     told_before: Told,
 }
@@ -89,7 +95,9 @@ enum Fate {
 impl Oracle {
     pub(super) fn messages(&self) -> Vec<String> {
         let pending = self.turn.iter().flat_map(|turn| &turn.pending);
-        let pending = pending.flat_map(|pending| pending.context.iter().chain([&pending.input]));
+        let pending = pending.flat_map(|pending| {
+            pending.context.iter().chain(&pending.record).chain([&pending.input])
+        });
         self.history.iter().chain(pending).cloned().collect()
     }
 

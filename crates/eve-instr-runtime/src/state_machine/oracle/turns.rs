@@ -56,6 +56,7 @@ impl Oracle {
                     status: match *name {
                         "free" => Status::Running,
                         "guarded" => Status::Asked,
+                        "even" if self.told_tally.is_multiple_of(2) => Status::Asked,
                         _ => Status::Done("no tool"),
                     },
                 };
@@ -72,8 +73,20 @@ impl Oracle {
     pub(crate) fn tool_step(&mut self, step: ToolMove) -> Next {
         match step {
             ToolMove::Run => {
-                self.runs.extend(self.ids(|status| status == Status::Running));
+                let running = self.ids(|status| status == Status::Running);
+                self.tally += running.len();
+                self.runs.extend(running);
                 self.replace(Status::Running, Status::Done("done"));
+            }
+            ToolMove::CrashWhileRunning => {
+                let running = self.ids(|status| status == Status::Running);
+                let first = self.turn().calls.iter_mut().find(|call| call.id == running[0]);
+                first.unwrap().status = Status::Done("done");
+                self.tally += 1;
+                self.runs.extend_from_slice(&running);
+                if running.len() > 1 {
+                    return Next::Failed("crashed");
+                }
             }
             ToolMove::RunInReverse => self.replace(Status::Running, Status::Done("elsewhere")),
             ToolMove::Delegate => self.replace(Status::Running, Status::Delegated),

@@ -1,0 +1,170 @@
+//! `memory`: the documents that `fileMemory` keeps in the store.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail};
+use console::Alignment::{Left, Right};
+use eve_instr_model::{Timestamp, memory::FileMemory};
+use eve_instr_runtime::StoredMemory;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{
+    args::Format,
+    project::Project,
+    ui::{self, Level, table::table, text},
+};
+
+/// List, show or delete what `fileMemory` keeps in the store
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  eve-instr memory list\n  eve-instr memory show profile/ann")]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the memories, one for each scope
+    List,
+    /// Show the notes of one memory
+    Show(ScopeArg),
+    /// Erase one memory. Sessions that recalled it keep it in their journals
+    Delete(ScopeArg),
+}
+
+#[derive(clap::Args)]
+struct ScopeArg {
+    /// A scope as `memory list` shows it, or just its part after the first `/`
+    scope: String,
+}
+
+/// A memory under the name by which the command line knows it.
+#[derive(Serialize)]
+struct Named<'a> {
+    scope: String,
+    owner: &'a Option<String>,
+    updated: Timestamp,
+    /// `None` if the document is damaged.
+    notes: Option<Vec<Note>>,
+    #[serde(skip)]
+    stored: &'a StoredMemory,
+}
+
+#[derive(Serialize)]
+struct Note {
+    index: u64,
+    text: String,
+}
+
+pub(super) async fn run(project: &Project, Args { action, json }: Args) -> Result<()> {
+    let runtime = project.stored().await?;
+    let tenant = project.tenant().map(|tenant| runtime.tenant(tenant.clone()));
+    let stored = match &tenant {
+        Some(tenant) => tenant.memories().await?,
+        None => runtime.memories().await?,
+    };
+    let (memories, format) = (named(&stored), Format { json });
+    match action {
+        Action::List => list(&memories, format),
+        Action::Show(ScopeArg { scope }) => show(find(&memories, &scope)?, format),
+        Action::Delete(ScopeArg { scope }) => {
+            let Named { scope, stored, .. } = find(&memories, &scope)?;
+            match &tenant {
+                Some(tenant) => tenant.delete_memory(stored).await?,
+                None => runtime.delete_memory(stored).await?,
+            };
+            if json {
+                return ui::print_json(&json!({ "deleted": scope }));
+            }
+            ui::say(Level::Note, format!("Deleted memory {}.", text::one_line(scope)));
+            Ok(())
+        }
+    }
+}
+
+fn list(memories: &[Named<'_>], format: Format) -> Result<()> {
+    if format.json {
+        return ui::print_json(&memories);
+    }
+    if memories.is_empty() {
+        ui::say(
+            Level::Note,
+            "There are no memories yet; a slot with `fileMemory()` saves them here.",
+        );
+        return Ok(());
+    }
+    let rows = memories.iter().map(|Named { scope, updated, notes, .. }| {
+        let notes = notes.as_ref().map_or("damaged".into(), |notes| notes.len().to_string());
+        [scope.clone(), notes, text::local_time(*updated)]
+    });
+    Ok(ui::print(&table([("Scope", Left), ("Notes", Right), ("Updated", Left)], rows))?)
+}
+
+fn show(memory: &Named<'_>, format: Format) -> Result<()> {
+    if format.json {
+        return ui::print_json(memory);
+    }
+    let Some(notes) = &memory.notes else {
+        ui::say(Level::Warning, "the document is damaged, and is shown as it is stored");
+        return Ok(ui::print(&eve_instr_model::harmless(&memory.stored.content))?);
+    };
+    if notes.is_empty() {
+        ui::say(Level::Note, "All of its notes have been removed.");
+    }
+    let line = |Note { index, text: note }: &Note| format!("{index}: {}\n", text::one_line(note));
+    Ok(ui::print(&notes.iter().map(line).collect::<String>())?)
+}
+
+fn find<'a>(memories: &'a [Named<'a>], wanted: &str) -> Result<&'a Named<'a>> {
+    if let Some(exact) = memories.iter().find(|memory| memory.scope == wanted) {
+        return Ok(exact);
+    }
+    let near: Vec<_> =
+        memories.iter().filter(|memory| short_value(memory.stored) == wanted).collect();
+    match near[..] {
+        [only] => Ok(only),
+        [] => {
+            bail!("there is no memory `{wanted}`; `eve-instr memory list` shows those that exist")
+        }
+        _ => {
+            let names: Vec<_> = near.iter().map(|memory| text::shell_word(&memory.scope)).collect();
+            bail!("`{wanted}` has several memories; name one of {}", names.join(", "))
+        }
+    }
+}
+
+/// Each is named `NAMESPACE/VALUE`, or in full if another would have the same name.
+fn named(stored: &[StoredMemory]) -> Vec<Named<'_>> {
+    let short = |memory: &StoredMemory| format!("{}/{}", memory.namespace, short_value(memory));
+    let mut counts = HashMap::new();
+    for memory in stored {
+        *counts.entry(short(memory)).or_insert(0) += 1;
+    }
+    let mut named = Vec::new();
+    for memory in stored {
+        let scope = Some(short(memory)).filter(|name| counts[name] == 1);
+        let notes = FileMemory::notes(&memory.content).ok();
+        named.push(Named {
+            scope: scope.unwrap_or_else(|| json!([memory.namespace, memory.scope]).to_string()),
+            owner: &memory.owner,
+            updated: memory.updated,
+            notes: notes
+                .map(|notes| notes.into_iter().map(|(index, text)| Note { index, text }).collect()),
+            stored: memory,
+        });
+    }
+    named
+}
+
+/// The parts of a scope, with a caller's id for what `byPrincipal` gives.
+fn short_value(memory: &StoredMemory) -> String {
+    let short = |part: &String| match serde_json::from_str::<(Value, Value, Value, String)>(part) {
+        Ok((.., principal_id)) => principal_id,
+        Err(_) => part.clone(),
+    };
+    memory.scope.iter().map(short).collect::<Vec<_>>().join("/")
+}

@@ -1,0 +1,181 @@
+//! Running the resolvers of dynamic tools.
+//!
+//! Code cannot be stored, so a process that takes a session or a turn over runs the resolvers again,
+//! each as of the moment at which it first ran.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use eve_instr_model::{
+    BoxError, Dynamic, History, Scope, Source, ToolSpec, Tools,
+    host::{StateValues, TurnFacts},
+    journal::{Entry, TurnStart},
+    limits::DYNAMIC_TOOLS,
+};
+use futures_util::future::join_all;
+
+use super::{
+    Evaluator,
+    evaluation::{Evaluated, Moment, check_size, settle},
+    relabelled::{offered_by, relabelled},
+};
+use crate::{
+    Error,
+    rules::{Draft, State},
+};
+
+/// The tools that each definition gave for the turn, ahead of those that it gave for the session.
+pub(super) type LastingTools = BTreeMap<Source, Tools>;
+
+impl Evaluator {
+    /// Makes the tools that last for the session or the turn, unless this process has them all.
+    pub(super) async fn make_lasting_tools(
+        &mut self,
+        draft: &mut Draft,
+        is_new_turn: bool,
+    ) -> Result<(), Error> {
+        let is_whole =
+            |lasting: &LastingTools| !lasting.values().flatten().any(|tool| tool.is_lost());
+        if self.lasting_tools.as_ref().is_some_and(is_whole)
+            || self.deployment.agent.dynamic_tools().is_empty()
+        {
+            return Ok(());
+        }
+        let Some(turn) = draft.state().open_turn() else { return Ok(()) };
+        let values_at_start = turn.values_at_start.clone();
+        let mut moment = self.moment_before(draft.state(), turn.first_message);
+        let mut lasting = self.session_tools(draft, &moment).await?;
+        if !is_new_turn {
+            moment = moment.replaying(values_at_start);
+        }
+        let made = self.run_tools(draft.state(), &moment, Scope::Turn).await;
+        for (source, tools) in settle(draft, Scope::Turn, made)? {
+            let tools = offered_by(&source, tools);
+            lasting.entry(source).or_default().splice(..0, tools);
+        }
+        self.lasting_tools = Some(lasting);
+        Ok(())
+    }
+
+    pub(super) async fn run_tools(
+        &self,
+        state: &State,
+        moment: &Moment,
+        scope: Scope,
+    ) -> Vec<Evaluated<Tools>> {
+        let definitions = self.deployment.agent.dynamic_tools().iter();
+        let running =
+            definitions.filter_map(|definition| self.run_one(state, moment, definition, scope));
+        join_all(running.collect::<Vec<_>>()).await
+    }
+
+    /// All dynamic tools, each ahead of those that it hides.
+    pub(super) fn in_order(&self, for_call: Vec<(Source, Tools)>) -> Tools {
+        let mut for_call = BTreeMap::from_iter(for_call);
+        let mut all = Tools::new();
+        for source in self.deployment.agent.dynamic_tools().iter().map(Dynamic::source) {
+            all.extend(offered_by(source, for_call.remove(source).unwrap_or_default()));
+            if let Some(tools) = self.lasting_tools.as_ref().and_then(|lasting| lasting.get(source))
+            {
+                all.extend_from_slice(tools);
+            }
+        }
+        all
+    }
+
+    async fn session_tools(
+        &self,
+        draft: &mut Draft,
+        turn_start: &Moment,
+    ) -> Result<LastingTools, Error> {
+        let state = draft.state();
+        let Some(first) = state.start.as_ref().and_then(|start| start.first_turn.clone()) else {
+            return Ok(LastingTools::new());
+        };
+        let fresh = self.as_of_first_turn(turn_start, &first);
+        let replay = fresh.clone().replaying(StateValues::default());
+        let (mut all, mut running) = (LastingTools::new(), Vec::new());
+        for definition in self.deployment.agent.dynamic_tools() {
+            let source = definition.source();
+            let is_pinned = state.choices.session_tools.contains_key(source);
+            match self.kept.session_tools.lock().get(source) {
+                Some((turn, tools))
+                    if is_pinned
+                        && *turn == first.id
+                        && !tools.iter().any(|tool| tool.is_lost()) =>
+                {
+                    all.insert(source.clone(), tools.clone());
+                }
+                _ => {
+                    let moment = if is_pinned { &replay } else { &fresh };
+                    running.extend(self.run_one(state, moment, definition, Scope::Session));
+                }
+            }
+        }
+        let made = join_all(running).await;
+        for (source, tools) in settle(draft, Scope::Session, made)? {
+            let tools = offered_by(&source, tools);
+            if !draft.state().choices.session_tools.contains_key(&source) {
+                let specs = tools.iter().map(|tool| tool.spec().clone()).collect();
+                draft.stage(Entry::SessionTools { source: source.clone(), specs });
+            }
+            self.kept
+                .session_tools
+                .lock()
+                .insert(source.clone(), (first.id.clone(), tools.clone()));
+            all.insert(source, tools);
+        }
+        for (source, specs) in &*draft.state().choices.session_tools {
+            if let Some(tools) = all.get_mut(source) {
+                *tools = as_pinned(tools, specs);
+            }
+        }
+        Ok(all)
+    }
+
+    fn as_of_first_turn(&self, turn_start: &Moment, first: &TurnStart) -> Moment {
+        let mut moment = turn_start.clone();
+        if first.id != self.facts.turn {
+            moment.step.messages = History::default();
+            moment.facts = Arc::new(TurnFacts {
+                turn: first.id.clone(),
+                input: first.input.clone(),
+                caller: first.caller.clone(),
+                channel: first.channel.clone(),
+                ..TurnFacts::clone(&self.facts)
+            });
+        }
+        moment
+    }
+
+    fn run_one<'a>(
+        &'a self,
+        state: &State,
+        moment: &Moment,
+        definition: &'a Dynamic<Tools>,
+        scope: Scope,
+    ) -> Option<impl Future<Output = Evaluated<Tools>> + use<'a>> {
+        let resolver = definition.resolver(scope)?;
+        let ctx = self.context(state, moment, definition.source(), scope);
+        Some(self.resolve(resolver, ctx, check_tools))
+    }
+}
+
+/// The code that was made for `specs`, under those very specs, so that a restart changes no prompt.
+fn as_pinned(tools: &Tools, specs: &[ToolSpec]) -> Tools {
+    let by_name: BTreeMap<_, _> =
+        tools.iter().rev().map(|tool| (&tool.spec().name, tool)).collect();
+    let pinned =
+        |spec: &ToolSpec| Some(relabelled(Arc::clone(by_name.get(&spec.name)?), spec.clone()));
+    specs.iter().filter_map(pinned).collect()
+}
+
+pub(super) fn check_tools(tools: &Tools) -> Result<(), BoxError> {
+    if tools.len() > DYNAMIC_TOOLS {
+        return Err(
+            format!("it returned {} tools; the limit is {DYNAMIC_TOOLS}", tools.len()).into()
+        );
+    }
+    let specs = || tools.iter().map(|tool| tool.spec());
+    specs().try_for_each(ToolSpec::validate)?;
+    check_size(specs().map(|spec| spec.description.len() + spec.input_schema.as_str().len()).sum())
+}

@@ -1,0 +1,130 @@
+//! Running one resolver: what it sees, how long it has, and what is kept of it.
+
+use std::sync::Arc;
+
+use eve_instr_model::{
+    BoxError, Context, Resolver, Scope, Source, Timestamp,
+    host::{LiveState, StateValues, StepFacts, TurnFacts},
+    journal::Entry,
+    limits::INSTRUCTION_BYTES,
+    memo::{MemoChanges, MemoSet},
+};
+use tracing::Instrument;
+
+use super::{
+    Evaluator,
+    guard::{CodeFailure, guarded},
+};
+use crate::{
+    Error,
+    rules::{Draft, State},
+};
+
+/// What the resolvers that run together see.
+#[derive(Clone)]
+pub(super) struct Moment {
+    pub(super) facts: Arc<TurnFacts>,
+    pub(super) step: StepFacts,
+    pub(super) now: Timestamp,
+}
+
+/// One resolver's result, with the context that holds its memos.
+pub(super) type Evaluated<T> = (Context, Result<T, CodeFailure>);
+
+impl Moment {
+    /// For a resolver that runs again: it sees these values, and its updates go nowhere.
+    pub(super) fn replaying(mut self, values: StateValues) -> Self {
+        self.step.state = LiveState::new(values);
+        self
+    }
+
+    pub(super) fn context(&self, source: &Source, memos: MemoSet) -> Context {
+        Context::new(self.facts.clone(), source.clone(), self.now, self.step.clone(), memos)
+    }
+}
+
+impl Evaluator {
+    pub(super) fn moment(&self, state: &State) -> Moment {
+        self.moment_before(state, state.history().len())
+    }
+
+    /// The present, with only the first `count` messages of history.
+    pub(super) fn moment_before(&self, state: &State, count: usize) -> Moment {
+        let step = StepFacts {
+            messages: self.kept.messages_before(state, count),
+            state: self.live_state.clone(),
+            view: state.view.clone(),
+            model: Some(self.rules.model.clone()),
+            skills: self.deployment.static_skills.by_name.clone(),
+        };
+        Moment { facts: self.facts.clone(), step, now: self.session.now() }
+    }
+
+    pub(super) fn context(
+        &self,
+        state: &State,
+        moment: &Moment,
+        source: &Source,
+        scope: Scope,
+    ) -> Context {
+        moment.context(source, state.memos(source, scope).unwrap_or(&self.no_memos).clone())
+    }
+
+    pub(super) async fn resolve<T: 'static>(
+        &self,
+        resolver: &dyn Resolver<T>,
+        ctx: Context,
+        check: impl FnOnce(&T) -> Result<(), BoxError>,
+    ) -> Evaluated<T> {
+        self.run(ctx.clone(), resolver.resolve(ctx), check).await
+    }
+
+    /// Runs `code`, which has `ctx`, and has `check` judge its value.
+    pub(super) async fn run<T>(
+        &self,
+        ctx: Context,
+        code: impl Future<Output = Result<T, BoxError>>,
+        check: impl FnOnce(&T) -> Result<(), BoxError>,
+    ) -> Evaluated<T> {
+        let span = tracing::debug_span!("resolve", source = ctx.source().as_str());
+        let result =
+            guarded(code.instrument(span), self.resolver_timeout(), &self.facts.cancellation).await;
+        (ctx, result.and_then(|value| check(&value).map(|()| value).map_err(CodeFailure::Failed)))
+    }
+}
+
+pub(super) fn check_size(bytes: usize) -> Result<(), BoxError> {
+    match bytes {
+        ..=INSTRUCTION_BYTES => Ok(()),
+        bytes => Err(format!("it returned {bytes} bytes; the limit is {INSTRUCTION_BYTES}").into()),
+    }
+}
+
+/// Stages the memos of every evaluation, then returns their values or the first failure.
+pub(super) fn settle<T>(
+    draft: &mut Draft,
+    scope: Scope,
+    evaluations: impl IntoIterator<Item = Evaluated<T>>,
+) -> Result<Vec<(Source, T)>, Error> {
+    let evaluations = evaluations.into_iter();
+    let mut values = Vec::with_capacity(evaluations.size_hint().0);
+    let mut first_failure = None;
+    for (ctx, result) in evaluations {
+        let source = ctx.source().clone();
+        let MemoChanges { saved, dropped } = ctx.memos().finish(result.is_ok());
+        if !(saved.is_empty() && dropped.is_empty()) {
+            draft.stage(Entry::Memos { source: source.clone(), scope, saved, dropped });
+        }
+        match result {
+            Ok(value) => values.push((source, value)),
+            Err(_) if first_failure.is_some() => {}
+            Err(failure) => first_failure = Some(failure.into_error(source)),
+        }
+    }
+    first_failure.map_or(Ok(values), Err)
+}
+
+/// The value of an evaluation whose memos last no longer than it does.
+pub(super) fn value_of<T>((ctx, result): Evaluated<T>) -> Result<T, Error> {
+    result.map_err(|failure| failure.into_error(ctx.source().clone()))
+}

@@ -1,0 +1,172 @@
+//! Running the scopes and providers of an agent's memory slots.
+//!
+//! None of this code has saved memos, which would carry what it read in one scope into the next.
+
+use std::{collections::HashSet, sync::Arc};
+
+use eve_instr_model::{
+    BoxError, Context, Hasher, Tool, Tools,
+    limits::SCOPE_PART_BYTES,
+    memory::{Capture, Memory, MemoryScope, MemorySlot, Record},
+};
+use futures_util::future::join_all;
+
+use super::{
+    Evaluator,
+    choose_tools::check_tools,
+    evaluation::{Moment, check_size, value_of},
+    guard::CodeFailure,
+    relabelled::relabelled,
+};
+use crate::{
+    CompactionError, Error,
+    memories::StoredDocuments,
+    rules::{Draft, State},
+};
+
+impl Evaluator {
+    /// Fixes each slot's scope for the turn that has just started, and stages what it recalls.
+    pub(super) async fn recall(&self, draft: &mut Draft) -> Result<(), Error> {
+        let slots = self.deployment.agent.memory();
+        draft.drop_slots_other_than(slots);
+        if slots.is_empty() {
+            return Ok(());
+        }
+        let moment = self.moment(draft.state());
+        let mut running = Vec::new();
+        for slot in slots {
+            let ctx = moment.context(&slot.source, self.no_memos.clone());
+            let check =
+                |scope: &Option<MemoryScope>| scope.as_ref().map_or(Ok(()), MemoryScope::validate);
+            running.push(self.resolve(&*slot.scope, ctx, check));
+        }
+        for (slot, scope) in slots.iter().zip(join_all(running).await) {
+            draft.set_scope(&slot.name, value_of(scope)?);
+        }
+
+        let operations = self.operations(draft.state(), &moment, "recall");
+        let mut running = Vec::new();
+        for (slot, memory, ctx) in &operations {
+            running.push(self.run(
+                ctx.clone(),
+                slot.provider.recall(memory, ctx.clone()),
+                |records| check_records(records),
+            ));
+        }
+        for ((slot, ..), records) in operations.iter().zip(join_all(running).await) {
+            draft.recall(&slot.name, value_of(records)?);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn memory_tools(
+        &self,
+        state: &State,
+        moment: &Moment,
+    ) -> Result<Tools, Error> {
+        let operations = self.operations(state, moment, "tools");
+        let mut running = Vec::new();
+        for (slot, memory, ctx) in &operations {
+            let tools = async move {
+                let tools = slot.provider.tools(memory, ctx.clone()).await?;
+                Ok(tools.into_iter().map(|tool| qualified(slot, tool)).collect())
+            };
+            running.push(self.run(ctx.clone(), tools, check_tools));
+        }
+        let mut all = Tools::new();
+        for tools in join_all(running).await {
+            all.extend(value_of(tools)?);
+        }
+        Ok(all)
+    }
+
+    /// Lets each provider capture the history that is about to be summarised.
+    pub(crate) async fn capture_before_summary(
+        &self,
+        draft: &mut Draft,
+        tokens: Option<u64>,
+    ) -> Result<(), Error> {
+        match self.capture(draft, Capture::CompactionRequested { tokens }).await.into_iter().next()
+        {
+            None => Ok(()),
+            Some((_, CodeFailure::Cancelled)) => Err(Error::Cancelled),
+            Some((slot, failure)) => {
+                Err(CompactionError::Capture { slot, cause: failure.into_cause() }.into())
+            }
+        }
+    }
+
+    /// Returns the slots whose providers failed.
+    pub(super) async fn capture(
+        &self,
+        draft: &mut Draft,
+        when: Capture,
+    ) -> Vec<(String, CodeFailure)> {
+        let state = draft.state();
+        if state.scopes.is_empty() {
+            return Vec::new();
+        }
+        let phase = if when == Capture::TurnCompleted { "completed" } else { "compaction" };
+        let operations = self.operations(state, &self.moment(state), phase);
+        let mut running = Vec::new();
+        for (slot, memory, ctx) in &operations {
+            running.push(self.run(
+                ctx.clone(),
+                slot.provider.capture(when, memory, ctx.clone()),
+                |()| Ok(()),
+            ));
+        }
+        let results = operations.iter().zip(join_all(running).await);
+        self.save_state(draft);
+        results
+            .filter_map(|((slot, ..), (_, result))| Some((slot.name.clone(), result.err()?)))
+            .collect()
+    }
+
+    /// What the provider of each slot that has a scope is given in this `phase`.
+    fn operations(
+        &self,
+        state: &State,
+        moment: &Moment,
+        phase: &str,
+    ) -> Vec<(&MemorySlot, Memory, Context)> {
+        let mut operations = Vec::new();
+        for slot in self.deployment.agent.memory() {
+            let Some(scope) = state.scopes.get(&slot.name) else { continue };
+            let ctx = moment.context(&slot.source, self.no_memos.clone());
+            let mut step = Hasher::default();
+            step.field(self.facts.turn.as_str()).field(state.replies.to_le_bytes()).field(phase);
+            let documents = Arc::new(StoredDocuments(self.session.shared.store.clone()));
+            let id = ctx.idempotency_key(step.finish());
+            operations.push((
+                slot,
+                Memory::new(ctx.tenant(), &slot.name, scope, id, documents),
+                ctx,
+            ));
+        }
+        operations
+    }
+}
+
+fn qualified(slot: &MemorySlot, tool: Arc<dyn Tool>) -> Arc<dyn Tool> {
+    let mut spec = tool.spec().clone();
+    spec.name = format!("{}__{}", slot.name, spec.name);
+    spec.source = Some(slot.source.clone());
+    if let Some(description) = &slot.description {
+        spec.description = format!("{description}\n\n{}", spec.description);
+    }
+    relabelled(tool, spec)
+}
+
+fn check_records(records: &[Record]) -> Result<(), BoxError> {
+    let mut seen = HashSet::new();
+    for id in records.iter().filter_map(|record| record.id.as_deref()) {
+        if !(1..=SCOPE_PART_BYTES).contains(&id.len()) {
+            return Err(format!("a record's id must have 1 to {SCOPE_PART_BYTES} bytes").into());
+        }
+        if !seen.insert(id) {
+            return Err("it recalled two records with one id; give each its own".into());
+        }
+    }
+    check_size(records.iter().map(|record| record.content.len()).sum())
+}

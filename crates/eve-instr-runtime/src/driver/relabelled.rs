@@ -1,0 +1,58 @@
+//! A dynamic tool under the spec with which it is offered.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use eve_instr_model::{
+    Approval, BoxError, Context, Decision, Permission, Source, Tool, ToolCall, ToolSpec, Tools,
+};
+
+struct Relabelled {
+    spec: ToolSpec,
+    tool: Arc<dyn Tool>,
+}
+
+pub(super) fn relabelled(tool: Arc<dyn Tool>, spec: ToolSpec) -> Arc<dyn Tool> {
+    Arc::new(Relabelled { spec, tool })
+}
+
+/// `tools`, each of which names `source` as what offered it.
+pub(super) fn offered_by(source: &Source, tools: Tools) -> Tools {
+    let label = |tool: Arc<dyn Tool>| {
+        let spec = ToolSpec { source: Some(source.clone()), ..tool.spec().clone() };
+        relabelled(tool, spec)
+    };
+    tools.into_iter().map(label).collect()
+}
+
+#[async_trait]
+impl Tool for Relabelled {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn checks_input(&self) -> bool {
+        self.tool.checks_input()
+    }
+
+    fn is_lost(&self) -> bool {
+        self.tool.is_lost()
+    }
+
+    async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError> {
+        self.tool.approval(call, ctx).await
+    }
+
+    async fn response(
+        &self,
+        call: &ToolCall,
+        decision: &Decision,
+        ctx: Context,
+    ) -> Result<Permission, BoxError> {
+        self.tool.response(call, decision, ctx).await
+    }
+
+    async fn call(&self, call: &ToolCall, ctx: Context) -> Result<String, BoxError> {
+        self.tool.call(call, ctx).await
+    }
+}

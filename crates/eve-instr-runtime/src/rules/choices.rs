@@ -1,0 +1,62 @@
+//! What the resolvers of tools and of the model gave, as far as it outlasts one call.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use eve_instr_model::{Agent, ModelSelection, Scope, Source, ToolSpec, journal::Entry};
+use serde::{Deserialize, Serialize};
+
+use super::Draft;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Choices {
+    /// The tools that each definition gave for the session, on the current deployment.
+    pub(crate) session_tools: Arc<BTreeMap<Source, Arc<[ToolSpec]>>>,
+    /// The latest answer of each resolver of the model.
+    models: Arc<BTreeMap<Scope, Option<ModelSelection>>>,
+    /// The definition of those resolvers.
+    model_source: Option<Source>,
+}
+
+impl Choices {
+    pub(crate) fn has_model_answer(&self, scope: Scope) -> bool {
+        self.models.contains_key(&scope)
+    }
+
+    /// The answer of the narrowest scope that gave one, or else the agent's fallback.
+    pub(crate) fn model(&self, agent: &Agent) -> Option<ModelSelection> {
+        let definition = agent.dynamic_model()?;
+        let answers = self.models.iter().rev();
+        let mut answers = answers.filter(|(scope, _)| definition.resolver(**scope).is_some());
+        let chosen = answers.find_map(|(_, selection)| selection.clone());
+        chosen.or_else(|| agent.settings().model.clone().map(ModelSelection::from))
+    }
+
+    /// The definition that chose the model `id`, if one did.
+    pub(crate) fn chooser_of(&self, id: &str) -> Option<&Source> {
+        let is_chosen = self.models.values().flatten().any(|selection| selection.id == id);
+        self.model_source.as_ref().filter(|_| is_chosen)
+    }
+
+    pub(super) fn note_model(
+        &mut self,
+        source: &Source,
+        scope: Scope,
+        answer: Option<ModelSelection>,
+    ) {
+        Arc::make_mut(&mut self.models).insert(scope, answer);
+        self.model_source = Some(source.clone());
+    }
+}
+
+impl Draft {
+    pub(crate) fn select_model(
+        &mut self,
+        source: Source,
+        scope: Scope,
+        selection: Option<ModelSelection>,
+    ) {
+        if self.state().choices.models.get(&scope) != Some(&selection) {
+            self.stage(Entry::ModelSelected { source, scope, selection });
+        }
+    }
+}

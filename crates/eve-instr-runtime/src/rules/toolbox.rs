@@ -1,0 +1,131 @@
+//! The tools of one call: the agent's own, with the dynamic ones laid over them.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
+
+use eve_instr_model::{AgentTool, Schema, SchemaError, ToolCall, ToolSpec, Tools};
+use serde::de::IgnoredAny;
+
+use super::deferred;
+
+/// It is cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Toolbox {
+    tools: Arc<[Arc<Callable>]>,
+    /// Our own tools that are offered whatever the resolvers say, so that the cached prefix stays.
+    built_in: Arc<[ToolSpec]>,
+    has_deferred_skills: bool,
+    /// What the prompt lists.
+    pub(crate) listed: Arc<[ToolSpec]>,
+    /// What the model must search for.
+    pub(super) deferred: Arc<[ToolSpec]>,
+}
+
+struct Callable {
+    tool: AgentTool,
+    /// Compiled when the tool is first called.
+    schema: OnceLock<Result<Schema, SchemaError>>,
+}
+
+/// Why a call's arguments cannot be passed on.
+pub(super) enum InputFault {
+    Schema(SchemaError),
+    Input(String),
+}
+
+impl Toolbox {
+    pub(super) fn new(
+        tools: &[AgentTool],
+        built_in: Arc<[ToolSpec]>,
+        has_deferred_skills: bool,
+    ) -> Self {
+        let tools = tools.iter().cloned().map(Callable::new).collect();
+        Self::of(tools, built_in, has_deferred_skills)
+    }
+
+    /// These tools and `dynamic`, which hide those of the same name. Of two in `dynamic` with one
+    /// name, the first counts.
+    pub(crate) fn with(&self, dynamic: Tools, has_deferred_skills: bool) -> Self {
+        if dynamic.is_empty() && has_deferred_skills == self.has_deferred_skills {
+            return self.clone();
+        }
+        let mut tools = self.tools.to_vec();
+        // The place of each name, until a dynamic tool has taken it.
+        let mut places: HashMap<&str, Option<usize>> = HashMap::new();
+        places.extend(self.tools.iter().zip(0..).map(|(own, at)| (own.name(), Some(at))));
+        for tool in &dynamic {
+            let callable = || Callable::new(AgentTool::Local(tool.clone()));
+            match places.insert(&tool.spec().name, None) {
+                None => tools.push(callable()),
+                Some(Some(place)) => tools[place] = callable(),
+                Some(None) => {}
+            }
+        }
+        Self::of(tools, self.built_in.clone(), has_deferred_skills)
+    }
+
+    fn of(tools: Vec<Arc<Callable>>, built_in: Arc<[ToolSpec]>, has_deferred_skills: bool) -> Self {
+        let specs = tools.iter().map(|callable| callable.tool.spec().clone());
+        let (deferred, mut listed): (Vec<_>, Vec<_>) = specs.partition(|spec| spec.deferred);
+        listed.extend_from_slice(&built_in);
+        if has_deferred_skills || !deferred.is_empty() {
+            listed.push(deferred::search_tool());
+        }
+        if !deferred.is_empty() {
+            listed.push(deferred::call_tool());
+        }
+        let (tools, listed, deferred) = (tools.into(), listed.into(), deferred.into());
+        Self { tools, built_in, has_deferred_skills, listed, deferred }
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Option<&AgentTool> {
+        self.find(name).map(|callable| &callable.tool)
+    }
+
+    /// What the model is told of the things that it must search for, if there are any.
+    pub(super) fn search_notice(&self) -> Option<&'static str> {
+        deferred::notice(!self.deferred.is_empty(), self.has_deferred_skills)
+    }
+
+    /// The call's arguments with the defaults of its tool's schema, if any were missing.
+    pub(super) fn with_defaults(&self, call: &ToolCall) -> Option<String> {
+        if let Some(inner) = deferred::unwrapped(call, &self.deferred) {
+            return Some(deferred::wrapped(&inner.name, &self.with_defaults(&inner)?));
+        }
+        self.schema_for(call)?.as_ref().ok()?.with_defaults(&call.arguments)
+    }
+
+    pub(super) fn check_input(&self, call: &ToolCall) -> Result<(), InputFault> {
+        let invalid = |why: &dyn ToString| InputFault::Input(why.to_string());
+        match self.schema_for(call) {
+            Some(Ok(schema)) => schema.check(&call.arguments).map_err(|why| invalid(&why)),
+            Some(Err(why)) => Err(InputFault::Schema(why.clone())),
+            None => serde_json::from_str(&call.arguments)
+                .map(|IgnoredAny| ())
+                .map_err(|why| invalid(&why)),
+        }
+    }
+
+    fn find(&self, name: &str) -> Option<&Callable> {
+        self.tools.iter().map(|callable| &**callable).find(|callable| callable.name() == name)
+    }
+
+    /// `None` for a tool that checks its own input.
+    fn schema_for(&self, call: &ToolCall) -> Option<&Result<Schema, SchemaError>> {
+        let Callable { tool, schema } = self.find(&call.name)?;
+        let checks_itself = matches!(tool, AgentTool::Local(tool) if tool.checks_input());
+        (!checks_itself).then(|| schema.get_or_init(|| Schema::compile(&tool.spec().input_schema)))
+    }
+}
+
+impl Callable {
+    fn new(tool: AgentTool) -> Arc<Self> {
+        Arc::new(Self { tool, schema: OnceLock::new() })
+    }
+
+    fn name(&self) -> &str {
+        &self.tool.spec().name
+    }
+}

@@ -1,0 +1,182 @@
+//! Memory slots: where records stand, whom they reach, and what is captured.
+
+use std::sync::Arc;
+
+use eve_instr_model::{
+    Agent, AgentBuilder, BoxError, Caller, Context, Instruction, Origin, async_trait,
+    memory::{Capture, FileMemory, Memory, MemoryProvider, MemorySlot, Record},
+};
+use eve_instr_runtime::{
+    BreakCause, CompactionError, Delivery, Error, Reply, Session, TurnEvent, Warning,
+};
+use parking_lot::Mutex;
+
+use crate::support::*;
+
+/// Recalls what the input lists after `recall`, as `id=text` or `text`.
+#[derive(Clone, Default)]
+struct Parrot {
+    captured: Arc<Mutex<Vec<(Capture, usize)>>>,
+}
+
+#[async_trait]
+impl MemoryProvider for Parrot {
+    async fn recall(&self, _: &Memory, ctx: Context) -> Result<Vec<Record>, BoxError> {
+        let record = |word: &str| match word.split_once('=') {
+            Some((id, text)) => Record::keyed(id, text),
+            None if word == "long" => Record::new(words(300)),
+            None => Record::new(word.to_uppercase()),
+        };
+        Ok(ctx.input().split(' ').skip(1).map(record).collect())
+    }
+
+    async fn capture(&self, when: Capture, _: &Memory, ctx: Context) -> Result<(), BoxError> {
+        self.captured.lock().push((when, ctx.messages().len()));
+        if ctx.input() == "jam" { Err("jammed".into()) } else { Ok(()) }
+    }
+}
+
+fn remembering(provider: impl MemoryProvider) -> AgentBuilder {
+    Agent::builder().memory(MemorySlot::per_caller("notes", provider))
+}
+
+fn from(caller: &str, text: &str) -> Delivery {
+    Delivery::new(text).caller(Caller::new(caller))
+}
+
+async fn records(session: &Session) -> Vec<String> {
+    let messages = session.view().await.unwrap().prompt.messages;
+    messages.iter().filter(|message| message.is_recalled()).map(|m| m.text().into()).collect()
+}
+
+#[tokio::test]
+async fn a_record_stands_next_to_its_input_until_it_changes_and_no_resolver_sees_it() {
+    let count =
+        async |ctx: Context| Ok(Some(Instruction::user(format!("{} said", ctx.messages().len()))));
+    let model = Model::saying("ok");
+    let session = session(
+        in_memory(remembering(Parrot::default()).dynamic("count", count)).model(model.clone()),
+    );
+    session.send(from("ann", "recall a=tea b=oslo")).await.unwrap();
+    let preview = session.preview(from("ann", "recall a=tea b=rome")).await.unwrap();
+    session.send(from("ann", "recall a=tea b=rome")).await.unwrap();
+    let expected =
+        ["1 said", "tea", "recall a=tea b=oslo", "ok", "4 said", "rome", "recall a=tea b=rome"];
+    let prompt = model.prompts().pop().unwrap();
+    assert_eq!(prompt.messages.iter().map(|message| message.text()).collect::<Vec<_>>(), expected);
+    assert_eq!((&preview.prompt, preview.restored, preview.first_added), (&prompt, 0, 4));
+    let origin = Origin::Memory { slot: "notes".into(), id: Some("b".into()) };
+    assert_eq!(prompt.messages.get(5).unwrap().origin, origin);
+    let cause = &session.explain().await.unwrap()[1].breaks[0].cause;
+    assert_eq!(*cause, BreakCause::Memory { slot: "notes".into() });
+    assert_eq!(session.past_call(2).await.unwrap().prompt, prompt);
+    assert!(matches!(
+        session.send(from("ann", "recall a=1 a=2")).await,
+        Err(Error::Resolver { .. })
+    ));
+}
+
+#[tokio::test]
+async fn records_reach_no_summary_no_other_scope_and_no_deployment_without_their_slot() {
+    let model = Model::saying("ok");
+    let runtime = in_memory(remembering(Parrot::default())).model(model.clone()).build();
+    let session = runtime.session("s".parse().unwrap());
+    session.send(from("ann", "recall secret")).await.unwrap();
+    session.compact().await.unwrap();
+    assert!(!model.latest()[0].contains("SECRET"));
+    assert_eq!(history(&session).await[1..], ["user: SECRET"]);
+    session.send(from("bob", "recall own")).await.unwrap();
+    assert_eq!(records(&session).await, ["OWN"]);
+    runtime.deploy(Agent::builder().build().unwrap());
+    session.send(from("bob", "hello")).await.unwrap();
+    assert_eq!(records(&session).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn capture_follows_completed_turns_and_precedes_a_summary() {
+    let parrot = Parrot::default();
+    let session = session(in_memory(remembering(parrot.clone())).model(Model::saying("ok")));
+    session.send(from("ann", "recall tea")).await.unwrap();
+    session.preview(from("ann", "two")).await.unwrap();
+    session.clone().with_model(Model::failing()).send(from("ann", "lost")).await.unwrap_err();
+    let mut turn = session.send(from("ann", "jam"));
+    let warning = Warning::CaptureFailed { slot: "notes".into(), reason: "jammed".into() };
+    assert!(events(&mut turn).await.contains(&TurnEvent::Warning(warning)));
+    assert_eq!(turn.await.unwrap().text(), Some("ok"));
+    let refusal = session.compact().await;
+    assert!(matches!(refusal, Err(Error::Compaction(CompactionError::Capture { .. }))));
+    assert_eq!(history(&session).await.len(), 5);
+    let requested = Capture::CompactionRequested { tokens: None };
+    assert_eq!(
+        *parrot.captured.lock(),
+        [(Capture::TurnCompleted, 2), (Capture::TurnCompleted, 4), (requested, 4)]
+    );
+}
+
+#[tokio::test]
+async fn records_that_pile_up_never_fill_the_window_or_push_out_a_current_one() {
+    let model = Model::saying("ok");
+    let session = session(
+        in_memory(remembering(Parrot::default())).model(model.clone()).context_window(2000),
+    );
+    for _ in 0..30 {
+        session.send(from("ann", "recall a=tea long")).await.unwrap();
+        let sent = model.latest();
+        assert_eq!(sent.iter().filter(|line| *line == "user: tea").count(), 1);
+        assert!(sent[sent.len() - 2].starts_with("user: bike"));
+    }
+    assert!(model.prompts().iter().all(|prompt| prompt.tokens() <= 2000));
+    let too_much = from("ann", &format!("recall{}", " long".repeat(7)));
+    let Err(Error::DoesNotFit(misfit)) = session.send(too_much).await else { panic!("it fits") };
+    assert_eq!(misfit.largest[0].source, "memory notes");
+}
+
+#[tokio::test]
+async fn a_file_memory_belongs_to_one_caller_of_one_tenant_until_it_is_deleted() {
+    let model = Model::new(|prompt| {
+        Ok(match &*prompt.messages.last().unwrap().text() {
+            "save" => calls(&[
+                ("notes__save_memory", r#"{"text":"likes\n tea"}"#),
+                ("notes__save_memory", r#"{"text":"in Oslo"}"#),
+                ("notes__save_memory", r#"{"text":"likes tea"}"#),
+            ]),
+            "remove" => calls(&[("notes__remove_memory", r#"{"index":0}"#)]),
+            _ => Reply::text("ok"),
+        })
+    });
+    let runtime = in_memory(remembering(FileMemory::default())).model(model).build();
+    let [acme, rival] = ["acme", "rival"].map(|id| runtime.tenant(id.parse().unwrap()));
+    acme.session("a".parse().unwrap()).send(from("ann", "save")).await.unwrap();
+    let id = || "b".parse().unwrap();
+    for (session, caller) in
+        [(rival.session(id()), "ann"), (runtime.session(id()), "ann"), (acme.session(id()), "bob")]
+    {
+        session.send(from(caller, "remove")).await.unwrap();
+        assert_eq!(records(&session).await, [""; 0]);
+    }
+    let session = acme.session(id());
+    session.send(from("ann", "remove")).await.unwrap();
+    assert!(records(&session).await[0].ends_with("\n0: likes tea\n1: in Oslo"));
+    session.send(from("ann", "hello")).await.unwrap();
+    assert!(matches!(&records(&session).await[..], [only] if only.ends_with("\n\n1: in Oslo")));
+
+    assert_eq!(rival.memories().await.unwrap(), []);
+    let [stored] = &acme.memories().await.unwrap()[..] else { panic!("not one memory") };
+    assert_eq!((&*stored.namespace, stored.owner.as_deref()), ("notes", Some("ann")));
+    assert!(
+        !rival.delete_memory(stored).await.unwrap() && acme.delete_memory(stored).await.unwrap()
+    );
+    session.send(from("ann", "hello")).await.unwrap();
+    assert_eq!(records(&session).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_full_file_memory_refuses_a_save() {
+    let model = calling("notes__save_memory", r#"{"text":"likes tea"}"#);
+    let runtime = in_memory(remembering(FileMemory::default().max_characters(20)))
+        .model(model.clone())
+        .build();
+    runtime.session("s".parse().unwrap()).send(from("ann", "hi")).await.unwrap();
+    assert!(model.latest()[2].starts_with("tool: The memory is full."));
+    assert_eq!(runtime.memories().await.unwrap(), []);
+}
