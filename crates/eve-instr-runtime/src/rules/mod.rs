@@ -11,6 +11,7 @@ mod deferred;
 mod deployment;
 mod draft;
 pub(crate) mod folds;
+mod history;
 mod memory;
 mod next;
 mod reply;

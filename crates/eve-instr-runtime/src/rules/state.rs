@@ -9,19 +9,13 @@ use eve_instr_model::{
     Caller, Digest, History, Message, ModelProfile, Origin, Part, Scope, SessionId, Source,
     SystemPart, ToolSpec, Usage, View,
     host::StateValues,
-    journal::{Ending, Entry, LoweredWindow, Shortening, SystemEdit, ToolProgress, TurnStart},
+    journal::{Ending, Entry, LoweredWindow, SystemEdit, ToolProgress, TurnStart},
     memo::MemoSet,
     memory::MemoryScope,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{
-    CallStatus, TurnState,
-    choices::Choices,
-    tracking::Tracking,
-    view,
-    window::{self, Gauge},
-};
+use super::{CallStatus, TurnState, choices::Choices, tracking::Tracking, view, window::Gauge};
 use crate::Prompt;
 
 /// Cloning it costs the same at any age of the session. A checkpoint is its serialized form.
@@ -241,26 +235,6 @@ impl State {
         }
     }
 
-    fn add_context(&mut self, message: &Message) {
-        if is_pinned(message) {
-            Arc::make_mut(&mut self.pinned).push(message.clone());
-        }
-        self.tracking.note(message);
-        let history = self.history();
-        // An input that is pending stays last, and the records that were recalled for it next to it.
-        let place = match self.open_turn().filter(|turn| turn.pending.is_some()) {
-            Some(turn) => {
-                let records = history.iter().rev().skip(1).take_while(|m| m.is_recalled()).count();
-                history.len().saturating_sub(1 + records).max(turn.first_message)
-            }
-            None => history.len(),
-        };
-        let history = &mut self.prompt.messages;
-        let later: Vec<_> = (place..history.len()).filter_map(|_| history.pop()).collect();
-        history.push(message.clone());
-        later.into_iter().rev().for_each(|message| history.push(message));
-    }
-
     fn edit_system(&mut self, edits: &[SystemEdit]) {
         let parts = edits.iter().filter_map(|edit| match edit {
             SystemEdit::Keep(index) => self.prompt.system.parts().get(*index),
@@ -302,60 +276,4 @@ impl State {
             self.prompt.messages.push(result);
         }
     }
-
-    fn shorten(&mut self, results: &[Shortening]) {
-        let Some(first) = results.iter().map(|result| result.message).min() else { return };
-        let mut later = self.prompt.messages.split_off(first);
-        for result in results {
-            let parts = later.get_mut(result.message - first).map(|message| &mut message.parts[..]);
-            if let Some([Part::ToolResult { output, .. }]) = parts {
-                *output = window::shortened(output, result);
-            }
-        }
-        later.into_iter().for_each(|message| self.prompt.messages.push(message));
-    }
-
-    /// Puts `summary`, and then those at the indexes `kept`, in place of the oldest `count` messages.
-    fn replace_oldest(&mut self, count: usize, summary: Option<&Message>, kept: &[usize]) {
-        let old = self.history();
-        let kept_messages = kept.iter().filter_map(|index| old.get(*index));
-        let history = summary.into_iter().chain(kept_messages).chain(old.iter().skip(count));
-        let summaries = usize::from(summary.is_some());
-        self.rewrite(history.cloned().collect(), |index| {
-            summaries + kept.partition_point(|kept| *kept < index) + index.saturating_sub(count)
-        });
-        self.lacks_pinned = self.removed_pinned().count() > 0;
-    }
-
-    fn restore_pinned(&mut self) {
-        let history: History =
-            self.removed_pinned().chain(self.history().iter()).cloned().collect();
-        let added = history.len() - self.history().len();
-        self.rewrite(history, |index| added + index);
-        self.lacks_pinned = false;
-    }
-
-    fn removed_pinned(&self) -> impl Iterator<Item = &Message> {
-        let is_present =
-            |pinned: &Message| self.history().iter().any(|message| message.origin == pinned.origin);
-        self.pinned.iter().filter(move |pinned| !is_present(pinned))
-    }
-
-    /// Takes `history` for the old one, each of whose places has `moved`.
-    fn rewrite(&mut self, history: History, moved: impl Fn(usize) -> usize) {
-        self.seen = moved(self.seen);
-        self.tracking.recount(history.iter());
-        if let Some(turn) = &mut self.turn {
-            turn.first_message = moved(turn.first_message);
-            if let Some(before) = &mut turn.pending {
-                before.recount(history.iter().take(turn.first_message));
-            }
-        }
-        self.prompt.messages = history;
-    }
-}
-
-/// Whether `message` was given once, when its session started.
-pub(super) fn is_pinned(message: &Message) -> bool {
-    matches!(message.origin, Origin::Instruction { scope: Scope::Static | Scope::Session, .. })
 }
