@@ -1,6 +1,6 @@
 // What this project uses of eve itself and of its packages, which only a run with --eve installs.
 
-declare const process: { env: Record<string, string | undefined> };
+declare var AI_SDK_DEFAULT_PROVIDER: unknown;
 
 declare module "@ai-sdk/openai-compatible" {
   export function createOpenAICompatible(options: {

@@ -7,7 +7,7 @@ use eve_instr_model::{Agent, DefinitionKind};
 use crate::{
     Diagnostic, Inspection, LoadError, Note,
     inputs::{Inputs, Variables},
-    manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody},
+    manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody, UsageLimits},
     module_support::{Linked, ModuleSupport, Place, no_engine},
     warnings::Warnings,
 };
@@ -88,6 +88,13 @@ impl Build {
         for Entry { body, .. } in &manifest.skills {
             if let SkillBody::Static(skill) = body {
                 agent = agent.skill(skill.clone());
+            }
+        }
+        if let Some(Entry { body, .. }) = &manifest.session_settings {
+            let limits = body.limits;
+            // With a function, the check that `link` has set covers the counts as well.
+            if !limits.has_function && limits != UsageLimits::default() {
+                agent = agent.usage_limit(async move |ctx| Ok(limits.are_reached_in(ctx.view())));
             }
         }
         Ok(agent.build()?)

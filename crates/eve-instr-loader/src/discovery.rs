@@ -14,13 +14,12 @@ use crate::{Diagnostic, Note, inputs::Input, manifest::LeftOut, project::Project
 const MODULE_EXTENSIONS: [&str; 6] = ["ts", "mts", "cts", "js", "mjs", "cjs"];
 const DEFINITION_FORMS: [Form; 2] = [Form::Markdown, Form::Module];
 /// Folders, or modules of the same name, that belong to other parts of eve.
-const OTHER_PARTS: [&str; 9] = [
+const OTHER_PARTS: [&str; 8] = [
     "channels",
     "connections",
     "extensions",
     "hooks",
     "instrumentation",
-    "memory",
     "sandbox",
     "schedules",
     "subagents",
@@ -53,6 +52,7 @@ pub(crate) struct Layout {
     pub(crate) instructions: Vec<Found>,
     pub(crate) skills: Vec<Found>,
     pub(crate) tools: Vec<Found>,
+    pub(crate) memory: Vec<Found>,
     pub(crate) settings: Option<Found>,
     /// Whether there is no file or folder for instructions, and so no agent.
     pub(crate) is_absent: bool,
@@ -145,6 +145,13 @@ impl Search<'_> {
             let tools = self.tools_folder(&folder.path, 0);
             self.layout.tools = self.unique(tools, Severity::InTools);
         }
+        let memory = named("memory", &[Form::Module, Form::Folder]);
+        for found in self.unique(memory, Severity::InTools) {
+            self.layout.memory = match found.form {
+                Form::Folder => self.memory_folder(&found.path),
+                _ => vec![found],
+            };
+        }
         self.layout.settings =
             self.unique(named("agent", &[Form::Module]), Severity::InSettings).pop();
         entries.iter().for_each(|entry| self.note_if_passed_over(entry, &entries));
@@ -212,6 +219,16 @@ impl Search<'_> {
             }
         }
         tools
+    }
+
+    fn memory_folder(&mut self, folder: &Path) -> Vec<Found> {
+        let mut entries = self.list(folder, Severity::InTools);
+        entries.retain(|entry| !entry.name.starts_with('.'));
+        for entry in entries.extract_if(.., |entry| entry.form != Form::Module) {
+            let why = "is not loaded: only modules directly in `memory/` are memory slots";
+            self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
+        }
+        self.unique(entries, Severity::InTools)
     }
 
     fn note_if_passed_over(&mut self, entry: &Found, siblings: &[Found]) {

@@ -7,7 +7,7 @@ use crate::{
     discovery::{Form, Found, Layout},
     manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody},
     markdown,
-    module_support::{Checked, Findings, ModuleReader, no_engine},
+    module_support::{Checked, Findings, ModuleReader, ToolFile, no_engine},
     package_json,
     project::Project,
     skill_package,
@@ -40,8 +40,17 @@ pub(crate) fn write(
     layout: Layout,
     reader: Option<Box<dyn ModuleReader>>,
 ) -> Draft {
-    let Layout { instructions, skills, tools, settings, mut problems, mut notes, left_out, .. } =
-        layout;
+    let Layout {
+        instructions,
+        skills,
+        tools,
+        memory,
+        settings,
+        mut problems,
+        mut notes,
+        left_out,
+        ..
+    } = layout;
     let mut modules = Modules(project, reader);
     let mut manifest = Manifest::default();
     manifest.left_out = left_out;
@@ -52,13 +61,13 @@ pub(crate) fn write(
     for found in &instructions {
         match instruction(project, found, &mut modules) {
             Ok(InstructionBody::Static(text)) if text.content().is_empty() => {}
-            Ok(body) => manifest.instructions.push(Entry { source: found.source.clone(), body }),
+            Ok(body) => manifest.instructions.push(entry(found, body)),
             Err(found) => problems.extend(found),
         }
     }
     for found in &skills {
         match skill(project, found, &mut modules, &mut notes) {
-            Ok(entry) => manifest.skills.extend(entry),
+            Ok(skill) => manifest.skills.extend(skill),
             Err(found) => problems.extend(found),
         }
     }
@@ -74,14 +83,27 @@ pub(crate) fn write(
         };
         if let Some(found) = &settings {
             match modules.reader(found).and_then(|reader| reader.settings(found)) {
-                Ok(settings) => manifest.settings = settings,
+                Ok((settings, in_sessions)) => {
+                    manifest.settings = settings;
+                    manifest.session_settings = in_sessions.map(|body| entry(found, body));
+                }
                 Err(causes) => leave_out(found, true, causes),
             }
         }
         for found in &tools {
             match modules.reader(found).and_then(|reader| reader.tool(found)) {
-                Ok(Some(body)) => manifest.tools.push(Entry { source: found.source.clone(), body }),
-                Ok(None) => {}
+                Ok(ToolFile::Static(body)) => manifest.tools.push(entry(found, body)),
+                Ok(ToolFile::Dynamic(body)) => manifest.dynamic_tools.push(entry(found, body)),
+                Ok(ToolFile::Disabled) => {}
+                Err(causes) => leave_out(found, false, causes),
+            }
+        }
+        for found in &memory {
+            match modules.reader(found).and_then(|reader| reader.memory(found)) {
+                Ok(mut body) => {
+                    body.offers_tools = !tools.iter().any(|tool| tool.name == found.name);
+                    manifest.memory.push(entry(found, body));
+                }
                 Err(causes) => leave_out(found, false, causes),
             }
         }
@@ -92,6 +114,10 @@ pub(crate) fn write(
     manifest.settings.restore_context = options.restore_context;
     notes.extend(noticed);
     Draft { manifest, notes, errors: distinct(problems), was_late, may_recover }
+}
+
+fn entry<Body>(found: &Found, body: Body) -> Entry<Body> {
+    Entry { source: found.source.clone(), body }
 }
 
 fn instruction(

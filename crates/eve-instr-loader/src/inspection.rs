@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Diagnostic,
-    manifest::{Entry, InstructionBody, Manifest, SkillBody, ToolBody},
+    manifest::{Entry, InstructionBody, Manifest, MemoryBody, SkillBody, ToolBody},
 };
 
 /// What a build holds. Paths are from the agent folder.
@@ -26,6 +26,15 @@ pub struct Inspection {
     pub dynamic_skills: Vec<Source>,
     /// The tools that are offered, by name.
     pub tools: Vec<InspectedTool>,
+    /// The definitions that compute tools in a session.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dynamic_tools: Vec<Source>,
+    /// The definition that chooses the model in a session. The settings then name its fallback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dynamic_model: Option<Source>,
+    /// The memory slots, by name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub memory: Vec<InspectedMemory>,
     /// What an author should know, though the agent works.
     pub notes: Vec<Note>,
 }
@@ -80,6 +89,18 @@ pub struct InspectedTool {
     pub has_approval: bool,
 }
 
+/// One memory slot.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct InspectedMemory {
+    /// Its file.
+    pub path: Source,
+    /// Its name.
+    pub name: String,
+    /// What the model is told that it is for.
+    pub description: Option<String>,
+}
+
 /// Something about a file that does not stop the build.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -103,6 +124,8 @@ impl Note {
 
 impl Inspection {
     pub(crate) fn new(manifest: &Manifest, notes: &[Note]) -> Self {
+        let choosing = manifest.session_settings.as_ref();
+        let choosing = choosing.filter(|entry| !entry.body.model_scopes.is_empty());
         let mut inspection = Self {
             manifest: manifest.digest(),
             settings: manifest.settings.clone(),
@@ -110,6 +133,13 @@ impl Inspection {
             skills: Vec::new(),
             dynamic_skills: Vec::new(),
             tools: manifest.tools.iter().map(tool).collect(),
+            dynamic_tools: manifest
+                .dynamic_tools
+                .iter()
+                .map(|entry| entry.source.clone())
+                .collect(),
+            dynamic_model: choosing.map(|entry| entry.source.clone()),
+            memory: manifest.memory.iter().map(memory).collect(),
             notes: notes.to_vec(),
         };
         for Entry { source, body } in &manifest.skills {
@@ -150,4 +180,9 @@ fn tool(Entry { source, body }: &Entry<ToolBody>) -> InspectedTool {
         input_schema: body.spec.input_schema.clone(),
         has_approval: body.has_approval,
     }
+}
+
+fn memory(Entry { source, body }: &Entry<MemoryBody>) -> InspectedMemory {
+    let description = body.parts.description.clone();
+    InspectedMemory { path: source.clone(), name: body.name.clone(), description }
 }

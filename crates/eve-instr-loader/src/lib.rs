@@ -26,5 +26,7 @@ pub use error::LoadError;
 #[cfg(feature = "typescript")]
 pub use eve_instr_script::engine::{FetchRequest, FetchResponse, Limits, Pins, StandIn};
 pub use eve_instr_script::{Diagnostic, EDITOR_TYPES};
-pub use inspection::{InspectedInstruction, InspectedSkill, InspectedTool, Inspection, Note};
+pub use inspection::{
+    InspectedInstruction, InspectedMemory, InspectedSkill, InspectedTool, Inspection, Note,
+};
 pub use loader::Loader;

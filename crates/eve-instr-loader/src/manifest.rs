@@ -11,7 +11,10 @@ use std::{
 };
 
 use eve_instr_model::{Digest, Instruction, Scope, Settings, Skill, Source, ToolSpec};
-pub use eve_instr_script::module::{Import, Module, ModuleFormat, ModuleId, Target};
+pub use eve_instr_script::{
+    definitions::{Backend, FileMemoryOptions, MemoryParts, UsageLimits},
+    module::{Import, Module, ModuleFormat, ModuleId, Target},
+};
 use serde::{Deserialize, Serialize};
 
 /// The newest format that this version reads, and the one that it writes.
@@ -29,9 +32,18 @@ pub struct Manifest {
     pub skills: Vec<Entry<SkillBody>>,
     /// The tools, by name.
     pub tools: Vec<Entry<ToolBody>>,
+    /// The definitions that give tools in sessions, by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dynamic_tools: Vec<Entry<DynamicToolsBody>>,
+    /// The memory slots, by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub memory: Vec<Entry<MemoryBody>>,
+    /// The parts of `agent.ts` that take effect in sessions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session_settings: Option<Entry<SessionSettings>>,
     /// The code that dynamic definitions and tools need.
     pub modules: BTreeMap<ModuleId, Arc<Module>>,
-    /// The tools and settings that could not be loaded.
+    /// The tools, memory slots and settings that could not be loaded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOut>,
     /// The format that it was read in, if that is an older one. It is written the same way, so
@@ -46,7 +58,7 @@ pub struct Manifest {
 pub struct LeftOut {
     /// Its path from the project root.
     pub file: String,
-    /// Whether it holds the agent's settings, and not a tool.
+    /// Whether it holds the agent's settings, and not a tool or a memory slot.
     pub is_settings: bool,
     /// Whether the reason is its author's mistake, and not something that eve-instr lacks.
     pub is_mistake: bool,
@@ -181,6 +193,48 @@ pub struct ToolBody {
     /// The version by which a call that was parked in format 1 knows it: a digest of compiled code.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format_1_version: Option<String>,
+}
+
+/// A definition that gives tools in sessions.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DynamicToolsBody {
+    /// The module whose default export is the definition.
+    pub module: ModuleId,
+    /// The name of the tool, if it gives just one.
+    pub name: String,
+    /// When it runs. [`Scope::Function`] is also the scope of `step.started`.
+    pub scopes: Vec<Scope>,
+    /// Stands for its source, and for that of all it imports.
+    pub version: String,
+}
+
+/// A memory slot.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MemoryBody {
+    /// The module whose default export is the definition.
+    pub module: ModuleId,
+    /// The slot's name.
+    pub name: String,
+    /// Stands for its source, and for that of all it imports.
+    pub version: String,
+    /// Whether its provider's tools are offered. A file of its name in `tools/` takes their place.
+    pub offers_tools: bool,
+    /// What it is made of.
+    pub parts: MemoryParts,
+}
+
+/// The parts of `agent.ts` that take effect in sessions.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SessionSettings {
+    /// The module whose default export is the agent. Its code is kept only if some of it runs.
+    pub module: ModuleId,
+    /// The scopes at which code chooses the model.
+    pub model_scopes: Vec<Scope>,
+    /// What a session may use.
+    pub limits: UsageLimits,
 }
 
 #[cfg(test)]

@@ -59,11 +59,11 @@ pub(crate) fn skill(
         let fix = "write it as `description: When to use this skill.`";
         return leave_out("its header does not give `description` as text", fix);
     };
-    if header::text(yaml, "deferred").is_some_and(|value| value.starts_with("true")) {
-        let problem = project.problem(path, "sets `deferred`, which eve-instr does not use");
-        notes.push(Note::Unsupported(problem));
-    }
-    Ok(Some(Skill::new(name, description.trim(), body)))
+    let mut skill = Skill::new(name, description.trim(), body);
+    let deferred = header::text(yaml, "deferred").unwrap_or_default();
+    skill.deferred =
+        deferred.split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case("true"));
+    Ok(Some(skill))
 }
 
 /// Reads a skill that is one file. A README is one only if its header has a description.

@@ -10,7 +10,10 @@ use crate::{
     discovery::Found,
     inputs::Variables,
     inspection::Note,
-    manifest::{InstructionBody, Manifest, Module, ModuleId, SkillBody, ToolBody},
+    manifest::{
+        DynamicToolsBody, InstructionBody, Manifest, MemoryBody, Module, ModuleId, SessionSettings,
+        SkillBody, ToolBody,
+    },
     project::Project,
     warnings::Warnings,
 };
@@ -47,7 +50,7 @@ pub(crate) struct Place<'a> {
 /// The parts of an agent that are code.
 #[derive(Default)]
 pub(crate) struct Linked {
-    /// Has the tools, the dynamic skills and the gate.
+    /// Has the gate, and all that is code apart from instructions.
     pub(crate) agent: AgentBuilder,
     /// The dynamic instructions, which must take their places among the static ones.
     pub(crate) instructions: BTreeMap<Source, DefinitionKind>,
@@ -57,10 +60,19 @@ pub(crate) struct Linked {
 pub(crate) trait ModuleReader {
     fn instruction(&mut self, found: &Found) -> Checked<InstructionBody>;
     fn skill(&mut self, found: &Found) -> Checked<SkillBody>;
-    fn settings(&mut self, found: &Found) -> Checked<Settings>;
-    /// Gives nothing for a file that only turns off one of eve's own tools.
-    fn tool(&mut self, found: &Found) -> Checked<Option<ToolBody>>;
+    fn settings(&mut self, found: &Found) -> Checked<(Settings, Option<SessionSettings>)>;
+    fn memory(&mut self, found: &Found) -> Checked<MemoryBody>;
+    fn tool(&mut self, found: &Found) -> Checked<ToolFile>;
     fn finish(self: Box<Self>) -> Findings;
+}
+
+/// What a file in `tools/` defines.
+#[cfg_attr(not(feature = "typescript"), expect(dead_code, reason = "no module is read"))]
+pub(crate) enum ToolFile {
+    Static(ToolBody),
+    Dynamic(DynamicToolsBody),
+    /// It only turns off one of eve's own tools, or those of a memory slot.
+    Disabled,
 }
 
 /// What a [`ModuleReader`] came upon along the way.

@@ -126,6 +126,11 @@ impl LiveState {
         Self(Arc::new(ReentrantMutex::new(RefCell::new(values))))
     }
 
+    /// Tells it and its clones from all others that exist at the same time.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     /// All values as they are now. Until one changes, it is the same `Arc`.
     pub fn values(&self) -> StateValues {
         self.0.lock().borrow().clone()

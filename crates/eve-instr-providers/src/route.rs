@@ -43,6 +43,7 @@ impl Route {
     /// | `openrouter/`, `ollama/` | That provider or the base URL, by Chat Completions |
     /// | `google/`, `deepseek/`, `groq/`, `mistral/`, `xai/` | The Vercel AI Gateway if it has a key or a base URL is given, else that provider |
     /// | other `CREATOR/MODEL`, or `gateway/CREATOR/MODEL` | The gateway |
+    /// | `direct/PROVIDER/NAME` | That provider, even if the gateway has a key, or the base URL |
     ///
     /// With no base URL, `openai/` and `anthropic/` use the gateway if only it has a key.
     pub fn choose(
@@ -54,8 +55,12 @@ impl Route {
             return Ok(Self { profile: ModelProfile::new(id), remote: None });
         }
         let has_base_url = options.base_url.is_some();
+        let direct = id.strip_prefix("direct/").filter(|id| {
+            id.split_once('/').is_some_and(|(name, _)| Provider::named(name, false).is_some())
+        });
+        let id = direct.unwrap_or(id);
         let (prefix, name) = id.split_once('/').unwrap_or_default();
-        let gateway_key = GATEWAY.find_key(&env);
+        let gateway_key = GATEWAY.find_key(&env).filter(|_| direct.is_none());
         if let Some(provider) = Provider::named(prefix, has_base_url) {
             let key = provider.find_key(&env);
             let relayed = match provider.relay {

@@ -56,6 +56,8 @@ declare module "eve" {
     };
     readonly now: Date;
     readonly model: { readonly id: string };
+    /** This turn and the one before. Read it with the selectors of `eve/events`. */
+    readonly view: import("eve/events").SessionView;
     readonly memo: Memo;
   }
 
@@ -95,9 +97,42 @@ declare module "eve" {
     (definition: { events: Handlers<FromHandler> }): DynamicSentinel;
   }
 
-  export interface AgentDefinition {
-    /** The model's id, such as `anthropic/claude-sonnet-5`. */
-    readonly model?: string | { readonly modelId: string };
+  /** Tools and a model may also be chosen by a handler before each model call. */
+  export interface StepHandlers<T> extends Handlers<T> {
+    "step.started"?(
+      event: { type: "step.started"; data: { turnId: string } },
+      ctx: HandlerContext,
+    ): Result<T>;
+  }
+
+  export interface DefineDynamicForSteps<T, More = unknown> {
+    /** Runs `evaluate` before each model call. */
+    (evaluate: (ctx: DynamicContext) => Result<T>): DynamicSentinel;
+    /** Runs handlers at the start of a session, a turn or a call. The narrowest wins. */
+    (definition: { events: StepHandlers<T> } & More): DynamicSentinel;
+  }
+
+  /** An id, such as `anthropic/claude-sonnet-5`, or a model of `eve/models/…` or the AI SDK. */
+  export type Model = string | { readonly modelId: string };
+
+  export interface ModelSelection extends ModelSettings {
+    readonly model: Model;
+  }
+
+  /** Chooses the model. `fallback` is called when no handler gives one. */
+  export const defineDynamic: DefineDynamicForSteps<Model | ModelSelection, { fallback?: Model }>;
+
+  export interface Usage {
+    /** Those that were read from a cache or written to one are included. */
+    readonly inputTokens: number;
+    readonly outputTokens: number;
+    readonly cacheReadTokens: number;
+    readonly cacheWriteTokens: number;
+    /** eve-instr knows no prices, and never gives it. */
+    readonly costUsd?: number;
+  }
+
+  export interface ModelSettings {
     readonly modelContextWindowTokens?: number;
     /** How hard the model should think, such as `low` or `high`. */
     readonly reasoning?: string;
@@ -106,13 +141,24 @@ declare module "eve" {
       readonly providerOptions?: Readonly<Record<string, Readonly<Record<string, Json>>>>;
       readonly promptCache?: { readonly anthropic?: { readonly ttl?: "5m" | "1h" } };
     };
+  }
+
+  export interface AgentDefinition extends ModelSettings {
+    readonly model?: Model | DynamicSentinel;
+    /** Past a limit, a turn waits for someone to let it go on. */
+    readonly limits?: {
+      /** `window` is the part of `total` since that last happened. */
+      sessionUsage?(usage: { readonly total: Usage; readonly window: Usage }): boolean;
+      readonly maxInputTokensPerSession?: number | false;
+      readonly maxOutputTokensPerSession?: number | false;
+    };
     readonly compaction?: {
       /** The share of the window, such as 0.75, past which room is made. */
       readonly thresholdPercent?: number;
       /** Another name for `thresholdPercent`. */
       readonly threshold?: number;
       /** The model that writes summaries. */
-      readonly model?: string | { readonly modelId: string };
+      readonly model?: Model;
     };
   }
 
@@ -144,6 +190,8 @@ declare module "eve/skills" {
     readonly content: string;
     /** Supporting files, by their path inside the skill. */
     readonly files?: Readonly<Record<string, string | Uint8Array>>;
+    /** Leaves it out of the announcement, for the model to find with `eve__search`. */
+    readonly deferred?: boolean;
     readonly license?: string;
     readonly metadata?: Readonly<Record<string, string>>;
   }
@@ -153,7 +201,7 @@ declare module "eve/skills" {
 }
 
 declare module "eve/tools" {
-  import type { Caller, Message, SessionFrame } from "eve";
+  import type { Caller, DefineDynamicForSteps, Message, SessionFrame } from "eve";
   import type { Approval } from "eve/tools/approval";
 
   export interface ToolContext extends SessionFrame {
@@ -166,6 +214,8 @@ declare module "eve/tools" {
     readonly approval?: { readonly responder: Caller };
     /** The tools that someone has approved in this session. */
     readonly approvedTools: ReadonlySet<string>;
+    /** Reads the text files of a skill. */
+    getSkill(name: string): { file(path: string): { text(): Promise<string> } };
   }
 
   /** A schema such as zod's. */
@@ -186,7 +236,22 @@ declare module "eve/tools" {
     /** A string result is sent as it is, and anything else as JSON. */
     execute(input: Input, ctx: ToolContext): Output | Promise<Output> | AsyncIterable<Output>;
     toModelOutput?(output: Output): ToolModelOutput | Promise<ToolModelOutput>;
+    /** Whether a success ends the turn, with no further model call. */
+    readonly endsTurn?: boolean | ((output: Output) => boolean | Promise<boolean>);
+    /** Leaves it out of the prompt, for the model to find with `eve__search`. */
+    readonly deferred?: boolean;
   }
+
+  /** A tool, whatever its input and output. */
+  export interface AnyTool {
+    readonly description: string;
+    execute(input: never, ctx: ToolContext): unknown;
+  }
+
+  /** Gives one tool, which takes the file's name, or tools by name. */
+  export const defineDynamic: DefineDynamicForSteps<AnyTool | Record<string, AnyTool>>;
+  /** In `tools/SLOT.ts`, keeps the tools of that memory slot from the model. */
+  export function disableTool(): { readonly kind: "eve:disabled-tool" };
 
   export function defineTool<Input = Record<string, unknown>, Output = unknown>(
     definition: ToolDefinition<Input, Output>,
@@ -241,6 +306,163 @@ declare module "eve/tools/approval" {
   export function never(): ApprovalPolicy;
 }
 
+declare module "eve/context" {
+  export interface StateHandle<T> {
+    get(): T;
+    update(change: (current: T) => T): void;
+  }
+
+  /** One JSON value of each session, which tools and dynamic definitions share. */
+  export function defineState<T>(name: string, initial: () => T): StateHandle<T>;
+}
+
+declare module "eve/models" {
+  export { defineDynamic } from "eve";
+}
+
+declare module "eve/models/anthropic" {
+  export function anthropic(name?: string): import("eve").Model;
+}
+
+declare module "eve/models/openai" {
+  export function openai(name?: string): import("eve").Model;
+}
+
+declare module "eve/memory" {
+  import type { Message, SessionFrame } from "eve";
+  import type { AnyTool } from "eve/tools";
+
+  type Eventually<T> = T | Promise<T>;
+  export type MemoryScopeValue = string | readonly string[];
+
+  export interface MemoryScopeContext extends Pick<SessionFrame, "session" | "channel"> {
+    readonly abortSignal: AbortSignal;
+  }
+
+  export interface MemoryToolsContext extends MemoryScopeContext {
+    readonly memory: {
+      readonly slot: string;
+      /** Partition all that is read and written by `key`. It includes the tenant. */
+      readonly scope: { key: string; namespace: string; value: MemoryScopeValue };
+    };
+  }
+
+  export interface MemoryOperationContext extends MemoryToolsContext {
+    /** The history, without recalled messages. */
+    readonly messages: readonly Message[];
+    /** The same if the operation runs again. */
+    readonly operationId: string;
+    readonly turn: { id: string; sequence: number; input: readonly Message[] };
+  }
+
+  /** A message with an `id` replaces the earlier one that has it. */
+  export type MemoryRecallResult = { messages: readonly { id?: string; content: string }[] };
+
+  export interface MemoryProvider {
+    readonly recall: {
+      "turn.started"(ctx: MemoryOperationContext): Eventually<MemoryRecallResult | null | undefined>;
+    };
+    readonly capture?: {
+      "turn.completed"?(ctx: MemoryOperationContext): Eventually<void>;
+      "compaction.requested"?(
+        ctx: MemoryOperationContext & {
+          compaction: { modelId: string; usageInputTokens: number | null };
+        },
+      ): Eventually<void>;
+    };
+    /** They are offered as `SLOT__KEY`. */
+    tools?(ctx: MemoryToolsContext): Eventually<Record<string, AnyTool> | null>;
+  }
+
+  export interface MemoryDefinition {
+    /** Stands ahead of the description of each of its tools. */
+    readonly description?: string;
+    /** Who shares the memory. Null turns the slot off for the turn. */
+    readonly scope:
+      | string
+      | null
+      | ((ctx: MemoryScopeContext) => Eventually<MemoryScopeValue | null>);
+    /** The default is the slot's name. */
+    readonly namespace?: string | null | ((ctx: { slot: string }) => Eventually<string | null>);
+    readonly provider: MemoryProvider;
+  }
+
+  export function defineMemory(definition: MemoryDefinition): MemoryDefinition;
+  export function defineMemoryProvider(provider: MemoryProvider): MemoryProvider;
+}
+
+declare module "eve/memory/scope" {
+  /** Gives each caller a memory of their own, and a turn with no caller none. */
+  export function byPrincipal(ctx: import("eve/memory").MemoryScopeContext): string | null;
+}
+
+declare module "eve/memory/file" {
+  export interface MemoryDocument {
+    readonly content: string;
+    readonly version: string;
+  }
+
+  export interface MemoryDocumentBackend {
+    read(input: { key: string; abortSignal: AbortSignal }): Promise<MemoryDocument | null>;
+    /** Throws a `MemoryDocumentConflictError` unless the version is still the expected one. */
+    write(input: {
+      key: string;
+      content: string;
+      expectedVersion: string | null;
+      abortSignal: AbortSignal;
+    }): Promise<MemoryDocument>;
+  }
+
+  export class MemoryDocumentConflictError extends Error {
+    constructor(key: string);
+  }
+
+  /** One short document that the model keeps itself. With no `backend`, the session store has it. */
+  export function fileMemory(options?: {
+    backend?: MemoryDocumentBackend;
+    maxCharacters?: number;
+  }): import("eve/memory").MemoryProvider;
+  /** A backend that forgets when the process ends. */
+  export function inMemory(): MemoryDocumentBackend;
+}
+
+declare module "eve/events" {
+  import type { Json, Usage } from "eve";
+
+  const opaque: unique symbol;
+  export interface SessionView {
+    readonly [opaque]: true;
+  }
+
+  export type CallObservation = {
+    readonly callId: string;
+    readonly name: string;
+    readonly kind: "tool";
+    readonly turnId: string;
+    readonly input?: Json;
+  } & (
+    | { readonly state: "running" | "cancelled" }
+    | { readonly state: "completed"; readonly output: Json }
+    | { readonly state: "failed"; readonly error: { readonly message: string } }
+  );
+
+  export interface TurnObservation {
+    readonly turnId: string;
+    readonly status: "running" | "settled";
+    readonly outcome?: "completed" | "failed" | "cancelled";
+  }
+
+  export function calls(
+    view: SessionView,
+    filter?: { name?: string; kind?: string; turnId?: string },
+  ): readonly CallObservation[];
+  export function call(view: SessionView, callId: string): CallObservation | undefined;
+  export function turns(view: SessionView): readonly TurnObservation[];
+  export function turn(view: SessionView, turnId: string): TurnObservation | undefined;
+  export function activeTurn(view: SessionView): TurnObservation | undefined;
+  export function usage(view: SessionView): { readonly total: Usage };
+}
+
 declare module "eve/server" {
   export interface SessionEvent {
     readonly type: "session.started" | "delivery.consumed" | "content.completed" | "context.settled";
@@ -269,6 +491,17 @@ declare module "eve/client" {
     options?: { maxMessages?: number },
   ): { messages: { role: "user" | "assistant"; text: string }[] };
 }
+
+// These merge with Node's own types, if those are installed.
+declare namespace NodeJS {
+  interface ProcessEnv {
+    [name: string]: string | undefined;
+  }
+  interface Process {
+    env: ProcessEnv;
+  }
+}
+declare var process: NodeJS.Process;
 
 declare module "*?raw" {
   const text: string;

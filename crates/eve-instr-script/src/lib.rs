@@ -2,6 +2,7 @@
 
 #[cfg(feature = "engine")]
 pub mod compiler;
+pub mod definitions;
 mod diagnostic;
 #[cfg(feature = "engine")]
 pub mod engine;

@@ -49,6 +49,6 @@ pub(super) fn run(project: &Project, Args { out, allow_broken, format }: Args) -
         agent.deployment(),
         count(agent.definitions().len(), "instruction"),
         count(agent.skills().len() + agent.dynamic_skills().len(), "skill"),
-        count(agent.tools().len(), "tool"),
+        count(agent.tools().len() + build.manifest().dynamic_tools.len(), "tool"),
     ))?)
 }

@@ -29,9 +29,20 @@ pub(super) fn run(project: &Project, Args { format }: Args) -> Result<()> {
     if format.json {
         return print_json(&build, &agent);
     }
-    let Inspection { settings, instructions, skills, dynamic_skills, tools, notes, .. } =
-        build.inspect();
-    let model = settings.model.map(|model| format!(", for {}", text::one_line(&model)));
+    let Inspection {
+        settings,
+        instructions,
+        skills,
+        dynamic_skills,
+        tools,
+        dynamic_tools,
+        dynamic_model,
+        memory,
+        notes,
+        ..
+    } = build.inspect();
+    let model = dynamic_model.map(|source| format!("the model that {source} chooses"));
+    let model = model.or(settings.model).map(|model| format!(", for {}", text::one_line(&model)));
     let mut sections = vec![
         format!("Deployment {:.12}{}\n", agent.deployment(), model.unwrap_or_default()),
         table(
@@ -44,11 +55,19 @@ pub(super) fn run(project: &Project, Args { format }: Args) -> Result<()> {
         let dynamic = dynamic_skills.iter().map(|source| [source.to_string(), "(dynamic)".into()]);
         sections.push(table([("Skill", Left), ("Description", Left)], fixed.chain(dynamic)));
     }
-    if !tools.is_empty() {
+    if !(tools.is_empty() && dynamic_tools.is_empty()) {
         let rows = tools.into_iter().map(|tool| {
             [tool.name, if tool.has_approval { "policy" } else { "-" }.into(), tool.description]
         });
+        let dynamic =
+            dynamic_tools.iter().map(|source| [source.to_string(), "-".into(), "(dynamic)".into()]);
+        let rows = rows.chain(dynamic);
         sections.push(table([("Tool", Left), ("Approval", Left), ("Description", Left)], rows));
+    }
+    if !memory.is_empty() {
+        let rows =
+            memory.into_iter().map(|slot| [slot.name, slot.description.unwrap_or("-".into())]);
+        sections.push(table([("Memory", Left), ("Description", Left)], rows));
     }
     let (frozen, left_out): (Vec<_>, Vec<_>) =
         notes.iter().partition(|note| matches!(note, Note::Frozen(_)));

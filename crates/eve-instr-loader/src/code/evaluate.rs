@@ -13,8 +13,8 @@ use eve_instr_script::{
     engine::{
         Failure, Runner, block_on,
         requests::{
-            DescribeInstruction, DescribeSettings, DescribeSkill, DescribeTool, Described,
-            DescribedTool, Form, Request,
+            DescribeInstruction, DescribeMemory, DescribeSettings, DescribeSkill, DescribeTool,
+            Described, Form, Request,
         },
     },
 };
@@ -23,14 +23,18 @@ use super::{
     environment::env_files,
     options::EngineOptions,
     recorder::{NETWORK, Recorder, Volatile},
+    tool::body_of,
 };
 use crate::{
     Diagnostic, Note,
     discovery::Found,
     inputs::{Input, Variables},
-    manifest::{InstructionBody, ModuleId, SkillBody, Target, ToolBody},
+    manifest::{
+        DynamicToolsBody, InstructionBody, MemoryBody, ModuleId, SessionSettings, SkillBody,
+        Target, UsageLimits,
+    },
     markdown,
-    module_support::{Checked, Findings, ModuleReader},
+    module_support::{Checked, Findings, ModuleReader, ToolFile},
     project::Project,
 };
 
@@ -82,42 +86,72 @@ impl ModuleReader for Evaluator {
         })
     }
 
-    fn settings(&mut self, found: &Found) -> Checked<Settings> {
-        let (_, described) = self.describe(DescribeSettings {}, found)?;
-        self.note_if_frozen(found);
+    fn settings(&mut self, found: &Found) -> Checked<(Settings, Option<SessionSettings>)> {
+        let (module, described) = self.describe(DescribeSettings {}, found)?;
+        let (model_scopes, limits) = (described.model_scopes, described.limits);
+        if model_scopes.is_empty() {
+            self.note_if_frozen(found);
+        }
         if let Some(why) = described.unusable_model {
             let fix = "name the model as text, as in `model: \"anthropic/claude-sonnet-5\"`, \
                        or choose it when you run the agent";
             self.notes.push(Note::Failed(self.project.problem(&found.path, why).fix(fix)));
         }
-        Ok(described.settings)
+        let has_code = !model_scopes.is_empty() || limits.has_function;
+        if has_code {
+            self.kept.push(module.clone());
+        }
+        let matters = has_code || limits != UsageLimits::default();
+        Ok((
+            described.settings,
+            matters.then_some(SessionSettings { module, model_scopes, limits }),
+        ))
     }
 
-    fn tool(&mut self, found: &Found) -> Checked<Option<ToolBody>> {
-        let (module, Some(tool)) = self.describe(DescribeTool {}, found)? else { return Ok(None) };
-        let DescribedTool { description, schema, checks_input, has_approval, has_response, .. } =
-            tool;
-        let refusal = |why: String| vec![self.project.problem(&found.path, why)];
-        let mut spec = ToolSpec::new(&found.name, description, schema);
-        spec.validate().map_err(|error| refusal(error.to_string()))?;
-        if !checks_input {
-            Schema::compile(&spec.input_schema)
-                .map_err(|why| refusal(format!("`inputSchema` is not a JSON Schema: {why}")))?;
+    fn memory(&mut self, found: &Found) -> Checked<MemoryBody> {
+        let name = found.name.clone();
+        if ToolSpec::new(&name, "", serde_json::Value::Null).validate().is_err() {
+            let problem = self.project.problem(&found.path, "cannot name a memory slot");
+            return Err(vec![problem.fix("use only ASCII letters, digits, `_` and `-`")]);
         }
-        spec.version = self.sources().source_digest(&module).to_string();
-        let mut compiled = Hasher::default();
-        for (id, module) in self.sources().graph(&module) {
-            compiled.field(id).field(&module.code);
-        }
+        let (module, parts) = self.describe(DescribeMemory {}, found)?;
+        let version = self.sources().source_digest(&module).to_string();
         self.kept.push(module.clone());
-        Ok(Some(ToolBody {
-            module,
-            spec,
-            checks_input,
-            has_approval,
-            has_response: Some(has_response),
-            format_1_version: Some(compiled.finish().to_string()),
-        }))
+        Ok(MemoryBody { module, name, version, offers_tools: true, parts })
+    }
+
+    fn tool(&mut self, found: &Found) -> Checked<ToolFile> {
+        let (module, Some(form)) = self.describe(DescribeTool {}, found)? else {
+            return Ok(ToolFile::Disabled);
+        };
+        let (name, version) =
+            (found.name.clone(), self.sources().source_digest(&module).to_string());
+        let file = match form {
+            Form::Dynamic(scopes) => ToolFile::Dynamic(DynamicToolsBody {
+                module: module.clone(),
+                name,
+                scopes,
+                version,
+            }),
+            Form::Static(tool) => {
+                let mut body = body_of(&module, name, version, tool);
+                let refusal = |why: String| vec![self.project.problem(&found.path, why)];
+                body.spec.validate().map_err(|error| refusal(error.to_string()))?;
+                if !body.checks_input {
+                    Schema::compile(&body.spec.input_schema).map_err(|why| {
+                        refusal(format!("`inputSchema` is not a JSON Schema: {why}"))
+                    })?;
+                }
+                let mut compiled = Hasher::default();
+                for (id, module) in self.sources().graph(&module) {
+                    compiled.field(id).field(&module.code);
+                }
+                body.format_1_version = Some(compiled.finish().to_string());
+                ToolFile::Static(body)
+            }
+        };
+        self.kept.push(module);
+        Ok(file)
     }
 
     fn finish(mut self: Box<Self>) -> Findings {

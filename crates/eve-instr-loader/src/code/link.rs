@@ -11,7 +11,7 @@ use eve_instr_script::engine::{
 };
 use parking_lot::Mutex;
 
-use super::{options::EngineOptions, script::Script, tool::ScriptTool};
+use super::{dynamic, memory, options::EngineOptions, script::Script, tool::ScriptTool};
 use crate::{
     Diagnostic, Note,
     manifest::{Entry, InstructionBody, Manifest, SkillBody, Target},
@@ -50,7 +50,16 @@ pub(super) fn link(
         }
     }
     for Entry { body, .. } in &manifest.tools {
-        agent = agent.tool(ScriptTool::new(script(&body.module), body.clone()));
+        agent = agent.tool(ScriptTool::new(script(&body.module), body.clone(), None));
+    }
+    for Entry { source, body } in &manifest.dynamic_tools {
+        agent = agent.tools_from(dynamic::tools(&script(&body.module), source, body));
+    }
+    for Entry { source, body } in &manifest.memory {
+        agent = agent.memory(memory::slot(script(&body.module), source, body));
+    }
+    if let Some(Entry { source, body }) = &manifest.session_settings {
+        agent = dynamic::with_settings(agent, script(&body.module), source, body);
     }
     let instructions =
         manifest.instructions.iter().filter_map(|Entry { source, body }| match body {

@@ -3,10 +3,12 @@
 //! During a build, [`evaluate`] asks an engine what each one is. After it, [`link`] makes a
 //! manifest's code into resolvers and tools, which run in the instance of whichever session calls.
 
+mod dynamic;
 mod environment;
 mod evaluate;
 mod files;
 mod link;
+mod memory;
 mod options;
 mod recorder;
 mod script;

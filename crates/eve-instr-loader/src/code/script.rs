@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::Context;
-use eve_instr_script::engine::{Failure, Pool, Setup, requests::Request};
+use eve_instr_script::engine::{Failure, Offer, Pool, Setup, requests::Request};
 
 use crate::Diagnostic;
 
@@ -22,6 +22,20 @@ impl Script {
         context: Context,
     ) -> Result<R::Answer, Diagnostic> {
         let answer = self.run(request, context).await;
+        answer.map_err(|failure| failure.locate(&self.module, &*self.setup.modules))
+    }
+
+    /// Like [`ask`](Self::ask), for a request whose tools `offer` keeps.
+    pub(super) async fn ask_for_offer<R: Request>(
+        &self,
+        request: &R,
+        context: Context,
+        offer: &Offer,
+    ) -> Result<R::Answer, Diagnostic> {
+        let answer = self
+            .pool
+            .run_for_offer(&self.setup, self.module.clone(), request, context, offer)
+            .await;
         answer.map_err(|failure| failure.locate(&self.module, &*self.setup.modules))
     }
 

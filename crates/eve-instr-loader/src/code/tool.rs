@@ -1,14 +1,20 @@
 //! A tool whose code is a module.
 
+use std::sync::Arc;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use eve_instr_model::{
     Approval, Attachment, BoxError, Context, Decision, JsonText, Permission, Tool, ToolCall,
     ToolSpec, async_trait,
 };
 use eve_instr_script::engine::{
-    Failure,
-    requests::{Call, Execute, Executed, ReviewCall, ReviewDecision, Verdict},
+    Failure, Offer,
+    requests::{
+        Call, DescribedTool, Execute, Executed, ReviewCall, ReviewDecision, Verdict, Whole,
+    },
 };
+use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::script::Script;
 use crate::{Diagnostic, manifest::ToolBody};
@@ -16,6 +22,26 @@ use crate::{Diagnostic, manifest::ToolBody};
 pub(super) struct ScriptTool {
     script: Script,
     body: ToolBody,
+    /// What keeps the closures of a dynamic tool.
+    offer: Option<Arc<Offer>>,
+}
+
+pub(super) fn body_of(
+    module: &str,
+    name: String,
+    version: String,
+    tool: DescribedTool,
+) -> ToolBody {
+    let mut spec = ToolSpec::new(name, tool.description, tool.schema);
+    (spec.version, spec.deferred) = (version, tool.is_deferred);
+    ToolBody {
+        module: module.into(),
+        spec: if tool.always_ends_turn { spec.noting_that_it_ends_turns() } else { spec },
+        checks_input: tool.checks_input,
+        has_approval: tool.has_approval,
+        has_response: Some(tool.has_response),
+        format_1_version: None,
+    }
 }
 
 /// One link in the chain of a tool's error.
@@ -27,15 +53,16 @@ struct Thrown {
 }
 
 impl ScriptTool {
-    pub(super) fn new(script: Script, body: ToolBody) -> Self {
-        Self { script, body }
+    pub(super) fn new(script: Script, body: ToolBody, offer: Option<Arc<Offer>>) -> Self {
+        Self { script, body, offer }
     }
 
     fn call_of(&self, call: &ToolCall) -> Result<Call, BoxError> {
         let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
         let input =
             JsonText::parse(arguments).map_err(|error| format!("invalid input: {error}"))?;
-        Ok(Call { call_id: call.id.clone(), tool_name: self.spec().name.clone(), input })
+        let offered = self.offer.as_ref().map(|offer| (offer.number(), self.spec().name.clone()));
+        Ok(Call { call_id: call.id.clone(), tool_name: call.name.clone(), input, offered })
     }
 
     /// The thrown message, which the model is given, over its place and then its causes.
@@ -59,6 +86,10 @@ impl Tool for ScriptTool {
 
     fn checks_input(&self) -> bool {
         self.body.checks_input
+    }
+
+    fn is_lost(&self) -> bool {
+        self.offer.as_ref().is_some_and(|offer| offer.is_lost())
     }
 
     fn is_same_as(&self, offered: &ToolSpec) -> bool {
@@ -102,10 +133,23 @@ impl Tool for ScriptTool {
     async fn call(&self, call: &ToolCall, context: Context) -> Result<String, BoxError> {
         let request = Execute { call: self.call_of(call)? };
         let executed = self.script.run(&request, context.clone()).await;
-        let (mut text, files) = match executed.map_err(|failure| self.error_of(failure))? {
+        let (mut text, files, ends_turn, whole) = match executed
+            .map_err(|failure| self.error_of(failure))?
+        {
             Executed::Invalid(why) => return Err(why.into()),
-            Executed::Output { text, files } => (text, files),
+            Executed::Output { text, files, ends_turn, whole } => (text, files, ends_turn, whole),
         };
+        if ends_turn {
+            context.end_turn();
+        }
+        match whole {
+            Some(Whole::Json(json)) => context.keep_full_output(JsonText::parse(json)?),
+            // Otherwise it would be taken for the value that it spells.
+            Some(Whole::Text) if serde_json::from_str::<IgnoredAny>(&text).is_ok() => {
+                context.keep_full_output(Value::from(&*text));
+            }
+            _ => {}
+        }
         for (name, base64) in files {
             // The tool has run, so a file that cannot be shown must not make the call look failed.
             match attachment(name, &base64) {

@@ -44,13 +44,26 @@ impl Chat {
         }
     }
 
+    /// Runs a turn of one call, and gives its prompt.
+    pub(crate) async fn prompt(&self, session: &str, input: impl Into<Delivery>) -> Prompt {
+        finish(self.begin(session, input).await.unwrap()).await
+    }
+
     /// Runs a turn in which the model calls a tool, and gives what it is told, or `parked`.
     pub(crate) async fn call(&self, session: &str, tool: &str, arguments: &str) -> String {
-        let Step::Model(step) = self.begin(session, "Go.").await.unwrap() else { panic!() };
-        let call = ToolCall { id: "call-1".into(), name: tool.into(), arguments: arguments.into() };
-        let reply = Reply { parts: vec![Part::ToolCall(call)], ..Reply::default() };
-        tool_result(step.reply(reply).await.unwrap()).await
+        let step = self.begin(session, "Go.").await.unwrap();
+        tool_result(calling(step, &[(tool, arguments)]).await).await
     }
+}
+
+/// Answers the model call that `step` is with `calls`, each a tool's name and its arguments.
+pub(crate) async fn calling(step: Step, calls: &[(&str, &str)]) -> Step {
+    let Step::Model(step) = step else { panic!("the turn did not come to a model call") };
+    let parts = calls.iter().zip(1..).map(|(&(name, arguments), number)| {
+        let id = format!("call-{number}");
+        Part::ToolCall(ToolCall { id, name: name.into(), arguments: arguments.into() })
+    });
+    step.reply(Reply { parts: parts.collect(), ..Reply::default() }).await.unwrap()
 }
 
 /// Runs the calls that `step` has, if any, and ends the turn.

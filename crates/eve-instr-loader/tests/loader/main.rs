@@ -14,6 +14,8 @@ mod context;
 mod diagnostics;
 mod discovery;
 #[cfg(feature = "typescript")]
+mod dynamic;
+#[cfg(feature = "typescript")]
 mod engines;
 #[cfg(feature = "typescript")]
 mod imports;
@@ -22,6 +24,8 @@ mod limits;
 #[cfg(feature = "typescript")]
 mod manifests;
 mod markdown;
+#[cfg(feature = "typescript")]
+mod memory;
 #[cfg(feature = "typescript")]
 mod memos;
 #[cfg(feature = "typescript")]
@@ -37,6 +41,8 @@ mod settings;
 mod skills;
 #[cfg(feature = "typescript")]
 mod stand_ins;
+#[cfg(feature = "typescript")]
+mod state;
 #[cfg(feature = "typescript")]
 mod successors;
 mod support;

@@ -48,7 +48,6 @@ fn a_field_that_no_eve_has_fails_the_load_with_the_nearest_name() {
 #[test]
 fn what_is_not_supported_is_only_a_note() {
     let cases = [
-        "import { defineDynamic } from 'eve/tools'; export default defineDynamic(() => null)",
         "import { execSync } from 'node:child_process'; execSync('date')",
         "import { sleep } from 'eve/tools/sleep'; export default sleep()",
         "import { bash } from 'eve/tools/bash'; export default { ...bash, description: 'A.' }",
@@ -67,8 +66,7 @@ fn what_is_not_supported_is_only_a_note() {
 #[test]
 fn a_field_that_would_matter_under_eve_is_noted() {
     let cases = [
-        ("tools/t.ts", tool("endsTurn: true, deferred: false, label: {}"), "endsTurn"),
-        ("skills/s.md", "---\ndeferred: true\n---\nS.".into(), "deferred"),
+        ("tools/t.ts", tool("auth: {}, execution: false, label: {}"), "auth"),
         ("agent.ts", "export default { approval() {}, description: 'A.' }".into(), "approval"),
     ];
     for (file, content, field) in cases {

@@ -41,7 +41,7 @@ fn only_a_provider_that_is_unchanged_becomes_an_id() {
     let cases = [
         ("anthropic()", "model anthropic/claude-sonnet-5"),
         ("anthropic('anthropic/a')", "model anthropic/a"),
-        ("new Groq()", "model groq/a/b"),
+        ("new Groq()", "model direct/groq/a/b"),
         ("new Groq({ url: () => 'https://api.groq.com/openai/v1/eu/' })", "a base URL of its own"),
         ("new Groq({ fetch })", "a `fetch` of its own"),
         ("new Groq({ headers: headers({ 'x-region': 'eu' }) })", "the header `x-region`"),

@@ -23,6 +23,8 @@ pub enum Fact {
     Model,
     /// The history.
     Messages,
+    /// The latest turns, their calls, and what the session has used.
+    View,
     /// Who approved the call.
     Approver,
     /// The tools that someone has approved in the session.
@@ -80,6 +82,7 @@ fn encode(context: &Context, fact: Fact) -> serde_json::Result<String> {
         Fact::Now => text(context.now()),
         Fact::Model => text(context.model_id()),
         Fact::Messages => text(context.messages().iter().map(model_message).collect::<Vec<_>>()),
+        Fact::View => text(super::view::encode(context.view())),
         Fact::Approver => text(context.approver()),
         Fact::ApprovedTools => text(context.approved_tools().collect::<Vec<_>>()),
     }

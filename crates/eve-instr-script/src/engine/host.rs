@@ -23,7 +23,9 @@ use tokio::runtime::Handle;
 use super::{
     failure::Failure,
     mailbox::Responder,
+    offer::released,
     pins::{FetchRequest, Pins},
+    session_data::{read_state, skill_file, write_state},
     setup::Setup,
 };
 use crate::Diagnostic;
@@ -45,6 +47,14 @@ pub enum Query {
     SaveMemo { job: u32, number: usize, result: String },
     /// Always fails, with the rule that memos cannot be nested.
     NestMemo,
+    /// The value of the state `name`, and whose it is.
+    ReadState { job: u32, name: String },
+    /// Replaces the value of the state `name` with `json`.
+    WriteState { job: u32, name: String, json: String },
+    /// The text at `path` in the skill `name`.
+    SkillFile { job: u32, name: String, path: String },
+    /// Those of `offers` whose tools will never be called again.
+    Released { offers: Vec<u64> },
     /// The names that the stand-in for `module` exports.
     StandInNames { module: String },
     /// Tells that code is about to be thrown `message`, for using what is not provided.
@@ -165,6 +175,12 @@ impl Host {
             Query::ClaimMemo { job, key } => return self.claim(job, &key),
             Query::SaveMemo { job, number, result } => self.save(job, number, result)?,
             Query::NestMemo => return Err(MemoError::Nested.into()),
+            Query::ReadState { job, name } => return read_state(&self.context(job)?, &name),
+            Query::WriteState { job, name, json } => write_state(&self.context(job)?, &name, json)?,
+            Query::SkillFile { job, name, path } => {
+                return skill_file(&self.context(job)?, &name, &path);
+            }
+            Query::Released { offers } => return Ok(serde_json::to_string(&released(offers))?),
             Query::StandInNames { module } => {
                 let names = self.setup.stand_ins.get(&module).map(|module| module.names());
                 return Ok(serde_json::to_string(&names.unwrap_or_default())?);
@@ -243,6 +259,12 @@ impl Host {
                 self.setup.monitor.refused(refusal);
             }
         }
+    }
+
+    fn context(&self, job: u32) -> Result<Context, BoxError> {
+        let context = self.state.lock().jobs.get(&job).and_then(|job| job.context.clone());
+        context
+            .ok_or_else(|| "the session is used after its call has ended; await that work".into())
     }
 
     fn with_memos<T>(

@@ -79,6 +79,20 @@ impl Pool {
         paused_clock::at_real_speed(runner.run(module, request, Some(context))).await
     }
 
+    /// Like [`run`](Self::run), for a request that leaves the closures of `offer` in the instance.
+    pub async fn run_for_offer<R: Request>(
+        self: &Arc<Self>,
+        setup: &Arc<Setup>,
+        module: Arc<str>,
+        request: &R,
+        context: Context,
+        offer: &super::Offer,
+    ) -> Result<R::Answer, Failure> {
+        let lease = self.lease(context.slot()).await;
+        offer.place_in(Arc::downgrade(&lease.runner(setup)?));
+        self.run(setup, module, request, context).await
+    }
+
     /// What makes a turn wait for room in the pool before its deadlines start.
     pub fn gate(self: &Arc<Self>) -> impl TurnGate + use<> {
         Gate(self.clone())

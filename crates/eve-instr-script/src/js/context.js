@@ -1,6 +1,6 @@
 // The `ctx` that authors' code is given. Each part is fetched from Rust when it is first read.
 
-import { refusal } from "./host.js";
+import { ask, refusal } from "./host.js";
 import { memo, signalOf } from "./memo.js";
 
 /** @typedef {Record<PropertyKey, ((job: Job) => unknown) | undefined>} Parts */
@@ -19,6 +19,7 @@ const HANDLER = bare({
   now: (job) => new Date(job.fact("now")),
   model: (job) => ({ id: job.fact("model") }),
   messages: (job) => job.fact("messages"),
+  view: (job) => job.fact("view"),
   memo: (job) => memo.bind(undefined, job),
 });
 
@@ -38,6 +39,16 @@ export const unavailable = (name) => () => () => {
 
 const TOKEN = unavailable("approval.responder.getToken")();
 
+/** @type {(job: Job, name: string) => Fields} */
+const skillHandle = (job, name) => ({
+  name,
+  /** @param {string} path */
+  file(path) {
+    const text = async () => ask({ kind: "SkillFile", job: job.id, name, path });
+    return { text, bytes: async () => new TextEncoder().encode(await text()) };
+  },
+});
+
 const TOOL = bare({
   ...HANDLER,
   session: (job) => ({ ...job.fact("session"), turn: { id: job.fact("turnId") } }),
@@ -48,7 +59,7 @@ const TOOL = bare({
     return { responder: Object.defineProperty(responder, "getToken", { value: TOKEN }) };
   },
   approvedTools: (job) => new Set(job.fact("approvedTools")),
-  getSkill: unavailable("getSkill"),
+  getSkill: (job) => skillHandle.bind(undefined, job),
   getSandbox: unavailable("getSandbox"),
   getToken: unavailable("getToken"),
   requireAuth: unavailable("requireAuth"),
@@ -106,8 +117,21 @@ export const toolContext = (job, call) => contextOf(job, TOOL, call);
 /** @type {(type: string, job: Job) => [event: object, context: Fields]} */
 export function handlerArguments(type, job) {
   const data =
-    type === "turn.started"
-      ? { turnId: job.fact("turnId") }
-      : { predecessor: job.fact("session").predecessor };
+    type === "session.started"
+      ? { predecessor: job.fact("session").predecessor }
+      : { turnId: job.fact("turnId") };
   return [{ type, data }, contextOf(job, HANDLER, {})];
+}
+
+/**
+ * Runs a dynamic definition's function, or its handler for `scope`.
+ * @param {unknown} definition
+ * @param {Job} job
+ * @param {Scope} scope
+ */
+export function evaluate(definition, job, scope) {
+  const dynamic = /** @type {{ evaluate?: Function, events: Record<string, Function> }} */ (definition);
+  if (typeof dynamic.evaluate === "function") return dynamic.evaluate(functionContext(job));
+  const event = scope === "function" ? "step.started" : `${scope}.started`;
+  return dynamic.events[event](...handlerArguments(event, job));
 }

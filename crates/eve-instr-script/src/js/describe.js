@@ -9,6 +9,7 @@ import {
   isDynamic,
   isFields,
   kindOf,
+  refuseIfInert,
   textOf,
 } from "./definitions.js";
 import { DISABLED_TOOL } from "./eve.js";
@@ -16,19 +17,24 @@ import { loadFrom } from "./modules.js";
 import { skillOf } from "./skills.js";
 import { approvalOf, responsePolicyOf } from "./tools.js";
 
-const SCOPES = new Map([
-  ["session.started", "session"],
-  ["turn.started", "turn"],
-]);
-
 /** Those of any version of eve. */
 const TOOL_FIELDS = `description inputSchema execute approval toModelOutput needsApproval
   approvalKey auth availableInSubagents deferred endsTurn execution label outputSchema`.split(/\s+/);
 /** Those that would change the prompt, privacy or spending, and are not used. */
-const UNUSED_TOOL_FIELDS = ["approvalKey", "auth", "deferred", "endsTurn", "execution"];
+const UNUSED_TOOL_FIELDS = ["approvalKey", "auth", "execution"];
 
-/** @param {Fields} definition */
-function scopesOf({ evaluate, events, ...rest }) {
+const SCOPES = new Map([
+  ["session.started", "session"],
+  ["turn.started", "turn"],
+  ["step.started", "function"],
+]);
+
+/**
+ * When a dynamic definition runs.
+ * @param {Fields} definition
+ * @param {boolean} allowsSteps Whether it may handle `step.started`.
+ */
+export function scopesOf({ evaluate, events, ...rest }, allowsSteps) {
   if (typeof evaluate === "function") return ["function"];
   if (!isFields(events) || Object.keys(rest).some((name) => name !== "kind")) {
     const fix = 'give it `(ctx) => …`, or `{ events: { "turn.started": (event, ctx) => … } }`';
@@ -36,7 +42,7 @@ function scopesOf({ evaluate, events, ...rest }) {
   }
   const handlers = Object.entries(events).filter(([, handle]) => handle !== undefined);
   for (const [event, handle] of handlers) {
-    if (!SCOPES.has(event)) {
+    if (!SCOPES.has(event) || (event === "step.started" && !allowsSteps)) {
       const fix =
         "use `session.started` or `turn.started`, " +
         "or `defineDynamic((ctx) => …)` to run before each model call";
@@ -46,67 +52,94 @@ function scopesOf({ evaluate, events, ...rest }) {
       throw new Mistake(`handles \`${event}\` with ${kindOf(handle)}`, "make it a function");
     }
   }
-  return handlers.map(([event]) => SCOPES.get(event)).sort();
+  return [...SCOPES].filter(([event]) => events[event] !== undefined).map(([, scope]) => scope);
 }
 
 /**
- * @param {import("./tools.js").Tool} tool
- * @param {string} module
+ * A function that gives tools runs before each call, and mostly with the same schemas.
+ * @type {WeakMap<object, Fields>}
  */
-function jsonSchemaOf({ inputSchema = { type: "object", properties: {} } }, module) {
-  const standard = inputSchema?.["~standard"];
-  if (standard === undefined) return fieldsOf(inputSchema, "an `inputSchema`", '{ type: "object" }');
-  if (standard.jsonSchema) return standard.jsonSchema.input({ target: "draft-07" });
-  if ("_zod" in inputSchema) {
-    const core = /** @type {{ toJSONSchema: Function }} */ (loadFrom(module, "zod/v4/core", true));
-    return core.toJSONSchema(inputSchema, { io: "input", target: "draft-7" });
+const converted = new WeakMap();
+
+/**
+ * @param {Fields & { "~standard"?: import("./tools.js").Standard }} schema
+ * @param {Job} job
+ * @returns {Promise<Fields>}
+ */
+async function jsonSchemaOf(schema, job) {
+  const standard = schema?.["~standard"];
+  if (standard?.jsonSchema) return standard.jsonSchema.input({ target: "draft-07" });
+  // What `jsonSchema()` of the AI SDK gives.
+  if (Symbol.for("vercel.ai.schema") in Object(schema)) return Object(await schema.jsonSchema);
+  if (standard === undefined) return fieldsOf(schema, "an `inputSchema`", '{ type: "object" }');
+  if ("_zod" in schema) {
+    // A session can load only what the module imports itself.
+    const name = job.fact === undefined ? "zod/v4/core" : "zod";
+    const zod = /** @type {{ toJSONSchema: Function }} */ (loadFrom(job.module, name, true));
+    return zod.toJSONSchema(schema, { io: "input", target: "draft-7" });
   }
   const message = `has a schema from ${standard.vendor} that cannot give its JSON Schema`;
   throw new Unsupported(message, "use zod 4, or plain JSON Schema");
+}
+
+/**
+ * @param {unknown} definition
+ * @param {Job} job
+ */
+export async function describeTool(definition, job) {
+  const form = "defineTool({ description, inputSchema, execute })";
+  const fields = fieldsOf(definition, "a tool", form, TOOL_FIELDS);
+  refuseIfInert(fields.execute);
+  if (typeof fields.execute !== "function") {
+    throw new Mistake(`gives \`execute\` as ${kindOf(fields.execute)}`, "make it a function");
+  }
+  const tool = /** @type {import("./tools.js").Tool} */ (definition);
+  const { inputSchema = { type: "object", properties: {} }, endsTurn = false } = tool;
+  if (!["boolean", "function"].includes(typeof endsTurn)) {
+    throw new Mistake(`gives \`endsTurn\` as ${kindOf(endsTurn)}`, "make it true, or a function");
+  }
+  const checks_input = inputSchema?.["~standard"]?.validate !== undefined;
+  const schema = converted.get(inputSchema) ?? { ...(await jsonSchemaOf(inputSchema, job)) };
+  if (checks_input) {
+    // It would only cost tokens, and some providers refuse it.
+    delete schema.$schema;
+    converted.set(inputSchema, schema);
+  }
+  const approval = approvalOf(tool);
+  if (isFields(approval)) {
+    fieldsOf(approval, "an `approval`", "{ request }", ["request", "response", "prompt"]);
+  }
+  return {
+    description: textOf(fields, "description"),
+    schema,
+    checks_input,
+    has_approval: approval !== undefined,
+    has_response: responsePolicyOf(tool) !== undefined,
+    is_deferred: fields.deferred === true,
+    always_ends_turn: endsTurn === true,
+  };
 }
 
 /** @type {Operations} */
 export const operations = {
   DescribeInstruction: (definition) => ({
     definition: isDynamic(definition)
-      ? { dynamic: scopesOf(definition) }
+      ? { dynamic: scopesOf(definition, false) }
       : { static: instructionOf(definition, false) },
   }),
 
-  DescribeSkill(definition, _, { name }) {
-    if (isDynamic(definition)) return { definition: { dynamic: scopesOf(definition) } };
-    return {
-      definition: { static: skillOf(name, definition) },
-      unused: givenOf(/** @type {Fields} */ (definition), ["deferred"]),
-    };
-  },
+  DescribeSkill: (definition, _, { name }) => ({
+    definition: isDynamic(definition)
+      ? { dynamic: scopesOf(definition, false) }
+      : { static: skillOf(name, definition) },
+  }),
 
-  DescribeTool(definition, job) {
-    if (isDynamic(definition)) throw new Unsupported("it is a dynamic tool", "use `defineTool`");
+  async DescribeTool(definition, job) {
+    if (isDynamic(definition)) return { definition: { dynamic: scopesOf(definition, true) } };
     if (isFields(definition) && definition.kind === DISABLED_TOOL) return { definition: null };
-    const form = "defineTool({ description, inputSchema, execute })";
-    const fields = fieldsOf(definition, "a tool", form, TOOL_FIELDS);
-    if (typeof fields.execute !== "function") {
-      throw new Mistake(`gives \`execute\` as ${kindOf(fields.execute)}`, "make it a function");
-    }
-    const tool = /** @type {import("./tools.js").Tool} */ (definition);
-    const checks_input = tool.inputSchema?.["~standard"]?.validate !== undefined;
-    const schema = { ...jsonSchemaOf(tool, job.module) };
-    // It would only cost tokens, and some providers refuse it.
-    if (checks_input) delete schema.$schema;
-    const approval = approvalOf(tool);
-    if (isFields(approval)) {
-      fieldsOf(approval, "an `approval`", "{ request }", ["request", "response", "prompt"]);
-    }
     return {
-      definition: {
-        description: textOf(fields, "description"),
-        schema,
-        checks_input,
-        has_approval: approval !== undefined,
-        has_response: responsePolicyOf(tool) !== undefined,
-      },
-      unused: givenOf(fields, UNUSED_TOOL_FIELDS),
+      definition: { static: await describeTool(definition, job) },
+      unused: givenOf(/** @type {Fields} */ (definition), UNUSED_TOOL_FIELDS),
     };
   },
 };

@@ -1,6 +1,6 @@
 // The one way in from Rust: loads a definition, runs an operation on it, and reports the result.
 
-import { functionContext, handlerArguments } from "./context.js";
+import { evaluate } from "./context.js";
 import { ended, started, within } from "./current.js";
 import { Mistake, Unsupported, instructionOf, refuseIfInert } from "./definitions.js";
 import { NOT_SUPPORTED } from "./host.js";
@@ -32,15 +32,8 @@ async function load(module) {
 /** @type {Operations} */
 const operations = {
   async ResolveInstruction(definition, job, { scope }) {
-    const dynamic = /** @type {{ evaluate: Function, events: Record<string, Function> }} */ (
-      definition
-    );
-    const isHandler = scope !== "function";
-    const event = `${scope}.started`;
-    const result = await (isHandler
-      ? dynamic.events[event](...handlerArguments(event, job))
-      : dynamic.evaluate(functionContext(job)));
-    return result === null || result === undefined ? null : instructionOf(result, isHandler);
+    const result = await evaluate(definition, job, scope);
+    return result === null || result === undefined ? null : instructionOf(result, scope !== "function");
   },
 };
 
@@ -53,7 +46,17 @@ const HOMES = {
   DescribeSkill: "./describe.js",
   DescribeTool: "./describe.js",
   DescribeSettings: "./settings.js",
+  ResolveModel: "./settings.js",
+  CheckUsage: "./settings.js",
+  DescribeMemory: "./memory.js",
+  ResolveMemoryScope: "./memory.js",
+  Recall: "./memory.js",
+  Capture: "./memory.js",
+  ResolveMemoryTools: "./memory.js",
+  ReadDocument: "./memory.js",
+  WriteDocument: "./memory.js",
   ResolveSkills: "./skills.js",
+  ResolveTools: "./offers.js",
   ReviewCall: "./tools.js",
   ReviewDecision: "./tools.js",
   Execute: "./tools.js",
@@ -119,13 +122,17 @@ export async function run(id, module, json, fact) {
     const kind = /** @type {keyof typeof HOMES} */ (request.kind);
     if (!operations[kind]) Object.assign(operations, (await import(HOMES[kind])).operations);
     const operation = /** @type {Function} */ (operations[kind]);
+    /** @type {Job} */
     const job = { id, module, fact };
+    let answer;
     started(job);
     try {
-      native.succeed(id, encode(await within({ job }, operation, definition, job, request)));
+      answer = await within({ job }, operation, definition, job, request);
     } finally {
       ended(job);
+      job.beforeEnd?.(job);
     }
+    native.succeed(id, encode(answer));
   } catch (thrown) {
     // An engine remembers that a module failed, so a session needs a new one to try again.
     const spoils_instance = !loaded && fact !== undefined;

@@ -2,8 +2,13 @@
 
 import { currentJob } from "./current.js";
 import { DYNAMIC, MODEL, isFields } from "./definitions.js";
+import { refusal } from "./host.js";
+import { defineState } from "./state.js";
 
 export const DISABLED_TOOL = "eve:disabled-tool";
+/** Holds the options of `fileMemory`, in the provider that it gives. */
+export const FILE_MEMORY = "eve:file-memory";
+export const IN_MEMORY = Object.freeze({});
 /** What the policy from `once()` answers. The runtime knows what was approved before. */
 export const ASK_ONCE = Object.freeze({ type: "user-approval" });
 
@@ -68,27 +73,102 @@ const sessions = {
   }),
 };
 
-/** @type {Record<string, Fields | undefined>} */
-export const provided = {
-  eve: { defineAgent: define, defineDynamic },
-  "eve/client": { transcriptOf },
-  "eve/instructions": { defineInstructions: define, defineDynamic },
-  "eve/models": { defineDynamic },
-  "eve/models/anthropic": { anthropic: modelsOf("anthropic", "claude-sonnet-5") },
-  "eve/models/openai": { openai: modelsOf("openai", "gpt-6-luna-fast") },
-  "eve/server": { sessions },
-  "eve/skills": { defineSkill: define, defineDynamic },
-  "eve/tools": {
+/** @returns {Fields} */
+function selectors() {
+  /** @type {(view: View, filter?: Fields) => Fields[]} */
+  const calls = (view, filter = {}) =>
+    view.calls.filter((call) =>
+      Object.entries(filter).every(([name, wanted]) => wanted === undefined || call[name] === wanted),
+    );
+  /** @type {(view: View, callId: string) => Fields | undefined} */
+  const call = (view, callId) => view.calls.findLast((other) => other.callId === callId);
+  return {
+    calls,
+    call,
+    callState: (/** @type {View} */ view, /** @type {string} */ id) => call(view, id)?.state,
+    turns: (/** @type {View} */ view) => view.turns,
+    turn: (/** @type {View} */ view, /** @type {string} */ id) => view.turns.find((turn) => turn.turnId === id),
+    activeTurn: (/** @type {View} */ view) => view.turns.find((turn) => turn.status === "running"),
+    usage: (/** @type {View} */ view) => ({ total: view.total }),
+  };
+}
+
+/** @param {{ session: Facts["session"] }} context */
+function byPrincipal({ session }) {
+  const caller = /** @type {Record<string, string> | null} */ (session.auth.current);
+  if (caller === null || ["anonymous", "runtime"].includes(caller.principalType)) return null;
+  return JSON.stringify([caller.principalType, caller.authenticator, null, caller.principalId]);
+}
+
+/** @returns {Fields} */
+function fileMemories() {
+  class MemoryDocumentConflictError extends Error {
+    name = "MemoryDocumentConflictError";
+
+    /** @param {string} key */
+    constructor(key) {
+      super("the memory's document has changed since it was read");
+      this.key = key;
+    }
+
+    /** @param {unknown} error */
+    static is = (error) => isFields(error) && error.name === "MemoryDocumentConflictError";
+  }
+  return {
+    fileMemory: (options = {}) => ({ [FILE_MEMORY]: options }),
+    inMemory: () => IN_MEMORY,
+    MemoryDocumentConflictError,
+  };
+}
+
+/**
+ * Which file a channel's definition is in is not known, so only a clear no can be given.
+ * @param {{ kind?: string }} channel
+ */
+function isChannel({ kind }) {
+  if (kind?.startsWith("channel:")) throw refusal("`isChannel` of eve/channels");
+  return false;
+}
+
+/** @type {Record<string, (() => Fields) | undefined>} */
+const MAKERS = {
+  eve: () => ({ defineAgent: define, defineDynamic }),
+  "eve/channels": () => ({ isChannel }),
+  "eve/client": () => ({ transcriptOf }),
+  "eve/context": () => ({ defineState }),
+  "eve/events": selectors,
+  "eve/instructions": () => ({ defineInstructions: define, defineDynamic }),
+  "eve/memory": () => ({
+    defineMemory: define,
+    defineMemoryProvider: define,
+    defaultNamespace: (/** @type {{ slot: string }} */ { slot }) => slot,
+  }),
+  "eve/memory/file": fileMemories,
+  "eve/memory/scope": () => ({ byPrincipal }),
+  "eve/models": () => ({ defineDynamic }),
+  "eve/models/anthropic": () => ({ anthropic: modelsOf("anthropic", "claude-sonnet-5") }),
+  "eve/models/openai": () => ({ openai: modelsOf("openai", "gpt-6-luna-fast") }),
+  "eve/server": () => ({ sessions }),
+  "eve/skills": () => ({ defineSkill: define, defineDynamic }),
+  "eve/tools": () => ({
     defineTool: define,
     defineDynamic,
     disableTool: () => ({ kind: DISABLED_TOOL }),
     toolOutput: { text: output("text"), json: output("json"), content: output("content") },
     toolOutputPart,
-  },
-  "eve/tools/approval": {
+  }),
+  "eve/tools/approval": () => ({
     always: policy("user-approval"),
     auto: policy("user-approval"),
     never: policy("not-applicable"),
     once: policy(ASK_ONCE),
-  },
+  }),
 };
+
+/**
+ * The exports of each module, which are made when it is first imported.
+ * @type {Record<string, Fields | undefined>}
+ */
+export const provided = new Proxy(Object.create(null), {
+  get: (made, name) => (made[name] ??= MAKERS[String(name)]?.()),
+});

@@ -5,12 +5,14 @@ import { current, within } from "./current.js";
 import { kindOf } from "./definitions.js";
 import { ask, wait } from "./host.js";
 
+const KEY = "a memo's key";
+
 /**
- * Refuses what JSON would silently change. Only a result may have fields that are `undefined`.
+ * Refuses what JSON would silently change. Only a key may not have fields that are `undefined`.
  * @param {unknown} value
- * @param {"key" | "result"} what
+ * @param {string} what
  */
-function jsonOf(value, what) {
+export function jsonOf(value, what) {
   if (typeof value === "string") return JSON.stringify(value);
   return JSON.stringify(value ?? null, function (name, converted) {
     const part = this[name];
@@ -22,11 +24,11 @@ function jsonOf(value, what) {
         : typeof part === "string" ||
           typeof part === "boolean" ||
           Number.isFinite(part) ||
-          (part === undefined && what === "result" && !Array.isArray(this));
+          (part === undefined && what !== KEY && !Array.isArray(this));
     if (fits) return converted;
     const found = typeof part === "number" ? part : kindOf(part);
     throw new Error(
-      `a memo's ${what} holds ${found}, which is not JSON; ` +
+      `${what} holds ${found}, which is not JSON; ` +
         "use null, strings, finite numbers, booleans, arrays and plain objects",
     );
   });
@@ -51,7 +53,7 @@ export function signalOf(job) {
  * @param {unknown} key
  */
 export function keep(job, key) {
-  const json = jsonOf(key, "key");
+  const json = jsonOf(key, KEY);
   // Half of a surrogate pair is not text to Rust, so its escape stands for it.
   const spelt = json.includes("\\ud") ? json.replace(/\\\\|\\(?=ud)/g, "\\\\") : json;
   return ask({ kind: "ClaimMemo", job: job.id, key: spelt });
@@ -78,7 +80,7 @@ export async function memo(job, key, compute) {
   const { stack } = new Error();
   const result = await within({ job, isInMemo: true }, compute, occurrence);
   try {
-    const json = jsonOf(result, "result");
+    const json = jsonOf(result, "a memo's result");
     ask({ kind: "SaveMemo", job: job.id, number, result: json });
     return JSON.parse(json);
   } catch (error) {

@@ -1,5 +1,24 @@
 // What Rust asks of a definition, and what it tells of a session. ../engine/ declares the same in Rust.
 
+type Scope = "session" | "turn" | "function";
+
+/** The latest turns with their calls, and what the session has used. */
+interface View {
+  turns: { turnId: string; sequence: number; status: string }[];
+  calls: Fields[];
+  total: Fields;
+  window: Fields;
+}
+
+/** The memory that an operation is about. */
+interface Memory {
+  slot: string;
+  key: string;
+  namespace: string;
+  value: string | string[];
+  operationId: string;
+}
+
 interface Facts {
   session: { id: string; tenant?: string; auth: Fields; predecessor?: { sessionId: string } };
   channel: { kind?: string; metadata?: Fields };
@@ -8,6 +27,7 @@ interface Facts {
   now: number;
   model: string;
   messages: Fields[];
+  view: View;
   approver: Fields | null;
   approvedTools: string[];
 }
@@ -17,6 +37,8 @@ interface Call {
   callId: string;
   toolName: string;
   input: unknown;
+  /** For a dynamic tool, the number of its offer and its name there. */
+  offered?: [number, string];
 }
 
 /** The fields of each request. */
@@ -25,7 +47,17 @@ interface Requests {
   DescribeSkill: { name: string };
   DescribeSettings: {};
   DescribeTool: {};
-  ResolveInstruction: { scope: "session" | "turn" | "function" };
+  ResolveInstruction: { scope: Scope };
+  ResolveModel: { scope: Scope };
+  CheckUsage: {};
+  ResolveTools: { scope: Scope; name: string; offer: number };
+  DescribeMemory: {};
+  ResolveMemoryScope: { slot: string };
+  Recall: { memory: Memory };
+  Capture: { memory: Memory; event: string; tokens: number | null };
+  ResolveMemoryTools: { memory: Memory; offer: number };
+  ReadDocument: { key: string };
+  WriteDocument: { key: string; content: string; expected: string | null };
   ResolveSkills: { name: string };
   ReviewCall: { call: Call };
   ReviewDecision: { call: Call; approved: boolean; by: Fields };

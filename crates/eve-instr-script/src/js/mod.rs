@@ -15,11 +15,15 @@ pub(crate) const MODULES: &[(&str, &str)] = modules![
     "host.js",
     "inert.js",
     "memo.js",
+    "memory.js",
     "models.js",
     "modules.js",
+    "offers.js",
+    "outputs.js",
     "pins.js",
     "sessions.js",
     "settings.js",
     "skills.js",
+    "state.js",
     "tools.js"
 ];

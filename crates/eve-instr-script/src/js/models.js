@@ -6,13 +6,13 @@ import { MODEL, Unsupported, isFields, refuseIfInert } from "./definitions.js";
 const SERVICES = [
   [/^https:\/\/ai-gateway\.vercel\.sh\/v\d+\/ai\/$/, "gateway", "AI_GATEWAY_API_KEY"],
   ["https://api.anthropic.com/v1/", "anthropic", "ANTHROPIC_API_KEY"],
-  ["https://api.deepseek.com/", "deepseek", "DEEPSEEK_API_KEY"],
-  ["https://api.deepseek.com/v1/", "deepseek", "DEEPSEEK_API_KEY"],
-  ["https://api.groq.com/openai/v1/", "groq", "GROQ_API_KEY"],
-  ["https://api.mistral.ai/v1/", "mistral", "MISTRAL_API_KEY"],
+  ["https://api.deepseek.com/", "direct/deepseek", "DEEPSEEK_API_KEY"],
+  ["https://api.deepseek.com/v1/", "direct/deepseek", "DEEPSEEK_API_KEY"],
+  ["https://api.groq.com/openai/v1/", "direct/groq", "GROQ_API_KEY"],
+  ["https://api.mistral.ai/v1/", "direct/mistral", "MISTRAL_API_KEY"],
   ["https://api.openai.com/v1/", "openai", "OPENAI_API_KEY"],
-  ["https://api.x.ai/v1/", "xai", "XAI_API_KEY"],
-  ["https://generativelanguage.googleapis.com/v1beta/", "google", "GOOGLE_GENERATIVE_AI_API_KEY"],
+  ["https://api.x.ai/v1/", "direct/xai", "XAI_API_KEY"],
+  ["https://generativelanguage.googleapis.com/v1beta/", "direct/google", "GOOGLE_GENERATIVE_AI_API_KEY"],
   ["https://openrouter.ai/api/v1/", "openrouter", "OPENROUTER_API_KEY"],
 ];
 /** Those that the AI SDK sends of its own accord. */
@@ -32,7 +32,7 @@ const noId = (why) =>
  * @param {string} variable
  */
 async function headerNames(headers, variable) {
-  const { env } = Reflect.get(globalThis, "process");
+  const { env } = process;
   const lacksKey = env[variable] === undefined;
   if (lacksKey) env[variable] = "unused";
   try {

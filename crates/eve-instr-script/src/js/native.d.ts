@@ -18,6 +18,10 @@ interface Job {
   module: string;
   fact<Name extends keyof Facts>(name: Name): Facts[Name];
   signal?: AbortSignal;
+  /** The state that it has read. */
+  cells?: Map<string, import("./state.js").Cell>;
+  /** Runs before its answer or its failure is given. */
+  beforeEnd?(job: Job): void;
 }
 
 /** Each takes a module's definition, and gives what goes back to Rust as JSON. */
@@ -29,6 +33,10 @@ type Query =
   | { kind: "ClaimMemo"; job: number; key: string }
   | { kind: "SaveMemo"; job: number; number: number; result: string }
   | { kind: "NestMemo" }
+  | { kind: "ReadState"; job: number; name: string }
+  | { kind: "WriteState"; job: number; name: string; json: string }
+  | { kind: "SkillFile"; job: number; name: string; path: string }
+  | { kind: "Released"; offers: number[] }
   | { kind: "Pins" | "PinnedTime" }
   | { kind: "PinnedFetch"; request: { method: string; url: string; body: string } }
   | { kind: "StandInNames"; module: string }

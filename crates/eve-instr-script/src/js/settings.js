@@ -1,6 +1,7 @@
-// What a build asks of an agent's settings.
+// An agent's settings: what a build asks of them, and the parts that run in sessions.
 
-import { Mistake, Unsupported, fieldsOf, givenOf, isDynamic, textOf } from "./definitions.js";
+import { evaluate } from "./context.js";
+import { Mistake, Unsupported, fieldsOf, givenOf, isDynamic, isFields, textOf } from "./definitions.js";
 import { modelIdOf } from "./models.js";
 
 // Each list has the fields of any version of eve.
@@ -9,6 +10,8 @@ const AGENT_FIELDS = `model modelContextWindowTokens modelOptions reasoning comp
 const COMPACTION_FIELDS = ["thresholdPercent", "threshold", "model", "modelContextWindowTokens"];
 const LIMITS_FIELDS = `sessionUsage sessionTimeoutMs maxInputTokensPerSession
   maxOutputTokensPerSession maxSubagentDepth maxSubagents`.split(/\s+/);
+const UNUSED_LIMITS = ["sessionTimeoutMs", "maxSubagentDepth", "maxSubagents"];
+const SELECTION_FIELDS = ["model", "reasoning", "modelContextWindowTokens", "modelOptions"];
 /** Those that would change the prompt, privacy or spending, and are not used. */
 const UNUSED_FIELDS = ["approval", "experimental", "outputSchema"];
 
@@ -53,38 +56,86 @@ function modelOptionsOf(agent) {
   return agent.modelOptions ?? undefined;
 }
 
+/**
+ * @param {Fields} owner
+ * @param {string} name
+ */
+function countOf(owner, name) {
+  const count = owner[name];
+  if (count === undefined || (Number.isSafeInteger(count) && Number(count) > 0)) return count;
+  throw new Mistake(`gives \`${name}\` as something other than a count`, "make it a whole number above zero");
+}
+
+/**
+ * What an agent, or the result of a dynamic model, says beside the model.
+ * @param {Fields} owner
+ */
+const tuningOf = (owner) => ({
+  context_window: countOf(owner, "modelContextWindowTokens"),
+  reasoning: owner.reasoning === undefined ? undefined : textOf(owner, "reasoning"),
+  model_options: modelOptionsOf(owner),
+});
+
+/** @param {Fields} limits */
+function limitsOf(limits) {
+  const tokens = (/** @type {string} */ name) => (limits[name] === false ? undefined : countOf(limits, name));
+  if (!["undefined", "function"].includes(typeof limits.sessionUsage)) {
+    throw new Mistake("gives `limits.sessionUsage` as something other than a function", "use `({ window }) => …`");
+  }
+  return {
+    input_tokens: tokens("maxInputTokensPerSession"),
+    output_tokens: tokens("maxOutputTokensPerSession"),
+    has_function: limits.sessionUsage !== undefined,
+  };
+}
+
 /** @type {Operations} */
 export const operations = {
   async DescribeSettings(definition) {
     const form = 'defineAgent({ model: "…" })';
     if (isDynamic(definition)) throw new Unsupported("it is dynamic", `use \`${form}\``);
     const agent = fieldsOf(definition, "an agent", form, AGENT_FIELDS);
-    const window = agent.modelContextWindowTokens;
-    if (window !== undefined && !(Number.isSafeInteger(window) && Number(window) > 0)) {
-      const fix = "make it a whole number above zero";
-      throw new Mistake("gives `modelContextWindowTokens` as something other than a count", fix);
-    }
     const compaction = groupOf(agent, "compaction", COMPACTION_FIELDS);
-    const model = await identify(agent.model);
+    const limits = groupOf(agent, "limits", LIMITS_FIELDS);
+    const { fallback, ...dynamic } = isDynamic(agent.model)
+      ? agent.model
+      : { fallback: agent.model };
+    const model = await identify(fallback);
     const settings = {
       model: model.id,
-      context_window: window,
-      reasoning: agent.reasoning === undefined ? undefined : textOf(agent, "reasoning"),
-      model_options: modelOptionsOf(agent),
+      ...tuningOf(agent),
       compaction_percent: percentOf(compaction),
       compaction_model: (await identify(compaction.model)).id,
     };
-    const why = isDynamic(agent.model) ? "has a dynamic model, which is not used" : model.why;
     const unusedInCompaction = givenOf(compaction, ["modelContextWindowTokens"]);
     if (compaction.model && !settings.compaction_model) unusedInCompaction.push("model");
-    const limits = givenOf(groupOf(agent, "limits", LIMITS_FIELDS), LIMITS_FIELDS);
+    const { scopesOf } = await import("./describe.js");
     return {
-      definition: { settings, unusable_model: why },
+      definition: {
+        settings,
+        unusable_model: model.why,
+        model_scopes: isDynamic(dynamic) ? scopesOf(dynamic, true) : [],
+        limits: limitsOf(limits),
+      },
       unused: [
         ...givenOf(agent, UNUSED_FIELDS),
         ...unusedInCompaction.map((name) => `compaction.${name}`),
-        ...limits.map((name) => `limits.${name}`),
+        ...givenOf(limits, UNUSED_LIMITS).map((name) => `limits.${name}`),
       ],
     };
+  },
+
+  async ResolveModel(definition, job, { scope }) {
+    const given = (await evaluate(/** @type {Fields} */ (definition).model, job, scope)) ?? null;
+    if (given === null) return null;
+    const isSelection = isFields(given) && "model" in given && !("modelId" in given);
+    const selection = fieldsOf(isSelection ? given : { model: given }, "a model", "", SELECTION_FIELDS);
+    return { id: await modelIdOf(selection.model), ...tuningOf(selection) };
+  },
+
+  async CheckUsage(definition, job) {
+    const { limits } = /** @type {{ limits: { sessionUsage: Function } }} */ (definition);
+    const { total, window } = job.fact("view");
+    return Boolean(await limits.sessionUsage({ total, window }));
   },
 };

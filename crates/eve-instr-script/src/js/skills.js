@@ -45,6 +45,7 @@ export function skillOf(name, value, fromHandler) {
     name,
     description: textOf(fields, "description"),
     content: textOf(fields, "content"),
+    deferred: fields.deferred === true,
     files: Object.fromEntries(Object.entries(files).map(fileOf)),
   };
 }

@@ -1,6 +1,7 @@
 // Approving and running a tool's calls. Rust has already checked input against a plain schema.
 
 import { toolContext, unavailable } from "./context.js";
+import { within } from "./current.js";
 import { isFields } from "./definitions.js";
 import { ASK_ONCE } from "./eve.js";
 
@@ -15,9 +16,24 @@ import { ASK_ONCE } from "./eve.js";
  * @property {Fields & { "~standard"?: Standard }} [inputSchema]
  * @property {Function} execute
  * @property {Function} [toModelOutput]
+ * @property {boolean | Function} [endsTurn]
  * @property {unknown} [approval]
  * @property {unknown} [needsApproval] The earlier name of `approval`.
  */
+
+/**
+ * The dynamic tools of each offer, by name. offers.js fills and empties it.
+ * @type {Map<number, Map<string, Tool>>}
+ */
+export const offers = new Map();
+
+/** @type {(definition: unknown, call: Call) => Tool} */
+function toolOf(definition, { offered }) {
+  if (offered === undefined) return /** @type {Tool} */ (definition);
+  const tool = offers.get(offered[0])?.get(offered[1]);
+  if (tool !== undefined) return tool;
+  throw new Error("the tool did not run, since its code has been stopped; call it again");
+}
 
 /** @param {Tool} tool */
 export const approvalOf = (tool) => tool.approval ?? tool.needsApproval;
@@ -33,7 +49,8 @@ export function responsePolicyOf(tool) {
  * @param {Tool} tool
  * @param {Call} call
  */
-async function callOf(tool, { input, ...call }) {
+async function callOf(tool, { input, callId, toolName }) {
+  const call = { callId, toolName };
   const { value, issues } = (await tool.inputSchema?.["~standard"]?.validate?.(input)) ?? {
     value: input,
   };
@@ -57,45 +74,63 @@ function verdictOf(status) {
   return { deny: typeof reason === "string" ? reason : "the tool's approval policy refused it" };
 }
 
-/** @param {unknown} result */
-const asText = (result) => (typeof result === "string" ? result : (JSON.stringify(result) ?? "null"));
+/**
+ * All but the last value of a generator are progress reports.
+ * @param {Job} job
+ * @param {any} result
+ */
+async function lastOf(job, result) {
+  if (result?.[Symbol.asyncIterator] === undefined) return result;
+  const reports = result[Symbol.asyncIterator]();
+  let last;
+  for (;;) {
+    const { done, value } = await within({ job }, () => reports.next());
+    if (done) return last;
+    last = value;
+  }
+}
 
 /**
- * @typedef {{ type: string, text?: string, data?: string | { data?: unknown }, filename?: string }} Part
- * @param {{ type: string, value: unknown }} output
+ * A function that throws does not end the turn.
+ * @type {(job: Job, tool: Tool, result: unknown) => Promise<boolean>}
  */
-function modelOutput({ type, value }) {
-  if (type === "json") return { text: JSON.stringify(value ?? null), files: [] };
-  if (type !== "content") return { text: asText(value), files: [] };
-  const lines = [];
-  const files = [];
-  for (const part of /** @type {Part[]} */ (value)) {
-    const base64 = isFields(part.data) ? part.data.data : part.data;
-    if (typeof base64 === "string") files.push([part.filename ?? `file-${files.length + 1}`, base64]);
-    else lines.push(part.text ?? `[A ${part.type} part was left out.]`);
+async function endsTurn(job, { endsTurn: ends }, result) {
+  if (typeof ends !== "function") return ends === true;
+  try {
+    return (await within({ job }, ends, result)) === true;
+  } catch {
+    return false;
   }
-  return { text: lines.join("\n"), files };
+}
+
+/** @param {unknown} result */
+function jsonOrNothing(result) {
+  try {
+    return JSON.stringify(result) ?? "null";
+  } catch {
+    return undefined;
+  }
 }
 
 /** @type {Operations} */
 export const operations = {
   async ReviewCall(definition, job, request) {
-    const tool = /** @type {Tool} */ (definition);
+    const tool = toolOf(definition, request.call);
     const { call, input, invalid } = await callOf(tool, request.call);
     if (invalid !== undefined) return { deny: invalid };
     const approval = approvalOf(tool);
     const policy = isFields(approval) ? approval.request : approval;
     if (typeof policy !== "function") return policy === false ? "run" : "ask";
-    return verdictOf(await policy(toolContext(job, { ...call, toolInput: input })));
+    return verdictOf(await within({ job }, policy, toolContext(job, { ...call, toolInput: input })));
   },
 
   async ReviewDecision(definition, job, request) {
-    const tool = /** @type {Tool} */ (definition);
+    const tool = toolOf(definition, request.call);
     const policy = /** @type {Function | undefined} */ (responsePolicyOf(tool));
     if (policy === undefined) return null;
     const { call, input } = await callOf(tool, request.call);
     const { auth, ...session } = job.fact("session");
-    const answer = await policy({
+    const answer = await within({ job }, policy, {
       request: { ...call, interactionId: call.callId, toolInput: input, principal: auth.current },
       response: { decision: request.approved ? "approve" : "deny", principal: request.by },
       session: { ...session, initiator: auth.initiator, turn: { id: job.fact("turnId") } },
@@ -107,17 +142,19 @@ export const operations = {
   },
 
   async Execute(definition, job, request) {
-    const tool = /** @type {Tool} */ (definition);
+    const tool = toolOf(definition, request.call);
     const { call, input, invalid } = await callOf(tool, request.call);
     if (invalid !== undefined) return { invalid };
-    let result = await tool.execute(input, toolContext(job, call));
-    // All but the last value of a generator are progress reports.
-    if (result?.[Symbol.asyncIterator] !== undefined) {
-      const reports = result;
-      result = undefined;
-      for await (const report of reports) result = report;
+    const result = await lastOf(job, await within({ job }, () => tool.execute(input, toolContext(job, call))));
+    const ends_turn = await endsTurn(job, tool, result);
+    if (tool.toModelOutput === undefined) {
+      const isText = typeof result === "string";
+      const text = isText ? result : (JSON.stringify(result) ?? "null");
+      return { output: { text, files: [], ends_turn, whole: isText ? "text" : null } };
     }
-    const shown = tool.toModelOutput ? await tool.toModelOutput(result) : { type: "text", value: result };
-    return { output: modelOutput(shown) };
+    const { modelOutputOf } = await import("./outputs.js");
+    const shown = modelOutputOf(await within({ job }, () => tool.toModelOutput?.(result)));
+    const json = jsonOrNothing(result);
+    return { output: { ...shown, ends_turn, whole: json && { json } } };
   },
 };

@@ -1,0 +1,135 @@
+//! A memory slot whose definition is a module.
+
+use std::collections::HashMap;
+
+use eve_instr_model::{
+    BoxError, Context, Source, Tools, async_trait,
+    memory::{
+        Capture, Document, DocumentBackend, FileMemory, Memory, MemoryProvider, MemorySlot, Record,
+    },
+};
+use eve_instr_script::engine::requests::{
+    self, ReadDocument, Recall, ResolveMemoryScope, ResolveMemoryTools, WriteDocument,
+};
+use parking_lot::Mutex;
+
+use super::{dynamic::offered, script::Script};
+use crate::manifest::{Backend, FileMemoryOptions, MemoryBody};
+
+pub(super) fn slot(script: Script, source: &Source, body: &MemoryBody) -> MemorySlot {
+    let file = body.parts.file.map(|options| file_memory(&script, options));
+    let provider = ScriptProvider { script: script.clone(), body: body.clone(), file };
+    let name = body.name.clone();
+    let scope = async move |context: Context| {
+        Ok(script.ask(&ResolveMemoryScope { slot: name }, context).await?)
+    };
+    let mut slot = MemorySlot::new(&body.name, scope, provider);
+    (slot.source, slot.description) = (source.clone(), body.parts.description.clone());
+    slot
+}
+
+fn file_memory(script: &Script, options: FileMemoryOptions) -> FileMemory {
+    let file = match options.backend {
+        Backend::Store => FileMemory::default(),
+        Backend::Process => FileMemory::default().backend(InProcess::default()),
+        Backend::Module => FileMemory::default().backend(script.clone()),
+    };
+    match options.max_characters {
+        Some(most) => file.max_characters(most),
+        None => file,
+    }
+}
+
+struct ScriptProvider {
+    script: Script,
+    body: MemoryBody,
+    /// Does what the module has no code of its own for.
+    file: Option<FileMemory>,
+}
+
+#[async_trait]
+impl MemoryProvider for ScriptProvider {
+    async fn recall(&self, memory: &Memory, context: Context) -> Result<Vec<Record>, BoxError> {
+        match &self.file {
+            Some(file) if !self.body.parts.recalls => file.recall(memory, context).await,
+            _ => Ok(self.script.ask(&Recall { memory: memory.into() }, context).await?),
+        }
+    }
+
+    async fn tools(&self, memory: &Memory, context: Context) -> Result<Tools, BoxError> {
+        match &self.file {
+            _ if !self.body.offers_tools => Ok(Tools::new()),
+            _ if self.body.parts.has_tools => {
+                let request = |offer| ResolveMemoryTools { memory: memory.into(), offer };
+                offered(&self.script, &self.body.version, context, request).await
+            }
+            Some(file) => file.tools(memory, context).await,
+            None => Ok(Tools::new()),
+        }
+    }
+
+    async fn capture(
+        &self,
+        when: Capture,
+        memory: &Memory,
+        context: Context,
+    ) -> Result<(), BoxError> {
+        let parts = &self.body.parts;
+        let (event, tokens) = match when {
+            Capture::TurnCompleted if parts.captures_turns => ("turn.completed", None),
+            Capture::CompactionRequested { tokens } if parts.captures_compactions => {
+                ("compaction.requested", tokens)
+            }
+            _ => return Ok(()),
+        };
+        let request = requests::Capture { memory: memory.into(), event, tokens };
+        Ok(self.script.ask(&request, context).await?)
+    }
+}
+
+#[async_trait]
+impl DocumentBackend for Script {
+    async fn read(&self, memory: &Memory, context: &Context) -> Result<Option<Document>, BoxError> {
+        let found = self.ask(&ReadDocument { key: memory.key.clone() }, context.clone()).await?;
+        Ok(found.map(|(content, version)| Document { content, version }))
+    }
+
+    async fn write(
+        &self,
+        memory: &Memory,
+        content: &str,
+        expected: Option<&str>,
+        context: &Context,
+    ) -> Result<bool, BoxError> {
+        let (key, content, expected) =
+            (memory.key.clone(), content.into(), expected.map(Into::into));
+        Ok(self.ask(&WriteDocument { key, content, expected }, context.clone()).await?)
+    }
+}
+
+/// The backend of `inMemory()`. A document's content is its version.
+#[derive(Default)]
+struct InProcess(Mutex<HashMap<String, String>>);
+
+#[async_trait]
+impl DocumentBackend for InProcess {
+    async fn read(&self, memory: &Memory, _: &Context) -> Result<Option<Document>, BoxError> {
+        let content = self.0.lock().get(&memory.key).cloned();
+        Ok(content.map(|content| Document { version: content.clone(), content }))
+    }
+
+    async fn write(
+        &self,
+        memory: &Memory,
+        content: &str,
+        expected: Option<&str>,
+        _: &Context,
+    ) -> Result<bool, BoxError> {
+        let mut documents = self.0.lock();
+        let is_unchanged = documents.get(&memory.key).map(String::as_str) == expected;
+        if is_unchanged {
+            documents.insert(memory.key.clone(), content.into());
+        }
+        Ok(is_unchanged)
+    }
+}

@@ -1,0 +1,102 @@
+//! Memory slots that are modules.
+
+use eve_instr_model::Caller;
+use eve_instr_runtime::Delivery;
+
+use crate::{
+    chat::{Chat, calling, tool_result},
+    support::Project,
+};
+
+fn with_slot(fields: &str) -> Project {
+    let source = format!(
+        "import {{ MemoryDocumentConflictError, fileMemory, inMemory }} from 'eve/memory/file'; \
+         import {{ vercelBlob }} from 'eve/memory/file/vercel'; \
+         import {{ byPrincipal }} from 'eve/memory/scope'; export default {{ {fields} }}"
+    );
+    Project::new(&[("instructions.md", ""), ("memory/notes.ts", &source)])
+}
+
+fn from(caller: &str) -> Delivery {
+    Delivery::new("Hi.").caller(Caller::new(caller))
+}
+
+/// The text of the first message of a new session's first prompt.
+async fn opening(chat: &Chat, session: &str, caller: &str) -> String {
+    chat.prompt(session, from(caller)).await.messages.iter().next().unwrap().text().into()
+}
+
+#[tokio::test]
+async fn what_is_saved_reaches_that_callers_other_sessions() {
+    const CONFLICTS_ONCE: &str = "{
+        fs: require('node:fs'),
+        read({ key }) {
+          return this.fs.existsSync(key) ? { content: this.fs.readFileSync(key, 'utf8'), version: 'v' } : null;
+        },
+        write({ key, content }) {
+          if (this.tried ^= 1) throw new MemoryDocumentConflictError(key);
+          this.fs.writeFileSync(key, content);
+        },
+    }";
+    for backend in ["undefined", "inMemory()", CONFLICTS_ONCE] {
+        let project = with_slot(&format!(
+            "scope: byPrincipal, provider: fileMemory({{ backend: {backend} }})"
+        ));
+        let chat = Chat::new(&project.loader());
+        let step = chat.begin("a", from("ann")).await.unwrap();
+        let saving = calling(step, &[("notes__save_memory", r#"{"text":"Likes tea."}"#)]).await;
+        assert_eq!(tool_result(saving).await, "null", "{backend}");
+        assert!(opening(&chat, "b", "ann").await.contains("Likes tea."), "{backend}");
+        assert_eq!(opening(&chat, "c", "bob").await, "Hi.", "{backend}");
+    }
+}
+
+#[tokio::test]
+async fn a_provider_is_told_its_scope_and_its_turn() {
+    let project = with_slot(
+        "scope: (ctx) => ['shop', ctx.session.auth.current.principalId],
+         namespace: ({ slot }) => `${slot}-1`,
+         provider: { recall: { 'turn.started': ({ memory: { scope }, turn }) => ({ messages: [
+           { content: [scope.namespace, scope.value, turn.sequence, turn.input[0].content].join() },
+         ] }) } }",
+    );
+    assert_eq!(opening(&Chat::new(&project.loader()), "s", "ann").await, "notes-1,shop,ann,0,Hi.");
+}
+
+#[tokio::test]
+async fn a_scope_with_a_missing_part_fails_the_turn() {
+    for scope in ["() => undefined", "() => ['shop', undefined]"] {
+        let project = with_slot(&format!("scope: {scope}, provider: fileMemory()"));
+        let failure = Chat::new(&project.loader()).system("s", "Hi.").await;
+        assert!(failure.contains("gives a scope with undefined"), "{failure}");
+    }
+}
+
+#[tokio::test]
+async fn a_tool_file_of_its_name_replaces_its_tools() {
+    let project = with_slot("scope: 'all', provider: fileMemory()");
+    project.write(
+        "tools/notes.ts",
+        "import { disableTool } from 'eve/tools'; export default disableTool()",
+    );
+    assert!(Chat::new(&project.loader()).prompt("s", "Hi.").await.tools.specs().is_empty());
+}
+
+#[test]
+fn a_mistake_stops_a_build_and_what_is_not_supported_does_not() {
+    let cases = [
+        ("provider: fileMemory()", "no `scope`", false),
+        (
+            "scope: 'a', provider: { recall: { 'turn.start'() {} } }",
+            "rename it to `turn.started`",
+            false,
+        ),
+        ("scope: 'a', provider: fileMemory({ backend: vercelBlob() })", "`vercelBlob` of", true),
+    ];
+    for (fields, expected, builds) in cases {
+        let project = with_slot(fields);
+        let outline = project.outline();
+        assert!(matches!(&outline[..], [only] if only.contains(expected)), "{outline:?}");
+        assert_eq!(project.loader().load().is_ok(), builds, "{fields}");
+    }
+}

@@ -1,0 +1,53 @@
+// Tools that code gives while a session runs. Their closures stay here, under a number that only
+// that session's tools in Rust hold, for as long as they hold it.
+
+import { evaluate } from "./context.js";
+import { INERT, fieldsOf, isFields } from "./definitions.js";
+import { describeTool } from "./describe.js";
+import { ask, refusal } from "./host.js";
+import { offers } from "./tools.js";
+
+const FORM = "defineTool({ description, inputSchema, execute })";
+const FEWEST_TO_SWEEP = 16;
+let sweepAt = FEWEST_TO_SWEEP;
+
+/** Drops the offers that Rust has let go of. Waiting until they have doubled keeps it cheap. */
+function sweep() {
+  if (offers.size < sweepAt) return;
+  for (const id of ask({ kind: "Released", offers: [...offers.keys()] })) offers.delete(id);
+  sweepAt = Math.max(FEWEST_TO_SWEEP, offers.size * 2);
+}
+
+/**
+ * Keeps `given` as the offer `id`, and describes each of its tools.
+ * @param {Job} job
+ * @param {number} id
+ * @param {unknown} given A map of tools, or null.
+ */
+export async function offer(job, id, given) {
+  const tools = new Map();
+  const described = [];
+  for (const [name, tool] of Object.entries(fieldsOf(given ?? {}, "a map of tools", `{ name: ${FORM} }`))) {
+    // One of eve's own tools is only a warning, as it is in a file of its own.
+    const missing = Object(tool)[INERT];
+    if (missing) {
+      refusal(missing);
+    } else {
+      described.push([name, await describeTool(tool, job)]);
+      tools.set(name, tool);
+    }
+  }
+  sweep();
+  if (tools.size > 0) offers.set(id, tools);
+  return described;
+}
+
+/** @type {Operations} */
+export const operations = {
+  async ResolveTools(definition, job, { scope, name, offer: id }) {
+    const given = (await evaluate(definition, job, scope)) ?? {};
+    const isMap =
+      isFields(given) && typeof given.execute !== "function" && typeof given.description !== "string";
+    return offer(job, id, isMap ? given : { [name]: given });
+  },
+};

@@ -1,0 +1,40 @@
+// What a model is told of a tool's result.
+
+import { Mistake, fieldsOf, isFields, kindOf, textOf } from "./definitions.js";
+
+/** @param {unknown} value */
+const jsonText = (value) => JSON.stringify(value) ?? "null";
+
+/** @param {unknown[]} parts */
+function contentOf(parts) {
+  const lines = [];
+  const files = [];
+  for (const given of parts) {
+    const part = fieldsOf(given, "a part of an output", "toolOutputPart.text(…)");
+    const data = isFields(part.data) ? part.data.data : part.data;
+    if (part.type === "text") {
+      lines.push(textOf(part, "text"));
+    } else if (typeof data === "string") {
+      files.push([part.filename ?? `file-${files.length + 1}`, data]);
+    } else if (ArrayBuffer.isView(part.data) || ArrayBuffer.isView(data) || data instanceof ArrayBuffer) {
+      throw new Mistake("gives a file as bytes", 'give it as base64, with `toString("base64")`');
+    } else {
+      lines.push(`[A ${part.type} part was left out.]`);
+    }
+  }
+  return { text: lines.join("\n"), files };
+}
+
+/**
+ * @param {unknown} output What `toModelOutput` gave.
+ * @returns {{ text: string, files: unknown[] }}
+ */
+export function modelOutputOf(output) {
+  const form = "toolOutput.text(…)";
+  const { type, value } = fieldsOf(output, "an output for the model", form);
+  if (type === "json") return { text: jsonText(value), files: [] };
+  if (type === "text") return { text: typeof value === "string" ? value : jsonText(value), files: [] };
+  if (type === "content" && Array.isArray(value)) return contentOf(value);
+  if (type === "content") throw new Mistake(`gives content as ${kindOf(value)}`, "make it an array of parts");
+  throw new Mistake("gives an output whose `type` is not text, json or content", `use \`${form}\``);
+}
