@@ -60,14 +60,14 @@ fn a_broken_tool_fails_the_build_unless_allowed_and_then_its_manifest_warns() {
 fn build_warns_once_of_each_thing_that_is_not_used() {
     let project = Project::new(&[
         ("instructions.md", "A."),
-        ("agent.ts", "export default { limits: { maxInputTokensPerSession: 9 }, build: {} }"),
+        ("agent.ts", "export default { limits: { sessionTimeoutMs: 9 }, build: {} }"),
         ("hooks/redact.ts", ""),
     ]);
     let run = project.run(&["build"]);
     let expected = "warning: hooks: is for a part of eve that eve-instr lacks\n\
-        warning: agent.ts: sets `limits.maxInputTokensPerSession`, which eve-instr does not use\n";
+        warning: agent.ts: sets `limits.sessionTimeoutMs`, which eve-instr does not use\n";
     assert_eq!((run.status, &*run.stderr), (Some(0), expected));
-    assert!(project.run(&["inspect"]).ok().contains("limits.maxInputTokensPerSession"));
+    assert!(project.run(&["inspect"]).ok().contains("limits.sessionTimeoutMs"));
 }
 
 #[cfg(unix)]

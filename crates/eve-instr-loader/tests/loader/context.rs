@@ -28,7 +28,7 @@ async fn shown(chat: &Chat, session: &str, input: impl Into<Delivery>) -> Value 
 
 #[tokio::test]
 async fn both_forms_see_the_same_facts() {
-    let facts = "({ content: JSON.stringify({ ...ctx, messages: undefined, \
+    let facts = "({ content: JSON.stringify({ ...ctx, messages: undefined, view: undefined, \
                  turn: { ...ctx.turn, id: typeof ctx.turn.id }, isDate: ctx.now instanceof Date }) })";
     let forms = [
         format!("(ctx) => {facts}"),
@@ -161,6 +161,6 @@ async fn a_context_can_be_spread_listed_and_frozen() {
          Object.freeze(ctx).turn.status, ctx.toString()].join(' ') })",
     );
     let project = Project::new(&[("instructions.ts", &source)]);
-    let expected = "session,channel,turn,now,model,messages,memo true s running [object Object]";
+    let expected = "session,channel,turn,now,model,messages,view,memo true s running [object Object]";
     assert_eq!(Chat::new(&project.loader()).system("s", "Hi.").await, expected);
 }

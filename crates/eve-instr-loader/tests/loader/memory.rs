@@ -79,7 +79,8 @@ async fn a_tool_file_of_its_name_replaces_its_tools() {
         "tools/notes.ts",
         "import { disableTool } from 'eve/tools'; export default disableTool()",
     );
-    assert!(Chat::new(&project.loader()).prompt("s", "Hi.").await.tools.specs().is_empty());
+    let prompt = Chat::new(&project.loader()).prompt("s", "Hi.").await;
+    assert!(prompt.tools.specs().iter().all(|tool| tool.name.starts_with("eve__")));
 }
 
 #[test]
