@@ -33,7 +33,10 @@ pub use outcome::{
     MisfitCause, Outcome, PastCall, Prefix, SourceSize, Totals, TurnEvent, WaitingCall, WaitingFor,
     Warning,
 };
-pub use report::{Change, ChangeKind, PartKind, Preview, PromptPart, SessionStatus, SessionView};
+pub use report::{
+    Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart, SessionStatus, SessionView,
+    Shared,
+};
 pub use running_turn::RunningTurn;
 pub use runtime::{Runtime, Tenant};
 pub use runtime_builder::RuntimeBuilder;

@@ -1,12 +1,16 @@
 //! Ways to look at a session. None of them stores anything or calls a model.
 
 mod change;
+mod diff;
 mod explain;
+mod impact;
 mod parts;
 mod preview;
 mod view;
 
 pub use change::{Change, ChangeKind};
+pub use diff::Diff;
+pub use impact::{Impact, Shared};
 pub use parts::{PartKind, PromptPart};
 pub use preview::Preview;
 pub use view::{SessionStatus, SessionView};

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The id of the model of a runtime that was told of none.
-const UNNAMED: &str = "unnamed";
+pub(super) const UNNAMED: &str = "unnamed";
 
 /// The first call that a delivery would lead to.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -66,13 +66,13 @@ impl Session {
     pub async fn preview(&self, delivery: impl Into<Delivery>) -> Result<Preview, Error> {
         let delivery = delivery.into();
         delivery.validate()?;
-        self.preview_on(Log::open(self).await?, delivery).await
+        self.preview_on(&mut Log::open(self).await?, delivery).await
     }
 
-    /// Stages the turn on `log`, which is then dropped.
+    /// Stages the turn on `log`, which must not be committed.
     pub(super) async fn preview_on(
         &self,
-        mut log: Log,
+        log: &mut Log,
         delivery: Delivery,
     ) -> Result<Preview, Error> {
         let (earlier, earlier_model) = (log.state().prompt.clone(), log.state().model.clone());

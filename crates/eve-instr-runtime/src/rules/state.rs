@@ -40,7 +40,7 @@ pub(crate) struct State {
     pub(crate) values: StateValues,
     pub(crate) choices: Choices,
     /// The tools of the latest call that the prompt does not list.
-    pub(super) deferred_tools: Arc<[ToolSpec]>,
+    pub(crate) deferred_tools: Arc<[ToolSpec]>,
     /// The scope of each memory slot that has one. Only those have records in history.
     pub(crate) scopes: Arc<BTreeMap<String, MemoryScope>>,
     pub(crate) view: View,

@@ -1,0 +1,75 @@
+//! The diffs of many sessions, with each change told once.
+
+use std::{cmp::Reverse, collections::HashMap, hash::Hash};
+
+use eve_instr_model::SessionId;
+use serde::Serialize;
+
+use crate::{Change, Diff};
+
+/// What a deployment does to a number of sessions. Each list has what is most widespread first.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Impact {
+    /// The sessions that were compared.
+    pub sessions: Vec<SessionId>,
+    /// What is added, changed and removed.
+    pub changes: Vec<Shared<Change>>,
+    /// The definitions whose saved memos are dropped.
+    pub dropped_memos: Vec<Shared<String>>,
+    /// The tools whose waiting calls are refused.
+    pub refused_tools: Vec<Shared<String>>,
+    /// The first thing that breaks a session's prefix.
+    pub broken_by: Vec<Shared<String>>,
+    /// The estimated tokens that stay cached in the sessions whose prefix breaks.
+    pub tokens_kept: u64,
+    /// The estimated tokens that those sessions read afresh in their next call.
+    pub tokens_afresh: u64,
+}
+
+/// Something, with the sessions that have it in common.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Shared<T> {
+    /// What they have.
+    pub what: T,
+    /// The sessions.
+    pub sessions: Vec<SessionId>,
+}
+
+impl Impact {
+    /// Groups what is equal in `diffs`.
+    pub fn of(diffs: &[(SessionId, Diff)]) -> Self {
+        let prefixes = || diffs.iter().filter_map(|(_, diff)| diff.prefix.as_ref());
+        let broken = || prefixes().filter(|prefix| !prefix.breaks.is_empty());
+        let first_cause =
+            |diff: &Diff| Some(diff.prefix.as_ref()?.breaks.first()?.cause.to_string());
+        Self {
+            sessions: diffs.iter().map(|(session, _)| session.clone()).collect(),
+            changes: group(diffs, |diff| diff.changes.clone()),
+            dropped_memos: group(diffs, |diff| diff.dropped_memos.clone()),
+            refused_tools: group(diffs, |diff| diff.refused_tools.clone()),
+            broken_by: group(diffs, |diff| Vec::from_iter(first_cause(diff))),
+            tokens_kept: broken().map(|prefix| prefix.kept).sum(),
+            tokens_afresh: broken().map(|prefix| prefix.afresh).sum(),
+        }
+    }
+}
+
+fn group<T: Clone + Eq + Hash>(
+    diffs: &[(SessionId, Diff)],
+    items_of: impl Fn(&Diff) -> Vec<T>,
+) -> Vec<Shared<T>> {
+    let (mut groups, mut places) = (Vec::new(), HashMap::new());
+    for (session, diff) in diffs {
+        for what in items_of(diff) {
+            let place = *places.entry(what.clone()).or_insert(groups.len());
+            if place == groups.len() {
+                groups.push(Shared { what, sessions: Vec::new() });
+            }
+            groups[place].sessions.push(session.clone());
+        }
+    }
+    groups.sort_by_key(|group| Reverse(group.sessions.len()));
+    groups
+}
