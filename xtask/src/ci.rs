@@ -13,6 +13,10 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
     let mut left_out = scripts::check(sh)?;
     let unset = POSTGRES.iter().filter(|name| sh.var_os(name).is_none());
     left_out.extend(unset.map(|name| format!("the PostgreSQL tests that need {name}")));
+    let chromium = sh.var("EVE_INSTR_TEST_CHROMIUM").unwrap_or("chromium".into());
+    let has_browser = cmd!(sh, "{chromium} --version").quiet().output().is_ok();
+    left_out
+        .extend((!has_browser).then(|| format!("the tests of the page, which need `{chromium}`")));
     ensure!(!all || left_out.is_empty(), "cannot run {}", left_out.join(", nor "));
 
     cmd!(sh, "cargo clippy {everything...} --all-targets -- -D warnings").run()?;
@@ -29,6 +33,9 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
     }
     if has_programs {
         cmd!(sh, "cargo test {everything...} --test store -- --ignored own_server").run()?;
+    }
+    if has_browser {
+        cmd!(sh, "cargo test {everything...} --test review -- --ignored in_chromium").run()?;
     }
     if all {
         cmd!(sh, "cargo test {everything...} --test sessions growth -- --ignored").run()?;

@@ -6,12 +6,13 @@ use xshell::{Shell, cmd};
 /// A feature, and the dependency that it alone may bring in.
 type Feature = (&'static str, Option<&'static str>);
 
-const LIBRARIES: [(&str, &[Feature]); 6] = [
+const LIBRARIES: [(&str, &[Feature]); 7] = [
     ("eve-instr-model", &[]),
     ("eve-instr-script", &[("engine", Some("rquickjs"))]),
     ("eve-instr-loader", &[("typescript", Some("rquickjs"))]),
     ("eve-instr-providers", &[("http", Some("hyper"))]),
     ("eve-instr-runtime", &[("http", Some("hyper")), ("bench", None)]),
+    ("eve-instr-review", &[("typescript", Some("rquickjs"))]),
     (
         "eve-instr-store",
         &[

@@ -5,12 +5,13 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-const LIBRARIES: [&str; 5] = [
+const LIBRARIES: [&str; 6] = [
     "eve-instr-model",
     "eve-instr-store",
     "eve-instr-providers",
     "eve-instr-runtime",
     "eve-instr-loader",
+    "eve-instr-review",
 ];
 /// Users do not name these, and need them all the same.
 const INNER: [&str; 3] = ["eve-instr-http", "eve-instr-node-apis", "eve-instr-script"];

@@ -56,6 +56,8 @@ pub(crate) enum Command {
     Chat(chat::Args),
     Preview(preview::Args),
     Explain(explain::Args),
+    Test(test::Args),
+    Diff(diff::Args),
     History(history::Args),
     Sessions(sessions::Args),
     Clear(controls::ClearArgs),

@@ -17,6 +17,11 @@ use crate::{
 #[error("{0}")]
 pub(crate) struct Usage(pub(crate) &'static str);
 
+/// The command found problems, and has shown them.
+#[derive(Debug, thiserror::Error)]
+#[error("problems were found")]
+pub(crate) struct Reported;
+
 /// A turn that gave no reply.
 #[derive(Debug)]
 pub(crate) struct TurnFailed {
@@ -41,6 +46,9 @@ impl std::error::Error for TurnFailed {
 
 pub(crate) fn report(result: anyhow::Result<()>, format: Format) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
+    if error.is::<Reported>() {
+        return ExitCode::FAILURE;
+    }
     show(&error);
     if format.json {
         // The status still tells of the failure if this cannot.

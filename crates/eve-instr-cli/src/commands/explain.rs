@@ -1,6 +1,12 @@
 //! `explain`: past calls, and what broke their cached prefix.
 
-use anyhow::{Result, bail};
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
 use console::{
     Alignment::{Left, Right},
     style,
@@ -27,7 +33,7 @@ use crate::{
 /// Show past calls and what broke their cache, or rebuild one
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  eve-instr explain\n  eve-instr explain demo --turn 14\n  \
-    eve-instr explain demo --call 3 --body")]
+    eve-instr explain demo --call 3 --body\n  eve-instr explain demo --html demo.html")]
 pub(crate) struct Args {
     /// The session [default: the latest]
     #[arg(value_name = "ID")]
@@ -38,6 +44,10 @@ pub(crate) struct Args {
     /// Show what each call of this turn added, and its reply
     #[arg(long, value_name = "N", conflicts_with_all = ["call", "body"])]
     turn: Option<u64>,
+    /// Write one page that charts the session and shows each call; `-` is standard output
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath,
+        conflicts_with_all = ["call", "turn", "body", "json"])]
+    html: Option<PathBuf>,
     /// Print the exact request body [default call: the latest]
     #[arg(long, conflicts_with = "json")]
     body: bool,
@@ -46,12 +56,30 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
-    let Args { session, call, turn, body, format } = args;
+    let Args { session, call, turn, html, body, format } = args;
     let session = project.session_or_latest(&project.stored().await?, session).await?;
-    match turn {
-        Some(turn) => one_turn(&session, turn, format).await,
-        None => show(&session, call, body, format).await,
+    match (html, turn) {
+        (Some(file), _) => write_page(&session, &file).await,
+        (None, Some(turn)) => one_turn(&session, turn, format).await,
+        (None, None) => show(&session, call, body, format).await,
     }
+}
+
+async fn write_page(session: &Session, file: &Path) -> Result<()> {
+    let page = eve_instr_review::page(session).await?;
+    if file == "-" {
+        return Ok(ui::print_data(&page)?);
+    }
+    let mut options = fs::File::options();
+    // It is as private as the store that it comes from.
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let opened = options.write(true).create(true).truncate(true).open(file);
+    let written = opened.and_then(|mut opened| opened.write_all(page.as_bytes()));
+    written.with_context(|| format!("cannot write {}", file.display()))?;
+    let notice = format!("wrote {}, which holds all the text of the session", file.display());
+    ui::say(ui::Level::Note, notice);
+    Ok(())
 }
 
 pub(super) async fn show(

@@ -18,10 +18,12 @@ macro_rules! template {
     };
 }
 
-const AGENT: [(&str, &str); 3] = [
+const AGENT: [(&str, &str); 5] = [
     template!("agent/instructions.md"),
     template!("agent/instructions/caller.ts"),
     template!("package.json"),
+    template!("prompt-tests/hello.toml"),
+    template!("prompt-tests/hello.snap"),
 ];
 const EDITOR: [(&str, &str); 2] = [("eve.d.ts", EDITOR_TYPES), template!("tsconfig.json")];
 
@@ -67,7 +69,7 @@ pub(super) fn run(args: Args) -> Result<()> {
 }
 
 /// Returns whether the file was written, which it is not if one is there.
-fn write_new(path: &Path, content: &str) -> io::Result<bool> {
+pub(super) fn write_new(path: &Path, content: &str) -> io::Result<bool> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     match fs::File::create_new(path) {
         Ok(mut file) => file.write_all(content.as_bytes()).map(|()| true),

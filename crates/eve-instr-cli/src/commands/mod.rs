@@ -4,6 +4,7 @@ pub(crate) mod build;
 pub(crate) mod chat;
 pub(crate) mod completions;
 pub(crate) mod controls;
+pub(crate) mod diff;
 pub(crate) mod explain;
 pub(crate) mod history;
 pub(crate) mod init;
@@ -13,6 +14,7 @@ pub(crate) mod preview;
 pub(crate) mod resume;
 pub(crate) mod send;
 pub(crate) mod sessions;
+pub(crate) mod test;
 mod watch;
 
 use anyhow::Result;
@@ -32,6 +34,8 @@ pub(crate) async fn run(cli: Cli) -> Result<()> {
         Command::Chat(args) => chat::run(project, args).await,
         Command::Preview(args) => preview::run(project, args).await,
         Command::Explain(args) => explain::run(project, args).await,
+        Command::Test(args) => test::run(project, args).await,
+        Command::Diff(args) => diff::run(project, args).await,
         Command::History(args) => history::run(project, args).await,
         Command::Sessions(args) => sessions::run(project, args).await,
         Command::Clear(args) => controls::run_clear(project, args).await,

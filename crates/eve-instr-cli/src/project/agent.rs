@@ -1,7 +1,7 @@
 //! From the global options to an agent.
 
 use anyhow::{Result, bail};
-use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note};
+use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note, Pins};
 use eve_instr_model::Agent;
 
 use super::Project;
@@ -34,6 +34,15 @@ impl Project {
         let build = self.load()?;
         let mistakes: Vec<_> = build.mistakes().cloned().collect();
         if mistakes.is_empty() { Ok(build) } else { Err(LoadError::Invalid(mistakes).into()) }
+    }
+
+    /// A sound build whose modules meet `pins` in place of the clock and the network.
+    pub(crate) fn load_pinned(&self, pins: Pins) -> Result<Build, LoadError> {
+        let loader = self.loader.clone().allow_broken(false).pinned(pins);
+        match &self.options.manifest {
+            Some(file) => loader.load_manifest(file),
+            None => loader.load(),
+        }
     }
 
     /// Refuses while `agent.ts` has a mistake, since it may say where prompts must not go.

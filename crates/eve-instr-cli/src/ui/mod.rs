@@ -1,5 +1,6 @@
 //! How things are shown. Results go to standard output, and all else to standard error.
 
+pub(crate) mod changes;
 pub(crate) mod prompt;
 pub(crate) mod table;
 pub(crate) mod terminal;

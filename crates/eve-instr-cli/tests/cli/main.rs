@@ -3,12 +3,14 @@
 #![allow(clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
 mod building;
+mod diff;
 mod errors;
 #[cfg(unix)]
 mod limits;
 #[cfg(unix)]
 mod manual;
 mod piped_chat;
+mod prompt_tests;
 mod providers;
 mod races;
 mod released;

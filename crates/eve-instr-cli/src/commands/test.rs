@@ -1,0 +1,170 @@
+//! `test`: playing the scenarios in `prompt-tests/`, and recording one.
+
+use std::{collections::HashMap, path::Path};
+
+use anyhow::{Result, bail};
+use console::style;
+use eve_instr_review::{FolderAgent, Problem, PromptTest, SnapshotChange, SnapshotStatus, Verdict};
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+
+use crate::{
+    args::Format,
+    exit::Reported,
+    project::Project,
+    ui::{self, Level, text},
+};
+
+const FOLDER: &str = "prompt-tests";
+/// Scripts run on threads of their own, so several scenarios keep several cores busy.
+const SCENARIOS_AT_ONCE: usize = 8;
+/// One edit to a function can change every call, and the first few show how.
+const CHANGES_SHOWN: usize = 8;
+
+/// Play the scenarios in prompt-tests/ with no model, and compare them with their snapshots
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  eve-instr test\n  eve-instr test refund --update")]
+pub(crate) struct Args {
+    /// The scenario, or a part of the names of several [default: all]
+    name: Option<String>,
+    /// Write each snapshot that is missing or differs, unless its scenario fails a gate
+    #[arg(long)]
+    update: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
+    let Args { name, update, format } = args;
+    let folder = project.loader.state_folder()?.with_file_name(FOLDER);
+    let folder = folder.strip_prefix(std::env::current_dir()?).unwrap_or(&folder);
+    let tests = select(PromptTest::find(folder)?, name.as_deref())?;
+    let agents = FolderAgent::new(|pins| Ok(project.load_pinned(pins)?));
+    let play = async |test: &PromptTest| match update {
+        true => test.update(|surroundings| agents.agent(surroundings)).await,
+        false => test.run(|surroundings| agents.agent(surroundings)).await,
+    };
+    let verdicts: Vec<_> =
+        stream::iter(&tests).map(play).buffered(SCENARIOS_AT_ONCE).collect().await;
+    let results: Vec<_> = tests.iter().zip(&verdicts).collect();
+    if format.json {
+        print_json(&results)?;
+    } else {
+        ui::print(&report(&results))?;
+    }
+    if verdicts.iter().all(Verdict::passed) {
+        return Ok(());
+    }
+    if verdicts.iter().any(|verdict| verdict.problems.is_empty() && !verdict.passed()) {
+        let name = name.map(|name| format!(" {}", text::shell_word(&name))).unwrap_or_default();
+        ui::say(
+            Level::Hint,
+            format!("if that is as you meant it, run `eve-instr test{name} --update`"),
+        );
+    }
+    Err(Reported.into())
+}
+
+/// Finding none is an error, so that a wrong folder or name cannot pass for success.
+fn select(mut tests: Vec<PromptTest>, name: Option<&str>) -> Result<Vec<PromptTest>> {
+    if tests.is_empty() {
+        bail!("there is no scenario in {FOLDER}/; write a .toml file there");
+    }
+    let Some(name) = name else { return Ok(tests) };
+    let is_named = |test: &PromptTest| test.name() == name || test.path().ends_with(name);
+    if tests.iter().any(is_named) {
+        tests.retain(is_named);
+    } else {
+        tests.retain(|test| test.name().contains(name));
+    }
+    if tests.is_empty() {
+        bail!("no scenario in {FOLDER}/ has `{name}` in its name");
+    }
+    Ok(tests)
+}
+
+fn print_json(results: &[(&PromptTest, &Verdict)]) -> Result<()> {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        name: &'a str,
+        passed: bool,
+        #[serde(flatten)]
+        verdict: &'a Verdict,
+    }
+
+    let reports = results.iter().map(|(test, verdict)| Report {
+        name: test.name(),
+        passed: verdict.passed(),
+        verdict,
+    });
+    ui::print_json(&reports.collect::<Vec<_>>())
+}
+
+fn report(results: &[(&PromptTest, &Verdict)]) -> String {
+    let (mut report, mut shown) = (String::new(), HashMap::new());
+    for (test, verdict) in results {
+        let name = text::one_line(test.name());
+        if verdict.passed() {
+            let word = if verdict.snapshot == SnapshotStatus::Written { "wrote" } else { "ok" };
+            report += &format!("{:<5} {name}\n", style(word).green());
+            continue;
+        }
+        report += &format!("{:<5} {}\n", style("FAIL").red().bold(), style(&name).bold());
+        let mut details: Vec<_> =
+            verdict.problems.iter().map(|it| problem(test.path(), it)).collect();
+        if verdict.snapshot == SnapshotStatus::Missing && verdict.problems.is_empty() {
+            details.push("It has no snapshot yet.\n".into());
+        }
+        details.extend(changes(&verdict.changes, test.name(), &mut shown));
+        for line in details.join("\n").lines() {
+            report += &format!("{}{line}\n", if line.is_empty() { "" } else { "  " });
+        }
+        report += "\n";
+    }
+    let passed = results.iter().filter(|(_, verdict)| verdict.passed()).count();
+    format!("{}\n\n{passed} passed, {} failed\n", report.trim_end(), results.len() - passed)
+}
+
+fn problem(file: &Path, Problem { line, message, fix, .. }: &Problem) -> String {
+    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+    let mut shown = text::harmless(&format!("{}{line}: {message}\n", file.display()));
+    if let Some(fix) = fix {
+        shown += &format!("{} {}\n", style("hint:").cyan(), text::harmless(fix));
+    }
+    shown
+}
+
+/// The text of a change, whatever its place.
+type Edit<'a> = (&'a str, Option<&'a str>, Option<&'a str>);
+
+/// An edit to shared text fails every scenario, and is shown under the first alone.
+fn changes<'a>(
+    changes: &'a [SnapshotChange],
+    scenario: &'a str,
+    shown: &mut HashMap<Edit<'a>, &'a str>,
+) -> Vec<String> {
+    let (mut blocks, mut repeats, mut hidden) = (Vec::new(), Vec::new(), 0);
+    for SnapshotChange { place, heading, before, after, .. } in changes {
+        let (before, after) = (before.as_deref(), after.as_deref());
+        match shown.get(&(heading.as_str(), before, after)) {
+            Some(first) => {
+                let first = if *first == scenario { "above".into() } else { format!("in {first}") };
+                let repeat = text::one_line(&format!("{heading}: as {first}")) + "\n";
+                if !repeats.contains(&repeat) {
+                    repeats.push(repeat);
+                }
+            }
+            None if blocks.len() == CHANGES_SHOWN => hidden += 1,
+            None => {
+                shown.insert((heading, before, after), scenario);
+                let place = format!("in {}", place.replacen("Step", "step", 1));
+                blocks.push(ui::changes::render(heading, &place, before, after));
+            }
+        }
+    }
+    if hidden > 0 {
+        repeats.push(format!("and {}, which --json lists\n", text::count(hidden, "more change")));
+    }
+    blocks.extend((!repeats.is_empty()).then(|| repeats.concat()));
+    blocks
+}

@@ -1,0 +1,49 @@
+//! Text that changed, as a diff under a heading.
+
+use console::{Style, style};
+use eve_instr_review::{Line, Mark, text_diff};
+
+use super::text;
+
+/// More of one text would bury the other changes, and `--json` has it all.
+const MOST_LINES: usize = 200;
+
+/// `title` names the text, and `remark` says where or for whom it changes.
+pub(crate) fn render(
+    title: &str,
+    remark: &str,
+    before: Option<&str>,
+    after: Option<&str>,
+) -> String {
+    let verb = match (before, after) {
+        (None, _) => style("added").green(),
+        (_, None) => style("removed").red(),
+        _ => style("changed").yellow(),
+    };
+    let title = style(text::one_line(title)).bold();
+    let remark =
+        if remark.is_empty() { String::new() } else { format!(" {}", text::one_line(remark)) };
+    let [before, after] = [before, after].map(|text| text::harmless(text.unwrap_or_default()));
+    let lines = text_diff(&before, &after);
+    let mut shown = format!("{title}: {verb}{}\n", style(remark).dim());
+    shown.extend(lines.iter().take(MOST_LINES).map(line));
+    if lines.len() > MOST_LINES {
+        shown += &format!("    and {}\n", text::count(lines.len() - MOST_LINES, "more line"));
+    }
+    shown
+}
+
+fn line(Line { mark, spans, .. }: &Line) -> String {
+    let (sign, look) = match mark {
+        Mark::Same => (' ', Style::new().dim()),
+        Mark::Gap => ('⋯', Style::new().dim()),
+        Mark::Removed => ('-', Style::new().red()),
+        Mark::Added => ('+', Style::new().green()),
+    };
+    let mut shown = format!("  {}", look.apply_to(sign));
+    for (index, span) in spans.iter().enumerate() {
+        let look = if span.differs { look.clone().reverse() } else { look.clone() };
+        shown += &format!("{}{}", if index == 0 { " " } else { "" }, look.apply_to(&span.text));
+    }
+    shown.trim_end().to_owned() + "\n"
+}

@@ -1,0 +1,67 @@
+//! `diff`, against a manifest and against stored sessions.
+
+use std::fs;
+
+use eve_instr_mock::{MockModel, Reply};
+
+use crate::{
+    prompt_tests::edit,
+    support::{Project, SEED, dynamic, snapshot},
+};
+
+/// Three sessions on the example agent, of which one is parked, and then an edit of each kind.
+fn edited() -> Project {
+    let mock = MockModel::builder().start().unwrap();
+    let project = Project::support_agent().with_mock(&mock);
+    project.write("agent/instructions/tone.md", "Be warm.");
+    project.write(&format!("agent/{}", SEED.0), SEED.1);
+    project.run(&["build", "--out", "old.json"]).ok();
+    project.run(&["send", "--session=member", "--caller=c-17", "Hello"]).ok();
+    project.run(&["send", "--session=guest", "Hello"]).ok();
+    mock.script([Reply::call("refund_order", r#"{"orderId":"A-1102"}"#)]);
+    assert_eq!(
+        project.run(&["send", "--session=parked", "--caller=c-23", "Refund"]).status,
+        Some(3)
+    );
+    let unchanged = project.transcript(&["diff old.json", "diff --latest 9"]);
+    assert!(
+        unchanged.contains("Nothing changes.") && unchanged.contains("prefix survives"),
+        "{unchanged}"
+    );
+
+    edit(&project, "agent/instructions.md", "a few plain sentences", "one sentence");
+    edit(&project, &format!("agent/{}", SEED.0), "\"seed\"", "\"new seed\"");
+    edit(&project, "agent/instructions/customer.ts", "is not signed in", "is a guest");
+    edit(&project, "agent/tools/refund_order.ts", ".cents }", ".cents - 100 }");
+    project.write(
+        "agent/skills/fitting.md",
+        "---\ndescription: Choose a frame size.\n---\nMeasure first.",
+    );
+    fs::remove_file(project.path("agent/instructions/tone.md")).unwrap();
+    project
+}
+
+#[test]
+fn what_an_edit_changes() {
+    let project = edited();
+    let stored = || project.transcript(&["explain member --json", "history parked --json"]);
+    let before = stored();
+    snapshot!(project.transcript(&["diff old.json", "diff --session parked", "diff --latest 9"]));
+    assert_eq!(stored(), before);
+}
+
+#[test]
+fn resolvers_run_only_for_the_sessions_asked_for_and_one_failure_hides_no_other() {
+    let project = edited();
+    project.write(
+        "agent/instructions/who.ts",
+        dynamic("user", "ctx.session.auth.current.principalId"),
+    );
+    assert!(project.run(&["diff", "--session=member"]).ok().contains("+ c-17"));
+    project.run(&["diff", "old.json"]).ok();
+    let run = project.run(&["diff", "--latest=3", "--json"]);
+    let report: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+    assert_eq!(report["sessions"], serde_json::json!(["parked", "member"]));
+    assert_eq!(report["failures"][0]["session"], "guest");
+    run.fails_with("who.ts");
+}

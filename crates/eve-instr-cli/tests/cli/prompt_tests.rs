@@ -1,0 +1,72 @@
+//! `test`, on folders.
+
+use std::{fs, io::ErrorKind, net::TcpListener};
+
+use crate::support::{Project, SEED, dynamic, snapshot};
+
+const HELLO: (&str, &str) = ("prompt-tests/hello.toml", "[[step]]\nsend = 'Hello'");
+
+pub(crate) fn edit(project: &Project, path: &str, old: &str, new: &str) {
+    let text = fs::read_to_string(project.path(path)).unwrap();
+    assert!(text.contains(old), "{text}");
+    project.write(path, text.replace(old, new));
+}
+
+#[test]
+fn the_scenarios_that_are_shipped_pass() {
+    let project = Project::new(&[]);
+    project.run(&["init"]).ok();
+    assert_eq!(project.run(&["test"]).ok(), "ok    hello\n\n1 passed, 0 failed\n");
+    let project = Project::support_agent();
+    project.copy("examples/support/prompt-tests", "prompt-tests");
+    assert_eq!(project.run(&["test"]).ok(), "ok    refund\n\n1 passed, 0 failed\n");
+}
+
+#[test]
+fn an_edit_fails_each_scenario_and_is_shown_once() {
+    let project = Project::support_agent();
+    project.copy("examples/support/prompt-tests", "prompt-tests");
+    project.write(HELLO.0, HELLO.1);
+    let mut shown = project.transcript(&["test", "test hello --update", "test nothing"]);
+    edit(&project, "agent/instructions.md", "a few plain sentences", "one sentence");
+    edit(&project, "agent/instructions/returns.ts", "60", "45");
+    shown += &project.transcript(&["test", "test --update", "test hello --json"]);
+    snapshot!(shown);
+}
+
+#[test]
+fn the_clock_and_ids_are_the_same_in_each_run_and_each_place() {
+    let noise = "`${ctx.now} ${new Date()} ${Math.random()} ${crypto.randomUUID()} ${ctx.turn.id}`";
+    let project = Project::new(&[HELLO, ("agent/instructions.ts", &dynamic("user", noise))]);
+    project.run(&["test", "--update"]).ok();
+    let project = project.with("EVE_INSTR_MODEL", "openai/other");
+    project.run(&["test"]).ok();
+    assert!(!project.path(".eve-instr").exists());
+}
+
+#[test]
+fn a_request_that_is_not_pinned_fails_even_if_its_error_is_caught() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/plan", server.local_addr().unwrap());
+    let fetched = format!("await fetch('{url}?key=secret').then((it) => it.text(), () => 'none')");
+    let resolver = dynamic("user", &fetched).replace("(ctx) =>", "async () =>");
+    let fixed = SEED.1.replace("\"seed\"", &fetched);
+    for module in [resolver, fixed] {
+        let project = Project::new(&[HELLO, ("agent/instructions.ts", &module)]);
+        let refused = project.run(&["test", "--update"]);
+        let message = format!("GET {url} is not pinned");
+        assert!(refused.status == Some(1) && refused.stdout.contains(&message), "{refused}");
+        assert!(!refused.to_string().contains("secret"));
+
+        for plan in ["gold", "basic"] {
+            let pin = format!("fetch = [{{ url = '{url}', body = '{plan}' }}]");
+            project.write(
+                &format!("prompt-tests/plan-{plan}.toml"),
+                format!("{pin}\n{}\ncontains = ['{plan}']", HELLO.1),
+            );
+        }
+        assert!(project.run(&["test", "plan", "--update"]).ok().ends_with("2 passed, 0 failed\n"));
+    }
+    server.set_nonblocking(true).unwrap();
+    assert_eq!(server.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}

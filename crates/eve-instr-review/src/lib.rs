@@ -1,0 +1,16 @@
+#![doc = include_str!("../README.md")]
+
+#[cfg(feature = "typescript")]
+mod folder;
+mod page;
+mod prompt_tests;
+mod text_diff;
+
+#[cfg(feature = "typescript")]
+pub use folder::{FolderAgent, diff_builds};
+pub use page::page;
+pub use prompt_tests::{
+    FileError, PinnedResponse, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings,
+    Verdict,
+};
+pub use text_diff::{Line, Mark, Span, text_diff};

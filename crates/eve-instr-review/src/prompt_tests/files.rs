@@ -1,0 +1,87 @@
+//! The files of prompt tests.
+
+use std::{
+    fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use super::{Problem, PromptTest};
+
+const SCENARIO: &str = "toml";
+const LARGEST_FILE: u64 = 64 << 20;
+
+/// A folder of prompt tests cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}", path.display())]
+#[non_exhaustive]
+pub struct FileError {
+    /// The folder.
+    pub path: PathBuf,
+    /// Why not.
+    pub source: io::Error,
+}
+
+impl PromptTest {
+    /// The scenarios in `folder` and the folders under it, by name. There are none if it is missing.
+    pub fn find(folder: impl AsRef<Path>) -> Result<Vec<Self>, FileError> {
+        let mut tests = Vec::new();
+        let mut folders = vec![(folder.as_ref().to_owned(), String::new())];
+        while let Some((folder, prefix)) = folders.pop() {
+            let failed = |source| FileError { path: folder.clone(), source };
+            let entries = match fs::read_dir(&folder) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                entries => entries.map_err(failed)?,
+            };
+            for entry in entries {
+                let entry = entry.map_err(failed)?;
+                let (path, name) = (entry.path(), entry.file_name());
+                let name = name.to_string_lossy();
+                // Editors and desktops leave such files beside real ones.
+                if name.starts_with(['.', '~', '#']) || name == "__MACOSX" {
+                    continue;
+                }
+                if entry.file_type().map_err(failed)?.is_dir() {
+                    folders.push((path, format!("{prefix}{name}/")));
+                } else if let Some((stem, extension)) = name.rsplit_once('.')
+                    && extension.eq_ignore_ascii_case(SCENARIO)
+                {
+                    tests.push(Self { name: format!("{prefix}{stem}"), path });
+                }
+            }
+        }
+        tests.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(tests)
+    }
+}
+
+/// The file's text, or `None` if there is no such file.
+pub(super) fn read(path: &Path) -> Result<Option<String>, Problem> {
+    let problem = |why: &dyn ToString| {
+        Problem::new(format!("cannot read {}: {}", path.display(), why.to_string()))
+    };
+    let mut bytes = Vec::new();
+    match fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+    {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        Err(error) => return Err(problem(&error)),
+        Ok(size) if size as u64 > LARGEST_FILE => {
+            return Err(problem(&"it is over the limit of 64 MiB").fix("split the scenario"));
+        }
+        Ok(_) => {}
+    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed || text.contains('\0') {
+        return Err(problem(&"it is not UTF-8").fix("save it as UTF-8"));
+    }
+    Ok(Some(text.replace("\r\n", "\n").replace('\r', "\n")))
+}
+
+/// The line, counted from 1, of each of `offsets` in `text`.
+pub(super) fn lines_of(
+    text: &str,
+    offsets: impl IntoIterator<Item = usize>,
+) -> impl Iterator<Item = usize> {
+    let breaks: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    offsets.into_iter().map(move |offset| 1 + breaks.partition_point(|end| *end < offset))
+}

@@ -1,0 +1,118 @@
+//! The checks that a scenario states, which no update of its snapshot waives.
+
+use std::collections::{BTreeSet, HashMap};
+
+use eve_instr_runtime::{BreakCause, Change, ChangeKind, Prompt, PromptPart, SourceSize};
+
+use super::{
+    Problem,
+    play::PlayedStep,
+    scenario::{Action, Scenario},
+    snapshot::Snapshot,
+};
+
+const NAMED_SOURCES: usize = 3;
+
+/// `stored` tells where text that has gone missing used to come from.
+pub(super) fn check(
+    scenario: &Scenario,
+    steps: &[PlayedStep],
+    stored: Option<&Snapshot>,
+) -> Vec<Problem> {
+    let mut problems = Vec::from_iter(scenario.max_tokens.and_then(|limit| size(steps, limit)));
+    if scenario.keep_prefix {
+        problems.extend(prefix(steps));
+    }
+    for step in steps {
+        problems.extend(text(step, stored));
+    }
+    problems
+}
+
+/// The largest prompt, if it is too large.
+fn size(steps: &[PlayedStep], limit: u64) -> Option<Problem> {
+    let calls = steps.iter().flat_map(|step| step.calls.iter().map(move |call| (step, call)));
+    let (step, (call, given)) = calls.max_by_key(|(_, (call, _))| call.estimated_tokens)?;
+    let (number, tokens) = (call.number, call.estimated_tokens);
+    if tokens <= limit {
+        return None;
+    }
+    let sizes = SourceSize::of(&given.prompt).into_iter().take(NAMED_SOURCES);
+    let largest: Vec<_> = sizes.map(|size| format!("{} ({})", size.source, size.tokens)).collect();
+    let message = format!(
+        "call {number} has about {tokens} tokens, over `max_tokens = {limit}`; the largest are {}",
+        largest.join(", ")
+    );
+    Some(step.plan.problem(message))
+}
+
+/// The first break that each cause makes, apart from those that a step asks for.
+fn prefix(steps: &[PlayedStep]) -> Vec<Problem> {
+    let (mut problems, mut blamed) = (Vec::new(), BTreeSet::new());
+    let (mut previous, mut rewritten) = (HashMap::new(), BTreeSet::new());
+    for step in steps {
+        if matches!(step.plan.action, Action::Clear | Action::Compact(_)) {
+            rewritten.insert(&step.session);
+        }
+        for (call, given) in step.calls.iter().filter(|(call, _)| !call.is_summary) {
+            let previous = previous.insert(&step.session, &given.prompt);
+            let was_asked_for = rewritten.remove(&step.session);
+            for cache_break in &call.breaks {
+                let culprit = match (&cache_break.cause, previous) {
+                    (BreakCause::Clear | BreakCause::Compaction, _) if was_asked_for => continue,
+                    (BreakCause::Withdrawal, _) => continue,
+                    (BreakCause::Tools, Some(previous)) => changed_tools(previous, &given.prompt),
+                    (cause, _) => cause.to_string(),
+                };
+                if blamed.insert(culprit.clone()) {
+                    let message = format!(
+                        "call {} does not keep the prefix, which is broken by {culprit}",
+                        call.number
+                    );
+                    problems.push(step.plan.problem(message).fix(cache_break.cause.advice()));
+                }
+            }
+        }
+    }
+    problems
+}
+
+fn changed_tools(old: &Prompt, new: &Prompt) -> String {
+    let tools = Change::between(old, new).into_iter().filter(|it| it.kind == ChangeKind::Tool);
+    let tools: Vec<_> =
+        tools.map(|tool| format!("tool {} ({})", tool.source, tool.verb())).collect();
+    tools.join(", ")
+}
+
+fn text(PlayedStep { plan, calls, .. }: &PlayedStep, stored: Option<&Snapshot>) -> Vec<Problem> {
+    if plan.step.contains.is_empty() && plan.step.absent.is_empty() {
+        return Vec::new();
+    }
+    let Some((_, given)) = calls.iter().rfind(|(call, _)| !call.is_summary) else {
+        return vec![plan.problem("it made no call, so there is no prompt to check".into())];
+    };
+    let Prompt { tools, system, messages, .. } = &given.prompt;
+    let parts: Vec<_> = (tools.specs().iter().map(PromptPart::of_tool))
+        .chain(system.parts().iter().map(PromptPart::of_system))
+        .chain(PromptPart::of_messages(messages, 0))
+        .collect();
+    let part_with =
+        |text: &str| parts.iter().find(|part| part.text.replace("\r\n", "\n").contains(text));
+
+    let mut problems = Vec::new();
+    for text in plan.step.contains.iter().filter(|text| part_with(text).is_none()) {
+        let mut message = format!("the prompt does not contain {text:?}");
+        if let Some(heading) = stored.and_then(|stored| stored.heading_over(text)) {
+            message += &format!(", which the snapshot has from {heading}");
+        }
+        problems.push(plan.problem(message));
+    }
+    for text in &plan.step.absent {
+        if let Some(PromptPart { kind, source, .. }) = part_with(text) {
+            problems.push(
+                plan.problem(format!("{text:?} must be absent, and comes from [{kind}] {source}")),
+            );
+        }
+    }
+    problems
+}

@@ -1,0 +1,230 @@
+//! Scripted conversations, played with no model and compared with what they gave before.
+
+mod files;
+mod gates;
+mod play;
+mod scenario;
+mod script;
+mod snapshot;
+mod surroundings;
+
+use std::{
+    error::Error,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use eve_instr_model::{Agent, BoxError};
+use serde::Serialize;
+
+pub use self::{
+    files::FileError,
+    snapshot::SnapshotChange,
+    surroundings::{PinnedResponse, Surroundings},
+};
+use self::{
+    play::{PlannedStep, Player},
+    scenario::Scenario,
+    snapshot::Snapshot,
+};
+
+/// A scenario's file, beside which its snapshot is kept.
+#[derive(Debug, Clone)]
+pub struct PromptTest {
+    name: String,
+    path: PathBuf,
+}
+
+/// What came of a prompt test.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// What kept the scenario from being played, or each gate that it failed.
+    pub problems: Vec<Problem>,
+    /// How it compares with its snapshot.
+    pub snapshot: SnapshotStatus,
+    /// Where it differs from the snapshot that there was.
+    pub changes: Vec<SnapshotChange>,
+}
+
+/// How a run compares with its snapshot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SnapshotStatus {
+    /// They are the same.
+    Matches,
+    /// They are not.
+    Differs,
+    /// There is no snapshot.
+    Missing,
+    /// The snapshot was missing or different, and has been written.
+    Written,
+    /// The scenario was not played to its end.
+    NotCompared,
+}
+
+/// Something wrong with a scenario, or with what the agent did in it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// Its line in the scenario's file.
+    pub line: Option<usize>,
+    /// What is wrong, with the source that is to blame.
+    pub message: String,
+    /// What to do.
+    pub fix: Option<String>,
+}
+
+impl PromptTest {
+    /// Its path in the folder of tests, without the extension.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The scenario's file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The snapshot's file.
+    pub fn snapshot_path(&self) -> PathBuf {
+        self.path.with_extension("snap")
+    }
+
+    /// Plays the scenario on the agent that `agent` gives for its surroundings, and writes nothing.
+    pub async fn run(
+        &self,
+        agent: impl FnOnce(&Surroundings) -> Result<Agent, BoxError>,
+    ) -> Verdict {
+        self.judge(agent, false).await.unwrap_or_else(Verdict::stopped_by)
+    }
+
+    /// Like [`PromptTest::run`], but writes the snapshot if the scenario passes its gates.
+    pub async fn update(
+        &self,
+        agent: impl FnOnce(&Surroundings) -> Result<Agent, BoxError>,
+    ) -> Verdict {
+        self.judge(agent, true).await.unwrap_or_else(Verdict::stopped_by)
+    }
+
+    async fn judge(
+        &self,
+        agent: impl FnOnce(&Surroundings) -> Result<Agent, BoxError>,
+        update: bool,
+    ) -> Result<Verdict, Vec<Problem>> {
+        let text = files::read(&self.path)?.ok_or(Problem::new("the file is gone".into()))?;
+        let scenario = parse(&text)?;
+        let steps = plan(&scenario, &text)?;
+        let stored = match files::read(&self.snapshot_path()) {
+            Err(_) if update => None,
+            stored => stored?.as_deref().map(Snapshot::parse),
+        };
+
+        let surroundings = Surroundings::new(&scenario);
+        let (agent, mut problems) =
+            (agent(&surroundings), Problem::of_unpinned(&surroundings, None));
+        let played = match agent {
+            Ok(agent) if problems.is_empty() => {
+                Player::new(&scenario, agent, &surroundings).play(&steps).await?
+            }
+            agent => {
+                problems.extend(agent.err().map(|error| Problem::new(describe(&*error))));
+                return Err(problems);
+            }
+        };
+
+        let problems = gates::check(&scenario, &played, stored.as_ref());
+        let now = Snapshot::of(&played);
+        let changes = stored.as_ref().map(|stored| stored.changes_to(&now)).unwrap_or_default();
+        let snapshot = match stored {
+            Some(_) if changes.is_empty() => SnapshotStatus::Matches,
+            _ if update && problems.is_empty() => self.write(&now)?,
+            Some(_) => SnapshotStatus::Differs,
+            None => SnapshotStatus::Missing,
+        };
+        Ok(Verdict { problems, snapshot, changes })
+    }
+
+    fn write(&self, snapshot: &Snapshot) -> Result<SnapshotStatus, Problem> {
+        let path = self.snapshot_path();
+        match fs::write(&path, snapshot.to_string()) {
+            Ok(()) => Ok(SnapshotStatus::Written),
+            Err(error) => Err(Problem::new(format!("cannot write {}: {error}", path.display()))),
+        }
+    }
+}
+
+impl Verdict {
+    /// Whether it passed its gates, and its snapshot is as it should be.
+    pub fn passed(&self) -> bool {
+        self.problems.is_empty()
+            && matches!(self.snapshot, SnapshotStatus::Matches | SnapshotStatus::Written)
+    }
+
+    fn stopped_by(problems: Vec<Problem>) -> Self {
+        Self { problems, snapshot: SnapshotStatus::NotCompared, changes: Vec::new() }
+    }
+}
+
+impl Problem {
+    fn new(message: String) -> Self {
+        Self { line: None, message, fix: None }
+    }
+
+    fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+
+    /// One for each request without a pin that `step` made, or else the build.
+    fn of_unpinned(surroundings: &Surroundings, step: Option<PlannedStep>) -> Vec<Self> {
+        let problem = |(method, url): (String, String)| {
+            let message = format!("{method} {url} is not pinned, and was not sent");
+            let method = if method == "GET" { "".into() } else { format!("method = {method:?}, ") };
+            let fix = format!(
+                "add `fetch = [{{ {method}url = {url:?}, body = \"…\" }}]`, or set `live = true`"
+            );
+            match step {
+                Some(step) => step.problem(message).fix(fix),
+                None => Self::new(message).fix(fix),
+            }
+        };
+        surroundings.take_unpinned().into_iter().map(problem).collect()
+    }
+}
+
+impl From<Problem> for Vec<Problem> {
+    fn from(problem: Problem) -> Self {
+        vec![problem]
+    }
+}
+
+fn parse(text: &str) -> Result<Scenario, Problem> {
+    toml::from_str(text).map_err(|error| Problem {
+        line: files::lines_of(text, error.span().map(|span| span.start)).next(),
+        ..Problem::new(error.message().into())
+    })
+}
+
+fn plan<'a>(scenario: &'a Scenario, text: &str) -> Result<Vec<PlannedStep<'a>>, Problem> {
+    if scenario.steps.is_empty() {
+        let problem = Problem::new("the scenario has no step".into());
+        return Err(problem.fix("add a line `[[step]]`, and under it `send = \"Hello\"`"));
+    }
+    let lines = files::lines_of(text, scenario.steps.iter().map(|step| step.span().start));
+    let mut steps = Vec::new();
+    for (step, line) in scenario.steps.iter().zip(lines) {
+        let (number, step) = (steps.len() + 1, step.get_ref());
+        let action = step.action().map_err(|why| Problem {
+            line: Some(line),
+            ..Problem::new(format!("step {number}: {why}"))
+        })?;
+        steps.push(PlannedStep { number, line, action, step });
+    }
+    Ok(steps)
+}
+
+/// An error with its causes.
+fn describe(error: &(dyn Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

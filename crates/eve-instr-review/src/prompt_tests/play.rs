@@ -1,0 +1,183 @@
+//! Playing a scenario's steps, on a store in memory and with its script for a model.
+
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    ops::ControlFlow,
+    sync::Arc,
+};
+
+use eve_instr_model::{Agent, ModelProfile, SessionId};
+use eve_instr_runtime::{
+    CallReport, Delivery, Error, PastCall, Reply, Runtime, Session, providers::Scripted,
+};
+use eve_instr_store::MemoryStore;
+use parking_lot::Mutex;
+
+use super::{
+    Problem, Surroundings, describe,
+    scenario::{Action, Scenario, Step},
+    script::{Script, Stop},
+};
+
+const DEFAULT_SESSION: &str = "a";
+const DEFAULT_SUMMARY: &str = "(A model would write a summary here.)";
+/// Time must pass, or a clock in the system text would seem to keep the prefix.
+const SECONDS_A_STEP: i64 = 60;
+
+/// A step of a scenario that is known to be sound.
+#[derive(Clone, Copy)]
+pub(super) struct PlannedStep<'a> {
+    pub(super) number: usize,
+    pub(super) line: usize,
+    pub(super) action: Action<'a>,
+    pub(super) step: &'a Step,
+}
+
+/// What came of one step.
+pub(super) struct PlayedStep<'a> {
+    pub(super) plan: PlannedStep<'a>,
+    pub(super) session: SessionId,
+    pub(super) calls: Vec<(CallReport, PastCall)>,
+    /// Whether each tool call that had to be approved was, by its id.
+    pub(super) decisions: HashMap<String, bool>,
+}
+
+/// Writes the summaries, and counts them.
+struct Summaries {
+    text: String,
+    calls: usize,
+}
+
+pub(super) struct Player<'a> {
+    scenario: &'a Scenario,
+    agent: Agent,
+    surroundings: &'a Surroundings,
+    store: Arc<MemoryStore>,
+    summaries: Arc<Mutex<Summaries>>,
+}
+
+impl<'a> Player<'a> {
+    pub(super) fn new(
+        scenario: &'a Scenario,
+        agent: Agent,
+        surroundings: &'a Surroundings,
+    ) -> Self {
+        let summaries = Arc::new(Mutex::new(Summaries { text: String::new(), calls: 0 }));
+        Self { scenario, agent, surroundings, store: Arc::default(), summaries }
+    }
+
+    /// Stops at the first step that does not go as its script says.
+    pub(super) async fn play(
+        &self,
+        steps: &[PlannedStep<'a>],
+    ) -> Result<Vec<PlayedStep<'a>>, Vec<Problem>> {
+        let mut runtime = self.start();
+        let (mut played, mut counts) = (Vec::new(), Vec::new());
+        let mut tool_calls = 0;
+        for &plan in steps {
+            let PlannedStep { action, step, .. } = plan;
+            self.set_the_scene(plan);
+            let id = step.session.clone();
+            let session = runtime.session(id.unwrap_or(DEFAULT_SESSION.parse().expect("an id")));
+            let mut script = Script::new(step, self.surroundings, &mut tool_calls);
+            let outcome = match action {
+                Action::Send(text) => script.play(&session, delivery(text, plan)).await,
+                Action::Clear => session.clear().await.map_err(Stop::Failed),
+                Action::Compact(_) => session.compact().await.map(drop).map_err(Stop::Failed),
+                Action::Restart => {
+                    runtime = self.start();
+                    Ok(())
+                }
+            };
+            self.judge(plan, outcome)?;
+            counts.push(script.model_calls + self.summaries.lock().calls);
+            let (session, decisions) = (session.id().clone(), script.decisions);
+            played.push(PlayedStep { plan, session, calls: Vec::new(), decisions });
+            self.surroundings.pass_seconds(SECONDS_A_STEP);
+        }
+
+        let mut calls = BTreeMap::new();
+        for (step, count) in played.iter_mut().zip(counts).filter(|(_, count)| *count > 0) {
+            if !calls.contains_key(&step.session) {
+                let made = calls_of(&runtime.session(step.session.clone())).await;
+                let made = made.map_err(|error| vec![step.plan.problem(describe(&error))])?;
+                calls.insert(step.session.clone(), made);
+            }
+            if let Some(made) = calls.get_mut(&step.session) {
+                step.calls = made.drain(..count.min(made.len())).collect();
+            }
+        }
+        Ok(played)
+    }
+
+    /// A runtime that remembers nothing but the store, as after a restart.
+    fn start(&self) -> Runtime {
+        let (clock, summaries) = (self.surroundings.clone(), self.summaries.clone());
+        let summarizer = Scripted::from_fn(move |_| {
+            let mut summaries = summaries.lock();
+            summaries.calls += 1;
+            Ok(Reply::text(&summaries.text))
+        });
+        let mut builder = Runtime::builder(self.agent.clone(), self.store.clone())
+            .clock(move || clock.now())
+            .summarizer(Arc::new(summarizer));
+        if let Some(model) = &self.scenario.model {
+            builder = builder.model_profile(ModelProfile::new(model));
+        }
+        if let Some(tokens) = self.scenario.context_window {
+            builder = builder.context_window(tokens);
+        }
+        builder.build()
+    }
+
+    fn set_the_scene(&self, PlannedStep { action, step, .. }: PlannedStep) {
+        if let Some(time) = step.now {
+            self.surroundings.set_time(time.0);
+        }
+        self.surroundings.pin(&step.fetch);
+        let text = if let Action::Compact(summary) = action { summary } else { DEFAULT_SUMMARY };
+        *self.summaries.lock() = Summaries { text: text.into(), calls: 0 };
+    }
+
+    fn judge(&self, plan: PlannedStep, outcome: Result<(), Stop>) -> Result<(), Vec<Problem>> {
+        let mut problems = Problem::of_unpinned(self.surroundings, Some(plan));
+        match outcome {
+            Err(Stop::OffScript { message, fix }) => problems.push(plan.problem(message).fix(fix)),
+            Err(Stop::Failed(error)) if !plan.step.fails => {
+                problems.push(plan.problem(describe(&error)));
+            }
+            Ok(()) if plan.step.fails => {
+                problems.push(plan.problem("it has `fails = true`, and did not fail".into()));
+            }
+            Ok(()) | Err(Stop::Failed(_)) => {}
+        }
+        if problems.is_empty() { Ok(()) } else { Err(problems) }
+    }
+}
+
+impl PlannedStep<'_> {
+    pub(super) fn problem(&self, message: String) -> Problem {
+        let message = format!("step {}: {message}", self.number);
+        Problem { line: Some(self.line), message, fix: None }
+    }
+}
+
+/// A turn's id follows from its delivery's, and so is the same in each run.
+fn delivery(text: &str, PlannedStep { number, step, .. }: PlannedStep) -> Delivery {
+    let id = format!("step-{number}").parse().expect("a short id");
+    let delivery = Delivery::new(text).id(id).channel(step.channel.clone());
+    match &step.caller {
+        Some(person) => delivery.caller(person.caller()),
+        None => delivery,
+    }
+}
+
+async fn calls_of(session: &Session) -> Result<VecDeque<(CallReport, PastCall)>, Error> {
+    let mut calls = VecDeque::new();
+    let visited = session.visit_calls(|report, given| {
+        calls.push_back((report, given));
+        ControlFlow::Continue(())
+    });
+    visited.await?;
+    Ok(calls)
+}

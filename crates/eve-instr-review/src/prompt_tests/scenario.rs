@@ -1,0 +1,221 @@
+//! The format of a scenario's file. A misspelt key is an error, so that no check is lost to one.
+
+use std::collections::BTreeMap;
+
+use eve_instr_model::{Caller, Channel, SessionId, Timestamp, ToolOutput};
+use serde::{Deserialize, Deserializer, de};
+use serde_json::Value;
+use toml::Spanned;
+
+/// `times` may not ask for more replies than this.
+const MOST_REPEATS: usize = 10_000;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Scenario {
+    #[serde(default, rename = "about")]
+    _about: String,
+    #[serde(default)]
+    pub(super) keep_prefix: bool,
+    pub(super) max_tokens: Option<u64>,
+    #[serde(default)]
+    pub(super) live: bool,
+    pub(super) now: Option<Time>,
+    pub(super) model: Option<String>,
+    pub(super) context_window: Option<u64>,
+    #[serde(default)]
+    pub(super) fetch: Vec<PinnedFetch>,
+    #[serde(default, rename = "step")]
+    pub(super) steps: Vec<Spanned<Step>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Step {
+    send: Option<String>,
+    #[serde(default)]
+    clear: bool,
+    compact: Option<String>,
+    #[serde(default)]
+    restart: bool,
+    deploy: Option<de::IgnoredAny>,
+    pub(super) session: Option<SessionId>,
+    pub(super) caller: Option<Person>,
+    #[serde(default)]
+    pub(super) channel: Channel,
+    pub(super) now: Option<Time>,
+    #[serde(default)]
+    pub(super) fetch: Vec<PinnedFetch>,
+    #[serde(default)]
+    pub(super) replies: Vec<ScriptedReply>,
+    #[serde(default)]
+    pub(super) fails: bool,
+    #[serde(default)]
+    pub(super) contains: Vec<String>,
+    #[serde(default)]
+    pub(super) absent: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Action<'a> {
+    Send(&'a str),
+    Clear,
+    /// With this summary.
+    Compact(&'a str),
+    Restart,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Person {
+    id: String,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    authenticator: Option<String>,
+    #[serde(default)]
+    attributes: BTreeMap<String, Value>,
+}
+
+/// Text, a tool call, both, several calls, or a failure.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ScriptedReply {
+    pub(super) text: Option<String>,
+    pub(super) status: Option<u16>,
+    pub(super) times: Option<usize>,
+    #[serde(default)]
+    calls: Vec<ScriptedReply>,
+    pub(super) tool: Option<String>,
+    input: Option<Value>,
+    pub(super) result: Option<Value>,
+    error: Option<String>,
+    #[serde(default)]
+    ends_turn: bool,
+    #[serde(default)]
+    pub(super) live: bool,
+    pub(super) approve: Option<bool>,
+    pub(super) approver: Option<Person>,
+    #[serde(default)]
+    pub(super) note: String,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PinnedFetch {
+    pub(super) url: String,
+    pub(super) method: Option<String>,
+    pub(super) status: Option<u16>,
+    #[serde(default)]
+    pub(super) headers: BTreeMap<String, String>,
+    pub(super) body: Option<Value>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Time(pub(super) Timestamp);
+
+impl Step {
+    /// What the step does, or what is wrong with it.
+    pub(super) fn action(&self) -> Result<Action<'_>, &'static str> {
+        if self.deploy.is_some() {
+            return Err("a prompt test plays the agent as it stands, so it has no `deploy`; \
+                `eve-instr diff` shows what an edit does to a session");
+        }
+        let action = match (&self.send, self.clear, &self.compact, self.restart) {
+            (Some(text), false, None, false) => Action::Send(text),
+            (None, true, None, false) => Action::Clear,
+            (None, false, Some(summary), false) => Action::Compact(summary),
+            (None, false, None, true) => Action::Restart,
+            _ => {
+                return Err("a step needs exactly one of `send`, `clear`, `compact` and `restart`");
+            }
+        };
+        let has_checks = !(self.contains.is_empty() && self.absent.is_empty());
+        if self.send.is_none() && (has_checks || !self.replies.is_empty()) {
+            return Err("`replies`, `contains` and `absent` belong to a step that has `send`");
+        }
+        self.replies.iter().try_for_each(ScriptedReply::check)?;
+        Ok(action)
+    }
+}
+
+impl ScriptedReply {
+    /// The tool calls that it makes, each of which has a `tool`.
+    pub(super) fn calls(&self) -> &[Self] {
+        if self.tool.is_some() { std::slice::from_ref(self) } else { &self.calls }
+    }
+
+    pub(super) fn arguments(&self) -> String {
+        self.input.as_ref().map_or("{}".into(), as_text)
+    }
+
+    /// What stands in for running the tool.
+    pub(super) fn output(&self) -> Option<ToolOutput> {
+        match &self.error {
+            Some(error) => Some(ToolOutput::error(error.as_str())),
+            None => {
+                let mut output = ToolOutput::ok(as_text(self.result.as_ref()?));
+                output.ends_turn = self.ends_turn;
+                Some(output)
+            }
+        }
+    }
+
+    fn check(&self) -> Result<(), &'static str> {
+        let says_something = self.text.is_some() || !self.calls().is_empty();
+        let describes_a_call =
+            self.input.is_some() || self.output().is_some() || self.approve.is_some() || self.live;
+        let is_a_lone_call =
+            |call: &Self| call.tool.is_some() && call.text.is_none() && call.times.is_none();
+        if says_something == self.status.is_some() {
+            Err("a reply needs `text`, `tool` or `calls`, or else a `status` alone")
+        } else if describes_a_call && self.tool.is_none() {
+            Err("`input`, `result`, `error`, `live` and `approve` belong beside a `tool`")
+        } else if self.result.is_some() && self.error.is_some() {
+            Err("a call has a `result` or an `error`, and not both")
+        } else if self.tool.is_some() && !self.calls.is_empty() {
+            Err("a reply has one `tool` or several `calls`, and not both")
+        } else if !self.calls.iter().all(is_a_lone_call) {
+            Err("each of `calls` needs a `tool`, and has no `text` or `times`")
+        } else if self.times.is_some_and(|times| !(1..=MOST_REPEATS).contains(&times)) {
+            Err("`times` must be from 1 to 10000")
+        } else {
+            self.calls.iter().try_for_each(Self::check)
+        }
+    }
+}
+
+impl Person {
+    pub(super) fn caller(&self) -> Caller {
+        let Self { id, kind, authenticator, attributes } = self.clone();
+        let usual = Caller::new(id);
+        Caller {
+            principal_type: kind.unwrap_or(usual.principal_type),
+            authenticator: authenticator.unwrap_or(usual.authenticator),
+            principal_id: usual.principal_id,
+            attributes,
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = match toml::Value::deserialize(deserializer)? {
+            toml::Value::String(text) => text,
+            other => other.to_string(),
+        };
+        match text.parse::<jiff::Timestamp>().map(|time| time.as_millisecond()) {
+            Ok(milliseconds @ 0..) => Ok(Self(Timestamp(milliseconds))),
+            _ => Err(de::Error::custom(
+                "give a time from 1970 on with its offset, such as 2026-03-01T09:00:00Z",
+            )),
+        }
+    }
+}
+
+/// A string is taken as it is, and any other value as JSON.
+pub(super) fn as_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,180 @@
+//! One turn, with a step's `replies` in the place of the model, the tools and whoever approves.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use eve_instr_model::{Caller, Part, ToolCall};
+use eve_instr_runtime::{
+    Answer, CallFailure, Delivery, Error, FailureKind, ModelStep, Outcome, Prompt, Reply, Session,
+    Step, ToolStep, WaitingCall, WaitingFor,
+};
+
+use super::{
+    Surroundings,
+    scenario::{self, Person, ScriptedReply},
+};
+
+/// Why a turn did not end in a reply.
+pub(super) enum Stop {
+    Failed(Error),
+    /// The script does not say what happens next, or says what did not happen.
+    OffScript {
+        message: String,
+        fix: &'static str,
+    },
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub(super) struct Script<'a> {
+    step: &'a scenario::Step,
+    surroundings: &'a Surroundings,
+    replies: VecDeque<&'a ScriptedReply>,
+    /// The calls of the latest reply that have not run, by id.
+    proposed: BTreeMap<String, &'a ScriptedReply>,
+    /// How many tool calls the scenario has made, which numbers them.
+    tool_calls: &'a mut usize,
+    pub(super) model_calls: usize,
+    pub(super) decisions: HashMap<String, bool>,
+}
+
+impl<'a> Script<'a> {
+    pub(super) fn new(
+        step: &'a scenario::Step,
+        surroundings: &'a Surroundings,
+        tool_calls: &'a mut usize,
+    ) -> Self {
+        let repeated =
+            |reply: &'a ScriptedReply| std::iter::repeat_n(reply, reply.times.unwrap_or(1));
+        Self {
+            step,
+            surroundings,
+            replies: step.replies.iter().flat_map(repeated).collect(),
+            proposed: BTreeMap::new(),
+            tool_calls,
+            model_calls: 0,
+            decisions: HashMap::new(),
+        }
+    }
+
+    pub(super) async fn play(&mut self, session: &Session, delivery: Delivery) -> Result<(), Stop> {
+        let mut step = session.begin(delivery).await?;
+        loop {
+            step = match step {
+                Step::Model(call) => self.reply(call).await?,
+                Step::Tools(calls) => self.run(calls).await?,
+                Step::Done(Outcome::Parked(waiting)) => {
+                    let answers = waiting.iter().map(|call| self.decide(call));
+                    session.begin_resumed(answers.collect::<Result<_, _>>()?).await?
+                }
+                Step::Done(Outcome::Replied(_)) if self.replies.is_empty() => return Ok(()),
+                Step::Done(Outcome::Replied(_)) => {
+                    return Err(Stop::OffScript {
+                        message: "the turn ended before all of its replies were used".into(),
+                        fix: "a reply with no tool call ends a turn; give the rest to another step",
+                    });
+                }
+            };
+        }
+    }
+
+    async fn reply(&mut self, call: ModelStep) -> Result<Step, Stop> {
+        self.check_results_were_used(call.prompt())?;
+        self.model_calls += 1;
+        self.surroundings.pass_seconds(1);
+        let Some(scripted) = self.replies.pop_front() else {
+            return Ok(call.reply(Reply::text("ok")).await?);
+        };
+        if let Some(status) = scripted.status {
+            let message = format!("the model answered with status {status}");
+            let mut failure = CallFailure::new(FailureKind::Unavailable, message);
+            failure.status = Some(status);
+            return Ok(call.fail(failure.into()).await?);
+        }
+        let mut reply = scripted.text.as_ref().map(Reply::text).unwrap_or_default();
+        for scripted in scripted.calls() {
+            *self.tool_calls += 1;
+            let id = format!("call_{}", self.tool_calls);
+            self.proposed.insert(id.clone(), scripted);
+            let name = scripted.tool.clone().unwrap_or_default();
+            reply.parts.push(Part::ToolCall(ToolCall {
+                id,
+                name,
+                arguments: scripted.arguments(),
+            }));
+        }
+        Ok(call.reply(reply).await?)
+    }
+
+    /// A tool that is gone, or whose schema no longer fits, must not pass for one that ran.
+    fn check_results_were_used(&mut self, prompt: &Prompt) -> Result<(), Stop> {
+        for (id, call) in std::mem::take(&mut self.proposed) {
+            if let (Some(tool), Some(_)) = (&call.tool, &call.result) {
+                let mut results =
+                    prompt.messages.iter().rev().filter_map(|said| said.tool_result());
+                let told = results.find(|(call, _)| *call == id).map_or("", |(_, told)| &told.text);
+                return Err(Stop::OffScript {
+                    message: format!("`{tool}` has a `result`, and the model was told: {told}"),
+                    fix: "put the call right, or remove its `result` if this is what should happen",
+                });
+            }
+        }
+        Ok(())
+    }
+
+    async fn run(&mut self, step: ToolStep) -> Result<Step, Stop> {
+        let refusal = |tool: &str, fix| Stop::OffScript {
+            message: format!("tool `{tool}` is not pinned, and did not run"),
+            fix,
+        };
+        let (mut outputs, mut live) = (HashMap::new(), None);
+        for ToolCall { id, name, .. } in step.calls() {
+            let scripted = self.proposed.remove(id);
+            if let Some(output) = scripted.and_then(ScriptedReply::output) {
+                outputs.insert(id.clone(), output);
+            } else if self.surroundings.is_live() || scripted.is_some_and(|call| call.live) {
+                live = Some(name);
+            } else {
+                return Err(refusal(
+                    name,
+                    "give its call a `result`, or `live = true` to run the tool",
+                ));
+            }
+        }
+        match live {
+            None => Ok(step.run_with(|call| std::future::ready(outputs[&call.id].clone())).await?),
+            Some(_) if outputs.is_empty() => Ok(step.run().await?),
+            Some(tool) => Err(refusal(tool, "pin all the `calls` of one reply, or none of them")),
+        }
+    }
+
+    /// A call that has a result is taken to be approved. A real one must say so.
+    fn decide(
+        &mut self,
+        WaitingCall { call, waiting_for, .. }: &WaitingCall,
+    ) -> Result<Answer, Stop> {
+        let off_script =
+            |need, fix| Stop::OffScript { message: format!("`{}` {need}", call.name), fix };
+        let scripted = self.proposed.get(&call.id).filter(|_| *waiting_for == WaitingFor::Approval);
+        let Some(&scripted) = scripted else {
+            return Err(off_script(
+                "waits for an answer that no reply gives",
+                "pin it, or leave out what leads to it",
+            ));
+        };
+        let Some(approved) = scripted.approve.or(scripted.output().map(|_| true)) else {
+            let fix = "give its call a `result`, or say `approve = true` or `approve = false`";
+            return Err(off_script("needs approval", fix));
+        };
+        let person = scripted.approver.as_ref().or(self.step.caller.as_ref());
+        let (call, by) = (call.id.clone(), person.map_or(Caller::new("approver"), Person::caller));
+        self.decisions.insert(call.clone(), approved);
+        Ok(match approved {
+            true => Answer::Approve { call, by },
+            false => Answer::DenyWithNote { call, by, note: scripted.note.clone() },
+        })
+    }
+}

@@ -1,0 +1,140 @@
+//! The time and the network, as a scenario's agent meets them.
+
+use std::sync::Arc;
+
+use eve_instr_model::Timestamp;
+use parking_lot::Mutex;
+
+use super::scenario::{PinnedFetch, Scenario};
+
+/// 2026-01-05T09:00:00Z, a Monday.
+const DEFAULT_START: Timestamp = Timestamp(1_767_603_600_000);
+
+/// What a scenario pins for its agent's code. Clones share one clock.
+#[derive(Clone)]
+pub struct Surroundings(Arc<Mutex<Pinned>>);
+
+struct Pinned {
+    now: Timestamp,
+    is_live: bool,
+    fetches: Vec<PinnedFetch>,
+    requests: usize,
+    /// The method and address of each request that had no pin.
+    unpinned: Vec<(String, String)>,
+}
+
+/// What a scenario answers to a request.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PinnedResponse {
+    /// The HTTP status.
+    pub status: u16,
+    /// The headers.
+    pub headers: Vec<(String, String)>,
+    /// The body.
+    pub body: String,
+}
+
+impl Surroundings {
+    pub(super) fn new(scenario: &Scenario) -> Self {
+        Self(Arc::new(Mutex::new(Pinned {
+            now: scenario.now.map_or(DEFAULT_START, |time| time.0),
+            is_live: scenario.live,
+            fetches: scenario.fetch.clone(),
+            requests: 0,
+            unpinned: Vec::new(),
+        })))
+    }
+
+    /// The scenario's time, which moves between model calls and between steps.
+    pub fn now(&self) -> Timestamp {
+        self.0.lock().now
+    }
+
+    /// Whether what is not pinned may happen for real.
+    pub fn is_live(&self) -> bool {
+        self.0.lock().is_live
+    }
+
+    /// The response that is pinned for a request. If there is none, the scenario fails unless it is
+    /// live, whatever the agent's code then does.
+    pub fn fetch(&self, method: &str, url: &str) -> Option<PinnedResponse> {
+        let mut pinned = self.0.lock();
+        pinned.requests += 1;
+        if let Some(pin) = pinned.fetches.iter().rev().find(|pin| pin.matches(method, url)) {
+            return Some(pin.response());
+        }
+        // A query may hold a key.
+        let request = (method.to_owned(), url.split(['?', '#']).next().unwrap_or(url).to_owned());
+        if !pinned.is_live && !pinned.unpinned.contains(&request) {
+            pinned.unpinned.push(request);
+        }
+        None
+    }
+
+    /// How many requests the agent's code has made.
+    pub fn requests(&self) -> usize {
+        self.0.lock().requests
+    }
+
+    pub(super) fn set_time(&self, now: Timestamp) {
+        self.0.lock().now = now;
+    }
+
+    pub(super) fn pass_seconds(&self, seconds: i64) {
+        self.0.lock().now.0 += 1000 * seconds;
+    }
+
+    /// Adds pins, which hide earlier ones for the same requests.
+    pub(super) fn pin(&self, fetches: &[PinnedFetch]) {
+        self.0.lock().fetches.extend_from_slice(fetches);
+    }
+
+    pub(super) fn take_unpinned(&self) -> Vec<(String, String)> {
+        std::mem::take(&mut self.0.lock().unpinned)
+    }
+}
+
+impl PinnedFetch {
+    /// `*` stands for any text, and an address with no query fits any query.
+    fn matches(&self, method: &str, url: &str) -> bool {
+        let url = if self.url.contains('?') { url } else { url.split('?').next().unwrap_or(url) };
+        self.method.as_deref().unwrap_or("GET").eq_ignore_ascii_case(method) && fits(&self.url, url)
+    }
+
+    fn response(&self) -> PinnedResponse {
+        let mut headers = Vec::from_iter(self.headers.clone());
+        let has_type = headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type"));
+        if !has_type && self.body.as_ref().is_some_and(|body| !body.is_string()) {
+            headers.push(("content-type".into(), "application/json".into()));
+        }
+        let body = self.body.as_ref().map(super::scenario::as_text).unwrap_or_default();
+        PinnedResponse { status: self.status.unwrap_or(200), headers, body }
+    }
+}
+
+fn fits(pattern: &str, text: &str) -> bool {
+    let Some((start, pieces)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = pieces.rsplit_once('*').unwrap_or(("", pieces));
+    let rest = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    let after = |rest: &'_ str, piece: &str| Some(rest.find(piece)? + piece.len());
+    rest.and_then(|rest| {
+        middle.split('*').try_fold(rest, |rest, piece| Some(&rest[after(rest, piece)?..]))
+    })
+    .is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fits;
+
+    #[test]
+    fn a_star_stands_for_any_text() {
+        for pattern in ["http://a/b/c", "*", "*/c", "http://*", "http://*/b/*", "*a*b*c"] {
+            assert!(fits(pattern, "http://a/b/c"), "{pattern}");
+        }
+        for pattern in ["http://a/b", "*/b", "*b*a*", "http://a/b/c*c"] {
+            assert!(!fits(pattern, "http://a/b/c"), "{pattern}");
+        }
+    }
+}

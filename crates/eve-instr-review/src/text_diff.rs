@@ -1,0 +1,136 @@
+//! The lines in which two texts differ, for a person to read.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use similar::{ChangeTag, TextDiff};
+
+const CONTEXT_LINES: usize = 2;
+/// The bytes that are shown of unchanged text beside a change.
+const CONTEXT_BYTES: usize = 60;
+/// After this the rest of a diff is still right, and may be longer than it need be.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// One line of a diff.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Line {
+    /// Which text has it.
+    pub mark: Mark,
+    /// Its text, without the line break. A long unchanged stretch is cut, with `…` in its place.
+    pub spans: Vec<Span>,
+}
+
+/// Which of two texts has a line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    /// Both.
+    Same,
+    /// The earlier.
+    Removed,
+    /// The later.
+    Added,
+    /// It stands for lines that both have, which are left out.
+    Gap,
+}
+
+/// A stretch of a line.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Span {
+    /// The text.
+    pub text: String,
+    /// Whether these are the words that differ, in a line that is otherwise the same.
+    pub differs: bool,
+}
+
+/// The lines that differ, with a few around them.
+pub fn text_diff(before: &str, after: &str) -> Vec<Line> {
+    // Otherwise a line that is added at the end would seem to change the one before it.
+    let [before, after] = [before, after]
+        .map(|text| if text.is_empty() { String::new() } else { format!("{text}\n") });
+    let deadline = Instant::now() + PATIENCE;
+    let diff = TextDiff::configure().deadline(deadline).diff_lines(&before, &after);
+    let mut lines = Vec::new();
+    for group in diff.grouped_ops(CONTEXT_LINES) {
+        if !lines.is_empty() {
+            lines.push(Line { mark: Mark::Gap, spans: Vec::new() });
+        }
+        for operation in &group {
+            for change in diff.iter_inline_changes_deadline(operation, Some(deadline)) {
+                let mark = match change.tag() {
+                    ChangeTag::Equal => Mark::Same,
+                    ChangeTag::Delete => Mark::Removed,
+                    ChangeTag::Insert => Mark::Added,
+                };
+                lines.push(line(mark, change.values()));
+            }
+        }
+    }
+    lines
+}
+
+fn line(mark: Mark, stretches: &[(bool, &str)]) -> Line {
+    let mut spans: Vec<Span> = Vec::new();
+    for &(differs, text) in stretches {
+        let text = text.trim_end_matches('\n');
+        match spans.last_mut() {
+            Some(span) if span.differs == differs => span.text += text,
+            _ if text.is_empty() => {}
+            _ => spans.push(Span { text: text.into(), differs }),
+        }
+    }
+    if mark == Mark::Same || spans.iter().any(|span| span.differs) {
+        for span in spans.iter_mut().filter(|span| !span.differs) {
+            shorten(&mut span.text);
+        }
+    }
+    Line { mark, spans }
+}
+
+fn shorten(text: &mut String) {
+    if text.len() > 3 * CONTEXT_BYTES {
+        let start = text.floor_char_boundary(CONTEXT_BYTES);
+        text.replace_range(start..text.ceil_char_boundary(text.len() - CONTEXT_BYTES), "…");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(before: &str, after: &str) -> Vec<String> {
+        let span = |span: &Span| match span.differs {
+            true => format!("<{}>", span.text),
+            false => span.text.clone(),
+        };
+        let line = |line: &Line| {
+            format!("{:?} {}", line.mark, String::from_iter(line.spans.iter().map(span)))
+        };
+        text_diff(before, after).iter().map(line).collect()
+    }
+
+    #[test]
+    fn the_words_that_differ_are_marked() {
+        let lines = shown("a\nb\nc\nReturn within 30 days.", "a\nb\nc\nReturn within 14 days.");
+        assert_eq!(
+            lines,
+            [
+                "Same b",
+                "Same c",
+                "Removed Return within <30> days.",
+                "Added Return within <14> days."
+            ]
+        );
+        assert_eq!(shown("a", "a\nb"), ["Same a", "Added b"]);
+    }
+
+    #[test]
+    fn only_unchanged_text_is_cut() {
+        let long = "é words ".repeat(100);
+        assert_eq!(shown("", &long), [format!("Added {long}")]);
+        let lines = shown(&format!("{long}30"), &format!("{long}14"));
+        assert!(lines[1].ends_with("words <14>") && lines[1].len() < 150, "{lines:?}");
+    }
+}
