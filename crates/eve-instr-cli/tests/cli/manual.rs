@@ -11,6 +11,7 @@ use crate::support::{Project, repository};
 #[test]
 fn every_page_works_as_written() {
     let pages = fs::read_dir(repository().join("docs")).unwrap().map(|page| page.unwrap().path());
+    let pages = pages.filter(|page| page.extension().is_some_and(|extension| extension == "md"));
     let others =
         ["README.md", "crates/eve-instr-cli/README.md"].map(|page| repository().join(page));
     let mut checked = 0;
@@ -24,7 +25,9 @@ fn every_page_works_as_written() {
 /// Returns how many blocks it checked.
 fn follow(page: &str) -> usize {
     let project = Project::new(&[]);
-    project.copy("examples/support/agent", "examples/support/agent");
+    for part in ["examples/support/agent", "examples/support/prompt-tests"] {
+        project.copy(part, part);
+    }
     let (mut checked, mut has_files) = (0, false);
     for block in page.split("\n```").skip(1).step_by(2) {
         let (info, body) = block.split_once('\n').unwrap();
