@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{boundaries, features, scripts};
+use crate::{boundaries, features, node, scripts};
 
 const POSTGRES: [&str; 2] = ["EVE_INSTR_TEST_POSTGRES", "EVE_INSTR_TEST_POSTGRES_BIN"];
 
@@ -11,6 +11,8 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
     let everything = ["--locked", "--workspace", "--all-features"];
     cmd!(sh, "cargo fmt --all --check").run()?;
     let mut left_out = scripts::check(sh)?;
+    let node = node::Available::find(sh);
+    left_out.extend(node.left_out());
     let unset = POSTGRES.iter().filter(|name| sh.var_os(name).is_none());
     left_out.extend(unset.map(|name| format!("the PostgreSQL tests that need {name}")));
     let chromium = sh.var("EVE_INSTR_TEST_CHROMIUM").unwrap_or("chromium".into());
@@ -24,6 +26,8 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
     features::check(sh)?;
     // This also runs each benchmark once.
     cmd!(sh, "cargo test {everything...} --all-targets").run()?;
+    let pins = cmd!(sh, "cargo test {everything...} --test loader pins::");
+    pins.env("TZ", "Asia/Tokyo").env("LC_ALL", "de_DE.UTF-8").run()?;
     // Tests that need a server are ignored, so that none shows as passed without one.
     let [has_server, has_programs] = POSTGRES.map(|name| sh.var_os(name).is_some());
     if has_server {
@@ -31,6 +35,7 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
         cmd!(sh, "cargo test {everything...} {tests...} -- --ignored postgres --skip own_server")
             .run()?;
     }
+    node.test(sh, &everything, has_server)?;
     if has_programs {
         cmd!(sh, "cargo test {everything...} --test store -- --ignored own_server").run()?;
     }

@@ -6,6 +6,7 @@ mod ci;
 mod crash;
 mod features;
 mod install;
+mod node;
 mod scripts;
 
 use std::path::{Path, PathBuf};
@@ -24,7 +25,7 @@ enum Task {
         #[arg(long)]
         all: bool,
     },
-    /// Run the black-box cases in conformance/ against the CLI (needs Python 3.11)
+    /// Run the black-box cases in conformance/ against the CLI, on each engine (needs Python 3.11)
     Conformance {
         /// Another folder with `loader/` and `lifecycle/` cases
         #[arg(default_value = "conformance")]
@@ -46,8 +47,13 @@ fn main() -> Result<()> {
         Task::Ci { all } => ci::run(&sh, all),
         Task::Conformance { suite } => {
             let binary = build_cli(&sh)?;
-            cmd!(sh, "python3 conformance/run-loader --bin {binary} {suite}/loader").run()?;
-            Ok(cmd!(sh, "python3 conformance/run --bin {binary} {suite}/lifecycle").run()?)
+            for engine in node::Available::find(&sh).engines() {
+                println!("With `--engine {engine}`:");
+                let _engine = sh.push_env("EVE_INSTR_ENGINE", engine);
+                cmd!(sh, "python3 conformance/run-loader --bin {binary} {suite}/loader").run()?;
+                cmd!(sh, "python3 conformance/run --bin {binary} {suite}/lifecycle").run()?;
+            }
+            Ok(())
         }
         Task::Crash(options) => crash::run(&sh, &build_cli(&sh)?, &options),
         Task::Bench => bench::run(&sh),

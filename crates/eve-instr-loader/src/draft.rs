@@ -5,9 +5,10 @@ use eve_instr_model::{AgentError, Skill, limits::INSTRUCTION_BYTES};
 use crate::{
     Diagnostic, Note,
     discovery::{Form, Found, Layout},
+    inputs::Variables,
     manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody},
     markdown,
-    module_support::{Checked, Findings, ModuleReader, ToolFile, no_engine},
+    module_support::{Checked, Findings, ModuleReader, ModuleSupport, ToolFile, no_engine},
     package_json,
     project::Project,
     skill_package,
@@ -21,7 +22,7 @@ pub(crate) struct Draft {
     pub(crate) errors: Vec<Diagnostic>,
     /// Whether a module passed a limit of time.
     pub(crate) was_late: bool,
-    /// Whether a module failed for a reason that may pass with no edit.
+    /// Whether another pass may give something else with no edit.
     pub(crate) may_recover: bool,
 }
 
@@ -38,7 +39,8 @@ impl Modules<'_> {
 pub(crate) fn write(
     project: &Project,
     layout: Layout,
-    reader: Option<Box<dyn ModuleReader>>,
+    support: Option<&dyn ModuleSupport>,
+    variables: &Variables,
 ) -> Draft {
     let Layout {
         instructions,
@@ -51,13 +53,21 @@ pub(crate) fn write(
         left_out,
         ..
     } = layout;
-    let mut modules = Modules(project, reader);
     let mut manifest = Manifest::default();
     manifest.left_out = left_out;
     let options = package_json::read(project).unwrap_or_else(|problem| {
         problems.push(problem);
         package_json::Options::default()
     });
+    manifest.engine = support.and_then(ModuleSupport::engine).unwrap_or(options.engine);
+    let reader = support.map(|support| support.reader(project, variables, manifest.engine));
+    let mut modules = match reader.transpose() {
+        Ok(reader) => Modules(project, reader),
+        Err(problem) => {
+            problems.push(problem);
+            return Draft { manifest, notes, errors: problems, was_late: false, may_recover: true };
+        }
+    };
     for found in &instructions {
         match instruction(project, found, &mut modules) {
             Ok(InstructionBody::Static(text)) if text.content().is_empty() => {}

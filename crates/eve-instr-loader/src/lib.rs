@@ -25,7 +25,7 @@ pub use built::Build;
 pub use error::LoadError;
 #[cfg(feature = "typescript")]
 pub use eve_instr_script::engine::{FetchRequest, FetchResponse, Limits, Pins, StandIn};
-pub use eve_instr_script::{Diagnostic, EDITOR_TYPES};
+pub use eve_instr_script::{Diagnostic, EDITOR_TYPES, module::EngineKind};
 pub use inspection::{
     InspectedInstruction, InspectedMemory, InspectedSkill, InspectedTool, Inspection, Note,
 };

@@ -27,7 +27,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(600);
 /// Loads the agent of one project.
 ///
 /// Its methods block, and may be called inside or outside a Tokio runtime. All agents that come
-/// from one loader, or from its clones, share one pool of JavaScript engines.
+/// from one loader, or from its clones, share one pool of built-in JavaScript engines.
 #[derive(Clone)]
 #[must_use]
 pub struct Loader {
@@ -74,6 +74,14 @@ impl Loader {
     ) -> Self {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
         Self { variables: Some(Arc::new(variables.collect())), ..self }
+    }
+
+    /// Chooses what runs the agent's modules, in place of `"eve-instr": { "engine": … }` in the
+    /// project's `package.json`. With neither, it is the built-in engine.
+    #[cfg(feature = "typescript")]
+    pub fn engine(mut self, engine: crate::EngineKind) -> Self {
+        self.scripting.set_engine(engine);
+        self
     }
 
     /// Sets the bounds on the agent's code.
@@ -197,8 +205,8 @@ impl Loader {
         if let Some(record) = built_meanwhile() {
             return record;
         }
-        let reader = self.module_support().map(|support| support.reader(&project, &self.variables));
-        let draft = draft::write(&project, layout, reader);
+        let draft =
+            draft::write(&project, layout, self.module_support().as_deref(), &self.variables);
         let record = Record {
             key: self.key(root),
             inputs: project.inputs.answers(),

@@ -13,7 +13,7 @@ use std::{
 use eve_instr_model::{Digest, Instruction, Scope, Settings, Skill, Source, ToolSpec};
 pub use eve_instr_script::{
     definitions::{Backend, FileMemoryOptions, MemoryParts, UsageLimits},
-    module::{Import, Module, ModuleFormat, ModuleId, Target},
+    module::{EngineKind, Import, Module, ModuleFormat, ModuleId, Target},
 };
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,9 @@ pub struct Manifest {
     pub session_settings: Option<Entry<SessionSettings>>,
     /// The code that dynamic definitions and tools need.
     pub modules: BTreeMap<ModuleId, Arc<Module>>,
+    /// The engine that it was built for. Node finds packages in the project's `node_modules`.
+    #[serde(default, skip_serializing_if = "EngineKind::is_builtin")]
+    pub engine: EngineKind,
     /// The tools, memory slots and settings that could not be loaded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOut>,

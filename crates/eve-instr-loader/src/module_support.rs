@@ -11,8 +11,8 @@ use crate::{
     inputs::Variables,
     inspection::Note,
     manifest::{
-        DynamicToolsBody, InstructionBody, Manifest, MemoryBody, Module, ModuleId, SessionSettings,
-        SkillBody, ToolBody,
+        DynamicToolsBody, EngineKind, InstructionBody, Manifest, MemoryBody, Module, ModuleId,
+        SessionSettings, SkillBody, ToolBody,
     },
     project::Project,
     warnings::Warnings,
@@ -31,8 +31,15 @@ pub(crate) trait ModuleSupport: Send + Sync {
     /// The same, with `pins` for the code that it links.
     #[cfg(feature = "typescript")]
     fn pinned(&self, pins: crate::Pins) -> Arc<dyn ModuleSupport>;
+    /// The engine that overrides the project's own choice.
+    fn engine(&self) -> Option<EngineKind>;
     /// What reads the modules of one build.
-    fn reader(&self, project: &Project, variables: &Variables) -> Box<dyn ModuleReader>;
+    fn reader(
+        &self,
+        project: &Project,
+        variables: &Variables,
+        engine: EngineKind,
+    ) -> Result<Box<dyn ModuleReader>, Diagnostic>;
     /// Makes a manifest's code ready for sessions.
     fn link(&self, manifest: &Manifest, place: Place<'_>) -> Result<Linked, Diagnostic>;
 }
@@ -83,7 +90,7 @@ pub(crate) struct Findings {
     pub(crate) notes: Vec<Note>,
     /// Whether a module passed a limit of time.
     pub(crate) was_late: bool,
-    /// Whether a module failed for a reason that may pass with no edit, such as the network's.
+    /// Whether another build may give something else with no edit, as when the network was down.
     pub(crate) may_recover: bool,
 }
 

@@ -2,12 +2,13 @@
 
 use serde::Deserialize;
 
-use crate::{Diagnostic, inputs::Input, project::Project};
+use crate::{Diagnostic, inputs::Input, manifest::EngineKind, project::Project};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
 pub(crate) struct Options {
     pub(crate) restore_context: bool,
+    pub(crate) engine: EngineKind,
 }
 
 #[derive(Deserialize)]
@@ -27,7 +28,7 @@ pub(crate) fn read(project: &Project) -> Result<Options, Diagnostic> {
         Ok(package) => Ok(package.options),
         Err(error) => {
             let fix = if error.is_data() {
-                r#"write it as `"eve-instr": { "restoreContext": true }`"#
+                r#"write it as `"eve-instr": { "engine": "node", "restoreContext": true }`"#
             } else {
                 "correct the syntax there"
             };

@@ -26,7 +26,8 @@ pub(crate) struct Project {
 
 /// The canonical root of the project at `folder`, which may also be a project's `agent/` folder.
 pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
-    let folder = std::fs::canonicalize(folder)?;
+    // On Windows this has no `\\?\`, like the paths that imports are resolved to.
+    let folder = dunce::canonicalize(folder)?;
     let is_project = |folder: &Path| {
         ["package.json", "eve.d.ts", STATE_FOLDER].iter().any(|mark| folder.join(mark).exists())
     };

@@ -48,6 +48,11 @@ impl Environment {
         Ok(Self { variables: Arc::new(merged) })
     }
 
+    /// Sets `name`, whatever it was.
+    pub fn set(&mut self, name: &str, value: &str) {
+        Arc::make_mut(&mut self.variables).insert(name.into(), value.into());
+    }
+
     /// The value of `name`, if it is set.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str)

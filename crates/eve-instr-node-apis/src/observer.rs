@@ -19,6 +19,8 @@ pub trait Observer: Send + Sync {
     fn variables_listed(&self);
     /// A request is sent.
     fn network_used(&self);
+    /// Code that nobody can watch is run, such as another program. It may read anything.
+    fn unseen_read(&self) {}
     /// The current time, or a file's, is read.
     fn clock_read(&self);
     /// A random value is drawn.

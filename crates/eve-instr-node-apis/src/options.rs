@@ -11,6 +11,10 @@ pub trait Output: Send + Sync {
     /// Code has used something that is not provided, and is about to be thrown `message`, which it
     /// may catch. `stack` is the error's.
     fn refused(&self, message: &str, stack: &str);
+    /// The same, where code that catches the error would wait for an answer that is now lost.
+    fn stranded(&self, message: &str, stack: &str) {
+        self.refused(message, stack);
+    }
 }
 
 /// What one JavaScript runtime sees of the world.
@@ -23,6 +27,8 @@ pub struct HostOptions {
     pub project_root: PathBuf,
     /// Takes console output and refusals.
     pub output: Arc<dyn Output>,
+    /// Bytes that file reads may hold at once before the runtime's own limit counts them.
+    pub read_bytes: u64,
     /// Told of each outside read.
     pub observer: Option<Arc<dyn Observer>>,
 }
@@ -30,7 +36,7 @@ pub struct HostOptions {
 impl HostOptions {
     /// Options with no observer.
     pub fn new(environment: Environment, project_root: PathBuf, output: Arc<dyn Output>) -> Self {
-        Self { environment, project_root, output, observer: None }
+        Self { environment, project_root, output, read_bytes: crate::READ_BYTES, observer: None }
     }
 
     pub(crate) fn observe(&self, tell: impl FnOnce(&dyn Observer)) {

@@ -8,9 +8,13 @@ mod diagnostic;
 pub mod engine;
 #[cfg(feature = "engine")]
 mod js;
+#[cfg(feature = "engine")]
+mod linking;
 pub mod module;
 #[cfg(feature = "engine")]
 mod modules;
+#[cfg(feature = "engine")]
+pub mod node;
 mod paths;
 #[cfg(feature = "engine")]
 pub mod quickjs;

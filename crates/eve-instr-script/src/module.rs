@@ -1,8 +1,14 @@
 //! Compiled modules, as a manifest stores them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    str::FromStr,
+};
 
-use serde::{Deserialize, Serialize};
+use serde::{
+    Deserialize, Serialize,
+    de::{IntoDeserializer, value},
+};
 
 /// A module's `/`-separated path from the project root. Imported as text, it ends in `?raw`.
 pub type ModuleId = String;
@@ -57,6 +63,38 @@ pub enum ModuleFormat {
     /// A string.
     #[default]
     Text,
+    /// A package's ES module, which Node loads itself. It has no `code`.
+    NodeEsm,
+    /// A package's CommonJS or a native addon, which Node loads itself. It has no `code`.
+    NodeCommonJs,
+}
+
+/// What runs an agent's modules.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum EngineKind {
+    /// QuickJS, inside this process. Each session has its own copy of the modules.
+    #[default]
+    Builtin,
+    /// Node 20.6 or later from `PATH`, with sockets, child processes and native addons. One process
+    /// serves all sessions, so they share module variables and connection pools, as in eve.
+    Node,
+}
+
+impl EngineKind {
+    /// Whether this is the default.
+    pub fn is_builtin(&self) -> bool {
+        *self == Self::Builtin
+    }
+}
+
+impl FromStr for EngineKind {
+    type Err = value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(name.into_deserializer())
+    }
 }
 
 /// All that one module imports under one specifier.

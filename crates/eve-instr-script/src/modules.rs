@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::module::{Module, ModuleId, Target};
+use crate::module::{EngineKind, Module, ModuleId, Target};
 
 /// Where an engine's modules come from: the project during a build, and the manifest after it.
 pub trait Modules: Send + Sync {
@@ -50,18 +50,21 @@ pub enum Via {
 }
 
 /// The target of a specifier that needs no file.
-pub(crate) fn builtin(specifier: &str) -> Option<Target> {
+pub(crate) fn builtin(specifier: &str, engine: EngineKind) -> Option<Target> {
+    if specifier == "eve" || specifier.starts_with("eve/") {
+        return Some(Target::Provided(specifier.into()));
+    }
     let name = format!("node:{}", specifier.trim_start_matches("node:"));
-    // `createRequire` belongs with module loading.
-    if name == "node:module" {
-        Some(Target::Provided(name))
-    } else if eve_instr_node_apis::module_source(specifier).is_some() {
-        Some(Target::Node(name))
-    } else {
-        let is_eve = specifier == "eve" || specifier.starts_with("eve/");
+    let is_known = eve_instr_node_apis::module_source(specifier).is_some();
+    match engine {
+        EngineKind::Node => (is_known || specifier == name).then_some(Target::Node(name)),
+        // `createRequire` belongs with module loading.
+        EngineKind::Builtin if name == "node:module" => Some(Target::Provided(name)),
+        EngineKind::Builtin if is_known => Some(Target::Node(name)),
         // The package undici is Node's own `fetch`. Its code needs sockets, so ours stands for it.
-        (is_eve || specifier == "undici" || specifier == name)
-            .then(|| Target::Provided(specifier.into()))
+        EngineKind::Builtin => {
+            (specifier == "undici" || specifier == name).then(|| Target::Provided(specifier.into()))
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{num::NonZeroU64, path::PathBuf, time::Duration};
 
 use clap::{Args, ValueHint};
+use eve_instr_loader::EngineKind;
 use eve_instr_model::TenantId;
 
 #[derive(Args)]
@@ -52,6 +53,10 @@ pub(crate) struct Options {
     #[arg(long, global = true, env = "EVE_INSTR_MODEL_TIMEOUT", value_name = "SECONDS",
         value_parser = seconds, hide_short_help = true)]
     pub(crate) model_timeout: Option<Duration>,
+    /// What runs modules. With `node`, sessions share one process and its module variables
+    /// [default: from package.json, else builtin]
+    #[arg(long, global = true, env = "EVE_INSTR_ENGINE", value_name = "builtin|node")]
+    pub(crate) engine: Option<EngineKind>,
     /// Run a manifest from `build --out`, and read no sources
     #[arg(long, global = true, env = "EVE_INSTR_MANIFEST", value_name = "FILE")]
     pub(crate) manifest: Option<PathBuf>,

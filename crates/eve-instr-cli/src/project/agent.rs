@@ -17,7 +17,11 @@ pub(super) fn loader(options: &Options) -> Loader {
         limits.busy_time = timeout / 3 * 2;
     }
     let warn = |warning: &Diagnostic| ui::diagnostic(ui::Level::Warning, warning);
-    Loader::new(".").limits(limits).allow_broken(true).on_warning(warn)
+    let loader = Loader::new(".").limits(limits).allow_broken(true).on_warning(warn);
+    match options.engine {
+        Some(engine) => loader.engine(engine),
+        None => loader,
+    }
 }
 
 impl Project {

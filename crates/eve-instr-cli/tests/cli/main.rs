@@ -4,6 +4,8 @@
 
 mod building;
 mod diff;
+#[cfg(unix)]
+mod engines;
 mod errors;
 #[cfg(unix)]
 mod limits;

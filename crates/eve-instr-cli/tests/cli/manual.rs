@@ -15,7 +15,8 @@ fn every_page_works_as_written() {
     let others =
         ["README.md", "crates/eve-instr-cli/README.md"].map(|page| repository().join(page));
     let mut checked = 0;
-    for page in pages.chain(others) {
+    // The samples of that page need Node and servers, so the loader's `node_samples` runs them.
+    for page in pages.chain(others).filter(|page| !page.ends_with("engines.md")) {
         println!("{}", page.display());
         checked += follow(&fs::read_to_string(page).unwrap());
     }

@@ -11,7 +11,7 @@ use eve_instr_script::{
     Traced,
     compiler::Sources,
     engine::{
-        Failure, Runner, block_on,
+        Engine, Failure, Runner, block_on,
         requests::{
             DescribeInstruction, DescribeMemory, DescribeSettings, DescribeSkill, DescribeTool,
             Described, Form, Request,
@@ -21,8 +21,8 @@ use eve_instr_script::{
 
 use super::{
     environment::env_files,
-    options::EngineOptions,
-    recorder::{NETWORK, Recorder, Volatile},
+    options::{EngineOptions, engine},
+    recorder::{NETWORK, Recorder, UNSEEN, Volatile},
     tool::body_of,
 };
 use crate::{
@@ -30,8 +30,8 @@ use crate::{
     discovery::Found,
     inputs::{Input, Variables},
     manifest::{
-        DynamicToolsBody, InstructionBody, MemoryBody, ModuleId, SessionSettings, SkillBody,
-        Target, UsageLimits,
+        DynamicToolsBody, EngineKind, InstructionBody, MemoryBody, ModuleId, SessionSettings,
+        SkillBody, Target, UsageLimits,
     },
     markdown,
     module_support::{Checked, Findings, ModuleReader, ToolFile},
@@ -42,6 +42,8 @@ use crate::{
 pub(super) struct Evaluator {
     project: Project,
     options: EngineOptions,
+    kind: EngineKind,
+    engine: Arc<dyn Engine>,
     variables: Variables,
     sources: OnceLock<Arc<Sources>>,
     recorder: Arc<Recorder>,
@@ -170,12 +172,19 @@ impl ModuleReader for Evaluator {
 }
 
 impl Evaluator {
-    pub(super) fn new(project: &Project, options: &EngineOptions, variables: &Variables) -> Self {
+    pub(super) fn new(
+        project: &Project,
+        options: &EngineOptions,
+        variables: &Variables,
+        kind: EngineKind,
+    ) -> Result<Self, Diagnostic> {
         // Even with no module to read them, they hold the model's key.
         for file in env_files(&project.root) {
             project.inputs.note(Input::Content(file));
         }
-        Self {
+        Ok(Self {
+            engine: engine(kind, &project.root, variables)?,
+            kind,
             project: project.clone(),
             options: options.clone(),
             variables: variables.clone(),
@@ -189,14 +198,14 @@ impl Evaluator {
             notes: Vec::new(),
             was_late: false,
             may_recover: false,
-        }
+        })
     }
 
     fn sources(&self) -> &Arc<Sources> {
         self.sources.get_or_init(|| {
             let names = self.options.stand_ins.keys();
             let stand_ins = names.map(|name| (name.clone(), self.project.agent.join(name)));
-            Arc::new(Sources::new(Arc::new(self.project.clone()), stand_ins.collect()))
+            Arc::new(Sources::new(Arc::new(self.project.clone()), stand_ins.collect(), self.kind))
         })
     }
 
@@ -238,7 +247,7 @@ impl Evaluator {
         let mut setup =
             self.options.setup(sources, &self.project.root, &self.variables, recorder)?;
         setup.observer = Some(self.recorder.clone());
-        Runner::start(&*self.options.engine, Arc::new(setup))
+        Runner::start(&*self.engine, Arc::new(setup))
             .map_err(|failure| Diagnostic::new(module, failure.message))
     }
 
@@ -269,6 +278,8 @@ impl Evaluator {
         for module in modules {
             self.has_run.entry(module).or_insert_with(|| read.clone());
         }
+        // No input can stand for what was read unseen, so the build must not be kept.
+        self.may_recover |= read.contains(UNSEEN);
         let Some(failure) = failure else { return };
         let used_network = read.contains(NETWORK) || self.inherited.contains(NETWORK);
         self.may_recover |= used_network || (failure.spoils_instance && !failure.is_late);

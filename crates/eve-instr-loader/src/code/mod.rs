@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub(crate) use environment::environment;
 use eve_instr_script::{
     engine::{Limits, Pins, Pool, StandIn},
-    quickjs::QuickJs,
+    module::EngineKind,
 };
 use options::EngineOptions;
 
@@ -31,7 +31,7 @@ use crate::{
     project::Project,
 };
 
-/// A loader's options for modules, and its pool of instances.
+/// A loader's options for modules, and its pool of the built-in engine's instances.
 #[derive(Clone)]
 pub(crate) struct Scripting {
     options: EngineOptions,
@@ -40,14 +40,17 @@ pub(crate) struct Scripting {
 
 impl Scripting {
     pub(crate) fn new() -> Self {
-        let (limits, stand_ins) = Default::default();
-        let options = EngineOptions { engine: Arc::new(QuickJs), limits, stand_ins, pins: None };
-        Self { pool: options.pool(), options }
+        let options = EngineOptions::default();
+        Self { pool: options.builtin_pool(), options }
     }
 
     pub(crate) fn set_limits(&mut self, limits: Limits) {
         self.options.limits = limits;
-        self.pool = self.options.pool();
+        self.pool = self.options.builtin_pool();
+    }
+
+    pub(crate) fn set_engine(&mut self, engine: EngineKind) {
+        self.options.engine = Some(engine);
     }
 
     pub(crate) fn set_pins(&mut self, pins: Pins) {
@@ -61,8 +64,8 @@ impl Scripting {
 
 impl ModuleSupport for Scripting {
     fn cache_key(&self) -> String {
-        let EngineOptions { limits, stand_ins, .. } = &self.options;
-        format!("{} {} {stand_ins:?}", limits.memory_bytes, limits.stack_bytes)
+        let EngineOptions { engine, limits, stand_ins, .. } = &self.options;
+        format!("{engine:?} {} {} {stand_ins:?}", limits.memory_bytes, limits.stack_bytes)
     }
 
     fn time_limits(&self) -> String {
@@ -79,11 +82,32 @@ impl ModuleSupport for Scripting {
         Arc::new(pinned)
     }
 
-    fn reader(&self, project: &Project, variables: &Variables) -> Box<dyn ModuleReader> {
-        Box::new(evaluate::Evaluator::new(project, &self.options, variables))
+    fn engine(&self) -> Option<EngineKind> {
+        self.options.engine
+    }
+
+    fn reader(
+        &self,
+        project: &Project,
+        variables: &Variables,
+        engine: EngineKind,
+    ) -> Result<Box<dyn ModuleReader>, Diagnostic> {
+        Ok(Box::new(evaluate::Evaluator::new(project, &self.options, variables, engine)?))
     }
 
     fn link(&self, manifest: &Manifest, place: Place<'_>) -> Result<Linked, Diagnostic> {
-        link::link(manifest, &self.options, &self.pool, place)
+        let pool = match self.options.engine.unwrap_or(manifest.engine) {
+            EngineKind::Builtin if manifest.engine.is_builtin() => self.pool.clone(),
+            EngineKind::Builtin => {
+                let problem = Diagnostic::new("the manifest", "was built for Node");
+                return Err(problem.fix("use `--engine node`, or build the agent again"));
+            }
+            // Each agent has a process of its own.
+            kind => {
+                let engine = options::engine(kind, place.root, place.variables)?;
+                Pool::new(engine, &self.options.limits)
+            }
+        };
+        link::link(manifest, &self.options, &pool, place)
     }
 }

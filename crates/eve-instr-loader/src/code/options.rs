@@ -5,22 +5,26 @@ use std::{path::Path, sync::Arc};
 use eve_instr_script::{
     Modules,
     engine::{Engine, Limits, Monitor, Pins, Pool, Setup, StandIns},
+    module::EngineKind,
+    node::Node,
+    quickjs::QuickJs,
 };
 
 use super::environment::environment;
 use crate::{Diagnostic, inputs::Variables};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct EngineOptions {
-    pub(super) engine: Arc<dyn Engine>,
+    /// The engine that overrides the project's own choice.
+    pub(super) engine: Option<EngineKind>,
     pub(super) limits: Limits,
     pub(super) stand_ins: StandIns,
     pub(super) pins: Option<Pins>,
 }
 
 impl EngineOptions {
-    pub(super) fn pool(&self) -> Arc<Pool> {
-        Pool::new(self.engine.clone(), &self.limits)
+    pub(super) fn builtin_pool(&self) -> Arc<Pool> {
+        Pool::new(Arc::new(QuickJs), &self.limits)
     }
 
     pub(super) fn setup(
@@ -33,6 +37,22 @@ impl EngineOptions {
         let mut setup = Setup::new(modules, root.into(), environment(root, variables)?, monitor);
         (setup.stand_ins, setup.limits) = (self.stand_ins.clone(), self.limits);
         setup.pins = self.pins.clone();
+        if self.pins.is_some() {
+            setup.environment.set("TZ", "UTC");
+            setup.environment.set("LC_ALL", "en_US.UTF-8");
+        }
         Ok(setup)
     }
+}
+
+/// The engine of this `kind`, or why it cannot be had.
+pub(super) fn engine(
+    kind: EngineKind,
+    root: &Path,
+    variables: &Variables,
+) -> Result<Arc<dyn Engine>, Diagnostic> {
+    Ok(match kind {
+        EngineKind::Node => Arc::new(Node::find(&environment(root, variables)?)?),
+        _ => Arc::new(QuickJs),
+    })
 }

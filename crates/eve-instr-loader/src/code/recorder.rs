@@ -14,6 +14,7 @@ use crate::{
 /// The clock, the network and the like, by the names that a note gives them.
 pub(super) type Volatile = BTreeSet<&'static str>;
 pub(super) const NETWORK: &str = "the network";
+pub(super) const UNSEEN: &str = "what another program or an addon gave";
 
 /// Makes what modules read an input of the build, and remembers what no input can stand for.
 pub(super) struct Recorder {
@@ -76,6 +77,10 @@ impl Observer for Recorder {
 
     fn network_used(&self) {
         self.volatile.lock().insert(NETWORK);
+    }
+
+    fn unseen_read(&self) {
+        self.volatile.lock().insert(UNSEEN);
     }
 
     fn clock_read(&self) {

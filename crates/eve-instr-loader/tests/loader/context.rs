@@ -161,6 +161,7 @@ async fn a_context_can_be_spread_listed_and_frozen() {
          Object.freeze(ctx).turn.status, ctx.toString()].join(' ') })",
     );
     let project = Project::new(&[("instructions.ts", &source)]);
-    let expected = "session,channel,turn,now,model,messages,view,memo true s running [object Object]";
+    let expected =
+        "session,channel,turn,now,model,messages,view,memo true s running [object Object]";
     assert_eq!(Chat::new(&project.loader()).system("s", "Hi.").await, expected);
 }

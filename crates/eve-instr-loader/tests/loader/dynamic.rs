@@ -66,7 +66,10 @@ async fn a_wrong_result_fails_the_turn_but_a_built_in_tool_is_left_out() {
     let source = format!("import {{ bash }} from 'eve/tools/bash'; {TOOL} {source}");
     let project = Project::new(&[ROOT, ("tools/t.ts", &source)]);
     let prompt = Chat::new(&project.loader()).prompt("s", "Hi.").await;
-    assert_eq!(Vec::from_iter(prompt.tools.specs().iter().map(|tool| &*tool.name)), ["t", "eve__result"]);
+    assert_eq!(
+        Vec::from_iter(prompt.tools.specs().iter().map(|tool| &*tool.name)),
+        ["t", "eve__result"]
+    );
 }
 
 #[tokio::test]

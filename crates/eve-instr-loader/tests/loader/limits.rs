@@ -182,3 +182,12 @@ fn deep_data_and_long_chains_of_imports_end_at_the_stack_limit() {
         assert_eq!(outline(project.loader().limits(limits).load()), [refusal]);
     }
 }
+
+#[tokio::test]
+async fn a_file_larger_than_the_memory_limit_is_not_read() {
+    let project = project("await require('fs/promises').readFile('big');");
+    project.write("big", vec![0; 9 << 20]);
+    let limits = Limits { memory_bytes: 8 << 20, ..Limits::default() };
+    let failure = failure_of(&Chat::new(&project.loader().limits(limits))).await;
+    assert!(failure.contains("the file is over the limit of 8 MiB"), "{failure}");
+}

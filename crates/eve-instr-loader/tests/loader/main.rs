@@ -32,6 +32,10 @@ mod memos;
 mod mistakes;
 #[cfg(not(feature = "typescript"))]
 mod no_engine;
+#[cfg(all(unix, feature = "typescript"))]
+mod node;
+#[cfg(all(unix, feature = "typescript"))]
+mod node_samples;
 #[cfg(feature = "typescript")]
 mod pins;
 #[cfg(feature = "typescript")]

@@ -91,7 +91,8 @@ fn a_manifest_remembers_broken_settings_and_not_the_error() {
 }
 
 const CAUGHT: &str = "try { new (require('node:worker_threads').Worker)('') } catch {}";
-const REFUSAL: &str = "node:worker_threads.Worker is not supported by eve-instr";
+const REFUSAL: &str =
+    "node:worker_threads.Worker is not supported by eve-instr; try `--engine node`";
 
 #[tokio::test]
 async fn a_refusal_that_running_code_catches_is_reported_once() {

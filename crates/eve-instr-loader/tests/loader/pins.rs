@@ -38,6 +38,18 @@ async fn every_way_to_read_the_clock_is_pinned() {
     assert_eq!(shown, format!("{NEW_YEAR},{NEW_YEAR},{NEW_YEAR},2026"));
 }
 
+/// `cargo xtask ci` runs this again in another zone and locale.
+#[tokio::test]
+async fn local_time_is_utc() {
+    let project = project(
+        "[new Date(), new Date().getHours(), +new Date(2026, 0, 1), +new Date('2026-01-01T00:00'), \
+         Date.parse('2026-01-01T01:00+01:00'), new Date().toLocaleDateString()].join('|')",
+    );
+    let written = "Thu Jan 01 2026 00:00:00 GMT+0000 (Coordinated Universal Time)";
+    let expected = format!("{written}|0|{NEW_YEAR}|{NEW_YEAR}|{NEW_YEAR}|1/1/2026");
+    assert_eq!(system(&project, Pins::new(0, || NEW_YEAR)).await, expected);
+}
+
 #[tokio::test]
 async fn random_values_follow_the_seed() {
     let project = project(

@@ -32,7 +32,12 @@ impl Project {
         std::os::unix::fs::symlink(target, self.path(path)).unwrap();
     }
 
+    /// `cargo xtask ci` sets `EVE_INSTR_TEST_ENGINE` to run most tests again on Node.
     pub(crate) fn loader(&self) -> Loader {
+        #[cfg(feature = "typescript")]
+        if let Ok(engine) = std::env::var("EVE_INSTR_TEST_ENGINE") {
+            return Loader::new(self.0.path()).engine(engine.parse().unwrap());
+        }
         Loader::new(self.0.path())
     }
 

@@ -11,10 +11,12 @@ const coded = (Kind, code, message) => Object.assign(new Kind(message), { code }
 /**
  * The host is told as well, since the error may be caught.
  * @param {string} what
+ * @param {boolean} [strands] Whether code that caught it would be left waiting in vain.
  */
-function unsupported(what) {
-  const error = coded(Error, "ERR_NOT_SUPPORTED", `${what} is not supported by eve-instr`);
-  system.refused(error.message, String(error.stack));
+function unsupported(what, strands = false) {
+  const message = `${what} is not supported by eve-instr; try \`--engine node\``;
+  const error = coded(Error, "ERR_NOT_SUPPORTED", message);
+  system.refused(message, String(error.stack), strands);
   return error;
 }
 

@@ -1,9 +1,10 @@
-//! Text to bytes and back.
+//! Text to bytes and back, and searches in bytes.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
+use memchr::memmem;
 use rquickjs::function::Func;
 use rquickjs::{Ctx, Function, Object, Result};
 
@@ -15,6 +16,11 @@ pub(super) fn define<'js>(exports: &Object<'js>, _: &Arc<HostOptions>) -> Result
     let decode_utf8 = |Bytes(bytes)| String::from_utf8_lossy(&bytes).into_owned();
     exports.set("encodeUtf8", Func::from(|Text(text)| Bytes(text.into_bytes())))?;
     exports.set("decodeUtf8", Func::from(decode_utf8))?;
+    exports.set("find", Func::from(|Bytes(bytes), Bytes(sought)| memmem::find(&bytes, &sought)))?;
+    exports.set(
+        "findLast",
+        Func::from(|Bytes(bytes), Bytes(sought)| memmem::rfind(&bytes, &sought)),
+    )?;
     exports.set("encodingName", Func::from(encoding_name))?;
     exports.set("decoder", Func::from(decoder))
 }

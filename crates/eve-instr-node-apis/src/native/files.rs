@@ -10,10 +10,10 @@ use rquickjs::function::Func;
 use rquickjs::{Ctx, IntoJs, Object, Result, Value};
 use serde::Deserialize;
 use serde_json::json;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::background;
 use super::values::{Bytes, Json, NodeError, NodeResult, Text};
-use crate::READ_BYTES;
 use crate::{HostOptions, Observer};
 
 #[derive(Deserialize)]
@@ -21,6 +21,7 @@ use crate::{HostOptions, Observer};
 enum Operation {
     Read,
     Write { append: bool, exclusive: bool, mode: u32 },
+    Access { mode: u32 },
     Stat,
     Lstat,
     Scandir,
@@ -48,18 +49,38 @@ impl<'js> IntoJs<'js> for Output {
     }
 }
 
+/// What came of work in the background, with its share of the room for reads. The runtime's memory
+/// limit counts the bytes only once JavaScript has them, so the share is held until then.
+struct Held {
+    output: NodeResult<Output>,
+    _share: Option<OwnedSemaphorePermit>,
+}
+
+impl<'js> IntoJs<'js> for Held {
+    fn into_js(self, ctx: &Ctx<'js>) -> Result<Value<'js>> {
+        self.output.into_js(ctx)
+    }
+}
+
 pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> Result<()> {
     let host = Arc::clone(options);
     let run = move |Text(path), Json(operation), Bytes(data)| {
         observe_and_perform(&host, &path, operation, &data)
     };
     let host = Arc::clone(options);
+    let room = Arc::new(Semaphore::new(host.read_bytes as usize));
     let start = move |ctx: Ctx<'js>, Text(path), Json(operation), Bytes(data)| {
-        let host = Arc::clone(&host);
+        let (host, room) = (Arc::clone(&host), Arc::clone(&room));
+        let share = match operation {
+            Operation::Read => most_bytes(&absolute(&host, &path), host.read_bytes),
+            _ => 0,
+        };
         let work = move || observe_and_perform(&host, &path, operation, &data);
         background::start(&ctx, async move {
+            let share = room.acquire_many_owned(share as u32).await.ok();
             let done = tokio::task::spawn_blocking(work).await;
-            done.unwrap_or_else(|error| NodeResult(Err(failure(&error.into()))))
+            let output = done.unwrap_or_else(|error| NodeResult(Err(failure(&error.into()))));
+            Held { output, _share: share }
         })
     };
     let host = Arc::clone(options);
@@ -94,7 +115,7 @@ impl Operation {
         match self {
             Self::Read => observer.file_read(path),
             Self::Scandir => observer.directory_listed(path),
-            Self::Stat | Self::Lstat | Self::Realpath | Self::Readlink => {
+            Self::Access { .. } | Self::Stat | Self::Lstat | Self::Realpath | Self::Readlink => {
                 observer.path_probed(path);
             }
             Self::Write { .. }
@@ -108,11 +129,11 @@ impl Operation {
     fn perform(self, host: &HostOptions, path: &Path, data: &[u8]) -> io::Result<Output> {
         let text = |path: PathBuf| Output::Data(path.to_string_lossy().into());
         match self {
-            Self::Read => return read(path).map(Output::Bytes),
+            Self::Read => return read(path, host.read_bytes).map(Output::Bytes),
             Self::Stat => return fs::metadata(path).map(|metadata| describe(&metadata)),
             Self::Lstat => return fs::symlink_metadata(path).map(|metadata| describe(&metadata)),
             Self::Scandir => return list(path),
-            Self::Realpath => return fs::canonicalize(path).map(text),
+            Self::Realpath => return dunce::canonicalize(path).map(text),
             Self::Readlink => return fs::read_link(path).map(text),
             Self::Write { append, exclusive, mode } => {
                 let mut options = OpenOptions::new();
@@ -128,6 +149,7 @@ impl Operation {
                 std::os::unix::fs::DirBuilderExt::mode(&mut builder, mode);
                 builder.create(path)?;
             }
+            Self::Access { mode } => access(path, mode)?,
             Self::Unlink => fs::remove_file(path)?,
             Self::Rmdir => fs::remove_dir(path)?,
             Self::Rename { to } => fs::rename(path, absolute(host, to))?,
@@ -136,14 +158,37 @@ impl Operation {
     }
 }
 
-fn read(path: &Path) -> io::Result<Vec<u8>> {
+/// How much a read of `path` can give. A device or a pipe does not tell.
+fn most_bytes(path: &Path, limit: u64) -> u64 {
+    match fs::metadata(path) {
+        Ok(metadata) if metadata.is_file() => metadata.len().min(limit),
+        Ok(_) => limit,
+        Err(_) => 0,
+    }
+}
+
+fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(READ_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > READ_BYTES {
-        let message = format!("the file is over the limit of {} MiB", READ_BYTES >> 20);
+    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        let message = format!("the file is over the limit of {} MiB", limit >> 20);
         return Err(io::Error::new(ErrorKind::FileTooLarge, message));
     }
     Ok(bytes)
+}
+
+#[cfg(unix)]
+fn access(path: &Path, mode: u32) -> io::Result<()> {
+    Ok(rustix::fs::access(path, rustix::fs::Access::from_bits_truncate(mode as _))?)
+}
+
+/// As in Node on Windows, only a file that is marked read-only refuses anything.
+#[cfg(not(unix))]
+fn access(path: &Path, mode: u32) -> io::Result<()> {
+    const W_OK: u32 = 2;
+    let metadata = fs::metadata(path)?;
+    let is_denied = mode & W_OK != 0 && metadata.is_file() && metadata.permissions().readonly();
+    if is_denied { Err(ErrorKind::PermissionDenied.into()) } else { Ok(()) }
 }
 
 fn list(path: &Path) -> io::Result<Output> {

@@ -28,7 +28,9 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
     let output = Arc::clone(&options.output);
     let print = move |Text(text)| output.print(&text);
     let output = Arc::clone(&options.output);
-    let refused = move |Text(message), Text(stack)| output.refused(&message, &stack);
+    let refused = move |Text(message), Text(stack), strands| {
+        if strands { output.stranded(&message, &stack) } else { output.refused(&message, &stack) }
+    };
     let sleep = |ctx: Ctx<'js>, milliseconds: u32| {
         background::start(&ctx, async move {
             if milliseconds > 0 {
@@ -48,6 +50,7 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
     exports.set("members", Func::from(|Text(owner)| surface::members(&owner)))?;
     exports.set("moduleName", Func::from(|Text(name)| Some(surface::module(&name)?.0)))?;
     exports.set("executable", Func::from(executable))?;
+    exports.set("release", Func::from(release))?;
     exports.set("hostname", Func::from(hostname))?;
     exports.set("projectRoot", options.project_root.to_string_lossy().as_ref())?;
     exports.set("os", std::env::consts::OS)?;
@@ -57,6 +60,16 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
 
 fn executable() -> Option<String> {
     Some(std::env::current_exe().ok()?.to_string_lossy().into_owned())
+}
+
+#[cfg(unix)]
+fn release() -> Option<String> {
+    Some(rustix::system::uname().release().to_string_lossy().into_owned())
+}
+
+#[cfg(not(unix))]
+fn release() -> Option<String> {
+    None
 }
 
 fn hostname() -> String {

@@ -51,3 +51,18 @@ fn a_blank_value_does_not_swallow_the_next_line() {
     let environment = load(&project).unwrap();
     assert_eq!([environment.get("A"), environment.get("B")], [Some(""), Some("1")]);
 }
+
+#[test]
+fn code_that_names_no_locale_works_under_any() {
+    let expression =
+        "[['b', 'א', 'A'].sort((a, b) => a.localeCompare(b)), 1234.5.toLocaleString()]";
+    for (locale, expected) in [
+        ("he_IL.UTF-8", r#"[["א","A","b"],"1,234.5"]"#),
+        ("de_DE@euro", r#"[["A","b","א"],"1.234,5"]"#),
+        ("no such locale", r#"[["A","b","א"],"1,234.5"]"#),
+    ] {
+        let project = Project::new();
+        project.write(".env", format!("LANG={locale}"));
+        assert_eq!(project.answer(expression), expected, "{locale}");
+    }
+}

@@ -21,7 +21,8 @@ function members(value) {
     return [];
   const own = typeof value === "function" ? Object.keys(value) : Object.getOwnPropertyNames(value);
   return [...own, ...members(Object.getPrototypeOf(value))].filter(
-    (name) => name !== "constructor",
+    // Packages test for Buffer's undocumented `latin1Slice` and its kin, and do without them.
+    (name) => name !== "constructor" && !/^(ascii|base64|base64url|hex|latin1|ucs2|utf8)(Slice|Write)$/.test(name),
   );
 }
 

@@ -56,6 +56,11 @@ fn what_is_missing_fails_by_name() {
             "require('diagnostics_channel').channel('a').subscribe(() => {})",
             "Subscribing to a diagnostics channel",
         ),
+        ("require('async_hooks').AsyncLocalStorage.snapshot()", "AsyncLocalStorage.snapshot"),
+        (
+            "new (require('async_hooks').AsyncLocalStorage)().exit()",
+            "AsyncLocalStorage.prototype.exit",
+        ),
         ("process.exit(1)", "process.exit"),
         ("process.stdin.on('data', () => {})", "process.stdin.on"),
         ("path.join(navigator.platform)", "navigator.platform"),
@@ -99,7 +104,7 @@ fn what_is_missing_fails_by_name() {
         ),
     ];
     for (statement, name) in cases {
-        let expected = format!("{name} is not supported by eve-instr");
+        let expected = format!("{name} is not supported by eve-instr; try `--engine node`");
         assert_eq!(Project::new().error(statement), expected);
     }
 }

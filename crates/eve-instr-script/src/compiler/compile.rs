@@ -50,6 +50,12 @@ pub(super) fn compile(id: &str, source: &str) -> Result<Module, Vec<Diagnostic>>
     })
 }
 
+/// What `source` imports, by specifier, or nothing if it does not compile.
+#[cfg(unix)]
+pub(crate) fn imports_of(id: &str, source: &str) -> std::collections::BTreeMap<String, Import> {
+    compile(id, source).unwrap_or_default().imports
+}
+
 struct File<'s> {
     id: &'s str,
     source: &'s str,
@@ -214,7 +220,7 @@ fn surroundings(program: &Program<'_>, mut free: Vec<String>) -> (String, &'stat
     }
 }
 
-/// Passes each awaited value through a function of `js/memo.js`. The engine has no other way to
+/// Passes each awaited value through a function of `js/current.js`. The engine has no other way to
 /// tell code that resumes inside a memo from code that resumes beside it.
 struct CarryMemo<'a>(AstBuilder<'a>);
 

@@ -7,6 +7,8 @@ mod nesting;
 mod resolve;
 mod sources;
 
+#[cfg(unix)]
+pub(crate) use compile::imports_of;
 pub use files::Files;
 pub use nesting::NESTING;
 pub use sources::Sources;

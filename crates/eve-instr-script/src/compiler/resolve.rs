@@ -12,13 +12,14 @@ use oxc_resolver::{
 
 use super::files::Files;
 use crate::{
-    module::Target,
+    module::{EngineKind, Target},
     modules::{RAW, Via, builtin},
     relative_path,
 };
 
 pub(super) struct Resolver {
     root: PathBuf,
+    engine: EngineKind,
     /// By [`Via`], each with the project's tsconfig and then without.
     resolvers: [[ResolverGeneric<NotingFiles>; 2]; 2],
     /// The name of each stand-in, with the file that it replaces if there is one.
@@ -26,7 +27,11 @@ pub(super) struct Resolver {
 }
 
 impl Resolver {
-    pub(super) fn new(files: &Arc<dyn Files>, stand_ins: Vec<(String, PathBuf)>) -> Self {
+    pub(super) fn new(
+        files: &Arc<dyn Files>,
+        stand_ins: Vec<(String, PathBuf)>,
+        engine: EngineKind,
+    ) -> Self {
         let (root, files) = (files.root().into(), NotingFiles(Some(files.clone())));
         let stand_ins =
             stand_ins.into_iter().map(|(name, file)| (name, files.canonicalize(&file).ok()));
@@ -36,14 +41,14 @@ impl Resolver {
             [Some(TsconfigDiscovery::Auto), None]
                 .map(|tsconfig| base.clone_with_options(options(condition, tsconfig)))
         });
-        Self { root, resolvers, stand_ins }
+        Self { root, engine, resolvers, stand_ins }
     }
 
     pub(super) fn resolve(&self, importer: &Path, specifier: &str, via: Via) -> Target {
         if let Some((name, _)) = self.stand_ins.iter().find(|(name, _)| name == specifier) {
             return Target::StandIn(name.clone());
         }
-        if let Some(target) = builtin(specifier) {
+        if let Some(target) = builtin(specifier, self.engine) {
             return target;
         }
         let request = specifier.strip_suffix(RAW).unwrap_or(specifier);
@@ -159,6 +164,6 @@ impl FileSystem for NotingFiles {
 
     fn canonicalize(&self, path: &Path) -> io::Result<PathBuf> {
         path.ancestors().for_each(|step| self.probing(step));
-        fs::canonicalize(path)
+        dunce::canonicalize(path)
     }
 }

@@ -14,7 +14,7 @@ use serde::de::IgnoredAny;
 use super::{compile::compile, files::Files, resolve::Resolver};
 use crate::{
     Diagnostic,
-    module::{Module, ModuleFormat, ModuleId, Target},
+    module::{EngineKind, Module, ModuleFormat, ModuleId, Target},
     modules::{Modules, RAW, Via, path_of},
     relative_path,
 };
@@ -24,6 +24,7 @@ type Compiled = Result<Arc<Module>, Vec<Diagnostic>>;
 /// The modules of a project during a build.
 pub struct Sources {
     files: Arc<dyn Files>,
+    engine: EngineKind,
     resolver: Resolver,
     compiled: Mutex<BTreeMap<ModuleId, Compiled>>,
     /// The digest of each file's text, as it was read.
@@ -38,10 +39,14 @@ impl fmt::Debug for Sources {
 
 impl Sources {
     /// The modules in `files`. Each stand-in has its name, and the file that it replaces if that
-    /// exists.
-    pub fn new(files: Arc<dyn Files>, stand_ins: Vec<(String, PathBuf)>) -> Self {
-        let resolver = Resolver::new(&files, stand_ins);
-        Self { files, resolver, compiled: Mutex::default(), digests: Mutex::default() }
+    /// exists. For Node, packages are found and not compiled.
+    pub fn new(
+        files: Arc<dyn Files>,
+        stand_ins: Vec<(String, PathBuf)>,
+        engine: EngineKind,
+    ) -> Self {
+        let resolver = Resolver::new(&files, stand_ins, engine);
+        Self { files, engine, resolver, compiled: Mutex::default(), digests: Mutex::default() }
     }
 
     /// Stands for the source text of `entry` and of all that it may load, however that is compiled.
@@ -125,10 +130,18 @@ impl Sources {
             Ok::<_, Vec<Diagnostic>>(text)
         };
         let data = |format, code| Module { format, code, ..Module::default() };
+        let is_on_node = self.engine == EngineKind::Node;
+        let is_left_to_node = is_on_node && id.contains("node_modules/");
         match &*extension_of(&path) {
             _ if id.ends_with(RAW) => {
                 Ok(data(ModuleFormat::Text, digested(self.files.read_text(&path))?))
             }
+            "mjs" if is_left_to_node => Ok(data(ModuleFormat::NodeEsm, String::new())),
+            "js" if is_left_to_node && self.is_in_esm_package(&path) => {
+                Ok(data(ModuleFormat::NodeEsm, String::new()))
+            }
+            "js" | "cjs" if is_left_to_node => Ok(data(ModuleFormat::NodeCommonJs, String::new())),
+            "node" if is_on_node => Ok(data(ModuleFormat::NodeCommonJs, String::new())),
             "json" => {
                 let json = digested(self.files.read_text(&path))?;
                 serde_json::from_str::<IgnoredAny>(&json).map_err(|error| {
@@ -140,9 +153,14 @@ impl Sources {
             "ts" | "mts" | "cts" | "tsx" | "js" | "mjs" | "cjs" | "jsx" => {
                 Ok(self.link(compile(id, &digested(self.files.read_code(&path))?)?, &path))
             }
-            "node" | "wasm" => Err(vec![
-                Diagnostic::new(id, "is compiled code, which eve-instr cannot load")
-                    .fix("use a package that is plain JavaScript")
+            "node" => Err(vec![
+                Diagnostic::new(id, "is a native addon, which the built-in engine cannot load")
+                    .fix("try `--engine node`")
+                    .unsupported(),
+            ]),
+            "wasm" => Err(vec![
+                Diagnostic::new(id, "is compiled code, which cannot be imported")
+                    .fix("give its bytes to `WebAssembly`, and try `--engine node`")
                     .unsupported(),
             ]),
             _ => Err(vec![
@@ -152,9 +170,13 @@ impl Sources {
         }
     }
 
+    fn is_in_esm_package(&self, path: &Path) -> bool {
+        self.resolver.locate(path).is_some_and(|(_, in_esm_package)| in_esm_package)
+    }
+
     fn link(&self, mut module: Module, path: &Path) -> Module {
-        let follows_node = matches!(&*extension_of(path), "mjs" | "mts")
-            || self.resolver.locate(path).is_some_and(|(_, in_esm_package)| in_esm_package);
+        let follows_node =
+            matches!(&*extension_of(path), "mjs" | "mts") || self.is_in_esm_package(path);
         for (specifier, import) in &mut module.imports {
             import.target = self.resolver.resolve(path, specifier, Via::Import);
             import.honours_mark = !follows_node;

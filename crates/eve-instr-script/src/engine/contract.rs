@@ -8,6 +8,11 @@ use super::{facts::Facts, host::PendingJob, setup::Setup};
 pub trait Engine: Send + Sync {
     /// Starts an instance that shares no state with any other. This does not wait for it.
     fn start(&self, setup: Arc<Setup>) -> io::Result<Box<dyn Instance>>;
+
+    /// Whether one instance serves all of an agent's sessions, and not one each.
+    fn is_shared(&self) -> bool {
+        false
+    }
 }
 
 /// One running copy of an agent's modules.
@@ -18,6 +23,9 @@ pub trait Instance: Send + Sync {
     fn is_alive(&self) -> bool;
     /// Ends its code, even in the middle of a loop.
     fn stop(&self);
+    /// Is told that nobody waits for one of its jobs any more, while others must go on. Only a
+    /// shared instance hears this.
+    fn forget_abandoned(&self) {}
 }
 
 /// One request to one definition.

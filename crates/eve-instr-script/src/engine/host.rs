@@ -21,6 +21,7 @@ use serde::Deserialize;
 use tokio::runtime::Handle;
 
 use super::{
+    facts::Facts,
     failure::Failure,
     mailbox::Responder,
     offer::released,
@@ -169,6 +170,21 @@ impl Host {
         self.wake_callers();
     }
 
+    /// Drops the jobs that nobody waits for.
+    pub fn forget_abandoned(&self) {
+        self.state.lock().jobs.retain(|_, job| !job.responder.is_abandoned());
+    }
+
+    /// Whether no job is running.
+    pub fn is_idle(&self) -> bool {
+        self.state.lock().jobs.is_empty()
+    }
+
+    /// The facts of the job `id`, while it runs.
+    pub fn facts(&self, id: u32) -> Option<Facts> {
+        self.state.lock().jobs.get(&id)?.context.clone().map(Facts)
+    }
+
     /// Answers `query`. An error is thrown in the code that asked.
     pub fn answer(&self, query: Query) -> Result<String, BoxError> {
         match query {
@@ -304,6 +320,12 @@ impl Output for Host {
     fn print(&self, text: &str) {
         // A closed stderr is no reason to fail the agent's code.
         io::stderr().write_all(harmless(text).as_bytes()).ok();
+    }
+
+    fn stranded(&self, message: &str, stack: &str) {
+        let mut failure = Failure::thrown(message, stack);
+        failure.is_unsupported = true;
+        self.close(Some(failure));
     }
 
     fn refused(&self, message: &str, stack: &str) {

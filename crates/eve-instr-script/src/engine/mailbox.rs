@@ -37,6 +37,11 @@ impl Responder {
         Self(Some(mailbox))
     }
 
+    /// Whether the caller has let go of its end.
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.0.as_ref().is_none_or(|mailbox| Arc::strong_count(mailbox) == 1)
+    }
+
     /// Stores the result, and returns whom to wake.
     #[must_use]
     pub(super) fn answer(&mut self, result: JobResult) -> Option<Waker> {

@@ -18,6 +18,7 @@ pub mod requests;
 mod runner;
 mod session_data;
 mod setup;
+mod shared;
 mod stand_in;
 mod view;
 

@@ -27,6 +27,7 @@ pub struct Pins {
 
 impl Pins {
     /// `Math.random` and `crypto` follow `seed`, and `clock` gives the milliseconds since 1970.
+    /// Local time is UTC, and the default locale is `en-US`.
     /// Every `fetch` is refused, and on Node so are sockets and child processes.
     pub fn new(seed: u32, clock: impl Fn() -> u64 + Send + Sync + 'static) -> Self {
         Self { seed, clock: Arc::new(clock), fetch: Arc::new(|_| None), is_live: false }

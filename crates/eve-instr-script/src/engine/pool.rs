@@ -17,16 +17,17 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{
     contract::Engine, failure::Failure, limits::Limits, paused_clock, requests::Request,
-    runner::Runner, setup::Setup,
+    runner::Runner, setup::Setup, shared::Shared,
 };
 
-/// The instances of one engine, of which each live session has its own.
+/// The instances of one engine, of which each live session has its own unless the engine is shared.
 pub struct Pool {
     engine: Arc<dyn Engine>,
     /// One for each session that may be running.
     permits: Arc<Semaphore>,
     idle: Mutex<Idle>,
     most_idle: usize,
+    shared: Shared,
 }
 
 #[derive(Default)]
@@ -63,7 +64,13 @@ impl Pool {
     /// A pool with no instance yet.
     pub fn new(engine: Arc<dyn Engine>, limits: &Limits) -> Arc<Self> {
         let permits = Arc::new(Semaphore::new(limits.engines.clamp(1, Semaphore::MAX_PERMITS)));
-        Arc::new(Self { engine, permits, idle: Mutex::default(), most_idle: limits.idle_engines })
+        Arc::new(Self {
+            engine,
+            permits,
+            idle: Mutex::default(),
+            most_idle: limits.idle_engines,
+            shared: Shared::default(),
+        })
     }
 
     /// Puts `request` to the definition in `module`, in the instance of the session of `context`.
@@ -74,8 +81,7 @@ impl Pool {
         request: &R,
         context: Context,
     ) -> Result<R::Answer, Failure> {
-        let lease = self.lease(context.slot()).await;
-        let runner = lease.runner(setup)?;
+        let (_lease, runner) = self.runner(setup, &context).await?;
         paused_clock::at_real_speed(runner.run(module, request, Some(context))).await
     }
 
@@ -88,14 +94,28 @@ impl Pool {
         context: Context,
         offer: &super::Offer,
     ) -> Result<R::Answer, Failure> {
-        let lease = self.lease(context.slot()).await;
-        offer.place_in(Arc::downgrade(&lease.runner(setup)?));
+        let (_lease, runner) = self.runner(setup, &context).await?;
+        offer.place_in(Arc::downgrade(&runner));
         self.run(setup, module, request, context).await
     }
 
     /// What makes a turn wait for room in the pool before its deadlines start.
     pub fn gate(self: &Arc<Self>) -> impl TurnGate + use<> {
         Gate(self.clone())
+    }
+
+    /// The instance for the session of `context`, with the lease that keeps it if it is its own.
+    async fn runner(
+        self: &Arc<Self>,
+        setup: &Arc<Setup>,
+        context: &Context,
+    ) -> Result<(Option<Arc<Lease>>, Arc<Runner>), Failure> {
+        if self.engine.is_shared() {
+            return Ok((None, self.shared.runner(&*self.engine, setup)?));
+        }
+        let lease = self.lease(context.slot()).await;
+        let runner = lease.runner(setup)?;
+        Ok((Some(lease), runner))
     }
 
     /// The session's lease, after waiting for room if it has none.
@@ -166,6 +186,9 @@ struct Gate(Arc<Pool>);
 #[async_trait]
 impl TurnGate for Gate {
     async fn admit(&self, slot: &SessionSlot) -> Box<dyn Any + Send + Sync> {
+        if self.0.engine.is_shared() {
+            return Box::new(());
+        }
         Box::new(self.0.lease(slot).await)
     }
 }

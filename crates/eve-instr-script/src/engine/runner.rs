@@ -7,6 +7,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    task::{self, Poll, ready},
 };
 
 use eve_instr_model::Context;
@@ -16,7 +17,7 @@ use super::{
     facts::Facts,
     failure::Failure,
     host::PendingJob,
-    mailbox::{Mailbox, Responder},
+    mailbox::{JobResult, Mailbox, Responder},
     requests::Request,
     setup::Setup,
 };
@@ -25,13 +26,15 @@ use super::{
 pub struct Runner {
     instance: Box<dyn Instance>,
     is_spoiled: AtomicBool,
+    /// Whether it serves many sessions.
+    pub(super) is_shared: bool,
 }
 
 impl Runner {
     /// Starts an instance of `engine`.
     pub fn start(engine: &dyn Engine, setup: Arc<Setup>) -> Result<Self, Failure> {
         let instance = engine.start(setup).map_err(Failure::cannot_start)?;
-        Ok(Self { instance, is_spoiled: AtomicBool::new(false) })
+        Ok(Self { instance, is_spoiled: AtomicBool::new(false), is_shared: false })
     }
 
     /// Whether further requests should come here.
@@ -40,31 +43,21 @@ impl Runner {
     }
 
     /// Puts `request` to the definition in `module`. Dropping the future stops the instance, since
-    /// nothing else can stop the job.
+    /// nothing else can stop the job. In an instance that sessions share, the job runs on unheard.
     pub async fn run<R: Request>(
         &self,
         module: Arc<str>,
         request: &R,
         context: Option<Context>,
     ) -> Result<R::Answer, Failure> {
-        struct StopOnDrop<'a>(Option<&'a Runner>);
-        impl Drop for StopOnDrop<'_> {
-            fn drop(&mut self) {
-                if let Some(runner) = self.0 {
-                    runner.stop();
-                }
-            }
-        }
-
         let request =
             serde_json::to_string(request).map_err(|error| Failure::new(error.to_string()))?;
         let mailbox = Arc::new(Mailbox::default());
         let pending =
             PendingJob::new(module.clone(), Responder::new(mailbox.clone()), context.clone());
         self.instance.submit(Job { module, request, facts: context.map(Facts), pending });
-        let mut guard = StopOnDrop(Some(self));
-        let result = poll_fn(|task| mailbox.poll(task)).await;
-        guard.0 = None;
+        let mut waiting = Waiting { runner: self, mailbox: Some(mailbox) };
+        let result = poll_fn(|task| waiting.poll(task)).await;
         if result.as_ref().is_err_and(|failure| failure.spoils_instance) {
             self.is_spoiled.store(true, Ordering::Relaxed);
         }
@@ -75,6 +68,35 @@ impl Runner {
     fn stop(&self) {
         self.is_spoiled.store(true, Ordering::Relaxed);
         self.instance.stop();
+    }
+}
+
+/// A caller's wait for one job.
+struct Waiting<'a> {
+    runner: &'a Runner,
+    /// Is taken when the result has come.
+    mailbox: Option<Arc<Mailbox>>,
+}
+
+impl Waiting<'_> {
+    fn poll(&mut self, task: &task::Context<'_>) -> Poll<JobResult> {
+        let Some(mailbox) = &self.mailbox else { return Poll::Pending };
+        let result = ready!(mailbox.poll(task));
+        self.mailbox = None;
+        Poll::Ready(result)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        if self.mailbox.take().is_none() {
+            return;
+        }
+        if self.runner.is_shared {
+            self.runner.instance.forget_abandoned();
+        } else {
+            self.runner.stop();
+        }
     }
 }
 

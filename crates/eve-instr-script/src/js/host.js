@@ -14,9 +14,10 @@ export const wait = (question) => native.wait(JSON.stringify(question));
 /**
  * The error for something that is not there. Rust is told as well, since the error may be caught.
  * @param {string} what
+ * @param {string} [advice]
  */
-export function refusal(what) {
-  const error = new Error(`${what} is not available in eve-instr`.toWellFormed());
+export function refusal(what, advice = "") {
+  const error = new Error(`${what} is not available in eve-instr${advice}`.toWellFormed());
   ask({ kind: "Refused", message: error.message, stack: String(error.stack).toWellFormed() });
   return Object.assign(error, { code: NOT_SUPPORTED });
 }

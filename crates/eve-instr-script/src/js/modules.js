@@ -18,7 +18,7 @@ const loaded = new Map();
  */
 function absent(what) {
   const refuse = () => {
-    throw refusal(what);
+    throw refusal(what, / of (node:.*|undici)$/.test(what) ? "; try `--engine node`" : "");
   };
   /** @type {(target: Function, name: string | symbol) => unknown} */
   const get = (_, name) => (name === "then" || name === "__esModule" ? undefined : refuse());

@@ -80,6 +80,10 @@ impl Worker {
         block_on(timed, None);
     }
 
+    fn memory_bytes(&self) -> usize {
+        self.setup.limits.memory_bytes.max(LEAST_MEMORY)
+    }
+
     async fn work(mut self) {
         let host = Host::new(self.setup.clone());
         let failure = self.run_engine(&host).await.err().filter(|_| !self.interrupt.is_requested());
@@ -95,7 +99,7 @@ impl Worker {
 
     async fn run_engine(&mut self, host: &Arc<Host>) -> Result<(), Failure> {
         let runtime = AsyncRuntime::new().map_err(Failure::cannot_start)?;
-        runtime.set_memory_limit(self.setup.limits.memory_bytes.max(LEAST_MEMORY)).await;
+        runtime.set_memory_limit(self.memory_bytes()).await;
         runtime.set_max_stack_size(self.stack).await;
         let interrupt = self.interrupt.clone();
         runtime.set_interrupt_handler(Some(Box::new(move || interrupt.must_stop()))).await;
@@ -128,6 +132,7 @@ impl Worker {
     ) -> rquickjs::Result<()> {
         let Setup { environment, root, observer, .. } = &*self.setup;
         let mut options = HostOptions::new(environment.clone(), root.clone(), host.clone());
+        options.read_bytes = options.read_bytes.min(self.memory_bytes() as u64);
         options.observer = observer.clone();
         eve_instr_node_apis::install(ctx, options)?;
         linker.define(&bridge::install(ctx, host)?)?;

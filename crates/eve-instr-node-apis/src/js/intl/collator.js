@@ -1,5 +1,5 @@
 const native = require("../native/locales");
-const { Reader, localeData, recorded, requestedLocale } = require("./options");
+const { Reader, environmentLocale, getCanonicalLocales, localeData, recorded } = require("./options");
 
 /** @import { Locales, Options } from "./options" */
 
@@ -15,10 +15,15 @@ class Collator {
    * @param {Options} [options]
    */
   constructor(locales, options) {
-    this.#locale = requestedLocale(locales);
+    const [named] = getCanonicalLocales(locales);
+    this.#locale = named ?? environmentLocale();
     // Sorting goes by language, so it serves any region too.
     const language = this.#locale.replace(/-[A-Z]{2}$/, "");
-    const usual = recorded("collation", this.#locale) ?? localeData(OWNER, "collation", language);
+    // Code that names no locale must work on any machine, and ICU4X has the order of each.
+    const usual =
+      recorded("collation", this.#locale) ??
+      recorded("collation", language) ??
+      localeData(OWNER, "collation", named === undefined ? "en" : language);
     const reader = new Reader(OWNER, options);
     reader.only({ collation: undefined });
     this.#options = {
@@ -39,7 +44,8 @@ class Collator {
   }
 
   resolvedOptions() {
-    return { locale: localeData(OWNER, "resolved", this.#locale).collator, ...this.#options };
+    const locale = recorded("resolved", this.#locale)?.collator ?? this.#locale;
+    return { locale, ...this.#options };
   }
 }
 

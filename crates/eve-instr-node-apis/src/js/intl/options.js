@@ -33,16 +33,22 @@ function getCanonicalLocales(locales = []) {
   return [...new Set(tags)];
 }
 
+function environmentLocale() {
+  const setting = ["LC_ALL", "LC_MESSAGES", "LANG"].map((name) => system.variable(name));
+  const [name] = (setting.find(Boolean) ?? "C").split(/[.@]/);
+  return (name !== "POSIX" && native.canonicalTag(name.replace("_", "-"))) || "en-US";
+}
+
 /**
- * The first of `locales`, or else the environment's.
+ * The first of `locales`, or else the environment's. Code that names none must work on any
+ * machine, so one whose layouts were not recorded gives way to English.
  * @param {Locales} locales
  */
 function requestedLocale(locales) {
   const [first] = getCanonicalLocales(locales);
   if (first !== undefined) return first;
-  const setting = ["LC_ALL", "LC_MESSAGES", "LANG"].map((name) => system.variable(name));
-  const [name] = (setting.find(Boolean) ?? "C").split(/[.@]/);
-  return name === "C" || name === "POSIX" ? "en-US" : name.replace("_", "-");
+  const locale = environmentLocale();
+  return recorded("resolved", locale) === undefined ? "en-US" : locale;
 }
 
 /** @type {(owner: string, section: string, locale: string) => any} */
@@ -117,6 +123,7 @@ const joined = (parts) => parts.map((part) => part.value).join("");
 
 module.exports = {
   Reader,
+  environmentLocale,
   getCanonicalLocales,
   joined,
   localeData,

@@ -3,7 +3,7 @@ export type Metadata = { kind: Kind } & Record<"size" | "atime" | "mtime" | "bir
 export type Operation =
   | { call: "read" | "stat" | "lstat" | "scandir" | "realpath" | "readlink" | "unlink" | "rmdir" }
   | { call: "write"; append: boolean; exclusive: boolean; mode: number }
-  | { call: "mkdir"; mode: number }
+  | { call: "access" | "mkdir"; mode: number }
   | { call: "rename"; to: string };
 
 export function run(path: string, operation: Operation, data: Uint8Array): unknown;

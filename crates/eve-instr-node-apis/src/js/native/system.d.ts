@@ -5,11 +5,12 @@ export function clockRead(): void;
 export function randomRead(): void;
 export function sleep(milliseconds: number): Task<void>;
 export function print(text: string): void;
-export function refused(message: string, stack: string): void;
+export function refused(message: string, stack: string, strands: boolean): void;
 /** The names, separated by spaces, that `owner` has in Node. */
 export function members(owner: string): string | undefined;
 export function moduleName(specifier: string): string | undefined;
 export function executable(): string | undefined;
+export function release(): string | undefined;
 export function hostname(): string;
 export const projectRoot: string;
 export const os: string;

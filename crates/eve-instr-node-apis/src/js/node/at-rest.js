@@ -3,13 +3,20 @@
 const { missing } = require("../errors");
 
 class AsyncLocalStorage {
+  static bind = missing("AsyncLocalStorage.bind");
+  static snapshot = missing("AsyncLocalStorage.snapshot");
+
   #defaultValue;
   run = missing("AsyncLocalStorage.prototype.run");
   enterWith = missing("AsyncLocalStorage.prototype.enterWith");
+  exit = missing("AsyncLocalStorage.prototype.exit");
+  disable = missing("AsyncLocalStorage.prototype.disable");
+  withScope = missing("AsyncLocalStorage.prototype.withScope");
 
-  /** @param {{ defaultValue?: unknown }} [options] */
+  /** @param {{ defaultValue?: unknown, name?: string }} [options] */
   constructor(options) {
     this.#defaultValue = options?.defaultValue;
+    this.name = options?.name ?? "";
   }
 
   getStore() {

@@ -74,15 +74,14 @@ class NodeBuffer extends Uint8Array {
   indexOf(value, ...rest) {
     const [encoding, from = 0] = encodingFirst(rest);
     const start = from < 0 ? from + this.length : from;
-    return toText(this, "latin1").indexOf(toText(needle(value, encoding), "latin1"), start);
+    return search(this, needle(value, encoding), start);
   }
 
   /** @override @type {(value: unknown, ...rest: any[]) => number} */
   lastIndexOf(value, ...rest) {
     const [encoding, from = this.length] = encodingFirst(rest);
     const start = from < 0 ? from + this.length : from;
-    if (start < 0) return -1;
-    return toText(this, "latin1").lastIndexOf(toText(needle(value, encoding), "latin1"), start);
+    return searchBack(this, needle(value, encoding), start);
   }
 
   /** @override @type {(value: unknown, ...rest: any[]) => boolean} */
@@ -112,6 +111,32 @@ function encodingFirst(values) {
 /** @type {(value: unknown, encoding: string) => Uint8Array} */
 const needle = (value, encoding) =>
   typeof value === "number" ? Uint8Array.of(value) : toBytes(value, encoding);
+
+/** A search looks at twice as much each time, so that its cost follows the distance to its match. */
+const FIRST_WINDOW = 64;
+
+/** @type {(bytes: Uint8Array, sought: Uint8Array, from: number) => number} */
+function search(bytes, sought, from) {
+  const start = Math.min(Math.max(Math.trunc(from) || 0, 0), bytes.length);
+  for (let size = sought.length + FIRST_WINDOW; ; size *= 2) {
+    const found = require("../native/codecs").find(bytes.subarray(start, start + size), sought);
+    if (found !== undefined) return start + found;
+    if (start + size >= bytes.length) return -1;
+  }
+}
+
+/** @type {typeof search} */
+function searchBack(bytes, sought, from) {
+  const last = Number.isNaN(+from) ? bytes.length : Math.trunc(from);
+  if (last < 0) return sought.length === 0 ? 0 : -1;
+  const end = Math.min(last + sought.length, bytes.length);
+  for (let size = sought.length + FIRST_WINDOW; ; size *= 2) {
+    const start = Math.max(end - size, 0);
+    const found = require("../native/codecs").findLast(bytes.subarray(start, end), sought);
+    if (found !== undefined) return start + found;
+    if (start === 0) return -1;
+  }
+}
 
 /** @type {(left: Uint8Array, right: Uint8Array) => number} */
 function compare(left, right) {

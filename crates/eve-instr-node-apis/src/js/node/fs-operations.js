@@ -146,11 +146,7 @@ const describe = (call) =>
 
 /** @type {(path: unknown, mode?: number) => Steps<void>} */
 function* access(path, mode = 0) {
-  if (mode !== 0 && mode !== 4) throw unsupported("fs.access with W_OK or X_OK");
-  const file = toPath(path);
-  const { kind } = yield [file, { call: "stat" }];
-  if (mode === 4)
-    yield* attempt([file, { call: kind === "directory" ? "scandir" : "read" }], "EFBIG");
+  yield [toPath(path), { call: "access", mode }];
 }
 
 /** @type {(path: unknown, options?: Options) => Steps<(string | Dirent)[]>} */

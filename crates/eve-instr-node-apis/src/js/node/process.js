@@ -102,4 +102,17 @@ const process = {
   [Symbol.toStringTag]: "process",
 };
 
+/** Listeners are kept, and hear only what code emits itself: a session has no signals and no exit. */
+const EMITTER = `on once off addListener removeListener removeAllListeners prependListener emit
+  prependOnceListener listeners rawListeners listenerCount eventNames getMaxListeners setMaxListeners`;
+/** @type {any} */
+let emitter;
+for (const name of EMITTER.split(/\s+/)) {
+  Reflect.set(process, name, (/** @type {unknown[]} */ ...values) => {
+    emitter ??= Reflect.construct(require("./events").EventEmitter, []);
+    const result = emitter[name](...values);
+    return result === emitter ? process : result;
+  });
+}
+
 module.exports = { process: complete("process", process) };

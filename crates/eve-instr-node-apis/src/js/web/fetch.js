@@ -67,7 +67,15 @@ function bodyOf({ status, headers, read }, { method, url }, signal) {
       throw unsupported(`A response compressed as ${coding}`);
     return network(read(), url, signal, "terminated");
   };
-  return new BodyStream(chain(next));
+  const body = new BodyStream(chain(next));
+  const type = headers.find(([name]) => name === "content-type")?.[1] ?? "";
+  if (method !== "POST" || !type.startsWith("text/event-stream")) return body;
+  // The answer to the request is in this stream. A client such as the MCP SDK reads it in the
+  // background, where it would swallow the refusal and leave its caller to time out.
+  const get = () => {
+    throw unsupported("Piping a stream of events", true);
+  };
+  return Object.defineProperty(body, "pipeThrough", { get });
 }
 
 /** @type {(input: unknown, init?: import("./messages").RequestInit) => Promise<InstanceType<typeof Response>>} */

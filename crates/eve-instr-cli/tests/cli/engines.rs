@@ -1,0 +1,47 @@
+//! Choosing an engine, and the life of Node's process.
+
+use std::{
+    env,
+    io::{BufRead, BufReader},
+    net::TcpListener,
+    time::Duration,
+};
+
+use crate::support::{Project, dynamic};
+
+fn project(content: &str) -> Project {
+    Project::new(&[("instructions.ts", &dynamic("system", content))])
+        .with("PATH", env::var("PATH").unwrap())
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_refusal_names_the_option_that_lifts_it() {
+    let project = project("`${require('zlib').gunzipSync(require('zlib').gzipSync('Unpacked.'))}`");
+    let refused = project.run(&["--model=echo", "preview", "Hi."]);
+    assert!(refused.stderr.contains("try `--engine node`"), "{refused}");
+    let run = project.run(&["--model=echo", "--engine=node", "preview", "Hi."]);
+    assert!(run.stdout.contains("Unpacked."), "{run}");
+}
+
+/// Node and its child each hold a connection to the test, which closes when they end.
+#[test]
+#[ignore = "needs Node"]
+fn node_and_its_children_end_with_a_killed_parent_even_in_a_loop() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let connect =
+        format!("require('net').connect({}, '127.0.0.1')", listener.local_addr().unwrap().port());
+    let project = project(&format!(
+        "(require('child_process').spawn(process.execPath, ['-e', `{connect}`]),
+          {connect}.write('\\n', () => {{ for (;;); }}), 'Hi.')"
+    ));
+    let mut parent = project.command(&["--model=echo", "--engine=node", "chat"]).spawn().unwrap();
+    std::io::Write::write_all(parent.stdin.as_mut().unwrap(), b"Hi.\n").unwrap();
+    let connections: Vec<_> = listener.incoming().take(2).map(Result::unwrap).collect();
+    parent.kill().unwrap();
+    parent.wait().unwrap();
+    for connection in connections {
+        connection.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
+        assert!(BufReader::new(connection).lines().all(|line| line.is_ok()), "it is still running");
+    }
+}

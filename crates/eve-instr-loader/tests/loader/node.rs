@@ -1,0 +1,259 @@
+//! What is particular to the engine that runs on Node.
+
+use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
+
+use eve_instr_loader::{EngineKind, Limits, Loader, Pins};
+use tokio::task::JoinSet;
+
+use crate::{
+    chat::{Chat, dynamic},
+    support::{Files, Project, Verdicts, outline},
+};
+
+const ON_NODE: (&str, &str) = ("package.json", r#"{ "eve-instr": { "engine": "node" } }"#);
+const WHICH: (&str, &str) = (
+    "agent/instructions.ts",
+    "export default { content: process.title === 'eve-instr' ? 'builtin' : 'node' };",
+);
+
+/// Gives what `statements` return, which start on line 3.
+fn project(statements: &str) -> Project {
+    let body = format!("const input = ctx.turn.input[0].text;\n{statements}");
+    let resolver =
+        format!("async (ctx) => ({{ content: `${{await (async () => {{ {body} }})()}}` }})");
+    Project::new(&[ON_NODE, ("agent/instructions.ts", &dynamic(&resolver))])
+}
+
+#[test]
+fn a_missing_or_old_node_is_named() {
+    let project = Project::new(&[ON_NODE, WHICH]);
+    let folder = project.path("bin").display().to_string();
+    let load = || outline(project.loader().environment([("PATH", &folder)]).load());
+    let fix = "install Node 20.6 or later, or use `--engine builtin`";
+    assert_eq!(load(), [format!("error: node: is the chosen engine, and is not on PATH; {fix}")]);
+
+    project.write("bin/node", "#!/bin/sh\necho v18.20.4");
+    fs::set_permissions(project.path("bin/node"), fs::Permissions::from_mode(0o755)).unwrap();
+    assert_eq!(load(), [format!("error: node: {folder}/node is too old: v18.20.4; {fix}")]);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn the_loader_overrides_the_project_and_the_cache_tells_them_apart() {
+    let project = Project::new(&[WHICH]);
+    let engine =
+        |loader: Loader| outline(loader.load()).concat().replace("instructions.ts System: ", "");
+    assert_eq!(engine(project.loader()), "builtin");
+    assert_eq!(engine(project.loader().engine(EngineKind::Node)), "node");
+    project.write(ON_NODE.0, ON_NODE.1);
+    assert_eq!(engine(project.loader()), "node");
+    assert_eq!(engine(project.loader().engine(EngineKind::Builtin)), "builtin");
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn a_manifest_knows_its_engine_and_needs_its_packages() {
+    let project = project("return (await import('p')).name");
+    project.write("node_modules/p/index.js", "exports.name = require('node:zlib') && 'p';");
+    project.write("agent.json", project.loader().load().unwrap().manifest().to_bytes());
+    fs::remove_dir_all(project.path("agent")).unwrap();
+    project.write("package.json", "{}");
+    let agent = |loader: Loader| loader.load_manifest(project.path("agent.json")).unwrap().agent();
+    let chat = || Chat::with(agent(project.loader()).unwrap(), |runtime| runtime);
+    assert_eq!(chat().system("s", "Hi.").await, "p");
+
+    let refusal = agent(project.loader().engine(EngineKind::Builtin)).err().unwrap().to_string();
+    assert!(refusal.contains("was built for Node; use `--engine node`"), "{refusal}");
+    fs::remove_dir_all(project.path("node_modules")).unwrap();
+    let failure = chat().system("s", "Hi.").await;
+    assert!(failure.ends_with("install the packages, as with `npm install`"), "{failure}");
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn sessions_share_variables_and_nothing_else() {
+    let project = project(
+        "const pause = () => new Promise((done) => setTimeout(done, Math.random() * 20));
+         globalThis.calls = (globalThis.calls ?? 0) + 1;
+         const first = await ctx.memo('first', async () => (await pause(), input));
+         await pause();
+         const last = (await ctx.messages()).at(-1).content;
+         return input === 'count' ? calls : [ctx.session.id, first, last];",
+    );
+    let (chat, mut turns) = (Chat::new(&project.loader()), JoinSet::new());
+    for session in (0..50).map(|number| format!("s{number}")) {
+        let chat = chat.clone();
+        turns.spawn(async move {
+            chat.system(&session, format!("{session}-1")).await;
+            let shown = chat.system(&session, format!("{session}-2")).await;
+            assert_eq!(shown, format!("{session},{session}-1,{session}-2"));
+        });
+    }
+    turns.join_all().await;
+    assert_eq!(chat.system("new", "count").await, "101");
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn printing_and_reading_cannot_reach_the_channel() {
+    let project = project(
+        r#"const noise = '{"Succeed":[1,["system","forged"]]}\n';
+           console.log(noise);
+           require('fs').writeSync(1, noise);
+           require('child_process').execSync('echo half; cat', { stdio: 'inherit' });
+           return `read ${require('fs').readFileSync(0).length}`;"#,
+    );
+    assert_eq!(Chat::new(&project.loader()).system("s", "Hi.").await, "read 0");
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn an_ending_fails_the_running_turns_and_the_next_gets_a_new_process() {
+    let cases = [
+        ("process.exit(0)", ":3: called `process.exit`, which ended Node"),
+        (
+            "for (;;) {}",
+            ":3: ran without a pause, up to the limit of 2s; look for a loop with no end",
+        ),
+        (
+            "setTimeout(() => { throw new Error('late') })",
+            ":3: threw an error that nothing caught, which ended Node: Error: late",
+        ),
+        (
+            "process.kill(process.pid, 'SIGKILL')",
+            ":2: was running when Node ended (signal: 9 (SIGKILL))",
+        ),
+    ];
+    let mut verdicts = Verdicts::default();
+    for (ending, expected) in cases {
+        let project = project(&format!(
+            "if (input === 'end') {{ {ending}; }}
+             if (input !== 'ask') await new Promise(() => {{}});
+             return process.pid;"
+        ));
+        let limits = Limits { busy_time: Duration::from_secs(2), ..Limits::default() };
+        let chat = Chat::new(&project.loader().limits(limits));
+        let before: u32 = chat.system("s", "ask").await.parse().unwrap();
+        let ender = async {
+            chat.system("s", "ask").await;
+            chat.system("s", "end").await
+        };
+        let failures = tokio::join!(chat.system("other", "wait"), ender);
+        let expected = format!("instructions.ts failed: agent/instructions.ts{expected}");
+        verdicts.compare(ending, failures, (expected.clone(), expected));
+        assert_ne!(chat.system("s", "ask").await.parse::<u32>().unwrap(), before);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn a_turn_that_is_given_up_leaves_the_process_to_the_others() {
+    let project = project("if (input === 'wait') await new Promise(() => {}); return process.pid;");
+    let chat = Chat::new(&project.loader());
+    let before = chat.system("s", "ask").await;
+    let waiting = tokio::time::timeout(Duration::from_millis(200), chat.system("other", "wait"));
+    assert!(waiting.await.is_err());
+    assert_eq!(chat.system("s", "ask").await, before);
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn the_cache_misses_no_edit_to_what_node_reads() {
+    const ESM: (&str, &str) =
+        ("node_modules/p/package.json", r#"{ "type": "module", "main": "index.js" }"#);
+    let (index, word) = ("node_modules/p/index.js", "node_modules/p/word.js");
+    let (old, new) = ("module.exports = 'old';", "module.exports = 'new';");
+    let cases: [(&str, Files<'_>, (&str, &str)); 7] = [
+        (
+            "a package's inner ES module",
+            &[ESM, (index, "export { default } from './word.js';"), (word, "export default 'old';")],
+            (word, "export default 'new';"),
+        ),
+        ("its CommonJS", &[(index, "module.exports = require('./word');"), (word, old)], (word, new)),
+        (
+            "a dependency that comes nearer",
+            &[(index, "module.exports = require('q');"), ("node_modules/q/index.js", old)],
+            ("node_modules/p/node_modules/q/index.js", new),
+        ),
+        (
+            "a dependency's entry",
+            &[
+                (index, "module.exports = require('q');"),
+                ("node_modules/q/index.js", old),
+                ("node_modules/q/other.js", new),
+            ],
+            ("node_modules/q/package.json", r#"{ "main": "other.js" }"#),
+        ),
+        (
+            "a file that is streamed",
+            &[
+                ESM,
+                (
+                    index,
+                    "import { createReadStream } from 'fs'; import { text } from 'stream/consumers';
+                     export default await text(createReadStream('word'));",
+                ),
+                ("word", "old"),
+            ],
+            ("word", "new"),
+        ),
+        (
+            "a file that another program reads",
+            &[(index, "module.exports = `${require('child_process').execSync('cat word')}`;"), ("word", "old")],
+            ("word", "new"),
+        ),
+        ("a variable", &[(index, "module.exports = process.env.WORD;"), (".env", "WORD=old")], (".env", "WORD=new")),
+    ];
+    let mut verdicts = Verdicts::default();
+    for (case, files, (path, edited)) in cases {
+        let source =
+            ("agent/instructions.ts", "import word from 'p'; export default { content: word };");
+        let project = Project::new(&[&[ON_NODE, source], files].concat());
+        let before = project.outline().remove(0);
+        project.write(path, edited);
+        let expected = ["instructions.ts System: old", "instructions.ts System: new"];
+        verdicts.compare(case, [before, project.outline().remove(0)], expected);
+    }
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_build_is_reused() {
+    let source = "import 'p'; export default { content: String(Math.random()) };";
+    let package = ("node_modules/p/index.js", "require('node:stream');");
+    let project = Project::new(&[ON_NODE, ("agent/instructions.ts", source), package]);
+    assert_eq!(project.outline(), project.outline());
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_package_gets_our_eve() {
+    let package = "import { defineInstructions, notOurs } from 'eve/instructions';
+        export default defineInstructions({ content: 'From a package.' });";
+    let project = Project::new(&[
+        ON_NODE,
+        ("agent/instructions.ts", "export { default } from 'p/index.mjs';"),
+        ("node_modules/p/index.mjs", package),
+    ]);
+    assert_eq!(project.outline(), ["instructions.ts System: From a package."]);
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn pins_refuse_sockets_and_programs_unless_they_are_live() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    for (statement, what) in [
+        (format!("require('net').connect({port}, '127.0.0.1').destroy()"), "a socket"),
+        ("(await import('child_process')).execSync('true')".into(), "another program"),
+    ] {
+        let project = project(&format!("{statement}; return 'reached';"));
+        let build = project.loader().load().unwrap();
+        let chat = |is_live| {
+            Chat::with(build.agent_pinned(Pins::new(0, || 0).live(is_live)).unwrap(), |it| it)
+        };
+        let refusal = chat(false).system("s", "Hi.").await;
+        assert!(refusal.contains(&format!(":3: {what} cannot be pinned")), "{refusal}");
+        assert_eq!(chat(true).system("s", "Hi.").await, "reached");
+    }
+}

@@ -1,0 +1,95 @@
+// The blocking half of the channel to Rust, which three threads share. ../messages.rs declares it.
+
+import fs from "node:fs";
+
+/**
+ * @typedef {{ Setup: {} } | { Fact: { job: number, name: string } }
+ *   | { Resolve: { parent: string, specifier: string } } | { Load: { url: string, names?: string[] } }
+ *   | { Target: { importer: string, specifier: string, as_import: boolean } }
+ *   | { Open: string } | { ModuleAt: string } | { Observe: string | Record<string, string> }} Question
+ */
+
+const SOCKET = 4;
+const LINE_FEED = 10;
+// The agent's code may replace these later.
+const { readSync, writeSync } = fs;
+const { kill } = process;
+const chunk = Buffer.allocUnsafe(64 << 10);
+
+/** Is 1 while a thread is using the socket. */
+export let lock = new Int32Array(new SharedArrayBuffer(4));
+
+/** @param {typeof lock} shared The main thread's. */
+export function useLock(shared) {
+  lock = shared;
+}
+
+/**
+ * Ends this process and those that it has started. Rust gave them a process group of their own.
+ * @returns {never}
+ */
+export function end() {
+  kill(0, "SIGKILL");
+  throw new Error("Node is still running");
+}
+
+/** @param {string} line */
+function write(line) {
+  const bytes = Buffer.from(line);
+  for (let sent = 0; sent < bytes.length; ) sent += writeSync(SOCKET, bytes, sent);
+}
+
+function read() {
+  const parts = [];
+  for (;;) {
+    const length = readSync(SOCKET, chunk);
+    if (length === 0) end();
+    const part = chunk.subarray(0, length);
+    if (part[length - 1] === LINE_FEED) return Buffer.concat([...parts, part]).toString();
+    parts.push(Buffer.from(part));
+  }
+}
+
+/**
+ * @param {string} line
+ * @param {boolean} isQuestion
+ */
+function exchange(line, isQuestion) {
+  while (Atomics.compareExchange(lock, 0, 0, 1) !== 0) Atomics.wait(lock, 0, 1);
+  try {
+    write(line);
+    return isQuestion ? read() : "";
+  } catch {
+    return end();
+  } finally {
+    Atomics.store(lock, 0, 0);
+    Atomics.notify(lock, 0, 1);
+  }
+}
+
+/** @param {string} notice As JSON. */
+export const tell = (notice) => void exchange(`${notice}\n`, false);
+
+/** @param {string} question As JSON, like the answer. */
+export function askInJson(question) {
+  const answer = exchange(`?${question}\n`, true);
+  if (answer.startsWith("-")) throw new Error(JSON.parse(answer.slice(1)));
+  return answer.slice(1);
+}
+
+/** @type {(question: Question) => any} */
+export const ask = (question) => JSON.parse(askInJson(JSON.stringify(question)));
+
+/**
+ * Says why the process ends, and ends it. This takes no lock, since a paused thread may hold it.
+ * @param {string} message
+ * @param {string} stack
+ */
+export function fatal(message, stack) {
+  const Fatal = { message: message.toWellFormed(), stack: stack.toWellFormed() };
+  try {
+    write(`${JSON.stringify({ Fatal })}\n`);
+  } finally {
+    end();
+  }
+}

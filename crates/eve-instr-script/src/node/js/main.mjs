@@ -1,0 +1,153 @@
+// Where Node starts. It gives the modules of ../../js/ their `native`, and takes orders from Rust.
+
+import Module from "node:module";
+import { Socket } from "node:net";
+import { dirname } from "node:path";
+import { types } from "node:util";
+import vm from "node:vm";
+import { MessageChannel, Worker } from "node:worker_threads";
+
+import { ask, askInJson, end, fatal, lock, tell } from "./channel.mjs";
+import * as hooks from "./hooks.mjs";
+import { before, beforeNetwork, beforeProgram } from "./outside.mjs";
+import { watch } from "./watch.mjs";
+
+/**
+ * @typedef {{ kind: "Run", id: number, module: string, request: string, facts: Record<string, string> | null }
+ *   | { kind: "Settle", number: number, json: string, error: string | null }} Order
+ */
+
+const ORDERS = 3;
+const COMMONJS = ["exports", "require", "module", "__filename", "__dirname"];
+const require = Module.createRequire(import.meta.url);
+/** @type {{ variables: object, busyTime: number, isObserved: boolean, pins: { isLive: boolean } | null }} */
+const setup = ask({ Setup: {} });
+
+/** @type {Map<number, { resolve(json: string): void, reject(error: Error): void }>} */
+const waits = new Map();
+let lastWait = 0;
+
+/** @type {Native["open"]} */
+function open(id) {
+  const { format, code, filename } = ask({ Open: id });
+  const place = { filename, dirname: dirname(filename) };
+  if (format === "text") return { format, value: code, ...place };
+  if (format === "json") return { format, value: JSON.parse(code), ...place };
+  if (format === "common_js") {
+    const importModuleDynamically = vm.constants?.USE_MAIN_CONTEXT_DEFAULT_LOADER;
+    const value = vm.compileFunction(code, COMMONJS, { filename, importModuleDynamically });
+    return { format, value, ...place };
+  }
+  if (format === "esm" && !Module.registerHooks) {
+    throw new Error(`${id} is an ES module; \`import\` it, or use Node 22.15 or later`);
+  }
+  const exports = require(filename);
+  if (types.isModuleNamespaceObject(exports)) return { format: "provided", value: exports, ...place };
+  /** @type {(exports: unknown, require: unknown, module: { exports: unknown }) => void} */
+  const value = (_, __, module) => void (module.exports = exports);
+  return { format: "common_js", value, ...place };
+}
+
+/** The driver adds the rest. */
+const native = /** @type {Native} */ ({
+  succeed: (job, json) => tell(`{"Succeed":[${job},${json}]}`),
+  fail: (job, json) => tell(`{"Fail":[${job},${json}]}`),
+  ask: (json) => askInJson(`{"Ask":${json}}`),
+  wait: (json) =>
+    new Promise((resolve, reject) => {
+      waits.set(++lastWait, { resolve, reject });
+      tell(`{"Wait":[${lastWait},${json}]}`);
+    }),
+  resolve: (importer, specifier, as_import) =>
+    JSON.stringify(ask({ Target: { importer, specifier, as_import } })),
+  open,
+  moduleAt: (location) => ask({ ModuleAt: location }),
+  nodeModule: (name) => require(name),
+});
+
+function supplyModules() {
+  Object.defineProperty(globalThis, Symbol.for("eve-instr.native"), { value: native });
+  if (Module.registerHooks) {
+    hooks.useNames((target) => native.namesOf(target));
+    Module.registerHooks({ resolve: hooks.resolve, load: hooks.load });
+    return;
+  }
+  const { port1, port2: port } = new MessageChannel();
+  port1.on("message", (target) => port1.postMessage(native.namesOf(target)));
+  Module.register("./hooks.mjs", import.meta.url, { data: { lock, port }, transferList: [port] });
+}
+
+function reportEndings() {
+  process.on("exit", () => fatal("called `process.exit`, which ended Node", String(new Error().stack)));
+  process.on("uncaughtException", (error) =>
+    fatal(`threw an error that nothing caught, which ended Node: ${error}`, String(error?.stack)),
+  );
+  // As on the built-in engine, this is no reason to fail the turns of others.
+  process.on("unhandledRejection", (reason) => console.error("Unhandled rejection:", reason));
+
+  const { busyTime } = setup;
+  const tick = Math.min(200, Math.max(10, busyTime / 4));
+  const missed = new Int32Array(new SharedArrayBuffer(4));
+  setInterval(() => Atomics.store(missed, 0, 0), tick);
+  const workerData = { lock, missed, tick, busyTime };
+  new Worker(new URL("watchdog.mjs", import.meta.url), { workerData, env: {} }).unref();
+}
+
+/** @param {string} what */
+const refuser = (what) => () => {
+  throw new Error(`${what} cannot be pinned, so it is refused unless the test is live`);
+};
+
+async function pin() {
+  await import(String("eve-instr:pins.js"));
+  // With no date, these read a clock that cannot be replaced.
+  const { prototype } = Intl.DateTimeFormat;
+  const formatOf = Object.getOwnPropertyDescriptor(prototype, "format")?.get;
+  Object.defineProperty(prototype, "format", {
+    get() {
+      return (date = Date.now()) => formatOf?.call(this)(date);
+    },
+  });
+  before(prototype, /^formatToParts$/, (values) => (values[0] ??= Date.now()));
+  if (setup.pins?.isLive) return;
+  beforeNetwork(refuser("a socket"));
+  beforeProgram(refuser("another program"));
+}
+
+// An error deep in a package should still show the author's line.
+Error.stackTraceLimit = 50;
+// A shell adds variables of its own, and drops those whose names it would not allow.
+for (const name of ["PWD", "OLDPWD", "SHLVL", "_"]) delete process.env[name];
+Object.assign(process.env, setup.variables);
+const orders = new Socket({ fd: ORDERS, writable: false }).setEncoding("utf8");
+orders.on("close", end).on("error", end);
+supplyModules();
+reportEndings();
+/** @type {{ run(id: number, module: string, request: string, fact?: (name: string) => unknown): void }} */
+const driver = await import(String("eve-instr:driver.js"));
+if (setup.isObserved) watch();
+if (setup.pins) await pin();
+Module.syncBuiltinESMExports();
+
+/** @param {Order} order */
+function obey(order) {
+  if (order.kind === "Run") {
+    const { id, module, request, facts } = order;
+    /** @param {string} name */
+    const fact = (name) => (facts?.[name] ? JSON.parse(facts[name]) : ask({ Fact: { job: id, name } }));
+    driver.run(id, module, request, facts ? fact : undefined);
+    return;
+  }
+  const waiting = waits.get(order.number);
+  waits.delete(order.number);
+  if (order.error === null) waiting?.resolve(order.json);
+  else waiting?.reject(new Error(order.error));
+}
+
+let unfinished = "";
+orders.on("data", (/** @type {string} */ text) => {
+  const lines = text.split("\n");
+  lines[0] = unfinished + lines[0];
+  unfinished = lines.pop() ?? "";
+  for (const line of lines) obey(JSON.parse(line));
+});

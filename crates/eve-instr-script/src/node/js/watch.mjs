@@ -1,0 +1,79 @@
+// During a build, tells Rust of all that modules read, so that the cache misses no edit.
+
+import crypto from "node:crypto";
+import fs from "node:fs";
+import Module from "node:module";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+import { ask } from "./channel.mjs";
+import { before, beforeNetwork, beforeProgram } from "./outside.mjs";
+
+/** @type {Set<string>} */
+const told = new Set();
+
+/** @type {(kind: string, subject: string) => void} */
+function tellOnce(kind, subject) {
+  if (told.has(kind + subject)) return;
+  told.add(kind + subject);
+  ask({ Observe: { [kind]: subject.toWellFormed() } });
+}
+
+/** @param {string} kind */
+const teller = (kind) => () => void ask({ Observe: kind });
+const unseen = teller("Unseen");
+
+/** @type {(...kinds: string[]) => (values: any[], name: string) => void} */
+const pathTeller =
+  (...kinds) =>
+  ([path, options], name) => {
+    if (typeof path !== "string" && !(path instanceof URL) && !Buffer.isBuffer(path)) return;
+    if (/^open(Sync)?$/.test(name) && /^[wa]x?$/.test(String(options))) return;
+    if (options?.recursive) unseen();
+    for (const kind of kinds) {
+      tellOnce(kind, path instanceof URL ? fileURLToPath(path) : resolve(String(path)));
+    }
+  };
+
+function watchFiles() {
+  for (const owner of [fs, fs.promises]) {
+    before(owner, /^(readFile|open|openAsBlob|copyFile|l?stat)(Sync)?$/, pathTeller("File", "Path"));
+    before(owner, /^(access|exists|realpath|readlink)(Sync)?$/, pathTeller("Path"));
+    before(owner, /^(readdir|opendir)(Sync)?$/, pathTeller("Directory"));
+    before(owner, /^(cp|glob)(Sync)?$/, unseen);
+  }
+  // These read files with no call to `fs`.
+  before(process, /^(dlopen|loadEnvFile)$/, unseen);
+}
+
+function watchVariables() {
+  // Node reads these itself.
+  for (const name of ["LANG", "LC_ALL", "NODE_OPTIONS", "NODE_PATH", "TZ"]) tellOnce("Variable", name);
+  /** @param {string | symbol} name */
+  const read = (name) => typeof name === "string" && tellOnce("Variable", name);
+  process.env = new Proxy(process.env, {
+    get: (variables, name) => (read(name), Reflect.get(variables, name)),
+    has: (variables, name) => (read(name), name in variables),
+    set: (variables, name, value) => Reflect.set(variables, name, value),
+    ownKeys: (variables) => (ask({ Observe: "Variables" }), Reflect.ownKeys(variables)),
+  });
+}
+
+export function watch() {
+  watchFiles();
+  watchVariables();
+  beforeNetwork(teller("Network"));
+  beforeProgram(unseen);
+  /** @type {(values: unknown[]) => void} */
+  const ifSqlite = ([name]) => void (name === "node:sqlite" && unseen());
+  before(Module.prototype, /^require$/, ifSqlite);
+  before(process, /^getBuiltinModule$/, ifSqlite);
+
+  const [clock, random] = [teller("Clock"), teller("Random")];
+  before(Date, /^now$/, clock);
+  before(globalThis, /^Date$/, (values) => values.length === 0 && clock());
+  Date.prototype.constructor = Date;
+  before(Math, /^random$/, random);
+  before(crypto, /^random/, random);
+  before(Object.getPrototypeOf(globalThis.crypto), /random/i, random);
+}

@@ -1,0 +1,64 @@
+//! Starts Node with a channel that nothing else can read or write.
+
+use std::{
+    fs,
+    io::{self, PipeReader},
+    os::{
+        fd::OwnedFd,
+        unix::{fs::PermissionsExt, net::UnixStream, process::CommandExt},
+    },
+    path::Path,
+    process::{Child, Command},
+};
+
+use tempfile::TempDir;
+
+use crate::engine::Setup;
+
+macro_rules! files {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("js/", $name)))),*] };
+}
+const FILES: &[(&str, &str)] =
+    files!["channel.mjs", "hooks.mjs", "main.mjs", "outside.mjs", "watch.mjs", "watchdog.mjs"];
+
+/// Moves the two sockets to descriptors 3 and 4, which Node keeps from its own children. Then all
+/// that the agent's code prints, by whatever means, goes to standard error.
+const MOVE_SOCKETS: &str = r#"exec "$0" "$1" 3<&0 4>&1 </dev/null >&2"#;
+
+/// A process that has just been started.
+pub(super) struct Launched {
+    pub(super) child: Child,
+    /// Node reads this in its event loop.
+    pub(super) orders: UnixStream,
+    /// Node writes to this, and blocks on it for an answer.
+    pub(super) messages: UnixStream,
+    pub(super) printed: PipeReader,
+    /// Holds [`FILES`], until Node has read them and removes it.
+    pub(super) folder: TempDir,
+}
+
+pub(super) fn launch(program: &Path, setup: &Setup) -> io::Result<Launched> {
+    let private = fs::Permissions::from_mode(0o700);
+    let folder = tempfile::Builder::new().prefix("eve-instr-").permissions(private).tempdir()?;
+    for (name, source) in FILES {
+        fs::write(folder.path().join(name), source)?;
+    }
+    let ((orders, their_orders), (messages, their_messages)) =
+        (UnixStream::pair()?, UnixStream::pair()?);
+    let (printed, their_output) = io::pipe()?;
+    let child = Command::new("/bin/sh")
+        .args(["-c", MOVE_SOCKETS])
+        .arg(program)
+        .arg(folder.path().join("main.mjs"))
+        .current_dir(&setup.root)
+        .env_clear()
+        .envs(setup.environment.clone().into_variables())
+        .stdin(OwnedFd::from(their_orders))
+        .stdout(OwnedFd::from(their_messages))
+        .stderr(their_output)
+        // Ctrl-C is for us to handle. And Node ends this whole group, and no other, when it ends.
+        .process_group(0)
+        .spawn()
+        .map_err(|error| io::Error::other(format!("in {}: {error}", setup.root.display())))?;
+    Ok(Launched { child, orders, messages, printed, folder })
+}

@@ -1,0 +1,177 @@
+//! Answers Node's module hooks. The agent's own files come from here, and packages from Node.
+
+use std::{fs, path::Path, sync::Arc};
+
+use eve_instr_model::BoxError;
+use serde_json::{Value, json};
+use url::{Url, form_urlencoded};
+
+use crate::{
+    compiler,
+    engine::Setup,
+    js,
+    linking::{self, FACADE, Links, OWN},
+    module::{EngineKind, Import, ModuleFormat, Target},
+    modules::builtin,
+};
+
+/// Where `js/main.mjs` keeps what the modules in `../js/` know as `import.meta.native`.
+const NATIVE: &str = "globalThis[Symbol.for('eve-instr.native')]";
+
+pub(super) struct Linker {
+    pub(super) links: Links,
+    setup: Arc<Setup>,
+}
+
+impl Linker {
+    pub(super) fn new(setup: Arc<Setup>) -> Self {
+        Self { links: Links::new(&setup, EngineKind::Node), setup }
+    }
+
+    /// The URL that `specifier` leads to from the module at the URL `parent`, unless Node decides.
+    pub(super) fn resolve(&self, parent: &str, specifier: &str) -> Option<String> {
+        if specifier.starts_with(OWN) {
+            return Some(specifier.into());
+        } else if let Some(own) = Links::own(parent, specifier) {
+            return Some(own);
+        }
+        let mut import = if !parent.starts_with("file:") {
+            self.links.import(parent, specifier)
+        } else {
+            let importer = self.links.module_at(parent);
+            match self.links.modules.compiled(&importer) {
+                Some(module) if module.format == ModuleFormat::Esm => {
+                    let import = self.links.import(&importer, specifier);
+                    // Node can find a package whose name was computed, though no manifest lists it.
+                    let is_unlisted = matches!(import.target, Target::Broken(_))
+                        && !module.imports.contains_key(specifier);
+                    (!is_unlisted || specifier.starts_with('.')).then_some(import)?
+                }
+                Some(module) if module.imports.contains_key(specifier) => {
+                    self.links.import(&importer, specifier)
+                }
+                _ => self.import_by_package(&importer, specifier)?,
+            }
+        };
+        if let Target::Module(id) = &import.target
+            && matches!(
+                self.links.format(id),
+                Some(ModuleFormat::NodeEsm | ModuleFormat::NodeCommonJs)
+            )
+            && !self.links.path(id).exists()
+        {
+            let why = format!("cannot find {id}; install the packages, as with `npm install`");
+            import.target = Target::Broken(why);
+        }
+        let is_esm =
+            |id| matches!(self.links.format(id), Some(ModuleFormat::Esm | ModuleFormat::NodeEsm));
+        match &import.target {
+            Target::Module(id) if is_esm(id) => {
+                Url::from_file_path(self.links.path(id)).ok().map(String::from)
+            }
+            Target::Node(name) => Some(name.clone()),
+            _ => {
+                let name = linking::facade_name(import);
+                let import = form_urlencoded::byte_serialize(&name.as_bytes()[FACADE.len()..]);
+                Some(format!("{FACADE}{}", import.collect::<String>()))
+            }
+        }
+    }
+
+    /// A package gets our `eve/*` modules and the stand-ins, as the agent's own files do.
+    fn import_by_package(&self, importer: &str, specifier: &str) -> Option<Import> {
+        let target = if self.setup.stand_ins.contains_key(specifier) {
+            Target::StandIn(specifier.into())
+        } else {
+            builtin(specifier, EngineKind::Node).filter(|it| matches!(it, Target::Provided(_)))?
+        };
+        // Only its source tells which names it asks for.
+        let source = fs::read_to_string(self.links.path(importer)).unwrap_or_default();
+        let listed = compiler::imports_of(importer, &source).remove(specifier);
+        Some(Import { target, ..listed.unwrap_or_else(|| self.links.import(importer, specifier)) })
+    }
+
+    /// `{ source }`, or `{ namesOf }` to be asked again with that target's `names`, or null.
+    pub(super) fn load(&self, url: &str, names: Option<Vec<String>>) -> Result<Value, BoxError> {
+        let source = if let Some(name) = url.strip_prefix(OWN) {
+            let own = js::MODULES.iter().find(|(known, _)| *known == name);
+            let source = match name {
+                "current.js" => include_str!("js/current.mjs"),
+                _ => own.ok_or("there is no such module")?.1,
+            };
+            format!("import.meta.native = {NATIVE};{source}")
+        } else if let Some(import) = url.strip_prefix(FACADE) {
+            let (import, _) = form_urlencoded::parse(import.as_bytes()).next().unwrap_or_default();
+            let mut import: Import = serde_json::from_str(&import)?;
+            if import.whole && names.is_none() {
+                return Ok(json!({ "namesOf": json!(import.target).to_string() }));
+            }
+            import.names.extend(names.unwrap_or_default());
+            linking::facade(&import)
+        } else {
+            let id = self.links.module_at(url);
+            match self.links.modules.compiled(&id) {
+                Some(module) if module.format == ModuleFormat::Esm => {
+                    self.with_meta(&id, &module.code)
+                }
+                _ => {
+                    self.note_package_file(&self.links.path(&id));
+                    return Ok(Value::Null);
+                }
+            }
+        };
+        Ok(json!({ "source": source }))
+    }
+
+    /// Gives `import.meta` what the built-in engine does, with no new line.
+    fn with_meta(&self, id: &str, code: &str) -> String {
+        if !code.contains("import.meta") {
+            return code.into();
+        }
+        let file = self.links.path(id);
+        let place =
+            json!({ "filename": file.to_str(), "dirname": file.parent().map(Path::to_str) });
+        let require = format!("{NATIVE}.requireFrom({})", json!(id));
+        format!("Object.assign(import.meta, {place}, {{ require: {require} }});{code}")
+    }
+
+    /// Makes a file that Node loads an input of the build, with all that decides where its own
+    /// imports lead.
+    pub(super) fn note_package_file(&self, file: &Path) {
+        let Some(observer) = &self.setup.observer else { return };
+        observer.file_read(file);
+        observer.path_probed(file);
+        for folder in file.ancestors().skip(1) {
+            observer.file_read(&folder.join("package.json"));
+            observer.directory_listed(&folder.join("node_modules"));
+        }
+    }
+
+    /// The format, the code and the path of a module.
+    pub(super) fn open(&self, id: &str) -> Result<Value, BoxError> {
+        let module = self.links.modules.module(id)?;
+        Ok(json!({ "format": module.format, "code": module.code, "filename": self.links.path(id) }))
+    }
+
+    /// A stack as V8 writes it, with module ids in place of URLs and paths.
+    pub(super) fn stack(&self, stack: &str) -> String {
+        let frame = |line: &str| {
+            let line = line.trim().trim_end_matches(')');
+            let place =
+                &line[line.find("file://").or_else(|| line.find(" (/").map(|at| at + 2))?..];
+            let (file, row, column) = match line.strip_prefix("at ") {
+                Some(_) => {
+                    let (rest, column) = place.rsplit_once(':')?;
+                    rest.rsplit_once(':').map(|(file, row)| (file, row, column))?
+                }
+                // The first line of an error in linking.
+                None if place == line => {
+                    place.rsplit_once(':').map(|(file, row)| (file, row, "1"))?
+                }
+                None => return None,
+            };
+            Some(format!("at {}:{row}:{column}\n", self.links.module_at(file)))
+        };
+        stack.lines().filter_map(|line| frame(&line.replacen("at /", "at  (/", 1))).collect()
+    }
+}

@@ -1,0 +1,266 @@
+//! The Rust side of one Node process: a thread each for its orders, its messages and its output.
+
+use std::{
+    collections::BTreeMap,
+    future::poll_fn,
+    io::{self, BufRead, BufReader, PipeReader, Read, Write},
+    net::Shutdown,
+    os::unix::net::UnixStream,
+    process::Child,
+    sync::Arc,
+    task::Poll,
+    thread,
+    time::Duration,
+};
+
+use eve_instr_model::BoxError;
+use eve_instr_node_apis::Output;
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use parking_lot::Mutex;
+use serde::{Deserialize, de::IntoDeserializer};
+use serde_json::{Value, json};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::{
+    launch::Launched,
+    linker::Linker,
+    messages::{self, Notice, Order, Question},
+};
+use crate::{
+    Via,
+    engine::{Fact, Facts, Failure, Host, Instance, Job, Setup, block_on},
+};
+
+/// These go with each job. They are small, and a closure may read them after the job has ended.
+const LASTING_FACTS: [&str; 6] = ["session", "channel", "turnId", "input", "now", "model"];
+/// How long Node has to end itself, and its children with it, once its channel has closed.
+const GRACE: Duration = Duration::from_secs(2);
+const GRACE_POLL: Duration = Duration::from_millis(5);
+/// Output with no line break is shown in pieces of this size.
+const PRINTED_BYTES: u64 = 64 << 10;
+
+/// An order as a line, or one that is still to come.
+type Line = BoxFuture<'static, String>;
+
+pub(super) struct ProcessHandle(Arc<Process>);
+
+struct Process {
+    host: Arc<Host>,
+    setup: Arc<Setup>,
+    linker: Linker,
+    messages: UnixStream,
+    /// Where orders go, or else why the process has ended.
+    orders: Mutex<Result<UnboundedSender<Line>, Option<Failure>>>,
+}
+
+impl ProcessHandle {
+    pub(super) fn start(launched: Launched, setup: Arc<Setup>) -> io::Result<Self> {
+        let Launched { child, orders: socket, messages, printed, folder } = launched;
+        let (orders, lines) = unbounded_channel();
+        let (host, linker) = (Host::new(setup.clone()), Linker::new(setup.clone()));
+        let orders = Mutex::new(Ok(orders));
+        let handle = Self(Arc::new(Process { host, setup, linker, messages, orders }));
+
+        let thread = || thread::Builder::new().name("eve-instr-node".into());
+        let process = handle.0.clone();
+        thread().spawn(move || {
+            process.serve(child);
+            drop(folder);
+        })?;
+        thread().spawn(move || write_orders(lines, socket))?;
+        let host = handle.0.host.clone();
+        thread().spawn(move || show_output(printed, &host))?;
+        Ok(handle)
+    }
+}
+
+impl Instance for ProcessHandle {
+    fn submit(&self, Job { module, request, facts, pending }: Job) {
+        let facts = facts.as_ref().map(lasting_facts);
+        let id = self.0.host.admit(pending);
+        let order = line_of(&Order::Run { id, module: &module, request: &request, facts });
+        self.0.send(async { order }.boxed());
+    }
+
+    fn is_alive(&self) -> bool {
+        self.0.orders.lock().is_ok()
+    }
+
+    fn stop(&self) {
+        self.0.end(None);
+    }
+
+    fn forget_abandoned(&self) {
+        self.0.host.forget_abandoned();
+    }
+}
+
+impl Drop for ProcessHandle {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Process {
+    fn send(&self, line: Line) {
+        let orders = self.orders.lock().clone();
+        match orders {
+            // If the writer has gone, so has Node, and `serve` is about to fail the job.
+            Ok(orders) => drop(orders.send(line)),
+            Err(failure) => self.host.close(failure),
+        }
+    }
+
+    /// Fails the running jobs and closes the channel, on which Node ends itself.
+    fn end(&self, failure: Option<Failure>) {
+        let mut orders = self.orders.lock();
+        if orders.is_ok() {
+            *orders = Err(failure.clone());
+            drop(orders);
+            self.messages.shutdown(Shutdown::Both).ok();
+            self.host.close(failure);
+        }
+    }
+
+    /// Handles what Node says until it ends.
+    fn serve(&self, mut child: Child) {
+        let (mut reader, mut line) = (BufReader::new(&self.messages), String::new());
+        while reader.read_line(&mut line).is_ok() && line.ends_with('\n') {
+            if let Err(error) = self.handle(&line) {
+                self.end(Some(Failure::new(format!("lost touch with Node: {error}"))));
+            }
+            line.clear();
+            if reader.buffer().is_empty() {
+                self.host.wake_callers();
+            }
+        }
+        for _ in 0..GRACE.div_duration_f32(GRACE_POLL) as u32 {
+            if !matches!(child.try_wait(), Ok(None)) {
+                break;
+            }
+            thread::sleep(GRACE_POLL);
+        }
+        child.kill().ok();
+        let status = child.wait().map_or_else(|error| error.to_string(), |it| it.to_string());
+        self.end(Some(Failure::new(format!("was running when Node ended ({status})"))));
+    }
+
+    fn handle(&self, line: &str) -> Result<(), BoxError> {
+        if let Some(question) = line.strip_prefix('?') {
+            self.host.wake_callers();
+            let answer = match self.answer(question) {
+                // In JSON, a line break can only be white space.
+                Ok(json) => format!("+{}\n", json.replace('\n', " ")),
+                Err(error) => format!("-{}\n", json!(error.to_string())),
+            };
+            // If Node has gone, its exit status says more than this error would.
+            (&self.messages).write_all(answer.as_bytes()).ok();
+            return Ok(());
+        }
+        match serde_json::from_str(line)? {
+            Notice::Succeed(id, json) => self.host.finish(id, Ok(Box::<str>::from(json).into())),
+            Notice::Fail(id, mut failure) => {
+                if let Some(Value::String(stack)) = failure.get_mut("stack") {
+                    *stack = self.linker.stack(stack);
+                }
+                self.host.finish(id, Err(Failure::deserialize(failure)?));
+            }
+            Notice::Wait(number, wait) => {
+                let settled = self.host.clone().wait(wait).map(move |answer| {
+                    let error = answer.as_ref().err().map(ToString::to_string);
+                    line_of(&Order::Settle { number, json: answer.ok(), error })
+                });
+                self.send(settled.boxed());
+            }
+            Notice::Pulse {} => {}
+            Notice::Fatal { message, stack } => {
+                let stack = self.linker.stack(&stack);
+                if self.host.is_idle() {
+                    // No job would carry the news.
+                    self.host.refused(&message, &stack);
+                }
+                self.end(Some(Failure::thrown(message, stack)));
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&self, question: &str) -> Result<String, BoxError> {
+        let (setup, linker) = (&self.setup, &self.linker);
+        let answer = match serde_json::from_str(question)? {
+            Question::Ask(query) => return self.host.answer(serde_json::from_str(query.get())?),
+            Question::Fact { job, name } => {
+                let facts = self.host.facts(job);
+                return Ok(facts.ok_or("`ctx` was read after its call had ended")?.encode(name)?);
+            }
+            Question::Setup {} => json!({
+                "variables": setup.environment.clone().into_variables(),
+                "busyTime": setup.limits.busy_time.as_secs_f64() * 1e3,
+                "isObserved": setup.observer.is_some(),
+                "pins": setup.pins.as_ref().map(|pins| json!({ "isLive": pins.is_live })),
+            }),
+            Question::Resolve { parent, specifier } => json!(linker.resolve(&parent, &specifier)),
+            Question::Load { url, names } => linker.load(&url, names)?,
+            Question::Target { importer, specifier, as_import } => {
+                let via = if as_import { Via::Import } else { Via::Require };
+                json!(linker.links.target(&importer, &specifier, via))
+            }
+            Question::Open(id) => linker.open(&id)?,
+            Question::ModuleAt(location) => json!(linker.links.module_at(&location)),
+            Question::Observe(read) => {
+                match (&read, &setup.observer) {
+                    // Node reads CommonJS as anyone would.
+                    (messages::Read::File(file), _) if is_installed(file) => {
+                        linker.note_package_file(file);
+                    }
+                    (_, Some(observer)) => read.tell(&**observer),
+                    (_, None) => {}
+                }
+                Value::Null
+            }
+        };
+        Ok(answer.to_string())
+    }
+}
+
+fn is_installed(file: &std::path::Path) -> bool {
+    file.iter().any(|part| part == "node_modules")
+}
+
+fn lasting_facts(facts: &Facts) -> BTreeMap<&'static str, String> {
+    let encode = |name: &'static str| {
+        let fact: Result<Fact, serde::de::value::Error> =
+            Fact::deserialize(name.into_deserializer());
+        Some((name, facts.encode(fact.ok()?).ok()?))
+    };
+    LASTING_FACTS.into_iter().filter_map(encode).collect()
+}
+
+fn line_of(order: &Order<'_>) -> String {
+    serde_json::to_string(order).expect("plain data always serializes") + "\n"
+}
+
+/// Writes each line once it is ready. A caller never waits for Node to read.
+fn write_orders(mut lines: UnboundedReceiver<Line>, mut socket: UnixStream) {
+    let mut coming = FuturesUnordered::new();
+    let writing = poll_fn(|task| {
+        while let Poll::Ready(line) = lines.poll_recv(task) {
+            let Some(line) = line else { return Poll::Ready(()) };
+            coming.push(line);
+        }
+        let mut batch = String::new();
+        while let Poll::Ready(Some(line)) = coming.poll_next_unpin(task) {
+            batch += &line;
+        }
+        if socket.write_all(batch.as_bytes()).is_ok() { Poll::Pending } else { Poll::Ready(()) }
+    });
+    block_on(writing, None);
+}
+
+fn show_output(printed: PipeReader, host: &Host) {
+    let (mut printed, mut line) = (BufReader::new(printed), Vec::new());
+    while matches!(printed.by_ref().take(PRINTED_BYTES).read_until(b'\n', &mut line), Ok(1..)) {
+        host.print(&String::from_utf8_lossy(&line));
+        line.clear();
+    }
+}
