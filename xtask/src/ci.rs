@@ -5,7 +5,8 @@ use xshell::{Shell, cmd};
 
 use crate::{boundaries, features, node, scripts};
 
-const POSTGRES: [&str; 2] = ["EVE_INSTR_TEST_POSTGRES", "EVE_INSTR_TEST_POSTGRES_BIN"];
+const POSTGRES: [&str; 3] =
+    ["EVE_INSTR_TEST_POSTGRES", "EVE_INSTR_TEST_POSTGRES_BIN", "EVE_INSTR_TEST_PGBOUNCER"];
 
 pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
     let everything = ["--locked", "--workspace", "--all-features"];
@@ -29,10 +30,10 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
     let pins = cmd!(sh, "cargo test {everything...} --test loader pins::");
     pins.env("TZ", "Asia/Tokyo").env("LC_ALL", "de_DE.UTF-8").run()?;
     // Tests that need a server are ignored, so that none shows as passed without one.
-    let [has_server, has_programs] = POSTGRES.map(|name| sh.var_os(name).is_some());
+    let [has_server, has_programs, has_pooler] = POSTGRES.map(|name| sh.var_os(name).is_some());
     if has_server {
         let tests = ["--test", "cli", "--test", "store"];
-        cmd!(sh, "cargo test {everything...} {tests...} -- --ignored postgres --skip own_server")
+        cmd!(sh, "cargo test {everything...} {tests...} -- --ignored postgres --skip own_server --skip pooler")
             .run()?;
     }
     node.test(sh, &everything, has_server)?;
@@ -41,6 +42,9 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
     }
     if has_browser {
         cmd!(sh, "cargo test {everything...} --test review -- --ignored in_chromium").run()?;
+    }
+    if has_programs && has_pooler {
+        cmd!(sh, "cargo test {everything...} --test store -- --ignored pooler").run()?;
     }
     if all {
         cmd!(sh, "cargo test {everything...} --test sessions growth -- --ignored").run()?;

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use eve_instr_model::{DeliveryId, SessionId, TenantId, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Document, DocumentKey, DocumentQuery, SessionLock, StoreError, lock};
+use crate::{Catalog, Document, DocumentKey, DocumentQuery, SessionLock, StoreError, lock};
 
 /// A session within its tenant. Both ids are arbitrary text.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -134,6 +134,12 @@ pub trait HistoryStore: Send + Sync + 'static {
     /// The sessions of one tenant, most recently updated first.
     async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<SessionSummary>, StoreError>;
 
+    /// One session's line of that list. The default looks through the whole list.
+    async fn summary(&self, session: &SessionKey) -> Result<Option<SessionSummary>, StoreError> {
+        let list = self.list(session.tenant.as_ref()).await?;
+        Ok(list.into_iter().find(|summary| summary.session == session.session))
+    }
+
     /// Removes all that is stored of a session. Returns whether there was one.
     async fn delete(&self, session: &SessionKey) -> Result<bool, StoreError>;
 
@@ -144,6 +150,11 @@ pub trait HistoryStore: Send + Sync + 'static {
     /// the lock of a holder that has died.
     async fn lock(&self, session: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {
         lock::in_process(std::ptr::from_ref(self).addr(), session, wait).await
+    }
+
+    /// What finds, imports and prunes sessions, and keeps common text once. Turns run without it.
+    fn catalog(&self) -> Option<&dyn Catalog> {
+        None
     }
 
     /// The document under `key`. A store that keeps no documents leaves out all four methods.
@@ -174,10 +185,4 @@ pub trait HistoryStore: Send + Sync + 'static {
     async fn delete_document(&self, _key: &DocumentKey) -> Result<bool, StoreError> {
         Err(StoreError::Unsupported("delete_document"))
     }
-}
-
-/// A commit number as SQL holds it. No commit has a number so large that it would be cut.
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
-pub(crate) fn column_number(number: u64) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
 }

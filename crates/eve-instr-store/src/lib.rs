@@ -1,5 +1,8 @@
 #![doc = include_str!("../README.md")]
 
+mod catalog;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod columns;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod contract;
@@ -13,6 +16,10 @@ mod postgres;
 mod sqlite;
 
 pub use async_trait::async_trait;
+pub use catalog::{
+    Append, Appends, Catalog, CatalogQuery, Filing, Heading, Listed, ListedTenant, SharingCommit,
+    Standing, Tenants,
+};
 pub use contract::{
     Checkpoint, Commit, CommitKey, HistoryStore, Record, Revision, SessionKey, SessionSummary,
 };

@@ -1,9 +1,11 @@
 //! A store that lasts as long as its process.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fmt,
     ops::Range,
+    sync::Arc,
 };
 
 use async_trait::async_trait;
@@ -11,14 +13,15 @@ use eve_instr_model::{DeliveryId, TenantId, Timestamp};
 use parking_lot::Mutex;
 
 use crate::{
-    Checkpoint, Commit, CommitKey, Document, DocumentKey, DocumentQuery, HistoryStore, Record,
-    Revision, SessionKey, SessionSummary, StoreError,
+    Append, Appends, Catalog, CatalogQuery, Checkpoint, Commit, CommitKey, Document, DocumentKey,
+    DocumentQuery, Filing, Heading, HistoryStore, Listed, ListedTenant, Record, Revision,
+    SessionKey, SessionSummary, StoreError, Tenants,
 };
 
 /// Keeps sessions in memory, for tests and for sessions that need not last.
 #[derive(Default)]
 pub struct MemoryStore {
-    sessions: Mutex<HashMap<SessionKey, Session>>,
+    sessions: Mutex<Sessions>,
     documents: Mutex<BTreeMap<DocumentKey, Document>>,
 }
 
@@ -29,12 +32,53 @@ impl fmt::Debug for MemoryStore {
 }
 
 #[derive(Default)]
+struct Sessions {
+    by_key: HashMap<SessionKey, Session>,
+    last_position: u64,
+}
+
+impl Sessions {
+    fn revision(&self, key: &SessionKey) -> Revision {
+        self.by_key.get(key).map_or(Revision::NONE, Session::revision)
+    }
+
+    fn records(&self, key: &SessionKey, numbers: Range<u64>) -> &[Record] {
+        let records = self.by_key.get(key).map_or(&[][..], |session| &session.records);
+        let index = |number| records.partition_point(|record| record.revision.number < number);
+        records.get(index(numbers.start)..index(numbers.end)).unwrap_or_default()
+    }
+
+    /// The session must be at the expected revision.
+    fn write(&mut self, append: &Append, (created, updated): (Timestamp, Timestamp)) {
+        let new = || Session { created, heading: Some(Heading::default()), ..Session::default() };
+        let session = self.by_key.entry(append.session.clone()).or_insert_with(new);
+        self.last_position += 1;
+        (session.updated, session.position) = (updated, self.last_position);
+        match &append.filing {
+            Some(filing) if session.heading.is_some() => session.file(filing),
+            _ => session.heading = None,
+        }
+        for (revision, sharing) in append.numbered() {
+            let Commit { entries, deliveries, checkpoint, .. } = &sharing.commit;
+            session.records.push(Record { revision, entries: entries.clone() });
+            session.deliveries.extend(deliveries.iter().map(|id| (id.clone(), revision.number)));
+            if let Some(state) = checkpoint {
+                session.checkpoint = Some(Checkpoint { revision, state: state.clone() });
+            }
+        }
+    }
+}
+
+#[derive(Default)]
 struct Session {
     records: Vec<Record>,
     deliveries: HashMap<DeliveryId, u64>,
     checkpoint: Option<Checkpoint>,
     created: Timestamp,
     updated: Timestamp,
+    position: u64,
+    heading: Option<Heading>,
+    callers: HashSet<String>,
 }
 
 impl Session {
@@ -42,9 +86,114 @@ impl Session {
         self.records.last().map_or(Revision::NONE, |record| record.revision)
     }
 
-    fn records(&self, numbers: Range<u64>) -> &[Record] {
-        let index = |number| self.records.partition_point(|record| record.revision.number < number);
-        self.records.get(index(numbers.start)..index(numbers.end)).unwrap_or_default()
+    fn file(&mut self, Filing { heading, callers }: &Filing) {
+        let title = heading.title.clone().or_else(|| self.heading.take()?.title);
+        self.heading = Some(Heading { title, ..heading.clone() });
+        self.callers.extend(callers.iter().cloned());
+    }
+
+    fn matches(&self, key: &SessionKey, query: &CatalogQuery) -> bool {
+        let passes = |heading: &Heading| {
+            (query.standings.is_empty() || query.standings.contains(&heading.standing))
+                && query.caller.as_ref().is_none_or(|caller| self.callers.contains(caller))
+        };
+        !matches!(&query.tenants, Tenants::One(tenant) if *tenant != key.tenant)
+            && query.below.is_none_or(|position| self.position < position)
+            && query.updated_by.is_none_or(|time| self.updated <= time)
+            && self.heading.as_ref().is_none_or(passes)
+    }
+}
+
+#[async_trait]
+impl Catalog for MemoryStore {
+    async fn append_filed(&self, append: Arc<Append>) -> Result<Revision, StoreError> {
+        let (revision, times) = (append.revision(), append.times()?);
+        let mut sessions = self.sessions.lock();
+        if sessions.revision(&append.session) == append.expected {
+            sessions.write(&append, times);
+        }
+        match sessions.records(&append.session, revision.number..u64::MAX).first() {
+            Some(record) if record.revision == revision => Ok(revision),
+            _ => Err(append.conflict()),
+        }
+    }
+
+    async fn append_all(&self, appends: Appends) -> Result<(), StoreError> {
+        let appends = appends.collect::<Result<Vec<_>, _>>().map_err(StoreError::Failed)?;
+        let mut sessions = self.sessions.lock();
+        let (mut heads, mut times) = (HashMap::new(), Vec::new());
+        for append in &appends {
+            let earlier = heads.insert(&append.session, append.revision());
+            if earlier.unwrap_or_else(|| sessions.revision(&append.session)) != append.expected {
+                return Err(append.conflict());
+            }
+            times.push(append.times()?);
+        }
+        for (append, times) in appends.iter().zip(times) {
+            sessions.write(append, times);
+        }
+        Ok(())
+    }
+
+    async fn find(&self, query: &CatalogQuery) -> Result<Vec<Listed>, StoreError> {
+        let sessions = self.sessions.lock();
+        let mut found: Vec<_> =
+            sessions.by_key.iter().filter(|(key, session)| session.matches(key, query)).collect();
+        found.sort_unstable_by_key(|(_, session)| Reverse(session.position));
+        let page = found.into_iter().take(query.limit).map(|(key, session)| Listed {
+            tenant: key.tenant.clone().into(),
+            session: key.session.clone(),
+            revision: session.revision(),
+            position: session.position,
+            created: session.created,
+            updated: session.updated,
+            heading: session.heading.clone(),
+        });
+        Ok(page.collect())
+    }
+
+    async fn tenants(
+        &self,
+        after: Option<&ListedTenant>,
+        limit: usize,
+    ) -> Result<Vec<ListedTenant>, StoreError> {
+        let sessions = self.sessions.lock();
+        let all: BTreeSet<_> =
+            sessions.by_key.keys().map(|key| key.tenant.clone().into()).collect();
+        Ok(all.into_iter().filter(|tenant| Some(tenant) > after).take(limit).collect())
+    }
+
+    async fn read_listed(
+        &self,
+        session: &Listed,
+        numbers: Range<u64>,
+    ) -> Result<Vec<Record>, StoreError> {
+        let Some(key) = session.key() else { return Ok(Vec::new()) };
+        self.read(&key, numbers).await
+    }
+
+    async fn file(&self, filings: &[(Listed, Filing)]) -> Result<(), StoreError> {
+        let mut sessions = self.sessions.lock();
+        for (listed, filing) in filings {
+            if let Some(session) = listed.key().and_then(|key| sessions.by_key.get_mut(&key))
+                && session.revision() == listed.revision
+            {
+                session.file(filing);
+            }
+        }
+        Ok(())
+    }
+
+    async fn delete_listed(&self, listed: &[Listed]) -> Result<Vec<bool>, StoreError> {
+        let mut sessions = self.sessions.lock();
+        let delete = |listed: &Listed| {
+            let Some(key) = listed.key() else { return true };
+            if sessions.revision(&key) == listed.revision {
+                sessions.by_key.remove(&key);
+            }
+            !sessions.by_key.contains_key(&key)
+        };
+        Ok(listed.iter().map(delete).collect())
     }
 }
 
@@ -56,43 +205,23 @@ impl HistoryStore for MemoryStore {
         expected: Revision,
         commit: &Commit,
     ) -> Result<Revision, StoreError> {
-        let revision = Revision { number: expected.number.saturating_add(1), key: commit.key };
-        let mut sessions = self.sessions.lock();
-        let existing = sessions.get(key);
-        if existing.map_or(Revision::NONE, Session::revision) != expected {
-            let landed =
-                existing.and_then(|session| session.records(revision.number..u64::MAX).first());
-            return match landed {
-                Some(record) if record.revision == revision => Ok(revision),
-                _ => Err(StoreError::Conflict { session: key.session.clone() }),
-            };
-        }
-        let new = || Session { created: commit.at, ..Session::default() };
-        let session = sessions.entry(key.clone()).or_insert_with(new);
-        session.updated = commit.at;
-        session.records.push(Record { revision, entries: commit.entries.clone() });
-        session.deliveries.extend(commit.deliveries.iter().map(|id| (id.clone(), revision.number)));
-        if let Some(state) = &commit.checkpoint {
-            session.checkpoint = Some(Checkpoint { revision, state: state.clone() });
-        }
-        Ok(revision)
+        self.append_filed(Append::plain(key, expected, commit).into()).await
     }
 
     async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
-        Ok(self.sessions.lock().get(key).map_or(Revision::NONE, Session::revision))
+        Ok(self.sessions.lock().revision(key))
     }
 
     async fn read(&self, key: &SessionKey, numbers: Range<u64>) -> Result<Vec<Record>, StoreError> {
-        Ok(self
-            .sessions
-            .lock()
-            .get(key)
-            .map(|session| session.records(numbers).to_vec())
-            .unwrap_or_default())
+        Ok(self.sessions.lock().records(key, numbers).to_vec())
+    }
+
+    fn catalog(&self) -> Option<&dyn Catalog> {
+        Some(self)
     }
 
     async fn checkpoint(&self, key: &SessionKey) -> Result<Option<Checkpoint>, StoreError> {
-        Ok(self.sessions.lock().get(key).and_then(|session| session.checkpoint.clone()))
+        Ok(self.sessions.lock().by_key.get(key).and_then(|session| session.checkpoint.clone()))
     }
 
     async fn find_delivery(
@@ -103,13 +232,14 @@ impl HistoryStore for MemoryStore {
         Ok(self
             .sessions
             .lock()
+            .by_key
             .get(key)
             .and_then(|session| session.deliveries.get(delivery).copied()))
     }
 
     async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<SessionSummary>, StoreError> {
         let sessions = self.sessions.lock();
-        let own = sessions.iter().filter(|(key, _)| key.tenant.as_ref() == tenant);
+        let own = sessions.by_key.iter().filter(|(key, _)| key.tenant.as_ref() == tenant);
         let mut summaries: Vec<_> = own
             .map(|(key, &Session { created, updated, .. })| SessionSummary {
                 session: key.session.clone(),
@@ -121,8 +251,17 @@ impl HistoryStore for MemoryStore {
         Ok(summaries)
     }
 
+    async fn summary(&self, key: &SessionKey) -> Result<Option<SessionSummary>, StoreError> {
+        let summary = |&Session { created, updated, .. }| SessionSummary {
+            session: key.session.clone(),
+            created,
+            updated,
+        };
+        Ok(self.sessions.lock().by_key.get(key).map(summary))
+    }
+
     async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
-        Ok(self.sessions.lock().remove(key).is_some())
+        Ok(self.sessions.lock().by_key.remove(key).is_some())
     }
 
     async fn document(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError> {

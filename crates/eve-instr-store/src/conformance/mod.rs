@@ -11,6 +11,7 @@
 //! ```
 
 mod appends;
+mod catalog;
 mod documents;
 mod ids;
 mod locks;
@@ -59,6 +60,14 @@ const CASES: &[(&str, Case)] = cases![
 
 /// For the methods that a store may leave out. Such a case is skipped if it meets one that is.
 const OPTIONAL_CASES: &[(&str, Case)] = cases![
+    catalog::shared_text_reads_back_and_outlasts_other_sessions,
+    catalog::many_commits_are_appended_as_one,
+    catalog::an_import_is_whole_or_absent,
+    catalog::sessions_are_found_in_the_order_of_their_writes,
+    catalog::sessions_are_found_by_standing_caller_and_age,
+    catalog::an_unfiled_session_matches_until_it_is_filed,
+    catalog::tenants_are_listed_and_searched_together,
+    catalog::only_unchanged_sessions_are_deleted,
     documents::a_document_is_written_only_over_the_expected_version,
     documents::one_of_racing_document_writers_wins,
     documents::documents_are_listed_by_tenant_and_owner,

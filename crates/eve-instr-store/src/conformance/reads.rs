@@ -62,6 +62,8 @@ pub(super) async fn the_list_is_newest_first(store: Store) -> Outcome {
         push(&store, &session(name)?, Commit { at: Timestamp(at), ..commit("text") }).await?;
     }
     let list = store.list(None).await?;
+    same("one session's line", store.summary(&session("b")?).await?.as_ref(), list.first())?;
+    same("a missing session's line", store.summary(&session("d")?).await?, None)?;
     let lines = list.iter().map(|line| (line.session.as_str(), line.created.0, line.updated.0));
     same("the list", lines.collect(), vec![("b", 10, late), ("c", 30, 30), ("a", 20, 20)])
 }

@@ -1,41 +1,42 @@
-//! The connection pool, the schema, and running a statement through a restart.
+//! The connection pool, and running a statement through a restart.
+//!
+//! Nothing is kept in a connection from one transaction to the next, neither a setting nor a prepared
+//! statement, since behind a transaction pooler the next may run on another.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use deadpool::managed::{
     Manager, Metrics, Object, Pool, PoolError, QueueMode, RecycleError, RecycleResult,
 };
+use futures_util::future::join3;
 use tokio::time::{Instant, sleep, timeout};
-use tokio_postgres::{Client, Config, Row, Statement, types::ToSql};
+use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    failure::{Problem, unconfirmed},
+    failure::Problem,
+    params::{Param, Params},
+    schema,
     settings::Settings,
 };
 use crate::StoreError;
 
-pub(super) const FORMAT: i32 = 2;
 /// How long a call keeps trying while the server is away.
 const PATIENCE: Duration = Duration::from_secs(10);
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// For a free connection, and again for the answer.
 const ATTEMPT_LIMIT: Duration = Duration::from_secs(60);
 
-/// A server's defaults must not weaken durability, nor turn a lost race into an error.
-const SESSION_SETTINGS: &str = "
-    SET default_transaction_isolation = 'read committed';
-    SELECT set_config('synchronous_commit', 'on', false)
+/// A server's defaults must not weaken durability, nor turn a lost race into an error. Where they
+/// would, each statement gets a transaction that starts like this.
+const BEGIN: &str = "
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    SELECT set_config('synchronous_commit', 'on', true)
     WHERE current_setting('synchronous_commit') = 'off'";
-
-/// Owned, since a statement runs on a task of its own.
-pub(super) type Params = Vec<Box<dyn ToSql + Send + Sync>>;
-
-macro_rules! params {
-    ($($value:expr),* $(,)?) => { vec![$(Box::new($value.to_owned()) as Box<dyn tokio_postgres::types::ToSql + Send + Sync>),*] };
-}
-pub(super) use params;
+const HAS_OTHER_DEFAULTS: &str = "
+    SELECT WHERE current_setting('synchronous_commit') = 'off'
+        OR current_setting('default_transaction_isolation') <> 'read committed'";
 
 pub(super) struct Database {
     pool: Pool<Connector>,
@@ -50,7 +51,7 @@ impl Database {
         let pool = builder.max_size(pool_size.get()).queue_mode(QueueMode::Lifo).build();
         let database =
             Self { pool: pool.map_err(|error| StoreError::Failed(error.into()))?, place };
-        within(ATTEMPT_LIMIT, database.set_up()).await.map_err(|why| why.at(&database.place))?;
+        database.set_up().await.map_err(|why| why.at(&database.place))?;
         Ok(database)
     }
 
@@ -60,18 +61,11 @@ impl Database {
     }
 
     async fn set_up(&self) -> Result<(), Problem> {
-        let client = &self.connection().await?.client;
-        let missing = "SELECT WHERE to_regclass('eve_instr_format') IS NULL";
-        if !client.query_typed(missing, &[]).await?.is_empty() {
-            client.batch_execute(include_str!("format_1.sql")).await?;
+        let client = &within(ATTEMPT_LIMIT, self.connection()).await?.client;
+        if let Some(migration) = within(ATTEMPT_LIMIT, schema::migration(client)).await? {
+            client.batch_execute(&migration).await?;
         }
-        let version = client.query_typed_one("SELECT max(version) FROM eve_instr_format", &[]);
-        match version.await?.try_get(0)? {
-            Some(FORMAT) => Ok(()),
-            Some(1) => Ok(client.batch_execute(include_str!("format_2.sql")).await?),
-            Some(format) if format > FORMAT => Err(Problem::Newer(format)),
-            _ => Err(Problem::Damaged),
-        }
+        Ok(())
     }
 
     async fn connection(&self) -> Result<Object<Connector>, Problem> {
@@ -90,33 +84,58 @@ impl Database {
         Ok(!self.query(sql, params, |_| Ok(())).await?.is_empty())
     }
 
-    /// Runs a statement, which must be safe to repeat. It goes on while its caller is not polled, so
-    /// that such a caller keeps no connection from the others.
+    /// Runs a statement, which must be safe to repeat.
     pub(super) async fn query<T>(
         self: &Arc<Self>,
         sql: &'static str,
         params: Params,
         convert: impl Fn(&Row) -> Result<T, Problem>,
     ) -> Result<Vec<T>, StoreError> {
-        let database = self.clone();
-        let running = tokio::spawn(async move { database.persist(sql, &params).await });
-        let rows = AbortOnDropHandle::new(running).await;
-        let rows = rows.map_err(|error| StoreError::Unavailable(error.into()))??;
-        rows.iter().map(convert).collect::<Result<_, _>>().map_err(|why| why.at(&self.place))
+        let since = Instant::now();
+        let rows =
+            self.detached(|database| async move { database.persist(sql, &params, since).await });
+        let converted = rows.await?.and_then(|rows| rows.iter().map(convert).collect());
+        converted.map_err(|why| why.at(&self.place))
     }
 
-    async fn persist(&self, sql: &'static str, params: &Params) -> Result<Vec<Row>, StoreError> {
-        let started = Instant::now();
+    /// `work` goes on while its caller is not polled, so that such a caller keeps no connection from
+    /// the others.
+    pub(super) async fn detached<Work>(
+        self: &Arc<Self>,
+        work: impl FnOnce(Arc<Self>) -> Work,
+    ) -> Result<Work::Output, StoreError>
+    where
+        Work: Future<Output: Send + 'static> + Send + 'static,
+    {
+        let running = AbortOnDropHandle::new(tokio::spawn(work(self.clone())));
+        running.await.map_err(|error| StoreError::Unavailable(error.into()))
+    }
+
+    /// Tries a statement until it is answered, or its caller has waited long enough `since` asking.
+    pub(super) async fn persist(
+        &self,
+        sql: &'static str,
+        params: &Params,
+        since: Instant,
+    ) -> Result<Vec<Row>, Problem> {
         let mut repeated = false;
         loop {
             match self.attempt(sql, params).await {
                 Ok(rows) => return Ok(rows),
-                Err(Problem::Away(_)) if started.elapsed() < PATIENCE => repeated = true,
-                Err(why) if repeated => return Err(unconfirmed(why.at(&self.place))),
-                Err(why) => return Err(why.at(&self.place)),
+                Err(Problem::Away(_)) if since.elapsed() < PATIENCE => repeated = true,
+                Err(why) if repeated => return Err(Problem::Unconfirmed(why.into())),
+                Err(why) => return Err(why),
             }
-            sleep((started.elapsed() / 4).max(Duration::from_millis(10))).await;
+            sleep((since.elapsed() / 4).max(Duration::from_millis(10))).await;
         }
+    }
+
+    pub(super) async fn begin(&self) -> Result<Transaction, Problem> {
+        let mut connection = within(ATTEMPT_LIMIT, self.connection()).await?;
+        connection.waiting = true;
+        let mut transaction = Transaction(connection);
+        transaction.execute(BEGIN).await?;
+        Ok(transaction)
     }
 
     async fn attempt(&self, sql: &'static str, params: &Params) -> Result<Vec<Row>, Problem> {
@@ -137,22 +156,55 @@ async fn within<T>(
     timeout(limit, work).await.map_err(|_| Problem::Away(format!("no answer in {limit:?}")))?
 }
 
+/// Dropping it closes its connection, which rolls it back.
+pub(super) struct Transaction(Object<Connector>);
+
+impl Transaction {
+    pub(super) async fn query(&mut self, sql: &str, params: &Params) -> Result<Vec<Row>, Problem> {
+        let params: Vec<_> = params.iter().map(Param::typed).collect();
+        within(ATTEMPT_LIMIT, async { Ok(self.0.client.query_typed(sql, &params).await?) }).await
+    }
+
+    async fn execute(&mut self, sql: &str) -> Result<(), Problem> {
+        within(ATTEMPT_LIMIT, async { Ok(self.0.client.batch_execute(sql).await?) }).await
+    }
+
+    pub(super) async fn commit(mut self) -> Result<(), Problem> {
+        self.execute("COMMIT").await?;
+        self.0.waiting = false;
+        Ok(())
+    }
+}
+
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        if self.0.waiting {
+            self.0.driver.abort();
+        }
+    }
+}
+
 struct Connection {
     client: Client,
-    statements: HashMap<&'static str, Statement>,
     driver: tokio::task::AbortHandle,
-    /// Whether a statement has been sent and not answered.
+    has_other_defaults: bool,
+    /// Whether a statement has been sent and not answered, or a transaction is open.
     waiting: bool,
 }
 
 impl Connection {
-    async fn query(&mut self, sql: &'static str, params: &Params) -> Result<Vec<Row>, Problem> {
+    async fn query(&mut self, sql: &str, params: &Params) -> Result<Vec<Row>, Problem> {
         self.waiting = true;
-        if !self.statements.contains_key(sql) {
-            self.statements.insert(sql, self.client.prepare(sql).await?);
-        }
-        let params: Vec<_> = params.iter().map(|param| &**param as _).collect();
-        let rows = self.client.query(&self.statements[sql], &params).await;
+        let params: Vec<_> = params.iter().map(Param::typed).collect();
+        let (client, query) = (&self.client, self.client.query_typed(sql, &params));
+        let rows = if self.has_other_defaults {
+            // All three are sent before any is answered.
+            let (begun, rows, committed) =
+                join3(client.batch_execute(BEGIN), query, client.batch_execute("COMMIT")).await;
+            begun.and(rows).and_then(|rows| committed.map(|()| rows))
+        } else {
+            query.await
+        };
         self.waiting = false;
         Ok(rows?)
     }
@@ -185,8 +237,8 @@ impl Manager for Connector {
         within(limit.saturating_mul(hosts), async {
             let (client, driver) = config.connect(self.tls.clone()).await?;
             let driver = tokio::spawn(driver).abort_handle();
-            client.batch_execute(SESSION_SETTINGS).await?;
-            Ok(Connection { client, statements: HashMap::new(), driver, waiting: false })
+            let has_other_defaults = !client.query_typed(HAS_OTHER_DEFAULTS, &[]).await?.is_empty();
+            Ok(Connection { client, driver, has_other_defaults, waiting: false })
         })
         .await
     }

@@ -6,12 +6,14 @@ use eve_instr_model::Timestamp;
 use tokio_postgres::Row;
 
 use super::{
-    database::{Database, Params, params},
+    database::Database,
     digest_column,
     failure::Problem,
-    key_in, tenant_column, text_in,
+    key_in,
+    params::{Params, params},
+    tenant_column, text_in,
 };
-use crate::{CommitKey, Document, DocumentKey, DocumentQuery, StoreError, contract::column_number};
+use crate::{CommitKey, Document, DocumentKey, DocumentQuery, StoreError, columns::column_number};
 
 // $1 and $2 name the document, $3 to $6 are its fields, and a write that is repeated finds its own
 // version and so succeeds again.
@@ -63,10 +65,10 @@ pub(super) async fn put(
     let params = params![
         tenant_column(key.tenant.as_ref()),
         digest_column(&key.name),
-        version.0[..],
-        owner.clone().map(String::into_bytes),
+        &version.0[..],
+        owner.as_deref(),
         updated.0,
-        content,
+        &content[..],
         owner.as_deref().map(digest_column),
         last
     ];
@@ -78,7 +80,7 @@ pub(super) async fn list(
     DocumentQuery { tenant, owner, after, limit }: &DocumentQuery,
 ) -> Result<Vec<(String, Document)>, StoreError> {
     let sql = "SELECT version, owner, updated, content, name FROM eve_instr_documents
-        WHERE tenant = $1 AND ($2::bytea IS NULL OR owner_digest = $2) AND name_digest > $3
+        WHERE tenant = $1 AND ($2 IS NULL OR owner_digest = $2) AND name_digest > $3
         ORDER BY name_digest LIMIT $4";
     let params = params![
         tenant_column(tenant.as_ref()),

@@ -4,11 +4,11 @@ use std::{error::Error, io};
 
 use tokio_postgres::error::{DbError, Severity};
 
-use super::database::FORMAT;
+use super::schema::FORMAT;
 use crate::StoreError;
 
 /// Each message continues "the PostgreSQL store at PLACE".
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub(super) enum Problem {
     #[error("is out of reach ({0}); check that the server is running and the URL is right")]
     Away(String),
@@ -22,13 +22,16 @@ pub(super) enum Problem {
     Damaged,
     #[error("has format {0}, and this version reads format {FORMAT}; upgrade eve-instr to open it")]
     Newer(i32),
+    /// It came after an answer was lost, so it does not show that nothing was written.
+    #[error(transparent)]
+    Unconfirmed(Box<Self>),
 }
 
 impl Problem {
     pub(super) fn at(self, place: &str) -> StoreError {
         let failure = format!("the PostgreSQL store at `{place}` {self}").into();
         match self {
-            Self::Away(_) => StoreError::Unavailable(failure),
+            Self::Away(_) | Self::Unconfirmed(_) => StoreError::Unavailable(failure),
             _ => StoreError::Failed(failure),
         }
     }
@@ -71,7 +74,9 @@ impl Problem {
             "28000" | "28P01" => "check the user, the password and the server's pg_hba.conf",
             "3D000" => "create that database, or name another in the URL",
             "3F000" => "create the schema that the search path names",
-            "42501" => "grant the user the right to create and use the eve_instr_* tables",
+            "42501" => {
+                "grant the user the right to create and use the eve_instr_* tables, sequence and functions"
+            }
             "25006" => "connect to a server that takes writes",
             "53100" => "free some space on the server's disk",
             _ => "the server's log may say more",

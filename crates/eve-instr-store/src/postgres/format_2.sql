@@ -1,9 +1,44 @@
 -- From format 1 to 2. A new store is made in format 1, and takes the same way.
-DO $migration$ BEGIN
-PERFORM pg_advisory_xact_lock(hashtext('eve_instr_format'));
-IF (SELECT max(version) FROM eve_instr_format) > 1 THEN RETURN; END IF;
 
--- Digests are indexed, since a name or an owner can be too long for an index.
+-- The heading holds only while `filed` is the session's number. So a worker that opened the store
+-- before this migration leaves unfiled what it writes.
+CREATE SEQUENCE eve_instr_positions;
+ALTER TABLE eve_instr_sessions
+    ADD position bigint NOT NULL DEFAULT 0,
+    ADD filed bigint NOT NULL DEFAULT 0,
+    ADD standing bigint NOT NULL DEFAULT 0,
+    ADD turns bigint NOT NULL DEFAULT 0,
+    ADD caller bytea,
+    ADD title bytea;
+UPDATE eve_instr_sessions SET position = ranked.position FROM (
+    SELECT id, row_number() OVER (ORDER BY updated, name DESC) AS position FROM eve_instr_sessions
+) AS ranked WHERE ranked.id = eve_instr_sessions.id;
+PERFORM setval('eve_instr_positions', max(position)) FROM eve_instr_sessions;
+ALTER TABLE eve_instr_sessions ALTER position SET DEFAULT nextval('eve_instr_positions');
+
+CREATE INDEX ON eve_instr_sessions (position);
+CREATE INDEX ON eve_instr_sessions (tenant, position);
+CREATE INDEX ON eve_instr_sessions (position) WHERE standing <> 0 OR filed <> number;
+
+-- Digests are indexed, since a caller's id or a document's name can be too long for an index.
+CREATE TABLE eve_instr_callers (
+    session bigint REFERENCES eve_instr_sessions ON DELETE CASCADE,
+    digest bytea,
+    PRIMARY KEY (session, digest)
+);
+CREATE INDEX ON eve_instr_callers (digest);
+
+-- Text that many sessions have, and the places in commits from which it was cut.
+CREATE TABLE eve_instr_texts (digest bytea PRIMARY KEY, content bytea NOT NULL);
+CREATE TABLE eve_instr_splices (
+    session bigint REFERENCES eve_instr_sessions ON DELETE CASCADE,
+    number bigint,
+    start bigint,
+    text bytea NOT NULL,
+    PRIMARY KEY (session, number, start)
+);
+CREATE INDEX ON eve_instr_splices (text);
+
 CREATE TABLE eve_instr_documents (
     tenant bytea,
     name_digest bytea,
@@ -18,4 +53,3 @@ CREATE TABLE eve_instr_documents (
 CREATE INDEX ON eve_instr_documents (tenant, owner_digest, name_digest);
 
 UPDATE eve_instr_format SET version = 2;
-END $migration$

@@ -1,7 +1,4 @@
 //! Turn locks between machines: rows that expire, by the server's clock, unless they are renewed.
-//!
-//! These statements do not wait for the disk. The turn's first commit makes its lease durable, and
-//! a release that a crash loses only delays the next turn.
 
 use std::{
     collections::HashMap,
@@ -17,21 +14,19 @@ use tokio::{
 };
 
 use super::{
-    database::{Database, params},
+    batch::{Batcher, Call},
+    database::Database,
     key_columns,
+    params::{Param, params},
 };
 use crate::{CommitKey, SessionKey, SessionLock, StoreError, lock};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(25);
 
-// In each statement but the last, $1 and $2 name the session and $3 is the caller's token.
-const TAKE: &str = "
-    INSERT INTO eve_instr_leases AS lease VALUES ($1, $2, $3, now() + interval '10 s')
-    ON CONFLICT (tenant, name) DO UPDATE
-    SET holder = $3, expires = excluded.expires, next_holder = nullif(lease.next_holder, $3)
-    WHERE lease.holder = $3 OR lease.expires < now()
-    RETURNING set_config('synchronous_commit', 'off', true)";
+// These statements do not wait for the disk, as the functions that take and release leases do not.
+// In the first two, $1 and $2 name the session and $3 is the caller's token.
+
 /// One waiter is next in line, so that a holder that comes straight back cannot overtake it.
 const QUEUE: &str = "
     UPDATE eve_instr_leases SET next_holder = $3, next_expires = now() + interval '1 s'
@@ -42,23 +37,19 @@ const LEAVE_QUEUE: &str = "
     UPDATE eve_instr_leases SET next_holder = NULL
     WHERE tenant = $1 AND name = $2 AND next_holder = $3
     RETURNING set_config('synchronous_commit', 'off', true)";
-const RELEASE: &str = "
-    WITH passed_on AS (
-        UPDATE eve_instr_leases SET holder = next_holder, expires = next_expires, next_holder = NULL
-        WHERE tenant = $1 AND name = $2 AND holder = $3
-            AND next_holder IS NOT NULL AND next_expires > now()
-        RETURNING 1
-    ), removed AS (
-        DELETE FROM eve_instr_leases
-        WHERE tenant = $1 AND name = $2 AND holder = $3 AND NOT EXISTS (SELECT FROM passed_on)
-    )
-    SELECT set_config('synchronous_commit', 'off', true)";
-/// Renews the leases of all the tokens in $1, and sweeps up after holders that died long ago.
+/// Renews the leases of all the tokens in $1, and sweeps up after holders that died long ago. It locks
+/// rows in the order in which those functions do.
 const RENEW: &str = "
     WITH renewed AS (
-        UPDATE eve_instr_leases SET expires = now() + interval '10 s' WHERE holder = ANY ($1)
+        UPDATE eve_instr_leases SET expires = now() + interval '10 s' WHERE (tenant, name) IN (
+            SELECT tenant, name FROM eve_instr_leases WHERE holder = ANY ($1)
+            ORDER BY tenant, name FOR UPDATE
+        )
     ), swept AS (
-        DELETE FROM eve_instr_leases WHERE expires < now() - interval '1 h' AND holder <> ALL ($1)
+        DELETE FROM eve_instr_leases WHERE (tenant, name) IN (
+            SELECT tenant, name FROM eve_instr_leases
+            WHERE expires < now() - interval '1 h' AND holder <> ALL ($1) FOR UPDATE SKIP LOCKED
+        )
     )
     SELECT set_config('synchronous_commit', 'off', true)";
 
@@ -66,14 +57,21 @@ type Token = Vec<u8>;
 
 pub(super) struct Leases {
     database: Arc<Database>,
+    takes: Arc<Batcher>,
+    releases: Arc<Batcher>,
     held: Mutex<HashMap<SessionKey, Token>>,
     runtime: Handle,
 }
 
 impl Leases {
     pub(super) fn start(database: Arc<Database>) -> Arc<Self> {
-        let leases =
-            Arc::new(Self { database, held: Mutex::default(), runtime: Handle::current() });
+        let leases = Arc::new(Self {
+            takes: Batcher::new(&database, "SELECT * FROM eve_instr_take($1, $2, $3)"),
+            releases: Batcher::new(&database, "SELECT * FROM eve_instr_release($1, $2, $3)"),
+            database,
+            held: Mutex::default(),
+            runtime: Handle::current(),
+        });
         leases.runtime.spawn(heartbeat(Arc::downgrade(&leases)));
         leases
     }
@@ -112,9 +110,9 @@ async fn heartbeat(leases: Weak<Leases>) {
     loop {
         sleep(HEARTBEAT).await;
         let Some(leases) = leases.upgrade() else { return };
-        let tokens: Vec<_> = leases.held.lock().values().cloned().collect();
+        let tokens: Vec<_> = leases.held.lock().values().cloned().map(Some).collect();
         if !tokens.is_empty()
-            && let Err(error) = leases.database.any(RENEW, params![tokens]).await
+            && let Err(error) = leases.database.any(RENEW, vec![Param::BytesArray(tokens)]).await
         {
             tracing::warn!(error = &error as &dyn std::error::Error, "could not renew turn locks");
         }
@@ -132,15 +130,19 @@ struct Claim {
 impl Claim {
     async fn run(&self, sql: &'static str) -> Result<bool, StoreError> {
         let (tenant, name) = key_columns(&self.key);
-        self.leases.database.any(sql, params![tenant, name, self.token]).await
+        self.leases.database.any(sql, params![tenant, name, &self.token[..]]).await
+    }
+
+    async fn call(&self, function: &Arc<Batcher>) -> Result<bool, StoreError> {
+        Ok(!function.call(Call::new(&self.key, params![&self.token[..]])).await?.is_empty())
     }
 
     async fn contend(&self, give_up: impl Fn() -> bool) -> Result<bool, StoreError> {
-        while !self.run(TAKE).await? {
+        while !self.call(&self.leases.takes).await? {
             if give_up() {
                 self.run(LEAVE_QUEUE).await?;
                 // The lease may have been passed on just before.
-                return self.run(TAKE).await;
+                return self.call(&self.leases.takes).await;
             }
             let next_in_line = self.run(QUEUE).await?;
             sleep(if next_in_line { POLL } else { POLL * 4 }).await;
@@ -156,7 +158,7 @@ impl Claim {
         let released = runtime.spawn(async move {
             let _ = given_up.await;
             self.leases.held.lock().remove(&self.key);
-            if let Err(error) = self.run(RELEASE).await {
+            if let Err(error) = self.call(&self.leases.releases).await {
                 let error = &error as &dyn std::error::Error;
                 tracing::warn!(error, "could not release a turn lock, which will expire");
             }

@@ -1,37 +1,50 @@
-//! A store in PostgreSQL, for workers on many machines. Each call is one statement, so no
-//! transaction ever waits on a client.
+//! A store in PostgreSQL, for workers on many machines. Each call but an import is one statement, so
+//! no transaction waits on a client.
 
+mod appends;
+mod batch;
+mod catalog;
 mod database;
 mod documents;
 mod failure;
 mod leases;
+mod params;
+mod schema;
 mod settings;
 mod tls;
 
 use std::{fmt, ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use eve_instr_model::{DeliveryId, Digest, TenantId, Timestamp};
+use eve_instr_model::{DeliveryId, Digest, SessionId, TenantId, Timestamp};
 use tokio_postgres::Row;
 
 use self::{
-    database::{Database, params},
+    batch::{Batcher, Call},
+    database::Database,
     failure::Problem,
     leases::Leases,
+    params::params,
     settings::Settings,
 };
 use crate::{
-    Checkpoint, Commit, CommitKey, Document, DocumentKey, DocumentQuery, HistoryStore, Record,
-    Revision, SessionKey, SessionLock, SessionSummary, StoreError, contract::column_number,
+    Append, Catalog, Checkpoint, Commit, CommitKey, Document, DocumentKey, DocumentQuery,
+    HistoryStore, Record, Revision, SessionKey, SessionLock, SessionSummary, StoreError,
+    columns::{Splice, column_number, join},
 };
 
 /// Keeps sessions in PostgreSQL, in tables named `eve_instr_*`.
 ///
-/// A call borrows a connection from a pool for one round trip. While the server is away, as in a
+/// A call takes one round trip, which it shares with others of its kind that wait. It works behind a
+/// transaction pooler. While the server is away, as in a
 /// restart, it keeps trying for 10 seconds before [`StoreError::Unavailable`].
 pub struct PostgresStore {
     database: Arc<Database>,
     leases: Arc<Leases>,
+    revisions: Arc<Batcher>,
+    reads: Arc<Batcher>,
+    appends: Arc<Batcher>,
+    deletes: Arc<Batcher>,
 }
 
 impl PostgresStore {
@@ -48,7 +61,30 @@ impl PostgresStore {
         let settings = Settings::parse(url, |name| std::env::var(name).ok());
         let settings = settings.map_err(|error| StoreError::Failed(error.into()))?;
         let database = Arc::new(Database::connect(settings).await?);
-        Ok(Self { leases: Leases::start(database.clone()), database })
+        Ok(Self {
+            leases: Leases::start(database.clone()),
+            revisions: Batcher::new(&database, "SELECT * FROM eve_instr_revisions($1, $2)"),
+            reads: Batcher::new(&database, "SELECT * FROM eve_instr_read($1, $2, $3, $4)"),
+            appends: Batcher::new(&database, appends::APPEND),
+            deletes: Batcher::new(&database, "SELECT * FROM eve_instr_delete($1, $2, $3)"),
+            database,
+        })
+    }
+
+    /// Deletes the session, unless it is at another revision than `expected`. Says whether it did, if
+    /// there was one.
+    async fn delete_at(
+        &self,
+        key: &SessionKey,
+        expected: Option<Revision>,
+    ) -> Result<Option<bool>, StoreError> {
+        let expected = params![expected.map(|revision| revision.key.0.to_vec())];
+        let rows = self.deletes.call(Call::new(key, expected)).await?;
+        rows.first().map(|row| row.try_get(0)).transpose().map_err(|why| self.failed(why.into()))
+    }
+
+    fn failed(&self, why: Problem) -> StoreError {
+        why.at(self.database.place())
     }
 }
 
@@ -88,10 +124,28 @@ fn number_in(row: &Row) -> Result<u64, Problem> {
     Ok(row.try_get::<_, i64>(0)?.cast_unsigned())
 }
 
+fn session_in(row: &Row, column: usize) -> Result<SessionId, Problem> {
+    text_in(row, column)?.and_then(|name| name.parse().ok()).ok_or(Problem::Damaged)
+}
+
+/// Puts together the rows of commits, each of which comes after those of its splices.
+fn records_in(rows: &[Row]) -> Result<Vec<Record>, Problem> {
+    let (mut records, mut splices) = (Vec::new(), Vec::new());
+    for row in rows {
+        let bytes = row.try_get::<_, Option<&[u8]>>(2)?.unwrap_or_default();
+        if let Some(offset) = row.try_get(3)? {
+            splices.push(Splice { offset, text: bytes });
+        } else {
+            let entries = join(bytes.into(), &std::mem::take(&mut splices));
+            records.push(Record { revision: revision_in(row)?, entries });
+        }
+    }
+    Ok(records)
+}
+
 fn summary_in(row: &Row) -> Result<SessionSummary, Problem> {
-    let name = text_in(row, 0)?.and_then(|name| name.parse().ok());
     Ok(SessionSummary {
-        session: name.ok_or(Problem::Damaged)?,
+        session: session_in(row, 0)?,
         created: Timestamp(row.try_get(1)?),
         updated: Timestamp(row.try_get(2)?),
     })
@@ -105,62 +159,35 @@ impl HistoryStore for PostgresStore {
         expected: Revision,
         commit: &Commit,
     ) -> Result<Revision, StoreError> {
-        let (tenant, name) = key_columns(key);
-        let revision = Revision { number: expected.number.saturating_add(1), key: commit.key };
-        let deliveries: Vec<_> =
-            commit.deliveries.iter().map(|id| id.as_str().as_bytes().to_vec()).collect();
-        let lease = self.leases.token_for(key);
-        let params: database::Params = params![
-            tenant,
-            name,
-            column_number(expected.number),
-            expected.key.0[..],
-            commit.key.0[..],
-            commit.at.0,
-            commit.entries,
-            deliveries,
-            commit.checkpoint,
-            lease
-        ];
-        if self.database.any(include_str!("append.sql"), params).await? {
-            return Ok(revision);
-        }
-        let sql = "SELECT FROM eve_instr_commits WHERE number = $3 AND key = $4
-            AND session = (SELECT id FROM eve_instr_sessions WHERE tenant = $1 AND name = $2)";
-        let (number, commit_key) = (column_number(revision.number), commit.key.0.as_slice());
-        match self.database.any(sql, params![tenant, name, number, commit_key]).await {
-            Ok(true) => Ok(revision),
-            Ok(false) => Err(StoreError::Conflict { session: key.session.clone() }),
-            Err(error) => Err(failure::unconfirmed(error)),
-        }
+        self.append_filed(Append::plain(key, expected, commit).into()).await
     }
 
     async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
-        let sql = "SELECT number, key FROM eve_instr_sessions WHERE tenant = $1 AND name = $2";
-        let (tenant, name) = key_columns(key);
-        let mut found = self.database.query(sql, params![tenant, name], revision_in).await?;
-        Ok(found.pop().unwrap_or(Revision::NONE))
+        let rows = self.revisions.call(Call::new(key, Vec::new())).await?;
+        rows.first().map_or(Ok(Revision::NONE), revision_in).map_err(|why| self.failed(why))
     }
 
     async fn read(&self, key: &SessionKey, numbers: Range<u64>) -> Result<Vec<Record>, StoreError> {
-        let sql = "SELECT number, key, entries FROM eve_instr_commits
-            WHERE session = (SELECT id FROM eve_instr_sessions WHERE tenant = $1 AND name = $2)
-                AND number >= $3 AND number < $4
-            ORDER BY number";
-        let (tenant, name) = key_columns(key);
-        let (start, end) = (column_number(numbers.start), column_number(numbers.end));
-        let record =
-            |row: &Row| Ok(Record { revision: revision_in(row)?, entries: row.try_get(2)? });
-        self.database.query(sql, params![tenant, name, start, end], record).await
+        let numbers = params![column_number(numbers.start.max(1)), column_number(numbers.end)];
+        let rows = self.reads.call(Call::new(key, numbers)).await?;
+        records_in(&rows).map_err(|why| self.failed(why))
     }
 
     async fn checkpoint(&self, key: &SessionKey) -> Result<Option<Checkpoint>, StoreError> {
-        let sql = "SELECT number, key, state FROM eve_instr_checkpoints
-            WHERE session = (SELECT id FROM eve_instr_sessions WHERE tenant = $1 AND name = $2)";
+        let sql = "
+            WITH own AS (
+                SELECT * FROM eve_instr_checkpoints
+                WHERE session = (SELECT id FROM eve_instr_sessions WHERE tenant = $1 AND name = $2)
+            )
+            SELECT number, key, state, NULL FROM own
+            UNION ALL
+            SELECT own.number, NULL, (SELECT content FROM eve_instr_texts WHERE digest = text), start
+            FROM own JOIN eve_instr_splices AS splice USING (session) WHERE splice.number = 0
+            ORDER BY 4";
         let (tenant, name) = key_columns(key);
-        let checkpoint =
-            |row: &Row| Ok(Checkpoint { revision: revision_in(row)?, state: row.try_get(2)? });
-        Ok(self.database.query(sql, params![tenant, name], checkpoint).await?.pop())
+        let rows = self.database.query(sql, params![tenant, name], |row| Ok(row.clone())).await?;
+        let found = records_in(&rows).map_err(|why| self.failed(why))?.pop();
+        Ok(found.map(|Record { revision, entries }| Checkpoint { revision, state: entries }))
     }
 
     async fn find_delivery(
@@ -180,10 +207,19 @@ impl HistoryStore for PostgresStore {
         self.database.query(sql, params![tenant_column(tenant)], summary_in).await
     }
 
-    async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
-        let sql = "DELETE FROM eve_instr_sessions WHERE tenant = $1 AND name = $2 RETURNING id";
+    async fn summary(&self, key: &SessionKey) -> Result<Option<SessionSummary>, StoreError> {
+        let sql =
+            "SELECT name, created, updated FROM eve_instr_sessions WHERE tenant = $1 AND name = $2";
         let (tenant, name) = key_columns(key);
-        self.database.any(sql, params![tenant, name]).await
+        Ok(self.database.query(sql, params![tenant, name], summary_in).await?.pop())
+    }
+
+    async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
+        Ok(self.delete_at(key, None).await?.is_some())
+    }
+
+    fn catalog(&self) -> Option<&dyn Catalog> {
+        Some(self)
     }
 
     async fn lock(&self, key: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {

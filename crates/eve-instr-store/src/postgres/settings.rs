@@ -36,7 +36,7 @@ impl Settings {
         let env = |name| env(name).filter(|value| !value.is_empty());
         check_shape(url)?;
 
-        // The driver reads every parameter but these three.
+        // The driver reads the parameters that are not named here.
         let (mut mode, mut roots, mut pool_size) = (env("PGSSLMODE"), env("PGSSLROOTCERT"), None);
         let (address, query) = url.split_once('?').unwrap_or((url, ""));
         let mut others = Vec::new();
@@ -45,7 +45,9 @@ impl Settings {
             match pair.split_once('=') {
                 Some(("sslmode", value)) => mode = decoded(value),
                 Some(("sslrootcert", value)) => roots = decoded(value),
-                Some(("pool_size", value)) => pool_size = decoded(value),
+                Some(("pool_size" | "connection_limit", value)) => pool_size = decoded(value),
+                // Supabase and Neon put these in their URLs, for their own tools and for Prisma.
+                Some(("pgbouncer" | "pool_timeout" | "supa" | "workaround", _)) => {}
                 _ => others.push(pair),
             }
         }
@@ -144,6 +146,16 @@ mod tests {
         let cases = [
             ("postgres://me@db/app", "from env", SslMode::Require),
             ("postgresql://me:a%40b@db/app?sslmode=disable", "a@b", SslMode::Disable),
+            (
+                "postgres://me.ref:x@db:6543/app?pgbouncer=true&connection_limit=1&supa=base-pooler.x",
+                "x",
+                SslMode::Require,
+            ),
+            (
+                "postgres://me:x@db/app?sslmode=require&channel_binding=require&options=endpoint%3Dep-1",
+                "x",
+                SslMode::Require,
+            ),
             #[cfg(unix)]
             ("postgres:///app?host=/run/postgresql", "from env", SslMode::Disable),
         ];

@@ -7,7 +7,7 @@ use super::{
     failure::Problem,
     rows::{Address, empty_log, execute, first, tenant_digest},
 };
-use crate::{CommitKey, Document, DocumentKey, DocumentQuery, contract::column_number};
+use crate::{CommitKey, Document, DocumentKey, DocumentQuery, columns::column_number};
 
 /// The document in a row's first four columns.
 fn document_in(row: &Row<'_>) -> rusqlite::Result<Document> {

@@ -3,6 +3,7 @@
 use std::{
     io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use rusqlite::{ErrorCode, ffi};
@@ -43,14 +44,22 @@ pub(super) enum Problem {
 #[error("the session store at `{}` {problem}", path.display())]
 struct Failure {
     path: PathBuf,
-    problem: Problem,
+    problem: Arc<Problem>,
 }
 
 impl Problem {
+    /// Whether the same call may work later, and a write may have landed.
+    pub(super) fn may_pass(&self) -> bool {
+        matches!(self, Self::Busy | Self::Unconfirmed(_))
+    }
+
     pub(super) fn at(self, path: &Path) -> StoreError {
-        let may_pass = matches!(self, Self::Busy | Self::Unconfirmed(_));
-        let failure = Box::new(Failure { path: path.to_owned(), problem: self });
-        if may_pass { StoreError::Unavailable(failure) } else { StoreError::Failed(failure) }
+        Arc::new(self).shared_at(path)
+    }
+
+    pub(super) fn shared_at(self: Arc<Self>, path: &Path) -> StoreError {
+        let kind = if self.may_pass() { StoreError::Unavailable } else { StoreError::Failed };
+        kind(Box::new(Failure { path: path.to_owned(), problem: self }))
     }
 }
 

@@ -90,6 +90,7 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
 
     connection.execute_batch(SETTINGS)?;
+    connection.set_prepared_statement_cache_capacity(48);
     connection.set_transaction_behavior(TransactionBehavior::Immediate);
     if blank {
         #[cfg(unix)]

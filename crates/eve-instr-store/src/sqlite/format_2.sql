@@ -1,16 +1,67 @@
 -- From format 1 to 2. A new store is made in format 1, and takes the same way.
 
 -- The latest commit is named apart from its row, so that the loss of that row shows.
-ALTER TABLE sessions ADD COLUMN last_number INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE sessions ADD COLUMN last_key BLOB NOT NULL DEFAULT x'';
+ALTER TABLE sessions ADD last_number INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD last_key BLOB NOT NULL DEFAULT x'00000000000000000000000000000000';
+ALTER TABLE sessions ADD position INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD created INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD updated INTEGER NOT NULL DEFAULT 0;
+-- The heading. A session with no standing is unfiled.
+ALTER TABLE sessions ADD standing INTEGER;
+ALTER TABLE sessions ADD turns INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD caller TEXT;
+ALTER TABLE sessions ADD title TEXT;
 
-UPDATE sessions SET (last_number, last_key) = (
-    SELECT number, key FROM commits WHERE session = sessions.id ORDER BY number DESC LIMIT 1
-) WHERE EXISTS (SELECT 1 FROM commits WHERE session = sessions.id);
+UPDATE sessions SET
+    (last_number, last_key, updated, position) = (
+        SELECT number, key, at, rowid FROM commits WHERE session = sessions.id
+        ORDER BY number DESC LIMIT 1
+    ),
+    created = (SELECT at FROM commits WHERE session = sessions.id ORDER BY number LIMIT 1)
+WHERE EXISTS (SELECT 1 FROM commits WHERE session = sessions.id);
 
--- A trigger, so that a process that opened the store before this migration keeps it true.
+CREATE INDEX sessions_of_all ON sessions (position);
+CREATE INDEX sessions_of_tenant ON sessions (tenant_digest, position);
+CREATE INDEX sessions_not_idle ON sessions (position) WHERE standing IS NOT 0;
+
+CREATE TABLE tenants (digest BLOB PRIMARY KEY, name TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE TABLE callers (
+    session INTEGER NOT NULL,
+    digest BLOB NOT NULL,
+    PRIMARY KEY (session, digest)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX callers_by_digest ON callers (digest);
+
+-- Text that many sessions have, and the places in commits from which it was cut.
+CREATE TABLE texts (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, content BLOB NOT NULL) STRICT;
+CREATE TABLE splices (
+    session INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    text INTEGER NOT NULL,
+    PRIMARY KEY (session, number, start)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX splices_by_text ON splices (text);
+
+CREATE TRIGGER drop_unused_text AFTER DELETE ON splices BEGIN
+    DELETE FROM texts WHERE id = old.text AND NOT EXISTS (SELECT 1 FROM splices WHERE text = old.text);
+END;
+
+-- These two are triggers so that they also hold for a process that opened the store before this
+-- migration. Any other advances the session before it inserts the commit.
 CREATE TRIGGER advance AFTER INSERT ON commits BEGIN
-    UPDATE sessions SET last_number = new.number, last_key = new.key WHERE id = new.session;
+    UPDATE sessions SET
+        last_number = new.number, last_key = new.key, updated = new.at, standing = NULL,
+        created = iif(new.number = 1, new.at, created),
+        position = (SELECT max(position) + 1 FROM sessions)
+    WHERE id = new.session AND last_number < new.number;
+END;
+CREATE TRIGGER forget AFTER DELETE ON sessions BEGIN
+    DELETE FROM callers WHERE session = old.id;
+    DELETE FROM splices WHERE session = old.id;
+    DELETE FROM tenants WHERE digest = old.tenant_digest
+        AND NOT EXISTS (SELECT 1 FROM sessions WHERE tenant_digest = old.tenant_digest);
 END;
 
 CREATE TABLE documents (

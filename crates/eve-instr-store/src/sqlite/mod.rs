@@ -1,6 +1,8 @@
 //! A store in one SQLite file, which any number of processes on one machine can share.
 
+mod appends;
 mod busy;
+mod catalog;
 mod documents;
 mod failure;
 mod file;
@@ -21,8 +23,9 @@ use rusqlite::Connection;
 
 use self::{failure::Problem, locks::LockFile, rows::Address, worker::Worker};
 use crate::{
-    Checkpoint, Commit, CommitKey, Document, DocumentKey, DocumentQuery, HistoryStore, Record,
-    Revision, SessionKey, SessionLock, SessionSummary, StoreError,
+    Append, Appends, Catalog, CatalogQuery, Checkpoint, Commit, CommitKey, Document, DocumentKey,
+    DocumentQuery, Filing, HistoryStore, Listed, ListedTenant, Record, Revision, SessionKey,
+    SessionLock, SessionSummary, StoreError,
 };
 
 /// Keeps sessions in a SQLite file on a local disk.
@@ -98,9 +101,7 @@ impl HistoryStore for SqliteStore {
         expected: Revision,
         commit: &Commit,
     ) -> Result<Revision, StoreError> {
-        let (owned_key, commit) = (key.clone(), commit.clone());
-        let landed = self.run(move |db| rows::append(db, &owned_key, expected, &commit)).await?;
-        landed.ok_or_else(|| StoreError::Conflict { session: key.session.clone() })
+        self.append_filed(Append::plain(key, expected, commit).into()).await
     }
 
     async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
@@ -132,13 +133,23 @@ impl HistoryStore for SqliteStore {
         self.run(move |db| rows::list(db, tenant.as_ref())).await
     }
 
+    async fn summary(&self, key: &SessionKey) -> Result<Option<SessionSummary>, StoreError> {
+        let key = key.clone();
+        self.look_up(move |db| rows::summary(db, &key)).await
+    }
+
     async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
         let address = Address::of(key);
-        self.run(move |db| rows::delete(db, address)).await
+        let revisions = self.run(move |db| rows::delete(db, &[(address, None)])).await?;
+        Ok(revisions.iter().any(Option::is_some))
     }
 
     async fn lock(&self, key: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {
         self.locks.lock(key, wait).await
+    }
+
+    fn catalog(&self) -> Option<&dyn Catalog> {
+        Some(self)
     }
 
     async fn document(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError> {
@@ -170,6 +181,61 @@ impl HistoryStore for SqliteStore {
     }
 }
 
+#[async_trait]
+impl Catalog for SqliteStore {
+    async fn append_filed(&self, append: Arc<Append>) -> Result<Revision, StoreError> {
+        append.times()?;
+        match self.worker.append(append.clone()).await {
+            Ok(Ok(true)) => Ok(append.revision()),
+            Ok(Ok(false)) => Err(append.conflict()),
+            Ok(Err(why)) => Err(why.shared_at(&self.path)),
+            Err(error) => Err(StoreError::Unavailable(error.into())),
+        }
+    }
+
+    async fn append_all(&self, appends: Appends) -> Result<(), StoreError> {
+        self.run(move |db| appends::all_or_none(db, appends)).await?
+    }
+
+    async fn find(&self, query: &CatalogQuery) -> Result<Vec<Listed>, StoreError> {
+        let query = query.clone();
+        self.run(move |db| catalog::find(db, &query)).await
+    }
+
+    async fn tenants(
+        &self,
+        after: Option<&ListedTenant>,
+        limit: usize,
+    ) -> Result<Vec<ListedTenant>, StoreError> {
+        let after = after.cloned();
+        self.run(move |db| catalog::tenants(db, after, limit)).await
+    }
+
+    async fn read_listed(
+        &self,
+        session: &Listed,
+        numbers: Range<u64>,
+    ) -> Result<Vec<Record>, StoreError> {
+        let address = Address::of_listed(session);
+        self.run(move |db| rows::read(db, address, numbers)).await
+    }
+
+    async fn file(&self, filings: &[(Listed, Filing)]) -> Result<(), StoreError> {
+        let filings = filings.to_vec();
+        self.run(move |db| catalog::file(db, &filings)).await
+    }
+
+    async fn delete_listed(&self, sessions: &[Listed]) -> Result<Vec<bool>, StoreError> {
+        let target = |listed| (Address::of_listed(listed), Some(listed.revision));
+        let targets: Vec<_> = sessions.iter().map(target).collect();
+        let revisions = self.run(move |db| rows::delete(db, &targets)).await?;
+        let is_gone = |(found, listed): (Option<Revision>, &Listed)| {
+            found.is_none_or(|found| found == listed.revision)
+        };
+        Ok(revisions.into_iter().zip(sessions).map(is_gone).collect())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use eve_instr_model::Timestamp;
@@ -196,11 +262,21 @@ mod tests {
                 .unwrap();
         };
 
-        limit(10).await;
+        limit(30).await;
         let error = store.append(&key, Revision::NONE, &commit).await.unwrap_err();
         assert!(matches!(error, StoreError::Failed(_)), "{error:?}");
         assert!(error.to_string().ends_with("is full; free some space and try again"), "{error}");
         assert_eq!(store.list(None).await.unwrap(), []);
+
+        // Appends that are flushed with it do not fail with it.
+        let (other, small) = (
+            SessionKey { tenant: None, session: "t".parse().unwrap() },
+            Commit { entries: vec![], ..commit.clone() },
+        );
+        let both = [(&key, &commit), (&other, &small)]
+            .map(|(key, commit)| Arc::new(Append::plain(key, Revision::NONE, commit)));
+        let landed = store.run(move |db| Ok(appends::together(db, &both))).await.unwrap();
+        assert!(matches!(landed[..], [Err(_), Ok(true)]), "{landed:?}");
 
         limit(1000).await;
         assert_eq!(store.append(&key, Revision::NONE, &commit).await.unwrap().number, 1);

@@ -1,14 +1,15 @@
-//! The statements. A plain commit touches three pages: the end of `commits`, its index, and the session.
+//! The statements that read and delete sessions, and what all statements share.
 
-use std::ops::Range;
+use std::{collections::HashMap, ops::Range};
 
 use eve_instr_model::{DeliveryId, Digest, Hasher, TenantId, Timestamp};
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
 
 use super::{busy, failure::Problem};
 use crate::{
-    Checkpoint, Commit, CommitKey, DocumentKey, Record, Revision, SessionKey, SessionSummary,
-    contract::column_number,
+    Checkpoint, CommitKey, DocumentKey, Listed, ListedTenant, Record, Revision, SessionKey,
+    SessionSummary,
+    columns::{OF_CHECKPOINT, Splice, column_number, join},
 };
 
 /// The key of a session or a document as the indexes hold it.
@@ -21,6 +22,13 @@ pub(super) struct Address {
 impl Address {
     pub(super) fn of(key: &SessionKey) -> Self {
         Self { tenant: tenant_digest(key.tenant.as_ref()), name: Digest::of(key.session.as_str()) }
+    }
+
+    pub(super) fn of_listed(listed: &Listed) -> Self {
+        Self {
+            tenant: listed_tenant_digest(&listed.tenant),
+            name: Digest::of(listed.session.as_str()),
+        }
     }
 
     pub(super) fn of_document(key: &DocumentKey) -> Self {
@@ -40,6 +48,14 @@ pub(super) fn tenant_digest(tenant: Option<&TenantId>) -> Digest {
     tenant.map_or_else(Digest::default, |tenant| Digest::of(tenant.as_str()))
 }
 
+pub(super) fn listed_tenant_digest(tenant: &ListedTenant) -> Digest {
+    match tenant {
+        ListedTenant::None => tenant_digest(None),
+        ListedTenant::Named(tenant) => tenant_digest(Some(tenant)),
+        ListedTenant::Unnamed(digest) => *digest,
+    }
+}
+
 pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), Problem> {
     db.prepare_cached(sql)?.execute(params)?;
     Ok(())
@@ -55,88 +71,69 @@ pub(super) fn first<T>(
 }
 
 /// The revision in a row's first two columns.
-fn revision_in(row: &Row<'_>) -> rusqlite::Result<Revision> {
+pub(super) fn revision_in(row: &Row<'_>) -> rusqlite::Result<Revision> {
     Ok(Revision { number: row.get::<_, i64>(0)?.cast_unsigned(), key: CommitKey(row.get(1)?) })
 }
 
 /// The session's id and revision.
-fn head(db: &Connection, address: Address) -> Result<Option<(i64, Revision)>, Problem> {
+pub(super) fn head(db: &Connection, address: Address) -> Result<Option<(i64, Revision)>, Problem> {
     let sql = "SELECT last_number, last_key, id FROM sessions WHERE tenant_digest = ? AND name_digest = ?";
     first(db, sql, address.params(), |row| Ok((row.get(2)?, revision_in(row)?)))
-}
-
-/// The commit's revision, or `None` on a conflict.
-pub(super) fn append(
-    connection: &mut Connection,
-    key: &SessionKey,
-    expected: Revision,
-    commit: &Commit,
-) -> Result<Option<Revision>, Problem> {
-    let address = Address::of(key);
-    let (tenant, name) = address.params();
-    let revision = Revision { number: expected.number.saturating_add(1), key: commit.key };
-    let number = column_number(revision.number);
-
-    let db = connection.transaction()?;
-    let session = match head(&db, address)? {
-        Some((session, current)) if current == expected => session,
-        Some((session, _)) => {
-            let sql = "SELECT number, key FROM commits WHERE session = ? AND number = ?";
-            let stored = first(&db, sql, (session, number), revision_in)?;
-            return Ok(stored.filter(|stored| *stored == revision));
-        }
-        None if expected == Revision::NONE => {
-            let sql = "INSERT INTO sessions (tenant_digest, name_digest, name) VALUES (?, ?, ?)";
-            execute(&db, sql, (tenant, name, key.session.as_str()))?;
-            db.last_insert_rowid()
-        }
-        None => return Ok(None),
-    };
-
-    let row = (session, number, commit.key.0, commit.at.0, &commit.entries);
-    execute(&db, "INSERT INTO commits VALUES (?, ?, ?, ?, ?)", row)?;
-    for delivery in &commit.deliveries {
-        let digest = Digest::of(delivery.as_str());
-        execute(
-            &db,
-            "REPLACE INTO deliveries VALUES (?, ?, ?)",
-            (session, digest.as_ref(), number),
-        )?;
-    }
-    if let Some(state) = &commit.checkpoint {
-        execute(&db, "REPLACE INTO checkpoints VALUES (?, ?, ?)", (session, number, state))?;
-    }
-    db.commit()?;
-    Ok(Some(revision))
 }
 
 pub(super) fn revision(db: &Connection, address: Address) -> Result<Revision, Problem> {
     Ok(head(db, address)?.map_or(Revision::NONE, |(_, revision)| revision))
 }
 
+/// By the numbers of their commits.
+type Splices = HashMap<i64, Vec<Splice<Vec<u8>>>>;
+
+fn splices(db: &Connection, session: i64, numbers: Range<i64>) -> Result<Splices, Problem> {
+    let mut query = db.prepare_cached(
+        "SELECT number, start, content FROM splices CROSS JOIN texts ON id = text
+        WHERE session = ? AND number >= ? AND number < ? ORDER BY number, start",
+    )?;
+    let mut rows = query.query((session, numbers.start, numbers.end))?;
+    let mut splices = Splices::new();
+    while let Some(row) = rows.next()? {
+        let splice = Splice { offset: row.get(1)?, text: row.get(2)? };
+        splices.entry(row.get(0)?).or_default().push(splice);
+    }
+    Ok(splices)
+}
+
 pub(super) fn read(
-    db: &Connection,
+    connection: &mut Connection,
     address: Address,
     numbers: Range<u64>,
 ) -> Result<Vec<Record>, Problem> {
+    let db = connection.transaction_with_behavior(TransactionBehavior::Deferred)?;
+    let Some((session, _)) = head(&db, address)? else { return Ok(Vec::new()) };
+    let (start, end) = (column_number(numbers.start.max(1)), column_number(numbers.end));
+    let mut splices = splices(&db, session, start..end)?;
     let mut query = db.prepare_cached(
         "SELECT number, key, entries FROM commits
-        WHERE session = (SELECT id FROM sessions WHERE tenant_digest = ? AND name_digest = ?)
-            AND number >= ? AND number < ?
-        ORDER BY number",
+        WHERE session = ? AND number >= ? AND number < ? ORDER BY number",
     )?;
-    let (tenant, name) = address.params();
-    let params = (tenant, name, column_number(numbers.start), column_number(numbers.end));
-    let record = |row: &Row<'_>| Ok(Record { revision: revision_in(row)?, entries: row.get(2)? });
-    Ok(query.query_map(params, record)?.collect::<Result<_, _>>()?)
+    let record = |row: &Row<'_>| {
+        let entries = join(row.get(2)?, &splices.remove(&row.get(0)?).unwrap_or_default());
+        Ok(Record { revision: revision_in(row)?, entries })
+    };
+    Ok(query.query_map((session, start, end), record)?.collect::<Result<_, _>>()?)
 }
 
-pub(super) fn checkpoint(db: &Connection, address: Address) -> Result<Option<Checkpoint>, Problem> {
+pub(super) fn checkpoint(
+    connection: &mut Connection,
+    address: Address,
+) -> Result<Option<Checkpoint>, Problem> {
+    let db = connection.transaction_with_behavior(TransactionBehavior::Deferred)?;
+    let Some((session, _)) = head(&db, address)? else { return Ok(None) };
+    let splices = splices(&db, session, OF_CHECKPOINT..OF_CHECKPOINT + 1)?.remove(&OF_CHECKPOINT);
     let sql = "SELECT number, key, state FROM checkpoints JOIN commits USING (session, number)
-        JOIN sessions ON id = session
-        WHERE tenant_digest = ? AND name_digest = ?";
-    first(db, sql, address.params(), |row| {
-        Ok(Checkpoint { revision: revision_in(row)?, state: row.get(2)? })
+        WHERE session = ?";
+    first(&db, sql, [session], |row| {
+        let state = join(row.get(2)?, &splices.unwrap_or_default());
+        Ok(Checkpoint { revision: revision_in(row)?, state })
     })
 }
 
@@ -155,13 +152,9 @@ pub(super) fn list(
     db: &Connection,
     tenant: Option<&TenantId>,
 ) -> Result<Vec<SessionSummary>, Problem> {
-    // A session that has lost its commits must not keep the others from being listed.
     let mut query = db.prepare_cached(
-        "SELECT name,
-            coalesce((SELECT at FROM commits WHERE session = sessions.id ORDER BY number LIMIT 1), 0),
-            coalesce((SELECT at FROM commits WHERE session = sessions.id ORDER BY number DESC LIMIT 1), 0)
-        FROM sessions WHERE tenant_digest = ?
-        ORDER BY 3 DESC, name",
+        "SELECT name, created, updated FROM sessions WHERE tenant_digest = ?
+        ORDER BY updated DESC, name",
     )?;
     let summaries = query.query_and_then([tenant_digest(tenant).as_ref()], |row| {
         Ok(SessionSummary {
@@ -173,18 +166,43 @@ pub(super) fn list(
     summaries.collect()
 }
 
+pub(super) fn summary(
+    db: &Connection,
+    key: &SessionKey,
+) -> Result<Option<SessionSummary>, Problem> {
+    let sql = "SELECT created, updated FROM sessions WHERE tenant_digest = ? AND name_digest = ?";
+    first(db, sql, Address::of(key).params(), |row| {
+        let (created, updated) = (Timestamp(row.get(0)?), Timestamp(row.get(1)?));
+        Ok(SessionSummary { session: key.session.clone(), created, updated })
+    })
+}
+
+/// Deletes each session, unless a revision is given and it has another. Returns the revisions that
+/// they had.
+///
 /// `secure_delete` zeroes the rows in the file, and emptying the log removes their older copies.
 /// That is done even if there was no session, so that a repeat finishes an interrupted deletion.
-pub(super) fn delete(connection: &mut Connection, address: Address) -> Result<bool, Problem> {
+pub(super) fn delete(
+    connection: &mut Connection,
+    sessions: &[(Address, Option<Revision>)],
+) -> Result<Vec<Option<Revision>>, Problem> {
     let db = connection.transaction()?;
-    let sql = "DELETE FROM sessions WHERE tenant_digest = ? AND name_digest = ? RETURNING id";
-    let found: Option<i64> = first(&db, sql, address.params(), |row| row.get(0))?;
-    for table in ["commits", "checkpoints", "deliveries"] {
-        db.execute(&format!("DELETE FROM {table} WHERE session = ?"), [found])?;
+    let mut revisions = Vec::new();
+    for (address, expected) in sessions {
+        let found = head(&db, *address)?;
+        if let Some((session, revision)) = found
+            && expected.is_none_or(|expected| expected == revision)
+        {
+            execute(&db, "DELETE FROM sessions WHERE id = ?", [session])?;
+            for table in ["commits", "checkpoints", "deliveries"] {
+                execute(&db, &format!("DELETE FROM {table} WHERE session = ?"), [session])?;
+            }
+        }
+        revisions.push(found.map(|(_, revision)| revision));
     }
     db.commit()?;
     empty_log(connection)?;
-    Ok(found.is_some())
+    Ok(revisions)
 }
 
 pub(super) fn empty_log(connection: &mut Connection) -> Result<(), Problem> {

@@ -1,26 +1,36 @@
 //! The one connection of a store, and the jobs that wait for it.
 //!
 //! A job that is queued runs whether or not its caller is polled again, so no caller can hold up
-//! the others.
+//! the others. Appends that wait at the same time share one transaction, and so one sync.
 
-use std::{collections::VecDeque, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use parking_lot::{Mutex, MutexGuard};
 use rusqlite::Connection;
-use tokio::sync::oneshot::{self, error::RecvError};
+use tokio::sync::oneshot::{self, Sender, error::RecvError};
 
-/// Runs on the connection, and gives what hands its result to the caller.
-type Job = Box<dyn FnOnce(&mut Connection) -> Box<dyn FnOnce()> + Send>;
+use super::appends::{self, Landed};
+use crate::Append;
+
+/// Hands results to their callers.
+type Answer = Box<dyn FnOnce()>;
+type Job = Box<dyn FnOnce(&mut Connection) -> Answer + Send>;
 
 pub(super) struct Worker {
     connection: Mutex<Connection>,
-    /// `None` while no thread is working through them.
-    jobs: Mutex<Option<VecDeque<Job>>>,
+    /// `None` while no thread is working through it.
+    queue: Mutex<Option<Queue>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    jobs: Vec<Job>,
+    appends: Vec<(Arc<Append>, Sender<Landed>)>,
 }
 
 impl Worker {
     pub(super) fn new(connection: Connection) -> Arc<Self> {
-        Arc::new(Self { connection: Mutex::new(connection), jobs: Mutex::default() })
+        Arc::new(Self { connection: Mutex::new(connection), queue: Mutex::default() })
     }
 
     /// Runs `job` on Tokio's blocking pool, where a thousand callers occupy one thread.
@@ -33,23 +43,66 @@ impl Worker {
             let result = job(connection);
             Box::new(move || drop(sender.send(result)))
         });
+        self.enqueue(|queue| queue.jobs.push(job));
+        receiver.await
+    }
+
+    pub(super) async fn append(self: &Arc<Self>, append: Arc<Append>) -> Result<Landed, RecvError> {
+        let (sender, receiver) = oneshot::channel();
+        self.enqueue(|queue| queue.appends.push((append, sender)));
+        receiver.await
+    }
+
+    fn enqueue(self: &Arc<Self>, add: impl FnOnce(&mut Queue)) {
         let was_idle = {
-            let mut jobs = self.jobs.lock();
-            let was_idle = jobs.is_none();
-            jobs.get_or_insert_default().push_back(job);
+            let mut queue = self.queue.lock();
+            let was_idle = queue.is_none();
+            add(queue.get_or_insert_default());
             was_idle
         };
         if was_idle {
             let shift = Shift(Some(self.clone()));
             tokio::task::spawn_blocking(move || shift.work());
         }
-        receiver.await
     }
 
     /// The connection, if that takes no waiting.
     pub(super) fn idle_connection(&self) -> Option<MutexGuard<'_, Connection>> {
         self.connection.try_lock()
     }
+
+    /// Runs the jobs that wait, and then the appends, so that neither kind can starve the other.
+    /// Every answer is given but the last, which is returned.
+    fn round(&self) -> Option<Answer> {
+        let jobs = self.queue.lock().as_mut().map(|queue| std::mem::take(&mut queue.jobs));
+        let mut last: Option<Answer> = None;
+        let mut run = |job: Job| {
+            if let Some(answer) = last.take() {
+                answer();
+            }
+            last = Some(job(&mut self.connection.lock()));
+        };
+        for job in jobs.unwrap_or_default() {
+            run(job);
+        }
+        let waiting = self.queue.lock().as_mut().map(|queue| std::mem::take(&mut queue.appends));
+        if let Some(waiting) = waiting.filter(|waiting| !waiting.is_empty()) {
+            run(flush(waiting));
+        }
+        last
+    }
+}
+
+fn flush(waiting: Vec<(Arc<Append>, Sender<Landed>)>) -> Job {
+    Box::new(|connection| {
+        let (appends, senders): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
+        let results = appends::together(connection, &appends);
+        Box::new(|| {
+            for (sender, landed) in senders.into_iter().zip(results) {
+                let _ = sender.send(landed);
+            }
+        })
+    })
 }
 
 impl fmt::Debug for Worker {
@@ -58,16 +111,16 @@ impl fmt::Debug for Worker {
     }
 }
 
-/// One thread's duty to work until no job is left.
+/// One thread's duty to work until nothing waits.
 struct Shift(Option<Arc<Worker>>);
 
 impl Shift {
     fn work(mut self) {
         while let Some(worker) = &self.0 {
-            let job = worker.jobs.lock().as_mut().and_then(VecDeque::pop_front);
-            let answer = job.map(|job| job(&mut worker.connection.lock()));
+            let answer = worker.round();
             // Let go first, so that a caller who then drops the store closes the file there and then.
-            if worker.jobs.lock().take_if(|jobs| jobs.is_empty()).is_some() {
+            let is_empty = |queue: &mut Queue| queue.jobs.is_empty() && queue.appends.is_empty();
+            if worker.queue.lock().take_if(is_empty).is_some() {
                 self.0 = None;
             }
             if let Some(answer) = answer {
@@ -81,7 +134,7 @@ impl Drop for Shift {
     /// A runtime that shuts down drops a shift that has not begun. Its jobs fail, and can be repeated.
     fn drop(&mut self) {
         if let Some(worker) = &self.0 {
-            let _dropped_outside_the_lock = worker.jobs.lock().take();
+            let _dropped_outside_the_lock = worker.queue.lock().take();
         }
     }
 }

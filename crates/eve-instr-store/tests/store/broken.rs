@@ -1,11 +1,12 @@
 //! The conformance suite passes a sound store, and catches each of many broken ones.
 
-use std::{ops::Range, time::Duration};
+use std::{cmp::Reverse, ops::Range, sync::Arc, time::Duration};
 
 use eve_instr_model::{DeliveryId, TenantId};
 use eve_instr_store::{
-    Checkpoint, Commit, HistoryStore, MemoryStore, Record, Revision, SessionKey, SessionLock,
-    SessionSummary, StoreError, async_trait, conformance,
+    Append, Appends, Catalog, CatalogQuery, Checkpoint, Commit, CommitKey, Document, DocumentKey,
+    Filing, HistoryStore, Listed, ListedTenant, MemoryStore, Record, Revision, SessionKey,
+    SessionLock, SessionSummary, StoreError, async_trait, conformance,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -26,6 +27,12 @@ enum Fault {
     HandsItsConnectionToTheNextInLine,
     NeverLocks,
     LeaksDroppedLocks,
+    OverwritesDocuments,
+    DropsSharedText,
+    ImportsOneByOne,
+    OrdersByTheClock,
+    HidesUnfiledSessions,
+    PrunesWhatHasChanged,
 }
 
 struct Broken(Fault, MemoryStore);
@@ -122,6 +129,85 @@ impl HistoryStore for Broken {
             std::mem::ManuallyDrop::into_inner(kept).release()
         }))
     }
+
+    fn catalog(&self) -> Option<&dyn Catalog> {
+        Some(self)
+    }
+
+    async fn put_document(
+        &self,
+        key: &DocumentKey,
+        mut expected: Option<CommitKey>,
+        document: &Document,
+    ) -> Result<bool, StoreError> {
+        if self.0 == Fault::OverwritesDocuments {
+            expected = self.1.document(key).await?.map(|stored| stored.version);
+        }
+        self.1.put_document(key, expected, document).await
+    }
+}
+
+#[async_trait]
+impl Catalog for Broken {
+    async fn append_filed(&self, mut append: Arc<Append>) -> Result<Revision, StoreError> {
+        if self.0 == Fault::DropsSharedText {
+            for sharing in &mut Arc::make_mut(&mut append).commits {
+                sharing.commit.entries.drain(sharing.in_entries.pop().unwrap_or_default());
+            }
+        }
+        self.1.append_filed(append).await
+    }
+
+    async fn append_all(&self, appends: Appends) -> Result<(), StoreError> {
+        if self.0 != Fault::ImportsOneByOne {
+            return self.1.append_all(appends).await;
+        }
+        for append in appends {
+            self.1.append_all(Box::new([append].into_iter())).await?;
+        }
+        Ok(())
+    }
+
+    async fn find(&self, query: &CatalogQuery) -> Result<Vec<Listed>, StoreError> {
+        let mut found = self.1.find(query).await?;
+        match self.0 {
+            Fault::OrdersByTheClock => found.sort_by_key(|listed| Reverse(listed.updated)),
+            Fault::HidesUnfiledSessions if query.caller.is_some() => {
+                found.retain(|listed| listed.heading.is_some())
+            }
+            _ => {}
+        }
+        Ok(found)
+    }
+
+    async fn tenants(
+        &self,
+        after: Option<&ListedTenant>,
+        limit: usize,
+    ) -> Result<Vec<ListedTenant>, StoreError> {
+        self.1.tenants(after, limit).await
+    }
+
+    async fn read_listed(
+        &self,
+        session: &Listed,
+        numbers: Range<u64>,
+    ) -> Result<Vec<Record>, StoreError> {
+        self.1.read_listed(session, numbers).await
+    }
+
+    async fn file(&self, filings: &[(Listed, Filing)]) -> Result<(), StoreError> {
+        self.1.file(filings).await
+    }
+
+    async fn delete_listed(&self, sessions: &[Listed]) -> Result<Vec<bool>, StoreError> {
+        if self.0 == Fault::PrunesWhatHasChanged {
+            for key in sessions.iter().filter_map(Listed::key) {
+                self.1.delete(&key).await?;
+            }
+        }
+        self.1.delete_listed(sessions).await
+    }
 }
 
 #[tokio::test]
@@ -148,6 +234,12 @@ async fn each_fault_fails_the_case_that_is_about_it() {
         (Fault::HandsItsConnectionToTheNextInLine, "a_caller_that_stops_polling_blocks_nobody"),
         (Fault::NeverLocks, "racing_senders_each_get_a_turn"),
         (Fault::LeaksDroppedLocks, "a_dropped_lock_frees_the_session"),
+        (Fault::OverwritesDocuments, "a_document_is_written_only_over_the_expected_version"),
+        (Fault::DropsSharedText, "shared_text_reads_back_and_outlasts_other_sessions"),
+        (Fault::ImportsOneByOne, "an_import_is_whole_or_absent"),
+        (Fault::OrdersByTheClock, "sessions_are_found_in_the_order_of_their_writes"),
+        (Fault::HidesUnfiledSessions, "an_unfiled_session_matches_until_it_is_filed"),
+        (Fault::PrunesWhatHasChanged, "only_unchanged_sessions_are_deleted"),
     ];
     for (fault, case) in faults {
         let outcome = conformance::run(async || Broken(fault, MemoryStore::default())).await;

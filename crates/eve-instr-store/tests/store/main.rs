@@ -4,6 +4,8 @@
 
 #[cfg(feature = "conformance")]
 mod broken;
+#[cfg(all(unix, any(feature = "postgres", feature = "sqlite")))]
+mod migration;
 #[cfg(all(unix, feature = "postgres"))]
 mod postgres;
 #[cfg(all(unix, any(feature = "postgres", feature = "sqlite")))]

@@ -107,7 +107,7 @@ pub(crate) async fn a_greedy_holder_starves_nobody(place: &str) {
     assert!(waits[4] <= 5, "the turns that went by in each wait: {waits:?}");
 }
 
-async fn open(place: &str) -> Result<Arc<dyn HistoryStore>, StoreError> {
+pub(crate) async fn open(place: &str) -> Result<Arc<dyn HistoryStore>, StoreError> {
     match place {
         #[cfg(feature = "postgres")]
         url if url.contains("://") => {

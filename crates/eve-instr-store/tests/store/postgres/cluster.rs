@@ -1,6 +1,7 @@
 //! A server that one test owns, from the programs in `EVE_INSTR_TEST_POSTGRES_BIN`.
 
 use std::{
+    ffi::OsStr,
     fs,
     net::TcpListener,
     os::unix::{
@@ -21,7 +22,7 @@ pub(super) struct Cluster {
     programs: PathBuf,
     folder: TempDir,
     user: Option<u32>,
-    port: u16,
+    pub(super) port: u16,
 }
 
 impl Cluster {
@@ -69,11 +70,17 @@ impl Cluster {
     }
 
     fn run(&self, program: &str, arguments: &[&str]) -> Output {
-        let mut command = Command::new(self.programs.join(program));
+        self.command(self.programs.join(program)).args(arguments).output().unwrap()
+    }
+
+    /// `program` as the server's user, in its folder.
+    pub(super) fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
         if let Some(user) = self.user {
             command.uid(user).gid(user);
         }
-        command.args(arguments).current_dir(&self.folder).output().unwrap()
+        command.current_dir(&self.folder);
+        command
     }
 }
 

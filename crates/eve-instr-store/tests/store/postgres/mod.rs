@@ -2,16 +2,23 @@
 
 mod cluster;
 mod own_server;
+#[cfg(feature = "conformance")]
+mod pooler;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use eve_instr_store::{HistoryStore, PostgresStore, StoreError};
+use eve_instr_store::{Append, Catalog, HistoryStore, PostgresStore, Revision, StoreError};
 use tokio_postgres::NoTls;
 
 use crate::{
+    migration,
     processes::{self, Worker},
-    support::{assert_refused, key, push, texts},
+    support::{assert_refused, commit, key, push, texts},
 };
+
+#[cfg(feature = "conformance")]
+const EMPTY_THE_TABLES: &str =
+    "DELETE FROM eve_instr_sessions; DELETE FROM eve_instr_leases; DELETE FROM eve_instr_documents";
 
 fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("this test needs {name}"))
@@ -64,10 +71,7 @@ async fn conforms() {
     let schema = Schema::new();
     let emptied = async || {
         let store = schema.connect().await;
-        run_sql(
-            &schema.url,
-            "DELETE FROM eve_instr_sessions; DELETE FROM eve_instr_leases; DELETE FROM eve_instr_documents",
-        );
+        run_sql(&schema.url, EMPTY_THE_TABLES);
         store
     };
     eve_instr_store::conformance::run_all(emptied).await.unwrap();
@@ -168,4 +172,43 @@ async fn a_newer_format_is_refused_untouched() {
     run_sql(&schema.url, "UPDATE eve_instr_format SET version = 3; DROP TABLE eve_instr_leases");
     assert_refused(PostgresStore::connect(&schema.url).await, "has format 3");
     assert_eq!(run_sql(&schema.url, "SELECT to_regclass('eve_instr_leases')"), None);
+}
+
+#[tokio::test]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
+async fn the_migration_survives_kills_and_company() {
+    let mut schemas = Vec::new();
+    let sessions = format!(
+        "INSERT INTO eve_instr_sessions (tenant, name, number, key, created, updated)
+        SELECT '', n::text::bytea, 1, 'sixteen bytes ok', n, n FROM generate_series(1, {}) AS n;
+        INSERT INTO eve_instr_commits SELECT id, 1, key, 'old' FROM eve_instr_sessions",
+        migration::SESSIONS
+    );
+    let make_old = || {
+        let url = &schemas.push_mut(Schema::new()).url;
+        run_sql(url, &[include_str!("../../../src/postgres/format_1.sql"), &sessions].concat());
+        url.clone()
+    };
+    migration::survives_kills_and_company(make_old).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
+async fn shared_text_is_there_while_it_is_used_and_no_longer() {
+    let schema = Schema::new();
+    let come_and_go = |store: Arc<PostgresStore>, name: String| async move {
+        for _ in 0..40 {
+            let mut append = Append::plain(&key(&name), Revision::NONE, &commit("one two!"));
+            append.commits[0].in_entries = vec![0..3, 4..7];
+            store.append_filed(append.into()).await.unwrap();
+            assert_eq!(texts(&*store, &key(&name)).await, ["one two!"]);
+            store.delete(&key(&name)).await.unwrap();
+        }
+    };
+    let mut workers = tokio::task::JoinSet::new();
+    for index in 0..3 {
+        workers.spawn(come_and_go(Arc::new(schema.connect().await), index.to_string()));
+    }
+    workers.join_all().await;
+    assert_eq!(run_sql(&schema.url, "SELECT count(*) FROM eve_instr_texts").unwrap(), "0");
 }

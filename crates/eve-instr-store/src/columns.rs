@@ -1,0 +1,93 @@
+//! How values go into the columns of either database, and come back.
+
+use std::{borrow::Cow, ops::Range};
+
+use crate::{CatalogQuery, Standing};
+
+/// The commit number under which a checkpoint's splices are kept. No commit has it.
+pub(crate) const OF_CHECKPOINT: i64 = 0;
+
+/// A number as SQL holds it. No commit has a number so large that it would be cut.
+pub(crate) fn column_number(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+/// Shared text, and where it goes back into what was stored without it.
+pub(crate) struct Splice<Text> {
+    pub(crate) offset: i64,
+    pub(crate) text: Text,
+}
+
+/// `bytes` without the `shared` ranges, and those. A range that is out of place is not cut out.
+pub(crate) fn cut<'a>(
+    bytes: &'a [u8],
+    shared: &[Range<usize>],
+) -> (Cow<'a, [u8]>, Vec<Splice<&'a [u8]>>) {
+    let (mut rest, mut splices, mut done) = (Vec::new(), Vec::new(), 0);
+    for range in shared.iter().filter(|range| !range.is_empty()) {
+        if let (Some(before), Some(text)) = (bytes.get(done..range.start), bytes.get(range.clone()))
+        {
+            rest.extend_from_slice(before);
+            splices.push(Splice { offset: column_number(range.start as u64), text });
+            done = range.end;
+        }
+    }
+    if splices.is_empty() {
+        return (bytes.into(), splices);
+    }
+    rest.extend_from_slice(&bytes[done..]);
+    (rest.into(), splices)
+}
+
+/// Undoes [`cut`]. Damaged rows give wrong bytes, which their reader's checksum shows.
+pub(crate) fn join(rest: Vec<u8>, splices: &[Splice<impl AsRef<[u8]>>]) -> Vec<u8> {
+    if splices.is_empty() {
+        return rest;
+    }
+    let (mut whole, mut rest) = (Vec::new(), rest.as_slice());
+    for Splice { offset, text } in splices {
+        let gap = usize::try_from(*offset).unwrap_or(0).saturating_sub(whole.len());
+        let (before, after) = rest.split_at(gap.min(rest.len()));
+        whole.extend_from_slice(before);
+        whole.extend_from_slice(text.as_ref());
+        rest = after;
+    }
+    whole.extend_from_slice(rest);
+    whole
+}
+
+/// `None` for an unfiled session.
+pub(crate) fn standing_in(column: Option<i64>) -> Option<Standing> {
+    let all = [Standing::Idle, Standing::Open, Standing::Parked];
+    all.into_iter().find(|standing| Some(*standing as i64) == column)
+}
+
+impl CatalogQuery {
+    /// The standings that pass, each as the bit with its number.
+    pub(crate) fn standing_bits(&self) -> i64 {
+        let bits = self.standings.iter().map(|standing| 1 << *standing as i64);
+        bits.reduce(|all, bit| all | bit).unwrap_or(-1)
+    }
+
+    /// Whether the small index of the sessions that are open or unfiled has all that can match.
+    pub(crate) fn excludes_idle(&self) -> bool {
+        self.standing_bits() & 1 << Standing::Idle as i64 == 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn joining_undoes_cutting_whatever_the_ranges() {
+        let (bytes, mut random) = (b"0123456789abcdef", fastrand::Rng::with_seed(1));
+        for _ in 0..2000 {
+            let ranges: Vec<_> =
+                (0..random.usize(..5)).map(|_| random.usize(..20)..random.usize(..20)).collect();
+            let (rest, splices) = cut(bytes, &ranges);
+            assert_eq!(join(rest.into(), &splices), bytes, "{ranges:?}");
+        }
+        assert_eq!(*cut(bytes, &[0..2, 2..4, 6..16]).0, *b"45");
+    }
+}

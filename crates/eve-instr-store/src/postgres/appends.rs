@@ -1,0 +1,102 @@
+//! Appends, as the calls that `eve_instr_append` takes.
+
+use std::{borrow::Cow, ops::Range};
+
+use eve_instr_model::Digest;
+
+use super::{
+    batch::{self, Call},
+    database::Database,
+    digest_column,
+    failure::Problem,
+    params::{Params, params},
+};
+use crate::{
+    Append, Appends, SharingCommit, StoreError,
+    columns::{OF_CHECKPOINT, Splice, column_number, cut},
+};
+
+pub(super) const APPEND: &str = "SELECT * FROM eve_instr_append(
+    $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)";
+
+/// `lease` is the token with which the writer took the session's lock, if it did.
+pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<Call, StoreError> {
+    let (old, new, (created, updated)) = (append.expected, append.revision(), append.times()?);
+    let heading = append.filing.as_ref().map(|filing| &filing.heading);
+    let arguments = params![
+        lease,
+        column_number(old.number),
+        &old.key.0[..],
+        column_number(new.number),
+        &new.key.0[..],
+        created.0,
+        updated.0,
+        heading.map(|heading| heading.standing as i64),
+        heading.map_or(0, |heading| column_number(heading.turns)),
+        heading.and_then(|heading| heading.caller.as_deref()),
+        heading.and_then(|heading| heading.title.as_deref()),
+    ];
+    let mut parts = Vec::new();
+    for caller in append.filing.iter().flat_map(|filing| &filing.callers) {
+        parts.push(part("caller", (0, 0), &digest_column(caller), Cow::default()));
+    }
+    for (revision, SharingCommit { commit, in_entries, in_checkpoint }) in append.numbered() {
+        let number = column_number(revision.number);
+        let mut add = |kind, spliced_as, bytes: &[u8], shared: &[Range<usize>]| {
+            let (rest, splices) = cut(bytes, shared);
+            parts.push(part(kind, (number, 0), &commit.key.0, rest));
+            for Splice { offset, text } in splices {
+                let digest = Digest::of(text);
+                parts.push(part("splice", (spliced_as, offset), digest.as_ref(), text.into()));
+            }
+        };
+        add("commit", number, &commit.entries, in_entries);
+        if let Some(state) = &commit.checkpoint {
+            add("checkpoint", OF_CHECKPOINT, state, in_checkpoint);
+        }
+        for delivery in &commit.deliveries {
+            parts.push(part("delivery", (number, 0), delivery.as_str().as_bytes(), Cow::default()));
+        }
+    }
+    Ok(Call { session: append.session.clone(), arguments, parts })
+}
+
+fn part(kind: &str, (number, start): (i64, i64), key: &[u8], content: Cow<'_, [u8]>) -> Params {
+    params![kind.as_bytes(), number, start, key, content.into_owned()]
+}
+
+/// Sends `appends` in batches, within one transaction.
+pub(super) async fn all_or_none(database: &Database, appends: Appends) -> Result<(), StoreError> {
+    let failed = |why: Problem| why.at(database.place());
+    let mut transaction = database.begin().await.map_err(failed)?;
+    let mut rest = appends;
+    loop {
+        let read = tokio::task::spawn_blocking(move || (next_batch(&mut rest), rest)).await;
+        let calls;
+        (calls, rest) = read.map_err(|error| StoreError::Failed(error.into()))?;
+        let calls = calls?;
+        if calls.is_empty() {
+            return transaction.commit().await.map_err(failed);
+        }
+        let sessions: Vec<_> = calls.iter().map(|call| call.session.session.clone()).collect();
+        let rows = transaction.query(APPEND, &batch::arrays(calls)).await.map_err(failed)?;
+        let answers = batch::by_call(rows, sessions.len()).map_err(failed)?;
+        if let Some((session, _)) =
+            sessions.into_iter().zip(answers).find(|(_, rows)| rows.is_empty())
+        {
+            return Err(StoreError::Conflict { session });
+        }
+    }
+}
+
+fn next_batch(appends: &mut Appends) -> Result<Vec<Call>, StoreError> {
+    let (mut calls, mut bytes) = (Vec::new(), 0);
+    while !batch::is_full(calls.len(), bytes, 0)
+        && let Some(append) = appends.next()
+    {
+        let call = call(&append.map_err(StoreError::Failed)?, None)?;
+        bytes += call.size();
+        calls.push(call);
+    }
+    Ok(calls)
+}

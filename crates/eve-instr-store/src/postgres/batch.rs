@@ -1,0 +1,141 @@
+//! Calls of one function that wait at the same time, sent as one statement. They then share a round
+//! trip, a transaction and a sync. A call that comes alone waits for nothing.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Semaphore, oneshot},
+    time::Instant,
+};
+use tokio_postgres::Row;
+
+use super::{
+    database::Database,
+    failure::Problem,
+    key_columns,
+    params::{Param, Params, add_row, params},
+};
+use crate::{SessionKey, StoreError};
+
+/// How many statements of one function are under way at once.
+const LANES: usize = 2;
+const MOST_CALLS: usize = 128;
+const MOST_BYTES: usize = 4 << 20;
+
+/// What one session asks of a function.
+pub(super) struct Call {
+    pub(super) session: SessionKey,
+    /// The arguments after the session's tenant and name.
+    pub(super) arguments: Params,
+    /// Rows for the function's last arrays, where each comes after the ordinal of its call.
+    pub(super) parts: Vec<Params>,
+}
+
+impl Call {
+    pub(super) fn new(session: &SessionKey, arguments: Params) -> Self {
+        Self { session: session.clone(), arguments, parts: Vec::new() }
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.parts.iter().flatten().chain(&self.arguments).map(Param::size).sum()
+    }
+}
+
+/// Whether a batch of `calls` and `bytes` has no room for a call of `size`.
+pub(super) fn is_full(calls: usize, bytes: usize, size: usize) -> bool {
+    calls >= MOST_CALLS || (calls > 0 && bytes + size > MOST_BYTES)
+}
+
+/// The arrays that a function takes for `calls`.
+pub(super) fn arrays(calls: impl IntoIterator<Item = Call>) -> Params {
+    let (mut heads, mut parts) = (Params::new(), Params::new());
+    for (call, ordinal) in calls.into_iter().zip(1_i64..) {
+        let (tenant, name) = key_columns(&call.session);
+        add_row(&mut heads, params![tenant, name].into_iter().chain(call.arguments).collect());
+        for part in call.parts {
+            add_row(&mut parts, params![ordinal].into_iter().chain(part).collect());
+        }
+    }
+    heads.extend(parts);
+    heads
+}
+
+/// Sorts a function's `rows` by which of `calls` they answer.
+pub(super) fn by_call(rows: Vec<Row>, calls: usize) -> Result<Vec<Vec<Row>>, Problem> {
+    let mut answers: Vec<_> = (0..calls).map(|_| Vec::new()).collect();
+    for row in rows {
+        let ordinal: i64 = row.try_get("call")?;
+        let answer = usize::try_from(ordinal - 1).ok().and_then(|index| answers.get_mut(index));
+        answer.ok_or(Problem::Damaged)?.push(row);
+    }
+    Ok(answers)
+}
+
+struct Waiting {
+    call: Call,
+    since: Instant,
+    answer: oneshot::Sender<Result<Vec<Row>, StoreError>>,
+}
+
+pub(super) struct Batcher {
+    database: Arc<Database>,
+    sql: &'static str,
+    waiting: Mutex<VecDeque<Waiting>>,
+    lanes: Semaphore,
+}
+
+impl Batcher {
+    pub(super) fn new(database: &Arc<Database>, sql: &'static str) -> Arc<Self> {
+        let (database, lanes) = (database.clone(), Semaphore::new(LANES));
+        Arc::new(Self { database, sql, waiting: Mutex::default(), lanes })
+    }
+
+    /// The rows that answer `call`, which must be safe to repeat. It goes on while its caller is not
+    /// polled, so that such a caller holds up no other.
+    pub(super) async fn call(self: &Arc<Self>, call: Call) -> Result<Vec<Row>, StoreError> {
+        let (answer, answered) = oneshot::channel();
+        self.waiting.lock().push_back(Waiting { call, since: Instant::now(), answer });
+        tokio::spawn(self.clone().send_what_waits());
+        answered.await.map_err(|error| StoreError::Unavailable(error.into()))?
+    }
+
+    /// Each call starts one of these, and most find that an earlier one has taken their call along.
+    async fn send_what_waits(self: Arc<Self>) {
+        let _lane = self.lanes.acquire().await;
+        let mut batch = self.take_batch();
+        let Some(since) = batch.last().map(|waiting| waiting.since) else { return };
+        batch.sort_by(|a, b| a.call.session.cmp(&b.call.session));
+        let (calls, answers): (Vec<_>, Vec<_>) =
+            batch.into_iter().map(|waiting| (waiting.call, waiting.answer)).unzip();
+        let rows = self.database.persist(self.sql, &arrays(calls), since).await;
+        match rows.and_then(|rows| by_call(rows, answers.len())) {
+            Ok(rows) => {
+                for (answer, rows) in answers.into_iter().zip(rows) {
+                    let _ = answer.send(Ok(rows));
+                }
+            }
+            Err(why) => {
+                for answer in answers {
+                    let _ = answer.send(Err(why.clone().at(self.database.place())));
+                }
+            }
+        }
+    }
+
+    fn take_batch(&self) -> Vec<Waiting> {
+        let (mut waiting, mut batch, mut bytes) = (self.waiting.lock(), Vec::new(), 0);
+        while let Some(next) = waiting.pop_front() {
+            let size = next.call.size();
+            if is_full(batch.len(), bytes, size) {
+                waiting.push_front(next);
+                break;
+            }
+            if !next.answer.is_closed() {
+                bytes += size;
+                batch.push(next);
+            }
+        }
+        batch
+    }
+}

@@ -1,0 +1,186 @@
+//! Finding, filing and deleting sessions.
+
+use std::{ops::Range, sync::Arc};
+
+use async_trait::async_trait;
+use eve_instr_model::Timestamp;
+use futures_util::future::try_join_all;
+use tokio_postgres::Row;
+
+use super::{
+    PostgresStore, appends, digest_column,
+    failure::{self, Problem},
+    key_columns,
+    params::{Param, Params, add_row, params},
+    revision_in, session_in, tenant_column, text_in,
+};
+use crate::{
+    Append, Appends, Catalog, CatalogQuery, Filing, Heading, HistoryStore, Listed, ListedTenant,
+    Record, Revision, StoreError, Tenants,
+    columns::{column_number, standing_in},
+};
+
+/// A statement is planned for its parameters, so the conditions that they make idle cost nothing.
+macro_rules! page {
+    ($condition:literal) => {
+        concat!(
+            "(SELECT number, key, position, tenant, name, created, updated,
+                CASE WHEN filed = number THEN standing END, turns, caller, title
+            FROM eve_instr_sessions
+            WHERE ($1 IS NULL OR tenant = $1) AND ($2 IS NULL OR position < $2)
+                AND ($3 IS NULL OR updated <= $3)
+                AND ($4 = -1 OR filed <> number OR $4 >> standing::int & 1 = 1) AND ",
+            $condition,
+            " ORDER BY position DESC LIMIT $5)"
+        )
+    };
+}
+
+const OF_CALLER: &str = concat!(
+    page!("filed = number AND id IN (SELECT session FROM eve_instr_callers WHERE digest = $6)"),
+    " UNION ALL ",
+    page!("filed <> number"),
+    " ORDER BY position DESC LIMIT $5"
+);
+
+/// Steps through the index from one tenant to the next, however many sessions each has.
+const TENANTS: &str = "
+    WITH RECURSIVE found AS (
+        (SELECT tenant FROM eve_instr_sessions WHERE $1 IS NULL OR tenant > $1 ORDER BY 1 LIMIT 1)
+        UNION ALL
+        SELECT (SELECT tenant FROM eve_instr_sessions WHERE tenant > found.tenant ORDER BY 1 LIMIT 1)
+        FROM found WHERE tenant IS NOT NULL
+    )
+    SELECT tenant FROM found WHERE tenant IS NOT NULL LIMIT $2";
+
+/// The arrays from $8 on pair a commit's key with a caller.
+const FILE: &str = "
+    WITH filed AS (
+        UPDATE eve_instr_sessions AS old SET filed = number, standing = new.standing,
+            turns = new.turns, caller = new.caller, title = coalesce(new.title, old.title)
+        FROM unnest($1, $2, $3, $4, $5, $6, $7) AS new (tenant, name, key, standing, turns, caller, title)
+        WHERE (old.tenant, old.name, old.key) = (new.tenant, new.name, new.key)
+        RETURNING id, old.key
+    )
+    INSERT INTO eve_instr_callers
+    SELECT id, digest FROM filed JOIN unnest($8, $9) AS callers (key, digest) USING (key)
+    ON CONFLICT DO NOTHING";
+
+fn tenant_in(row: &Row, column: usize) -> Result<ListedTenant, Problem> {
+    let name = text_in(row, column)?.filter(|name| !name.is_empty());
+    Ok(name.map(str::parse).transpose().map_err(|_| Problem::Damaged)?.into())
+}
+
+fn listed_in(row: &Row) -> Result<Listed, Problem> {
+    let text = |column| text_in(row, column).map(|text| text.map(String::from));
+    let (turns, caller, title) = (row.try_get::<_, i64>(8)?.cast_unsigned(), text(9)?, text(10)?);
+    let heading = |standing| Heading { standing, turns, caller, title };
+    Ok(Listed {
+        revision: revision_in(row)?,
+        position: row.try_get::<_, i64>(2)?.cast_unsigned(),
+        tenant: tenant_in(row, 3)?,
+        session: session_in(row, 4)?,
+        created: Timestamp(row.try_get(5)?),
+        updated: Timestamp(row.try_get(6)?),
+        heading: standing_in(row.try_get(7)?).map(heading),
+    })
+}
+
+#[async_trait]
+impl Catalog for PostgresStore {
+    async fn append_filed(&self, append: Arc<Append>) -> Result<Revision, StoreError> {
+        let revision = append.revision();
+        let call = appends::call(&append, self.leases.token_for(&append.session))?;
+        if !self.appends.call(call).await?.is_empty() {
+            return Ok(revision);
+        }
+        let sql = "SELECT FROM eve_instr_commits WHERE number = $3 AND key = $4
+            AND session = (SELECT id FROM eve_instr_sessions WHERE tenant = $1 AND name = $2)";
+        let (tenant, name) = key_columns(&append.session);
+        let params = params![tenant, name, column_number(revision.number), &revision.key.0[..]];
+        match self.database.any(sql, params).await {
+            Ok(true) => Ok(revision),
+            Ok(false) => Err(append.conflict()),
+            Err(error) => Err(failure::unconfirmed(error)),
+        }
+    }
+
+    async fn append_all(&self, appends: Appends) -> Result<(), StoreError> {
+        self.database
+            .detached(|database| async move { appends::all_or_none(&database, appends).await })
+            .await?
+    }
+
+    async fn find(&self, query: &CatalogQuery) -> Result<Vec<Listed>, StoreError> {
+        let sql = match &query.caller {
+            Some(_) => OF_CALLER,
+            None if query.excludes_idle() => page!("(standing <> 0 OR filed <> number)"),
+            None => page!("true"),
+        };
+        let tenant = match &query.tenants {
+            Tenants::One(tenant) => Some(tenant_column(tenant.as_ref()).to_vec()),
+            Tenants::All => None,
+        };
+        let params = params![
+            tenant,
+            query.below.map(column_number),
+            query.updated_by.map(|time| time.0),
+            query.standing_bits(),
+            column_number(query.limit as u64),
+            query.caller.as_deref().map(digest_column),
+        ];
+        self.database.query(sql, params, listed_in).await
+    }
+
+    async fn tenants(
+        &self,
+        after: Option<&ListedTenant>,
+        limit: usize,
+    ) -> Result<Vec<ListedTenant>, StoreError> {
+        let after = after.map(|tenant| match tenant {
+            ListedTenant::Named(tenant) => tenant.as_str(),
+            ListedTenant::None | ListedTenant::Unnamed(_) => "",
+        });
+        let params = params![after, column_number(limit as u64)];
+        self.database.query(TENANTS, params, |row| tenant_in(row, 0)).await
+    }
+
+    async fn read_listed(
+        &self,
+        session: &Listed,
+        numbers: Range<u64>,
+    ) -> Result<Vec<Record>, StoreError> {
+        let Some(key) = session.key() else { return Ok(Vec::new()) };
+        self.read(&key, numbers).await
+    }
+
+    async fn file(&self, filings: &[(Listed, Filing)]) -> Result<(), StoreError> {
+        let mut sessions = Params::new();
+        let mut callers = vec![Param::BytesArray(Vec::new()), Param::BytesArray(Vec::new())];
+        for (listed, filing) in filings {
+            let Some(session) = listed.key() else { continue };
+            let ((tenant, name), key) = (key_columns(&session), &listed.revision.key.0[..]);
+            let Heading { standing, turns, caller, title } = &filing.heading;
+            let (standing, turns) = (*standing as i64, column_number(*turns));
+            let row =
+                params![tenant, name, key, standing, turns, caller.as_deref(), title.as_deref()];
+            add_row(&mut sessions, row);
+            for caller in &filing.callers {
+                add_row(&mut callers, params![key, digest_column(caller)]);
+            }
+        }
+        if !sessions.is_empty() {
+            sessions.extend(callers);
+            self.database.any(FILE, sessions).await?;
+        }
+        Ok(())
+    }
+
+    async fn delete_listed(&self, sessions: &[Listed]) -> Result<Vec<bool>, StoreError> {
+        let deletions = sessions.iter().map(|listed| async move {
+            let Some(key) = listed.key() else { return Ok(true) };
+            Ok(self.delete_at(&key, Some(listed.revision)).await?.unwrap_or(true))
+        });
+        try_join_all(deletions.collect::<Vec<_>>()).await
+    }
+}

@@ -1,0 +1,36 @@
+//! Making the tables, and bringing them up to this release's format.
+
+use tokio_postgres::Client;
+
+use super::failure::Problem;
+
+pub(super) const FORMAT: i32 = 2;
+
+/// Once it has the lock, a worker must see what the one before it did, and take as long as it needs.
+const SETTINGS: &str =
+    "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0;";
+
+const MIGRATION: &str = concat!(
+    "DO $migration$ BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('eve_instr_format'));
+    IF (SELECT max(version) FROM eve_instr_format) > 1 THEN RETURN; END IF;\n",
+    include_str!("format_2.sql"),
+    include_str!("functions.sql"),
+    "END $migration$"
+);
+
+/// What takes the store to this release's format, unless it is there. It is one message, and so one
+/// transaction: a kill leaves the old format, and of two workers one does the work.
+pub(super) async fn migration(client: &Client) -> Result<Option<String>, Problem> {
+    let missing = "SELECT WHERE to_regclass('eve_instr_format') IS NULL";
+    if !client.query_typed(missing, &[]).await?.is_empty() {
+        return Ok(Some([SETTINGS, include_str!("format_1.sql"), MIGRATION].concat()));
+    }
+    let version = client.query_typed_one("SELECT max(version) FROM eve_instr_format", &[]);
+    match version.await?.try_get(0)? {
+        Some(FORMAT) => Ok(None),
+        Some(1) => Ok(Some([SETTINGS, MIGRATION].concat())),
+        Some(format) if format > FORMAT => Err(Problem::Newer(format)),
+        _ => Err(Problem::Damaged),
+    }
+}

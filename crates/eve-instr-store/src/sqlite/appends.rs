@@ -1,0 +1,161 @@
+//! Writing commits. A plain one touches four pages: the end of `commits`, its index, the session, and
+//! the index of open turns.
+
+use std::{ops::Range, sync::Arc};
+
+use eve_instr_model::Digest;
+use rusqlite::Connection;
+
+use super::{
+    catalog,
+    failure::Problem,
+    rows::{Address, execute, first, head, revision_in},
+};
+use crate::{
+    Append, Appends, Revision, SharingCommit, StoreError,
+    columns::{OF_CHECKPOINT, Splice, column_number, cut},
+};
+
+/// Whether an append is now stored, or else met a conflict. Appends that fail together share the cause.
+pub(super) type Landed = Result<bool, Arc<Problem>>;
+
+/// Makes all of `appends` durable with one sync.
+pub(super) fn together(connection: &mut Connection, appends: &[Arc<Append>]) -> Vec<Landed> {
+    let mut attempt = || {
+        let db = connection.transaction()?;
+        let landed = |append: &Arc<Append>| Ok(write(&db, append)? || was_written(&db, append)?);
+        let landed = appends.iter().map(landed).collect::<Result<Vec<_>, Problem>>()?;
+        db.commit()?;
+        Ok::<_, Problem>(landed)
+    };
+    match attempt() {
+        Ok(landed) => landed.into_iter().map(Ok).collect(),
+        Err(why) if why.may_pass() || appends.len() == 1 => vec![Err(Arc::new(why)); appends.len()],
+        // One that is too large for the disk, say, must not take the others with it.
+        Err(_) => appends.chunks(1).flat_map(|one| together(connection, one)).collect(),
+    }
+}
+
+/// The inner error is the caller's: one among `appends`, or a conflict.
+pub(super) fn all_or_none(
+    connection: &mut Connection,
+    appends: Appends,
+) -> Result<Result<(), StoreError>, Problem> {
+    let db = connection.transaction()?;
+    for append in appends {
+        match append.map_err(StoreError::Failed).and_then(|append| append.times().and(Ok(append))) {
+            Ok(append) if write(&db, &append)? => {}
+            Ok(append) => return Ok(Err(append.conflict())),
+            Err(error) => return Ok(Err(error)),
+        }
+    }
+    db.commit()?;
+    Ok(Ok(()))
+}
+
+fn was_written(db: &Connection, append: &Append) -> Result<bool, Problem> {
+    let Some((session, _)) = head(db, Address::of(&append.session))? else { return Ok(false) };
+    let revision = append.revision();
+    let sql = "SELECT number, key FROM commits WHERE session = ? AND number = ?";
+    Ok(first(db, sql, (session, column_number(revision.number)), revision_in)? == Some(revision))
+}
+
+/// Writes nothing, and returns false, unless the session is at the expected revision.
+fn write(db: &Connection, append: &Append) -> Result<bool, Problem> {
+    let Some(session) = advance(db, append)? else { return Ok(false) };
+    if let Some(tenant) = &append.session.tenant {
+        catalog::note_tenant(db, tenant)?;
+    }
+    if let Some(filing) = &append.filing {
+        catalog::note_callers(db, session, filing)?;
+    }
+    for (revision, SharingCommit { commit, in_entries, in_checkpoint }) in append.numbered() {
+        let number = column_number(revision.number);
+        let entries = share(db, (session, number), &commit.entries, in_entries)?;
+        let row = (session, number, commit.key.0, commit.at.0, &*entries);
+        execute(db, "INSERT INTO commits VALUES (?, ?, ?, ?, ?)", row)?;
+        for delivery in &commit.deliveries {
+            let digest = Digest::of(delivery.as_str());
+            let row = (session, digest.as_ref(), number);
+            execute(db, "REPLACE INTO deliveries VALUES (?, ?, ?)", row)?;
+        }
+        if let Some(state) = &commit.checkpoint {
+            let place = (session, OF_CHECKPOINT);
+            execute(db, "DELETE FROM splices WHERE session = ? AND number = ?", place)?;
+            let state = share(db, place, state, in_checkpoint)?;
+            execute(db, "REPLACE INTO checkpoints VALUES (?, ?, ?)", (session, number, &*state))?;
+        }
+    }
+    Ok(true)
+}
+
+/// Makes or updates the session's row, and returns its id.
+fn advance(db: &Connection, append: &Append) -> Result<Option<i64>, Problem> {
+    let address = Address::of(&append.session);
+    let (created, updated) = append.times().unwrap_or_default();
+    let (revision, heading) = (append.revision(), append.filing.as_ref().map(|new| &new.heading));
+    let (number, key) = (column_number(revision.number), revision.key.0);
+    let standing = heading.map(|heading| heading.standing as i64);
+    let turns = heading.map_or(0, |heading| column_number(heading.turns));
+    let caller = heading.and_then(|heading| heading.caller.as_deref());
+    let title = heading.and_then(|heading| heading.title.as_deref());
+    match head(db, address)? {
+        Some((session, current)) if current == append.expected => {
+            let sql = "UPDATE sessions SET last_number = ?, last_key = ?, updated = ?,
+                    standing = iif(standing IS NULL, NULL, ?), turns = ?, caller = ?,
+                    title = coalesce(?, title)
+                WHERE id = ?";
+            execute(db, sql, (number, key, updated.0, standing, turns, caller, title, session))?;
+            // Apart, so that the session that is already the latest leaves two indexes untouched.
+            let sql = "UPDATE sessions SET position = (SELECT max(position) + 1 FROM sessions)
+                WHERE id = ? AND position < (SELECT max(position) FROM sessions)";
+            execute(db, sql, [session])?;
+            Ok(Some(session))
+        }
+        None if append.expected == Revision::NONE => {
+            let sql =
+                "INSERT INTO sessions (tenant_digest, name_digest, name, last_number, last_key,
+                    created, updated, standing, turns, caller, title, position)
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
+                    coalesce((SELECT max(position) FROM sessions), 0) + 1)";
+            let ((tenant, digest), name) = (address.params(), append.session.session.as_str());
+            let (created, updated) = (created.0, updated.0);
+            let row = (
+                tenant, digest, name, number, key, created, updated, standing, turns, caller, title,
+            );
+            execute(db, sql, row)?;
+            Ok(Some(db.last_insert_rowid()))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Stores the `shared` parts of `bytes` for a session's commit, and returns the rest.
+fn share<'a>(
+    db: &Connection,
+    (session, number): (i64, i64),
+    bytes: &'a [u8],
+    shared: &[Range<usize>],
+) -> Result<std::borrow::Cow<'a, [u8]>, Problem> {
+    let (rest, splices) = cut(bytes, shared);
+    for Splice { offset, text } in splices {
+        let digest = Digest::of(text);
+        let sql = "SELECT id, content = ? FROM texts WHERE digest = ?";
+        let found = first(db, sql, (text, digest.as_ref()), |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let id: i64 = match found {
+            Some((id, true)) => id,
+            // A damaged copy would spoil every new session too, so it is mended.
+            Some((id, false)) => {
+                execute(db, "UPDATE texts SET content = ? WHERE id = ?", (text, id))?;
+                id
+            }
+            None => {
+                let sql = "INSERT INTO texts (digest, content) VALUES (?, ?)";
+                execute(db, sql, (digest.as_ref(), text))?;
+                db.last_insert_rowid()
+            }
+        };
+        execute(db, "INSERT INTO splices VALUES (?, ?, ?, ?)", (session, number, offset, id))?;
+    }
+    Ok(rest)
+}
