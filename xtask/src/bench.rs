@@ -7,7 +7,7 @@ use serde_json::Value;
 use xshell::{Shell, cmd};
 
 /// A benchmark, another that it is measured against, and how many times as long it may take.
-const TARGETS: [(&str, &str, f64); 14] = [
+const TARGETS: [(&str, &str, f64); 19] = [
     ("assemble/100000", "assemble/10", 1.2),
     ("rust_resolvers/unchanged/1000", "rust_resolvers/unchanged/10", 1.5),
     ("rust_resolvers/unchanged/100000", "rust_resolvers/unchanged/10", 1.5),
@@ -20,6 +20,11 @@ const TARGETS: [(&str, &str, f64); 14] = [
     ("encode_1000_messages/messages", "encode_1000_messages/plain_structs", 3.0),
     ("encode_1000_messages/gateway", "encode_1000_messages/plain_structs", 3.0),
     ("open/100000", "open/1000", 2.0),
+    ("open/fork/100000", "open/fork/1000", 2.0),
+    ("list/sqlite/page/100000", "list/sqlite/page/1000", 2.0),
+    ("list/sqlite/open/100000", "list/sqlite/open/1000", 2.0),
+    ("list/sqlite/caller/100000", "list/sqlite/caller/1000", 2.0),
+    ("list/sqlite/latest/100000", "list/sqlite/latest/1000", 2.0),
     ("explain/sliced/2000", "explain/sliced/200", 15.0),
     ("explain/first_call/2000", "explain/first_call/200", 1.5),
 ];

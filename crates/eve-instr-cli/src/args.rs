@@ -65,6 +65,9 @@ pub(crate) enum Command {
     Resume(resume::Args),
     Fork(controls::ForkArgs),
     Delete(controls::DeleteArgs),
+    Prune(prune::Args),
+    Export(transfer::ExportArgs),
+    Import(transfer::ImportArgs),
     Memory(memory::Args),
     Completions(completions::Args),
 }

@@ -88,7 +88,7 @@ pub(crate) fn show(error: &anyhow::Error) {
     }
 }
 
-fn as_json(error: &anyhow::Error) -> Value {
+pub(crate) fn as_json(error: &anyhow::Error) -> Value {
     let mut report = match session_error(error) {
         Some(Error::Parked { session, calls }) => json!({ "session": session, "parked": calls }),
         _ => json!({ "error": { "message": format!("{error:#}") } }),

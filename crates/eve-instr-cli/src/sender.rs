@@ -44,6 +44,20 @@ impl Sender {
         Ok(Self { caller: last.filter(|_| turn.latest), predecessor })
     }
 
+    /// The sender of one request, which may name a caller of its own. What the options said holds
+    /// only in the session that they were given for.
+    pub(crate) fn for_request(&self, is_same_session: bool, caller: Option<Caller>) -> Self {
+        Self {
+            caller: caller.or_else(|| self.caller.clone().filter(|_| is_same_session)),
+            predecessor: self.predecessor.clone().filter(|_| is_same_session),
+        }
+    }
+
+    /// Who approves or denies a call.
+    pub(crate) fn decider(&self) -> Caller {
+        self.caller.clone().unwrap_or_else(|| args::caller(None))
+    }
+
     pub(crate) fn delivery(&self, text: &str) -> Delivery {
         let channel = Channel { kind: Some(CHANNEL.into()), ..Channel::default() };
         let mut delivery = Delivery::new(text).channel(channel);

@@ -1,4 +1,4 @@
-//! Opening a session from SQLite, with few and with many entries behind its last compaction.
+//! Opening a session and its fork from SQLite, with few and with many entries behind its last compaction.
 #![allow(missing_docs, reason = "criterion's macros make a public function")]
 
 use std::sync::Arc;
@@ -21,10 +21,10 @@ fn id() -> SessionId {
 }
 
 /// A handle from a runtime that has nothing in memory.
-fn cold(store: &Arc<SqliteStore>) -> Session {
+fn cold(store: &Arc<SqliteStore>, id: SessionId) -> Session {
     let agent = Agent::builder().build().expect("a valid agent");
     let runtime = Runtime::builder(agent, store.clone()).model(Arc::new(Echo::default()));
-    runtime.context_window(u64::MAX).build().session(id())
+    runtime.context_window(u64::MAX).build().session(id)
 }
 
 fn turn(number: usize) -> [Entry; ENTRIES_A_TURN] {
@@ -46,7 +46,7 @@ fn turn(number: usize) -> [Entry; ENTRIES_A_TURN] {
 }
 
 async fn fill(store: &Arc<SqliteStore>, entries: usize) -> Result<(), BoxError> {
-    let (session, key) = (cold(store), SessionKey { tenant: None, session: id() });
+    let (session, key) = (cold(store, id()), SessionKey { tenant: None, session: id() });
     session.send("Hello").await?;
     for first in (0..entries / ENTRIES_A_TURN).step_by(TURNS_A_COMMIT) {
         let entries: Vec<_> = (first..first + TURNS_A_COMMIT).flat_map(turn).collect();
@@ -80,9 +80,14 @@ fn open(criterion: &mut Criterion) {
         let store = Arc::new(SqliteStore::open(folder.path().join("s.db")).expect("a store"));
         executor.block_on(fill(&store, entries)).expect("a filled session");
         let view = |session: Session| executor.block_on(session.view()).expect("a view");
-        assert_eq!(view(cold(&store)).prompt.messages.len(), 1 + 2 * LIVE_TURNS);
+        assert_eq!(view(cold(&store, id())).prompt.messages.len(), 1 + 2 * LIVE_TURNS);
         group.bench_function(BenchmarkId::from_parameter(entries), |bench| {
-            bench.iter_batched(|| cold(&store), view, BatchSize::SmallInput);
+            bench.iter_batched(|| cold(&store, id()), view, BatchSize::SmallInput);
+        });
+        let fork = executor.block_on(cold(&store, id()).fork("fork".parse().expect("an id"), None));
+        let fork = fork.expect("a fork");
+        group.bench_function(BenchmarkId::new("fork", entries), |bench| {
+            bench.iter_batched(|| cold(&store, fork.id().clone()), view, BatchSize::SmallInput);
         });
     }
     group.finish();

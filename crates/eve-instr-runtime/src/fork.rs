@@ -1,12 +1,12 @@
 //! Copying a session as it stood after some turn.
 
-use eve_instr_model::SessionId;
-use eve_instr_store::StoreError;
+use eve_instr_model::{SessionId, journal::Entry};
+use eve_instr_store::{Revision, StoreError};
 
 use crate::{
     Error, Session,
-    driver::{Log, Salvage},
-    rules::folds::TurnEnds,
+    driver::{self, Appending, CommitEnd, Salvage},
+    rules::{State, folds::TurnEnds},
 };
 
 impl Session {
@@ -16,7 +16,7 @@ impl Session {
     /// otherwise run once in each. The copy is whole, and owes nothing to the original. Of a
     /// damaged session, any turn up to the last whole one can be copied.
     pub async fn fork(&self, new: SessionId, turn: Option<u64>) -> Result<Session, Error> {
-        let Salvage { mut entries, damage } =
+        let Salvage { mut entries, commit_ends, damage } =
             Salvage::read(self.store(), &self.key, self.require().await?).await?;
         let ends = TurnEnds::of(&entries);
         if let Some(damage) = damage.filter(|_| turn.is_none_or(|turn| turn > ends.ended())) {
@@ -24,17 +24,25 @@ impl Session {
         }
         entries.truncate(ends.entries_through(turn)?);
 
-        let fork = self.sibling(&new);
-        let mut log = Log::open(&fork).await?;
-        if log.exists() {
-            return Err(Error::AlreadyExists(new));
+        let (fork, now) = (self.sibling(&new), self.now());
+        let (mut appending, mut copied) = (Appending::new(&fork.key, Revision::NONE), 0);
+        let takes_many_commits = self.store().catalog().is_some();
+        for CommitEnd { entries: end, at } in commit_ends {
+            let commit = &entries[copied..end.min(entries.len())];
+            // Only a call that was really made ends its commit, which tells a copied one from it.
+            let may_end = takes_many_commits && !matches!(commit.last(), Some(Entry::Call { .. }));
+            if !commit.is_empty() && (may_end || end >= entries.len()) {
+                appending.encode(commit, at, now);
+                copied += commit.len();
+            }
         }
-        for entry in entries {
-            log.draft.stage(entry);
-        }
-        match log.commit().await {
-            Err(Error::Store(StoreError::Conflict { .. })) => Err(Error::AlreadyExists(new)),
-            committed => committed.map(|()| fork),
+        let mut state = State::default();
+        entries.iter().for_each(|entry| state.apply(entry));
+        appending.needs_checkpoint |= !takes_many_commits;
+        match driver::write(self.store(), appending.finish(&state)).await {
+            Ok(_) => Ok(fork),
+            Err(StoreError::Conflict { .. }) => Err(Error::AlreadyExists(new)),
+            Err(error) => Err(error.into()),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "bench")]
 mod bench;
+mod catalog;
 mod delivery;
 mod driver;
 mod error;
@@ -19,7 +20,10 @@ mod session;
 mod state_machine;
 mod step;
 mod tool_fault;
+mod transcript;
+mod transfer;
 
+pub use catalog::{Activity, Cursor, FoundSession, Prune, Pruned, SessionPage, SessionQuery};
 pub use delivery::{Answer, Delivery};
 pub use error::{CompactionError, Error};
 pub use eve_instr_model::{
@@ -43,3 +47,5 @@ pub use runtime_builder::RuntimeBuilder;
 pub use session::Session;
 pub use step::{ModelStep, Step, ToolStep};
 pub use tool_fault::ToolFault;
+pub use transcript::{TranscriptCursor, TranscriptEvent, TranscriptItem, TranscriptPage};
+pub use transfer::{ExportError, ImportError, export};

@@ -1,6 +1,6 @@
 //! Arguments that several commands take.
 
-use std::{env, path::PathBuf};
+use std::{env, path::PathBuf, time::Duration};
 
 use clap::{Args, ValueHint};
 use eve_instr_model::{Caller, SessionId};
@@ -63,6 +63,14 @@ pub(crate) fn caller(id: Option<&str>) -> Caller {
     let user = || env::var("USER").or_else(|_| env::var("USERNAME")).ok();
     let id = id.map(String::from).or_else(user).unwrap_or_else(|| "local".into());
     Caller { authenticator: CHANNEL.into(), ..Caller::new(id) }
+}
+
+/// A length of time, such as `30d` or `1h 30m`.
+pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse::<jiff::Span>();
+    let length = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    let age = length.ok().and_then(|length| length.try_into().ok());
+    age.ok_or("give a number with s, m (minutes), h, d or w, such as 30d")
 }
 
 fn attribute(text: &str) -> Result<(String, String), &'static str> {

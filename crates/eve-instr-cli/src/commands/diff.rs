@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 use eve_instr_model::SessionId;
 use eve_instr_review::diff_builds;
-use eve_instr_runtime::{Change, ChangeKind, Diff, Impact, Runtime, Shared};
+use eve_instr_runtime::{Change, ChangeKind, Diff, Impact, Runtime, SessionQuery, Shared};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 
@@ -53,8 +53,9 @@ pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
     }
     let runtime = preview::runtime(project, Project::agent(&build)?, false).await?;
     if let Some(latest) = latest {
-        let all = project.sessions(&runtime).await?.into_iter();
-        sessions = all.take(latest.get()).map(|summary| summary.session).collect();
+        let page =
+            project.find_sessions(&runtime, &SessionQuery::default().limit(latest.get())).await?;
+        sessions = page.sessions.into_iter().map(|found| found.session).collect();
         if sessions.is_empty() {
             bail!("there are no sessions yet; `eve-instr send` starts one");
         }

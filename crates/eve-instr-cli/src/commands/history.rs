@@ -11,19 +11,33 @@ use crate::{
     ui::{self, prompt::PromptReport, text},
 };
 
-/// Show what the model currently sees, with origins
+/// Show what the model currently sees, or with --all the whole conversation
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  eve-instr history demo")]
+#[command(
+    after_help = "Examples:\n  eve-instr history demo\n  eve-instr history demo --all --turn 14"
+)]
 pub(crate) struct Args {
     /// The session [default: the latest]
     #[arg(value_name = "ID")]
     session: Option<SessionId>,
+    /// Show all that was said and done, also before a clear or a summary
+    #[arg(long)]
+    all: bool,
+    /// Show only this turn of the whole conversation, counted from 1
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    turn: Option<u64>,
     #[command(flatten)]
     format: Format,
 }
 
-pub(super) async fn run(project: &Project, Args { session, format }: Args) -> Result<()> {
+pub(super) async fn run(
+    project: &Project,
+    Args { session, all, turn, format }: Args,
+) -> Result<()> {
     let session = project.session_or_latest(&project.stored().await?, session).await?;
+    if all || turn.is_some() {
+        return super::transcript::show(&session, turn, format).await;
+    }
     show(&session, format).await
 }
 

@@ -11,10 +11,13 @@ pub(crate) mod init;
 pub(crate) mod inspect;
 pub(crate) mod memory;
 pub(crate) mod preview;
+pub(crate) mod prune;
 pub(crate) mod resume;
 pub(crate) mod send;
 pub(crate) mod sessions;
 pub(crate) mod test;
+mod transcript;
+pub(crate) mod transfer;
 mod watch;
 
 use anyhow::Result;
@@ -44,6 +47,9 @@ pub(crate) async fn run(cli: Cli) -> Result<()> {
         Command::Fork(args) => controls::run_fork(project, args).await,
         Command::Delete(args) => controls::run_delete(project, args).await,
         Command::Memory(args) => memory::run(project, args).await,
+        Command::Prune(args) => prune::run(project, args).await,
+        Command::Export(args) => transfer::export(project, args).await,
+        Command::Import(args) => transfer::import(project, args).await,
         Command::Completions(args) => completions::run(args),
     }
 }

@@ -1,9 +1,8 @@
 //! `resume`: carrying a turn on, with a decision on the calls that wait.
 
-use anyhow::{Result, bail};
-use eve_instr_runtime::SessionStatus;
+use anyhow::Result;
 
-use super::send::{awaiting_approval, connect, decide, finish};
+use super::send::{connect, decide, finish, to_decide};
 use crate::{
     args::{self, Format, Target},
     project::Project,
@@ -46,17 +45,7 @@ pub(super) async fn run(project: &Project, Args { target, decision, format }: Ar
     let session = connect(project, target.session).await?;
     let mut answers = Vec::new();
     if *approve || *deny {
-        let mut asked = awaiting_approval(&session).await?;
-        asked.retain(|waiting| call.as_deref().is_none_or(|id| id == waiting.call.id.as_str()));
-        if asked.is_empty() {
-            let which = call.as_ref().map(|id| format!(" `{id}`")).unwrap_or_default();
-            let view = session.view().await?;
-            let can_go_on = view.is_stranded || view.status == SessionStatus::Open;
-            let advice =
-                if can_go_on { "; `resume` with no decision carries its turn on" } else { "" };
-            bail!("no call{which} of session `{}` waits for approval{advice}", session.id());
-        }
-        for waiting in &asked {
+        for waiting in &to_decide(&session, call.as_deref()).await? {
             let verb = if *approve { "Approving" } else { "Denying" };
             let call = text::one_line(&text::tool_call(&waiting.call));
             ui::say(Level::Note, format!("{verb} {call}"));

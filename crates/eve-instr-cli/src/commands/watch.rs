@@ -14,7 +14,7 @@ use futures_util::StreamExt;
 use crate::{
     args::Format,
     project::Project,
-    ui::{self, Level, text},
+    ui::{self, Level, text, word_wrap::WordWrap},
 };
 
 const TICK: Duration = Duration::from_millis(100);
@@ -34,6 +34,7 @@ pub(super) async fn watch(
         shows_progress: io::stderr().is_terminal(),
         spinning_since: None,
         activity: "waiting",
+        wrap: Term::stdout().size_checked().map(|(_, columns)| WordWrap::new(columns.into())),
         line_is_open: false,
         reported: HashSet::new(),
     };
@@ -71,6 +72,8 @@ struct Screen {
     shows_progress: bool,
     spinning_since: Option<Instant>,
     activity: &'static str,
+    /// `None` if the terminal's width is unknown.
+    wrap: Option<WordWrap>,
     /// Whether streamed text has left the cursor in the middle of a line.
     line_is_open: bool,
     /// The calls whose failure has been shown in full.
@@ -81,10 +84,10 @@ impl Screen {
     fn show(&mut self, event: TurnEvent) -> io::Result<()> {
         let columns = ui::width() - 2;
         let (activity, line) = match event {
-            TurnEvent::Text(text) if self.streams && !text.is_empty() => {
-                self.stop_spinner()?;
-                self.line_is_open = !text.ends_with('\n');
-                return ui::print_data(&text);
+            TurnEvent::Text(text) if self.streams => {
+                let text = text::harmless(&text);
+                let text = self.wrap.as_mut().map(|wrap| wrap.push(&text)).unwrap_or(text);
+                return self.write(&text);
             }
             TurnEvent::ToolCalled(call) => {
                 ("running tools", format!("→ {}", text::excerpt(&text::tool_call(&call), columns)))
@@ -121,6 +124,16 @@ impl Screen {
         Ok(())
     }
 
+    /// Shows a part of the reply, which is harmless already.
+    fn write(&mut self, text: &str) -> io::Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        self.stop_spinner()?;
+        self.line_is_open = !text.ends_with('\n');
+        ui::print(text)
+    }
+
     fn warn(&mut self, warning: &str) -> io::Result<()> {
         self.finish_line()?;
         self.activity = "waiting";
@@ -148,6 +161,8 @@ impl Screen {
     }
 
     fn finish_line(&mut self) -> io::Result<()> {
+        let held_back = self.wrap.as_mut().map(WordWrap::finish_line);
+        self.write(&held_back.unwrap_or_default())?;
         self.stop_spinner()?;
         if std::mem::take(&mut self.line_is_open) { ui::print("\n") } else { Ok(()) }
     }

@@ -8,8 +8,8 @@ use std::sync::{Arc, mpsc};
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::{Build, Loader};
 use eve_instr_model::{Agent, CallOptions, SessionId, TenantId};
-use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, ToolFault};
-use eve_instr_store::{HistoryStore, MemoryStore, PostgresStore, SessionSummary, SqliteStore};
+use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, SessionPage, SessionQuery, ToolFault};
+use eve_instr_store::{HistoryStore, ListedTenant, MemoryStore, PostgresStore, SqliteStore};
 
 use crate::{
     args::{Options, TurnArgs},
@@ -101,11 +101,21 @@ impl Project {
         }
     }
 
-    pub(crate) async fn sessions(&self, runtime: &Runtime) -> Result<Vec<SessionSummary>> {
-        Ok(match &self.options.tenant {
-            Some(tenant) => runtime.tenant(tenant.clone()).sessions().await?,
-            None => runtime.sessions().await?,
+    pub(crate) async fn find_sessions(
+        &self,
+        runtime: &Runtime,
+        query: &SessionQuery,
+    ) -> Result<SessionPage> {
+        Ok(match self.tenant() {
+            Some(tenant) => runtime.tenant(tenant.clone()).find_sessions(query).await?,
+            None => runtime.find_sessions(query).await?,
         })
+    }
+
+    /// Whether any other tenant has sessions in the store.
+    pub(crate) async fn shares_store(&self, runtime: &Runtime) -> Result<bool> {
+        let own = ListedTenant::from(self.tenant().cloned());
+        Ok(runtime.tenants(None, 2).await?.iter().any(|tenant| *tenant != own))
     }
 
     pub(crate) async fn session_or_latest(
@@ -113,20 +123,22 @@ impl Project {
         runtime: &Runtime,
         id: Option<SessionId>,
     ) -> Result<Session> {
-        let id = match id {
-            Some(id) => id,
-            None => {
-                let latest = self.sessions(runtime).await?.into_iter().next();
-                latest.context("there are no sessions yet; `eve-instr send` starts one")?.session
-            }
+        let latest = match (id, self.tenant()) {
+            (Some(id), _) => return Ok(self.session(runtime, id)),
+            (None, Some(tenant)) => runtime.tenant(tenant.clone()).latest_session().await?,
+            (None, None) => runtime.latest_session().await?,
         };
-        Ok(self.session(runtime, id))
+        latest.context("there are no sessions yet; `eve-instr send` starts one")
+    }
+
+    pub(crate) fn new_session(&self, runtime: &Runtime) -> Result<Session> {
+        Ok(self.session(runtime, format!("{:012x}", fastrand::u64(..1 << 48)).parse()?))
     }
 
     /// The session that a turn names, or else a new one.
     pub(crate) async fn session_for(&self, runtime: &Runtime, turn: &TurnArgs) -> Result<Session> {
         if turn.is_for_new_session() {
-            return Ok(self.session(runtime, format!("{:012x}", fastrand::u64(..1 << 48)).parse()?));
+            return self.new_session(runtime);
         }
         self.session_or_latest(runtime, turn.session.clone()).await
     }

@@ -1,11 +1,13 @@
 //! How things are shown. Results go to standard output, and all else to standard error.
 
 pub(crate) mod changes;
+pub(crate) mod progress;
 pub(crate) mod prompt;
 pub(crate) mod table;
 pub(crate) mod terminal;
 pub(crate) mod text;
 pub(crate) mod window;
+pub(crate) mod word_wrap;
 
 use std::{
     io::{self, IsTerminal, Write},

@@ -1,7 +1,7 @@
 //! Small pieces of text for people to read.
 
 pub(crate) use eve_instr_model::harmless;
-use eve_instr_model::{Origin, Timestamp, ToolCall};
+use eve_instr_model::{Origin, SessionId, Timestamp, ToolCall};
 use eve_instr_runtime::{Compaction, WaitingCall, WaitingFor};
 use jiff::tz::TimeZone;
 
@@ -42,6 +42,19 @@ pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),
         number => format!("{number} {noun}s"),
+    }
+}
+
+/// How many sessions there are, with the first few of their ids.
+pub(crate) fn some_sessions(ids: &[SessionId]) -> String {
+    const NAMED: usize = 10;
+    let mut names: Vec<_> = ids.iter().take(NAMED).map(|id| one_line(id.as_str())).collect();
+    if ids.len() > NAMED {
+        names.push("…".into());
+    }
+    match ids.len() {
+        0 => "no sessions".into(),
+        number => format!("{} ({})", count(number, "session"), names.join(", ")),
     }
 }
 

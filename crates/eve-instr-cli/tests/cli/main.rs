@@ -7,10 +7,12 @@ mod diff;
 #[cfg(unix)]
 mod engines;
 mod errors;
+mod json_chat;
 #[cfg(unix)]
 mod limits;
 #[cfg(unix)]
 mod manual;
+mod operating;
 mod piped_chat;
 mod prompt_tests;
 mod providers;

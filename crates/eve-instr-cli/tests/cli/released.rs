@@ -6,6 +6,7 @@
 use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use eve_instr_mock::MockModel;
+use serde_json::Value;
 
 use crate::support::{Project, postgres, repository};
 
@@ -30,11 +31,17 @@ fn on_sqlite() -> Project {
 #[test]
 fn sqlite_opens_whole() {
     opens_whole(on_sqlite());
+    opens_whole(found_and_moved(on_sqlite()));
 }
 
 #[test]
 #[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 fn postgres_opens_whole() {
+    on_postgres(opens_whole);
+    on_postgres(|project| opens_whole(found_and_moved(project)));
+}
+
+fn on_postgres(test: impl FnOnce(Project)) {
     let (server, schema) = (postgres(), format!("test_{:x}", fastrand::u64(..)));
     let run = |sql: String| {
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(
@@ -49,10 +56,30 @@ fn postgres_opens_whole() {
     let dump = fs::read_to_string(fixture("postgres.sql")).unwrap();
     run(format!("CREATE SCHEMA {schema}; SET search_path = {schema}; {dump}"));
     let joint = if server.contains('?') { '&' } else { '?' };
-    opens_whole(
+    test(
         agent().with("EVE_INSTR_STORE", format!("{server}{joint}options=-csearch_path%3D{schema}")),
     );
     run(format!("DROP SCHEMA {schema} CASCADE"));
+}
+
+/// Finds the sessions, and then puts imported copies in their place.
+fn found_and_moved(project: Project) -> Project {
+    // The first time from their journals, and then from the catalog.
+    for _time in 0..2 {
+        let found = |option: &str| -> Vec<String> {
+            let sessions = project.run(&["sessions", "--json", option]).json();
+            let line = |it: &Value| format!("{} {} {}", it["session"], it["turns"], it["title"]);
+            sessions.as_array().unwrap().iter().map(line).collect()
+        };
+        assert_eq!(found("--status=parked"), [r#""parked" 1 "Pay.""#]);
+        assert_eq!(found("--caller=c-17"), [r#""long" 6 "One.""#]);
+        assert_eq!(found("--search=tightened"), [r#""long" 6 "One.""#]);
+    }
+    assert!(project.run(&["history", "long", "--turn=1"]).ok().contains("Tightened."));
+    let lines = project.run(&["export", "--all"]).ok();
+    project.run(&["prune", "--older-than=0s", "--yes"]).ok();
+    project.run_with_input(&["import", "-"], lines.as_bytes()).ok();
+    project
 }
 
 fn opens_whole(project: Project) {
@@ -97,4 +124,20 @@ fn damage_shows_in_the_digest_of_the_next_call() {
     project.run(&["send", "--session=long", "Six."]).fails_with("turn 2 is the last whole one");
     project.run(&["fork", "long", "saved", "--turn=2"]).ok();
     assert_eq!(project.messages("saved").last().unwrap(), "assistant: Second.");
+}
+
+#[test]
+fn a_tenant_that_format_1_kept_as_a_digest_is_listed_and_then_learned() {
+    let project = Project::new(&[]).with("EVE_INSTR_STORE", "s.db");
+    let old = repository().join("crates/eve-instr-runtime/tests/sessions/formats/1.db");
+    project.write("s.db", fs::read(old).unwrap());
+    let parked = || project.run(&["sessions", "--all-tenants", "--status=parked", "--json"]).json();
+    let unnamed = parked();
+    assert!(
+        unnamed[0]["session"] == "first" && unnamed[0]["tenant_digest"].is_string(),
+        "{unnamed}"
+    );
+    let would_go = project.run(&["--tenant=north", "prune", "--caller=c-17", "--json"]).json();
+    assert_eq!(would_go["sessions"], serde_json::json!(["first"]));
+    assert_eq!(parked()[0]["tenant"], "north");
 }

@@ -42,3 +42,35 @@ fn chat_cancels_asks_for_approval_and_runs_commands() {
     let expected = ["user: Refund it", "assistant: ", r#"tool: {"refundedCents":3490}"#];
     assert_eq!(project.messages("s")[2..5], expected);
 }
+
+#[test]
+fn chat_recaps_takes_several_lines_and_a_reason_and_starts_anew() {
+    let mock = MockModel::builder().start().unwrap();
+    mock.script([
+        Reply::text("Earlier reply."),
+        Reply::call("refund_order", r#"{"orderId":"A-1041"}"#),
+    ]);
+    let project = Project::support_agent().with_mock(&mock).with("TERM", "xterm");
+    project.run(&["send", "--session=s", "--caller=c-17", "Earlier input."]).ok();
+    let mut command = project.program(BINARY);
+    command.args(["chat", "--continue"]);
+    let chat = &mut spawn_command(command, Some(60_000)).unwrap();
+    chat.exp_string("Earlier input.").unwrap();
+    chat.exp_string("Earlier reply.").unwrap();
+
+    type_line(chat, "> ", "Refund\\");
+    type_line(chat, "\x1b[?2004h", "it");
+    type_line(chat, "Run it? [y/n]", "n, it was worn");
+    chat.exp_string("ok").unwrap();
+    type_line(chat, "> ", "/ne\t");
+    chat.exp_string("session ").unwrap();
+    type_line(chat, "> ", "Afresh");
+    chat.exp_string("ok").unwrap();
+    type_line(chat, "> ", "/quit");
+    chat.exp_eof().unwrap();
+
+    let earlier = project.messages("s").join("|");
+    assert!(earlier.contains("user: Refund\nit|") && earlier.contains("it was worn"), "{earlier}");
+    let latest = &project.run(&["sessions", "--json"]).json()[0];
+    assert!(latest["title"] == "Afresh" && latest["caller"] == "c-17" && latest["session"] != "s");
+}

@@ -1,14 +1,14 @@
-//! The bytes of one commit: `{"format":2,"check":"…","entries":[…]}`.
+//! The bytes of one commit: `{"format":2,"check":"…","at":…,"entries":[…]}`.
 
 use serde::Deserialize;
 
 use super::{Entry, Place};
+use crate::Timestamp;
 
 /// The version of the format that this release writes.
 pub const FORMAT: u32 = 2;
 
 const OPENING: &[u8] = br#"{"format":2,"check":""#;
-const BEFORE_ENTRIES: &[u8] = br#"","entries":"#;
 
 /// Why stored entries cannot be read.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,11 +29,19 @@ pub struct Decoded {
     pub entries: Vec<Entry>,
     /// Whether a checksum vouches for them. Format 1 has none.
     pub is_checked: bool,
+    /// When they came about. Format 1 does not say.
+    pub at: Option<Timestamp>,
 }
 
-/// Writes the entries of the commit at `place`.
+/// Writes the entries of the commit at `place`, with no time.
 pub fn encode(entries: &[Entry], place: Place) -> Vec<u8> {
-    let mut content = BEFORE_ENTRIES.to_vec();
+    encode_timed(entries, None, place)
+}
+
+/// Writes the entries of the commit at `place`, with when they came about if that is known.
+pub fn encode_timed(entries: &[Entry], at: Option<Timestamp>, place: Place) -> Vec<u8> {
+    let time = at.map(|at| format!(r#""at":{},"#, at.0)).unwrap_or_default();
+    let mut content = format!(r#"",{time}"entries":"#).into_bytes();
     serde_json::to_writer(&mut content, entries).expect("entries always serialize");
     content.push(b'}');
     place.seal(OPENING, &content)
@@ -51,14 +59,19 @@ pub fn decode(bytes: &[u8], place: Place) -> Result<Decoded, DecodeError> {
     struct AnyFormat {
         format: u32,
     }
+    #[derive(Deserialize)]
+    struct Sealed {
+        at: Option<Timestamp>,
+        entries: Vec<Entry>,
+    }
 
-    if let Some(content) = place.unseal(OPENING, bytes) {
-        let json = content.strip_prefix(BEFORE_ENTRIES).and_then(|json| json.strip_suffix(b"}"));
-        let entries = json.and_then(|json| serde_json::from_slice(json).ok());
-        return Ok(Decoded { entries: entries.ok_or(DecodeError::Damaged)?, is_checked: true });
+    if place.unseal(OPENING, bytes).is_some() {
+        let Sealed { at, entries } =
+            serde_json::from_slice(bytes).map_err(|_| DecodeError::Damaged)?;
+        return Ok(Decoded { entries, is_checked: true, at });
     }
     if let Ok(FirstFormat { format: 1, entries }) = serde_json::from_slice(bytes) {
-        return Ok(Decoded { entries, is_checked: false });
+        return Ok(Decoded { entries, is_checked: false, at: None });
     }
     // If all but the opening fits the checksum, it is the number that is damaged.
     let is_ours = bytes.get(OPENING.len()..).and_then(|rest| place.content_after(OPENING, rest));
@@ -79,9 +92,10 @@ mod tests {
     #[test]
     fn any_changed_bit_and_any_other_place_is_damage() {
         let entries = vec![Entry::CallFailed("down".into())];
-        let bytes = encode(&entries, PLACE);
+        let at = Some(Timestamp(5));
+        let bytes = encode_timed(&entries, at, PLACE);
         assert!(serde_json::from_slice::<serde_json::Value>(&bytes).is_ok());
-        assert_eq!(decode(&bytes, PLACE), Ok(Decoded { entries, is_checked: true }));
+        assert_eq!(decode(&bytes, PLACE), Ok(Decoded { entries, is_checked: true, at }));
         for bit in 0..8 * bytes.len() {
             let mut changed = bytes.clone();
             changed[bit / 8] ^= 1 << (bit % 8);

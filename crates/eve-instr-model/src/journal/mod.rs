@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    commit::{DecodeError, Decoded, FORMAT, decode, encode},
+    commit::{DecodeError, Decoded, FORMAT, decode, encode, encode_timed},
     seal::Place,
 };
 use crate::{

@@ -81,10 +81,11 @@ impl Lineage {
         if predecessor.mark.is_some() || first.is_checked {
             return Ok(predecessor.mark == Some(mark_of(first)));
         }
-        let sessions = retrying(|| self.store.list(self.current.tenant.as_ref())).await?;
-        let created = |id: &SessionId| {
-            sessions.iter().find(|listed| listed.session == *id).map(|listed| listed.created)
+        let created = async |id: &SessionId| {
+            let key = SessionKey { tenant: self.current.tenant.clone(), session: id.clone() };
+            let summary = retrying(|| self.store.summary(&key)).await?;
+            Ok::<_, Error>(summary.map(|summary| summary.created))
         };
-        Ok(created(&predecessor.id) <= created(successor))
+        Ok(created(&predecessor.id).await? <= created(successor).await?)
     }
 }

@@ -5,25 +5,21 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use eve_instr_model::{
-    Timestamp,
-    host::SessionSlot,
-    journal::{self, Entry},
-};
-use eve_instr_store::{Checkpoint, Commit, CommitKey, Revision, SessionKey};
+use eve_instr_model::host::SessionSlot;
+use eve_instr_store::{Checkpoint, Revision, SessionKey};
 use lru::LruCache;
 use parking_lot::Mutex;
 use tracing::Instrument;
 
-use super::{Reader, reader::place_of, retrying};
+use super::{
+    Appending, Reader,
+    appending::{CHECKPOINT_TAG, shortens},
+    place_of, retrying, write,
+};
 use crate::{
     Error, Session,
     rules::{Deployment, Draft, State},
 };
-
-/// Change this with the shape or meaning of [`State`]. A checkpoint with another tag is passed
-/// over and the journal is folded from its start, so checkpoints never need a migration.
-const CHECKPOINT_TAG: &[u8] = b"state 2\n";
 
 /// The sessions that this process wrote to most recently. It is only a cache: each use is checked
 /// against the store's revision.
@@ -64,7 +60,7 @@ pub(crate) struct Log {
     pub(crate) draft: Draft,
     pub(super) revision: Revision,
     slot: Option<(Weak<Deployment>, Arc<SessionSlot>)>,
-    /// Whether the stored checkpoint was of no use, so that the next commit should replace it.
+    /// Whether the checkpoint was missing or of no use, so that the next commit should bring one.
     needs_checkpoint: bool,
 }
 
@@ -84,6 +80,11 @@ impl Log {
             && let Some(checkpoint) = retrying(|| store.checkpoint(key)).await?
         {
             match Live::from_checkpoint(&checkpoint) {
+                // Its own commit is not read, since a fork's can hold a whole session.
+                Some(earlier) if earlier.revision.number < head.number => {
+                    let later = Reader::new(store, key, earlier.revision.number + 1, head);
+                    live = Some(fold(later, earlier).await?.0);
+                }
                 Some(earlier) => live = catch_up(session, earlier, head).await?,
                 None => needs_checkpoint = true,
             }
@@ -92,7 +93,10 @@ impl Log {
             Some(live) => live,
             None => {
                 let empty = Live { revision: Revision::NONE, state: State::default(), slot: None };
-                fold(Reader::new(store, key, 1, head), empty).await?
+                let (live, was_shortened) = fold(Reader::new(store, key, 1, head), empty).await?;
+                // A fork of format 1 can have a long past, and no checkpoint.
+                needs_checkpoint |= was_shortened;
+                live
             }
         };
         Ok(Self {
@@ -132,35 +136,21 @@ impl Log {
         if entries.is_empty() {
             return Ok(());
         }
-        let commit = self.encode(&entries, self.session.now());
-        let (store, key) = (self.session.store(), &self.session.key);
+        let (store, key, now) = (self.session.store(), &self.session.key, self.session.now());
+        let mut appending = Appending::new(key, self.revision);
+        let deployment = self.slot.as_ref().and_then(|(deployment, _)| deployment.upgrade());
+        appending.has_static_skills =
+            deployment.is_some_and(|it| it.agent.dynamic_skills().is_empty());
+        appending.needs_checkpoint = self.needs_checkpoint;
+        appending.encode(&entries, Some(now), now);
         let span = tracing::debug_span!("commit", entries = entries.len());
-        let append = retrying(|| store.append(key, self.revision, &commit));
-        self.revision = append.instrument(span).await?;
+        self.revision = write(store, appending.finish(self.state())).instrument(span).await?;
         self.needs_checkpoint = false;
 
         let live =
             Live { revision: self.revision, state: self.state().clone(), slot: self.slot.clone() };
         let _dropped_outside_the_lock = self.session.shared.live.0.lock().push(key.clone(), live);
         Ok(())
-    }
-
-    fn encode(&self, entries: &[Entry], at: Timestamp) -> Commit {
-        let deliveries = entries.iter().filter_map(|entry| match entry {
-            Entry::TurnStarted(start) => start.delivery.clone(),
-            _ => None,
-        });
-        let mut deliveries: Vec<_> = deliveries.collect();
-        deliveries.sort();
-        deliveries.dedup();
-        let key = CommitKey::random();
-        let place = place_of(Revision { number: self.revision.number + 1, key });
-        let shortens = |entry| matches!(entry, &Entry::Cleared { .. } | &Entry::Compacted { .. });
-        let checkpoint = (self.needs_checkpoint || entries.iter().any(shortens)).then(|| {
-            let state = serde_json::to_vec(self.state()).expect("state always serializes");
-            place.seal(CHECKPOINT_TAG, &state)
-        });
-        Commit { key, at, entries: journal::encode(entries, place), deliveries, checkpoint }
     }
 }
 
@@ -171,17 +161,20 @@ async fn catch_up(session: &Session, live: Live, head: Revision) -> Result<Optio
     }
     let mut reader = Reader::new(session.store(), &session.key, live.revision.number, head);
     match reader.next().await? {
-        Some(commit) if commit.revision == live.revision => fold(reader, live).await.map(Some),
+        Some(commit) if commit.revision == live.revision => Ok(Some(fold(reader, live).await?.0)),
         _ => Ok(None),
     }
 }
 
-async fn fold(mut reader: Reader<'_>, mut live: Live) -> Result<Live, Error> {
+/// Also says whether it met a clear or a summary.
+async fn fold(mut reader: Reader<'_>, mut live: Live) -> Result<(Live, bool), Error> {
+    let mut was_shortened = false;
     while let Some(commit) = reader.next().await? {
         if !commit.entries.iter().all(|entry| commit.applies(entry, &mut live.state)) {
             return Err(reader.damage().await);
         }
         live.revision = commit.revision;
+        was_shortened |= commit.entries.iter().any(shortens);
     }
-    Ok(live)
+    Ok((live, was_shortened))
 }

@@ -1,6 +1,9 @@
 //! Reading a journal, and checking that it is what was written.
 
-use eve_instr_model::journal::{self, DecodeError, Decoded, Entry, Place};
+use eve_instr_model::{
+    Timestamp,
+    journal::{self, DecodeError, Decoded, Entry, Place},
+};
 use eve_instr_store::{HistoryStore, Record, Revision, SessionKey, StoreError};
 
 use super::retrying;
@@ -12,7 +15,7 @@ use crate::{
 const FIRST_PAGE: u64 = 8;
 const LARGEST_PAGE: u64 = 2048;
 
-pub(super) fn place_of(revision: Revision) -> Place {
+pub(crate) fn place_of(revision: Revision) -> Place {
     Place { number: revision.number, key: revision.key.0 }
 }
 
@@ -22,6 +25,10 @@ pub(crate) struct StoredCommit {
     pub(crate) entries: Vec<Entry>,
     /// Whether a checksum vouches for them. Format 1 has none.
     pub(crate) is_checked: bool,
+    /// When they came about. Format 1 does not say.
+    pub(crate) at: Option<Timestamp>,
+    /// The commit as it is stored.
+    pub(crate) bytes: Vec<u8>,
 }
 
 impl StoredCommit {
@@ -94,13 +101,13 @@ impl<'a> Reader<'a> {
         let is_expected = |Record { revision, .. }: &Record| {
             revision.number == self.next && (self.next < self.head.number || *revision == self.head)
         };
-        let Some(Record { revision, entries }) = self.page.next().filter(is_expected) else {
+        let Some(Record { revision, entries: bytes }) = self.page.next().filter(is_expected) else {
             return Ok(Read::Damage);
         };
-        match journal::decode(&entries, place_of(revision)) {
-            Ok(Decoded { entries, is_checked }) => {
+        match journal::decode(&bytes, place_of(revision)) {
+            Ok(Decoded { entries, is_checked, at }) => {
                 self.next += 1;
-                Ok(Read::Commit(StoredCommit { revision, entries, is_checked }))
+                Ok(Read::Commit(StoredCommit { revision, entries, is_checked, at, bytes }))
             }
             Err(DecodeError::Damaged) => Ok(Read::Damage),
             Err(source) => Err(Error::Unreadable {
@@ -119,7 +126,15 @@ impl<'a> Reader<'a> {
 /// A journal's entries, up to any damage.
 pub(crate) struct Salvage {
     pub(crate) entries: Vec<Entry>,
+    /// One for each commit that was read, of which the last may reach past the entries.
+    pub(crate) commit_ends: Vec<CommitEnd>,
     pub(crate) damage: Option<Error>,
+}
+
+pub(crate) struct CommitEnd {
+    /// How many entries there are through the commit's last.
+    pub(crate) entries: usize,
+    pub(crate) at: Option<Timestamp>,
 }
 
 impl Salvage {
@@ -129,15 +144,17 @@ impl Salvage {
         head: Revision,
     ) -> Result<Self, Error> {
         let mut reader = Reader::new(store, key, 1, head);
-        let (mut state, mut entries) = (State::default(), Vec::new());
+        let (mut state, mut entries, mut commit_ends) = (State::default(), Vec::new(), Vec::new());
         // How many of the entries a digest or a checksum has vouched for.
         let mut vouched = 0;
         let commit = 'reading: loop {
             let commit = match reader.read().await? {
                 Read::Commit(commit) => commit,
-                Read::End => return Ok(Self { entries, damage: None }),
+                Read::End => return Ok(Self { entries, commit_ends, damage: None }),
                 Read::Damage => break reader.next,
             };
+            commit_ends
+                .push(CommitEnd { entries: entries.len() + commit.entries.len(), at: commit.at });
             for entry in &commit.entries {
                 if !commit.applies(entry, &mut state) {
                     entries.truncate(vouched);
@@ -155,6 +172,6 @@ impl Salvage {
         }
         let last_whole_turn = Some(TurnEnds::of(&entries).ended()).filter(|turn| *turn > 0);
         let damage = Error::Damaged { session: key.session.clone(), commit, last_whole_turn };
-        Ok(Self { entries, damage: Some(damage) })
+        Ok(Self { entries, commit_ends, damage: Some(damage) })
     }
 }

@@ -1,5 +1,7 @@
 //! `chat`: many turns, from a terminal or from a pipe.
 
+mod json;
+
 use std::{
     collections::BTreeMap,
     io::{self, IsTerminal},
@@ -7,18 +9,19 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::Build;
-use eve_instr_runtime::{Error, Session, SessionStatus, WaitingCall, WaitingFor};
+use eve_instr_model::{Message, Origin};
+use eve_instr_runtime::{Error, Runtime, Session, SessionStatus, WaitingCall, WaitingFor};
 
 use super::{controls, explain, history, preview, send};
 use crate::{
-    args::{self, Format, TurnArgs},
+    args::{Format, TurnArgs},
     exit,
     input::PipedText,
     project::{Access, Project},
     sender::Sender,
     ui::{
         self, Level,
-        terminal::{Terminal, Typed},
+        terminal::{Terminal, Typed, Verdict},
         text,
     },
 };
@@ -29,26 +32,45 @@ const HELP: &str = "\
 /explain [N]     past calls and their cache, or call N
 /clear           empty the model's history
 /compact         replace finished turns with a summary
+/new             start another session
 /quit            leave, as Ctrl-D does
-Start a message with // to send one that starts with /.";
+End a line with \\ to go on in the next, and start one with // to send a leading /.";
+const COMMANDS: &[&str] =
+    &["/clear", "/compact", "/explain", "/help", "/history", "/new", "/preview", "/quit"];
 
 /// Talk to the agent, picking up edits between turns
 #[derive(clap::Args)]
 #[command(after_help = "With piped input, each line is one turn.\n\n\
-        Examples:\n  eve-instr chat --continue\n  eve-instr chat --session demo < questions.txt")]
+        Examples:\n  eve-instr chat --continue\n  eve-instr chat --session demo < questions.txt\n  \
+        echo '{\"text\": \"Hello\"}' | eve-instr chat --json")]
 pub(crate) struct Args {
     #[command(flatten)]
     turn: TurnArgs,
+    /// Read requests and print events, each one JSON object on a line
+    #[arg(long = "json")]
+    speaks_json: bool,
 }
 
-pub(super) async fn run(project: &Project, Args { ref turn }: Args) -> Result<()> {
+pub(super) async fn run(project: &Project, Args { turn, speaks_json }: Args) -> Result<()> {
+    let ended = talk(project, &turn, speaks_json).await;
+    if let (Err(error), true) = (&ended, speaks_json) {
+        json::emit("error", None, json::failure(error))?;
+    }
+    ended
+}
+
+async fn talk(project: &Project, turn: &TurnArgs, speaks_json: bool) -> Result<()> {
     let build = project.load()?;
     let variables = project.loader.variables()?;
     let runtime = project.connected(&build, Access::Create).await?;
     let session = project.session_for(&runtime, turn).await?;
     let sender = Sender::new(turn, &session).await?;
-    let chat = Chat { project, turn, sender, build, variables, session };
-    if io::stdin().is_terminal() { chat.at_terminal().await } else { chat.on_pipe().await }
+    let chat = Chat { project, turn, sender, build, variables, runtime, session };
+    if io::stdin().is_terminal() && !speaks_json {
+        chat.at_terminal().await
+    } else {
+        chat.on_pipe(speaks_json).await
+    }
 }
 
 struct Chat<'a> {
@@ -57,14 +79,15 @@ struct Chat<'a> {
     build: Build,
     variables: BTreeMap<String, String>,
     sender: Sender,
+    runtime: Runtime,
     session: Session,
 }
 
 impl Chat<'_> {
-    /// Each line is a turn, whatever it starts with. Later lines follow on from earlier ones, so
-    /// the first failure ends the chat.
-    async fn on_pipe(mut self) -> Result<()> {
-        if self.turn.session.is_none() {
+    /// Each line is a turn, whatever it starts with. Later lines follow on from earlier ones, so the
+    /// first failure ends the chat, unless a program is there to be told of it in JSON.
+    async fn on_pipe(mut self, speaks_json: bool) -> Result<()> {
+        if self.turn.session.is_none() && !speaks_json {
             ui::say(Level::Note, format!("session {}", self.session.id()));
         }
         let mut input = PipedText::new();
@@ -83,7 +106,12 @@ impl Chat<'_> {
                     );
                 }
                 self.pick_up_edits().await;
-                self.send(&line).await.with_context(|| format!("stopped at line {number}"))?;
+                let sent = if speaks_json {
+                    self.answer_json(&line).await
+                } else {
+                    self.send(&line).await
+                };
+                sent.with_context(|| format!("stopped at line {number}"))?;
             }
         }
         Ok(())
@@ -92,12 +120,13 @@ impl Chat<'_> {
     async fn at_terminal(mut self) -> Result<()> {
         let id = self.session.id();
         ui::say(Level::Note, format!("session {id} (/help lists commands, and Ctrl-D leaves)"));
-        let mut terminal = Terminal::open()?;
+        self.recap().await?;
+        let mut terminal = Terminal::open(COMMANDS)?;
         loop {
             if let Err(error) = self.ask_for_approvals(&mut terminal).await {
                 exit::show(&error);
             }
-            let line = match terminal.read("> ", true).await? {
+            let line = match terminal.read_message().await? {
                 Typed::Line(line) if line.trim().is_empty() => continue,
                 Typed::Line(line) if matches!(line.trim(), "/quit" | "/exit") => {
                     return self.leave().await;
@@ -117,6 +146,26 @@ impl Chat<'_> {
         }
     }
 
+    /// Shows where a session that is taken up again was left.
+    async fn recap(&self) -> Result<()> {
+        let view = match self.session.view().await {
+            Err(Error::NotFound(_)) => return Ok(()),
+            view => view?,
+        };
+        ui::say(Level::Note, format!("{} so far.", text::count(view.turns, "turn")));
+        let messages: Vec<_> = view.prompt.messages.iter().collect();
+        let is_input = |message: &&Message| matches!(message.origin, Origin::Delivery { .. });
+        let Some(input) = messages.iter().rposition(is_input) else { return Ok(()) };
+        let columns = ui::width() - 4;
+        ui::say(Level::Note, format!("> {}", text::excerpt(&messages[input].text(), columns)));
+        if let Some(reply) =
+            messages[input..].iter().rfind(|message| message.origin == Origin::Model)
+        {
+            ui::say(Level::Note, text::excerpt(&reply.text(), columns));
+        }
+        Ok(())
+    }
+
     /// A call that still waits is work left undone.
     async fn leave(&self) -> Result<()> {
         match self.session.view().await.map(|view| view.status) {
@@ -132,7 +181,7 @@ impl Chat<'_> {
         send::finish(self.project, &self.session, running, Format::default()).await
     }
 
-    async fn command(&self, line: &str) -> Result<()> {
+    async fn command(&mut self, line: &str) -> Result<()> {
         let (session, format) = (&self.session, Format::default());
         let (name, argument) = line.split_once(' ').unwrap_or((line, ""));
         let result = match (name, argument.trim()) {
@@ -146,6 +195,12 @@ impl Chat<'_> {
             ("explain", call) => {
                 let call = call.parse().ok().context("/explain takes the number of a call")?;
                 explain::show(session, Some(call), false, format).await
+            }
+            ("new", "") => {
+                self.session = self.project.new_session(&self.runtime)?;
+                self.sender = self.sender.for_request(false, self.sender.caller.clone());
+                ui::say(Level::Note, format!("session {}", self.session.id()));
+                Ok(())
             }
             ("clear", "") => controls::clear(session).await,
             ("compact", "") => tokio::select! {
@@ -174,15 +229,13 @@ impl Chat<'_> {
             let mut answers = Vec::new();
             for waiting in &asked {
                 ui::say(Level::Parked, text::waiting_call(waiting));
-                let Some(approve) = terminal.confirm("Run it? [y/n] ").await? else {
-                    return Ok(());
-                };
-                answers.push(send::decide(
-                    waiting,
-                    approve,
-                    self.sender.caller.clone().unwrap_or_else(|| args::caller(None)),
-                    None,
-                ));
+                let (approve, note) =
+                    match terminal.confirm("Run it? [y/n], or n and why: ").await? {
+                        Some(Verdict::Yes) => (true, None),
+                        Some(Verdict::No(note)) => (false, note),
+                        None => return Ok(()),
+                    };
+                answers.push(send::decide(waiting, approve, self.sender.decider(), note));
             }
             if answers.is_empty() {
                 return Ok(());
@@ -213,6 +266,7 @@ impl Chat<'_> {
             let runtime = self.project.connected(&build, Access::Create).await?;
             self.session = self.project.session(&runtime, self.session.id().clone());
             let deployment = runtime.agent().deployment();
+            self.runtime = runtime;
             ui::say(Level::Note, format!("Picked up edits: deployment {deployment:.12}."));
         }
         (self.build, self.variables) = (build, variables);

@@ -1,0 +1,165 @@
+//! `chat --json`: one JSON object a line, both ways, for a program in any language.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail};
+use eve_instr_model::{Caller, DeliveryId, SessionId, ToolOutput};
+use eve_instr_runtime::{Answer, Outcome, RunningTurn, Session, TurnEvent};
+use futures_util::StreamExt;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Chat;
+use crate::{
+    args,
+    commands::send,
+    exit,
+    ui::{self, text},
+};
+
+const EARLIER_TURN: &str =
+    "nothing was sent, since an earlier turn is parked; answer its calls first";
+const KINDS: &str = "a line needs one of `text`, `approve`, `result` and `resume`";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Request {
+    /// For this line alone.
+    session: Option<SessionId>,
+    caller: Option<String>,
+    #[serde(default)]
+    attributes: BTreeMap<String, Value>,
+    text: Option<String>,
+    delivery_id: Option<DeliveryId>,
+    approve: Option<bool>,
+    call: Option<String>,
+    note: Option<String>,
+    result: Option<String>,
+    #[serde(default)]
+    is_error: bool,
+    #[serde(default)]
+    resume: bool,
+}
+
+/// Prints one event.
+pub(super) fn emit(kind: &str, session: Option<&SessionId>, mut fields: Value) -> Result<()> {
+    fields["type"] = json!(kind);
+    if let Some(session) = session {
+        fields["session"] = json!(session);
+    }
+    // The escapes of `harmless` are JSON's own, so the value stays the same.
+    Ok(ui::print(&text::harmless(&format!("{fields}\n")))?)
+}
+
+/// The fields of an `error` event. A line that an earlier parked turn keeps out is an error too, since
+/// `parked` would pass for that line's own turn.
+pub(super) fn failure(error: &anyhow::Error) -> Value {
+    let mut report = exit::as_json(error);
+    match report.get("parked") {
+        Some(calls) => json!({ "message": EARLIER_TURN, "calls": calls }),
+        None => report["error"].take(),
+    }
+}
+
+impl Chat<'_> {
+    /// Answers one line with events, of which the last is `reply`, `parked` or `error`.
+    pub(super) async fn answer_json(&self, line: &str) -> Result<()> {
+        let request = serde_json::from_str::<Request>(line);
+        let request = match request.context("the line is not a request, such as {\"text\": \"Hi\"}")
+        {
+            Ok(request) => request,
+            Err(error) => return emit("error", None, failure(&error)),
+        };
+        let session = match &request.session {
+            Some(id) => self.project.session(&self.runtime, id.clone()),
+            None => self.session.clone(),
+        };
+        let answered = async { self.stream(&session, self.start(&session, request).await?).await };
+        answered.await.or_else(|error| emit("error", Some(session.id()), failure(&error)))
+    }
+
+    async fn start(&self, session: &Session, request: Request) -> Result<RunningTurn> {
+        let Request { caller, attributes, text, delivery_id, approve, call, note, result, .. } =
+            request;
+        let caller = match caller {
+            Some(id) => Some(Caller { attributes, ..args::caller(Some(&id)) }),
+            None if attributes.is_empty() => None,
+            None => bail!("`attributes` need a `caller`"),
+        };
+        let sender = self.sender.for_request(session.id() == self.session.id(), caller);
+        Ok(match (text, approve, result, request.resume) {
+            (Some(text), None, None, false) => session.send(match delivery_id {
+                Some(id) => sender.delivery(&text).id(id),
+                None => sender.delivery(&text),
+            }),
+            (None, Some(approve), None, false) => {
+                let asked = send::to_decide(session, call.as_deref()).await?;
+                let decide =
+                    |waiting| send::decide(waiting, approve, sender.decider(), note.clone());
+                session.resume(asked.iter().map(decide).collect())
+            }
+            (None, None, Some(result), false) => {
+                let call = call.context("a `result` needs the id of its `call`")?;
+                let output = if request.is_error {
+                    ToolOutput::error(result)
+                } else {
+                    ToolOutput::ok(result)
+                };
+                session.resume(vec![Answer::Result { call, output }])
+            }
+            (None, None, None, true) => session.resume(Vec::new()),
+            _ => bail!(KINDS),
+        })
+    }
+
+    async fn stream(&self, session: &Session, mut turn: RunningTurn) -> Result<()> {
+        let emit = |kind, fields| emit(kind, Some(session.id()), fields);
+        let cancellation = turn.cancellation();
+        let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
+        loop {
+            let event = tokio::select! {
+                event = turn.next() => event,
+                Ok(()) = &mut interrupt, if !cancellation.is_cancelled() => {
+                    cancellation.cancel();
+                    continue;
+                }
+            };
+            for fault in self.project.tool_faults() {
+                emit("warning", json!({ "message": fault.to_string() }))?;
+            }
+            let Some(event) = event else { break };
+            if let Some((kind, fields)) = describe(event) {
+                emit(kind, fields)?;
+            }
+        }
+        match turn.metered().await {
+            (Ok(Outcome::Replied(reply)), _) => emit("reply", json!(reply)),
+            (Ok(Outcome::Parked(calls)), usage) => {
+                emit("parked", json!({ "calls": calls, "usage": usage }))
+            }
+            (Err(error), usage) => {
+                let mut fields = failure(&error.into());
+                fields["usage"] = json!(usage);
+                emit("error", fields)
+            }
+        }
+    }
+}
+
+fn describe(event: TurnEvent) -> Option<(&'static str, Value)> {
+    Some(match event {
+        TurnEvent::Text(text) => ("text", json!({ "text": text })),
+        TurnEvent::Usage(usage) => ("usage", json!(usage)),
+        TurnEvent::ToolCalled(call) => ("tool_call", json!({ "call": call })),
+        TurnEvent::ToolFinished(call, output) => (
+            "tool_result",
+            json!({ "call": call, "text": output.text, "is_error": output.is_error }),
+        ),
+        TurnEvent::Compacted(compaction) => ("compacted", json!(compaction)),
+        TurnEvent::CompactionFailed(reason) => {
+            ("warning", json!({ "message": format!("compaction failed: {reason}") }))
+        }
+        TurnEvent::Warning(warning) => ("warning", json!({ "message": warning.to_string() })),
+        _ => return None,
+    })
+}

@@ -1,0 +1,77 @@
+//! `prune`: removing sessions by age or by caller.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use eve_instr_runtime::{Prune, Pruned};
+use serde_json::json;
+
+use crate::{
+    args::{self, Format},
+    exit::Usage,
+    project::Project,
+    ui::{self, Level, text},
+};
+
+/// Remove old sessions, or a caller's sessions and memories
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  eve-instr prune --older-than 30d\n  \
+    eve-instr prune --caller c-17 --yes")]
+pub(crate) struct Args {
+    /// Those that have been left alone for this long, such as 30d
+    #[arg(long, value_name = "AGE", value_parser = args::age)]
+    older_than: Option<Duration>,
+    /// Those in which this caller has sent a turn, and that caller's stored memories
+    #[arg(long, value_name = "ID")]
+    caller: Option<String>,
+    /// Remove them. Without it, this only says what would go
+    #[arg(long)]
+    yes: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(super) async fn run(
+    project: &Project,
+    Args { older_than, caller, yes, format }: Args,
+) -> Result<()> {
+    let prune = match (caller, older_than) {
+        (Some(caller), Some(age)) => Prune::caller(caller).and_older_than(age),
+        (Some(caller), None) => Prune::caller(caller),
+        (None, Some(age)) => Prune::older_than(age),
+        (None, None) => bail!(Usage("say what to remove, with --older-than, --caller or both")),
+    };
+    let prune = if yes { prune } else { prune.dry_run() };
+    let runtime = project.stored().await?;
+    let Pruned { sessions, documents, .. } = match project.tenant() {
+        Some(tenant) => runtime.tenant(tenant.clone()).prune(&prune).await?,
+        None => runtime.prune(&prune).await?,
+    };
+    if format.json {
+        ui::print_json(&json!({ "removed": yes, "sessions": sessions, "memories": documents }))?;
+    } else {
+        let verb = if yes { "Removed" } else { "Would remove" };
+        let memories = match documents {
+            0 => String::new(),
+            1 => " and 1 memory".into(),
+            _ => format!(" and {documents} memories"),
+        };
+        ui::print(&ui::paragraph(&format!(
+            "{verb} {}{memories}.",
+            text::some_sessions(&sessions)
+        )))?;
+    }
+    if !yes && (documents > 0 || !sessions.is_empty()) {
+        ui::say(
+            Level::Hint,
+            "`eve-instr sessions` with the same options lists them, and --yes removes them",
+        );
+    }
+    if project.shares_store(&runtime).await? {
+        ui::say(
+            Level::Hint,
+            "other tenants have sessions here, and each is pruned with its own --tenant",
+        );
+    }
+    Ok(())
+}

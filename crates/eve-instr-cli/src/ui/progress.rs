@@ -1,0 +1,53 @@
+//! A count of work done, on a terminal, once that work has proved slow.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use console::Term;
+
+const PAUSE: Duration = Duration::from_millis(200);
+
+/// Dropping it clears its line.
+pub(crate) struct Progress(Arc<Mutex<Count>>);
+
+struct Count {
+    what: &'static str,
+    done: u64,
+    quiet_since: Instant,
+    is_shown: bool,
+}
+
+impl Progress {
+    pub(crate) fn new(what: &'static str) -> Self {
+        Self(Arc::new(Mutex::new(Count {
+            what,
+            done: 0,
+            quiet_since: Instant::now(),
+            is_shown: false,
+        })))
+    }
+
+    /// What adds one to the count.
+    pub(crate) fn counter(&self) -> impl Fn() + Send + Sync + use<> {
+        let (count, terminal) = (self.0.clone(), Term::stderr());
+        move || {
+            let mut count = count.lock().unwrap_or_else(PoisonError::into_inner);
+            count.done += 1;
+            if terminal.is_term() && count.quiet_since.elapsed() >= PAUSE {
+                (count.quiet_since, count.is_shown) = (Instant::now(), true);
+                // The work matters, and a terminal that has gone does not.
+                let _ = terminal.write_str(&format!("\r{} {}", count.done, count.what));
+            }
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.0.lock().is_ok_and(|count| count.is_shown) {
+            let _ = Term::stderr().clear_line();
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! `chat --json`.
+
+use eve_instr_mock::{MockModel, Reply};
+use serde_json::{Value, json};
+
+use crate::support::Project;
+
+fn events(stdout: &str) -> Vec<Value> {
+    stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn each_line_ends_in_a_reply_a_parking_or_an_error() {
+    let mock = MockModel::builder().start().unwrap();
+    let refund = || Reply::call("refund_order", r#"{"orderId":"A-1041"}"#);
+    mock.script([
+        refund(),
+        Reply::text("Not\nthen."),
+        refund(),
+        Reply::text("Done."),
+        Reply::status(400),
+    ]);
+    let project = Project::support_agent().with_mock(&mock);
+    let other = json!({ "text": "Hi", "session": "t", "caller": "c-9", "attributes": { "n": 1 }, "delivery_id": "1" });
+    let requests = [
+        (json!({ "text": "two\nlines" }), "parked"),
+        (json!({ "text": "Hello?" }), "error"),
+        (json!({ "approve": false, "note": "Too late.", "caller": "boss" }), "reply"),
+        (json!({ "approve": true }), "error"),
+        (json!({ "text": "Again" }), "parked"),
+        (json!({ "approve": true }), "reply"),
+        (json!({ "text": "Fails" }), "error"),
+        (json!({ "txet": "Hi" }), "error"),
+        (json!({ "text": "Hi", "resume": true }), "error"),
+        (json!("Hi"), "error"),
+        (other.clone(), "reply"),
+        (other, "reply"),
+    ];
+    let input: String = requests.iter().map(|(request, _)| format!("{request}\n")).collect();
+    let chat = ["chat", "--json", "--session=s", "--caller=c-17"];
+    let events = events(&project.run_with_input(&chat, input.as_bytes()).ok());
+
+    let of_type = |types: &[&str]| -> Vec<_> {
+        events.iter().filter(|event| types.iter().any(|kind| event["type"] == *kind)).collect()
+    };
+    let ends = of_type(&["reply", "parked", "error"]);
+    let types: Vec<_> = ends.iter().map(|end| end["type"].as_str().unwrap()).collect();
+    assert_eq!(types, requests.map(|(_, end)| end));
+    assert_eq!(ends[0]["calls"][0]["call"]["name"], "refund_order");
+    assert_eq!((&ends[2]["text"], &ends[2]["session"]), (&json!("Not\nthen."), &json!("s")));
+    assert!(ends[2]["usage"]["input"].as_u64() > Some(0) && ends[6]["status"] == 400);
+    assert_eq!((&ends[11]["repeated"], &ends[11]["session"]), (&json!(true), &json!("t")));
+
+    let streamed: String =
+        of_type(&["text"]).iter().map(|it| it["text"].as_str().unwrap()).collect();
+    assert_eq!(streamed, "Not\nthen.Done.ok");
+    assert_eq!(of_type(&["tool_result"]).last().unwrap()["text"], r#"{"refundedCents":3490}"#);
+    let transcript = project.run(&["history", "s", "--all"]).ok();
+    assert!(
+        transcript.contains("denied by boss") && transcript.contains("Too late."),
+        "{transcript}"
+    );
+}
+
+#[test]
+fn a_failure_to_start_is_one_event() {
+    let run = Project::new(&[("instructions.ts", "export default (;")]).run(&["chat", "--json"]);
+    let events = events(&run.stdout);
+    assert_eq!((run.status, events.len(), &events[0]["type"]), (Some(1), 1, &json!("error")));
+}

@@ -1,0 +1,156 @@
+//! Removing sessions by age or by caller.
+
+use std::time::Duration;
+
+use eve_instr_model::{SessionId, Timestamp};
+use eve_instr_store::{DocumentKey, DocumentQuery, Listed, StoreError};
+
+use super::{Activity, FoundSession, SessionQuery, query::before};
+use crate::{Error, Runtime, Tenant, driver::retrying};
+
+/// How many sessions go in one transaction.
+const PAGE: usize = 512;
+
+/// Which sessions to remove. It always has a condition, so that it cannot mean all by an oversight.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+pub struct Prune {
+    older_than: Option<Duration>,
+    caller: Option<String>,
+    is_dry_run: bool,
+}
+
+impl Prune {
+    /// The sessions that nothing has been written to for this long, unless a turn is running in them.
+    pub fn older_than(age: Duration) -> Self {
+        Self { older_than: Some(age), caller: None, is_dry_run: false }
+    }
+
+    /// Each session in which the caller with this principal id has sent a turn, and the documents
+    /// that are that caller's. A turn that is running is waited for.
+    pub fn caller(principal_id: impl Into<String>) -> Self {
+        Self { older_than: None, caller: Some(principal_id.into()), is_dry_run: false }
+    }
+
+    /// Only those of the sessions and documents that are as old as [`older_than`](Self::older_than) says.
+    pub fn and_older_than(self, age: Duration) -> Self {
+        Self { older_than: Some(age), ..self }
+    }
+
+    /// Removes nothing, and reports what would go.
+    pub fn dry_run(self) -> Self {
+        Self { is_dry_run: true, ..self }
+    }
+}
+
+/// What was removed, or would be.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pruned {
+    /// The sessions, latest first.
+    pub sessions: Vec<SessionId>,
+    /// How many of the caller's documents, which is where memories are kept.
+    pub documents: u64,
+}
+
+impl Runtime {
+    /// Erases sessions of no tenant, each as [`delete`](crate::Session::delete) does. After an error
+    /// some may be gone, and a repeat removes the rest.
+    pub async fn prune(&self, prune: &Prune) -> Result<Pruned, Error> {
+        let now = (self.shared.options.clock)();
+        let mut query = SessionQuery::default().limit(PAGE);
+        if let Some(caller) = &prune.caller {
+            query = query.caller(caller);
+        }
+        if let Some(age) = prune.older_than {
+            query = query.older_than(age);
+            query = query.activities([Activity::Idle, Activity::Parked, Activity::Interrupted]);
+        }
+        let mut pruned = Pruned::default();
+        // A session that is written to meanwhile moves to the front of the list. It is then no longer
+        // old, but it is still its caller's.
+        let looks_again = prune.older_than.is_none() && !prune.is_dry_run;
+        for _look in 0..=u8::from(looks_again) {
+            let mut page = Some(query.clone());
+            while let Some(query) = page.take() {
+                let (found, next) =
+                    self.find(query.for_store(self.own_tenant(), now), &query).await?;
+                pruned.sessions.extend(self.remove_sessions(found, prune).await?);
+                page = next.map(|cursor| query.after(cursor));
+            }
+        }
+        if let Some(caller) = &prune.caller {
+            pruned.documents = match self.remove_documents(caller, prune, now).await {
+                Err(StoreError::Unsupported(_)) => 0,
+                removed => removed?,
+            };
+        }
+        Ok(pruned)
+    }
+
+    async fn remove_sessions(
+        &self,
+        found: Vec<(Listed, FoundSession)>,
+        prune: &Prune,
+    ) -> Result<Vec<SessionId>, Error> {
+        if prune.is_dry_run {
+            return Ok(found.into_iter().map(|(listed, _)| listed.session).collect());
+        }
+        let (mut at_rest, mut in_use) = (Vec::new(), Vec::new());
+        for (listed, found) in found {
+            let group =
+                if found.activity == Activity::Running { &mut in_use } else { &mut at_rest };
+            group.push(listed);
+        }
+        let (catalog, mut removed) = (self.catalog()?, Vec::new());
+        let are_gone = retrying(|| catalog.delete_listed(&at_rest)).await?;
+        for (listed, is_gone) in at_rest.into_iter().zip(are_gone) {
+            if is_gone {
+                self.shared.live.forget(&self.session(listed.session.clone()).key);
+                removed.push(listed.session);
+            } else if prune.older_than.is_none() {
+                in_use.push(listed);
+            }
+        }
+        for Listed { session, .. } in in_use {
+            match self.session(session.clone()).delete().await {
+                Ok(()) | Err(Error::NotFound(_)) => removed.push(session),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(removed)
+    }
+
+    async fn remove_documents(
+        &self,
+        caller: &str,
+        prune: &Prune,
+        now: Timestamp,
+    ) -> Result<u64, StoreError> {
+        let (store, tenant, owner) = (&self.shared.store, &self.tenant, Some(caller.into()));
+        let mut query = DocumentQuery { tenant: tenant.clone(), owner, after: None, limit: PAGE };
+        let mut removed = 0;
+        loop {
+            let page = retrying(|| store.list_documents(&query)).await?;
+            let Some((last, _)) = page.last() else { return Ok(removed) };
+            query.after = Some(last.clone());
+            for (name, document) in page {
+                if prune.older_than.is_some_and(|age| document.updated > before(now, age)) {
+                    continue;
+                }
+                let key = DocumentKey { tenant: tenant.clone(), name };
+                if !prune.is_dry_run {
+                    retrying(|| store.delete_document(&key)).await?;
+                }
+                removed += 1;
+            }
+        }
+    }
+}
+
+impl Tenant {
+    /// Like [`Runtime::prune`], among the tenant's sessions.
+    pub async fn prune(&self, prune: &Prune) -> Result<Pruned, Error> {
+        self.0.prune(prune).await
+    }
+}

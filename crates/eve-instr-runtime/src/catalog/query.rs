@@ -1,0 +1,196 @@
+//! A question about sessions, and its answer.
+
+use std::{fmt, num::ParseIntError, str::FromStr, sync::Arc, time::Duration};
+
+use eve_instr_model::{SessionId, Timestamp};
+use eve_instr_store::{CatalogQuery, ListedTenant, Standing, Tenants};
+use serde::{Deserialize, Serialize};
+
+const DEFAULT_LIMIT: usize = 100;
+
+/// Which sessions to find. The default finds the latest 100, and each method narrows that.
+#[derive(Clone)]
+#[must_use]
+pub struct SessionQuery {
+    pub(super) activities: Vec<Activity>,
+    pub(super) caller: Option<String>,
+    older_than: Option<Duration>,
+    /// In lower case.
+    pub(super) text: Option<String>,
+    pub(super) limit: usize,
+    after: Option<Cursor>,
+    pub(super) progress: Option<Arc<dyn Fn() + Send + Sync>>,
+}
+
+impl Default for SessionQuery {
+    fn default() -> Self {
+        Self {
+            activities: Vec::new(),
+            caller: None,
+            older_than: None,
+            text: None,
+            limit: DEFAULT_LIMIT,
+            after: None,
+            progress: None,
+        }
+    }
+}
+
+impl SessionQuery {
+    /// Only sessions that are doing one of these. [`Activity::OPEN`] finds every open turn.
+    pub fn activities(self, activities: impl IntoIterator<Item = Activity>) -> Self {
+        Self { activities: activities.into_iter().collect(), ..self }
+    }
+
+    /// Only sessions in which the caller with this principal id has sent a turn.
+    pub fn caller(self, principal_id: impl Into<String>) -> Self {
+        Self { caller: Some(principal_id.into()), ..self }
+    }
+
+    /// Only sessions that nothing has been written to for this long.
+    pub fn older_than(self, age: Duration) -> Self {
+        Self { older_than: Some(age), ..self }
+    }
+
+    /// Only sessions with this text, in any letter case, in an input, a reply, a tool call or a
+    /// result. Each session that passes the other conditions is read to find out.
+    pub fn text(self, text: &str) -> Self {
+        Self { text: Some(text.to_lowercase()), ..self }
+    }
+
+    /// The most sessions that a page holds, which is at least 1.
+    pub fn limit(self, limit: usize) -> Self {
+        Self { limit: limit.max(1), ..self }
+    }
+
+    /// Goes on where an earlier page ended.
+    pub fn after(self, cursor: Cursor) -> Self {
+        Self { after: Some(cursor), ..self }
+    }
+
+    /// Calls `on_read` each time that a session's journal has been read, which happens for text, and
+    /// once for each session from format 1.
+    pub fn progress(self, on_read: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { progress: Some(Arc::new(on_read)), ..self }
+    }
+
+    /// The part that the store can answer.
+    pub(super) fn for_store(&self, tenants: Tenants, now: Timestamp) -> CatalogQuery {
+        CatalogQuery {
+            tenants,
+            standings: self.activities.iter().map(|activity| activity.standing()).collect(),
+            caller: self.caller.clone(),
+            updated_by: self.older_than.map(|age| before(now, age)),
+            below: self.after.map(|Cursor(position)| position),
+            limit: self.limit,
+        }
+    }
+}
+
+pub(super) fn before(now: Timestamp, age: Duration) -> Timestamp {
+    Timestamp(now.0.saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX)))
+}
+
+impl fmt::Debug for SessionQuery {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("SessionQuery")
+            .field("activities", &self.activities)
+            .field("older_than", &self.older_than)
+            .field("limit", &self.limit)
+            .field("after", &self.after)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What a session was doing when it was found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    /// Its last turn has ended.
+    Idle,
+    /// A turn waits for an approval or a tool's result.
+    Parked,
+    /// A turn is open, and no process holds the session. [`resume`](crate::Session::resume) carries it on.
+    Interrupted,
+    /// A turn is open, and the session is held. With PostgreSQL, a worker that was killed seems to
+    /// hold its sessions for up to 10 seconds more.
+    Running,
+}
+
+impl Activity {
+    /// Those of a session with an open turn.
+    pub const OPEN: [Self; 3] = [Self::Parked, Self::Interrupted, Self::Running];
+
+    fn standing(self) -> Standing {
+        match self {
+            Self::Idle => Standing::Idle,
+            Self::Parked => Standing::Parked,
+            Self::Interrupted | Self::Running => Standing::Open,
+        }
+    }
+}
+
+impl fmt::Display for Activity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Idle => "idle",
+            Self::Parked => "parked",
+            Self::Interrupted => "interrupted",
+            Self::Running => "running",
+        })
+    }
+}
+
+/// A place in one store's list of sessions. It can be kept as text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cursor(pub(super) u64);
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, ParseIntError> {
+        text.parse().map(Self)
+    }
+}
+
+/// Sessions, the one that was written to last coming first.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SessionPage {
+    /// The sessions.
+    pub sessions: Vec<FoundSession>,
+    /// Where the next page starts, if there may be more. A session that is written to meanwhile moves
+    /// to the front, and is on no later page.
+    pub next: Option<Cursor>,
+}
+
+/// A line in the list of sessions.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FoundSession {
+    /// Its id.
+    pub session: SessionId,
+    /// Its tenant.
+    pub tenant: ListedTenant,
+    /// What it was doing.
+    pub activity: Activity,
+    /// How many turns have begun.
+    pub turns: u64,
+    /// The principal id of the latest turn's caller.
+    pub caller: Option<String>,
+    /// The start of its first input.
+    pub title: String,
+    /// When it was first written to.
+    pub created: Timestamp,
+    /// When it was last written to.
+    pub updated: Timestamp,
+    /// Its place in the list, after which a page can start.
+    pub cursor: Cursor,
+}

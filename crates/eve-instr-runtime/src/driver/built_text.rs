@@ -1,0 +1,108 @@
+//! Finding in stored bytes the text that came from the build, which a store need keep only once.
+//!
+//! Only static system text, seeds, static tools and the announcement of static skills count. What a
+//! resolver gave may hold a caller's data, so it stays in its session however often it repeats.
+
+use std::ops::Range;
+
+use eve_instr_model::{
+    Message, Origin, Scope, Subject, SystemPart, ToolSpec,
+    journal::{Entry, SystemEdit},
+};
+use memchr::memmem;
+use serde::Serialize;
+
+use crate::rules::State;
+
+/// A shorter piece costs less in place than a reference to it does.
+const SHORTEST_PIECE: usize = 96;
+/// Each piece is searched for apart, and there are more only where static and dynamic text alternate.
+const MOST_PIECES: usize = 32;
+
+/// Pieces of JSON, each as it stands in a commit or a checkpoint.
+#[derive(Default)]
+pub(super) struct BuiltText(Vec<Vec<u8>>);
+
+impl BuiltText {
+    pub(super) fn of_entries(entries: &[Entry], has_static_skills: bool) -> Self {
+        let mut built = Self::default();
+        built.add_runs(
+            entries,
+            |entry| matches!(entry, Entry::Context(message) if is_seed(message)),
+        );
+        for entry in entries {
+            match entry {
+                Entry::System(edits) => built.add_runs(
+                    edits,
+                    |edit| matches!(edit, SystemEdit::Add(part) if is_static(part)),
+                ),
+                Entry::Tools(specs) | Entry::DeferredTools(specs) => built.add_tools(specs),
+                Entry::Context(Message {
+                    origin: Origin::Announcement(Subject::Skills), ..
+                }) => {
+                    built.add_runs([entry], |_| has_static_skills);
+                }
+                _ => {}
+            }
+        }
+        built
+    }
+
+    pub(super) fn of_state(state: &State) -> Self {
+        let mut built = Self::default();
+        built.add_runs(state.prompt.system.parts(), is_static);
+        built.add_runs(state.pinned.iter(), is_seed);
+        built.add_tools(state.prompt.tools.specs());
+        built.add_tools(&state.deferred_tools);
+        built
+    }
+
+    fn add_tools(&mut self, specs: &[ToolSpec]) {
+        self.add_runs(specs, |spec| spec.source.is_none());
+    }
+
+    /// Adds a piece for each run of `items` that are built.
+    fn add_runs<'a, T: Serialize + 'a>(
+        &mut self,
+        items: impl IntoIterator<Item = &'a T>,
+        is_built: impl Fn(&T) -> bool,
+    ) {
+        let mut run = Vec::new();
+        for item in items {
+            if !is_built(item) {
+                self.add(std::mem::take(&mut run));
+                continue;
+            }
+            if !run.is_empty() {
+                run.push(b',');
+            }
+            serde_json::to_writer(&mut run, item).expect("entries always serialize");
+        }
+        self.add(run);
+    }
+
+    fn add(&mut self, piece: Vec<u8>) {
+        if piece.len() >= SHORTEST_PIECE && self.0.len() < MOST_PIECES && !self.0.contains(&piece) {
+            self.0.push(piece);
+        }
+    }
+
+    /// Where the pieces are in `bytes`, in order and apart from each other.
+    pub(super) fn ranges_in(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let mut ranges = Vec::new();
+        for piece in &self.0 {
+            ranges.extend(memmem::find_iter(bytes, piece).map(|start| start..start + piece.len()));
+        }
+        ranges.sort_by_key(|range| (range.start, std::cmp::Reverse(range.end)));
+        ranges.dedup_by(|later, earlier| later.start < earlier.end);
+        ranges
+    }
+}
+
+fn is_static(part: &SystemPart) -> bool {
+    part.scope == Scope::Static
+}
+
+fn is_seed(message: &Message) -> bool {
+    matches!(message.origin, Origin::Instruction { scope: Scope::Static, .. })
+}

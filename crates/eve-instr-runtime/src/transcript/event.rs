@@ -1,0 +1,166 @@
+//! What a transcript tells, and which entries it takes that from.
+
+use std::{borrow::Cow, sync::Arc};
+
+use eve_instr_model::{
+    Caller, Digest, Message, Origin, SessionId, ToolCall, ToolOutput, Usage,
+    journal::{Ending, Entry, ToolProgress, TurnStart},
+};
+use serde::{Deserialize, Serialize};
+
+/// One thing that happened in a session.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TranscriptEvent {
+    /// The session met this deployment of the agent.
+    Deployed(Digest),
+    /// The session started.
+    Started {
+        /// The session that it replaced.
+        predecessor: Option<SessionId>,
+        /// The conversation that it started from.
+        imported: Vec<Message>,
+    },
+    /// A turn began, with its input, caller, channel and files.
+    Input(Arc<TurnStart>),
+    /// The model answered, or a person did in its place.
+    Reply {
+        /// The text, which may be empty.
+        text: String,
+        /// The tools that it called.
+        tool_calls: Vec<ToolCall>,
+        /// The principal id of the person, if it was one.
+        person: Option<String>,
+        /// What the provider counted.
+        usage: Option<Usage>,
+        /// Whether it stopped at a limit on its length.
+        truncated: bool,
+    },
+    /// A model call gave nothing of use, for this reason.
+    CallFailed(String),
+    /// A tool call began to wait for approval.
+    ApprovalAsked {
+        /// The call's id.
+        call: String,
+    },
+    /// Someone approved or denied a tool call.
+    Decision {
+        /// The call's id.
+        call: String,
+        /// Whether it was approved.
+        approved: bool,
+        /// Who decided.
+        by: Caller,
+    },
+    /// A tool call got its result.
+    ToolResult {
+        /// The call's id.
+        call: String,
+        /// The result.
+        output: ToolOutput,
+    },
+    /// The session had used what the agent allows, and waited for a person.
+    LimitReached,
+    /// This person let it go on.
+    LimitLifted(Caller),
+    /// The turn ended.
+    TurnEnded(Ending),
+    /// The turn, which had failed, was carried on.
+    Resumed,
+    /// A summary took the place of the oldest messages that the model sees.
+    Compacted {
+        /// How many.
+        messages: usize,
+        /// The summary.
+        summary: String,
+    },
+    /// The model's history was emptied.
+    Cleared,
+}
+
+impl TranscriptEvent {
+    /// What a search looks through.
+    pub(crate) fn said(&self) -> Vec<Cow<'_, str>> {
+        match self {
+            Self::Started { imported, .. } => imported.iter().map(Message::text).collect(),
+            Self::Input(start) => vec![(*start.input).into()],
+            Self::Reply { text, tool_calls, .. } => {
+                let calls = tool_calls.iter().flat_map(|call| [&call.name, &call.arguments]);
+                calls.chain([text]).map(Into::into).collect()
+            }
+            Self::ToolResult { output, .. } => {
+                vec![(**output.whole.as_ref().unwrap_or(&output.text)).into()]
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// `None` for an entry that only shapes prompts, which `explain` shows.
+pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
+    use TranscriptEvent as Event;
+    Some(match entry {
+        Entry::Deployed(deployment) => Event::Deployed(*deployment),
+        Entry::SessionStarted { predecessor, imported, .. } => {
+            Event::Started { predecessor: predecessor.clone(), imported: imported.clone() }
+        }
+        Entry::TurnStarted(start) => Event::Input(start.clone()),
+        Entry::TurnReopened => Event::Resumed,
+        Entry::TurnEnded(ending) => Event::TurnEnded(*ending),
+        Entry::Replied { message, usage, truncated } => Event::Reply {
+            text: message.text().into(),
+            tool_calls: message.tool_calls().cloned().collect(),
+            person: match &message.origin {
+                Origin::Person { principal_id } => Some(principal_id.clone()),
+                _ => None,
+            },
+            usage: *usage,
+            truncated: *truncated,
+        },
+        Entry::CallFailed(reason) => Event::CallFailed(reason.clone()),
+        Entry::Tool { call, progress } => {
+            let call = call.clone();
+            match progress {
+                ToolProgress::Asked { .. } => Event::ApprovalAsked { call },
+                ToolProgress::Decided { approved, by } => {
+                    Event::Decision { call, approved: *approved, by: by.clone() }
+                }
+                ToolProgress::Finished(output) => {
+                    Event::ToolResult { call, output: output.clone() }
+                }
+                ToolProgress::Started | ToolProgress::Delegated => return None,
+            }
+        }
+        Entry::LimitReached => Event::LimitReached,
+        Entry::LimitLifted(by) => Event::LimitLifted(by.clone()),
+        Entry::Compacted { replaced, summary, kept, .. } => Event::Compacted {
+            messages: replaced.saturating_sub(kept.len()),
+            summary: summary.text().into(),
+        },
+        Entry::Cleared { .. } => Event::Cleared,
+        Entry::Context(_)
+        | Entry::Untracked(_)
+        | Entry::Memos { .. }
+        | Entry::System(_)
+        | Entry::Tools(_)
+        | Entry::Model(_)
+        | Entry::Options(_)
+        | Entry::Call { .. }
+        | Entry::Summarized(_)
+        | Entry::Wasted(_)
+        | Entry::Overflowed(_)
+        | Entry::WindowLowered(_)
+        | Entry::WindowReset
+        | Entry::Crowded(_)
+        | Entry::Shortened(_)
+        | Entry::Restored
+        | Entry::StateChanged(_)
+        | Entry::SessionTools { .. }
+        | Entry::DeferredTools(_)
+        | Entry::ModelSelected { .. }
+        | Entry::MemoryScoped { .. }
+        | Entry::Recalled { .. }
+        | Entry::Forgotten(_) => return None,
+    })
+}

@@ -1,0 +1,103 @@
+//! All that happened in a session, whatever its model still sees.
+
+mod event;
+
+use eve_instr_model::{Timestamp, journal::Entry};
+use serde::{Deserialize, Serialize};
+
+pub use self::event::TranscriptEvent;
+pub(crate) use self::event::event_of;
+use crate::{
+    Error, Session,
+    driver::{Reader, StoredCommit},
+};
+
+/// An event, with its place in the session.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TranscriptItem {
+    /// How many turns had begun, so 0 before the first input.
+    pub turn: u64,
+    /// When it was stored. Format 1 kept only the times of model calls, so its events have the time of
+    /// the call that they led up to, or else of the call before.
+    pub at: Option<Timestamp>,
+    /// What happened.
+    pub event: TranscriptEvent,
+}
+
+/// A part of a transcript, oldest first.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct TranscriptPage {
+    /// What happened.
+    pub items: Vec<TranscriptItem>,
+    /// Where the next page starts, if there is more now.
+    pub next: Option<TranscriptCursor>,
+}
+
+/// A place in one session's transcript. The default is its start.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TranscriptCursor {
+    /// How many commits are behind it, and how many entries of the next.
+    commits: u64,
+    entries: usize,
+    turn: u64,
+    last_call: Option<Timestamp>,
+}
+
+impl Session {
+    /// Up to `limit` events from `cursor` on, and at least one. Clears and compactions remove none.
+    ///
+    /// A page ends before any damage, and the page that starts there is [`Error::Damaged`].
+    pub async fn transcript(
+        &self,
+        mut cursor: TranscriptCursor,
+        limit: usize,
+    ) -> Result<TranscriptPage, Error> {
+        let first = cursor.commits.saturating_add(1);
+        let mut reader = Reader::new(self.store(), &self.key, first, self.require().await?);
+        let mut items = Vec::new();
+        loop {
+            let commit = match reader.next().await {
+                Ok(Some(commit)) => commit,
+                Ok(None) => return Ok(TranscriptPage { items, next: None }),
+                Err(Error::Damaged { .. }) if !items.is_empty() => {
+                    return Ok(TranscriptPage { items, next: Some(cursor) });
+                }
+                Err(error) => return Err(error),
+            };
+            for (entry, at) in commit.entries.iter().zip(times_of(&commit)).skip(cursor.entries) {
+                if let Some(event) = event_of(entry) {
+                    if items.len() >= limit.max(1) {
+                        return Ok(TranscriptPage { items, next: Some(cursor) });
+                    }
+                    cursor.turn += u64::from(matches!(event, TranscriptEvent::Input(_)));
+                    items.push(TranscriptItem {
+                        turn: cursor.turn,
+                        at: at.or(cursor.last_call),
+                        event,
+                    });
+                } else if let Entry::Call { at, .. } = entry {
+                    cursor.last_call = Some(*at);
+                }
+                cursor.entries += 1;
+            }
+            (cursor.commits, cursor.entries) = (commit.revision.number, 0);
+        }
+    }
+}
+
+/// A call is stored as it is made, so the entries that lead up to it have its time. That holds in a
+/// fork too, where they share a commit with what came of the call.
+fn times_of(commit: &StoredCommit) -> Vec<Option<Timestamp>> {
+    let mut time = commit.at;
+    let latest_first = commit.entries.iter().rev().map(|entry| {
+        if let Entry::Call { at, .. } = entry {
+            time = Some(*at);
+        }
+        time
+    });
+    let mut times: Vec<_> = latest_first.collect();
+    times.reverse();
+    times
+}

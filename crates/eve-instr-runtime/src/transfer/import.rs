@@ -1,0 +1,211 @@
+//! Reading an export into a store.
+
+use std::{
+    io::{self, BufRead, Read},
+    sync::Arc,
+};
+
+use eve_instr_model::{
+    SessionId, TenantId,
+    journal::{self, DecodeError, FORMAT},
+};
+use eve_instr_store::{Append, CommitKey, Revision, SessionKey, StoreError};
+use parking_lot::Mutex;
+
+use super::{Header, Line, check_of};
+use crate::{
+    Runtime, Tenant,
+    driver::{Appending, place_of},
+    rules::State,
+};
+
+/// Twice what a store takes in one commit, since writing it as text can double it.
+const LINE_BYTES: u64 = 2 << 30;
+/// How much of a session is held in memory before it goes to the store.
+const APPEND_BYTES: usize = 1 << 20;
+
+/// Why an import failed. Unless the store did not answer, nothing was imported.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ImportError {
+    /// The input gave no more.
+    #[error("cannot read the export")]
+    Read(#[from] io::Error),
+    /// The input is not a whole, unchanged export.
+    #[error("line {line} {problem}; nothing was imported")]
+    Invalid {
+        /// The line, counted from 1.
+        line: u64,
+        /// What is wrong there, and what to do.
+        problem: String,
+    },
+    /// The id is taken, in the store or earlier in the input.
+    #[error(
+        "session `{0}` exists already, so nothing was imported; delete it, or import into another tenant"
+    )]
+    AlreadyExists(SessionId),
+    /// The store failed.
+    #[error(transparent)]
+    Store(StoreError),
+}
+
+impl Runtime {
+    /// Adds the sessions of an [`export`](crate::export) as sessions of no tenant, and returns their
+    /// ids. It adds all or none, and overwrites nothing.
+    ///
+    /// `input` is read within one transaction, for which SQLite's other writers wait, so it should be
+    /// a file and not a slow stream.
+    pub async fn import(
+        &self,
+        input: impl BufRead + Send + 'static,
+    ) -> Result<Vec<SessionId>, ImportError> {
+        let ids = Arc::default();
+        let mut importer = Importer {
+            lines: Lines { input, number: 0 },
+            tenant: self.tenant.clone(),
+            session: None,
+            unended: Some(0),
+            ids: Arc::clone(&ids),
+        };
+        let appends = std::iter::from_fn(move || importer.next().map_err(Into::into).transpose());
+        let catalog = self.catalog().map_err(ImportError::Store)?;
+        match catalog.append_all(Box::new(appends)).await {
+            Ok(()) => Ok(std::mem::take(&mut *ids.lock())),
+            Err(StoreError::Conflict { session }) => Err(ImportError::AlreadyExists(session)),
+            Err(StoreError::Failed(cause)) => Err(match cause.downcast() {
+                Ok(ours) => *ours,
+                Err(cause) => ImportError::Store(StoreError::Failed(cause)),
+            }),
+            Err(error) => Err(ImportError::Store(error)),
+        }
+    }
+}
+
+impl Tenant {
+    /// Like [`Runtime::import`]. The sessions become this tenant's, whose ever they were.
+    pub async fn import(
+        &self,
+        input: impl BufRead + Send + 'static,
+    ) -> Result<Vec<SessionId>, ImportError> {
+        self.0.import(input).await
+    }
+}
+
+struct Importer<Input> {
+    lines: Lines<Input>,
+    tenant: Option<TenantId>,
+    /// The one whose commits come next.
+    session: Option<Arriving>,
+    /// How many sessions there have been since the last end line, unless that was the latest line.
+    unended: Option<u64>,
+    ids: Arc<Mutex<Vec<SessionId>>>,
+}
+
+struct Arriving {
+    header: Header,
+    revision: Revision,
+    state: State,
+    needs_checkpoint: bool,
+}
+
+impl<Input: BufRead> Importer<Input> {
+    fn next(&mut self) -> Result<Option<Append>, ImportError> {
+        loop {
+            if let Some(session) = self.session.take() {
+                return self.read_commits(session).map(Some);
+            }
+            match self.lines.next()? {
+                None if self.unended.is_none() => return Ok(None),
+                None => return Err(self.lines.cut_short()),
+                Some(Line::Session(header)) if header.format > FORMAT => {
+                    return Err(self.lines.unreadable(&DecodeError::Newer(header.format)));
+                }
+                Some(Line::Session(header)) if header.commits > 0 => {
+                    *self.unended.get_or_insert(0) += 1;
+                    self.ids.lock().push(header.id.clone());
+                    let (revision, state) = (Revision::NONE, State::default());
+                    self.session =
+                        Some(Arriving { header, revision, state, needs_checkpoint: false });
+                }
+                Some(Line::End { sessions }) if sessions == self.unended.take().unwrap_or(0) => {}
+                Some(_) => return Err(self.lines.out_of_place()),
+            }
+        }
+    }
+
+    /// Reads the session's next commits, and keeps it if it has more.
+    fn read_commits(&mut self, mut session: Arriving) -> Result<Append, ImportError> {
+        let Header { id, commits, created, updated, .. } = &session.header;
+        let key = SessionKey { tenant: self.tenant.clone(), session: id.clone() };
+        let (mut appending, mut bytes) = (Appending::new(&key, session.revision), 0);
+        while session.revision.number < *commits && bytes < APPEND_BYTES {
+            let (key, check, data) = match self.lines.next()? {
+                Some(Line::Commit { key, check, data }) => (key, check, data),
+                Some(_) => return Err(self.lines.out_of_place()),
+                None => return Err(self.lines.cut_short()),
+            };
+            let revision = Revision { number: session.revision.number + 1, key: CommitKey(key) };
+            let decoded = if check == check_of(revision.number, key, &data) {
+                journal::decode(data.as_bytes(), place_of(revision))
+            } else {
+                Err(DecodeError::Damaged)
+            };
+            let decoded = decoded.map_err(|why| self.lines.unreadable(&why))?;
+            decoded.entries.iter().for_each(|entry| session.state.apply(entry));
+            let at = if revision.number == 1 { *created } else { *updated };
+            (session.revision, bytes) = (revision, bytes + data.len());
+            appending.add(revision.key, at, data.into_bytes(), &decoded.entries);
+        }
+        // Only the last commit brings a checkpoint.
+        let is_complete = session.revision.number == *commits;
+        session.needs_checkpoint |= appending.needs_checkpoint;
+        appending.needs_checkpoint = is_complete && session.needs_checkpoint;
+        let append = appending.finish(&session.state);
+        self.session = Some(session).filter(|_| !is_complete);
+        Ok(append)
+    }
+}
+
+struct Lines<Input> {
+    input: Input,
+    /// That of the line that was last asked for.
+    number: u64,
+}
+
+impl<Input: BufRead> Lines<Input> {
+    /// The next line that is not blank.
+    fn next(&mut self) -> Result<Option<Line>, ImportError> {
+        let mut bytes = Vec::new();
+        while bytes.trim_ascii().is_empty() {
+            self.number += 1;
+            bytes.clear();
+            if self.input.by_ref().take(LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
+                return Ok(None);
+            }
+        }
+        serde_json::from_slice(&bytes).map(Some).map_err(|error| match error.is_eof() {
+            _ if bytes.len() as u64 == LINE_BYTES => self.invalid("is over the limit of 2 GiB"),
+            true => self.invalid("is cut short; export the sessions again"),
+            false => self.invalid("is not a line that `export` writes; give an export, unchanged"),
+        })
+    }
+
+    fn invalid(&self, problem: impl Into<String>) -> ImportError {
+        ImportError::Invalid { line: self.number, problem: problem.into() }
+    }
+
+    fn cut_short(&self) -> ImportError {
+        self.invalid("is missing, so the export is cut short; export the sessions again")
+    }
+
+    fn out_of_place(&self) -> ImportError {
+        self.invalid("is out of place, so lines were lost or added; export the sessions again")
+    }
+
+    fn unreadable(&self, why: &DecodeError) -> ImportError {
+        match why {
+            DecodeError::Damaged => self.invalid("was changed or moved; export the sessions again"),
+            newer => self.invalid(format!("cannot be read, as {newer}")),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Finding sessions, and pruning them.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use eve_instr_model::{Agent, Approval, Caller, Timestamp};
+use eve_instr_runtime::{Activity, Delivery, Prune, Runtime, SessionQuery};
+use eve_instr_store::{CommitKey, Document, DocumentKey, HistoryStore, ListedTenant, MemoryStore};
+
+use crate::support::{Model, history, tool};
+
+const DAY: Duration = Duration::from_secs(86_400);
+
+struct Shop {
+    runtime: Runtime,
+    store: Arc<MemoryStore>,
+    day: Arc<AtomicI64>,
+}
+
+impl Shop {
+    fn new() -> Self {
+        let agent = Agent::builder().tool(tool("pay").approval(|_, _| Approval::Ask));
+        let (store, day) = (Arc::<MemoryStore>::default(), Arc::<AtomicI64>::default());
+        let today = day.clone();
+        let runtime = Runtime::builder(agent.build().unwrap(), store.clone())
+            .model(Model::obedient())
+            .clock(move || Timestamp(today.load(Relaxed) * 86_400_000));
+        Self { runtime: runtime.build(), store, day }
+    }
+
+    async fn send(&self, day: i64, session: &str, caller: &str, text: &str) {
+        self.day.store(day, Relaxed);
+        let delivery = Delivery::new(text).caller(Caller::new(caller));
+        self.runtime.session(session.parse().unwrap()).send(delivery).await.unwrap();
+    }
+
+    /// The ids that `query` finds, two to a page.
+    async fn find(&self, query: SessionQuery) -> String {
+        let (mut next, mut ids) = (Some(query.limit(2)), Vec::new());
+        while let Some(query) = next {
+            let page = self.runtime.find_sessions(&query).await.unwrap();
+            assert!(page.sessions.len() <= 2);
+            ids.extend(page.sessions.iter().map(|found| found.session.to_string()));
+            next = page.next.map(|cursor| query.after(cursor));
+        }
+        ids.join(" ")
+    }
+
+    async fn prune(&self, prune: Prune) -> (String, u64) {
+        let pruned = self.runtime.prune(&prune).await.unwrap();
+        let ids: Vec<_> = pruned.sessions.iter().map(ToString::to_string).collect();
+        (ids.join(" "), pruned.documents)
+    }
+}
+
+fn any() -> SessionQuery {
+    SessionQuery::default()
+}
+
+#[tokio::test]
+async fn sessions_are_found_by_activity_caller_age_and_text() {
+    let shop = Shop::new();
+    shop.send(1, "old", "ann", "  A broken\nSPOKE ").await;
+    shop.send(2, "old", "bob", "And a chain").await;
+    shop.runtime.session("old".parse().unwrap()).clear().await.unwrap();
+    shop.send(5, "parked", "ann", "use pay").await;
+    let begin = async |id: &str| shop.runtime.session(id.parse().unwrap()).begin("Hi").await;
+    drop(begin("cut").await.unwrap());
+    let _running = begin("running").await.unwrap();
+
+    let cases = [
+        (any(), "running cut parked old"),
+        (any().activities(Activity::OPEN), "running cut parked"),
+        (any().activities([Activity::Interrupted]), "cut"),
+        (any().activities([Activity::Running, Activity::Idle]), "running old"),
+        (any().caller("ann"), "parked old"),
+        (any().caller("ann").activities([Activity::Parked]), "parked"),
+        (any().older_than(3 * DAY), "old"),
+        (any().older_than(Duration::MAX), ""),
+        (any().text("spoke"), "old"),
+        (any().text("PAY"), "parked"),
+        (any().text("principalId"), ""),
+    ];
+    for (query, expected) in cases {
+        assert_eq!(shop.find(query.clone()).await, expected, "{query:?}");
+    }
+    let old = shop.runtime.find_sessions(&any()).await.unwrap().sessions.remove(3);
+    assert_eq!((&*old.title, old.turns, old.caller.as_deref()), ("A broken SPOKE", 2, Some("bob")));
+}
+
+#[tokio::test]
+async fn the_latest_session_is_the_last_written_when_the_clock_steps_back() {
+    let shop = Shop::new();
+    assert!(shop.runtime.latest_session().await.unwrap().is_none());
+    shop.send(9, "first", "ann", "Hi").await;
+    shop.send(3, "second", "ann", "Hi").await;
+    assert_eq!(shop.runtime.latest_session().await.unwrap().unwrap().id().as_str(), "second");
+}
+
+#[tokio::test]
+async fn one_query_finds_the_open_turns_of_every_tenant() {
+    let shop = Shop::new();
+    let north = shop.runtime.tenant("north".parse().unwrap());
+    north.session("theirs".parse().unwrap()).send("use pay").await.unwrap();
+    shop.send(1, "ours", "ann", "use pay").await;
+
+    let open = any().activities(Activity::OPEN);
+    let found = shop.runtime.find_sessions_of_all_tenants(&open).await.unwrap().sessions;
+    let tenants: Vec<_> = found.into_iter().map(|found| found.tenant).collect();
+    assert_eq!(tenants, [ListedTenant::None, ListedTenant::Named("north".parse().unwrap())]);
+    assert_eq!(shop.find(open).await, "ours");
+
+    assert_eq!(north.prune(&Prune::older_than(Duration::ZERO)).await.unwrap().sessions.len(), 1);
+    assert_eq!(shop.runtime.tenants(None, 9).await.unwrap(), [ListedTenant::None]);
+}
+
+#[tokio::test]
+async fn pruning_by_age_spares_newer_sessions_and_running_turns() {
+    let shop = Shop::new();
+    shop.send(1, "idle", "ann", "Hi").await;
+    shop.send(1, "parked", "ann", "use pay").await;
+    let running = shop.runtime.session("running".parse().unwrap()).begin("Hi").await.unwrap();
+    shop.send(1, "revived", "ann", "Hi").await;
+    shop.send(40, "revived", "ann", "Again").await;
+
+    let old = Prune::older_than(30 * DAY);
+    assert_eq!(shop.prune(old.clone().dry_run()).await, ("parked idle".into(), 0));
+    assert_eq!(shop.prune(old).await, ("parked idle".into(), 0));
+    assert_eq!(shop.find(any()).await, "revived running");
+    drop(running);
+
+    shop.send(41, "idle", "bob", "New").await;
+    let reused = shop.runtime.session("idle".parse().unwrap());
+    assert_eq!(history(&reused).await, ["user: New", "assistant: ok"]);
+}
+
+#[tokio::test]
+async fn pruning_a_caller_takes_their_sessions_forks_and_documents() {
+    let shop = Shop::new();
+    for number in 0..600 {
+        shop.send(1, &number.to_string(), "ann", "Hi").await;
+    }
+    shop.send(1, "shared", "ann", "Hi").await;
+    shop.send(1, "shared", "bob", "Hi").await;
+    shop.send(1, "other", "bob", "Hi").await;
+    let shared = shop.runtime.session("shared".parse().unwrap());
+    shared.fork("copy".parse().unwrap(), None).await.unwrap();
+    let key = |name: &str| DocumentKey { tenant: None, name: name.into() };
+    for owner in ["ann", "bob"] {
+        let (version, updated) = (CommitKey::random(), Timestamp(0));
+        let document = Document { version, owner: Some(owner.into()), updated, content: vec![] };
+        shop.store.put_document(&key(owner), None, &document).await.unwrap();
+    }
+
+    assert_eq!(shop.prune(Prune::caller("ann").and_older_than(9 * DAY)).await, (String::new(), 0));
+    let would_go = shop.prune(Prune::caller("ann").dry_run()).await;
+    assert_eq!((would_go.0.split(' ').count(), would_go.1), (602, 1));
+    assert_eq!(shop.prune(Prune::caller("ann")).await, would_go);
+    assert_eq!(shop.find(any()).await, "other");
+    assert!(shop.store.document(&key("ann")).await.unwrap().is_none());
+    assert!(shop.store.document(&key("bob")).await.unwrap().is_some());
+}
