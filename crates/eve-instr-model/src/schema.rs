@@ -9,7 +9,7 @@ use serde_json::{
     value::{RawValue, to_raw_value},
 };
 
-use crate::JsonText;
+use crate::{JsonText, pattern};
 
 /// How many faults of one value are named.
 const NAMED_FAULTS: usize = 5;
@@ -42,8 +42,15 @@ impl Schema {
         let document: Value = serde_json::from_str(schema.as_str())?;
         let options = || jsonschema::options().should_validate_formats(false);
         // Tuples were written another way in draft 7, which the AI SDK still assumes.
-        let validator = options().build(&document).or_else(|error| {
-            options().with_draft(Draft::Draft7).build(&document).map_err(|_| error)
+        let build = |document: &Value| {
+            options().build(document).or_else(|error| {
+                options().with_draft(Draft::Draft7).build(document).map_err(|_| error)
+            })
+        };
+        let validator = build(&document).or_else(|error| {
+            let mut strict = document.clone();
+            pattern::make_strict(&mut strict);
+            build(&strict).map_err(|_| error)
         });
         let validator = validator.map_err(|error| SchemaError(describe(&error)))?;
         Ok(Self { document, validator })
@@ -159,6 +166,23 @@ mod tests {
             assert!(pair.check(r#"["a",1]"#).is_ok() && pair.check("[1,1]").is_err(), "{keyword}");
         }
         assert!(Schema::compile(&json!({ "$ref": "file:///schema.json" }).into()).is_err());
+    }
+
+    #[test]
+    fn a_pattern_is_read_as_javascript_reads_it() {
+        let cases = [
+            (r"^[\w-.]{1,3}$", "a-.", "a/"),
+            (r"^[.-\d]+$", "1-.", "/"),
+            (r"^{\w+}]$", "{a}]", "a"),
+            (r"^(?!x)\_\:\-[a\-c]$", "_:--", "_:-b"),
+            (r"^[\s-]\p{L}\é$", "-éé", "-1é"),
+        ];
+        for (pattern, fits, misfits) in cases {
+            let schema = schema(json!({ "items": { "pattern": pattern } }));
+            assert_eq!(schema.check(&json!([fits]).to_string()), Ok(()), "{pattern}");
+            assert!(schema.check(&json!([misfits]).to_string()).is_err(), "{pattern}");
+        }
+        assert!(Schema::compile(&json!({ "pattern": "(\\" }).into()).is_err());
     }
 
     #[test]

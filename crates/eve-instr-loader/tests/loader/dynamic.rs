@@ -52,6 +52,20 @@ async fn a_sessions_tool_outlasts_newer_offers_and_its_instance() {
 }
 
 #[tokio::test]
+async fn a_package_may_name_what_its_tool_closes_over() {
+    let source = dynamic(
+        "() => ({
+           description: 'T.',
+           inputSchema: defineDurableSchema({ closure: { type: 'object' }, schema: (all) => all }),
+           execute: defineDurableCallback({ closure: { a: 1 }, callback: ({ a }, { b }) => a + b }),
+         })",
+    );
+    let import = "import { defineDurableCallback, defineDurableSchema } from 'eve/tools';";
+    let project = Project::new(&[ROOT, ("tools/t.ts", &format!("{import} {source}"))]);
+    assert_eq!(Chat::new(&project.loader()).call("s", "t", r#"{"b":2}"#).await, "3");
+}
+
+#[tokio::test]
 async fn a_wrong_result_fails_the_turn_but_a_built_in_tool_is_left_out() {
     for (source, expected) in
         [("() => 'a'", "gives a string, not a tool"), ("() => ({ a: {} })", "`execute`")]

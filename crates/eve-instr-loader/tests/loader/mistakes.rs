@@ -67,6 +67,18 @@ fn what_is_not_supported_is_only_a_note() {
 fn a_field_that_would_matter_under_eve_is_noted() {
     let cases = [
         ("tools/t.ts", tool("auth: {}, execution: false, label: {}"), "auth"),
+        (
+            "agent.ts",
+            "export default { limits: { maxTokenCostUsdPerSession: 1 } }".into(),
+            "limits.maxTokenCostUsdPerSession",
+        ),
+        (
+            "memory.ts",
+            "export default { scope: 'a', visibility: 'session', provider: { recall: \
+             { 'turn.started'() {}, 'compaction.completed'() {} } } }"
+                .into(),
+            "visibility",
+        ),
         ("agent.ts", "export default { approval() {}, description: 'A.' }".into(), "approval"),
     ];
     for (file, content, field) in cases {

@@ -46,6 +46,13 @@ fn the_id_and_the_keys_choose_the_api_and_the_spelling() {
 }
 
 #[test]
+fn a_direct_id_never_goes_through_the_gateway() {
+    let route = choose("direct/groq/a/b", None, "AI_GATEWAY_API_KEY").unwrap();
+    let parameters = &route.profile().parameters;
+    assert_eq!([&parameters["api"], &parameters["model"]], ["chat", "a/b"]);
+}
+
+#[test]
 fn a_missing_key_is_named_and_no_other_provider_s_is_used() {
     let cases = [
         ("openai/x", "ANTHROPIC_API_KEY", "set OPENAI_API_KEY or AI_GATEWAY_API_KEY,"),

@@ -97,7 +97,9 @@ function failureOf(thrown, depth = 0) {
     };
   }
   if (thrown === null || thrown === undefined) {
-    return { message: `threw ${thrown}`, fix: "throw an `Error` that says what went wrong" };
+    // What filled the memory may have been freed by now, and then the two cannot be told apart.
+    const fix = "throw an `Error` instead, or, if no code throws that, hold less at once";
+    return { message: `threw ${thrown}`, fix };
   }
   try {
     return { message: typeof thrown === "string" ? thrown : String(JSON.stringify(thrown)) };

@@ -73,6 +73,12 @@ const sessions = {
   }),
 };
 
+// Packages for earlier versions of eve name what their tools close over with these two.
+/** @param {{ callback: Function, closure: unknown }} durable */
+const defineDurableCallback = ({ callback, closure }) => callback.bind(undefined, closure);
+/** @param {{ schema: Function, closure: unknown }} durable */
+const defineDurableSchema = ({ schema, closure }) => schema(closure);
+
 /** @returns {Fields} */
 function selectors() {
   /** @type {(view: View, filter?: Fields) => Fields[]} */
@@ -153,6 +159,8 @@ const MAKERS = {
   "eve/tools": () => ({
     defineTool: define,
     defineDynamic,
+    defineDurableCallback,
+    defineDurableSchema,
     disableTool: () => ({ kind: DISABLED_TOOL }),
     toolOutput: { text: output("text"), json: output("json"), content: output("content") },
     toolOutputPart,

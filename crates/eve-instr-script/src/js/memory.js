@@ -16,6 +16,8 @@ import { signalOf } from "./memo.js";
  */
 
 const FORM = "defineMemory({ scope: byPrincipal, provider: fileMemory() })";
+/** Those of any version of eve. */
+const FIELDS = ["description", "namespace", "provider", "scope", "visibility"];
 
 /** @param {unknown} definition */
 const providerOf = (definition) => /** @type {Slot} */ (definition).provider;
@@ -49,7 +51,8 @@ function fileOf(options) {
   const form = "fileMemory({ backend, maxCharacters })";
   const { backend, maxCharacters } = fieldsOf(options, "options", form, ["backend", "maxCharacters"]);
   if (maxCharacters !== undefined && !(Number.isSafeInteger(maxCharacters) && Number(maxCharacters) > 0)) {
-    throw new Mistake("gives `maxCharacters` as something other than a count", "make it a whole number above zero");
+    const fix = "make it a whole number above zero";
+    throw new Mistake("gives `maxCharacters` as something other than a count", fix);
   }
   const file = { max_characters: maxCharacters };
   if (backend === undefined) return { ...file, backend: "store" };
@@ -93,14 +96,16 @@ function recordOf(message) {
 /** @type {Operations} */
 export const operations = {
   DescribeMemory(definition) {
-    const slot = fieldsOf(definition, "a memory", FORM, ["description", "namespace", "provider", "scope"]);
+    const slot = fieldsOf(definition, "a memory", FORM, FIELDS);
     refuseIfInert(slot.scope);
     if (slot.scope === undefined) throw new Mistake("gives a memory with no `scope`", `use \`${FORM}\``);
     const provider = fieldsOf(slot.provider, "a `provider`", FORM);
     const file = provider[FILE_MEMORY] && fileOf(provider[FILE_MEMORY]);
-    const recalls = handlersOf(provider, "recall", ["turn.started"]).length > 0;
+    const recall = handlersOf(provider, "recall", ["turn.started", "compaction.completed"]);
+    const recalls = recall.includes("turn.started");
     if (!recalls && !file) {
-      throw new Mistake("gives a provider that recalls nothing", 'give it `recall: { "turn.started"(ctx) { … } }`');
+      const fix = 'give it `recall: { "turn.started"(ctx) { … } }`';
+      throw new Mistake("gives a provider that recalls nothing", fix);
     }
     const captures = handlersOf(provider, "capture", ["turn.completed", "compaction.requested"]);
     if (provider.tools !== undefined) functionAt(provider, "tools");
@@ -113,6 +118,8 @@ export const operations = {
         captures_compactions: captures.includes("compaction.requested"),
         has_tools: provider.tools !== undefined,
       },
+      // `recall["compaction.completed"]` is not missed, since recalled messages outlive a summary.
+      unused: slot.visibility === "session" ? ["visibility"] : [],
     };
   },
 
@@ -161,7 +168,8 @@ export const operations = {
 
   async WriteDocument(definition, job, { key, content, expected }) {
     try {
-      await backendOf(definition).write({ key, content, expectedVersion: expected, abortSignal: signalOf(job) });
+      const change = { key, content, expectedVersion: expected, abortSignal: signalOf(job) };
+      await backendOf(definition).write(change);
       return true;
     } catch (error) {
       if (isFields(error) && error.name === "MemoryDocumentConflictError") return false;

@@ -9,8 +9,8 @@ const AGENT_FIELDS = `model modelContextWindowTokens modelOptions reasoning comp
   build defaultTools description experimental limits outputSchema tool`.split(/\s+/);
 const COMPACTION_FIELDS = ["thresholdPercent", "threshold", "model", "modelContextWindowTokens"];
 const LIMITS_FIELDS = `sessionUsage sessionTimeoutMs maxInputTokensPerSession
-  maxOutputTokensPerSession maxSubagentDepth maxSubagents`.split(/\s+/);
-const UNUSED_LIMITS = ["sessionTimeoutMs", "maxSubagentDepth", "maxSubagents"];
+  maxOutputTokensPerSession maxTokenCostUsdPerSession maxSubagentDepth maxSubagents`.split(/\s+/);
+const UNUSED_LIMITS = ["maxTokenCostUsdPerSession", "sessionTimeoutMs", "maxSubagentDepth", "maxSubagents"];
 const SELECTION_FIELDS = ["model", "reasoning", "modelContextWindowTokens", "modelOptions"];
 /** Those that would change the prompt, privacy or spending, and are not used. */
 const UNUSED_FIELDS = ["approval", "experimental", "outputSchema"];
@@ -80,7 +80,8 @@ const tuningOf = (owner) => ({
 function limitsOf(limits) {
   const tokens = (/** @type {string} */ name) => (limits[name] === false ? undefined : countOf(limits, name));
   if (!["undefined", "function"].includes(typeof limits.sessionUsage)) {
-    throw new Mistake("gives `limits.sessionUsage` as something other than a function", "use `({ window }) => …`");
+    const fix = "use `({ window }) => …`";
+    throw new Mistake("gives `limits.sessionUsage` as something other than a function", fix);
   }
   return {
     input_tokens: tokens("maxInputTokensPerSession"),

@@ -1,0 +1,70 @@
+//! The patterns that JavaScript takes without its `u` flag, spelt so that JSON Schema takes them too.
+
+use serde_json::Value;
+
+/// The characters that may be escaped anywhere.
+const SYNTAX: &str = r"^$\.*+?()[]{}|/";
+/// Longer than any count or name of a property.
+const LONGEST_TOKEN: usize = 80;
+
+/// Rewrites each `pattern` in `schema`, at any depth.
+pub(crate) fn make_strict(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(make_strict),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                match field {
+                    Value::String(pattern) if name == "pattern" => *pattern = strict(pattern),
+                    _ => make_strict(field),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Escapes a `-` beside a class such as `\w` and a brace that counts nothing, and drops an escape
+/// that does nothing.
+fn strict(pattern: &str) -> String {
+    let is_class = |text: &str| {
+        text.strip_prefix('\\').is_some_and(|rest| rest.starts_with(['d', 'D', 's', 'S', 'w', 'W']))
+    };
+    let (mut strict, mut rest) = (String::new(), pattern);
+    let (mut in_brackets, mut follows_class) = (false, false);
+    while let Some(first) = rest.chars().next() {
+        let (token, after) = rest.split_at(token_length(rest, first));
+        let escaped = token.strip_prefix('\\').and_then(|name| name.chars().next());
+        match (token, escaped) {
+            ("-", _) if in_brackets && (follows_class || is_class(after)) => strict += "\\-",
+            ("{" | "}", _) => strict.extend(['\\', first]),
+            ("]", _) if !in_brackets => strict += "\\]",
+            (_, Some('-')) if in_brackets => strict += token,
+            (_, Some(plain)) if !plain.is_ascii_alphanumeric() && !SYNTAX.contains(plain) => {
+                strict.push(plain);
+            }
+            _ => strict += token,
+        }
+        in_brackets = token == "[" || in_brackets && token != "]";
+        (follows_class, rest) = (is_class(token), after);
+    }
+    strict
+}
+
+/// The bytes of the escape, the count in braces or the one character that `text` starts with.
+fn token_length(text: &str, first: char) -> usize {
+    let braced =
+        text.bytes().take(LONGEST_TOKEN).position(|byte| byte == b'}').map(|end| &text[..=end]);
+    let is_count = |token: &str| {
+        let inside = &token[1..token.len() - 1];
+        inside.starts_with(|c: char| c.is_ascii_digit())
+            && inside.chars().all(|c| c.is_ascii_digit() || c == ',')
+    };
+    match (first, braced) {
+        ('{', Some(token)) if is_count(token) => token.len(),
+        ('\\', Some(token)) if [r"\p{", r"\P{", r"\u{"].iter().any(|s| token.starts_with(s)) => {
+            token.len()
+        }
+        ('\\', _) => 1 + text[1..].chars().next().map_or(0, char::len_utf8),
+        _ => first.len_utf8(),
+    }
+}
