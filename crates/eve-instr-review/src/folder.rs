@@ -7,18 +7,20 @@ use eve_instr_model::{Agent, BoxError, Hasher, Timestamp};
 use eve_instr_runtime::{Change, ChangeKind, Diff};
 use parking_lot::Mutex;
 
-use crate::Surroundings;
+use crate::{Surroundings, prompt_tests::describe};
 
 const SEED: u32 = 1;
 
 /// The time at which a scenario starts, and whether it is live.
 type Start = (Timestamp, bool);
+/// A build, or why there is none.
+type Loaded = Result<Arc<Build>, String>;
 
 /// Gives each scenario a folder's agent, whose clock, random numbers and `fetch` are pinned.
 pub struct FolderAgent<Load> {
     load: Load,
     /// The latest build that fetched nothing, which serves all scenarios that start as it did.
-    shared: Mutex<Option<(Start, Arc<Build>)>>,
+    shared: Mutex<Option<(Start, Loaded)>>,
 }
 
 impl<Load: Fn(Pins) -> Result<Build, BoxError>> FolderAgent<Load> {
@@ -33,12 +35,12 @@ impl<Load: Fn(Pins) -> Result<Build, BoxError>> FolderAgent<Load> {
             ((surroundings.now(), surroundings.is_live()), self.shared.lock());
         let build = match &*shared {
             Some((its_start, build)) if *its_start == start => build.clone(),
-            _ => Arc::new((self.load)(pins(surroundings))?),
+            _ => (self.load)(pins(surroundings)).map(Arc::new).map_err(|error| describe(&*error)),
         };
         if surroundings.requests() == 0 {
             *shared = Some((start, build.clone()));
         }
-        Ok(build.agent_pinned(pins(surroundings))?)
+        Ok(build?.agent_pinned(pins(surroundings))?)
     }
 }
 

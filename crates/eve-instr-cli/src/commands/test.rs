@@ -1,6 +1,6 @@
 //! `test`: playing the scenarios in `prompt-tests/`, and recording one.
 
-use std::{collections::HashMap, path::Path};
+use std::{cell::RefCell, collections::HashMap, path::Path};
 
 use anyhow::{Result, bail};
 use console::style;
@@ -39,13 +39,28 @@ pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
     let folder = project.loader.state_folder()?.with_file_name(FOLDER);
     let folder = folder.strip_prefix(std::env::current_dir()?).unwrap_or(&folder);
     let tests = select(PromptTest::find(folder)?, name.as_deref())?;
-    let agents = FolderAgent::new(|pins| Ok(project.load_pinned(pins)?));
+    let broken = RefCell::new(None);
+    let agents = FolderAgent::new(|pins| match project.load_pinned(pins) {
+        // Making its agent warns of what is left out.
+        Ok(build) => Ok(Project::agent(&build).map(|_| build)?),
+        Err(error) => {
+            let message = error.to_string();
+            broken.replace(Some(error));
+            Err(message.into())
+        }
+    });
     let play = async |test: &PromptTest| match update {
         true => test.update(|surroundings| agents.agent(surroundings)).await,
         false => test.run(|surroundings| agents.agent(surroundings)).await,
     };
     let verdicts: Vec<_> =
         stream::iter(&tests).map(play).buffered(SCENARIOS_AT_ONCE).collect().await;
+    // A folder that does not build is reported once, as by any command, unless a pin would mend it.
+    let is_only_broken =
+        |verdict: &Verdict| matches!(verdict.problems[..], [Problem { line: None, .. }]);
+    if let Some(error) = broken.take().filter(|_| verdicts.iter().all(is_only_broken)) {
+        return Err(error.into());
+    }
     let results: Vec<_> = tests.iter().zip(&verdicts).collect();
     if format.json {
         print_json(&results)?;
@@ -158,7 +173,10 @@ fn changes<'a>(
             None => {
                 shown.insert((heading, before, after), scenario);
                 let place = format!("in {}", place.replacen("Step", "step", 1));
-                blocks.push(ui::changes::render(heading, &place, before, after));
+                blocks.push(match heading.strip_prefix("## ") {
+                    Some(call) => ui::changes::render(call, "", before, after),
+                    None => ui::changes::render(heading, &place, before, after),
+                });
             }
         }
     }

@@ -35,6 +35,16 @@ fn an_edit_fails_each_scenario_and_is_shown_once() {
 }
 
 #[test]
+fn a_folder_that_does_not_build_is_reported_once() {
+    let broken = ("agent/tools/pay.ts", "export default {");
+    let project = Project::new(&[HELLO, ("prompt-tests/b.toml", HELLO.1), broken]);
+    project.write("agent/instructions.md", "Be brief.");
+    let run = project.run(&["test", "--update"]);
+    assert_eq!((run.stdout.as_str(), run.stderr.matches("pay.ts").count()), ("", 1), "{run}");
+    run.fails_with("agent/tools/pay.ts:1");
+}
+
+#[test]
 fn the_clock_and_ids_are_the_same_in_each_run_and_each_place() {
     let noise = "`${ctx.now} ${new Date()} ${Math.random()} ${crypto.randomUUID()} ${ctx.turn.id}`";
     let project = Project::new(&[HELLO, ("agent/instructions.ts", &dynamic("user", noise))]);

@@ -117,7 +117,7 @@ impl PromptTest {
         let steps = plan(&scenario, &text)?;
         let stored = match files::read(&self.snapshot_path()) {
             Err(_) if update => None,
-            stored => stored?.as_deref().map(Snapshot::parse),
+            stored => stored?.as_deref().map(Snapshot::parse).filter(Snapshot::has_a_step),
         };
 
         let surroundings = Surroundings::new(&scenario);
@@ -199,9 +199,18 @@ impl From<Problem> for Vec<Problem> {
 }
 
 fn parse(text: &str) -> Result<Scenario, Problem> {
-    toml::from_str(text).map_err(|error| Problem {
-        line: files::lines_of(text, error.span().map(|span| span.start)).next(),
-        ..Problem::new(error.message().into())
+    toml::from_str(text).map_err(|error| {
+        let mut problem = Problem::new(error.message().into());
+        if let Some(span) = error.span() {
+            problem.line = files::lines_of(text, [span.start]).next();
+            // Quoted this way, a character that cannot be seen shows as its number.
+            let rest = text.get(span.start..).unwrap_or_default().split('\n').next();
+            let found: String = rest.unwrap_or_default().chars().take(40).collect();
+            if !found.is_empty() {
+                problem.message += &format!(", at {found:?}");
+            }
+        }
+        problem
     })
 }
 
@@ -224,7 +233,7 @@ fn plan<'a>(scenario: &'a Scenario, text: &str) -> Result<Vec<PlannedStep<'a>>, 
 }
 
 /// An error with its causes.
-fn describe(error: &(dyn Error + 'static)) -> String {
+pub(crate) fn describe(error: &(dyn Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

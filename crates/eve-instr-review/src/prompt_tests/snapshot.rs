@@ -86,6 +86,10 @@ impl Snapshot {
         Self(sections)
     }
 
+    pub(super) fn has_a_step(&self) -> bool {
+        self.0.iter().any(|section| section.heading.starts_with("## Step "))
+    }
+
     /// The heading of the first part that has `text`.
     pub(super) fn heading_over(&self, text: &str) -> Option<&str> {
         Some(&self.0.iter().find(|section| section.text.contains(text))?.heading)

@@ -173,6 +173,7 @@ async fn each_gate_names_the_source_that_is_to_blame_and_outlasts_an_update() {
 #[tokio::test]
 async fn a_mistake_in_a_scenario_is_named_with_its_line() {
     for (text, line, message) in [
+        ("max_tokens\u{a0}= 1", 1, "\\u{a0}"),
         ("keep_prefx = true", 1, "unknown field `keep_prefx`"),
         ("[[step]]\nsend = 'a'\nmax_tokens = 5", 3, "unknown field `max_tokens`"),
         (
