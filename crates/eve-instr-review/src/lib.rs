@@ -11,6 +11,6 @@ pub use folder::{FolderAgent, diff_builds};
 pub use page::page;
 pub use prompt_tests::{
     FileError, PinnedResponse, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings,
-    Verdict,
+    Verdict, record,
 };
 pub use text_diff::{Line, Mark, Span, text_diff};

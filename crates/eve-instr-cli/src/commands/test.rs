@@ -2,15 +2,17 @@
 
 use std::{cell::RefCell, collections::HashMap, path::Path};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use console::style;
+use eve_instr_model::SessionId;
 use eve_instr_review::{FolderAgent, Problem, PromptTest, SnapshotChange, SnapshotStatus, Verdict};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
+use super::init::write_new;
 use crate::{
     args::Format,
-    exit::Reported,
+    exit::{Reported, Usage},
     project::Project,
     ui::{self, Level, text},
 };
@@ -23,21 +25,28 @@ const CHANGES_SHOWN: usize = 8;
 
 /// Play the scenarios in prompt-tests/ with no model, and compare them with their snapshots
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  eve-instr test\n  eve-instr test refund --update")]
+#[command(after_help = "Examples:\n  eve-instr test\n  eve-instr test refund --update\n  \
+    eve-instr test --record demo refund")]
 pub(crate) struct Args {
     /// The scenario, or a part of the names of several [default: all]
     name: Option<String>,
     /// Write each snapshot that is missing or differs, unless its scenario fails a gate
     #[arg(long)]
     update: bool,
+    /// Write the scenario NAME from this stored session, with all of its text
+    #[arg(long, value_name = "ID", requires = "name", conflicts_with_all = ["update", "json"])]
+    record: Option<SessionId>,
     #[command(flatten)]
     format: Format,
 }
 
 pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
-    let Args { name, update, format } = args;
+    let Args { name, update, record: session, format } = args;
     let folder = project.loader.state_folder()?.with_file_name(FOLDER);
     let folder = folder.strip_prefix(std::env::current_dir()?).unwrap_or(&folder);
+    if let (Some(session), Some(name)) = (session, &name) {
+        return record(project, session, folder, name).await;
+    }
     let tests = select(PromptTest::find(folder)?, name.as_deref())?;
     let broken = RefCell::new(None);
     let agents = FolderAgent::new(|pins| match project.load_pinned(pins) {
@@ -83,7 +92,10 @@ pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
 /// Finding none is an error, so that a wrong folder or name cannot pass for success.
 fn select(mut tests: Vec<PromptTest>, name: Option<&str>) -> Result<Vec<PromptTest>> {
     if tests.is_empty() {
-        bail!("there is no scenario in {FOLDER}/; write a .toml file there");
+        bail!(
+            "there is no scenario in {FOLDER}/; write a .toml file there, or make one from a \
+             session with `eve-instr test --record ID NAME`"
+        );
     }
     let Some(name) = name else { return Ok(tests) };
     let is_named = |test: &PromptTest| test.name() == name || test.path().ends_with(name);
@@ -185,4 +197,34 @@ fn changes<'a>(
     }
     blocks.extend((!repeats.is_empty()).then(|| repeats.concat()));
     blocks
+}
+
+async fn record(project: &Project, id: SessionId, folder: &Path, name: &str) -> Result<()> {
+    let name = name.strip_suffix(".toml").unwrap_or(name);
+    let is_plain = |part: &str| {
+        part.starts_with(char::is_alphanumeric)
+            && part.chars().all(|letter| letter.is_alphanumeric() || "-_. ".contains(letter))
+    };
+    if !name.split('/').all(is_plain) {
+        bail!(Usage(
+            "give the scenario a name of letters, digits, `-` and `_`, such as late-parcel"
+        ));
+    }
+    let scenario =
+        eve_instr_review::record(&project.session(&project.stored().await?, id.clone())).await?;
+    let path = folder.join(format!("{name}.toml"));
+    if !write_new(&path, &scenario).with_context(|| format!("cannot write {}", path.display()))? {
+        bail!("{} exists already; choose another name, or remove it", path.display());
+    }
+    ui::say(Level::Note, format!("wrote {}", path.display()));
+    let warning = format!(
+        "it holds the text of session {id}: its inputs, callers, replies and tool results; read it \
+         before you commit it"
+    );
+    ui::say(Level::Warning, warning);
+    ui::say(
+        Level::Hint,
+        format!("`eve-instr test {} --update` writes its snapshot", text::shell_word(name)),
+    );
+    Ok(())
 }

@@ -2,6 +2,8 @@
 
 use std::{fs, io::ErrorKind, net::TcpListener};
 
+use eve_instr_mock::{MockModel, Reply};
+
 use crate::support::{Project, SEED, dynamic, snapshot};
 
 const HELLO: (&str, &str) = ("prompt-tests/hello.toml", "[[step]]\nsend = 'Hello'");
@@ -49,7 +51,7 @@ fn the_clock_and_ids_are_the_same_in_each_run_and_each_place() {
     let noise = "`${ctx.now} ${new Date()} ${Math.random()} ${crypto.randomUUID()} ${ctx.turn.id}`";
     let project = Project::new(&[HELLO, ("agent/instructions.ts", &dynamic("user", noise))]);
     project.run(&["test", "--update"]).ok();
-    let project = project.with("EVE_INSTR_MODEL", "openai/other");
+    let project = project.with("TZ", "Asia/Tokyo").with("EVE_INSTR_MODEL", "openai/other");
     project.run(&["test"]).ok();
     assert!(!project.path(".eve-instr").exists());
 }
@@ -79,4 +81,46 @@ fn a_request_that_is_not_pinned_fails_even_if_its_error_is_caught() {
     }
     server.set_nonblocking(true).unwrap();
     assert_eq!(server.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}
+
+#[test]
+fn a_recorded_session_plays_as_it_went() {
+    let mock = MockModel::builder().start().unwrap();
+    let project = Project::support_agent().with_mock(&mock);
+    let send =
+        |text: &str| project.run(&["send", "--session=s", "--caller=c-17", "--attr=a=b", text]);
+    let order = r#"{"orderId":"A-1041"}"#;
+    mock.script([
+        Reply::call("look_up_order", r#"{"orderId":"A-1041","note":null}"#),
+        Reply::call("look_up_order", r#"{"orderId":"none"}"#),
+        Reply::call("eve__skill", r#"{"name":"warranty-claim"}"#),
+        Reply::text("Two\nlines with ''' and \"\"\" and \\ and \u{1b}[0m."),
+        Reply::call("refund_order", order),
+        Reply::text("Refunded."),
+        Reply::status(400),
+        Reply::text("In short."),
+    ]);
+    send("Where is it?").ok();
+    assert_eq!(send("Refund it.").status, Some(3));
+    project.run(&["resume", "s", "--approve", "--caller=staff"]).ok();
+    assert_eq!(send("This one fails.").status, Some(1));
+    project.run(&["compact", "s"]).ok();
+    send("Thanks.").ok();
+
+    let commands =
+        ["test --record s past", "test --record s past", "test --record s ../up", "test --update"];
+    let shown = project.transcript(&commands);
+    let read = |path| fs::read_to_string(project.path(path)).unwrap();
+    let scenario = read("prompt-tests/past.toml");
+    let untimed: Vec<_> = scenario.lines().filter(|line| !line.starts_with("now = 2")).collect();
+    snapshot!(format!("{shown}\n{}", untimed.join("\n")));
+
+    let played = read("prompt-tests/past.snap");
+    for call in ["4", "6", "9"] {
+        let report = project.run(&["explain", "s", "--json", "--call", call]).json();
+        for part in report["parts"].as_array().unwrap() {
+            let text = eve_instr_model::harmless(part["content"].as_str().unwrap());
+            assert!(text.lines().all(|line| played.contains(line)), "{text} is not in {played}");
+        }
+    }
 }

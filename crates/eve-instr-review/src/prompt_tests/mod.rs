@@ -3,6 +3,7 @@
 mod files;
 mod gates;
 mod play;
+mod record;
 mod scenario;
 mod script;
 mod snapshot;
@@ -19,6 +20,7 @@ use serde::Serialize;
 
 pub use self::{
     files::FileError,
+    record::record,
     snapshot::SnapshotChange,
     surroundings::{PinnedResponse, Surroundings},
 };

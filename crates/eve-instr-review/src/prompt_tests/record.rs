@@ -1,0 +1,231 @@
+//! From a stored session to a scenario.
+
+use std::fmt::Write;
+
+use eve_instr_model::{
+    Caller, Timestamp, ToolCall, ToolOutput,
+    journal::{Ending, TurnStart},
+};
+use eve_instr_runtime::{Error, Session, TranscriptCursor, TranscriptEvent};
+use serde::Serialize;
+use toml::Value;
+
+const OPENING: &str = "# Recorded from a stored session, whose text it holds. Read it before you commit it.\n\
+    # Gates such as `keep_prefix = true` and `max_tokens = 4000` go here.\n";
+const PAGE: usize = 1000;
+const UNFINISHED: &str = "(It had no result when it was recorded.)";
+
+/// Keys with their values as TOML, in the order in which they read best.
+type Fields = Vec<(&'static str, String)>;
+
+#[derive(Default)]
+struct Step {
+    fields: Fields,
+    replies: Vec<Reply>,
+    ending: Option<Ending>,
+}
+
+struct Reply {
+    text: String,
+    calls: Vec<Call>,
+}
+
+struct Call {
+    call: ToolCall,
+    decision: Option<(bool, Caller)>,
+    output: Option<ToolOutput>,
+}
+
+/// The text of a scenario that plays the session again: its inputs, callers, times, replies, tool
+/// results, approvals, clears and requested compactions.
+///
+/// Images, PDFs and imported history are left out. What resolvers fetched was never stored.
+pub async fn record(session: &Session) -> Result<String, Error> {
+    let (mut steps, mut cursor) = (Vec::new(), Some(TranscriptCursor::default()));
+    while let Some(start) = cursor {
+        let page = session.transcript(start, PAGE).await?;
+        for item in page.items {
+            note(&mut steps, item.event, item.at);
+        }
+        cursor = page.next;
+    }
+    Ok(steps.iter().fold(OPENING.into(), |text, step| text + &step.to_toml()))
+}
+
+fn note(steps: &mut Vec<Step>, event: TranscriptEvent, at: Option<Timestamp>) {
+    let control = |key, value| Step {
+        fields: vec![(key, value)],
+        replies: Vec::new(),
+        ending: Some(Ending::Completed),
+    };
+    match (event, steps.last_mut()) {
+        (TranscriptEvent::Input(start), _) => steps.push(Step::sending(&start, at)),
+        (TranscriptEvent::Cleared, _) => steps.push(control("clear", "true".into())),
+        // Within a turn the runtime made room by itself, as it will again.
+        (TranscriptEvent::Compacted { summary, .. }, Some(Step { ending: Some(_), .. })) => {
+            steps.push(control("compact", string(as_written(&summary))));
+        }
+        (TranscriptEvent::Reply { text, tool_calls, .. }, Some(step)) => {
+            let calls =
+                tool_calls.into_iter().map(|call| Call { call, decision: None, output: None });
+            step.replies.push(Reply { text, calls: calls.collect() });
+        }
+        (TranscriptEvent::Decision { call, approved, by }, Some(step)) => {
+            step.amend(&call, |call| call.decision = Some((approved, by)));
+        }
+        (TranscriptEvent::ToolResult { call, output }, Some(step)) => {
+            step.amend(&call, |call| call.output = Some(output));
+        }
+        (TranscriptEvent::TurnEnded(ending), Some(step)) => step.ending = Some(ending),
+        (TranscriptEvent::Resumed, Some(step)) => step.ending = None,
+        _ => {}
+    }
+}
+
+/// What the model wrote of a summary, without what the runtime puts around it.
+fn as_written(summary: &str) -> &str {
+    let text = summary.split_once("\n\n").map_or(summary, |(_heading, text)| text);
+    text.rsplit_once("\n\nThese skills are no longer loaded.").map_or(text, |(text, _)| text)
+}
+
+impl Step {
+    fn sending(start: &TurnStart, at: Option<Timestamp>) -> Self {
+        let mut input = start.input.to_string();
+        for file in &start.attachments {
+            let _ = write!(input, "\n[{}, {}]", file.name(), file.media_type());
+        }
+        let mut fields = vec![("send", string(&input))];
+        if let Some(time) = at.and_then(|at| jiff::Timestamp::from_millisecond(at.0).ok()) {
+            fields.push(("now", time.to_string()));
+        }
+        if let Some(caller) = &start.caller {
+            fields.push(("caller", person(caller)));
+        }
+        if let Some(channel) = table(&start.channel) {
+            fields.push(("channel", channel));
+        }
+        Self { fields, ..Self::default() }
+    }
+
+    fn amend(&mut self, id: &str, change: impl FnOnce(&mut Call)) {
+        let calls = self.replies.last_mut().map(|reply| &mut reply.calls[..]).unwrap_or_default();
+        if let Some(call) = calls.iter_mut().find(|call| call.call.id == id) {
+            change(call);
+        }
+    }
+
+    fn to_toml(&self) -> String {
+        let mut fields = self.fields.clone();
+        let mut replies: Vec<_> = self.replies.iter().map(Reply::to_toml).collect();
+        // However the turn failed, a failed call leaves the same history.
+        let failed = self.ending.is_some_and(|ending| ending != Ending::Completed);
+        if failed {
+            replies.push("{ status = 500 }".into());
+        }
+        match &replies[..] {
+            [] => {}
+            [reply] => fields.push(("replies", format!("[{reply}]"))),
+            _ => fields.push(("replies", format!("[\n  {},\n]", replies.join(",\n  ")))),
+        }
+        if failed {
+            fields.push(("fails", "true".into()));
+        }
+        format!("\n[[step]]\n{}\n", assignments(&fields).join("\n"))
+    }
+}
+
+impl Reply {
+    fn to_toml(&self) -> String {
+        let mut fields = Fields::new();
+        if !self.text.is_empty() || self.calls.is_empty() {
+            fields.push(("text", string(&self.text)));
+        }
+        match &self.calls[..] {
+            [] => {}
+            [call] => fields.extend(call.fields()),
+            calls => {
+                let calls: Vec<_> = calls.iter().map(|call| inline(&call.fields())).collect();
+                fields.push(("calls", format!("[{}]", calls.join(", "))));
+            }
+        }
+        inline(&fields)
+    }
+}
+
+impl Call {
+    fn fields(&self) -> Fields {
+        let ToolCall { name, arguments, .. } = &self.call;
+        let mut fields = vec![("tool", string(name)), ("input", input(arguments))];
+        if let Some((approved, by)) = &self.decision {
+            fields.extend([("approve", approved.to_string()), ("approver", person(by))]);
+        }
+        // The runtime answers its own tools, but for the one that stands for a deferred tool.
+        let is_ours = name.starts_with("eve__") && name != "eve__tool";
+        if is_ours || matches!(self.decision, Some((false, _))) {
+            return fields;
+        }
+        match &self.output {
+            Some(output) if output.is_error => fields.push(("error", string(&output.text))),
+            Some(output) => {
+                fields.push(("result", string(&output.text)));
+                fields.extend(output.ends_turn.then(|| ("ends_turn", "true".into())));
+            }
+            None => fields.push(("error", string(UNFINISHED))),
+        }
+        fields
+    }
+}
+
+/// A table, unless TOML would lose something of the arguments, such as a null.
+fn input(arguments: &str) -> String {
+    let as_table = || {
+        let json: serde_json::Value = serde_json::from_str(arguments).ok()?;
+        let table = Value::try_from(&json).ok().filter(Value::is_table)?;
+        (table.clone().try_into::<serde_json::Value>().ok()? == json).then(|| table.to_string())
+    };
+    as_table().unwrap_or_else(|| string(arguments))
+}
+
+fn person(caller: &Caller) -> String {
+    let (usual, mut fields) = (Caller::new(""), vec![("id", string(&caller.principal_id))]);
+    if caller.principal_type != usual.principal_type {
+        fields.push(("type", string(&caller.principal_type)));
+    }
+    if caller.authenticator != usual.authenticator {
+        fields.push(("authenticator", string(&caller.authenticator)));
+    }
+    fields.extend(table(&caller.attributes).map(|attributes| ("attributes", attributes)));
+    inline(&fields)
+}
+
+/// `None` if it would be empty. TOML has no null, so those are left out.
+fn table(value: &impl Serialize) -> Option<String> {
+    fn convert(json: serde_json::Value) -> Option<Value> {
+        Some(match json {
+            serde_json::Value::Array(items) => {
+                Value::Array(items.into_iter().filter_map(convert).collect())
+            }
+            serde_json::Value::Object(fields) => Value::Table(
+                fields
+                    .into_iter()
+                    .filter_map(|(name, value)| Some((name, convert(value)?)))
+                    .collect(),
+            ),
+            other => Value::try_from(other).ok()?,
+        })
+    }
+    let table = convert(serde_json::to_value(value).ok()?)?;
+    (!table.as_table()?.is_empty()).then(|| table.to_string())
+}
+
+fn string(text: &str) -> String {
+    Value::from(text).to_string()
+}
+
+fn inline(fields: &Fields) -> String {
+    format!("{{ {} }}", assignments(fields).join(", "))
+}
+
+fn assignments(fields: &Fields) -> Vec<String> {
+    fields.iter().map(|(key, value)| format!("{key} = {value}")).collect()
+}
