@@ -1,12 +1,17 @@
 import { appendFileSync } from "node:fs";
-import { defineTool } from "eve/tools";
+import { defineDynamic, defineTool } from "eve/tools";
+import { marks } from "../lib/marks";
 
-export default defineTool({
-  description: "Records a mark, which must never happen twice.",
-  inputSchema: { type: "object", properties: { mark: { type: "string" } }, required: ["mark"] },
-  async execute({ mark }: { mark: string }) {
-    appendFileSync("runs.txt", `${mark}\n`);
-    await new Promise((resolve) => setTimeout(resolve, 5));
-    return `recorded ${mark}`;
-  },
-});
+// It is dynamic, so a process that takes a turn over must make it again.
+export default defineDynamic(() =>
+  defineTool({
+    description: "Records a mark, which must never happen twice.",
+    inputSchema: { type: "object", properties: { mark: { type: "string" } }, required: ["mark"] },
+    async execute({ mark }: { mark: string }) {
+      appendFileSync("runs.txt", `${mark}\n`);
+      marks.update((earlier) => [...earlier, mark]);
+      await new Promise((resolve) => setTimeout(resolve, 5));
+      return `recorded ${mark}`;
+    },
+  }),
+);

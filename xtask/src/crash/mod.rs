@@ -27,7 +27,7 @@ pub(crate) struct Options {
     /// Seeds the moments of the kills
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// A server to run on after SQLite. The run deletes its sessions when it is done
+    /// A server to run on after SQLite. The run deletes its sessions and memories when it is done
     #[arg(long, env = "EVE_INSTR_TEST_POSTGRES", hide_env_values = true, value_name = "URL")]
     postgres: Option<String>,
 }
@@ -88,7 +88,7 @@ impl<'a> Run<'a> {
             until_first_call: started.elapsed() / 2,
             after_first_call: started.elapsed() / 2,
         });
-        project.output(&["delete", "warm-up"])?;
+        project.delete("warm-up")?;
         Ok(Self { project, kills_left: options.kills.into(), timing, tally: Mutex::default() })
     }
 
@@ -125,8 +125,9 @@ impl<'a> Run<'a> {
                 session,
                 turns,
                 &self.project.tool_runs()?,
+                &self.project.notes(session)?,
             )?;
-            self.project.output(&["delete", session])?;
+            self.project.delete(session)?;
         }
         Ok(())
     }

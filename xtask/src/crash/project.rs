@@ -19,10 +19,13 @@ macro_rules! agent_file {
     };
 }
 
-const AGENT: [(&str, &str); 4] = [
+const AGENT: [(&str, &str); 7] = [
     agent_file!("instructions/a-seed.ts"),
     agent_file!("instructions/b-events.ts"),
     agent_file!("instructions/c-function.ts"),
+    agent_file!("instructions/d-state.ts"),
+    agent_file!("lib/marks.ts"),
+    agent_file!("memory/notes.ts"),
     agent_file!("tools/record.ts"),
 ];
 
@@ -41,7 +44,7 @@ pub(super) fn input(session: &str, turn: usize) -> String {
     format!("{session} turn {turn}")
 }
 
-/// Two tool calls for each input, and a reply once they are answered.
+/// Three tool calls for each input, and a reply once they are answered.
 fn answer(request: &Request, asked: &Mutex<HashSet<String>>) -> Reply {
     let messages = request.messages();
     let input =
@@ -50,15 +53,18 @@ fn answer(request: &Request, asked: &Mutex<HashSet<String>>) -> Reply {
     let arguments = |side: &str| json!({ "mark": format!("{input} {side}") }).to_string();
     let reply = match messages.last() {
         Some(last) if last.role == "tool" => Reply::text(format!("done {input}")),
-        _ => Reply::call("record", arguments("left")).and_call("record", arguments("right")),
+        _ => Reply::call("record", arguments("left"))
+            .and_call("record", arguments("right"))
+            .and_call("notes__save_memory", json!({ "text": input }).to_string()),
     };
     reply.delayed(Duration::from_millis(5))
 }
 
 impl<'a> Project<'a> {
     pub(super) fn create(binary: &'a Path, folder: &'a Path, store: &'a str) -> Result<Self> {
-        fs::create_dir(folder.join("instructions"))?;
-        fs::create_dir(folder.join("tools"))?;
+        for part in ["instructions", "lib", "memory", "tools"] {
+            fs::create_dir(folder.join(part))?;
+        }
         for (path, text) in AGENT.into_iter().chain([("runs.txt", "")]) {
             fs::write(folder.join(path), text)?;
         }
@@ -108,12 +114,29 @@ impl<'a> Project<'a> {
         }
     }
 
+    /// The notes in the session's memory.
+    pub(super) fn notes(&self, session: &str) -> Result<Vec<String>> {
+        let report: Value = match self.output(&["memory", "show", session, "--json"]) {
+            Err(error) if error.to_string().contains("there is no memory") => return Ok(Vec::new()),
+            report => serde_json::from_str(&report?)?,
+        };
+        let notes = report["notes"].as_array().into_iter().flatten();
+        Ok(notes.filter_map(|note| note["text"].as_str()).map(String::from).collect())
+    }
+
+    pub(super) fn delete(&self, session: &str) -> Result<()> {
+        if !self.notes(session)?.is_empty() {
+            self.output(&["memory", "delete", session])?;
+        }
+        self.output(&["delete", session]).map(drop)
+    }
+
     /// One line for each time that the tool really ran.
     pub(super) fn tool_runs(&self) -> Result<String> {
         Ok(fs::read_to_string(self.folder.join("runs.txt"))?)
     }
 
-    pub(super) fn output(&self, arguments: &[&str]) -> Result<String> {
+    fn output(&self, arguments: &[&str]) -> Result<String> {
         stdout_of(self.command(arguments))
     }
 

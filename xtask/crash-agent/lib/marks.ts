@@ -1,0 +1,3 @@
+import { defineState } from "eve/context";
+
+export const marks = defineState<string[]>("marks", () => []);
