@@ -4,6 +4,7 @@
 
 mod building;
 mod diff;
+mod dynamic_model;
 #[cfg(unix)]
 mod engines;
 mod errors;
@@ -12,6 +13,7 @@ mod json_chat;
 mod limits;
 #[cfg(unix)]
 mod manual;
+mod memory;
 mod operating;
 mod piped_chat;
 mod prompt_tests;

@@ -101,27 +101,36 @@ async fn session_tools_keep_their_specs_and_their_first_caller_in_any_process() 
 
 #[tokio::test]
 async fn a_parked_call_finds_the_tool_that_was_offered_unless_that_has_changed() {
-    static IS_SHUT: StateKey<bool> = StateKey::new("shut", || false);
+    static IS_OPEN: StateKey<bool> = StateKey::new("open", || false);
     for (later_version, result) in [(0, "tool: gold"), (1, "tool: `vault` changed after")] {
         let version = Arc::new(AtomicU32::new(0));
         let current = version.clone();
         let agent = Agent::builder()
-            .tool(FnTool::new(spec("shut"), async |_: Value, ctx| Ok(IS_SHUT.set(&ctx, &true)?)))
+            .tool(FnTool::new(spec("flip"), async |_: Value, ctx| {
+                Ok(IS_OPEN.update(&ctx, |is_open| *is_open ^= true)?)
+            }))
             .dynamic_tools("vault", async move |ctx| {
                 let spec = ToolSpec { version: current.load(Relaxed).to_string(), ..spec("vault") };
                 let vault = FnTool::new(spec, async |_: Value, _| Ok("gold"))
                     .approval(|_, _| Approval::Ask);
-                Ok(if IS_SHUT.get(&ctx)? { Tools::new() } else { vec![vault.shared()] })
+                Ok(if IS_OPEN.get(&ctx)? { vec![vault.shared()] } else { Tools::new() })
             });
-        let model = Model::obedient();
+        // The vault is shut both when the turn starts and when it is resumed.
+        let model = Model::new(|prompt| {
+            Ok(match prompt.messages.len() {
+                1 => calls(&[("flip", "{}")]),
+                3 => calls(&[("flip", "{}"), ("vault", "{}")]),
+                _ => Reply::text("ok"),
+            })
+        });
         let open = restarting(agent, &model);
-        open().send("use shut vault").await.unwrap();
+        open().send("hi").await.unwrap();
         version.store(later_version, Relaxed);
         let approval =
             Answer::Approve { call: waiting_call(&open()).await, by: Caller::new("owner") };
         open().resume(vec![approval]).await.unwrap();
-        assert!(model.latest()[3].starts_with(result), "{:?}", model.latest());
-        assert_eq!(offered(model.prompts().last().unwrap()), ["shut: A tool."]);
+        assert!(model.latest()[5].starts_with(result), "{:?}", model.latest());
+        assert_eq!(offered(model.prompts().last().unwrap()), ["flip: A tool."]);
     }
 }
 

@@ -1,0 +1,43 @@
+//! The `memory` commands, on what a model saved.
+
+use eve_instr_mock::{MockModel, Reply};
+
+use crate::support::Project;
+
+const SLOT: &str = r#"import { defineMemory } from "eve/memory";
+    import { fileMemory } from "eve/memory/file";
+    import { byPrincipal } from "eve/memory/scope";
+    export default defineMemory({ scope: byPrincipal, provider: fileMemory() });"#;
+
+#[test]
+fn memories_are_listed_shown_and_deleted_within_their_tenant() {
+    let mock = MockModel::builder().start().unwrap();
+    let files =
+        [("instructions.md", "Help."), ("memory/profile.ts", SLOT), ("memory/work.ts", SLOT)];
+    let project = Project::new(&files).with_mock(&mock);
+    for (caller, slot) in [("ann", "profile"), ("ann", "work"), ("bob", "profile")] {
+        let note = format!(r#"{{"text":"{slot} of {caller}\u001b[2J"}}"#);
+        mock.script([Reply::call(format!("{slot}__save_memory"), note), Reply::text("ok")]);
+        project.run(&["send", "--caller", caller, "Remember it."]).ok();
+    }
+    let scopes = |tenant: &[&str]| {
+        let listed = project.run(&[tenant, &["memory", "list", "--json"]].concat()).json();
+        listed.as_array().unwrap().iter().map(|memory| memory["scope"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(scopes(&[]), ["profile/ann", "profile/bob", "work/ann"]);
+    assert_eq!(scopes(&["--tenant", "other"]), [""; 0]);
+
+    let shown = project.run(&["memory", "show", "bob"]).ok();
+    assert!(shown.starts_with("0: profile of bob") && !shown.contains('\u{1b}'), "{shown:?}");
+    for (arguments, refusal) in [
+        (&["memory", "delete", "ann"][..], "name one of profile/ann, work/ann"),
+        (&["--tenant", "other", "memory", "delete", "profile/ann"], "there is no memory"),
+    ] {
+        let run = project.run(arguments);
+        assert!(run.status == Some(1) && run.stderr.contains(refusal), "{run}");
+    }
+    project.run(&["memory", "delete", "profile/ann"]).ok();
+    assert_eq!(scopes(&[]), ["profile/bob", "work/ann"]);
+    let preview = project.run(&["preview", "--caller", "ann", "Hello"]).ok();
+    assert!(preview.contains("work of ann") && !preview.contains("profile of"), "{preview}");
+}
