@@ -154,6 +154,8 @@ impl<'a> Project<'a> {
         command
             .env("EVE_INSTR_MODEL", "openai/test")
             .env("EVE_INSTR_BASE_URL", self.model.base_url());
+        // The audit reads whole histories, so none may be summarised.
+        command.env("EVE_INSTR_CONTEXT_WINDOW", "10000000");
         // The promise: after a kill, the next sender goes on within 15 seconds.
         command.env("EVE_INSTR_LOCK_TIMEOUT", "15");
         command
