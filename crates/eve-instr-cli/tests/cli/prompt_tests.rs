@@ -84,6 +84,33 @@ fn a_request_that_is_not_pinned_fails_even_if_its_error_is_caught() {
 }
 
 #[test]
+fn a_memory_provider_recalls_what_is_pinned_and_captures_only_if_live() {
+    let provider = r#"import { writeFile } from "node:fs/promises";
+        import { defineMemory, defineMemoryProvider } from "eve/memory";
+        import { byPrincipal } from "eve/memory/scope";
+        const recalled = async () => (await fetch("http://127.0.0.1:PORT/notes")).text();
+        export default defineMemory({ scope: byPrincipal, provider: defineMemoryProvider({
+          recall: { "turn.started": async () => ({ messages: [{ content: await recalled() }] }) },
+          capture: { "turn.completed": () => writeFile("captured.txt", "A made-up turn.") },
+        }) });"#;
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let provider = &provider.replace("PORT", &server.local_addr().unwrap().port().to_string());
+    let step = format!("{}\ncaller = {{ id = 'ann' }}\ncontains = ['Likes tea.']", HELLO.1);
+    let project = Project::new(&[
+        ("agent/instructions.md", "Be brief."),
+        ("agent/memory/notes.ts", provider),
+        (HELLO.0, &step),
+    ]);
+    assert!(project.run(&["test"]).stdout.contains("/notes is not pinned"));
+    for live in [false, true] {
+        let pin = "fetch = [{ url = '*/notes', body = 'Likes tea.' }]";
+        project.write(HELLO.0, format!("live = {live}\n{pin}\n{step}"));
+        project.run(&["test", "--update"]).ok();
+        assert_eq!(project.path("captured.txt").exists(), live);
+    }
+}
+
+#[test]
 fn a_recorded_session_plays_as_it_went() {
     let mock = MockModel::builder().start().unwrap();
     let project = Project::support_agent().with_mock(&mock);

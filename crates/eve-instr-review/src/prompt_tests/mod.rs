@@ -2,6 +2,7 @@
 
 mod files;
 mod gates;
+mod memory;
 mod play;
 mod record;
 mod scenario;
@@ -123,8 +124,11 @@ impl PromptTest {
         };
 
         let surroundings = Surroundings::new(&scenario);
-        let (agent, mut problems) =
-            (agent(&surroundings), Problem::of_unpinned(&surroundings, None));
+        let mut agent = agent(&surroundings);
+        if !scenario.live {
+            agent = agent.and_then(|agent| Ok(memory::without_capture(agent)?));
+        }
+        let mut problems = Problem::of_unpinned(&surroundings, None);
         let played = match agent {
             Ok(agent) if problems.is_empty() => {
                 Player::new(&scenario, agent, &surroundings).play(&steps).await?
