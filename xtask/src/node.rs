@@ -4,14 +4,17 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 /// The loader's tests that hold on any engine.
-const ON_BOTH_ENGINES: [&str; 8] = [
+const ON_BOTH_ENGINES: [&str; 11] = [
     "awaiting::",
     "cache::",
     "context::",
+    "dynamic::",
+    "memory::",
     "memos::",
     "pins::",
     "skills::",
     "stand_ins::",
+    "state::",
     "tools::",
 ];
 

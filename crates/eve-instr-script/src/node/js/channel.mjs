@@ -12,7 +12,7 @@ import fs from "node:fs";
 const SOCKET = 4;
 const LINE_FEED = 10;
 // The agent's code may replace these later.
-const { readSync, writeSync } = fs;
+const { readSync, rmSync, writeSync } = fs;
 const { kill } = process;
 const chunk = Buffer.allocUnsafe(64 << 10);
 
@@ -24,12 +24,19 @@ export function useLock(shared) {
   lock = shared;
 }
 
+/** Removes the folder that Rust made for these files. */
+export const removeFiles = () => rmSync(new URL(".", import.meta.url), { recursive: true, force: true });
+
 /**
  * Ends this process and those that it has started. Rust gave them a process group of their own.
  * @returns {never}
  */
 export function end() {
-  kill(0, "SIGKILL");
+  try {
+    removeFiles();
+  } finally {
+    kill(0, "SIGKILL");
+  }
   throw new Error("Node is still running");
 }
 

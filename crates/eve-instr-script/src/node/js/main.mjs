@@ -79,9 +79,11 @@ function supplyModules() {
 
 function reportEndings() {
   process.on("exit", () => fatal("called `process.exit`, which ended Node", String(new Error().stack)));
-  process.on("uncaughtException", (error) =>
-    fatal(`threw an error that nothing caught, which ended Node: ${error}`, String(error?.stack)),
-  );
+  process.on("uncaughtException", (error) => {
+    // The agent may have chosen to go on.
+    if (process.listenerCount("uncaughtException") > 1) return;
+    fatal(`threw an error that nothing caught, which ended Node: ${error}`, String(error?.stack));
+  });
   // As on the built-in engine, this is no reason to fail the turns of others.
   process.on("unhandledRejection", (reason) => console.error("Unhandled rejection:", reason));
 

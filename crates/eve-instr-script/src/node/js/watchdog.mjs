@@ -1,9 +1,8 @@
 // A thread that ends the process when Rust has gone, or when the main thread does not pause.
 
-import { rmSync } from "node:fs";
 import { workerData } from "node:worker_threads";
 
-import { fatal, tell, useLock } from "./channel.mjs";
+import { fatal, removeFiles, tell, useLock } from "./channel.mjs";
 
 /** @type {{ lock: Parameters<typeof useLock>[0], missed: Int32Array, tick: number, busyTime: number }} */
 const { lock, missed, tick, busyTime } = workerData;
@@ -14,7 +13,7 @@ const PAUSE_TIME = 1000;
 
 useLock(lock);
 // This file was the last to be read.
-rmSync(new URL(".", import.meta.url), { recursive: true, force: true });
+removeFiles();
 
 /** Ends the process, and tells where its main thread was. */
 async function interrupt() {
