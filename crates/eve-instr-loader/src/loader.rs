@@ -84,6 +84,15 @@ impl Loader {
         self
     }
 
+    /// Whether a built-in engine goes to any session of the same tenant once a turn has ended. This
+    /// saves loading the modules for each session, but they then share module variables, as in eve.
+    /// By default each session has an engine of its own.
+    #[cfg(feature = "typescript")]
+    pub fn reuse_engines(mut self, reuse: bool) -> Self {
+        self.scripting.set_reuse(reuse);
+        self
+    }
+
     /// Sets the bounds on the agent's code.
     #[cfg(feature = "typescript")]
     pub fn limits(mut self, limits: crate::Limits) -> Self {
@@ -240,6 +249,7 @@ impl Loader {
     fn revive(&self, root: &Path, record: Record) -> Build {
         Build {
             manifest: record.manifest,
+            version: Default::default(),
             notes: record.notes,
             inputs: Inputs::new(self.variables.clone(), record.inputs),
             root: root.into(),

@@ -33,6 +33,9 @@ pub struct Module {
     /// Whether it has a top-level `await`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub awaits: bool,
+    #[cfg(feature = "engine")]
+    #[serde(skip)]
+    pub(crate) bytecode: crate::quickjs::Compiled,
 }
 
 impl Module {

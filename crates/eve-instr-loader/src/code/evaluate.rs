@@ -157,7 +157,8 @@ impl ModuleReader for Evaluator {
     }
 
     fn finish(mut self: Box<Self>) -> Findings {
-        let modules = self.kept.iter().flat_map(|id| self.sources().graph(id)).collect();
+        let modules = self.sources.get().map(|sources| sources.pruned_graph(&self.kept));
+        let modules = modules.unwrap_or_default();
         for name in self.options.stand_ins.keys() {
             if !self.sources().reach(&Target::StandIn(name.clone())) {
                 let fix = "name a package, or a file by its path from the agent folder";

@@ -36,6 +36,12 @@ pub(super) fn link(
     let monitor = Arc::new(Refusals { warnings: place.warnings.clone(), reported });
     let modules = Arc::new(manifest.modules.clone());
     let setup = Arc::new(options.setup(modules, place.root, place.variables, monitor)?);
+    // Every turn runs these, and few run anything else.
+    let first = manifest.instructions.iter().filter_map(|entry| match &entry.body {
+        InstructionBody::Dynamic { module, .. } => Some(module.as_str().into()),
+        InstructionBody::Static(_) => None,
+    });
+    pool.start_ahead(&setup, first.collect());
     let script =
         |module: &str| Script { setup: setup.clone(), pool: pool.clone(), module: module.into() };
 

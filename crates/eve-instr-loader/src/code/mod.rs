@@ -49,6 +49,11 @@ impl Scripting {
         self.pool = self.options.builtin_pool();
     }
 
+    pub(crate) fn set_reuse(&mut self, reuses: bool) {
+        self.options.reuses_engines = reuses;
+        self.pool = self.options.builtin_pool();
+    }
+
     pub(crate) fn set_engine(&mut self, engine: EngineKind) {
         self.options.engine = Some(engine);
     }
@@ -105,7 +110,7 @@ impl ModuleSupport for Scripting {
             // Each agent has a process of its own.
             kind => {
                 let engine = options::engine(kind, place.root, place.variables)?;
-                Pool::new(engine, &self.options.limits)
+                Pool::new(engine, &self.options.limits, false)
             }
         };
         link::link(manifest, &self.options, &pool, place)

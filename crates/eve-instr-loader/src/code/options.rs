@@ -18,13 +18,14 @@ pub(super) struct EngineOptions {
     /// The engine that overrides the project's own choice.
     pub(super) engine: Option<EngineKind>,
     pub(super) limits: Limits,
+    pub(super) reuses_engines: bool,
     pub(super) stand_ins: StandIns,
     pub(super) pins: Option<Pins>,
 }
 
 impl EngineOptions {
     pub(super) fn builtin_pool(&self) -> Arc<Pool> {
-        Pool::new(Arc::new(QuickJs), &self.limits)
+        Pool::new(Arc::new(QuickJs), &self.limits, self.reuses_engines)
     }
 
     pub(super) fn setup(

@@ -133,3 +133,41 @@ async fn a_rejection_that_nobody_awaits_fails_no_turn() {
     let chat = Chat::new(&project.loader());
     assert_eq!([chat.system("s", "Hi.").await, chat.system("s", "Hi.").await], ["Fine."; 2]);
 }
+
+#[tokio::test]
+async fn a_reused_engine_stays_with_its_tenant() {
+    let resolver = dynamic("() => ({ content: `${++count}` })");
+    let project = Project::new(&[("instructions.ts", &format!("let count = 0; {resolver}"))]);
+    let chat = Chat::new(&project.loader().reuse_engines(true));
+    let mut counts = Vec::new();
+    for (tenant, session) in [("a", "1"), ("a", "2"), ("b", "1"), ("a", "3"), ("b", "2")] {
+        let session = chat.0.tenant(tenant.parse().unwrap()).session(session.parse().unwrap());
+        counts.push(finish(session.begin("Hi.").await.unwrap()).await.system.as_str().to_owned());
+    }
+    assert_eq!(counts, ["1", "2", "1", "3", "2"]);
+    assert_eq!(chat.system("no-tenant", "Hi.").await, "1");
+}
+
+#[tokio::test]
+async fn a_timer_left_in_a_reused_engine_cannot_reach_the_next_sessions_state() {
+    let resolver = dynamic(
+        "async (ctx) => {
+          if (ctx.session.id === 'first') {
+            const timer = setInterval(() => {
+              if (!globalThis.wake) return;
+              clearInterval(timer);
+              try { owner.update(() => 'first') } catch {}
+              wake();
+            }, 1);
+          } else await new Promise((done) => (globalThis.wake = done));
+          return { content: owner.get() };
+        }",
+    );
+    let state = "import { defineState } from 'eve/context'; const owner = defineState('owner', () => 'nobody');";
+    let project = Project::new(&[("instructions.ts", &format!("{state} {resolver}"))]);
+    let chat = Chat::new(&project.loader().reuse_engines(true));
+    assert_eq!(
+        [chat.system("first", "Hi.").await, chat.system("second", "Hi.").await],
+        ["nobody"; 2]
+    );
+}

@@ -22,6 +22,8 @@ mod imports;
 #[cfg(feature = "typescript")]
 mod limits;
 #[cfg(feature = "typescript")]
+mod long_history;
+#[cfg(feature = "typescript")]
 mod manifests;
 mod markdown;
 #[cfg(feature = "typescript")]
@@ -38,6 +40,8 @@ mod node;
 mod node_samples;
 #[cfg(feature = "typescript")]
 mod pins;
+#[cfg(feature = "typescript")]
+mod pruning;
 #[cfg(feature = "typescript")]
 mod saved_files;
 mod settings;

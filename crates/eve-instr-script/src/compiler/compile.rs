@@ -119,6 +119,7 @@ impl<'s> File<'s> {
             export_line: requests.default_export.map(|offset| self.line(offset)),
             lines,
             awaits: is_esm && TopLevelAwait::is_in(&program),
+            bytecode: Default::default(),
         })
     }
 

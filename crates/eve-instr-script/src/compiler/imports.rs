@@ -44,7 +44,7 @@ impl Requests {
     }
 }
 
-fn literal(expression: &Expression<'_>) -> Option<String> {
+pub(super) fn literal(expression: &Expression<'_>) -> Option<String> {
     match expression {
         Expression::StringLiteral(text) => Some(text.value.to_string()),
         Expression::TemplateLiteral(text) => text.single_quasi().map(|text| text.to_string()),

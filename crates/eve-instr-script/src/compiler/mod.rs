@@ -4,6 +4,7 @@ mod compile;
 mod files;
 mod imports;
 mod nesting;
+mod prune;
 mod resolve;
 mod sources;
 

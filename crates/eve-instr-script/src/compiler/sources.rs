@@ -11,7 +11,7 @@ use eve_instr_model::{Digest, Hasher};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
-use super::{compile::compile, files::Files, resolve::Resolver};
+use super::{compile::compile, files::Files, prune::prune, resolve::Resolver};
 use crate::{
     Diagnostic,
     module::{EngineKind, Module, ModuleFormat, ModuleId, Target},
@@ -29,6 +29,8 @@ pub struct Sources {
     compiled: Mutex<BTreeMap<ModuleId, Compiled>>,
     /// The digest of each file's text, as it was read.
     digests: Mutex<BTreeMap<ModuleId, Digest>>,
+    /// The source of each ES module of a package, which may be pruned.
+    prunable: Mutex<BTreeMap<ModuleId, String>>,
 }
 
 impl fmt::Debug for Sources {
@@ -46,7 +48,8 @@ impl Sources {
         engine: EngineKind,
     ) -> Self {
         let resolver = Resolver::new(&files, stand_ins, engine);
-        Self { files, engine, resolver, compiled: Mutex::default(), digests: Mutex::default() }
+        let (compiled, digests, prunable) = Default::default();
+        Self { files, engine, resolver, compiled, digests, prunable }
     }
 
     /// Stands for the source text of `entry` and of all that it may load, however that is compiled.
@@ -108,6 +111,16 @@ impl Sources {
         graph
     }
 
+    /// All that `entries` may load, less what they cannot reach of packages.
+    pub fn pruned_graph(&self, entries: &[ModuleId]) -> BTreeMap<ModuleId, Arc<Module>> {
+        let graph = entries.iter().flat_map(|entry| self.graph(entry)).collect();
+        let prunable = self.prunable.lock();
+        if prunable.is_empty() {
+            return graph;
+        }
+        prune(&graph, &prunable, entries).unwrap_or(graph)
+    }
+
     /// Whether any module that was compiled leads to `target`.
     pub fn reach(&self, target: &Target) -> bool {
         let compiled = self.compiled.lock();
@@ -151,7 +164,13 @@ impl Sources {
                 Ok(data(ModuleFormat::Json, json))
             }
             "ts" | "mts" | "cts" | "tsx" | "js" | "mjs" | "cjs" | "jsx" => {
-                Ok(self.link(compile(id, &digested(self.files.read_code(&path))?)?, &path))
+                let source = digested(self.files.read_code(&path))?;
+                let module = self.link(compile(id, &source)?, &path);
+                let is_plain = matches!(&*extension_of(&path), "js" | "mjs");
+                if is_plain && id.contains("node_modules/") && module.format == ModuleFormat::Esm {
+                    self.prunable.lock().insert(id.into(), source);
+                }
+                Ok(module)
             }
             "node" => Err(vec![
                 Diagnostic::new(id, "is a native addon, which the built-in engine cannot load")

@@ -19,6 +19,8 @@ pub trait Engine: Send + Sync {
 pub trait Instance: Send + Sync {
     /// Has `run` of `js/driver.js` called with `job`, after the jobs that came before it.
     fn submit(&self, job: Job);
+    /// Is told that jobs for these modules are likely. It may compile them, and must not run them.
+    fn prepare(&self, _modules: Vec<Arc<str>>) {}
     /// Whether it still takes jobs.
     fn is_alive(&self) -> bool;
     /// Ends its code, even in the middle of a loop.

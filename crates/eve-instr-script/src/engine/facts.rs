@@ -1,5 +1,7 @@
 //! A session's facts in the shapes that eve gives them. Each is encoded only when code asks for it.
 
+use std::ops::Range;
+
 use eve_instr_model::{Caller, Context, Message, MessageRole, Origin, Part, SessionId, TenantId};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -32,13 +34,24 @@ pub enum Fact {
 }
 
 /// The facts of one job.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Facts(pub(super) Context);
 
 impl Facts {
     /// `fact` as JSON.
     pub fn encode(&self, fact: Fact) -> serde_json::Result<String> {
         encode(&self.0, fact)
+    }
+
+    /// How many [`Fact::Messages`] there are.
+    pub fn message_count(&self) -> usize {
+        self.0.messages().len()
+    }
+
+    /// Some of [`Fact::Messages`], as JSON.
+    pub fn messages(&self, range: Range<usize>) -> serde_json::Result<String> {
+        let messages = range.map_while(|index| self.0.messages().get(index));
+        serde_json::to_string(&messages.map(model_message).collect::<Vec<_>>())
     }
 }
 

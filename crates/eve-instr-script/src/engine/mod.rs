@@ -19,6 +19,7 @@ mod runner;
 mod session_data;
 mod setup;
 mod shared;
+mod spares;
 mod stand_in;
 mod view;
 

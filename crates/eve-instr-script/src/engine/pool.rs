@@ -9,15 +9,22 @@ use std::{
 };
 
 use eve_instr_model::{
-    Context, async_trait,
+    Context, TenantId, async_trait,
     host::{SessionSlot, TurnGate},
 };
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{
-    contract::Engine, failure::Failure, limits::Limits, paused_clock, requests::Request,
-    runner::Runner, setup::Setup, shared::Shared,
+    contract::Engine,
+    failure::Failure,
+    limits::Limits,
+    paused_clock,
+    requests::Request,
+    runner::Runner,
+    setup::Setup,
+    shared::Shared,
+    spares::{Spares, Started},
 };
 
 /// The instances of one engine, of which each live session has its own unless the engine is shared.
@@ -28,6 +35,10 @@ pub struct Pool {
     idle: Mutex<Idle>,
     most_idle: usize,
     shared: Shared,
+    /// An instance that has run nothing, and waits for the first session of its setup.
+    ahead: Mutex<Option<(Arc<Setup>, Runner)>>,
+    /// Where instances wait between turns, if sessions reuse them.
+    spares: Option<Spares>,
 }
 
 #[derive(Default)]
@@ -46,7 +57,7 @@ struct PoolEntry {
 
 #[derive(Default)]
 struct PoolEntryState {
-    runner: Option<(Arc<Setup>, Arc<Runner>)>,
+    runner: Option<Started>,
     /// A new lease can begin just before the last has ended.
     leases: usize,
     /// Its key among the idle.
@@ -61,8 +72,9 @@ struct Lease {
 }
 
 impl Pool {
-    /// A pool with no instance yet.
-    pub fn new(engine: Arc<dyn Engine>, limits: &Limits) -> Arc<Self> {
+    /// A pool with no instance yet. If it `reuses`, an instance belongs to a session for just one
+    /// turn, and then goes to any session of the same tenant.
+    pub fn new(engine: Arc<dyn Engine>, limits: &Limits, reuses: bool) -> Arc<Self> {
         let permits = Arc::new(Semaphore::new(limits.engines.clamp(1, Semaphore::MAX_PERMITS)));
         Arc::new(Self {
             engine,
@@ -70,7 +82,30 @@ impl Pool {
             idle: Mutex::default(),
             most_idle: limits.idle_engines,
             shared: Shared::default(),
+            ahead: Mutex::default(),
+            spares: reuses.then(Spares::default),
         })
+    }
+
+    /// Starts the instance for the first session of `setup` now, so that it compiles `modules`
+    /// while the caller opens its store. Only the latest of these is kept.
+    pub fn start_ahead(&self, setup: &Arc<Setup>, modules: Vec<Arc<str>>) {
+        if modules.is_empty() || self.engine.is_shared() {
+            return;
+        }
+        // If none can start, the first session will say why.
+        if let Ok(runner) = Runner::start(&*self.engine, setup.clone()) {
+            runner.prepare(modules);
+            *self.ahead.lock() = Some((setup.clone(), runner));
+        }
+    }
+
+    fn start(&self, setup: &Arc<Setup>) -> Result<Runner, Failure> {
+        let ahead = self.ahead.lock().take_if(|(made_from, _)| Arc::ptr_eq(made_from, setup));
+        match ahead {
+            Some((_, runner)) if runner.is_fit() => Ok(runner),
+            _ => Runner::start(&*self.engine, setup.clone()),
+        }
     }
 
     /// Puts `request` to the definition in `module`, in the instance of the session of `context`.
@@ -114,7 +149,7 @@ impl Pool {
             return Ok((None, self.shared.runner(&*self.engine, setup)?));
         }
         let lease = self.lease(context.slot()).await;
-        let runner = lease.runner(setup)?;
+        let runner = lease.runner(setup, context.tenant())?;
         Ok((Some(lease), runner))
     }
 
@@ -140,7 +175,11 @@ impl Pool {
     fn rearrange(&self, change: impl FnOnce(&mut Idle)) {
         let mut idle = self.idle.lock();
         change(&mut idle);
-        while idle.sessions.len() > self.most_idle.min(self.permits.available_permits()) {
+        let room = self.most_idle.min(self.permits.available_permits());
+        if let Some(spares) = &self.spares {
+            spares.trim(room);
+        }
+        while idle.sessions.len() > room {
             if let Some(entry) = idle.sessions.pop_first().and_then(|(_, entry)| entry.upgrade()) {
                 *entry.state.lock() = PoolEntryState::default();
             }
@@ -150,17 +189,23 @@ impl Pool {
 
 impl Lease {
     /// The session's instance, which is started if it has none that is fit for `setup`.
-    fn runner(&self, setup: &Arc<Setup>) -> Result<Arc<Runner>, Failure> {
+    fn runner(
+        &self,
+        setup: &Arc<Setup>,
+        tenant: Option<&TenantId>,
+    ) -> Result<Arc<Runner>, Failure> {
         let mut state = self.entry.state.lock();
-        if let Some((made_from, runner)) = &state.runner
-            && Arc::ptr_eq(made_from, setup)
-            && runner.is_fit()
-        {
-            return Ok(runner.clone());
+        if let Some(own) = state.runner.as_ref().filter(|own| own.serves(setup, tenant)) {
+            return Ok(own.runner.clone());
         }
-        let runner = Arc::new(Runner::start(&*self.pool.engine, setup.clone())?);
-        state.runner = Some((setup.clone(), runner.clone()));
-        Ok(runner)
+        let started = match self.pool.spares.as_ref().and_then(|it| it.take(setup, tenant)) {
+            Some(spare) => spare,
+            None => {
+                let runner = Arc::new(self.pool.start(setup)?);
+                Started { setup: setup.clone(), tenant: tenant.cloned(), runner }
+            }
+        };
+        Ok(state.runner.insert(started).runner.clone())
     }
 }
 
@@ -170,7 +215,12 @@ impl Drop for Lease {
         self.pool.rearrange(|idle| {
             let mut state = self.entry.state.lock();
             state.leases -= 1;
-            state.runner.take_if(|(_, runner)| !runner.is_fit());
+            state.runner.take_if(|started| !started.runner.is_fit());
+            if let Some(spares) = self.pool.spares.as_ref().filter(|_| state.leases == 0)
+                && let Some(started) = state.runner.take()
+            {
+                spares.give_back(started);
+            }
             if state.leases == 0 && state.runner.is_some() {
                 idle.last_ticket += 1;
                 state.ticket = Some(idle.last_ticket);

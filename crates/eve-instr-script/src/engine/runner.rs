@@ -37,6 +37,10 @@ impl Runner {
         Ok(Self { instance, is_spoiled: AtomicBool::new(false), is_shared: false })
     }
 
+    pub(super) fn prepare(&self, modules: Vec<Arc<str>>) {
+        self.instance.prepare(modules);
+    }
+
     /// Whether further requests should come here.
     pub fn is_fit(&self) -> bool {
         !self.is_spoiled.load(Ordering::Relaxed) && self.instance.is_alive()

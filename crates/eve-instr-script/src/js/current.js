@@ -21,10 +21,22 @@ const running = [];
 
 export const current = () => frame;
 
-/** Has every frame carried from now on. */
-export const followCalls = () => void (followsCalls = true);
+/** Has every frame carried from now on, into timers too: one may fire in another session's turn. */
+export function followCalls() {
+  if (followsCalls) return;
+  followsCalls = true;
+  for (const name of ["setTimeout", "setInterval", "setImmediate"]) {
+    /** @type {ProxyHandler<Function>["apply"]} */
+    const apply = (start, _, [run, ...rest]) => {
+      const kept = frame;
+      const isCarried = kept !== undefined && typeof run === "function";
+      return start(isCarried ? within.bind(undefined, kept, run) : run, ...rest);
+    };
+    Reflect.set(globalThis, name, new Proxy(Reflect.get(globalThis, name), { apply }));
+  }
+}
 
-/** A callback of a timer or a stream has no frame, and is taken for part of the oldest job. */
+/** Code with no frame, such as a listener, is taken for part of the oldest job. */
 export const currentJob = () => frame?.job ?? running.at(0);
 
 /** @param {Job} job */

@@ -20,6 +20,7 @@ pub(crate) const MODULES: &[(&str, &str)] = modules![
     "modules.js",
     "offers.js",
     "outputs.js",
+    "paged.js",
     "pins.js",
     "sessions.js",
     "settings.js",

@@ -64,6 +64,8 @@ interface Native {
   requireFrom(importer: string): (specifier: string) => unknown;
   /** Set by modules.js, for Rust to call. */
   namesOf(target: string): string[];
+  /** Set by paged.js, for Rust to call. */
+  paged(length: number, pageSize: number, read: (start: number, end: number) => unknown[]): unknown[];
 }
 
 interface ImportMeta {

@@ -10,10 +10,13 @@ use serde::{
     de::{IntoDeserializer, value},
 };
 
+use super::linker;
 use crate::engine::{Fact, Facts, Failure, Host};
 
 /// The hidden global that keeps the object alive, and lets Rust find it again.
 const NATIVE: &str = "__eveInstr";
+/// How many messages are copied into the engine at once.
+const PAGE: usize = 8;
 
 /// Makes the object that the modules in `js/` know as `import.meta.native`.
 pub(super) fn install<'js>(ctx: &Ctx<'js>, shared: &Arc<Host>) -> Result<Object<'js>> {
@@ -49,8 +52,23 @@ pub(super) fn fact_reader<'js>(ctx: &Ctx<'js>, facts: Facts) -> Result<Function<
     Function::new(ctx.clone(), move |ctx: Ctx<'js>, name: String| {
         let fact = Fact::deserialize(name.into_deserializer());
         let fact = fact.map_err(|error: value::Error| throw(&ctx, error))?;
+        if matches!(fact, Fact::Messages) && facts.message_count() > PAGE {
+            return paged_messages(&ctx, facts.clone());
+        }
         ctx.json_parse(facts.encode(fact).map_err(|error| throw(&ctx, error))?)
     })
+}
+
+/// The messages as an array that fetches each page when it is first read.
+fn paged_messages<'js>(ctx: &Ctx<'js>, facts: Facts) -> Result<Value<'js>> {
+    let (native, count) = (native(ctx)?, facts.message_count());
+    if !native.contains_key("paged")? {
+        linker::namespace(ctx, "./paged.js")?;
+    }
+    let read = Function::new(ctx.clone(), move |ctx: Ctx<'js>, start: usize, end: usize| {
+        ctx.json_parse(facts.messages(start..end).map_err(|error| throw(&ctx, error))?)
+    })?;
+    native.get::<_, Function>("paged")?.call((count, PAGE, read))
 }
 
 /// An exception that no job caught.

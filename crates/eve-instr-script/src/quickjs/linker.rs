@@ -16,7 +16,7 @@ use crate::{
     engine::Setup,
     js,
     linking::{self, ENTRY, FACADE, Links, OWN},
-    module::{EngineKind, Import, ModuleFormat, ModuleId, Target},
+    module::{self, EngineKind, Import, ModuleFormat, ModuleId, Target},
     modules::Via,
 };
 
@@ -25,11 +25,17 @@ pub(super) struct Linker {
     links: Links,
     /// The modules that are known to import no top-level `await`.
     synchronous: BTreeSet<ModuleId>,
+    /// The modules that are known to be fit to read as bytecode.
+    readable: BTreeSet<ModuleId>,
+    /// A build's modules run once, so their bytecode would never be read.
+    keeps_bytecode: bool,
 }
 
 impl Linker {
     pub(super) fn new(setup: &Setup) -> Self {
-        Self { links: Links::new(setup, EngineKind::Builtin), synchronous: BTreeSet::new() }
+        let (links, keeps_bytecode) =
+            (Links::new(setup, EngineKind::Builtin), setup.observer.is_none());
+        Self { links, synchronous: BTreeSet::new(), readable: BTreeSet::new(), keeps_bytecode }
     }
 
     /// Whether `id`, or a module that is evaluated before it, has a top-level `await`.
@@ -49,6 +55,55 @@ impl Linker {
         }
         self.synchronous.extend(seen);
         false
+    }
+
+    /// The ES modules that linking `id` takes, apart from the `known`, if each `is_fit` and no code
+    /// would be run.
+    fn quiet_graph(
+        &self,
+        id: &str,
+        known: &BTreeSet<ModuleId>,
+        is_fit: impl Fn(&module::Module) -> bool,
+    ) -> Option<BTreeSet<ModuleId>> {
+        let (mut seen, mut waiting) = (BTreeSet::new(), vec![(id.to_owned(), false)]);
+        while let Some((id, is_wanted_whole)) = waiting.pop() {
+            if known.contains(&id) || seen.contains(&id) {
+                continue;
+            }
+            let module = self.links.modules.compiled(&id)?;
+            match module.format {
+                ModuleFormat::Esm if !is_fit(&module) => return None,
+                ModuleFormat::Esm => seen.insert(id),
+                // Its facade runs it to learn its names.
+                ModuleFormat::CommonJs if is_wanted_whole => return None,
+                _ => continue,
+            };
+            for import in module.imports.values().filter(|import| import.line.is_some()) {
+                if let Target::Module(id) = &import.target {
+                    waiting.push((id.clone(), import.whole));
+                }
+            }
+        }
+        Some(seen)
+    }
+
+    /// Whether `id` and all that it imports have bytecode. Only then can nothing look at one of
+    /// them while it is being read.
+    fn is_readable(&mut self, id: &str) -> bool {
+        let graph = self.quiet_graph(id, &self.readable, |it| it.bytecode.0.get().is_some());
+        graph.map(|graph| self.readable.extend(graph)).is_some()
+    }
+
+    /// Compiles the definition `id` with its imports, unless that would run any code.
+    pub(super) fn prepare(&self, ctx: &Ctx<'_>, id: &str) -> Result<()> {
+        if self.quiet_graph(id, &BTreeSet::new(), |_| true).is_some() {
+            Module::declare(
+                ctx.clone(),
+                OWN,
+                format!("import {};", json!(format!("{ENTRY}{id}"))),
+            )?;
+        }
+        Ok(())
     }
 
     /// The functions that `js/modules.js` is built on.
@@ -93,9 +148,12 @@ impl Linker {
         Ok(opened)
     }
 
-    fn declare<'js>(&mut self, ctx: &Ctx<'js>, id: &str) -> Result<Module<'js, Declared>> {
-        let module =
-            self.links.modules.module(id).map_err(|why| Exception::throw_message(ctx, &why))?;
+    fn parse<'js>(
+        &mut self,
+        ctx: &Ctx<'js>,
+        id: &str,
+        module: &module::Module,
+    ) -> Result<Module<'js, Declared>> {
         let mut code = module.code.clone();
         if self.awaits(id) {
             // QuickJS leaves a module that only imports an `await` marked as pending for good, and
@@ -103,6 +161,19 @@ impl Linker {
             code += "\n;if (false) await 0;";
         }
         let declared = Module::declare(ctx.clone(), id, code)?;
+        if self.keeps_bytecode && module.bytecode.0.get().is_none() {
+            module.bytecode.0.set(node::Bytecode::of(&declared)?).ok();
+        }
+        Ok(declared)
+    }
+
+    fn declare<'js>(&mut self, ctx: &Ctx<'js>, id: &str) -> Result<Module<'js, Declared>> {
+        let module =
+            self.links.modules.module(id).map_err(|why| Exception::throw_message(ctx, &why))?;
+        let declared = match module.bytecode.0.get() {
+            Some(bytecode) if self.is_readable(id) => bytecode.declare(ctx)?,
+            _ => self.parse(ctx, id, &module)?,
+        };
         if module.code.contains("import.meta") {
             let meta = declared.meta()?;
             locate(&meta, &self.links.path(id))?;

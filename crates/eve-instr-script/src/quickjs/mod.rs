@@ -1,11 +1,14 @@
 //! The built-in engine: QuickJS, with the Node APIs of `eve-instr-node-apis`.
 
 mod bridge;
+mod compiled;
 mod interrupt;
 mod linker;
 mod worker;
 
 use std::{io, sync::Arc};
+
+pub(crate) use compiled::Compiled;
 
 use crate::engine::{Engine, Instance, Setup};
 

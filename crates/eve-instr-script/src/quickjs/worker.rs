@@ -21,6 +21,7 @@ const STACK_MARGIN: usize = 2 << 20;
 const LEAST_MEMORY: usize = 4 << 20;
 
 enum Order {
+    Prepare(Vec<Arc<str>>),
     Run(Job),
     Stop,
 }
@@ -48,6 +49,10 @@ impl Instance for WorkerHandle {
     fn submit(&self, job: Job) {
         // If the thread has gone, the job says so as it is dropped.
         self.orders.send(Order::Run(job)).ok();
+    }
+
+    fn prepare(&self, modules: Vec<Arc<str>>) {
+        self.orders.send(Order::Prepare(modules)).ok();
     }
 
     fn is_alive(&self) -> bool {
@@ -148,7 +153,14 @@ impl Worker {
                 }
                 next
             });
-            let Some(Order::Run(job)) = next.await else { return Ok(()) };
+            let job = match next.await {
+                Some(Order::Run(job)) => job,
+                Some(Order::Prepare(modules)) => {
+                    modules.iter().try_for_each(|id| linker.prepare(ctx, id))?;
+                    continue;
+                }
+                Some(Order::Stop) | None => return Ok(()),
+            };
             if self.interrupt.is_requested() {
                 return Ok(());
             }

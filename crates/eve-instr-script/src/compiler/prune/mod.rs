@@ -1,0 +1,229 @@
+//! Leaves out the code of packages that an agent cannot reach, as a bundler does.
+//!
+//! Each session loads its own copy of the modules, and most of a package such as zod is never used.
+//! Only the ES modules of packages are cut down. Whatever has an effect as it loads is kept, and
+//! runs in the same order.
+
+mod effects;
+mod outline;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use outline::{Binding, NO_MEMBER, Outline, Path};
+use serde_json::json;
+
+use super::{compile::compile, nesting};
+use crate::module::{Module, ModuleFormat, ModuleId, Target};
+
+type Graph = BTreeMap<ModuleId, Arc<Module>>;
+
+/// Starts a specifier that is a module's id.
+const BY_ID: &str = "pruned:";
+
+/// What `entries` can reach of `graph`. Only the modules that have `sources` are cut down.
+pub(super) fn prune(
+    graph: &Graph,
+    sources: &BTreeMap<ModuleId, String>,
+    entries: &[ModuleId],
+) -> Option<Graph> {
+    let mut nodes = BTreeMap::new();
+    for (id, module) in graph {
+        let source = sources.get(id).unwrap_or(&module.code);
+        let outline = match module.format {
+            ModuleFormat::Esm => nesting::with_room_for(source, || Outline::of(source)).ok()?,
+            _ => None,
+        };
+        let can_be_cut = outline.is_some() && sources.contains_key(id);
+        nodes.insert(id.as_str(), Node { module, outline, can_be_cut });
+    }
+    let mut marks = Marks::default();
+    marks.waiting.extend(entries.iter().map(|id| Need::Export(id, Path::new())));
+    marks.spread(&nodes);
+    let kept = marks.modules.iter().map(|&id| {
+        let node = &nodes[id];
+        let module =
+            if node.can_be_cut { Arc::new(marks.cut(id, &nodes)?) } else { node.module.clone() };
+        Some((id.to_owned(), module))
+    });
+    kept.collect()
+}
+
+type Nodes<'g> = BTreeMap<&'g str, Node<'g>>;
+
+struct Node<'g> {
+    module: &'g Arc<Module>,
+    /// Without one, it is taken to use all of whatever it imports.
+    outline: Option<Outline>,
+    can_be_cut: bool,
+}
+
+impl<'g> Node<'g> {
+    fn target(&self, specifier: &str) -> Option<&'g str> {
+        file_of(&self.module.imports.get(specifier)?.target)
+    }
+
+    /// The modules that are evaluated before it, in order.
+    fn dependencies(&self) -> Vec<&'g str> {
+        let requests = self.outline.iter().flat_map(|outline| &outline.requests);
+        requests.filter_map(|specifier| self.target(specifier)).collect()
+    }
+
+    fn has_effects(&self) -> bool {
+        match &self.outline {
+            Some(outline) if self.can_be_cut => outline.parts.iter().any(|part| part.has_effects),
+            _ => !matches!(self.module.format, ModuleFormat::Json | ModuleFormat::Text),
+        }
+    }
+}
+
+fn file_of(target: &Target) -> Option<&str> {
+    match target {
+        Target::Module(id) => Some(id),
+        _ => None,
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Need<'g> {
+    /// The module is imported, so its effects must happen.
+    Effects(&'g str),
+    Part(&'g str, usize),
+    Export(&'g str, Path),
+}
+
+/// What is known to be needed.
+#[derive(Default)]
+struct Marks<'g> {
+    modules: BTreeSet<&'g str>,
+    met: BTreeSet<Need<'g>>,
+    waiting: Vec<Need<'g>>,
+}
+
+impl<'g> Marks<'g> {
+    fn spread(&mut self, nodes: &Nodes<'g>) {
+        while let Some(need) = self.waiting.pop() {
+            if !self.met.insert(need.clone()) {
+                continue;
+            }
+            match need {
+                Need::Effects(id) => {
+                    self.waiting.extend(nodes[id].dependencies().into_iter().map(Need::Effects));
+                    if nodes[id].has_effects() {
+                        self.keep(id, &nodes[id]);
+                    }
+                }
+                Need::Part(id, part) => {
+                    let Some(outline) = &nodes[id].outline else { continue };
+                    for (binding, members) in &outline.parts[part].uses {
+                        self.need(id, &nodes[id], binding, members);
+                    }
+                }
+                Need::Export(id, path) => {
+                    self.keep(id, &nodes[id]);
+                    self.need_export(id, &path, nodes);
+                }
+            }
+        }
+    }
+
+    fn keep(&mut self, id: &'g str, node: &Node<'g>) {
+        if !self.modules.insert(id) {
+            return;
+        }
+        self.waiting.push(Need::Effects(id));
+        let whole = |target| Some(Need::Export(file_of(target)?, Path::new()));
+        let module: &'g Module = node.module;
+        let Some(outline) = &node.outline else {
+            return self.waiting.extend(module.targets().filter_map(whole));
+        };
+        self.waiting.extend(module.requires.values().filter_map(whole));
+        for (index, part) in outline.parts.iter().enumerate() {
+            if part.has_effects || !node.can_be_cut {
+                self.waiting.push(Need::Part(id, index));
+            }
+        }
+        if !node.can_be_cut {
+            let exists = |id| Need::Export(id, vec![NO_MEMBER.into()]);
+            self.waiting.extend(node.dependencies().into_iter().map(exists));
+        }
+    }
+
+    fn need(&mut self, id: &'g str, node: &Node<'g>, binding: &Binding, members: &[String]) {
+        self.waiting.extend(binding.parts.iter().map(|part| Need::Part(id, *part)));
+        if let Some((specifier, path)) = &binding.source
+            && let Some(target) = node.target(specifier)
+        {
+            self.waiting.push(Need::Export(target, [path, members].concat()));
+        }
+    }
+
+    fn need_export(&mut self, id: &'g str, path: &[String], nodes: &Nodes<'g>) {
+        let node = &nodes[id];
+        let Some(Outline { exports, stars, .. }) = &node.outline else { return };
+        let Some((name, members)) = path.split_first() else {
+            return exports.values().chain(stars).for_each(|all| self.need(id, node, all, &[]));
+        };
+        if let Some(binding) = exports.get(name) {
+            return self.need(id, node, binding, members);
+        }
+        for star in stars.iter().filter(|star| may_give(node, star, name, nodes)) {
+            self.need(id, node, star, path);
+        }
+    }
+
+    /// The module `id` with only the parts that are needed.
+    fn cut(&self, id: &'g str, nodes: &Nodes<'g>) -> Option<Module> {
+        let node = &nodes[id];
+        let mut source = String::new();
+        // In place of a module that is left out come those that it would have had evaluated.
+        let (mut seen, mut waiting) = (BTreeSet::from([id]), node.dependencies());
+        waiting.reverse();
+        while let Some(next) = waiting.pop() {
+            if !seen.insert(next) {
+                continue;
+            } else if self.modules.contains(next) {
+                source += &format!("import {};\n", json!(format!("{BY_ID}{next}")));
+            } else {
+                waiting.extend(nodes[next].dependencies().into_iter().rev());
+            }
+        }
+        for (index, part) in node.outline.as_ref()?.parts.iter().enumerate() {
+            if self.met.contains(&Need::Part(id, index)) {
+                source.extend([&part.text, ";\n"]);
+            }
+        }
+        let mut module = compile(id, &(source + "export {};")).ok()?;
+        for (specifier, import) in &mut module.imports {
+            if let Some(id) = specifier.strip_prefix(BY_ID) {
+                import.target = Target::Module(id.into());
+            } else {
+                let whole = node.module.imports.get(specifier)?;
+                (import.target, import.honours_mark) = (whole.target.clone(), whole.honours_mark);
+            }
+        }
+        for (specifier, target) in &mut module.requires {
+            target.clone_from(node.module.requires.get(specifier)?);
+        }
+        Some(module)
+    }
+}
+
+/// Whether the `export *` that is `star` in `node` may be where `name` comes from.
+fn may_give<'n>(node: &'n Node<'_>, star: &'n Binding, name: &str, nodes: &'n Nodes<'_>) -> bool {
+    let (mut seen, mut waiting) = (BTreeSet::new(), vec![(node, star)]);
+    while let Some((node, star)) = waiting.pop() {
+        let target = star.source.as_ref().and_then(|(specifier, _)| node.target(specifier));
+        let Some((id, Some(outline))) = target.map(|id| (id, &nodes[id].outline)) else {
+            return true;
+        };
+        if outline.exports.contains_key(name) {
+            return true;
+        } else if seen.insert(id) {
+            waiting.extend(outline.stars.iter().map(|star| (&nodes[id], star)));
+        }
+    }
+    false
+}

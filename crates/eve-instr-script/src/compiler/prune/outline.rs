@@ -1,0 +1,248 @@
+//! An ES module as parts that can be kept or left out, with what each of them uses.
+
+use std::collections::BTreeMap;
+
+use oxc::{
+    allocator::Allocator,
+    ast::ast::{
+        ExportSpecifier, Expression, IdentifierReference, ImportDeclarationSpecifier,
+        ImportExpression, ModuleExportName, Statement, StaticMemberExpression,
+    },
+    ast_visit::{Visit, walk},
+    parser::Parser,
+    semantic::{Scoping, SemanticBuilder, SymbolId},
+    span::{GetSpan, SourceType, Span},
+};
+use serde_json::json;
+
+use super::effects::has_effects;
+use crate::compiler::imports::literal;
+
+/// Names, each a member of the one before: `["z", "string"]` is `z.string`. All that lies beneath
+/// the last is used, so an empty path uses a whole module.
+pub(super) type Path = Vec<String>;
+
+/// Ends a path to something that must exist, and of which no member is used.
+pub(super) const NO_MEMBER: &str = "";
+
+/// What a name in a module stands for.
+#[derive(Clone, Default)]
+pub(super) struct Binding {
+    /// The parts that declare it.
+    pub(super) parts: Vec<usize>,
+    /// If it comes from another module, that one's specifier and the path to it there.
+    pub(super) source: Option<(String, Path)>,
+}
+
+/// A top-level statement, or one name of an import or an export.
+pub(super) struct Part {
+    pub(super) text: String,
+    /// Each name that it mentions, with the members that it reads of it.
+    pub(super) uses: Vec<(Binding, Path)>,
+    pub(super) has_effects: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Outline {
+    pub(super) parts: Vec<Part>,
+    /// The specifiers of its static imports, in the order of evaluation.
+    pub(super) requests: Vec<String>,
+    pub(super) exports: BTreeMap<String, Binding>,
+    /// Each `export * from`.
+    pub(super) stars: Vec<Binding>,
+}
+
+impl Outline {
+    /// The outline of plain JavaScript, unless an `eval` in it could use any name.
+    pub(super) fn of(source: &str) -> Option<Self> {
+        let allocator = Allocator::default();
+        let parsed = Parser::new(&allocator, source, SourceType::mjs()).parse();
+        let program = &parsed.program;
+        let scoping = SemanticBuilder::new().build(program).semantic.into_scoping();
+        let uses_eval = scoping.root_unresolved_references().keys().any(|name| *name == "eval");
+        if uses_eval || parsed.diagnostics.errors().next().is_some() {
+            return None;
+        }
+        let (outline, bindings) = Default::default();
+        let mut reader = Reader { source, scoping: &scoping, outline, bindings };
+        let code: Vec<_> = program.body.iter().filter_map(|it| reader.split(it)).collect();
+        reader.bind_declarations(&code);
+        for (part, statement) in code {
+            let mut uses = Uses { reader: &reader, found: Vec::new() };
+            uses.visit_statement(statement);
+            reader.outline.parts[part].uses = uses.found;
+        }
+        for statement in &program.body {
+            if let Statement::ExportNamedDeclaration(export) = statement {
+                export.specifiers.iter().try_for_each(|named| reader.export_local(named))?;
+            }
+        }
+        Some(reader.outline)
+    }
+}
+
+struct Reader<'s> {
+    source: &'s str,
+    scoping: &'s Scoping,
+    outline: Outline,
+    /// The module's top-level names.
+    bindings: BTreeMap<SymbolId, Binding>,
+}
+
+impl<'s> Reader<'s> {
+    fn text(&self, span: Span) -> &'s str {
+        span.source_text(self.source)
+    }
+
+    fn add(&mut self, text: String, uses: Vec<(Binding, Path)>, has_effects: bool) -> usize {
+        self.outline.parts.push(Part { text, uses, has_effects });
+        self.outline.parts.len() - 1
+    }
+
+    /// Adds `CLAUSE from "specifier"`, which brings in `name` or else the whole module.
+    fn link(&mut self, clause: &str, specifier: &str, name: Option<&str>) -> Binding {
+        let source = Some((specifier.into(), Vec::from_iter(name.map(Into::into))));
+        let exists =
+            (Binding { parts: Vec::new(), source: source.clone() }, vec![NO_MEMBER.into()]);
+        let part = self.add(format!("{clause} from {}", json!(specifier)), vec![exists], false);
+        Binding { parts: vec![part], source }
+    }
+
+    /// Adds the parts of `statement`. If it is code, this gives it back with its one part.
+    fn split<'n, 'a>(
+        &mut self,
+        statement: &'n Statement<'a>,
+    ) -> Option<(usize, &'n Statement<'a>)> {
+        let specifier = match statement {
+            Statement::ImportDeclaration(import) => {
+                for imported in import.specifiers.iter().flatten() {
+                    let text = self.text(imported.span());
+                    let (clause, name) = match imported {
+                        ImportDeclarationSpecifier::ImportSpecifier(named) => {
+                            (format!("import {{ {text} }}"), Some(named.imported.name().as_str()))
+                        }
+                        ImportDeclarationSpecifier::ImportDefaultSpecifier(_) => {
+                            (format!("import {text}"), Some("default"))
+                        }
+                        ImportDeclarationSpecifier::ImportNamespaceSpecifier(_) => {
+                            (format!("import {text}"), None)
+                        }
+                    };
+                    let binding = self.link(&clause, &import.source.value, name);
+                    self.bindings.insert(imported.local().symbol_id(), binding);
+                }
+                &import.source
+            }
+            Statement::ExportFromDeclaration(export) => {
+                for ExportSpecifier { span, local, exported, .. } in &export.specifiers {
+                    let clause = format!("export {{ {} }}", self.text(*span));
+                    let binding = self.link(&clause, &export.source.value, Some(&local.name()));
+                    self.outline.exports.insert(exported.name().to_string(), binding);
+                }
+                &export.source
+            }
+            Statement::ExportAllDeclaration(export) => {
+                if let Some(name) = &export.exported {
+                    let clause = format!("export * as {}", self.text(name.span()));
+                    let binding = self.link(&clause, &export.source.value, None);
+                    self.outline.exports.insert(name.name().to_string(), binding);
+                } else {
+                    let star = self.link("export *", &export.source.value, None);
+                    self.outline.stars.push(star);
+                }
+                &export.source
+            }
+            Statement::ExportNamedDeclaration(_) => return None,
+            _ => {
+                let text = self.text(statement.span()).into();
+                let part = self.add(text, Vec::new(), has_effects(statement, self.scoping));
+                if matches!(statement, Statement::ExportDefaultDeclaration(_)) {
+                    let binding = Binding { parts: vec![part], source: None };
+                    self.outline.exports.insert("default".into(), binding);
+                }
+                return Some((part, statement));
+            }
+        };
+        self.outline.requests.push(specifier.value.to_string());
+        None
+    }
+
+    /// Finds the parts among `code` that declare each top-level name. A `var` may have several.
+    fn bind_declarations(&mut self, code: &[(usize, &Statement<'_>)]) {
+        let scoping = self.scoping;
+        for symbol in scoping.iter_bindings_in(scoping.root_scope_id()) {
+            let again = scoping.symbol_redeclarations(symbol).iter().map(|other| other.span);
+            for span in again.chain([scoping.symbol_span(symbol)]) {
+                let index = code.partition_point(|(_, it)| it.span().end <= span.start);
+                let holder = code.get(index).filter(|(_, it)| it.span().contains_inclusive(span));
+                let Some((part, statement)) = holder else { continue };
+                self.bindings.entry(symbol).or_default().parts.push(*part);
+                if matches!(statement, Statement::ExportDeclaration(_)) {
+                    let name = scoping.symbol_name(symbol).into();
+                    self.outline.exports.insert(name, Binding::default());
+                }
+            }
+            if let Some(export) = self.outline.exports.get_mut(scoping.symbol_name(symbol))
+                && export.parts.is_empty()
+            {
+                export.clone_from(&self.bindings[&symbol]);
+            }
+        }
+    }
+
+    /// Adds one name of an `export { … }`.
+    fn export_local(&mut self, named: &ExportSpecifier<'_>) -> Option<()> {
+        let ModuleExportName::IdentifierReference(local) = &named.local else { return None };
+        let mut binding = self.binding(local)?.clone();
+        let exists = vec![(binding.clone(), vec![NO_MEMBER.into()])];
+        let text = format!("export {{ {} }}", self.text(named.span));
+        binding.parts.push(self.add(text, exists, false));
+        self.outline.exports.insert(named.exported.name().to_string(), binding);
+        Some(())
+    }
+
+    fn binding(&self, name: &IdentifierReference<'_>) -> Option<&Binding> {
+        self.bindings.get(&self.scoping.get_reference(name.reference_id.get()?).symbol_id()?)
+    }
+}
+
+/// Collects what one statement uses.
+struct Uses<'r> {
+    reader: &'r Reader<'r>,
+    found: Vec<(Binding, Path)>,
+}
+
+impl Uses<'_> {
+    fn note(&mut self, name: &IdentifierReference<'_>, members: Path) {
+        if let Some(binding) = self.reader.binding(name) {
+            self.found.push((binding.clone(), members));
+        }
+    }
+}
+
+impl<'a> Visit<'a> for Uses<'_> {
+    fn visit_identifier_reference(&mut self, name: &IdentifierReference<'a>) {
+        self.note(name, Path::new());
+    }
+
+    fn visit_static_member_expression(&mut self, node: &StaticMemberExpression<'a>) {
+        let (mut members, mut object) = (vec![node.property.name.to_string()], &node.object);
+        while let Expression::StaticMemberExpression(outer) = object {
+            members.push(outer.property.name.to_string());
+            object = &outer.object;
+        }
+        members.reverse();
+        match object {
+            Expression::Identifier(name) => self.note(name, members),
+            _ => self.visit_expression(object),
+        }
+    }
+
+    fn visit_import_expression(&mut self, node: &ImportExpression<'a>) {
+        if let Some(specifier) = literal(&node.source) {
+            let source = Some((specifier, Path::new()));
+            self.found.push((Binding { parts: Vec::new(), source }, Path::new()));
+        }
+        walk::walk_import_expression(self, node);
+    }
+}
