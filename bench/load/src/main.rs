@@ -1,4 +1,4 @@
-//! Load runs on the agent in `bench/agent`, with a model that answers at once in this process.
+//! Load runs on an agent, by default the one in `bench/agent`, with a model that answers at once in this process.
 
 mod turns;
 
@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use eve_instr_store::{PostgresStore, SqliteStore};
 
-use crate::turns::Sessions;
+use crate::turns::{AgentOptions, Sessions};
 
 /// Load runs.
 #[derive(Parser)]
@@ -27,6 +27,8 @@ enum Run {
         /// How many turns run at once
         #[arg(long, default_value_t = 100)]
         concurrency: usize,
+        #[command(flatten)]
+        agent: AgentOptions,
     },
     /// Worker processes that share sessions on one PostgreSQL
     Workers {
@@ -39,6 +41,8 @@ enum Run {
         /// Turns of each session, which the workers take in rotation
         #[arg(long, default_value_t = 20)]
         turns: usize,
+        #[command(flatten)]
+        agent: AgentOptions,
         /// Be this worker, and not the process that starts them
         #[arg(long, hide = true, requires = "tenant")]
         worker: Option<usize>,
@@ -50,10 +54,10 @@ enum Run {
 #[tokio::main]
 async fn main() -> Result<()> {
     match Run::parse() {
-        Run::Sessions { sessions: count, turns, concurrency } => {
+        Run::Sessions { sessions: count, turns, concurrency, agent } => {
             let folder = tempfile::tempdir()?;
             let store = SqliteStore::open(folder.path().join("sessions.db"))?;
-            let sessions = Sessions::new(Arc::new(store), "load")?;
+            let sessions = Sessions::new(&agent, Arc::new(store), "load")?;
             let started = Instant::now();
             let times = sessions.send((0..turns).flat_map(|_| 0..count), concurrency).await?;
             report(times, started.elapsed());
@@ -62,10 +66,10 @@ async fn main() -> Result<()> {
             let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
             println!("peak memory: {}", peak.map_or("known on Linux only", str::trim));
         }
-        Run::Workers { postgres, workers, sessions: count, turns, worker, tenant } => {
+        Run::Workers { postgres, workers, sessions: count, turns, agent, worker, tenant } => {
             let tenant = tenant.unwrap_or_else(|| format!("load-{:x}", fastrand::u64(..)));
             let sessions =
-                Sessions::new(Arc::new(PostgresStore::connect(&postgres).await?), &tenant)?;
+                Sessions::new(&agent, Arc::new(PostgresStore::connect(&postgres).await?), &tenant)?;
             if let Some(worker) = worker {
                 let own =
                     |turn| (0..count).filter(move |session| (session + turn) % workers == worker);
