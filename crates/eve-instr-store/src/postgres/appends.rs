@@ -19,6 +19,12 @@ use crate::{
 pub(super) const APPEND: &str = "SELECT * FROM eve_instr_append(
     $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)";
 
+/// After an import of this many, lists would be planned badly until the server next looked at the tables.
+const MANY: usize = 1000;
+/// For a role that does not own them it does nothing.
+const ANALYZE: &str =
+    "ANALYZE (SKIP_LOCKED) eve_instr_sessions, eve_instr_callers, eve_instr_splices";
+
 /// `lease` is the token with which the writer took the session's lock, if it did.
 pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<Call, StoreError> {
     let (old, new, (created, updated)) = (append.expected, append.revision(), append.times()?);
@@ -69,13 +75,17 @@ fn part(kind: &str, (number, start): (i64, i64), key: &[u8], content: Cow<'_, [u
 pub(super) async fn all_or_none(database: &Database, appends: Appends) -> Result<(), StoreError> {
     let failed = |why: Problem| why.at(database.place());
     let mut transaction = database.begin().await.map_err(failed)?;
-    let mut rest = appends;
+    let (mut rest, mut sent) = (appends, 0);
     loop {
         let read = tokio::task::spawn_blocking(move || (next_batch(&mut rest), rest)).await;
         let calls;
         (calls, rest) = read.map_err(|error| StoreError::Failed(error.into()))?;
         let calls = calls?;
+        sent += calls.len();
         if calls.is_empty() {
+            if sent >= MANY {
+                transaction.query(ANALYZE, &Params::new()).await.map_err(failed)?;
+            }
             return transaction.commit().await.map_err(failed);
         }
         let sessions: Vec<_> = calls.iter().map(|call| call.session.session.clone()).collect();

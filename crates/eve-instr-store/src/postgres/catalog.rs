@@ -20,21 +20,27 @@ use crate::{
     columns::{column_number, standing_in},
 };
 
-/// A statement is planned for its parameters, so the conditions that they make idle cost nothing.
 macro_rules! page {
     ($condition:literal) => {
+        page!($condition, "($1 IS NULL OR tenant = $1) AND position < $2 ORDER BY position DESC")
+    };
+    ($condition:literal, $place:literal) => {
+        // A statement is planned for its parameters, so the conditions that they make idle cost nothing.
         concat!(
             "(SELECT number, key, position, tenant, name, created, updated,
                 CASE WHEN filed = number THEN standing END, turns, caller, title
             FROM eve_instr_sessions
-            WHERE ($1 IS NULL OR tenant = $1) AND ($2 IS NULL OR position < $2)
-                AND ($3 IS NULL OR updated <= $3)
+            WHERE ($3 IS NULL OR updated <= $3)
                 AND ($4 = -1 OR filed <> number OR $4 >> standing::int & 1 = 1) AND ",
-            $condition,
-            " ORDER BY position DESC LIMIT $5)"
+            $condition, " AND ", $place, " LIMIT $5)"
         )
     };
 }
+
+/// Said so that only the tenant's own index fits. Given `tenant = $1`, the planner may walk everyone's
+/// sessions, and a tenant that has long been quiet comes last among those.
+const OF_TENANT: &str =
+    page!("tenant >= $1", "(tenant, position) < ($1, $2) ORDER BY tenant DESC, position DESC");
 
 const OF_CALLER: &str = concat!(
     page!("filed = number AND id IN (SELECT session FROM eve_instr_callers WHERE digest = $6)"),
@@ -115,7 +121,8 @@ impl Catalog for PostgresStore {
         let sql = match &query.caller {
             Some(_) => OF_CALLER,
             None if query.excludes_idle() => page!("(standing <> 0 OR filed <> number)"),
-            None => page!("true"),
+            None if query.tenants == Tenants::All => page!("true"),
+            None => OF_TENANT,
         };
         let tenant = match &query.tenants {
             Tenants::One(tenant) => Some(tenant_column(tenant.as_ref()).to_vec()),
@@ -123,7 +130,7 @@ impl Catalog for PostgresStore {
         };
         let params = params![
             tenant,
-            query.below.map(column_number),
+            query.below.map_or(i64::MAX, column_number),
             query.updated_by.map(|time| time.0),
             query.standing_bits(),
             column_number(query.limit as u64),

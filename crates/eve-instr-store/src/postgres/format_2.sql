@@ -19,6 +19,7 @@ ALTER TABLE eve_instr_sessions ALTER position SET DEFAULT nextval('eve_instr_pos
 CREATE INDEX ON eve_instr_sessions (position);
 CREATE INDEX ON eve_instr_sessions (tenant, position);
 CREATE INDEX ON eve_instr_sessions (position) WHERE standing <> 0 OR filed <> number;
+IF (SELECT count(*) FROM eve_instr_sessions) >= 1000 THEN ANALYZE eve_instr_sessions; END IF;
 
 -- Digests are indexed, since a caller's id or a document's name can be too long for an index.
 CREATE TABLE eve_instr_callers (
