@@ -9,7 +9,11 @@ mod install;
 mod node;
 mod scripts;
 
-use std::path::{Path, PathBuf};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process,
+};
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -41,6 +45,9 @@ enum Task {
 
 fn main() -> Result<()> {
     let task = Task::parse();
+    if env::var_os("CARGO_MANIFEST_DIR").is_some() {
+        return restart_outside_cargo();
+    }
     let sh = Shell::new()?;
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("no workspace")?);
     match task {
@@ -61,10 +68,23 @@ fn main() -> Result<()> {
     }
 }
 
+/// ring's build script watches the variables that `cargo run` sets. With them, going between a chore
+/// and plain cargo would rebuild most of the workspace.
+fn restart_outside_cargo() -> Result<()> {
+    let mut command = process::Command::new(env::current_exe()?);
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            command.env_remove(&name);
+        }
+    }
+    process::exit(command.args(env::args_os().skip(1)).status()?.code().unwrap_or(1))
+}
+
 /// Builds the CLI with the features that `ci` tests it with, so that no crate is built twice.
 fn build_cli(sh: &Shell) -> Result<PathBuf> {
     cmd!(sh, "cargo build --locked --workspace --all-features --all-targets").run()?;
-    Ok(target_folder(sh).join("debug/eve-instr").with_extension(std::env::consts::EXE_EXTENSION))
+    Ok(target_folder(sh).join("debug/eve-instr").with_extension(env::consts::EXE_EXTENSION))
 }
 
 fn target_folder(sh: &Shell) -> PathBuf {

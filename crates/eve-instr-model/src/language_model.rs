@@ -21,6 +21,16 @@ pub trait LanguageModel: Send + Sync + 'static {
         prompt: &Prompt,
         on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
     ) -> Result<Reply, ModelError>;
+
+    /// The same, with what the attempts before the one that answered used. The runtime calls this,
+    /// so a client that retries should implement it, and a wrapper should pass it on.
+    async fn complete_metered(
+        &self,
+        prompt: &Prompt,
+        on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
+    ) -> Result<(Reply, Option<Usage>), ModelError> {
+        Ok((self.complete(prompt, on_text).await?, None))
+    }
 }
 
 /// A model's whole answer to one call.

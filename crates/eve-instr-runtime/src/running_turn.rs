@@ -56,14 +56,17 @@ impl RunningTurn {
                 step = match step {
                     Step::Done(outcome) => return Ok(outcome),
                     Step::Tools(tools) => tools.run().await?,
-                    Step::Model(call) => {
+                    Step::Model(mut call) => {
                         let Some(model) = call.turn.evaluator.client.clone() else {
                             return Err(call.turn.fail(Error::NoModel).await);
                         };
                         let on_text = |text: &str| observer.tell(|| TurnEvent::Text(text.into()));
                         let answer = traced_call(&*model, call.prompt(), on_text);
                         match observer.unless_cancelled(answer).await {
-                            Ok(Ok(reply)) => call.reply(reply).await?,
+                            Ok(Ok((reply, retried))) => {
+                                call.turn.record_retries(retried);
+                                call.reply(reply).await?
+                            }
                             Ok(Err(error)) => call.fail(error).await?,
                             Err(cancelled) => return call.cancel().await.and(Err(cancelled)),
                         }

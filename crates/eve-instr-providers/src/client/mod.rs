@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use eve_instr_http::{Bytes, HeaderMap};
 use eve_instr_model::{
-    CallFailure, FailureKind, LanguageModel, ModelError, ModelProfile, Prompt, Reply,
+    CallFailure, FailureKind, LanguageModel, ModelError, ModelProfile, Prompt, Reply, Usage,
 };
 use tokio::time::{Instant, sleep, timeout};
 
@@ -80,6 +80,14 @@ impl LanguageModel for Client {
         prompt: &Prompt,
         on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
     ) -> Result<Reply, ModelError> {
+        Ok(self.complete_metered(prompt, on_text).await?.0)
+    }
+
+    async fn complete_metered(
+        &self,
+        prompt: &Prompt,
+        on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
+    ) -> Result<(Reply, Option<Usage>), ModelError> {
         let request = self.prepare(prompt)?;
         let (start, limit) = (Instant::now(), self.options.call_timeout.unwrap_or(Duration::MAX));
         let time_left = || limit.saturating_sub(start.elapsed());
@@ -90,7 +98,7 @@ impl LanguageModel for Client {
             let mut draft = Draft::new(&mut *on_text as OnText<'_>);
             let attempt = self.attempt(request.clone(), prompt, &mut draft);
             let mut failure = match timeout(time_left(), attempt).await {
-                Ok(Ok(reply)) => return Ok(reply),
+                Ok(Ok(reply)) => return Ok((reply, tally.usage)),
                 Ok(Err(failure)) => failure,
                 Err(_) => {
                     let message = format!("the call took longer than its limit of {limit:?}");

@@ -11,20 +11,14 @@ const QUOTED_CHARACTERS: usize = 600;
 #[derive(Default)]
 pub(super) struct Tally {
     pub(super) attempts: usize,
-    usage: Option<Usage>,
+    pub(super) usage: Option<Usage>,
 }
 
 impl Tally {
     pub(super) fn count(&mut self, more: Option<Usage>) {
-        let Some(more) = more else { return };
-        let sum = self.usage.get_or_insert_default();
-        let add = |sum: Option<u64>, more: Option<u64>| {
-            more.map(|more| more.saturating_add(sum.unwrap_or(0))).or(sum)
-        };
-        sum.input = sum.input.saturating_add(more.input);
-        sum.output = sum.output.saturating_add(more.output);
-        sum.cache_read = add(sum.cache_read, more.cache_read);
-        sum.cache_write = add(sum.cache_write, more.cache_write);
+        if let Some(more) = more {
+            *self.usage.get_or_insert_default() += more;
+        }
     }
 }
 

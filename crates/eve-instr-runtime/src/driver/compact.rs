@@ -73,9 +73,14 @@ impl Compactor<'_> {
             }
             let answer =
                 self.observer.unless_cancelled(traced_call(&*model, &prompt, |_| {})).await?;
-            let counted = answer.as_ref().map_or_else(|error| error.usage(), |reply| reply.usage);
-            self.observer.count(model.profile(), true, counted);
-            usage += counted.unwrap_or_default();
+            let retried = answer.as_ref().ok().and_then(|(_, retried)| *retried);
+            let answer = answer.map(|(reply, _)| reply);
+            self.log.draft.record_waste(retried);
+            let last = answer.as_ref().map_or_else(|error| error.usage(), |reply| reply.usage);
+            for counted in [retried, last] {
+                self.observer.count(model.profile(), true, counted);
+                usage += counted.unwrap_or_default();
+            }
             match summary.answer(&mut self.log.draft, answer) {
                 SummaryStep::CallAgain => {}
                 SummaryStep::Done(entry) => break entry,

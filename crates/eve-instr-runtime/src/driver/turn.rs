@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Headers, Message, Origin,
+    Headers, Message, Origin, Usage,
     journal::{Ending, Entry, TurnStart},
     memory::Capture,
 };
@@ -194,6 +194,11 @@ impl Turn {
             }
         };
         Compactor { log, observer, rules, client, headers }.automatic(cut, refill).await
+    }
+
+    pub(crate) fn record_retries(&mut self, usage: Option<Usage>) {
+        self.log.draft.record_waste(usage);
+        self.observer.count(&self.evaluator.rules.model, false, usage);
     }
 
     pub(crate) async fn record_reply(

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use eve_instr_model::{
     CallFailure, FailureKind, Hasher, Message, ModelError, Origin, Part, Reply, Schema, ToolCall,
+    Usage,
     journal::{Ending, Entry},
     limits::{REPLY_BYTES, REPLY_TOOL_CALLS},
 };
@@ -82,7 +83,12 @@ impl Draft {
     /// Records that the latest call, of either kind, gave nothing of use.
     pub(crate) fn record_failure(&mut self, error: &ModelError) {
         self.stage(Entry::CallFailed(describe(error)));
-        if let Some(usage) = error.usage() {
+        self.record_waste(error.usage());
+    }
+
+    /// Records what attempts that failed have used.
+    pub(crate) fn record_waste(&mut self, usage: Option<Usage>) {
+        if let Some(usage) = usage {
             self.stage(Entry::Wasted(usage));
         }
     }
