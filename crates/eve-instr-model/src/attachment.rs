@@ -5,7 +5,10 @@ use std::{fmt, sync::Arc};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 
-use crate::limits::{IMAGE_BYTES, PDF_BYTES};
+use crate::{
+    Digest,
+    limits::{IMAGE_BYTES, PDF_BYTES},
+};
 
 /// Providers scale an image down until it costs about this much.
 const IMAGE_TOKENS: u64 = 1_600;
@@ -21,6 +24,8 @@ pub struct Attachment {
     name: String,
     media_type: String,
     tokens: u64,
+    /// Of its content, so that moving it in history does not hash that again.
+    pub(crate) digest: Digest,
     base64: Arc<str>,
 }
 
@@ -61,7 +66,13 @@ impl Attachment {
         }
         let tokens = if media_type == PDF { pages(content) * PAGE_TOKENS } else { IMAGE_TOKENS };
         let base64 = BASE64_STANDARD.encode(content).into();
-        Ok(Self { name, media_type: media_type.into(), tokens, base64 })
+        Ok(Self {
+            name,
+            media_type: media_type.into(),
+            tokens,
+            digest: Digest::of(content),
+            base64,
+        })
     }
 
     /// The name that it was given.

@@ -20,6 +20,9 @@ pub struct ModelProfile {
 }
 
 impl ModelProfile {
+    /// The id that is stored when neither the program nor the agent names a model.
+    pub const UNNAMED: &str = "unnamed";
+
     /// A profile with no parameters.
     pub fn new(id: impl Into<String>) -> Self {
         Self { id: id.into(), parameters: BTreeMap::new() }

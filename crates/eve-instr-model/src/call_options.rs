@@ -100,7 +100,7 @@ impl CallOptions {
             tool_choice: self.tool_choice.or_else(|| weaker.tool_choice.clone()),
             reply_schema: self.reply_schema.or_else(|| weaker.reply_schema.clone()),
             extra_body: merged(self.extra_body, &weaker.extra_body),
-            model_options: self.model_options.or_else(|| weaker.model_options.clone()),
+            model_options: JsonText::laid_over(self.model_options, &weaker.model_options),
             headers: self.headers.over(&weaker.headers),
             cache_key: self.cache_key.or(weaker.cache_key),
             merge_user_messages: self.merge_user_messages || weaker.merge_user_messages,

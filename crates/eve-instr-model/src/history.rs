@@ -77,7 +77,7 @@ impl History {
             }
         }
         for attachment in message.attachments() {
-            hasher.field("attachment").field(attachment.name()).field(attachment.base64());
+            hasher.field("attachment").field(attachment.name()).field(attachment.digest);
             tokens += attachment.tokens();
             opaque_tokens += attachment.tokens();
         }

@@ -20,6 +20,29 @@ impl JsonText {
     pub fn as_str(&self) -> &str {
         self.0.get()
     }
+
+    /// Merges objects field by field, so that options which say nothing of privacy keep what the
+    /// `weaker` ones say of it.
+    pub fn laid_over(stronger: Option<Self>, weaker: &Option<Self>) -> Option<Self> {
+        let (Some(top), Some(base)) = (&stronger, weaker) else {
+            return stronger.or_else(|| weaker.clone());
+        };
+        let [mut merged, top] =
+            [base, top].map(|json| serde_json::from_str(json.as_str()).unwrap_or_default());
+        merge(&mut merged, top);
+        Some(merged.into())
+    }
+}
+
+fn merge(base: &mut Value, top: Value) {
+    match (base, top) {
+        (Value::Object(base), Value::Object(top)) => {
+            for (name, value) in top {
+                merge(base.entry(name).or_insert(Value::Null), value);
+            }
+        }
+        (base, top) => *base = top,
+    }
 }
 
 /// Writes canonical JSON: sorted keys, no spaces, and `1.0` as `1`.

@@ -47,6 +47,12 @@ impl Skill {
         self
     }
 
+    /// The key in [`files`](Self::files) that `path` asks for, unless it stands for the body.
+    pub fn supporting_path(path: &str) -> Option<&str> {
+        let path = path.trim_start_matches("./");
+        (!path.is_empty() && !path.eq_ignore_ascii_case("SKILL.md")).then_some(path)
+    }
+
     /// Checks the name, and the size of the body.
     pub fn validate(&self) -> Result<(), AgentError> {
         AgentError::check_name("skill", &self.name)?;

@@ -1,16 +1,13 @@
 //! The documents that file memories keep in the session store.
 
-use std::sync::Arc;
-
-use async_trait::async_trait;
-use eve_instr_model::{
-    BoxError, Context, TenantId, Timestamp,
-    memory::{Document, DocumentBackend, Memory, MemoryScope},
-};
-use eve_instr_store::{self as store, CommitKey, DocumentKey, DocumentQuery, HistoryStore};
+use eve_instr_model::Timestamp;
+use eve_instr_store::{self as store, DocumentQuery};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Runtime, Tenant, driver::retrying};
+use crate::{
+    Error, Runtime, Tenant,
+    driver::{memory_key, retrying},
+};
 
 const PAGE: usize = 256;
 
@@ -23,7 +20,7 @@ pub struct StoredMemory {
     pub namespace: String,
     /// The strings of its scope.
     pub scope: Vec<String>,
-    /// The caller whom the scope names, if it names one.
+    /// The person whom the scope names, unless it was also written in a session of other people.
     pub owner: Option<String>,
     /// When it was last written.
     pub updated: Timestamp,
@@ -55,7 +52,7 @@ impl Runtime {
     /// Erases one of the [`memories`](Self::memories), and says whether it was there. A session that
     /// has recalled it stops showing it with its next turn, and keeps it in its journal.
     pub async fn delete_memory(&self, memory: &StoredMemory) -> Result<bool, Error> {
-        let key = key_of(self.tenant.as_ref(), &memory.namespace, &memory.scope);
+        let key = memory_key(self.tenant.as_ref(), &memory.namespace, &memory.scope);
         Ok(retrying(|| self.shared.store.delete_document(&key)).await?)
     }
 }
@@ -71,51 +68,3 @@ impl Tenant {
         self.0.delete_memory(memory).await
     }
 }
-
-fn key_of(tenant: Option<&TenantId>, namespace: &str, scope: &[String]) -> DocumentKey {
-    let name = serde_json::json!([namespace, scope]).to_string();
-    DocumentKey { tenant: tenant.cloned(), name }
-}
-
-/// The session store as a backend. It reaches only the tenant of the context that it is given.
-pub(crate) struct StoredDocuments(pub(crate) Arc<dyn HistoryStore>);
-
-#[async_trait]
-impl DocumentBackend for StoredDocuments {
-    async fn read(&self, memory: &Memory, ctx: &Context) -> Result<Option<Document>, BoxError> {
-        let key = key_of(ctx.tenant(), &memory.namespace, memory.scope.parts());
-        let Some(stored) = retrying(|| self.0.document(&key)).await.map_err(Unreachable)? else {
-            return Ok(None);
-        };
-        let version = u128::from_le_bytes(stored.version.0).to_string();
-        Ok(Some(Document { content: String::from_utf8(stored.content)?, version }))
-    }
-
-    async fn write(
-        &self,
-        memory: &Memory,
-        content: &str,
-        expected: Option<&str>,
-        ctx: &Context,
-    ) -> Result<bool, BoxError> {
-        let key = key_of(ctx.tenant(), &memory.namespace, memory.scope.parts());
-        let expected = expected.map(str::parse).transpose()?;
-        let expected = expected.map(|version: u128| CommitKey(version.to_le_bytes()));
-        let scope = MemoryScope::from(memory.scope.clone());
-        let owner = ctx.caller().filter(|caller| scope.belongs_to(caller));
-        let document = store::Document {
-            version: CommitKey::random(),
-            owner: owner.map(|caller| caller.principal_id.clone()),
-            updated: ctx.now(),
-            content: content.into(),
-        };
-        Ok(retrying(|| self.0.put_document(&key, expected, &document))
-            .await
-            .map_err(Unreachable)?)
-    }
-}
-
-/// A model is told the top of a tool's error, and the store's own may name a host or a path.
-#[derive(Debug, thiserror::Error)]
-#[error("the memory cannot be reached")]
-struct Unreachable(#[source] store::StoreError);

@@ -1,13 +1,19 @@
-//! Which model a turn calls: its handle's, its tenant's, the agent's choice or the runtime's.
+//! Which model a turn calls, and on what terms. It is its handle's, its tenant's, the agent's choice or
+//! the runtime's.
 
 use std::{num::NonZeroUsize, sync::Arc};
 
-use eve_instr_model::{Agent, BoxError, Dynamic, JsonText, ModelProfile, ModelSelection};
+use eve_instr_model::{
+    Agent, BoxError, Dynamic, Hasher, Headers, JsonText, ModelProfile, ModelSelection, TenantId,
+};
+use eve_instr_providers::ModelFacts;
 use lru::LruCache;
 use parking_lot::Mutex;
-use serde_json::Value;
 
-use crate::{Error, LanguageModel, Session, rules::State};
+use crate::{
+    Error, LanguageModel, Session,
+    rules::{Deployment, State, TurnRules, window::WindowSettings},
+};
 
 const KEPT_CLIENTS: NonZeroUsize = NonZeroUsize::new(64).expect("not zero");
 
@@ -33,7 +39,8 @@ pub(crate) enum NamedBy {
 
 impl ModelChoice {
     pub(crate) fn of(agent: &Agent) -> Self {
-        let profile = ModelProfile::new(agent.settings().model.as_deref().unwrap_or("unnamed"));
+        let profile =
+            ModelProfile::new(agent.settings().model.as_deref().unwrap_or(ModelProfile::UNNAMED));
         Self {
             profile: Arc::new(profile),
             client: None,
@@ -96,6 +103,47 @@ impl Session {
         agent.dynamic_model().filter(|_| is_followed)
     }
 
+    /// What the program, the agent and the model's facts say, in that order.
+    pub(crate) fn turn_rules(&self, deployment: &Deployment, model: &ModelChoice) -> TurnRules {
+        let (program, agent) = (&self.shared.options, deployment.agent.settings());
+        let facts = ModelFacts::of(&model.profile);
+        let chosen = model.selection.as_ref();
+        let mut options = program.call.clone();
+        options.headers = Headers::default();
+        let model_options = chosen.map_or(&agent.model_options, |chosen| &chosen.model_options);
+        options.model_options = JsonText::laid_over(options.model_options, model_options);
+        let tenant = self.key.tenant.as_ref().map_or("", TenantId::as_str);
+        options.cache_key =
+            Some(Hasher::default().field(tenant).field(self.id().as_str()).finish());
+        let window = WindowSettings {
+            stated: model
+                .window
+                .or(chosen.and_then(|chosen| chosen.context_window))
+                .or(agent.context_window),
+            of_family: facts.context_window,
+            percent: agent.compaction_percent,
+            result_budget: program.result_budget,
+            usual_reply_limit: facts.reply_limit,
+            restores_context: program.restore_context.unwrap_or(agent.restore_context),
+        };
+        TurnRules { model: model.profile.clone(), options, window, max_steps: program.max_steps }
+    }
+
+    /// What writes summaries in place of the turn's model. What a handle or a tenant keeps on a model
+    /// of its own goes to none that the agent names.
+    pub(crate) fn summarizer(&self) -> Result<Option<Arc<dyn LanguageModel>>, BoxError> {
+        let (program, deployment) = (&self.shared.options, self.deployment());
+        let settings = deployment.agent.settings();
+        match (&program.summarizer, &program.models, &settings.compaction_model) {
+            (None, Some(models), Some(id)) if self.model.named_by != NamedBy::Handle => {
+                let mut selection = ModelSelection::from(id.clone());
+                selection.model_options = settings.model_options.clone();
+                Ok(models.find(&selection)?.1)
+            }
+            (summarizer, ..) => Ok(summarizer.clone()),
+        }
+    }
+
     /// Whether a turn may come to have a client to call.
     pub(crate) fn may_find_client(&self) -> bool {
         self.model.client.is_some()
@@ -111,10 +159,8 @@ impl Session {
         let Some((definition, mut selection)) = chosen else { return Ok(self.model.clone()) };
         let settings = agent.settings();
         selection.reasoning = selection.reasoning.or_else(|| settings.reasoning.clone());
-        selection.model_options = match (selection.model_options, &settings.model_options) {
-            (Some(own), Some(agents)) => Some(laid_over(&own, agents)),
-            (own, agents) => own.or_else(|| agents.clone()),
-        };
+        selection.model_options =
+            JsonText::laid_over(selection.model_options, &settings.model_options);
         let (profile, client) = match &self.shared.options.models {
             None => (Arc::new(ModelProfile::new(&selection.id)), None),
             Some(models) => models.find(&selection).map_err(|cause| Error::ModelUnavailable {
@@ -125,22 +171,4 @@ impl Session {
         };
         Ok(ModelChoice { profile, client, selection: Some(selection), ..self.model.clone() })
     }
-}
-
-/// Field by field, so that a choice with options of its own keeps what the agent says of privacy.
-fn laid_over(stronger: &JsonText, weaker: &JsonText) -> JsonText {
-    fn merge(base: &mut Value, top: Value) {
-        match (base, top) {
-            (Value::Object(base), Value::Object(top)) => {
-                for (name, value) in top {
-                    merge(base.entry(name).or_insert(Value::Null), value);
-                }
-            }
-            (base, top) => *base = top,
-        }
-    }
-    let [mut merged, top] =
-        [weaker, stronger].map(|json| serde_json::from_str(json.as_str()).unwrap_or_default());
-    merge(&mut merged, top);
-    merged.into()
 }

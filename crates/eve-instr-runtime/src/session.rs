@@ -3,20 +3,16 @@
 use std::{fmt, sync::Arc};
 
 use eve_instr_model::{
-    CancellationToken, Hasher, Headers, SessionId, TenantId, Timestamp,
+    CancellationToken, SessionId, Timestamp,
     journal::{Ending, Entry},
 };
-use eve_instr_providers::ModelFacts;
 use eve_instr_store::{HistoryStore, Revision, SessionKey};
 
 use crate::{
     Answer, Compaction, Delivery, Error, LanguageModel, RunningTurn, Step,
     driver::{self, Compactor, Evaluator, Held, Log, Observer, Ticket, TurnSetup, retrying},
     models::{ModelChoice, NamedBy},
-    rules::{
-        Deployment, TurnRules,
-        window::{self, WindowSettings},
-    },
+    rules::{Deployment, window},
     runtime::Shared,
 };
 
@@ -137,36 +133,13 @@ impl Session {
         self.shared.deployment.read().clone()
     }
 
-    /// What the program, the agent and the model's facts say, in that order.
-    pub(crate) fn turn_rules(&self, deployment: &Deployment, model: &ModelChoice) -> TurnRules {
-        let (program, agent) = (&self.shared.options, deployment.agent.settings());
-        let facts = ModelFacts::of(&model.profile);
-        let chosen = model.selection.as_ref();
-        let mut options = program.call.clone();
-        options.headers = Headers::default();
-        let model_options = chosen.map_or(&agent.model_options, |chosen| &chosen.model_options);
-        options.model_options = options.model_options.or_else(|| model_options.clone());
-        let tenant = self.key.tenant.as_ref().map_or("", TenantId::as_str);
-        options.cache_key =
-            Some(Hasher::default().field(tenant).field(self.id().as_str()).finish());
-        let window = WindowSettings {
-            stated: model
-                .window
-                .or(chosen.and_then(|chosen| chosen.context_window))
-                .or(agent.context_window),
-            of_family: facts.context_window,
-            percent: agent.compaction_percent,
-            result_budget: program.result_budget,
-            usual_reply_limit: facts.reply_limit,
-            restores_context: program.restore_context.unwrap_or(agent.restore_context),
-        };
-        TurnRules { model: model.profile.clone(), options, window, max_steps: program.max_steps }
-    }
-
     /// Lets the agent's memory capture the history that is about to be summarised, as of the latest turn.
     async fn capture(&self, log: &mut Log, deployment: &Arc<Deployment>) -> Result<(), Error> {
         let turn = log.state().turn.as_ref().filter(|_| !log.state().scopes.is_empty());
-        let Some(start) = turn.map(|turn| turn.start.clone()) else { return Ok(()) };
+        let start = turn.and_then(|turn| {
+            if turn.has_reply { Some(turn.start.clone()) } else { log.state().scoped_by.clone() }
+        });
+        let Some(start) = start else { return Ok(()) };
         let (deployment, slot) = (deployment.clone(), log.slot(deployment));
         let setup = TurnSetup { deployment, start, predecessor: None, slot, throwaway: None };
         let evaluator =

@@ -91,7 +91,7 @@ impl Printer {
             }
             Event::CallFailed(reason) => ("the model call failed".into(), reason.clone()),
             Event::ApprovalAsked { call } => note(format!("{} needs approval", tool(call))),
-            Event::Decision { call, approved, by } => {
+            Event::Decision { call, approved, by, .. } => {
                 let verb = if *approved { "approved" } else { "denied" };
                 note(format!("{} {verb} by {}", tool(call), by.principal_id))
             }

@@ -147,6 +147,9 @@ pub enum Entry {
         source: Source,
         /// The tools.
         specs: Arc<[ToolSpec]>,
+        /// The state that it began with, from which another process makes the same tools.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        values: Arc<BTreeMap<String, JsonText>>,
     },
     /// The tools that the model must search for changed.
     DeferredTools(Arc<[ToolSpec]>),
@@ -305,6 +308,9 @@ pub enum ToolProgress {
         approved: bool,
         /// Who.
         by: Caller,
+        /// Their reason for a denial, if they gave one.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        note: String,
     },
     /// It is about to run.
     Started,

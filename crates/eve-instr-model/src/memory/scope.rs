@@ -1,7 +1,7 @@
 //! Who shares a memory.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     BoxError, Caller,
@@ -40,6 +40,20 @@ impl ScopeValue {
             Self::Tuple(parts) => parts,
         }
     }
+
+    /// Whether a part has this id as a whole word, as `user:42` has `42`, or as
+    /// [`MemoryScope::of`] writes it.
+    pub fn names(&self, id: &str) -> bool {
+        let is_edge = |next: Option<char>| !next.is_some_and(char::is_alphanumeric);
+        let quoted = json!(id).to_string();
+        self.parts().iter().any(|part| {
+            part.contains(&quoted)
+                || part.match_indices(id).any(|(at, _)| {
+                    is_edge(part[..at].chars().next_back())
+                        && is_edge(part[at + id.len()..].chars().next())
+                })
+        })
+    }
 }
 
 impl MemoryScope {
@@ -58,15 +72,6 @@ impl MemoryScope {
     #[must_use]
     pub fn namespace(self, namespace: impl Into<String>) -> Self {
         Self { namespace: Some(namespace.into()), ..self }
-    }
-
-    /// Whether the scope names `caller`, so that what it holds is theirs to have erased.
-    pub fn belongs_to(&self, caller: &Caller) -> bool {
-        let id = Value::from(caller.principal_id.as_str());
-        self.value.parts().iter().any(|part| {
-            *part == caller.principal_id
-                || serde_json::from_str::<Vec<Value>>(part).is_ok_and(|all| all.last() == Some(&id))
-        })
     }
 
     /// Refuses a scope that is too large, or has a blank part, as a missing id would give.

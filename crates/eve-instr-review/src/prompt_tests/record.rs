@@ -32,7 +32,7 @@ struct Reply {
 
 struct Call {
     call: ToolCall,
-    decision: Option<(bool, Caller)>,
+    decision: Option<(bool, Caller, String)>,
     output: Option<ToolOutput>,
 }
 
@@ -63,15 +63,15 @@ fn note(steps: &mut Vec<Step>, event: TranscriptEvent, at: Option<Timestamp>) {
         (TranscriptEvent::Cleared, _) => steps.push(control("clear", "true".into())),
         // Within a turn the runtime made room by itself, as it will again.
         (TranscriptEvent::Compacted { summary, .. }, Some(Step { ending: Some(_), .. })) => {
-            steps.push(control("compact", string(as_written(&summary))));
+            steps.push(control("compact", string(&summary)));
         }
         (TranscriptEvent::Reply { text, tool_calls, .. }, Some(step)) => {
             let calls =
                 tool_calls.into_iter().map(|call| Call { call, decision: None, output: None });
             step.replies.push(Reply { text, calls: calls.collect() });
         }
-        (TranscriptEvent::Decision { call, approved, by }, Some(step)) => {
-            step.amend(&call, |call| call.decision = Some((approved, by)));
+        (TranscriptEvent::Decision { call, approved, by, note }, Some(step)) => {
+            step.amend(&call, |call| call.decision = Some((approved, by, note)));
         }
         (TranscriptEvent::ToolResult { call, output }, Some(step)) => {
             step.amend(&call, |call| call.output = Some(output));
@@ -80,12 +80,6 @@ fn note(steps: &mut Vec<Step>, event: TranscriptEvent, at: Option<Timestamp>) {
         (TranscriptEvent::Resumed, Some(step)) => step.ending = None,
         _ => {}
     }
-}
-
-/// What the model wrote of a summary, without what the runtime puts around it.
-fn as_written(summary: &str) -> &str {
-    let text = summary.split_once("\n\n").map_or(summary, |(_heading, text)| text);
-    text.rsplit_once("\n\nThese skills are no longer loaded.").map_or(text, |(text, _)| text)
 }
 
 impl Step {
@@ -156,12 +150,13 @@ impl Call {
     fn fields(&self) -> Fields {
         let ToolCall { name, arguments, .. } = &self.call;
         let mut fields = vec![("tool", string(name)), ("input", input(arguments))];
-        if let Some((approved, by)) = &self.decision {
+        if let Some((approved, by, note)) = &self.decision {
             fields.extend([("approve", approved.to_string()), ("approver", person(by))]);
+            fields.extend((!note.is_empty()).then(|| ("note", string(note))));
         }
         // The runtime answers its own tools, but for the one that stands for a deferred tool.
         let is_ours = name.starts_with("eve__") && name != "eve__tool";
-        if is_ours || matches!(self.decision, Some((false, _))) {
+        if is_ours || matches!(self.decision, Some((false, ..))) {
             return fields;
         }
         match &self.output {

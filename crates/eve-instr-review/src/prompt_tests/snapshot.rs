@@ -4,7 +4,7 @@
 
 use std::{collections::HashMap, fmt};
 
-use eve_instr_model::{Message, harmless};
+use eve_instr_model::{Message, ModelProfile, harmless};
 use eve_instr_runtime::{CallReport, Change, PastCall, Prompt, PromptPart};
 use serde::Serialize;
 use similar::{Algorithm, DiffTag};
@@ -130,7 +130,7 @@ impl Snapshot {
         previous: Option<&(CallReport, PastCall)>,
         (call, given): &(CallReport, PastCall),
     ) {
-        if previous.map_or("unnamed", |(previous, _)| &previous.model) != call.model {
+        if previous.map_or(ModelProfile::UNNAMED, |(previous, _)| &previous.model) != call.model {
             self.add(format!("[model] {}", call.model), "");
         }
         let nothing = Prompt::default();

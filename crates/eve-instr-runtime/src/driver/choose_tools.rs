@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
     BoxError, Dynamic, History, Scope, Source, ToolSpec, Tools,
-    host::{StateValues, TurnFacts},
+    host::TurnFacts,
     journal::{Entry, TurnStart},
     limits::DYNAMIC_TOOLS,
 };
@@ -92,21 +92,22 @@ impl Evaluator {
             return Ok(LastingTools::new());
         };
         let fresh = self.as_of_first_turn(turn_start, &first);
-        let replay = fresh.clone().replaying(StateValues::default());
+        let values = fresh.step.state.values();
         let (mut all, mut running) = (LastingTools::new(), Vec::new());
         for definition in self.deployment.agent.dynamic_tools() {
             let source = definition.source();
-            let is_pinned = state.choices.session_tools.contains_key(source);
+            let pinned = state.choices.session_tools.get(source);
             match self.kept.session_tools.lock().get(source) {
                 Some((turn, tools))
-                    if is_pinned
+                    if pinned.is_some()
                         && *turn == first.id
                         && !tools.iter().any(|tool| tool.is_lost()) =>
                 {
                     all.insert(source.clone(), tools.clone());
                 }
                 _ => {
-                    let moment = if is_pinned { &replay } else { &fresh };
+                    let replay = pinned.map(|tools| fresh.clone().replaying(tools.values.clone()));
+                    let moment = replay.as_ref().unwrap_or(&fresh);
                     running.extend(self.run_one(state, moment, definition, Scope::Session));
                 }
             }
@@ -116,7 +117,11 @@ impl Evaluator {
             let tools = offered_by(&source, tools);
             if !draft.state().choices.session_tools.contains_key(&source) {
                 let specs = tools.iter().map(|tool| tool.spec().clone()).collect();
-                draft.stage(Entry::SessionTools { source: source.clone(), specs });
+                draft.stage(Entry::SessionTools {
+                    source: source.clone(),
+                    specs,
+                    values: values.clone(),
+                });
             }
             self.kept
                 .session_tools
@@ -124,9 +129,9 @@ impl Evaluator {
                 .insert(source.clone(), (first.id.clone(), tools.clone()));
             all.insert(source, tools);
         }
-        for (source, specs) in &*draft.state().choices.session_tools {
+        for (source, pinned) in &*draft.state().choices.session_tools {
             if let Some(tools) = all.get_mut(source) {
-                *tools = as_pinned(tools, specs);
+                *tools = as_pinned(tools, &pinned.specs);
             }
         }
         Ok(all)

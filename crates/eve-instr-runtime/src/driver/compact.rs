@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{CallOptions, Headers, LanguageModel, Usage};
+use eve_instr_model::{CallOptions, Headers, LanguageModel, ModelError, Usage};
 
 use super::{Log, Observer, traced_call};
 use crate::{
@@ -51,10 +51,12 @@ impl Compactor<'_> {
         cut: Cut,
         refill: impl FnOnce(&mut Draft),
     ) -> Result<(Draft, Compaction), Error> {
-        let summarizer = self.log.session.shared.options.summarizer.clone();
+        let summarizer = self.log.session.summarizer();
+        let summarizer =
+            summarizer.map_err(|cause| CompactionError::Model(ModelError::Failed(cause)))?;
         let model =
             summarizer.or_else(|| self.client.clone()).ok_or(CompactionError::NoSummarizer)?;
-        let is_own = model.profile().id == self.rules.model.id;
+        let is_own = self.client.as_ref().is_some_and(|own| Arc::ptr_eq(own, &model));
         let messages = cut.replaced - cut.kept.len();
         let options = self.options(is_own);
         let mut summary = Summary::new(

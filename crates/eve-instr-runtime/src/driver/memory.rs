@@ -14,13 +14,13 @@ use futures_util::future::join_all;
 use super::{
     Evaluator,
     choose_tools::check_tools,
+    documents::StoredDocuments,
     evaluation::{Moment, check_size, value_of},
     guard::CodeFailure,
     relabelled::relabelled,
 };
 use crate::{
     CompactionError, Error,
-    memories::StoredDocuments,
     rules::{Draft, State},
 };
 

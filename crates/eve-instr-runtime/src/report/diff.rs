@@ -9,7 +9,6 @@ use eve_instr_model::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::preview::UNNAMED;
 use crate::{
     BreakCause, Change, ChangeKind, Delivery, Error, PastCall, Prefix, Preview, Prompt, PromptPart,
     Session, WaitingFor,
@@ -85,7 +84,7 @@ impl Session {
             diff.dropped_memos = saved.map(|(source, _)| source.to_string()).collect();
         }
         let Some(model) = state.model.as_ref() else { return Ok(diff) };
-        if preview.model.id != UNNAMED {
+        if preview.model.id != ModelProfile::UNNAMED {
             let named = |model: &ModelProfile| vec![("model".to_owned(), model.id.clone())];
             diff.changes = Change::among(ChangeKind::Setting, named(model), named(&preview.model));
         }
@@ -182,7 +181,8 @@ fn opening(agent: &Agent) -> PastCall {
         tools: static_tools.listed.into(),
         ..Prompt::default()
     };
-    let model = ModelProfile::new(agent.settings().model.as_deref().unwrap_or(UNNAMED));
+    let model =
+        ModelProfile::new(agent.settings().model.as_deref().unwrap_or(ModelProfile::UNNAMED));
     PastCall { prompt, model: Arc::new(model), chosen_by: None, window: None }
 }
 

@@ -17,9 +17,6 @@ use crate::{
     },
 };
 
-/// The id of the model of a runtime that was told of none.
-pub(super) const UNNAMED: &str = "unnamed";
-
 /// The first call that a delivery would lead to.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -133,7 +130,8 @@ impl Session {
         let (mut changes, mut prefix) = (Vec::new(), None);
         if let Some(earlier_model) = earlier_model {
             // With no model named, the session is taken to stay on the one that it has.
-            let next_model = if model.id == UNNAMED { &earlier_model } else { &model }.clone();
+            let next_model =
+                if model.id == ModelProfile::UNNAMED { &earlier_model } else { &model }.clone();
             let chosen_by = state.choices.chooser_of(&next_model.id).cloned();
             let next = PastCall {
                 prompt: state.prompt.clone(),

@@ -54,7 +54,10 @@ impl Draft {
             Answer::Approve { by, .. } if is_for_limit => self.stage(Entry::LimitLifted(by)),
             _ if is_for_limit => self.end_turn(Ending::Cancelled),
             Answer::Approve { call, by } => {
-                self.advance_tool(&call, ToolProgress::Decided { approved: true, by });
+                self.advance_tool(
+                    &call,
+                    ToolProgress::Decided { approved: true, by, note: String::new() },
+                );
             }
             Answer::Deny { call, by } => self.deny(&call, by, ""),
             Answer::DenyWithNote { call, by, note } => self.deny(&call, by, note.trim()),
@@ -71,7 +74,7 @@ impl Draft {
                 serde_json::Value::from(note)
             ),
         };
-        self.advance_tool(call, ToolProgress::Decided { approved: false, by });
+        self.advance_tool(call, ToolProgress::Decided { approved: false, by, note: note.into() });
         self.advance_tool(call, ToolProgress::Finished(ToolOutput::error(text)));
     }
 }

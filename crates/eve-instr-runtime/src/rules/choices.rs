@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use eve_instr_model::{Agent, ModelSelection, Scope, Source, ToolSpec, journal::Entry};
+use eve_instr_model::{
+    Agent, ModelSelection, Scope, Source, ToolSpec, host::StateValues, journal::Entry,
+};
 use serde::{Deserialize, Serialize};
 
 use super::Draft;
@@ -10,11 +12,18 @@ use super::Draft;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Choices {
     /// The tools that each definition gave for the session, on the current deployment.
-    pub(crate) session_tools: Arc<BTreeMap<Source, Arc<[ToolSpec]>>>,
+    pub(crate) session_tools: Arc<BTreeMap<Source, SessionTools>>,
     /// The latest answer of each resolver of the model.
     models: Arc<BTreeMap<Scope, Option<ModelSelection>>>,
     /// The definition of those resolvers.
     model_source: Option<Source>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SessionTools {
+    pub(crate) specs: Arc<[ToolSpec]>,
+    /// The state that their resolver began with.
+    pub(crate) values: StateValues,
 }
 
 impl Choices {

@@ -11,7 +11,7 @@ use eve_instr_model::{
     memory::{MemoryScope, MemorySlot, Record},
 };
 
-use super::{Draft, State};
+use super::{Draft, State, state::without_files};
 
 impl Draft {
     /// Gives `slot` its scope for the open turn. Another than before takes its records away.
@@ -66,6 +66,7 @@ impl State {
     }
 
     pub(super) fn change_scope(&mut self, slot: &str, scope: Option<&MemoryScope>) {
+        self.scoped_by = self.turn.as_ref().map(|turn| without_files(&turn.start));
         let scopes = Arc::make_mut(&mut self.scopes);
         match scope {
             Some(scope) => scopes.insert(slot.into(), scope.clone()),

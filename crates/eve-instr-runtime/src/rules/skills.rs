@@ -25,7 +25,7 @@ pub(super) fn body_loaded_by(call: &ToolCall) -> Option<String> {
 
 /// The supporting file that `path` names, unless it stands for the body.
 fn file_at(path: Option<&str>) -> Option<&str> {
-    Some(path?.trim_start_matches("./")).filter(|path| !matches!(*path, "" | "SKILL.md"))
+    Skill::supporting_path(path?)
 }
 
 pub(super) fn tool_spec() -> ToolSpec {

@@ -15,7 +15,13 @@ use eve_instr_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{CallStatus, TurnState, choices::Choices, tracking::Tracking, view, window::Gauge};
+use super::{
+    CallStatus, TurnState,
+    choices::{Choices, SessionTools},
+    tracking::Tracking,
+    view,
+    window::Gauge,
+};
 use crate::Prompt;
 
 /// Cloning it costs the same at any age of the session. A checkpoint is its serialized form.
@@ -43,6 +49,8 @@ pub(crate) struct State {
     pub(crate) deferred_tools: Arc<[ToolSpec]>,
     /// The scope of each memory slot that has one. Only those have records in history.
     pub(crate) scopes: Arc<BTreeMap<String, MemoryScope>>,
+    /// The turn that last changed those scopes, less any files. One that failed since has none.
+    pub(crate) scoped_by: Option<Arc<TurnStart>>,
     pub(crate) view: View,
     /// The tools that someone has approved in this session.
     pub(crate) approved_tools: Arc<BTreeSet<String>>,
@@ -174,9 +182,9 @@ impl State {
                 self.seen = 0;
             }
             Entry::StateChanged(changed) => Arc::make_mut(&mut self.values).extend(changed.clone()),
-            Entry::SessionTools { source, specs } => {
-                Arc::make_mut(&mut self.choices.session_tools)
-                    .insert(source.clone(), specs.clone());
+            Entry::SessionTools { source, specs, values } => {
+                let tools = SessionTools { specs: specs.clone(), values: values.clone() };
+                Arc::make_mut(&mut self.choices.session_tools).insert(source.clone(), tools);
             }
             Entry::DeferredTools(specs) => self.deferred_tools = specs.clone(),
             Entry::ModelSelected { source, scope, selection } => {
@@ -214,8 +222,7 @@ impl State {
         ));
         view::start_turn(&mut self.view, start.id.clone(), self.turns);
         if let Some(SessionStart { first_turn: first @ None, .. }) = &mut self.start {
-            *first =
-                Some(Arc::new(TurnStart { attachments: Vec::new(), ..TurnStart::clone(start) }));
+            *first = Some(without_files(start));
         }
         self.caller = start.caller.clone();
         let mut input = Message::new(Origin::Delivery { turn: self.turns }, start.input.clone());
@@ -258,7 +265,7 @@ impl State {
     fn advance_tool(&mut self, id: &str, progress: &ToolProgress) {
         let Some(turn) = &mut self.turn else { return };
         let Some(open) = turn.calls.iter_mut().find(|open| open.call.id == id) else { return };
-        if let ToolProgress::Decided { approved, by } = progress {
+        if let ToolProgress::Decided { approved, by, .. } = progress {
             let tools = Arc::make_mut(&mut self.approved_tools);
             if *approved {
                 tools.insert(open.call.name.clone());
@@ -276,4 +283,8 @@ impl State {
             self.prompt.messages.push(result);
         }
     }
+}
+
+pub(super) fn without_files(start: &TurnStart) -> Arc<TurnStart> {
+    Arc::new(TurnStart { attachments: Vec::new(), ..start.clone() })
 }

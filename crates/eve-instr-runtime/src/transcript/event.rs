@@ -8,6 +8,8 @@ use eve_instr_model::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::rules::window::summary_as_written;
+
 /// One thing that happened in a session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,6 +54,8 @@ pub enum TranscriptEvent {
         approved: bool,
         /// Who decided.
         by: Caller,
+        /// Their reason for a denial, if they gave one.
+        note: String,
     },
     /// A tool call got its result.
     ToolResult {
@@ -72,7 +76,7 @@ pub enum TranscriptEvent {
     Compacted {
         /// How many.
         messages: usize,
-        /// The summary.
+        /// The summary, as the model wrote it.
         summary: String,
     },
     /// The model's history was emptied.
@@ -123,9 +127,12 @@ pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
             let call = call.clone();
             match progress {
                 ToolProgress::Asked { .. } => Event::ApprovalAsked { call },
-                ToolProgress::Decided { approved, by } => {
-                    Event::Decision { call, approved: *approved, by: by.clone() }
-                }
+                ToolProgress::Decided { approved, by, note } => Event::Decision {
+                    call,
+                    approved: *approved,
+                    by: by.clone(),
+                    note: note.clone(),
+                },
                 ToolProgress::Finished(output) => {
                     Event::ToolResult { call, output: output.clone() }
                 }
@@ -136,7 +143,7 @@ pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
         Entry::LimitLifted(by) => Event::LimitLifted(by.clone()),
         Entry::Compacted { replaced, summary, kept, .. } => Event::Compacted {
             messages: replaced.saturating_sub(kept.len()),
-            summary: summary.text().into(),
+            summary: summary_as_written(&summary.text()).into(),
         },
         Entry::Cleared { .. } => Event::Cleared,
         Entry::Context(_)

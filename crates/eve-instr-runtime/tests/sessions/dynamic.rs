@@ -272,3 +272,60 @@ async fn what_is_deferred_is_named_nowhere_until_found_and_then_runs_as_itself()
     assert!(results[2].contains("load a skill with eve__skill"));
     assert_eq!(results[3..], ["Check twice.", r#"{"form":"csv"}"#]);
 }
+
+#[tokio::test]
+async fn a_restart_makes_session_tools_from_the_state_that_they_first_saw() {
+    static PLAN: StateKey<u32> = StateKey::new("plan", || 0);
+    let tools = Dynamic::new("desk").on_session_start(async |ctx| {
+        Ok(Tools::from_iter((PLAN.get(&ctx)? == 1).then(|| tool("vip").shared())))
+    });
+    let agent = Agent::builder()
+        .on_session_start("plan", async |ctx| Ok(PLAN.set(&ctx, &1).map(|()| None)?))
+        .dynamic("later", async |ctx| Ok(PLAN.set(&ctx, &2).map(|()| None)?))
+        .tools_from(tools);
+    let model = Model::saying("ok");
+    let open = restarting(agent, &model);
+    for _ in 0..2 {
+        open().send("hi").await.unwrap();
+        assert_eq!(offered(&model.prompts().pop().unwrap()).len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn options_of_a_program_or_a_turn_keep_the_agents_privacy() {
+    let options = |json: Value| {
+        let mut options = CallOptions::default();
+        options.model_options = Some(json!({ "gateway": json }).into());
+        options
+    };
+    let model_options = options(json!({ "zeroDataRetention": true })).model_options;
+    let agent = Agent::builder().settings(Settings { model_options, ..Settings::default() });
+    let model = Model::saying("ok");
+    let runtime = in_memory(agent).model(model.clone()).call_options(options(json!({ "a": 1 })));
+    session(runtime).send(Delivery::new("hi").options(options(json!({ "b": 2 })))).await.unwrap();
+    let all = options(json!({ "zeroDataRetention": true, "a": 1, "b": 2 }));
+    assert_eq!(model.prompts()[0].options.model_options, all.model_options);
+}
+
+#[tokio::test]
+async fn the_agents_model_for_summaries_is_found_as_a_dynamic_one_is() {
+    let settings = Settings { compaction_model: Some("small".into()), ..Settings::default() };
+    let runtime = in_memory(Agent::builder().settings(settings))
+        .model(Model::saying("ok"))
+        .models(|chosen| Ok(Arc::new(Scripted::new().text(format!("by {}", chosen.id)))));
+    let session = session(runtime);
+    session.send("hi").await.unwrap();
+    session.compact().await.unwrap();
+    assert!(history(&session).await[0].ends_with("by small"));
+}
+
+#[tokio::test]
+async fn a_summariser_with_the_models_id_gets_none_of_its_headers() {
+    let summarizer = Model::saying("short");
+    let options = CallOptions::default().header("x-secret", "1");
+    let runtime = in_memory(Agent::builder()).model(Model::saying("ok")).call_options(options);
+    let session = session(runtime.summarizer(summarizer.clone()));
+    session.send("hi").await.unwrap();
+    session.compact().await.unwrap();
+    assert_eq!(summarizer.prompts()[0].options.headers.iter().count(), 0);
+}

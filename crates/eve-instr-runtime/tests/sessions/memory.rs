@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentBuilder, BoxError, Caller, Context, Instruction, Origin, async_trait,
+    Agent, AgentBuilder, BoxError, Caller, Context, Instruction, Origin, StateKey, async_trait,
     memory::{Capture, FileMemory, Memory, MemoryProvider, MemorySlot, Record},
 };
 use eve_instr_runtime::{
@@ -179,4 +179,67 @@ async fn a_full_file_memory_refuses_a_save() {
     runtime.session("s".parse().unwrap()).send(from("ann", "hi")).await.unwrap();
     assert!(model.latest()[2].starts_with("tool: The memory is full."));
     assert_eq!(runtime.memories().await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_memory_is_a_persons_if_its_scope_names_them_and_only_their_sessions_write_it() {
+    let cases: [(&str, &[(&str, &str)], _); 5] = [
+        ("user:42", &[("a", "42")], Some("42")),
+        ("user:421", &[("a", "42")], None),
+        ("user:42", &[("a", "42"), ("a", "staff")], Some("42")),
+        ("org:42", &[("a", "42"), ("b", "7")], None),
+        ("org:42", &[("b", "7"), ("a", "42")], None),
+    ];
+    for (scope, writers, owner) in cases {
+        let model = Model::new(|prompt| {
+            let last = prompt.messages.last().unwrap();
+            let note = serde_json::json!({ "text": last.text() }).to_string();
+            let is_done = last.tool_result().is_some();
+            Ok(if is_done { Reply::text("ok") } else { calls(&[("notes__save_memory", &note)]) })
+        });
+        let slot =
+            MemorySlot::new("notes", async move |_| Ok(Some(scope.into())), FileMemory::default());
+        let runtime = in_memory(Agent::builder().memory(slot)).model(model).build();
+        for (session, caller) in writers {
+            runtime.session(session.parse().unwrap()).send(from(caller, caller)).await.unwrap();
+        }
+        let stored = runtime.memories().await.unwrap().remove(0);
+        assert_eq!(stored.owner.as_deref(), owner, "{scope} {writers:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_compaction_captures_as_a_caller_whose_scope_it_is() {
+    let fails_for_bob =
+        async |ctx: Context| if ctx.input() == "jam" { Err("no".into()) } else { Ok(None) };
+    let agent = remembering(Parrot::default()).dynamic("gate", fails_for_bob);
+    let session = session(in_memory(agent).model(Model::saying("ok")));
+    session.send(from("ann", "hello")).await.unwrap();
+    session.send(from("bob", "jam")).await.unwrap_err();
+    // The provider fails if it is given bob's turn.
+    assert!(session.compact().await.unwrap().is_some());
+}
+
+#[tokio::test]
+async fn a_fork_keeps_the_state_that_capturing_its_last_turn_set() {
+    static MARK: StateKey<u32> = StateKey::new("mark", || 0);
+    struct Marking;
+    #[async_trait]
+    impl MemoryProvider for Marking {
+        async fn recall(&self, _: &Memory, ctx: Context) -> Result<Vec<Record>, BoxError> {
+            Ok(vec![Record::keyed("mark", MARK.get(&ctx)?.to_string())])
+        }
+
+        async fn capture(&self, _: Capture, _: &Memory, ctx: Context) -> Result<(), BoxError> {
+            Ok(MARK.update(&ctx, |mark| *mark += 1)?)
+        }
+    }
+    let runtime = in_memory(remembering(Marking)).model(Model::saying("ok")).build();
+    let [first, fork] = ["a", "b"].map(|id| runtime.session(id.parse().unwrap()));
+    for _ in 0..2 {
+        first.send(from("ann", "hello")).await.unwrap();
+    }
+    first.fork(fork.id().clone(), Some(1)).await.unwrap();
+    fork.send(from("ann", "hello")).await.unwrap();
+    assert_eq!(records(&fork).await, ["1"]);
 }

@@ -1,6 +1,6 @@
 //! What code reads and writes of its session while a job runs.
 
-use eve_instr_model::{BoxError, Context, JsonText};
+use eve_instr_model::{BoxError, Context, JsonText, Skill};
 use serde_json::json;
 
 /// The value's JSON, as a string or null, and what tells its owner from all others that are in use.
@@ -17,11 +17,12 @@ pub(super) fn write_state(context: &Context, name: &str, json: String) -> Result
 /// The text of one of a skill's files, as JSON.
 pub(super) fn skill_file(context: &Context, name: &str, path: &str) -> Result<String, BoxError> {
     let skill = context.skill(name).ok_or_else(|| format!("there is no skill `{name}`"))?;
-    let path = path.trim_start_matches("./");
+    let Some(path) = Skill::supporting_path(path) else {
+        return Ok(serde_json::to_string(&skill.content)?);
+    };
     let text = match skill.files.get(path) {
         Some(Some(text)) => text,
         Some(None) => return Err(format!("`{path}` of the skill `{name}` is not text").into()),
-        None if path.eq_ignore_ascii_case("skill.md") => &skill.content,
         None => return Err(format!("the skill `{name}` has no file `{path}`").into()),
     };
     Ok(serde_json::to_string(text)?)

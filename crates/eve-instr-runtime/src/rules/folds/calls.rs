@@ -166,7 +166,8 @@ impl Calls {
 }
 
 fn ordinary_call(state: &State) -> PastCall {
-    let model = state.model.clone().unwrap_or_else(|| Arc::new(ModelProfile::new("unnamed")));
+    let model =
+        state.model.clone().unwrap_or_else(|| Arc::new(ModelProfile::new(ModelProfile::UNNAMED)));
     let chosen_by = state.choices.chooser_of(&model.id).cloned();
     PastCall { prompt: state.prompt.clone(), model, chosen_by, window: None }
 }

@@ -20,7 +20,7 @@ pub(crate) use self::{
     gauge::Gauge,
     results::{RESULT_TOOL, read_on, result_tool, shortened},
     room::{Efforts, Room, plan},
-    summary::{Summary, SummaryStep},
+    summary::{Summary, SummaryStep, summary_as_written},
 };
 use super::State;
 

@@ -22,6 +22,15 @@ use crate::{
 /// A call covers at least this much, so that their number stays bounded under any window.
 const SMALLEST_SLICE: u64 = 256;
 
+const HEADING: &str = "Summary of the conversation so far:\n\n";
+const UNLOADED: &str = "\n\nThese skills are no longer loaded. Load one again if need be: ";
+
+/// A summary's message, without what we put around the model's text.
+pub(crate) fn summary_as_written(message: &str) -> &str {
+    let text = message.strip_prefix(HEADING).unwrap_or(message);
+    text.rsplit_once(UNLOADED).map_or(text, |(text, _)| text)
+}
+
 pub(crate) struct Summary {
     cut: Cut,
     model: ModelProfile,
@@ -138,14 +147,11 @@ impl Summary {
     }
 
     fn entry(&self, state: &State, summary: &str) -> Entry {
-        let mut text = format!("Summary of the conversation so far:\n\n{summary}");
+        let mut text = format!("{HEADING}{summary}");
         let skills = Vec::from_iter(self.cut.unloaded_skills(state));
         if !skills.is_empty() {
             let skills = skills.join(", ");
-            let _ = write!(
-                text,
-                "\n\nThese skills are no longer loaded. Load one again if need be: {skills}"
-            );
+            let _ = write!(text, "{UNLOADED}{skills}");
         }
         let Cut { replaced, kept } = self.cut.clone();
         Entry::Compacted {
