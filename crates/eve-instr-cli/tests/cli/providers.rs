@@ -137,7 +137,8 @@ fn a_privacy_option_that_the_route_cannot_honour_stops_a_call_and_its_preview() 
 fn an_attempt_that_was_tried_again_is_in_the_turns_usage() {
     let mock = MockModel::builder().start().unwrap();
     let project = Project::new(&[("instructions.md", "Be brief.")]).with_mock(&mock);
-    let input = || project.run(&["send", "--json", "Hello"]).json()["usage"]["input"].as_u64();
+    let input =
+        || project.run(&["send", "--json", "Hello"]).json()["reply"]["usage"]["input"].as_u64();
     let once = input().unwrap();
     mock.script([Reply::text("")]);
     assert_eq!(input(), Some(2 * once));
