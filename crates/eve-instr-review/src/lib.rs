@@ -8,7 +8,7 @@ mod text_diff;
 
 #[cfg(feature = "typescript")]
 pub use folder::{FolderAgent, diff_builds};
-pub use page::page;
+pub use page::{is_page, page};
 pub use prompt_tests::{
     FileError, PinnedResponse, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings,
     Verdict, record,

@@ -108,7 +108,7 @@ fn of_builds(diff: &Diff) -> String {
             preview::broken_prefix(prefix.kept, &first.cause.to_string()),
             text::count(prefix.afresh, "token")
         )),
-        None => effects.push("Tools and static system text stay cached.".into()),
+        None => effects.push("Static tools and static system text are unchanged.".into()),
     }
     if !diff.dropped_memos.is_empty() {
         effects.push(format!("Memos are dropped: any of {}.", diff.dropped_memos.join(", ")));
@@ -117,7 +117,11 @@ fn of_builds(diff: &Diff) -> String {
         effects.push(format!("A parked call of {tool} would be refused."));
     }
     if diff.changes.iter().any(|it| matches!(it.kind, ChangeKind::Code | ChangeKind::Resolver)) {
-        effects.push("No code was run. `diff --latest N` shows what it says to sessions.".into());
+        effects.push(
+            "Changed code may break the cached prefix or refuse parked calls, and none was run.\n\
+            `diff --latest N` runs it for stored sessions."
+                .into(),
+        );
     }
     let changes: String = diff.changes.iter().map(|it| change(it, None)).collect();
     changes + &ui::paragraph(&effects.join("\n"))

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::Write,
+    io::{Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -69,6 +69,14 @@ async fn write_page(session: &Session, file: &Path) -> Result<()> {
     let page = eve_instr_review::page(session).await?;
     if file == "-" {
         return Ok(ui::print_data(&page)?);
+    }
+    if fs::metadata(file).is_ok_and(|existing| existing.is_file() && existing.len() > 0) {
+        let mut start = Vec::new();
+        let read =
+            fs::File::open(file).and_then(|opened| opened.take(1024).read_to_end(&mut start));
+        if read.is_err() || !eve_instr_review::is_page(&start) {
+            bail!("{} exists, and is not a page of eve-instr's; name another file", file.display());
+        }
     }
     let mut options = fs::File::options();
     // It is as private as the store that it comes from.

@@ -51,6 +51,15 @@ fn what_an_edit_changes() {
 }
 
 #[test]
+fn an_edit_to_code_is_not_said_to_keep_the_cache() {
+    let project = Project::new(&[("instructions.ts", &dynamic("system", "'Old.'"))]);
+    project.run(&["build", "--out", "old.json"]).ok();
+    edit(&project, "instructions.ts", "Old.", "New.");
+    let shown = project.run(&["diff", "old.json"]).ok();
+    assert!(shown.contains("may break the cached prefix") && !shown.contains("stay"), "{shown}");
+}
+
+#[test]
 fn resolvers_run_only_for_the_sessions_asked_for_and_one_failure_hides_no_other() {
     let project = edited();
     project.write(

@@ -29,6 +29,17 @@ fn a_turn_is_read_after_a_clear_and_a_fork_counts_its_own_calls() {
 }
 
 #[test]
+fn a_page_replaces_only_another_page() {
+    let project = Project::new(&[("instructions.md", "Be brief.")]);
+    project.run(&["--model=echo", "send", "Hello"]).ok();
+    for _ in 0..2 {
+        project.run(&["explain", "--html", "page.html"]).ok();
+    }
+    project.run(&["explain", "--html", "instructions.md"]).fails_with("is not a page");
+    assert_eq!(std::fs::read(project.path("instructions.md")).unwrap(), b"Be brief.");
+}
+
+#[test]
 fn init_then_a_turn() {
     snapshot!(Project::new(&[]).transcript(&[
         "init first",

@@ -18,6 +18,11 @@ const SCRIPTS: [&str; 4] = [
     include_str!("js/main.js"),
 ];
 
+/// Whether a file that starts with these bytes is a [`page`]. Its first kilobyte is enough.
+pub fn is_page(start: &[u8]) -> bool {
+    String::from_utf8_lossy(start).contains(r#"<meta name="generator" content="eve-instr">"#)
+}
+
 /// An HTML page that charts the tokens of the session's calls by source, and shows each call's
 /// prompt, its reply and what changed. It loads nothing, and holds all of the session's text.
 pub async fn page(session: &Session) -> Result<String, Error> {
