@@ -136,7 +136,8 @@ impl LiveState {
         self.0.lock().borrow().clone()
     }
 
-    pub(crate) fn set(&self, name: &str, value: JsonText) -> Result<(), StateError> {
+    /// Sets one value, within the limits.
+    pub fn set(&self, name: &str, value: JsonText) -> Result<(), StateError> {
         if !(1..=ID_BYTES).contains(&name.len()) {
             return Err(StateError::IllegalName);
         }

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use eve_instr_model::{Caller, ModelProfile, Origin, ToolCall, ToolOutput, journal::ToolProgress};
+use eve_instr_model::{
+    Caller, JsonText, ModelProfile, Origin, StateError, ToolCall, ToolOutput, journal::ToolProgress,
+};
 
 use crate::{Error, ModelError, Outcome, Prompt, Reply, driver::Turn};
 
@@ -87,6 +89,11 @@ impl ToolStep {
     /// The calls that have no result yet.
     pub fn calls(&self) -> &[ToolCall] {
         &self.calls
+    }
+
+    /// Sets a value of the session's state, as a tool would. It is stored with the next result.
+    pub fn set_state(&mut self, name: &str, value: JsonText) -> Result<(), StateError> {
+        self.turn.set_state(name, value)
     }
 
     /// Runs the calls with the agent's own tools, and parks on those of external tools.

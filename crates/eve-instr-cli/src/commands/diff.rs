@@ -118,8 +118,8 @@ fn of_builds(diff: &Diff) -> String {
     }
     if diff.changes.iter().any(|it| matches!(it.kind, ChangeKind::Code | ChangeKind::Resolver)) {
         effects.push(
-            "Changed code may break the cached prefix or refuse parked calls, and none was run.\n\
-            `diff --latest N` runs it for stored sessions."
+            "Changed code may break the cached prefix or refuse parked calls.\n\
+            None was run; `diff --latest N` runs it for stored sessions."
                 .into(),
         );
     }

@@ -218,7 +218,7 @@ async fn record(project: &Project, id: SessionId, folder: &Path, name: &str) -> 
     }
     ui::say(Level::Note, format!("wrote {}", path.display()));
     let warning = format!(
-        "it holds the text of session {id}: its inputs, callers, replies and tool results; read it \
+        "it holds the text of session {id}: its inputs, callers, replies, tool results and memories; read it \
          before you commit it"
     );
     ui::say(Level::Warning, warning);

@@ -142,8 +142,58 @@ fn a_recorded_session_plays_as_it_went() {
     let untimed: Vec<_> = scenario.lines().filter(|line| !line.starts_with("now = 2")).collect();
     snapshot!(format!("{shown}\n{}", untimed.join("\n")));
 
-    let played = read("prompt-tests/past.snap");
-    for call in ["4", "6", "9"] {
+    assert_calls_were_played(&project, &read("prompt-tests/past.snap"), &["4", "6", "9"]);
+}
+
+#[test]
+fn a_recording_has_the_state_memories_and_window_and_a_diff_blames_no_edit_for_them() {
+    let cart = "import { defineState } from 'eve/context';
+        export const cart = defineState('cart', () => []);";
+    let add = "import { defineTool } from 'eve/tools';
+        import { cart } from '../lib/cart.ts';
+        export default defineTool({ description: 'Adds.', inputSchema: { type: 'object' },
+          execute() { cart.update((items) => [...items, { z: null, a: 'bell' }]); return 'added'; } });";
+    let shown = dynamic("user", "`Cart: ${JSON.stringify(cart.get())}`");
+    let memory = "import { defineMemory } from 'eve/memory';
+        import { fileMemory } from 'eve/memory/file';
+        import { byPrincipal } from 'eve/memory/scope';
+        export default defineMemory({ scope: byPrincipal, provider: fileMemory() });";
+    let mock = MockModel::builder().start().unwrap();
+    let project = Project::new(&[
+        ("agent/lib/cart.ts", cart),
+        ("agent/tools/add.ts", add),
+        ("agent/instructions.ts", &format!("import {{ cart }} from './lib/cart.ts';\n{shown}")),
+        ("agent/memory/notes.ts", memory),
+    ]);
+    let project = project.with_mock(&mock);
+    let send = |session: &str, tool: &str, input: &str| {
+        mock.script([Reply::call(tool, input)]);
+        project
+            .run(&["--context-window=9000", "send", "--session", session, "--caller=ann", "Go"])
+            .ok();
+    };
+    send("earlier", "notes__save_memory", r#"{"text":"Likes tea."}"#);
+    send("s", "add", "{}");
+    send("s", "notes__save_memory", r#"{"text":"Rides daily."}"#);
+    assert_eq!(
+        project.run(&["diff", "--session=s"]).ok(),
+        "No text changes.\nThe cached prefix survives.\n"
+    );
+    send("s", "add", "{}");
+
+    project.run(&["test", "--record", "s", "past"]).ok();
+    project.run(&["test", "--update"]).ok();
+    let read = |path| fs::read_to_string(project.path(path)).unwrap();
+    let (scenario, played) = (read("prompt-tests/past.toml"), read("prompt-tests/past.snap"));
+    assert!(scenario.contains("model = \"openai/test\"\n"), "{scenario}");
+    assert_eq!(scenario.matches("context_window = 9000").count(), 1, "{scenario}");
+    assert!(played.contains("bell") && played.contains("Likes tea."), "{played}");
+    assert_calls_were_played(&project, &played, &["1", "2", "6"]);
+}
+
+#[track_caller]
+fn assert_calls_were_played(project: &Project, played: &str, calls: &[&str]) {
+    for call in calls {
         let report = project.run(&["explain", "s", "--json", "--call", call]).json();
         for part in report["parts"].as_array().unwrap() {
             let text = eve_instr_model::harmless(part["content"].as_str().unwrap());

@@ -1,34 +1,55 @@
-//! Keeping a scenario's made-up turns out of real memories.
+//! Memories as a scenario pins them. Its made-up turns stay out of real ones.
 
 use std::sync::Arc;
 
 use eve_instr_model::{
     Agent, AgentError, BoxError, Context, Tools, async_trait,
-    memory::{Memory, MemoryProvider, Record},
+    memory::{Capture, Memory, MemoryProvider, Record},
 };
 
-/// `agent` with providers that capture nothing. Their tools are pinned like any other.
-pub(super) fn without_capture(agent: Agent) -> Result<Agent, AgentError> {
+use super::{Surroundings, scenario::PinnedRecord};
+
+/// `agent` with providers that recall what is pinned, and capture only if the scenario is live.
+pub(super) fn pin(agent: Agent, surroundings: &Surroundings) -> Result<Agent, AgentError> {
     if agent.memory().is_empty() {
         return Ok(agent);
     }
     let mut builder = agent.to_builder();
     for mut slot in agent.memory().iter().cloned() {
-        slot.provider = Arc::new(WithoutCapture(slot.provider));
+        slot.provider =
+            Arc::new(PinnedProvider { real: slot.provider, surroundings: surroundings.clone() });
         builder = builder.memory(slot);
     }
     builder.build()
 }
 
-struct WithoutCapture(Arc<dyn MemoryProvider>);
+struct PinnedProvider {
+    real: Arc<dyn MemoryProvider>,
+    surroundings: Surroundings,
+}
 
 #[async_trait]
-impl MemoryProvider for WithoutCapture {
+impl MemoryProvider for PinnedProvider {
     async fn recall(&self, memory: &Memory, ctx: Context) -> Result<Vec<Record>, BoxError> {
-        self.0.recall(memory, ctx).await
+        let record = |PinnedRecord { id, text }| match id {
+            Some(id) => Record::keyed(id, text),
+            None => Record::new(text),
+        };
+        match self.surroundings.recall(&memory.slot) {
+            Some(pinned) => Ok(pinned.into_iter().map(record).collect()),
+            None => self.real.recall(memory, ctx).await,
+        }
     }
 
     async fn tools(&self, memory: &Memory, ctx: Context) -> Result<Tools, BoxError> {
-        self.0.tools(memory, ctx).await
+        self.real.tools(memory, ctx).await
+    }
+
+    async fn capture(&self, when: Capture, memory: &Memory, ctx: Context) -> Result<(), BoxError> {
+        if self.surroundings.is_live() {
+            self.real.capture(when, memory, ctx).await
+        } else {
+            Ok(())
+        }
     }
 }

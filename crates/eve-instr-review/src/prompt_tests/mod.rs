@@ -1,5 +1,6 @@
 //! Scripted conversations, played with no model and compared with what they gave before.
 
+mod conditions;
 mod files;
 mod gates;
 mod memory;
@@ -124,10 +125,7 @@ impl PromptTest {
         };
 
         let surroundings = Surroundings::new(&scenario);
-        let mut agent = agent(&surroundings);
-        if !scenario.live {
-            agent = agent.and_then(|agent| Ok(memory::without_capture(agent)?));
-        }
+        let agent = agent(&surroundings).and_then(|agent| Ok(memory::pin(agent, &surroundings)?));
         let mut problems = Problem::of_unpinned(&surroundings, None);
         let played = match agent {
             Ok(agent) if problems.is_empty() => {

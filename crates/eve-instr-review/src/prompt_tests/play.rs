@@ -71,14 +71,28 @@ impl<'a> Player<'a> {
         &self,
         steps: &[PlannedStep<'a>],
     ) -> Result<Vec<PlayedStep<'a>>, Vec<Problem>> {
+        for plan in steps {
+            let is_known =
+                |name: &&String| self.agent.memory().iter().any(|slot| slot.name == **name);
+            if let Some(slot) = plan.step.recall.keys().find(|name| !is_known(name)) {
+                return Err(vec![
+                    plan.problem(format!("the agent has no memory `{slot}` to recall")),
+                ]);
+            }
+        }
         let mut runtime = self.start();
         let (mut played, mut counts) = (Vec::new(), Vec::new());
-        let mut tool_calls = 0;
+        let (mut tool_calls, mut window) = (0, self.scenario.context_window);
         for &plan in steps {
             let PlannedStep { action, step, .. } = plan;
             self.set_the_scene(plan);
             let id = step.session.clone();
-            let session = runtime.session(id.unwrap_or(DEFAULT_SESSION.parse().expect("an id")));
+            let mut session =
+                runtime.session(id.unwrap_or(DEFAULT_SESSION.parse().expect("an id")));
+            window = step.context_window.or(window);
+            if let Some(tokens) = window {
+                session = session.with_context_window(tokens);
+            }
             let mut script = Script::new(step, self.surroundings, &mut tool_calls);
             let outcome = match action {
                 Action::Send(text) => script.play(&session, delivery(text, plan)).await,
@@ -124,9 +138,6 @@ impl<'a> Player<'a> {
         if let Some(model) = &self.scenario.model {
             builder = builder.model_profile(ModelProfile::new(model));
         }
-        if let Some(tokens) = self.scenario.context_window {
-            builder = builder.context_window(tokens);
-        }
         builder.build()
     }
 
@@ -134,7 +145,7 @@ impl<'a> Player<'a> {
         if let Some(time) = step.now {
             self.surroundings.set_time(time.0);
         }
-        self.surroundings.pin(&step.fetch);
+        self.surroundings.pin(&step.fetch, &step.recall);
         let text = if let Action::Compact(summary) = action { summary } else { DEFAULT_SUMMARY };
         *self.summaries.lock() = Summaries { text: text.into(), calls: 0 };
     }

@@ -1,14 +1,16 @@
 //! From a stored session to a scenario.
 
-use std::fmt::Write;
+use std::{collections::BTreeMap, fmt::Write};
 
 use eve_instr_model::{
-    Caller, Timestamp, ToolCall, ToolOutput,
+    Caller, JsonText, Timestamp, ToolCall, ToolOutput,
     journal::{Ending, TurnStart},
 };
-use eve_instr_runtime::{Error, Session, TranscriptCursor, TranscriptEvent};
+use eve_instr_runtime::{Error, Session, TranscriptCursor, TranscriptEvent, TranscriptItem};
 use serde::Serialize;
 use toml::Value;
+
+use super::conditions::{Conditions, TurnConditions};
 
 const OPENING: &str = "# Recorded from a stored session, whose text it holds. Read it before you commit it.\n\
     # Gates such as `keep_prefix = true` and `max_tokens = 4000` go here.\n";
@@ -34,47 +36,58 @@ struct Call {
     call: ToolCall,
     decision: Option<(bool, Caller, String)>,
     output: Option<ToolOutput>,
+    state: BTreeMap<String, JsonText>,
 }
 
 /// The text of a scenario that plays the session again: its inputs, callers, times, replies, tool
-/// results, approvals, clears and requested compactions.
+/// results with the state that they set, approvals, recalled memories, clears and requested
+/// compactions, and its model and window.
 ///
 /// Images, PDFs and imported history are left out. What resolvers fetched was never stored.
 pub async fn record(session: &Session) -> Result<String, Error> {
+    let conditions = Conditions::of(session).await?;
     let (mut steps, mut cursor) = (Vec::new(), Some(TranscriptCursor::default()));
     while let Some(start) = cursor {
         let page = session.transcript(start, PAGE).await?;
         for item in page.items {
-            note(&mut steps, item.event, item.at);
+            note(&mut steps, item, &conditions);
         }
         cursor = page.next;
     }
-    Ok(steps.iter().fold(OPENING.into(), |text, step| text + &step.to_toml()))
+    let model = conditions.model.map(|id| format!("model = {}\n", string(&id))).unwrap_or_default();
+    Ok(steps.iter().fold(format!("{OPENING}{model}"), |text, step| text + &step.to_toml()))
 }
 
-fn note(steps: &mut Vec<Step>, event: TranscriptEvent, at: Option<Timestamp>) {
+fn note(steps: &mut Vec<Step>, item: TranscriptItem, conditions: &Conditions) {
+    let TranscriptItem { turn, at, event, state, .. } = item;
     let control = |key, value| Step {
         fields: vec![(key, value)],
         replies: Vec::new(),
         ending: Some(Ending::Completed),
     };
     match (event, steps.last_mut()) {
-        (TranscriptEvent::Input(start), _) => steps.push(Step::sending(&start, at)),
+        (TranscriptEvent::Input(start), _) => {
+            steps.push(Step::sending(&start, at, conditions.turns.get(&turn)))
+        }
         (TranscriptEvent::Cleared, _) => steps.push(control("clear", "true".into())),
         // Within a turn the runtime made room by itself, as it will again.
         (TranscriptEvent::Compacted { summary, .. }, Some(Step { ending: Some(_), .. })) => {
             steps.push(control("compact", string(&summary)));
         }
         (TranscriptEvent::Reply { text, tool_calls, .. }, Some(step)) => {
-            let calls =
-                tool_calls.into_iter().map(|call| Call { call, decision: None, output: None });
+            let calls = tool_calls.into_iter().map(|call| Call {
+                call,
+                decision: None,
+                output: None,
+                state: BTreeMap::new(),
+            });
             step.replies.push(Reply { text, calls: calls.collect() });
         }
         (TranscriptEvent::Decision { call, approved, by, note }, Some(step)) => {
             step.amend(&call, |call| call.decision = Some((approved, by, note)));
         }
         (TranscriptEvent::ToolResult { call, output }, Some(step)) => {
-            step.amend(&call, |call| call.output = Some(output));
+            step.amend(&call, |call| (call.output, call.state) = (Some(output), state));
         }
         (TranscriptEvent::TurnEnded(ending), Some(step)) => step.ending = Some(ending),
         (TranscriptEvent::Resumed, Some(step)) => step.ending = None,
@@ -83,7 +96,7 @@ fn note(steps: &mut Vec<Step>, event: TranscriptEvent, at: Option<Timestamp>) {
 }
 
 impl Step {
-    fn sending(start: &TurnStart, at: Option<Timestamp>) -> Self {
+    fn sending(start: &TurnStart, at: Option<Timestamp>, met: Option<&TurnConditions>) -> Self {
         let mut input = start.input.to_string();
         for file in &start.attachments {
             let _ = write!(input, "\n[{}, {}]", file.name(), file.media_type());
@@ -97,6 +110,13 @@ impl Step {
         }
         if let Some(channel) = table(&start.channel) {
             fields.push(("channel", channel));
+        }
+        if let Some(TurnConditions { window, recalls }) = met {
+            // TOML has no larger number.
+            fields.extend(
+                window.map(|tokens| ("context_window", tokens.min(i64::MAX as u64).to_string())),
+            );
+            fields.extend(table(recalls).map(|recalls| ("recall", recalls)));
         }
         Self { fields, ..Self::default() }
     }
@@ -166,6 +186,10 @@ impl Call {
                 fields.extend(output.ends_turn.then(|| ("ends_turn", "true".into())));
             }
             None => fields.push(("error", string(UNFINISHED))),
+        }
+        // As JSON, so that nulls and the order of fields are kept.
+        if let (false, Ok(state)) = (self.state.is_empty(), serde_json::to_string(&self.state)) {
+            fields.push(("state", string(&state)));
         }
         fields
     }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use eve_instr_model::{Caller, Channel, SessionId, Timestamp, ToolOutput};
-use serde::{Deserialize, Deserializer, de};
+use eve_instr_model::{Caller, Channel, JsonText, SessionId, Timestamp, ToolOutput};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 use toml::Spanned;
 
@@ -46,6 +46,9 @@ pub(super) struct Step {
     pub(super) now: Option<Time>,
     #[serde(default)]
     pub(super) fetch: Vec<PinnedFetch>,
+    #[serde(default)]
+    pub(super) recall: Recalls,
+    pub(super) context_window: Option<u64>,
     #[serde(default)]
     pub(super) replies: Vec<ScriptedReply>,
     #[serde(default)]
@@ -92,6 +95,8 @@ pub(super) struct ScriptedReply {
     #[serde(default)]
     ends_turn: bool,
     #[serde(default)]
+    pub(super) state: PinnedState,
+    #[serde(default)]
     pub(super) live: bool,
     pub(super) approve: Option<bool>,
     pub(super) approver: Option<Person>,
@@ -109,6 +114,21 @@ pub(super) struct PinnedFetch {
     pub(super) headers: BTreeMap<String, String>,
     pub(super) body: Option<Value>,
 }
+
+/// What each memory recalls, by slot.
+pub(super) type Recalls = BTreeMap<String, Vec<PinnedRecord>>;
+
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PinnedRecord {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) id: Option<String>,
+    pub(super) text: String,
+}
+
+/// The values of the session's state that a tool would set, by name.
+#[derive(Default)]
+pub(super) struct PinnedState(pub(super) BTreeMap<String, JsonText>);
 
 #[derive(Clone, Copy)]
 pub(super) struct Time(pub(super) Timestamp);
@@ -162,14 +182,19 @@ impl ScriptedReply {
 
     fn check(&self) -> Result<(), &'static str> {
         let says_something = self.text.is_some() || !self.calls().is_empty();
-        let describes_a_call =
-            self.input.is_some() || self.output().is_some() || self.approve.is_some() || self.live;
+        let describes_a_call = self.input.is_some()
+            || self.output().is_some()
+            || self.approve.is_some()
+            || self.live
+            || !self.state.0.is_empty();
         let is_a_lone_call =
             |call: &Self| call.tool.is_some() && call.text.is_none() && call.times.is_none();
         if says_something == self.status.is_some() {
             Err("a reply needs `text`, `tool` or `calls`, or else a `status` alone")
         } else if describes_a_call && self.tool.is_none() {
-            Err("`input`, `result`, `error`, `live` and `approve` belong beside a `tool`")
+            Err("`input`, `result`, `error`, `state`, `live` and `approve` belong beside a `tool`")
+        } else if !self.state.0.is_empty() && self.output().is_none() {
+            Err("`state` belongs beside a `result` or an `error`")
         } else if self.result.is_some() && self.error.is_some() {
             Err("a call has a `result` or an `error`, and not both")
         } else if self.tool.is_some() && !self.calls.is_empty() {
@@ -194,6 +219,15 @@ impl Person {
             principal_id: usual.principal_id,
             attributes,
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for PinnedState {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let values = serde_json::from_str(&as_text(&Value::deserialize(deserializer)?));
+        values
+            .map(Self)
+            .map_err(|_| de::Error::custom("give a table, or a JSON object in a string"))
     }
 }
 

@@ -125,21 +125,27 @@ impl<'a> Script<'a> {
         Ok(())
     }
 
-    async fn run(&mut self, step: ToolStep) -> Result<Step, Stop> {
+    async fn run(&mut self, mut step: ToolStep) -> Result<Step, Stop> {
         let refusal = |tool: &str, fix| Stop::OffScript {
             message: format!("tool `{tool}` is not pinned, and did not run"),
             fix,
         };
         let (mut outputs, mut live) = (HashMap::new(), None);
-        for ToolCall { id, name, .. } in step.calls() {
-            let scripted = self.proposed.remove(id);
+        for ToolCall { id, name, .. } in step.calls().to_vec() {
+            let scripted = self.proposed.remove(&id);
+            for (name, value) in scripted.iter().flat_map(|call| &call.state.0) {
+                step.set_state(name, value.clone()).map_err(|why| Stop::OffScript {
+                    message: why.to_string(),
+                    fix: "put the call's `state` right",
+                })?;
+            }
             if let Some(output) = scripted.and_then(ScriptedReply::output) {
-                outputs.insert(id.clone(), output);
+                outputs.insert(id, output);
             } else if self.surroundings.is_live() || scripted.is_some_and(|call| call.live) {
                 live = Some(name);
             } else {
                 return Err(refusal(
-                    name,
+                    &name,
                     "give its call a `result`, or `live = true` to run the tool",
                 ));
             }
@@ -147,7 +153,7 @@ impl<'a> Script<'a> {
         match live {
             None => Ok(step.run_with(|call| std::future::ready(outputs[&call.id].clone())).await?),
             Some(_) if outputs.is_empty() => Ok(step.run().await?),
-            Some(tool) => Err(refusal(tool, "pin all the `calls` of one reply, or none of them")),
+            Some(tool) => Err(refusal(&tool, "pin all the `calls` of one reply, or none of them")),
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use eve_instr_model::Timestamp;
 use parking_lot::Mutex;
 
-use super::scenario::{PinnedFetch, Scenario};
+use super::scenario::{PinnedFetch, PinnedRecord, Recalls, Scenario};
 
 /// 2026-01-05T09:00:00Z, a Monday.
 const DEFAULT_START: Timestamp = Timestamp(1_767_603_600_000);
@@ -18,6 +18,7 @@ struct Pinned {
     now: Timestamp,
     is_live: bool,
     fetches: Vec<PinnedFetch>,
+    recalls: Recalls,
     requests: usize,
     /// The method and address of each request that had no pin.
     unpinned: Vec<(String, String)>,
@@ -41,6 +42,7 @@ impl Surroundings {
             now: scenario.now.map_or(DEFAULT_START, |time| time.0),
             is_live: scenario.live,
             fetches: scenario.fetch.clone(),
+            recalls: Recalls::new(),
             requests: 0,
             unpinned: Vec::new(),
         })))
@@ -85,9 +87,15 @@ impl Surroundings {
         self.0.lock().now.0 += 1000 * seconds;
     }
 
-    /// Adds pins, which hide earlier ones for the same requests.
-    pub(super) fn pin(&self, fetches: &[PinnedFetch]) {
-        self.0.lock().fetches.extend_from_slice(fetches);
+    /// Adds pins, which hide earlier ones for the same requests and slots.
+    pub(super) fn pin(&self, fetches: &[PinnedFetch], recalls: &Recalls) {
+        let mut pinned = self.0.lock();
+        pinned.fetches.extend_from_slice(fetches);
+        pinned.recalls.extend(recalls.clone());
+    }
+
+    pub(super) fn recall(&self, slot: &str) -> Option<Vec<PinnedRecord>> {
+        self.0.lock().recalls.get(slot).cloned()
     }
 
     pub(super) fn take_unpinned(&self) -> Vec<(String, String)> {

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, future::poll_fn, pin::pin, task::Poll};
 
-use eve_instr_model::{AgentTool, ToolCall, ToolOutput, journal::ToolProgress};
+use eve_instr_model::{
+    AgentTool, JsonText, StateError, ToolCall, ToolOutput, journal::ToolProgress,
+};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tracing::Instrument;
 
@@ -53,6 +55,13 @@ impl Turn {
             return Err(self.fail(Error::Cancelled).await);
         }
         self.advance().await
+    }
+
+    /// The value is stored with the next result.
+    pub(crate) fn set_state(&mut self, name: &str, value: JsonText) -> Result<(), StateError> {
+        self.evaluator.live_state.set(name, value)?;
+        self.log.draft.save_state(&self.evaluator.live_state, |changed| changed == name);
+        Ok(())
     }
 
     /// Answers each of `calls` with `run`.

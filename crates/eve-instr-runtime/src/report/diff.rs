@@ -97,12 +97,15 @@ impl Session {
         let seeded = state.pinned.iter().filter(is_seed).map(named).collect();
         diff.changes.extend(Change::among_ordered(ChangeKind::Seed, seeded, seeds(agent)));
         diff.changes.extend(appended(&state, &preview));
-        diff.changes.extend(Change::among(
-            ChangeKind::User,
-            recalled(&state),
-            recalled(log.state()),
-        ));
-        Ok(Diff { prefix: preview.prefix, ..diff })
+        diff.changes.extend(Change::among(ChangeKind::User, forgotten(&state, agent), Vec::new()));
+        // What a memory has learned since the last turn is no deployment's doing.
+        let mut prefix = preview.prefix;
+        if let Some(Prefix { breaks, .. }) = &mut prefix {
+            breaks.retain(
+                |it| !matches!(&it.cause, BreakCause::Memory { slot } if has_slot(agent, slot)),
+            );
+        }
+        Ok(Diff { prefix, ..diff })
     }
 }
 
@@ -144,10 +147,15 @@ fn deferred<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> Vec<(String, Strin
     parts.map(|part| (format!("{} (deferred)", part.source), part.text)).collect()
 }
 
-/// The records that history has of each memory.
-fn recalled(state: &State) -> Vec<(String, String)> {
+fn has_slot(agent: &Agent, name: &str) -> bool {
+    agent.memory().iter().any(|slot| slot.name == name)
+}
+
+/// The records that history has of each memory that the agent no longer has.
+fn forgotten(state: &State, agent: &Agent) -> Vec<(String, String)> {
+    let is_gone = |message: &&Message| matches!(&message.origin, Origin::Memory { slot, .. } if !has_slot(agent, slot));
     let mut slots = BTreeMap::<_, Vec<_>>::new();
-    for (slot, text) in state.history().iter().filter(|it| it.is_recalled()).map(named) {
+    for (slot, text) in state.history().iter().filter(is_gone).map(named) {
         slots.entry(slot).or_default().push(text);
     }
     slots.into_iter().map(|(slot, records)| (slot, records.join("\n"))).collect()

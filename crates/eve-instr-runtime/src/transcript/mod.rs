@@ -2,7 +2,9 @@
 
 mod event;
 
-use eve_instr_model::{Timestamp, journal::Entry};
+use std::collections::BTreeMap;
+
+use eve_instr_model::{JsonText, Timestamp, journal::Entry};
 use serde::{Deserialize, Serialize};
 
 pub use self::event::TranscriptEvent;
@@ -23,6 +25,9 @@ pub struct TranscriptItem {
     pub at: Option<Timestamp>,
     /// What happened.
     pub event: TranscriptEvent,
+    /// With a tool's result, the values of the session's state that the tool changed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub state: BTreeMap<String, JsonText>,
 }
 
 /// A part of a transcript, oldest first.
@@ -72,7 +77,14 @@ impl Session {
                         return Ok(TranscriptPage { items, next: Some(cursor) });
                     }
                     cursor.turn += u64::from(matches!(event, TranscriptEvent::Input(_)));
+                    let state = match (&event, commit.entries[..cursor.entries].last()) {
+                        (TranscriptEvent::ToolResult { .. }, Some(Entry::StateChanged(set))) => {
+                            set.clone()
+                        }
+                        _ => BTreeMap::new(),
+                    };
                     items.push(TranscriptItem {
+                        state,
                         turn: cursor.turn,
                         at: at.or(cursor.last_call),
                         event,

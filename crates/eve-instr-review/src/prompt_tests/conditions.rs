@@ -1,0 +1,75 @@
+//! What a stored session's turns met, beside what was said: its model, window and memories.
+
+use std::{collections::BTreeMap, ops::ControlFlow};
+
+use eve_instr_model::{History, ModelProfile, Origin};
+use eve_instr_runtime::{Error, Session};
+
+use super::scenario::{PinnedRecord, Recalls};
+
+#[derive(Default)]
+pub(super) struct Conditions {
+    /// That of the latest call, unless the agent's code chose it.
+    pub(super) model: Option<String>,
+    pub(super) turns: BTreeMap<u64, TurnConditions>,
+}
+
+/// What differs from the turn before.
+#[derive(Default)]
+pub(super) struct TurnConditions {
+    pub(super) window: Option<u64>,
+    pub(super) recalls: Recalls,
+}
+
+impl Conditions {
+    pub(super) async fn of(session: &Session) -> Result<Self, Error> {
+        let mut conditions = Self::default();
+        let (mut window, mut pinned, mut previous) = (None, Recalls::new(), Recalls::new());
+        let visited = session.visit_calls(|call, given| {
+            if call.is_summary || conditions.turns.contains_key(&call.turn) {
+                return ControlFlow::Continue(());
+            }
+            let is_fixed = given.chosen_by.is_none() && call.model != ModelProfile::UNNAMED;
+            conditions.model = is_fixed.then_some(call.model);
+            let mut turn = TurnConditions::default();
+            if given.window != window {
+                (turn.window, window) = (given.window, given.window);
+            }
+
+            let mut recalls = recalled(&given.prompt.messages);
+            // An empty record takes away one that has gone.
+            for (slot, earlier) in std::mem::replace(&mut previous, recalls.clone()) {
+                let records = recalls.entry(slot).or_default();
+                for PinnedRecord { id, .. } in earlier {
+                    if id.is_some() && records.iter().all(|record| record.id != id) {
+                        records.push(PinnedRecord { id, text: String::new() });
+                    }
+                }
+            }
+            for (slot, records) in recalls {
+                if pinned.insert(slot.clone(), records.clone()).as_ref() != Some(&records) {
+                    turn.recalls.insert(slot, records);
+                }
+            }
+            conditions.turns.insert(call.turn, turn);
+            ControlFlow::Continue(())
+        });
+        visited.await?;
+        Ok(conditions)
+    }
+}
+
+/// The records with an id, wherever they stand, and those without that precede the latest input.
+fn recalled(history: &History) -> Recalls {
+    let of_this_turn = history.iter().rev().skip(1).take_while(|it| it.is_recalled()).count();
+    let mut recalls = Recalls::new();
+    for (index, message) in history.iter().enumerate() {
+        if let Origin::Memory { slot, id } = &message.origin {
+            let records = recalls.entry(slot.clone()).or_default();
+            if id.is_some() || index + 1 + of_this_turn >= history.len() {
+                records.push(PinnedRecord { id: id.clone(), text: message.text().into() });
+            }
+        }
+    }
+    recalls
+}
