@@ -74,9 +74,10 @@ pub(crate) fn discover(project: &Project) -> Layout {
 pub(crate) fn is_litter(name: &str) -> bool {
     let lower = name.to_lowercase();
     ["._", ".#", "~$"].iter().any(|start| name.starts_with(start))
-        || ["~", "#", ".bak", ".orig", ".swp", ".tmp", ":zone.identifier"]
+        || ["~", ".bak", ".orig", ".swp", ".tmp", ":zone.identifier"]
             .iter()
             .any(|end| lower.ends_with(end))
+        || (name.starts_with('#') && name.ends_with('#'))
         || ["thumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__"].contains(&&*lower)
 }
 

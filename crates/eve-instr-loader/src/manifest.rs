@@ -78,7 +78,7 @@ pub enum ManifestError {
     )]
     Newer(u32),
     /// It is cut short, or is some other file.
-    #[error("this is not a whole eve-instr manifest ({0}); build the agent again")]
+    #[error("this is not a whole eve-instr manifest; build the agent again")]
     Malformed(#[from] serde_json::Error),
 }
 
@@ -102,9 +102,14 @@ impl Manifest {
             format: u32,
         }
 
-        match serde_json::from_slice::<Version>(bytes)?.format {
+        // A shell's redirection may have saved it in another encoding.
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        if is_malformed {
+            return Err(ManifestError::Malformed(serde::de::Error::custom("it is not text")));
+        }
+        match serde_json::from_str::<Version>(&text)?.format {
             format @ ..=FORMAT => {
-                let manifest = serde_json::from_slice::<Versioned<Self>>(bytes)?.agent;
+                let manifest = serde_json::from_str::<Versioned<Self>>(&text)?.agent;
                 Ok(Self { older_format: (format < FORMAT).then_some(format), ..manifest })
             }
             newer => Err(ManifestError::Newer(newer)),

@@ -8,7 +8,7 @@ use crate::{
     echo::Echo,
     facts, protocols,
     provider::{ANTHROPIC, GATEWAY, Key, OPENAI_RESPONSES, Provider, Relay},
-    request::extras,
+    request::checks,
     route_error::RouteError,
     route_options::RouteOptions,
     wire::{Api, Effort, Wire},
@@ -113,7 +113,7 @@ impl Route {
     /// gateway. The client checks each call too; this tells you before anything is stored.
     pub fn check(&self, options: &CallOptions) -> Result<(), RouteError> {
         let Some(remote) = &self.remote else { return Ok(()) };
-        extras::check(&remote.wire, options)
+        checks::check(&remote.wire, options)
             .map_err(|reason| RouteError::Unsupported { id: self.profile.id.clone(), reason })
     }
 

@@ -118,6 +118,7 @@ impl ModuleReader for Evaluator {
         }
         let (module, parts) = self.describe(DescribeMemory {}, found)?;
         let version = self.sources().source_digest(&module).to_string();
+        self.sources().keep_schema_converter(&module);
         self.kept.push(module.clone());
         Ok(MemoryBody { module, name, version, offers_tools: true, parts })
     }
@@ -152,6 +153,9 @@ impl ModuleReader for Evaluator {
                 ToolFile::Static(body)
             }
         };
+        if matches!(file, ToolFile::Dynamic(_)) {
+            self.sources().keep_schema_converter(&module);
+        }
         self.kept.push(module);
         Ok(file)
     }

@@ -1,7 +1,5 @@
 //! A memory slot whose definition is a module.
 
-use std::collections::HashMap;
-
 use eve_instr_model::{
     BoxError, Context, Source, Tools, async_trait,
     memory::{
@@ -11,9 +9,8 @@ use eve_instr_model::{
 use eve_instr_script::engine::requests::{
     self, ReadDocument, Recall, ResolveMemoryScope, ResolveMemoryTools, WriteDocument,
 };
-use parking_lot::Mutex;
 
-use super::{dynamic::offered, script::Script};
+use super::{dynamic::offered, in_process::InProcess, script::Script};
 use crate::manifest::{Backend, FileMemoryOptions, MemoryBody};
 
 pub(super) fn slot(script: Script, source: &Source, body: &MemoryBody) -> MemorySlot {
@@ -104,32 +101,5 @@ impl DocumentBackend for Script {
         let (key, content, expected) =
             (memory.key.clone(), content.into(), expected.map(Into::into));
         Ok(self.ask(&WriteDocument { key, content, expected }, context.clone()).await?)
-    }
-}
-
-/// The backend of `inMemory()`. A document's content is its version.
-#[derive(Default)]
-struct InProcess(Mutex<HashMap<String, String>>);
-
-#[async_trait]
-impl DocumentBackend for InProcess {
-    async fn read(&self, memory: &Memory, _: &Context) -> Result<Option<Document>, BoxError> {
-        let content = self.0.lock().get(&memory.key).cloned();
-        Ok(content.map(|content| Document { version: content.clone(), content }))
-    }
-
-    async fn write(
-        &self,
-        memory: &Memory,
-        content: &str,
-        expected: Option<&str>,
-        _: &Context,
-    ) -> Result<bool, BoxError> {
-        let mut documents = self.0.lock();
-        let is_unchanged = documents.get(&memory.key).map(String::as_str) == expected;
-        if is_unchanged {
-            documents.insert(memory.key.clone(), content.into());
-        }
-        Ok(is_unchanged)
     }
 }

@@ -7,6 +7,7 @@ mod dynamic;
 mod environment;
 mod evaluate;
 mod files;
+mod in_process;
 mod link;
 mod memory;
 mod options;

@@ -187,3 +187,24 @@ async fn a_turn_waits_once_a_limit_is_reached() {
         assert_eq!(matches!(step, Step::Done(Outcome::Parked(_))), waits, "{limits}");
     }
 }
+
+#[tokio::test]
+async fn a_zod_schema_with_no_converter_of_its_own_is_offered() {
+    let tool = "import { schema } from '../lib/schema';
+        export default (await import('eve/tools')).defineDynamic(
+          () => ({ description: 'T.', inputSchema: schema, execute: () => 'ran' }));";
+    let schema = "export const object = () =>
+        ({ _zod: {}, '~standard': { vendor: 'zod', validate: (value) => ({ value }) } });";
+    let project = Project::new(&[
+        ROOT,
+        ("tools/t.ts", tool),
+        ("lib/schema.ts", "import { object } from 'zod/mini'; export const schema = object();"),
+        (
+            "node_modules/zod/package.json",
+            r#"{"type": "module", "exports": {"./mini": "./mini.js", "./v4/core": "./core.js"}}"#,
+        ),
+        ("node_modules/zod/mini.js", schema),
+        ("node_modules/zod/core.js", "export const toJSONSchema = () => ({ type: 'object' });"),
+    ]);
+    assert_eq!(Chat::new(&project.loader()).call("s", "t", "{}").await, "ran");
+}

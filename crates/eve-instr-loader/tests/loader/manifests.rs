@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use eve_instr_loader::manifest::FORMAT;
+use eve_instr_loader::manifest::{FORMAT, Manifest};
 
 use crate::{
     chat::{Chat, dynamic},
@@ -114,4 +114,13 @@ fn a_file_that_is_no_manifest_of_this_version_is_refused() {
         let cause = error.source().unwrap().to_string();
         assert!(cause.starts_with(start), "{case}: {cause}");
     }
+}
+
+#[test]
+fn a_manifest_that_a_shell_saved_as_utf_16_is_the_same() {
+    let project = Project::new(&[("instructions.md", "Größe")]);
+    let bytes = project.loader().load().unwrap().manifest().to_bytes();
+    let text = format!("\u{feff}{}\r\n", str::from_utf8(&bytes).unwrap());
+    let wide: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(Manifest::from_bytes(&wide).unwrap().to_bytes(), bytes);
 }

@@ -45,6 +45,7 @@ fn only_a_provider_that_is_unchanged_becomes_an_id() {
         ("new Groq({ url: () => 'https://api.groq.com/openai/v1/eu/' })", "a base URL of its own"),
         ("new Groq({ fetch })", "a `fetch` of its own"),
         ("new Groq({ headers: headers({ 'x-region': 'eu' }) })", "the header `x-region`"),
+        ("new Groq({ headers: headers({ Authorization: 'Bearer b' }) })", "another key than GROQ_"),
         ("({ ...new Groq(), doStream() {} })", "was wrapped"),
         ("chatgpt()", "`chatgpt` of eve/models/openai is not available"),
     ];

@@ -179,3 +179,14 @@ async fn a_handlers_memo_outlasts_an_instance_that_only_found_its_result() {
     chat.system("s", "Again.").await;
     assert_eq!(std::fs::read_to_string(project.path("runs")).unwrap(), ".");
 }
+
+#[test]
+fn a_folder_named_for_a_language_is_not_litter() {
+    let project = Project::new(&[
+        ("instructions.md", ""),
+        ("skills/code/SKILL.md", "---\ndescription: Code.\n---\nBody."),
+        ("skills/code/c#/a.md", "A."),
+    ]);
+    let manifest = project.loader().load().unwrap().manifest().to_bytes();
+    assert!(String::from_utf8(manifest).unwrap().contains("c#/a.md"));
+}

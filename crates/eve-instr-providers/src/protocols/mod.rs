@@ -8,7 +8,7 @@ use eve_instr_model::{ModelProfile, Prompt};
 
 use crate::{
     protocol::Protocol,
-    request::{conversation::Conversation, extras},
+    request::{checks, conversation::Conversation},
     wire::{Api, Wire},
 };
 
@@ -37,8 +37,8 @@ pub fn left_out_thinking(profile: &ModelProfile, prompt: &Prompt) -> usize {
 
 /// The same bytes as [`request_body`], or why they must not be sent.
 pub(crate) fn checked_body(wire: &Wire, prompt: &Prompt) -> Result<Vec<u8>, String> {
-    extras::check(wire, &prompt.options)?;
-    extras::check_tool_choice(prompt)?;
+    checks::check(wire, &prompt.options)?;
+    checks::check_tool_choice(prompt)?;
     let conversation = conversation(wire, prompt);
     match conversation.refused_input {
         Some(reason) => Err(reason),

@@ -66,13 +66,25 @@ impl FilePlan {
                 }
             }
         }
-        plan.make_room(limits, &sendable);
+        let first_kept = plan.make_room(limits, &sendable);
+        let is_input = |((index, _), _): &&(Place, &Attachment)| {
+            prompt.messages.get(*index).is_some_and(|message| message.role() == MessageRole::User)
+        };
+        if let Some((_, file)) = sendable.iter().take(first_kept).skip(answered).find(is_input) {
+            plan.refused_input = Some(format!(
+                "cannot send {:?}: a request to this model holds {} files and {} MiB at most, so \
+                 send fewer at a time",
+                file.name(),
+                limits.count,
+                (limits.total_bytes / 4 * 3) >> 20,
+            ));
+        }
         plan
     }
 
     /// When a request is full, the files of earlier messages all go at once, so that the prompt
-    /// changes seldom.
-    fn make_room(&mut self, limits: &Limits, files: &[(Place, &Attachment)]) {
+    /// changes seldom. Returns how many went.
+    fn make_room(&mut self, limits: &Limits, files: &[(Place, &Attachment)]) -> usize {
         let size = |(_, file): &(Place, &Attachment)| file.base64().len();
         let (mut first, mut bytes) = (0, 0);
         for (last, newest) in files.iter().enumerate() {
@@ -89,6 +101,7 @@ impl FilePlan {
             }
         }
         self.leave_out(files[..first].iter().copied(), CROWDED_OUT);
+        first
     }
 
     fn leave_out<'a>(

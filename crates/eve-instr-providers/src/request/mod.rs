@@ -2,6 +2,7 @@
 //! write their fields in a fixed order.
 
 pub(crate) mod calls;
+pub(crate) mod checks;
 pub(crate) mod conversation;
 pub(crate) mod extras;
 pub(crate) mod files;

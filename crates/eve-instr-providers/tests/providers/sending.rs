@@ -198,3 +198,11 @@ async fn earlier_files_make_room_all_at_once_and_thinking_stays_valid() {
     }
     assert_eq!(counts[18..], [19, 20, 1, 2, 3]);
 }
+
+#[tokio::test]
+async fn an_input_whose_files_do_not_all_fit_is_refused() {
+    let mut message = input(1, png(1, 0));
+    message.parts.extend((0..20).map(|_| Part::Attachment(png(2, 0))));
+    let refusal = failure(Client::new(Api::Messages).stream(&agent([message])).await.0);
+    assert!(refusal.message.contains("20 files and 20 MiB at most"), "{refusal}");
+}

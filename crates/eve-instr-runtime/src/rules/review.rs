@@ -54,7 +54,7 @@ pub(crate) fn review<'a>(
     });
     let Some(tool) = tool else {
         return Review::Decided(refusal(format!(
-            "`{name}` changed after this call, which did not run."
+            "`{name}` changed after this call was made, so the call did not run."
         )));
     };
     match (tools.check_input(call), tool) {

@@ -80,7 +80,7 @@ async fn a_parked_call_runs_only_if_it_is_approved_and_its_tool_is_unchanged() {
     for (approved, version, result) in [
         (true, "1", "tool: paid"),
         (false, "1", "tool: This call was denied by the person who was asked, and did not run."),
-        (true, "2", "tool: `pay` changed after this call, which did not run."),
+        (true, "2", "tool: `pay` changed after this call was made, so the call did not run."),
     ] {
         let runtime = in_memory(agent("1")).model(Model::obedient()).build();
         let session = runtime.session("s".parse().unwrap());

@@ -14,7 +14,7 @@ use serde::de::IgnoredAny;
 use super::{compile::compile, files::Files, prune::prune, resolve::Resolver};
 use crate::{
     Diagnostic,
-    module::{EngineKind, Module, ModuleFormat, ModuleId, Target},
+    module::{EngineKind, Import, Module, ModuleFormat, ModuleId, Target},
     modules::{Modules, RAW, Via, path_of},
     relative_path,
 };
@@ -119,6 +119,34 @@ impl Sources {
             return graph;
         }
         prune(&graph, &prunable, entries).unwrap_or(graph)
+    }
+
+    /// Has `entry` import zod's converter to JSON Schema, if it uses zod. A module that makes tools
+    /// during a turn needs it then, when nothing else can be loaded.
+    pub fn keep_schema_converter(&self, entry: &str) {
+        const CORE: &str = "zod/v4/core";
+        let graph = self.graph(entry);
+        let target = self.resolve(entry, CORE, Via::Import);
+        let uses_zod = graph.keys().any(|id| id.contains("node_modules/zod/"));
+        let Some(module) = graph.get(entry).filter(|module| module.format == ModuleFormat::Esm)
+        else {
+            return;
+        };
+        if !uses_zod || !matches!(target, Target::Module(_)) {
+            return;
+        }
+        let mut module = Module { bytecode: Default::default(), ..Module::clone(module) };
+        module.code += &format!("\n;export {{ toJSONSchema as __toJSONSchema }} from \"{CORE}\";");
+        let import = module.imports.entry(CORE.into()).or_insert(Import {
+            target,
+            names: BTreeSet::new(),
+            whole: false,
+            honours_mark: false,
+            line: None,
+        });
+        import.names.insert("toJSONSchema".into());
+        import.line.get_or_insert(1);
+        self.compiled.lock().insert(entry.into(), Ok(Arc::new(module)));
     }
 
     /// Whether any module that was compiled leads to `target`.

@@ -73,9 +73,7 @@ async function jsonSchemaOf(schema, job) {
   if (Symbol.for("vercel.ai.schema") in Object(schema)) return Object(await schema.jsonSchema);
   if (standard === undefined) return fieldsOf(schema, "an `inputSchema`", '{ type: "object" }');
   if ("_zod" in schema) {
-    // A session can load only what the module imports itself.
-    const name = job.fact === undefined ? "zod/v4/core" : "zod";
-    const zod = /** @type {{ toJSONSchema: Function }} */ (loadFrom(job.module, name, true));
+    const zod = /** @type {{ toJSONSchema: Function }} */ (loadFrom(job.module, "zod/v4/core", true));
     return zod.toJSONSchema(schema, { io: "input", target: "draft-7" });
   }
   const message = `has a schema from ${standard.vendor} that cannot give its JSON Schema`;

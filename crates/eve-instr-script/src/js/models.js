@@ -2,9 +2,9 @@
 
 import { MODEL, Unsupported, isFields, refuseIfInert } from "./definitions.js";
 
-/** The services that have a route: where the AI SDK finds each, its ids' prefix, and its key. */
+/** The services that have a route: where the AI SDK finds each, its ids' prefix, and its keys. */
 const SERVICES = [
-  [/^https:\/\/ai-gateway\.vercel\.sh\/v\d+\/ai\/$/, "gateway", "AI_GATEWAY_API_KEY"],
+  [/^https:\/\/ai-gateway\.vercel\.sh\/v\d+\/ai\/$/, "gateway", "AI_GATEWAY_API_KEY VERCEL_OIDC_TOKEN"],
   ["https://api.anthropic.com/v1/", "anthropic", "ANTHROPIC_API_KEY"],
   ["https://api.deepseek.com/", "direct/deepseek", "DEEPSEEK_API_KEY"],
   ["https://api.deepseek.com/v1/", "direct/deepseek", "DEEPSEEK_API_KEY"],
@@ -12,12 +12,13 @@ const SERVICES = [
   ["https://api.mistral.ai/v1/", "direct/mistral", "MISTRAL_API_KEY"],
   ["https://api.openai.com/v1/", "openai", "OPENAI_API_KEY"],
   ["https://api.x.ai/v1/", "direct/xai", "XAI_API_KEY"],
-  ["https://generativelanguage.googleapis.com/v1beta/", "direct/google", "GOOGLE_GENERATIVE_AI_API_KEY"],
+  ["https://generativelanguage.googleapis.com/v1beta/", "direct/google", "GOOGLE_GENERATIVE_AI_API_KEY GEMINI_API_KEY"],
   ["https://openrouter.ai/api/v1/", "openrouter", "OPENROUTER_API_KEY"],
 ];
 /** Those that the AI SDK sends of its own accord. */
-const USUAL_HEADER =
-  /^(authorization|user-agent|x-api-key|x-goog-api-key|anthropic-version|ai-gateway-(auth-method|protocol-version))$/i;
+const USUAL_HEADER = /^(user-agent|anthropic-version|ai-gateway-(auth-method|protocol-version))$/i;
+const KEY_HEADER = /^(authorization|x-api-key|x-goog-api-key)$/i;
+const LENT_KEY = "unused";
 
 /** @param {string} why */
 const noId = (why) =>
@@ -27,21 +28,21 @@ const noId = (why) =>
   );
 
 /**
- * The names of the headers that a provider would send. It gives none without a key, so it is lent one.
+ * The headers that a provider would send. It gives none without a key, so it is lent one.
  * @param {unknown} headers
  * @param {string} variable
  */
-async function headerNames(headers, variable) {
+async function headersOf(headers, variable) {
   const { env } = process;
   const lacksKey = env[variable] === undefined;
-  if (lacksKey) env[variable] = "unused";
+  if (lacksKey) env[variable] = LENT_KEY;
   try {
     if (typeof headers === "function") headers = headers();
   } finally {
     if (lacksKey) delete env[variable];
   }
   const entries = Object.entries(/** @type {object | undefined} */ (await headers) ?? {});
-  return entries.filter(([, value]) => value !== undefined).map(([name]) => name);
+  return entries.filter(([, value]) => value !== undefined);
 }
 
 /**
@@ -65,9 +66,15 @@ export async function modelIdOf(model) {
   if (config.fetch !== undefined) throw noId("has a `fetch` of its own");
   const extras = Object.keys({ ...Object(settings), ...Object(config.extraBody) });
   if (extras.length > 0 || config.transformRequestBody) throw noId("has settings of its own");
-  const [, prefix, variable] = service;
-  const names = await headerNames(config.headers, String(variable));
-  const unusual = names.find((name) => !USUAL_HEADER.test(name));
-  if (unusual !== undefined) throw noId(`sends the header \`${unusual}\``);
+  const [, prefix, names] = service;
+  const variables = String(names).split(" ");
+  const usualKeys = ["", "undefined", LENT_KEY, ...variables.map((name) => process.env[name]?.trim())];
+  for (const [name, value] of await headersOf(config.headers, String(variables[0]))) {
+    if (!KEY_HEADER.test(name)) {
+      if (!USUAL_HEADER.test(name)) throw noId(`sends the header \`${name}\``);
+    } else if (!usualKeys.includes(String(value).replace(/^Bearer/, "").trim())) {
+      throw noId(`has another key than ${variables[0]}`);
+    }
+  }
   return `${prefix}/${modelId}`;
 }

@@ -1,0 +1,66 @@
+//! The options with which a call must not be made.
+
+use eve_instr_model::{CallOptions, Prompt, ToolChoice};
+
+use super::{extras::model_options, json::Json, parameters::forces_a_call};
+use crate::wire::{Quirk, Wire};
+
+/// The fields that carry the prompt, or that the client relies on.
+pub(super) const RESERVED: &[&str] =
+    &["model", "stream", "messages", "input", "system", "instructions", "tools"];
+
+/// The options that restrict where data goes, each with the providers that honour it.
+const RESTRICTIONS: &[(&str, &[&str])] = &[
+    ("gateway.zeroDataRetention", &["gateway"]),
+    ("gateway.disallowPromptTraining", &["gateway"]),
+    ("gateway.only", &["gateway"]),
+    ("gateway.headquarters", &["gateway"]),
+    ("anthropic.inferenceGeo", &["anthropic", "gateway"]),
+    ("openrouter.provider.zdr", &["openrouter"]),
+    ("openrouter.provider.data_collection", &["openrouter"]),
+    ("openrouter.provider.only", &["openrouter"]),
+    ("openrouter.provider.ignore", &["openrouter"]),
+];
+
+/// Why a call with these options must not be made, if it must not.
+pub(crate) fn check(wire: &Wire, options: &CallOptions) -> Result<(), String> {
+    let all = model_options(options);
+    let option = |path: &str| all.get("providerOptions")?.at(path);
+    for (path, providers) in RESTRICTIONS {
+        let Some(value) = option(path) else { continue };
+        let restricts = *value.value() != false && value.value() != "allow";
+        // A list of allowed providers is kept by going straight to one of them.
+        let names_this_one = *path == "gateway.only"
+            && !wire.own_server
+            && value.items().contains(&Json::scalar(&*wire.provider));
+        if restricts && !names_this_one && !providers.contains(&&*wire.provider) {
+            return Err(format!(
+                "`providerOptions.{path}` restricts where data goes, and this route cannot honour \
+                 it; use an id that starts with `{}/`, or remove the option",
+                providers[0]
+            ));
+        }
+    }
+    if option("gateway.byok").is_some() {
+        return Err("`providerOptions.gateway.byok` holds keys, and options are stored with each \
+            session; keep the keys in the gateway's own settings"
+            .into());
+    }
+    if let Some(name) = RESERVED.iter().find(|name| options.extra_body.contains_key(**name)) {
+        return Err(format!("the body field `{name}` is written by the client; leave it out"));
+    }
+    if wire.has(Quirk::NoForcedTools) && forces_a_call(options.tool_choice.as_ref()) {
+        return Err("this model cannot be made to call a tool; leave the choice to it".into());
+    }
+    Ok(())
+}
+
+pub(crate) fn check_tool_choice(prompt: &Prompt) -> Result<(), String> {
+    let tools = prompt.tools.specs();
+    match &prompt.options.tool_choice {
+        Some(ToolChoice::Named(name)) if !tools.iter().any(|tool| tool.name == *name) => {
+            Err(format!("the tool choice names `{name}`, which is not among the agent's tools"))
+        }
+        _ => Ok(()),
+    }
+}
