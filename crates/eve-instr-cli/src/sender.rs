@@ -28,9 +28,7 @@ impl Sender {
     pub(crate) async fn new(turn: &TurnArgs, session: &Session) -> Result<Self> {
         let predecessor = turn.predecessor.clone();
         if let Some(id) = &turn.caller {
-            let with =
-                |caller: Caller, (name, value): &(String, String)| caller.with(name, &**value);
-            let caller = turn.attributes.iter().fold(args::caller(Some(id)), with);
+            let caller = args::caller_with(Some(id), &turn.attributes);
             return Ok(Self { caller: Some(caller), predecessor });
         }
         let last = if turn.is_for_new_session() { None } else { last_caller(session).await? };

@@ -48,4 +48,4 @@ pub use session::Session;
 pub use step::{ModelStep, Step, ToolStep};
 pub use tool_fault::ToolFault;
 pub use transcript::{TranscriptCursor, TranscriptEvent, TranscriptItem, TranscriptPage};
-pub use transfer::{ExportError, ImportError, export};
+pub use transfer::{ExportError, ImportError, Moved, export};

@@ -6,7 +6,7 @@ use std::{ops::Range, sync::Arc};
 use async_trait::async_trait;
 use eve_instr_model::{BoxError, Digest, SessionId, TenantId, Timestamp};
 
-use crate::{Commit, Record, Revision, SessionKey, StoreError};
+use crate::{Commit, Document, DocumentKey, Record, Revision, SessionKey, StoreError};
 
 /// One or more commits for one session, which are written together or not at all.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -79,7 +79,7 @@ impl From<Commit> for SharingCommit {
 pub struct Filing {
     /// It replaces the stored heading, but a title of `None` keeps the stored title.
     pub heading: Heading,
-    /// The ids of callers by whom the session can be found from now on.
+    /// Names for callers, by each of which the session can be found from now on.
     pub callers: Vec<String>,
 }
 
@@ -190,8 +190,17 @@ impl CatalogQuery {
     }
 }
 
-/// The appends of an import. Taking the next may block, as reading a file does.
-pub type Appends = Box<dyn Iterator<Item = Result<Append, BoxError>> + Send>;
+/// One part of an import.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Addition {
+    /// Commits of a session.
+    Commits(Append),
+    /// A document, which must be new or be stored in this very version.
+    Document(DocumentKey, Document),
+}
+
+/// The parts of an import. Taking the next may block, as reading a file does.
+pub type Additions = Box<dyn Iterator<Item = Result<Addition, BoxError>> + Send>;
 
 /// The optional half of a store, which [`HistoryStore::catalog`](crate::HistoryStore::catalog) gives.
 #[async_trait]
@@ -199,10 +208,10 @@ pub trait Catalog: Send + Sync {
     /// Appends as [`HistoryStore::append`](crate::HistoryStore::append) does, retries included.
     async fn append_filed(&self, append: Arc<Append>) -> Result<Revision, StoreError>;
 
-    /// Makes all of `appends` in one transaction, or none. It is not safe to repeat: an append
-    /// that has been made before is a [`StoreError::Conflict`]. An error among them comes back as
-    /// [`StoreError::Failed`].
-    async fn append_all(&self, appends: Appends) -> Result<(), StoreError>;
+    /// Makes all of `additions` in one transaction, or none. It is not safe to repeat: an append that
+    /// has been made before is a [`StoreError::Conflict`]. Another version of a document is
+    /// [`StoreError::DocumentExists`], and an error among them comes back as [`StoreError::Failed`].
+    async fn import(&self, additions: Additions) -> Result<(), StoreError>;
 
     /// The sessions that match, highest position first.
     async fn find(&self, query: &CatalogQuery) -> Result<Vec<Listed>, StoreError>;

@@ -25,6 +25,9 @@ pub enum StoreError {
     /// The store could not be reached, and a write may have landed. Repeat the same call.
     #[error("the store did not answer")]
     Unavailable(#[source] BoxError),
+    /// An import met another version of the document with this name, and wrote nothing.
+    #[error("the document `{0}` exists already")]
+    DocumentExists(String),
     /// The store does not offer an optional method of [`HistoryStore`](crate::HistoryStore).
     #[error("this store does not implement `HistoryStore::{0}`; add it, or use a built-in store")]
     Unsupported(&'static str),

@@ -17,8 +17,8 @@ mod sqlite;
 
 pub use async_trait::async_trait;
 pub use catalog::{
-    Append, Appends, Catalog, CatalogQuery, Filing, Heading, Listed, ListedTenant, SharingCommit,
-    Standing, Tenants,
+    Addition, Additions, Append, Catalog, CatalogQuery, Filing, Heading, Listed, ListedTenant,
+    SharingCommit, Standing, Tenants,
 };
 pub use contract::{
     Checkpoint, Commit, CommitKey, HistoryStore, Record, Revision, SessionKey, SessionSummary,

@@ -13,9 +13,9 @@ use eve_instr_model::{DeliveryId, TenantId, Timestamp};
 use parking_lot::Mutex;
 
 use crate::{
-    Append, Appends, Catalog, CatalogQuery, Checkpoint, Commit, CommitKey, Document, DocumentKey,
-    DocumentQuery, Filing, Heading, HistoryStore, Listed, ListedTenant, Record, Revision,
-    SessionKey, SessionSummary, StoreError, Tenants,
+    Addition, Additions, Append, Catalog, CatalogQuery, Checkpoint, Commit, CommitKey, Document,
+    DocumentKey, DocumentQuery, Filing, Heading, HistoryStore, Listed, ListedTenant, Record,
+    Revision, SessionKey, SessionSummary, StoreError, Tenants,
 };
 
 /// Keeps sessions in memory, for tests and for sessions that need not last.
@@ -118,8 +118,22 @@ impl Catalog for MemoryStore {
         }
     }
 
-    async fn append_all(&self, appends: Appends) -> Result<(), StoreError> {
-        let appends = appends.collect::<Result<Vec<_>, _>>().map_err(StoreError::Failed)?;
+    async fn import(&self, additions: Additions) -> Result<(), StoreError> {
+        let (mut appends, mut added) = (Vec::new(), Vec::new());
+        for addition in additions {
+            match addition.map_err(StoreError::Failed)? {
+                Addition::Commits(append) => appends.push(append),
+                Addition::Document(key, document) => added.push((key, document)),
+            }
+        }
+        let (mut documents, mut versions) = (self.documents.lock(), HashMap::new());
+        for (key, document) in &added {
+            let earlier = versions.insert(key, document.version);
+            let earlier = earlier.or_else(|| Some(documents.get(key)?.version));
+            if earlier.is_some_and(|version| version != document.version) {
+                return Err(StoreError::DocumentExists(key.name.clone()));
+            }
+        }
         let mut sessions = self.sessions.lock();
         let (mut heads, mut times) = (HashMap::new(), Vec::new());
         for append in &appends {
@@ -132,6 +146,7 @@ impl Catalog for MemoryStore {
         for (append, times) in appends.iter().zip(times) {
             sessions.write(append, times);
         }
+        documents.extend(added);
         Ok(())
     }
 

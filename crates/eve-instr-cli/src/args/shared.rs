@@ -65,6 +65,10 @@ pub(crate) fn caller(id: Option<&str>) -> Caller {
     Caller { authenticator: CHANNEL.into(), ..Caller::new(id) }
 }
 
+pub(crate) fn caller_with(id: Option<&str>, attributes: &[(String, String)]) -> Caller {
+    attributes.iter().fold(caller(id), |caller, (name, value)| caller.with(name, &**value))
+}
+
 /// A length of time, such as `30d` or `1h 30m`.
 pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     let span = text.parse::<jiff::Span>();
@@ -73,7 +77,7 @@ pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     age.ok_or("give a number with s, m (minutes), h, d or w, such as 30d")
 }
 
-fn attribute(text: &str) -> Result<(String, String), &'static str> {
+pub(crate) fn attribute(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
         _ => Err("write it as NAME=VALUE"),

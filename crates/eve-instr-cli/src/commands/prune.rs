@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use clap::builder::NonEmptyStringValueParser;
 use eve_instr_runtime::{Prune, Pruned};
 use serde_json::json;
 
@@ -22,7 +23,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "AGE", value_parser = args::age)]
     older_than: Option<Duration>,
     /// Those in which this caller has sent a turn, and that caller's stored memories
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     caller: Option<String>,
     /// Remove them. Without it, this only says what would go
     #[arg(long)]
@@ -42,24 +43,31 @@ pub(super) async fn run(
         (None, None) => bail!(Usage("say what to remove, with --older-than, --caller or both")),
     };
     let prune = if yes { prune } else { prune.dry_run() };
-    let runtime = project.stored().await?;
-    let Pruned { sessions, documents, .. } = match project.tenant() {
+    let runtime = project.surely_stored().await?;
+    let Pruned { sessions, documents, decided_in, .. } = match project.tenant() {
         Some(tenant) => runtime.tenant(tenant.clone()).prune(&prune).await?,
         None => runtime.prune(&prune).await?,
     };
     if format.json {
-        ui::print_json(&json!({ "removed": yes, "sessions": sessions, "memories": documents }))?;
+        ui::print_json(
+            &json!({ "removed": yes, "sessions": sessions, "memories": documents, "decided_in": decided_in }),
+        )?;
     } else {
         let verb = if yes { "Removed" } else { "Would remove" };
-        let memories = match documents {
-            0 => String::new(),
-            1 => " and 1 memory".into(),
-            _ => format!(" and {documents} memories"),
-        };
-        ui::print(&ui::paragraph(&format!(
-            "{verb} {}{memories}.",
-            text::some_sessions(&sessions)
-        )))?;
+        ui::print(&ui::paragraph(&format!("{verb} {}.", text::holdings(&sessions, documents))))?;
+    }
+    if !decided_in.is_empty() {
+        let others = text::some_sessions(&decided_in);
+        ui::say(
+            Level::Warning,
+            format!(
+                "the caller's id, attributes and notes stay where they decided for others: {others}"
+            ),
+        );
+        ui::say(
+            Level::Hint,
+            "`eve-instr sessions --decided-by ID` lists those, and `delete` removes one",
+        );
     }
     if !yes && (documents > 0 || !sessions.is_empty()) {
         ui::say(

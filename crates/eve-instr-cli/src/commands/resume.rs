@@ -38,10 +38,13 @@ struct Decision {
     /// Who decides, which is stored [default: your user name]
     #[arg(long, value_name = "ID")]
     caller: Option<String>,
+    /// An attribute of whoever decides, for a tool's response policy; may be repeated
+    #[arg(long = "attr", value_name = "K=V", requires = "caller", value_parser = args::attribute)]
+    attributes: Vec<(String, String)>,
 }
 
 pub(super) async fn run(project: &Project, Args { target, decision, format }: Args) -> Result<()> {
-    let Decision { approve, deny, note, call, caller } = &decision;
+    let Decision { approve, deny, note, call, caller, attributes } = &decision;
     let session = connect(project, target.session).await?;
     let mut answers = Vec::new();
     if *approve || *deny {
@@ -49,7 +52,12 @@ pub(super) async fn run(project: &Project, Args { target, decision, format }: Ar
             let verb = if *approve { "Approving" } else { "Denying" };
             let call = text::one_line(&text::tool_call(&waiting.call));
             ui::say(Level::Note, format!("{verb} {call}"));
-            answers.push(decide(waiting, *approve, args::caller(caller.as_deref()), note.clone()));
+            answers.push(decide(
+                waiting,
+                *approve,
+                args::caller_with(caller.as_deref(), attributes),
+                note.clone(),
+            ));
         }
     }
     finish(project, &session, session.resume(answers), format).await

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::ValueEnum;
+use clap::{ValueEnum, builder::NonEmptyStringValueParser};
 use console::Alignment::{Left, Right};
 use eve_instr_model::{SessionId, Timestamp};
 use eve_instr_runtime::{Activity, Cursor, FoundSession, SessionPage, SessionQuery};
@@ -32,8 +32,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "S", value_delimiter = ',')]
     status: Vec<Status>,
     /// Only those in which this caller has sent a turn
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     caller: Option<String>,
+    /// Only those in which this person has approved or denied something
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new(), conflicts_with = "caller")]
+    decided_by: Option<String>,
     /// Only those in which this was said, in any letter case. It reads each session
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
@@ -89,6 +92,9 @@ impl Args {
         if let Some(caller) = &self.caller {
             query = query.caller(caller);
         }
+        if let Some(person) = &self.decided_by {
+            query = query.decided_by(person);
+        }
         if let Some(text) = &self.search {
             query = query.text(text);
         }
@@ -104,6 +110,7 @@ impl Args {
     fn narrows(&self) -> bool {
         !self.status.is_empty()
             || self.caller.is_some()
+            || self.decided_by.is_some()
             || self.search.is_some()
             || self.older_than.is_some()
             || self.after.is_some()

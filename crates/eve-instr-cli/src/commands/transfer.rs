@@ -1,6 +1,7 @@
 //! `export` and `import`: whole sessions, as JSON Lines.
 
 use std::{
+    collections::HashSet,
     fs::File,
     io::{self, BufReader, BufWriter, IsTerminal, Seek, Write},
     path::{Path, PathBuf},
@@ -10,11 +11,11 @@ use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use eve_instr_model::{Agent, SessionId};
-use eve_instr_runtime::SessionQuery;
+use eve_instr_runtime::{Moved, Runtime};
 
 use crate::{
     project::{Access, Project},
-    ui::{self, Level, progress::Progress, text},
+    ui::{self, Level, text},
 };
 
 /// Write whole sessions to standard output, as JSON Lines
@@ -22,10 +23,10 @@ use crate::{
 #[command(after_help = "Examples:\n  eve-instr export demo > demo.jsonl\n  \
     eve-instr export --all | eve-instr --store other.db import -")]
 pub(crate) struct ExportArgs {
-    /// The sessions
+    /// The sessions, without the memories that they use
     #[arg(value_name = "ID", required_unless_present = "all")]
     sessions: Vec<SessionId>,
-    /// Every session of the tenant
+    /// Every session and every stored memory of the tenant
     #[arg(long, conflicts_with = "sessions")]
     all: bool,
 }
@@ -39,30 +40,53 @@ pub(crate) struct ImportArgs {
     file: PathBuf,
 }
 
-pub(super) async fn export(
-    project: &Project,
-    ExportArgs { mut sessions, all }: ExportArgs,
-) -> Result<()> {
-    let runtime = project.stored().await?;
-    if all {
-        let found =
-            project.find_sessions(&runtime, &SessionQuery::default().limit(usize::MAX)).await?;
-        // Oldest first, so that they are listed in the same order where they arrive.
-        sessions = found.sessions.into_iter().rev().map(|found| found.session).collect();
-    }
-    let mut named = std::collections::HashSet::new();
-    sessions.retain(|id| named.insert(id.clone()));
-
-    let progress = Progress::new("sessions exported");
-    let (count, is_on_screen) = (progress.counter(), io::stdout().is_terminal());
-    let sessions = sessions.into_iter().map(|id| project.session(&runtime, id));
-    if is_on_screen {
+pub(super) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
+    let runtime = project.surely_stored().await?;
+    let moved = if io::stdout().is_terminal() {
         let mut lines = Vec::new();
-        eve_instr_runtime::export(sessions, &mut lines).await?;
-        return Ok(ui::print_body(lines.trim_ascii_end())?);
+        let moved = write(project, &runtime, &args, &mut lines).await?;
+        ui::print_body(lines.trim_ascii_end())?;
+        moved
+    } else {
+        write(project, &runtime, &args, BufWriter::new(io::stdout().lock())).await?
+    };
+    if moved.leaves_documents {
+        ui::say(
+            Level::Warning,
+            "stored memories belong to no session, and only --all exports them",
+        );
     }
-    let output = BufWriter::new(io::stdout().lock());
-    Ok(eve_instr_runtime::export(sessions.inspect(|_| count()), output).await?)
+    if args.all {
+        ui::say(
+            Level::Note,
+            format!("Exported {}.", text::holdings(&moved.sessions, moved.documents)),
+        );
+        if project.shares_store(&runtime).await? {
+            ui::say(
+                Level::Hint,
+                "other tenants have sessions here, and each is exported with its own --tenant",
+            );
+        }
+    }
+    Ok(())
+}
+
+async fn write(
+    project: &Project,
+    runtime: &Runtime,
+    args: &ExportArgs,
+    output: impl Write,
+) -> Result<Moved> {
+    Ok(match (args.all, project.tenant()) {
+        (true, Some(tenant)) => runtime.tenant(tenant.clone()).export_all(output).await?,
+        (true, None) => runtime.export_all(output).await?,
+        (false, _) => {
+            let mut seen = HashSet::new();
+            let ids = args.sessions.iter().filter(|id| seen.insert(*id));
+            eve_instr_runtime::export(ids.map(|id| project.session(runtime, id.clone())), output)
+                .await?
+        }
+    })
 }
 
 pub(super) async fn import(project: &Project, ImportArgs { file }: ImportArgs) -> Result<()> {
@@ -75,8 +99,8 @@ pub(super) async fn import(project: &Project, ImportArgs { file }: ImportArgs) -
         Some(tenant) => runtime.tenant(tenant.clone()).import(BufReader::new(input)).await,
         None => runtime.import(BufReader::new(input)).await,
     };
-    let ids = imported.with_context(|| format!("cannot import {name}"))?;
-    ui::say(Level::Note, format!("Imported {}.", text::some_sessions(&ids)));
+    let moved = imported.with_context(|| format!("cannot import {name}"))?;
+    ui::say(Level::Note, format!("Imported {}.", text::holdings(&moved.sessions, moved.documents)));
     Ok(())
 }
 

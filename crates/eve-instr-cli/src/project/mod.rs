@@ -32,6 +32,8 @@ pub(crate) struct Project {
 pub(crate) enum Access {
     Create,
     Existing,
+    /// As `Existing`, but a store that `--store` names must be there.
+    Required,
 }
 
 impl Project {
@@ -57,6 +59,11 @@ impl Project {
     /// A runtime for stored sessions alone, which works however broken the agent's files are.
     pub(crate) async fn stored(&self) -> Result<Runtime> {
         Ok(self.builder(Agent::builder().build()?, Access::Existing).await?.build())
+    }
+
+    /// The same, for a backup or an erasure, which must not seem done when `--store` is mistyped.
+    pub(crate) async fn surely_stored(&self) -> Result<Runtime> {
+        Ok(self.builder(Agent::builder().build()?, Access::Required).await?.build())
     }
 
     pub(crate) async fn builder(&self, agent: Agent, access: Access) -> Result<RuntimeBuilder> {
@@ -154,7 +161,7 @@ impl Project {
                 bail!(Usage(NOT_A_STORE))
             }
             Some(path) => path.into(),
-            None if access == Access::Existing => self.loader.state_folder()?.join(DEFAULT_FILE),
+            None if access != Access::Create => self.loader.state_folder()?.join(DEFAULT_FILE),
             None => {
                 let advice =
                     "cannot make .eve-instr/ in the project; name another place with --store";
@@ -163,8 +170,11 @@ impl Project {
         };
         Ok(match access {
             Access::Create => Arc::new(SqliteStore::open(path)?),
-            Access::Existing => match SqliteStore::open_existing(&path)? {
+            Access::Existing | Access::Required => match SqliteStore::open_existing(&path)? {
                 Some(store) => Arc::new(store),
+                None if access == Access::Required && self.options.store.is_some() => {
+                    bail!("there is no store at {}; check --store", path.display())
+                }
                 None => {
                     if self.options.store.is_some() {
                         let notice = format!("there is no store at {} yet", path.display());

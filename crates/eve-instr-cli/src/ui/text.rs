@@ -58,6 +58,15 @@ pub(crate) fn some_sessions(ids: &[SessionId]) -> String {
     }
 }
 
+pub(crate) fn holdings(sessions: &[SessionId], memories: u64) -> String {
+    let sessions = some_sessions(sessions);
+    match memories {
+        0 => sessions,
+        1 => format!("{sessions} and 1 memory"),
+        _ => format!("{sessions} and {memories} memories"),
+    }
+}
+
 pub(crate) fn local_time(time: Timestamp) -> String {
     let time = jiff::Timestamp::from_millisecond(time.0).unwrap_or_default();
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()

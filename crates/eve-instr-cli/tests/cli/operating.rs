@@ -20,12 +20,13 @@ fn sessions_are_read_found_and_pruned() {
     project.transcript(&[
         "send --session=a --caller=c-17 Spoke",
         "send --session=a --caller=c-17 Refund",
-        "resume a --approve --caller=boss",
+        "resume a --approve --caller=boss --attr=role=lead",
         "compact a",
         "clear a",
         "send --session=b --caller=c-17 Again",
         "--tenant=north send --session=n Hi",
     ]);
+    assert!(project.run(&["history", "a", "--all", "--json"]).ok().contains(r#""role": "lead""#));
     snapshot!(project.transcript(&[
         "history a --all",
         "history a --turn=1",
@@ -37,6 +38,11 @@ fn sessions_are_read_found_and_pruned() {
         "sessions --older-than=1d",
         "sessions --older-than=30",
         "prune",
+        "prune --caller=",
+        "--store=typo.db prune --caller=c-17 --yes",
+        "--store=typo.db export --all",
+        "sessions --decided-by=boss",
+        "prune --caller=boss --yes",
         "prune --caller=c-17",
         "prune --older-than=1d --yes",
         "prune --caller=c-17 --yes",

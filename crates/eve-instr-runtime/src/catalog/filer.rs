@@ -2,12 +2,33 @@
 
 use std::collections::BTreeSet;
 
-use eve_instr_model::journal::Entry;
+use eve_instr_model::{
+    Message, Origin,
+    journal::{Entry, ToolProgress},
+};
 use eve_instr_store::{Filing, Heading, Standing};
 
 use crate::rules::State;
 
 const TITLE_CHARS: usize = 60;
+
+/// What someone did in a session.
+#[derive(Clone, Copy)]
+pub(super) enum Part {
+    Sender,
+    /// They approved, denied, or replied in the model's place.
+    Decider,
+}
+
+impl Part {
+    /// The name under which the catalog has them. It is stored.
+    pub(super) fn played_by(self, principal_id: &str) -> String {
+        match self {
+            Self::Sender => format!("sent {principal_id}"),
+            Self::Decider => format!("decided {principal_id}"),
+        }
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Filer {
@@ -19,12 +40,22 @@ pub(crate) struct Filer {
 
 impl Filer {
     pub(crate) fn note(&mut self, entry: &Entry) {
-        let Entry::TurnStarted(start) = entry else { return };
-        self.turns += 1;
-        self.title.get_or_insert_with(|| title_of(&start.input));
-        if let Some(caller) = &start.caller {
-            self.callers.insert(caller.principal_id.clone());
-        }
+        let (part, id) = match entry {
+            Entry::TurnStarted(start) => {
+                self.turns += 1;
+                self.title.get_or_insert_with(|| title_of(&start.input));
+                let Some(caller) = &start.caller else { return };
+                (Part::Sender, &caller.principal_id)
+            }
+            Entry::Tool { progress: ToolProgress::Decided { by, .. }, .. }
+            | Entry::LimitLifted(by) => (Part::Decider, &by.principal_id),
+            Entry::Replied {
+                message: Message { origin: Origin::Person { principal_id }, .. },
+                ..
+            } => (Part::Decider, principal_id),
+            _ => return,
+        };
+        self.callers.insert(part.played_by(id));
     }
 
     /// `state` is what the entries lead to.

@@ -1,6 +1,6 @@
 //! Removing sessions by age or by caller.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use eve_instr_model::{SessionId, Timestamp};
 use eve_instr_store::{DocumentKey, DocumentQuery, Listed, StoreError};
@@ -51,6 +51,9 @@ pub struct Pruned {
     pub sessions: Vec<SessionId>,
     /// How many of the caller's documents, which is where memories are kept.
     pub documents: u64,
+    /// The sessions of others that stay, in which the caller approved or denied something or replied in
+    /// the model's place. They hold the caller's id and attributes, and any note.
+    pub decided_in: Vec<SessionId>,
 }
 
 impl Runtime {
@@ -84,6 +87,11 @@ impl Runtime {
                 Err(StoreError::Unsupported(_)) => 0,
                 removed => removed?,
             };
+            let going: HashSet<_> = pruned.sessions.iter().collect();
+            let query = query.decided_by(caller).limit(usize::MAX);
+            let found = self.find_sessions(&query).await?.sessions.into_iter();
+            pruned.decided_in =
+                found.map(|found| found.session).filter(|id| !going.contains(id)).collect();
         }
         Ok(pruned)
     }

@@ -6,6 +6,8 @@ use eve_instr_model::{SessionId, Timestamp};
 use eve_instr_store::{CatalogQuery, ListedTenant, Standing, Tenants};
 use serde::{Deserialize, Serialize};
 
+use super::filer::Part;
+
 const DEFAULT_LIMIT: usize = 100;
 
 /// Which sessions to find. The default finds the latest 100, and each method narrows that.
@@ -13,6 +15,7 @@ const DEFAULT_LIMIT: usize = 100;
 #[must_use]
 pub struct SessionQuery {
     pub(super) activities: Vec<Activity>,
+    /// As the catalog names them.
     pub(super) caller: Option<String>,
     older_than: Option<Duration>,
     /// In lower case.
@@ -44,7 +47,13 @@ impl SessionQuery {
 
     /// Only sessions in which the caller with this principal id has sent a turn.
     pub fn caller(self, principal_id: impl Into<String>) -> Self {
-        Self { caller: Some(principal_id.into()), ..self }
+        Self { caller: Some(Part::Sender.played_by(&principal_id.into())), ..self }
+    }
+
+    /// Only sessions in which this person has approved or denied something, or replied in the model's
+    /// place. It replaces [`caller`](Self::caller).
+    pub fn decided_by(self, principal_id: impl Into<String>) -> Self {
+        Self { caller: Some(Part::Decider.played_by(&principal_id.into())), ..self }
     }
 
     /// Only sessions that nothing has been written to for this long.

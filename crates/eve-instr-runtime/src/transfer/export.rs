@@ -2,13 +2,16 @@
 
 use std::io::{self, Write};
 
-use eve_instr_model::journal::FORMAT;
+use eve_instr_model::{SessionId, journal::FORMAT};
+use eve_instr_store::{CatalogQuery, Document, DocumentQuery, HistoryStore, StoreError, Tenants};
 
-use super::{Header, Line, check_of};
+use super::{Content, Header, Line, Moved, StoredDocument, Totals, check_of, check_of_document};
 use crate::{
-    Error, Session,
+    Error, Runtime, Session, Tenant,
     driver::{Reader, retrying},
 };
+
+const PAGE: usize = 256;
 
 /// Why an export stopped. What was written by then lacks its last line, so no import takes it.
 #[derive(Debug, thiserror::Error)]
@@ -23,18 +26,98 @@ pub enum ExportError {
 }
 
 /// Writes all that is stored of `sessions` to `output`, a commit at a time, as JSON Lines that
-/// [`Runtime::import`](crate::Runtime::import) takes. A running turn is not waited for.
+/// [`Runtime::import`] takes. A running turn is not waited for. Memories belong to no session, and
+/// [`Runtime::export_all`] takes them too.
 pub async fn export(
     sessions: impl IntoIterator<Item = Session>,
     mut output: impl Write,
-) -> Result<(), ExportError> {
-    let mut count = 0;
+) -> Result<Moved, ExportError> {
+    let mut moved = Moved::default();
     for session in sessions {
         write_session(&session, &mut output).await?;
-        count += 1;
+        if moved.sessions.is_empty() {
+            let any = DocumentQuery {
+                tenant: session.key.tenant.clone(),
+                owner: None,
+                after: None,
+                limit: 1,
+            };
+            moved.leaves_documents = !documents(session.store(), &any).await?.is_empty();
+        }
+        moved.sessions.push(session.id().clone());
     }
-    write_line(&Line::End { sessions: count }, &mut output)?;
-    Ok(output.flush()?)
+    end(moved, output)
+}
+
+impl Runtime {
+    /// Like [`export`], for every session and every memory that belongs to no tenant.
+    pub async fn export_all(&self, mut output: impl Write) -> Result<Moved, ExportError> {
+        let mut moved = Moved::default();
+        // Oldest first, so that they are listed in the same order where they arrive.
+        for id in self.session_ids().await.map_err(Error::from)?.into_iter().rev() {
+            match write_session(&self.session(id.clone()), &mut output).await {
+                Ok(()) => moved.sessions.push(id),
+                // It has been deleted since it was listed, and nothing of it was written.
+                Err(ExportError::Session(Error::NotFound(_))) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let mut query =
+            DocumentQuery { tenant: self.tenant.clone(), owner: None, after: None, limit: PAGE };
+        loop {
+            let page = documents(&*self.shared.store, &query).await?;
+            let Some((last, _)) = page.last() else { return end(moved, output) };
+            query.after = Some(last.clone());
+            for (name, document) in page {
+                write_line(&document_line(name, document), &mut output)?;
+                moved.documents += 1;
+            }
+        }
+    }
+
+    /// Latest first, and from one query, since a session that is written to would slip between pages.
+    async fn session_ids(&self) -> Result<Vec<SessionId>, StoreError> {
+        let (store, tenant) = (&self.shared.store, &self.tenant);
+        let Some(catalog) = store.catalog() else {
+            let all = retrying(|| store.list(tenant.as_ref())).await?;
+            return Ok(all.into_iter().map(|summary| summary.session).collect());
+        };
+        let query = CatalogQuery::latest(Tenants::One(tenant.clone()), usize::MAX);
+        let all = retrying(|| catalog.find(&query)).await?;
+        Ok(all.into_iter().map(|listed| listed.session).collect())
+    }
+}
+
+impl Tenant {
+    /// Like [`export`], for every session and every memory of the tenant.
+    pub async fn export_all(&self, output: impl Write) -> Result<Moved, ExportError> {
+        self.0.export_all(output).await
+    }
+}
+
+async fn documents(
+    store: &dyn HistoryStore,
+    query: &DocumentQuery,
+) -> Result<Vec<(String, Document)>, Error> {
+    match retrying(|| store.list_documents(query)).await {
+        Err(StoreError::Unsupported(_)) => Ok(Vec::new()),
+        page => Ok(page?),
+    }
+}
+
+fn document_line(name: String, document: Document) -> Line {
+    let check = check_of_document(&name, &document);
+    let Document { version, owner, updated, content } = document;
+    let content = String::from_utf8(content)
+        .map_or_else(|error| Content::Bytes(error.into_bytes()), Content::Text);
+    Line::Document(StoredDocument { name, owner, updated, version: version.0, content, check })
+}
+
+fn end(moved: Moved, mut output: impl Write) -> Result<Moved, ExportError> {
+    let totals = Totals { sessions: moved.sessions.len() as u64, documents: moved.documents };
+    write_line(&Line::End(totals), &mut output)?;
+    output.flush()?;
+    Ok(moved)
 }
 
 async fn write_session(session: &Session, output: &mut impl Write) -> Result<(), ExportError> {

@@ -9,10 +9,12 @@ use eve_instr_model::{
     SessionId, TenantId,
     journal::{self, DecodeError, FORMAT},
 };
-use eve_instr_store::{Append, CommitKey, Revision, SessionKey, StoreError};
+use eve_instr_store::{
+    Addition, Append, CommitKey, Document, DocumentKey, Revision, SessionKey, StoreError,
+};
 use parking_lot::Mutex;
 
-use super::{Header, Line, check_of};
+use super::{Content, Header, Line, Moved, StoredDocument, Totals, check_of, check_of_document};
 use crate::{
     Runtime, Tenant,
     driver::{Appending, place_of},
@@ -44,34 +46,37 @@ pub enum ImportError {
         "session `{0}` exists already, so nothing was imported; delete it, or import into another tenant"
     )]
     AlreadyExists(SessionId),
+    /// The store has another version of the memory with this name.
+    #[error(
+        "the memory {0} exists already, so nothing was imported; delete it, or import into another tenant"
+    )]
+    DocumentExists(String),
     /// The store failed.
     #[error(transparent)]
     Store(StoreError),
 }
 
 impl Runtime {
-    /// Adds the sessions of an [`export`](crate::export) as sessions of no tenant, and returns their
-    /// ids. It adds all or none, and overwrites nothing.
+    /// Adds the sessions of an [`export`](crate::export), with its memories, as those of no tenant.
+    /// It adds all or none, and overwrites nothing.
     ///
     /// `input` is read within one transaction, for which SQLite's other writers wait, so it should be
     /// a file and not a slow stream.
-    pub async fn import(
-        &self,
-        input: impl BufRead + Send + 'static,
-    ) -> Result<Vec<SessionId>, ImportError> {
-        let ids = Arc::default();
+    pub async fn import(&self, input: impl BufRead + Send + 'static) -> Result<Moved, ImportError> {
+        let moved = Arc::default();
         let mut importer = Importer {
             lines: Lines { input, number: 0 },
             tenant: self.tenant.clone(),
             session: None,
-            unended: Some(0),
-            ids: Arc::clone(&ids),
+            unended: Some(Totals::default()),
+            moved: Arc::clone(&moved),
         };
-        let appends = std::iter::from_fn(move || importer.next().map_err(Into::into).transpose());
+        let additions = std::iter::from_fn(move || importer.next().map_err(Into::into).transpose());
         let catalog = self.catalog().map_err(ImportError::Store)?;
-        match catalog.append_all(Box::new(appends)).await {
-            Ok(()) => Ok(std::mem::take(&mut *ids.lock())),
+        match catalog.import(Box::new(additions)).await {
+            Ok(()) => Ok(std::mem::take(&mut *moved.lock())),
             Err(StoreError::Conflict { session }) => Err(ImportError::AlreadyExists(session)),
+            Err(StoreError::DocumentExists(name)) => Err(ImportError::DocumentExists(name)),
             Err(StoreError::Failed(cause)) => Err(match cause.downcast() {
                 Ok(ours) => *ours,
                 Err(cause) => ImportError::Store(StoreError::Failed(cause)),
@@ -83,10 +88,7 @@ impl Runtime {
 
 impl Tenant {
     /// Like [`Runtime::import`]. The sessions become this tenant's, whose ever they were.
-    pub async fn import(
-        &self,
-        input: impl BufRead + Send + 'static,
-    ) -> Result<Vec<SessionId>, ImportError> {
+    pub async fn import(&self, input: impl BufRead + Send + 'static) -> Result<Moved, ImportError> {
         self.0.import(input).await
     }
 }
@@ -96,9 +98,9 @@ struct Importer<Input> {
     tenant: Option<TenantId>,
     /// The one whose commits come next.
     session: Option<Arriving>,
-    /// How many sessions there have been since the last end line, unless that was the latest line.
-    unended: Option<u64>,
-    ids: Arc<Mutex<Vec<SessionId>>>,
+    /// How much there has been since the last end line, unless that was the latest line.
+    unended: Option<Totals>,
+    moved: Arc<Mutex<Moved>>,
 }
 
 struct Arriving {
@@ -109,10 +111,10 @@ struct Arriving {
 }
 
 impl<Input: BufRead> Importer<Input> {
-    fn next(&mut self) -> Result<Option<Append>, ImportError> {
+    fn next(&mut self) -> Result<Option<Addition>, ImportError> {
         loop {
             if let Some(session) = self.session.take() {
-                return self.read_commits(session).map(Some);
+                return Ok(Some(Addition::Commits(self.read_commits(session)?)));
             }
             match self.lines.next()? {
                 None if self.unended.is_none() => return Ok(None),
@@ -121,16 +123,32 @@ impl<Input: BufRead> Importer<Input> {
                     return Err(self.lines.unreadable(&DecodeError::Newer(header.format)));
                 }
                 Some(Line::Session(header)) if header.commits > 0 => {
-                    *self.unended.get_or_insert(0) += 1;
-                    self.ids.lock().push(header.id.clone());
+                    self.unended.get_or_insert_default().sessions += 1;
+                    self.moved.lock().sessions.push(header.id.clone());
                     let (revision, state) = (Revision::NONE, State::default());
                     self.session =
                         Some(Arriving { header, revision, state, needs_checkpoint: false });
                 }
-                Some(Line::End { sessions }) if sessions == self.unended.take().unwrap_or(0) => {}
+                Some(Line::Document(stored)) => return self.document(stored).map(Some),
+                Some(Line::End(totals)) if totals == self.unended.take().unwrap_or_default() => {}
                 Some(_) => return Err(self.lines.out_of_place()),
             }
         }
+    }
+
+    fn document(&mut self, stored: StoredDocument) -> Result<Addition, ImportError> {
+        let StoredDocument { name, owner, updated, version, content, check } = stored;
+        let content = match content {
+            Content::Text(text) => text.into_bytes(),
+            Content::Bytes(bytes) => bytes,
+        };
+        let document = Document { version: CommitKey(version), owner, updated, content };
+        if check != check_of_document(&name, &document) {
+            return Err(self.lines.unreadable(&DecodeError::Damaged));
+        }
+        self.unended.get_or_insert_default().documents += 1;
+        self.moved.lock().documents += 1;
+        Ok(Addition::Document(DocumentKey { tenant: self.tenant.clone(), name }, document))
     }
 
     /// Reads the session's next commits, and keeps it if it has more.

@@ -1,4 +1,4 @@
-//! Moving sessions between stores, as JSON Lines.
+//! Moving sessions and documents between stores, as JSON Lines.
 //!
 //! A commit travels byte for byte with its key, so past calls, delivery ids and the bond to a
 //! predecessor all hold where it arrives. All else is worked out again from its entries.
@@ -7,6 +7,7 @@ mod export;
 mod import;
 
 use eve_instr_model::{Digest, Hasher, SessionId, Timestamp};
+use eve_instr_store::Document;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
@@ -27,8 +28,51 @@ enum Line {
         /// As text, since the stored JSON can hold line breaks that must stay as they are.
         data: String,
     },
-    /// Shows that the export was not cut short, and how many sessions it has.
-    End { sessions: u64 },
+    Document(StoredDocument),
+    /// Shows that the export was not cut short, and how much it has.
+    End(Totals),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Totals {
+    sessions: u64,
+    documents: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredDocument {
+    name: String,
+    owner: Option<String>,
+    updated: Timestamp,
+    #[serde(with = "hex")]
+    version: [u8; 16],
+    content: Content,
+    check: Digest,
+}
+
+/// Memories are text, and a program may keep other documents that are not.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Content {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+fn check_of_document(name: &str, document: &Document) -> Digest {
+    let owner = document.owner.as_deref().unwrap_or_default();
+    Hasher::default().field(name).field(owner).field(&document.content).finish()
+}
+
+/// What an export or an import took along.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Moved {
+    /// The sessions, in the export's order.
+    pub sessions: Vec<SessionId>,
+    /// How many documents, which is where memories are kept.
+    pub documents: u64,
+    /// Whether an export of chosen sessions left out documents that their tenant has.
+    pub leaves_documents: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use eve_instr_runtime::{
     Answer, ImportError, Outcome, Runtime, Session, SessionQuery, TranscriptCursor,
     TranscriptEvent, TranscriptItem, export,
 };
-use eve_instr_store::{HistoryStore, MemoryStore, SqliteStore};
+use eve_instr_store::{CommitKey, Document, DocumentKey, HistoryStore, MemoryStore, SqliteStore};
 use rusqlite::Connection;
 
 use crate::support::{Model, history, once, tool, waiting_call, words};
@@ -108,8 +108,8 @@ async fn an_import_keeps_calls_deliveries_times_and_the_listing() {
         long.send(text).await.unwrap();
     }
     let lines = exported([original.clone()]).await + &exported([long.clone()]).await;
-    let ids = to.import(Cursor::new(lines.replace('\n', "\r\n"))).await.unwrap();
-    assert_eq!(ids, [original.id().clone(), long.id().clone()]);
+    let moved = to.import(Cursor::new(lines.replace('\n', "\r\n"))).await.unwrap();
+    assert_eq!(moved.sessions, [original.id().clone(), long.id().clone()]);
 
     let copy = named(&to, "s");
     assert_eq!(exported([copy.clone()]).await + &exported([named(&to, "long")]).await, lines);
@@ -152,6 +152,43 @@ async fn an_import_that_is_cut_changed_or_taken_leaves_nothing() {
     assert!(matches!(&refusal, Err(ImportError::AlreadyExists(id)) if id.as_str() == "b"));
     assert_eq!(to.sessions().await.unwrap().len(), 1);
     assert_eq!(history(&named(&to, "b")).await[1], "user: mine");
+}
+
+#[tokio::test]
+async fn an_export_of_all_takes_the_tenants_documents_and_no_others() {
+    let (from, to) = (Arc::<MemoryStore>::default(), Arc::<MemoryStore>::default());
+    let key =
+        |tenant: &str, name: &str| DocumentKey { tenant: tenant.parse().ok(), name: name.into() };
+    let document = |content: &[u8]| Document {
+        version: CommitKey::random(),
+        owner: Some("ann".into()),
+        updated: Timestamp(1),
+        content: content.into(),
+    };
+    let (text, bytes) = (document(b"likes bells"), document(b"\xff\0"));
+    for (key, document) in
+        [(key("north", "text"), &text), (key("north", "bytes"), &bytes), (key("", "other"), &text)]
+    {
+        from.put_document(&key, None, document).await.unwrap();
+    }
+    let tenant = |store: &Arc<MemoryStore>, id: &str| {
+        Runtime::builder(Agent::builder().build().unwrap(), store.clone())
+            .build()
+            .tenant(id.parse().unwrap())
+    };
+    let mut lines = Vec::new();
+    assert_eq!(tenant(&from, "north").export_all(&mut lines).await.unwrap().documents, 2);
+    let lines = String::from_utf8(lines).unwrap();
+
+    let changed = tenant(&to, "south").import(Cursor::new(lines.replace("bells", "balls"))).await;
+    assert!(matches!(changed, Err(ImportError::Invalid { .. })), "{changed:?}");
+    assert_eq!(tenant(&to, "south").import(Cursor::new(lines.clone())).await.unwrap().documents, 2);
+    assert_eq!(to.document(&key("south", "text")).await.unwrap().as_ref(), Some(&text));
+    assert_eq!(to.document(&key("south", "bytes")).await.unwrap(), Some(bytes));
+
+    to.put_document(&key("south", "text"), Some(text.version), &document(b"newer")).await.unwrap();
+    let stale = tenant(&to, "south").import(Cursor::new(lines)).await;
+    assert!(matches!(stale, Err(ImportError::DocumentExists(_))), "{stale:?}");
 }
 
 /// How many rows of `table` hold `text` in `column`.

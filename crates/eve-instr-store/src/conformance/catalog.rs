@@ -2,10 +2,14 @@
 
 use eve_instr_model::Timestamp;
 
-use super::{Outcome, Store, checkpoint_text, commit, full_commit, log, push, same, session};
+use super::{
+    Outcome, Store, checkpoint_text, commit,
+    documents::{document, named},
+    full_commit, log, push, same, session,
+};
 use crate::{
-    Append, Catalog, CatalogQuery, Commit, Filing, Heading, ListedTenant, Revision, SessionKey,
-    SharingCommit, Standing, StoreError, Tenants,
+    Addition, Append, Catalog, CatalogQuery, Commit, Document, Filing, Heading, ListedTenant,
+    Revision, SessionKey, SharingCommit, Standing, StoreError, Tenants,
 };
 
 fn catalog(store: &Store) -> Result<&dyn Catalog, StoreError> {
@@ -94,19 +98,45 @@ pub(super) async fn an_import_is_whole_or_absent(store: Store) -> Outcome {
     let new = |name: &str| Outcome::Ok(first_append(session(name)?, [commit(name).into()]));
     let mut many = (0..300).map(|number| new(&number.to_string())).collect::<Outcome<Vec<_>>>()?;
     many.push(Append { expected: many[0].revision(), ..new("0")? });
-    let ending_in = |last| Box::new(many.clone().into_iter().map(Ok).chain(last));
+    let ending_in =
+        |last| Box::new(many.clone().into_iter().map(Addition::Commits).map(Ok).chain(last));
     let taken = new("taken")?;
     catalog.append_filed(taken.clone().into()).await?;
 
-    let refused = catalog.append_all(ending_in(Some(Ok(taken)))).await;
+    let refused = catalog.import(ending_in(Some(Ok(Addition::Commits(taken))))).await;
     same("whether a repeat conflicts", matches!(refused, Err(StoreError::Conflict { .. })), true)?;
-    let broken = catalog.append_all(ending_in(Some(Err("cut short".into())))).await;
+    let broken = catalog.import(ending_in(Some(Err("cut short".into())))).await;
     same("the source's error", broken.map_err(|why| why.to_string()), Err("cut short".into()))?;
     same("what is left of both", found(&store, everything()).await?.as_str(), "taken")?;
 
-    catalog.append_all(ending_in(None)).await?;
+    catalog.import(ending_in(None)).await?;
     same("the number of sessions", store.list(None).await?.len(), 301)?;
     same("the commits of one in two appends", log(&store, &session("0")?).await?.len(), 2)
+}
+
+pub(super) async fn documents_are_imported_with_their_sessions(store: Store) -> Outcome {
+    let (catalog, [kept, other, new]) =
+        (catalog(&store)?, ["kept", "other", "new"].map(|text| document(None, text)));
+    store.put_document(&named("taken"), None, &kept).await?;
+    let import = async |taken: &Document| -> Outcome<_> {
+        let additions = [
+            Addition::Commits(first_append(session("s")?, [commit("text").into()])),
+            Addition::Document(named("new"), new.clone()),
+            Addition::Document(named("taken"), taken.clone()),
+        ];
+        Ok(catalog.import(Box::new(additions.into_iter().map(Ok))).await)
+    };
+    let refused =
+        matches!(import(&other).await?, Err(StoreError::DocumentExists(name)) if name == "taken");
+    same("whether another version is refused", refused, true)?;
+    same(
+        "what is left",
+        (store.list(None).await?, store.document(&named("new")).await?),
+        (vec![], None),
+    )?;
+    import(&kept).await??;
+    same("the new document", store.document(&named("new")).await?.as_ref(), Some(&new))?;
+    same("the old document", store.document(&named("taken")).await?, Some(kept))
 }
 
 pub(super) async fn sessions_are_found_in_the_order_of_their_writes(store: Store) -> Outcome {

@@ -5,11 +5,11 @@ use eve_instr_model::Timestamp;
 use super::{Outcome, Store, race, same};
 use crate::{CommitKey, Document, DocumentKey, DocumentQuery};
 
-fn named(name: &str) -> DocumentKey {
+pub(super) fn named(name: &str) -> DocumentKey {
     DocumentKey { tenant: None, name: name.into() }
 }
 
-fn document(owner: Option<&str>, content: &str) -> Document {
+pub(super) fn document(owner: Option<&str>, content: &str) -> Document {
     Document {
         version: CommitKey::random(),
         owner: owner.map(String::from),

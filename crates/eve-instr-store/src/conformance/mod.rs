@@ -63,6 +63,7 @@ const OPTIONAL_CASES: &[(&str, Case)] = cases![
     catalog::shared_text_reads_back_and_outlasts_other_sessions,
     catalog::many_commits_are_appended_as_one,
     catalog::an_import_is_whole_or_absent,
+    catalog::documents_are_imported_with_their_sessions,
     catalog::sessions_are_found_in_the_order_of_their_writes,
     catalog::sessions_are_found_by_standing_caller_and_age,
     catalog::an_unfiled_session_matches_until_it_is_filed,

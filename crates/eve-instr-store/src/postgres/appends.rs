@@ -7,12 +7,12 @@ use eve_instr_model::Digest;
 use super::{
     batch::{self, Call},
     database::Database,
-    digest_column,
+    digest_column, documents,
     failure::Problem,
     params::{Params, params},
 };
 use crate::{
-    Append, Appends, SharingCommit, StoreError,
+    Addition, Additions, Append, Document, DocumentKey, SharingCommit, StoreError,
     columns::{OF_CHECKPOINT, Splice, column_number, cut},
 };
 
@@ -71,23 +71,32 @@ fn part(kind: &str, (number, start): (i64, i64), key: &[u8], content: Cow<'_, [u
     params![kind.as_bytes(), number, start, key, content.into_owned()]
 }
 
-/// Sends `appends` in batches, within one transaction.
-pub(super) async fn all_or_none(database: &Database, appends: Appends) -> Result<(), StoreError> {
+/// Sends `additions` in batches, within one transaction.
+pub(super) async fn all_or_none(
+    database: &Database,
+    additions: Additions,
+) -> Result<(), StoreError> {
     let failed = |why: Problem| why.at(database.place());
     let mut transaction = database.begin().await.map_err(failed)?;
-    let (mut rest, mut sent) = (appends, 0);
+    let (mut rest, mut sent) = (additions, 0);
     loop {
-        let read = tokio::task::spawn_blocking(move || (next_batch(&mut rest), rest)).await;
-        let calls;
-        (calls, rest) = read.map_err(|error| StoreError::Failed(error.into()))?;
-        let calls = calls?;
-        sent += calls.len();
-        if calls.is_empty() {
-            if sent >= MANY {
-                transaction.query(ANALYZE, &Params::new()).await.map_err(failed)?;
-            }
-            return transaction.commit().await.map_err(failed);
+        let read = tokio::task::spawn_blocking(move || (Batch::take_from(&mut rest), rest)).await;
+        let batch;
+        (batch, rest) = read.map_err(|error| StoreError::Failed(error.into()))?;
+        let Batch { calls, documents } = batch?;
+        if calls.is_empty() && documents.is_empty() {
+            break;
         }
+        for (key, document) in documents {
+            let (sql, params) = documents::put(&key, None, &document);
+            if transaction.query(sql, &params).await.map_err(failed)?.is_empty() {
+                return Err(StoreError::DocumentExists(key.name));
+            }
+        }
+        if calls.is_empty() {
+            continue;
+        }
+        sent += calls.len();
         let sessions: Vec<_> = calls.iter().map(|call| call.session.session.clone()).collect();
         let rows = transaction.query(APPEND, &batch::arrays(calls)).await.map_err(failed)?;
         let answers = batch::by_call(rows, sessions.len()).map_err(failed)?;
@@ -97,16 +106,36 @@ pub(super) async fn all_or_none(database: &Database, appends: Appends) -> Result
             return Err(StoreError::Conflict { session });
         }
     }
+    if sent >= MANY {
+        transaction.query(ANALYZE, &Params::new()).await.map_err(failed)?;
+    }
+    transaction.commit().await.map_err(failed)
 }
 
-fn next_batch(appends: &mut Appends) -> Result<Vec<Call>, StoreError> {
-    let (mut calls, mut bytes) = (Vec::new(), 0);
-    while !batch::is_full(calls.len(), bytes, 0)
-        && let Some(append) = appends.next()
-    {
-        let call = call(&append.map_err(StoreError::Failed)?, None)?;
-        bytes += call.size();
-        calls.push(call);
+#[derive(Default)]
+struct Batch {
+    calls: Vec<Call>,
+    documents: Vec<(DocumentKey, Document)>,
+}
+
+impl Batch {
+    fn take_from(additions: &mut Additions) -> Result<Self, StoreError> {
+        let (mut batch, mut bytes) = (Self::default(), 0);
+        while !batch::is_full(batch.calls.len() + batch.documents.len(), bytes, 0)
+            && let Some(addition) = additions.next()
+        {
+            match addition.map_err(StoreError::Failed)? {
+                Addition::Commits(append) => {
+                    let call = call(&append, None)?;
+                    bytes += call.size();
+                    batch.calls.push(call);
+                }
+                Addition::Document(key, document) => {
+                    bytes += document.content.len();
+                    batch.documents.push((key, document));
+                }
+            }
+        }
+        Ok(batch)
     }
-    Ok(calls)
 }

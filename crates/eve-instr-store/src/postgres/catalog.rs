@@ -15,7 +15,7 @@ use super::{
     revision_in, session_in, tenant_column, text_in,
 };
 use crate::{
-    Append, Appends, Catalog, CatalogQuery, Filing, Heading, HistoryStore, Listed, ListedTenant,
+    Additions, Append, Catalog, CatalogQuery, Filing, Heading, HistoryStore, Listed, ListedTenant,
     Record, Revision, StoreError, Tenants,
     columns::{column_number, standing_in},
 };
@@ -111,9 +111,9 @@ impl Catalog for PostgresStore {
         }
     }
 
-    async fn append_all(&self, appends: Appends) -> Result<(), StoreError> {
+    async fn import(&self, additions: Additions) -> Result<(), StoreError> {
         self.database
-            .detached(|database| async move { appends::all_or_none(&database, appends).await })
+            .detached(|database| async move { appends::all_or_none(&database, additions).await })
             .await?
     }
 

@@ -52,12 +52,12 @@ pub(super) async fn read(
     Ok(database.query(sql, address(key), document_in).await?.pop())
 }
 
-pub(super) async fn put(
-    database: &Arc<Database>,
+/// A statement that gives a row if the document is then the stored one.
+pub(super) fn put(
     key: &DocumentKey,
     expected: Option<CommitKey>,
     Document { version, owner, updated, content }: &Document,
-) -> Result<bool, StoreError> {
+) -> (&'static str, Params) {
     let (sql, last) = match &expected {
         Some(expected) => (REPLACE, &expected.0[..]),
         None => (CREATE, key.name.as_bytes()),
@@ -72,7 +72,7 @@ pub(super) async fn put(
         owner.as_deref().map(digest_column),
         last
     ];
-    database.any(sql, params).await
+    (sql, params)
 }
 
 pub(super) async fn list(

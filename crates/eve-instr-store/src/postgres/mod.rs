@@ -236,7 +236,8 @@ impl HistoryStore for PostgresStore {
         expected: Option<CommitKey>,
         document: &Document,
     ) -> Result<bool, StoreError> {
-        documents::put(&self.database, key, expected, document).await
+        let (sql, params) = documents::put(key, expected, document);
+        self.database.any(sql, params).await
     }
 
     async fn list_documents(

@@ -7,12 +7,12 @@ use eve_instr_model::Digest;
 use rusqlite::Connection;
 
 use super::{
-    catalog,
+    catalog, documents,
     failure::Problem,
     rows::{Address, execute, first, head, revision_in},
 };
 use crate::{
-    Append, Appends, Revision, SharingCommit, StoreError,
+    Addition, Additions, Append, Revision, SharingCommit, StoreError,
     columns::{OF_CHECKPOINT, Splice, column_number, cut},
 };
 
@@ -36,17 +36,26 @@ pub(super) fn together(connection: &mut Connection, appends: &[Arc<Append>]) -> 
     }
 }
 
-/// The inner error is the caller's: one among `appends`, or a conflict.
+/// The inner error is the caller's: one among `additions`, or a conflict.
 pub(super) fn all_or_none(
     connection: &mut Connection,
-    appends: Appends,
+    additions: Additions,
 ) -> Result<Result<(), StoreError>, Problem> {
     let db = connection.transaction()?;
-    for append in appends {
-        match append.map_err(StoreError::Failed).and_then(|append| append.times().and(Ok(append))) {
-            Ok(append) if write(&db, &append)? => {}
-            Ok(append) => return Ok(Err(append.conflict())),
-            Err(error) => return Ok(Err(error)),
+    for addition in additions {
+        let refusal = match addition {
+            Ok(Addition::Commits(append)) => match append.times() {
+                Ok(_) => (!write(&db, &append)?).then(|| append.conflict()),
+                Err(error) => Some(error),
+            },
+            Ok(Addition::Document(key, document)) => {
+                let is_stored = documents::write(&db, &key, None, &document)?;
+                (!is_stored).then_some(StoreError::DocumentExists(key.name))
+            }
+            Err(error) => Some(StoreError::Failed(error)),
+        };
+        if let Some(refusal) = refusal {
+            return Ok(Err(refusal));
         }
     }
     db.commit()?;

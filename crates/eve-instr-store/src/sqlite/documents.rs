@@ -29,10 +29,22 @@ pub(super) fn put(
     connection: &mut Connection,
     key: &DocumentKey,
     expected: Option<CommitKey>,
-    Document { version, owner, updated, content }: &Document,
+    document: &Document,
 ) -> Result<bool, Problem> {
     let db = connection.transaction()?;
-    let stored = read(&db, key)?.map(|document| document.version);
+    let is_stored = write(&db, key, expected, document)?;
+    db.commit()?;
+    Ok(is_stored)
+}
+
+/// The same, within a transaction.
+pub(super) fn write(
+    db: &Connection,
+    key: &DocumentKey,
+    expected: Option<CommitKey>,
+    Document { version, owner, updated, content }: &Document,
+) -> Result<bool, Problem> {
+    let stored = read(db, key)?.map(|document| document.version);
     if stored != expected {
         return Ok(stored == Some(*version));
     }
@@ -41,8 +53,7 @@ pub(super) fn put(
     let owner_digest = owner.as_ref().map(Digest::of);
     let owner_digest = owner_digest.as_ref().map(Digest::as_ref);
     let row = (tenant, name, owner_digest, &key.name, owner, version.0, updated.0, content);
-    execute(&db, "REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)?;
-    db.commit()?;
+    execute(db, "REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)?;
     Ok(true)
 }
 

@@ -23,7 +23,7 @@ use rusqlite::Connection;
 
 use self::{failure::Problem, locks::LockFile, rows::Address, worker::Worker};
 use crate::{
-    Append, Appends, Catalog, CatalogQuery, Checkpoint, Commit, CommitKey, Document, DocumentKey,
+    Additions, Append, Catalog, CatalogQuery, Checkpoint, Commit, CommitKey, Document, DocumentKey,
     DocumentQuery, Filing, HistoryStore, Listed, ListedTenant, Record, Revision, SessionKey,
     SessionLock, SessionSummary, StoreError,
 };
@@ -193,8 +193,8 @@ impl Catalog for SqliteStore {
         }
     }
 
-    async fn append_all(&self, appends: Appends) -> Result<(), StoreError> {
-        self.run(move |db| appends::all_or_none(db, appends)).await?
+    async fn import(&self, additions: Additions) -> Result<(), StoreError> {
+        self.run(move |db| appends::all_or_none(db, additions)).await?
     }
 
     async fn find(&self, query: &CatalogQuery) -> Result<Vec<Listed>, StoreError> {

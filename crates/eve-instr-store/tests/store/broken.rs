@@ -4,7 +4,7 @@ use std::{cmp::Reverse, ops::Range, sync::Arc, time::Duration};
 
 use eve_instr_model::{DeliveryId, TenantId};
 use eve_instr_store::{
-    Append, Appends, Catalog, CatalogQuery, Checkpoint, Commit, CommitKey, Document, DocumentKey,
+    Additions, Append, Catalog, CatalogQuery, Checkpoint, Commit, CommitKey, Document, DocumentKey,
     Filing, HistoryStore, Listed, ListedTenant, MemoryStore, Record, Revision, SessionKey,
     SessionLock, SessionSummary, StoreError, async_trait, conformance,
 };
@@ -158,12 +158,12 @@ impl Catalog for Broken {
         self.1.append_filed(append).await
     }
 
-    async fn append_all(&self, appends: Appends) -> Result<(), StoreError> {
+    async fn import(&self, appends: Additions) -> Result<(), StoreError> {
         if self.0 != Fault::ImportsOneByOne {
-            return self.1.append_all(appends).await;
+            return self.1.import(appends).await;
         }
         for append in appends {
-            self.1.append_all(Box::new([append].into_iter())).await?;
+            self.1.import(Box::new([append].into_iter())).await?;
         }
         Ok(())
     }
