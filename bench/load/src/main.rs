@@ -1,4 +1,5 @@
-//! Load runs on an agent, by default the one in `bench/agent`, with a model that answers at once in this process.
+//! Load runs on an agent, by default the one in `bench/agent`, with a model that answers at once
+//! in this process.
 
 mod turns;
 

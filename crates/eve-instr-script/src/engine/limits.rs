@@ -20,7 +20,7 @@ pub struct Limits {
     pub stack_bytes: usize,
     /// How many sessions may have an engine at once. Further turns queue. 1,024 by default.
     pub engines: usize,
-    /// How many of those engines are kept between turns, by recency. 256 by default.
+    /// How many of those engines are kept between turns, by recency. 128 by default.
     pub idle_engines: usize,
 }
 
@@ -32,7 +32,7 @@ impl Default for Limits {
             memory_bytes: 128 << 20,
             stack_bytes: 1 << 20,
             engines: 1024,
-            idle_engines: 256,
+            idle_engines: 128,
         }
     }
 }

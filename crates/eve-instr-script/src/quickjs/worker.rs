@@ -19,6 +19,8 @@ const STACK_RANGE: (usize, usize) = (128 << 10, 16 << 20);
 const STACK_MARGIN: usize = 2 << 20;
 /// An engine needs some memory to start, and takes a limit of zero to mean none.
 const LEAST_MEMORY: usize = 4 << 20;
+/// Loading modules makes next to no garbage, so the first search for cycles waits until this size.
+const FIRST_COLLECTION: usize = 2 << 20;
 
 enum Order {
     Prepare(Vec<Arc<str>>),
@@ -105,6 +107,7 @@ impl Worker {
     async fn run_engine(&mut self, host: &Arc<Host>) -> Result<(), Failure> {
         let runtime = AsyncRuntime::new().map_err(Failure::cannot_start)?;
         runtime.set_memory_limit(self.memory_bytes()).await;
+        runtime.set_gc_threshold(FIRST_COLLECTION).await;
         runtime.set_max_stack_size(self.stack).await;
         let interrupt = self.interrupt.clone();
         runtime.set_interrupt_handler(Some(Box::new(move || interrupt.must_stop()))).await;
