@@ -37,7 +37,7 @@ impl EngineOptions {
     ) -> Result<Setup, Diagnostic> {
         let mut setup = Setup::new(modules, root.into(), environment(root, variables)?, monitor);
         (setup.stand_ins, setup.limits) = (self.stand_ins.clone(), self.limits);
-        setup.pins = self.pins.clone();
+        (setup.pins, setup.is_reused) = (self.pins.clone(), self.reuses_engines);
         if self.pins.is_some() {
             setup.environment.set("TZ", "UTC");
             setup.environment.set("LC_ALL", "en_US.UTF-8");

@@ -149,6 +149,24 @@ async fn a_reused_engine_stays_with_its_tenant() {
 }
 
 #[tokio::test]
+async fn code_left_in_a_reused_engine_has_none_of_the_next_sessions_rights() {
+    let resolver = dynamic(
+        "async (ctx) => {
+          if (ctx.session.id === 'second') return { content: await (globalThis.wake(), left) };
+          globalThis.left = new Promise((done) => (globalThis.wake = done))
+            .then(() => sessions.attach('second').stream().next())
+            .then(() => 'read', (error) => error.message);
+        }",
+    );
+    let source = format!("import {{ sessions }} from 'eve/server'; {resolver}");
+    let project = Project::new(&[("instructions.ts", &source)]);
+    let chat = Chat::new(&project.loader().reuse_engines(true));
+    chat.system("first", "Hi.").await;
+    let refusal = "sessions can be read only while a dynamic definition or a tool runs";
+    assert_eq!(chat.system("second", "Hi.").await, refusal);
+}
+
+#[tokio::test]
 async fn a_timer_left_in_a_reused_engine_cannot_reach_the_next_sessions_state() {
     let resolver = dynamic(
         "async (ctx) => {

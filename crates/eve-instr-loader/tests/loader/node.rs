@@ -6,7 +6,7 @@ use eve_instr_loader::{EngineKind, Limits, Loader, Pins};
 use tokio::task::JoinSet;
 
 use crate::{
-    chat::{Chat, dynamic},
+    chat::{Chat, dynamic, finish},
     support::{Files, Project, Verdicts, outline},
 };
 
@@ -117,7 +117,7 @@ async fn an_ending_fails_the_running_turns_and_the_next_gets_a_new_process() {
         ),
         (
             "setTimeout(() => { throw new Error('late') })",
-            ":3: threw an error that nothing caught, which ended Node: Error: late",
+            ":3: threw an error that nothing caught, which ended Node",
         ),
         (
             "process.kill(process.pid, 'SIGKILL')",
@@ -256,4 +256,97 @@ async fn pins_refuse_sockets_and_programs_unless_they_are_live() {
         assert!(refusal.contains(&format!(":3: {what} cannot be pinned")), "{refusal}");
         assert_eq!(chat(true).system("s", "Hi.").await, "reached");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn overlapping_tenants_each_read_their_own_session_of_the_same_name() {
+    let project = project(
+        "if (input !== 'read') return '';
+         await new Promise((done) => (globalThis.other ? (other(), done()) : (globalThis.other = done)));
+         const said = [];
+         for await (const { data } of (await import('eve/server')).sessions.attach('s').stream()) {
+           said.push(...(data.parts ?? []).map((part) => part.text));
+         }
+         return said[0];",
+    );
+    let chat = Chat::new(&project.loader());
+    let read = async |tenant: &str| {
+        let session = chat.0.tenant(tenant.parse().unwrap()).session("s".parse().unwrap());
+        finish(session.begin(format!("{tenant}'s secret")).await.unwrap()).await;
+        finish(session.begin("read").await.unwrap()).await.system.as_str().to_owned()
+    };
+    assert_eq!(
+        tokio::join!(read("ann"), read("bob")),
+        ("ann's secret".into(), "bob's secret".into())
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn one_sessions_failure_leaves_the_process_alone() {
+    let project = project(
+        "if (input === 'deep') (function again() { again() })();
+         if (input === 'half') await (await import('eve/server')).sessions.attach('😀'[0]).stream().next();
+         return process.pid;",
+    );
+    let tool = "if (require('fs').existsSync('broken')) throw new Error('down');
+        export default { description: 'T.', execute: () => 'ran' };";
+    project.write("agent/tools/t.ts", tool);
+    let chat = Chat::new(&project.loader());
+    project.write("broken", "");
+    let pid = chat.system("s", "ask").await;
+    for input in ["deep", "half"] {
+        assert!(chat.system("other", input).await.contains(" failed: "), "{input}");
+        assert_eq!(chat.system("s", "ask").await, pid, "{input}");
+    }
+    assert_eq!(chat.call("other", "t", "{}").await, "error: down");
+    assert_eq!(chat.system("s", "ask").await, pid);
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn an_uncaught_error_is_told_to_the_operator_and_to_no_session() {
+    let project =
+        project("setTimeout(() => { throw new Error('card 4242') }); await new Promise(() => {});");
+    let (warn, warnings) = std::sync::mpsc::channel();
+    let chat = Chat::new(&project.loader().on_warning(move |it| drop(warn.send(it.to_string()))));
+    let failure = chat.system("s", "Hi.").await;
+    assert!(failure.ends_with("which ended Node"), "{failure}");
+    let warning = warnings.recv_timeout(Duration::from_secs(10)).unwrap();
+    assert_eq!(warning, "agent/instructions.ts:3: nothing caught Error: card 4242");
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn a_warning_does_not_wait_for_later_jobs() {
+    let project = project(
+        "const until = async (check) => { while (!check()) await new Promise((done) => setTimeout(done, 5)) };
+         if (input === 'later') return (globalThis.later = true), new Promise(() => {});
+         try { require('eve/context').absent() } catch {}
+         require('fs').writeFileSync('refused', '');
+         await until(() => globalThis.later);",
+    );
+    let (warn, warnings) = std::sync::mpsc::channel();
+    let chat = Chat::new(&project.loader().on_warning(move |it| drop(warn.send(it.to_string()))));
+    let later = async {
+        while !project.path("refused").exists() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        chat.system("other", "later").await
+    };
+    tokio::select! {
+        _ = chat.system("s", "first") => assert!(warnings.try_recv().unwrap().contains("`absent`")),
+        ended = later => panic!("{ended}"),
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn an_async_function_can_be_run_from_its_text() {
+    let project = project(
+        "const work = async () => { for await (const part of [await 'whole']) return part };
+         return require('vm').runInNewContext(`(${work})()`);",
+    );
+    assert_eq!(Chat::new(&project.loader()).system("s", "Hi.").await, "whole");
 }

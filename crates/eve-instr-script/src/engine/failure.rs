@@ -62,8 +62,8 @@ impl Failure {
         self.message.contains(message) || self.causes.iter().any(|cause| cause.contains(message))
     }
 
-    /// Says which limit was passed, if one was.
-    pub(super) fn naming(self, limits: &Limits) -> Self {
+    /// Says which of the built-in engine's limits was passed, if one was.
+    pub(crate) fn naming(self, limits: &Limits) -> Self {
         let size = |bytes: usize| format!("{} MiB", bytes as f64 / f64::from(1 << 20));
         let (what, limit, fix) = match &*self.message {
             // With no memory left for an error, `null` is thrown, and no job can catch it.

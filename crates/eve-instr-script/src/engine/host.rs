@@ -7,7 +7,6 @@ use std::{
     fmt,
     future::poll_fn,
     io::{self, Write},
-    mem,
     panic::{AssertUnwindSafe, catch_unwind},
     pin::pin,
     sync::Arc,
@@ -78,10 +77,10 @@ pub enum Query {
 pub enum Wait {
     /// Is answered when the result of `job` is no longer wanted.
     Cancelled { job: u32 },
-    /// The events of `session`.
-    Events { session: String },
+    /// The events of `session`, with the rights of `job` alone.
+    Events { job: Option<u32>, session: String },
     /// Calls the function `name` of the stand-in for `module`, with a JSON array of `values`.
-    StandIn { module: String, name: String, values: String },
+    StandIn { job: Option<u32>, module: String, name: String, values: String },
 }
 
 /// A job that has no result yet.
@@ -114,12 +113,13 @@ struct State {
     last_id: u32,
     /// The module of the latest job, which is blamed for a refusal whose stack shows no author.
     last_module: Arc<str>,
-    /// The Tokio runtime of the latest job's caller.
+    /// The Tokio runtime of the latest job's caller, for code that belongs to no job.
     runtime: Option<Handle>,
     /// The callers whose results are in, and who have yet to be woken.
     answered: Vec<Waker>,
-    /// Refusals are held while jobs run, since one that fails a job is reported as that failure.
-    refusals: Vec<Diagnostic>,
+    /// Each refusal, with the id of the latest job at that time. It is held until that job and
+    /// those before it have ended, since one that fails a job is reported as that failure.
+    refusals: Vec<(Diagnostic, u32)>,
 }
 
 impl Host {
@@ -129,10 +129,10 @@ impl Host {
     }
 
     /// Takes on a job, and returns its id.
-    pub fn admit(&self, mut job: PendingJob) -> u32 {
+    pub fn admit(&self, job: PendingJob) -> u32 {
         let mut state = self.state.lock();
         let id = state.last_id.wrapping_add(1);
-        (state.last_id, state.runtime) = (id, job.runtime.take());
+        (state.last_id, state.runtime) = (id, job.runtime.clone());
         state.last_module = job.module.clone();
         state.jobs.insert(id, job);
         id
@@ -140,11 +140,10 @@ impl Host {
 
     /// Ends a job with its answer as JSON, or its failure. [`Host::wake_callers`] delivers it.
     pub fn finish(&self, id: u32, result: Result<String, Failure>) {
-        let result = result.map_err(|failure| failure.naming(&self.setup.limits));
         let mut state = self.state.lock();
         let Some(mut job) = state.jobs.remove(&id) else { return };
         if let Err(failure) = &result {
-            state.refusals.retain(|refusal| !failure.repeats(&refusal.message));
+            state.refusals.retain(|(refusal, _)| !failure.repeats(&refusal.message));
         }
         drop(state);
         self.report_refusals();
@@ -218,11 +217,13 @@ impl Host {
     /// Answers `wait`. The future may be polled on any thread: it enters the caller's runtime.
     pub fn wait(self: Arc<Self>, wait: Wait) -> impl Future<Output = Result<String, BoxError>> {
         let state = self.state.lock();
-        let runtime = state.runtime.clone();
-        let context = match &wait {
-            Wait::Cancelled { job } => state.jobs.get(job).and_then(|job| job.context.clone()),
-            // An instance serves one session, so the context of any of its jobs will do.
-            _ => state.jobs.values().find_map(|job| job.context.clone()),
+        let id = match &wait {
+            Wait::Cancelled { job } => Some(job),
+            Wait::Events { job, .. } | Wait::StandIn { job, .. } => job.as_ref(),
+        };
+        let (runtime, context) = match id.and_then(|id| state.jobs.get(id)) {
+            Some(job) => (job.runtime.clone(), job.context.clone()),
+            None => (state.runtime.clone(), None),
         };
         drop(state);
         async move {
@@ -244,13 +245,13 @@ impl Host {
                 }
                 Ok(NULL.into())
             }
-            Wait::Events { session } => {
-                let context =
-                    context.ok_or("sessions can be read only by a dynamic definition or a tool")?;
+            Wait::Events { session, .. } => {
+                let context = context
+                    .ok_or("sessions can be read only while a dynamic definition or a tool runs")?;
                 let events = context.events_of(&session.parse::<SessionId>()?).await?;
                 Ok(serde_json::to_string(&events)?)
             }
-            Wait::StandIn { module, name, values } => {
+            Wait::StandIn { module, name, values, .. } => {
                 drop(context);
                 if let Some(observer) = &self.setup.observer {
                     observer.network_used();
@@ -268,12 +269,12 @@ impl Host {
 
     fn report_refusals(&self) {
         let mut state = self.state.lock();
-        if state.jobs.is_empty() {
-            let refusals = mem::take(&mut state.refusals);
-            drop(state);
-            for refusal in refusals {
-                self.setup.monitor.refused(refusal);
-            }
+        let oldest = state.jobs.keys().next().copied();
+        let is_due = |(_, latest): &mut (_, u32)| oldest.is_none_or(|oldest| oldest > *latest);
+        let due: Vec<_> = state.refusals.extract_if(.., is_due).collect();
+        drop(state);
+        for (refusal, _) in due {
+            self.setup.monitor.refused(refusal);
         }
     }
 
@@ -333,8 +334,10 @@ impl Output for Host {
         let thrown = Failure::thrown(message, stack);
         let (file, line) = thrown.place(&state.last_module, &*self.setup.modules);
         let refusal = Diagnostic::new(file, message).at(line);
-        if state.refusals.len() < HELD_REFUSALS && !state.refusals.contains(&refusal) {
-            state.refusals.push(refusal);
+        let is_held = state.refusals.iter().any(|(held, _)| *held == refusal);
+        if state.refusals.len() < HELD_REFUSALS && !is_held {
+            let latest = state.last_id;
+            state.refusals.push((refusal, latest));
         }
         drop(state);
         self.report_refusals();

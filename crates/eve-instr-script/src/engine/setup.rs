@@ -33,6 +33,8 @@ pub struct Setup {
     pub observer: Option<Arc<dyn Observer>>,
     /// What fixes the clock, random values and `fetch`. A test has some.
     pub pins: Option<Pins>,
+    /// Whether an instance goes from one session to another.
+    pub is_reused: bool,
 }
 
 impl Setup {
@@ -44,7 +46,17 @@ impl Setup {
         monitor: Arc<dyn Monitor>,
     ) -> Self {
         let (stand_ins, limits) = Default::default();
-        Self { modules, root, environment, monitor, stand_ins, limits, observer: None, pins: None }
+        Self {
+            modules,
+            root,
+            environment,
+            monitor,
+            stand_ins,
+            limits,
+            observer: None,
+            pins: None,
+            is_reused: false,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 // Everything that can be imported and is not an ES module: CommonJS, JSON, text, eve's own
 // modules, and stand-ins.
 
+import { currentJob } from "./current.js";
 import { provided } from "./eve.js";
 import { ask, refusal, wait } from "./host.js";
 import { inert } from "./inert.js";
@@ -52,7 +53,8 @@ function standIn(module) {
       // Made now, while the stack still shows the author's call.
       const failure = new Error();
       try {
-        const answer = wait({ kind: "StandIn", module, name, values: JSON.stringify(values) });
+        const job = currentJob()?.id;
+        const answer = wait({ kind: "StandIn", job, module, name, values: JSON.stringify(values) });
         return JSON.parse(await answer);
       } catch (cause) {
         failure.message = `\`${name}\` of ${module}: ${/** @type {Error} */ (cause).message}`;

@@ -46,7 +46,7 @@ type Query =
 type Wait =
   | { kind: "Cancelled"; job: number }
   | { kind: "Events"; job?: number; session: string }
-  | { kind: "StandIn"; module: string; name: string; values: string };
+  | { kind: "StandIn"; job?: number; module: string; name: string; values: string };
 
 interface Native {
   succeed(job: number, json: string): void;

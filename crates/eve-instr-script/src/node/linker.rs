@@ -112,7 +112,7 @@ impl Linker {
             let id = self.links.module_at(url);
             match self.links.modules.compiled(&id) {
                 Some(module) if module.format == ModuleFormat::Esm => {
-                    self.with_meta(&id, &module.code)
+                    self.with_meta(&id, &without_carrying(&module.code))
                 }
                 _ => {
                     self.note_package_file(&self.links.path(&id));
@@ -150,7 +150,11 @@ impl Linker {
     /// The format, the code and the path of a module.
     pub(super) fn open(&self, id: &str) -> Result<Value, BoxError> {
         let module = self.links.modules.module(id)?;
-        Ok(json!({ "format": module.format, "code": module.code, "filename": self.links.path(id) }))
+        let code = match module.format {
+            ModuleFormat::CommonJs => without_carrying(&module.code),
+            _ => module.code.clone(),
+        };
+        Ok(json!({ "format": module.format, "code": code, "filename": self.links.path(id) }))
     }
 
     /// A stack as V8 writes it, with module ids in place of URLs and paths.
@@ -174,4 +178,12 @@ impl Linker {
         };
         stack.lines().filter_map(|line| frame(&line.replacen("at /", "at  (/", 1))).collect()
     }
+}
+
+/// Blanks the calls that the compiler puts around awaited values for the built-in engine. Node needs
+/// none, and a function's text may be run where they do not exist, as in a worker or a browser.
+fn without_carrying(code: &str) -> String {
+    let blank = |call: &str| format!("{:>width$}", '(', width = call.len());
+    let calls = ["__carryMemo(", "__carryMemoThrough("];
+    calls.iter().fold(code.into(), |code: String, call| code.replace(call, &blank(call)))
 }

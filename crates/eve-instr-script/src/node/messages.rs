@@ -5,11 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{
-    Observer,
-    engine::{Fact, Wait},
-    module::ModuleId,
-};
+use crate::{Observer, engine::Fact, module::ModuleId};
 
 /// What Rust tells Node.
 #[derive(Serialize)]
@@ -45,19 +41,21 @@ pub(super) enum Question {
     Observe(Read),
 }
 
-/// What Node tells Rust, with no answer.
+/// What Node tells Rust, with no answer. What comes from an agent's code is parsed later, so that
+/// it can fail only its own job.
 #[derive(Deserialize)]
 pub(super) enum Notice {
     /// A job's answer.
     Succeed(u32, Box<RawValue>),
     /// A job's [`Failure`](crate::engine::Failure).
-    Fail(u32, serde_json::Value),
-    /// A question that is answered by [`Order::Settle`] with this number.
-    Wait(u64, Wait),
+    Fail(u32, Box<RawValue>),
+    /// A [`Wait`](crate::engine::Wait), which is answered by [`Order::Settle`] with this number.
+    Wait(u64, Box<RawValue>),
     /// Says nothing. Writing it fails once Rust has gone.
     Pulse {},
-    /// The process is about to end, for this reason.
-    Fatal { message: String, stack: String },
+    /// The process is about to end, for this reason. Every running job is given the `message`, so
+    /// whatever may hold one session's data is in the `detail`, which only the operator sees.
+    Fatal { message: String, detail: Option<String>, stack: String },
 }
 
 /// One call of an [`Observer`].

@@ -1,6 +1,6 @@
 //! The engine that runs modules on the user's own Node, in a child process.
 //!
-//! `js/main.js` is the other side. It runs the same `../js/driver.js` as the built-in engine.
+//! `js/main.mjs` is the other side. It runs the same `../js/driver.js` as the built-in engine.
 
 #[cfg(unix)]
 mod launch;

@@ -10,7 +10,7 @@ use std::{
     sync::Arc,
     task::Poll,
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use eve_instr_model::BoxError;
@@ -36,6 +36,9 @@ const LASTING_FACTS: [&str; 6] = ["session", "channel", "turnId", "input", "now"
 /// How long Node has to end itself, and its children with it, once its channel has closed.
 const GRACE: Duration = Duration::from_secs(2);
 const GRACE_POLL: Duration = Duration::from_millis(5);
+/// Only a new process can try again a module that failed to load. All sessions lose their module
+/// variables by that, so it waits until this one is this old.
+const RETRY_LOADING: Duration = Duration::from_secs(60);
 /// Output with no line break is shown in pieces of this size.
 const PRINTED_BYTES: u64 = 64 << 10;
 
@@ -49,6 +52,7 @@ struct Process {
     setup: Arc<Setup>,
     linker: Linker,
     messages: UnixStream,
+    started: Instant,
     /// Where orders go, or else why the process has ended.
     orders: Mutex<Result<UnboundedSender<Line>, Option<Failure>>>,
 }
@@ -59,7 +63,14 @@ impl ProcessHandle {
         let (orders, lines) = unbounded_channel();
         let (host, linker) = (Host::new(setup.clone()), Linker::new(setup.clone()));
         let orders = Mutex::new(Ok(orders));
-        let handle = Self(Arc::new(Process { host, setup, linker, messages, orders }));
+        let handle = Self(Arc::new(Process {
+            host,
+            setup,
+            linker,
+            messages,
+            started: Instant::now(),
+            orders,
+        }));
 
         let thread = || thread::Builder::new().name("eve-instr-node".into());
         let process = handle.0.clone();
@@ -126,8 +137,8 @@ impl Process {
     fn serve(&self, mut child: Child) {
         let (mut reader, mut line) = (BufReader::new(&self.messages), String::new());
         while reader.read_line(&mut line).is_ok() && line.ends_with('\n') {
-            if let Err(error) = self.handle(&line) {
-                self.end(Some(Failure::new(format!("lost touch with Node: {error}"))));
+            if self.handle(&line).is_err() {
+                self.end(Some(Failure::new("lost touch with Node")));
             }
             line.clear();
             if reader.buffer().is_empty() {
@@ -159,30 +170,40 @@ impl Process {
         }
         match serde_json::from_str(line)? {
             Notice::Succeed(id, json) => self.host.finish(id, Ok(Box::<str>::from(json).into())),
-            Notice::Fail(id, mut failure) => {
-                if let Some(Value::String(stack)) = failure.get_mut("stack") {
-                    *stack = self.linker.stack(stack);
-                }
-                self.host.finish(id, Err(Failure::deserialize(failure)?));
+            Notice::Fail(id, json) => {
+                let failure = self.failure(json.get());
+                let failure = failure.unwrap_or_else(|error| Failure::new(error.to_string()));
+                self.host.finish(id, Err(failure));
             }
             Notice::Wait(number, wait) => {
-                let settled = self.host.clone().wait(wait).map(move |answer| {
+                let wait = serde_json::from_str(wait.get()).map(|it| self.host.clone().wait(it));
+                let settled = async { wait?.await }.map(move |answer: Result<_, BoxError>| {
                     let error = answer.as_ref().err().map(ToString::to_string);
                     line_of(&Order::Settle { number, json: answer.ok(), error })
                 });
                 self.send(settled.boxed());
             }
             Notice::Pulse {} => {}
-            Notice::Fatal { message, stack } => {
+            Notice::Fatal { message, detail, stack } => {
                 let stack = self.linker.stack(&stack);
-                if self.host.is_idle() {
-                    // No job would carry the news.
-                    self.host.refused(&message, &stack);
+                // With no job running, nothing else would carry the news.
+                if let Some(news) = detail.as_ref().or(self.host.is_idle().then_some(&message)) {
+                    self.host.refused(news, &stack);
                 }
-                self.end(Some(Failure::thrown(message, stack)));
+                self.end(Some(Failure::thrown(message, stack).naming(&self.setup.limits)));
             }
         }
         Ok(())
+    }
+
+    fn failure(&self, json: &str) -> serde_json::Result<Failure> {
+        let mut fields: Value = serde_json::from_str(json)?;
+        if let Some(Value::String(stack)) = fields.get_mut("stack") {
+            *stack = self.linker.stack(stack);
+        }
+        let mut failure = Failure::deserialize(fields)?;
+        failure.spoils_instance &= self.started.elapsed() > RETRY_LOADING;
+        Ok(failure)
     }
 
     fn answer(&self, question: &str) -> Result<String, BoxError> {

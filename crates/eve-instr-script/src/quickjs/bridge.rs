@@ -11,7 +11,7 @@ use serde::{
 };
 
 use super::linker;
-use crate::engine::{Fact, Facts, Failure, Host};
+use crate::engine::{Fact, Facts, Failure, Host, Limits};
 
 /// The hidden global that keeps the object alive, and lets Rust find it again.
 const NATIVE: &str = "__eveInstr";
@@ -19,7 +19,11 @@ const NATIVE: &str = "__eveInstr";
 const PAGE: usize = 8;
 
 /// Makes the object that the modules in `js/` know as `import.meta.native`.
-pub(super) fn install<'js>(ctx: &Ctx<'js>, shared: &Arc<Host>) -> Result<Object<'js>> {
+pub(super) fn install<'js>(
+    ctx: &Ctx<'js>,
+    shared: &Arc<Host>,
+    limits: Limits,
+) -> Result<Object<'js>> {
     let native = Object::new(ctx.clone())?;
     ctx.globals().prop(NATIVE, native.clone())?;
 
@@ -28,7 +32,8 @@ pub(super) fn install<'js>(ctx: &Ctx<'js>, shared: &Arc<Host>) -> Result<Object<
     let host = shared.clone();
     define(&native, "fail", move |id: u32, json: String| {
         let failure = serde_json::from_str(&json);
-        host.finish(id, Err(failure.unwrap_or_else(|error| Failure::new(error.to_string()))));
+        let failure = failure.unwrap_or_else(|error| Failure::new(error.to_string()));
+        host.finish(id, Err(failure.naming(&limits)));
     })?;
     let host = shared.clone();
     define(&native, "ask", move |ctx: Ctx<'js>, json: String| {

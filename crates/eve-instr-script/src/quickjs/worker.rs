@@ -94,7 +94,8 @@ impl Worker {
     async fn work(mut self) {
         let host = Host::new(self.setup.clone());
         let failure = self.run_engine(&host).await.err().filter(|_| !self.interrupt.is_requested());
-        let failure = failure.map(|failure| failure.blaming(self.starting.take()));
+        let failure =
+            failure.map(|failure| failure.blaming(self.starting.take()).naming(&self.setup.limits));
         self.inbox.close();
         while let Ok(order) = self.inbox.try_recv() {
             if let Order::Run(job) = order {
@@ -143,8 +144,13 @@ impl Worker {
         options.read_bytes = options.read_bytes.min(self.memory_bytes() as u64);
         options.observer = observer.clone();
         eve_instr_node_apis::install(ctx, options)?;
-        linker.define(&bridge::install(ctx, host)?)?;
+        linker.define(&bridge::install(ctx, host, self.setup.limits)?)?;
         let run: Function = linker::namespace(ctx, "./driver.js")?.get("run")?;
+        if self.setup.is_reused {
+            // What a session leaves running must not be taken for part of the next one's job.
+            let current = linker::namespace(ctx, "./current.js")?;
+            current.get::<_, Function>("followCalls")?.call::<_, ()>(())?;
+        }
         if self.setup.pins.is_some() {
             linker::namespace(ctx, "./pins.js")?;
         }

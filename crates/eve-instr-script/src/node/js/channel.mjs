@@ -91,9 +91,10 @@ export const ask = (question) => JSON.parse(askInJson(JSON.stringify(question)))
  * Says why the process ends, and ends it. This takes no lock, since a paused thread may hold it.
  * @param {string} message
  * @param {string} stack
+ * @param {string} [detail] What may hold one session's data, and so is for the operator alone.
  */
-export function fatal(message, stack) {
-  const Fatal = { message: message.toWellFormed(), stack: stack.toWellFormed() };
+export function fatal(message, stack, detail) {
+  const Fatal = { message, detail: detail?.toWellFormed(), stack: stack.toWellFormed() };
   try {
     write(`${JSON.stringify({ Fatal })}\n`);
   } finally {

@@ -12,7 +12,3 @@ export const within = frames.run.bind(frames);
 
 const nothing = () => {};
 export { nothing as ended, nothing as followCalls, nothing as started };
-
-// The compiler wraps each awaited value in these, for the built-in engine.
-const same = { value: (/** @type {unknown} */ awaited) => awaited };
-Object.defineProperties(globalThis, { __carryMemo: same, __carryMemoThrough: same });

@@ -82,7 +82,8 @@ function reportEndings() {
   process.on("uncaughtException", (error) => {
     // The agent may have chosen to go on.
     if (process.listenerCount("uncaughtException") > 1) return;
-    fatal(`threw an error that nothing caught, which ended Node: ${error}`, String(error?.stack));
+    const detail = `nothing caught ${error}`;
+    fatal("threw an error that nothing caught, which ended Node", String(error?.stack), detail);
   });
   // As on the built-in engine, this is no reason to fail the turns of others.
   process.on("unhandledRejection", (reason) => console.error("Unhandled rejection:", reason));
