@@ -6,7 +6,9 @@ use std::{ops::Range, sync::Arc};
 use async_trait::async_trait;
 use eve_instr_model::{BoxError, Digest, SessionId, TenantId, Timestamp};
 
-use crate::{Commit, Document, DocumentKey, Record, Revision, SessionKey, StoreError};
+use crate::{
+    Commit, Document, DocumentKey, HistoryStore, Record, Revision, SessionKey, StoreError,
+};
 
 /// One or more commits for one session, which are written together or not at all.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -204,7 +206,7 @@ pub type Additions = Box<dyn Iterator<Item = Result<Addition, BoxError>> + Send>
 
 /// The optional half of a store, which [`HistoryStore::catalog`](crate::HistoryStore::catalog) gives.
 #[async_trait]
-pub trait Catalog: Send + Sync {
+pub trait Catalog: HistoryStore {
     /// Appends as [`HistoryStore::append`](crate::HistoryStore::append) does, retries included.
     async fn append_filed(&self, append: Arc<Append>) -> Result<Revision, StoreError>;
 
@@ -223,12 +225,16 @@ pub trait Catalog: Send + Sync {
         limit: usize,
     ) -> Result<Vec<ListedTenant>, StoreError>;
 
-    /// Reads as [`HistoryStore::read`](crate::HistoryStore::read) does, also for an unnamed tenant.
+    /// Reads as [`HistoryStore::read`](crate::HistoryStore::read) does. Only a store that lists
+    /// [unnamed tenants](ListedTenant::Unnamed) needs more than the default.
     async fn read_listed(
         &self,
         session: &Listed,
         numbers: Range<u64>,
-    ) -> Result<Vec<Record>, StoreError>;
+    ) -> Result<Vec<Record>, StoreError> {
+        let Some(key) = session.key() else { return Ok(Vec::new()) };
+        self.read(&key, numbers).await
+    }
 
     /// Files each session that is still at its listed revision. No position changes.
     async fn file(&self, filings: &[(Listed, Filing)]) -> Result<(), StoreError>;

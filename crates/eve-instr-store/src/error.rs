@@ -25,6 +25,9 @@ pub enum StoreError {
     /// The store could not be reached, and a write may have landed. Repeat the same call.
     #[error("the store did not answer")]
     Unavailable(#[source] BoxError),
+    /// The deletion is done, but a file may still hold a copy. The cause says until when.
+    #[error(transparent)]
+    NotErased(BoxError),
     /// An import met another version of the document with this name, and wrote nothing.
     #[error("the document `{0}` exists already")]
     DocumentExists(String),

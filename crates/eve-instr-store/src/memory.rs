@@ -178,15 +178,6 @@ impl Catalog for MemoryStore {
         Ok(all.into_iter().filter(|tenant| Some(tenant) > after).take(limit).collect())
     }
 
-    async fn read_listed(
-        &self,
-        session: &Listed,
-        numbers: Range<u64>,
-    ) -> Result<Vec<Record>, StoreError> {
-        let Some(key) = session.key() else { return Ok(Vec::new()) };
-        self.read(&key, numbers).await
-    }
-
     async fn file(&self, filings: &[(Listed, Filing)]) -> Result<(), StoreError> {
         let mut sessions = self.sessions.lock();
         for (listed, filing) in filings {

@@ -29,14 +29,17 @@ pub enum Entry {
     /// The session started. Its seeds follow.
     SessionStarted {
         /// The first caller.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         initiator: Option<Arc<Caller>>,
         /// The session that it replaced.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         predecessor: Option<SessionId>,
         /// The digest of the key of that session's first commit, which tells it from a later
         /// session with its id. Format 1 has none.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         predecessor_mark: Option<Digest>,
         /// The history that it starts from.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
         imported: Vec<Message>,
     },
     /// A turn began. Its input joins history, and is pending until the first reply.
@@ -58,6 +61,7 @@ pub enum Entry {
         /// New results.
         saved: BTreeMap<Digest, JsonText>,
         /// Keys that are forgotten.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
         dropped: Vec<Digest>,
     },
     /// The system text changed to these parts.

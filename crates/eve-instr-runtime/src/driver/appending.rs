@@ -10,7 +10,11 @@ use eve_instr_store::{
     Append, Commit, CommitKey, HistoryStore, Revision, SessionKey, SharingCommit, StoreError,
 };
 
-use super::{built_text::BuiltText, reader::place_of, retrying};
+use super::{
+    built_text::{BuiltText, KnownStatic},
+    reader::place_of,
+    retrying,
+};
 use crate::{catalog::Filer, rules::State};
 
 /// Change this with the shape or meaning of [`State`]. A checkpoint with another tag is passed
@@ -21,8 +25,7 @@ pub(super) const CHECKPOINT_TAG: &[u8] = b"state 2\n";
 pub(crate) struct Appending {
     append: Append,
     filer: Filer,
-    /// Whether the skills that are announced are known to be the build's alone.
-    pub(super) has_static_skills: bool,
+    pub(super) known_static: KnownStatic,
     /// Whether the session would open faster from a checkpoint than from its entries.
     pub(crate) needs_checkpoint: bool,
 }
@@ -31,7 +34,12 @@ impl Appending {
     pub(crate) fn new(session: &SessionKey, expected: Revision) -> Self {
         let append =
             Append { session: session.clone(), expected, commits: Vec::new(), filing: None };
-        Self { append, filer: Filer::default(), has_static_skills: false, needs_checkpoint: false }
+        Self {
+            append,
+            filer: Filer::default(),
+            known_static: KnownStatic::default(),
+            needs_checkpoint: false,
+        }
     }
 
     /// Adds a commit of `entries`, which came about at `happened` if that is known.
@@ -59,7 +67,7 @@ impl Appending {
         }
         deliveries.sort();
         deliveries.dedup();
-        let in_entries = BuiltText::of_entries(entries, self.has_static_skills).ranges_in(&bytes);
+        let in_entries = BuiltText::of_entries(entries, self.known_static).ranges_in(&bytes);
         let commit = Commit { key, at, entries: bytes, deliveries, checkpoint: None };
         self.append.commits.push(SharingCommit { commit, in_entries, in_checkpoint: Vec::new() });
     }

@@ -1,7 +1,8 @@
 //! Finding in stored bytes the text that came from the build, which a store need keep only once.
 //!
-//! Only static system text, seeds, static tools and the announcement of static skills count. What a
-//! resolver gave may hold a caller's data, so it stays in its session however often it repeats.
+//! Only static system text, seeds, static tools, the announcement of static skills and the runtime's
+//! own model count. What a resolver gave may hold a caller's data, so it
+//! stays in its session however often it repeats.
 
 use std::ops::Range;
 
@@ -19,12 +20,19 @@ const SHORTEST_PIECE: usize = 96;
 /// Each piece is searched for apart, and there are more only where static and dynamic text alternate.
 const MOST_PIECES: usize = 32;
 
+/// What entries do not show to be the build's, and only a running turn knows.
+#[derive(Clone, Copy, Default)]
+pub(super) struct KnownStatic {
+    pub(super) skills: bool,
+    pub(super) model: bool,
+}
+
 /// Pieces of JSON, each as it stands in a commit or a checkpoint.
 #[derive(Default)]
 pub(super) struct BuiltText(Vec<Vec<u8>>);
 
 impl BuiltText {
-    pub(super) fn of_entries(entries: &[Entry], has_static_skills: bool) -> Self {
+    pub(super) fn of_entries(entries: &[Entry], known: KnownStatic) -> Self {
         let mut built = Self::default();
         built.add_runs(
             entries,
@@ -40,8 +48,9 @@ impl BuiltText {
                 Entry::Context(Message {
                     origin: Origin::Announcement(Subject::Skills), ..
                 }) => {
-                    built.add_runs([entry], |_| has_static_skills);
+                    built.add_runs([entry], |_| known.skills);
                 }
+                Entry::Model(_) => built.add_runs([entry], |_| known.model),
                 _ => {}
             }
         }

@@ -138,9 +138,12 @@ impl Log {
         }
         let (store, key, now) = (self.session.store(), &self.session.key, self.session.now());
         let mut appending = Appending::new(key, self.revision);
-        let deployment = self.slot.as_ref().and_then(|(deployment, _)| deployment.upgrade());
-        appending.has_static_skills =
-            deployment.is_some_and(|it| it.agent.dynamic_skills().is_empty());
+        if let Some(deployment) = self.slot.as_ref().and_then(|(owner, _)| owner.upgrade()) {
+            let (agent, turn) = (&deployment.agent, self.state().turn.as_ref());
+            let brought_model = turn.is_some_and(|turn| turn.start.own_model.is_some());
+            appending.known_static.skills = agent.dynamic_skills().is_empty();
+            appending.known_static.model = agent.dynamic_model().is_none() && !brought_model;
+        }
         appending.needs_checkpoint = self.needs_checkpoint;
         appending.encode(&entries, Some(now), now);
         let span = tracing::debug_span!("commit", entries = entries.len());

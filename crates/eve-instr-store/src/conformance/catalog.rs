@@ -95,8 +95,11 @@ pub(super) async fn many_commits_are_appended_as_one(store: Store) -> Outcome {
 
 pub(super) async fn an_import_is_whole_or_absent(store: Store) -> Outcome {
     let catalog = catalog(&store)?;
-    let new = |name: &str| Outcome::Ok(first_append(session(name)?, [commit(name).into()]));
-    let mut many = (0..300).map(|number| new(&number.to_string())).collect::<Outcome<Vec<_>>>()?;
+    let new = |name: &str| {
+        let filing = Some(filing(Standing::Idle, if name == "taken" { "v" } else { "u" }));
+        Outcome::Ok(Append { filing, ..first_append(session(name)?, [commit(name).into()]) })
+    };
+    let mut many = (0..600).map(|number| new(&number.to_string())).collect::<Outcome<Vec<_>>>()?;
     many.push(Append { expected: many[0].revision(), ..new("0")? });
     let ending_in =
         |last| Box::new(many.clone().into_iter().map(Addition::Commits).map(Ok).chain(last));
@@ -110,7 +113,9 @@ pub(super) async fn an_import_is_whole_or_absent(store: Store) -> Outcome {
     same("what is left of both", found(&store, everything()).await?.as_str(), "taken")?;
 
     catalog.import(ending_in(None)).await?;
-    same("the number of sessions", store.list(None).await?.len(), 301)?;
+    same("the number of sessions", store.list(None).await?.len(), 601)?;
+    let of_caller = CatalogQuery { caller: Some("u".into()), limit: 1000, ..everything() };
+    same("the number of one caller's", catalog.find(&of_caller).await?.len(), 600)?;
     same("the commits of one in two appends", log(&store, &session("0")?).await?.len(), 2)
 }
 

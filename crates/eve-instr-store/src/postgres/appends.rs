@@ -56,7 +56,8 @@ pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<Call, Stor
                 parts.push(part("splice", (spliced_as, offset), digest.as_ref(), text.into()));
             }
         };
-        add("commit", number, &commit.entries, in_entries);
+        let kind = if in_entries.is_empty() { "commit" } else { "cut commit" };
+        add(kind, number, &commit.entries, in_entries);
         if let Some(state) = &commit.checkpoint {
             add("checkpoint", OF_CHECKPOINT, state, in_checkpoint);
         }

@@ -1,6 +1,6 @@
 //! Finding, filing and deleting sessions.
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use eve_instr_model::Timestamp;
@@ -15,8 +15,8 @@ use super::{
     revision_in, session_in, tenant_column, text_in,
 };
 use crate::{
-    Additions, Append, Catalog, CatalogQuery, Filing, Heading, HistoryStore, Listed, ListedTenant,
-    Record, Revision, StoreError, Tenants,
+    Additions, Append, Catalog, CatalogQuery, Filing, Heading, Listed, ListedTenant, Revision,
+    StoreError, Tenants,
     columns::{column_number, standing_in},
 };
 
@@ -28,10 +28,10 @@ macro_rules! page {
         // A statement is planned for its parameters, so the conditions that they make idle cost nothing.
         concat!(
             "(SELECT number, key, position, tenant, name, created, updated,
-                CASE WHEN filed = number THEN standing END, turns, caller, title
+                standing, turns, caller, title
             FROM eve_instr_sessions
             WHERE ($3 IS NULL OR updated <= $3)
-                AND ($4 = -1 OR filed <> number OR $4 >> standing::int & 1 = 1) AND ",
+                AND ($4 = -1 OR standing IS NULL OR $4 >> standing::int & 1 = 1) AND ",
             $condition, " AND ", $place, " LIMIT $5)"
         )
     };
@@ -43,9 +43,11 @@ const OF_TENANT: &str =
     page!("tenant >= $1", "(tenant, position) < ($1, $2) ORDER BY tenant DESC, position DESC");
 
 const OF_CALLER: &str = concat!(
-    page!("filed = number AND id IN (SELECT session FROM eve_instr_callers WHERE digest = $6)"),
+    page!(
+        "standing IS NOT NULL AND id IN (SELECT session FROM eve_instr_callers WHERE digest = $6)"
+    ),
     " UNION ALL ",
-    page!("filed <> number"),
+    page!("standing IS DISTINCT FROM 0 AND standing IS NULL"),
     " ORDER BY position DESC LIMIT $5"
 );
 
@@ -62,7 +64,7 @@ const TENANTS: &str = "
 /// The arrays from $8 on pair a commit's key with a caller.
 const FILE: &str = "
     WITH filed AS (
-        UPDATE eve_instr_sessions AS old SET filed = number, standing = new.standing,
+        UPDATE eve_instr_sessions AS old SET standing = new.standing,
             turns = new.turns, caller = new.caller, title = coalesce(new.title, old.title)
         FROM unnest($1, $2, $3, $4, $5, $6, $7) AS new (tenant, name, key, standing, turns, caller, title)
         WHERE (old.tenant, old.name, old.key) = (new.tenant, new.name, new.key)
@@ -120,7 +122,7 @@ impl Catalog for PostgresStore {
     async fn find(&self, query: &CatalogQuery) -> Result<Vec<Listed>, StoreError> {
         let sql = match &query.caller {
             Some(_) => OF_CALLER,
-            None if query.excludes_idle() => page!("(standing <> 0 OR filed <> number)"),
+            None if query.excludes_idle() => page!("standing IS DISTINCT FROM 0"),
             None if query.tenants == Tenants::All => page!("true"),
             None => OF_TENANT,
         };
@@ -150,15 +152,6 @@ impl Catalog for PostgresStore {
         });
         let params = params![after, column_number(limit as u64)];
         self.database.query(TENANTS, params, |row| tenant_in(row, 0)).await
-    }
-
-    async fn read_listed(
-        &self,
-        session: &Listed,
-        numbers: Range<u64>,
-    ) -> Result<Vec<Record>, StoreError> {
-        let Some(key) = session.key() else { return Ok(Vec::new()) };
-        self.read(&key, numbers).await
     }
 
     async fn file(&self, filings: &[(Listed, Filing)]) -> Result<(), StoreError> {

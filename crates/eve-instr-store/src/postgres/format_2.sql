@@ -1,12 +1,15 @@
 -- From format 1 to 2. A new store is made in format 1, and takes the same way.
 
--- The heading holds only while `filed` is the session's number. So a worker that opened the store
--- before this migration leaves unfiled what it writes.
+-- Whether it has splices. With no default, the column also makes the inserts of a worker fail that
+-- opened the store in format 1, and would leave its session's heading behind.
+ALTER TABLE eve_instr_commits ADD is_cut boolean NOT NULL DEFAULT false;
+ALTER TABLE eve_instr_commits ALTER is_cut DROP DEFAULT;
+
+-- A session with no standing is unfiled.
 CREATE SEQUENCE eve_instr_positions;
 ALTER TABLE eve_instr_sessions
     ADD position bigint NOT NULL DEFAULT 0,
-    ADD filed bigint NOT NULL DEFAULT 0,
-    ADD standing bigint NOT NULL DEFAULT 0,
+    ADD standing bigint,
     ADD turns bigint NOT NULL DEFAULT 0,
     ADD caller bytea,
     ADD title bytea;
@@ -18,7 +21,7 @@ ALTER TABLE eve_instr_sessions ALTER position SET DEFAULT nextval('eve_instr_pos
 
 CREATE INDEX ON eve_instr_sessions (position);
 CREATE INDEX ON eve_instr_sessions (tenant, position);
-CREATE INDEX ON eve_instr_sessions (position) WHERE standing <> 0 OR filed <> number;
+CREATE INDEX ON eve_instr_sessions (position) WHERE standing IS DISTINCT FROM 0;
 IF (SELECT count(*) FROM eve_instr_sessions) >= 1000 THEN ANALYZE eve_instr_sessions; END IF;
 
 -- Digests are indexed, since a caller's id or a document's name can be too long for an index.
@@ -30,12 +33,19 @@ CREATE TABLE eve_instr_callers (
 CREATE INDEX ON eve_instr_callers (digest);
 
 -- Text that many sessions have, and the places in commits from which it was cut.
-CREATE TABLE eve_instr_texts (digest bytea PRIMARY KEY, content bytea NOT NULL);
+-- A digest is not unique, so that no writer waits for another, such as a long import, that is adding
+-- the same text. Each then keeps a copy.
+CREATE TABLE eve_instr_texts (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    digest bytea NOT NULL,
+    content bytea NOT NULL
+);
+CREATE INDEX ON eve_instr_texts (digest);
 CREATE TABLE eve_instr_splices (
     session bigint REFERENCES eve_instr_sessions ON DELETE CASCADE,
     number bigint,
     start bigint,
-    text bytea NOT NULL,
+    text bigint NOT NULL,
     PRIMARY KEY (session, number, start)
 );
 CREATE INDEX ON eve_instr_splices (text);

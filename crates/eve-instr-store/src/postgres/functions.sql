@@ -19,34 +19,40 @@ RETURNS TABLE (of_number bigint, of_key bytea, bytes bytea, at_start bigint, cal
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     session_id bigint;
+    stored record;
 BEGIN
     FOR i IN 1..cardinality(names) LOOP
         SELECT id INTO session_id FROM eve_instr_sessions
         WHERE tenant = tenants[i] AND name = names[i];
-        RETURN QUERY
-            SELECT number, key, entries, NULL::bigint, i::bigint FROM eve_instr_commits
-            WHERE session = session_id AND number >= firsts[i] AND number < ends[i]
-            UNION ALL
-            SELECT number, NULL, (SELECT content FROM eve_instr_texts WHERE digest = text), start, i
-            FROM eve_instr_splices
-            WHERE session = session_id AND number >= firsts[i] AND number < ends[i]
-            ORDER BY 1, 4;
+        FOR stored IN
+            SELECT * FROM eve_instr_commits
+            WHERE session = session_id AND number >= firsts[i] AND number < ends[i] ORDER BY number
+        LOOP
+            IF stored.is_cut THEN
+                RETURN QUERY SELECT number, NULL::bytea,
+                    (SELECT content FROM eve_instr_texts WHERE id = text), start, i::bigint
+                FROM eve_instr_splices WHERE session = session_id AND number = stored.number ORDER BY start;
+            END IF;
+            of_number := stored.number; of_key := stored.key; bytes := stored.entries; call := i;
+            RETURN NEXT;
+        END LOOP;
     END LOOP;
 END $$;
 
 -- Callers take turns, so that of two who drop a text's last uses the second sees both gone. A writer
--- holds a text's row while it adds a use, so the second look sees any that was on its way.
-CREATE FUNCTION eve_instr_drop_unused_texts(digests bytea[]) RETURNS void LANGUAGE plpgsql AS $$
+-- holds a text's row while it adds a use, so that row is passed over, or the second look sees the use.
+CREATE FUNCTION eve_instr_drop_unused_texts(candidates bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    candidate bytea;
+    candidate bigint;
 BEGIN
-    FOR candidate IN SELECT DISTINCT unnest(digests) LOOP
+    FOR candidate IN SELECT DISTINCT unnest(candidates) LOOP
         PERFORM pg_advisory_xact_lock(hashtext('eve_instr_texts'));
         -- As a range in order, or the planner may scan the table for a value so common.
         PERFORM FROM eve_instr_splices WHERE text >= candidate AND text <= candidate ORDER BY text LIMIT 1;
         CONTINUE WHEN FOUND;
-        PERFORM FROM eve_instr_texts WHERE digest = candidate FOR UPDATE;
-        DELETE FROM eve_instr_texts WHERE digest = candidate
+        PERFORM FROM eve_instr_texts WHERE id = candidate FOR UPDATE SKIP LOCKED;
+        CONTINUE WHEN NOT FOUND;
+        DELETE FROM eve_instr_texts WHERE id = candidate
             AND NOT EXISTS (SELECT FROM eve_instr_splices WHERE text = candidate);
     END LOOP;
 END $$;
@@ -63,7 +69,9 @@ DECLARE
     ids bigint[];
     session_id bigint;
     part record;
-    replaced bytea[];
+    text_id bigint;
+    replaced bigint[] := '{}';
+    spliced bigint[] := '{}';
 BEGIN
     FOR i IN 1..cardinality(names) LOOP
         session_id := NULL;
@@ -74,18 +82,17 @@ BEGIN
             -- Another has taken over the writer's lease.
         ELSIF old_numbers[i] = 0 AND old_keys[i] = '\x00000000000000000000000000000000' THEN
             INSERT INTO eve_instr_sessions
-                (tenant, name, number, key, created, updated, filed, standing, turns, caller, title)
+                (tenant, name, number, key, created, updated, standing, turns, caller, title)
             VALUES (
                 tenants[i], names[i], new_numbers[i], new_keys[i], first_times[i], last_times[i],
-                CASE WHEN standings[i] IS NULL THEN 0 ELSE new_numbers[i] END,
-                coalesce(standings[i], 0), turn_counts[i], last_callers[i], titles[i]
+                standings[i], turn_counts[i], last_callers[i], titles[i]
             )
             ON CONFLICT DO NOTHING RETURNING id INTO session_id;
         ELSE
             UPDATE eve_instr_sessions SET
                 number = new_numbers[i], key = new_keys[i], updated = last_times[i], position = DEFAULT,
-                filed = CASE WHEN standings[i] IS NULL OR filed <> number THEN 0 ELSE new_numbers[i] END,
-                standing = coalesce(standings[i], 0), turns = turn_counts[i], caller = last_callers[i],
+                standing = CASE WHEN standing IS NOT NULL THEN standings[i] END,
+                turns = turn_counts[i], caller = last_callers[i],
                 title = coalesce(titles[i], title)
             WHERE tenant = tenants[i] AND name = names[i]
                 AND number = old_numbers[i] AND key = old_keys[i]
@@ -105,8 +112,9 @@ BEGIN
         session_id := ids[part.owner];
         CONTINUE WHEN session_id IS NULL;
         CASE part.kind
-        WHEN 'commit' THEN
-            INSERT INTO eve_instr_commits VALUES (session_id, part.number, part.key, part.content);
+        WHEN 'commit', 'cut commit' THEN
+            INSERT INTO eve_instr_commits
+            VALUES (session_id, part.number, part.key, part.content, part.kind = 'cut commit');
         WHEN 'delivery' THEN
             INSERT INTO eve_instr_deliveries VALUES (session_id, part.key, part.number)
             ON CONFLICT (session, delivery) DO UPDATE SET number = excluded.number;
@@ -121,16 +129,19 @@ BEGIN
             )
             SELECT replaced || array_agg(text) INTO replaced FROM gone;
         WHEN 'splice' THEN
-            LOOP
-                PERFORM FROM eve_instr_texts WHERE digest = part.key FOR KEY SHARE;
-                EXIT WHEN FOUND;
-                INSERT INTO eve_instr_texts VALUES (part.key, part.content) ON CONFLICT DO NOTHING;
-            END LOOP;
-            INSERT INTO eve_instr_splices VALUES (session_id, part.number, part.start, part.key);
+            SELECT id INTO text_id FROM eve_instr_texts WHERE digest = part.key
+            LIMIT 1 FOR KEY SHARE SKIP LOCKED;
+            IF NOT FOUND THEN
+                INSERT INTO eve_instr_texts (digest, content) VALUES (part.key, part.content)
+                RETURNING id INTO text_id;
+            END IF;
+            INSERT INTO eve_instr_splices VALUES (session_id, part.number, part.start, text_id);
+            spliced := spliced || text_id;
         END CASE;
     END LOOP;
 
-    IF replaced IS NOT NULL THEN
+    -- A checkpoint mostly has the texts of the one before, and then no lock is needed.
+    IF NOT replaced <@ spliced THEN
         PERFORM eve_instr_drop_unused_texts(replaced);
     END IF;
 END $$;
@@ -141,7 +152,7 @@ CREATE FUNCTION eve_instr_delete(tenants bytea[], names bytea[], keys bytea[])
 RETURNS TABLE (is_gone boolean, call bigint) LANGUAGE plpgsql AS $$
 DECLARE
     session_id bigint;
-    used bytea[];
+    used bigint[];
 BEGIN
     FOR i IN 1..cardinality(names) LOOP
         SELECT id, key = coalesce(keys[i], key), i INTO session_id, is_gone, call

@@ -181,7 +181,7 @@ impl HistoryStore for PostgresStore {
             )
             SELECT number, key, state, NULL FROM own
             UNION ALL
-            SELECT own.number, NULL, (SELECT content FROM eve_instr_texts WHERE digest = text), start
+            SELECT own.number, NULL, (SELECT content FROM eve_instr_texts WHERE id = text), start
             FROM own JOIN eve_instr_splices AS splice USING (session) WHERE splice.number = 0
             ORDER BY 4";
         let (tenant, name) = key_columns(key);

@@ -9,7 +9,7 @@ use rusqlite::Connection;
 use super::{
     catalog, documents,
     failure::Problem,
-    rows::{Address, execute, first, head, revision_in},
+    statement::{Address, execute, first, head, revision_in},
 };
 use crate::{
     Addition, Additions, Append, Revision, SharingCommit, StoreError,
@@ -81,8 +81,15 @@ fn write(db: &Connection, append: &Append) -> Result<bool, Problem> {
     for (revision, SharingCommit { commit, in_entries, in_checkpoint }) in append.numbered() {
         let number = column_number(revision.number);
         let entries = share(db, (session, number), &commit.entries, in_entries)?;
-        let row = (session, number, commit.key.0, commit.at.0, &*entries);
-        execute(db, "INSERT INTO commits VALUES (?, ?, ?, ?, ?)", row)?;
+        let row = (
+            session,
+            number,
+            commit.key.0,
+            commit.at.0,
+            &*entries,
+            entries.len() < commit.entries.len(),
+        );
+        execute(db, "INSERT INTO commits VALUES (?, ?, ?, ?, ?, ?)", row)?;
         for delivery in &commit.deliveries {
             let digest = Digest::of(delivery.as_str());
             let row = (session, digest.as_ref(), number);

@@ -5,7 +5,7 @@ use rusqlite::{Connection, Row, named_params};
 
 use super::{
     failure::Problem,
-    rows::{Address, execute, first, head, listed_tenant_digest, revision_in, tenant_digest},
+    statement::{Address, execute, first, head, listed_tenant_digest, revision_in, tenant_digest},
 };
 use crate::{
     CatalogQuery, Filing, Heading, Listed, ListedTenant, Tenants,
@@ -44,20 +44,30 @@ pub(super) fn find(db: &Connection, query: &CatalogQuery) -> Result<Vec<Listed>,
         )
     };
     let not_idle = "sessions INDEXED BY sessions_not_idle";
-    let pages = if query.caller.is_some() {
-        let of_caller = "digest = :caller AND standing IS NOT NULL";
-        let filed = page("callers CROSS JOIN sessions ON id = session", of_caller);
-        format!("{filed} UNION ALL {}", page(not_idle, "standing IS NOT 0 AND standing IS NULL"))
+    let in_order = format!("sessions INDEXED BY {index}");
+    let caller = query.caller.as_ref().map(Digest::of);
+    let pages = if let Some(caller) = caller {
+        if has_many_sessions(db, caller)? {
+            let of_caller =
+                "EXISTS (SELECT 1 FROM callers WHERE session = id AND digest = :caller)";
+            page(&in_order, &format!("(standing IS NULL OR {of_caller})"))
+        } else {
+            let of_caller = "digest = :caller AND standing IS NOT NULL";
+            let filed = page("callers CROSS JOIN sessions ON id = session", of_caller);
+            format!(
+                "{filed} UNION ALL {}",
+                page(not_idle, "standing IS NOT 0 AND standing IS NULL")
+            )
+        }
     } else if query.excludes_idle() {
         page(not_idle, "standing IS NOT 0 AND :caller IS NULL")
     } else {
-        page(&format!("sessions INDEXED BY {index}"), ":caller IS NULL")
+        page(&in_order, ":caller IS NULL")
     };
     let mut statement = db.prepare_cached(&format!(
         "SELECT page.*, (SELECT name FROM tenants WHERE digest = page.tenant_digest)
         FROM ({pages}) AS page ORDER BY position DESC LIMIT :limit"
     ))?;
-    let caller = query.caller.as_ref().map(Digest::of);
     let params = named_params! {
         ":tenant": tenant.as_ref().map(Digest::as_ref),
         ":caller": caller.as_ref().map(Digest::as_ref),
@@ -75,6 +85,12 @@ pub(super) fn find(db: &Connection, query: &CatalogQuery) -> Result<Vec<Listed>,
         found.iter_mut().for_each(|listed| listed.tenant = ListedTenant::Named(tenant.clone()));
     }
     Ok(found)
+}
+
+/// A caller's few sessions are fetched and sorted. Many are sooner met by going down the list.
+fn has_many_sessions(db: &Connection, caller: Digest) -> Result<bool, Problem> {
+    let sql = "SELECT 1 FROM callers WHERE digest = ? LIMIT 1 OFFSET 500";
+    Ok(first(db, sql, [caller.as_ref()], |_| Ok(()))?.is_some())
 }
 
 fn listed_in(row: &Row<'_>) -> Result<Listed, Problem> {

@@ -5,7 +5,7 @@ use rusqlite::{Connection, Row};
 
 use super::{
     failure::Problem,
-    rows::{Address, empty_log, execute, first, tenant_digest},
+    statement::{Address, execute, first, tenant_digest},
 };
 use crate::{CommitKey, Document, DocumentKey, DocumentQuery, columns::column_number};
 
@@ -81,6 +81,5 @@ pub(super) fn list(
 pub(super) fn delete(connection: &mut Connection, key: &DocumentKey) -> Result<bool, Problem> {
     let sql = "DELETE FROM documents WHERE tenant_digest = ? AND name_digest = ?";
     let deleted = connection.execute(sql, Address::of_document(key).params())?;
-    empty_log(connection)?;
     Ok(deleted > 0)
 }

@@ -16,6 +16,11 @@ use crate::StoreError;
 pub(super) enum Problem {
     #[error("is kept busy by another program; close that, or try again")]
     Busy,
+    #[error(
+        "has made the deletion, but another program is reading it, so its log may still hold a \
+        copy; that goes with the next deletion, or when the last program closes the store"
+    )]
+    LogInUse,
     #[error("cannot grow, as its disk or quota is full; free some space and try again")]
     Full,
     #[error("was refused a write ({0}); check that its disk has space and is sound")]
@@ -58,7 +63,11 @@ impl Problem {
     }
 
     pub(super) fn shared_at(self: Arc<Self>, path: &Path) -> StoreError {
-        let kind = if self.may_pass() { StoreError::Unavailable } else { StoreError::Failed };
+        let kind = match *self {
+            Self::LogInUse => StoreError::NotErased,
+            _ if self.may_pass() => StoreError::Unavailable,
+            _ => StoreError::Failed,
+        };
         kind(Box::new(Failure { path: path.to_owned(), problem: self }))
     }
 }

@@ -12,6 +12,10 @@ ALTER TABLE sessions ADD turns INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD caller TEXT;
 ALTER TABLE sessions ADD title TEXT;
 
+-- Whether it has splices. The column also makes the inserts of a process fail that opened the store
+-- in format 1, and would leave its session's row behind.
+ALTER TABLE commits ADD is_cut INTEGER NOT NULL DEFAULT 0;
+
 UPDATE sessions SET
     (last_number, last_key, updated, position) = (
         SELECT number, key, at, rowid FROM commits WHERE session = sessions.id
@@ -48,15 +52,6 @@ CREATE TRIGGER drop_unused_text AFTER DELETE ON splices BEGIN
     DELETE FROM texts WHERE id = old.text AND NOT EXISTS (SELECT 1 FROM splices WHERE text = old.text);
 END;
 
--- These two are triggers so that they also hold for a process that opened the store before this
--- migration. Any other advances the session before it inserts the commit.
-CREATE TRIGGER advance AFTER INSERT ON commits BEGIN
-    UPDATE sessions SET
-        last_number = new.number, last_key = new.key, updated = new.at, standing = NULL,
-        created = iif(new.number = 1, new.at, created),
-        position = (SELECT max(position) + 1 FROM sessions)
-    WHERE id = new.session AND last_number < new.number;
-END;
 CREATE TRIGGER forget AFTER DELETE ON sessions BEGIN
     DELETE FROM callers WHERE session = old.id;
     DELETE FROM splices WHERE session = old.id;

@@ -14,7 +14,7 @@ use file_guard::{FileGuard, Lock};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::{failure::Problem, file, rows::Address};
+use super::{failure::Problem, file, statement::Address};
 use crate::{SessionKey, SessionLock, StoreError, lock};
 
 const POLL: Duration = Duration::from_millis(2);

@@ -8,6 +8,7 @@ mod failure;
 mod file;
 mod locks;
 mod rows;
+mod statement;
 mod worker;
 
 use std::{
@@ -20,13 +21,16 @@ use std::{
 use async_trait::async_trait;
 use eve_instr_model::{DeliveryId, TenantId};
 use rusqlite::Connection;
+use tokio::time::{Instant, sleep};
 
-use self::{failure::Problem, locks::LockFile, rows::Address, worker::Worker};
+use self::{failure::Problem, locks::LockFile, statement::Address, worker::Worker};
 use crate::{
     Additions, Append, Catalog, CatalogQuery, Checkpoint, Commit, CommitKey, Document, DocumentKey,
     DocumentQuery, Filing, HistoryStore, Listed, ListedTenant, Record, Revision, SessionKey,
     SessionLock, SessionSummary, StoreError,
 };
+
+const ERASE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Keeps sessions in a SQLite file on a local disk.
 ///
@@ -75,6 +79,27 @@ impl SqliteStore {
         let outcome = self.worker.run(job).await;
         let outcome = outcome.map_err(|error| StoreError::Unavailable(error.into()))?;
         outcome.map_err(|why| why.at(&self.path))
+    }
+
+    /// Runs a deletion, whose rows `secure_delete` zeroes, and then empties the log. That is done even
+    /// if there was nothing to delete, so that a repeat finishes one that was interrupted. Other jobs
+    /// go on while it waits for the log's readers.
+    async fn erase<T: Send + 'static>(
+        &self,
+        deletion: impl FnOnce(&mut Connection) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let (deleted, started) = (self.run(deletion).await?, Instant::now());
+        let is_emptied = |db: &mut Connection| match rows::empty_log(db) {
+            Err(Problem::Busy) => Ok(false),
+            emptied => emptied.map(|()| true),
+        };
+        while !self.run(is_emptied).await? {
+            if started.elapsed() >= ERASE_PATIENCE {
+                return Err(Problem::LogInUse.at(&self.path));
+            }
+            sleep((started.elapsed() / 100).max(Duration::from_millis(1))).await;
+        }
+        Ok(deleted)
     }
 
     /// Runs an index lookup in place, since a change of thread would cost more than the lookup.
@@ -140,7 +165,7 @@ impl HistoryStore for SqliteStore {
 
     async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
         let address = Address::of(key);
-        let revisions = self.run(move |db| rows::delete(db, &[(address, None)])).await?;
+        let revisions = self.erase(move |db| rows::delete(db, &[(address, None)])).await?;
         Ok(revisions.iter().any(Option::is_some))
     }
 
@@ -177,7 +202,7 @@ impl HistoryStore for SqliteStore {
 
     async fn delete_document(&self, key: &DocumentKey) -> Result<bool, StoreError> {
         let key = key.clone();
-        self.run(move |db| documents::delete(db, &key)).await
+        self.erase(move |db| documents::delete(db, &key)).await
     }
 }
 
@@ -228,7 +253,7 @@ impl Catalog for SqliteStore {
     async fn delete_listed(&self, sessions: &[Listed]) -> Result<Vec<bool>, StoreError> {
         let target = |listed| (Address::of_listed(listed), Some(listed.revision));
         let targets: Vec<_> = sessions.iter().map(target).collect();
-        let revisions = self.run(move |db| rows::delete(db, &targets)).await?;
+        let revisions = self.erase(move |db| rows::delete(db, &targets)).await?;
         let is_gone = |(found, listed): (Option<Revision>, &Listed)| {
             found.is_none_or(|found| found == listed.revision)
         };

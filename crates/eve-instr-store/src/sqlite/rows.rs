@@ -1,105 +1,31 @@
-//! The statements that read and delete sessions, and what all statements share.
+//! The statements that read and delete sessions.
 
-use std::{collections::HashMap, ops::Range};
+use std::ops::Range;
 
-use eve_instr_model::{DeliveryId, Digest, Hasher, TenantId, Timestamp};
-use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
+use eve_instr_model::{DeliveryId, Digest, TenantId, Timestamp};
+use rusqlite::{Connection, Row, TransactionBehavior};
 
-use super::{busy, failure::Problem};
+use super::{
+    busy,
+    failure::Problem,
+    statement::{Address, execute, first, head, revision_in, tenant_digest},
+};
 use crate::{
-    Checkpoint, CommitKey, DocumentKey, Listed, ListedTenant, Record, Revision, SessionKey,
-    SessionSummary,
+    Checkpoint, Record, Revision, SessionKey, SessionSummary,
     columns::{OF_CHECKPOINT, Splice, column_number, join},
 };
-
-/// The key of a session or a document as the indexes hold it.
-#[derive(Clone, Copy)]
-pub(super) struct Address {
-    tenant: Digest,
-    name: Digest,
-}
-
-impl Address {
-    pub(super) fn of(key: &SessionKey) -> Self {
-        Self { tenant: tenant_digest(key.tenant.as_ref()), name: Digest::of(key.session.as_str()) }
-    }
-
-    pub(super) fn of_listed(listed: &Listed) -> Self {
-        Self {
-            tenant: listed_tenant_digest(&listed.tenant),
-            name: Digest::of(listed.session.as_str()),
-        }
-    }
-
-    pub(super) fn of_document(key: &DocumentKey) -> Self {
-        Self { tenant: tenant_digest(key.tenant.as_ref()), name: Digest::of(&key.name) }
-    }
-
-    pub(super) fn params(&self) -> (&[u8], &[u8]) {
-        (self.tenant.as_ref(), self.name.as_ref())
-    }
-
-    pub(super) fn digest(&self) -> Digest {
-        Hasher::default().field(self.tenant).field(self.name).finish()
-    }
-}
-
-pub(super) fn tenant_digest(tenant: Option<&TenantId>) -> Digest {
-    tenant.map_or_else(Digest::default, |tenant| Digest::of(tenant.as_str()))
-}
-
-pub(super) fn listed_tenant_digest(tenant: &ListedTenant) -> Digest {
-    match tenant {
-        ListedTenant::None => tenant_digest(None),
-        ListedTenant::Named(tenant) => tenant_digest(Some(tenant)),
-        ListedTenant::Unnamed(digest) => *digest,
-    }
-}
-
-pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), Problem> {
-    db.prepare_cached(sql)?.execute(params)?;
-    Ok(())
-}
-
-pub(super) fn first<T>(
-    db: &Connection,
-    sql: &str,
-    params: impl Params,
-    convert: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
-) -> Result<Option<T>, Problem> {
-    Ok(db.prepare_cached(sql)?.query_row(params, convert).optional()?)
-}
-
-/// The revision in a row's first two columns.
-pub(super) fn revision_in(row: &Row<'_>) -> rusqlite::Result<Revision> {
-    Ok(Revision { number: row.get::<_, i64>(0)?.cast_unsigned(), key: CommitKey(row.get(1)?) })
-}
-
-/// The session's id and revision.
-pub(super) fn head(db: &Connection, address: Address) -> Result<Option<(i64, Revision)>, Problem> {
-    let sql = "SELECT last_number, last_key, id FROM sessions WHERE tenant_digest = ? AND name_digest = ?";
-    first(db, sql, address.params(), |row| Ok((row.get(2)?, revision_in(row)?)))
-}
 
 pub(super) fn revision(db: &Connection, address: Address) -> Result<Revision, Problem> {
     Ok(head(db, address)?.map_or(Revision::NONE, |(_, revision)| revision))
 }
 
-/// By the numbers of their commits.
-type Splices = HashMap<i64, Vec<Splice<Vec<u8>>>>;
-
-fn splices(db: &Connection, session: i64, numbers: Range<i64>) -> Result<Splices, Problem> {
+fn splices(db: &Connection, session: i64, number: i64) -> Result<Vec<Splice<Vec<u8>>>, Problem> {
     let mut query = db.prepare_cached(
-        "SELECT number, start, content FROM splices CROSS JOIN texts ON id = text
-        WHERE session = ? AND number >= ? AND number < ? ORDER BY number, start",
+        "SELECT start, content FROM splices CROSS JOIN texts ON id = text
+        WHERE session = ? AND number = ? ORDER BY start",
     )?;
-    let mut rows = query.query((session, numbers.start, numbers.end))?;
-    let mut splices = Splices::new();
-    while let Some(row) = rows.next()? {
-        let splice = Splice { offset: row.get(1)?, text: row.get(2)? };
-        splices.entry(row.get(0)?).or_default().push(splice);
-    }
-    Ok(splices)
+    let splice = |row: &Row<'_>| Ok(Splice { offset: row.get(0)?, text: row.get(1)? });
+    Ok(query.query_map((session, number), splice)?.collect::<Result<_, _>>()?)
 }
 
 pub(super) fn read(
@@ -109,17 +35,16 @@ pub(super) fn read(
 ) -> Result<Vec<Record>, Problem> {
     let db = connection.transaction_with_behavior(TransactionBehavior::Deferred)?;
     let Some((session, _)) = head(&db, address)? else { return Ok(Vec::new()) };
-    let (start, end) = (column_number(numbers.start.max(1)), column_number(numbers.end));
-    let mut splices = splices(&db, session, start..end)?;
     let mut query = db.prepare_cached(
-        "SELECT number, key, entries FROM commits
+        "SELECT number, key, entries, is_cut FROM commits
         WHERE session = ? AND number >= ? AND number < ? ORDER BY number",
     )?;
-    let record = |row: &Row<'_>| {
-        let entries = join(row.get(2)?, &splices.remove(&row.get(0)?).unwrap_or_default());
-        Ok(Record { revision: revision_in(row)?, entries })
-    };
-    Ok(query.query_map((session, start, end), record)?.collect::<Result<_, _>>()?)
+    let params = (session, column_number(numbers.start), column_number(numbers.end));
+    let records = query.query_and_then(params, |row| {
+        let cut_out = if row.get(3)? { splices(&db, session, row.get(0)?)? } else { Vec::new() };
+        Ok(Record { revision: revision_in(row)?, entries: join(row.get(2)?, &cut_out) })
+    })?;
+    records.collect()
 }
 
 pub(super) fn checkpoint(
@@ -128,11 +53,11 @@ pub(super) fn checkpoint(
 ) -> Result<Option<Checkpoint>, Problem> {
     let db = connection.transaction_with_behavior(TransactionBehavior::Deferred)?;
     let Some((session, _)) = head(&db, address)? else { return Ok(None) };
-    let splices = splices(&db, session, OF_CHECKPOINT..OF_CHECKPOINT + 1)?.remove(&OF_CHECKPOINT);
+    let splices = splices(&db, session, OF_CHECKPOINT)?;
     let sql = "SELECT number, key, state FROM checkpoints JOIN commits USING (session, number)
         WHERE session = ?";
     first(&db, sql, [session], |row| {
-        let state = join(row.get(2)?, &splices.unwrap_or_default());
+        let state = join(row.get(2)?, &splices);
         Ok(Checkpoint { revision: revision_in(row)?, state })
     })
 }
@@ -179,9 +104,6 @@ pub(super) fn summary(
 
 /// Deletes each session, unless a revision is given and it has another. Returns the revisions that
 /// they had.
-///
-/// `secure_delete` zeroes the rows in the file, and emptying the log removes their older copies.
-/// That is done even if there was no session, so that a repeat finishes an interrupted deletion.
 pub(super) fn delete(
     connection: &mut Connection,
     sessions: &[(Address, Option<Revision>)],
@@ -201,12 +123,13 @@ pub(super) fn delete(
         revisions.push(found.map(|(_, revision)| revision));
     }
     db.commit()?;
-    empty_log(connection)?;
     Ok(revisions)
 }
 
+/// Removes the older copies of rows that the log holds. It is [`Problem::Busy`] at once while another
+/// connection reads or writes.
 pub(super) fn empty_log(connection: &mut Connection) -> Result<(), Problem> {
-    busy::retry(connection, |db| {
+    busy::without_waiting(connection, |db| {
         let blocked = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
         if blocked { Err(Problem::Busy) } else { Ok(()) }
     })

@@ -188,14 +188,6 @@ impl Catalog for Broken {
         self.1.tenants(after, limit).await
     }
 
-    async fn read_listed(
-        &self,
-        session: &Listed,
-        numbers: Range<u64>,
-    ) -> Result<Vec<Record>, StoreError> {
-        self.1.read_listed(session, numbers).await
-    }
-
     async fn file(&self, filings: &[(Listed, Filing)]) -> Result<(), StoreError> {
         self.1.file(filings).await
     }

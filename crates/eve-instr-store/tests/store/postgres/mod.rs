@@ -5,9 +5,14 @@ mod own_server;
 #[cfg(feature = "conformance")]
 mod pooler;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, mpsc},
+    time::Duration,
+};
 
-use eve_instr_store::{Append, Catalog, HistoryStore, PostgresStore, Revision, StoreError};
+use eve_instr_store::{
+    Addition, Append, Catalog, HistoryStore, PostgresStore, Revision, StoreError,
+};
 use tokio_postgres::NoTls;
 
 use crate::{
@@ -211,4 +216,33 @@ async fn shared_text_is_there_while_it_is_used_and_no_longer() {
     }
     workers.join_all().await;
     assert_eq!(run_sql(&schema.url, "SELECT count(*) FROM eve_instr_texts").unwrap(), "0");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
+async fn an_import_that_is_under_way_holds_up_no_session_with_its_text() {
+    let schema = Schema::new();
+    let store = Arc::new(schema.connect().await);
+    let sharing = |name: &str| {
+        let mut append = Append::plain(&key(name), Revision::NONE, &commit("one two!"));
+        append.commits[0].in_entries = vec![0..3, 4..7];
+        append
+    };
+    // The source is asked for its second batch once the first is written, and then waits.
+    let ((is_waiting, waits), (go_on, told)) = (mpsc::channel(), mpsc::channel());
+    let additions = (0..200).map(move |number| {
+        if number == 199 {
+            is_waiting.send(()).unwrap();
+            told.recv().unwrap()
+        }
+        Ok(Addition::Commits(sharing(&number.to_string())))
+    });
+    let importer = store.clone();
+    let import = tokio::spawn(async move { importer.import(Box::new(additions)).await });
+    waits.recv().unwrap();
+    store.append_filed(sharing("live").into()).await.unwrap();
+    assert!(store.delete(&key("live")).await.unwrap());
+    go_on.send(()).unwrap();
+    import.await.unwrap().unwrap();
+    assert_eq!(texts(&*store, &key("0")).await, ["one two!"]);
 }

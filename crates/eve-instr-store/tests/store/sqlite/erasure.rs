@@ -88,3 +88,28 @@ async fn a_delete_finishes_while_another_process_writes() {
         assert_eq!(traces(&scratch), BTreeSet::new());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_that_a_reader_holds_up_says_so_and_lets_others_write() {
+    let scratch = Scratch::new();
+    let (store, gone) = (scratch.open(), key("s"));
+    push(&store, &gone, &mark(1)).await.unwrap();
+    let reader = rusqlite::Connection::open(&scratch.path).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM commits").unwrap();
+
+    let mut deleting = std::pin::pin!(store.delete(&gone));
+    let writing = async {
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        push(&store, &key("other"), "text").await.unwrap();
+    };
+    tokio::select! {
+        early = &mut deleting => panic!("{early:?}"),
+        () = writing => {}
+    }
+    assert!(matches!(deleting.await, Err(eve_instr_store::StoreError::NotErased(_))));
+    assert!(texts(&store, &gone).await.is_empty());
+
+    reader.execute_batch("COMMIT").unwrap();
+    assert!(!store.delete(&gone).await.unwrap());
+    assert_eq!(traces(&scratch), BTreeSet::new());
+}

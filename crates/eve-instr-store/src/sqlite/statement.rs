@@ -1,0 +1,76 @@
+//! What all statements share: how rows are addressed, and how a statement is run.
+
+use eve_instr_model::{Digest, Hasher, TenantId};
+use rusqlite::{Connection, OptionalExtension, Params, Row};
+
+use super::failure::Problem;
+use crate::{CommitKey, DocumentKey, Listed, ListedTenant, Revision, SessionKey};
+
+/// The key of a session or a document as the indexes hold it.
+#[derive(Clone, Copy)]
+pub(super) struct Address {
+    tenant: Digest,
+    name: Digest,
+}
+
+impl Address {
+    pub(super) fn of(key: &SessionKey) -> Self {
+        Self { tenant: tenant_digest(key.tenant.as_ref()), name: Digest::of(key.session.as_str()) }
+    }
+
+    pub(super) fn of_listed(listed: &Listed) -> Self {
+        Self {
+            tenant: listed_tenant_digest(&listed.tenant),
+            name: Digest::of(listed.session.as_str()),
+        }
+    }
+
+    pub(super) fn of_document(key: &DocumentKey) -> Self {
+        Self { tenant: tenant_digest(key.tenant.as_ref()), name: Digest::of(&key.name) }
+    }
+
+    pub(super) fn params(&self) -> (&[u8], &[u8]) {
+        (self.tenant.as_ref(), self.name.as_ref())
+    }
+
+    pub(super) fn digest(&self) -> Digest {
+        Hasher::default().field(self.tenant).field(self.name).finish()
+    }
+}
+
+pub(super) fn tenant_digest(tenant: Option<&TenantId>) -> Digest {
+    tenant.map_or_else(Digest::default, |tenant| Digest::of(tenant.as_str()))
+}
+
+pub(super) fn listed_tenant_digest(tenant: &ListedTenant) -> Digest {
+    match tenant {
+        ListedTenant::None => tenant_digest(None),
+        ListedTenant::Named(tenant) => tenant_digest(Some(tenant)),
+        ListedTenant::Unnamed(digest) => *digest,
+    }
+}
+
+pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), Problem> {
+    db.prepare_cached(sql)?.execute(params)?;
+    Ok(())
+}
+
+pub(super) fn first<T>(
+    db: &Connection,
+    sql: &str,
+    params: impl Params,
+    convert: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
+) -> Result<Option<T>, Problem> {
+    Ok(db.prepare_cached(sql)?.query_row(params, convert).optional()?)
+}
+
+/// The revision in a row's first two columns.
+pub(super) fn revision_in(row: &Row<'_>) -> rusqlite::Result<Revision> {
+    Ok(Revision { number: row.get::<_, i64>(0)?.cast_unsigned(), key: CommitKey(row.get(1)?) })
+}
+
+/// The session's id and revision.
+pub(super) fn head(db: &Connection, address: Address) -> Result<Option<(i64, Revision)>, Problem> {
+    let sql = "SELECT last_number, last_key, id FROM sessions WHERE tenant_digest = ? AND name_digest = ?";
+    first(db, sql, address.params(), |row| Ok((row.get(2)?, revision_in(row)?)))
+}
