@@ -45,3 +45,26 @@ fn node_and_its_children_end_with_a_killed_parent_even_in_a_loop() {
         assert!(BufReader::new(connection).lines().all(|line| line.is_ok()), "it is still running");
     }
 }
+
+/// A build watches Node's own calls too, and a short one ends while Node is still starting.
+#[test]
+#[ignore = "needs Node"]
+fn node_ends_after_a_short_build() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let module = format!(
+        "await new Promise((done) => require('net').connect({}, '127.0.0.1', done));
+         export default {{ content: 'Hi.' }}",
+        listener.local_addr().unwrap().port()
+    );
+    let projects: Vec<_> = (0..8).map(|_| project("''")).collect();
+    std::thread::scope(|scope| {
+        for project in &projects {
+            project.write("agent/instructions.ts", &module);
+            scope.spawn(|| project.run(&["--engine=node", "build"]).ok());
+        }
+    });
+    for connection in listener.incoming().take(projects.len()).map(Result::unwrap) {
+        connection.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
+        assert!(BufReader::new(connection).lines().all(|line| line.is_ok()), "it is still running");
+    }
+}

@@ -12,7 +12,7 @@ import fs from "node:fs";
 const SOCKET = 4;
 const LINE_FEED = 10;
 // The agent's code may replace these later.
-const { readSync, rmSync, writeSync } = fs;
+const { readSync, readdirSync, rmdirSync, unlinkSync, writeSync } = fs;
 const { kill } = process;
 const chunk = Buffer.allocUnsafe(64 << 10);
 
@@ -24,14 +24,21 @@ export function useLock(shared) {
   lock = shared;
 }
 
-/** Removes the folder that Rust made for these files. */
-export const removeFiles = () => rmSync(new URL(".", import.meta.url), { recursive: true, force: true });
+let isEnding = false;
+
+/** Removes the folder that Rust made for these files. `rm` would call functions that are watched. */
+export function removeFiles() {
+  const folder = new URL(".", import.meta.url);
+  for (const name of readdirSync(folder)) unlinkSync(new URL(name, folder));
+  rmdirSync(folder);
+}
 
 /**
  * Ends this process and those that it has started. Rust gave them a process group of their own.
  * @returns {never}
  */
 export function end() {
+  isEnding = true;
   try {
     removeFiles();
   } finally {
@@ -62,6 +69,8 @@ function read() {
  * @param {boolean} isQuestion
  */
 function exchange(line, isQuestion) {
+  // This thread may hold the lock already, and would wait for itself for good.
+  if (isEnding) kill(0, "SIGKILL");
   while (Atomics.compareExchange(lock, 0, 0, 1) !== 0) Atomics.wait(lock, 0, 1);
   try {
     write(line);
