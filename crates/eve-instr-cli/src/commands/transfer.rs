@@ -68,6 +68,12 @@ pub(super) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
             );
         }
     }
+    if !moved.damaged.is_empty() {
+        bail!(
+            "left out as damaged: {}; `fork --turn` can save what precedes the damage",
+            text::holdings(&moved.damaged, 0)
+        );
+    }
     Ok(())
 }
 

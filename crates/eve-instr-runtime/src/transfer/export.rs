@@ -50,12 +50,21 @@ pub async fn export(
 }
 
 impl Runtime {
-    /// Like [`export`], for every session and every memory that belongs to no tenant.
+    /// Like [`export`], for every session and every memory that belongs to no tenant. A damaged
+    /// session is left out, and named in [`Moved::damaged`].
     pub async fn export_all(&self, mut output: impl Write) -> Result<Moved, ExportError> {
         let mut moved = Moved::default();
         // Oldest first, so that they are listed in the same order where they arrive.
         for id in self.session_ids().await.map_err(Error::from)?.into_iter().rev() {
-            match write_session(&self.session(id.clone()), &mut output).await {
+            let session = self.session(id.clone());
+            // A trial first, since half a session would spoil the export for all the others.
+            if let Err(ExportError::Session(Error::Damaged { .. })) =
+                write_session(&session, &mut io::sink()).await
+            {
+                moved.damaged.push(id);
+                continue;
+            }
+            match write_session(&session, &mut output).await {
                 Ok(()) => moved.sessions.push(id),
                 // It has been deleted since it was listed, and nothing of it was written.
                 Err(ExportError::Session(Error::NotFound(_))) => {}

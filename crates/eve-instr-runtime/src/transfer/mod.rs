@@ -73,6 +73,8 @@ pub struct Moved {
     pub documents: u64,
     /// Whether an export of chosen sessions left out documents that their tenant has.
     pub leaves_documents: bool,
+    /// The sessions that an export of all left out, because they are damaged.
+    pub damaged: Vec<SessionId>,
 }
 
 #[derive(Serialize, Deserialize)]

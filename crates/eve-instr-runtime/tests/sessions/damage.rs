@@ -77,3 +77,25 @@ async fn a_damaged_checkpoint_is_rebuilt() {
     let summary = "user: Summary of the conversation so far:\n\nok";
     assert_eq!(history(&open(&path)).await, [summary, "user: two", "assistant: ok"]);
 }
+
+#[tokio::test]
+async fn a_damaged_session_does_not_spoil_the_export_of_the_others() {
+    let folder = tempfile::tempdir().unwrap();
+    let runtime = |name| {
+        let store = Arc::new(SqliteStore::open(folder.path().join(name)).unwrap());
+        Runtime::builder(Agent::builder().build().unwrap(), store)
+            .model(Model::saying("ok"))
+            .build()
+    };
+    for id in ["bad", "good"] {
+        runtime("a.db").session(id.parse().unwrap()).send(id).await.unwrap();
+    }
+    let damage = format!("UPDATE commits SET {}", replacing("entries", "\"bad\"", "\"b4d\""));
+    alter(&folder.path().join("a.db"), &format!("{damage} WHERE instr(entries, '\"bad\"')"));
+
+    let mut lines = Vec::new();
+    let exported = runtime("a.db").export_all(&mut lines).await.unwrap();
+    assert_eq!(exported.damaged, ["bad".parse().unwrap()]);
+    let imported = runtime("b.db").import(std::io::Cursor::new(lines)).await.unwrap();
+    assert_eq!(imported.sessions, ["good".parse().unwrap()]);
+}
