@@ -4,7 +4,6 @@ use anyhow::Result;
 use eve_instr_model::SessionId;
 use eve_instr_runtime::Session;
 
-use super::send;
 use crate::{
     args::Target,
     project::Project,
@@ -57,7 +56,7 @@ pub(super) async fn run_clear(project: &Project, args: ClearArgs) -> Result<()> 
 }
 
 pub(super) async fn run_compact(project: &Project, args: CompactArgs) -> Result<()> {
-    compact(&send::connect(project, args.target.session).await?).await
+    compact(&project.connected_session(args.target.session).await?).await
 }
 
 pub(super) async fn clear(session: &Session) -> Result<()> {

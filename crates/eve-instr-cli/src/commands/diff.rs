@@ -51,7 +51,7 @@ pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
         let diff = diff_builds(&project.loader.load_manifest(old)?, &build)?;
         return if format.json { ui::print_json(&diff) } else { Ok(ui::print(&of_builds(&diff))?) };
     }
-    let runtime = preview::runtime(project, Project::agent(&build)?, false).await?;
+    let runtime = project.unconnected(Project::agent(&build)?, false).await?;
     if let Some(latest) = latest {
         let page =
             project.find_sessions(&runtime, &SessionQuery::default().limit(latest.get())).await?;

@@ -1,5 +1,6 @@
 //! One module for each command, or group of small ones.
 
+mod approvals;
 pub(crate) mod build;
 pub(crate) mod chat;
 pub(crate) mod completions;
@@ -10,8 +11,10 @@ pub(crate) mod history;
 pub(crate) mod init;
 pub(crate) mod inspect;
 pub(crate) mod memory;
+mod outcome;
 pub(crate) mod preview;
 pub(crate) mod prune;
+mod record;
 pub(crate) mod resume;
 pub(crate) mod send;
 pub(crate) mod sessions;

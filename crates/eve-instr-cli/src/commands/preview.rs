@@ -1,15 +1,15 @@
 //! `preview`: the prompt that `send` would make.
 
 use anyhow::{Context, Result};
-use eve_instr_model::{Agent, ModelProfile, Origin};
+use eve_instr_model::{ModelProfile, Origin};
 use eve_instr_runtime::{
-    Change, Misfit, Prefix, Preview, Prompt, Runtime, SourceSize, providers::request_body,
+    Change, Misfit, Prefix, Preview, Prompt, SourceSize, providers::request_body,
 };
 use serde::Serialize;
 
 use crate::{
     args::{Format, InputArgs, TurnArgs},
-    project::{Access, Project},
+    project::Project,
     sender::Sender,
     ui::{self, Level, prompt::PromptReport, text},
 };
@@ -34,7 +34,7 @@ pub(super) async fn run(
     project: &Project,
     Args { ref turn, body, format, input }: Args,
 ) -> Result<()> {
-    let runtime = runtime(project, Project::agent(&project.load()?)?, body).await?;
+    let runtime = project.unconnected(Project::agent(&project.load()?)?, body).await?;
     let session = project.session_for(&runtime, turn).await?;
     let preview = session.preview(Sender::new(turn, &session).await?.delivery_of(input)?).await?;
     if !body {
@@ -44,18 +44,6 @@ pub(super) async fn run(
         ui::say(Level::Warning, notice);
     }
     print_body(&preview.model, &preview.prompt)
-}
-
-/// A runtime that knows its model, if one is named, and has no client for it.
-pub(super) async fn runtime(project: &Project, agent: Agent, needs_model: bool) -> Result<Runtime> {
-    let needs_route = needs_model && !project.follows_dynamic_model(&agent);
-    let route =
-        if needs_route { Some(project.required_route(&agent)?) } else { project.route(&agent)? };
-    let mut builder = project.builder(agent, Access::Existing).await?;
-    if let Some(route) = route {
-        builder = builder.model_profile(route.profile().clone());
-    }
-    Ok(builder.build())
 }
 
 pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {

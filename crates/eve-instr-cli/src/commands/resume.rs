@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 
-use super::send::{connect, decide, finish, to_decide};
+use super::{
+    approvals::{decide, to_decide},
+    outcome::finish,
+};
 use crate::{
     args::{self, Format, Target},
     project::Project,
@@ -45,7 +48,7 @@ struct Decision {
 
 pub(super) async fn run(project: &Project, Args { target, decision, format }: Args) -> Result<()> {
     let Decision { approve, deny, note, call, caller, attributes } = &decision;
-    let session = connect(project, target.session).await?;
+    let session = project.connected_session(target.session).await?;
     let mut answers = Vec::new();
     if *approve || *deny {
         for waiting in &to_decide(&session, call.as_deref()).await? {

@@ -1,18 +1,18 @@
-//! `test`: playing the scenarios in `prompt-tests/`, and recording one.
+//! `test`: playing the scenarios in `prompt-tests/`.
 
 use std::{cell::RefCell, collections::HashMap, path::Path};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use console::style;
 use eve_instr_model::SessionId;
 use eve_instr_review::{FolderAgent, Problem, PromptTest, SnapshotChange, SnapshotStatus, Verdict};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
-use super::init::write_new;
+use super::record::record;
 use crate::{
     args::Format,
-    exit::{Reported, Usage},
+    exit::Reported,
     project::Project,
     ui::{self, Level, text},
 };
@@ -197,34 +197,4 @@ fn changes<'a>(
     }
     blocks.extend((!repeats.is_empty()).then(|| repeats.concat()));
     blocks
-}
-
-async fn record(project: &Project, id: SessionId, folder: &Path, name: &str) -> Result<()> {
-    let name = name.strip_suffix(".toml").unwrap_or(name);
-    let is_plain = |part: &str| {
-        part.starts_with(char::is_alphanumeric)
-            && part.chars().all(|letter| letter.is_alphanumeric() || "-_. ".contains(letter))
-    };
-    if !name.split('/').all(is_plain) {
-        bail!(Usage(
-            "give the scenario a name of letters, digits, `-` and `_`, such as late-parcel"
-        ));
-    }
-    let scenario =
-        eve_instr_review::record(&project.session(&project.stored().await?, id.clone())).await?;
-    let path = folder.join(format!("{name}.toml"));
-    if !write_new(&path, &scenario).with_context(|| format!("cannot write {}", path.display()))? {
-        bail!("{} exists already; choose another name, or remove it", path.display());
-    }
-    ui::say(Level::Note, format!("wrote {}", path.display()));
-    let warning = format!(
-        "it holds the text of session {id}: its inputs, callers, replies, tool results and memories; read it \
-         before you commit it"
-    );
-    ui::say(Level::Warning, warning);
-    ui::say(
-        Level::Hint,
-        format!("`eve-instr test {} --update` writes its snapshot", text::shell_word(name)),
-    );
-    Ok(())
 }

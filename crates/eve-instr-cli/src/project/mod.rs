@@ -56,6 +56,24 @@ impl Project {
         Ok(with_clients(self.builder(agent, access).await?).build())
     }
 
+    /// A stored session, with the agent and its model.
+    pub(crate) async fn connected_session(&self, id: SessionId) -> Result<Session> {
+        let runtime = self.connected(&self.load()?, Access::Existing).await?;
+        Ok(self.session(&runtime, id))
+    }
+
+    /// A runtime that knows its model, if one is named, and has no client for it.
+    pub(crate) async fn unconnected(&self, agent: Agent, needs_model: bool) -> Result<Runtime> {
+        let needs_route = needs_model && !self.follows_dynamic_model(&agent);
+        let route =
+            if needs_route { Some(self.required_route(&agent)?) } else { self.route(&agent)? };
+        let mut builder = self.builder(agent, Access::Existing).await?;
+        if let Some(route) = route {
+            builder = builder.model_profile(route.profile().clone());
+        }
+        Ok(builder.build())
+    }
+
     /// A runtime for stored sessions alone, which works however broken the agent's files are.
     pub(crate) async fn stored(&self) -> Result<Runtime> {
         Ok(self.builder(Agent::builder().build()?, Access::Existing).await?.build())

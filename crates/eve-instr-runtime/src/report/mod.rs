@@ -6,6 +6,7 @@ mod explain;
 mod impact;
 mod parts;
 mod preview;
+mod session_diff;
 mod view;
 
 pub use change::{Change, ChangeKind};

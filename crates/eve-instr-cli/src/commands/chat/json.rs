@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::Chat;
 use crate::{
     args,
-    commands::send,
+    commands::approvals,
     exit,
     ui::{self, text},
 };
@@ -93,9 +93,9 @@ impl Chat<'_> {
                 None => sender.delivery(&text),
             }),
             (None, Some(approve), None, false) => {
-                let asked = send::to_decide(session, call.as_deref()).await?;
+                let asked = approvals::to_decide(session, call.as_deref()).await?;
                 let decide =
-                    |waiting| send::decide(waiting, approve, sender.decider(), note.clone());
+                    |waiting| approvals::decide(waiting, approve, sender.decider(), note.clone());
                 session.resume(asked.iter().map(decide).collect())
             }
             (None, None, Some(result), false) => {

@@ -12,7 +12,7 @@ use eve_instr_loader::Build;
 use eve_instr_model::{Message, Origin};
 use eve_instr_runtime::{Error, Runtime, Session, SessionStatus, WaitingCall, WaitingFor};
 
-use super::{controls, explain, history, preview, send};
+use super::{approvals, controls, explain, history, outcome, preview};
 use crate::{
     args::{Format, TurnArgs},
     exit,
@@ -178,7 +178,7 @@ impl Chat<'_> {
 
     async fn send(&self, text: &str) -> Result<()> {
         let running = self.session.send(self.sender.delivery(text));
-        send::finish(self.project, &self.session, running, Format::default()).await
+        outcome::finish(self.project, &self.session, running, Format::default()).await
     }
 
     async fn command(&mut self, line: &str) -> Result<()> {
@@ -222,7 +222,7 @@ impl Chat<'_> {
     /// Asks about each waiting call and resumes, until none waits or the user breaks off.
     async fn ask_for_approvals(&self, terminal: &mut Terminal) -> Result<()> {
         loop {
-            let asked = match send::awaiting_approval(&self.session).await {
+            let asked = match approvals::awaiting_approval(&self.session).await {
                 Err(Error::NotFound(_)) => Vec::new(),
                 asked => asked?,
             };
@@ -235,14 +235,14 @@ impl Chat<'_> {
                         Some(Verdict::No(note)) => (false, note),
                         None => return Ok(()),
                     };
-                answers.push(send::decide(waiting, approve, self.sender.decider(), note));
+                answers.push(approvals::decide(waiting, approve, self.sender.decider(), note));
             }
             if answers.is_empty() {
                 return Ok(());
             }
             let running = self.session.resume(answers);
             ignoring_parking(
-                send::finish(self.project, &self.session, running, Format::default()).await,
+                outcome::finish(self.project, &self.session, running, Format::default()).await,
             )?;
         }
     }

@@ -1,0 +1,41 @@
+//! The calls that wait for a person, and that person's answer.
+
+use anyhow::{Result, bail};
+use eve_instr_model::Caller;
+use eve_instr_runtime::{Answer, Error, Session, SessionStatus, WaitingCall, WaitingFor};
+
+pub(super) async fn awaiting_approval(session: &Session) -> Result<Vec<WaitingCall>, Error> {
+    let SessionStatus::Parked(mut calls) = session.view().await?.status else {
+        return Ok(Vec::new());
+    };
+    calls.retain(|waiting| waiting.waiting_for == WaitingFor::Approval);
+    Ok(calls)
+}
+
+/// The calls that a decision is on: `call`, or else all that wait for one. There must be some.
+pub(super) async fn to_decide(session: &Session, call: Option<&str>) -> Result<Vec<WaitingCall>> {
+    let mut asked = awaiting_approval(session).await?;
+    asked.retain(|waiting| call.is_none_or(|id| id == waiting.call.id));
+    if asked.is_empty() {
+        let which = call.map(|id| format!(" `{id}`")).unwrap_or_default();
+        let view = session.view().await?;
+        let can_go_on = view.is_stranded || view.status == SessionStatus::Open;
+        let advice = if can_go_on { "; `resume` with no decision carries its turn on" } else { "" };
+        bail!("no call{which} of session `{}` waits for approval{advice}", session.id());
+    }
+    Ok(asked)
+}
+
+pub(super) fn decide(
+    waiting: &WaitingCall,
+    approve: bool,
+    by: Caller,
+    note: Option<String>,
+) -> Answer {
+    let call = waiting.call.id.clone();
+    match note {
+        _ if approve => Answer::Approve { call, by },
+        Some(note) => Answer::DenyWithNote { call, by, note },
+        None => Answer::Deny { call, by },
+    }
+}

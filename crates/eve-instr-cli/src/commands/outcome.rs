@@ -1,0 +1,46 @@
+//! How a command ends after its turn.
+
+use anyhow::{Result, bail};
+use eve_instr_runtime::{Error, Outcome, RunningTurn, Session};
+use serde_json::json;
+
+use super::watch::watch;
+use crate::{
+    args::Format,
+    exit::TurnFailed,
+    project::Project,
+    ui::{self, Level},
+};
+
+/// Shows the turn. One that parks ends the command as a session that was parked before does.
+pub(super) async fn finish(
+    project: &Project,
+    session: &Session,
+    turn: RunningTurn,
+    format: Format,
+) -> Result<()> {
+    let (outcome, usage) = watch(project, turn, format).await?;
+    let id = session.id().clone();
+    let error = match outcome {
+        Ok(Outcome::Replied(reply)) if format.json => {
+            return ui::print_json(&json!({ "session": id, "reply": reply }));
+        }
+        Ok(Outcome::Replied(_)) => return Ok(()),
+        Ok(Outcome::Parked(calls)) => Error::Parked { session: id.clone(), calls },
+        Err(error) => {
+            if matches!(error, Error::Parked { .. }) {
+                ui::say(Level::Note, "Nothing was sent, since an earlier turn is parked.");
+            }
+            error
+        }
+    };
+    let may_pass = matches!(
+        error,
+        Error::Model(_)
+            | Error::Resolver { .. }
+            | Error::ResolverTimedOut { .. }
+            | Error::StepLimit(_)
+    );
+    let is_stranded = may_pass && session.view().await.is_ok_and(|view| view.is_stranded);
+    bail!(TurnFailed { session: id, error, usage, is_stranded })
+}
