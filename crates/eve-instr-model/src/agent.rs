@@ -16,6 +16,13 @@ pub struct Agent {
     pub(crate) parts: Arc<AgentBuilder>,
 }
 
+impl Default for Agent {
+    /// The agent with nothing in it.
+    fn default() -> Self {
+        AgentBuilder::default().finish()
+    }
+}
+
 impl Agent {
     /// Starts an agent with nothing in it.
     pub fn builder() -> AgentBuilder {

@@ -241,7 +241,11 @@ impl AgentBuilder {
         }
         self.skills.iter().try_for_each(Skill::validate)?;
         self.tools.iter().try_for_each(|tool| tool.spec().validate())?;
-        Ok(Agent { deployment: self.digest(), parts: Arc::new(self) })
+        Ok(self.finish())
+    }
+
+    pub(crate) fn finish(self) -> Agent {
+        Agent { deployment: self.digest(), parts: Arc::new(self) }
     }
 
     fn check_sources(&self) -> Result<(), AgentError> {

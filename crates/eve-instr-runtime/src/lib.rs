@@ -19,6 +19,7 @@ mod session;
 #[cfg(test)]
 mod state_machine;
 mod step;
+mod tenant;
 mod tool_fault;
 mod transcript;
 mod transfer;
@@ -42,10 +43,11 @@ pub use report::{
     Shared,
 };
 pub use running_turn::RunningTurn;
-pub use runtime::{Runtime, Tenant};
+pub use runtime::Runtime;
 pub use runtime_builder::RuntimeBuilder;
 pub use session::Session;
 pub use step::{ModelStep, Step, ToolStep};
+pub use tenant::Tenant;
 pub use tool_fault::ToolFault;
 pub use transcript::{TranscriptCursor, TranscriptEvent, TranscriptItem, TranscriptPage};
 pub use transfer::{ExportError, ImportError, Moved, export};

@@ -5,7 +5,7 @@ use eve_instr_store::{self as store, DocumentQuery};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Runtime, Tenant,
+    Error, Tenant,
     driver::{memory_key, retrying},
 };
 
@@ -28,11 +28,11 @@ pub struct StoredMemory {
     pub content: String,
 }
 
-impl Runtime {
-    /// The memories that belong to no tenant, by namespace and scope.
+impl Tenant {
+    /// The tenant's memories, by namespace and scope.
     pub async fn memories(&self) -> Result<Vec<StoredMemory>, Error> {
         let mut query =
-            DocumentQuery { tenant: self.tenant.clone(), owner: None, after: None, limit: PAGE };
+            DocumentQuery { tenant: self.id.clone(), owner: None, after: None, limit: PAGE };
         let mut memories = Vec::new();
         loop {
             let page = retrying(|| self.shared.store.list_documents(&query)).await?;
@@ -52,19 +52,7 @@ impl Runtime {
     /// Erases one of the [`memories`](Self::memories), and says whether it was there. A session that
     /// has recalled it stops showing it with its next turn, and keeps it in its journal.
     pub async fn delete_memory(&self, memory: &StoredMemory) -> Result<bool, Error> {
-        let key = memory_key(self.tenant.as_ref(), &memory.namespace, &memory.scope);
+        let key = memory_key(self.id.as_ref(), &memory.namespace, &memory.scope);
         Ok(retrying(|| self.shared.store.delete_document(&key)).await?)
-    }
-}
-
-impl Tenant {
-    /// The tenant's memories, by namespace and scope.
-    pub async fn memories(&self) -> Result<Vec<StoredMemory>, Error> {
-        self.0.memories().await
-    }
-
-    /// Like [`Runtime::delete_memory`], for one of the tenant's.
-    pub async fn delete_memory(&self, memory: &StoredMemory) -> Result<bool, Error> {
-        self.0.delete_memory(memory).await
     }
 }

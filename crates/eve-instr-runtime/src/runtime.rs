@@ -3,12 +3,12 @@
 use std::{fmt, sync::Arc};
 
 use eve_instr_model::{Agent, SessionId, TenantId};
-use eve_instr_store::{HistoryStore, SessionKey, SessionSummary};
+use eve_instr_store::{HistoryStore, SessionSummary};
 use parking_lot::RwLock;
 
 use crate::{
-    Error, RuntimeBuilder, Session,
-    driver::{LiveSessions, Queues, retrying},
+    Error, RuntimeBuilder, Session, Tenant,
+    driver::{LiveSessions, Queues},
     models::{ModelChoice, NamedBy},
     rules::Deployment,
     runtime_builder::Options,
@@ -19,7 +19,6 @@ use crate::{
 pub struct Runtime {
     pub(crate) shared: Arc<Shared>,
     model: ModelChoice,
-    pub(crate) tenant: Option<TenantId>,
 }
 
 pub(crate) struct Shared {
@@ -36,11 +35,16 @@ impl Runtime {
         RuntimeBuilder::new(agent, store)
     }
 
+    /// A runtime with no agent and no model, to read, find, move and remove what `store` holds.
+    pub fn for_store(store: Arc<dyn HistoryStore>) -> Self {
+        Self::builder(Agent::default(), store).build()
+    }
+
     pub(crate) fn new(RuntimeBuilder { agent, store, model, options }: RuntimeBuilder) -> Self {
         let deployment = RwLock::new(Arc::new(Deployment::new(agent)));
         let live = LiveSessions::new(options.live_sessions);
         let shared = Shared { deployment, store, live, queues: Arc::default(), options };
-        Self { shared: Arc::new(shared), model, tenant: None }
+        Self { shared: Arc::new(shared), model }
     }
 
     /// A handle to the sessions of one tenant. Nothing done through it reaches any others.
@@ -50,18 +54,22 @@ impl Runtime {
         {
             model.set_client(own, NamedBy::Handle);
         }
-        Tenant(Self { shared: self.shared.clone(), model, tenant: Some(tenant) })
+        Tenant { shared: self.shared.clone(), model, id: Some(tenant) }
+    }
+
+    /// The same kind of handle, to the sessions that belong to no tenant.
+    pub fn no_tenant(&self) -> Tenant {
+        Tenant { shared: self.shared.clone(), model: self.model.clone(), id: None }
     }
 
     /// A handle to a session that belongs to no tenant. It exists once something is sent to it.
     pub fn session(&self, session: SessionId) -> Session {
-        let key = SessionKey { tenant: self.tenant.clone(), session };
-        Session { shared: self.shared.clone(), key, model: self.model.clone() }
+        self.no_tenant().session(session)
     }
 
     /// The sessions that belong to no tenant, most recently updated first.
     pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
-        Ok(retrying(|| self.shared.store.list(self.tenant.as_ref())).await?)
+        self.no_tenant().sessions().await
     }
 
     /// The agent that new turns run on.
@@ -85,38 +93,12 @@ impl Runtime {
     }
 }
 
-/// A [`Runtime`] narrowed to one tenant. It has no way to name another, or to deploy.
-#[derive(Clone)]
-pub struct Tenant(pub(crate) Runtime);
-
-impl Tenant {
-    /// A handle to one of the tenant's sessions. It exists once something is sent to it.
-    pub fn session(&self, session: SessionId) -> Session {
-        self.0.session(session)
-    }
-
-    /// The tenant's sessions, most recently updated first.
-    pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
-        self.0.sessions().await
-    }
-}
-
 impl fmt::Debug for Runtime {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Runtime")
             .field("deployment", &self.agent().deployment())
             .field("model", &self.model.profile.id)
-            .finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for Tenant {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Tenant")
-            .field("id", &self.0.tenant)
-            .field("model", &self.0.model.profile.id)
             .finish_non_exhaustive()
     }
 }

@@ -6,7 +6,7 @@ use eve_instr_runtime::Session;
 
 use crate::{
     args::Target,
-    project::Project,
+    project::{Access, Project},
     ui::{self, Level, text},
 };
 
@@ -48,7 +48,7 @@ pub(crate) struct DeleteArgs {
 }
 
 async fn stored(project: &Project, target: Target) -> Result<Session> {
-    Ok(project.session(&project.stored().await?, target.session))
+    Ok(project.session(&project.stored(Access::Existing).await?, target.session))
 }
 
 pub(super) async fn run_clear(project: &Project, args: ClearArgs) -> Result<()> {

@@ -53,8 +53,10 @@ pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
     }
     let runtime = project.unconnected(Project::agent(&build)?, false).await?;
     if let Some(latest) = latest {
-        let page =
-            project.find_sessions(&runtime, &SessionQuery::default().limit(latest.get())).await?;
+        let page = project
+            .tenant(&runtime)
+            .find_sessions(&SessionQuery::default().limit(latest.get()))
+            .await?;
         sessions = page.sessions.into_iter().map(|found| found.session).collect();
         if sessions.is_empty() {
             bail!("there are no sessions yet; `eve-instr send` starts one");

@@ -21,7 +21,7 @@ use serde::Serialize;
 use super::preview::print_body;
 use crate::{
     args::Format,
-    project::Project,
+    project::{Access, Project},
     ui::{
         self,
         prompt::{self, PromptReport},
@@ -57,7 +57,8 @@ pub(crate) struct Args {
 
 pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
     let Args { session, call, turn, html, body, format } = args;
-    let session = project.session_or_latest(&project.stored().await?, session).await?;
+    let session =
+        project.session_or_latest(&project.stored(Access::Existing).await?, session).await?;
     match (html, turn) {
         (Some(file), _) => write_page(&session, &file).await,
         (None, Some(turn)) => one_turn(&session, turn, format).await,

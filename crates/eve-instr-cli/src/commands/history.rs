@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     args::Format,
-    project::Project,
+    project::{Access, Project},
     ui::{self, prompt::PromptReport, text},
 };
 
@@ -34,7 +34,8 @@ pub(super) async fn run(
     project: &Project,
     Args { session, all, turn, format }: Args,
 ) -> Result<()> {
-    let session = project.session_or_latest(&project.stored().await?, session).await?;
+    let session =
+        project.session_or_latest(&project.stored(Access::Existing).await?, session).await?;
     if all || turn.is_some() {
         return super::transcript::show(&session, turn, format).await;
     }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     args::Format,
-    project::Project,
+    project::{Access, Project},
     ui::{self, Level, table::table, text},
 };
 
@@ -61,22 +61,15 @@ struct Note {
 }
 
 pub(super) async fn run(project: &Project, Args { action, json }: Args) -> Result<()> {
-    let runtime = project.stored().await?;
-    let tenant = project.tenant().map(|tenant| runtime.tenant(tenant.clone()));
-    let stored = match &tenant {
-        Some(tenant) => tenant.memories().await?,
-        None => runtime.memories().await?,
-    };
+    let tenant = project.tenant(&project.stored(Access::Existing).await?);
+    let stored = tenant.memories().await?;
     let (memories, format) = (named(&stored), Format { json });
     match action {
         Action::List => list(&memories, format),
         Action::Show(ScopeArg { scope }) => show(find(&memories, &scope)?, format),
         Action::Delete(ScopeArg { scope }) => {
             let Named { scope, stored, .. } = find(&memories, &scope)?;
-            match &tenant {
-                Some(tenant) => tenant.delete_memory(stored).await?,
-                None => runtime.delete_memory(stored).await?,
-            };
+            tenant.delete_memory(stored).await?;
             if json {
                 return ui::print_json(&json!({ "deleted": scope }));
             }

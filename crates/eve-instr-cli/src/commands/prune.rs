@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::{
     args::{self, Format},
     exit::Usage,
-    project::Project,
+    project::{Access, Project},
     ui::{self, Level, text},
 };
 
@@ -43,11 +43,9 @@ pub(super) async fn run(
         (None, None) => bail!(Usage("say what to remove, with --older-than, --caller or both")),
     };
     let prune = if yes { prune } else { prune.dry_run() };
-    let runtime = project.surely_stored().await?;
-    let Pruned { sessions, documents, decided_in, .. } = match project.tenant() {
-        Some(tenant) => runtime.tenant(tenant.clone()).prune(&prune).await?,
-        None => runtime.prune(&prune).await?,
-    };
+    let runtime = project.stored(Access::Required).await?;
+    let Pruned { sessions, documents, decided_in, .. } =
+        project.tenant(&runtime).prune(&prune).await?;
     if format.json {
         ui::print_json(
             &json!({ "removed": yes, "sessions": sessions, "memories": documents, "decided_in": decided_in }),

@@ -8,7 +8,7 @@ use eve_instr_model::SessionId;
 use super::init::write_new;
 use crate::{
     exit::Usage,
-    project::Project,
+    project::{Access, Project},
     ui::{self, Level, text},
 };
 
@@ -28,8 +28,10 @@ pub(super) async fn record(
             "give the scenario a name of letters, digits, `-` and `_`, such as late-parcel"
         ));
     }
-    let scenario =
-        eve_instr_review::record(&project.session(&project.stored().await?, id.clone())).await?;
+    let scenario = eve_instr_review::record(
+        &project.session(&project.stored(Access::Existing).await?, id.clone()),
+    )
+    .await?;
     let path = folder.join(format!("{name}.toml"));
     if !write_new(&path, &scenario).with_context(|| format!("cannot write {}", path.display()))? {
         bail!("{} exists already; choose another name, or remove it", path.display());

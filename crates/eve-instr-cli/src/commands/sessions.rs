@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use crate::{
     args::{self, Format},
-    project::Project,
+    project::{Access, Project},
     ui::{self, Level, progress::Progress, table::table, text},
 };
 
@@ -118,13 +118,13 @@ impl Args {
 }
 
 pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
-    let runtime = project.stored().await?;
+    let runtime = project.stored(Access::Existing).await?;
     let progress = Progress::new("sessions read");
     let query = args.query().progress(progress.counter());
     let SessionPage { sessions, next, .. } = if args.all_tenants {
         runtime.find_sessions_of_all_tenants(&query).await?
     } else {
-        project.find_sessions(&runtime, &query).await?
+        project.tenant(&runtime).find_sessions(&query).await?
     };
     drop(progress);
 

@@ -10,8 +10,8 @@ use std::{
 use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use eve_instr_model::{Agent, SessionId};
-use eve_instr_runtime::{Moved, Runtime};
+use eve_instr_model::SessionId;
+use eve_instr_runtime::{Moved, Tenant};
 
 use crate::{
     project::{Access, Project},
@@ -41,14 +41,15 @@ pub(crate) struct ImportArgs {
 }
 
 pub(super) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
-    let runtime = project.surely_stored().await?;
+    let runtime = project.stored(Access::Required).await?;
+    let tenant = project.tenant(&runtime);
     let moved = if io::stdout().is_terminal() {
         let mut lines = Vec::new();
-        let moved = write(project, &runtime, &args, &mut lines).await?;
+        let moved = write(&tenant, &args, &mut lines).await?;
         ui::print_body(lines.trim_ascii_end())?;
         moved
     } else {
-        write(project, &runtime, &args, BufWriter::new(io::stdout().lock())).await?
+        write(&tenant, &args, BufWriter::new(io::stdout().lock())).await?
     };
     if moved.leaves_documents {
         ui::say(
@@ -77,22 +78,13 @@ pub(super) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
     Ok(())
 }
 
-async fn write(
-    project: &Project,
-    runtime: &Runtime,
-    args: &ExportArgs,
-    output: impl Write,
-) -> Result<Moved> {
-    Ok(match (args.all, project.tenant()) {
-        (true, Some(tenant)) => runtime.tenant(tenant.clone()).export_all(output).await?,
-        (true, None) => runtime.export_all(output).await?,
-        (false, _) => {
-            let mut seen = HashSet::new();
-            let ids = args.sessions.iter().filter(|id| seen.insert(*id));
-            eve_instr_runtime::export(ids.map(|id| project.session(runtime, id.clone())), output)
-                .await?
-        }
-    })
+async fn write(tenant: &Tenant, args: &ExportArgs, output: impl Write) -> Result<Moved> {
+    if args.all {
+        return Ok(tenant.export_all(output).await?);
+    }
+    let mut seen = HashSet::new();
+    let ids = args.sessions.iter().filter(|id| seen.insert(*id));
+    Ok(eve_instr_runtime::export(ids.map(|id| tenant.session(id.clone())), output).await?)
 }
 
 pub(super) async fn import(project: &Project, ImportArgs { file }: ImportArgs) -> Result<()> {
@@ -100,11 +92,8 @@ pub(super) async fn import(project: &Project, ImportArgs { file }: ImportArgs) -
         if file == Path::new("-") { "standard input".into() } else { file.to_string_lossy() };
     let input = open(&file).with_context(|| format!("cannot read {name}"))?;
     let input = DecodeReaderBytesBuilder::new().strip_bom(true).build(input);
-    let runtime = project.builder(Agent::builder().build()?, Access::Create).await?.build();
-    let imported = match project.tenant() {
-        Some(tenant) => runtime.tenant(tenant.clone()).import(BufReader::new(input)).await,
-        None => runtime.import(BufReader::new(input)).await,
-    };
+    let tenant = project.tenant(&project.stored(Access::Create).await?);
+    let imported = tenant.import(BufReader::new(input)).await;
     let moved = imported.with_context(|| format!("cannot import {name}"))?;
     ui::say(Level::Note, format!("Imported {}.", text::holdings(&moved.sessions, moved.documents)));
     Ok(())

@@ -7,8 +7,8 @@ use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::{Build, Loader};
-use eve_instr_model::{Agent, CallOptions, SessionId, TenantId};
-use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, SessionPage, SessionQuery, ToolFault};
+use eve_instr_model::{Agent, CallOptions, SessionId};
+use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, Tenant, ToolFault};
 use eve_instr_store::{HistoryStore, ListedTenant, MemoryStore, PostgresStore, SqliteStore};
 
 use crate::{
@@ -32,7 +32,8 @@ pub(crate) struct Project {
 pub(crate) enum Access {
     Create,
     Existing,
-    /// As `Existing`, but a store that `--store` names must be there.
+    /// As `Existing`, but a store that `--store` names must be there, so that a backup or an erasure
+    /// does not seem done when it is mistyped.
     Required,
 }
 
@@ -75,16 +76,11 @@ impl Project {
     }
 
     /// A runtime for stored sessions alone, which works however broken the agent's files are.
-    pub(crate) async fn stored(&self) -> Result<Runtime> {
-        Ok(self.builder(Agent::builder().build()?, Access::Existing).await?.build())
+    pub(crate) async fn stored(&self, access: Access) -> Result<Runtime> {
+        Ok(Runtime::for_store(self.store(access).await?))
     }
 
-    /// The same, for a backup or an erasure, which must not seem done when `--store` is mistyped.
-    pub(crate) async fn surely_stored(&self) -> Result<Runtime> {
-        Ok(self.builder(Agent::builder().build()?, Access::Required).await?.build())
-    }
-
-    pub(crate) async fn builder(&self, agent: Agent, access: Access) -> Result<RuntimeBuilder> {
+    async fn builder(&self, agent: Agent, access: Access) -> Result<RuntimeBuilder> {
         let options = &self.options;
         let mut call = CallOptions::default();
         (call.temperature, call.max_output_tokens) =
@@ -115,31 +111,21 @@ impl Project {
         Ok(if options.restore_context { builder.restore_context(true) } else { builder })
     }
 
-    pub(crate) fn tenant(&self) -> Option<&TenantId> {
-        self.options.tenant.as_ref()
-    }
-
-    pub(crate) fn session(&self, runtime: &Runtime, id: SessionId) -> Session {
+    /// The part of the store that `--tenant` names.
+    pub(crate) fn tenant(&self, runtime: &Runtime) -> Tenant {
         match &self.options.tenant {
-            Some(tenant) => runtime.tenant(tenant.clone()).session(id),
-            None => runtime.session(id),
+            Some(tenant) => runtime.tenant(tenant.clone()),
+            None => runtime.no_tenant(),
         }
     }
 
-    pub(crate) async fn find_sessions(
-        &self,
-        runtime: &Runtime,
-        query: &SessionQuery,
-    ) -> Result<SessionPage> {
-        Ok(match self.tenant() {
-            Some(tenant) => runtime.tenant(tenant.clone()).find_sessions(query).await?,
-            None => runtime.find_sessions(query).await?,
-        })
+    pub(crate) fn session(&self, runtime: &Runtime, id: SessionId) -> Session {
+        self.tenant(runtime).session(id)
     }
 
     /// Whether any other tenant has sessions in the store.
     pub(crate) async fn shares_store(&self, runtime: &Runtime) -> Result<bool> {
-        let own = ListedTenant::from(self.tenant().cloned());
+        let own = ListedTenant::from(self.options.tenant.clone());
         Ok(runtime.tenants(None, 2).await?.iter().any(|tenant| *tenant != own))
     }
 
@@ -148,11 +134,10 @@ impl Project {
         runtime: &Runtime,
         id: Option<SessionId>,
     ) -> Result<Session> {
-        let latest = match (id, self.tenant()) {
-            (Some(id), _) => return Ok(self.session(runtime, id)),
-            (None, Some(tenant)) => runtime.tenant(tenant.clone()).latest_session().await?,
-            (None, None) => runtime.latest_session().await?,
-        };
+        if let Some(id) = id {
+            return Ok(self.session(runtime, id));
+        }
+        let latest = self.tenant(runtime).latest_session().await?;
         latest.context("there are no sessions yet; `eve-instr send` starts one")
     }
 

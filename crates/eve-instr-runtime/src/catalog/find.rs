@@ -8,7 +8,7 @@ use eve_instr_store::{
 use futures_util::future::try_join_all;
 
 use super::{Activity, Cursor, FoundSession, SessionPage, SessionQuery, scan};
-use crate::{Error, Runtime, Session, Tenant, driver::retrying};
+use crate::{Error, Runtime, Session, Tenant, driver::retrying, runtime::Shared};
 
 /// The most sessions that are fetched from the store at once.
 const LARGEST_FETCH: usize = 1024;
@@ -22,25 +22,31 @@ struct Examined {
     filing: Option<Filing>,
 }
 
-impl Runtime {
-    /// A page of the sessions that belong to no tenant.
+impl Tenant {
+    /// A page of the tenant's sessions.
     pub async fn find_sessions(&self, query: &SessionQuery) -> Result<SessionPage, Error> {
-        self.page(self.own_tenant(), query).await
+        self.shared.page(self.alone(), query).await
     }
 
+    /// The tenant's session that was written to last, even if a clock has stepped back since.
+    pub async fn latest_session(&self) -> Result<Option<Session>, Error> {
+        let (catalog, query) = (self.shared.catalog()?, CatalogQuery::latest(self.alone(), 1));
+        let latest = retrying(|| catalog.find(&query)).await?.pop();
+        Ok(latest.map(|listed| self.session(listed.session)))
+    }
+
+    pub(crate) fn alone(&self) -> Tenants {
+        Tenants::One(self.id.clone())
+    }
+}
+
+impl Runtime {
     /// A page of all the sessions in the store, whatever their tenant.
     pub async fn find_sessions_of_all_tenants(
         &self,
         query: &SessionQuery,
     ) -> Result<SessionPage, Error> {
-        self.page(Tenants::All, query).await
-    }
-
-    /// The session of no tenant that was written to last, even if a clock has stepped back since.
-    pub async fn latest_session(&self) -> Result<Option<Session>, Error> {
-        let (catalog, query) = (self.catalog()?, CatalogQuery::latest(self.own_tenant(), 1));
-        let latest = retrying(|| catalog.find(&query)).await?.pop();
-        Ok(latest.map(|listed| self.session(listed.session)))
+        self.shared.page(Tenants::All, query).await
     }
 
     /// Up to `limit` tenants that have sessions. For the next page, give the last of them as `after`.
@@ -49,16 +55,14 @@ impl Runtime {
         after: Option<&ListedTenant>,
         limit: usize,
     ) -> Result<Vec<ListedTenant>, Error> {
-        let catalog = self.catalog()?;
+        let catalog = self.shared.catalog()?;
         Ok(retrying(|| catalog.tenants(after, limit)).await?)
     }
+}
 
-    pub(super) fn own_tenant(&self) -> Tenants {
-        Tenants::One(self.tenant.clone())
-    }
-
+impl Shared {
     async fn page(&self, tenants: Tenants, query: &SessionQuery) -> Result<SessionPage, Error> {
-        let asked = query.for_store(tenants, (self.shared.options.clock)());
+        let asked = query.for_store(tenants, (self.options.clock)());
         let (found, next) = self.find(asked, query).await?;
         Ok(SessionPage { sessions: found.into_iter().map(|(_, found)| found).collect(), next })
     }
@@ -154,7 +158,7 @@ impl Runtime {
             Standing::Parked => return Ok(Activity::Parked),
             Standing::Open => {}
         }
-        let (store, Some(key)) = (&self.shared.store, listed.key()) else {
+        let (store, Some(key)) = (&self.store, listed.key()) else {
             return Ok(Activity::Interrupted);
         };
         match retrying(|| store.lock(&key, Duration::ZERO)).await {
@@ -166,17 +170,5 @@ impl Runtime {
         }
         let has_moved_on = retrying(|| store.revision(&key)).await? != listed.revision;
         Ok(if has_moved_on { Activity::Running } else { Activity::Interrupted })
-    }
-}
-
-impl Tenant {
-    /// A page of the tenant's sessions.
-    pub async fn find_sessions(&self, query: &SessionQuery) -> Result<SessionPage, Error> {
-        self.0.find_sessions(query).await
-    }
-
-    /// Like [`Runtime::latest_session`], among the tenant's.
-    pub async fn latest_session(&self) -> Result<Option<Session>, Error> {
-        self.0.latest_session().await
     }
 }

@@ -13,10 +13,10 @@ pub use self::{
     prune::{Prune, Pruned},
     query::{Activity, Cursor, FoundSession, SessionPage, SessionQuery},
 };
-use crate::Runtime;
+use crate::runtime::Shared;
 
-impl Runtime {
+impl Shared {
     pub(crate) fn catalog(&self) -> Result<&dyn Catalog, StoreError> {
-        self.shared.store.catalog().ok_or(StoreError::Unsupported("catalog"))
+        self.store.catalog().ok_or(StoreError::Unsupported("catalog"))
     }
 }

@@ -6,7 +6,7 @@ use eve_instr_model::{SessionId, Timestamp};
 use eve_instr_store::{DocumentKey, DocumentQuery, Listed, StoreError};
 
 use super::{Activity, FoundSession, SessionQuery, query::before};
-use crate::{Error, Runtime, Tenant, driver::retrying};
+use crate::{Error, Tenant, driver::retrying};
 
 /// How many sessions go in one transaction.
 const PAGE: usize = 512;
@@ -56,8 +56,8 @@ pub struct Pruned {
     pub decided_in: Vec<SessionId>,
 }
 
-impl Runtime {
-    /// Erases sessions of no tenant, each as [`delete`](crate::Session::delete) does. After an error
+impl Tenant {
+    /// Erases sessions of the tenant, each as [`delete`](crate::Session::delete) does. After an error
     /// some may be gone, and a repeat removes the rest.
     pub async fn prune(&self, prune: &Prune) -> Result<Pruned, Error> {
         let now = (self.shared.options.clock)();
@@ -77,7 +77,7 @@ impl Runtime {
             let mut page = Some(query.clone());
             while let Some(query) = page.take() {
                 let (found, next) =
-                    self.find(query.for_store(self.own_tenant(), now), &query).await?;
+                    self.shared.find(query.for_store(self.alone(), now), &query).await?;
                 pruned.sessions.extend(self.remove_sessions(found, prune).await?);
                 page = next.map(|cursor| query.after(cursor));
             }
@@ -110,7 +110,7 @@ impl Runtime {
                 if found.activity == Activity::Running { &mut in_use } else { &mut at_rest };
             group.push(listed);
         }
-        let (catalog, mut removed) = (self.catalog()?, Vec::new());
+        let (catalog, mut removed) = (self.shared.catalog()?, Vec::new());
         let are_gone = retrying(|| catalog.delete_listed(&at_rest)).await?;
         for (listed, is_gone) in at_rest.into_iter().zip(are_gone) {
             if is_gone {
@@ -135,7 +135,7 @@ impl Runtime {
         prune: &Prune,
         now: Timestamp,
     ) -> Result<u64, StoreError> {
-        let (store, tenant, owner) = (&self.shared.store, &self.tenant, Some(caller.into()));
+        let (store, tenant, owner) = (&self.shared.store, &self.id, Some(caller.into()));
         let mut query = DocumentQuery { tenant: tenant.clone(), owner, after: None, limit: PAGE };
         let mut removed = 0;
         loop {
@@ -153,12 +153,5 @@ impl Runtime {
                 removed += 1;
             }
         }
-    }
-}
-
-impl Tenant {
-    /// Like [`Runtime::prune`], among the tenant's sessions.
-    pub async fn prune(&self, prune: &Prune) -> Result<Pruned, Error> {
-        self.0.prune(prune).await
     }
 }

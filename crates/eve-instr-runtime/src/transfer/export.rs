@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use eve_instr_model::{SessionId, journal::FORMAT};
-use eve_instr_store::{CatalogQuery, Document, DocumentQuery, HistoryStore, StoreError, Tenants};
+use eve_instr_store::{CatalogQuery, Document, DocumentQuery, HistoryStore, StoreError};
 
 use super::{Content, Header, Line, Moved, StoredDocument, Totals, check_of, check_of_document};
 use crate::{
-    Error, Runtime, Session, Tenant,
+    Error, Session, Tenant,
     driver::{Reader, retrying},
 };
 
@@ -26,8 +26,8 @@ pub enum ExportError {
 }
 
 /// Writes all that is stored of `sessions` to `output`, a commit at a time, as JSON Lines that
-/// [`Runtime::import`] takes. A running turn is not waited for. Memories belong to no session, and
-/// [`Runtime::export_all`] takes them too.
+/// [`Tenant::import`] takes. A running turn is not waited for. Memories belong to no session, and
+/// [`Tenant::export_all`] takes them too.
 pub async fn export(
     sessions: impl IntoIterator<Item = Session>,
     mut output: impl Write,
@@ -49,13 +49,13 @@ pub async fn export(
     end(moved, output)
 }
 
-impl Runtime {
-    /// Like [`export`], for every session and every memory that belongs to no tenant. A damaged
+impl Tenant {
+    /// Like [`export`], for every session and every memory of the tenant. A damaged
     /// session is left out, and named in [`Moved::damaged`].
     pub async fn export_all(&self, mut output: impl Write) -> Result<Moved, ExportError> {
         let mut moved = Moved::default();
         // Oldest first, so that they are listed in the same order where they arrive.
-        for id in self.session_ids().await.map_err(Error::from)?.into_iter().rev() {
+        for id in self.session_ids().await?.into_iter().rev() {
             let session = self.session(id.clone());
             // A trial first, since half a session would spoil the export for all the others.
             if let Err(ExportError::Session(Error::Damaged { .. })) =
@@ -72,7 +72,7 @@ impl Runtime {
             }
         }
         let mut query =
-            DocumentQuery { tenant: self.tenant.clone(), owner: None, after: None, limit: PAGE };
+            DocumentQuery { tenant: self.id.clone(), owner: None, after: None, limit: PAGE };
         loop {
             let page = documents(&*self.shared.store, &query).await?;
             let Some((last, _)) = page.last() else { return end(moved, output) };
@@ -85,22 +85,13 @@ impl Runtime {
     }
 
     /// Latest first, and from one query, since a session that is written to would slip between pages.
-    async fn session_ids(&self) -> Result<Vec<SessionId>, StoreError> {
-        let (store, tenant) = (&self.shared.store, &self.tenant);
-        let Some(catalog) = store.catalog() else {
-            let all = retrying(|| store.list(tenant.as_ref())).await?;
-            return Ok(all.into_iter().map(|summary| summary.session).collect());
+    async fn session_ids(&self) -> Result<Vec<SessionId>, Error> {
+        let Some(catalog) = self.shared.store.catalog() else {
+            return Ok(self.sessions().await?.into_iter().map(|summary| summary.session).collect());
         };
-        let query = CatalogQuery::latest(Tenants::One(tenant.clone()), usize::MAX);
+        let query = CatalogQuery::latest(self.alone(), usize::MAX);
         let all = retrying(|| catalog.find(&query)).await?;
         Ok(all.into_iter().map(|listed| listed.session).collect())
-    }
-}
-
-impl Tenant {
-    /// Like [`export`], for every session and every memory of the tenant.
-    pub async fn export_all(&self, output: impl Write) -> Result<Moved, ExportError> {
-        self.0.export_all(output).await
     }
 }
 

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 use super::{Content, Header, Line, Moved, StoredDocument, Totals, check_of, check_of_document};
 use crate::{
-    Runtime, Tenant,
+    Tenant,
     driver::{Appending, place_of},
     rules::State,
 };
@@ -56,9 +56,9 @@ pub enum ImportError {
     Store(StoreError),
 }
 
-impl Runtime {
-    /// Adds the sessions of an [`export`](crate::export), with its memories, as those of no tenant.
-    /// It adds all or none, and overwrites nothing.
+impl Tenant {
+    /// Adds the sessions of an [`export`](crate::export), with its memories, as this tenant's,
+    /// whose ever they were. It adds all or none, and overwrites nothing.
     ///
     /// `input` is read within one transaction, for which SQLite's other writers wait, so it should be
     /// a file and not a slow stream.
@@ -66,13 +66,13 @@ impl Runtime {
         let moved = Arc::default();
         let mut importer = Importer {
             lines: Lines { input, number: 0 },
-            tenant: self.tenant.clone(),
+            tenant: self.id.clone(),
             session: None,
             unended: Some(Totals::default()),
             moved: Arc::clone(&moved),
         };
         let additions = std::iter::from_fn(move || importer.next().map_err(Into::into).transpose());
-        let catalog = self.catalog().map_err(ImportError::Store)?;
+        let catalog = self.shared.catalog().map_err(ImportError::Store)?;
         match catalog.import(Box::new(additions)).await {
             Ok(()) => Ok(std::mem::take(&mut *moved.lock())),
             Err(StoreError::Conflict { session }) => Err(ImportError::AlreadyExists(session)),
@@ -83,13 +83,6 @@ impl Runtime {
             }),
             Err(error) => Err(ImportError::Store(error)),
         }
-    }
-}
-
-impl Tenant {
-    /// Like [`Runtime::import`]. The sessions become this tenant's, whose ever they were.
-    pub async fn import(&self, input: impl BufRead + Send + 'static) -> Result<Moved, ImportError> {
-        self.0.import(input).await
     }
 }
 

@@ -94,8 +94,8 @@ async fn a_damaged_session_does_not_spoil_the_export_of_the_others() {
     alter(&folder.path().join("a.db"), &format!("{damage} WHERE instr(entries, '\"bad\"')"));
 
     let mut lines = Vec::new();
-    let exported = runtime("a.db").export_all(&mut lines).await.unwrap();
+    let exported = runtime("a.db").no_tenant().export_all(&mut lines).await.unwrap();
     assert_eq!(exported.damaged, ["bad".parse().unwrap()]);
-    let imported = runtime("b.db").import(std::io::Cursor::new(lines)).await.unwrap();
+    let imported = runtime("b.db").no_tenant().import(std::io::Cursor::new(lines)).await.unwrap();
     assert_eq!(imported.sessions, ["good".parse().unwrap()]);
 }

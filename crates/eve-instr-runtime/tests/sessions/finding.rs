@@ -43,7 +43,7 @@ impl Shop {
     async fn find(&self, query: SessionQuery) -> String {
         let (mut next, mut ids) = (Some(query.limit(2)), Vec::new());
         while let Some(query) = next {
-            let page = self.runtime.find_sessions(&query).await.unwrap();
+            let page = self.runtime.no_tenant().find_sessions(&query).await.unwrap();
             assert!(page.sessions.len() <= 2);
             ids.extend(page.sessions.iter().map(|found| found.session.to_string()));
             next = page.next.map(|cursor| query.after(cursor));
@@ -52,7 +52,7 @@ impl Shop {
     }
 
     async fn prune(&self, prune: Prune) -> (String, u64) {
-        let pruned = self.runtime.prune(&prune).await.unwrap();
+        let pruned = self.runtime.no_tenant().prune(&prune).await.unwrap();
         let ids: Vec<_> = pruned.sessions.iter().map(ToString::to_string).collect();
         (ids.join(" "), pruned.documents)
     }
@@ -89,17 +89,20 @@ async fn sessions_are_found_by_activity_caller_age_and_text() {
     for (query, expected) in cases {
         assert_eq!(shop.find(query.clone()).await, expected, "{query:?}");
     }
-    let old = shop.runtime.find_sessions(&any()).await.unwrap().sessions.remove(3);
+    let old = shop.runtime.no_tenant().find_sessions(&any()).await.unwrap().sessions.remove(3);
     assert_eq!((&*old.title, old.turns, old.caller.as_deref()), ("A broken SPOKE", 2, Some("bob")));
 }
 
 #[tokio::test]
 async fn the_latest_session_is_the_last_written_when_the_clock_steps_back() {
     let shop = Shop::new();
-    assert!(shop.runtime.latest_session().await.unwrap().is_none());
+    assert!(shop.runtime.no_tenant().latest_session().await.unwrap().is_none());
     shop.send(9, "first", "ann", "Hi").await;
     shop.send(3, "second", "ann", "Hi").await;
-    assert_eq!(shop.runtime.latest_session().await.unwrap().unwrap().id().as_str(), "second");
+    assert_eq!(
+        shop.runtime.no_tenant().latest_session().await.unwrap().unwrap().id().as_str(),
+        "second"
+    );
 }
 
 #[tokio::test]

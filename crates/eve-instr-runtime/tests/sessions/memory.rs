@@ -178,7 +178,7 @@ async fn a_full_file_memory_refuses_a_save() {
         .build();
     runtime.session("s".parse().unwrap()).send(from("ann", "hi")).await.unwrap();
     assert!(model.latest()[2].starts_with("tool: The memory is full."));
-    assert_eq!(runtime.memories().await.unwrap(), []);
+    assert_eq!(runtime.no_tenant().memories().await.unwrap(), []);
 }
 
 #[tokio::test]
@@ -203,7 +203,7 @@ async fn a_memory_is_a_persons_if_its_scope_names_them_and_only_their_sessions_w
         for (session, caller) in writers {
             runtime.session(session.parse().unwrap()).send(from(caller, caller)).await.unwrap();
         }
-        let stored = runtime.memories().await.unwrap().remove(0);
+        let stored = runtime.no_tenant().memories().await.unwrap().remove(0);
         assert_eq!(stored.owner.as_deref(), owner, "{scope} {writers:?}");
     }
 }

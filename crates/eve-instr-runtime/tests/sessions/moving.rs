@@ -108,7 +108,7 @@ async fn an_import_keeps_calls_deliveries_times_and_the_listing() {
         long.send(text).await.unwrap();
     }
     let lines = exported([original.clone()]).await + &exported([long.clone()]).await;
-    let moved = to.import(Cursor::new(lines.replace('\n', "\r\n"))).await.unwrap();
+    let moved = to.no_tenant().import(Cursor::new(lines.replace('\n', "\r\n"))).await.unwrap();
     assert_eq!(moved.sessions, [original.id().clone(), long.id().clone()]);
 
     let copy = named(&to, "s");
@@ -119,7 +119,8 @@ async fn an_import_keeps_calls_deliveries_times_and_the_listing() {
         original.past_call(1).await.unwrap().prompt
     );
     let listing = async |runtime: &Runtime| {
-        let found = runtime.find_sessions(&SessionQuery::default()).await.unwrap().sessions;
+        let found =
+            runtime.no_tenant().find_sessions(&SessionQuery::default()).await.unwrap().sessions;
         let line = |it: eve_instr_runtime::FoundSession| {
             (it.session, it.activity, it.turns, it.title, it.created, it.updated)
         };
@@ -141,14 +142,15 @@ async fn an_import_that_is_cut_changed_or_taken_leaves_nothing() {
         broken.push([&lines[..index], &lines[index + 1..]].concat().join("\n"));
     }
     for input in broken {
-        let refusal = to.import(Cursor::new(input.clone())).await;
+        let refusal = to.no_tenant().import(Cursor::new(input.clone())).await;
         assert!(matches!(refusal, Err(ImportError::Invalid { .. })), "{refusal:?} for {input}");
     }
-    let newer = to.import(Cursor::new(whole.replacen("\"format\":2", "\"format\":3", 1))).await;
+    let newer =
+        to.no_tenant().import(Cursor::new(whole.replacen("\"format\":2", "\"format\":3", 1))).await;
     assert!(newer.unwrap_err().to_string().contains("upgrade eve-instr"));
 
     named(&to, "b").send("mine").await.unwrap();
-    let refusal = to.import(Cursor::new(whole)).await;
+    let refusal = to.no_tenant().import(Cursor::new(whole)).await;
     assert!(matches!(&refusal, Err(ImportError::AlreadyExists(id)) if id.as_str() == "b"));
     assert_eq!(to.sessions().await.unwrap().len(), 1);
     assert_eq!(history(&named(&to, "b")).await[1], "user: mine");
@@ -206,7 +208,7 @@ async fn only_the_builds_text_is_shared_and_it_goes_with_its_last_session() {
     let first = eventful(&open(), "first").await;
     first.fork("fork".parse().unwrap(), None).await.unwrap();
     let elsewhere = exported([eventful(&runtime(MemoryStore::default()), "imported").await]).await;
-    open().import(Cursor::new(elsewhere)).await.unwrap();
+    open().no_tenant().import(Cursor::new(elsewhere)).await.unwrap();
     let view = first.view().await.unwrap();
     first.delete().await.unwrap();
     drop(first);

@@ -1,0 +1,45 @@
+//! The handle to all that one tenant has stored.
+
+use std::{fmt, sync::Arc};
+
+use eve_instr_model::{SessionId, TenantId};
+use eve_instr_store::{SessionKey, SessionSummary};
+
+use crate::{Error, Session, driver::retrying, models::ModelChoice, runtime::Shared};
+
+/// A [`Runtime`](crate::Runtime) narrowed to one tenant. It has no way to name another, or to deploy.
+#[derive(Clone)]
+pub struct Tenant {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) model: ModelChoice,
+    pub(crate) id: Option<TenantId>,
+}
+
+impl Tenant {
+    /// Its id, which [`Runtime::no_tenant`](crate::Runtime::no_tenant) lacks.
+    pub fn id(&self) -> Option<&TenantId> {
+        self.id.as_ref()
+    }
+
+    /// A handle to one of the tenant's sessions. It exists once something is sent to it.
+    pub fn session(&self, session: SessionId) -> Session {
+        let key = SessionKey { tenant: self.id.clone(), session };
+        Session { shared: self.shared.clone(), key, model: self.model.clone() }
+    }
+
+    /// All of the tenant's sessions, most recently updated first. It works on any store, where
+    /// [`find_sessions`](Self::find_sessions), which filters and pages, needs one with a catalog.
+    pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
+        Ok(retrying(|| self.shared.store.list(self.id())).await?)
+    }
+}
+
+impl fmt::Debug for Tenant {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Tenant")
+            .field("id", &self.id)
+            .field("model", &self.model.profile.id)
+            .finish_non_exhaustive()
+    }
+}
