@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Headers, Message, Origin, Usage,
+    Headers, Message, Origin, Part, Usage,
     journal::{Ending, Entry, TurnStart},
     memory::Capture,
 };
@@ -117,6 +117,9 @@ impl Turn {
         loop {
             let done = match next(self.log.state(), &self.progress, &self.evaluator.rules) {
                 Action::Park(waiting) => return self.finish(Outcome::Parked(waiting)).await,
+                Action::Complete { text, truncated } => {
+                    return self.complete(text, truncated).await;
+                }
                 _ if self.observer.cancellation.is_cancelled() => Err(Error::Cancelled),
                 Action::Review(calls) => self.review(calls).await,
                 Action::RunTools(calls) => {
@@ -137,9 +140,9 @@ impl Turn {
                     self.log.draft.stage(Entry::Forgotten(records));
                     Ok(())
                 }
-                Action::Complete => {
-                    self.log.draft.complete_without_reply();
-                    return self.complete(String::new(), false).await;
+                Action::Fill => {
+                    self.log.draft.fill_in_for_reply();
+                    Ok(())
                 }
                 Action::Summarize(cut) => Ok(self.summarize(cut).await?),
                 Action::Call { reply_limit } => return self.call(reply_limit).await,
@@ -206,23 +209,24 @@ impl Turn {
         origin: Origin,
         reply: Reply,
     ) -> Result<Step, Error> {
-        let (usage, truncated) = (reply.usage, reply.truncated);
+        let (usage, has_calls) =
+            (reply.usage, reply.parts.iter().any(|part| matches!(part, Part::ToolCall(_))));
         let Evaluator { tools, rules, .. } = &self.evaluator;
-        let accepted = match self.log.draft.accept(origin, reply, tools, rules, &mut self.progress)
+        let warnings = match self.log.draft.accept(origin, reply, tools, rules, &mut self.progress)
         {
-            Ok(accepted) => accepted,
+            Ok(warnings) => warnings,
             Err(failure) => return self.record_failure(failure.into()).await,
         };
         self.observer.count(&rules.model, false, usage);
-        self.observer.warn(accepted.warnings);
-        let Some(text) = accepted.final_text else {
+        self.observer.warn(warnings);
+        if has_calls {
             self.log.commit().await?;
-            return self.advance().await;
-        };
-        self.complete(text, truncated).await
+        }
+        self.advance().await
     }
 
-    /// Stores the end of the turn, and then lets the agent's memory capture it.
+    /// The turn stays open while the agent's memory captures it, so that after a crash it is
+    /// carried on, and captured then.
     async fn complete(mut self: Box<Self>, text: String, truncated: bool) -> Result<Step, Error> {
         if !self.log.state().scopes.is_empty() {
             self.log.commit().await?;
@@ -235,6 +239,7 @@ impl Turn {
                 self.observer.tell(|| TurnEvent::Warning(Warning::CaptureFailed { slot, reason }));
             }
         }
+        self.log.draft.end_turn(Ending::Completed);
         let (turn, usage) = (self.start.id.clone(), *self.observer.usage.lock());
         self.finish(Outcome::Replied(FinalReply { turn, text, truncated, repeated: false, usage }))
             .await

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{CallOptions, ModelProfile, ToolCall, journal::Shortening};
+use eve_instr_model::{CallOptions, Message, ModelProfile, ToolCall, journal::Shortening};
 
 use super::{
     CallStatus, OpenCall, State,
+    turn_state::LastWord,
     window::{self, Cut, Efforts, Room, WindowSettings},
 };
 use crate::{Error, ModelError, WaitingCall};
@@ -46,8 +47,10 @@ pub(crate) enum Action {
     Summarize(Cut),
     /// Call the model, with this limit on its reply in place of the usual one.
     Call { reply_limit: Option<u64> },
-    /// Complete the turn, whose tools have given the whole answer.
-    Complete,
+    /// Put something in place of a reply, since the tools have given the whole answer.
+    Fill,
+    /// Let the agent's memory capture the turn, and end it with this reply.
+    Complete { text: String, truncated: bool },
     /// End the turn with no reply.
     Fail(Error),
 }
@@ -68,8 +71,18 @@ pub(crate) fn next(state: &State, progress: &Progress, rules: &TurnRules) -> Act
     if !waiting.is_empty() {
         return Action::Park(waiting);
     }
-    if turn.is_answered && state.prompt.options.reply_schema.is_none() {
-        return Action::Complete;
+    match turn.last_word {
+        Some(LastWord::Reply { truncated }) => {
+            let text = state.history().last().map(Message::text).unwrap_or_default();
+            return Action::Complete { text: text.into(), truncated };
+        }
+        Some(LastWord::Filler) => {
+            return Action::Complete { text: String::new(), truncated: false };
+        }
+        Some(LastWord::Results) if state.prompt.options.reply_schema.is_none() => {
+            return Action::Fill;
+        }
+        Some(LastWord::Results) | None => {}
     }
     if turn.steps >= rules.max_steps {
         return Action::Fail(Error::StepLimit(rules.max_steps));

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use eve_instr_model::{
     CallFailure, FailureKind, Hasher, Message, ModelError, Origin, Part, Reply, Schema, ToolCall,
     Usage,
-    journal::{Ending, Entry},
+    journal::Entry,
     limits::{REPLY_BYTES, REPLY_TOOL_CALLS},
 };
 use serde::de::IgnoredAny;
@@ -19,13 +19,6 @@ const RECENT_MESSAGES: usize = 2 * REPLY_TOOL_CALLS;
 const CUT_OFF: &str = "the reply reached its length limit before the arguments were complete. \
     Call again with shorter arguments, or split the work over several calls.";
 
-/// What a reply that joined history leads to.
-pub(crate) struct Accepted {
-    /// Its text, if it ended the turn.
-    pub(crate) final_text: Option<String>,
-    pub(crate) warnings: Vec<Warning>,
-}
-
 /// Whether a changed call could do better than one that failed.
 pub(crate) enum Lesson {
     TryAgain(Option<Warning>),
@@ -33,6 +26,7 @@ pub(crate) enum Lesson {
 }
 
 impl Draft {
+    /// Adds `reply` to history, unless it is of no use.
     pub(crate) fn accept(
         &mut self,
         origin: Origin,
@@ -40,7 +34,7 @@ impl Draft {
         tools: &Toolbox,
         rules: &TurnRules,
         progress: &mut Progress,
-    ) -> Result<Accepted, CallFailure> {
+    ) -> Result<Vec<Warning>, CallFailure> {
         let Reply { mut parts, usage, truncated } = reply;
         let bad_reply = |why| {
             let mut failure = CallFailure::new(FailureKind::BadReply, why);
@@ -53,31 +47,24 @@ impl Draft {
         mend(&mut parts, self.state(), tools);
         let message = Message { origin, parts };
         let last_call = message.tool_calls().last().cloned();
-        let final_text = last_call.is_none().then(|| message.text().into_owned());
-        if let (Some(text), Origin::Model) = (&final_text, &message.origin) {
-            check_form(self.state(), text).map_err(bad_reply)?;
+        if last_call.is_none() && message.origin == Origin::Model {
+            check_form(self.state(), &message.text()).map_err(bad_reply)?;
         }
 
         self.stage(Entry::Replied { message, usage, truncated });
         progress.is_resolved = false;
         progress.efforts.start_over();
         let mut warnings = Vec::from_iter(self.notice_dropped_input(&rules.window));
-        match last_call {
-            None => self.end_turn(Ending::Completed),
-            Some(call) if is_cut_off => {
-                self.advance_tool(&call.id, review::did_not_run(CUT_OFF));
-                warnings.push(Warning::CallCutOff { tool: call.name });
-            }
-            Some(_) => {}
+        if let Some(call) = last_call.filter(|_| is_cut_off) {
+            self.advance_tool(&call.id, review::did_not_run(CUT_OFF));
+            warnings.push(Warning::CallCutOff { tool: call.name });
         }
-        Ok(Accepted { final_text, warnings })
+        Ok(warnings)
     }
 
-    /// Ends a turn whose tools have given the whole answer. Some providers refuse input that directly
-    /// follows a result, so something stands for the reply.
-    pub(crate) fn complete_without_reply(&mut self) {
+    /// Some providers refuse input that directly follows a result, so something stands for the reply.
+    pub(crate) fn fill_in_for_reply(&mut self) {
         self.stage(Entry::Context(Message::new(Origin::Filler, "…")));
-        self.end_turn(Ending::Completed);
     }
 
     /// Records that the latest call, of either kind, gave nothing of use.

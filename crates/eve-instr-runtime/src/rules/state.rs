@@ -155,7 +155,9 @@ impl State {
                 }
                 self.model = Some(model.clone());
             }
-            Entry::Replied { message, usage, .. } => self.add_reply(message, *usage),
+            Entry::Replied { message, usage, truncated } => {
+                self.add_reply(message, *usage, *truncated)
+            }
             Entry::Options(options) => self.prompt.options = (**options).clone(),
             Entry::Overflowed(_) => self.gauge.note_refusal(),
             Entry::WindowLowered(lowered) => {
@@ -250,13 +252,13 @@ impl State {
         self.prompt.system = parts.cloned().collect::<Vec<SystemPart>>().into();
     }
 
-    fn add_reply(&mut self, message: &Message, usage: Option<Usage>) {
+    fn add_reply(&mut self, message: &Message, usage: Option<Usage>, truncated: bool) {
         self.gauge.note_reply(&self.prompt, usage.map(|usage| usage.input));
         self.replies += 1;
         self.prompt.messages.push(message.clone());
         self.seen = self.history().len();
         if let Some(turn) = &mut self.turn {
-            turn.note_reply(message, &self.deferred_tools, self.values.clone());
+            turn.note_reply(message, truncated, &self.deferred_tools, self.values.clone());
             view::add_calls(&mut self.view, &turn.calls);
         }
         view::add_usage(&mut self.view, usage);

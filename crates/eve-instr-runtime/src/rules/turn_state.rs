@@ -29,8 +29,8 @@ pub(crate) struct TurnState {
     /// Replies since the turn began or was reopened.
     pub(crate) steps: u32,
     pub(crate) ending: Option<Ending>,
-    /// Whether each call of the latest reply succeeded, and said that this is the whole answer.
-    pub(super) is_answered: bool,
+    /// What has answered the turn, if anything has.
+    pub(super) last_word: Option<LastWord>,
     /// The session's values when the turn began and at its latest reply, for resolvers that run again.
     pub(crate) values_at_start: StateValues,
     pub(crate) values_at_reply: StateValues,
@@ -38,6 +38,16 @@ pub(crate) struct TurnState {
     pub(super) recalled_again: Arc<BTreeMap<String, BTreeSet<String>>>,
     /// What a person must approve for the session to go on past its limit. No model sees it.
     pub(super) request_to_continue: Option<ToolCall>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum LastWord {
+    /// The last message of history, a reply with no calls.
+    Reply { truncated: bool },
+    /// Each call of the latest reply succeeded, and said that this is the whole answer.
+    Results,
+    /// The same, and something stands for the reply after them.
+    Filler,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -89,7 +99,7 @@ impl TurnState {
             calls: Vec::new(),
             steps: 0,
             ending: None,
-            is_answered: false,
+            last_word: None,
             values_at_start: values.clone(),
             values_at_reply: values,
             recalled_again: Arc::default(),
@@ -145,12 +155,13 @@ impl TurnState {
     pub(super) fn note_reply(
         &mut self,
         reply: &Message,
+        truncated: bool,
         deferred_tools: &[ToolSpec],
         values: StateValues,
     ) {
         (self.pending, self.has_reply) = (None, true);
         self.steps += 1;
-        (self.is_answered, self.values_at_reply) = (false, values);
+        self.values_at_reply = values;
         let proposed = |call: &ToolCall| {
             let inner = deferred::unwrapped(call, deferred_tools);
             let is_deferred = inner.is_some();
@@ -158,6 +169,7 @@ impl TurnState {
             OpenCall { call, status: CallStatus::Proposed, approver: None, is_deferred }
         };
         self.calls = reply.tool_calls().map(proposed).collect();
+        self.last_word = self.calls.is_empty().then_some(LastWord::Reply { truncated });
     }
 
     /// One message for each call if all have finished, and otherwise none.
@@ -174,9 +186,10 @@ impl TurnState {
         if !self.calls.iter().all(|open| matches!(open.status, CallStatus::Finished(_))) {
             return Vec::new();
         }
-        self.is_answered = self.calls.iter().all(|open| {
+        let are_the_answer = self.calls.iter().all(|open| {
             matches!(&open.status, CallStatus::Finished(output) if output.ends_turn && !output.is_error)
         });
+        self.last_word = are_the_answer.then_some(LastWord::Results);
         std::mem::take(&mut self.calls).iter().filter_map(result).collect()
     }
 }

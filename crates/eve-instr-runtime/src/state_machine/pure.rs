@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use eve_instr_model::{
     Agent, Approval, CallOptions, Caller, FnTool, Message, ModelProfile, Origin, Part, Reply,
     Timestamp, ToolCall, ToolOutput, ToolSpec,
-    journal::{Entry, ToolProgress, TurnStart},
+    journal::{Ending, Entry, ToolProgress, TurnStart},
 };
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -82,6 +82,7 @@ impl Life {
                     self.check_results(prompt.messages.iter());
                     self.reply();
                 }
+                Action::Complete { .. } => self.draft.end_turn(Ending::Completed),
                 other => panic!("{other:?}"),
             }
         }

@@ -7,8 +7,9 @@ use eve_instr_model::{
     memory::{Capture, FileMemory, Memory, MemoryProvider, MemorySlot, Record},
 };
 use eve_instr_runtime::{
-    BreakCause, CompactionError, Delivery, Error, Reply, Session, TurnEvent, Warning,
+    BreakCause, CompactionError, Delivery, Error, Reply, Session, Step, TurnEvent, Warning,
 };
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 
 use crate::support::*;
@@ -111,6 +112,40 @@ async fn capture_follows_completed_turns_and_precedes_a_summary() {
         *parrot.captured.lock(),
         [(Capture::TurnCompleted, 2), (Capture::TurnCompleted, 4), (requested, 4)]
     );
+}
+
+#[tokio::test]
+async fn a_turn_that_is_cut_off_in_its_capture_is_captured_when_it_is_carried_on() {
+    /// Its first capture never ends.
+    #[derive(Clone, Default)]
+    struct Stalling(Arc<Mutex<Vec<(String, usize)>>>);
+    #[async_trait]
+    impl MemoryProvider for Stalling {
+        async fn recall(&self, _: &Memory, _: Context) -> Result<Vec<Record>, BoxError> {
+            Ok(Vec::new())
+        }
+
+        async fn capture(&self, _: Capture, memory: &Memory, ctx: Context) -> Result<(), BoxError> {
+            self.0.lock().push((memory.operation_id.clone(), ctx.messages().len()));
+            if self.0.lock().len() == 1 { std::future::pending().await } else { Ok(()) }
+        }
+    }
+    let provider = Stalling::default();
+    let session = session(in_memory(remembering(provider.clone())).model(Model::failing()));
+    let delivery = || from("ann", "hello").id("d".parse().unwrap());
+    let Step::Model(call) = session.begin(delivery()).await.unwrap() else { panic!("no call") };
+    let mut replying = Box::pin(call.reply(Reply::text("ok")));
+    while provider.0.lock().is_empty() {
+        assert!((&mut replying).now_or_never().is_none());
+        tokio::task::yield_now().await;
+    }
+    drop(replying);
+
+    for _ in 0..2 {
+        assert_eq!(session.send(delivery()).await.unwrap().text(), Some("ok"));
+    }
+    let captures = provider.0.lock();
+    assert_eq!(captures[..], [(captures[0].0.clone(), 2), (captures[0].0.clone(), 2)]);
 }
 
 #[tokio::test]

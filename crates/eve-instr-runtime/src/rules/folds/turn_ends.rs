@@ -30,12 +30,6 @@ impl TurnEnds {
                 self.ends.push(self.entries + 1);
                 self.open_since = None;
             }
-            // What a memory set while it captured the turn belongs to that turn.
-            Entry::StateChanged(_) => {
-                if let Some(end) = self.ends.last_mut().filter(|end| **end == self.entries) {
-                    *end += 1;
-                }
-            }
             Entry::Deployed(_)
             | Entry::Context(_)
             | Entry::Untracked(_)
@@ -53,6 +47,7 @@ impl TurnEnds {
             | Entry::WindowLowered(_)
             | Entry::WindowReset
             | Entry::Crowded(_)
+            | Entry::StateChanged(_)
             | Entry::SessionTools { .. }
             | Entry::DeferredTools(_)
             | Entry::ModelSelected { .. }
