@@ -20,9 +20,10 @@ use crate::{
     state_folder::STATE_FOLDER,
 };
 
-/// File times are coarse, by two seconds at worst. Until a change is that old, another can follow
-/// it and leave the same stamp.
-const RACY_WINDOW: Duration = Duration::from_secs(2);
+/// File times are coarse. Until a change is this old, another can follow it and leave the same stamp.
+/// Where times have fractions of a second, they follow a clock that ticks every 10 ms at worst.
+const RACY_WINDOW: Duration = Duration::from_millis(50);
+const RACY_WINDOW_OF_WHOLE_SECONDS: Duration = Duration::from_secs(2);
 
 /// The variables that a loader was given. With none, those of the process count.
 pub(crate) type Variables = Option<Arc<BTreeMap<String, String>>>;
@@ -187,7 +188,13 @@ fn settled_stamp(input: &Input) -> Option<Digest> {
     let (Input::Content(path) | Input::Listing(path)) = input else { return None };
     let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
     let (changed, stamp) = stamp(&fs::metadata(path).ok()?)?;
-    (now.checked_sub(changed)? > RACY_WINDOW).then_some(stamp)
+    is_settled(changed, now).then_some(stamp)
+}
+
+fn is_settled(changed: Duration, now: Duration) -> bool {
+    let window =
+        if changed.subsec_nanos() == 0 { RACY_WINDOW_OF_WHOLE_SECONDS } else { RACY_WINDOW };
+    now > changed.saturating_add(window)
 }
 
 /// When the file last changed, and its stamp. Unlike the time of modification, the time of change
@@ -209,4 +216,18 @@ fn stamp(metadata: &fs::Metadata) -> Option<(Duration, Digest)> {
 #[cfg(not(unix))]
 fn stamp(_: &fs::Metadata) -> Option<(Duration, Digest)> {
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_in_whole_seconds_is_trusted_later_than_a_finer_one() {
+        let settles =
+            |changed, now| is_settled(Duration::from_millis(changed), Duration::from_millis(now));
+        assert!(!settles(7_300, 7_320) && settles(7_300, 7_400));
+        assert!(!settles(7_000, 8_900) && settles(7_000, 9_100));
+        assert!(!settles(7_300, 1_000), "a time in the future");
+    }
 }
