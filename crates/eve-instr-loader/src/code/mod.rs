@@ -1,19 +1,13 @@
 //! Definitions that are TypeScript or JavaScript modules.
 //!
-//! During a build, [`evaluate`] asks an engine what each one is. After it, [`link`] makes a
+//! [`build`] asks an engine what each one is. After that, [`run`] makes a
 //! manifest's code into resolvers and tools, which run in the instance of whichever session calls.
 
-mod dynamic;
+mod build;
 mod environment;
-mod evaluate;
-mod files;
-mod in_process;
-mod link;
-mod memory;
 mod options;
-mod recorder;
-mod script;
-mod tool;
+mod run;
+mod tool_body;
 
 use std::sync::Arc;
 
@@ -98,7 +92,7 @@ impl ModuleSupport for Scripting {
         variables: &Variables,
         engine: EngineKind,
     ) -> Result<Box<dyn ModuleReader>, Diagnostic> {
-        Ok(Box::new(evaluate::Evaluator::new(project, &self.options, variables, engine)?))
+        Ok(Box::new(build::Evaluator::new(project, &self.options, variables, engine)?))
     }
 
     fn link(&self, manifest: &Manifest, place: Place<'_>) -> Result<Linked, Diagnostic> {
@@ -114,6 +108,6 @@ impl ModuleSupport for Scripting {
                 Pool::new(engine, &self.options.limits, false)
             }
         };
-        link::link(manifest, &self.options, &pool, place)
+        run::link(manifest, &self.options, &pool, place)
     }
 }

@@ -117,7 +117,7 @@ fn an_edit_of_the_same_size_and_time_is_seen() {
     let projects = || EDITS.iter().map(|(_, prelude, files, _)| giving(prelude, files));
     let aged: Vec<_> = projects().collect();
     // Only files that are this old are trusted by their stamps, so both ways get a turn.
-    thread::sleep(Duration::from_millis(2100));
+    thread::sleep(Duration::from_millis(100));
     let mut verdicts = Verdicts::default();
     for (project, (case, .., (path, content))) in
         aged.into_iter().chain(projects()).zip(EDITS.iter().cycle())

@@ -132,7 +132,9 @@ async fn a_file_in_the_output_is_attached_or_else_named() {
     let context = context(None);
     let text = tool.call(&call(), context.clone()).await.unwrap();
     assert_eq!(text, "See.\n[A file was left out: `file-2` is not base64.]");
-    let [image] = &context.take_attachments()[..] else { panic!("there is not one attachment") };
+    let [image] = &context.take_output(String::new()).attachments[..] else {
+        panic!("there is not one attachment")
+    };
     assert_eq!((image.name(), image.base64()), ("a.jpg", "/9j/4A=="));
 }
 

@@ -1,6 +1,4 @@
-//! The jobs that an instance is running, and what their code may ask of Rust.
-//!
-//! `js/native.d.ts` declares the other side.
+//! The jobs that an instance is running, and the answers to their questions.
 
 use std::{
     collections::BTreeMap,
@@ -16,7 +14,6 @@ use std::{
 use eve_instr_model::{BoxError, Context, Digest, JsonText, SessionId, harmless, memo::MemoError};
 use eve_instr_node_apis::Output;
 use parking_lot::Mutex;
-use serde::Deserialize;
 use tokio::runtime::Handle;
 
 use super::{
@@ -24,64 +21,15 @@ use super::{
     failure::Failure,
     mailbox::Responder,
     offer::released,
-    pins::{FetchRequest, Pins},
+    pins::Pins,
+    questions::{Query, Wait},
+    refusals::HeldRefusals,
     session_data::{read_state, skill_file, write_state},
     setup::Setup,
 };
 use crate::Diagnostic;
 
-/// Bounds what a loop of refusals can pile up before a job ends.
-const HELD_REFUSALS: usize = 256;
 const NULL: &str = "null";
-
-/// A question that is answered at once, in JSON.
-#[derive(Debug, Deserialize)]
-#[serde(tag = "kind")]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each variant explains its fields")]
-pub enum Query {
-    /// Uses the memo whose key is the JSON `key`. The answer has its saved result, or else its
-    /// number and its idempotency key.
-    ClaimMemo { job: u32, key: String },
-    /// Saves the JSON `result` of the memo that has this `number`.
-    SaveMemo { job: u32, number: usize, result: String },
-    /// Always fails, with the rule that memos cannot be nested.
-    NestMemo,
-    /// The value of the state `name`, and whose it is.
-    ReadState { job: u32, name: String },
-    /// Replaces the value of the state `name` with `json`.
-    WriteState { job: u32, name: String, json: String },
-    /// The text at `path` in the skill `name`.
-    SkillFile { job: u32, name: String, path: String },
-    /// Those of `offers` whose tools will never be called again.
-    Released { offers: Vec<u64> },
-    /// The names that the stand-in for `module` exports.
-    StandInNames { module: String },
-    /// Tells that code is about to be thrown `message`, for using what is not provided.
-    Refused { message: String, stack: String },
-    /// Tells that the body of `module` starts, or has `finished`.
-    Loading { module: String, finished: bool },
-    /// The seed of the instance's pins, and whether they are live.
-    Pins,
-    /// The time on the pinned clock.
-    PinnedTime,
-    /// The pinned response to `request`, or null.
-    PinnedFetch { request: FetchRequest },
-}
-
-/// A question whose answer, in JSON, takes time.
-#[derive(Debug, Deserialize)]
-#[serde(tag = "kind")]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each variant explains its fields")]
-pub enum Wait {
-    /// Is answered when the result of `job` is no longer wanted.
-    Cancelled { job: u32 },
-    /// The events of `session`, with the rights of `job` alone.
-    Events { job: Option<u32>, session: String },
-    /// Calls the function `name` of the stand-in for `module`, with a JSON array of `values`.
-    StandIn { job: Option<u32>, module: String, name: String, values: String },
-}
 
 /// A job that has no result yet.
 pub struct PendingJob {
@@ -117,9 +65,7 @@ struct State {
     runtime: Option<Handle>,
     /// The callers whose results are in, and who have yet to be woken.
     answered: Vec<Waker>,
-    /// Each refusal, with the id of the latest job at that time. It is held until that job and
-    /// those before it have ended, since one that fails a job is reported as that failure.
-    refusals: Vec<(Diagnostic, u32)>,
+    refusals: HeldRefusals,
 }
 
 impl Host {
@@ -143,7 +89,7 @@ impl Host {
         let mut state = self.state.lock();
         let Some(mut job) = state.jobs.remove(&id) else { return };
         if let Err(failure) = &result {
-            state.refusals.retain(|(refusal, _)| !failure.repeats(&refusal.message));
+            state.refusals.drop_those_in(failure);
         }
         drop(state);
         self.report_refusals();
@@ -270,10 +216,9 @@ impl Host {
     fn report_refusals(&self) {
         let mut state = self.state.lock();
         let oldest = state.jobs.keys().next().copied();
-        let is_due = |(_, latest): &mut (_, u32)| oldest.is_none_or(|oldest| oldest > *latest);
-        let due: Vec<_> = state.refusals.extract_if(.., is_due).collect();
+        let due = state.refusals.take_due(oldest);
         drop(state);
-        for (refusal, _) in due {
+        for refusal in due {
             self.setup.monitor.refused(refusal);
         }
     }
@@ -334,11 +279,8 @@ impl Output for Host {
         let thrown = Failure::thrown(message, stack);
         let (file, line) = thrown.place(&state.last_module, &*self.setup.modules);
         let refusal = Diagnostic::new(file, message).at(line);
-        let is_held = state.refusals.iter().any(|(held, _)| *held == refusal);
-        if state.refusals.len() < HELD_REFUSALS && !is_held {
-            let latest = state.last_id;
-            state.refusals.push((refusal, latest));
-        }
+        let latest = state.last_id;
+        state.refusals.hold(refusal, latest);
         drop(state);
         self.report_refusals();
     }

@@ -1,4 +1,4 @@
-// Questions to Rust. engine/host.rs declares them.
+// Questions to Rust. engine/questions.rs declares them.
 
 const { native } = import.meta;
 

@@ -1,5 +1,11 @@
 //! A manifest's code, as the resolvers and tools of an agent.
 
+mod dynamic;
+mod in_process;
+mod memory;
+mod script;
+mod tool;
+
 use std::{collections::BTreeSet, sync::Arc};
 
 use eve_instr_model::{
@@ -11,7 +17,8 @@ use eve_instr_script::engine::{
 };
 use parking_lot::Mutex;
 
-use super::{dynamic, memory, options::EngineOptions, script::Script, tool::ScriptTool};
+use self::{script::Script, tool::ScriptTool};
+use super::options::EngineOptions;
 use crate::{
     Diagnostic, Note,
     manifest::{Entry, InstructionBody, Manifest, SkillBody, Target},

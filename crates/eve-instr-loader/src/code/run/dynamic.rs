@@ -8,11 +8,8 @@ use eve_instr_script::engine::{
     requests::{CheckUsage, NamedTools, Request, ResolveModel, ResolveTools},
 };
 
-use super::{
-    script::Script,
-    tool::{ScriptTool, body_of},
-};
-use crate::manifest::{DynamicToolsBody, SessionSettings};
+use super::{script::Script, tool::ScriptTool};
+use crate::manifest::{DynamicToolsBody, SessionSettings, ToolBody};
 
 pub(super) fn tools(script: &Script, source: &Source, body: &DynamicToolsBody) -> Dynamic<Tools> {
     let mut definition = Dynamic::new(source.clone());
@@ -36,7 +33,7 @@ pub(super) async fn offered<R: Request<Answer = NamedTools>>(
     let offer = Arc::new(Offer::reserve());
     let tools = script.ask_for_offer(&request(offer.number()), context, &offer).await?;
     let tools = tools.into_iter().map(|(name, tool)| {
-        let body = body_of(&script.module, name, version.into(), tool);
+        let body = ToolBody::described(&script.module, name, version.into(), tool);
         Arc::new(ScriptTool::new(script.clone(), body, Some(offer.clone()))) as Arc<dyn Tool>
     });
     Ok(tools.collect())

@@ -9,9 +9,7 @@ use eve_instr_model::{
 };
 use eve_instr_script::engine::{
     Failure, Offer,
-    requests::{
-        Call, DescribedTool, Execute, Executed, ReviewCall, ReviewDecision, Verdict, Whole,
-    },
+    requests::{Call, Execute, Executed, ReviewCall, ReviewDecision, Verdict, Whole},
 };
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -24,24 +22,6 @@ pub(super) struct ScriptTool {
     body: ToolBody,
     /// What keeps the closures of a dynamic tool.
     offer: Option<Arc<Offer>>,
-}
-
-pub(super) fn body_of(
-    module: &str,
-    name: String,
-    version: String,
-    tool: DescribedTool,
-) -> ToolBody {
-    let mut spec = ToolSpec::new(name, tool.description, tool.schema);
-    (spec.version, spec.deferred) = (version, tool.is_deferred);
-    ToolBody {
-        module: module.into(),
-        spec: if tool.always_ends_turn { spec.noting_that_it_ends_turns() } else { spec },
-        checks_input: tool.checks_input,
-        has_approval: tool.has_approval,
-        has_response: Some(tool.has_response),
-        format_1_version: None,
-    }
 }
 
 /// One link in the chain of a tool's error.

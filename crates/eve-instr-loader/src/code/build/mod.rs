@@ -1,5 +1,8 @@
 //! Runs each module once during a build, to learn what it defines.
 
+mod files;
+mod recorder;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, OnceLock},
@@ -19,11 +22,10 @@ use eve_instr_script::{
     },
 };
 
+use self::recorder::{NETWORK, Recorder, UNSEEN, Volatile};
 use super::{
     environment::env_files,
     options::{EngineOptions, engine},
-    recorder::{NETWORK, Recorder, UNSEEN, Volatile},
-    tool::body_of,
 };
 use crate::{
     Diagnostic, Note,
@@ -31,7 +33,7 @@ use crate::{
     inputs::{Input, Variables},
     manifest::{
         DynamicToolsBody, EngineKind, InstructionBody, MemoryBody, ModuleId, SessionSettings,
-        SkillBody, Target, UsageLimits,
+        SkillBody, Target, ToolBody, UsageLimits,
     },
     markdown,
     module_support::{Checked, Findings, ModuleReader, ToolFile},
@@ -137,7 +139,7 @@ impl ModuleReader for Evaluator {
                 version,
             }),
             Form::Static(tool) => {
-                let mut body = body_of(&module, name, version, tool);
+                let mut body = ToolBody::described(&module, name, version, tool);
                 let refusal = |why: String| vec![self.project.problem(&found.path, why)];
                 body.spec.validate().map_err(|error| refusal(error.to_string()))?;
                 if !body.checks_input {

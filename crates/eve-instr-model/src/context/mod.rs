@@ -1,16 +1,17 @@
 //! What a resolver or a tool sees of its session.
 
+mod hosting;
+
 use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Attachment, BoxError, Caller, CancellationToken, Channel, Digest, Hasher, History, JsonText,
-    SessionEvent, SessionId, Skill, Source, StateError, TenantId, Timestamp, ToolOutput, TurnId,
-    View,
-    host::{CallFacts, LiveState, SessionSlot, StepFacts, TurnFacts},
-    memo::{self, MemoCall, MemoError, MemoSet, Memos},
+    Attachment, BoxError, Caller, CancellationToken, Channel, History, JsonText, SessionEvent,
+    SessionId, Skill, Source, StateError, TenantId, Timestamp, TurnId, View,
+    host::{CallFacts, StepFacts, TurnFacts},
+    memo::{self, MemoCall, MemoError, Memos},
 };
 
 /// One evaluation's view of its session. It is cheap to clone.
@@ -37,31 +38,6 @@ struct Traces {
 }
 
 impl Context {
-    /// The context for one evaluation of `source`, which has the `saved` memos.
-    pub fn new(
-        facts: Arc<TurnFacts>,
-        source: Source,
-        now: Timestamp,
-        step: impl Into<StepFacts>,
-        saved: MemoSet,
-    ) -> Self {
-        let (step, memos, traces) = (step.into(), Memos::new(saved), Mutex::default());
-        Self(Arc::new(Evaluation { facts, source, now, step, memos, call: None, traces }))
-    }
-
-    /// The context for one run of `tool`, or of one of its policies.
-    pub fn for_call(
-        facts: Arc<TurnFacts>,
-        tool: Source,
-        now: Timestamp,
-        step: impl Into<StepFacts>,
-        call: CallFacts,
-    ) -> Self {
-        let (memos, traces) = (Memos::new(MemoSet::default()), Mutex::default());
-        let (source, step, call) = (tool, step.into(), Some(call));
-        Self(Arc::new(Evaluation { facts, source, now, step, memos, call, traces }))
-    }
-
     /// The tenant, if the session belongs to one.
     pub fn tenant(&self) -> Option<&TenantId> {
         self.0.facts.tenant.as_ref()
@@ -168,16 +144,6 @@ impl Context {
         Ok(())
     }
 
-    /// All of the session's state, for a script engine that must copy it.
-    pub fn live_state(&self) -> &LiveState {
-        &self.0.step.state
-    }
-
-    /// The names of the values that were read or set here, which a runtime stores with a result.
-    pub fn used_state(&self) -> BTreeSet<String> {
-        self.0.traces.lock().used_state.clone()
-    }
-
     /// Adds an image or a PDF to the result of the tool that is running.
     pub fn attach(&self, attachment: Attachment) {
         self.0.traces.lock().attachments.push(attachment);
@@ -192,24 +158,6 @@ impl Context {
     /// and succeeds, the turn ends with no further model call, unless its reply must fit a schema.
     pub fn end_turn(&self) {
         self.0.traces.lock().ends_turn = true;
-    }
-
-    /// Hands a runtime what [`attach`](Self::attach) was given.
-    pub fn take_attachments(&self) -> Vec<Attachment> {
-        std::mem::take(&mut self.0.traces.lock().attachments)
-    }
-
-    /// Hands a runtime the result of a tool that returned `text`, with all that it added here.
-    pub fn take_output(&self, text: String) -> ToolOutput {
-        let attachments = self.take_attachments();
-        let mut traces = self.0.traces.lock();
-        let (full_output, ends_turn) = (traces.full_output.take(), traces.ends_turn);
-        ToolOutput { attachments, full_output, ends_turn, ..ToolOutput::ok(text) }
-    }
-
-    /// Holds what a script engine keeps in this process for this session alone.
-    pub fn slot(&self) -> &SessionSlot {
-        &self.0.facts.slot
     }
 
     /// The events of this session or of one of its predecessors. Any other session is an error.
@@ -246,25 +194,6 @@ impl Context {
         let value = memo::computing(self.memos(), compute(call)).await?;
         self.memos().save(key, JsonText::parse(serde_json::to_string(&value)?)?)?;
         Ok(value)
-    }
-
-    /// The untyped memos beneath [`Context::memo`], for runtimes and script engines.
-    pub fn memos(&self) -> &Memos {
-        &self.0.memos
-    }
-
-    /// The idempotency key for a memo key from [`Memos::claim`].
-    pub fn idempotency_key(&self, memo: Digest) -> String {
-        let mut hasher = Hasher::default();
-        hasher.field(self.tenant().map_or("", TenantId::as_str));
-        hasher.field(self.session_id().as_str()).field(self.source().as_str()).field(memo);
-        if let Some(call) = &self.0.call {
-            hasher.field(self.turn_id().as_str()).field(call.reply.to_le_bytes()).field(&call.id);
-        }
-        if let Some(nonce) = self.0.facts.throwaway {
-            hasher.field(nonce.to_le_bytes());
-        }
-        hasher.finish().to_string()
     }
 }
 

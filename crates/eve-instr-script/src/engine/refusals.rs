@@ -1,0 +1,29 @@
+//! Refusals that wait to be reported, since one that fails a job is reported as that failure.
+
+use super::failure::Failure;
+use crate::Diagnostic;
+
+/// Bounds what a loop of refusals can pile up before a job ends.
+const MOST_HELD: usize = 256;
+
+/// Each refusal, with the id of the latest job at its time.
+#[derive(Default)]
+pub(super) struct HeldRefusals(Vec<(Diagnostic, u32)>);
+
+impl HeldRefusals {
+    pub(super) fn hold(&mut self, refusal: Diagnostic, latest_job: u32) {
+        if self.0.len() < MOST_HELD && self.0.iter().all(|(held, _)| *held != refusal) {
+            self.0.push((refusal, latest_job));
+        }
+    }
+
+    pub(super) fn drop_those_in(&mut self, failure: &Failure) {
+        self.0.retain(|(refusal, _)| !failure.repeats(&refusal.message));
+    }
+
+    /// Takes those that none of the jobs from `oldest_running` on can have met.
+    pub(super) fn take_due(&mut self, oldest_running: Option<u32>) -> Vec<Diagnostic> {
+        let is_due = |(_, latest): &mut (_, u32)| oldest_running.is_none_or(|job| job > *latest);
+        self.0.extract_if(.., is_due).map(|(refusal, _)| refusal).collect()
+    }
+}
