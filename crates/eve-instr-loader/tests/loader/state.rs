@@ -51,6 +51,17 @@ async fn each_way_of_changing_a_value_is_kept_for_that_session_alone() {
 }
 
 #[tokio::test]
+async fn sessions_that_share_modules_share_no_part_of_a_first_value() {
+    let tool = "import { defineState } from 'eve/context';
+        const EMPTY = { items: [] };
+        const cart = defineState('cart', () => ({ ...EMPTY }));
+        export default { description: 'T.', execute: () => cart.get().items.push('bell') }";
+    let project = Project::new(&[("instructions.md", "Help."), ("tools/t.ts", tool)]);
+    let chat = Chat::new(&project.loader().reuse_engines(true));
+    assert_eq!([chat.call("a", "t", "{}").await, chat.call("b", "t", "{}").await], ["1", "1"]);
+}
+
+#[tokio::test]
 async fn tools_that_run_side_by_side_change_one_object() {
     let project = with_tool("const mine = list.get(); await pause(n); mine.push(n)");
     let chat = Chat::new(&project.loader());

@@ -50,12 +50,13 @@ function open(name, initial) {
     cells.set(key, cell);
     cell.users++;
   }
-  if (json === null) {
-    save(job, cell, initial());
-  } else if (json !== cell.saved) {
+  if (json === null) save(job, cell, initial());
+  if (json === null || json !== cell.saved) {
+    // Even a first value is read back, as it may have parts that other sessions' have too.
+    const saved = String(json ?? cell.saved);
     // JSON has no `undefined`, so a state that starts as that takes null to mean it.
-    cell.value = json === "null" && initial() === undefined ? undefined : JSON.parse(json);
-    cell.saved = json;
+    cell.value = saved === "null" && initial() === undefined ? undefined : JSON.parse(saved);
+    cell.saved = saved;
   }
   return [job, cell];
 }
