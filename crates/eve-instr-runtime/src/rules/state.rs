@@ -267,14 +267,23 @@ impl State {
     fn advance_tool(&mut self, id: &str, progress: &ToolProgress) {
         let Some(turn) = &mut self.turn else { return };
         let Some(open) = turn.calls.iter_mut().find(|open| open.call.id == id) else { return };
-        if let ToolProgress::Decided { approved, by, .. } = progress {
-            let tools = Arc::make_mut(&mut self.approved_tools);
-            if *approved {
-                tools.insert(open.call.name.clone());
+        let (tools, name) = (&mut self.approved_tools, &open.call.name);
+        match (&open.status, progress) {
+            (_, ToolProgress::Decided { approved: true, by, .. }) => {
+                open.is_first_approved = Arc::make_mut(tools).insert(name.clone());
                 open.approver = Some(by.clone());
-            } else if open.status == (CallStatus::Asked { once: true }) {
-                tools.remove(&open.call.name);
             }
+            (CallStatus::Approved, ToolProgress::Started) => {
+                Arc::make_mut(tools).insert(name.clone());
+            }
+            // If the tool had changed or gone, its response policy never judged who approved.
+            (CallStatus::Approved, ToolProgress::Finished(_)) if open.is_first_approved => {
+                Arc::make_mut(tools).remove(name);
+            }
+            (CallStatus::Asked { once: true }, ToolProgress::Decided { .. }) => {
+                Arc::make_mut(tools).remove(name);
+            }
+            _ => {}
         }
         if let ToolProgress::Finished(output) = progress {
             view::add_result(&mut self.view, id, output);

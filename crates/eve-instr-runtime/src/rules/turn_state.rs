@@ -55,6 +55,8 @@ pub(crate) struct OpenCall {
     pub(crate) call: ToolCall,
     pub(crate) status: CallStatus,
     pub(crate) approver: Option<Caller>,
+    /// Whether its approval is the first of its tool in the session.
+    pub(super) is_first_approved: bool,
     /// Whether the model made it through `eve__tool`, which only history shows.
     pub(super) is_deferred: bool,
 }
@@ -166,7 +168,13 @@ impl TurnState {
             let inner = deferred::unwrapped(call, deferred_tools);
             let is_deferred = inner.is_some();
             let call = inner.unwrap_or_else(|| call.clone());
-            OpenCall { call, status: CallStatus::Proposed, approver: None, is_deferred }
+            OpenCall {
+                call,
+                status: CallStatus::Proposed,
+                approver: None,
+                is_first_approved: false,
+                is_deferred,
+            }
         };
         self.calls = reply.tool_calls().map(proposed).collect();
         self.last_word = self.calls.is_empty().then_some(LastWord::Reply { truncated });

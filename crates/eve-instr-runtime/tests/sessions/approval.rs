@@ -74,6 +74,18 @@ async fn a_response_policy_decides_who_may_answer() {
 }
 
 #[tokio::test]
+async fn an_approval_given_while_the_tool_is_gone_does_not_last() {
+    let agent = Agent::builder().tool(tool("pay").approval(|_, _| Approval::AskOnce));
+    let runtime = in_memory(agent).model(Model::obedient()).build();
+    let (session, with_tool) = (runtime.session("s".parse().unwrap()), runtime.agent());
+    session.send("use pay").await.unwrap();
+    runtime.deploy(Agent::default());
+    approve(&session, "intern").await.unwrap();
+    runtime.deploy(with_tool);
+    assert!(matches!(session.send("use pay").await, Ok(Outcome::Parked(_))));
+}
+
+#[tokio::test]
 async fn a_denial_quotes_its_note() {
     let agent = Agent::builder().tool(tool("pay").approval(|_, _| Approval::Ask));
     let session = session(in_memory(agent).model(Model::obedient()));
