@@ -200,3 +200,15 @@ fn a_tool_is_named_by_its_path() {
         ),
     ]);
 }
+
+#[tokio::test]
+async fn a_tool_whose_result_cannot_be_shown_is_said_to_have_run() {
+    for fields in
+        ["execute: () => ({ id: 10n })", "execute: () => 1, toModelOutput: (it) => it.a.b"]
+    {
+        let tool = format!("export default {{ description: 'T.', {fields} }}");
+        let project = Project::new(&[("instructions.md", "Help."), ("tools/t.ts", &tool)]);
+        let result = Chat::new(&project.loader()).call("s", "t", "{}").await;
+        assert!(result.starts_with("error: The tool ran, but its result cannot"), "{result}");
+    }
+}

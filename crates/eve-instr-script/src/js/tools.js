@@ -112,6 +112,19 @@ function jsonOrNothing(result) {
   }
 }
 
+/** @type {(job: Job, tool: Tool, result: unknown) => Promise<Fields>} */
+async function outputOf(job, tool, result) {
+  if (tool.toModelOutput === undefined) {
+    const isText = typeof result === "string";
+    const text = isText ? result : (JSON.stringify(result) ?? "null");
+    return { text, files: [], whole: isText ? "text" : null };
+  }
+  const { modelOutputOf } = await import("./outputs.js");
+  const shown = modelOutputOf(await within({ job }, () => tool.toModelOutput?.(result)));
+  const json = jsonOrNothing(result);
+  return { ...shown, whole: json && { json } };
+}
+
 /** @type {Operations} */
 export const operations = {
   async ReviewCall(definition, job, request) {
@@ -147,14 +160,13 @@ export const operations = {
     if (invalid !== undefined) return { invalid };
     const result = await lastOf(job, await within({ job }, () => tool.execute(input, toolContext(job, call))));
     const ends_turn = await endsTurn(job, tool, result);
-    if (tool.toModelOutput === undefined) {
-      const isText = typeof result === "string";
-      const text = isText ? result : (JSON.stringify(result) ?? "null");
-      return { output: { text, files: [], ends_turn, whole: isText ? "text" : null } };
+    try {
+      return { output: { ...(await outputOf(job, tool, result)), ends_turn } };
+    } catch (cause) {
+      // A bare error would have the model call it again.
+      const why = cause instanceof Error ? cause.message : "it threw";
+      const failure = new Error(`The tool ran, but its result cannot be shown: ${why}`);
+      throw Object.assign(failure, cause instanceof Error && { stack: cause.stack });
     }
-    const { modelOutputOf } = await import("./outputs.js");
-    const shown = modelOutputOf(await within({ job }, () => tool.toModelOutput?.(result)));
-    const json = jsonOrNothing(result);
-    return { output: { ...shown, ends_turn, whole: json && { json } } };
   },
 };
