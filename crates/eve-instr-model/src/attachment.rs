@@ -16,6 +16,8 @@ const IMAGE_TOKENS: u64 = 1_600;
 const PAGE_TOKENS: u64 = 2_000;
 /// For a PDF whose list of pages is compressed.
 const PAGE_BYTES: usize = 100 << 10;
+/// Bytes may be pictures and not pages, so past this the server is left to judge.
+const MOST_GUESSED_PAGES: usize = 8;
 const PDF: &str = "application/pdf";
 
 /// An image or a PDF, in an input or in a tool's result. It is cheap to clone.
@@ -112,7 +114,7 @@ impl fmt::Debug for Attachment {
 fn pages(pdf: &[u8]) -> u64 {
     let is_page = |name: &&[u8]| name.starts_with(b"/Page") && !name[5].is_ascii_alphanumeric();
     match pdf.windows(6).filter(is_page).count() {
-        0 => pdf.len().div_ceil(PAGE_BYTES) as u64,
+        0 => pdf.len().div_ceil(PAGE_BYTES).min(MOST_GUESSED_PAGES) as u64,
         listed => listed as u64,
     }
 }
@@ -133,5 +135,7 @@ mod tests {
     fn a_pdf_counts_by_its_pages() {
         let pdf = b"%PDF-1.4 <</Type/Pages>> <</Type /Page>> <</Type/Page/Parent 1>> /PageMode ";
         assert_eq!(Attachment::new("a", pdf).unwrap().tokens(), 2 * PAGE_TOKENS);
+        let unlisted = [b"%PDF-1.5".to_vec(), vec![0; 7 << 20]].concat();
+        assert_eq!(Attachment::new("a", &unlisted).unwrap().tokens(), 8 * PAGE_TOKENS);
     }
 }
