@@ -21,7 +21,6 @@ pub mod limits;
 pub mod memo;
 pub mod memory;
 mod message;
-mod pattern;
 mod prompt;
 mod resolver;
 mod schema;

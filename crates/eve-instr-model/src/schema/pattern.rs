@@ -8,7 +8,7 @@ const SYNTAX: &str = r"^$\.*+?()[]{}|/";
 const LONGEST_TOKEN: usize = 80;
 
 /// Rewrites each `pattern` in `schema`, at any depth.
-pub(crate) fn make_strict(schema: &mut Value) {
+pub(super) fn make_strict(schema: &mut Value) {
     match schema {
         Value::Array(items) => items.iter_mut().for_each(make_strict),
         Value::Object(fields) => {

@@ -1,20 +1,17 @@
 //! Checking JSON against a JSON Schema, for tools in any language and for structured replies.
 
+mod defaults;
+mod pattern;
+
 use std::fmt;
 
-use indexmap::IndexMap;
 use jsonschema::{Draft, Validator};
-use serde_json::{
-    Value,
-    value::{RawValue, to_raw_value},
-};
+use serde_json::Value;
 
-use crate::{JsonText, pattern};
+use crate::JsonText;
 
 /// How many faults of one value are named.
 const NAMED_FAULTS: usize = 5;
-/// Bounds a chain of references, and defaults that contain themselves.
-const DEPTH: usize = 32;
 
 /// A JSON Schema, ready to check values.
 ///
@@ -67,60 +64,7 @@ impl Schema {
     /// `json` with each missing property that has a default, at any depth, or `None` if none is
     /// missing. What was there keeps its order and its digits.
     pub fn with_defaults(&self, json: &str) -> Option<String> {
-        let filled = self.fill(&self.document, serde_json::from_str(json).ok()?, DEPTH)?;
-        Some(filled.get().into())
-    }
-
-    fn fill(&self, schema: &Value, value: &RawValue, depth: usize) -> Option<Box<RawValue>> {
-        let depth = depth.checked_sub(1)?;
-        let mut filled = match value.get().as_bytes().first() {
-            Some(b'{') => self.fill_object(schema, value, depth),
-            Some(b'[') => self.fill_array(schema, value, depth),
-            _ => return None,
-        };
-        let parts = schema["allOf"].as_array().into_iter().flatten();
-        for part in self.target_of(schema).into_iter().chain(parts) {
-            filled = self.fill(part, filled.as_deref().unwrap_or(value), depth).or(filled);
-        }
-        filled
-    }
-
-    fn fill_object(&self, schema: &Value, value: &RawValue, depth: usize) -> Option<Box<RawValue>> {
-        let mut properties: Vec<_> = schema["properties"].as_object()?.iter().collect();
-        properties.sort_by_key(|(name, _)| *name);
-        let mut fields: IndexMap<String, Box<RawValue>> = serde_json::from_str(value.get()).ok()?;
-        let mut changed = false;
-        for (name, property) in properties {
-            let inherited = || self.target_of(property)?.get("default");
-            if !fields.contains_key(name)
-                && let Some(default) = property.get("default").or_else(inherited)
-            {
-                fields.insert(name.clone(), to_raw_value(&JsonText::from(default.clone())).ok()?);
-                changed = true;
-            }
-            if let Some(field) = fields.get_mut(name)
-                && let Some(filled) = self.fill(property, field, depth)
-            {
-                (*field, changed) = (filled, true);
-            }
-        }
-        changed.then(|| to_raw_value(&fields).ok())?
-    }
-
-    fn fill_array(&self, schema: &Value, value: &RawValue, depth: usize) -> Option<Box<RawValue>> {
-        let mut items: Vec<Box<RawValue>> = serde_json::from_str(value.get()).ok()?;
-        let mut changed = false;
-        for (index, item) in items.iter_mut().enumerate() {
-            let in_tuple = schema["prefixItems"].get(index).or(schema["items"].get(index));
-            if let Some(filled) = self.fill(in_tuple.unwrap_or(&schema["items"]), item, depth) {
-                (*item, changed) = (filled, true);
-            }
-        }
-        changed.then(|| to_raw_value(&items).ok())?
-    }
-
-    fn target_of(&self, schema: &Value) -> Option<&Value> {
-        self.document.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+        defaults::fill_in(&self.document, json)
     }
 }
 
@@ -199,5 +143,12 @@ mod tests {
         let filled = r#"{"z":12345678901234567890123,"lines":[{"count":1},{"count":null}],"gift":{"wrap":"red"},"dry":true}"#;
         assert_eq!(order.with_defaults(given).as_deref(), Some(filled));
         assert_eq!(order.with_defaults(filled), None);
+    }
+
+    #[test]
+    fn defaults_that_have_no_end_are_left_out() {
+        let again = json!({ "$ref": "#", "default": {} });
+        let tree = schema(json!({ "properties": { "a": again, "b": again, "c": again } }));
+        assert_eq!(tree.with_defaults("{}"), None);
     }
 }

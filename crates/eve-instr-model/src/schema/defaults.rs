@@ -1,0 +1,84 @@
+//! Filling in the defaults of a schema.
+
+use std::cell::Cell;
+
+use indexmap::IndexMap;
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
+
+use crate::JsonText;
+
+/// Bounds a chain of references.
+const DEPTH: usize = 32;
+/// These bound defaults that contain themselves, which multiply at each level.
+const LEAST_STEPS: usize = 10_000;
+const STEPS_A_BYTE: usize = 32;
+
+pub(super) fn fill_in(document: &Value, json: &str) -> Option<String> {
+    let steps_left = Cell::new(LEAST_STEPS + STEPS_A_BYTE * json.len());
+    let filler = Filler { document, steps_left };
+    let filled = filler.fill(document, serde_json::from_str(json).ok()?, DEPTH)?;
+    (filler.steps_left.get() > 0).then(|| filled.get().into())
+}
+
+struct Filler<'a> {
+    document: &'a Value,
+    steps_left: Cell<usize>,
+}
+
+impl Filler<'_> {
+    fn fill(&self, schema: &Value, value: &RawValue, depth: usize) -> Option<Box<RawValue>> {
+        let depth = depth.checked_sub(1)?;
+        self.steps_left.set(self.steps_left.get().checked_sub(1)?);
+        let mut filled = match value.get().as_bytes().first() {
+            Some(b'{') => self.fill_object(schema, value, depth),
+            Some(b'[') => self.fill_array(schema, value, depth),
+            _ => return None,
+        };
+        let parts = schema["allOf"].as_array().into_iter().flatten();
+        for part in self.target_of(schema).into_iter().chain(parts) {
+            filled = self.fill(part, filled.as_deref().unwrap_or(value), depth).or(filled);
+        }
+        filled
+    }
+
+    fn fill_object(&self, schema: &Value, value: &RawValue, depth: usize) -> Option<Box<RawValue>> {
+        let mut properties: Vec<_> = schema["properties"].as_object()?.iter().collect();
+        properties.sort_by_key(|(name, _)| *name);
+        let mut fields: IndexMap<String, Box<RawValue>> = serde_json::from_str(value.get()).ok()?;
+        let mut changed = false;
+        for (name, property) in properties {
+            let inherited = || self.target_of(property)?.get("default");
+            if !fields.contains_key(name)
+                && let Some(default) = property.get("default").or_else(inherited)
+            {
+                fields.insert(name.clone(), to_raw_value(&JsonText::from(default.clone())).ok()?);
+                changed = true;
+            }
+            if let Some(field) = fields.get_mut(name)
+                && let Some(filled) = self.fill(property, field, depth)
+            {
+                (*field, changed) = (filled, true);
+            }
+        }
+        changed.then(|| to_raw_value(&fields).ok())?
+    }
+
+    fn fill_array(&self, schema: &Value, value: &RawValue, depth: usize) -> Option<Box<RawValue>> {
+        let mut items: Vec<Box<RawValue>> = serde_json::from_str(value.get()).ok()?;
+        let mut changed = false;
+        for (index, item) in items.iter_mut().enumerate() {
+            let in_tuple = schema["prefixItems"].get(index).or(schema["items"].get(index));
+            if let Some(filled) = self.fill(in_tuple.unwrap_or(&schema["items"]), item, depth) {
+                (*item, changed) = (filled, true);
+            }
+        }
+        changed.then(|| to_raw_value(&items).ok())?
+    }
+
+    fn target_of(&self, schema: &Value) -> Option<&Value> {
+        self.document.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+    }
+}
