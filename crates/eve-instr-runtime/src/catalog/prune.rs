@@ -3,9 +3,10 @@
 use std::{collections::HashSet, time::Duration};
 
 use eve_instr_model::{SessionId, Timestamp};
-use eve_instr_store::{DocumentKey, DocumentQuery, Listed, StoreError};
+use eve_instr_store::{DocumentKey, DocumentQuery, Listed, SessionLock, StoreError};
+use futures_util::future::join_all;
 
-use super::{Activity, FoundSession, SessionQuery, query::before};
+use super::{Activity, SessionQuery, query::before};
 use crate::{Error, Tenant, driver::retrying};
 
 /// How many sessions go in one transaction.
@@ -78,6 +79,7 @@ impl Tenant {
             while let Some(query) = page.take() {
                 let (found, next) =
                     self.shared.find(query.for_store(self.alone(), now), &query).await?;
+                let found = found.into_iter().map(|(listed, _)| listed).collect();
                 pruned.sessions.extend(self.remove_sessions(found, prune).await?);
                 page = next.map(|cursor| query.after(cursor));
             }
@@ -98,20 +100,32 @@ impl Tenant {
 
     async fn remove_sessions(
         &self,
-        found: Vec<(Listed, FoundSession)>,
+        found: Vec<Listed>,
         prune: &Prune,
     ) -> Result<Vec<SessionId>, Error> {
         if prune.is_dry_run {
-            return Ok(found.into_iter().map(|(listed, _)| listed.session).collect());
+            return Ok(found.into_iter().map(|listed| listed.session).collect());
         }
-        let (mut at_rest, mut in_use) = (Vec::new(), Vec::new());
-        for (listed, found) in found {
-            let group =
-                if found.activity == Activity::Running { &mut in_use } else { &mut at_rest };
-            group.push(listed);
+        // A turn that has yet to commit shows only in its session's lock.
+        let store = &self.shared.store;
+        let keys: Vec<_> = found.iter().map(|it| self.session(it.session.clone()).key).collect();
+        let tries = keys.iter().map(|key| retrying(|| store.lock(key, Duration::ZERO)));
+        let tries = join_all(tries.collect::<Vec<_>>()).await;
+        let (mut at_rest, mut in_use, mut locks) = (Vec::new(), Vec::new(), Vec::new());
+        for (listed, lock) in found.into_iter().zip(tries) {
+            match lock {
+                Ok(lock) => {
+                    at_rest.push(listed);
+                    locks.push(lock);
+                }
+                Err(StoreError::Busy { .. }) if prune.older_than.is_some() => {}
+                Err(StoreError::Busy { .. }) => in_use.push(listed),
+                Err(error) => return Err(error.into()),
+            }
         }
         let (catalog, mut removed) = (self.shared.catalog()?, Vec::new());
         let are_gone = retrying(|| catalog.delete_listed(&at_rest)).await?;
+        join_all(locks.into_iter().map(SessionLock::release)).await;
         for (listed, is_gone) in at_rest.into_iter().zip(are_gone) {
             if is_gone {
                 self.shared.live.forget(&self.session(listed.session.clone()).key);

@@ -10,7 +10,9 @@ use std::{
 
 use eve_instr_model::{Agent, Approval, Caller, Timestamp};
 use eve_instr_runtime::{Activity, Delivery, Prune, Runtime, SessionQuery};
-use eve_instr_store::{CommitKey, Document, DocumentKey, HistoryStore, ListedTenant, MemoryStore};
+use eve_instr_store::{
+    CommitKey, Document, DocumentKey, HistoryStore, ListedTenant, MemoryStore, SessionKey,
+};
 
 use crate::support::{Model, history, tool};
 
@@ -140,6 +142,17 @@ async fn pruning_by_age_spares_newer_sessions_and_running_turns() {
     shop.send(41, "idle", "bob", "New").await;
     let reused = shop.runtime.session("idle".parse().unwrap());
     assert_eq!(history(&reused).await, ["user: New", "assistant: ok"]);
+}
+
+#[tokio::test]
+async fn pruning_by_age_spares_a_session_whose_turn_has_yet_to_commit() {
+    let shop = Shop::new();
+    shop.send(1, "back", "ann", "Hi").await;
+    let key = SessionKey { tenant: None, session: "back".parse().unwrap() };
+    let held = shop.store.lock(&key, Duration::ZERO).await.unwrap();
+    assert_eq!(shop.prune(Prune::older_than(Duration::ZERO)).await.0, "");
+    held.release().await;
+    assert_eq!(shop.prune(Prune::older_than(Duration::ZERO)).await.0, "back");
 }
 
 #[tokio::test]
