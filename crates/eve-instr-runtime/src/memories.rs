@@ -1,7 +1,7 @@
 //! The documents that file memories keep in the session store.
 
 use eve_instr_model::Timestamp;
-use eve_instr_store::{self as store, DocumentQuery};
+use eve_instr_store::{Document, DocumentQuery, HistoryStore, StoreError};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -20,7 +20,7 @@ pub struct StoredMemory {
     pub namespace: String,
     /// The strings of its scope.
     pub scope: Vec<String>,
-    /// The person whom the scope names, unless it was also written in a session of other people.
+    /// The one person in whose sessions it was written, if there is just one.
     pub owner: Option<String>,
     /// When it was last written.
     pub updated: Timestamp,
@@ -28,22 +28,53 @@ pub struct StoredMemory {
     pub content: String,
 }
 
+impl StoredMemory {
+    /// `None` for a document that the embedding program keeps for itself.
+    pub(crate) fn of(name: &str, document: &Document) -> Option<Self> {
+        let (namespace, scope) = serde_json::from_str(name).ok()?;
+        let content = String::from_utf8_lossy(&document.content).into_owned();
+        let (owner, updated) = (document.owner.clone(), document.updated);
+        Some(Self { namespace, scope, owner, updated, content })
+    }
+}
+
+/// A tenant's documents, a page at a time.
+pub(crate) struct DocumentPages<'a> {
+    store: &'a dyn HistoryStore,
+    query: DocumentQuery,
+}
+
+impl DocumentPages<'_> {
+    pub(crate) async fn next(&mut self) -> Result<Option<Vec<(String, Document)>>, StoreError> {
+        let page = retrying(|| self.store.list_documents(&self.query)).await?;
+        let Some((last, _)) = page.last() else { return Ok(None) };
+        self.query.after = Some(last.clone());
+        Ok(Some(page))
+    }
+
+    /// The same, but a store that keeps no documents has none.
+    pub(crate) async fn next_if_kept(
+        &mut self,
+    ) -> Result<Option<Vec<(String, Document)>>, StoreError> {
+        match self.next().await {
+            Err(StoreError::Unsupported(_)) => Ok(None),
+            page => page,
+        }
+    }
+}
+
 impl Tenant {
+    pub(crate) fn documents(&self, owner: Option<String>) -> DocumentPages<'_> {
+        let query = DocumentQuery { tenant: self.id.clone(), owner, after: None, limit: PAGE };
+        DocumentPages { store: &*self.shared.store, query }
+    }
+
     /// The tenant's memories, by namespace and scope.
     pub async fn memories(&self) -> Result<Vec<StoredMemory>, Error> {
-        let mut query =
-            DocumentQuery { tenant: self.id.clone(), owner: None, after: None, limit: PAGE };
-        let mut memories = Vec::new();
-        loop {
-            let page = retrying(|| self.shared.store.list_documents(&query)).await?;
-            let Some((last, _)) = page.last() else { break };
-            query.after = Some(last.clone());
-            for (name, store::Document { owner, updated, content, .. }) in page {
-                // The embedding program may keep documents of its own.
-                let Ok((namespace, scope)) = serde_json::from_str(&name) else { continue };
-                let content = String::from_utf8_lossy(&content).into_owned();
-                memories.push(StoredMemory { namespace, scope, owner, updated, content });
-            }
+        let (mut pages, mut memories) = (self.documents(None), Vec::new());
+        while let Some(page) = pages.next().await? {
+            memories
+                .extend(page.iter().filter_map(|(name, stored)| StoredMemory::of(name, stored)));
         }
         memories.sort_by(|a, b| (&a.namespace, &a.scope).cmp(&(&b.namespace, &b.scope)));
         Ok(memories)

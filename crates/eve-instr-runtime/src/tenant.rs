@@ -34,6 +34,16 @@ impl Tenant {
     }
 }
 
+impl Session {
+    pub(crate) fn tenant(&self) -> Tenant {
+        Tenant {
+            shared: self.shared.clone(),
+            model: self.model.clone(),
+            id: self.key.tenant.clone(),
+        }
+    }
+}
+
 impl fmt::Debug for Tenant {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter

@@ -132,14 +132,13 @@ fn find<'a>(memories: &'a [Named<'a>], wanted: &str) -> Result<&'a Named<'a>> {
 
 /// Each is named `NAMESPACE/VALUE`, or in full if another would have the same name.
 fn named(stored: &[StoredMemory]) -> Vec<Named<'_>> {
-    let short = |memory: &StoredMemory| format!("{}/{}", memory.namespace, short_value(memory));
     let mut counts = HashMap::new();
     for memory in stored {
-        *counts.entry(short(memory)).or_insert(0) += 1;
+        *counts.entry(short_name(memory)).or_insert(0) += 1;
     }
     let mut named = Vec::new();
     for memory in stored {
-        let scope = Some(short(memory)).filter(|name| counts[name] == 1);
+        let scope = Some(short_name(memory)).filter(|name| counts[name] == 1);
         let notes = FileMemory::notes(&memory.content).ok();
         named.push(Named {
             scope: scope.unwrap_or_else(|| json!([memory.namespace, memory.scope]).to_string()),
@@ -151,6 +150,10 @@ fn named(stored: &[StoredMemory]) -> Vec<Named<'_>> {
         });
     }
     named
+}
+
+pub(super) fn short_name(memory: &StoredMemory) -> String {
+    format!("{}/{}", memory.namespace, short_value(memory))
 }
 
 /// The parts of a scope, with a caller's id for what `byPrincipal` gives.

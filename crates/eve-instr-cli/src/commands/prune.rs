@@ -7,6 +7,7 @@ use clap::builder::NonEmptyStringValueParser;
 use eve_instr_runtime::{Prune, Pruned};
 use serde_json::json;
 
+use super::memory;
 use crate::{
     args::{self, Format},
     exit::Usage,
@@ -44,15 +45,36 @@ pub(super) async fn run(
     };
     let prune = if yes { prune } else { prune.dry_run() };
     let runtime = project.stored(Access::Required).await?;
-    let Pruned { sessions, documents, decided_in, .. } =
+    let Pruned { sessions, documents, memories, written_in, decided_in, .. } =
         project.tenant(&runtime).prune(&prune).await?;
+    let [memories, written_in] =
+        [memories, written_in].map(|all| all.iter().map(memory::short_name).collect::<Vec<_>>());
     if format.json {
-        ui::print_json(
-            &json!({ "removed": yes, "sessions": sessions, "memories": documents, "decided_in": decided_in }),
-        )?;
+        ui::print_json(&json!({
+            "removed": yes,
+            "sessions": sessions,
+            "memories": memories,
+            "written_in": written_in,
+            "decided_in": decided_in,
+        }))?;
     } else {
         let verb = if yes { "Removed" } else { "Would remove" };
-        ui::print(&ui::paragraph(&format!("{verb} {}.", text::holdings(&sessions, documents))))?;
+        let names =
+            if memories.is_empty() { String::new() } else { format!(" ({})", memories.join(", ")) };
+        ui::print(&ui::paragraph(&format!(
+            "{verb} {}{names}.",
+            text::holdings(&sessions, documents)
+        )))?;
+    }
+    if !written_in.is_empty() {
+        let kept = written_in.join(", ");
+        ui::say(
+            Level::Warning,
+            format!(
+                "only the caller wrote these memories, which stay since their scopes may be shared: {kept}"
+            ),
+        );
+        ui::say(Level::Hint, "`eve-instr memory delete SCOPE` removes one");
     }
     if !decided_in.is_empty() {
         let others = text::some_sessions(&decided_in);

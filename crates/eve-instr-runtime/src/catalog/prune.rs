@@ -2,12 +2,12 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use eve_instr_model::{SessionId, Timestamp};
-use eve_instr_store::{DocumentKey, DocumentQuery, Listed, SessionLock, StoreError};
+use eve_instr_model::{SessionId, Timestamp, memory::ScopeValue};
+use eve_instr_store::{DocumentKey, Listed, SessionLock, StoreError};
 use futures_util::future::join_all;
 
 use super::{Activity, SessionQuery, query::before};
-use crate::{Error, Tenant, driver::retrying};
+use crate::{Error, StoredMemory, Tenant, driver::retrying};
 
 /// How many sessions go in one transaction.
 const PAGE: usize = 512;
@@ -52,6 +52,11 @@ pub struct Pruned {
     pub sessions: Vec<SessionId>,
     /// How many of the caller's documents, which is where memories are kept.
     pub documents: u64,
+    /// The memories among those.
+    pub memories: Vec<StoredMemory>,
+    /// The memories that stay though only the caller's sessions wrote them. Their scopes do not name
+    /// the caller, so they may be a team's.
+    pub written_in: Vec<StoredMemory>,
     /// The sessions of others that stay, in which the caller approved or denied something or replied in
     /// the model's place. They hold the caller's id and attributes, and any note.
     pub decided_in: Vec<SessionId>,
@@ -85,10 +90,7 @@ impl Tenant {
             }
         }
         if let Some(caller) = &prune.caller {
-            pruned.documents = match self.remove_documents(caller, prune, now).await {
-                Err(StoreError::Unsupported(_)) => 0,
-                removed => removed?,
-            };
+            self.remove_documents(caller, prune, now, &mut pruned).await?;
             let going: HashSet<_> = pruned.sessions.iter().collect();
             let query = query.decided_by(caller).limit(usize::MAX);
             let found = self.find_sessions(&query).await?.sessions.into_iter();
@@ -148,24 +150,28 @@ impl Tenant {
         caller: &str,
         prune: &Prune,
         now: Timestamp,
-    ) -> Result<u64, StoreError> {
-        let (store, tenant, owner) = (&self.shared.store, &self.id, Some(caller.into()));
-        let mut query = DocumentQuery { tenant: tenant.clone(), owner, after: None, limit: PAGE };
-        let mut removed = 0;
-        loop {
-            let page = retrying(|| store.list_documents(&query)).await?;
-            let Some((last, _)) = page.last() else { return Ok(removed) };
-            query.after = Some(last.clone());
+        pruned: &mut Pruned,
+    ) -> Result<(), StoreError> {
+        let mut pages = self.documents(Some(caller.into()));
+        while let Some(page) = pages.next_if_kept().await? {
             for (name, document) in page {
                 if prune.older_than.is_some_and(|age| document.updated > before(now, age)) {
                     continue;
                 }
-                let key = DocumentKey { tenant: tenant.clone(), name };
-                if !prune.is_dry_run {
-                    retrying(|| store.delete_document(&key)).await?;
+                match StoredMemory::of(&name, &document) {
+                    Some(memory) if !ScopeValue::Tuple(memory.scope.clone()).names(caller) => {
+                        pruned.written_in.push(memory);
+                        continue;
+                    }
+                    memory => pruned.memories.extend(memory),
                 }
-                removed += 1;
+                let key = DocumentKey { tenant: self.id.clone(), name };
+                if !prune.is_dry_run {
+                    retrying(|| self.shared.store.delete_document(&key)).await?;
+                }
+                pruned.documents += 1;
             }
         }
+        Ok(())
     }
 }

@@ -45,15 +45,16 @@ impl DocumentBackend for StoredDocuments {
         let expected = expected.map(str::parse).transpose()?;
         let expected = expected.map(|version: u128| CommitKey(version.to_le_bytes()));
         let earlier = retrying(|| self.0.document(&key)).await.map_err(Unreachable)?;
-        // A memory is one person's for as long as only their sessions write it.
-        let is_owner = |id: &&String| match &earlier {
-            Some(document) => document.owner.as_ref() == Some(id),
-            None => memory.scope.names(id),
-        };
+        // A memory keeps its owner for as long as only their sessions write it.
         let people = [ctx.caller(), ctx.initiator()].into_iter().flatten();
+        let mut people = people.map(|person| &person.principal_id);
+        let owner = match &earlier {
+            Some(document) => people.find(|id| document.owner.as_ref() == Some(id)),
+            None => people.clone().find(|id| memory.scope.names(id)).or(people.next()),
+        };
         let document = store::Document {
             version: CommitKey::random(),
-            owner: people.map(|person| &person.principal_id).find(is_owner).cloned(),
+            owner: owner.cloned(),
             updated: ctx.now(),
             content: content.into(),
         };

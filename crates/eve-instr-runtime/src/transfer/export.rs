@@ -3,15 +3,13 @@
 use std::io::{self, Write};
 
 use eve_instr_model::{SessionId, journal::FORMAT};
-use eve_instr_store::{CatalogQuery, Document, DocumentQuery, HistoryStore, StoreError};
+use eve_instr_store::{CatalogQuery, Document};
 
 use super::{Content, Header, Line, Moved, StoredDocument, Totals, check_of, check_of_document};
 use crate::{
     Error, Session, Tenant,
     driver::{Reader, retrying},
 };
-
-const PAGE: usize = 256;
 
 /// Why an export stopped. What was written by then lacks its last line, so no import takes it.
 #[derive(Debug, thiserror::Error)]
@@ -36,13 +34,8 @@ pub async fn export(
     for session in sessions {
         write_session(&session, &mut output).await?;
         if moved.sessions.is_empty() {
-            let any = DocumentQuery {
-                tenant: session.key.tenant.clone(),
-                owner: None,
-                after: None,
-                limit: 1,
-            };
-            moved.leaves_documents = !documents(session.store(), &any).await?.is_empty();
+            let page = session.tenant().documents(None).next_if_kept().await;
+            moved.leaves_documents = page.map_err(Error::from)?.is_some();
         }
         moved.sessions.push(session.id().clone());
     }
@@ -71,17 +64,14 @@ impl Tenant {
                 Err(error) => return Err(error),
             }
         }
-        let mut query =
-            DocumentQuery { tenant: self.id.clone(), owner: None, after: None, limit: PAGE };
-        loop {
-            let page = documents(&*self.shared.store, &query).await?;
-            let Some((last, _)) = page.last() else { return end(moved, output) };
-            query.after = Some(last.clone());
+        let mut pages = self.documents(None);
+        while let Some(page) = pages.next_if_kept().await.map_err(Error::from)? {
             for (name, document) in page {
                 write_line(&document_line(name, document), &mut output)?;
                 moved.documents += 1;
             }
         }
+        end(moved, output)
     }
 
     /// Latest first, and from one query, since a session that is written to would slip between pages.
@@ -92,16 +82,6 @@ impl Tenant {
         let query = CatalogQuery::latest(self.alone(), usize::MAX);
         let all = retrying(|| catalog.find(&query)).await?;
         Ok(all.into_iter().map(|listed| listed.session).collect())
-    }
-}
-
-async fn documents(
-    store: &dyn HistoryStore,
-    query: &DocumentQuery,
-) -> Result<Vec<(String, Document)>, Error> {
-    match retrying(|| store.list_documents(query)).await {
-        Err(StoreError::Unsupported(_)) => Ok(Vec::new()),
-        page => Ok(page?),
     }
 }
 

@@ -7,7 +7,7 @@ use eve_instr_model::{
     memory::{Capture, FileMemory, Memory, MemoryProvider, MemorySlot, Record},
 };
 use eve_instr_runtime::{
-    BreakCause, CompactionError, Delivery, Error, Reply, Session, Step, TurnEvent, Warning,
+    BreakCause, CompactionError, Delivery, Error, Prune, Reply, Session, Step, TurnEvent, Warning,
 };
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -239,7 +239,11 @@ async fn a_memory_is_a_persons_if_its_scope_names_them_and_only_their_sessions_w
             runtime.session(session.parse().unwrap()).send(from(caller, caller)).await.unwrap();
         }
         let stored = runtime.no_tenant().memories().await.unwrap().remove(0);
-        assert_eq!(stored.owner.as_deref(), owner, "{scope} {writers:?}");
+        let pruned = runtime.no_tenant().prune(&Prune::caller("42")).await.unwrap();
+        let is_gone = runtime.no_tenant().memories().await.unwrap().is_empty();
+        assert_eq!(is_gone, owner.is_some(), "{scope} {writers:?}");
+        let named = [pruned.memories, pruned.written_in].map(|named| named == [stored.clone()]);
+        assert_eq!(named, [is_gone, scope == "user:421"], "{scope} {writers:?}");
     }
 }
 
