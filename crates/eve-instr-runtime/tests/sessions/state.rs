@@ -147,3 +147,19 @@ async fn past_its_limit_a_session_waits_for_a_person() {
     assert!(matches!(session.send("again").await.unwrap(), Outcome::Parked(_)));
     assert!(matches!(session.resume(vec![approval]).await, Err(Error::NotWaiting(_))));
 }
+
+#[tokio::test]
+async fn a_fork_has_none_of_what_the_open_turns_handlers_set() {
+    static TURNS: StateKey<u32> = StateKey::new("turns", || 0);
+    let count = async |ctx: Context| {
+        TURNS.update(&ctx, |turns| *turns += 1)?;
+        Ok(Some(Instruction::system(format!("turn {}", TURNS.get(&ctx)?))))
+    };
+    let session = session(
+        in_memory(Agent::builder().on_turn_started("count", count)).model(Model::saying("ok")),
+    );
+    session.send("one").await.unwrap();
+    drop(session.begin("two").await.unwrap());
+    let fork = session.fork("fork".parse().unwrap(), None).await.unwrap();
+    assert_eq!(lines(&fork.preview("two").await.unwrap().prompt)[0], "system: turn 2");
+}

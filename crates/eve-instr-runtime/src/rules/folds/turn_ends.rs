@@ -9,6 +9,9 @@ pub(crate) struct TurnEnds {
     entries: usize,
     /// For each turn that has ended, how many entries there are through its end.
     ends: Vec<usize>,
+    /// How many entries there are through the latest end of a turn, or of a clear or a summary between
+    /// turns. What a turn's handlers stage comes after that, and ahead of the turn's start.
+    settled: usize,
     /// How many entries come before the open turn.
     open_since: Option<usize>,
 }
@@ -23,13 +26,18 @@ impl TurnEnds {
     fn apply(&mut self, entry: &Entry) {
         match entry {
             Entry::SessionStarted { .. } | Entry::TurnStarted(_) => {
-                self.open_since.get_or_insert(self.entries);
+                self.open_since.get_or_insert(self.settled);
             }
             Entry::TurnReopened => self.open_since = self.ends.pop(),
             Entry::TurnEnded(_) => {
                 self.ends.push(self.entries + 1);
-                self.open_since = None;
+                (self.open_since, self.settled) = (None, self.entries + 1);
             }
+            Entry::Cleared { .. }
+            | Entry::Compacted { .. }
+            | Entry::Summarized(_)
+            | Entry::CallFailed(_)
+            | Entry::Wasted(_) => self.settled = self.entries + 1,
             Entry::Deployed(_)
             | Entry::Context(_)
             | Entry::Untracked(_)
@@ -40,9 +48,6 @@ impl TurnEnds {
             | Entry::Options(_)
             | Entry::Call { .. }
             | Entry::Replied { .. }
-            | Entry::Summarized(_)
-            | Entry::CallFailed(_)
-            | Entry::Wasted(_)
             | Entry::Overflowed(_)
             | Entry::WindowLowered(_)
             | Entry::WindowReset
@@ -58,8 +63,6 @@ impl TurnEnds {
             | Entry::LimitLifted(_)
             | Entry::Tool { .. }
             | Entry::Shortened(_)
-            | Entry::Compacted { .. }
-            | Entry::Cleared { .. }
             | Entry::Restored => {}
         }
         self.entries += 1;
