@@ -131,9 +131,11 @@ impl Session {
 
     /// What writes summaries in place of the turn's model. What a handle or a tenant keeps on a model
     /// of its own goes to none that the agent names.
-    pub(crate) fn summarizer(&self) -> Result<Option<Arc<dyn LanguageModel>>, BoxError> {
-        let (program, deployment) = (&self.shared.options, self.deployment());
-        let settings = deployment.agent.settings();
+    pub(crate) fn summarizer(
+        &self,
+        agent: &Agent,
+    ) -> Result<Option<Arc<dyn LanguageModel>>, BoxError> {
+        let (program, settings) = (&self.shared.options, agent.settings());
         match (&program.summarizer, &program.models, &settings.compaction_model) {
             (None, Some(models), Some(id)) if self.model.named_by != NamedBy::Handle => {
                 let mut selection = ModelSelection::from(id.clone());
@@ -156,7 +158,15 @@ impl Session {
         let chosen = self
             .dynamic_model(agent)
             .and_then(|definition| Some((definition, state.choices.model(agent)?)));
-        let Some((definition, mut selection)) = chosen else { return Ok(self.model.clone()) };
+        let Some((definition, mut selection)) = chosen else {
+            return Ok(match self.model.named_by {
+                // The agent may have been deployed since the runtime was built.
+                NamedBy::Agent => {
+                    ModelChoice { window: self.model.window, ..ModelChoice::of(agent) }
+                }
+                NamedBy::Runtime | NamedBy::Handle => self.model.clone(),
+            });
+        };
         let settings = agent.settings();
         selection.reasoning = selection.reasoning.or_else(|| settings.reasoning.clone());
         selection.model_options =

@@ -102,8 +102,16 @@ impl Session {
             self.capture(&mut log, &deployment).await?;
             let (observer, rules) = (&Observer::default(), &self.turn_rules(&deployment, &model));
             let (client, headers) = (model.client, &self.shared.options.call.headers);
-            let result =
-                Compactor { log: &mut log, observer, rules, client, headers }.requested(cut).await;
+            let result = Compactor {
+                log: &mut log,
+                observer,
+                agent: &deployment.agent,
+                rules,
+                client,
+                headers,
+            }
+            .requested(cut)
+            .await;
             log.commit().await?;
             result.map(Some)
         })

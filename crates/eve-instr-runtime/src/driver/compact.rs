@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{CallOptions, Headers, LanguageModel, ModelError, Usage};
+use eve_instr_model::{Agent, CallOptions, Headers, LanguageModel, ModelError, Usage};
 
 use super::{Log, Observer, traced_call};
 use crate::{
@@ -17,6 +17,7 @@ use crate::{
 pub(crate) struct Compactor<'a> {
     pub(crate) log: &'a mut Log,
     pub(crate) observer: &'a Observer,
+    pub(crate) agent: &'a Agent,
     pub(crate) rules: &'a TurnRules,
     /// That of the turn's own model.
     pub(crate) client: Option<Arc<dyn LanguageModel>>,
@@ -51,7 +52,7 @@ impl Compactor<'_> {
         cut: Cut,
         refill: impl FnOnce(&mut Draft),
     ) -> Result<(Draft, Compaction), Error> {
-        let summarizer = self.log.session.summarizer();
+        let summarizer = self.log.session.summarizer(self.agent);
         let summarizer =
             summarizer.map_err(|cause| CompactionError::Model(ModelError::Failed(cause)))?;
         let model =

@@ -196,7 +196,8 @@ impl Turn {
                 evaluator.decide(draft, resolved);
             }
         };
-        Compactor { log, observer, rules, client, headers }.automatic(cut, refill).await
+        let agent = &evaluator.deployment.agent;
+        Compactor { log, observer, agent, rules, client, headers }.automatic(cut, refill).await
     }
 
     pub(crate) fn record_retries(&mut self, usage: Option<Usage>) {

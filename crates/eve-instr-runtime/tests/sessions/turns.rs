@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use eve_instr_model::{
-    Agent, Approval, Caller, FnTool, Instruction, ParkedAgent, ToolOutput, ToolSpec,
+    Agent, Approval, Caller, FnTool, Instruction, ParkedAgent, Settings, ToolOutput, ToolSpec,
 };
 use eve_instr_runtime::{Answer, Error, Outcome, Reply, Runtime, Step};
 use eve_instr_store::MemoryStore;
@@ -135,4 +135,15 @@ async fn a_dropped_turn_finishes_and_a_cancelled_one_is_withdrawn() {
     session.send("last").await.unwrap();
     let expected = ["user: dropped", "assistant: ok", "user: last", "assistant: ok"];
     assert_eq!(history(&session).await, expected);
+}
+
+#[tokio::test]
+async fn a_deployment_brings_the_model_that_it_names() {
+    let on = |model: &str| {
+        Agent::builder().settings(Settings { model: Some(model.into()), ..Settings::default() })
+    };
+    let runtime = in_memory(on("old/a")).build();
+    runtime.deploy(on("new/b").build().unwrap());
+    let step = runtime.session("s".parse().unwrap()).begin("Hi").await.unwrap();
+    assert_eq!(model_step(step).model().id, "new/b");
 }
