@@ -5,6 +5,7 @@
 
 mod build;
 mod environment;
+mod in_process;
 mod options;
 mod run;
 mod tool_body;
@@ -54,7 +55,7 @@ impl Scripting {
     }
 
     pub(crate) fn set_pins(&mut self, pins: Pins) {
-        self.options.pins = Some(pins);
+        (self.options.pins, self.options.in_process) = (Some(pins), Default::default());
     }
 
     pub(crate) fn add_stand_in(&mut self, module: String, stand_in: StandIn) {

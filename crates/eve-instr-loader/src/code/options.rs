@@ -10,7 +10,7 @@ use eve_instr_script::{
     quickjs::QuickJs,
 };
 
-use super::environment::environment;
+use super::{environment::environment, in_process::InProcess};
 use crate::{Diagnostic, inputs::Variables};
 
 #[derive(Clone, Default)]
@@ -21,6 +21,8 @@ pub(super) struct EngineOptions {
     pub(super) reuses_engines: bool,
     pub(super) stand_ins: StandIns,
     pub(super) pins: Option<Pins>,
+    /// It outlasts a deployment.
+    pub(super) in_process: InProcess,
 }
 
 impl EngineOptions {

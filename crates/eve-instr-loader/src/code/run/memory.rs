@@ -10,11 +10,19 @@ use eve_instr_script::engine::requests::{
     self, ReadDocument, Recall, ResolveMemoryScope, ResolveMemoryTools, WriteDocument,
 };
 
-use super::{dynamic::offered, in_process::InProcess, script::Script};
-use crate::manifest::{Backend, FileMemoryOptions, MemoryBody};
+use super::{dynamic::offered, script::Script};
+use crate::{
+    code::in_process::InProcess,
+    manifest::{Backend, FileMemoryOptions, MemoryBody},
+};
 
-pub(super) fn slot(script: Script, source: &Source, body: &MemoryBody) -> MemorySlot {
-    let file = body.parts.file.map(|options| file_memory(&script, options));
+pub(super) fn slot(
+    script: Script,
+    source: &Source,
+    body: &MemoryBody,
+    in_process: &InProcess,
+) -> MemorySlot {
+    let file = body.parts.file.map(|options| file_memory(&script, options, in_process));
     let provider = ScriptProvider { script: script.clone(), body: body.clone(), file };
     let name = body.name.clone();
     let scope = async move |context: Context| {
@@ -25,10 +33,10 @@ pub(super) fn slot(script: Script, source: &Source, body: &MemoryBody) -> Memory
     slot
 }
 
-fn file_memory(script: &Script, options: FileMemoryOptions) -> FileMemory {
+fn file_memory(script: &Script, options: FileMemoryOptions, in_process: &InProcess) -> FileMemory {
     let file = match options.backend {
         Backend::Store => FileMemory::default(),
-        Backend::Process => FileMemory::default().backend(InProcess::default()),
+        Backend::Process => FileMemory::default().backend(in_process.clone()),
         Backend::Module => FileMemory::default().backend(script.clone()),
     };
     match options.max_characters {

@@ -1,7 +1,6 @@
 //! A manifest's code, as the resolvers and tools of an agent.
 
 mod dynamic;
-mod in_process;
 mod memory;
 mod script;
 mod tool;
@@ -69,7 +68,7 @@ pub(super) fn link(
         agent = agent.tools_from(dynamic::tools(&script(&body.module), source, body));
     }
     for Entry { source, body } in &manifest.memory {
-        agent = agent.memory(memory::slot(script(&body.module), source, body));
+        agent = agent.memory(memory::slot(script(&body.module), source, body, &options.in_process));
     }
     if let Some(Entry { source, body }) = &manifest.session_settings {
         agent = dynamic::with_settings(agent, script(&body.module), source, body);

@@ -1,6 +1,6 @@
-//! The backend of `inMemory()`, which lasts as long as the process.
+//! The backend of `inMemory()`, which lasts as long as its loader.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use eve_instr_model::{
     BoxError, Context, async_trait,
@@ -8,9 +8,9 @@ use eve_instr_model::{
 };
 use parking_lot::Mutex;
 
-/// A document's content is its version.
-#[derive(Default)]
-pub(super) struct InProcess(Mutex<HashMap<String, String>>);
+/// A document's content is its version. Clones share their documents.
+#[derive(Clone, Default)]
+pub(super) struct InProcess(Arc<Mutex<HashMap<String, String>>>);
 
 #[async_trait]
 impl DocumentBackend for InProcess {
