@@ -28,6 +28,9 @@ pub struct CallReport {
     pub estimated_tokens: u64,
     /// What the provider counted, cached tokens included.
     pub usage: Option<Usage>,
+    /// What the provider counted for attempts before the one that answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retried: Option<Usage>,
     /// What it answered, if that was kept.
     #[serde(default)]
     pub reply: Option<Message>,
@@ -104,6 +107,7 @@ impl Totals {
             return;
         }
         self.calls += 1;
+        self.usage += call.retried.unwrap_or_default();
         match call.usage {
             Some(usage) => self.usage += usage,
             None => self.uncounted += 1,

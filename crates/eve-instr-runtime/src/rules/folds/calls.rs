@@ -64,6 +64,7 @@ impl Calls {
                     is_copy: !ends_commit,
                     estimated_tokens: given.prompt.tokens(),
                     usage: None,
+                    retried: None,
                     reply: None,
                     failure: None,
                     prefix_kept: None,
@@ -79,7 +80,10 @@ impl Calls {
                 self.amend(|call| (call.reply, call.usage) = (Some(message.clone()), *usage));
             }
             Entry::Summarized(usage) => self.amend(|call| call.usage = *usage),
-            Entry::Wasted(usage) => self.amend(|call| call.usage = Some(*usage)),
+            Entry::Wasted(usage) => self.amend(|call| match call.failure {
+                Some(_) => call.usage = Some(*usage),
+                None => call.retried = Some(*usage),
+            }),
             Entry::CallFailed(reason) => self.amend(|call| call.failure = Some(reason.clone())),
             Entry::Compacted { summary, .. } => {
                 self.amend(|call| call.reply = Some(summary.clone()));
