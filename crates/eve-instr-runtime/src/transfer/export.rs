@@ -5,7 +5,10 @@ use std::io::{self, Write};
 use eve_instr_model::{SessionId, journal::FORMAT};
 use eve_instr_store::{CatalogQuery, Document};
 
-use super::{Content, Header, Line, Moved, StoredDocument, Totals, check_of, check_of_document};
+use super::{
+    Content, Header, Line, Moved, StoredDocument, Totals, check_of, check_of_document,
+    check_of_times,
+};
 use crate::{
     Error, Session, Tenant,
     driver::{Reader, retrying},
@@ -105,7 +108,14 @@ async fn write_session(session: &Session, output: &mut impl Write) -> Result<(),
     let summary = retrying(|| store.summary(key)).await.map_err(Error::from)?;
     let summary = summary.ok_or_else(|| Error::NotFound(session.id().clone()))?;
     let (id, created, updated) = (summary.session, summary.created, summary.updated);
-    let header = Header { format: FORMAT, id, commits: head.number, created, updated };
+    let header = Header {
+        format: FORMAT,
+        id,
+        commits: head.number,
+        created,
+        updated,
+        check: check_of_times(created, updated),
+    };
     write_line(&Line::Session(header), output)?;
 
     let mut reader = Reader::new(store, key, 1, head);

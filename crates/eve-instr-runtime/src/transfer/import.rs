@@ -14,7 +14,10 @@ use eve_instr_store::{
 };
 use parking_lot::Mutex;
 
-use super::{Content, Header, Line, Moved, StoredDocument, Totals, check_of, check_of_document};
+use super::{
+    Content, Header, Line, Moved, StoredDocument, Totals, check_of, check_of_document,
+    check_of_times,
+};
 use crate::{
     Tenant,
     driver::{Appending, place_of},
@@ -114,6 +117,9 @@ impl<Input: BufRead> Importer<Input> {
                 None => return Err(self.lines.cut_short()),
                 Some(Line::Session(header)) if header.format > FORMAT => {
                     return Err(self.lines.unreadable(&DecodeError::Newer(header.format)));
+                }
+                Some(Line::Session(it)) if it.check != check_of_times(it.created, it.updated) => {
+                    return Err(self.lines.unreadable(&DecodeError::Damaged));
                 }
                 Some(Line::Session(header)) if header.commits > 0 => {
                     self.unended.get_or_insert_default().sessions += 1;

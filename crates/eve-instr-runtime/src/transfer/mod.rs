@@ -60,7 +60,12 @@ enum Content {
 
 fn check_of_document(name: &str, document: &Document) -> Digest {
     let owner = document.owner.as_deref().unwrap_or_default();
-    Hasher::default().field(name).field(owner).field(&document.content).finish()
+    Hasher::default()
+        .field(name)
+        .field(owner)
+        .field(document.updated.0.to_le_bytes())
+        .field(&document.content)
+        .finish()
 }
 
 /// What an export or an import took along.
@@ -85,6 +90,12 @@ struct Header {
     commits: u64,
     created: Timestamp,
     updated: Timestamp,
+    check: Digest,
+}
+
+/// A session's id is not covered, so that it can be imported under another.
+fn check_of_times(created: Timestamp, updated: Timestamp) -> Digest {
+    Hasher::default().field(created.0.to_le_bytes()).field(updated.0.to_le_bytes()).finish()
 }
 
 /// Covers a commit on its way, since one of format 1 has no checksum of its own.

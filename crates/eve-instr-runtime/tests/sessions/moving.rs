@@ -137,6 +137,7 @@ async fn an_import_that_is_cut_changed_or_taken_leaves_nothing() {
     let whole = exported([eventful(&from, "a").await, eventful(&from, "b").await]).await;
     let lines: Vec<_> = whole.lines().collect();
     let mut broken = vec![whole.replace("last", "lost"), whole[..whole.len() - 5].into()];
+    broken.push(whole.replacen("\"updated\":", "\"updated\":1", 1));
     for index in 0..lines.len() {
         broken.push(lines[..index].join("\n"));
         broken.push([&lines[..index], &lines[index + 1..]].concat().join("\n"));
