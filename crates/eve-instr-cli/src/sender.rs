@@ -3,7 +3,7 @@
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, bail};
-use encoding_rs::UTF_8;
+use eve_instr_loader::decode_text;
 use eve_instr_model::{
     Attachment, AttachmentError, CallOptions, Caller, Channel, JsonText, SessionId,
     limits::PDF_BYTES,
@@ -78,7 +78,7 @@ impl Sender {
             match Attachment::new(&*name, &content) {
                 Ok(attachment) => attachments.push(attachment),
                 Err(AttachmentError::UnknownFormat(_)) => {
-                    let content = as_text(&content).with_context(|| {
+                    let content = decode_text(&content).with_context(|| {
                         format!(
                             "{} is not PNG, JPEG, GIF, WebP, PDF or UTF-8 text; convert it",
                             path.display()
@@ -94,7 +94,7 @@ impl Sender {
         }
         let delivery = attachments.into_iter().fold(self.delivery(&text), Delivery::attach);
         let Some(path) = &input.schema else { return Ok(delivery) };
-        let schema = as_text(&read(path)?).context("it is not UTF-8; save it as UTF-8");
+        let schema = decode_text(&read(path)?).context("it is not UTF-8; save it as UTF-8");
         let schema = schema.and_then(|text| Ok(JsonText::parse(text.trim())?));
         let schema = schema.with_context(|| format!("{} is not JSON", path.display()))?;
         Ok(delivery.options(CallOptions::default().reply_schema(schema)))
@@ -120,9 +120,4 @@ fn read(path: &Path) -> Result<Vec<u8>> {
         );
     }
     Ok(content)
-}
-
-fn as_text(content: &[u8]) -> Option<String> {
-    let (text, _, is_malformed) = UTF_8.decode(content);
-    (!is_malformed && !text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
 }

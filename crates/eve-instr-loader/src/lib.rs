@@ -19,6 +19,7 @@ mod package_json;
 mod project;
 mod skill_package;
 mod state_folder;
+mod text;
 mod warnings;
 
 pub use built::Build;
@@ -30,3 +31,4 @@ pub use inspection::{
     InspectedInstruction, InspectedMemory, InspectedSkill, InspectedTool, Inspection, Note,
 };
 pub use loader::Loader;
+pub use text::decode_text;

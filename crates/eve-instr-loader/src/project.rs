@@ -6,11 +6,10 @@ use std::{
     sync::Arc,
 };
 
-use encoding_rs::{Encoding, UTF_8};
 use eve_instr_script::relative_path;
 
 use crate::{
-    Diagnostic,
+    Diagnostic, decode_text,
     inputs::{Input, Inputs, Variables},
     state_folder::STATE_FOLDER,
 };
@@ -75,7 +74,7 @@ impl Project {
     }
 
     pub(crate) fn read_text(&self, path: &Path) -> Result<String, Diagnostic> {
-        self.read_with(path, decode)
+        self.read_with(path, decode_text)
     }
 
     pub(crate) fn read_with(
@@ -91,23 +90,4 @@ impl Project {
         self.problem(path, "has a NUL, or is neither UTF-8 nor UTF-16 with a byte order mark")
             .fix("save it as UTF-8")
     }
-}
-
-/// The text in `bytes`, with `\n` for line ends. A NUL gives away binary data, UTF-32, and UTF-16
-/// without its mark, which might otherwise decode.
-pub(crate) fn decode(bytes: &[u8]) -> Option<String> {
-    decode_with_nuls(bytes).filter(|text| !text.contains('\0'))
-}
-
-fn decode_with_nuls(bytes: &[u8]) -> Option<String> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])?;
-    Some(text.replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-/// Code may hold a NUL in a literal. It starts with ASCII, so a wider encoding still shows in its
-/// first two bytes.
-#[cfg(feature = "typescript")]
-pub(crate) fn decode_code(bytes: &[u8]) -> Option<String> {
-    decode_with_nuls(bytes).filter(|code| !code.bytes().take(2).any(|byte| byte == 0))
 }

@@ -8,12 +8,12 @@ use std::{
 use eve_instr_model::Skill;
 
 use crate::{
-    Diagnostic, Note,
+    Diagnostic, Note, decode_text,
     discovery::{Found, is_litter},
     inputs::Input,
     limits::{SKILL_BYTES, SKILL_FILES},
     markdown,
-    project::{Project, decode},
+    project::Project,
 };
 
 /// A supporting file of another kind that does not decode is taken to be binary.
@@ -47,7 +47,7 @@ pub(crate) fn read(
     let mut total = 0;
     for (name, path) in files {
         let text = match project.inputs.read(&path) {
-            Ok(bytes) => decode(&bytes),
+            Ok(bytes) => decode_text(&bytes),
             Err(error) => {
                 notes.push(Note::Failed(project.unreadable(&path, &error)));
                 continue;

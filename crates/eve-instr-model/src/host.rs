@@ -35,8 +35,6 @@ pub struct TurnFacts {
     pub caller: Option<Arc<Caller>>,
     /// How the input came.
     pub channel: Channel,
-    /// The model that the turn calls, unless a [`StepFacts`] names another.
-    pub model_id: String,
     /// Set for a preview, whose memos must not use up the real idempotency keys.
     pub throwaway: Option<u128>,
     /// Per-session state.
@@ -50,7 +48,7 @@ pub struct TurnFacts {
 /// Skills by their names.
 pub type Skills = Arc<BTreeMap<String, Arc<Skill>>>;
 
-/// What may change from one evaluation to the next. A history alone converts into it.
+/// What may change from one evaluation to the next.
 #[derive(Clone, Default)]
 pub struct StepFacts {
     /// The history, without recalled records.
@@ -59,16 +57,10 @@ pub struct StepFacts {
     pub state: LiveState,
     /// The latest turns.
     pub view: View,
-    /// The model that the agent chose.
+    /// The model that is called.
     pub model: Option<Arc<ModelProfile>>,
     /// The skills that are on offer.
     pub skills: Skills,
-}
-
-impl From<History> for StepFacts {
-    fn from(messages: History) -> Self {
-        Self { messages, ..Self::default() }
-    }
 }
 
 /// What a tool and its policies are told of one call.

@@ -1,18 +1,19 @@
-//! What is sent to a session: input for a new turn, or answers for a parked one.
+//! The input for a new turn.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use eve_instr_model::{
-    Attachment, CallOptions, Caller, Channel, Decision, DeliveryId, Hasher, Headers, Message,
-    MessageRole, Origin, Schema, SessionId, TenantId, ToolOutput, Utterance,
+    Attachment, CallOptions, Caller, Channel, DeliveryId, Hasher, Headers, Message, MessageRole,
+    Origin, SessionId, TenantId, Utterance,
     journal::TurnStart,
-    limits::{ATTACHMENTS, ATTRIBUTE_DEPTH, IMPORT_BYTES, INPUT_BYTES},
+    limits::{ATTACHMENTS, IMPORT_BYTES, INPUT_BYTES},
 };
 use eve_instr_store::{CommitKey, SessionKey};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::Error;
+use crate::{
+    Error,
+    checks::{check_attributes, check_options},
+};
 
 /// The input of one turn. Plain text converts into one.
 #[derive(Debug, Clone)]
@@ -120,7 +121,7 @@ impl Delivery {
         hasher.field(key.tenant.as_ref().map_or("", TenantId::as_str)).field(key.session.as_str());
         match &self.id {
             Some(id) => hasher.field(id.as_str()),
-            None => hasher.field(random().to_le_bytes()),
+            None => hasher.field(CommitKey::random().0),
         };
         let mut options = self.options.clone();
         options.headers = Headers::default();
@@ -147,117 +148,4 @@ impl From<String> for Delivery {
     fn from(text: String) -> Self {
         Self::new(text)
     }
-}
-
-/// What a parked tool call was waiting for. The embedding program decides who may give it, unless
-/// the tool has a response policy.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Answer {
-    /// The call may run.
-    Approve {
-        /// The call's id.
-        call: String,
-        /// Who decided, which is stored.
-        by: Caller,
-    },
-    /// The call must not run.
-    Deny {
-        /// The call's id.
-        call: String,
-        /// Who decided, which is stored.
-        by: Caller,
-    },
-    /// The call must not run, and the model is told why.
-    DenyWithNote {
-        /// The call's id.
-        call: String,
-        /// Who decided, which is stored.
-        by: Caller,
-        /// That person's words.
-        note: String,
-    },
-    /// The call ran elsewhere.
-    Result {
-        /// The call's id.
-        call: String,
-        /// What came of it.
-        output: ToolOutput,
-    },
-}
-
-impl Answer {
-    pub(crate) fn call(&self) -> &str {
-        match self {
-            Self::Approve { call, .. }
-            | Self::Deny { call, .. }
-            | Self::DenyWithNote { call, .. }
-            | Self::Result { call, .. } => call,
-        }
-    }
-
-    /// What it decides, unless it is a result.
-    pub(crate) fn decision(&self) -> Option<Decision> {
-        match self {
-            Self::Approve { by, .. } => Some(Decision::new(true, by.clone())),
-            Self::Deny { by, .. } | Self::DenyWithNote { by, .. } => {
-                Some(Decision::new(false, by.clone()))
-            }
-            Self::Result { .. } => None,
-        }
-    }
-
-    pub(crate) fn validate(&self) -> Result<(), Error> {
-        match self {
-            Self::DenyWithNote { note, .. } if note.len() > INPUT_BYTES => {
-                Err(Error::InputTooLarge(note.len()))
-            }
-            Self::Approve { by, .. } | Self::Deny { by, .. } | Self::DenyWithNote { by, .. } => {
-                check_attributes(&by.attributes)
-            }
-            Self::Result { .. } => Ok(()),
-        }
-    }
-}
-
-pub(crate) fn check_options(options: &CallOptions) -> Result<(), Error> {
-    if options.temperature.is_some_and(|value| !(0.0..=f64::MAX).contains(&value)) {
-        return Err(Error::InvalidOption("the temperature must be a number from 0 up"));
-    }
-    if options.top_p.is_some_and(|value| !(0.0..=1.0).contains(&value)) {
-        return Err(Error::InvalidOption("top-p must be a number from 0 to 1"));
-    }
-    if options.max_output_tokens == Some(0) {
-        return Err(Error::InvalidOption("the limit on a reply must be at least 1 token"));
-    }
-    match &options.reply_schema {
-        Some(schema) => Schema::compile(schema).map(drop).map_err(Error::InvalidSchema),
-        None => Ok(()),
-    }
-}
-
-/// serde_json writes values that it will not read, and one in a journal would end its session.
-fn check_attributes(attributes: &BTreeMap<String, Value>) -> Result<(), Error> {
-    let reads_back = |value: &Value| {
-        serde_json::from_str::<Value>(&value.to_string()).is_ok_and(|read| read == *value)
-    };
-    let is_storable = |value| nests_within(value, ATTRIBUTE_DEPTH) && reads_back(value);
-    match attributes.iter().find(|(_, value)| !is_storable(value)) {
-        Some((name, _)) => Err(Error::UnstorableAttribute(name.clone())),
-        None => Ok(()),
-    }
-}
-
-fn nests_within(value: &Value, levels: usize) -> bool {
-    let fits = |inner| nests_within(inner, levels - 1);
-    match value {
-        Value::Array(items) => levels > 0 && items.iter().all(fits),
-        Value::Object(fields) => levels > 0 && fields.values().all(fits),
-        _ => true,
-    }
-}
-
-pub(crate) fn random() -> u128 {
-    u128::from_le_bytes(CommitKey::random().0)
 }

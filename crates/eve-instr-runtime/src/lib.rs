@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 
+mod answer;
 #[cfg(feature = "bench")]
 mod bench;
 mod catalog;
+mod checks;
 mod delivery;
 mod driver;
 mod error;
@@ -24,8 +26,9 @@ mod tool_fault;
 mod transcript;
 mod transfer;
 
+pub use answer::Answer;
 pub use catalog::{Activity, Cursor, FoundSession, Prune, Pruned, SessionPage, SessionQuery};
-pub use delivery::{Answer, Delivery};
+pub use delivery::Delivery;
 pub use error::{CompactionError, Error};
 pub use eve_instr_model::{
     CallFailure, CallOptions, FailureKind, LanguageModel, ModelError, Prompt, Reply, SystemText,

@@ -6,7 +6,7 @@ use eve_instr_model::{
     AgentTool, Attachment, BoxError, Caller, CancellationToken, Context, Decision, History,
     Message, Origin, Part, Permission, SessionEvent, SessionId, Timestamp, Tool, ToolCall,
     async_trait,
-    host::{CallFacts, SessionReader, TurnFacts},
+    host::{CallFacts, SessionReader, StepFacts, TurnFacts},
 };
 
 use crate::support::Project;
@@ -51,7 +51,6 @@ fn context_with(approver: Option<&str>, history: History) -> Context {
         input: "Go.".into(),
         caller: Some(Arc::new(Caller::new("ann"))),
         channel: Default::default(),
-        model_id: "m".into(),
         throwaway: None,
         slot: Arc::default(),
         sessions: Arc::new(NoSessions),
@@ -64,7 +63,13 @@ fn context_with(approver: Option<&str>, history: History) -> Context {
         approved_tools: Arc::new(BTreeSet::from(["pay".into()])),
         cancellation: CancellationToken::new(),
     };
-    Context::for_call(Arc::new(turn), "t".into(), Timestamp::default(), history, call)
+    Context::for_call(
+        Arc::new(turn),
+        "t".into(),
+        Timestamp::default(),
+        StepFacts { messages: history, ..StepFacts::default() },
+        call,
+    )
 }
 
 #[tokio::test]

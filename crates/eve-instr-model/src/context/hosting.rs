@@ -18,10 +18,10 @@ impl Context {
         facts: Arc<TurnFacts>,
         source: Source,
         now: Timestamp,
-        step: impl Into<StepFacts>,
+        step: StepFacts,
         saved: MemoSet,
     ) -> Self {
-        let (step, memos, traces) = (step.into(), Memos::new(saved), Mutex::default());
+        let (memos, traces) = (Memos::new(saved), Mutex::default());
         Self(Arc::new(Evaluation { facts, source, now, step, memos, call: None, traces }))
     }
 
@@ -30,11 +30,11 @@ impl Context {
         facts: Arc<TurnFacts>,
         tool: Source,
         now: Timestamp,
-        step: impl Into<StepFacts>,
+        step: StepFacts,
         call: CallFacts,
     ) -> Self {
         let (memos, traces) = (Memos::new(MemoSet::default()), Mutex::default());
-        let (source, step, call) = (tool, step.into(), Some(call));
+        let (source, call) = (tool, Some(call));
         Self(Arc::new(Evaluation { facts, source, now, step, memos, call, traces }))
     }
 

@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Attachment, BoxError, Caller, CancellationToken, Channel, History, JsonText, SessionEvent,
-    SessionId, Skill, Source, StateError, TenantId, Timestamp, TurnId, View,
+    Attachment, BoxError, Caller, CancellationToken, Channel, History, JsonText, ModelProfile,
+    SessionEvent, SessionId, Skill, Source, StateError, TenantId, Timestamp, TurnId, View,
     host::{CallFacts, StepFacts, TurnFacts},
     memo::{self, MemoCall, MemoError, Memos},
 };
@@ -80,7 +80,7 @@ impl Context {
 
     /// The model that is called. A dynamic one is chosen before the other resolvers of its scope run.
     pub fn model_id(&self) -> &str {
-        self.0.step.model.as_ref().map_or(&self.0.facts.model_id, |model| &model.id)
+        self.0.step.model.as_ref().map_or(ModelProfile::UNNAMED, |model| &model.id)
     }
 
     /// The definition or tool that is being evaluated.

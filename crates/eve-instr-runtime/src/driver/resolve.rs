@@ -90,7 +90,6 @@ impl Evaluator {
             input: start.input.clone(),
             caller: start.caller.clone(),
             channel: start.channel.clone(),
-            model_id: model.profile.id.clone(),
             throwaway,
             slot,
             sessions: Arc::new(Lineage {

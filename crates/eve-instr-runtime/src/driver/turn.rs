@@ -12,7 +12,7 @@ use super::{Compactor, Evaluator, Held, Log, Observer, TurnSetup};
 use crate::{
     Answer, Compaction, Error, FinalReply, ModelError, ModelStep, Outcome, Reply, Step, TurnEvent,
     Warning,
-    delivery::check_options,
+    checks::check_options,
     error::describe,
     rules::{Action, Lesson, Predecessor, Progress, Resolved, TurnState, next, window::Cut},
 };

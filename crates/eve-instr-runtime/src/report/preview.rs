@@ -5,11 +5,11 @@ use std::sync::Arc;
 use eve_instr_model::{
     CancellationToken, History, ModelProfile, Origin, SystemPart, journal::Entry,
 };
+use eve_instr_store::CommitKey;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     BreakCause, Change, Delivery, Error, Misfit, PastCall, Prefix, Prompt, Session, SystemText,
-    delivery::random,
     driver::{Evaluator, Log, TurnSetup},
     rules::{
         folds,
@@ -90,7 +90,7 @@ impl Session {
             start,
             predecessor,
             slot: Arc::default(),
-            throwaway: Some(random()),
+            throwaway: Some(u128::from_le_bytes(CommitKey::random().0)),
         };
         let mut evaluator =
             Evaluator::admit(self, log.state(), setup, &CancellationToken::new()).await?;

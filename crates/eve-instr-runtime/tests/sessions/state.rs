@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentBuilder, Caller, FnTool, Instruction, Skill, StateKey, Usage,
+    Agent, AgentBuilder, Caller, Context, FnTool, Instruction, Skill, StateKey, Usage,
     limits::STATE_VALUE_BYTES,
 };
 use eve_instr_runtime::{Answer, Error, Outcome, Reply, Runtime, Step};
@@ -156,10 +156,10 @@ async fn a_fork_has_none_of_what_the_open_turns_handlers_set() {
         Ok(Some(Instruction::system(format!("turn {}", TURNS.get(&ctx)?))))
     };
     let session = session(
-        in_memory(Agent::builder().on_turn_started("count", count)).model(Model::saying("ok")),
+        in_memory(Agent::builder().on_turn_start("count", count)).model(Model::saying("ok")),
     );
     session.send("one").await.unwrap();
     drop(session.begin("two").await.unwrap());
     let fork = session.fork("fork".parse().unwrap(), None).await.unwrap();
-    assert_eq!(lines(&fork.preview("two").await.unwrap().prompt)[0], "system: turn 2");
+    assert_eq!(fork.preview("two").await.unwrap().prompt.system.as_str(), "turn 2");
 }

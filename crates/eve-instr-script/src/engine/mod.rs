@@ -4,6 +4,7 @@
 //! holds one of the [`requests`] as JSON, and the code asks its [`Host`] for what it needs on the
 //! way. A [`Runner`] is the caller's handle of an instance, and a [`Pool`] bounds their number.
 
+mod blocking;
 mod contract;
 mod facts;
 mod failure;
@@ -25,12 +26,12 @@ mod spares;
 mod stand_in;
 mod view;
 
+pub use blocking::block_on;
 pub use contract::{Engine, Instance, Job};
 pub use facts::{Fact, Facts};
 pub use failure::Failure;
 pub use host::{Host, PendingJob};
 pub use limits::Limits;
-pub use mailbox::block_on;
 pub use offer::Offer;
 pub use pins::{FetchRequest, FetchResponse, Pins};
 pub use pool::Pool;

@@ -7,7 +7,8 @@ use eve_instr_script::compiler::Files;
 use crate::{
     Diagnostic,
     inputs::Input,
-    project::{Project, decode, decode_code},
+    project::Project,
+    text::{decode_code, decode_text},
 };
 
 impl Files for Project {
@@ -16,7 +17,7 @@ impl Files for Project {
     }
 
     fn read_text(&self, path: &Path) -> Result<String, Diagnostic> {
-        self.read_with(path, decode)
+        self.read_with(path, decode_text)
     }
 
     fn read_code(&self, path: &Path) -> Result<String, Diagnostic> {
@@ -25,7 +26,7 @@ impl Files for Project {
 
     fn read_configuration(&self, path: &Path) -> io::Result<String> {
         self.inputs.note(Input::Content(path.into()));
-        decode(&fs::read(path)?).ok_or_else(|| io::ErrorKind::InvalidData.into())
+        decode_text(&fs::read(path)?).ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 
     fn probing(&self, path: &Path) {

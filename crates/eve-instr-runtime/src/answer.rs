@@ -1,0 +1,78 @@
+//! What a parked turn is waiting for.
+
+use eve_instr_model::{Caller, Decision, ToolOutput, limits::INPUT_BYTES};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, checks::check_attributes};
+
+/// What a parked tool call was waiting for. The embedding program decides who may give it, unless
+/// the tool has a response policy.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Answer {
+    /// The call may run.
+    Approve {
+        /// The call's id.
+        call: String,
+        /// Who decided, which is stored.
+        by: Caller,
+    },
+    /// The call must not run.
+    Deny {
+        /// The call's id.
+        call: String,
+        /// Who decided, which is stored.
+        by: Caller,
+    },
+    /// The call must not run, and the model is told why.
+    DenyWithNote {
+        /// The call's id.
+        call: String,
+        /// Who decided, which is stored.
+        by: Caller,
+        /// That person's words.
+        note: String,
+    },
+    /// The call ran elsewhere.
+    Result {
+        /// The call's id.
+        call: String,
+        /// What came of it.
+        output: ToolOutput,
+    },
+}
+
+impl Answer {
+    pub(crate) fn call(&self) -> &str {
+        match self {
+            Self::Approve { call, .. }
+            | Self::Deny { call, .. }
+            | Self::DenyWithNote { call, .. }
+            | Self::Result { call, .. } => call,
+        }
+    }
+
+    /// What it decides, unless it is a result.
+    pub(crate) fn decision(&self) -> Option<Decision> {
+        match self {
+            Self::Approve { by, .. } => Some(Decision::new(true, by.clone())),
+            Self::Deny { by, .. } | Self::DenyWithNote { by, .. } => {
+                Some(Decision::new(false, by.clone()))
+            }
+            Self::Result { .. } => None,
+        }
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        match self {
+            Self::DenyWithNote { note, .. } if note.len() > INPUT_BYTES => {
+                Err(Error::InputTooLarge(note.len()))
+            }
+            Self::Approve { by, .. } | Self::Deny { by, .. } | Self::DenyWithNote { by, .. } => {
+                check_attributes(&by.attributes)
+            }
+            Self::Result { .. } => Ok(()),
+        }
+    }
+}

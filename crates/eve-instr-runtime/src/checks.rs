@@ -1,0 +1,45 @@
+//! Refusing options and attributes that could not be sent or stored.
+
+use std::collections::BTreeMap;
+
+use eve_instr_model::{CallOptions, Schema, limits::ATTRIBUTE_DEPTH};
+use serde_json::Value;
+
+use crate::Error;
+
+pub(crate) fn check_options(options: &CallOptions) -> Result<(), Error> {
+    if options.temperature.is_some_and(|value| !(0.0..=f64::MAX).contains(&value)) {
+        return Err(Error::InvalidOption("the temperature must be a number from 0 up"));
+    }
+    if options.top_p.is_some_and(|value| !(0.0..=1.0).contains(&value)) {
+        return Err(Error::InvalidOption("top-p must be a number from 0 to 1"));
+    }
+    if options.max_output_tokens == Some(0) {
+        return Err(Error::InvalidOption("the limit on a reply must be at least 1 token"));
+    }
+    match &options.reply_schema {
+        Some(schema) => Schema::compile(schema).map(drop).map_err(Error::InvalidSchema),
+        None => Ok(()),
+    }
+}
+
+/// serde_json writes values that it will not read, and one in a journal would end its session.
+pub(crate) fn check_attributes(attributes: &BTreeMap<String, Value>) -> Result<(), Error> {
+    let reads_back = |value: &Value| {
+        serde_json::from_str::<Value>(&value.to_string()).is_ok_and(|read| read == *value)
+    };
+    let is_storable = |value| nests_within(value, ATTRIBUTE_DEPTH) && reads_back(value);
+    match attributes.iter().find(|(_, value)| !is_storable(value)) {
+        Some((name, _)) => Err(Error::UnstorableAttribute(name.clone())),
+        None => Ok(()),
+    }
+}
+
+fn nests_within(value: &Value, levels: usize) -> bool {
+    let fits = |inner| nests_within(inner, levels - 1);
+    match value {
+        Value::Array(items) => levels > 0 && items.iter().all(fits),
+        Value::Object(fields) => levels > 0 && fields.values().all(fits),
+        _ => true,
+    }
+}
