@@ -5,7 +5,7 @@
 use std::{
     collections::BTreeMap,
     fs,
-    io::{self, Write},
+    io::{self, Read, Write},
     path::Path,
     sync::Arc,
 };
@@ -117,13 +117,17 @@ impl Manifest {
     }
 
     /// Stores the manifest at `path`. A reader sees the old file or the new one, whole, even
-    /// after a crash.
+    /// after a crash. A file that holds something else is refused.
     pub fn write_to(&self, path: impl AsRef<Path>) -> io::Result<()> {
         let path = path.as_ref();
         let replaced = fs::metadata(path).ok();
         if replaced.as_ref().is_some_and(|file| !file.is_file()) {
             // A pipe or a device must not be replaced.
             return fs::write(path, self.to_bytes());
+        }
+        if replaced.is_some() && !may_be_replaced(path)? {
+            let why = "it exists, and is not a manifest; name another file, or remove that one";
+            return Err(io::Error::new(io::ErrorKind::AlreadyExists, why));
         }
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         // Unlike a usual temporary file, it gets the permissions of any new file.
@@ -142,6 +146,15 @@ impl Manifest {
     pub fn digest(&self) -> Digest {
         Digest::of(self.to_bytes())
     }
+}
+
+/// Whether the file is empty, or starts as a manifest of any format does, even if it was laid out anew.
+fn may_be_replaced(path: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    fs::File::open(path)?.take(256).read_to_end(&mut start)?;
+    let start: String = encoding_rs::UTF_8.decode(&start).0.split_whitespace().collect();
+    let after_format = start.strip_prefix(r#"{"format":"#).and_then(|rest| rest.split_once(','));
+    Ok(start.is_empty() || after_format.is_some_and(|(_, rest)| rest.starts_with(r#""agent"#)))
 }
 
 /// What one file of the agent defines.

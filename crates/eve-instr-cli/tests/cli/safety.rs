@@ -109,3 +109,16 @@ fn a_text_file_joins_the_input_however_it_was_saved() {
     project.write("notes.zip", b"PK\x03\x04\0\0");
     project.run(&["send", "--file=notes.zip", "Read it."]).fails_with("notes.zip is not PNG");
 }
+
+#[test]
+fn a_manifest_replaces_only_a_manifest() {
+    let project = Project::new(&[("instructions.md", "Help.")]);
+    project.run(&["--model=echo", "send", "--session=s", "Hi"]).ok();
+    for file in [".eve-instr/sessions.db", "instructions.md"] {
+        project.run(&["build", "--out", file]).fails_with("is not a manifest");
+    }
+    assert_eq!(project.messages("s").len(), 2);
+    for _ in 0..2 {
+        project.run(&["build", "--out", "agent.json"]).ok();
+    }
+}
