@@ -19,7 +19,7 @@ use crate::{
 /// Whom a command's turns are from.
 pub(crate) struct Sender {
     pub(crate) caller: Option<Caller>,
-    predecessor: Option<SessionId>,
+    pub(crate) predecessor: Option<SessionId>,
 }
 
 impl Sender {
@@ -42,11 +42,10 @@ impl Sender {
         Ok(Self { caller: last.filter(|_| turn.latest), predecessor })
     }
 
-    /// The sender of one request, which may name a caller of its own. What the options said holds
-    /// only in the session that they were given for.
-    pub(crate) fn for_request(&self, is_same_session: bool, caller: Option<Caller>) -> Self {
+    /// What the options said holds only in the session that they were given for.
+    pub(crate) fn for_request(&self, is_same_session: bool) -> Self {
         Self {
-            caller: caller.or_else(|| self.caller.clone().filter(|_| is_same_session)),
+            caller: self.caller.clone().filter(|_| is_same_session),
             predecessor: self.predecessor.clone().filter(|_| is_same_session),
         }
     }

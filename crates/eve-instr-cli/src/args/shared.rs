@@ -40,7 +40,7 @@ pub(crate) struct TurnArgs {
     #[arg(long = "continue", group = "existing")]
     pub(crate) latest: bool,
     /// Who is talking
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = caller_id)]
     pub(crate) caller: Option<String>,
     /// An attribute of the caller; may be repeated
     #[arg(long = "attr", value_name = "K=V", requires = "caller", value_parser = attribute)]
@@ -57,6 +57,15 @@ impl TurnArgs {
 }
 
 pub(crate) const CHANNEL: &str = "cli";
+
+/// An unset variable in a script would otherwise make all its users one caller.
+pub(crate) fn caller_id(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        Err("a caller's id cannot be blank; leave it out for no caller")
+    } else {
+        Ok(text.into())
+    }
+}
 
 /// The caller with this id, or else whoever runs the command.
 pub(crate) fn caller(id: Option<&str>) -> Caller {

@@ -68,3 +68,15 @@ fn a_failure_to_start_is_one_event() {
     let events = events(&run.stdout);
     assert_eq!((run.status, events.len(), &events[0]["type"]), (Some(1), 1, &json!("error")));
 }
+
+#[test]
+fn a_null_caller_is_nobody_and_a_blank_one_is_refused() {
+    let project = Project::new(&[("instructions.md", "Help.")]);
+    let input = b"{\"text\":\"Hi\",\"caller\":\"\"}\n{\"text\":\"Hi\",\"caller\":null}";
+    let chat = ["--model=echo", "chat", "--json", "--caller=admin"];
+    let events = events(&project.run_with_input(&chat, input).ok());
+    assert!(events[0]["message"].as_str().unwrap().contains("cannot be blank"));
+    assert_eq!(events.last().unwrap()["type"], "reply");
+    assert_eq!(project.run(&["sessions", "--json", "--caller=admin"]).json(), json!([]));
+    assert_eq!(project.run(&["--model=echo", "send", "--caller=", "Hi"]).status, Some(2));
+}

@@ -57,11 +57,13 @@ impl ScopeValue {
 }
 
 impl MemoryScope {
-    /// The scope of one caller, as eve's `byPrincipal` gives it. Anonymous callers have none.
+    /// The scope of one caller, as eve's `byPrincipal` gives it. Anonymous callers have none, and
+    /// nor has a blank id, which many would share.
     pub fn of(caller: &Caller) -> Option<Self> {
         let Caller { principal_id, principal_type, authenticator, .. } = caller;
         match principal_type.as_str() {
             "anonymous" | "runtime" => None,
+            _ if principal_id.trim().is_empty() => None,
             _ => {
                 Some(json!([principal_type, authenticator, null, principal_id]).to_string().into())
             }

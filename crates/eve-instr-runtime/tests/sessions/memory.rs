@@ -282,3 +282,10 @@ async fn a_fork_keeps_the_state_that_capturing_its_last_turn_set() {
     fork.send(from("ann", "hello")).await.unwrap();
     assert_eq!(records(&fork).await, ["1"]);
 }
+
+#[tokio::test]
+async fn callers_with_a_blank_id_have_no_memory_to_share() {
+    let session = session(in_memory(remembering(Parrot::default())).model(Model::saying("ok")));
+    session.send(from("", "recall tea")).await.unwrap();
+    assert_eq!(records(&session).await, [""; 0]);
+}

@@ -103,6 +103,7 @@ function selectors() {
 function byPrincipal({ session }) {
   const caller = /** @type {Record<string, string> | null} */ (session.auth.current);
   if (caller === null || ["anonymous", "runtime"].includes(caller.principalType)) return null;
+  if (caller.principalId.trim() === "") return null;
   return JSON.stringify([caller.principalType, caller.authenticator, null, caller.principalId]);
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use eve_instr_model::{Caller, DeliveryId, SessionId, ToolOutput};
 use eve_instr_runtime::{Answer, Outcome, RunningTurn, Session, TurnEvent};
 use futures_util::StreamExt;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::Chat;
@@ -26,7 +26,9 @@ const KINDS: &str = "a line needs one of `text`, `approve`, `result` and `resume
 struct Request {
     /// For this line alone.
     session: Option<SessionId>,
-    caller: Option<String>,
+    /// A null says that there is none, where leaving it out takes the command's.
+    #[serde(default, deserialize_with = "given")]
+    caller: Option<Option<String>>,
     #[serde(default)]
     attributes: BTreeMap<String, Value>,
     text: Option<String>,
@@ -39,6 +41,10 @@ struct Request {
     is_error: bool,
     #[serde(default)]
     resume: bool,
+}
+
+fn given<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(value).map(Some)
 }
 
 /// Prints one event.
@@ -81,12 +87,16 @@ impl Chat<'_> {
     async fn start(&self, session: &Session, request: Request) -> Result<RunningTurn> {
         let Request { caller, attributes, text, delivery_id, approve, call, note, result, .. } =
             request;
-        let caller = match caller {
-            Some(id) => Some(Caller { attributes, ..args::caller(Some(&id)) }),
-            None if attributes.is_empty() => None,
-            None => bail!("`attributes` need a `caller`"),
-        };
-        let sender = self.sender.for_request(session.id() == self.session.id(), caller);
+        let mut sender = self.sender.for_request(session.id() == self.session.id());
+        match caller {
+            Some(Some(id)) => {
+                let id = args::caller_id(&id).map_err(anyhow::Error::msg)?;
+                sender.caller = Some(Caller { attributes, ..args::caller(Some(&id)) });
+            }
+            _ if !attributes.is_empty() => bail!("`attributes` need a `caller`"),
+            Some(None) => sender.caller = None,
+            None => {}
+        }
         Ok(match (text, approve, result, request.resume) {
             (Some(text), None, None, false) => session.send(match delivery_id {
                 Some(id) => sender.delivery(&text).id(id),

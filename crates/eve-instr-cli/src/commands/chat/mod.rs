@@ -198,7 +198,7 @@ impl Chat<'_> {
             }
             ("new", "") => {
                 self.session = self.project.new_session(&self.runtime)?;
-                self.sender = self.sender.for_request(false, self.sender.caller.clone());
+                self.sender.predecessor = None;
                 ui::say(Level::Note, format!("session {}", self.session.id()));
                 Ok(())
             }
