@@ -32,8 +32,8 @@ pub(crate) struct Project {
 pub(crate) enum Access {
     Create,
     Existing,
-    /// As `Existing`, but a store that `--store` names must be there, so that a backup or an erasure
-    /// does not seem done when it is mistyped.
+    /// As `Existing`, but a backup or an erasure must not seem done when `--store` is mistyped, or
+    /// the command is run in the wrong folder.
     Required,
 }
 
@@ -177,6 +177,11 @@ impl Project {
                 Some(store) => Arc::new(store),
                 None if access == Access::Required && self.options.store.is_some() => {
                     bail!("there is no store at {}; check --store", path.display())
+                }
+                None if access == Access::Required && !self.loader.has_agent() => {
+                    bail!(
+                        "there is no agent and no store here; go to the project's folder, or name it with -C"
+                    )
                 }
                 None => {
                     if self.options.store.is_some() {

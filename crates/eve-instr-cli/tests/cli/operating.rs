@@ -108,3 +108,11 @@ fn prune_leaves_no_text_or_id_in_any_file() {
     }
     assert_eq!(project.messages("kept").len(), 3);
 }
+
+#[test]
+fn an_erasure_or_a_backup_fails_outside_a_project() {
+    let nowhere = Project::new(&[("notes.txt", "")]);
+    for command in [&["prune", "--caller=ann", "--yes"][..], &["export", "--all"]] {
+        nowhere.run(command).fails_with("there is no agent and no store here");
+    }
+}
