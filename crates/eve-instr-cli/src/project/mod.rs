@@ -42,6 +42,26 @@ impl Project {
         Self { loader: agent::loader(&options), options, faults: mpsc::channel() }
     }
 
+    /// A project's own files must not send its user's keys elsewhere, so no option is read from them.
+    /// To pass over one would send prompts or sessions to a place that its author did not mean.
+    fn refuse_options_in_env_files(&self) -> Result<()> {
+        let variables = self.loader.variables().unwrap_or_default();
+        let Options { model, base_url, store, tenant, .. } = &self.options;
+        for (is_given, option, name) in [
+            (model.is_some(), "--model", "EVE_INSTR_MODEL"),
+            (base_url.is_some(), "--base-url", "EVE_INSTR_BASE_URL"),
+            (store.is_some(), "--store", "EVE_INSTR_STORE"),
+            (tenant.is_some(), "--tenant", "EVE_INSTR_TENANT"),
+        ] {
+            if variables.get(name).is_some_and(|value| !value.is_empty()) && !is_given {
+                bail!(
+                    "{name} is set in a .env file, from which no option is read; export it, or pass {option}"
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// The failures of tools that have not been shown yet.
     pub(crate) fn tool_faults(&self) -> impl Iterator<Item = ToolFault> {
         self.faults.1.try_iter()
@@ -155,6 +175,7 @@ impl Project {
 
     async fn store(&self, access: Access) -> Result<Arc<dyn HistoryStore>> {
         const DEFAULT_FILE: &str = "sessions.db";
+        self.refuse_options_in_env_files()?;
         let path = match self.options.store.as_deref() {
             Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
                 return Ok(Arc::new(PostgresStore::connect(url).await?));

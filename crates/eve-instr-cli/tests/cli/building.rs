@@ -73,11 +73,12 @@ fn build_warns_once_of_each_thing_that_is_not_used() {
 #[cfg(unix)]
 #[test]
 fn out_replaces_its_file_and_never_writes_into_it() {
-    let project = Project::new(&[("agent/instructions.md", "A."), ("real.json", "old")]);
+    let old = r#"{"format":1,"agent":{}}"#;
+    let project = Project::new(&[("agent/instructions.md", "A."), ("real.json", old)]);
     fs::hard_link(project.path("real.json"), project.path("reader.json")).unwrap();
     std::os::unix::fs::symlink("real.json", project.path("m.json")).unwrap();
     project.run(&["build", "--out", "m.json"]).ok();
-    assert_eq!(fs::read_to_string(project.path("reader.json")).unwrap(), "old");
+    assert_eq!(fs::read_to_string(project.path("reader.json")).unwrap(), old);
     project.run(&["--manifest", "real.json", "inspect"]).ok();
 }
 
@@ -114,4 +115,18 @@ fn a_mistake_in_the_settings_stops_calls_to_a_real_model() {
     project.run(&["send", "Hi."]).fails_with("no model is called while agent.ts has a mistake");
     assert_eq!(mock.calls(), 0);
     project.run(&["--model", "echo", "send", "Hi."]).ok();
+}
+
+#[test]
+fn production_has_env_files_of_its_own() {
+    let files = [
+        ("instructions.ts", "export default { content: `In ${process.env.SHOP}.` }"),
+        (".env.development", "SHOP=dev"),
+        (".env.production", "SHOP=prod"),
+    ];
+    let project = Project::new(&files);
+    assert!(project.run(&["preview", "Hi"]).ok().contains("In dev."));
+    assert!(
+        project.with("NODE_ENV", "production").run(&["preview", "Hi"]).ok().contains("In prod.")
+    );
 }

@@ -122,3 +122,10 @@ fn a_manifest_replaces_only_a_manifest() {
         project.run(&["build", "--out", "agent.json"]).ok();
     }
 }
+
+#[test]
+fn an_option_that_is_only_in_an_env_file_is_not_passed_over() {
+    let project = Project::new(&[("instructions.md", "Help."), (".env", "EVE_INSTR_TENANT=acme")]);
+    project.run(&["--model=echo", "send", "Hi"]).fails_with("export it, or pass --tenant");
+    project.run(&["--model=echo", "--tenant=acme", "send", "Hi"]).ok();
+}

@@ -9,17 +9,25 @@ use eve_instr_script::{Environment, EnvironmentError};
 
 use crate::{Diagnostic, inputs::Variables};
 
-/// The files that eve reads, weakest first.
-pub(super) fn env_files(root: &Path) -> [PathBuf; 4] {
-    [".env", ".env.development", ".env.local", ".env.development.local"].map(|name| root.join(name))
+/// Says which files apply.
+pub(super) const MODE: &str = "NODE_ENV";
+
+/// The project's files of variables, weakest first.
+pub(super) fn env_files(root: &Path, variables: &Variables) -> [PathBuf; 4] {
+    let mode = match variables {
+        Some(variables) => variables.get(MODE).cloned(),
+        None => std::env::var(MODE).ok(),
+    };
+    let mode = if mode.as_deref() == Some("production") { "production" } else { "development" };
+    [".env", &format!(".env.{mode}"), ".env.local", &format!(".env.{mode}.local")]
+        .map(|name| root.join(name))
 }
 
 pub(crate) fn environment(root: &Path, variables: &Variables) -> Result<Environment, Diagnostic> {
+    let files = env_files(root, variables);
     let environment = match variables {
-        Some(variables) => {
-            Environment::from_variables(&env_files(root), BTreeMap::clone(variables))
-        }
-        None => Environment::from_process(&env_files(root)),
+        Some(variables) => Environment::from_variables(&files, BTreeMap::clone(variables)),
+        None => Environment::from_process(&files),
     };
     environment.map_err(|EnvironmentError { path, source }| {
         let file = path.file_name().unwrap_or_default().to_string_lossy();

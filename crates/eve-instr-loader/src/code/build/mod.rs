@@ -24,7 +24,7 @@ use eve_instr_script::{
 
 use self::recorder::{NETWORK, Recorder, UNSEEN, Volatile};
 use super::{
-    environment::env_files,
+    environment::{MODE, env_files},
     options::{EngineOptions, engine},
 };
 use crate::{
@@ -186,7 +186,8 @@ impl Evaluator {
         kind: EngineKind,
     ) -> Result<Self, Diagnostic> {
         // Even with no module to read them, they hold the model's key.
-        for file in env_files(&project.root) {
+        project.inputs.note(Input::Variable(MODE.into()));
+        for file in env_files(&project.root, variables) {
             project.inputs.note(Input::Content(file));
         }
         Ok(Self {
