@@ -2,6 +2,7 @@
 
 use std::{
     cmp::Ordering,
+    collections::HashSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -79,6 +80,16 @@ pub(crate) fn is_litter(name: &str) -> bool {
             .any(|end| lower.ends_with(end))
         || (name.starts_with('#') && name.ends_with('#'))
         || ["thumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__"].contains(&&*lower)
+}
+
+/// Whether a file manager or a syncing service made this beside one of `siblings`.
+fn is_copy(name: &str, siblings: &HashSet<String>) -> bool {
+    let unnumbered = name.trim_end_matches(|it: char| it.is_ascii_digit() || " ()".contains(it));
+    let mut originals =
+        [" - Copy", " copy", " (copy"].iter().map(|end| unnumbered.strip_suffix(end));
+    originals.any(|original| original.is_some_and(|original| siblings.contains(original)))
+        || name.contains("conflicted copy")
+        || name.contains(".sync-conflict-")
 }
 
 /// Whether this goes with some module, as its test, its declarations or its source map.
@@ -285,7 +296,17 @@ impl Search<'_> {
             self.report(severity, self.project.unreadable(folder, &error));
             Vec::new()
         });
-        entries.into_iter().filter_map(|(path, kind)| self.classify(path, kind)).collect()
+        let mut found: Vec<_> =
+            entries.into_iter().filter_map(|(path, kind)| self.classify(path, kind)).collect();
+        let names: HashSet<_> = found.iter().map(|entry| entry.name.clone()).collect();
+        for copy in found.extract_if(.., |entry| is_copy(&entry.name, &names)) {
+            let problem =
+                self.project.problem(&copy.path, "is not loaded: it looks like a stray copy");
+            self.layout
+                .notes
+                .push(Note::Failed(problem.fix("remove it, or rename it if it is meant")));
+        }
+        found
     }
 
     /// A link counts as what it leads to. One that leads nowhere fails when it is read.

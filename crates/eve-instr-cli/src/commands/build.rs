@@ -31,8 +31,8 @@ pub(super) fn run(project: &Project, Args { out, allow_broken, format }: Args) -
     let build = project.loader.clone().allow_broken(allow_broken).build()?;
     let agent = Project::agent(&build)?;
     for note in build.notes() {
-        if let Note::Unsupported(unused) = note {
-            ui::diagnostic(ui::Level::Warning, unused);
+        if let Note::Unsupported(about) | Note::Frozen(about) = note {
+            ui::diagnostic(ui::Level::Warning, about);
         }
     }
     if let Some(path) = &out {

@@ -230,3 +230,18 @@ fn what_lies_beside_definitions_is_noted_and_stops_nothing() {
         ),
     ]);
 }
+
+#[test]
+fn a_stray_copy_is_left_out_and_named() {
+    for name in ["a copy", "a copy 2", "a - Copy (2)", "a (copy)", "a (Ann's conflicted copy)"] {
+        let copy = format!("instructions/{name}.md");
+        let project = Project::new(&[
+            ("instructions/a.md", "New."),
+            (&copy, "Old."),
+            ("instructions/ad copy.md", "Sell."),
+        ]);
+        let build = project.loader().load().unwrap();
+        let named: Vec<_> = build.notes().iter().map(|note| &note.diagnostic().file).collect();
+        assert_eq!((build.manifest().instructions.len(), named), (2, vec![&copy]));
+    }
+}
