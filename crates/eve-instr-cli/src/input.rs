@@ -11,11 +11,18 @@ pub(crate) struct PipedText {
     decoder: Decoder,
     decoded: String,
     at_end: bool,
+    /// Whether bytes that are no text follow what is decoded.
+    is_malformed: bool,
 }
 
 impl PipedText {
     pub(crate) fn new() -> Self {
-        Self { decoder: UTF_8.new_decoder(), decoded: String::new(), at_end: false }
+        Self {
+            decoder: UTF_8.new_decoder(),
+            decoded: String::new(),
+            at_end: false,
+            is_malformed: false,
+        }
     }
 
     /// `argument` itself, or all of standard input if it is `-`.
@@ -50,6 +57,11 @@ impl PipedText {
         if self.decoded.len() > INPUT_BYTES {
             bail!("the input is over the limit of {INPUT_BYTES} bytes; send less at a time");
         }
+        if self.is_malformed {
+            bail!(
+                "standard input is not UTF-8, nor UTF-16 with a byte order mark; save it as UTF-8"
+            );
+        }
         let mut stdin = io::stdin().lock();
         let bytes = stdin.fill_buf()?;
         self.at_end = bytes.is_empty();
@@ -61,11 +73,8 @@ impl PipedText {
             self.at_end,
         );
         stdin.consume(read);
-        if matches!(result, DecoderResult::Malformed(..)) {
-            bail!(
-                "standard input is not UTF-8, nor UTF-16 with a byte order mark; save it as UTF-8"
-            );
-        }
+        self.is_malformed = matches!(result, DecoderResult::Malformed(..));
+        self.at_end &= !self.is_malformed;
         Ok(())
     }
 }

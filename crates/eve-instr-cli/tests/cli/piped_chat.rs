@@ -74,3 +74,12 @@ fn new_variables_and_a_new_broken_tool_are_picked_up() {
     let run = Run::new("chat".into(), chat.wait_with_output().unwrap());
     assert!(run.status == Some(0) && run.stderr.contains("tools/new.ts:1"), "{run}");
 }
+
+#[test]
+fn the_lines_before_one_that_is_no_text_are_sent() {
+    let project = Project::new(&[("instructions.md", "Help.")]);
+    let run =
+        project.run_with_input(&["--model=echo", "chat", "--session=s"], b"one\ncaf\xe9\nthree\n");
+    assert!(run.status == Some(1) && run.stderr.contains("line 2"), "{run}");
+    assert_eq!(project.messages("s").len(), 2);
+}

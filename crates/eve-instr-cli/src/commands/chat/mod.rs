@@ -98,7 +98,9 @@ impl Chat<'_> {
                 read = reading => read?,
                 Ok(()) = tokio::signal::ctrl_c() => bail!("interrupted"),
             };
-            let Some(line) = line? else { break };
+            let Some(line) = line.with_context(|| format!("stopped at line {number}"))? else {
+                break;
+            };
             if !line.trim().is_empty() {
                 if ui::output_is_closed() {
                     bail!(
