@@ -69,7 +69,7 @@ pub(super) enum Action<'a> {
 }
 
 #[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table, such as { id = \"c-17\" }")]
 pub(super) struct Person {
     id: String,
     #[serde(rename = "type")]

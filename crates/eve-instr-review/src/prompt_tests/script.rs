@@ -133,6 +133,14 @@ impl<'a> Script<'a> {
         let (mut outputs, mut live) = (HashMap::new(), None);
         for ToolCall { id, name, .. } in step.calls().to_vec() {
             let scripted = self.proposed.remove(&id);
+            if scripted.is_some_and(|call| call.approve.is_some())
+                && !self.decisions.contains_key(&id)
+            {
+                return Err(Stop::OffScript {
+                    message: format!("`{name}` has `approve`, and would run with nobody asked"),
+                    fix: "put the tool's approval right, or remove `approve` if it needs none",
+                });
+            }
             for (name, value) in scripted.iter().flat_map(|call| &call.state.0) {
                 step.set_state(name, value.clone()).map_err(|why| Stop::OffScript {
                     message: why.to_string(),

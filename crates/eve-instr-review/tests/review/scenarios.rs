@@ -212,3 +212,12 @@ async fn files_are_read_as_editors_save_them() {
     let latin1 = Scenario::new(b"[[step]]\nsend = 'Gr\xfc\xdfe'").run(policy("Be brief.")).await;
     assert!(latin1.problems[0].message.ends_with("it is not UTF-8"));
 }
+
+#[tokio::test]
+async fn a_call_that_is_answered_must_have_been_asked_about() {
+    let pay = FnTool::new(ToolSpec::new("pay", "Pays.", json!({})), async |_: Value, _| Ok(""));
+    let text =
+        "[[step]]\nsend = 'Go'\nreplies = [{ tool = 'pay', result = 'paid', approve = false }]";
+    let verdict = Scenario::new(text).update(policy("Help.").tool(pay)).await;
+    assert!(verdict.problems[0].message.contains("would run with nobody asked"), "{verdict:?}");
+}
