@@ -169,6 +169,10 @@ fn of_sessions(impact: &Impact) -> String {
     for Shared { what, sessions, .. } in &impact.dropped_memos {
         effects.push(format!("The memos of {what} are dropped{}.", place(sessions)));
     }
+    for Shared { what, sessions, .. } in &impact.kept_from_start {
+        let place = place(sessions);
+        effects.push(format!("What {what} gave at the start stays{place}, whatever it now says."));
+    }
     for Shared { what, sessions, .. } in &impact.refused_tools {
         effects.push(format!("A parked call of {what} would be refused{}.", place(sessions)));
     }

@@ -74,3 +74,14 @@ fn resolvers_run_only_for_the_sessions_asked_for_and_one_failure_hides_no_other(
     assert_eq!(report["failures"][0]["session"], "guest");
     run.fails_with("who.ts");
 }
+
+#[test]
+fn text_that_a_session_keeps_from_its_start_is_named() {
+    let returns = "import { defineDynamic } from 'eve/instructions';
+        export default defineDynamic({ events: { 'session.started': () => ({ content: '60 days.' }) } })";
+    let project = Project::new(&[("instructions/returns.ts", returns)]);
+    project.run(&["--model=echo", "send", "--session=s", "Hi"]).ok();
+    edit(&project, "instructions/returns.ts", "60", "14");
+    let diff = project.run(&["diff", "--session=s"]).ok();
+    assert!(diff.contains("What instructions/returns.ts gave at the start stays"), "{diff}");
+}

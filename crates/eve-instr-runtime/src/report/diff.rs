@@ -23,6 +23,9 @@ pub struct Diff {
     pub dropped_memos: Vec<String>,
     /// The tools whose calls that wait for approval are refused.
     pub refused_tools: Vec<String>,
+    /// The definitions whose `session.started` text a session keeps, whatever their code now says.
+    #[serde(default)]
+    pub kept_from_start: Vec<String>,
     /// How much of the prompt so far the next begins with. There is none before a first call.
     pub prefix: Option<Prefix>,
 }
@@ -49,6 +52,7 @@ impl Diff {
             changes,
             dropped_memos: with_memos.into_iter().map(|(source, _)| source).collect(),
             refused_tools: refused.map(|tool| tool.spec().name.clone()).collect(),
+            kept_from_start: Vec::new(),
             prefix: Some(folds::compare(&before, &after, BreakCause::Withdrawal)),
         }
     }

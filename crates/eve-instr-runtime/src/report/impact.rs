@@ -19,6 +19,8 @@ pub struct Impact {
     pub dropped_memos: Vec<Shared<String>>,
     /// The tools whose waiting calls are refused.
     pub refused_tools: Vec<Shared<String>>,
+    /// The definitions whose `session.started` text stays as it was.
+    pub kept_from_start: Vec<Shared<String>>,
     /// The first thing that breaks a session's prefix.
     pub broken_by: Vec<Shared<String>>,
     /// The estimated tokens that stay cached in the sessions whose prefix breaks.
@@ -49,6 +51,7 @@ impl Impact {
             changes: group(diffs, |diff| diff.changes.clone()),
             dropped_memos: group(diffs, |diff| diff.dropped_memos.clone()),
             refused_tools: group(diffs, |diff| diff.refused_tools.clone()),
+            kept_from_start: group(diffs, |diff| diff.kept_from_start.clone()),
             broken_by: group(diffs, |diff| Vec::from_iter(first_cause(diff))),
             tokens_kept: broken().map(|prefix| prefix.kept).sum(),
             tokens_afresh: broken().map(|prefix| prefix.afresh).sum(),

@@ -27,6 +27,7 @@ impl Session {
             let saved =
                 state.memos.iter().filter(|(_, scopes)| scopes.values().any(|it| !it.is_empty()));
             diff.dropped_memos = saved.map(|(source, _)| source.to_string()).collect();
+            diff.kept_from_start = given_at_start(&state);
         }
         let Some(model) = state.model.as_ref() else { return Ok(diff) };
         if preview.model.id != ModelProfile::UNNAMED {
@@ -60,6 +61,16 @@ fn repeated_delivery(state: &State) -> Delivery {
     let mut delivery = Delivery::new(input.unwrap_or("Hello"));
     delivery.caller = state.caller.clone();
     delivery.channel(start.map(|start| start.channel.clone()).unwrap_or_default())
+}
+
+fn given_at_start(state: &State) -> Vec<String> {
+    let system = state.prompt.system.parts().iter().map(|part| (&part.source, part.scope));
+    let user = state.pinned.iter().filter_map(|message| match &message.origin {
+        Origin::Instruction { source, scope } => Some((source, *scope)),
+        _ => None,
+    });
+    let kept = system.chain(user).filter(|(_, scope)| *scope == Scope::Session);
+    kept.map(|(source, _)| source.to_string()).collect()
 }
 
 fn refused_tools(state: &State, agent: &Agent, next: &State) -> Vec<String> {
