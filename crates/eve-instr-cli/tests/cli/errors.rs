@@ -82,3 +82,14 @@ fn a_variable_that_is_set_to_nothing_counts_as_unset() {
     project.run(&["--model", "echo", "send", "Hello"]).ok();
     assert!(project.path(".eve-instr/sessions.db").is_file());
 }
+
+#[test]
+fn a_failure_that_nobody_awaits_is_shown() {
+    let text = "(Promise.reject(new Error('lost')), Promise.reject(new Error('caught')).catch(() => {}), 'Help.')";
+    let project = Project::new(&[("instructions.ts", &crate::support::dynamic("system", text))]);
+    let run = project.run(&["--model=echo", "send", "Hi"]);
+    assert!(
+        run.stderr.contains("Unhandled rejection: lost") && !run.stderr.contains("caught"),
+        "{run}"
+    );
+}

@@ -4,6 +4,7 @@ mod bridge;
 mod compiled;
 mod interrupt;
 mod linker;
+mod rejections;
 mod worker;
 
 use std::{io, sync::Arc};

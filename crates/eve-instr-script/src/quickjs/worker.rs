@@ -2,7 +2,7 @@
 
 use std::{future::poll_fn, io, pin::pin, sync::Arc, thread};
 
-use eve_instr_node_apis::HostOptions;
+use eve_instr_node_apis::{HostOptions, Output};
 use rquickjs::{AsyncContext, AsyncRuntime, Ctx, Function, JobError};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -10,6 +10,7 @@ use super::{
     bridge,
     interrupt::Interrupt,
     linker::{self, Linker},
+    rejections::Rejections,
 };
 use crate::engine::{Failure, Host, Instance, Job, Setup, block_on};
 
@@ -79,10 +80,15 @@ struct Worker {
 impl Worker {
     fn run(self) {
         let interrupt = self.interrupt.clone();
-        let mut work = pin!(self.work());
+        let (host, rejections) = (Host::new(self.setup.clone()), Rejections::default());
+        let mut work = pin!(self.work(&host, &rejections));
         let timed = poll_fn(|task| {
             interrupt.restart_clock();
-            work.as_mut().poll(task)
+            let polled = work.as_mut().poll(task);
+            for reason in rejections.take() {
+                host.print(&format!("Unhandled rejection: {reason}\n"));
+            }
+            polled
         });
         block_on(timed, None);
     }
@@ -91,9 +97,12 @@ impl Worker {
         self.setup.limits.memory_bytes.max(LEAST_MEMORY)
     }
 
-    async fn work(mut self) {
-        let host = Host::new(self.setup.clone());
-        let failure = self.run_engine(&host).await.err().filter(|_| !self.interrupt.is_requested());
+    async fn work(mut self, host: &Arc<Host>, rejections: &Rejections) {
+        let failure = self
+            .run_engine(host, rejections)
+            .await
+            .err()
+            .filter(|_| !self.interrupt.is_requested());
         let failure =
             failure.map(|failure| failure.blaming(self.starting.take()).naming(&self.setup.limits));
         self.inbox.close();
@@ -105,13 +114,21 @@ impl Worker {
         host.close(failure);
     }
 
-    async fn run_engine(&mut self, host: &Arc<Host>) -> Result<(), Failure> {
+    async fn run_engine(
+        &mut self,
+        host: &Arc<Host>,
+        rejections: &Rejections,
+    ) -> Result<(), Failure> {
         let runtime = AsyncRuntime::new().map_err(Failure::cannot_start)?;
         runtime.set_memory_limit(self.memory_bytes()).await;
         runtime.set_gc_threshold(FIRST_COLLECTION).await;
         runtime.set_max_stack_size(self.stack).await;
         let interrupt = self.interrupt.clone();
         runtime.set_interrupt_handler(Some(Box::new(move || interrupt.must_stop()))).await;
+        // A module that fails to load leaves one behind, and a build reports that failure itself.
+        if self.setup.observer.is_none() {
+            runtime.set_host_promise_rejection_tracker(Some(rejections.tracker())).await;
+        }
         let linker = Linker::new(&self.setup);
         runtime.set_loader(linker.clone(), linker.clone()).await;
         let context = AsyncContext::full(&runtime).await.map_err(Failure::cannot_start)?;
