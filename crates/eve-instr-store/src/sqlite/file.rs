@@ -14,9 +14,12 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior, config::DbConfig};
 use super::{busy, failure::Problem};
 
 pub(super) const FORMAT: i32 = 2;
-/// What leads from each format to the next, starting from a blank file.
-const MIGRATIONS: [&str; FORMAT as usize] =
-    [include_str!("format_1.sql"), include_str!("format_2.sql")];
+/// What leads from a blank file, and from each older format, to this one. A new store does not go by
+/// way of format 1, since altering tables would be a large part of a first command's time.
+const SET_UP: [&str; FORMAT as usize] = [
+    concat!(include_str!("tables.sql"), include_str!("format_2.sql")),
+    concat!(include_str!("from_format_1.sql"), include_str!("format_2.sql")),
+];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"evei");
 const PAGE_BYTES: u64 = 4096;
 
@@ -98,12 +101,27 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
             fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
         }
         connection.pragma_update(None, "page_size", PAGE_BYTES as i64)?;
-        busy::retry(&mut connection, |db| Ok(db.pragma_update(None, "journal_mode", "WAL")?))?;
+        start_log(&mut connection)?;
+        // Empty tables are no loss, and the first commit syncs them with its own.
+        connection.pragma_update(None, "synchronous", "NORMAL")?;
     }
     if format < FORMAT {
         migrate(&mut connection)?;
+        connection.pragma_update(None, "synchronous", "FULL")?;
     }
     Ok(connection)
+}
+
+/// The change is the write of one page to a file with no data, so it goes without the rollback journal,
+/// which would cost three more syncs.
+fn start_log(connection: &mut Connection) -> Result<(), Problem> {
+    busy::retry(connection, |db| {
+        if db.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? != "wal" {
+            db.pragma_update(None, "journal_mode", "MEMORY")?;
+            db.pragma_update(None, "journal_mode", "WAL")?;
+        }
+        Ok(())
+    })
 }
 
 /// It does not open the file, since closing it again would drop this process's locks on it.
@@ -135,8 +153,8 @@ fn format_of(connection: &Connection) -> Result<i32, Problem> {
 /// It is one transaction, so a kill leaves the old format, and of two processes one does the work.
 fn migrate(connection: &mut Connection) -> Result<(), Problem> {
     let transaction = connection.transaction()?;
-    for migration in MIGRATIONS.iter().skip(format_of(&transaction)? as usize) {
-        transaction.execute_batch(migration)?;
+    if let Some(statements) = SET_UP.get(format_of(&transaction)? as usize) {
+        transaction.execute_batch(statements)?;
     }
     transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
     transaction.pragma_update(None, "user_version", FORMAT)?;

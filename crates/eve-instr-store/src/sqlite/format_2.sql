@@ -1,28 +1,4 @@
--- From format 1 to 2. A new store is made in format 1, and takes the same way.
-
--- The latest commit is named apart from its row, so that the loss of that row shows.
-ALTER TABLE sessions ADD last_number INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE sessions ADD last_key BLOB NOT NULL DEFAULT x'00000000000000000000000000000000';
-ALTER TABLE sessions ADD position INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE sessions ADD created INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE sessions ADD updated INTEGER NOT NULL DEFAULT 0;
--- The heading. A session with no standing is unfiled.
-ALTER TABLE sessions ADD standing INTEGER;
-ALTER TABLE sessions ADD turns INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE sessions ADD caller TEXT;
-ALTER TABLE sessions ADD title TEXT;
-
--- Whether it has splices. The column also makes the inserts of a process fail that opened the store
--- in format 1, and would leave its session's row behind.
-ALTER TABLE commits ADD is_cut INTEGER NOT NULL DEFAULT 0;
-
-UPDATE sessions SET
-    (last_number, last_key, updated, position) = (
-        SELECT number, key, at, rowid FROM commits WHERE session = sessions.id
-        ORDER BY number DESC LIMIT 1
-    ),
-    created = (SELECT at FROM commits WHERE session = sessions.id ORDER BY number LIMIT 1)
-WHERE EXISTS (SELECT 1 FROM commits WHERE session = sessions.id);
+-- What format 2 has beside `tables.sql`.
 
 CREATE INDEX sessions_of_all ON sessions (position);
 CREATE INDEX sessions_of_tenant ON sessions (tenant_digest, position);

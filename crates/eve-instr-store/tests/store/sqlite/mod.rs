@@ -55,17 +55,38 @@ async fn conforms() {
         .unwrap();
 }
 
+fn in_format_1(path: &str) -> Connection {
+    let db = Connection::open(path).unwrap();
+    let marks =
+        "PRAGMA journal_mode = WAL; PRAGMA application_id = 0x65766569; PRAGMA user_version = 1;";
+    db.execute_batch(&[marks, include_str!("format_1.sql")].concat()).unwrap();
+    db
+}
+
+#[test]
+fn a_new_store_has_the_schema_of_a_migrated_one() {
+    let (new, migrated) = (Scratch::new(), Scratch::new());
+    drop(in_format_1(&migrated.path));
+    let [new, migrated] = [new, migrated].map(|scratch| {
+        drop(SqliteStore::open(&scratch.path).unwrap());
+        let sql = "SELECT json_group_array(json_array(object.name, object.type, columns.name,
+                columns.type, columns.[notnull], dflt_value, pk) ORDER BY object.name, cid)
+            FROM sqlite_schema AS object LEFT JOIN pragma_table_info(object.name) AS columns";
+        Connection::open(&scratch.path)
+            .unwrap()
+            .query_row(sql, [], |row| row.get::<_, String>(0))
+            .unwrap()
+    });
+    assert!(new.contains("is_cut") && new == migrated, "{new}\n{migrated}");
+}
+
 #[tokio::test]
 async fn the_migration_survives_kills_and_company() {
     let mut folders = Vec::new();
     let make_old = || {
         let path = folders.push_mut(Scratch::new()).path.clone();
-        let db = Connection::open(&path).unwrap();
-        let marks = "PRAGMA journal_mode = WAL; PRAGMA application_id = 0x65766569; PRAGMA user_version = 1;";
-        db.execute_batch(
-            &[marks, "BEGIN;", include_str!("../../../src/sqlite/format_1.sql")].concat(),
-        )
-        .unwrap();
+        let db = in_format_1(&path);
+        db.execute_batch("BEGIN").unwrap();
         for number in 1..=migration::SESSIONS {
             let name = number.to_string();
             let sql = "INSERT INTO sessions VALUES (NULL, zeroblob(16), ?, ?)";
