@@ -1,12 +1,8 @@
 //! A finished build, and the agent that it describes.
 
-use std::{
-    fmt,
-    path::PathBuf,
-    sync::{Arc, OnceLock},
-};
+use std::{fmt, path::PathBuf, sync::Arc};
 
-use eve_instr_model::{Agent, DefinitionKind};
+use eve_instr_model::{Agent, DefinitionKind, Digest};
 
 use crate::{
     Diagnostic, Inspection, LoadError, Note,
@@ -19,8 +15,8 @@ use crate::{
 /// An agent's files as they were at one moment.
 pub struct Build {
     pub(crate) manifest: Arc<Manifest>,
-    /// The manifest's digest, once an agent has needed it.
-    pub(crate) version: OnceLock<String>,
+    /// The manifest's digest.
+    pub(crate) version: Digest,
     pub(crate) notes: Vec<Note>,
     pub(crate) inputs: Inputs,
     pub(crate) root: PathBuf,
@@ -80,9 +76,7 @@ impl Build {
     fn agent_with(&self, support: Option<Arc<dyn ModuleSupport>>) -> Result<Agent, LoadError> {
         let manifest = &self.manifest;
         let Linked { agent, mut instructions } = self.link(support)?;
-        let mut agent = agent
-            .version(self.version.get_or_init(|| manifest.digest().to_string()).clone())
-            .settings(manifest.settings.clone());
+        let mut agent = agent.version(self.version.to_string()).settings(manifest.settings.clone());
         for Entry { source, body } in &manifest.instructions {
             let kind = match body {
                 InstructionBody::Static(text) => DefinitionKind::Static(text.clone()),

@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use eve_instr_model::Digest;
+use eve_instr_model::{Digest, Hasher};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -24,6 +24,7 @@ use crate::{
 };
 
 const BUILD_FILE: &str = "build.json";
+const BYTECODE_FILE: &str = "build.bytecode";
 const LOCK_FILE: &str = "build.lock";
 /// How long to wait for another process's build before building beside it.
 const LOCK_LIMIT: Duration = Duration::from_secs(5);
@@ -43,6 +44,15 @@ pub(crate) struct Record {
     /// When to try again what may work with no edit.
     pub(crate) expires: Option<SystemTime>,
     pub(crate) manifest: Arc<Manifest>,
+    /// The manifest's digest.
+    pub(crate) version: Digest,
+}
+
+impl Record {
+    /// Stands for all the code that its sessions run, ours too.
+    pub(crate) fn stamp(&self) -> Digest {
+        Hasher::default().field(self.key).field(self.version).finish()
+    }
 }
 
 /// What goes before a record's JSON, so that damage shows. With a `]` after it, the file is JSON too.
@@ -91,4 +101,16 @@ pub(crate) fn write(root: &Path, record: &Record) -> io::Result<()> {
     let record = serde_json::to_vec(record)?;
     let bytes = [seal(&record).as_bytes(), &record, b"]"].concat();
     state_folder::replace(&state_folder::create(root)?, BUILD_FILE, &bytes)
+}
+
+pub(crate) fn read_bytecode(root: &Path) -> Option<Vec<u8>> {
+    fs::read(root.join(STATE_FOLDER).join(BYTECODE_FILE)).ok()
+}
+
+/// With none, it removes that of an earlier build.
+pub(crate) fn write_bytecode(root: &Path, bytecode: Option<&[u8]>) -> io::Result<()> {
+    match bytecode {
+        Some(bytes) => state_folder::replace(&root.join(STATE_FOLDER), BYTECODE_FILE, bytes),
+        None => fs::remove_file(root.join(STATE_FOLDER).join(BYTECODE_FILE)),
+    }
 }

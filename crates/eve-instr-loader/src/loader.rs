@@ -155,7 +155,7 @@ impl Loader {
             Err(source) => return Err(LoadError::Unreadable { path, source }),
         };
         let notes = manifest.left_out.iter().map(note_from_manifest).collect();
-        let record = Record { notes, manifest, ..Record::default() };
+        let record = Record { notes, version: manifest.digest(), manifest, ..Record::default() };
         Ok(self.revive(&self.root()?, record))
     }
 
@@ -201,7 +201,14 @@ impl Loader {
         }
         let mut record = cache::read(root, self.key(root), &self.time_limits())?;
         let inputs = Inputs::new(self.variables.clone(), std::mem::take(&mut record.inputs));
-        inputs.are_unchanged().then(|| Record { inputs: inputs.answers(), ..record })
+        if !inputs.are_unchanged() {
+            return None;
+        }
+        if let (Some(support), Some(bytecode)) = (self.module_support(), cache::read_bytecode(root))
+        {
+            support.restore(&record.manifest, &bytecode, record.stamp());
+        }
+        Some(Record { inputs: inputs.answers(), ..record })
     }
 
     /// Builds, unless `built_meanwhile` has a build by the time that it is this process's turn.
@@ -223,13 +230,17 @@ impl Loader {
             errors: draft.errors,
             passed_limits: draft.was_late.then(|| self.time_limits()),
             expires: draft.may_recover.then(|| SystemTime::now() + RETRY_AFTER),
+            version: draft.manifest.digest(),
             manifest: Arc::new(draft.manifest),
         };
         // A quick failure is tried again at once. A late one would cost its limit each time.
         let is_worth_keeping = draft.was_late || (record.errors.is_empty() && !draft.may_recover);
-        if is_worth_keeping && self.uses_cache() {
-            // Without the cache, the next load builds again.
-            cache::write(root, &record).ok();
+        // Without the cache, the next load builds again.
+        if is_worth_keeping && self.uses_cache() && cache::write(root, &record).is_ok() {
+            let support = self.module_support().filter(|_| record.errors.is_empty());
+            let bytecode =
+                support.and_then(|it| it.precompile(&record.manifest, root, record.stamp()));
+            cache::write_bytecode(root, bytecode.as_deref()).ok();
         }
         record
     }
@@ -249,7 +260,7 @@ impl Loader {
     fn revive(&self, root: &Path, record: Record) -> Build {
         Build {
             manifest: record.manifest,
-            version: Default::default(),
+            version: record.version,
             notes: record.notes,
             inputs: Inputs::new(self.variables.clone(), record.inputs),
             root: root.into(),

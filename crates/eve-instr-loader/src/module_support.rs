@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use eve_instr_model::{AgentBuilder, DefinitionKind, Settings, Source};
+use eve_instr_model::{AgentBuilder, DefinitionKind, Digest, Settings, Source};
 
 use crate::{
     Diagnostic,
@@ -40,6 +40,10 @@ pub(crate) trait ModuleSupport: Send + Sync {
         variables: &Variables,
         engine: EngineKind,
     ) -> Result<Box<dyn ModuleReader>, Diagnostic>;
+    /// The bytecode of what every turn runs, if there is any, for a later process. See [`Self::restore`].
+    fn precompile(&self, manifest: &Manifest, root: &Path, stamp: Digest) -> Option<Vec<u8>>;
+    /// Spares sessions the parsing of `manifest`, if `bytecode` was made under this `stamp`.
+    fn restore(&self, manifest: &Manifest, bytecode: &[u8], stamp: Digest);
     /// Makes a manifest's code ready for sessions.
     fn link(&self, manifest: &Manifest, place: Place<'_>) -> Result<Linked, Diagnostic>;
 }

@@ -17,7 +17,7 @@ use rquickjs::{Ctx, Function, Object, Symbol, Value};
 pub use environment::{Environment, EnvironmentError};
 pub use observer::Observer;
 pub use options::{HostOptions, Output};
-pub use unchecked::{Bytecode, declare_built_in};
+pub use unchecked::{Bytecode, declare_built_in, pack_bytecode, unpack_bytecode};
 
 /// Bytes in a file that a module reads with `node:fs`.
 pub const READ_BYTES: u64 = 64 << 20;

@@ -1,11 +1,14 @@
-//! All of this workspace's `unsafe`: two engine calls that have no safe form.
+//! All of this workspace's `unsafe`: the engine calls that have no safe form, and what makes them sound.
 #![expect(unsafe_code, reason = "each use says why it is sound")]
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ffi::CStr, sync::Arc};
 
 use parking_lot::Mutex;
 use rquickjs::module::{Declared, WriteOptions};
 use rquickjs::{Ctx, Module, Result, TypedArray};
+
+/// The modules that are part of the program, by name.
+static BUILT_IN: Mutex<BTreeMap<String, Bytecode>> = Mutex::new(BTreeMap::new());
 
 /// `None` if the array's buffer is detached.
 pub(super) fn copy_of(array: &TypedArray<'_, u8>) -> Option<Vec<u8>> {
@@ -13,7 +16,7 @@ pub(super) fn copy_of(array: &TypedArray<'_, u8>) -> Option<Vec<u8>> {
     unsafe { array.as_bytes() }.map(<[u8]>::to_vec)
 }
 
-/// A module as this process's engine compiled it. Reading it is several times quicker than parsing.
+/// A module as this engine compiled it. Reading it is several times quicker than parsing.
 #[derive(Debug, Clone)]
 pub struct Bytecode(Arc<[u8]>);
 
@@ -28,7 +31,7 @@ impl Bytecode {
     /// The engine follows a module's imports while it is still reading it. So none of them may be
     /// parsed from source, or run, if that could lead back to this one, which is only half there.
     pub fn declare<'js>(&self, ctx: &Ctx<'js>) -> Result<Module<'js, Declared>> {
-        // SAFETY: this process's engine wrote the bytes, and it copies all that it keeps of them.
+        // SAFETY: this engine wrote the bytes, here or under a seal, and copies all that it keeps.
         unsafe { Module::load(ctx.clone(), &self.0) }
     }
 }
@@ -40,14 +43,74 @@ pub fn declare_built_in<'js>(
     name: &str,
     source: impl FnOnce() -> String,
 ) -> Result<Module<'js, Declared>> {
-    static KNOWN: Mutex<BTreeMap<String, Bytecode>> = Mutex::new(BTreeMap::new());
-
-    let known = KNOWN.lock().get(name).cloned();
+    let known = BUILT_IN.lock().get(name).cloned();
     if let Some(bytecode) = known {
         return bytecode.declare(ctx);
     }
     let module = Module::declare(ctx.clone(), name, source())?;
     let bytecode = Bytecode::of(&module)?;
-    KNOWN.lock().entry(name.into()).or_insert(bytecode);
+    BUILT_IN.lock().entry(name.into()).or_insert(bytecode);
     Ok(module)
+}
+
+/// Bytes that give a later process these `modules`, and the built-in ones that this one has met.
+///
+/// `stamp` must stand for the source of them all. The engine trusts bytecode, so keep the bytes where
+/// only someone who may run code as this user can write.
+pub fn pack_bytecode(modules: &BTreeMap<String, Bytecode>, stamp: &[u8]) -> Vec<u8> {
+    let mut body = Vec::new();
+    for (is_built_in, modules) in [(1, &*BUILT_IN.lock()), (0, modules)] {
+        for (name, bytecode) in modules {
+            for field in [&[is_built_in], name.as_bytes(), &bytecode.0] {
+                body.extend((field.len() as u64).to_le_bytes());
+                body.extend(field);
+            }
+        }
+    }
+    [seal(stamp, &body).as_bytes(), &*body].concat()
+}
+
+/// The modules that were packed, unless the bytes have changed, or are of another stamp or engine.
+pub fn unpack_bytecode(bytes: &[u8], stamp: &[u8]) -> Option<BTreeMap<String, Bytecode>> {
+    let (sealed, mut body) = bytes.split_first_chunk()?;
+    if seal(stamp, body) != *sealed {
+        return None;
+    }
+    let mut field = || {
+        let length = u64::from_le_bytes(body.split_off(..size_of::<u64>())?.try_into().ok()?);
+        body.split_off(..usize::try_from(length).ok()?)
+    };
+    let (mut modules, mut built_in) = (BTreeMap::new(), BUILT_IN.lock());
+    while let Some(is_built_in) = field() {
+        let (name, bytes) = (str::from_utf8(field()?).ok()?, field()?);
+        let known = if is_built_in == [1] { &mut *built_in } else { &mut modules };
+        known.entry(name.into()).or_insert_with(|| Bytecode(bytes.into()));
+    }
+    Some(modules)
+}
+
+fn seal(stamp: &[u8], body: &[u8]) -> blake3::Hash {
+    // SAFETY: it gives a constant string that ends in a NUL.
+    let engine = unsafe { CStr::from_ptr(rquickjs::qjs::JS_GetVersion()) };
+    let purpose = format!("{engine:?} {} {} {stamp:?}", std::env::consts::ARCH, usize::BITS);
+    blake3::keyed_hash(blake3::hash(purpose.as_bytes()).as_bytes(), body)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_same_bytes_under_the_same_stamp_are_unpacked() {
+        let modules = BTreeMap::from([("a.js".into(), Bytecode(Arc::new([1, 2, 3])))]);
+        let packed = pack_bytecode(&modules, b"one");
+        assert_eq!(*unpack_bytecode(&packed, b"one").unwrap()["a.js"].0, [1, 2, 3]);
+        assert!(unpack_bytecode(&packed, b"two").is_none());
+        for index in 0..packed.len() {
+            let mut changed = packed.clone();
+            changed[index] ^= 1;
+            assert!(unpack_bytecode(&changed, b"one").is_none());
+            assert!(unpack_bytecode(&packed[..index], b"one").is_none());
+        }
+    }
 }

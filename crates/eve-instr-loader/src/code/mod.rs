@@ -10,12 +10,14 @@ mod options;
 mod run;
 mod tool_body;
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 pub(crate) use environment::environment;
+use eve_instr_model::Digest;
 use eve_instr_script::{
-    engine::{Limits, Pins, Pool, StandIn},
+    engine::{Limits, Monitor, Pins, Pool, StandIn},
     module::EngineKind,
+    quickjs,
 };
 use options::EngineOptions;
 
@@ -94,6 +96,25 @@ impl ModuleSupport for Scripting {
         engine: EngineKind,
     ) -> Result<Box<dyn ModuleReader>, Diagnostic> {
         Ok(Box::new(build::Evaluator::new(project, &self.options, variables, engine)?))
+    }
+
+    fn precompile(&self, manifest: &Manifest, root: &Path, stamp: Digest) -> Option<Vec<u8>> {
+        struct Unheard;
+        impl Monitor for Unheard {
+            fn refused(&self, _: Diagnostic) {}
+        }
+
+        let entries = run::of_every_turn(manifest);
+        if entries.is_empty() || !manifest.engine.is_builtin() {
+            return None;
+        }
+        let modules = Arc::new(manifest.modules.clone());
+        let setup = self.options.setup(modules, root, &None, Arc::new(Unheard)).ok()?;
+        Some(quickjs::save_bytecode(Arc::new(setup), &manifest.modules, entries, stamp.as_ref()))
+    }
+
+    fn restore(&self, manifest: &Manifest, bytecode: &[u8], stamp: Digest) {
+        quickjs::restore_bytecode(&manifest.modules, bytecode, stamp.as_ref());
     }
 
     fn link(&self, manifest: &Manifest, place: Place<'_>) -> Result<Linked, Diagnostic> {

@@ -244,3 +244,25 @@ fn the_cache_is_private_and_holds_no_variable() {
         assert_eq!(mode & 0o777, 0o700);
     }
 }
+
+#[tokio::test]
+async fn bytecode_that_is_stale_or_damaged_is_passed_over() {
+    let saying = |text| crate::chat::dynamic(&format!("() => ({{ content: '{text}' }})"));
+    let project = Project::new(&[("instructions.ts", &saying("Old."))]);
+    let system = async || crate::chat::Chat::new(&project.loader()).system("s", "Hi.").await;
+    let stored = || fs::read(project.path(".eve-instr/build.bytecode")).unwrap();
+    assert_eq!([system().await, system().await], ["Old."; 2]);
+    let stale = stored();
+
+    project.write("instructions.ts", saying("New."));
+    assert_eq!([system().await, system().await], ["New."; 2]);
+    let mut damaged = stored();
+    let text = damaged.windows(4).enumerate().filter(|(_, bytes)| bytes == b"New.");
+    let places: Vec<_> = text.map(|(place, _)| place).collect();
+    assert!(!places.is_empty());
+    places.into_iter().for_each(|place| damaged[place] = b'F');
+    for bytecode in [stale, damaged, Vec::new()] {
+        project.write(".eve-instr/build.bytecode", bytecode);
+        assert_eq!(system().await, "New.");
+    }
+}

@@ -10,6 +10,7 @@ mod worker;
 use std::{io, sync::Arc};
 
 pub(crate) use compiled::Compiled;
+pub use compiled::{restore_bytecode, save_bytecode};
 
 use crate::engine::{Engine, Instance, Setup};
 

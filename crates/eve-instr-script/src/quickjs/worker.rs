@@ -36,15 +36,28 @@ pub(super) struct WorkerHandle {
 
 impl WorkerHandle {
     pub(super) fn start(setup: Arc<Setup>) -> io::Result<Self> {
+        Ok(Self::spawn(setup)?.0)
+    }
+
+    /// Has an instance prepare `modules`, and waits for that. If it fails, some stay as they were.
+    pub(super) fn compile(setup: Arc<Setup>, modules: Vec<Arc<str>>) {
+        if let Ok((handle, thread)) = Self::spawn(setup) {
+            handle.prepare(modules);
+            drop(handle);
+            thread.join().ok();
+        }
+    }
+
+    fn spawn(setup: Arc<Setup>) -> io::Result<(Self, thread::JoinHandle<()>)> {
         let (orders, inbox) = unbounded_channel();
         let interrupt = Arc::new(Interrupt::new(setup.limits.busy_time));
         let stack = setup.limits.stack_bytes.clamp(STACK_RANGE.0, STACK_RANGE.1);
         let worker = Worker { setup, inbox, interrupt: interrupt.clone(), stack, starting: None };
-        thread::Builder::new()
+        let thread = thread::Builder::new()
             .name("eve-instr-js".into())
             .stack_size(stack + STACK_MARGIN)
             .spawn(move || worker.run())?;
-        Ok(Self { orders, interrupt })
+        Ok((Self { orders, interrupt }, thread))
     }
 }
 

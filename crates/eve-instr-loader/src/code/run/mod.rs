@@ -42,12 +42,7 @@ pub(super) fn link(
     let monitor = Arc::new(Refusals { warnings: place.warnings.clone(), reported });
     let modules = Arc::new(manifest.modules.clone());
     let setup = Arc::new(options.setup(modules, place.root, place.variables, monitor)?);
-    // Every turn runs these, and few run anything else.
-    let first = manifest.instructions.iter().filter_map(|entry| match &entry.body {
-        InstructionBody::Dynamic { module, .. } => Some(module.as_str().into()),
-        InstructionBody::Static(_) => None,
-    });
-    pool.start_ahead(&setup, first.collect());
+    pool.start_ahead(&setup, of_every_turn(manifest));
     let script =
         |module: &str| Script { setup: setup.clone(), pool: pool.clone(), module: module.into() };
 
@@ -81,6 +76,23 @@ pub(super) fn link(
             InstructionBody::Static(_) => None,
         });
     Ok(Linked { agent, instructions: instructions.collect() })
+}
+
+/// The definitions that every turn runs. Few turns run anything else.
+pub(super) fn of_every_turn(manifest: &Manifest) -> Vec<Arc<str>> {
+    let instructions = manifest.instructions.iter().filter_map(|entry| match &entry.body {
+        InstructionBody::Dynamic { module, .. } => Some(module),
+        InstructionBody::Static(_) => None,
+    });
+    let skills = manifest.skills.iter().filter_map(|entry| match &entry.body {
+        SkillBody::Dynamic { module, .. } => Some(module),
+        SkillBody::Static(_) => None,
+    });
+    let modules = (instructions.chain(skills))
+        .chain(manifest.dynamic_tools.iter().map(|entry| &entry.body.module))
+        .chain(manifest.memory.iter().map(|entry| &entry.body.module))
+        .chain(manifest.session_settings.iter().map(|entry| &entry.body.module));
+    modules.filter(|id| manifest.modules.contains_key(*id)).map(|id| id.as_str().into()).collect()
 }
 
 fn check_stand_ins(manifest: &Manifest, options: &EngineOptions) -> Result<(), Diagnostic> {
