@@ -37,7 +37,8 @@ impl Bytecode {
 }
 
 /// Declares a module that is part of the program, and is in no cycle of imports. Only the first
-/// engine of a process parses it, which would otherwise be most of the cost of each.
+/// engine of a process parses it, which would otherwise be most of the cost of each. Later ones
+/// lack the source of its functions.
 pub fn declare_built_in<'js>(
     ctx: &Ctx<'js>,
     name: &str,
@@ -48,7 +49,8 @@ pub fn declare_built_in<'js>(
         return bytecode.declare(ctx);
     }
     let module = Module::declare(ctx.clone(), name, source())?;
-    let bytecode = Bytecode::of(&module)?;
+    let options = WriteOptions { strip_source: true, ..WriteOptions::default() };
+    let bytecode = Bytecode(module.write(options)?.into());
     BUILT_IN.lock().entry(name.into()).or_insert(bytecode);
     Ok(module)
 }
