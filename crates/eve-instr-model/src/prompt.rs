@@ -1,6 +1,9 @@
 //! What one model call is given.
 
-use std::sync::Arc;
+use std::{
+    cell::RefCell,
+    sync::{Arc, Weak},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -77,9 +80,20 @@ impl SystemText {
 
 impl From<Vec<SystemPart>> for SystemText {
     fn from(parts: Vec<SystemPart>) -> Self {
+        thread_local! {
+            /// An agent's sessions mostly have the same text, and then share one copy.
+            static LATEST: RefCell<Weak<Joined>> = const { RefCell::new(Weak::new()) };
+        }
+        if let Some(same) = LATEST.with_borrow(Weak::upgrade).filter(|it| it.parts == parts) {
+            return Self(same);
+        }
         let text = parts.iter().map(|part| &*part.text).collect::<Vec<_>>().join("\n\n");
         let (digest, tokens) = (Digest::of(&text), estimate_tokens(&text));
-        Self(Arc::new(Joined { parts, text, digest, tokens }))
+        let joined = Arc::new(Joined { parts, text, digest, tokens });
+        if !joined.parts.is_empty() {
+            LATEST.set(Arc::downgrade(&joined));
+        }
+        Self(joined)
     }
 }
 
