@@ -56,7 +56,7 @@ impl Build {
     }
 
     /// Whether every file, folder and variable that the build read is unchanged. This costs about
-    /// one `stat` for each. A build from a manifest file read none, so it is always current.
+    /// one `stat` for each file and folder. A build from a manifest file read none, so it is always current.
     pub fn is_current(&self) -> bool {
         self.inputs.are_unchanged()
     }

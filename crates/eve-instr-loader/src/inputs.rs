@@ -3,7 +3,7 @@
 //! Each input is noted before it is used, so an edit during a build makes that build stale.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     fs::{self, File, FileType},
     io::{self, Read},
     path::{Path, PathBuf},
@@ -43,10 +43,21 @@ pub(crate) enum Input {
     VariableNames,
 }
 
+impl Input {
+    /// The file or folder that must change for the answer to.
+    fn witness(&self) -> Option<&Path> {
+        match self {
+            Self::Content(path) | Self::Listing(path) => Some(path),
+            Self::Kind(path) => path.file_name().and(path.parent()),
+            Self::Variable(_) | Self::VariableNames => None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Answer {
     digest: Digest,
-    /// While the path still has this stamp, the answer stands without reading it.
+    /// While its witness still has this stamp, the answer stands without reading it.
     stamp: Option<Digest>,
 }
 
@@ -91,8 +102,15 @@ impl Inputs {
 
     /// Whether every input would give the same answer now.
     pub(crate) fn are_unchanged(&self) -> bool {
+        let mut folders = HashMap::new();
         self.answers.lock().iter_mut().all(|(input, known)| {
-            if known.stamp.is_some() && known.stamp == settled_stamp(input) {
+            let stamp = |path: &Path| match input {
+                Input::Kind(_) => {
+                    *folders.entry(path.to_owned()).or_insert_with(|| settled_stamp(path))
+                }
+                _ => settled_stamp(path),
+            };
+            if known.stamp.is_some() && known.stamp == input.witness().and_then(stamp) {
                 return true;
             }
             let present = self.ask(input);
@@ -105,7 +123,9 @@ impl Inputs {
     }
 
     fn ask(&self, input: &Input) -> Answer {
-        let stamp = settled_stamp(input);
+        let mut stamp = input.witness().and_then(settled_stamp);
+        // Where a link leads can change with no sign in its folder.
+        stamp.take_if(|_| matches!(input, Input::Kind(path) if path.is_symlink()));
         let mut hasher = Hasher::default();
         if let Err(error) = self.digest_into(&mut hasher, input) {
             hasher.field([]).field(error.kind().to_string());
@@ -183,9 +203,8 @@ fn traits(kind: FileType) -> [u8; 3] {
     [kind.is_file(), kind.is_dir(), kind.is_symlink()].map(u8::from)
 }
 
-/// A value that any later change to the input's path is sure to alter, if there is one yet.
-fn settled_stamp(input: &Input) -> Option<Digest> {
-    let (Input::Content(path) | Input::Listing(path)) = input else { return None };
+/// A value that any later change to `path` is sure to alter, if there is one yet.
+fn settled_stamp(path: &Path) -> Option<Digest> {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
     let (changed, stamp) = stamp(&fs::metadata(path).ok()?)?;
     is_settled(changed, now).then_some(stamp)
