@@ -42,10 +42,12 @@ async fn what_is_saved_reaches_that_callers_other_sessions() {
         let project = with_slot(&format!(
             "scope: byPrincipal, provider: fileMemory({{ backend: {backend} }})"
         ));
-        let chat = Chat::new(&project.loader());
+        let loader = project.loader();
+        let chat = Chat::new(&loader);
         let step = chat.begin("a", from("ann")).await.unwrap();
         let saving = calling(step, &[("notes__save_memory", r#"{"text":"Likes tea."}"#)]).await;
         assert_eq!(tool_result(saving).await, "null", "{backend}");
+        chat.0.deploy(loader.load().unwrap().agent().unwrap());
         assert!(opening(&chat, "b", "ann").await.contains("Likes tea."), "{backend}");
         assert_eq!(opening(&chat, "c", "bob").await, "Hi.", "{backend}");
     }

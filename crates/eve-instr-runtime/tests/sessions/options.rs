@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{Agent, Attachment, FnTool, ToolChoice, Usage};
+use eve_instr_model::{
+    Agent, Attachment, FnTool, LanguageModel, ModelProfile, Prompt, ToolChoice, Usage, async_trait,
+};
 use eve_instr_runtime::{
     CallFailure, CallOptions, Delivery, Error, FailureKind, ModelError, Outcome, Reply, Runtime,
-    TurnEvent,
+    Totals, TurnEvent,
 };
 use eve_instr_store::{HistoryStore, MemoryStore, SessionKey};
 use serde_json::{Value, json};
@@ -156,4 +158,36 @@ async fn usage_covers_summaries_and_failed_calls() {
         .sum();
     assert!(outcome.is_err() && total.output % 100 == 11 && total.output > 100, "{total:?}");
     assert_eq!([told, stored], [total.output; 2]);
+}
+
+#[tokio::test]
+async fn the_totals_of_past_calls_cover_attempts_that_were_retried() {
+    struct Retrying(ModelProfile);
+    type OnText<'a> = &'a mut (dyn for<'text> FnMut(&'text str) + Send);
+    #[async_trait]
+    impl LanguageModel for Retrying {
+        fn profile(&self) -> &ModelProfile {
+            &self.0
+        }
+
+        async fn complete(&self, _: &Prompt, _: OnText<'_>) -> Result<Reply, ModelError> {
+            Ok(Reply { usage: Some(Usage { output: 1, ..Usage::default() }), ..Reply::text("ok") })
+        }
+
+        async fn complete_metered(
+            &self,
+            prompt: &Prompt,
+            on_text: OnText<'_>,
+        ) -> Result<(Reply, Option<Usage>), ModelError> {
+            let retried = Usage { output: 10, ..Usage::default() };
+            Ok((self.complete(prompt, on_text).await?, Some(retried)))
+        }
+    }
+    let session =
+        session(in_memory(Agent::builder()).model(Arc::new(Retrying(ModelProfile::new("m")))));
+    let (_, metered) = session.send("Hi").metered().await;
+    assert_eq!(
+        [metered.output, Totals::of(&session.explain().await.unwrap()).usage.output],
+        [11; 2]
+    );
 }
