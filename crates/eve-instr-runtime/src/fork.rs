@@ -16,13 +16,20 @@ impl Session {
     /// otherwise run once in each. The copy is whole, and owes nothing to the original. Of a
     /// damaged session, any turn up to the last whole one can be copied.
     pub async fn fork(&self, new: SessionId, turn: Option<u64>) -> Result<Session, Error> {
-        let Salvage { mut entries, commit_ends, damage } =
+        let Salvage { mut entries, mut commit_ends, damage } =
             Salvage::read(self.store(), &self.key, self.require().await?).await?;
         let ends = TurnEnds::of(&entries);
         if let Some(damage) = damage.filter(|_| turn.is_none_or(|turn| turn > ends.ended())) {
             return Err(damage);
         }
         entries.truncate(ends.entries_through(turn)?);
+        let mut state = State::default();
+        entries.iter().for_each(|entry| state.apply(entry));
+        // A capture that is owed is the original's to make.
+        if std::mem::take(&mut state.owes_capture) {
+            entries.push(Entry::Captured);
+            commit_ends.push(CommitEnd { entries: entries.len(), at: None });
+        }
 
         let (fork, now) = (self.sibling(&new), self.now());
         let (mut appending, mut copied) = (Appending::new(&fork.key, Revision::NONE), 0);
@@ -36,8 +43,6 @@ impl Session {
                 copied += commit.len();
             }
         }
-        let mut state = State::default();
-        entries.iter().for_each(|entry| state.apply(entry));
         appending.needs_checkpoint |= !takes_many_commits;
         match driver::write(self.store(), appending.finish(&state)).await {
             Ok(_) => Ok(fork),

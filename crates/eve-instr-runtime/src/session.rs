@@ -3,14 +3,14 @@
 use std::{fmt, sync::Arc};
 
 use eve_instr_model::{
-    CancellationToken, SessionId, Timestamp,
+    SessionId, Timestamp,
     journal::{Ending, Entry},
 };
 use eve_instr_store::{HistoryStore, Revision, SessionKey};
 
 use crate::{
     Answer, Compaction, Delivery, Error, LanguageModel, RunningTurn, Step,
-    driver::{self, Compactor, Evaluator, Held, Log, Observer, Ticket, TurnSetup, retrying},
+    driver::{self, Compactor, Held, Log, Observer, Ticket, retrying},
     models::{ModelChoice, NamedBy},
     rules::{Deployment, window},
     runtime::Shared,
@@ -82,6 +82,7 @@ impl Session {
     pub async fn clear(&self) -> Result<(), Error> {
         self.locked(async {
             let mut log = Log::open_existing(self).await?;
+            log.capture_what_is_owed(&Observer::default()).await?;
             log.draft.end_turn(Ending::Closed);
             log.draft.stage(Entry::Cleared { restore: false });
             log.commit().await
@@ -93,13 +94,14 @@ impl Session {
     pub async fn compact(&self) -> Result<Option<Compaction>, Error> {
         self.locked(async {
             let mut log = Log::open_existing(self).await?;
+            log.capture_what_is_owed(&Observer::default()).await?;
             let Some(cut) = window::requested_cut(log.state()) else { return Ok(None) };
             let deployment = self.deployment();
             let model = match self.model_for(&deployment.agent, log.state()) {
                 Err(_) if self.shared.options.summarizer.is_some() => self.model.clone(),
                 found => found?,
             };
-            self.capture(&mut log, &deployment).await?;
+            log.capture_before_summary(deployment.clone()).await?;
             let (observer, rules) = (&Observer::default(), &self.turn_rules(&deployment, &model));
             let (client, headers) = (model.client, &self.shared.options.call.headers);
             let result = Compactor {
@@ -139,20 +141,6 @@ impl Session {
 
     pub(crate) fn deployment(&self) -> Arc<Deployment> {
         self.shared.deployment.read().clone()
-    }
-
-    /// Lets the agent's memory capture the history that is about to be summarised, as of the latest turn.
-    async fn capture(&self, log: &mut Log, deployment: &Arc<Deployment>) -> Result<(), Error> {
-        let turn = log.state().turn.as_ref().filter(|_| !log.state().scopes.is_empty());
-        let start = turn.and_then(|turn| {
-            if turn.has_reply { Some(turn.start.clone()) } else { log.state().scoped_by.clone() }
-        });
-        let Some(start) = start else { return Ok(()) };
-        let (deployment, slot) = (deployment.clone(), log.slot(deployment));
-        let setup = TurnSetup { deployment, start, predecessor: None, slot, throwaway: None };
-        let evaluator =
-            Evaluator::admit(self, log.state(), setup, &CancellationToken::new()).await?;
-        evaluator.capture_before_summary(&mut log.draft, None).await
     }
 
     /// Another session of the same tenant.

@@ -189,6 +189,8 @@ pub enum Entry {
     LimitReached,
     /// This person let the session go on.
     LimitLifted(Caller),
+    /// The agent's memory has had its chance to capture the turn that completed last.
+    Captured,
 }
 
 /// What a turn began with.

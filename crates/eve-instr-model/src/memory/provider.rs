@@ -34,8 +34,8 @@ pub trait MemoryProvider: Send + Sync + 'static {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Capture {
-    /// A turn has its reply, which is stored. An error is only reported. After a crash it runs
-    /// again when the turn is carried on.
+    /// A turn has completed, and is stored. An error is only reported. If it is cut off, it runs
+    /// again before the session does anything else.
     TurnCompleted,
     /// History is about to be summarised. An error fails the compaction.
     CompactionRequested {

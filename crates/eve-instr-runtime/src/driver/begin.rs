@@ -32,7 +32,7 @@ pub(crate) async fn begin(
     delivery.validate()?;
     let held = observer.unless_cancelled(session.hold(ticket)).await??;
     let headers = delivery.headers();
-    match open(session, &delivery).await {
+    match open(session, &delivery, &observer).await {
         Ok(Opening::Start(log, start, predecessor)) => {
             let turn = Turn::new(log, held, start, predecessor, observer).await?;
             turn.with_headers(headers).start(delivery.imported).await
@@ -46,8 +46,13 @@ pub(crate) async fn begin(
     }
 }
 
-async fn open(session: &Session, delivery: &Delivery) -> Result<Opening, Error> {
+async fn open(
+    session: &Session,
+    delivery: &Delivery,
+    observer: &Observer,
+) -> Result<Opening, Error> {
     let mut log = Log::open(session).await?;
+    log.capture_what_is_owed(observer).await?;
     let start = delivery.turn_start(&session.key, session.model.own_id());
     Ok(match earlier_attempt(&log, &start).await? {
         Earlier::Completed(reply) => Opening::Repeat(reply),

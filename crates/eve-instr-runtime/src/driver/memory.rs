@@ -6,13 +6,14 @@ use std::{collections::HashSet, sync::Arc};
 
 use eve_instr_model::{
     BoxError, Context, Hasher, Tool, Tools,
+    journal::Entry,
     limits::SCOPE_PART_BYTES,
     memory::{Capture, Memory, MemoryScope, MemorySlot, Record},
 };
 use futures_util::future::join_all;
 
 use super::{
-    Evaluator,
+    Evaluator, Log, Observer, TurnSetup,
     choose_tools::check_tools,
     documents::StoredDocuments,
     evaluation::{Moment, check_size, value_of},
@@ -20,8 +21,9 @@ use super::{
     relabelled::relabelled,
 };
 use crate::{
-    CompactionError, Error,
-    rules::{Draft, State},
+    CompactionError, Error, TurnEvent, Warning,
+    error::describe,
+    rules::{Deployment, Draft, State},
 };
 
 impl Evaluator {
@@ -81,7 +83,7 @@ impl Evaluator {
     }
 
     /// Lets each provider capture the history that is about to be summarised.
-    pub(crate) async fn capture_before_summary(
+    pub(super) async fn capture_before_summary(
         &self,
         draft: &mut Draft,
         tokens: Option<u64>,
@@ -96,12 +98,22 @@ impl Evaluator {
         }
     }
 
+    /// Lets each provider capture the turn that has completed. If that is cancelled, it stays owed.
+    pub(super) async fn capture_turn(&self, draft: &mut Draft, observer: &Observer) {
+        let failures = self.capture(draft, Capture::TurnCompleted).await;
+        if failures.iter().all(|(_, failure)| !matches!(failure, CodeFailure::Cancelled)) {
+            draft.stage(Entry::Captured);
+        }
+        for (slot, failure) in failures {
+            // The reason may hold a secret, so the log does not get it.
+            tracing::warn!(slot, "a memory failed to capture a turn");
+            let reason = describe(&*failure.into_cause());
+            observer.tell(|| TurnEvent::Warning(Warning::CaptureFailed { slot, reason }));
+        }
+    }
+
     /// Returns the slots whose providers failed.
-    pub(super) async fn capture(
-        &self,
-        draft: &mut Draft,
-        when: Capture,
-    ) -> Vec<(String, CodeFailure)> {
+    async fn capture(&self, draft: &mut Draft, when: Capture) -> Vec<(String, CodeFailure)> {
         let state = draft.state();
         if state.scopes.is_empty() {
             return Vec::new();
@@ -145,6 +157,50 @@ impl Evaluator {
             ));
         }
         operations
+    }
+}
+
+impl Log {
+    /// Runs the capture that a crash or a cancellation has left owed, if there is one, and stores that.
+    pub(crate) async fn capture_what_is_owed(&mut self, observer: &Observer) -> Result<(), Error> {
+        if self.state().owes_capture
+            && let Some(evaluator) = self.for_capture(self.session.deployment(), observer).await?
+        {
+            evaluator.capture_turn(&mut self.draft, observer).await;
+            self.commit().await?;
+            if self.state().owes_capture {
+                return Err(Error::Cancelled);
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets the agent's memory capture the history that is about to be summarised on request.
+    pub(crate) async fn capture_before_summary(
+        &mut self,
+        deployment: Arc<Deployment>,
+    ) -> Result<(), Error> {
+        match self.for_capture(deployment, &Observer::default()).await? {
+            Some(evaluator) => evaluator.capture_before_summary(&mut self.draft, None).await,
+            None => Ok(()),
+        }
+    }
+
+    /// What runs providers between turns, as of the latest turn that had their scopes.
+    async fn for_capture(
+        &mut self,
+        deployment: Arc<Deployment>,
+        observer: &Observer,
+    ) -> Result<Option<Evaluator>, Error> {
+        let state = self.state();
+        let turn = state.turn.as_ref().filter(|_| !state.scopes.is_empty());
+        let start = turn.and_then(|turn| {
+            if turn.has_reply { Some(turn.start.clone()) } else { state.scoped_by.clone() }
+        });
+        let Some(start) = start else { return Ok(None) };
+        let slot = self.slot(&deployment);
+        let setup = TurnSetup { deployment, start, predecessor: None, slot, throwaway: None };
+        Evaluator::admit(&self.session, self.state(), setup, &observer.cancellation).await.map(Some)
     }
 }
 

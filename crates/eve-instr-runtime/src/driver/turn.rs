@@ -5,7 +5,6 @@ use std::sync::Arc;
 use eve_instr_model::{
     Headers, Message, Origin, Part, Usage,
     journal::{Ending, Entry, TurnStart},
-    memory::Capture,
 };
 
 use super::{Compactor, Evaluator, Held, Log, Observer, TurnSetup};
@@ -226,21 +225,13 @@ impl Turn {
         self.advance().await
     }
 
-    /// The turn stays open while the agent's memory captures it, so that after a crash it is
-    /// carried on, and captured then.
+    /// Stores the end of the turn, and then lets the agent's memory capture it.
     async fn complete(mut self: Box<Self>, text: String, truncated: bool) -> Result<Step, Error> {
-        if !self.log.state().scopes.is_empty() {
-            self.log.commit().await?;
-            for (slot, failure) in
-                self.evaluator.capture(&mut self.log.draft, Capture::TurnCompleted).await
-            {
-                // The reason may hold a secret, so the log does not get it.
-                tracing::warn!(slot, "a memory failed to capture a turn");
-                let reason = describe(&*failure.into_cause());
-                self.observer.tell(|| TurnEvent::Warning(Warning::CaptureFailed { slot, reason }));
-            }
-        }
         self.log.draft.end_turn(Ending::Completed);
+        if self.log.state().owes_capture {
+            self.log.commit().await?;
+            self.evaluator.capture_turn(&mut self.log.draft, &self.observer).await;
+        }
         let (turn, usage) = (self.start.id.clone(), *self.observer.usage.lock());
         self.finish(Outcome::Replied(FinalReply { turn, text, truncated, repeated: false, usage }))
             .await

@@ -49,7 +49,7 @@ pub(crate) enum Action {
     Call { reply_limit: Option<u64> },
     /// Put something in place of a reply, since the tools have given the whole answer.
     Fill,
-    /// Let the agent's memory capture the turn, and end it with this reply.
+    /// End the turn with this reply.
     Complete { text: String, truncated: bool },
     /// End the turn with no reply.
     Fail(Error),

@@ -51,6 +51,8 @@ pub(crate) struct State {
     pub(crate) scopes: Arc<BTreeMap<String, MemoryScope>>,
     /// The turn that last changed those scopes, less any files. One that failed since has none.
     pub(crate) scoped_by: Option<Arc<TurnStart>>,
+    /// Whether the latest turn has completed, and a memory has yet to capture it.
+    pub(crate) owes_capture: bool,
     pub(crate) view: View,
     /// The tools that someone has approved in this session.
     pub(crate) approved_tools: Arc<BTreeSet<String>>,
@@ -208,6 +210,7 @@ impl State {
                     turn.request_to_continue = None;
                 }
             }
+            Entry::Captured => self.owes_capture = false,
             Entry::Summarized(usage) => view::add_usage(&mut self.view, *usage),
             Entry::Wasted(usage) => view::add_usage(&mut self.view, Some(*usage)),
             Entry::Call { .. } | Entry::CallFailed(_) => {}
@@ -215,7 +218,7 @@ impl State {
     }
 
     fn start_turn(&mut self, start: &Arc<TurnStart>) {
-        self.turns += 1;
+        (self.turns, self.owes_capture) = (self.turns + 1, false);
         self.turn = Some(TurnState::new(
             start.clone(),
             self.history().len(),
@@ -235,6 +238,7 @@ impl State {
     fn end_turn(&mut self, ending: Ending) {
         let Some(turn) = &mut self.turn else { return };
         (turn.ending, turn.request_to_continue) = (Some(ending), None);
+        self.owes_capture = ending == Ending::Completed && !self.scopes.is_empty();
         view::set_ending(&mut self.view, Some(ending));
         if let Some(before) = turn.pending.take() {
             self.tracking = before;

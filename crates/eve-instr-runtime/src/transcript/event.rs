@@ -161,6 +161,7 @@ pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
         | Entry::WindowReset
         | Entry::Crowded(_)
         | Entry::Shortened(_)
+        | Entry::Captured
         | Entry::Restored
         | Entry::StateChanged(_)
         | Entry::SessionTools { .. }

@@ -7,7 +7,7 @@ use eve_instr_model::{
     memory::{Capture, FileMemory, Memory, MemoryProvider, MemorySlot, Record},
 };
 use eve_instr_runtime::{
-    BreakCause, CompactionError, Delivery, Error, Prune, Reply, Session, Step, TurnEvent, Warning,
+    BreakCause, CompactionError, Delivery, Error, Prune, Reply, Session, TurnEvent, Warning,
 };
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -115,7 +115,7 @@ async fn capture_follows_completed_turns_and_precedes_a_summary() {
 }
 
 #[tokio::test]
-async fn a_turn_that_is_cut_off_in_its_capture_is_captured_when_it_is_carried_on() {
+async fn a_capture_that_is_cut_off_runs_again_before_anything_else() {
     /// Its first capture never ends.
     #[derive(Clone, Default)]
     struct Stalling(Arc<Mutex<Vec<(String, usize)>>>);
@@ -130,22 +130,32 @@ async fn a_turn_that_is_cut_off_in_its_capture_is_captured_when_it_is_carried_on
             if self.0.lock().len() == 1 { std::future::pending().await } else { Ok(()) }
         }
     }
-    let provider = Stalling::default();
-    let session = session(in_memory(remembering(provider.clone())).model(Model::failing()));
-    let delivery = || from("ann", "hello").id("d".parse().unwrap());
-    let Step::Model(call) = session.begin(delivery()).await.unwrap() else { panic!("no call") };
-    let mut replying = Box::pin(call.reply(Reply::text("ok")));
-    while provider.0.lock().is_empty() {
-        assert!((&mut replying).now_or_never().is_none());
-        tokio::task::yield_now().await;
-    }
-    drop(replying);
+    for next in ["repeat", "send", "clear"] {
+        let provider = Stalling::default();
+        let session = session(in_memory(remembering(provider.clone())).model(Model::saying("new")));
+        let delivery = || from("ann", "hello").id("d".parse().unwrap());
+        let call = model_step(session.begin(delivery()).await.unwrap());
+        let mut replying = Box::pin(call.reply(Reply::text("ok")));
+        while provider.0.lock().is_empty() {
+            assert!((&mut replying).now_or_never().is_none());
+            tokio::task::yield_now().await;
+        }
+        drop(replying);
 
-    for _ in 0..2 {
-        assert_eq!(session.send(delivery()).await.unwrap().text(), Some("ok"));
+        session.preview(from("ann", "more")).await.unwrap();
+        session.fork("fork".parse().unwrap(), None).await.unwrap().clear().await.unwrap();
+        assert_eq!(provider.0.lock().len(), 1);
+        match next {
+            "send" => drop(session.begin(from("bob", "more")).await.unwrap()),
+            "clear" => session.clear().await.unwrap(),
+            _ => {}
+        }
+        for _ in 0..2 {
+            assert_eq!(session.send(delivery()).await.unwrap().text(), Some("ok"), "{next}");
+        }
+        let captures = provider.0.lock();
+        assert_eq!(captures[..], vec![(captures[0].0.clone(), 2); 2], "{next}");
     }
-    let captures = provider.0.lock();
-    assert_eq!(captures[..], [(captures[0].0.clone(), 2), (captures[0].0.clone(), 2)]);
 }
 
 #[tokio::test]

@@ -92,6 +92,7 @@ impl<'a> Attempts<'a> {
             | Entry::Forgotten(_)
             | Entry::LimitReached
             | Entry::LimitLifted(_)
+            | Entry::Captured
             | Entry::Tool { .. }
             | Entry::Shortened(_)
             | Entry::Compacted { .. }

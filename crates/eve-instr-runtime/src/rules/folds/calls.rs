@@ -121,6 +121,7 @@ impl Calls {
             | Entry::Forgotten(_)
             | Entry::LimitReached
             | Entry::LimitLifted(_)
+            | Entry::Captured
             | Entry::Tool { .. } => {}
         }
         None

@@ -67,6 +67,7 @@ impl Conversation {
             | Entry::Forgotten(_)
             | Entry::LimitReached
             | Entry::LimitLifted(_)
+            | Entry::Captured
             | Entry::Tool { .. }
             | Entry::Shortened(_)
             | Entry::Compacted { .. }

@@ -38,7 +38,15 @@ impl TurnEnds {
             | Entry::Summarized(_)
             | Entry::CallFailed(_)
             | Entry::Wasted(_) => self.settled = self.entries + 1,
+            // What a memory set while it captured the turn belongs to that turn.
+            Entry::Captured => {
+                self.settled = self.entries + 1;
+                if let Some(end) = self.ends.last_mut().filter(|end| self.entries - **end <= 1) {
+                    *end = self.settled;
+                }
+            }
             Entry::Deployed(_)
+            | Entry::StateChanged(_)
             | Entry::Context(_)
             | Entry::Untracked(_)
             | Entry::Memos { .. }
@@ -52,7 +60,6 @@ impl TurnEnds {
             | Entry::WindowLowered(_)
             | Entry::WindowReset
             | Entry::Crowded(_)
-            | Entry::StateChanged(_)
             | Entry::SessionTools { .. }
             | Entry::DeferredTools(_)
             | Entry::ModelSelected { .. }
