@@ -277,9 +277,6 @@ impl State {
                 open.is_first_approved = Arc::make_mut(tools).insert(name.clone());
                 open.approver = Some(by.clone());
             }
-            (CallStatus::Approved, ToolProgress::Started) => {
-                Arc::make_mut(tools).insert(name.clone());
-            }
             // If the tool had changed or gone, its response policy never judged who approved.
             (CallStatus::Approved, ToolProgress::Finished(_)) if open.is_first_approved => {
                 Arc::make_mut(tools).remove(name);

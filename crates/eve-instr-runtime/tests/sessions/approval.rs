@@ -10,7 +10,7 @@ use eve_instr_runtime::{Answer, Delivery, Error, ModelError, Outcome, Session};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::support::{Model, history, in_memory, obey, session, spec, tool, waiting_call};
+use crate::support::{Model, calls, history, in_memory, obey, session, spec, tool, waiting_call};
 
 async fn approve(session: &Session, by: &str) -> Result<Outcome, Error> {
     session
@@ -83,6 +83,19 @@ async fn an_approval_given_while_the_tool_is_gone_does_not_last() {
     approve(&session, "intern").await.unwrap();
     runtime.deploy(with_tool);
     assert!(matches!(session.send("use pay").await, Ok(Outcome::Parked(_))));
+}
+
+#[tokio::test]
+async fn a_denial_beside_an_approval_has_the_next_call_asked_about() {
+    let agent = Agent::builder().tool(tool("pay").approval(|_, _| Approval::AskOnce));
+    let model = Model::new(|_| Ok(calls(&[("pay", "{}"); 2])));
+    let session = session(in_memory(agent).model(model));
+    let Ok(Outcome::Parked(waiting)) = session.send("Go").await else { panic!("none waits") };
+    let ([first, second], by) =
+        ([0, 1].map(|index| waiting[index].call.id.clone()), Caller::new("boss"));
+    let answers =
+        vec![Answer::Approve { call: first, by: by.clone() }, Answer::Deny { call: second, by }];
+    assert!(matches!(session.resume(answers).await, Ok(Outcome::Parked(_))));
 }
 
 #[tokio::test]
