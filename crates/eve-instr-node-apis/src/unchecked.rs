@@ -37,8 +37,7 @@ impl Bytecode {
 }
 
 /// Declares a module that is part of the program, and is in no cycle of imports. Only the first
-/// engine of a process parses it, which would otherwise be most of the cost of each. Later ones
-/// lack the source of its functions.
+/// engine of a process parses it, which would otherwise be most of the cost of each.
 pub fn declare_built_in<'js>(
     ctx: &Ctx<'js>,
     name: &str,
@@ -49,7 +48,9 @@ pub fn declare_built_in<'js>(
         return bytecode.declare(ctx);
     }
     let module = Module::declare(ctx.clone(), name, source())?;
-    let options = WriteOptions { strip_source: true, ..WriteOptions::default() };
+    // What stands for Node is looked into, as by `inspect`, and must be the same in every engine.
+    let options =
+        WriteOptions { strip_source: !name.starts_with("node:"), ..WriteOptions::default() };
     let bytecode = Bytecode(module.write(options)?.into());
     BUILT_IN.lock().entry(name.into()).or_insert(bytecode);
     Ok(module)
