@@ -209,6 +209,6 @@ async fn a_tool_whose_result_cannot_be_shown_is_said_to_have_run() {
         let tool = format!("export default {{ description: 'T.', {fields} }}");
         let project = Project::new(&[("instructions.md", "Help."), ("tools/t.ts", &tool)]);
         let result = Chat::new(&project.loader()).call("s", "t", "{}").await;
-        assert!(result.starts_with("error: The tool ran, but its result cannot"), "{result}");
+        assert!(result.contains("The tool ran, but its result cannot"), "{result}");
     }
 }

@@ -164,9 +164,9 @@ export const operations = {
       return { output: { ...(await outputOf(job, tool, result)), ends_turn } };
     } catch (cause) {
       // A bare error would have the model call it again.
-      const why = cause instanceof Error ? cause.message : "it threw";
-      const failure = new Error(`The tool ran, but its result cannot be shown: ${why}`);
-      throw Object.assign(failure, cause instanceof Error && { stack: cause.stack });
+      const failure = cause instanceof Error ? cause : new Error(String(cause));
+      failure.message = `The tool ran, but its result cannot be shown: ${failure.message}`;
+      throw failure;
     }
   },
 };
