@@ -64,14 +64,15 @@ impl DocumentPages<'_> {
 }
 
 impl Tenant {
-    pub(crate) fn documents(&self, owner: Option<String>) -> DocumentPages<'_> {
-        let query = DocumentQuery { tenant: self.id.clone(), owner, after: None, limit: PAGE };
+    pub(crate) fn documents(&self) -> DocumentPages<'_> {
+        let query =
+            DocumentQuery { tenant: self.id.clone(), owner: None, after: None, limit: PAGE };
         DocumentPages { store: &*self.shared.store, query }
     }
 
     /// The tenant's memories, by namespace and scope.
     pub async fn memories(&self) -> Result<Vec<StoredMemory>, Error> {
-        let (mut pages, mut memories) = (self.documents(None), Vec::new());
+        let (mut pages, mut memories) = (self.documents(), Vec::new());
         while let Some(page) = pages.next().await? {
             memories
                 .extend(page.iter().filter_map(|(name, stored)| StoredMemory::of(name, stored)));

@@ -45,16 +45,16 @@ pub(super) async fn run(
     };
     let prune = if yes { prune } else { prune.dry_run() };
     let runtime = project.stored(Access::Required).await?;
-    let Pruned { sessions, documents, memories, written_in, decided_in, .. } =
+    let Pruned { sessions, documents, memories, kept_memories, decided_in, .. } =
         project.tenant(&runtime).prune(&prune).await?;
-    let [memories, written_in] =
-        [memories, written_in].map(|all| all.iter().map(memory::short_name).collect::<Vec<_>>());
+    let [memories, kept_memories] =
+        [memories, kept_memories].map(|all| all.iter().map(memory::short_name).collect::<Vec<_>>());
     if format.json {
         ui::print_json(&json!({
             "removed": yes,
             "sessions": sessions,
             "memories": memories,
-            "written_in": written_in,
+            "kept_memories": kept_memories,
             "decided_in": decided_in,
         }))?;
     } else {
@@ -66,12 +66,12 @@ pub(super) async fn run(
             text::holdings(&sessions, documents)
         )))?;
     }
-    if !written_in.is_empty() {
-        let kept = written_in.join(", ");
+    if !kept_memories.is_empty() {
+        let kept = kept_memories.join(", ");
         ui::say(
             Level::Warning,
             format!(
-                "only the caller wrote these memories, which stay since their scopes may be shared: {kept}"
+                "these memories have to do with the caller, and stay since they may be shared: {kept}"
             ),
         );
         ui::say(Level::Hint, "`eve-instr memory delete SCOPE` removes one");

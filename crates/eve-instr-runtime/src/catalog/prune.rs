@@ -54,9 +54,9 @@ pub struct Pruned {
     pub documents: u64,
     /// The memories among those.
     pub memories: Vec<StoredMemory>,
-    /// The memories that stay though only the caller's sessions wrote them. Their scopes do not name
-    /// the caller, so they may be a team's.
-    pub written_in: Vec<StoredMemory>,
+    /// The memories that stay since they may be shared: only the caller wrote one whose scope does not
+    /// name them, or others wrote one whose scope does.
+    pub kept_memories: Vec<StoredMemory>,
     /// The sessions of others that stay, in which the caller approved or denied something or replied in
     /// the model's place. They hold the caller's id and attributes, and any note.
     pub decided_in: Vec<SessionId>,
@@ -152,19 +152,22 @@ impl Tenant {
         now: Timestamp,
         pruned: &mut Pruned,
     ) -> Result<(), StoreError> {
-        let mut pages = self.documents(Some(caller.into()));
+        let mut pages = self.documents();
         while let Some(page) = pages.next_if_kept().await? {
             for (name, document) in page {
                 if prune.older_than.is_some_and(|age| document.updated > before(now, age)) {
                     continue;
                 }
-                match StoredMemory::of(&name, &document) {
-                    Some(memory) if !ScopeValue::Tuple(memory.scope.clone()).names(caller) => {
-                        pruned.written_in.push(memory);
-                        continue;
-                    }
-                    memory => pruned.memories.extend(memory),
+                let memory = StoredMemory::of(&name, &document);
+                let is_owner = document.owner.as_deref() == Some(caller);
+                let is_named = memory
+                    .as_ref()
+                    .is_none_or(|it| ScopeValue::Tuple(it.scope.clone()).names(caller));
+                if !(is_owner && is_named) {
+                    pruned.kept_memories.extend(memory.filter(|_| is_owner || is_named));
+                    continue;
                 }
+                pruned.memories.extend(memory);
                 let key = DocumentKey { tenant: self.id.clone(), name };
                 if !prune.is_dry_run {
                     retrying(|| self.shared.store.delete_document(&key)).await?;

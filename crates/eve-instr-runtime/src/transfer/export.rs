@@ -37,7 +37,7 @@ pub async fn export(
     for session in sessions {
         write_session(&session, &mut output).await?;
         if moved.sessions.is_empty() {
-            let page = session.tenant().documents(None).next_if_kept().await;
+            let page = session.tenant().documents().next_if_kept().await;
             moved.leaves_documents = page.map_err(Error::from)?.is_some();
         }
         moved.sessions.push(session.id().clone());
@@ -67,7 +67,7 @@ impl Tenant {
                 Err(error) => return Err(error),
             }
         }
-        let mut pages = self.documents(None);
+        let mut pages = self.documents();
         while let Some(page) = pages.next_if_kept().await.map_err(Error::from)? {
             for (name, document) in page {
                 write_line(&document_line(name, document), &mut output)?;

@@ -252,8 +252,8 @@ async fn a_memory_is_a_persons_if_its_scope_names_them_and_only_their_sessions_w
         let pruned = runtime.no_tenant().prune(&Prune::caller("42")).await.unwrap();
         let is_gone = runtime.no_tenant().memories().await.unwrap().is_empty();
         assert_eq!(is_gone, owner.is_some(), "{scope} {writers:?}");
-        let named = [pruned.memories, pruned.written_in].map(|named| named == [stored.clone()]);
-        assert_eq!(named, [is_gone, scope == "user:421"], "{scope} {writers:?}");
+        let named = [pruned.memories, pruned.kept_memories].map(|named| named == [stored.clone()]);
+        assert_eq!(named, [is_gone, !is_gone], "{scope} {writers:?}");
     }
 }
 
