@@ -112,6 +112,7 @@ impl<'a> Script<'a> {
     /// A tool that is gone, or whose schema no longer fits, must not pass for one that ran.
     fn check_results_were_used(&mut self, prompt: &Prompt) -> Result<(), Stop> {
         for (id, call) in std::mem::take(&mut self.proposed) {
+            self.check_it_was_asked_about(&id, call)?;
             if let (Some(tool), Some(_)) = (&call.tool, &call.result) {
                 let mut results =
                     prompt.messages.iter().rev().filter_map(|said| said.tool_result());
@@ -125,6 +126,18 @@ impl<'a> Script<'a> {
         Ok(())
     }
 
+    fn check_it_was_asked_about(&self, id: &str, call: &ScriptedReply) -> Result<(), Stop> {
+        match &call.tool {
+            Some(tool) if call.approve.is_some() && !self.decisions.contains_key(id) => {
+                Err(Stop::OffScript {
+                    message: format!("`{tool}` has `approve`, and nobody was asked"),
+                    fix: "put the call or the tool's approval right, or remove `approve`",
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
     async fn run(&mut self, mut step: ToolStep) -> Result<Step, Stop> {
         let refusal = |tool: &str, fix| Stop::OffScript {
             message: format!("tool `{tool}` is not pinned, and did not run"),
@@ -133,14 +146,7 @@ impl<'a> Script<'a> {
         let (mut outputs, mut live) = (HashMap::new(), None);
         for ToolCall { id, name, .. } in step.calls().to_vec() {
             let scripted = self.proposed.remove(&id);
-            if scripted.is_some_and(|call| call.approve.is_some())
-                && !self.decisions.contains_key(&id)
-            {
-                return Err(Stop::OffScript {
-                    message: format!("`{name}` has `approve`, and would run with nobody asked"),
-                    fix: "put the tool's approval right, or remove `approve` if it needs none",
-                });
-            }
+            scripted.map_or(Ok(()), |call| self.check_it_was_asked_about(&id, call))?;
             for (name, value) in scripted.iter().flat_map(|call| &call.state.0) {
                 step.set_state(name, value.clone()).map_err(|why| Stop::OffScript {
                     message: why.to_string(),

@@ -215,9 +215,10 @@ async fn files_are_read_as_editors_save_them() {
 
 #[tokio::test]
 async fn a_call_that_is_answered_must_have_been_asked_about() {
-    let pay = FnTool::new(ToolSpec::new("pay", "Pays.", json!({})), async |_: Value, _| Ok(""));
-    let text =
-        "[[step]]\nsend = 'Go'\nreplies = [{ tool = 'pay', result = 'paid', approve = false }]";
-    let verdict = Scenario::new(text).update(policy("Help.").tool(pay)).await;
-    assert!(verdict.problems[0].message.contains("would run with nobody asked"), "{verdict:?}");
+    for call in ["tool = 'pay', result = 'paid'", "tool = 'gone'"] {
+        let pay = FnTool::new(ToolSpec::new("pay", "Pays.", json!({})), async |_: Value, _| Ok(""));
+        let text = format!("[[step]]\nsend = 'Go'\nreplies = [{{ {call}, approve = false }}]");
+        let verdict = Scenario::new(text).update(policy("Help.").tool(pay)).await;
+        assert!(verdict.problems[0].message.contains("nobody was asked"), "{verdict:?}");
+    }
 }
