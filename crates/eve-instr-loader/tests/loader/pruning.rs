@@ -127,6 +127,17 @@ async fn a_pruned_package_does_what_the_whole_one_did() {
 }
 
 #[tokio::test]
+async fn a_package_may_import_as_a_module_and_export_as_a_script() {
+    let source = format!("import p from 'p/index.js'; {}", dynamic("() => ({ content: p.word })"));
+    let project = Project::new(&[
+        ("agent/instructions.ts", &source),
+        ("node_modules/p/index.js", "import { word } from './a.mjs'; module.exports = { word };"),
+        ("node_modules/p/a.mjs", "export const word = 'kept';"),
+    ]);
+    assert_eq!(Chat::new(&project.loader()).system("s", "Hi.").await, "kept");
+}
+
+#[tokio::test]
 async fn a_later_session_links_a_cycle_through_commonjs_and_names_the_right_line() {
     let resolver =
         dynamic("(ctx) => {\nthrow new Error(`${all.word} ${import.meta.url.slice(-3)}`) }");

@@ -39,6 +39,9 @@ const BORROWED_FROM_COMMONJS: [(&str, &str); 3] = [
     ("__filename", "import.meta.filename"),
 ];
 
+/// Ends an ES module that exports as CommonJS does.
+pub(super) const EXPORT_OF_MODULE: &str = "export default module.exports;";
+
 /// Compiles `source`. The module's specifiers lead nowhere yet.
 pub(super) fn compile(id: &str, source: &str) -> Result<Module, Vec<Diagnostic>> {
     let file = File::new(id, source);
@@ -215,7 +218,7 @@ fn surroundings(program: &Program<'_>, mut free: Vec<String>) -> (String, &'stat
             || is_export_assignment(statement)
     });
     if uses("module") && exports_nothing {
-        (before + "var module = { exports: {} };", "export default module.exports;")
+        (before + "var module = { exports: {} };", EXPORT_OF_MODULE)
     } else {
         (before, "")
     }

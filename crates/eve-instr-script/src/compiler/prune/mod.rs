@@ -15,7 +15,10 @@ use std::{
 use outline::{Binding, NO_MEMBER, Outline, Path};
 use serde_json::json;
 
-use super::{compile::compile, nesting};
+use super::{
+    compile::{EXPORT_OF_MODULE, compile},
+    nesting,
+};
 use crate::module::{Module, ModuleFormat, ModuleId, Target};
 
 type Graph = BTreeMap<ModuleId, Arc<Module>>;
@@ -36,7 +39,9 @@ pub(super) fn prune(
             ModuleFormat::Esm => nesting::with_room_for(source, || Outline::of(source)).ok()?,
             _ => None,
         };
-        let can_be_cut = outline.is_some() && sources.contains_key(id);
+        // The outline of its source does not show such an export.
+        let exports_module = module.code.ends_with(EXPORT_OF_MODULE);
+        let can_be_cut = outline.is_some() && sources.contains_key(id) && !exports_module;
         nodes.insert(id.as_str(), Node { module, outline, can_be_cut });
     }
     let mut marks = Marks::default();
