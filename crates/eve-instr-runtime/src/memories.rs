@@ -65,8 +65,7 @@ impl DocumentPages<'_> {
 
 impl Tenant {
     pub(crate) fn documents(&self) -> DocumentPages<'_> {
-        let query =
-            DocumentQuery { tenant: self.id.clone(), owner: None, after: None, limit: PAGE };
+        let query = DocumentQuery { tenant: self.id.clone(), after: None, limit: PAGE };
         DocumentPages { store: &*self.shared.store, query }
     }
 

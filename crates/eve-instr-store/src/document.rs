@@ -18,7 +18,7 @@ pub struct DocumentKey {
 pub struct Document {
     /// Random for each write, and the same on every retry of it.
     pub version: CommitKey,
-    /// The id of the caller whom it is about. Removing that caller's sessions removes it too.
+    /// The id of the one caller who wrote it, by which pruning that caller finds it.
     pub owner: Option<String>,
     /// When it was written.
     pub updated: Timestamp,
@@ -31,8 +31,6 @@ pub struct Document {
 pub struct DocumentQuery {
     /// The tenant whose documents are listed.
     pub tenant: Option<TenantId>,
-    /// Only the documents with this [`Document::owner`].
-    pub owner: Option<String>,
     /// The last name of the page before. That document may be gone by now.
     pub after: Option<String>,
     /// The most documents that the page may hold.

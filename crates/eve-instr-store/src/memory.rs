@@ -293,14 +293,13 @@ impl HistoryStore for MemoryStore {
         &self,
         query: &DocumentQuery,
     ) -> Result<Vec<(String, Document)>, StoreError> {
-        let DocumentQuery { tenant, owner, after, limit } = query;
+        let DocumentQuery { tenant, after, limit } = query;
         let start = DocumentKey { tenant: tenant.clone(), name: after.clone().unwrap_or_default() };
         let documents = self.documents.lock();
         let page = documents
             .range(start..)
             .take_while(|(key, _)| key.tenant == *tenant)
             .filter(|(key, _)| after.as_ref() != Some(&key.name))
-            .filter(|(_, document)| owner.is_none() || document.owner == *owner)
             .take(*limit);
         Ok(page.map(|(key, document)| (key.name.clone(), document.clone())).collect())
     }

@@ -59,39 +59,32 @@ pub(super) async fn one_of_racing_document_writers_wins(store: Store) -> Outcome
     Ok(())
 }
 
-pub(super) async fn documents_are_listed_by_tenant_and_owner(store: Store) -> Outcome {
+pub(super) async fn documents_are_listed_by_tenant(store: Store) -> Outcome {
     let long: String = (0..2000).map(|number| format!("{:x}", number * 7919)).collect();
     let mut names = ["", "a", "A", "a\0'%", &long];
     names.sort_unstable();
-    for (index, name) in names.iter().enumerate() {
-        let owner = [None, Some("u\0"), Some(long.as_str())][index % 3];
-        store.put_document(&named(name), None, &document(owner, name)).await?;
+    for name in names {
+        store.put_document(&named(name), None, &document(Some(name), name)).await?;
     }
     let elsewhere = DocumentKey { tenant: Some("other".parse()?), ..named("a") };
     let foreign = document(Some("u\0"), "of another tenant");
     same("a namesake's write", store.put_document(&elsewhere, None, &foreign).await?, true)?;
 
-    let listed = async |owner: Option<&str>| -> Outcome<Vec<String>> {
-        let owner = owner.map(String::from);
-        let mut query = DocumentQuery { tenant: None, owner, after: None, limit: 2 };
-        let mut found = Vec::new();
-        loop {
-            let page = store.list_documents(&query).await?;
-            same("whether a page is within its limit", page.len() <= 2, true)?;
-            let Some((last, _)) = page.last() else { break };
-            query.after = Some(last.clone());
-            for (name, document) in page {
-                same("a listed document", document.content.as_slice(), name.as_bytes())?;
-                found.push(name);
-            }
+    let (mut query, mut found) =
+        (DocumentQuery { tenant: None, after: None, limit: 2 }, Vec::new());
+    loop {
+        let page = store.list_documents(&query).await?;
+        same("whether a page is within its limit", page.len() <= 2, true)?;
+        let Some((last, _)) = page.last() else { break };
+        query.after = Some(last.clone());
+        for (name, document) in page {
+            same("a listed document", document.content.as_slice(), name.as_bytes())?;
+            same("its owner", document.owner.as_ref(), Some(&name))?;
+            found.push(name);
         }
-        found.sort();
-        Ok(found)
-    };
-    let owned = |names: &[&str]| names.iter().map(ToString::to_string).collect();
-    same("the list", listed(None).await?, owned(&names))?;
-    same("one owner's list", listed(Some("u\0")).await?, owned(&[names[1], names[4]]))?;
-    same("a long owner's list", listed(Some(&long)).await?, owned(&[names[2]]))?;
+    }
+    found.sort();
+    same("the list", found, names.map(String::from).into())?;
     store.delete_document(&named("a")).await?;
     same("the other tenant's document", store.document(&elsewhere).await?, Some(foreign))
 }

@@ -71,7 +71,7 @@ const OPTIONAL_CASES: &[(&str, Case)] = cases![
     catalog::only_unchanged_sessions_are_deleted,
     documents::a_document_is_written_only_over_the_expected_version,
     documents::one_of_racing_document_writers_wins,
-    documents::documents_are_listed_by_tenant_and_owner,
+    documents::documents_are_listed_by_tenant,
 ];
 
 /// Runs every case, each on an empty store that it gets from `new_store`. It needs a Tokio runtime

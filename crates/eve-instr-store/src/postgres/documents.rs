@@ -19,14 +19,14 @@ use crate::{CommitKey, Document, DocumentKey, DocumentQuery, StoreError, columns
 // version and so succeeds again.
 const CREATE: &str = "
     INSERT INTO eve_instr_documents AS document
-        (tenant, name_digest, version, owner, updated, content, owner_digest, name)
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+        (tenant, name_digest, version, owner, updated, content, name)
+    VALUES ($1, $2, $3, $4, $5, $6, $7)
     ON CONFLICT (tenant, name_digest) DO UPDATE SET version = $3 WHERE document.version = $3
     RETURNING 1";
 const REPLACE: &str = "
     UPDATE eve_instr_documents
-    SET version = $3, owner = $4, updated = $5, content = $6, owner_digest = $7
-    WHERE tenant = $1 AND name_digest = $2 AND version IN ($8, $3)
+    SET version = $3, owner = $4, updated = $5, content = $6
+    WHERE tenant = $1 AND name_digest = $2 AND version IN ($7, $3)
     RETURNING 1";
 
 /// The document in a row's first four columns.
@@ -69,7 +69,6 @@ pub(super) fn put(
         owner.as_deref(),
         updated.0,
         &content[..],
-        owner.as_deref().map(digest_column),
         last
     ];
     (sql, params)
@@ -77,14 +76,12 @@ pub(super) fn put(
 
 pub(super) async fn list(
     database: &Arc<Database>,
-    DocumentQuery { tenant, owner, after, limit }: &DocumentQuery,
+    DocumentQuery { tenant, after, limit }: &DocumentQuery,
 ) -> Result<Vec<(String, Document)>, StoreError> {
     let sql = "SELECT version, owner, updated, content, name FROM eve_instr_documents
-        WHERE tenant = $1 AND ($2 IS NULL OR owner_digest = $2) AND name_digest > $3
-        ORDER BY name_digest LIMIT $4";
+        WHERE tenant = $1 AND name_digest > $2 ORDER BY name_digest LIMIT $3";
     let params = params![
         tenant_column(tenant.as_ref()),
-        owner.as_deref().map(digest_column),
         after.as_deref().map(digest_column).unwrap_or_default(),
         column_number(*limit as u64)
     ];

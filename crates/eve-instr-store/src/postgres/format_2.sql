@@ -53,7 +53,6 @@ CREATE INDEX ON eve_instr_splices (text);
 CREATE TABLE eve_instr_documents (
     tenant bytea,
     name_digest bytea,
-    owner_digest bytea,
     name bytea NOT NULL,
     owner bytea,
     version bytea NOT NULL,
@@ -61,6 +60,5 @@ CREATE TABLE eve_instr_documents (
     content bytea NOT NULL,
     PRIMARY KEY (tenant, name_digest)
 );
-CREATE INDEX ON eve_instr_documents (tenant, owner_digest, name_digest);
 
 UPDATE eve_instr_format SET version = 2;

@@ -50,27 +50,22 @@ pub(super) fn write(
     }
     let address = Address::of_document(key);
     let (tenant, name) = address.params();
-    let owner_digest = owner.as_ref().map(Digest::of);
-    let owner_digest = owner_digest.as_ref().map(Digest::as_ref);
-    let row = (tenant, name, owner_digest, &key.name, owner, version.0, updated.0, content);
-    execute(db, "REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+    let row = (tenant, name, &key.name, owner, version.0, updated.0, content);
+    execute(db, "REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
     Ok(true)
 }
 
 pub(super) fn list(
     db: &Connection,
-    DocumentQuery { tenant, owner, after, limit }: &DocumentQuery,
+    DocumentQuery { tenant, after, limit }: &DocumentQuery,
 ) -> Result<Vec<(String, Document)>, Problem> {
-    let of_owner = if owner.is_some() { "owner_digest = ?2" } else { "?2 IS NULL" };
-    let mut query = db.prepare_cached(&format!(
+    let mut query = db.prepare_cached(
         "SELECT version, owner, updated, content, name FROM documents
-        WHERE tenant_digest = ?1 AND {of_owner} AND name_digest > ?3 ORDER BY name_digest LIMIT ?4"
-    ))?;
-    let tenant = tenant_digest(tenant.as_ref());
-    let (owner, after) = (owner.as_ref().map(Digest::of), after.as_ref().map(Digest::of));
+        WHERE tenant_digest = ? AND name_digest > ? ORDER BY name_digest LIMIT ?",
+    )?;
+    let (tenant, after) = (tenant_digest(tenant.as_ref()), after.as_ref().map(Digest::of));
     let params = (
         tenant.as_ref(),
-        owner.as_ref().map(Digest::as_ref),
         after.as_ref().map_or(&[][..], Digest::as_ref),
         column_number(*limit as u64),
     );

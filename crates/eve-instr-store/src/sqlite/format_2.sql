@@ -38,7 +38,6 @@ END;
 CREATE TABLE documents (
     tenant_digest BLOB NOT NULL,
     name_digest BLOB NOT NULL,
-    owner_digest BLOB,
     name TEXT NOT NULL,
     owner TEXT,
     version BLOB NOT NULL,
@@ -46,4 +45,3 @@ CREATE TABLE documents (
     content BLOB NOT NULL,
     UNIQUE (tenant_digest, name_digest)
 ) STRICT;
-CREATE INDEX documents_by_owner ON documents (tenant_digest, owner_digest, name_digest);
