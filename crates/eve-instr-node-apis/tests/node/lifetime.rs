@@ -39,6 +39,17 @@ fn a_cleared_timer_leaves_no_work_behind() {
 }
 
 #[test]
+fn a_later_engine_formats_as_the_first_did() {
+    for _ in 0..2 {
+        let script =
+            "globalThis[Symbol.for('eve-instr.builtin')]('util').format('%s', Buffer.from('hi'))";
+        let text =
+            block_on(Project::new().engine().with(|ctx| ctx.eval::<String, _>(script).unwrap()));
+        assert_eq!(text, "hi");
+    }
+}
+
+#[test]
 fn installing_compiles_next_to_nothing() {
     let used = |engine: AsyncContext| {
         block_on(engine.runtime().run_gc());
