@@ -54,13 +54,17 @@ impl Tenant {
         for id in self.session_ids().await?.into_iter().rev() {
             let session = self.session(id.clone());
             // A trial first, since half a session would spoil the export for all the others.
-            if let Err(ExportError::Session(Error::Damaged { .. })) =
-                write_session(&session, &mut io::sink()).await
-            {
-                moved.damaged.push(id);
-                continue;
-            }
-            match write_session(&session, &mut output).await {
+            let mut trial = Trial(Some(Vec::new()));
+            let written = match (write_session(&session, &mut trial).await, trial.0) {
+                (Err(ExportError::Session(Error::Damaged { .. })), _) => {
+                    moved.damaged.push(id);
+                    continue;
+                }
+                (Ok(()), Some(lines)) => Ok(output.write_all(&lines)?),
+                (Ok(()), None) => write_session(&session, &mut output).await,
+                (failed, _) => failed,
+            };
+            match written {
                 Ok(()) => moved.sessions.push(id),
                 // It has been deleted since it was listed, and nothing of it was written.
                 Err(ExportError::Session(Error::NotFound(_))) => {}
@@ -85,6 +89,21 @@ impl Tenant {
         let query = CatalogQuery::latest(self.alone(), usize::MAX);
         let all = retrying(|| catalog.find(&query)).await?;
         Ok(all.into_iter().map(|listed| listed.session).collect())
+    }
+}
+
+/// Keeps what is written while that is little, so that most sessions are read only once.
+struct Trial(Option<Vec<u8>>);
+
+impl Write for Trial {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        const MOST_BYTES: usize = 1 << 20;
+        self.0.take_if(|kept| kept.len() + bytes.len() > MOST_BYTES);
+        self.0.as_mut().map_or(Ok(bytes.len()), |kept| kept.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -108,6 +108,12 @@ async fn an_import_keeps_calls_deliveries_times_and_the_listing() {
         long.send(text).await.unwrap();
     }
     let lines = exported([original.clone()]).await + &exported([long.clone()]).await;
+    let mut all = Vec::new();
+    from.no_tenant().export_all(&mut all).await.unwrap();
+    let all = String::from_utf8(all).unwrap();
+    let [all, each] =
+        [&all, &lines].map(|it| it.lines().filter(|line| !line.starts_with("{\"end")));
+    assert!(all.eq(each), "an export of all has each session, small or large");
     let moved = to.no_tenant().import(Cursor::new(lines.replace('\n', "\r\n"))).await.unwrap();
     assert_eq!(moved.sessions, [original.id().clone(), long.id().clone()]);
 
