@@ -249,7 +249,8 @@ fn the_cache_is_private_and_holds_no_variable() {
 async fn bytecode_that_is_stale_or_damaged_is_passed_over() {
     let saying = |text| crate::chat::dynamic(&format!("() => ({{ content: '{text}' }})"));
     let project = Project::new(&[("instructions.ts", &saying("Old."))]);
-    let system = async || crate::chat::Chat::new(&project.loader()).system("s", "Hi.").await;
+    let loader = || project.loader().engine(eve_instr_loader::EngineKind::Builtin);
+    let system = async || crate::chat::Chat::new(&loader()).system("s", "Hi.").await;
     let stored = || fs::read(project.path(".eve-instr/build.bytecode")).unwrap();
     assert_eq!([system().await, system().await], ["Old."; 2]);
     let stale = stored();
