@@ -1,6 +1,7 @@
 //! The `eve-instr` command. It holds arguments and presentation, and no rule of a session.
 
 mod args;
+mod cli;
 mod commands;
 mod exit;
 mod input;
@@ -13,18 +14,18 @@ use std::process::ExitCode;
 use anyhow::Context;
 
 fn main() -> ExitCode {
-    let (cli, format) = args::Cli::from_process();
+    let (cli, format) = cli::Cli::from_process();
     exit::report(run(cli), format)
 }
 
-fn run(cli: args::Cli) -> anyhow::Result<()> {
+fn run(cli: cli::Cli) -> anyhow::Result<()> {
     if let Some(folder) = &cli.options.directory {
         std::env::set_current_dir(folder)
             .with_context(|| format!("cannot enter {}", folder.display()))?;
     }
     // One turn runs at a time, and scripts and the store have threads of their own.
     let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = executor.block_on(commands::run(cli));
+    let result = executor.block_on(cli::run(cli));
     // A read of standard input may still be waiting, and nothing needs its answer.
     executor.shutdown_background();
     result

@@ -27,7 +27,7 @@ pub(crate) struct Args {
     format: Format,
 }
 
-pub(super) fn run(project: &Project, Args { out, allow_broken, format }: Args) -> Result<()> {
+pub(crate) fn run(project: &Project, Args { out, allow_broken, format }: Args) -> Result<()> {
     let build = project.loader.clone().allow_broken(allow_broken).build()?;
     let agent = Project::agent(&build)?;
     for note in build.notes() {

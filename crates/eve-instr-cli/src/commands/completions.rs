@@ -1,9 +1,8 @@
 //! `completions`: a script for the shell.
 
 use anyhow::Result;
-use clap::CommandFactory;
 
-use crate::{args::Cli, ui};
+use crate::ui;
 
 /// Print shell completions
 #[derive(clap::Args)]
@@ -13,8 +12,8 @@ pub(crate) struct Args {
     shell: clap_complete::Shell,
 }
 
-pub(super) fn run(Args { shell }: Args) -> Result<()> {
+pub(crate) fn run(Args { shell }: Args, mut command: clap::Command) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "eve-instr", &mut script);
+    clap_complete::generate(shell, &mut command, "eve-instr", &mut script);
     Ok(ui::print(&String::from_utf8(script)?)?)
 }

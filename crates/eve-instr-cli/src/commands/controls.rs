@@ -51,11 +51,11 @@ async fn stored(project: &Project, target: Target) -> Result<Session> {
     Ok(project.session(&project.stored(Access::Existing).await?, target.session))
 }
 
-pub(super) async fn run_clear(project: &Project, args: ClearArgs) -> Result<()> {
+pub(crate) async fn run_clear(project: &Project, args: ClearArgs) -> Result<()> {
     clear(&stored(project, args.target).await?).await
 }
 
-pub(super) async fn run_compact(project: &Project, args: CompactArgs) -> Result<()> {
+pub(crate) async fn run_compact(project: &Project, args: CompactArgs) -> Result<()> {
     compact(&project.connected_session(args.target.session).await?).await
 }
 
@@ -71,7 +71,7 @@ pub(super) async fn compact(session: &Session) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn run_fork(
+pub(crate) async fn run_fork(
     project: &Project,
     ForkArgs { target, new, turn }: ForkArgs,
 ) -> Result<()> {
@@ -85,7 +85,7 @@ pub(super) async fn run_fork(
     Ok(())
 }
 
-pub(super) async fn run_delete(project: &Project, args: DeleteArgs) -> Result<()> {
+pub(crate) async fn run_delete(project: &Project, args: DeleteArgs) -> Result<()> {
     let session = stored(project, args.target).await?;
     session.delete().await?;
     ui::say(Level::Note, format!("Deleted session {}.", session.id()));

@@ -44,7 +44,7 @@ pub(crate) struct Args {
     format: Format,
 }
 
-pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
+pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let Args { old, mut sessions, latest, format } = args;
     let build = project.load_strict()?;
     if let Some(old) = old {

@@ -55,7 +55,7 @@ pub(crate) struct Args {
     format: Format,
 }
 
-pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
+pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let Args { session, call, turn, html, body, format } = args;
     let session =
         project.session_or_latest(&project.stored(Access::Existing).await?, session).await?;

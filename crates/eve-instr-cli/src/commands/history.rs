@@ -30,7 +30,7 @@ pub(crate) struct Args {
     format: Format,
 }
 
-pub(super) async fn run(
+pub(crate) async fn run(
     project: &Project,
     Args { session, all, turn, format }: Args,
 ) -> Result<()> {

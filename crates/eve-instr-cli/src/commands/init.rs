@@ -36,7 +36,7 @@ pub(crate) struct Args {
     folder: Option<PathBuf>,
 }
 
-pub(super) fn run(args: Args) -> Result<()> {
+pub(crate) fn run(args: Args) -> Result<()> {
     let folder = &args.folder.unwrap_or_default();
     // Even new files would change what an agent that is there already tells its model.
     let has_agent = Loader::new(Path::new(".").join(folder)).has_agent();

@@ -23,7 +23,7 @@ pub(crate) struct Args {
     format: Format,
 }
 
-pub(super) fn run(project: &Project, Args { format }: Args) -> Result<()> {
+pub(crate) fn run(project: &Project, Args { format }: Args) -> Result<()> {
     let build = project.load()?;
     let agent = build.agent()?;
     if format.json {

@@ -60,7 +60,7 @@ struct Note {
     text: String,
 }
 
-pub(super) async fn run(project: &Project, Args { action, json }: Args) -> Result<()> {
+pub(crate) async fn run(project: &Project, Args { action, json }: Args) -> Result<()> {
     let tenant = project.tenant(&project.stored(Access::Existing).await?);
     let stored = tenant.memories().await?;
     let (memories, format) = (named(&stored), Format { json });

@@ -30,7 +30,7 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-pub(super) async fn run(
+pub(crate) async fn run(
     project: &Project,
     Args { ref turn, body, format, input }: Args,
 ) -> Result<()> {

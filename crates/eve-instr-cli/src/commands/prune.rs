@@ -33,7 +33,7 @@ pub(crate) struct Args {
     format: Format,
 }
 
-pub(super) async fn run(
+pub(crate) async fn run(
     project: &Project,
     Args { older_than, caller, yes, format }: Args,
 ) -> Result<()> {

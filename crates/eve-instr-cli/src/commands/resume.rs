@@ -46,7 +46,7 @@ struct Decision {
     attributes: Vec<(String, String)>,
 }
 
-pub(super) async fn run(project: &Project, Args { target, decision, format }: Args) -> Result<()> {
+pub(crate) async fn run(project: &Project, Args { target, decision, format }: Args) -> Result<()> {
     let Decision { approve, deny, note, call, caller, attributes } = &decision;
     let session = project.connected_session(target.session).await?;
     let mut answers = Vec::new();

@@ -29,7 +29,7 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-pub(super) async fn run(
+pub(crate) async fn run(
     project: &Project,
     Args { ref turn, delivery_id, format, input }: Args,
 ) -> Result<()> {

@@ -117,7 +117,7 @@ impl Args {
     }
 }
 
-pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
+pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let runtime = project.stored(Access::Existing).await?;
     let progress = Progress::new("sessions read");
     let query = args.query().progress(progress.counter());

@@ -40,7 +40,7 @@ pub(crate) struct Args {
     format: Format,
 }
 
-pub(super) async fn run(project: &Project, args: Args) -> Result<()> {
+pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let Args { name, update, record: session, format } = args;
     let folder = project.loader.state_folder()?.with_file_name(FOLDER);
     let folder = folder.strip_prefix(std::env::current_dir()?).unwrap_or(&folder);

@@ -40,7 +40,7 @@ pub(crate) struct ImportArgs {
     file: PathBuf,
 }
 
-pub(super) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
+pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
     let runtime = project.stored(Access::Required).await?;
     let tenant = project.tenant(&runtime);
     let moved = if io::stdout().is_terminal() {
@@ -87,7 +87,7 @@ async fn write(tenant: &Tenant, args: &ExportArgs, output: impl Write) -> Result
     Ok(eve_instr_runtime::export(ids.map(|id| tenant.session(id.clone())), output).await?)
 }
 
-pub(super) async fn import(project: &Project, ImportArgs { file }: ImportArgs) -> Result<()> {
+pub(crate) async fn import(project: &Project, ImportArgs { file }: ImportArgs) -> Result<()> {
     let name =
         if file == Path::new("-") { "standard input".into() } else { file.to_string_lossy() };
     let input = open(&file).with_context(|| format!("cannot read {name}"))?;

@@ -1,24 +1,21 @@
 //! From the global options to an agent, a store, a model and a runtime.
 
-mod agent;
 mod model;
+mod store;
 
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 
 use anyhow::{Context, Result, bail};
-use eve_instr_loader::{Build, Loader};
+use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note, Pins};
 use eve_instr_model::{Agent, CallOptions, SessionId};
 use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, Tenant, ToolFault};
-use eve_instr_store::{HistoryStore, ListedTenant, MemoryStore, PostgresStore, SqliteStore};
+use eve_instr_store::ListedTenant;
 
+pub(crate) use self::store::Access;
 use crate::{
     args::{Options, TurnArgs},
-    exit::Usage,
     ui,
 };
-
-const NOT_A_STORE: &str = "--store takes a postgres:// URL or a file's path; put ./ before a name \
-    that holds `:` or `=`";
 
 pub(crate) struct Project {
     options: Options,
@@ -27,39 +24,54 @@ pub(crate) struct Project {
     faults: (mpsc::Sender<ToolFault>, mpsc::Receiver<ToolFault>),
 }
 
-/// Whether a command may make the store, if there is none yet.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Access {
-    Create,
-    Existing,
-    /// As `Existing`, but a backup or an erasure must not seem done when `--store` is mistyped, or
-    /// the command is run in the wrong folder.
-    Required,
-}
-
 impl Project {
     pub(crate) fn new(options: Options) -> Self {
-        Self { loader: agent::loader(&options), options, faults: mpsc::channel() }
+        Self { loader: loader(&options), options, faults: mpsc::channel() }
     }
 
-    /// A project's own files must not send its user's keys elsewhere, so no option is read from them.
-    /// To pass over one would send prompts or sessions to a place that its author did not mean.
-    fn refuse_options_in_env_files(&self) -> Result<()> {
-        let variables = self.loader.variables().unwrap_or_default();
-        let Options { model, base_url, store, tenant, .. } = &self.options;
-        for (is_given, option, name) in [
-            (model.is_some(), "--model", "EVE_INSTR_MODEL"),
-            (base_url.is_some(), "--base-url", "EVE_INSTR_BASE_URL"),
-            (store.is_some(), "--store", "EVE_INSTR_STORE"),
-            (tenant.is_some(), "--tenant", "EVE_INSTR_TENANT"),
-        ] {
-            if variables.get(name).is_some_and(|value| !value.is_empty()) && !is_given {
-                bail!(
-                    "{name} is set in a .env file, from which no option is read; export it, or pass {option}"
-                );
-            }
+    /// The build, without any tool or `agent.ts` that has a mistake.
+    pub(crate) fn load(&self) -> Result<Build> {
+        Ok(match &self.options.manifest {
+            Some(file) => self.loader.load_manifest(file)?,
+            None => self.loader.load()?,
+        })
+    }
+
+    /// The build, unless a tool or `agent.ts` has a mistake.
+    pub(crate) fn load_strict(&self) -> Result<Build> {
+        let build = self.load()?;
+        let mistakes: Vec<_> = build.mistakes().cloned().collect();
+        if mistakes.is_empty() { Ok(build) } else { Err(LoadError::Invalid(mistakes).into()) }
+    }
+
+    /// A sound build whose modules meet `pins` in place of the clock and the network.
+    pub(crate) fn load_pinned(&self, pins: Pins) -> Result<Build, LoadError> {
+        let loader = self.loader.clone().allow_broken(false).pinned(pins);
+        match &self.options.manifest {
+            Some(file) => loader.load_manifest(file),
+            None => loader.load(),
+        }
+    }
+
+    /// Refuses while `agent.ts` has a mistake, since it may say where prompts must not go.
+    pub(crate) fn require_sound_settings(build: &Build) -> Result<()> {
+        if let Some(Diagnostic { file, .. }) = build.settings_mistake() {
+            bail!(
+                "no model is called while {file} has a mistake, since its settings would not apply; \
+                 put it right, or try the agent with `--model echo`"
+            );
         }
         Ok(())
+    }
+
+    /// The agent of `build`, after a warning for each part of it that is left out.
+    pub(crate) fn agent(build: &Build) -> Result<Agent> {
+        for note in build.notes() {
+            if let Note::Failed(problem) = note {
+                ui::diagnostic(ui::Level::Warning, problem);
+            }
+        }
+        Ok(build.agent()?)
     }
 
     /// The failures of tools that have not been shown yet.
@@ -97,7 +109,7 @@ impl Project {
 
     /// A runtime for stored sessions alone, which works however broken the agent's files are.
     pub(crate) async fn stored(&self, access: Access) -> Result<Runtime> {
-        Ok(Runtime::for_store(self.store(access).await?))
+        Ok(Runtime::for_store(store::open(&self.options, &self.loader, access).await?))
     }
 
     async fn builder(&self, agent: Agent, access: Access) -> Result<RuntimeBuilder> {
@@ -107,9 +119,10 @@ impl Project {
             (options.temperature, options.max_output_tokens.map(u64::from));
         let faults = self.faults.0.clone();
         let is_dynamic = self.follows_dynamic_model(&agent);
-        let mut builder = Runtime::builder(agent, self.store(access).await?)
-            .call_options(call)
-            .on_tool_fault(move |fault| drop(faults.send(fault)));
+        let mut builder =
+            Runtime::builder(agent, store::open(&self.options, &self.loader, access).await?)
+                .call_options(call)
+                .on_tool_fault(move |fault| drop(faults.send(fault)));
         if is_dynamic {
             builder = self.with_dynamic_profiles(builder)?;
         }
@@ -172,53 +185,21 @@ impl Project {
         }
         self.session_or_latest(runtime, turn.session.clone()).await
     }
-
-    async fn store(&self, access: Access) -> Result<Arc<dyn HistoryStore>> {
-        const DEFAULT_FILE: &str = "sessions.db";
-        self.refuse_options_in_env_files()?;
-        let path = match self.options.store.as_deref() {
-            Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
-                return Ok(Arc::new(PostgresStore::connect(url).await?));
-            }
-            // The value is not repeated, as it may hold a password.
-            Some(store) if store.is_empty() || resembles_address(store) => {
-                bail!(Usage(NOT_A_STORE))
-            }
-            Some(path) => path.into(),
-            None if access != Access::Create => self.loader.state_folder()?.join(DEFAULT_FILE),
-            None => {
-                let advice =
-                    "cannot make .eve-instr/ in the project; name another place with --store";
-                self.loader.create_state_folder().context(advice)?.join(DEFAULT_FILE)
-            }
-        };
-        Ok(match access {
-            Access::Create => Arc::new(SqliteStore::open(path)?),
-            Access::Existing | Access::Required => match SqliteStore::open_existing(&path)? {
-                Some(store) => Arc::new(store),
-                None if access == Access::Required && self.options.store.is_some() => {
-                    bail!("there is no store at {}; check --store", path.display())
-                }
-                None if access == Access::Required && !self.loader.has_agent() => {
-                    bail!(
-                        "there is no agent and no store here; go to the project's folder, or name it with -C"
-                    )
-                }
-                None => {
-                    if self.options.store.is_some() {
-                        let notice = format!("there is no store at {} yet", path.display());
-                        ui::say(ui::Level::Warning, notice);
-                    }
-                    Arc::new(MemoryStore::default())
-                }
-            },
-        })
-    }
 }
 
-/// A mistyped URL or a connection string must not become the name of a new SQLite file. A single
-/// letter before a colon is a drive.
-fn resembles_address(store: &str) -> bool {
-    let first = store.split(['/', '\\']).next().unwrap_or_default();
-    first.find([':', '=']).is_some_and(|at| at > 1)
+fn loader(options: &Options) -> Loader {
+    let mut limits = Limits::default();
+    if let Some(mebibytes) = options.script_memory {
+        limits.memory_bytes = usize::from(mebibytes) << 20;
+    }
+    if let Some(timeout) = options.resolver_timeout {
+        // A loop must be stopped ahead of the deadline, or its line is not known.
+        limits.busy_time = timeout / 3 * 2;
+    }
+    let warn = |warning: &Diagnostic| ui::diagnostic(ui::Level::Warning, warning);
+    let loader = Loader::new(".").limits(limits).allow_broken(true).on_warning(warn);
+    match options.engine {
+        Some(engine) => loader.engine(engine),
+        None => loader,
+    }
 }

@@ -9,7 +9,7 @@ use futures_util::StreamExt;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use super::Chat;
+use super::state::Chat;
 use crate::{
     args,
     commands::approvals,
@@ -67,91 +67,85 @@ pub(super) fn failure(error: &anyhow::Error) -> Value {
     }
 }
 
-impl Chat<'_> {
-    /// Answers one line with events, of which the last is `reply`, `parked` or `error`.
-    pub(super) async fn answer_json(&self, line: &str) -> Result<()> {
-        let request = serde_json::from_str::<Request>(line);
-        let request = match request.context("the line is not a request, such as {\"text\": \"Hi\"}")
-        {
-            Ok(request) => request,
-            Err(error) => return emit("error", None, failure(&error)),
-        };
-        let session = match &request.session {
-            Some(id) => self.project.session(&self.runtime, id.clone()),
-            None => self.session.clone(),
-        };
-        let answered = async { self.stream(&session, self.start(&session, request).await?).await };
-        answered.await.or_else(|error| emit("error", Some(session.id()), failure(&error)))
-    }
+/// Answers one line with events, of which the last is `reply`, `parked` or `error`.
+pub(super) async fn answer(chat: &Chat<'_>, line: &str) -> Result<()> {
+    let request = serde_json::from_str::<Request>(line);
+    let request = match request.context("the line is not a request, such as {\"text\": \"Hi\"}") {
+        Ok(request) => request,
+        Err(error) => return emit("error", None, failure(&error)),
+    };
+    let session = match &request.session {
+        Some(id) => chat.project.session(&chat.runtime, id.clone()),
+        None => chat.session.clone(),
+    };
+    let answered = async { stream(chat, &session, start(chat, &session, request).await?).await };
+    answered.await.or_else(|error| emit("error", Some(session.id()), failure(&error)))
+}
 
-    async fn start(&self, session: &Session, request: Request) -> Result<RunningTurn> {
-        let Request { caller, attributes, text, delivery_id, approve, call, note, result, .. } =
-            request;
-        let mut sender = self.sender.for_request(session.id() == self.session.id());
-        match caller {
-            Some(Some(id)) => {
-                let id = args::caller_id(&id).map_err(anyhow::Error::msg)?;
-                sender.caller = Some(Caller { attributes, ..args::caller(Some(&id)) });
-            }
-            _ if !attributes.is_empty() => bail!("`attributes` need a `caller`"),
-            Some(None) => sender.caller = None,
-            None => {}
+async fn start(chat: &Chat<'_>, session: &Session, request: Request) -> Result<RunningTurn> {
+    let Request { caller, attributes, text, delivery_id, approve, call, note, result, .. } =
+        request;
+    let mut sender = chat.sender.for_request(session.id() == chat.session.id());
+    match caller {
+        Some(Some(id)) => {
+            let id = args::caller_id(&id).map_err(anyhow::Error::msg)?;
+            sender.caller = Some(Caller { attributes, ..args::caller(Some(&id)) });
         }
-        Ok(match (text, approve, result, request.resume) {
-            (Some(text), None, None, false) => session.send(match delivery_id {
-                Some(id) => sender.delivery(&text).id(id),
-                None => sender.delivery(&text),
-            }),
-            (None, Some(approve), None, false) => {
-                let asked = approvals::to_decide(session, call.as_deref()).await?;
-                let decide =
-                    |waiting| approvals::decide(waiting, approve, sender.decider(), note.clone());
-                session.resume(asked.iter().map(decide).collect())
-            }
-            (None, None, Some(result), false) => {
-                let call = call.context("a `result` needs the id of its `call`")?;
-                let output = if request.is_error {
-                    ToolOutput::error(result)
-                } else {
-                    ToolOutput::ok(result)
-                };
-                session.resume(vec![Answer::Result { call, output }])
-            }
-            (None, None, None, true) => session.resume(Vec::new()),
-            _ => bail!(KINDS),
-        })
+        _ if !attributes.is_empty() => bail!("`attributes` need a `caller`"),
+        Some(None) => sender.caller = None,
+        None => {}
     }
-
-    async fn stream(&self, session: &Session, mut turn: RunningTurn) -> Result<()> {
-        let emit = |kind, fields| emit(kind, Some(session.id()), fields);
-        let cancellation = turn.cancellation();
-        let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
-        loop {
-            let event = tokio::select! {
-                event = turn.next() => event,
-                Ok(()) = &mut interrupt, if !cancellation.is_cancelled() => {
-                    cancellation.cancel();
-                    continue;
-                }
-            };
-            for fault in self.project.tool_faults() {
-                emit("warning", json!({ "message": fault.to_string() }))?;
-            }
-            let Some(event) = event else { break };
-            if let Some((kind, fields)) = describe(event) {
-                emit(kind, fields)?;
-            }
+    Ok(match (text, approve, result, request.resume) {
+        (Some(text), None, None, false) => session.send(match delivery_id {
+            Some(id) => sender.delivery(&text).id(id),
+            None => sender.delivery(&text),
+        }),
+        (None, Some(approve), None, false) => {
+            let asked = approvals::to_decide(session, call.as_deref()).await?;
+            let decide =
+                |waiting| approvals::decide(waiting, approve, sender.decider(), note.clone());
+            session.resume(asked.iter().map(decide).collect())
         }
-        match turn.metered().await {
-            (Ok(Outcome::Replied(reply)), _) => emit("reply", json!(reply)),
-            (Ok(Outcome::Parked(calls)), usage) => {
-                emit("parked", json!({ "calls": calls, "usage": usage }))
+        (None, None, Some(result), false) => {
+            let call = call.context("a `result` needs the id of its `call`")?;
+            let output =
+                if request.is_error { ToolOutput::error(result) } else { ToolOutput::ok(result) };
+            session.resume(vec![Answer::Result { call, output }])
+        }
+        (None, None, None, true) => session.resume(Vec::new()),
+        _ => bail!(KINDS),
+    })
+}
+
+async fn stream(chat: &Chat<'_>, session: &Session, mut turn: RunningTurn) -> Result<()> {
+    let emit = |kind, fields| emit(kind, Some(session.id()), fields);
+    let cancellation = turn.cancellation();
+    let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
+    loop {
+        let event = tokio::select! {
+            event = turn.next() => event,
+            Ok(()) = &mut interrupt, if !cancellation.is_cancelled() => {
+                cancellation.cancel();
+                continue;
             }
-            (Err(error), usage) => {
-                let mut fields = failure(&error.into());
-                fields["usage"] = json!(usage);
-                emit("error", fields)
-            }
+        };
+        for fault in chat.project.tool_faults() {
+            emit("warning", json!({ "message": fault.to_string() }))?;
+        }
+        let Some(event) = event else { break };
+        if let Some((kind, fields)) = describe(event) {
+            emit(kind, fields)?;
+        }
+    }
+    match turn.metered().await {
+        (Ok(Outcome::Replied(reply)), _) => emit("reply", json!(reply)),
+        (Ok(Outcome::Parked(calls)), usage) => {
+            emit("parked", json!({ "calls": calls, "usage": usage }))
+        }
+        (Err(error), usage) => {
+            let mut fields = failure(&error.into());
+            fields["usage"] = json!(usage);
+            emit("error", fields)
         }
     }
 }

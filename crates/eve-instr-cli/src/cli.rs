@@ -1,0 +1,102 @@
+//! The command line, and which command it runs. Each command's own arguments and help are under
+//! `commands`.
+
+use std::env;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::{
+    args::{Format, Options},
+    commands::*,
+    project::Project,
+};
+
+/// Runs an eve agent folder with no Node, keeps its sessions, and shows what its model is told.
+#[derive(Parser)]
+#[command(
+    name = "eve-instr",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  eve-instr init my-agent
+  eve-instr -C my-agent --model echo send \"Hello\"
+  eve-instr -C my-agent --model anthropic/claude-sonnet-5 chat --continue
+
+Exit status: 0 done, 1 the agent or the turn failed, 2 wrong usage, 3 parked."
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    pub(crate) options: Options,
+}
+
+impl Cli {
+    /// Parses the process's arguments. A variable that is set to nothing counts as unset.
+    /// Also returns the command's output format, which a failure is reported in.
+    pub(crate) fn from_process() -> (Self, Format) {
+        let command = Self::command().mut_args(|arg| match arg.get_env().and_then(env::var_os) {
+            Some(value) if value.is_empty() => arg.env(None),
+            _ => arg,
+        });
+        let matches = command.get_matches();
+        let json =
+            matches.subcommand().and_then(|(_, options)| options.try_get_one("json").ok()?);
+        let cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        (cli, Format { json: json == Some(&true) })
+    }
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Args),
+    Build(build::Args),
+    Inspect(inspect::Args),
+    Send(send::Args),
+    Chat(chat::Args),
+    Preview(preview::Args),
+    Explain(explain::Args),
+    Test(test::Args),
+    Diff(diff::Args),
+    History(history::Args),
+    Sessions(sessions::Args),
+    Clear(controls::ClearArgs),
+    Compact(controls::CompactArgs),
+    Resume(resume::Args),
+    Fork(controls::ForkArgs),
+    Delete(controls::DeleteArgs),
+    Prune(prune::Args),
+    Export(transfer::ExportArgs),
+    Import(transfer::ImportArgs),
+    Memory(memory::Args),
+    Completions(completions::Args),
+}
+
+pub(crate) async fn run(cli: Cli) -> Result<()> {
+    let project = &Project::new(cli.options);
+    match cli.command {
+        Command::Init(args) => init::run(args),
+        Command::Build(args) => build::run(project, args),
+        Command::Inspect(args) => inspect::run(project, args),
+        Command::Send(args) => send::run(project, args).await,
+        Command::Chat(args) => chat::run(project, args).await,
+        Command::Preview(args) => preview::run(project, args).await,
+        Command::Explain(args) => explain::run(project, args).await,
+        Command::Test(args) => test::run(project, args).await,
+        Command::Diff(args) => diff::run(project, args).await,
+        Command::History(args) => history::run(project, args).await,
+        Command::Sessions(args) => sessions::run(project, args).await,
+        Command::Clear(args) => controls::run_clear(project, args).await,
+        Command::Compact(args) => controls::run_compact(project, args).await,
+        Command::Resume(args) => resume::run(project, args).await,
+        Command::Fork(args) => controls::run_fork(project, args).await,
+        Command::Delete(args) => controls::run_delete(project, args).await,
+        Command::Memory(args) => memory::run(project, args).await,
+        Command::Prune(args) => prune::run(project, args).await,
+        Command::Export(args) => transfer::export(project, args).await,
+        Command::Import(args) => transfer::import(project, args).await,
+        Command::Completions(args) => completions::run(args, Cli::command()),
+    }
+}

@@ -1,0 +1,160 @@
+//! `chat` at a terminal: line editing, slash commands and questions about approvals.
+
+use anyhow::{Context, Result, bail};
+use eve_instr_model::{Message, Origin};
+use eve_instr_runtime::{Error, SessionStatus, WaitingCall, WaitingFor};
+
+use super::state::Chat;
+use crate::{
+    args::Format,
+    commands::{approvals, controls, explain, history, outcome, preview},
+    exit,
+    ui::{
+        self, Level,
+        terminal::{Terminal, Typed, Verdict},
+        text,
+    },
+};
+
+const HELP: &str = "\
+/preview [TEXT]  the prompt that TEXT would make
+/history         what the model sees now
+/explain [N]     past calls and their cache, or call N
+/clear           empty the model's history
+/compact         replace finished turns with a summary
+/new             start another session
+/quit            leave, as Ctrl-D does
+End a line with \\ to go on in the next, and start one with // to send a leading /.";
+const COMMANDS: &[&str] =
+    &["/clear", "/compact", "/explain", "/help", "/history", "/new", "/preview", "/quit"];
+
+pub(super) async fn run(mut chat: Chat<'_>) -> Result<()> {
+    let id = chat.session.id();
+    ui::say(Level::Note, format!("session {id} (/help lists commands, and Ctrl-D leaves)"));
+    recap(&chat).await?;
+    let mut terminal = Terminal::open(COMMANDS)?;
+    loop {
+        if let Err(error) = ask_for_approvals(&chat, &mut terminal).await {
+            exit::show(&error);
+        }
+        let line = match terminal.read_message().await? {
+            Typed::Line(line) if line.trim().is_empty() => continue,
+            Typed::Line(line) if matches!(line.trim(), "/quit" | "/exit") => {
+                return leave(&chat).await;
+            }
+            Typed::Line(line) => line,
+            Typed::Interrupt => continue,
+            Typed::End => return leave(&chat).await,
+        };
+        chat.pick_up_edits().await;
+        let result = match line.strip_prefix('/') {
+            Some(command) if !command.starts_with('/') => run_command(&mut chat, command).await,
+            escaped => chat.send(escaped.unwrap_or(&line)).await,
+        };
+        if let Err(error) = ignoring_parking(result) {
+            exit::show(&error);
+        }
+    }
+}
+
+/// Shows where a session that is taken up again was left.
+async fn recap(chat: &Chat<'_>) -> Result<()> {
+    let view = match chat.session.view().await {
+        Err(Error::NotFound(_)) => return Ok(()),
+        view => view?,
+    };
+    ui::say(Level::Note, format!("{} so far.", text::count(view.turns, "turn")));
+    let messages: Vec<_> = view.prompt.messages.iter().collect();
+    let is_input = |message: &&Message| matches!(message.origin, Origin::Delivery { .. });
+    let Some(input) = messages.iter().rposition(is_input) else { return Ok(()) };
+    let columns = ui::width() - 4;
+    ui::say(Level::Note, format!("> {}", text::excerpt(&messages[input].text(), columns)));
+    if let Some(reply) = messages[input..].iter().rfind(|message| message.origin == Origin::Model) {
+        ui::say(Level::Note, text::excerpt(&reply.text(), columns));
+    }
+    Ok(())
+}
+
+/// A call that still waits is work left undone.
+async fn leave(chat: &Chat<'_>) -> Result<()> {
+    match chat.session.view().await.map(|view| view.status) {
+        Ok(SessionStatus::Parked(calls)) => {
+            bail!(Error::Parked { session: chat.session.id().clone(), calls })
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn run_command(chat: &mut Chat<'_>, line: &str) -> Result<()> {
+    let (session, format) = (&chat.session, Format::default());
+    let (name, argument) = line.split_once(' ').unwrap_or((line, ""));
+    let result = match (name, argument.trim()) {
+        ("help", _) => Ok(ui::print(&format!("{HELP}\n"))?),
+        ("preview", text) => {
+            let text = if text.is_empty() { "(your next message)" } else { text };
+            preview::show(&session.preview(chat.sender.delivery(text)).await?, format)
+        }
+        ("history", "") => history::show(session, format).await,
+        ("explain", "") => explain::show(session, None, false, format).await,
+        ("explain", call) => {
+            let call = call.parse().ok().context("/explain takes the number of a call")?;
+            explain::show(session, Some(call), false, format).await
+        }
+        ("new", "") => {
+            chat.session = chat.project.new_session(&chat.runtime)?;
+            chat.sender.predecessor = None;
+            ui::say(Level::Note, format!("session {}", chat.session.id()));
+            Ok(())
+        }
+        ("clear", "") => controls::clear(session).await,
+        ("compact", "") => tokio::select! {
+            result = controls::compact(session) => result,
+            Ok(()) = tokio::signal::ctrl_c() => bail!("the compaction was cancelled"),
+        },
+        _ => {
+            bail!("`/{line}` is not a command; /help lists them, and // sends a leading slash")
+        }
+    };
+    match result {
+        Err(error) if matches!(error.downcast_ref(), Some(Error::NotFound(_))) => {
+            bail!("this session has no turns yet")
+        }
+        result => result,
+    }
+}
+
+/// Asks about each waiting call and resumes, until none waits or the user breaks off.
+async fn ask_for_approvals(chat: &Chat<'_>, terminal: &mut Terminal) -> Result<()> {
+    loop {
+        let asked = match approvals::awaiting_approval(&chat.session).await {
+            Err(Error::NotFound(_)) => Vec::new(),
+            asked => asked?,
+        };
+        let mut answers = Vec::new();
+        for waiting in &asked {
+            ui::say(Level::Parked, text::waiting_call(waiting));
+            let (approve, note) = match terminal.confirm("Run it? [y/n], or n and why: ").await? {
+                Some(Verdict::Yes) => (true, None),
+                Some(Verdict::No(note)) => (false, note),
+                None => return Ok(()),
+            };
+            answers.push(approvals::decide(waiting, approve, chat.sender.decider(), note));
+        }
+        if answers.is_empty() {
+            return Ok(());
+        }
+        let running = chat.session.resume(answers);
+        ignoring_parking(
+            outcome::finish(chat.project, &chat.session, running, Format::default()).await,
+        )?;
+    }
+}
+
+/// A call that needs approval is asked about in place, so it is no failure here.
+fn ignoring_parking(result: Result<()>) -> Result<()> {
+    let asks = |call: &WaitingCall| call.waiting_for == WaitingFor::Approval;
+    result.or_else(|error| match exit::session_error(&error) {
+        Some(Error::Parked { calls, .. }) if calls.iter().any(asks) => Ok(()),
+        _ => Err(error),
+    })
+}

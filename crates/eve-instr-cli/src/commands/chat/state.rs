@@ -1,0 +1,67 @@
+//! What a chat keeps between turns, and picking up edits to the agent.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use eve_instr_loader::Build;
+use eve_instr_runtime::{Runtime, Session};
+
+use crate::{
+    args::{Format, TurnArgs},
+    commands::outcome,
+    exit,
+    project::{Access, Project},
+    sender::Sender,
+    ui::{self, Level},
+};
+
+pub(super) struct Chat<'a> {
+    pub(super) project: &'a Project,
+    pub(super) sender: Sender,
+    pub(super) runtime: Runtime,
+    pub(super) session: Session,
+    build: Build,
+    variables: BTreeMap<String, String>,
+}
+
+impl<'a> Chat<'a> {
+    pub(super) async fn open(project: &'a Project, turn: &TurnArgs) -> Result<Self> {
+        let build = project.load()?;
+        let variables = project.loader.variables()?;
+        let runtime = project.connected(&build, Access::Create).await?;
+        let session = project.session_for(&runtime, turn).await?;
+        let sender = Sender::new(turn, &session).await?;
+        Ok(Self { project, sender, runtime, session, build, variables })
+    }
+
+    pub(super) async fn send(&self, text: &str) -> Result<()> {
+        let running = self.session.send(self.sender.delivery(text));
+        outcome::finish(self.project, &self.session, running, Format::default()).await
+    }
+
+    pub(super) async fn pick_up_edits(&mut self) {
+        if !self.build.is_current()
+            && let Err(error) = self.redeploy().await
+        {
+            exit::show(&error);
+            ui::say(Level::Note, "Carrying on with the last good build.");
+        }
+    }
+
+    async fn redeploy(&mut self) -> Result<()> {
+        let (build, variables) = (self.project.load_strict()?, self.project.loader.variables()?);
+        // Deploying resets module variables, so an edit that changes nothing must not.
+        if build.manifest().digest() != self.build.manifest().digest()
+            || build.notes() != self.build.notes()
+            || variables != self.variables
+        {
+            let runtime = self.project.connected(&build, Access::Create).await?;
+            self.session = self.project.session(&runtime, self.session.id().clone());
+            let deployment = runtime.agent().deployment();
+            self.runtime = runtime;
+            ui::say(Level::Note, format!("Picked up edits: deployment {deployment:.12}."));
+        }
+        (self.build, self.variables) = (build, variables);
+        Ok(())
+    }
+}
