@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{boundaries, features, node, scripts};
+use crate::{boundaries, circles, features, node, scripts};
 
 const POSTGRES: [&str; 3] =
     ["EVE_INSTR_TEST_POSTGRES", "EVE_INSTR_TEST_POSTGRES_BIN", "EVE_INSTR_TEST_PGBOUNCER"];
@@ -24,6 +24,7 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
 
     cmd!(sh, "cargo clippy {everything...} --all-targets -- -D warnings").run()?;
     boundaries::check(sh)?;
+    circles::check(sh)?;
     features::check(sh)?;
     // This also runs each benchmark once.
     cmd!(sh, "cargo test {everything...} --all-targets").run()?;

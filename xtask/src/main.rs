@@ -3,6 +3,7 @@
 mod bench;
 mod boundaries;
 mod ci;
+mod circles;
 mod crash;
 mod features;
 mod install;
