@@ -1,29 +1,29 @@
 //! What differs between two prompts or two agents, by source.
 
-use std::{
-    collections::{HashMap, HashSet},
-    fmt,
-};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Prompt, PromptPart};
+use crate::{
+    Prompt, PromptPart,
+    rules::folds::{ListDiff, PromptDiff},
+};
 
 /// Text that one source adds, changes or no longer gives.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// What sort of text it is.
+    /// The kind of text that changed.
     pub kind: ChangeKind,
     /// The definition, tool, skill or setting.
     pub source: String,
-    /// What it was, unless it is new.
+    /// The old text, or `None` if the source is new.
     pub before: Option<String>,
-    /// What it becomes, unless it is removed.
+    /// The new text, or `None` if the source is removed.
     pub after: Option<String>,
 }
 
-/// What a [`Change`] is to.
+/// The kind of text that a [`Change`] affects.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -64,20 +64,10 @@ impl fmt::Display for ChangeKind {
 impl Change {
     /// How the tools and system text of `new` differ from those of `old`.
     pub fn between(old: &Prompt, new: &Prompt) -> Vec<Self> {
+        let PromptDiff { tools, system } = PromptDiff::between(old, new);
         let named = |part: PromptPart| (part.label(), part.text);
-        let mut changes = Vec::new();
-        if old.tools.digest() != new.tools.digest() {
-            let tools = |prompt: &Prompt| {
-                prompt.tools.specs().iter().map(PromptPart::of_tool).map(named).collect()
-            };
-            changes.extend(Self::among_ordered(ChangeKind::Tool, tools(old), tools(new)));
-        }
-        if old.system != new.system {
-            let system = |prompt: &Prompt| {
-                prompt.system.parts().iter().map(PromptPart::of_system).map(named).collect()
-            };
-            changes.extend(Self::among_ordered(ChangeKind::System, system(old), system(new)));
-        }
+        let mut changes = Self::of(ChangeKind::Tool, tools, |it| named(PromptPart::of_tool(it)));
+        changes.extend(Self::of(ChangeKind::System, system, |it| named(PromptPart::of_system(it))));
         changes
     }
 
@@ -87,37 +77,37 @@ impl Change {
         old: Vec<(String, String)>,
         new: Vec<(String, String)>,
     ) -> Vec<Self> {
-        let order = names(&old);
-        let mut old: HashMap<_, _> = old.into_iter().collect();
-        let mut changes = Vec::new();
-        for (source, after) in new {
-            let before = old.remove(&source);
-            if before.as_ref() != Some(&after) {
-                changes.push(Self { kind, source, before, after: Some(after) });
-            }
-        }
-        for source in order {
-            if let Some(before) = old.remove(&source) {
-                changes.push(Self { kind, source, before: Some(before), after: None });
-            }
-        }
-        changes
+        let diff = ListDiff::new([&old, &new], |(name, _)| name, |(_, text)| text);
+        Self::of(kind, ListDiff { reordered: None, ..diff }, Clone::clone)
     }
 
-    /// Like [`Change::among`], with one more change if what both lists have is in another order.
+    /// Like [`Change::among`], with one more change if the sources are in another order.
     pub(super) fn among_ordered(
         kind: ChangeKind,
         old: Vec<(String, String)>,
         new: Vec<(String, String)>,
     ) -> Vec<Self> {
-        let (old_names, new_names) = (names(&old), names(&new));
-        let (before, after) = (also_in(&old_names, &new_names), also_in(&new_names, &old_names));
-        let mut changes = Self::among(kind, old, new);
-        if before != after {
-            let (before, after) = (Some(before.join("\n")), Some(after.join("\n")));
-            changes.push(Self { kind, source: "(order)".into(), before, after });
-        }
-        changes
+        let diff = ListDiff::new([&old, &new], |(name, _)| name, |(_, text)| text);
+        Self::of(kind, diff, Clone::clone)
+    }
+
+    /// `describe` gives an item's source and text.
+    fn of<T>(
+        kind: ChangeKind,
+        diff: ListDiff<'_, T>,
+        describe: impl Fn(&T) -> (String, String),
+    ) -> Vec<Self> {
+        let edit = |edit: [Option<&T>; 2]| {
+            let [(old_source, before), (source, after)] = edit.map(|it| it.map(&describe).unzip());
+            Self { kind, source: source.or(old_source).unwrap_or_default(), before, after }
+        };
+        let reordering = diff.reordered.map(|orders| {
+            let [before, after] = orders.map(|items| {
+                Some(items.into_iter().map(|it| describe(it).0).collect::<Vec<_>>().join("\n"))
+            });
+            Self { kind, source: "(order)".into(), before, after }
+        });
+        diff.edits.into_iter().map(edit).chain(reordering).collect()
     }
 
     /// `added`, `changed` or `removed`.
@@ -128,13 +118,4 @@ impl Change {
             _ => "changed",
         }
     }
-}
-
-fn names(texts: &[(String, String)]) -> Vec<String> {
-    texts.iter().map(|(name, _)| name.clone()).collect()
-}
-
-fn also_in(items: &[String], others: &[String]) -> Vec<String> {
-    let others: HashSet<_> = others.iter().collect();
-    items.iter().filter(|item| others.contains(item)).cloned().collect()
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use eve_instr_model::{Origin, Prompt, Scope, Source, SystemPart, ToolSpec, estimate_tokens};
 
+use super::prompt_diff::{ListDiff, PromptDiff};
 use crate::{BreakCause, CacheBreak, PastCall, Prefix};
 
-/// How much of `old` `new` begins with, and each change. Providers cache in the order tools, system
-/// text, history; `history_cause` is what happened to history between the two.
+/// The prefix that two calls share, and each change that ends it. Providers cache in the order tools,
+/// system text, history; `history_cause` is what happened to history between the two.
 pub(crate) fn compare(old: &PastCall, new: &PastCall, history_cause: BreakCause) -> Prefix {
     let mut breaks = Vec::new();
     let mut add = |cause, before: &str, after: &str| {
@@ -25,10 +26,12 @@ pub(crate) fn compare(old: &PastCall, new: &PastCall, history_cause: BreakCause)
         );
     }
     let (old, new) = (&old.prompt, &new.prompt);
+    let PromptDiff { tools, system } = PromptDiff::between(old, new);
     if old.tools.digest() != new.tools.digest() {
         kept = Some(0);
-        for (cause, before, after) in changed_tools(old.tools.specs(), new.tools.specs()) {
-            add(cause, &before, &after);
+        for (source, [before, after]) in tools_by_resolver(tools) {
+            let dynamic = |source: &Source| BreakCause::DynamicTools { source: source.clone() };
+            add(source.map_or(BreakCause::Tools, dynamic), &before, &after);
         }
     }
     if old.system.digest() != new.system.digest() {
@@ -36,7 +39,17 @@ pub(crate) fn compare(old: &PastCall, new: &PastCall, history_cause: BreakCause)
         let common = before.bytes().zip(after.bytes()).take_while(|(a, b)| a == b).count();
         let common = &before[..before.floor_char_boundary(common)];
         kept.get_or_insert(old.tools.tokens() + estimate_tokens(common));
-        for (cause, before, after) in changed_parts(old.system.parts(), new.system.parts()) {
+        let mut edits = system.edits_or_first_move();
+        edits.sort_by_key(|[before, after]| after.or(*before).map(|part| part.scope));
+        for edit @ [before, after] in edits {
+            let Some(SystemPart { source, scope, .. }) = after.or(before).cloned() else {
+                continue;
+            };
+            let cause = match scope {
+                Scope::Static => BreakCause::Deployment { source },
+                scope => BreakCause::Source { source, scope },
+            };
+            let [before, after] = edit.map(|part| part.map_or("", |part| &part.text));
             add(cause, before, after);
         }
     }
@@ -58,59 +71,19 @@ pub(crate) fn compare(old: &PastCall, new: &PastCall, history_cause: BreakCause)
     Prefix { kept, afresh: new.tokens().saturating_sub(kept), shared_messages: shared, breaks }
 }
 
-/// Each resolver whose tools differ, with what it offered before and after. If none does, it is the
-/// agent's own tools that changed.
-fn changed_tools(old: &[ToolSpec], new: &[ToolSpec]) -> Vec<(BreakCause, String, String)> {
-    let line = |spec: &ToolSpec| {
-        format!("{}: {} {}\n", spec.name, spec.description, spec.input_schema.as_str())
-    };
-    let mut offers = BTreeMap::<&Source, [String; 2]>::new();
-    for (side, specs) in [old, new].into_iter().enumerate() {
-        for spec in specs {
-            if let Some(source) = &spec.source {
-                offers.entry(source).or_default()[side] += &line(spec);
-            }
+/// The tools that differ, before and after, by the resolver that offers them. Static tools have none.
+fn tools_by_resolver(tools: ListDiff<'_, ToolSpec>) -> BTreeMap<Option<&Source>, [String; 2]> {
+    let mut texts = BTreeMap::<_, [String; 2]>::new();
+    for edit @ [before, after] in tools.edits_or_first_move() {
+        let sides =
+            texts.entry(after.or(before).and_then(|spec| spec.source.as_ref())).or_default();
+        for (text, spec) in sides.iter_mut().zip(edit) {
+            text.extend(spec.map(|spec| {
+                format!("{}: {} {}\n", spec.name, spec.description, spec.input_schema.as_str())
+            }));
         }
     }
-    offers.retain(|_, [before, after]| before != after);
-    if offers.is_empty() {
-        return vec![(
-            BreakCause::Tools,
-            old.iter().map(line).collect(),
-            new.iter().map(line).collect(),
-        )];
-    }
-    let change = |(source, [before, after]): (&Source, [String; 2])| {
-        (BreakCause::DynamicTools { source: source.clone() }, before, after)
-    };
-    offers.into_iter().map(change).collect()
-}
-
-/// The parts whose text differs or, if they have only moved, the first that did.
-fn changed_parts<'a>(
-    old: &'a [SystemPart],
-    new: &'a [SystemPart],
-) -> Vec<(BreakCause, &'a str, &'a str)> {
-    let cause = |part: &SystemPart| match part.scope {
-        Scope::Static => BreakCause::Deployment { source: part.source.clone() },
-        scope => BreakCause::Source { source: part.source.clone(), scope },
-    };
-    let text_in = |parts: &'a [SystemPart], like: &SystemPart| {
-        let same =
-            parts.iter().find(|part| (&part.source, part.scope) == (&like.source, like.scope));
-        same.map_or("", |part| &*part.text)
-    };
-    let removed = old.iter().filter(|part| text_in(new, part).is_empty());
-    let mut changed: Vec<_> =
-        new.iter().chain(removed).filter(|part| text_in(old, part) != text_in(new, part)).collect();
-    changed.sort_by_key(|part| part.scope);
-    if changed.is_empty() {
-        let moved = old.iter().zip(new).find(|(before, after)| before != after);
-        return Vec::from_iter(
-            moved.map(|(before, after)| (cause(after), &*before.text, &*after.text)),
-        );
-    }
-    changed.into_iter().map(|part| (cause(part), text_in(old, part), text_in(new, part))).collect()
+    texts
 }
 
 /// How many messages both prompts begin with, found by bisecting their running digests.

@@ -6,10 +6,12 @@ mod attempt;
 mod cache_break;
 mod calls;
 mod conversation;
+mod prompt_diff;
 mod turn_ends;
 
 pub(crate) use attempt::{Attempts, Earlier};
 pub(crate) use cache_break::compare;
 pub(crate) use calls::{Calls, MadeCall};
 pub(crate) use conversation::Conversation;
+pub(crate) use prompt_diff::{ListDiff, PromptDiff};
 pub(crate) use turn_ends::TurnEnds;
