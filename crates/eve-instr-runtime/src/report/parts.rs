@@ -1,13 +1,13 @@
 //! A prompt in parts, each with its source and size.
 
-use std::{cmp::Reverse, collections::BTreeMap, fmt};
+use std::fmt;
 
 use eve_instr_model::{
     History, Message, MessageRole, Origin, Scope, SystemPart, ToolSpec, estimate_tokens,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Prompt, SourceSize, ToolList};
+use crate::{SourceSize, ToolList};
 
 /// One tool, system entry or message, as a person reads it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -63,7 +63,7 @@ impl PromptPart {
             source: spec.name.clone(),
             notes: Vec::new(),
             text: format!("{}\n{}", spec.description, in_lines(spec.input_schema.as_str())),
-            counts_as: tool_name(spec),
+            counts_as: SourceSize::name_of_tool(spec),
             tokens: ToolList::tokens_of(spec),
         }
     }
@@ -125,44 +125,8 @@ impl PromptPart {
             MessageRole::Assistant => PartKind::Assistant,
             MessageRole::Tool => PartKind::Result,
         };
-        let counts_as = origin_name(&message.origin);
+        let counts_as = SourceSize::name_of_origin(&message.origin);
         Self { kind, source, notes, text: lines.join("\n"), counts_as, tokens }
-    }
-}
-
-impl SourceSize {
-    /// What fills `prompt`, largest first: each definition, each tool's schema, each tool's results,
-    /// the inputs and the replies.
-    pub fn of(prompt: &Prompt) -> Vec<Self> {
-        let mut sizes = BTreeMap::<String, u64>::new();
-        for spec in prompt.tools.specs().iter() {
-            *sizes.entry(tool_name(spec)).or_default() += ToolList::tokens_of(spec);
-        }
-        for part in prompt.system.parts() {
-            *sizes.entry(part.source.to_string()).or_default() += estimate_tokens(&part.text);
-        }
-        for (index, message) in prompt.messages.iter().enumerate() {
-            *sizes.entry(origin_name(&message.origin)).or_default() +=
-                prompt.messages.tokens_at(index);
-        }
-        let mut sizes: Vec<_> =
-            sizes.into_iter().map(|(source, tokens)| Self { source, tokens }).collect();
-        sizes.sort_by_key(|size| Reverse(size.tokens));
-        sizes
-    }
-}
-
-fn tool_name(spec: &ToolSpec) -> String {
-    format!("tool {}", spec.name)
-}
-
-fn origin_name(origin: &Origin) -> String {
-    match origin {
-        Origin::Instruction { source, .. } => source.to_string(),
-        Origin::Tool { name } => format!("results of {name}"),
-        Origin::Delivery { .. } | Origin::ImportedInput => "inputs".into(),
-        Origin::Model | Origin::Person { .. } | Origin::ImportedReply => "replies".into(),
-        other => other.to_string(),
     }
 }
 

@@ -1,36 +1,65 @@
-//! Naming what takes up the window.
+//! A prompt's tokens, added up by source.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeMap};
 
-use eve_instr_model::{Origin, ToolList, estimate_tokens};
+use eve_instr_model::{Origin, Prompt, ToolList, ToolSpec, estimate_tokens};
 
 use crate::{SourceSize, rules::State};
 
 const NAMED_SOURCES: usize = 3;
 
-/// The largest of the system text, the tools, and the instructions, announcements and records for which no
-/// room can be made. Older instructions are among those only if they would be restored.
+impl SourceSize {
+    /// What fills `prompt`, largest first: each definition, each tool's schema, each tool's results,
+    /// the inputs and the replies.
+    pub fn of(prompt: &Prompt) -> Vec<Self> {
+        Self::tally(prompt, |_, _| true)
+    }
+
+    /// `counts` picks the messages to include, by index and origin.
+    fn tally(prompt: &Prompt, counts: impl Fn(usize, &Origin) -> bool) -> Vec<Self> {
+        let mut sizes = BTreeMap::<String, u64>::new();
+        for spec in prompt.tools.specs().iter() {
+            *sizes.entry(Self::name_of_tool(spec)).or_default() += ToolList::tokens_of(spec);
+        }
+        for part in prompt.system.parts() {
+            *sizes.entry(part.source.to_string()).or_default() += estimate_tokens(&part.text);
+        }
+        for (index, message) in prompt.messages.iter().enumerate() {
+            if counts(index, &message.origin) {
+                *sizes.entry(Self::name_of_origin(&message.origin)).or_default() +=
+                    prompt.messages.tokens_at(index);
+            }
+        }
+        let mut sizes: Vec<_> =
+            sizes.into_iter().map(|(source, tokens)| Self { source, tokens }).collect();
+        sizes.sort_by_key(|size| Reverse(size.tokens));
+        sizes
+    }
+
+    pub(crate) fn name_of_tool(spec: &ToolSpec) -> String {
+        format!("tool {}", spec.name)
+    }
+
+    pub(crate) fn name_of_origin(origin: &Origin) -> String {
+        match origin {
+            Origin::Instruction { source, .. } => source.to_string(),
+            Origin::Tool { name } => format!("results of {name}"),
+            Origin::Delivery { .. } | Origin::ImportedInput => "inputs".into(),
+            Origin::Model | Origin::Person { .. } | Origin::ImportedReply => "replies".into(),
+            other => other.to_string(),
+        }
+    }
+}
+
+/// The largest sources that neither a summary nor shortening can remove. Instructions of earlier
+/// turns count only if they would be restored.
 pub(super) fn largest_fixed(state: &State, restores_context: bool) -> Vec<SourceSize> {
-    let size = |source: String, tokens| SourceSize { source, tokens };
-    let system = state.prompt.system.parts().iter();
-    let system = system.map(|part| size(part.source.to_string(), estimate_tokens(&part.text)));
-    let tools = state
-        .prompt
-        .tools
-        .specs()
-        .iter()
-        .map(|spec| size(format!("tool {}", spec.name), ToolList::tokens_of(spec)));
-    let history = state.history();
-    let first_of_turn = state.open_turn().map_or(history.len(), |turn| turn.first_message);
-    let context = history.iter().enumerate().filter(|(index, message)| match message.origin {
-        Origin::Instruction { .. } => restores_context || *index >= first_of_turn,
+    let first_of_turn = state.open_turn().map_or(state.history().len(), |turn| turn.first_message);
+    let mut sizes = SourceSize::tally(&state.prompt, |index, origin| match origin {
+        Origin::Instruction { .. } => restores_context || index >= first_of_turn,
         Origin::Announcement(_) | Origin::Memory { .. } => true,
         _ => false,
     });
-    let context =
-        context.map(|(index, message)| size(message.origin.to_string(), history.tokens_at(index)));
-    let mut sizes: Vec<_> = system.chain(tools).chain(context).collect();
-    sizes.sort_by_key(|size| Reverse(size.tokens));
     sizes.truncate(NAMED_SOURCES);
     sizes
 }
