@@ -61,7 +61,7 @@ pub(crate) const CHANNEL: &str = "cli";
 /// An unset variable in a script would otherwise make all its users one caller.
 pub(crate) fn caller_id(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() {
-        Err("a caller's id cannot be blank; leave it out for no caller")
+        Err("a caller's id cannot be blank; give an id, or leave it out")
     } else {
         Ok(text.into())
     }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clap::builder::NonEmptyStringValueParser;
 use eve_instr_runtime::{Prune, Pruned};
 use serde_json::json;
 
@@ -24,7 +23,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "AGE", value_parser = args::age)]
     older_than: Option<Duration>,
     /// Those in which this caller has sent a turn, and that caller's stored memories
-    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "ID", value_parser = args::caller_id)]
     caller: Option<String>,
     /// Remove them. Without it, this only says what would go
     #[arg(long)]

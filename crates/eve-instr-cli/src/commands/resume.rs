@@ -39,7 +39,7 @@ struct Decision {
     #[arg(long, value_name = "ID", requires = "verdict")]
     call: Option<String>,
     /// Who decides, which is stored [default: your user name]
-    #[arg(long, value_name = "ID", value_parser = crate::args::caller_id)]
+    #[arg(long, value_name = "ID", value_parser = args::caller_id)]
     caller: Option<String>,
     /// An attribute of whoever decides, for a tool's response policy; may be repeated
     #[arg(long = "attr", value_name = "K=V", requires = "caller", value_parser = args::attribute)]

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::{ValueEnum, builder::NonEmptyStringValueParser};
+use clap::ValueEnum;
 use console::Alignment::{Left, Right};
 use eve_instr_model::{SessionId, Timestamp};
 use eve_instr_runtime::{Activity, Cursor, FoundSession, SessionPage, SessionQuery};
@@ -32,10 +32,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "S", value_delimiter = ',')]
     status: Vec<Status>,
     /// Only those in which this caller has sent a turn
-    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "ID", value_parser = args::caller_id)]
     caller: Option<String>,
     /// Only those in which this person has approved or denied something
-    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new(), conflicts_with = "caller")]
+    #[arg(long, value_name = "ID", value_parser = args::caller_id, conflicts_with = "caller")]
     decided_by: Option<String>,
     /// Only those in which this was said, in any letter case. It reads each session
     #[arg(long, value_name = "TEXT")]
