@@ -6,6 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use eve_instr_loader::decode_text;
+
 use super::{Problem, PromptTest};
 
 const SCENARIO: &str = "toml";
@@ -70,11 +72,9 @@ pub(super) fn read(path: &Path) -> Result<Option<String>, Problem> {
         }
         Ok(_) => {}
     }
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed || text.contains('\0') {
-        return Err(problem(&"it is not UTF-8").fix("save it as UTF-8"));
-    }
-    Ok(Some(text.replace("\r\n", "\n").replace('\r', "\n")))
+    let text =
+        decode_text(&bytes).ok_or_else(|| problem(&"it is not UTF-8").fix("save it as UTF-8"))?;
+    Ok(Some(text))
 }
 
 /// The line, counted from 1, of each of `offsets` in `text`.
