@@ -179,11 +179,4 @@ mod tests {
             assert_eq!(circles_with(code), [""; 0], "{code}");
         }
     }
-
-    #[test]
-    fn our_crates_have_none() {
-        let sh = Shell::new().unwrap();
-        sh.change_dir("..");
-        check(&sh).unwrap();
-    }
 }

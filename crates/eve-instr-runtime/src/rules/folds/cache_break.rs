@@ -74,9 +74,10 @@ pub(crate) fn compare(old: &PastCall, new: &PastCall, history_cause: BreakCause)
 /// The tools that differ, before and after, by the resolver that offers them. Static tools have none.
 fn tools_by_resolver(tools: ListDiff<'_, ToolSpec>) -> BTreeMap<Option<&Source>, [String; 2]> {
     let mut texts = BTreeMap::<_, [String; 2]>::new();
-    for edit @ [before, after] in tools.edits_or_first_move() {
-        let sides =
-            texts.entry(after.or(before).and_then(|spec| spec.source.as_ref())).or_default();
+    for edit in tools.edits_or_first_move() {
+        // A dynamic tool may take the place of a static one, or give that place back.
+        let resolver = edit.iter().rev().flatten().find_map(|spec| spec.source.as_ref());
+        let sides = texts.entry(resolver).or_default();
         for (text, spec) in sides.iter_mut().zip(edit) {
             text.extend(spec.map(|spec| {
                 format!("{}: {} {}\n", spec.name, spec.description, spec.input_schema.as_str())
