@@ -19,6 +19,8 @@ impl Warnings {
 
 impl Default for Warnings {
     fn default() -> Self {
-        Self::new(|warning| tracing::warn!("{}", eve_instr_model::harmless(&warning.to_string())))
+        Self::new(|warning| {
+            tracing::warn!("{}", eve_instr_model::escape_for_terminal(&warning.to_string()))
+        })
     }
 }

@@ -56,7 +56,7 @@ pub use resolver::{BoxError, Resolver, ResolverFn};
 pub use schema::{Schema, SchemaError};
 pub use skill::Skill;
 pub use state::{StateError, StateKey};
-pub use terminal::harmless;
+pub use terminal::escape_for_terminal;
 pub use tokens::estimate_tokens;
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{Approval, Decision, Permission, Tool, ToolSpec};

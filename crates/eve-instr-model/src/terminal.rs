@@ -5,7 +5,7 @@ use std::fmt::Write;
 /// `text` with an escape for each character that a terminal would obey, and not show.
 ///
 /// The escapes are JSON's own, so JSON keeps its value.
-pub fn harmless(text: &str) -> String {
+pub fn escape_for_terminal(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -22,7 +22,7 @@ pub fn harmless(text: &str) -> String {
 mod tests {
     #[test]
     fn control_characters_are_shown_and_not_obeyed() {
-        let shown = super::harmless("a\x1b[2J\0\u{9b}\u{202e}\x7f\rb\r\n\tc é");
+        let shown = super::escape_for_terminal("a\x1b[2J\0\u{9b}\u{202e}\x7f\rb\r\n\tc é");
         assert_eq!(shown, "a\\u001b[2J\\u0000\\u009b\\u202e\\u007f\\u000db\n\tc é");
     }
 }

@@ -6,7 +6,7 @@ use console::{
     style,
 };
 use eve_instr_loader::{Build, InspectedInstruction, Inspection, Note};
-use eve_instr_model::{Agent, Digest, estimate_tokens, harmless};
+use eve_instr_model::{Agent, Digest, escape_for_terminal, estimate_tokens};
 use serde::Serialize;
 
 use crate::{
@@ -98,7 +98,8 @@ fn instruction_row(instruction: &InspectedInstruction) -> [String; 4] {
 
 fn note_list(heading: &str, notes: &[&Note]) -> Option<String> {
     let item = |note: &&Note| {
-        let lines = text::wrap(&harmless(&note.diagnostic().to_string()), ui::width(), "  ");
+        let lines =
+            text::wrap(&escape_for_terminal(&note.diagnostic().to_string()), ui::width(), "  ");
         format!("- {}\n", lines.trim_start())
     };
     let items: String = notes.iter().map(item).collect();

@@ -103,7 +103,7 @@ fn show(memory: &Named<'_>, format: Format) -> Result<()> {
     }
     let Some(notes) = &memory.notes else {
         ui::say(Level::Warning, "the document is damaged, and is shown as it is stored");
-        return Ok(ui::print(&eve_instr_model::harmless(&memory.stored.content))?);
+        return Ok(ui::print(&eve_instr_model::escape_for_terminal(&memory.stored.content))?);
     };
     if notes.is_empty() {
         ui::say(Level::Note, "All of its notes have been removed.");

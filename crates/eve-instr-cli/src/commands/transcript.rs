@@ -53,7 +53,7 @@ impl Printer {
         let heading = if is_input { heading.bold() } else { heading };
         let mut lines = format!("{gap}{}{heading}\n", style(time).dim());
         if !body.is_empty() {
-            lines += &text::wrap(&text::harmless(body.trim_end()), ui::width(), "    ");
+            lines += &text::wrap(&text::escape_for_terminal(body.trim_end()), ui::width(), "    ");
             lines.push('\n');
         }
         lines

@@ -85,7 +85,7 @@ impl Screen {
         let columns = ui::width() - 2;
         let (activity, line) = match event {
             TurnEvent::Text(text) if self.streams => {
-                let text = text::harmless(&text);
+                let text = text::escape_for_terminal(&text);
                 let text = self.wrap.as_mut().map(|wrap| wrap.push(&text)).unwrap_or(text);
                 return self.write(&text);
             }
@@ -124,7 +124,7 @@ impl Screen {
         Ok(())
     }
 
-    /// Shows a part of the reply, which is harmless already.
+    /// Shows a part of the reply, which is already escaped.
     fn write(&mut self, text: &str) -> io::Result<()> {
         if text.is_empty() {
             return Ok(());

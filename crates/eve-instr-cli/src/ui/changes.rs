@@ -23,7 +23,8 @@ pub(crate) fn render(
     let title = style(text::one_line(title)).bold();
     let remark =
         if remark.is_empty() { String::new() } else { format!(" {}", text::one_line(remark)) };
-    let [before, after] = [before, after].map(|text| text::harmless(text.unwrap_or_default()));
+    let [before, after] =
+        [before, after].map(|text| text::escape_for_terminal(text.unwrap_or_default()));
     let lines = text_diff(&before, &after);
     let mut shown = format!("{title}: {verb}{}\n", style(remark).dim());
     shown.extend(lines.iter().take(MOST_LINES).map(line));

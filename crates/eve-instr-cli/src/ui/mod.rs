@@ -37,7 +37,7 @@ pub(crate) fn say(level: Level, message: impl AsRef<str>) {
         Level::Hint => ("hint: ", style.cyan()),
         Level::Note => ("", style),
     };
-    let mut message = text::harmless(message.as_ref());
+    let mut message = text::escape_for_terminal(message.as_ref());
     // Logs keep a message on one line, where it can be searched for.
     if let Some((_, columns)) = Term::stderr().size_checked() {
         message = text::wrap(&message, usize::from(columns).saturating_sub(label.len()), "");
@@ -67,8 +67,8 @@ pub(crate) fn output_is_closed() -> bool {
     OUTPUT_IS_CLOSED.load(Ordering::Relaxed)
 }
 
-/// Writes a report, whose untrusted text is harmless already. A reader that has left is no error, so
-/// that the exit status tells of the work alone.
+/// Writes a report, whose untrusted text is already escaped. A closed pipe is no error, so that the
+/// exit status reflects the work alone.
 pub(crate) fn print(report: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(report.as_bytes()).and_then(|()| stdout.flush()) {
@@ -82,7 +82,7 @@ pub(crate) fn print(report: &str) -> io::Result<()> {
 
 /// Writes data, which a pipe gets byte for byte and a terminal without its control characters.
 pub(crate) fn print_data(data: &str) -> io::Result<()> {
-    if io::stdout().is_terminal() { print(&text::harmless(data)) } else { print(data) }
+    if io::stdout().is_terminal() { print(&text::escape_for_terminal(data)) } else { print(data) }
 }
 
 /// Writes a request body. A pipe gets nothing more, so that it can be compared or sent.
@@ -92,11 +92,11 @@ pub(crate) fn print_body(body: &[u8]) -> io::Result<()> {
 }
 
 pub(crate) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
-    // The escapes of `harmless` are JSON's own, so the value stays the same.
-    Ok(print(&text::harmless(&(serde_json::to_string_pretty(value)? + "\n")))?)
+    // The escapes of `escape_for_terminal` are JSON's own, so the value stays the same.
+    Ok(print(&text::escape_for_terminal(&(serde_json::to_string_pretty(value)? + "\n")))?)
 }
 
-/// Any text as harmless lines of a report.
+/// Any text, escaped and wrapped for a report.
 pub(crate) fn paragraph(text: &str) -> String {
-    text::wrap(&text::harmless(text), width(), "") + "\n"
+    text::wrap(&text::escape_for_terminal(text), width(), "") + "\n"
 }

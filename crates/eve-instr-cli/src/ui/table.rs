@@ -9,9 +9,9 @@ pub(crate) fn table<const N: usize>(
     columns: [(&str, Alignment); N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    let harmless = |row: [String; N]| row.map(|cell| text::one_line(&cell));
+    let escaped = |row: [String; N]| row.map(|cell| text::one_line(&cell));
     let headings = columns.map(|(heading, _)| heading.to_owned());
-    let rows: Vec<_> = [headings].into_iter().chain(rows.into_iter().map(harmless)).collect();
+    let rows: Vec<_> = [headings].into_iter().chain(rows.into_iter().map(escaped)).collect();
     let mut widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
     });

@@ -1,16 +1,16 @@
 //! Small pieces of text for people to read.
 
-pub(crate) use eve_instr_model::harmless;
+pub(crate) use eve_instr_model::escape_for_terminal;
 use eve_instr_model::{Origin, SessionId, Timestamp, ToolCall};
 use eve_instr_runtime::{Compaction, WaitingCall, WaitingFor};
 use jiff::tz::TimeZone;
 
-/// Harmless `text` on one line.
+/// `text`, escaped for a terminal, on one line.
 pub(crate) fn one_line(text: &str) -> String {
-    harmless(text).replace(['\n', '\t'], " ")
+    escape_for_terminal(text).replace(['\n', '\t'], " ")
 }
 
-/// Harmless `text` on one line, cut to `columns`.
+/// Like [`one_line`], cut to `columns`.
 pub(crate) fn excerpt(text: &str, columns: usize) -> String {
     let start = &text[..text.floor_char_boundary(8 * columns)];
     console::truncate_str(&one_line(start), columns, "…").into_owned()

@@ -196,7 +196,7 @@ fn assert_calls_were_played(project: &Project, played: &str, calls: &[&str]) {
     for call in calls {
         let report = project.run(&["explain", "s", "--json", "--call", call]).json();
         for part in report["parts"].as_array().unwrap() {
-            let text = eve_instr_model::harmless(part["content"].as_str().unwrap());
+            let text = eve_instr_model::escape_for_terminal(part["content"].as_str().unwrap());
             assert!(text.lines().all(|line| played.contains(line)), "{text} is not in {played}");
         }
     }

@@ -5,7 +5,7 @@
 
 use std::{collections::HashMap, hash::Hash};
 
-use eve_instr_model::{SessionId, Timestamp, Usage, harmless};
+use eve_instr_model::{SessionId, Timestamp, Usage, escape_for_terminal};
 use eve_instr_runtime::{
     BreakCause, CallReport, Change, ChangeKind, PartKind, PastCall, Prompt, PromptPart, Totals,
 };
@@ -118,15 +118,17 @@ impl PageBuilder {
         let call = Call {
             turn: report.turn,
             at: report.at,
-            model: harmless(&report.model),
+            model: escape_for_terminal(&report.model),
             is_summary: report.is_summary,
             is_copy: report.is_copy,
             is_after_compaction: causes().any(|cause| *cause == BreakCause::Compaction),
             usage: report.usage,
             window,
-            failure: report.failure.as_deref().map(harmless),
+            failure: report.failure.as_deref().map(escape_for_terminal),
             prefix_kept: report.prefix_kept,
-            breaks: causes().map(|cause| (harmless(&cause.to_string()), cause.advice())).collect(),
+            breaks: causes()
+                .map(|cause| (escape_for_terminal(&cause.to_string()), cause.advice()))
+                .collect(),
             changes: changes.iter().map(ShownChange::of).collect(),
             tools,
             system,
@@ -142,7 +144,7 @@ impl PageBuilder {
 
     pub(super) fn finish(self, session: &SessionId) -> Page {
         Page {
-            session: harmless(session.as_str()),
+            session: escape_for_terminal(session.as_str()),
             totals: self.totals,
             sources: self.sources.into_values(),
             parts: self.parts.into_values(),
@@ -158,18 +160,23 @@ impl PageBuilder {
     }
 
     fn part(&mut self, part: PromptPart) -> usize {
-        let source = self.sources.index_of(harmless(&part.counts_as));
-        let (label, text) = (harmless(&part.label()), harmless(&part.text));
+        let source = self.sources.index_of(escape_for_terminal(&part.counts_as));
+        let (label, text) = (escape_for_terminal(&part.label()), escape_for_terminal(&part.text));
         self.parts.index_of(Part { kind: part.kind, label, source, tokens: part.tokens, text })
     }
 }
 
 impl ShownChange {
     fn of(change: &Change) -> Self {
-        let [before, after] =
-            [&change.before, &change.after].map(|text| harmless(text.as_deref().unwrap_or("")));
+        let [before, after] = [&change.before, &change.after]
+            .map(|text| escape_for_terminal(text.as_deref().unwrap_or("")));
         let lines = text_diff(&before, &after);
-        Self { kind: change.kind, source: harmless(&change.source), verb: change.verb(), lines }
+        Self {
+            kind: change.kind,
+            source: escape_for_terminal(&change.source),
+            verb: change.verb(),
+            lines,
+        }
     }
 }
 

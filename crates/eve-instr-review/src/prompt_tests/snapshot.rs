@@ -4,7 +4,7 @@
 
 use std::{collections::HashMap, fmt};
 
-use eve_instr_model::{Message, ModelProfile, harmless};
+use eve_instr_model::{Message, ModelProfile, escape_for_terminal};
 use eve_instr_runtime::{CallReport, Change, PastCall, Prompt, PromptPart};
 use serde::Serialize;
 use similar::{Algorithm, DiffTag};
@@ -169,7 +169,7 @@ impl Snapshot {
     }
 
     fn add(&mut self, heading: String, text: &str) {
-        let text = harmless(text);
+        let text = escape_for_terminal(text);
         let mut lines: Vec<_> = text.split('\n').map(String::from).collect();
         let count = lines.len();
         for (number, line) in (1..).zip(&mut lines) {
@@ -179,7 +179,7 @@ impl Snapshot {
                 line.push(LINE_END);
             }
         }
-        let heading = harmless(&heading).replace('\n', " ").trim_end().into();
+        let heading = escape_for_terminal(&heading).replace('\n', " ").trim_end().into();
         self.0.push(Section { heading, text: lines.join("\n") });
     }
 }

@@ -11,7 +11,9 @@ use std::{
     task::{Poll, Waker},
 };
 
-use eve_instr_model::{BoxError, Context, Digest, JsonText, SessionId, harmless, memo::MemoError};
+use eve_instr_model::{
+    BoxError, Context, Digest, JsonText, SessionId, escape_for_terminal, memo::MemoError,
+};
 use eve_instr_node_apis::Output;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -265,7 +267,7 @@ impl Host {
 impl Output for Host {
     fn print(&self, text: &str) {
         // A closed stderr is no reason to fail the agent's code.
-        io::stderr().write_all(harmless(text).as_bytes()).ok();
+        io::stderr().write_all(escape_for_terminal(text).as_bytes()).ok();
     }
 
     fn stranded(&self, message: &str, stack: &str) {

@@ -53,8 +53,8 @@ pub(super) fn emit(kind: &str, session: Option<&SessionId>, mut fields: Value) -
     if let Some(session) = session {
         fields["session"] = json!(session);
     }
-    // The escapes of `harmless` are JSON's own, so the value stays the same.
-    Ok(ui::print(&text::harmless(&format!("{fields}\n")))?)
+    // The escapes of `escape_for_terminal` are JSON's own, so the value stays the same.
+    Ok(ui::print(&text::escape_for_terminal(&format!("{fields}\n")))?)
 }
 
 /// The fields of an `error` event. A line that an earlier parked turn keeps out is an error too, since
