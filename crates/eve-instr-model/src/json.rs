@@ -16,6 +16,21 @@ impl JsonText {
         RawValue::from_string(text.into()).map(|raw| Self(raw.into()))
     }
 
+    /// `value` as one line of JSON Lines, with its `\n`. Unicode's other line breaks are escaped,
+    /// since readers such as Node's `readline` split lines at them.
+    pub fn line(value: &impl Serialize) -> serde_json::Result<String> {
+        // A raw line break can only be spacing in a `JsonText`, since strings escape theirs.
+        let mut line = serde_json::to_string(value)?.replace(['\n', '\r'], " ");
+        for (raw, escape) in
+            [('\u{85}', r"\u0085"), ('\u{2028}', r"\u2028"), ('\u{2029}', r"\u2029")]
+        {
+            if line.contains(raw) {
+                line = line.replace(raw, escape);
+            }
+        }
+        Ok(line + "\n")
+    }
+
     /// The JSON text.
     pub fn as_str(&self) -> &str {
         self.0.get()
@@ -86,6 +101,12 @@ impl Serialize for Canonical<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_has_one_line_break_and_keeps_its_value() {
+        let json = JsonText::parse("[\r\n\"a\u{85}\u{2028}\u{2029}\\n\"]").unwrap();
+        assert_eq!(JsonText::line(&json).unwrap(), "[  \"a\\u0085\\u2028\\u2029\\n\"]\n");
+    }
 
     #[test]
     fn values_are_canonical_and_text_is_verbatim() {

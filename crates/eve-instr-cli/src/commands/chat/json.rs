@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
-use eve_instr_model::{Caller, DeliveryId, SessionId, ToolOutput};
+use eve_instr_model::{Caller, DeliveryId, JsonText, SessionId, ToolOutput};
 use eve_instr_runtime::{Answer, Outcome, RunningTurn, Session, TurnEvent};
 use futures_util::StreamExt;
 use serde::{Deserialize, Deserializer};
@@ -54,7 +54,7 @@ pub(super) fn emit(kind: &str, session: Option<&SessionId>, mut fields: Value) -
         fields["session"] = json!(session);
     }
     // The escapes of `escape_for_terminal` are JSON's own, so the value stays the same.
-    Ok(ui::print(&text::escape_for_terminal(&format!("{fields}\n")))?)
+    Ok(ui::print(&text::escape_for_terminal(&JsonText::line(&fields)?))?)
 }
 
 /// The fields of an `error` event. A line that an earlier parked turn keeps out is an error too, since
