@@ -5,7 +5,7 @@ use eve_instr_store::{Revision, StoreError};
 
 use crate::{
     Error, Session,
-    driver::{self, Appending, CommitEnd, Salvage},
+    journal::{Appending, CommitEnd, Salvage, write},
     rules::{State, folds::TurnEnds},
 };
 
@@ -44,7 +44,7 @@ impl Session {
             }
         }
         appending.needs_checkpoint |= !takes_many_commits;
-        match driver::write(self.store(), appending.finish(&state)).await {
+        match write(self.store(), appending.finish(&state)).await {
             Ok(_) => Ok(fork),
             Err(StoreError::Conflict { .. }) => Err(Error::AlreadyExists(new)),
             Err(error) => Err(error.into()),

@@ -1,15 +1,14 @@
 #![doc = include_str!("../README.md")]
 
 mod answer;
+mod archive;
 #[cfg(feature = "bench")]
 mod bench;
-mod catalog;
 mod checks;
 mod delivery;
-mod driver;
 mod error;
 mod fork;
-mod memories;
+mod journal;
 mod models;
 mod outcome;
 mod report;
@@ -23,11 +22,14 @@ mod state_machine;
 mod step;
 mod tenant;
 mod tool_fault;
-mod transcript;
-mod transfer;
+mod turn;
 
 pub use answer::Answer;
-pub use catalog::{Activity, Cursor, FoundSession, Prune, Pruned, SessionPage, SessionQuery};
+pub use archive::{
+    Activity, Cursor, ExportError, FoundSession, ImportError, Moved, Prune, Pruned, SessionPage,
+    SessionQuery, StoredMemory, TranscriptCursor, TranscriptEvent, TranscriptItem, TranscriptPage,
+    export,
+};
 pub use delivery::Delivery;
 pub use error::{CompactionError, Error};
 pub use eve_instr_model::{
@@ -35,7 +37,6 @@ pub use eve_instr_model::{
     ToolList,
 };
 pub use eve_instr_providers as providers;
-pub use memories::StoredMemory;
 pub use outcome::{
     BreakCause, CacheBreak, CallReport, CallUsage, Compaction, Evidence, FinalReply, Misfit,
     MisfitCause, Outcome, PastCall, Prefix, SourceSize, Totals, TurnEvent, WaitingCall, WaitingFor,
@@ -52,5 +53,3 @@ pub use session::Session;
 pub use step::{ModelStep, Step, ToolStep};
 pub use tenant::Tenant;
 pub use tool_fault::ToolFault;
-pub use transcript::{TranscriptCursor, TranscriptEvent, TranscriptItem, TranscriptPage};
-pub use transfer::{ExportError, ImportError, Moved, export};

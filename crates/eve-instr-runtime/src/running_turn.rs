@@ -15,7 +15,8 @@ use tracing::Instrument;
 
 use crate::{
     Error, Outcome, Session, Step, TurnEvent,
-    driver::{Observer, Ticket, traced_call},
+    journal::Ticket,
+    turn::{Observer, traced_call},
 };
 
 /// A turn that runs on a task of its own. Await it for the [`Outcome`], after reading it as a

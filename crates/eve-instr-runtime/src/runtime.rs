@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 
 use crate::{
     Error, RuntimeBuilder, Session, Tenant,
-    driver::{LiveSessions, Queues},
+    journal::{LiveSessions, Queues},
     models::{ModelChoice, NamedBy},
     rules::Deployment,
     runtime_builder::Options,

@@ -10,10 +10,11 @@ use eve_instr_store::{HistoryStore, Revision, SessionKey};
 
 use crate::{
     Answer, Compaction, Delivery, Error, LanguageModel, RunningTurn, Step,
-    driver::{self, Compactor, Held, Log, Observer, Ticket, retrying},
+    journal::{Held, Log, Ticket, retrying},
     models::{ModelChoice, NamedBy},
     rules::{Deployment, window},
     runtime::Shared,
+    turn::{self, Compactor, Observer},
 };
 
 /// A handle to one session. It is cheap to clone, and holds nothing open.
@@ -52,7 +53,7 @@ impl Session {
     pub fn send(&self, delivery: impl Into<Delivery>) -> RunningTurn {
         let delivery = delivery.into();
         RunningTurn::spawn(self, async |session, ticket, observer| {
-            driver::begin(&session, ticket, delivery, observer).await
+            turn::begin(&session, ticket, delivery, observer).await
         })
     }
 
@@ -63,18 +64,18 @@ impl Session {
     /// Outside a Tokio runtime.
     pub fn resume(&self, answers: Vec<Answer>) -> RunningTurn {
         RunningTurn::spawn(self, async |session, ticket, observer| {
-            driver::resume(&session, ticket, answers, observer).await
+            turn::resume(&session, ticket, answers, observer).await
         })
     }
 
     /// Like [`Session::send`], but the caller takes each step.
     pub async fn begin(&self, delivery: impl Into<Delivery>) -> Result<Step, Error> {
-        driver::begin(self, self.queue()?, delivery.into(), Observer::default()).await
+        turn::begin(self, self.queue()?, delivery.into(), Observer::default()).await
     }
 
     /// Like [`Session::resume`], but the caller takes each step.
     pub async fn begin_resumed(&self, answers: Vec<Answer>) -> Result<Step, Error> {
-        driver::resume(self, self.queue()?, answers, Observer::default()).await
+        turn::resume(self, self.queue()?, answers, Observer::default()).await
     }
 
     /// Closes any open turn and empties the model's history. System text, digests, memos and state

@@ -6,7 +6,7 @@ use eve_instr_model::{
     Caller, JsonText, ModelProfile, Origin, StateError, ToolCall, ToolOutput, journal::ToolProgress,
 };
 
-use crate::{Error, ModelError, Outcome, Prompt, Reply, driver::Turn};
+use crate::{Error, ModelError, Outcome, Prompt, Reply, turn::Turn};
 
 /// What a turn needs next. Each step is consumed to get the one after it.
 ///

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use eve_instr_model::{SessionId, TenantId};
 use eve_instr_store::{SessionKey, SessionSummary};
 
-use crate::{Error, Session, driver::retrying, models::ModelChoice, runtime::Shared};
+use crate::{Error, Session, journal::retrying, models::ModelChoice, runtime::Shared};
 
 /// A [`Runtime`](crate::Runtime) narrowed to one tenant. It has no way to name another, or to deploy.
 #[derive(Clone)]

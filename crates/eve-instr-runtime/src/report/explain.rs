@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use crate::{
     CallReport, Error, PastCall, Session,
-    driver::Reader,
+    journal::Reader,
     rules::{
         State,
         folds::{Calls, MadeCall},

@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     BreakCause, Change, Delivery, Error, Misfit, PastCall, Prefix, Prompt, Session, SystemText,
-    driver::{Evaluator, Log, TurnSetup},
+    journal::Log,
     rules::{
         folds,
         window::{self, Efforts, Room},
     },
+    turn::{Evaluator, TurnSetup},
 };
 
 /// The first call that a delivery would lead to.

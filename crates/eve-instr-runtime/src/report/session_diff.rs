@@ -7,7 +7,7 @@ use eve_instr_model::{Agent, Message, ModelProfile, Origin, Scope, ToolSpec, jou
 use super::diff::{deferred, named, seeds, still_has};
 use crate::{
     BreakCause, Change, ChangeKind, Delivery, Diff, Error, Prefix, Preview, Session, WaitingFor,
-    driver::Log, rules::State,
+    journal::Log, rules::State,
 };
 
 impl Session {

@@ -3,7 +3,7 @@
 use eve_instr_model::{Caller, Origin, SessionId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Prompt, Session, WaitingCall, driver::Log};
+use crate::{Error, Prompt, Session, WaitingCall, journal::Log};
 
 /// What a session's model currently sees.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Answer, Delivery, Error, ModelError, ModelStep, Reply, Runtime, Session, SessionStatus, Step,
-    ToolStep, WaitingFor, driver::Log, rules::State,
+    ToolStep, WaitingFor, journal::Log, rules::State,
 };
 
 pub(super) struct Harness {

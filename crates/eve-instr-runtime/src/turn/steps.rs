@@ -7,12 +7,13 @@ use eve_instr_model::{
     journal::{Ending, Entry, TurnStart},
 };
 
-use super::{Compactor, Evaluator, Held, Log, Observer, TurnSetup};
+use super::{Compactor, Evaluator, Observer, TurnSetup};
 use crate::{
     Answer, Compaction, Error, FinalReply, ModelError, ModelStep, Outcome, Reply, Step, TurnEvent,
     Warning,
     checks::check_options,
     error::describe,
+    journal::{Held, Log},
     rules::{Action, Lesson, Predecessor, Progress, Resolved, TurnState, next, window::Cut},
 };
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Tenant,
-    driver::{memory_key, retrying},
+    journal::{memory_key, retrying},
 };
 
 const PAGE: usize = 256;

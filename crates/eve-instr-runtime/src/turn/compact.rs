@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use eve_instr_model::{Agent, CallOptions, Headers, LanguageModel, ModelError, Usage};
 
-use super::{Log, Observer, traced_call};
+use super::{Observer, traced_call};
 use crate::{
     Compaction, CompactionError, Error,
+    journal::Log,
     rules::{
         Draft, TurnRules,
         window::{Cut, Summary, SummaryStep},

@@ -7,9 +7,10 @@ use eve_instr_model::{
     journal::{Ending, Entry, TurnStart},
 };
 
-use super::{Log, Observer, Reader, Ticket, Turn, lineage, retrying};
+use super::{Observer, Turn};
 use crate::{
     Answer, Delivery, Error, FinalReply, Outcome, Session, Step,
+    journal::{Log, Reader, Ticket, lineage, retrying},
     rules::{
         Predecessor,
         folds::{Attempts, Earlier},

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Error, Session, Tenant,
-    driver::{Reader, retrying},
+    journal::{Reader, retrying},
 };
 
 /// Why an export stopped. What was written by then lacks its last line, so no import takes it.

@@ -8,7 +8,7 @@ use eve_instr_store::{
 use futures_util::future::try_join_all;
 
 use super::{Activity, Cursor, FoundSession, SessionPage, SessionQuery, scan};
-use crate::{Error, Runtime, Session, Tenant, driver::retrying, runtime::Shared};
+use crate::{Error, Runtime, Session, Tenant, journal::retrying, runtime::Shared};
 
 /// The most sessions that are fetched from the store at once.
 const LARGEST_FETCH: usize = 1024;

@@ -58,7 +58,7 @@ impl LiveSessions {
 pub(crate) struct Log {
     pub(crate) session: Session,
     pub(crate) draft: Draft,
-    pub(super) revision: Revision,
+    pub(crate) revision: Revision,
     slot: Option<(Weak<Deployment>, Arc<SessionSlot>)>,
     /// Whether the checkpoint was missing or of no use, so that the next commit should bring one.
     needs_checkpoint: bool,

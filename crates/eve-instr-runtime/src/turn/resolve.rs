@@ -15,10 +15,10 @@ use super::{
     choose_tools::LastingTools,
     evaluation::{Evaluated, Moment, check_size, settle},
     kept::Kept,
-    lineage::Lineage,
 };
 use crate::{
     Error, Session,
+    journal::lineage::Lineage,
     rules::{
         Deployment, Draft, Predecessor, Resolved, SkillSet, State, Toolbox, TurnRules, Values,
     },

@@ -7,7 +7,7 @@ use eve_instr_store::{DocumentKey, Listed, SessionLock, StoreError};
 use futures_util::future::join_all;
 
 use super::{Activity, SessionQuery, query::before};
-use crate::{Error, StoredMemory, Tenant, driver::retrying};
+use crate::{Error, StoredMemory, Tenant, journal::retrying};
 
 /// How many sessions go in one transaction.
 const PAGE: usize = 512;

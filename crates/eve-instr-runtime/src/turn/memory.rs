@@ -13,9 +13,8 @@ use eve_instr_model::{
 use futures_util::future::join_all;
 
 use super::{
-    Evaluator, Log, Observer, TurnSetup,
+    Evaluator, Observer, TurnSetup,
     choose_tools::check_tools,
-    documents::StoredDocuments,
     evaluation::{Moment, check_size, value_of},
     guard::CodeFailure,
     relabelled::relabelled,
@@ -23,6 +22,7 @@ use super::{
 use crate::{
     CompactionError, Error, TurnEvent, Warning,
     error::describe,
+    journal::{Log, StoredDocuments},
     rules::{Deployment, Draft, State},
 };
 

@@ -7,9 +7,9 @@ use eve_instr_store::{Catalog, Filing, Listed, StoreError};
 
 use super::Filer;
 use crate::{
-    driver::{place_of, retrying},
+    archive::transcript::event_of,
+    journal::{place_of, retrying},
     rules::State,
-    transcript::event_of,
 };
 
 const PAGE: u64 = 512;

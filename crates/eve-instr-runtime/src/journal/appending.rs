@@ -15,7 +15,7 @@ use super::{
     reader::place_of,
     retrying,
 };
-use crate::{catalog::Filer, rules::State};
+use crate::{archive::Filer, rules::State};
 
 /// Change this with the shape or meaning of [`State`]. A checkpoint with another tag is passed
 /// over and the journal is folded from its start, so checkpoints never need a migration.

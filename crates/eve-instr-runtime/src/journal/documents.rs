@@ -21,7 +21,7 @@ pub(crate) fn memory_key(
 }
 
 /// It reaches only the tenant of the context that it is given.
-pub(super) struct StoredDocuments(pub(super) Arc<dyn HistoryStore>);
+pub(crate) struct StoredDocuments(pub(crate) Arc<dyn HistoryStore>);
 
 #[async_trait]
 impl DocumentBackend for StoredDocuments {

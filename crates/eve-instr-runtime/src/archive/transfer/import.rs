@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     Tenant,
-    driver::{Appending, place_of},
+    journal::{Appending, place_of},
     rules::State,
 };
 

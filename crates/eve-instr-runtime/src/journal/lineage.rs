@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// What a successor keeps of `session`, so that no later session with its id can pass for it.
-pub(super) async fn bind_to(session: &Session) -> Result<Predecessor, Error> {
+pub(crate) async fn bind_to(session: &Session) -> Result<Predecessor, Error> {
     let mut reader = Reader::new(session.store(), &session.key, 1, session.require().await?);
     let first = reader.next().await?.ok_or_else(|| Error::NotFound(session.id().clone()))?;
     Ok(Predecessor { id: session.id().clone(), mark: Some(mark_of(&first)) })
@@ -23,11 +23,11 @@ fn mark_of(first: &StoredCommit) -> Digest {
     Digest::of(first.revision.key.0)
 }
 
-pub(super) struct Lineage {
-    pub(super) store: Arc<dyn HistoryStore>,
-    pub(super) current: SessionKey,
+pub(crate) struct Lineage {
+    pub(crate) store: Arc<dyn HistoryStore>,
+    pub(crate) current: SessionKey,
     /// Known here because the start of the current session may not be committed yet.
-    pub(super) predecessor: Option<Predecessor>,
+    pub(crate) predecessor: Option<Predecessor>,
 }
 
 #[async_trait]

@@ -11,7 +11,7 @@ pub use self::event::TranscriptEvent;
 pub(crate) use self::event::event_of;
 use crate::{
     Error, Session,
-    driver::{Reader, StoredCommit},
+    journal::{Reader, StoredCommit},
 };
 
 /// An event, with its place in the session.

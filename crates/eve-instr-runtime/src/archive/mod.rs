@@ -1,0 +1,12 @@
+//! Finding, reading, moving and removing what is stored. None of it runs an agent.
+
+mod catalog;
+mod memories;
+mod transcript;
+mod transfer;
+
+pub(crate) use catalog::Filer;
+pub use catalog::{Activity, Cursor, FoundSession, Prune, Pruned, SessionPage, SessionQuery};
+pub use memories::StoredMemory;
+pub use transcript::{TranscriptCursor, TranscriptEvent, TranscriptItem, TranscriptPage};
+pub use transfer::{ExportError, ImportError, Moved, export};
