@@ -1,43 +1,87 @@
 //! Text from standard input, as a shell on any system would pipe it.
 
-use std::io::{self, BufRead};
+use std::{
+    io::{self, BufRead},
+    thread,
+};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
 use eve_instr_model::limits::INPUT_BYTES;
+use tokio::sync::mpsc;
 
-/// Reads UTF-8, or UTF-16 with a byte order mark, and gives `\n` for each line end.
-pub(crate) struct PipedText {
+/// Why standard input gave no text. After any but `Unreadable`, the next line can still be read.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum InputError {
+    #[error("the input is over the limit of {INPUT_BYTES} bytes; send less at a time")]
+    TooLong,
+    #[error("standard input is not UTF-8, nor UTF-16 with a byte order mark; save it as UTF-8")]
+    NotText,
+    #[error("cannot read standard input")]
+    Unreadable(#[from] io::Error),
+}
+
+/// A line of standard input that is not blank.
+pub(crate) struct InputLine {
+    /// Counted from 1.
+    pub(crate) number: u64,
+    pub(crate) text: Result<String, InputError>,
+}
+
+/// The lines of standard input. A thread reads them, and stays at most two lines ahead.
+pub(crate) fn lines() -> mpsc::Receiver<InputLine> {
+    let (sender, receiver) = mpsc::channel(1);
+    thread::spawn(move || {
+        let mut input = PipedText::new(io::stdin().lock());
+        for (number, text) in (1..).zip(std::iter::from_fn(|| input.next_line().transpose())) {
+            let is_blank = text.as_ref().is_ok_and(|text| text.trim().is_empty());
+            if !is_blank && sender.blocking_send(InputLine { number, text }).is_err() {
+                break;
+            }
+        }
+    });
+    receiver
+}
+
+/// `argument` itself, or all of standard input if it is `-`.
+pub(crate) fn or_argument(argument: String) -> Result<String> {
+    if argument != "-" {
+        return Ok(argument);
+    }
+    let mut input = PipedText::new(io::stdin().lock());
+    while !input.at_end {
+        input.read_more()?;
+    }
+    Ok(input.decoded.replace("\r\n", "\n").trim_end_matches('\n').into())
+}
+
+/// Decodes UTF-8, or UTF-16 with a byte order mark.
+struct PipedText<Source> {
+    source: Source,
     decoder: Decoder,
     decoded: String,
     at_end: bool,
-    /// Whether bytes that are no text follow what is decoded.
+    /// Whether invalid bytes follow the decoded text.
     is_malformed: bool,
+    /// Whether the current line has been refused, so that the rest of that line is to be dropped.
+    is_in_refused_line: bool,
 }
 
-impl PipedText {
-    pub(crate) fn new() -> Self {
+impl<Source: BufRead> PipedText<Source> {
+    fn new(source: Source) -> Self {
         Self {
+            source,
             decoder: UTF_8.new_decoder(),
             decoded: String::new(),
             at_end: false,
             is_malformed: false,
+            is_in_refused_line: false,
         }
     }
 
-    /// `argument` itself, or all of standard input if it is `-`.
-    pub(crate) fn or_argument(argument: String) -> Result<String> {
-        if argument != "-" {
-            return Ok(argument);
-        }
-        let mut input = Self::new();
-        while !input.at_end {
-            input.read_more()?;
-        }
-        Ok(input.decoded.replace("\r\n", "\n").trim_end_matches('\n').into())
-    }
-
-    pub(crate) fn next_line(&mut self) -> Result<Option<String>> {
+    /// A bad line is refused before its end is read, since the end may never come.
+    fn next_line(&mut self) -> Result<Option<String>, InputError> {
+        self.skip_refused_line()?;
         let mut searched = 0;
         let end = loop {
             match self.decoded[searched..].find('\n') {
@@ -46,24 +90,34 @@ impl PipedText {
                 None if self.at_end => break self.decoded.len(),
                 None => searched = self.decoded.len(),
             }
-            self.read_more()?;
+            self.read_more().inspect_err(|_| self.is_in_refused_line = true)?;
         };
         let rest = self.decoded.split_off(end);
         let line = std::mem::replace(&mut self.decoded, rest);
         Ok(Some(line.trim_end_matches(['\r', '\n']).into()))
     }
 
-    fn read_more(&mut self) -> Result<()> {
+    fn skip_refused_line(&mut self) -> Result<(), InputError> {
+        while self.is_in_refused_line {
+            let end = self.decoded.find('\n').map(|newline| newline + 1);
+            self.decoded = self.decoded.split_off(end.unwrap_or(self.decoded.len()));
+            self.is_in_refused_line = end.is_none() && !self.at_end;
+            if self.is_in_refused_line {
+                self.is_malformed = false;
+                self.read_more()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_more(&mut self) -> Result<(), InputError> {
         if self.decoded.len() > INPUT_BYTES {
-            bail!("the input is over the limit of {INPUT_BYTES} bytes; send less at a time");
+            return Err(InputError::TooLong);
         }
         if self.is_malformed {
-            bail!(
-                "standard input is not UTF-8, nor UTF-16 with a byte order mark; save it as UTF-8"
-            );
+            return Err(InputError::NotText);
         }
-        let mut stdin = io::stdin().lock();
-        let bytes = stdin.fill_buf()?;
+        let bytes = self.source.fill_buf()?;
         self.at_end = bytes.is_empty();
         // No encoding takes more than three bytes of UTF-8 for one of its own.
         self.decoded.reserve(3 * bytes.len() + 8);
@@ -72,9 +126,30 @@ impl PipedText {
             &mut self.decoded,
             self.at_end,
         );
-        stdin.consume(read);
+        self.source.consume(read);
         self.is_malformed = matches!(result, DecoderResult::Malformed(..));
         self.at_end &= !self.is_malformed;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_line_costs_only_itself_however_the_bytes_arrive() {
+        let utf8 = b"one\nb\xe9\n\xffx\xff\r\ntwo\r\n\xe2\x80".to_vec();
+        let units = "\u{feff}one\nb?\n?x?\r\ntwo\r\n?".encode_utf16();
+        let lone_surrogate = |unit| if unit == u16::from(b'?') { 0xd800 } else { unit };
+        let utf16 = units.map(lone_surrogate).flat_map(u16::to_le_bytes).collect();
+        for bytes in [utf8, utf16] {
+            for size in 1..=bytes.len() {
+                let mut input = PipedText::new(io::BufReader::with_capacity(size, &bytes[..]));
+                let lines = std::iter::from_fn(|| input.next_line().transpose());
+                let lines: Vec<_> = lines.map(|line| line.unwrap_or("bad".into())).collect();
+                assert_eq!(lines, ["one", "bad", "bad", "two", "bad"], "in pieces of {size}");
+            }
+        }
     }
 }

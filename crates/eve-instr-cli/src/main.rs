@@ -7,6 +7,7 @@ mod exit;
 mod input;
 mod project;
 mod sender;
+mod shutdown;
 mod ui;
 
 use std::process::ExitCode;
@@ -26,7 +27,7 @@ fn run(cli: cli::Cli) -> anyhow::Result<()> {
     // One turn runs at a time, and scripts and the store have threads of their own.
     let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = executor.block_on(cli::run(cli));
-    // A read of standard input may still be waiting, and nothing needs its answer.
+    // A read from the terminal may still be waiting, and nothing needs its answer.
     executor.shutdown_background();
     result
 }

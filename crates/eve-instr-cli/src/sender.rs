@@ -12,7 +12,7 @@ use eve_instr_runtime::{Delivery, Error, Session};
 
 use crate::{
     args::{self, CHANNEL, InputArgs, TurnArgs},
-    input::PipedText,
+    input,
     ui::{self, Level, text},
 };
 
@@ -69,7 +69,7 @@ impl Sender {
 
     /// A text file becomes a part of the input, which every model can read.
     pub(crate) fn delivery_of(&self, input: InputArgs) -> Result<Delivery> {
-        let mut text = PipedText::or_argument(input.text)?;
+        let mut text = input::or_argument(input.text)?;
         let mut attachments = Vec::new();
         for path in &input.files {
             let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -85,6 +85,10 @@ pub(crate) struct Options {
     #[arg(long, global = true, env = "EVE_INSTR_LOCK_TIMEOUT", value_name = "SECONDS",
         value_parser = seconds, hide_short_help = true)]
     pub(crate) lock_timeout: Option<Duration>,
+    /// How long running turns may go on after SIGTERM, before they are cancelled [default: 20]
+    #[arg(long, global = true, env = "EVE_INSTR_SHUTDOWN_TIMEOUT", value_name = "SECONDS",
+        value_parser = seconds, hide_short_help = true)]
+    pub(crate) shutdown_timeout: Option<Duration>,
     /// How many replies one turn may take [default: 100]
     #[arg(long, global = true, env = "EVE_INSTR_MAX_STEPS", value_name = "N", hide_short_help = true,
         value_parser = clap::value_parser!(u32).range(1..))]

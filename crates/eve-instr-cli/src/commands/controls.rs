@@ -1,6 +1,6 @@
 //! `clear`, `compact`, `fork` and `delete`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use eve_instr_model::SessionId;
 use eve_instr_runtime::Session;
 
@@ -56,7 +56,7 @@ pub(crate) async fn run_clear(project: &Project, args: ClearArgs) -> Result<()> 
 }
 
 pub(crate) async fn run_compact(project: &Project, args: CompactArgs) -> Result<()> {
-    compact(&project.connected_session(args.target.session).await?).await
+    compact(project, &project.connected_session(args.target.session).await?).await
 }
 
 pub(super) async fn clear(session: &Session) -> Result<()> {
@@ -65,8 +65,11 @@ pub(super) async fn clear(session: &Session) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn compact(session: &Session) -> Result<()> {
-    let done = session.compact().await?.as_ref().map(text::compaction);
+pub(super) async fn compact(project: &Project, session: &Session) -> Result<()> {
+    let done = tokio::select! {
+        done = session.compact() => done?.as_ref().map(text::compaction),
+        () = project.shutdown().interruption() => bail!("the compaction was cancelled"),
+    };
     ui::say(Level::Note, done.as_deref().unwrap_or("There is no finished turn to summarise."));
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Showing a turn while it runs, and cancelling it on Ctrl-C.
+//! Showing a turn while it runs, and cancelling it on Ctrl-C or after SIGTERM.
 
 use std::{
     collections::HashSet,
@@ -39,7 +39,7 @@ pub(super) async fn watch(
         reported: HashSet::new(),
     };
     let cancellation = turn.cancellation();
-    let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
+    let mut interrupt = std::pin::pin!(project.shutdown().interruption());
     loop {
         tokio::select! {
             event = turn.next() => {
@@ -50,7 +50,7 @@ pub(super) async fn watch(
                 let Some(event) = event else { break };
                 screen.show(event)?;
             }
-            Ok(()) = &mut interrupt, if !cancellation.is_cancelled() => cancellation.cancel(),
+            () = &mut interrupt, if !cancellation.is_cancelled() => cancellation.cancel(),
             () = tokio::time::sleep(TICK), if screen.shows_progress => screen.tick()?,
         }
     }

@@ -3,7 +3,7 @@
 mod model;
 mod store;
 
-use std::sync::mpsc;
+use std::{cell::OnceCell, sync::mpsc, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note, Pins};
@@ -14,19 +14,34 @@ use eve_instr_store::ListedTenant;
 pub(crate) use self::store::Access;
 use crate::{
     args::{Options, TurnArgs},
+    shutdown::Shutdown,
     ui,
 };
+
+const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(crate) struct Project {
     options: Options,
     pub(crate) loader: Loader,
     /// The failures of tools, on their way from a turn to whatever shows it.
     faults: (mpsc::Sender<ToolFault>, mpsc::Receiver<ToolFault>),
+    shutdown: OnceCell<Shutdown>,
 }
 
 impl Project {
     pub(crate) fn new(options: Options) -> Self {
-        Self { loader: loader(&options), options, faults: mpsc::channel() }
+        Self {
+            loader: loader(&options),
+            options,
+            faults: mpsc::channel(),
+            shutdown: OnceCell::new(),
+        }
+    }
+
+    /// The first call starts listening for SIGTERM. Until then no turn runs, and the signal kills.
+    pub(crate) fn shutdown(&self) -> &Shutdown {
+        let timeout = self.options.shutdown_timeout.unwrap_or(DEFAULT_SHUTDOWN_TIMEOUT);
+        self.shutdown.get_or_init(|| Shutdown::listen(timeout))
     }
 
     /// The build, without any tool or `agent.ts` that has a mistake.

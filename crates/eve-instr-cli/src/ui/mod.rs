@@ -4,7 +4,6 @@ pub(crate) mod changes;
 pub(crate) mod progress;
 pub(crate) mod prompt;
 pub(crate) mod table;
-pub(crate) mod terminal;
 pub(crate) mod text;
 pub(crate) mod window;
 pub(crate) mod word_wrap;

@@ -80,3 +80,30 @@ fn a_null_caller_is_nobody_and_a_blank_one_is_refused() {
     assert_eq!(project.run(&["sessions", "--json", "--caller=admin"]).json(), json!([]));
     assert_eq!(project.run(&["--model=echo", "send", "--caller=", "Hi"]).status, Some(2));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_huge_or_badly_encoded_line_gets_one_error_in_bounded_memory() {
+    let project = Project::new(&[("instructions.md", "Help.")]);
+    let input = r#"head -c 300000000 /dev/zero; printf '\ncaf\351\n{"text": "Hi"}\n'"#;
+    let chat = format!("ulimit -d 200000 && ({input}) | eve-instr --model=echo chat --json");
+    let events = events(&project.shell(&chat).ok());
+    let message = |index: usize| events[index]["message"].as_str().unwrap();
+    assert!(message(0).contains("line 1 was not sent: the input is over the limit"));
+    assert!(message(1).contains("line 2 was not sent") && message(1).contains("UTF-8"));
+    assert_eq!(
+        (&events[2]["type"], &events.last().unwrap()["type"]),
+        (&json!("text"), &json!("reply"))
+    );
+}
+
+#[test]
+fn no_event_holds_a_raw_line_separator() {
+    const TEXT: &str = "a\u{2028}b\u{2029}c";
+    let mock = MockModel::builder().start().unwrap();
+    mock.script([Reply::text(TEXT)]);
+    let project = Project::new(&[("instructions.md", "Help.")]).with_mock(&mock);
+    let stdout = project.run_with_input(&["chat", "--json"], br#"{"text": "Hi"}"#).ok();
+    assert!(!stdout.contains(['\u{2028}', '\u{2029}']), "{stdout}");
+    assert_eq!(events(&stdout).pop().unwrap()["text"], TEXT);
+}

@@ -22,6 +22,8 @@ mod races;
 mod released;
 mod reports;
 mod safety;
+#[cfg(unix)]
+mod shutdown;
 mod stores;
 mod support;
 #[cfg(unix)]

@@ -74,3 +74,16 @@ fn chat_recaps_takes_several_lines_and_a_reason_and_starts_anew() {
     let latest = &project.run(&["sessions", "--json"]).json()[0];
     assert!(latest["title"] == "Afresh" && latest["caller"] == "c-17" && latest["session"] != "s");
 }
+
+#[test]
+fn sigterm_at_the_prompt_leaves_the_terminal_as_it_was() {
+    let project = Project::new(&[("instructions.md", "Help.")]).with("TERM", "xterm");
+    let chat = format!("echo $$ >pid; exec {BINARY} --model=echo chat");
+    let script = format!(r#"m=$(stty -g); sh -c '{chat}' && [ "$m" = "$(stty -g)" ] && echo same"#);
+    let mut command = project.program("sh");
+    command.env("PATH", "/usr/bin:/bin").args(["-c", &script]);
+    let shell = &mut spawn_command(command, Some(60_000)).unwrap();
+    shell.exp_string("> ").unwrap();
+    crate::shutdown::terminate(std::fs::read_to_string(project.path("pid")).unwrap().trim());
+    shell.exp_string("same").unwrap();
+}

@@ -4,16 +4,15 @@ use anyhow::{Context, Result, bail};
 use eve_instr_model::{Message, Origin};
 use eve_instr_runtime::{Error, SessionStatus, WaitingCall, WaitingFor};
 
-use super::state::Chat;
+use super::{
+    line_editor::{Confirmation, LineEditor, Typed},
+    state::Chat,
+};
 use crate::{
     args::Format,
     commands::{approvals, controls, explain, history, outcome, preview},
     exit,
-    ui::{
-        self, Level,
-        terminal::{Terminal, Typed, Verdict},
-        text,
-    },
+    ui::{self, Level, text},
 };
 
 const HELP: &str = "\
@@ -32,7 +31,7 @@ pub(super) async fn run(mut chat: Chat<'_>) -> Result<()> {
     let id = chat.session.id();
     ui::say(Level::Note, format!("session {id} (/help lists commands, and Ctrl-D leaves)"));
     recap(&chat).await?;
-    let mut terminal = Terminal::open(COMMANDS)?;
+    let mut terminal = LineEditor::open(COMMANDS, chat.project.shutdown())?;
     loop {
         if let Err(error) = ask_for_approvals(&chat, &mut terminal).await {
             exit::show(&error);
@@ -107,10 +106,7 @@ async fn run_command(chat: &mut Chat<'_>, line: &str) -> Result<()> {
             Ok(())
         }
         ("clear", "") => controls::clear(session).await,
-        ("compact", "") => tokio::select! {
-            result = controls::compact(session) => result,
-            Ok(()) = tokio::signal::ctrl_c() => bail!("the compaction was cancelled"),
-        },
+        ("compact", "") => controls::compact(chat.project, session).await,
         _ => {
             bail!("`/{line}` is not a command; /help lists them, and // sends a leading slash")
         }
@@ -124,7 +120,7 @@ async fn run_command(chat: &mut Chat<'_>, line: &str) -> Result<()> {
 }
 
 /// Asks about each waiting call and resumes, until none waits or the user breaks off.
-async fn ask_for_approvals(chat: &Chat<'_>, terminal: &mut Terminal) -> Result<()> {
+async fn ask_for_approvals(chat: &Chat<'_>, terminal: &mut LineEditor<'_>) -> Result<()> {
     loop {
         let asked = match approvals::awaiting_approval(&chat.session).await {
             Err(Error::NotFound(_)) => Vec::new(),
@@ -134,8 +130,8 @@ async fn ask_for_approvals(chat: &Chat<'_>, terminal: &mut Terminal) -> Result<(
         for waiting in &asked {
             ui::say(Level::Parked, text::waiting_call(waiting));
             let (approve, note) = match terminal.confirm("Run it? [y/n], or n and why: ").await? {
-                Some(Verdict::Yes) => (true, None),
-                Some(Verdict::No(note)) => (false, note),
+                Some(Confirmation::Yes) => (true, None),
+                Some(Confirmation::No(note)) => (false, note),
                 None => return Ok(()),
             };
             answers.push(approvals::decide(waiting, approve, chat.sender.decider(), note));

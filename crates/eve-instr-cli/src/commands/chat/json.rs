@@ -120,11 +120,11 @@ async fn start(chat: &Chat<'_>, session: &Session, request: Request) -> Result<R
 async fn stream(chat: &Chat<'_>, session: &Session, mut turn: RunningTurn) -> Result<()> {
     let emit = |kind, fields| emit(kind, Some(session.id()), fields);
     let cancellation = turn.cancellation();
-    let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
+    let mut interrupt = std::pin::pin!(chat.project.shutdown().interruption());
     loop {
         let event = tokio::select! {
             event = turn.next() => event,
-            Ok(()) = &mut interrupt, if !cancellation.is_cancelled() => {
+            () = &mut interrupt, if !cancellation.is_cancelled() => {
                 cancellation.cancel();
                 continue;
             }

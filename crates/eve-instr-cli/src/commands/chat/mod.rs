@@ -2,6 +2,7 @@
 
 mod interactive;
 mod json;
+mod line_editor;
 mod state;
 
 use std::io::{self, IsTerminal};
@@ -11,7 +12,8 @@ use anyhow::{Context, Result, bail};
 use self::state::Chat;
 use crate::{
     args::TurnArgs,
-    input::PipedText,
+    exit::Reported,
+    input::{self, InputError, InputLine},
     project::Project,
     ui::{self, Level},
 };
@@ -30,11 +32,14 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(project: &Project, Args { turn, speaks_json }: Args) -> Result<()> {
-    let ended = talk(project, &turn, speaks_json).await;
-    if let (Err(error), true) = (&ended, speaks_json) {
-        json::emit("error", None, json::failure(error))?;
+    if let Err(error) = talk(project, &turn, speaks_json).await {
+        if speaks_json {
+            json::emit("error", None, json::failure(&error))?;
+        }
+        return Err(error);
     }
-    ended
+    // A turn that the shutdown cancelled has had its own error.
+    if project.shutdown().is_overdue() { Err(Reported.into()) } else { Ok(()) }
 }
 
 async fn talk(project: &Project, turn: &TurnArgs, speaks_json: bool) -> Result<()> {
@@ -49,30 +54,39 @@ async fn talk(project: &Project, turn: &TurnArgs, speaks_json: bool) -> Result<(
 }
 
 /// Each line is a turn, whatever it starts with. Later lines follow on from earlier ones, so the
-/// first failure ends the chat, unless a program is there to be told of it in JSON.
+/// first failure ends the chat. In JSON, a failure is an event and the chat goes on.
 async fn on_pipe(mut chat: Chat<'_>, speaks_json: bool) -> Result<()> {
-    let mut input = PipedText::new();
-    for number in 1_u64.. {
-        let reading = tokio::task::spawn_blocking(move || (input.next_line(), input));
-        let line;
-        (line, input) = tokio::select! {
-            read = reading => read?,
+    let (shutdown, mut lines) = (chat.project.shutdown(), input::lines());
+    loop {
+        let next = tokio::select! {
+            next = shutdown.unless_requested(lines.recv()) => next,
             Ok(()) = tokio::signal::ctrl_c() => bail!("interrupted"),
         };
-        let Some(line) = line.with_context(|| format!("stopped at line {number}"))? else {
-            break;
-        };
-        if !line.trim().is_empty() {
-            if ui::output_is_closed() {
-                bail!(
-                    "standard output is closed, so line {number} and those after it were not sent"
-                );
+        let InputLine { number, text } = match next {
+            Some(Some(line)) => line,
+            Some(None) => return Ok(()),
+            None => {
+                return lines.try_recv().map_or(Ok(()), |line| unsent("SIGTERM came", line.number));
             }
-            chat.pick_up_edits().await;
-            let sent =
-                if speaks_json { json::answer(&chat, &line).await } else { chat.send(&line).await };
-            sent.with_context(|| format!("stopped at line {number}"))?;
+        };
+        if ui::output_is_closed() {
+            return unsent("standard output is closed", number);
         }
+        chat.pick_up_edits().await;
+        let sent = match text {
+            Ok(text) if speaks_json => json::answer(&chat, &text).await,
+            Ok(text) => chat.send(&text).await,
+            Err(error @ (InputError::TooLong | InputError::NotText)) if speaks_json => {
+                let error =
+                    anyhow::Error::from(error).context(format!("line {number} was not sent"));
+                json::emit("error", None, json::failure(&error))
+            }
+            Err(error) => Err(error.into()),
+        };
+        sent.with_context(|| format!("stopped at line {number}"))?;
     }
-    Ok(())
+}
+
+fn unsent(reason: &str, first_line: u64) -> Result<()> {
+    bail!("{reason}, so line {first_line} and those after it were not sent")
 }

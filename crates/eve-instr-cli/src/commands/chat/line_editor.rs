@@ -6,32 +6,41 @@ use rustyline::{
     highlight::Highlighter, hint::Hinter, history::DefaultHistory, validate::Validator,
 };
 
-pub(crate) enum Typed {
+use crate::shutdown::Shutdown;
+
+/// What the user did at a prompt.
+pub(super) enum Typed {
     Line(String),
+    /// Ctrl-C.
     Interrupt,
+    /// Ctrl-D, or SIGTERM.
     End,
 }
 
-pub(crate) enum Verdict {
+/// The answer to a yes-or-no question.
+pub(super) enum Confirmation {
     Yes,
     /// With the reason, if one was given.
     No(Option<String>),
 }
 
-/// The line editor, which is lent to another thread for each read so that connections stay served.
-pub(crate) struct Terminal(Option<Editor<Commands, DefaultHistory>>);
+pub(super) struct LineEditor<'a> {
+    /// Lent to another thread for each read, so that this thread goes on serving connections.
+    editor: Option<Editor<Commands, DefaultHistory>>,
+    shutdown: &'a Shutdown,
+}
 
-impl Terminal {
+impl<'a> LineEditor<'a> {
     /// Tab completes any of `commands` at the start of a line.
-    pub(crate) fn open(commands: &'static [&'static str]) -> Result<Self> {
+    pub(super) fn open(commands: &'static [&'static str], shutdown: &'a Shutdown) -> Result<Self> {
         let mut editor =
             Editor::with_config(Config::builder().completion_type(CompletionType::List).build())?;
         editor.set_helper(Some(Commands(commands)));
-        Ok(Self(Some(editor)))
+        Ok(Self { editor: Some(editor), shutdown })
     }
 
     /// Reads lines for as long as they end in a backslash. Pasted lines come as one.
-    pub(crate) async fn read_message(&mut self) -> Result<Typed> {
+    pub(super) async fn read_message(&mut self) -> Result<Typed> {
         let mut message = String::new();
         loop {
             let line = match self.read(if message.is_empty() { "> " } else { "… " }).await? {
@@ -43,17 +52,28 @@ impl Terminal {
                 None => break message += &line,
             }
         }
-        if let Some(editor) = &mut self.0 {
+        if let Some(editor) = &mut self.editor {
             editor.add_history_entry(&message)?;
         }
         Ok(Typed::Line(message))
     }
 
     async fn read(&mut self, prompt: &'static str) -> Result<Typed> {
-        let mut editor = self.0.take().context("the terminal was lost")?;
-        let (line, editor) =
-            tokio::task::spawn_blocking(move || (editor.readline(prompt), editor)).await?;
-        self.0 = Some(editor);
+        let lent = self.editor.take();
+        #[cfg(unix)]
+        let mode = TerminalMode::save();
+        let reading = async {
+            let mut editor = lent.context("the terminal was lost")?;
+            let read = tokio::task::spawn_blocking(move || (editor.readline(prompt), editor));
+            anyhow::Ok(read.await?)
+        };
+        let Some(read) = self.shutdown.unless_requested(reading).await else {
+            #[cfg(unix)]
+            mode.restore();
+            return Ok(Typed::End);
+        };
+        let (line, editor) = read?;
+        self.editor = Some(editor);
         Ok(match line {
             Ok(line) => Typed::Line(line),
             Err(ReadlineError::Interrupted) => Typed::Interrupt,
@@ -63,14 +83,14 @@ impl Terminal {
     }
 
     /// `None` if the user breaks off.
-    pub(crate) async fn confirm(&mut self, question: &'static str) -> Result<Option<Verdict>> {
+    pub(super) async fn confirm(&mut self, question: &'static str) -> Result<Option<Confirmation>> {
         while let Typed::Line(answer) = self.read(question).await? {
             let answer = answer.trim();
             let (word, reason) = answer.split_once([' ', ',', ':']).unwrap_or((answer, ""));
             match (word.to_lowercase().as_str(), reason.trim()) {
-                ("y" | "yes", "") => return Ok(Some(Verdict::Yes)),
-                ("n" | "no", "") => return Ok(Some(Verdict::No(None))),
-                ("n" | "no", reason) => return Ok(Some(Verdict::No(Some(reason.into())))),
+                ("y" | "yes", "") => return Ok(Some(Confirmation::Yes)),
+                ("n" | "no", "") => return Ok(Some(Confirmation::No(None))),
+                ("n" | "no", reason) => return Ok(Some(Confirmation::No(Some(reason.into())))),
                 _ => {}
             }
         }
@@ -78,6 +98,27 @@ impl Terminal {
     }
 }
 
+/// The terminal's settings before a read. A read that is abandoned would leave them raw.
+#[cfg(unix)]
+struct TerminalMode(nix::Result<nix::sys::termios::Termios>);
+
+#[cfg(unix)]
+impl TerminalMode {
+    fn save() -> Self {
+        Self(nix::sys::termios::tcgetattr(std::io::stdin()))
+    }
+
+    /// Errors are ignored, since they mean that the terminal is gone.
+    fn restore(self) {
+        use nix::sys::termios::{SetArg, tcsetattr};
+
+        const END_BRACKETED_PASTE: &str = "\x1b[?2004l\n";
+        let _ = self.0.and_then(|mode| tcsetattr(std::io::stdin(), SetArg::TCSANOW, &mode));
+        let _ = crate::ui::print(END_BRACKETED_PASTE);
+    }
+}
+
+/// The slash commands that Tab completes.
 struct Commands(&'static [&'static str]);
 
 impl Completer for Commands {

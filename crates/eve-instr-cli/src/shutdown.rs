@@ -1,0 +1,70 @@
+//! Stopping on SIGTERM: no new turn starts, and running turns get some time to finish.
+
+use std::time::Duration;
+
+use eve_instr_model::CancellationToken;
+
+use crate::ui::{self, Level};
+
+/// How far a shutdown has come. Any number of turns can wait on it.
+#[derive(Clone, Default)]
+pub(crate) struct Shutdown {
+    requested: CancellationToken,
+    overdue: CancellationToken,
+}
+
+impl Shutdown {
+    /// From now on SIGTERM no longer kills the process, so each long wait must also wait on this.
+    pub(crate) fn listen(timeout: Duration) -> Self {
+        let shutdown = Self::default();
+        let (signal, Self { requested, overdue }) = (sigterm(), shutdown.clone());
+        tokio::spawn(async move {
+            signal.await;
+            requested.cancel();
+            tokio::time::sleep(timeout).await;
+            let warning = format!(
+                "cancelling what still runs {timeout:?} after SIGTERM; --shutdown-timeout sets that time"
+            );
+            ui::say(Level::Warning, warning);
+            overdue.cancel();
+        });
+        shutdown
+    }
+
+    /// The result of `wait`, or `None` as soon as SIGTERM has come.
+    pub(crate) async fn unless_requested<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.requested.cancelled() => None,
+            result = wait => Some(result),
+        }
+    }
+
+    /// Whether running work has been told to stop for lack of time.
+    pub(crate) fn is_overdue(&self) -> bool {
+        self.overdue.is_cancelled()
+    }
+
+    /// Resolves when running work must be cancelled: on Ctrl-C, or when its time after SIGTERM is up.
+    pub(crate) async fn interruption(&self) {
+        tokio::select! {
+            Ok(()) = tokio::signal::ctrl_c() => {}
+            () = self.overdue.cancelled() => {}
+        }
+    }
+}
+
+/// Installs the handler at once, and resolves on the first SIGTERM.
+fn sigterm() -> impl Future<Output = ()> {
+    #[cfg(unix)]
+    let signals = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate());
+    async move {
+        #[cfg(unix)]
+        if let Ok(mut signals) = signals
+            && signals.recv().await.is_some()
+        {
+            return;
+        }
+        std::future::pending().await
+    }
+}
