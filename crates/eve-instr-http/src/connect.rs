@@ -4,7 +4,7 @@ use std::{
     io,
     net::IpAddr,
     pin::Pin,
-    sync::{Arc, OnceLock},
+    sync::Arc,
     task::{Context, Poll},
     time::Duration,
 };
@@ -17,29 +17,27 @@ use hyper_util::{
     },
     rt::TokioIo,
 };
-use rustls::{ClientConfig, crypto, pki_types::ServerName};
-use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio_rustls::TlsConnector;
 use tower_service::Service;
+
+use crate::{Error, tls::Tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a connection is idle before the system checks that the other side is still there.
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
-type BoxError = Box<dyn std::error::Error + Send + Sync>;
-
 #[derive(Clone)]
 pub(crate) struct Connector {
     proxies: Option<Arc<Matcher>>,
+    tls: Arc<Tls>,
 }
 
 impl Connector {
-    pub(crate) fn new(proxies: Option<Arc<Matcher>>) -> Self {
-        Self { proxies }
+    pub(crate) fn new(proxies: Option<Arc<Matcher>>, tls: Arc<Tls>) -> Self {
+        Self { proxies, tls }
     }
 
-    /// What a proxy wants with each plain request that it forwards to `uri`.
+    /// The `Proxy-Authorization` of a plain HTTP request to `uri`. A tunnel sends its own.
     pub(crate) fn forwarding_credentials(&self, uri: &Uri) -> Option<HeaderValue> {
         if is_secure(uri) { None } else { self.proxy(uri)?.basic_auth().cloned() }
     }
@@ -52,50 +50,64 @@ impl Connector {
         self.proxies.as_ref()?.intercept(uri)
     }
 
-    async fn open(self, uri: Uri) -> Result<Link, BoxError> {
-        let mut direct = Self::new(None);
+    async fn open(self, uri: Uri) -> Result<Transport, Error> {
+        let mut direct = Self::new(None, self.tls.clone());
         let stream: Box<dyn Stream> = match self.proxy(&uri) {
             None => {
                 let mut tcp = HttpConnector::new();
                 tcp.enforce_http(!is_secure(&uri));
                 tcp.set_nodelay(true);
                 tcp.set_keepalive(Some(KEEPALIVE));
-                Box::new(tcp.call(uri.clone()).await?.into_inner())
+                Box::new(tcp.call(uri.clone()).await.map_err(Error::connecting)?.into_inner())
+            }
+            Some(proxy) if !matches!(proxy.uri().scheme_str(), Some("http" | "https")) => {
+                return Err(Error::proxy(&uri, "is a SOCKS proxy, and only HTTP proxies work"));
             }
             Some(proxy) if is_secure(&uri) => {
                 let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
                 if let Some(credentials) = proxy.basic_auth() {
                     tunnel = tunnel.with_auth(credentials.clone());
                 }
-                tunnel.call(uri.clone()).await?.into_inner().stream
+                let transport = tunnel.call(uri.clone()).await;
+                transport.map_err(|error| Error::of_tunnel(&uri, &error))?.into_inner().stream
             }
             Some(proxy) => {
-                let stream = direct.call(proxy.uri().clone()).await?.into_inner().stream;
-                return Ok(Link { stream, forwards: true });
+                let transport = direct.call(proxy.uri().clone()).await;
+                let transport =
+                    transport.map_err(|cause| Error::unreachable_proxy(&uri, &cause))?;
+                return Ok(Transport { stream: transport.into_inner().stream, forwards: true });
             }
         };
         if !is_secure(&uri) {
-            return Ok(Link { stream, forwards: false });
+            return Ok(Transport { stream, forwards: false });
         }
-        let name = ServerName::try_from(host(&uri).to_owned())?;
-        Ok(Link { stream: Box::new(tls()?.connect(name, stream).await?), forwards: false })
+        Ok(Transport {
+            stream: Box::new(self.tls.connect(host(&uri), stream).await?),
+            forwards: false,
+        })
     }
 }
 
 impl Service<Uri> for Connector {
-    type Response = TokioIo<Link>;
-    type Error = BoxError;
-    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, BoxError>> + Send>>;
+    type Response = TokioIo<Transport>;
+    type Error = Error;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Error>> + Send>>;
 
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
         Poll::Ready(Ok(()))
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
-        let opening = self.clone().open(uri);
+        let connector = self.clone();
         Box::pin(async move {
-            let link = tokio::time::timeout(CONNECT_TIMEOUT, opening).await;
-            Ok(TokioIo::new(link.map_err(io::Error::from)??))
+            let has_proxy = connector.proxy(&uri).is_some();
+            match tokio::time::timeout(CONNECT_TIMEOUT, connector.open(uri.clone())).await {
+                Ok(transport) => transport.map(TokioIo::new),
+                Err(_) if has_proxy => {
+                    Err(Error::proxy(&uri, "gave no connection in time").transient())
+                }
+                Err(elapsed) => Err(Error::connecting(io::Error::from(elapsed))),
+            }
         })
     }
 }
@@ -108,40 +120,24 @@ fn host(uri: &Uri) -> &str {
     uri.host().unwrap_or_default().trim_matches(['[', ']'])
 }
 
-/// Made at first use, since reading the system's roots takes longer than the rest of a cold start.
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds without cmake")]
-fn tls() -> Result<&'static TlsConnector, rustls::Error> {
-    static TLS: OnceLock<TlsConnector> = OnceLock::new();
-    if let Some(tls) = TLS.get() {
-        return Ok(tls);
-    }
-    let provider = crypto::CryptoProvider::get_default()
-        .map_or_else(|| Arc::new(crypto::ring::default_provider()), Arc::clone);
-    let config = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .with_platform_verifier()?
-        .with_no_client_auth();
-    Ok(TLS.get_or_init(|| Arc::new(config).into()))
-}
-
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 /// An open connection.
-pub(crate) struct Link {
+pub(crate) struct Transport {
     stream: Box<dyn Stream>,
-    /// Whether it leads to a proxy that must be told each request's whole URL.
+    /// Whether the stream leads to a proxy, which must be told each request's whole URL.
     forwards: bool,
 }
 
-impl Connection for Link {
+impl Connection for Transport {
     fn connected(&self) -> Connected {
         Connected::new().proxy(self.forwards)
     }
 }
 
-impl AsyncRead for Link {
+impl AsyncRead for Transport {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -151,7 +147,7 @@ impl AsyncRead for Link {
     }
 }
 
-impl AsyncWrite for Link {
+impl AsyncWrite for Transport {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,

@@ -1,15 +1,17 @@
-//! Why an exchange failed, in words that never hold the URL.
+//! Why an exchange failed, in words that never hold a URL or a host.
 
 use std::{error::Error as StdError, fmt, io, iter};
 
+use http::Uri;
 use hyper_util::client::legacy;
 
-/// Why an exchange failed. It displays as its root cause.
-#[derive(Debug)]
+/// Why an exchange failed. For a certificate or a proxy, its text also says what to set.
+#[derive(Debug, Clone)]
 pub struct Error {
     kind: ErrorKind,
     is_connect: bool,
-    cause: String,
+    is_transient: bool,
+    message: String,
 }
 
 /// The kinds of [`Error`].
@@ -24,7 +26,11 @@ pub enum ErrorKind {
     Reset,
     /// Connecting took too long.
     TimedOut,
-    /// Anything else, such as a bad certificate or a body that ends early.
+    /// The server's certificate was refused, or the server does not speak TLS.
+    Tls,
+    /// The proxy could not be reached, or did not open a tunnel.
+    Proxy,
+    /// Anything else, such as a body that ends early.
     Other,
 }
 
@@ -34,12 +40,17 @@ impl Error {
         self.kind
     }
 
-    /// Whether it happened before anything was sent.
+    /// Whether the failure came before anything was sent.
     pub fn is_connect(&self) -> bool {
         self.is_connect
     }
 
-    pub(crate) fn invalid(error: http::uri::InvalidUri) -> Self {
+    /// Whether a retry could succeed with no change of settings.
+    pub fn is_transient(&self) -> bool {
+        self.is_transient
+    }
+
+    pub(crate) fn connecting(error: impl StdError + 'static) -> Self {
         Self::new(&error, true)
     }
 
@@ -47,27 +58,71 @@ impl Error {
         Self::new(&error, error.is_connect())
     }
 
-    pub(crate) fn broken(error: hyper::Error) -> Self {
+    pub(crate) fn of_body(error: hyper::Error) -> Self {
         Self::new(&error, false)
     }
 
+    pub(crate) fn tls(message: String) -> Self {
+        Self { kind: ErrorKind::Tls, is_connect: true, is_transient: false, message }
+    }
+
+    /// A failure of the proxy that carries requests for `target`.
+    pub(crate) fn proxy(target: &Uri, problem: impl fmt::Display) -> Self {
+        let scheme = target.scheme_str().unwrap_or_default().to_uppercase();
+        let message = format!(
+            "the proxy {problem}; check {scheme}_PROXY and ALL_PROXY, or add the server to NO_PROXY"
+        );
+        Self { kind: ErrorKind::Proxy, is_connect: true, is_transient: false, message }
+    }
+
+    /// The connection to the proxy itself failed with `cause`.
+    pub(crate) fn unreachable_proxy(target: &Uri, cause: &Self) -> Self {
+        Self::proxy(target, format_args!("cannot be reached: {cause}"))
+    }
+
+    /// Opening a tunnel to `target` failed.
+    pub(crate) fn of_tunnel(target: &Uri, error: &(dyn StdError + 'static)) -> Self {
+        if let Some(cause) = causes(error).find_map(|cause| cause.downcast_ref()) {
+            return Self::unreachable_proxy(target, cause);
+        }
+        // hyper-util does not export this error's type.
+        if error.to_string().ends_with("authorization required") {
+            return Self::proxy(target, "wants a valid user and password in its URL");
+        }
+        // The server behind the proxy may be down only for a moment.
+        Self::proxy(target, "did not open a tunnel to the server").transient()
+    }
+
+    pub(crate) fn transient(self) -> Self {
+        Self { is_transient: true, ..self }
+    }
+
     fn new(error: &(dyn StdError + 'static), is_connect: bool) -> Self {
-        let causes = || iter::successors(Some(error), |&cause| cause.source());
-        let kind = match causes().find_map(|it| it.downcast_ref()).map(io::Error::kind) {
+        if let Some(classified) = causes(error).find_map(|cause| cause.downcast_ref::<Self>()) {
+            return classified.clone();
+        }
+        let kind = match causes(error).find_map(|it| it.downcast_ref()).map(io::Error::kind) {
             // hyper-util gives this failure no type of its own.
-            _ if causes().any(|cause| cause.to_string() == "dns error") => ErrorKind::UnknownHost,
+            _ if causes(error).any(|it| it.to_string() == "dns error") => ErrorKind::UnknownHost,
             Some(io::ErrorKind::ConnectionRefused) => ErrorKind::Refused,
             Some(io::ErrorKind::ConnectionReset) => ErrorKind::Reset,
             Some(io::ErrorKind::TimedOut) => ErrorKind::TimedOut,
             _ => ErrorKind::Other,
         };
-        Self { kind, is_connect, cause: causes().last().unwrap_or(error).to_string() }
+        let message = causes(error).last().unwrap_or(error).to_string();
+        Self { kind, is_connect, is_transient: true, message }
     }
+}
+
+fn causes<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    iter::successors(Some(error), |&cause| cause.source())
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.cause)
+        formatter.write_str(&self.message)
     }
 }
 

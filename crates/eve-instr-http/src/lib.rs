@@ -2,6 +2,7 @@
 
 mod connect;
 mod error;
+mod tls;
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ pub use url::Url;
 
 use connect::Connector;
 pub use error::{Error, ErrorKind};
+use tls::Tls;
 
 /// A pool of connections. Clones share it.
 ///
@@ -32,16 +34,17 @@ pub struct Client {
 impl Client {
     /// A client that uses no proxy.
     pub fn direct() -> Self {
-        Self::new(None)
+        Self::new(None, Tls::from_env())
     }
 
-    /// A client that honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, except for loopback.
+    /// A client that honours `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`, except for
+    /// loopback addresses.
     pub fn with_proxies() -> Self {
-        Self::new(Some(Matcher::from_env()))
+        Self::new(Some(Matcher::from_env()), Tls::from_env())
     }
 
-    fn new(proxies: Option<Matcher>) -> Self {
-        let connector = Connector::new(proxies.map(Arc::new));
+    fn new(proxies: Option<Matcher>, tls: Arc<Tls>) -> Self {
+        let connector = Connector::new(proxies.map(Arc::new), tls);
         let mut builder = legacy::Client::builder(TokioExecutor::new());
         Self { pool: builder.pool_timer(TokioTimer::new()).build(connector.clone()), connector }
     }
@@ -56,8 +59,8 @@ impl Client {
         mut headers: HeaderMap,
         body: Bytes,
     ) -> Result<Response, Error> {
-        let place = &url[url::Position::BeforeHost..url::Position::AfterQuery];
-        let uri = format!("{}://{place}", url.scheme()).parse().map_err(Error::invalid)?;
+        let target = &url[url::Position::BeforeHost..url::Position::AfterQuery];
+        let uri = format!("{}://{target}", url.scheme()).parse().map_err(Error::connecting)?;
         if let Some(credentials) = basic_authentication(url) {
             headers.entry(header::AUTHORIZATION).or_insert(credentials);
         }
@@ -94,12 +97,12 @@ fn basic_authentication(url: &Url) -> Option<header::HeaderValue> {
 pub struct Response(http::Response<Incoming>);
 
 impl Response {
-    /// Its status.
+    /// The status code.
     pub fn status(&self) -> StatusCode {
         self.0.status()
     }
 
-    /// Its headers.
+    /// The response's headers.
     pub fn headers(&self) -> &HeaderMap {
         self.0.headers()
     }
@@ -107,7 +110,7 @@ impl Response {
     /// The next bytes of the body, or `None` at its end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
         while let Some(frame) = self.0.body_mut().frame().await {
-            if let Ok(bytes) = frame.map_err(Error::broken)?.into_data() {
+            if let Ok(bytes) = frame.map_err(Error::of_body)?.into_data() {
                 return Ok(Some(bytes));
             }
         }

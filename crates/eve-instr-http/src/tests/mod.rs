@@ -6,6 +6,8 @@ use std::{
 
 use super::*;
 
+mod certificates;
+
 /// Answers one request with `response`, and gives its address and then the request's head.
 fn serve_once(response: &'static str) -> (String, JoinHandle<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -25,7 +27,11 @@ async fn get(client: &Client, url: &str) -> Result<Response, Error> {
 }
 
 fn through(proxy: &str) -> Client {
-    Client::new(Some(Matcher::builder().all(format!("http://me:pw@{proxy}")).build_lossy()))
+    with_proxy(&format!("http://me:pw@{proxy}"))
+}
+
+fn with_proxy(url: &str) -> Client {
+    Client::new(Some(Matcher::builder().all(url.to_owned()).build_lossy()), Tls::new([]))
 }
 
 #[tokio::test]
@@ -50,5 +56,29 @@ async fn a_proxy_forwards_plain_requests_and_tunnels_secure_ones() {
         assert_eq!(get(&through(&address), url).await.is_ok(), url.starts_with("http:"));
         let head = server.join().unwrap();
         assert!(head.starts_with(line) && head.contains("Basic bWU6cHc="), "{head}");
+    }
+}
+
+#[tokio::test]
+async fn a_proxy_that_cannot_be_used_is_named_with_its_variable() {
+    // The port stays bound, so that no other server can take it, and nothing listens on it.
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let closed = closed.local_addr().unwrap().to_string();
+    let locked = serve_once("HTTP/1.1 407 Who\r\n\r\n").0;
+    let cut_off = serve_once("HTTP/1.1 502 Down\r\n\r\n").0;
+    let cases = [
+        (format!("http://{closed}"), "http", "cannot be reached", false),
+        (format!("http://{closed}"), "https", "cannot be reached", false),
+        (format!("socks5://{closed}"), "https", "SOCKS", false),
+        (format!("http://{locked}"), "https", "user and password", false),
+        (format!("http://{cut_off}"), "https", "did not open a tunnel", true),
+    ];
+    for (proxy, scheme, problem, is_transient) in cases {
+        let error = get(&with_proxy(&proxy), &format!("{scheme}://models.invalid/")).await;
+        let error = error.unwrap_err();
+        assert_eq!((error.kind(), error.is_transient()), (ErrorKind::Proxy, is_transient));
+        let (text, variable) = (error.to_string(), format!("{}_PROXY", scheme.to_uppercase()));
+        assert!(text.contains(problem) && text.contains(&variable), "{text}");
     }
 }
