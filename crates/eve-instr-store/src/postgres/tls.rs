@@ -15,10 +15,11 @@ use rustls::{
 use tokio_postgres::config::SslMode;
 
 /// Whether to encrypt, and how to check the server. As in libpq, roots that are given are used
-/// even in the modes that could do without.
+/// even in the modes that could do without. `extra_roots` is a file that adds to the system's.
 pub(super) fn configure(
     mode: Option<&str>,
     roots: Option<&Path>,
+    extra_roots: Option<&Path>,
 ) -> Result<(SslMode, ClientConfig), String> {
     let system = roots == Some(Path::new("system"));
     let mode = mode.unwrap_or(if system { "verify-full" } else { "prefer" });
@@ -34,7 +35,7 @@ pub(super) fn configure(
         }
     };
     let trust = match (mode, roots.filter(|_| !system)) {
-        ("verify-full", None) => Some(Trust::new(rustls_native_certs::load_native_certs().certs)),
+        ("verify-full", None) => Some(Trust::system(extra_roots)),
         // Anyone can get a certificate from a public authority, for some name.
         _ if system => return Err("sslrootcert=system needs sslmode=verify-full".into()),
         ("verify-ca", None) => return Err("sslmode=verify-ca needs sslrootcert=FILE".into()),
@@ -67,6 +68,14 @@ impl Trust {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates.iter().cloned());
         Self { roots, certificates }
+    }
+
+    /// As in Node, an extra file that cannot be read adds nothing.
+    fn system(extra_roots: Option<&Path>) -> Self {
+        let extra = extra_roots.and_then(|file| Self::read(file).ok());
+        let mut certificates = rustls_native_certs::load_native_certs().certs;
+        certificates.extend(extra.into_iter().flat_map(|extra| extra.certificates));
+        Self::new(certificates)
     }
 
     fn read(file: &Path) -> Result<Self, String> {
