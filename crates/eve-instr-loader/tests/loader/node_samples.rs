@@ -1,37 +1,19 @@
 //! The samples of docs/engines.md, run against real servers with the repository's own packages.
 
+mod mcp;
+
 use std::{
     env, fs,
-    io::{BufRead, BufReader},
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
 };
 
-use eve_instr_loader::EngineKind;
 use tokio::task::JoinSet;
 
 use crate::{
     chat::{Chat, finish},
     support::Project,
 };
-
-/// Prints its URL, and serves until its input closes.
-const MCP_SERVER: &str = r#"
-    import { createServer } from "node:http";
-    import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
-    import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
-    import { z } from "zod";
-
-    const http = createServer(async (request, response) => {
-      const server = new McpServer({ name: "shop", version: "1.0.0" });
-      server.registerTool("stock", { description: "Counts an item.", inputSchema: { item: z.string() } },
-        ({ item }) => ({ content: [{ type: "text", text: `3 of ${item}` }] }));
-      const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
-      await server.connect(transport);
-      await transport.handleRequest(request, response);
-    }).listen(0, "127.0.0.1", () => console.log(`http://127.0.0.1:${http.address().port}/`));
-    process.stdin.on("end", process.exit).resume();
-"#;
 
 fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -109,20 +91,4 @@ async fn a_hundred_sessions_of_two_tenants_read_postgres_through_one_pool() {
         ),
     );
     assert!((1..=10).contains(&connections.parse::<u32>().unwrap()), "{connections} connections");
-}
-
-#[tokio::test]
-#[ignore = "needs Node and `npm install`"]
-async fn an_mcp_servers_tools_are_offered_on_node_and_refused_at_once_without_it() {
-    let mut server = node(MCP_SERVER).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let project = sample("agent/tools/mcp.ts");
-    let loader = project.loader().environment([("MCP_URL", url)]);
-    let result = Chat::new(&loader).call("s", "stock", r#"{"item":"bell"}"#).await;
-    assert_eq!(result, r#"[{"type":"text","text":"3 of bell"}]"#);
-
-    let refusal = Chat::new(&loader.engine(EngineKind::Builtin)).system("s", "Hi.").await;
-    assert!(refusal.ends_with("is not supported by eve-instr; try `--engine node`"), "{refusal}");
-    drop(server.stdin.take());
-    server.wait().unwrap();
 }
