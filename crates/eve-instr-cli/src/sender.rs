@@ -16,7 +16,7 @@ use crate::{
     ui::{self, Level, text},
 };
 
-/// Whom a command's turns are from.
+/// The caller and the predecessor that a command's turns carry.
 pub(crate) struct Sender {
     pub(crate) caller: Option<Caller>,
     pub(crate) predecessor: Option<SessionId>,
@@ -42,7 +42,8 @@ impl Sender {
         Ok(Self { caller: last.filter(|_| turn.latest), predecessor })
     }
 
-    /// What the options said holds only in the session that they were given for.
+    /// The sender of one JSON request. `--caller` and `--predecessor` apply only to the command's own
+    /// session.
     pub(crate) fn for_request(&self, is_same_session: bool) -> Self {
         Self {
             caller: self.caller.clone().filter(|_| is_same_session),

@@ -14,7 +14,8 @@ pub(crate) struct Shutdown {
 }
 
 impl Shutdown {
-    /// From now on SIGTERM no longer kills the process, so each long wait must also wait on this.
+    /// Starts handling SIGTERM. The signal no longer kills the process, so every long wait must go
+    /// through this type.
     pub(crate) fn listen(timeout: Duration) -> Self {
         let shutdown = Self::default();
         let (signal, Self { requested, overdue }) = (sigterm(), shutdown.clone());

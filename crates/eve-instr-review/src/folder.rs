@@ -11,16 +11,16 @@ use crate::{Surroundings, prompt_tests::describe};
 
 const SEED: u32 = 1;
 
-/// The time at which a scenario starts, and whether it is live.
-type Start = (Timestamp, bool);
-/// A build, or why there is none.
-type Loaded = Result<Arc<Build>, String>;
+/// A scenario's start time, and whether the scenario is live.
+type ScenarioStart = (Timestamp, bool);
+/// A build, or the message of its error.
+type BuildResult = Result<Arc<Build>, String>;
 
 /// Gives each scenario a folder's agent, whose clock, random numbers and `fetch` are pinned.
 pub struct FolderAgent<Load> {
     load: Load,
-    /// The latest build that fetched nothing, which serves all scenarios that start as it did.
-    shared: Mutex<Option<(Start, Loaded)>>,
+    /// The latest build that made no request. Scenarios with the same start reuse that build.
+    shared: Mutex<Option<(ScenarioStart, BuildResult)>>,
 }
 
 impl<Load: Fn(Pins) -> Result<Build, BoxError>> FolderAgent<Load> {
@@ -29,7 +29,7 @@ impl<Load: Fn(Pins) -> Result<Build, BoxError>> FolderAgent<Load> {
         Self { load, shared: Mutex::default() }
     }
 
-    /// The agent for one scenario, which shares no module's state with another.
+    /// The agent for one scenario. No two scenarios share module state.
     pub fn agent(&self, surroundings: &Surroundings) -> Result<Agent, BoxError> {
         let (start, mut shared) =
             ((surroundings.now(), surroundings.is_live()), self.shared.lock());

@@ -6,32 +6,33 @@ use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 
 const CONTEXT_LINES: usize = 2;
-/// The bytes that are shown of unchanged text beside a change.
+/// How many bytes of a long unchanged stretch are shown on each side of a change.
 const CONTEXT_BYTES: usize = 60;
-/// After this the rest of a diff is still right, and may be longer than it need be.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// Past this time a diff is still correct, but may not be the shortest.
+const TIME_LIMIT: Duration = Duration::from_secs(1);
 
 /// One line of a diff.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Line {
-    /// Which text has it.
+    /// Whether the line is unchanged, removed or added.
     pub mark: Mark,
-    /// Its text, without the line break. A long unchanged stretch is cut, with `…` in its place.
+    /// The line's text, without the line break. A long unchanged stretch is cut, with `…` in its
+    /// place.
     pub spans: Vec<Span>,
 }
 
-/// Which of two texts has a line.
+/// What happened to a line between the old text and the new.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mark {
-    /// Both.
+    /// The line is unchanged.
     Same,
-    /// The earlier.
+    /// Only the old text has the line.
     Removed,
-    /// The later.
+    /// Only the new text has the line.
     Added,
-    /// It stands for lines that both have, which are left out.
+    /// A placeholder for unchanged lines that are left out.
     Gap,
 }
 
@@ -47,10 +48,10 @@ pub struct Span {
 
 /// The lines that differ, with a few around them.
 pub fn text_diff(before: &str, after: &str) -> Vec<Line> {
-    // Otherwise a line that is added at the end would seem to change the one before it.
+    // Without a final newline, appending a line would also show the previous line as changed.
     let [before, after] = [before, after]
         .map(|text| if text.is_empty() { String::new() } else { format!("{text}\n") });
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIME_LIMIT;
     let diff = TextDiff::configure().deadline(deadline).diff_lines(&before, &after);
     let mut lines = Vec::new();
     for group in diff.grouped_ops(CONTEXT_LINES) {

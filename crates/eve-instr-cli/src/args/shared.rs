@@ -58,7 +58,8 @@ impl TurnArgs {
 
 pub(crate) const CHANNEL: &str = "cli";
 
-/// An unset variable in a script would otherwise make all its users one caller.
+/// Refuses a blank id. An unset shell variable would otherwise make all of a script's users one
+/// caller.
 pub(crate) fn caller_id(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() {
         Err("a caller's id cannot be blank; give an id, or leave it out")
@@ -67,7 +68,7 @@ pub(crate) fn caller_id(text: &str) -> Result<String, &'static str> {
     }
 }
 
-/// The caller with this id, or else whoever runs the command.
+/// The caller with this id. With no id, the caller is the user who runs the command.
 pub(crate) fn caller(id: Option<&str>) -> Caller {
     let user = || env::var("USER").or_else(|_| env::var("USERNAME")).ok();
     let id = id.map(String::from).or_else(user).unwrap_or_else(|| "local".into());

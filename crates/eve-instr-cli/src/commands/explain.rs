@@ -80,7 +80,7 @@ async fn write_page(session: &Session, file: &Path) -> Result<()> {
         }
     }
     let mut options = fs::File::options();
-    // It is as private as the store that it comes from.
+    // The page holds the session's text, so the file gets the store's permissions.
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let opened = options.write(true).create(true).truncate(true).open(file);
@@ -251,7 +251,7 @@ fn bar(share: f64) -> String {
     format!("{}{} {percent:>3}%", "█".repeat(percent / 10), "░".repeat(10 - percent / 10))
 }
 
-/// One section for each cause, with a diff for each call that it broke.
+/// One section for each cause of a cache break, with the first difference in each affected call.
 fn breaks(calls: &[CallReport]) -> String {
     let mut causes: Vec<(&BreakCause, String)> = Vec::new();
     for call in calls {

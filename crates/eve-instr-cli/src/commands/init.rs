@@ -38,12 +38,12 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let folder = &args.folder.unwrap_or_default();
-    // Even new files would change what an agent that is there already tells its model.
+    // An existing agent gets no template files, since a new file would change its prompt.
     let has_agent = Loader::new(Path::new(".").join(folder)).has_agent();
     if has_agent {
         ui::say(Level::Note, "There is an agent here already, and it is left as it is.");
     }
-    // Where eve is installed, ours would hide its own types.
+    // Our `eve.d.ts` would hide the types of an installed eve.
     let has_eve = folder.join("node_modules/eve").exists();
     let keeps_package = !has_agent && folder.join("package.json").exists();
     let files = AGENT.iter().filter(|_| !has_agent).chain(EDITOR.iter().filter(|_| !has_eve));
@@ -68,7 +68,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Returns whether the file was written, which it is not if one is there.
+/// Writes the file unless it exists. Returns whether the file was written.
 pub(super) fn write_new(path: &Path, content: &str) -> io::Result<bool> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     match fs::File::create_new(path) {

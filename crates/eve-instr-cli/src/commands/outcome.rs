@@ -12,7 +12,8 @@ use crate::{
     ui::{self, Level},
 };
 
-/// Shows the turn. One that parks ends the command as a session that was parked before does.
+/// Shows the turn until it ends. A turn that parks gives `Error::Parked`, like a session that was
+/// already parked.
 pub(super) async fn finish(
     project: &Project,
     session: &Session,

@@ -50,7 +50,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let tests = select(PromptTest::find(folder)?, name.as_deref())?;
     let broken = RefCell::new(None);
     let agents = FolderAgent::new(|pins| match project.load_pinned(pins) {
-        // Making its agent warns of what is left out.
+        // `Project::agent` is called for its warnings about files that were left out.
         Ok(build) => Ok(Project::agent(&build).map(|_| build)?),
         Err(error) => {
             let message = error.to_string();
@@ -64,7 +64,8 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     };
     let verdicts: Vec<_> =
         stream::iter(&tests).map(play).buffered(SCENARIOS_AT_ONCE).collect().await;
-    // A folder that does not build is reported once, as by any command, unless a pin would mend it.
+    // A build error is reported once, and not under each scenario, unless an unpinned request caused
+    // the error.
     let is_only_broken =
         |verdict: &Verdict| matches!(verdict.problems[..], [Problem { line: None, .. }]);
     if let Some(error) = broken.take().filter(|_| verdicts.iter().all(is_only_broken)) {
@@ -89,7 +90,8 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     Err(Reported.into())
 }
 
-/// Finding none is an error, so that a wrong folder or name cannot pass for success.
+/// Keeps the scenarios that `name` matches. No match is an error, so that a wrong folder or name
+/// cannot pass for success.
 fn select(mut tests: Vec<PromptTest>, name: Option<&str>) -> Result<Vec<PromptTest>> {
     if tests.is_empty() {
         bail!(
@@ -161,10 +163,10 @@ fn problem(file: &Path, Problem { line, message, fix, .. }: &Problem) -> String 
     shown
 }
 
-/// The text of a change, whatever its place.
+/// A change's heading, old text and new text, without the step in which the change occurs.
 type Edit<'a> = (&'a str, Option<&'a str>, Option<&'a str>);
 
-/// An edit to shared text fails every scenario, and is shown under the first alone.
+/// An edit to shared text fails every scenario, so its diff is shown under the first scenario only.
 fn changes<'a>(
     changes: &'a [SnapshotChange],
     scenario: &'a str,

@@ -16,7 +16,7 @@ const PAGE: usize = 1024;
 
 /// Prints every turn, or only `turn`.
 pub(super) async fn show(session: &Session, turn: Option<u64>, format: Format) -> Result<()> {
-    let (mut printer, mut items) = (Printer::default(), Vec::new());
+    let (mut printer, mut items) = (TranscriptPrinter::default(), Vec::new());
     let (mut cursor, mut last_turn) = (Some(TranscriptCursor::default()), 0);
     while let Some(from) = cursor.filter(|_| !ui::output_is_closed()) {
         let mut page = session.transcript(from, PAGE).await?;
@@ -36,13 +36,13 @@ pub(super) async fn show(session: &Session, turn: Option<u64>, format: Format) -
 }
 
 #[derive(Default)]
-struct Printer {
-    /// The tools of the latest reply's calls, by their ids.
+struct TranscriptPrinter {
+    /// The tool name of each call in the latest reply, by call id.
     tools: HashMap<String, String>,
     has_printed: bool,
 }
 
-impl Printer {
+impl TranscriptPrinter {
     fn render(&mut self, TranscriptItem { turn, at, event, .. }: &TranscriptItem) -> String {
         let Some((heading, body)) = self.describe(*turn, event) else { return String::new() };
         let time = at.map(|at| text::local_time(at) + "  ").unwrap_or_default();

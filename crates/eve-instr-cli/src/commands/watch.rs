@@ -29,7 +29,7 @@ pub(super) async fn watch(
     mut turn: RunningTurn,
     format: Format,
 ) -> io::Result<(Result<Outcome, Error>, Usage)> {
-    let mut screen = Screen {
+    let mut screen = TurnDisplay {
         streams: io::stdout().is_terminal() && !format.json,
         shows_progress: io::stderr().is_terminal(),
         spinning_since: None,
@@ -67,7 +67,7 @@ pub(super) async fn watch(
     Ok((outcome, usage))
 }
 
-struct Screen {
+struct TurnDisplay {
     streams: bool,
     shows_progress: bool,
     spinning_since: Option<Instant>,
@@ -80,7 +80,7 @@ struct Screen {
     reported: HashSet<String>,
 }
 
-impl Screen {
+impl TurnDisplay {
     fn show(&mut self, event: TurnEvent) -> io::Result<()> {
         let columns = ui::width() - 2;
         let (activity, line) = match event {
@@ -141,8 +141,8 @@ impl Screen {
         Ok(())
     }
 
-    /// The line is not padded, as progress bars are: the terminal's echo of Ctrl-C would wrap, and
-    /// leave it behind.
+    /// Redraws the spinner. The line is not padded to the terminal's width, since the echo of Ctrl-C
+    /// would then wrap and leave the spinner on the screen.
     fn tick(&mut self) -> io::Result<()> {
         if self.line_is_open {
             return Ok(());

@@ -23,7 +23,7 @@ const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 pub(crate) struct Project {
     options: Options,
     pub(crate) loader: Loader,
-    /// The failures of tools, on their way from a turn to whatever shows it.
+    /// Carries tool failures from the runtime's callback to the code that shows a turn.
     faults: (mpsc::Sender<ToolFault>, mpsc::Receiver<ToolFault>),
     shutdown: OnceCell<Shutdown>,
 }
@@ -79,7 +79,7 @@ impl Project {
         Ok(())
     }
 
-    /// The agent of `build`, after a warning for each part of it that is left out.
+    /// The agent of `build`. Warns about each file that the build left out.
     pub(crate) fn agent(build: &Build) -> Result<Agent> {
         for note in build.notes() {
             if let Note::Failed(problem) = note {
@@ -110,7 +110,8 @@ impl Project {
         Ok(self.session(&runtime, id))
     }
 
-    /// A runtime that knows its model, if one is named, and has no client for it.
+    /// A runtime with the model's profile, if a model is named, but with no client and so no need of
+    /// a key.
     pub(crate) async fn unconnected(&self, agent: Agent, needs_model: bool) -> Result<Runtime> {
         let needs_route = needs_model && !self.follows_dynamic_model(&agent);
         let route =
@@ -208,7 +209,8 @@ fn loader(options: &Options) -> Loader {
         limits.memory_bytes = usize::from(mebibytes) << 20;
     }
     if let Some(timeout) = options.resolver_timeout {
-        // A loop must be stopped ahead of the deadline, or its line is not known.
+        // The engine must interrupt a busy loop before the resolver's deadline, or the error cannot
+        // name the loop's line.
         limits.busy_time = timeout / 3 * 2;
     }
     let warn = |warning: &Diagnostic| ui::diagnostic(ui::Level::Warning, warning);

@@ -66,8 +66,8 @@ pub(super) async fn open(
     })
 }
 
-/// A project's own files must not send its user's keys elsewhere, so no option is read from them.
-/// To pass over one would send prompts or sessions to a place that its author did not mean.
+/// Options are never read from `.env`, or a project could send its user's keys elsewhere. Ignoring
+/// such an option would send prompts or sessions to the wrong place, so it is refused.
 fn refuse_options_in_env_files(options: &Options, loader: &Loader) -> Result<()> {
     let variables = loader.variables().unwrap_or_default();
     let Options { model, base_url, store, tenant, .. } = options;

@@ -5,7 +5,7 @@ use eve_instr_review::{Line, Mark, text_diff};
 
 use super::text;
 
-/// More of one text would bury the other changes, and `--json` has it all.
+/// A longer diff of one text would bury the other changes. `--json` has the whole text.
 const MOST_LINES: usize = 200;
 
 /// `title` names the text, and `remark` says where or for whom it changes.

@@ -61,7 +61,7 @@ pub(crate) fn width() -> usize {
 
 static OUTPUT_IS_CLOSED: AtomicBool = AtomicBool::new(false);
 
-/// Whether whoever read standard output has been seen to leave.
+/// Whether a write has found standard output closed.
 pub(crate) fn output_is_closed() -> bool {
     OUTPUT_IS_CLOSED.load(Ordering::Relaxed)
 }
@@ -79,12 +79,12 @@ pub(crate) fn print(report: &str) -> io::Result<()> {
     }
 }
 
-/// Writes data, which a pipe gets byte for byte and a terminal without its control characters.
+/// Writes data unchanged to a pipe, and with control characters escaped to a terminal.
 pub(crate) fn print_data(data: &str) -> io::Result<()> {
     if io::stdout().is_terminal() { print(&text::escape_for_terminal(data)) } else { print(data) }
 }
 
-/// Writes a request body. A pipe gets nothing more, so that it can be compared or sent.
+/// Writes a request body. A pipe gets no final newline, so that the bytes can be compared or sent.
 pub(crate) fn print_body(body: &[u8]) -> io::Result<()> {
     let end = if io::stdout().is_terminal() { "\n" } else { "" };
     print_data(&format!("{}{end}", String::from_utf8_lossy(body)))

@@ -9,10 +9,10 @@ use console::Term;
 
 const PAUSE: Duration = Duration::from_millis(200);
 
-/// Dropping it clears its line.
-pub(crate) struct Progress(Arc<Mutex<Count>>);
+/// A counter on standard error. Dropping the counter clears its line.
+pub(crate) struct Progress(Arc<Mutex<ProgressState>>);
 
-struct Count {
+struct ProgressState {
     what: &'static str,
     done: u64,
     quiet_since: Instant,
@@ -21,7 +21,7 @@ struct Count {
 
 impl Progress {
     pub(crate) fn new(what: &'static str) -> Self {
-        Self(Arc::new(Mutex::new(Count {
+        Self(Arc::new(Mutex::new(ProgressState {
             what,
             done: 0,
             quiet_since: Instant::now(),
@@ -29,7 +29,7 @@ impl Progress {
         })))
     }
 
-    /// What adds one to the count.
+    /// A callback that adds one to the count.
     pub(crate) fn counter(&self) -> impl Fn() + Send + Sync + use<> {
         let (count, terminal) = (self.0.clone(), Term::stderr());
         move || {
@@ -37,7 +37,7 @@ impl Progress {
             count.done += 1;
             if terminal.is_term() && count.quiet_since.elapsed() >= PAUSE {
                 (count.quiet_since, count.is_shown) = (Instant::now(), true);
-                // The work matters, and a terminal that has gone does not.
+                // A closed terminal must not stop the work.
                 let _ = terminal.write_str(&format!("\r{} {}", count.done, count.what));
             }
         }

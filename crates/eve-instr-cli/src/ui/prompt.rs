@@ -24,7 +24,7 @@ struct PartReport<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     scope: Option<Scope>,
     tokens: u64,
-    /// In a preview, whether the turn would add it.
+    /// In a preview, whether the turn would add this part.
     #[serde(skip_serializing_if = "Option::is_none")]
     added: Option<bool>,
     content: String,
@@ -32,7 +32,7 @@ struct PartReport<'a> {
     tool_calls: Vec<&'a ToolCall>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_error: bool,
-    /// The characters of a tool's whole result, if `content` is only a part of it.
+    /// The length of the tool's whole result in characters, if `content` was shortened.
     #[serde(skip_serializing_if = "Option::is_none")]
     shortened_from: Option<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -57,7 +57,7 @@ impl<'a> PromptReport<'a> {
         Self::marked(&preview.prompt, Some(preview))
     }
 
-    /// The messages of `prompt` that no earlier call was given, or answered with.
+    /// The messages that are new in `call`: those after the shared prefix and after the latest reply.
     pub(crate) fn added_by(call: &CallReport, prompt: &'a Prompt) -> Self {
         let history = &prompt.messages;
         let after_reply =
@@ -144,7 +144,7 @@ impl<'a> PartReport<'a> {
     }
 }
 
-/// What a call answered, if that was kept.
+/// The call's reply, if the journal has it.
 pub(crate) fn reply(call: &CallReport) -> String {
     let Some(reply) = &call.reply else { return String::new() };
     let PromptPart { source, tokens, text, .. } = PromptPart::of_message(reply);

@@ -21,7 +21,7 @@ impl WordWrap {
         Self { columns, column: 0, gap, word, is_first_word: true, is_in_code: false }
     }
 
-    /// What can be shown now that `text` has come.
+    /// Adds `text`, and returns the whole words that are ready to print.
     pub(crate) fn push(&mut self, text: &str) -> String {
         let mut shown = String::new();
         for character in text.chars() {
@@ -47,7 +47,7 @@ impl WordWrap {
         shown
     }
 
-    /// What is held back. Whatever comes next starts a line.
+    /// Returns the word that was held back, and starts a new line.
     pub(crate) fn finish_line(&mut self) -> String {
         let shown = self.place_word();
         (self.column, self.is_first_word) = (0, true);
@@ -65,7 +65,8 @@ impl WordWrap {
         let gap_width: usize = gap.chars().map(|it| if it == '\t' { TAB_COLUMNS } else { 1 }).sum();
         let width = measure_text_width(&word);
         let end = self.column + gap_width + width;
-        // The terminal itself breaks a word that no line could hold, and it can then still be copied.
+        // A word that is longer than a line is left for the terminal to wrap, so that the word can
+        // still be copied.
         if end <= self.columns
             || self.is_in_code
             || is_first

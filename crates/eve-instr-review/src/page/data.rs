@@ -1,6 +1,6 @@
 //! A session as its page holds it. `js/data.d.ts` declares the same shapes.
 //!
-//! Each text is there once. Histories form a tree, in which a call names only its newest message,
+//! Each text is stored once. Histories form a tree, in which a call names only its newest message,
 //! so the page grows with the journal and not with the sum of its prompts.
 
 use std::{collections::HashMap, hash::Hash};
@@ -21,7 +21,7 @@ pub(super) struct Page {
     parts: Vec<Part>,
     /// Lists of tools, and of system entries, as indexes of `parts`.
     lists: Vec<Vec<usize>>,
-    /// For each message, the one before it and its index in `parts`.
+    /// For each message, the index of the previous message and the message's own index in `parts`.
     messages: Vec<(Option<usize>, usize)>,
     calls: Vec<Call>,
 }
@@ -30,7 +30,7 @@ pub(super) struct Page {
 struct Part {
     kind: PartKind,
     label: String,
-    /// The index in `sources` under which it is counted.
+    /// The index in `sources` of the source that this part counts toward.
     source: usize,
     tokens: u64,
     text: String,
@@ -49,7 +49,7 @@ struct Call {
     window: Option<u64>,
     failure: Option<String>,
     prefix_kept: Option<f64>,
-    /// The cause of each, with advice.
+    /// The cause of each cache break, with advice.
     breaks: Vec<(String, &'static str)>,
     changes: Vec<ShownChange>,
     tools: usize,
@@ -67,32 +67,32 @@ struct ShownChange {
     lines: Vec<Line>,
 }
 
-/// An ordinary call, on which the next builds.
+/// The latest call that was not a summary. The next call reuses its unchanged parts.
 #[derive(Default)]
-struct Previous {
+struct PreviousCall {
     prompt: Prompt,
-    /// Its lists of tools and of system entries.
+    /// The indexes in `lists` of the call's tools and system entries.
     lists: Option<(usize, usize)>,
-    /// Its messages, as indexes of the tree.
+    /// The call's messages, as indexes in the tree of messages.
     messages: Vec<usize>,
 }
 
 #[derive(Default)]
 pub(super) struct PageBuilder {
     totals: Totals,
-    sources: Table<String>,
-    parts: Table<Part>,
-    lists: Table<Vec<usize>>,
-    messages: Table<(Option<usize>, usize)>,
+    sources: Interner<String>,
+    parts: Interner<Part>,
+    lists: Interner<Vec<usize>>,
+    messages: Interner<(Option<usize>, usize)>,
     calls: Vec<Call>,
-    previous: Previous,
+    previous: PreviousCall,
 }
 
 impl PageBuilder {
     pub(super) fn add(&mut self, report: CallReport, PastCall { prompt, window, .. }: PastCall) {
         self.totals.add(&report);
         let mut previous = if report.is_summary {
-            Previous::default()
+            PreviousCall::default()
         } else {
             std::mem::take(&mut self.previous)
         };
@@ -138,7 +138,7 @@ impl PageBuilder {
         };
         self.calls.push(call);
         if !report.is_summary {
-            self.previous = Previous { prompt, lists: Some((tools, system)), ..previous };
+            self.previous = PreviousCall { prompt, lists: Some((tools, system)), ..previous };
         }
     }
 
@@ -180,16 +180,16 @@ impl ShownChange {
     }
 }
 
-/// Distinct values, in the order in which they first came.
-struct Table<T>(HashMap<T, usize>);
+/// Gives each distinct value an index, in order of first use.
+struct Interner<T>(HashMap<T, usize>);
 
-impl<T> Default for Table<T> {
+impl<T> Default for Interner<T> {
     fn default() -> Self {
         Self(HashMap::new())
     }
 }
 
-impl<T: Eq + Hash> Table<T> {
+impl<T: Eq + Hash> Interner<T> {
     fn index_of(&mut self, value: T) -> usize {
         let next = self.0.len();
         *self.0.entry(value).or_insert(next)

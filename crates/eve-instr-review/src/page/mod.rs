@@ -10,7 +10,7 @@ use self::data::PageBuilder;
 
 const FRAME: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
-/// They are joined into one module, without their imports of one another.
+/// The page's scripts, which are joined into one module with their imports removed.
 const SCRIPTS: [&str; 4] = [
     include_str!("js/elements.js"),
     include_str!("js/chart.js"),

@@ -1,4 +1,4 @@
-//! What a stored session's turns met, beside what was said: its model, window and memories.
+//! The model, window and recalled memories of a stored session's turns, for recording a scenario.
 
 use std::{collections::BTreeMap, ops::ControlFlow};
 
@@ -9,12 +9,12 @@ use super::scenario::{PinnedRecord, Recalls};
 
 #[derive(Default)]
 pub(super) struct Conditions {
-    /// That of the latest call, unless the agent's code chose it.
+    /// The model of the latest call, unless the agent's code chose the model.
     pub(super) model: Option<String>,
     pub(super) turns: BTreeMap<u64, TurnConditions>,
 }
 
-/// What differs from the turn before.
+/// The window and the recalled records of a turn, where they differ from the previous turn's.
 #[derive(Default)]
 pub(super) struct TurnConditions {
     pub(super) window: Option<u64>,
@@ -37,7 +37,7 @@ impl Conditions {
             }
 
             let mut recalls = recalled(&given.prompt.messages);
-            // An empty record takes away one that has gone.
+            // A record with empty text removes the earlier record that has the same id.
             for (slot, earlier) in std::mem::replace(&mut previous, recalls.clone()) {
                 let records = recalls.entry(slot).or_default();
                 for PinnedRecord { id, .. } in earlier {
@@ -59,7 +59,8 @@ impl Conditions {
     }
 }
 
-/// The records with an id, wherever they stand, and those without that precede the latest input.
+/// Every record that has an id, and the records without an id that were recalled for the latest
+/// input.
 fn recalled(history: &History) -> Recalls {
     let of_this_turn = history.iter().rev().skip(1).take_while(|it| it.is_recalled()).count();
     let mut recalls = Recalls::new();

@@ -25,7 +25,8 @@ pub struct FileError {
 }
 
 impl PromptTest {
-    /// The scenarios in `folder` and the folders under it, by name. There are none if it is missing.
+    /// The scenarios in `folder` and its subfolders, sorted by name. A missing folder has no
+    /// scenarios.
     pub fn find(folder: impl AsRef<Path>) -> Result<Vec<Self>, FileError> {
         let mut tests = Vec::new();
         let mut folders = vec![(folder.as_ref().to_owned(), String::new())];

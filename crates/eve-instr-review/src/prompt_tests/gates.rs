@@ -13,7 +13,7 @@ use super::{
 
 const NAMED_SOURCES: usize = 3;
 
-/// `stored` tells where text that has gone missing used to come from.
+/// Checks every gate. The `stored` snapshot names the earlier source of text that `contains` misses.
 pub(super) fn check(
     scenario: &Scenario,
     steps: &[PlayedStep],
@@ -29,7 +29,7 @@ pub(super) fn check(
     problems
 }
 
-/// The largest prompt, if it is too large.
+/// A problem for the largest prompt, if that prompt is over `limit`.
 fn size(steps: &[PlayedStep], limit: u64) -> Option<Problem> {
     let calls = steps.iter().flat_map(|step| step.calls.iter().map(move |call| (step, call)));
     let (step, (call, given)) = calls.max_by_key(|(_, (call, _))| call.estimated_tokens)?;
@@ -46,7 +46,8 @@ fn size(steps: &[PlayedStep], limit: u64) -> Option<Problem> {
     Some(step.plan.problem(message))
 }
 
-/// The first break that each cause makes, apart from those that a step asks for.
+/// A problem for each cause of a cache break, except for a clear or a compaction that a step asks
+/// for.
 fn prefix(steps: &[PlayedStep]) -> Vec<Problem> {
     let (mut problems, mut blamed) = (Vec::new(), BTreeSet::new());
     let (mut previous, mut rewritten) = (HashMap::new(), BTreeSet::new());

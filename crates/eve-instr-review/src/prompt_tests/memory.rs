@@ -1,4 +1,4 @@
-//! Memories as a scenario pins them. Its made-up turns stay out of real ones.
+//! Memory providers under a scenario's control, so that test turns never reach real memories.
 
 use std::sync::Arc;
 

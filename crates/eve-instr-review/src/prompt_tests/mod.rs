@@ -1,4 +1,4 @@
-//! Scripted conversations, played with no model and compared with what they gave before.
+//! Scripted conversations, played with no model and compared with their snapshots.
 
 mod conditions;
 mod files;
@@ -39,15 +39,15 @@ pub struct PromptTest {
     path: PathBuf,
 }
 
-/// What came of a prompt test.
+/// The result of a prompt test.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Verdict {
-    /// What kept the scenario from being played, or each gate that it failed.
+    /// The errors that stopped the scenario, or the gates that the run failed.
     pub problems: Vec<Problem>,
-    /// How it compares with its snapshot.
+    /// How the run compares with the snapshot.
     pub snapshot: SnapshotStatus,
-    /// Where it differs from the snapshot that there was.
+    /// Each difference from the stored snapshot.
     pub changes: Vec<SnapshotChange>,
 }
 
@@ -55,9 +55,9 @@ pub struct Verdict {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SnapshotStatus {
-    /// They are the same.
+    /// The run matches the snapshot.
     Matches,
-    /// They are not.
+    /// The run differs from the snapshot.
     Differs,
     /// There is no snapshot.
     Missing,
@@ -67,20 +67,20 @@ pub enum SnapshotStatus {
     NotCompared,
 }
 
-/// Something wrong with a scenario, or with what the agent did in it.
+/// A mistake in a scenario, or a gate that the agent failed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Problem {
-    /// Its line in the scenario's file.
+    /// The line in the scenario's file.
     pub line: Option<usize>,
     /// What is wrong, with the source that is to blame.
     pub message: String,
-    /// What to do.
+    /// How to fix the problem.
     pub fix: Option<String>,
 }
 
 impl PromptTest {
-    /// Its path in the folder of tests, without the extension.
+    /// The scenario's path in the folder of tests, without the extension.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -95,7 +95,8 @@ impl PromptTest {
         self.path.with_extension("snap")
     }
 
-    /// Plays the scenario on the agent that `agent` gives for its surroundings, and writes nothing.
+    /// Plays the scenario, and writes nothing. `agent` makes the agent, given the scenario's clock
+    /// and pins.
     pub async fn run(
         &self,
         agent: impl FnOnce(&Surroundings) -> Result<Agent, BoxError>,
@@ -159,7 +160,7 @@ impl PromptTest {
 }
 
 impl Verdict {
-    /// Whether it passed its gates, and its snapshot is as it should be.
+    /// Whether the run passed every gate, and the snapshot matches or was written.
     pub fn passed(&self) -> bool {
         self.problems.is_empty()
             && matches!(self.snapshot, SnapshotStatus::Matches | SnapshotStatus::Written)
@@ -179,7 +180,8 @@ impl Problem {
         Self { fix: Some(fix.into()), ..self }
     }
 
-    /// One for each request without a pin that `step` made, or else the build.
+    /// A problem for each unpinned request that `step` made. With no step, the build made the
+    /// requests.
     fn of_unpinned(surroundings: &Surroundings, step: Option<PlannedStep>) -> Vec<Self> {
         let problem = |(method, url): (String, String)| {
             let message = format!("{method} {url} is not pinned, and was not sent");
@@ -207,7 +209,7 @@ fn parse(text: &str) -> Result<Scenario, Problem> {
         let mut problem = Problem::new(error.message().into());
         if let Some(span) = error.span() {
             problem.line = files::lines_of(text, [span.start]).next();
-            // Quoted this way, a character that cannot be seen shows as its number.
+            // Debug quoting shows an invisible character as its code point.
             let rest = text.get(span.start..).unwrap_or_default().split('\n').next();
             let found: String = rest.unwrap_or_default().chars().take(40).collect();
             if !found.is_empty() {

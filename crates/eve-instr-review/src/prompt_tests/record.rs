@@ -17,7 +17,7 @@ const OPENING: &str = "# Recorded from a stored session, whose text it holds. Re
 const PAGE: usize = 1000;
 const UNFINISHED: &str = "(It had no result when it was recorded.)";
 
-/// Keys with their values as TOML, in the order in which they read best.
+/// TOML keys and their rendered values, in output order.
 type Fields = Vec<(&'static str, String)>;
 
 #[derive(Default)]
@@ -70,7 +70,8 @@ fn note(steps: &mut Vec<Step>, item: TranscriptItem, conditions: &Conditions) {
             steps.push(Step::sending(&start, at, conditions.turns.get(&turn)))
         }
         (TranscriptEvent::Cleared, _) => steps.push(control("clear", "true".into())),
-        // Within a turn the runtime made room by itself, as it will again.
+        // Only a requested compaction is a step. The runtime repeats an automatic compaction by
+        // itself.
         (TranscriptEvent::Compacted { summary, .. }, Some(Step { ending: Some(_), .. })) => {
             steps.push(control("compact", string(&summary)));
         }
@@ -174,7 +175,8 @@ impl Call {
             fields.extend([("approve", approved.to_string()), ("approver", person(by))]);
             fields.extend((!note.is_empty()).then(|| ("note", string(note))));
         }
-        // The runtime answers its own tools, but for the one that stands for a deferred tool.
+        // Built-in tools need no pinned result, except `eve__tool`, which runs one of the agent's
+        // deferred tools.
         let is_ours = name.starts_with("eve__") && name != "eve__tool";
         if is_ours || matches!(self.decision, Some((false, ..))) {
             return fields;
@@ -217,7 +219,8 @@ fn person(caller: &Caller) -> String {
     inline(&fields)
 }
 
-/// `None` if it would be empty. TOML has no null, so those are left out.
+/// `value` as an inline table, or `None` if the table is empty. Nulls are left out, since TOML has
+/// none.
 fn table(value: &impl Serialize) -> Option<String> {
     fn convert(json: serde_json::Value) -> Option<Value> {
         Some(match json {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 use toml::Spanned;
 
-/// `times` may not ask for more replies than this.
+/// The largest value of `times`.
 const MOST_REPEATS: usize = 10_000;
 
 #[derive(Deserialize)]
@@ -63,7 +63,7 @@ pub(super) struct Step {
 pub(super) enum Action<'a> {
     Send(&'a str),
     Clear,
-    /// With this summary.
+    /// Compacts, with this text as the summary.
     Compact(&'a str),
     Restart,
 }
@@ -134,7 +134,7 @@ pub(super) struct PinnedState(pub(super) BTreeMap<String, JsonText>);
 pub(super) struct Time(pub(super) Timestamp);
 
 impl Step {
-    /// What the step does, or what is wrong with it.
+    /// The step's action, or why the step is invalid.
     pub(super) fn action(&self) -> Result<Action<'_>, &'static str> {
         if self.deploy.is_some() {
             return Err("a prompt test plays the agent as it stands, so it has no `deploy`; \
@@ -159,7 +159,7 @@ impl Step {
 }
 
 impl ScriptedReply {
-    /// The tool calls that it makes, each of which has a `tool`.
+    /// The reply's tool calls, each of which has a `tool`.
     pub(super) fn calls(&self) -> &[Self] {
         if self.tool.is_some() { std::slice::from_ref(self) } else { &self.calls }
     }
@@ -168,7 +168,7 @@ impl ScriptedReply {
         self.input.as_ref().map_or("{}".into(), as_text)
     }
 
-    /// What stands in for running the tool.
+    /// The pinned output, which replaces running the tool.
     pub(super) fn output(&self) -> Option<ToolOutput> {
         match &self.error {
             Some(error) => Some(ToolOutput::error(error.as_str())),

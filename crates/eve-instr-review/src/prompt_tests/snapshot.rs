@@ -1,6 +1,6 @@
 //! What each call of a scenario adds, as text that reads well in a pull request.
 //!
-//! It has no sizes, so that an edit changes only the lines that it is about.
+//! A snapshot has no sizes, so that an edit changes only the lines with the edited text.
 
 use std::{collections::HashMap, fmt};
 
@@ -15,7 +15,7 @@ const OPENING: &str =
     "# What each call adds to the prompt. `eve-instr test --update` writes this file.";
 /// Text is indented, so that it cannot pass for a heading.
 const INDENT: &str = "    ";
-/// Follows space at the end of a line, which an editor would otherwise remove.
+/// Marks trailing whitespace, which an editor would otherwise remove.
 const LINE_END: char = '¶';
 
 #[derive(Default)]
@@ -35,9 +35,9 @@ pub struct SnapshotChange {
     pub place: String,
     /// The part's kind and source, such as `[system] instructions.md`.
     pub heading: String,
-    /// Its text in the snapshot, unless it is new.
+    /// The part's text in the snapshot, or `None` if the part is new.
     pub before: Option<String>,
-    /// Its text now, unless it is gone.
+    /// The part's text in this run, or `None` if the part is gone.
     pub after: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! The time and the network, as a scenario's agent meets them.
+//! The clock and the network that a scenario gives its agent.
 
 use std::sync::Arc;
 
@@ -10,11 +10,11 @@ use super::scenario::{PinnedFetch, PinnedRecord, Recalls, Scenario};
 /// 2026-01-05T09:00:00Z, a Monday.
 const DEFAULT_START: Timestamp = Timestamp(1_767_603_600_000);
 
-/// What a scenario pins for its agent's code. Clones share one clock.
+/// The clock and the pinned responses of one scenario. Clones share their state.
 #[derive(Clone)]
-pub struct Surroundings(Arc<Mutex<Pinned>>);
+pub struct Surroundings(Arc<Mutex<PinnedWorld>>);
 
-struct Pinned {
+struct PinnedWorld {
     now: Timestamp,
     is_live: bool,
     fetches: Vec<PinnedFetch>,
@@ -24,7 +24,7 @@ struct Pinned {
     unpinned: Vec<(String, String)>,
 }
 
-/// What a scenario answers to a request.
+/// The response that a scenario pins for a request.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PinnedResponse {
@@ -38,7 +38,7 @@ pub struct PinnedResponse {
 
 impl Surroundings {
     pub(super) fn new(scenario: &Scenario) -> Self {
-        Self(Arc::new(Mutex::new(Pinned {
+        Self(Arc::new(Mutex::new(PinnedWorld {
             now: scenario.now.map_or(DEFAULT_START, |time| time.0),
             is_live: scenario.live,
             fetches: scenario.fetch.clone(),
@@ -53,7 +53,7 @@ impl Surroundings {
         self.0.lock().now
     }
 
-    /// Whether what is not pinned may happen for real.
+    /// Whether unpinned requests and tools may run for real.
     pub fn is_live(&self) -> bool {
         self.0.lock().is_live
     }
@@ -87,7 +87,7 @@ impl Surroundings {
         self.0.lock().now.0 += 1000 * seconds;
     }
 
-    /// Adds pins, which hide earlier ones for the same requests and slots.
+    /// Adds pins. A new pin overrides an earlier pin for the same request or memory slot.
     pub(super) fn pin(&self, fetches: &[PinnedFetch], recalls: &Recalls) {
         let mut pinned = self.0.lock();
         pinned.fetches.extend_from_slice(fetches);

@@ -29,7 +29,7 @@ impl Session {
         Ok(self.explain_call(number).await?.1)
     }
 
-    /// Like [`Session::past_call`], with the call's report. It reads no further than it must.
+    /// Like [`Session::past_call`], with the call's report. The journal is read only up to that call.
     pub async fn explain_call(&self, number: u64) -> Result<(CallReport, PastCall), Error> {
         let mut made = 0;
         let found = self.replay(|call| {
@@ -39,8 +39,8 @@ impl Session {
         found.await?.ok_or(Error::NoSuchCall { call: number, made })?.checked()
     }
 
-    /// The calls of one turn, counted from 1, with those of any compaction that was asked for
-    /// before the next. There are none if it has not happened, or failed before its first call.
+    /// The calls of one turn, counted from 1, including any requested compaction before the next
+    /// turn. A turn that has not happened, or that failed before its first call, has no calls.
     pub async fn explain_turn(&self, turn: u64) -> Result<Vec<(CallReport, PastCall)>, Error> {
         let mut calls = Vec::new();
         let visited = self.visit_calls(|report, given| {
@@ -56,8 +56,8 @@ impl Session {
         Ok(calls)
     }
 
-    /// Shows `visit` each call in order, rebuilt and checked, until it breaks off. Prompts share
-    /// their messages, so this costs no more than one reading of the journal.
+    /// Passes each call to `visit` in order, rebuilt and checked, until `visit` returns `Break`.
+    /// Prompts share their messages, so the journal is read only once.
     pub async fn visit_calls(
         &self,
         mut visit: impl FnMut(CallReport, PastCall) -> ControlFlow<()>,

@@ -13,21 +13,21 @@ use crate::{SourceSize, ToolList};
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PromptPart {
-    /// Where in a prompt it stands.
+    /// The part's role in the prompt.
     pub kind: PartKind,
-    /// A definition's or a tool's name, or else what kind of message it is.
+    /// The name of the definition or the tool. For other messages, a word such as `input`.
     pub source: String,
-    /// When its definition runs, and whether it is an error or was shortened.
+    /// Labels such as the definition's scope, `error` or `shortened from N characters`.
     pub notes: Vec<String>,
-    /// Its text, with a line for each attachment and tool call. Reasoning is left out.
+    /// The text, with a line for each attachment and tool call. Reasoning is left out.
     pub text: String,
-    /// The name under which [`SourceSize::of`] counts it.
+    /// The source that [`SourceSize::of`] counts this part toward.
     pub counts_as: String,
-    /// Its estimated size.
+    /// The estimated size in tokens.
     pub tokens: u64,
 }
 
-/// Where a part stands in a prompt.
+/// The role of a part in a prompt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PartKind {
@@ -39,7 +39,7 @@ pub enum PartKind {
     User,
     /// A reply.
     Assistant,
-    /// What a tool gave.
+    /// A tool's result.
     Result,
 }
 
@@ -134,8 +134,8 @@ fn scope_notes(scope: Scope) -> Vec<String> {
     if scope == Scope::Static { Vec::new() } else { vec![scope.to_string()] }
 }
 
-/// Compact `json` with a line for each field of its two outer levels. It is not parsed, since the
-/// order of its fields is a part of what a model reads.
+/// Breaks compact `json` into a line for each field of its two outer levels. Parsing would lose the
+/// order of fields, which the model sees.
 fn in_lines(json: &str) -> String {
     let (mut lines, mut open) = (String::new(), Vec::new());
     let (mut in_string, mut is_escaped, mut previous) = (false, false, ' ');

@@ -56,7 +56,7 @@ pub(super) async fn run(mut chat: Chat<'_>) -> Result<()> {
     }
 }
 
-/// Shows where a session that is taken up again was left.
+/// Shows the last exchange of a session that already has turns.
 async fn recap(chat: &Chat<'_>) -> Result<()> {
     let view = match chat.session.view().await {
         Err(Error::NotFound(_)) => return Ok(()),
@@ -74,7 +74,7 @@ async fn recap(chat: &Chat<'_>) -> Result<()> {
     Ok(())
 }
 
-/// A call that still waits is work left undone.
+/// Ends the chat, with the parked exit status if a call still waits.
 async fn leave(chat: &Chat<'_>) -> Result<()> {
     match chat.session.view().await.map(|view| view.status) {
         Ok(SessionStatus::Parked(calls)) => {
@@ -119,7 +119,7 @@ async fn run_command(chat: &mut Chat<'_>, line: &str) -> Result<()> {
     }
 }
 
-/// Asks about each waiting call and resumes, until none waits or the user breaks off.
+/// Asks about each waiting call and resumes the turn, until no call waits or the user cancels.
 async fn ask_for_approvals(chat: &Chat<'_>, terminal: &mut LineEditor<'_>) -> Result<()> {
     loop {
         let asked = match approvals::awaiting_approval(&chat.session).await {
@@ -146,7 +146,7 @@ async fn ask_for_approvals(chat: &Chat<'_>, terminal: &mut LineEditor<'_>) -> Re
     }
 }
 
-/// A call that needs approval is asked about in place, so it is no failure here.
+/// Drops the error of a turn that parked for approval, since the chat asks for that approval next.
 fn ignoring_parking(result: Result<()>) -> Result<()> {
     let asks = |call: &WaitingCall| call.waiting_for == WaitingFor::Approval;
     result.or_else(|error| match exit::session_error(&error) {

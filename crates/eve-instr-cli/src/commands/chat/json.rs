@@ -24,9 +24,9 @@ const KINDS: &str = "a line needs one of `text`, `approve`, `result` and `resume
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Request {
-    /// For this line alone.
+    /// Replaces the command's session for this request only.
     session: Option<SessionId>,
-    /// A null says that there is none, where leaving it out takes the command's.
+    /// `null` means no caller. An absent field means the caller that `--caller` gave.
     #[serde(default, deserialize_with = "given")]
     caller: Option<Option<String>>,
     #[serde(default)]
@@ -57,8 +57,8 @@ pub(super) fn emit(kind: &str, session: Option<&SessionId>, mut fields: Value) -
     Ok(ui::print(&text::escape_for_terminal(&JsonText::line(&fields)?))?)
 }
 
-/// The fields of an `error` event. A line that an earlier parked turn keeps out is an error too, since
-/// `parked` would pass for that line's own turn.
+/// The fields of an `error` event. A request that is refused because an earlier turn is parked gets
+/// an `error` too, since a `parked` event would seem to be about the request's own turn.
 pub(super) fn failure(error: &anyhow::Error) -> Value {
     let mut report = exit::as_json(error);
     match report.get("parked") {

@@ -82,7 +82,7 @@ impl<'a> LineEditor<'a> {
         })
     }
 
-    /// `None` if the user breaks off.
+    /// Asks until the answer is yes or no. Returns `None` on Ctrl-C or Ctrl-D.
     pub(super) async fn confirm(&mut self, question: &'static str) -> Result<Option<Confirmation>> {
         while let Typed::Line(answer) = self.read(question).await? {
             let answer = answer.trim();

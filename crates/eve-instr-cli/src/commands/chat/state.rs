@@ -50,7 +50,7 @@ impl<'a> Chat<'a> {
 
     async fn redeploy(&mut self) -> Result<()> {
         let (build, variables) = (self.project.load_strict()?, self.project.loader.variables()?);
-        // Deploying resets module variables, so an edit that changes nothing must not.
+        // A new runtime resets module variables, so keep the old runtime if the edit changed nothing.
         if build.manifest().digest() != self.build.manifest().digest()
             || build.notes() != self.build.notes()
             || variables != self.variables

@@ -33,7 +33,7 @@ export class Chart {
     this.#holder = holder;
     this.#chooseSeries();
     this.#stacks = this.#stack();
-    // This also draws it the first time.
+    // The observer also fires once at the start, which draws the chart.
     new ResizeObserver(() => this.#draw()).observe(holder);
   }
 
@@ -92,10 +92,10 @@ export class Chart {
     }
   }
 
-  /** Each message's sizes are those of the one before it and its own, so no prompt is walked twice. */
+  /** Running totals: a message adds its size to the previous totals, so no prompt is walked twice. */
   #stack() {
     const { calls, lists, messages, parts } = this.#page;
-    // The last place is for what only the calls for a summary hold.
+    // The last slot counts the sources that only summary calls have.
     const empty = [...this.series.map(() => 0), 0];
     const plus = (/** @type {number[]} */ sizes, /** @type {number[]} */ indexes) => {
       const sum = [...sizes];
