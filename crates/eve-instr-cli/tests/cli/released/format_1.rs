@@ -1,31 +1,17 @@
-//! Stores that release 0.1.0 wrote, in format 1.
-//!
-//! `released/` holds the agent, the same three sessions in SQLite and in PostgreSQL, and each request
-//! as its server received it. None of them is ever written again.
+//! Stores in format 1.
 
-use std::{collections::BTreeMap, fs, path::PathBuf};
+use std::fs;
 
 use eve_instr_mock::MockModel;
 use serde_json::Value;
 
-use crate::support::{Project, postgres, repository};
+use super::Release;
+use crate::support::{Project, repository};
 
-const FOLDER: &str = "crates/eve-instr-cli/tests/cli/released";
-
-fn fixture(name: &str) -> PathBuf {
-    repository().join(FOLDER).join(name)
-}
-
-fn agent() -> Project {
-    let project = Project::new(&[]);
-    project.copy(&format!("{FOLDER}/agent"), "agent");
-    project
-}
+const RELEASE: Release = Release("format_1");
 
 fn on_sqlite() -> Project {
-    let project = agent().with("EVE_INSTR_STORE", "sessions.db");
-    project.write("sessions.db", fs::read(fixture("sessions.db")).unwrap());
-    project
+    RELEASE.on_sqlite(RELEASE.agent())
 }
 
 #[test]
@@ -37,29 +23,8 @@ fn sqlite_opens_whole() {
 #[test]
 #[ignore = "needs EVE_INSTR_TEST_POSTGRES"]
 fn postgres_opens_whole() {
-    on_postgres(opens_whole);
-    on_postgres(|project| opens_whole(found_and_moved(project)));
-}
-
-fn on_postgres(test: impl FnOnce(Project)) {
-    let (server, schema) = (postgres(), format!("test_{:x}", fastrand::u64(..)));
-    let run = |sql: String| {
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(
-            async {
-                let (client, driver) =
-                    tokio_postgres::connect(&server, tokio_postgres::NoTls).await.unwrap();
-                tokio::spawn(driver);
-                client.batch_execute(&sql).await.unwrap();
-            },
-        );
-    };
-    let dump = fs::read_to_string(fixture("postgres.sql")).unwrap();
-    run(format!("CREATE SCHEMA {schema}; SET search_path = {schema}; {dump}"));
-    let joint = if server.contains('?') { '&' } else { '?' };
-    test(
-        agent().with("EVE_INSTR_STORE", format!("{server}{joint}options=-csearch_path%3D{schema}")),
-    );
-    run(format!("DROP SCHEMA {schema} CASCADE"));
+    RELEASE.on_postgres(RELEASE.agent(), opens_whole);
+    RELEASE.on_postgres(RELEASE.agent(), |project| opens_whole(found_and_moved(project)));
 }
 
 /// Finds the sessions, and then puts imported copies in their place.
@@ -85,18 +50,7 @@ fn found_and_moved(project: Project) -> Project {
 fn opens_whole(project: Project) {
     let mock = MockModel::builder().start().unwrap();
     let project = project.with_mock(&mock);
-    let requests = fs::read(fixture("requests.json")).unwrap();
-    let requests: BTreeMap<String, Vec<String>> = serde_json::from_slice(&requests).unwrap();
-    let rebuilds = || {
-        for (session, bodies) in &requests {
-            for (number, body) in (1..).zip(bodies) {
-                let rebuilt =
-                    project.run(&["explain", session, "--body", &format!("--call={number}")]);
-                assert_eq!(rebuilt.ok(), *body, "call {number} of {session}");
-            }
-        }
-    };
-    rebuilds();
+    RELEASE.assert_requests_rebuild(&project);
 
     project.run(&["resume", "parked", "--approve"]).ok();
     assert!(project.messages("parked").contains(&"tool: Paid 5 cents.".into()));
@@ -107,7 +61,7 @@ fn opens_whole(project: Project) {
     assert!(project.messages("long").ends_with(
         &["user: Five.", "assistant: Fifth.", "user: Six.", "assistant: ok"].map(String::from)
     ));
-    rebuilds();
+    RELEASE.assert_requests_rebuild(&project);
 
     let earlier = || project.run(&["preview", "--session=next", "--body", "Hi."]).ok();
     assert!(earlier().contains("Said earlier: Five. Fifth. Six. ok"));

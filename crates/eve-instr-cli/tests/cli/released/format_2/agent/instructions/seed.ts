@@ -1,0 +1,3 @@
+import { defineInstructions } from "eve/instructions";
+
+export default defineInstructions({ content: 'A seed with "quotes" and 🚲.', role: "user" });

@@ -1,0 +1,3 @@
+import { defineState } from "eve/context";
+
+export const cart = defineState<string[]>("shop.cart", () => []);
