@@ -6,6 +6,7 @@ mod commands;
 mod exit;
 mod input;
 mod project;
+mod selection;
 mod sender;
 mod shutdown;
 mod ui;

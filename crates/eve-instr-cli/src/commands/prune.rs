@@ -1,30 +1,28 @@
-//! `prune`: removing sessions by age or by caller.
+//! `prune`: removing sessions that the options choose.
 
-use std::time::Duration;
-
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use eve_instr_runtime::{Prune, Pruned};
 use serde_json::json;
 
 use super::memory;
 use crate::{
-    args::{self, Format},
+    args::Format,
     exit::Usage,
     project::{Access, Project},
+    selection::{Selection, SessionName},
     ui::{self, Level, text},
 };
 
 /// Remove old sessions, or a caller's sessions and memories
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  eve-instr prune --older-than 30d\n  \
-    eve-instr prune --caller c-17 --yes")]
+#[command(
+    after_help = "--caller also removes the caller's stored memories, unless an option other than \
+    --older-than narrows it.\n\nExamples:\n  eve-instr prune --older-than 30d\n  \
+    eve-instr prune --caller c-17 --yes"
+)]
 pub(crate) struct Args {
-    /// Those that have been left alone for this long, such as 30d
-    #[arg(long, value_name = "AGE", value_parser = args::age)]
-    older_than: Option<Duration>,
-    /// Those in which this caller has sent a turn, and that caller's stored memories
-    #[arg(long, value_name = "ID", value_parser = args::caller_id)]
-    caller: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
     /// Remove them. Without it, this only says what would go
     #[arg(long)]
     yes: bool,
@@ -32,15 +30,31 @@ pub(crate) struct Args {
     format: Format,
 }
 
-pub(crate) async fn run(
-    project: &Project,
-    Args { older_than, caller, yes, format }: Args,
-) -> Result<()> {
-    let prune = match (caller, older_than) {
-        (Some(caller), Some(age)) => Prune::caller(caller).and_older_than(age),
-        (Some(caller), None) => Prune::caller(caller),
-        (None, Some(age)) => Prune::older_than(age),
-        (None, None) => bail!(Usage("say what to remove, with --older-than, --caller or both")),
+const DRY_RUN: &str =
+    "`eve-instr sessions` with the same options lists them, and --yes removes them";
+const NO_CONDITION: &str = "say what to remove, with an option such as --older-than or --caller";
+
+pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
+    // An unset shell variable would otherwise choose every session.
+    if [&args.selection.search, &args.selection.told]
+        .into_iter()
+        .flatten()
+        .any(|text| text.trim().is_empty())
+    {
+        bail!(Usage(
+            "--search and --told need a text here, since every session matches a blank one"
+        ));
+    }
+    if args.selection.all_tenants {
+        return prune_all_tenants(project, args).await;
+    }
+    let Args { selection, yes, format } = args;
+    let Selection { caller, older_than, .. } = selection.clone();
+    let is_whole_caller =
+        selection == Selection { caller: caller.clone(), older_than, ..Selection::default() };
+    let prune = match caller.filter(|_| is_whole_caller) {
+        Some(caller) => older_than.into_iter().fold(Prune::caller(caller), Prune::and_older_than),
+        None => Prune::matching(selection.query()).context(Usage(NO_CONDITION))?,
     };
     let prune = if yes { prune } else { prune.dry_run() };
     let runtime = project.stored(Access::Required).await?;
@@ -64,6 +78,9 @@ pub(crate) async fn run(
             "{verb} {}{names}.",
             text::holdings(&sessions, documents)
         )))?;
+    }
+    if selection.caller.is_some() && !is_whole_caller {
+        ui::say(Level::Warning, "the caller's memories stay, since other options narrow --caller");
     }
     if !kept_memories.is_empty() {
         let kept = kept_memories.join(", ");
@@ -89,16 +106,48 @@ pub(crate) async fn run(
         );
     }
     if !yes && (documents > 0 || !sessions.is_empty()) {
-        ui::say(
-            Level::Hint,
-            "`eve-instr sessions` with the same options lists them, and --yes removes them",
-        );
+        ui::say(Level::Hint, DRY_RUN);
     }
     if project.shares_store(&runtime).await? {
         ui::say(
             Level::Hint,
             "other tenants have sessions here, and each is pruned with its own --tenant",
         );
+    }
+    Ok(())
+}
+
+async fn prune_all_tenants(project: &Project, Args { selection, yes, format }: Args) -> Result<()> {
+    if selection.caller.is_some() || selection.decided_by.is_some() {
+        bail!(Usage(
+            "one id may be different people in two tenants; prune each with its own --tenant"
+        ));
+    }
+    if !selection.has_conditions() {
+        bail!(Usage(NO_CONDITION));
+    }
+    let runtime = project.stored(Access::Required).await?;
+    let mut chosen = selection.all(project, &runtime).await?;
+    chosen.sort();
+    // Every tenant is opened first, so that an unknown tenant stops the command before anything goes.
+    let groups = chosen.chunk_by(|a, b| a.tenant == b.tenant);
+    let groups = groups.map(|group| Ok((group[0].open_tenant(project, &runtime)?, group)));
+    let mut removed = Vec::new();
+    for (tenant, group) in groups.collect::<Result<Vec<_>>>()? {
+        // The conditions apply again, since a session may have been used since it was chosen.
+        let query = selection.query().ids(group.iter().map(|name| name.id.clone()));
+        let prune = Prune::matching(query).context(Usage(NO_CONDITION))?;
+        let pruned = tenant.prune(&if yes { prune } else { prune.dry_run() }).await?;
+        let name = |id| SessionName { tenant: group[0].tenant.clone(), id };
+        removed.extend(pruned.sessions.into_iter().map(name));
+    }
+    if format.json {
+        return ui::print_json(&json!({ "removed": yes, "sessions": removed }));
+    }
+    let verb = if yes { "Removed" } else { "Would remove" };
+    ui::print(&ui::paragraph(&format!("{verb} {}.", text::some_sessions(&removed))))?;
+    if !yes && !removed.is_empty() {
+        ui::say(Level::Hint, DRY_RUN);
     }
     Ok(())
 }

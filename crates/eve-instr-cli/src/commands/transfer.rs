@@ -1,7 +1,6 @@
 //! `export` and `import`: whole sessions, as JSON Lines.
 
 use std::{
-    collections::HashSet,
     fs::File,
     io::{self, BufReader, BufWriter, IsTerminal, Seek, Write},
     path::{Path, PathBuf},
@@ -14,9 +13,14 @@ use eve_instr_model::SessionId;
 use eve_instr_runtime::{Moved, Tenant};
 
 use crate::{
+    exit::Usage,
     project::{Access, Project},
+    selection::{self, Selection},
     ui::{self, Level, text},
 };
+
+const OTHER_TENANTS: &str =
+    "other tenants have sessions here, and each is exported with its own --tenant";
 
 /// Write whole sessions to standard output, as JSON Lines
 #[derive(clap::Args)]
@@ -24,11 +28,13 @@ use crate::{
     eve-instr export --all | eve-instr --store other.db import -")]
 pub(crate) struct ExportArgs {
     /// The sessions, without the memories that they use
-    #[arg(value_name = "ID", required_unless_present = "all")]
+    #[arg(value_name = "ID", required_unless_present_any = ["all", selection::GROUP])]
     sessions: Vec<SessionId>,
     /// Every session and every stored memory of the tenant
-    #[arg(long, conflicts_with = "sessions")]
+    #[arg(long, conflicts_with_all = ["sessions", selection::GROUP])]
     all: bool,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 /// Add the sessions of an export: all or none, overwriting nothing
@@ -41,15 +47,36 @@ pub(crate) struct ImportArgs {
 }
 
 pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
+    let ExportArgs { sessions, all, mut selection } = args;
+    if selection.all_tenants {
+        bail!(Usage("an import would merge the tenants; export each with its own --tenant"));
+    }
+    selection.ids.extend(sessions);
     let runtime = project.stored(Access::Required).await?;
     let tenant = project.tenant(&runtime);
+    let mut chosen = None;
+    if !all {
+        let mut names = selection.all(project, &runtime).await?;
+        if names.is_empty() {
+            let others = project.shares_store(&runtime).await?;
+            bail!(
+                "no session matches{}",
+                if others { format!("; {OTHER_TENANTS}") } else { "".into() }
+            );
+        }
+        // Oldest first, so that an import lists the sessions in the same order.
+        if !selection.is_by_id() {
+            names.reverse();
+        }
+        chosen = Some(names.into_iter().map(|name| name.id).collect());
+    }
     let moved = if io::stdout().is_terminal() {
         let mut lines = Vec::new();
-        let moved = write(&tenant, &args, &mut lines).await?;
+        let moved = write(&tenant, chosen, &mut lines).await?;
         ui::print_body(lines.trim_ascii_end())?;
         moved
     } else {
-        write(&tenant, &args, BufWriter::new(io::stdout().lock())).await?
+        write(&tenant, chosen, BufWriter::new(io::stdout().lock())).await?
     };
     if moved.leaves_documents {
         ui::say(
@@ -57,16 +84,13 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
             "stored memories belong to no session, and only --all exports them",
         );
     }
-    if args.all {
+    if !selection.is_by_id() {
         ui::say(
             Level::Note,
             format!("Exported {}.", text::holdings(&moved.sessions, moved.documents)),
         );
         if project.shares_store(&runtime).await? {
-            ui::say(
-                Level::Hint,
-                "other tenants have sessions here, and each is exported with its own --tenant",
-            );
+            ui::say(Level::Hint, OTHER_TENANTS);
         }
     }
     if !moved.damaged.is_empty() {
@@ -78,13 +102,14 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
     Ok(())
 }
 
-async fn write(tenant: &Tenant, args: &ExportArgs, output: impl Write) -> Result<Moved> {
-    if args.all {
-        return Ok(tenant.export_all(output).await?);
-    }
-    let mut seen = HashSet::new();
-    let ids = args.sessions.iter().filter(|id| seen.insert(*id));
-    Ok(eve_instr_runtime::export(ids.map(|id| tenant.session(id.clone())), output).await?)
+/// Writes the `chosen` sessions, or with `None` all that the tenant has.
+async fn write(
+    tenant: &Tenant,
+    chosen: Option<Vec<SessionId>>,
+    output: impl Write,
+) -> Result<Moved> {
+    let Some(ids) = chosen else { return Ok(tenant.export_all(output).await?) };
+    Ok(eve_instr_runtime::export(ids.into_iter().map(|id| tenant.session(id)), output).await?)
 }
 
 pub(crate) async fn import(project: &Project, ImportArgs { file }: ImportArgs) -> Result<()> {

@@ -1,8 +1,9 @@
 //! Small pieces of text for people to read.
 
 pub(crate) use eve_instr_model::escape_for_terminal;
-use eve_instr_model::{Origin, SessionId, Timestamp, ToolCall};
+use eve_instr_model::{Origin, Timestamp, ToolCall};
 use eve_instr_runtime::{Compaction, WaitingCall, WaitingFor};
+use eve_instr_store::ListedTenant;
 use jiff::tz::TimeZone;
 
 /// `text`, escaped for a terminal, on one line.
@@ -46,9 +47,9 @@ pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
 }
 
 /// How many sessions there are, with the first few of their ids.
-pub(crate) fn some_sessions(ids: &[SessionId]) -> String {
+pub(crate) fn some_sessions(ids: &[impl ToString]) -> String {
     const NAMED: usize = 10;
-    let mut names: Vec<_> = ids.iter().take(NAMED).map(|id| one_line(id.as_str())).collect();
+    let mut names: Vec<_> = ids.iter().take(NAMED).map(|id| one_line(&id.to_string())).collect();
     if ids.len() > NAMED {
         names.push("…".into());
     }
@@ -58,12 +59,21 @@ pub(crate) fn some_sessions(ids: &[SessionId]) -> String {
     }
 }
 
-pub(crate) fn holdings(sessions: &[SessionId], memories: u64) -> String {
+pub(crate) fn holdings(sessions: &[impl ToString], memories: u64) -> String {
     let sessions = some_sessions(sessions);
     match memories {
         0 => sessions,
         1 => format!("{sessions} and 1 memory"),
         _ => format!("{sessions} and {memories} memories"),
+    }
+}
+
+/// The tenant's id, or nothing for sessions that have no tenant.
+pub(crate) fn tenant(tenant: &ListedTenant) -> String {
+    match tenant {
+        ListedTenant::None => String::new(),
+        ListedTenant::Named(tenant) => tenant.to_string(),
+        ListedTenant::Unnamed(digest) => format!("(unknown {digest:.8})"),
     }
 }
 

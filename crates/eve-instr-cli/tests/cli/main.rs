@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
 mod building;
+mod choosing;
 mod diff;
 mod dynamic_model;
 #[cfg(unix)]

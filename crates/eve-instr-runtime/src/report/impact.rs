@@ -7,41 +7,43 @@ use serde::Serialize;
 
 use crate::{Change, Diff};
 
-/// What a deployment does to a number of sessions. Each list has what is most widespread first.
+/// What a deployment does to a number of sessions. Each list starts with the effect on most sessions.
+///
+/// `Id` names a session. Across tenants, use a type that holds the tenant too.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Impact {
+pub struct Impact<Id = SessionId> {
     /// The sessions that were compared.
-    pub sessions: Vec<SessionId>,
+    pub sessions: Vec<Id>,
     /// What is added, changed and removed.
-    pub changes: Vec<Shared<Change>>,
+    pub changes: Vec<Shared<Change, Id>>,
     /// The definitions whose saved memos are dropped.
-    pub dropped_memos: Vec<Shared<String>>,
+    pub dropped_memos: Vec<Shared<String, Id>>,
     /// The tools whose waiting calls are refused.
-    pub refused_tools: Vec<Shared<String>>,
+    pub refused_tools: Vec<Shared<String, Id>>,
     /// The definitions whose `session.started` text stays as it was.
-    pub kept_from_start: Vec<Shared<String>>,
-    /// The first thing that breaks a session's prefix.
-    pub broken_by: Vec<Shared<String>>,
+    pub kept_from_start: Vec<Shared<String, Id>>,
+    /// The first cause of a cache break in each session.
+    pub broken_by: Vec<Shared<String, Id>>,
     /// The estimated tokens that stay cached in the sessions whose prefix breaks.
     pub tokens_kept: u64,
-    /// The estimated tokens that those sessions read afresh in their next call.
+    /// The estimated tokens that the sessions whose prefix breaks read afresh in their next call.
     pub tokens_afresh: u64,
 }
 
-/// Something, with the sessions that have it in common.
+/// One effect of a deployment, and the sessions that it applies to.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Shared<T> {
-    /// What they have.
+pub struct Shared<T, Id = SessionId> {
+    /// The effect.
     pub what: T,
     /// The sessions.
-    pub sessions: Vec<SessionId>,
+    pub sessions: Vec<Id>,
 }
 
-impl Impact {
-    /// Groups what is equal in `diffs`.
-    pub fn of(diffs: &[(SessionId, Diff)]) -> Self {
+impl<Id: Clone> Impact<Id> {
+    /// Groups the sessions by the effects in their diffs.
+    pub fn of(diffs: &[(Id, Diff)]) -> Self {
         let prefixes = || diffs.iter().filter_map(|(_, diff)| diff.prefix.as_ref());
         let broken = || prefixes().filter(|prefix| !prefix.breaks.is_empty());
         let first_cause =
@@ -59,10 +61,10 @@ impl Impact {
     }
 }
 
-fn group<T: Clone + Eq + Hash>(
-    diffs: &[(SessionId, Diff)],
+fn group<T: Clone + Eq + Hash, Id: Clone>(
+    diffs: &[(Id, Diff)],
     items_of: impl Fn(&Diff) -> Vec<T>,
-) -> Vec<Shared<T>> {
+) -> Vec<Shared<T, Id>> {
     let (mut groups, mut places) = (Vec::new(), HashMap::new());
     for (session, diff) in diffs {
         for what in items_of(diff) {

@@ -75,12 +75,12 @@ impl Shared {
     ) -> Result<(Vec<(Listed, FoundSession)>, Option<Cursor>), Error> {
         let (catalog, mut found) = (self.catalog()?, Vec::new());
         // One more than is wanted shows whether there is another page.
-        asked.limit = query.limit.saturating_add(1).min(LARGEST_FETCH);
+        asked.limit = query.page_size().saturating_add(1).min(LARGEST_FETCH);
         loop {
             let fetched = retrying(|| catalog.find(&asked)).await?;
             let mut rest = fetched.as_slice();
             while !rest.is_empty() {
-                let room = query.limit - found.len();
+                let room = query.page_size() - found.len();
                 if room == 0 {
                     return Ok((found, asked.below.map(Cursor)));
                 }
@@ -101,9 +101,11 @@ impl Shared {
         group: &[Listed],
         query: &SessionQuery,
     ) -> Result<Vec<(Listed, FoundSession)>, Error> {
+        let now = (self.options.clock)();
+        let group: Vec<_> = group.iter().filter(|listed| query.admits(listed, now)).collect();
         let examining: Vec<_> = group.iter().map(|listed| self.examine(listed, query)).collect();
         let (mut found, mut filings) = (Vec::new(), Vec::new());
-        for (listed, examined) in group.iter().zip(try_join_all(examining).await?) {
+        for (listed, examined) in group.into_iter().zip(try_join_all(examining).await?) {
             found.extend(examined.found.map(|session| (listed.clone(), session)));
             filings.extend(examined.filing.map(|filing| (listed.clone(), filing)));
         }
@@ -132,8 +134,11 @@ impl Shared {
         if matches && let Some(text) = &query.text {
             matches = scan::has_text(catalog, listed, text).await?;
         }
+        if matches && let Some(text) = &query.told {
+            matches = scan::was_told(catalog, listed, text).await?;
+        }
         if let Some(on_read) = &query.progress
-            && (listed.heading.is_none() || query.text.is_some())
+            && (listed.heading.is_none() || query.text.is_some() || query.told.is_some())
         {
             on_read();
         }

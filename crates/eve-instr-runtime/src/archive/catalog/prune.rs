@@ -13,10 +13,11 @@ use crate::{Error, StoredMemory, Tenant, journal::retrying};
 const PAGE: usize = 512;
 
 /// Which sessions to remove. It always has a condition, so that it cannot mean all by an oversight.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 #[must_use]
 pub struct Prune {
-    older_than: Option<Duration>,
+    query: SessionQuery,
+    /// The caller whose memories go too.
     caller: Option<String>,
     is_dry_run: bool,
 }
@@ -24,18 +25,31 @@ pub struct Prune {
 impl Prune {
     /// The sessions that nothing has been written to for this long, unless a turn is running in them.
     pub fn older_than(age: Duration) -> Self {
-        Self { older_than: Some(age), caller: None, is_dry_run: false }
+        Self { query: SessionQuery::default().older_than(age), caller: None, is_dry_run: false }
     }
 
     /// Each session in which the caller with this principal id has sent a turn, and the documents
     /// that are that caller's. A turn that is running is waited for.
     pub fn caller(principal_id: impl Into<String>) -> Self {
-        Self { older_than: None, caller: Some(principal_id.into()), is_dry_run: false }
+        let id = principal_id.into();
+        Self { query: SessionQuery::default().caller(&id), caller: Some(id), is_dry_run: false }
+    }
+
+    /// The sessions that `query` finds, unless a turn is running in them, and no memory. Without a
+    /// [`limit`](SessionQuery::limit), all of them go. Returns `None` if `query` has no condition.
+    pub fn matching(query: SessionQuery) -> Option<Self> {
+        (query.caller.is_some() || query.older_than.is_some() || query.has_other_conditions())
+            .then_some(Self { query, caller: None, is_dry_run: false })
     }
 
     /// Only those of the sessions and documents that are as old as [`older_than`](Self::older_than) says.
     pub fn and_older_than(self, age: Duration) -> Self {
-        Self { older_than: Some(age), ..self }
+        Self { query: self.query.older_than(age), ..self }
+    }
+
+    /// Whether all of a caller's sessions must go, even those with a running turn.
+    fn is_erasure(&self) -> bool {
+        self.caller.is_some() && self.query.older_than.is_none()
     }
 
     /// Removes nothing, and reports what would go.
@@ -67,23 +81,20 @@ impl Tenant {
     /// some may be gone, and a repeat removes the rest.
     pub async fn prune(&self, prune: &Prune) -> Result<Pruned, Error> {
         let now = (self.shared.options.clock)();
-        let mut query = SessionQuery::default().limit(PAGE);
-        if let Some(caller) = &prune.caller {
-            query = query.caller(caller);
-        }
-        if let Some(age) = prune.older_than {
-            query = query.older_than(age);
-            query = query.activities([Activity::Idle, Activity::Parked, Activity::Interrupted]);
-        }
+        let query = prune.query.clone();
         let mut pruned = Pruned::default();
         // A session that is written to meanwhile moves to the front of the list. It is then no longer
         // old, but it is still its caller's.
-        let looks_again = prune.older_than.is_none() && !prune.is_dry_run;
+        let looks_again = prune.is_erasure() && !prune.is_dry_run;
         for _look in 0..=u8::from(looks_again) {
-            let mut page = Some(query.clone());
-            while let Some(query) = page.take() {
-                let (found, next) =
+            let (mut page, mut wanted) = (Some(query.clone()), query.limit.unwrap_or(usize::MAX));
+            while let Some(query) = page.take().filter(|_| wanted > 0) {
+                let query = query.limit(wanted.min(PAGE));
+                let (mut found, next) =
                     self.shared.find(query.for_store(self.alone(), now), &query).await?;
+                wanted -= found.len();
+                found
+                    .retain(|(_, found)| found.activity != Activity::Running || prune.is_erasure());
                 let found = found.into_iter().map(|(listed, _)| listed).collect();
                 pruned.sessions.extend(self.remove_sessions(found, prune).await?);
                 page = next.map(|cursor| query.after(cursor));
@@ -120,7 +131,7 @@ impl Tenant {
                     at_rest.push(listed);
                     locks.push(lock);
                 }
-                Err(StoreError::Busy { .. }) if prune.older_than.is_some() => {}
+                Err(StoreError::Busy { .. }) if !prune.is_erasure() => {}
                 Err(StoreError::Busy { .. }) => in_use.push(listed),
                 Err(error) => return Err(error.into()),
             }
@@ -132,7 +143,7 @@ impl Tenant {
             if is_gone {
                 self.shared.live.forget(&self.session(listed.session.clone()).key);
                 removed.push(listed.session);
-            } else if prune.older_than.is_none() {
+            } else if prune.is_erasure() {
                 in_use.push(listed);
             }
         }
@@ -155,7 +166,7 @@ impl Tenant {
         let mut pages = self.documents();
         while let Some(page) = pages.next_if_kept().await? {
             for (name, document) in page {
-                if prune.older_than.is_some_and(|age| document.updated > before(now, age)) {
+                if prune.query.older_than.is_some_and(|age| document.updated > before(now, age)) {
                     continue;
                 }
                 let memory = StoredMemory::of(&name, &document);

@@ -1,9 +1,9 @@
 //! A question about sessions, and its answer.
 
-use std::{fmt, num::ParseIntError, str::FromStr, sync::Arc, time::Duration};
+use std::{collections::HashSet, fmt, num::ParseIntError, str::FromStr, sync::Arc, time::Duration};
 
 use eve_instr_model::{SessionId, Timestamp};
-use eve_instr_store::{CatalogQuery, ListedTenant, Standing, Tenants};
+use eve_instr_store::{CatalogQuery, Listed, ListedTenant, Standing, Tenants};
 use serde::{Deserialize, Serialize};
 
 use super::filer::Part;
@@ -11,35 +11,30 @@ use super::filer::Part;
 const DEFAULT_LIMIT: usize = 100;
 
 /// Which sessions to find. The default finds the latest 100, and each method narrows that.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct SessionQuery {
+    ids: Option<Arc<HashSet<SessionId>>>,
     pub(super) activities: Vec<Activity>,
     /// As the catalog names them.
     pub(super) caller: Option<String>,
-    older_than: Option<Duration>,
+    pub(super) older_than: Option<Duration>,
+    since: Option<Duration>,
     /// In lower case.
     pub(super) text: Option<String>,
-    pub(super) limit: usize,
+    /// In lower case.
+    pub(super) told: Option<String>,
+    pub(super) limit: Option<usize>,
     after: Option<Cursor>,
     pub(super) progress: Option<Arc<dyn Fn() + Send + Sync>>,
 }
 
-impl Default for SessionQuery {
-    fn default() -> Self {
-        Self {
-            activities: Vec::new(),
-            caller: None,
-            older_than: None,
-            text: None,
-            limit: DEFAULT_LIMIT,
-            after: None,
-            progress: None,
-        }
-    }
-}
-
 impl SessionQuery {
+    /// Only sessions with one of these ids.
+    pub fn ids(self, ids: impl IntoIterator<Item = SessionId>) -> Self {
+        Self { ids: Some(Arc::new(ids.into_iter().collect())), ..self }
+    }
+
     /// Only sessions that are doing one of these. [`Activity::OPEN`] finds every open turn.
     pub fn activities(self, activities: impl IntoIterator<Item = Activity>) -> Self {
         Self { activities: activities.into_iter().collect(), ..self }
@@ -61,6 +56,17 @@ impl SessionQuery {
         Self { older_than: Some(age), ..self }
     }
 
+    /// Only sessions that have been written to within this time.
+    pub fn since(self, age: Duration) -> Self {
+        Self { since: Some(age), ..self }
+    }
+
+    /// Only sessions whose model was given this text, in any letter case, by an instruction, a skill
+    /// or a memory. Each session that passes the other conditions is read to find out.
+    pub fn told(self, text: &str) -> Self {
+        Self { told: Some(text.to_lowercase()), ..self }
+    }
+
     /// Only sessions with this text, in any letter case, in an input, a reply, a tool call or a
     /// result. Each session that passes the other conditions is read to find out.
     pub fn text(self, text: &str) -> Self {
@@ -69,7 +75,7 @@ impl SessionQuery {
 
     /// The most sessions that a page holds, which is at least 1.
     pub fn limit(self, limit: usize) -> Self {
-        Self { limit: limit.max(1), ..self }
+        Self { limit: Some(limit.max(1)), ..self }
     }
 
     /// Goes on where an earlier page ended.
@@ -77,10 +83,27 @@ impl SessionQuery {
         Self { after: Some(cursor), ..self }
     }
 
-    /// Calls `on_read` each time that a session's journal has been read, which happens for text, and
+    /// Calls `on_read` each time that a session's journal has been read, which happens for a search, and
     /// once for each session from format 1.
     pub fn progress(self, on_read: impl Fn() + Send + Sync + 'static) -> Self {
         Self { progress: Some(Arc::new(on_read)), ..self }
+    }
+
+    pub(super) fn page_size(&self) -> usize {
+        self.limit.unwrap_or(DEFAULT_LIMIT)
+    }
+
+    /// Whether anything but the caller and [`older_than`](Self::older_than) narrows the query.
+    pub(super) fn has_other_conditions(&self) -> bool {
+        let Self { ids, activities, since, text, told, limit, after, .. } = self;
+        let given = [ids.is_some(), since.is_some(), text.is_some(), told.is_some()];
+        given.contains(&true) || !activities.is_empty() || limit.is_some() || after.is_some()
+    }
+
+    /// Whether a session passes the conditions that the store ignores and that need no journal.
+    pub(super) fn admits(&self, listed: &Listed, now: Timestamp) -> bool {
+        self.ids.as_ref().is_none_or(|ids| ids.contains(&listed.session))
+            && self.since.is_none_or(|age| listed.updated >= before(now, age))
     }
 
     /// The part that the store can answer.
@@ -91,7 +114,7 @@ impl SessionQuery {
             caller: self.caller.clone(),
             updated_by: self.older_than.map(|age| before(now, age)),
             below: self.after.map(|Cursor(position)| position),
-            limit: self.limit,
+            limit: self.page_size(),
         }
     }
 }

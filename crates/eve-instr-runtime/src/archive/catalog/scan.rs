@@ -2,7 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use eve_instr_model::journal::{self, Entry};
+use eve_instr_model::{
+    Origin, Subject,
+    journal::{self, Entry, SystemEdit, ToolProgress},
+};
 use eve_instr_store::{Catalog, Filing, Listed, StoreError};
 
 use super::Filer;
@@ -13,6 +16,8 @@ use crate::{
 };
 
 const PAGE: u64 = 512;
+/// The name under which journals have the calls that load a skill.
+const SKILL_TOOL: &str = "eve__skill";
 
 /// The filing of a session that has none, and whether all of its journal went into that.
 pub(super) async fn filing_of(
@@ -40,6 +45,43 @@ pub(super) async fn has_text(
             ControlFlow::Break(())
         }
         _ => ControlFlow::Continue(()),
+    });
+    Ok(found.await?.is_break())
+}
+
+/// Whether an instruction, a skill or a memory gave the session `text`, which is in lower case.
+pub(super) async fn was_told(
+    catalog: &dyn Catalog,
+    listed: &Listed,
+    text: &str,
+) -> Result<bool, StoreError> {
+    let has_text = |told: &str| told.to_lowercase().contains(text);
+    let mut skill_calls = Vec::new();
+    let found = visit(catalog, listed, |entry| {
+        let is_found = match entry {
+            Entry::System(edits) => edits
+                .iter()
+                .any(|edit| matches!(edit, SystemEdit::Add(part) if has_text(&part.text))),
+            Entry::Context(message) => {
+                message.origin != Origin::Announcement(Subject::ParkedAgents)
+                    && has_text(&message.text())
+            }
+            Entry::Recalled { changed, .. } => {
+                changed.iter().any(|record| has_text(&record.content))
+            }
+            Entry::Replied { message, .. } => {
+                let loads = message.tool_calls().filter(|call| call.name == SKILL_TOOL);
+                skill_calls = loads.map(|call| call.id.clone()).collect();
+                false
+            }
+            Entry::Tool { call, progress: ToolProgress::Finished(output) } => {
+                skill_calls.contains(call)
+                    && !output.is_error
+                    && has_text(output.whole.as_ref().unwrap_or(&output.text))
+            }
+            _ => false,
+        };
+        if is_found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     Ok(found.await?.is_break())
 }

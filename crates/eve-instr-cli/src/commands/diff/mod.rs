@@ -1,0 +1,188 @@
+//! `diff`: what the agent as it now stands changes.
+
+mod report;
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::{ValueEnum, ValueHint};
+use eve_instr_review::diff_builds;
+use eve_instr_runtime::{Diff, Impact, Runtime};
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+
+use crate::{
+    args::Format,
+    exit::Reported,
+    project::{Access, Project},
+    selection::{self, Selection, SessionName, Status},
+    ui::{self, Level, text},
+};
+
+const SESSIONS_AT_ONCE: usize = 8;
+
+/// Show what the agent as it now stands changes, storing nothing
+#[derive(clap::Args)]
+#[command(after_help = "For stored sessions, resolvers are run as by `preview`.\n\n\
+    Examples:\n  eve-instr diff deployed.json\n  eve-instr diff --latest 100\n  \
+    eve-instr diff --status parked --all-tenants --fail-on parked")]
+pub(crate) struct Args {
+    /// A manifest that `build --out` wrote earlier
+    #[arg(value_name = "OLD_MANIFEST", value_hint = ValueHint::FilePath, conflicts_with = selection::GROUP,
+        required_unless_present_any = [selection::GROUP, "fail_on"])]
+    old: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+    /// Exit with 1 on this kind of change; may be repeated
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    fail_on: Vec<Gate>,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// A kind of change that fails the command.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Gate {
+    /// The tool of a parked call has changed
+    Parked,
+    /// A cached prefix breaks
+    Cache,
+    /// Anything changes
+    Any,
+}
+
+impl Gate {
+    /// Why `diff` fails this gate, if it does.
+    fn objection(self, diff: &Diff) -> Option<&'static str> {
+        let breaks_cache = diff.prefix.as_ref().is_some_and(|prefix| !prefix.breaks.is_empty());
+        match self {
+            Self::Parked => {
+                (!diff.refused_tools.is_empty()).then_some("a parked call would be refused")
+            }
+            Self::Cache => breaks_cache.then_some("a cached prefix breaks"),
+            Self::Any => (!diff.is_empty()).then_some("something changes"),
+        }
+    }
+}
+
+pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
+    let Args { old, selection, fail_on, format } = args;
+    let build = project.load_strict()?;
+    let diffs = match old {
+        Some(old) => {
+            let diff = diff_builds(&project.loader.load_manifest(old)?, &build)?;
+            if format.json {
+                ui::print_json(&diff)?
+            } else {
+                ui::print(&report::of_builds(&diff))?
+            }
+            vec![diff]
+        }
+        None => {
+            if !fail_on.is_empty() {
+                // A gate must not pass because the store's name is mistyped.
+                project.stored(Access::Required).await?;
+            }
+            let runtime = project.unconnected(Project::agent(&build)?, false).await?;
+            let sessions = choose(project, &runtime, &selection, &fail_on).await?;
+            let diffs = against_sessions(project, &runtime, sessions, format).await;
+            if (diffs.is_err() || !selection.is_by_id())
+                && selection.misses_tenants(project, &runtime).await?
+            {
+                selection::hint_at_all_tenants();
+            }
+            diffs?
+        }
+    };
+    match fail_on.iter().find_map(|gate| diffs.iter().find_map(|diff| gate.objection(diff))) {
+        Some(objection) => {
+            ui::say(Level::Error, format!("{objection}, which --fail-on does not allow"));
+            Err(Reported.into())
+        }
+        None => Ok(()),
+    }
+}
+
+/// A parked session is seldom among the latest, so `--latest` does not hide one from a gate.
+async fn choose(
+    project: &Project,
+    runtime: &Runtime,
+    selection: &Selection,
+    gates: &[Gate],
+) -> Result<Vec<SessionName>> {
+    let parked = Selection { latest: None, status: vec![Status::Parked], ..selection.clone() };
+    if gates == [Gate::Parked] && !selection.has_conditions() {
+        return parked.all(project, runtime).await;
+    }
+    let mut sessions = selection.all(project, runtime).await?;
+    if selection.latest.is_none() {
+        return Ok(sessions);
+    }
+    let is_only_latest =
+        *selection == Selection { latest: selection.latest, ..Selection::default() };
+    if sessions.is_empty()
+        && is_only_latest
+        && gates.is_empty()
+        && !project.shares_store(runtime).await?
+    {
+        bail!("there are no sessions yet; `eve-instr send` starts one");
+    }
+    if selection.status.is_empty()
+        || selection.status.iter().any(|it| matches!(it, Status::Parked | Status::Open))
+    {
+        let latest: BTreeSet<_> = sessions.iter().cloned().collect();
+        let mut older = parked.all(project, runtime).await?;
+        older.retain(|name| !latest.contains(name));
+        if gates.contains(&Gate::Parked) || gates.contains(&Gate::Any) {
+            sessions.extend(older);
+        } else if !older.is_empty() {
+            let older = text::count(older.len(), "older parked session");
+            ui::say(
+                Level::Warning,
+                format!("--latest leaves out {older}; --status parked finds those"),
+            );
+        }
+    }
+    Ok(sessions)
+}
+
+/// Prints the report, and fails if the next turn of any session cannot be made.
+async fn against_sessions(
+    project: &Project,
+    runtime: &Runtime,
+    sessions: Vec<SessionName>,
+    format: Format,
+) -> Result<Vec<Diff>> {
+    let compare = async |name: &SessionName| Ok(name.open(project, runtime)?.diff().await?);
+    let mut results = stream::iter(&sessions).map(compare).buffered(SESSIONS_AT_ONCE);
+    let (mut diffs, mut failures) = (Vec::new(), Vec::new());
+    for name in &sessions {
+        let Some(result): Option<Result<Diff>> = results.next().await else { break };
+        match result {
+            Ok(diff) => diffs.push((name.clone(), diff)),
+            Err(error) if sessions.len() == 1 => {
+                return Err(error)
+                    .context(format!("the next turn of session {name} cannot be made"));
+            }
+            Err(error) => failures.push((name, format!("{error:#}"))),
+        }
+    }
+    let impact = Impact::of(&diffs);
+    if format.json {
+        let mut report = serde_json::to_value(&impact)?;
+        let failure = |(session, error): &(_, _)| json!({ "session": session, "error": error });
+        report["failures"] = failures.iter().map(failure).collect();
+        ui::print_json(&report)?;
+    } else if sessions.is_empty() {
+        ui::print("No session matches, so nothing was compared.\n")?;
+    } else if !diffs.is_empty() {
+        ui::print(&report::of_sessions(&impact))?;
+    }
+    for (name, error) in &failures {
+        ui::say(Level::Error, format!("the next turn of session {name} cannot be made: {error}"));
+    }
+    if !failures.is_empty() {
+        bail!(Reported);
+    }
+    Ok(diffs.into_iter().map(|(_, diff)| diff).collect())
+}

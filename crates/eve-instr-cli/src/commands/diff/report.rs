@@ -1,0 +1,120 @@
+//! A diff as text.
+
+use std::collections::HashMap;
+
+use eve_instr_runtime::{Change, ChangeKind, Diff, Impact, Shared};
+
+use crate::{
+    commands::preview,
+    selection::SessionName,
+    ui::{self, text},
+};
+
+const NAMED_SESSIONS: usize = 3;
+/// Text that depends on the caller changes differently in each session, and a few examples are enough.
+const VARIANTS_SHOWN: usize = 3;
+
+pub(super) fn of_builds(diff: &Diff) -> String {
+    if diff.is_empty() {
+        return "Nothing changes.\n".into();
+    }
+    let mut effects = Vec::new();
+    match diff.prefix.as_ref().and_then(|prefix| Some((prefix, prefix.breaks.first()?))) {
+        Some((prefix, first)) => effects.push(format!(
+            "{}\nEach session reads {} and all its history afresh, once.",
+            preview::broken_prefix(prefix.kept, &first.cause.to_string()),
+            text::count(prefix.afresh, "token")
+        )),
+        None => effects.push("Static tools and static system text are unchanged.".into()),
+    }
+    if !diff.dropped_memos.is_empty() {
+        effects.push(format!("Memos are dropped: any of {}.", diff.dropped_memos.join(", ")));
+    }
+    for tool in &diff.refused_tools {
+        effects.push(format!("A parked call of {tool} would be refused."));
+    }
+    if diff.changes.iter().any(|it| matches!(it.kind, ChangeKind::Code | ChangeKind::Resolver)) {
+        effects.push(
+            "Changed code may break the cached prefix or refuse parked calls.\n\
+            None was run; `diff --latest N` runs it for stored sessions."
+                .into(),
+        );
+    }
+    let changes: String = diff.changes.iter().map(|it| change(it, None)).collect();
+    changes + &ui::paragraph(&effects.join("\n"))
+}
+
+pub(super) fn of_sessions(impact: &Impact<SessionName>) -> String {
+    let total = impact.sessions.len();
+    let whom = |sessions: &[SessionName]| (total > 1).then(|| some_of(sessions, total));
+    let (mut report, mut effects) = (String::new(), Vec::new());
+    let (mut variants, mut hidden) = (HashMap::new(), Vec::new());
+    for Shared { what, sessions, .. } in &impact.changes {
+        let seen = variants.entry((what.kind, &what.source)).or_insert(0);
+        *seen += 1;
+        if *seen <= VARIANTS_SHOWN {
+            report += &change(what, whom(sessions));
+        } else if *seen == VARIANTS_SHOWN + 1 {
+            hidden.push((what.kind, &what.source));
+        }
+    }
+    for key @ (_, source) in hidden {
+        let more = text::count(variants[&key] - VARIANTS_SHOWN, "more way");
+        effects.push(format!("{source} changes in {more}, which --json lists."));
+    }
+    if impact.changes.is_empty() {
+        effects.push("No text changes.".into());
+    }
+
+    let place = |sessions| whom(sessions).map(|whom| format!(" {whom}")).unwrap_or_default();
+    let afresh = text::count(impact.tokens_afresh, "token");
+    match &impact.broken_by[..] {
+        [] => effects.push("The cached prefix survives.".into()),
+        [cause] if total == 1 => effects.push(format!(
+            "{}\nThe next call reads about {afresh} afresh.",
+            preview::broken_prefix(impact.tokens_kept, &cause.what)
+        )),
+        causes => {
+            for Shared { what, sessions, .. } in causes {
+                effects.push(format!("The cached prefix breaks{}: {what}.", place(sessions)));
+            }
+            effects.push(format!("Together, their next calls read about {afresh} afresh."));
+        }
+    }
+    for Shared { what, sessions, .. } in &impact.dropped_memos {
+        effects.push(format!("The memos of {what} are dropped{}.", place(sessions)));
+    }
+    for Shared { what, sessions, .. } in &impact.kept_from_start {
+        let place = place(sessions);
+        effects.push(format!("What {what} gave at the start stays{place}, whatever it now says."));
+    }
+    for Shared { what, sessions, .. } in &impact.refused_tools {
+        effects.push(format!(
+            "A parked call of {what} would be refused in {}.",
+            text::some_sessions(sessions)
+        ));
+    }
+    report + &ui::paragraph(&effects.join("\n"))
+}
+
+fn change(change: &Change, whom: Option<String>) -> String {
+    let reach = match change.kind {
+        ChangeKind::Seed => Some("for new sessions only".to_owned()),
+        ChangeKind::Code => Some("(as compiled)".to_owned()),
+        _ => whom,
+    };
+    let title = format!("[{}] {}", change.kind, change.source);
+    let (before, after) = (change.before.as_deref(), change.after.as_deref());
+    ui::changes::render(&title, &reach.unwrap_or_default(), before, after) + "\n"
+}
+
+fn some_of(sessions: &[SessionName], total: usize) -> String {
+    if sessions.len() == total {
+        return format!("in all {total} sessions");
+    }
+    let mut names: Vec<_> = sessions.iter().take(NAMED_SESSIONS).map(ToString::to_string).collect();
+    if sessions.len() > NAMED_SESSIONS {
+        names.push("…".into());
+    }
+    format!("in {} of {total} sessions ({})", sessions.len(), names.join(", "))
+}

@@ -1,0 +1,209 @@
+//! The options that choose sessions, which mean the same in every command.
+
+use std::{collections::HashSet, fmt, num::NonZeroUsize, time::Duration};
+
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+use eve_instr_model::SessionId;
+use eve_instr_runtime::{Activity, Runtime, Session, SessionPage, SessionQuery, Tenant};
+use eve_instr_store::ListedTenant;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use crate::{
+    args,
+    project::Project,
+    ui::{self, Level, progress::Progress, text},
+};
+
+/// The id of clap's group of these options.
+pub(crate) const GROUP: &str = "selection";
+pub(crate) const UNNAMED_TENANT: &str = "release 0.1.0 stored only a digest of each tenant's id; the id \
+    shows once `sessions` has been run with that --tenant, or the tenant has had a turn";
+
+/// A session must meet every condition that is given.
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[group(id = GROUP)]
+pub(crate) struct Selection {
+    /// Only this session; may be repeated
+    #[arg(long = "session", value_name = "ID")]
+    pub(crate) ids: Vec<SessionId>,
+    /// Only the latest N of the sessions that match
+    #[arg(long, visible_alias = "limit", value_name = "N")]
+    pub(crate) latest: Option<NonZeroUsize>,
+    /// Only sessions with this status; may be repeated
+    #[arg(long, value_name = "S", value_delimiter = ',')]
+    pub(crate) status: Vec<Status>,
+    /// Only sessions in which this caller has sent a turn
+    #[arg(long, value_name = "ID", value_parser = args::caller_id)]
+    pub(crate) caller: Option<String>,
+    /// Only sessions in which this person has approved or denied something
+    #[arg(long, value_name = "ID", value_parser = args::caller_id, conflicts_with = "caller")]
+    pub(crate) decided_by: Option<String>,
+    /// Only sessions that were written to within this time, such as 12h
+    #[arg(long, value_name = "AGE", value_parser = args::age)]
+    pub(crate) since: Option<Duration>,
+    /// Only sessions that have been left alone for this long, such as 30d
+    #[arg(long, value_name = "AGE", value_parser = args::age)]
+    pub(crate) older_than: Option<Duration>,
+    /// Only sessions with this text in an input, a reply, a tool call or a result
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) search: Option<String>,
+    /// Only sessions that got this text from an instruction, a skill or a memory
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) told: Option<String>,
+    /// Look through every tenant's sessions
+    #[arg(long)]
+    pub(crate) all_tenants: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Status {
+    /// The last turn has ended
+    Idle,
+    /// A turn waits for an approval or a result
+    Parked,
+    /// A turn was cut off, and `resume` carries it on
+    Interrupted,
+    /// A turn is running now
+    Running,
+    /// Any but idle
+    Open,
+}
+
+impl Status {
+    fn activities(self) -> &'static [Activity] {
+        match self {
+            Self::Idle => &[Activity::Idle],
+            Self::Parked => &[Activity::Parked],
+            Self::Interrupted => &[Activity::Interrupted],
+            Self::Running => &[Activity::Running],
+            Self::Open => &Activity::OPEN,
+        }
+    }
+}
+
+impl Selection {
+    /// Whether any option but `--all-tenants` is given.
+    pub(crate) fn has_conditions(&self) -> bool {
+        *self != Self { all_tenants: self.all_tenants, ..Self::default() }
+    }
+
+    /// Whether `--session` is the only option.
+    pub(crate) fn is_by_id(&self) -> bool {
+        self.has_conditions() && *self == Self { ids: self.ids.clone(), ..Self::default() }
+    }
+
+    /// The conditions, with a limit only if `--latest` gives one.
+    pub(crate) fn query(&self) -> SessionQuery {
+        let mut query = SessionQuery::default()
+            .activities(self.status.iter().flat_map(|status| status.activities()).copied());
+        if !self.ids.is_empty() {
+            query = query.ids(self.ids.clone());
+        }
+        query = self.latest.iter().fold(query, |query, count| query.limit(count.get()));
+        query = self.caller.iter().fold(query, SessionQuery::caller);
+        query = self.decided_by.iter().fold(query, SessionQuery::decided_by);
+        query = self.since.into_iter().fold(query, SessionQuery::since);
+        query = self.older_than.into_iter().fold(query, SessionQuery::older_than);
+        query = self.search.iter().fold(query, |query, text| query.text(text));
+        self.told.iter().fold(query, |query, text| query.told(text))
+    }
+
+    /// Runs `query` on one tenant or on all, with a count on the terminal while sessions are read.
+    pub(crate) async fn page(
+        &self,
+        project: &Project,
+        runtime: &Runtime,
+        query: SessionQuery,
+    ) -> Result<SessionPage> {
+        let progress = Progress::new("sessions read");
+        let query = query.progress(progress.counter());
+        Ok(match self.all_tenants {
+            true => runtime.find_sessions_of_all_tenants(&query).await?,
+            false => project.tenant(runtime).find_sessions(&query).await?,
+        })
+    }
+
+    /// Every session that matches, latest first. Sessions that are only named by id are not looked
+    /// up, so that a missing one fails when it is used.
+    pub(crate) async fn all(
+        &self,
+        project: &Project,
+        runtime: &Runtime,
+    ) -> Result<Vec<SessionName>> {
+        if self.is_by_id() {
+            let mut seen = HashSet::new();
+            let ids = self.ids.iter().filter(|id| seen.insert(*id));
+            return Ok(ids.map(|id| SessionName { tenant: None, id: id.clone() }).collect());
+        }
+        let query = self.query().limit(self.latest.map_or(usize::MAX, NonZeroUsize::get));
+        let found = self.page(project, runtime, query).await?.sessions.into_iter();
+        Ok(found
+            .map(|it| SessionName { tenant: self.all_tenants.then_some(it.tenant), id: it.session })
+            .collect())
+    }
+
+    /// Whether the store has sessions of tenants that these options leave out.
+    pub(crate) async fn misses_tenants(
+        &self,
+        project: &Project,
+        runtime: &Runtime,
+    ) -> Result<bool> {
+        Ok(!self.all_tenants && project.shares_store(runtime).await?)
+    }
+}
+
+pub(crate) fn hint_at_all_tenants() {
+    ui::say(Level::Hint, "other tenants have sessions here, which --all-tenants includes");
+}
+
+/// A chosen session. It is shown as `ID`, or as `TENANT/ID` under `--all-tenants`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SessionName {
+    /// `None` stands for the command's own tenant.
+    pub(crate) tenant: Option<ListedTenant>,
+    pub(crate) id: SessionId,
+}
+
+impl SessionName {
+    pub(crate) fn open(&self, project: &Project, runtime: &Runtime) -> Result<Session> {
+        Ok(self.open_tenant(project, runtime)?.session(self.id.clone()))
+    }
+
+    pub(crate) fn open_tenant(&self, project: &Project, runtime: &Runtime) -> Result<Tenant> {
+        Ok(match &self.tenant {
+            None => project.tenant(runtime),
+            Some(ListedTenant::None) => runtime.no_tenant(),
+            Some(ListedTenant::Named(tenant)) => runtime.tenant(tenant.clone()),
+            Some(ListedTenant::Unnamed(_)) => {
+                bail!("the tenant of session {self} is unknown: {UNNAMED_TENANT}")
+            }
+        })
+    }
+}
+
+impl fmt::Display for SessionName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.tenant.as_ref().map(text::tenant).filter(|tenant| !tenant.is_empty()) {
+            Some(tenant) => write!(formatter, "{tenant}/{}", self.id),
+            None => self.id.fmt(formatter),
+        }
+    }
+}
+
+/// An id, or under `--all-tenants` an object with `tenant` and `session`.
+impl Serialize for SessionName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let id = &self.id;
+        match &self.tenant {
+            None => json!(id),
+            Some(ListedTenant::None) => json!({ "tenant": null, "session": id }),
+            Some(ListedTenant::Named(tenant)) => json!({ "tenant": tenant, "session": id }),
+            Some(ListedTenant::Unnamed(digest)) => {
+                json!({ "tenant_digest": digest, "session": id })
+            }
+        }
+        .serialize(serializer)
+    }
+}
