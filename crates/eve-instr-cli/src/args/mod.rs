@@ -2,5 +2,10 @@
 
 mod global;
 mod shared;
+mod turn;
 
-pub(crate) use self::{global::Options, shared::*};
+pub(crate) use self::{
+    global::Options,
+    shared::*,
+    turn::{TurnName, turn_number},
+};

@@ -5,7 +5,7 @@ use eve_instr_model::SessionId;
 use eve_instr_runtime::Session;
 
 use crate::{
-    args::Target,
+    args::{Target, TurnName, turn_number},
     project::{Access, Project},
     ui::{self, Level, text},
 };
@@ -35,8 +35,8 @@ pub(crate) struct ForkArgs {
     /// The id of the copy
     new: SessionId,
     /// The last turn to keep, counted from 1 [default: the latest that ended]
-    #[arg(long, value_name = "N")]
-    turn: Option<u64>,
+    #[arg(long, value_name = "N|ID")]
+    turn: Option<TurnName>,
 }
 
 /// Remove all that is stored of a session
@@ -79,7 +79,7 @@ pub(crate) async fn run_fork(
     ForkArgs { target, new, turn }: ForkArgs,
 ) -> Result<()> {
     let session = stored(project, target).await?;
-    let fork = session.fork(new, turn).await?;
+    let fork = session.fork(new, turn_number(turn, &session).await?).await?;
     let (copy, turn) = (fork.id(), fork.view().await?.turns);
     ui::say(
         Level::Note,

@@ -20,7 +20,7 @@ use serde::Serialize;
 
 use super::preview::print_body;
 use crate::{
-    args::Format,
+    args::{Format, TurnName, turn_number},
     project::{Access, Project},
     ui::{
         self,
@@ -42,8 +42,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N")]
     call: Option<u64>,
     /// Show what each call of this turn added, and its reply
-    #[arg(long, value_name = "N", conflicts_with_all = ["call", "body"])]
-    turn: Option<u64>,
+    #[arg(long, value_name = "N|ID", conflicts_with_all = ["call", "body"])]
+    turn: Option<TurnName>,
     /// Write one page that charts the session and shows each call; `-` is standard output
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath,
         conflicts_with_all = ["call", "turn", "body", "json"])]
@@ -59,7 +59,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let Args { session, call, turn, html, body, format } = args;
     let session =
         project.session_or_latest(&project.stored(Access::Existing).await?, session).await?;
-    match (html, turn) {
+    match (html, turn_number(turn, &session).await?) {
         (Some(file), _) => write_page(&session, &file).await,
         (None, Some(turn)) => one_turn(&session, turn, format).await,
         (None, None) => show(&session, call, body, format).await,

@@ -6,7 +6,7 @@ use eve_instr_runtime::{Session, SessionStatus};
 use serde::Serialize;
 
 use crate::{
-    args::Format,
+    args::{Format, TurnName, turn_number},
     project::{Access, Project},
     ui::{self, prompt::PromptReport, text},
 };
@@ -24,8 +24,8 @@ pub(crate) struct Args {
     #[arg(long)]
     all: bool,
     /// Show only this turn of the whole conversation, counted from 1
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    turn: Option<u64>,
+    #[arg(long, value_name = "N|ID")]
+    turn: Option<TurnName>,
     #[command(flatten)]
     format: Format,
 }
@@ -37,7 +37,7 @@ pub(crate) async fn run(
     let session =
         project.session_or_latest(&project.stored(Access::Existing).await?, session).await?;
     if all || turn.is_some() {
-        return super::transcript::show(&session, turn, format).await;
+        return super::transcript::show(&session, turn_number(turn, &session).await?, format).await;
     }
     show(&session, format).await
 }

@@ -220,3 +220,17 @@ fn reports_never_pass_on_control_characters() {
     assert!(shown.contains("\\u001b]0;title"), "{shown}");
     assert!(!shown.contains(['\x1b', '\x07', '\u{9b}']), "{shown}");
 }
+
+#[test]
+fn a_turn_is_named_by_the_id_of_its_reply() {
+    let project = Project::new(&[("instructions.md", "Help.")]).with("EVE_INSTR_MODEL", "echo");
+    let replies = ["One", "Two", "Three"]
+        .map(|text| project.run(&["send", "--session=s", "--json", text]).json());
+    let id = replies[1]["reply"]["turn"].as_str().unwrap();
+    for command in ["explain", "history"] {
+        let shown = |turn| project.run(&[command, "s", "--turn", turn]).ok();
+        assert_eq!(shown(id), shown("2"));
+    }
+    assert!(project.run(&["fork", "s", "t", "--turn", id]).stderr.contains("after turn 2"));
+    project.run(&["explain", "s", "--turn=turn_0"]).fails_with("has no turn `turn_0`");
+}

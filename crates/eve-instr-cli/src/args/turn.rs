@@ -1,0 +1,57 @@
+//! `--turn`: a turn of a stored session, by its number or by its id.
+
+use std::str::FromStr;
+
+use anyhow::{Result, bail};
+use eve_instr_runtime::{Session, TranscriptCursor, TranscriptEvent};
+
+const PAGE: usize = 1024;
+
+/// A turn as the user named it.
+#[derive(Clone)]
+pub(crate) enum TurnName {
+    /// Counted from 1.
+    Number(u64),
+    /// The `turn` of a reply in JSON.
+    Id(String),
+}
+
+impl FromStr for TurnName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.parse() {
+            Ok(0) => Err("turns count from 1"),
+            Ok(number) => Ok(Self::Number(number)),
+            Err(_) if text.starts_with("turn_") => Ok(Self::Id(text.into())),
+            Err(_) => Err("give a turn's number, or the id that starts with turn_"),
+        }
+    }
+}
+
+/// The number of `turn` in `session`, if a turn is named.
+pub(crate) async fn turn_number(turn: Option<TurnName>, session: &Session) -> Result<Option<u64>> {
+    let id = match turn {
+        None => return Ok(None),
+        Some(TurnName::Number(number)) => return Ok(Some(number)),
+        Some(TurnName::Id(id)) => id,
+    };
+    let (mut cursor, mut found) = (Some(TranscriptCursor::default()), None);
+    // A redelivery after a failure has the failed turn's id, and the reply came from the last such turn.
+    while let Some(from) = cursor {
+        let page = session.transcript(from, PAGE).await?;
+        for item in page.items {
+            if matches!(item.event, TranscriptEvent::Input(start) if start.id.as_str() == id) {
+                found = Some(item.turn);
+            }
+        }
+        cursor = page.next;
+    }
+    if found.is_none() {
+        bail!(
+            "session `{}` has no turn `{id}`; name the session that gave the reply",
+            session.id()
+        );
+    }
+    Ok(found)
+}
