@@ -251,19 +251,25 @@ fn bar(share: f64) -> String {
     format!("{}{} {percent:>3}%", "█".repeat(percent / 10), "░".repeat(10 - percent / 10))
 }
 
-/// One section for each cause of a cache break, with the first difference in each affected call.
+/// One section for each cause of a cache break, with the first difference in a few of its calls.
 fn breaks(calls: &[CallReport]) -> String {
-    let mut causes: Vec<(&BreakCause, String)> = Vec::new();
+    const EXAMPLES: usize = 3;
+    let mut causes: Vec<(&BreakCause, Vec<(u64, &CacheBreak)>)> = Vec::new();
     for call in calls {
         for cache_break in &call.breaks {
-            let diff = first_difference(call.number, cache_break);
             match causes.iter_mut().find(|(cause, _)| **cause == cache_break.cause) {
-                Some((_, diffs)) => diffs.push_str(&diff),
-                None => causes.push((&cache_break.cause, diff)),
+                Some((_, broken)) => broken.push((call.number, cache_break)),
+                None => causes.push((&cache_break.cause, vec![(call.number, cache_break)])),
             }
         }
     }
-    let section = |(cause, diffs): (&BreakCause, String)| {
+    let section = |(cause, broken): (&BreakCause, Vec<(u64, &CacheBreak)>)| {
+        let examples = broken.iter().take(EXAMPLES);
+        let mut diffs: String = examples.map(|(call, it)| first_difference(*call, it)).collect();
+        if let Some(rest @ [.., (last, _)]) = broken.get(EXAMPLES..) {
+            let more = text::count(rest.len(), "more call");
+            diffs += &format!("  and {more}, up to call {last}; --call N shows one\n");
+        }
         let heading = style(format!("Broken by {}", text::one_line(&cause.to_string()))).bold();
         format!("\n{heading}\n{diffs}{}\n", text::wrap(cause.advice(), ui::width(), "  "))
     };

@@ -234,3 +234,12 @@ fn a_turn_is_named_by_the_id_of_its_reply() {
     assert!(project.run(&["fork", "s", "t", "--turn", id]).stderr.contains("after turn 2"));
     project.run(&["explain", "s", "--turn=turn_0"]).fails_with("has no turn `turn_0`");
 }
+
+#[test]
+fn a_file_that_breaks_every_call_gets_a_few_examples() {
+    let project = Project::new(&[("instructions.ts", &dynamic("system", "`${Math.random()}`"))]);
+    project.run_with_input(&["--model=echo", "chat"], "Hi\n".repeat(12).as_bytes()).ok();
+    let shown = project.run(&["explain"]).ok();
+    assert_eq!(shown.lines().filter(|line| line.starts_with("  call ")).count(), 3, "{shown}");
+    assert!(shown.contains("and 8 more calls, up to call 12"), "{shown}");
+}
