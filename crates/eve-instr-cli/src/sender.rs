@@ -11,25 +11,26 @@ use eve_instr_model::{
 use eve_instr_runtime::{Delivery, Error, Session};
 
 use crate::{
-    args::{self, CHANNEL, InputArgs, TurnArgs},
+    args::{self, InputArgs, TurnArgs},
     input,
     ui::{self, Level, text},
 };
 
-/// The caller and the predecessor that a command's turns carry.
+/// The caller, the channel and the predecessor that a command's turns carry.
 pub(crate) struct Sender {
     pub(crate) caller: Option<Caller>,
     pub(crate) predecessor: Option<SessionId>,
+    channel: String,
 }
 
 impl Sender {
     /// `--continue` keeps the last caller. With `--session`, a script may serve many callers, so none
     /// is assumed.
     pub(crate) async fn new(turn: &TurnArgs, session: &Session) -> Result<Self> {
-        let predecessor = turn.predecessor.clone();
+        let (predecessor, channel) = (turn.predecessor.clone(), turn.channel.clone());
         if let Some(id) = &turn.caller {
-            let caller = args::caller_with(Some(id), &turn.attributes);
-            return Ok(Self { caller: Some(caller), predecessor });
+            let caller = turn.details.caller(Some(id));
+            return Ok(Self { caller: Some(caller), predecessor, channel });
         }
         let last = if turn.is_for_new_session() { None } else { last_caller(session).await? };
         if let Some(last) = last.as_ref().filter(|_| !turn.latest) {
@@ -39,7 +40,7 @@ impl Sender {
             ui::say(Level::Warning, notice);
             ui::say(Level::Hint, format!("pass --caller {id} with its --attr, or use --continue"));
         }
-        Ok(Self { caller: last.filter(|_| turn.latest), predecessor })
+        Ok(Self { caller: last.filter(|_| turn.latest), predecessor, channel })
     }
 
     /// The sender of one JSON request. `--caller` and `--predecessor` apply only to the command's own
@@ -48,6 +49,7 @@ impl Sender {
         Self {
             caller: self.caller.clone().filter(|_| is_same_session),
             predecessor: self.predecessor.clone().filter(|_| is_same_session),
+            channel: self.channel.clone(),
         }
     }
 
@@ -57,7 +59,7 @@ impl Sender {
     }
 
     pub(crate) fn delivery(&self, text: &str) -> Delivery {
-        let channel = Channel { kind: Some(CHANNEL.into()), ..Channel::default() };
+        let channel = Channel { kind: Some(self.channel.clone()), ..Channel::default() };
         let mut delivery = Delivery::new(text).channel(channel);
         if let Some(caller) = &self.caller {
             delivery = delivery.caller(caller.clone());

@@ -2,8 +2,9 @@
 
 use std::{env, path::PathBuf, time::Duration};
 
-use clap::{Args, ValueHint};
+use clap::{Args, ValueHint, builder::NonEmptyStringValueParser};
 use eve_instr_model::{Caller, SessionId};
+use serde_json::Value;
 
 #[derive(Args, Clone, Copy, Default)]
 pub(crate) struct Format {
@@ -42,9 +43,11 @@ pub(crate) struct TurnArgs {
     /// Who is talking
     #[arg(long, value_name = "ID", value_parser = caller_id)]
     pub(crate) caller: Option<String>,
-    /// An attribute of the caller; may be repeated
-    #[arg(long = "attr", value_name = "K=V", requires = "caller", value_parser = attribute)]
-    pub(crate) attributes: Vec<(String, String)>,
+    #[command(flatten)]
+    pub(crate) details: CallerDetails,
+    /// The channel's kind. The one in channels/NAME.ts is channel:NAME
+    #[arg(long, value_name = "KIND", default_value = CHANNEL, value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) channel: String,
     /// Start the session as the successor of this one
     #[arg(long, value_name = "ID")]
     pub(crate) predecessor: Option<SessionId>,
@@ -56,7 +59,40 @@ impl TurnArgs {
     }
 }
 
-pub(crate) const CHANNEL: &str = "cli";
+/// What is known of `--caller` beside the id.
+#[derive(Args)]
+pub(crate) struct CallerDetails {
+    /// An attribute of the caller. Repeat it for more, or repeat a key to make a list
+    #[arg(long = "attr", value_name = "K=V", requires = "caller", value_parser = attribute)]
+    attributes: Vec<(String, String)>,
+    /// The kind of caller, such as service or anonymous [default: user]
+    #[arg(long, value_name = "TYPE", requires = "caller", value_parser = NonEmptyStringValueParser::new())]
+    caller_type: Option<String>,
+    /// What established the caller's identity [default: cli]
+    #[arg(long, value_name = "NAME", requires = "caller", value_parser = NonEmptyStringValueParser::new())]
+    authenticator: Option<String>,
+}
+
+impl CallerDetails {
+    /// Like [`caller`], with these details.
+    pub(crate) fn caller(&self, id: Option<&str>) -> Caller {
+        let mut caller = caller(id);
+        caller.principal_type = self.caller_type.clone().unwrap_or(caller.principal_type);
+        caller.authenticator = self.authenticator.clone().unwrap_or(caller.authenticator);
+        for (name, value) in &self.attributes {
+            let value = Value::from(value.as_str());
+            let value = match caller.attributes.remove(name) {
+                None => value,
+                Some(Value::Array(earlier)) => earlier.into_iter().chain([value]).collect(),
+                Some(earlier) => vec![earlier, value].into(),
+            };
+            caller.attributes.insert(name.clone(), value);
+        }
+        caller
+    }
+}
+
+const CHANNEL: &str = "cli";
 
 /// Refuses a blank id. An unset shell variable would otherwise make all of a script's users one
 /// caller.
@@ -75,10 +111,6 @@ pub(crate) fn caller(id: Option<&str>) -> Caller {
     Caller { authenticator: CHANNEL.into(), ..Caller::new(id) }
 }
 
-pub(crate) fn caller_with(id: Option<&str>, attributes: &[(String, String)]) -> Caller {
-    attributes.iter().fold(caller(id), |caller, (name, value)| caller.with(name, &**value))
-}
-
 /// A length of time, such as `30d` or `1h 30m`.
 pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     let span = text.parse::<jiff::Span>();
@@ -87,7 +119,7 @@ pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     age.ok_or("give a number with s, m (minutes), h, d or w, such as 30d")
 }
 
-pub(crate) fn attribute(text: &str) -> Result<(String, String), &'static str> {
+fn attribute(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
         _ => Err("write it as NAME=VALUE"),

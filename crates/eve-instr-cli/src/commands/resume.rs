@@ -7,7 +7,7 @@ use super::{
     outcome::finish,
 };
 use crate::{
-    args::{self, Format, Target},
+    args::{self, CallerDetails, Format, Target},
     project::Project,
     ui::{self, Level, text},
 };
@@ -32,7 +32,7 @@ struct Decision {
     /// Refuse the waiting calls
     #[arg(long, group = "verdict")]
     deny: bool,
-    /// Why they are refused, which the model is told
+    /// Why the calls are refused, which the model is told
     #[arg(long, value_name = "TEXT", requires = "deny", conflicts_with = "approve")]
     note: Option<String>,
     /// Decide on this call alone [default: all that wait]
@@ -41,13 +41,12 @@ struct Decision {
     /// Who decides, which is stored [default: your user name]
     #[arg(long, value_name = "ID", value_parser = args::caller_id)]
     caller: Option<String>,
-    /// An attribute of whoever decides, for a tool's response policy; may be repeated
-    #[arg(long = "attr", value_name = "K=V", requires = "caller", value_parser = args::attribute)]
-    attributes: Vec<(String, String)>,
+    #[command(flatten)]
+    details: CallerDetails,
 }
 
 pub(crate) async fn run(project: &Project, Args { target, decision, format }: Args) -> Result<()> {
-    let Decision { approve, deny, note, call, caller, attributes } = &decision;
+    let Decision { approve, deny, note, call, caller, details } = &decision;
     let session = project.connected_session(target.session).await?;
     let mut answers = Vec::new();
     if *approve || *deny {
@@ -58,7 +57,7 @@ pub(crate) async fn run(project: &Project, Args { target, decision, format }: Ar
             answers.push(decide(
                 waiting,
                 *approve,
-                args::caller_with(caller.as_deref(), attributes),
+                details.caller(caller.as_deref()),
                 note.clone(),
             ));
         }

@@ -243,3 +243,21 @@ fn a_file_that_breaks_every_call_gets_a_few_examples() {
     assert_eq!(shown.lines().filter(|line| line.starts_with("  call ")).count(), 3, "{shown}");
     assert!(shown.contains("and 8 more calls, up to call 12"), "{shown}");
 }
+
+#[test]
+fn a_channel_a_kind_of_caller_and_a_list_reach_resolvers() {
+    let facts = "JSON.stringify([ctx.channel.kind, ctx.session.auth.current])";
+    let project = Project::new(&[("instructions.ts", &dynamic("system", facts))]);
+    let options = "--channel=sms --caller=bot --caller-type=service --authenticator=oidc \
+        --attr=role=a --attr=plan=gold --attr=role=b --attr=role=c";
+    let caller = serde_json::json!({ "principalId": "bot", "principalType": "service", "authenticator": "oidc",
+        "attributes": { "plan": "gold", "role": ["a", "b", "c"] } });
+    project.transcript(&[&format!("--model=echo send {options} Hi")]);
+    let preview: Vec<_> =
+        ["preview", "--json", "Hi"].into_iter().chain(options.split(' ')).collect();
+    for command in [&preview[..], &["history", "--json"]] {
+        let told = project.run(command).json()["parts"][0]["content"].take();
+        let told: serde_json::Value = serde_json::from_str(told.as_str().unwrap()).unwrap();
+        assert_eq!(told, serde_json::json!(["sms", caller]));
+    }
+}
