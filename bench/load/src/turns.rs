@@ -10,7 +10,9 @@ use std::{
 use anyhow::{Result, ensure};
 use eve_instr_loader::Loader;
 use eve_instr_model::{ModelProfile, async_trait};
-use eve_instr_runtime::{LanguageModel, ModelError, Prompt, Reply, Runtime, Session, Tenant};
+use eve_instr_runtime::{
+    LanguageModel, ModelError, OnChunk, Prompt, Reply, Runtime, Session, Tenant,
+};
 use eve_instr_store::HistoryStore;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -96,11 +98,7 @@ impl LanguageModel for InstantModel {
         &self.0
     }
 
-    async fn complete(
-        &self,
-        _: &Prompt,
-        _: &mut (dyn for<'text> FnMut(&'text str) + Send),
-    ) -> Result<Reply, ModelError> {
+    async fn complete(&self, _: &Prompt, _: OnChunk<'_>) -> Result<Reply, ModelError> {
         Ok(Reply::text(REPLY))
     }
 }

@@ -4,7 +4,7 @@ use std::{fmt, process::ExitCode};
 
 use eve_instr_loader::LoadError;
 use eve_instr_model::SessionId;
-use eve_instr_runtime::{Error, MisfitCause, ModelError, WaitingCall, WaitingFor};
+use eve_instr_runtime::{Error, FailureKind, MisfitCause, WaitingCall, WaitingFor};
 use serde_json::{Value, json};
 
 use crate::{
@@ -93,7 +93,7 @@ pub(crate) fn as_json(error: &anyhow::Error) -> Value {
         Some(Error::Parked { session, calls }) => json!({ "session": session, "parked": calls }),
         _ => json!({ "error": { "message": format!("{error:#}") } }),
     };
-    if let Some(Error::Model(ModelError::Call(failure))) = session_error(error) {
+    if let Some(Error::Model(failure)) = session_error(error) {
         report["error"]["status"] = json!(failure.status);
     }
     if let Some(LoadError::Invalid(problems)) = error.downcast_ref() {
@@ -119,7 +119,7 @@ fn hint(error: &Error) -> Option<String> {
             format!("`eve-instr compact` tries the summary again; {WINDOW}")
         }
         Error::DoesNotFit(_) => WINDOW.into(),
-        Error::Model(ModelError::Overflow(_)) => {
+        Error::Model(failure) if failure.kind == FailureKind::Overflow => {
             "--context-window states the model's window, and `eve-instr preview` shows what fills it".into()
         }
         _ => return None,

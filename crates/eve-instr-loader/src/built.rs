@@ -2,7 +2,7 @@
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
-use eve_instr_model::{Agent, DefinitionKind, Digest};
+use eve_instr_model::{Agent, Digest};
 
 use crate::{
     Diagnostic, Inspection, LoadError, Note,
@@ -78,13 +78,13 @@ impl Build {
         let Linked { agent, mut instructions } = self.link(support)?;
         let mut agent = agent.version(self.version.to_string()).settings(manifest.settings.clone());
         for Entry { source, body } in &manifest.instructions {
-            let kind = match body {
-                InstructionBody::Static(text) => DefinitionKind::Static(text.clone()),
-                InstructionBody::Dynamic { module, .. } => instructions
-                    .remove(source)
-                    .ok_or_else(|| Diagnostic::new(module, "is not in the manifest"))?,
+            agent = match body {
+                InstructionBody::Static(text) => agent.instruction(source.clone(), text.clone()),
+                InstructionBody::Dynamic { module, .. } => agent.instructions_from(
+                    (instructions.remove(source))
+                        .ok_or_else(|| Diagnostic::new(module, "is not in the manifest"))?,
+                ),
             };
-            agent = agent.definition(source.clone(), kind);
         }
         for Entry { body, .. } in &manifest.skills {
             if let SkillBody::Static(skill) = body {

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use eve_instr_model::{AgentBuilder, DefinitionKind, Digest, Settings, Source};
+use eve_instr_model::{AgentBuilder, Digest, Dynamic, Instruction, Settings, Source};
 
 use crate::{
     Diagnostic,
@@ -64,7 +64,7 @@ pub(crate) struct Linked {
     /// Has the gate, and all that is code apart from instructions.
     pub(crate) agent: AgentBuilder,
     /// The dynamic instructions, which must take their places among the static ones.
-    pub(crate) instructions: BTreeMap<Source, DefinitionKind>,
+    pub(crate) instructions: BTreeMap<Source, Dynamic<Option<Instruction>>>,
 }
 
 /// Finds out what each module of one build defines.

@@ -50,7 +50,7 @@ impl Agent {
     }
 
     /// The definitions that compute skills before each model call.
-    pub fn dynamic_skills(&self) -> &[DynamicSkills] {
+    pub fn dynamic_skills(&self) -> &[Dynamic<Vec<Skill>>] {
         &self.parts.dynamic_skills
     }
 
@@ -142,38 +142,18 @@ pub struct Definition {
 pub enum DefinitionKind {
     /// Fixed when the agent was built.
     Static(Instruction),
-    /// The event form.
-    Events {
-        /// Runs in a session's first turn.
-        session_started: Option<Arc<dyn Resolver>>,
-        /// Runs once a turn.
-        turn_started: Option<Arc<dyn Resolver>>,
-    },
-    /// The function form, which runs before each ordinary model call.
-    Function(Arc<dyn Resolver>),
+    /// Computed while a session runs.
+    Dynamic(Dynamic<Option<Instruction>>),
 }
 
 impl Definition {
     /// What runs at `scope`, if anything does.
     pub fn resolver(&self, scope: Scope) -> Option<&dyn Resolver> {
-        match (&self.kind, scope) {
-            (DefinitionKind::Events { session_started, .. }, Scope::Session) => {
-                session_started.as_deref()
-            }
-            (DefinitionKind::Events { turn_started, .. }, Scope::Turn) => turn_started.as_deref(),
-            (DefinitionKind::Function(resolver), Scope::Function) => Some(&**resolver),
-            _ => None,
+        match &self.kind {
+            DefinitionKind::Static(_) => None,
+            DefinitionKind::Dynamic(dynamic) => dynamic.resolver(scope),
         }
     }
-}
-
-/// A named function that gives skills.
-#[derive(Clone)]
-pub struct DynamicSkills {
-    /// Its name, which is unique in the agent.
-    pub source: Source,
-    /// The function.
-    pub resolver: Arc<dyn Resolver<Vec<Skill>>>,
 }
 
 /// A tool of an agent.

@@ -3,9 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    Agent, AgentTool, Definition, DefinitionKind, Digest, Dynamic, DynamicSkills, Instruction,
-    ModelSelection, ParkedAgent, Resolver, ResolverFn, Scope, Settings, Skill, Source, Tool,
-    ToolSpec, Tools, host::TurnGate, limits::INSTRUCTION_BYTES, memory::MemorySlot,
+    Agent, AgentTool, Definition, DefinitionKind, Digest, Dynamic, Instruction, ModelSelection,
+    ParkedAgent, Resolver, ResolverFn, Scope, Settings, Skill, Source, Tool, ToolSpec, Tools,
+    host::TurnGate, limits::INSTRUCTION_BYTES, memory::MemorySlot,
 };
 
 /// Why an agent cannot be built.
@@ -61,12 +61,14 @@ impl AgentError {
 /// Definitions apply in the order in which they are added. Adding a definition, skill or tool under
 /// a name that is taken replaces the earlier one, in its place. A definition from a folder is named
 /// by its path there, such as `instructions/brief.ts`.
+///
+/// Resolvers for different scopes that one builder is given under one name make one definition.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct AgentBuilder {
     pub(crate) definitions: Vec<Definition>,
     pub(crate) skills: Vec<Skill>,
-    pub(crate) dynamic_skills: Vec<DynamicSkills>,
+    pub(crate) dynamic_skills: Vec<Dynamic<Vec<Skill>>>,
     pub(crate) parked_agents: Option<Arc<dyn Resolver<Vec<ParkedAgent>>>>,
     pub(crate) tools: Vec<AgentTool>,
     pub(crate) dynamic_tools: Vec<Dynamic<Tools>>,
@@ -75,6 +77,8 @@ pub struct AgentBuilder {
     pub(crate) usage_limit: Option<Arc<dyn Resolver<bool>>>,
     pub(crate) settings: Settings,
     pub(crate) gate: Option<Arc<dyn TurnGate>>,
+    /// The definitions to which a resolver is added. Those of a built agent are replaced whole.
+    extensible: BTreeSet<Source>,
     versions: Vec<String>,
     unknown: Option<String>,
 }
@@ -82,7 +86,7 @@ pub struct AgentBuilder {
 impl AgentBuilder {
     /// Adds a static instruction.
     pub fn instruction(self, name: impl Into<Source>, instruction: Instruction) -> Self {
-        self.definition(name, DefinitionKind::Static(instruction))
+        self.definition(name.into(), DefinitionKind::Static(instruction))
     }
 
     /// Adds a function that runs before each ordinary model call. Its system text applies while it
@@ -92,7 +96,7 @@ impl AgentBuilder {
         name: impl Into<Source>,
         resolver: impl ResolverFn<Option<Instruction>>,
     ) -> Self {
-        self.definition(name, DefinitionKind::Function(Arc::new(resolver)))
+        self.add_resolver(name.into(), Scope::Function, Arc::new(resolver))
     }
 
     /// Adds a handler that runs in a session's first turn, and whose value lasts for the session.
@@ -101,8 +105,7 @@ impl AgentBuilder {
         name: impl Into<Source>,
         handler: impl ResolverFn<Option<Instruction>>,
     ) -> Self {
-        let session_started = Some(Arc::new(handler) as _);
-        self.definition(name, DefinitionKind::Events { session_started, turn_started: None })
+        self.add_resolver(name.into(), Scope::Session, Arc::new(handler))
     }
 
     /// Adds a handler that runs once a turn. Its user text is appended even if it is unchanged.
@@ -111,15 +114,12 @@ impl AgentBuilder {
         name: impl Into<Source>,
         handler: impl ResolverFn<Option<Instruction>>,
     ) -> Self {
-        let turn_started = Some(Arc::new(handler) as _);
-        self.definition(name, DefinitionKind::Events { session_started: None, turn_started })
+        self.add_resolver(name.into(), Scope::Turn, Arc::new(handler))
     }
 
-    /// Adds a definition of any kind, such as one with a [`Resolver`] type of your own.
-    pub fn definition(mut self, name: impl Into<Source>, kind: DefinitionKind) -> Self {
-        let definition = Definition { source: name.into(), kind };
-        put(&mut self.definitions, definition, |definition| definition.source.as_str());
-        self
+    /// Adds a definition that gives text for a session, a turn or a call.
+    pub fn instructions_from(self, definition: Dynamic<Option<Instruction>>) -> Self {
+        self.definition(definition.source().clone(), DefinitionKind::Dynamic(definition))
     }
 
     /// Adds a static skill.
@@ -134,8 +134,8 @@ impl AgentBuilder {
         name: impl Into<Source>,
         resolver: impl ResolverFn<Vec<Skill>>,
     ) -> Self {
-        let skills = DynamicSkills { source: name.into(), resolver: Arc::new(resolver) };
-        put(&mut self.dynamic_skills, skills, |skills| skills.source.as_str());
+        let skills = Dynamic::new(name).before_each_call(resolver);
+        put(&mut self.dynamic_skills, skills, |skills| skills.source().as_str());
         self
     }
 
@@ -197,7 +197,7 @@ impl AgentBuilder {
     pub fn without(mut self, name: &str) -> Self {
         let removed = self.definitions.extract_if(.., |d| d.source.as_str() == name).count()
             + self.skills.extract_if(.., |skill| skill.name == name).count()
-            + self.dynamic_skills.extract_if(.., |d| d.source.as_str() == name).count()
+            + self.dynamic_skills.extract_if(.., |d| d.source().as_str() == name).count()
             + self.tools.extract_if(.., |tool| tool.spec().name == name).count()
             + self.dynamic_tools.extract_if(.., |d| d.source().as_str() == name).count()
             + self.dynamic_model.take_if(|d| d.source().as_str() == name).map_or(0, |_| 1)
@@ -244,13 +244,29 @@ impl AgentBuilder {
         Ok(self.finish())
     }
 
-    pub(crate) fn finish(self) -> Agent {
+    pub(crate) fn finish(mut self) -> Agent {
+        self.extensible.clear();
         Agent { deployment: self.digest(), parts: Arc::new(self) }
+    }
+
+    fn definition(mut self, source: Source, kind: DefinitionKind) -> Self {
+        self.extensible.insert(source.clone());
+        put(&mut self.definitions, Definition { source, kind }, |it| it.source.as_str());
+        self
+    }
+
+    fn add_resolver(self, source: Source, scope: Scope, resolver: Arc<dyn Resolver>) -> Self {
+        let earlier = self.definitions.iter().find(|definition| definition.source == source);
+        let dynamic = match earlier.map(|definition| &definition.kind) {
+            Some(DefinitionKind::Dynamic(it)) if self.extensible.contains(&source) => it.clone(),
+            _ => Dynamic::new(source),
+        };
+        self.instructions_from(dynamic.at(scope, resolver))
     }
 
     fn check_sources(&self) -> Result<(), AgentError> {
         let mut sources = (self.definitions.iter().map(|definition| &definition.source))
-            .chain(self.dynamic_skills.iter().map(|skills| &skills.source))
+            .chain(self.dynamic_skills.iter().map(Dynamic::source))
             .chain(self.dynamic_tools.iter().map(Dynamic::source))
             .chain(self.dynamic_model.as_ref().map(Dynamic::source));
         let mut seen = BTreeSet::new();
@@ -274,7 +290,7 @@ impl AgentBuilder {
             &self.versions,
             definitions.collect::<Vec<_>>(),
             &self.skills,
-            self.dynamic_skills.iter().map(|skills| &skills.source).collect::<Vec<_>>(),
+            self.dynamic_skills.iter().map(Dynamic::source).collect::<Vec<_>>(),
             self.tools.iter().map(AgentTool::spec).collect::<Vec<_>>(),
             &self.settings,
         );

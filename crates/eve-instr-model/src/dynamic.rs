@@ -1,4 +1,4 @@
-//! Tools and models that are chosen while a session runs.
+//! Instructions, skills, tools and models that are computed while a session runs.
 
 use std::sync::Arc;
 
@@ -9,8 +9,8 @@ use crate::{JsonText, Resolver, ResolverFn, Scope, Source, Tool};
 /// The tools that a resolver offers.
 pub type Tools = Vec<Arc<dyn Tool>>;
 
-/// A named source of tools or of a model, with a resolver for each scope at which it gives them.
-/// The narrowest scope wins.
+/// A named source of instructions, skills, tools or a model, with a resolver for each scope at which
+/// it runs. The text of all scopes applies. For tools and the model, the narrowest scope wins.
 ///
 /// ```
 /// use eve_instr_model::{Agent, Dynamic};
@@ -73,7 +73,7 @@ impl<T: 'static> Dynamic<T> {
         self.resolvers[Self::SCOPES.iter().position(|other| *other == scope)?].as_deref()
     }
 
-    /// What a deployment's id holds of it.
+    /// The name, and the scopes that have a resolver, for the deployment's id.
     pub(crate) fn outline(&self) -> (&Source, [bool; 3]) {
         (&self.source, self.resolvers.each_ref().map(Option::is_some))
     }

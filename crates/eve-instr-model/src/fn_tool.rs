@@ -1,11 +1,13 @@
 //! Tools written as Rust closures.
 
-use std::{fmt, future::ready, pin::Pin, sync::Arc};
+use std::{any::Any, fmt, future::ready, pin::Pin, sync::Arc};
 
 use async_trait::async_trait;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Approval, BoxError, Context, Decision, Permission, Tool, ToolCall, ToolSpec};
+use crate::{
+    Approval, BoxError, Context, Decision, Permission, Tool, ToolCall, ToolOutput, ToolSpec,
+};
 
 type Running<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
 type Code<Given, T> = Box<dyn Fn(Given, Context) -> Running<T> + Send + Sync>;
@@ -28,32 +30,37 @@ type Code<Given, T> = Box<dyn Fn(Given, Context) -> Running<T> + Send + Sync>;
 /// ```
 pub struct FnTool<Input> {
     spec: ToolSpec,
-    run: Code<Input, String>,
+    run: Code<Input, ToolOutput>,
     policy: Option<Code<Input, Approval>>,
     response: Option<Code<(Input, Decision), Permission>>,
     ends_turn: bool,
 }
 
 impl<Input: DeserializeOwned + 'static> FnTool<Input> {
-    /// A tool that needs no approval. A string result is sent as it is, anything else as JSON.
+    /// A tool that needs no approval. A [`ToolOutput`] or a string is sent as it is, and any other
+    /// result as JSON.
     pub fn new<F, Fut, T>(spec: ToolSpec, run: F) -> Self
     where
         F: FnOnce(Input, Context) -> Fut + Clone + Send + Sync + 'static,
         Fut: Future<Output = Result<T, BoxError>> + Send + 'static,
-        T: Serialize,
+        T: Serialize + 'static,
     {
-        let run = move |input, ctx| -> Running<String> {
+        let run = move |input, ctx| -> Running<ToolOutput> {
             let running = run.clone()(input, ctx);
             Box::pin(async move {
-                let json = serde_json::to_string(&running.await?)?;
-                Ok(serde_json::from_str::<String>(&json).unwrap_or(json))
+                let result = running.await?;
+                if let Some(output) = (&result as &dyn Any).downcast_ref::<ToolOutput>() {
+                    return Ok(output.clone());
+                }
+                let json = serde_json::to_string(&result)?;
+                Ok(ToolOutput::ok(serde_json::from_str::<String>(&json).unwrap_or(json)))
             })
         };
         Self { spec, run: Box::new(run), policy: None, response: None, ends_turn: false }
     }
 
     /// Makes each successful call the whole answer, and tells the model so. To decide call by call,
-    /// use [`Context::end_turn`].
+    /// return an output that is [`ending_turn`](ToolOutput::ending_turn).
     #[must_use]
     pub fn ends_turn(self) -> Self {
         Self { spec: self.spec.noting_that_it_ends_turns(), ends_turn: true, ..self }
@@ -130,12 +137,11 @@ impl<Input: DeserializeOwned + 'static> Tool for FnTool<Input> {
         running.await
     }
 
-    async fn call(&self, call: &ToolCall, ctx: Context) -> Result<String, BoxError> {
-        if self.ends_turn {
-            ctx.end_turn();
-        }
+    async fn call(&self, call: &ToolCall, ctx: Context) -> Result<ToolOutput, BoxError> {
         let running = (self.run)(Self::input(call)?, ctx);
-        running.await
+        let mut output = running.await?;
+        output.ends_turn |= self.ends_turn;
+        Ok(output)
     }
 }
 

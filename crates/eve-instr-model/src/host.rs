@@ -12,9 +12,59 @@ use parking_lot::Mutex;
 
 pub use crate::state::{LiveState, StateValues};
 use crate::{
-    BoxError, Caller, CancellationToken, Channel, History, ModelProfile, SessionEvent, SessionId,
-    Skill, TenantId, TurnId, View,
+    BoxError, Caller, CancellationToken, Channel, Digest, Hasher, History, ModelProfile,
+    SessionEvent, SessionId, Skill, Source, TenantId, Timestamp, TurnId, View,
+    memo::{MemoSet, Memos},
 };
+
+/// One run of a resolver, a tool or a policy. It converts into the code's [`Context`](crate::Context).
+pub struct Evaluation {
+    /// The turn.
+    pub facts: Arc<TurnFacts>,
+    /// The session as it stands.
+    pub step: StepFacts,
+    /// The call, for a tool and its policies.
+    pub call: Option<CallFacts>,
+    /// The untyped memos beneath [`Context::memo`](crate::Context::memo).
+    pub memos: Memos,
+    pub(crate) source: Source,
+    pub(crate) now: Timestamp,
+    pub(crate) used_state: Mutex<BTreeSet<String>>,
+}
+
+impl Evaluation {
+    /// A run of `source`, which has the `saved` memos.
+    pub fn new(
+        facts: Arc<TurnFacts>,
+        source: Source,
+        now: Timestamp,
+        step: StepFacts,
+        saved: MemoSet,
+    ) -> Self {
+        let (memos, used_state) = (Memos::new(saved), Mutex::default());
+        Self { facts, step, call: None, memos, source, now, used_state }
+    }
+
+    /// The names of the values of state that the code read or set.
+    pub fn used_state(&self) -> BTreeSet<String> {
+        self.used_state.lock().clone()
+    }
+
+    /// The idempotency key for a memo key from [`Memos::claim`].
+    pub fn idempotency_key(&self, memo: Digest) -> String {
+        let TurnFacts { tenant, session, turn, throwaway, .. } = &*self.facts;
+        let mut hasher = Hasher::default();
+        hasher.field(tenant.as_ref().map_or("", TenantId::as_str));
+        hasher.field(session.as_str()).field(self.source.as_str()).field(memo);
+        if let Some(call) = &self.call {
+            hasher.field(turn.as_str()).field(call.reply.to_le_bytes()).field(&call.id);
+        }
+        if let Some(nonce) = throwaway {
+            hasher.field(nonce.to_le_bytes());
+        }
+        hasher.finish().to_string()
+    }
+}
 
 /// What stays the same throughout a turn.
 #[derive(Clone)]

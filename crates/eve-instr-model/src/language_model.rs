@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{BoxError, ModelProfile, Part, Prompt, Usage};
+use crate::{ModelProfile, Part, Prompt, Usage};
 
 /// Something that answers prompts.
 #[async_trait]
@@ -12,25 +12,25 @@ pub trait LanguageModel: Send + Sync + 'static {
     /// What is stored with each call, so that its request can be rebuilt.
     fn profile(&self) -> &ModelProfile;
 
-    /// Answers `prompt`, passing text to `on_text` as it arrives.
+    /// Answers `prompt`, and passes text and token counts to `on_chunk` as they arrive.
     ///
     /// Retries are the client's own, and send the same bytes. A reply is whole or it is an error.
     /// The future is dropped when the turn is cancelled.
-    async fn complete(
-        &self,
-        prompt: &Prompt,
-        on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
-    ) -> Result<Reply, ModelError>;
+    async fn complete(&self, prompt: &Prompt, on_chunk: OnChunk<'_>) -> Result<Reply, ModelError>;
+}
 
-    /// The same, with what the attempts before the one that answered used. The runtime calls this,
-    /// so a client that retries should implement it, and a wrapper should pass it on.
-    async fn complete_metered(
-        &self,
-        prompt: &Prompt,
-        on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
-    ) -> Result<(Reply, Option<Usage>), ModelError> {
-        Ok((self.complete(prompt, on_text).await?, None))
-    }
+/// Receives each [`Chunk`] of a call.
+pub type OnChunk<'a> = &'a mut (dyn for<'text> FnMut(Chunk<'text>) + Send);
+
+/// What a client reports while a call runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Chunk<'a> {
+    /// More of the reply's text.
+    Text(&'a str),
+    /// All that the provider has counted so far, over every attempt. A call that is cancelled is
+    /// billed for the latest count.
+    Usage(Usage),
 }
 
 /// A model's whole answer to one call.
@@ -40,6 +40,8 @@ pub struct Reply {
     pub parts: Vec<Part>,
     /// What the provider counted, if it said.
     pub usage: Option<Usage>,
+    /// What the provider counted for earlier attempts, which failed and were retried.
+    pub retry_usage: Option<Usage>,
     /// Whether the model stopped at a limit on the reply's length.
     pub truncated: bool,
 }
@@ -51,60 +53,45 @@ impl Reply {
     }
 }
 
-/// Why a model gave no reply.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ModelError {
-    /// The prompt is too long. The runtime makes room and tries again, and believes a window that
-    /// the text states.
-    #[error("the prompt does not fit the model's context window: {0}")]
-    Overflow(String),
-    /// A failure of a known kind, once retries are used up.
-    #[error(transparent)]
-    Call(#[from] CallFailure),
-    /// Any other failure of a client of your own. The cause says what to do.
-    #[error(transparent)]
-    Failed(BoxError),
-}
-
-impl ModelError {
-    /// What the provider counted before the call failed, if it said.
-    pub fn usage(&self) -> Option<Usage> {
-        match self {
-            Self::Call(failure) => failure.usage,
-            Self::Overflow(_) | Self::Failed(_) => None,
-        }
-    }
-}
-
-/// A model call that failed, with what a service needs to answer its own caller.
+/// Why a model gave no reply, with what a service needs to answer its own caller.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
-pub struct CallFailure {
+pub struct ModelError {
     /// What went wrong.
     pub kind: FailureKind,
     /// The same for a person, with what to do. It holds no key.
     pub message: String,
     /// The HTTP status, if the server answered with one that is not a success.
     pub status: Option<u16>,
-    /// How long the server asked to be left alone.
+    /// How long the server asked the client to wait.
     pub retry_after: Option<Duration>,
     /// What the provider counted before the call failed, over all attempts.
     pub usage: Option<Usage>,
+    /// The context window, in tokens, that the server stated with an overflow.
+    pub window: Option<u64>,
 }
 
-impl CallFailure {
+impl ModelError {
     /// A failure with no status, wait or usage. Set those fields if they are known.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), status: None, retry_after: None, usage: None }
+        let message = message.into();
+        Self { kind, message, status: None, retry_after: None, usage: None, window: None }
+    }
+
+    /// The server's `refusal` of a prompt as too long, with the `window` that it stated, if any.
+    pub fn overflow(refusal: &str, window: Option<u64>) -> Self {
+        let message = format!("the prompt does not fit the model's context window: {refusal}");
+        Self { window, ..Self::new(FailureKind::Overflow, message) }
     }
 }
 
-/// The kinds of [`CallFailure`], by what would help.
+/// The kinds of [`ModelError`], by what would help.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FailureKind {
+    /// The prompt is too long. The runtime makes room, and calls again.
+    Overflow,
     /// The key is missing, wrong or not allowed to do this.
     Unauthorized,
     /// Too many requests were made. Waiting helps.
@@ -126,4 +113,8 @@ pub enum FailureKind {
     BadReply,
     /// The client panicked.
     Panicked,
+    /// The turn was cancelled while the call ran.
+    Cancelled,
+    /// Any other failure of a client of your own.
+    Other,
 }

@@ -32,9 +32,7 @@ mod tool;
 mod transcript;
 mod view;
 
-pub use agent::{
-    Agent, AgentTool, Definition, DefinitionKind, DynamicSkills, ParkedAgent, Settings,
-};
+pub use agent::{Agent, AgentTool, Definition, DefinitionKind, ParkedAgent, Settings};
 pub use agent_builder::{AgentBuilder, AgentError};
 pub use async_trait::async_trait;
 pub use attachment::{Attachment, AttachmentError};
@@ -49,7 +47,7 @@ pub use history::History;
 pub use id::{DeliveryId, IdError, SessionId, Source, TenantId, TurnId};
 pub use instruction::{Instruction, Role, Scope, SystemPart};
 pub use json::JsonText;
-pub use language_model::{CallFailure, FailureKind, LanguageModel, ModelError, Reply};
+pub use language_model::{Chunk, FailureKind, LanguageModel, ModelError, OnChunk, Reply};
 pub use message::{Message, MessageRole, Origin, Part, Subject, ToolCall, ToolOutput};
 pub use prompt::{Prompt, SystemText, ToolList};
 pub use resolver::{BoxError, Resolver, ResolverFn};

@@ -140,7 +140,7 @@ pub struct ToolOutput {
     /// What the tool returned, if the text is not that. Only a [`View`](crate::View) shows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub full_output: Option<JsonText>,
-    /// Whether it is the whole answer, as [`Context::end_turn`](crate::Context::end_turn) says.
+    /// Whether it is the whole answer: see [`ending_turn`](Self::ending_turn).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ends_turn: bool,
 }
@@ -168,6 +168,19 @@ impl ToolOutput {
     pub fn attach(mut self, attachment: Attachment) -> Self {
         self.attachments.push(attachment);
         self
+    }
+
+    /// Keeps `output` for the [`View`](crate::View), when the text tells the model less.
+    #[must_use]
+    pub fn with_full_output(self, output: impl Into<JsonText>) -> Self {
+        Self { full_output: Some(output.into()), ..self }
+    }
+
+    /// Makes this the whole answer. If each call of the reply succeeds with such an output, the turn
+    /// ends with no further model call, unless its reply must fit a schema.
+    #[must_use]
+    pub fn ending_turn(self) -> Self {
+        Self { ends_turn: true, ..self }
     }
 }
 

@@ -9,6 +9,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Context, JsonText,
+    host::Evaluation,
     limits::{ID_BYTES, STATE_BYTES, STATE_VALUE_BYTES},
 };
 
@@ -48,7 +49,7 @@ impl<T: Serialize + DeserializeOwned> StateKey<T> {
 
     /// The value now.
     pub fn get(&self, ctx: &Context) -> Result<T, StateError> {
-        let _one_at_a_time = ctx.live_state().0.lock();
+        let _one_at_a_time = Evaluation::of(ctx).step.state.0.lock();
         if let Some(saved) = self.saved(ctx)? {
             return Ok(saved);
         }
@@ -68,7 +69,7 @@ impl<T: Serialize + DeserializeOwned> StateKey<T> {
         ctx: &Context,
         change: impl FnOnce(&mut T) -> R,
     ) -> Result<R, StateError> {
-        let _one_at_a_time = ctx.live_state().0.lock();
+        let _one_at_a_time = Evaluation::of(ctx).step.state.0.lock();
         let mut value = self.saved(ctx)?.unwrap_or_else(self.initial);
         let result = change(&mut value);
         self.set(ctx, &value).map(|()| result)

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentError, BoxError, Caller, Context, JsonText, Source, ToolCall};
+use crate::{AgentError, BoxError, Caller, Context, JsonText, Source, ToolCall, ToolOutput};
 
 /// A tool as it is offered to a model.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,8 +48,8 @@ impl ToolSpec {
         Self { deferred: true, ..self }
     }
 
-    /// Tells the model that a successful call ends its turn, for a tool that always calls
-    /// [`Context::end_turn`].
+    /// Tells the model that a successful call ends its turn, for a tool whose output is always
+    /// [`ending_turn`](ToolOutput::ending_turn).
     #[must_use]
     pub fn noting_that_it_ends_turns(mut self) -> Self {
         self.description += "\n\nA successful call ends your turn, so call it alone and write no \
@@ -144,5 +144,5 @@ pub trait Tool: Send + Sync + 'static {
     }
 
     /// Runs. Of an error the model is given the top message, and the program the whole chain.
-    async fn call(&self, call: &ToolCall, ctx: Context) -> Result<String, BoxError>;
+    async fn call(&self, call: &ToolCall, ctx: Context) -> Result<ToolOutput, BoxError>;
 }

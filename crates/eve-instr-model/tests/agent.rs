@@ -45,3 +45,21 @@ fn mistakes_are_refused() {
         assert_eq!(error(base().skill(Skill::new(name, "", ""))), expected);
     }
 }
+
+#[test]
+fn handlers_under_one_name_add_up_and_replace_those_of_a_built_agent() {
+    use eve_instr_model::Scope;
+
+    let scopes = |agent: &Agent| {
+        let [definition] = agent.definitions() else { panic!("not one definition") };
+        [Scope::Session, Scope::Turn].map(|scope| definition.resolver(scope).is_some())
+    };
+    let both = Agent::builder()
+        .on_session_start("brief", async |_| Ok(None))
+        .on_turn_start("brief", async |_| Ok(None))
+        .build()
+        .unwrap();
+    assert_eq!(scopes(&both), [true, true]);
+    let replaced = both.to_builder().on_turn_start("brief", async |_| Ok(None)).build().unwrap();
+    assert_eq!(scopes(&replaced), [false, true]);
+}

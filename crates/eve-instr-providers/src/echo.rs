@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use eve_instr_model::{Message, MessageRole, ModelProfile, estimate_tokens};
 
-use eve_instr_model::{LanguageModel, ModelError, Prompt, Reply};
+use eve_instr_model::{Chunk, LanguageModel, ModelError, OnChunk, Prompt, Reply};
 
 /// How many entries of one list are shown. Replies become history, so they must not grow with it.
 const SHOWN: usize = 10;
@@ -31,13 +31,9 @@ impl LanguageModel for Echo {
         &self.0
     }
 
-    async fn complete(
-        &self,
-        prompt: &Prompt,
-        on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
-    ) -> Result<Reply, ModelError> {
+    async fn complete(&self, prompt: &Prompt, on_chunk: OnChunk<'_>) -> Result<Reply, ModelError> {
         let description = describe(prompt);
-        on_text(&description);
+        on_chunk(Chunk::Text(&description));
         Ok(Reply::text(description))
     }
 }

@@ -17,7 +17,7 @@ mod scripted;
 mod wire;
 
 pub use echo::Echo;
-pub use facts::{ModelFacts, stated_window};
+pub use facts::ModelFacts;
 pub use protocols::{left_out_thinking, request_body};
 pub use route::Route;
 pub use route_error::RouteError;

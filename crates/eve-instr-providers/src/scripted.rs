@@ -4,25 +4,25 @@ use std::{collections::VecDeque, fmt, sync::Arc};
 
 use async_trait::async_trait;
 use eve_instr_model::{
-    CallFailure, FailureKind, LanguageModel, ModelError, ModelProfile, Part, Prompt, Reply,
+    Chunk, FailureKind, LanguageModel, ModelError, ModelProfile, OnChunk, Part, Prompt, Reply,
     ToolCall,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
 
-type Answer = Result<Reply, ModelError>;
+type Fallback = dyn Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync;
 
 /// A model for tests. It gives its answers in order, streams their text a word at a time, and
 /// records its prompts. Clones share the script and the record, so keep one to look at.
 ///
 /// ```
-/// use eve_instr_model::{CallFailure, FailureKind};
+/// use eve_instr_model::{FailureKind, ModelError};
 /// use eve_instr_providers::Scripted;
 ///
 /// let model = Scripted::new()
 ///     .call("look_up_order", serde_json::json!({ "order": "A-1" }))
 ///     .text("It is on its way.")
-///     .fail(CallFailure::new(FailureKind::RateLimited, "slow down"));
+///     .fail(ModelError::new(FailureKind::RateLimited, "slow down"));
 ///
 /// // Give `model.clone()` to a runtime and run a turn. Then see what the model was told.
 /// assert!(model.prompts().is_empty());
@@ -32,12 +32,12 @@ type Answer = Result<Reply, ModelError>;
 pub struct Scripted {
     profile: ModelProfile,
     script: Arc<Mutex<Script>>,
-    otherwise: Arc<dyn Fn(&Prompt) -> Answer + Send + Sync>,
+    otherwise: Arc<Fallback>,
 }
 
 #[derive(Default)]
 struct Script {
-    answers: VecDeque<Answer>,
+    answers: VecDeque<Result<Reply, ModelError>>,
     prompts: Vec<Prompt>,
     /// How many tool calls have been given an id.
     calls: usize,
@@ -48,7 +48,7 @@ impl Scripted {
     pub fn new() -> Self {
         Self::from_fn(|_| {
             let message = "the scripted model has no answer left; add one for this call";
-            Err(CallFailure::new(FailureKind::Rejected, message).into())
+            Err(ModelError::new(FailureKind::Rejected, message))
         })
     }
 
@@ -88,8 +88,8 @@ impl Scripted {
     }
 
     /// Adds a failure.
-    pub fn fail(self, error: impl Into<ModelError>) -> Self {
-        self.script.lock().answers.push_back(Err(error.into()));
+    pub fn fail(self, error: ModelError) -> Self {
+        self.script.lock().answers.push_back(Err(error));
         self
     }
 
@@ -126,11 +126,7 @@ impl LanguageModel for Scripted {
         &self.profile
     }
 
-    async fn complete(
-        &self,
-        prompt: &Prompt,
-        on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
-    ) -> Result<Reply, ModelError> {
+    async fn complete(&self, prompt: &Prompt, on_chunk: OnChunk<'_>) -> Result<Reply, ModelError> {
         let scripted = {
             let mut script = self.script.lock();
             script.prompts.push(prompt.clone());
@@ -139,7 +135,7 @@ impl LanguageModel for Scripted {
         let reply = scripted.unwrap_or_else(|| (self.otherwise)(prompt))?;
         for part in &reply.parts {
             if let Part::Text(text) = part {
-                text.split_inclusive(' ').for_each(&mut *on_text);
+                text.split_inclusive(' ').for_each(|word| on_chunk(Chunk::Text(word)));
             }
         }
         Ok(reply)

@@ -4,9 +4,10 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, BoxError, FnTool, Instruction, Part, ToolCall, ToolSpec, Usage, estimate_tokens,
+    Agent, BoxError, FnTool, Instruction, ModelProfile, Part, ToolCall, ToolSpec, Usage,
+    estimate_tokens,
 };
-use eve_instr_runtime::{Prompt, Reply, Runtime, Step, providers::Scripted};
+use eve_instr_runtime::{Model, Prompt, Reply, Runtime, Step, providers::Scripted};
 use eve_instr_store::MemoryStore;
 use serde_json::{Value, json};
 
@@ -36,7 +37,10 @@ async fn main() -> Result<(), BoxError> {
         Agent::builder().instruction("policy", Instruction::system(prose(1000))).tool(count);
     let summarizer = Arc::new(Scripted::from_fn(|_| Ok(Reply::text(prose(600)))));
     let runtime = Runtime::builder(agent.build()?, Arc::new(MemoryStore::default()));
-    let runtime = runtime.summarizer(summarizer.clone()).context_window(WINDOW).max_steps(u32::MAX);
+    let runtime = runtime
+        .model(Model::from(ModelProfile::new("stepped")).summarizer(summarizer.clone()))
+        .context_window(WINDOW)
+        .max_steps(u32::MAX);
 
     let mut prompts = Vec::new();
     let mut step = runtime.build().session("s".parse()?).begin(TASK).await?;

@@ -24,14 +24,8 @@ pub enum Answer {
         call: String,
         /// Who decided, which is stored.
         by: Caller,
-    },
-    /// The call must not run, and the model is told why.
-    DenyWithNote {
-        /// The call's id.
-        call: String,
-        /// Who decided, which is stored.
-        by: Caller,
-        /// That person's words.
+        /// That person's reason, which the model is told. It may be empty.
+        #[serde(default)]
         note: String,
     },
     /// The call ran elsewhere.
@@ -46,10 +40,9 @@ pub enum Answer {
 impl Answer {
     pub(crate) fn call(&self) -> &str {
         match self {
-            Self::Approve { call, .. }
-            | Self::Deny { call, .. }
-            | Self::DenyWithNote { call, .. }
-            | Self::Result { call, .. } => call,
+            Self::Approve { call, .. } | Self::Deny { call, .. } | Self::Result { call, .. } => {
+                call
+            }
         }
     }
 
@@ -57,21 +50,17 @@ impl Answer {
     pub(crate) fn decision(&self) -> Option<Decision> {
         match self {
             Self::Approve { by, .. } => Some(Decision::new(true, by.clone())),
-            Self::Deny { by, .. } | Self::DenyWithNote { by, .. } => {
-                Some(Decision::new(false, by.clone()))
-            }
+            Self::Deny { by, .. } => Some(Decision::new(false, by.clone())),
             Self::Result { .. } => None,
         }
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {
         match self {
-            Self::DenyWithNote { note, .. } if note.len() > INPUT_BYTES => {
+            Self::Deny { note, .. } if note.len() > INPUT_BYTES => {
                 Err(Error::InputTooLarge(note.len()))
             }
-            Self::Approve { by, .. } | Self::Deny { by, .. } | Self::DenyWithNote { by, .. } => {
-                check_attributes(&by.attributes)
-            }
+            Self::Approve { by, .. } | Self::Deny { by, .. } => check_attributes(&by.attributes),
             Self::Result { .. } => Ok(()),
         }
     }

@@ -7,6 +7,16 @@ use serde_json::Value;
 
 use crate::Error;
 
+/// A runtime with one model has moved its headers to that model, so any that are left have no owner.
+pub(crate) fn check_runtime_options(options: &CallOptions) -> Result<(), Error> {
+    if options.headers.iter().next().is_some() {
+        return Err(Error::InvalidOption(
+            "the runtime's headers belong to no one model; set them with `Model::options`",
+        ));
+    }
+    check_options(options)
+}
+
 pub(crate) fn check_options(options: &CallOptions) -> Result<(), Error> {
     if options.temperature.is_some_and(|value| !(0.0..=f64::MAX).contains(&value)) {
         return Err(Error::InvalidOption("the temperature must be a number from 0 up"));

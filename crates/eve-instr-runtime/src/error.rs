@@ -38,11 +38,11 @@ pub enum Error {
     /// The turn began with a model of its own, and this handle has only the runtime's.
     #[error("this turn began with its own model, `{0}`; resume it through `Session::with_model`")]
     OwnModelMissing(String),
-    /// The agent chose a model for which the runtime has no client. No call was made.
-    #[error("`{name}` chose the model `{model}`, which cannot be called")]
+    /// The source of models gave none for this tenant and this choice. No call was made.
+    #[error("{}", unavailable(chosen_by.as_ref(), model))]
     ModelUnavailable {
-        /// The definition that chose it.
-        name: Source,
+        /// The definition that chose the model, if it is dynamic.
+        chosen_by: Option<Source>,
         /// Its id.
         model: String,
         /// Why not.
@@ -177,9 +177,18 @@ pub enum Error {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum CompactionError {
-    /// The runtime has neither a model nor a summariser.
-    #[error("nothing can write a summary; give the runtime a model or a summariser")]
+    /// The model has neither a client nor a summariser.
+    #[error("nothing can write a summary; give the model a client or a summariser")]
     NoSummarizer,
+    /// The source of models gave no summariser.
+    #[error("the summariser `{model}` cannot be called")]
+    SummarizerUnavailable {
+        /// Its id.
+        model: String,
+        /// Why not.
+        #[source]
+        cause: BoxError,
+    },
     /// A memory's provider failed to keep what the summary would lose.
     #[error("memory `{slot}` did not capture the history")]
     Capture {
@@ -201,6 +210,13 @@ pub enum CompactionError {
     /// The summary would not have made the prompt smaller.
     #[error("the summary was no shorter than what it would replace")]
     NoShorter,
+}
+
+fn unavailable(chosen_by: Option<&Source>, model: &str) -> String {
+    match chosen_by {
+        Some(name) => format!("`{name}` chose the model `{model}`, which cannot be called"),
+        None => format!("the model `{model}` cannot be called"),
+    }
 }
 
 fn what_is_left(last_whole_turn: Option<u64>) -> String {

@@ -9,7 +9,7 @@ mod delivery;
 mod error;
 mod fork;
 mod journal;
-mod models;
+mod model;
 mod outcome;
 mod report;
 mod rules;
@@ -33,10 +33,11 @@ pub use archive::{
 pub use delivery::Delivery;
 pub use error::{CompactionError, Error};
 pub use eve_instr_model::{
-    CallFailure, CallOptions, FailureKind, LanguageModel, ModelError, Prompt, Reply, SystemText,
+    CallOptions, Chunk, FailureKind, LanguageModel, ModelError, OnChunk, Prompt, Reply, SystemText,
     ToolList,
 };
 pub use eve_instr_providers as providers;
+pub use model::Model;
 pub use outcome::{
     BreakCause, CacheBreak, CallReport, CallUsage, Compaction, Evidence, FinalReply, Misfit,
     MisfitCause, Outcome, PastCall, Prefix, SourceSize, Totals, TurnEvent, WaitingCall, WaitingFor,

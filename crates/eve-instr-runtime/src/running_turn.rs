@@ -16,7 +16,8 @@ use tracing::Instrument;
 use crate::{
     Error, Outcome, Session, Step, TurnEvent,
     journal::Ticket,
-    turn::{Observer, traced_call},
+    model::ModelSource,
+    turn::{Observer, call_model},
 };
 
 /// A turn that runs on a task of its own. Await it for the [`Outcome`], after reading it as a
@@ -46,7 +47,11 @@ impl RunningTurn {
             gen_ai.operation.name = "invoke_agent",
             gen_ai.conversation.id = session.id().as_str(),
         );
-        let may_find_client = session.may_find_client();
+        let may_find_client = match session.model_source() {
+            ModelSource::Unset => false,
+            ModelSource::Fixed(model) => model.client.is_some(),
+            ModelSource::Function(_) => true,
+        };
         let first = session.queue().map(|ticket| first(session.clone(), ticket, observer.clone()));
         let turn = async move {
             if !may_find_client {
@@ -57,19 +62,15 @@ impl RunningTurn {
                 step = match step {
                     Step::Done(outcome) => return Ok(outcome),
                     Step::Tools(tools) => tools.run().await?,
-                    Step::Model(mut call) => {
-                        let Some(model) = call.turn.evaluator.client.clone() else {
+                    Step::Model(call) => {
+                        let Some(model) = call.turn.evaluator.model.client.clone() else {
                             return Err(call.turn.fail(Error::NoModel).await);
                         };
                         let on_text = |text: &str| observer.tell(|| TurnEvent::Text(text.into()));
-                        let answer = traced_call(&*model, call.prompt(), on_text);
-                        match observer.unless_cancelled(answer).await {
-                            Ok(Ok((reply, retried))) => {
-                                call.turn.record_retries(retried);
-                                call.reply(reply).await?
-                            }
-                            Ok(Err(error)) => call.fail(error).await?,
-                            Err(cancelled) => return call.cancel().await.and(Err(cancelled)),
+                        let (prompt, cancellation) = (call.prompt(), &observer.cancellation);
+                        match call_model(&*model, prompt, cancellation, on_text).await {
+                            Ok(reply) => call.reply(reply).await?,
+                            Err(error) => call.fail(error).await?,
                         }
                     }
                 };

@@ -9,7 +9,6 @@ use parking_lot::RwLock;
 use crate::{
     Error, RuntimeBuilder, Session, Tenant,
     journal::{LiveSessions, Queues},
-    models::{ModelChoice, NamedBy},
     rules::Deployment,
     runtime_builder::Options,
 };
@@ -18,7 +17,6 @@ use crate::{
 #[derive(Clone)]
 pub struct Runtime {
     pub(crate) shared: Arc<Shared>,
-    model: ModelChoice,
 }
 
 pub(crate) struct Shared {
@@ -40,26 +38,21 @@ impl Runtime {
         Self::builder(Agent::default(), store).build()
     }
 
-    pub(crate) fn new(RuntimeBuilder { agent, store, model, options }: RuntimeBuilder) -> Self {
+    pub(crate) fn new(RuntimeBuilder { agent, store, options }: RuntimeBuilder) -> Self {
         let deployment = RwLock::new(Arc::new(Deployment::new(agent)));
         let live = LiveSessions::new(options.live_sessions);
         let shared = Shared { deployment, store, live, queues: Arc::default(), options };
-        Self { shared: Arc::new(shared), model }
+        Self { shared: Arc::new(shared) }
     }
 
     /// A handle to the sessions of one tenant. Nothing done through it reaches any others.
     pub fn tenant(&self, tenant: TenantId) -> Tenant {
-        let mut model = self.model.clone();
-        if let Some(own) = self.shared.options.tenant_model.as_ref().and_then(|find| find(&tenant))
-        {
-            model.set_client(own, NamedBy::Handle);
-        }
-        Tenant { shared: self.shared.clone(), model, id: Some(tenant) }
+        Tenant { shared: self.shared.clone(), id: Some(tenant) }
     }
 
     /// The same kind of handle, to the sessions that belong to no tenant.
     pub fn no_tenant(&self) -> Tenant {
-        Tenant { shared: self.shared.clone(), model: self.model.clone(), id: None }
+        Tenant { shared: self.shared.clone(), id: None }
     }
 
     /// A handle to a session that belongs to no tenant. It exists once something is sent to it.
@@ -98,7 +91,6 @@ impl fmt::Debug for Runtime {
         formatter
             .debug_struct("Runtime")
             .field("deployment", &self.agent().deployment())
-            .field("model", &self.model.profile.id)
             .finish_non_exhaustive()
     }
 }

@@ -1,37 +1,28 @@
 //! Configuring a [`Runtime`].
 
 use std::{
-    fmt,
+    fmt, mem,
     num::NonZeroUsize,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use eve_instr_model::{
-    Agent, BoxError, CallOptions, ModelProfile, ModelSelection, TenantId, Timestamp,
-};
+use eve_instr_model::{Agent, BoxError, CallOptions, ModelSelection, TenantId, Timestamp};
 use eve_instr_store::HistoryStore;
 
-use crate::{
-    LanguageModel, Runtime, ToolFault,
-    models::{ModelChoice, ModelFinder, NamedBy},
-};
+use crate::{Model, Runtime, ToolFault, model::ModelSource};
 
 /// Builds a [`Runtime`].
 #[must_use]
 pub struct RuntimeBuilder {
     pub(crate) agent: Agent,
     pub(crate) store: Arc<dyn HistoryStore>,
-    pub(crate) model: ModelChoice,
     pub(crate) options: Options,
 }
 
-type TenantModel = dyn Fn(&TenantId) -> Option<Arc<dyn LanguageModel>> + Send + Sync;
-
 pub(crate) struct Options {
-    pub(crate) summarizer: Option<Arc<dyn LanguageModel>>,
-    pub(crate) tenant_model: Option<Box<TenantModel>>,
-    pub(crate) models: Option<ModelFinder>,
+    pub(crate) models: ModelSource,
+    pub(crate) context_window: Option<u64>,
     pub(crate) call: CallOptions,
     pub(crate) restore_context: Option<bool>,
     pub(crate) result_budget: Option<u64>,
@@ -47,9 +38,8 @@ pub(crate) struct Options {
 impl RuntimeBuilder {
     pub(crate) fn new(agent: Agent, store: Arc<dyn HistoryStore>) -> Self {
         let options = Options {
-            summarizer: None,
-            tenant_model: None,
-            models: None,
+            models: ModelSource::Unset,
+            context_window: None,
             call: CallOptions::default(),
             restore_context: None,
             result_budget: None,
@@ -61,70 +51,45 @@ impl RuntimeBuilder {
             live_sessions: const { NonZeroUsize::new(1024).expect("not zero") },
             clock: Box::new(system_time),
         };
-        let model = ModelChoice::of(&agent);
-        Self { agent, store, model, options }
+        Self { agent, store, options }
     }
 
-    /// Sets the model that `send` calls. It overrules an agent's dynamic model, unless
-    /// [`models`](Self::models) is set too.
-    pub fn model(mut self, model: Arc<dyn LanguageModel>) -> Self {
-        self.model.set_client(model, NamedBy::Runtime);
-        self
-    }
-
-    /// Sets what gives a client for the model that an agent's dynamic model chose. An error fails
-    /// the turn, so this is the place to refuse a model. The clients are kept, and used again.
-    pub fn models(
-        mut self,
-        find: impl Fn(&ModelSelection) -> Result<Arc<dyn LanguageModel>, BoxError>
-        + Send
-        + Sync
-        + 'static,
-    ) -> Self {
-        self.options.models = Some(ModelFinder::new(move |selection| {
-            let client = find(selection)?;
-            Ok((Arc::new(client.profile().clone()), Some(client)))
+    /// Sets the source of all models. `find` is given the tenant and the model that the agent asks
+    /// for: its own, the one that it chose for this call, or the one that it names for summaries.
+    ///
+    /// Each turn asks anew, so a key can be changed or revoked. Hand out shared clients, which keep
+    /// their connections. An error fails the turn, and no other model is tried.
+    pub fn models<F, Fut, Found>(mut self, find: F) -> Self
+    where
+        F: FnOnce(Option<TenantId>, ModelSelection) -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<Found, BoxError>> + Send + 'static,
+        Found: Into<Model>,
+    {
+        self.options.models = ModelSource::Function(Arc::new(move |tenant, chosen| {
+            let finding = find.clone()(tenant, chosen);
+            Box::pin(async move { finding.await.map(Into::into) })
         }));
         self
     }
 
-    /// Like [`models`](Self::models) with no clients, which is all that stepping and previews need.
-    pub fn model_profiles(
-        mut self,
-        find: impl Fn(&ModelSelection) -> Result<ModelProfile, BoxError> + Send + Sync + 'static,
-    ) -> Self {
-        self.options.models =
-            Some(ModelFinder::new(move |selection| Ok((Arc::new(find(selection)?), None))));
+    /// The short form of [`models`](Self::models), for one model whatever the tenant and the agent.
+    pub fn model(mut self, model: impl Into<Model>) -> Self {
+        self.options.models = ModelSource::Fixed(model.into());
         self
     }
 
-    /// Gives tenants models or keys of their own. `find` is asked by [`Runtime::tenant`], and `None`
-    /// means the runtime's model. Have it hand out shared clients, which keep their connections.
-    pub fn tenant_model(
-        mut self,
-        find: impl Fn(&TenantId) -> Option<Arc<dyn LanguageModel>> + Send + Sync + 'static,
-    ) -> Self {
-        self.options.tenant_model = Some(Box::new(find));
-        self
-    }
-
-    /// Sets options for every model call. A turn's own lie over them.
+    /// Sets options for every model call. Those of the [`Model`] and of the turn override them.
+    ///
+    /// Headers among them go only to the runtime's [`model`](Self::model), and are refused without it.
     pub fn call_options(mut self, options: CallOptions) -> Self {
         self.options.call = options;
-        self
-    }
-
-    /// Names the model without a client for it, which is all that stepping and previews need.
-    pub fn model_profile(mut self, profile: ModelProfile) -> Self {
-        (self.model.profile, self.model.client) = (Arc::new(profile), None);
-        self.model.named_by = NamedBy::Runtime;
         self
     }
 
     /// Sets the context window in tokens. The default is the agent's, or else that of the model's
     /// family, or else 128,000.
     pub fn context_window(mut self, tokens: u64) -> Self {
-        self.model.window = Some(tokens);
+        self.options.context_window = Some(tokens);
         self
     }
 
@@ -139,12 +104,6 @@ impl RuntimeBuilder {
     /// The model and the events get the top message alone. It must not block.
     pub fn on_tool_fault(mut self, report: impl Fn(ToolFault) + Send + Sync + 'static) -> Self {
         self.options.on_tool_fault = Some(Box::new(report));
-        self
-    }
-
-    /// Sets what answers summary calls. The default is the turn's model.
-    pub fn summarizer(mut self, summarizer: Arc<dyn LanguageModel>) -> Self {
-        self.options.summarizer = Some(summarizer);
         self
     }
 
@@ -192,7 +151,12 @@ impl RuntimeBuilder {
     }
 
     /// Builds the runtime.
-    pub fn build(self) -> Runtime {
+    pub fn build(mut self) -> Runtime {
+        // Headers hold secrets for one server, so they must not reach a session's own model.
+        if let Options { models: ModelSource::Fixed(model), call, .. } = &mut self.options {
+            let own = &mut Arc::make_mut(&mut model.options).headers;
+            *own = mem::take(own).over(&mem::take(&mut call.headers));
+        }
         Runtime::new(self)
     }
 }
@@ -204,10 +168,6 @@ fn system_time() -> Timestamp {
 
 impl fmt::Debug for RuntimeBuilder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("RuntimeBuilder")
-            .field("agent", &self.agent)
-            .field("model", &self.model.profile.id)
-            .finish_non_exhaustive()
+        formatter.debug_struct("RuntimeBuilder").field("agent", &self.agent).finish_non_exhaustive()
     }
 }

@@ -9,12 +9,12 @@ use eve_instr_model::{
 use eve_instr_store::{HistoryStore, Revision, SessionKey};
 
 use crate::{
-    Answer, Compaction, Delivery, Error, LanguageModel, RunningTurn, Step,
+    Answer, Compaction, Delivery, Error, Model, RunningTurn, Step, Tenant,
     journal::{Held, Log, Ticket, retrying},
-    models::{ModelChoice, NamedBy},
-    rules::{Deployment, window},
+    model::ModelSource,
+    rules::Deployment,
     runtime::Shared,
-    turn::{self, Compactor, Observer},
+    turn::{self, Observer},
 };
 
 /// A handle to one session. It is cheap to clone, and holds nothing open.
@@ -22,27 +22,33 @@ use crate::{
 pub struct Session {
     pub(crate) shared: Arc<Shared>,
     pub(crate) key: SessionKey,
-    pub(crate) model: ModelChoice,
+    /// What [`with_model`](Self::with_model) put in place of the runtime's source.
+    own_model: Option<ModelSource>,
+    pub(crate) context_window: Option<u64>,
 }
 
 impl Session {
+    pub(crate) fn new(shared: Arc<Shared>, key: SessionKey) -> Self {
+        Self { shared, key, own_model: None, context_window: None }
+    }
+
     /// The session's id.
     pub fn id(&self) -> &SessionId {
         &self.key.session
     }
 
-    /// A handle whose turns call `model` in place of the runtime's. Such a turn can be resumed only
-    /// through a handle that has a model of its own, so it never falls back on the runtime's.
+    /// A handle whose turns and summaries use `model`, and nothing of the runtime's models. Such a
+    /// turn can be resumed only through a handle that has a model of its own.
     #[must_use]
-    pub fn with_model(mut self, model: Arc<dyn LanguageModel>) -> Self {
-        self.model.set_client(model, NamedBy::Handle);
+    pub fn with_model(mut self, model: impl Into<Model>) -> Self {
+        self.own_model = Some(ModelSource::Fixed(model.into()));
         self
     }
 
     /// A handle whose turns have this context window, in tokens.
     #[must_use]
     pub fn with_context_window(mut self, tokens: u64) -> Self {
-        self.model.window = Some(tokens);
+        self.context_window = Some(tokens);
         self
     }
 
@@ -96,27 +102,7 @@ impl Session {
         self.locked(async {
             let mut log = Log::open_existing(self).await?;
             log.capture_what_is_owed(&Observer::default()).await?;
-            let Some(cut) = window::requested_cut(log.state()) else { return Ok(None) };
-            let deployment = self.deployment();
-            let model = match self.model_for(&deployment.agent, log.state()) {
-                Err(_) if self.shared.options.summarizer.is_some() => self.model.clone(),
-                found => found?,
-            };
-            log.capture_before_summary(deployment.clone()).await?;
-            let (observer, rules) = (&Observer::default(), &self.turn_rules(&deployment, &model));
-            let (client, headers) = (model.client, &self.shared.options.call.headers);
-            let result = Compactor {
-                log: &mut log,
-                observer,
-                agent: &deployment.agent,
-                rules,
-                client,
-                headers,
-            }
-            .requested(cut)
-            .await;
-            log.commit().await?;
-            result.map(Some)
+            turn::compact_on_request(&mut log).await
         })
         .await
     }
@@ -134,6 +120,20 @@ impl Session {
 
     pub(crate) fn store(&self) -> &dyn HistoryStore {
         &*self.shared.store
+    }
+
+    pub(crate) fn tenant(&self) -> Tenant {
+        Tenant { shared: self.shared.clone(), id: self.key.tenant.clone() }
+    }
+
+    pub(crate) fn model_source(&self) -> &ModelSource {
+        self.own_model.as_ref().unwrap_or(&self.shared.options.models)
+    }
+
+    /// The id of the model that this handle has in place of the runtime's.
+    pub(crate) fn own_model_id(&self) -> Option<String> {
+        let Some(ModelSource::Fixed(model)) = &self.own_model else { return None };
+        Some(model.profile.id.clone())
     }
 
     pub(crate) fn now(&self) -> Timestamp {
@@ -178,7 +178,6 @@ impl fmt::Debug for Session {
             .debug_struct("Session")
             .field("tenant", &self.key.tenant)
             .field("id", self.id())
-            .field("model", &self.model.profile.id)
             .finish_non_exhaustive()
     }
 }

@@ -5,13 +5,12 @@ use std::{fmt, sync::Arc};
 use eve_instr_model::{SessionId, TenantId};
 use eve_instr_store::{SessionKey, SessionSummary};
 
-use crate::{Error, Session, journal::retrying, models::ModelChoice, runtime::Shared};
+use crate::{Error, Session, journal::retrying, runtime::Shared};
 
 /// A [`Runtime`](crate::Runtime) narrowed to one tenant. It has no way to name another, or to deploy.
 #[derive(Clone)]
 pub struct Tenant {
     pub(crate) shared: Arc<Shared>,
-    pub(crate) model: ModelChoice,
     pub(crate) id: Option<TenantId>,
 }
 
@@ -24,7 +23,7 @@ impl Tenant {
     /// A handle to one of the tenant's sessions. It exists once something is sent to it.
     pub fn session(&self, session: SessionId) -> Session {
         let key = SessionKey { tenant: self.id.clone(), session };
-        Session { shared: self.shared.clone(), key, model: self.model.clone() }
+        Session::new(self.shared.clone(), key)
     }
 
     /// All of the tenant's sessions, most recently updated first. It works on any store, where
@@ -34,22 +33,8 @@ impl Tenant {
     }
 }
 
-impl Session {
-    pub(crate) fn tenant(&self) -> Tenant {
-        Tenant {
-            shared: self.shared.clone(),
-            model: self.model.clone(),
-            id: self.key.tenant.clone(),
-        }
-    }
-}
-
 impl fmt::Debug for Tenant {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Tenant")
-            .field("id", &self.id)
-            .field("model", &self.model.profile.id)
-            .finish_non_exhaustive()
+        formatter.debug_struct("Tenant").field("id", &self.id).finish_non_exhaustive()
     }
 }

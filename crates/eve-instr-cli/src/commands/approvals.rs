@@ -33,9 +33,8 @@ pub(super) fn decide(
     note: Option<String>,
 ) -> Answer {
     let call = waiting.call.id.clone();
-    match note {
-        _ if approve => Answer::Approve { call, by },
-        Some(note) => Answer::DenyWithNote { call, by, note },
-        None => Answer::Deny { call, by },
+    match approve {
+        true => Answer::Approve { call, by },
+        false => Answer::Deny { call, by, note: note.unwrap_or_default() },
     }
 }

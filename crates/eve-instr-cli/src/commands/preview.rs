@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use eve_instr_model::{ModelProfile, Origin};
 use eve_instr_runtime::{
-    Change, Misfit, Prefix, Preview, Prompt, SourceSize, providers::request_body,
+    Change, Misfit, Prefix, Preview, Prompt, SourceSize, WaitingCall, providers::request_body,
 };
 use serde::Serialize;
 
@@ -40,7 +40,7 @@ pub(crate) async fn run(
     if !body {
         return show(&preview, format);
     }
-    if let Some(notice) = window_notice(&preview) {
+    if let Some(notice) = obstacle(&preview) {
         ui::say(Level::Warning, notice);
     }
     print_body(&preview.model, &preview.prompt)
@@ -53,6 +53,8 @@ pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
         tokens: u64,
         window: u64,
         would_compact: bool,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        would_park: &'a [WaitingCall],
         #[serde(skip_serializing_if = "Option::is_none")]
         misfit: &'a Option<Misfit>,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -69,12 +71,13 @@ pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
     let sources = SourceSize::of(&preview.prompt);
     if format.json {
         let (model, would_compact) = (&preview.model.id, preview.would_compact.is_some());
-        let Preview { misfit, removed_instructions, changes, prefix, .. } = preview;
+        let Preview { would_park, misfit, removed_instructions, changes, prefix, .. } = preview;
         return ui::print_json(&Report {
             model,
             tokens,
             window,
             would_compact,
+            would_park,
             misfit,
             removed_instructions,
             sources,
@@ -87,7 +90,7 @@ pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
     if let Some(prefix) = preview.prefix.as_ref().filter(|_| preview.would_compact.is_none()) {
         footer += &format!("\n{}", prefix_notice(prefix));
     }
-    footer.extend(window_notice(preview).map(|notice| format!("\n{notice}")));
+    footer.extend(obstacle(preview).map(|notice| format!("\n{notice}")));
     footer += &text::removed_instructions(&preview.removed_instructions);
     let removed = preview.changes.iter().map(ui::prompt::removed).collect();
     let window = ui::window::render(&sources, tokens, Some(window));
@@ -118,7 +121,15 @@ pub(super) fn broken_prefix(kept: u64, cause: &str) -> String {
     format!("The cached prefix breaks at {place}: {cause}.")
 }
 
-fn window_notice(preview: &Preview) -> Option<String> {
+/// What would keep the turn from sending this prompt as it is.
+fn obstacle(preview: &Preview) -> Option<String> {
+    if !preview.would_park.is_empty() {
+        return Some(
+            "The turn would park first: the session is at its limit on usage, so this prompt is \
+             sent only after an approval."
+                .into(),
+        );
+    }
     if let Some(misfit) = &preview.misfit {
         return Some(format!("The turn would be refused, since {misfit}."));
     }

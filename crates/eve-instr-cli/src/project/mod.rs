@@ -118,7 +118,7 @@ impl Project {
             if needs_route { Some(self.required_route(&agent)?) } else { self.route(&agent)? };
         let mut builder = self.builder(agent, Access::Existing).await?;
         if let Some(route) = route {
-            builder = builder.model_profile(route.profile().clone());
+            builder = builder.model(route.profile().clone());
         }
         Ok(builder.build())
     }

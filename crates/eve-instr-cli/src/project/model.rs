@@ -1,19 +1,23 @@
 //! From the global options to a model.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, num::NonZeroUsize, sync::Arc};
 
 use anyhow::Result;
-use eve_instr_model::{Agent, CallOptions, ModelSelection, Settings};
+use eve_instr_model::{Agent, BoxError, CallOptions, LanguageModel, ModelSelection, Settings};
 use eve_instr_runtime::{
-    RuntimeBuilder,
+    Model, RuntimeBuilder,
     providers::{Route, RouteError, RouteOptions},
 };
+use lru::LruCache;
+use parking_lot::Mutex;
 
 use super::Project;
 use crate::exit::Usage;
 
 const NO_MODEL: &str = "no model is set: pass --model PROVIDER/NAME, set EVE_INSTR_MODEL, or name one \
     in agent.ts. `--model echo` is an offline stand-in";
+
+const CACHED_CLIENTS: NonZeroUsize = NonZeroUsize::new(64).expect("not zero");
 
 impl Project {
     pub(crate) fn route(&self, agent: &Agent) -> Result<Option<Route>> {
@@ -44,7 +48,7 @@ impl Project {
     /// Has `builder` follow a dynamic model, with no clients and so with no need of keys.
     pub(super) fn with_dynamic_profiles(&self, builder: RuntimeBuilder) -> Result<RuntimeBuilder> {
         let routes = self.routes()?;
-        Ok(builder.model_profiles(move |selection| Ok(routes.to(selection)?.profile().clone())))
+        Ok(builder.models(async move |_, chosen| Ok(routes.to(&chosen)?.profile().clone())))
     }
 
     /// What gives a builder the clients for `agent`. A key that is known to be missing is an error now.
@@ -52,22 +56,20 @@ impl Project {
         &self,
         agent: &Agent,
     ) -> Result<impl FnOnce(RuntimeBuilder) -> RuntimeBuilder + use<>> {
-        let (model, routes) = if self.follows_dynamic_model(agent) {
-            (None, Some(self.routes()?))
-        } else {
-            (Some(self.required_route(agent)?.connect()?), None)
+        let fixed = match self.follows_dynamic_model(agent) {
+            true => None,
+            false => Some(self.required_route(agent)?.connect()?),
         };
         let summarizer = self.summarizer(agent)?.map(|route| route.connect()).transpose()?;
-        Ok(move |mut builder: RuntimeBuilder| {
-            if let Some(model) = model {
-                builder = builder.model(model);
-            }
-            if let Some(routes) = routes {
-                builder = builder.models(move |selection| Ok(routes.to(selection)?.connect()?));
-            }
-            match summarizer {
-                Some(summarizer) => builder.summarizer(summarizer),
-                None => builder,
+        let with_summarizer = move |client| match summarizer {
+            Some(summarizer) => Model::new(client).summarizer(summarizer),
+            None => Model::new(client),
+        };
+        let routes = self.routes()?;
+        Ok(move |builder: RuntimeBuilder| match fixed {
+            Some(client) => builder.model(with_summarizer(client)),
+            None => {
+                builder.models(async move |_, chosen| routes.client(&chosen).map(with_summarizer))
             }
         })
     }
@@ -84,13 +86,14 @@ impl Project {
         Ok(self.routes()?.to(&selection)?)
     }
 
-    fn routes(&self) -> Result<Routes> {
+    fn routes(&self) -> Result<Arc<Routes>> {
         let options = RouteOptions {
             base_url: self.options.base_url.clone(),
             call_timeout: self.options.model_timeout,
             ..RouteOptions::default()
         };
-        Ok(Routes { options, variables: self.loader.variables()? })
+        let clients = Mutex::new(LruCache::new(CACHED_CLIENTS));
+        Ok(Arc::new(Routes { options, variables: self.loader.variables()?, clients }))
     }
 }
 
@@ -98,9 +101,16 @@ impl Project {
 struct Routes {
     options: RouteOptions,
     variables: BTreeMap<String, String>,
+    /// The clients of dynamic models by their selections, so that turns share connections.
+    clients: Mutex<LruCache<String, Arc<dyn LanguageModel>>>,
 }
 
 impl Routes {
+    fn client(&self, model: &ModelSelection) -> Result<Arc<dyn LanguageModel>, BoxError> {
+        let key = serde_json::to_string(model)?;
+        Ok(self.clients.lock().try_get_or_insert(key, || self.to(model)?.connect())?.clone())
+    }
+
     fn to(&self, model: &ModelSelection) -> Result<Route, RouteError> {
         let options = RouteOptions { reasoning: model.reasoning.clone(), ..self.options.clone() };
         let route = Route::choose(&model.id, &options, |name| self.variables.get(name).cloned())?;

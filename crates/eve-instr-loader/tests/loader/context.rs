@@ -16,7 +16,7 @@ fn chat(source: &str) -> (Project, Chat) {
     let project =
         Project::new(&[SEED, ("instructions/a.ts", &dynamic(source)), ("tools/t.ts", tool)]);
     let chat = Chat::with(project.loader().load().unwrap().agent().unwrap(), |runtime| {
-        runtime.clock(|| Timestamp(86_400_000)).model_profile(ModelProfile::new("openai/a"))
+        runtime.clock(|| Timestamp(86_400_000)).model(ModelProfile::new("openai/a"))
     });
     (project, chat)
 }

@@ -6,7 +6,7 @@ use eve_instr_model::{
     AgentTool, Attachment, BoxError, Caller, CancellationToken, Context, Decision, History,
     Message, Origin, Part, Permission, SessionEvent, SessionId, Timestamp, Tool, ToolCall,
     async_trait,
-    host::{CallFacts, SessionReader, StepFacts, TurnFacts},
+    host::{CallFacts, Evaluation, SessionReader, StepFacts, TurnFacts},
 };
 
 use crate::support::Project;
@@ -63,13 +63,11 @@ fn context_with(approver: Option<&str>, history: History) -> Context {
         approved_tools: Arc::new(BTreeSet::from(["pay".into()])),
         cancellation: CancellationToken::new(),
     };
-    Context::for_call(
-        Arc::new(turn),
-        "t".into(),
-        Timestamp::default(),
-        StepFacts { messages: history, ..StepFacts::default() },
-        call,
-    )
+    let step = StepFacts { messages: history, ..StepFacts::default() };
+    let mut evaluation =
+        Evaluation::new(Arc::new(turn), "t".into(), Timestamp::default(), step, Arc::default());
+    evaluation.call = Some(call);
+    evaluation.into()
 }
 
 #[tokio::test]
@@ -79,10 +77,13 @@ async fn a_tool_sees_its_tenant_and_who_approved() {
          session.auth.current.principalId, approval?.responder.principalId, approvedTools.has('pay')]",
     );
     assert_eq!(
-        tool.call(&call(), context(Some("bo"))).await.unwrap(),
+        tool.call(&call(), context(Some("bo"))).await.unwrap().text.to_string(),
         r#"["north","ann","bo",true]"#
     );
-    assert_eq!(tool.call(&call(), context(None)).await.unwrap(), r#"["north","ann",null,true]"#);
+    assert_eq!(
+        tool.call(&call(), context(None)).await.unwrap().text.to_string(),
+        r#"["north","ann",null,true]"#
+    );
 }
 
 #[tokio::test]
@@ -124,7 +125,10 @@ async fn a_cancelled_tool_runs_its_listener_and_its_finally() {
     );
     let context = context(None);
     context.cancellation().cancel();
-    assert_eq!(tool.call(&call(), context).await.unwrap(), r#"["listener","finally"]"#);
+    assert_eq!(
+        tool.call(&call(), context).await.unwrap().text.to_string(),
+        r#"["listener","finally"]"#
+    );
 }
 
 #[tokio::test]
@@ -134,12 +138,10 @@ async fn a_file_in_the_output_is_attached_or_else_named() {
          toolOutputPart.file('/9j/4A==', { mediaType: 'image/jpeg', filename: 'a.jpg' }), \
          toolOutputPart.file('!', { mediaType: 'image/png' })])",
     );
-    let context = context(None);
-    let text = tool.call(&call(), context.clone()).await.unwrap();
+    let output = tool.call(&call(), context(None)).await.unwrap();
+    let text = &*output.text;
     assert_eq!(text, "See.\n[A file was left out: `file-2` is not base64.]");
-    let [image] = &context.take_output(String::new()).attachments[..] else {
-        panic!("there is not one attachment")
-    };
+    let [image] = &output.attachments[..] else { panic!("there is not one attachment") };
     assert_eq!((image.name(), image.base64()), ("a.jpg", "/9j/4A=="));
 }
 
@@ -148,7 +150,12 @@ async fn a_message_with_a_file_is_a_list_of_parts() {
     let mut message = Message::new(Origin::ImportedInput, "Look.");
     message.parts.push(Part::Attachment(Attachment::new("a.jpg", b"\xff\xd8\xff\xe0").unwrap()));
     let tool = tool("execute: (_, ctx) => ctx.messages[0].content");
-    let seen = tool.call(&call(), context_with(None, History::from_iter([message]))).await.unwrap();
+    let seen = tool
+        .call(&call(), context_with(None, History::from_iter([message])))
+        .await
+        .unwrap()
+        .text
+        .to_string();
     let expected = serde_json::json!([
         { "type": "text", "text": "Look." },
         { "type": "file", "mediaType": "image/jpeg", "filename": "a.jpg", "data": "/9j/4A==" },

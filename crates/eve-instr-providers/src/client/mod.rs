@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use eve_instr_http::{Bytes, HeaderMap};
 use eve_instr_model::{
-    CallFailure, FailureKind, LanguageModel, ModelError, ModelProfile, Prompt, Reply, Usage,
+    FailureKind, LanguageModel, ModelError, ModelProfile, OnChunk, Prompt, Reply,
 };
 use tokio::time::{Instant, sleep, timeout};
 
@@ -20,10 +20,7 @@ pub(crate) use self::endpoint::Endpoint;
 use self::report::Tally;
 use crate::{
     protocols,
-    reply::{
-        draft::{Draft, OnText},
-        failure::Failure,
-    },
+    reply::{draft::Draft, failure::Failure},
     route_error::RouteError,
     route_options::RouteOptions,
     wire::Wire,
@@ -45,10 +42,10 @@ pub(crate) struct Client {
 
 impl Client {
     /// The headers and the body of a call, unless it must not be made.
-    fn prepare(&self, prompt: &Prompt) -> Result<(HeaderMap, Bytes), CallFailure> {
+    fn prepare(&self, prompt: &Prompt) -> Result<(HeaderMap, Bytes), ModelError> {
         let refuse = |reason| {
             let error = RouteError::Unsupported { id: self.profile.id.clone(), reason };
-            CallFailure::new(FailureKind::Rejected, error.to_string())
+            ModelError::new(FailureKind::Rejected, error.to_string())
         };
         let headers = self.endpoint.headers(&prompt.options.headers).map_err(refuse)?;
         Ok((headers, protocols::checked_body(&self.wire, prompt).map_err(refuse)?.into()))
@@ -75,19 +72,7 @@ impl LanguageModel for Client {
         &self.profile
     }
 
-    async fn complete(
-        &self,
-        prompt: &Prompt,
-        on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
-    ) -> Result<Reply, ModelError> {
-        Ok(self.complete_metered(prompt, on_text).await?.0)
-    }
-
-    async fn complete_metered(
-        &self,
-        prompt: &Prompt,
-        on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
-    ) -> Result<(Reply, Option<Usage>), ModelError> {
+    async fn complete(&self, prompt: &Prompt, on_chunk: OnChunk<'_>) -> Result<Reply, ModelError> {
         let request = self.prepare(prompt)?;
         let (start, limit) = (Instant::now(), self.options.call_timeout.unwrap_or(Duration::MAX));
         let time_left = || limit.saturating_sub(start.elapsed());
@@ -95,10 +80,10 @@ impl LanguageModel for Client {
         let mut tally = Tally::default();
         loop {
             tally.attempts += 1;
-            let mut draft = Draft::new(&mut *on_text as OnText<'_>);
+            let mut draft = Draft::new(on_chunk, tally.usage);
             let attempt = self.attempt(request.clone(), prompt, &mut draft);
             let mut failure = match timeout(time_left(), attempt).await {
-                Ok(Ok(reply)) => return Ok((reply, tally.usage)),
+                Ok(Ok(reply)) => return Ok(reply),
                 Ok(Err(failure)) => failure,
                 Err(_) => {
                     let message = format!("the call took longer than its limit of {limit:?}");

@@ -20,7 +20,7 @@ pub(super) async fn read(mut response: Response) -> Failure {
     }
     let mut failure =
         Failure::of_status(response.status().as_u16(), &String::from_utf8_lossy(&body));
-    if matches!(failure.kind, None | Some(FailureKind::RolesMustAlternate)) {
+    if matches!(failure.kind, FailureKind::Overflow | FailureKind::RolesMustAlternate) {
         return failure;
     }
     if let Some(Ok(verdict)) = header(response.headers(), "x-should-retry").map(str::parse) {

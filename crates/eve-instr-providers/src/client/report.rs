@@ -1,6 +1,6 @@
 //! What the caller is told of a call that failed.
 
-use eve_instr_model::{CallFailure, FailureKind, ModelError, Usage};
+use eve_instr_model::{FailureKind, ModelError, Usage};
 
 use super::endpoint::Endpoint;
 use crate::reply::failure::Failure;
@@ -25,7 +25,11 @@ impl Tally {
 /// `failure` must hold no secret.
 pub(super) fn error(failure: Failure, id: &str, endpoint: &Endpoint, tally: Tally) -> ModelError {
     let message = one_line(&failure.message);
-    let Some(kind) = failure.kind else { return ModelError::Overflow(message) };
+    if failure.kind == FailureKind::Overflow {
+        let mut error = ModelError::overflow(&message, failure.window);
+        error.usage = tally.usage;
+        return error;
+    }
     let mut text = format!("{id} at {} failed", endpoint.address());
     if tally.attempts > 1 {
         text += &format!(" {} times", tally.attempts);
@@ -39,17 +43,17 @@ pub(super) fn error(failure: Failure, id: &str, endpoint: &Endpoint, tally: Tall
     if let Some(advice) = advice(&failure, endpoint.key_name()) {
         text += &format!(" ({advice})");
     }
-    let mut error = CallFailure::new(kind, text);
+    let mut error = ModelError::new(failure.kind, text);
     error.status = failure.status.filter(|status| *status >= 300);
     (error.retry_after, error.usage) = (failure.retry_after, tally.usage);
-    error.into()
+    error
 }
 
 fn advice(failure: &Failure, key: Option<&str>) -> Option<String> {
     Some(match (failure.status?, key) {
         (200..=299, _) => "that is not a stream of events: check the base URL".into(),
         (300..=399, _) => "redirects are not followed: give the final address as base URL".into(),
-        (_, Some(key)) if failure.kind == Some(FailureKind::Unauthorized) => format!("check {key}"),
+        (_, Some(key)) if failure.kind == FailureKind::Unauthorized => format!("check {key}"),
         (401 | 403, None) => "no API key was set, so none was sent".into(),
         (400 | 404, _) if failure.message.contains("v1/responses") => {
             "write the id as openai-responses/NAME".into()

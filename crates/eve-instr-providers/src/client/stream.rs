@@ -48,7 +48,15 @@ pub(super) async fn read(
                 return Err(Failure::of_event(&event.data));
             }
             let data = surrogates.mend(&event.data);
-            if !data.is_empty() && decoder.event(&data, draft)?.is_break() {
+            if data.is_empty() {
+                continue;
+            }
+            let counted = draft.usage;
+            let flow = decoder.event(&data, draft)?;
+            if draft.usage != counted {
+                draft.report_usage();
+            }
+            if flow.is_break() {
                 let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
                 // The reply is whole either way; a timeout costs only the connection.
                 _ = timeout(DRAIN_TIMEOUT, drain).await;

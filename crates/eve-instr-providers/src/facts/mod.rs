@@ -7,9 +7,12 @@ mod windows;
 
 use eve_instr_model::ModelProfile;
 
-pub(crate) use self::{habits::fit, name::Name, overflow::is_overflow};
+pub(crate) use self::{
+    habits::fit,
+    name::Name,
+    overflow::{is_overflow, stated_window},
+};
 use crate::wire::Wire;
-pub use overflow::stated_window;
 
 /// What a session needs to know of a model to fit its prompts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -61,7 +61,7 @@ pub(crate) fn is_overflow(said: &str) -> bool {
 }
 
 /// The window in tokens that a server's refusal of a long prompt states, if it states one.
-pub fn stated_window(refusal: &str) -> Option<u64> {
+pub(crate) fn stated_window(refusal: &str) -> Option<u64> {
     let refusal = refusal.to_lowercase();
     BEFORE_LIMIT.iter().find_map(|lead| {
         refusal.match_indices(lead).find_map(|(start, _)| {

@@ -2,7 +2,9 @@
 
 use std::{mem, ops::ControlFlow};
 
-use eve_instr_model::{Digest, JsonText, Part, Reply, ToolCall, Usage, limits::REPLY_BYTES};
+use eve_instr_model::{
+    Chunk, Digest, JsonText, OnChunk, Part, Reply, ToolCall, Usage, limits::REPLY_BYTES,
+};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -11,8 +13,6 @@ use crate::wire::{Authored, Quirk, Slot, Wire};
 
 /// What a part counts for beside its text, so that empty ones cannot pile up.
 pub(crate) const PART_BYTES: usize = 256;
-
-pub(crate) type OnText<'a> = &'a mut (dyn for<'text> FnMut(&'text str) + Send);
 
 /// Reads the events of one reply.
 pub(crate) trait Decoder: Send {
@@ -37,7 +37,9 @@ impl Received {
 }
 
 pub(crate) struct Draft<'a> {
-    on_text: OnText<'a>,
+    on_chunk: OnChunk<'a>,
+    /// What the call's earlier attempts used.
+    retry_usage: Option<Usage>,
     has_spoken: bool,
     has_progressed: bool,
     bytes: usize,
@@ -47,9 +49,10 @@ pub(crate) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub(crate) fn new(on_text: OnText<'a>) -> Self {
+    pub(crate) fn new(on_chunk: OnChunk<'a>, retry_usage: Option<Usage>) -> Self {
         Self {
-            on_text,
+            on_chunk,
+            retry_usage,
             has_spoken: false,
             has_progressed: false,
             bytes: 0,
@@ -74,6 +77,13 @@ impl<'a> Draft<'a> {
         mem::take(&mut self.has_progressed)
     }
 
+    /// Passes on what the call has used so far, so that a cancellation does not lose the count.
+    pub(crate) fn report_usage(&mut self) {
+        let mut total = self.retry_usage.unwrap_or_default();
+        total += self.usage.unwrap_or_default();
+        (self.on_chunk)(Chunk::Usage(total));
+    }
+
     /// Counts `bytes` against the limit on a reply's size.
     pub(crate) fn count(&mut self, bytes: usize) -> Result<(), Failure> {
         self.note_progress(bytes);
@@ -93,7 +103,7 @@ impl<'a> Draft<'a> {
         self.append(text, more)?;
         if !more.is_empty() {
             self.has_spoken |= !more.trim().is_empty();
-            (self.on_text)(more);
+            (self.on_chunk)(Chunk::Text(more));
         }
         Ok(())
     }
@@ -124,6 +134,11 @@ impl<'a> Draft<'a> {
                 }
             }
         }
-        Ok(Reply { parts, usage: self.usage, truncated: self.truncated })
+        Ok(Reply {
+            parts,
+            usage: self.usage,
+            retry_usage: self.retry_usage,
+            truncated: self.truncated,
+        })
     }
 }

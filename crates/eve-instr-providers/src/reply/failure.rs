@@ -18,8 +18,9 @@ const ALTERNATION: &[&str] = &[
 
 #[derive(Debug)]
 pub(crate) struct Failure {
-    /// `None` if the prompt is too long.
-    pub(crate) kind: Option<FailureKind>,
+    pub(crate) kind: FailureKind,
+    /// The context window that came with an overflow.
+    pub(crate) window: Option<u64>,
     /// Whether it may well not happen again.
     pub(crate) is_passing: bool,
     pub(crate) status: Option<u16>,
@@ -32,7 +33,7 @@ impl Failure {
     /// Something that the same request would meet again.
     pub(crate) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind: Some(kind), is_passing: false, status: None, retry_after: None, message }
+        Self { kind, window: None, is_passing: false, status: None, retry_after: None, message }
     }
 
     pub(crate) fn passing(self) -> Self {
@@ -40,7 +41,7 @@ impl Failure {
     }
 
     pub(crate) fn overflow(message: impl Into<String>) -> Self {
-        Self { kind: None, ..Self::new(Rejected, message) }
+        Self::new(Overflow, message)
     }
 
     pub(crate) fn bad_reply(message: impl Into<String>) -> Self {
@@ -126,12 +127,8 @@ impl Complaint {
         let said = format!("{} {}", self.kind, self.message).to_lowercase();
         // Rate limits are counted in tokens too, and can be worded like an overflow.
         if status != 429 && is_overflow(&said) {
-            return Failure::overflow(match self.window {
-                Some(window) if stated_window(&self.message) != Some(window) => {
-                    format!("n_ctx is {window}: {}", self.message)
-                }
-                _ => self.message,
-            });
+            let window = self.window.or_else(|| stated_window(&self.message));
+            return Failure { window, ..Failure::overflow(self.message) };
         }
         let kind = match status {
             _ if ALTERNATION.iter().any(|wording| said.contains(wording)) => RolesMustAlternate,

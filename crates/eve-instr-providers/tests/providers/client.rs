@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eve_instr_mock::{Api, Builder, MockModel};
 use eve_instr_runtime::{
-    LanguageModel, ModelError, Prompt, Reply,
+    Chunk, LanguageModel, ModelError, Prompt, Reply,
     providers::{Route, RouteOptions, request_body},
 };
 
@@ -49,7 +49,7 @@ impl Client {
     /// The outcome, and the text that was passed on.
     pub(crate) async fn stream(&self, prompt: &Prompt) -> (Result<Reply, ModelError>, String) {
         let mut streamed = String::new();
-        let outcome = self.model.complete(prompt, &mut |text| streamed.push_str(text)).await;
+        let outcome = self.model.complete(prompt, &mut collect_text(&mut streamed)).await;
         (outcome, streamed)
     }
 
@@ -63,11 +63,16 @@ impl Client {
     }
 }
 
-pub(crate) fn failure(outcome: Result<Reply, ModelError>) -> eve_instr_model::CallFailure {
-    match outcome {
-        Err(ModelError::Call(failure)) => failure,
-        other => panic!("no failure of a known kind: {other:?}"),
+pub(crate) fn collect_text(streamed: &mut String) -> impl FnMut(Chunk<'_>) + Send {
+    |chunk| {
+        if let Chunk::Text(text) = chunk {
+            streamed.push_str(text);
+        }
     }
+}
+
+pub(crate) fn failure(outcome: Result<Reply, ModelError>) -> ModelError {
+    outcome.expect_err("the call succeeded")
 }
 
 pub(crate) fn connect(

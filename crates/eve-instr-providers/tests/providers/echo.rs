@@ -13,7 +13,8 @@ async fn echo(prompt: &Prompt) -> String {
     let model = route.connect().unwrap();
     assert_eq!(model.profile(), route.profile());
     let mut streamed = String::new();
-    let reply = model.complete(prompt, &mut |text| streamed.push_str(text)).await.unwrap();
+    let reply =
+        model.complete(prompt, &mut crate::client::collect_text(&mut streamed)).await.unwrap();
     assert_eq!(reply, Reply::text(&streamed));
     streamed
 }

@@ -1,7 +1,7 @@
 //! Windows, from a model's id and from a server's refusal.
 
 use eve_instr_model::ModelProfile;
-use eve_instr_providers::{ModelFacts, stated_window};
+use eve_instr_providers::ModelFacts;
 
 /// What servers say of a prompt of 9,000 tokens, and the window that each states.
 pub(crate) const REFUSALS: &[(&str, Option<u64>)] = &[
@@ -36,13 +36,6 @@ pub(crate) const REFUSALS: &[(&str, Option<u64>)] = &[
     ("Please reduce the length of the messages or completion.", None),
     ("Input is too long for requested model.", None),
 ];
-
-#[test]
-fn a_refusal_gives_its_limit_and_never_the_size_of_the_prompt() {
-    for (refusal, window) in REFUSALS {
-        assert_eq!(stated_window(refusal), *window, "{refusal}");
-    }
-}
 
 #[test]
 fn a_family_is_known_in_any_spelling() {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use eve_instr_mock::{Api, MockModel, Reply as Script};
 use eve_instr_model::{FailureKind, limits::REPLY_BYTES};
-use eve_instr_runtime::{ModelError, providers::RouteOptions};
+use eve_instr_runtime::providers::RouteOptions;
 use serde_json::json;
 
 use crate::{
@@ -154,19 +154,19 @@ async fn an_empty_reply_is_tried_again_and_then_reported_with_what_it_cost() {
 }
 
 #[tokio::test]
-async fn a_window_in_a_field_or_in_a_relayed_error_reaches_the_text() {
+async fn an_overflow_gives_the_stated_window_and_never_the_size_of_the_prompt() {
     let llama = json!({ "type": "exceed_context_size_error", "message": "Too long", "n_ctx": 512 });
     let raw = "prompt is too long: 900 tokens > 512 maximum";
     let relayed = json!({ "message": "Provider returned error", "metadata": { "raw": raw } });
     for error in [llama, relayed] {
         let script = Script::raw(400, json!({ "error": error }).to_string());
         let outcome = Client::once(Api::Chat).hello([script]).await;
-        let Err(ModelError::Overflow(text)) = outcome else { panic!("{outcome:?}") };
-        assert_eq!(eve_instr_providers::stated_window(&text), Some(512), "{text}");
+        assert_eq!(failure(outcome).window, Some(512));
     }
-    for (wording, _) in crate::facts::REFUSALS {
+    for (wording, window) in crate::facts::REFUSALS {
         let outcome = Client::once(Api::Chat).hello([Script::raw(400, *wording)]).await;
-        assert!(matches!(outcome, Err(ModelError::Overflow(_))), "{wording}");
+        let error = failure(outcome);
+        assert_eq!((error.kind, error.window), (FailureKind::Overflow, *window), "{wording}");
     }
 }
 
@@ -191,12 +191,12 @@ async fn overflow_is_known_in_every_wording_and_never_resent() {
     for (api, script) in cases {
         let client = Client::new(api);
         let outcome = client.hello([script.clone()]).await;
-        assert!(matches!(outcome, Err(ModelError::Overflow(_))), "{script:?}: {outcome:?}");
+        assert_eq!(failure(outcome).kind, FailureKind::Overflow, "{script:?}");
         assert_eq!(client.mock.calls(), 1);
     }
     for api in APIS {
         let client = Client::with(api, MockModel::builder().context_window(2), Default::default());
-        assert!(matches!(client.hello([]).await, Err(ModelError::Overflow(_))));
+        assert_eq!(failure(client.hello([]).await).kind, FailureKind::Overflow);
     }
 }
 

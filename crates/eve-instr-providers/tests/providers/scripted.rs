@@ -1,6 +1,6 @@
 //! The model for users' tests.
 
-use eve_instr_model::{CallFailure, FailureKind, LanguageModel, Reply};
+use eve_instr_model::{Chunk, FailureKind, LanguageModel, ModelError, Reply};
 use eve_instr_providers::Scripted;
 use serde_json::json;
 
@@ -11,10 +11,14 @@ async fn answers_come_in_order_and_then_from_the_closure() {
     let model = Scripted::from_fn(|prompt| Ok(Reply::text(prompt.messages.len().to_string())))
         .call("look", json!({ "a": 1 }))
         .text("Two words")
-        .fail(CallFailure::new(FailureKind::RateLimited, "slow down"));
+        .fail(ModelError::new(FailureKind::RateLimited, "slow down"));
     let (asked, mut streamed) = (prompt([user("Hi")]), Vec::new());
     let mut ask = async |model: Scripted| {
-        let answer = model.complete(&asked, &mut |word| streamed.push(word.to_owned())).await;
+        let mut on_chunk = |chunk: Chunk<'_>| match chunk {
+            Chunk::Text(word) => streamed.push(word.to_owned()),
+            other => panic!("{other:?}"),
+        };
+        let answer = model.complete(&asked, &mut on_chunk).await;
         answer.map(|reply| reply.parts).map_err(|error| error.to_string())
     };
     assert_eq!(ask(model.clone()).await, Ok(vec![call("call_1", "look", r#"{"a":1}"#)]));

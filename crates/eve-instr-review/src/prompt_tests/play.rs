@@ -2,13 +2,14 @@
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
+    future::ready,
     ops::ControlFlow,
     sync::Arc,
 };
 
 use eve_instr_model::{Agent, ModelProfile, SessionId};
 use eve_instr_runtime::{
-    CallReport, Delivery, Error, PastCall, Reply, Runtime, Session, providers::Scripted,
+    CallReport, Delivery, Error, Model, PastCall, Reply, Runtime, Session, providers::Scripted,
 };
 use eve_instr_store::MemoryStore;
 use parking_lot::Mutex;
@@ -132,13 +133,14 @@ impl<'a> Player<'a> {
             summaries.calls += 1;
             Ok(Reply::text(&summaries.text))
         });
-        let mut builder = Runtime::builder(self.agent.clone(), self.store.clone())
-            .clock(move || clock.now())
-            .summarizer(Arc::new(summarizer));
-        if let Some(model) = &self.scenario.model {
-            builder = builder.model_profile(ModelProfile::new(model));
+        let summarizer = Arc::new(summarizer);
+        let named = move |id: &str| Model::from(ModelProfile::new(id)).summarizer(summarizer);
+        let builder =
+            Runtime::builder(self.agent.clone(), self.store.clone()).clock(move || clock.now());
+        match &self.scenario.model {
+            Some(id) => builder.model(named(id)).build(),
+            None => builder.models(move |_, chosen| ready(Ok(named(&chosen.id)))).build(),
         }
-        builder.build()
     }
 
     fn set_the_scene(&self, PlannedStep { action, step, .. }: PlannedStep) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use eve_instr_model::{Caller, Part, ToolCall};
 use eve_instr_runtime::{
-    Answer, CallFailure, Delivery, Error, FailureKind, ModelStep, Outcome, Prompt, Reply, Session,
+    Answer, Delivery, Error, FailureKind, ModelError, ModelStep, Outcome, Prompt, Reply, Session,
     Step, ToolStep, WaitingCall, WaitingFor,
 };
 
@@ -90,9 +90,9 @@ impl<'a> Script<'a> {
         };
         if let Some(status) = scripted.status {
             let message = format!("the model answered with status {status}");
-            let mut failure = CallFailure::new(FailureKind::Unavailable, message);
+            let mut failure = ModelError::new(FailureKind::Unavailable, message);
             failure.status = Some(status);
-            return Ok(call.fail(failure.into()).await?);
+            return Ok(call.fail(failure).await?);
         }
         let mut reply = scripted.text.as_ref().map(Reply::text).unwrap_or_default();
         for scripted in scripted.calls() {
@@ -194,7 +194,7 @@ impl<'a> Script<'a> {
         self.decisions.insert(call.clone(), approved);
         Ok(match approved {
             true => Answer::Approve { call, by },
-            false => Answer::DenyWithNote { call, by, note: scripted.note.clone() },
+            false => Answer::Deny { call, by, note: scripted.note.clone() },
         })
     }
 }

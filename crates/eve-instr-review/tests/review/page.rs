@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentBuilder, CallFailure, FailureKind, FnTool, Instruction, SessionId, ToolSpec,
+    Agent, AgentBuilder, FailureKind, FnTool, Instruction, ModelError, SessionId, ToolSpec,
 };
 use eve_instr_review::page;
 use eve_instr_runtime::{Reply, Runtime, Session, providers::Scripted};
@@ -40,7 +40,7 @@ async fn hostile_page() -> String {
         .with_id(hostile("model"))
         .call("look", json!({ "for": hostile("arguments") }))
         .text(hostile("reply"))
-        .fail(CallFailure::new(FailureKind::Unavailable, hostile("failure")))
+        .fail(ModelError::new(FailureKind::Unavailable, hostile("failure")))
         .text(hostile("summary"))
         .text("Bye.");
     let session = session_of(agent, model, hostile("session").parse().unwrap());

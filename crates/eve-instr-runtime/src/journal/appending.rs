@@ -19,7 +19,7 @@ use crate::{archive::Filer, rules::State};
 
 /// Change this with the shape or meaning of [`State`]. A checkpoint with another tag is passed
 /// over and the journal is folded from its start, so checkpoints never need a migration.
-pub(super) const CHECKPOINT_TAG: &[u8] = b"state 3\n";
+pub(super) const CHECKPOINT_TAG: &[u8] = b"state 4\n";
 
 /// Commits for one session that are to be written together.
 pub(crate) struct Appending {

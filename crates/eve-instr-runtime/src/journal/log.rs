@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     Error, Session,
+    model::ModelSource,
     rules::{Deployment, Draft, State},
 };
 
@@ -142,7 +143,9 @@ impl Log {
             let (agent, turn) = (&deployment.agent, self.state().turn.as_ref());
             let brought_model = turn.is_some_and(|turn| turn.start.own_model.is_some());
             appending.known_static.skills = agent.dynamic_skills().is_empty();
-            appending.known_static.model = agent.dynamic_model().is_none() && !brought_model;
+            let varies = matches!(self.session.model_source(), ModelSource::Function(_));
+            appending.known_static.model =
+                agent.dynamic_model().is_none() && !brought_model && !varies;
         }
         appending.needs_checkpoint = self.needs_checkpoint;
         appending.encode(&entries, Some(now), now);

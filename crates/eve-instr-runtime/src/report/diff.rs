@@ -146,7 +146,7 @@ fn resolvers(agent: &Agent) -> Vec<(String, String)> {
         }
     }
     for skills in agent.dynamic_skills() {
-        resolvers.push((skills.source.to_string(), "Gives skills before each call.".into()));
+        resolvers.push((skills.source().to_string(), "Gives skills before each call.".into()));
     }
     for tools in agent.dynamic_tools() {
         resolvers

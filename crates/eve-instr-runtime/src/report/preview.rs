@@ -1,21 +1,19 @@
-//! The path of a turn's first call, without the commit.
+//! A turn's first call, as the turn's own loop stages it.
 
 use std::sync::Arc;
 
 use eve_instr_model::{
-    CancellationToken, History, ModelProfile, Origin, SystemPart, journal::Entry,
+    History, ModelProfile, Origin, SystemPart,
+    journal::{Ending, Entry},
 };
-use eve_instr_store::CommitKey;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     BreakCause, Change, Delivery, Error, Misfit, PastCall, Prefix, Prompt, Session, SystemText,
+    WaitingCall,
     journal::Log,
-    rules::{
-        folds,
-        window::{self, Efforts, Room},
-    },
-    turn::{Evaluator, TurnSetup},
+    rules::{Action, Draft, State, folds, window},
+    turn,
 };
 
 /// The first call that a delivery would lead to.
@@ -38,6 +36,9 @@ pub struct Preview {
     pub would_compact: Option<usize>,
     /// Why the turn would be refused, if its prompt cannot be made to fit.
     pub misfit: Option<Misfit>,
+    /// What the turn would wait for before this call, if the session is at its limit on usage.
+    #[serde(default)]
+    pub would_park: Vec<WaitingCall>,
     /// The user-role instructions that a clear or a summary has removed, and that stay away.
     pub removed_instructions: Vec<Origin>,
     /// How the tools and system text differ from those of the latest call, if there is one.
@@ -54,72 +55,38 @@ impl Preview {
     pub fn is_new(&self, part: &SystemPart) -> bool {
         !self.earlier_system.parts().contains(part)
     }
-}
 
-impl Session {
-    /// Runs the resolvers for `delivery` as a new turn, and returns the prompt.
-    ///
-    /// Memos that have no saved result run with throwaway idempotency keys, and scripts run apart
-    /// from the session's own module state.
-    pub async fn preview(&self, delivery: impl Into<Delivery>) -> Result<Preview, Error> {
-        let delivery = delivery.into();
-        delivery.validate()?;
-        self.preview_on(&mut Log::open(self).await?, delivery).await
-    }
-
-    /// Stages the turn on `log`, which must not be committed.
-    pub(super) async fn preview_on(
-        &self,
-        log: &mut Log,
-        delivery: Delivery,
-    ) -> Result<Preview, Error> {
+    /// Also returns the state that the turn would have before its call.
+    pub(super) async fn of(log: Log, delivery: Delivery) -> Result<(Self, State), Error> {
         let (earlier, earlier_model) = (log.state().prompt.clone(), log.state().model.clone());
-        let predecessor = log.make_way_for(&delivery).await?;
         // Records come and go in the middle of history, so places are counted without them.
         let said = |history: &History, count| {
             history.iter().take(count).filter(|message| !message.is_recalled()).count()
         };
-        let closing_results = log.state().history().len().saturating_sub(earlier.messages.len());
-        let is_first_turn = log.state().start.is_none();
-        let before = said(log.state().history(), usize::MAX);
+        let mut closed = Draft::new(log.state().clone());
+        closed.end_turn(Ending::Closed);
+        let closed = closed.state().history();
+        let closing_results = closed.len().saturating_sub(earlier.messages.len());
+        let (is_first_turn, before) = (log.state().start.is_none(), said(closed, usize::MAX));
 
-        let deployment = self.deployment();
-        log.draft.enter(&deployment);
-        let start = delivery.turn_start(&self.key, None);
-        let setup = TurnSetup {
-            deployment,
-            start,
-            predecessor,
-            slot: Arc::default(),
-            throwaway: Some(u128::from_le_bytes(CommitKey::random().0)),
-        };
-        let mut evaluator =
-            Evaluator::admit(self, log.state(), setup, &CancellationToken::new()).await?;
-        let resolved = evaluator.start_turn(&mut log.draft, delivery.imported).await?;
-        evaluator.decide(&mut log.draft, &resolved);
-
-        let settings = &evaluator.rules.window;
+        let (turn, action) = turn::preview(log, delivery).await?;
         let (mut reply_limit, mut would_compact, mut misfit) = (None, None, None);
-        let mut cause = BreakCause::Withdrawal;
-        loop {
-            match window::plan(log.state(), settings, &Efforts::default()) {
-                Room::Shorten(results) => {
-                    log.draft.stage(Entry::Shortened(results));
-                    cause = BreakCause::Shortening;
-                    continue;
-                }
-                Room::Forget(records) => {
-                    log.draft.stage(Entry::Forgotten(records));
-                    continue;
-                }
-                Room::Enough { reply_limit: limit } => reply_limit = limit,
-                Room::Summarize(cut) => would_compact = Some(cut.replaced),
-                Room::Lacking(why) => misfit = Some(why),
-                Room::Refused(_) => {}
-            }
-            break;
+        let mut would_park = Vec::new();
+        match action {
+            Action::Call { reply_limit: limit } => reply_limit = limit,
+            Action::Summarize(cut) => would_compact = Some(cut.replaced),
+            Action::Park(calls) => would_park = calls,
+            Action::Fail(Error::DoesNotFit(why)) => misfit = Some(why),
+            Action::Fail(error) => return Err(error),
+            // These follow a reply.
+            Action::Review(_) | Action::RunTools(_) | Action::Capture | Action::Finish { .. } => {}
         }
-        let state = log.state();
+        let (state, rules) = (turn.log.state(), &turn.evaluator.rules);
+        let shortens = |entry: &Entry| matches!(entry, Entry::Shortened(_));
+        let mut cause = match turn.log.draft.staged().iter().any(shortens) {
+            true => BreakCause::Shortening,
+            false => BreakCause::Withdrawal,
+        };
         // Restored instructions go ahead of history, and move the rest.
         let first_of_turn =
             state.open_turn().filter(|_| !is_first_turn).map(|turn| turn.first_message);
@@ -127,7 +94,7 @@ impl Session {
         if restored > 0 {
             cause = BreakCause::Restoration;
         }
-        let model = state.model.clone().unwrap_or_else(|| self.model.profile.clone());
+        let model = rules.model.clone();
         let (mut changes, mut prefix) = (Vec::new(), None);
         if let Some(earlier_model) = earlier_model {
             // With no model named, the session is taken to stay on the one that it has.
@@ -149,19 +116,33 @@ impl Session {
             changes = Change::between(&latest.prompt, &next.prompt);
             prefix = Some(folds::compare(&latest, &next, cause));
         }
-        Ok(Preview {
+        let preview = Self {
             prompt: window::with_reply_limit(state.prompt.clone(), reply_limit),
             model,
             restored,
             first_added: first_of_turn.map_or(0, |first| first - closing_results),
             tokens: state.size(),
-            window: settings.window(state),
+            window: rules.window.window(state),
             would_compact,
             misfit,
+            would_park,
             removed_instructions: state.removed_instructions(),
             changes,
             prefix,
             earlier_system: earlier.system,
-        })
+        };
+        Ok((preview, state.clone()))
+    }
+}
+
+impl Session {
+    /// Runs the resolvers for `delivery` as a new turn, and returns the prompt.
+    ///
+    /// Memos that have no saved result run with throwaway idempotency keys, and scripts run apart
+    /// from the session's own module state.
+    pub async fn preview(&self, delivery: impl Into<Delivery>) -> Result<Preview, Error> {
+        let delivery = delivery.into();
+        delivery.validate()?;
+        Ok(Preview::of(Log::open(self).await?, delivery).await?.0)
     }
 }

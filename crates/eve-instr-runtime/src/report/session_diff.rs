@@ -19,10 +19,10 @@ impl Session {
         let agent = &deployment.agent;
         // A turn that waits is set aside, so that the one after it can be looked at.
         log.draft.end_turn(Ending::Closed);
-        let preview = self.preview_on(&mut log, repeated_delivery(&state)).await?;
+        let (preview, next) = Preview::of(log, repeated_delivery(&state)).await?;
 
         let mut diff =
-            Diff { refused_tools: refused_tools(&state, agent, log.state()), ..Diff::default() };
+            Diff { refused_tools: refused_tools(&state, agent, &next), ..Diff::default() };
         if state.deployment != Some(agent.deployment()) {
             let saved =
                 state.memos.iter().filter(|(_, scopes)| scopes.values().any(|it| !it.is_empty()));
@@ -35,7 +35,7 @@ impl Session {
             diff.changes = Change::among(ChangeKind::Setting, named(model), named(&preview.model));
         }
         diff.changes.extend_from_slice(&preview.changes);
-        let [before, after] = [&state, log.state()].map(|it| deferred(it.deferred_tools.iter()));
+        let [before, after] = [&state, &next].map(|it| deferred(it.deferred_tools.iter()));
         diff.changes.extend(Change::among(ChangeKind::Tool, before, after));
         let is_seed = |seed: &&Message| {
             matches!(seed.origin, Origin::Instruction { scope: Scope::Static, .. })

@@ -57,15 +57,13 @@ impl Choices {
     }
 }
 
-impl Draft {
-    pub(crate) fn select_model(
-        &mut self,
-        source: Source,
-        scope: Scope,
-        selection: Option<ModelSelection>,
-    ) {
-        if self.state().choices.models.get(&scope) != Some(&selection) {
-            self.stage(Entry::ModelSelected { source, scope, selection });
-        }
+pub(crate) fn select_model(
+    draft: &mut Draft,
+    source: Source,
+    scope: Scope,
+    selection: Option<ModelSelection>,
+) {
+    if draft.state().choices.models.get(&scope) != Some(&selection) {
+        draft.stage(Entry::ModelSelected { source, scope, selection });
     }
 }

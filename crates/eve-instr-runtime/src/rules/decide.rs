@@ -11,7 +11,7 @@ use eve_instr_model::{
 use super::{
     Deployment, Draft, Predecessor, SkillSet, Toolbox, TurnRules, announcement,
     deployment::statics,
-    window::{WindowSettings, with_reply_limit},
+    window::{self, WindowSettings, with_reply_limit},
 };
 use crate::Prompt;
 
@@ -32,151 +32,148 @@ pub(crate) struct Resolved {
     pub(crate) is_over_limit: bool,
 }
 
-impl Draft {
-    pub(crate) fn enter(&mut self, deployment: &Deployment) {
-        let id = deployment.agent.deployment();
-        if self.state().deployment != Some(id) {
-            self.stage(Entry::Deployed(id));
+pub(crate) fn enter(draft: &mut Draft, deployment: &Deployment) {
+    let id = deployment.agent.deployment();
+    if draft.state().deployment != Some(id) {
+        draft.stage(Entry::Deployed(id));
+    }
+}
+
+pub(crate) fn start_session(
+    draft: &mut Draft,
+    deployment: &Deployment,
+    initiator: Option<Arc<Caller>>,
+    predecessor: Option<Predecessor>,
+    imported: Vec<Message>,
+) {
+    let predecessor_mark = predecessor.as_ref().and_then(|predecessor| predecessor.mark);
+    let predecessor = predecessor.map(|predecessor| predecessor.id);
+    draft.stage(Entry::SessionStarted { initiator, predecessor, predecessor_mark, imported });
+    for (source, instruction) in statics(&deployment.agent) {
+        add_user_text(draft, source, Scope::Static, instruction);
+    }
+}
+
+/// Appends the user text of event handlers, whatever they returned before.
+pub(crate) fn add_handler_text(draft: &mut Draft, scope: Scope, values: &Values) {
+    for (source, value) in values {
+        if let Some(instruction) = value {
+            add_user_text(draft, source, scope, instruction);
         }
     }
+}
 
-    pub(crate) fn start_session(
-        &mut self,
-        deployment: &Deployment,
-        initiator: Option<Arc<Caller>>,
-        predecessor: Option<Predecessor>,
-        imported: Vec<Message>,
-    ) {
-        let predecessor_mark = predecessor.as_ref().and_then(|predecessor| predecessor.mark);
-        let predecessor = predecessor.map(|predecessor| predecessor.id);
-        self.stage(Entry::SessionStarted { initiator, predecessor, predecessor_mark, imported });
-        for (source, instruction) in statics(&deployment.agent) {
-            self.add_user_text(source, Scope::Static, instruction);
-        }
+/// Brings the prompt in line with `resolved`, staging only what changed. A second run on the
+/// same values stages nothing, unless a compaction came between.
+pub(crate) fn update_prompt(
+    draft: &mut Draft,
+    deployment: &Deployment,
+    rules: &TurnRules,
+    resolved: &Resolved,
+) {
+    let restore = rules.window.restores_context;
+    set_model(draft, rules);
+    window::drop_outdated_window(draft, &rules.window);
+    if restore && draft.state().lacks_pinned {
+        draft.stage(Entry::Restored);
     }
-
-    /// Appends the user text of event handlers, whatever they returned before.
-    pub(crate) fn add_handler_text(&mut self, scope: Scope, values: &Values) {
-        for (source, value) in values {
-            if let Some(instruction) = value {
-                self.add_user_text(source, scope, instruction);
-            }
-        }
+    let tools = resolved.tools.as_ref().unwrap_or(&deployment.static_tools);
+    if *draft.state().prompt.tools.specs() != tools.listed {
+        draft.stage(Entry::Tools(tools.listed.clone()));
     }
-
-    /// Brings the prompt in line with `resolved`, staging only what changed. Deciding again on the
-    /// same values stages nothing, unless a compaction came between.
-    pub(crate) fn decide(
-        &mut self,
-        deployment: &Deployment,
-        rules: &TurnRules,
-        resolved: &Resolved,
-    ) {
-        let restore = rules.window.restores_context;
-        self.set_model(rules);
-        self.drop_outdated_window(&rules.window);
-        if restore && self.state().lacks_pinned {
-            self.stage(Entry::Restored);
-        }
-        let tools = resolved.tools.as_ref().unwrap_or(&deployment.static_tools);
-        if *self.state().prompt.tools.specs() != tools.listed {
-            self.stage(Entry::Tools(tools.listed.clone()));
-        }
-        if self.state().deferred_tools != tools.deferred {
-            self.stage(Entry::DeferredTools(tools.deferred.clone()));
-        }
-        self.set_system_text(deployment, resolved);
-        for (source, value) in &resolved.functions {
-            self.track_function(source, value.as_ref(), restore);
-        }
-        self.announce(Subject::Skills, resolved.skills.snapshot.as_deref());
-        self.announce(Subject::Deferred, tools.search_notice());
-        let agents = resolved.parked_agents.iter().map(|agent| (&*agent.name, &*agent.description));
-        let agents = announcement::snapshot(Subject::ParkedAgents, agents);
-        self.announce(Subject::ParkedAgents, agents.as_deref());
-        if resolved.is_over_limit {
-            self.stage(Entry::LimitReached);
-        }
+    if draft.state().deferred_tools != tools.deferred {
+        draft.stage(Entry::DeferredTools(tools.deferred.clone()));
     }
-
-    /// Records an ordinary call, and returns its prompt.
-    pub(crate) fn call(
-        &mut self,
-        at: Timestamp,
-        reply_limit: Option<u64>,
-        settings: &WindowSettings,
-    ) -> Prompt {
-        let window = Some(settings.window(self.state()));
-        let prompt = with_reply_limit(self.state().prompt.clone(), reply_limit);
-        self.stage(Entry::Call { at, prompt: prompt.digest(), reply_limit, window, summary: None });
-        prompt
+    set_system_text(draft, deployment, resolved);
+    for (source, value) in &resolved.functions {
+        track_function(draft, source, value.as_ref(), restore);
     }
-
-    fn set_model(&mut self, rules: &TurnRules) {
-        let state = self.state();
-        let turn = state.open_turn();
-        let own = turn.map(|turn| turn.start.options.clone()).unwrap_or_default();
-        let mut options = own.over(&rules.options);
-        let is_same_model = state.model.as_ref().is_some_and(|model| model.id == rules.model.id);
-        options.merge_user_messages |= is_same_model && state.prompt.options.merge_user_messages;
-        if turn.is_some_and(|turn| turn.has_reply) {
-            let forces_a_call =
-                |choice: &mut _| !matches!(choice, ToolChoice::Auto | ToolChoice::None);
-            options.tool_choice.take_if(forces_a_call);
-        }
-        if state.prompt.options != options {
-            self.stage(Entry::Options(options.into()));
-        }
-        if self.state().model.as_ref() != Some(&rules.model) {
-            self.stage(Entry::Model(rules.model.clone()));
-        }
+    announce(draft, Subject::Skills, resolved.skills.snapshot.as_deref());
+    announce(draft, Subject::Deferred, tools.search_notice());
+    let agents = resolved.parked_agents.iter().map(|agent| (&*agent.name, &*agent.description));
+    let agents = announcement::snapshot(Subject::ParkedAgents, agents);
+    announce(draft, Subject::ParkedAgents, agents.as_deref());
+    if resolved.is_over_limit {
+        draft.stage(Entry::LimitReached);
     }
+}
 
-    fn add_user_text(&mut self, source: &Source, scope: Scope, instruction: &Instruction) {
-        if let Some(text) = instruction.content_for(Role::User) {
-            let origin = Origin::Instruction { source: source.clone(), scope };
-            self.stage(Entry::Context(Message::new(origin, text.clone())));
-        }
+/// Records an ordinary call, and returns its prompt.
+pub(crate) fn record_call(
+    draft: &mut Draft,
+    at: Timestamp,
+    reply_limit: Option<u64>,
+    settings: &WindowSettings,
+) -> Prompt {
+    let window = Some(settings.window(draft.state()));
+    let prompt = with_reply_limit(draft.state().prompt.clone(), reply_limit);
+    draft.stage(Entry::Call { at, prompt: prompt.digest(), reply_limit, window, summary: None });
+    prompt
+}
+
+fn set_model(draft: &mut Draft, rules: &TurnRules) {
+    let state = draft.state();
+    let turn = state.open_turn();
+    let own = turn.map(|turn| turn.start.options.clone()).unwrap_or_default();
+    let mut options = own.over(&rules.options);
+    let is_same_model = state.model.as_ref().is_some_and(|model| model.id == rules.model.id);
+    options.merge_user_messages |= is_same_model && state.prompt.options.merge_user_messages;
+    if turn.is_some_and(|turn| turn.has_reply) {
+        let forces_a_call = |choice: &mut _| !matches!(choice, ToolChoice::Auto | ToolChoice::None);
+        options.tool_choice.take_if(forces_a_call);
     }
-
-    fn set_system_text(&mut self, deployment: &Deployment, resolved: &Resolved) {
-        let current = self.state().prompt.system.parts();
-        let wanted = || {
-            let statics = deployment.static_system.iter().map(view);
-            statics
-                .chain(system_text(Scope::Session, resolved.session.as_ref(), current))
-                .chain(system_text(Scope::Turn, resolved.turn.as_ref(), current))
-                .chain(system_text(Scope::Function, Some(&resolved.functions), current))
-        };
-        if wanted().eq(current.iter().map(view)) {
-            return;
-        }
-        let edits = wanted().map(|part| match current.iter().position(|old| view(old) == part) {
-            Some(index) => SystemEdit::Keep(index),
-            None => {
-                let (scope, source, text) = part;
-                SystemEdit::Add(SystemPart { source: source.clone(), scope, text: text.clone() })
-            }
-        });
-        self.stage(Entry::System(edits.collect()));
+    if state.prompt.options != options {
+        draft.stage(Entry::Options(options.into()));
     }
-
-    fn track_function(&mut self, source: &Source, value: Option<&Instruction>, restore: bool) {
-        let told = self.state().tracking.function(source);
-        match value.and_then(|value| Some((value, value.content_for(Role::User)?))) {
-            Some((_, text)) if told.is_some_and(|told| told.covers(text, restore)) => {}
-            Some((value, _)) => self.add_user_text(source, Scope::Function, value),
-            None if told.is_some() => self.stage(Entry::Untracked(source.clone())),
-            None => {}
-        }
+    if draft.state().model.as_ref() != Some(&rules.model) {
+        draft.stage(Entry::Model(rules.model.clone()));
     }
+}
 
-    fn announce(&mut self, subject: Subject, snapshot: Option<&str>) {
-        let told = self.state().tracking.subject(subject);
-        let Some(text) = snapshot.or(told.map(|_| announcement::empty(subject))) else { return };
-        if !told.is_some_and(|told| told.covers(text, true)) {
-            self.stage(Entry::Context(Message::new(Origin::Announcement(subject), text)));
+fn add_user_text(draft: &mut Draft, source: &Source, scope: Scope, instruction: &Instruction) {
+    if let Some(text) = instruction.content_for(Role::User) {
+        let origin = Origin::Instruction { source: source.clone(), scope };
+        draft.stage(Entry::Context(Message::new(origin, text.clone())));
+    }
+}
+
+fn set_system_text(draft: &mut Draft, deployment: &Deployment, resolved: &Resolved) {
+    let current = draft.state().prompt.system.parts();
+    let wanted = || {
+        let statics = deployment.static_system.iter().map(view);
+        statics
+            .chain(system_text(Scope::Session, resolved.session.as_ref(), current))
+            .chain(system_text(Scope::Turn, resolved.turn.as_ref(), current))
+            .chain(system_text(Scope::Function, Some(&resolved.functions), current))
+    };
+    if wanted().eq(current.iter().map(view)) {
+        return;
+    }
+    let edits = wanted().map(|part| match current.iter().position(|old| view(old) == part) {
+        Some(index) => SystemEdit::Keep(index),
+        None => {
+            let (scope, source, text) = part;
+            SystemEdit::Add(SystemPart { source: source.clone(), scope, text: text.clone() })
         }
+    });
+    draft.stage(Entry::System(edits.collect()));
+}
+
+fn track_function(draft: &mut Draft, source: &Source, value: Option<&Instruction>, restore: bool) {
+    let told = draft.state().tracking.function(source);
+    match value.and_then(|value| Some((value, value.content_for(Role::User)?))) {
+        Some((_, text)) if told.is_some_and(|told| told.covers(text, restore)) => {}
+        Some((value, _)) => add_user_text(draft, source, Scope::Function, value),
+        None if told.is_some() => draft.stage(Entry::Untracked(source.clone())),
+        None => {}
+    }
+}
+
+fn announce(draft: &mut Draft, subject: Subject, snapshot: Option<&str>) {
+    let told = draft.state().tracking.subject(subject);
+    let Some(text) = snapshot.or(told.map(|_| announcement::empty(subject))) else { return };
+    if !told.is_some_and(|told| told.covers(text, true)) {
+        draft.stage(Entry::Context(Message::new(Origin::Announcement(subject), text)));
     }
 }
 

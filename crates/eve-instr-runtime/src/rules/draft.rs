@@ -35,6 +35,10 @@ impl Draft {
         self.entries.push(entry);
     }
 
+    pub(crate) fn staged(&self) -> &[Entry] {
+        &self.entries
+    }
+
     /// Hands over the staged entries for a commit.
     pub(crate) fn take(&mut self) -> Vec<Entry> {
         std::mem::take(&mut self.entries)

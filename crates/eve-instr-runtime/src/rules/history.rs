@@ -4,15 +4,12 @@ use std::sync::Arc;
 
 use eve_instr_model::{History, Message, Origin, Part, Scope, journal::Shortening};
 
-use super::{State, turn_state::LastWord, window};
+use super::{State, window};
 
 impl State {
     pub(super) fn add_context(&mut self, message: &Message) {
         if is_pinned(message) {
             Arc::make_mut(&mut self.pinned).push(message.clone());
-        }
-        if let (Origin::Filler, Some(turn)) = (&message.origin, &mut self.turn) {
-            turn.last_word = Some(LastWord::Filler);
         }
         self.tracking.note(message);
         let history = self.history();

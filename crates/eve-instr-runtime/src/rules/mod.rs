@@ -1,12 +1,13 @@
 //! The rules of a session, with no I/O. Time and ids are inputs.
 //!
-//! [`State::apply`] is the only way that state changes, live or on replay. [`next`] says what a turn
-//! does now. The methods of [`Draft`] turn what came of that into the entries to commit.
+//! [`State::apply`] is the only way that state changes, live or on replay. [`opening`] says which turn
+//! a request is for, and [`next`] what that turn does now. The other functions stage what came of an
+//! action in a [`Draft`], as the entries to commit.
 
 mod announcement;
-mod answers;
-mod choices;
-mod decide;
+pub(crate) mod answers;
+pub(crate) mod choices;
+pub(crate) mod decide;
 mod deferred;
 mod deployment;
 mod draft;
@@ -14,7 +15,8 @@ pub(crate) mod folds;
 mod history;
 mod memory;
 mod next;
-mod reply;
+pub(crate) mod opening;
+pub(crate) mod reply;
 pub(crate) mod review;
 mod skills;
 mod state;
@@ -27,8 +29,7 @@ pub(crate) mod window;
 pub(crate) use decide::{Resolved, Values};
 pub(crate) use deployment::Deployment;
 pub(crate) use draft::Draft;
-pub(crate) use next::{Action, Progress, TurnRules, next};
-pub(crate) use reply::Lesson;
+pub(crate) use next::{Action, Next, Progress, Stage, TurnRules, next};
 pub(crate) use skills::SkillSet;
 pub(crate) use state::{Predecessor, State};
 pub(crate) use toolbox::Toolbox;

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{CallOptions, Message, ModelProfile, ToolCall, journal::Shortening};
+use eve_instr_model::{
+    CallOptions, ModelProfile, Origin, ToolCall,
+    journal::{Ending, Shortening},
+};
 
 use super::{
     CallStatus, OpenCall, State,
-    turn_state::LastWord,
     window::{self, Cut, Efforts, Room, WindowSettings},
 };
-use crate::{Error, ModelError, WaitingCall};
+use crate::{Error, WaitingCall};
 
 /// What stays the same while one process runs a turn.
 pub(crate) struct TurnRules {
@@ -24,11 +26,37 @@ pub(crate) struct TurnRules {
 /// takes the turn over starts afresh.
 #[derive(Default)]
 pub(crate) struct Progress {
+    /// Whether the turn is new, and its start has yet to be staged.
+    pub(crate) is_new: bool,
+    /// Whether the agent's memory has been asked to capture the completed turn.
+    pub(crate) has_tried_capture: bool,
     /// Whether the resolvers have run since the latest reply.
     pub(crate) is_resolved: bool,
     pub(crate) efforts: Efforts,
 }
 
+#[derive(Debug)]
+pub(crate) enum Next {
+    Stage(Stage),
+    Act(Action),
+}
+
+/// Work that only stages entries, which a preview does too.
+#[derive(Debug)]
+pub(crate) enum Stage {
+    /// Run the resolvers that begin a turn, and stage its input.
+    Start,
+    /// Run the resolvers, and bring the prompt in line with them.
+    Resolve,
+    /// Show less of these tool results.
+    Shorten(Vec<Shortening>),
+    /// Take the records at these indexes out of history.
+    Forget(Vec<usize>),
+    /// Complete the turn with no reply, since its tools have given the whole answer.
+    CompleteWithResults,
+}
+
+/// Work that needs a commit, and so ends a preview.
 #[derive(Debug)]
 pub(crate) enum Action {
     /// Decide which of these calls, new or just approved, may run.
@@ -37,65 +65,64 @@ pub(crate) enum Action {
     RunTools(Vec<ToolCall>),
     /// Wait for answers to these calls.
     Park(Vec<WaitingCall>),
-    /// Run the resolvers, and bring the prompt in line with them.
-    Resolve,
-    /// Show less of these tool results.
-    Shorten(Vec<Shortening>),
-    /// Take the records at these indexes out of history.
-    Forget(Vec<usize>),
     /// Replace older history with a summary.
     Summarize(Cut),
     /// Call the model, with this limit on its reply in place of the usual one.
     Call { reply_limit: Option<u64> },
-    /// Put something in place of a reply, since the tools have given the whole answer.
-    Fill,
-    /// End the turn with this reply.
-    Complete { text: String, truncated: bool },
+    /// Let the agent's memory capture the turn, which has completed.
+    Capture,
+    /// Hand over this reply of the completed turn.
+    Finish { text: String, truncated: bool },
     /// End the turn with no reply.
     Fail(Error),
 }
 
-pub(crate) fn next(state: &State, progress: &Progress, rules: &TurnRules) -> Action {
-    let Some(turn) = state.open_turn() else { return Action::Fail(Error::Cancelled) };
+pub(crate) fn next(state: &State, progress: &Progress, rules: &TurnRules) -> Next {
+    if progress.is_new {
+        return Next::Stage(Stage::Start);
+    }
+    let Some(turn) = state.open_turn() else { return Next::Act(after_ending(state, progress)) };
     let undecided: Vec<_> =
         turn.calls_that_are(&[CallStatus::Proposed, CallStatus::Approved]).cloned().collect();
     if !undecided.is_empty() {
-        return Action::Review(undecided);
+        return Next::Act(Action::Review(undecided));
     }
     let started: Vec<_> =
         turn.calls_that_are(&[CallStatus::Started]).map(|open| open.call.clone()).collect();
     if !started.is_empty() {
-        return Action::RunTools(started);
+        return Next::Act(Action::RunTools(started));
     }
     let waiting = turn.waiting();
     if !waiting.is_empty() {
-        return Action::Park(waiting);
+        return Next::Act(Action::Park(waiting));
     }
-    match turn.last_word {
-        Some(LastWord::Reply { truncated }) => {
-            let text = state.history().last().map(Message::text).unwrap_or_default();
-            return Action::Complete { text: text.into(), truncated };
-        }
-        Some(LastWord::Filler) => {
-            return Action::Complete { text: String::new(), truncated: false };
-        }
-        Some(LastWord::Results) if state.prompt.options.reply_schema.is_none() => {
-            return Action::Fill;
-        }
-        Some(LastWord::Results) | None => {}
+    if turn.is_answered_by_tools && state.prompt.options.reply_schema.is_none() {
+        return Next::Stage(Stage::CompleteWithResults);
     }
     if turn.steps >= rules.max_steps {
-        return Action::Fail(Error::StepLimit(rules.max_steps));
+        return Next::Act(Action::Fail(Error::StepLimit(rules.max_steps)));
     }
     if !progress.is_resolved {
-        return Action::Resolve;
+        return Next::Stage(Stage::Resolve);
     }
     match window::plan(state, &rules.window, &progress.efforts) {
-        Room::Enough { reply_limit } => Action::Call { reply_limit },
-        Room::Shorten(results) => Action::Shorten(results),
-        Room::Forget(records) => Action::Forget(records),
-        Room::Summarize(cut) => Action::Summarize(cut),
-        Room::Lacking(misfit) => Action::Fail(Error::DoesNotFit(misfit)),
-        Room::Refused(refusal) => Action::Fail(ModelError::Overflow(refusal).into()),
+        Room::Enough { reply_limit } => Next::Act(Action::Call { reply_limit }),
+        Room::Shorten(results) => Next::Stage(Stage::Shorten(results)),
+        Room::Forget(records) => Next::Stage(Stage::Forget(records)),
+        Room::Summarize(cut) => Next::Act(Action::Summarize(cut)),
+        Room::Lacking(misfit) => Next::Act(Action::Fail(Error::DoesNotFit(misfit))),
+        Room::Refused(refusal) => Next::Act(Action::Fail(refusal.into())),
+    }
+}
+
+fn after_ending(state: &State, progress: &Progress) -> Action {
+    let completed = state.turn.as_ref().filter(|turn| turn.ending == Some(Ending::Completed));
+    let Some(turn) = completed else { return Action::Fail(Error::Cancelled) };
+    if state.owes_capture && !progress.has_tried_capture {
+        return Action::Capture;
+    }
+    match state.history().last().filter(|last| last.origin != Origin::Filler) {
+        Some(reply) => Action::Finish { text: reply.text().into(), truncated: turn.is_truncated },
+        None => Action::Finish { text: String::new(), truncated: false },
     }
 }

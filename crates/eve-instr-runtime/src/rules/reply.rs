@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 
 use eve_instr_model::{
-    CallFailure, FailureKind, Hasher, Message, ModelError, Origin, Part, Reply, Schema, ToolCall,
-    Usage,
-    journal::Entry,
+    FailureKind, Hasher, Message, ModelError, Origin, Part, Reply, Schema, ToolCall, Usage,
+    journal::{Ending, Entry},
     limits::{REPLY_BYTES, REPLY_TOOL_CALLS},
 };
 use serde::de::IgnoredAny;
 
-use super::{Draft, Progress, State, Toolbox, TurnRules, review};
+use super::{Draft, Progress, State, Toolbox, TurnRules, review, window};
 use crate::{Warning, error::describe};
 
 /// Some servers number their calls afresh in each reply. An approval that arrives twice must not
@@ -19,91 +18,92 @@ const RECENT_MESSAGES: usize = 2 * REPLY_TOOL_CALLS;
 const CUT_OFF: &str = "the reply reached its length limit before the arguments were complete. \
     Call again with shorter arguments, or split the work over several calls.";
 
-/// Whether a changed call could do better than one that failed.
-pub(crate) enum Lesson {
-    TryAgain(Option<Warning>),
-    GiveUp,
+/// A failed call is worth making again, now that its prompt or its options have changed.
+pub(crate) struct Retry {
+    pub(crate) warning: Option<Warning>,
 }
 
-impl Draft {
-    /// Adds `reply` to history, unless it is of no use.
-    pub(crate) fn accept(
-        &mut self,
-        origin: Origin,
-        reply: Reply,
-        tools: &Toolbox,
-        rules: &TurnRules,
-        progress: &mut Progress,
-    ) -> Result<Vec<Warning>, CallFailure> {
-        let Reply { mut parts, usage, truncated } = reply;
-        let bad_reply = |why| {
-            let mut failure = CallFailure::new(FailureKind::BadReply, why);
-            failure.usage = usage;
-            failure
-        };
-        check_size(&parts).map_err(bad_reply)?;
-        let is_cut_off =
-            truncated && parts.iter().rev().find_map(as_call).is_some_and(is_incomplete);
-        mend(&mut parts, self.state(), tools);
-        let message = Message { origin, parts };
-        let last_call = message.tool_calls().last().cloned();
-        if last_call.is_none() && message.origin == Origin::Model {
-            check_form(self.state(), &message.text()).map_err(bad_reply)?;
-        }
+/// Adds `reply` to history, unless it is of no use. A reply with no calls completes the turn.
+pub(crate) fn accept(
+    draft: &mut Draft,
+    origin: Origin,
+    reply: Reply,
+    tools: &Toolbox,
+    rules: &TurnRules,
+    progress: &mut Progress,
+) -> Result<Vec<Warning>, ModelError> {
+    let Reply { mut parts, usage, retry_usage, truncated } = reply;
+    record_waste(draft, retry_usage);
+    let bad_reply = |why| {
+        let mut failure = ModelError::new(FailureKind::BadReply, why);
+        failure.usage = usage;
+        failure
+    };
+    check_size(&parts).map_err(bad_reply)?;
+    let is_cut_off = truncated && parts.iter().rev().find_map(as_call).is_some_and(is_incomplete);
+    mend(&mut parts, draft.state(), tools);
+    let message = Message { origin, parts };
+    let last_call = message.tool_calls().last().cloned();
+    if last_call.is_none() && message.origin == Origin::Model {
+        check_form(draft.state(), &message.text()).map_err(bad_reply)?;
+    }
 
-        self.stage(Entry::Replied { message, usage, truncated });
-        progress.is_resolved = false;
-        progress.efforts.start_over();
-        let mut warnings = Vec::from_iter(self.notice_dropped_input(&rules.window));
-        if let Some(call) = last_call.filter(|_| is_cut_off) {
-            self.advance_tool(&call.id, review::did_not_run(CUT_OFF));
+    draft.stage(Entry::Replied { message, usage, truncated });
+    progress.is_resolved = false;
+    progress.efforts.start_over();
+    let mut warnings = Vec::from_iter(window::notice_dropped_input(draft, &rules.window));
+    match last_call {
+        None => draft.end_turn(Ending::Completed),
+        Some(call) if is_cut_off => {
+            draft.advance_tool(&call.id, review::did_not_run(CUT_OFF));
             warnings.push(Warning::CallCutOff { tool: call.name });
         }
-        Ok(warnings)
+        Some(_) => {}
     }
+    Ok(warnings)
+}
 
-    /// Some providers refuse input that directly follows a result, so something stands for the reply.
-    pub(crate) fn fill_in_for_reply(&mut self) {
-        self.stage(Entry::Context(Message::new(Origin::Filler, "…")));
+/// Some providers refuse input that directly follows a result, so something stands for the reply.
+pub(crate) fn complete_with_results(draft: &mut Draft) {
+    draft.stage(Entry::Context(Message::new(Origin::Filler, "…")));
+    draft.end_turn(Ending::Completed);
+}
+
+/// Records that the latest call, of either kind, gave nothing of use.
+pub(crate) fn record_failure(draft: &mut Draft, error: &ModelError) {
+    draft.stage(Entry::CallFailed(describe(error)));
+    record_waste(draft, error.usage);
+}
+
+/// Records what attempts that failed have used.
+pub(crate) fn record_waste(draft: &mut Draft, usage: Option<Usage>) {
+    if let Some(usage) = usage {
+        draft.stage(Entry::Wasted(usage));
     }
+}
 
-    /// Records that the latest call, of either kind, gave nothing of use.
-    pub(crate) fn record_failure(&mut self, error: &ModelError) {
-        self.stage(Entry::CallFailed(describe(error)));
-        self.record_waste(error.usage());
-    }
-
-    /// Records what attempts that failed have used.
-    pub(crate) fn record_waste(&mut self, usage: Option<Usage>) {
-        if let Some(usage) = usage {
-            self.stage(Entry::Wasted(usage));
+/// Stages what a failed ordinary call shows of its server, and says whether to call again.
+pub(crate) fn learn_from(
+    draft: &mut Draft,
+    error: &ModelError,
+    rules: &TurnRules,
+    progress: &mut Progress,
+) -> Option<Retry> {
+    let options = &draft.state().prompt.options;
+    match error.kind {
+        FailureKind::Overflow => {
+            let attempts = &mut progress.efforts;
+            Some(Retry {
+                warning: window::learn_from_refusal(draft, error, &rules.window, attempts),
+            })
         }
-    }
-
-    /// Stages what a failed ordinary call teaches.
-    pub(crate) fn learn_from(
-        &mut self,
-        error: &ModelError,
-        rules: &TurnRules,
-        progress: &mut Progress,
-    ) -> Lesson {
-        let options = &self.state().prompt.options;
-        match error {
-            ModelError::Overflow(refusal) => Lesson::TryAgain(self.learn_from_refusal(
-                refusal,
-                &rules.window,
-                &mut progress.efforts,
-            )),
-            ModelError::Call(CallFailure { kind: FailureKind::RolesMustAlternate, .. })
-                if !options.merge_user_messages =>
-            {
-                let mut options = options.clone();
-                options.merge_user_messages = true;
-                self.stage(Entry::Options(options.into()));
-                Lesson::TryAgain(None)
-            }
-            _ => Lesson::GiveUp,
+        FailureKind::RolesMustAlternate if !options.merge_user_messages => {
+            let mut options = options.clone();
+            options.merge_user_messages = true;
+            draft.stage(Entry::Options(options.into()));
+            Some(Retry { warning: None })
         }
+        _ => None,
     }
 }
 

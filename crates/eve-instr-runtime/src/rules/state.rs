@@ -96,6 +96,13 @@ impl State {
         self.turn.as_ref().filter(|turn| turn.ending.is_none())
     }
 
+    /// Whether the latest turn failed or was cancelled after a reply, so that it can be resumed.
+    pub(crate) fn is_stranded(&self) -> bool {
+        self.turn.as_ref().is_some_and(|turn| {
+            turn.has_reply && matches!(turn.ending, Some(Ending::Failed | Ending::Cancelled))
+        })
+    }
+
     pub(crate) fn memos(&self, source: &Source, scope: Scope) -> Option<&MemoSet> {
         self.memos.get(source)?.get(&scope)
     }

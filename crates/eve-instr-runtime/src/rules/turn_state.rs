@@ -29,8 +29,10 @@ pub(crate) struct TurnState {
     /// Replies since the turn began or was reopened.
     pub(crate) steps: u32,
     pub(crate) ending: Option<Ending>,
-    /// What has answered the turn, if anything has.
-    pub(super) last_word: Option<LastWord>,
+    /// Whether the latest reply stopped at a limit on its length.
+    pub(super) is_truncated: bool,
+    /// Whether each call of the latest reply succeeded, and said that its result is the whole answer.
+    pub(super) is_answered_by_tools: bool,
     /// The session's values when the turn began and at its latest reply, for resolvers that run again.
     pub(crate) values_at_start: StateValues,
     pub(crate) values_at_reply: StateValues,
@@ -38,16 +40,6 @@ pub(crate) struct TurnState {
     pub(super) recalled_again: Arc<BTreeMap<String, BTreeSet<String>>>,
     /// What a person must approve for the session to go on past its limit. No model sees it.
     pub(super) request_to_continue: Option<ToolCall>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) enum LastWord {
-    /// The last message of history, a reply with no calls.
-    Reply { truncated: bool },
-    /// Each call of the latest reply succeeded, and said that this is the whole answer.
-    Results,
-    /// The same, and something stands for the reply after them.
-    Filler,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -101,7 +93,8 @@ impl TurnState {
             calls: Vec::new(),
             steps: 0,
             ending: None,
-            last_word: None,
+            is_truncated: false,
+            is_answered_by_tools: false,
             values_at_start: values.clone(),
             values_at_reply: values,
             recalled_again: Arc::default(),
@@ -177,7 +170,7 @@ impl TurnState {
             }
         };
         self.calls = reply.tool_calls().map(proposed).collect();
-        self.last_word = self.calls.is_empty().then_some(LastWord::Reply { truncated });
+        (self.is_truncated, self.is_answered_by_tools) = (truncated, false);
     }
 
     /// One message for each call if all have finished, and otherwise none.
@@ -194,10 +187,9 @@ impl TurnState {
         if !self.calls.iter().all(|open| matches!(open.status, CallStatus::Finished(_))) {
             return Vec::new();
         }
-        let are_the_answer = self.calls.iter().all(|open| {
+        self.is_answered_by_tools = self.calls.iter().all(|open| {
             matches!(&open.status, CallStatus::Finished(output) if output.ends_turn && !output.is_error)
         });
-        self.last_word = are_the_answer.then_some(LastWord::Results);
         std::mem::take(&mut self.calls).iter().filter_map(result).collect()
     }
 }

@@ -16,8 +16,8 @@ use super::{
     world::{Summarizer, World},
 };
 use crate::{
-    Answer, Delivery, Error, ModelError, ModelStep, Reply, Runtime, Session, SessionStatus, Step,
-    ToolStep, WaitingFor, journal::Log, rules::State,
+    Answer, Delivery, Error, FailureKind, Model, ModelError, ModelStep, Reply, Runtime, Session,
+    SessionStatus, Step, ToolStep, WaitingFor, journal::Log, rules::State,
 };
 
 pub(super) struct Harness {
@@ -158,8 +158,9 @@ impl Harness {
     }
 
     fn open(&self, store: &Arc<MemoryStore>) -> Runtime {
+        let summarizer = Arc::new(Summarizer(self.world.clone(), ModelProfile::new("summarizer")));
         Runtime::builder(self.world.agent(self.oracle.version), store.clone())
-            .summarizer(Arc::new(Summarizer(self.world.clone(), ModelProfile::new("summarizer"))))
+            .model(Model::from(ModelProfile::new(ModelProfile::UNNAMED)).summarizer(summarizer))
             .restore_context(self.oracle.restore)
             .context_window(self.window)
             .build()
@@ -183,7 +184,7 @@ async fn answers(session: &Session, approve: Option<bool>) -> Vec<Answer> {
     vec![match calls[0].waiting_for {
         WaitingFor::Result => Answer::Result { call, output: ToolOutput::ok("elsewhere") },
         WaitingFor::Approval if approve => Answer::Approve { call, by },
-        WaitingFor::Approval => Answer::Deny { call, by },
+        WaitingFor::Approval => Answer::Deny { call, by, note: String::new() },
     }]
 }
 
@@ -198,10 +199,10 @@ async fn answer_call(step: ModelStep, how: &ModelMove, tick: u32) -> Result<Step
                 let id = format!("c{tick}.{index}");
                 Part::ToolCall(ToolCall { arguments: format!("{id:?}"), id, name: (*name).into() })
             });
-            step.reply(Reply { parts: parts.collect(), usage, truncated: false }).await
+            step.reply(Reply { parts: parts.collect(), usage, ..Reply::default() }).await
         }
-        ModelMove::Fail => step.fail(ModelError::Failed("down".into())).await,
-        ModelMove::Overflow => step.fail(ModelError::Overflow("too long".into())).await,
+        ModelMove::Fail => step.fail(ModelError::new(FailureKind::Other, "down")).await,
+        ModelMove::Overflow => step.fail(ModelError::overflow("too long", None)).await,
         ModelMove::Cancel => step.cancel().await.and(Err(Error::Cancelled)),
     }
 }

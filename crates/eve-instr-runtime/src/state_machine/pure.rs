@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use eve_instr_model::{
     Agent, Approval, CallOptions, Caller, FnTool, Message, ModelProfile, Origin, Part, Reply,
     Timestamp, ToolCall, ToolOutput, ToolSpec,
-    journal::{Ending, Entry, ToolProgress, TurnStart},
+    journal::{Entry, ToolProgress, TurnStart},
 };
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 use crate::{
     Answer, WaitingFor,
     rules::{
-        Action, Deployment, Draft, OpenCall, Progress, Resolved, State, TurnRules, next,
+        Action, Deployment, Draft, Next, OpenCall, Progress, Resolved, Stage, State, TurnRules,
+        answers, decide, next, reply,
         review::{self, Review},
         window::WindowSettings,
     },
@@ -66,23 +67,32 @@ impl Life {
     fn run(&mut self) {
         while self.draft.state().open_turn().is_some() {
             match next(self.draft.state(), &self.progress, &self.rules) {
-                Action::Review(calls) => calls.iter().for_each(|open| self.review(open)),
-                Action::RunTools(calls) => self.run_tools(calls),
-                Action::Park(mut waiting) => {
+                Next::Act(Action::Review(calls)) => calls.iter().for_each(|open| self.review(open)),
+                Next::Act(Action::RunTools(calls)) => self.run_tools(calls),
+                Next::Act(Action::Park(mut waiting)) => {
                     self.crash();
                     let waiting = waiting.swap_remove(self.random.usize(..waiting.len()));
                     self.answer(waiting.call.id, waiting.waiting_for);
                 }
-                Action::Resolve => {
-                    self.draft.decide(&self.deployment, &self.rules, &Resolved::default());
+                Next::Stage(Stage::Resolve) => {
+                    decide::update_prompt(
+                        &mut self.draft,
+                        &self.deployment,
+                        &self.rules,
+                        &Resolved::default(),
+                    );
                     self.progress.is_resolved = true;
                 }
-                Action::Call { reply_limit } => {
-                    let prompt = self.draft.call(Timestamp(0), reply_limit, &self.rules.window);
+                Next::Act(Action::Call { reply_limit }) => {
+                    let prompt = decide::record_call(
+                        &mut self.draft,
+                        Timestamp(0),
+                        reply_limit,
+                        &self.rules.window,
+                    );
                     self.check_results(prompt.messages.iter());
                     self.reply();
                 }
-                Action::Complete { .. } => self.draft.end_turn(Ending::Completed),
                 other => panic!("{other:?}"),
             }
         }
@@ -98,15 +108,15 @@ impl Life {
             let arguments = json!({ "cents": cents }).to_string();
             reply.parts.push(Part::ToolCall(ToolCall { id, name: "pay".into(), arguments }));
         }
-        self.draft
-            .accept(
-                Origin::Model,
-                reply,
-                &self.deployment.static_tools,
-                &self.rules,
-                &mut self.progress,
-            )
-            .unwrap();
+        reply::accept(
+            &mut self.draft,
+            Origin::Model,
+            reply,
+            &self.deployment.static_tools,
+            &self.rules,
+            &mut self.progress,
+        )
+        .unwrap();
     }
 
     fn review(&mut self, open: &OpenCall) {
@@ -177,11 +187,11 @@ impl Life {
             }
             WaitingFor::Approval => {
                 fate.result = Some("too dear");
-                Answer::DenyWithNote { call, by, note: "too dear".into() }
+                Answer::Deny { call, by, note: "too dear".into() }
             }
         };
         self.draft.state().call_awaiting(&answer).unwrap();
-        self.draft.answer(answer.clone());
+        answers::record(&mut self.draft, answer.clone());
         assert!(self.draft.state().call_awaiting(&answer).is_err(), "an answer counts once");
     }
 

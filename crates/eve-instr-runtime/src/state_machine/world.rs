@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::actions::Inputs;
-use crate::{LanguageModel, ModelError, Prompt, Reply};
+use crate::{FailureKind, LanguageModel, ModelError, OnChunk, Prompt, Reply};
 
 /// How many tools have run, as far as the session knows.
 static TALLY: StateKey<usize> = StateKey::new("tally", || 0);
@@ -128,15 +128,11 @@ impl LanguageModel for Summarizer {
         &self.1
     }
 
-    async fn complete(
-        &self,
-        prompt: &Prompt,
-        _: &mut (dyn for<'text> FnMut(&'text str) + Send),
-    ) -> Result<Reply, ModelError> {
+    async fn complete(&self, prompt: &Prompt, _: OnChunk<'_>) -> Result<Reply, ModelError> {
         let mut facts = self.0.0.lock();
         facts.prompts.push(prompt.clone());
         if facts.inputs.summarizer_fails {
-            return Err(ModelError::Failed("down".into()));
+            return Err(ModelError::new(FailureKind::Other, "down"));
         }
         Ok(Reply::text(facts.tick.to_string()))
     }

@@ -1,20 +1,28 @@
-//! Running the resolvers of a dynamic model.
+//! Finding the model for the next call, after the resolvers of a dynamic one have run.
 
 use eve_instr_model::{BoxError, Dynamic, ModelSelection, Scope, limits::ID_BYTES};
 
-use super::{Evaluator, evaluation::settle};
-use crate::{Error, rules::Draft};
+use super::{Evaluator, evaluation::settle, models::Models};
+use crate::{
+    Error,
+    checks::check_options,
+    rules::{Draft, State, choices},
+};
 
 impl Evaluator {
-    /// Runs the resolver of `scope`, and any wider one that a deployment has brought since its
-    /// time. The rules then follow what they chose.
+    pub(super) fn models(&self) -> Models<'_> {
+        Models { session: &self.session, agent: &self.deployment.agent }
+    }
+
+    /// Runs the model's resolver for `scope`, and any wider resolver that has not run in this session
+    /// because a later deployment added it.
     pub(super) async fn choose_model(
         &mut self,
         draft: &mut Draft,
         scope: Scope,
     ) -> Result<(), Error> {
         let agent = &self.deployment.agent;
-        let Some(definition) = self.session.dynamic_model(agent) else { return Ok(()) };
+        let Some(definition) = self.models().dynamic() else { return Ok(()) };
         let has_fallback = agent.settings().model.is_some();
         for due in Dynamic::<()>::SCOPES {
             let state = draft.state();
@@ -24,19 +32,27 @@ impl Evaluator {
             let check = |answer: &Option<_>| check_answer(answer.as_ref(), has_fallback);
             let answer = self.resolve(resolver, ctx, check).await;
             for (source, selection) in settle(draft, due, [answer])? {
-                draft.select_model(source, due, selection);
+                choices::select_model(draft, source, due, selection);
             }
         }
-        match self.session.model_for(agent, draft.state()) {
-            Ok(model) => {
-                self.rules = self.session.turn_rules(&self.deployment, &model);
-                self.client = model.client;
-                Ok(())
-            }
-            // A narrower resolver may yet choose another.
-            Err(_) if scope != Scope::Function => Ok(()),
-            Err(error) => Err(error),
+        match self.find_model(draft.state()).await {
+            // A narrower resolver may yet choose another model.
+            Err(Error::ModelUnavailable { .. }) if scope != Scope::Function => Ok(()),
+            found => found,
         }
+    }
+
+    /// Asks the source of models for what the agent wants now, unless this turn has that model.
+    pub(super) async fn find_model(&mut self, state: &State) -> Result<(), Error> {
+        let models = self.models();
+        let selection = models.selection(state);
+        if let Some(wanted) = selection.as_ref().filter(|_| selection != self.selection) {
+            let model = models.find(wanted, &self.facts.cancellation).await?;
+            check_options(&model.options)?;
+            self.rules = models.rules(&model, Some(wanted));
+            (self.model, self.selection) = (model, selection);
+        }
+        Ok(())
     }
 }
 

@@ -97,7 +97,7 @@ impl Evaluator {
         for definition in self.deployment.agent.dynamic_tools() {
             let source = definition.source();
             let pinned = state.choices.session_tools.get(source);
-            match self.kept.session_tools.lock().get(source) {
+            match self.cache.session_tools.lock().get(source) {
                 Some((turn, tools))
                     if pinned.is_some()
                         && *turn == first.id
@@ -123,7 +123,7 @@ impl Evaluator {
                     values: values.clone(),
                 });
             }
-            self.kept
+            self.cache
                 .session_tools
                 .lock()
                 .insert(source.clone(), (first.id.clone(), tools.clone()));

@@ -1,39 +1,57 @@
 //! Making the summary calls of a compaction.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
-use eve_instr_model::{Agent, CallOptions, Headers, LanguageModel, ModelError, Usage};
+use eve_instr_model::{CallOptions, FailureKind, Headers, ModelProfile, Usage};
 
-use super::{Observer, traced_call};
+use super::{
+    Observer, call_model,
+    models::{Models, limits_of},
+};
 use crate::{
-    Compaction, CompactionError, Error,
+    Compaction, CompactionError, Error, Model,
     journal::Log,
     rules::{
-        Draft, TurnRules,
-        window::{Cut, Summary, SummaryStep},
+        Deployment, Draft, TurnRules,
+        window::{self, Cut, Summary, SummaryStep},
     },
 };
 
+/// Replaces all finished turns with a summary, whatever its length, and commits the outcome.
+pub(crate) async fn compact_on_request(log: &mut Log) -> Result<Option<Compaction>, Error> {
+    let Some(cut) = window::requested_cut(log.state()) else { return Ok(None) };
+    let (session, observer) = (log.session.clone(), &Observer::default());
+    let deployment = &session.deployment();
+    let models = Models { session: &session, agent: &deployment.agent };
+    // A dynamic model may have chosen nothing yet, as after a deployment that added it.
+    let selection = models.selection(log.state()).unwrap_or_else(|| {
+        log.state().model.as_ref().map_or(ModelProfile::UNNAMED, |model| &model.id).into()
+    });
+    let model = &models.find(&selection, &observer.cancellation).await?;
+    log.capture_before_summary(deployment.clone()).await?;
+    let (rules, headers) = (&models.rules(model, Some(&selection)), &Headers::default());
+    let mut compactor = Compactor { log, observer, deployment, model, rules, headers };
+    let compacted = compactor.attempt(cut, |_| {}).await.map(|(draft, report)| {
+        log.draft = draft;
+        Some(report)
+    });
+    log.commit().await?;
+    compacted
+}
+
 /// Each summary call is committed before it is made. The outcome is only staged.
-pub(crate) struct Compactor<'a> {
-    pub(crate) log: &'a mut Log,
-    pub(crate) observer: &'a Observer,
-    pub(crate) agent: &'a Agent,
-    pub(crate) rules: &'a TurnRules,
-    /// That of the turn's own model.
-    pub(crate) client: Option<Arc<dyn LanguageModel>>,
-    /// Those for the turn's own model.
-    pub(crate) headers: &'a Headers,
+pub(super) struct Compactor<'a> {
+    pub(super) log: &'a mut Log,
+    pub(super) observer: &'a Observer,
+    pub(super) deployment: &'a Deployment,
+    /// The model of the session's ordinary calls.
+    pub(super) model: &'a Model,
+    pub(super) rules: &'a TurnRules,
+    /// The delivery's headers, which are for `model` alone.
+    pub(super) headers: &'a Headers,
 }
 
 impl Compactor<'_> {
-    /// Replaces what `cut` removes, whatever the length of its summary.
-    pub(crate) async fn requested(mut self, cut: Cut) -> Result<Compaction, Error> {
-        let (draft, report) = self.attempt(cut, |_| {}).await?;
-        self.log.draft = draft;
-        Ok(report)
-    }
-
     /// Replaces what `cut` removes if the prompt is then smaller, after `refill`.
     pub(super) async fn automatic(
         mut self,
@@ -42,7 +60,9 @@ impl Compactor<'_> {
     ) -> Result<Compaction, Error> {
         let (draft, report) = self.attempt(cut, refill).await?;
         if draft.state().prompt.tokens() >= self.log.state().prompt.tokens() {
-            return Err(self.log.draft.reject_summary(CompactionError::NoShorter).into());
+            return Err(
+                window::reject_summary(&mut self.log.draft, CompactionError::NoShorter).into()
+            );
         }
         self.log.draft = draft;
         Ok(report)
@@ -53,41 +73,38 @@ impl Compactor<'_> {
         cut: Cut,
         refill: impl FnOnce(&mut Draft),
     ) -> Result<(Draft, Compaction), Error> {
-        let summarizer = self.log.session.summarizer(self.agent);
-        let summarizer =
-            summarizer.map_err(|cause| CompactionError::Model(ModelError::Failed(cause)))?;
-        let model =
-            summarizer.or_else(|| self.client.clone()).ok_or(CompactionError::NoSummarizer)?;
-        let is_own = self.client.as_ref().is_some_and(|own| Arc::ptr_eq(own, &model));
+        let summarizer = self.summarizer().await?;
+        let (Some(client), profile) = (&summarizer.client, &*summarizer.profile) else {
+            return Err(CompactionError::NoSummarizer.into());
+        };
         let messages = cut.replaced - cut.kept.len();
-        let options = self.options(is_own);
-        let mut summary = Summary::new(
-            self.log.state(),
-            cut,
-            &self.rules.window,
-            model.profile().clone(),
-            options,
-        );
+        let mut options = self.options(&summarizer);
+        let headers = mem::take(&mut options.headers);
+        let (state, limits) = (self.log.state(), limits_of(profile));
+        let mut summary =
+            Summary::new(state, cut, &self.rules.window, profile.clone(), limits, options);
         let mut usage = Usage::default();
         let entry = loop {
             let mut prompt = summary.call(&mut self.log.draft, self.log.session.now());
             self.log.commit().await?;
-            if is_own {
-                prompt.options.headers = self.headers.clone();
-            }
-            let answer =
-                self.observer.unless_cancelled(traced_call(&*model, &prompt, |_| {})).await?;
-            let retried = answer.as_ref().ok().and_then(|(_, retried)| *retried);
-            let answer = answer.map(|(reply, _)| reply);
-            self.log.draft.record_waste(retried);
-            let last = answer.as_ref().map_or_else(|error| error.usage(), |reply| reply.usage);
-            for counted in [retried, last] {
-                self.observer.count(model.profile(), true, counted);
+            prompt.options.headers = headers.clone();
+            let answer = call_model(&**client, &prompt, &self.observer.cancellation, |_| {}).await;
+            let counts = match &answer {
+                Ok(reply) => [reply.retry_usage, reply.usage],
+                Err(error) => [None, error.usage],
+            };
+            for counted in counts {
+                self.observer.count(profile, true, counted);
                 usage += counted.unwrap_or_default();
             }
             match summary.answer(&mut self.log.draft, answer) {
                 SummaryStep::CallAgain => {}
                 SummaryStep::Done(entry) => break entry,
+                SummaryStep::Failed(CompactionError::Model(error))
+                    if error.kind == FailureKind::Cancelled =>
+                {
+                    return Err(Error::Cancelled);
+                }
                 SummaryStep::Failed(failure) => return Err(failure.into()),
             }
         };
@@ -98,15 +115,30 @@ impl Compactor<'_> {
         Ok((draft, Compaction { messages, tokens_before, tokens_after, usage }))
     }
 
-    /// A summary holds the same data as the turn, so what restricts where that goes applies to it.
-    /// Fields that were meant for one server go to no other.
-    fn options(&self, is_own_model: bool) -> CallOptions {
+    async fn summarizer(&self) -> Result<Model, Error> {
+        let models = Models { session: &self.log.session, agent: &self.deployment.agent };
+        match models.summarizer(self.model, &self.observer.cancellation).await {
+            Err(Error::ModelUnavailable { model, cause, .. }) => {
+                Err(CompactionError::SummarizerUnavailable { model, cause }.into())
+            }
+            found => found,
+        }
+    }
+
+    /// A summary holds the same data as the turn, so the turn's privacy options apply to it. Headers
+    /// and body fields are meant for one server, and go to no other.
+    fn options(&self, summarizer: &Model) -> CallOptions {
         let turn = self.log.state().open_turn().map(|turn| turn.start.options.clone());
         let ordinary = turn.unwrap_or_default().over(&self.rules.options);
         let mut options = CallOptions::default();
         options.model_options = ordinary.model_options;
-        if is_own_model {
+        options.extra_body = summarizer.options.extra_body.clone();
+        options.headers = summarizer.options.headers.clone();
+        if let (Some(own), Some(other)) = (&self.model.client, &summarizer.client)
+            && Arc::ptr_eq(own, other)
+        {
             options.extra_body = ordinary.extra_body;
+            options.headers = self.headers.clone().over(&options.headers);
         }
         options
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eve_instr_model::{
     BoxError, Context, Resolver, Scope, Source, Timestamp,
-    host::{LiveState, StateValues, StepFacts, TurnFacts},
+    host::{Evaluation, LiveState, StateValues, StepFacts, TurnFacts},
     journal::Entry,
     limits::INSTRUCTION_BYTES,
     memo::{MemoChanges, MemoSet},
@@ -39,7 +39,8 @@ impl Moment {
     }
 
     pub(super) fn context(&self, source: &Source, memos: MemoSet) -> Context {
-        Context::new(self.facts.clone(), source.clone(), self.now, self.step.clone(), memos)
+        let (facts, step) = (self.facts.clone(), self.step.clone());
+        Evaluation::new(facts, source.clone(), self.now, step, memos).into()
     }
 }
 
@@ -51,7 +52,7 @@ impl Evaluator {
     /// The present, with only the first `count` messages of history.
     pub(super) fn moment_before(&self, state: &State, count: usize) -> Moment {
         let step = StepFacts {
-            messages: self.kept.messages_before(state, count),
+            messages: self.cache.messages_before(state, count),
             state: self.live_state.clone(),
             view: state.view.clone(),
             model: Some(self.rules.model.clone()),
@@ -111,7 +112,7 @@ pub(super) fn settle<T>(
     let mut first_failure = None;
     for (ctx, result) in evaluations {
         let source = ctx.source().clone();
-        let MemoChanges { saved, dropped } = ctx.memos().finish(result.is_ok());
+        let MemoChanges { saved, dropped } = Evaluation::of(&ctx).memos.finish(result.is_ok());
         if !(saved.is_empty() && dropped.is_empty()) {
             draft.stage(Entry::Memos { source: source.clone(), scope, saved, dropped });
         }

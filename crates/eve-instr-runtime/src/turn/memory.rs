@@ -6,6 +6,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use eve_instr_model::{
     BoxError, Context, Hasher, Tool, Tools,
+    host::Evaluation,
     journal::Entry,
     limits::SCOPE_PART_BYTES,
     memory::{Capture, Memory, MemoryScope, MemorySlot, Record},
@@ -149,7 +150,7 @@ impl Evaluator {
             let mut step = Hasher::default();
             step.field(self.facts.turn.as_str()).field(state.replies.to_le_bytes()).field(phase);
             let documents = Arc::new(StoredDocuments(self.session.shared.store.clone()));
-            let id = ctx.idempotency_key(step.finish());
+            let id = Evaluation::of(&ctx).idempotency_key(step.finish());
             operations.push((
                 slot,
                 Memory::new(ctx.tenant(), &slot.name, scope, id, documents),

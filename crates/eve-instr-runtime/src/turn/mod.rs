@@ -1,5 +1,5 @@
-//! The async shell around the rules: it runs the store, resolvers, models and tools, stages what came
-//! of them, and asks the rules what is next.
+//! The only interpreter of the rules. It runs resolvers, models and tools, stages what came of them,
+//! and asks the rules what is next.
 
 mod begin;
 mod call;
@@ -8,18 +8,19 @@ mod choose_tools;
 mod compact;
 mod evaluation;
 mod guard;
-mod kept;
 mod memory;
+mod models;
 mod observer;
 mod relabelled;
 mod resolve;
 mod review;
+mod session_cache;
 mod steps;
 mod tools;
 
-pub(crate) use begin::{begin, resume};
-pub(crate) use call::traced_call;
-pub(crate) use compact::Compactor;
+pub(crate) use begin::{begin, preview, resume};
+pub(crate) use call::call_model;
+pub(crate) use compact::compact_on_request;
 pub(crate) use observer::Observer;
 pub(crate) use resolve::{Evaluator, TurnSetup};
 pub(crate) use steps::Turn;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use eve_instr_model::{
-    Approval, BoxError, Context, Decision, Permission, Source, Tool, ToolCall, ToolSpec, Tools,
+    Approval, BoxError, Context, Decision, Permission, Source, Tool, ToolCall, ToolOutput,
+    ToolSpec, Tools,
 };
 
 struct Relabelled {
@@ -52,7 +53,7 @@ impl Tool for Relabelled {
         self.tool.response(call, decision, ctx).await
     }
 
-    async fn call(&self, call: &ToolCall, ctx: Context) -> Result<String, BoxError> {
+    async fn call(&self, call: &ToolCall, ctx: Context) -> Result<ToolOutput, BoxError> {
         self.tool.call(call, ctx).await
     }
 }

@@ -3,9 +3,9 @@
 use std::{any::Any, sync::Arc, time::Duration};
 
 use eve_instr_model::{
-    BoxError, CancellationToken, Context, Instruction, LanguageModel, Message, ParkedAgent, Scope,
-    Skill, ToolCall, Tools,
-    host::{CallFacts, LiveState, SessionSlot, TurnFacts},
+    BoxError, CancellationToken, Context, Instruction, Message, ModelProfile, ModelSelection,
+    ParkedAgent, Scope, Skill, ToolCall, Tools,
+    host::{CallFacts, Evaluation, LiveState, SessionSlot, TurnFacts},
     journal::{Entry, TurnStart},
     memo::MemoSet,
 };
@@ -14,13 +14,15 @@ use futures_util::future::{join_all, join3, join4};
 use super::{
     choose_tools::LastingTools,
     evaluation::{Evaluated, Moment, check_size, settle},
-    kept::Kept,
+    models::Models,
+    session_cache::SessionCache,
 };
 use crate::{
-    Error, Session,
+    Error, Model, Session,
     journal::lineage::Lineage,
     rules::{
         Deployment, Draft, Predecessor, Resolved, SkillSet, State, Toolbox, TurnRules, Values,
+        decide,
     },
 };
 
@@ -30,14 +32,16 @@ const USAGE_LIMIT: &str = "usage limit";
 
 pub(crate) struct Evaluator {
     pub(crate) deployment: Arc<Deployment>,
-    /// These four follow what the resolvers chose for the latest call.
+    /// The model, its rules, the tools and the skills follow what resolvers chose for the latest call.
+    pub(crate) model: Model,
     pub(crate) rules: TurnRules,
-    pub(crate) client: Option<Arc<dyn LanguageModel>>,
     pub(super) tools: Toolbox,
     pub(super) skills: SkillSet,
+    /// What `model` was found for, once the source of models has been asked.
+    pub(super) selection: Option<ModelSelection>,
     pub(super) lasting_tools: Option<LastingTools>,
     pub(super) live_state: LiveState,
-    pub(super) kept: Arc<Kept>,
+    pub(super) cache: Arc<SessionCache>,
     pub(super) facts: Arc<TurnFacts>,
     pub(super) session: Session,
     pub(super) no_memos: MemoSet,
@@ -65,8 +69,8 @@ impl Evaluator {
         cancellation: &CancellationToken,
     ) -> Result<Self, Error> {
         let TurnSetup { deployment, start, predecessor, slot, throwaway } = setup;
-        let kept = slot.get_or_init(Kept::default);
-        let slot = kept.slot.clone();
+        let cache = slot.get_or_init(SessionCache::default);
+        let slot = cache.slot.clone();
         let admission = match deployment.agent.gate() {
             Some(gate) => {
                 let admitted = cancellation.run_until_cancelled(gate.admit(&slot)).await;
@@ -78,9 +82,9 @@ impl Evaluator {
             Some(started) => (started.initiator.clone(), started.predecessor.clone()),
             None => (start.caller.clone(), predecessor),
         };
-        // If the latest choice can no longer be had, the next is made before any call.
-        let model =
-            session.model_for(&deployment.agent, state).unwrap_or_else(|_| session.model.clone());
+        // Until a model is found, the agent's code sees the one that the session called last.
+        let latest = state.model.as_deref().cloned();
+        let model = Model::from(latest.unwrap_or_else(|| ModelProfile::new(ModelProfile::UNNAMED)));
         let facts = TurnFacts {
             tenant: session.key.tenant.clone(),
             session: session.id().clone(),
@@ -100,13 +104,14 @@ impl Evaluator {
             cancellation: cancellation.child_token(),
         };
         Ok(Self {
-            rules: session.turn_rules(&deployment, &model),
-            client: model.client,
+            rules: Models { session, agent: &deployment.agent }.rules(&model, None),
+            model,
+            selection: None,
             tools: deployment.static_tools.clone(),
             skills: deployment.static_skills.clone(),
             lasting_tools: None,
             live_state: LiveState::new(state.values.clone()),
-            kept,
+            cache,
             deployment,
             predecessor,
             facts: Arc::new(facts),
@@ -127,15 +132,15 @@ impl Evaluator {
         let mut session = None;
         if draft.state().start.is_none() {
             let (initiator, predecessor) = (self.facts.initiator.clone(), self.predecessor.clone());
-            draft.start_session(&self.deployment, initiator, predecessor, imported);
+            decide::start_session(draft, &self.deployment, initiator, predecessor, imported);
             let values = self.handlers(draft, Scope::Session).await?;
-            draft.add_handler_text(Scope::Session, &values);
+            decide::add_handler_text(draft, Scope::Session, &values);
             session = Some(values);
         }
         let turn = self.handlers(draft, Scope::Turn).await?;
         self.save_state(draft);
         draft.stage(Entry::TurnStarted(self.start.clone()));
-        draft.add_handler_text(Scope::Turn, &turn);
+        decide::add_handler_text(draft, Scope::Turn, &turn);
         self.make_lasting_tools(draft, true).await?;
         self.recall(draft).await?;
         Ok(Resolved { session, turn: Some(turn), ..self.before_call(draft).await? })
@@ -180,8 +185,8 @@ impl Evaluator {
         self.take_offer(draft, offer)
     }
 
-    pub(crate) fn decide(&self, draft: &mut Draft, resolved: &Resolved) {
-        draft.decide(&self.deployment, &self.rules, resolved);
+    pub(crate) fn update_prompt(&self, draft: &mut Draft, resolved: &Resolved) {
+        decide::update_prompt(draft, &self.deployment, &self.rules, resolved);
     }
 
     /// Stages every update of the session's state. No tool may be running.
@@ -199,7 +204,10 @@ impl Evaluator {
         };
         let Moment { facts, mut step, now } = self.moment(state);
         step.skills = self.skills.by_name.clone();
-        Context::for_call(facts, call.name.as_str().into(), now, step, call_facts)
+        let mut evaluation =
+            Evaluation::new(facts, call.name.as_str().into(), now, step, self.no_memos.clone());
+        evaluation.call = Some(call_facts);
+        evaluation.into()
     }
 
     pub(super) fn resolver_timeout(&self) -> Duration {
@@ -231,9 +239,10 @@ impl Evaluator {
     async fn run_offer(&self, state: &State, moment: &Moment) -> Offer {
         let mut skills = Vec::new();
         for definition in self.deployment.agent.dynamic_skills() {
-            let ctx = self.context(state, moment, &definition.source, Scope::Function);
+            let Some(resolver) = definition.resolver(Scope::Function) else { continue };
+            let ctx = self.context(state, moment, definition.source(), Scope::Function);
             let check = |skills: &Vec<Skill>| Ok(skills.iter().try_for_each(Skill::validate)?);
-            skills.push(self.resolve(&*definition.resolver, ctx, check));
+            skills.push(self.resolve(resolver, ctx, check));
         }
         let (skills, tools, memory_tools) = join3(
             join_all(skills),

@@ -1,20 +1,26 @@
 //! One turn, from its first resolver to its last commit.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use eve_instr_model::{
-    Headers, Message, Origin, Part, Usage,
+    FailureKind, Headers, Message, Origin,
     journal::{Ending, Entry, TurnStart},
 };
+use eve_instr_store::CommitKey;
 
-use super::{Compactor, Evaluator, Observer, TurnSetup};
+use super::{Evaluator, Observer, TurnSetup, compact::Compactor};
 use crate::{
-    Answer, Compaction, Error, FinalReply, ModelError, ModelStep, Outcome, Reply, Step, TurnEvent,
-    Warning,
-    checks::check_options,
+    Answer, Compaction, Delivery, Error, FinalReply, ModelError, ModelStep, Outcome, Reply, Step,
+    TurnEvent, Warning,
+    checks::check_runtime_options,
     error::describe,
-    journal::{Held, Log},
-    rules::{Action, Lesson, Predecessor, Progress, Resolved, TurnState, next, window::Cut},
+    journal::{Held, Log, lineage},
+    rules::{
+        Action, Next, Progress, Resolved, Stage, TurnState, answers, decide, next,
+        opening::OpenedTurn,
+        reply,
+        window::{self, Cut},
+    },
 };
 
 /// An open turn and its session's lock. Dropping it is the same as a crash.
@@ -25,128 +31,97 @@ pub(crate) struct Turn {
     /// What the latest call was prepared from, if this process prepared it.
     resolved: Option<Resolved>,
     progress: Progress,
-    /// They go with each call, and are kept out of all that is stored.
+    /// The delivery's headers, which go with each call and are never stored.
     headers: Headers,
+    /// The history that the delivery starts its session from.
+    imported: Vec<Message>,
     start: Arc<TurnStart>,
-    held: Held,
+    /// A preview has no lock, and commits nothing.
+    held: Option<Held>,
 }
 
 impl Turn {
     pub(super) async fn new(
         mut log: Log,
-        held: Held,
-        start: Arc<TurnStart>,
-        predecessor: Option<Predecessor>,
+        held: Option<Held>,
+        opened: OpenedTurn,
         observer: Observer,
     ) -> Result<Box<Self>, Error> {
-        let deployment = log.session.deployment();
-        log.draft.enter(&deployment);
-        let slot = log.slot(&deployment);
-        let session = &log.session;
-        let admitted = async {
-            check_options(&session.shared.options.call)?;
-            if let (Some(model), None) = (&start.own_model, session.model.own_id()) {
-                return Err(Error::OwnModelMissing(model.clone()));
-            }
-            let setup =
-                TurnSetup { deployment, start: start.clone(), predecessor, slot, throwaway: None };
-            Evaluator::admit(session, log.state(), setup, &observer.cancellation).await
-        };
-        let evaluator = match admitted.await {
+        let evaluator = match admit(&mut log, &opened, &observer, held.is_none()).await {
             Ok(evaluator) => evaluator,
-            Err(refusal) => return held.release(Err(refusal)).await,
+            Err(refusal) => return release(held, Err(refusal)).await,
         };
-        let (progress, headers) =
-            (Progress::default(), session.shared.options.call.headers.clone());
         Ok(Box::new(Self {
             log,
             observer,
             evaluator,
             resolved: None,
-            progress,
-            headers,
-            start,
+            progress: Progress { is_new: opened.is_new, ..Progress::default() },
+            headers: Headers::default(),
+            imported: Vec::new(),
+            start: opened.start,
             held,
         }))
     }
 
-    /// Adds the turn's own headers to the runtime's.
-    pub(super) fn with_headers(mut self: Box<Self>, headers: Headers) -> Box<Self> {
-        self.headers = headers.over(&self.headers);
+    /// Takes the parts of `delivery` that the turn's stored start does not hold.
+    pub(super) fn with_delivery(mut self: Box<Self>, delivery: Delivery) -> Box<Self> {
+        (self.headers, self.imported) = (delivery.headers(), delivery.imported);
         self
     }
 
-    /// Begins a new turn.
-    pub(super) async fn start(mut self: Box<Self>, imported: Vec<Message>) -> Result<Step, Error> {
-        let before = self.log.draft.clone();
-        match self.evaluator.start_turn(&mut self.log.draft, imported).await {
-            Ok(resolved) => {
-                self.decide(resolved);
-                self.advance().await
+    /// Runs the turn. A stored one first takes `answers`, and nothing is stored if any is refused.
+    pub(super) async fn run(mut self: Box<Self>, answers: Vec<Answer>) -> Result<Step, Error> {
+        if !self.progress.is_new {
+            if let Err(refusal) = self.take_answers(answers).await {
+                return release(self.held, Err(refusal)).await;
             }
-            Err(error) => {
-                self.log.draft.roll_back(before);
-                self.log.draft.stage(Entry::TurnStarted(self.start.clone()));
-                Err(self.fail(error).await)
-            }
+            self.log.commit().await?;
         }
+        self.advance().await
     }
 
-    /// Picks up a turn that another process, or an earlier request, left. If any of the answers is
-    /// refused, nothing is stored.
-    pub(super) async fn carry_on(mut self: Box<Self>, answers: Vec<Answer>) -> Result<Step, Error> {
-        if self.log.state().open_turn().is_some_and(TurnState::has_undecided_calls)
-            && let Err(refusal) = self.evaluator.restore_offer(&mut self.log.draft).await
-        {
-            return self.held.release(Err(refusal)).await;
+    async fn take_answers(&mut self, answers: Vec<Answer>) -> Result<(), Error> {
+        if self.log.state().open_turn().is_some_and(TurnState::has_undecided_calls) {
+            self.evaluator.restore_offer(&mut self.log.draft).await?;
         }
         for answer in answers {
-            if let Err(refusal) = self.check_answer(&answer).await {
-                return self.held.release(Err(refusal)).await;
-            }
-            self.log.draft.answer(answer);
+            self.check_answer(&answer).await?;
+            answers::record(&mut self.log.draft, answer);
         }
         self.evaluator.save_state(&mut self.log.draft);
         self.log.draft.settle_interrupted_tools();
-        self.log.commit().await?;
-        self.advance().await
+        Ok(())
     }
 
     /// Does what the rules say, until that takes a model, a tool or a person.
     pub(crate) async fn advance(mut self: Box<Self>) -> Result<Step, Error> {
         loop {
-            let done = match next(self.log.state(), &self.progress, &self.evaluator.rules) {
-                Action::Park(waiting) => return self.finish(Outcome::Parked(waiting)).await,
-                Action::Complete { text, truncated } => {
-                    return self.complete(text, truncated).await;
+            let done = match self.prepare().await {
+                Ok(Action::Review(calls)) => {
+                    // A policy may hang or crash, and the reply that made the calls is paid for.
+                    self.log.commit().await?;
+                    self.review(calls).await
                 }
-                _ if self.observer.cancellation.is_cancelled() => Err(Error::Cancelled),
-                Action::Review(calls) => self.review(calls).await,
-                Action::RunTools(calls) => {
+                Ok(Action::RunTools(calls)) => {
                     self.log.commit().await?;
                     return Ok(Step::tools(self, calls));
                 }
-                Action::Resolve => {
-                    let resolved = self.evaluator.before_call(&mut self.log.draft).await;
-                    resolved.map(|resolved| self.decide(resolved))
-                }
-                Action::Shorten(results) => {
-                    self.observer.tell(|| TurnEvent::Shortened(results.len()));
-                    self.log.draft.stage(Entry::Shortened(results));
+                Ok(Action::Summarize(cut)) => Ok(self.summarize(cut).await?),
+                Ok(Action::Call { reply_limit }) => return self.call(reply_limit).await,
+                Ok(Action::Capture) => {
+                    self.log.commit().await?;
+                    self.progress.has_tried_capture = true;
+                    self.evaluator.capture_turn(&mut self.log.draft, &self.observer).await;
                     Ok(())
                 }
-                Action::Forget(records) => {
-                    self.observer.warn([Warning::RecordsDropped { records: records.len() }]);
-                    self.log.draft.stage(Entry::Forgotten(records));
-                    Ok(())
+                Ok(Action::Park(waiting)) => return self.finish(Outcome::Parked(waiting)).await,
+                Ok(Action::Finish { text, truncated }) => {
+                    let (turn, usage) = (self.start.id.clone(), *self.observer.usage.lock());
+                    let reply = FinalReply { turn, text, truncated, repeated: false, usage };
+                    return self.finish(Outcome::Replied(reply)).await;
                 }
-                Action::Fill => {
-                    self.log.draft.fill_in_for_reply();
-                    Ok(())
-                }
-                Action::Summarize(cut) => Ok(self.summarize(cut).await?),
-                Action::Call { reply_limit } => return self.call(reply_limit).await,
-                Action::Fail(error) => Err(error),
+                Ok(Action::Fail(error)) | Err(error) => Err(error),
             };
             if let Err(error) = done {
                 return Err(self.fail(error).await);
@@ -154,17 +129,58 @@ impl Turn {
         }
     }
 
-    fn decide(&mut self, resolved: Resolved) {
-        self.evaluator.decide(&mut self.log.draft, &resolved);
+    /// Stages what the rules say, up to the first action that needs a commit. A preview stops here.
+    pub(super) async fn prepare(&mut self) -> Result<Action, Error> {
+        loop {
+            let draft = &mut self.log.draft;
+            match next(draft.state(), &self.progress, &self.evaluator.rules) {
+                Next::Stage(Stage::Start) => self.start().await?,
+                Next::Stage(Stage::CompleteWithResults) => reply::complete_with_results(draft),
+                Next::Act(end @ (Action::Park(_) | Action::Capture | Action::Finish { .. })) => {
+                    return Ok(end);
+                }
+                _ if self.observer.cancellation.is_cancelled() => return Err(Error::Cancelled),
+                Next::Stage(Stage::Resolve) => {
+                    let resolved = self.evaluator.before_call(draft).await?;
+                    self.update_prompt(resolved);
+                }
+                Next::Stage(Stage::Shorten(results)) => {
+                    self.observer.tell(|| TurnEvent::Shortened(results.len()));
+                    draft.stage(Entry::Shortened(results));
+                }
+                Next::Stage(Stage::Forget(records)) => {
+                    self.observer.warn([Warning::RecordsDropped { records: records.len() }]);
+                    draft.stage(Entry::Forgotten(records));
+                }
+                Next::Act(action) => return Ok(action),
+            }
+        }
+    }
+
+    /// If a resolver fails, only the turn's start and the memos are kept.
+    async fn start(&mut self) -> Result<(), Error> {
+        self.progress.is_new = false;
+        let (draft, imported) = (&mut self.log.draft, mem::take(&mut self.imported));
+        let before = draft.clone();
+        let resolved = self.evaluator.start_turn(draft, imported).await.inspect_err(|_| {
+            draft.roll_back(before);
+            draft.stage(Entry::TurnStarted(self.start.clone()));
+        })?;
+        self.update_prompt(resolved);
+        Ok(())
+    }
+
+    fn update_prompt(&mut self, resolved: Resolved) {
+        self.evaluator.update_prompt(&mut self.log.draft, &resolved);
         (self.resolved, self.progress.is_resolved) = (Some(resolved), true);
     }
 
     async fn call(mut self: Box<Self>, reply_limit: Option<u64>) -> Result<Step, Error> {
-        self.observer.warn(self.log.draft.notice_crowding(&self.evaluator.rules.window));
-        let window = &self.evaluator.rules.window;
-        let mut prompt = self.log.draft.call(self.log.session.now(), reply_limit, window);
+        let (now, settings) = (self.log.session.now(), &self.evaluator.rules.window);
+        self.observer.warn(window::notice_crowding(&mut self.log.draft, settings));
+        let mut prompt = decide::record_call(&mut self.log.draft, now, reply_limit, settings);
         self.log.commit().await?;
-        prompt.options.headers = self.headers.clone();
+        prompt.options.headers = self.headers.clone().over(&self.evaluator.model.options.headers);
         Ok(Step::Model(ModelStep { turn: self, prompt }))
     }
 
@@ -189,20 +205,14 @@ impl Turn {
         let Self { log, observer, evaluator, resolved, headers, .. } = self;
         let tokens = Some(log.state().size());
         evaluator.capture_before_summary(&mut log.draft, tokens).await?;
-        let (rules, client) = (&evaluator.rules, evaluator.client.clone());
         // Announcements and restored instructions come back at once, and count against the gain.
         let refill = |draft: &mut _| {
             if let Some(resolved) = resolved {
-                evaluator.decide(draft, resolved);
+                evaluator.update_prompt(draft, resolved);
             }
         };
-        let agent = &evaluator.deployment.agent;
-        Compactor { log, observer, agent, rules, client, headers }.automatic(cut, refill).await
-    }
-
-    pub(crate) fn record_retries(&mut self, usage: Option<Usage>) {
-        self.log.draft.record_waste(usage);
-        self.observer.count(&self.evaluator.rules.model, false, usage);
+        let Evaluator { deployment, model, rules, .. } = &*evaluator;
+        Compactor { log, observer, deployment, model, rules, headers }.automatic(cut, refill).await
     }
 
     pub(crate) async fn record_reply(
@@ -210,51 +220,32 @@ impl Turn {
         origin: Origin,
         reply: Reply,
     ) -> Result<Step, Error> {
-        let (usage, has_calls) =
-            (reply.usage, reply.parts.iter().any(|part| matches!(part, Part::ToolCall(_))));
-        let Evaluator { tools, rules, .. } = &self.evaluator;
-        let warnings = match self.log.draft.accept(origin, reply, tools, rules, &mut self.progress)
-        {
-            Ok(warnings) => warnings,
-            Err(failure) => return self.record_failure(failure.into()).await,
-        };
-        self.observer.count(&rules.model, false, usage);
-        self.observer.warn(warnings);
-        if has_calls {
-            self.log.commit().await?;
+        let (Evaluator { tools, rules, .. }, usage) = (&self.evaluator, reply.usage);
+        self.observer.count(&rules.model, false, reply.retry_usage);
+        match reply::accept(&mut self.log.draft, origin, reply, tools, rules, &mut self.progress) {
+            Ok(warnings) => {
+                self.observer.count(&rules.model, false, usage);
+                self.observer.warn(warnings);
+                self.advance().await
+            }
+            Err(error) => self.record_failure(error).await,
         }
-        self.advance().await
-    }
-
-    /// Stores the end of the turn, and then lets the agent's memory capture it.
-    async fn complete(mut self: Box<Self>, text: String, truncated: bool) -> Result<Step, Error> {
-        self.log.draft.end_turn(Ending::Completed);
-        if self.log.state().owes_capture {
-            self.log.commit().await?;
-            self.evaluator.capture_turn(&mut self.log.draft, &self.observer).await;
-        }
-        let (turn, usage) = (self.start.id.clone(), *self.observer.usage.lock());
-        self.finish(Outcome::Replied(FinalReply { turn, text, truncated, repeated: false, usage }))
-            .await
     }
 
     pub(crate) async fn record_failure(
         mut self: Box<Self>,
         error: ModelError,
     ) -> Result<Step, Error> {
-        let rules = &self.evaluator.rules;
-        self.observer.count(&rules.model, false, error.usage());
-        self.log.draft.record_failure(&error);
-        match self.log.draft.learn_from(&error, rules, &mut self.progress) {
-            Lesson::TryAgain(warning) => {
-                self.observer.warn(warning);
-                self.advance().await
-            }
-            Lesson::GiveUp if self.observer.cancellation.is_cancelled() => {
-                Err(self.fail(Error::Cancelled).await)
-            }
-            Lesson::GiveUp => Err(self.fail(error.into()).await),
+        let (draft, rules) = (&mut self.log.draft, &self.evaluator.rules);
+        self.observer.count(&rules.model, false, error.usage);
+        reply::record_failure(draft, &error);
+        if let Some(retry) = reply::learn_from(draft, &error, rules, &mut self.progress) {
+            self.observer.warn(retry.warning);
+            return self.advance().await;
         }
+        let is_cancelled =
+            error.kind == FailureKind::Cancelled || self.observer.cancellation.is_cancelled();
+        Err(self.fail(if is_cancelled { Error::Cancelled } else { error.into() }).await)
     }
 
     /// Ends the turn for `error`, and returns it, or the store's error if that could not be stored.
@@ -272,6 +263,44 @@ impl Turn {
         let Self { mut log, held, evaluator, .. } = *self;
         let committed = log.commit().await;
         drop(evaluator);
-        held.release(committed).await
+        release(held, committed).await
+    }
+}
+
+/// Waits for room to run the turn's code, and finds its model. A refusal stores nothing.
+async fn admit(
+    log: &mut Log,
+    OpenedTurn { start, predecessor, .. }: &OpenedTurn,
+    observer: &Observer,
+    is_preview: bool,
+) -> Result<Evaluator, Error> {
+    let deployment = log.session.deployment();
+    decide::enter(&mut log.draft, &deployment);
+    // A preview must not touch the session's own modules, nor use up its idempotency keys.
+    let slot = if is_preview { Arc::default() } else { log.slot(&deployment) };
+    let throwaway = is_preview.then(|| u128::from_le_bytes(CommitKey::random().0));
+    let session = &log.session;
+    check_runtime_options(&session.shared.options.call)?;
+    if let (Some(model), None) = (&start.own_model, session.own_model_id()) {
+        return Err(Error::OwnModelMissing(model.clone()));
+    }
+    let predecessor = match predecessor {
+        Some(id) => Some(lineage::bind_to(&session.sibling(id)).await?),
+        None => None,
+    };
+    let setup = TurnSetup { deployment, start: start.clone(), predecessor, slot, throwaway };
+    let mut evaluator =
+        Evaluator::admit(session, log.state(), setup, &observer.cancellation).await?;
+    match evaluator.find_model(log.state()).await {
+        // A dynamic model chooses again before any call.
+        Ok(()) | Err(Error::ModelUnavailable { chosen_by: Some(_), .. }) => Ok(evaluator),
+        Err(refusal) => Err(refusal),
+    }
+}
+
+async fn release<T>(held: Option<Held>, result: Result<T, Error>) -> Result<T, Error> {
+    match held {
+        Some(held) => held.release(result).await,
+        None => result,
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, future::poll_fn, pin::pin, task::Poll};
 
 use eve_instr_model::{
-    AgentTool, JsonText, StateError, ToolCall, ToolOutput, journal::ToolProgress,
+    AgentTool, JsonText, StateError, ToolCall, ToolOutput, host::Evaluation, journal::ToolProgress,
 };
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tracing::Instrument;
@@ -46,8 +46,7 @@ impl Turn {
                 let code = tool.call(&call, ctx.clone());
                 let result =
                     guarded_with_grace(code, limit, ctx.cancellation()).instrument(span).await;
-                let result = result.map(|text| ctx.take_output(text));
-                Ended { call, result, used_state: ctx.used_state() }
+                Ended { call, result, used_state: Evaluation::of(&ctx).used_state() }
             });
         }
         self.collect_results(running).await?;

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use eve_instr_model::{Agent, Approval, Caller, FnTool, Permission};
-use eve_instr_runtime::{Answer, Delivery, Error, ModelError, Outcome, Session};
+use eve_instr_runtime::{Answer, Delivery, Error, FailureKind, ModelError, Outcome, Session};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -58,7 +58,11 @@ async fn a_response_policy_decides_who_may_answer() {
     let request = || Delivery::new("use pay").caller(Caller::new("buyer"));
     session.send(request()).await.unwrap();
 
-    let denial = Answer::Deny { call: waiting_call(&session).await, by: Caller::new("intern") };
+    let denial = Answer::Deny {
+        call: waiting_call(&session).await,
+        by: Caller::new("intern"),
+        note: String::new(),
+    };
     for refused in [approve(&session, "intern").await, session.resume(vec![denial]).await] {
         assert!(
             matches!(refused, Err(Error::AnswerRejected { reason, .. }) if reason == "ask the boss")
@@ -93,8 +97,10 @@ async fn a_denial_beside_an_approval_has_the_next_call_asked_about() {
     let Ok(Outcome::Parked(waiting)) = session.send("Go").await else { panic!("none waits") };
     let ([first, second], by) =
         ([0, 1].map(|index| waiting[index].call.id.clone()), Caller::new("boss"));
-    let answers =
-        vec![Answer::Approve { call: first, by: by.clone() }, Answer::Deny { call: second, by }];
+    let answers = vec![
+        Answer::Approve { call: first, by: by.clone() },
+        Answer::Deny { call: second, by, note: String::new() },
+    ];
     assert!(matches!(session.resume(answers).await, Ok(Outcome::Parked(_))));
 }
 
@@ -104,10 +110,7 @@ async fn a_denial_quotes_its_note() {
     let session = session(in_memory(agent).model(Model::obedient()));
     session.send("use pay").await.unwrap();
     let (call, by) = (waiting_call(&session).await, Caller::new("boss"));
-    session
-        .resume(vec![Answer::DenyWithNote { call, by, note: "Only \"half\".".into() }])
-        .await
-        .unwrap();
+    session.resume(vec![Answer::Deny { call, by, note: "Only \"half\".".into() }]).await.unwrap();
     assert!(history(&session).await[2].ends_with(r#"wrote: "Only \"half\".""#));
 }
 
@@ -117,7 +120,7 @@ async fn resume_carries_on_a_turn_whose_model_failed_after_an_approved_tool() {
     let is_up = model.clone();
     let script = Model::new(move |prompt| match is_up.load(Relaxed) {
         true => Ok(obey(prompt)),
-        false => Err(ModelError::Failed("down".into())),
+        false => Err(ModelError::new(FailureKind::Other, "down")),
     });
     let agent = Agent::builder().tool(tool("pay").approval(|_, _| Approval::Ask));
     let session = session(in_memory(agent).model(script));

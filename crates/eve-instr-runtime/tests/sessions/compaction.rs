@@ -6,7 +6,9 @@ use eve_instr_model::{Agent, Instruction, Origin, Settings, Skill, Usage};
 use eve_instr_runtime::{Delivery, Error, Prompt, Reply, Runtime, TurnEvent};
 use eve_instr_store::MemoryStore;
 
-use crate::support::{Model, events, history, in_memory, lines, obey, session, tool, words};
+use crate::support::{
+    Model, events, history, in_memory, lines, obey, session, summarized, tool, words,
+};
 
 const SUMMARY: &str = "user: Summary of the conversation so far:\n\nshort";
 
@@ -21,7 +23,7 @@ async fn no_cut_parts_a_call_from_its_results() {
     for window in (40..3800).step_by(24) {
         let agent = Agent::builder().tool(tool("a")).tool(tool("b")).tool(tool("c"));
         let session =
-            session(in_memory(agent).model(Model::obedient()).summarizer(Model::saying("s")));
+            session(in_memory(agent).model(summarized(Model::obedient(), Model::saying("s"))));
         for input in [&words(3000), "use a b c", "use b a", "use c", "plain"] {
             session.send(input).await.unwrap();
         }
@@ -51,7 +53,7 @@ async fn a_summary_of_no_use_leaves_history_whole() {
     ];
     for (summarizer, reason) in cases {
         let (model, agent) = (Model::obedient(), Agent::builder().tool(tool("a")));
-        let runtime = in_memory(agent).model(model.clone()).summarizer(summarizer.clone());
+        let runtime = in_memory(agent).model(summarized(model.clone(), summarizer.clone()));
         let session = session(runtime);
         session.send(words(400)).await.unwrap();
         let before = history(&session).await;
@@ -75,11 +77,12 @@ async fn a_brief_outlives_a_turn_that_compacts_and_then_fails() {
         Ok((ctx.input() != words(400)).then(|| Instruction::user("brief")))
     });
     let model = Model::saying("ok");
-    let session = session(in_memory(agent).model(model.clone()).summarizer(Model::saying("short")));
+    let session =
+        session(in_memory(agent).model(summarized(model.clone(), Model::saying("short"))));
     session.send(words(400)).await.unwrap();
 
-    let mut turn =
-        session.clone().with_context_window(400).with_model(Model::failing()).send("lost");
+    let failing = summarized(Model::failing(), Model::saying("short"));
+    let mut turn = session.clone().with_context_window(400).with_model(failing).send("lost");
     assert!(matches!(events(&mut turn).await[..], [_, TurnEvent::Compacted(_)]));
     assert!(matches!(turn.await, Err(Error::Model(_))));
     session.send("next").await.unwrap();
@@ -99,7 +102,7 @@ async fn restoring_brings_back_the_pinned_brief_once_even_after_an_edit() {
     };
     let model = Model::saying("ok");
     let runtime = Runtime::builder(agent("pinned"), Arc::new(MemoryStore::default()));
-    let runtime = runtime.model(model.clone()).summarizer(Model::saying("short"));
+    let runtime = runtime.model(summarized(model.clone(), Model::saying("short")));
     let runtime = runtime.restore_context(true).build();
     let session = runtime.session("s".parse().unwrap());
     session.send("first").await.unwrap();
@@ -120,7 +123,8 @@ async fn restoring_brings_back_the_pinned_brief_once_even_after_an_edit() {
 async fn a_history_too_large_for_one_summary_call_is_taken_in_slices() {
     let summarizer = Model::saying("short");
     let agent = Agent::builder().instruction("policy", Instruction::system("authored"));
-    let session = session(in_memory(agent).model(Model::obedient()).summarizer(summarizer.clone()));
+    let session =
+        session(in_memory(agent).model(summarized(Model::obedient(), summarizer.clone())));
     session.send(format!("{} the end", words(10_000))).await.unwrap();
     session.clone().with_context_window(2000).compact().await.unwrap().unwrap();
 

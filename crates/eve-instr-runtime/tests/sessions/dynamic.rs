@@ -10,8 +10,7 @@ use eve_instr_model::{
     ModelProfile, ModelSelection, Settings, Skill, StateKey, ToolSpec, Tools,
 };
 use eve_instr_runtime::{
-    Answer, BreakCause, Delivery, Error, LanguageModel, Prompt, Reply, Runtime, Session,
-    providers::Scripted,
+    Answer, BreakCause, Delivery, Error, Prompt, Reply, Runtime, Session, providers::Scripted,
 };
 use eve_instr_store::MemoryStore;
 use serde_json::{Value, json};
@@ -144,13 +143,11 @@ fn by_caller() -> AgentBuilder {
 }
 
 fn named_models(agent: AgentBuilder) -> eve_instr_runtime::RuntimeBuilder {
-    in_memory(agent).models(|selection| {
-        let id = selection.id.clone();
+    in_memory(agent).models(async |_, ModelSelection { id, .. }| {
         if id == "keyless" {
             return Err("no key".into());
         }
-        Ok(Model::with_profile(ModelProfile::new(&id), move |_| Ok(Reply::text(&id)))
-            as Arc<dyn LanguageModel>)
+        Ok(Model::with_profile(ModelProfile::new(&id), move |_| Ok(Reply::text(&id))))
     })
 }
 
@@ -305,27 +302,4 @@ async fn options_of_a_program_or_a_turn_keep_the_agents_privacy() {
     session(runtime).send(Delivery::new("hi").options(options(json!({ "b": 2 })))).await.unwrap();
     let all = options(json!({ "zeroDataRetention": true, "a": 1, "b": 2 }));
     assert_eq!(model.prompts()[0].options.model_options, all.model_options);
-}
-
-#[tokio::test]
-async fn the_agents_model_for_summaries_is_found_as_a_dynamic_one_is() {
-    let settings = Settings { compaction_model: Some("small".into()), ..Settings::default() };
-    let runtime = in_memory(Agent::builder().settings(settings))
-        .model(Model::saying("ok"))
-        .models(|chosen| Ok(Arc::new(Scripted::new().text(format!("by {}", chosen.id)))));
-    let session = session(runtime);
-    session.send("hi").await.unwrap();
-    session.compact().await.unwrap();
-    assert!(history(&session).await[0].ends_with("by small"));
-}
-
-#[tokio::test]
-async fn a_summariser_with_the_models_id_gets_none_of_its_headers() {
-    let summarizer = Model::saying("short");
-    let options = CallOptions::default().header("x-secret", "1");
-    let runtime = in_memory(Agent::builder()).model(Model::saying("ok")).call_options(options);
-    let session = session(runtime.summarizer(summarizer.clone()));
-    session.send("hi").await.unwrap();
-    session.compact().await.unwrap();
-    assert_eq!(summarizer.prompts()[0].options.headers.iter().count(), 0);
 }

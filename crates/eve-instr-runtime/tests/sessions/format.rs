@@ -16,7 +16,9 @@ use eve_instr_model::{
     ToolOutput, Usage, Utterance,
     journal::{self, FORMAT, Place},
 };
-use eve_instr_runtime::{Answer, Delivery, Error, ModelError, Outcome, Reply, Runtime, Tenant};
+use eve_instr_runtime::{
+    Answer, Delivery, Error, FailureKind, ModelError, Outcome, Reply, Runtime, Tenant,
+};
 use eve_instr_store::{HistoryStore, SessionKey, SqliteStore};
 
 use crate::support::{Model, history, lines, obey, once, spec, tool, waiting_call};
@@ -132,7 +134,7 @@ async fn write_the_fixture_of_this_format() -> Result<(), Error> {
         .await?;
 
     let fails_after_tools = Model::new(|prompt| match obey(prompt) {
-        reply if reply == Reply::text("ok") => Err(ModelError::Failed("down".into())),
+        reply if reply == Reply::text("ok") => Err(ModelError::new(FailureKind::Other, "down")),
         calls => Ok(calls),
     });
     session.clone().with_model(fails_after_tools).send(once("use a")).await.unwrap_err();
@@ -142,7 +144,7 @@ async fn write_the_fixture_of_this_format() -> Result<(), Error> {
         .resume(vec![Answer::Approve { call: waiting_call(&session).await, by: caller }])
         .await?;
     session.compact().await?;
-    let overflows = Model::new(|_| Err(ModelError::Overflow("too long".into())));
+    let overflows = Model::new(|_| Err(ModelError::overflow("too long", None)));
     session.clone().with_model(overflows).send("long ".repeat(200)).await.unwrap_err();
     session.clear().await?;
     session.send("use far").await?;

@@ -12,6 +12,7 @@ mod format;
 mod growth;
 mod limits;
 mod memory;
+mod models;
 mod moving;
 mod options;
 mod reports;

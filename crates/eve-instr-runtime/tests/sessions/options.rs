@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, Attachment, FnTool, LanguageModel, ModelProfile, Prompt, ToolChoice, Usage, async_trait,
+    Agent, Attachment, FnTool, LanguageModel, ModelProfile, Prompt, ToolChoice, ToolOutput, Usage,
+    async_trait,
 };
 use eve_instr_runtime::{
-    CallFailure, CallOptions, Delivery, Error, FailureKind, ModelError, Outcome, Reply, Runtime,
+    CallOptions, Chunk, Delivery, Error, FailureKind, ModelError, OnChunk, Outcome, Reply, Runtime,
     Totals, TurnEvent,
 };
 use eve_instr_store::{HistoryStore, MemoryStore, SessionKey};
+use futures_util::StreamExt;
 use serde_json::{Value, json};
 
-use crate::support::{Model, events, history, in_memory, obey, session, spec, tool, words};
+use crate::support::{
+    Model, events, history, in_memory, obey, session, spec, summarized, tool, words,
+};
 
 async fn stored(store: &MemoryStore) -> String {
     let key = SessionKey { tenant: None, session: "s".parse().unwrap() };
@@ -64,9 +68,8 @@ async fn a_file_is_stored_once_and_counts_as_an_image_whatever_its_size() {
     let image = |fill| {
         Attachment::new("a.png", &[b"\x89PNG".as_slice(), &[fill; 300_000]].concat()).unwrap()
     };
-    let draws = FnTool::new(spec("draw"), async move |_: Value, ctx| {
-        ctx.attach(image(2));
-        Ok("drawn")
+    let draws = FnTool::new(spec("draw"), async move |_: Value, _| {
+        Ok(ToolOutput::ok("drawn").attach(image(2)))
     });
     let (store, model) = (Arc::new(MemoryStore::default()), Model::obedient());
     let agent = Agent::builder().tool(draws).build().unwrap();
@@ -102,7 +105,7 @@ async fn a_reply_that_breaks_its_schema_fails_the_turn() {
         let failed = ask(bad).await;
         assert!(matches!(
             failed,
-            Err(Error::Model(ModelError::Call(CallFailure { kind: FailureKind::BadReply, .. })))
+            Err(Error::Model(ModelError { kind: FailureKind::BadReply, .. }))
         ));
     }
     let Ok(Outcome::Replied(reply)) = ask(r#"{"n":3}"#).await else { panic!("it fits") };
@@ -115,7 +118,7 @@ async fn a_reply_that_breaks_its_schema_fails_the_turn() {
 async fn user_messages_are_merged_from_the_refusal_on_in_a_new_call() {
     let model = Model::new(|prompt| match prompt.options.merge_user_messages {
         true => Ok(Reply::text("ok")),
-        false => Err(CallFailure::new(FailureKind::RolesMustAlternate, "alternate").into()),
+        false => Err(ModelError::new(FailureKind::RolesMustAlternate, "alternate")),
     });
     let session = session(in_memory(Agent::builder()).model(model));
     session.send("one").await.unwrap();
@@ -131,13 +134,13 @@ async fn usage_covers_summaries_and_failed_calls() {
         if prompt.messages.last().unwrap().tool_result().is_none() {
             return Ok(Reply { usage: used(1), ..obey(prompt) });
         }
-        let mut failure = CallFailure::new(FailureKind::Declined, "no");
+        let mut failure = ModelError::new(FailureKind::Declined, "no");
         failure.usage = used(10);
-        Err(failure.into())
+        Err(failure)
     });
     let summarizer = Model::new(move |_| Ok(Reply { usage: used(100), ..Reply::text("short") }));
     let session =
-        session(in_memory(Agent::builder().tool(tool("a"))).model(model).summarizer(summarizer));
+        session(in_memory(Agent::builder().tool(tool("a"))).model(summarized(model, summarizer)));
     let Ok(Outcome::Replied(reply)) = session.send(words(1000)).await else { panic!("no reply") };
     session.send(words(20)).await.unwrap();
     assert_eq!(reply.usage.output, 1);
@@ -162,32 +165,39 @@ async fn usage_covers_summaries_and_failed_calls() {
 
 #[tokio::test]
 async fn the_totals_of_past_calls_cover_attempts_that_were_retried() {
-    struct Retrying(ModelProfile);
-    type OnText<'a> = &'a mut (dyn for<'text> FnMut(&'text str) + Send);
-    #[async_trait]
-    impl LanguageModel for Retrying {
-        fn profile(&self) -> &ModelProfile {
-            &self.0
-        }
-
-        async fn complete(&self, _: &Prompt, _: OnText<'_>) -> Result<Reply, ModelError> {
-            Ok(Reply { usage: Some(Usage { output: 1, ..Usage::default() }), ..Reply::text("ok") })
-        }
-
-        async fn complete_metered(
-            &self,
-            prompt: &Prompt,
-            on_text: OnText<'_>,
-        ) -> Result<(Reply, Option<Usage>), ModelError> {
-            let retried = Usage { output: 10, ..Usage::default() };
-            Ok((self.complete(prompt, on_text).await?, Some(retried)))
-        }
-    }
+    let used = |output| Some(Usage { output, ..Usage::default() });
+    let reply = Reply { usage: used(1), retry_usage: used(10), ..Reply::text("ok") };
     let session =
-        session(in_memory(Agent::builder()).model(Arc::new(Retrying(ModelProfile::new("m")))));
+        session(in_memory(Agent::builder()).model(Model::new(move |_| Ok(reply.clone()))));
     let (_, metered) = session.send("Hi").metered().await;
     assert_eq!(
         [metered.output, Totals::of(&session.explain().await.unwrap()).usage.output],
         [11; 2]
     );
+}
+
+#[tokio::test]
+async fn a_cancelled_call_is_billed_and_stored_with_what_its_client_had_counted() {
+    struct Stalling(ModelProfile);
+    #[async_trait]
+    impl LanguageModel for Stalling {
+        fn profile(&self) -> &ModelProfile {
+            &self.0
+        }
+
+        async fn complete(&self, _: &Prompt, on_chunk: OnChunk<'_>) -> Result<Reply, ModelError> {
+            on_chunk(Chunk::Usage(Usage { input: 50_000, ..Usage::default() }));
+            on_chunk(Chunk::Text("So"));
+            std::future::pending().await
+        }
+    }
+    let model = Arc::new(Stalling(ModelProfile::new("m")));
+    let session = session(in_memory(Agent::builder()).model(model));
+    let mut turn = session.send("Hi");
+    assert_eq!(turn.next().await, Some(TurnEvent::Text("So".into())));
+    turn.cancellation().cancel();
+    let (outcome, metered) = turn.metered().await;
+    assert!(matches!(outcome, Err(Error::Cancelled)), "{outcome:?}");
+    let stored = Totals::of(&session.explain().await.unwrap()).usage;
+    assert_eq!([metered.input, stored.input], [50_000; 2]);
 }

@@ -3,7 +3,7 @@
 use eve_instr_model::{Agent, Instruction, Usage};
 use eve_instr_runtime::{BreakCause, CallReport, Reply, SourceSize, Totals};
 
-use crate::support::{Model, in_memory, session, tool, words};
+use crate::support::{Model, in_memory, session, summarized, tool, words};
 
 fn replies<'a>(calls: impl IntoIterator<Item = &'a CallReport>) -> Vec<String> {
     calls.into_iter().map(|call| call.reply.as_ref().unwrap().text().into_owned()).collect()
@@ -47,8 +47,8 @@ async fn a_turns_calls_come_with_their_replies_after_a_clear() {
 #[tokio::test]
 async fn each_slice_of_a_summary_has_its_own_reply() {
     let summarizer = Model::new(|prompt| Ok(Reply::text(prompt.digest().to_string())));
-    let runtime = in_memory(Agent::builder()).model(Model::saying("ok"));
-    let session = session(runtime.summarizer(summarizer.clone()));
+    let runtime = in_memory(Agent::builder());
+    let session = session(runtime.model(summarized(Model::saying("ok"), summarizer.clone())));
     session.send(words(2000)).await.unwrap();
     session.clone().with_context_window(1000).compact().await.unwrap();
 
@@ -81,4 +81,15 @@ async fn a_preview_names_what_is_removed_and_where_the_prefix_breaks() {
     let names: Vec<_> = sizes.iter().map(|size| &*size.source).collect();
     assert_eq!(names, ["policy", "inputs", "replies"]);
     assert_eq!(sizes.iter().map(|size| size.tokens).sum::<u64>(), preview.prompt.tokens());
+}
+
+#[tokio::test]
+async fn a_preview_says_that_the_turn_would_park_on_its_usage_limit() {
+    let usage = Some(eve_instr_model::Usage { output: 9, ..Default::default() });
+    let model = Model::new(move |_| Ok(Reply { usage, ..Reply::text("ok") }));
+    let session = session(in_memory(Agent::builder().usage_limit(async |_| Ok(true))).model(model));
+    assert_eq!(session.preview("one").await.unwrap().would_park, []);
+    session.send("one").await.unwrap();
+    let waiting = session.preview("two").await.unwrap().would_park;
+    assert_eq!(session.send("two").await.unwrap(), eve_instr_runtime::Outcome::Parked(waiting));
 }

@@ -1,40 +1,14 @@
-//! What a service needs around its turns: tenants' models, errors to match on, and a way to stop.
+//! What a service needs around its turns: errors to match on, and a way to stop.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use eve_instr_model::{Agent, Approval, Caller, Instruction, transcript_of};
 use eve_instr_runtime::{
-    Answer, CallFailure, Delivery, Error, FailureKind, LanguageModel, ModelError, Reply,
-    SessionView, TurnEvent,
+    Answer, Delivery, Error, FailureKind, ModelError, Reply, SessionView, TurnEvent,
 };
 use futures_util::FutureExt;
 
 use crate::support::{Model, events, history, in_memory, model_step, session, tool, waiting_call};
-
-#[tokio::test]
-async fn a_turn_with_a_model_of_its_own_never_falls_back_on_the_runtimes() {
-    let (platform, own) = (Model::obedient(), Model::obedient());
-    let agent = Agent::builder().tool(tool("pay").approval(|_, _| Approval::Ask));
-    let norths: Arc<dyn LanguageModel> = own.clone();
-    let runtime = in_memory(agent).model(platform.clone());
-    let runtime = runtime
-        .tenant_model(move |tenant| (tenant.as_str() == "north").then(|| norths.clone()))
-        .build();
-    let of = |tenant: &str| runtime.tenant(tenant.parse().unwrap()).session("s".parse().unwrap());
-    let approval = async |tenant| {
-        vec![Answer::Approve { call: waiting_call(&of(tenant)).await, by: Caller::new("boss") }]
-    };
-
-    of("north").send("use pay").await.unwrap();
-    of("north").resume(approval("north").await).await.unwrap();
-    of("south").with_model(own.clone()).send("use pay").await.unwrap();
-    assert!(matches!(
-        of("south").resume(approval("south").await).await,
-        Err(Error::OwnModelMissing(_))
-    ));
-    of("south").with_model(own.clone()).resume(approval("south").await).await.unwrap();
-    assert_eq!((platform.prompts().len(), own.prompts().len()), (0, 4));
-}
 
 #[tokio::test(start_paused = true)]
 async fn a_late_resolver_and_a_model_that_panics_fail_the_turn_by_kind() {
@@ -47,10 +21,7 @@ async fn a_late_resolver_and_a_model_that_panics_fail_the_turn_by_kind() {
     let session = session(in_memory(agent).model(Model::new(|_| panic!("a bug in the client"))));
     assert!(matches!(session.send("slow").await, Err(Error::ResolverTimedOut { .. })));
     let failed = session.send("quick").await;
-    assert!(matches!(
-        failed,
-        Err(Error::Model(ModelError::Call(CallFailure { kind: FailureKind::Panicked, .. })))
-    ));
+    assert!(matches!(failed, Err(Error::Model(ModelError { kind: FailureKind::Panicked, .. }))));
     session.with_model(Model::saying("ok")).send("next").await.unwrap();
 }
 

@@ -105,8 +105,8 @@ async fn a_value_over_the_limit_or_of_another_type_is_refused_by_name() {
 #[tokio::test]
 async fn the_view_has_the_full_output_of_this_turn_and_the_one_before() {
     let brief = FnTool::new(spec("brief"), async |_: Value, ctx| {
-        ctx.keep_full_output(json!({ "skill": ctx.skill("forms").map(|skill| &*skill.content) }));
-        Ok("in short")
+        let full = json!({ "skill": ctx.skill("forms").map(|skill| &*skill.content) });
+        Ok(eve_instr_model::ToolOutput::ok("in short").with_full_output(full))
     });
     let agent = Agent::builder()
         .tool(brief)
@@ -135,7 +135,8 @@ async fn past_its_limit_a_session_waits_for_a_person() {
     let by = Caller::new("owner");
 
     assert!(matches!(session.send("refused").await.unwrap(), Outcome::Parked(_)));
-    let denial = Answer::Deny { call: waiting_call(&session).await, by: by.clone() };
+    let denial =
+        Answer::Deny { call: waiting_call(&session).await, by: by.clone(), note: String::new() };
     assert!(matches!(session.resume(vec![denial]).await, Err(Error::Cancelled)));
     assert_eq!(model.prompts().len(), 2);
 

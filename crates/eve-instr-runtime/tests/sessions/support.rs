@@ -6,8 +6,8 @@ use eve_instr_model::{
     AgentBuilder, FnTool, Message, MessageRole, ModelProfile, Part, ToolCall, ToolSpec, async_trait,
 };
 use eve_instr_runtime::{
-    Delivery, LanguageModel, ModelError, ModelStep, Prompt, Reply, RunningTurn, Runtime,
-    RuntimeBuilder, Session, SessionStatus, Step, TurnEvent,
+    Delivery, FailureKind, LanguageModel, ModelError, ModelStep, OnChunk, Prompt, Reply,
+    RunningTurn, Runtime, RuntimeBuilder, Session, SessionStatus, Step, TurnEvent,
 };
 use eve_instr_store::MemoryStore;
 use futures_util::StreamExt;
@@ -43,7 +43,7 @@ impl Model {
     }
 
     pub(crate) fn failing() -> Arc<Self> {
-        Self::new(|_| Err(ModelError::Failed("the model is down".into())))
+        Self::new(|_| Err(ModelError::new(FailureKind::Other, "the model is down")))
     }
 
     /// Answers the input `use a b` by calling `a` and `b` together, and anything else with `ok`.
@@ -66,15 +66,18 @@ impl LanguageModel for Model {
         &self.profile
     }
 
-    async fn complete(
-        &self,
-        prompt: &Prompt,
-        _on_text: &mut (dyn for<'text> FnMut(&'text str) + Send),
-    ) -> Result<Reply, ModelError> {
+    async fn complete(&self, prompt: &Prompt, _: OnChunk<'_>) -> Result<Reply, ModelError> {
         assert_paired(prompt);
         self.prompts.lock().push(prompt.clone());
         (self.script)(prompt)
     }
+}
+
+pub(crate) fn summarized(
+    model: impl Into<eve_instr_runtime::Model>,
+    summarizer: impl Into<eve_instr_runtime::Model>,
+) -> eve_instr_runtime::Model {
+    model.into().summarizer(summarizer)
 }
 
 /// Calls `name` with `arguments` as its first reply to each input, and then says `ok`.

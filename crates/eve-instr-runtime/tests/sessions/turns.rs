@@ -89,8 +89,11 @@ async fn a_parked_call_runs_only_if_it_is_approved_and_its_tool_is_unchanged() {
 
         runtime.deploy(agent(version).build().unwrap());
         let (call, by) = (waiting[0].call.id.clone(), Caller::new("manager"));
-        let answer =
-            if approved { Answer::Approve { call, by } } else { Answer::Deny { call, by } };
+        let answer = if approved {
+            Answer::Approve { call, by }
+        } else {
+            Answer::Deny { call, by, note: String::new() }
+        };
         session.resume(vec![answer.clone()]).await.unwrap();
         assert_eq!(history(&session).await[2..], [result, "assistant: ok"]);
         assert!(matches!(session.resume(vec![answer]).await, Err(Error::NothingToResume(_))));

@@ -9,13 +9,15 @@ use eve_instr_model::{
     Agent, AgentBuilder, FnTool, Instruction, ModelProfile, Settings, Skill, Usage,
 };
 use eve_instr_runtime::{
-    BreakCause, Error, Evidence, MisfitCause, ModelError, Prompt, Reply, Session, TurnEvent,
-    Warning,
+    BreakCause, Error, Evidence, FailureKind, MisfitCause, ModelError, Prompt, Reply, Session,
+    TurnEvent, Warning,
     providers::{Route, RouteOptions},
 };
 use serde_json::{Value, json};
 
-use crate::support::{Model, calls, events, history, in_memory, lines, session, spec, words};
+use crate::support::{
+    Model, calls, events, history, in_memory, lines, session, spec, summarized, words,
+};
 
 fn reading(result: String) -> AgentBuilder {
     Agent::builder().tool(FnTool::new(spec("read"), async move |_: Value, _| Ok(result)))
@@ -33,10 +35,10 @@ fn reads(count: usize) -> Vec<Reply> {
     vec![calls(&[("read", "{}")]); count]
 }
 
-fn refusing_over(limit: u64, refusal: &'static str) -> Arc<Model> {
+fn refusing_over(limit: u64, stated: Option<u64>) -> Arc<Model> {
     Model::new(move |prompt| {
         if prompt.tokens() > limit {
-            Err(ModelError::Overflow(refusal.into()))
+            Err(ModelError::overflow("too long", stated))
         } else {
             Ok(Reply::text("ok"))
         }
@@ -106,7 +108,7 @@ async fn one_steps_results_share_what_is_free_and_small_ones_stay_whole() {
 async fn old_results_are_shortened_before_anything_is_summarised() {
     let (model, summarizer) = (in_turn(reads(12)), Model::failing());
     let runtime =
-        in_memory(reading(words(1200))).model(model.clone()).summarizer(summarizer.clone());
+        in_memory(reading(words(1200))).model(summarized(model.clone(), summarizer.clone()));
     let session = session(runtime.context_window(8000));
     session.send("The task.").await.unwrap();
 
@@ -134,7 +136,7 @@ async fn the_task_and_its_skill_outlast_summaries_and_an_earlier_skill_is_named(
         reads(60),
     ];
     let (model, summarizer) = (in_turn(replies.concat()), Model::saying("short"));
-    let runtime = in_memory(agent).model(model.clone()).summarizer(summarizer.clone());
+    let runtime = in_memory(agent).model(summarized(model.clone(), summarizer.clone()));
     let session = session(runtime.context_window(4000));
     session.send("Earlier.").await.unwrap();
     session.send("The task.").await.unwrap();
@@ -174,8 +176,7 @@ async fn system_text_that_leaves_no_room_is_reported_once_with_its_sources() {
     let summarizer = Model::saying("short");
     let session = session(
         in_memory(agent)
-            .model(in_turn(reads(15)))
-            .summarizer(summarizer.clone())
+            .model(summarized(in_turn(reads(15)), summarizer.clone()))
             .context_window(8000),
     );
     let [Warning::Crowded { largest, .. }] = &warnings(&session, "Go.").await[..] else {
@@ -202,7 +203,7 @@ async fn the_window_comes_from_the_option_the_agent_the_family_and_then_a_defaul
     ];
     for (option, context_window, id, expected) in cases {
         let agent = Agent::builder().settings(Settings { context_window, ..Settings::default() });
-        let session = session(in_memory(agent).model_profile(ModelProfile::new(id)));
+        let session = session(in_memory(agent).model(ModelProfile::new(id)));
         let session = match option {
             Some(tokens) => session.with_context_window(tokens),
             None => session,
@@ -240,10 +241,9 @@ async fn the_limit_on_a_reply_fits_the_window_and_is_rebuilt() {
 
 #[tokio::test]
 async fn a_refusal_lowers_the_window_until_a_clear_another_model_or_a_stated_window() {
-    const STATED: &str = "This model's maximum context length is 4000 tokens.";
-    for (refusal, lowered) in [(STATED, 4000..4001), ("too long", 3000..4001)] {
+    for (stated, lowered) in [(Some(4000), 4000..4001), (None, 3000..4001)] {
         for reset in ["clear", "model", "window"] {
-            let session = session(in_memory(Agent::builder()).model(refusing_over(4000, refusal)));
+            let session = session(in_memory(Agent::builder()).model(refusing_over(4000, stated)));
             for _ in 0..20 {
                 session.send(words(600)).await.unwrap();
             }
@@ -265,10 +265,13 @@ async fn a_refusal_lowers_the_window_until_a_clear_another_model_or_a_stated_win
 
 #[tokio::test]
 async fn a_refusal_that_makes_no_sense_teaches_nothing() {
-    for refusal in ["too long", "This model's maximum context length is 32 tokens."] {
+    for stated in [None, Some(32)] {
         let agent = Agent::builder().instruction("policy", Instruction::system(words(5000)));
-        let session = session(in_memory(agent).model(refusing_over(0, refusal)));
-        assert!(matches!(session.send("Hi.").await, Err(Error::Model(ModelError::Overflow(_)))));
+        let session = session(in_memory(agent).model(refusing_over(0, stated)));
+        assert!(matches!(
+            session.send("Hi.").await,
+            Err(Error::Model(ModelError { kind: FailureKind::Overflow, .. }))
+        ));
         assert_eq!((window(&session).await, session.explain().await.unwrap().len()), (128_000, 1));
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{Agent, FnTool, Instruction, ModelProfile, Origin, Skill, Usage};
-use eve_instr_runtime::{Error, ModelError, Prompt, Reply, Session};
+use eve_instr_runtime::{Error, FailureKind, ModelError, Prompt, Reply, Session};
 use fastrand::Rng;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -31,12 +31,7 @@ impl Server {
         self.prompts.push(prompt.clone());
         let tokens = prompt.tokens() * self.rate / 100;
         if tokens > self.limit || (!self.is_reliable && self.random.u8(..20) == 0) {
-            let stated = format!("This model's maximum context length is {} tokens.", self.limit);
-            return Err(ModelError::Overflow(if self.states_limit {
-                stated
-            } else {
-                "too long".into()
-            }));
+            return Err(ModelError::overflow("too long", self.states_limit.then_some(self.limit)));
         }
         let reply = if prompt.tools.specs().is_empty() { self.summary()? } else { self.step() };
         Ok(Reply {
@@ -47,7 +42,7 @@ impl Server {
 
     fn summary(&mut self) -> Result<Reply, ModelError> {
         match self.random.u8(..8) {
-            0 if !self.is_reliable => Err(ModelError::Failed("down".into())),
+            0 if !self.is_reliable => Err(ModelError::new(FailureKind::Other, "down")),
             1 if !self.is_reliable => Ok(Reply::text(" ")),
             2 | 3 if !self.is_reliable => {
                 Ok(Reply { truncated: true, ..Reply::text("Half a summ") })
@@ -122,7 +117,7 @@ async fn live(seed: u64) -> [usize; 3] {
     for turn in 0..8 {
         (server.lock().is_reliable, server.lock().steps_left) = (random.bool(), random.u32(..5));
         match session.send(format!("Turn {turn}. {}", words(size(&mut random)))).await {
-            Ok(_) | Err(Error::Model(ModelError::Overflow(_))) => {}
+            Ok(_) | Err(Error::Model(ModelError { kind: FailureKind::Overflow, .. })) => {}
             Err(Error::DoesNotFit(_)) => refused += 1,
             Err(other) => panic!("seed {seed}: {other}"),
         }

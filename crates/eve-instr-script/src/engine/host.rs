@@ -12,7 +12,8 @@ use std::{
 };
 
 use eve_instr_model::{
-    BoxError, Context, Digest, JsonText, SessionId, escape_for_terminal, memo::MemoError,
+    BoxError, Context, Digest, JsonText, SessionId, escape_for_terminal, host::Evaluation,
+    memo::MemoError,
 };
 use eve_instr_node_apis::Output;
 use parking_lot::Mutex;
@@ -244,12 +245,13 @@ impl Host {
 
     fn claim(&self, id: u32, key: &str) -> Result<String, BoxError> {
         self.with_memos(id, |context, memos| {
-            let (key, saved) = context.memos().claim(serde_json::from_str(key)?)?;
+            let (key, saved) = Evaluation::of(context).memos.claim(serde_json::from_str(key)?)?;
             memos.push(key);
             Ok(match saved {
                 Some(saved) => format!(r#"{{"saved":{}}}"#, saved.as_str()),
                 None => {
-                    let (number, key) = (memos.len() - 1, context.idempotency_key(key));
+                    let (number, key) =
+                        (memos.len() - 1, Evaluation::of(context).idempotency_key(key));
                     format!(r#"{{"number":{number},"idempotencyKey":"{key}"}}"#)
                 }
             })
@@ -259,7 +261,7 @@ impl Host {
     fn save(&self, id: u32, number: usize, result: String) -> Result<(), BoxError> {
         self.with_memos(id, |context, memos| {
             let key = memos.get(number).ok_or("no such memo was claimed")?;
-            Ok(context.memos().save(*key, JsonText::parse(result)?)?)
+            Ok(Evaluation::of(context).memos.save(*key, JsonText::parse(result)?)?)
         })
     }
 }

@@ -10,6 +10,7 @@ use std::{
 
 use eve_instr_model::{
     Context, TenantId, async_trait,
+    host::Evaluation,
     host::{SessionSlot, TurnGate},
 };
 use parking_lot::Mutex;
@@ -148,7 +149,7 @@ impl Pool {
         if self.engine.is_shared() {
             return Ok((None, self.shared.runner(&*self.engine, setup)?));
         }
-        let lease = self.lease(context.slot()).await;
+        let lease = self.lease(&Evaluation::of(context).facts.slot).await;
         let runner = lease.runner(setup, context.tenant())?;
         Ok((Some(lease), runner))
     }

@@ -1,11 +1,12 @@
 //! What code reads and writes of its session while a job runs.
 
-use eve_instr_model::{BoxError, Context, JsonText, Skill};
+use eve_instr_model::{BoxError, Context, JsonText, Skill, host::Evaluation};
 use serde_json::json;
 
 /// The value's JSON, as a string or null, and what tells its owner from all others that are in use.
 pub(super) fn read_state(context: &Context, name: &str) -> Result<String, BoxError> {
-    let owner = json!([context.tenant(), context.session_id(), context.live_state().id()]);
+    let owner =
+        json!([context.tenant(), context.session_id(), Evaluation::of(context).step.state.id()]);
     let value = context.state(name);
     Ok(json!({ "owner": owner, "json": value.as_ref().map(JsonText::as_str) }).to_string())
 }

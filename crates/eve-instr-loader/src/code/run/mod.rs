@@ -7,9 +7,7 @@ mod tool;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use eve_instr_model::{
-    Agent, BoxError, Context, DefinitionKind, Instruction, Resolver, Scope, async_trait,
-};
+use eve_instr_model::{Agent, BoxError, Context, Dynamic, Instruction, Scope, Source};
 use eve_instr_script::engine::{
     Monitor, Pool,
     requests::{ResolveInstruction, ResolveSkills},
@@ -71,7 +69,7 @@ pub(super) fn link(
     let instructions =
         manifest.instructions.iter().filter_map(|Entry { source, body }| match body {
             InstructionBody::Dynamic { module, scopes } => {
-                Some((source.clone(), definition(&script(module), scopes)))
+                Some((source.clone(), definition(&script(module), source, scopes)))
             }
             InstructionBody::Static(_) => None,
         });
@@ -109,31 +107,17 @@ fn check_stand_ins(manifest: &Manifest, options: &EngineOptions) -> Result<(), D
     Ok(())
 }
 
-fn definition(script: &Script, scopes: &[Scope]) -> DefinitionKind {
-    let resolver = |scope| {
-        let resolver = ScriptResolver { script: script.clone(), scope };
-        scopes.contains(&scope).then(|| Arc::new(resolver) as Arc<dyn Resolver>)
-    };
-    match resolver(Scope::Function) {
-        Some(function) => DefinitionKind::Function(function),
-        None => DefinitionKind::Events {
-            session_started: resolver(Scope::Session),
-            turn_started: resolver(Scope::Turn),
-        },
+fn definition(script: &Script, source: &Source, scopes: &[Scope]) -> Dynamic<Option<Instruction>> {
+    let mut definition = Dynamic::new(source.clone());
+    for &scope in scopes {
+        let script = script.clone();
+        let resolver = async move |context: Context| {
+            let answer = script.ask(&ResolveInstruction { scope }, context).await?;
+            Ok::<_, BoxError>(answer.map(Instruction::from))
+        };
+        definition = definition.at(scope, Arc::new(resolver));
     }
-}
-
-struct ScriptResolver {
-    script: Script,
-    scope: Scope,
-}
-
-#[async_trait]
-impl Resolver for ScriptResolver {
-    async fn resolve(&self, context: Context) -> Result<Option<Instruction>, BoxError> {
-        let request = ResolveInstruction { scope: self.scope };
-        Ok(self.script.ask(&request, context).await?.map(Into::into))
-    }
+    definition
 }
 
 /// Reports each refusal once for an agent, however many of its sessions meet it.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use eve_instr_model::{
     Approval, Attachment, BoxError, Context, Decision, JsonText, Permission, Tool, ToolCall,
-    ToolSpec, async_trait,
+    ToolOutput, ToolSpec, async_trait,
 };
 use eve_instr_script::engine::{
     Failure, Offer,
@@ -110,34 +110,35 @@ impl Tool for ScriptTool {
             .map_or(Permission::Allowed, Permission::Rejected))
     }
 
-    async fn call(&self, call: &ToolCall, context: Context) -> Result<String, BoxError> {
+    async fn call(&self, call: &ToolCall, context: Context) -> Result<ToolOutput, BoxError> {
         let request = Execute { call: self.call_of(call)? };
-        let executed = self.script.run(&request, context.clone()).await;
+        let executed = self.script.run(&request, context).await;
         let (mut text, files, ends_turn, whole) = match executed
             .map_err(|failure| self.error_of(failure))?
         {
             Executed::Invalid(why) => return Err(why.into()),
             Executed::Output { text, files, ends_turn, whole } => (text, files, ends_turn, whole),
         };
-        if ends_turn {
-            context.end_turn();
-        }
-        match whole {
-            Some(Whole::Json(json)) => context.keep_full_output(JsonText::parse(json)?),
-            // Otherwise it would be taken for the value that it spells.
+        let full_output = match whole {
+            Some(Whole::Json(json)) => Some(JsonText::parse(json)?),
+            // Otherwise the text would be taken for the JSON value that it spells.
             Some(Whole::Text) if serde_json::from_str::<IgnoredAny>(&text).is_ok() => {
-                context.keep_full_output(Value::from(&*text));
+                Some(Value::from(&*text).into())
             }
-            _ => {}
-        }
+            _ => None,
+        };
+        let mut attachments = Vec::new();
         for (name, base64) in files {
             // The tool has run, so a file that cannot be shown must not make the call look failed.
             match attachment(name, &base64) {
-                Ok(attachment) => context.attach(attachment),
+                Ok(attachment) => attachments.push(attachment),
                 Err(why) => text += &format!("\n[A file was left out: {why}.]"),
             }
         }
-        Ok(text)
+        let mut output = ToolOutput::ok(text);
+        (output.attachments, output.full_output, output.ends_turn) =
+            (attachments, full_output, ends_turn);
+        Ok(output)
     }
 }
 

@@ -9,15 +9,14 @@ use eve_instr_model::{
 
 use crate::{Error, FinalReply, rules::State};
 
-pub(crate) enum Earlier {
+/// What became of the latest turn with a delivery's id.
+pub(crate) enum EarlierAttempt {
     /// The turn finished.
     Completed(FinalReply),
-    /// The turn was interrupted, or is parked.
-    Open(Arc<TurnStart>),
-    /// The turn failed after a reply, and nothing has happened since.
-    KeptSteps(Arc<TurnStart>),
+    /// The turn is the session's latest, and is open or failed after a reply.
+    Resumable,
     /// There was no such turn, or it failed and left nothing in history.
-    Nothing,
+    None,
 }
 
 /// Finds the latest turn with one delivery id.
@@ -102,9 +101,9 @@ impl<'a> Attempts<'a> {
     }
 
     /// What it means that the delivery comes `again` to a session in this state.
-    pub(crate) fn finish(self, state: &State, again: &TurnStart) -> Result<Earlier, Error> {
+    pub(crate) fn finish(self, state: &State, again: &TurnStart) -> Result<EarlierAttempt, Error> {
         let Some(Attempt { start, reply, ending }) = self.latest else {
-            return Ok(Earlier::Nothing);
+            return Ok(EarlierAttempt::None);
         };
         if (&start.input, &start.attachments, &start.caller)
             != (&again.input, &again.attachments, &again.caller)
@@ -113,10 +112,10 @@ impl<'a> Attempts<'a> {
         }
         let is_latest = state.turn.as_ref().is_some_and(|turn| turn.start.id == start.id);
         Ok(match (ending, reply) {
-            (None, _) => Earlier::Open(start),
-            (Some(Ending::Completed), Some(reply)) => Earlier::Completed(reply),
-            (Some(_), None) => Earlier::Nothing,
-            (Some(_), Some(_)) if is_latest => Earlier::KeptSteps(start),
+            (None, _) => EarlierAttempt::Resumable,
+            (Some(Ending::Completed), Some(reply)) => EarlierAttempt::Completed(reply),
+            (Some(_), None) => EarlierAttempt::None,
+            (Some(_), Some(_)) if is_latest => EarlierAttempt::Resumable,
             (Some(_), Some(_)) => return Err(Error::DeliverySuperseded(self.id.clone())),
         })
     }

@@ -9,7 +9,7 @@ mod conversation;
 mod prompt_diff;
 mod turn_ends;
 
-pub(crate) use attempt::{Attempts, Earlier};
+pub(crate) use attempt::{Attempts, EarlierAttempt};
 pub(crate) use cache_break::compare;
 pub(crate) use calls::{Calls, MadeCall};
 pub(crate) use conversation::Conversation;

@@ -5,7 +5,7 @@
 
 mod cut;
 mod gauge;
-mod lessons;
+mod learning;
 mod measure;
 mod results;
 mod room;
@@ -15,12 +15,14 @@ pub(crate) mod summary_prompt;
 
 use eve_instr_model::Prompt;
 
+pub(super) use self::learning::{drop_outdated_window, learn_from_refusal, notice_dropped_input};
 pub(crate) use self::{
     cut::{Cut, requested_cut},
     gauge::Gauge,
+    learning::notice_crowding,
     results::{RESULT_TOOL, read_on, result_tool, shortened},
     room::{Efforts, Room, plan},
-    summary::{Summary, SummaryStep, summary_as_written},
+    summary::{Summary, SummaryStep, reject_summary, summary_as_written},
 };
 use super::State;
 
@@ -31,26 +33,32 @@ const LARGEST_DEFAULT_RESULT: u64 = 25_000;
 const PROVIDER_OVERHEAD: u64 = 256;
 const SMALLEST_REPLY_LIMIT: u64 = 256;
 
+/// What the table of models knows of one.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct ModelLimits {
+    /// The context window of its family.
+    pub(crate) window: Option<u64>,
+    /// The limit on a reply that its client sends by default.
+    pub(crate) reply: Option<u64>,
+}
+
 /// What a program, an agent and the facts of a model say of the window.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct WindowSettings {
     /// The window from an option or from the agent.
     pub(crate) stated: Option<u64>,
-    /// The window of the model's family.
-    pub(crate) of_family: Option<u64>,
-    /// The percentage of it past which room is made.
+    pub(crate) model: ModelLimits,
+    /// The percentage of the window past which room is made.
     pub(crate) percent: Option<u8>,
     /// The tokens that are shown of one tool result.
     pub(crate) result_budget: Option<u64>,
-    /// The limit on a reply that the model's client sends unasked.
-    pub(crate) usual_reply_limit: Option<u64>,
     pub(crate) restores_context: bool,
 }
 
 impl WindowSettings {
     /// The window that applies to the session now.
     pub(crate) fn window(&self, state: &State) -> u64 {
-        let assumed = self.stated.or(self.of_family).unwrap_or(DEFAULT_WINDOW);
+        let assumed = self.stated.or(self.model.window).unwrap_or(DEFAULT_WINDOW);
         self.learned(state).map_or(assumed, |learned| learned.min(assumed))
     }
 
@@ -72,7 +80,7 @@ impl WindowSettings {
 
     /// The limit on the next reply, if the window leaves less than would be asked for.
     fn reply_limit(&self, state: &State) -> Option<u64> {
-        let wanted = state.prompt.options.max_output_tokens.or(self.usual_reply_limit);
+        let wanted = state.prompt.options.max_output_tokens.or(self.model.reply);
         let uncounted = state.gauge.uncounted(state.prompt.tokens());
         fit_reply(wanted, self.window(state).saturating_sub(state.size()), uncounted)
     }

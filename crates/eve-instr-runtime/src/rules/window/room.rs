@@ -1,6 +1,6 @@
 //! What must happen before a prompt can be sent.
 
-use eve_instr_model::{Origin, journal::Shortening};
+use eve_instr_model::{ModelError, Origin, journal::Shortening};
 
 use super::{
     Cut, WindowSettings,
@@ -31,8 +31,8 @@ pub(crate) enum Room {
     Summarize(Cut),
     /// It cannot be made to fit.
     Lacking(Misfit),
-    /// The server refused it in these words, and nothing is left to try.
-    Refused(String),
+    /// The server refused it with this error, and nothing is left to try.
+    Refused(ModelError),
 }
 
 /// What has been tried for the next call.
@@ -48,7 +48,7 @@ pub(crate) struct Efforts {
 
 #[derive(Debug)]
 pub(super) struct Refusal {
-    pub(super) text: String,
+    pub(super) error: ModelError,
     /// Our estimate of the prompt that was refused.
     pub(super) estimate: u64,
     pub(super) reply_limit: Option<u64>,
@@ -82,7 +82,7 @@ pub(crate) fn plan(state: &State, settings: &WindowSettings, efforts: &Efforts) 
     };
     let refusal = efforts.refusal.as_ref().filter(is_standing);
     if let Some(refusal) = efforts.refusal.as_ref().filter(|_| efforts.refusals > MOST_REFUSALS) {
-        return Room::Refused(refusal.text.clone());
+        return Room::Refused(refusal.error.clone());
     }
     let bounds = Bounds::new(state, settings, refusal.is_some());
     let new_results = ResultAt::among(state, state.seen..state.history().len());
@@ -113,7 +113,7 @@ pub(crate) fn plan(state: &State, settings: &WindowSettings, efforts: &Efforts) 
         return room;
     }
     match refusal {
-        Some(refusal) => Room::Refused(refusal.text.clone()),
+        Some(refusal) => Room::Refused(refusal.error.clone()),
         // Otherwise the size is an estimate against a window that may be one too: the server judges.
         None if size > bounds.window && settings.learned(state).is_some() => {
             misfit(MisfitCause::History, size)

@@ -4,19 +4,18 @@
 use std::{fmt::Write, ops::Range};
 
 use eve_instr_model::{
-    CallOptions, Message, ModelError, ModelProfile, Origin, Prompt, Reply, Timestamp,
+    CallOptions, FailureKind, Message, ModelError, ModelProfile, Origin, Prompt, Reply, Timestamp,
     journal::{Entry, SummaryCall},
 };
-use eve_instr_providers::ModelFacts;
 
 use super::{
-    Cut, WindowSettings, fit_reply, lessons::believed_window, measure::start_within,
+    Cut, ModelLimits, WindowSettings, fit_reply, learning::believed_window, measure::start_within,
     summary_prompt, with_reply_limit,
 };
 use crate::{
     CompactionError,
     error::describe,
-    rules::{Draft, State},
+    rules::{Draft, State, reply},
 };
 
 /// A call covers at least this much, so that their number stays bounded under any window.
@@ -34,6 +33,8 @@ pub(crate) fn summary_as_written(message: &str) -> &str {
 pub(crate) struct Summary {
     cut: Cut,
     model: ModelProfile,
+    /// The limit on a reply that the summariser's client sends by default.
+    reply_limit: Option<u64>,
     options: CallOptions,
     transcript: String,
     /// The summariser's window, in our own estimates.
@@ -59,14 +60,25 @@ impl Summary {
         cut: Cut,
         settings: &WindowSettings,
         model: ModelProfile,
+        limits: ModelLimits,
         options: CallOptions,
     ) -> Self {
         let window = settings.window(state);
         let is_another = state.model.as_ref().is_some_and(|own| own.id != model.id);
-        let its_window = ModelFacts::of(&model).context_window.filter(|_| is_another);
+        let its_window = limits.window.filter(|_| is_another);
         let window = state.gauge.estimate_of_new(its_window.map_or(window, |its| its.min(window)));
         let transcript = summary_prompt::transcript(state.history(), cut.replaced);
-        Self { cut, model, options, transcript, window, slice: 0..0, asked: 0, earlier: None }
+        Self {
+            cut,
+            model,
+            reply_limit: limits.reply,
+            options,
+            transcript,
+            window,
+            slice: 0..0,
+            asked: 0,
+            earlier: None,
+        }
     }
 
     /// Records the next call, and returns its prompt. It takes two thirds of the window at most.
@@ -80,8 +92,8 @@ impl Summary {
             Prompt { options: self.options.clone(), ..summary_prompt::prompt(slice, earlier) };
         self.asked = prompt.tokens();
 
-        let wanted = ModelFacts::of(&self.model).reply_limit;
-        let reply_limit = fit_reply(wanted, self.window.saturating_sub(self.asked), self.asked);
+        let reply_limit =
+            fit_reply(self.reply_limit, self.window.saturating_sub(self.asked), self.asked);
         let call = SummaryCall {
             model: self.model.clone(),
             messages: self.cut.replaced,
@@ -109,10 +121,11 @@ impl Summary {
         let reply = match answer {
             Ok(reply) => reply,
             Err(error) => {
-                draft.record_failure(&error);
+                reply::record_failure(draft, &error);
                 return self.after_failure(error);
             }
         };
+        reply::record_waste(draft, reply.retry_usage);
         draft.stage(Entry::Summarized(reply.usage));
         let text = Message { origin: Origin::Summary, parts: reply.parts }.text().trim().to_owned();
         let failure = if reply.truncated {
@@ -128,18 +141,17 @@ impl Summary {
             (self.slice.start, self.earlier) = (self.slice.end, Some(text));
             return SummaryStep::CallAgain;
         };
-        SummaryStep::Failed(draft.reject_summary(failure))
+        SummaryStep::Failed(reject_summary(draft, failure))
     }
 
     fn after_failure(&mut self, error: ModelError) -> SummaryStep {
         let rest = &self.transcript[self.slice.start..];
-        match &error {
-            ModelError::Overflow(refusal)
+        match error.kind {
+            FailureKind::Overflow
                 if self.slice.len() > start_within(rest, SMALLEST_SLICE).len() =>
             {
                 // The next call then has at most half the tokens of this one.
-                self.window =
-                    (self.asked / 4 * 3).min(believed_window(refusal).unwrap_or(u64::MAX));
+                self.window = (self.asked / 4 * 3).min(believed_window(&error).unwrap_or(u64::MAX));
                 SummaryStep::CallAgain
             }
             _ => SummaryStep::Failed(CompactionError::Model(error)),
@@ -163,10 +175,8 @@ impl Summary {
     }
 }
 
-impl Draft {
-    /// Records why the answer to the latest summary call is not used.
-    pub(crate) fn reject_summary(&mut self, failure: CompactionError) -> CompactionError {
-        self.stage(Entry::CallFailed(describe(&failure)));
-        failure
-    }
+/// Records why the answer to the latest summary call is not used.
+pub(crate) fn reject_summary(draft: &mut Draft, failure: CompactionError) -> CompactionError {
+    draft.stage(Entry::CallFailed(describe(&failure)));
+    failure
 }

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use crate::rules::State;
 
 #[derive(Default)]
-pub(super) struct Kept {
-    /// The slot that the agent's code sees. It is another than the one that holds this, since a
-    /// tool that kept its context would otherwise keep itself alive.
+pub(super) struct SessionCache {
+    /// The slot that the agent's code sees. It is not the slot that holds this cache: a cached tool
+    /// that holds its context would then form a reference cycle.
     pub(super) slot: Arc<SessionSlot>,
     /// The tools that each definition made for the session that began with this turn.
     pub(super) session_tools: Mutex<BTreeMap<Source, (TurnId, Tools)>>,
@@ -25,7 +25,7 @@ struct WithoutRecords {
     messages: History,
 }
 
-impl Kept {
+impl SessionCache {
     /// The first `count` messages as the agent's code sees them, which is without records.
     pub(super) fn messages_before(&self, state: &State, count: usize) -> History {
         let history = state.history();

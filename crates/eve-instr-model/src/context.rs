@@ -1,40 +1,31 @@
 //! What a resolver or a tool sees of its session.
 
-mod hosting;
+use std::{fmt, sync::Arc};
 
-use std::{collections::BTreeSet, fmt, sync::Arc};
-
-use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Attachment, BoxError, Caller, CancellationToken, Channel, History, JsonText, ModelProfile,
-    SessionEvent, SessionId, Skill, Source, StateError, TenantId, Timestamp, TurnId, View,
-    host::{CallFacts, StepFacts, TurnFacts},
-    memo::{self, MemoCall, MemoError, Memos},
+    BoxError, Caller, CancellationToken, Channel, History, JsonText, ModelProfile, SessionEvent,
+    SessionId, Skill, Source, StateError, TenantId, Timestamp, TurnId, View,
+    host::Evaluation,
+    memo::{self, MemoCall, MemoError},
 };
 
 /// One evaluation's view of its session. It is cheap to clone.
 #[derive(Clone)]
 pub struct Context(Arc<Evaluation>);
 
-struct Evaluation {
-    facts: Arc<TurnFacts>,
-    source: Source,
-    now: Timestamp,
-    step: StepFacts,
-    memos: Memos,
-    call: Option<CallFacts>,
-    traces: Mutex<Traces>,
+impl From<Evaluation> for Context {
+    fn from(evaluation: Evaluation) -> Self {
+        Self(Arc::new(evaluation))
+    }
 }
 
-/// What the code has left for its runtime, beside what it returns.
-#[derive(Default)]
-struct Traces {
-    attachments: Vec<Attachment>,
-    full_output: Option<JsonText>,
-    ends_turn: bool,
-    used_state: BTreeSet<String>,
+impl Evaluation {
+    /// What lies behind `ctx`.
+    pub fn of(ctx: &Context) -> &Self {
+        &ctx.0
+    }
 }
 
 impl Context {
@@ -132,32 +123,16 @@ impl Context {
 
     /// The untyped value beneath a [`StateKey`](crate::StateKey), if it has one yet.
     pub fn state(&self, name: &str) -> Option<JsonText> {
-        let value = self.live_state().values().get(name).cloned()?;
-        self.0.traces.lock().used_state.insert(name.into());
+        let value = self.0.step.state.values().get(name).cloned()?;
+        self.0.used_state.lock().insert(name.into());
         Some(value)
     }
 
     /// Replaces the untyped value beneath a [`StateKey`](crate::StateKey).
     pub fn set_state(&self, name: &str, value: JsonText) -> Result<(), StateError> {
-        self.live_state().set(name, value)?;
-        self.0.traces.lock().used_state.insert(name.into());
+        self.0.step.state.set(name, value)?;
+        self.0.used_state.lock().insert(name.into());
         Ok(())
-    }
-
-    /// Adds an image or a PDF to the result of the tool that is running.
-    pub fn attach(&self, attachment: Attachment) {
-        self.0.traces.lock().attachments.push(attachment);
-    }
-
-    /// Keeps `output` for the [`view`](Self::view), when the running tool tells the model less.
-    pub fn keep_full_output(&self, output: impl Into<JsonText>) {
-        self.0.traces.lock().full_output = Some(output.into());
-    }
-
-    /// Says that the running tool's success is the whole answer. If each call of the reply says so
-    /// and succeeds, the turn ends with no further model call, unless its reply must fit a schema.
-    pub fn end_turn(&self) {
-        self.0.traces.lock().ends_turn = true;
     }
 
     /// The events of this session or of one of its predecessors. Any other session is an error.
@@ -180,19 +155,19 @@ impl Context {
         T: Serialize + DeserializeOwned,
         Fut: Future<Output = Result<T, BoxError>>,
     {
-        if self.memos().is_computing() {
+        if self.0.memos.is_computing() {
             return Err(MemoError::Nested.into());
         }
-        let (key, saved) = self.memos().claim(serde_json::to_value(key)?)?;
+        let (key, saved) = self.0.memos.claim(serde_json::to_value(key)?)?;
         if let Some(value) = saved.and_then(|json| serde_json::from_str(json.as_str()).ok()) {
             return Ok(value);
         }
         let call = MemoCall {
-            idempotency_key: self.idempotency_key(key),
+            idempotency_key: self.0.idempotency_key(key),
             cancellation: self.cancellation().clone(),
         };
-        let value = memo::computing(self.memos(), compute(call)).await?;
-        self.memos().save(key, JsonText::parse(serde_json::to_string(&value)?)?)?;
+        let value = memo::computing(&self.0.memos, compute(call)).await?;
+        self.0.memos.save(key, JsonText::parse(serde_json::to_string(&value)?)?)?;
         Ok(value)
     }
 }

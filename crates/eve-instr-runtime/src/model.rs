@@ -1,0 +1,79 @@
+//! A model with what belongs to it, and the one source from which a runtime gets its models.
+
+use std::{fmt, sync::Arc};
+
+use eve_instr_model::{
+    BoxError, CallOptions, LanguageModel, ModelProfile, ModelSelection, TenantId,
+};
+use futures_util::future::BoxFuture;
+
+/// A model, with the options and the summariser that belong to it and to no other.
+///
+/// A client converts into one. So does a [`ModelProfile`], which names a model without a client:
+/// that is all that stepping and previews need.
+#[derive(Clone)]
+#[must_use]
+pub struct Model {
+    pub(crate) profile: Arc<ModelProfile>,
+    pub(crate) client: Option<Arc<dyn LanguageModel>>,
+    pub(crate) options: Arc<CallOptions>,
+    pub(crate) summarizer: Option<Arc<Model>>,
+}
+
+impl Model {
+    /// The model that `client` calls.
+    pub fn new(client: Arc<dyn LanguageModel>) -> Self {
+        let named = Self::from(client.profile().clone());
+        Self { client: Some(client), ..named }
+    }
+
+    /// Sets options, such as secret headers, for this model's calls. They override the runtime's.
+    pub fn options(self, options: CallOptions) -> Self {
+        Self { options: Arc::new(options), ..self }
+    }
+
+    /// Sets what writes the summaries of sessions on this model.
+    pub fn summarizer(self, summarizer: impl Into<Self>) -> Self {
+        Self { summarizer: Some(Arc::new(summarizer.into())), ..self }
+    }
+}
+
+impl From<ModelProfile> for Model {
+    fn from(profile: ModelProfile) -> Self {
+        Self { profile: Arc::new(profile), client: None, options: Arc::default(), summarizer: None }
+    }
+}
+
+impl From<Arc<dyn LanguageModel>> for Model {
+    fn from(client: Arc<dyn LanguageModel>) -> Self {
+        Self::new(client)
+    }
+}
+
+impl<Client: LanguageModel> From<Arc<Client>> for Model {
+    fn from(client: Arc<Client>) -> Self {
+        Self::new(client)
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Model").field("id", &self.profile.id).finish_non_exhaustive()
+    }
+}
+
+type FindModel = dyn Fn(Option<TenantId>, ModelSelection) -> BoxFuture<'static, Result<Model, BoxError>>
+    + Send
+    + Sync;
+
+/// Where a session's models come from.
+#[derive(Clone, Default)]
+pub(crate) enum ModelSource {
+    /// The agent's choice is named in the journal, and has no client.
+    #[default]
+    Unset,
+    /// One model, whatever the agent would choose.
+    Fixed(Model),
+    /// The program's function of the tenant and the agent's choice.
+    Function(Arc<FindModel>),
+}

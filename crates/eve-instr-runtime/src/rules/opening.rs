@@ -1,0 +1,82 @@
+//! Which turn a request is for: a new one, one that is carried on, or one that has its reply.
+
+use std::sync::Arc;
+
+use eve_instr_model::{
+    Digest, History, Message, SessionId,
+    journal::{Ending, Entry, TurnStart},
+};
+
+use super::{Draft, folds::EarlierAttempt};
+use crate::{Delivery, Error, FinalReply};
+
+/// What a delivery leads to.
+pub(crate) enum Opening {
+    /// It was answered before, with this reply.
+    Repeat(FinalReply),
+    Turn(OpenedTurn),
+}
+
+/// The turn that a request runs.
+pub(crate) struct OpenedTurn {
+    pub(crate) start: Arc<TurnStart>,
+    /// False for a stored turn that goes on.
+    pub(crate) is_new: bool,
+    /// The session that this one succeeds, if the turn starts it.
+    pub(crate) predecessor: Option<SessionId>,
+}
+
+/// Decides what `delivery`, whose turn would begin with `new`, means after its `earlier` attempt.
+pub(crate) fn deliver(
+    draft: &mut Draft,
+    session: &SessionId,
+    delivery: &Delivery,
+    new: Arc<TurnStart>,
+    earlier: EarlierAttempt,
+) -> Result<Opening, Error> {
+    match earlier {
+        EarlierAttempt::Completed(reply) => Ok(Opening::Repeat(reply)),
+        EarlierAttempt::Resumable => resume(draft, session).map(Opening::Turn),
+        EarlierAttempt::None => start(draft, session, delivery, new).map(Opening::Turn),
+    }
+}
+
+/// Makes way for a new turn. It closes a turn that was interrupted, and is refused by a parked one.
+pub(crate) fn start(
+    draft: &mut Draft,
+    session: &SessionId,
+    delivery: &Delivery,
+    start: Arc<TurnStart>,
+) -> Result<OpenedTurn, Error> {
+    let state = draft.state();
+    let calls = state.open_turn().map(|turn| turn.waiting()).unwrap_or_default();
+    if !calls.is_empty() {
+        return Err(Error::Parked { session: session.clone(), calls });
+    }
+    let Delivery { predecessor, imported, .. } = delivery;
+    if let Some(started) = &state.start {
+        // A repeat of the delivery that started the session may name the same past again.
+        let stored = started.predecessor.as_ref().map(|stored| &stored.id);
+        let is_same_predecessor = predecessor.is_none() || predecessor.as_ref() == stored;
+        let is_same_history = imported.is_empty() || started.imported == digest_of(imported);
+        if !(is_same_predecessor && is_same_history) {
+            return Err(Error::AlreadyStarted(session.clone()));
+        }
+    }
+    let predecessor = predecessor.clone().filter(|_| state.start.is_none());
+    draft.end_turn(Ending::Closed);
+    Ok(OpenedTurn { start, is_new: true, predecessor })
+}
+
+/// Carries on the latest turn, which is reopened if it had failed after a reply.
+pub(crate) fn resume(draft: &mut Draft, session: &SessionId) -> Result<OpenedTurn, Error> {
+    if draft.state().is_stranded() {
+        draft.stage(Entry::TurnReopened);
+    }
+    let turn = draft.state().open_turn().ok_or_else(|| Error::NothingToResume(session.clone()))?;
+    Ok(OpenedTurn { start: turn.start.clone(), is_new: false, predecessor: None })
+}
+
+fn digest_of(imported: &[Message]) -> Digest {
+    imported.iter().cloned().collect::<History>().digest_before(imported.len())
+}

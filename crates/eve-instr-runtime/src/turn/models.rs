@@ -1,0 +1,116 @@
+//! Asking a session's source of models for the model of a call, or of a summary.
+
+use eve_instr_model::{
+    Agent, CancellationToken, Dynamic, Hasher, Headers, JsonText, ModelProfile, ModelSelection,
+    TenantId,
+};
+use eve_instr_providers::ModelFacts;
+
+use super::guard::{CodeFailure, guarded};
+use crate::{
+    Error, Model, Session,
+    model::ModelSource,
+    rules::{
+        State, TurnRules,
+        window::{ModelLimits, WindowSettings},
+    },
+};
+
+/// The models of one session on one agent.
+#[derive(Clone, Copy)]
+pub(crate) struct Models<'a> {
+    pub(crate) session: &'a Session,
+    pub(crate) agent: &'a Agent,
+}
+
+impl<'a> Models<'a> {
+    /// The agent's dynamic model, unless a fixed model overrules it.
+    pub(super) fn dynamic(self) -> Option<&'a Dynamic<Option<ModelSelection>>> {
+        let is_fixed = matches!(self.session.model_source(), ModelSource::Fixed(_));
+        self.agent.dynamic_model().filter(|_| !is_fixed)
+    }
+
+    /// What the agent asks for in this state. `None` while a dynamic model has not been chosen.
+    pub(crate) fn selection(self, state: &State) -> Option<ModelSelection> {
+        let settings = self.agent.settings();
+        let mut selection = match self.dynamic() {
+            Some(_) => state.choices.model(self.agent)?,
+            None => settings.model.as_deref().unwrap_or(ModelProfile::UNNAMED).into(),
+        };
+        selection.reasoning = selection.reasoning.or_else(|| settings.reasoning.clone());
+        selection.context_window = selection.context_window.or(settings.context_window);
+        selection.model_options =
+            JsonText::laid_over(selection.model_options, &settings.model_options);
+        Some(selection)
+    }
+
+    pub(crate) async fn find(
+        self,
+        selection: &ModelSelection,
+        cancellation: &CancellationToken,
+    ) -> Result<Model, Error> {
+        let Session { shared, key, .. } = self.session;
+        let find = match self.session.model_source() {
+            ModelSource::Unset => return Ok(ModelProfile::new(&selection.id).into()),
+            ModelSource::Fixed(model) => return Ok(model.clone()),
+            ModelSource::Function(find) => find,
+        };
+        let finding = async { find(key.tenant.clone(), selection.clone()).await };
+        let found = guarded(finding, shared.options.resolver_timeout, cancellation).await;
+        found.map_err(|failure| match failure {
+            CodeFailure::Cancelled => Error::Cancelled,
+            failure => Error::ModelUnavailable {
+                chosen_by: self.dynamic().map(|definition| definition.source().clone()),
+                model: selection.id.clone(),
+                cause: failure.into_cause(),
+            },
+        })
+    }
+
+    /// What writes the summaries of a session on `model`. Only the source that gave `model` is
+    /// asked for another, so a tenant's history goes to no model that is not meant for that tenant.
+    pub(super) async fn summarizer(
+        self,
+        model: &Model,
+        cancellation: &CancellationToken,
+    ) -> Result<Model, Error> {
+        let settings = self.agent.settings();
+        match (&model.summarizer, &settings.compaction_model) {
+            (Some(summarizer), _) => Ok(Model::clone(summarizer)),
+            (None, Some(id)) => {
+                let mut selection = ModelSelection::from(id.clone());
+                selection.model_options = settings.model_options.clone();
+                self.find(&selection, cancellation).await
+            }
+            (None, None) => Ok(model.clone()),
+        }
+    }
+
+    /// The terms of calls to `model`. The program overrules the agent, which overrules the table of
+    /// models.
+    pub(crate) fn rules(self, model: &Model, selection: Option<&ModelSelection>) -> TurnRules {
+        let Session { shared, key, context_window, .. } = self.session;
+        let (program, agent) = (&shared.options, self.agent.settings());
+        let mut options = (*model.options).clone().over(&program.call);
+        options.headers = Headers::default();
+        let model_options = selection.map_or(&agent.model_options, |it| &it.model_options);
+        options.model_options = JsonText::laid_over(options.model_options, model_options);
+        let tenant = key.tenant.as_ref().map_or("", TenantId::as_str);
+        options.cache_key =
+            Some(Hasher::default().field(tenant).field(key.session.as_str()).finish());
+        let window = WindowSettings {
+            stated: (context_window.or(program.context_window))
+                .or(selection.map_or(agent.context_window, |it| it.context_window)),
+            model: limits_of(&model.profile),
+            percent: agent.compaction_percent,
+            result_budget: program.result_budget,
+            restores_context: program.restore_context.unwrap_or(agent.restore_context),
+        };
+        TurnRules { model: model.profile.clone(), options, window, max_steps: program.max_steps }
+    }
+}
+
+pub(super) fn limits_of(profile: &ModelProfile) -> ModelLimits {
+    let facts = ModelFacts::of(profile);
+    ModelLimits { window: facts.context_window, reply: facts.reply_limit }
+}

@@ -1,0 +1,103 @@
+//! The one source of models, and what must stay with each model.
+
+use std::sync::Arc;
+
+use eve_instr_model::{Agent, AgentBuilder, Approval, Caller, Settings, TenantId};
+use eve_instr_runtime::{
+    Answer, CallOptions, Error, Model as Configured, Runtime, Session, providers::Scripted,
+};
+
+use crate::support::{Model, history, in_memory, session, summarized, tool, waiting_call};
+
+fn of(runtime: &Runtime, tenant: &str) -> Session {
+    runtime.tenant(tenant.parse().unwrap()).session("s".parse().unwrap())
+}
+
+fn secret(value: &str) -> CallOptions {
+    CallOptions::default().header("x-secret", value)
+}
+
+/// The secret header of each call that `model` got.
+fn secrets(model: &Model) -> Vec<Option<String>> {
+    let secret = |options: CallOptions| options.headers.iter().next().map(|(_, it)| it.into());
+    model.prompts().into_iter().map(|prompt| secret(prompt.options)).collect()
+}
+
+fn summarizing_with(id: &str) -> AgentBuilder {
+    Agent::builder().settings(Settings { compaction_model: Some(id.into()), ..Settings::default() })
+}
+
+async fn talk_and_compact(session: &Session) {
+    session.send("hi").await.unwrap();
+    session.compact().await.unwrap().unwrap();
+}
+
+#[tokio::test]
+async fn a_sessions_own_model_shares_no_header_and_no_summariser_with_the_runtimes() {
+    let [platform, summarizer, own] = ["ok", "short", "mine"].map(Model::saying);
+    let runtime = in_memory(summarizing_with("small"))
+        .model(summarized(platform.clone(), summarizer.clone()))
+        .call_options(secret("platform"))
+        .build();
+    talk_and_compact(&of(&runtime, "north").with_model(own.clone())).await;
+    assert_eq!(secrets(&own), [None, None]);
+    assert!(platform.prompts().is_empty() && summarizer.prompts().is_empty());
+
+    talk_and_compact(&of(&runtime, "south")).await;
+    assert_eq!(
+        (secrets(&platform), secrets(&summarizer)),
+        (vec![Some("platform".into())], vec![None])
+    );
+}
+
+#[tokio::test]
+async fn each_tenant_gets_its_models_for_turns_and_summaries_and_never_anothers() {
+    let (platform, own) = (Model::saying("ok"), Model::saying("mine"));
+    let clients = (platform.clone(), own.clone());
+    let runtime = in_memory(summarizing_with("small")).models(async move |tenant, chosen| {
+        tokio::task::yield_now().await;
+        match tenant.as_ref().map(TenantId::as_str) {
+            Some("north") => Ok(Configured::from(clients.1)),
+            Some("lapsed") => Err("the key is revoked".into()),
+            _ => Ok(Configured::from(clients.0).options(secret(&chosen.id))),
+        }
+    });
+    let runtime = runtime.build();
+    talk_and_compact(&of(&runtime, "north")).await;
+    let refused = of(&runtime, "lapsed").send("hi").await;
+    assert!(matches!(refused, Err(Error::ModelUnavailable { .. })), "{refused:?}");
+    assert!(matches!(of(&runtime, "lapsed").view().await, Err(Error::NotFound(_))));
+    assert_eq!((secrets(&own), secrets(&platform)), (vec![None, None], vec![]));
+
+    talk_and_compact(&of(&runtime, "south")).await;
+    assert_eq!(secrets(&platform), [Some("unnamed".into()), Some("small".into())]);
+}
+
+#[tokio::test]
+async fn the_agents_model_for_summaries_comes_from_the_same_source() {
+    let runtime = in_memory(summarizing_with("small"))
+        .models(async |_, chosen| Ok(Arc::new(Scripted::new().text(format!("by {}", chosen.id)))));
+    let session = session(runtime);
+    talk_and_compact(&session).await;
+    assert!(history(&session).await[0].ends_with("by small"));
+}
+
+#[tokio::test]
+async fn headers_for_every_model_are_refused() {
+    let runtime = in_memory(Agent::builder()).models(async |_, _| Ok(Model::saying("ok")));
+    let refused = session(runtime.call_options(secret("platform"))).send("hi").await;
+    assert!(matches!(refused, Err(Error::InvalidOption(_))), "{refused:?}");
+}
+
+#[tokio::test]
+async fn a_turn_with_a_model_of_its_own_never_falls_back_on_the_runtimes() {
+    let (platform, own) = (Model::obedient(), Model::obedient());
+    let agent = Agent::builder().tool(tool("pay").approval(|_, _| Approval::Ask));
+    let session = session(in_memory(agent).model(platform.clone()));
+    session.clone().with_model(own.clone()).send("use pay").await.unwrap();
+    let call = waiting_call(&session).await;
+    let approval = vec![Answer::Approve { call, by: Caller::new("boss") }];
+    assert!(matches!(session.resume(approval.clone()).await, Err(Error::OwnModelMissing(_))));
+    session.with_model(own.clone()).resume(approval).await.unwrap();
+    assert_eq!((platform.prompts().len(), own.prompts().len()), (0, 2));
+}
