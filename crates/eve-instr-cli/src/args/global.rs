@@ -1,7 +1,8 @@
 //! The options that every command takes.
 
-use std::{num::NonZeroU64, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf, time::Duration};
 
+use anyhow::bail;
 use clap::{Args, ValueHint};
 use eve_instr_loader::EngineKind;
 use eve_instr_model::TenantId;
@@ -97,6 +98,31 @@ pub(crate) struct Options {
     #[arg(long, global = true, env = "EVE_INSTR_SCRIPT_MEMORY", value_name = "MIB", hide_short_help = true,
         value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) script_memory: Option<u16>,
+}
+
+impl Options {
+    /// Options are never read from `.env`, or a project could send its user's keys elsewhere. Ignoring
+    /// one of these would send prompts or sessions to the wrong place, so it is refused.
+    pub(crate) fn refuse_any_in_env_files(
+        &self,
+        variables: &BTreeMap<String, String>,
+    ) -> anyhow::Result<()> {
+        let given = [
+            ("model", self.model.is_some()),
+            ("base-url", self.base_url.is_some()),
+            ("store", self.store.is_some()),
+            ("tenant", self.tenant.is_some()),
+        ];
+        for (option, is_given) in given {
+            let name = format!("EVE_INSTR_{}", option.to_uppercase().replace('-', "_"));
+            if !is_given && variables.get(&name).is_some_and(|value| !value.is_empty()) {
+                bail!(
+                    "{name} is set in a .env file, from which no option is read; export it, or pass --{option}"
+                );
+            }
+        }
+        Ok(())
+    }
 }
 
 fn temperature(text: &str) -> Result<f64, &'static str> {

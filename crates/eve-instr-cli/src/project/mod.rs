@@ -3,15 +3,20 @@
 mod model;
 mod store;
 
-use std::{cell::OnceCell, sync::mpsc, time::Duration};
+use std::{
+    cell::{OnceCell, RefCell},
+    sync::{Arc, mpsc},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note, Pins};
 use eve_instr_model::{Agent, CallOptions, SessionId};
 use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, Tenant, ToolFault};
-use eve_instr_store::ListedTenant;
+use eve_instr_store::{HistoryStore, ListedTenant};
 
-pub(crate) use self::store::Access;
+use self::model::ModelSetup;
+pub(crate) use self::{model::Variables, store::Access};
 use crate::{
     args::{Options, TurnArgs},
     shutdown::Shutdown,
@@ -20,12 +25,14 @@ use crate::{
 
 const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// The project that a command works on, as the global options describe it.
 pub(crate) struct Project {
     options: Options,
     pub(crate) loader: Loader,
     /// Carries tool failures from the runtime's callback to the code that shows a turn.
     faults: (mpsc::Sender<ToolFault>, mpsc::Receiver<ToolFault>),
     shutdown: OnceCell<Shutdown>,
+    variables: RefCell<Option<Variables>>,
 }
 
 impl Project {
@@ -35,7 +42,31 @@ impl Project {
             options,
             faults: mpsc::channel(),
             shutdown: OnceCell::new(),
+            variables: RefCell::default(),
         }
+    }
+
+    /// The variables, which are read on first use and then kept.
+    pub(crate) fn variables(&self) -> Result<Variables> {
+        let known = self.variables.borrow().clone();
+        known.map_or_else(|| self.reread_variables(), Ok)
+    }
+
+    /// Picks up edits to the `.env` files.
+    pub(crate) fn reread_variables(&self) -> Result<Variables> {
+        let variables = Arc::new(self.loader.variables()?);
+        self.variables.replace(Some(variables.clone()));
+        Ok(variables)
+    }
+
+    fn models(&self) -> Result<ModelSetup<'_>> {
+        Ok(ModelSetup { options: &self.options, variables: self.variables()? })
+    }
+
+    async fn store(&self, access: Access) -> Result<Arc<dyn HistoryStore>> {
+        // Stored sessions can be read even while a `.env` file is broken.
+        self.options.refuse_any_in_env_files(&self.variables().unwrap_or_default())?;
+        store::open(&self.options, &self.loader, access).await
     }
 
     /// The first call starts listening for SIGTERM. Until then no turn runs, and the signal kills.
@@ -96,11 +127,11 @@ impl Project {
 
     /// A runtime that can call the model.
     pub(crate) async fn connected(&self, build: &Build, access: Access) -> Result<Runtime> {
-        let agent = Self::agent(build)?;
-        if self.model_id(&agent) != Some("echo") {
+        let (agent, models) = (Self::agent(build)?, self.models()?);
+        if models.model_id(&agent) != Some("echo") {
             Self::require_sound_settings(build)?;
         }
-        let with_clients = self.clients(&agent)?;
+        let with_clients = models.clients(&agent)?;
         Ok(with_clients(self.builder(agent, access).await?).build())
     }
 
@@ -113,9 +144,13 @@ impl Project {
     /// A runtime with the model's profile, if a model is named, but with no client and so no need of
     /// a key.
     pub(crate) async fn unconnected(&self, agent: Agent, needs_model: bool) -> Result<Runtime> {
-        let needs_route = needs_model && !self.follows_dynamic_model(&agent);
-        let route =
-            if needs_route { Some(self.required_route(&agent)?) } else { self.route(&agent)? };
+        let models = self.models()?;
+        let needs_route = needs_model && !models.follows_dynamic_model(&agent);
+        let route = if needs_route {
+            Some(models.required_route(&agent)?)
+        } else {
+            models.route(&agent)?
+        };
         let mut builder = self.builder(agent, Access::Existing).await?;
         if let Some(route) = route {
             builder = builder.model(route.profile().clone());
@@ -125,22 +160,21 @@ impl Project {
 
     /// A runtime for stored sessions alone, which works however broken the agent's files are.
     pub(crate) async fn stored(&self, access: Access) -> Result<Runtime> {
-        Ok(Runtime::for_store(store::open(&self.options, &self.loader, access).await?))
+        Ok(Runtime::for_store(self.store(access).await?))
     }
 
     async fn builder(&self, agent: Agent, access: Access) -> Result<RuntimeBuilder> {
-        let options = &self.options;
+        let (options, models) = (&self.options, self.models()?);
         let mut call = CallOptions::default();
         (call.temperature, call.max_output_tokens) =
             (options.temperature, options.max_output_tokens.map(u64::from));
         let faults = self.faults.0.clone();
-        let is_dynamic = self.follows_dynamic_model(&agent);
-        let mut builder =
-            Runtime::builder(agent, store::open(&self.options, &self.loader, access).await?)
-                .call_options(call)
-                .on_tool_fault(move |fault| drop(faults.send(fault)));
+        let is_dynamic = models.follows_dynamic_model(&agent);
+        let mut builder = Runtime::builder(agent, self.store(access).await?)
+            .call_options(call)
+            .on_tool_fault(move |fault| drop(faults.send(fault)));
         if is_dynamic {
-            builder = self.with_dynamic_profiles(builder)?;
+            builder = models.with_dynamic_profiles(builder);
         }
         if let Some(tokens) = options.context_window {
             builder = builder.context_window(tokens.into());

@@ -11,16 +11,24 @@ use eve_instr_runtime::{
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use super::Project;
-use crate::exit::Usage;
+use crate::{args::Options, exit::Usage};
 
 const NO_MODEL: &str = "no model is set: pass --model PROVIDER/NAME, set EVE_INSTR_MODEL, or name one \
     in agent.ts. `--model echo` is an offline stand-in";
 
 const CACHED_CLIENTS: NonZeroUsize = NonZeroUsize::new(64).expect("not zero");
 
-impl Project {
-    pub(crate) fn route(&self, agent: &Agent) -> Result<Option<Route>> {
+/// The process's environment variables, over those of the project's `.env` files.
+pub(crate) type Variables = Arc<BTreeMap<String, String>>;
+
+/// Works out an agent's models from its settings and the global options.
+pub(super) struct ModelSetup<'a> {
+    pub(super) options: &'a Options,
+    pub(super) variables: Variables,
+}
+
+impl ModelSetup<'_> {
+    pub(super) fn route(&self, agent: &Agent) -> Result<Option<Route>> {
         self.model_id(agent).map(|id| self.route_to(id, agent.settings())).transpose()
     }
 
@@ -37,7 +45,7 @@ impl Project {
         }
     }
 
-    pub(crate) fn required_route(&self, agent: &Agent) -> Result<Route> {
+    pub(super) fn required_route(&self, agent: &Agent) -> Result<Route> {
         Ok(self.route(agent)?.ok_or(Usage(NO_MODEL))?)
     }
 
@@ -46,12 +54,13 @@ impl Project {
     }
 
     /// Has `builder` follow a dynamic model, with no clients and so with no need of keys.
-    pub(super) fn with_dynamic_profiles(&self, builder: RuntimeBuilder) -> Result<RuntimeBuilder> {
-        let routes = self.routes()?;
-        Ok(builder.models(async move |_, chosen| Ok(routes.to(&chosen)?.profile().clone())))
+    pub(super) fn with_dynamic_profiles(&self, builder: RuntimeBuilder) -> RuntimeBuilder {
+        let routes = self.routes();
+        builder.models(async move |_, chosen| Ok(routes.to(&chosen)?.profile().clone()))
     }
 
-    /// What gives a builder the clients for `agent`. A key that is known to be missing is an error now.
+    /// A function that gives a builder the clients for `agent`. A missing key for a fixed model fails
+    /// here, before the store is opened.
     pub(super) fn clients(
         &self,
         agent: &Agent,
@@ -65,7 +74,7 @@ impl Project {
             Some(summarizer) => Model::new(client).summarizer(summarizer),
             None => Model::new(client),
         };
-        let routes = self.routes()?;
+        let routes = self.routes();
         Ok(move |builder: RuntimeBuilder| match fixed {
             Some(client) => builder.model(with_summarizer(client)),
             None => {
@@ -75,7 +84,7 @@ impl Project {
     }
 
     /// Whether the agent chooses its model call by call, and no option overrules it.
-    pub(crate) fn follows_dynamic_model(&self, agent: &Agent) -> bool {
+    pub(super) fn follows_dynamic_model(&self, agent: &Agent) -> bool {
         agent.dynamic_model().is_some() && self.options.model.is_none()
     }
 
@@ -83,24 +92,24 @@ impl Project {
         let mut selection = ModelSelection::from(id);
         selection.reasoning = settings.reasoning.clone();
         selection.model_options = settings.model_options.clone();
-        Ok(self.routes()?.to(&selection)?)
+        Ok(self.routes().to(&selection)?)
     }
 
-    fn routes(&self) -> Result<Arc<Routes>> {
+    fn routes(&self) -> Arc<Routes> {
         let options = RouteOptions {
             base_url: self.options.base_url.clone(),
             call_timeout: self.options.model_timeout,
             ..RouteOptions::default()
         };
         let clients = Mutex::new(LruCache::new(CACHED_CLIENTS));
-        Ok(Arc::new(Routes { options, variables: self.loader.variables()?, clients }))
+        Arc::new(Routes { options, variables: self.variables.clone(), clients })
     }
 }
 
 /// The one way from a model's id to its route, whether the id is fixed or chosen during a turn.
 struct Routes {
     options: RouteOptions,
-    variables: BTreeMap<String, String>,
+    variables: Variables,
     /// The clients of dynamic models by their selections, so that turns share connections.
     clients: Mutex<LruCache<String, Arc<dyn LanguageModel>>>,
 }

@@ -27,7 +27,6 @@ pub(super) async fn open(
     access: Access,
 ) -> Result<Arc<dyn HistoryStore>> {
     const DEFAULT_FILE: &str = "sessions.db";
-    refuse_options_in_env_files(options, loader)?;
     let path = match options.store.as_deref() {
         Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
             return Ok(Arc::new(PostgresStore::connect(url).await?));
@@ -64,26 +63,6 @@ pub(super) async fn open(
             }
         },
     })
-}
-
-/// Options are never read from `.env`, or a project could send its user's keys elsewhere. Ignoring
-/// such an option would send prompts or sessions to the wrong place, so it is refused.
-fn refuse_options_in_env_files(options: &Options, loader: &Loader) -> Result<()> {
-    let variables = loader.variables().unwrap_or_default();
-    let Options { model, base_url, store, tenant, .. } = options;
-    for (is_given, option, name) in [
-        (model.is_some(), "--model", "EVE_INSTR_MODEL"),
-        (base_url.is_some(), "--base-url", "EVE_INSTR_BASE_URL"),
-        (store.is_some(), "--store", "EVE_INSTR_STORE"),
-        (tenant.is_some(), "--tenant", "EVE_INSTR_TENANT"),
-    ] {
-        if variables.get(name).is_some_and(|value| !value.is_empty()) && !is_given {
-            bail!(
-                "{name} is set in a .env file, from which no option is read; export it, or pass {option}"
-            );
-        }
-    }
-    Ok(())
 }
 
 /// A mistyped URL or a connection string must not become the name of a new SQLite file. A single

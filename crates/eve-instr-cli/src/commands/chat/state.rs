@@ -1,7 +1,5 @@
 //! What a chat keeps between turns, and picking up edits to the agent.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use eve_instr_loader::Build;
 use eve_instr_runtime::{Runtime, Session};
@@ -10,24 +8,25 @@ use crate::{
     args::{Format, TurnArgs},
     commands::outcome,
     exit,
-    project::{Access, Project},
+    project::{Access, Project, Variables},
     sender::Sender,
     ui::{self, Level},
 };
 
+/// A chat's session, with the build and the runtime that serve the next turn.
 pub(super) struct Chat<'a> {
     pub(super) project: &'a Project,
     pub(super) sender: Sender,
     pub(super) runtime: Runtime,
     pub(super) session: Session,
     build: Build,
-    variables: BTreeMap<String, String>,
+    variables: Variables,
 }
 
 impl<'a> Chat<'a> {
     pub(super) async fn open(project: &'a Project, turn: &TurnArgs) -> Result<Self> {
         let build = project.load()?;
-        let variables = project.loader.variables()?;
+        let variables = project.variables()?;
         let runtime = project.connected(&build, Access::Create).await?;
         let session = project.session_for(&runtime, turn).await?;
         let sender = Sender::new(turn, &session).await?;
@@ -49,7 +48,7 @@ impl<'a> Chat<'a> {
     }
 
     async fn redeploy(&mut self) -> Result<()> {
-        let (build, variables) = (self.project.load_strict()?, self.project.loader.variables()?);
+        let (build, variables) = (self.project.load_strict()?, self.project.reread_variables()?);
         // A new runtime resets module variables, so keep the old runtime if the edit changed nothing.
         if build.manifest().digest() != self.build.manifest().digest()
             || build.notes() != self.build.notes()
