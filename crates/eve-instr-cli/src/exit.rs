@@ -3,7 +3,7 @@
 use std::{fmt, process::ExitCode};
 
 use eve_instr_loader::LoadError;
-use eve_instr_model::SessionId;
+use eve_instr_model::{SessionId, Usage};
 use eve_instr_runtime::{Error, FailureKind, MisfitCause, WaitingCall, WaitingFor};
 use serde_json::{Value, json};
 
@@ -12,23 +12,23 @@ use crate::{
     ui::{self, text},
 };
 
-/// The command was given wrongly, in a way that parsing alone cannot tell.
+/// A usage error that the argument parser cannot detect. The exit status is 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct Usage(pub(crate) &'static str);
+pub(crate) struct UsageError(pub(crate) &'static str);
 
-/// The command found problems, and has shown them.
+/// A failure whose details the command has already printed.
 #[derive(Debug, thiserror::Error)]
 #[error("problems were found")]
-pub(crate) struct Reported;
+pub(crate) struct AlreadyReported;
 
 /// A turn that gave no reply.
 #[derive(Debug)]
 pub(crate) struct TurnFailed {
     pub(crate) session: SessionId,
     pub(crate) error: Error,
-    pub(crate) usage: eve_instr_model::Usage,
-    /// Whether `resume` would carry it on.
+    pub(crate) usage: Usage,
+    /// Whether `resume` can continue the turn.
     pub(crate) is_stranded: bool,
 }
 
@@ -46,18 +46,18 @@ impl std::error::Error for TurnFailed {
 
 pub(crate) fn report(result: anyhow::Result<()>, format: Format) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
-    if error.is::<Reported>() {
+    if error.is::<AlreadyReported>() {
         return ExitCode::FAILURE;
     }
     show(&error);
     if format.json {
-        // The status still tells of the failure if this cannot.
+        // If printing fails too, the exit status still reports the failure.
         let _ = ui::print_json(&as_json(&error));
     }
     ExitCode::from(match session_error(&error) {
         Some(Error::Parked { .. }) => 3,
         Some(Error::BlankInput) => 2,
-        _ if error.is::<Usage>() => 2,
+        _ if error.is::<UsageError>() => 2,
         _ => 1,
     })
 }

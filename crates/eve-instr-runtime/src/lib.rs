@@ -44,8 +44,8 @@ pub use outcome::{
     Warning,
 };
 pub use report::{
-    Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart, SessionStatus, SessionView,
-    Shared,
+    Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart, SessionGroup, SessionStatus,
+    SessionView,
 };
 pub use running_turn::RunningTurn;
 pub use runtime::Runtime;

@@ -12,7 +12,8 @@ pub(super) async fn awaiting_approval(session: &Session) -> Result<Vec<WaitingCa
     Ok(calls)
 }
 
-/// The calls that a decision is on: `call`, or else all that wait for one. There must be some.
+/// The waiting call whose id is `call`, or with no id every call that needs approval. Fails if there
+/// is no such call.
 pub(super) async fn to_decide(session: &Session, call: Option<&str>) -> Result<Vec<WaitingCall>> {
     let mut asked = awaiting_approval(session).await?;
     asked.retain(|waiting| call.is_none_or(|id| id == waiting.call.id));

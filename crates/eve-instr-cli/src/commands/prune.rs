@@ -7,7 +7,7 @@ use serde_json::json;
 use super::memory;
 use crate::{
     args::Format,
-    exit::Usage,
+    exit::UsageError,
     project::{Access, Project},
     selection::{Selection, SessionName},
     ui::{self, Level, text},
@@ -41,7 +41,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         .flatten()
         .any(|text| text.trim().is_empty())
     {
-        bail!(Usage(
+        bail!(UsageError(
             "--search and --told need a text here, since every session matches a blank one"
         ));
     }
@@ -54,7 +54,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         selection == Selection { caller: caller.clone(), older_than, ..Selection::default() };
     let prune = match caller.filter(|_| is_whole_caller) {
         Some(caller) => older_than.into_iter().fold(Prune::caller(caller), Prune::and_older_than),
-        None => Prune::matching(selection.query()).context(Usage(NO_CONDITION))?,
+        None => Prune::matching(selection.query()).context(UsageError(NO_CONDITION))?,
     };
     let prune = if yes { prune } else { prune.dry_run() };
     let runtime = project.stored(Access::Required).await?;
@@ -119,12 +119,12 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
 
 async fn prune_all_tenants(project: &Project, Args { selection, yes, format }: Args) -> Result<()> {
     if selection.caller.is_some() || selection.decided_by.is_some() {
-        bail!(Usage(
+        bail!(UsageError(
             "one id may be different people in two tenants; prune each with its own --tenant"
         ));
     }
     if !selection.has_conditions() {
-        bail!(Usage(NO_CONDITION));
+        bail!(UsageError(NO_CONDITION));
     }
     let runtime = project.stored(Access::Required).await?;
     let mut chosen = selection.all(project, &runtime).await?;
@@ -136,7 +136,7 @@ async fn prune_all_tenants(project: &Project, Args { selection, yes, format }: A
     for (tenant, group) in groups.collect::<Result<Vec<_>>>()? {
         // The conditions apply again, since a session may have been used since it was chosen.
         let query = selection.query().ids(group.iter().map(|name| name.id.clone()));
-        let prune = Prune::matching(query).context(Usage(NO_CONDITION))?;
+        let prune = Prune::matching(query).context(UsageError(NO_CONDITION))?;
         let pruned = tenant.prune(&if yes { prune } else { prune.dry_run() }).await?;
         let name = |id| SessionName { tenant: group[0].tenant.clone(), id };
         removed.extend(pruned.sessions.into_iter().map(name));

@@ -7,7 +7,7 @@ use eve_instr_model::SessionId;
 
 use super::init::write_new;
 use crate::{
-    exit::Usage,
+    exit::UsageError,
     project::{Access, Project},
     ui::{self, Level, text},
 };
@@ -24,7 +24,7 @@ pub(super) async fn record(
             && part.chars().all(|letter| letter.is_alphanumeric() || "-_. ".contains(letter))
     };
     if !name.split('/').all(is_plain) {
-        bail!(Usage(
+        bail!(UsageError(
             "give the scenario a name of letters, digits, `-` and `_`, such as late-parcel"
         ));
     }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::record::record;
 use crate::{
     args::Format,
-    exit::Reported,
+    exit::AlreadyReported,
     project::Project,
     ui::{self, Level, text},
 };
@@ -87,7 +87,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             format!("if that is as you meant it, run `eve-instr test{name} --update`"),
         );
     }
-    Err(Reported.into())
+    Err(AlreadyReported.into())
 }
 
 /// Keeps the scenarios that `name` matches. No match is an error, so that a wrong folder or name

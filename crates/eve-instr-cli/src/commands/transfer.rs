@@ -13,7 +13,7 @@ use eve_instr_model::SessionId;
 use eve_instr_runtime::{Moved, Tenant};
 
 use crate::{
-    exit::Usage,
+    exit::UsageError,
     project::{Access, Project},
     selection::{self, Selection},
     ui::{self, Level, text},
@@ -49,7 +49,7 @@ pub(crate) struct ImportArgs {
 pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
     let ExportArgs { sessions, all, mut selection } = args;
     if selection.all_tenants {
-        bail!(Usage("an import would merge the tenants; export each with its own --tenant"));
+        bail!(UsageError("an import would merge the tenants; export each with its own --tenant"));
     }
     selection.ids.extend(sessions);
     let runtime = project.stored(Access::Required).await?;

@@ -11,7 +11,7 @@ use eve_instr_runtime::{
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use crate::{args::Options, exit::Usage};
+use crate::{args::Options, exit::UsageError};
 
 const NO_MODEL: &str = "no model is set: pass --model PROVIDER/NAME, set EVE_INSTR_MODEL, or name one \
     in agent.ts. `--model echo` is an offline stand-in";
@@ -46,7 +46,7 @@ impl ModelSetup<'_> {
     }
 
     pub(super) fn required_route(&self, agent: &Agent) -> Result<Route> {
-        Ok(self.route(agent)?.ok_or(Usage(NO_MODEL))?)
+        Ok(self.route(agent)?.ok_or(UsageError(NO_MODEL))?)
     }
 
     pub(super) fn model_id<'a>(&'a self, agent: &'a Agent) -> Option<&'a str> {

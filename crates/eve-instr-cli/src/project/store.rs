@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use eve_instr_loader::Loader;
 use eve_instr_store::{HistoryStore, MemoryStore, PostgresStore, SqliteStore};
 
-use crate::{args::Options, exit::Usage, ui};
+use crate::{args::Options, exit::UsageError, ui};
 
 const NOT_A_STORE: &str = "--store takes a postgres:// URL or a file's path; put ./ before a name \
     that holds `:` or `=`";
@@ -33,7 +33,7 @@ pub(super) async fn open(
         }
         // The value is not repeated, as it may hold a password.
         Some(store) if store.is_empty() || resembles_address(store) => {
-            bail!(Usage(NOT_A_STORE))
+            bail!(UsageError(NOT_A_STORE))
         }
         Some(path) => path.into(),
         None if access != Access::Create => loader.state_folder()?.join(DEFAULT_FILE),

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use super::{
     Problem, Surroundings, describe,
     scenario::{Action, Scenario, Step},
-    script::{Script, Stop},
+    script::{Script, TurnFailure},
 };
 
 const DEFAULT_SESSION: &str = "a";
@@ -25,7 +25,7 @@ const DEFAULT_SUMMARY: &str = "(A model would write a summary here.)";
 /// Time must pass, or a clock in the system text would seem to keep the prefix.
 const SECONDS_A_STEP: i64 = 60;
 
-/// A step of a scenario that is known to be sound.
+/// A validated step, with its number and its line in the file.
 #[derive(Clone, Copy)]
 pub(super) struct PlannedStep<'a> {
     pub(super) number: usize,
@@ -34,16 +34,16 @@ pub(super) struct PlannedStep<'a> {
     pub(super) step: &'a Step,
 }
 
-/// What came of one step.
+/// The calls and approvals of a step that has been played.
 pub(super) struct PlayedStep<'a> {
     pub(super) plan: PlannedStep<'a>,
     pub(super) session: SessionId,
     pub(super) calls: Vec<(CallReport, PastCall)>,
-    /// Whether each tool call that had to be approved was, by its id.
+    /// For each tool call that needed approval, by call id, whether the call was approved.
     pub(super) decisions: HashMap<String, bool>,
 }
 
-/// Writes the summaries, and counts them.
+/// The text that the scripted summariser returns, and the number of calls to the summariser.
 struct Summaries {
     text: String,
     calls: usize,
@@ -97,8 +97,10 @@ impl<'a> Player<'a> {
             let mut script = Script::new(step, self.surroundings, &mut tool_calls);
             let outcome = match action {
                 Action::Send(text) => script.play(&session, delivery(text, plan)).await,
-                Action::Clear => session.clear().await.map_err(Stop::Failed),
-                Action::Compact(_) => session.compact().await.map(drop).map_err(Stop::Failed),
+                Action::Clear => session.clear().await.map_err(TurnFailure::Failed),
+                Action::Compact(_) => {
+                    session.compact().await.map(drop).map_err(TurnFailure::Failed)
+                }
                 Action::Restart => {
                     runtime = self.start();
                     Ok(())
@@ -152,17 +154,23 @@ impl<'a> Player<'a> {
         *self.summaries.lock() = Summaries { text: text.into(), calls: 0 };
     }
 
-    fn judge(&self, plan: PlannedStep, outcome: Result<(), Stop>) -> Result<(), Vec<Problem>> {
+    fn judge(
+        &self,
+        plan: PlannedStep,
+        outcome: Result<(), TurnFailure>,
+    ) -> Result<(), Vec<Problem>> {
         let mut problems = Problem::of_unpinned(self.surroundings, Some(plan));
         match outcome {
-            Err(Stop::OffScript { message, fix }) => problems.push(plan.problem(message).fix(fix)),
-            Err(Stop::Failed(error)) if !plan.step.fails => {
+            Err(TurnFailure::OffScript { message, fix }) => {
+                problems.push(plan.problem(message).fix(fix))
+            }
+            Err(TurnFailure::Failed(error)) if !plan.step.fails => {
                 problems.push(plan.problem(describe(&error)));
             }
             Ok(()) if plan.step.fails => {
                 problems.push(plan.problem("it has `fails = true`, and did not fail".into()));
             }
-            Ok(()) | Err(Stop::Failed(_)) => {}
+            Ok(()) | Err(TurnFailure::Failed(_)) => {}
         }
         if problems.is_empty() { Ok(()) } else { Err(problems) }
     }
@@ -175,7 +183,7 @@ impl PlannedStep<'_> {
     }
 }
 
-/// A turn's id follows from its delivery's, and so is the same in each run.
+/// The delivery gets a fixed id, which makes the turn's id the same in each run.
 fn delivery(text: &str, PlannedStep { number, step, .. }: PlannedStep) -> Delivery {
     let id = format!("step-{number}").parse().expect("a short id");
     let delivery = Delivery::new(text).id(id).channel(step.channel.clone());

@@ -40,7 +40,7 @@ pub(super) struct Step {
     restart: bool,
     deploy: Option<de::IgnoredAny>,
     pub(super) session: Option<SessionId>,
-    pub(super) caller: Option<Person>,
+    pub(super) caller: Option<ScenarioCaller>,
     #[serde(default)]
     pub(super) channel: Channel,
     pub(super) now: Option<Time>,
@@ -70,7 +70,7 @@ pub(super) enum Action<'a> {
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table, such as { id = \"c-17\" }")]
-pub(super) struct Person {
+pub(super) struct ScenarioCaller {
     id: String,
     #[serde(rename = "type")]
     kind: Option<String>,
@@ -99,7 +99,7 @@ pub(super) struct ScriptedReply {
     #[serde(default)]
     pub(super) live: bool,
     pub(super) approve: Option<bool>,
-    pub(super) approver: Option<Person>,
+    pub(super) approver: Option<ScenarioCaller>,
     #[serde(default)]
     pub(super) note: String,
 }
@@ -209,7 +209,7 @@ impl ScriptedReply {
     }
 }
 
-impl Person {
+impl ScenarioCaller {
     pub(super) fn caller(&self) -> Caller {
         let Self { id, kind, authenticator, attributes } = self.clone();
         let usual = Caller::new(id);

@@ -10,11 +10,11 @@ use eve_instr_runtime::{
 
 use super::{
     Surroundings,
-    scenario::{self, Person, ScriptedReply},
+    scenario::{self, ScenarioCaller, ScriptedReply},
 };
 
 /// Why a turn did not end in a reply.
-pub(super) enum Stop {
+pub(super) enum TurnFailure {
     Failed(Error),
     /// The script does not say what happens next, or says what did not happen.
     OffScript {
@@ -23,7 +23,7 @@ pub(super) enum Stop {
     },
 }
 
-impl From<Error> for Stop {
+impl From<Error> for TurnFailure {
     fn from(error: Error) -> Self {
         Self::Failed(error)
     }
@@ -35,7 +35,7 @@ pub(super) struct Script<'a> {
     replies: VecDeque<&'a ScriptedReply>,
     /// The calls of the latest reply that have not run, by id.
     proposed: BTreeMap<String, &'a ScriptedReply>,
-    /// How many tool calls the scenario has made, which numbers them.
+    /// The number of tool calls so far in the scenario, from which call ids are made.
     tool_calls: &'a mut usize,
     pub(super) model_calls: usize,
     pub(super) decisions: HashMap<String, bool>,
@@ -60,7 +60,11 @@ impl<'a> Script<'a> {
         }
     }
 
-    pub(super) async fn play(&mut self, session: &Session, delivery: Delivery) -> Result<(), Stop> {
+    pub(super) async fn play(
+        &mut self,
+        session: &Session,
+        delivery: Delivery,
+    ) -> Result<(), TurnFailure> {
         let mut step = session.begin(delivery).await?;
         loop {
             step = match step {
@@ -72,7 +76,7 @@ impl<'a> Script<'a> {
                 }
                 Step::Done(Outcome::Replied(_)) if self.replies.is_empty() => return Ok(()),
                 Step::Done(Outcome::Replied(_)) => {
-                    return Err(Stop::OffScript {
+                    return Err(TurnFailure::OffScript {
                         message: "the turn ended before all of its replies were used".into(),
                         fix: "a reply with no tool call ends a turn; give the rest to another step",
                     });
@@ -81,7 +85,7 @@ impl<'a> Script<'a> {
         }
     }
 
-    async fn reply(&mut self, call: ModelStep) -> Result<Step, Stop> {
+    async fn reply(&mut self, call: ModelStep) -> Result<Step, TurnFailure> {
         self.check_results_were_used(call.prompt())?;
         self.model_calls += 1;
         self.surroundings.pass_seconds(1);
@@ -109,15 +113,16 @@ impl<'a> Script<'a> {
         Ok(call.reply(reply).await?)
     }
 
-    /// A tool that is gone, or whose schema no longer fits, must not pass for one that ran.
-    fn check_results_were_used(&mut self, prompt: &Prompt) -> Result<(), Stop> {
+    /// Fails if a pinned result was never used, as when the tool was removed or its schema refused
+    /// the input.
+    fn check_results_were_used(&mut self, prompt: &Prompt) -> Result<(), TurnFailure> {
         for (id, call) in std::mem::take(&mut self.proposed) {
             self.check_it_was_asked_about(&id, call)?;
             if let (Some(tool), Some(_)) = (&call.tool, &call.result) {
                 let mut results =
                     prompt.messages.iter().rev().filter_map(|said| said.tool_result());
                 let told = results.find(|(call, _)| *call == id).map_or("", |(_, told)| &told.text);
-                return Err(Stop::OffScript {
+                return Err(TurnFailure::OffScript {
                     message: format!("`{tool}` has a `result`, and the model was told: {told}"),
                     fix: "put the call right, or remove its `result` if this is what should happen",
                 });
@@ -126,10 +131,10 @@ impl<'a> Script<'a> {
         Ok(())
     }
 
-    fn check_it_was_asked_about(&self, id: &str, call: &ScriptedReply) -> Result<(), Stop> {
+    fn check_it_was_asked_about(&self, id: &str, call: &ScriptedReply) -> Result<(), TurnFailure> {
         match &call.tool {
             Some(tool) if call.approve.is_some() && !self.decisions.contains_key(id) => {
-                Err(Stop::OffScript {
+                Err(TurnFailure::OffScript {
                     message: format!("`{tool}` has `approve`, and nobody was asked"),
                     fix: "put the call or the tool's approval right, or remove `approve`",
                 })
@@ -138,8 +143,8 @@ impl<'a> Script<'a> {
         }
     }
 
-    async fn run(&mut self, mut step: ToolStep) -> Result<Step, Stop> {
-        let refusal = |tool: &str, fix| Stop::OffScript {
+    async fn run(&mut self, mut step: ToolStep) -> Result<Step, TurnFailure> {
+        let refusal = |tool: &str, fix| TurnFailure::OffScript {
             message: format!("tool `{tool}` is not pinned, and did not run"),
             fix,
         };
@@ -148,7 +153,7 @@ impl<'a> Script<'a> {
             let scripted = self.proposed.remove(&id);
             scripted.map_or(Ok(()), |call| self.check_it_was_asked_about(&id, call))?;
             for (name, value) in scripted.iter().flat_map(|call| &call.state.0) {
-                step.set_state(name, value.clone()).map_err(|why| Stop::OffScript {
+                step.set_state(name, value.clone()).map_err(|why| TurnFailure::OffScript {
                     message: why.to_string(),
                     fix: "put the call's `state` right",
                 })?;
@@ -171,13 +176,13 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// A call that has a result is taken to be approved. A real one must say so.
+    /// A call with a pinned result counts as approved. A live call needs an explicit `approve`.
     fn decide(
         &mut self,
         WaitingCall { call, waiting_for, .. }: &WaitingCall,
-    ) -> Result<Answer, Stop> {
+    ) -> Result<Answer, TurnFailure> {
         let off_script =
-            |need, fix| Stop::OffScript { message: format!("`{}` {need}", call.name), fix };
+            |need, fix| TurnFailure::OffScript { message: format!("`{}` {need}", call.name), fix };
         let scripted = self.proposed.get(&call.id).filter(|_| *waiting_for == WaitingFor::Approval);
         let Some(&scripted) = scripted else {
             return Err(off_script(
@@ -190,7 +195,8 @@ impl<'a> Script<'a> {
             return Err(off_script("needs approval", fix));
         };
         let person = scripted.approver.as_ref().or(self.step.caller.as_ref());
-        let (call, by) = (call.id.clone(), person.map_or(Caller::new("approver"), Person::caller));
+        let (call, by) =
+            (call.id.clone(), person.map_or(Caller::new("approver"), ScenarioCaller::caller));
         self.decisions.insert(call.clone(), approved);
         Ok(match approved {
             true => Answer::Approve { call, by },

@@ -16,15 +16,15 @@ pub struct Impact<Id = SessionId> {
     /// The sessions that were compared.
     pub sessions: Vec<Id>,
     /// What is added, changed and removed.
-    pub changes: Vec<Shared<Change, Id>>,
+    pub changes: Vec<SessionGroup<Change, Id>>,
     /// The definitions whose saved memos are dropped.
-    pub dropped_memos: Vec<Shared<String, Id>>,
+    pub dropped_memos: Vec<SessionGroup<String, Id>>,
     /// The tools whose waiting calls are refused.
-    pub refused_tools: Vec<Shared<String, Id>>,
+    pub refused_tools: Vec<SessionGroup<String, Id>>,
     /// The definitions whose `session.started` text stays as it was.
-    pub kept_from_start: Vec<Shared<String, Id>>,
+    pub kept_from_start: Vec<SessionGroup<String, Id>>,
     /// The first cause of a cache break in each session.
-    pub broken_by: Vec<Shared<String, Id>>,
+    pub broken_by: Vec<SessionGroup<String, Id>>,
     /// The estimated tokens that stay cached in the sessions whose prefix breaks.
     pub tokens_kept: u64,
     /// The estimated tokens that the sessions whose prefix breaks read afresh in their next call.
@@ -34,7 +34,7 @@ pub struct Impact<Id = SessionId> {
 /// One effect of a deployment, and the sessions that it applies to.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Shared<T, Id = SessionId> {
+pub struct SessionGroup<T, Id = SessionId> {
     /// The effect.
     pub what: T,
     /// The sessions.
@@ -64,13 +64,13 @@ impl<Id: Clone> Impact<Id> {
 fn group<T: Clone + Eq + Hash, Id: Clone>(
     diffs: &[(Id, Diff)],
     items_of: impl Fn(&Diff) -> Vec<T>,
-) -> Vec<Shared<T, Id>> {
+) -> Vec<SessionGroup<T, Id>> {
     let (mut groups, mut places) = (Vec::new(), HashMap::new());
     for (session, diff) in diffs {
         for what in items_of(diff) {
             let place = *places.entry(what.clone()).or_insert(groups.len());
             if place == groups.len() {
-                groups.push(Shared { what, sessions: Vec::new() });
+                groups.push(SessionGroup { what, sessions: Vec::new() });
             }
             groups[place].sessions.push(session.clone());
         }

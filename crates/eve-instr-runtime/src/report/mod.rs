@@ -11,7 +11,7 @@ mod view;
 
 pub use change::{Change, ChangeKind};
 pub use diff::Diff;
-pub use impact::{Impact, Shared};
+pub use impact::{Impact, SessionGroup};
 pub use parts::{PartKind, PromptPart};
 pub use preview::Preview;
 pub use view::{SessionStatus, SessionView};

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 use self::state::Chat;
 use crate::{
     args::TurnArgs,
-    exit::Reported,
+    exit::AlreadyReported,
     input::{self, InputError, InputLine},
     project::Project,
     ui::{self, Level},
@@ -39,7 +39,7 @@ pub(crate) async fn run(project: &Project, Args { turn, speaks_json }: Args) -> 
         return Err(error);
     }
     // A turn that the shutdown cancelled has had its own error.
-    if project.shutdown().is_overdue() { Err(Reported.into()) } else { Ok(()) }
+    if project.shutdown().is_overdue() { Err(AlreadyReported.into()) } else { Ok(()) }
 }
 
 async fn talk(project: &Project, turn: &TurnArgs, speaks_json: bool) -> Result<()> {

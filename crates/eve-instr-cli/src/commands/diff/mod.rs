@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::{
     args::Format,
-    exit::Reported,
+    exit::AlreadyReported,
     project::{Access, Project},
     selection::{self, Selection, SessionName, Status},
     ui::{self, Level, text},
@@ -97,7 +97,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     match fail_on.iter().find_map(|gate| diffs.iter().find_map(|diff| gate.objection(diff))) {
         Some(objection) => {
             ui::say(Level::Error, format!("{objection}, which --fail-on does not allow"));
-            Err(Reported.into())
+            Err(AlreadyReported.into())
         }
         None => Ok(()),
     }
@@ -182,7 +182,7 @@ async fn against_sessions(
         ui::say(Level::Error, format!("the next turn of session {name} cannot be made: {error}"));
     }
     if !failures.is_empty() {
-        bail!(Reported);
+        bail!(AlreadyReported);
     }
     Ok(diffs.into_iter().map(|(_, diff)| diff).collect())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use eve_instr_runtime::{Change, ChangeKind, Diff, Impact, Shared};
+use eve_instr_runtime::{Change, ChangeKind, Diff, Impact, SessionGroup};
 
 use crate::{
     commands::preview,
@@ -49,7 +49,7 @@ pub(super) fn of_sessions(impact: &Impact<SessionName>) -> String {
     let whom = |sessions: &[SessionName]| (total > 1).then(|| some_of(sessions, total));
     let (mut report, mut effects) = (String::new(), Vec::new());
     let (mut variants, mut hidden) = (HashMap::new(), Vec::new());
-    for Shared { what, sessions, .. } in &impact.changes {
+    for SessionGroup { what, sessions, .. } in &impact.changes {
         let seen = variants.entry((what.kind, &what.source)).or_insert(0);
         *seen += 1;
         if *seen <= VARIANTS_SHOWN {
@@ -75,20 +75,20 @@ pub(super) fn of_sessions(impact: &Impact<SessionName>) -> String {
             preview::broken_prefix(impact.tokens_kept, &cause.what)
         )),
         causes => {
-            for Shared { what, sessions, .. } in causes {
+            for SessionGroup { what, sessions, .. } in causes {
                 effects.push(format!("The cached prefix breaks{}: {what}.", place(sessions)));
             }
             effects.push(format!("Together, their next calls read about {afresh} afresh."));
         }
     }
-    for Shared { what, sessions, .. } in &impact.dropped_memos {
+    for SessionGroup { what, sessions, .. } in &impact.dropped_memos {
         effects.push(format!("The memos of {what} are dropped{}.", place(sessions)));
     }
-    for Shared { what, sessions, .. } in &impact.kept_from_start {
+    for SessionGroup { what, sessions, .. } in &impact.kept_from_start {
         let place = place(sessions);
         effects.push(format!("What {what} gave at the start stays{place}, whatever it now says."));
     }
-    for Shared { what, sessions, .. } in &impact.refused_tools {
+    for SessionGroup { what, sessions, .. } in &impact.refused_tools {
         effects.push(format!(
             "A parked call of {what} would be refused in {}.",
             text::some_sessions(sessions)
