@@ -1,5 +1,8 @@
 //! The `eve-instr` command. It holds arguments and presentation, and no rule of a session.
 
+// The future of a command nests those of a whole turn.
+#![recursion_limit = "256"]
+
 mod args;
 mod cli;
 mod commands;
