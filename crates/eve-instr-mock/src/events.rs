@@ -41,7 +41,7 @@ impl Exchange<'_> {
                 Block::Thinking(text) if self.request.wants_reasoning_content() => {
                     deltas.extend(words(text).map(|it| json!({ "reasoning_content": it })));
                 }
-                Block::Thinking(_) | Block::RedactedThinking if self.request.api == Api::Chat => {}
+                Block::Thinking(_) | Block::RedactedThinking if !self.request.is_relayed() => {}
                 Block::Thinking(text) => {
                     let index = thoughts.next();
                     let fragment = |field: &str, text: &str| {
@@ -81,9 +81,16 @@ impl Exchange<'_> {
         let mut events: Vec<_> = deltas.into_iter().map(|delta| chunk(delta, None)).collect();
         events.push(chunk(json!({}), Some(self.stop_reason("stop", "tool_calls"))));
         if self.request.json["stream_options"]["include_usage"] == true {
+            let is_thinking = |block: &&Block| matches!(block, Block::Thinking(_));
+            // xAI counts reasoning in the total alone.
+            let left_out = match self.request.provider {
+                "xai" => tokens_of(self.reply.blocks.iter().filter(is_thinking)),
+                _ => 0,
+            };
             events.push(json!({ "choices": [], "usage": {
                 "prompt_tokens": self.prompt.tokens,
-                "completion_tokens": self.output_tokens(),
+                "completion_tokens": self.output_tokens() - left_out,
+                "total_tokens": self.prompt.tokens + self.output_tokens(),
                 "prompt_tokens_details": {
                     "cached_tokens": self.cache.read,
                     "cache_write_tokens": self.cache.written,
@@ -211,14 +218,18 @@ impl Exchange<'_> {
     }
 
     fn output_tokens(&self) -> usize {
-        let bytes = self.reply.blocks.iter().map(|block| match block {
-            Block::Text(text) | Block::Thinking(text) | Block::Call { arguments: text, .. } => {
-                text.len()
-            }
-            Block::RedactedThinking => 0,
-        });
-        tokens(bytes.sum())
+        tokens_of(self.reply.blocks.iter())
     }
+}
+
+fn tokens_of<'a>(blocks: impl Iterator<Item = &'a Block>) -> usize {
+    let bytes = blocks.map(|block| match block {
+        Block::Text(text) | Block::Thinking(text) | Block::Call { arguments: text, .. } => {
+            text.len()
+        }
+        Block::RedactedThinking => 0,
+    });
+    tokens(bytes.sum())
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

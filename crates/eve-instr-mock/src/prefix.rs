@@ -7,7 +7,10 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{Api, Request, request::text};
+use crate::{
+    Api, Request,
+    request::{items, text},
+};
 
 /// How many blocks back from a breakpoint Anthropic looks for a cached prefix.
 const LOOKBACK: usize = 20;
@@ -88,13 +91,18 @@ impl Prefixes {
         cache: &mut HashSet<u64>,
         shortest: usize,
     ) -> CacheUse {
-        if request.is_relayed_to_anthropic()
+        if request.api == Api::Gateway
+            && request.is_relayed_to_anthropic()
             && request.json["providerOptions"]["gateway"]["caching"] != "auto"
         {
             return CacheUse::default();
         }
         let marks_end = !request.json["cache_control"].is_null();
-        let automatic = request.api != Api::Messages;
+        let automatic = match request.api {
+            Api::Messages => false,
+            Api::Chat => !request.is_relayed_to_anthropic(),
+            Api::Gateway | Api::Responses => true,
+        };
         let (mut read, mut stored) = (0, Vec::new());
         for (index, prefix) in self.all.iter().enumerate() {
             let marked = prefix.is_breakpoint || (marks_end && index + 1 == self.all.len());
@@ -118,18 +126,30 @@ impl Prefixes {
     }
 
     fn add(&mut self, role: &str, block: &Value) {
-        let is_breakpoint = block.get("cache_control").is_some();
-        let json = match block {
-            // A breakpoint moves from call to call, and is no part of the prompt.
-            Value::Object(fields) if is_breakpoint => {
-                let fields = fields.clone().into_iter();
-                Value::from_iter(fields.filter(|(name, _)| name != "cache_control")).to_string()
-            }
-            _ => block.to_string(),
-        };
+        let last_part = items(&block["content"]).last().unwrap_or(&Value::Null);
+        let is_breakpoint = [block, last_part].iter().any(|it| it.get("cache_control").is_some());
+        let json = if is_breakpoint { unmarked(block).to_string() } else { block.to_string() };
         (role, &json).hash(&mut self.hasher);
         self.bytes += json.len();
         let (hash, tokens) = (self.hasher.finish(), tokens(self.bytes));
         self.all.push(Prefix { hash, tokens, is_breakpoint });
     }
+}
+
+/// A block or message without its breakpoint, which moves from call to call and is no part of the
+/// prompt. Text that became a part only to carry the breakpoint is plain text again.
+fn unmarked(block: &Value) -> Value {
+    let mut block = block.clone();
+    let remove = |value: &mut Value| value.as_object_mut()?.remove("cache_control");
+    if remove(&mut block).is_none()
+        && let Some(parts) = block["content"].as_array_mut()
+    {
+        parts.last_mut().and_then(remove);
+        if let [only] = &parts[..]
+            && only["type"] == "text"
+        {
+            block["content"] = only["text"].clone();
+        }
+    }
+    block
 }

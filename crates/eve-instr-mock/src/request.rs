@@ -22,6 +22,8 @@ pub enum Api {
 pub struct Request {
     /// The API, going by the path.
     pub api: Api,
+    /// The provider of Chat Completions that the path names, such as `groq`, or else `openai`.
+    pub provider: &'static str,
     /// The headers, by names in lower case.
     pub headers: BTreeMap<String, String>,
     /// The body, byte for byte.
@@ -97,9 +99,13 @@ impl Request {
         self.headers.get(name).map(String::as_str)
     }
 
-    /// Whether it is the gateway that is asked for one of Anthropic's models.
+    /// Whether the request went to the gateway or OpenRouter.
+    pub(crate) fn is_relayed(&self) -> bool {
+        self.api == Api::Gateway || self.provider == "openrouter"
+    }
+
     pub(crate) fn is_relayed_to_anthropic(&self) -> bool {
-        self.api == Api::Gateway && self.model().starts_with("anthropic/")
+        self.is_relayed() && self.model().starts_with("anthropic/")
     }
 }
 

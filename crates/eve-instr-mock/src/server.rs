@@ -116,6 +116,11 @@ impl MockModel {
         format!("http://{}/gateway/v1", self.address)
     }
 
+    /// The base URL at which it acts as `deepseek`, `google`, `groq`, `mistral`, `openrouter` or `xai`.
+    pub fn provider_url(&self, provider: &str) -> String {
+        format!("http://{}/{provider}/v1", self.address)
+    }
+
     /// Queues replies, one for each of the next requests that break no rule.
     pub fn script(&self, replies: impl IntoIterator<Item = Reply>) {
         self.shared.service.script.lock().extend(replies);

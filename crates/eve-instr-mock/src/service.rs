@@ -18,6 +18,9 @@ use crate::{
     rules,
 };
 
+/// The providers of Chat Completions that have rules of their own, each under a path of its name.
+const PROVIDERS: [&str; 6] = ["deepseek", "google", "groq", "mistral", "openrouter", "xai"];
+
 pub(crate) struct Service {
     settings: Builder,
     cache: Mutex<HashSet<u64>>,
@@ -42,7 +45,10 @@ impl Service {
     /// The response, and the reply that says how to deliver it.
     pub(crate) fn answer(&self, incoming: Incoming) -> (Outgoing, Reply) {
         let Incoming { target, headers, body } = incoming;
+        let is_named = |name: &&str| target == format!("POST /{name}/v1/chat/completions");
+        let provider = PROVIDERS.into_iter().find(is_named);
         let api = match target.as_str() {
+            _ if provider.is_some() => Api::Chat,
             "POST /v1/chat/completions" => Api::Chat,
             "POST /v1/responses" => Api::Responses,
             "POST /v1/messages" => Api::Messages,
@@ -54,7 +60,8 @@ impl Service {
             }
         };
         let json = serde_json::from_slice(&body).unwrap_or_default();
-        let mut request = Request { api, headers, body, json, refusal: None };
+        let provider = provider.unwrap_or("openai");
+        let mut request = Request { api, provider, headers, body, json, refusal: None };
         let prefixes = Prefixes::of(&request);
         let refusal = self.check(&request, &prefixes).err().map(|(reason, response)| {
             self.refusals.lock().push(reason.clone());

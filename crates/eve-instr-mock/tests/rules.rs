@@ -289,3 +289,68 @@ fn a_model_s_name_turns_on_its_own_rules() {
     ];
     check(&MockModel::builder().start().unwrap(), CHAT, &chat("gpt"), &cases);
 }
+
+#[test]
+fn each_provider_of_chat_completions_has_its_own_rules() {
+    let mock = MockModel::builder().start().unwrap();
+    let reply = json!({ "type": "json_schema", "json_schema": { "name": "r", "schema": {} } });
+    let effort = |level: &str| ("/reasoning_effort", json!(level), "has no effort");
+    let odd_name = ("/tools/0/function/parameters/properties", json!({ "$top": {} }), "`$top`");
+    let cases = [
+        ("deepseek", "deepseek-v4-pro", effort("none")),
+        ("google", "gemini-2.5-pro", effort("none")),
+        ("google", "gemini-2.5-pro", ("/response_format", reply.clone(), "beside tools")),
+        ("groq", "openai/gpt-oss-120b", effort("minimal")),
+        ("groq", "openai/gpt-oss-120b", ("/response_format", reply, "beside tools")),
+        ("mistral", "mistral-large-latest", effort("low")),
+        ("mistral", "mistral-large-latest", ("/providerOptions", json!({}), "unknown field")),
+        ("openrouter", "anthropic/claude", odd_name),
+        ("xai", "grok-4.7", effort("none")),
+    ];
+    for (provider, model, case) in cases {
+        let function = json!({ "name": "t", "parameters": { "type": "object" } });
+        let good = json!({
+            "model": model, "stream": true, "messages": [said("user", "u")],
+            "tools": [{ "type": "function", "function": function }],
+        });
+        check(&mock, &format!("/{provider}/v1/chat/completions"), &good, &[case]);
+    }
+}
+
+#[test]
+fn claude_s_betas_schemas_and_thinking_modes() {
+    let closed = json!({ "type": "object", "properties": {}, "additionalProperties": false });
+    let good = json!({
+        "model": "claude-opus-5-5", "stream": true, "max_tokens": 9_000,
+        "messages": [said("user", "u")],
+        "tools": [{ "name": "t", "input_schema": { "type": "object" } }],
+        "output_config": { "format": { "type": "json_schema", "schema": closed } },
+    });
+    let optional = Value::from_iter((0..25).map(|n| (format!("p{n}"), json!({ "type": "null" }))));
+    let properties = "/output_config/format/schema/properties";
+    let cases = [
+        ("/task_budget", json!({}), "unknown field"),
+        ("/output_config/task_budget", json!({}), "needs a beta"),
+        ("/context_management", json!({}), "needs a beta"),
+        ("/thinking", json!({ "type": "disabled" }), "refuses the thinking type"),
+        ("/thinking", json!({ "type": "enabled", "budget_tokens": 2_000 }), "refuses the thinking"),
+        ("/tools/0/input_schema/properties", json!({ "$top": {} }), "`$top`"),
+        (properties, json!({ "next": { "$ref": "#" } }), "recursive"),
+        (properties, optional, "too many optional"),
+        ("/output_config/format/schema/description", json!("additionalProperties"), "a map"),
+    ];
+    check(&MockModel::builder().start().unwrap(), MESSAGES, &good, &cases);
+}
+
+#[test]
+fn openrouter_caches_for_anthropic_only_at_breakpoints() {
+    for (content, hits) in [(json!([marked("u")]), true), (json!("u"), false)] {
+        let mock = MockModel::builder().shortest_cached(0).start().unwrap();
+        let body = json!({
+            "model": "anthropic/claude", "stream": true, "stream_options": { "include_usage": true },
+            "messages": [{ "role": "user", "content": content }],
+        });
+        let [_, second] = [(); 2].map(|()| post(&mock, "/openrouter/v1/chat/completions", &body));
+        assert_eq!(found(&second, "/usage/prompt_tokens_details")["cached_tokens"] != 0, hits);
+    }
+}

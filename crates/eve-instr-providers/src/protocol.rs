@@ -1,6 +1,6 @@
 //! What a model API must supply.
 
-use eve_instr_model::Prompt;
+use eve_instr_model::{CallOptions, Prompt};
 
 use crate::{
     reply::draft::Decoder,
@@ -19,6 +19,11 @@ pub(crate) trait Protocol: Sync {
     /// The headers of every call, beside the key.
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
         &[]
+    }
+
+    /// The header that turns on the features which `options` use, with a comma-separated list.
+    fn feature_header(&self, _options: &CallOptions) -> Option<(&'static str, String)> {
+        None
     }
 
     /// The header that carries a key.

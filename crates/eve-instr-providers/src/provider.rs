@@ -80,7 +80,7 @@ const OTHERS: &[Provider] = &[
         keys: &["DEEPSEEK_API_KEY"],
         key_advice: "DEEPSEEK_API_KEY or AI_GATEWAY_API_KEY",
         relay: Relay::First,
-        quirks: &[MaxTokens, NoPdfs],
+        quirks: &[MaxTokens, NoPdfs, ThinkingSwitch],
     },
     Provider {
         name: "groq",
@@ -89,7 +89,7 @@ const OTHERS: &[Provider] = &[
         keys: &["GROQ_API_KEY"],
         key_advice: "GROQ_API_KEY or AI_GATEWAY_API_KEY",
         relay: Relay::First,
-        quirks: &[MaxTokens, NoPdfs],
+        quirks: &[MaxTokens, NoPdfs, NoSchemaWithTools],
     },
     Provider {
         name: "mistral",

@@ -8,10 +8,10 @@ use crate::{
     echo::Echo,
     facts, protocols,
     provider::{ANTHROPIC, GATEWAY, Key, OPENAI_RESPONSES, Provider, Relay},
-    request::checks,
+    request::{checks, options},
     route_error::RouteError,
     route_options::RouteOptions,
-    wire::{Api, Effort, Wire},
+    wire::{Api, Effort, Quirk, Wire},
 };
 
 /// The way to a model: which API, which server and which key.
@@ -43,7 +43,7 @@ impl Route {
     /// | `openrouter/`, `ollama/` | That provider or the base URL, by Chat Completions |
     /// | `google/`, `deepseek/`, `groq/`, `mistral/`, `xai/` | The Vercel AI Gateway if it has a key or a base URL is given, else that provider |
     /// | other `CREATOR/MODEL`, or `gateway/CREATOR/MODEL` | The gateway |
-    /// | `direct/PROVIDER/NAME` | That provider, even if the gateway has a key, or the base URL |
+    /// | `direct/PROVIDER/NAME` | That provider, even if the gateway has a key, or the base URL in that provider's format |
     ///
     /// With no base URL, `openai/` and `anthropic/` use the gateway if only it has a key.
     pub fn choose(
@@ -65,7 +65,7 @@ impl Route {
             let key = provider.find_key(&env);
             let relayed = match provider.relay {
                 Relay::Never => false,
-                Relay::First => has_base_url || gateway_key.is_some(),
+                Relay::First => direct.is_none() && (has_base_url || gateway_key.is_some()),
                 Relay::AsFallback => {
                     !has_base_url && gateway_key.is_some() && (key.is_none() || is_variant(name))
                 }
@@ -117,6 +117,14 @@ impl Route {
             .map_err(|reason| RouteError::Unsupported { id: self.profile.id.clone(), reason })
     }
 
+    /// The `modelOptions` that are addressed to this route's provider and that no request will
+    /// carry, as paths such as `providerOptions.openai.logprobs`.
+    pub fn unsupported_options(&self, call: &CallOptions) -> Vec<String> {
+        self.remote
+            .as_ref()
+            .map_or_else(Vec::new, |remote| options::unsupported(&remote.wire, call))
+    }
+
     /// Makes the client. Nothing is sent until its first call; share it to share its connections.
     pub fn connect(&self) -> Result<Arc<dyn LanguageModel>, RouteError> {
         let Some(remote) = &self.remote else { return Ok(Arc::new(Echo::default())) };
@@ -158,6 +166,7 @@ impl Route {
         wire.quirks.extend(provider.quirks);
         facts::fit(&mut wire);
         protocols::of(&wire).fit(&mut wire);
+        wire.add_if(wire.has(Quirk::Claude), Quirk::ClaudeSchemaLimits);
         let profile = wire.to_profile(id);
         Ok(Self { profile, remote: Some(Remote { provider, wire, key, options: options.clone() }) })
     }

@@ -65,6 +65,25 @@ pub(crate) enum Quirk {
     SignedCalls,
     /// Call ids are nine letters or digits, and no input directly follows a tool's result.
     MistralTurns,
+    /// Only options that the API has are sent, each in its own place.
+    TranslatedOptions,
+    /// What Claude refuses in a schema is put in words: a tool's property with an unusual name, and
+    /// a reply schema that its grammar cannot express.
+    ClaudeSchemaLimits,
+    /// In a request with tools, a reply's schema is asked for in the system text.
+    NoSchemaWithTools,
+    /// Chat Completions messages carry Anthropic's cache breakpoints.
+    CacheBreakpoints,
+    /// Reasoning is turned on and off by `thinking.type`, and not by the effort.
+    ThinkingSwitch,
+    /// An authored thinking budget becomes adaptive thinking.
+    NoThinkingBudget,
+    /// An authored `thinking: disabled` is left out.
+    AlwaysThinks,
+    /// With thinking disabled, the effort is at most `high`.
+    ThinksAboveHigh,
+    /// The thinking mode `between_tools` is sent.
+    ThinksBetweenTools,
 }
 
 /// The parameters of a profile.
@@ -104,7 +123,7 @@ impl Wire {
             thinking_budget: None,
             provider: provider.into(),
             own_server: false,
-            quirks: [Quirk::ObjectSchemas].into(),
+            quirks: [Quirk::ObjectSchemas, Quirk::TranslatedOptions].into(),
         }
     }
 

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Calls, Verdict, check_ends, check_fields, check_tool_name, check_tools, files, is_blank,
-    schemas,
+    Calls, Verdict, check_breakpoints, check_ends, check_fields, check_tool_name, check_tools,
+    files, is_blank, schemas,
 };
 use crate::{
     Api, Request,
@@ -12,14 +12,40 @@ use crate::{
     request::{items, text},
 };
 
-const FIELDS: &str = "model messages tools stream stream_options max_completion_tokens \
-    max_tokens temperature top_p tool_choice response_format service_tier metadata";
+const FIELDS: &str = "model messages tools stream temperature top_p tool_choice response_format";
+
+/// The further fields that the request's provider has.
+fn own_fields(request: &Request) -> &'static str {
+    match request.provider {
+        _ if request.api == Api::Gateway => {
+            "stream_options max_tokens max_completion_tokens reasoning providerOptions"
+        }
+        "deepseek" => "stream_options max_tokens reasoning_effort thinking user_id",
+        "google" => "stream_options max_tokens reasoning_effort service_tier extra_body",
+        "groq" => {
+            "stream_options max_tokens reasoning_effort reasoning_format parallel_tool_calls user \
+             service_tier"
+        }
+        "mistral" => {
+            "max_tokens reasoning_effort safe_prompt document_image_limit document_page_limit \
+             parallel_tool_calls prompt_cache_key"
+        }
+        "openrouter" => "stream_options max_tokens reasoning provider cache_control user",
+        "xai" => "stream_options max_completion_tokens reasoning_effort parallel_tool_calls user",
+        _ => {
+            "stream_options max_tokens max_completion_tokens reasoning_effort prompt_cache_key \
+             service_tier metadata parallel_tool_calls user verbosity"
+        }
+    }
+}
 
 pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
     let (json, gateway) = (&request.json, request.api == Api::Gateway);
-    let more =
-        if gateway { "reasoning providerOptions" } else { "reasoning_effort prompt_cache_key" };
-    check_fields(json, &format!("{FIELDS} {more}"))?;
+    check_fields(json, &format!("{FIELDS} {}", own_fields(request)))?;
+    check_fields(&json["extra_body"]["google"], "thinking_config cached_content")?;
+    let has_tools = !json["tools"].is_null();
+    require!(has_tools || json["parallel_tool_calls"].is_null(), "parallel calls need `tools`");
+    check_breakpoints(request, prefixes)?;
     require!(!gateway || request.model().contains('/'), "`model` must be `creator/model`");
     require!(text(&json["prompt_cache_key"]).len() <= 64, "`prompt_cache_key` is too long");
     require!(json["tools"].is_null() || !items(&json["tools"]).is_empty(), "`tools` is empty");
@@ -29,11 +55,18 @@ pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
 
     if let Some(format) = json["response_format"].get("json_schema") {
         schemas::check_named(format)?;
+        if request.is_relayed_to_anthropic() {
+            schemas::check_for_claude_reply(&format["schema"])?;
+        }
+        let is_exclusive = request.provider == "groq" || request.model().contains("gemini-2");
+        require!(!(is_exclusive && has_tools), "a reply schema cannot be used beside tools");
     }
 
     let messages = items(&json["messages"]);
     if request.is_relayed_to_anthropic() {
         check_ends(messages.iter().filter(|message| message["role"] != "system"))?;
+        let mut inputs = tools.iter().map(|tool| &tool["function"]["parameters"]);
+        inputs.try_for_each(schemas::check_names_for_claude)?;
     }
     let mut calls = Calls::default();
     for (index, message) in messages.iter().enumerate() {
@@ -52,11 +85,14 @@ fn check_message<'a>(
 ) -> Verdict {
     let (role, content) = (text(&message["role"]), &message["content"]);
     let only_calls = content.is_null() && !items(&message["tool_calls"]).is_empty();
-    let has_parts = role == "user" && !items(content).is_empty();
-    items(content).iter().try_for_each(check_part)?;
+    let takes_breakpoints = request.provider == "openrouter";
+    let marks = if takes_breakpoints { " cache_control" } else { "" };
+    let may_have_parts = role == "user" || (role == "system" && takes_breakpoints);
+    let has_parts = may_have_parts && !items(content).is_empty();
+    items(content).iter().try_for_each(|part| check_part(part, marks))?;
     require!(content.is_string() || has_parts || only_calls, "`content` must be a string");
     if role == "tool" {
-        check_fields(message, "role content tool_call_id")?;
+        check_fields(message, &format!("role content tool_call_id{marks}"))?;
         return calls.answer(text(&message["tool_call_id"]));
     }
     calls.check_answered()?;
@@ -70,9 +106,9 @@ fn check_message<'a>(
     check_fields(message, "role content")
 }
 
-fn check_part(part: &Value) -> Verdict {
+fn check_part(part: &Value, more_fields: &str) -> Verdict {
     match text(&part["type"]) {
-        "text" => check_fields(part, "type text"),
+        "text" => check_fields(part, &format!("type text{more_fields}")),
         "image_url" => files::check_image_url(&part["image_url"]["url"]),
         "file" => files::check_named_pdf(&part["file"]),
         other => Err(format!("unknown part `{other}`")),
@@ -85,7 +121,7 @@ fn check_reply<'a>(
     prefix: Prefix,
     calls: &mut Calls<'a>,
 ) -> Verdict {
-    let more = if request.api == Api::Gateway { "reasoning_details" } else { "reasoning_content" };
+    let more = if request.is_relayed() { "reasoning_details" } else { "reasoning_content" };
     check_fields(message, &format!("role content tool_calls {more}"))?;
     let asked = items(&message["tool_calls"]);
     require!(message["tool_calls"].is_null() || !asked.is_empty(), "`tool_calls` is empty");

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Calls, Verdict, check_ends, check_fields, check_tool_name, check_tools, files, is_blank,
-    schemas,
+    Calls, Verdict, check_breakpoints, check_ends, check_fields, check_tool_name, check_tools,
+    files, is_blank, schemas,
 };
 use crate::{
     Request,
@@ -13,7 +13,17 @@ use crate::{
 };
 
 const FIELDS: &str = "model max_tokens stream system tools messages thinking output_config cache_control \
-    temperature top_p tool_choice metadata service_tier inference_geo";
+    temperature top_p tool_choice metadata service_tier inference_geo context_management mcp_servers \
+    speed fallbacks";
+/// The fields that exist only with a beta, and how that beta's name starts.
+const BETAS: [(&str, &str); 6] = [
+    ("/context_management", "context-management-"),
+    ("/fallbacks", "server-side-fallback-"),
+    ("/mcp_servers", "mcp-client-"),
+    ("/output_config/task_budget", "task-budgets-"),
+    ("/speed", "fast-mode-"),
+    ("/thinking/block_binding", "thinking-binding-controls-"),
+];
 
 pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
     let json = &request.json;
@@ -21,12 +31,17 @@ pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
     check_fields(json, FIELDS)?;
     require!(!request.model().contains(['.', '/']), "`model` is spelled as at the gateway");
     require!(json["max_tokens"].as_u64() > Some(0), "`max_tokens` is required");
-    let breakpoints = prefixes.breakpoints() + usize::from(!json["cache_control"].is_null());
-    require!(breakpoints <= 4, "{breakpoints} breakpoints, of at most 4");
+    check_breakpoints(request, prefixes)?;
+    check_betas(request)?;
     check_tools(items(&json["tools"]).iter(), "input_schema")?;
+    let mut inputs = items(&json["tools"]).iter().map(|tool| &tool["input_schema"]);
+    inputs.try_for_each(schemas::check_names_for_claude)?;
     items(&json["system"]).iter().try_for_each(check_text)?;
 
-    schemas::check_for_claude_reply(&json["output_config"]["format"]["schema"])?;
+    check_fields(&json["output_config"], "effort format task_budget")?;
+    if let Some(format) = json["output_config"].get("format") {
+        schemas::check_for_claude_reply(&format["schema"])?;
+    }
     if matches!(text(&json["thinking"]["type"]), "enabled" | "adaptive") {
         require!(json["temperature"].is_null(), "`temperature` cannot be set while thinking");
         let forces = matches!(text(&json["tool_choice"]["type"]), "any" | "tool");
@@ -41,6 +56,15 @@ pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
             .map_err(|reason| format!("messages.{index}: {reason}"))?;
     }
     if json["thinking"]["type"] == "enabled" { check_budget(json, messages) } else { Ok(()) }
+}
+
+fn check_betas(request: &Request) -> Verdict {
+    let named = request.header("anthropic-beta").unwrap_or_default();
+    for (field, beta) in BETAS {
+        let is_on = named.split(',').any(|name| name.trim().starts_with(beta));
+        require!(is_on || request.json.pointer(field).is_none(), "`{field}` needs a beta header");
+    }
+    Ok(())
 }
 
 fn check_message<'a>(message: &'a Value, prefix: Prefix, calls: &mut Calls<'a>) -> Verdict {

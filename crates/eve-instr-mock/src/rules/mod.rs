@@ -88,6 +88,12 @@ fn check_tools<'a>(tools: impl Iterator<Item = &'a Value>, schema: &str) -> Verd
     Ok(())
 }
 
+fn check_breakpoints(request: &Request, prefixes: &Prefixes) -> Verdict {
+    let count = prefixes.breakpoints() + usize::from(!request.json["cache_control"].is_null());
+    require!(count <= 4, "{count} breakpoints, of at most 4");
+    Ok(())
+}
+
 /// Anthropic's rule for the ends of a conversation.
 fn check_ends<'a>(mut messages: impl DoubleEndedIterator<Item = &'a Value> + Clone) -> Verdict {
     let first = messages.clone().next();

@@ -9,6 +9,19 @@ use crate::{
     request::{items, text},
 };
 
+/// A provider, how the names of some of its models start, and the efforts that those take.
+const EFFORTS: [(&str, &str, &str); 9] = [
+    ("deepseek", "", "low high max"),
+    ("google", "gemini-2.5-pro", "minimal low medium high"),
+    ("google", "gemini-3.8-flash", "low medium high"),
+    ("groq", "openai/gpt-oss", "low medium high"),
+    ("groq", "llama", ""),
+    ("mistral", "mistral-large-latest", ""),
+    ("mistral", "mistral-medium", "none high"),
+    ("xai", "grok-4.20-reasoning", ""),
+    ("xai", "grok-4.7", "low medium high xhigh"),
+];
+
 pub(super) fn check(request: &Request) -> Verdict {
     let (json, model) = (&request.json, request.model());
     let effort = json["reasoning_effort"].as_str().or(json["reasoning"]["effort"].as_str());
@@ -25,12 +38,25 @@ pub(super) fn check(request: &Request) -> Verdict {
     if model.starts_with("claude-opus-5") {
         require!(!samples, "this model takes neither `temperature` nor `top_p`");
     }
+    if let Some(effort) = effort {
+        for (provider, name, efforts) in EFFORTS {
+            let applies = request.provider == provider && model.starts_with(name);
+            let is_taken = efforts.split(' ').any(|known| known == effort);
+            require!(!applies || is_taken, "this model has no effort `{effort}`");
+        }
+        let config = &json["extra_body"]["google"]["thinking_config"];
+        let has_level = !config["thinking_level"].is_null() || !config["thinking_budget"].is_null();
+        require!(!has_level, "an effort cannot be used beside `thinking_config`");
+    }
+    check_thinking(json, model)?;
     if request.api != Api::Chat {
         return Ok(());
     }
-    let is_old = ["deepseek", "kimi", "mistral"].iter().any(|name| model.starts_with(name));
-    let unknown = if is_old { "max_completion_tokens" } else { "max_tokens" };
-    require!(json[unknown].is_null(), "unknown field `{unknown}`");
+    if request.provider == "openai" {
+        let is_old = ["deepseek", "kimi", "mistral"].iter().any(|name| model.starts_with(name));
+        let unknown = if is_old { "max_completion_tokens" } else { "max_tokens" };
+        require!(json[unknown].is_null(), "unknown field `{unknown}`");
+    }
     let messages = request.history();
     for reply in messages.iter().filter(|message| message["role"] == "assistant") {
         check_reply(request, reply)?;
@@ -44,6 +70,19 @@ pub(super) fn check(request: &Request) -> Verdict {
     if model.starts_with("mistral") {
         require!(!follow(["tool", "user"]), "Unexpected role 'user' after role 'tool'");
     }
+    Ok(())
+}
+
+fn check_thinking(json: &Value, model: &str) -> Verdict {
+    let is_above_high = matches!(text(&json["output_config"]["effort"]), "xhigh" | "max");
+    let is_taken = match text(&json["thinking"]["type"]) {
+        "enabled" => !model.starts_with("claude-opus-5") && !model.starts_with("claude-sonnet-5"),
+        "disabled" if model == "claude-opus-5" => !is_above_high,
+        "disabled" => !matches!(model, "claude-opus-5-5" | "claude-sonnet-5-5"),
+        "between_tools" => model == "claude-sonnet-5-5" && !is_above_high,
+        _ => true,
+    };
+    require!(is_taken, "this model refuses the thinking type {}", json["thinking"]["type"]);
     Ok(())
 }
 

@@ -10,7 +10,8 @@ use crate::{
 };
 
 const FIELDS: &str = "model stream store include instructions input tools tool_choice reasoning \
-    text temperature top_p max_output_tokens prompt_cache_key service_tier metadata";
+    text temperature top_p max_output_tokens prompt_cache_key service_tier metadata \
+    parallel_tool_calls user";
 
 pub(super) fn check(request: &Request) -> Verdict {
     let json = &request.json;
@@ -26,6 +27,10 @@ pub(super) fn check(request: &Request) -> Verdict {
             "a tool must not be strict"
         );
         schemas::check_for_openai(&tool["parameters"])?;
+    }
+    for allowed in items(&json["tool_choice"]["tools"]) {
+        let is_offered = items(&json["tools"]).iter().any(|tool| tool["name"] == allowed["name"]);
+        require!(is_offered, "the allowed tool {} is not among `tools`", allowed["name"]);
     }
     if let Some(format) = json["text"].get("format") {
         check_fields(format, "type name schema strict")?;

@@ -1,5 +1,7 @@
 //! The parts of JSON Schema that providers refuse.
 
+use std::cell::Cell;
+
 use serde_json::Value;
 
 use super::Verdict;
@@ -29,7 +31,7 @@ pub(super) fn check_named(format: &Value) -> Verdict {
         return Ok(());
     }
     each(&format["schema"], &|node| {
-        for name in node["properties"].as_object().into_iter().flat_map(|all| all.keys()) {
+        for name in property_names(node) {
             require!(
                 items(&node["required"]).contains(&name.as_str().into()),
                 "`{name}` is optional"
@@ -39,13 +41,46 @@ pub(super) fn check_named(format: &Value) -> Verdict {
     })
 }
 
+pub(super) fn check_names_for_claude(schema: &Value) -> Verdict {
+    each(schema, &|node| {
+        for name in property_names(node) {
+            let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+            require!(is_plain && (1..=64).contains(&name.len()), "invalid property key `{name}`");
+        }
+        Ok(())
+    })
+}
+
 pub(super) fn check_for_claude_reply(schema: &Value) -> Verdict {
+    check_names_for_claude(schema)?;
+    let optional = Cell::new(0);
     each(schema, &|node| {
         for keyword in ["minimum", "maximum", "minLength", "maxLength", "maxItems", "oneOf"] {
             require!(node.get(keyword).is_none(), "`{keyword}` is not supported");
         }
+        let (all, required) = (property_names(node).count(), items(&node["required"]).len());
+        optional.set(optional.get() + all.saturating_sub(required));
+        // Claude takes this, and can then write only `{}`. No test should pass on that.
+        let is_map = text(&node["description"]).contains("additionalProperties");
+        require!(!is_map, "a map was closed");
         check_closed(node)
+    })?;
+    require!(optional.get() <= 24, "too many optional properties");
+    check_not_recursive(schema, schema, &[])
+}
+
+/// `followed` has the references that lead to `schema`.
+fn check_not_recursive(schema: &Value, document: &Value, followed: &[&str]) -> Verdict {
+    each(schema, &|node| {
+        let Some(pointer) = text(&node["$ref"]).strip_prefix('#') else { return Ok(()) };
+        require!(!followed.contains(&pointer), "a recursive schema is not supported");
+        let target = document.pointer(pointer).ok_or("a reference leads nowhere")?;
+        check_not_recursive(target, document, &[followed, &[pointer]].concat())
     })
+}
+
+fn property_names(node: &Value) -> impl Iterator<Item = &String> {
+    node["properties"].as_object().into_iter().flat_map(|all| all.keys())
 }
 
 fn check_closed(node: &Value) -> Verdict {

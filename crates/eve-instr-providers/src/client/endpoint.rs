@@ -1,10 +1,12 @@
 //! Where requests go, and the only place that handles a key.
 
+use std::{borrow::Cow, collections::BTreeMap};
+
 use eve_instr_http::{
     Bytes, HeaderMap, Method, Response, Url,
     header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue},
 };
-use eve_instr_model::Headers;
+use eve_instr_model::{CallOptions, Headers};
 
 use super::refusal;
 use crate::{protocol::Protocol, provider::Key, reply::failure::Failure, route_error::RouteError};
@@ -14,6 +16,7 @@ const SHORTEST_SECRET: usize = 5;
 
 pub(crate) struct Endpoint {
     client: eve_instr_http::Client,
+    protocol: &'static dyn Protocol,
     url: Url,
     headers: HeaderMap,
     key: Option<Key>,
@@ -21,7 +24,7 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn new(
-        protocol: &dyn Protocol,
+        protocol: &'static dyn Protocol,
         base_url: &str,
         key: Option<Key>,
     ) -> Result<Self, RouteError> {
@@ -41,15 +44,21 @@ impl Endpoint {
             let (name, value) = protocol.key_header(&key.secret);
             headers.insert(name, secret(&value).ok_or(RouteError::InvalidKey(key.name))?);
         }
-        Ok(Self { client: eve_instr_http::Client::with_proxies(), url, headers, key })
+        Ok(Self { client: eve_instr_http::Client::with_proxies(), protocol, url, headers, key })
     }
 
-    /// The headers of a call. Its own replace those of the route.
-    pub(super) fn headers(&self, own: &Headers) -> Result<HeaderMap, String> {
+    /// The headers of a call. The caller's replace those of the route, and join a list of features.
+    pub(super) fn headers(&self, options: &CallOptions) -> Result<HeaderMap, String> {
+        let mut own: BTreeMap<_, _> =
+            options.headers.iter().map(|(name, value)| (name, Cow::Borrowed(value))).collect();
+        if let Some((name, features)) = self.protocol.feature_header(options) {
+            let given = own.get(name).map(|given| format!("{given},")).unwrap_or_default();
+            own.insert(name, (given + &features).into());
+        }
         let mut headers = self.headers.clone();
-        for (name, value) in own.iter() {
+        for (name, value) in own {
             let is_framing = matches!(name, "content-length" | "transfer-encoding");
-            match (HeaderName::try_from(name), secret(value)) {
+            match (HeaderName::try_from(name), secret(&value)) {
                 (Ok(name), Some(value)) if !is_framing => headers.insert(name, value),
                 _ => return Err(format!("the header {name:?} cannot be sent as it is given")),
             };
@@ -78,15 +87,38 @@ impl Endpoint {
         self.key.as_ref().map(|key| key.name)
     }
 
-    /// Removes secrets from what a server said, since some quote the request.
+    /// Removes secrets and the server's address from what the server said, since some servers quote
+    /// the request. An error then has the address only as a URL, which a journal leaves out.
     pub(super) fn redact(&self, text: &str, own: &Headers) -> String {
         let key = self.key.as_ref().map(|key| &*key.secret);
         let secrets = [key, self.url.password(), self.url.query()].into_iter().flatten();
-        secrets
+        let text = secrets
             .chain(own.iter().map(|(_, value)| value.trim_start_matches("Bearer ")))
             .filter(|secret| secret.len() >= SHORTEST_SECRET)
-            .fold(text.into(), |text, secret| text.replace(secret, "[redacted]"))
+            .fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"));
+        let host = self.url.host_str().unwrap_or_default();
+        let with_port = format!("{host}:{}", self.url.port_or_known_default().unwrap_or_default());
+        let text =
+            [&with_port, host].iter().fold(text, |text, it| replace_word(&text, it, "[host]"));
+        // The standard part of the path is in advice that servers give, and tells nothing.
+        match self.url.path().rsplit_once("/v1/") {
+            Some((own_path, _)) if !own_path.is_empty() => text.replace(own_path, "/[path]"),
+            _ => text,
+        }
     }
+}
+
+/// Replaces `word` where it is no part of a longer word, as a host named `llm` could be.
+fn replace_word(text: &str, word: &str, replacement: &str) -> String {
+    let (mut replaced, mut end) = (String::new(), 0);
+    for (start, _) in text.match_indices(word) {
+        let (before, after) = (&text[..start], &text[start + word.len()..]);
+        if !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric) {
+            replaced.extend([&before[end..], replacement]);
+            end = start + word.len();
+        }
+    }
+    replaced + &text[end..]
 }
 
 fn secret(text: &str) -> Option<HeaderValue> {

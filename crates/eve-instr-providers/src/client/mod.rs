@@ -47,7 +47,7 @@ impl Client {
             let error = RouteError::Unsupported { id: self.profile.id.clone(), reason };
             ModelError::new(FailureKind::Rejected, error.to_string())
         };
-        let headers = self.endpoint.headers(&prompt.options.headers).map_err(refuse)?;
+        let headers = self.endpoint.headers(&prompt.options).map_err(refuse)?;
         Ok((headers, protocols::checked_body(&self.wire, prompt).map_err(refuse)?.into()))
     }
 
@@ -97,7 +97,13 @@ impl LanguageModel for Client {
             let may_retry = failure.is_passing && !draft.has_spoken();
             let Some(wait) = wait.filter(|wait| may_retry && *wait < time_left()) else {
                 failure.message = self.endpoint.redact(&failure.message, &prompt.options.headers);
-                return Err(report::error(failure, &self.profile.id, &self.endpoint, tally));
+                return Err(report::error(
+                    failure,
+                    &self.profile.id,
+                    &self.endpoint,
+                    prompt,
+                    tally,
+                ));
             };
             let status = failure.status;
             tracing::warn!(model = self.profile.id, status, ?wait, "retrying a model call");

@@ -1,6 +1,6 @@
 //! What the caller is told of a call that failed.
 
-use eve_instr_model::{FailureKind, ModelError, Usage};
+use eve_instr_model::{FailureKind, ModelError, Prompt, ToolSpec, Usage};
 
 use super::endpoint::Endpoint;
 use crate::reply::failure::Failure;
@@ -23,7 +23,13 @@ impl Tally {
 }
 
 /// `failure` must hold no secret.
-pub(super) fn error(failure: Failure, id: &str, endpoint: &Endpoint, tally: Tally) -> ModelError {
+pub(super) fn error(
+    failure: Failure,
+    id: &str,
+    endpoint: &Endpoint,
+    prompt: &Prompt,
+    tally: Tally,
+) -> ModelError {
     let message = one_line(&failure.message);
     if failure.kind == FailureKind::Overflow {
         let mut error = ModelError::overflow(&message, failure.window);
@@ -43,6 +49,10 @@ pub(super) fn error(failure: Failure, id: &str, endpoint: &Endpoint, tally: Tall
     if let Some(advice) = advice(&failure, endpoint.key_name()) {
         text += &format!(" ({advice})");
     }
+    if let Some(ToolSpec { name, source, .. }) = named_tool(&message, prompt) {
+        let source = source.as_ref().map(|source| format!(" of {source}")).unwrap_or_default();
+        text += &format!(" (that is the tool `{name}`{source})");
+    }
     let mut error = ModelError::new(failure.kind, text);
     error.status = failure.status.filter(|status| *status >= 300);
     (error.retry_after, error.usage) = (failure.retry_after, tally.usage);
@@ -55,12 +65,21 @@ fn advice(failure: &Failure, key: Option<&str>) -> Option<String> {
         (300..=399, _) => "redirects are not followed: give the final address as base URL".into(),
         (_, Some(key)) if failure.kind == FailureKind::Unauthorized => format!("check {key}"),
         (401 | 403, None) => "no API key was set, so none was sent".into(),
+        (407, _) => "a proxy wants a valid user and password: check HTTP_PROXY".into(),
         (400 | 404, _) if failure.message.contains("v1/responses") => {
             "write the id as openai-responses/NAME".into()
         }
         (404, _) => "check the model's name and the base URL".into(),
         _ => return None,
     })
+}
+
+/// The tool that a server's message points to by its position, as `tools.2` or `tools[2]` does.
+fn named_tool<'a>(message: &str, prompt: &'a Prompt) -> Option<&'a ToolSpec> {
+    let mut positions = message.split("tools").skip(1).filter_map(|after| {
+        after.strip_prefix(['.', '['])?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    });
+    positions.find_map(|position: usize| prompt.tools.specs().get(position))
 }
 
 fn one_line(text: &str) -> String {

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, time::Duration};
 
-use eve_instr_http::Response;
+use eve_instr_http::{ErrorKind, Response};
 use eve_instr_model::{FailureKind, limits::REPLY_BYTES};
 use sse_core::{SseDecoder, SseEvent};
 use tokio::time::{Instant, timeout};
@@ -72,11 +72,14 @@ pub(super) fn silence() -> Failure {
 
 impl From<eve_instr_http::Error> for Failure {
     fn from(error: eve_instr_http::Error) -> Self {
-        let message = if error.is_connect() {
-            format!("could not connect: {error}; check the address, and that the server is up")
-        } else {
-            format!("the reply was cut off: {error}")
+        let message = match error.kind() {
+            // These errors say what to set.
+            ErrorKind::Tls | ErrorKind::Proxy => format!("could not connect: {error}"),
+            _ if error.is_connect() => {
+                format!("could not connect: {error}; check the address, and that the server is up")
+            }
+            _ => format!("the reply was cut off: {error}"),
         };
-        Self::new(FailureKind::Unavailable, message).passing()
+        Self { is_passing: error.is_transient(), ..Self::new(FailureKind::Unavailable, message) }
     }
 }

@@ -1,16 +1,16 @@
-//! What is known of models: how much they read, and what they take.
+//! What is known of models: their context windows, and what requests they accept.
 
-mod habits;
-mod name;
 mod overflow;
-mod windows;
+mod quirks;
+mod row;
+mod table;
 
 use eve_instr_model::ModelProfile;
 
+use self::row::Model;
 pub(crate) use self::{
-    habits::fit,
-    name::Name,
     overflow::{is_overflow, stated_window},
+    quirks::fit,
 };
 use crate::wire::Wire;
 
@@ -27,10 +27,11 @@ pub struct ModelFacts {
 impl ModelFacts {
     /// The facts about the model of `profile`.
     pub fn of(profile: &ModelProfile) -> Self {
-        // Ollama's window is a setting of the server, whatever the model could read.
-        let is_hosted = !profile.id.starts_with("ollama/");
+        // The gateway has a creator's models with the windows that the creator gives them.
+        let id = profile.id.strip_prefix("gateway/").unwrap_or(&profile.id);
+        let model = Model::new(id.split('/').next().unwrap_or_default(), id);
         Self {
-            context_window: windows::of(&Name::new(&profile.id)).filter(|_| is_hosted),
+            context_window: table::look_up(&model, |row| row.window).flatten(),
             reply_limit: Wire::from_profile(profile).and_then(|wire| wire.max_tokens),
         }
     }

@@ -2,7 +2,7 @@
 
 use eve_instr_model::{CallOptions, Prompt, ToolChoice};
 
-use super::{extras::model_options, json::Json, parameters::forces_a_call};
+use super::{json::Json, options::model_options, parameters::forces_a_call};
 use crate::wire::{Quirk, Wire};
 
 /// The fields that carry the prompt, or that the client relies on.
@@ -40,11 +40,6 @@ pub(crate) fn check(wire: &Wire, options: &CallOptions) -> Result<(), String> {
                 providers[0]
             ));
         }
-    }
-    if option("gateway.byok").is_some() {
-        return Err("`providerOptions.gateway.byok` holds keys, and options are stored with each \
-            session; keep the keys in the gateway's own settings"
-            .into());
     }
     if let Some(name) = RESERVED.iter().find(|name| options.extra_body.contains_key(**name)) {
         return Err(format!("the body field `{name}` is written by the client; leave it out"));

@@ -27,6 +27,10 @@ impl Json {
         Self::Scalar(value.into())
     }
 
+    pub(crate) fn object<const N: usize>(fields: [(&str, Self); N]) -> Self {
+        Self::Object(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
+    }
+
     /// `self` inside an object for each name of a path such as `reasoning.effort`.
     pub(crate) fn under(self, path: &str) -> Self {
         path.rsplit('.').fold(self, |inner, name| Self::Object([(name.into(), inner)].into()))

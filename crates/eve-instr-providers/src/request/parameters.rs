@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     json::Json,
-    schemas,
+    schemas::{self, claude},
     text::{add_paragraph, is_blank},
 };
 use crate::wire::{Quirk, Wire};
@@ -43,11 +43,15 @@ pub(crate) fn forces_a_call(choice: Option<&ToolChoice>) -> bool {
 /// The schema for the provider's own feature, if it has one that can take it.
 pub(crate) fn reply_schema<'a>(wire: &Wire, prompt: &'a Prompt) -> Option<Cow<'a, JsonText>> {
     let schema = prompt.options.reply_schema.as_ref()?;
-    let is_object = || schemas::has_plain_root(schema);
-    if wire.has(Quirk::NoReplySchema) || (wire.has(Quirk::OpenaiSchemas) && !is_object()) {
+    let is_refused = wire.has(Quirk::NoReplySchema)
+        || (wire.has(Quirk::NoSchemaWithTools) && !prompt.tools.specs().is_empty())
+        || (wire.has(Quirk::OpenaiSchemas) && !schemas::has_plain_root(schema));
+    if is_refused {
         None
     } else if wire.has(Quirk::Claude) {
-        Some(Cow::Owned(schemas::for_claude_reply(Json::read(schema.as_str())).to_text()))
+        let tree = Json::read(schema.as_str());
+        let is_taken = !wire.has(Quirk::ClaudeSchemaLimits) || claude::can_express(&tree);
+        is_taken.then(|| Cow::Owned(claude::for_reply(tree).to_text()))
     } else {
         Some(schemas::for_openai(wire, Cow::Borrowed(schema)))
     }

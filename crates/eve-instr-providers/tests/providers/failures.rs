@@ -1,15 +1,20 @@
 //! Retries, broken streams, overflow, limits and secrets.
 
-use std::time::Duration;
+use std::{
+    io::{Read, Write},
+    net::TcpListener,
+    thread,
+    time::Duration,
+};
 
 use eve_instr_mock::{Api, MockModel, Reply as Script};
 use eve_instr_model::{FailureKind, limits::REPLY_BYTES};
-use eve_instr_runtime::providers::RouteOptions;
+use eve_instr_runtime::providers::{Route, RouteOptions};
 use serde_json::json;
 
 use crate::{
     client::{APIS, Client, KEY, failure},
-    prompts::{prompt, text, user},
+    prompts::{agent, prompt, text, user},
 };
 
 fn at_once(script: Script) -> Script {
@@ -52,6 +57,41 @@ async fn the_error_says_who_failed_where_and_how_often() {
         "anthropic/claude-sonnet-5 at {url}/messages failed 3 times with status 529: a scripted error"
     );
     assert_eq!((error.to_string(), client.mock.calls()), (expected, 3));
+}
+
+#[tokio::test]
+async fn the_address_appears_only_as_the_url_that_failed() {
+    let client = Client::once(Api::Gateway);
+    let said =
+        format!("no {} or 127.0.0.1 for /gateway/v1, only 127.0.0.11", client.mock.address());
+    let error = client.hello([Script::raw(400, said)]).await.unwrap_err().to_string();
+    assert!(error.contains(&client.mock.gateway_url()), "{error}");
+    assert!(error.ends_with(": no [host] or [host] for /[path]/v1, only 127.0.0.11"), "{error}");
+}
+
+#[tokio::test]
+async fn a_tool_that_the_server_refuses_by_its_position_is_named() {
+    for said in ["tools.0.custom.input_schema: no", "Among tools, 'tools[0].parameters' is bad"] {
+        let client = Client::once(Api::Chat);
+        client.mock.script([Script::raw(400, said)]);
+        let error = failure(client.stream(&agent([user("Hi")])).await.0);
+        assert!(error.message.ends_with("(that is the tool `look`)"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_failed_handshake_is_not_retried_or_taken_for_a_server_that_is_down() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let base_url = Some(format!("https://{}/v1", listener.local_addr().unwrap()));
+    thread::spawn(move || {
+        let mut stream = listener.accept().unwrap().0;
+        stream.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n").unwrap();
+        _ = stream.read_to_end(&mut Vec::new());
+    });
+    let route = Route::openai("x", "", &RouteOptions { base_url, ..Default::default() }).unwrap();
+    let error = route.connect().unwrap().complete(&prompt([]), &mut |_| {}).await.unwrap_err();
+    let expected = "failed: could not connect: the server does not speak TLS; try http for https";
+    assert!(error.message.ends_with(expected), "{error}");
 }
 
 #[tokio::test]

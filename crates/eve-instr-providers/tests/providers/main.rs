@@ -11,9 +11,13 @@ mod routes;
 mod scripted;
 
 #[cfg(feature = "http")]
+mod claude;
+#[cfg(feature = "http")]
 mod client;
 #[cfg(feature = "http")]
 mod compatible;
+#[cfg(feature = "http")]
+mod direct;
 #[cfg(feature = "http")]
 mod failures;
 #[cfg(feature = "http")]

@@ -56,6 +56,53 @@ fn each_provider_gets_its_own_options_as_its_api_spells_them() {
 }
 
 #[test]
+fn an_option_that_the_api_lacks_is_reported_and_not_sent() {
+    let cases = [
+        ("anthropic/claude-opus-5", json!({ "thread": { "type": "create" }, "madeUp": 1 })),
+        ("openai/gpt-5.6", json!({ "logprobs": true, "instructions": "x", "top_k": 1 })),
+        ("openai/gpt-4o", json!({ "reasoningSummary": "auto" })),
+        ("google/gemini-3.8-flash", json!({ "responseModalities": ["TEXT"] })),
+        ("xai/grok-4.7", json!({ "previousResponseId": "r" })),
+        ("openrouter/a/b", json!({ "messages": [] })),
+    ];
+    for (id, mut own) in cases {
+        let provider = id.split('/').next().unwrap();
+        let names = own.as_object().unwrap().keys();
+        let mut paths: Vec<_> =
+            names.map(|it| format!("providerOptions.{provider}.{it}")).collect();
+        // These change nothing, and need no report.
+        (own["includePings"], own["store"]) = (json!(true), Value::Null);
+        let options = for_providers(&json!({ provider: own }));
+        paths.sort();
+        assert_eq!(route(id).unsupported_options(&options), paths);
+        assert!(route("gateway/a/b").unsupported_options(&options).is_empty());
+        assert_eq!(body(id, options), body(id, CallOptions::default()), "{id}");
+    }
+}
+
+#[test]
+fn a_server_of_one_s_own_gets_the_fields_that_are_spelled_as_it_spells_them() {
+    let base_url = Some("http://localhost/v1".into());
+    let route = Route::openai("x", "", &RouteOptions { base_url, ..Default::default() }).unwrap();
+    let own = json!({ "chat_template_kwargs": { "myFlag": true }, "topK": 1 });
+    let mut prompt = agent([user("Hi")]);
+    prompt.options = for_providers(&json!({ "openai": own }));
+    assert_eq!(route.unsupported_options(&prompt.options), ["providerOptions.openai.topK"]);
+    let body = String::from_utf8(request_body(route.profile(), &prompt).unwrap()).unwrap();
+    assert!(body.ends_with(r#"],"chat_template_kwargs":{"myFlag":true}}"#), "{body}");
+}
+
+#[test]
+fn allowed_tools_become_a_choice_among_those_on_offer() {
+    let look = json!([{ "type": "function", "name": "look" }]);
+    let some = json!({ "type": "allowed_tools", "mode": "auto", "tools": look });
+    for (names, choice) in [(json!(["gone", "look"]), some), (json!(["gone"]), json!("none"))] {
+        let options = json!({ "openai": { "allowedTools": { "toolNames": names } } });
+        assert_eq!(body("openai/gpt-5.6", for_providers(&options))["tool_choice"], choice);
+    }
+}
+
+#[test]
 fn a_restriction_that_the_route_cannot_honour_is_refused() {
     let retention = json!({ "gateway": { "zeroDataRetention": true } });
     let only = json!({ "gateway": { "only": ["anthropic"] } });
@@ -68,7 +115,6 @@ fn a_restriction_that_the_route_cannot_honour_is_refused() {
         ("openai/x", &only, false),
         ("openai/x", &json!({ "gateway": { "zeroDataRetention": false, "sort": "cost" } }), true),
         ("openrouter/anthropic/x", &json!({ "anthropic": { "inferenceGeo": "us" } }), false),
-        ("gateway/a/b", &json!({ "gateway": { "byok": {} } }), false),
     ];
     for (id, options, allowed) in cases {
         assert_eq!(route(id).check(&for_providers(options)).is_ok(), allowed, "{id} {options}");

@@ -47,9 +47,30 @@ fn the_id_and_the_keys_choose_the_api_and_the_spelling() {
 
 #[test]
 fn a_direct_id_never_goes_through_the_gateway() {
-    let route = choose("direct/groq/a/b", None, "AI_GATEWAY_API_KEY").unwrap();
-    let parameters = &route.profile().parameters;
-    assert_eq!([&parameters["api"], &parameters["model"]], ["chat", "a/b"]);
+    for base_url in [None, Some("http://localhost/v1")] {
+        let route = choose("direct/groq/a/b", base_url, "AI_GATEWAY_API_KEY").unwrap();
+        let parameters = &route.profile().parameters;
+        assert_eq!([&parameters["api"], &parameters["model"]], ["chat", "a/b"]);
+    }
+}
+
+/// The engine turns a provider object of the AI SDK into an id, by a table of its own.
+#[cfg(feature = "http")]
+#[test]
+fn each_key_that_the_engine_expects_of_a_provider_connects_its_route() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../eve-instr-script/src/js/models.js");
+    let source = std::fs::read_to_string(path).unwrap();
+    let table = source.split_once("const SERVICES = [\n").unwrap().1.split_once("\n];").unwrap().0;
+    for row in table.lines() {
+        let [_, keys, _, prefix, ..] = row.rsplit('"').collect::<Vec<_>>()[..] else {
+            panic!("not a row: {row}")
+        };
+        let id = format!("{prefix}/a/b");
+        assert!(choose(&id, None, "").unwrap().connect().is_err(), "{id}");
+        for key in keys.split(' ') {
+            assert!(choose(&id, None, key).unwrap().connect().is_ok(), "{id} {key}");
+        }
+    }
 }
 
 #[test]

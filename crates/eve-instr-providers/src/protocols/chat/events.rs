@@ -87,6 +87,7 @@ struct Detail {
 struct Counts {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
+    total_tokens: Option<u64>,
     prompt_tokens_details: Option<CacheCounts>,
     /// DeepSeek's name for the cached tokens.
     prompt_cache_hit_tokens: Option<u64>,
@@ -253,10 +254,13 @@ impl Detail {
 impl Counts {
     fn into_usage(self) -> Option<Usage> {
         let cache = self.prompt_tokens_details.unwrap_or_default();
+        // No prompt is empty: zero is how some servers say that they did not count.
+        let input = self.prompt_tokens.filter(|count| *count > 0)?;
+        // xAI counts reasoning in the total, and not in the completion.
+        let beyond_prompt = self.total_tokens.and_then(|total| total.checked_sub(input));
         Some(Usage {
-            // No prompt is empty: zero is how some servers say that they did not count.
-            input: self.prompt_tokens.filter(|count| *count > 0)?,
-            output: self.completion_tokens.unwrap_or_default(),
+            input,
+            output: self.completion_tokens.max(beyond_prompt).unwrap_or_default(),
             cache_read: cache.cached_tokens.or(self.prompt_cache_hit_tokens),
             cache_write: cache.cache_write_tokens,
         })

@@ -21,16 +21,15 @@ pub(super) struct Chat {
 
 impl Protocol for Chat {
     fn fit(&self, wire: &mut Wire) {
-        // Only Responses takes `max` for OpenAI's models, and Google's levels end at `high`.
-        let most = match &*wire.provider {
-            "openai" if wire.has(Quirk::OpenaiSchemas) => Effort::Xhigh,
-            "google" => Effort::High,
-            _ => Effort::Max,
-        };
-        wire.effort = wire.effort.map(|effort| effort.min(most));
+        // OpenAI's models take `max` only on Responses.
+        if wire.provider == "openai" && wire.has(Quirk::OpenaiSchemas) {
+            wire.effort = wire.effort.map(|effort| effort.min(Effort::Xhigh));
+        }
         let thinks = wire.effort.is_some_and(|effort| effort != Effort::None);
         wire.add_if(thinks && wire.has(Quirk::Claude), Quirk::NoSampling);
         wire.add_if(self.is_gateway, Quirk::MaxTokens);
+        let relays_to_claude = wire.provider == "openrouter" && wire.has(Quirk::Claude);
+        wire.add_if(relays_to_claude, Quirk::CacheBreakpoints);
     }
 
     fn path(&self, base: &str) -> String {

@@ -8,10 +8,11 @@ use serde_json::value::RawValue;
 
 use crate::{
     request::{
+        cache::{self, Breakpoint},
         conversation::{Content, Entry, Piece},
-        extras,
         files::DataUrl,
-        json::{Fields, Json},
+        json::{Json, NULL},
+        options, overlay,
         parameters::{self, NamedSchema, Sampling},
         schemas,
     },
@@ -94,7 +95,7 @@ struct Function<'a> {
 #[serde(tag = "role", rename_all = "snake_case")]
 enum Message<'a> {
     System {
-        content: &'a str,
+        content: Input<'a>,
     },
     User {
         content: Input<'a>,
@@ -111,6 +112,8 @@ enum Message<'a> {
     Tool {
         tool_call_id: &'a str,
         content: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cache_control: Option<Breakpoint>,
     },
 }
 
@@ -141,7 +144,16 @@ enum Returned<'a> {
 #[serde(untagged)]
 enum Input<'a> {
     Text(&'a str),
-    Parts(Vec<InputPart<'a>>),
+    Parts(Vec<MarkedPart<'a>>),
+}
+
+/// A part of a message, which may end a cached prefix.
+#[derive(Serialize)]
+struct MarkedPart<'a> {
+    #[serde(flatten)]
+    part: InputPart<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<Breakpoint>,
 }
 
 #[derive(Serialize)]
@@ -175,9 +187,11 @@ pub(super) fn encode(
     prompt: &Prompt,
     entries: &[Entry<'_>],
 ) -> Vec<u8> {
-    let options = extras::model_options(&prompt.options);
+    let options = options::model_options(&prompt.options);
     let system = parameters::system(wire, prompt);
-    let system = system.as_deref().map(|content| Message::System { content });
+    let breakpoint = wire.has(Quirk::CacheBreakpoints).then(|| Breakpoint::new(wire, &options));
+    let system = system.as_deref().map(|it| Message::System { content: text(it, breakpoint) });
+    let history = cache::marked(entries, breakpoint).map(|(it, mark)| message(wire, it, mark));
     let limit = prompt.options.max_output_tokens;
     let nests_effort = is_gateway || wire.provider == "openrouter";
     let request = Request {
@@ -201,10 +215,9 @@ pub(super) fn encode(
             }
         }),
         tools: prompt.tools.specs().iter().map(|spec| tool(wire, spec)).collect(),
-        messages: system.into_iter().chain(entries.iter().map(|it| message(wire, it))).collect(),
+        messages: system.into_iter().chain(history).collect(),
     };
-    let fields = if is_gateway { Json::Object(Fields::new()) } else { fields(wire, &options) };
-    extras::write(&request, fields, prompt)
+    overlay::write(&request, fields(wire, prompt, &options), prompt)
 }
 
 /// The gateway takes the options of all providers, as they are written.
@@ -225,16 +238,29 @@ fn gateway_options(prompt: &Prompt, options: &Json) -> Json {
     all
 }
 
-fn fields(wire: &Wire, options: &Json) -> Json {
-    extras::provider_fields(wire, options, |name| match name {
-        _ if wire.provider == "google" => {
-            Some(format!("extra_body.google.{}", extras::snake_case(name)))
+/// The fields of the options, and what must follow from them for the effort.
+fn fields(wire: &Wire, prompt: &Prompt, options: &Json) -> Json {
+    let mut fields = options::fields(wire, prompt, options);
+    if wire.has(Quirk::ThinkingSwitch) {
+        let switch = match fields.at("thinking.type") {
+            Some(authored) => Some(authored.value() != "disabled"),
+            None => wire.effort.map(|effort| effort != Effort::None),
+        };
+        if let Some(thinks) = switch {
+            let kind = Json::scalar(if thinks { "enabled" } else { "disabled" });
+            fields.merge(kind.under("thinking.type"));
         }
-        "textVerbosity" => Some("verbosity".into()),
-        // These are for Responses only.
-        "reasoningSummary" | "reasoningContext" | "include" | "truncation" => Some("".into()),
-        _ => None,
-    })
+        if switch == Some(false) || wire.effort == Some(Effort::None) {
+            fields.merge(NULL.under("reasoning_effort"));
+        }
+    }
+    // Google refuses an effort beside a thinking level or budget.
+    let config = fields.at("extra_body.google.thinking_config");
+    let has_level = config.and_then(|it| it.get("thinking_level").or(it.get("thinking_budget")));
+    if has_level.is_some() && wire.has(Quirk::TranslatedOptions) {
+        fields.merge(NULL.under("reasoning_effort"));
+    }
+    fields
 }
 
 fn format<'a>(wire: &Wire, prompt: &'a Prompt) -> Option<Format<'a>> {
@@ -252,19 +278,20 @@ fn tool<'a>(wire: &Wire, spec: &'a ToolSpec) -> Tool<'a> {
     Tool { function: Function { name, description, parameters } }
 }
 
-fn message<'a>(wire: &Wire, entry: &'a Entry<'a>) -> Message<'a> {
+fn message<'a>(wire: &Wire, entry: &'a Entry<'a>, mark: Option<Breakpoint>) -> Message<'a> {
     match entry {
-        Entry::Input(content) => Message::User { content: input(content) },
+        Entry::Input(content) => Message::User { content: input(content, mark) },
         Entry::Reply(pieces) => reply(wire, pieces),
         Entry::Result { id, content, .. } => {
-            Message::Tool { tool_call_id: id, content: &content.text }
+            Message::Tool { tool_call_id: id, content: &content.text, cache_control: mark }
         }
     }
 }
 
-fn input<'a>(content: &'a Content<'a>) -> Input<'a> {
+/// The files and then the text, with `mark` on the last part.
+fn input<'a>(content: &'a Content<'a>, mark: Option<Breakpoint>) -> Input<'a> {
     if content.files.is_empty() {
-        return Input::Text(&content.text);
+        return text(&content.text, mark);
     }
     let files = content.files.iter().map(|file| {
         if file.is_pdf() {
@@ -273,7 +300,20 @@ fn input<'a>(content: &'a Content<'a>) -> Input<'a> {
             InputPart::ImageUrl { image_url: Image { url: DataUrl(file) } }
         }
     });
-    Input::Parts(files.chain(content.words().map(|text| InputPart::Text { text })).collect())
+    let parts = files.chain(content.words().map(|text| InputPart::Text { text }));
+    let mut parts: Vec<_> = parts.map(|part| MarkedPart { part, cache_control: None }).collect();
+    if let Some(last) = parts.last_mut() {
+        last.cache_control = mark;
+    }
+    Input::Parts(parts)
+}
+
+/// Only a part can carry a breakpoint, so marked text is sent as one.
+fn text(text: &str, cache_control: Option<Breakpoint>) -> Input<'_> {
+    match cache_control {
+        None => Input::Text(text),
+        Some(_) => Input::Parts(vec![MarkedPart { part: InputPart::Text { text }, cache_control }]),
+    }
 }
 
 fn reply<'a>(wire: &Wire, pieces: &'a [Piece<'a>]) -> Message<'a> {

@@ -1,17 +1,19 @@
 //! Anthropic Messages.
 
+mod betas;
 mod events;
 mod request;
+mod thinking;
 
-use eve_instr_model::Prompt;
+use eve_instr_model::{CallOptions, Prompt};
 
 use crate::{
-    facts::Name,
     protocol::Protocol,
     reply::draft::Decoder,
     request::{
         calls::IdRule,
         conversation::{Entry, Form},
+        options::model_options,
     },
     wire::{Effort, Quirk, Wire},
 };
@@ -26,31 +28,9 @@ impl Protocol for Messages {
         }
         // Any other name may be an alias for Claude, unless it is known to be another's.
         wire.add_if(!wire.has(Quirk::ReasoningContent), Quirk::Claude);
-        let version = Name::new(&wire.model).version("claude").unwrap_or((u32::MAX, 0));
-        let effort = wire.effort.take();
-        wire.max_tokens = Some(match effort {
-            _ if version < (3, 7) => 4_096,
-            Some(Effort::Xhigh | Effort::Max) if version >= (4, 5) => 64_000,
-            _ => 32_000,
-        });
-        if version >= (4, 6) {
-            wire.effort = effort.and_then(|effort| match effort {
-                // Before 5 a model thinks only if asked. From 5 on, some cannot be told not to.
-                Effort::None if version < (5, 0) => None,
-                Effort::None | Effort::Minimal => Some(Effort::Low),
-                Effort::Xhigh if version == (4, 6) => Some(Effort::Max),
-                other => Some(other),
-            });
-        } else if version >= (3, 7) {
-            wire.thinking_budget = effort.and_then(|effort| match effort {
-                Effort::None => None,
-                Effort::Minimal => Some(1_024),
-                Effort::Low => Some(4_096),
-                Effort::Medium => Some(8_192),
-                Effort::High => Some(16_384),
-                Effort::Xhigh | Effort::Max => Some(24_576),
-            });
-        }
+        // This API has no effort below `low`. Without an effort, no thinking is asked for.
+        let effort = wire.effort.filter(|effort| *effort != Effort::None);
+        wire.effort = effort.map(|effort| effort.max(Effort::Low));
     }
 
     /// Anthropic's clients add all of `/v1/messages`. A base URL may also have some of it.
@@ -63,6 +43,11 @@ impl Protocol for Messages {
 
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
         &[("anthropic-version", "2023-06-01")]
+    }
+
+    fn feature_header(&self, options: &CallOptions) -> Option<(&'static str, String)> {
+        let betas = betas::needed(&model_options(options)).join(",");
+        (!betas.is_empty()).then_some(("anthropic-beta", betas))
     }
 
     fn key_header(&self, key: &str) -> (&'static str, String) {

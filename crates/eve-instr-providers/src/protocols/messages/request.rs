@@ -6,18 +6,19 @@ use eve_instr_model::{Attachment, JsonText, Prompt, ToolChoice};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::thinking::Thinking;
 use crate::{
     request::{
+        cache::{self, Breakpoint},
         conversation::{Content, Entry, Piece},
-        extras,
         json::Json,
+        options, overlay,
         parameters::{self, Sampling},
         schemas,
     },
-    wire::{Effort, Wire},
+    wire::{Effort, Quirk, Wire},
 };
 
-const LEAST_BUDGET: u64 = 1_024;
 /// Anthropic refuses an error result with no content.
 const UNEXPLAINED_ERROR: &str = "(the tool failed, and gave no reason)";
 
@@ -42,14 +43,6 @@ struct Request<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Thinking {
-    Adaptive,
-    Disabled,
-    Enabled { budget_tokens: u64 },
-}
-
-#[derive(Serialize)]
 struct OutputConfig<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     effort: Option<Effort>,
@@ -70,13 +63,6 @@ enum Choice<'a> {
     None,
     Any,
     Tool { name: &'a str },
-}
-
-#[derive(Clone, Copy, Serialize)]
-#[serde(tag = "type", rename = "ephemeral")]
-struct Breakpoint {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ttl: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -143,11 +129,10 @@ struct Source<'a> {
     data: &'a str,
 }
 
-/// Uses all four breakpoints: after the tools, after the system text, where the previous request
-/// ended (a step may add more blocks than a breakpoint looks back over), and at the end.
+/// Uses all four breakpoints: after the tools, after the system text, and two in the messages.
 pub(super) fn encode(wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec<u8> {
-    let options = extras::model_options(&prompt.options);
-    let breakpoint = breakpoint(&options);
+    let options = options::model_options(&prompt.options);
+    let breakpoint = Breakpoint::new(wire, &options);
     let specs = prompt.tools.specs();
     let tools = specs.iter().enumerate().map(|(index, spec)| Tool {
         name: &spec.name,
@@ -158,10 +143,10 @@ pub(super) fn encode(wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec
     let max_tokens = prompt.options.max_output_tokens.or(wire.max_tokens);
     let choice = parameters::tool_choice(prompt);
     let authored = options.at("providerOptions.anthropic.thinking");
-    let thinking = thinking(wire, authored, max_tokens, entries)
+    let thinking = Thinking::choose(wire, authored, max_tokens, entries)
         // A model that is made to call a tool may not think first.
         .filter(|_| !parameters::forces_a_call(choice));
-    let thinks = matches!(thinking, Some(Thinking::Adaptive | Thinking::Enabled { .. }));
+    let thinks = thinking.is_some_and(|mode| mode != Thinking::Disabled);
     let format = parameters::reply_schema(wire, prompt).map(|schema| Format { schema });
     let system = parameters::system(wire, prompt);
     let request = Request {
@@ -184,11 +169,12 @@ pub(super) fn encode(wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec
             .map(|text| [Block::Text { text, cache_control: Some(breakpoint) }]),
         messages: messages(entries, breakpoint, prompt.options.merge_user_messages),
     };
-    let mut fields = extras::provider_fields(wire, &options, |name| match name {
-        "effort" => Some("output_config.effort".into()),
-        "thinking" | "cacheControl" | "disableParallelToolUse" | "anthropicBeta" => Some("".into()),
-        _ => None,
-    });
+    let mut fields = options::fields(wire, prompt, &options);
+    if let Some((thinking, authored)) = thinking.zip(authored)
+        && wire.has(Quirk::TranslatedOptions)
+    {
+        add_thinking_options(wire, thinking, authored, &mut fields);
+    }
     if let Some(serial) = options.at("providerOptions.anthropic.disableParallelToolUse")
         && !specs.is_empty()
         && choice != Some(&ToolChoice::None)
@@ -198,47 +184,27 @@ pub(super) fn encode(wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec
         }
         fields.merge(serial.clone().under("tool_choice.disable_parallel_tool_use"));
     }
-    extras::write(&request, fields, prompt)
+    overlay::write(&request, fields, prompt)
 }
 
-fn breakpoint(options: &Json) -> Breakpoint {
-    let places = ["promptCache.anthropic.ttl", "providerOptions.anthropic.cacheControl.ttl"];
-    let is_long = places.iter().any(|path| options.at(path).is_some_and(|ttl| ttl.value() == "1h"));
-    Breakpoint { ttl: is_long.then_some("1h") }
-}
-
-fn thinking(
-    wire: &Wire,
-    authored: Option<&Json>,
-    max_tokens: Option<u64>,
-    entries: &[Entry<'_>],
-) -> Option<Thinking> {
-    let field = |name| Some(authored?.get(name)?.value());
-    let budget = match field("type").and_then(|kind| kind.as_str()) {
-        Some("disabled") => return Some(Thinking::Disabled),
-        Some("adaptive") => return Some(Thinking::Adaptive),
-        Some("enabled") => field("budgetTokens").and_then(|it| it.as_u64()).or(Some(LEAST_BUDGET)),
-        _ => wire.thinking_budget,
+/// Adds the `authored` details that `thinking` can have, and lowers an effort that it cannot.
+fn add_thinking_options(wire: &Wire, thinking: Thinking, authored: &Json, fields: &mut Json) {
+    let details = [
+        ("display", "thinking.display", thinking == Thinking::Adaptive),
+        ("blockBinding", "thinking.block_binding", thinking != Thinking::Disabled),
+    ];
+    for (name, path, applies) in details {
+        if let Some(value) = authored.get(name).filter(|_| applies) {
+            fields.merge(options::with_snake_case(value).under(path));
+        }
+    }
+    let is_above_high = match fields.at("output_config.effort") {
+        Some(effort) => matches!(effort.value().as_str(), Some("xhigh" | "max")),
+        None => wire.effort > Some(Effort::High),
     };
-    let Some(budget) = budget else { return wire.effort.map(|_| Thinking::Adaptive) };
-    // The budget is part of the reply's limit, and must leave room for an answer.
-    let limit = max_tokens.unwrap_or(u64::MAX);
-    let budget_tokens = if budget < limit - limit / 8 { budget } else { limit / 2 };
-    (budget_tokens >= LEAST_BUDGET && !in_loop_without_thought(entries))
-        .then_some(Thinking::Enabled { budget_tokens })
-}
-
-/// Whether a tool loop is under way whose first reply has no thinking to send back. A model with a
-/// thinking budget must finish such a loop with thinking off.
-fn in_loop_without_thought(entries: &[Entry<'_>]) -> bool {
-    let replies = entries.iter().rev().filter_map(|entry| match entry {
-        Entry::Reply(pieces) => Some(pieces),
-        _ => None,
-    });
-    let first = replies
-        .take_while(|pieces| pieces.iter().any(|piece| matches!(piece, Piece::Call(_))))
-        .last();
-    first.is_some_and(|pieces| !matches!(pieces.first(), Some(Piece::Reasoning(..))))
+    if is_above_high && thinking.limits_effort(wire) {
+        fields.merge(Json::scalar("high").under("output_config.effort"));
+    }
 }
 
 fn messages<'a>(
@@ -246,11 +212,8 @@ fn messages<'a>(
     breakpoint: Breakpoint,
     merges: bool,
 ) -> Vec<Message<'a>> {
-    let last_reply = entries.iter().rposition(|entry| matches!(entry, Entry::Reply(_)));
     let mut messages = Vec::<Message<'_>>::with_capacity(entries.len());
-    for (index, entry) in entries.iter().enumerate() {
-        let is_marked = index + 1 == entries.len() || Some(index + 1) == last_reply;
-        let cache_control = is_marked.then_some(breakpoint);
+    for (entry, cache_control) in cache::marked(entries, Some(breakpoint)) {
         let (role, blocks, joins) = match entry {
             Entry::Input(content) => ("user", blocks(content, cache_control), merges),
             Entry::Reply(pieces) => ("assistant", pieces.iter().map(block).collect(), false),

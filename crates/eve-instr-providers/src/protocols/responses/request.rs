@@ -9,8 +9,9 @@ use serde_json::value::RawValue;
 use crate::{
     request::{
         conversation::{Content, Entry, Piece},
-        extras,
         files::DataUrl,
+        json::Json,
+        options, overlay,
         parameters::{self, NamedSchema, Sampling},
         schemas,
     },
@@ -148,20 +149,32 @@ pub(super) fn encode(wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec
         instructions: parameters::system(wire, prompt),
         input: items(entries),
     };
-    let fields = extras::provider_fields(wire, &extras::model_options(options), |name| {
-        let path = match name {
-            "reasoningEffort" => "reasoning.effort",
-            "reasoningSummary" => "reasoning.summary",
-            "reasoningMode" => "reasoning.mode",
-            "reasoningContext" => "reasoning.context",
-            "textVerbosity" => "text.verbosity",
-            // The journal holds the conversation, and needs its reasoning included.
-            "include" | "conversation" | "previousResponseId" => "",
-            _ => return None,
-        };
-        Some(path.into())
-    });
-    extras::write(&request, fields, prompt)
+    let model_options = options::model_options(options);
+    let mut fields = options::fields(wire, prompt, &model_options);
+    if let Some(allowed) = model_options.at("providerOptions.openai.allowedTools")
+        && wire.has(Quirk::TranslatedOptions)
+        && !prompt.tools.specs().is_empty()
+        && matches!(options.tool_choice, None | Some(ToolChoice::Auto))
+    {
+        fields.merge(allowed_tools(allowed, prompt).under("tool_choice"));
+    }
+    overlay::write(&request, fields, prompt)
+}
+
+/// The tool choice for the option `allowedTools`. It may name only tools that are on offer.
+fn allowed_tools(allowed: &Json, prompt: &Prompt) -> Json {
+    let names = allowed.get("toolNames").map(Json::items).unwrap_or_default();
+    let offered = prompt.tools.specs().iter().map(|spec| Json::scalar(&*spec.name));
+    let function = |name| Json::object([("type", Json::scalar("function")), ("name", name)]);
+    let tools: Vec<_> = offered.filter(|name| names.contains(name)).map(function).collect();
+    if tools.is_empty() {
+        return Json::scalar("none");
+    }
+    Json::object([
+        ("type", Json::scalar("allowed_tools")),
+        ("mode", allowed.get("mode").cloned().unwrap_or(Json::scalar("auto"))),
+        ("tools", Json::Array(tools)),
+    ])
 }
 
 fn items<'a>(entries: &'a [Entry<'a>]) -> Vec<Item<'a>> {

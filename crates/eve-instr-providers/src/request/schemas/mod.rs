@@ -1,6 +1,8 @@
 //! Mends a schema that a provider would refuse. The result only ever allows more, except that
 //! Claude's replies get no unlisted fields; the runtime checks values against the author's schema.
 
+pub(crate) mod claude;
+
 use std::borrow::Cow;
 
 use eve_instr_model::JsonText;
@@ -20,18 +22,18 @@ const NESTING: &str =
     "items prefixItems additionalProperties contains allOf anyOf oneOf not if then else";
 /// The keywords that hold a schema for each of some names.
 const NAMING: &str = "properties patternProperties $defs definitions";
-const CLAUDE_KEYWORDS: &str = "$ref $defs definitions type title description default const enum \
-    anyOf allOf properties required items";
-const CLAUDE_FORMATS: &str = "date-time time date duration email hostname uri ipv4 ipv6 uuid";
 const STRICT_KEYWORDS: &str = "$schema $ref $defs definitions type title description const enum \
     anyOf properties required additionalProperties items pattern minimum maximum minItems maxItems";
 
 pub(crate) fn for_tool<'a>(wire: &Wire, schema: &'a JsonText) -> Cow<'a, JsonText> {
-    if wire.has(Quirk::ObjectSchemas) && !has_plain_root(schema) {
-        for_openai(wire, Cow::Owned(with_plain_root(&Json::read(schema.as_str())).to_text()))
-    } else {
-        for_openai(wire, Cow::Borrowed(schema))
+    let mut schema = Cow::Borrowed(schema);
+    if wire.has(Quirk::ObjectSchemas) && !has_plain_root(&schema) {
+        schema = Cow::Owned(with_plain_root(&Json::read(schema.as_str())).to_text());
     }
+    if wire.has(Quirk::ClaudeSchemaLimits) {
+        schema = claude::with_plain_names(schema);
+    }
+    for_openai(wire, schema)
 }
 
 pub(crate) fn has_plain_root(schema: &JsonText) -> bool {
@@ -83,9 +85,7 @@ impl Shape {
         for (name, form) in field("properties").fields() {
             shape.properties.insert(name.clone(), vec![form.clone()]);
         }
-        if let Some(pointer) = field("$ref").value().as_str().and_then(|it| it.strip_prefix("#/"))
-            && let Some(target) = pointer.split('/').try_fold(document, Json::get)
-        {
+        if let Some(target) = resolve(field("$ref"), document) {
             shape.add(Self::of(target, document, steps));
         }
         for keyword in COMBINATORS {
@@ -108,6 +108,11 @@ impl Shape {
             add_new(self.properties.entry(name).or_default(), forms);
         }
     }
+}
+
+/// The schema inside `document` that the value of a `$ref` points to.
+fn resolve<'a>(reference: &Json, document: &'a Json) -> Option<&'a Json> {
+    reference.value().as_str()?.strip_prefix("#/")?.split('/').try_fold(document, Json::get)
 }
 
 fn add_new(list: &mut Vec<Json>, more: Vec<Json>) {
@@ -154,30 +159,6 @@ pub(crate) fn is_strict(schema: &JsonText) -> bool {
         }
     });
     strict
-}
-
-/// With closed objects, and with the constraints that Claude cannot enforce put in words.
-pub(crate) fn for_claude_reply(mut schema: Json) -> Json {
-    visit(&mut schema, &mut |node| {
-        node.shift_remove("$schema");
-        if node.get("additionalProperties") == Some(&Json::scalar(false)) {
-            node.shift_remove("additionalProperties");
-        }
-        if let Some(branches) = node.shift_remove("oneOf") {
-            node.entry("anyOf".into()).or_insert(branches);
-        }
-        let is_kept = |(keyword, value): &(String, Json)| match value.value().as_str() {
-            Some(format) if keyword == "format" => is_among(format, CLAUDE_FORMATS),
-            _ => is_among(keyword, CLAUDE_KEYWORDS),
-        };
-        let (kept, removed): (Fields, Fields) = node.drain(..).partition(is_kept);
-        *node = kept;
-        describe(node, removed.iter());
-        if is_of_type(node, "object") || node.contains_key("properties") {
-            node.insert("additionalProperties".into(), Json::scalar(false));
-        }
-    });
-    schema
 }
 
 /// Adds `constraints` to the description of `node`.

@@ -1,0 +1,45 @@
+//! Applies the table of models to a new route.
+
+use super::{
+    row::{Model, Reasoning},
+    table::look_up,
+};
+use crate::wire::{Effort, Quirk, Wire};
+
+/// Adds the model's quirks and reply limit, and brings the effort into the model's range.
+pub(crate) fn fit(wire: &mut Wire) {
+    let model = Model::new(&wire.provider, &wire.model);
+    wire.quirks.extend(look_up(&model, |row| row.quirks).unwrap_or_default());
+    let asked = wire.effort;
+    wire.max_tokens = look_up(&model, |row| row.reply_limits)
+        .map(|(usual, from_xhigh)| if asked >= Some(Effort::Xhigh) { from_xhigh } else { usual });
+    match look_up(&model, |row| row.reasoning) {
+        Some(Reasoning::Efforts(levels)) => wire.effort = asked.and_then(|it| nearest(it, levels)),
+        Some(Reasoning::Budget) => wire.thinking_budget = wire.effort.take().and_then(budget),
+        None => {}
+    }
+    // OpenAI's models take a temperature exactly when they do not reason.
+    match wire.effort.filter(|_| wire.has(Quirk::OpenaiSchemas)) {
+        Some(Effort::None) => _ = wire.quirks.remove(&Quirk::NoSampling),
+        Some(_) => _ = wire.quirks.insert(Quirk::NoSampling),
+        None => {}
+    }
+}
+
+/// The lowest of `levels` that is at least `asked`, or else the highest. A request to think never
+/// becomes one not to.
+fn nearest(asked: Effort, levels: &[Effort]) -> Option<Effort> {
+    let highest = levels.last().filter(|level| **level != Effort::None);
+    levels.iter().find(|level| **level >= asked).or(highest).copied()
+}
+
+fn budget(effort: Effort) -> Option<u64> {
+    match effort {
+        Effort::None => None,
+        Effort::Minimal => Some(1_024),
+        Effort::Low => Some(4_096),
+        Effort::Medium => Some(8_192),
+        Effort::High => Some(16_384),
+        Effort::Xhigh | Effort::Max => Some(24_576),
+    }
+}

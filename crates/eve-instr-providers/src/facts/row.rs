@@ -1,0 +1,160 @@
+//! A row of the table of models: which models it is about, and the facts that it states.
+
+use std::ops::Range;
+
+use crate::wire::{Effort, Quirk};
+
+/// A model's major and minor version, such as `(4, 5)`.
+type Version = (u32, u32);
+
+/// A model as the table sees it.
+pub(super) struct Model<'a> {
+    /// The provider that serves the model.
+    provider: &'a str,
+    /// The words of its name, in lower case and without the creator.
+    words: Vec<String>,
+    version: Option<Version>,
+}
+
+impl<'a> Model<'a> {
+    pub(super) fn new(provider: &'a str, id: &str) -> Self {
+        let name = id.rsplit('/').next().unwrap_or_default().to_lowercase();
+        // Bedrock writes `us.anthropic.claude-…`.
+        let name = name.rsplit("anthropic.").next().unwrap_or_default();
+        let words: Vec<_> = name.split(['-', '.', '_', ':', '@']).map(String::from).collect();
+        Self { provider, version: version(&words), words }
+    }
+
+    /// Whether the name starts with the whole words of `family`, such as `gpt-4o`.
+    fn is_of(&self, family: &str) -> bool {
+        let mut words = self.words.iter();
+        family.split('-').all(|word| words.next().is_some_and(|own| own == word))
+    }
+}
+
+/// Reads `(4, 5)` from `claude-sonnet-4-5-20250929`, and `(5, 0)` from `gpt-5-2025-08-07`.
+fn version(words: &[String]) -> Option<Version> {
+    let number = |word: &String| word.parse().ok().filter(|_| word.len() <= 2);
+    let mut words = words.iter().skip_while(|word| word.parse::<u64>().is_err());
+    Some((number(words.next()?)?, words.next().and_then(number).unwrap_or(0)))
+}
+
+/// How a model is told how hard to think.
+#[derive(Clone, Copy)]
+pub(super) enum Reasoning {
+    /// By one of these levels, lowest first. With none, the model takes no such setting.
+    Efforts(&'static [Effort]),
+    /// By a number of tokens.
+    Budget,
+}
+
+/// The providers at which a row applies.
+enum Providers {
+    All,
+    /// All but the gateway and OpenRouter, which adapt a request to the model themselves.
+    NoRelays,
+    Only(&'static str),
+}
+
+/// A fact that is `None` is left to later rows.
+pub(super) struct Row {
+    families: &'static str,
+    words: &'static str,
+    versions: Option<Range<Version>>,
+    providers: Providers,
+    /// `Some(None)` states that the window is not known.
+    pub(super) window: Option<Option<u64>>,
+    pub(super) reasoning: Option<Reasoning>,
+    /// The limit on a reply where the API requires one: as a rule, and from the effort `xhigh` on.
+    pub(super) reply_limits: Option<(u64, u64)>,
+    pub(super) quirks: Option<&'static [Quirk]>,
+}
+
+/// A row for all models.
+pub(super) const fn any() -> Row {
+    family("")
+}
+
+/// A row for the names that start with one of `families`, which are separated by spaces.
+pub(super) const fn family(families: &'static str) -> Row {
+    Row {
+        families,
+        words: "",
+        versions: None,
+        providers: Providers::All,
+        window: None,
+        reasoning: None,
+        reply_limits: None,
+        quirks: None,
+    }
+}
+
+impl Row {
+    pub(super) fn matches(&self, model: &Model<'_>) -> bool {
+        let is_served = match self.providers {
+            Providers::All => true,
+            Providers::NoRelays => !matches!(model.provider, "gateway" | "openrouter"),
+            Providers::Only(provider) => provider == model.provider,
+        };
+        let has_word = |word: &str| model.words.iter().any(|own| own == word);
+        is_served
+            && (self.families.is_empty() || self.families.split(' ').any(|it| model.is_of(it)))
+            && (self.words.is_empty() || self.words.split(' ').any(has_word))
+            && (self.versions.as_ref())
+                .is_none_or(|range| model.version.is_some_and(|own| range.contains(&own)))
+    }
+
+    /// Only names that have one of `words`, which are separated by spaces.
+    pub(super) const fn with(self, words: &'static str) -> Self {
+        Self { words, ..self }
+    }
+
+    /// Only names with an earlier version than this.
+    pub(super) const fn before(self, major: u32, minor: u32) -> Self {
+        Self { versions: Some((0, 0)..(major, minor)), ..self }
+    }
+
+    /// Only names with this version or a later one.
+    pub(super) const fn since(self, major: u32, minor: u32) -> Self {
+        Self { versions: Some((major, minor)..(u32::MAX, 0)), ..self }
+    }
+
+    /// Only names with this version.
+    pub(super) const fn version(self, major: u32, minor: u32) -> Self {
+        Self { versions: Some((major, minor)..(major, minor + 1)), ..self }
+    }
+
+    /// Only at this provider.
+    pub(super) const fn at(self, provider: &'static str) -> Self {
+        Self { providers: Providers::Only(provider), ..self }
+    }
+
+    /// Not through the gateway or OpenRouter.
+    pub(super) const fn direct(self) -> Self {
+        Self { providers: Providers::NoRelays, ..self }
+    }
+
+    pub(super) const fn window(self, tokens: u64) -> Self {
+        Self { window: Some(Some(tokens)), ..self }
+    }
+
+    pub(super) const fn unknown_window(self) -> Self {
+        Self { window: Some(None), ..self }
+    }
+
+    pub(super) const fn efforts(self, efforts: &'static [Effort]) -> Self {
+        Self { reasoning: Some(Reasoning::Efforts(efforts)), ..self }
+    }
+
+    pub(super) const fn thinking_budget(self) -> Self {
+        Self { reasoning: Some(Reasoning::Budget), ..self }
+    }
+
+    pub(super) const fn reply_limits(self, usual: u64, from_xhigh: u64) -> Self {
+        Self { reply_limits: Some((usual, from_xhigh)), ..self }
+    }
+
+    pub(super) const fn quirks(self, quirks: &'static [Quirk]) -> Self {
+        Self { quirks: Some(quirks), ..self }
+    }
+}

@@ -1,0 +1,40 @@
+//! Anthropic's cache breakpoints, which OpenRouter passes on to Claude.
+
+use serde::Serialize;
+
+use super::{conversation::Entry, json::Json};
+use crate::wire::Wire;
+
+/// The value of a `cache_control` field.
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "type", rename = "ephemeral")]
+pub(crate) struct Breakpoint {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ttl: Option<&'static str>,
+}
+
+impl Breakpoint {
+    pub(crate) fn new(wire: &Wire, model_options: &Json) -> Self {
+        let paths = [
+            "promptCache.anthropic.ttl",
+            "providerOptions.anthropic.cacheControl.ttl",
+            &format!("providerOptions.{}.cacheControl.ttl", wire.provider),
+        ];
+        let is_long = |path: &&str| model_options.at(path).is_some_and(|ttl| ttl.value() == "1h");
+        Self { ttl: paths.iter().any(is_long).then_some("1h") }
+    }
+}
+
+/// Each entry, with `breakpoint` on the last and on the one at which the previous request ended. A
+/// step may add more blocks than a breakpoint looks back over.
+pub(crate) fn marked<'e, 'a>(
+    entries: &'e [Entry<'a>],
+    breakpoint: Option<Breakpoint>,
+) -> impl Iterator<Item = (&'e Entry<'a>, Option<Breakpoint>)> {
+    let last_reply = entries.iter().rposition(|entry| matches!(entry, Entry::Reply(_)));
+    let is_marked = move |next: usize| next == entries.len() || Some(next) == last_reply;
+    entries
+        .iter()
+        .zip(1..)
+        .map(move |(entry, next)| (entry, breakpoint.filter(|_| is_marked(next))))
+}

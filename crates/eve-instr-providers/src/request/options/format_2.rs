@@ -1,0 +1,52 @@
+//! Options as calls stored in format 2 sent them: in snake case, whether or not the API has such a
+//! field. This only rebuilds those calls, and must not change.
+
+use super::{snake_case, with_snake_case};
+use crate::{
+    request::{
+        checks::RESERVED,
+        json::{Fields, Json, NULL},
+    },
+    wire::{Api, Wire},
+};
+
+const SDK_ONLY: &str = "strictJsonSchema structuredOutputs structuredOutputMode systemMessageMode \
+    forceReasoning passThroughUnsupportedFiles includeWebSearchSources sendReasoning toolStreaming";
+
+pub(super) fn fields(wire: &Wire, model_options: &Json) -> Json {
+    let mut fields = Json::Object(Fields::new());
+    let own = model_options.get("providerOptions").and_then(|all| all.get(&wire.provider));
+    for (name, value) in own.unwrap_or(&NULL).fields() {
+        let Some(path) = path(wire, name) else { continue };
+        if path.is_empty() || RESERVED.contains(&&*path) || SDK_ONLY.split(' ').any(|it| it == name)
+        {
+            continue;
+        }
+        let is_verbatim = name == "metadata" && wire.provider != "anthropic";
+        fields.merge(if is_verbatim { value.clone() } else { with_snake_case(value) }.under(&path));
+    }
+    fields
+}
+
+fn path(wire: &Wire, name: &str) -> Option<String> {
+    Some(match (wire.api, name) {
+        (Api::Chat, _) if wire.provider == "google" => {
+            format!("extra_body.google.{}", snake_case(name))
+        }
+        (Api::Chat, "textVerbosity") => "verbosity".into(),
+        (Api::Messages, "effort") => "output_config.effort".into(),
+        (Api::Responses, "reasoningEffort") => "reasoning.effort".into(),
+        (Api::Responses, "reasoningSummary") => "reasoning.summary".into(),
+        (Api::Responses, "reasoningMode") => "reasoning.mode".into(),
+        (Api::Responses, "reasoningContext") => "reasoning.context".into(),
+        (Api::Responses, "textVerbosity") => "text.verbosity".into(),
+        (Api::Gateway, _)
+        | (Api::Chat, "reasoningSummary" | "reasoningContext" | "include" | "truncation")
+        | (
+            Api::Messages,
+            "thinking" | "cacheControl" | "disableParallelToolUse" | "anthropicBeta",
+        )
+        | (Api::Responses, "include" | "conversation" | "previousResponseId") => return None,
+        _ => snake_case(name),
+    })
+}

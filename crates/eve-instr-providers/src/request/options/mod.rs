@@ -1,0 +1,90 @@
+//! An agent's `modelOptions`, which are the AI SDK's, as fields of a provider's API.
+
+mod format_2;
+mod table;
+
+use eve_instr_model::{CallOptions, Prompt};
+
+use self::table::Translation;
+use super::{
+    checks::RESERVED,
+    json::{Fields, Json, NULL},
+};
+use crate::wire::{Api, Quirk, Wire};
+
+pub(crate) fn model_options(options: &CallOptions) -> Json {
+    options.model_options.as_ref().map_or(NULL, |text| Json::read(text.as_str()))
+}
+
+/// The fields that the options for the route's provider add to a request.
+pub(crate) fn fields(wire: &Wire, prompt: &Prompt, model_options: &Json) -> Json {
+    if !wire.has(Quirk::TranslatedOptions) {
+        return format_2::fields(wire, model_options);
+    }
+    let mut fields = Json::Object(Fields::new());
+    for (name, value) in for_provider(wire, model_options) {
+        let (path, value) = match translation(wire, name) {
+            Some(Translation::SnakeCase) => (snake_case(name), with_snake_case(value)),
+            Some(Translation::Verbatim) => (snake_case(name), value.clone()),
+            Some(Translation::Path(path)) => (path.into(), with_snake_case(value)),
+            Some(Translation::NoField) | None => continue,
+        };
+        // Chat Completions refuses this field in a request that has no tools.
+        if path != "parallel_tool_calls" || !prompt.tools.specs().is_empty() {
+            fields.merge(value.under(&path));
+        }
+    }
+    fields
+}
+
+/// The paths of the options for the route's provider that no request can carry.
+pub(crate) fn unsupported(wire: &Wire, options: &CallOptions) -> Vec<String> {
+    let all = model_options(options);
+    let unknown = for_provider(wire, &all).filter(|(name, _)| translation(wire, name).is_none());
+    unknown.map(|(name, _)| format!("providerOptions.{}.{name}", wire.provider)).collect()
+}
+
+/// The options that are addressed to the route's provider. The gateway reads its own as written.
+fn for_provider<'a>(wire: &Wire, all: &'a Json) -> impl Iterator<Item = (&'a String, &'a Json)> {
+    let own = all.get("providerOptions").and_then(|by_name| by_name.get(&wire.provider));
+    let own = own.filter(|_| wire.api != Api::Gateway).into_iter().flat_map(Json::fields);
+    own.filter(|(_, value)| **value != NULL)
+}
+
+fn translation(wire: &Wire, name: &str) -> Option<Translation> {
+    let field = snake_case(name);
+    match table::look_up(wire, &field) {
+        Some(Translation::Path(path)) if path.starts_with("reasoning") => {
+            (!wire.has(Quirk::NoReasoning)).then_some(Translation::Path(path))
+        }
+        Some(known) => Some(known),
+        None if RESERVED.contains(&&*field) => None,
+        // The options of OpenRouter's SDK are the fields of its API.
+        None if wire.provider == "openrouter" => Some(Translation::SnakeCase),
+        // No table knows a user's own server, whose fields are written as that server spells them.
+        None => (wire.own_server && name.contains('_') && field == name)
+            .then_some(Translation::Verbatim),
+    }
+}
+
+fn snake_case(name: &str) -> String {
+    let mut snake = String::with_capacity(name.len());
+    for character in name.chars() {
+        if character.is_ascii_uppercase() {
+            snake.push('_');
+        }
+        snake.push(character.to_ascii_lowercase());
+    }
+    snake
+}
+
+/// `value` with the names in all its objects in snake case.
+pub(crate) fn with_snake_case(value: &Json) -> Json {
+    match value {
+        Json::Object(fields) => Json::Object(
+            fields.iter().map(|(name, value)| (snake_case(name), with_snake_case(value))).collect(),
+        ),
+        Json::Array(items) => Json::Array(items.iter().map(with_snake_case).collect()),
+        Json::Scalar(_) => value.clone(),
+    }
+}

@@ -1,0 +1,73 @@
+//! Where each option of the AI SDK goes in a request.
+//!
+//! Stored calls are rebuilt through this table, so a change to it needs a new quirk.
+
+use self::Translation::{NoField, Path, SnakeCase, Verbatim};
+use super::snake_case;
+use crate::wire::{
+    Api::{self, Chat, Messages, Responses},
+    Wire,
+};
+
+/// What an option becomes.
+#[derive(Clone, Copy)]
+pub(super) enum Translation {
+    /// The field of its name, with that name and those inside the value in snake case.
+    SnakeCase,
+    /// The same field, but the names inside the value are the author's own.
+    Verbatim,
+    /// The field at this path, with the names inside the value in snake case.
+    Path(&'static str),
+    /// Nothing: the option only steers the AI SDK, or the protocol's encoder reads it.
+    NoField,
+}
+
+const SDK_ONLY: &str = "strictJsonSchema structuredOutputs structuredOutputMode systemMessageMode \
+    forceReasoning passThroughUnsupportedFiles includeWebSearchSources sendReasoning toolStreaming \
+    includePings midConversationSystemMessages";
+
+/// Providers, their APIs, the names of options, and what those become.
+#[rustfmt::skip]
+const OPTIONS: &[(&str, &[Api], &str, Translation)] = &[
+    ("anthropic", &[Messages], "metadata serviceTier speed inferenceGeo contextManagement mcpServers", SnakeCase),
+    ("anthropic", &[Messages], "fallbacks", Verbatim),
+    ("anthropic", &[Messages], "effort", Path("output_config.effort")),
+    ("anthropic", &[Messages], "taskBudget", Path("output_config.task_budget")),
+    ("anthropic", &[Messages], "thinking cacheControl disableParallelToolUse anthropicBeta", NoField),
+
+    ("openai", &[Chat, Responses], "parallelToolCalls user store serviceTier safetyIdentifier", SnakeCase),
+    ("openai", &[Chat, Responses], "promptCacheKey promptCacheOptions promptCacheRetention", SnakeCase),
+    ("openai", &[Chat, Responses], "metadata", Verbatim),
+    ("openai", &[Chat, Responses], "include", NoField),
+    ("openai", &[Responses], "maxToolCalls truncation", SnakeCase),
+    ("openai", &[Responses], "reasoningEffort", Path("reasoning.effort")),
+    ("openai", &[Responses], "reasoningSummary", Path("reasoning.summary")),
+    ("openai", &[Responses], "reasoningMode", Path("reasoning.mode")),
+    ("openai", &[Responses], "reasoningContext", Path("reasoning.context")),
+    ("openai", &[Responses], "textVerbosity", Path("text.verbosity")),
+    ("openai", &[Responses], "allowedTools", NoField),
+    ("openai", &[Chat], "maxCompletionTokens", SnakeCase),
+    ("openai", &[Chat], "logitBias prediction", Verbatim),
+    ("openai", &[Chat], "textVerbosity", Path("verbosity")),
+
+    ("openai deepseek groq mistral xai ollama", &[Chat], "reasoningEffort", Path("reasoning_effort")),
+    ("openai ollama", &[Chat], "seed stop", Verbatim),
+    ("deepseek", &[Chat], "thinking userId", SnakeCase),
+    ("google", &[Chat], "serviceTier", SnakeCase),
+    ("google", &[Chat], "thinkingConfig", Path("extra_body.google.thinking_config")),
+    ("google", &[Chat], "cachedContent", Path("extra_body.google.cached_content")),
+    ("groq", &[Chat], "reasoningFormat parallelToolCalls user serviceTier", SnakeCase),
+    ("mistral", &[Chat], "safePrompt documentImageLimit documentPageLimit parallelToolCalls promptCacheKey", SnakeCase),
+    ("xai", &[Chat], "parallelToolCalls user", SnakeCase),
+];
+
+/// What becomes of the option whose name in snake case is `field`, if the route knows it.
+pub(super) fn look_up(wire: &Wire, field: &str) -> Option<Translation> {
+    let has_option = |names: &str| names.split(' ').any(|name| snake_case(name) == field);
+    let row = OPTIONS.iter().find(|(providers, apis, names, _)| {
+        providers.split(' ').any(|name| name == wire.provider)
+            && apis.contains(&wire.api)
+            && has_option(names)
+    });
+    row.map(|row| row.3).or(has_option(SDK_ONLY).then_some(NoField))
+}

@@ -1,0 +1,41 @@
+//! Writes a request, with the fields of its options and of its caller laid over it.
+
+use std::borrow::Cow;
+
+use eve_instr_model::Prompt;
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::json::{Json, NULL};
+
+/// Writes `request`, with `fields` and then the caller's own fields laid over it.
+pub(crate) fn write(request: &impl Serialize, mut fields: Json, prompt: &Prompt) -> Vec<u8> {
+    // An estimated token is about four bytes of text. The fifth is for field names and escapes.
+    let mut body = Vec::with_capacity(prompt.tokens() as usize * 5 + 512);
+    serde_json::to_writer(&mut body, request).expect("wire types always serialize");
+    for (name, value) in &prompt.options.extra_body {
+        fields.merge(Json::Object([(name.clone(), Json::read(value.as_str()))].into()));
+    }
+    if fields.fields().next().is_none() {
+        return body;
+    }
+    overlay(&body, &fields).expect("a request is a JSON object")
+}
+
+/// A null removes a field. Fields that `fields` does not name keep their bytes.
+fn overlay(body: &[u8], fields: &Json) -> serde_json::Result<Vec<u8>> {
+    let written: IndexMap<&str, &RawValue> = serde_json::from_slice(body)?;
+    let mut all: IndexMap<_, _> =
+        written.into_iter().map(|(name, raw)| (name, Cow::Borrowed(raw))).collect();
+    for (name, patch) in fields.fields() {
+        let mut value = all.get(&**name).map_or(NULL, |raw| Json::read(raw.get()));
+        value.merge(patch.clone());
+        if value == NULL {
+            all.shift_remove(&**name);
+        } else {
+            all.insert(name, Cow::Owned(to_raw_value(&value)?));
+        }
+    }
+    serde_json::to_vec(&all)
+}
