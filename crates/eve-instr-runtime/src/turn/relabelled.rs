@@ -17,8 +17,10 @@ pub(super) fn relabelled(tool: Arc<dyn Tool>, spec: ToolSpec) -> Arc<dyn Tool> {
     Arc::new(Relabelled { spec, tool })
 }
 
-/// `tools`, each of which names `source` as what offered it.
-pub(super) fn offered_by(source: &Source, tools: Tools) -> Tools {
+/// `tools`, each of which names `source` as what offered it. They are sorted by name, so that a
+/// resolver that lists the same tools in another order keeps the cached prefix.
+pub(super) fn offered_by(source: &Source, mut tools: Tools) -> Tools {
+    tools.sort_by(|left, right| left.spec().name.cmp(&right.spec().name));
     let label = |tool: Arc<dyn Tool>| {
         let spec = ToolSpec { source: Some(source.clone()), ..tool.spec().clone() };
         relabelled(tool, spec)

@@ -68,6 +68,21 @@ async fn a_dynamic_tool_hides_its_namesakes_and_its_change_is_named() {
 }
 
 #[tokio::test]
+async fn the_same_tools_in_another_order_keep_the_cache() {
+    let agent = Agent::builder().dynamic_tools("all", async |ctx: Context| {
+        let names = if who(&ctx) == "ann" { ["read", "find"] } else { ["find", "read"] };
+        Ok(names.map(|name| tool(name).shared()).to_vec())
+    });
+    let model = Model::saying("ok");
+    let session = session(in_memory(agent).model(model.clone()));
+    for caller in ["ann", "bob"] {
+        session.send(from(caller, "hi")).await.unwrap();
+    }
+    assert_eq!(model.prompts()[0].tools, model.prompts()[1].tools);
+    assert_eq!(causes(&session).await, []);
+}
+
+#[tokio::test]
 async fn an_illegal_name_fails_the_turn_before_any_call() {
     let agent =
         Agent::builder().dynamic_tools("odd", async |_| Ok(vec![tool("eve__skill").shared()]));
