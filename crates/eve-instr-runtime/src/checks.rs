@@ -18,6 +18,7 @@ pub(crate) fn check_runtime_options(options: &CallOptions) -> Result<(), Error> 
 }
 
 pub(crate) fn check_options(options: &CallOptions) -> Result<(), Error> {
+    options.refuse_secrets().map_err(Error::SecretInOptions)?;
     if options.temperature.is_some_and(|value| !(0.0..=f64::MAX).contains(&value)) {
         return Err(Error::InvalidOption("the temperature must be a number from 0 up"));
     }

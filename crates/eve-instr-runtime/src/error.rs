@@ -79,6 +79,9 @@ pub enum Error {
     /// A parameter of the call has a value that no model takes.
     #[error("{0}")]
     InvalidOption(&'static str),
+    /// The options of a call hold a credential, which the session would store.
+    #[error(transparent)]
+    SecretInOptions(BoxError),
     /// The conversation to start from is over the limit.
     #[error("the imported history has {0} bytes, over the limit of {IMPORT_BYTES}; import its end")]
     ImportTooLarge(usize),
@@ -232,4 +235,11 @@ fn what_is_left(last_whole_turn: Option<u64>) -> String {
 pub(crate) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// A failed call as the journal keeps it. A URL can name a private server or hold a key.
+pub(crate) fn describe_without_urls(error: &(dyn std::error::Error + 'static)) -> String {
+    let text = describe(error);
+    let words = text.split(' ').map(|word| if word.contains("://") { "[URL]" } else { word });
+    words.collect::<Vec<_>>().join(" ")
 }

@@ -10,7 +10,7 @@ use eve_instr_model::{
 use serde::de::IgnoredAny;
 
 use super::{Draft, Progress, State, Toolbox, TurnRules, review, window};
-use crate::{Warning, error::describe};
+use crate::{Warning, error::describe_without_urls};
 
 /// Some servers number their calls afresh in each reply. An approval that arrives twice must not
 /// then fit the next call, so an id is not used again within this many messages.
@@ -71,7 +71,7 @@ pub(crate) fn complete_with_results(draft: &mut Draft) {
 
 /// Records that the latest call, of either kind, gave nothing of use.
 pub(crate) fn record_failure(draft: &mut Draft, error: &ModelError) {
-    draft.stage(Entry::CallFailed(describe(error)));
+    draft.stage(Entry::CallFailed(describe_without_urls(error)));
     record_waste(draft, error.usage);
 }
 

@@ -49,7 +49,9 @@ impl Evaluator {
         if let Some(wanted) = selection.as_ref().filter(|_| selection != self.selection) {
             let model = models.find(wanted, &self.facts.cancellation).await?;
             check_options(&model.options)?;
-            self.rules = models.rules(&model, Some(wanted));
+            let rules = models.rules(&model, Some(wanted));
+            rules.options.refuse_secrets().map_err(Error::SecretInOptions)?;
+            self.rules = rules;
             (self.model, self.selection) = (model, selection);
         }
         Ok(())
@@ -65,6 +67,9 @@ fn check_answer(answer: Option<&ModelSelection>, has_fallback: bool) -> Result<(
         }
         Some(model) if model.context_window == Some(0) => {
             Err("a context window must have at least one token".into())
+        }
+        Some(ModelSelection { model_options: Some(options), .. }) => {
+            options.refuse_secrets("modelOptions")
         }
         Some(_) => Ok(()),
     }

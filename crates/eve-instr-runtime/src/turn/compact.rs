@@ -79,6 +79,7 @@ impl Compactor<'_> {
         };
         let messages = cut.replaced - cut.kept.len();
         let mut options = self.options(&summarizer);
+        options.refuse_secrets().map_err(Error::SecretInOptions)?;
         let headers = mem::take(&mut options.headers);
         let (state, limits) = (self.log.state(), limits_of(profile));
         let mut summary =

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, Attachment, FnTool, LanguageModel, ModelProfile, Prompt, ToolChoice, ToolOutput, Usage,
-    async_trait,
+    Agent, Attachment, Dynamic, FnTool, LanguageModel, ModelProfile, ModelSelection, Prompt,
+    Settings, ToolChoice, ToolOutput, Usage, async_trait,
 };
 use eve_instr_runtime::{
     CallOptions, Chunk, Delivery, Error, FailureKind, ModelError, OnChunk, Outcome, Reply, Runtime,
-    Totals, TurnEvent,
+    Totals, TurnEvent, providers::Scripted,
 };
 use eve_instr_store::{HistoryStore, MemoryStore, SessionKey};
 use futures_util::StreamExt;
@@ -61,6 +61,55 @@ async fn a_turns_options_lie_over_the_runtimes_and_headers_are_never_stored() {
     let refused =
         session.send(Delivery::new("hot").options(CallOptions::default().temperature(f64::NAN)));
     assert!(matches!(refused.await, Err(Error::InvalidOption(_))));
+}
+
+#[tokio::test]
+async fn a_credential_in_options_is_refused_by_name_wherever_it_is_set() {
+    let json = json!({ "servers": [{ "authorizationToken": "made-up" }] });
+    let options = CallOptions::default().body_field("mcp", json.clone());
+    let model_options = Some(json.into());
+    for place in ["agent", "resolver", "runtime", "model", "summarizer", "delivery"] {
+        let at = |name| if place == name { options.clone() } else { CallOptions::default() };
+        let mut agent = Agent::builder();
+        if place == "agent" {
+            let model_options = model_options.clone();
+            agent = agent.settings(Settings { model_options, ..Settings::default() });
+        } else if place == "resolver" {
+            let mut selection = ModelSelection::from("any");
+            selection.model_options = model_options.clone();
+            let choose = async move |_| Ok(Some(selection));
+            agent = agent.model_from(Dynamic::new("model").on_turn_start(choose));
+        }
+        let client = || eve_instr_runtime::Model::new(Model::saying("ok"));
+        let model = client().options(at("model")).summarizer(client().options(at("summarizer")));
+        let store = Arc::new(MemoryStore::default());
+        let runtime = Runtime::builder(agent.build().unwrap(), store.clone());
+        let session =
+            session(runtime.models(async move |_, _| Ok(model)).call_options(at("runtime")));
+        let error = match session.send(Delivery::new("hi").options(at("delivery"))).await {
+            Ok(_) if place == "summarizer" => session.compact().await.unwrap_err(),
+            sent => sent.unwrap_err(),
+        };
+        assert!(format!("{error:?}").contains("servers[0].authorizationToken"), "{place}: {error}");
+        assert!(!stored(&store).await.contains("made-up"), "{place}");
+    }
+}
+
+#[tokio::test]
+async fn a_failure_names_its_url_to_the_caller_and_is_stored_without_it() {
+    const SAID: &str = "x at https://llm.invalid/v1 failed for url (http://proxy.invalid/?key=k)";
+    let store = Arc::new(MemoryStore::default());
+    let failing = || Scripted::from_fn(|_| Err(ModelError::new(FailureKind::Other, SAID)));
+    let model = eve_instr_runtime::Model::new(Arc::new(failing().text("ok")))
+        .summarizer(Arc::new(failing()));
+    let runtime = Runtime::builder(Agent::builder().build().unwrap(), store.clone());
+    let session = session(runtime.model(model));
+    session.send("one").await.unwrap();
+    let errors = [session.send("two").await.unwrap_err(), session.compact().await.unwrap_err()];
+    assert!(errors.iter().all(|error| format!("{error:?}").contains(SAID)));
+    let stored = stored(&store).await;
+    assert_eq!(stored.matches("x at [URL] failed for url [URL]").count(), 2, "{stored}");
+    assert!(!stored.contains(".invalid"));
 }
 
 #[tokio::test]

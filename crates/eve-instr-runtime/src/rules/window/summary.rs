@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     CompactionError,
-    error::describe,
+    error::describe_without_urls,
     rules::{Draft, State, reply},
 };
 
@@ -177,6 +177,6 @@ impl Summary {
 
 /// Records why the answer to the latest summary call is not used.
 pub(crate) fn reject_summary(draft: &mut Draft, failure: CompactionError) -> CompactionError {
-    draft.stage(Entry::CallFailed(describe(&failure)));
+    draft.stage(Entry::CallFailed(describe_without_urls(&failure)));
     failure
 }

@@ -1,5 +1,7 @@
 //! How a model is asked to answer, apart from what it reads.
 
+mod secrets;
+
 use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
@@ -79,7 +81,8 @@ impl CallOptions {
         Self { reply_schema: Some(schema.into()), ..self }
     }
 
-    /// Adds a field to the request body. It is stored with the session, so it must hold no secret.
+    /// Adds a field to the request body. It is stored with the session, so a credential in it is
+    /// [refused](Self::refuse_secrets). Send one as a [header](Self::header).
     pub fn body_field(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.extra_body.insert(name.into(), value.into().into());
         self
