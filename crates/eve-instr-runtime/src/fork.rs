@@ -5,8 +5,8 @@ use eve_instr_store::{Revision, StoreError};
 
 use crate::{
     Error, Session,
-    journal::{Appending, CommitEnd, Salvage, write},
-    rules::{State, folds::TurnEnds},
+    journal::{Appending, Salvage},
+    rules::State,
 };
 
 impl Session {
@@ -16,35 +16,33 @@ impl Session {
     /// otherwise run once in each. The copy is whole, and owes nothing to the original. Of a
     /// damaged session, any turn up to the last whole one can be copied.
     pub async fn fork(&self, new: SessionId, turn: Option<u64>) -> Result<Session, Error> {
-        let Salvage { mut entries, mut commit_ends, damage } =
-            Salvage::read(self.store(), &self.key, self.require().await?).await?;
-        let ends = TurnEnds::of(&entries);
-        if let Some(damage) = damage.filter(|_| turn.is_none_or(|turn| turn > ends.ended())) {
+        let Salvage { commits, turn_ends, damage } =
+            self.journal().read_from(&self.key, 1).await?.salvage().await?;
+        if let Some(damage) = damage.filter(|_| turn.is_none_or(|turn| turn > turn_ends.ended())) {
             return Err(damage);
         }
-        entries.truncate(ends.entries_through(turn)?);
-        let mut state = State::default();
-        entries.iter().for_each(|entry| state.apply(entry));
-        // A capture that is owed is the original's to make.
-        if std::mem::take(&mut state.owes_capture) {
-            entries.push(Entry::Captured);
-            commit_ends.push(CommitEnd { entries: entries.len(), at: None });
-        }
-
         let (fork, now) = (self.sibling(&new), self.now());
-        let (mut appending, mut copied) = (Appending::new(&fork.key, Revision::NONE), 0);
-        let takes_many_commits = self.store().catalog().is_some();
-        for CommitEnd { entries: end, at } in commit_ends {
-            let commit = &entries[copied..end.min(entries.len())];
-            // Only a call that was really made ends its commit, which tells a copied one from it.
-            let may_end = takes_many_commits && !matches!(commit.last(), Some(Entry::Call { .. }));
-            if !commit.is_empty() && (may_end || end >= entries.len()) {
-                appending.encode(commit, at, now);
-                copied += commit.len();
+        let (mut appending, mut state) =
+            (Appending::new(&fork.key, Revision::NONE), State::default());
+        let (mut wanted, mut entries) = (turn_ends.entries_through(turn)?, Vec::new());
+        for commit in commits {
+            for entry in commit.entries.into_iter().take(wanted) {
+                state.apply(&entry);
+                entries.push(entry);
+                wanted -= 1;
+            }
+            // Only a call that was really made ends its commit, which tells it from a copy.
+            if entries.last().is_some_and(|last| wanted == 0 || !matches!(last, Entry::Call { .. }))
+            {
+                appending.encode(&std::mem::take(&mut entries), commit.at, now);
             }
         }
-        appending.needs_checkpoint |= !takes_many_commits;
-        match write(self.store(), appending.finish(&state)).await {
+        // A capture that is owed is the original's to make.
+        if state.owes_capture {
+            state.apply(&Entry::Captured);
+            appending.encode(&[Entry::Captured], None, now);
+        }
+        match self.journal().append(appending.finish(&state)).await {
             Ok(_) => Ok(fork),
             Err(StoreError::Conflict { .. }) => Err(Error::AlreadyExists(new)),
             Err(error) => Err(error.into()),

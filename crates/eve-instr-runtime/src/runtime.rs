@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 
 use crate::{
     Error, RuntimeBuilder, Session, Tenant,
-    journal::{LiveSessions, Queues},
+    journal::{Journal, Queues},
     rules::Deployment,
     runtime_builder::Options,
 };
@@ -21,8 +21,7 @@ pub struct Runtime {
 
 pub(crate) struct Shared {
     pub(crate) deployment: RwLock<Arc<Deployment>>,
-    pub(crate) store: Arc<dyn HistoryStore>,
-    pub(crate) live: LiveSessions,
+    pub(crate) journal: Arc<Journal>,
     pub(crate) queues: Arc<Queues>,
     pub(crate) options: Options,
 }
@@ -40,8 +39,8 @@ impl Runtime {
 
     pub(crate) fn new(RuntimeBuilder { agent, store, options }: RuntimeBuilder) -> Self {
         let deployment = RwLock::new(Arc::new(Deployment::new(agent)));
-        let live = LiveSessions::new(options.live_sessions);
-        let shared = Shared { deployment, store, live, queues: Arc::default(), options };
+        let journal = Arc::new(Journal::new(store, options.live_sessions));
+        let shared = Shared { deployment, journal, queues: Arc::default(), options };
         Self { shared: Arc::new(shared) }
     }
 

@@ -6,11 +6,11 @@ use eve_instr_model::{
     SessionId, Timestamp,
     journal::{Ending, Entry},
 };
-use eve_instr_store::{HistoryStore, Revision, SessionKey};
+use eve_instr_store::SessionKey;
 
 use crate::{
     Answer, Compaction, Delivery, Error, Model, RunningTurn, Step, Tenant,
-    journal::{Held, Log, Ticket, retrying},
+    journal::{Held, Journal, Log, Ticket},
     model::ModelSource,
     rules::Deployment,
     runtime::Shared,
@@ -109,17 +109,11 @@ impl Session {
 
     /// Removes all that is stored of the session.
     pub async fn delete(&self) -> Result<(), Error> {
-        self.locked(async {
-            self.require().await?;
-            self.shared.live.forget(&self.key);
-            retrying(|| self.store().delete(&self.key)).await?;
-            Ok(())
-        })
-        .await
+        self.locked(self.journal().delete_session(&self.key)).await
     }
 
-    pub(crate) fn store(&self) -> &dyn HistoryStore {
-        &*self.shared.store
+    pub(crate) fn journal(&self) -> &Journal {
+        &self.shared.journal
     }
 
     pub(crate) fn tenant(&self) -> Tenant {
@@ -150,20 +144,12 @@ impl Session {
         Self { key, ..self.clone() }
     }
 
-    /// The revision of a session that must exist.
-    pub(crate) async fn require(&self) -> Result<Revision, Error> {
-        match retrying(|| self.store().revision(&self.key)).await? {
-            Revision::NONE => Err(Error::NotFound(self.id().clone())),
-            revision => Ok(revision),
-        }
-    }
-
     pub(crate) fn queue(&self) -> Result<Ticket, Error> {
         self.shared.queues.join(&self.key)
     }
 
     pub(crate) async fn hold(&self, ticket: Ticket) -> Result<Held, Error> {
-        ticket.hold(self.store(), self.shared.options.lock_timeout).await
+        ticket.hold(self.journal(), self.shared.options.lock_timeout).await
     }
 
     async fn locked<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {

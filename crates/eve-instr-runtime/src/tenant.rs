@@ -3,9 +3,9 @@
 use std::{fmt, sync::Arc};
 
 use eve_instr_model::{SessionId, TenantId};
-use eve_instr_store::{SessionKey, SessionSummary};
+use eve_instr_store::{IndexQuery, ListedSession, SessionKey, SessionSummary};
 
-use crate::{Error, Session, journal::retrying, runtime::Shared};
+use crate::{Error, Session, runtime::Shared};
 
 /// A [`Runtime`](crate::Runtime) narrowed to one tenant. It has no way to name another, or to deploy.
 #[derive(Clone)]
@@ -26,10 +26,18 @@ impl Tenant {
         Session::new(self.shared.clone(), key)
     }
 
-    /// All of the tenant's sessions, most recently updated first. It works on any store, where
-    /// [`find_sessions`](Self::find_sessions), which filters and pages, needs one with a catalog.
+    /// All of the tenant's sessions, the latest first. [`find_sessions`](Self::find_sessions) filters
+    /// and pages.
     pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
-        Ok(retrying(|| self.shared.store.list(self.id())).await?)
+        // One query, since a session that is written to would slip between pages.
+        let all =
+            self.shared.journal.find(&IndexQuery::latest(self.as_tenants(), usize::MAX)).await?;
+        let summary = |ListedSession { session, created, updated, .. }| SessionSummary {
+            session,
+            created,
+            updated,
+        };
+        Ok(all.into_iter().map(summary).collect())
     }
 }
 

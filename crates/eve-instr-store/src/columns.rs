@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use crate::{CatalogQuery, Standing};
+use crate::{IndexQuery, TurnStatus};
 
 /// The commit number under which a checkpoint's splices are kept. No commit has it.
 pub(crate) const OF_CHECKPOINT: i64 = 0;
@@ -56,22 +56,22 @@ pub(crate) fn join(rest: Vec<u8>, splices: &[Splice<impl AsRef<[u8]>>]) -> Vec<u
     whole
 }
 
-/// `None` for an unfiled session.
-pub(crate) fn standing_in(column: Option<i64>) -> Option<Standing> {
-    let all = [Standing::Idle, Standing::Open, Standing::Parked];
-    all.into_iter().find(|standing| Some(*standing as i64) == column)
+/// `None` for an unindexed session.
+pub(crate) fn status_in(column: Option<i64>) -> Option<TurnStatus> {
+    let all = [TurnStatus::Idle, TurnStatus::Open, TurnStatus::Parked];
+    all.into_iter().find(|status| Some(*status as i64) == column)
 }
 
-impl CatalogQuery {
-    /// The standings that pass, each as the bit with its number.
-    pub(crate) fn standing_bits(&self) -> i64 {
-        let bits = self.standings.iter().map(|standing| 1 << *standing as i64);
+impl IndexQuery {
+    /// The statuses that pass, each as the bit with its number.
+    pub(crate) fn status_bits(&self) -> i64 {
+        let bits = self.statuses.iter().map(|status| 1 << *status as i64);
         bits.reduce(|all, bit| all | bit).unwrap_or(-1)
     }
 
-    /// Whether the small index of the sessions that are open or unfiled has all that can match.
+    /// Whether the small index of the sessions that are open or unindexed has all that can match.
     pub(crate) fn excludes_idle(&self) -> bool {
-        self.standing_bits() & 1 << Standing::Idle as i64 == 0
+        self.status_bits() & 1 << TurnStatus::Idle as i64 == 0
     }
 }
 

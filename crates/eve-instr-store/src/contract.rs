@@ -3,10 +3,13 @@
 use std::{ops::Range, time::Duration};
 
 use async_trait::async_trait;
-use eve_instr_model::{DeliveryId, SessionId, TenantId, Timestamp};
+use eve_instr_model::{DeliveryId, Digest, SessionId, TenantId, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Document, DocumentKey, DocumentQuery, SessionLock, StoreError, lock};
+use crate::{
+    Deletion, DocumentStore, IndexQuery, ListedSession, ListedTenant, SessionLock, StoreError,
+    Write,
+};
 
 /// A session within its tenant. Both ids are arbitrary text.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,7 +38,7 @@ impl CommitKey {
 
 /// How far a session has advanced: the number and the key of its last commit.
 ///
-/// The key makes a session that was deleted and made again a different one to any old writer.
+/// Because of the key, an old writer cannot append to a session that was deleted and made again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Revision {
     /// Commits are numbered from 1, with no gaps.
@@ -49,40 +52,25 @@ impl Revision {
     pub const NONE: Self = Self { number: 0, key: CommitKey([0; 16]) };
 }
 
-/// One atomic write.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Commit {
-    /// Serves to retry a write whose answer was lost.
-    pub key: CommitKey,
-    /// When it was made.
-    pub at: Timestamp,
-    /// The encoded journal entries.
-    pub entries: Vec<u8>,
-    /// The deliveries that [`HistoryStore::find_delivery`] finds here from now on.
-    pub deliveries: Vec<DeliveryId>,
-    /// The session's state after this commit. It replaces any earlier checkpoint.
-    pub checkpoint: Option<Vec<u8>>,
-}
-
 /// A stored commit.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Record {
-    /// The revision that it led to.
+    /// The revision that the commit led to.
     pub revision: Revision,
-    /// Its [`Commit::entries`].
+    /// The commit's [`entries`](crate::Commit::entries).
     pub entries: Vec<u8>,
 }
 
 /// A session's latest checkpoint.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Checkpoint {
-    /// The revision of the commit that brought it.
+    /// The revision of the commit that brought the checkpoint.
     pub revision: Revision,
-    /// Its [`Commit::checkpoint`].
+    /// That commit's [`checkpoint`](crate::Commit::checkpoint).
     pub state: Vec<u8>,
 }
 
-/// A line in the list of sessions.
+/// When a session was first and last written to.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SessionSummary {
     /// The session.
@@ -95,23 +83,20 @@ pub struct SessionSummary {
 
 /// Keeps sessions as append-only lists of commits.
 ///
+/// Only [`append`](Self::append) and [`delete`](Self::delete) change a store, so a wrapper that has
+/// those two sees every change.
+///
 /// A caller may stop polling any of these futures without dropping it. That must not keep other
 /// sessions waiting, so work that takes a shared connection belongs on a task of its own.
 #[async_trait]
 pub trait HistoryStore: Send + Sync + 'static {
-    /// Appends all of `commit` or none of it, if the session is at `expected`. It returns only once
-    /// the write is durable.
-    ///
-    /// If the commit after `expected` already has this key, that revision is returned and nothing
-    /// is written. Any other mismatch is [`StoreError::Conflict`].
-    async fn append(
-        &self,
-        session: &SessionKey,
-        expected: Revision,
-        commit: &Commit,
-    ) -> Result<Revision, StoreError>;
+    /// Stores all of `write` or none of it, and returns only once the write is durable.
+    async fn append(&self, write: Write) -> Result<(), StoreError>;
 
-    /// The session's revision, which is [`Revision::NONE`] if it does not exist.
+    /// Makes each deletion, and says for each whether its session or document is now absent.
+    async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<bool>, StoreError>;
+
+    /// The session's revision, which is [`Revision::NONE`] if the session does not exist.
     async fn revision(&self, session: &SessionKey) -> Result<Revision, StoreError>;
 
     /// The commits whose numbers are in `numbers`, in order. The range may reach past the end.
@@ -121,7 +106,18 @@ pub trait HistoryStore: Send + Sync + 'static {
         numbers: Range<u64>,
     ) -> Result<Vec<Record>, StoreError>;
 
-    /// The latest checkpoint.
+    /// Like [`read`](Self::read), for a session of an [unnamed tenant](ListedTenant::Unnamed). Only
+    /// a SQLite store from format 1 lists such a tenant, so the default is an error.
+    async fn read_unnamed(
+        &self,
+        _tenant: Digest,
+        _session: &SessionId,
+        _numbers: Range<u64>,
+    ) -> Result<Vec<Record>, StoreError> {
+        Err(StoreError::Unsupported("read_unnamed"))
+    }
+
+    /// The session's latest checkpoint.
     async fn checkpoint(&self, session: &SessionKey) -> Result<Option<Checkpoint>, StoreError>;
 
     /// The number of the latest commit that named `delivery`.
@@ -131,58 +127,27 @@ pub trait HistoryStore: Send + Sync + 'static {
         delivery: &DeliveryId,
     ) -> Result<Option<u64>, StoreError>;
 
-    /// The sessions of one tenant, most recently updated first.
-    async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<SessionSummary>, StoreError>;
+    /// The times of the session's first and last commits, if the session exists.
+    async fn summary(&self, session: &SessionKey) -> Result<Option<SessionSummary>, StoreError>;
 
-    /// One session's line of that list. The default looks through the whole list.
-    async fn summary(&self, session: &SessionKey) -> Result<Option<SessionSummary>, StoreError> {
-        let list = self.list(session.tenant.as_ref()).await?;
-        Ok(list.into_iter().find(|summary| summary.session == session.session))
-    }
+    /// The sessions that match, highest position first.
+    async fn find(&self, query: &IndexQuery) -> Result<Vec<ListedSession>, StoreError>;
 
-    /// Removes all that is stored of a session. Returns whether there was one.
-    async fn delete(&self, session: &SessionKey) -> Result<bool, StoreError>;
+    /// Up to `limit` tenants that have sessions, in a fixed order that is the store's own choice.
+    async fn tenants(
+        &self,
+        after: Option<&ListedTenant>,
+        limit: usize,
+    ) -> Result<Vec<ListedTenant>, StoreError>;
 
     /// Takes the session's turn lock, waiting up to `wait` before [`StoreError::Busy`].
     ///
-    /// The lock only keeps senders from wasting work; safety rests on the check in `append`. The
-    /// default holds within this process. A store that processes share should do better, and free
-    /// the lock of a holder that has died.
-    async fn lock(&self, session: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {
-        lock::in_process(std::ptr::from_ref(self).addr(), session, wait).await
-    }
+    /// The lock only keeps senders from wasting work; safety rests on the check in `append`.
+    /// [`LocalLocks`](crate::LocalLocks) serves a store that one process uses. A store that processes
+    /// share should lock across them, and free the lock of a holder that has died.
+    async fn lock(&self, session: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError>;
 
-    /// What finds, imports and prunes sessions, and keeps common text once. Turns run without it.
-    fn catalog(&self) -> Option<&dyn Catalog> {
-        None
-    }
-
-    /// The document under `key`. A store that keeps no documents leaves out all four methods.
-    async fn document(&self, _key: &DocumentKey) -> Result<Option<Document>, StoreError> {
-        Err(StoreError::Unsupported("document"))
-    }
-
-    /// Writes `document` durably if the stored version is `expected`, where `None` stands for no
-    /// document. Returns whether it is now the stored one, as it also is on a retry.
-    async fn put_document(
-        &self,
-        _key: &DocumentKey,
-        _expected: Option<CommitKey>,
-        _document: &Document,
-    ) -> Result<bool, StoreError> {
-        Err(StoreError::Unsupported("put_document"))
-    }
-
-    /// A page of documents with their names, in a fixed order that is the store's own choice.
-    async fn list_documents(
-        &self,
-        _query: &DocumentQuery,
-    ) -> Result<Vec<(String, Document)>, StoreError> {
-        Err(StoreError::Unsupported("list_documents"))
-    }
-
-    /// Removes a document as [`delete`](Self::delete) does a session. Returns whether there was one.
-    async fn delete_document(&self, _key: &DocumentKey) -> Result<bool, StoreError> {
-        Err(StoreError::Unsupported("delete_document"))
-    }
+    /// The store's documents, or `None` if it keeps none. Such a store answers any write of a
+    /// document with [`StoreError::Unsupported`], and cannot run an agent that has memory.
+    fn documents(&self) -> Option<&dyn DocumentStore>;
 }

@@ -1,8 +1,20 @@
 //! Documents: small values that outlast any one session, such as what an agent remembers of a caller.
 
+use async_trait::async_trait;
 use eve_instr_model::{TenantId, Timestamp};
 
-use crate::CommitKey;
+use crate::{CommitKey, StoreError};
+
+/// Reads a store's documents. They are written and deleted through
+/// [`HistoryStore`](crate::HistoryStore), as all else is.
+#[async_trait]
+pub trait DocumentStore: Send + Sync {
+    /// The document under `key`.
+    async fn get(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError>;
+
+    /// A page of documents with their names, in a fixed order that is the store's own choice.
+    async fn list(&self, query: &DocumentQuery) -> Result<Vec<(String, Document)>, StoreError>;
+}
 
 /// A document within its tenant.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,11 +30,11 @@ pub struct DocumentKey {
 pub struct Document {
     /// Random for each write, and the same on every retry of it.
     pub version: CommitKey,
-    /// The id of the one caller who wrote it, by which pruning that caller finds it.
+    /// The id of the one caller who wrote the document, if there is just one.
     pub owner: Option<String>,
-    /// When it was written.
+    /// When this version was written.
     pub updated: Timestamp,
-    /// What it holds.
+    /// The document's bytes.
     pub content: Vec<u8>,
 }
 

@@ -28,10 +28,10 @@ pub enum StoreError {
     /// The deletion is done, but a file may still hold a copy. The cause says until when.
     #[error(transparent)]
     NotErased(BoxError),
-    /// An import met another version of the document with this name, and wrote nothing.
-    #[error("the document `{0}` exists already")]
-    DocumentExists(String),
-    /// The store does not offer an optional method of [`HistoryStore`](crate::HistoryStore).
+    /// The document with this name is not at the expected version. Nothing was written.
+    #[error("the store has another version of the document `{0}`")]
+    DocumentConflict(String),
+    /// The store lacks this optional part of [`HistoryStore`](crate::HistoryStore).
     #[error("this store does not implement `HistoryStore::{0}`; add it, or use a built-in store")]
     Unsupported(&'static str),
     /// Nothing was written, and repeating will not help. The cause says what to do.

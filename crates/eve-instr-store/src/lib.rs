@@ -1,6 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-mod catalog;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod columns;
 #[cfg(feature = "conformance")]
@@ -8,26 +7,28 @@ pub mod conformance;
 mod contract;
 mod document;
 mod error;
+mod index;
 mod lock;
 mod memory;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod write;
 
 pub use async_trait::async_trait;
-pub use catalog::{
-    Addition, Additions, Append, Catalog, CatalogQuery, Filing, Heading, Listed, ListedTenant,
-    SharingCommit, Standing, Tenants,
-};
 pub use contract::{
-    Checkpoint, Commit, CommitKey, HistoryStore, Record, Revision, SessionKey, SessionSummary,
+    Checkpoint, CommitKey, HistoryStore, Record, Revision, SessionKey, SessionSummary,
 };
-pub use document::{Document, DocumentKey, DocumentQuery};
+pub use document::{Document, DocumentKey, DocumentQuery, DocumentStore};
 pub use error::StoreError;
-pub use lock::SessionLock;
+pub use index::{
+    IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Tenants, TurnStatus,
+};
+pub use lock::{LocalLocks, SessionLock};
 pub use memory::MemoryStore;
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresStore;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
+pub use write::{Append, Commit, Deletion, ImportItem, ImportItems, Write};

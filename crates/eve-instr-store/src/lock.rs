@@ -1,7 +1,7 @@
 //! Per-session turn locks.
 
 use std::{
-    collections::BTreeMap,
+    collections::HashMap,
     fmt,
     pin::Pin,
     sync::{Arc, Weak},
@@ -50,38 +50,46 @@ impl fmt::Debug for SessionLock {
     }
 }
 
-type Key = (usize, SessionKey);
+/// Turn locks that hold within one process, first come first served. Clones share their locks.
+#[derive(Debug, Clone, Default)]
+pub struct LocalLocks(Arc<Mutex<HashMap<SessionKey, Weak<Entry>>>>);
 
-static LOCKS: Mutex<BTreeMap<Key, Weak<Entry>>> = Mutex::new(BTreeMap::new());
-
-struct Entry(Key, Arc<tokio::sync::Mutex<()>>);
+/// One session's mutex, which is listed for as long as anyone holds it or waits for it.
+struct Entry {
+    locks: LocalLocks,
+    session: SessionKey,
+    mutex: Arc<tokio::sync::Mutex<()>>,
+}
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        let mut locks = LOCKS.lock();
-        if locks.get(&self.0).is_some_and(|entry| entry.strong_count() == 0) {
-            locks.remove(&self.0);
+        let mut locks = self.locks.0.lock();
+        if locks.get(&self.session).is_some_and(|entry| entry.strong_count() == 0) {
+            locks.remove(&self.session);
         }
     }
 }
 
-/// Locks `session` against other users of the store at address `store`, first come first served.
-pub(crate) async fn in_process(
-    store: usize,
-    session: &SessionKey,
-    wait: Duration,
-) -> Result<SessionLock, StoreError> {
-    let key = (store, session.clone());
-    let entry = {
-        let mut locks = LOCKS.lock();
-        locks.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let entry = Arc::new(Entry(key.clone(), Arc::default()));
-            locks.insert(key, Arc::downgrade(&entry));
-            entry
-        })
-    };
-    match tokio::time::timeout(wait, entry.1.clone().lock_owned()).await {
-        Ok(guard) => Ok(SessionLock::new((guard, entry))),
-        Err(_) => Err(StoreError::Busy { session: session.session.clone(), waited: wait }),
+impl LocalLocks {
+    /// Takes the session's lock, waiting up to `wait` before [`StoreError::Busy`].
+    pub async fn lock(
+        &self,
+        session: &SessionKey,
+        wait: Duration,
+    ) -> Result<SessionLock, StoreError> {
+        let entry = {
+            let mut locks = self.0.lock();
+            locks.get(session).and_then(Weak::upgrade).unwrap_or_else(|| {
+                let entry =
+                    Entry { locks: self.clone(), session: session.clone(), mutex: Arc::default() };
+                let entry = Arc::new(entry);
+                locks.insert(session.clone(), Arc::downgrade(&entry));
+                entry
+            })
+        };
+        match tokio::time::timeout(wait, entry.mutex.clone().lock_owned()).await {
+            Ok(guard) => Ok(SessionLock::new((guard, entry))),
+            Err(_) => Err(StoreError::Busy { session: session.session.clone(), waited: wait }),
+        }
     }
 }

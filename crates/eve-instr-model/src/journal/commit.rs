@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Entry, Place};
+use super::{CommitId, Entry};
 use crate::Timestamp;
 
 /// The version of the format that this release writes.
@@ -14,10 +14,10 @@ const OPENING: &[u8] = br#"{"format":2,"check":""#;
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum DecodeError {
-    /// A later release wrote them.
+    /// A later release wrote the commit.
     #[error("it has format {0}, and this release reads up to {FORMAT}; upgrade eve-instr")]
     Newer(u32),
-    /// They are not what was written.
+    /// The bytes are not what was written.
     #[error("it is damaged")]
     Damaged,
 }
@@ -27,28 +27,23 @@ pub enum DecodeError {
 pub struct Decoded {
     /// The entries.
     pub entries: Vec<Entry>,
-    /// Whether a checksum vouches for them. Format 1 has none.
+    /// Whether a checksum vouches for the entries. Format 1 has none.
     pub is_checked: bool,
-    /// When they came about. Format 1 does not say.
+    /// When the entries came about. Format 1 does not say.
     pub at: Option<Timestamp>,
 }
 
-/// Writes the entries of the commit at `place`, with no time.
-pub fn encode(entries: &[Entry], place: Place) -> Vec<u8> {
-    encode_timed(entries, None, place)
-}
-
-/// Writes the entries of the commit at `place`, with when they came about if that is known.
-pub fn encode_timed(entries: &[Entry], at: Option<Timestamp>, place: Place) -> Vec<u8> {
+/// Writes the entries of the commit `id`, with when they came about if that is known.
+pub fn encode(entries: &[Entry], at: Option<Timestamp>, id: CommitId) -> Vec<u8> {
     let time = at.map(|at| format!(r#""at":{},"#, at.0)).unwrap_or_default();
     let mut content = format!(r#"",{time}"entries":"#).into_bytes();
     serde_json::to_writer(&mut content, entries).expect("entries always serialize");
     content.push(b'}');
-    place.seal(OPENING, &content)
+    id.seal(OPENING, &content)
 }
 
-/// Reads the entries of the commit at `place`.
-pub fn decode(bytes: &[u8], place: Place) -> Result<Decoded, DecodeError> {
+/// Reads the entries of the commit `id`.
+pub fn decode(bytes: &[u8], id: CommitId) -> Result<Decoded, DecodeError> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct FirstFormat {
@@ -65,7 +60,7 @@ pub fn decode(bytes: &[u8], place: Place) -> Result<Decoded, DecodeError> {
         entries: Vec<Entry>,
     }
 
-    if place.unseal(OPENING, bytes).is_some() {
+    if id.unseal(OPENING, bytes).is_some() {
         let Sealed { at, entries } =
             serde_json::from_slice(bytes).map_err(|_| DecodeError::Damaged)?;
         return Ok(Decoded { entries, is_checked: true, at });
@@ -74,7 +69,7 @@ pub fn decode(bytes: &[u8], place: Place) -> Result<Decoded, DecodeError> {
         return Ok(Decoded { entries, is_checked: false, at: None });
     }
     // If all but the opening fits the checksum, it is the number that is damaged.
-    let is_ours = bytes.get(OPENING.len()..).and_then(|rest| place.content_after(OPENING, rest));
+    let is_ours = bytes.get(OPENING.len()..).and_then(|rest| id.content_after(OPENING, rest));
     match serde_json::from_slice(bytes) {
         Ok(AnyFormat { format }) if format > FORMAT && is_ours.is_none() => {
             Err(DecodeError::Newer(format))
@@ -87,27 +82,27 @@ pub fn decode(bytes: &[u8], place: Place) -> Result<Decoded, DecodeError> {
 mod tests {
     use super::*;
 
-    const PLACE: Place = Place { number: 3, key: [7; 16] };
+    const ID: CommitId = CommitId { number: 3, key: [7; 16] };
 
     #[test]
-    fn any_changed_bit_and_any_other_place_is_damage() {
+    fn any_changed_bit_and_any_other_id_is_damage() {
         let entries = vec![Entry::CallFailed("down".into())];
         let at = Some(Timestamp(5));
-        let bytes = encode_timed(&entries, at, PLACE);
+        let bytes = encode(&entries, at, ID);
         assert!(serde_json::from_slice::<serde_json::Value>(&bytes).is_ok());
-        assert_eq!(decode(&bytes, PLACE), Ok(Decoded { entries, is_checked: true, at }));
+        assert_eq!(decode(&bytes, ID), Ok(Decoded { entries, is_checked: true, at }));
         for bit in 0..8 * bytes.len() {
             let mut changed = bytes.clone();
             changed[bit / 8] ^= 1 << (bit % 8);
-            assert_eq!(decode(&changed, PLACE), Err(DecodeError::Damaged), "bit {bit}");
+            assert_eq!(decode(&changed, ID), Err(DecodeError::Damaged), "bit {bit}");
         }
-        for place in [Place { number: 4, ..PLACE }, Place { key: [8; 16], ..PLACE }] {
-            assert_eq!(decode(&bytes, place), Err(DecodeError::Damaged));
+        for id in [CommitId { number: 4, ..ID }, CommitId { key: [8; 16], ..ID }] {
+            assert_eq!(decode(&bytes, id), Err(DecodeError::Damaged));
         }
     }
 
     #[test]
     fn a_newer_format_is_named_whatever_its_shape() {
-        assert_eq!(decode(br#"{"format":3,"facts":{}}"#, PLACE), Err(DecodeError::Newer(3)));
+        assert_eq!(decode(br#"{"format":3,"facts":{}}"#, ID), Err(DecodeError::Newer(3)));
     }
 }

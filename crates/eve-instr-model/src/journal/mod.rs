@@ -10,8 +10,8 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    commit::{DecodeError, Decoded, FORMAT, decode, encode, encode_timed},
-    seal::Place,
+    commit::{DecodeError, Decoded, FORMAT, decode, encode},
+    seal::CommitId,
 };
 use crate::{
     Attachment, CallOptions, Caller, Channel, DeliveryId, Digest, JsonText, Message, ModelProfile,

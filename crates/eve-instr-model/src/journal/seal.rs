@@ -1,30 +1,30 @@
-//! Checksums that tie stored JSON to its place in a journal.
+//! Checksums that tie stored JSON to the commit that it was stored with.
 
 use crate::{Digest, Hasher};
 
 const DIGEST_DIGITS: usize = 32;
 
-/// Which commit of a session something was stored with.
+/// Identifies one commit of a session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct CommitId {
     /// The commit's number.
     pub number: u64,
     /// The commit's key.
     pub key: [u8; 16],
 }
 
-impl Place {
-    /// `tag`, a checksum of all the rest and of this place, and `content`.
+impl CommitId {
+    /// Joins `tag`, a checksum and `content`. The checksum covers the tag, the content and this id.
     pub fn seal(self, tag: &[u8], content: &[u8]) -> Vec<u8> {
         [tag, self.checksum(tag, content).to_string().as_bytes(), content].concat()
     }
 
-    /// The content that was sealed with `tag` at this place, if `sealed` is that, unchanged.
+    /// The content of `sealed`, if it was sealed with `tag` and this id, and is unchanged.
     pub fn unseal<'a>(self, tag: &[u8], sealed: &'a [u8]) -> Option<&'a [u8]> {
         self.content_after(tag, sealed.strip_prefix(tag)?)
     }
 
-    /// The same, for what follows the tag.
+    /// Like [`unseal`](Self::unseal), for the bytes that follow the tag.
     pub(super) fn content_after<'a>(self, tag: &[u8], rest: &'a [u8]) -> Option<&'a [u8]> {
         let (checksum, content) = rest.split_at_checked(DIGEST_DIGITS)?;
         (checksum == self.checksum(tag, content).to_string().as_bytes()).then_some(content)

@@ -1,15 +1,13 @@
 //! The documents that file memories keep in the session store.
 
 use eve_instr_model::Timestamp;
-use eve_instr_store::{Document, DocumentQuery, HistoryStore, StoreError};
+use eve_instr_store::{Deletion, Document};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Tenant,
-    journal::{memory_key, retrying},
+    journal::{DocumentPages, memory_key},
 };
-
-const PAGE: usize = 256;
 
 /// The document of one memory. [`FileMemory::notes`](eve_instr_model::memory::FileMemory::notes)
 /// reads its content.
@@ -38,35 +36,9 @@ impl StoredMemory {
     }
 }
 
-/// A tenant's documents, a page at a time.
-pub(crate) struct DocumentPages<'a> {
-    store: &'a dyn HistoryStore,
-    query: DocumentQuery,
-}
-
-impl DocumentPages<'_> {
-    pub(crate) async fn next(&mut self) -> Result<Option<Vec<(String, Document)>>, StoreError> {
-        let page = retrying(|| self.store.list_documents(&self.query)).await?;
-        let Some((last, _)) = page.last() else { return Ok(None) };
-        self.query.after = Some(last.clone());
-        Ok(Some(page))
-    }
-
-    /// The same, but a store that keeps no documents has none.
-    pub(crate) async fn next_if_kept(
-        &mut self,
-    ) -> Result<Option<Vec<(String, Document)>>, StoreError> {
-        match self.next().await {
-            Err(StoreError::Unsupported(_)) => Ok(None),
-            page => page,
-        }
-    }
-}
-
 impl Tenant {
     pub(crate) fn documents(&self) -> DocumentPages<'_> {
-        let query = DocumentQuery { tenant: self.id.clone(), after: None, limit: PAGE };
-        DocumentPages { store: &*self.shared.store, query }
+        self.shared.journal.documents(self.id())
     }
 
     /// The tenant's memories, by namespace and scope.
@@ -84,6 +56,8 @@ impl Tenant {
     /// has recalled it stops showing it with its next turn, and keeps it in its journal.
     pub async fn delete_memory(&self, memory: &StoredMemory) -> Result<bool, Error> {
         let key = memory_key(self.id.as_ref(), &memory.namespace, &memory.scope);
-        Ok(retrying(|| self.shared.store.delete_document(&key)).await?)
+        let existed = self.shared.journal.document(&key).await?.is_some();
+        self.shared.journal.delete(&[Deletion::Document(key)]).await?;
+        Ok(existed)
     }
 }

@@ -5,7 +5,6 @@ mod memories;
 mod transcript;
 mod transfer;
 
-pub(crate) use catalog::Filer;
 pub use catalog::{Activity, Cursor, FoundSession, Prune, Pruned, SessionPage, SessionQuery};
 pub use memories::StoredMemory;
 pub use transcript::{TranscriptCursor, TranscriptEvent, TranscriptItem, TranscriptPage};

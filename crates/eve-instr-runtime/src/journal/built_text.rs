@@ -17,10 +17,10 @@ use crate::rules::State;
 
 /// A shorter piece costs less in place than a reference to it does.
 const SHORTEST_PIECE: usize = 96;
-/// Each piece is searched for apart, and there are more only where static and dynamic text alternate.
+/// Each piece costs a search. A commit has many only where static and dynamic text alternate.
 const MOST_PIECES: usize = 32;
 
-/// What entries do not show to be the build's, and only a running turn knows.
+/// Whether the skills and the model come from the build. Entries do not show that, but a running turn knows.
 #[derive(Clone, Copy, Default)]
 pub(super) struct KnownStatic {
     pub(super) skills: bool,

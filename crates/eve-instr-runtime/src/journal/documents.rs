@@ -1,15 +1,15 @@
 //! The session store as the backend of file memories.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use eve_instr_model::{
     BoxError, Context, TenantId,
     memory::{Document, DocumentBackend, Memory},
 };
-use eve_instr_store::{self as store, CommitKey, DocumentKey, HistoryStore};
+use eve_instr_store::{self as store, CommitKey, DocumentKey, DocumentQuery, StoreError};
 
-use super::retrying;
+use super::Journal;
+
+const PAGE: usize = 256;
 
 pub(crate) fn memory_key(
     tenant: Option<&TenantId>,
@@ -20,14 +20,36 @@ pub(crate) fn memory_key(
     DocumentKey { tenant: tenant.cloned(), name }
 }
 
-/// It reaches only the tenant of the context that it is given.
-pub(crate) struct StoredDocuments(pub(crate) Arc<dyn HistoryStore>);
+/// A tenant's documents, a page at a time.
+pub(crate) struct DocumentPages<'a> {
+    journal: &'a Journal,
+    query: DocumentQuery,
+}
 
+impl Journal {
+    pub(crate) fn documents(&self, tenant: Option<&TenantId>) -> DocumentPages<'_> {
+        let query = DocumentQuery { tenant: tenant.cloned(), after: None, limit: PAGE };
+        DocumentPages { journal: self, query }
+    }
+}
+
+impl DocumentPages<'_> {
+    pub(crate) async fn next(
+        &mut self,
+    ) -> Result<Option<Vec<(String, store::Document)>>, StoreError> {
+        let page = self.journal.list_documents(&self.query).await?;
+        let Some((last, _)) = page.last() else { return Ok(None) };
+        self.query.after = Some(last.clone());
+        Ok(Some(page))
+    }
+}
+
+/// A provider reaches only the tenant of the context that it is given.
 #[async_trait]
-impl DocumentBackend for StoredDocuments {
+impl DocumentBackend for Journal {
     async fn read(&self, memory: &Memory, ctx: &Context) -> Result<Option<Document>, BoxError> {
         let key = memory_key(ctx.tenant(), &memory.namespace, memory.scope.parts());
-        let Some(stored) = retrying(|| self.0.document(&key)).await.map_err(Unreachable)? else {
+        let Some(stored) = self.document(&key).await.map_err(Unreachable)? else {
             return Ok(None);
         };
         let version = u128::from_le_bytes(stored.version.0).to_string();
@@ -44,7 +66,7 @@ impl DocumentBackend for StoredDocuments {
         let key = memory_key(ctx.tenant(), &memory.namespace, memory.scope.parts());
         let expected = expected.map(str::parse).transpose()?;
         let expected = expected.map(|version: u128| CommitKey(version.to_le_bytes()));
-        let earlier = retrying(|| self.0.document(&key)).await.map_err(Unreachable)?;
+        let earlier = self.document(&key).await.map_err(Unreachable)?;
         // A memory keeps its owner for as long as only their sessions write it.
         let people = [ctx.caller(), ctx.initiator()].into_iter().flatten();
         let mut people = people.map(|person| &person.principal_id);
@@ -58,13 +80,11 @@ impl DocumentBackend for StoredDocuments {
             updated: ctx.now(),
             content: content.into(),
         };
-        Ok(retrying(|| self.0.put_document(&key, expected, &document))
-            .await
-            .map_err(Unreachable)?)
+        Ok(self.put_document(&key, expected, &document).await.map_err(Unreachable)?)
     }
 }
 
-/// A model is told the top of a tool's error, and the store's own may name a host or a path.
+/// Hides the store's error, which may name a host or a path, since a model sees a tool's top error.
 #[derive(Debug, thiserror::Error)]
 #[error("the memory cannot be reached")]
-struct Unreachable(#[source] store::StoreError);
+struct Unreachable(#[source] StoreError);

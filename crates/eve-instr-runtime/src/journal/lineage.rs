@@ -4,17 +4,17 @@ use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use eve_instr_model::{BoxError, Digest, SessionEvent, SessionId, host::SessionReader};
-use eve_instr_store::{HistoryStore, SessionKey};
+use eve_instr_store::SessionKey;
 
-use super::{Reader, reader::StoredCommit, retrying};
+use super::{Journal, StoredCommit};
 use crate::{
     Error, Session,
     rules::{Predecessor, folds::Conversation},
 };
 
-/// What a successor keeps of `session`, so that no later session with its id can pass for it.
+/// Identifies `session` to its successor, so that a later session with the same id is not taken for it.
 pub(crate) async fn bind_to(session: &Session) -> Result<Predecessor, Error> {
-    let mut reader = Reader::new(session.store(), &session.key, 1, session.require().await?);
+    let mut reader = session.journal().read_from(&session.key, 1).await?;
     let first = reader.next().await?.ok_or_else(|| Error::NotFound(session.id().clone()))?;
     Ok(Predecessor { id: session.id().clone(), mark: Some(mark_of(&first)) })
 }
@@ -23,8 +23,9 @@ fn mark_of(first: &StoredCommit) -> Digest {
     Digest::of(first.revision.key.0)
 }
 
+/// Reads a session, and the chain of sessions that it replaced.
 pub(crate) struct Lineage {
-    pub(crate) store: Arc<dyn HistoryStore>,
+    pub(crate) journal: Arc<Journal>,
     pub(crate) current: SessionKey,
     /// Known here because the start of the current session may not be committed yet.
     pub(crate) predecessor: Option<Predecessor>,
@@ -57,12 +58,12 @@ impl Lineage {
         bond: Option<(&Predecessor, &SessionId)>,
     ) -> Result<Conversation, Error> {
         let key = SessionKey { tenant: self.current.tenant.clone(), session: session.clone() };
-        let head = retrying(|| self.store.revision(&key)).await?;
-        let mut reader = Reader::new(&*self.store, &key, 1, head);
+        let head = self.journal.revision(&key).await?;
+        let mut reader = self.journal.read(&key, 1, head);
         let mut conversation = Conversation::default();
         while let Some(commit) = reader.next().await? {
             if let (1, Some((predecessor, successor))) = (commit.revision.number, bond)
-                && !self.is_that_very_session(predecessor, &commit, successor).await?
+                && !self.is_predecessor(predecessor, &commit, successor).await?
             {
                 break;
             }
@@ -71,8 +72,9 @@ impl Lineage {
         Ok(conversation)
     }
 
-    /// Format 1 kept no mark. Its predecessor is in that format too, and no younger than its successor.
-    async fn is_that_very_session(
+    /// Whether the session whose commit is `first` is the predecessor, and not a later session with its
+    /// id. Format 1 kept no mark, so there a predecessor is in format 1 too, and is the older of the two.
+    async fn is_predecessor(
         &self,
         predecessor: &Predecessor,
         first: &StoredCommit,
@@ -83,7 +85,7 @@ impl Lineage {
         }
         let created = async |id: &SessionId| {
             let key = SessionKey { tenant: self.current.tenant.clone(), session: id.clone() };
-            let summary = retrying(|| self.store.summary(&key)).await?;
+            let summary = self.journal.summary(&key).await?;
             Ok::<_, Error>(summary.map(|summary| summary.created))
         };
         Ok(created(&predecessor.id).await? <= created(successor).await?)

@@ -12,9 +12,10 @@ use parking_lot::Mutex;
 use tracing::Instrument;
 
 use super::{
-    Appending, Reader,
+    Appending,
     appending::{CHECKPOINT_TAG, shortens},
-    place_of, retrying, write,
+    commit::id_of,
+    reader::Reader,
 };
 use crate::{
     Error, Session,
@@ -22,9 +23,9 @@ use crate::{
     rules::{Deployment, Draft, State},
 };
 
-/// The sessions that this process wrote to most recently. It is only a cache: each use is checked
-/// against the store's revision.
-pub(crate) struct LiveSessions(Mutex<LruCache<SessionKey, Live>>);
+/// The sessions that this process wrote to most recently. Each use of this cache is checked against
+/// the store's revision.
+pub(super) struct LiveSessions(Mutex<LruCache<SessionKey, Live>>);
 
 #[derive(Clone)]
 struct Live {
@@ -36,8 +37,7 @@ struct Live {
 impl Live {
     /// `None` if the checkpoint is damaged, or another release's.
     fn from_checkpoint(Checkpoint { revision, state }: &Checkpoint) -> Option<Self> {
-        let state =
-            serde_json::from_slice(place_of(*revision).unseal(CHECKPOINT_TAG, state)?).ok()?;
+        let state = serde_json::from_slice(id_of(*revision).unseal(CHECKPOINT_TAG, state)?).ok()?;
         Some(Self { revision: *revision, state, slot: None })
     }
 }
@@ -68,9 +68,9 @@ pub(crate) struct Log {
 impl Log {
     /// Opens the session, which need not exist.
     pub(crate) async fn open(session: &Session) -> Result<Self, Error> {
-        let (store, key) = (session.store(), &session.key);
-        let head = retrying(|| store.revision(key)).await?;
-        let cached = session.shared.live.0.lock().get(key).cloned();
+        let (journal, key) = (session.journal(), &session.key);
+        let head = journal.revision(key).await?;
+        let cached = journal.live.0.lock().get(key).cloned();
         let mut live = match cached {
             Some(cached) => catch_up(session, cached, head).await?,
             None => None,
@@ -78,12 +78,12 @@ impl Log {
         let mut needs_checkpoint = false;
         if live.is_none()
             && head != Revision::NONE
-            && let Some(checkpoint) = retrying(|| store.checkpoint(key)).await?
+            && let Some(checkpoint) = journal.checkpoint(key).await?
         {
             match Live::from_checkpoint(&checkpoint) {
-                // Its own commit is not read, since a fork's can hold a whole session.
+                // The checkpoint's own commit is not read, since in a fork it can hold a whole session.
                 Some(earlier) if earlier.revision.number < head.number => {
-                    let later = Reader::new(store, key, earlier.revision.number + 1, head);
+                    let later = journal.read(key, earlier.revision.number + 1, head);
                     live = Some(fold(later, earlier).await?.0);
                 }
                 Some(earlier) => live = catch_up(session, earlier, head).await?,
@@ -94,7 +94,7 @@ impl Log {
             Some(live) => live,
             None => {
                 let empty = Live { revision: Revision::NONE, state: State::default(), slot: None };
-                let (live, was_shortened) = fold(Reader::new(store, key, 1, head), empty).await?;
+                let (live, was_shortened) = fold(journal.read(key, 1, head), empty).await?;
                 // A fork of format 1 can have a long past, and no checkpoint.
                 needs_checkpoint |= was_shortened;
                 live
@@ -137,7 +137,7 @@ impl Log {
         if entries.is_empty() {
             return Ok(());
         }
-        let (store, key, now) = (self.session.store(), &self.session.key, self.session.now());
+        let (journal, key, now) = (self.session.journal(), &self.session.key, self.session.now());
         let mut appending = Appending::new(key, self.revision);
         if let Some(deployment) = self.slot.as_ref().and_then(|(owner, _)| owner.upgrade()) {
             let (agent, turn) = (&deployment.agent, self.state().turn.as_ref());
@@ -150,12 +150,12 @@ impl Log {
         appending.needs_checkpoint = self.needs_checkpoint;
         appending.encode(&entries, Some(now), now);
         let span = tracing::debug_span!("commit", entries = entries.len());
-        self.revision = write(store, appending.finish(self.state())).instrument(span).await?;
+        self.revision = journal.append(appending.finish(self.state())).instrument(span).await?;
         self.needs_checkpoint = false;
 
         let live =
             Live { revision: self.revision, state: self.state().clone(), slot: self.slot.clone() };
-        let _dropped_outside_the_lock = self.session.shared.live.0.lock().push(key.clone(), live);
+        let _dropped_outside_the_lock = journal.live.0.lock().push(key.clone(), live);
         Ok(())
     }
 }
@@ -165,14 +165,14 @@ async fn catch_up(session: &Session, live: Live, head: Revision) -> Result<Optio
     if live.revision == head {
         return Ok(Some(live));
     }
-    let mut reader = Reader::new(session.store(), &session.key, live.revision.number, head);
+    let mut reader = session.journal().read(&session.key, live.revision.number, head);
     match reader.next().await? {
         Some(commit) if commit.revision == live.revision => Ok(Some(fold(reader, live).await?.0)),
         _ => Ok(None),
     }
 }
 
-/// Also says whether it met a clear or a summary.
+/// Applies the reader's commits to `live`, and says whether they held a clear or a summary.
 async fn fold(mut reader: Reader<'_>, mut live: Live) -> Result<(Live, bool), Error> {
     let mut was_shortened = false;
     while let Some(commit) = reader.next().await? {

@@ -1,17 +1,22 @@
-//! Reading and writing a session's journal in its store.
+//! The one place that reads and writes a store. It retries, pages, checks checksums, and keeps
+//! checkpoints and the index.
 
 mod appending;
 mod built_text;
+mod commit;
 mod documents;
+mod index;
 pub(crate) mod lineage;
 mod log;
-mod outage;
 mod queue;
 mod reader;
+mod store;
 
-pub(crate) use appending::{Appending, write};
-pub(crate) use documents::{StoredDocuments, memory_key};
-pub(crate) use log::{LiveSessions, Log};
-pub(crate) use outage::retrying;
+pub(crate) use appending::Appending;
+pub(crate) use commit::StoredCommit;
+pub(crate) use documents::{DocumentPages, memory_key};
+pub(crate) use index::{IndexBuilder, Participant};
+pub(crate) use log::Log;
 pub(crate) use queue::{Held, Queues, Ticket};
-pub(crate) use reader::{CommitEnd, Reader, Salvage, StoredCommit, place_of};
+pub(crate) use reader::Salvage;
+pub(crate) use store::Journal;

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use eve_instr_store::{HistoryStore, SessionKey, SessionLock, StoreError};
+use eve_instr_store::{SessionKey, SessionLock, StoreError};
 use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
@@ -14,7 +14,7 @@ use tokio::{
 };
 use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
 
-use super::retrying;
+use super::Journal;
 use crate::Error;
 
 /// The requests that wait for each session, and a count of all that have not ended.
@@ -61,15 +61,11 @@ pub(crate) struct Ticket {
 
 impl Ticket {
     /// Waits for those ahead, and then for the store's lock, up to `limit` in all.
-    pub(crate) async fn hold(
-        self,
-        store: &dyn HistoryStore,
-        limit: Duration,
-    ) -> Result<Held, Error> {
+    pub(crate) async fn hold(self, journal: &Journal, limit: Duration) -> Result<Held, Error> {
         let started = Instant::now();
         let busy = || StoreError::Busy { session: self.key.session.clone(), waited: limit };
         timeout(limit, self.is_first.notified()).await.map_err(|_| busy())?;
-        match retrying(|| store.lock(&self.key, limit.saturating_sub(started.elapsed()))).await {
+        match journal.lock(&self.key, limit.saturating_sub(started.elapsed())).await {
             Ok(lock) => Ok(Held { lock, _request: self.request.clone() }),
             Err(StoreError::Busy { .. }) => Err(busy().into()),
             Err(error) => Err(error.into()),
@@ -91,7 +87,7 @@ impl Drop for Ticket {
     }
 }
 
-/// A session that one request has to itself.
+/// A session's lock, held by one request.
 pub(crate) struct Held {
     lock: SessionLock,
     _request: TaskTrackerToken,

@@ -1,12 +1,11 @@
-//! Reading a journal, and checking that it is what was written.
+//! Reading a session's commits, and checking that they are what was written.
 
-use eve_instr_model::{
-    Timestamp,
-    journal::{self, DecodeError, Decoded, Entry, Place},
-};
-use eve_instr_store::{HistoryStore, Record, Revision, SessionKey, StoreError};
+use std::ops::ControlFlow;
 
-use super::retrying;
+use eve_instr_model::journal::{DecodeError, Entry};
+use eve_instr_store::{ListedSession, Record, Revision, SessionKey, StoreError};
+
+use super::{Journal, StoredCommit};
 use crate::{
     Error,
     rules::{State, folds::TurnEnds},
@@ -14,45 +13,63 @@ use crate::{
 
 const FIRST_PAGE: u64 = 8;
 const LARGEST_PAGE: u64 = 2048;
+const SCAN_PAGE: u64 = 512;
 
-pub(crate) fn place_of(revision: Revision) -> Place {
-    Place { number: revision.number, key: revision.key.0 }
-}
+impl Journal {
+    /// Reads the commits from number `first` through `head`, a revision that the session has had.
+    pub(crate) fn read<'a>(
+        &'a self,
+        key: &'a SessionKey,
+        first: u64,
+        head: Revision,
+    ) -> Reader<'a> {
+        let (page_size, page) = (FIRST_PAGE, Vec::new().into_iter());
+        Reader { journal: self, key, next: first, head, page_size, page, since_turn_end: None }
+    }
 
-/// The entries of one commit.
-pub(crate) struct StoredCommit {
-    pub(crate) revision: Revision,
-    pub(crate) entries: Vec<Entry>,
-    /// Whether a checksum vouches for them. Format 1 has none.
-    pub(crate) is_checked: bool,
-    /// When they came about. Format 1 does not say.
-    pub(crate) at: Option<Timestamp>,
-    /// The commit as it is stored.
-    pub(crate) bytes: Vec<u8>,
-}
+    /// Reads the commits of a session that must exist, from number `first` to the latest.
+    pub(crate) async fn read_from<'a>(
+        &'a self,
+        key: &'a SessionKey,
+        first: u64,
+    ) -> Result<Reader<'a>, Error> {
+        Ok(self.read(key, first, self.require(key).await?))
+    }
 
-impl StoredCommit {
-    /// Applies one of the entries, unless it shows that the state is damaged. With no checksum, the
-    /// digest in a call's record still vouches for all that the call was given.
-    pub(crate) fn applies(&self, entry: &Entry, state: &mut State) -> bool {
-        if let (false, Entry::Call { prompt, summary: None, .. }) = (self.is_checked, entry)
-            && *prompt != state.prompt.digest()
-        {
-            return false;
+    /// Shows `visitor` each entry until it breaks off, or else counts the commits that could be read.
+    /// Other commits are passed over, since a damaged session must still be found, above all to be erased.
+    pub(crate) async fn scan(
+        &self,
+        listed: &ListedSession,
+        mut visitor: impl FnMut(&Entry) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<(), u64>, StoreError> {
+        let (end, mut commits) = (listed.revision.number.saturating_add(1), 0);
+        for first in (1..end).step_by(SCAN_PAGE as usize) {
+            let records = self.listed_records(listed, first..end.min(first + SCAN_PAGE)).await?;
+            if records.is_empty() {
+                break;
+            }
+            for commit in records.into_iter().flat_map(StoredCommit::decode) {
+                if commit.entries.iter().try_for_each(&mut visitor).is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+                commits += 1;
+            }
         }
-        state.apply(entry);
-        true
+        Ok(ControlFlow::Continue(commits))
     }
 }
 
-/// Reads commits in order, a page at a time, through a revision that the session is known to have had.
+/// Reads a session's commits in order, a page at a time.
 pub(crate) struct Reader<'a> {
-    store: &'a dyn HistoryStore,
+    journal: &'a Journal,
     key: &'a SessionKey,
     next: u64,
-    head: Revision,
+    pub(crate) head: Revision,
     page_size: u64,
     page: std::vec::IntoIter<Record>,
+    /// How many entries have been read since the latest end of a turn.
+    since_turn_end: Option<usize>,
 }
 
 enum Read {
@@ -61,16 +78,14 @@ enum Read {
     Damage,
 }
 
-impl<'a> Reader<'a> {
-    pub(crate) fn new(
-        store: &'a dyn HistoryStore,
-        key: &'a SessionKey,
-        first: u64,
-        head: Revision,
-    ) -> Self {
-        Self { store, key, next: first, head, page_size: FIRST_PAGE, page: Vec::new().into_iter() }
-    }
+/// All of a session that precedes any damage.
+pub(crate) struct Salvage {
+    pub(crate) commits: Vec<StoredCommit>,
+    pub(crate) turn_ends: TurnEnds,
+    pub(crate) damage: Option<Error>,
+}
 
+impl Reader<'_> {
     pub(crate) async fn next(&mut self) -> Result<Option<StoredCommit>, Error> {
         match self.read().await? {
             Read::Commit(commit) => Ok(Some(commit)),
@@ -79,12 +94,52 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The error for a journal that was found damaged. It reads from the start, to say what is whole.
+    /// The error for a session that was found damaged. This reads from the start, to say what is whole.
     pub(crate) async fn damage(&self) -> Error {
-        match Salvage::read(self.store, self.key, self.head).await {
+        match self.salvage().await {
             Ok(Salvage { damage: Some(damage), .. }) | Err(damage) => damage,
             Ok(_) => self.changed_meanwhile(),
         }
+    }
+
+    /// Reads the session from its start, up to any damage.
+    pub(crate) async fn salvage(&self) -> Result<Salvage, Error> {
+        let mut reader = self.journal.read(self.key, 1, self.head);
+        let (mut state, mut commits) = (State::default(), Vec::new());
+        // How many entries have been read, and how many of those a digest or a checksum vouches for.
+        let (mut whole, mut vouched) = (0, 0);
+        let damaged = loop {
+            let commit = match reader.read().await? {
+                Read::Commit(commit) => StoredCommit { bytes: Vec::new(), ..commit },
+                Read::End => break None,
+                Read::Damage => break Some(reader.next),
+            };
+            let is_whole = commit.entries.iter().all(|entry| {
+                let applies = commit.applies(entry, &mut state);
+                whole += 1;
+                if applies
+                    && (commit.is_checked || matches!(entry, Entry::Call { summary: None, .. }))
+                {
+                    vouched = whole;
+                }
+                applies
+            });
+            let number = commit.revision.number;
+            commits.push(commit);
+            if !is_whole {
+                whole = vouched;
+                break Some(number);
+            }
+        };
+        // Commits also vanish when their session is deleted, which does not wait for readers.
+        if damaged.is_some() && self.journal.revision(self.key).await?.number < self.head.number {
+            return Err(self.changed_meanwhile());
+        }
+        let turn_ends = TurnEnds::of(commits.iter().flat_map(StoredCommit::annotated).take(whole));
+        let (session, last_whole_turn) =
+            (self.key.session.clone(), Some(turn_ends.ended()).filter(|turn| *turn > 0));
+        let damage = damaged.map(|commit| Error::Damaged { session, commit, last_whole_turn });
+        Ok(Salvage { commits, turn_ends, damage })
     }
 
     async fn read(&mut self) -> Result<Read, Error> {
@@ -92,27 +147,26 @@ impl<'a> Reader<'a> {
             return Ok(Read::End);
         }
         if self.page.len() == 0 {
-            let numbers =
-                self.next..(self.next + self.page_size).min(self.head.number.saturating_add(1));
-            self.page = retrying(|| self.store.read(self.key, numbers.clone())).await?.into_iter();
+            let end = (self.next + self.page_size).min(self.head.number.saturating_add(1));
+            self.page = self.journal.records(self.key, self.next..end).await?.into_iter();
             // Pages grow: a look at one turn reads little, and a whole replay makes few trips.
             self.page_size = (self.page_size * 4).min(LARGEST_PAGE);
         }
         let is_expected = |Record { revision, .. }: &Record| {
             revision.number == self.next && (self.next < self.head.number || *revision == self.head)
         };
-        let Some(Record { revision, entries: bytes }) = self.page.next().filter(is_expected) else {
-            return Ok(Read::Damage);
-        };
-        match journal::decode(&bytes, place_of(revision)) {
-            Ok(Decoded { entries, is_checked, at }) => {
+        let Some(record) = self.page.next().filter(is_expected) else { return Ok(Read::Damage) };
+        match StoredCommit::decode(record) {
+            Ok(mut commit) => {
+                commit.since_turn_end = self.since_turn_end;
+                self.since_turn_end = commit.distance_from_turn_end(commit.entries.len());
                 self.next += 1;
-                Ok(Read::Commit(StoredCommit { revision, entries, is_checked, at, bytes }))
+                Ok(Read::Commit(commit))
             }
             Err(DecodeError::Damaged) => Ok(Read::Damage),
             Err(source) => Err(Error::Unreadable {
                 session: self.key.session.clone(),
-                commit: revision.number,
+                commit: self.next,
                 source,
             }),
         }
@@ -120,58 +174,5 @@ impl<'a> Reader<'a> {
 
     fn changed_meanwhile(&self) -> Error {
         StoreError::Conflict { session: self.key.session.clone() }.into()
-    }
-}
-
-/// A journal's entries, up to any damage.
-pub(crate) struct Salvage {
-    pub(crate) entries: Vec<Entry>,
-    /// One for each commit that was read, of which the last may reach past the entries.
-    pub(crate) commit_ends: Vec<CommitEnd>,
-    pub(crate) damage: Option<Error>,
-}
-
-pub(crate) struct CommitEnd {
-    /// How many entries there are through the commit's last.
-    pub(crate) entries: usize,
-    pub(crate) at: Option<Timestamp>,
-}
-
-impl Salvage {
-    pub(crate) async fn read(
-        store: &dyn HistoryStore,
-        key: &SessionKey,
-        head: Revision,
-    ) -> Result<Self, Error> {
-        let mut reader = Reader::new(store, key, 1, head);
-        let (mut state, mut entries, mut commit_ends) = (State::default(), Vec::new(), Vec::new());
-        // How many of the entries a digest or a checksum has vouched for.
-        let mut vouched = 0;
-        let commit = 'reading: loop {
-            let commit = match reader.read().await? {
-                Read::Commit(commit) => commit,
-                Read::End => return Ok(Self { entries, commit_ends, damage: None }),
-                Read::Damage => break reader.next,
-            };
-            commit_ends
-                .push(CommitEnd { entries: entries.len() + commit.entries.len(), at: commit.at });
-            for entry in &commit.entries {
-                if !commit.applies(entry, &mut state) {
-                    entries.truncate(vouched);
-                    break 'reading commit.revision.number;
-                }
-                entries.push(entry.clone());
-                if commit.is_checked || matches!(entry, Entry::Call { summary: None, .. }) {
-                    vouched = entries.len();
-                }
-            }
-        };
-        // Commits also vanish when their session is deleted, which does not wait for readers.
-        if retrying(|| store.revision(key)).await?.number < head.number {
-            return Err(reader.changed_meanwhile());
-        }
-        let last_whole_turn = Some(TurnEnds::of(&entries).ended()).filter(|turn| *turn > 0);
-        let damage = Error::Damaged { session: key.session.clone(), commit, last_whole_turn };
-        Ok(Self { entries, commit_ends, damage: Some(damage) })
     }
 }

@@ -4,7 +4,6 @@ use std::ops::ControlFlow;
 
 use crate::{
     CallReport, Error, PastCall, Session,
-    journal::Reader,
     rules::{
         State,
         folds::{Calls, MadeCall},
@@ -73,11 +72,11 @@ impl Session {
         &self,
         mut visit: impl FnMut(MadeCall) -> ControlFlow<T>,
     ) -> Result<Option<T>, Error> {
-        let mut reader = Reader::new(self.store(), &self.key, 1, self.require().await?);
+        let mut reader = self.journal().read_from(&self.key, 1).await?;
         let (mut state, mut calls) = (State::default(), Calls::default());
         while let Some(commit) = reader.next().await? {
-            for (index, entry) in commit.entries.iter().enumerate() {
-                if let Some(call) = calls.apply(&state, entry, index + 1 == commit.entries.len())
+            for (entry, implied) in commit.annotated() {
+                if let Some(call) = calls.apply(&state, entry, implied)
                     && let ControlFlow::Break(found) = visit(call)
                 {
                     return Ok(Some(found));

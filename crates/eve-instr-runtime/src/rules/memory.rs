@@ -13,41 +13,39 @@ use eve_instr_model::{
 
 use super::{Draft, State, state::without_files};
 
-impl Draft {
-    /// Gives `slot` its scope for the open turn. Another than before takes its records away.
-    pub(crate) fn set_scope(&mut self, slot: &str, scope: Option<MemoryScope>) {
-        if self.state().scopes.get(slot) != scope.as_ref() {
-            self.stage(Entry::MemoryScoped { slot: slot.into(), scope });
+/// Gives `slot` its scope for the open turn. A changed scope removes the slot's records from history.
+pub(crate) fn set_scope(draft: &mut Draft, slot: &str, scope: Option<MemoryScope>) {
+    if draft.state().scopes.get(slot) != scope.as_ref() {
+        draft.stage(Entry::MemoryScoped { slot: slot.into(), scope });
+    }
+}
+
+/// Takes away the records of slots that the agent no longer has.
+pub(crate) fn drop_slots_other_than(draft: &mut Draft, slots: &[MemorySlot]) {
+    let scopes = draft.state().scopes.clone();
+    for gone in scopes.keys().filter(|name| slots.iter().all(|slot| slot.name != **name)) {
+        set_scope(draft, gone, None);
+    }
+}
+
+/// Stages what `records` change. Their ids are unique.
+pub(crate) fn recall(draft: &mut Draft, slot: &str, records: Vec<Record>) {
+    let present: HashMap<_, _> = (draft.state().records_of(slot))
+        .filter_map(|(_, id, message)| Some((id?, message.text())))
+        .collect();
+    let (mut changed, mut unchanged) = (Vec::new(), Vec::new());
+    for mut record in records {
+        if record.content.trim().is_empty() {
+            record.content = "".into();
+        }
+        match record.id.as_deref().and_then(|id| present.get(id)) {
+            Some(text) if **text == *record.content => unchanged.extend(record.id),
+            None if record.content.is_empty() => {}
+            _ => changed.push(record),
         }
     }
-
-    /// Takes away the records of slots that the agent no longer has.
-    pub(crate) fn drop_slots_other_than(&mut self, slots: &[MemorySlot]) {
-        let scopes = self.state().scopes.clone();
-        for gone in scopes.keys().filter(|name| slots.iter().all(|slot| slot.name != **name)) {
-            self.set_scope(gone, None);
-        }
-    }
-
-    /// Stages what `records` change. No two of them have one id.
-    pub(crate) fn recall(&mut self, slot: &str, records: Vec<Record>) {
-        let present: HashMap<_, _> = (self.state().records_of(slot))
-            .filter_map(|(_, id, message)| Some((id?, message.text())))
-            .collect();
-        let (mut changed, mut unchanged) = (Vec::new(), Vec::new());
-        for mut record in records {
-            if record.content.trim().is_empty() {
-                record.content = "".into();
-            }
-            match record.id.as_deref().and_then(|id| present.get(id)) {
-                Some(text) if **text == *record.content => unchanged.extend(record.id),
-                None if record.content.is_empty() => {}
-                _ => changed.push(record),
-            }
-        }
-        if !(changed.is_empty() && unchanged.is_empty()) {
-            self.stage(Entry::Recalled { slot: slot.into(), changed, unchanged });
-        }
+    if !(changed.is_empty() && unchanged.is_empty()) {
+        draft.stage(Entry::Recalled { slot: slot.into(), changed, unchanged });
     }
 }
 
@@ -96,7 +94,7 @@ impl State {
         history.push(input);
     }
 
-    /// `indexes` are in order.
+    /// Removes the messages at `indexes`, which are sorted.
     pub(super) fn remove_records(&mut self, indexes: &[usize]) {
         let Some(&first) = indexes.first() else { return };
         let history = &mut self.prompt.messages;

@@ -13,7 +13,7 @@ mod deployment;
 mod draft;
 pub(crate) mod folds;
 mod history;
-mod memory;
+pub(crate) mod memory;
 mod next;
 pub(crate) mod opening;
 pub(crate) mod reply;

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Caller, ModelProfile, Part, Timestamp, ToolCall, ToolOutput, Usage,
-    journal::{self, Entry, Place},
+    Caller, ModelProfile, Part, Timestamp, ToolCall, ToolOutput, Usage, journal::Entry,
 };
-use eve_instr_store::{Commit, HistoryStore, MemoryStore, Revision};
+use eve_instr_store::{Append, Commit, HistoryStore, MemoryStore, Revision};
 use futures_util::FutureExt;
 
 use super::{
@@ -17,7 +16,9 @@ use super::{
 };
 use crate::{
     Answer, Delivery, Error, FailureKind, Model, ModelError, ModelStep, Reply, Runtime, Session,
-    SessionStatus, Step, ToolStep, WaitingFor, journal::Log, rules::State,
+    SessionStatus, Step, ToolStep, WaitingFor,
+    journal::{Log, StoredCommit},
+    rules::State,
 };
 
 pub(super) struct Harness {
@@ -140,20 +141,15 @@ impl Harness {
     async fn copy_commits(&mut self) {
         let key = session(&self.runtimes[0]).key;
         for record in self.store.read(&key, self.copied.number + 1..u64::MAX).await.unwrap() {
-            let place = Place { number: record.revision.number, key: record.revision.key.0 };
-            for entry in journal::decode(&record.entries, place).unwrap().entries {
+            for entry in StoredCommit::decode(record.clone()).unwrap().entries {
                 if let Entry::Compacted { replaced, .. } = entry {
                     self.oracle.cuts.push_back(replaced);
                 }
             }
-            let commit = Commit {
-                key: record.revision.key,
-                at: Timestamp(0),
-                entries: record.entries,
-                deliveries: Vec::new(),
-                checkpoint: None,
-            };
-            self.copied = self.journal.append(&key, self.copied, &commit).await.unwrap();
+            let commit =
+                Commit { key: record.revision.key, ..Commit::new(Timestamp(0), record.entries) };
+            self.journal.append(Append::new(&key, self.copied, commit).into()).await.unwrap();
+            self.copied = record.revision;
         }
     }
 

@@ -5,7 +5,7 @@ use eve_instr_model::journal::TurnStart;
 use super::{Observer, Turn};
 use crate::{
     Answer, Delivery, Error, Outcome, Session, Step,
-    journal::{Log, Reader, Ticket, retrying},
+    journal::{Log, Ticket},
     rules::{
         Action,
         folds::{Attempts, EarlierAttempt},
@@ -71,13 +71,13 @@ pub(crate) async fn preview(
 }
 
 async fn earlier_attempt(log: &Log, start: &TurnStart) -> Result<EarlierAttempt, Error> {
-    let (store, key) = (log.session.store(), &log.session.key);
+    let (journal, key) = (log.session.journal(), &log.session.key);
     let Some(id) = start.delivery.as_ref().filter(|_| log.exists()) else {
         return Ok(EarlierAttempt::None);
     };
     let mut attempts = Attempts::of(id);
-    if let Some(first) = retrying(|| store.find_delivery(key, id)).await? {
-        let mut reader = Reader::new(store, key, first, log.revision);
+    if let Some(first) = journal.find_delivery(key, id).await? {
+        let mut reader = journal.read(key, first, log.revision);
         // A fork holds many turns in one commit, so each commit is read to its end.
         while let Some(commit) = reader.next().await? {
             commit.entries.iter().for_each(|entry| attempts.apply(entry));

@@ -23,15 +23,15 @@ use super::{
 use crate::{
     CompactionError, Error, TurnEvent, Warning,
     error::describe,
-    journal::{Log, StoredDocuments},
-    rules::{Deployment, Draft, State},
+    journal::Log,
+    rules::{Deployment, Draft, State, memory},
 };
 
 impl Evaluator {
     /// Fixes each slot's scope for the turn that has just started, and stages what it recalls.
     pub(super) async fn recall(&self, draft: &mut Draft) -> Result<(), Error> {
         let slots = self.deployment.agent.memory();
-        draft.drop_slots_other_than(slots);
+        memory::drop_slots_other_than(draft, slots);
         if slots.is_empty() {
             return Ok(());
         }
@@ -44,7 +44,7 @@ impl Evaluator {
             running.push(self.resolve(&*slot.scope, ctx, check));
         }
         for (slot, scope) in slots.iter().zip(join_all(running).await) {
-            draft.set_scope(&slot.name, value_of(scope)?);
+            memory::set_scope(draft, &slot.name, value_of(scope)?);
         }
 
         let operations = self.operations(draft.state(), &moment, "recall");
@@ -57,7 +57,7 @@ impl Evaluator {
             ));
         }
         for ((slot, ..), records) in operations.iter().zip(join_all(running).await) {
-            draft.recall(&slot.name, value_of(records)?);
+            memory::recall(draft, &slot.name, value_of(records)?);
         }
         Ok(())
     }
@@ -149,7 +149,7 @@ impl Evaluator {
             let ctx = moment.context(&slot.source, self.no_memos.clone());
             let mut step = Hasher::default();
             step.field(self.facts.turn.as_str()).field(state.replies.to_le_bytes()).field(phase);
-            let documents = Arc::new(StoredDocuments(self.session.shared.store.clone()));
+            let documents = self.session.shared.journal.clone();
             let id = Evaluation::of(&ctx).idempotency_key(step.finish());
             operations.push((
                 slot,

@@ -69,6 +69,9 @@ impl Evaluator {
         cancellation: &CancellationToken,
     ) -> Result<Self, Error> {
         let TurnSetup { deployment, start, predecessor, slot, throwaway } = setup;
+        if !deployment.agent.memory().is_empty() {
+            session.journal().require_documents()?;
+        }
         let cache = slot.get_or_init(SessionCache::default);
         let slot = cache.slot.clone();
         let admission = match deployment.agent.gate() {
@@ -97,7 +100,7 @@ impl Evaluator {
             throwaway,
             slot,
             sessions: Arc::new(Lineage {
-                store: session.shared.store.clone(),
+                journal: session.shared.journal.clone(),
                 current: session.key.clone(),
                 predecessor: predecessor.clone(),
             }),

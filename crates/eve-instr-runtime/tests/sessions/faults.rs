@@ -9,11 +9,15 @@ use std::{
     time::Duration,
 };
 
-use eve_instr_model::{Agent, Approval, Caller, DeliveryId, FnTool, Instruction, TenantId};
+use eve_instr_model::{
+    Agent, Approval, Caller, DeliveryId, FnTool, Instruction,
+    memory::{FileMemory, MemorySlot},
+};
 use eve_instr_runtime::{Answer, Error, Reply, Runtime, Session, SessionStatus};
 use eve_instr_store::{
-    Checkpoint, Commit, HistoryStore, MemoryStore, Record, Revision, SessionKey, SessionLock,
-    SessionSummary, StoreError, async_trait,
+    Checkpoint, Deletion, DocumentStore, HistoryStore, IndexQuery, ListedSession, ListedTenant,
+    MemoryStore, Record, Revision, SessionKey, SessionLock, SessionSummary, StoreError, Write,
+    async_trait,
 };
 use serde_json::Value;
 
@@ -58,13 +62,8 @@ impl FaultyStore {
 
 #[async_trait]
 impl HistoryStore for FaultyStore {
-    async fn append(
-        &self,
-        key: &SessionKey,
-        expected: Revision,
-        commit: &Commit,
-    ) -> Result<Revision, StoreError> {
-        self.pass(self.inner.append(key, expected, commit)).await
+    async fn append(&self, write: Write) -> Result<(), StoreError> {
+        self.pass(self.inner.append(write)).await
     }
 
     async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
@@ -87,12 +86,28 @@ impl HistoryStore for FaultyStore {
         self.pass(self.inner.find_delivery(key, id)).await
     }
 
-    async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<SessionSummary>, StoreError> {
-        self.pass(self.inner.list(tenant)).await
+    async fn summary(&self, key: &SessionKey) -> Result<Option<SessionSummary>, StoreError> {
+        self.pass(self.inner.summary(key)).await
     }
 
-    async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
-        self.pass(self.inner.delete(key)).await
+    async fn find(&self, query: &IndexQuery) -> Result<Vec<ListedSession>, StoreError> {
+        self.pass(self.inner.find(query)).await
+    }
+
+    async fn tenants(
+        &self,
+        after: Option<&ListedTenant>,
+        limit: usize,
+    ) -> Result<Vec<ListedTenant>, StoreError> {
+        self.pass(self.inner.tenants(after, limit)).await
+    }
+
+    async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<bool>, StoreError> {
+        self.pass(self.inner.delete(deletions)).await
+    }
+
+    fn documents(&self) -> Option<&dyn DocumentStore> {
+        None
     }
 
     /// Always given, as if the last holder's lease had run out.
@@ -211,4 +226,17 @@ async fn a_holder_that_stalls_and_comes_back_writes_nothing() {
     let refusal = stalled.reply(Reply::text("late")).await.err();
     assert!(matches!(refusal, Some(Error::Store(StoreError::Conflict { .. }))), "{refusal:?}");
     assert_eq!(history(&start()).await, ["user: taken over", "assistant: ok"]);
+}
+
+#[tokio::test]
+async fn a_store_without_documents_refuses_an_agent_with_memory_before_it_stores_anything() {
+    let store = FaultyStore::new(0..0, Fault::Refused);
+    let agent = Agent::builder().memory(MemorySlot::per_caller("notes", FileMemory::default()));
+    let session = session(Runtime::builder(agent.build().unwrap(), store).model(Model::obedient()));
+    let refusal = session.send("hello").await;
+    assert!(
+        matches!(refusal, Err(Error::Store(StoreError::Unsupported("documents")))),
+        "{refusal:?}"
+    );
+    assert!(matches!(session.view().await, Err(Error::NotFound(_))));
 }

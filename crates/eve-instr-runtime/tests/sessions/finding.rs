@@ -11,7 +11,8 @@ use std::{
 use eve_instr_model::{Agent, Approval, Caller, Timestamp};
 use eve_instr_runtime::{Activity, Delivery, Prune, Runtime, SessionQuery};
 use eve_instr_store::{
-    CommitKey, Document, DocumentKey, HistoryStore, ListedTenant, MemoryStore, SessionKey,
+    CommitKey, Document, DocumentKey, DocumentStore, HistoryStore, ListedTenant, MemoryStore,
+    SessionKey, Write,
 };
 
 use crate::support::{Model, history, tool};
@@ -170,7 +171,10 @@ async fn pruning_a_caller_takes_their_sessions_forks_and_documents() {
     for owner in ["ann", "bob"] {
         let (version, updated) = (CommitKey::random(), Timestamp(0));
         let document = Document { version, owner: Some(owner.into()), updated, content: vec![] };
-        shop.store.put_document(&key(owner), None, &document).await.unwrap();
+        shop.store
+            .append(Write::Document { key: key(owner), expected: None, document })
+            .await
+            .unwrap();
     }
 
     assert_eq!(shop.prune(Prune::caller("ann").and_older_than(9 * DAY)).await, (String::new(), 0));
@@ -178,6 +182,6 @@ async fn pruning_a_caller_takes_their_sessions_forks_and_documents() {
     assert_eq!((would_go.0.split(' ').count(), would_go.1), (602, 1));
     assert_eq!(shop.prune(Prune::caller("ann")).await, would_go);
     assert_eq!(shop.find(any()).await, "other");
-    assert!(shop.store.document(&key("ann")).await.unwrap().is_none());
-    assert!(shop.store.document(&key("bob")).await.unwrap().is_some());
+    assert!(shop.store.get(&key("ann")).await.unwrap().is_none());
+    assert!(shop.store.get(&key("bob")).await.unwrap().is_some());
 }

@@ -14,7 +14,9 @@ use eve_instr_runtime::{
     Answer, ImportError, Outcome, Runtime, Session, SessionQuery, TranscriptCursor,
     TranscriptEvent, TranscriptItem, export,
 };
-use eve_instr_store::{CommitKey, Document, DocumentKey, HistoryStore, MemoryStore, SqliteStore};
+use eve_instr_store::{
+    CommitKey, Document, DocumentKey, DocumentStore, HistoryStore, MemoryStore, SqliteStore, Write,
+};
 use rusqlite::Connection;
 
 use crate::support::{Model, history, once, tool, waiting_call, words};
@@ -178,7 +180,9 @@ async fn an_export_of_all_takes_the_tenants_documents_and_no_others() {
     for (key, document) in
         [(key("north", "text"), &text), (key("north", "bytes"), &bytes), (key("", "other"), &text)]
     {
-        from.put_document(&key, None, document).await.unwrap();
+        from.append(Write::Document { key, expected: None, document: document.clone() })
+            .await
+            .unwrap();
     }
     let tenant = |store: &Arc<MemoryStore>, id: &str| {
         Runtime::builder(Agent::builder().build().unwrap(), store.clone())
@@ -192,10 +196,11 @@ async fn an_export_of_all_takes_the_tenants_documents_and_no_others() {
     let changed = tenant(&to, "south").import(Cursor::new(lines.replace("bells", "balls"))).await;
     assert!(matches!(changed, Err(ImportError::Invalid { .. })), "{changed:?}");
     assert_eq!(tenant(&to, "south").import(Cursor::new(lines.clone())).await.unwrap().documents, 2);
-    assert_eq!(to.document(&key("south", "text")).await.unwrap().as_ref(), Some(&text));
-    assert_eq!(to.document(&key("south", "bytes")).await.unwrap(), Some(bytes));
+    assert_eq!(to.get(&key("south", "text")).await.unwrap().as_ref(), Some(&text));
+    assert_eq!(to.get(&key("south", "bytes")).await.unwrap(), Some(bytes));
 
-    to.put_document(&key("south", "text"), Some(text.version), &document(b"newer")).await.unwrap();
+    let (key, document) = (key("south", "text"), document(b"newer"));
+    to.append(Write::Document { key, expected: Some(text.version), document }).await.unwrap();
     let stale = tenant(&to, "south").import(Cursor::new(lines)).await;
     assert!(matches!(stale, Err(ImportError::DocumentExists(_))), "{stale:?}");
 }

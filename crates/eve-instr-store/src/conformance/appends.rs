@@ -2,8 +2,11 @@
 
 use futures_util::FutureExt;
 
-use super::{Outcome, Store, checkpoint_text, commit, full_commit, log, push, race, same, session};
-use crate::{Commit, CommitKey, Record, Revision, SessionKey, StoreError};
+use super::{
+    Outcome, Store, append, checkpoint_text, commit, delete, full_commit, list, log, push, race,
+    same, session,
+};
+use crate::{Append, Commit, CommitKey, Record, Revision, SessionKey, StoreError};
 
 /// The new revision, or `None` on a conflict.
 async fn attempt(
@@ -12,7 +15,7 @@ async fn attempt(
     expected: Revision,
     commit: &Commit,
 ) -> Outcome<Option<Revision>> {
-    match store.append(key, expected, commit).await {
+    match append(store, key, expected, commit).await {
         Err(StoreError::Conflict { session }) if session == key.session => Ok(None),
         outcome => Ok(Some(outcome?)),
     }
@@ -53,7 +56,7 @@ pub(super) async fn a_conflict_writes_nothing(store: Store) -> Outcome {
     same("the log", log(&store, &key).await?, vec![first, second])?;
     same("the checkpoint", store.checkpoint(&key).await?, None)?;
     same("the delivery", store.find_delivery(&key, &"loser".parse()?).await?, None)?;
-    same("the number of sessions", store.list(None).await?.len(), 1)
+    same("the number of sessions", list(&store, None).await?.len(), 1)
 }
 
 pub(super) async fn a_retry_takes_effect_once(store: Store) -> Outcome {
@@ -61,7 +64,7 @@ pub(super) async fn a_retry_takes_effect_once(store: Store) -> Outcome {
     let commits = [full_commit("one")?, full_commit("two")?, full_commit("three")?];
     let mut revisions = vec![Revision::NONE];
     for (index, commit) in commits.iter().enumerate() {
-        revisions.push(store.append(&key, revisions[index], commit).await?);
+        revisions.push(append(&store, &key, revisions[index], commit).await?);
         // Every commit so far is repeated, the oldest last.
         for earlier in (0..=index).rev() {
             let again = attempt(&store, &key, revisions[earlier], &commits[earlier]).await?;
@@ -108,7 +111,7 @@ pub(super) async fn racing_retries_all_succeed(store: Store) -> Outcome {
 pub(super) async fn a_recreated_session_refuses_old_writers(store: Store) -> Outcome {
     let (key, late) = (session("s")?, commit("late"));
     let old = push(&store, &key, commit("old")).await?.revision;
-    store.delete(&key).await?;
+    delete(&store, &key).await?;
     same("an append after the delete", attempt(&store, &key, old, &late).await?, None)?;
     let new = push(&store, &key, commit("new")).await?;
     same("the new session's first number", new.revision.number, 1)?;
@@ -142,8 +145,10 @@ pub(super) async fn any_bytes_and_large_commits_are_kept(store: Store) -> Outcom
 pub(super) async fn a_caller_that_stops_polling_blocks_nobody(store: Store) -> Outcome {
     let (keys, write) = ((0..32).map(|index| session(&index.to_string())), commit("stalled"));
     let keys = keys.collect::<Outcome<Vec<_>>>()?;
-    let mut stalled: Vec<_> =
-        keys.iter().map(|key| store.append(key, Revision::NONE, &write)).collect();
+    let mut stalled: Vec<_> = keys
+        .iter()
+        .map(|key| store.append(Append::new(key, Revision::NONE, write.clone()).into()))
+        .collect();
     stalled.retain_mut(|append| append.now_or_never().is_none());
 
     let other = session("other")?;

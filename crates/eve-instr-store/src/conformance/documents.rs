@@ -2,14 +2,37 @@
 
 use eve_instr_model::Timestamp;
 
-use super::{Outcome, Store, race, same};
-use crate::{CommitKey, Document, DocumentKey, DocumentQuery};
+use super::{Outcome, Store, batches::first_append, commit, list, race, same, session};
+use crate::{
+    CommitKey, Deletion, Document, DocumentKey, DocumentQuery, DocumentStore, ImportItem,
+    ImportItems, StoreError, Write,
+};
 
-pub(super) fn named(name: &str) -> DocumentKey {
+fn documents(store: &Store) -> Result<&dyn DocumentStore, StoreError> {
+    store.documents().ok_or(StoreError::Unsupported("documents"))
+}
+
+/// Says whether the write succeeded, or else met a conflict.
+async fn put(
+    store: &Store,
+    key: &DocumentKey,
+    expected: Option<CommitKey>,
+    document: &Document,
+) -> Outcome<bool> {
+    match store
+        .append(Write::Document { key: key.clone(), expected, document: document.clone() })
+        .await
+    {
+        Err(StoreError::DocumentConflict(name)) if name == key.name => Ok(false),
+        outcome => Ok(outcome.map(|()| true)?),
+    }
+}
+
+fn named(name: &str) -> DocumentKey {
     DocumentKey { tenant: None, name: name.into() }
 }
 
-pub(super) fn document(owner: Option<&str>, content: &str) -> Document {
+fn document(owner: Option<&str>, content: &str) -> Document {
     Document {
         version: CommitKey::random(),
         owner: owner.map(String::from),
@@ -22,10 +45,10 @@ pub(super) async fn a_document_is_written_only_over_the_expected_version(store: 
     let key = &named("notes");
     let [first, second, third] = ["first", "second", "third"].map(|text| document(None, text));
     let put = async |expected: Option<&Document>, new| {
-        store.put_document(key, expected.map(|document| document.version), new).await
+        put(&store, key, expected.map(|document| document.version), new).await
     };
     same("a write over nothing", put(Some(&second), &first).await?, false)?;
-    same("a missing document", store.document(key).await?, None)?;
+    same("a missing document", documents(&store)?.get(key).await?, None)?;
     for _retry in 0..2 {
         same("the first write", put(None, &first).await?, true)?;
     }
@@ -34,12 +57,13 @@ pub(super) async fn a_document_is_written_only_over_the_expected_version(store: 
         same("a write over the stored version", put(Some(&first), &second).await?, true)?;
     }
     same("a write over an old version", put(Some(&first), &third).await?, false)?;
-    same("the document", store.document(key).await?.as_ref(), Some(&second))?;
+    same("the document", documents(&store)?.get(key).await?.as_ref(), Some(&second))?;
 
-    same("the deletion", store.delete_document(key).await?, true)?;
-    same("a second deletion", store.delete_document(key).await?, false)?;
+    for _retry in 0..2 {
+        same("the deletion", store.delete(&[Deletion::Document(key.clone())]).await?, vec![true])?;
+    }
     same("a write over a deleted version", put(Some(&second), &third).await?, false)?;
-    same("the deleted document", store.document(key).await?, None)
+    same("the deleted document", documents(&store)?.get(key).await?, None)
 }
 
 pub(super) async fn one_of_racing_document_writers_wins(store: Store) -> Outcome {
@@ -48,12 +72,12 @@ pub(super) async fn one_of_racing_document_writers_wins(store: Store) -> Outcome
         let writes = race(|_| {
             let (store, new) = (store.clone(), document(None, "text"));
             async move {
-                let won = store.put_document(&named("notes"), expected, &new).await?;
+                let won = put(&store, &named("notes"), expected, &new).await?;
                 Ok(won.then_some(new.version))
             }
         });
         let winners: Vec<_> = writes.await?.into_iter().flatten().collect();
-        expected = store.document(&named("notes")).await?.map(|document| document.version);
+        expected = documents(&store)?.get(&named("notes")).await?.map(|document| document.version);
         same("the list of winners", winners, Vec::from_iter(expected))?;
     }
     Ok(())
@@ -64,16 +88,16 @@ pub(super) async fn documents_are_listed_by_tenant(store: Store) -> Outcome {
     let mut names = ["", "a", "A", "a\0'%", &long];
     names.sort_unstable();
     for name in names {
-        store.put_document(&named(name), None, &document(Some(name), name)).await?;
+        put(&store, &named(name), None, &document(Some(name), name)).await?;
     }
     let elsewhere = DocumentKey { tenant: Some("other".parse()?), ..named("a") };
     let foreign = document(Some("u\0"), "of another tenant");
-    same("a namesake's write", store.put_document(&elsewhere, None, &foreign).await?, true)?;
+    same("a namesake's write", put(&store, &elsewhere, None, &foreign).await?, true)?;
 
     let (mut query, mut found) =
         (DocumentQuery { tenant: None, after: None, limit: 2 }, Vec::new());
     loop {
-        let page = store.list_documents(&query).await?;
+        let page = documents(&store)?.list(&query).await?;
         same("whether a page is within its limit", page.len() <= 2, true)?;
         let Some((last, _)) = page.last() else { break };
         query.after = Some(last.clone());
@@ -85,6 +109,37 @@ pub(super) async fn documents_are_listed_by_tenant(store: Store) -> Outcome {
     }
     found.sort();
     same("the list", found, names.map(String::from).into())?;
-    store.delete_document(&named("a")).await?;
-    same("the other tenant's document", store.document(&elsewhere).await?, Some(foreign))
+    store.delete(&[Deletion::Document(named("a"))]).await?;
+    same("the other tenant's document", documents(&store)?.get(&elsewhere).await?, Some(foreign))
+}
+
+pub(super) async fn documents_are_imported_with_their_sessions(store: Store) -> Outcome {
+    let [kept, other, new] = ["kept", "other", "new"].map(|text| document(None, text));
+    put(&store, &named("taken"), None, &kept).await?;
+    let import = async |taken: &Document| -> Outcome<_> {
+        let items = [
+            ImportItem::Commits(first_append(session("s")?, [commit("text")])),
+            ImportItem::Document(named("new"), new.clone()),
+            ImportItem::Document(named("taken"), taken.clone()),
+        ];
+        Ok(store.append(Write::Import(ImportItems::new(items.map(Ok)))).await)
+    };
+    let refused =
+        matches!(import(&other).await?, Err(StoreError::DocumentConflict(name)) if name == "taken");
+    same("whether another version is refused", refused, true)?;
+    let left = (list(&store, None).await?, documents(&store)?.get(&named("new")).await?);
+    same("what is left", left, (vec![], None))?;
+    import(&kept).await??;
+    same("the new document", documents(&store)?.get(&named("new")).await?.as_ref(), Some(&new))?;
+    same("the old document", documents(&store)?.get(&named("taken")).await?, Some(kept))
+}
+
+pub(super) async fn a_store_without_documents_refuses_them(store: Store) -> Outcome {
+    let (key, document) = (named("notes"), document(None, "text"));
+    let import = ImportItems::new([Ok(ImportItem::Document(key.clone(), document.clone()))]);
+    for write in [Write::Import(import), Write::Document { key, expected: None, document }] {
+        let is_refused = matches!(store.append(write).await, Err(StoreError::Unsupported(_)));
+        same("whether a document is refused as unsupported", is_refused, true)?;
+    }
+    Ok(())
 }

@@ -4,7 +4,9 @@ use std::{collections::BTreeSet, time::Duration};
 
 use eve_instr_model::limits::ID_BYTES;
 
-use super::{Outcome, Store, checkpoint_text, commit, full_commit, log, push, same, session};
+use super::{
+    Outcome, Store, checkpoint_text, commit, delete, full_commit, list, log, push, same, session,
+};
 use crate::{Commit, SessionKey};
 
 /// Neighbours that a backend might confuse, by cutting, folding, unescaping or matching a pattern.
@@ -30,8 +32,8 @@ async fn all_apart(store: &Store, keys: &[SessionKey]) -> Outcome {
         written.push((key, push(store, key, full_commit(&text)?).await?, text, lock));
     }
     for key in keys {
-        let listed = store.list(key.tenant.as_ref()).await?;
-        let listed: BTreeSet<_> = listed.iter().map(|line| &line.session).collect();
+        let listed = list(store, key.tenant.clone()).await?;
+        let listed: BTreeSet<_> = listed.iter().collect();
         let own = keys.iter().filter(|other| other.tenant == key.tenant).map(|key| &key.session);
         same(&format!("the list of {:?}", key.tenant), listed, own.collect())?;
     }
@@ -42,7 +44,7 @@ async fn all_apart(store: &Store, keys: &[SessionKey]) -> Outcome {
             checkpoint_text(store, key).await?,
             Some(text),
         )?;
-        same(&format!("the answer to deleting {key:?}"), store.delete(key).await?, true)?;
+        delete(store, key).await?;
         lock.release().await;
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use super::{Outcome, Store, commit, log, race, same, session};
+use super::{Outcome, Store, append, commit, delete, log, race, same, session};
 use crate::{SessionKey, StoreError};
 
 const BRIEFLY: Duration = Duration::from_millis(20);
@@ -24,7 +24,7 @@ pub(super) async fn a_lock_keeps_out_only_its_own_session(store: Store) -> Outco
     let lock = store.lock(&key, Duration::ZERO).await?;
     same("busy while locked", is_busy(&store, &key, BRIEFLY).await?, true)?;
     same("busy for another session", is_busy(&store, &other, Duration::ZERO).await?, false)?;
-    store.delete(&key).await?;
+    delete(&store, &key).await?;
     same("busy after the holder's delete", is_busy(&store, &key, Duration::ZERO).await?, true)?;
     lock.release().await;
     same("busy after a release", is_busy(&store, &key, Duration::ZERO).await?, false)
@@ -53,7 +53,7 @@ pub(super) async fn racing_senders_each_get_a_turn(store: Store) -> Outcome {
             let lock = store.lock(&key, PATIENTLY * 6).await?;
             let revision = store.revision(&key).await?;
             sleep(Duration::from_millis(2)).await;
-            store.append(&key, revision, &commit("turn")).await?;
+            append(&store, &key, revision, &commit("turn")).await?;
             lock.release().await;
             Ok(())
         }

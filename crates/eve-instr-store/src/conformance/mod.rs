@@ -11,18 +11,22 @@
 //! ```
 
 mod appends;
-mod catalog;
+mod batches;
 mod documents;
 mod ids;
+mod index;
 mod locks;
 mod reads;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use eve_instr_model::{BoxError, Timestamp};
+use eve_instr_model::{BoxError, SessionId, TenantId, Timestamp};
 use futures_util::future::BoxFuture;
 
-use crate::{Commit, CommitKey, HistoryStore, Record, SessionKey, StoreError};
+use crate::{
+    Append, Commit, Deletion, HistoryStore, IndexQuery, Record, Revision, SessionKey, StoreError,
+    Tenants,
+};
 
 const CASE_LIMIT: Duration = Duration::from_secs(120);
 
@@ -48,7 +52,7 @@ const CASES: &[(&str, Case)] = cases![
     reads::ranges_are_half_open,
     reads::the_latest_checkpoint_is_kept,
     reads::deliveries_lead_to_their_latest_commit,
-    reads::the_list_is_newest_first,
+    reads::a_summary_has_the_first_and_the_last_time,
     reads::delete_removes_one_session_wholly,
     ids::tenants_are_apart,
     ids::ids_are_exact_text,
@@ -56,57 +60,41 @@ const CASES: &[(&str, Case)] = cases![
     locks::a_dropped_lock_frees_the_session,
     locks::a_waiter_that_gives_up_blocks_nobody,
     locks::racing_senders_each_get_a_turn,
+    batches::shared_text_reads_back_and_outlasts_other_sessions,
+    batches::many_commits_are_appended_as_one,
+    batches::an_import_is_whole_or_absent,
+    batches::only_unchanged_sessions_are_deleted,
+    index::sessions_are_found_in_the_order_of_their_writes,
+    index::sessions_are_found_by_status_caller_and_age,
+    index::an_unindexed_session_matches_until_it_is_indexed,
+    index::tenants_are_listed_and_searched_together,
 ];
 
-/// For the methods that a store may leave out. Such a case is skipped if it meets one that is.
-const OPTIONAL_CASES: &[(&str, Case)] = cases![
-    catalog::shared_text_reads_back_and_outlasts_other_sessions,
-    catalog::many_commits_are_appended_as_one,
-    catalog::an_import_is_whole_or_absent,
-    catalog::documents_are_imported_with_their_sessions,
-    catalog::sessions_are_found_in_the_order_of_their_writes,
-    catalog::sessions_are_found_by_standing_caller_and_age,
-    catalog::an_unfiled_session_matches_until_it_is_filed,
-    catalog::tenants_are_listed_and_searched_together,
-    catalog::only_unchanged_sessions_are_deleted,
+const DOCUMENT_CASES: &[(&str, Case)] = cases![
+    documents::documents_are_imported_with_their_sessions,
     documents::a_document_is_written_only_over_the_expected_version,
     documents::one_of_racing_document_writers_wins,
     documents::documents_are_listed_by_tenant,
 ];
 
+/// A store that says it keeps no documents must not take one and drop it.
+const NO_DOCUMENT_CASES: &[(&str, Case)] =
+    cases![documents::a_store_without_documents_refuses_them,];
+
 /// Runs every case, each on an empty store that it gets from `new_store`. It needs a Tokio runtime
-/// with timers. The cases for an optional method that the store leaves out are skipped.
+/// with timers.
 ///
 /// # Errors
 /// The cases that failed, panicked or hung.
-pub async fn run<S: HistoryStore>(new_store: impl AsyncFnMut() -> S) -> Result<(), Failures> {
-    run_cases(new_store, true).await
-}
-
-/// Like [`run`], for a store that is to offer every optional method.
-///
-/// # Errors
-/// The cases that failed, panicked or hung, or met a method that is left out.
-pub async fn run_all<S: HistoryStore>(new_store: impl AsyncFnMut() -> S) -> Result<(), Failures> {
-    run_cases(new_store, false).await
-}
-
-async fn run_cases<S: HistoryStore>(
-    mut new_store: impl AsyncFnMut() -> S,
-    may_skip: bool,
-) -> Result<(), Failures> {
+pub async fn run<S: HistoryStore>(mut new_store: impl AsyncFnMut() -> S) -> Result<(), Failures> {
+    let has_documents = new_store().await.documents().is_some();
     let mut failures = Vec::new();
-    for (index, &(name, case)) in CASES.iter().chain(OPTIONAL_CASES).enumerate() {
-        let is_optional = may_skip && index >= CASES.len();
+    for &(name, case) in
+        CASES.iter().chain(if has_documents { DOCUMENT_CASES } else { NO_DOCUMENT_CASES })
+    {
         let store = Arc::new(new_store().await);
         let reason = match tokio::spawn(tokio::time::timeout(CASE_LIMIT, case(store))).await {
             Ok(Ok(Ok(()))) => continue,
-            Ok(Ok(Err(error)))
-                if is_optional
-                    && matches!(error.downcast_ref(), Some(StoreError::Unsupported(_))) =>
-            {
-                continue;
-            }
             Ok(Ok(Err(error))) => {
                 let chain =
                     std::iter::successors(Some(&*error as &dyn std::error::Error), |error| {
@@ -134,8 +122,7 @@ impl Failures {
 
 impl fmt::Display for Failures {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cases = CASES.len() + OPTIONAL_CASES.len();
-        write!(formatter, "the store failed {} of {cases} cases", self.0.len())?;
+        write!(formatter, "the store failed these cases:")?;
         self.0.iter().try_for_each(|(name, reason)| write!(formatter, "\n  {name}: {reason}"))
     }
 }
@@ -162,13 +149,7 @@ fn session(name: &str) -> Outcome<SessionKey> {
 }
 
 fn commit(entries: impl Into<Vec<u8>>) -> Commit {
-    Commit {
-        key: CommitKey::random(),
-        at: Timestamp(1),
-        entries: entries.into(),
-        deliveries: Vec::new(),
-        checkpoint: None,
-    }
+    Commit::new(Timestamp(1), entries)
 }
 
 /// A commit that leaves `text` in the log, the checkpoint and the delivery index.
@@ -176,10 +157,34 @@ fn full_commit(text: &str) -> Outcome<Commit> {
     Ok(Commit { deliveries: vec![text.parse()?], checkpoint: Some(text.into()), ..commit(text) })
 }
 
+/// Appends one commit, and returns the revision that it leads to.
+async fn append(
+    store: &Store,
+    key: &SessionKey,
+    expected: Revision,
+    commit: &Commit,
+) -> Result<Revision, StoreError> {
+    let append = Append::new(key, expected, commit.clone());
+    let revision = append.revision();
+    store.append(append.into()).await.map(|()| revision)
+}
+
 /// Appends at whatever revision the session has.
 async fn push(store: &Store, key: &SessionKey, commit: Commit) -> Outcome<Record> {
-    let revision = store.append(key, store.revision(key).await?, &commit).await?;
+    let revision = append(store, key, store.revision(key).await?, &commit).await?;
     Ok(Record { revision, entries: commit.entries })
+}
+
+/// Deletes the session at whatever revision it has.
+async fn delete(store: &Store, key: &SessionKey) -> Outcome {
+    let deletion = Deletion::Session(key.clone(), store.revision(key).await?);
+    same("the answer to a deletion", store.delete(&[deletion]).await?, vec![true])
+}
+
+/// The ids of all of a tenant's sessions.
+async fn list(store: &Store, tenant: Option<TenantId>) -> Outcome<Vec<SessionId>> {
+    let found = store.find(&IndexQuery::latest(Tenants::One(tenant), usize::MAX)).await?;
+    Ok(found.into_iter().map(|listed| listed.session).collect())
 }
 
 async fn log(store: &Store, key: &SessionKey) -> Outcome<Vec<Record>> {

@@ -1,10 +1,12 @@
-//! Ranges, checkpoints, the delivery index, the list and deletion.
+//! Ranges, checkpoints, the delivery index, summaries and deletion.
 
 use std::ops::Range;
 
 use eve_instr_model::Timestamp;
 
-use super::{Outcome, Store, checkpoint_text, commit, full_commit, log, push, same, session};
+use super::{
+    Outcome, Store, checkpoint_text, commit, delete, full_commit, list, log, push, same, session,
+};
 use crate::{Checkpoint, Commit, Revision};
 
 pub(super) async fn ranges_are_half_open(store: Store) -> Outcome {
@@ -55,28 +57,26 @@ pub(super) async fn deliveries_lead_to_their_latest_commit(store: Store) -> Outc
     Ok(())
 }
 
-pub(super) async fn the_list_is_newest_first(store: Store) -> Outcome {
-    same("an empty store's list", store.list(None).await?, vec![])?;
+pub(super) async fn a_summary_has_the_first_and_the_last_time(store: Store) -> Outcome {
     let late = 4_000_000_000_000;
-    for (name, at) in [("b", 10), ("a", 20), ("c", 30), ("b", late)] {
-        push(&store, &session(name)?, Commit { at: Timestamp(at), ..commit("text") }).await?;
+    for (name, at) in [("b", 10), ("a", 20), ("b", 30), ("b", late)] {
+        push(&store, &session(name)?, Commit::new(Timestamp(at), "text")).await?;
     }
-    let list = store.list(None).await?;
-    same("one session's line", store.summary(&session("b")?).await?.as_ref(), list.first())?;
-    same("a missing session's line", store.summary(&session("d")?).await?, None)?;
-    let lines = list.iter().map(|line| (line.session.as_str(), line.created.0, line.updated.0));
-    same("the list", lines.collect(), vec![("b", 10, late), ("c", 30, 30), ("a", 20, 20)])
+    let times = store.summary(&session("b")?).await?.map(|it| (it.created.0, it.updated.0));
+    same("the times", times, Some((10, late)))?;
+    same("a missing session's summary", store.summary(&session("d")?).await?, None)
 }
 
 pub(super) async fn delete_removes_one_session_wholly(store: Store) -> Outcome {
     let (key, other, delivery) = (session("s")?, session("other")?, "text".parse()?);
     let kept = push(&store, &other, full_commit("text")?).await?;
     push(&store, &key, full_commit("text")?).await?;
-    same("the answer to a delete", store.delete(&key).await?, true)?;
-    same("the answer to a second delete", store.delete(&key).await?, false)?;
+    for _retry in 0..2 {
+        delete(&store, &key).await?;
+    }
     same("the revision", store.revision(&key).await?, Revision::NONE)?;
     same("the log", log(&store, &key).await?, vec![])?;
-    same("the number of sessions", store.list(None).await?.len(), 1)?;
+    same("the number of sessions", list(&store, None).await?.len(), 1)?;
 
     // What was only cut loose would show again under the same name.
     push(&store, &key, commit("new")).await?;

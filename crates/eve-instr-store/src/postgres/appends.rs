@@ -12,7 +12,7 @@ use super::{
     params::{Params, params},
 };
 use crate::{
-    Addition, Additions, Append, Document, DocumentKey, SharingCommit, StoreError,
+    Append, Document, DocumentKey, ImportItem, ImportItems, StoreError,
     columns::{OF_CHECKPOINT, Splice, column_number, cut},
 };
 
@@ -21,14 +21,14 @@ pub(super) const APPEND: &str = "SELECT * FROM eve_instr_append(
 
 /// After an import of this many, lists would be planned badly until the server next looked at the tables.
 const MANY: usize = 1000;
-/// For a role that does not own them it does nothing.
+/// Does nothing for a role that does not own the tables.
 const ANALYZE: &str =
     "ANALYZE (SKIP_LOCKED) eve_instr_sessions, eve_instr_callers, eve_instr_splices";
 
 /// `lease` is the token with which the writer took the session's lock, if it did.
 pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<Call, StoreError> {
     let (old, new, (created, updated)) = (append.expected, append.revision(), append.times()?);
-    let heading = append.filing.as_ref().map(|filing| &filing.heading);
+    let entry = append.index.as_ref().map(|update| &update.entry);
     let arguments = params![
         lease,
         column_number(old.number),
@@ -37,16 +37,16 @@ pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<Call, Stor
         &new.key.0[..],
         created.0,
         updated.0,
-        heading.map(|heading| heading.standing as i64),
-        heading.map_or(0, |heading| column_number(heading.turns)),
-        heading.and_then(|heading| heading.caller.as_deref()),
-        heading.and_then(|heading| heading.title.as_deref()),
+        entry.map(|entry| entry.status as i64),
+        entry.map_or(0, |entry| column_number(entry.turns)),
+        entry.and_then(|entry| entry.caller.as_deref()),
+        entry.and_then(|entry| entry.title.as_deref()),
     ];
     let mut parts = Vec::new();
-    for caller in append.filing.iter().flat_map(|filing| &filing.callers) {
+    for caller in append.index.iter().flat_map(|update| &update.callers) {
         parts.push(part("caller", (0, 0), &digest_column(caller), Cow::default()));
     }
-    for (revision, SharingCommit { commit, in_entries, in_checkpoint }) in append.numbered() {
+    for (revision, commit) in append.numbered() {
         let number = column_number(revision.number);
         let mut add = |kind, spliced_as, bytes: &[u8], shared: &[Range<usize>]| {
             let (rest, splices) = cut(bytes, shared);
@@ -56,10 +56,10 @@ pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<Call, Stor
                 parts.push(part("splice", (spliced_as, offset), digest.as_ref(), text.into()));
             }
         };
-        let kind = if in_entries.is_empty() { "commit" } else { "cut commit" };
-        add(kind, number, &commit.entries, in_entries);
+        let kind = if commit.shared_in_entries.is_empty() { "commit" } else { "cut commit" };
+        add(kind, number, &commit.entries, &commit.shared_in_entries);
         if let Some(state) = &commit.checkpoint {
-            add("checkpoint", OF_CHECKPOINT, state, in_checkpoint);
+            add("checkpoint", OF_CHECKPOINT, state, &commit.shared_in_checkpoint);
         }
         for delivery in &commit.deliveries {
             parts.push(part("delivery", (number, 0), delivery.as_str().as_bytes(), Cow::default()));
@@ -72,14 +72,11 @@ fn part(kind: &str, (number, start): (i64, i64), key: &[u8], content: Cow<'_, [u
     params![kind.as_bytes(), number, start, key, content.into_owned()]
 }
 
-/// Sends `additions` in batches, within one transaction.
-pub(super) async fn all_or_none(
-    database: &Database,
-    additions: Additions,
-) -> Result<(), StoreError> {
+/// Sends `items` in batches, within one transaction.
+pub(super) async fn all_or_none(database: &Database, items: ImportItems) -> Result<(), StoreError> {
     let failed = |why: Problem| why.at(database.place());
     let mut transaction = database.begin().await.map_err(failed)?;
-    let (mut rest, mut sent) = (additions, 0);
+    let (mut rest, mut sent) = (items, 0);
     loop {
         let read = tokio::task::spawn_blocking(move || (Batch::take_from(&mut rest), rest)).await;
         let batch;
@@ -91,7 +88,7 @@ pub(super) async fn all_or_none(
         for (key, document) in documents {
             let (sql, params) = documents::put(&key, None, &document);
             if transaction.query(sql, &params).await.map_err(failed)?.is_empty() {
-                return Err(StoreError::DocumentExists(key.name));
+                return Err(StoreError::DocumentConflict(key.name));
             }
         }
         if calls.is_empty() {
@@ -120,18 +117,18 @@ struct Batch {
 }
 
 impl Batch {
-    fn take_from(additions: &mut Additions) -> Result<Self, StoreError> {
+    fn take_from(items: &mut ImportItems) -> Result<Self, StoreError> {
         let (mut batch, mut bytes) = (Self::default(), 0);
         while !batch::is_full(batch.calls.len() + batch.documents.len(), bytes, 0)
-            && let Some(addition) = additions.next()
+            && let Some(item) = items.next()
         {
-            match addition.map_err(StoreError::Failed)? {
-                Addition::Commits(append) => {
+            match item.map_err(StoreError::Failed)? {
+                ImportItem::Commits(append) => {
                     let call = call(&append, None)?;
                     bytes += call.size();
                     batch.calls.push(call);
                 }
-                Addition::Document(key, document) => {
+                ImportItem::Document(key, document) => {
                     bytes += document.content.len();
                     batch.documents.push((key, document));
                 }

@@ -89,10 +89,7 @@ pub(super) async fn list(
     database.query(sql, params, named).await
 }
 
-pub(super) async fn delete(
-    database: &Arc<Database>,
-    key: &DocumentKey,
-) -> Result<bool, StoreError> {
-    let sql = "DELETE FROM eve_instr_documents WHERE tenant = $1 AND name_digest = $2 RETURNING 1";
-    database.any(sql, address(key)).await
+pub(super) async fn delete(database: &Arc<Database>, key: &DocumentKey) -> Result<(), StoreError> {
+    let sql = "DELETE FROM eve_instr_documents WHERE tenant = $1 AND name_digest = $2";
+    database.any(sql, address(key)).await.map(drop)
 }

@@ -1,11 +1,11 @@
 -- From format 1 to 2. A new store is made in format 1, and takes the same way.
 
 -- Whether it has splices. With no default, the column also makes the inserts of a worker fail that
--- opened the store in format 1, and would leave its session's heading behind.
+-- opened the store in format 1, and would leave its session's index entry behind.
 ALTER TABLE eve_instr_commits ADD is_cut boolean NOT NULL DEFAULT false;
 ALTER TABLE eve_instr_commits ALTER is_cut DROP DEFAULT;
 
--- A session with no standing is unfiled.
+-- `standing` is the turn's status, and NULL marks an unindexed session.
 CREATE SEQUENCE eve_instr_positions;
 ALTER TABLE eve_instr_sessions
     ADD position bigint NOT NULL DEFAULT 0,

@@ -19,7 +19,7 @@ use super::{
     key_columns,
     params::{Param, params},
 };
-use crate::{CommitKey, SessionKey, SessionLock, StoreError, lock};
+use crate::{CommitKey, LocalLocks, SessionKey, SessionLock, StoreError};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(25);
@@ -60,6 +60,7 @@ pub(super) struct Leases {
     takes: Arc<Batcher>,
     releases: Arc<Batcher>,
     held: Mutex<HashMap<SessionKey, Token>>,
+    local: LocalLocks,
     runtime: Handle,
 }
 
@@ -70,6 +71,7 @@ impl Leases {
             releases: Batcher::new(&database, "SELECT * FROM eve_instr_release($1, $2, $3)"),
             database,
             held: Mutex::default(),
+            local: LocalLocks::default(),
             runtime: Handle::current(),
         });
         leases.runtime.spawn(heartbeat(Arc::downgrade(&leases)));
@@ -88,7 +90,7 @@ impl Leases {
     ) -> Result<SessionLock, StoreError> {
         let started = Instant::now();
         let claim = Claim {
-            _local: lock::in_process(Arc::as_ptr(self).addr(), key, wait).await?,
+            _local: self.local.lock(key, wait).await?,
             leases: self.clone(),
             key: key.clone(),
             token: CommitKey::random().0.into(),

@@ -3,10 +3,10 @@
 
 mod appends;
 mod batch;
-mod catalog;
 mod database;
 mod documents;
 mod failure;
+mod index;
 mod leases;
 mod params;
 mod schema;
@@ -17,6 +17,7 @@ use std::{fmt, ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use eve_instr_model::{DeliveryId, Digest, SessionId, TenantId, Timestamp};
+use futures_util::future::try_join_all;
 use tokio_postgres::Row;
 
 use self::{
@@ -28,8 +29,9 @@ use self::{
     settings::Settings,
 };
 use crate::{
-    Append, Catalog, Checkpoint, Commit, CommitKey, Document, DocumentKey, DocumentQuery,
-    HistoryStore, Record, Revision, SessionKey, SessionLock, SessionSummary, StoreError,
+    Append, Checkpoint, CommitKey, Deletion, Document, DocumentKey, DocumentQuery, DocumentStore,
+    HistoryStore, IndexQuery, ListedSession, ListedTenant, Record, Revision, SessionKey,
+    SessionLock, SessionSummary, StoreError, Write,
     columns::{Splice, column_number, join},
 };
 
@@ -71,16 +73,33 @@ impl PostgresStore {
         })
     }
 
-    /// Deletes the session, unless it is at another revision than `expected`. Says whether it did, if
-    /// there was one.
-    async fn delete_at(
-        &self,
-        key: &SessionKey,
-        expected: Option<Revision>,
-    ) -> Result<Option<bool>, StoreError> {
-        let expected = params![expected.map(|revision| revision.key.0.to_vec())];
-        let rows = self.deletes.call(Call::new(key, expected)).await?;
-        rows.first().map(|row| row.try_get(0)).transpose().map_err(|why| self.failed(why.into()))
+    async fn add_commits(&self, append: &Append) -> Result<(), StoreError> {
+        let call = appends::call(append, self.leases.token_for(&append.session))?;
+        if !self.appends.call(call).await?.is_empty() {
+            return Ok(());
+        }
+        // An earlier attempt may have stored the commits.
+        let sql = "SELECT FROM eve_instr_commits WHERE number = $3 AND key = $4
+            AND session = (SELECT id FROM eve_instr_sessions WHERE tenant = $1 AND name = $2)";
+        let ((tenant, name), revision) = (key_columns(&append.session), append.revision());
+        let params = params![tenant, name, column_number(revision.number), &revision.key.0[..]];
+        match self.database.any(sql, params).await {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(append.conflict()),
+            Err(error) => Err(failure::unconfirmed(error)),
+        }
+    }
+
+    /// Says whether the session or document is now absent.
+    async fn delete_one(&self, deletion: &Deletion) -> Result<bool, StoreError> {
+        match deletion {
+            Deletion::Session(key, expected) => {
+                let rows = self.deletes.call(Call::new(key, params![&expected.key.0[..]])).await?;
+                let is_gone = rows.first().map_or(Ok(true), |row| row.try_get(0));
+                is_gone.map_err(|why| self.failed(why.into()))
+            }
+            Deletion::Document(key) => documents::delete(&self.database, key).await.map(|()| true),
+        }
     }
 
     fn failed(&self, why: Problem) -> StoreError {
@@ -153,13 +172,26 @@ fn summary_in(row: &Row) -> Result<SessionSummary, Problem> {
 
 #[async_trait]
 impl HistoryStore for PostgresStore {
-    async fn append(
-        &self,
-        key: &SessionKey,
-        expected: Revision,
-        commit: &Commit,
-    ) -> Result<Revision, StoreError> {
-        self.append_filed(Append::plain(key, expected, commit).into()).await
+    async fn append(&self, write: Write) -> Result<(), StoreError> {
+        match write {
+            Write::Commits(append) => self.add_commits(&append).await,
+            Write::Index(updates) => index::update(&self.database, &updates).await,
+            Write::Document { key, expected, document } => {
+                let (sql, params) = documents::put(&key, expected, &document);
+                let is_stored = self.database.any(sql, params).await?;
+                is_stored.then_some(()).ok_or(StoreError::DocumentConflict(key.name))
+            }
+            Write::Import(items) => {
+                let import =
+                    |database: Arc<_>| async move { appends::all_or_none(&database, items).await };
+                self.database.detached(import).await?
+            }
+        }
+    }
+
+    async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<bool>, StoreError> {
+        let deleting: Vec<_> = deletions.iter().map(|deletion| self.delete_one(deletion)).collect();
+        try_join_all(deleting).await
     }
 
     async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
@@ -201,12 +233,6 @@ impl HistoryStore for PostgresStore {
         Ok(self.database.query(sql, params![tenant, name, delivery], number_in).await?.pop())
     }
 
-    async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<SessionSummary>, StoreError> {
-        let sql = "SELECT name, created, updated FROM eve_instr_sessions WHERE tenant = $1
-            ORDER BY updated DESC, name";
-        self.database.query(sql, params![tenant_column(tenant)], summary_in).await
-    }
-
     async fn summary(&self, key: &SessionKey) -> Result<Option<SessionSummary>, StoreError> {
         let sql =
             "SELECT name, created, updated FROM eve_instr_sessions WHERE tenant = $1 AND name = $2";
@@ -214,40 +240,34 @@ impl HistoryStore for PostgresStore {
         Ok(self.database.query(sql, params![tenant, name], summary_in).await?.pop())
     }
 
-    async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
-        Ok(self.delete_at(key, None).await?.is_some())
+    async fn find(&self, query: &IndexQuery) -> Result<Vec<ListedSession>, StoreError> {
+        index::find(&self.database, query).await
     }
 
-    fn catalog(&self) -> Option<&dyn Catalog> {
-        Some(self)
+    async fn tenants(
+        &self,
+        after: Option<&ListedTenant>,
+        limit: usize,
+    ) -> Result<Vec<ListedTenant>, StoreError> {
+        index::tenants(&self.database, after, limit).await
     }
 
     async fn lock(&self, key: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {
         self.leases.lock(key, wait).await
     }
 
-    async fn document(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError> {
+    fn documents(&self) -> Option<&dyn DocumentStore> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl DocumentStore for PostgresStore {
+    async fn get(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError> {
         documents::read(&self.database, key).await
     }
 
-    async fn put_document(
-        &self,
-        key: &DocumentKey,
-        expected: Option<CommitKey>,
-        document: &Document,
-    ) -> Result<bool, StoreError> {
-        let (sql, params) = documents::put(key, expected, document);
-        self.database.any(sql, params).await
-    }
-
-    async fn list_documents(
-        &self,
-        query: &DocumentQuery,
-    ) -> Result<Vec<(String, Document)>, StoreError> {
+    async fn list(&self, query: &DocumentQuery) -> Result<Vec<(String, Document)>, StoreError> {
         documents::list(&self.database, query).await
-    }
-
-    async fn delete_document(&self, key: &DocumentKey) -> Result<bool, StoreError> {
-        documents::delete(&self.database, key).await
     }
 }

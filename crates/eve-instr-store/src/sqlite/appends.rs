@@ -7,16 +7,18 @@ use eve_instr_model::Digest;
 use rusqlite::Connection;
 
 use super::{
-    catalog, documents,
+    documents,
     failure::Problem,
+    index,
     statement::{Address, execute, first, head, revision_in},
 };
 use crate::{
-    Addition, Additions, Append, Revision, SharingCommit, StoreError,
+    Append, ImportItem, ImportItems, Revision, StoreError,
     columns::{OF_CHECKPOINT, Splice, column_number, cut},
 };
 
-/// Whether an append is now stored, or else met a conflict. Appends that fail together share the cause.
+/// `Ok(true)` if an append is now stored, and `Ok(false)` on a conflict.
+/// Appends that fail together share the cause.
 pub(super) type Landed = Result<bool, Arc<Problem>>;
 
 /// Makes all of `appends` durable with one sync.
@@ -36,21 +38,21 @@ pub(super) fn together(connection: &mut Connection, appends: &[Arc<Append>]) -> 
     }
 }
 
-/// The inner error is the caller's: one among `additions`, or a conflict.
+/// The inner error is the caller's: one among `items`, or a conflict.
 pub(super) fn all_or_none(
     connection: &mut Connection,
-    additions: Additions,
+    items: ImportItems,
 ) -> Result<Result<(), StoreError>, Problem> {
     let db = connection.transaction()?;
-    for addition in additions {
-        let refusal = match addition {
-            Ok(Addition::Commits(append)) => match append.times() {
+    for item in items {
+        let refusal = match item {
+            Ok(ImportItem::Commits(append)) => match append.times() {
                 Ok(_) => (!write(&db, &append)?).then(|| append.conflict()),
                 Err(error) => Some(error),
             },
-            Ok(Addition::Document(key, document)) => {
+            Ok(ImportItem::Document(key, document)) => {
                 let is_stored = documents::write(&db, &key, None, &document)?;
-                (!is_stored).then_some(StoreError::DocumentExists(key.name))
+                (!is_stored).then_some(StoreError::DocumentConflict(key.name))
             }
             Err(error) => Some(StoreError::Failed(error)),
         };
@@ -73,14 +75,14 @@ fn was_written(db: &Connection, append: &Append) -> Result<bool, Problem> {
 fn write(db: &Connection, append: &Append) -> Result<bool, Problem> {
     let Some(session) = advance(db, append)? else { return Ok(false) };
     if let Some(tenant) = &append.session.tenant {
-        catalog::note_tenant(db, tenant)?;
+        index::note_tenant(db, tenant)?;
     }
-    if let Some(filing) = &append.filing {
-        catalog::note_callers(db, session, filing)?;
+    if let Some(update) = &append.index {
+        index::note_callers(db, session, update)?;
     }
-    for (revision, SharingCommit { commit, in_entries, in_checkpoint }) in append.numbered() {
+    for (revision, commit) in append.numbered() {
         let number = column_number(revision.number);
-        let entries = share(db, (session, number), &commit.entries, in_entries)?;
+        let entries = share(db, (session, number), &commit.entries, &commit.shared_in_entries)?;
         let row = (
             session,
             number,
@@ -96,9 +98,9 @@ fn write(db: &Connection, append: &Append) -> Result<bool, Problem> {
             execute(db, "REPLACE INTO deliveries VALUES (?, ?, ?)", row)?;
         }
         if let Some(state) = &commit.checkpoint {
-            let place = (session, OF_CHECKPOINT);
-            execute(db, "DELETE FROM splices WHERE session = ? AND number = ?", place)?;
-            let state = share(db, place, state, in_checkpoint)?;
+            let row = (session, OF_CHECKPOINT);
+            execute(db, "DELETE FROM splices WHERE session = ? AND number = ?", row)?;
+            let state = share(db, row, state, &commit.shared_in_checkpoint)?;
             execute(db, "REPLACE INTO checkpoints VALUES (?, ?, ?)", (session, number, &*state))?;
         }
     }
@@ -109,19 +111,19 @@ fn write(db: &Connection, append: &Append) -> Result<bool, Problem> {
 fn advance(db: &Connection, append: &Append) -> Result<Option<i64>, Problem> {
     let address = Address::of(&append.session);
     let (created, updated) = append.times().unwrap_or_default();
-    let (revision, heading) = (append.revision(), append.filing.as_ref().map(|new| &new.heading));
+    let (revision, entry) = (append.revision(), append.index.as_ref().map(|new| &new.entry));
     let (number, key) = (column_number(revision.number), revision.key.0);
-    let standing = heading.map(|heading| heading.standing as i64);
-    let turns = heading.map_or(0, |heading| column_number(heading.turns));
-    let caller = heading.and_then(|heading| heading.caller.as_deref());
-    let title = heading.and_then(|heading| heading.title.as_deref());
+    let status = entry.map(|entry| entry.status as i64);
+    let turns = entry.map_or(0, |entry| column_number(entry.turns));
+    let caller = entry.and_then(|entry| entry.caller.as_deref());
+    let title = entry.and_then(|entry| entry.title.as_deref());
     match head(db, address)? {
         Some((session, current)) if current == append.expected => {
             let sql = "UPDATE sessions SET last_number = ?, last_key = ?, updated = ?,
                     standing = iif(standing IS NULL, NULL, ?), turns = ?, caller = ?,
                     title = coalesce(?, title)
                 WHERE id = ?";
-            execute(db, sql, (number, key, updated.0, standing, turns, caller, title, session))?;
+            execute(db, sql, (number, key, updated.0, status, turns, caller, title, session))?;
             // Apart, so that the session that is already the latest leaves two indexes untouched.
             let sql = "UPDATE sessions SET position = (SELECT max(position) + 1 FROM sessions)
                 WHERE id = ? AND position < (SELECT max(position) FROM sessions)";
@@ -136,9 +138,8 @@ fn advance(db: &Connection, append: &Append) -> Result<Option<i64>, Problem> {
                     coalesce((SELECT max(position) FROM sessions), 0) + 1)";
             let ((tenant, digest), name) = (address.params(), append.session.session.as_str());
             let (created, updated) = (created.0, updated.0);
-            let row = (
-                tenant, digest, name, number, key, created, updated, standing, turns, caller, title,
-            );
+            let row =
+                (tenant, digest, name, number, key, created, updated, status, turns, caller, title);
             execute(db, sql, row)?;
             Ok(Some(db.last_insert_rowid()))
         }

@@ -37,7 +37,7 @@ pub(super) fn put(
     Ok(is_stored)
 }
 
-/// The same, within a transaction.
+/// Like [`put`], within a transaction. Says whether `document` is now the stored version.
 pub(super) fn write(
     db: &Connection,
     key: &DocumentKey,
@@ -73,8 +73,7 @@ pub(super) fn list(
     Ok(rows.collect::<Result<_, _>>()?)
 }
 
-pub(super) fn delete(connection: &mut Connection, key: &DocumentKey) -> Result<bool, Problem> {
+pub(super) fn delete(db: &Connection, key: &DocumentKey) -> Result<(), Problem> {
     let sql = "DELETE FROM documents WHERE tenant_digest = ? AND name_digest = ?";
-    let deleted = connection.execute(sql, Address::of_document(key).params())?;
-    Ok(deleted > 0)
+    execute(db, sql, Address::of_document(key).params())
 }

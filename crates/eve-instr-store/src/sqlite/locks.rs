@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::{failure::Problem, file, statement::Address};
-use crate::{SessionKey, SessionLock, StoreError, lock};
+use crate::{LocalLocks, SessionKey, SessionLock, StoreError};
 
 const POLL: Duration = Duration::from_millis(2);
 /// How long a sender gives way to the one that is next in line, which may have been suspended.
@@ -23,13 +23,16 @@ const COURTESY: Duration = Duration::from_millis(100);
 
 /// POSIX locks belong to the process, and go when it closes any descriptor of the file. So all
 /// stores on one file share a descriptor, which is only ever closed under this mutex.
-static OPEN: Mutex<BTreeMap<PathBuf, Arc<File>>> = Mutex::new(BTreeMap::new());
+static OPEN: Mutex<BTreeMap<PathBuf, Shared>> = Mutex::new(BTreeMap::new());
+
+/// An open lock file, and the locks that order the senders of this process on it.
+type Shared = (Arc<File>, LocalLocks);
 
 #[derive(Debug)]
 pub(super) struct LockFile {
     path: PathBuf,
     /// Opened by the first lock, so that a reader makes no file.
-    file: OnceLock<Arc<File>>,
+    file: OnceLock<Shared>,
 }
 
 impl LockFile {
@@ -44,8 +47,8 @@ impl LockFile {
     ) -> Result<SessionLock, StoreError> {
         let started = Instant::now();
         let failed = |error| Problem::from(error).at(&self.path);
-        let file = self.file().map_err(failed)?;
-        let local = lock::in_process(Arc::as_ptr(file).addr(), key, wait).await?;
+        let (file, local) = self.file().map_err(failed)?;
+        let local = local.lock(key, wait).await?;
         let range = contend(file, offset_of(key), wait.saturating_sub(started.elapsed())).await;
         match range.map_err(failed)? {
             // The range must be freed first, or it would be freed under the next local holder.
@@ -54,7 +57,7 @@ impl LockFile {
         }
     }
 
-    fn file(&self) -> io::Result<&Arc<File>> {
+    fn file(&self) -> io::Result<&Shared> {
         if let Some(file) = self.file.get() {
             return Ok(file);
         }
@@ -62,7 +65,7 @@ impl LockFile {
         close_unused(&mut open);
         if !open.contains_key(&self.path) {
             let file = file::private().create(true).open(&self.path)?;
-            open.insert(self.path.clone(), Arc::new(file));
+            open.insert(self.path.clone(), (Arc::new(file), LocalLocks::default()));
         }
         Ok(self.file.get_or_init(|| open[&self.path].clone()))
     }
@@ -75,8 +78,8 @@ impl Drop for LockFile {
     }
 }
 
-fn close_unused(open: &mut BTreeMap<PathBuf, Arc<File>>) {
-    open.retain(|_, file| Arc::strong_count(file) > 1);
+fn close_unused(open: &mut BTreeMap<PathBuf, Shared>) {
+    open.retain(|_, (file, _)| Arc::strong_count(file) > 1);
 }
 
 /// An even offset, well within the range of a signed one.

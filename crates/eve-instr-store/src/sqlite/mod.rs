@@ -2,10 +2,10 @@
 
 mod appends;
 mod busy;
-mod catalog;
 mod documents;
 mod failure;
 mod file;
+mod index;
 mod locks;
 mod rows;
 mod statement;
@@ -19,15 +19,15 @@ use std::{
 };
 
 use async_trait::async_trait;
-use eve_instr_model::{DeliveryId, TenantId};
+use eve_instr_model::{DeliveryId, Digest, SessionId};
 use rusqlite::Connection;
 use tokio::time::{Instant, sleep};
 
 use self::{failure::Problem, locks::LockFile, statement::Address, worker::Worker};
 use crate::{
-    Additions, Append, Catalog, CatalogQuery, Checkpoint, Commit, CommitKey, Document, DocumentKey,
-    DocumentQuery, Filing, HistoryStore, Listed, ListedTenant, Record, Revision, SessionKey,
-    SessionLock, SessionSummary, StoreError,
+    Append, Checkpoint, Deletion, Document, DocumentKey, DocumentQuery, DocumentStore,
+    HistoryStore, IndexQuery, ListedSession, ListedTenant, Record, Revision, SessionKey,
+    SessionLock, SessionSummary, StoreError, Write,
 };
 
 const ERASE_PATIENCE: Duration = Duration::from_secs(10);
@@ -81,14 +81,20 @@ impl SqliteStore {
         outcome.map_err(|why| why.at(&self.path))
     }
 
-    /// Runs a deletion, whose rows `secure_delete` zeroes, and then empties the log. That is done even
-    /// if there was nothing to delete, so that a repeat finishes one that was interrupted. Other jobs
-    /// go on while it waits for the log's readers.
-    async fn erase<T: Send + 'static>(
-        &self,
-        deletion: impl FnOnce(&mut Connection) -> Result<T, Problem> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let (deleted, started) = (self.run(deletion).await?, Instant::now());
+    async fn add_commits(&self, append: Arc<Append>) -> Result<(), StoreError> {
+        append.times()?;
+        match self.worker.append(append.clone()).await {
+            Ok(Ok(true)) => Ok(()),
+            Ok(Ok(false)) => Err(append.conflict()),
+            Ok(Err(why)) => Err(why.shared_at(&self.path)),
+            Err(error) => Err(StoreError::Unavailable(error.into())),
+        }
+    }
+
+    /// Empties the log, which holds older copies of deleted rows. Other jobs go on while this waits
+    /// for the log's readers.
+    async fn empty_log(&self) -> Result<(), StoreError> {
+        let started = Instant::now();
         let is_emptied = |db: &mut Connection| match rows::empty_log(db) {
             Err(Problem::Busy) => Ok(false),
             emptied => emptied.map(|()| true),
@@ -99,7 +105,7 @@ impl SqliteStore {
             }
             sleep((started.elapsed() / 100).max(Duration::from_millis(1))).await;
         }
-        Ok(deleted)
+        Ok(())
     }
 
     /// Runs an index lookup in place, since a change of thread would cost more than the lookup.
@@ -120,13 +126,25 @@ impl SqliteStore {
 
 #[async_trait]
 impl HistoryStore for SqliteStore {
-    async fn append(
-        &self,
-        key: &SessionKey,
-        expected: Revision,
-        commit: &Commit,
-    ) -> Result<Revision, StoreError> {
-        self.append_filed(Append::plain(key, expected, commit).into()).await
+    async fn append(&self, write: Write) -> Result<(), StoreError> {
+        match write {
+            Write::Commits(append) => self.add_commits(append).await,
+            Write::Index(updates) => self.run(move |db| index::update(db, &updates)).await,
+            Write::Document { key, expected, document } => {
+                let conflict = StoreError::DocumentConflict(key.name.clone());
+                let put = self.run(move |db| documents::put(db, &key, expected, &document));
+                put.await?.then_some(()).ok_or(conflict)
+            }
+            Write::Import(items) => self.run(move |db| appends::all_or_none(db, items)).await?,
+        }
+    }
+
+    /// `secure_delete` zeroes the rows. The log is emptied even if there was nothing to delete, so
+    /// that a repeat finishes a deletion that was interrupted.
+    async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<bool>, StoreError> {
+        let deletions = deletions.to_vec();
+        let are_gone = self.run(move |db| rows::delete(db, &deletions)).await?;
+        self.empty_log().await.map(|()| are_gone)
     }
 
     async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
@@ -136,6 +154,16 @@ impl HistoryStore for SqliteStore {
 
     async fn read(&self, key: &SessionKey, numbers: Range<u64>) -> Result<Vec<Record>, StoreError> {
         let address = Address::of(key);
+        self.run(move |db| rows::read(db, address, numbers)).await
+    }
+
+    async fn read_unnamed(
+        &self,
+        tenant: Digest,
+        session: &SessionId,
+        numbers: Range<u64>,
+    ) -> Result<Vec<Record>, StoreError> {
+        let address = Address::new(tenant, session.as_str());
         self.run(move |db| rows::read(db, address, numbers)).await
     }
 
@@ -153,78 +181,14 @@ impl HistoryStore for SqliteStore {
         self.look_up(move |db| rows::find_delivery(db, address, &delivery)).await
     }
 
-    async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<SessionSummary>, StoreError> {
-        let tenant = tenant.cloned();
-        self.run(move |db| rows::list(db, tenant.as_ref())).await
-    }
-
     async fn summary(&self, key: &SessionKey) -> Result<Option<SessionSummary>, StoreError> {
         let key = key.clone();
         self.look_up(move |db| rows::summary(db, &key)).await
     }
 
-    async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
-        let address = Address::of(key);
-        let revisions = self.erase(move |db| rows::delete(db, &[(address, None)])).await?;
-        Ok(revisions.iter().any(Option::is_some))
-    }
-
-    async fn lock(&self, key: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {
-        self.locks.lock(key, wait).await
-    }
-
-    fn catalog(&self) -> Option<&dyn Catalog> {
-        Some(self)
-    }
-
-    async fn document(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError> {
-        let key = key.clone();
-        self.look_up(move |db| documents::read(db, &key)).await
-    }
-
-    async fn put_document(
-        &self,
-        key: &DocumentKey,
-        expected: Option<CommitKey>,
-        document: &Document,
-    ) -> Result<bool, StoreError> {
-        let (key, document) = (key.clone(), document.clone());
-        self.run(move |db| documents::put(db, &key, expected, &document)).await
-    }
-
-    async fn list_documents(
-        &self,
-        query: &DocumentQuery,
-    ) -> Result<Vec<(String, Document)>, StoreError> {
+    async fn find(&self, query: &IndexQuery) -> Result<Vec<ListedSession>, StoreError> {
         let query = query.clone();
-        self.run(move |db| documents::list(db, &query)).await
-    }
-
-    async fn delete_document(&self, key: &DocumentKey) -> Result<bool, StoreError> {
-        let key = key.clone();
-        self.erase(move |db| documents::delete(db, &key)).await
-    }
-}
-
-#[async_trait]
-impl Catalog for SqliteStore {
-    async fn append_filed(&self, append: Arc<Append>) -> Result<Revision, StoreError> {
-        append.times()?;
-        match self.worker.append(append.clone()).await {
-            Ok(Ok(true)) => Ok(append.revision()),
-            Ok(Ok(false)) => Err(append.conflict()),
-            Ok(Err(why)) => Err(why.shared_at(&self.path)),
-            Err(error) => Err(StoreError::Unavailable(error.into())),
-        }
-    }
-
-    async fn import(&self, additions: Additions) -> Result<(), StoreError> {
-        self.run(move |db| appends::all_or_none(db, additions)).await?
-    }
-
-    async fn find(&self, query: &CatalogQuery) -> Result<Vec<Listed>, StoreError> {
-        let query = query.clone();
-        self.run(move |db| catalog::find(db, &query)).await
+        self.run(move |db| index::find(db, &query)).await
     }
 
     async fn tenants(
@@ -233,31 +197,28 @@ impl Catalog for SqliteStore {
         limit: usize,
     ) -> Result<Vec<ListedTenant>, StoreError> {
         let after = after.cloned();
-        self.run(move |db| catalog::tenants(db, after, limit)).await
+        self.run(move |db| index::tenants(db, after, limit)).await
     }
 
-    async fn read_listed(
-        &self,
-        session: &Listed,
-        numbers: Range<u64>,
-    ) -> Result<Vec<Record>, StoreError> {
-        let address = Address::of_listed(session);
-        self.run(move |db| rows::read(db, address, numbers)).await
+    async fn lock(&self, key: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {
+        self.locks.lock(key, wait).await
     }
 
-    async fn file(&self, filings: &[(Listed, Filing)]) -> Result<(), StoreError> {
-        let filings = filings.to_vec();
-        self.run(move |db| catalog::file(db, &filings)).await
+    fn documents(&self) -> Option<&dyn DocumentStore> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl DocumentStore for SqliteStore {
+    async fn get(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError> {
+        let key = key.clone();
+        self.look_up(move |db| documents::read(db, &key)).await
     }
 
-    async fn delete_listed(&self, sessions: &[Listed]) -> Result<Vec<bool>, StoreError> {
-        let target = |listed| (Address::of_listed(listed), Some(listed.revision));
-        let targets: Vec<_> = sessions.iter().map(target).collect();
-        let revisions = self.erase(move |db| rows::delete(db, &targets)).await?;
-        let is_gone = |(found, listed): (Option<Revision>, &Listed)| {
-            found.is_none_or(|found| found == listed.revision)
-        };
-        Ok(revisions.into_iter().zip(sessions).map(is_gone).collect())
+    async fn list(&self, query: &DocumentQuery) -> Result<Vec<(String, Document)>, StoreError> {
+        let query = query.clone();
+        self.run(move |db| documents::list(db, &query)).await
     }
 }
 
@@ -266,20 +227,18 @@ mod tests {
     use eve_instr_model::Timestamp;
 
     use super::*;
+    use crate::Commit;
 
     /// SQLite reports its page limit with the code of a full disk.
     #[tokio::test]
     async fn a_full_disk_is_named_and_the_write_can_be_made_later() {
         let folder = tempfile::tempdir().unwrap();
         let store = SqliteStore::open(folder.path().join("s.db")).unwrap();
-        let key = SessionKey { tenant: None, session: "s".parse().unwrap() };
-        let commit = Commit {
-            key: CommitKey::random(),
-            at: Timestamp(0),
-            entries: vec![0; 100_000],
-            deliveries: vec![],
-            checkpoint: None,
+        let first_append = |name: &str, bytes| {
+            let key = SessionKey { tenant: None, session: name.parse().unwrap() };
+            Append::new(&key, Revision::NONE, Commit::new(Timestamp(0), vec![0; bytes]))
         };
+        let large = first_append("s", 100_000);
         let limit = async |pages: i32| {
             store
                 .run(move |db| Ok(db.pragma_update(None, "max_page_count", pages)?))
@@ -288,22 +247,17 @@ mod tests {
         };
 
         limit(30).await;
-        let error = store.append(&key, Revision::NONE, &commit).await.unwrap_err();
+        let error = store.append(large.clone().into()).await.unwrap_err();
         assert!(matches!(error, StoreError::Failed(_)), "{error:?}");
         assert!(error.to_string().ends_with("is full; free some space and try again"), "{error}");
-        assert_eq!(store.list(None).await.unwrap(), []);
+        assert_eq!(store.revision(&large.session).await.unwrap(), Revision::NONE);
 
         // Appends that are flushed with it do not fail with it.
-        let (other, small) = (
-            SessionKey { tenant: None, session: "t".parse().unwrap() },
-            Commit { entries: vec![], ..commit.clone() },
-        );
-        let both = [(&key, &commit), (&other, &small)]
-            .map(|(key, commit)| Arc::new(Append::plain(key, Revision::NONE, commit)));
+        let both = [large.clone(), first_append("t", 0)].map(Arc::new);
         let landed = store.run(move |db| Ok(appends::together(db, &both))).await.unwrap();
         assert!(matches!(landed[..], [Err(_), Ok(true)]), "{landed:?}");
 
         limit(1000).await;
-        assert_eq!(store.append(&key, Revision::NONE, &commit).await.unwrap().number, 1);
+        store.append(large.into()).await.unwrap();
     }
 }

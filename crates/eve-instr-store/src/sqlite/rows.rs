@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use eve_instr_model::{DeliveryId, Digest, TenantId, Timestamp};
+use eve_instr_model::{DeliveryId, Digest, Timestamp};
 use rusqlite::{Connection, Row, TransactionBehavior};
 
 use super::{
-    busy,
+    busy, documents,
     failure::Problem,
-    statement::{Address, execute, first, head, revision_in, tenant_digest},
+    statement::{Address, execute, first, head, revision_in},
 };
 use crate::{
-    Checkpoint, Record, Revision, SessionKey, SessionSummary,
+    Checkpoint, Deletion, Record, Revision, SessionKey, SessionSummary,
     columns::{OF_CHECKPOINT, Splice, column_number, join},
 };
 
@@ -73,24 +73,6 @@ pub(super) fn find_delivery(
     first(db, sql, (tenant, name, digest.as_ref()), |row| row.get(0).map(i64::cast_unsigned))
 }
 
-pub(super) fn list(
-    db: &Connection,
-    tenant: Option<&TenantId>,
-) -> Result<Vec<SessionSummary>, Problem> {
-    let mut query = db.prepare_cached(
-        "SELECT name, created, updated FROM sessions WHERE tenant_digest = ?
-        ORDER BY updated DESC, name",
-    )?;
-    let summaries = query.query_and_then([tenant_digest(tenant).as_ref()], |row| {
-        Ok(SessionSummary {
-            session: row.get::<_, String>(0)?.parse().map_err(|_| Problem::Damaged)?,
-            created: Timestamp(row.get(1)?),
-            updated: Timestamp(row.get(2)?),
-        })
-    })?;
-    summaries.collect()
-}
-
 pub(super) fn summary(
     db: &Connection,
     key: &SessionKey,
@@ -102,28 +84,30 @@ pub(super) fn summary(
     })
 }
 
-/// Deletes each session, unless a revision is given and it has another. Returns the revisions that
-/// they had.
+/// Says for each deletion whether its session or document is now absent.
 pub(super) fn delete(
     connection: &mut Connection,
-    sessions: &[(Address, Option<Revision>)],
-) -> Result<Vec<Option<Revision>>, Problem> {
+    deletions: &[Deletion],
+) -> Result<Vec<bool>, Problem> {
     let db = connection.transaction()?;
-    let mut revisions = Vec::new();
-    for (address, expected) in sessions {
-        let found = head(&db, *address)?;
-        if let Some((session, revision)) = found
-            && expected.is_none_or(|expected| expected == revision)
-        {
-            execute(&db, "DELETE FROM sessions WHERE id = ?", [session])?;
-            for table in ["commits", "checkpoints", "deliveries"] {
-                execute(&db, &format!("DELETE FROM {table} WHERE session = ?"), [session])?;
-            }
-        }
-        revisions.push(found.map(|(_, revision)| revision));
-    }
+    let delete = |deletion: &Deletion| match deletion {
+        Deletion::Session(key, expected) => delete_session(&db, Address::of(key), *expected),
+        Deletion::Document(key) => documents::delete(&db, key).map(|()| true),
+    };
+    let are_gone = deletions.iter().map(delete).collect::<Result<_, _>>()?;
     db.commit()?;
-    Ok(revisions)
+    Ok(are_gone)
+}
+
+fn delete_session(db: &Connection, address: Address, expected: Revision) -> Result<bool, Problem> {
+    let Some((session, revision)) = head(db, address)? else { return Ok(true) };
+    if revision == expected {
+        execute(db, "DELETE FROM sessions WHERE id = ?", [session])?;
+        for table in ["commits", "checkpoints", "deliveries"] {
+            execute(db, &format!("DELETE FROM {table} WHERE session = ?"), [session])?;
+        }
+    }
+    Ok(revision == expected)
 }
 
 /// Removes the older copies of rows that the log holds. It is [`Problem::Busy`] at once while another

@@ -4,7 +4,7 @@ use eve_instr_model::{Digest, Hasher, TenantId};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use super::failure::Problem;
-use crate::{CommitKey, DocumentKey, Listed, ListedTenant, Revision, SessionKey};
+use crate::{CommitKey, DocumentKey, ListedTenant, Revision, SessionKey};
 
 /// The key of a session or a document as the indexes hold it.
 #[derive(Clone, Copy)]
@@ -14,19 +14,16 @@ pub(super) struct Address {
 }
 
 impl Address {
-    pub(super) fn of(key: &SessionKey) -> Self {
-        Self { tenant: tenant_digest(key.tenant.as_ref()), name: Digest::of(key.session.as_str()) }
+    pub(super) fn new(tenant: Digest, name: &str) -> Self {
+        Self { tenant, name: Digest::of(name) }
     }
 
-    pub(super) fn of_listed(listed: &Listed) -> Self {
-        Self {
-            tenant: listed_tenant_digest(&listed.tenant),
-            name: Digest::of(listed.session.as_str()),
-        }
+    pub(super) fn of(key: &SessionKey) -> Self {
+        Self::new(tenant_digest(key.tenant.as_ref()), key.session.as_str())
     }
 
     pub(super) fn of_document(key: &DocumentKey) -> Self {
-        Self { tenant: tenant_digest(key.tenant.as_ref()), name: Digest::of(&key.name) }
+        Self::new(tenant_digest(key.tenant.as_ref()), &key.name)
     }
 
     pub(super) fn params(&self) -> (&[u8], &[u8]) {

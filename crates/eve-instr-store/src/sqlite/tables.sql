@@ -10,7 +10,7 @@ CREATE TABLE sessions (
     position INTEGER NOT NULL DEFAULT 0,
     created INTEGER NOT NULL DEFAULT 0,
     updated INTEGER NOT NULL DEFAULT 0,
-    -- The heading. A session with no standing is unfiled.
+    -- The index entry. `standing` is the turn's status, and NULL marks an unindexed session.
     standing INTEGER,
     turns INTEGER NOT NULL DEFAULT 0,
     caller TEXT,

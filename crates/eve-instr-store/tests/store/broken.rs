@@ -2,11 +2,11 @@
 
 use std::{cmp::Reverse, ops::Range, sync::Arc, time::Duration};
 
-use eve_instr_model::{DeliveryId, TenantId};
+use eve_instr_model::DeliveryId;
 use eve_instr_store::{
-    Additions, Append, Catalog, CatalogQuery, Checkpoint, Commit, CommitKey, Document, DocumentKey,
-    Filing, HistoryStore, Listed, ListedTenant, MemoryStore, Record, Revision, SessionKey,
-    SessionLock, SessionSummary, StoreError, async_trait, conformance,
+    Append, Checkpoint, Deletion, DocumentStore, HistoryStore, ImportItem, ImportItems, IndexQuery,
+    ListedSession, ListedTenant, MemoryStore, Record, Revision, SessionKey, SessionLock,
+    SessionSummary, StoreError, Write, async_trait, conformance,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -19,7 +19,6 @@ enum Fault {
     IndexesOneDelivery,
     DropsCheckpoints,
     IncludesTheRangeEnd,
-    ListsOldestFirst,
     OnlyClaimsToDelete,
     JoinsTenantAndSession,
     FoldsCase,
@@ -31,8 +30,27 @@ enum Fault {
     DropsSharedText,
     ImportsOneByOne,
     OrdersByTheClock,
-    HidesUnfiledSessions,
+    HidesUnindexedSessions,
     PrunesWhatHasChanged,
+    DropsIndexUpdates,
+    DropsTheIndexOfCommits,
+    DropsImportedDocuments,
+    DropsDocumentsInSilence,
+    EncryptsAllButImports,
+    EncryptsDocumentsAndReadsThemRaw,
+    /// No fault: a sound wrapper that encrypts commits.
+    NoneButItEncrypts,
+}
+
+/// Stands in for a cipher, and is its own inverse.
+fn scramble(bytes: &mut [u8]) {
+    bytes.iter_mut().for_each(|byte| *byte ^= 0x55);
+}
+
+fn scramble_commits(append: &mut Append) {
+    for commit in &mut append.commits {
+        scramble(&mut commit.entries);
+    }
 }
 
 struct Broken(Fault, MemoryStore);
@@ -48,27 +66,24 @@ impl Broken {
         };
         SessionKey { tenant, session: name.parse().unwrap_or_else(|_| key.session.clone()) }
     }
-}
 
-#[async_trait]
-impl HistoryStore for Broken {
-    async fn append(
-        &self,
-        key: &SessionKey,
-        mut expected: Revision,
-        commit: &Commit,
-    ) -> Result<Revision, StoreError> {
-        let (key, mut commit) = (self.key(key), commit.clone());
-        let current = self.1.revision(&key).await?;
+    fn encrypts(&self) -> bool {
+        matches!(self.0, Fault::NoneButItEncrypts | Fault::EncryptsAllButImports)
+    }
+
+    async fn spoil(&self, append: &mut Append) -> Result<(), StoreError> {
+        append.session = self.key(&append.session);
+        let Append { session, expected, commits, index } = append;
+        let (current, commit) = (self.1.revision(session).await?, &mut commits[0]);
         match self.0 {
-            Fault::LastWriterWins => expected = current,
-            Fault::ComparesOnlyNumbers if expected.number == current.number => expected = current,
-            Fault::ChecksThenWrites if expected == current => {
+            Fault::LastWriterWins => *expected = current,
+            Fault::ComparesOnlyNumbers if expected.number == current.number => *expected = current,
+            Fault::ChecksThenWrites if *expected == current => {
                 tokio::task::yield_now().await;
-                expected = self.1.revision(&key).await?;
+                *expected = self.1.revision(session).await?;
             }
-            Fault::RefusesRetries if expected != current => {
-                return Err(StoreError::Conflict { session: key.session });
+            Fault::RefusesRetries if *expected != current => {
+                return Err(StoreError::Conflict { session: session.session.clone() });
             }
             Fault::HandsItsConnectionToTheNextInLine => {
                 static CONNECTION: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
@@ -78,9 +93,60 @@ impl HistoryStore for Broken {
             Fault::CutsLargeCommits => commit.entries.truncate(16 << 20),
             Fault::IndexesOneDelivery => commit.deliveries.truncate(1),
             Fault::DropsCheckpoints => commit.checkpoint = None,
+            Fault::DropsSharedText => {
+                commit.entries.drain(commit.shared_in_entries.pop().unwrap_or_default());
+            }
+            Fault::DropsTheIndexOfCommits => *index = None,
             _ => {}
         }
-        self.1.append(&key, expected, &commit).await
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl HistoryStore for Broken {
+    async fn append(&self, mut write: Write) -> Result<(), StoreError> {
+        match (self.0, &mut write) {
+            (_, Write::Commits(append)) => self.spoil(Arc::make_mut(append)).await?,
+            (Fault::DropsIndexUpdates, Write::Index(_))
+            | (Fault::DropsDocumentsInSilence, Write::Document { .. }) => return Ok(()),
+            (Fault::OverwritesDocuments, Write::Document { key, expected, .. }) => {
+                *expected = self.1.get(key).await?.map(|stored| stored.version);
+            }
+            (Fault::ImportsOneByOne, Write::Import(items)) => {
+                for item in items {
+                    self.1.append(Write::Import(ImportItems::new([item]))).await?;
+                }
+            }
+            (Fault::DropsImportedDocuments, Write::Import(items)) => {
+                let kept = items.filter(|item| !matches!(item, Ok(ImportItem::Document(..))));
+                *items = ImportItems::new(kept.collect::<Vec<_>>());
+            }
+            (Fault::EncryptsAllButImports, Write::Import(_)) => return self.1.append(write).await,
+            _ => {}
+        }
+        if self.encrypts() {
+            write = write.map(scramble_commits, |_, _| {});
+        } else if self.0 == Fault::EncryptsDocumentsAndReadsThemRaw {
+            write = write.map(|_| {}, |_, document| scramble(&mut document.content));
+        }
+        self.1.append(write).await
+    }
+
+    async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<bool>, StoreError> {
+        let mut deletions = deletions.to_vec();
+        for deletion in &mut deletions {
+            if let Deletion::Session(key, revision) = deletion {
+                *key = self.key(key);
+                if self.0 == Fault::PrunesWhatHasChanged {
+                    *revision = self.1.revision(key).await?;
+                }
+            }
+        }
+        match self.0 {
+            Fault::OnlyClaimsToDelete => Ok(vec![true; deletions.len()]),
+            _ => self.1.delete(&deletions).await,
+        }
     }
 
     async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
@@ -89,7 +155,11 @@ impl HistoryStore for Broken {
 
     async fn read(&self, key: &SessionKey, numbers: Range<u64>) -> Result<Vec<Record>, StoreError> {
         let end = numbers.end.saturating_add((self.0 == Fault::IncludesTheRangeEnd).into());
-        self.1.read(&self.key(key), numbers.start..end).await
+        let mut records = self.1.read(&self.key(key), numbers.start..end).await?;
+        if self.encrypts() {
+            records.iter_mut().for_each(|record| scramble(&mut record.entries));
+        }
+        Ok(records)
     }
 
     async fn checkpoint(&self, key: &SessionKey) -> Result<Option<Checkpoint>, StoreError> {
@@ -104,16 +174,8 @@ impl HistoryStore for Broken {
         self.1.find_delivery(&self.key(key), delivery).await
     }
 
-    async fn list(&self, tenant: Option<&TenantId>) -> Result<Vec<SessionSummary>, StoreError> {
-        let mut list = self.1.list(tenant).await?;
-        if self.0 == Fault::ListsOldestFirst {
-            list.reverse();
-        }
-        Ok(list)
-    }
-
-    async fn delete(&self, key: &SessionKey) -> Result<bool, StoreError> {
-        Ok(self.0 == Fault::OnlyClaimsToDelete || self.1.delete(&self.key(key)).await?)
+    async fn summary(&self, key: &SessionKey) -> Result<Option<SessionSummary>, StoreError> {
+        self.1.summary(&self.key(key)).await
     }
 
     async fn lock(&self, key: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError> {
@@ -130,50 +192,16 @@ impl HistoryStore for Broken {
         }))
     }
 
-    fn catalog(&self) -> Option<&dyn Catalog> {
-        Some(self)
+    fn documents(&self) -> Option<&dyn DocumentStore> {
+        self.1.documents().filter(|_| self.0 != Fault::DropsDocumentsInSilence)
     }
 
-    async fn put_document(
-        &self,
-        key: &DocumentKey,
-        mut expected: Option<CommitKey>,
-        document: &Document,
-    ) -> Result<bool, StoreError> {
-        if self.0 == Fault::OverwritesDocuments {
-            expected = self.1.document(key).await?.map(|stored| stored.version);
-        }
-        self.1.put_document(key, expected, document).await
-    }
-}
-
-#[async_trait]
-impl Catalog for Broken {
-    async fn append_filed(&self, mut append: Arc<Append>) -> Result<Revision, StoreError> {
-        if self.0 == Fault::DropsSharedText {
-            for sharing in &mut Arc::make_mut(&mut append).commits {
-                sharing.commit.entries.drain(sharing.in_entries.pop().unwrap_or_default());
-            }
-        }
-        self.1.append_filed(append).await
-    }
-
-    async fn import(&self, appends: Additions) -> Result<(), StoreError> {
-        if self.0 != Fault::ImportsOneByOne {
-            return self.1.import(appends).await;
-        }
-        for append in appends {
-            self.1.import(Box::new([append].into_iter())).await?;
-        }
-        Ok(())
-    }
-
-    async fn find(&self, query: &CatalogQuery) -> Result<Vec<Listed>, StoreError> {
+    async fn find(&self, query: &IndexQuery) -> Result<Vec<ListedSession>, StoreError> {
         let mut found = self.1.find(query).await?;
         match self.0 {
             Fault::OrdersByTheClock => found.sort_by_key(|listed| Reverse(listed.updated)),
-            Fault::HidesUnfiledSessions if query.caller.is_some() => {
-                found.retain(|listed| listed.heading.is_some())
+            Fault::HidesUnindexedSessions if query.caller.is_some() => {
+                found.retain(|listed| listed.entry.is_some())
             }
             _ => {}
         }
@@ -187,24 +215,18 @@ impl Catalog for Broken {
     ) -> Result<Vec<ListedTenant>, StoreError> {
         self.1.tenants(after, limit).await
     }
-
-    async fn file(&self, filings: &[(Listed, Filing)]) -> Result<(), StoreError> {
-        self.1.file(filings).await
-    }
-
-    async fn delete_listed(&self, sessions: &[Listed]) -> Result<Vec<bool>, StoreError> {
-        if self.0 == Fault::PrunesWhatHasChanged {
-            for key in sessions.iter().filter_map(Listed::key) {
-                self.1.delete(&key).await?;
-            }
-        }
-        self.1.delete_listed(sessions).await
-    }
 }
 
 #[tokio::test]
 async fn the_memory_store_conforms() {
-    conformance::run_all(async || MemoryStore::default()).await.unwrap();
+    conformance::run(async || MemoryStore::default()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_wrapper_that_maps_every_write_conforms() {
+    conformance::run(async || Broken(Fault::NoneButItEncrypts, MemoryStore::default()))
+        .await
+        .unwrap();
 }
 
 #[tokio::test(start_paused = true)]
@@ -218,7 +240,6 @@ async fn each_fault_fails_the_case_that_is_about_it() {
         (Fault::IndexesOneDelivery, "deliveries_lead_to_their_latest_commit"),
         (Fault::DropsCheckpoints, "the_latest_checkpoint_is_kept"),
         (Fault::IncludesTheRangeEnd, "ranges_are_half_open"),
-        (Fault::ListsOldestFirst, "the_list_is_newest_first"),
         (Fault::OnlyClaimsToDelete, "delete_removes_one_session_wholly"),
         (Fault::JoinsTenantAndSession, "tenants_are_apart"),
         (Fault::FoldsCase, "ids_are_exact_text"),
@@ -230,8 +251,14 @@ async fn each_fault_fails_the_case_that_is_about_it() {
         (Fault::DropsSharedText, "shared_text_reads_back_and_outlasts_other_sessions"),
         (Fault::ImportsOneByOne, "an_import_is_whole_or_absent"),
         (Fault::OrdersByTheClock, "sessions_are_found_in_the_order_of_their_writes"),
-        (Fault::HidesUnfiledSessions, "an_unfiled_session_matches_until_it_is_filed"),
+        (Fault::HidesUnindexedSessions, "an_unindexed_session_matches_until_it_is_indexed"),
         (Fault::PrunesWhatHasChanged, "only_unchanged_sessions_are_deleted"),
+        (Fault::DropsIndexUpdates, "an_unindexed_session_matches_until_it_is_indexed"),
+        (Fault::DropsTheIndexOfCommits, "sessions_are_found_by_status_caller_and_age"),
+        (Fault::DropsImportedDocuments, "documents_are_imported_with_their_sessions"),
+        (Fault::DropsDocumentsInSilence, "a_store_without_documents_refuses_them"),
+        (Fault::EncryptsAllButImports, "an_import_is_whole_or_absent"),
+        (Fault::EncryptsDocumentsAndReadsThemRaw, "documents_are_listed_by_tenant"),
     ];
     for (fault, case) in faults {
         let outcome = conformance::run(async || Broken(fault, MemoryStore::default())).await;

@@ -1,12 +1,10 @@
-//! From format 1 to 2, whoever is killed or comes at the same time.
+//! From format 1 to the latest, whoever is killed or comes at the same time.
 
 use std::time::Instant;
 
-use eve_instr_store::{CatalogQuery, Tenants};
-
 use crate::{
     processes::{self, Worker},
-    support::{key, texts},
+    support::{key, list, texts},
 };
 
 /// Enough for the migration to take a while.
@@ -31,11 +29,10 @@ pub(crate) async fn survives_kills_and_company(mut make_old: impl FnMut() -> Str
 
 async fn assert_whole(place: &str, added: usize) {
     let store = processes::open(place).await.unwrap();
-    let query = CatalogQuery::latest(Tenants::One(None), usize::MAX);
-    let listed = store.catalog().unwrap().find(&query).await.unwrap();
+    let listed = list(&*store).await;
     let names: Vec<_> =
         listed.iter().skip(added).map(|listed| listed.session.to_string()).collect();
     assert!(names == Vec::from_iter((1..=SESSIONS).rev().map(|number| number.to_string())));
-    assert!(listed.iter().all(|listed| listed.revision.number == 1 && listed.heading.is_none()));
+    assert!(listed.iter().all(|listed| listed.revision.number == 1 && listed.entry.is_none()));
     assert_eq!(texts(&*store, &key("17")).await, ["old"]);
 }

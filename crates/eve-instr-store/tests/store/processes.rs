@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use eve_instr_store::{HistoryStore, Revision, SessionLock, StoreError};
+use eve_instr_store::{Append, HistoryStore, Revision, SessionLock, StoreError};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
 use crate::support::{commit, key, push, texts};
@@ -125,7 +125,7 @@ async fn turns(store: Arc<dyn HistoryStore>, name: String, count: usize) -> Resu
         let lock = store.lock(&key, WAIT).await?;
         let asked = push(&*store, &key, "ask").await?;
         tokio::time::sleep(Duration::from_millis(2)).await;
-        store.append(&key, asked, &commit("reply")).await?;
+        store.append(Append::new(&key, asked, commit("reply")).into()).await?;
         lock.release().await;
     }
     Ok(())
@@ -151,7 +151,8 @@ impl State {
             ["try", name] => store.lock(&key(name), Duration::ZERO).await?.release().await,
             ["finish", name] => {
                 let (lock, revision) = self.held.pop().unwrap();
-                let outcome = store.append(&key(name), revision, &commit("late")).await;
+                let outcome =
+                    store.append(Append::new(&key(name), revision, commit("late")).into()).await;
                 lock.release().await;
                 outcome?;
             }

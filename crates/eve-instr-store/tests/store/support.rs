@@ -1,20 +1,17 @@
 //! Short ways to say what most tests say.
 
 use eve_instr_model::Timestamp;
-use eve_instr_store::{Commit, CommitKey, HistoryStore, Revision, SessionKey, StoreError};
+use eve_instr_store::{
+    Append, Commit, Deletion, HistoryStore, IndexQuery, ListedSession, Revision, SessionKey,
+    StoreError, Tenants,
+};
 
 pub(crate) fn key(name: &str) -> SessionKey {
     SessionKey { tenant: None, session: name.parse().unwrap() }
 }
 
 pub(crate) fn commit(text: &str) -> Commit {
-    Commit {
-        key: CommitKey::random(),
-        at: Timestamp(1_800_000_000_000),
-        entries: text.into(),
-        deliveries: vec![],
-        checkpoint: None,
-    }
+    Commit::new(Timestamp(1_800_000_000_000), text)
 }
 
 pub(crate) async fn push(
@@ -22,7 +19,19 @@ pub(crate) async fn push(
     key: &SessionKey,
     text: &str,
 ) -> Result<Revision, StoreError> {
-    store.append(key, store.revision(key).await?, &commit(text)).await
+    let append = Append::new(key, store.revision(key).await?, commit(text));
+    let revision = append.revision();
+    store.append(append.into()).await.map(|()| revision)
+}
+
+pub(crate) async fn delete(store: &dyn HistoryStore, key: &SessionKey) -> Result<(), StoreError> {
+    let deletion = Deletion::Session(key.clone(), store.revision(key).await?);
+    assert_eq!(store.delete(&[deletion]).await?, [true]);
+    Ok(())
+}
+
+pub(crate) async fn list(store: &dyn HistoryStore) -> Vec<ListedSession> {
+    store.find(&IndexQuery::latest(Tenants::One(None), usize::MAX)).await.unwrap()
 }
 
 pub(crate) async fn texts(store: &dyn HistoryStore, key: &SessionKey) -> Vec<String> {

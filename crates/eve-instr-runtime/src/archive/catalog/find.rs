@@ -3,39 +3,39 @@
 use std::time::Duration;
 
 use eve_instr_store::{
-    CatalogQuery, Filing, Heading, Listed, ListedTenant, Standing, StoreError, Tenants,
+    IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, StoreError, Tenants,
+    TurnStatus,
 };
 use futures_util::future::try_join_all;
 
 use super::{Activity, Cursor, FoundSession, SessionPage, SessionQuery, scan};
-use crate::{Error, Runtime, Session, Tenant, journal::retrying, runtime::Shared};
+use crate::{Error, Runtime, Session, Tenant, runtime::Shared};
 
 /// The most sessions that are fetched from the store at once.
 const LARGEST_FETCH: usize = 1024;
-/// How many are looked into at once.
-const TOGETHER: usize = 64;
+const EXAMINED_AT_ONCE: usize = 64;
 
-/// What became of a session that the store gave.
+/// The result of checking one listed session against a query.
 struct Examined {
     found: Option<FoundSession>,
-    /// What the catalog lacked, and can be told now.
-    filing: Option<Filing>,
+    /// Set for an unindexed session whose journal was read.
+    update: Option<IndexUpdate>,
 }
 
 impl Tenant {
     /// A page of the tenant's sessions.
     pub async fn find_sessions(&self, query: &SessionQuery) -> Result<SessionPage, Error> {
-        self.shared.page(self.alone(), query).await
+        self.shared.page(self.as_tenants(), query).await
     }
 
     /// The tenant's session that was written to last, even if a clock has stepped back since.
     pub async fn latest_session(&self) -> Result<Option<Session>, Error> {
-        let (catalog, query) = (self.shared.catalog()?, CatalogQuery::latest(self.alone(), 1));
-        let latest = retrying(|| catalog.find(&query)).await?.pop();
+        let latest =
+            self.shared.journal.find(&IndexQuery::latest(self.as_tenants(), 1)).await?.pop();
         Ok(latest.map(|listed| self.session(listed.session)))
     }
 
-    pub(crate) fn alone(&self) -> Tenants {
+    pub(crate) fn as_tenants(&self) -> Tenants {
         Tenants::One(self.id.clone())
     }
 }
@@ -55,8 +55,7 @@ impl Runtime {
         after: Option<&ListedTenant>,
         limit: usize,
     ) -> Result<Vec<ListedTenant>, Error> {
-        let catalog = self.shared.catalog()?;
-        Ok(retrying(|| catalog.tenants(after, limit)).await?)
+        Ok(self.shared.journal.tenants(after, limit).await?)
     }
 }
 
@@ -70,14 +69,14 @@ impl Shared {
     /// Up to the query's limit of what the store gives for `asked`, and where to go on.
     pub(super) async fn find(
         &self,
-        mut asked: CatalogQuery,
+        mut asked: IndexQuery,
         query: &SessionQuery,
-    ) -> Result<(Vec<(Listed, FoundSession)>, Option<Cursor>), Error> {
-        let (catalog, mut found) = (self.catalog()?, Vec::new());
+    ) -> Result<(Vec<(ListedSession, FoundSession)>, Option<Cursor>), Error> {
+        let mut found = Vec::new();
         // One more than is wanted shows whether there is another page.
         asked.limit = query.page_size().saturating_add(1).min(LARGEST_FETCH);
         loop {
-            let fetched = retrying(|| catalog.find(&asked)).await?;
+            let fetched = self.journal.find(&asked).await?;
             let mut rest = fetched.as_slice();
             while !rest.is_empty() {
                 let room = query.page_size() - found.len();
@@ -85,7 +84,7 @@ impl Shared {
                     return Ok((found, asked.below.map(Cursor)));
                 }
                 let group;
-                (group, rest) = rest.split_at(rest.len().min(room).min(TOGETHER));
+                (group, rest) = rest.split_at(rest.len().min(room).min(EXAMINED_AT_ONCE));
                 found.extend(self.examine_all(group, query).await?);
                 asked.below = group.last().map(|listed| listed.position);
             }
@@ -98,47 +97,45 @@ impl Shared {
 
     async fn examine_all(
         &self,
-        group: &[Listed],
+        group: &[ListedSession],
         query: &SessionQuery,
-    ) -> Result<Vec<(Listed, FoundSession)>, Error> {
+    ) -> Result<Vec<(ListedSession, FoundSession)>, Error> {
         let now = (self.options.clock)();
         let group: Vec<_> = group.iter().filter(|listed| query.admits(listed, now)).collect();
         let examining: Vec<_> = group.iter().map(|listed| self.examine(listed, query)).collect();
-        let (mut found, mut filings) = (Vec::new(), Vec::new());
+        let (mut found, mut updates) = (Vec::new(), Vec::new());
         for (listed, examined) in group.into_iter().zip(try_join_all(examining).await?) {
             found.extend(examined.found.map(|session| (listed.clone(), session)));
-            filings.extend(examined.filing.map(|filing| (listed.clone(), filing)));
+            updates.extend(examined.update.map(|update| (listed.clone(), update)));
         }
-        // It only spares the next query this reading, so a store that takes no writes can be listed.
-        if !filings.is_empty()
-            && let Err(error) = self.catalog()?.file(&filings).await
-        {
-            tracing::warn!(error = &error as &dyn std::error::Error, "could not file sessions");
-        }
+        self.journal.update_index(updates).await;
         Ok(found)
     }
 
-    async fn examine(&self, listed: &Listed, query: &SessionQuery) -> Result<Examined, Error> {
-        let catalog = self.catalog()?;
-        let (heading, mut matches, filing) = match &listed.heading {
-            Some(heading) => (heading.clone(), true, None),
+    async fn examine(
+        &self,
+        listed: &ListedSession,
+        query: &SessionQuery,
+    ) -> Result<Examined, Error> {
+        let (entry, mut matches, update) = match &listed.entry {
+            Some(entry) => (entry.clone(), true, None),
             None => {
-                let (filing, is_whole) = scan::filing_of(catalog, listed).await?;
-                let matches = query.caller.as_ref().is_none_or(|id| filing.callers.contains(id));
-                (filing.heading.clone(), matches, is_whole.then_some(filing))
+                let (update, is_whole) = scan::index_of(&self.journal, listed).await?;
+                let matches = query.caller.as_ref().is_none_or(|id| update.callers.contains(id));
+                (update.entry.clone(), matches, is_whole.then_some(update))
             }
         };
-        let Heading { standing, turns, caller, title } = heading;
-        let activity = self.activity(listed, standing).await?;
+        let IndexEntry { status, turns, caller, title } = entry;
+        let activity = self.activity(listed, status).await?;
         matches &= query.activities.is_empty() || query.activities.contains(&activity);
         if matches && let Some(text) = &query.text {
-            matches = scan::has_text(catalog, listed, text).await?;
+            matches = scan::has_text(&self.journal, listed, text).await?;
         }
         if matches && let Some(text) = &query.told {
-            matches = scan::was_told(catalog, listed, text).await?;
+            matches = scan::was_told(&self.journal, listed, text).await?;
         }
         if let Some(on_read) = &query.progress
-            && (listed.heading.is_none() || query.text.is_some() || query.told.is_some())
+            && (listed.entry.is_none() || query.text.is_some() || query.told.is_some())
         {
             on_read();
         }
@@ -153,27 +150,29 @@ impl Shared {
             updated: listed.updated,
             cursor: Cursor(listed.position),
         });
-        Ok(Examined { found, filing })
+        Ok(Examined { found, update })
     }
 
     /// The journal shows that a turn is open, and only the session's lock whether anyone is running it.
-    async fn activity(&self, listed: &Listed, standing: Standing) -> Result<Activity, StoreError> {
-        match standing {
-            Standing::Idle => return Ok(Activity::Idle),
-            Standing::Parked => return Ok(Activity::Parked),
-            Standing::Open => {}
+    async fn activity(
+        &self,
+        listed: &ListedSession,
+        status: TurnStatus,
+    ) -> Result<Activity, StoreError> {
+        match status {
+            TurnStatus::Idle => return Ok(Activity::Idle),
+            TurnStatus::Parked => return Ok(Activity::Parked),
+            TurnStatus::Open => {}
         }
-        let (store, Some(key)) = (&self.store, listed.key()) else {
-            return Ok(Activity::Interrupted);
-        };
-        match retrying(|| store.lock(&key, Duration::ZERO)).await {
+        let Some(key) = listed.key() else { return Ok(Activity::Interrupted) };
+        match self.journal.lock(&key, Duration::ZERO).await {
             Ok(lock) => lock.release().await,
             Err(StoreError::Busy { .. }) => return Ok(Activity::Running),
             // A store that takes no writes, as a replica, gives no lock.
             Err(StoreError::Failed(_)) => {}
             Err(error) => return Err(error),
         }
-        let has_moved_on = retrying(|| store.revision(&key)).await? != listed.revision;
+        let has_moved_on = self.journal.revision(&key).await? != listed.revision;
         Ok(if has_moved_on { Activity::Running } else { Activity::Interrupted })
     }
 }

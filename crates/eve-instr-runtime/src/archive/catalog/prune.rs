@@ -3,11 +3,11 @@
 use std::{collections::HashSet, time::Duration};
 
 use eve_instr_model::{SessionId, Timestamp, memory::ScopeValue};
-use eve_instr_store::{DocumentKey, Listed, SessionLock, StoreError};
+use eve_instr_store::{Deletion, DocumentKey, ListedSession, SessionLock, StoreError};
 use futures_util::future::join_all;
 
 use super::{Activity, SessionQuery, query::before};
-use crate::{Error, StoredMemory, Tenant, journal::retrying};
+use crate::{Error, StoredMemory, Tenant};
 
 /// How many sessions go in one transaction.
 const PAGE: usize = 512;
@@ -91,7 +91,7 @@ impl Tenant {
             while let Some(query) = page.take().filter(|_| wanted > 0) {
                 let query = query.limit(wanted.min(PAGE));
                 let (mut found, next) =
-                    self.shared.find(query.for_store(self.alone(), now), &query).await?;
+                    self.shared.find(query.for_store(self.as_tenants(), now), &query).await?;
                 wanted -= found.len();
                 found
                     .retain(|(_, found)| found.activity != Activity::Running || prune.is_erasure());
@@ -113,16 +113,17 @@ impl Tenant {
 
     async fn remove_sessions(
         &self,
-        found: Vec<Listed>,
+        found: Vec<ListedSession>,
         prune: &Prune,
     ) -> Result<Vec<SessionId>, Error> {
         if prune.is_dry_run {
             return Ok(found.into_iter().map(|listed| listed.session).collect());
         }
         // A turn that has yet to commit shows only in its session's lock.
-        let store = &self.shared.store;
-        let keys: Vec<_> = found.iter().map(|it| self.session(it.session.clone()).key).collect();
-        let tries = keys.iter().map(|key| retrying(|| store.lock(key, Duration::ZERO)));
+        let journal = &self.shared.journal;
+        let key_of = |listed: &ListedSession| self.session(listed.session.clone()).key;
+        let keys: Vec<_> = found.iter().map(key_of).collect();
+        let tries = keys.iter().map(|key| journal.lock(key, Duration::ZERO));
         let tries = join_all(tries.collect::<Vec<_>>()).await;
         let (mut at_rest, mut in_use, mut locks) = (Vec::new(), Vec::new(), Vec::new());
         for (listed, lock) in found.into_iter().zip(tries) {
@@ -136,18 +137,18 @@ impl Tenant {
                 Err(error) => return Err(error.into()),
             }
         }
-        let (catalog, mut removed) = (self.shared.catalog()?, Vec::new());
-        let are_gone = retrying(|| catalog.delete_listed(&at_rest)).await?;
+        let deletion = |listed| Deletion::Session(key_of(listed), listed.revision);
+        let deletions: Vec<_> = at_rest.iter().map(deletion).collect();
+        let (are_gone, mut removed) = (journal.delete(&deletions).await?, Vec::new());
         join_all(locks.into_iter().map(SessionLock::release)).await;
         for (listed, is_gone) in at_rest.into_iter().zip(are_gone) {
             if is_gone {
-                self.shared.live.forget(&self.session(listed.session.clone()).key);
                 removed.push(listed.session);
             } else if prune.is_erasure() {
                 in_use.push(listed);
             }
         }
-        for Listed { session, .. } in in_use {
+        for ListedSession { session, .. } in in_use {
             match self.session(session.clone()).delete().await {
                 Ok(()) | Err(Error::NotFound(_)) => removed.push(session),
                 Err(error) => return Err(error),
@@ -164,7 +165,7 @@ impl Tenant {
         pruned: &mut Pruned,
     ) -> Result<(), StoreError> {
         let mut pages = self.documents();
-        while let Some(page) = pages.next_if_kept().await? {
+        while let Some(page) = pages.next().await? {
             for (name, document) in page {
                 if prune.query.older_than.is_some_and(|age| document.updated > before(now, age)) {
                     continue;
@@ -181,7 +182,7 @@ impl Tenant {
                 pruned.memories.extend(memory);
                 let key = DocumentKey { tenant: self.id.clone(), name };
                 if !prune.is_dry_run {
-                    retrying(|| self.shared.store.delete_document(&key)).await?;
+                    self.shared.journal.delete(&[Deletion::Document(key)]).await?;
                 }
                 pruned.documents += 1;
             }

@@ -3,10 +3,10 @@
 use std::{collections::HashSet, fmt, num::ParseIntError, str::FromStr, sync::Arc, time::Duration};
 
 use eve_instr_model::{SessionId, Timestamp};
-use eve_instr_store::{CatalogQuery, Listed, ListedTenant, Standing, Tenants};
+use eve_instr_store::{IndexQuery, ListedSession, ListedTenant, Tenants, TurnStatus};
 use serde::{Deserialize, Serialize};
 
-use super::filer::Part;
+use crate::journal::Participant;
 
 const DEFAULT_LIMIT: usize = 100;
 
@@ -16,7 +16,7 @@ const DEFAULT_LIMIT: usize = 100;
 pub struct SessionQuery {
     ids: Option<Arc<HashSet<SessionId>>>,
     pub(super) activities: Vec<Activity>,
-    /// As the catalog names them.
+    /// The caller's key in the index.
     pub(super) caller: Option<String>,
     pub(super) older_than: Option<Duration>,
     since: Option<Duration>,
@@ -42,13 +42,13 @@ impl SessionQuery {
 
     /// Only sessions in which the caller with this principal id has sent a turn.
     pub fn caller(self, principal_id: impl Into<String>) -> Self {
-        Self { caller: Some(Part::Sender.played_by(&principal_id.into())), ..self }
+        Self { caller: Some(Participant::Sender.index_key(&principal_id.into())), ..self }
     }
 
     /// Only sessions in which this person has approved or denied something, or replied in the model's
     /// place. It replaces [`caller`](Self::caller).
     pub fn decided_by(self, principal_id: impl Into<String>) -> Self {
-        Self { caller: Some(Part::Decider.played_by(&principal_id.into())), ..self }
+        Self { caller: Some(Participant::Decider.index_key(&principal_id.into())), ..self }
     }
 
     /// Only sessions that nothing has been written to for this long.
@@ -101,16 +101,16 @@ impl SessionQuery {
     }
 
     /// Whether a session passes the conditions that the store ignores and that need no journal.
-    pub(super) fn admits(&self, listed: &Listed, now: Timestamp) -> bool {
+    pub(super) fn admits(&self, listed: &ListedSession, now: Timestamp) -> bool {
         self.ids.as_ref().is_none_or(|ids| ids.contains(&listed.session))
             && self.since.is_none_or(|age| listed.updated >= before(now, age))
     }
 
     /// The part that the store can answer.
-    pub(super) fn for_store(&self, tenants: Tenants, now: Timestamp) -> CatalogQuery {
-        CatalogQuery {
+    pub(super) fn for_store(&self, tenants: Tenants, now: Timestamp) -> IndexQuery {
+        IndexQuery {
             tenants,
-            standings: self.activities.iter().map(|activity| activity.standing()).collect(),
+            statuses: self.activities.iter().map(|activity| activity.turn_status()).collect(),
             caller: self.caller.clone(),
             updated_by: self.older_than.map(|age| before(now, age)),
             below: self.after.map(|Cursor(position)| position),
@@ -154,11 +154,11 @@ impl Activity {
     /// Those of a session with an open turn.
     pub const OPEN: [Self; 3] = [Self::Parked, Self::Interrupted, Self::Running];
 
-    fn standing(self) -> Standing {
+    fn turn_status(self) -> TurnStatus {
         match self {
-            Self::Idle => Standing::Idle,
-            Self::Parked => Standing::Parked,
-            Self::Interrupted | Self::Running => Standing::Open,
+            Self::Idle => TurnStatus::Idle,
+            Self::Parked => TurnStatus::Parked,
+            Self::Interrupted | Self::Running => TurnStatus::Open,
         }
     }
 }

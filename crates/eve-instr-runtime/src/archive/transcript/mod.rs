@@ -9,10 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::event::TranscriptEvent;
 pub(crate) use self::event::event_of;
-use crate::{
-    Error, Session,
-    journal::{Reader, StoredCommit},
-};
+use crate::{Error, Session, rules::folds::Implied};
 
 /// An event, with its place in the session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -43,7 +40,7 @@ pub struct TranscriptPage {
 /// A place in one session's transcript. The default is its start.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TranscriptCursor {
-    /// How many commits are behind it, and how many entries of the next.
+    /// How many commits have been read, and how many entries of the next commit.
     commits: u64,
     entries: usize,
     turn: u64,
@@ -60,7 +57,7 @@ impl Session {
         limit: usize,
     ) -> Result<TranscriptPage, Error> {
         let first = cursor.commits.saturating_add(1);
-        let mut reader = Reader::new(self.store(), &self.key, first, self.require().await?);
+        let mut reader = self.journal().read_from(&self.key, first).await?;
         let mut items = Vec::new();
         loop {
             let commit = match reader.next().await {
@@ -71,14 +68,16 @@ impl Session {
                 }
                 Err(error) => return Err(error),
             };
-            for (entry, at) in commit.entries.iter().zip(times_of(&commit)).skip(cursor.entries) {
+            for ((entry, implied), at) in
+                commit.annotated().zip(commit.times()).skip(cursor.entries)
+            {
                 if let Some(event) = event_of(entry) {
                     if items.len() >= limit.max(1) {
                         return Ok(TranscriptPage { items, next: Some(cursor) });
                     }
                     cursor.turn += u64::from(matches!(event, TranscriptEvent::Input(_)));
-                    let state = match (&event, commit.entries[..cursor.entries].last()) {
-                        (TranscriptEvent::ToolResult { .. }, Some(Entry::StateChanged(set))) => {
+                    let state = match (&event, implied) {
+                        (TranscriptEvent::ToolResult { .. }, Implied::ToolState(set)) => {
                             set.clone()
                         }
                         _ => BTreeMap::new(),
@@ -97,19 +96,4 @@ impl Session {
             (cursor.commits, cursor.entries) = (commit.revision.number, 0);
         }
     }
-}
-
-/// A call is stored as it is made, so the entries that lead up to it have its time. That holds in a
-/// fork too, where they share a commit with what came of the call.
-fn times_of(commit: &StoredCommit) -> Vec<Option<Timestamp>> {
-    let mut time = commit.at;
-    let latest_first = commit.entries.iter().rev().map(|entry| {
-        if let Entry::Call { at, .. } = entry {
-            time = Some(*at);
-        }
-        time
-    });
-    let mut times: Vec<_> = latest_first.collect();
-    times.reverse();
-    times
 }

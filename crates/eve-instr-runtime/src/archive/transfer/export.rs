@@ -2,17 +2,14 @@
 
 use std::io::{self, Write};
 
-use eve_instr_model::{SessionId, journal::FORMAT};
-use eve_instr_store::{CatalogQuery, Document};
+use eve_instr_model::journal::FORMAT;
+use eve_instr_store::Document;
 
 use super::{
     Content, Header, Line, Moved, StoredDocument, Totals, check_of, check_of_document,
     check_of_times,
 };
-use crate::{
-    Error, Session, Tenant,
-    journal::{Reader, retrying},
-};
+use crate::{Error, Session, Tenant};
 
 /// Why an export stopped. What was written by then lacks its last line, so no import takes it.
 #[derive(Debug, thiserror::Error)]
@@ -37,7 +34,7 @@ pub async fn export(
     for session in sessions {
         write_session(&session, &mut output).await?;
         if moved.sessions.is_empty() {
-            let page = session.tenant().documents().next_if_kept().await;
+            let page = session.tenant().documents().next().await;
             moved.leaves_documents = page.map_err(Error::from)?.is_some();
         }
         moved.sessions.push(session.id().clone());
@@ -51,7 +48,7 @@ impl Tenant {
     pub async fn export_all(&self, mut output: impl Write) -> Result<Moved, ExportError> {
         let mut moved = Moved::default();
         // Oldest first, so that they are listed in the same order where they arrive.
-        for id in self.session_ids().await?.into_iter().rev() {
+        for id in self.sessions().await?.into_iter().rev().map(|summary| summary.session) {
             let session = self.session(id.clone());
             // A trial first, since half a session would spoil the export for all the others.
             let mut trial = Trial(Some(Vec::new()));
@@ -72,23 +69,13 @@ impl Tenant {
             }
         }
         let mut pages = self.documents();
-        while let Some(page) = pages.next_if_kept().await.map_err(Error::from)? {
+        while let Some(page) = pages.next().await.map_err(Error::from)? {
             for (name, document) in page {
                 write_line(&document_line(name, document), &mut output)?;
                 moved.documents += 1;
             }
         }
         end(moved, output)
-    }
-
-    /// Latest first, and from one query, since a session that is written to would slip between pages.
-    async fn session_ids(&self) -> Result<Vec<SessionId>, Error> {
-        let Some(catalog) = self.shared.store.catalog() else {
-            return Ok(self.sessions().await?.into_iter().map(|summary| summary.session).collect());
-        };
-        let query = CatalogQuery::latest(self.alone(), usize::MAX);
-        let all = retrying(|| catalog.find(&query)).await?;
-        Ok(all.into_iter().map(|listed| listed.session).collect())
     }
 }
 
@@ -123,21 +110,20 @@ fn end(moved: Moved, mut output: impl Write) -> Result<Moved, ExportError> {
 }
 
 async fn write_session(session: &Session, output: &mut impl Write) -> Result<(), ExportError> {
-    let (store, key, head) = (session.store(), &session.key, session.require().await?);
-    let summary = retrying(|| store.summary(key)).await.map_err(Error::from)?;
+    let mut reader = session.journal().read_from(&session.key, 1).await?;
+    let summary = session.journal().summary(&session.key).await.map_err(Error::from)?;
     let summary = summary.ok_or_else(|| Error::NotFound(session.id().clone()))?;
     let (id, created, updated) = (summary.session, summary.created, summary.updated);
     let header = Header {
         format: FORMAT,
         id,
-        commits: head.number,
+        commits: reader.head.number,
         created,
         updated,
         check: check_of_times(created, updated),
     };
     write_line(&Line::Session(header), output)?;
 
-    let mut reader = Reader::new(store, key, 1, head);
     while let Some(commit) = reader.next().await? {
         let Ok(data) = String::from_utf8(commit.bytes) else {
             return Err(reader.damage().await.into());

@@ -7,10 +7,11 @@ use std::{
 
 use eve_instr_model::{
     SessionId, TenantId,
-    journal::{self, DecodeError, FORMAT},
+    journal::{DecodeError, FORMAT},
 };
 use eve_instr_store::{
-    Addition, Append, CommitKey, Document, DocumentKey, Revision, SessionKey, StoreError,
+    Append, CommitKey, Document, DocumentKey, ImportItem, ImportItems, Record, Revision,
+    SessionKey, StoreError,
 };
 use parking_lot::Mutex;
 
@@ -20,7 +21,7 @@ use super::{
 };
 use crate::{
     Tenant,
-    journal::{Appending, place_of},
+    journal::{Appending, StoredCommit},
     rules::State,
 };
 
@@ -74,12 +75,11 @@ impl Tenant {
             unended: Some(Totals::default()),
             moved: Arc::clone(&moved),
         };
-        let additions = std::iter::from_fn(move || importer.next().map_err(Into::into).transpose());
-        let catalog = self.shared.catalog().map_err(ImportError::Store)?;
-        match catalog.import(Box::new(additions)).await {
+        let items = std::iter::from_fn(move || importer.next().map_err(Into::into).transpose());
+        match self.shared.journal.import(ImportItems::new(items)).await {
             Ok(()) => Ok(std::mem::take(&mut *moved.lock())),
             Err(StoreError::Conflict { session }) => Err(ImportError::AlreadyExists(session)),
-            Err(StoreError::DocumentExists(name)) => Err(ImportError::DocumentExists(name)),
+            Err(StoreError::DocumentConflict(name)) => Err(ImportError::DocumentExists(name)),
             Err(StoreError::Failed(cause)) => Err(match cause.downcast() {
                 Ok(ours) => *ours,
                 Err(cause) => ImportError::Store(StoreError::Failed(cause)),
@@ -92,14 +92,15 @@ impl Tenant {
 struct Importer<Input> {
     lines: Lines<Input>,
     tenant: Option<TenantId>,
-    /// The one whose commits come next.
-    session: Option<Arriving>,
-    /// How much there has been since the last end line, unless that was the latest line.
+    /// The session whose commits come next.
+    session: Option<PartialSession>,
+    /// The sessions and documents since the last end line. `None` right after an end line.
     unended: Option<Totals>,
     moved: Arc<Mutex<Moved>>,
 }
 
-struct Arriving {
+/// A session of which some commits have been read.
+struct PartialSession {
     header: Header,
     revision: Revision,
     state: State,
@@ -107,10 +108,10 @@ struct Arriving {
 }
 
 impl<Input: BufRead> Importer<Input> {
-    fn next(&mut self) -> Result<Option<Addition>, ImportError> {
+    fn next(&mut self) -> Result<Option<ImportItem>, ImportError> {
         loop {
             if let Some(session) = self.session.take() {
-                return Ok(Some(Addition::Commits(self.read_commits(session)?)));
+                return Ok(Some(ImportItem::Commits(self.read_commits(session)?)));
             }
             match self.lines.next()? {
                 None if self.unended.is_none() => return Ok(None),
@@ -126,7 +127,7 @@ impl<Input: BufRead> Importer<Input> {
                     self.moved.lock().sessions.push(header.id.clone());
                     let (revision, state) = (Revision::NONE, State::default());
                     self.session =
-                        Some(Arriving { header, revision, state, needs_checkpoint: false });
+                        Some(PartialSession { header, revision, state, needs_checkpoint: false });
                 }
                 Some(Line::Document(stored)) => return self.document(stored).map(Some),
                 Some(Line::End(totals)) if totals == self.unended.take().unwrap_or_default() => {}
@@ -135,7 +136,7 @@ impl<Input: BufRead> Importer<Input> {
         }
     }
 
-    fn document(&mut self, stored: StoredDocument) -> Result<Addition, ImportError> {
+    fn document(&mut self, stored: StoredDocument) -> Result<ImportItem, ImportError> {
         let StoredDocument { name, owner, updated, version, content, check } = stored;
         let content = match content {
             Content::Text(text) => text.into_bytes(),
@@ -147,11 +148,11 @@ impl<Input: BufRead> Importer<Input> {
         }
         self.unended.get_or_insert_default().documents += 1;
         self.moved.lock().documents += 1;
-        Ok(Addition::Document(DocumentKey { tenant: self.tenant.clone(), name }, document))
+        Ok(ImportItem::Document(DocumentKey { tenant: self.tenant.clone(), name }, document))
     }
 
     /// Reads the session's next commits, and keeps it if it has more.
-    fn read_commits(&mut self, mut session: Arriving) -> Result<Append, ImportError> {
+    fn read_commits(&mut self, mut session: PartialSession) -> Result<Append, ImportError> {
         let Header { id, commits, created, updated, .. } = &session.header;
         let key = SessionKey { tenant: self.tenant.clone(), session: id.clone() };
         let (mut appending, mut bytes) = (Appending::new(&key, session.revision), 0);
@@ -163,15 +164,15 @@ impl<Input: BufRead> Importer<Input> {
             };
             let revision = Revision { number: session.revision.number + 1, key: CommitKey(key) };
             let decoded = if check == check_of(revision.number, key, &data) {
-                journal::decode(data.as_bytes(), place_of(revision))
+                StoredCommit::decode(Record { revision, entries: data.into_bytes() })
             } else {
                 Err(DecodeError::Damaged)
             };
             let decoded = decoded.map_err(|why| self.lines.unreadable(&why))?;
             decoded.entries.iter().for_each(|entry| session.state.apply(entry));
             let at = if revision.number == 1 { *created } else { *updated };
-            (session.revision, bytes) = (revision, bytes + data.len());
-            appending.add(revision.key, at, data.into_bytes(), &decoded.entries);
+            (session.revision, bytes) = (revision, bytes + decoded.bytes.len());
+            appending.add(revision.key, at, decoded.bytes, &decoded.entries);
         }
         // Only the last commit brings a checkpoint.
         let is_complete = session.revision.number == *commits;
@@ -185,7 +186,7 @@ impl<Input: BufRead> Importer<Input> {
 
 struct Lines<Input> {
     input: Input,
-    /// That of the line that was last asked for.
+    /// The number of the latest line, counted from 1.
     number: u64,
 }
 

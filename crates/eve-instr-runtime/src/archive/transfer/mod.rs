@@ -19,7 +19,7 @@ pub use self::{
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Line {
-    /// Its commits follow.
+    /// A session's header, which its commits follow.
     Session(Header),
     Commit {
         #[serde(with = "hex")]
@@ -84,7 +84,7 @@ pub struct Moved {
 
 #[derive(Serialize, Deserialize)]
 struct Header {
-    /// That of the release that wrote the export.
+    /// The journal format of the release that wrote the export.
     format: u32,
     id: SessionId,
     commits: u64,
@@ -98,7 +98,7 @@ fn check_of_times(created: Timestamp, updated: Timestamp) -> Digest {
     Hasher::default().field(created.0.to_le_bytes()).field(updated.0.to_le_bytes()).finish()
 }
 
-/// Covers a commit on its way, since one of format 1 has no checksum of its own.
+/// The checksum of a commit's line. A commit of format 1 has none of its own.
 fn check_of(number: u64, key: [u8; 16], data: &str) -> Digest {
     Hasher::default().field(number.to_le_bytes()).field(key).field(data).finish()
 }

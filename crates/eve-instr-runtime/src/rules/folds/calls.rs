@@ -7,7 +7,7 @@ use eve_instr_model::{
     journal::{Entry, SummaryCall},
 };
 
-use super::cache_break;
+use super::{Implied, cache_break};
 use crate::{
     BreakCause, CallReport, PastCall,
     rules::{
@@ -31,7 +31,7 @@ pub(crate) struct Calls {
     unsettled: Option<MadeCall>,
     /// The latest ordinary call.
     previous: Option<PastCall>,
-    /// The greatest thing that has happened to history since.
+    /// How history has changed since `previous`. A clear or a compaction outranks other changes.
     change: Option<BreakCause>,
     /// The transcript that the slices of a compaction share, under the digest of its messages.
     transcript: Option<(Digest, String)>,
@@ -39,13 +39,11 @@ pub(crate) struct Calls {
 
 impl Calls {
     /// Returns the call that `entry` settles, if any. `state` is the one before `entry`.
-    ///
-    /// A call is committed before it is made, so its record ends a commit unless a fork copied it.
     pub(crate) fn apply(
         &mut self,
         state: &State,
         entry: &Entry,
-        ends_commit: bool,
+        implied: Implied<'_>,
     ) -> Option<MadeCall> {
         match entry {
             Entry::Call { at, prompt, reply_limit, window, summary } => {
@@ -61,7 +59,7 @@ impl Calls {
                     at: *at,
                     model: given.model.id.clone(),
                     is_summary: summary.is_some(),
-                    is_copy: !ends_commit,
+                    is_copy: implied == Implied::CopiedCall,
                     estimated_tokens: given.prompt.tokens(),
                     usage: None,
                     retried: None,
@@ -80,9 +78,9 @@ impl Calls {
                 self.amend(|call| (call.reply, call.usage) = (Some(message.clone()), *usage));
             }
             Entry::Summarized(usage) => self.amend(|call| call.usage = *usage),
-            Entry::Wasted(usage) => self.amend(|call| match call.failure {
-                Some(_) => call.usage = Some(*usage),
-                None => call.retried = Some(*usage),
+            Entry::Wasted(usage) => self.amend(|call| match implied {
+                Implied::UsageOfFailedCall => call.usage = Some(*usage),
+                _ => call.retried = Some(*usage),
             }),
             Entry::CallFailed(reason) => self.amend(|call| call.failure = Some(reason.clone())),
             Entry::Compacted { summary, .. } => {
@@ -127,7 +125,7 @@ impl Calls {
         None
     }
 
-    /// Gives up the latest call, of which nothing more will be said.
+    /// Returns the latest call, once no more entries will amend it.
     pub(crate) fn settle(&mut self) -> Option<MadeCall> {
         self.unsettled.take()
     }

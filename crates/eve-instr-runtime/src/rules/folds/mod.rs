@@ -9,9 +9,28 @@ mod conversation;
 mod prompt_diff;
 mod turn_ends;
 
+use std::collections::BTreeMap;
+
+use eve_instr_model::JsonText;
+
 pub(crate) use attempt::{Attempts, EarlierAttempt};
 pub(crate) use cache_break::compare;
 pub(crate) use calls::{Calls, MadeCall};
 pub(crate) use conversation::Conversation;
 pub(crate) use prompt_diff::{ListDiff, PromptDiff};
 pub(crate) use turn_ends::TurnEnds;
+
+/// A fact that the journal gives only by an entry's position. It is read as a commit is decoded, so
+/// that no fold looks at an entry's neighbours.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Implied<'a> {
+    Nothing,
+    /// This `Call` was copied by a fork, and was made by another session.
+    CopiedCall,
+    /// This `Wasted` is the usage of a call that failed, and not of an attempt that was retried.
+    UsageOfFailedCall,
+    /// This `Captured` belongs to the turn that ended last, as does any state that the capture set.
+    CaptureOfLastTurn,
+    /// The tool of this `Tool` entry changed these values of the session's state.
+    ToolState(&'a BTreeMap<String, JsonText>),
+}

@@ -2,6 +2,7 @@
 
 use eve_instr_model::journal::Entry;
 
+use super::Implied;
 use crate::Error;
 
 #[derive(Default)]
@@ -17,13 +18,13 @@ pub(crate) struct TurnEnds {
 }
 
 impl TurnEnds {
-    pub(crate) fn of(entries: &[Entry]) -> Self {
+    pub(crate) fn of<'a>(entries: impl Iterator<Item = (&'a Entry, Implied<'a>)>) -> Self {
         let mut ends = Self::default();
-        entries.iter().for_each(|entry| ends.apply(entry));
+        entries.for_each(|(entry, implied)| ends.apply(entry, implied));
         ends
     }
 
-    fn apply(&mut self, entry: &Entry) {
+    fn apply(&mut self, entry: &Entry, implied: Implied<'_>) {
         match entry {
             Entry::SessionStarted { .. } | Entry::TurnStarted(_) => {
                 self.open_since.get_or_insert(self.settled);
@@ -41,7 +42,7 @@ impl TurnEnds {
             // What a memory set while it captured the turn belongs to that turn.
             Entry::Captured => {
                 self.settled = self.entries + 1;
-                if let Some(end) = self.ends.last_mut().filter(|end| self.entries - **end <= 1) {
+                if let (Implied::CaptureOfLastTurn, Some(end)) = (implied, self.ends.last_mut()) {
                     *end = self.settled;
                 }
             }

@@ -11,14 +11,14 @@ use std::{
 };
 
 use eve_instr_store::{
-    Addition, Append, Catalog, HistoryStore, PostgresStore, Revision, StoreError,
+    Append, HistoryStore, ImportItem, ImportItems, PostgresStore, Revision, StoreError, Write,
 };
 use tokio_postgres::NoTls;
 
 use crate::{
     migration,
     processes::{self, Worker},
-    support::{assert_refused, commit, key, push, texts},
+    support::{assert_refused, commit, delete, key, list, push, texts},
 };
 
 #[cfg(feature = "conformance")]
@@ -79,7 +79,7 @@ async fn conforms() {
         run_sql(&schema.url, EMPTY_THE_TABLES);
         store
     };
-    eve_instr_store::conformance::run_all(emptied).await.unwrap();
+    eve_instr_store::conformance::run(emptied).await.unwrap();
 }
 
 #[tokio::test]
@@ -87,7 +87,7 @@ async fn conforms() {
 async fn sixteen_processes_make_one_schema() {
     let schema = Schema::new();
     processes::all_at_once(&schema.url, 16, |index| format!("push s{index} text"));
-    assert_eq!(schema.connect().await.list(None).await.unwrap().len(), 16);
+    assert_eq!(list(&schema.connect().await).await.len(), 16);
 }
 
 #[tokio::test]
@@ -203,11 +203,11 @@ async fn shared_text_is_there_while_it_is_used_and_no_longer() {
     let schema = Schema::new();
     let come_and_go = |store: Arc<PostgresStore>, name: String| async move {
         for _ in 0..40 {
-            let mut append = Append::plain(&key(&name), Revision::NONE, &commit("one two!"));
-            append.commits[0].in_entries = vec![0..3, 4..7];
-            store.append_filed(append.into()).await.unwrap();
+            let mut append = Append::new(&key(&name), Revision::NONE, commit("one two!"));
+            append.commits[0].shared_in_entries = vec![0..3, 4..7];
+            store.append(append.into()).await.unwrap();
             assert_eq!(texts(&*store, &key(&name)).await, ["one two!"]);
-            store.delete(&key(&name)).await.unwrap();
+            delete(&*store, &key(&name)).await.unwrap();
         }
     };
     let mut workers = tokio::task::JoinSet::new();
@@ -224,24 +224,25 @@ async fn an_import_that_is_under_way_holds_up_no_session_with_its_text() {
     let schema = Schema::new();
     let store = Arc::new(schema.connect().await);
     let sharing = |name: &str| {
-        let mut append = Append::plain(&key(name), Revision::NONE, &commit("one two!"));
-        append.commits[0].in_entries = vec![0..3, 4..7];
+        let mut append = Append::new(&key(name), Revision::NONE, commit("one two!"));
+        append.commits[0].shared_in_entries = vec![0..3, 4..7];
         append
     };
     // The source is asked for its second batch once the first is written, and then waits.
     let ((is_waiting, waits), (go_on, told)) = (mpsc::channel(), mpsc::channel());
-    let additions = (0..200).map(move |number| {
+    let items = (0..200).map(move |number| {
         if number == 199 {
             is_waiting.send(()).unwrap();
             told.recv().unwrap()
         }
-        Ok(Addition::Commits(sharing(&number.to_string())))
+        Ok(ImportItem::Commits(sharing(&number.to_string())))
     });
     let importer = store.clone();
-    let import = tokio::spawn(async move { importer.import(Box::new(additions)).await });
+    let import =
+        tokio::spawn(async move { importer.append(Write::Import(ImportItems::new(items))).await });
     waits.recv().unwrap();
-    store.append_filed(sharing("live").into()).await.unwrap();
-    assert!(store.delete(&key("live")).await.unwrap());
+    store.append(sharing("live").into()).await.unwrap();
+    delete(&*store, &key("live")).await.unwrap();
     go_on.send(()).unwrap();
     import.await.unwrap().unwrap();
     assert_eq!(texts(&*store, &key("0")).await, ["one two!"]);

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use eve_instr_store::{HistoryStore, PostgresStore, StoreError};
+use eve_instr_store::{Append, HistoryStore, PostgresStore, StoreError};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
 use super::{
@@ -33,9 +33,9 @@ async fn a_turn_survives_a_restart_and_a_crash() {
         cluster.stop(mode);
         let writer = store.clone();
         let reply = tokio::spawn(async move {
-            let reply = commit("reply");
+            let reply = Append::new(&key(mode), asked, commit("reply"));
             loop {
-                match writer.append(&key(mode), asked, &reply).await {
+                match writer.append(reply.clone().into()).await {
                     Err(StoreError::Unavailable(_)) => {}
                     outcome => break outcome,
                 }

@@ -62,7 +62,7 @@ async fn conforms_behind_a_transaction_pooler_and_leaves_its_connections_as_they
         run_sql(&pooler.url, EMPTY_THE_TABLES);
         store
     };
-    eve_instr_store::conformance::run_all(emptied).await.unwrap();
+    eve_instr_store::conformance::run(emptied).await.unwrap();
 
     let left_behind = "SELECT (SELECT count(*) FROM pg_settings WHERE source = 'session'
             AND name IN ('synchronous_commit', 'default_transaction_isolation'))

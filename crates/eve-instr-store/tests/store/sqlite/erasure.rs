@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeSet, process::Command};
 
-use eve_instr_store::{Commit, HistoryStore, SessionKey};
+use eve_instr_store::{Append, Commit, HistoryStore, SessionKey};
 
 use super::Scratch;
 use crate::{
     processes::Worker,
-    support::{commit, key, push, texts},
+    support::{commit, delete, key, push, texts},
 };
 
 fn mark(session: usize) -> String {
@@ -45,12 +45,12 @@ async fn no_text_or_id_outlasts_a_delete() {
                 ..commit(&text)
             };
             let revision = store.revision(&key_of(*id)).await.unwrap();
-            store.append(&key_of(*id), revision, &commit).await.unwrap();
+            store.append(Append::new(&key_of(*id), revision, commit).into()).await.unwrap();
             written.push(text);
         }
         while live.len() > 3 {
             let (id, _) = live.swap_remove(random.usize(..live.len()));
-            assert!(store.delete(&key_of(id)).await.unwrap());
+            delete(&store, &key_of(id)).await.unwrap();
             assert_eq!(traces(&scratch), live.iter().map(|(id, _)| *id).collect());
         }
     }
@@ -69,7 +69,7 @@ async fn the_space_of_deleted_sessions_is_used_again() {
         for _ in 0..50 {
             push(&store, &key(name), &"x".repeat(1000)).await.unwrap();
         }
-        store.delete(&key(name)).await.unwrap();
+        delete(&store, &key(name)).await.unwrap();
         sizes.insert(scratch.size());
     }
     assert_eq!(sizes.len(), 1, "{sizes:?}");
@@ -84,7 +84,7 @@ async fn a_delete_finishes_while_another_process_writes() {
     writer.tell("turns other 1000000000");
     for _ in 0..10 {
         push(&store, &key("s"), &mark(1).repeat(5000)).await.unwrap();
-        assert!(store.delete(&key("s")).await.unwrap());
+        delete(&store, &key("s")).await.unwrap();
         assert_eq!(traces(&scratch), BTreeSet::new());
     }
 }
@@ -97,7 +97,7 @@ async fn a_delete_that_a_reader_holds_up_says_so_and_lets_others_write() {
     let reader = rusqlite::Connection::open(&scratch.path).unwrap();
     reader.execute_batch("BEGIN; SELECT count(*) FROM commits").unwrap();
 
-    let mut deleting = std::pin::pin!(store.delete(&gone));
+    let mut deleting = std::pin::pin!(delete(&store, &gone));
     let writing = async {
         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
         push(&store, &key("other"), "text").await.unwrap();
@@ -110,6 +110,6 @@ async fn a_delete_that_a_reader_holds_up_says_so_and_lets_others_write() {
     assert!(texts(&store, &gone).await.is_empty());
 
     reader.execute_batch("COMMIT").unwrap();
-    assert!(!store.delete(&gone).await.unwrap());
+    delete(&store, &gone).await.unwrap();
     assert_eq!(traces(&scratch), BTreeSet::new());
 }

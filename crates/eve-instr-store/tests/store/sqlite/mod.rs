@@ -50,7 +50,7 @@ impl Scratch {
 #[tokio::test(flavor = "multi_thread")]
 async fn conforms() {
     let mut folders = Vec::new();
-    eve_instr_store::conformance::run_all(async || folders.push_mut(Scratch::new()).open())
+    eve_instr_store::conformance::run(async || folders.push_mut(Scratch::new()).open())
         .await
         .unwrap();
 }

@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use super::Scratch;
 use crate::{
     processes::{self, Worker},
-    support::{key, push, texts},
+    support::{key, list, push, texts},
 };
 
 async fn is_busy(store: &SqliteStore, name: &str) -> bool {
@@ -23,7 +23,7 @@ async fn sixteen_processes_open_one_new_file() {
     for _ in 0..5 {
         let scratch = Scratch::new();
         processes::all_at_once(&scratch.path, 16, |index| format!("turns s{index} 1"));
-        assert_eq!(scratch.open().list(None).await.unwrap().len(), 16);
+        assert_eq!(list(&scratch.open()).await.len(), 16);
     }
 }
 

@@ -1,4 +1,4 @@
-//! The statements that find and file sessions.
+//! The statements that find and index sessions.
 
 use eve_instr_model::{Digest, TenantId, Timestamp};
 use rusqlite::{Connection, Row, named_params};
@@ -8,8 +8,8 @@ use super::{
     statement::{Address, execute, first, head, listed_tenant_digest, revision_in, tenant_digest},
 };
 use crate::{
-    CatalogQuery, Filing, Heading, Listed, ListedTenant, Tenants,
-    columns::{column_number, standing_in},
+    IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Tenants,
+    columns::{column_number, status_in},
 };
 
 pub(super) fn note_tenant(db: &Connection, tenant: &TenantId) -> Result<(), Problem> {
@@ -17,15 +17,19 @@ pub(super) fn note_tenant(db: &Connection, tenant: &TenantId) -> Result<(), Prob
     execute(db, "INSERT OR IGNORE INTO tenants VALUES (?, ?)", (digest.as_ref(), tenant.as_str()))
 }
 
-pub(super) fn note_callers(db: &Connection, session: i64, filing: &Filing) -> Result<(), Problem> {
-    for caller in &filing.callers {
+pub(super) fn note_callers(
+    db: &Connection,
+    session: i64,
+    update: &IndexUpdate,
+) -> Result<(), Problem> {
+    for caller in &update.callers {
         let digest = Digest::of(caller);
         execute(db, "INSERT OR IGNORE INTO callers VALUES (?, ?)", (session, digest.as_ref()))?;
     }
     Ok(())
 }
 
-pub(super) fn find(db: &Connection, query: &CatalogQuery) -> Result<Vec<Listed>, Problem> {
+pub(super) fn find(db: &Connection, query: &IndexQuery) -> Result<Vec<ListedSession>, Problem> {
     let (tenant, of_tenant, index) = match &query.tenants {
         Tenants::One(tenant) => {
             (Some(tenant_digest(tenant.as_ref())), "tenant_digest = :tenant", "sessions_of_tenant")
@@ -53,9 +57,9 @@ pub(super) fn find(db: &Connection, query: &CatalogQuery) -> Result<Vec<Listed>,
             page(&in_order, &format!("(standing IS NULL OR {of_caller})"))
         } else {
             let of_caller = "digest = :caller AND standing IS NOT NULL";
-            let filed = page("callers CROSS JOIN sessions ON id = session", of_caller);
+            let indexed = page("callers CROSS JOIN sessions ON id = session", of_caller);
             format!(
-                "{filed} UNION ALL {}",
+                "{indexed} UNION ALL {}",
                 page(not_idle, "standing IS NOT 0 AND standing IS NULL")
             )
         }
@@ -71,7 +75,7 @@ pub(super) fn find(db: &Connection, query: &CatalogQuery) -> Result<Vec<Listed>,
     let params = named_params! {
         ":tenant": tenant.as_ref().map(Digest::as_ref),
         ":caller": caller.as_ref().map(Digest::as_ref),
-        ":standings": query.standing_bits(),
+        ":standings": query.status_bits(),
         ":updated_by": query.updated_by.map_or(i64::MAX, |time| time.0),
         ":below": query.below.map_or(i64::MAX, column_number),
         ":limit": column_number(query.limit as u64),
@@ -87,27 +91,22 @@ pub(super) fn find(db: &Connection, query: &CatalogQuery) -> Result<Vec<Listed>,
     Ok(found)
 }
 
-/// A caller's few sessions are fetched and sorted. Many are sooner met by going down the list.
+/// A caller's few sessions are fetched and sorted. With many, walking the main index is faster.
 fn has_many_sessions(db: &Connection, caller: Digest) -> Result<bool, Problem> {
     let sql = "SELECT 1 FROM callers WHERE digest = ? LIMIT 1 OFFSET 500";
     Ok(first(db, sql, [caller.as_ref()], |_| Ok(()))?.is_some())
 }
 
-fn listed_in(row: &Row<'_>) -> Result<Listed, Problem> {
+fn listed_in(row: &Row<'_>) -> Result<ListedSession, Problem> {
     let (turns, caller, title) = (row.get::<_, i64>(8)?.cast_unsigned(), row.get(9)?, row.get(10)?);
-    Ok(Listed {
+    Ok(ListedSession {
         revision: revision_in(row)?,
         position: row.get::<_, i64>(2)?.cast_unsigned(),
         tenant: tenant_of(row.get(3)?, row.get(11)?)?,
         session: row.get::<_, String>(4)?.parse().map_err(|_| Problem::Damaged)?,
         created: Timestamp(row.get(5)?),
         updated: Timestamp(row.get(6)?),
-        heading: standing_in(row.get(7)?).map(|standing| Heading {
-            standing,
-            turns,
-            caller,
-            title,
-        }),
+        entry: status_in(row.get(7)?).map(|status| IndexEntry { status, turns, caller, title }),
     })
 }
 
@@ -139,20 +138,21 @@ pub(super) fn tenants(
     Ok(found)
 }
 
-pub(super) fn file(
+pub(super) fn update(
     connection: &mut Connection,
-    filings: &[(Listed, Filing)],
+    updates: &[(ListedSession, IndexUpdate)],
 ) -> Result<(), Problem> {
     let db = connection.transaction()?;
-    for (listed, filing) in filings {
-        if let Some((session, revision)) = head(&db, Address::of_listed(listed))?
+    for (listed, update) in updates {
+        let address = Address::new(listed_tenant_digest(&listed.tenant), listed.session.as_str());
+        if let Some((session, revision)) = head(&db, address)?
             && revision == listed.revision
         {
-            let Heading { standing, turns, caller, title } = &filing.heading;
+            let IndexEntry { status, turns, caller, title } = &update.entry;
             let sql = "UPDATE sessions SET standing = ?, turns = ?, caller = ?,
                 title = coalesce(?, title) WHERE id = ?";
-            execute(&db, sql, (*standing as i64, column_number(*turns), caller, title, session))?;
-            note_callers(&db, session, filing)?;
+            execute(&db, sql, (*status as i64, column_number(*turns), caller, title, session))?;
+            note_callers(&db, session, update)?;
         }
     }
     Ok(db.commit()?)

@@ -1,4 +1,4 @@
-//! What the catalog is told of some entries.
+//! Works out what entries change in the store's index.
 
 use std::collections::BTreeSet;
 
@@ -6,23 +6,23 @@ use eve_instr_model::{
     Message, Origin,
     journal::{Entry, ToolProgress},
 };
-use eve_instr_store::{Filing, Heading, Standing};
+use eve_instr_store::{IndexEntry, IndexUpdate, TurnStatus};
 
 use crate::rules::State;
 
 const TITLE_CHARS: usize = 60;
 
-/// What someone did in a session.
+/// How a person took part in a session.
 #[derive(Clone, Copy)]
-pub(super) enum Part {
+pub(crate) enum Participant {
     Sender,
-    /// They approved, denied, or replied in the model's place.
+    /// Approved, denied, or replied in the model's place.
     Decider,
 }
 
-impl Part {
-    /// The name under which the catalog has them. It is stored.
-    pub(super) fn played_by(self, principal_id: &str) -> String {
+impl Participant {
+    /// The key by which the index finds such a person. Keys are stored, so their form is fixed.
+    pub(crate) fn index_key(self, principal_id: &str) -> String {
         match self {
             Self::Sender => format!("sent {principal_id}"),
             Self::Decider => format!("decided {principal_id}"),
@@ -30,48 +30,49 @@ impl Part {
     }
 }
 
+/// Folds entries into an [`IndexUpdate`].
 #[derive(Default)]
-pub(crate) struct Filer {
+pub(crate) struct IndexBuilder {
     turns: u64,
     /// From the first input among the entries.
     title: Option<String>,
     callers: BTreeSet<String>,
 }
 
-impl Filer {
+impl IndexBuilder {
     pub(crate) fn note(&mut self, entry: &Entry) {
-        let (part, id) = match entry {
+        let (participant, id) = match entry {
             Entry::TurnStarted(start) => {
                 self.turns += 1;
                 self.title.get_or_insert_with(|| title_of(&start.input));
                 let Some(caller) = &start.caller else { return };
-                (Part::Sender, &caller.principal_id)
+                (Participant::Sender, &caller.principal_id)
             }
             Entry::Tool { progress: ToolProgress::Decided { by, .. }, .. }
-            | Entry::LimitLifted(by) => (Part::Decider, &by.principal_id),
+            | Entry::LimitLifted(by) => (Participant::Decider, &by.principal_id),
             Entry::Replied {
                 message: Message { origin: Origin::Person { principal_id }, .. },
                 ..
-            } => (Part::Decider, principal_id),
+            } => (Participant::Decider, principal_id),
             _ => return,
         };
-        self.callers.insert(part.played_by(id));
+        self.callers.insert(participant.index_key(id));
     }
 
     /// `state` is what the entries lead to.
-    pub(crate) fn finish(self, state: &State) -> Filing {
-        let standing = match state.open_turn() {
-            None => Standing::Idle,
-            Some(turn) if turn.waiting().is_empty() => Standing::Open,
-            Some(_) => Standing::Parked,
+    pub(crate) fn finish(self, state: &State) -> IndexUpdate {
+        let status = match state.open_turn() {
+            None => TurnStatus::Idle,
+            Some(turn) if turn.waiting().is_empty() => TurnStatus::Open,
+            Some(_) => TurnStatus::Parked,
         };
-        let heading = Heading {
-            standing,
+        let entry = IndexEntry {
+            status,
             turns: state.turns,
             caller: state.caller.as_ref().map(|caller| caller.principal_id.clone()),
             title: self.title.filter(|_| self.turns == state.turns),
         };
-        Filing { heading, callers: self.callers.into_iter().collect() }
+        IndexUpdate { entry, callers: self.callers.into_iter().collect() }
     }
 }
 

@@ -1,0 +1,203 @@
+//! The calls that the runtime makes to its store, repeated through an outage.
+
+use std::{num::NonZeroUsize, ops::Range, sync::Arc, time::Duration};
+
+use eve_instr_model::DeliveryId;
+use eve_instr_store::{
+    Append, Checkpoint, CommitKey, Deletion, Document, DocumentKey, DocumentQuery, HistoryStore,
+    ImportItems, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Record, Revision,
+    SessionKey, SessionLock, SessionSummary, StoreError, Write,
+};
+use tokio::time::{Instant, sleep};
+
+use super::log::LiveSessions;
+use crate::Error;
+
+/// No attempt starts later than this after the first. The time inside the store counts, so a store
+/// that has already waited for its database is not asked to wait again.
+const PATIENCE: Duration = Duration::from_secs(5);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+
+/// All that a store holds: sessions, their index, and documents. Nothing else in the runtime has the store.
+pub(crate) struct Journal {
+    store: Arc<dyn HistoryStore>,
+    pub(super) live: LiveSessions,
+}
+
+impl Journal {
+    pub(crate) fn new(store: Arc<dyn HistoryStore>, live_sessions: NonZeroUsize) -> Self {
+        Self { store, live: LiveSessions::new(live_sessions) }
+    }
+
+    /// Makes `append` durable, and returns the revision that it leads to.
+    pub(crate) async fn append(&self, append: Append) -> Result<Revision, StoreError> {
+        let append = Arc::new(append);
+        retrying(|| self.store.append(Write::Commits(append.clone()))).await?;
+        Ok(append.revision())
+    }
+
+    /// An import is not safe to repeat, so it gets one attempt.
+    pub(crate) async fn import(&self, items: ImportItems) -> Result<(), StoreError> {
+        self.store.append(Write::Import(items)).await
+    }
+
+    /// An index entry only spares later queries some reading, so a failure is logged and no more. A
+    /// store that takes no writes can then still be listed.
+    pub(crate) async fn update_index(&self, updates: Vec<(ListedSession, IndexUpdate)>) {
+        if !updates.is_empty()
+            && let Err(error) = self.store.append(Write::Index(updates)).await
+        {
+            tracing::warn!(error = &error as &dyn std::error::Error, "could not index sessions");
+        }
+    }
+
+    /// Says whether `document` was stored, which it is not if the stored version is unexpected.
+    pub(super) async fn put_document(
+        &self,
+        key: &DocumentKey,
+        expected: Option<CommitKey>,
+        document: &Document,
+    ) -> Result<bool, StoreError> {
+        let write = || Write::Document { key: key.clone(), expected, document: document.clone() };
+        match retrying(|| self.store.append(write())).await {
+            Err(StoreError::DocumentConflict(_)) => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    /// Says for each deletion whether its session or document is now absent.
+    pub(crate) async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<bool>, StoreError> {
+        for deletion in deletions {
+            if let Deletion::Session(key, _) = deletion {
+                self.live.forget(key);
+            }
+        }
+        retrying(|| self.store.delete(deletions)).await
+    }
+
+    /// Deletes a session that must exist, and whose lock the caller holds.
+    pub(crate) async fn delete_session(&self, key: &SessionKey) -> Result<(), Error> {
+        let deletion = Deletion::Session(key.clone(), self.require(key).await?);
+        if self.delete(&[deletion]).await?.contains(&false) {
+            return Err(StoreError::Conflict { session: key.session.clone() }.into());
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
+        retrying(|| self.store.revision(key)).await
+    }
+
+    /// The revision of a session that must exist.
+    pub(crate) async fn require(&self, key: &SessionKey) -> Result<Revision, Error> {
+        match self.revision(key).await? {
+            Revision::NONE => Err(Error::NotFound(key.session.clone())),
+            revision => Ok(revision),
+        }
+    }
+
+    pub(super) async fn records(
+        &self,
+        key: &SessionKey,
+        numbers: Range<u64>,
+    ) -> Result<Vec<Record>, StoreError> {
+        retrying(|| self.store.read(key, numbers.clone())).await
+    }
+
+    pub(super) async fn listed_records(
+        &self,
+        listed: &ListedSession,
+        numbers: Range<u64>,
+    ) -> Result<Vec<Record>, StoreError> {
+        let tenant = match &listed.tenant {
+            ListedTenant::None => None,
+            ListedTenant::Named(tenant) => Some(tenant.clone()),
+            ListedTenant::Unnamed(tenant) => {
+                return retrying(|| {
+                    self.store.read_unnamed(*tenant, &listed.session, numbers.clone())
+                })
+                .await;
+            }
+        };
+        self.records(&SessionKey { tenant, session: listed.session.clone() }, numbers).await
+    }
+
+    pub(super) async fn checkpoint(
+        &self,
+        key: &SessionKey,
+    ) -> Result<Option<Checkpoint>, StoreError> {
+        retrying(|| self.store.checkpoint(key)).await
+    }
+
+    pub(crate) async fn find_delivery(
+        &self,
+        key: &SessionKey,
+        delivery: &DeliveryId,
+    ) -> Result<Option<u64>, StoreError> {
+        retrying(|| self.store.find_delivery(key, delivery)).await
+    }
+
+    pub(crate) async fn summary(
+        &self,
+        key: &SessionKey,
+    ) -> Result<Option<SessionSummary>, StoreError> {
+        retrying(|| self.store.summary(key)).await
+    }
+
+    pub(crate) async fn find(&self, query: &IndexQuery) -> Result<Vec<ListedSession>, StoreError> {
+        retrying(|| self.store.find(query)).await
+    }
+
+    pub(crate) async fn tenants(
+        &self,
+        after: Option<&ListedTenant>,
+        limit: usize,
+    ) -> Result<Vec<ListedTenant>, StoreError> {
+        retrying(|| self.store.tenants(after, limit)).await
+    }
+
+    /// Takes the session's lock, waiting up to `wait` over all attempts.
+    pub(crate) async fn lock(
+        &self,
+        key: &SessionKey,
+        wait: Duration,
+    ) -> Result<SessionLock, StoreError> {
+        let started = Instant::now();
+        retrying(|| self.store.lock(key, wait.saturating_sub(started.elapsed()))).await
+    }
+
+    pub(crate) fn require_documents(&self) -> Result<(), StoreError> {
+        self.store.documents().map(drop).ok_or(StoreError::Unsupported("documents"))
+    }
+
+    pub(crate) async fn document(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError> {
+        let Some(documents) = self.store.documents() else { return Ok(None) };
+        retrying(|| documents.get(key)).await
+    }
+
+    pub(super) async fn list_documents(
+        &self,
+        query: &DocumentQuery,
+    ) -> Result<Vec<(String, Document)>, StoreError> {
+        let Some(documents) = self.store.documents() else { return Ok(Vec::new()) };
+        retrying(|| documents.list(query)).await
+    }
+}
+
+/// Repeats a store call whose answer was lost.
+async fn retrying<T, Call>(call: impl Fn() -> Call) -> Result<T, StoreError>
+where
+    Call: Future<Output = Result<T, StoreError>>,
+{
+    let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
+    loop {
+        match call().await {
+            Err(StoreError::Unavailable(_)) if started.elapsed() + pause < PATIENCE => {
+                tracing::warn!("the store did not answer, and will be asked again");
+            }
+            result => return result,
+        }
+        sleep(pause).await;
+        pause *= 2;
+    }
+}
