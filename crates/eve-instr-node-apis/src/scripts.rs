@@ -15,7 +15,7 @@ const SCRIPTS: &[(&str, &str)] = scripts! {
     "intl": "collator" "date-format" "intl" "layouts" "locale-methods" "number-format" "options"
         "time-zones";
     "node": "at-rest" "buffer" "bytes" "console" "crypto" "events" "fs" "fs-operations" "inspect"
-        "file-url" "os" "path" "process" "timers" "timers-promises" "util";
+        "file-url" "os" "path" "process" "string-decoder" "timers" "timers-promises" "util";
     "web": "abort" "blob" "body" "clone" "event-target" "fetch" "form-data" "headers" "messages"
         "pairs" "performance" "text" "url" "web-crypto";
 };

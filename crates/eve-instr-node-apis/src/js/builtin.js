@@ -17,6 +17,7 @@ const PROVIDED = {
   "node:path/posix": () => builtin("path"),
   "node:perf_hooks": () => ({ ...require("./web/performance") }),
   "node:process": () => require("./node/process").process,
+  "node:string_decoder": () => require("./node/string-decoder"),
   "node:timers": () => ({ ...require("./node/timers"), promises: builtin("timers/promises") }),
   "node:timers/promises": () => require("./node/timers-promises"),
   "node:tty": () => ({ isatty: () => false }),

@@ -72,6 +72,12 @@ function encoding(name) {
 }
 
 /**
+ * The usual name of an encoding, which is the first that `ENCODINGS` has for it.
+ * @param {string} [name]
+ */
+const encodingName = (name) => String(Object.keys(ENCODINGS).find((key) => ENCODINGS[key] === encoding(name)));
+
+/**
  * The bytes of a string, or a view of those of a buffer.
  * @param {unknown} data
  * @param {string | null} [name]
@@ -95,4 +101,4 @@ function concat(chunks) {
   return whole;
 }
 
-module.exports = { concat, isEncoding, toBytes, toText };
+module.exports = { concat, encodingName, isEncoding, toBytes, toText };
