@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     str::FromStr,
+    sync::Arc,
 };
 
 use serde::{
@@ -12,6 +13,9 @@ use serde::{
 
 /// A module's `/`-separated path from the project root. Imported as text, it ends in `?raw`.
 pub type ModuleId = String;
+
+/// Modules by id.
+pub type ModuleGraph = BTreeMap<ModuleId, Arc<Module>>;
 
 /// One file of code or data, ready for an engine.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -130,4 +134,14 @@ pub enum Target {
     StandIn(String),
     /// Nowhere. Loading it fails with this message.
     Broken(String),
+}
+
+impl Target {
+    /// The id of the file, if the specifier leads to one.
+    pub fn module_id(&self) -> Option<&str> {
+        match self {
+            Self::Module(id) => Some(id),
+            _ => None,
+        }
+    }
 }

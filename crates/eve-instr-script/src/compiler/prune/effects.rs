@@ -1,80 +1,247 @@
-//! Whether a declaration does anything besides giving its names a value.
+//! Which top-level statements are proven to have no side effect.
+//!
+//! The proof is an allow-list. Anything that could run other code counts as an effect: a getter, an
+//! iterator, a `toString` or a proxy's trap. The one thing taken on trust is a package's own
+//! `@__PURE__` annotation, which bundlers honour too.
+
+use std::collections::BTreeMap;
 
 use oxc::{
     ast::ast::{
-        ArrowFunctionExpression, Expression, Function, PropertyDefinition, Statement,
-        UnaryOperator, VariableDeclaration,
+        Argument, ArrayExpressionElement, BinaryOperator, BindingPattern, Class, ClassElement,
+        Declaration, ExportDefaultDeclarationKind, Expression, IdentifierReference,
+        ImportDeclarationSpecifier, ObjectPropertyKind, PropertyKey, Statement, UnaryOperator,
+        VariableDeclaration,
     },
-    ast_visit::{Visit, walk},
-    semantic::{IsGlobalReference, ScopeFlags, Scoping},
+    semantic::{Scoping, SymbolId},
 };
 
-/// Globals that only make a value.
-const PURE_GLOBALS: [&str; 6] = ["Map", "RegExp", "Set", "Symbol", "WeakMap", "WeakSet"];
+/// Globals that every engine has, and whose members can be read with no effect.
+const STANDARD_GLOBALS: &str = "Array BigInt Date Error Function Infinity JSON Map Math NaN Number \
+    Object Promise RangeError Reflect RegExp Set String Symbol SyntaxError TypeError Uint8Array \
+    WeakMap WeakSet undefined";
 
-/// Looks for an effect in the code that runs as a module loads. As in a bundler, reading a property
-/// has none, and nor has a call that is marked `@__PURE__`.
-struct Search<'s> {
+/// What is known about the value of an expression that has no side effect.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Value {
+    /// Converting it to a string or a number runs no code.
+    Primitive,
+    /// A standard global, or a member of one.
+    Standard,
+    /// A class that this module declares.
+    Class,
+    /// The object of an `import * as`, which has no getters.
+    Namespace,
+    Unknown,
+}
+
+/// Checks the top-level statements of one module, in order.
+pub(super) struct EffectAnalysis<'s> {
     scoping: &'s Scoping,
-    has_found: bool,
+    /// The top-level names declared so far that are never assigned again.
+    constants: BTreeMap<SymbolId, Value>,
 }
 
-pub(super) fn has_effects(statement: &Statement<'_>, scoping: &Scoping) -> bool {
-    let mut search = Search { scoping, has_found: false };
-    search.visit_statement(statement);
-    search.has_found
-}
-
-impl Search<'_> {
-    fn is_pure(&self, callee: &Expression<'_>) -> bool {
-        let name = match callee {
-            Expression::StaticMemberExpression(member) if member.property.name == "for" => {
-                member.object.get_identifier_reference()
-            }
-            _ => callee.get_identifier_reference(),
-        };
-        name.is_some_and(|name| {
-            PURE_GLOBALS.contains(&name.name.as_str()) && name.is_global_reference(self.scoping)
-        })
+impl<'s> EffectAnalysis<'s> {
+    pub(super) fn new(scoping: &'s Scoping) -> Self {
+        Self { scoping, constants: BTreeMap::new() }
     }
-}
 
-impl<'a> Visit<'a> for Search<'_> {
-    fn visit_function(&mut self, _: &Function<'a>, _: ScopeFlags) {}
-
-    fn visit_arrow_function_expression(&mut self, _: &ArrowFunctionExpression<'a>) {}
-
-    fn visit_property_definition(&mut self, node: &PropertyDefinition<'a>) {
-        if node.r#static {
-            walk::walk_property_definition(self, node);
-        } else {
-            self.visit_property_key(&node.key);
+    pub(super) fn record_import(&mut self, import: &ImportDeclarationSpecifier<'_>) {
+        if let ImportDeclarationSpecifier::ImportNamespaceSpecifier(namespace) = import {
+            self.constants.insert(namespace.local.symbol_id(), Value::Namespace);
         }
     }
 
-    fn visit_statement(&mut self, node: &Statement<'a>) {
-        self.has_found |= !node.is_declaration() && !node.is_module_declaration();
-        walk::walk_statement(self, node);
-    }
-
-    fn visit_variable_declaration(&mut self, node: &VariableDeclaration<'a>) {
-        self.has_found |= node.kind.is_using();
-        walk::walk_variable_declaration(self, node);
-    }
-
-    fn visit_expression(&mut self, node: &Expression<'a>) {
-        self.has_found |= match node {
-            Expression::CallExpression(call) => !call.pure && !self.is_pure(&call.callee),
-            Expression::NewExpression(call) => !call.pure && !self.is_pure(&call.callee),
-            Expression::UnaryExpression(unary) => unary.operator == UnaryOperator::Delete,
-            Expression::AssignmentExpression(_)
-            | Expression::AwaitExpression(_)
-            | Expression::ChainExpression(_)
-            | Expression::ImportExpression(_)
-            | Expression::TaggedTemplateExpression(_)
-            | Expression::UpdateExpression(_) => true,
-            _ => false,
+    pub(super) fn has_effects(&mut self, statement: &Statement<'_>) -> bool {
+        let proof = match statement {
+            Statement::ExportDeclaration(export) => self.declaration(&export.declaration),
+            Statement::ExportDefaultDeclaration(export) => match &export.declaration {
+                ExportDefaultDeclarationKind::FunctionDeclaration(_) => Some(()),
+                ExportDefaultDeclarationKind::ClassDeclaration(class) => self.class(class),
+                other => other.as_expression().and_then(|value| self.value(value)).map(drop),
+            },
+            Statement::EmptyStatement(_) => Some(()),
+            _ => statement.as_declaration().and_then(|declaration| self.declaration(declaration)),
         };
-        walk::walk_expression(self, node);
+        proof.is_none()
     }
+
+    // Each method below gives `None` unless it proves that its argument has no side effect.
+
+    fn declaration(&mut self, declaration: &Declaration<'_>) -> Option<()> {
+        match declaration {
+            Declaration::FunctionDeclaration(_) => Some(()),
+            Declaration::ClassDeclaration(class) => {
+                self.class(class)?;
+                self.record(class.id.as_ref()?.symbol_id(), Value::Class);
+                Some(())
+            }
+            Declaration::VariableDeclaration(variables) => self.variables(variables),
+            _ => None,
+        }
+    }
+
+    fn variables(&mut self, variables: &VariableDeclaration<'_>) -> Option<()> {
+        (!variables.kind.is_using()).then_some(())?;
+        for variable in &variables.declarations {
+            // A pattern runs getters and iterators.
+            let BindingPattern::BindingIdentifier(name) = &variable.id else { return None };
+            if let Some(initial) = &variable.init {
+                let value = self.value(initial)?;
+                self.record(name.symbol_id(), value);
+            }
+        }
+        Some(())
+    }
+
+    fn record(&mut self, symbol: SymbolId, value: Value) {
+        if is_constant(self.scoping, symbol) {
+            self.constants.insert(symbol, value);
+        }
+    }
+
+    fn class(&self, class: &Class<'_>) -> Option<()> {
+        class.decorators.is_empty().then_some(())?;
+        if let Some(heritage) = &class.heritage {
+            let parent = self.value(&heritage.expression)?;
+            matches!(parent, Value::Standard | Value::Class).then_some(())?;
+        }
+        class.body.body.iter().try_for_each(|element| match element {
+            ClassElement::MethodDefinition(method) if method.decorators.is_empty() => {
+                self.key(&method.key)
+            }
+            ClassElement::PropertyDefinition(field) if field.decorators.is_empty() => {
+                if let Some(initial) = field.value.as_ref().filter(|_| field.r#static) {
+                    self.value(initial)?;
+                }
+                self.key(&field.key)
+            }
+            _ => None,
+        })
+    }
+
+    fn key(&self, key: &PropertyKey<'_>) -> Option<()> {
+        key.as_expression().map_or(Some(()), |computed| self.converted(computed))
+    }
+
+    /// An expression whose value is then converted to a string or a number.
+    fn converted(&self, expression: &Expression<'_>) -> Option<()> {
+        matches!(self.value(expression)?, Value::Primitive | Value::Standard).then_some(())
+    }
+
+    fn value(&self, expression: &Expression<'_>) -> Option<Value> {
+        let unknown = |()| Value::Unknown;
+        let primitive = |()| Value::Primitive;
+        let all = |parts: &[&Expression<'_>]| parts.iter().try_for_each(|it| self.any(it));
+        match expression.without_parentheses() {
+            Expression::RegExpLiteral(_)
+            | Expression::FunctionExpression(_)
+            | Expression::ArrowFunctionExpression(_) => Some(Value::Unknown),
+            literal if literal.is_literal() => Some(Value::Primitive),
+            Expression::Identifier(name) => self.identifier(name),
+            Expression::ClassExpression(class) => self.class(class).map(|()| Value::Class),
+            Expression::TemplateLiteral(template) => {
+                template.expressions.iter().try_for_each(|it| self.converted(it)).map(primitive)
+            }
+            Expression::ArrayExpression(array) => {
+                let element = |element: &ArrayExpressionElement<'_>| match element {
+                    ArrayExpressionElement::Elision(_) => Some(()),
+                    _ => self.any(element.as_expression()?),
+                };
+                array.elements.iter().try_for_each(element).map(unknown)
+            }
+            Expression::ObjectExpression(object) => {
+                let property = |property: &ObjectPropertyKind<'_>| match property {
+                    ObjectPropertyKind::ObjectProperty(property) => {
+                        self.key(&property.key).and(self.any(&property.value))
+                    }
+                    ObjectPropertyKind::SpreadProperty(spread) => {
+                        (self.value(&spread.argument)? == Value::Namespace).then_some(())
+                    }
+                };
+                object.properties.iter().try_for_each(property).map(unknown)
+            }
+            Expression::StaticMemberExpression(member) => match self.value(&member.object)? {
+                Value::Standard => Some(Value::Standard),
+                Value::Namespace => Some(Value::Unknown),
+                _ => None,
+            },
+            Expression::UnaryExpression(unary) => match unary.operator {
+                UnaryOperator::Delete => None,
+                UnaryOperator::LogicalNot | UnaryOperator::Typeof | UnaryOperator::Void => {
+                    self.any(&unary.argument).map(primitive)
+                }
+                _ => self.converted(&unary.argument).map(primitive),
+            },
+            Expression::BinaryExpression(binary) => match binary.operator {
+                BinaryOperator::In | BinaryOperator::Instanceof => None,
+                BinaryOperator::StrictEquality | BinaryOperator::StrictInequality => {
+                    all(&[&binary.left, &binary.right]).map(primitive)
+                }
+                _ => self.converted(&binary.left).and(self.converted(&binary.right)).map(primitive),
+            },
+            Expression::LogicalExpression(logical) => {
+                all(&[&logical.left, &logical.right]).map(unknown)
+            }
+            Expression::ConditionalExpression(choice) => {
+                all(&[&choice.test, &choice.consequent, &choice.alternate]).map(unknown)
+            }
+            Expression::CallExpression(call) => self.call(call.pure, &call.callee, &call.arguments),
+            Expression::NewExpression(call) => self.call(call.pure, &call.callee, &call.arguments),
+            _ => None,
+        }
+    }
+
+    fn any(&self, expression: &Expression<'_>) -> Option<()> {
+        self.value(expression).map(drop)
+    }
+
+    /// Reading a global that does not exist throws.
+    fn identifier(&self, name: &IdentifierReference<'_>) -> Option<Value> {
+        match self.scoping.get_reference(name.reference_id()).symbol_id() {
+            Some(symbol) => Some(self.constants.get(&symbol).copied().unwrap_or(Value::Unknown)),
+            None => {
+                STANDARD_GLOBALS.split(' ').any(|it| name.name == it).then_some(Value::Standard)
+            }
+        }
+    }
+
+    fn call(
+        &self,
+        is_annotated_pure: bool,
+        callee: &Expression<'_>,
+        arguments: &[Argument<'_>],
+    ) -> Option<Value> {
+        let each = |check: &dyn Fn(&Expression<'_>) -> Option<()>| {
+            arguments.iter().try_for_each(|argument| check(argument.as_expression()?))
+        };
+        if is_annotated_pure {
+            return each(&|argument| self.any(argument)).map(|()| Value::Unknown);
+        }
+        let global = match callee {
+            Expression::StaticMemberExpression(member) if member.property.name == "for" => {
+                &member.object
+            }
+            _ => callee,
+        };
+        let name = global.get_identifier_reference()?;
+        self.scoping.get_reference(name.reference_id()).symbol_id().is_none().then_some(())?;
+        match name.name.as_str() {
+            "Symbol" => each(&|argument| self.converted(argument)).map(|()| Value::Primitive),
+            "RegExp" => each(&|argument| self.converted(argument)).map(|()| Value::Unknown),
+            "Set" => each(&|argument| match argument {
+                Expression::ArrayExpression(_) => self.any(argument),
+                _ => None,
+            })
+            .map(|()| Value::Unknown),
+            "Map" | "WeakMap" | "WeakSet" => arguments.is_empty().then_some(Value::Unknown),
+            _ => None,
+        }
+    }
+}
+
+/// Whether `symbol` is declared once and never assigned.
+pub(super) fn is_constant(scoping: &Scoping, symbol: SymbolId) -> bool {
+    !scoping.symbol_is_mutated(symbol) && scoping.symbol_redeclarations(symbol).is_empty()
 }

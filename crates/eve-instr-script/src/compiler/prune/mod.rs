@@ -1,37 +1,37 @@
 //! Leaves out the code of packages that an agent cannot reach, as a bundler does.
 //!
 //! Each session loads its own copy of the modules, and most of a package such as zod is never used.
-//! Only the ES modules of packages are cut down. Whatever has an effect as it loads is kept, and
-//! runs in the same order.
+//! Only the ES modules of packages are cut down. A statement is left out only if nothing uses its
+//! names and it is proven to have no side effect. What is kept runs in the same order.
 
+mod cycles;
 mod effects;
 mod outline;
+mod receivers;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-use outline::{Binding, NO_MEMBER, Outline, Path};
+use outline::{Access, AccessKind, Binding, Outline};
 use serde_json::json;
 
 use super::{
     compile::{EXPORT_OF_MODULE, compile},
     nesting,
 };
-use crate::module::{Module, ModuleFormat, ModuleId, Target};
-
-type Graph = BTreeMap<ModuleId, Arc<Module>>;
+use crate::module::{Module, ModuleFormat, ModuleGraph, ModuleId, Target};
 
 /// Starts a specifier that is a module's id.
 const BY_ID: &str = "pruned:";
 
 /// What `entries` can reach of `graph`. Only the modules that have `sources` are cut down.
 pub(super) fn prune(
-    graph: &Graph,
+    graph: &ModuleGraph,
     sources: &BTreeMap<ModuleId, String>,
     entries: &[ModuleId],
-) -> Option<Graph> {
+) -> Option<ModuleGraph> {
     let mut nodes = BTreeMap::new();
     for (id, module) in graph {
         let source = sources.get(id).unwrap_or(&module.code);
@@ -41,11 +41,16 @@ pub(super) fn prune(
         };
         // The outline of its source does not show such an export.
         let exports_module = module.code.ends_with(EXPORT_OF_MODULE);
-        let can_be_cut = outline.is_some() && sources.contains_key(id) && !exports_module;
+        // Code may count on the failure, as when it tries an optional dependency.
+        let fails_to_load = (module.imports.values())
+            .any(|import| import.line.is_some() && matches!(import.target, Target::Broken(_)));
+        let can_be_cut =
+            outline.is_some() && sources.contains_key(id) && !exports_module && !fails_to_load;
         nodes.insert(id.as_str(), Node { module, outline, can_be_cut });
     }
-    let mut marks = Marks::default();
-    marks.waiting.extend(entries.iter().map(|id| Need::Export(id, Path::new())));
+    let imports = nodes.iter().map(|(&id, node)| (id, node.dependencies())).collect();
+    let mut marks = Marks { in_cycles: cycles::modules_in_cycles(&imports), ..Marks::default() };
+    marks.waiting.extend(entries.iter().map(|id| Need::Export(id, Access::default())));
     marks.spread(&nodes);
     let kept = marks.modules.iter().map(|&id| {
         let node = &nodes[id];
@@ -67,7 +72,7 @@ struct Node<'g> {
 
 impl<'g> Node<'g> {
     fn target(&self, specifier: &str) -> Option<&'g str> {
-        file_of(&self.module.imports.get(specifier)?.target)
+        self.module.imports.get(specifier)?.target.module_id()
     }
 
     /// The modules that are evaluated before it, in order.
@@ -84,24 +89,19 @@ impl<'g> Node<'g> {
     }
 }
 
-fn file_of(target: &Target) -> Option<&str> {
-    match target {
-        Target::Module(id) => Some(id),
-        _ => None,
-    }
-}
-
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Need<'g> {
     /// The module is imported, so its effects must happen.
     Effects(&'g str),
     Part(&'g str, usize),
-    Export(&'g str, Path),
+    Export(&'g str, Access),
 }
 
 /// What is known to be needed.
 #[derive(Default)]
 struct Marks<'g> {
+    /// These stay, even when empty: the order of evaluation depends on where a cycle is entered.
+    in_cycles: BTreeSet<&'g str>,
     modules: BTreeSet<&'g str>,
     met: BTreeSet<Need<'g>>,
     waiting: Vec<Need<'g>>,
@@ -116,19 +116,19 @@ impl<'g> Marks<'g> {
             match need {
                 Need::Effects(id) => {
                     self.waiting.extend(nodes[id].dependencies().into_iter().map(Need::Effects));
-                    if nodes[id].has_effects() {
+                    if nodes[id].has_effects() || self.in_cycles.contains(id) {
                         self.keep(id, &nodes[id]);
                     }
                 }
                 Need::Part(id, part) => {
                     let Some(outline) = &nodes[id].outline else { continue };
-                    for (binding, members) in &outline.parts[part].uses {
-                        self.need(id, &nodes[id], binding, members);
+                    for (binding, access) in &outline.parts[part].uses {
+                        self.need(id, &nodes[id], binding, access.clone());
                     }
                 }
-                Need::Export(id, path) => {
+                Need::Export(id, access) => {
                     self.keep(id, &nodes[id]);
-                    self.need_export(id, &path, nodes);
+                    self.need_export(id, access, nodes);
                 }
             }
         }
@@ -139,7 +139,7 @@ impl<'g> Marks<'g> {
             return;
         }
         self.waiting.push(Need::Effects(id));
-        let whole = |target| Some(Need::Export(file_of(target)?, Path::new()));
+        let whole = |target: &'g Target| Some(Need::Export(target.module_id()?, Access::default()));
         let module: &'g Module = node.module;
         let Some(outline) = &node.outline else {
             return self.waiting.extend(module.targets().filter_map(whole));
@@ -151,31 +151,45 @@ impl<'g> Marks<'g> {
             }
         }
         if !node.can_be_cut {
-            let exists = |id| Need::Export(id, vec![NO_MEMBER.into()]);
+            let exists = |id| Need::Export(id, Access::LINK);
             self.waiting.extend(node.dependencies().into_iter().map(exists));
         }
     }
 
-    fn need(&mut self, id: &'g str, node: &Node<'g>, binding: &Binding, members: &[String]) {
+    fn need(&mut self, id: &'g str, node: &Node<'g>, binding: &Binding, mut access: Access) {
         self.waiting.extend(binding.parts.iter().map(|part| Need::Part(id, *part)));
-        if let Some((specifier, path)) = &binding.source
+        if let Some((specifier, name)) = &binding.source
             && let Some(target) = node.target(specifier)
         {
-            self.waiting.push(Need::Export(target, [path, members].concat()));
+            access.path.splice(..0, name.clone());
+            self.waiting.push(Need::Export(target, access));
         }
     }
 
-    fn need_export(&mut self, id: &'g str, path: &[String], nodes: &Nodes<'g>) {
+    /// Marks what `access` reaches of the namespace of the module `id`.
+    fn need_export(&mut self, id: &'g str, mut access: Access, nodes: &Nodes<'g>) {
         let node = &nodes[id];
         let Some(Outline { exports, stars, .. }) = &node.outline else { return };
-        let Some((name, members)) = path.split_first() else {
-            return exports.values().chain(stars).for_each(|all| self.need(id, node, all, &[]));
-        };
-        if let Some(binding) = exports.get(name) {
-            return self.need(id, node, binding, members);
+        if let ([name], AccessKind::MethodCall) = (&access.path[..], access.kind) {
+            if !ignores_this(id, name, nodes) {
+                self.waiting.push(Need::Export(id, Access::default()));
+            }
+            access.kind = AccessKind::Read;
         }
-        for star in stars.iter().filter(|star| may_give(node, star, name, nodes)) {
-            self.need(id, node, star, path);
+        let Some(name) = access.path.first().cloned() else {
+            if access.kind != AccessKind::Link {
+                for binding in exports.values().chain(stars) {
+                    self.need(id, node, binding, Access::default());
+                }
+            }
+            return;
+        };
+        if let Some(binding) = exports.get(&name) {
+            access.path.remove(0);
+            return self.need(id, node, binding, access);
+        }
+        for star in stars.iter().filter(|star| may_give(node, star, &name, nodes)) {
+            self.need(id, node, star, access.clone());
         }
     }
 
@@ -231,4 +245,27 @@ fn may_give<'n>(node: &'n Node<'_>, star: &'n Binding, name: &str, nodes: &'n No
         }
     }
     false
+}
+
+/// Whether calling the export `name` of the module `id` is proven not to read `this`.
+fn ignores_this<'n>(id: &'n str, name: &'n str, nodes: &'n Nodes<'_>) -> bool {
+    let (mut seen, mut waiting) = (BTreeSet::new(), vec![(id, name)]);
+    while let Some((id, name)) = waiting.pop() {
+        if !seen.insert((id, name)) {
+            continue;
+        }
+        let node = &nodes[id];
+        let Some(Outline { exports, stars, .. }) = &node.outline else { return false };
+        for binding in exports.get(name).map_or(&stars[..], std::slice::from_ref) {
+            match &binding.source {
+                None if binding.ignores_this => {}
+                None => return false,
+                Some((specifier, imported)) => match node.target(specifier) {
+                    Some(target) => waiting.push((target, imported.as_deref().unwrap_or(name))),
+                    None => return false,
+                },
+            }
+        }
+    }
+    true
 }

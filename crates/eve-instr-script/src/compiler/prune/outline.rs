@@ -1,12 +1,13 @@
 //! An ES module as parts that can be kept or left out, with what each of them uses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use oxc::{
     allocator::Allocator,
     ast::ast::{
-        ExportSpecifier, Expression, IdentifierReference, ImportDeclarationSpecifier,
-        ImportExpression, ModuleExportName, Statement, StaticMemberExpression,
+        CallExpression, ExportSpecifier, Expression, IdentifierReference,
+        ImportDeclarationSpecifier, ImportExpression, MemberExpression, ModuleExportName,
+        Statement, StaticMemberExpression, TaggedTemplateExpression,
     },
     ast_visit::{Visit, walk},
     parser::Parser,
@@ -15,30 +16,47 @@ use oxc::{
 };
 use serde_json::json;
 
-use super::effects::has_effects;
+use super::{effects::EffectAnalysis, receivers::functions_that_ignore_this};
 use crate::compiler::imports::literal;
 
-/// Names, each a member of the one before: `["z", "string"]` is `z.string`. All that lies beneath
-/// the last is used, so an empty path uses a whole module.
-pub(super) type Path = Vec<String>;
+/// A chain of members, and what code does with the last one. `z.string()` calls `["string"]` of `z`.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Access {
+    pub(super) path: Vec<String>,
+    pub(super) kind: AccessKind,
+}
 
-/// Ends a path to something that must exist, and of which no member is used.
-pub(super) const NO_MEMBER: &str = "";
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum AccessKind {
+    /// Anything may be done with the value. So an empty path reads a whole module.
+    #[default]
+    Read,
+    /// The value only has to exist, as for an import that nothing has used yet.
+    Link,
+    /// The value is called, with the object that holds it as `this`.
+    MethodCall,
+}
+
+impl Access {
+    pub(super) const LINK: Self = Self { path: Vec::new(), kind: AccessKind::Link };
+}
 
 /// What a name in a module stands for.
 #[derive(Clone, Default)]
 pub(super) struct Binding {
     /// The parts that declare it.
     pub(super) parts: Vec<usize>,
-    /// If it comes from another module, that one's specifier and the path to it there.
-    pub(super) source: Option<(String, Path)>,
+    /// For an import, the specifier and the imported name. A namespace has no name.
+    pub(super) source: Option<(String, Option<String>)>,
+    /// Whether it is a function of this module that never reads `this`.
+    pub(super) ignores_this: bool,
 }
 
 /// A top-level statement, or one name of an import or an export.
 pub(super) struct Part {
     pub(super) text: String,
     /// Each name that it mentions, with the members that it reads of it.
-    pub(super) uses: Vec<(Binding, Path)>,
+    pub(super) uses: Vec<(Binding, Access)>,
     pub(super) has_effects: bool,
 }
 
@@ -64,9 +82,10 @@ impl Outline {
             return None;
         }
         let (outline, bindings) = Default::default();
-        let mut reader = Reader { source, scoping: &scoping, outline, bindings };
+        let effects = EffectAnalysis::new(&scoping);
+        let mut reader = Reader { source, scoping: &scoping, effects, outline, bindings };
         let code: Vec<_> = program.body.iter().filter_map(|it| reader.split(it)).collect();
-        reader.bind_declarations(&code);
+        reader.bind_declarations(&code, &functions_that_ignore_this(program, &scoping));
         for (part, statement) in code {
             let mut uses = Uses { reader: &reader, found: Vec::new() };
             uses.visit_statement(statement);
@@ -84,6 +103,7 @@ impl Outline {
 struct Reader<'s> {
     source: &'s str,
     scoping: &'s Scoping,
+    effects: EffectAnalysis<'s>,
     outline: Outline,
     /// The module's top-level names.
     bindings: BTreeMap<SymbolId, Binding>,
@@ -94,18 +114,18 @@ impl<'s> Reader<'s> {
         span.source_text(self.source)
     }
 
-    fn add(&mut self, text: String, uses: Vec<(Binding, Path)>, has_effects: bool) -> usize {
+    fn add(&mut self, text: String, uses: Vec<(Binding, Access)>, has_effects: bool) -> usize {
         self.outline.parts.push(Part { text, uses, has_effects });
         self.outline.parts.len() - 1
     }
 
     /// Adds `CLAUSE from "specifier"`, which brings in `name` or else the whole module.
     fn link(&mut self, clause: &str, specifier: &str, name: Option<&str>) -> Binding {
-        let source = Some((specifier.into(), Vec::from_iter(name.map(Into::into))));
-        let exists =
-            (Binding { parts: Vec::new(), source: source.clone() }, vec![NO_MEMBER.into()]);
-        let part = self.add(format!("{clause} from {}", json!(specifier)), vec![exists], false);
-        Binding { parts: vec![part], source }
+        let source = Some((specifier.into(), name.map(Into::into)));
+        let imported = Binding { source, ..Binding::default() };
+        let uses = vec![(imported.clone(), Access::LINK)];
+        let part = self.add(format!("{clause} from {}", json!(specifier)), uses, false);
+        Binding { parts: vec![part], ..imported }
     }
 
     /// Adds the parts of `statement`. If it is code, this gives it back with its one part.
@@ -116,6 +136,7 @@ impl<'s> Reader<'s> {
         let specifier = match statement {
             Statement::ImportDeclaration(import) => {
                 for imported in import.specifiers.iter().flatten() {
+                    self.effects.record_import(imported);
                     let text = self.text(imported.span());
                     let (clause, name) = match imported {
                         ImportDeclarationSpecifier::ImportSpecifier(named) => {
@@ -155,9 +176,10 @@ impl<'s> Reader<'s> {
             Statement::ExportNamedDeclaration(_) => return None,
             _ => {
                 let text = self.text(statement.span()).into();
-                let part = self.add(text, Vec::new(), has_effects(statement, self.scoping));
+                let has_effects = self.effects.has_effects(statement);
+                let part = self.add(text, Vec::new(), has_effects);
                 if matches!(statement, Statement::ExportDefaultDeclaration(_)) {
-                    let binding = Binding { parts: vec![part], source: None };
+                    let binding = Binding { parts: vec![part], ..Binding::default() };
                     self.outline.exports.insert("default".into(), binding);
                 }
                 return Some((part, statement));
@@ -168,7 +190,11 @@ impl<'s> Reader<'s> {
     }
 
     /// Finds the parts among `code` that declare each top-level name. A `var` may have several.
-    fn bind_declarations(&mut self, code: &[(usize, &Statement<'_>)]) {
+    fn bind_declarations(
+        &mut self,
+        code: &[(usize, &Statement<'_>)],
+        ignore_this: &BTreeSet<SymbolId>,
+    ) {
         let scoping = self.scoping;
         for symbol in scoping.iter_bindings_in(scoping.root_scope_id()) {
             let again = scoping.symbol_redeclarations(symbol).iter().map(|other| other.span);
@@ -176,7 +202,9 @@ impl<'s> Reader<'s> {
                 let index = code.partition_point(|(_, it)| it.span().end <= span.start);
                 let holder = code.get(index).filter(|(_, it)| it.span().contains_inclusive(span));
                 let Some((part, statement)) = holder else { continue };
-                self.bindings.entry(symbol).or_default().parts.push(*part);
+                let binding = self.bindings.entry(symbol).or_default();
+                binding.parts.push(*part);
+                binding.ignores_this = ignore_this.contains(&symbol);
                 if matches!(statement, Statement::ExportDeclaration(_)) {
                     let name = scoping.symbol_name(symbol).into();
                     self.outline.exports.insert(name, Binding::default());
@@ -194,7 +222,7 @@ impl<'s> Reader<'s> {
     fn export_local(&mut self, named: &ExportSpecifier<'_>) -> Option<()> {
         let ModuleExportName::IdentifierReference(local) = &named.local else { return None };
         let mut binding = self.binding(local)?.clone();
-        let exists = vec![(binding.clone(), vec![NO_MEMBER.into()])];
+        let exists = vec![(binding.clone(), Access::LINK)];
         let text = format!("export {{ {} }}", self.text(named.span));
         binding.parts.push(self.add(text, exists, false));
         self.outline.exports.insert(named.exported.name().to_string(), binding);
@@ -209,39 +237,66 @@ impl<'s> Reader<'s> {
 /// Collects what one statement uses.
 struct Uses<'r> {
     reader: &'r Reader<'r>,
-    found: Vec<(Binding, Path)>,
+    found: Vec<(Binding, Access)>,
 }
 
 impl Uses<'_> {
-    fn note(&mut self, name: &IdentifierReference<'_>, members: Path) {
+    fn record(&mut self, name: &IdentifierReference<'_>, access: Access) {
         if let Some(binding) = self.reader.binding(name) {
-            self.found.push((binding.clone(), members));
+            self.found.push((binding.clone(), access));
+        }
+    }
+
+    fn member(&mut self, node: &StaticMemberExpression<'_>, kind: AccessKind) {
+        let (mut path, mut object) = (vec![node.property.name.to_string()], &node.object);
+        while let Expression::StaticMemberExpression(outer) = object {
+            path.push(outer.property.name.to_string());
+            object = &outer.object;
+        }
+        path.reverse();
+        match object {
+            Expression::Identifier(name) => self.record(name, Access { path, kind }),
+            _ => self.visit_expression(object),
+        }
+    }
+
+    /// Parentheses and `?.` around a method still pass its object as `this`.
+    fn callee(&mut self, callee: &Expression<'_>) {
+        let member = match callee.without_parentheses() {
+            Expression::ChainExpression(chain) => chain.expression.as_member_expression(),
+            other => other.as_member_expression(),
+        };
+        if let Some(MemberExpression::StaticMemberExpression(method)) = member {
+            self.member(method, AccessKind::MethodCall);
+        } else {
+            self.visit_expression(callee);
         }
     }
 }
 
 impl<'a> Visit<'a> for Uses<'_> {
     fn visit_identifier_reference(&mut self, name: &IdentifierReference<'a>) {
-        self.note(name, Path::new());
+        self.record(name, Access::default());
     }
 
     fn visit_static_member_expression(&mut self, node: &StaticMemberExpression<'a>) {
-        let (mut members, mut object) = (vec![node.property.name.to_string()], &node.object);
-        while let Expression::StaticMemberExpression(outer) = object {
-            members.push(outer.property.name.to_string());
-            object = &outer.object;
-        }
-        members.reverse();
-        match object {
-            Expression::Identifier(name) => self.note(name, members),
-            _ => self.visit_expression(object),
-        }
+        self.member(node, AccessKind::Read);
+    }
+
+    fn visit_call_expression(&mut self, node: &CallExpression<'a>) {
+        self.callee(&node.callee);
+        self.visit_arguments(&node.arguments);
+    }
+
+    fn visit_tagged_template_expression(&mut self, node: &TaggedTemplateExpression<'a>) {
+        self.callee(&node.tag);
+        self.visit_template_literal(&node.quasi);
     }
 
     fn visit_import_expression(&mut self, node: &ImportExpression<'a>) {
         if let Some(specifier) = literal(&node.source) {
-            let source = Some((specifier, Path::new()));
-            self.found.push((Binding { parts: Vec::new(), source }, Path::new()));
+            let namespace = Binding { source: Some((specifier, None)), ..Binding::default() };
+            self.found.push((namespace, Access::default()));
         }
         walk::walk_import_expression(self, node);
     }
