@@ -18,6 +18,7 @@ pub struct Build {
     /// The manifest's digest.
     pub(crate) version: Digest,
     pub(crate) notes: Vec<Note>,
+    pub(crate) frozen_variables: Vec<Diagnostic>,
     pub(crate) inputs: Inputs,
     pub(crate) root: PathBuf,
     pub(crate) variables: Variables,
@@ -34,6 +35,13 @@ impl Build {
     /// What was left out or frozen. From a manifest file, these only name what was left out.
     pub fn notes(&self) -> &[Note] {
         &self.notes
+    }
+
+    /// A warning for each environment variable that a static instruction, a skill, a tool, a memory
+    /// slot or `agent.ts` read during the build. The manifest keeps what came of its value, or of
+    /// its absence. A warning names the variable, and never holds the value.
+    pub fn frozen_variables(&self) -> &[Diagnostic] {
+        &self.frozen_variables
     }
 
     /// The author's mistakes for which a tool or `agent.ts` was left out. There can be some only

@@ -37,6 +37,7 @@ pub(crate) struct Record {
     pub(crate) key: Digest,
     pub(crate) inputs: Vec<(Input, Answer)>,
     pub(crate) notes: Vec<Note>,
+    pub(crate) frozen_variables: Vec<Diagnostic>,
     /// The problems that stopped the build. With any, the manifest is not whole.
     pub(crate) errors: Vec<Diagnostic>,
     /// The limits of time, if a module passed one. Under others, it is tried again.
@@ -101,6 +102,11 @@ pub(crate) fn write(root: &Path, record: &Record) -> io::Result<()> {
     let record = serde_json::to_vec(record)?;
     let bytes = [seal(&record).as_bytes(), &record, b"]"].concat();
     state_folder::replace(&state_folder::create(root)?, BUILD_FILE, &bytes)
+}
+
+/// Forgets the last build, so that the next load builds.
+pub(crate) fn remove(root: &Path) {
+    fs::remove_file(root.join(STATE_FOLDER).join(BUILD_FILE)).ok();
 }
 
 pub(crate) fn read_bytecode(root: &Path) -> Option<Vec<u8>> {

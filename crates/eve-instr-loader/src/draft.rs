@@ -15,9 +15,11 @@ use crate::{
 };
 
 /// A finished pass.
+#[derive(Default)]
 pub(crate) struct Draft {
     pub(crate) manifest: Manifest,
     pub(crate) notes: Vec<Note>,
+    pub(crate) frozen_variables: Vec<Diagnostic>,
     /// The problems that stop the build.
     pub(crate) errors: Vec<Diagnostic>,
     /// Whether a module passed a limit of time.
@@ -65,7 +67,13 @@ pub(crate) fn write(
         Ok(reader) => Modules(project, reader),
         Err(problem) => {
             problems.push(problem);
-            return Draft { manifest, notes, errors: problems, was_late: false, may_recover: true };
+            return Draft {
+                manifest,
+                notes,
+                errors: problems,
+                may_recover: true,
+                ..Draft::default()
+            };
         }
     };
     for found in &instructions {
@@ -109,21 +117,19 @@ pub(crate) fn write(
             }
         }
         for found in &memory {
-            match modules.reader(found).and_then(|reader| reader.memory(found)) {
-                Ok(mut body) => {
-                    body.offers_tools = !tools.iter().any(|tool| tool.name == found.name);
-                    manifest.memory.push(entry(found, body));
-                }
+            let offers_tools = !tools.iter().any(|tool| tool.name == found.name);
+            match modules.reader(found).and_then(|reader| reader.memory(found, offers_tools)) {
+                Ok(body) => manifest.memory.push(entry(found, body)),
                 Err(causes) => leave_out(found, false, causes),
             }
         }
     }
-    let Findings { modules, notes: noticed, was_late, may_recover } =
+    let Findings { modules, notes: noticed, frozen_variables, was_late, may_recover } =
         modules.1.map(ModuleReader::finish).unwrap_or_default();
     manifest.modules = modules;
     manifest.settings.restore_context = options.restore_context;
     notes.extend(noticed);
-    Draft { manifest, notes, errors: distinct(problems), was_late, may_recover }
+    Draft { manifest, notes, frozen_variables, errors: distinct(problems), was_late, may_recover }
 }
 
 fn entry<Body>(found: &Found, body: Body) -> Entry<Body> {

@@ -227,6 +227,7 @@ impl Loader {
             key: self.key(root),
             inputs: project.inputs.answers(),
             notes: draft.notes,
+            frozen_variables: draft.frozen_variables,
             errors: draft.errors,
             passed_limits: draft.was_late.then(|| self.time_limits()),
             expires: draft.may_recover.then(|| SystemTime::now() + RETRY_AFTER),
@@ -241,6 +242,9 @@ impl Loader {
             let bytecode =
                 support.and_then(|it| it.precompile(&record.manifest, root, record.stamp()));
             cache::write_bytecode(root, bytecode.as_deref()).ok();
+        } else if self.uses_cache() {
+            // The inputs of an earlier failure may be unchanged, and it must not outlive this build.
+            cache::remove(root);
         }
         record
     }
@@ -262,6 +266,7 @@ impl Loader {
             manifest: record.manifest,
             version: record.version,
             notes: record.notes,
+            frozen_variables: record.frozen_variables,
             inputs: Inputs::new(self.variables.clone(), record.inputs),
             root: root.into(),
             variables: self.variables.clone(),

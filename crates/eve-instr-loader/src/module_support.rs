@@ -72,7 +72,7 @@ pub(crate) trait ModuleReader {
     fn instruction(&mut self, found: &Found) -> Checked<InstructionBody>;
     fn skill(&mut self, found: &Found) -> Checked<SkillBody>;
     fn settings(&mut self, found: &Found) -> Checked<(Settings, Option<SessionSettings>)>;
-    fn memory(&mut self, found: &Found) -> Checked<MemoryBody>;
+    fn memory(&mut self, found: &Found, offers_tools: bool) -> Checked<MemoryBody>;
     fn tool(&mut self, found: &Found) -> Checked<ToolFile>;
     fn finish(self: Box<Self>) -> Findings;
 }
@@ -92,6 +92,7 @@ pub(crate) struct Findings {
     /// The code that sessions need.
     pub(crate) modules: BTreeMap<ModuleId, Arc<Module>>,
     pub(crate) notes: Vec<Note>,
+    pub(crate) frozen_variables: Vec<Diagnostic>,
     /// Whether a module passed a limit of time.
     pub(crate) was_late: bool,
     /// Whether another build may give something else with no edit, as when the network was down.

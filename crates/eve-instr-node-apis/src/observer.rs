@@ -15,6 +15,10 @@ pub trait Observer: Send + Sync {
     fn directory_listed(&self, path: &Path);
     /// The environment variable `name` is read. It may be unset.
     fn variable_read(&self, name: &str);
+    /// The engine reads the variable `name` for its own use, and not because code asked for it.
+    fn setting_read(&self, name: &str) {
+        self.variable_read(name);
+    }
     /// The names of all environment variables are read.
     fn variables_listed(&self);
     /// A request is sent.

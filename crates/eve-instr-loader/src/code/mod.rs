@@ -15,6 +15,7 @@ use std::{path::Path, sync::Arc};
 pub(crate) use environment::environment;
 use eve_instr_model::Digest;
 use eve_instr_script::{
+    compiler::{Sources, with_installed_packages},
     engine::{Limits, Monitor, Pins, Pool, StandIn},
     module::EngineKind,
     quickjs,
@@ -118,6 +119,15 @@ impl ModuleSupport for Scripting {
     }
 
     fn link(&self, manifest: &Manifest, place: Place<'_>) -> Result<Linked, Diagnostic> {
+        let mut installed;
+        let mut manifest = manifest;
+        if manifest.engine == EngineKind::Node {
+            let project = Project::open(place.root.into(), None);
+            let sources = Sources::new(Arc::new(project), Vec::new(), EngineKind::Node);
+            installed = manifest.clone();
+            installed.modules = with_installed_packages(&manifest.modules, &sources);
+            manifest = &installed;
+        }
         let pool = match self.options.engine.unwrap_or(manifest.engine) {
             EngineKind::Builtin if manifest.engine.is_builtin() => self.pool.clone(),
             EngineKind::Builtin => {

@@ -44,7 +44,7 @@ fn a_module_that_hangs_runs_once_for_all_importers_and_loads() {
         for name in ["a", "b"] {
             project.write(&format!("agent/{folder}/{name}.ts"), USES_DB);
         }
-        let [busy_time, module_deadline] = [1, 2].map(Duration::from_secs);
+        let [busy_time, module_deadline] = [400, 3000].map(Duration::from_millis);
         let limits = Limits { busy_time, module_deadline, ..Limits::default() };
         let loader = project.loader().limits(limits).allow_broken(true);
         let runs = || std::fs::read_to_string(project.path("runs")).unwrap();

@@ -267,3 +267,32 @@ async fn bytecode_that_is_stale_or_damaged_is_passed_over() {
         assert_eq!(system().await, "New.");
     }
 }
+
+#[test]
+fn a_build_names_the_variables_in_its_manifest_and_never_their_values() {
+    let dynamic = crate::chat::dynamic("() => null");
+    let tool = "export default { description: plan, execute: () => process.env.IN_A_CALL }";
+    let project = Project::new(&[
+        (".env", "PLAN=made-up-secret"),
+        ("node_modules/p/index.js", ""),
+        ("agent/lib/plan.ts", "export const plan = process.env.PLAN;"),
+        ("agent/instructions/a.ts", &format!("import 'p'; process.env.AT_RUN_TIME; {dynamic}")),
+        (
+            "agent/instructions/b.ts",
+            "import 'p'; export default { content: `${process.env.HOTLINE}` }",
+        ),
+        ("agent/instructions/c.ts", &format!("import '../lib/plan.ts'; {dynamic}")),
+        ("agent/tools/t.ts", &format!("import {{ plan }} from '../lib/plan.ts'; {tool}")),
+        ("agent/tools/u.ts", &format!("const plan = process.env.PLAN; {tool}")),
+    ]);
+    let expected = [
+        "agent/instructions/b.ts: read the variable HOTLINE while building, which is not set",
+        "agent/tools/t.ts: and 1 other file read the variable PLAN while building",
+    ];
+    for build in [project.loader().build().unwrap(), project.loader().load().unwrap()] {
+        let warnings = build.frozen_variables();
+        let shown = warnings.iter().map(|it| format!("{}: {}", it.file, it.message));
+        assert_eq!(shown.collect::<Vec<_>>(), expected);
+        assert!(!format!("{warnings:?}").contains("made-up-secret"));
+    }
+}

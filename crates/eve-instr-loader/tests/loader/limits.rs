@@ -63,6 +63,23 @@ async fn waiting_is_not_running() {
     assert_eq!(chat.system("s", "bad").await, "Fine.");
 }
 
+/// Opening a pipe takes the thread off its core, as a busy machine does.
+#[cfg(unix)]
+#[tokio::test]
+async fn time_without_a_core_is_not_running() {
+    let compute = "for (let i = 0; i < 3e4; i++);";
+    let project = project(&format!("{compute} require('fs').writeFileSync('pipe', ''); {compute}"));
+    let pipe = project.path("pipe");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let chat =
+        Chat::new(&project.loader().limits(Limits { busy_time: SHORT, ..Limits::default() }));
+    std::thread::spawn(move || {
+        std::thread::sleep(SHORT * 3);
+        std::fs::read(pipe)
+    });
+    assert_eq!(chat.system("s", "bad").await, "Fine.");
+}
+
 #[tokio::test]
 async fn a_resolver_that_hangs_fails_at_the_runtimes_deadline() {
     let project = project("await new Promise(() => {})");
@@ -107,12 +124,12 @@ fn a_build_names_each_module_that_runs_away() {
         ("instructions/d.ts", "export default { content: 'Fine.' }"),
     ]);
     let module_deadline = Duration::from_secs(2);
-    let limits = Limits { busy_time: SHORT, module_deadline, ..Limits::default() };
+    let limits = Limits { busy_time: SHORT / 5, module_deadline, ..Limits::default() };
     let expected = [
-        "error: instructions/a.ts:2: ran without a pause, up to the limit of 500ms; \
+        "error: instructions/a.ts:2: ran without a pause, up to the limit of 100ms; \
          look for a loop with no end",
         "error: instructions/b.ts:1: did not finish loading within 2s; \
-         look for an `await` that gets no answer",
+         look for an `await` that gets no answer, or build again if the machine was busy",
         "error: instructions/c.ts:1: ran out of stack, up to the limit of 1 MiB; \
          look for a recursion with no end",
     ];

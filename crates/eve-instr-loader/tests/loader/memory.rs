@@ -103,3 +103,30 @@ fn a_mistake_stops_a_build_and_what_is_not_supported_does_not() {
         assert_eq!(project.loader().load().is_ok(), builds, "{fields}");
     }
 }
+
+#[test]
+fn a_slot_whose_tools_can_have_no_legal_name_does_not_build() {
+    let (files, recalls) = ("fileMemory()", "{ recall: { 'turn.started'() {} } }");
+    let own_tools = "{ recall: { 'turn.started'() {} }, tools: () => null }";
+    let cases = [
+        ("eve".into(), files, false),
+        ("eve".into(), own_tools, false),
+        ("eve".into(), recalls, true),
+        ("a".repeat(49), files, true),
+        ("a".repeat(50), files, false),
+        ("a".repeat(61), own_tools, true),
+        ("a".repeat(62), own_tools, false),
+    ];
+    for (name, provider, builds) in cases {
+        let slot = format!(
+            "import {{ fileMemory }} from 'eve/memory/file';
+             export default {{ scope: 'all', provider: {provider} }}"
+        );
+        let project =
+            Project::new(&[("instructions.md", ""), (&format!("memory/{name}.ts"), &slot)]);
+        match project.loader().load() {
+            Ok(_) => assert!(builds, "{name}"),
+            Err(error) => assert!(!builds && error.to_string().contains("rename it"), "{error}"),
+        }
+    }
+}

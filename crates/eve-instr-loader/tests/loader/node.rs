@@ -116,6 +116,10 @@ async fn an_ending_fails_the_running_turns_and_the_next_gets_a_new_process() {
             ":3: ran without a pause, up to the limit of 2s; look for a loop with no end",
         ),
         (
+            "require('child_process').execSync('sleep 60')",
+            ":2: blocked Node, up to the limit of 2s; look for a synchronous call that does not return",
+        ),
+        (
             "setTimeout(() => { throw new Error('late') })",
             ":3: threw an error that nothing caught, which ended Node",
         ),
@@ -349,4 +353,93 @@ async fn an_async_function_can_be_run_from_its_text() {
          return require('vm').runInNewContext(`(${work})()`);",
     );
     assert_eq!(Chat::new(&project.loader()).system("s", "Hi.").await, "whole");
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn a_manifest_built_with_pnpm_runs_after_any_install() {
+    let install = |project: &Project, folder: &str, main: &str| {
+        let package = format!(r#"{{ "type": "module", "main": "{main}" }}"#);
+        project.write(&format!("{folder}/esm/package.json"), package);
+        project.write(&format!("{folder}/esm/{main}"), "export default 'esm';");
+        project.write(&format!("{folder}/cjs/deep.js"), "exports.word = 'cjs';");
+    };
+    let with_pnpm = |project: &Project, version: &str| {
+        let folder = format!(".pnpm/all@{version}/node_modules");
+        install(project, &format!("node_modules/{folder}"), "index.js");
+        for name in ["esm", "cjs"] {
+            project.link(&format!("node_modules/{name}"), &format!("{folder}/{name}"));
+        }
+    };
+    let source = project("return [(await import('esm')).default, require('cjs/deep').word]");
+    with_pnpm(&source, "1.0.0");
+    let manifest =
+        String::from_utf8(source.loader().load().unwrap().manifest().to_bytes()).unwrap();
+    assert!(!manifest.contains(".pnpm"), "{manifest}");
+    assert_eq!(Chat::new(&source.loader()).system("s", "Hi.").await, "esm,cjs");
+
+    // Format 2 has the physical paths.
+    let physical = manifest.replace("node_modules/", "node_modules/.pnpm/all@1.0.0/node_modules/");
+    let (flat, newer) = (Project::new(&[]), Project::new(&[]));
+    install(&flat, "node_modules", "moved.js");
+    with_pnpm(&newer, "1.1.0");
+    for server in [flat, newer] {
+        for manifest in [&manifest, &physical] {
+            server.write("agent.json", manifest);
+            let build = server.loader().load_manifest(server.path("agent.json")).unwrap();
+            let chat = Chat::with(build.agent().unwrap(), |runtime| runtime);
+            assert_eq!(chat.system("s", "Hi.").await, "esm,cjs");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_cached_failure_does_not_outlive_a_build_that_succeeds() {
+    let source = "const isUp = require('child_process').execSync('ls').includes('up');
+        if (!isUp) await new Promise(() => {});
+        export default { content: 'Up.' };";
+    let project = Project::new(&[ON_NODE, ("agent/instructions.ts", source)]);
+    let limits = Limits { module_deadline: Duration::from_secs(4), ..Limits::default() };
+    let loader = project.loader().limits(limits);
+    assert!(loader.load().is_err());
+    project.write("up", "");
+    assert!(loader.load().is_err());
+    loader.build().unwrap();
+    assert_eq!(outline(loader.load())[0], "instructions.ts System: Up.");
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn a_process_that_gets_a_small_share_of_a_core_is_not_taken_for_a_loop() {
+    let project = project(
+        "const used = () => process.cpuUsage().user;
+         for (let slice = 0; slice < 10; slice++) {
+           for (const until = used() + 30_000; used() < until; );
+           Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
+         }
+         return 'done';",
+    );
+    let limits = Limits { busy_time: Duration::from_secs(2), ..Limits::default() };
+    assert_eq!(Chat::new(&project.loader().limits(limits)).system("s", "Hi.").await, "done");
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn temporal_is_pinned() {
+    let project = project(
+        "const { Now } = Temporal;
+         return [Now.instant(), Now.plainDateTimeISO(), Now.plainDateISO('Pacific/Honolulu'),
+           Now.plainTimeISO(), Now.zonedDateTimeISO()];",
+    );
+    // Before version 26, Node has Temporal behind a flag.
+    let path = std::env::var("PATH").unwrap();
+    project
+        .write("bin/node", format!("#!/bin/sh\nPATH='{path}' exec node --harmony-temporal \"$@\""));
+    fs::set_permissions(project.path("bin/node"), fs::Permissions::from_mode(0o755)).unwrap();
+    let loader = project.loader().environment([("PATH", project.path("bin").to_str().unwrap())]);
+    let agent = loader.load().unwrap().agent_pinned(Pins::new(0, || 86_400_000)).unwrap();
+    let expected = "1970-01-02T00:00:00Z,1970-01-02T00:00:00,1970-01-01,00:00:00,\
+                    1970-01-02T00:00:00+00:00[UTC]";
+    assert_eq!(Chat::with(agent, |runtime| runtime).system("s", "Hi.").await, expected);
 }

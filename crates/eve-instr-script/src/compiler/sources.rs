@@ -11,7 +11,9 @@ use eve_instr_model::{Digest, Hasher};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
-use super::{compile::compile, files::Files, prune::prune, resolve::Resolver};
+use super::{
+    compile::compile, files::Files, packages::with_portable_ids, prune::prune, resolve::Resolver,
+};
 use crate::{
     Diagnostic,
     module::{EngineKind, Import, Module, ModuleFormat, ModuleId, Target},
@@ -102,20 +104,19 @@ impl Sources {
                 continue;
             }
             let module = self.module(&id).unwrap_or_else(|why| Arc::new(throwing(&why)));
-            waiting.extend(module.targets().filter_map(|target| match target {
-                Target::Module(id) => Some(id.clone()),
-                _ => None,
-            }));
+            waiting.extend(module.targets().filter_map(Target::module_id).map(Into::into));
             graph.insert(id, module);
         }
         graph
     }
 
-    /// All that `entries` may load, less what they cannot reach of packages.
+    /// The modules that a manifest needs to run `entries`, without the unused parts of packages.
     pub fn pruned_graph(&self, entries: &[ModuleId]) -> BTreeMap<ModuleId, Arc<Module>> {
         let graph = entries.iter().flat_map(|entry| self.graph(entry)).collect();
         let prunable = self.prunable.lock();
-        if prunable.is_empty() {
+        if self.engine == EngineKind::Node {
+            return with_portable_ids(&graph);
+        } else if prunable.is_empty() {
             return graph;
         }
         prune(&graph, &prunable, entries).unwrap_or(graph)

@@ -9,6 +9,7 @@ use crate::{Diagnostic, Modules, module::Target};
 
 const OUT_OF_MEMORY: &str = "InternalError: out of memory";
 const INTERRUPTED: &str = "InternalError: interrupted";
+const BLOCKED: &str = "InternalError: blocked";
 
 /// Why a job gave no result.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -78,9 +79,14 @@ impl Failure {
                 format!("{:?}", limits.busy_time),
                 "look for a loop with no end",
             ),
+            BLOCKED => (
+                "blocked Node",
+                format!("{:?}", limits.busy_time),
+                "look for a synchronous call that does not return",
+            ),
             _ => return self,
         };
-        let is_late = self.message == INTERRUPTED;
+        let is_late = [INTERRUPTED, BLOCKED].contains(&&*self.message);
         let message = format!("{what}, up to the limit of {limit}");
         Self { message, fix: Some(fix.into()), is_late, spoils_instance: true, ..self }
     }

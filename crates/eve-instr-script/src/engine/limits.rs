@@ -9,7 +9,7 @@ use std::time::Duration;
 pub struct Limits {
     /// How long a build waits for one module. 30 seconds by default.
     pub module_deadline: Duration,
-    /// How long JavaScript may run without waiting for anything. 20 seconds by default.
+    /// The CPU time that JavaScript may use without waiting for anything. 20 seconds by default.
     ///
     /// A session's code shares one thread, so a loop with no end makes all of it late. Keep this
     /// below the deadlines, and the failure names the line of the loop.

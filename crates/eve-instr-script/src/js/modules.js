@@ -117,7 +117,16 @@ function load({ module, node, provided: name, stand_in, broken }) {
  * @param {boolean} asImport
  */
 export function loadFrom(importer, specifier, asImport) {
-  return load(JSON.parse(native.resolve(importer, specifier, asImport))).exports;
+  /** @type {Target} */
+  const target = JSON.parse(native.resolve(importer, specifier, asImport));
+  // Packages often catch an addon's failure, so Rust must hear of it here. A manifest lacks an
+  // addon whose path is computed.
+  const file = target.module ?? (specifier.startsWith("/") ? specifier : "");
+  if (file.endsWith(".node") && !native.loadsAddons) {
+    const refused = refusal(`the native addon ${file.split("/").pop()}`, "; try `--engine node`");
+    if (target.module !== undefined) throw refused;
+  }
+  return load(target).exports;
 }
 
 /** @param {string} importer */

@@ -58,6 +58,7 @@ interface Native {
   // The rest is for modules.js, which an engine with a module loader of its own does not need.
   resolve(importer: string, specifier: string, asImport: boolean): string;
   open(id: string): { format: string; value: unknown; filename: string; dirname: string };
+  loadsAddons?: boolean;
   moduleAt(pathOrUrl: string): string;
   nodeModule(name: string): unknown;
   /** Set by modules.js, for Rust to call. */

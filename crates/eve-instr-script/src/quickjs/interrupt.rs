@@ -1,25 +1,24 @@
-//! Stops an engine's code, on request or when it has run for too long without a pause.
+//! Stops an engine's code, on request or when it has computed for too long without a pause.
 
 use std::{
     sync::atomic::{AtomicBool, Ordering},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
+use cpu_time::ThreadTime;
 use parking_lot::Mutex;
 
 pub(super) struct Interrupt {
     requested: AtomicBool,
-    busy_since: Mutex<Instant>,
+    /// The thread's CPU time at the first check since the engine last paused. Wall time would
+    /// blame the code for a busy machine.
+    busy_since: Mutex<Option<Duration>>,
     busy_time: Duration,
 }
 
 impl Interrupt {
     pub(super) fn new(busy_time: Duration) -> Self {
-        Self {
-            requested: AtomicBool::new(false),
-            busy_since: Mutex::new(Instant::now()),
-            busy_time,
-        }
+        Self { requested: AtomicBool::new(false), busy_since: Mutex::default(), busy_time }
     }
 
     pub(super) fn request(&self) {
@@ -30,13 +29,14 @@ impl Interrupt {
         self.requested.load(Ordering::Relaxed)
     }
 
-    /// Call this when the engine wakes, and when it takes on a job.
+    /// Call this when the engine wakes, and when it starts a job.
     pub(super) fn restart_clock(&self) {
-        *self.busy_since.lock() = Instant::now();
+        *self.busy_since.lock() = None;
     }
 
-    /// The engine asks this every few thousand instructions.
+    /// The engine calls this on its own thread, every few thousand instructions.
     pub(super) fn must_stop(&self) -> bool {
-        self.is_requested() || self.busy_since.lock().elapsed() > self.busy_time
+        let now = ThreadTime::now().as_duration();
+        self.is_requested() || now - *self.busy_since.lock().get_or_insert(now) > self.busy_time
     }
 }

@@ -21,10 +21,11 @@ use eve_instr_script::{
         },
     },
 };
+use serde_json::Value;
 
-use self::recorder::{NETWORK, Recorder, UNSEEN, Volatile};
+use self::recorder::{NETWORK, Reads, Recorder, UNSEEN};
 use super::{
-    environment::{MODE, env_files},
+    environment::{MODE, env_files, environment},
     options::{EngineOptions, engine},
 };
 use crate::{
@@ -53,9 +54,11 @@ pub(super) struct Evaluator {
     /// The modules that sessions will run.
     kept: Vec<ModuleId>,
     /// Each module that has run, with what was read at that time that no input can stand for.
-    has_run: BTreeMap<ModuleId, Volatile>,
+    has_run: BTreeMap<ModuleId, Reads>,
     /// What the latest definition's imports may have read, when they ran for an earlier one.
-    inherited: Volatile,
+    inherited: Reads,
+    /// Each variable that went into the manifest, with the files of the definitions that read it.
+    frozen_variables: BTreeMap<String, Vec<String>>,
     /// The modules that passed a limit of time. Their other importers fail without running.
     late: BTreeMap<ModuleId, Failure>,
     notes: Vec<Note>,
@@ -95,6 +98,8 @@ impl ModuleReader for Evaluator {
         let (model_scopes, limits) = (described.model_scopes, described.limits);
         if model_scopes.is_empty() {
             self.note_if_frozen(found);
+        } else {
+            self.freeze_variables(found);
         }
         if let Some(why) = described.unusable_model {
             let fix = "name the model as text, as in `model: \"anthropic/claude-sonnet-5\"`, \
@@ -112,23 +117,41 @@ impl ModuleReader for Evaluator {
         ))
     }
 
-    fn memory(&mut self, found: &Found) -> Checked<MemoryBody> {
+    fn memory(&mut self, found: &Found, offers_tools: bool) -> Checked<MemoryBody> {
         let name = found.name.clone();
-        if ToolSpec::new(&name, "", serde_json::Value::Null).validate().is_err() {
+        let is_legal = |name: &str| ToolSpec::new(name, "", Value::Null).validate().is_ok();
+        if !is_legal(&name) {
             let problem = self.project.problem(&found.path, "cannot name a memory slot");
             return Err(vec![problem.fix("use only ASCII letters, digits, `_` and `-`")]);
         }
         let (module, parts) = self.describe(DescribeMemory {}, found)?;
+        // A provider's own tools are not known yet, and their names have at least one letter.
+        let longest_tool = match parts.file {
+            _ if parts.has_tools => Some("x"),
+            Some(_) => Some("remove_memory"),
+            None => None,
+        };
+        if let Some(tool) = longest_tool
+            && offers_tools
+            && !is_legal(&format!("{name}__{tool}"))
+        {
+            let message = format!("names a memory slot whose tools cannot be called `{name}__…`");
+            let fix = "rename it: a tool's name has at most 64 characters, and `eve__` is reserved";
+            return Err(vec![self.project.problem(&found.path, message).fix(fix)]);
+        }
+        self.freeze_variables(found);
         let version = self.sources().source_digest(&module).to_string();
         self.sources().keep_schema_converter(&module);
         self.kept.push(module.clone());
-        Ok(MemoryBody { module, name, version, offers_tools: true, parts })
+        Ok(MemoryBody { module, name, version, offers_tools, parts })
     }
 
     fn tool(&mut self, found: &Found) -> Checked<ToolFile> {
-        let (module, Some(form)) = self.describe(DescribeTool {}, found)? else {
-            return Ok(ToolFile::Disabled);
-        };
+        let (module, form) = self.describe(DescribeTool {}, found)?;
+        if !matches!(form, Some(Form::Dynamic(_))) {
+            self.freeze_variables(found);
+        }
+        let Some(form) = form else { return Ok(ToolFile::Disabled) };
         let (name, version) =
             (found.name.clone(), self.sources().source_digest(&module).to_string());
         let file = match form {
@@ -173,8 +196,9 @@ impl ModuleReader for Evaluator {
             }
         }
         self.notes.extend(self.recorder.refusals.lock().drain(..).map(Note::Failed));
+        let frozen_variables = self.warnings_for_variables();
         let Self { notes, was_late, may_recover, .. } = *self;
-        Findings { modules, notes, was_late, may_recover }
+        Findings { modules, notes, frozen_variables, was_late, may_recover }
     }
 }
 
@@ -201,7 +225,8 @@ impl Evaluator {
             runner: None,
             kept: Vec::new(),
             has_run: BTreeMap::new(),
-            inherited: Volatile::new(),
+            inherited: Reads::default(),
+            frozen_variables: BTreeMap::new(),
             late: BTreeMap::new(),
             notes: Vec::new(),
             was_late: false,
@@ -235,7 +260,7 @@ impl Evaluator {
                     Some(runner) => runner,
                     None => self.start(&id).map_err(|problem| [problem])?,
                 };
-                let answer = self.run(&runner, &id, &request);
+                let answer = self.run(&runner, &id, &request).map_err(|it| self.with_hint(it));
                 self.runner = Some(runner);
                 self.account_for(modules, answer.as_ref().err());
                 answer
@@ -265,32 +290,50 @@ impl Evaluator {
         id: &str,
         request: &R,
     ) -> Result<R::Answer, Failure> {
-        self.recorder.volatile.lock().clear();
+        *self.recorder.reads.lock() = Reads::default();
+        *self.recorder.caught.lock() = None;
         self.recorder.loading.lock().clear();
         let allowed = self.options.limits.module_deadline;
         let answer =
             block_on(runner.run(id.into(), request, None), Instant::now().checked_add(allowed));
         answer.unwrap_or_else(|| {
             let mut failure = Failure::new(format!("did not finish loading within {allowed:?}"));
-            failure.fix = Some("look for an `await` that gets no answer".into());
+            failure.fix = Some(
+                "look for an `await` that gets no answer, or build again if the machine was busy"
+                    .into(),
+            );
             failure.is_late = true;
             Err(failure.blaming(self.recorder.loading.lock().last().map(|id| id.as_str().into())))
         })
     }
 
+    /// A package may catch a refusal, such as that of its addon, and throw an error of its own.
+    fn with_hint(&self, mut failure: Failure) -> Failure {
+        if failure.fix.is_none() && !failure.is_unsupported {
+            let caught = self.recorder.caught.lock().take();
+            failure.fix = caught.map(|refusal| format!("before that, {refusal}"));
+        }
+        failure
+    }
+
     /// Notes what the `modules` of a definition have just read, and how they failed if they did.
     fn account_for(&mut self, modules: BTreeSet<ModuleId>, failure: Option<&Failure>) {
-        let read = self.recorder.volatile.lock().clone();
-        self.inherited =
-            modules.iter().filter_map(|id| self.has_run.get(id)).flatten().copied().collect();
+        let read = self.recorder.reads.lock().clone();
+        self.inherited = Reads::default();
         for module in modules {
-            self.has_run.entry(module).or_insert_with(|| read.clone());
+            if let Some(earlier) = self.has_run.get(&module) {
+                self.inherited.volatile.extend(&earlier.volatile);
+                self.inherited.variables.extend(earlier.variables.iter().cloned());
+            } else {
+                self.has_run.insert(module.clone(), read.of_module(&module));
+            }
         }
         // No input can stand for what was read unseen, so the build must not be kept.
-        self.may_recover |= read.contains(UNSEEN);
+        self.may_recover |= read.volatile.contains(UNSEEN);
         let Some(failure) = failure else { return };
-        let used_network = read.contains(NETWORK) || self.inherited.contains(NETWORK);
-        self.may_recover |= used_network || (failure.spoils_instance && !failure.is_late);
+        let used_network = [&read, &self.inherited].iter().any(|it| it.volatile.contains(NETWORK));
+        // Only the limit on CPU time is sure to be passed again.
+        self.may_recover |= used_network || failure.spoils_instance != failure.is_late;
         self.was_late |= failure.is_late;
         if failure.is_late
             && let Some(module) = self.recorder.loading.lock().pop()
@@ -300,9 +343,10 @@ impl Evaluator {
     }
 
     fn note_if_frozen(&mut self, found: &Found) {
-        let own = self.recorder.volatile.lock().clone();
+        self.freeze_variables(found);
+        let own = self.recorder.reads.lock().volatile.clone();
         let (verb, read) = if own.is_empty() {
-            ("imports code that may have read", &self.inherited)
+            ("imports code that may have read", &self.inherited.volatile)
         } else {
             ("read", &own)
         };
@@ -312,5 +356,31 @@ impl Evaluator {
             let fix = "use `defineDynamic` for what should be fresh";
             self.notes.push(Note::Frozen(self.project.problem(&found.path, message).fix(fix)));
         }
+    }
+
+    /// Records that the manifest depends on the variables that the latest definition has read.
+    fn freeze_variables(&mut self, found: &Found) {
+        for name in self.recorder.reads.lock().variables.union(&self.inherited.variables) {
+            let files = self.frozen_variables.entry(name.clone()).or_default();
+            files.push(self.project.name_of(&found.path));
+        }
+    }
+
+    fn warnings_for_variables(&self) -> Vec<Diagnostic> {
+        let environment = environment(&self.project.root, &self.variables).ok();
+        let warning = |(name, files): (&String, &Vec<String>)| {
+            let is_set = environment.as_ref().is_some_and(|it| it.get(name).is_some());
+            let unset = if is_set { "" } else { ", which is not set" };
+            let others = match files.len() - 1 {
+                0 => String::new(),
+                1 => "and 1 other file ".into(),
+                count => format!("and {count} other files "),
+            };
+            let message = format!("{others}read the variable {name} while building{unset}");
+            let fix = "what came of it is fixed in the manifest, so build with the value that \
+                       production has";
+            Diagnostic::new(&files[0], message).fix(fix)
+        };
+        self.frozen_variables.iter().map(warning).collect()
     }
 }

@@ -11,30 +11,54 @@ use crate::{
     manifest::ModuleId,
 };
 
-/// The clock, the network and the like, by the names that a note gives them.
-pub(super) type Volatile = BTreeSet<&'static str>;
+/// What code has read whose value may be different where the agent runs.
+#[derive(Clone, Default)]
+pub(super) struct Reads {
+    /// The clock, the network and the like, by the names that a note gives them.
+    pub(super) volatile: BTreeSet<&'static str>,
+    pub(super) variables: BTreeSet<String>,
+    /// Those of `variables` that were not read by a module of the author's as it loaded.
+    pub(super) variables_of_packages: BTreeSet<String>,
+}
+
+impl Reads {
+    /// The part of these reads that may have shaped the exports of the module `id`.
+    pub(super) fn of_module(&self, id: &str) -> Self {
+        let variables =
+            if is_installed(id) { &self.variables_of_packages } else { &self.variables }.clone();
+        Self { volatile: self.volatile.clone(), variables, ..Self::default() }
+    }
+}
+
+fn is_installed(id: &str) -> bool {
+    id.contains("node_modules/")
+}
+
 pub(super) const NETWORK: &str = "the network";
 pub(super) const UNSEEN: &str = "what another program or an addon gave";
 
 /// Makes what modules read an input of the build, and remembers what no input can stand for.
 pub(super) struct Recorder {
     inputs: Arc<Inputs>,
-    pub(super) volatile: Mutex<Volatile>,
+    pub(super) reads: Mutex<Reads>,
     /// The modules that have started and not finished, the latest last.
     pub(super) loading: Mutex<Vec<ModuleId>>,
     /// The refusals that code has caught, one for each file and API.
     pub(super) refusals: Mutex<Vec<Diagnostic>>,
+    /// The message of the latest refusal that the current definition has caught.
+    pub(super) caught: Mutex<Option<String>>,
 }
 
 impl Recorder {
     pub(super) fn new(inputs: Arc<Inputs>) -> Self {
-        let (volatile, loading, refusals) = Default::default();
-        Self { inputs, volatile, loading, refusals }
+        let (reads, loading, refusals, caught) = Default::default();
+        Self { inputs, reads, loading, refusals, caught }
     }
 }
 
 impl Monitor for Recorder {
     fn refused(&self, refusal: Diagnostic) {
+        *self.caught.lock() = Some(refusal.message.clone());
         let mut refusals = self.refusals.lock();
         if !refusals
             .iter()
@@ -68,6 +92,16 @@ impl Observer for Recorder {
     }
 
     fn variable_read(&self, name: &str) {
+        self.setting_read(name);
+        let by_author = self.loading.lock().last().is_some_and(|id| !is_installed(id));
+        let mut reads = self.reads.lock();
+        reads.variables.insert(name.into());
+        if !by_author {
+            reads.variables_of_packages.insert(name.into());
+        }
+    }
+
+    fn setting_read(&self, name: &str) {
         self.inputs.note(Input::Variable(name.into()));
     }
 
@@ -76,18 +110,18 @@ impl Observer for Recorder {
     }
 
     fn network_used(&self) {
-        self.volatile.lock().insert(NETWORK);
+        self.reads.lock().volatile.insert(NETWORK);
     }
 
     fn unseen_read(&self) {
-        self.volatile.lock().insert(UNSEEN);
+        self.reads.lock().volatile.insert(UNSEEN);
     }
 
     fn clock_read(&self) {
-        self.volatile.lock().insert("the clock");
+        self.reads.lock().volatile.insert("the clock");
     }
 
     fn random_read(&self) {
-        self.volatile.lock().insert("a random value");
+        self.reads.lock().volatile.insert("a random value");
     }
 }

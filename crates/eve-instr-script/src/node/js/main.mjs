@@ -50,6 +50,7 @@ function open(id) {
 
 /** The driver adds the rest. */
 const native = /** @type {Native} */ ({
+  loadsAddons: true,
   succeed: (job, json) => tell(`{"Succeed":[${job},${json}]}`),
   fail: (job, json) => tell(`{"Fail":[${job},${json}]}`),
   ask: (json) => askInJson(`{"Ask":${json}}`),
@@ -90,9 +91,9 @@ function reportEndings() {
 
   const { busyTime } = setup;
   const tick = Math.min(200, Math.max(10, busyTime / 4));
-  const missed = new Int32Array(new SharedArrayBuffer(4));
-  setInterval(() => Atomics.store(missed, 0, 0), tick);
-  const workerData = { lock, missed, tick, busyTime };
+  const stalled = new Int32Array(new SharedArrayBuffer(4));
+  setInterval(() => Atomics.store(stalled, 0, 0), tick);
+  const workerData = { lock, stalled, tick, busyTime };
   new Worker(new URL("watchdog.mjs", import.meta.url), { workerData, env: {} }).unref();
 }
 
@@ -100,6 +101,17 @@ function reportEndings() {
 const refuser = (what) => () => {
   throw new Error(`${what} cannot be pinned, so it is refused unless the test is live`);
 };
+
+/** @param {any} Temporal Node has it from version 26. */
+function pinTemporal(Temporal) {
+  if (Temporal === undefined) return;
+  const instant = () => Temporal.Instant.fromEpochMilliseconds(Date.now());
+  const zonedDateTimeISO = (zone = "UTC") => instant().toZonedDateTimeISO(zone);
+  Object.assign(Temporal.Now, { instant, zonedDateTimeISO });
+  for (const kind of ["DateTime", "Date", "Time"]) {
+    Temporal.Now[`plain${kind}ISO`] = (zone = "UTC") => zonedDateTimeISO(zone)[`toPlain${kind}`]();
+  }
+}
 
 async function pin() {
   await import(String("eve-instr:pins.js"));
@@ -112,6 +124,7 @@ async function pin() {
     },
   });
   before(prototype, /^formatToParts$/, (values) => (values[0] ??= Date.now()));
+  pinTemporal(Reflect.get(globalThis, "Temporal"));
   if (setup.pins?.isLive) return;
   beforeNetwork(refuser("a socket"));
   beforeProgram(refuser("another program"));

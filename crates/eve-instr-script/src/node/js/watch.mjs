@@ -46,11 +46,18 @@ function watchFiles() {
   before(process, /^(dlopen|loadEnvFile)$/, unseen);
 }
 
+/** The variables that Node's own modules read through `process.env`. */
+const NODE_SETTINGS = /^(NODE_(?!ENV$).*|WATCH_REPORT_DEPENDENCIES|FORCE_COLOR|NO_COLOR)$/;
+
 function watchVariables() {
   // Node reads these itself.
-  for (const name of ["LANG", "LC_ALL", "NODE_OPTIONS", "NODE_PATH", "TZ"]) tellOnce("Variable", name);
+  for (const name of ["LANG", "LC_ALL", "NODE_OPTIONS", "NODE_PATH", "TZ"]) tellOnce("NodeSetting", name);
   /** @param {string | symbol} name */
-  const read = (name) => typeof name === "string" && tellOnce("Variable", name);
+  function read(name) {
+    if (typeof name !== "string") return;
+    if (NODE_SETTINGS.test(name)) tellOnce("NodeSetting", name);
+    else ask({ Observe: { Variable: name.toWellFormed() } });
+  }
   process.env = new Proxy(process.env, {
     get: (variables, name) => (read(name), Reflect.get(variables, name)),
     has: (variables, name) => (read(name), name in variables),
@@ -73,6 +80,7 @@ export function watch() {
   before(Date, /^now$/, clock);
   before(globalThis, /^Date$/, (values) => values.length === 0 && clock());
   Date.prototype.constructor = Date;
+  before(Reflect.get(globalThis, "Temporal")?.Now ?? {}, /^(instant|plain|zoned)/, clock);
   before(Math, /^random$/, random);
   before(crypto, /^random/, random);
   before(Object.getPrototypeOf(globalThis.crypto), /random/i, random);

@@ -4,10 +4,12 @@ import { workerData } from "node:worker_threads";
 
 import { fatal, removeFiles, tell, useLock } from "./channel.mjs";
 
-/** @type {{ lock: Parameters<typeof useLock>[0], missed: Int32Array, tick: number, busyTime: number }} */
-const { lock, missed, tick, busyTime } = workerData;
-/** The built-in engine's words, which Rust turns into the limit that was passed. */
-const INTERRUPTED = "InternalError: interrupted";
+/** @type {{ lock: Parameters<typeof useLock>[0], stalled: Int32Array, tick: number, busyTime: number }} */
+const { lock, stalled, tick, busyTime } = workerData;
+/** Rust replaces these two with a message that names the limit. */
+const [INTERRUPTED, BLOCKED] = ["InternalError: interrupted", "InternalError: blocked"];
+/** A process that gets less than this share of a core is waiting, and not computing. */
+const IDLE_SHARE = 0.02;
 /** Native code cannot be paused, so it is not asked for long where it is. */
 const PAUSE_TIME = 1000;
 
@@ -15,9 +17,12 @@ useLock(lock);
 // This file was the last to be read.
 removeFiles();
 
-/** Ends the process, and tells where its main thread was. */
-async function interrupt() {
-  setTimeout(() => fatal(INTERRUPTED, ""), PAUSE_TIME);
+/**
+ * Ends the process, and reports where its main thread was.
+ * @param {string} reason
+ */
+async function interrupt(reason) {
+  setTimeout(() => fatal(reason, ""), PAUSE_TIME);
   const session = new (await import("node:inspector")).Session();
   /** @type {Map<string, string>} */
   const urls = new Map();
@@ -28,16 +33,30 @@ async function interrupt() {
       ({ location: { scriptId, lineNumber, columnNumber = 0 } }) =>
         `at ${urls.get(scriptId)}:${lineNumber + 1}:${columnNumber + 1}`,
     );
-    fatal(INTERRUPTED, frames.join("\n"));
+    fatal(reason, frames.join("\n"));
   });
   session.post("Debugger.enable");
   session.post("Debugger.pause");
 }
 
-// Ticks are counted, so that a machine that slept is not taken for a loop.
+/** The milliseconds of CPU time that this process has used. */
+function cpuTime() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
+// A loop is measured in CPU time, so that a busy machine is not taken for one. A blocked call uses
+// none, and is measured in ticks, which stop while the machine sleeps.
+let [cpuAtPause, cpuAtProgress, ticksBlocked] = [cpuTime(), cpuTime(), 0];
 const ticking = setInterval(() => {
   tell('{"Pulse":{}}');
-  if (Atomics.add(missed, 0, 1) * tick <= busyTime) return;
+  const cpu = cpuTime();
+  const hasPaused = Atomics.exchange(stalled, 0, 1) === 0;
+  if (hasPaused) cpuAtPause = cpu;
+  if (hasPaused || cpu - cpuAtProgress > busyTime * IDLE_SHARE) [cpuAtProgress, ticksBlocked] = [cpu, 0];
+  const isLooping = cpu - cpuAtPause > busyTime;
+  if (!isLooping && ticksBlocked++ * tick <= busyTime) return;
   clearInterval(ticking);
-  interrupt().catch(() => fatal(INTERRUPTED, ""));
+  const reason = isLooping ? INTERRUPTED : BLOCKED;
+  interrupt(reason).catch(() => fatal(reason, ""));
 }, tick);

@@ -1,0 +1,69 @@
+//! The package files that Node loads itself.
+//!
+//! Where such a file lies depends on the installer: pnpm keeps it under `node_modules/.pnpm/`, and
+//! a workspace hoists it. So a manifest names it by its path in a flat `node_modules`, and its
+//! importer's specifier is resolved again wherever the manifest runs.
+
+use std::sync::Arc;
+
+use crate::{
+    module::{Module, ModuleFormat, ModuleGraph, ModuleId, Target},
+    modules::{Modules, Via},
+};
+
+/// `graph`, with each package file named as in a flat `node_modules`.
+pub(super) fn with_portable_ids(graph: &ModuleGraph) -> ModuleGraph {
+    retarget(graph, |_, _, _| None)
+}
+
+/// The modules of a manifest, with each package file where `sources` finds it installed.
+pub fn with_installed_packages(graph: &ModuleGraph, sources: &dyn Modules) -> ModuleGraph {
+    retarget(graph, |importer, specifier, via| {
+        // A deployment may lack the importer's folder, or the `tsconfig.json` with its alias.
+        [importer, "package.json"].into_iter().find_map(|importer| {
+            let Target::Module(id) = sources.resolve(importer, specifier, via) else { return None };
+            let file = sources.module(&id).ok().filter(|file| is_left_to_node(file))?;
+            Some((id, file))
+        })
+    })
+}
+
+/// Copies `graph`, and leads each import of a package file to what `locate` finds for its importer
+/// and specifier. If that is nothing, the file gets its flat id.
+fn retarget(
+    graph: &ModuleGraph,
+    locate: impl Fn(&str, &str, Via) -> Option<(ModuleId, Arc<Module>)>,
+) -> ModuleGraph {
+    // A definition can itself be a link to a package's file, and then nothing imports it.
+    let mut copy = graph.clone();
+    let targets = graph.values().flat_map(|module| module.targets());
+    for id in targets.filter_map(Target::module_id) {
+        copy.remove(id);
+    }
+    for (importer, module) in graph.iter().filter(|(_, module)| !is_left_to_node(module)) {
+        let mut module = Module::clone(module);
+        let imports =
+            module.imports.iter_mut().map(|(name, it)| (name, Via::Import, &mut it.target));
+        let requires = module.requires.iter_mut().map(|(name, it)| (name, Via::Require, it));
+        for (specifier, via, target) in imports.chain(requires) {
+            if let Target::Module(id) = target
+                && let Some(file) = graph.get(id).filter(|file| is_left_to_node(file))
+            {
+                let (found, file) =
+                    locate(importer, specifier, via).unwrap_or_else(|| (flat_id(id), file.clone()));
+                copy.insert(found.clone(), file);
+                *id = found;
+            }
+        }
+        copy.insert(importer.clone(), Arc::new(module));
+    }
+    copy
+}
+
+fn is_left_to_node(module: &Module) -> bool {
+    matches!(module.format, ModuleFormat::NodeEsm | ModuleFormat::NodeCommonJs)
+}
+
+fn flat_id(id: &str) -> ModuleId {
+    id.rfind("node_modules/").map_or(id, |start| &id[start..]).into()
+}
