@@ -36,6 +36,9 @@ pub(crate) fn run(project: &Project, Args { out, allow_broken, format }: Args) -
         }
     }
     if let Some(path) = &out {
+        for variable in build.frozen_variables() {
+            ui::diagnostic(ui::Level::Warning, variable);
+        }
         build
             .manifest()
             .write_to(path)

@@ -443,3 +443,36 @@ async fn temporal_is_pinned() {
                     1970-01-02T00:00:00+00:00[UTC]";
     assert_eq!(Chat::with(agent, |runtime| runtime).system("s", "Hi.").await, expected);
 }
+
+/// The first call of two runs the queue, so the second one's callback runs inside the first.
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn the_manuals_callback_in_a_shared_queue_sees_its_own_sessions_state() {
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/engines.md");
+    let page = fs::read_to_string(page).unwrap();
+    let (_, sample) = page.split_once("title=\"agent/tools/checkout.ts\"\n").unwrap();
+    let safe = sample.split_once("```").unwrap().0;
+    let queue = "const tasks = [];
+        export const enqueue = (task) => new Promise(async (done) => {
+          if (tasks.push(() => done(task())) > 1) return;
+          while (tasks.length < 2) await new Promise((wake) => setTimeout(wake, 1));
+          tasks.forEach((run) => run());
+        });";
+    let cart = "import { defineState } from 'eve/context'; export const cart = defineState('cart', () => '');";
+    let fill = dynamic("(ctx) => cart.update(() => ctx.session.id)");
+    let fill = format!("import {{ cart }} from './lib/cart.ts'; {fill}");
+    let orders = async |tool: &str| {
+        let project = Project::new(&[
+            ON_NODE,
+            ("agent/instructions.ts", &fill),
+            ("agent/lib/cart.ts", cart),
+            ("agent/lib/queue.ts", queue),
+            ("agent/tools/checkout.ts", tool),
+        ]);
+        let chat = Chat::new(&project.loader());
+        tokio::join!(chat.call("bell", "checkout", "{}"), chat.call("lamp", "checkout", "{}"))
+    };
+    assert_eq!(orders(safe).await, ("Ordered bell.".into(), "Ordered lamp.".into()));
+    let (first, second) = orders(&safe.replace("AsyncLocalStorage.bind", "")).await;
+    assert_eq!(first, second, "the manual's warning no longer holds");
+}
