@@ -1,44 +1,33 @@
 //! Lets jobs run under a test's paused Tokio clock.
 //!
-//! Such a clock jumps to the next timer whenever the runtime is idle, as it is while another thread
-//! runs JavaScript. So every deadline would pass at once.
+//! A paused clock jumps to the next timer whenever the runtime is idle. The runtime is idle while
+//! another thread runs JavaScript, so every deadline would pass at once.
 
-use std::{
-    future::poll_fn,
-    pin::pin,
-    task::Poll,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{convert::Infallible, pin::pin, thread, time::Duration};
+
+use futures_util::future::{Either, poll_immediate, select};
+use tokio::{runtime::Handle, time::Instant};
 
 const STEP: Duration = Duration::from_millis(5);
 
-/// Awaits `job`, during which a paused clock moves no faster than the real one.
+/// Awaits `job`. Meanwhile, a paused clock moves no faster than the real one.
 pub(super) async fn at_real_speed<T>(job: impl Future<Output = T>) -> T {
-    let mut job = pin!(job);
-    if !is_paused() {
+    let (mut job, started) = (pin!(job), Instant::now());
+    if let Some(result) = poll_immediate(&mut job).await {
+        return result;
+    }
+    // The first poll has sent the job to another thread, which takes a running clock many ticks.
+    if Instant::now() != started || Handle::try_current().is_err() {
         return job.await;
     }
-    let mut pacing = Box::pin(pace());
-    poll_fn(|task| match job.as_mut().poll(task) {
-        Poll::Ready(result) => Poll::Ready(result),
-        Poll::Pending => pacing.as_mut().poll(task).map(|never| match never {}),
-    })
-    .await
+    let Either::Left((result, _)) = select(job, Box::pin(pace())).await;
+    result
 }
 
-async fn pace() -> std::convert::Infallible {
+async fn pace() -> Infallible {
     loop {
-        // The clock does not jump while a blocking task runs, and then only as far as our timer.
+        // The clock does not jump while a blocking task runs, and then only as far as this timer.
         tokio::task::spawn_blocking(|| thread::sleep(STEP)).await.ok();
         tokio::time::sleep(STEP).await;
     }
-}
-
-/// Tokio does not say, so this looks whether its clock stands still while the real one ticks.
-fn is_paused() -> bool {
-    let before = tokio::time::Instant::now();
-    let real = Instant::now();
-    while Instant::now() == real {}
-    tokio::time::Instant::now() == before
 }
