@@ -24,7 +24,7 @@ pub struct EnvironmentError {
 }
 
 impl Environment {
-    /// This process's variables over those of `files` that exist, of which the weakest is first.
+    /// This process's variables, laid over the `.env` `files` that exist. A later file wins.
     pub fn from_process(files: &[PathBuf]) -> Result<Self, EnvironmentError> {
         let variables = std::env::vars_os().map(|(name, value)| {
             (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
@@ -32,7 +32,7 @@ impl Environment {
         Self::from_variables(files, variables)
     }
 
-    /// `variables` over those of `files` that exist, of which the weakest is first.
+    /// `variables`, laid over the `.env` `files` that exist. A later file wins.
     pub fn from_variables(
         files: &[PathBuf],
         variables: impl IntoIterator<Item = (String, String)>,
@@ -48,7 +48,7 @@ impl Environment {
         Ok(Self { variables: Arc::new(merged) })
     }
 
-    /// Sets `name`, whatever it was.
+    /// Sets the variable `name`, replacing any value.
     pub fn set(&mut self, name: &str, value: &str) {
         Arc::make_mut(&mut self.variables).insert(name.into(), value.into());
     }

@@ -2,12 +2,12 @@
 
 mod dotenv;
 mod environment;
+mod member_names;
 mod native;
 mod observer;
 mod options;
 mod scripts;
-mod surface;
-mod unchecked;
+mod unsafe_calls;
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use rquickjs::{Ctx, Function, Object, Symbol, Value};
 pub use environment::{Environment, EnvironmentError};
 pub use observer::Observer;
 pub use options::{HostOptions, Output};
-pub use unchecked::{Bytecode, declare_built_in, pack_bytecode, unpack_bytecode};
+pub use unsafe_calls::{Bytecode, declare_built_in, pack_bytecode, unpack_bytecode};
 
 /// Bytes in a file that a module reads with `node:fs`.
 pub const READ_BYTES: u64 = 64 << 20;
@@ -44,7 +44,7 @@ pub fn install<'js>(ctx: &Ctx<'js>, options: HostOptions) -> rquickjs::Result<()
 ///
 /// It exports every name that Node does. What is not provided fails when it is used.
 pub fn module_source(name: &str) -> Option<String> {
-    let (name, exports) = surface::module(name)?;
+    let (name, exports) = member_names::module(name)?;
     let exports = exports.replace(' ', ", ");
     Some(format!(
         "const $ = globalThis[Symbol.for({BUILTIN_KEY:?})]({name:?});\n\

@@ -1,15 +1,15 @@
-//! What a build is told about the outside world that its modules read.
+//! How a build learns what its modules read from outside the engine.
 
 use std::path::Path;
 
-/// Hears of everything outside the engine that a module's result may depend on.
+/// Is notified of each read from outside the engine that a module's result may depend on.
 ///
-/// Each call comes just before the access, whether or not that then succeeds, and may repeat.
-/// Paths are absolute.
+/// Each call comes just before the access, even one that then fails. Calls may repeat. Paths are
+/// absolute.
 pub trait Observer: Send + Sync {
     /// The content or size of the file at `path` is read.
     fn file_read(&self, path: &Path);
-    /// `path` is asked whether it exists, what kind of thing it is, or where it leads.
+    /// Code checks whether `path` exists, what its file type is, or where it links to.
     fn path_probed(&self, path: &Path);
     /// The names and kinds of the entries of the directory at `path` are read.
     fn directory_listed(&self, path: &Path);
@@ -23,7 +23,7 @@ pub trait Observer: Send + Sync {
     fn variables_listed(&self);
     /// A request is sent.
     fn network_used(&self);
-    /// Code that nobody can watch is run, such as another program. It may read anything.
+    /// Code starts something whose reads cannot be tracked, such as another program.
     fn unseen_read(&self) {}
     /// The current time, or a file's, is read.
     fn clock_read(&self);

@@ -1,23 +1,24 @@
-//! What one JavaScript runtime sees of the world.
+//! The configuration of one JavaScript runtime.
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
 use crate::{environment::Environment, observer::Observer};
 
-/// Takes what a runtime has to say.
+/// Receives a runtime's console output, and its uses of unsupported APIs.
 pub trait Output: Send + Sync {
-    /// Code has written `text` to the console. It may hold control characters.
+    /// Code has written `text` to the console. The text may hold control characters.
     fn print(&self, text: &str);
-    /// Code has used something that is not provided, and is about to be thrown `message`, which it
-    /// may catch. `stack` is the error's.
+    /// Code has used an unsupported API, and is about to get an error with this `message` and
+    /// `stack`. The code may catch the error.
     fn refused(&self, message: &str, stack: &str);
-    /// The same, where code that catches the error would wait for an answer that is now lost.
+    /// Like [`refused`](Self::refused), but the running jobs should fail: code that caught the
+    /// error would wait for ever.
     fn stranded(&self, message: &str, stack: &str) {
         self.refused(message, stack);
     }
 }
 
-/// What one JavaScript runtime sees of the world.
+/// The configuration of one JavaScript runtime.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct HostOptions {
@@ -27,9 +28,10 @@ pub struct HostOptions {
     pub project_root: PathBuf,
     /// Takes console output and refusals.
     pub output: Arc<dyn Output>,
-    /// Bytes that file reads may hold at once before the runtime's own limit counts them.
+    /// The most bytes that pending file reads may hold, before the runtime's memory limit counts
+    /// them.
     pub read_bytes: u64,
-    /// Told of each outside read.
+    /// Is notified of each read from outside the engine.
     pub observer: Option<Arc<dyn Observer>>,
 }
 

@@ -2,7 +2,7 @@
 
 use rquickjs::{Ctx, Exception, Function};
 
-use crate::unchecked::declare_built_in;
+use crate::unsafe_calls::declare_built_in;
 
 macro_rules! scripts {
     ($($folder:literal: $($name:literal)*;)*) => {
@@ -14,7 +14,7 @@ const SCRIPTS: &[(&str, &str)] = scripts! {
     ".": "builtin" "errors" "install" "watch-clock";
     "intl": "collator" "date-format" "intl" "layouts" "locale-methods" "number-format" "options"
         "time-zones";
-    "node": "at-rest" "buffer" "bytes" "console" "crypto" "events" "fs" "fs-operations" "inspect"
+    "node": "tracing-stubs" "buffer" "bytes" "console" "crypto" "events" "fs" "fs-operations" "inspect"
         "file-url" "os" "path" "process" "string-decoder" "timers" "timers-promises" "util";
     "web": "abort" "blob" "body" "clone" "event-target" "fetch" "form-data" "headers" "messages"
         "pairs" "performance" "text" "url" "web-crypto";

@@ -4,11 +4,11 @@ const { coded, complete, missing } = require("./errors");
 
 /** @type {Record<string, () => object>} */
 const PROVIDED = {
-  "node:async_hooks": () => require("./node/at-rest").asyncHooks,
+  "node:async_hooks": () => require("./node/tracing-stubs").asyncHooks,
   "node:buffer": () => ({ ...require("./node/buffer"), ...require("./web/blob"), atob, btoa }),
   "node:console": () => require("./node/console").console,
   "node:crypto": () => require("./node/crypto"),
-  "node:diagnostics_channel": () => require("./node/at-rest").diagnosticsChannel,
+  "node:diagnostics_channel": () => require("./node/tracing-stubs").diagnosticsChannel,
   "node:events": () => require("./node/events").EventEmitter,
   "node:fs": () => require("./node/fs"),
   "node:fs/promises": () => require("./node/fs").promises,
@@ -44,7 +44,8 @@ function builtin(specifier) {
 }
 
 /**
- * A module of which nothing is provided. It can be called, as `assert` and `stream` can.
+ * A stub for a module that is wholly unsupported. The stub is callable, as `assert` and `stream`
+ * are.
  * @param {string} name
  */
 function absent(name) {
@@ -59,7 +60,7 @@ function absent(name) {
 module.exports = {
   builtin,
   navigator: complete("navigator", { userAgent: "Node.js/24", language: "en-US" }),
-  // Packages extend these as they load, whether or not they go on to use them.
+  // Packages subclass these globals as they load, even if they never use them.
   ReadableStream: missing("ReadableStream"),
   TextDecoderStream: missing("TextDecoderStream"),
   TransformStream: missing("TransformStream"),

@@ -9,19 +9,19 @@ const system = require("./native/system");
 const coded = (Kind, code, message) => Object.assign(new Kind(message), { code });
 
 /**
- * The host is told as well, since the error may be caught.
+ * The error for an unsupported API. Rust is notified too, since code may catch the error.
  * @param {string} what
- * @param {boolean} [strands] Whether code that caught it would be left waiting in vain.
+ * @param {boolean} [isFatal] Whether to fail the job, since code that caught the error would wait for ever.
  */
-function unsupported(what, strands = false) {
+function unsupported(what, isFatal = false) {
   const message = `${what} is not supported by eve-instr; try \`--engine node\``;
   const error = coded(Error, "ERR_NOT_SUPPORTED", message);
-  system.refused(message, String(error.stack), strands);
+  system.refused(message, String(error.stack), isFatal);
   return error;
 }
 
-/** What `missing` has made. */
-const standIns = new WeakSet();
+/** The stubs that `missing` has made. */
+const stubs = new WeakSet();
 
 /**
  * @param {string} name
@@ -29,8 +29,8 @@ const standIns = new WeakSet();
  * @param {unknown} value
  */
 function wrongType(name, expected, value) {
-  // The value might have had the right type in Node.
-  if (typeof value === "function" && standIns.has(value)) return unsupported(value.name);
+  // The real value behind a stub might have had the right type.
+  if (typeof value === "function" && stubs.has(value)) return unsupported(value.name);
   const received = value === null || value === undefined ? value : `type ${typeof value}`;
   const message = `The "${name}" argument must be ${expected}. Received ${received}`;
   return coded(TypeError, "ERR_INVALID_ARG_TYPE", message);
@@ -54,13 +54,13 @@ function refuseOptions(owner, options, names) {
   }
 }
 
-/** What importers, promises and subclasses read of a value without using it. */
-const HARMLESS = ["then", "__esModule", "default"];
+/** Keys that importers and promises probe on any value, so reading one is not a use. */
+const PROBED_KEYS = ["then", "__esModule", "default"];
 
 /** @type {ProxyHandler<Function>} */
 const REFUSE_MEMBERS = {
   get(target, key, receiver) {
-    if (typeof key === "symbol" || key in target || HARMLESS.includes(key)) {
+    if (typeof key === "symbol" || key in target || PROBED_KEYS.includes(key)) {
       return Reflect.get(target, key, receiver);
     }
     return missing(`${target.name}.${key}`);
@@ -68,8 +68,8 @@ const REFUSE_MEMBERS = {
 };
 
 /**
- * Stands in for a value that Node has. It can be imported, passed on and extended, and throws
- * when it or a member is called or turned into a primitive.
+ * A stub for an unsupported value of Node's. The stub can be imported, passed on and extended.
+ * Calling it or a member, or converting one to a primitive, throws.
  * @param {string} name
  * @returns {any}
  */
@@ -81,13 +81,13 @@ function missing(name) {
     name: { value: name },
     [Symbol.toPrimitive]: { value: refuse },
   });
-  const standIn = new Proxy(refuse, REFUSE_MEMBERS);
-  standIns.add(standIn);
-  return standIn;
+  const stub = new Proxy(refuse, REFUSE_MEMBERS);
+  stubs.add(stub);
+  return stub;
 }
 
 /**
- * Gives `target` a stand-in for each member that it lacks and Node's `owner` has.
+ * Gives `target` a stub for each member of Node's `owner` that `target` lacks.
  * @template {object} T
  * @param {string} owner
  * @param {T} target
@@ -100,7 +100,7 @@ function complete(owner, target) {
 }
 
 /**
- * Names the instances of each class, and makes it an error to read a member that only Node's have.
+ * Sets each class's `Symbol.toStringTag`, and makes reading an unsupported member an error.
  * @param {Function[]} classes
  */
 function completeClasses(...classes) {
@@ -129,7 +129,7 @@ function refuseMembers(owner, target) {
   }
 }
 
-/** The key of an object's own way of being shown by `inspect`. */
+/** The key of an object's custom `inspect` method. */
 const INSPECT = Symbol.for("nodejs.util.inspect.custom");
 
 module.exports = {

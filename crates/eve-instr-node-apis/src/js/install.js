@@ -1,6 +1,7 @@
-// Runs in every runtime, so it is kept short: all else is compiled on first use.
+// This script runs in every runtime, so it is kept short. The other scripts are compiled on first
+// use.
 
-/** Script, then the globals that it exports. */
+/** Each group is a script's name, followed by the globals that the script exports. */
 const GLOBALS = `process process,buffer Buffer,console console,url URL URLSearchParams,\
 timers setTimeout clearTimeout setInterval clearInterval setImmediate clearImmediate,\
 fetch fetch,headers Headers,messages Request Response,blob Blob File,form-data FormData,\
@@ -8,7 +9,7 @@ abort AbortController AbortSignal,event-target Event EventTarget,text TextEncode
 clone structuredClone,web-crypto crypto,performance performance,intl Intl,\
 builtin navigator ReadableStream WritableStream TransformStream TextDecoderStream WebSocket`;
 
-/** Class, then the methods of it that `locale-methods.js` replaces. */
+/** Each group is a class's name, followed by the methods that `locale-methods.js` replaces. */
 const LOCALE_METHODS = `Array toLocaleString,BigInt toLocaleString,Number toLocaleString,\
 Date toLocaleString toLocaleDateString toLocaleTimeString,TypedArray toLocaleString,\
 String localeCompare toLocaleLowerCase toLocaleUpperCase`;

@@ -10,7 +10,7 @@ globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
   apply: (target) => (system.clockRead(), target()),
   construct(target, values, subclass) {
     if (values.length === 0) system.clockRead();
-    // Local times depend on it.
+    // Local times depend on `TZ`, so the build must track that variable.
     system.variable("TZ");
     return Reflect.construct(target, values, subclass);
   },

@@ -16,8 +16,7 @@ static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
 
 /// Starts `work` and returns `{ promise, cancel }`.
 ///
-/// Cancelling stops the work and leaves the promise pending. So does dropping the JavaScript
-/// runtime.
+/// Cancelling, or dropping the JavaScript runtime, stops the work and leaves the promise pending.
 pub(super) fn start<'js, T>(
     ctx: &Ctx<'js>,
     work: impl Future<Output = T> + Send + 'static,
@@ -47,15 +46,16 @@ where
             Err(_) => reject.call((settling.catch(),)),
         };
         if settled.is_err() {
-            // Only an interrupt or a lack of memory gets here, and the runtime's owner sees both.
+            // This fails only on an interrupt or when out of memory, and the runtime's owner sees
+            // both.
             settling.catch();
         }
     });
     Ok(task)
 }
 
-/// As in Node, a timer or an answer never cuts in on promises that are ready to go on. The engine
-/// empties its queue of jobs once it starts on it, so waiting for one job is waiting for all.
+/// As in Node, a timer or an I/O result waits for pending microtasks. The engine drains its whole
+/// microtask queue at once, so waiting for one microtask waits for all.
 async fn after_ready_jobs(ctx: &Ctx<'_>) -> Result<()> {
     let (promise, resolve, _) = ctx.promise()?;
     resolve.defer(())?;

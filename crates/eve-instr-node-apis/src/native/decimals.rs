@@ -18,7 +18,7 @@ pub(super) fn define<'js>(exports: &Object<'js>, _: &Arc<HostOptions>) -> Result
     exports.set("magnitude", Func::from(magnitude))
 }
 
-/// Where both kinds of maximum are set, the one that keeps more digits holds.
+/// If both significant and fraction digits have a maximum, the one that keeps more digits applies.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Rounding {

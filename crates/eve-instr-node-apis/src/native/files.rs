@@ -49,14 +49,14 @@ impl<'js> IntoJs<'js> for Output {
     }
 }
 
-/// What came of work in the background, with its share of the room for reads. The runtime's memory
-/// limit counts the bytes only once JavaScript has them, so the share is held until then.
-struct Held {
+/// The result of a background operation, with its permit from the read budget. The runtime's memory
+/// limit counts the bytes only once JavaScript has them, so the permit is held until then.
+struct BackgroundResult {
     output: NodeResult<Output>,
-    _share: Option<OwnedSemaphorePermit>,
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
-impl<'js> IntoJs<'js> for Held {
+impl<'js> IntoJs<'js> for BackgroundResult {
     fn into_js(self, ctx: &Ctx<'js>) -> Result<Value<'js>> {
         self.output.into_js(ctx)
     }
@@ -80,7 +80,7 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
             let share = room.acquire_many_owned(share as u32).await.ok();
             let done = tokio::task::spawn_blocking(work).await;
             let output = done.unwrap_or_else(|error| NodeResult(Err(failure(&error.into()))));
-            Held { output, _share: share }
+            BackgroundResult { output, _permit: share }
         })
     };
     let host = Arc::clone(options);
@@ -158,7 +158,7 @@ impl Operation {
     }
 }
 
-/// How much a read of `path` can give. A device or a pipe does not tell.
+/// The most bytes that reading `path` can give. A device or a pipe has no known size.
 fn most_bytes(path: &Path, limit: u64) -> u64 {
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_file() => metadata.len().min(limit),

@@ -16,7 +16,7 @@ use super::values::{Bytes, Json, NodeError, NodeResult};
 use crate::HostOptions;
 
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
-/// As in Node.
+/// The same value as Node's.
 const READ_TIMEOUT: Duration = Duration::from_secs(300);
 
 static CLIENT: LazyLock<Client> = LazyLock::new(Client::direct);
@@ -85,7 +85,7 @@ impl<'js> IntoJs<'js> for Incoming {
         object.set("statusText", status.canonical_reason().unwrap_or_default())?;
         object.set("headers", self.response.headers().iter().map(header).collect::<Vec<_>>())?;
 
-        // The connection closes when the script lets go of `read`.
+        // The connection closes when the script drops its reference to `read`.
         let incoming = Arc::new(Mutex::new(self));
         let read = move |ctx: Ctx<'js>| {
             let incoming = Arc::clone(&incoming);
@@ -99,7 +99,7 @@ impl<'js> IntoJs<'js> for Incoming {
     }
 }
 
-/// Awaits one step of an exchange. A failure has Node's code, and words that never hold the URL.
+/// Awaits one step of an exchange. A failure has Node's error code, and a message without the URL.
 async fn in_time<T>(
     step: impl Future<Output = std::result::Result<T, eve_instr_http::Error>>,
 ) -> std::result::Result<T, NodeError> {

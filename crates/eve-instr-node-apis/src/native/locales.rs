@@ -71,7 +71,7 @@ fn system_zone() -> Option<String> {
     TimeZone::try_system().unwrap_or(TimeZone::UTC).iana_name().map(str::to_owned)
 }
 
-/// Like Node, this carries its own rules, so that it needs none on the machine.
+/// Time zone rules are compiled in, as in Node, so the machine needs none.
 fn offset_at(Text(zone): Text, milliseconds: f64) -> Option<i32> {
     let zone = TimeZoneDatabase::bundled().get(&zone).ok()?;
     let time = Timestamp::from_second((milliseconds / 1000.0).floor() as i64).ok()?;

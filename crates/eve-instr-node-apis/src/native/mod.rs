@@ -1,4 +1,4 @@
-//! The Rust functions under the scripts. Their JavaScript types are in `js/native/`.
+//! The Rust functions that the scripts in `js/` call. Their JavaScript types are in `js/native/`.
 
 mod background;
 mod codecs;

@@ -8,7 +8,7 @@ use rquickjs::{Ctx, Object, Result};
 
 use super::background;
 use super::values::{Json, Text};
-use crate::{HostOptions, dotenv, surface};
+use crate::{HostOptions, dotenv, member_names};
 
 pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> Result<()> {
     let host = Arc::clone(options);
@@ -28,8 +28,8 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
     let output = Arc::clone(&options.output);
     let print = move |Text(text)| output.print(&text);
     let output = Arc::clone(&options.output);
-    let refused = move |Text(message), Text(stack), strands| {
-        if strands { output.stranded(&message, &stack) } else { output.refused(&message, &stack) }
+    let refused = move |Text(message), Text(stack), is_fatal| {
+        if is_fatal { output.stranded(&message, &stack) } else { output.refused(&message, &stack) }
     };
     let sleep = |ctx: Ctx<'js>, milliseconds: u32| {
         background::start(&ctx, async move {
@@ -47,8 +47,8 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
     exports.set("sleep", Func::from(sleep))?;
     exports.set("print", Func::from(print))?;
     exports.set("refused", Func::from(refused))?;
-    exports.set("members", Func::from(|Text(owner)| surface::members(&owner)))?;
-    exports.set("moduleName", Func::from(|Text(name)| Some(surface::module(&name)?.0)))?;
+    exports.set("members", Func::from(|Text(owner)| member_names::members(&owner)))?;
+    exports.set("moduleName", Func::from(|Text(name)| Some(member_names::module(&name)?.0)))?;
     exports.set("executable", Func::from(executable))?;
     exports.set("release", Func::from(release))?;
     exports.set("hostname", Func::from(hostname))?;

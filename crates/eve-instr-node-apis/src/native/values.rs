@@ -7,7 +7,7 @@ use rquickjs::{Ctx, Exception, FromJs, Function, IntoJs, Object, Result, TypedAr
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::unchecked::copy_of;
+use crate::unsafe_calls::copy_of;
 
 /// A string in which each lone surrogate has become U+FFFD, as when Node encodes it.
 pub(super) struct Text(pub(super) String);

@@ -1,4 +1,4 @@
-// Records what Node does: the answers in `answers/`, and the names in `src/surface.txt`.
+// Records what Node does: the answers in `answers/`, and the names in `src/member_names.txt`.
 // Add an expression on a line of its own, then run this file with Node 24.
 const fs = require("node:fs");
 const http = require("node:http");
@@ -26,7 +26,7 @@ function members(value) {
   );
 }
 
-function surface() {
+function memberNames() {
   const { Dirent } = fs;
   const { Hash } = require("node:crypto");
   const { EventEmitter } = require("node:events");
@@ -94,7 +94,7 @@ async function main() {
   if (!process.version.startsWith("v24.")) throw new Error("Run this with Node 24");
   if (new Intl.NumberFormat().resolvedOptions().locale !== "en-US")
     throw new Error("Set LC_ALL=en_US");
-  fs.writeFileSync(path.join(__dirname, "../../src/surface.txt"), surface());
+  fs.writeFileSync(path.join(__dirname, "../../src/member_names.txt"), memberNames());
   const server = http.createServer(serve).listen(0, "127.0.0.1");
   await require("node:events").once(server, "listening");
   process.env.SERVER = `http://127.0.0.1:${Object(server.address()).port}`;

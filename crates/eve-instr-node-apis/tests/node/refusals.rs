@@ -8,8 +8,8 @@ use eve_instr_node_apis as node;
 
 #[test]
 fn every_module_of_node_imports() {
-    let surface = include_str!("../../src/surface.txt");
-    let names = surface.lines().filter_map(|line| line.split_once(": ")).map(|(name, _)| name);
+    let member_names = include_str!("../../src/member_names.txt");
+    let names = member_names.lines().filter_map(|line| line.split_once(": ")).map(|(name, _)| name);
     let names: Vec<_> = names.filter(|name| name.starts_with("node:")).collect();
     assert!(names.contains(&"node:child_process"));
     block_on(Project::new().engine().with(|ctx| {

@@ -1,5 +1,5 @@
 const native = require("../native/locales");
-const { Reader, environmentLocale, getCanonicalLocales, localeData, recorded } = require("./options");
+const { OptionReader, environmentLocale, getCanonicalLocales, localeData, recorded } = require("./options");
 
 /** @import { Locales, Options } from "./options" */
 
@@ -17,14 +17,14 @@ class Collator {
   constructor(locales, options) {
     const [named] = getCanonicalLocales(locales);
     this.#locale = named ?? environmentLocale();
-    // Sorting goes by language, so it serves any region too.
+    // Collation depends only on the language, so any region is accepted.
     const language = this.#locale.replace(/-[A-Z]{2}$/, "");
-    // Code that names no locale must work on any machine, and ICU4X has the order of each.
+    // Code that names no locale must work on any machine, and ICU4X can sort every language.
     const usual =
       recorded("collation", this.#locale) ??
       recorded("collation", language) ??
       localeData(OWNER, "collation", named === undefined ? "en" : language);
-    const reader = new Reader(OWNER, options);
+    const reader = new OptionReader(OWNER, options);
     reader.only({ collation: undefined });
     this.#options = {
       usage: reader.choice("usage", ["sort"], ["search"]) ?? "sort",

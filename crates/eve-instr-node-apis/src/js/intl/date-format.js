@@ -1,7 +1,7 @@
 const { unsupported } = require("../errors");
 const { AXES, FIELDS, gapIn } = require("./layouts");
 const {
-  Reader,
+  OptionReader,
   joined,
   localeData,
   recorded,
@@ -18,7 +18,8 @@ const DATE = ["weekday", "year", "month", "day"];
 const TIME = ["hour", "minute", "second", "fractionalSecondDigits"];
 
 /**
- * What each way of calling formats: the fields of which one must be asked for, and else the default.
+ * For each formatting method: the fields of which the options must name one, and the default fields
+ * if they name none.
  * @satisfies {Record<string, { needs: string[], defaults: string[], forbids?: string }>}
  */
 const PURPOSES = {
@@ -29,7 +30,7 @@ const PURPOSES = {
 };
 
 /**
- * @param {InstanceType<typeof Reader>} reader
+ * @param {InstanceType<typeof OptionReader>} reader
  * @param {{ needs: string[], defaults: string[], forbids?: string }} purpose
  */
 function readFields(reader, { needs, defaults, forbids }) {
@@ -86,7 +87,7 @@ function patternFor(layouts, fields, hour12) {
 class DateTimeFormat {
   /** @type {DateLayouts} */
   #layouts;
-  /** Literals, with the letter of a field between each two. */
+  /** Alternating literal text and field letters. */
   #pieces;
   #locale;
   #fields;
@@ -101,7 +102,7 @@ class DateTimeFormat {
   constructor(locales, options, purpose = "format") {
     this.#locale = requestedLocale(locales);
     this.#layouts = localeData(OWNER, "dates", this.#locale);
-    const reader = new Reader(OWNER, options);
+    const reader = new OptionReader(OWNER, options);
     reader.only({ calendar: "gregory", numberingSystem: "latn", dayPeriod: undefined });
     reader.choice("formatMatcher", ["basic", "best fit"]);
     const cycle = reader.choice("hourCycle", ["h12", "h23"], ["h11", "h24"]);
@@ -118,7 +119,7 @@ class DateTimeFormat {
   }
 
   get format() {
-    // V8 does this in `format` only.
+    // V8 replaces this space in `format`, but not in `formatToParts`.
     return (/** @type {Date | number} */ date) =>
       joined(this.formatToParts(date)).replaceAll("\u202f", " ");
   }

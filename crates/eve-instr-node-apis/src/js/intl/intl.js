@@ -5,7 +5,7 @@ const { getCanonicalLocales, localeData, recorded } = require("./options");
 /** @import { Locales } from "./options" */
 
 /**
- * The class as users see it, which can be called without `new`.
+ * Wraps a class so that it can also be called without `new`, as Intl's classes can.
  * @param {new (locales: Locales, options: any) => object} Class
  */
 function published(Class) {

@@ -77,7 +77,7 @@ const FIELDS = {
   Z: ["timeZoneName", "long"],
 };
 
-/** In minutes: one of each kind that is written differently. */
+/** UTC offsets in minutes: one sample for each way that an offset is written. */
 const OFFSETS = [-330, -300, 0, 300, 330];
 
 /** @type {Record<string, string | undefined>} */
@@ -91,7 +91,8 @@ const SYMBOLS = {
 };
 
 /**
- * The field that is left out between others, if any. No locale has a layout for that.
+ * A field that is skipped between two requested fields, if any. No locale has a layout for such a
+ * gap.
  * @param {Record<string, unknown>} fields
  */
 function gapIn({ weekday, year, month, day, hour, minute, second, fractionalSecondDigits }) {

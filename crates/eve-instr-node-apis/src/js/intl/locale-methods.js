@@ -1,4 +1,4 @@
-// What replaces the engine's own locale methods, which ignore the locale.
+// Replacements for QuickJS's `toLocale…` methods and `localeCompare`, which ignore the locale.
 const { unsupported } = require("../errors");
 const { requestedLocale } = require("./options");
 
@@ -23,12 +23,12 @@ const list = (self, locales, options) =>
 /** @type {(change: "toLowerCase" | "toUpperCase") => Method} */
 const recase = (change) => (self, locales) => {
   const locale = requestedLocale(locales);
-  // The only languages with rules of their own.
+  // Only these languages have their own rules of letter case.
   if (/^(az|el|lt|tr)\b/.test(locale)) throw unsupported(`Changing case in the locale "${locale}"`);
   return `${self}`[change]();
 };
 
-/** A sort asks for the same collator again and again. */
+/** Caches the last collator, since a sort asks for the same one on each comparison. */
 let latest = { key: "", compare: (/** @type {string} */ _left, /** @type {string} */ _right) => 0 };
 
 /** @type {(self: string, other: string, locales: Locales, options: Options) => number} */

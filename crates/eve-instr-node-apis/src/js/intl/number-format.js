@@ -2,7 +2,7 @@ const native = require("../native/decimals");
 const { unsupported } = require("../errors");
 const { SYMBOLS } = require("./layouts");
 const {
-  Reader,
+  OptionReader,
   joined,
   localeData,
   recorded,
@@ -12,7 +12,7 @@ const {
 
 /** @import { NumberLayout, NumberLayouts } from "./layouts" */
 /** @import { Locales, Options, Part } from "./options" */
-/** @typedef {InstanceType<typeof Reader>} OptionReader */
+/** @typedef {InstanceType<typeof OptionReader>} OptionReader */
 
 const OWNER = "Intl.NumberFormat";
 const STYLES = ["decimal", "percent", "currency"];
@@ -97,7 +97,7 @@ class NumberFormat {
   constructor(locales, options) {
     const locale = requestedLocale(locales);
     this.#layouts = localeData(OWNER, "numbers", locale);
-    const reader = new Reader(OWNER, options);
+    const reader = new OptionReader(OWNER, options);
     reader.only({ numberingSystem: "latn", roundingIncrement: 1, roundingPriority: "auto" });
     const style = readStyle(reader);
     const notation = reader.choice(
@@ -179,7 +179,7 @@ class NumberFormat {
   }
 
   /**
-   * The place in a layout's `signs`.
+   * The index into a layout's `signs`.
    * @param {string} digits
    */
   #sign(digits) {

@@ -40,8 +40,8 @@ function environmentLocale() {
 }
 
 /**
- * The first of `locales`, or else the environment's. Code that names none must work on any
- * machine, so one whose layouts were not recorded gives way to English.
+ * The first of `locales`, or else the environment's locale. Code that names no locale must work on
+ * any machine, so an environment's locale with no recorded layouts falls back to English.
  * @param {Locales} locales
  */
 function requestedLocale(locales) {
@@ -59,7 +59,7 @@ function localeData(owner, section, locale) {
 }
 
 /** Reads options as ECMA-402 does. */
-class Reader {
+class OptionReader {
   /**
    * @param {string} owner
    * @param {Options | undefined} options
@@ -122,7 +122,7 @@ const withoutUnset = (options) =>
 const joined = (parts) => parts.map((part) => part.value).join("");
 
 module.exports = {
-  Reader,
+  OptionReader,
   environmentLocale,
   getCanonicalLocales,
   joined,

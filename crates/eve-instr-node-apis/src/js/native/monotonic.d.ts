@@ -1,2 +1,2 @@
-/** The engine's own `performance.now`, which no observer hears of. */
+/** The engine's own `performance.now`, which is not reported to a build as a read of the clock. */
 export function now(): number;

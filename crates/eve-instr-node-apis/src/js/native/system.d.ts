@@ -5,7 +5,7 @@ export function clockRead(): void;
 export function randomRead(): void;
 export function sleep(milliseconds: number): Task<void>;
 export function print(text: string): void;
-export function refused(message: string, stack: string, strands: boolean): void;
+export function refused(message: string, stack: string, isFatal: boolean): void;
 /** The names, separated by spaces, that `owner` has in Node. */
 export function members(owner: string): string | undefined;
 export function moduleName(specifier: string): string | undefined;

@@ -112,7 +112,7 @@ function encodingFirst(values) {
 const needle = (value, encoding) =>
   typeof value === "number" ? Uint8Array.of(value) : toBytes(value, encoding);
 
-/** A search looks at twice as much each time, so that its cost follows the distance to its match. */
+/** The search window doubles each time, so the cost follows the distance to the match. */
 const FIRST_WINDOW = 64;
 
 /** @type {(bytes: Uint8Array, sought: Uint8Array, from: number) => number} */

@@ -93,7 +93,8 @@ function randomInt(...bounds) {
   const range = max - min;
   if (![min, max].every(Number.isSafeInteger) || range <= 0 || range >= 2 ** 48)
     throw outOfRange("max");
-  // Draws past the last whole multiple of the range would favour small results.
+  // Rejection sampling: a draw past the last whole multiple of the range would favour small
+  // results.
   const limit = 2 ** 48 - (2 ** 48 % range);
   for (;;) {
     const drawn = parseInt(digests.randomLike(new Uint8Array(6)).toHex(), 16);

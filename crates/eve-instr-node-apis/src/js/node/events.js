@@ -3,7 +3,8 @@ const { coded, refuseMembers, refuseOptions, wrongType } = require("../errors");
 /** @typedef {{ listener: Callback, once: boolean }} Entry */
 
 /**
- * Kept apart from the emitters, since older packages inherit without calling the constructor.
+ * Listeners are stored outside the emitter, since older packages inherit without calling the
+ * constructor.
  * @type {WeakMap<object, Map<unknown, Entry[]>>}
  */
 const tables = new WeakMap();
@@ -91,7 +92,7 @@ const methods = {
 };
 
 /**
- * A function, since older packages call it on their own instances.
+ * Not a class, since older packages inherit with `EventEmitter.call(this)`.
  * @param {object} [options]
  */
 function EventEmitter(options) {

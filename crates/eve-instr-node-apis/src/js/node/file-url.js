@@ -1,4 +1,4 @@
-// What `node:url` has beside the two classes.
+// The functions of `node:url` that convert between paths and `file:` URLs.
 const { coded, refuseOptions } = require("../errors");
 const { URL } = require("../web/url");
 

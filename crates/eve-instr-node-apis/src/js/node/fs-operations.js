@@ -1,5 +1,5 @@
-// Each function of `node:fs`, written once. It yields the native calls that it needs, and `fs.js`
-// runs those at once or in the background.
+// Each function of `node:fs` as a generator that yields native calls. `fs.js` runs those calls
+// synchronously or in the background.
 const files = require("../native/files");
 const system = require("../native/system");
 const { coded, completeClasses, refuseOptions, unsupported, wrongType } = require("../errors");
@@ -45,7 +45,7 @@ class Dirent extends Entry {
   }
 }
 
-/** Its size and times are getters, so that a build depends on them only if it looks. */
+/** The size and times are getters, so a build depends on them only if code reads them. */
 class Stats extends Entry {
   /**
    * @param {string} path
@@ -182,7 +182,7 @@ function* mkdir(path, options) {
   const parentExists = yield* attempt([parent, { call: "stat" }], "ENOENT");
   const first = parentExists || parent === folder ? undefined : yield* mkdir(parent, options);
   if (yield* attempt(make, "EEXIST")) return first ?? paths.resolve(folder);
-  // It is there already, which is an error only if it is no folder.
+  // The path exists already, which is an error only if it is not a folder.
   if ((yield [folder, { call: "stat" }]).kind !== "directory") yield make;
   return first;
 }

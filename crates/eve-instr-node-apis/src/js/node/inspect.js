@@ -37,7 +37,7 @@ const keyText = (key) =>
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 /**
- * How a value that is no container begins, if it is such a value.
+ * The text that starts a function, a date or the like, or `undefined` for a container.
  * @type {(value: object, name: string) => string | undefined}
  */
 function leaf(value, name) {

@@ -51,7 +51,7 @@ function relative(from, to) {
 }
 
 /**
- * What precedes the last name, with its slash, and that name.
+ * Splits a path into its directory, with the trailing slash, and its last name.
  * @param {string} path
  */
 function splitLast(path) {

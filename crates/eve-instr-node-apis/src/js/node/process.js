@@ -2,7 +2,7 @@ const system = require("../native/system");
 const { complete, missing, unsupported } = require("../errors");
 
 /**
- * What this runtime has assigned or deleted. No other runtime sees it.
+ * The variables that this runtime has assigned or deleted. Other runtimes do not see the changes.
  * @type {Map<string, string | undefined>}
  */
 const changed = new Map();
@@ -80,7 +80,7 @@ const process = {
   execPath: system.executable(),
   execArgv: [],
   exitCode: undefined,
-  // Packages test these for truth, which a stand-in would pass.
+  // Packages test these fields for truth, and a stub would be truthy.
   domain: null,
   mainModule: undefined,
   sourceMapsEnabled: false,
@@ -102,7 +102,7 @@ const process = {
   [Symbol.toStringTag]: "process",
 };
 
-/** Listeners are kept, and hear only what code emits itself: a session has no signals and no exit. */
+/** Listeners get only the events that code emits itself: a session has no signals and no exit. */
 const EMITTER = `on once off addListener removeListener removeAllListeners prependListener emit
   prependOnceListener listeners rawListeners listenerCount eventNames getMaxListeners setMaxListeners`;
 /** @type {any} */

@@ -17,7 +17,7 @@ let sleeping;
 let lastId = 0;
 
 /**
- * Where the entries that are due no later than `due` begin.
+ * The index of the first queue entry that is due no later than `due`.
  * @param {number} due
  */
 function position(due) {
@@ -85,7 +85,7 @@ class Timeout {
     this.#start();
   }
 
-  // No timer keeps a session's runtime alive, so these only remember what they were told.
+  // No timer keeps a session's runtime alive, so `ref` and `unref` only set a flag.
   ref() {
     this.#referenced = true;
     return this;

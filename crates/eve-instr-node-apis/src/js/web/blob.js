@@ -1,7 +1,7 @@
 const { completeClasses, refuseOptions } = require("../errors");
 const { concat, toBytes, toText } = require("../node/bytes");
 
-/** Where a blob keeps its content, which a request body needs without waiting. */
+/** The key of a blob's bytes, which a request body reads synchronously. */
 const CONTENT = Symbol("content");
 
 /** @typedef {{ type?: string, endings?: string, lastModified?: number }} Options */

@@ -3,8 +3,8 @@ const { refuseMembers, unsupported } = require("../errors");
 const { concat, toBytes, toText } = require("../node/bytes");
 
 /**
- * One chunk and the way to the next, or `undefined` at the end. Clones share links, and chunks
- * that every reader has passed are freed.
+ * A lazy linked list of chunks, which ends in `undefined`. Cloned bodies share the list, and a
+ * chunk is freed once every reader has passed it.
  * @typedef {() => Promise<{ chunk: Bytes, next: Chain } | undefined>} Chain
  */
 

@@ -9,7 +9,7 @@ const refusal = (/** @type {string} */ what) =>
   new DOMException(`${what} could not be cloned.`, "DataCloneError");
 
 /**
- * The copy of a value that holds no others, or an empty one of the same kind.
+ * A copy of a leaf value, or an empty container of the same type as `value`.
  * @type {(value: any, copy: (value: unknown) => any) => any}
  */
 function shell(value, copy) {

@@ -70,7 +70,7 @@ function bodyOf({ status, headers, read }, { method, url }, signal) {
   const body = new BodyStream(chain(next));
   const type = headers.find(([name]) => name === "content-type")?.[1] ?? "";
   if (method !== "POST" || !type.startsWith("text/event-stream")) return body;
-  // The answer to the request is in this stream. A client such as the MCP SDK reads it in the
+  // An event stream holds the response itself. A client such as the MCP SDK reads the stream in the
   // background, where it would swallow the refusal and leave its caller to time out.
   const get = () => {
     throw unsupported("Piping a stream of events", true);
@@ -90,7 +90,7 @@ async function fetch(input, init) {
   let hop = { method, url, headers: new Headers(request.headers) };
   if (request.body || ["POST", "PUT", "PATCH"].includes(method)) hop.body = await request.bytes();
   hop.headers.delete("content-length");
-  // The server then sends what Node would have given after decompressing.
+  // Without compression, the server sends the bytes that Node would give after decompressing.
   hop.headers.set("accept-encoding", "identity");
 
   for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {

@@ -6,7 +6,7 @@ const { Headers } = require("./headers");
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 const WITHOUT_BODY = [101, 204, 205, 304];
-/** Options of a request that can have no other value. Clients copy them from one to the next. */
+/** Request options that allow only one value here. Clients copy them from request to request. */
 const FIXED = { integrity: "", referrer: "about:client" };
 /** Options that are only kept to be read back, since they do nothing outside a browser. */
 const CARRIED = {

@@ -76,7 +76,7 @@ class Pairs {
 }
 
 /**
- * Gives a class that iterates over pairs the methods that follow from that.
+ * Adds the iteration methods, such as `keys` and `forEach`, to a class that iterates over pairs.
  * @param {{ prototype: Iterable<[string, unknown]> }} Class
  */
 function addIteration({ prototype }) {

@@ -69,7 +69,7 @@ function parseOrThrow(input, base) {
   throw Object.defineProperty(error, "input", { value: `${input}` });
 }
 
-/** Has the type of a URL's parts, which are accessors made in a loop. */
+/** A base class that only declares the types of a URL's parts, whose accessors are defined in a loop. */
 const WithParts = /** @type {new () => Parts} */ (class {});
 
 class URL extends WithParts {

@@ -21,7 +21,7 @@ function binary(data) {
 }
 
 /**
- * Takes as long whichever byte differs.
+ * Compares in constant time.
  * @type {(left: Uint8Array, right: Uint8Array) => boolean}
  */
 const equalInConstantTime = (left, right) =>

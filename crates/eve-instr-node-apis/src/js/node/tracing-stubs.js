@@ -1,5 +1,5 @@
-// What packages set up as they load, and then seldom use. Each behaves as Node's does while nothing
-// has been put in it, and refuses to have anything put in it.
+// Stubs of `AsyncLocalStorage` and diagnostics channels, which many packages create as they load
+// and seldom use. A stub behaves like Node's empty object, and refuses a value or a subscriber.
 const { missing } = require("../errors");
 
 class AsyncLocalStorage {

@@ -1,16 +1,16 @@
-//! The names that Node's modules and classes have, so that the ones we lack can fail by name.
+//! The member names of Node's modules and classes, so that a missing member is refused by name.
 
 /// Lines of `owner: name name…`, written by `tests/node/record.js`.
-const SURFACE: &str = include_str!("surface.txt");
+const MEMBER_NAMES: &str = include_str!("member_names.txt");
 
 /// The members of a module (`node:fs`) or an object (`URL.prototype`), separated by spaces.
 pub(super) fn members(owner: &str) -> Option<&'static str> {
-    SURFACE.lines().find_map(|line| line.strip_prefix(owner)?.strip_prefix(": "))
+    MEMBER_NAMES.lines().find_map(|line| line.strip_prefix(owner)?.strip_prefix(": "))
 }
 
 /// The full name and the exports of the module that `specifier` names.
 pub(super) fn module(specifier: &str) -> Option<(String, &'static str)> {
-    // Without the prefix, these are ordinary package names.
+    // Without `node:`, these specifiers name ordinary packages.
     if ["sea", "sqlite", "test", "test/reporters"].contains(&specifier) {
         return None;
     }

@@ -28,16 +28,16 @@ impl Bytecode {
 
     /// Declares the module again, in any runtime.
     ///
-    /// The engine follows a module's imports while it is still reading it. So none of them may be
-    /// parsed from source, or run, if that could lead back to this one, which is only half there.
+    /// The engine follows a module's imports while the module is half read. So an import that could
+    /// lead back to this module must not be parsed from source, or run.
     pub fn declare<'js>(&self, ctx: &Ctx<'js>) -> Result<Module<'js, Declared>> {
         // SAFETY: this engine wrote the bytes, here or under a seal, and copies all that it keeps.
         unsafe { Module::load(ctx.clone(), &self.0) }
     }
 }
 
-/// Declares a module that is part of the program, and is in no cycle of imports. Only the first
-/// engine of a process parses it, which would otherwise be most of the cost of each.
+/// Declares a module that is built into eve-instr and is in no import cycle. Only the first engine
+/// of a process parses the source, since parsing is most of the cost of starting an engine.
 pub fn declare_built_in<'js>(
     ctx: &Ctx<'js>,
     name: &str,
@@ -48,7 +48,7 @@ pub fn declare_built_in<'js>(
         return bytecode.declare(ctx);
     }
     let module = Module::declare(ctx.clone(), name, source())?;
-    // What stands for Node is looked into, as by `inspect`, and must be the same in every engine.
+    // `inspect` shows the source of Node's APIs, so every engine must keep that source.
     let options =
         WriteOptions { strip_source: !name.starts_with("node:"), ..WriteOptions::default() };
     let bytecode = Bytecode(module.write(options)?.into());
@@ -56,10 +56,11 @@ pub fn declare_built_in<'js>(
     Ok(module)
 }
 
-/// Bytes that give a later process these `modules`, and the built-in ones that this one has met.
+/// Serializes `modules` for a later process, with the built-in modules that this process has
+/// loaded.
 ///
-/// `stamp` must stand for the source of them all. The engine trusts bytecode, so keep the bytes where
-/// only someone who may run code as this user can write.
+/// `stamp` must be a digest of the source of all these modules. The engine trusts bytecode, so keep
+/// the bytes where only someone who may run code as this user can write.
 pub fn pack_bytecode(modules: &BTreeMap<String, Bytecode>, stamp: &[u8]) -> Vec<u8> {
     let mut body = Vec::new();
     for (is_built_in, modules) in [(1, &*BUILT_IN.lock()), (0, modules)] {
@@ -73,7 +74,7 @@ pub fn pack_bytecode(modules: &BTreeMap<String, Bytecode>, stamp: &[u8]) -> Vec<
     [seal(stamp, &body).as_bytes(), &*body].concat()
 }
 
-/// The modules that were packed, unless the bytes have changed, or are of another stamp or engine.
+/// The packed modules, unless the bytes are damaged or come from another `stamp` or engine version.
 pub fn unpack_bytecode(bytes: &[u8], stamp: &[u8]) -> Option<BTreeMap<String, Bytecode>> {
     let (sealed, mut body) = bytes.split_first_chunk()?;
     if seal(stamp, body) != *sealed {
@@ -93,7 +94,7 @@ pub fn unpack_bytecode(bytes: &[u8], stamp: &[u8]) -> Option<BTreeMap<String, By
 }
 
 fn seal(stamp: &[u8], body: &[u8]) -> blake3::Hash {
-    // SAFETY: it gives a constant string that ends in a NUL.
+    // SAFETY: `JS_GetVersion` returns a constant string that ends in a NUL.
     let engine = unsafe { CStr::from_ptr(rquickjs::qjs::JS_GetVersion()) };
     let purpose = format!("{engine:?} {} {} {stamp:?}", std::env::consts::ARCH, usize::BITS);
     blake3::keyed_hash(blake3::hash(purpose.as_bytes()).as_bytes(), body)
