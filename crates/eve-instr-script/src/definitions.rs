@@ -1,9 +1,9 @@
-//! What a build learns of definitions that run in sessions, as a manifest stores it.
+//! The definitions that are modules, in the form that a manifest stores.
 
 use eve_instr_model::View;
 use serde::{Deserialize, Serialize};
 
-/// What a session may use before someone must let it go on.
+/// The tokens that a session may use before someone must approve more.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct UsageLimits {
@@ -16,7 +16,7 @@ pub struct UsageLimits {
 }
 
 impl UsageLimits {
-    /// Whether a session has used one of the counts since it was last let go on.
+    /// Whether the session has reached a token limit since its last approval.
     pub fn are_reached_in(&self, view: &View) -> bool {
         let used = view.usage_since_approval;
         self.input_tokens.is_some_and(|limit| used.input >= limit)
@@ -24,21 +24,22 @@ impl UsageLimits {
     }
 }
 
-/// What a memory slot is made of.
+/// Which parts of a memory slot are defined, and which of them are code.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MemoryParts {
-    /// What the model is told that it is for.
+    /// The slot's description for the model.
     pub description: Option<String>,
-    /// Its options, if its provider is `fileMemory`. The provider's own code comes before that.
+    /// The options of `fileMemory`, if that is the provider. The provider's own handlers take
+    /// precedence.
     pub file: Option<FileMemoryOptions>,
     /// Whether the provider has code that recalls.
     pub recalls: bool,
-    /// Whether it has code that captures a completed turn.
+    /// Whether the provider has code that captures a completed turn.
     pub captures_turns: bool,
-    /// Whether it has code that captures what is about to be summarised.
+    /// Whether the provider has code that captures history before a summary.
     pub captures_compactions: bool,
-    /// Whether it has code that gives tools.
+    /// Whether the provider has code that gives tools.
     pub has_tools: bool,
 }
 
@@ -46,9 +47,9 @@ pub struct MemoryParts {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FileMemoryOptions {
-    /// The most that may be recalled.
+    /// The most characters that may be recalled.
     pub max_characters: Option<usize>,
-    /// Where its documents are.
+    /// Where the memory's documents are kept.
     pub backend: Backend,
 }
 

@@ -1,10 +1,10 @@
-//! What is wrong with a file, where, and how to fix it.
+//! A problem in an author's file: its location, its cause and its fix.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// One problem in an author's file. Its text may quote that file, control characters included.
+/// One problem in an author's file. The text may quote that file, control characters included.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Diagnostic {
@@ -14,7 +14,7 @@ pub struct Diagnostic {
     pub line: Option<u32>,
     /// What is wrong.
     pub message: String,
-    /// What to do about it.
+    /// How to fix the problem.
     pub fix: Option<String>,
     #[serde(skip)]
     is_unsupported: bool,
@@ -32,7 +32,7 @@ impl Diagnostic {
         }
     }
 
-    /// From text of the form `message; fix`.
+    /// Parses text of the form `message; fix`.
     pub fn with_fix_in(file: impl Into<String>, text: &str) -> Self {
         match text.split_once("; ") {
             Some((message, fix)) => Self::new(file, message).fix(fix),
@@ -46,13 +46,13 @@ impl Diagnostic {
         Self { line: line.into(), ..self }
     }
 
-    /// Marks this as something that eve-instr lacks, and so no mistake of the author's.
+    /// Marks the problem as a feature that eve-instr lacks, and not as the author's mistake.
     #[must_use]
     pub fn unsupported(self) -> Self {
         Self { is_unsupported: true, ..self }
     }
 
-    /// Whether it has been marked by [`Diagnostic::unsupported`]. The mark is not serialized.
+    /// Whether [`Diagnostic::unsupported`] has marked the problem. The mark is not serialized.
     pub fn is_unsupported(&self) -> bool {
         self.is_unsupported
     }

@@ -1,9 +1,8 @@
 //! What both engines need to link an agent's modules.
 //!
-//! An engine links ES modules itself. All else that can be imported (CommonJS, JSON, text, eve's
-//! modules, stand-ins) is a value in `js/modules.js`, behind a facade: a small generated module that
-//! exports exactly the names that are asked for. So linking does not fail over a name that is never
-//! used.
+//! An engine links ES modules itself. Every other import (CommonJS, JSON, text, eve's modules,
+//! stand-ins) is a value in `js/modules.js`, behind a facade. A facade is a small generated module
+//! that exports exactly the imported names, so a name that is never used cannot fail linking.
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
@@ -17,11 +16,11 @@ use crate::{
     relative_path,
 };
 
-/// Starts the names of the modules in `js/`.
+/// The prefix of the names of the modules in `js/`.
 pub(crate) const OWN: &str = "eve-instr:";
-/// Starts the name of a facade, and is followed by its [`Import`] as JSON.
+/// The prefix of a facade's name. The facade's [`Import`] follows, as JSON.
 pub(crate) const FACADE: &str = "eve-instr-facade:";
-/// Starts a specifier with which the modules in `js/` import a definition.
+/// The prefix of a specifier with which the modules in `js/` import a definition.
 pub(crate) const ENTRY: &str = "entry:";
 
 /// The modules of one instance, and where their specifiers lead.
@@ -37,7 +36,7 @@ impl Links {
         Self { modules: setup.modules.clone(), root: setup.root.clone(), engine }
     }
 
-    /// The name of the module in `js/` that `importer` means, if it means one.
+    /// The name of the module in `js/` that `specifier` refers to, if `importer` is in `js/` too.
     pub(crate) fn own(importer: &str, specifier: &str) -> Option<String> {
         let name = specifier.strip_prefix("./").filter(|_| is_ours(importer))?;
         Some(format!("{OWN}{name}"))
@@ -99,7 +98,7 @@ pub(crate) fn facade_name(import: Import) -> String {
     format!("{FACADE}{}", json!(Import { line: None, ..import }))
 }
 
-/// The source of the facade for `import`, which must list every name that it wants.
+/// The source of the facade for `import`. `import.names` must list every name to export.
 pub(crate) fn facade(import: &Import) -> String {
     let mut source = format!(
         "import {{ exportsOf }} from './modules.js'; const pick = exportsOf({}, {});",

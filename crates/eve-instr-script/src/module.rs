@@ -11,7 +11,8 @@ use serde::{
     de::{IntoDeserializer, value},
 };
 
-/// A module's `/`-separated path from the project root. Imported as text, it ends in `?raw`.
+/// A module's `/`-separated path from the project root. The id of a file imported as text ends in
+/// `?raw`.
 pub type ModuleId = String;
 
 /// Modules by id.
@@ -25,14 +26,14 @@ pub struct Module {
     pub format: ModuleFormat,
     /// JavaScript source, JSON or text.
     pub code: String,
-    /// What it imports, by specifier.
+    /// The module's imports, by specifier.
     pub imports: BTreeMap<String, Import>,
-    /// What it requires, by specifier.
+    /// The targets of its `require` calls, by specifier.
     pub requires: BTreeMap<String, Target>,
     /// The line of its default export in the author's source.
     pub export_line: Option<u32>,
-    /// `[line, column, author's line]` wherever `code` moves on to another line of the source.
-    /// Lines count from 1 and columns from 0. Installed packages have none.
+    /// A source map: `[line, column, source line]` for each position in `code` where the source
+    /// line changes. Lines count from 1 and columns from 0. Installed packages have no map.
     pub lines: Vec<[u32; 3]>,
     /// Whether it has a top-level `await`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -43,7 +44,7 @@ pub struct Module {
 }
 
 impl Module {
-    /// The modules that are evaluated before it is.
+    /// The modules that this module imports statically.
     pub fn static_imports(&self) -> impl Iterator<Item = &ModuleId> {
         self.imports.values().filter_map(|import| match &import.target {
             Target::Module(id) if import.line.is_some() => Some(id),
@@ -51,7 +52,7 @@ impl Module {
         })
     }
 
-    /// Where its imports and requires lead.
+    /// The targets of the module's imports and `require` calls.
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
         self.imports.values().map(|import| &import.target).chain(self.requires.values())
     }
@@ -120,19 +121,20 @@ pub struct Import {
     pub line: Option<u32>,
 }
 
-/// Where a specifier leads.
+/// What a specifier resolves to.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
-    /// To a file.
+    /// A file.
     Module(ModuleId),
-    /// To a module of Node's, with its `node:` prefix.
+    /// One of Node's modules, with its `node:` prefix.
     Node(String),
-    /// To a part of eve, or another module that the loader supplies. What it lacks fails when used.
+    /// A part of eve, or another module that the loader supplies. A missing export fails when it is
+    /// used.
     Provided(String),
-    /// To a module for which the embedding program stands in.
+    /// A module that the embedding program replaces with a stand-in.
     StandIn(String),
-    /// Nowhere. Loading it fails with this message.
+    /// Nothing. Loading the import fails with this message.
     Broken(String),
 }
 

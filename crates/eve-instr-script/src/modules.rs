@@ -13,7 +13,7 @@ pub trait Modules: Send + Sync {
     /// The module `id`, or why there is none.
     fn module(&self, id: &str) -> Result<Arc<Module>, String>;
 
-    /// The module `id`, if that takes no reading.
+    /// The module `id`, if it has been compiled already.
     fn compiled(&self, id: &str) -> Option<Arc<Module>>;
 
     /// Resolves a specifier that `importer` has computed.
@@ -40,7 +40,7 @@ impl Modules for BTreeMap<ModuleId, Arc<Module>> {
 /// Marks the id of a file that is imported as text.
 pub(crate) const RAW: &str = "?raw";
 
-/// How a module is asked for. A package may give different files to the two.
+/// How a module is loaded. A package may resolve `import` and `require` to different files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Via {
     /// By `import`.
@@ -61,7 +61,8 @@ pub(crate) fn builtin(specifier: &str, engine: EngineKind) -> Option<Target> {
         // `createRequire` belongs with module loading.
         EngineKind::Builtin if name == "node:module" => Some(Target::Provided(name)),
         EngineKind::Builtin if is_known => Some(Target::Node(name)),
-        // The package undici is Node's own `fetch`. Its code needs sockets, so ours stands for it.
+        // The package undici implements Node's `fetch` with sockets, so the built-in `fetch`
+        // replaces it.
         EngineKind::Builtin => {
             (specifier == "undici" || specifier == name).then(|| Target::Provided(specifier.into()))
         }

@@ -1,4 +1,4 @@
-//! Names for files that are the same wherever a project sits.
+//! File names that do not depend on where the project is.
 
 use std::path::{Component, Path};
 

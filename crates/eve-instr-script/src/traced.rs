@@ -1,4 +1,4 @@
-//! Modules that say when they start and finish, so that a build can name one that hangs.
+//! Modules that report when they start and finish loading, so that a build can name one that hangs.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
@@ -10,7 +10,8 @@ use crate::{
     modules::{Modules, Via},
 };
 
-/// Other modules, of which each ES module calls [`Monitor::loading`](crate::engine::Monitor::loading).
+/// Wraps a source of modules, so that each ES module calls
+/// [`Monitor::loading`](crate::engine::Monitor::loading).
 pub struct Traced {
     plain: Arc<dyn Modules>,
     traced: Mutex<BTreeMap<ModuleId, Arc<Module>>>,

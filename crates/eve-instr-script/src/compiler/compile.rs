@@ -1,7 +1,8 @@
 //! Turns one TypeScript or JavaScript file into plain JavaScript.
 //!
-//! A call that was parked in stored format 1 knows its tool by a digest of this output. So what
-//! only one engine needs is added when that engine links a module, and not here.
+//! A call that was parked in stored format 1 identifies its tool by a digest of this output, so the
+//! output must not change. Code that only one engine needs is added when that engine links a
+//! module.
 
 use std::path::Path;
 
@@ -32,17 +33,17 @@ use crate::{
     module::{Import, Module, ModuleFormat, Target},
 };
 
-/// What CommonJS code takes for granted, and an ES module may use too, as under a bundler.
+/// The variables of CommonJS that an ES module may use too, as under a bundler.
 const BORROWED_FROM_COMMONJS: [(&str, &str); 3] = [
     ("require", "import.meta.require"),
     ("__dirname", "import.meta.dirname"),
     ("__filename", "import.meta.filename"),
 ];
 
-/// Ends an ES module that exports as CommonJS does.
+/// The last statement of an ES module that assigns `module.exports`.
 pub(super) const EXPORT_OF_MODULE: &str = "export default module.exports;";
 
-/// Compiles `source`. The module's specifiers lead nowhere yet.
+/// Compiles `source`. The module's specifiers are left unresolved.
 pub(super) fn compile(id: &str, source: &str) -> Result<Module, Vec<Diagnostic>> {
     let file = File::new(id, source);
     if let Some(offset) = nesting::runaway_bracket(source) {
@@ -126,8 +127,8 @@ impl<'s> File<'s> {
         })
     }
 
-    /// Syntax decides between the two kinds of module, except that `.mjs` and `.mts` are never
-    /// CommonJS, and nor is an author's file that exports nothing in either way.
+    /// The syntax decides between an ES module and CommonJS. `.mjs` and `.mts` files are always ES
+    /// modules, and so is an author's file that exports nothing.
     fn parse<'a>(&self, allocator: &'a Allocator) -> Result<Program<'a>, Vec<Diagnostic>>
     where
         's: 'a,
@@ -199,8 +200,8 @@ fn is_export_assignment(statement: &Statement<'_>) -> bool {
     matches!(statement, Statement::TSExportAssignment(_))
 }
 
-/// The code that goes before and after an ES module that uses these `free` names of CommonJS.
-/// What goes before has no line break, so lines keep their numbers.
+/// The prefix and suffix for an ES module that uses these `free` variables of CommonJS. The prefix
+/// has no line break, so lines keep their numbers.
 fn surroundings(program: &Program<'_>, mut free: Vec<String>) -> (String, &'static str) {
     for statement in &program.body {
         match statement {

@@ -1,4 +1,4 @@
-//! What a compiled module asks of other modules.
+//! Finds what a module imports and requires.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,7 @@ use oxc::{
 pub(super) struct Request {
     pub(super) names: BTreeSet<String>,
     pub(super) whole: bool,
-    /// Where its first static import starts.
+    /// The offset of the first static import of the specifier.
     pub(super) offset: Option<u32>,
 }
 

@@ -1,7 +1,7 @@
 //! Keeps deeply nested source from overflowing the compiler's stack, which would abort the process.
 //!
-//! The parser cannot be told to stop, so it gets a stack that is large enough for the deepest
-//! nesting that its input could hold. Later passes only see trees within the limit.
+//! The parser has no depth limit, so it gets a stack that is large enough for the deepest nesting
+//! that its input could hold. Later passes only see trees within the limit.
 
 use std::{io, thread};
 
@@ -16,9 +16,9 @@ use oxc::{
 
 /// Levels of nested expressions, statements, patterns or types in one module.
 pub const NESTING: usize = 2000;
-/// More than the parser uses for one token of nesting.
+/// An upper bound on the stack that the parser uses for one token of nesting.
 const STACK_PER_TOKEN: usize = if cfg!(debug_assertions) { 8 << 10 } else { 2 << 10 };
-/// More than any later pass uses for one level of nesting.
+/// An upper bound on the stack that a later pass uses for one level of nesting.
 const STACK_PER_LEVEL: usize = 32 << 10;
 const STACK_BASE: usize = 1 << 20;
 
@@ -36,7 +36,7 @@ pub(super) fn with_room_for<T: Send>(
     })
 }
 
-/// At least the number of tokens that can open a level: words, and signs that close nothing.
+/// An upper bound on the tokens that can open a level: words, and punctuation that closes nothing.
 fn opening_tokens(source: &str) -> usize {
     let mut in_word = false;
     let opens = |c: &char| {
@@ -46,8 +46,8 @@ fn opening_tokens(source: &str) -> usize {
     source.chars().filter(opens).count()
 }
 
-/// Where unclosed brackets first run far past the limit, found without parsing. The margin allows
-/// for those in strings and comments.
+/// The offset where unclosed brackets first run far past the limit, found without parsing. The
+/// margin allows for brackets in strings and comments.
 pub(super) fn runaway_bracket(source: &str) -> Option<u32> {
     let mut depth = 0_usize;
     let position = source.bytes().position(|byte| {

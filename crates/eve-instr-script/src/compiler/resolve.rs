@@ -20,7 +20,7 @@ use crate::{
 pub(super) struct Resolver {
     root: PathBuf,
     engine: EngineKind,
-    /// By [`Via`], each with the project's tsconfig and then without.
+    /// Indexed by [`Via`]. Each pair has a resolver with the project's tsconfig, and one without.
     resolvers: [[ResolverGeneric<NotingFiles>; 2]; 2],
     /// The name of each stand-in, with the file that it replaces if there is one.
     stand_ins: Vec<(String, Option<PathBuf>)>,
@@ -122,7 +122,7 @@ fn options(condition: &str, tsconfig: Option<TsconfigDiscovery>) -> ResolveOptio
     }
 }
 
-/// Makes all that resolution looks at an input of the build, including what it does not find.
+/// Records each path that resolution checks as an input of the build, including missing paths.
 #[derive(Clone)]
 struct NotingFiles(Option<Arc<dyn Files>>);
 

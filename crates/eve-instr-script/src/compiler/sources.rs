@@ -42,8 +42,8 @@ impl fmt::Debug for Sources {
 }
 
 impl Sources {
-    /// The modules in `files`. Each stand-in has its name, and the file that it replaces if that
-    /// exists. For Node, packages are found and not compiled.
+    /// The modules in `files`. Each of `stand_ins` is a name, and the path of the file that the
+    /// stand-in replaces. For Node, packages are resolved but not compiled.
     pub fn new(
         files: Arc<dyn Files>,
         stand_ins: Vec<(String, PathBuf)>,
@@ -54,7 +54,9 @@ impl Sources {
         Self { files, engine, resolver, compiled, digests, prunable }
     }
 
-    /// Stands for the source text of `entry` and of all that it may load, however that is compiled.
+    /// A digest of the ids and source text of `entry` and of every module that it may load. This is
+    /// a tool's version, which parked calls store, so it must not depend on eve-instr's compiler,
+    /// pruning or release.
     pub fn source_digest(&self, entry: &str) -> Digest {
         let (graph, mut hasher) = (self.graph(entry), Hasher::default());
         let digests = self.digests.lock();
@@ -64,7 +66,7 @@ impl Sources {
         hasher.finish()
     }
 
-    /// The id of a definition's module. As in Node, a link's imports start from where it leads.
+    /// The id of a definition's module. As in Node, a symbolic link is resolved first.
     pub fn entry(&self, path: &Path) -> ModuleId {
         relative_path(
             self.files.root(),
@@ -72,7 +74,7 @@ impl Sources {
         )
     }
 
-    /// `entry` with what must load before it can run, or else all that is wrong with them.
+    /// The ids of `entry` and its static imports, or else every problem in those modules.
     pub fn check(&self, entry: &str) -> Result<BTreeSet<ModuleId>, Vec<Diagnostic>> {
         let mut problems = Vec::new();
         let (mut seen, mut waiting) = (BTreeSet::new(), vec![entry.to_owned()]);
@@ -96,7 +98,8 @@ impl Sources {
         if problems.is_empty() { Ok(seen) } else { Err(problems) }
     }
 
-    /// `entry` with all that it may load. What does not compile fails only if it is loaded.
+    /// `entry` with every module that it may load. A module that does not compile fails only when
+    /// loaded.
     pub fn graph(&self, entry: &str) -> BTreeMap<ModuleId, Arc<Module>> {
         let (mut graph, mut waiting) = (BTreeMap::new(), vec![entry.to_owned()]);
         while let Some(id) = waiting.pop() {
@@ -122,8 +125,9 @@ impl Sources {
         prune(&graph, &prunable, entries).unwrap_or(graph)
     }
 
-    /// Has `entry` import zod's converter to JSON Schema, if it uses zod. A module that makes tools
-    /// during a turn needs it then, when nothing else can be loaded.
+    /// Makes `entry` import zod's converter to JSON Schema, if `entry` uses zod. A module that
+    /// makes tools during a turn needs the converter then, when only the manifest's modules can be
+    /// loaded.
     pub fn keep_schema_converter(&self, entry: &str) {
         const CORE: &str = "zod/v4/core";
         let graph = self.graph(entry);
@@ -150,7 +154,7 @@ impl Sources {
         self.compiled.lock().insert(entry.into(), Ok(Arc::new(module)));
     }
 
-    /// Whether any module that was compiled leads to `target`.
+    /// Whether any compiled module imports `target`.
     pub fn reach(&self, target: &Target) -> bool {
         let compiled = self.compiled.lock();
         compiled.values().flatten().any(|module| module.targets().any(|other| other == target))

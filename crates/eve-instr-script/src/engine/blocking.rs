@@ -1,4 +1,4 @@
-//! Waiting for an engine where there may be no runtime.
+//! Blocks on a future where there may be no Tokio runtime.
 
 use std::{
     pin::pin,
@@ -8,7 +8,7 @@ use std::{
     time::Instant,
 };
 
-/// Runs `future` on this thread, up to `deadline`. It needs no runtime and disturbs none.
+/// Runs `future` on this thread, up to `deadline`. This works inside and outside a Tokio runtime.
 pub fn block_on<T>(future: impl Future<Output = T>, deadline: Option<Instant>) -> Option<T> {
     struct Unpark(Thread);
     impl Wake for Unpark {

@@ -1,4 +1,4 @@
-//! What an engine must do.
+//! The traits that both engines implement.
 
 use std::{io, sync::Arc};
 
@@ -6,7 +6,8 @@ use super::{facts::Facts, host::PendingJob, setup::Setup};
 
 /// A way to run JavaScript.
 pub trait Engine: Send + Sync {
-    /// Starts an instance that shares no state with any other. This does not wait for it.
+    /// Starts an instance that shares no state with any other. Does not wait for the start to
+    /// finish.
     fn start(&self, setup: Arc<Setup>) -> io::Result<Box<dyn Instance>>;
 
     /// Whether one instance serves all of an agent's sessions, and not one each.
@@ -17,16 +18,17 @@ pub trait Engine: Send + Sync {
 
 /// One running copy of an agent's modules.
 pub trait Instance: Send + Sync {
-    /// Has `run` of `js/driver.js` called with `job`, after the jobs that came before it.
+    /// Queues `job` for `run` in `js/driver.js`.
     fn submit(&self, job: Job);
-    /// Is told that jobs for these modules are likely. It may compile them, and must not run them.
+    /// A hint that jobs for these modules are likely. The instance may compile the modules, but
+    /// must not run them.
     fn prepare(&self, _modules: Vec<Arc<str>>) {}
-    /// Whether it still takes jobs.
+    /// Whether the instance still takes jobs.
     fn is_alive(&self) -> bool;
-    /// Ends its code, even in the middle of a loop.
+    /// Stops the instance, even in the middle of a loop.
     fn stop(&self);
-    /// Is told that nobody waits for one of its jobs any more, while others must go on. Only a
-    /// shared instance hears this.
+    /// Drops the jobs whose callers have stopped waiting. Called only on a shared instance, which
+    /// cannot be stopped for one job.
     fn forget_abandoned(&self) {}
 }
 
@@ -38,8 +40,9 @@ pub struct Job {
     pub module: Arc<str>,
     /// One of the [`requests`](super::requests), as JSON.
     pub request: String,
-    /// What `ctx` is made from, which can be read after the job has ended. A build has none.
+    /// The data behind `ctx`, which stays readable after the job has ended. A build's jobs have
+    /// none.
     pub facts: Option<Facts>,
-    /// For [`Host::admit`](super::Host::admit). If it is dropped, the job fails.
+    /// The argument for [`Host::admit`](super::Host::admit). Dropping it fails the job.
     pub pending: PendingJob,
 }

@@ -1,4 +1,4 @@
-//! A session's facts in the shapes that eve gives them. Each is encoded only when code asks for it.
+//! The session data behind `ctx`, in eve's shapes. Each field is encoded only when code reads it.
 
 use std::ops::Range;
 
@@ -6,14 +6,14 @@ use eve_instr_model::{Caller, Context, Message, MessageRole, Origin, Part, Sessi
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// One thing that code can read of its session. `js/native.d.ts` gives the type of each.
+/// One field of the session data. `js/messages.d.ts` gives the type of each.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Fact {
     /// The session's id, tenant, callers and predecessor.
     Session,
-    /// How the input came.
+    /// The channel that the input came through.
     Channel,
     /// The turn's id.
     TurnId,
@@ -25,7 +25,7 @@ pub enum Fact {
     Model,
     /// The history.
     Messages,
-    /// The latest turns, their calls, and what the session has used.
+    /// The latest turns, their tool calls, and the session's token usage.
     View,
     /// Who approved the call.
     Approver,
@@ -33,7 +33,7 @@ pub enum Fact {
     ApprovedTools,
 }
 
-/// The facts of one job.
+/// The session data of one job.
 #[derive(Debug, Clone)]
 pub struct Facts(pub(super) Context);
 
@@ -43,12 +43,12 @@ impl Facts {
         encode(&self.0, fact)
     }
 
-    /// How many [`Fact::Messages`] there are.
+    /// The number of messages in history.
     pub fn message_count(&self) -> usize {
         self.0.messages().len()
     }
 
-    /// Some of [`Fact::Messages`], as JSON.
+    /// The messages of history in `range`, as JSON.
     pub fn messages(&self, range: Range<usize>) -> serde_json::Result<String> {
         let messages = range.map_while(|index| self.0.messages().get(index));
         serde_json::to_string(&messages.map(model_message).collect::<Vec<_>>())

@@ -11,27 +11,28 @@ const OUT_OF_MEMORY: &str = "InternalError: out of memory";
 const INTERRUPTED: &str = "InternalError: interrupted";
 const BLOCKED: &str = "InternalError: blocked";
 
-/// Why a job gave no result.
+/// Why a job failed.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Failure {
-    /// What was thrown.
+    /// The message of the exception.
     pub message: String,
-    /// What to do about it.
+    /// How to fix the problem.
     pub fix: Option<String>,
     /// The messages of the error's `cause` chain, outermost first.
     pub causes: Vec<String>,
-    /// Whether the reason is something that eve-instr lacks.
+    /// Whether the cause is a feature that eve-instr lacks.
     pub is_unsupported: bool,
     /// Whether the code ran past a limit of time.
     #[serde(skip)]
     pub is_late: bool,
-    /// Whether the instance is unfit for further jobs.
+    /// Whether the instance must take no further jobs.
     pub spoils_instance: bool,
-    /// In lines of compiled code.
+    /// The stack trace, with positions in compiled code.
     stack: String,
-    /// The definition to blame if the stack shows none, when that may not be the job's own.
+    /// The module to blame if the stack shows no file of the author's. The default is the job's
+    /// module.
     #[serde(skip)]
     culprit: Option<Arc<str>>,
 }
@@ -47,7 +48,7 @@ impl Failure {
         Self { stack: stack.into(), ..Self::new(message) }
     }
 
-    /// An instance did not start.
+    /// The failure of an instance that did not start.
     pub fn cannot_start(error: impl Display) -> Self {
         Self::new(format!("cannot start an engine: {error}"))
     }
@@ -58,12 +59,13 @@ impl Failure {
         Self { culprit, ..self }
     }
 
-    /// Whether `message` is part of what this says.
+    /// Whether this failure's message, or one of its causes, contains `message`.
     pub(super) fn repeats(&self, message: &str) -> bool {
         self.message.contains(message) || self.causes.iter().any(|cause| cause.contains(message))
     }
 
-    /// Says which of the built-in engine's limits was passed, if one was.
+    /// If the failure came from a limit, replaces the engine's message with one that names the
+    /// limit.
     pub(crate) fn naming(self, limits: &Limits) -> Self {
         let size = |bytes: usize| format!("{} MiB", bytes as f64 / f64::from(1 << 20));
         let (what, limit, fix) = match &*self.message {
@@ -91,7 +93,8 @@ impl Failure {
         Self { message, fix: Some(fix.into()), is_late, spoils_instance: true, ..self }
     }
 
-    /// The failure at its [place](Self::place), as a problem of the definition `entry`.
+    /// The failure as a diagnostic for the definition `entry`, at the location from
+    /// [`Self::place`].
     pub fn locate(self, entry: &str, modules: &dyn Modules) -> Diagnostic {
         let (file, line) = self.place(entry, modules);
         let mut message = self.message;
@@ -132,7 +135,7 @@ fn authors_place(frame: &str, modules: &dyn Modules) -> Option<(String, Option<u
     Some((file.into(), Some(*line)))
 }
 
-/// The engine names an export that is missing, but not the statement that asks for it.
+/// Finds the import statement of a missing export. QuickJS names the export, but not the statement.
 fn faulty_import(
     message: &str,
     entry: &str,

@@ -11,8 +11,8 @@ pub struct Limits {
     pub module_deadline: Duration,
     /// The CPU time that JavaScript may use without waiting for anything. 20 seconds by default.
     ///
-    /// A session's code shares one thread, so a loop with no end makes all of it late. Keep this
-    /// below the deadlines, and the failure names the line of the loop.
+    /// A session's code shares one thread, so an endless loop delays all of that code. Keep this
+    /// limit below the deadlines, so that the failure names the line of the loop.
     pub busy_time: Duration,
     /// Bytes that one session's JavaScript may allocate. 128 MiB by default.
     pub memory_bytes: usize,
@@ -20,7 +20,7 @@ pub struct Limits {
     pub stack_bytes: usize,
     /// How many sessions may have an engine at once. Further turns queue. 1,024 by default.
     pub engines: usize,
-    /// How many of those engines are kept between turns, by recency. 128 by default.
+    /// How many engines are kept between turns. The most recently used stay. 128 by default.
     pub idle_engines: usize,
 }
 

@@ -1,4 +1,4 @@
-//! Carries a job's result from an engine's thread to whoever waits for it.
+//! Carries a job's result from an engine's thread to the job's caller.
 
 use std::{
     sync::Arc,
@@ -11,8 +11,8 @@ use super::failure::Failure;
 
 pub(super) type JobResult = Result<String, Failure>;
 
-/// A one-shot channel that can hold back its wake-up. An engine stores each result as it comes,
-/// and wakes once for a whole batch.
+/// A one-shot channel with a deferred wake-up. An engine stores each result as it comes, and wakes
+/// callers once for a whole batch.
 #[derive(Default)]
 pub(super) struct Mailbox(Mutex<(Option<JobResult>, Option<Waker>)>);
 
@@ -26,7 +26,7 @@ impl Mailbox {
     }
 }
 
-/// The engine's end of a [`Mailbox`]. It always answers, if only to say that the engine has gone.
+/// The engine's end of a [`Mailbox`]. If dropped unused, it sends a failure.
 pub(super) struct Responder(Option<Arc<Mailbox>>);
 
 impl Responder {
@@ -34,12 +34,12 @@ impl Responder {
         Self(Some(mailbox))
     }
 
-    /// Whether the caller has let go of its end.
+    /// Whether the caller has dropped its end.
     pub(super) fn is_abandoned(&self) -> bool {
         self.0.as_ref().is_none_or(|mailbox| Arc::strong_count(mailbox) == 1)
     }
 
-    /// Stores the result, and returns whom to wake.
+    /// Stores the result, and returns the caller's waker.
     #[must_use]
     pub(super) fn answer(&mut self, result: JobResult) -> Option<Waker> {
         let mailbox = self.0.take()?;

@@ -1,6 +1,7 @@
-//! A fixed outside world, so that an agent's code gives the same result on each run.
+//! A fixed clock, random seed and network, so that an agent's code gives the same result on each
+//! run.
 //!
-//! `js/pins.js` puts it in place.
+//! `js/pins.js` installs them in an instance.
 
 use std::{fmt, sync::Arc};
 
@@ -33,7 +34,8 @@ impl Pins {
         Self { seed, clock: Arc::new(clock), fetch: Arc::new(|_| None), is_live: false }
     }
 
-    /// Sets what answers each `fetch`. It gives `None` for a request that is not pinned.
+    /// Sets the function that answers each `fetch`. It returns `None` for a request that is not
+    /// pinned.
     pub fn fetch(
         self,
         answer: impl Fn(&FetchRequest) -> Option<FetchResponse> + Send + Sync + 'static,
@@ -41,7 +43,7 @@ impl Pins {
         Self { fetch: Arc::new(answer), ..self }
     }
 
-    /// Whether what is not pinned reaches the real network. By default it is refused.
+    /// Whether requests that are not pinned reach the real network. By default they are refused.
     pub fn live(self, is_live: bool) -> Self {
         Self { is_live, ..self }
     }
@@ -61,11 +63,11 @@ pub struct FetchRequest {
     pub method: String,
     /// The whole URL.
     pub url: String,
-    /// Its body as text, which is empty if it has none.
+    /// The body as text, or empty if there is none.
     pub body: String,
 }
 
-/// What a pinned `fetch` gives.
+/// The response to a pinned `fetch`.
 #[derive(Debug, Clone, Serialize)]
 #[must_use]
 pub struct FetchResponse {

@@ -1,12 +1,13 @@
-//! Refusals that wait to be reported, since one that fails a job is reported as that failure.
+//! Uses of unsupported APIs that have not been reported yet. A refusal that fails its job is
+//! reported as that failure, and not a second time as a warning.
 
 use super::failure::Failure;
 use crate::Diagnostic;
 
-/// Bounds what a loop of refusals can pile up before a job ends.
+/// Bounds the refusals that a loop can queue before its job ends.
 const MOST_HELD: usize = 256;
 
-/// Each refusal, with the id of the latest job at its time.
+/// Each refusal, with the id of the newest job at the time.
 #[derive(Default)]
 pub(super) struct HeldRefusals(Vec<(Diagnostic, u32)>);
 
@@ -21,7 +22,8 @@ impl HeldRefusals {
         self.0.retain(|(refusal, _)| !failure.repeats(&refusal.message));
     }
 
-    /// Takes those that none of the jobs from `oldest_running` on can have met.
+    /// Takes the refusals that no running job can have caused. `oldest_running` is the lowest
+    /// running id.
     pub(super) fn take_due(&mut self, oldest_running: Option<u32>) -> Vec<Diagnostic> {
         let is_due = |(_, latest): &mut (_, u32)| oldest_running.is_none_or(|job| job > *latest);
         self.0.extract_if(.., is_due).map(|(refusal, _)| refusal).collect()

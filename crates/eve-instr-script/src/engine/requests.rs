@@ -1,4 +1,4 @@
-//! What Rust can ask of a definition, each request with the type of its answer.
+//! The requests that Rust sends to a definition, each with the type of its response.
 //!
 //! A request travels as JSON, with its type's name as `kind`. `js/driver.js` has a function for each.
 
@@ -12,7 +12,7 @@ use crate::definitions::{MemoryParts, UsageLimits};
 
 /// A message to a definition.
 pub trait Request: Serialize + Sync {
-    /// What comes back.
+    /// The type of the response.
     type Answer: DeserializeOwned;
 }
 
@@ -30,31 +30,31 @@ macro_rules! requests {
 }
 
 requests! {
-    /// What an instruction module defines.
+    /// Describes an instruction module.
     DescribeInstruction {} -> Described<Form<AuthoredInstruction>>;
-    /// What a skill module defines.
+    /// Describes a skill module.
     DescribeSkill {
-        /// What the skill is called.
+        /// The skill's name.
         name: String,
     } -> Described<Form<Skill>>;
-    /// What an agent's settings are.
+    /// Describes `agent.ts`.
     DescribeSettings {} -> Described<DescribedSettings>;
-    /// What a tool module defines, which is nothing if it only turns off one of eve's own.
+    /// Describes a tool module. The response is `None` for `disableTool()`.
     DescribeTool {} -> Described<Option<Form<DescribedTool>>>;
-    /// What a memory slot is made of.
+    /// Describes a memory slot.
     DescribeMemory {} -> Described<MemoryParts>;
     /// Runs a tool module's function, or one of its handlers.
     ResolveTools {
-        /// Which of them to run.
+        /// The scope whose function or handler runs.
         scope: Scope,
-        /// What a single tool is called.
+        /// The tool's name, if the module gives just one tool.
         name: String,
         /// The number of the [`Offer`](super::Offer) that keeps the tools.
         offer: u64,
     } -> NamedTools;
     /// Runs a dynamic model's function, or one of its handlers.
     ResolveModel {
-        /// Which of them to run.
+        /// The scope whose function or handler runs.
         scope: Scope,
     } -> Option<ModelSelection>;
     /// Runs `limits.sessionUsage`, which says whether the limit is reached.
@@ -96,17 +96,17 @@ requests! {
         key: String,
         /// The new text.
         content: String,
-        /// The version that it replaces.
+        /// The version that the new text replaces.
         expected: Option<String>,
     } -> bool;
     /// Runs an instruction's function, or one of its handlers.
     ResolveInstruction {
-        /// Which of them to run.
+        /// The scope whose function or handler runs.
         scope: Scope,
     } -> Option<AuthoredInstruction>;
     /// Runs a skill module's function, or its handlers.
     ResolveSkills {
-        /// What a single skill is called.
+        /// The skill's name, if the module gives just one skill.
         name: String,
     } -> Vec<Skill>;
     /// Runs a tool's `approval.request`.
@@ -114,11 +114,12 @@ requests! {
         /// The call that the model made.
         call: Call,
     } -> Verdict;
-    /// Runs a tool's `approval.response`. The answer is the reason, if it rejects the decision.
+    /// Runs a tool's `approval.response`. The response is the reason, if the policy rejects the
+    /// decision.
     ReviewDecision {
         /// The call that waits.
         call: Call,
-        /// Whether the decision is to let it run.
+        /// Whether the call was approved, or denied.
         approved: bool,
         /// Who made the decision.
         by: Caller,
@@ -134,20 +135,21 @@ requests! {
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]
 pub struct Described<T> {
-    /// What it defines.
+    /// The definition.
     pub definition: T,
-    /// Its fields that would change the prompt, privacy or spending under eve, and do nothing here.
+    /// The definition's fields that would change the prompt, privacy or spending under eve, and do
+    /// nothing here.
     #[serde(default)]
     pub unused: Vec<String>,
 }
 
-/// How a definition gives its instruction, skill or tool.
+/// Whether a definition has a fixed value, or computes one in sessions.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Form<T> {
-    /// Once, in the build.
+    /// The value, which the build has computed.
     Static(T),
-    /// In sessions, at these scopes.
+    /// The scopes at which sessions compute the value.
     Dynamic(Vec<Scope>),
 }
 
@@ -165,13 +167,13 @@ impl From<AuthoredInstruction> for Instruction {
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]
 pub struct DescribedSettings {
-    /// Those that can be used.
+    /// The settings that eve-instr uses.
     pub settings: Settings,
-    /// Why the model is not among them.
+    /// Why `settings` has no model, though `agent.ts` gives one.
     pub unusable_model: Option<String>,
     /// The scopes at which code chooses the model.
     pub model_scopes: Vec<Scope>,
-    /// What a session may use.
+    /// The limits on a session's token usage.
     pub limits: UsageLimits,
 }
 
@@ -179,26 +181,26 @@ pub struct DescribedSettings {
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]
 pub struct DescribedTool {
-    /// What it does.
+    /// The description for the model.
     pub description: String,
     /// The JSON Schema of its input.
     pub schema: JsonText,
-    /// Whether its schema is code that checks input itself.
+    /// Whether the schema is code that validates input itself, as zod's is.
     pub checks_input: bool,
     /// Whether it has an approval policy.
     pub has_approval: bool,
-    /// Whether that says who may answer.
+    /// Whether the tool has a response policy, which says who may approve.
     pub has_response: bool,
-    /// Whether the model must search for it.
+    /// Whether the model must search for the tool.
     pub is_deferred: bool,
-    /// Whether each of its successes ends the turn.
+    /// Whether every successful call ends the turn.
     pub always_ends_turn: bool,
 }
 
 /// Dynamic tools, each with its name.
 pub type NamedTools = Vec<(String, DescribedTool)>;
 
-/// A [`Memory`] as JavaScript is told of it.
+/// A [`Memory`] in the shape that JavaScript receives.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NamedMemory {
@@ -220,13 +222,13 @@ impl From<&Memory> for NamedMemory {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Call {
-    /// The id that the model gave it.
+    /// The id that the model gave the call.
     pub call_id: String,
     /// The tool's name.
     pub tool_name: String,
     /// The arguments.
     pub input: JsonText,
-    /// For a dynamic tool, the number of its offer and its name there.
+    /// For a dynamic tool, the number of its offer and the tool's name in that offer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offered: Option<(u64, String)>,
 }
@@ -235,17 +237,17 @@ pub struct Call {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// It may run.
+    /// The call may run.
     Run,
-    /// Someone must approve it.
+    /// Someone must approve the call.
     Ask,
-    /// Someone must approve it, unless they have approved this tool before.
+    /// Someone must approve the call, unless this tool was approved earlier in the session.
     AskOnce,
-    /// It may not run, for this reason.
+    /// The call may not run, for this reason.
     Deny(String),
 }
 
-/// What came of a call that threw nothing.
+/// The result of a call that threw no exception.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Executed {
@@ -264,12 +266,12 @@ pub enum Executed {
     },
 }
 
-/// All that a tool returned.
+/// The full value that `execute` returned, which may differ from the text for the model.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Whole {
-    /// The string that the model is told.
+    /// The value is the same string that the model gets.
     Text,
-    /// The value with this JSON, of which the model is told something else.
+    /// The value has this JSON, and the model gets other text.
     Json(String),
 }

@@ -22,11 +22,11 @@ use super::{
     setup::Setup,
 };
 
-/// Sends requests to one instance, which stops when this is dropped.
+/// Sends requests to one instance. Dropping the runner stops the instance.
 pub struct Runner {
     instance: Box<dyn Instance>,
     is_spoiled: AtomicBool,
-    /// Whether it serves many sessions.
+    /// Whether the instance serves many sessions.
     pub(super) is_shared: bool,
 }
 
@@ -41,13 +41,14 @@ impl Runner {
         self.instance.prepare(modules);
     }
 
-    /// Whether further requests should come here.
+    /// Whether the instance can take further requests.
     pub fn is_fit(&self) -> bool {
         !self.is_spoiled.load(Ordering::Relaxed) && self.instance.is_alive()
     }
 
-    /// Puts `request` to the definition in `module`. Dropping the future stops the instance, since
-    /// nothing else can stop the job. In an instance that sessions share, the job runs on unheard.
+    /// Sends `request` to the definition in `module`. Dropping the future stops the instance, since
+    /// nothing else can stop the job. In a shared instance the job keeps running, and its result is
+    /// dropped.
     pub async fn run<R: Request>(
         &self,
         module: Arc<str>,
@@ -78,7 +79,7 @@ impl Runner {
 /// A caller's wait for one job.
 struct Waiting<'a> {
     runner: &'a Runner,
-    /// Is taken when the result has come.
+    /// `None` once the result has arrived.
     mailbox: Option<Arc<Mailbox>>,
 }
 

@@ -1,20 +1,20 @@
-//! All that is needed to start an instance.
+//! The configuration of an instance.
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
 use super::{limits::Limits, pins::Pins, stand_in::StandIns};
 use crate::{Diagnostic, Environment, Modules, Observer};
 
-/// Hears of what happens in an instance, apart from results.
+/// Receives an instance's events, other than the results of jobs.
 pub trait Monitor: Send + Sync {
-    /// Code used something that is not provided, and no job failed with that error.
+    /// Code has used an unsupported API, and no job failed with that error.
     fn refused(&self, refusal: Diagnostic);
-    /// The body of a module starts, or has finished. An ES module tells this only if it is
-    /// [`Traced`](crate::Traced).
+    /// The body of a module starts, or has finished. An ES module reports this only if it is
+    /// [`Traced`](crate::traced::Traced).
     fn loading(&self, _module: &str, _has_finished: bool) {}
 }
 
-/// All that is needed to start an instance.
+/// The configuration of an instance.
 #[non_exhaustive]
 pub struct Setup {
     /// The code.
@@ -23,17 +23,17 @@ pub struct Setup {
     pub root: PathBuf,
     /// What `process.env` starts with.
     pub environment: Environment,
-    /// Told of refusals.
+    /// Receives the uses of unsupported APIs.
     pub monitor: Arc<dyn Monitor>,
-    /// The modules that Rust answers for.
+    /// The modules that Rust functions replace.
     pub stand_ins: StandIns,
     /// The bounds on time and memory.
     pub limits: Limits,
-    /// Told of each outside read. A build has one.
+    /// In a build, receives each read from outside the engine.
     pub observer: Option<Arc<dyn Observer>>,
-    /// What fixes the clock, random values and `fetch`. A test has some.
+    /// In a test, fixes the clock, random values and `fetch`.
     pub pins: Option<Pins>,
-    /// Whether an instance goes from one session to another.
+    /// Whether an instance may be reused for another session.
     pub is_reused: bool,
 }
 

@@ -6,12 +6,12 @@ use parking_lot::Mutex;
 
 use super::{contract::Engine, failure::Failure, runner::Runner, setup::Setup};
 
-/// The instance that takes new jobs. One that it has replaced ends with the last of its own.
+/// The instance that takes new jobs. A replaced instance ends when its last job does.
 #[derive(Default)]
 pub(super) struct Shared(Mutex<Option<(Arc<Setup>, Arc<Runner>)>>);
 
 impl Shared {
-    /// The instance, which is started if there is none that is fit for `setup`.
+    /// The shared instance. Starts one if there is no usable instance for `setup`.
     pub(super) fn runner(
         &self,
         engine: &dyn Engine,

@@ -1,4 +1,4 @@
-//! Instances that are between turns, and that any session of their tenant may take.
+//! Idle instances that any session of the same tenant may reuse.
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::{runner::Runner, setup::Setup};
 
-/// A started instance, with what decides who may use it.
+/// A running instance, with the configuration and the tenant that it is bound to.
 pub(super) struct Started {
     pub(super) setup: Arc<Setup>,
     pub(super) tenant: Option<TenantId>,
@@ -20,7 +20,7 @@ impl Started {
     }
 }
 
-/// The latest to be given back is last.
+/// The most recently returned instance is last.
 #[derive(Default)]
 pub(super) struct Spares(Mutex<VecDeque<Started>>);
 
@@ -32,14 +32,14 @@ impl Spares {
     }
 
     pub(super) fn give_back(&self, started: Started) {
-        // The session may get another instance next time, so its offers must count as lost. They
-        // know this one by its address.
+        // The session may get another instance next time, so its dynamic tools must count as lost.
+        // Moving the runner to a new `Arc` breaks their weak references.
         if let Some(runner) = Arc::into_inner(started.runner) {
             self.0.lock().push_back(Started { runner: Arc::new(runner), ..started });
         }
     }
 
-    /// Drops the longest unused, until `most` are left.
+    /// Drops the least recently used instances, until `most` are left.
     pub(super) fn trim(&self, most: usize) {
         let mut spares = self.0.lock();
         let excess = spares.len().saturating_sub(most);

@@ -12,8 +12,8 @@ type Answer = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>;
 
 /// Async Rust functions that take the place of one module's exports.
 ///
-/// A function's arguments arrive as a JSON array, so a tuple reads them. Its result goes back as
-/// JSON, and its error as an exception. It runs within the Tokio runtime of the turn that calls it.
+/// A function's arguments arrive as a JSON array, so a tuple reads them. The result goes back as
+/// JSON, and an error as an exception. The function runs in the Tokio runtime of the calling turn.
 ///
 /// ```
 /// # use eve_instr_script::engine::StandIn;

@@ -65,7 +65,7 @@ const TOOL = bare({
   requireAuth: unavailable("requireAuth"),
 });
 
-/** A proxy's traps. Getters would do the same, but making them costs more than most resolvers do. */
+/** The traps of the `ctx` proxy. Getters would work too, but creating them costs more than most resolvers do. */
 class OnDemand {
   /**
    * @param {Job} job

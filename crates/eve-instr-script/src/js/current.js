@@ -1,4 +1,4 @@
-// Which job the running code belongs to, across awaits. This is Node's AsyncLocalStorage in little.
+// Tracks which job the running code belongs to, across awaits: a small AsyncLocalStorage.
 
 /**
  * @typedef {object} Frame
@@ -11,17 +11,17 @@ const settled = Promise.resolve();
 
 /** @type {Frame | undefined} */
 let frame;
-/** Carrying a frame triples the cost of an `await`, so outside memos it waits for a need. */
+/** Carrying a frame triples the cost of an `await`, so outside memos it is off until something needs it. */
 let followsCalls = false;
 /**
- * The jobs that have not ended. They are all of one session.
+ * The jobs that have not ended, all of one session.
  * @type {Job[]}
  */
 const running = [];
 
 export const current = () => frame;
 
-/** Has every frame carried from now on, into timers too: one may fire in another session's turn. */
+/** Turns on the carrying of frames everywhere, also into timers, which may fire in another session's turn. */
 export function followCalls() {
   if (followsCalls) return;
   followsCalls = true;
@@ -36,7 +36,7 @@ export function followCalls() {
   }
 }
 
-/** Code with no frame, such as a listener, is taken for part of the oldest job. */
+/** Code with no frame, such as a listener, counts as part of the oldest job. */
 export const currentJob = () => frame?.job ?? running.at(0);
 
 /** @param {Job} job */
@@ -63,8 +63,8 @@ export function within(inner, run, ...values) {
 const carried = () => (followsCalls || frame?.isInMemo ? frame : undefined);
 
 /**
- * The compiler wraps each awaited value in this. The code after the `await` is queued between one
- * task that restores its frame and one that removes it.
+ * The compiler wraps each awaited value in this function. The code after the `await` is queued
+ * between a microtask that restores its frame and one that clears the frame.
  * @param {unknown} awaited
  */
 function carry(awaited) {
@@ -82,7 +82,7 @@ function carry(awaited) {
 }
 
 /**
- * The same for `for await`, whose own awaits the compiler cannot reach.
+ * Like `carry`, for `for await`, whose implicit awaits the compiler cannot wrap.
  * @param {AsyncIterable<unknown> | Iterable<unknown>} items
  */
 function carryThrough(items) {

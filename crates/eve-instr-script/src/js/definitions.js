@@ -5,7 +5,7 @@ export const MODEL = "eve:model";
 /** Marks a value from inert.js, and holds its name. */
 export const INERT = Symbol("inert");
 
-/** A value of the wrong shape, with how to put it right. */
+/** An author's value has the wrong shape. `fix` says how to correct it. */
 export class Mistake extends Error {
   /**
    * @param {string} message
@@ -17,7 +17,7 @@ export class Mistake extends Error {
   }
 }
 
-/** Something that eve takes and eve-instr does not. */
+/** A value that eve accepts and eve-instr does not. */
 export class Unsupported extends Mistake {}
 
 /** @param {any} value */
@@ -43,7 +43,7 @@ function distance(from, to) {
 }
 
 /**
- * The one of `names` that `name` may be a slip for.
+ * The one of `names` that `name` is probably a typo of.
  * @param {string} name
  * @param {string[]} names
  */
@@ -126,7 +126,7 @@ export const isDynamic = (value) => isFields(value) && value.kind === DYNAMIC;
 const INSTRUCTION_FIELDS = ["content", "role"];
 
 /**
- * The usual result, which is worth knowing quickly. All others are looked at field by field.
+ * A fast path for the usual result. Any other value is checked field by field.
  * @param {any} value
  * @returns {value is { content: string, role?: string }}
  */

@@ -1,4 +1,4 @@
-// What a build asks of an instruction, a skill or a tool. No dynamic function, handler or tool is called.
+// Describes an instruction, a skill or a tool. No dynamic function, handler or tool is called.
 
 import {
   Mistake,
@@ -17,10 +17,10 @@ import { loadFrom } from "./modules.js";
 import { skillOf } from "./skills.js";
 import { approvalOf, responsePolicyOf } from "./tools.js";
 
-/** Those of any version of eve. */
+/** The fields that a tool has in any version of eve. */
 const TOOL_FIELDS = `description inputSchema execute approval toModelOutput needsApproval
   approvalKey auth availableInSubagents deferred endsTurn execution label outputSchema`.split(/\s+/);
-/** Those that would change the prompt, privacy or spending, and are not used. */
+/** The fields that would change the prompt, privacy or spending under eve, and do nothing here. */
 const UNUSED_TOOL_FIELDS = ["approvalKey", "auth", "execution"];
 
 const SCOPES = new Map([
@@ -30,7 +30,7 @@ const SCOPES = new Map([
 ]);
 
 /**
- * When a dynamic definition runs.
+ * The scopes at which a dynamic definition runs.
  * @param {Fields} definition
  * @param {boolean} allowsSteps Whether it may handle `step.started`.
  */
@@ -56,7 +56,8 @@ export function scopesOf({ evaluate, events, ...rest }, allowsSteps) {
 }
 
 /**
- * A function that gives tools runs before each call, and mostly with the same schemas.
+ * Caches JSON Schemas. A function that gives tools runs before each call, mostly with the same
+ * schemas.
  * @type {WeakMap<object, Fields>}
  */
 const converted = new WeakMap();
@@ -99,7 +100,7 @@ export async function describeTool(definition, job) {
   const checks_input = inputSchema?.["~standard"]?.validate !== undefined;
   const schema = converted.get(inputSchema) ?? { ...(await jsonSchemaOf(inputSchema, job)) };
   if (checks_input) {
-    // It would only cost tokens, and some providers refuse it.
+    // `$schema` would only cost tokens, and some providers refuse it.
     delete schema.$schema;
     converted.set(inputSchema, schema);
   }

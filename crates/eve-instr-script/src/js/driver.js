@@ -1,4 +1,4 @@
-// The one way in from Rust: loads a definition, runs an operation on it, and reports the result.
+// Rust's entry point: loads a definition, runs an operation on it, and reports the result.
 
 import { evaluate } from "./context.js";
 import { ended, started, within } from "./current.js";
@@ -12,7 +12,7 @@ const { native } = import.meta;
 /** @type {Map<string, Promise<unknown>>} */
 const loading = new Map();
 /**
- * Those that have loaded, so that using one again takes no `await`.
+ * The definitions that have loaded, so that using one again takes no `await`.
  * @type {Map<string, unknown>}
  */
 const definitions = new Map();
@@ -38,7 +38,7 @@ const operations = {
 };
 
 /**
- * Where the other operations are. They are compiled only by instances that need them.
+ * The module of each other operation. An instance compiles a module only when it needs it.
  * @type {Record<Exclude<keyof Requests, "ResolveInstruction">, string>}
  */
 const HOMES = {
@@ -63,7 +63,7 @@ const HOMES = {
 };
 
 /**
- * Half of a surrogate pair, as `slice` can leave, is not text to Rust.
+ * Rust rejects a lone surrogate, such as `slice` can leave, so it is replaced.
  * @param {unknown} value
  */
 function encode(value) {
@@ -97,7 +97,7 @@ function failureOf(thrown, depth = 0) {
     };
   }
   if (thrown === null || thrown === undefined) {
-    // What filled the memory may have been freed by now, and then the two cannot be told apart.
+    // QuickJS also throws null when out of memory, and the memory may have been freed by now.
     const fix = "throw an `Error` instead, or, if no code throws that, hold less at once";
     return { message: `threw ${thrown}`, fix };
   }
@@ -136,10 +136,11 @@ export async function run(id, module, json, fact) {
     }
     native.succeed(id, encode(answer));
   } catch (thrown) {
-    // An engine remembers that a module failed, so a session needs a new one to try again.
+    // An instance caches a module's failure to load, so a retry needs a new instance.
     const spoils_instance = !loaded && fact !== undefined;
     try {
-      // With no memory left even for an error, the built-in engine throws null. Then so does this.
+      // QuickJS throws null when it has no memory even for an error. If so, this allocation throws
+      // too.
       if (thrown === null) void new ArrayBuffer(SPARE_BYTES);
       native.fail(id, encode({ ...failureOf(thrown), spoils_instance }));
     } catch {

@@ -9,7 +9,7 @@ export const DISABLED_TOOL = "eve:disabled-tool";
 /** Holds the options of `fileMemory`, in the provider that it gives. */
 export const FILE_MEMORY = "eve:file-memory";
 export const IN_MEMORY = Object.freeze({});
-/** What the policy from `once()` answers. The runtime knows what was approved before. */
+/** The result of the `once()` policy. The runtime knows which tools were approved before. */
 export const ASK_ONCE = Object.freeze({ type: "user-approval" });
 
 /**
@@ -73,7 +73,7 @@ const sessions = {
   }),
 };
 
-// Packages for earlier versions of eve name what their tools close over with these two.
+// Packages for earlier versions of eve declare their tools' closures with these two functions.
 /** @param {{ callback: Function, closure: unknown }} durable */
 const defineDurableCallback = ({ callback, closure }) => callback.bind(undefined, closure);
 /** @param {{ schema: Function, closure: unknown }} durable */
@@ -129,7 +129,7 @@ function fileMemories() {
 }
 
 /**
- * Which file a channel's definition is in is not known, so only a clear no can be given.
+ * A channel definition's file is not known here, so only a certain `false` can be returned.
  * @param {{ kind?: string }} channel
  */
 function isChannel({ kind }) {

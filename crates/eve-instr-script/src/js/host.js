@@ -1,8 +1,8 @@
-// Questions to Rust. engine/questions.rs declares them.
+// Calls into Rust. engine/host_calls.rs declares them.
 
 const { native } = import.meta;
 
-/** The code of an error that stands for something that eve-instr lacks. */
+/** The `code` of an error about a feature that eve-instr lacks. */
 export const NOT_SUPPORTED = "ERR_NOT_SUPPORTED";
 
 /** @type {(query: Query) => any} */
@@ -12,7 +12,7 @@ export const ask = (query) => JSON.parse(native.ask(JSON.stringify(query)));
 export const wait = (question) => native.wait(JSON.stringify(question));
 
 /**
- * The error for something that is not there. Rust is told as well, since the error may be caught.
+ * The error for an unsupported feature. Rust is notified too, since code may catch the error.
  * @param {string} what
  * @param {string} [advice]
  */

@@ -1,5 +1,6 @@
-// The parts of eve that eve-instr lacks. A module may declare things with them while it loads, so that
-// its other exports can be used. What it gets is inert, and fails by name when it is put to work.
+// Stubs for the parts of eve that eve-instr lacks. A module may call a stub while it loads, so that
+// the module's other exports can be used. The result is another stub, which throws by name when it
+// is used later.
 
 import { current } from "./current.js";
 import { INERT } from "./definitions.js";

@@ -1,4 +1,4 @@
-// `ctx.memo`. Its rules are in Rust, apart from two that only JavaScript can see: what counts as
+// `ctx.memo`. The rules are in Rust, apart from two checks that need JavaScript: what counts as
 // JSON, and whether a call comes from inside another memo's function.
 
 import { current, within } from "./current.js";
@@ -8,7 +8,8 @@ import { ask, wait } from "./host.js";
 const KEY = "a memo's key";
 
 /**
- * Refuses what JSON would silently change. Only a key may not have fields that are `undefined`.
+ * Encodes `value`, and refuses what JSON would silently change. A field may be `undefined`, except
+ * in a key.
  * @param {unknown} value
  * @param {string} what
  */
@@ -48,13 +49,13 @@ export function signalOf(job) {
 }
 
 /**
- * Counts `key` as used, so that what is saved under it stays.
+ * Marks `key` as used, so that its saved result is kept.
  * @param {Job} job
  * @param {unknown} key
  */
 export function keep(job, key) {
   const json = jsonOf(key, KEY);
-  // Half of a surrogate pair is not text to Rust, so its escape stands for it.
+  // Rust rejects a lone surrogate, so the key holds the text of its escape instead.
   const spelt = json.includes("\\ud") ? json.replace(/\\\\|\\(?=ud)/g, "\\\\") : json;
   return ask({ kind: "ClaimMemo", job: job.id, key: spelt });
 }

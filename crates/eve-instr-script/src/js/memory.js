@@ -1,4 +1,4 @@
-// Memory slots. Their rules, and all of `fileMemory` but an author's own backend, are in Rust.
+// Memory slots. The rules are in Rust, and so is `fileMemory`, apart from an author's own backend.
 
 import { functionContext } from "./context.js";
 import { within } from "./current.js";
@@ -16,7 +16,7 @@ import { signalOf } from "./memo.js";
  */
 
 const FORM = "defineMemory({ scope: byPrincipal, provider: fileMemory() })";
-/** Those of any version of eve. */
+/** The fields that a memory has in any version of eve. */
 const FIELDS = ["description", "namespace", "provider", "scope", "visibility"];
 
 /** @param {unknown} definition */
@@ -118,7 +118,8 @@ export const operations = {
         captures_compactions: captures.includes("compaction.requested"),
         has_tools: provider.tools !== undefined,
       },
-      // `recall["compaction.completed"]` is not missed, since recalled messages outlive a summary.
+      // `recall["compaction.completed"]` needs no warning, since recalled messages outlive a
+      // summary.
       unused: slot.visibility === "session" ? ["visibility"] : [],
     };
   },

@@ -1,8 +1,8 @@
-// What Rust asks of a definition, and what it tells of a session. ../engine/ declares the same in Rust.
+// Rust's requests, and the session data that comes with them. ../engine/ declares the same in Rust.
 
 type Scope = "session" | "turn" | "function";
 
-/** The latest turns with their calls, and what the session has used. */
+/** The latest turns, their tool calls, and the session's token usage. */
 interface View {
   turns: { turnId: string; sequence: number; status: string }[];
   calls: Fields[];
@@ -37,7 +37,7 @@ interface Call {
   callId: string;
   toolName: string;
   input: unknown;
-  /** For a dynamic tool, the number of its offer and its name there. */
+  /** For a dynamic tool, the number of its offer and the tool's name in that offer. */
   offered?: [number, string];
 }
 

@@ -1,8 +1,8 @@
-// From what an author gives as a model to an id.
+// Turns an author's `model` into a model id.
 
 import { MODEL, Unsupported, isFields, refuseIfInert } from "./definitions.js";
 
-/** The services that have a route: where the AI SDK finds each, its ids' prefix, and its keys. */
+/** For each provider with a route: its base URL in the AI SDK, the prefix of its ids, and its key variables. */
 const SERVICES = [
   [/^https:\/\/ai-gateway\.vercel\.sh\/v\d+\/ai\/$/, "gateway", "AI_GATEWAY_API_KEY VERCEL_OIDC_TOKEN"],
   ["https://api.anthropic.com/v1/", "anthropic", "ANTHROPIC_API_KEY"],
@@ -15,7 +15,7 @@ const SERVICES = [
   ["https://generativelanguage.googleapis.com/v1beta/", "direct/google", "GOOGLE_GENERATIVE_AI_API_KEY GEMINI_API_KEY"],
   ["https://openrouter.ai/api/v1/", "openrouter", "OPENROUTER_API_KEY"],
 ];
-/** Those that the AI SDK sends of its own accord. */
+/** The headers that the AI SDK always sends. */
 const USUAL_HEADER = /^(user-agent|anthropic-version|ai-gateway-(auth-method|protocol-version))$/i;
 const KEY_HEADER = /^(authorization|x-api-key|x-goog-api-key)$/i;
 const LENT_KEY = "unused";
@@ -28,7 +28,8 @@ const noId = (why) =>
   );
 
 /**
- * The headers that a provider would send. It gives none without a key, so it is lent one.
+ * The headers that a provider would send. A provider throws without a key, so a dummy key is set
+ * meanwhile.
  * @param {unknown} headers
  * @param {string} variable
  */
@@ -46,7 +47,8 @@ async function headersOf(headers, variable) {
 }
 
 /**
- * An id would send prompts elsewhere, or otherwise, than a provider that was changed in any way.
+ * The id of `model`. A customised provider has none, since an id would send prompts to another
+ * place or in another way.
  * @param {unknown} model
  * @returns {Promise<string>}
  */

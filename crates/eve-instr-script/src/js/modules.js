@@ -14,7 +14,7 @@ const { native } = import.meta;
 const loaded = new Map();
 
 /**
- * Stands for something that is not there, and fails when it is used.
+ * A stub for a missing export, which throws when it is used.
  * @param {string} what
  */
 function absent(what) {
@@ -111,7 +111,7 @@ function load({ module, node, provided: name, stand_in, broken }) {
 }
 
 /**
- * Loads at once what `importer` would get from `import`, or else from `require`.
+ * Synchronously loads `specifier` for `importer`, by the rules of `import` or of `require`.
  * @param {string} importer
  * @param {string} specifier
  * @param {boolean} asImport
@@ -156,7 +156,7 @@ native.namesOf = (target) => {
     const { format, exports } = load(JSON.parse(target));
     return ["default", ...(format === "text" ? [] : Object.keys(Object(exports)))];
   } catch {
-    // It fails again when it is evaluated, where the importer can catch that.
+    // The module fails again when it is evaluated, where its importer can catch the error.
     return ["default"];
   }
 };

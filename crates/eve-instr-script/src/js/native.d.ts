@@ -1,6 +1,6 @@
 // What an engine gives the modules in this folder. ../engine/ declares the same messages in Rust.
 
-/** An object of the author's, of which nothing is known yet. */
+/** An author's object that has not been validated yet. */
 type Fields = Record<string, unknown>;
 
 /** Where a specifier leads. Exactly one field is set. */
@@ -18,13 +18,13 @@ interface Job {
   module: string;
   fact<Name extends keyof Facts>(name: Name): Facts[Name];
   signal?: AbortSignal;
-  /** The state that it has read. */
+  /** The state values that the job has read. */
   cells?: Map<string, import("./state.js").Cell>;
-  /** Runs before its answer or its failure is given. */
+  /** Runs before the job's result or failure is sent. */
   beforeEnd?(job: Job): void;
 }
 
-/** Each takes a module's definition, and gives what goes back to Rust as JSON. */
+/** The handler of each request. A handler takes a module's definition, and returns the response for Rust. */
 type Operations = {
   [Kind in keyof Requests]?: (definition: unknown, job: Job, request: Requests[Kind]) => unknown;
 };
@@ -55,7 +55,7 @@ interface Native {
   ask(json: string): string;
   /** Takes a `Wait` as JSON, and answers in JSON. */
   wait(json: string): Promise<string>;
-  // The rest is for modules.js, which an engine with a module loader of its own does not need.
+  // The members below are for modules.js.
   resolve(importer: string, specifier: string, asImport: boolean): string;
   open(id: string): { format: string; value: unknown; filename: string; dirname: string };
   loadsAddons?: boolean;

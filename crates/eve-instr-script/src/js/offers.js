@@ -1,5 +1,5 @@
-// Tools that code gives while a session runs. Their closures stay here, under a number that only
-// that session's tools in Rust hold, for as long as they hold it.
+// Dynamic tools. Their closures stay here under the number of their offer, for as long as Rust
+// holds that offer.
 
 import { evaluate } from "./context.js";
 import { INERT, fieldsOf, isFields } from "./definitions.js";
@@ -11,7 +11,7 @@ const FORM = "defineTool({ description, inputSchema, execute })";
 const FEWEST_TO_SWEEP = 16;
 let sweepAt = FEWEST_TO_SWEEP;
 
-/** Drops the offers that Rust has let go of. Waiting until they have doubled keeps it cheap. */
+/** Drops the offers that Rust has released. Sweeping only when their count has doubled keeps the cost low. */
 function sweep() {
   if (offers.size < sweepAt) return;
   for (const id of ask({ kind: "Released", offers: [...offers.keys()] })) offers.delete(id);
@@ -28,7 +28,7 @@ export async function offer(job, id, given) {
   const tools = new Map();
   const described = [];
   for (const [name, tool] of Object.entries(fieldsOf(given ?? {}, "a map of tools", `{ name: ${FORM} }`))) {
-    // One of eve's own tools is only a warning, as it is in a file of its own.
+    // One of eve's built-in tools only gets a warning, as it does in a file of its own.
     const missing = Object(tool)[INERT];
     if (missing) {
       refusal(missing);

@@ -13,7 +13,7 @@ const now = () => ask({ kind: "PinnedTime" });
 const RealDate = Date;
 const { parse } = Date;
 const { getTimezoneOffset } = Date.prototype;
-/** Text that says where its time is, as a date alone does in ISO form. */
+/** Matches date text that has a time zone. An ISO date with no time counts, since it means UTC. */
 const HAS_ZONE = /^[-+]?\d{4,6}(-\d\d){0,2}$|\d *Z|:\d\d(\.\d+)? *[-+]\d|\b(GMT|UTC?|[CEMP][DS]T)\b/i;
 
 /** @param {string} text */
@@ -93,7 +93,7 @@ const { Buffer } = /** @type {{ Buffer: { alloc(size: number): Uint8Array } }} *
   native.nodeModule("node:buffer")
 );
 Object.assign(crypto, { getRandomValues: randomFillSync, randomUUID });
-// Node's own cannot be replaced, and calls that of `crypto`.
+// Node's own `getRandomValues` is read-only, and calls that of the global `crypto`.
 Reflect.set(nodeCrypto, "getRandomValues", randomFillSync);
 Object.assign(nodeCrypto, {
   randomBytes: withCallback((/** @type {number} */ size) => randomFillSync(Buffer.alloc(size))),

@@ -1,4 +1,4 @@
-// An agent's settings: what a build asks of them, and the parts that run in sessions.
+// `agent.ts`: its description for a build, and the parts that run in sessions.
 
 import { evaluate } from "./context.js";
 import { Mistake, Unsupported, fieldsOf, givenOf, isDynamic, isFields, textOf } from "./definitions.js";
@@ -12,11 +12,11 @@ const LIMITS_FIELDS = `sessionUsage sessionTimeoutMs maxInputTokensPerSession
   maxOutputTokensPerSession maxTokenCostUsdPerSession maxSubagentDepth maxSubagents`.split(/\s+/);
 const UNUSED_LIMITS = ["maxTokenCostUsdPerSession", "sessionTimeoutMs", "maxSubagentDepth", "maxSubagents"];
 const SELECTION_FIELDS = ["model", "reasoning", "modelContextWindowTokens", "modelOptions"];
-/** Those that would change the prompt, privacy or spending, and are not used. */
+/** The fields that would change the prompt, privacy or spending under eve, and do nothing here. */
 const UNUSED_FIELDS = ["approval", "experimental", "outputSchema"];
 
 /**
- * The id of a model that is given, or else why it has none.
+ * The id of `model`, or else why it has none.
  * @param {unknown} model
  * @returns {Promise<{ id?: string, why?: string }>}
  */
@@ -30,7 +30,7 @@ async function identify(model) {
 }
 
 /**
- * The settings under `name`, of which there may be none.
+ * The group of settings under `name`, which may be absent.
  * @param {Fields} owner
  * @param {string} name
  * @param {string[]} [allowed]
@@ -67,7 +67,7 @@ function countOf(owner, name) {
 }
 
 /**
- * What an agent, or the result of a dynamic model, says beside the model.
+ * The model's options, from an agent or from the result of a dynamic model.
  * @param {Fields} owner
  */
 const tuningOf = (owner) => ({

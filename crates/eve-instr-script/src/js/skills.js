@@ -87,7 +87,7 @@ async function handleOnce(type, handle, job, name) {
     };
     return { skills: skillsOf(name, await handle(event, context), true), keys };
   });
-  // A handler that was passed over must find its own memos in the next turn.
+  // A handler that did not run this time must still have its memos in the next turn.
   if (!hasRun) for (const key of saved.keys) keep(job, key);
   return saved.skills;
 }
@@ -101,7 +101,7 @@ export const operations = {
       );
     if (evaluate) return skillsOf(name, await evaluate(functionContext(job)), false);
 
-    // The later handler has the last word.
+    // The result of `turn.started` replaces that of `session.started`.
     let skills;
     for (const type of ["session.started", "turn.started"]) {
       if (events[type] !== undefined) skills = await handleOnce(type, events[type], job, name);

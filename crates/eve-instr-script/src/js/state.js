@@ -1,5 +1,5 @@
-// `defineState`. Rust holds the values. While jobs of a session run, they share one object for each
-// value that they have read, so that a change made in place is seen by all of them, and is saved.
+// `defineState`. Rust holds the values. The running jobs of a session share one object for each
+// value that they have read, so every job sees a change made in place, and the change is saved.
 
 import { currentJob, followCalls } from "./current.js";
 import { ask } from "./host.js";
@@ -14,7 +14,7 @@ import { jsonOf } from "./memo.js";
  */
 
 /**
- * The cells that some job is using, by the owner that Rust names and the value's name.
+ * The cells in use, keyed by the owning session and the state's name.
  * @type {Map<string, Cell>}
  */
 const cells = new Map();
@@ -52,9 +52,11 @@ function open(name, initial) {
   }
   if (json === null) save(job, cell, initial());
   if (json === null || json !== cell.saved) {
-    // Even a first value is read back, as it may have parts that other sessions' have too.
+    // Even an initial value is parsed from JSON, since it may share objects with other sessions'
+    // values.
     const saved = String(json ?? cell.saved);
-    // JSON has no `undefined`, so a state that starts as that takes null to mean it.
+    // JSON has no `undefined`, so null means `undefined` for a state whose initial value is
+    // `undefined`.
     cell.value = saved === "null" && initial() === undefined ? undefined : JSON.parse(saved);
     cell.saved = saved;
   }

@@ -45,7 +45,8 @@ export function responsePolicyOf(tool) {
 }
 
 /**
- * The call with its input as the tool's own schema gives it back, or else why that refuses it.
+ * Validates the call's input with the tool's own schema. Gives the parsed input, or why it is
+ * invalid.
  * @param {Tool} tool
  * @param {Call} call
  */
@@ -62,7 +63,7 @@ async function callOf(tool, { input, callId, toolName }) {
 }
 
 /**
- * Anything that is not a clear yes or no means asking.
+ * Any result other than a clear yes or no asks for approval.
  * @param {unknown} status
  */
 function verdictOf(status) {
@@ -91,7 +92,7 @@ async function lastOf(job, result) {
 }
 
 /**
- * A function that throws does not end the turn.
+ * Whether `result` ends the turn. An `endsTurn` function that throws counts as false.
  * @type {(job: Job, tool: Tool, result: unknown) => Promise<boolean>}
  */
 async function endsTurn(job, { endsTurn: ends }, result) {
@@ -163,7 +164,7 @@ export const operations = {
     try {
       return { output: { ...(await outputOf(job, tool, result)), ends_turn } };
     } catch (cause) {
-      // A bare error would have the model call it again.
+      // With a bare error, the model would call the tool again.
       const failure = cause instanceof Error ? cause : new Error(String(cause));
       failure.message = `The tool ran, but its result cannot be shown: ${failure.message}`;
       throw failure;

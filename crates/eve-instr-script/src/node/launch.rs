@@ -21,19 +21,19 @@ macro_rules! files {
 const FILES: &[(&str, &str)] =
     files!["channel.mjs", "hooks.mjs", "main.mjs", "outside.mjs", "watch.mjs", "watchdog.mjs"];
 
-/// Moves the two sockets to descriptors 3 and 4, which Node keeps from its own children. Then all
-/// that the agent's code prints, by whatever means, goes to standard error.
+/// Moves the two sockets to descriptors 3 and 4, which Node does not pass to its children.
+/// Everything that the agent's code prints then goes to standard error.
 const MOVE_SOCKETS: &str = r#"exec "$0" "$1" 3<&0 4>&1 </dev/null >&2"#;
 
 /// A process that has just been started.
 pub(super) struct Launched {
     pub(super) child: Child,
-    /// Node reads this in its event loop.
+    /// The socket for commands, which Node reads in its event loop.
     pub(super) orders: UnixStream,
-    /// Node writes to this, and blocks on it for an answer.
+    /// The socket for Node's calls and notifications. Node blocks on it for a call's result.
     pub(super) messages: UnixStream,
     pub(super) printed: PipeReader,
-    /// Holds [`FILES`], until Node has read them and removes it.
+    /// The folder with [`FILES`]. Node removes it after reading them.
     pub(super) folder: TempDir,
 }
 
@@ -56,7 +56,8 @@ pub(super) fn launch(program: &Path, setup: &Setup) -> io::Result<Launched> {
         .stdin(OwnedFd::from(their_orders))
         .stdout(OwnedFd::from(their_messages))
         .stderr(their_output)
-        // Ctrl-C is for us to handle. And Node ends this whole group, and no other, when it ends.
+        // A process group of its own keeps Ctrl-C from Node, and lets Node kill just its own
+        // children.
         .process_group(0)
         .spawn()
         .map_err(|error| io::Error::other(format!("in {}: {error}", setup.root.display())))?;

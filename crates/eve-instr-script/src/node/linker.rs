@@ -78,20 +78,21 @@ impl Linker {
         }
     }
 
-    /// A package gets our `eve/*` modules and the stand-ins, as the agent's own files do.
+    /// A package gets eve-instr's `eve/*` modules and the stand-ins, as the agent's own files do.
     fn import_by_package(&self, importer: &str, specifier: &str) -> Option<Import> {
         let target = if self.setup.stand_ins.contains_key(specifier) {
             Target::StandIn(specifier.into())
         } else {
             builtin(specifier, EngineKind::Node).filter(|it| matches!(it, Target::Provided(_)))?
         };
-        // Only its source tells which names it asks for.
+        // Only the package's source tells which names it imports.
         let source = fs::read_to_string(self.links.path(importer)).unwrap_or_default();
         let listed = compiler::imports_of(importer, &source).remove(specifier);
         Some(Import { target, ..listed.unwrap_or_else(|| self.links.import(importer, specifier)) })
     }
 
-    /// `{ source }`, or `{ namesOf }` to be asked again with that target's `names`, or null.
+    /// Loads `url`. The result is `{ source }`, or null to leave the URL to Node. For a facade, it
+    /// may be `{ namesOf }`: Node then calls again with the export `names` of that target.
     pub(super) fn load(&self, url: &str, names: Option<Vec<String>>) -> Result<Value, BoxError> {
         let source = if let Some(name) = url.strip_prefix(OWN) {
             let own = js::MODULES.iter().find(|(known, _)| *known == name);
@@ -123,7 +124,7 @@ impl Linker {
         Ok(json!({ "source": source }))
     }
 
-    /// Gives `import.meta` what the built-in engine does, with no new line.
+    /// Adds the fields that the built-in engine gives `import.meta`, without changing line numbers.
     fn with_meta(&self, id: &str, code: &str) -> String {
         if !code.contains("import.meta") {
             return code.into();
@@ -135,8 +136,8 @@ impl Linker {
         format!("Object.assign(import.meta, {place}, {{ require: {require} }});{code}")
     }
 
-    /// Makes a file that Node loads an input of the build, with all that decides where its own
-    /// imports lead.
+    /// Records a package file as an input of the build, with the files and folders that decide how
+    /// its imports resolve.
     pub(super) fn note_package_file(&self, file: &Path) {
         let Some(observer) = &self.setup.observer else { return };
         observer.file_read(file);
@@ -180,8 +181,9 @@ impl Linker {
     }
 }
 
-/// Blanks the calls that the compiler puts around awaited values for the built-in engine. Node needs
-/// none, and a function's text may be run where they do not exist, as in a worker or a browser.
+/// Blanks the calls that the compiler puts around awaited values for the built-in engine. Node does
+/// not need the calls, and a function's source may run where they are undefined, as in a worker or
+/// a browser.
 fn without_carrying(code: &str) -> String {
     let blank = |call: &str| format!("{:>width$}", '(', width = call.len());
     let calls = ["__carryMemo(", "__carryMemoThrough("];

@@ -1,4 +1,5 @@
-//! What crosses the channel: one JSON value a line. `js/channel.mjs` declares the other side.
+//! The messages between Rust and Node: one JSON value on each line. `js/channel.mjs` declares the
+//! other side.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -7,29 +8,31 @@ use serde_json::value::RawValue;
 
 use crate::{Observer, engine::Fact, module::ModuleId};
 
-/// What Rust tells Node.
+/// A message from Rust to Node.
 #[derive(Serialize)]
 #[serde(tag = "kind")]
 pub(super) enum Order<'a> {
-    /// Calls `run` of the driver. `facts` are those that stay readable after the job has ended.
+    /// Calls `run` of the driver. `facts` holds the session data that stays readable after the job
+    /// has ended.
     Run { id: u32, module: &'a str, request: &'a str, facts: Option<BTreeMap<&'a str, String>> },
-    /// Ends the wait that has this `number`, with JSON or an error's message.
+    /// Completes the asynchronous call with this `number`, with JSON or an error's message.
     Settle { number: u64, json: Option<String>, error: Option<String> },
 }
 
-/// What Node asks, on a line that starts with `?`. It blocks until it has a line in return: `+` and
-/// JSON, or `-` and an error's message as JSON.
+/// A call from Node, on a line that starts with `?`. Node blocks until Rust sends a line back: `+`
+/// and JSON, or `-` and an error's message as JSON.
 #[derive(Deserialize)]
 pub(super) enum Question {
-    /// What the instance is set up with.
+    /// Returns the instance's configuration.
     Setup {},
     /// A [`Query`](crate::engine::Query).
     Ask(Box<RawValue>),
-    /// A fact of a job that is running.
+    /// Returns one field of a running job's session data.
     Fact { job: u32, name: Fact },
-    /// The URL that an import leads to, or null to leave it to Node.
+    /// Returns the URL that an import resolves to, or null to let Node resolve it.
     Resolve { parent: String, specifier: String },
-    /// The source at `url`, or null to leave it to Node. A facade may first ask for `names`.
+    /// Returns the source at `url`, or null to let Node load it. A facade may first ask for
+    /// `names`.
     Load { url: String, names: Option<Vec<String>> },
     /// Where a specifier leads, for `js/modules.js`.
     Target { importer: ModuleId, specifier: String, as_import: bool },
@@ -37,12 +40,12 @@ pub(super) enum Question {
     Open(ModuleId),
     /// The id of the module at a path or a URL.
     ModuleAt(String),
-    /// Tells a build of a read that is about to happen.
+    /// Reports to a build a read that is about to happen.
     Observe(Read),
 }
 
-/// What Node tells Rust, with no answer. What comes from an agent's code is parsed later, so that
-/// it can fail only its own job.
+/// A message from Node that needs no reply. Payloads from an agent's code are parsed later, so a
+/// malformed one fails only its own job.
 #[derive(Deserialize)]
 pub(super) enum Notice {
     /// A job's answer.
@@ -51,10 +54,10 @@ pub(super) enum Notice {
     Fail(u32, Box<RawValue>),
     /// A [`Wait`](crate::engine::Wait), which is answered by [`Order::Settle`] with this number.
     Wait(u64, Box<RawValue>),
-    /// Says nothing. Writing it fails once Rust has gone.
+    /// A heartbeat. Writing it fails once the Rust process has gone.
     Pulse {},
-    /// The process is about to end, for this reason. Every running job is given the `message`, so
-    /// whatever may hold one session's data is in the `detail`, which only the operator sees.
+    /// Node is about to exit. Every running job fails with `message`. Text that may hold one
+    /// session's data is in `detail`, which only the operator sees.
     Fatal { message: String, detail: Option<String>, stack: String },
 }
 

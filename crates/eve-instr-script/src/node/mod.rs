@@ -23,7 +23,7 @@ use crate::{
     engine::{Engine, Instance, Setup},
 };
 
-/// The first version that lets a program supply modules, with `module.register`.
+/// The first version of Node with `module.register`, through which eve-instr supplies modules.
 const OLDEST: (u32, u32) = (20, 6);
 
 /// Runs all sessions of an agent in one process, as eve does.

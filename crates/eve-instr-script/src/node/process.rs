@@ -31,18 +31,19 @@ use crate::{
     engine::{Fact, Facts, Failure, Host, Instance, Job, Setup, block_on},
 };
 
-/// These go with each job. They are small, and a closure may read them after the job has ended.
+/// The session data that is sent with each job. It is small, and a closure may read it after the
+/// job has ended.
 const LASTING_FACTS: [&str; 6] = ["session", "channel", "turnId", "input", "now", "model"];
-/// How long Node has to end itself, and its children with it, once its channel has closed.
+/// How long Node gets to exit, with its children, once its channel has closed.
 const GRACE: Duration = Duration::from_secs(2);
 const GRACE_POLL: Duration = Duration::from_millis(5);
-/// Only a new process can try again a module that failed to load. All sessions lose their module
-/// variables by that, so it waits until this one is this old.
+/// Only a new process can retry a module that failed to load. A restart loses every session's
+/// module variables, so a process is not replaced for that reason before this age.
 const RETRY_LOADING: Duration = Duration::from_secs(60);
 /// Output with no line break is shown in pieces of this size.
 const PRINTED_BYTES: u64 = 64 << 10;
 
-/// An order as a line, or one that is still to come.
+/// A command as a line of JSON, which may not be ready yet.
 type Line = BoxFuture<'static, String>;
 
 pub(super) struct ProcessHandle(Arc<Process>);
@@ -53,7 +54,7 @@ struct Process {
     linker: Linker,
     messages: UnixStream,
     started: Instant,
-    /// Where orders go, or else why the process has ended.
+    /// The queue of commands, or else why the process has ended.
     orders: Mutex<Result<UnboundedSender<Line>, Option<Failure>>>,
 }
 
@@ -122,7 +123,7 @@ impl Process {
         }
     }
 
-    /// Fails the running jobs and closes the channel, on which Node ends itself.
+    /// Fails the running jobs and closes the channel, which makes Node exit.
     fn end(&self, failure: Option<Failure>) {
         let mut orders = self.orders.lock();
         if orders.is_ok() {
@@ -133,7 +134,7 @@ impl Process {
         }
     }
 
-    /// Handles what Node says until it ends.
+    /// Handles Node's messages until Node exits.
     fn serve(&self, mut child: Child) {
         let (mut reader, mut line) = (BufReader::new(&self.messages), String::new());
         while reader.read_line(&mut line).is_ok() && line.ends_with('\n') {
@@ -186,7 +187,7 @@ impl Process {
             Notice::Pulse {} => {}
             Notice::Fatal { message, detail, stack } => {
                 let stack = self.linker.stack(&stack);
-                // With no job running, nothing else would carry the news.
+                // With no job running, only a warning can report the exit.
                 if let Some(news) = detail.as_ref().or(self.host.is_idle().then_some(&message)) {
                     self.host.refused(news, &stack);
                 }
@@ -230,7 +231,7 @@ impl Process {
             Question::ModuleAt(location) => json!(linker.links.module_at(&location)),
             Question::Observe(read) => {
                 match (&read, &setup.observer) {
-                    // Node reads CommonJS as anyone would.
+                    // Node loads CommonJS through `fs`, so the load shows as an ordinary read.
                     (messages::Read::File(file), _) if is_installed(file) => {
                         linker.note_package_file(file);
                     }

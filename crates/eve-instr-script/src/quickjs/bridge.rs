@@ -13,7 +13,7 @@ use serde::{
 use super::linker;
 use crate::engine::{Fact, Facts, Failure, Host, Limits};
 
-/// The hidden global that keeps the object alive, and lets Rust find it again.
+/// The hidden global that holds the `native` object, where Rust can find it again.
 const NATIVE: &str = "__eveInstr";
 /// How many messages are copied into the engine at once.
 const PAGE: usize = 8;
@@ -52,7 +52,7 @@ pub(super) fn install<'js>(
     Ok(native)
 }
 
-/// A function from the name of a fact to its value.
+/// The function through which JavaScript reads a field of the session data by name.
 pub(super) fn fact_reader<'js>(ctx: &Ctx<'js>, facts: Facts) -> Result<Function<'js>> {
     Function::new(ctx.clone(), move |ctx: Ctx<'js>, name: String| {
         let fact = Fact::deserialize(name.into_deserializer());

@@ -25,7 +25,7 @@ pub(super) struct Linker {
     links: Links,
     /// The modules that are known to import no top-level `await`.
     synchronous: BTreeSet<ModuleId>,
-    /// The modules that are known to be fit to read as bytecode.
+    /// The modules that are known to be safe to load from bytecode.
     readable: BTreeSet<ModuleId>,
     /// A build's modules run once, so their bytecode would never be read.
     keeps_bytecode: bool,
@@ -57,8 +57,8 @@ impl Linker {
         false
     }
 
-    /// The ES modules that linking `id` takes, apart from the `known`, if each `is_fit` and no code
-    /// would be run.
+    /// The ES modules that linking `id` loads, apart from the `known` ones. Gives `None` if one of
+    /// them fails `is_fit`, or if linking would run any code.
     fn quiet_graph(
         &self,
         id: &str,
@@ -74,7 +74,7 @@ impl Linker {
             match module.format {
                 ModuleFormat::Esm if !is_fit(&module) => return None,
                 ModuleFormat::Esm => seen.insert(id),
-                // Its facade runs it to learn its names.
+                // The facade runs a CommonJS module to learn its export names.
                 ModuleFormat::CommonJs if is_wanted_whole => return None,
                 _ => continue,
             };
@@ -87,8 +87,8 @@ impl Linker {
         Some(seen)
     }
 
-    /// Whether `id` and all that it imports have bytecode. Only then can nothing look at one of
-    /// them while it is being read.
+    /// Whether `id` and all of its imports have bytecode. Only then is it certain that no code sees
+    /// a half-read module.
     fn is_readable(&mut self, id: &str) -> bool {
         let graph = self.quiet_graph(id, &self.readable, |it| it.bytecode.0.get().is_some());
         graph.map(|graph| self.readable.extend(graph)).is_some()
@@ -122,7 +122,7 @@ impl Linker {
         })
     }
 
-    /// A module as a value. That of CommonJS is a function that has yet to run.
+    /// A module's exports. For CommonJS, the value is the module's function, which has not run yet.
     fn open<'js>(&self, ctx: &Ctx<'js>, id: &str) -> Result<Object<'js>> {
         let module =
             self.links.modules.module(id).map_err(|why| Exception::throw_message(ctx, &why))?;
@@ -156,8 +156,9 @@ impl Linker {
     ) -> Result<Module<'js, Declared>> {
         let mut code = module.code.clone();
         if self.awaits(id) {
-            // QuickJS leaves a module that only imports an `await` marked as pending for good, and
-            // its next importer never runs. It clears the mark of one that has an `await` itself.
+            // If a module has no top-level `await` but imports one, QuickJS leaves the module
+            // pending for ever, and its next importer never runs. An `await` in the module itself
+            // avoids that.
             code += "\n;if (false) await 0;";
         }
         let declared = Module::declare(ctx.clone(), id, code)?;

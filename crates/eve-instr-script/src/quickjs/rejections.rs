@@ -1,4 +1,4 @@
-//! Promises that fail with nobody waiting for them.
+//! Tracks unhandled promise rejections.
 
 use std::{
     cell::RefCell,
@@ -8,10 +8,10 @@ use std::{
 
 use rquickjs::{Value, runtime::RejectionTracker};
 
-/// Bounds what a loop can pile up before the engine next waits.
+/// Bounds the rejections that a loop can queue before the engine next waits.
 const MOST_HELD: usize = 64;
 
-/// What has failed since the engine last waited, each under a hash of its promise's address.
+/// The rejections since the engine last waited, each keyed by a hash of its promise's address.
 #[derive(Clone, Default)]
 pub(super) struct Rejections(Rc<RefCell<Vec<(u64, String)>>>);
 
@@ -31,7 +31,7 @@ impl Rejections {
         })
     }
 
-    /// The reasons of those that are still unhandled.
+    /// Takes the reasons of the rejections that are still unhandled.
     pub(super) fn take(&self) -> impl Iterator<Item = String> + use<> {
         self.0.take().into_iter().map(|(_, reason)| reason)
     }

@@ -1,4 +1,4 @@
-//! One JavaScript runtime on a thread of its own, so that code that spins holds up nobody else.
+//! One JavaScript runtime on a thread of its own, so that an endless loop blocks no other session.
 
 use std::{future::poll_fn, io, pin::pin, sync::Arc, thread};
 
@@ -14,13 +14,14 @@ use super::{
 };
 use crate::engine::{Failure, Host, Instance, Job, Setup, block_on};
 
-/// The engine takes a stack limit outside this range to mean no limit, or cannot start within it.
+/// QuickJS cannot start with a smaller stack limit, and treats a larger one as no limit.
 const STACK_RANGE: (usize, usize) = (128 << 10, 16 << 20);
-/// For the Rust code that JavaScript calls when it is at its limit.
+/// Extra stack for the Rust code that JavaScript calls while at its own limit.
 const STACK_MARGIN: usize = 2 << 20;
 /// An engine needs some memory to start, and takes a limit of zero to mean none.
 const LEAST_MEMORY: usize = 4 << 20;
-/// Loading modules makes next to no garbage, so the first search for cycles waits until this size.
+/// Loading modules makes almost no garbage, so the first collection waits until the heap has this
+/// size.
 const FIRST_COLLECTION: usize = 2 << 20;
 
 enum Order {
@@ -39,7 +40,8 @@ impl WorkerHandle {
         Ok(Self::spawn(setup)?.0)
     }
 
-    /// Has an instance prepare `modules`, and waits for that. If it fails, some stay as they were.
+    /// Compiles `modules` in a temporary instance, and waits. After a failure, some modules have no
+    /// bytecode.
     pub(super) fn compile(setup: Arc<Setup>, modules: Vec<Arc<str>>) {
         if let Ok((handle, thread)) = Self::spawn(setup) {
             handle.prepare(modules);
@@ -63,7 +65,7 @@ impl WorkerHandle {
 
 impl Instance for WorkerHandle {
     fn submit(&self, job: Job) {
-        // If the thread has gone, the job says so as it is dropped.
+        // If the thread has ended, dropping the job fails it.
         self.orders.send(Order::Run(job)).ok();
     }
 
@@ -86,7 +88,7 @@ struct Worker {
     inbox: UnboundedReceiver<Order>,
     interrupt: Arc<Interrupt>,
     stack: usize,
-    /// The module of a job that has not yet come to its first wait.
+    /// The module of the job that is running, until that job first waits.
     starting: Option<Arc<str>>,
 }
 
@@ -138,7 +140,8 @@ impl Worker {
         runtime.set_max_stack_size(self.stack).await;
         let interrupt = self.interrupt.clone();
         runtime.set_interrupt_handler(Some(Box::new(move || interrupt.must_stop()))).await;
-        // A module that fails to load leaves one behind, and a build reports that failure itself.
+        // A module that fails to load leaves an unhandled rejection, and a build reports that
+        // failure itself.
         if self.setup.observer.is_none() {
             runtime.set_host_promise_rejection_tracker(Some(rejections.tracker())).await;
         }
@@ -177,7 +180,8 @@ impl Worker {
         linker.define(&bridge::install(ctx, host, self.setup.limits)?)?;
         let run: Function = linker::namespace(ctx, "./driver.js")?.get("run")?;
         if self.setup.is_reused {
-            // What a session leaves running must not be taken for part of the next one's job.
+            // Code that one session leaves running must not count as part of the next session's
+            // job.
             let current = linker::namespace(ctx, "./current.js")?;
             current.get::<_, Function>("followCalls")?.call::<_, ()>(())?;
         }
@@ -208,8 +212,8 @@ impl Worker {
             let id = host.admit(job.pending);
             self.starting = Some(job.module.clone());
             run.call::<_, ()>((id, &*job.module, job.request, facts))?;
-            // A job goes as far as it can before the next starts, so one that spins is the first
-            // without a result.
+            // Each job runs until it waits before the next starts, so an endless loop is blamed on
+            // the right job.
             ctx.drain_jobs().map_err(|job| rethrow(ctx, &job))?;
             self.starting = None;
         }

@@ -23,10 +23,10 @@ use super::{
 };
 use crate::module::{Module, ModuleFormat, ModuleGraph, ModuleId, Target};
 
-/// Starts a specifier that is a module's id.
+/// The prefix of a generated specifier that holds a module's id.
 const BY_ID: &str = "pruned:";
 
-/// What `entries` can reach of `graph`. Only the modules that have `sources` are cut down.
+/// The part of `graph` that `entries` can reach. Only modules that are in `sources` are cut down.
 pub(super) fn prune(
     graph: &ModuleGraph,
     sources: &BTreeMap<ModuleId, String>,
@@ -39,7 +39,7 @@ pub(super) fn prune(
             ModuleFormat::Esm => nesting::with_room_for(source, || Outline::of(source)).ok()?,
             _ => None,
         };
-        // The outline of its source does not show such an export.
+        // The compiler adds that export, so the summary of the source does not show it.
         let exports_module = module.code.ends_with(EXPORT_OF_MODULE);
         // Code may count on the failure, as when it tries an optional dependency.
         let fails_to_load = (module.imports.values())
@@ -65,7 +65,7 @@ type Nodes<'g> = BTreeMap<&'g str, Node<'g>>;
 
 struct Node<'g> {
     module: &'g Arc<Module>,
-    /// Without one, it is taken to use all of whatever it imports.
+    /// A module with no summary is assumed to use everything that it imports.
     outline: Option<Outline>,
     can_be_cut: bool,
 }
@@ -75,7 +75,7 @@ impl<'g> Node<'g> {
         self.module.imports.get(specifier)?.target.module_id()
     }
 
-    /// The modules that are evaluated before it, in order.
+    /// The module's static imports, in the order of evaluation.
     fn dependencies(&self) -> Vec<&'g str> {
         let requests = self.outline.iter().flat_map(|outline| &outline.requests);
         requests.filter_map(|specifier| self.target(specifier)).collect()
@@ -97,7 +97,7 @@ enum Need<'g> {
     Export(&'g str, Access),
 }
 
-/// What is known to be needed.
+/// The modules and statements that have been found reachable so far.
 #[derive(Default)]
 struct Marks<'g> {
     /// These stay, even when empty: the order of evaluation depends on where a cycle is entered.
@@ -197,7 +197,8 @@ impl<'g> Marks<'g> {
     fn cut(&self, id: &'g str, nodes: &Nodes<'g>) -> Option<Module> {
         let node = &nodes[id];
         let mut source = String::new();
-        // In place of a module that is left out come those that it would have had evaluated.
+        // A module that is left out is replaced by its own imports, so that those still run in
+        // order.
         let (mut seen, mut waiting) = (BTreeSet::from([id]), node.dependencies());
         waiting.reverse();
         while let Some(next) = waiting.pop() {
@@ -230,7 +231,7 @@ impl<'g> Marks<'g> {
     }
 }
 
-/// Whether the `export *` that is `star` in `node` may be where `name` comes from.
+/// Whether `name` may come from `star`, which is an `export *` of `node`.
 fn may_give<'n>(node: &'n Node<'_>, star: &'n Binding, name: &str, nodes: &'n Nodes<'_>) -> bool {
     let (mut seen, mut waiting) = (BTreeSet::new(), vec![(node, star)]);
     while let Some((node, star)) = waiting.pop() {

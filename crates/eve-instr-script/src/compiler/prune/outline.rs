@@ -1,4 +1,5 @@
-//! An ES module as parts that can be kept or left out, with what each of them uses.
+//! Summarises an ES module as parts that can be kept or left out, with the names that each part
+//! uses.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -41,10 +42,10 @@ impl Access {
     pub(super) const LINK: Self = Self { path: Vec::new(), kind: AccessKind::Link };
 }
 
-/// What a name in a module stands for.
+/// Where a top-level name is declared, or where it is imported from.
 #[derive(Clone, Default)]
 pub(super) struct Binding {
-    /// The parts that declare it.
+    /// The indices of the parts that declare the name.
     pub(super) parts: Vec<usize>,
     /// For an import, the specifier and the imported name. A namespace has no name.
     pub(super) source: Option<(String, Option<String>)>,
@@ -55,7 +56,7 @@ pub(super) struct Binding {
 /// A top-level statement, or one name of an import or an export.
 pub(super) struct Part {
     pub(super) text: String,
-    /// Each name that it mentions, with the members that it reads of it.
+    /// Each top-level name that the part refers to, and how.
     pub(super) uses: Vec<(Binding, Access)>,
     pub(super) has_effects: bool,
 }
@@ -63,7 +64,7 @@ pub(super) struct Part {
 #[derive(Default)]
 pub(super) struct Outline {
     pub(super) parts: Vec<Part>,
-    /// The specifiers of its static imports, in the order of evaluation.
+    /// The specifiers of the static imports, in the order of evaluation.
     pub(super) requests: Vec<String>,
     pub(super) exports: BTreeMap<String, Binding>,
     /// Each `export * from`.
@@ -71,7 +72,8 @@ pub(super) struct Outline {
 }
 
 impl Outline {
-    /// The outline of plain JavaScript, unless an `eval` in it could use any name.
+    /// Summarises plain JavaScript. Gives `None` if the module has an `eval`, which could use any
+    /// name.
     pub(super) fn of(source: &str) -> Option<Self> {
         let allocator = Allocator::default();
         let parsed = Parser::new(&allocator, source, SourceType::mjs()).parse();
@@ -128,7 +130,8 @@ impl<'s> Reader<'s> {
         Binding { parts: vec![part], ..imported }
     }
 
-    /// Adds the parts of `statement`. If it is code, this gives it back with its one part.
+    /// Adds the parts of `statement`. A statement that is neither an import nor a list of exports
+    /// is one part, and is returned with that part's index.
     fn split<'n, 'a>(
         &mut self,
         statement: &'n Statement<'a>,

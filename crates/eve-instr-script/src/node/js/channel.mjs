@@ -11,12 +11,12 @@ import fs from "node:fs";
 
 const SOCKET = 4;
 const LINE_FEED = 10;
-// The agent's code may replace these later.
+// Saved now, since the agent's code may replace these functions.
 const { readSync, readdirSync, rmdirSync, unlinkSync, writeSync } = fs;
 const { kill } = process;
 const chunk = Buffer.allocUnsafe(64 << 10);
 
-/** Is 1 while a thread is using the socket. */
+/** A mutex: 1 while a thread is using the socket. */
 export let lock = new Int32Array(new SharedArrayBuffer(4));
 
 /** @param {typeof lock} shared The main thread's. */
@@ -34,7 +34,7 @@ export function removeFiles() {
 }
 
 /**
- * Ends this process and those that it has started. Rust gave them a process group of their own.
+ * Kills this process and its children, which Rust has put in a process group of their own.
  * @returns {never}
  */
 export function end() {
@@ -69,7 +69,7 @@ function read() {
  * @param {boolean} isQuestion
  */
 function exchange(line, isQuestion) {
-  // This thread may hold the lock already, and would wait for itself for good.
+  // This thread may hold the lock already, and would deadlock.
   if (isEnding) kill(0, "SIGKILL");
   while (Atomics.compareExchange(lock, 0, 0, 1) !== 0) Atomics.wait(lock, 0, 1);
   try {
@@ -97,7 +97,8 @@ export function askInJson(question) {
 export const ask = (question) => JSON.parse(askInJson(JSON.stringify(question)));
 
 /**
- * Says why the process ends, and ends it. This takes no lock, since a paused thread may hold it.
+ * Reports why the process ends, and kills it. Takes no lock, since a paused thread may hold the
+ * lock.
  * @param {string} message
  * @param {string} stack
  * @param {string} [detail] What may hold one session's data, and so is for the operator alone.

@@ -1,5 +1,5 @@
-// Takes the place of ../../js/current.js. The jobs of all sessions run here together, so code that
-// has no frame belongs to none.
+// Replaces ../../js/current.js on Node. The jobs of all sessions run together here, so code with no
+// frame belongs to no job.
 
 import { AsyncLocalStorage } from "node:async_hooks";
 

@@ -1,4 +1,4 @@
-// Where Node starts. It gives the modules of ../../js/ their `native`, and takes orders from Rust.
+// Node's entry point. Provides `native` for the modules of ../../js/, and runs Rust's commands.
 
 import Module from "node:module";
 import { Socket } from "node:net";
@@ -48,7 +48,7 @@ function open(id) {
   return { format: "common_js", value, ...place };
 }
 
-/** The driver adds the rest. */
+/** modules.js adds the other members. */
 const native = /** @type {Native} */ ({
   loadsAddons: true,
   succeed: (job, json) => tell(`{"Succeed":[${job},${json}]}`),
@@ -81,12 +81,12 @@ function supplyModules() {
 function reportEndings() {
   process.on("exit", () => fatal("called `process.exit`, which ended Node", String(new Error().stack)));
   process.on("uncaughtException", (error) => {
-    // The agent may have chosen to go on.
+    // The agent's own listener may have handled the error.
     if (process.listenerCount("uncaughtException") > 1) return;
     const detail = `nothing caught ${error}`;
     fatal("threw an error that nothing caught, which ended Node", String(error?.stack), detail);
   });
-  // As on the built-in engine, this is no reason to fail the turns of others.
+  // As on the built-in engine, an unhandled rejection must not fail other sessions' turns.
   process.on("unhandledRejection", (reason) => console.error("Unhandled rejection:", reason));
 
   const { busyTime } = setup;
@@ -115,7 +115,7 @@ function pinTemporal(Temporal) {
 
 async function pin() {
   await import(String("eve-instr:pins.js"));
-  // With no date, these read a clock that cannot be replaced.
+  // Without a date, `format` and `formatToParts` read V8's own clock, which cannot be replaced.
   const { prototype } = Intl.DateTimeFormat;
   const formatOf = Object.getOwnPropertyDescriptor(prototype, "format")?.get;
   Object.defineProperty(prototype, "format", {

@@ -1,11 +1,11 @@
-// The ways in which code reaches past its own process.
+// Intercepts the ways in which code reaches outside its process.
 
 import { createRequire } from "node:module";
 
 const require = createRequire(import.meta.url);
 
 /**
- * Has `listen` called before each call of the functions of `owner` whose names match.
+ * Calls `listen` before each call of a function of `owner` whose name matches.
  * @param {any} owner
  * @param {RegExp} names
  * @param {(values: any[], name: string) => void} listen

@@ -1,4 +1,4 @@
-// During a build, tells Rust of all that modules read, so that the cache misses no edit.
+// During a build, reports to Rust everything that modules read, so that the cache misses no edit.
 
 import crypto from "node:crypto";
 import fs from "node:fs";
@@ -42,7 +42,7 @@ function watchFiles() {
     before(owner, /^(readdir|opendir)(Sync)?$/, pathTeller("Directory"));
     before(owner, /^(cp|glob)(Sync)?$/, unseen);
   }
-  // These read files with no call to `fs`.
+  // These functions read files without going through `fs`.
   before(process, /^(dlopen|loadEnvFile)$/, unseen);
 }
 
@@ -50,7 +50,7 @@ function watchFiles() {
 const NODE_SETTINGS = /^(NODE_(?!ENV$).*|WATCH_REPORT_DEPENDENCIES|FORCE_COLOR|NO_COLOR)$/;
 
 function watchVariables() {
-  // Node reads these itself.
+  // Node reads these variables natively.
   for (const name of ["LANG", "LC_ALL", "NODE_OPTIONS", "NODE_PATH", "TZ"]) tellOnce("NodeSetting", name);
   /** @param {string | symbol} name */
   function read(name) {
