@@ -4,10 +4,11 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 /// The loader's tests that hold on any engine.
-const ON_BOTH_ENGINES: [&str; 11] = [
+const ON_BOTH_ENGINES: [&str; 12] = [
     "awaiting::",
     "cache::",
     "context::",
+    "drift::",
     "dynamic::",
     "memory::",
     "memos::",
@@ -33,9 +34,9 @@ impl Available {
     pub(crate) fn left_out(&self) -> Option<String> {
         match (self.has_node, self.has_packages) {
             (false, _) => Some("the tests of `--engine node`, which need `node`".into()),
-            (true, false) => {
-                Some("the samples of docs/engines.md, which need `npm install`".into())
-            }
+            (true, false) => Some(
+                "real packages and the samples of docs/engines.md, which need `npm install`".into(),
+            ),
             (true, true) => None,
         }
     }
@@ -63,6 +64,7 @@ impl Available {
             let skip: &[&str] = if has_postgres { &[] } else { &["--skip", "postgres"] };
             cmd!(sh, "cargo test {selection...} --test loader -- --ignored node_samples {skip...}")
                 .run()?;
+            cmd!(sh, "cargo test {selection...} --test loader -- --ignored real_packages").run()?;
         }
         Ok(())
     }

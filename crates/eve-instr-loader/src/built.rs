@@ -115,7 +115,10 @@ impl Build {
         };
         let Self { root, variables, warnings, notes, .. } = self;
         let support = support.ok_or_else(|| no_engine(module))?;
-        support.link(&self.manifest, Place { root, variables, warnings, notes })
+        support.link(
+            &self.manifest,
+            Place { root, variables, warnings, notes, is_from_file: self.inputs.is_empty() },
+        )
     }
 
     fn reason_for(&self, left_out: &LeftOut) -> Option<&Diagnostic> {

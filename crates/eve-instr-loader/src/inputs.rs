@@ -77,6 +77,10 @@ impl Inputs {
         self.answers.lock().iter().map(|(input, answer)| (input.clone(), *answer)).collect()
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.answers.lock().is_empty()
+    }
+
     /// Notes the present state of `input`, which the caller is about to read.
     pub(crate) fn note(&self, input: Input) {
         self.answers.lock().entry(input).or_insert_with_key(|input| self.ask(input));

@@ -56,6 +56,7 @@ pub(crate) struct Place<'a> {
     pub(crate) warnings: &'a Warnings,
     /// What the build has reported already.
     pub(crate) notes: &'a [Note],
+    pub(crate) is_from_file: bool,
 }
 
 /// The parts of an agent that are code.

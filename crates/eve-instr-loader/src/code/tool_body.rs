@@ -6,7 +6,7 @@ use eve_instr_script::engine::requests::DescribedTool;
 use crate::manifest::ToolBody;
 
 impl ToolBody {
-    pub(super) fn described(
+    pub(crate) fn described(
         module: &str,
         name: String,
         version: String,

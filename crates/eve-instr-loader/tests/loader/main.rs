@@ -14,6 +14,8 @@ mod context;
 mod diagnostics;
 mod discovery;
 #[cfg(feature = "typescript")]
+mod drift;
+#[cfg(feature = "typescript")]
 mod dynamic;
 #[cfg(feature = "typescript")]
 mod engines;
@@ -60,3 +62,5 @@ mod tool_contract;
 mod tools;
 #[cfg(feature = "typescript")]
 mod unprovided;
+#[cfg(all(unix, feature = "typescript"))]
+mod versions;

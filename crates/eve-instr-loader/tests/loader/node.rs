@@ -304,7 +304,7 @@ async fn one_sessions_failure_leaves_the_process_alone() {
         assert!(chat.system("other", input).await.contains(" failed: "), "{input}");
         assert_eq!(chat.system("s", "ask").await, pid, "{input}");
     }
-    assert_eq!(chat.call("other", "t", "{}").await, "error: down");
+    assert_eq!(chat.call("other", "t", "{}").await, "error: This call did not run: down");
     assert_eq!(chat.system("s", "ask").await, pid);
 }
 

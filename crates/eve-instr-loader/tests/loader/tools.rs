@@ -1,7 +1,8 @@
 //! Tools: their results, schemas and approval policies.
 
-use eve_instr_model::Caller;
+use eve_instr_model::{Caller, FnTool, ToolSpec};
 use eve_instr_runtime::Answer;
+use serde_json::{Value, json};
 
 use crate::{
     chat::{Chat, tool_result},
@@ -210,5 +211,35 @@ async fn a_tool_whose_result_cannot_be_shown_is_said_to_have_run() {
         let project = Project::new(&[("instructions.md", "Help."), ("tools/t.ts", &tool)]);
         let result = Chat::new(&project.loader()).call("s", "t", "{}").await;
         assert!(result.contains("The tool ran, but its result cannot"), "{result}");
+    }
+}
+
+#[tokio::test]
+async fn a_number_that_javascript_would_round_is_refused_before_any_approval() {
+    let tool = "{ description: 'T.', approval: ({ toolInput }) => toolInput.id > 9, execute: ({ id }) => id }";
+    let project = Project::new(&[
+        ("instructions.md", ""),
+        ("tools/fixed.ts", &format!("export default {tool}")),
+        ("tools/made.ts", &crate::chat::dynamic(&format!("() => ({tool})"))),
+    ]);
+    let spec = ToolSpec::new("rust", "T.", json!({ "properties": { "more": { "default": 1 } } }));
+    let in_rust = FnTool::new(spec, async |input: Value, _| Ok(input["id"].clone()));
+    let agent = project.loader().load().unwrap().agent().unwrap().to_builder().tool(in_rust);
+    let chat = Chat::with(agent.build().unwrap(), |runtime| runtime);
+    assert_eq!(
+        chat.call("s", "rust", r#"{"id": 1234567890123456789}"#).await,
+        "1234567890123456789"
+    );
+    for name in ["fixed", "made"] {
+        let result = chat.call(name, name, r#"{"id": 1234567890123456789}"#).await;
+        assert!(
+            result.contains("round the number 1234567890123456789; pass it as a string"),
+            "{result}"
+        );
+        assert_eq!(
+            chat.call(name, name, r#"{"id": "-1234567890123456789"}"#).await,
+            "-1234567890123456789"
+        );
+        assert_eq!(chat.call(name, name, r#"{"id": 9007199254740991}"#).await, "parked");
     }
 }

@@ -41,6 +41,9 @@ requests! {
     DescribeSettings {} -> Described<DescribedSettings>;
     /// Describes a tool module. The response is `None` for `disableTool()`.
     DescribeTool {} -> Described<Option<Form<DescribedTool>>>;
+    /// Describes a static tool again, in a session. The response is `None` if the module gives no
+    /// static tool here. A schema that the manifest has no code to convert, as for zod/mini, is null.
+    RedescribeTool {} -> Option<DescribedTool>;
     /// Describes a memory slot.
     DescribeMemory {} -> Described<MemoryParts>;
     /// Runs a tool module's function, or one of its handlers.

@@ -1,5 +1,6 @@
 // The `ctx` that authors' code is given. Each part is fetched from Rust when it is first read.
 
+import { notAsBuilt } from "./definitions.js";
 import { ask, refusal } from "./host.js";
 import { memo, signalOf } from "./memo.js";
 
@@ -133,5 +134,6 @@ export function evaluate(definition, job, scope) {
   const dynamic = /** @type {{ evaluate?: Function, events: Record<string, Function> }} */ (definition);
   if (typeof dynamic.evaluate === "function") return dynamic.evaluate(functionContext(job));
   const event = scope === "function" ? "step.started" : `${scope}.started`;
+  if (dynamic.events?.[event] === undefined) throw notAsBuilt();
   return dynamic.events[event](...handlerArguments(event, job));
 }

@@ -20,6 +20,13 @@ export class Mistake extends Error {
 /** A value that eve accepts and eve-instr does not. */
 export class Unsupported extends Mistake {}
 
+/** The error for a definition that lacks a function or a handler that it had in the build. */
+export const notAsBuilt = () =>
+  new Mistake(
+    "is not the same kind of definition here as in the build",
+    "build again, with the variables and files that it has here",
+  );
+
 /** @param {any} value */
 export function refuseIfInert(value) {
   if (value?.[INERT]) throw new Unsupported(`${value[INERT]} is not available in eve-instr`);

@@ -119,6 +119,9 @@ export async function describeTool(definition, job) {
   };
 }
 
+/** @param {unknown} definition */
+const isDisabled = (definition) => isFields(definition) && definition.kind === DISABLED_TOOL;
+
 /** @type {Operations} */
 export const operations = {
   DescribeInstruction: (definition) => ({
@@ -135,10 +138,22 @@ export const operations = {
 
   async DescribeTool(definition, job) {
     if (isDynamic(definition)) return { definition: { dynamic: scopesOf(definition, true) } };
-    if (isFields(definition) && definition.kind === DISABLED_TOOL) return { definition: null };
+    if (isDisabled(definition)) return { definition: null };
     return {
       definition: { static: await describeTool(definition, job) },
       unused: givenOf(/** @type {Fields} */ (definition), UNUSED_TOOL_FIELDS),
     };
+  },
+
+  async RedescribeTool(definition, job) {
+    if (isDynamic(definition) || isDisabled(definition)) return null;
+    // A manifest of format 1 may have a tool with unknown fields.
+    const { inputSchema, ...rest } = Object.fromEntries(TOOL_FIELDS.map((name) => [name, Object(definition)[name]]));
+    try {
+      return await describeTool({ inputSchema, ...rest }, job);
+    } catch (error) {
+      if (inputSchema?.["~standard"]?.validate === undefined) throw error;
+      return { ...(await describeTool(rest, job)), schema: null, checks_input: true };
+    }
   },
 };

@@ -45,6 +45,7 @@ const HOMES = {
   DescribeInstruction: "./describe.js",
   DescribeSkill: "./describe.js",
   DescribeTool: "./describe.js",
+  RedescribeTool: "./describe.js",
   DescribeSettings: "./settings.js",
   ResolveModel: "./settings.js",
   CheckUsage: "./settings.js",

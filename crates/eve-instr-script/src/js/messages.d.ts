@@ -47,6 +47,7 @@ interface Requests {
   DescribeSkill: { name: string };
   DescribeSettings: {};
   DescribeTool: {};
+  RedescribeTool: {};
   ResolveInstruction: { scope: Scope };
   ResolveModel: { scope: Scope };
   CheckUsage: {};

@@ -1,7 +1,7 @@
 // Skills that are modules.
 
 import { functionContext, handlerArguments } from "./context.js";
-import { Mistake, fieldsOf, isFields, kindOf, textOf } from "./definitions.js";
+import { Mistake, fieldsOf, isFields, kindOf, notAsBuilt, textOf } from "./definitions.js";
 import { keep, memo } from "./memo.js";
 
 const FORM = 'defineSkill({ description: "…", content: "…" })';
@@ -100,6 +100,7 @@ export const operations = {
         definition
       );
     if (evaluate) return skillsOf(name, await evaluate(functionContext(job)), false);
+    if (events === undefined) throw notAsBuilt();
 
     // The result of `turn.started` replaces that of `session.started`.
     let skills;

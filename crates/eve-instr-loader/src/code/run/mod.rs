@@ -1,7 +1,9 @@
 //! A manifest's code, as the resolvers and tools of an agent.
 
+mod drift;
 mod dynamic;
 mod memory;
+mod numbers;
 mod script;
 mod tool;
 
@@ -14,7 +16,7 @@ use eve_instr_script::engine::{
 };
 use parking_lot::Mutex;
 
-use self::{script::Script, tool::ScriptTool};
+use self::{drift::Recorded, script::Script, tool::ScriptTool};
 use super::options::EngineOptions;
 use crate::{
     Diagnostic, Note,
@@ -41,13 +43,18 @@ pub(super) fn link(
     let modules = Arc::new(manifest.modules.clone());
     let setup = Arc::new(options.setup(modules, place.root, place.variables, monitor)?);
     pool.start_ahead(&setup, of_every_turn(manifest));
-    let script =
-        |module: &str| Script { setup: setup.clone(), pool: pool.clone(), module: module.into() };
+    let script = |module: &str, recorded: Option<Recorded>| Script {
+        setup: setup.clone(),
+        pool: pool.clone(),
+        module: module.into(),
+        // A build from the sources has just checked that its inputs are unchanged.
+        unchecked: Arc::new(Mutex::new(recorded.filter(|_| place.is_from_file))),
+    };
 
     let mut agent = Agent::builder().gate(pool.gate());
     for Entry { source, body } in &manifest.skills {
         if let SkillBody::Dynamic { module, name } = body {
-            let (script, name) = (script(module), name.clone());
+            let (script, name) = (script(module, None), name.clone());
             agent = agent.dynamic_skills(source.clone(), async move |context| {
                 let skills = script.ask(&ResolveSkills { name }, context).await?;
                 Ok(skills.into_iter().map(markdown::without_header).collect())
@@ -55,22 +62,44 @@ pub(super) fn link(
         }
     }
     for Entry { body, .. } in &manifest.tools {
-        agent = agent.tool(ScriptTool::new(script(&body.module), body.clone(), None));
+        agent = agent.tool(ScriptTool::new(script(&body.module, None), body.clone(), None));
     }
     for Entry { source, body } in &manifest.dynamic_tools {
-        agent = agent.tools_from(dynamic::tools(&script(&body.module), source, body));
+        agent = agent.tools_from(dynamic::tools(
+            &script(&body.module, Some(Recorded::Tools(body.scopes.clone()))),
+            source,
+            body,
+        ));
     }
     for Entry { source, body } in &manifest.memory {
-        agent = agent.memory(memory::slot(script(&body.module), source, body, &options.in_process));
+        agent = agent.memory(memory::slot(
+            script(&body.module, Some(Recorded::Memory(body.parts.clone()))),
+            source,
+            body,
+            &options.in_process,
+        ));
     }
     if let Some(Entry { source, body }) = &manifest.session_settings {
-        agent = dynamic::with_settings(agent, script(&body.module), source, body);
+        agent = dynamic::with_settings(
+            agent,
+            script(
+                &body.module,
+                Some(Recorded::Settings(manifest.settings.clone().into(), body.clone())),
+            ),
+            source,
+            body,
+        );
     }
     let instructions =
         manifest.instructions.iter().filter_map(|Entry { source, body }| match body {
-            InstructionBody::Dynamic { module, scopes } => {
-                Some((source.clone(), definition(&script(module), source, scopes)))
-            }
+            InstructionBody::Dynamic { module, scopes } => Some((
+                source.clone(),
+                definition(
+                    &script(module, Some(Recorded::Instruction(scopes.clone()))),
+                    source,
+                    scopes,
+                ),
+            )),
             InstructionBody::Static(_) => None,
         });
     Ok(Linked { agent, instructions: instructions.collect() })

@@ -3,8 +3,13 @@
 use std::sync::Arc;
 
 use eve_instr_model::Context;
-use eve_instr_script::engine::{Failure, Offer, Pool, Setup, requests::Request};
+use eve_instr_script::engine::{
+    Failure, Offer, Pool, Setup,
+    requests::{DescribeInstruction, DescribeMemory, DescribeSettings, DescribeTool, Request},
+};
+use parking_lot::Mutex;
 
+use super::drift::{self, Recorded};
 use crate::Diagnostic;
 
 #[derive(Clone)]
@@ -12,6 +17,8 @@ pub(super) struct Script {
     pub(super) setup: Arc<Setup>,
     pub(super) pool: Arc<Pool>,
     pub(super) module: Arc<str>,
+    /// What to compare the definition with, until its first request has done so.
+    pub(super) unchecked: Arc<Mutex<Option<Recorded>>>,
 }
 
 impl Script {
@@ -21,8 +28,9 @@ impl Script {
         request: &R,
         context: Context,
     ) -> Result<R::Answer, Diagnostic> {
+        self.warn_of_drift(&context).await;
         let answer = self.run(request, context).await;
-        answer.map_err(|failure| failure.locate(&self.module, &*self.setup.modules))
+        answer.map_err(|failure| self.locate(failure))
     }
 
     /// Like [`ask`](Self::ask), for a request whose tools `offer` keeps.
@@ -32,11 +40,37 @@ impl Script {
         context: Context,
         offer: &Offer,
     ) -> Result<R::Answer, Diagnostic> {
+        self.warn_of_drift(&context).await;
         let answer = self
             .pool
             .run_for_offer(&self.setup, self.module.clone(), request, context, offer)
             .await;
-        answer.map_err(|failure| failure.locate(&self.module, &*self.setup.modules))
+        answer.map_err(|failure| self.locate(failure))
+    }
+
+    pub(super) fn locate(&self, failure: Failure) -> Diagnostic {
+        failure.locate(&self.module, &*self.setup.modules)
+    }
+
+    /// A failure to describe the definition is left for the real request to report.
+    async fn warn_of_drift(&self, context: &Context) {
+        let Some(recorded) = self.unchecked.lock().take() else { return };
+        let context = context.clone();
+        let is_same = match &recorded {
+            Recorded::Instruction(scopes) => (self.run(&DescribeInstruction {}, context).await)
+                .map(|it| drift::has_scopes(Some(&it.definition), scopes)),
+            Recorded::Tools(scopes) => (self.run(&DescribeTool {}, context).await)
+                .map(|it| drift::has_scopes(it.definition.as_ref(), scopes)),
+            Recorded::Memory(parts) => {
+                self.run(&DescribeMemory {}, context).await.map(|it| it.definition == *parts)
+            }
+            Recorded::Settings(settings, body) => (self.run(&DescribeSettings {}, context).await)
+                .map(|it| drift::has_settings(&it.definition, settings, body)),
+        };
+        if is_same.is_ok_and(|is_same| !is_same) {
+            let consequence = "the build's handlers and options apply";
+            self.setup.monitor.refused(drift::warning(&self.module, "the definition", consequence));
+        }
     }
 
     pub(super) async fn run<R: Request>(

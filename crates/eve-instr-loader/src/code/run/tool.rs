@@ -9,12 +9,14 @@ use eve_instr_model::{
 };
 use eve_instr_script::engine::{
     Failure, Offer,
-    requests::{Call, Execute, Executed, ReviewCall, ReviewDecision, Verdict, Whole},
+    requests::{
+        Call, Execute, Executed, RedescribeTool, ReviewCall, ReviewDecision, Verdict, Whole,
+    },
 };
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::script::Script;
+use super::{drift::CurrentTool, numbers::first_rounded, script::Script};
 use crate::{Diagnostic, manifest::ToolBody};
 
 pub(super) struct ScriptTool {
@@ -35,6 +37,21 @@ struct Thrown {
 impl ScriptTool {
     pub(super) fn new(script: Script, body: ToolBody, offer: Option<Arc<Offer>>) -> Self {
         Self { script, body, offer }
+    }
+
+    /// Loads the tool, and warns of each way in which it differs from the build's.
+    async fn current(&self, context: &Context) -> Result<CurrentTool, Failure> {
+        if self.offer.is_some() {
+            // A dynamic tool was described in this instance, and not in the build.
+            let has_response = self.body.has_response == Some(true);
+            return Ok(CurrentTool { has_response, ..CurrentTool::default() });
+        }
+        let described = self.script.run(&RedescribeTool {}, context.clone()).await?;
+        let current = CurrentTool::compare(&self.body, described);
+        for warning in current.conflict.iter().chain(&current.warnings) {
+            self.script.setup.monitor.refused(warning.clone());
+        }
+        Ok(current)
     }
 
     fn call_of(&self, call: &ToolCall) -> Result<Call, BoxError> {
@@ -72,16 +89,36 @@ impl Tool for ScriptTool {
         self.offer.as_ref().is_some_and(|offer| offer.is_lost())
     }
 
+    /// The schema is not compared, since a later release may write the same schema differently.
+    /// The input is validated against the present schema anyway.
     fn is_same_as(&self, offered: &ToolSpec) -> bool {
         let ToolBody { spec, format_1_version, .. } = &self.body;
-        (&spec.name, &spec.description, &spec.input_schema)
-            == (&offered.name, &offered.description, &offered.input_schema)
+        spec.name == offered.name
+            && authored_description(spec) == authored_description(offered)
             && (spec.version == offered.version
                 || format_1_version.as_ref() == Some(&offered.version))
     }
 
     async fn approval(&self, call: &ToolCall, context: Context) -> Result<Approval, BoxError> {
-        if !self.body.has_approval {
+        if let Some(number) = first_rounded(&call.arguments) {
+            return Ok(Approval::Denied(format!(
+                "invalid input: JavaScript would round the number {number:.40}; \
+                 pass it as a string, or with fewer digits if they do not matter"
+            )));
+        }
+        let current = match self.current(&context).await {
+            Ok(current) => current,
+            // An error would park the call of a tool that nobody expects to approve.
+            Err(failure) if !self.body.has_approval && context.approver().is_none() => {
+                let reason = failure.message.clone();
+                self.script.setup.monitor.refused(self.script.locate(failure));
+                return Ok(Approval::Denied(reason));
+            }
+            Err(failure) => return Err(self.script.locate(failure).into()),
+        };
+        if let Some(conflict) = current.conflict {
+            return Ok(Approval::Denied(conflict.message));
+        } else if !self.body.has_approval && !current.has_approval {
             return Ok(Approval::NotNeeded);
         }
         Ok(match self.script.ask(&ReviewCall { call: self.call_of(call)? }, context).await? {
@@ -98,16 +135,23 @@ impl Tool for ScriptTool {
         decision: &Decision,
         context: Context,
     ) -> Result<Permission, BoxError> {
-        if !self.body.has_response.unwrap_or(self.body.has_approval) {
+        let (approved, by) = (decision.approved, decision.by.clone());
+        let current = match self.current(&context).await {
+            Ok(current) => current,
+            // A denial runs no code, and the build found no policy on who may give one.
+            Err(_) if !approved && self.body.has_response == Some(false) => {
+                return Ok(Permission::Allowed);
+            }
+            Err(failure) => return Err(self.script.locate(failure).into()),
+        };
+        if let Some(conflict) = current.conflict.filter(|_| approved) {
+            return Err(conflict.into());
+        } else if !current.has_response {
             return Ok(Permission::Allowed);
         }
-        let (approved, by) = (decision.approved, decision.by.clone());
         let request = ReviewDecision { call: self.call_of(call)?, approved, by };
-        Ok(self
-            .script
-            .ask(&request, context)
-            .await?
-            .map_or(Permission::Allowed, Permission::Rejected))
+        let rejection = self.script.ask(&request, context).await?;
+        Ok(rejection.map_or(Permission::Allowed, Permission::Rejected))
     }
 
     async fn call(&self, call: &ToolCall, context: Context) -> Result<ToolOutput, BoxError> {
@@ -140,6 +184,12 @@ impl Tool for ScriptTool {
             (attachments, full_output, ends_turn);
         Ok(output)
     }
+}
+
+/// The description without the note that eve-instr adds, which format 1 lacks.
+fn authored_description(spec: &ToolSpec) -> &str {
+    let note = ToolSpec::new("", "", Value::Null).noting_that_it_ends_turns().description;
+    spec.description.strip_suffix(&note).unwrap_or(&spec.description)
 }
 
 fn attachment(name: String, base64: &str) -> Result<Attachment, BoxError> {

@@ -1,0 +1,134 @@
+//! Compares a definition as it runs with what the build recorded.
+//!
+//! A module is evaluated in the build and again where it runs. The two results differ if the module
+//! reads something that differs, such as a variable that only production sets.
+
+use eve_instr_model::{JsonText, Scope, Settings};
+use eve_instr_script::engine::requests::{DescribedSettings, DescribedTool, Form};
+use serde_json::{Map, Value};
+
+use crate::{
+    Diagnostic,
+    manifest::{MemoryParts, SessionSettings, ToolBody},
+};
+
+/// The keywords of JSON Schema that accept or refuse nothing.
+const ANNOTATIONS: [&str; 5] = ["$comment", "$schema", "description", "examples", "title"];
+/// The keywords whose value maps the author's own names to schemas.
+const SCHEMA_MAPS: [&str; 5] =
+    ["$defs", "definitions", "dependentSchemas", "patternProperties", "properties"];
+
+/// The warning that `what` differs in `module`.
+pub(super) fn warning(module: &str, what: &str, consequence: &str) -> Diagnostic {
+    let message = format!("{what} is not the same here as in the build, so {consequence}");
+    Diagnostic::new(module, message)
+        .fix("build again, with the variables and files that it has here")
+}
+
+/// A static tool as it is defined where it runs.
+#[derive(Default)]
+pub(super) struct CurrentTool {
+    pub(super) has_approval: bool,
+    pub(super) has_response: bool,
+    /// Why its calls must not run.
+    pub(super) conflict: Option<Diagnostic>,
+    /// The differences that stop no call.
+    pub(super) warnings: Vec<Diagnostic>,
+}
+
+impl CurrentTool {
+    pub(super) fn compare(built: &ToolBody, current: Option<DescribedTool>) -> Self {
+        let conflict = |what| Some(warning(&built.module, what, "its calls are refused"));
+        let Some(current) = current else {
+            return Self { conflict: conflict("the kind of definition"), ..Self::default() };
+        };
+        let has_response = current.has_response;
+        let now = ToolBody::described(&built.module, String::new(), String::new(), current);
+        let (schema, built_schema) = (&now.spec.input_schema, &built.spec.input_schema);
+        // A schema that cannot be converted here still validates each input itself.
+        let has_other_schema = schema.as_str() != "null" && schema != built_schema;
+        // The runtime fills in the defaults of a plain schema, so there they change the input.
+        let rules = |schema| constraints(schema, !built.checks_input);
+        let conflict = if built.has_response == Some(true) && !has_response {
+            conflict("the response policy")
+        } else if now.checks_input != built.checks_input
+            || has_other_schema && rules(schema) != rules(built_schema)
+        {
+            conflict("the input schema")
+        } else {
+            None
+        };
+        let (as_built, as_here) = ("the model sees the build's", "the one here applies");
+        let differences = [
+            (now.has_approval && !built.has_approval, "the approval policy", as_here),
+            (built.has_approval && !now.has_approval, "the approval policy", "every call waits"),
+            (has_response && built.has_response == Some(false), "the response policy", as_here),
+            (has_other_schema && conflict.is_none(), "the text of the input schema", as_built),
+            (now.spec.description != built.spec.description, "the description", as_built),
+            (now.spec.deferred != built.spec.deferred, "`deferred`", as_built),
+        ];
+        let warnings = (differences.into_iter())
+            .filter(|(differs, ..)| *differs)
+            .map(|(_, what, consequence)| warning(&built.module, what, consequence));
+        Self {
+            has_approval: now.has_approval,
+            has_response,
+            conflict,
+            warnings: warnings.collect(),
+        }
+    }
+}
+
+/// `schema` without its annotations.
+fn constraints(schema: &JsonText, keeps_defaults: bool) -> Option<Value> {
+    let mut root = serde_json::from_str(schema.as_str()).ok()?;
+    let mut waiting = vec![&mut root];
+    while let Some(schema) = waiting.pop() {
+        match schema {
+            Value::Array(schemas) => waiting.extend(schemas),
+            Value::Object(keywords) => {
+                keywords.retain(|keyword, _| {
+                    !ANNOTATIONS.contains(&&**keyword) && (keeps_defaults || keyword != "default")
+                });
+                for (keyword, value) in keywords {
+                    if SCHEMA_MAPS.contains(&&**keyword) {
+                        waiting.extend(value.as_object_mut().into_iter().flat_map(Map::values_mut));
+                    } else if !["const", "default", "enum"].contains(&&**keyword) {
+                        waiting.push(value);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    Some(root)
+}
+
+/// What the build recorded of a definition that is not a static tool.
+pub(super) enum Recorded {
+    Instruction(Vec<Scope>),
+    Tools(Vec<Scope>),
+    Memory(MemoryParts),
+    Settings(Box<Settings>, SessionSettings),
+}
+
+/// Whether `current` has the `built` scopes.
+pub(super) fn has_scopes<T>(current: Option<&Form<T>>, built: &[Scope]) -> bool {
+    matches!(current, Some(Form::Dynamic(scopes)) if scopes == built)
+}
+
+/// Whether `current` gives the settings that were built. `package.json` gives the others.
+pub(super) fn has_settings(
+    current: &DescribedSettings,
+    built: &Settings,
+    in_sessions: &SessionSettings,
+) -> bool {
+    let of_agent_file = |it: &Settings| {
+        let compaction = (it.compaction_percent, it.compaction_model.clone());
+        let model = (it.model.clone(), it.reasoning.clone(), it.model_options.clone());
+        (model, it.context_window, compaction)
+    };
+    of_agent_file(&current.settings) == of_agent_file(built)
+        && (&current.model_scopes, current.limits)
+            == (&in_sessions.model_scopes, in_sessions.limits)
+}
