@@ -8,8 +8,8 @@ use crate::{
     reply::Block,
 };
 
-/// What a reply's events depend on.
-pub(crate) struct Exchange<'a> {
+/// Writes a scripted reply as the events of the request's API.
+pub(crate) struct EventWriter<'a> {
     pub(crate) request: &'a Request,
     pub(crate) reply: &'a Reply,
     pub(crate) prompt: Prefix,
@@ -18,7 +18,7 @@ pub(crate) struct Exchange<'a> {
     pub(crate) serial: usize,
 }
 
-impl Exchange<'_> {
+impl EventWriter<'_> {
     /// The data of each event.
     pub(crate) fn events(&self) -> Vec<String> {
         match self.request.api {
@@ -201,7 +201,7 @@ impl Exchange<'_> {
         events
     }
 
-    /// Its content comes only if the request asked for it.
+    /// A reasoning item, which has encrypted content only if the request asked for that.
     fn reasoning(&self, id: &str, summary: Value) -> Value {
         let is_asked_for = self.request.json["include"][0] == "reasoning.encrypted_content";
         let content = is_asked_for.then(|| seal(self.request.model(), id));

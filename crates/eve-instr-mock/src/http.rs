@@ -11,22 +11,22 @@ use crate::{Reply, reply::Interruption};
 
 const HEAD_BYTES: u64 = 64 << 10;
 
-pub(crate) struct Incoming {
+pub(crate) struct HttpRequest {
     /// The method and the path, without a query.
     pub(crate) target: String,
     pub(crate) headers: BTreeMap<String, String>,
     pub(crate) body: Vec<u8>,
 }
 
-pub(crate) enum Outgoing {
+pub(crate) enum HttpResponse {
     Json(u16, String),
     /// Whole events, with their framing.
     Events(Vec<String>),
     Silence,
 }
 
-/// Reads a request. The client's leaving is an error like any other.
-pub(crate) fn read(reader: &mut impl BufRead) -> io::Result<Incoming> {
+/// Reads a request. A closed connection is an error.
+pub(crate) fn read(reader: &mut impl BufRead) -> io::Result<HttpRequest> {
     let mut head = Vec::new();
     let mut limited = reader.take(HEAD_BYTES);
     while !head.ends_with(b"\r\n\r\n") {
@@ -48,11 +48,11 @@ pub(crate) fn read(reader: &mut impl BufRead) -> io::Result<Incoming> {
     if reader.take(length).read_to_end(&mut body)? as u64 != length {
         return Err(ErrorKind::UnexpectedEof.into());
     }
-    Ok(Incoming { target, headers, body })
+    Ok(HttpRequest { target, headers, body })
 }
 
 /// Responds at the pace that `reply` asks for. An error means that the connection is finished.
-pub(crate) fn write(stream: &TcpStream, outgoing: Outgoing, reply: &Reply) -> io::Result<()> {
+pub(crate) fn write(stream: &TcpStream, response: HttpResponse, reply: &Reply) -> io::Result<()> {
     thread::sleep(reply.delay);
     let mut writer = BufWriter::new(stream);
     let mut head = |status: u16, kind: &str, framing: &str| {
@@ -62,13 +62,13 @@ pub(crate) fn write(stream: &TcpStream, outgoing: Outgoing, reply: &Reply) -> io
         }
         writer.write_all(b"\r\n")
     };
-    match outgoing {
-        Outgoing::Silence => return hang(stream),
-        Outgoing::Json(status, body) => {
+    match response {
+        HttpResponse::Silence => return hang(stream),
+        HttpResponse::Json(status, body) => {
             head(status, "application/json", &format!("content-length: {}", body.len()))?;
             writer.write_all(body.as_bytes())?;
         }
-        Outgoing::Events(events) => {
+        HttpResponse::Events(events) => {
             head(200, "text/event-stream", "transfer-encoding: chunked")?;
             let (count, ending) = reply.interruption.unwrap_or((events.len(), Interruption::End));
             for event in events.iter().take(count) {

@@ -1,4 +1,4 @@
-//! A prompt as a series of prefixes, which is what caches hold and thinking is bound to.
+//! A prompt as a series of prefixes. Caches hold prefixes, and a thinking signature is bound to one.
 
 use std::{
     collections::HashSet,
@@ -20,7 +20,7 @@ pub(crate) fn tokens(bytes: usize) -> usize {
     bytes.div_ceil(BYTES_PER_TOKEN)
 }
 
-/// Stands for reasoning that is tied to its model and its id, but not to a prompt.
+/// Fake encrypted reasoning, which is bound to a model and an id, but not to a prompt.
 pub(crate) fn seal(model: &str, id: &str) -> String {
     format!("sealed-{model}-{id}")
 }

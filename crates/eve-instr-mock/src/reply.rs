@@ -1,8 +1,8 @@
-//! What the server is told to answer.
+//! Scripted replies.
 
 use std::time::Duration;
 
-/// What the server does with one accepted request.
+/// The scripted reply to one accepted request.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Reply {

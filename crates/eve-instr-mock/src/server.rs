@@ -77,7 +77,7 @@ impl Builder {
 
 struct Shared {
     service: Service,
-    /// Every connection so far. Its thread owns it.
+    /// Every connection so far. Each connection's thread owns the stream.
     connections: Mutex<Vec<Weak<TcpStream>>>,
     stopping: AtomicBool,
 }
@@ -101,7 +101,7 @@ impl MockModel {
         }
     }
 
-    /// Where it listens.
+    /// The address that the server listens on.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -111,12 +111,13 @@ impl MockModel {
         format!("http://{}/v1", self.address)
     }
 
-    /// The base URL at which it acts as the Vercel AI Gateway.
+    /// The base URL at which the server acts as the Vercel AI Gateway.
     pub fn gateway_url(&self) -> String {
         format!("http://{}/gateway/v1", self.address)
     }
 
-    /// The base URL at which it acts as `deepseek`, `google`, `groq`, `mistral`, `openrouter` or `xai`.
+    /// The base URL at which the server acts as `deepseek`, `google`, `groq`, `mistral`,
+    /// `openrouter` or `xai`.
     pub fn provider_url(&self, provider: &str) -> String {
         format!("http://{}/{provider}/v1", self.address)
     }
@@ -150,7 +151,7 @@ impl MockModel {
 impl Drop for MockModel {
     fn drop(&mut self) {
         self.shared.stopping.store(true, Ordering::SeqCst);
-        // Only a connection wakes the thread that waits for one.
+        // The accepting thread wakes only for a new connection.
         if TcpStream::connect(self.address).is_ok() {
             _ = self.acceptor.take().map(JoinHandle::join);
         }
@@ -181,7 +182,7 @@ fn serve(stream: &TcpStream, service: &Service) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut reader = BufReader::new(stream);
     loop {
-        let (outgoing, reply) = service.answer(http::read(&mut reader)?);
-        http::write(stream, outgoing, &reply)?;
+        let (response, reply) = service.answer(http::read(&mut reader)?);
+        http::write(stream, response, &reply)?;
     }
 }

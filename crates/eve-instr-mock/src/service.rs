@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::{
     Api, Builder, Reply, Request,
-    events::Exchange,
-    http::{Incoming, Outgoing},
+    events::EventWriter,
+    http::{HttpRequest, HttpResponse},
     prefix::Prefixes,
     reply::Body,
     request::text,
@@ -42,9 +42,9 @@ impl Service {
         }
     }
 
-    /// The response, and the reply that says how to deliver it.
-    pub(crate) fn answer(&self, incoming: Incoming) -> (Outgoing, Reply) {
-        let Incoming { target, headers, body } = incoming;
+    /// The response, and the scripted reply, which sets the pace and any interruption.
+    pub(crate) fn answer(&self, received: HttpRequest) -> (HttpResponse, Reply) {
+        let HttpRequest { target, headers, body } = received;
         let is_named = |name: &&str| target == format!("POST /{name}/v1/chat/completions");
         let provider = PROVIDERS.into_iter().find(is_named);
         let api = match target.as_str() {
@@ -80,7 +80,7 @@ impl Service {
         (self.respond(&request, &prefixes, &reply, serial), reply)
     }
 
-    fn check(&self, request: &Request, prefixes: &Prefixes) -> Result<(), (String, Outgoing)> {
+    fn check(&self, request: &Request, prefixes: &Prefixes) -> Result<(), (String, HttpResponse)> {
         let refuse = |status, reason: String| {
             let response = error(request.api, status, &reason, None);
             (reason, response)
@@ -103,22 +103,22 @@ impl Service {
         prefixes: &Prefixes,
         reply: &Reply,
         serial: usize,
-    ) -> Outgoing {
+    ) -> HttpResponse {
         let (api, prompt) = (request.api, prefixes.whole());
         let stream = |events: &[String]| {
-            Outgoing::Events(events.iter().map(|data| frame(api, data)).collect())
+            HttpResponse::Events(events.iter().map(|data| frame(api, data)).collect())
         };
         match &reply.body {
             Body::Blocks => {
                 let shortest = self.settings.shortest_cached;
                 let cache = prefixes.use_cache(request, &mut self.cache.lock(), shortest);
-                stream(&Exchange { request, reply, prompt, cache, serial }.events())
+                stream(&EventWriter { request, reply, prompt, cache, serial }.events())
             }
             Body::Events(events) => stream(events),
-            Body::Status(status, Some(body)) => Outgoing::Json(*status, body.clone()),
+            Body::Status(status, Some(body)) => HttpResponse::Json(*status, body.clone()),
             Body::Status(status, None) => error(api, *status, "a scripted error", None),
             Body::Overflow => overflow(api, prompt.tokens, prompt.tokens.saturating_sub(1)),
-            Body::Silence => Outgoing::Silence,
+            Body::Silence => HttpResponse::Silence,
         }
     }
 }
@@ -132,7 +132,7 @@ fn frame(api: Api, data: &str) -> String {
     format!("event: {}\ndata: {data}\n\n", if kind.ends_with("_error") { "error" } else { kind })
 }
 
-fn overflow(api: Api, tokens: usize, window: usize) -> Outgoing {
+fn overflow(api: Api, tokens: usize, window: usize) -> HttpResponse {
     let message = match api {
         Api::Messages => format!("prompt is too long: {tokens} tokens > {window} maximum"),
         _ => format!("{tokens} tokens were sent, of at most {window}"),
@@ -140,7 +140,7 @@ fn overflow(api: Api, tokens: usize, window: usize) -> Outgoing {
     error(api, 400, &message, Some("context_length_exceeded"))
 }
 
-fn error(api: Api, status: u16, message: &str, code: Option<&str>) -> Outgoing {
+fn error(api: Api, status: u16, message: &str, code: Option<&str>) -> HttpResponse {
     let kind = match status {
         401 => "authentication_error",
         429 => "rate_limit_error",
@@ -152,5 +152,5 @@ fn error(api: Api, status: u16, message: &str, code: Option<&str>) -> Outgoing {
         Api::Messages => json!({ "type": "error", "error": { "type": kind, "message": message } }),
         _ => json!({ "error": { "type": kind, "message": message, "code": code } }),
     };
-    Outgoing::Json(status, body.to_string())
+    HttpResponse::Json(status, body.to_string())
 }

@@ -1,4 +1,4 @@
-//! What one model call is given.
+//! The input of one model call.
 
 use std::{
     cell::RefCell,
@@ -147,7 +147,7 @@ impl ToolList {
     }
 }
 
-/// What a model reads of a tool.
+/// The fields of a tool that the model reads.
 fn fields(spec: &ToolSpec) -> [&str; 3] {
     [&spec.name, &spec.description, spec.input_schema.as_str()]
 }

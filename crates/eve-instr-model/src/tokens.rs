@@ -19,8 +19,8 @@ enum Class {
     Wide(u8),
 }
 
-/// A rough count of the tokens in `text`, which is within 1.5× of a current tokenizer's on prose,
-/// code, tables, ids and base64.
+/// A rough count of the tokens in `text`, which is within 1.5× of a current tokenizer's on English
+/// prose, code, tables, ids and base64. Other languages can be further off.
 pub fn estimate_tokens(text: &str) -> u64 {
     use Class::{Break, Digit, Lower, Sign, Space, Upper, Wide};
 

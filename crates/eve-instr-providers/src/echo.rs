@@ -55,7 +55,7 @@ fn describe(prompt: &Prompt) -> String {
     lines.join("\n")
 }
 
-/// A titled list. Of a long one it shows the start and the end.
+/// A titled list. A long list shows only its first and last entries.
 fn section(title: &str, count: usize, item: impl Fn(usize) -> Option<String>) -> Option<String> {
     let hidden = count.saturating_sub(SHOWN);
     let head = count.min(SHOWN / 2);

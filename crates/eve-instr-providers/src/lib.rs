@@ -3,6 +3,7 @@
 
 #[cfg(feature = "http")]
 mod client;
+mod dialect;
 mod echo;
 mod facts;
 mod protocol;
@@ -11,15 +12,10 @@ mod provider;
 mod reply;
 mod request;
 mod route;
-mod route_error;
-mod route_options;
 mod scripted;
-mod wire;
 
 pub use echo::Echo;
 pub use facts::ModelFacts;
 pub use protocols::{left_out_thinking, request_body};
-pub use route::Route;
-pub use route_error::RouteError;
-pub use route_options::RouteOptions;
+pub use route::{Route, RouteError, RouteOptions};
 pub use scripted::Scripted;

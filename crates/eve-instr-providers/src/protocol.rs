@@ -1,17 +1,17 @@
-//! What a model API must supply.
+//! The trait that each model API implements.
 
 use eve_instr_model::{CallOptions, Prompt};
 
 use crate::{
-    reply::draft::Decoder,
-    request::conversation::{Entry, Form},
-    wire::Wire,
+    dialect::Dialect,
+    reply::partial::Decoder,
+    request::conversation::{ConversationRules, RequestMessage},
 };
 
 /// One model API: its address, its headers, its requests and its events.
 pub(crate) trait Protocol: Sync {
-    /// Settles what this API needs to know of the model, before the profile is stored.
-    fn fit(&self, wire: &mut Wire);
+    /// Adapts a new route's dialect to this API, before the profile is stored.
+    fn adapt(&self, dialect: &mut Dialect);
 
     /// The path of a call, given that of the base URL without a final slash.
     fn path(&self, base: &str) -> String;
@@ -31,17 +31,18 @@ pub(crate) trait Protocol: Sync {
         ("authorization", format!("Bearer {key}"))
     }
 
-    /// What this API asks of a conversation.
-    fn form(&self, wire: &Wire, prompt: &Prompt) -> Form;
+    /// This API's rules for the order and content of messages.
+    fn conversation_rules(&self, dialect: &Dialect, prompt: &Prompt) -> ConversationRules;
 
     /// The body of a request.
-    fn encode(&self, wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec<u8>;
+    fn encode(&self, dialect: &Dialect, prompt: &Prompt, entries: &[RequestMessage<'_>])
+    -> Vec<u8>;
 
     /// A reader for one reply's events.
-    fn decoder(&self, wire: &Wire) -> Box<dyn Decoder>;
+    fn decoder(&self, dialect: &Dialect) -> Box<dyn Decoder>;
 }
 
-/// `base` with `operation` added, as OpenAI's clients read a base URL. An empty one stands for `/v1`.
+/// `base` with `operation` added, as OpenAI's clients read a base URL. An empty path means `/v1`.
 pub(crate) fn openai_path(base: &str, operation: &str) -> String {
     match base.trim_end_matches(operation) {
         "" => format!("/v1{operation}"),

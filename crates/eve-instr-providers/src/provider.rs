@@ -1,28 +1,28 @@
-//! The providers that an id can name: where each is, and which key is its own.
+//! The providers that an id can name: the address and the key variables of each.
 
-use crate::wire::{Api, Quirk, Quirk::*};
+use crate::dialect::{Api, Quirk, Quirk::*};
 
 /// Whether a provider's ids go to the gateway, when that has a key.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Relay {
+pub(crate) enum GatewayUse {
     Never,
     /// Only if the provider itself has no key, and no base URL is given.
     AsFallback,
-    /// Yes, and a base URL is taken for a gateway's.
+    /// Always. A base URL is then assumed to be a gateway's.
     First,
 }
 
 pub(crate) struct Provider {
-    /// What its ids start with, and its name in `providerOptions`.
+    /// The prefix of the provider's ids, which is also its key in `providerOptions`.
     pub(crate) name: &'static str,
     pub(crate) api: Api,
     pub(crate) base_url: &'static str,
-    /// The variables that may hold its key. It needs no key if there are none.
+    /// The variables that may hold the API key. If the list is empty, no key is needed.
     pub(crate) keys: &'static [&'static str],
     /// The variables to name when there is no key.
     pub(crate) key_advice: &'static str,
-    pub(crate) relay: Relay,
-    /// What holds for all its models.
+    pub(crate) gateway_use: GatewayUse,
+    /// The quirks that all of the provider's models have.
     pub(crate) quirks: &'static [Quirk],
 }
 
@@ -32,7 +32,7 @@ pub(crate) const GATEWAY: Provider = Provider {
     base_url: "https://ai-gateway.vercel.sh/v1",
     keys: &["AI_GATEWAY_API_KEY", "VERCEL_OIDC_TOKEN"],
     key_advice: "AI_GATEWAY_API_KEY",
-    relay: Relay::Never,
+    gateway_use: GatewayUse::Never,
     quirks: &[],
 };
 
@@ -42,15 +42,15 @@ pub(crate) const OPENAI: Provider = Provider {
     base_url: "https://api.openai.com/v1",
     keys: &["OPENAI_API_KEY"],
     key_advice: "OPENAI_API_KEY or AI_GATEWAY_API_KEY",
-    relay: Relay::AsFallback,
+    gateway_use: GatewayUse::AsFallback,
     quirks: &[],
 };
 
-/// What `openai/` means beside a base URL.
+/// The provider of `openai/` ids when a base URL is given.
 pub(crate) const OPENAI_COMPATIBLE: Provider = Provider { api: Api::Chat, ..OPENAI };
 
 pub(crate) const OPENAI_RESPONSES: Provider =
-    Provider { key_advice: "OPENAI_API_KEY", relay: Relay::Never, ..OPENAI };
+    Provider { key_advice: "OPENAI_API_KEY", gateway_use: GatewayUse::Never, ..OPENAI };
 
 pub(crate) const ANTHROPIC: Provider = Provider {
     name: "anthropic",
@@ -58,7 +58,7 @@ pub(crate) const ANTHROPIC: Provider = Provider {
     base_url: "https://api.anthropic.com",
     keys: &["ANTHROPIC_API_KEY"],
     key_advice: "ANTHROPIC_API_KEY or AI_GATEWAY_API_KEY",
-    relay: Relay::AsFallback,
+    gateway_use: GatewayUse::AsFallback,
     quirks: &[],
 };
 
@@ -70,7 +70,7 @@ const OTHERS: &[Provider] = &[
         base_url: "https://generativelanguage.googleapis.com/v1beta/openai",
         keys: &["GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY"],
         key_advice: "GOOGLE_GENERATIVE_AI_API_KEY, GEMINI_API_KEY or AI_GATEWAY_API_KEY",
-        relay: Relay::First,
+        gateway_use: GatewayUse::First,
         quirks: &[MaxTokens],
     },
     Provider {
@@ -79,7 +79,7 @@ const OTHERS: &[Provider] = &[
         base_url: "https://api.deepseek.com",
         keys: &["DEEPSEEK_API_KEY"],
         key_advice: "DEEPSEEK_API_KEY or AI_GATEWAY_API_KEY",
-        relay: Relay::First,
+        gateway_use: GatewayUse::First,
         quirks: &[MaxTokens, NoPdfs, ThinkingSwitch],
     },
     Provider {
@@ -88,7 +88,7 @@ const OTHERS: &[Provider] = &[
         base_url: "https://api.groq.com/openai/v1",
         keys: &["GROQ_API_KEY"],
         key_advice: "GROQ_API_KEY or AI_GATEWAY_API_KEY",
-        relay: Relay::First,
+        gateway_use: GatewayUse::First,
         quirks: &[MaxTokens, NoPdfs, NoSchemaWithTools],
     },
     Provider {
@@ -97,7 +97,7 @@ const OTHERS: &[Provider] = &[
         base_url: "https://api.mistral.ai/v1",
         keys: &["MISTRAL_API_KEY"],
         key_advice: "MISTRAL_API_KEY or AI_GATEWAY_API_KEY",
-        relay: Relay::First,
+        gateway_use: GatewayUse::First,
         quirks: &[MaxTokens, NoPdfs, NoStreamOptions, MistralTurns],
     },
     Provider {
@@ -106,7 +106,7 @@ const OTHERS: &[Provider] = &[
         base_url: "https://api.x.ai/v1",
         keys: &["XAI_API_KEY"],
         key_advice: "XAI_API_KEY or AI_GATEWAY_API_KEY",
-        relay: Relay::First,
+        gateway_use: GatewayUse::First,
         quirks: &[NoPdfs],
     },
     Provider {
@@ -115,7 +115,7 @@ const OTHERS: &[Provider] = &[
         base_url: "https://openrouter.ai/api/v1",
         keys: &["OPENROUTER_API_KEY"],
         key_advice: "OPENROUTER_API_KEY",
-        relay: Relay::Never,
+        gateway_use: GatewayUse::Never,
         quirks: &[MaxTokens],
     },
     Provider {
@@ -124,7 +124,7 @@ const OTHERS: &[Provider] = &[
         base_url: "http://127.0.0.1:11434/v1",
         keys: &[],
         key_advice: "",
-        relay: Relay::Never,
+        gateway_use: GatewayUse::Never,
         quirks: &[MaxTokens, NoPdfs],
     },
 ];
@@ -144,19 +144,19 @@ impl Provider {
         if has_base_url { &OPENAI_COMPATIBLE } else { &OPENAI }
     }
 
-    pub(crate) fn find_key(&self, env: impl Fn(&str) -> Option<String>) -> Option<Key> {
-        self.keys.iter().find_map(|name| Key::new(name, &env(name)?))
+    pub(crate) fn find_key(&self, env: impl Fn(&str) -> Option<String>) -> Option<ApiKey> {
+        self.keys.iter().find_map(|name| ApiKey::new(name, &env(name)?))
     }
 }
 
-/// A secret, with the name by which errors refer to it.
+/// An API key, and the name that errors use for the key.
 #[derive(Clone)]
-pub(crate) struct Key {
+pub(crate) struct ApiKey {
     pub(crate) name: &'static str,
     pub(crate) secret: String,
 }
 
-impl Key {
+impl ApiKey {
     pub(crate) fn new(name: &'static str, secret: &str) -> Option<Self> {
         let secret = secret.trim();
         (!secret.is_empty()).then(|| Self { name, secret: secret.into() })

@@ -1,4 +1,4 @@
-//! A model for tests, which says what it is told to and remembers what it was asked.
+//! A model for tests, which plays scripted replies and records its prompts.
 
 use std::{collections::VecDeque, fmt, sync::Arc};
 

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Calls, Verdict, check_breakpoints, check_ends, check_fields, check_tool_name, check_tools,
-    files, is_blank, schemas,
+    CallPairs, RuleResult, check_breakpoints, check_ends, check_fields, check_tool_name,
+    check_tools, files, is_blank, schemas,
 };
 use crate::{
     Api, Request,
@@ -39,7 +39,7 @@ fn own_fields(request: &Request) -> &'static str {
     }
 }
 
-pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
+pub(super) fn check(request: &Request, prefixes: &Prefixes) -> RuleResult {
     let (json, gateway) = (&request.json, request.api == Api::Gateway);
     check_fields(json, &format!("{FIELDS} {}", own_fields(request)))?;
     check_fields(&json["extra_body"]["google"], "thinking_config cached_content")?;
@@ -68,7 +68,7 @@ pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
         let mut inputs = tools.iter().map(|tool| &tool["function"]["parameters"]);
         inputs.try_for_each(schemas::check_names_for_claude)?;
     }
-    let mut calls = Calls::default();
+    let mut calls = CallPairs::default();
     for (index, message) in messages.iter().enumerate() {
         check_message(request, message, index, prefixes.before_message(index), &mut calls)
             .map_err(|reason| format!("messages.{index}: {reason}"))?;
@@ -81,8 +81,8 @@ fn check_message<'a>(
     message: &'a Value,
     index: usize,
     prefix: Prefix,
-    calls: &mut Calls<'a>,
-) -> Verdict {
+    calls: &mut CallPairs<'a>,
+) -> RuleResult {
     let (role, content) = (text(&message["role"]), &message["content"]);
     let only_calls = content.is_null() && !items(&message["tool_calls"]).is_empty();
     let takes_breakpoints = request.provider == "openrouter";
@@ -106,7 +106,7 @@ fn check_message<'a>(
     check_fields(message, "role content")
 }
 
-fn check_part(part: &Value, more_fields: &str) -> Verdict {
+fn check_part(part: &Value, more_fields: &str) -> RuleResult {
     match text(&part["type"]) {
         "text" => check_fields(part, &format!("type text{more_fields}")),
         "image_url" => files::check_image_url(&part["image_url"]["url"]),
@@ -119,8 +119,8 @@ fn check_reply<'a>(
     request: &Request,
     message: &'a Value,
     prefix: Prefix,
-    calls: &mut Calls<'a>,
-) -> Verdict {
+    calls: &mut CallPairs<'a>,
+) -> RuleResult {
     let more = if request.is_relayed() { "reasoning_details" } else { "reasoning_content" };
     check_fields(message, &format!("role content tool_calls {more}"))?;
     let asked = items(&message["tool_calls"]);

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Calls, Verdict, check_breakpoints, check_ends, check_fields, check_tool_name, check_tools,
-    files, is_blank, schemas,
+    CallPairs, RuleResult, check_breakpoints, check_ends, check_fields, check_tool_name,
+    check_tools, files, is_blank, schemas,
 };
 use crate::{
     Request,
@@ -25,7 +25,7 @@ const BETAS: [(&str, &str); 6] = [
     ("/thinking/block_binding", "thinking-binding-controls-"),
 ];
 
-pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
+pub(super) fn check(request: &Request, prefixes: &Prefixes) -> RuleResult {
     let json = &request.json;
     require!(request.header("anthropic-version").is_some(), "`anthropic-version` is required");
     check_fields(json, FIELDS)?;
@@ -50,7 +50,7 @@ pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
 
     let messages = items(&json["messages"]);
     check_ends(messages.iter())?;
-    let mut calls = Calls::default();
+    let mut calls = CallPairs::default();
     for (index, message) in messages.iter().enumerate() {
         check_message(message, prefixes.before_message(index), &mut calls)
             .map_err(|reason| format!("messages.{index}: {reason}"))?;
@@ -58,7 +58,7 @@ pub(super) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
     if json["thinking"]["type"] == "enabled" { check_budget(json, messages) } else { Ok(()) }
 }
 
-fn check_betas(request: &Request) -> Verdict {
+fn check_betas(request: &Request) -> RuleResult {
     let named = request.header("anthropic-beta").unwrap_or_default();
     for (field, beta) in BETAS {
         let is_on = named.split(',').any(|name| name.trim().starts_with(beta));
@@ -67,7 +67,7 @@ fn check_betas(request: &Request) -> Verdict {
     Ok(())
 }
 
-fn check_message<'a>(message: &'a Value, prefix: Prefix, calls: &mut Calls<'a>) -> Verdict {
+fn check_message<'a>(message: &'a Value, prefix: Prefix, calls: &mut CallPairs<'a>) -> RuleResult {
     check_fields(message, "role content")?;
     let blocks = items(&message["content"]);
     require!(!blocks.is_empty() || !is_blank(&message["content"]), "`content` must not be blank");
@@ -78,7 +78,7 @@ fn check_message<'a>(message: &'a Value, prefix: Prefix, calls: &mut Calls<'a>) 
     }
 }
 
-fn check_input(blocks: &[Value], calls: &mut Calls<'_>) -> Verdict {
+fn check_input(blocks: &[Value], calls: &mut CallPairs<'_>) -> RuleResult {
     let results = blocks.iter().take_while(|block| block["type"] == "tool_result").count();
     for result in &blocks[..results] {
         check_fields(result, "type tool_use_id content is_error cache_control")?;
@@ -92,7 +92,7 @@ fn check_input(blocks: &[Value], calls: &mut Calls<'_>) -> Verdict {
     blocks[results..].iter().try_for_each(check_content)
 }
 
-fn check_reply<'a>(blocks: &'a [Value], prefix: Prefix, calls: &mut Calls<'a>) -> Verdict {
+fn check_reply<'a>(blocks: &'a [Value], prefix: Prefix, calls: &mut CallPairs<'a>) -> RuleResult {
     calls.check_answered()?;
     require!(!blocks.last().is_some_and(is_thinking), "a reply must not end in thinking");
     let mut thoughts = 0;
@@ -115,14 +115,14 @@ fn check_reply<'a>(blocks: &'a [Value], prefix: Prefix, calls: &mut Calls<'a>) -
     Ok(())
 }
 
-fn check_content(block: &Value) -> Verdict {
+fn check_content(block: &Value) -> RuleResult {
     match text(&block["type"]) {
         "image" | "document" => files::check_block(block),
         _ => check_text(block),
     }
 }
 
-fn check_text(block: &Value) -> Verdict {
+fn check_text(block: &Value) -> RuleResult {
     require!(block["type"] == "text", "a block of type {} cannot stand here", block["type"]);
     require!(!is_blank(&block["text"]), "text must not be blank");
     check_fields(block, "type text cache_control")
@@ -132,7 +132,7 @@ fn is_thinking(block: &Value) -> bool {
     matches!(text(&block["type"]), "thinking" | "redacted_thinking")
 }
 
-fn check_budget(json: &Value, messages: &[Value]) -> Verdict {
+fn check_budget(json: &Value, messages: &[Value]) -> RuleResult {
     let budget = json["thinking"]["budget_tokens"].as_u64();
     require!(budget >= Some(1024) && budget < json["max_tokens"].as_u64(), "invalid budget");
     // A tool loop is one reply, which has to begin with its thinking.

@@ -23,24 +23,24 @@ use serde_json::Value;
 
 use crate::{Api, Request, prefix::Prefixes, request::text};
 
-/// Why a request is refused, if it is.
-pub(crate) type Verdict = Result<(), String>;
+/// The reason why a request is refused, or `Ok`.
+pub(crate) type RuleResult = Result<(), String>;
 
-pub(crate) fn check_key(request: &Request, key: &str) -> Verdict {
+pub(crate) fn check_key(request: &Request, key: &str) -> RuleResult {
     let (name, expected, other) = match request.api {
         Api::Messages => ("x-api-key", key.into(), "authorization"),
         Api::Chat | Api::Gateway | Api::Responses => {
             ("authorization", format!("Bearer {key}"), "x-api-key")
         }
     };
-    // As real providers do, this quotes what it was given.
+    // As real providers do, the refusal quotes the key that was sent.
     let given = request.header(name).unwrap_or("none");
     require!(given == expected, "incorrect API key in `{name}`: {given}");
     require!(request.header(other).is_none(), "a key in `{other}` belongs to another API");
     Ok(())
 }
 
-pub(crate) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
+pub(crate) fn check(request: &Request, prefixes: &Prefixes) -> RuleResult {
     require!(request.header("content-type") == Some("application/json"), "wrong `content-type`");
     require!(request.json.is_object(), "the body is not a JSON object");
     require!(!request.model().is_empty(), "`model` is required");
@@ -57,7 +57,7 @@ pub(crate) fn check(request: &Request, prefixes: &Prefixes) -> Verdict {
 }
 
 /// Checks that `object` has no fields but those in `known`, which are separated by spaces.
-fn check_fields(object: &Value, known: &str) -> Verdict {
+fn check_fields(object: &Value, known: &str) -> RuleResult {
     for name in object.as_object().into_iter().flat_map(|fields| fields.keys()) {
         require!(known.split(' ').any(|known| known == name), "unknown field `{name}`");
     }
@@ -72,12 +72,12 @@ fn is_blank(value: &Value) -> bool {
     text(value).trim().is_empty()
 }
 
-fn check_tool_name(name: &Value) -> Verdict {
+fn check_tool_name(name: &Value) -> RuleResult {
     require!(is_plain(text(name)) && text(name).len() <= 64, "invalid tool name {name}");
     Ok(())
 }
 
-fn check_tools<'a>(tools: impl Iterator<Item = &'a Value>, schema: &str) -> Verdict {
+fn check_tools<'a>(tools: impl Iterator<Item = &'a Value>, schema: &str) -> RuleResult {
     let mut names = HashSet::new();
     for tool in tools {
         let name = &tool["name"];
@@ -88,14 +88,14 @@ fn check_tools<'a>(tools: impl Iterator<Item = &'a Value>, schema: &str) -> Verd
     Ok(())
 }
 
-fn check_breakpoints(request: &Request, prefixes: &Prefixes) -> Verdict {
+fn check_breakpoints(request: &Request, prefixes: &Prefixes) -> RuleResult {
     let count = prefixes.breakpoints() + usize::from(!request.json["cache_control"].is_null());
     require!(count <= 4, "{count} breakpoints, of at most 4");
     Ok(())
 }
 
 /// Anthropic's rule for the ends of a conversation.
-fn check_ends<'a>(mut messages: impl DoubleEndedIterator<Item = &'a Value> + Clone) -> Verdict {
+fn check_ends<'a>(mut messages: impl DoubleEndedIterator<Item = &'a Value> + Clone) -> RuleResult {
     let first = messages.clone().next();
     require!(first.is_some_and(|it| it["role"] == "user"), "the first message must be the user's");
     let last = messages.next_back();
@@ -105,13 +105,13 @@ fn check_ends<'a>(mut messages: impl DoubleEndedIterator<Item = &'a Value> + Clo
 
 /// Pairs tool calls with their results.
 #[derive(Default)]
-struct Calls<'a> {
+struct CallPairs<'a> {
     seen: HashSet<&'a str>,
     open: HashSet<&'a str>,
 }
 
-impl<'a> Calls<'a> {
-    fn open(&mut self, id: &'a str, for_anthropic: bool) -> Verdict {
+impl<'a> CallPairs<'a> {
+    fn open(&mut self, id: &'a str, for_anthropic: bool) -> RuleResult {
         let valid = if for_anthropic { is_plain(id) } else { (1..=40).contains(&id.len()) };
         require!(valid, "invalid call id `{id}`");
         let unique = self.open.insert(id) && (self.seen.insert(id) || !for_anthropic);
@@ -119,12 +119,12 @@ impl<'a> Calls<'a> {
         Ok(())
     }
 
-    fn answer(&mut self, id: &str) -> Verdict {
+    fn answer(&mut self, id: &str) -> RuleResult {
         require!(self.open.remove(id), "the result for `{id}` follows no such call");
         Ok(())
     }
 
-    fn check_answered(&self) -> Verdict {
+    fn check_answered(&self) -> RuleResult {
         require!(self.open.is_empty(), "calls {:?} are not followed by their results", self.open);
         Ok(())
     }

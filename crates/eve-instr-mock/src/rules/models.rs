@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Verdict;
+use super::RuleResult;
 use crate::{
     Api, Request,
     prefix::seal,
@@ -22,7 +22,7 @@ const EFFORTS: [(&str, &str, &str); 9] = [
     ("xai", "grok-4.7", "low medium high xhigh"),
 ];
 
-pub(super) fn check(request: &Request) -> Verdict {
+pub(super) fn check(request: &Request) -> RuleResult {
     let (json, model) = (&request.json, request.model());
     let effort = json["reasoning_effort"].as_str().or(json["reasoning"]["effort"].as_str());
     let samples = !json["temperature"].is_null() || !json["top_p"].is_null();
@@ -73,7 +73,7 @@ pub(super) fn check(request: &Request) -> Verdict {
     Ok(())
 }
 
-fn check_thinking(json: &Value, model: &str) -> Verdict {
+fn check_thinking(json: &Value, model: &str) -> RuleResult {
     let is_above_high = matches!(text(&json["output_config"]["effort"]), "xhigh" | "max");
     let is_taken = match text(&json["thinking"]["type"]) {
         "enabled" => !model.starts_with("claude-opus-5") && !model.starts_with("claude-sonnet-5"),
@@ -86,7 +86,7 @@ fn check_thinking(json: &Value, model: &str) -> Verdict {
     Ok(())
 }
 
-fn check_reply(request: &Request, reply: &Value) -> Verdict {
+fn check_reply(request: &Request, reply: &Value) -> RuleResult {
     let (model, calls) = (request.model(), items(&reply["tool_calls"]));
     if request.wants_reasoning_content() && !request.json["tools"].is_null() {
         require!(reply["reasoning_content"].is_string(), "`reasoning_content` is missing");

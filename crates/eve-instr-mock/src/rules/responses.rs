@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Calls, Verdict, check_fields, check_tool_name, check_tools, files, schemas};
+use super::{CallPairs, RuleResult, check_fields, check_tool_name, check_tools, files, schemas};
 use crate::{
     Request,
     prefix::seal,
@@ -13,7 +13,7 @@ const FIELDS: &str = "model stream store include instructions input tools tool_c
     text temperature top_p max_output_tokens prompt_cache_key service_tier metadata \
     parallel_tool_calls user";
 
-pub(super) fn check(request: &Request) -> Verdict {
+pub(super) fn check(request: &Request) -> RuleResult {
     let json = &request.json;
     check_fields(json, FIELDS)?;
     require!(json["store"] == false, "`store` must be false for this server");
@@ -37,7 +37,7 @@ pub(super) fn check(request: &Request) -> Verdict {
         schemas::check_named(format)?;
     }
     let input = request.history();
-    let mut calls = Calls::default();
+    let mut calls = CallPairs::default();
     for (index, item) in input.iter().enumerate() {
         check_item(request, item, input.get(index + 1), &mut calls)
             .map_err(|reason| format!("input.{index}: {reason}"))?;
@@ -49,8 +49,8 @@ fn check_item<'a>(
     request: &Request,
     item: &'a Value,
     next: Option<&Value>,
-    calls: &mut Calls<'a>,
-) -> Verdict {
+    calls: &mut CallPairs<'a>,
+) -> RuleResult {
     match item["type"].as_str().unwrap_or("message") {
         "message" => {
             check_fields(item, "type role content phase")?;
@@ -82,7 +82,7 @@ fn check_item<'a>(
     }
 }
 
-fn check_content(content: &Value) -> Verdict {
+fn check_content(content: &Value) -> RuleResult {
     require!(content.is_string() || content.is_array(), "content must be text or a list");
     items(content).iter().try_for_each(|part| match text(&part["type"]) {
         "input_text" => check_fields(part, "type text"),

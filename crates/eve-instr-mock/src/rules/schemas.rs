@@ -4,10 +4,10 @@ use std::cell::Cell;
 
 use serde_json::Value;
 
-use super::Verdict;
+use super::RuleResult;
 use crate::request::{items, text};
 
-pub(super) fn check_root(schema: &Value) -> Verdict {
+pub(super) fn check_root(schema: &Value) -> RuleResult {
     require!(schema["type"] == "object", "must describe an object");
     for keyword in ["oneOf", "anyOf", "allOf"] {
         require!(schema.get(keyword).is_none(), "must not have `{keyword}` at its root");
@@ -15,7 +15,7 @@ pub(super) fn check_root(schema: &Value) -> Verdict {
     Ok(())
 }
 
-pub(super) fn check_for_openai(schema: &Value) -> Verdict {
+pub(super) fn check_for_openai(schema: &Value) -> RuleResult {
     each(schema, &|node| {
         require!(node.get("propertyNames").is_none(), "`propertyNames` is not permitted");
         require!(!text(&node["pattern"]).contains("(?!"), "a pattern must not look around");
@@ -25,7 +25,7 @@ pub(super) fn check_for_openai(schema: &Value) -> Verdict {
 }
 
 /// The format of a reply in either of OpenAI's protocols.
-pub(super) fn check_named(format: &Value) -> Verdict {
+pub(super) fn check_named(format: &Value) -> RuleResult {
     require!(format["name"].is_string() && !format["schema"].is_null(), "incomplete format");
     if format["strict"] != true {
         return Ok(());
@@ -41,7 +41,7 @@ pub(super) fn check_named(format: &Value) -> Verdict {
     })
 }
 
-pub(super) fn check_names_for_claude(schema: &Value) -> Verdict {
+pub(super) fn check_names_for_claude(schema: &Value) -> RuleResult {
     each(schema, &|node| {
         for name in property_names(node) {
             let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
@@ -51,7 +51,7 @@ pub(super) fn check_names_for_claude(schema: &Value) -> Verdict {
     })
 }
 
-pub(super) fn check_for_claude_reply(schema: &Value) -> Verdict {
+pub(super) fn check_for_claude_reply(schema: &Value) -> RuleResult {
     check_names_for_claude(schema)?;
     let optional = Cell::new(0);
     each(schema, &|node| {
@@ -70,7 +70,7 @@ pub(super) fn check_for_claude_reply(schema: &Value) -> Verdict {
 }
 
 /// `followed` has the references that lead to `schema`.
-fn check_not_recursive(schema: &Value, document: &Value, followed: &[&str]) -> Verdict {
+fn check_not_recursive(schema: &Value, document: &Value, followed: &[&str]) -> RuleResult {
     each(schema, &|node| {
         let Some(pointer) = text(&node["$ref"]).strip_prefix('#') else { return Ok(()) };
         require!(!followed.contains(&pointer), "a recursive schema is not supported");
@@ -83,12 +83,12 @@ fn property_names(node: &Value) -> impl Iterator<Item = &String> {
     node["properties"].as_object().into_iter().flat_map(|all| all.keys())
 }
 
-fn check_closed(node: &Value) -> Verdict {
+fn check_closed(node: &Value) -> RuleResult {
     require!(node["type"] != "object" || node["additionalProperties"] == false, "an open object");
     Ok(())
 }
 
-fn each(schema: &Value, check: &dyn Fn(&Value) -> Verdict) -> Verdict {
+fn each(schema: &Value, check: &dyn Fn(&Value) -> RuleResult) -> RuleResult {
     check(schema)?;
     let properties = schema["properties"].as_object().into_iter().flat_map(|all| all.values());
     let mut inner = properties.chain(items(&schema["anyOf"])).chain(schema.get("items"));

@@ -1,4 +1,4 @@
-//! How a model is asked to answer, apart from what it reads.
+//! The parameters of a model call, apart from its prompt.
 
 mod secrets;
 
@@ -39,14 +39,14 @@ pub struct CallOptions {
     /// Fields for the top level of the request body, whatever the provider.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub extra_body: BTreeMap<String, JsonText>,
-    /// The `modelOptions` of an `agent.ts`, from which a client takes those for its provider.
+    /// The `modelOptions` of an `agent.ts`, from which a client takes its own provider's options.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model_options: Option<JsonText>,
     /// Further HTTP headers. They are never stored or shown.
     #[serde(skip)]
     pub headers: Headers,
-    /// Stands for the session, so that a provider can keep its calls near their cache. A runtime
-    /// sets it.
+    /// Identifies the session, so that a provider can route the session's calls to one cache. The
+    /// runtime sets this key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_key: Option<Digest>,
     /// Whether neighbouring user messages are sent as one. A runtime sets it once a server has
@@ -122,13 +122,13 @@ impl CallOptions {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolChoice {
-    /// It decides.
+    /// The model decides.
     Auto,
-    /// It must not.
+    /// The model must not call a tool.
     None,
-    /// It must call some tool.
+    /// The model must call some tool.
     Required,
-    /// It must call this tool.
+    /// The model must call this tool.
     Named(String),
 }
 
@@ -137,7 +137,7 @@ pub enum ToolChoice {
 pub struct Headers(BTreeMap<String, String>);
 
 impl Headers {
-    /// These, and those of `weaker` that have other names.
+    /// These headers, and the headers of `weaker` whose names are not among them.
     #[must_use]
     pub fn over(self, weaker: &Self) -> Self {
         Self(merged(self.0, &weaker.0))

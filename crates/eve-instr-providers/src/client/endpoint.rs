@@ -8,8 +8,10 @@ use eve_instr_http::{
 };
 use eve_instr_model::{CallOptions, Headers};
 
-use super::refusal;
-use crate::{protocol::Protocol, provider::Key, reply::failure::Failure, route_error::RouteError};
+use super::error_response;
+use crate::{
+    protocol::Protocol, provider::ApiKey, reply::failure::AttemptError, route::RouteError,
+};
 
 /// Shorter keys are the placeholders that local servers are given, and occur inside ordinary words.
 const SHORTEST_SECRET: usize = 5;
@@ -19,14 +21,14 @@ pub(crate) struct Endpoint {
     protocol: &'static dyn Protocol,
     url: Url,
     headers: HeaderMap,
-    key: Option<Key>,
+    key: Option<ApiKey>,
 }
 
 impl Endpoint {
     pub(crate) fn new(
         protocol: &'static dyn Protocol,
         base_url: &str,
-        key: Option<Key>,
+        key: Option<ApiKey>,
     ) -> Result<Self, RouteError> {
         let mut url = Url::parse(base_url)
             .map_err(|error| RouteError::InvalidBaseUrl(format!("cannot be read ({error})")))?;
@@ -47,7 +49,8 @@ impl Endpoint {
         Ok(Self { client: eve_instr_http::Client::with_proxies(), protocol, url, headers, key })
     }
 
-    /// The headers of a call. The caller's replace those of the route, and join a list of features.
+    /// The headers of a call. The caller's headers replace the route's, but lists of features
+    /// are joined.
     pub(super) fn headers(&self, options: &CallOptions) -> Result<HeaderMap, String> {
         let mut own: BTreeMap<_, _> =
             options.headers.iter().map(|(name, value)| (name, Cow::Borrowed(value))).collect();
@@ -67,14 +70,18 @@ impl Endpoint {
     }
 
     /// Sends `body`, and gives the response if it is a stream of events.
-    pub(super) async fn post(&self, headers: HeaderMap, body: Bytes) -> Result<Response, Failure> {
+    pub(super) async fn post(
+        &self,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response, AttemptError> {
         let response = self.client.send(Method::POST, &self.url, headers, body).await?;
         let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
         let streams = kind.is_some_and(|kind| kind.starts_with(b"text/event-stream"));
         if response.status().is_success() && streams {
             Ok(response)
         } else {
-            Err(refusal::read(response).await)
+            Err(error_response::read(response).await)
         }
     }
 
@@ -130,7 +137,7 @@ fn secret(text: &str) -> Option<HeaderValue> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{protocols, provider::Provider, wire::Wire};
+    use crate::{dialect::Dialect, protocols, provider::Provider};
 
     #[test]
     fn the_operation_is_added_to_the_base() {
@@ -151,7 +158,7 @@ mod tests {
         ];
         for (prefix, base, expected) in cases {
             let provider = Provider::named(prefix, base.is_some()).unwrap();
-            let protocol = protocols::of(&Wire::new(provider.api, provider.name, "x", None));
+            let protocol = protocols::of(&Dialect::new(provider.api, provider.name, "x", None));
             let endpoint = Endpoint::new(protocol, base.unwrap_or(provider.base_url), None);
             assert_eq!(endpoint.unwrap().url.as_str(), expected);
         }

@@ -1,8 +1,8 @@
 //! The streaming client: one call, with its retries and its time limits.
 
 mod endpoint;
-mod refusal;
-mod report;
+mod error_message;
+mod error_response;
 mod stream;
 mod surrogates;
 
@@ -17,52 +17,51 @@ use eve_instr_model::{
 use tokio::time::{Instant, sleep, timeout};
 
 pub(crate) use self::endpoint::Endpoint;
-use self::report::Tally;
+use self::error_message::Attempts;
 use crate::{
+    dialect::Dialect,
     protocols,
-    reply::{draft::Draft, failure::Failure},
-    route_error::RouteError,
-    route_options::RouteOptions,
-    wire::Wire,
+    reply::{failure::AttemptError, partial::PartialReply},
+    route::{RouteError, RouteOptions},
 };
 
 /// Waits of 0.5 s doubling to 8 s, before jitter.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(500))
     .with_max_delay(Duration::from_secs(8));
-/// The largest share of a wait that is left out, so that clients do not come back in step.
+/// The largest share that is cut from a wait at random, so that clients do not retry in step.
 const JITTER: f64 = 0.25;
 
 pub(crate) struct Client {
     pub(crate) profile: ModelProfile,
-    pub(crate) wire: Wire,
+    pub(crate) dialect: Dialect,
     pub(crate) endpoint: Endpoint,
     pub(crate) options: RouteOptions,
 }
 
 impl Client {
-    /// The headers and the body of a call, unless it must not be made.
+    /// The headers and the body of a call, or why the call is refused.
     fn prepare(&self, prompt: &Prompt) -> Result<(HeaderMap, Bytes), ModelError> {
         let refuse = |reason| {
             let error = RouteError::Unsupported { id: self.profile.id.clone(), reason };
             ModelError::new(FailureKind::Rejected, error.to_string())
         };
         let headers = self.endpoint.headers(&prompt.options).map_err(refuse)?;
-        Ok((headers, protocols::checked_body(&self.wire, prompt).map_err(refuse)?.into()))
+        Ok((headers, protocols::checked_body(&self.dialect, prompt).map_err(refuse)?.into()))
     }
 
     async fn attempt(
         &self,
         (headers, body): (HeaderMap, Bytes),
         prompt: &Prompt,
-        draft: &mut Draft<'_>,
-    ) -> Result<Reply, Failure> {
-        let patience = self.options.stall_timeout;
-        let response = timeout(patience, self.endpoint.post(headers, body)).await;
-        let response = response.map_err(|_| stream::silence())??;
-        let decoder = protocols::of(&self.wire).decoder(&self.wire);
-        stream::read(response, decoder, draft, patience).await?;
-        draft.take_reply(&self.wire, prompt.digest())
+        reply: &mut PartialReply<'_>,
+    ) -> Result<Reply, AttemptError> {
+        let stall_timeout = self.options.stall_timeout;
+        let response = timeout(stall_timeout, self.endpoint.post(headers, body)).await;
+        let response = response.map_err(|_| stream::stalled())??;
+        let decoder = protocols::of(&self.dialect).decoder(&self.dialect);
+        stream::read(response, decoder, reply, stall_timeout).await?;
+        reply.take_reply(&self.dialect, prompt.digest())
     }
 }
 
@@ -77,32 +76,32 @@ impl LanguageModel for Client {
         let (start, limit) = (Instant::now(), self.options.call_timeout.unwrap_or(Duration::MAX));
         let time_left = || limit.saturating_sub(start.elapsed());
         let mut waits = BACKOFF.with_max_times(self.options.retries).build();
-        let mut tally = Tally::default();
+        let mut attempts = Attempts::default();
         loop {
-            tally.attempts += 1;
-            let mut draft = Draft::new(on_chunk, tally.usage);
-            let attempt = self.attempt(request.clone(), prompt, &mut draft);
+            attempts.count += 1;
+            let mut reply = PartialReply::new(on_chunk, attempts.usage);
+            let attempt = self.attempt(request.clone(), prompt, &mut reply);
             let mut failure = match timeout(time_left(), attempt).await {
-                Ok(Ok(reply)) => return Ok(reply),
+                Ok(Ok(whole)) => return Ok(whole),
                 Ok(Err(failure)) => failure,
                 Err(_) => {
                     let message = format!("the call took longer than its limit of {limit:?}");
-                    Failure::new(FailureKind::TimedOut, message)
+                    AttemptError::new(FailureKind::TimedOut, message)
                 }
             };
-            tally.count(draft.usage);
+            attempts.add_usage(reply.usage);
             let jittered = |wait: Duration| wait.mul_f64(1.0 - JITTER * fastrand::f64());
             let wait = waits.next().map(|wait| failure.retry_after.unwrap_or(jittered(wait)));
-            // Text that was passed on cannot be taken back, and a second reply would differ.
-            let may_retry = failure.is_passing && !draft.has_spoken();
+            // Text that was streamed cannot be taken back, and a second reply would differ.
+            let may_retry = failure.is_transient && !reply.has_streamed_text();
             let Some(wait) = wait.filter(|wait| may_retry && *wait < time_left()) else {
                 failure.message = self.endpoint.redact(&failure.message, &prompt.options.headers);
-                return Err(report::error(
+                return Err(error_message::error(
                     failure,
                     &self.profile.id,
                     &self.endpoint,
                     prompt,
-                    tally,
+                    attempts,
                 ));
             };
             let status = failure.status;

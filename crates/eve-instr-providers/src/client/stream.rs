@@ -1,4 +1,4 @@
-//! Reads a stream of events into a draft, whatever the protocol.
+//! Reads a stream of events into a partial reply, whatever the protocol.
 
 use std::{num::NonZeroUsize, time::Duration};
 
@@ -7,10 +7,10 @@ use eve_instr_model::{FailureKind, limits::REPLY_BYTES};
 use sse_core::{SseDecoder, SseEvent};
 use tokio::time::{Instant, timeout};
 
-use super::surrogates::Surrogates;
+use super::surrogates::SurrogateJoiner;
 use crate::reply::{
-    draft::{Decoder, Draft},
-    failure::Failure,
+    failure::AttemptError,
+    partial::{Decoder, PartialReply},
 };
 
 const EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(2 * REPLY_BYTES).expect("a positive limit");
@@ -22,55 +22,55 @@ const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
 pub(super) async fn read(
     mut response: Response,
     mut decoder: Box<dyn Decoder>,
-    draft: &mut Draft<'_>,
-    patience: Duration,
-) -> Result<(), Failure> {
+    reply: &mut PartialReply<'_>,
+    stall_timeout: Duration,
+) -> Result<(), AttemptError> {
     let mut events = SseDecoder::with_limit(EVENT_BYTES);
-    let mut surrogates = Surrogates::default();
+    let mut surrogates = SurrogateJoiner::default();
     let (mut received, mut last_progress) = (0, Instant::now());
     loop {
-        if draft.take_progress() {
+        if reply.take_progress() {
             last_progress = Instant::now();
         }
-        let left = patience.checked_sub(last_progress.elapsed()).ok_or_else(silence)?;
-        let Some(mut chunk) = timeout(left, response.chunk()).await.map_err(|_| silence())?? else {
-            return decoder.finish(draft);
+        let left = stall_timeout.checked_sub(last_progress.elapsed()).ok_or_else(stalled)?;
+        let Some(mut chunk) = timeout(left, response.chunk()).await.map_err(|_| stalled())?? else {
+            return decoder.finish(reply);
         };
         received += chunk.len();
         if received > STREAM_BYTES {
-            return Err(Failure::too_large());
+            return Err(AttemptError::too_large());
         }
         while let Some(event) = events.next(&mut chunk) {
-            let SseEvent::Message(event) = event.map_err(|_| Failure::too_large())? else {
+            let SseEvent::Message(event) = event.map_err(|_| AttemptError::too_large())? else {
                 continue;
             };
             if event.event == "error" {
-                return Err(Failure::of_event(&event.data));
+                return Err(AttemptError::of_event(&event.data));
             }
-            let data = surrogates.mend(&event.data);
+            let data = surrogates.join(&event.data);
             if data.is_empty() {
                 continue;
             }
-            let counted = draft.usage;
-            let flow = decoder.event(&data, draft)?;
-            if draft.usage != counted {
-                draft.report_usage();
+            let counted = reply.usage;
+            let flow = decoder.event(&data, reply)?;
+            if reply.usage != counted {
+                reply.report_usage();
             }
             if flow.is_break() {
                 let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
                 // The reply is whole either way; a timeout costs only the connection.
                 _ = timeout(DRAIN_TIMEOUT, drain).await;
-                return decoder.finish(draft);
+                return decoder.finish(reply);
             }
         }
     }
 }
 
-pub(super) fn silence() -> Failure {
-    Failure::new(FailureKind::TimedOut, "the server sent nothing for too long").passing()
+pub(super) fn stalled() -> AttemptError {
+    AttemptError::new(FailureKind::TimedOut, "the server sent nothing for too long").transient()
 }
 
-impl From<eve_instr_http::Error> for Failure {
+impl From<eve_instr_http::Error> for AttemptError {
     fn from(error: eve_instr_http::Error) -> Self {
         let message = match error.kind() {
             // These errors say what to set.
@@ -80,6 +80,6 @@ impl From<eve_instr_http::Error> for Failure {
             }
             _ => format!("the reply was cut off: {error}"),
         };
-        Self { is_passing: error.is_transient(), ..Self::new(FailureKind::Unavailable, message) }
+        Self { is_transient: error.is_transient(), ..Self::new(FailureKind::Unavailable, message) }
     }
 }

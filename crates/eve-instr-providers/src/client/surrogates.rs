@@ -9,25 +9,25 @@ const SECOND_HALF: Range<u16> = 0xdc00..0xe000;
 const ESCAPE_BYTES: usize = 6;
 
 #[derive(Default)]
-pub(super) struct Surrogates {
+pub(super) struct SurrogateJoiner {
     /// The first half that an earlier string ended in.
     held: Option<u16>,
 }
 
-impl Surrogates {
-    /// `json` with whole pairs only. A half that finds no other becomes U+FFFD.
-    pub(super) fn mend<'a>(&mut self, json: &'a str) -> Cow<'a, str> {
+impl SurrogateJoiner {
+    /// `json` with only whole surrogate pairs. An unpaired half becomes U+FFFD.
+    pub(super) fn join<'a>(&mut self, json: &'a str) -> Cow<'a, str> {
         if !json.contains("\\ud") && !json.contains("\\uD") {
             return json.into();
         }
-        let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
+        let (mut joined, mut rest) = (String::with_capacity(json.len()), json);
         while let Some(start) = rest.find('\\') {
-            mended += &rest[..start];
+            joined += &rest[..start];
             rest = &rest[start..];
             let after = rest.get(ESCAPE_BYTES..).unwrap_or_default();
             let kept = match half(rest) {
                 Some(unit) if SECOND_HALF.contains(&unit) => {
-                    mended += &match self.held.take() {
+                    joined += &match self.held.take() {
                         Some(first) => format!("\\u{first:x}\\u{unit:x}"),
                         None => char::REPLACEMENT_CHARACTER.into(),
                     };
@@ -41,15 +41,15 @@ impl Surrogates {
                     0
                 }
                 Some(_) => {
-                    mended.push(char::REPLACEMENT_CHARACTER);
+                    joined.push(char::REPLACEMENT_CHARACTER);
                     0
                 }
                 None => 1 + usize::from(rest.starts_with("\\\\")),
             };
-            mended += &rest[..kept];
+            joined += &rest[..kept];
             rest = if kept == 0 { after } else { &rest[kept..] };
         }
-        (mended + rest).into()
+        (joined + rest).into()
     }
 }
 

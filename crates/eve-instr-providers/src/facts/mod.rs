@@ -10,9 +10,9 @@ use eve_instr_model::ModelProfile;
 use self::row::Model;
 pub(crate) use self::{
     overflow::{is_overflow, stated_window},
-    quirks::fit,
+    quirks::adapt,
 };
-use crate::wire::Wire;
+use crate::dialect::Dialect;
 
 /// What a session needs to know of a model to fit its prompts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -20,19 +20,19 @@ use crate::wire::Wire;
 pub struct ModelFacts {
     /// The tokens that a prompt may have, if the model's family is known.
     pub context_window: Option<u64>,
-    /// The limit on a reply that its client sends when the call sets none.
+    /// The limit on output tokens that the client sends when a call sets no limit.
     pub reply_limit: Option<u64>,
 }
 
 impl ModelFacts {
     /// The facts about the model of `profile`.
     pub fn of(profile: &ModelProfile) -> Self {
-        // The gateway has a creator's models with the windows that the creator gives them.
+        // Through the gateway, a model has the same window as at its own provider.
         let id = profile.id.strip_prefix("gateway/").unwrap_or(&profile.id);
         let model = Model::new(id.split('/').next().unwrap_or_default(), id);
         Self {
             context_window: table::look_up(&model, |row| row.window).flatten(),
-            reply_limit: Wire::from_profile(profile).and_then(|wire| wire.max_tokens),
+            reply_limit: Dialect::from_profile(profile).and_then(|dialect| dialect.max_tokens),
         }
     }
 }

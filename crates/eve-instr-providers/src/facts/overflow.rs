@@ -1,6 +1,6 @@
 //! How servers say that a prompt does not fit, and where they name their limit.
 
-/// In lower case, as all the wordings here.
+/// The phrases by which servers refuse a long prompt. All phrases in this file are in lower case.
 const REFUSALS: &[&str] = &[
     "context_length_exceeded",    // OpenAI
     "maximum context length",     // OpenAI, vLLM, OpenRouter, Mistral
@@ -23,14 +23,14 @@ const REFUSALS: &[&str] = &[
     "exceeded max context length",              // Ollama
     "exceeded model token limit",               // Kimi
     "context window exceeds limit",             // MiniMax
-    "reduce the length of the messages",        // Groq
+    "reduce the length of the messages",        // GroqExtension
     "prompt token count of",                    // GitHub Copilot
     "input tokens exceed the configured limit", // OpenAI
     "context length exceeded",
     "model_context_window_exceeded",
 ];
 
-/// What stands directly before the limit. The first that is followed by a number counts.
+/// The phrases that come directly before a stated window. The first one with a number after it counts.
 const BEFORE_LIMIT: &[&str] = &[
     "n_ctx is",
     "n_ctx",

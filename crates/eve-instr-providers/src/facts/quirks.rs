@@ -4,24 +4,26 @@ use super::{
     row::{Model, Reasoning},
     table::look_up,
 };
-use crate::wire::{Effort, Quirk, Wire};
+use crate::dialect::{Dialect, Effort, Quirk};
 
 /// Adds the model's quirks and reply limit, and brings the effort into the model's range.
-pub(crate) fn fit(wire: &mut Wire) {
-    let model = Model::new(&wire.provider, &wire.model);
-    wire.quirks.extend(look_up(&model, |row| row.quirks).unwrap_or_default());
-    let asked = wire.effort;
-    wire.max_tokens = look_up(&model, |row| row.reply_limits)
+pub(crate) fn adapt(dialect: &mut Dialect) {
+    let model = Model::new(&dialect.provider, &dialect.model);
+    dialect.quirks.extend(look_up(&model, |row| row.quirks).unwrap_or_default());
+    let asked = dialect.effort;
+    dialect.max_tokens = look_up(&model, |row| row.reply_limits)
         .map(|(usual, from_xhigh)| if asked >= Some(Effort::Xhigh) { from_xhigh } else { usual });
     match look_up(&model, |row| row.reasoning) {
-        Some(Reasoning::Efforts(levels)) => wire.effort = asked.and_then(|it| nearest(it, levels)),
-        Some(Reasoning::Budget) => wire.thinking_budget = wire.effort.take().and_then(budget),
+        Some(Reasoning::Efforts(levels)) => {
+            dialect.effort = asked.and_then(|it| nearest(it, levels))
+        }
+        Some(Reasoning::Budget) => dialect.thinking_budget = dialect.effort.take().and_then(budget),
         None => {}
     }
     // OpenAI's models take a temperature exactly when they do not reason.
-    match wire.effort.filter(|_| wire.has(Quirk::OpenaiSchemas)) {
-        Some(Effort::None) => _ = wire.quirks.remove(&Quirk::NoSampling),
-        Some(_) => _ = wire.quirks.insert(Quirk::NoSampling),
+    match dialect.effort.filter(|_| dialect.has(Quirk::OpenaiSchemas)) {
+        Some(Effort::None) => _ = dialect.quirks.remove(&Quirk::NoSampling),
+        Some(_) => _ = dialect.quirks.insert(Quirk::NoSampling),
         None => {}
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::wire::{Effort, Quirk};
+use crate::dialect::{Effort, Quirk};
 
 /// A model's major and minor version, such as `(4, 5)`.
 type Version = (u32, u32);

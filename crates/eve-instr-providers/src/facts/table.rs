@@ -6,7 +6,7 @@
 //! window only at a named provider, since its host sets the window.
 
 use super::row::{Model, Row, any, family};
-use crate::wire::{
+use crate::dialect::{
     Effort::{self, High, Low, Max, Medium, Minimal, None as Off, Xhigh},
     Quirk::{self, *},
 };

@@ -7,13 +7,13 @@ mod responses;
 use eve_instr_model::{ModelProfile, Prompt};
 
 use crate::{
+    dialect::{Api, Dialect},
     protocol::Protocol,
     request::{checks, conversation::Conversation},
-    wire::{Api, Wire},
 };
 
-pub(crate) fn of(wire: &Wire) -> &'static dyn Protocol {
-    match wire.api {
+pub(crate) fn of(dialect: &Dialect) -> &'static dyn Protocol {
+    match dialect.api {
         Api::Chat => &chat::Chat { is_gateway: false },
         Api::Gateway => &chat::Chat { is_gateway: true },
         Api::Messages => &messages::Messages,
@@ -25,27 +25,28 @@ pub(crate) fn of(wire: &Wire) -> &'static dyn Protocol {
 ///
 /// It is `None` for [`Echo`](crate::Echo), which sends nothing, and for a client of your own.
 pub fn request_body(profile: &ModelProfile, prompt: &Prompt) -> Option<Vec<u8>> {
-    let wire = Wire::from_profile(profile)?;
-    Some(of(&wire).encode(&wire, prompt, &conversation(&wire, prompt).entries))
+    let dialect = Dialect::from_profile(profile)?;
+    Some(of(&dialect).encode(&dialect, prompt, &conversation(&dialect, prompt).entries))
 }
 
 /// How many replies in `prompt` have reasoning that [`request_body`] leaves out, because another
 /// model wrote it or the prompt before it has changed.
 pub fn left_out_thinking(profile: &ModelProfile, prompt: &Prompt) -> usize {
-    Wire::from_profile(profile).map_or(0, |wire| conversation(&wire, prompt).left_out_thinking)
+    Dialect::from_profile(profile)
+        .map_or(0, |dialect| conversation(&dialect, prompt).left_out_thinking)
 }
 
 /// The same bytes as [`request_body`], or why they must not be sent.
-pub(crate) fn checked_body(wire: &Wire, prompt: &Prompt) -> Result<Vec<u8>, String> {
-    checks::check(wire, &prompt.options)?;
+pub(crate) fn checked_body(dialect: &Dialect, prompt: &Prompt) -> Result<Vec<u8>, String> {
+    checks::check(dialect, &prompt.options)?;
     checks::check_tool_choice(prompt)?;
-    let conversation = conversation(wire, prompt);
+    let conversation = conversation(dialect, prompt);
     match conversation.refused_input {
         Some(reason) => Err(reason),
-        None => Ok(of(wire).encode(wire, prompt, &conversation.entries)),
+        None => Ok(of(dialect).encode(dialect, prompt, &conversation.entries)),
     }
 }
 
-fn conversation<'a>(wire: &Wire, prompt: &'a Prompt) -> Conversation<'a> {
-    Conversation::new(wire, of(wire).form(wire, prompt), prompt)
+fn conversation<'a>(dialect: &Dialect, prompt: &'a Prompt) -> Conversation<'a> {
+    Conversation::new(dialect, of(dialect).conversation_rules(dialect, prompt), prompt)
 }

@@ -1,4 +1,4 @@
-//! What went wrong with one attempt, and whether another may fare better.
+//! Why one attempt at a call failed, and whether a retry could succeed.
 
 use std::time::Duration;
 
@@ -17,27 +17,27 @@ const ALTERNATION: &[&str] = &[
 ];
 
 #[derive(Debug)]
-pub(crate) struct Failure {
+pub(crate) struct AttemptError {
     pub(crate) kind: FailureKind,
     /// The context window that came with an overflow.
     pub(crate) window: Option<u64>,
-    /// Whether it may well not happen again.
-    pub(crate) is_passing: bool,
+    /// Whether a retry could succeed.
+    pub(crate) is_transient: bool,
     pub(crate) status: Option<u16>,
     pub(crate) retry_after: Option<Duration>,
     /// May quote the server, and so hold a secret.
     pub(crate) message: String,
 }
 
-impl Failure {
-    /// Something that the same request would meet again.
+impl AttemptError {
+    /// A failure that a retry would only repeat.
     pub(crate) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, window: None, is_passing: false, status: None, retry_after: None, message }
+        Self { kind, window: None, is_transient: false, status: None, retry_after: None, message }
     }
 
-    pub(crate) fn passing(self) -> Self {
-        Self { is_passing: true, ..self }
+    pub(crate) fn transient(self) -> Self {
+        Self { is_transient: true, ..self }
     }
 
     pub(crate) fn overflow(message: impl Into<String>) -> Self {
@@ -50,7 +50,7 @@ impl Failure {
 
     /// The stream ended before the reply did.
     pub(crate) fn cut() -> Self {
-        Self::bad_reply("the reply was cut off").passing()
+        Self::bad_reply("the reply was cut off").transient()
     }
 
     pub(crate) fn too_large() -> Self {
@@ -71,42 +71,42 @@ impl Failure {
 
     /// An error that came as an event of a stream.
     pub(crate) fn of_event(json: &str) -> Self {
-        let complaint = Complaint::read(json);
-        let like = |word| complaint.kind.contains(word);
-        let status = match complaint.status {
+        let body = ErrorBody::read(json);
+        let like = |word| body.kind.contains(word);
+        let status = match body.status {
             Some(status) => status,
             None if like("rate_limit") => 429,
             None if like("authentication") || like("permission") => 401,
             None if like("invalid_") => 400,
             None => 500,
         };
-        complaint.into_failure(status)
+        body.into_failure(status)
     }
 
     /// A response that is not a stream of events.
     pub(crate) fn of_status(status: u16, body: &str) -> Self {
-        Self { status: Some(status), ..Complaint::read(body).into_failure(status) }
+        Self { status: Some(status), ..ErrorBody::read(body).into_failure(status) }
     }
 }
 
-impl From<serde_json::Error> for Failure {
+impl From<serde_json::Error> for AttemptError {
     fn from(error: serde_json::Error) -> Self {
         Self::bad_reply(format!("the server sent an event that its API does not have: {error}"))
     }
 }
 
-/// What a server said of an error, in any of the shapes in use.
-struct Complaint {
-    /// Its type and code.
+/// The body of an error response or event, in any of the formats that servers use.
+struct ErrorBody {
+    /// The error's type and code.
     kind: String,
     message: String,
-    /// The HTTP status that it gives as its code.
+    /// The error's code, if that code is an HTTP status.
     status: Option<u16>,
     /// The window, as llama.cpp gives it in a field.
     window: Option<u64>,
 }
 
-impl Complaint {
+impl ErrorBody {
     fn read(body: &str) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         // Gemini puts the error in a list.
@@ -114,7 +114,7 @@ impl Complaint {
         let error = json.get("error").unwrap_or(json);
         let kind = ["type", "code"].map(|field| error[field].as_str().unwrap_or_default());
         let mut message = error["message"].as_str().or(error.as_str()).unwrap_or(body).to_owned();
-        // OpenRouter keeps the words of the provider behind it apart.
+        // OpenRouter puts the upstream provider's message in a separate field.
         if let Some(upstream) = error["metadata"]["raw"].as_str() {
             message = format!("{message}: {upstream}");
         }
@@ -123,12 +123,12 @@ impl Complaint {
         Self { kind: kind.join(" "), message, status, window: error["n_ctx"].as_u64() }
     }
 
-    fn into_failure(self, status: u16) -> Failure {
+    fn into_failure(self, status: u16) -> AttemptError {
         let said = format!("{} {}", self.kind, self.message).to_lowercase();
         // Rate limits are counted in tokens too, and can be worded like an overflow.
         if status != 429 && is_overflow(&said) {
             let window = self.window.or_else(|| stated_window(&self.message));
-            return Failure { window, ..Failure::overflow(self.message) };
+            return AttemptError { window, ..AttemptError::overflow(self.message) };
         }
         let kind = match status {
             _ if ALTERNATION.iter().any(|wording| said.contains(wording)) => RolesMustAlternate,
@@ -147,7 +147,7 @@ impl Complaint {
             ..300 => BadReply,
             _ => Rejected,
         };
-        let is_passing = matches!(kind, TimedOut | RateLimited | Unavailable);
-        Failure { is_passing, ..Failure::new(kind, self.message) }
+        let is_transient = matches!(kind, TimedOut | RateLimited | Unavailable);
+        AttemptError { is_transient, ..AttemptError::new(kind, self.message) }
     }
 }

@@ -1,4 +1,4 @@
-//! What the protocols share in reading a reply.
+//! Reply decoding that all protocols share.
 
-pub(crate) mod draft;
 pub(crate) mod failure;
+pub(crate) mod partial;

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{conversation::Entry, json::Json};
-use crate::wire::Wire;
+use super::{conversation::RequestMessage, json::Json};
+use crate::dialect::Dialect;
 
 /// The value of a `cache_control` field.
 #[derive(Clone, Copy, Serialize)]
@@ -14,11 +14,11 @@ pub(crate) struct Breakpoint {
 }
 
 impl Breakpoint {
-    pub(crate) fn new(wire: &Wire, model_options: &Json) -> Self {
+    pub(crate) fn new(dialect: &Dialect, model_options: &Json) -> Self {
         let paths = [
             "promptCache.anthropic.ttl",
             "providerOptions.anthropic.cacheControl.ttl",
-            &format!("providerOptions.{}.cacheControl.ttl", wire.provider),
+            &format!("providerOptions.{}.cacheControl.ttl", dialect.provider),
         ];
         let is_long = |path: &&str| model_options.at(path).is_some_and(|ttl| ttl.value() == "1h");
         Self { ttl: paths.iter().any(is_long).then_some("1h") }
@@ -28,10 +28,10 @@ impl Breakpoint {
 /// Each entry, with `breakpoint` on the last and on the one at which the previous request ended. A
 /// step may add more blocks than a breakpoint looks back over.
 pub(crate) fn marked<'e, 'a>(
-    entries: &'e [Entry<'a>],
+    entries: &'e [RequestMessage<'a>],
     breakpoint: Option<Breakpoint>,
-) -> impl Iterator<Item = (&'e Entry<'a>, Option<Breakpoint>)> {
-    let last_reply = entries.iter().rposition(|entry| matches!(entry, Entry::Reply(_)));
+) -> impl Iterator<Item = (&'e RequestMessage<'a>, Option<Breakpoint>)> {
+    let last_reply = entries.iter().rposition(|entry| matches!(entry, RequestMessage::Reply(_)));
     let is_marked = move |next: usize| next == entries.len() || Some(next) == last_reply;
     entries
         .iter()

@@ -19,16 +19,20 @@ const NAME_BYTES: usize = 64;
 /// The nesting up to which a JSON parser can be expected to follow.
 const SAFE_DEPTH: usize = 100;
 
-pub(crate) struct Call<'a> {
+pub(crate) struct RequestCall<'a> {
     pub(crate) id: Cow<'a, str>,
     pub(crate) name: Cow<'a, str>,
     /// Always a JSON object.
     pub(crate) arguments: Cow<'a, RawValue>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> RequestCall<'a> {
     pub(crate) fn new(call: &'a ToolCall, ids: &mut CallIds<'a>) -> Self {
-        Self { id: ids.ask(&call.id), name: name(&call.name), arguments: object(&call.arguments) }
+        Self {
+            id: ids.for_call(&call.id),
+            name: name(&call.name),
+            arguments: object(&call.arguments),
+        }
     }
 }
 
@@ -43,11 +47,11 @@ pub(crate) enum IdRule {
     Mistral,
 }
 
-/// Gives each call an id that the API accepts and no other call has, and its result the same one.
+/// Gives each tool call a unique id that the API accepts, and gives the call's result the same id.
 pub(crate) struct CallIds<'a> {
     rule: IdRule,
     taken: HashSet<Cow<'a, str>>,
-    /// For each id that was replaced, what the calls that are still unanswered were sent as.
+    /// The new ids of unanswered calls, by the original id.
     replaced: HashMap<&'a str, VecDeque<Cow<'a, str>>>,
     /// The unanswered calls that kept their ids.
     kept: VecDeque<&'a str>,
@@ -65,7 +69,7 @@ impl<'a> CallIds<'a> {
         }
     }
 
-    fn ask(&mut self, id: &'a str) -> Cow<'a, str> {
+    fn for_call(&mut self, id: &'a str) -> Cow<'a, str> {
         let valid = match self.rule {
             IdRule::Openai => id.len() <= OPENAI_ID_BYTES,
             IdRule::Anthropic => id.chars().all(is_plain),
@@ -88,7 +92,7 @@ impl<'a> CallIds<'a> {
         }
     }
 
-    pub(crate) fn answer(&mut self, id: &'a str) -> Cow<'a, str> {
+    pub(crate) fn for_result(&mut self, id: &'a str) -> Cow<'a, str> {
         if let Some(position) = self.kept.iter().position(|kept| *kept == id) {
             self.kept.remove(position);
             return id.into();
@@ -113,8 +117,8 @@ fn name(name: &str) -> Cow<'_, str> {
 
 /// The arguments if they are a JSON object, or else an object that quotes them.
 fn object(arguments: &str) -> Cow<'_, RawValue> {
-    // A raw value is checked for neither half a surrogate pair nor depth. A full parse is, but it
-    // allocates, so it is kept for text that could have either.
+    // Reading a `RawValue` misses lone surrogates and deep nesting. A full parse finds both but
+    // allocates, so only suspect text gets a full parse.
     let readable = || {
         let brackets = arguments.bytes().filter(|byte| matches!(byte, b'{' | b'[')).count();
         (brackets <= SAFE_DEPTH && !arguments.contains("\\u"))

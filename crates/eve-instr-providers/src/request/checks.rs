@@ -1,9 +1,9 @@
-//! The options with which a call must not be made.
+//! Refuses a call whose options the route cannot honour.
 
 use eve_instr_model::{CallOptions, Prompt, ToolChoice};
 
 use super::{json::Json, options::model_options, parameters::forces_a_call};
-use crate::wire::{Quirk, Wire};
+use crate::dialect::{Dialect, Quirk};
 
 /// The fields that carry the prompt, or that the client relies on.
 pub(super) const RESERVED: &[&str] =
@@ -22,18 +22,18 @@ const RESTRICTIONS: &[(&str, &[&str])] = &[
     ("openrouter.provider.ignore", &["openrouter"]),
 ];
 
-/// Why a call with these options must not be made, if it must not.
-pub(crate) fn check(wire: &Wire, options: &CallOptions) -> Result<(), String> {
+/// Refuses options that the route cannot honour, with the reason.
+pub(crate) fn check(dialect: &Dialect, options: &CallOptions) -> Result<(), String> {
     let all = model_options(options);
     let option = |path: &str| all.get("providerOptions")?.at(path);
     for (path, providers) in RESTRICTIONS {
         let Some(value) = option(path) else { continue };
         let restricts = *value.value() != false && value.value() != "allow";
-        // A list of allowed providers is kept by going straight to one of them.
+        // A direct route to a listed provider satisfies `gateway.only`.
         let names_this_one = *path == "gateway.only"
-            && !wire.own_server
-            && value.items().contains(&Json::scalar(&*wire.provider));
-        if restricts && !names_this_one && !providers.contains(&&*wire.provider) {
+            && !dialect.own_server
+            && value.items().contains(&Json::scalar(&*dialect.provider));
+        if restricts && !names_this_one && !providers.contains(&&*dialect.provider) {
             return Err(format!(
                 "`providerOptions.{path}` restricts where data goes, and this route cannot honour \
                  it; use an id that starts with `{}/`, or remove the option",
@@ -44,7 +44,7 @@ pub(crate) fn check(wire: &Wire, options: &CallOptions) -> Result<(), String> {
     if let Some(name) = RESERVED.iter().find(|name| options.extra_body.contains_key(**name)) {
         return Err(format!("the body field `{name}` is written by the client; leave it out"));
     }
-    if wire.has(Quirk::NoForcedTools) && forces_a_call(options.tool_choice.as_ref()) {
+    if dialect.has(Quirk::NoForcedTools) && forces_a_call(options.tool_choice.as_ref()) {
         return Err("this model cannot be made to call a tool; leave the choice to it".into());
     }
     Ok(())

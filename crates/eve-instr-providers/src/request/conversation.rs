@@ -9,32 +9,33 @@ use eve_instr_model::{Attachment, Message, MessageRole, Part, Prompt};
 use serde_json::value::RawValue;
 
 use super::{
-    calls::{Call, CallIds, IdRule},
+    calls::{CallIds, IdRule, RequestCall},
     files::FilePlan,
     text::{add_paragraph, is_blank},
 };
-use crate::wire::{Authored, Slot, Wire};
+use crate::dialect::{Dialect, ReasoningSlot, StoredReasoning};
 
-/// Stands where a provider needs a message and history has none.
+/// The filler for a place where a provider needs a message and history has none.
 const NO_MESSAGE: &str = "(no message)";
 const FILES_OF_RESULTS: &str = "(These files belong to the tool results above.)";
 
-/// What an API asks of a conversation.
+/// The rules that an API sets for the order and content of messages.
 #[derive(Clone, Copy)]
-pub(crate) struct Form {
+pub(crate) struct ConversationRules {
     pub(crate) ids: IdRule,
-    /// Whether a reply may come first, or follow another.
+    /// Whether a reply may be the first message, or directly follow another reply.
     pub(crate) reply_may_lead: bool,
-    pub(crate) reply_may_end_in_thought: bool,
+    pub(crate) reply_may_end_in_reasoning: bool,
     pub(crate) input_may_follow_result: bool,
     pub(crate) results_hold_files: bool,
 }
 
-pub(crate) enum Entry<'a> {
+/// A message of a request, in a form that all protocols share.
+pub(crate) enum RequestMessage<'a> {
     /// Has text or files.
     Input(Content<'a>),
     /// Has text or calls.
-    Reply(Vec<Piece<'a>>),
+    Reply(Vec<ReplyPart<'a>>),
     Result {
         id: Cow<'a, str>,
         content: Content<'a>,
@@ -52,21 +53,21 @@ impl<'a> Content<'a> {
         Self { text: text.into(), files: Vec::new() }
     }
 
-    /// Its text, unless that is blank.
-    pub(crate) fn words(&self) -> Option<&str> {
+    /// The text, or `None` if it is blank.
+    pub(crate) fn nonblank_text(&self) -> Option<&str> {
         Some(&*self.text).filter(|text| !is_blank(text))
     }
 }
 
-pub(crate) enum Piece<'a> {
+pub(crate) enum ReplyPart<'a> {
     /// Never blank.
     Text(&'a str),
-    Call(Call<'a>),
-    Reasoning(Slot, &'a RawValue),
+    Call(RequestCall<'a>),
+    Reasoning(ReasoningSlot, &'a RawValue),
 }
 
 pub(crate) struct Conversation<'a> {
-    pub(crate) entries: Vec<Entry<'a>>,
+    pub(crate) entries: Vec<RequestMessage<'a>>,
     /// How many replies lost reasoning.
     pub(crate) left_out_thinking: usize,
     /// Why a file of the newest input cannot be sent.
@@ -74,50 +75,51 @@ pub(crate) struct Conversation<'a> {
 }
 
 impl<'a> Conversation<'a> {
-    pub(crate) fn new(wire: &Wire, form: Form, prompt: &'a Prompt) -> Self {
-        let mut writer = Writer {
-            wire,
-            form,
+    pub(crate) fn new(dialect: &Dialect, rules: ConversationRules, prompt: &'a Prompt) -> Self {
+        let mut builder = ConversationBuilder {
+            dialect,
+            rules,
             prompt,
-            ids: CallIds::new(form.ids),
-            plan: FilePlan::new(wire, prompt),
+            ids: CallIds::new(rules.ids),
+            plan: FilePlan::new(dialect, prompt),
             waiting_files: Vec::new(),
             entries: Vec::with_capacity(prompt.messages.len() + 2),
             left_out_thinking: 0,
         };
         for (index, message) in prompt.messages.iter().enumerate() {
             if message.role() != MessageRole::Tool {
-                writer.add_waiting_files();
+                builder.add_waiting_files();
             }
             match message.role() {
                 MessageRole::User => {
                     let files = message.attachments().enumerate();
-                    writer.add_input(writer.content(index, message.text(), files));
+                    builder.add_input(builder.content(index, message.text(), files));
                 }
-                MessageRole::Assistant => writer.add_reply(index, message),
-                MessageRole::Tool => writer.add_results(index, message),
+                MessageRole::Assistant => builder.add_reply(index, message),
+                MessageRole::Tool => builder.add_results(index, message),
             }
         }
-        writer.add_waiting_files();
-        writer.ensure_input();
-        let Writer { entries, left_out_thinking, plan, .. } = writer;
+        builder.add_waiting_files();
+        builder.ensure_input();
+        let ConversationBuilder { entries, left_out_thinking, plan, .. } = builder;
         Self { entries, left_out_thinking, refused_input: plan.refused_input }
     }
 }
 
-struct Writer<'a, 'w> {
-    wire: &'w Wire,
-    form: Form,
+struct ConversationBuilder<'a, 'w> {
+    dialect: &'w Dialect,
+    rules: ConversationRules,
     prompt: &'a Prompt,
     ids: CallIds<'a>,
     plan: FilePlan,
-    /// The files of results that cannot hold any. They follow a step's last result.
+    /// Files of tool results, for an API whose results hold only text. The files are sent in a user
+    /// message after the step's last result.
     waiting_files: Vec<&'a Attachment>,
-    entries: Vec<Entry<'a>>,
+    entries: Vec<RequestMessage<'a>>,
     left_out_thinking: usize,
 }
 
-impl<'a> Writer<'a, '_> {
+impl<'a> ConversationBuilder<'a, '_> {
     fn content(
         &self,
         index: usize,
@@ -135,26 +137,26 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn add_input(&mut self, input: Content<'a>) {
-        if input.words().is_none() && input.files.is_empty() {
+        if input.nonblank_text().is_none() && input.files.is_empty() {
             return;
         }
         match self.entries.last_mut() {
-            Some(Entry::Input(earlier)) if self.prompt.options.merge_user_messages => {
+            Some(RequestMessage::Input(earlier)) if self.prompt.options.merge_user_messages => {
                 add_paragraph(&mut earlier.text, &input.text);
                 earlier.files.extend(input.files);
                 return;
             }
-            Some(Entry::Result { .. }) if !self.form.input_may_follow_result => {
-                self.entries.push(Entry::Reply(vec![Piece::Text(NO_MESSAGE)]));
+            Some(RequestMessage::Result { .. }) if !self.rules.input_may_follow_result => {
+                self.entries.push(RequestMessage::Reply(vec![ReplyPart::Text(NO_MESSAGE)]));
             }
             _ => {}
         }
-        self.entries.push(Entry::Input(input));
+        self.entries.push(RequestMessage::Input(input));
     }
 
     fn ensure_input(&mut self) {
-        if matches!(self.entries.last(), None | Some(Entry::Reply(_))) {
-            self.entries.push(Entry::Input(Content::of(NO_MESSAGE)));
+        if matches!(self.entries.last(), None | Some(RequestMessage::Reply(_))) {
+            self.entries.push(RequestMessage::Input(Content::of(NO_MESSAGE)));
         }
     }
 
@@ -164,11 +166,11 @@ impl<'a> Writer<'a, '_> {
             let Part::ToolResult { call, output } = part else { continue };
             let files = output.attachments.iter().zip(&mut positions).map(|(file, at)| (at, file));
             let mut content = self.content(index, Cow::Borrowed(&output.text), files);
-            if !self.form.results_hold_files {
+            if !self.rules.results_hold_files {
                 self.waiting_files.append(&mut content.files);
             }
-            let id = self.ids.answer(call);
-            self.entries.push(Entry::Result { id, content, is_error: output.is_error });
+            let id = self.ids.for_result(call);
+            self.entries.push(RequestMessage::Result { id, content, is_error: output.is_error });
         }
     }
 
@@ -180,43 +182,47 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn add_reply(&mut self, index: usize, reply: &'a Message) {
-        let mut pieces = Vec::with_capacity(reply.parts.len());
+        let mut parts = Vec::with_capacity(reply.parts.len());
         let mut thoughts = 0;
         for part in &reply.parts {
             match part {
-                Part::Text(text) if !is_blank(text) => pieces.push(Piece::Text(text)),
-                Part::ToolCall(call) => pieces.push(Piece::Call(Call::new(call, &mut self.ids))),
+                Part::Text(text) if !is_blank(text) => parts.push(ReplyPart::Text(text)),
+                Part::ToolCall(call) => {
+                    parts.push(ReplyPart::Call(RequestCall::new(call, &mut self.ids)))
+                }
                 Part::Reasoning { block, prompt: after } => {
-                    let Ok(it) = serde_json::from_str::<Authored<'_>>(block.as_str()) else {
+                    let Ok(it) = serde_json::from_str::<StoredReasoning<'_>>(block.as_str()) else {
                         thoughts += 1;
                         continue;
                     };
-                    thoughts += usize::from(it.slot != Slot::Phase);
-                    let is_own = it.api == self.wire.api && it.model == self.wire.model;
+                    thoughts += usize::from(it.slot != ReasoningSlot::Phase);
+                    let is_own = it.api == self.dialect.api && it.model == self.dialect.model;
                     let follows_its_prompt = || {
                         index >= self.plan.changed_before
                             && *after == self.prompt.digest_before(index)
                     };
                     if is_own && (it.unbound || follows_its_prompt()) {
-                        pieces.push(Piece::Reasoning(it.slot, it.block));
+                        parts.push(ReplyPart::Reasoning(it.slot, it.block));
                     }
                 }
                 _ => {}
             }
         }
-        let is_reasoning = |piece: &Piece<'_>| matches!(piece, Piece::Reasoning(..));
+        let is_reasoning = |part: &ReplyPart<'_>| matches!(part, ReplyPart::Reasoning(..));
         // A reply that ran out of tokens can end in thought, or be nothing else.
-        if !self.form.reply_may_end_in_thought || pieces.iter().all(is_reasoning) {
-            while pieces.pop_if(|last| is_reasoning(last)).is_some() {}
+        if !self.rules.reply_may_end_in_reasoning || parts.iter().all(is_reasoning) {
+            while parts.pop_if(|last| is_reasoning(last)).is_some() {}
         }
-        let is_thought =
-            |it: &&Piece<'_>| matches!(it, Piece::Reasoning(to, _) if *to != Slot::Phase);
-        self.left_out_thinking += usize::from(pieces.iter().filter(is_thought).count() < thoughts);
-        if !pieces.is_empty() {
-            if !self.form.reply_may_lead {
+        let is_thought = |part: &&ReplyPart<'_>| match part {
+            ReplyPart::Reasoning(slot, _) => *slot != ReasoningSlot::Phase,
+            _ => false,
+        };
+        self.left_out_thinking += usize::from(parts.iter().filter(is_thought).count() < thoughts);
+        if !parts.is_empty() {
+            if !self.rules.reply_may_lead {
                 self.ensure_input();
             }
-            self.entries.push(Entry::Reply(pieces));
+            self.entries.push(RequestMessage::Reply(parts));
         }
     }
 }

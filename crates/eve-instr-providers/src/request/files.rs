@@ -1,5 +1,5 @@
-//! Which images and PDFs a request carries. History keeps a file for good, so one that a provider
-//! refuses would fail every later request: a note takes its place.
+//! Which images and PDFs a request carries. A refused file would stay in history and fail every
+//! later request, so a note is sent in its place.
 
 use std::{collections::HashMap, fmt};
 
@@ -7,10 +7,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use eve_instr_model::{Attachment, MessageRole, Origin, Prompt};
 use serde::{Serialize, Serializer};
 
-use crate::wire::{Quirk, Wire};
+use crate::dialect::{Dialect, Quirk};
 
 /// The limits of one request. Sizes are of base64.
-struct Limits {
+struct FileLimits {
     image_bytes: usize,
     image_side: Option<usize>,
     total_bytes: usize,
@@ -18,31 +18,31 @@ struct Limits {
 }
 
 /// A request may have 32 MB. With more than 20 images, each may only have 2,000 pixels a side.
-const CLAUDE: Limits =
-    Limits { image_bytes: 5 << 20, image_side: Some(8_000), total_bytes: 27 << 20, count: 20 };
-const OTHERS: Limits =
-    Limits { image_bytes: usize::MAX, image_side: None, total_bytes: 45 << 20, count: 100 };
+const CLAUDE: FileLimits =
+    FileLimits { image_bytes: 5 << 20, image_side: Some(8_000), total_bytes: 27 << 20, count: 20 };
+const OTHERS: FileLimits =
+    FileLimits { image_bytes: usize::MAX, image_side: None, total_bytes: 45 << 20, count: 100 };
 /// Enough base64 to get past a photo's metadata to its size.
 const HEADER_BYTES: usize = 128 << 10;
 
 const UNANSWERED: &str = "the call that carried it got no reply, so it has to be sent again";
 const CROWDED_OUT: &str = "later files took its room";
 
-/// A file by the index of its message, and its own among that message's files.
-type Place = (usize, usize);
+/// The index of a file's message, and the file's index within that message.
+type FilePosition = (usize, usize);
 
 #[derive(Default)]
 pub(crate) struct FilePlan {
-    left_out: HashMap<Place, &'static str>,
-    /// The message at which earlier files last made room. The prompt before it has changed.
+    left_out: HashMap<FilePosition, &'static str>,
+    /// The index of the last message whose files pushed earlier files out, which changed the prefix.
     pub(crate) changed_before: usize,
     /// Why a file of the input that awaits its reply cannot be sent.
     pub(crate) refused_input: Option<String>,
 }
 
 impl FilePlan {
-    pub(crate) fn new(wire: &Wire, prompt: &Prompt) -> Self {
-        let limits = if wire.has(Quirk::Claude) { &CLAUDE } else { &OTHERS };
+    pub(crate) fn new(dialect: &Dialect, prompt: &Prompt) -> Self {
+        let limits = if dialect.has(Quirk::Claude) { &CLAUDE } else { &OTHERS };
         let mut plan = Self::default();
         let mut sendable = Vec::new();
         let (mut answered, mut open_turn) = (0, None);
@@ -56,7 +56,7 @@ impl FilePlan {
                 plan.refused_input = None;
             }
             for (position, file) in message.attachments().enumerate() {
-                let Some(reason) = objection(wire, limits, file) else {
+                let Some(reason) = refusal_reason(dialect, limits, file) else {
                     sendable.push(((index, position), file));
                     continue;
                 };
@@ -67,7 +67,7 @@ impl FilePlan {
             }
         }
         let first_kept = plan.make_room(limits, &sendable);
-        let is_input = |((index, _), _): &&(Place, &Attachment)| {
+        let is_input = |((index, _), _): &&(FilePosition, &Attachment)| {
             prompt.messages.get(*index).is_some_and(|message| message.role() == MessageRole::User)
         };
         if let Some((_, file)) = sendable.iter().take(first_kept).skip(answered).find(is_input) {
@@ -84,8 +84,8 @@ impl FilePlan {
 
     /// When a request is full, the files of earlier messages all go at once, so that the prompt
     /// changes seldom. Returns how many went.
-    fn make_room(&mut self, limits: &Limits, files: &[(Place, &Attachment)]) -> usize {
-        let size = |(_, file): &(Place, &Attachment)| file.base64().len();
+    fn make_room(&mut self, limits: &FileLimits, files: &[(FilePosition, &Attachment)]) -> usize {
+        let size = |(_, file): &(FilePosition, &Attachment)| file.base64().len();
         let (mut first, mut bytes) = (0, 0);
         for (last, newest) in files.iter().enumerate() {
             let message = newest.0.0;
@@ -106,23 +106,27 @@ impl FilePlan {
 
     fn leave_out<'a>(
         &mut self,
-        files: impl Iterator<Item = (Place, &'a Attachment)>,
+        files: impl Iterator<Item = (FilePosition, &'a Attachment)>,
         reason: &'static str,
     ) {
         self.left_out.extend(files.map(|(place, _)| (place, reason)));
     }
 
-    /// What the model is told in the place of a file, if that is left out.
-    pub(crate) fn note(&self, place: Place, file: &Attachment) -> Option<String> {
+    /// The note that replaces `file`, if the file is left out.
+    pub(crate) fn note(&self, place: FilePosition, file: &Attachment) -> Option<String> {
         Some(format!("(The file {:?} is not shown: {}.)", file.name(), self.left_out.get(&place)?))
     }
 }
 
-fn objection(wire: &Wire, limits: &Limits, file: &Attachment) -> Option<&'static str> {
+fn refusal_reason(
+    dialect: &Dialect,
+    limits: &FileLimits,
+    file: &Attachment,
+) -> Option<&'static str> {
     if file.is_pdf() {
-        let refuses = wire.has(Quirk::NoPdfs) || wire.has(Quirk::NoImages);
+        let refuses = dialect.has(Quirk::NoPdfs) || dialect.has(Quirk::NoImages);
         refuses.then_some("this provider reads no PDFs")
-    } else if wire.has(Quirk::NoImages) {
+    } else if dialect.has(Quirk::NoImages) {
         Some("this model reads no images")
     } else if file.base64().len() > limits.image_bytes {
         Some("this model takes images of up to 3.75 MiB, so it has to be scaled down")

@@ -43,7 +43,7 @@ impl Json {
         }
     }
 
-    /// What is at a path such as `gateway.only`.
+    /// The value at a path such as `gateway.only`.
     pub(crate) fn at(&self, path: &str) -> Option<&Self> {
         path.split('.').try_fold(self, Self::get)
     }
@@ -69,7 +69,7 @@ impl Json {
         }
     }
 
-    /// Lays `patch` over this. Objects are joined unless their `type` differs.
+    /// Merges `patch` into `self`. Objects are joined unless their `type` differs.
     pub(crate) fn merge(&mut self, patch: Self) {
         let is_other = patch.get("type").is_some_and(|kind| Some(kind) != self.get("type"));
         match (self, patch) {

@@ -1,4 +1,4 @@
-//! What the protocols share in writing a request. Their wire types borrow from the prompt, and
+//! Request encoding that all protocols share. Each protocol's wire types borrow from the prompt, and
 //! write their fields in a fixed order.
 
 pub(crate) mod cache;

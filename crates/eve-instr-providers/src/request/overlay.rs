@@ -1,4 +1,4 @@
-//! Writes a request, with the fields of its options and of its caller laid over it.
+//! Serializes a request, and merges in the fields from `modelOptions` and from `body_field`.
 
 use std::borrow::Cow;
 

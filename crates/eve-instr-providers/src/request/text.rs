@@ -1,4 +1,4 @@
-//! Text as providers take it.
+//! Blank text, which providers refuse, and joining paragraphs.
 
 use std::borrow::Cow;
 

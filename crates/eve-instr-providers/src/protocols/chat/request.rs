@@ -7,19 +7,19 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
+    dialect::{Dialect, Effort, Quirk, ReasoningSlot},
     request::{
         cache::{self, Breakpoint},
-        conversation::{Content, Entry, Piece},
+        conversation::{Content, ReplyPart, RequestMessage},
         files::DataUrl,
         json::{Json, NULL},
         options, overlay,
         parameters::{self, NamedSchema, Sampling},
         schemas,
     },
-    wire::{Effort, Quirk, Slot, Wire},
 };
 
-/// What Gemini takes for a call whose signature is lost, or that another model made.
+/// Gemini's placeholder signature, for a call whose signature is lost or that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 #[derive(Serialize)]
@@ -70,11 +70,11 @@ enum Format<'a> {
 #[serde(untagged)]
 enum Choice<'a> {
     Mode(&'static str),
-    Named { r#type: &'static str, function: Chosen<'a> },
+    Named { r#type: &'static str, function: FunctionName<'a> },
 }
 
 #[derive(Serialize)]
-struct Chosen<'a> {
+struct FunctionName<'a> {
     name: &'a str,
 }
 
@@ -103,7 +103,7 @@ enum Message<'a> {
     Assistant {
         content: Option<Cow<'a, str>>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        reasoning_content: Option<Returned<'a>>,
+        reasoning_content: Option<ReasoningValue<'a>>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         reasoning_details: Vec<&'a RawValue>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -121,23 +121,23 @@ enum Message<'a> {
 #[serde(tag = "type", rename = "function")]
 struct ToolCall<'a> {
     id: &'a str,
-    function: Invocation<'a>,
+    function: FunctionCall<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    extra_content: Option<Extra<'a>>,
+    extra_content: Option<ExtraContent<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Extra<'a> {
-    Google { thought_signature: Returned<'a> },
+enum ExtraContent<'a> {
+    Google { thought_signature: ReasoningValue<'a> },
 }
 
-/// A string that the model wants back, or what stands in for it.
+/// A stored reasoning string, or a placeholder for a missing one.
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Returned<'a> {
+enum ReasoningValue<'a> {
     Stored(&'a RawValue),
-    StandIn(&'static str),
+    Placeholder(&'static str),
 }
 
 #[derive(Serialize)]
@@ -176,48 +176,49 @@ struct File<'a> {
 }
 
 #[derive(Serialize)]
-struct Invocation<'a> {
+struct FunctionCall<'a> {
     name: &'a str,
     arguments: &'a str,
 }
 
 pub(super) fn encode(
-    wire: &Wire,
+    dialect: &Dialect,
     is_gateway: bool,
     prompt: &Prompt,
-    entries: &[Entry<'_>],
+    entries: &[RequestMessage<'_>],
 ) -> Vec<u8> {
     let options = options::model_options(&prompt.options);
-    let system = parameters::system(wire, prompt);
-    let breakpoint = wire.has(Quirk::CacheBreakpoints).then(|| Breakpoint::new(wire, &options));
+    let system = parameters::system(dialect, prompt);
+    let breakpoint =
+        dialect.has(Quirk::CacheBreakpoints).then(|| Breakpoint::new(dialect, &options));
     let system = system.as_deref().map(|it| Message::System { content: text(it, breakpoint) });
-    let history = cache::marked(entries, breakpoint).map(|(it, mark)| message(wire, it, mark));
+    let history = cache::marked(entries, breakpoint).map(|(it, mark)| message(dialect, it, mark));
     let limit = prompt.options.max_output_tokens;
-    let nests_effort = is_gateway || wire.provider == "openrouter";
+    let nests_effort = is_gateway || dialect.provider == "openrouter";
     let request = Request {
-        model: &wire.model,
+        model: &dialect.model,
         stream: true,
-        stream_options: (!wire.has(Quirk::NoStreamOptions))
+        stream_options: (!dialect.has(Quirk::NoStreamOptions))
             .then_some(StreamOptions { include_usage: true }),
-        reasoning_effort: wire.effort.filter(|_| !nests_effort),
-        reasoning: wire.effort.filter(|_| nests_effort).map(|effort| Reasoning { effort }),
+        reasoning_effort: dialect.effort.filter(|_| !nests_effort),
+        reasoning: dialect.effort.filter(|_| nests_effort).map(|effort| Reasoning { effort }),
         provider_options: is_gateway.then(|| gateway_options(prompt, &options)),
-        sampling: parameters::sampling(wire, prompt),
-        max_tokens: limit.filter(|_| wire.has(Quirk::MaxTokens)),
-        max_completion_tokens: limit.filter(|_| !wire.has(Quirk::MaxTokens)),
-        response_format: format(wire, prompt),
+        sampling: parameters::sampling(dialect, prompt),
+        max_tokens: limit.filter(|_| dialect.has(Quirk::MaxTokens)),
+        max_completion_tokens: limit.filter(|_| !dialect.has(Quirk::MaxTokens)),
+        response_format: format(dialect, prompt),
         tool_choice: parameters::tool_choice(prompt).map(|choice| match choice {
             ToolChoice::Auto => Choice::Mode("auto"),
             ToolChoice::None => Choice::Mode("none"),
             ToolChoice::Required => Choice::Mode("required"),
             ToolChoice::Named(name) => {
-                Choice::Named { r#type: "function", function: Chosen { name } }
+                Choice::Named { r#type: "function", function: FunctionName { name } }
             }
         }),
-        tools: prompt.tools.specs().iter().map(|spec| tool(wire, spec)).collect(),
+        tools: prompt.tools.specs().iter().map(|spec| tool(dialect, spec)).collect(),
         messages: system.into_iter().chain(history).collect(),
     };
-    overlay::write(&request, fields(wire, prompt, &options), prompt)
+    overlay::write(&request, fields(dialect, prompt, &options), prompt)
 }
 
 /// The gateway takes the options of all providers, as they are written.
@@ -229,7 +230,7 @@ fn gateway_options(prompt: &Prompt, options: &Json) -> Json {
     if let Some(authored @ Json::Object(_)) = options.get("providerOptions") {
         all.merge(authored.clone());
     }
-    // This one is addressed to eve, and not to the gateway.
+    // `sessionAffinity` is addressed to eve, and not to the gateway.
     if let Json::Object(providers) = &mut all
         && let Some(Json::Object(gateway)) = providers.get_mut("gateway")
     {
@@ -238,51 +239,55 @@ fn gateway_options(prompt: &Prompt, options: &Json) -> Json {
     all
 }
 
-/// The fields of the options, and what must follow from them for the effort.
-fn fields(wire: &Wire, prompt: &Prompt, options: &Json) -> Json {
-    let mut fields = options::fields(wire, prompt, options);
-    if wire.has(Quirk::ThinkingSwitch) {
+/// The fields from `modelOptions`. A provider's own thinking setting replaces `reasoning_effort`.
+fn fields(dialect: &Dialect, prompt: &Prompt, options: &Json) -> Json {
+    let mut fields = options::fields(dialect, prompt, options);
+    if dialect.has(Quirk::ThinkingSwitch) {
         let switch = match fields.at("thinking.type") {
             Some(authored) => Some(authored.value() != "disabled"),
-            None => wire.effort.map(|effort| effort != Effort::None),
+            None => dialect.effort.map(|effort| effort != Effort::None),
         };
         if let Some(thinks) = switch {
             let kind = Json::scalar(if thinks { "enabled" } else { "disabled" });
             fields.merge(kind.under("thinking.type"));
         }
-        if switch == Some(false) || wire.effort == Some(Effort::None) {
+        if switch == Some(false) || dialect.effort == Some(Effort::None) {
             fields.merge(NULL.under("reasoning_effort"));
         }
     }
     // Google refuses an effort beside a thinking level or budget.
     let config = fields.at("extra_body.google.thinking_config");
     let has_level = config.and_then(|it| it.get("thinking_level").or(it.get("thinking_budget")));
-    if has_level.is_some() && wire.has(Quirk::TranslatedOptions) {
+    if has_level.is_some() && dialect.has(Quirk::TranslatedOptions) {
         fields.merge(NULL.under("reasoning_effort"));
     }
     fields
 }
 
-fn format<'a>(wire: &Wire, prompt: &'a Prompt) -> Option<Format<'a>> {
-    if let Some(json_schema) = NamedSchema::of(wire, prompt) {
+fn format<'a>(dialect: &Dialect, prompt: &'a Prompt) -> Option<Format<'a>> {
+    if let Some(json_schema) = NamedSchema::of(dialect, prompt) {
         return Some(Format::JsonSchema { json_schema });
     }
     // The system text has the schema. DeepSeek can still be held to some JSON object.
     let wants_object = prompt.options.reply_schema.as_ref().is_some_and(schemas::has_plain_root);
-    (wants_object && wire.provider == "deepseek").then_some(Format::JsonObject)
+    (wants_object && dialect.provider == "deepseek").then_some(Format::JsonObject)
 }
 
-fn tool<'a>(wire: &Wire, spec: &'a ToolSpec) -> Tool<'a> {
+fn tool<'a>(dialect: &Dialect, spec: &'a ToolSpec) -> Tool<'a> {
     let ToolSpec { name, description, input_schema, .. } = spec;
-    let parameters = schemas::for_tool(wire, input_schema);
+    let parameters = schemas::for_tool(dialect, input_schema);
     Tool { function: Function { name, description, parameters } }
 }
 
-fn message<'a>(wire: &Wire, entry: &'a Entry<'a>, mark: Option<Breakpoint>) -> Message<'a> {
+fn message<'a>(
+    dialect: &Dialect,
+    entry: &'a RequestMessage<'a>,
+    mark: Option<Breakpoint>,
+) -> Message<'a> {
     match entry {
-        Entry::Input(content) => Message::User { content: input(content, mark) },
-        Entry::Reply(pieces) => reply(wire, pieces),
-        Entry::Result { id, content, .. } => {
+        RequestMessage::Input(content) => Message::User { content: input(content, mark) },
+        RequestMessage::Reply(parts) => reply(dialect, parts),
+        RequestMessage::Result { id, content, .. } => {
             Message::Tool { tool_call_id: id, content: &content.text, cache_control: mark }
         }
     }
@@ -300,7 +305,7 @@ fn input<'a>(content: &'a Content<'a>, mark: Option<Breakpoint>) -> Input<'a> {
             InputPart::ImageUrl { image_url: Image { url: DataUrl(file) } }
         }
     });
-    let parts = files.chain(content.words().map(|text| InputPart::Text { text }));
+    let parts = files.chain(content.nonblank_text().map(|text| InputPart::Text { text }));
     let mut parts: Vec<_> = parts.map(|part| MarkedPart { part, cache_control: None }).collect();
     if let Some(last) = parts.last_mut() {
         last.cache_control = mark;
@@ -316,25 +321,29 @@ fn text(text: &str, cache_control: Option<Breakpoint>) -> Input<'_> {
     }
 }
 
-fn reply<'a>(wire: &Wire, pieces: &'a [Piece<'a>]) -> Message<'a> {
+fn reply<'a>(dialect: &Dialect, parts: &'a [ReplyPart<'a>]) -> Message<'a> {
     let (mut content, mut reasoning_details, mut tool_calls) = (None, Vec::new(), Vec::new());
-    let mut reasoning_content = wire.has(Quirk::ReasoningContent).then_some(Returned::StandIn(""));
-    let mut signature = wire.has(Quirk::SignedCalls).then_some(Returned::StandIn(NO_SIGNATURE));
-    for piece in pieces {
-        match piece {
-            Piece::Text(text) => *content.get_or_insert(Cow::Borrowed("")) += *text,
-            Piece::Reasoning(slot, value) => match slot {
-                Slot::Block => reasoning_details.push(*value),
-                Slot::ReasoningContent => reasoning_content = Some(Returned::Stored(value)),
-                Slot::ThoughtSignature => signature = Some(Returned::Stored(value)),
-                Slot::Phase => {}
+    let mut reasoning_content =
+        dialect.has(Quirk::ReasoningContent).then_some(ReasoningValue::Placeholder(""));
+    let mut signature =
+        dialect.has(Quirk::SignedCalls).then_some(ReasoningValue::Placeholder(NO_SIGNATURE));
+    for part in parts {
+        match part {
+            ReplyPart::Text(text) => *content.get_or_insert(Cow::Borrowed("")) += *text,
+            ReplyPart::Reasoning(slot, value) => match slot {
+                ReasoningSlot::Block => reasoning_details.push(*value),
+                ReasoningSlot::ReasoningContent => {
+                    reasoning_content = Some(ReasoningValue::Stored(value))
+                }
+                ReasoningSlot::ThoughtSignature => signature = Some(ReasoningValue::Stored(value)),
+                ReasoningSlot::Phase => {}
             },
-            Piece::Call(call) => tool_calls.push(ToolCall {
+            ReplyPart::Call(call) => tool_calls.push(ToolCall {
                 id: &call.id,
-                function: Invocation { name: &call.name, arguments: call.arguments.get() },
+                function: FunctionCall { name: &call.name, arguments: call.arguments.get() },
                 extra_content: signature
                     .take()
-                    .map(|thought_signature| Extra::Google { thought_signature }),
+                    .map(|thought_signature| ExtraContent::Google { thought_signature }),
             }),
         }
     }

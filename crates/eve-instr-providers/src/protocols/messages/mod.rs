@@ -1,39 +1,40 @@
 //! Anthropic Messages.
 
 mod betas;
-mod events;
+mod decoder;
 mod request;
 mod thinking;
 
 use eve_instr_model::{CallOptions, Prompt};
 
 use crate::{
+    dialect::{Dialect, Effort, Quirk},
     protocol::Protocol,
-    reply::draft::Decoder,
+    reply::partial::Decoder,
     request::{
         calls::IdRule,
-        conversation::{Entry, Form},
+        conversation::{ConversationRules, RequestMessage},
         options::model_options,
     },
-    wire::{Effort, Quirk, Wire},
 };
 
 pub(super) struct Messages;
 
 impl Protocol for Messages {
-    fn fit(&self, wire: &mut Wire) {
-        if wire.model.starts_with("claude-") {
+    fn adapt(&self, dialect: &mut Dialect) {
+        if dialect.model.starts_with("claude-") {
             // The gateway, and so eve, writes `4.5` where Anthropic writes `4-5`.
-            wire.model = wire.model.replace('.', "-");
+            dialect.model = dialect.model.replace('.', "-");
         }
-        // Any other name may be an alias for Claude, unless it is known to be another's.
-        wire.add_if(!wire.has(Quirk::ReasoningContent), Quirk::Claude);
+        // Any other name may be an alias for Claude, unless the table knows it as another model.
+        dialect.add_if(!dialect.has(Quirk::ReasoningContent), Quirk::Claude);
         // This API has no effort below `low`. Without an effort, no thinking is asked for.
-        let effort = wire.effort.filter(|effort| *effort != Effort::None);
-        wire.effort = effort.map(|effort| effort.max(Effort::Low));
+        let effort = dialect.effort.filter(|effort| *effort != Effort::None);
+        dialect.effort = effort.map(|effort| effort.max(Effort::Low));
     }
 
-    /// Anthropic's clients add all of `/v1/messages`. A base URL may also have some of it.
+    /// Anthropic's clients add all of `/v1/messages`. A base URL may already end in `/v1`, or in the
+    /// whole path.
     fn path(&self, base: &str) -> String {
         match base.strip_suffix("/messages") {
             Some(_) => base.into(),
@@ -54,21 +55,26 @@ impl Protocol for Messages {
         ("x-api-key", key.into())
     }
 
-    fn form(&self, _: &Wire, _: &Prompt) -> Form {
-        Form {
+    fn conversation_rules(&self, _: &Dialect, _: &Prompt) -> ConversationRules {
+        ConversationRules {
             ids: IdRule::Anthropic,
             reply_may_lead: false,
-            reply_may_end_in_thought: false,
+            reply_may_end_in_reasoning: false,
             input_may_follow_result: true,
             results_hold_files: true,
         }
     }
 
-    fn encode(&self, wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec<u8> {
-        request::encode(wire, prompt, entries)
+    fn encode(
+        &self,
+        dialect: &Dialect,
+        prompt: &Prompt,
+        entries: &[RequestMessage<'_>],
+    ) -> Vec<u8> {
+        request::encode(dialect, prompt, entries)
     }
 
-    fn decoder(&self, wire: &Wire) -> Box<dyn Decoder> {
-        Box::new(events::Events::new(wire.has(Quirk::ReasoningContent)))
+    fn decoder(&self, dialect: &Dialect) -> Box<dyn Decoder> {
+        Box::new(decoder::MessagesDecoder::new(dialect.has(Quirk::ReasoningContent)))
     }
 }

@@ -8,15 +8,15 @@ use serde_json::value::RawValue;
 
 use super::thinking::Thinking;
 use crate::{
+    dialect::{Dialect, Effort, Quirk},
     request::{
         cache::{self, Breakpoint},
-        conversation::{Content, Entry, Piece},
+        conversation::{Content, ReplyPart, RequestMessage},
         json::Json,
         options, overlay,
         parameters::{self, Sampling},
         schemas,
     },
-    wire::{Effort, Quirk, Wire},
 };
 
 /// Anthropic refuses an error result with no content.
@@ -130,33 +130,37 @@ struct Source<'a> {
 }
 
 /// Uses all four breakpoints: after the tools, after the system text, and two in the messages.
-pub(super) fn encode(wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec<u8> {
+pub(super) fn encode(
+    dialect: &Dialect,
+    prompt: &Prompt,
+    entries: &[RequestMessage<'_>],
+) -> Vec<u8> {
     let options = options::model_options(&prompt.options);
-    let breakpoint = Breakpoint::new(wire, &options);
+    let breakpoint = Breakpoint::new(dialect, &options);
     let specs = prompt.tools.specs();
     let tools = specs.iter().enumerate().map(|(index, spec)| Tool {
         name: &spec.name,
         description: &spec.description,
-        input_schema: schemas::for_tool(wire, &spec.input_schema),
+        input_schema: schemas::for_tool(dialect, &spec.input_schema),
         cache_control: (index + 1 == specs.len()).then_some(breakpoint),
     });
-    let max_tokens = prompt.options.max_output_tokens.or(wire.max_tokens);
+    let max_tokens = prompt.options.max_output_tokens.or(dialect.max_tokens);
     let choice = parameters::tool_choice(prompt);
     let authored = options.at("providerOptions.anthropic.thinking");
-    let thinking = Thinking::choose(wire, authored, max_tokens, entries)
+    let thinking = Thinking::choose(dialect, authored, max_tokens, entries)
         // A model that is made to call a tool may not think first.
         .filter(|_| !parameters::forces_a_call(choice));
     let thinks = thinking.is_some_and(|mode| mode != Thinking::Disabled);
-    let format = parameters::reply_schema(wire, prompt).map(|schema| Format { schema });
-    let system = parameters::system(wire, prompt);
+    let format = parameters::reply_schema(dialect, prompt).map(|schema| Format { schema });
+    let system = parameters::system(dialect, prompt);
     let request = Request {
-        model: &wire.model,
+        model: &dialect.model,
         max_tokens,
         stream: true,
         thinking,
-        output_config: (wire.effort.is_some() || format.is_some())
-            .then_some(OutputConfig { effort: wire.effort, format }),
-        sampling: if thinks { Sampling::default() } else { parameters::sampling(wire, prompt) },
+        output_config: (dialect.effort.is_some() || format.is_some())
+            .then_some(OutputConfig { effort: dialect.effort, format }),
+        sampling: if thinks { Sampling::default() } else { parameters::sampling(dialect, prompt) },
         tool_choice: choice.map(|choice| match choice {
             ToolChoice::Auto => Choice::Auto,
             ToolChoice::None => Choice::None,
@@ -169,11 +173,11 @@ pub(super) fn encode(wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec
             .map(|text| [Block::Text { text, cache_control: Some(breakpoint) }]),
         messages: messages(entries, breakpoint, prompt.options.merge_user_messages),
     };
-    let mut fields = options::fields(wire, prompt, &options);
+    let mut fields = options::fields(dialect, prompt, &options);
     if let Some((thinking, authored)) = thinking.zip(authored)
-        && wire.has(Quirk::TranslatedOptions)
+        && dialect.has(Quirk::TranslatedOptions)
     {
-        add_thinking_options(wire, thinking, authored, &mut fields);
+        add_thinking_options(dialect, thinking, authored, &mut fields);
     }
     if let Some(serial) = options.at("providerOptions.anthropic.disableParallelToolUse")
         && !specs.is_empty()
@@ -187,8 +191,9 @@ pub(super) fn encode(wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec
     overlay::write(&request, fields, prompt)
 }
 
-/// Adds the `authored` details that `thinking` can have, and lowers an effort that it cannot.
-fn add_thinking_options(wire: &Wire, thinking: Thinking, authored: &Json, fields: &mut Json) {
+/// Adds the details of the `authored` option that suit the `thinking` mode, and lowers an effort
+/// that the mode forbids.
+fn add_thinking_options(dialect: &Dialect, thinking: Thinking, authored: &Json, fields: &mut Json) {
     let details = [
         ("display", "thinking.display", thinking == Thinking::Adaptive),
         ("blockBinding", "thinking.block_binding", thinking != Thinking::Disabled),
@@ -200,24 +205,24 @@ fn add_thinking_options(wire: &Wire, thinking: Thinking, authored: &Json, fields
     }
     let is_above_high = match fields.at("output_config.effort") {
         Some(effort) => matches!(effort.value().as_str(), Some("xhigh" | "max")),
-        None => wire.effort > Some(Effort::High),
+        None => dialect.effort > Some(Effort::High),
     };
-    if is_above_high && thinking.limits_effort(wire) {
+    if is_above_high && thinking.limits_effort(dialect) {
         fields.merge(Json::scalar("high").under("output_config.effort"));
     }
 }
 
 fn messages<'a>(
-    entries: &'a [Entry<'a>],
+    entries: &'a [RequestMessage<'a>],
     breakpoint: Breakpoint,
     merges: bool,
 ) -> Vec<Message<'a>> {
     let mut messages = Vec::<Message<'_>>::with_capacity(entries.len());
     for (entry, cache_control) in cache::marked(entries, Some(breakpoint)) {
         let (role, blocks, joins) = match entry {
-            Entry::Input(content) => ("user", blocks(content, cache_control), merges),
-            Entry::Reply(pieces) => ("assistant", pieces.iter().map(block).collect(), false),
-            Entry::Result { id, content, is_error } => {
+            RequestMessage::Input(content) => ("user", blocks(content, cache_control), merges),
+            RequestMessage::Reply(parts) => ("assistant", parts.iter().map(block).collect(), false),
+            RequestMessage::Result { id, content, is_error } => {
                 ("user", vec![result(id, content, *is_error, cache_control)], true)
             }
         };
@@ -229,19 +234,19 @@ fn messages<'a>(
     messages
 }
 
-fn block<'a>(piece: &'a Piece<'a>) -> Block<'a> {
-    match piece {
-        Piece::Text(text) => Block::Text { text, cache_control: None },
-        Piece::Call(call) => {
+fn block<'a>(part: &'a ReplyPart<'a>) -> Block<'a> {
+    match part {
+        ReplyPart::Text(text) => Block::Text { text, cache_control: None },
+        ReplyPart::Call(call) => {
             Block::ToolUse { id: &call.id, name: &call.name, input: &call.arguments }
         }
-        Piece::Reasoning(_, block) => Block::Thinking(block),
+        ReplyPart::Reasoning(_, block) => Block::Thinking(block),
     }
 }
 
 /// The files and then the text, with `mark` on the last of them.
 fn blocks<'a>(content: &'a Content<'a>, mark: Option<Breakpoint>) -> Vec<Block<'a>> {
-    let text = content.words().map(|text| Block::Text { text, cache_control: mark });
+    let text = content.nonblank_text().map(|text| Block::Text { text, cache_control: mark });
     let marked = content.files.len().checked_sub(1).filter(|_| text.is_none());
     let files = content.files.iter().enumerate();
     files.map(|(index, it)| file(it, mark.filter(|_| Some(index) == marked))).chain(text).collect()
@@ -260,7 +265,7 @@ fn result<'a>(
     cache_control: Option<Breakpoint>,
 ) -> Block<'a> {
     let content = if content.files.is_empty() {
-        content.words().or(is_error.then_some(UNEXPLAINED_ERROR)).map(Output::Text)
+        content.nonblank_text().or(is_error.then_some(UNEXPLAINED_ERROR)).map(Output::Text)
     } else {
         Some(Output::Blocks(blocks(content, None)))
     };

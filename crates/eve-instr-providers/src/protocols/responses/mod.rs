@@ -1,47 +1,52 @@
 //! OpenAI Responses, with nothing kept at the server.
 
-mod events;
+mod decoder;
 mod request;
 
 use eve_instr_model::Prompt;
 
 use crate::{
+    dialect::{Dialect, Quirk},
     protocol::{Protocol, openai_path},
-    reply::draft::Decoder,
+    reply::partial::Decoder,
     request::{
         calls::IdRule,
-        conversation::{Entry, Form},
+        conversation::{ConversationRules, RequestMessage},
     },
-    wire::{Quirk, Wire},
 };
 
 pub(super) struct Responses;
 
 impl Protocol for Responses {
-    fn fit(&self, wire: &mut Wire) {
-        wire.quirks.insert(Quirk::OpenaiSchemas);
+    fn adapt(&self, dialect: &mut Dialect) {
+        dialect.quirks.insert(Quirk::OpenaiSchemas);
     }
 
     fn path(&self, base: &str) -> String {
         openai_path(base, "/responses")
     }
 
-    fn form(&self, _: &Wire, prompt: &Prompt) -> Form {
+    fn conversation_rules(&self, _: &Dialect, prompt: &Prompt) -> ConversationRules {
         let alternates = prompt.options.merge_user_messages;
-        Form {
+        ConversationRules {
             ids: IdRule::Openai,
             reply_may_lead: !alternates,
-            reply_may_end_in_thought: false,
+            reply_may_end_in_reasoning: false,
             input_may_follow_result: !alternates,
             results_hold_files: true,
         }
     }
 
-    fn encode(&self, wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec<u8> {
-        request::encode(wire, prompt, entries)
+    fn encode(
+        &self,
+        dialect: &Dialect,
+        prompt: &Prompt,
+        entries: &[RequestMessage<'_>],
+    ) -> Vec<u8> {
+        request::encode(dialect, prompt, entries)
     }
 
-    fn decoder(&self, _: &Wire) -> Box<dyn Decoder> {
-        Box::<events::Events>::default()
+    fn decoder(&self, _: &Dialect) -> Box<dyn Decoder> {
+        Box::<decoder::ResponsesDecoder>::default()
     }
 }

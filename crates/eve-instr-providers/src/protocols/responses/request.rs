@@ -7,15 +7,15 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
+    dialect::{Dialect, Effort, Quirk, ReasoningSlot},
     request::{
-        conversation::{Content, Entry, Piece},
+        conversation::{Content, ReplyPart, RequestMessage},
         files::DataUrl,
         json::Json,
         options, overlay,
         parameters::{self, NamedSchema, Sampling},
         schemas,
     },
-    wire::{Effort, Quirk, Slot, Wire},
 };
 
 /// The lowest limit on a reply that the API takes.
@@ -120,24 +120,28 @@ enum BodyPart<'a> {
     File { filename: &'a str, file_data: DataUrl<'a> },
 }
 
-pub(super) fn encode(wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec<u8> {
+pub(super) fn encode(
+    dialect: &Dialect,
+    prompt: &Prompt,
+    entries: &[RequestMessage<'_>],
+) -> Vec<u8> {
     let options = &prompt.options;
     let tools = prompt.tools.specs().iter().map(|spec| Tool {
         name: &spec.name,
         description: &spec.description,
-        parameters: schemas::for_tool(wire, &spec.input_schema),
+        parameters: schemas::for_tool(dialect, &spec.input_schema),
         strict: false,
     });
     let request = Request {
-        model: &wire.model,
+        model: &dialect.model,
         stream: true,
         store: false,
-        include: (!wire.has(Quirk::NoReasoning)).then_some(["reasoning.encrypted_content"]),
+        include: (!dialect.has(Quirk::NoReasoning)).then_some(["reasoning.encrypted_content"]),
         prompt_cache_key: options.cache_key.map(|key| format!("{key:.32}")),
-        reasoning: wire.effort.map(|effort| Reasoning { effort }),
-        sampling: parameters::sampling(wire, prompt),
+        reasoning: dialect.effort.map(|effort| Reasoning { effort }),
+        sampling: parameters::sampling(dialect, prompt),
         max_output_tokens: options.max_output_tokens.map(|limit| limit.max(LEAST_OUTPUT_TOKENS)),
-        text: NamedSchema::of(wire, prompt)
+        text: NamedSchema::of(dialect, prompt)
             .map(|schema| TextOptions { format: Format::JsonSchema(schema) }),
         tool_choice: parameters::tool_choice(prompt).map(|choice| match choice {
             ToolChoice::Auto => Choice::Mode("auto"),
@@ -146,13 +150,13 @@ pub(super) fn encode(wire: &Wire, prompt: &Prompt, entries: &[Entry<'_>]) -> Vec
             ToolChoice::Named(name) => Choice::Named { r#type: "function", name },
         }),
         tools: tools.collect(),
-        instructions: parameters::system(wire, prompt),
+        instructions: parameters::system(dialect, prompt),
         input: items(entries),
     };
     let model_options = options::model_options(options);
-    let mut fields = options::fields(wire, prompt, &model_options);
+    let mut fields = options::fields(dialect, prompt, &model_options);
     if let Some(allowed) = model_options.at("providerOptions.openai.allowedTools")
-        && wire.has(Quirk::TranslatedOptions)
+        && dialect.has(Quirk::TranslatedOptions)
         && !prompt.tools.specs().is_empty()
         && matches!(options.tool_choice, None | Some(ToolChoice::Auto))
     {
@@ -177,15 +181,15 @@ fn allowed_tools(allowed: &Json, prompt: &Prompt) -> Json {
     ])
 }
 
-fn items<'a>(entries: &'a [Entry<'a>]) -> Vec<Item<'a>> {
+fn items<'a>(entries: &'a [RequestMessage<'a>]) -> Vec<Item<'a>> {
     let mut items = Vec::with_capacity(entries.len());
     for entry in entries {
         match entry {
-            Entry::Input(content) => {
+            RequestMessage::Input(content) => {
                 items.push(Item::Message { role: "user", content: body(content), phase: None });
             }
-            Entry::Reply(pieces) => add_reply(pieces, &mut items),
-            Entry::Result { id, content, .. } => {
+            RequestMessage::Reply(parts) => add_reply(parts, &mut items),
+            RequestMessage::Result { id, content, .. } => {
                 items.push(Item::FunctionCallOutput { call_id: id, output: body(content) });
             }
         }
@@ -193,17 +197,17 @@ fn items<'a>(entries: &'a [Entry<'a>]) -> Vec<Item<'a>> {
     items
 }
 
-fn add_reply<'a>(pieces: &'a [Piece<'a>], items: &mut Vec<Item<'a>>) {
+fn add_reply<'a>(parts: &'a [ReplyPart<'a>], items: &mut Vec<Item<'a>>) {
     let mut phase = None;
-    for piece in pieces {
-        match piece {
-            Piece::Reasoning(Slot::Phase, value) => phase = Some(*value),
-            Piece::Reasoning(_, item) => items.push(Item::Reasoning(item)),
-            Piece::Text(text) => {
+    for part in parts {
+        match part {
+            ReplyPart::Reasoning(ReasoningSlot::Phase, value) => phase = Some(*value),
+            ReplyPart::Reasoning(_, item) => items.push(Item::Reasoning(item)),
+            ReplyPart::Text(text) => {
                 let (content, phase) = (Body::Text(text), phase.take());
                 items.push(Item::Message { role: "assistant", content, phase });
             }
-            Piece::Call(call) => items.push(Item::FunctionCall {
+            ReplyPart::Call(call) => items.push(Item::FunctionCall {
                 call_id: &call.id,
                 name: &call.name,
                 arguments: call.arguments.get(),
@@ -223,5 +227,5 @@ fn body<'a>(content: &'a Content<'a>) -> Body<'a> {
             BodyPart::Image { image_url: DataUrl(file), detail: "auto" }
         }
     });
-    Body::Parts(files.chain(content.words().map(|text| BodyPart::Text { text })).collect())
+    Body::Parts(files.chain(content.nonblank_text().map(|text| BodyPart::Text { text })).collect())
 }

@@ -3,34 +3,34 @@
 
 use super::{snake_case, with_snake_case};
 use crate::{
+    dialect::{Api, Dialect},
     request::{
         checks::RESERVED,
         json::{Fields, Json, NULL},
     },
-    wire::{Api, Wire},
 };
 
 const SDK_ONLY: &str = "strictJsonSchema structuredOutputs structuredOutputMode systemMessageMode \
     forceReasoning passThroughUnsupportedFiles includeWebSearchSources sendReasoning toolStreaming";
 
-pub(super) fn fields(wire: &Wire, model_options: &Json) -> Json {
+pub(super) fn fields(dialect: &Dialect, model_options: &Json) -> Json {
     let mut fields = Json::Object(Fields::new());
-    let own = model_options.get("providerOptions").and_then(|all| all.get(&wire.provider));
+    let own = model_options.get("providerOptions").and_then(|all| all.get(&dialect.provider));
     for (name, value) in own.unwrap_or(&NULL).fields() {
-        let Some(path) = path(wire, name) else { continue };
+        let Some(path) = path(dialect, name) else { continue };
         if path.is_empty() || RESERVED.contains(&&*path) || SDK_ONLY.split(' ').any(|it| it == name)
         {
             continue;
         }
-        let is_verbatim = name == "metadata" && wire.provider != "anthropic";
+        let is_verbatim = name == "metadata" && dialect.provider != "anthropic";
         fields.merge(if is_verbatim { value.clone() } else { with_snake_case(value) }.under(&path));
     }
     fields
 }
 
-fn path(wire: &Wire, name: &str) -> Option<String> {
-    Some(match (wire.api, name) {
-        (Api::Chat, _) if wire.provider == "google" => {
+fn path(dialect: &Dialect, name: &str) -> Option<String> {
+    Some(match (dialect.api, name) {
+        (Api::Chat, _) if dialect.provider == "google" => {
             format!("extra_body.google.{}", snake_case(name))
         }
         (Api::Chat, "textVerbosity") => "verbosity".into(),

@@ -10,20 +10,20 @@ use super::{
     checks::RESERVED,
     json::{Fields, Json, NULL},
 };
-use crate::wire::{Api, Quirk, Wire};
+use crate::dialect::{Api, Dialect, Quirk};
 
 pub(crate) fn model_options(options: &CallOptions) -> Json {
     options.model_options.as_ref().map_or(NULL, |text| Json::read(text.as_str()))
 }
 
 /// The fields that the options for the route's provider add to a request.
-pub(crate) fn fields(wire: &Wire, prompt: &Prompt, model_options: &Json) -> Json {
-    if !wire.has(Quirk::TranslatedOptions) {
-        return format_2::fields(wire, model_options);
+pub(crate) fn fields(dialect: &Dialect, prompt: &Prompt, model_options: &Json) -> Json {
+    if !dialect.has(Quirk::TranslatedOptions) {
+        return format_2::fields(dialect, model_options);
     }
     let mut fields = Json::Object(Fields::new());
-    for (name, value) in for_provider(wire, model_options) {
-        let (path, value) = match translation(wire, name) {
+    for (name, value) in for_provider(dialect, model_options) {
+        let (path, value) = match translation(dialect, name) {
             Some(Translation::SnakeCase) => (snake_case(name), with_snake_case(value)),
             Some(Translation::Verbatim) => (snake_case(name), value.clone()),
             Some(Translation::Path(path)) => (path.into(), with_snake_case(value)),
@@ -38,31 +38,35 @@ pub(crate) fn fields(wire: &Wire, prompt: &Prompt, model_options: &Json) -> Json
 }
 
 /// The paths of the options for the route's provider that no request can carry.
-pub(crate) fn unsupported(wire: &Wire, options: &CallOptions) -> Vec<String> {
+pub(crate) fn unsupported(dialect: &Dialect, options: &CallOptions) -> Vec<String> {
     let all = model_options(options);
-    let unknown = for_provider(wire, &all).filter(|(name, _)| translation(wire, name).is_none());
-    unknown.map(|(name, _)| format!("providerOptions.{}.{name}", wire.provider)).collect()
+    let unknown =
+        for_provider(dialect, &all).filter(|(name, _)| translation(dialect, name).is_none());
+    unknown.map(|(name, _)| format!("providerOptions.{}.{name}", dialect.provider)).collect()
 }
 
 /// The options that are addressed to the route's provider. The gateway reads its own as written.
-fn for_provider<'a>(wire: &Wire, all: &'a Json) -> impl Iterator<Item = (&'a String, &'a Json)> {
-    let own = all.get("providerOptions").and_then(|by_name| by_name.get(&wire.provider));
-    let own = own.filter(|_| wire.api != Api::Gateway).into_iter().flat_map(Json::fields);
+fn for_provider<'a>(
+    dialect: &Dialect,
+    all: &'a Json,
+) -> impl Iterator<Item = (&'a String, &'a Json)> {
+    let own = all.get("providerOptions").and_then(|by_name| by_name.get(&dialect.provider));
+    let own = own.filter(|_| dialect.api != Api::Gateway).into_iter().flat_map(Json::fields);
     own.filter(|(_, value)| **value != NULL)
 }
 
-fn translation(wire: &Wire, name: &str) -> Option<Translation> {
+fn translation(dialect: &Dialect, name: &str) -> Option<Translation> {
     let field = snake_case(name);
-    match table::look_up(wire, &field) {
+    match table::look_up(dialect, &field) {
         Some(Translation::Path(path)) if path.starts_with("reasoning") => {
-            (!wire.has(Quirk::NoReasoning)).then_some(Translation::Path(path))
+            (!dialect.has(Quirk::NoReasoning)).then_some(Translation::Path(path))
         }
         Some(known) => Some(known),
         None if RESERVED.contains(&&*field) => None,
         // The options of OpenRouter's SDK are the fields of its API.
-        None if wire.provider == "openrouter" => Some(Translation::SnakeCase),
+        None if dialect.provider == "openrouter" => Some(Translation::SnakeCase),
         // No table knows a user's own server, whose fields are written as that server spells them.
-        None => (wire.own_server && name.contains('_') && field == name)
+        None => (dialect.own_server && name.contains('_') && field == name)
             .then_some(Translation::Verbatim),
     }
 }

@@ -4,9 +4,9 @@
 
 use self::Translation::{NoField, Path, SnakeCase, Verbatim};
 use super::snake_case;
-use crate::wire::{
+use crate::dialect::{
     Api::{self, Chat, Messages, Responses},
-    Wire,
+    Dialect,
 };
 
 /// What an option becomes.
@@ -62,11 +62,11 @@ const OPTIONS: &[(&str, &[Api], &str, Translation)] = &[
 ];
 
 /// What becomes of the option whose name in snake case is `field`, if the route knows it.
-pub(super) fn look_up(wire: &Wire, field: &str) -> Option<Translation> {
+pub(super) fn look_up(dialect: &Dialect, field: &str) -> Option<Translation> {
     let has_option = |names: &str| names.split(' ').any(|name| snake_case(name) == field);
     let row = OPTIONS.iter().find(|(providers, apis, names, _)| {
-        providers.split(' ').any(|name| name == wire.provider)
-            && apis.contains(&wire.api)
+        providers.split(' ').any(|name| name == dialect.provider)
+            && apis.contains(&dialect.api)
             && has_option(names)
     });
     row.map(|row| row.3).or(has_option(SDK_ONLY).then_some(NoField))

@@ -1,4 +1,4 @@
-//! Mends a schema that a provider would refuse. The result only ever allows more, except that
+//! Rewrites a schema that a provider would refuse. The result only ever allows more, except that
 //! Claude's replies get no unlisted fields; the runtime checks values against the author's schema.
 
 pub(crate) mod claude;
@@ -10,12 +10,12 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 use super::json::{Fields, Json, NULL};
-use crate::wire::{Quirk, Wire};
+use crate::dialect::{Dialect, Quirk};
 
 static NOTHING: Json = NULL;
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 const NOT_AT_ROOT: [&str; 7] = ["$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const"];
-/// How many references and branches of one root are followed, since they may form a circle.
+/// How many references and branches of one root are followed, since references may form a cycle.
 const ROOT_STEPS: usize = 256;
 /// The keywords that hold a schema, or a list of them.
 const NESTING: &str =
@@ -25,15 +25,15 @@ const NAMING: &str = "properties patternProperties $defs definitions";
 const STRICT_KEYWORDS: &str = "$schema $ref $defs definitions type title description const enum \
     anyOf properties required additionalProperties items pattern minimum maximum minItems maxItems";
 
-pub(crate) fn for_tool<'a>(wire: &Wire, schema: &'a JsonText) -> Cow<'a, JsonText> {
+pub(crate) fn for_tool<'a>(dialect: &Dialect, schema: &'a JsonText) -> Cow<'a, JsonText> {
     let mut schema = Cow::Borrowed(schema);
-    if wire.has(Quirk::ObjectSchemas) && !has_plain_root(&schema) {
+    if dialect.has(Quirk::ObjectSchemas) && !has_plain_root(&schema) {
         schema = Cow::Owned(with_plain_root(&Json::read(schema.as_str())).to_text());
     }
-    if wire.has(Quirk::ClaudeSchemaLimits) {
+    if dialect.has(Quirk::ClaudeSchemaLimits) {
         schema = claude::with_plain_names(schema);
     }
-    for_openai(wire, schema)
+    for_openai(dialect, schema)
 }
 
 pub(crate) fn has_plain_root(schema: &JsonText) -> bool {
@@ -43,9 +43,9 @@ pub(crate) fn has_plain_root(schema: &JsonText) -> bool {
         && !NOT_AT_ROOT.iter().any(|keyword| root.contains_key(*keyword))
 }
 
-/// One object with the properties of all branches. The branches stay, in words.
+/// One object with the properties of all branches. The description keeps the branches.
 fn with_plain_root(schema: &Json) -> Json {
-    let Shape { properties, required } = Shape::of(schema, schema, &mut { ROOT_STEPS });
+    let ObjectShape { properties, required } = ObjectShape::of(schema, schema, &mut { ROOT_STEPS });
     let mut root = Fields::from([("type".into(), Json::scalar("object"))]);
     for (keyword, value) in schema.fields() {
         if ["title", "description", "$defs", "definitions"].contains(&&**keyword) {
@@ -66,14 +66,14 @@ fn with_plain_root(schema: &Json) -> Json {
     Json::Object(root)
 }
 
-/// What an object may have, and what it must have whichever branch it takes.
+/// The properties of all an object's branches, and the names that every branch requires.
 #[derive(Default)]
-struct Shape {
+struct ObjectShape {
     properties: IndexMap<String, Vec<Json>>,
     required: Vec<Json>,
 }
 
-impl Shape {
+impl ObjectShape {
     fn of(schema: &Json, document: &Json, steps: &mut usize) -> Self {
         let mut shape = Self::default();
         if *steps == 0 {
@@ -124,9 +124,10 @@ fn add_new(list: &mut Vec<Json>, more: Vec<Json>) {
 }
 
 /// Without `propertyNames` and patterns that look around, and with `items` for every array.
-pub(crate) fn for_openai<'a>(wire: &Wire, schema: Cow<'a, JsonText>) -> Cow<'a, JsonText> {
+pub(crate) fn for_openai<'a>(dialect: &Dialect, schema: Cow<'a, JsonText>) -> Cow<'a, JsonText> {
     let suspects = ["propertyNames", "(?", r#""array""#];
-    if !wire.has(Quirk::OpenaiSchemas) || !suspects.iter().any(|it| schema.as_str().contains(it)) {
+    if !dialect.has(Quirk::OpenaiSchemas) || !suspects.iter().any(|it| schema.as_str().contains(it))
+    {
         return schema;
     }
     let (mut tree, mut changed) = (Json::read(schema.as_str()), false);
@@ -172,7 +173,7 @@ fn describe<'a>(node: &mut Fields, constraints: impl Iterator<Item = (&'a String
     }
 }
 
-/// Calls `edit` on `schema` and then on each schema inside it, but on no value such as a default.
+/// Calls `edit` on `schema` and then on each schema inside it, but not on data such as a `default`.
 fn visit(schema: &mut Json, edit: &mut impl FnMut(&mut Fields)) {
     match schema {
         Json::Array(schemas) => schemas.iter_mut().for_each(|schema| visit(schema, edit)),

@@ -1,8 +1,8 @@
-//! What can be said of a model beside its id.
+//! The settings of a route, apart from the model's id.
 
 use std::{fmt, time::Duration};
 
-/// What can be said of a model beside its id. End a literal with `..Default::default()`.
+/// The settings of a route, apart from the model's id. End a literal with `..Default::default()`.
 #[derive(Clone)]
 pub struct RouteOptions {
     /// A server to use in the provider's place, such as `http://localhost:8080/v1`.
@@ -10,7 +10,7 @@ pub struct RouteOptions {
     /// How hard the model should think: `none`, `minimal`, `low`, `medium`, `high`, `xhigh`, `max`
     /// or `provider-default`.
     pub reasoning: Option<String>,
-    /// How often a call that failed for a passing reason is sent again. The default is 2.
+    /// How often a call that failed for a transient reason is sent again. The default is 2.
     pub retries: usize,
     /// How long the server may add nothing to its reply; keep-alives do not count. The default is
     /// ten minutes, as some models think in silence.

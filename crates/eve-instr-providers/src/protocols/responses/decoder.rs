@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
+    dialect::ReasoningSlot,
     reply::{
-        draft::{Decoder, Draft, PART_BYTES, Received},
-        failure::Failure,
+        failure::AttemptError,
+        partial::{Decoder, PART_BYTES, PartialReply, ReceivedPart},
     },
-    wire::Slot,
 };
 
 #[derive(Deserialize)]
@@ -21,7 +21,7 @@ struct Event {
     #[serde(default)]
     delta: Value,
     item: Option<Item>,
-    response: Option<Summary>,
+    response: Option<ResponseStatus>,
     error: Option<Value>,
 }
 
@@ -61,7 +61,7 @@ struct SummaryText {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Summary {
+struct ResponseStatus {
     status: Option<String>,
     usage: Value,
     incomplete_details: Value,
@@ -69,35 +69,39 @@ struct Summary {
 }
 
 #[derive(Default)]
-pub(super) struct Events {
-    /// What has been passed on of the message that is not done yet.
+pub(super) struct ResponsesDecoder {
+    /// The text of the unfinished message that has already been streamed.
     text: String,
     /// The call that is not done yet, which the limit on length may cut.
     open_call: Option<ToolCall>,
     is_finished: bool,
 }
 
-impl Decoder for Events {
-    fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<ControlFlow<()>, Failure> {
+impl Decoder for ResponsesDecoder {
+    fn event(
+        &mut self,
+        data: &str,
+        reply: &mut PartialReply<'_>,
+    ) -> Result<ControlFlow<()>, AttemptError> {
         let event: Event = serde_json::from_str(data)?;
         if event.kind == "error" || event.error.is_some() {
-            return Err(Failure::of_event(data));
+            return Err(AttemptError::of_event(data));
         }
         let delta = event.delta.as_str().unwrap_or_default();
-        draft.note_progress(delta.len());
+        reply.note_progress(delta.len());
         match (event.kind.trim_start_matches("response."), event.item) {
-            ("output_text.delta" | "refusal.delta", _) => self.speak(delta, draft)?,
+            ("output_text.delta" | "refusal.delta", _) => self.stream_text(delta, reply)?,
             ("function_call_arguments.delta", _) => {
                 if let Some(call) = &mut self.open_call {
-                    draft.append(&mut call.arguments, delta)?;
+                    reply.append(&mut call.arguments, delta)?;
                 }
             }
             ("output_item.added", Some(Item::FunctionCall { call_id: id, name, arguments })) => {
                 self.open_call = Some(ToolCall { id, name, arguments });
             }
-            ("output_item.done", Some(item)) => self.add(item, draft)?,
+            ("output_item.done", Some(item)) => self.add(item, reply)?,
             (ending @ ("completed" | "incomplete" | "failed"), _) => {
-                conclude(ending, event.response.unwrap_or_default(), draft)?;
+                conclude(ending, event.response.unwrap_or_default(), reply)?;
                 self.is_finished = true;
                 return Ok(ControlFlow::Break(()));
             }
@@ -106,53 +110,57 @@ impl Decoder for Events {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn finish(self: Box<Self>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn finish(self: Box<Self>, reply: &mut PartialReply<'_>) -> Result<(), AttemptError> {
         if !self.is_finished {
-            return Err(Failure::cut());
+            return Err(AttemptError::cut());
         }
-        draft.parts.push(Received::Text(self.text));
-        draft.parts.extend(self.open_call.map(Received::Call));
+        reply.parts.push(ReceivedPart::Text(self.text));
+        reply.parts.extend(self.open_call.map(ReceivedPart::Call));
         Ok(())
     }
 }
 
-impl Events {
+impl ResponsesDecoder {
     /// A reply's messages are read as one text, so each begins a paragraph.
-    fn speak(&mut self, more: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
-        if self.text.is_empty() && !more.is_empty() && draft.has_spoken() {
-            draft.speak(&mut self.text, "\n\n")?;
+    fn stream_text(
+        &mut self,
+        more: &str,
+        reply: &mut PartialReply<'_>,
+    ) -> Result<(), AttemptError> {
+        if self.text.is_empty() && !more.is_empty() && reply.has_streamed_text() {
+            reply.stream_text(&mut self.text, "\n\n")?;
         }
-        draft.speak(&mut self.text, more)
+        reply.stream_text(&mut self.text, more)
     }
 
-    fn add(&mut self, item: Item, draft: &mut Draft<'_>) -> Result<(), Failure> {
-        draft.count(PART_BYTES)?;
+    fn add(&mut self, item: Item, reply: &mut PartialReply<'_>) -> Result<(), AttemptError> {
+        reply.count(PART_BYTES)?;
         match item {
             Item::Message { content, phase } => {
                 if self.text.is_empty() {
                     for part in &content {
                         let text = part["text"].as_str().or(part["refusal"].as_str());
-                        draft.speak(&mut self.text, text.unwrap_or_default())?;
+                        reply.stream_text(&mut self.text, text.unwrap_or_default())?;
                     }
                 }
                 if let Some(phase) = phase {
-                    draft.count(phase.len())?;
-                    draft.parts.push(Received::reasoning(Slot::Phase, &phase)?);
+                    reply.count(phase.len())?;
+                    reply.parts.push(ReceivedPart::reasoning(ReasoningSlot::Phase, &phase)?);
                 }
-                draft.parts.push(Received::Text(mem::take(&mut self.text)));
+                reply.parts.push(ReceivedPart::Text(mem::take(&mut self.text)));
             }
             Item::FunctionCall { call_id: id, name, arguments } => {
                 let open = self.open_call.take_if(|open| open.id == id);
                 let counted = open.map_or(0, |open| open.arguments.len());
-                draft.count(id.len() + name.len() + arguments.len().saturating_sub(counted))?;
-                draft.parts.push(Received::Call(ToolCall { id, name, arguments }));
+                reply.count(id.len() + name.len() + arguments.len().saturating_sub(counted))?;
+                reply.parts.push(ReceivedPart::Call(ToolCall { id, name, arguments }));
             }
-            // Without its content, an item could only be looked up in a store that is not kept.
+            // With `store: false`, the server cannot look up an item that lacks its content.
             Item::Reasoning { encrypted_content: Some(ref content), ref summary, .. }
                 if !content.is_empty() =>
             {
-                draft.count(summary.iter().fold(content.len(), |sum, it| sum + it.text.len()))?;
-                draft.parts.push(Received::reasoning(Slot::Block, &item)?);
+                reply.count(summary.iter().fold(content.len(), |sum, it| sum + it.text.len()))?;
+                reply.parts.push(ReceivedPart::reasoning(ReasoningSlot::Block, &item)?);
             }
             Item::Reasoning { .. } | Item::Other => {}
         }
@@ -160,9 +168,13 @@ impl Events {
     }
 }
 
-fn conclude(ending: &str, response: Summary, draft: &mut Draft<'_>) -> Result<(), Failure> {
+fn conclude(
+    ending: &str,
+    response: ResponseStatus,
+    reply: &mut PartialReply<'_>,
+) -> Result<(), AttemptError> {
     let count = |path| response.usage.pointer(path).and_then(Value::as_u64);
-    draft.usage = count("/input_tokens").filter(|count| *count > 0).map(|input| Usage {
+    reply.usage = count("/input_tokens").filter(|count| *count > 0).map(|input| Usage {
         input,
         output: count("/output_tokens").unwrap_or_default(),
         cache_read: count("/input_tokens_details/cached_tokens"),
@@ -171,10 +183,10 @@ fn conclude(ending: &str, response: Summary, draft: &mut Draft<'_>) -> Result<()
     let reason = response.incomplete_details["reason"].as_str();
     match (response.status.as_deref().unwrap_or(ending), reason) {
         ("completed", _) => {}
-        ("incomplete", Some("max_output_tokens")) => draft.truncated = true,
-        ("incomplete", Some("content_filter")) => return Err(Failure::filtered()),
-        ("failed", _) => return Err(Failure::of_event(&response.error.to_string())),
-        (status, reason) => return Err(Failure::unknown_ending(reason.unwrap_or(status))),
+        ("incomplete", Some("max_output_tokens")) => reply.truncated = true,
+        ("incomplete", Some("content_filter")) => return Err(AttemptError::filtered()),
+        ("failed", _) => return Err(AttemptError::of_event(&response.error.to_string())),
+        (status, reason) => return Err(AttemptError::unknown_ending(reason.unwrap_or(status))),
     }
     Ok(())
 }

@@ -1,17 +1,19 @@
 //! How a model's id and the keys that are present choose an API, a server and a key.
 
+mod error;
+mod options;
+
 use std::{fmt, sync::Arc};
 
 use eve_instr_model::{CallOptions, LanguageModel, ModelProfile};
 
+pub use self::{error::RouteError, options::RouteOptions};
 use crate::{
+    dialect::{Api, Dialect, Effort, Quirk},
     echo::Echo,
     facts, protocols,
-    provider::{ANTHROPIC, GATEWAY, Key, OPENAI_RESPONSES, Provider, Relay},
-    request::{checks, options},
-    route_error::RouteError,
-    route_options::RouteOptions,
-    wire::{Api, Effort, Quirk, Wire},
+    provider::{ANTHROPIC, ApiKey, GATEWAY, GatewayUse, OPENAI_RESPONSES, Provider},
+    request::{checks, options::unsupported},
 };
 
 /// The way to a model: which API, which server and which key.
@@ -19,15 +21,15 @@ use crate::{
 pub struct Route {
     profile: ModelProfile,
     /// `None` for [`Echo`].
-    remote: Option<Remote>,
+    remote: Option<HttpRoute>,
 }
 
 /// A model that is reached over HTTP.
 #[derive(Clone)]
-struct Remote {
+struct HttpRoute {
     provider: &'static Provider,
-    wire: Wire,
-    key: Option<Key>,
+    dialect: Dialect,
+    key: Option<ApiKey>,
     options: RouteOptions,
 }
 
@@ -63,10 +65,10 @@ impl Route {
         let gateway_key = GATEWAY.find_key(&env).filter(|_| direct.is_none());
         if let Some(provider) = Provider::named(prefix, has_base_url) {
             let key = provider.find_key(&env);
-            let relayed = match provider.relay {
-                Relay::Never => false,
-                Relay::First => direct.is_none() && (has_base_url || gateway_key.is_some()),
-                Relay::AsFallback => {
+            let relayed = match provider.gateway_use {
+                GatewayUse::Never => false,
+                GatewayUse::First => direct.is_none() && (has_base_url || gateway_key.is_some()),
+                GatewayUse::AsFallback => {
                     !has_base_url && gateway_key.is_some() && (key.is_none() || is_variant(name))
                 }
             };
@@ -113,25 +115,23 @@ impl Route {
     /// gateway. The client checks each call too; this tells you before anything is stored.
     pub fn check(&self, options: &CallOptions) -> Result<(), RouteError> {
         let Some(remote) = &self.remote else { return Ok(()) };
-        checks::check(&remote.wire, options)
+        checks::check(&remote.dialect, options)
             .map_err(|reason| RouteError::Unsupported { id: self.profile.id.clone(), reason })
     }
 
     /// The `modelOptions` that are addressed to this route's provider and that no request will
     /// carry, as paths such as `providerOptions.openai.logprobs`.
     pub fn unsupported_options(&self, call: &CallOptions) -> Vec<String> {
-        self.remote
-            .as_ref()
-            .map_or_else(Vec::new, |remote| options::unsupported(&remote.wire, call))
+        self.remote.as_ref().map_or_else(Vec::new, |remote| unsupported(&remote.dialect, call))
     }
 
     /// Makes the client. Nothing is sent until its first call; share it to share its connections.
     pub fn connect(&self) -> Result<Arc<dyn LanguageModel>, RouteError> {
         let Some(remote) = &self.remote else { return Ok(Arc::new(Echo::default())) };
-        let Remote { provider, wire, key, options } = remote.clone();
+        let HttpRoute { provider, dialect, key, options } = remote.clone();
         let id = self.profile.id.clone();
         if options.base_url.is_none() {
-            if provider.relay == Relay::AsFallback && is_variant(&wire.model) {
+            if provider.gateway_use == GatewayUse::AsFallback && is_variant(&dialect.model) {
                 return Err(RouteError::GatewayOnly(id));
             }
             if key.is_none() && !provider.keys.is_empty() {
@@ -142,8 +142,8 @@ impl Route {
         {
             use crate::client::{Client, Endpoint};
             let base_url = options.base_url.as_deref().unwrap_or(provider.base_url);
-            let endpoint = Endpoint::new(protocols::of(&wire), base_url, key)?;
-            Ok(Arc::new(Client { profile: self.profile.clone(), wire, endpoint, options }))
+            let endpoint = Endpoint::new(protocols::of(&dialect), base_url, key)?;
+            Ok(Arc::new(Client { profile: self.profile.clone(), dialect, endpoint, options }))
         }
         #[cfg(not(feature = "http"))]
         Err(RouteError::Client("eve-instr was built without its `http` feature".into()))
@@ -153,7 +153,7 @@ impl Route {
         id: &str,
         provider: &'static Provider,
         model: &str,
-        key: Option<Key>,
+        key: Option<ApiKey>,
         options: &RouteOptions,
     ) -> Result<Self, RouteError> {
         let lacks_creator = !model.contains('/') || model.split('/').any(str::is_empty);
@@ -161,14 +161,17 @@ impl Route {
         if incomplete || id.trim() != id || id.contains(char::is_control) {
             return Err(RouteError::InvalidId(id.into()));
         }
-        let mut wire = Wire::new(provider.api, provider.name, model, effort(options)?);
-        wire.own_server = options.base_url.is_some();
-        wire.quirks.extend(provider.quirks);
-        facts::fit(&mut wire);
-        protocols::of(&wire).fit(&mut wire);
-        wire.add_if(wire.has(Quirk::Claude), Quirk::ClaudeSchemaLimits);
-        let profile = wire.to_profile(id);
-        Ok(Self { profile, remote: Some(Remote { provider, wire, key, options: options.clone() }) })
+        let mut dialect = Dialect::new(provider.api, provider.name, model, effort(options)?);
+        dialect.own_server = options.base_url.is_some();
+        dialect.quirks.extend(provider.quirks);
+        facts::adapt(&mut dialect);
+        protocols::of(&dialect).adapt(&mut dialect);
+        dialect.add_if(dialect.has(Quirk::Claude), Quirk::ClaudeSchemaLimits);
+        let profile = dialect.to_profile(id);
+        Ok(Self {
+            profile,
+            remote: Some(HttpRoute { provider, dialect, key, options: options.clone() }),
+        })
     }
 }
 
@@ -179,8 +182,8 @@ impl fmt::Debug for Route {
     }
 }
 
-fn given(key: &str) -> Option<Key> {
-    Key::new("the API key", key)
+fn given(key: &str) -> Option<ApiKey> {
+    ApiKey::new("the API key", key)
 }
 
 /// Whether `name` is one of the gateway's own names for a faster tier.

@@ -7,18 +7,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
+    dialect::ReasoningSlot,
     reply::{
-        draft::{Decoder, Draft, PART_BYTES, Received},
-        failure::Failure,
+        failure::AttemptError,
+        partial::{Decoder, PART_BYTES, PartialReply, ReceivedPart},
     },
-    wire::Slot,
 };
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Event {
     MessageStart {
-        message: Start,
+        message: MessageHead,
     },
     ContentBlockStart {
         index: u64,
@@ -29,8 +29,8 @@ enum Event {
         delta: Delta,
     },
     MessageDelta {
-        delta: Stop,
-        usage: Option<Counts>,
+        delta: StopDelta,
+        usage: Option<TokenCounts>,
     },
     MessageStop,
     Error,
@@ -39,12 +39,12 @@ enum Event {
 }
 
 #[derive(Deserialize)]
-struct Start {
-    usage: Option<Counts>,
+struct MessageHead {
+    usage: Option<TokenCounts>,
 }
 
 #[derive(Deserialize)]
-struct Stop {
+struct StopDelta {
     stop_reason: Option<String>,
 }
 
@@ -94,7 +94,7 @@ enum Delta {
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
-struct Counts {
+struct TokenCounts {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     cache_read_input_tokens: Option<u64>,
@@ -102,34 +102,38 @@ struct Counts {
 }
 
 #[derive(Default)]
-pub(super) struct Events {
+pub(super) struct MessagesDecoder {
     keeps_unsigned_thinking: bool,
     blocks: BTreeMap<u64, Block>,
-    counts: Counts,
+    counts: TokenCounts,
     stop_reason: Option<String>,
     stopped: bool,
 }
 
-impl Decoder for Events {
-    fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<ControlFlow<()>, Failure> {
+impl Decoder for MessagesDecoder {
+    fn event(
+        &mut self,
+        data: &str,
+        reply: &mut PartialReply<'_>,
+    ) -> Result<ControlFlow<()>, AttemptError> {
         let event = serde_json::from_str(data).map_err(|error| {
             // A compatible server may wrap an error as Chat Completions does, with no `type`.
-            if data.contains("\"error\"") { Failure::of_event(data) } else { error.into() }
+            if data.contains("\"error\"") { AttemptError::of_event(data) } else { error.into() }
         })?;
         match event {
             Event::MessageStart { message } => self.counts.update(message.usage),
             Event::ContentBlockStart { index, mut content_block } => {
-                draft.count(PART_BYTES)?;
+                reply.count(PART_BYTES)?;
                 match &mut content_block {
                     Block::Text { text } => {
                         let opening = std::mem::take(text);
-                        draft.speak(text, &opening)?;
+                        reply.stream_text(text, &opening)?;
                     }
-                    _ => draft.count(data.len())?,
+                    _ => reply.count(data.len())?,
                 }
                 self.blocks.insert(index, content_block);
             }
-            Event::ContentBlockDelta { index, delta } => self.add(index, delta, draft)?,
+            Event::ContentBlockDelta { index, delta } => self.add(index, delta, reply)?,
             Event::MessageDelta { delta, usage } => {
                 self.stop_reason = delta.stop_reason.or(self.stop_reason.take());
                 self.counts.update(usage);
@@ -138,35 +142,37 @@ impl Decoder for Events {
                 self.stopped = true;
                 return Ok(ControlFlow::Break(()));
             }
-            Event::Error => return Err(Failure::of_event(data)),
+            Event::Error => return Err(AttemptError::of_event(data)),
             Event::Other => {}
         }
-        draft.usage = self.counts.into_usage();
+        reply.usage = self.counts.into_usage();
         Ok(ControlFlow::Continue(()))
     }
 
-    fn finish(self: Box<Self>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn finish(self: Box<Self>, reply: &mut PartialReply<'_>) -> Result<(), AttemptError> {
         match self.stop_reason.as_deref().filter(|_| self.stopped) {
-            None => return Err(Failure::cut()),
+            None => return Err(AttemptError::cut()),
             Some("model_context_window_exceeded") => {
-                return Err(Failure::overflow("the window filled up during the reply"));
+                return Err(AttemptError::overflow("the window filled up during the reply"));
             }
-            Some("refusal") => return Err(Failure::declined()),
+            Some("refusal") => return Err(AttemptError::declined()),
             Some("end_turn" | "tool_use" | "stop_sequence") => {}
-            Some("max_tokens") => draft.truncated = true,
+            Some("max_tokens") => reply.truncated = true,
             Some("schema_enforcement_failed") => {
-                return Err(Failure::bad_reply("the model could not keep to the schema").passing());
+                return Err(
+                    AttemptError::bad_reply("the model could not keep to the schema").transient()
+                );
             }
-            Some(other) => return Err(Failure::unknown_ending(other)),
+            Some(other) => return Err(AttemptError::unknown_ending(other)),
         }
         for block in self.blocks.into_values() {
-            draft.parts.push(match block {
-                Block::Text { text } => Received::Text(text),
+            reply.parts.push(match block {
+                Block::Text { text } => ReceivedPart::Text(text),
                 Block::ToolUse { id, name, input, mut arguments } => {
                     if arguments.is_empty() && input.as_object().is_some_and(|it| !it.is_empty()) {
                         arguments = JsonText::from(input).as_str().into();
                     }
-                    Received::Call(ToolCall { id, name, arguments })
+                    ReceivedPart::Call(ToolCall { id, name, arguments })
                 }
                 // Unsigned thinking is a compatible server's, and Anthropic would refuse it.
                 Block::Thinking { signature, .. }
@@ -175,7 +181,7 @@ impl Decoder for Events {
                     continue;
                 }
                 Block::Thinking { .. } | Block::RedactedThinking { .. } => {
-                    Received::reasoning(Slot::Block, &block)?
+                    ReceivedPart::reasoning(ReasoningSlot::Block, &block)?
                 }
                 Block::Other => continue,
             });
@@ -184,27 +190,34 @@ impl Decoder for Events {
     }
 }
 
-impl Events {
+impl MessagesDecoder {
     pub(super) fn new(keeps_unsigned_thinking: bool) -> Self {
         Self { keeps_unsigned_thinking, ..Self::default() }
     }
 
-    fn add(&mut self, index: u64, delta: Delta, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn add(
+        &mut self,
+        index: u64,
+        delta: Delta,
+        reply: &mut PartialReply<'_>,
+    ) -> Result<(), AttemptError> {
         match (self.blocks.get_mut(&index), delta) {
-            (Some(Block::Text { text }), Delta::Text { text: more }) => draft.speak(text, &more),
+            (Some(Block::Text { text }), Delta::Text { text: more }) => {
+                reply.stream_text(text, &more)
+            }
             (Some(Block::ToolUse { arguments: field, .. }), Delta::Json { partial_json: more })
             | (Some(Block::Thinking { thinking: field, .. }), Delta::Thinking { thinking: more })
             | (
                 Some(Block::Thinking { signature: field, .. }),
                 Delta::Signature { signature: more },
-            ) => draft.append(field, &more),
+            ) => reply.append(field, &more),
             (Some(Block::Other), _) | (_, Delta::Other) => Ok(()),
-            _ => Err(Failure::bad_reply("the server added to a block that it had not begun")),
+            _ => Err(AttemptError::bad_reply("the server added to a block that it had not begun")),
         }
     }
 }
 
-impl Counts {
+impl TokenCounts {
     /// Later counts are totals, and may leave fields out.
     fn update(&mut self, later: Option<Self>) {
         let later = later.unwrap_or_default();

@@ -1,4 +1,4 @@
-//! All that shapes a request beside its prompt, and how a profile stores it.
+//! The API, model and quirks that shape a request, and how a profile stores them.
 
 use std::{borrow::Cow, collections::BTreeSet, ops::Not};
 
@@ -35,33 +35,33 @@ pub(crate) enum Effort {
 
 /// One way in which a request is shaped for its model or its server.
 ///
-/// Stored calls name their quirks, so what one does is fixed for good. New behaviour is a new quirk.
+/// Stored calls name their quirks, so a quirk's effect never changes. New behaviour is a new quirk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Quirk {
     /// A tool's schema has a plain object at its root.
     ObjectSchemas,
-    /// Schemas keep to what OpenAI reads.
+    /// Schemas leave out the keywords that OpenAI refuses.
     OpenaiSchemas,
-    /// It is Claude: its limits on files, ids and reply schemas hold, and thinking is tied to the
-    /// prompt that it followed.
+    /// Claude's limits on files, ids and reply schemas apply, and a thinking block is valid only
+    /// after the prompt that produced it.
     Claude,
     /// Temperature and top-p are not sent.
     NoSampling,
-    /// It cannot be made to call a tool.
+    /// The model cannot be made to call a tool.
     NoForcedTools,
     /// A reply's schema is asked for in the system text.
     NoReplySchema,
-    /// It does not reason, and refuses to be asked for its reasoning.
+    /// The model does not reason, and refuses a request that asks for reasoning.
     NoReasoning,
     NoImages,
     NoPdfs,
     /// The limit on a reply is `max_tokens`, and not `max_completion_tokens`.
     MaxTokens,
     NoStreamOptions,
-    /// Replies go back with their reasoning text, if only an empty one.
+    /// Each past reply is sent with `reasoning_content`, which may be empty.
     ReasoningContent,
-    /// A reply's first call goes back with a thought signature.
+    /// The first call of each past reply is sent with a thought signature.
     SignedCalls,
     /// Call ids are nine letters or digits, and no input directly follows a tool's result.
     MistralTurns,
@@ -86,13 +86,13 @@ pub(crate) enum Quirk {
     ThinksBetweenTools,
 }
 
-/// The parameters of a profile.
+/// How requests to one model are written. A profile stores this as its parameters.
 ///
 /// What is known of particular models is applied once, when a route is chosen, and the outcome is
 /// stored. Learning of new models therefore never changes how an old call is rebuilt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Wire {
+pub(crate) struct Dialect {
     pub(crate) api: Api,
     /// The model as this API spells it.
     pub(crate) model: String,
@@ -103,7 +103,7 @@ pub(crate) struct Wire {
     /// Takes the place of `effort` for Claude models before 4.6.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) thinking_budget: Option<u64>,
-    /// Whose `providerOptions` apply. A profile of format 1 has neither this nor what follows.
+    /// The provider whose `providerOptions` apply. Format 1 lacks this field and those below.
     #[serde(default)]
     pub(crate) provider: String,
     /// Whether a base URL stands in for the provider.
@@ -113,7 +113,7 @@ pub(crate) struct Wire {
     pub(crate) quirks: BTreeSet<Quirk>,
 }
 
-impl Wire {
+impl Dialect {
     pub(crate) fn new(api: Api, provider: &str, model: &str, effort: Option<Effort>) -> Self {
         Self {
             api,
@@ -147,32 +147,32 @@ impl Wire {
     }
 }
 
-/// What a model wants back with its reply, as history keeps it. No other model can read it.
+/// A reply's reasoning as history stores it. Only the model that wrote the reasoning is sent it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Authored<'a> {
+pub(crate) struct StoredReasoning<'a> {
     pub(crate) api: Api,
     #[serde(borrow)]
     pub(crate) model: Cow<'a, str>,
     #[serde(default)]
-    pub(crate) slot: Slot,
-    /// Whether it goes back even when the prompt before it has changed.
+    pub(crate) slot: ReasoningSlot,
+    /// Whether the reasoning is still sent after the preceding prompt has changed.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) unbound: bool,
     #[serde(borrow)]
     pub(crate) block: &'a RawValue,
 }
 
-/// Where an [`Authored`] value goes in a request.
+/// Where [`StoredReasoning`] goes in a request.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Slot {
+pub(crate) enum ReasoningSlot {
     /// Among the protocol's own reasoning blocks.
     #[default]
     Block,
-    /// In its reply's `reasoning_content`.
+    /// In the reply's `reasoning_content`.
     ReasoningContent,
-    /// On the call that follows it.
+    /// On the reply's next tool call.
     ThoughtSignature,
-    /// On the text that follows it.
+    /// On the reply's next text.
     Phase,
 }

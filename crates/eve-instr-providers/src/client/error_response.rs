@@ -5,13 +5,13 @@ use std::time::{Duration, SystemTime};
 use eve_instr_http::{HeaderMap, Response};
 use eve_instr_model::FailureKind;
 
-use crate::reply::failure::Failure;
+use crate::reply::failure::AttemptError;
 
 /// A server that asks for a longer wait is not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const ERROR_BODY_BYTES: usize = 64 << 10;
 
-pub(super) async fn read(mut response: Response) -> Failure {
+pub(super) async fn read(mut response: Response) -> AttemptError {
     let mut body = Vec::new();
     while body.len() < ERROR_BODY_BYTES
         && let Ok(Some(chunk)) = response.chunk().await
@@ -19,17 +19,17 @@ pub(super) async fn read(mut response: Response) -> Failure {
         body.extend_from_slice(&chunk);
     }
     let mut failure =
-        Failure::of_status(response.status().as_u16(), &String::from_utf8_lossy(&body));
+        AttemptError::of_status(response.status().as_u16(), &String::from_utf8_lossy(&body));
     if matches!(failure.kind, FailureKind::Overflow | FailureKind::RolesMustAlternate) {
         return failure;
     }
     if let Some(Ok(verdict)) = header(response.headers(), "x-should-retry").map(str::parse) {
-        failure.is_passing = verdict;
+        failure.is_transient = verdict;
     }
     failure.retry_after = requested_wait(response.headers(), SystemTime::now());
     if let Some(wait) = failure.retry_after.filter(|wait| *wait > LONGEST_WAIT) {
         failure.message = format!("try again in {} s: {}", wait.as_secs(), failure.message);
-        failure.is_passing = false;
+        failure.is_transient = false;
     }
     failure
 }

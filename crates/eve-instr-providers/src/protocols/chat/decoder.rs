@@ -8,25 +8,25 @@ use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
 use crate::{
+    dialect::ReasoningSlot,
     reply::{
-        draft::{Decoder, Draft, PART_BYTES, Received},
-        failure::Failure,
+        failure::AttemptError,
+        partial::{Decoder, PART_BYTES, PartialReply, ReceivedPart},
     },
-    wire::Slot,
 };
 
 #[derive(Deserialize)]
 struct Chunk {
     choices: Option<Vec<Choice>>,
-    usage: Option<Counts>,
-    x_groq: Option<Groq>,
+    usage: Option<TokenCounts>,
+    x_groq: Option<GroqExtension>,
     error: Option<IgnoredAny>,
     object: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Groq {
-    usage: Option<Counts>,
+struct GroqExtension {
+    usage: Option<TokenCounts>,
 }
 
 #[derive(Deserialize)]
@@ -40,11 +40,11 @@ struct Delta {
     /// A string, or a list of parts.
     content: Option<Value>,
     reasoning_content: Option<String>,
-    /// Not wanted back, but a sign of life.
+    /// Never stored, but counts as progress against the stall timeout.
     reasoning: Option<Value>,
     refusal: Option<String>,
     tool_calls: Option<Vec<CallDelta>>,
-    reasoning_details: Option<Vec<Detail>>,
+    reasoning_details: Option<Vec<ReasoningDetail>>,
 }
 
 #[derive(Deserialize)]
@@ -64,7 +64,7 @@ struct FunctionDelta {
 
 /// The gateway's form of a reasoning block, or a fragment of one.
 #[derive(Serialize, Deserialize)]
-struct Detail {
+struct ReasoningDetail {
     #[serde(rename = "type")]
     kind: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,7 +84,7 @@ struct Detail {
 }
 
 #[derive(Deserialize)]
-struct Counts {
+struct TokenCounts {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
     total_tokens: Option<u64>,
@@ -100,12 +100,12 @@ struct CacheCounts {
 }
 
 #[derive(Default)]
-pub(super) struct Events {
+pub(super) struct ChatDecoder {
     reasoning: String,
     /// The thought signature of each call that has one, by its place in `calls`.
     signatures: HashMap<usize, String>,
     is_closed: bool,
-    details: Vec<Detail>,
+    details: Vec<ReasoningDetail>,
     text: String,
     calls: Vec<ToolCall>,
     /// Where in `calls` the call is that each of the server's indexes now stands for.
@@ -113,21 +113,25 @@ pub(super) struct Events {
     finish_reason: Option<String>,
 }
 
-impl Decoder for Events {
-    fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<ControlFlow<()>, Failure> {
+impl Decoder for ChatDecoder {
+    fn event(
+        &mut self,
+        data: &str,
+        reply: &mut PartialReply<'_>,
+    ) -> Result<ControlFlow<()>, AttemptError> {
         if data.trim() == "[DONE]" {
             self.is_closed = true;
             return Ok(ControlFlow::Break(()));
         }
         let chunk: Chunk = serde_json::from_str(data)?;
         if chunk.error.is_some() || chunk.object.as_deref() == Some("error") {
-            return Err(Failure::of_event(data));
+            return Err(AttemptError::of_event(data));
         }
         let counts = chunk.usage.or(chunk.x_groq.and_then(|groq| groq.usage));
-        draft.usage = counts.and_then(Counts::into_usage).or(draft.usage);
+        reply.usage = counts.and_then(TokenCounts::into_usage).or(reply.usage);
         for Choice { delta, finish_reason } in chunk.choices.into_iter().flatten() {
             if let Some(delta) = delta {
-                self.add(delta, draft)?;
+                self.add(delta, reply)?;
             }
             if let Some(reason) = finish_reason.filter(|reason| !reason.is_empty()) {
                 self.finish_reason = Some(reason);
@@ -136,59 +140,67 @@ impl Decoder for Events {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn finish(self: Box<Self>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn finish(self: Box<Self>, reply: &mut PartialReply<'_>) -> Result<(), AttemptError> {
         match self.finish_reason.map(|reason| reason.to_lowercase()).as_deref() {
             None if self.is_closed => {}
             Some("stop" | "tool_calls" | "function_call" | "tool_use" | "end_turn") => {}
             Some("stop_sequence" | "eos" | "eos_token") => {}
-            Some("length" | "model_length" | "max_tokens") => draft.truncated = true,
+            Some("length" | "model_length" | "max_tokens") => reply.truncated = true,
             None | Some("error" | "abort" | "insufficient_system_resource") => {
-                return Err(Failure::cut());
+                return Err(AttemptError::cut());
             }
-            Some("content_filter") => return Err(Failure::filtered()),
-            Some(other) => return Err(Failure::unknown_ending(other)),
+            Some("content_filter") => return Err(AttemptError::filtered()),
+            Some(other) => return Err(AttemptError::unknown_ending(other)),
         }
         for detail in &self.details {
-            draft.parts.push(Received::reasoning(Slot::Block, detail)?);
+            reply.parts.push(ReceivedPart::reasoning(ReasoningSlot::Block, detail)?);
         }
         if !self.reasoning.is_empty() {
-            draft.parts.push(Received::reasoning(Slot::ReasoningContent, &self.reasoning)?);
+            reply
+                .parts
+                .push(ReceivedPart::reasoning(ReasoningSlot::ReasoningContent, &self.reasoning)?);
         }
-        draft.parts.push(Received::Text(self.text));
+        reply.parts.push(ReceivedPart::Text(self.text));
         for (position, call) in self.calls.into_iter().enumerate() {
             if let Some(signature) = self.signatures.get(&position) {
-                draft.parts.push(Received::reasoning(Slot::ThoughtSignature, signature)?);
+                reply
+                    .parts
+                    .push(ReceivedPart::reasoning(ReasoningSlot::ThoughtSignature, signature)?);
             }
-            draft.parts.push(Received::Call(call));
+            reply.parts.push(ReceivedPart::Call(call));
         }
         Ok(())
     }
 }
 
-impl Events {
-    fn add(&mut self, delta: Delta, draft: &mut Draft<'_>) -> Result<(), Failure> {
+impl ChatDecoder {
+    fn add(&mut self, delta: Delta, reply: &mut PartialReply<'_>) -> Result<(), AttemptError> {
         for detail in delta.reasoning_details.into_iter().flatten() {
-            self.add_detail(detail, draft)?;
+            self.add_detail(detail, reply)?;
         }
-        draft.append(&mut self.reasoning, &delta.reasoning_content.unwrap_or_default())?;
-        draft.note_progress(delta.reasoning.as_ref().and_then(Value::as_str).map_or(0, str::len));
+        reply.append(&mut self.reasoning, &delta.reasoning_content.unwrap_or_default())?;
+        reply.note_progress(delta.reasoning.as_ref().and_then(Value::as_str).map_or(0, str::len));
         match delta.content {
-            Some(Value::String(text)) => draft.speak(&mut self.text, &text)?,
+            Some(Value::String(text)) => reply.stream_text(&mut self.text, &text)?,
             Some(Value::Array(parts)) => {
                 for part in &parts {
                     match part["text"].as_str().filter(|_| part["type"] == "text") {
-                        Some(text) => draft.speak(&mut self.text, text)?,
-                        None => draft.note_progress(PART_BYTES),
+                        Some(text) => reply.stream_text(&mut self.text, text)?,
+                        None => reply.note_progress(PART_BYTES),
                     }
                 }
             }
             _ => {}
         }
-        draft.speak(&mut self.text, &delta.refusal.unwrap_or_default())?;
-        delta.tool_calls.into_iter().flatten().try_for_each(|call| self.add_call(call, draft))
+        reply.stream_text(&mut self.text, &delta.refusal.unwrap_or_default())?;
+        delta.tool_calls.into_iter().flatten().try_for_each(|call| self.add_call(call, reply))
     }
 
-    fn add_call(&mut self, delta: CallDelta, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn add_call(
+        &mut self,
+        delta: CallDelta,
+        reply: &mut PartialReply<'_>,
+    ) -> Result<(), AttemptError> {
         let FunctionDelta { name, arguments } = delta.function.unwrap_or_default();
         let (id, name) = (delta.id.unwrap_or_default(), name.unwrap_or_default());
         let arguments = match arguments.as_deref().map(RawValue::get) {
@@ -203,27 +215,31 @@ impl Events {
         });
         let position = known.unwrap_or(self.calls.len());
         if known.is_none() {
-            draft.count(PART_BYTES + id.len())?;
+            reply.count(PART_BYTES + id.len())?;
             self.positions.insert(delta.index, position);
             self.calls.push(ToolCall { id, name: String::new(), arguments: String::new() });
         }
         let extra = delta.extra_content.unwrap_or_default();
         if let Some(signature) = extra["google"]["thought_signature"].as_str() {
-            draft.count(signature.len())?;
+            reply.count(signature.len())?;
             self.signatures.insert(position, signature.into());
         }
         let call = &mut self.calls[position];
         if call.name != name {
-            draft.append(&mut call.name, &name)?;
+            reply.append(&mut call.name, &name)?;
         }
-        draft.append(&mut call.arguments, &arguments)
+        reply.append(&mut call.arguments, &arguments)
     }
 
-    fn add_detail(&mut self, more: Detail, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn add_detail(
+        &mut self,
+        more: ReasoningDetail,
+        reply: &mut PartialReply<'_>,
+    ) -> Result<(), AttemptError> {
         let fields = [&more.text, &more.summary, &more.signature, &more.data, &more.id];
-        draft.count(fields.into_iter().flatten().map(String::len).sum())?;
+        reply.count(fields.into_iter().flatten().map(String::len).sum())?;
         let Some(open) = self.details.last_mut().filter(|last| last.is_continued_by(&more)) else {
-            draft.count(
+            reply.count(
                 PART_BYTES + more.kind.len() + more.format.as_ref().map_or(0, String::len),
             )?;
             self.details.push(more);
@@ -242,7 +258,7 @@ impl Events {
     }
 }
 
-impl Detail {
+impl ReasoningDetail {
     /// Text arrives in fragments, up to its signature. Encrypted data arrives whole.
     fn is_continued_by(&self, next: &Self) -> bool {
         (&self.kind, self.index) == (&next.kind, next.index)
@@ -251,7 +267,7 @@ impl Detail {
     }
 }
 
-impl Counts {
+impl TokenCounts {
     fn into_usage(self) -> Option<Usage> {
         let cache = self.prompt_tokens_details.unwrap_or_default();
         // No prompt is empty: zero is how some servers say that they did not count.

@@ -1,21 +1,21 @@
-//! What the caller is told of a call that failed.
+//! Turns a call's last failed attempt into a `ModelError`, with advice.
 
 use eve_instr_model::{FailureKind, ModelError, Prompt, ToolSpec, Usage};
 
 use super::endpoint::Endpoint;
-use crate::reply::failure::Failure;
+use crate::reply::failure::AttemptError;
 
 const QUOTED_CHARACTERS: usize = 600;
 
-/// What the attempts of one call have come to.
+/// How many attempts a call has made, and their total usage.
 #[derive(Default)]
-pub(super) struct Tally {
-    pub(super) attempts: usize,
+pub(super) struct Attempts {
+    pub(super) count: usize,
     pub(super) usage: Option<Usage>,
 }
 
-impl Tally {
-    pub(super) fn count(&mut self, more: Option<Usage>) {
+impl Attempts {
+    pub(super) fn add_usage(&mut self, more: Option<Usage>) {
         if let Some(more) = more {
             *self.usage.get_or_insert_default() += more;
         }
@@ -24,21 +24,21 @@ impl Tally {
 
 /// `failure` must hold no secret.
 pub(super) fn error(
-    failure: Failure,
+    failure: AttemptError,
     id: &str,
     endpoint: &Endpoint,
     prompt: &Prompt,
-    tally: Tally,
+    attempts: Attempts,
 ) -> ModelError {
     let message = one_line(&failure.message);
     if failure.kind == FailureKind::Overflow {
         let mut error = ModelError::overflow(&message, failure.window);
-        error.usage = tally.usage;
+        error.usage = attempts.usage;
         return error;
     }
     let mut text = format!("{id} at {} failed", endpoint.address());
-    if tally.attempts > 1 {
-        text += &format!(" {} times", tally.attempts);
+    if attempts.count > 1 {
+        text += &format!(" {} times", attempts.count);
     }
     if let Some(status) = failure.status {
         text += &format!(" with status {status}");
@@ -55,11 +55,11 @@ pub(super) fn error(
     }
     let mut error = ModelError::new(failure.kind, text);
     error.status = failure.status.filter(|status| *status >= 300);
-    (error.retry_after, error.usage) = (failure.retry_after, tally.usage);
+    (error.retry_after, error.usage) = (failure.retry_after, attempts.usage);
     error
 }
 
-fn advice(failure: &Failure, key: Option<&str>) -> Option<String> {
+fn advice(failure: &AttemptError, key: Option<&str>) -> Option<String> {
     Some(match (failure.status?, key) {
         (200..=299, _) => "that is not a stream of events: check the base URL".into(),
         (300..=399, _) => "redirects are not followed: give the final address as base URL".into(),

@@ -42,7 +42,7 @@ pub enum RouteError {
     Unsupported {
         /// The model.
         id: String,
-        /// Which option it is, and what to do.
+        /// The option's name, and what to do.
         reason: String,
     },
 }
