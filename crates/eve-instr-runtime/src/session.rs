@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use eve_instr_model::{
-    SessionId, Timestamp,
+    SessionId, TenantId, Timestamp,
     journal::{Ending, Entry},
 };
 use eve_instr_store::SessionKey;
@@ -30,6 +30,11 @@ pub struct Session {
 impl Session {
     pub(crate) fn new(shared: Arc<Shared>, key: SessionKey) -> Self {
         Self { shared, key, own_model: None, context_window: None }
+    }
+
+    /// The id of the session's tenant, if the session has one.
+    pub fn tenant_id(&self) -> Option<&TenantId> {
+        self.key.tenant.as_ref()
     }
 
     /// The session's id.

@@ -201,3 +201,43 @@ fn assert_calls_were_played(project: &Project, played: &str, calls: &[&str]) {
         }
     }
 }
+
+#[test]
+fn a_recording_keeps_its_tenant() {
+    let brand = dynamic("system", "`Brand ${ctx.session.tenant ?? 'default'}.`");
+    let project = Project::new(&[("agent/instructions.ts", &brand)]);
+    project.run(&["--model=echo", "--tenant=north", "send", "--session=s", "Hi"]).ok();
+    project.run(&["--tenant=north", "test", "--record=s", "north"]).ok();
+    project.run(&["test", "--update"]).ok();
+    let snapshot = fs::read_to_string(project.path("prompt-tests/north.snap")).unwrap();
+    assert!(
+        snapshot.contains("[system] instructions.ts (function)\n    Brand north."),
+        "{snapshot}"
+    );
+}
+
+#[test]
+fn a_parked_session_is_recorded_and_played_as_parked() {
+    let mock = MockModel::builder().start().unwrap();
+    let calls = || {
+        Reply::call("refund_order", r#"{"orderId":"A-1041"}"#)
+            .and_call("refund_order", r#"{"orderId":"A-1102"}"#)
+    };
+    mock.script([calls(), calls()]);
+    let project = Project::support_agent().with_mock(&mock);
+    let send = ["send", "--session=s", "--caller=c-17", "--json", "Refund"];
+    assert_eq!(project.run(&send).status, Some(3));
+    project.run(&["clear", "s"]).ok();
+    let parked: serde_json::Value = serde_json::from_str(&project.run(&send).stdout).unwrap();
+    let first = parked["parked"][0]["call"]["id"].as_str().unwrap();
+    assert_eq!(project.run(&["resume", "s", "--approve", "--call", first]).status, Some(3));
+
+    project.run(&["test", "--record=s", "parked"]).ok();
+    project.run(&["test", "--update"]).ok();
+    let snapshot = fs::read_to_string(project.path("prompt-tests/parked.snap")).unwrap();
+    let steps: Vec<_> = snapshot.lines().filter_map(|line| line.strip_prefix("## Step ")).collect();
+    assert_eq!(steps, ["1, call 1", "1: parked", "2: clear", "3, call 1", "3: parked"]);
+
+    edit(&project, "agent/tools/refund_order.ts", "approval: always(),", "");
+    assert_eq!(project.run(&["test", "--update"]).status, Some(1));
+}

@@ -9,7 +9,8 @@ use std::{
 
 use eve_instr_model::{Agent, ModelProfile, SessionId};
 use eve_instr_runtime::{
-    CallReport, Delivery, Error, Model, PastCall, Reply, Runtime, Session, providers::Scripted,
+    CallReport, Delivery, Error, Model, PastCall, Reply, Runtime, Session, Tenant,
+    providers::Scripted,
 };
 use eve_instr_store::MemoryStore;
 use parking_lot::Mutex;
@@ -88,8 +89,9 @@ impl<'a> Player<'a> {
             let PlannedStep { action, step, .. } = plan;
             self.set_the_scene(plan);
             let id = step.session.clone();
-            let mut session =
-                runtime.session(id.unwrap_or(DEFAULT_SESSION.parse().expect("an id")));
+            let mut session = self
+                .tenant(&runtime)
+                .session(id.unwrap_or(DEFAULT_SESSION.parse().expect("an id")));
             window = step.context_window.or(window);
             if let Some(tokens) = window {
                 session = session.with_context_window(tokens);
@@ -116,7 +118,7 @@ impl<'a> Player<'a> {
         let mut calls = BTreeMap::new();
         for (step, count) in played.iter_mut().zip(counts).filter(|(_, count)| *count > 0) {
             if !calls.contains_key(&step.session) {
-                let made = calls_of(&runtime.session(step.session.clone())).await;
+                let made = calls_of(&self.tenant(&runtime).session(step.session.clone())).await;
                 let made = made.map_err(|error| vec![step.plan.problem(describe(&error))])?;
                 calls.insert(step.session.clone(), made);
             }
@@ -143,6 +145,10 @@ impl<'a> Player<'a> {
             Some(id) => builder.model(named(id)).build(),
             None => builder.models(move |_, chosen| ready(Ok(named(&chosen.id)))).build(),
         }
+    }
+
+    fn tenant(&self, runtime: &Runtime) -> Tenant {
+        self.scenario.tenant.clone().map_or(runtime.no_tenant(), |id| runtime.tenant(id))
     }
 
     fn set_the_scene(&self, PlannedStep { action, step, .. }: PlannedStep) {

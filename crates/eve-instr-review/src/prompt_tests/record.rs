@@ -34,6 +34,7 @@ struct Reply {
 
 struct Call {
     call: ToolCall,
+    needs_approval: bool,
     decision: Option<(bool, Caller, String)>,
     output: Option<ToolOutput>,
     state: BTreeMap<String, JsonText>,
@@ -41,7 +42,7 @@ struct Call {
 
 /// The text of a scenario that plays the session again: its inputs, callers, times, replies, tool
 /// results with the state that they set, approvals, recalled memories, clears and requested
-/// compactions, and its model and window.
+/// compactions, and its tenant, model and window. A call that waits for approval is left waiting.
 ///
 /// Images, PDFs and imported history are left out. What resolvers fetched was never stored.
 pub async fn record(session: &Session) -> Result<String, Error> {
@@ -54,8 +55,10 @@ pub async fn record(session: &Session) -> Result<String, Error> {
         }
         cursor = page.next;
     }
-    let model = conditions.model.map(|id| format!("model = {}\n", string(&id))).unwrap_or_default();
-    Ok(steps.iter().fold(format!("{OPENING}{model}"), |text, step| text + &step.to_toml()))
+    let mut text = OPENING.to_owned();
+    text.extend(session.tenant_id().map(|id| format!("tenant = {}\n", string(id.as_str()))));
+    text.extend(conditions.model.map(|id| format!("model = {}\n", string(&id))));
+    Ok(steps.iter().fold(text, |text, step| text + &step.to_toml()))
 }
 
 fn note(steps: &mut Vec<Step>, item: TranscriptItem, conditions: &Conditions) {
@@ -78,11 +81,15 @@ fn note(steps: &mut Vec<Step>, item: TranscriptItem, conditions: &Conditions) {
         (TranscriptEvent::Reply { text, tool_calls, .. }, Some(step)) => {
             let calls = tool_calls.into_iter().map(|call| Call {
                 call,
+                needs_approval: false,
                 decision: None,
                 output: None,
                 state: BTreeMap::new(),
             });
             step.replies.push(Reply { text, calls: calls.collect() });
+        }
+        (TranscriptEvent::ApprovalAsked { call }, Some(step)) => {
+            step.amend(&call, |call| call.needs_approval = true);
         }
         (TranscriptEvent::Decision { call, approved, by, note }, Some(step)) => {
             step.amend(&call, |call| call.decision = Some((approved, by, note)));
@@ -132,8 +139,10 @@ impl Step {
     fn to_toml(&self) -> String {
         let mut fields = self.fields.clone();
         let mut replies: Vec<_> = self.replies.iter().map(Reply::to_toml).collect();
+        let parks =
+            self.replies.last().is_some_and(|reply| reply.calls.iter().any(Call::is_parked));
         // However the turn failed, a failed call leaves the same history.
-        let failed = self.ending.is_some_and(|ending| ending != Ending::Completed);
+        let failed = !parks && self.ending.is_some_and(|ending| ending != Ending::Completed);
         if failed {
             replies.push("{ status = 500 }".into());
         }
@@ -144,6 +153,9 @@ impl Step {
         }
         if failed {
             fields.push(("fails", "true".into()));
+        }
+        if parks {
+            fields.push(("parks", "true".into()));
         }
         format!("\n[[step]]\n{}\n", assignments(&fields).join("\n"))
     }
@@ -168,6 +180,10 @@ impl Reply {
 }
 
 impl Call {
+    fn is_parked(&self) -> bool {
+        self.needs_approval && self.decision.is_none()
+    }
+
     fn fields(&self) -> Fields {
         let ToolCall { name, arguments, .. } = &self.call;
         let mut fields = vec![("tool", string(name)), ("input", input(arguments))];
@@ -178,7 +194,7 @@ impl Call {
         // Built-in tools need no pinned result, except `eve__tool`, which runs one of the agent's
         // deferred tools.
         let is_ours = name.starts_with("eve__") && name != "eve__tool";
-        if is_ours || matches!(self.decision, Some((false, ..))) {
+        if is_ours || self.is_parked() || matches!(self.decision, Some((false, ..))) {
             return fields;
         }
         match &self.output {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use eve_instr_model::{Caller, Channel, JsonText, SessionId, Timestamp, ToolOutput};
+use eve_instr_model::{Caller, Channel, JsonText, SessionId, TenantId, Timestamp, ToolOutput};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 use toml::Spanned;
@@ -21,6 +21,7 @@ pub(super) struct Scenario {
     #[serde(default)]
     pub(super) live: bool,
     pub(super) now: Option<Time>,
+    pub(super) tenant: Option<TenantId>,
     pub(super) model: Option<String>,
     pub(super) context_window: Option<u64>,
     #[serde(default)]
@@ -53,6 +54,8 @@ pub(super) struct Step {
     pub(super) replies: Vec<ScriptedReply>,
     #[serde(default)]
     pub(super) fails: bool,
+    #[serde(default)]
+    pub(super) parks: bool,
     #[serde(default)]
     pub(super) contains: Vec<String>,
     #[serde(default)]
@@ -150,8 +153,13 @@ impl Step {
             }
         };
         let has_checks = !(self.contains.is_empty() && self.absent.is_empty());
-        if self.send.is_none() && (has_checks || !self.replies.is_empty()) {
-            return Err("`replies`, `contains` and `absent` belong to a step that has `send`");
+        if self.send.is_none() && (has_checks || self.parks || !self.replies.is_empty()) {
+            return Err(
+                "`replies`, `parks`, `contains` and `absent` belong to a step that has `send`",
+            );
+        }
+        if self.parks && self.fails {
+            return Err("a turn `parks` or `fails`, and not both");
         }
         self.replies.iter().try_for_each(ScriptedReply::check)?;
         Ok(action)

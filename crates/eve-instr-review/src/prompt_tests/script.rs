@@ -71,8 +71,24 @@ impl<'a> Script<'a> {
                 Step::Model(call) => self.reply(call).await?,
                 Step::Tools(calls) => self.run(calls).await?,
                 Step::Done(Outcome::Parked(waiting)) => {
-                    let answers = waiting.iter().map(|call| self.decide(call));
-                    session.begin_resumed(answers.collect::<Result<_, _>>()?).await?
+                    let may_stay_parked = self.step.parks && self.replies.is_empty();
+                    let mut answers = Vec::new();
+                    for call in &waiting {
+                        match self.decide(call) {
+                            Err(_) if may_stay_parked => {}
+                            answer => answers.push(answer?),
+                        }
+                    }
+                    if answers.is_empty() {
+                        return Ok(());
+                    }
+                    session.begin_resumed(answers).await?
+                }
+                Step::Done(Outcome::Replied(_)) if self.step.parks => {
+                    return Err(TurnFailure::OffScript {
+                        message: "it has `parks = true`, and did not park".into(),
+                        fix: "put the tool's approval right, or remove `parks`",
+                    });
                 }
                 Step::Done(Outcome::Replied(_)) if self.replies.is_empty() => return Ok(()),
                 Step::Done(Outcome::Replied(_)) => {
@@ -191,7 +207,8 @@ impl<'a> Script<'a> {
             ));
         };
         let Some(approved) = scripted.approve.or(scripted.output().map(|_| true)) else {
-            let fix = "give its call a `result`, or say `approve = true` or `approve = false`";
+            let fix = "give its call a `result`, or say `approve = true` or `approve = false`; \
+                `parks = true` on the step leaves the call waiting";
             return Err(off_script("needs approval", fix));
         };
         let person = scripted.approver.as_ref().or(self.step.caller.as_ref());

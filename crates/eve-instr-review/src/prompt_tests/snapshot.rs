@@ -62,6 +62,9 @@ impl Snapshot {
                 snapshot.add(format!("{place}, call {number}"), "");
                 snapshot.add_call(step, latest.insert(&step.session, call), call);
             }
+            if step.plan.step.parks {
+                snapshot.add(format!("{place}: parked"), "");
+            }
             if step.plan.step.fails {
                 snapshot.add(format!("{place}: failed"), "");
             }
