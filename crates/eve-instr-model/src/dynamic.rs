@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{JsonText, Resolver, ResolverFn, Scope, Source, Tool};
+use crate::{Digest, JsonText, Resolver, ResolverFn, Scope, Source, Tool};
 
 /// The tools that a resolver offers.
 pub type Tools = Vec<Arc<dyn Tool>>;
@@ -24,6 +24,7 @@ pub type Tools = Vec<Arc<dyn Tool>>;
 #[must_use]
 pub struct Dynamic<T> {
     source: Source,
+    version: Option<Digest>,
     /// For a session, a turn and a call.
     resolvers: [Option<Arc<dyn Resolver<T>>>; 3],
 }
@@ -34,7 +35,7 @@ impl<T: 'static> Dynamic<T> {
 
     /// One that gives nothing yet.
     pub fn new(name: impl Into<Source>) -> Self {
-        Self { source: name.into(), resolvers: [None, None, None] }
+        Self { source: name.into(), version: None, resolvers: [None, None, None] }
     }
 
     /// Sets what runs in a session's first turn, and holds for the session.
@@ -63,6 +64,17 @@ impl<T: 'static> Dynamic<T> {
         self
     }
 
+    /// States a digest of the code. A session stores the version of each `session.started`
+    /// instruction, so that a diff can pass over a handler that has not been edited.
+    pub fn with_version(self, version: Digest) -> Self {
+        Self { version: Some(version), ..self }
+    }
+
+    /// The digest that [`with_version`](Self::with_version) stated.
+    pub fn version(&self) -> Option<Digest> {
+        self.version
+    }
+
     /// Its name, which is unique in the agent.
     pub fn source(&self) -> &Source {
         &self.source
@@ -81,7 +93,11 @@ impl<T: 'static> Dynamic<T> {
 
 impl<T> Clone for Dynamic<T> {
     fn clone(&self) -> Self {
-        Self { source: self.source.clone(), resolvers: self.resolvers.clone() }
+        Self {
+            source: self.source.clone(),
+            version: self.version,
+            resolvers: self.resolvers.clone(),
+        }
     }
 }
 

@@ -116,6 +116,10 @@ impl<Input: DeserializeOwned + 'static> Tool for FnTool<Input> {
         &self.spec
     }
 
+    fn has_approval(&self) -> bool {
+        self.policy.is_some()
+    }
+
     async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError> {
         let Some(policy) = &self.policy else { return Ok(Approval::NotNeeded) };
         let running = match Self::input(call) {

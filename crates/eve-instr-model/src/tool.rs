@@ -127,6 +127,12 @@ pub trait Tool: Send + Sync + 'static {
         false
     }
 
+    /// Whether [`approval`](Self::approval) can ever ask. Only reports read this, to tell which tools can
+    /// have parked calls.
+    fn has_approval(&self) -> bool {
+        true
+    }
+
     /// Whether `call` may run. It is asked again once someone has approved, and then only a denial
     /// or an error stops the call. Before that, an error counts as [`Approval::Ask`].
     async fn approval(&self, _call: &ToolCall, _ctx: Context) -> Result<Approval, BoxError> {

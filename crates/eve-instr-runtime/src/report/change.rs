@@ -34,7 +34,7 @@ pub enum ChangeKind {
     Tool,
     /// System text.
     System,
-    /// Static user text, which reaches only new sessions.
+    /// Static user text or `session.started` text, which reaches only new sessions.
     Seed,
     /// Text that is appended to history, where the earlier text stays.
     User,
@@ -42,8 +42,12 @@ pub enum ChangeKind {
     Skill,
     /// When a definition's code runs.
     Resolver,
-    /// The source of a module.
+    /// The source of a module, or the version of a tool's code.
     Code,
+    /// Whether a tool has an approval policy.
+    Approval,
+    /// A file that is known only by its digest.
+    File,
 }
 
 impl fmt::Display for ChangeKind {
@@ -57,6 +61,8 @@ impl fmt::Display for ChangeKind {
             Self::Skill => "skill",
             Self::Resolver => "resolver",
             Self::Code => "code",
+            Self::Approval => "approval",
+            Self::File => "file",
         })
     }
 }

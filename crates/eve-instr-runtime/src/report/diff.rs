@@ -21,20 +21,26 @@ pub struct Diff {
     pub changes: Vec<Change>,
     /// The definitions whose saved memos are dropped, so that their work is done again.
     pub dropped_memos: Vec<String>,
-    /// The tools whose calls that wait for approval are refused.
+    /// The tools that have changed, so that an approval of a parked call is refused.
     pub refused_tools: Vec<String>,
-    /// The definitions whose `session.started` text a session keeps, whatever their code now says.
+    /// The definitions whose `session.started` text has changed. A live session keeps the old text.
     #[serde(default)]
     pub kept_from_start: Vec<String>,
-    /// How much of the prompt so far the next begins with. There is none before a first call.
+    /// The prefix that the next prompt shares with the latest. `None` before a session's first call.
     pub prefix: Option<Prefix>,
+    /// Whether the deployment is a different one. It can be without any change that is listed here.
+    #[serde(default)]
+    pub changes_deployment: bool,
+    /// Whether one of two builds has no list of its files, so that edits may have been missed.
+    #[serde(default)]
+    pub files_unknown: bool,
 }
 
 impl Diff {
-    /// Compares what is fixed in two agents, and runs none of their code.
+    /// Compares the static parts of two agents, and runs none of their code.
     ///
-    /// The prefix is that of tools and static system text. After a break, each session also reads
-    /// all its history afresh. The memos and calls are those that a session could have.
+    /// The prefix covers tools and static system text. After a break, each session also reads all of
+    /// its history afresh. With no session to look at, every memo and parked call that could exist is listed.
     pub fn between(old: &Agent, new: &Agent) -> Self {
         let (before, after) = (opening(old), opening(new));
         let mut changes = Change::among(ChangeKind::Setting, settings(old), settings(new));
@@ -45,25 +51,46 @@ impl Diff {
         changes.extend(Change::among_ordered(ChangeKind::Seed, seeds(old), seeds(new)));
         changes.extend(Change::among(ChangeKind::Skill, skills(old), skills(new)));
         changes.extend(Change::among_ordered(ChangeKind::Resolver, resolvers(old), resolvers(new)));
+        let [old_policies, new_policies] = [(old, new), (new, old)].map(|(agent, other)| {
+            let kept =
+                tools_with_approval(agent).filter(|spec| tool_named(other, &spec.name).is_some());
+            kept.map(|spec| (spec.name.clone(), "Has an approval policy.".into())).collect()
+        });
+        changes.extend(Change::among(ChangeKind::Approval, old_policies, new_policies));
 
-        let refused = old.tools().iter().filter(|tool| !still_has(new, tool.spec()));
-        let with_memos = if old.deployment() == new.deployment() { vec![] } else { resolvers(old) };
+        let refused = tools_with_approval(old).filter(|spec| !still_has(new, spec));
+        let changes_deployment = old.deployment() != new.deployment();
+        let with_memos = if changes_deployment { resolvers(old) } else { vec![] };
         Self {
             changes,
             dropped_memos: with_memos.into_iter().map(|(source, _)| source).collect(),
-            refused_tools: refused.map(|tool| tool.spec().name.clone()).collect(),
+            refused_tools: refused.map(|spec| spec.name.clone()).collect(),
             kept_from_start: Vec::new(),
             prefix: Some(folds::compare(&before, &after, BreakCause::Withdrawal)),
+            changes_deployment,
+            files_unknown: false,
         }
     }
 
-    /// Whether it has nothing to tell.
+    /// Whether nothing is known to change, and nothing may have been missed.
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty()
+        !(self.changes_deployment || self.files_unknown)
+            && self.changes.is_empty()
             && self.dropped_memos.is_empty()
             && self.refused_tools.is_empty()
             && self.prefix.as_ref().is_none_or(|prefix| prefix.breaks.is_empty())
     }
+}
+
+pub(super) fn tool_named<'a>(agent: &'a Agent, name: &str) -> Option<&'a AgentTool> {
+    agent.tools().iter().find(|tool| tool.spec().name == name)
+}
+
+/// The static tools that have an approval policy.
+fn tools_with_approval(agent: &Agent) -> impl Iterator<Item = &ToolSpec> {
+    let has_approval =
+        |tool: &&AgentTool| matches!(tool, AgentTool::Local(tool) if tool.has_approval());
+    agent.tools().iter().filter(has_approval).map(AgentTool::spec)
 }
 
 /// Whether a call of the static tool that was `offered` would still run.
@@ -85,7 +112,7 @@ pub(super) fn named(message: &Message) -> (String, String) {
     (part.label(), part.text)
 }
 
-/// What every call of the agent begins with.
+/// The static tools and system text, with which every call of the agent begins.
 fn opening(agent: &Agent) -> PastCall {
     let Deployment { static_system, static_tools, .. } = Deployment::new(agent.clone());
     let prompt = Prompt {
@@ -133,7 +160,7 @@ fn skills(agent: &Agent) -> Vec<(String, String)> {
     texts
 }
 
-/// Each definition that has code, with when that runs.
+/// Each definition that has code, with the times at which the code runs.
 fn resolvers(agent: &Agent) -> Vec<(String, String)> {
     let mut resolvers = Vec::new();
     for definition in agent.definitions() {

@@ -15,13 +15,15 @@ use crate::{Change, Diff};
 pub struct Impact<Id = SessionId> {
     /// The sessions that were compared.
     pub sessions: Vec<Id>,
+    /// The sessions that move to another deployment.
+    pub redeployed: Vec<Id>,
     /// What is added, changed and removed.
     pub changes: Vec<SessionGroup<Change, Id>>,
     /// The definitions whose saved memos are dropped.
     pub dropped_memos: Vec<SessionGroup<String, Id>>,
     /// The tools whose waiting calls are refused.
     pub refused_tools: Vec<SessionGroup<String, Id>>,
-    /// The definitions whose `session.started` text stays as it was.
+    /// The definitions whose `session.started` text has changed, though these sessions keep the old text.
     pub kept_from_start: Vec<SessionGroup<String, Id>>,
     /// The first cause of a cache break in each session.
     pub broken_by: Vec<SessionGroup<String, Id>>,
@@ -50,6 +52,11 @@ impl<Id: Clone> Impact<Id> {
             |diff: &Diff| Some(diff.prefix.as_ref()?.breaks.first()?.cause.to_string());
         Self {
             sessions: diffs.iter().map(|(session, _)| session.clone()).collect(),
+            redeployed: diffs
+                .iter()
+                .filter(|(_, diff)| diff.changes_deployment)
+                .map(|(id, _)| id.clone())
+                .collect(),
             changes: group(diffs, |diff| diff.changes.clone()),
             dropped_memos: group(diffs, |diff| diff.dropped_memos.clone()),
             refused_tools: group(diffs, |diff| diff.refused_tools.clone()),

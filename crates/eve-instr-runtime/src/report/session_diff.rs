@@ -2,32 +2,38 @@
 
 use std::collections::BTreeMap;
 
-use eve_instr_model::{Agent, Message, ModelProfile, Origin, Scope, ToolSpec, journal::Ending};
+use eve_instr_model::{
+    Agent, AgentTool, Message, ModelProfile, Origin, Scope, ToolSpec,
+    journal::{Ending, TurnStart},
+};
 
-use super::diff::{deferred, named, seeds, still_has};
+use super::diff::{deferred, named, seeds, still_has, tool_named};
 use crate::{
     BreakCause, Change, ChangeKind, Delivery, Diff, Error, Prefix, Preview, Session, WaitingFor,
-    journal::Log, rules::State,
+    journal::Log,
+    rules::{Deployment, Draft, State},
 };
 
 impl Session {
-    /// What the runtime's agent changes for this session, were its latest input sent again by the
-    /// same caller. It runs resolvers as [`Session::preview`] does, and stores nothing.
+    /// What the runtime's agent changes for this session, if the same caller sent the latest input
+    /// again. Resolvers run as for [`Session::preview`], and nothing is stored.
     pub async fn diff(&self) -> Result<Diff, Error> {
         let mut log = Log::open_existing(self).await?;
         let (state, deployment) = (log.state().clone(), self.deployment());
         let agent = &deployment.agent;
-        // A turn that waits is set aside, so that the one after it can be looked at.
+        // A parked turn is closed in the draft only, so that a new turn can be previewed.
         log.draft.end_turn(Ending::Closed);
-        let (preview, next) = Preview::of(log, repeated_delivery(&state)).await?;
+        let mut delivery = repeated(state.turn.as_ref().map(|turn| &*turn.start));
+        delivery.caller = state.caller.clone();
+        let (preview, next) = Preview::of(log, delivery).await?;
 
         let mut diff =
             Diff { refused_tools: refused_tools(&state, agent, &next), ..Diff::default() };
-        if state.deployment != Some(agent.deployment()) {
+        diff.changes_deployment = state.deployment != Some(agent.deployment());
+        if diff.changes_deployment {
             let saved =
                 state.memos.iter().filter(|(_, scopes)| scopes.values().any(|it| !it.is_empty()));
             diff.dropped_memos = saved.map(|(source, _)| source.to_string()).collect();
-            diff.kept_from_start = given_at_start(&state);
         }
         let Some(model) = state.model.as_ref() else { return Ok(diff) };
         if preview.model.id != ModelProfile::UNNAMED {
@@ -37,14 +43,21 @@ impl Session {
         diff.changes.extend_from_slice(&preview.changes);
         let [before, after] = [&state, &next].map(|it| deferred(it.deferred_tools.iter()));
         diff.changes.extend(Change::among(ChangeKind::Tool, before, after));
+        diff.changes.extend(tool_code(&state, agent, &next));
         let is_seed = |seed: &&Message| {
             matches!(seed.origin, Origin::Instruction { scope: Scope::Static, .. })
         };
         let seeded = state.pinned.iter().filter(is_seed).map(named).collect();
         diff.changes.extend(Change::among_ordered(ChangeKind::Seed, seeded, seeds(agent)));
+        if diff.changes_deployment {
+            let edits = self.edits_to_start(&state, &deployment).await?;
+            let kept = edits.iter().filter(|change| change.before.is_some());
+            diff.kept_from_start = kept.map(|change| change.source.clone()).collect();
+            diff.changes.extend(edits);
+        }
         diff.changes.extend(appended(&state, &preview));
         diff.changes.extend(Change::among(ChangeKind::User, forgotten(&state, agent), Vec::new()));
-        // What a memory has learned since the last turn is no deployment's doing.
+        // A record that a memory has learned since the last turn is not the deployment's doing.
         let mut prefix = preview.prefix;
         if let Some(Prefix { breaks, .. }) = &mut prefix {
             breaks.retain(
@@ -53,24 +66,74 @@ impl Session {
         }
         Ok(Diff { prefix, ..diff })
     }
+
+    /// How the session's `session.started` text differs from what its first turn would be given now.
+    /// A handler that is known to be unedited is left out, since its text may follow the clock.
+    async fn edits_to_start(
+        &self,
+        state: &State,
+        deployment: &Deployment,
+    ) -> Result<Vec<Change>, Error> {
+        let Some(start) = &state.start else { return Ok(Vec::new()) };
+        let (unedited, others): (Vec<_>, Vec<_>) =
+            deployment.start_handlers().partition(|(source, version)| {
+                version.is_some() && start.handlers.get(*source) == version.as_ref()
+            });
+        let mut fresh = State::default();
+        if !others.is_empty() {
+            let mut delivery = repeated(start.first_turn.as_deref());
+            delivery.caller = start.initiator.clone();
+            delivery.predecessor = start.predecessor.as_ref().map(|it| it.id.clone());
+            let mut log = Log::open_existing(self).await?;
+            log.draft = Draft::new(fresh);
+            fresh = Preview::of(log, delivery).await?.1;
+        }
+        let mut edits =
+            Change::among(ChangeKind::Seed, given_at_start(state), given_at_start(&fresh));
+        edits.retain(|edit| unedited.iter().all(|(source, _)| source.as_str() != edit.source));
+        Ok(edits)
+    }
 }
 
-fn repeated_delivery(state: &State) -> Delivery {
-    let start = state.turn.as_ref().map(|turn| &turn.start);
+/// The input and the channel of an earlier turn, as a new delivery.
+fn repeated(start: Option<&TurnStart>) -> Delivery {
     let input = start.map(|start| &*start.input).filter(|input| !input.trim().is_empty());
-    let mut delivery = Delivery::new(input.unwrap_or("Hello"));
-    delivery.caller = state.caller.clone();
-    delivery.channel(start.map(|start| start.channel.clone()).unwrap_or_default())
+    Delivery::new(input.unwrap_or("Hello"))
+        .channel(start.map(|start| start.channel.clone()).unwrap_or_default())
 }
 
-fn given_at_start(state: &State) -> Vec<String> {
-    let system = state.prompt.system.parts().iter().map(|part| (&part.source, part.scope));
+/// The text that each `session.started` handler gave, by its source.
+fn given_at_start(state: &State) -> Vec<(String, String)> {
+    let system = state.prompt.system.parts().iter().filter(|part| part.scope == Scope::Session);
     let user = state.pinned.iter().filter_map(|message| match &message.origin {
-        Origin::Instruction { source, scope } => Some((source, *scope)),
+        Origin::Instruction { source, scope: Scope::Session } => {
+            Some((source.to_string(), message.text().into_owned()))
+        }
         _ => None,
     });
-    let kept = system.chain(user).filter(|(_, scope)| *scope == Scope::Session);
-    kept.map(|(source, _)| source.to_string()).collect()
+    system.map(|part| (part.source.to_string(), part.text.to_string())).chain(user).collect()
+}
+
+/// The tools whose code has changed. A journal does not say whether a tool had an approval policy, so
+/// each such tool that now runs unasked is pointed out.
+fn tool_code(state: &State, agent: &Agent, next: &State) -> Vec<Change> {
+    let change = |old: &ToolSpec| {
+        let new = tools_of(next).find(|new| new.name == old.name)?;
+        if new.version == old.version || still_has(agent, old) {
+            return None;
+        }
+        let approval = match tool_named(agent, &old.name).filter(|_| new.source.is_none()) {
+            Some(AgentTool::Local(tool)) if !tool.has_approval() => "which runs without approval",
+            _ => "whose approval may differ",
+        };
+        Some(Change {
+            kind: ChangeKind::Code,
+            source: format!("tool {}", old.name),
+            before: Some(format!("version {:.12}", old.version)),
+            after: Some(format!("version {:.12}, {approval}", new.version)),
+        })
+    };
+    tools_of(state).filter_map(change).collect()
 }
 
 fn refused_tools(state: &State, agent: &Agent, next: &State) -> Vec<String> {
@@ -93,7 +156,7 @@ fn has_slot(agent: &Agent, name: &str) -> bool {
     agent.memory().iter().any(|slot| slot.name == name)
 }
 
-/// The records that history has of each memory that the agent no longer has.
+/// The records in history of each memory slot that has been removed from the agent.
 fn forgotten(state: &State, agent: &Agent) -> Vec<(String, String)> {
     let is_gone = |message: &&Message| matches!(&message.origin, Origin::Memory { slot, .. } if !has_slot(agent, slot));
     let mut slots = BTreeMap::<_, Vec<_>>::new();
@@ -103,8 +166,8 @@ fn forgotten(state: &State, agent: &Agent) -> Vec<(String, String)> {
     slots.into_iter().map(|(slot, records)| (slot, records.join("\n"))).collect()
 }
 
-/// The instructions and announcements that the turn appends, where they differ from the latest of
-/// their source that history has.
+/// The instructions and announcements that the turn appends, where they differ from the latest
+/// text of the same source in history.
 fn appended(state: &State, preview: &Preview) -> Vec<Change> {
     let is_context = |message: &&Message| {
         matches!(message.origin, Origin::Instruction { .. } | Origin::Announcement(_))
@@ -113,7 +176,7 @@ fn appended(state: &State, preview: &Preview) -> Vec<Change> {
     let added = preview.prompt.messages.iter().skip(preview.first_added).filter(is_context);
     let mut changes =
         Change::among(ChangeKind::User, Vec::from_iter(latest), added.map(named).collect());
-    // Text that is not said again stays in history.
+    // Text that the turn does not repeat stays in history, so it is not removed.
     changes.retain(|change| change.after.is_some());
     changes
 }

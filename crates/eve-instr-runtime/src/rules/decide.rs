@@ -48,7 +48,17 @@ pub(crate) fn start_session(
 ) {
     let predecessor_mark = predecessor.as_ref().and_then(|predecessor| predecessor.mark);
     let predecessor = predecessor.map(|predecessor| predecessor.id);
-    draft.stage(Entry::SessionStarted { initiator, predecessor, predecessor_mark, imported });
+    let handlers = deployment
+        .start_handlers()
+        .filter_map(|(source, version)| Some((source.clone(), version?)))
+        .collect();
+    draft.stage(Entry::SessionStarted {
+        initiator,
+        predecessor,
+        predecessor_mark,
+        imported,
+        handlers,
+    });
     for (source, instruction) in statics(&deployment.agent) {
         add_user_text(draft, source, Scope::Static, instruction);
     }

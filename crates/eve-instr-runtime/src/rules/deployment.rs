@@ -1,6 +1,8 @@
 //! An agent, with what every call needs of it worked out once.
 
-use eve_instr_model::{Agent, DefinitionKind, Instruction, Role, Scope, Source, SystemPart};
+use eve_instr_model::{
+    Agent, DefinitionKind, Digest, Instruction, Role, Scope, Source, SystemPart,
+};
 
 use super::{SkillSet, Toolbox, skills, window};
 
@@ -12,6 +14,16 @@ pub(crate) struct Deployment {
 }
 
 impl Deployment {
+    /// Each instruction that has a `session.started` handler, with its version if that is known.
+    pub(crate) fn start_handlers(&self) -> impl Iterator<Item = (&Source, Option<Digest>)> {
+        self.agent.definitions().iter().filter_map(|definition| match &definition.kind {
+            DefinitionKind::Dynamic(code) if code.resolver(Scope::Session).is_some() => {
+                Some((&definition.source, code.version()))
+            }
+            _ => None,
+        })
+    }
+
     pub(crate) fn new(agent: Agent) -> Self {
         let static_system = statics(&agent).filter_map(|(source, instruction)| {
             let text = instruction.content_for(Role::System)?.clone();

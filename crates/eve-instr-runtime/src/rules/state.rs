@@ -77,6 +77,9 @@ pub(crate) struct SessionStart {
     pub(crate) imported: Digest,
     /// What its first turn began with, less any files.
     pub(crate) first_turn: Option<Arc<TurnStart>>,
+    /// The version of each `session.started` handler that ran, where that is known.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) handlers: BTreeMap<Source, Digest>,
 }
 
 /// The session that another replaced.
@@ -128,15 +131,26 @@ impl State {
                 self.memos = Arc::default();
                 self.choices.session_tools = Arc::default();
             }
-            Entry::SessionStarted { initiator, predecessor, predecessor_mark, imported } => {
+            Entry::SessionStarted {
+                initiator,
+                predecessor,
+                predecessor_mark,
+                imported,
+                handlers,
+            } => {
                 let initiator = initiator.clone();
                 let predecessor =
                     predecessor.clone().map(|id| Predecessor { id, mark: *predecessor_mark });
                 self.prompt.messages = imported.iter().cloned().collect();
                 self.seen = imported.len();
                 let imported = self.history().digest_before(self.seen);
-                self.start =
-                    Some(SessionStart { initiator, predecessor, imported, first_turn: None });
+                self.start = Some(SessionStart {
+                    initiator,
+                    predecessor,
+                    imported,
+                    first_turn: None,
+                    handlers: handlers.clone(),
+                });
             }
             Entry::TurnStarted(start) => self.start_turn(start),
             Entry::TurnReopened => {

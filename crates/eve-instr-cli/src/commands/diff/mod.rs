@@ -6,6 +6,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::{ValueEnum, ValueHint};
+use eve_instr_loader::Build;
 use eve_instr_review::diff_builds;
 use eve_instr_runtime::{Diff, Impact, Runtime};
 use futures_util::{StreamExt, stream};
@@ -60,6 +61,9 @@ impl Gate {
                 (!diff.refused_tools.is_empty()).then_some("a parked call would be refused")
             }
             Self::Cache => breaks_cache.then_some("a cached prefix breaks"),
+            Self::Any if diff.files_unknown => {
+                Some("the files of the two builds cannot be compared")
+            }
             Self::Any => (!diff.is_empty()).then_some("something changes"),
         }
     }
@@ -85,7 +89,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             }
             let runtime = project.unconnected(Project::agent(&build)?, false).await?;
             let sessions = choose(project, &runtime, &selection, &fail_on).await?;
-            let diffs = against_sessions(project, &runtime, sessions, format).await;
+            let diffs = against_sessions(project, &build, &runtime, sessions, format).await;
             if (diffs.is_err() || !selection.is_by_id())
                 && selection.misses_tenants(project, &runtime).await?
             {
@@ -149,6 +153,7 @@ async fn choose(
 /// Prints the report, and fails if the next turn of any session cannot be made.
 async fn against_sessions(
     project: &Project,
+    build: &Build,
     runtime: &Runtime,
     sessions: Vec<SessionName>,
     format: Format,
@@ -176,7 +181,7 @@ async fn against_sessions(
     } else if sessions.is_empty() {
         ui::print("No session matches, so nothing was compared.\n")?;
     } else if !diffs.is_empty() {
-        ui::print(&report::of_sessions(&impact))?;
+        ui::print(&report::of_sessions(&impact, build))?;
     }
     for (name, error) in &failures {
         ui::say(Level::Error, format!("the next turn of session {name} cannot be made: {error}"));

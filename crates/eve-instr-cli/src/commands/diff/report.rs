@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use eve_instr_loader::Build;
 use eve_instr_runtime::{Change, ChangeKind, Diff, Impact, SessionGroup};
 
 use crate::{
@@ -28,7 +29,9 @@ pub(super) fn of_builds(diff: &Diff) -> String {
         None => effects.push("Static tools and static system text are unchanged.".into()),
     }
     if !diff.dropped_memos.is_empty() {
-        effects.push(format!("Memos are dropped: any of {}.", diff.dropped_memos.join(", ")));
+        effects.push("Saved memos are dropped, as by any new deployment.".into());
+    } else if diff.changes_deployment && diff.changes.is_empty() {
+        effects.push("The deployment is a new one, as after an upgrade of eve-instr.".into());
     }
     for tool in &diff.refused_tools {
         effects.push(format!("A parked call of {tool} would be refused."));
@@ -40,11 +43,18 @@ pub(super) fn of_builds(diff: &Diff) -> String {
                 .into(),
         );
     }
+    if diff.files_unknown {
+        effects.push(
+            "A manifest has no list of its source files, so an edit to a file that is not loaded, such as a \
+            hook, would be missed. `build --out` now writes that list."
+                .into(),
+        );
+    }
     let changes: String = diff.changes.iter().map(|it| change(it, None)).collect();
     changes + &ui::paragraph(&effects.join("\n"))
 }
 
-pub(super) fn of_sessions(impact: &Impact<SessionName>) -> String {
+pub(super) fn of_sessions(impact: &Impact<SessionName>, build: &Build) -> String {
     let total = impact.sessions.len();
     let whom = |sessions: &[SessionName]| (total > 1).then(|| some_of(sessions, total));
     let (mut report, mut effects) = (String::new(), Vec::new());
@@ -81,12 +91,12 @@ pub(super) fn of_sessions(impact: &Impact<SessionName>) -> String {
             effects.push(format!("Together, their next calls read about {afresh} afresh."));
         }
     }
-    for SessionGroup { what, sessions, .. } in &impact.dropped_memos {
-        effects.push(format!("The memos of {what} are dropped{}.", place(sessions)));
+    if !impact.dropped_memos.is_empty() {
+        effects.push("Saved memos are dropped, as by any new deployment.".into());
     }
     for SessionGroup { what, sessions, .. } in &impact.kept_from_start {
         let place = place(sessions);
-        effects.push(format!("What {what} gave at the start stays{place}, whatever it now says."));
+        effects.push(format!("What {what} gave at the start stays{place}."));
     }
     for SessionGroup { what, sessions, .. } in &impact.refused_tools {
         effects.push(format!(
@@ -94,17 +104,28 @@ pub(super) fn of_sessions(impact: &Impact<SessionName>) -> String {
             text::some_sessions(sessions)
         ));
     }
+    if !(impact.redeployed.is_empty() && build.notes().is_empty()) {
+        effects.push(
+            "Sessions do not show an edit to a skill's body or to a file that is not loaded; \
+            `diff OLD_MANIFEST` does."
+                .into(),
+        );
+    }
     report + &ui::paragraph(&effects.join("\n"))
 }
 
 fn change(change: &Change, whom: Option<String>) -> String {
-    let reach = match change.kind {
-        ChangeKind::Seed => Some("for new sessions only".to_owned()),
-        ChangeKind::Code => Some("(as compiled)".to_owned()),
-        _ => whom,
-    };
     let title = format!("[{}] {}", change.kind, change.source);
     let (before, after) = (change.before.as_deref(), change.after.as_deref());
+    let reach = match change.kind {
+        // A digest tells a reader nothing, so only the heading is shown.
+        ChangeKind::File => {
+            return ui::changes::render(&title, "", before.and(Some("")), after.and(Some("")))
+                + "\n";
+        }
+        ChangeKind::Seed => Some("for new sessions only".to_owned()),
+        _ => whom,
+    };
     ui::changes::render(&title, &reach.unwrap_or_default(), before, after) + "\n"
 }
 
