@@ -5,7 +5,7 @@ use std::{collections::HashSet, fmt, num::NonZeroUsize, time::Duration};
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 use eve_instr_model::SessionId;
-use eve_instr_runtime::{Activity, Runtime, Session, SessionPage, SessionQuery, Tenant};
+use eve_instr_runtime::{Runtime, Session, SessionPage, SessionQuery, SessionStatus, Tenant};
 use eve_instr_store::ListedTenant;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -72,13 +72,13 @@ pub(crate) enum Status {
 }
 
 impl Status {
-    fn activities(self) -> &'static [Activity] {
+    fn statuses(self) -> &'static [SessionStatus] {
         match self {
-            Self::Idle => &[Activity::Idle],
-            Self::Parked => &[Activity::Parked],
-            Self::Interrupted => &[Activity::Interrupted],
-            Self::Running => &[Activity::Running],
-            Self::Open => &Activity::OPEN,
+            Self::Idle => &[SessionStatus::Idle],
+            Self::Parked => &[SessionStatus::Parked],
+            Self::Interrupted => &[SessionStatus::Interrupted],
+            Self::Running => &[SessionStatus::Running],
+            Self::Open => &SessionStatus::OPEN,
         }
     }
 }
@@ -97,7 +97,7 @@ impl Selection {
     /// The conditions, with a limit only if `--latest` gives one.
     pub(crate) fn query(&self) -> SessionQuery {
         let mut query = SessionQuery::default()
-            .activities(self.status.iter().flat_map(|status| status.activities()).copied());
+            .statuses(self.status.iter().flat_map(|status| status.statuses()).copied());
         if !self.ids.is_empty() {
             query = query.ids(self.ids.clone());
         }

@@ -7,7 +7,7 @@ use std::{io::Cursor, ops::Range, sync::Arc, time::Duration};
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use eve_instr_model::{Agent, BoxError, Caller, Instruction};
 use eve_instr_runtime::{
-    Activity, Delivery, Prune, Runtime, SessionQuery, Tenant, export, providers::Echo,
+    Delivery, Prune, Runtime, SessionQuery, SessionStatus, Tenant, export, providers::Echo,
 };
 use eve_instr_store::{HistoryStore, PostgresStore, SqliteStore};
 
@@ -51,7 +51,7 @@ fn list(criterion: &mut Criterion) {
     let page = SessionQuery::default().limit(PAGE);
     let queries = [
         ("page", page.clone(), PAGE),
-        ("open", page.clone().activities(Activity::OPEN), 1),
+        ("open", page.clone().statuses(SessionStatus::OPEN), 1),
         ("caller", page.caller("rare"), 1),
     ];
     for (name, store) in stores {

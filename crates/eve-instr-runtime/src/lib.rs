@@ -19,6 +19,7 @@ mod runtime_builder;
 mod session;
 #[cfg(test)]
 mod state_machine;
+mod status;
 mod step;
 mod tenant;
 mod tool_fault;
@@ -26,9 +27,9 @@ mod turn;
 
 pub use answer::Answer;
 pub use archive::{
-    Activity, Cursor, ExportError, FoundSession, ImportError, Moved, Prune, Pruned, SessionPage,
-    SessionQuery, StoredMemory, TranscriptCursor, TranscriptEvent, TranscriptItem, TranscriptPage,
-    export,
+    Cursor, ExportError, FoundSession, ImportError, Prune, Pruned, SessionPage, SessionQuery,
+    StoredMemory, TranscriptCursor, TranscriptEvent, TranscriptItem, TranscriptPage,
+    TransferReport, export,
 };
 pub use delivery::Delivery;
 pub use error::{CompactionError, Error};
@@ -44,13 +45,13 @@ pub use outcome::{
     Warning,
 };
 pub use report::{
-    Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart, SessionGroup, SessionStatus,
-    SessionView,
+    Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart, SessionGroup, SessionView,
 };
 pub use running_turn::RunningTurn;
 pub use runtime::Runtime;
 pub use runtime_builder::RuntimeBuilder;
 pub use session::Session;
+pub use status::SessionStatus;
 pub use step::{ModelStep, Step, ToolStep};
 pub use tenant::Tenant;
 pub use tool_fault::ToolFault;

@@ -5,9 +5,7 @@ use eve_instr_model::Caller;
 use eve_instr_runtime::{Answer, Error, Session, SessionStatus, WaitingCall, WaitingFor};
 
 pub(super) async fn awaiting_approval(session: &Session) -> Result<Vec<WaitingCall>, Error> {
-    let SessionStatus::Parked(mut calls) = session.view().await?.status else {
-        return Ok(Vec::new());
-    };
+    let mut calls = session.view().await?.waiting;
     calls.retain(|waiting| waiting.waiting_for == WaitingFor::Approval);
     Ok(calls)
 }
@@ -20,7 +18,8 @@ pub(super) async fn to_decide(session: &Session, call: Option<&str>) -> Result<V
     if asked.is_empty() {
         let which = call.map(|id| format!(" `{id}`")).unwrap_or_default();
         let view = session.view().await?;
-        let can_go_on = view.is_stranded || view.status == SessionStatus::Open;
+        let can_go_on = view.is_stranded
+            || matches!(view.status, SessionStatus::Interrupted | SessionStatus::Running);
         let advice = if can_go_on { "; `resume` with no decision carries its turn on" } else { "" };
         bail!("no call{which} of session `{}` waits for approval{advice}", session.id());
     }

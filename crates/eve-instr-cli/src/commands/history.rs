@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use eve_instr_model::{Origin, SessionId};
-use eve_instr_runtime::{Session, SessionStatus};
+use eve_instr_runtime::{Session, SessionStatus, WaitingCall};
 use serde::Serialize;
 
 use crate::{
@@ -48,6 +48,8 @@ pub(super) async fn show(session: &Session, format: Format) -> Result<()> {
         session: &'a SessionId,
         predecessor: &'a Option<SessionId>,
         status: &'a SessionStatus,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        waiting: &'a [WaitingCall],
         turns: u64,
         tokens: u64,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -65,6 +67,7 @@ pub(super) async fn show(session: &Session, format: Format) -> Result<()> {
             session,
             predecessor,
             status,
+            waiting: &view.waiting,
             turns,
             tokens,
             removed_instructions,
@@ -78,12 +81,13 @@ pub(super) async fn show(session: &Session, format: Format) -> Result<()> {
             footer += "\nIts last turn failed part-way, and `eve-instr resume` carries it on.";
         }
         SessionStatus::Idle => {}
-        SessionStatus::Open => {
-            footer += "\nIts last turn is running, or waits for `eve-instr resume`."
+        SessionStatus::Running => footer += "\nIts last turn is running.",
+        SessionStatus::Interrupted => {
+            footer += "\nIts last turn was interrupted, and `eve-instr resume` carries it on.";
         }
-        SessionStatus::Parked(calls) => {
+        SessionStatus::Parked => {
             footer.extend(
-                calls.iter().map(|call| format!("\nParked: {}.", text::waiting_call(call))),
+                view.waiting.iter().map(|call| format!("\nParked: {}.", text::waiting_call(call))),
             );
         }
     }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 use console::Alignment::{Left, Right};
 use eve_instr_model::{SessionId, Timestamp};
-use eve_instr_runtime::{Activity, Cursor, FoundSession, SessionPage};
+use eve_instr_runtime::{Cursor, FoundSession, SessionPage, SessionStatus};
 use eve_instr_store::ListedTenant;
 use serde::Serialize;
 
@@ -76,7 +76,7 @@ fn render(sessions: &[FoundSession], shows_tenants: bool) -> String {
             text::tenant(&found.tenant),
             found.session.to_string(),
             text::local_time(found.updated),
-            found.activity.to_string(),
+            found.status.to_string(),
             found.turns.to_string(),
             text::excerpt(found.caller.as_deref().unwrap_or_default(), CALLER_COLUMNS),
             found.title.clone(),
@@ -109,7 +109,7 @@ struct Report<'a> {
     tenant_digest: Option<String>,
     created: Timestamp,
     updated: Timestamp,
-    status: Activity,
+    status: SessionStatus,
     turns: u64,
     caller: &'a Option<String>,
     title: &'a str,
@@ -129,7 +129,7 @@ impl<'a> Report<'a> {
             tenant_digest,
             created: found.created,
             updated: found.updated,
-            status: found.activity,
+            status: found.status,
             turns: found.turns,
             caller: &found.caller,
             title: &found.title,

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use eve_instr_model::SessionId;
-use eve_instr_runtime::{Moved, Tenant};
+use eve_instr_runtime::{Tenant, TransferReport};
 
 use crate::{
     exit::UsageError,
@@ -70,15 +70,15 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
         }
         chosen = Some(names.into_iter().map(|name| name.id).collect());
     }
-    let moved = if io::stdout().is_terminal() {
+    let report = if io::stdout().is_terminal() {
         let mut lines = Vec::new();
-        let moved = write(&tenant, chosen, &mut lines).await?;
+        let report = write(&tenant, chosen, &mut lines).await?;
         ui::print_body(lines.trim_ascii_end())?;
-        moved
+        report
     } else {
         write(&tenant, chosen, BufWriter::new(io::stdout().lock())).await?
     };
-    if moved.leaves_documents {
+    if report.leaves_documents {
         ui::say(
             Level::Warning,
             "stored memories belong to no session, and only --all exports them",
@@ -87,16 +87,16 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
     if !selection.is_by_id() {
         ui::say(
             Level::Note,
-            format!("Exported {}.", text::holdings(&moved.sessions, moved.documents)),
+            format!("Exported {}.", text::holdings(&report.sessions, report.documents)),
         );
         if project.shares_store(&runtime).await? {
             ui::say(Level::Hint, OTHER_TENANTS);
         }
     }
-    if !moved.damaged.is_empty() {
+    if !report.damaged.is_empty() {
         bail!(
             "left out as damaged: {}; `fork --turn` can save what precedes the damage",
-            text::holdings(&moved.damaged, 0)
+            text::holdings(&report.damaged, 0)
         );
     }
     Ok(())
@@ -107,7 +107,7 @@ async fn write(
     tenant: &Tenant,
     chosen: Option<Vec<SessionId>>,
     output: impl Write,
-) -> Result<Moved> {
+) -> Result<TransferReport> {
     let Some(ids) = chosen else { return Ok(tenant.export_all(output).await?) };
     Ok(eve_instr_runtime::export(ids.into_iter().map(|id| tenant.session(id)), output).await?)
 }
@@ -119,8 +119,11 @@ pub(crate) async fn import(project: &Project, ImportArgs { file }: ImportArgs) -
     let input = DecodeReaderBytesBuilder::new().strip_bom(true).build(input);
     let tenant = project.tenant(&project.stored(Access::Create).await?);
     let imported = tenant.import(BufReader::new(input)).await;
-    let moved = imported.with_context(|| format!("cannot import {name}"))?;
-    ui::say(Level::Note, format!("Imported {}.", text::holdings(&moved.sessions, moved.documents)));
+    let report = imported.with_context(|| format!("cannot import {name}"))?;
+    ui::say(
+        Level::Note,
+        format!("Imported {}.", text::holdings(&report.sessions, report.documents)),
+    );
     Ok(())
 }
 

@@ -5,7 +5,7 @@ mod memories;
 mod transcript;
 mod transfer;
 
-pub use catalog::{Activity, Cursor, FoundSession, Prune, Pruned, SessionPage, SessionQuery};
+pub use catalog::{Cursor, FoundSession, Prune, Pruned, SessionPage, SessionQuery};
 pub use memories::StoredMemory;
 pub use transcript::{TranscriptCursor, TranscriptEvent, TranscriptItem, TranscriptPage};
-pub use transfer::{ExportError, ImportError, Moved, export};
+pub use transfer::{ExportError, ImportError, TransferReport, export};

@@ -61,18 +61,21 @@ impl IndexBuilder {
 
     /// `state` is what the entries lead to.
     pub(crate) fn finish(self, state: &State) -> IndexUpdate {
-        let status = match state.open_turn() {
-            None => TurnStatus::Idle,
-            Some(turn) if turn.waiting().is_empty() => TurnStatus::Open,
-            Some(_) => TurnStatus::Parked,
-        };
         let entry = IndexEntry {
-            status,
+            status: turn_status(state),
             turns: state.turns,
             caller: state.caller.as_ref().map(|caller| caller.principal_id.clone()),
             title: self.title.filter(|_| self.turns == state.turns),
         };
         IndexUpdate { entry, callers: self.callers.into_iter().collect() }
+    }
+}
+
+pub(crate) fn turn_status(state: &State) -> TurnStatus {
+    match state.open_turn() {
+        None => TurnStatus::Idle,
+        Some(turn) if turn.waiting().is_empty() => TurnStatus::Open,
+        Some(_) => TurnStatus::Parked,
     }
 }
 

@@ -6,12 +6,12 @@ use eve_instr_model::DeliveryId;
 use eve_instr_store::{
     Append, Checkpoint, CommitKey, Deletion, Document, DocumentKey, DocumentQuery, HistoryStore,
     ImportItems, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Record, Revision,
-    SessionKey, SessionLock, SessionSummary, StoreError, Write,
+    SessionKey, SessionLock, SessionSummary, StoreError, TurnStatus, Write,
 };
 use tokio::time::{Instant, sleep};
 
 use super::log::LiveSessions;
-use crate::Error;
+use crate::{Error, SessionStatus};
 
 /// No attempt starts later than this after the first. The time inside the store counts, so a store
 /// that has already waited for its database is not asked to wait again.
@@ -164,6 +164,28 @@ impl Journal {
     ) -> Result<SessionLock, StoreError> {
         let started = Instant::now();
         retrying(|| self.store.lock(key, wait.saturating_sub(started.elapsed()))).await
+    }
+
+    /// The status of a session whose turn had the status `stored` at `revision`. Only the session's
+    /// lock shows whether anyone is running an open turn.
+    pub(crate) async fn status(
+        &self,
+        key: &SessionKey,
+        revision: Revision,
+        stored: TurnStatus,
+    ) -> Result<SessionStatus, StoreError> {
+        if stored != TurnStatus::Open {
+            return Ok(SessionStatus::at_rest(stored));
+        }
+        match self.lock(key, Duration::ZERO).await {
+            Ok(lock) => lock.release().await,
+            Err(StoreError::Busy { .. }) => return Ok(SessionStatus::Running),
+            // A store that takes no writes, as a replica, gives no lock.
+            Err(StoreError::Failed(_)) => {}
+            Err(error) => return Err(error),
+        }
+        let has_moved_on = self.revision(key).await? != revision;
+        Ok(if has_moved_on { SessionStatus::Running } else { SessionStatus::Interrupted })
     }
 
     pub(crate) fn require_documents(&self) -> Result<(), StoreError> {

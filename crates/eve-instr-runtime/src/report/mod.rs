@@ -14,4 +14,4 @@ pub use diff::Diff;
 pub use impact::{Impact, SessionGroup};
 pub use parts::{PartKind, PromptPart};
 pub use preview::Preview;
-pub use view::{SessionStatus, SessionView};
+pub use view::SessionView;

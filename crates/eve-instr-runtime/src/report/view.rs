@@ -3,7 +3,10 @@
 use eve_instr_model::{Caller, Origin, SessionId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Prompt, Session, WaitingCall, journal::Log};
+use crate::{
+    Error, Prompt, Session, SessionStatus, WaitingCall,
+    journal::{Log, turn_status},
+};
 
 /// What a session's model currently sees.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -15,8 +18,10 @@ pub struct SessionView {
     pub tokens: u64,
     /// How many turns have begun, failed ones too.
     pub turns: u64,
-    /// Whether the latest has ended.
+    /// Whether a turn is open.
     pub status: SessionStatus,
+    /// The calls that keep a parked turn waiting.
+    pub waiting: Vec<WaitingCall>,
     /// Whether the latest turn failed after a reply, so that `resume` would carry it on.
     pub is_stranded: bool,
     /// The caller of the latest turn.
@@ -27,33 +32,17 @@ pub struct SessionView {
     pub predecessor: Option<SessionId>,
 }
 
-/// Whether a session has an open turn.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum SessionStatus {
-    /// It has none.
-    Idle,
-    /// A turn is running, or was interrupted.
-    Open,
-    /// A turn waits for answers to these calls.
-    Parked(Vec<WaitingCall>),
-}
-
 impl Session {
     /// What is committed now. It does not wait for a running turn.
     pub async fn view(&self) -> Result<SessionView, Error> {
         let log = Log::open_existing(self).await?;
         let state = log.state();
-        let status = match state.open_turn().map(|turn| turn.waiting()) {
-            None => SessionStatus::Idle,
-            Some(calls) if calls.is_empty() => SessionStatus::Open,
-            Some(calls) => SessionStatus::Parked(calls),
-        };
         Ok(SessionView {
             prompt: state.prompt.clone(),
             tokens: state.size(),
             turns: state.turns,
-            status,
+            status: self.journal().status(&self.key, log.revision, turn_status(state)).await?,
+            waiting: state.open_turn().map(|turn| turn.waiting()).unwrap_or_default(),
             predecessor: state
                 .start
                 .as_ref()

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Answer, Delivery, Error, FailureKind, Model, ModelError, ModelStep, Reply, Runtime, Session,
-    SessionStatus, Step, ToolStep, WaitingFor,
+    Step, ToolStep, WaitingFor,
     journal::{Log, StoredCommit},
     rules::State,
 };
@@ -172,8 +172,8 @@ async fn state(runtime: &Runtime) -> State {
 }
 
 async fn answers(session: &Session, approve: Option<bool>) -> Vec<Answer> {
-    let status = session.view().await.map(|view| view.status);
-    let (Ok(SessionStatus::Parked(calls)), Some(approve)) = (status, approve) else {
+    let calls = session.view().await.map(|view| view.waiting).unwrap_or_default();
+    let Some(approve) = approve.filter(|_| !calls.is_empty()) else {
         return Vec::new();
     };
     let (call, by) = (calls[0].call.id.clone(), Caller::new("owner"));

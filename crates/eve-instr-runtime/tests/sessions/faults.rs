@@ -13,7 +13,7 @@ use eve_instr_model::{
     Agent, Approval, Caller, DeliveryId, FnTool, Instruction,
     memory::{FileMemory, MemorySlot},
 };
-use eve_instr_runtime::{Answer, Error, Reply, Runtime, Session, SessionStatus};
+use eve_instr_runtime::{Answer, Error, Reply, Runtime, Session, SessionStatus, WaitingCall};
 use eve_instr_store::{
     Checkpoint, Deletion, DocumentStore, HistoryStore, IndexQuery, ListedSession, ListedTenant,
     MemoryStore, Record, Revision, SessionKey, SessionLock, SessionSummary, StoreError, Write,
@@ -178,13 +178,15 @@ async fn live(store: &Arc<FaultyStore>) -> Life {
 }
 
 async fn approve(session: &Session) -> Result<(), Error> {
-    let answers = match session.view().await?.status {
-        SessionStatus::Idle => return Ok(()),
-        SessionStatus::Open => Vec::new(),
-        SessionStatus::Parked(calls) => {
-            vec![Answer::Approve { call: calls[0].call.id.clone(), by: Caller::new("manager") }]
-        }
+    let view = session.view().await?;
+    if view.status == SessionStatus::Idle {
+        return Ok(());
+    }
+    let approve = |waiting: WaitingCall| Answer::Approve {
+        call: waiting.call.id,
+        by: Caller::new("manager"),
     };
+    let answers = view.waiting.into_iter().map(approve).collect();
     session.resume(answers).await.map(drop)
 }
 

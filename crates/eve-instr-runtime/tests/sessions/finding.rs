@@ -9,7 +9,7 @@ use std::{
 };
 
 use eve_instr_model::{Agent, Approval, Caller, Timestamp};
-use eve_instr_runtime::{Activity, Delivery, Prune, Runtime, SessionQuery};
+use eve_instr_runtime::{Delivery, Prune, Runtime, SessionQuery, SessionStatus};
 use eve_instr_store::{
     CommitKey, Document, DocumentKey, DocumentStore, HistoryStore, ListedTenant, MemoryStore,
     SessionKey, Write,
@@ -78,11 +78,11 @@ async fn sessions_are_found_by_activity_caller_age_and_text() {
 
     let cases = [
         (any(), "running cut parked old"),
-        (any().activities(Activity::OPEN), "running cut parked"),
-        (any().activities([Activity::Interrupted]), "cut"),
-        (any().activities([Activity::Running, Activity::Idle]), "running old"),
+        (any().statuses(SessionStatus::OPEN), "running cut parked"),
+        (any().statuses([SessionStatus::Interrupted]), "cut"),
+        (any().statuses([SessionStatus::Running, SessionStatus::Idle]), "running old"),
         (any().caller("ann"), "parked old"),
-        (any().caller("ann").activities([Activity::Parked]), "parked"),
+        (any().caller("ann").statuses([SessionStatus::Parked]), "parked"),
         (any().older_than(3 * DAY), "old"),
         (any().older_than(Duration::MAX), ""),
         (any().text("spoke"), "old"),
@@ -115,7 +115,7 @@ async fn one_query_finds_the_open_turns_of_every_tenant() {
     north.session("theirs".parse().unwrap()).send("use pay").await.unwrap();
     shop.send(1, "ours", "ann", "use pay").await;
 
-    let open = any().activities(Activity::OPEN);
+    let open = any().statuses(SessionStatus::OPEN);
     let found = shop.runtime.find_sessions_of_all_tenants(&open).await.unwrap().sessions;
     let tenants: Vec<_> = found.into_iter().map(|found| found.tenant).collect();
     assert_eq!(tenants, [ListedTenant::None, ListedTenant::Named("north".parse().unwrap())]);

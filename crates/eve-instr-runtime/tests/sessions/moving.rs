@@ -130,7 +130,7 @@ async fn an_import_keeps_calls_deliveries_times_and_the_listing() {
         let found =
             runtime.no_tenant().find_sessions(&SessionQuery::default()).await.unwrap().sessions;
         let line = |it: eve_instr_runtime::FoundSession| {
-            (it.session, it.activity, it.turns, it.title, it.created, it.updated)
+            (it.session, it.status, it.turns, it.title, it.created, it.updated)
         };
         found.into_iter().map(line).collect::<Vec<_>>()
     };

@@ -7,7 +7,7 @@ use eve_instr_model::{
 };
 use eve_instr_runtime::{
     Delivery, FailureKind, LanguageModel, ModelError, ModelStep, OnChunk, Prompt, Reply,
-    RunningTurn, Runtime, RuntimeBuilder, Session, SessionStatus, Step, TurnEvent,
+    RunningTurn, Runtime, RuntimeBuilder, Session, Step, TurnEvent,
 };
 use eve_instr_store::MemoryStore;
 use futures_util::StreamExt;
@@ -107,7 +107,7 @@ pub(crate) fn words(tokens: usize) -> String {
 
 /// The id of the first call that a session waits for.
 pub(crate) async fn waiting_call(session: &Session) -> String {
-    let SessionStatus::Parked(calls) = session.view().await.unwrap().status else { panic!("idle") };
+    let calls = session.view().await.unwrap().waiting;
     calls[0].call.id.clone()
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use eve_instr_model::{Message, Origin};
-use eve_instr_runtime::{Error, SessionStatus, WaitingCall, WaitingFor};
+use eve_instr_runtime::{Error, WaitingCall, WaitingFor};
 
 use super::{
     line_editor::{Confirmation, LineEditor, Typed},
@@ -76,8 +76,8 @@ async fn recap(chat: &Chat<'_>) -> Result<()> {
 
 /// Ends the chat, with the parked exit status if a call still waits.
 async fn leave(chat: &Chat<'_>) -> Result<()> {
-    match chat.session.view().await.map(|view| view.status) {
-        Ok(SessionStatus::Parked(calls)) => {
+    match chat.session.view().await.map(|view| view.waiting) {
+        Ok(calls) if !calls.is_empty() => {
             bail!(Error::Parked { session: chat.session.id().clone(), calls })
         }
         _ => Ok(()),

@@ -1,15 +1,11 @@
 //! Answering a [`SessionQuery`].
 
-use std::time::Duration;
-
-use eve_instr_store::{
-    IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, StoreError, Tenants,
-    TurnStatus,
-};
+use eve_instr_model::Timestamp;
+use eve_instr_store::{IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Tenants};
 use futures_util::future::try_join_all;
 
-use super::{Activity, Cursor, FoundSession, SessionPage, SessionQuery, scan};
-use crate::{Error, Runtime, Session, Tenant, runtime::Shared};
+use super::{Cursor, FoundSession, SessionPage, SessionQuery, scan};
+use crate::{Error, Runtime, Session, SessionStatus, Tenant, journal::Journal};
 
 /// The most sessions that are fetched from the store at once.
 const LARGEST_FETCH: usize = 1024;
@@ -25,7 +21,8 @@ struct Examined {
 impl Tenant {
     /// A page of the tenant's sessions.
     pub async fn find_sessions(&self, query: &SessionQuery) -> Result<SessionPage, Error> {
-        self.shared.page(self.as_tenants(), query).await
+        let (journal, now) = (&*self.shared.journal, (self.shared.options.clock)());
+        Search { journal, query, now, probes_locks: true }.page(self.as_tenants()).await
     }
 
     /// The tenant's session that was written to last, even if a clock has stepped back since.
@@ -46,7 +43,8 @@ impl Runtime {
         &self,
         query: &SessionQuery,
     ) -> Result<SessionPage, Error> {
-        self.shared.page(Tenants::All, query).await
+        let (journal, now) = (&*self.shared.journal, (self.shared.options.clock)());
+        Search { journal, query, now, probes_locks: true }.page(Tenants::All).await
     }
 
     /// Up to `limit` tenants that have sessions. For the next page, give the last of them as `after`.
@@ -59,20 +57,28 @@ impl Runtime {
     }
 }
 
-impl Shared {
-    async fn page(&self, tenants: Tenants, query: &SessionQuery) -> Result<SessionPage, Error> {
-        let asked = query.for_store(tenants, (self.options.clock)());
-        let (found, next) = self.find(asked, query).await?;
+/// One run of a query.
+pub(super) struct Search<'a> {
+    pub(super) journal: &'a Journal,
+    pub(super) query: &'a SessionQuery,
+    pub(super) now: Timestamp,
+    /// Whether to try the lock of each open turn. Without that, a running turn counts as interrupted.
+    pub(super) probes_locks: bool,
+}
+
+impl Search<'_> {
+    async fn page(&self, tenants: Tenants) -> Result<SessionPage, Error> {
+        let (found, next) = self.find(tenants).await?;
         Ok(SessionPage { sessions: found.into_iter().map(|(_, found)| found).collect(), next })
     }
 
-    /// Up to the query's limit of what the store gives for `asked`, and where to go on.
+    /// One page of the sessions that match, and where the next page starts.
     pub(super) async fn find(
         &self,
-        mut asked: IndexQuery,
-        query: &SessionQuery,
+        tenants: Tenants,
     ) -> Result<(Vec<(ListedSession, FoundSession)>, Option<Cursor>), Error> {
-        let mut found = Vec::new();
+        let (query, mut found) = (self.query, Vec::new());
+        let mut asked = query.for_store(tenants, self.now);
         // One more than is wanted shows whether there is another page.
         asked.limit = query.page_size().saturating_add(1).min(LARGEST_FETCH);
         loop {
@@ -85,7 +91,7 @@ impl Shared {
                 }
                 let group;
                 (group, rest) = rest.split_at(rest.len().min(room).min(EXAMINED_AT_ONCE));
-                found.extend(self.examine_all(group, query).await?);
+                found.extend(self.examine_all(group).await?);
                 asked.below = group.last().map(|listed| listed.position);
             }
             if fetched.len() < asked.limit {
@@ -98,11 +104,10 @@ impl Shared {
     async fn examine_all(
         &self,
         group: &[ListedSession],
-        query: &SessionQuery,
     ) -> Result<Vec<(ListedSession, FoundSession)>, Error> {
-        let now = (self.options.clock)();
-        let group: Vec<_> = group.iter().filter(|listed| query.admits(listed, now)).collect();
-        let examining: Vec<_> = group.iter().map(|listed| self.examine(listed, query)).collect();
+        let group: Vec<_> =
+            group.iter().filter(|listed| self.query.admits(listed, self.now)).collect();
+        let examining: Vec<_> = group.iter().map(|listed| self.examine(listed)).collect();
         let (mut found, mut updates) = (Vec::new(), Vec::new());
         for (listed, examined) in group.into_iter().zip(try_join_all(examining).await?) {
             found.extend(examined.found.map(|session| (listed.clone(), session)));
@@ -112,27 +117,27 @@ impl Shared {
         Ok(found)
     }
 
-    async fn examine(
-        &self,
-        listed: &ListedSession,
-        query: &SessionQuery,
-    ) -> Result<Examined, Error> {
+    async fn examine(&self, listed: &ListedSession) -> Result<Examined, Error> {
+        let query = self.query;
         let (entry, mut matches, update) = match &listed.entry {
             Some(entry) => (entry.clone(), true, None),
             None => {
-                let (update, is_whole) = scan::index_of(&self.journal, listed).await?;
+                let (update, is_whole) = scan::index_of(self.journal, listed).await?;
                 let matches = query.caller.as_ref().is_none_or(|id| update.callers.contains(id));
                 (update.entry.clone(), matches, is_whole.then_some(update))
             }
         };
         let IndexEntry { status, turns, caller, title } = entry;
-        let activity = self.activity(listed, status).await?;
-        matches &= query.activities.is_empty() || query.activities.contains(&activity);
+        let status = match listed.key().filter(|_| self.probes_locks) {
+            Some(key) => self.journal.status(&key, listed.revision, status).await?,
+            None => SessionStatus::at_rest(status),
+        };
+        matches &= query.statuses.is_empty() || query.statuses.contains(&status);
         if matches && let Some(text) = &query.text {
-            matches = scan::has_text(&self.journal, listed, text).await?;
+            matches = scan::has_text(self.journal, listed, text).await?;
         }
         if matches && let Some(text) = &query.told {
-            matches = scan::was_told(&self.journal, listed, text).await?;
+            matches = scan::was_told(self.journal, listed, text).await?;
         }
         if let Some(on_read) = &query.progress
             && (listed.entry.is_none() || query.text.is_some() || query.told.is_some())
@@ -142,7 +147,7 @@ impl Shared {
         let found = matches.then(|| FoundSession {
             session: listed.session.clone(),
             tenant: listed.tenant.clone(),
-            activity,
+            status,
             turns,
             caller,
             title: title.unwrap_or_default(),
@@ -151,28 +156,5 @@ impl Shared {
             cursor: Cursor(listed.position),
         });
         Ok(Examined { found, update })
-    }
-
-    /// The journal shows that a turn is open, and only the session's lock whether anyone is running it.
-    async fn activity(
-        &self,
-        listed: &ListedSession,
-        status: TurnStatus,
-    ) -> Result<Activity, StoreError> {
-        match status {
-            TurnStatus::Idle => return Ok(Activity::Idle),
-            TurnStatus::Parked => return Ok(Activity::Parked),
-            TurnStatus::Open => {}
-        }
-        let Some(key) = listed.key() else { return Ok(Activity::Interrupted) };
-        match self.journal.lock(&key, Duration::ZERO).await {
-            Ok(lock) => lock.release().await,
-            Err(StoreError::Busy { .. }) => return Ok(Activity::Running),
-            // A store that takes no writes, as a replica, gives no lock.
-            Err(StoreError::Failed(_)) => {}
-            Err(error) => return Err(error),
-        }
-        let has_moved_on = self.journal.revision(&key).await? != listed.revision;
-        Ok(if has_moved_on { Activity::Running } else { Activity::Interrupted })
     }
 }

@@ -7,5 +7,5 @@ mod scan;
 
 pub use self::{
     prune::{Prune, Pruned},
-    query::{Activity, Cursor, FoundSession, SessionPage, SessionQuery},
+    query::{Cursor, FoundSession, SessionPage, SessionQuery},
 };

@@ -6,8 +6,8 @@ use eve_instr_model::{SessionId, Timestamp, memory::ScopeValue};
 use eve_instr_store::{Deletion, DocumentKey, ListedSession, SessionLock, StoreError};
 use futures_util::future::join_all;
 
-use super::{Activity, SessionQuery, query::before};
-use crate::{Error, StoredMemory, Tenant};
+use super::{SessionQuery, find::Search, query::before};
+use crate::{Error, SessionStatus, StoredMemory, Tenant};
 
 /// How many sessions go in one transaction.
 const PAGE: usize = 512;
@@ -90,11 +90,15 @@ impl Tenant {
             let (mut page, mut wanted) = (Some(query.clone()), query.limit.unwrap_or(usize::MAX));
             while let Some(query) = page.take().filter(|_| wanted > 0) {
                 let query = query.limit(wanted.min(PAGE));
-                let (mut found, next) =
-                    self.shared.find(query.for_store(self.as_tenants(), now), &query).await?;
+                // Removing a session tries its lock anyway.
+                let probes_locks = prune.is_dry_run || !query.statuses.is_empty();
+                let search =
+                    Search { journal: &self.shared.journal, query: &query, now, probes_locks };
+                let (mut found, next) = search.find(self.as_tenants()).await?;
                 wanted -= found.len();
-                found
-                    .retain(|(_, found)| found.activity != Activity::Running || prune.is_erasure());
+                found.retain(|(_, found)| {
+                    found.status != SessionStatus::Running || prune.is_erasure()
+                });
                 let found = found.into_iter().map(|(listed, _)| listed).collect();
                 pruned.sessions.extend(self.remove_sessions(found, prune).await?);
                 page = next.map(|cursor| query.after(cursor));

@@ -1,12 +1,12 @@
-//! A question about sessions, and its answer.
+//! A query for sessions, and the page that answers it.
 
 use std::{collections::HashSet, fmt, num::ParseIntError, str::FromStr, sync::Arc, time::Duration};
 
 use eve_instr_model::{SessionId, Timestamp};
-use eve_instr_store::{IndexQuery, ListedSession, ListedTenant, Tenants, TurnStatus};
+use eve_instr_store::{IndexQuery, ListedSession, ListedTenant, Tenants};
 use serde::{Deserialize, Serialize};
 
-use crate::journal::Participant;
+use crate::{SessionStatus, journal::Participant};
 
 const DEFAULT_LIMIT: usize = 100;
 
@@ -15,7 +15,7 @@ const DEFAULT_LIMIT: usize = 100;
 #[must_use]
 pub struct SessionQuery {
     ids: Option<Arc<HashSet<SessionId>>>,
-    pub(super) activities: Vec<Activity>,
+    pub(super) statuses: Vec<SessionStatus>,
     /// The caller's key in the index.
     pub(super) caller: Option<String>,
     pub(super) older_than: Option<Duration>,
@@ -35,9 +35,9 @@ impl SessionQuery {
         Self { ids: Some(Arc::new(ids.into_iter().collect())), ..self }
     }
 
-    /// Only sessions that are doing one of these. [`Activity::OPEN`] finds every open turn.
-    pub fn activities(self, activities: impl IntoIterator<Item = Activity>) -> Self {
-        Self { activities: activities.into_iter().collect(), ..self }
+    /// Only sessions with one of these statuses. [`SessionStatus::OPEN`] finds every open turn.
+    pub fn statuses(self, statuses: impl IntoIterator<Item = SessionStatus>) -> Self {
+        Self { statuses: statuses.into_iter().collect(), ..self }
     }
 
     /// Only sessions in which the caller with this principal id has sent a turn.
@@ -95,9 +95,9 @@ impl SessionQuery {
 
     /// Whether anything but the caller and [`older_than`](Self::older_than) narrows the query.
     pub(super) fn has_other_conditions(&self) -> bool {
-        let Self { ids, activities, since, text, told, limit, after, .. } = self;
+        let Self { ids, statuses, since, text, told, limit, after, .. } = self;
         let given = [ids.is_some(), since.is_some(), text.is_some(), told.is_some()];
-        given.contains(&true) || !activities.is_empty() || limit.is_some() || after.is_some()
+        given.contains(&true) || !statuses.is_empty() || limit.is_some() || after.is_some()
     }
 
     /// Whether a session passes the conditions that the store ignores and that need no journal.
@@ -106,11 +106,11 @@ impl SessionQuery {
             && self.since.is_none_or(|age| listed.updated >= before(now, age))
     }
 
-    /// The part that the store can answer.
+    /// The conditions that the store's index can check.
     pub(super) fn for_store(&self, tenants: Tenants, now: Timestamp) -> IndexQuery {
         IndexQuery {
             tenants,
-            statuses: self.activities.iter().map(|activity| activity.turn_status()).collect(),
+            statuses: self.statuses.iter().map(|status| status.turn_status()).collect(),
             caller: self.caller.clone(),
             updated_by: self.older_than.map(|age| before(now, age)),
             below: self.after.map(|Cursor(position)| position),
@@ -127,50 +127,11 @@ impl fmt::Debug for SessionQuery {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("SessionQuery")
-            .field("activities", &self.activities)
+            .field("statuses", &self.statuses)
             .field("older_than", &self.older_than)
             .field("limit", &self.limit)
             .field("after", &self.after)
             .finish_non_exhaustive()
-    }
-}
-
-/// What a session was doing when it was found.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Activity {
-    /// Its last turn has ended.
-    Idle,
-    /// A turn waits for an approval or a tool's result.
-    Parked,
-    /// A turn is open, and no process holds the session. [`resume`](crate::Session::resume) carries it on.
-    Interrupted,
-    /// A turn is open, and the session is held. With PostgreSQL, a worker that was killed seems to
-    /// hold its sessions for up to 10 seconds more.
-    Running,
-}
-
-impl Activity {
-    /// Those of a session with an open turn.
-    pub const OPEN: [Self; 3] = [Self::Parked, Self::Interrupted, Self::Running];
-
-    fn turn_status(self) -> TurnStatus {
-        match self {
-            Self::Idle => TurnStatus::Idle,
-            Self::Parked => TurnStatus::Parked,
-            Self::Interrupted | Self::Running => TurnStatus::Open,
-        }
-    }
-}
-
-impl fmt::Display for Activity {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Idle => "idle",
-            Self::Parked => "parked",
-            Self::Interrupted => "interrupted",
-            Self::Running => "running",
-        })
     }
 }
 
@@ -207,12 +168,12 @@ pub struct SessionPage {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FoundSession {
-    /// Its id.
+    /// The session's id.
     pub session: SessionId,
-    /// Its tenant.
+    /// The session's tenant.
     pub tenant: ListedTenant,
-    /// What it was doing.
-    pub activity: Activity,
+    /// The session's status when it was found.
+    pub status: SessionStatus,
     /// How many turns have begun.
     pub turns: u64,
     /// The principal id of the latest turn's caller.

@@ -6,7 +6,7 @@ use eve_instr_model::journal::FORMAT;
 use eve_instr_store::Document;
 
 use super::{
-    Content, Header, Line, Moved, StoredDocument, Totals, check_of, check_of_document,
+    Content, Header, Line, StoredDocument, Totals, TransferReport, check_of, check_of_document,
     check_of_times,
 };
 use crate::{Error, Session, Tenant};
@@ -29,24 +29,24 @@ pub enum ExportError {
 pub async fn export(
     sessions: impl IntoIterator<Item = Session>,
     mut output: impl Write,
-) -> Result<Moved, ExportError> {
-    let mut moved = Moved::default();
+) -> Result<TransferReport, ExportError> {
+    let mut report = TransferReport::default();
     for session in sessions {
         write_session(&session, &mut output).await?;
-        if moved.sessions.is_empty() {
+        if report.sessions.is_empty() {
             let page = session.tenant().documents().next().await;
-            moved.leaves_documents = page.map_err(Error::from)?.is_some();
+            report.leaves_documents = page.map_err(Error::from)?.is_some();
         }
-        moved.sessions.push(session.id().clone());
+        report.sessions.push(session.id().clone());
     }
-    end(moved, output)
+    end(report, output)
 }
 
 impl Tenant {
     /// Like [`export`], for every session and every memory of the tenant. A damaged
-    /// session is left out, and named in [`Moved::damaged`].
-    pub async fn export_all(&self, mut output: impl Write) -> Result<Moved, ExportError> {
-        let mut moved = Moved::default();
+    /// session is left out, and named in [`TransferReport::damaged`].
+    pub async fn export_all(&self, mut output: impl Write) -> Result<TransferReport, ExportError> {
+        let mut report = TransferReport::default();
         // Oldest first, so that they are listed in the same order where they arrive.
         for id in self.sessions().await?.into_iter().rev().map(|summary| summary.session) {
             let session = self.session(id.clone());
@@ -54,7 +54,7 @@ impl Tenant {
             let mut trial = Trial(Some(Vec::new()));
             let written = match (write_session(&session, &mut trial).await, trial.0) {
                 (Err(ExportError::Session(Error::Damaged { .. })), _) => {
-                    moved.damaged.push(id);
+                    report.damaged.push(id);
                     continue;
                 }
                 (Ok(()), Some(lines)) => Ok(output.write_all(&lines)?),
@@ -62,7 +62,7 @@ impl Tenant {
                 (failed, _) => failed,
             };
             match written {
-                Ok(()) => moved.sessions.push(id),
+                Ok(()) => report.sessions.push(id),
                 // It has been deleted since it was listed, and nothing of it was written.
                 Err(ExportError::Session(Error::NotFound(_))) => {}
                 Err(error) => return Err(error),
@@ -72,10 +72,10 @@ impl Tenant {
         while let Some(page) = pages.next().await.map_err(Error::from)? {
             for (name, document) in page {
                 write_line(&document_line(name, document), &mut output)?;
-                moved.documents += 1;
+                report.documents += 1;
             }
         }
-        end(moved, output)
+        end(report, output)
     }
 }
 
@@ -102,11 +102,11 @@ fn document_line(name: String, document: Document) -> Line {
     Line::Document(StoredDocument { name, owner, updated, version: version.0, content, check })
 }
 
-fn end(moved: Moved, mut output: impl Write) -> Result<Moved, ExportError> {
-    let totals = Totals { sessions: moved.sessions.len() as u64, documents: moved.documents };
+fn end(report: TransferReport, mut output: impl Write) -> Result<TransferReport, ExportError> {
+    let totals = Totals { sessions: report.sessions.len() as u64, documents: report.documents };
     write_line(&Line::End(totals), &mut output)?;
     output.flush()?;
-    Ok(moved)
+    Ok(report)
 }
 
 async fn write_session(session: &Session, output: &mut impl Write) -> Result<(), ExportError> {

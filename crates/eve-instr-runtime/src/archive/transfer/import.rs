@@ -16,7 +16,7 @@ use eve_instr_store::{
 use parking_lot::Mutex;
 
 use super::{
-    Content, Header, Line, Moved, StoredDocument, Totals, check_of, check_of_document,
+    Content, Header, Line, StoredDocument, Totals, TransferReport, check_of, check_of_document,
     check_of_times,
 };
 use crate::{
@@ -66,18 +66,21 @@ impl Tenant {
     ///
     /// `input` is read within one transaction, for which SQLite's other writers wait, so it should be
     /// a file and not a slow stream.
-    pub async fn import(&self, input: impl BufRead + Send + 'static) -> Result<Moved, ImportError> {
-        let moved = Arc::default();
+    pub async fn import(
+        &self,
+        input: impl BufRead + Send + 'static,
+    ) -> Result<TransferReport, ImportError> {
+        let report = Arc::default();
         let mut importer = Importer {
             lines: Lines { input, number: 0 },
             tenant: self.id.clone(),
             session: None,
             unended: Some(Totals::default()),
-            moved: Arc::clone(&moved),
+            report: Arc::clone(&report),
         };
         let items = std::iter::from_fn(move || importer.next().map_err(Into::into).transpose());
         match self.shared.journal.import(ImportItems::new(items)).await {
-            Ok(()) => Ok(std::mem::take(&mut *moved.lock())),
+            Ok(()) => Ok(std::mem::take(&mut *report.lock())),
             Err(StoreError::Conflict { session }) => Err(ImportError::AlreadyExists(session)),
             Err(StoreError::DocumentConflict(name)) => Err(ImportError::DocumentExists(name)),
             Err(StoreError::Failed(cause)) => Err(match cause.downcast() {
@@ -96,7 +99,7 @@ struct Importer<Input> {
     session: Option<PartialSession>,
     /// The sessions and documents since the last end line. `None` right after an end line.
     unended: Option<Totals>,
-    moved: Arc<Mutex<Moved>>,
+    report: Arc<Mutex<TransferReport>>,
 }
 
 /// A session of which some commits have been read.
@@ -124,7 +127,7 @@ impl<Input: BufRead> Importer<Input> {
                 }
                 Some(Line::Session(header)) if header.commits > 0 => {
                     self.unended.get_or_insert_default().sessions += 1;
-                    self.moved.lock().sessions.push(header.id.clone());
+                    self.report.lock().sessions.push(header.id.clone());
                     let (revision, state) = (Revision::NONE, State::default());
                     self.session =
                         Some(PartialSession { header, revision, state, needs_checkpoint: false });
@@ -147,7 +150,7 @@ impl<Input: BufRead> Importer<Input> {
             return Err(self.lines.unreadable(&DecodeError::Damaged));
         }
         self.unended.get_or_insert_default().documents += 1;
-        self.moved.lock().documents += 1;
+        self.report.lock().documents += 1;
         Ok(ImportItem::Document(DocumentKey { tenant: self.tenant.clone(), name }, document))
     }
 

@@ -71,7 +71,7 @@ fn check_of_document(name: &str, document: &Document) -> Digest {
 /// What an export or an import took along.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Moved {
+pub struct TransferReport {
     /// The sessions, in the export's order.
     pub sessions: Vec<SessionId>,
     /// How many documents, which is where memories are kept.
