@@ -2,6 +2,8 @@
 
 use std::{borrow::Cow, ops::Range};
 
+use eve_instr_model::Digest;
+
 use crate::{IndexQuery, TurnStatus};
 
 /// The commit number under which a checkpoint's splices are kept. No commit has it.
@@ -54,6 +56,14 @@ pub(crate) fn join(rest: Vec<u8>, splices: &[Splice<impl AsRef<[u8]>>]) -> Vec<u
     }
     whole.extend_from_slice(rest);
     whole
+}
+
+pub(crate) fn digests_column(digests: &[Digest]) -> Vec<u8> {
+    digests.iter().flat_map(Digest::as_ref).copied().collect()
+}
+
+pub(crate) fn digests_in(column: &[u8]) -> Vec<Digest> {
+    column.as_chunks().0.iter().copied().map(Digest::from).collect()
 }
 
 /// `None` for an unindexed session.

@@ -1,7 +1,7 @@
 //! Documents: small values that outlast any one session, such as what an agent remembers of a caller.
 
 use async_trait::async_trait;
-use eve_instr_model::{TenantId, Timestamp};
+use eve_instr_model::{Digest, TenantId, Timestamp};
 
 use crate::{CommitKey, StoreError};
 
@@ -32,6 +32,8 @@ pub struct Document {
     pub version: CommitKey,
     /// The id of the one caller who wrote the document, if there is just one.
     pub owner: Option<String>,
+    /// A digest of the id of each caller who has written the document. Format 2 recorded none.
+    pub writers: Vec<Digest>,
     /// When this version was written.
     pub updated: Timestamp,
     /// The document's bytes.

@@ -4,10 +4,13 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 use console::Alignment::{Left, Right};
-use eve_instr_model::{Timestamp, memory::FileMemory};
+use eve_instr_model::{
+    Timestamp,
+    memory::{FileMemory, MemoryScope},
+};
 use eve_instr_runtime::StoredMemory;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     args::Format,
@@ -113,11 +116,11 @@ fn show(memory: &Named<'_>, format: Format) -> Result<()> {
 }
 
 fn find<'a>(memories: &'a [Named<'a>], wanted: &str) -> Result<&'a Named<'a>> {
-    if let Some(exact) = memories.iter().find(|memory| memory.scope == wanted) {
-        return Ok(exact);
-    }
-    let near: Vec<_> =
-        memories.iter().filter(|memory| short_value(memory.stored) == wanted).collect();
+    let has = |name: fn(&StoredMemory) -> String| -> Vec<_> {
+        memories.iter().filter(|memory| name(memory.stored) == wanted).collect()
+    };
+    let forms: [fn(&StoredMemory) -> String; 3] = [full_name, short_name, short_value];
+    let near = forms.into_iter().map(has).find(|found| !found.is_empty()).unwrap_or_default();
     match near[..] {
         [only] => Ok(only),
         [] => {
@@ -130,18 +133,12 @@ fn find<'a>(memories: &'a [Named<'a>], wanted: &str) -> Result<&'a Named<'a>> {
     }
 }
 
-/// Each is named `NAMESPACE/VALUE`, or in full if another would have the same name.
 fn named(stored: &[StoredMemory]) -> Vec<Named<'_>> {
-    let mut counts = HashMap::new();
-    for memory in stored {
-        *counts.entry(short_name(memory)).or_insert(0) += 1;
-    }
     let mut named = Vec::new();
-    for memory in stored {
-        let scope = Some(short_name(memory)).filter(|name| counts[name] == 1);
+    for (scope, memory) in names(stored).into_iter().zip(stored) {
         let notes = FileMemory::notes(&memory.content).ok();
         named.push(Named {
-            scope: scope.unwrap_or_else(|| json!([memory.namespace, memory.scope]).to_string()),
+            scope,
             owner: &memory.owner,
             updated: memory.updated,
             notes: notes
@@ -152,15 +149,26 @@ fn named(stored: &[StoredMemory]) -> Vec<Named<'_>> {
     named
 }
 
-pub(super) fn short_name(memory: &StoredMemory) -> String {
+/// A name for each memory: `NAMESPACE/VALUE`, or its full name where two would have the same.
+pub(super) fn names(memories: &[StoredMemory]) -> Vec<String> {
+    let mut counts = HashMap::new();
+    for memory in memories {
+        *counts.entry(short_name(memory)).or_insert(0) += 1;
+    }
+    let unique = |memory| Some(short_name(memory)).filter(|name| counts[name] == 1);
+    memories.iter().map(|memory| unique(memory).unwrap_or_else(|| full_name(memory))).collect()
+}
+
+fn full_name(memory: &StoredMemory) -> String {
+    json!([memory.namespace, memory.scope]).to_string()
+}
+
+fn short_name(memory: &StoredMemory) -> String {
     format!("{}/{}", memory.namespace, short_value(memory))
 }
 
 /// The parts of a scope, with a caller's id for what `byPrincipal` gives.
 fn short_value(memory: &StoredMemory) -> String {
-    let short = |part: &String| match serde_json::from_str::<(Value, Value, Value, String)>(part) {
-        Ok((.., principal_id)) => principal_id,
-        Err(_) => part.clone(),
-    };
+    let short = |part: &String| MemoryScope::principal_in(part).unwrap_or_else(|| part.clone());
     memory.scope.iter().map(short).collect::<Vec<_>>().join("/")
 }

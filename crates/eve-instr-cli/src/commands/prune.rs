@@ -26,6 +26,9 @@ pub(crate) struct Args {
     /// Remove them. Without it, this only says what would go
     #[arg(long)]
     yes: bool,
+    /// Succeed although memories stay that the caller has written and others may share
+    #[arg(long, requires = "caller")]
+    keep_shared: bool,
     #[command(flatten)]
     format: Format,
 }
@@ -48,7 +51,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if args.selection.all_tenants {
         return prune_all_tenants(project, args).await;
     }
-    let Args { selection, yes, format } = args;
+    let Args { selection, yes, keep_shared, format } = args;
     let Selection { caller, older_than, .. } = selection.clone();
     let is_whole_caller =
         selection == Selection { caller: caller.clone(), older_than, ..Selection::default() };
@@ -60,8 +63,9 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let runtime = project.stored(Access::Required).await?;
     let Pruned { sessions, documents, memories, kept_memories, decided_in, .. } =
         project.tenant(&runtime).prune(&prune).await?;
-    let [memories, kept_memories] =
-        [memories, kept_memories].map(|all| all.iter().map(memory::short_name).collect::<Vec<_>>());
+    let removed_memories = memories.len();
+    let names = memory::names(&[memories, kept_memories].concat());
+    let (memories, kept_memories) = names.split_at(removed_memories);
     if format.json {
         ui::print_json(&json!({
             "removed": yes,
@@ -81,16 +85,6 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     }
     if selection.caller.is_some() && !is_whole_caller {
         ui::say(Level::Warning, "the caller's memories stay, since other options narrow --caller");
-    }
-    if !kept_memories.is_empty() {
-        let kept = kept_memories.join(", ");
-        ui::say(
-            Level::Warning,
-            format!(
-                "these memories have to do with the caller, and stay since they may be shared: {kept}"
-            ),
-        );
-        ui::say(Level::Hint, "`eve-instr memory delete SCOPE` removes one");
     }
     if !decided_in.is_empty() {
         let others = text::some_sessions(&decided_in);
@@ -114,10 +108,31 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             "other tenants have sessions here, and each is pruned with its own --tenant",
         );
     }
+    report_kept(kept_memories, yes && !keep_shared)
+}
+
+/// An erasure that leaves some of the caller's words behind fails, unless that was asked for.
+fn report_kept(memories: &[String], is_failure: bool) -> Result<()> {
+    if memories.is_empty() {
+        return Ok(());
+    }
+    let names: Vec<_> = memories.iter().map(|name| text::shell_word(name)).collect();
+    let kept = format!(
+        "these memories may hold what the caller wrote, and stay since others may share them: {}",
+        names.join(", ")
+    );
+    if is_failure {
+        bail!("{kept}; remove each with `eve-instr memory delete SCOPE`, or pass --keep-shared");
+    }
+    ui::say(Level::Warning, kept);
+    ui::say(Level::Hint, "`eve-instr memory delete SCOPE` removes one");
     Ok(())
 }
 
-async fn prune_all_tenants(project: &Project, Args { selection, yes, format }: Args) -> Result<()> {
+async fn prune_all_tenants(
+    project: &Project,
+    Args { selection, yes, format, .. }: Args,
+) -> Result<()> {
     if selection.caller.is_some() || selection.decided_by.is_some() {
         bail!(UsageError(
             "one id may be different people in two tenants; prune each with its own --tenant"

@@ -41,3 +41,25 @@ fn memories_are_listed_shown_and_deleted_within_their_tenant() {
     let preview = project.run(&["preview", "--caller", "ann", "Hello"]).ok();
     assert!(preview.contains("work of ann") && !preview.contains("profile of"), "{preview}");
 }
+
+#[test]
+fn an_erasure_fails_while_a_shared_memory_holds_what_the_caller_wrote() {
+    let mock = MockModel::builder().start().unwrap();
+    let files = [("instructions.md", "Help."), ("memory.ts", SLOT)];
+    let project = Project::new(&files).with_mock(&mock);
+    for scope in ["scope: byPrincipal", "scope: '7'"] {
+        project.write("memory.ts", SLOT.replace("scope: byPrincipal", scope));
+        mock.script([Reply::call("memory__save_memory", r#"{"text":"tea"}"#), Reply::text("ok")]);
+        project.run(&["send", "--caller=7", "Remember it."]).ok();
+    }
+    // Both have the short name `memory/7`.
+    let plan = project.run(&["prune", "--caller=7", "--json"]).json();
+    let shared = r#"["memory",["7"]]"#;
+    assert!(plan["kept_memories"][0] == shared && plan["memories"][0] != shared, "{plan}");
+
+    project.run(&["prune", "--caller=7", "--yes"]).fails_with("--keep-shared");
+    project.run(&["prune", "--caller=7", "--yes", "--keep-shared"]).ok();
+    assert_eq!(project.run(&["memory", "show", "memory/7"]).ok(), "0: tea\n");
+    project.run(&["memory", "delete", shared]).ok();
+    project.run(&["prune", "--caller=7", "--yes"]).ok();
+}

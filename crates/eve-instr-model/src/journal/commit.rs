@@ -1,4 +1,4 @@
-//! The bytes of one commit: `{"format":2,"check":"…","at":…,"entries":[…]}`.
+//! The bytes of one commit: `{"format":3,"check":"…","at":…,"entries":[…]}`.
 
 use serde::Deserialize;
 
@@ -6,9 +6,11 @@ use super::{CommitId, Entry};
 use crate::Timestamp;
 
 /// The version of the format that this release writes.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
-const OPENING: &[u8] = br#"{"format":2,"check":""#;
+const OPENING: &[u8] = br#"{"format":3,"check":""#;
+/// How each format that has a checksum begins. Format 3 only adds entries and fields to format 2.
+const OPENINGS: [&[u8]; 2] = [OPENING, br#"{"format":2,"check":""#];
 
 /// Why stored entries cannot be read.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,7 +62,7 @@ pub fn decode(bytes: &[u8], id: CommitId) -> Result<Decoded, DecodeError> {
         entries: Vec<Entry>,
     }
 
-    if id.unseal(OPENING, bytes).is_some() {
+    if OPENINGS.iter().any(|opening| id.unseal(opening, bytes).is_some()) {
         let Sealed { at, entries } =
             serde_json::from_slice(bytes).map_err(|_| DecodeError::Damaged)?;
         return Ok(Decoded { entries, is_checked: true, at });
@@ -69,11 +71,11 @@ pub fn decode(bytes: &[u8], id: CommitId) -> Result<Decoded, DecodeError> {
         return Ok(Decoded { entries, is_checked: false, at: None });
     }
     // If all but the opening fits the checksum, it is the number that is damaged.
-    let is_ours = bytes.get(OPENING.len()..).and_then(|rest| id.content_after(OPENING, rest));
+    let is_ours = OPENINGS.iter().any(|opening| {
+        bytes.get(opening.len()..).and_then(|rest| id.content_after(opening, rest)).is_some()
+    });
     match serde_json::from_slice(bytes) {
-        Ok(AnyFormat { format }) if format > FORMAT && is_ours.is_none() => {
-            Err(DecodeError::Newer(format))
-        }
+        Ok(AnyFormat { format }) if format > FORMAT && !is_ours => Err(DecodeError::Newer(format)),
         _ => Err(DecodeError::Damaged),
     }
 }
@@ -103,6 +105,6 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_named_whatever_its_shape() {
-        assert_eq!(decode(br#"{"format":3,"facts":{}}"#, ID), Err(DecodeError::Newer(3)));
+        assert_eq!(decode(br#"{"format":4,"facts":{}}"#, ID), Err(DecodeError::Newer(4)));
     }
 }

@@ -18,7 +18,7 @@ pub struct MemoryScope {
     /// Keeps apart memories that have the same value. The default is the slot's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// Who shares it.
+    /// Who shares the memory.
     pub value: ScopeValue,
 }
 
@@ -33,26 +33,12 @@ pub enum ScopeValue {
 }
 
 impl ScopeValue {
-    /// Its strings.
+    /// The value's strings.
     pub fn parts(&self) -> &[String] {
         match self {
             Self::Text(text) => std::slice::from_ref(text),
             Self::Tuple(parts) => parts,
         }
-    }
-
-    /// Whether a part has this id as a whole word, as `user:42` has `42`, or as
-    /// [`MemoryScope::of`] writes it.
-    pub fn names(&self, id: &str) -> bool {
-        let is_edge = |next: Option<char>| !next.is_some_and(char::is_alphanumeric);
-        let quoted = json!(id).to_string();
-        self.parts().iter().any(|part| {
-            part.contains(&quoted)
-                || part.match_indices(id).any(|(at, _)| {
-                    is_edge(part[..at].chars().next_back())
-                        && is_edge(part[at + id.len()..].chars().next())
-                })
-        })
     }
 }
 
@@ -68,6 +54,12 @@ impl MemoryScope {
                 Some(json!([principal_type, authenticator, null, principal_id]).to_string().into())
             }
         }
+    }
+
+    /// The caller's id in one part of a scope, if the part is what [`of`](Self::of) and `byPrincipal` give.
+    pub fn principal_in(part: &str) -> Option<String> {
+        type Principal = (String, Option<String>, Option<String>, String);
+        serde_json::from_str::<Principal>(part).ok().map(|(.., principal_id)| principal_id)
     }
 
     /// Sets the namespace. Slots with the same namespace and value share one memory.

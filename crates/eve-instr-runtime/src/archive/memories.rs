@@ -1,12 +1,12 @@
 //! The documents that file memories keep in the session store.
 
-use eve_instr_model::Timestamp;
+use eve_instr_model::{Digest, Timestamp, memory::MemoryScope};
 use eve_instr_store::{Deletion, Document};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Tenant,
-    journal::{DocumentPages, memory_key},
+    journal::{DocumentPages, memory_key, unknown_writers, writers_of},
 };
 
 /// The document of one memory. [`FileMemory::notes`](eve_instr_model::memory::FileMemory::notes)
@@ -14,15 +14,15 @@ use crate::{
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StoredMemory {
-    /// Its namespace, which by default is the name of its slot.
+    /// The memory's namespace, which by default is the name of its slot.
     pub namespace: String,
     /// The strings of its scope.
     pub scope: Vec<String>,
-    /// The one person in whose sessions it was written, if there is just one.
+    /// The id of the caller who wrote the memory, if there is just one.
     pub owner: Option<String>,
-    /// When it was last written.
+    /// When the memory was last written.
     pub updated: Timestamp,
-    /// All of its text.
+    /// The document's text.
     pub content: String,
 }
 
@@ -33,6 +33,35 @@ impl StoredMemory {
         let content = String::from_utf8_lossy(&document.content).into_owned();
         let (owner, updated) = (document.owner.clone(), document.updated);
         Some(Self { namespace, scope, owner, updated, content })
+    }
+}
+
+/// How a document stands to a caller who is being erased.
+pub(super) enum Ownership {
+    /// The document is the caller's own.
+    Own,
+    /// The document is a memory that others may share, and may hold what the caller wrote.
+    Written,
+    Unrelated,
+}
+
+/// A memory is a caller's own only if its scope says so. An id that looks the same may be a team's.
+pub(super) fn ownership(name: &str, document: &Document, caller: &str) -> Ownership {
+    let Ok((_, scope)) = serde_json::from_str::<(String, Vec<String>)>(name) else {
+        let is_own = document.owner.as_deref() == Some(caller);
+        return if is_own { Ownership::Own } else { Ownership::Unrelated };
+    };
+    let principals: Vec<_> =
+        scope.iter().filter_map(|part| MemoryScope::principal_in(part)).collect();
+    let writers = writers_of(document);
+    if principals.iter().any(|id| id == caller) {
+        Ownership::Own
+    } else if writers.contains(&Digest::of(caller))
+        || (principals.is_empty() && writers.contains(&unknown_writers()))
+    {
+        Ownership::Written
+    } else {
+        Ownership::Unrelated
     }
 }
 

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use eve_instr_model::{
-    BoxError, Context, TenantId,
+    BoxError, Context, Digest, TenantId,
     memory::{Document, DocumentBackend, Memory},
 };
 use eve_instr_store::{self as store, CommitKey, DocumentKey, DocumentQuery, StoreError};
@@ -18,6 +18,19 @@ pub(crate) fn memory_key(
 ) -> DocumentKey {
     let name = serde_json::json!([namespace, scope]).to_string();
     DocumentKey { tenant: tenant.cloned(), name }
+}
+
+/// Stands among a memory's writers for those whom format 2 did not record.
+pub(crate) fn unknown_writers() -> Digest {
+    Digest::default()
+}
+
+/// The digest of the id of each caller who has written a memory. Format 2 recorded only a sole writer.
+pub(crate) fn writers_of(document: &store::Document) -> Vec<Digest> {
+    if document.writers.is_empty() {
+        return vec![document.owner.as_ref().map_or_else(unknown_writers, Digest::of)];
+    }
+    document.writers.clone()
 }
 
 /// A tenant's documents, a page at a time.
@@ -67,16 +80,16 @@ impl DocumentBackend for Journal {
         let expected = expected.map(str::parse).transpose()?;
         let expected = expected.map(|version: u128| CommitKey(version.to_le_bytes()));
         let earlier = self.document(&key).await.map_err(Unreachable)?;
-        // A memory keeps its owner for as long as only their sessions write it.
-        let people = [ctx.caller(), ctx.initiator()].into_iter().flatten();
-        let mut people = people.map(|person| &person.principal_id);
-        let owner = match &earlier {
-            Some(document) => people.find(|id| document.owner.as_ref() == Some(id)),
-            None => people.clone().find(|id| memory.scope.names(id)).or(people.next()),
-        };
+        let writer = ctx.caller().or(ctx.initiator()).map(|person| &person.principal_id);
+        let digest = Digest::of(writer.map_or("", String::as_str));
+        let mut writers = earlier.as_ref().map(writers_of).unwrap_or_default();
+        if !writers.contains(&digest) {
+            writers.push(digest);
+        }
         let document = store::Document {
             version: CommitKey::random(),
-            owner: owner.cloned(),
+            owner: writer.filter(|_| writers.len() == 1).cloned(),
+            writers,
             updated: ctx.now(),
             content: content.into(),
         };

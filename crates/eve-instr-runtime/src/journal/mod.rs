@@ -14,7 +14,7 @@ mod store;
 
 pub(crate) use appending::Appending;
 pub(crate) use commit::StoredCommit;
-pub(crate) use documents::{DocumentPages, memory_key};
+pub(crate) use documents::{DocumentPages, memory_key, unknown_writers, writers_of};
 pub(crate) use index::{IndexBuilder, Participant, turn_status};
 pub(crate) use log::Log;
 pub(crate) use queue::{Held, Queues, Ticket};

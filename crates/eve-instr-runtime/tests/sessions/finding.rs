@@ -170,7 +170,13 @@ async fn pruning_a_caller_takes_their_sessions_forks_and_documents() {
     let key = |name: &str| DocumentKey { tenant: None, name: name.into() };
     for owner in ["ann", "bob"] {
         let (version, updated) = (CommitKey::random(), Timestamp(0));
-        let document = Document { version, owner: Some(owner.into()), updated, content: vec![] };
+        let document = Document {
+            version,
+            owner: Some(owner.into()),
+            writers: vec![],
+            updated,
+            content: vec![],
+        };
         shop.store
             .append(Write::Document { key: key(owner), expected: None, document })
             .await

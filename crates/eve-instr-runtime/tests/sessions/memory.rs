@@ -227,15 +227,20 @@ async fn a_full_file_memory_refuses_a_save() {
 }
 
 #[tokio::test]
-async fn a_memory_is_a_persons_if_its_scope_names_them_and_only_their_sessions_write_it() {
-    let cases: [(&str, &[(&str, &str)], _); 5] = [
-        ("user:42", &[("a", "42")], Some("42")),
-        ("user:421", &[("a", "42")], None),
-        ("user:42", &[("a", "42"), ("a", "staff")], Some("42")),
-        ("org:42", &[("a", "42"), ("b", "7")], None),
-        ("org:42", &[("b", "7"), ("a", "42")], None),
+async fn pruning_takes_a_memory_only_by_its_scope_and_names_the_others_that_the_caller_wrote() {
+    const ANN: &str = r#"["user","app",null,"ann"]"#;
+    // A scope, who writes it in which session, and whether pruning `ann` removes it or names it.
+    let cases: [(_, &[_], _); 8] = [
+        (["org", ANN], &[("a", "ann")], [true, false]),
+        (["org", ANN], &[("a", "staff")], [true, false]),
+        (["org", r#"["user","app",null,"ann-marie"]"#], &[("a", "ann-marie")], [false, false]),
+        (["team", "ann"], &[("a", "ann")], [false, true]),
+        (["team", "ann"], &[("a", "bob")], [false, false]),
+        (["team", "7"], &[("a", "ann"), ("b", "bob")], [false, true]),
+        (["team", "7"], &[("b", "bob"), ("b", "ann"), ("c", "eva")], [false, true]),
+        (["team", "7"], &[("b", "bob"), ("c", "eva")], [false, false]),
     ];
-    for (scope, writers, owner) in cases {
+    for (scope, writers, expected) in cases {
         let model = Model::new(|prompt| {
             let last = prompt.messages.last().unwrap();
             let note = serde_json::json!({ "text": last.text() }).to_string();
@@ -249,11 +254,11 @@ async fn a_memory_is_a_persons_if_its_scope_names_them_and_only_their_sessions_w
             runtime.session(session.parse().unwrap()).send(from(caller, caller)).await.unwrap();
         }
         let stored = runtime.no_tenant().memories().await.unwrap().remove(0);
-        let pruned = runtime.no_tenant().prune(&Prune::caller("42")).await.unwrap();
+        let pruned = runtime.no_tenant().prune(&Prune::caller("ann")).await.unwrap();
         let is_gone = runtime.no_tenant().memories().await.unwrap().is_empty();
-        assert_eq!(is_gone, owner.is_some(), "{scope} {writers:?}");
+        assert_eq!(is_gone, expected[0], "{scope:?} {writers:?}");
         let named = [pruned.memories, pruned.kept_memories].map(|named| named == [stored.clone()]);
-        assert_eq!(named, [is_gone, !is_gone], "{scope} {writers:?}");
+        assert_eq!(named, expected, "{scope:?} {writers:?}");
     }
 }
 

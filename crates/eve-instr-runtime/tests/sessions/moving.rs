@@ -9,7 +9,9 @@ use std::{
     },
 };
 
-use eve_instr_model::{Agent, Approval, Caller, Instruction, JsonText, Timestamp, ToolSpec};
+use eve_instr_model::{
+    Agent, Approval, Caller, Digest, Instruction, JsonText, Timestamp, ToolSpec,
+};
 use eve_instr_runtime::{
     Answer, ImportError, Outcome, Runtime, Session, SessionQuery, TranscriptCursor,
     TranscriptEvent, TranscriptItem, export,
@@ -155,7 +157,7 @@ async fn an_import_that_is_cut_changed_or_taken_leaves_nothing() {
         assert!(matches!(refusal, Err(ImportError::Invalid { .. })), "{refusal:?} for {input}");
     }
     let newer =
-        to.no_tenant().import(Cursor::new(whole.replacen("\"format\":2", "\"format\":3", 1))).await;
+        to.no_tenant().import(Cursor::new(whole.replacen("\"format\":3", "\"format\":4", 1))).await;
     assert!(newer.unwrap_err().to_string().contains("upgrade eve-instr"));
 
     named(&to, "b").send("mine").await.unwrap();
@@ -173,6 +175,7 @@ async fn an_export_of_all_takes_the_tenants_documents_and_no_others() {
     let document = |content: &[u8]| Document {
         version: CommitKey::random(),
         owner: Some("ann".into()),
+        writers: vec![Digest::of("ann")],
         updated: Timestamp(1),
         content: content.into(),
     };

@@ -1,6 +1,6 @@
 //! Keyed documents.
 
-use eve_instr_model::Timestamp;
+use eve_instr_model::{Digest, Timestamp};
 
 use super::{Outcome, Store, batches::first_append, commit, list, race, same, session};
 use crate::{
@@ -36,6 +36,7 @@ fn document(owner: Option<&str>, content: &str) -> Document {
     Document {
         version: CommitKey::random(),
         owner: owner.map(String::from),
+        writers: vec![Digest::of(content), Digest::default()],
         updated: Timestamp(7),
         content: content.into(),
     }

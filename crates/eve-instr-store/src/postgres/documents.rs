@@ -13,29 +13,33 @@ use super::{
     params::{Params, params},
     tenant_column, text_in,
 };
-use crate::{CommitKey, Document, DocumentKey, DocumentQuery, StoreError, columns::column_number};
+use crate::{
+    CommitKey, Document, DocumentKey, DocumentQuery, StoreError,
+    columns::{column_number, digests_column, digests_in},
+};
 
-// $1 and $2 name the document, $3 to $6 are its fields, and a write that is repeated finds its own
+// $1 and $2 name the document, $3 to $7 are its fields, and a write that is repeated finds its own
 // version and so succeeds again.
 const CREATE: &str = "
     INSERT INTO eve_instr_documents AS document
-        (tenant, name_digest, version, owner, updated, content, name)
-    VALUES ($1, $2, $3, $4, $5, $6, $7)
+        (tenant, name_digest, version, owner, updated, content, writers, name)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
     ON CONFLICT (tenant, name_digest) DO UPDATE SET version = $3 WHERE document.version = $3
     RETURNING 1";
 const REPLACE: &str = "
     UPDATE eve_instr_documents
-    SET version = $3, owner = $4, updated = $5, content = $6
-    WHERE tenant = $1 AND name_digest = $2 AND version IN ($7, $3)
+    SET version = $3, owner = $4, updated = $5, content = $6, writers = $7
+    WHERE tenant = $1 AND name_digest = $2 AND version IN ($8, $3)
     RETURNING 1";
 
-/// The document in a row's first four columns.
+/// The document in a row's first five columns.
 fn document_in(row: &Row) -> Result<Document, Problem> {
     Ok(Document {
         version: key_in(row, 0)?,
         owner: text_in(row, 1)?.map(String::from),
         updated: Timestamp(row.try_get(2)?),
         content: row.try_get(3)?,
+        writers: digests_in(row.try_get(4)?),
     })
 }
 
@@ -47,7 +51,7 @@ pub(super) async fn read(
     database: &Arc<Database>,
     key: &DocumentKey,
 ) -> Result<Option<Document>, StoreError> {
-    let sql = "SELECT version, owner, updated, content FROM eve_instr_documents
+    let sql = "SELECT version, owner, updated, content, writers FROM eve_instr_documents
         WHERE tenant = $1 AND name_digest = $2";
     Ok(database.query(sql, address(key), document_in).await?.pop())
 }
@@ -56,7 +60,7 @@ pub(super) async fn read(
 pub(super) fn put(
     key: &DocumentKey,
     expected: Option<CommitKey>,
-    Document { version, owner, updated, content }: &Document,
+    Document { version, owner, writers, updated, content }: &Document,
 ) -> (&'static str, Params) {
     let (sql, last) = match &expected {
         Some(expected) => (REPLACE, &expected.0[..]),
@@ -69,6 +73,7 @@ pub(super) fn put(
         owner.as_deref(),
         updated.0,
         &content[..],
+        digests_column(writers),
         last
     ];
     (sql, params)
@@ -78,14 +83,14 @@ pub(super) async fn list(
     database: &Arc<Database>,
     DocumentQuery { tenant, after, limit }: &DocumentQuery,
 ) -> Result<Vec<(String, Document)>, StoreError> {
-    let sql = "SELECT version, owner, updated, content, name FROM eve_instr_documents
+    let sql = "SELECT version, owner, updated, content, writers, name FROM eve_instr_documents
         WHERE tenant = $1 AND name_digest > $2 ORDER BY name_digest LIMIT $3";
     let params = params![
         tenant_column(tenant.as_ref()),
         after.as_deref().map(digest_column).unwrap_or_default(),
         column_number(*limit as u64)
     ];
-    let named = |row: &Row| Ok((text_in(row, 4)?.unwrap_or_default().into(), document_in(row)?));
+    let named = |row: &Row| Ok((text_in(row, 5)?.unwrap_or_default().into(), document_in(row)?));
     database.query(sql, params, named).await
 }
 

@@ -4,19 +4,21 @@ use tokio_postgres::Client;
 
 use super::failure::Problem;
 
-pub(super) const FORMAT: i32 = 2;
+pub(super) const FORMAT: i32 = 3;
 
-/// Once it has the lock, a worker must see what the one before it did, and take as long as it needs.
+/// A worker that gets the migration lock must see what the previous holder did, and has no time limit.
 const SETTINGS: &str =
     "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0;";
 
 const MIGRATION: &str = concat!(
     "DO $migration$ BEGIN
     PERFORM pg_advisory_xact_lock(hashtext('eve_instr_format'));
-    IF (SELECT max(version) FROM eve_instr_format) > 1 THEN RETURN; END IF;\n",
+    IF (SELECT max(version) FROM eve_instr_format) = 1 THEN\n",
     include_str!("format_2.sql"),
     include_str!("functions.sql"),
-    "END $migration$"
+    "END IF; IF (SELECT max(version) FROM eve_instr_format) = 2 THEN\n",
+    include_str!("format_3.sql"),
+    "END IF; END $migration$"
 );
 
 /// What takes the store to this release's format, unless it is there. It is one message, and so one
@@ -29,7 +31,7 @@ pub(super) async fn migration(client: &Client) -> Result<Option<String>, Problem
     let version = client.query_typed_one("SELECT max(version) FROM eve_instr_format", &[]);
     match version.await?.try_get(0)? {
         Some(FORMAT) => Ok(None),
-        Some(1) => Ok(Some([SETTINGS, MIGRATION].concat())),
+        Some(1..FORMAT) => Ok(Some([SETTINGS, MIGRATION].concat())),
         Some(format) if format > FORMAT => Err(Problem::Newer(format)),
         _ => Err(Problem::Damaged),
     }

@@ -7,20 +7,24 @@ use super::{
     failure::Problem,
     statement::{Address, execute, first, tenant_digest},
 };
-use crate::{CommitKey, Document, DocumentKey, DocumentQuery, columns::column_number};
+use crate::{
+    CommitKey, Document, DocumentKey, DocumentQuery,
+    columns::{column_number, digests_column, digests_in},
+};
 
-/// The document in a row's first four columns.
+/// The document in a row's first five columns.
 fn document_in(row: &Row<'_>) -> rusqlite::Result<Document> {
     Ok(Document {
         version: CommitKey(row.get(0)?),
         owner: row.get(1)?,
         updated: Timestamp(row.get(2)?),
         content: row.get(3)?,
+        writers: digests_in(row.get_ref(4)?.as_blob()?),
     })
 }
 
 pub(super) fn read(db: &Connection, key: &DocumentKey) -> Result<Option<Document>, Problem> {
-    let sql = "SELECT version, owner, updated, content FROM documents
+    let sql = "SELECT version, owner, updated, content, writers FROM documents
         WHERE tenant_digest = ? AND name_digest = ?";
     first(db, sql, Address::of_document(key).params(), document_in)
 }
@@ -42,7 +46,7 @@ pub(super) fn write(
     db: &Connection,
     key: &DocumentKey,
     expected: Option<CommitKey>,
-    Document { version, owner, updated, content }: &Document,
+    Document { version, owner, writers, updated, content }: &Document,
 ) -> Result<bool, Problem> {
     let stored = read(db, key)?.map(|document| document.version);
     if stored != expected {
@@ -50,8 +54,9 @@ pub(super) fn write(
     }
     let address = Address::of_document(key);
     let (tenant, name) = address.params();
-    let row = (tenant, name, &key.name, owner, version.0, updated.0, content);
-    execute(db, "REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
+    let row =
+        (tenant, name, &key.name, owner, version.0, updated.0, content, digests_column(writers));
+    execute(db, "REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)?;
     Ok(true)
 }
 
@@ -60,7 +65,7 @@ pub(super) fn list(
     DocumentQuery { tenant, after, limit }: &DocumentQuery,
 ) -> Result<Vec<(String, Document)>, Problem> {
     let mut query = db.prepare_cached(
-        "SELECT version, owner, updated, content, name FROM documents
+        "SELECT version, owner, updated, content, writers, name FROM documents
         WHERE tenant_digest = ? AND name_digest > ? ORDER BY name_digest LIMIT ?",
     )?;
     let (tenant, after) = (tenant_digest(tenant.as_ref()), after.as_ref().map(Digest::of));
@@ -69,7 +74,7 @@ pub(super) fn list(
         after.as_ref().map_or(&[][..], Digest::as_ref),
         column_number(*limit as u64),
     );
-    let rows = query.query_map(params, |row| Ok((row.get(4)?, document_in(row)?)))?;
+    let rows = query.query_map(params, |row| Ok((row.get(5)?, document_in(row)?)))?;
     Ok(rows.collect::<Result<_, _>>()?)
 }
 

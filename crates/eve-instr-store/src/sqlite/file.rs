@@ -13,12 +13,13 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior, config::DbConfig};
 
 use super::{busy, failure::Problem};
 
-pub(super) const FORMAT: i32 = 2;
+pub(super) const FORMAT: i32 = 3;
 /// What leads from a blank file, and from each older format, to this one. A new store does not go by
 /// way of format 1, since altering tables would be a large part of a first command's time.
 const SET_UP: [&str; FORMAT as usize] = [
-    concat!(include_str!("tables.sql"), include_str!("format_2.sql")),
-    concat!(include_str!("from_format_1.sql"), include_str!("format_2.sql")),
+    concat!(include_str!("tables.sql"), include_str!("since_format_1.sql")),
+    concat!(include_str!("from_format_1.sql"), include_str!("since_format_1.sql")),
+    "ALTER TABLE documents ADD writers BLOB NOT NULL DEFAULT x''",
 ];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"evei");
 const PAGE_BYTES: u64 = 4096;
@@ -124,7 +125,7 @@ fn start_log(connection: &mut Connection) -> Result<(), Problem> {
     })
 }
 
-/// It does not open the file, since closing it again would drop this process's locks on it.
+/// Asks without opening the file, since closing a descriptor would drop this process's locks on it.
 #[cfg(unix)]
 fn is_unwritable(path: &Path) -> bool {
     rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_err()
@@ -150,7 +151,7 @@ fn format_of(connection: &Connection) -> Result<i32, Problem> {
     }
 }
 
-/// It is one transaction, so a kill leaves the old format, and of two processes one does the work.
+/// A migration is one transaction, so a kill leaves the old format, and of two processes one does the work.
 fn migrate(connection: &mut Connection) -> Result<(), Problem> {
     let transaction = connection.transaction()?;
     if let Some(statements) = SET_UP.get(format_of(&transaction)? as usize) {

@@ -49,6 +49,16 @@ fn its_export_opens_whole_and_so_does_a_new_export_of_its_store() {
     opens_whole(importing(export.as_bytes()));
 }
 
+#[test]
+fn pruning_a_caller_takes_only_their_own_memory_and_names_one_with_unrecorded_writers() {
+    let project = RELEASE.on_sqlite(from_sources());
+    let pruned =
+        project.run(&["prune", "--caller=c-17", "--yes", "--keep-shared", "--json"]).json();
+    assert_eq!(pruned["memories"], json!(["profile/c-17"]));
+    assert_eq!(pruned["kept_memories"], json!(["team/team:c-17"]));
+    assert!(project.run(&["memory", "show", "team:c-17"]).ok().contains("Closed on Mondays."));
+}
+
 fn opens_whole(project: Project) {
     let mock = MockModel::builder().start().unwrap();
     let project = project.with_mock(&mock);

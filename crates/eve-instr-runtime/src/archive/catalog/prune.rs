@@ -2,12 +2,15 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use eve_instr_model::{SessionId, Timestamp, memory::ScopeValue};
+use eve_instr_model::{SessionId, Timestamp};
 use eve_instr_store::{Deletion, DocumentKey, ListedSession, SessionLock, StoreError};
 use futures_util::future::join_all;
 
 use super::{SessionQuery, find::Search, query::before};
-use crate::{Error, SessionStatus, StoredMemory, Tenant};
+use crate::{
+    Error, SessionStatus, StoredMemory, Tenant,
+    archive::memories::{Ownership, ownership},
+};
 
 /// How many sessions go in one transaction.
 const PAGE: usize = 512;
@@ -28,8 +31,8 @@ impl Prune {
         Self { query: SessionQuery::default().older_than(age), caller: None, is_dry_run: false }
     }
 
-    /// Each session in which the caller with this principal id has sent a turn, and the documents
-    /// that are that caller's. A turn that is running is waited for.
+    /// Each session in which the caller with this principal id has sent a turn, and each memory
+    /// whose scope has that caller as `MemoryScope::of` and `byPrincipal` give one. A turn that is running is waited for.
     pub fn caller(principal_id: impl Into<String>) -> Self {
         let id = principal_id.into();
         Self { query: SessionQuery::default().caller(&id), caller: Some(id), is_dry_run: false }
@@ -68,8 +71,8 @@ pub struct Pruned {
     pub documents: u64,
     /// The memories among those.
     pub memories: Vec<StoredMemory>,
-    /// The memories that stay since they may be shared: only the caller wrote one whose scope does not
-    /// name them, or others wrote one whose scope does.
+    /// The other memories that the caller has written. They stay, since their scopes do not make them
+    /// the caller's own. A memory whose writers format 2 did not record is listed too.
     pub kept_memories: Vec<StoredMemory>,
     /// The sessions of others that stay, in which the caller approved or denied something or replied in
     /// the model's place. They hold the caller's id and attributes, and any note.
@@ -170,26 +173,29 @@ impl Tenant {
     ) -> Result<(), StoreError> {
         let mut pages = self.documents();
         while let Some(page) = pages.next().await? {
+            let mut deletions = Vec::new();
             for (name, document) in page {
                 if prune.query.older_than.is_some_and(|age| document.updated > before(now, age)) {
                     continue;
                 }
-                let memory = StoredMemory::of(&name, &document);
-                let is_owner = document.owner.as_deref() == Some(caller);
-                let is_named = memory
-                    .as_ref()
-                    .is_none_or(|it| ScopeValue::Tuple(it.scope.clone()).names(caller));
-                if !(is_owner && is_named) {
-                    pruned.kept_memories.extend(memory.filter(|_| is_owner || is_named));
-                    continue;
+                match ownership(&name, &document, caller) {
+                    Ownership::Own => {
+                        pruned.memories.extend(StoredMemory::of(&name, &document));
+                        deletions.push(Deletion::Document(DocumentKey {
+                            tenant: self.id.clone(),
+                            name,
+                        }));
+                    }
+                    Ownership::Written => {
+                        pruned.kept_memories.extend(StoredMemory::of(&name, &document))
+                    }
+                    Ownership::Unrelated => {}
                 }
-                pruned.memories.extend(memory);
-                let key = DocumentKey { tenant: self.id.clone(), name };
-                if !prune.is_dry_run {
-                    self.shared.journal.delete(&[Deletion::Document(key)]).await?;
-                }
-                pruned.documents += 1;
             }
+            if !prune.is_dry_run && !deletions.is_empty() {
+                self.shared.journal.delete(&deletions).await?;
+            }
+            pruned.documents += deletions.len() as u64;
         }
         Ok(())
     }

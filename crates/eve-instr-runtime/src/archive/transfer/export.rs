@@ -96,10 +96,18 @@ impl Write for Trial {
 
 fn document_line(name: String, document: Document) -> Line {
     let check = check_of_document(&name, &document);
-    let Document { version, owner, updated, content } = document;
+    let Document { version, owner, writers, updated, content } = document;
     let content = String::from_utf8(content)
         .map_or_else(|error| Content::Bytes(error.into_bytes()), Content::Text);
-    Line::Document(StoredDocument { name, owner, updated, version: version.0, content, check })
+    Line::Document(StoredDocument {
+        name,
+        owner,
+        writers,
+        updated,
+        version: version.0,
+        content,
+        check,
+    })
 }
 
 fn end(report: TransferReport, mut output: impl Write) -> Result<TransferReport, ExportError> {

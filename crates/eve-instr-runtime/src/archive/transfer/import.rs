@@ -140,12 +140,12 @@ impl<Input: BufRead> Importer<Input> {
     }
 
     fn document(&mut self, stored: StoredDocument) -> Result<ImportItem, ImportError> {
-        let StoredDocument { name, owner, updated, version, content, check } = stored;
+        let StoredDocument { name, owner, writers, updated, version, content, check } = stored;
         let content = match content {
             Content::Text(text) => text.into_bytes(),
             Content::Bytes(bytes) => bytes,
         };
-        let document = Document { version: CommitKey(version), owner, updated, content };
+        let document = Document { version: CommitKey(version), owner, writers, updated, content };
         if check != check_of_document(&name, &document) {
             return Err(self.lines.unreadable(&DecodeError::Damaged));
         }

@@ -43,6 +43,8 @@ struct Totals {
 struct StoredDocument {
     name: String,
     owner: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    writers: Vec<Digest>,
     updated: Timestamp,
     #[serde(with = "hex")]
     version: [u8; 16],
@@ -60,12 +62,12 @@ enum Content {
 
 fn check_of_document(name: &str, document: &Document) -> Digest {
     let owner = document.owner.as_deref().unwrap_or_default();
-    Hasher::default()
-        .field(name)
-        .field(owner)
-        .field(document.updated.0.to_le_bytes())
-        .field(&document.content)
-        .finish()
+    let mut check = Hasher::default();
+    check.field(name).field(owner).field(document.updated.0.to_le_bytes()).field(&document.content);
+    for writer in &document.writers {
+        check.field(writer);
+    }
+    check.finish()
 }
 
 /// What an export or an import took along.

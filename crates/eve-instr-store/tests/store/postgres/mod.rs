@@ -174,8 +174,8 @@ async fn a_lease_lasts_only_while_its_holder_runs() {
 async fn a_newer_format_is_refused_untouched() {
     let schema = Schema::new();
     schema.connect().await;
-    run_sql(&schema.url, "UPDATE eve_instr_format SET version = 3; DROP TABLE eve_instr_leases");
-    assert_refused(PostgresStore::connect(&schema.url).await, "has format 3");
+    run_sql(&schema.url, "UPDATE eve_instr_format SET version = 4; DROP TABLE eve_instr_leases");
+    assert_refused(PostgresStore::connect(&schema.url).await, "has format 4");
     assert_eq!(run_sql(&schema.url, "SELECT to_regclass('eve_instr_leases')"), None);
 }
 

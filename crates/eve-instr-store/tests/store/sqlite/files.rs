@@ -99,11 +99,11 @@ async fn a_newer_format_is_refused_untouched() {
         let scratch = filled(1).await;
         let newer = Connection::open(&scratch.path).unwrap();
         newer.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keep_log).unwrap();
-        newer.pragma_update(None, "user_version", 3).unwrap();
+        newer.pragma_update(None, "user_version", 4).unwrap();
         drop(newer);
         assert_refused_untouched(
             &scratch,
-            "has format 3, and this version reads format 2; upgrade",
+            "has format 4, and this version reads format 3; upgrade",
         );
     }
 }

@@ -1,4 +1,4 @@
--- What format 2 has beside `tables.sql`.
+-- What has been added since format 1, beside the columns of `tables.sql`.
 
 CREATE INDEX sessions_of_all ON sessions (position);
 CREATE INDEX sessions_of_tenant ON sessions (tenant_digest, position);
@@ -43,5 +43,7 @@ CREATE TABLE documents (
     version BLOB NOT NULL,
     updated INTEGER NOT NULL,
     content BLOB NOT NULL,
+    -- Digests, end to end.
+    writers BLOB NOT NULL DEFAULT x'',
     UNIQUE (tenant_digest, name_digest)
 ) STRICT;

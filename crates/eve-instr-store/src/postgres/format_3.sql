@@ -1,0 +1,6 @@
+-- From format 2 to 3.
+
+-- Digests, end to end.
+ALTER TABLE eve_instr_documents ADD writers bytea NOT NULL DEFAULT '';
+
+UPDATE eve_instr_format SET version = 3;
