@@ -124,6 +124,14 @@ pub(crate) async fn import(project: &Project, ImportArgs { file }: ImportArgs) -
         Level::Note,
         format!("Imported {}.", text::holdings(&report.sessions, report.documents)),
     );
+    if !report.damaged.is_empty() {
+        let damaged = text::some_sessions(&report.damaged);
+        ui::say(
+            Level::Warning,
+            format!("damaged before the export was made, and still damaged: {damaged}"),
+        );
+        ui::say(Level::Hint, "`fork --turn` can save what precedes the damage");
+    }
     Ok(())
 }
 

@@ -60,3 +60,17 @@ fn a_huge_reply() {
     mock.script([Reply::events(vec![delta.to_string(); 20])]);
     capped(&Project::new(&[SEED]).with_mock(&mock), "eve-instr send Hello").fails_with("16 MiB");
 }
+
+#[test]
+fn an_import_with_no_line_break() {
+    let project = Project::new(&[SEED]);
+    let sparse = |start: &str| {
+        project.write("big", start);
+        let file = std::fs::File::options().write(true).open(project.path("big")).unwrap();
+        file.set_len(1 << 30).unwrap();
+        capped(&project, "eve-instr import big")
+    };
+    sparse("").fails_with("line 1 is not a line that `export` writes");
+    let commit = format!(r#"{{"commit":{{"data":"{}"#, "x".repeat(100_000));
+    sparse(&commit).fails_with("line 1 is too long for the memory");
+}

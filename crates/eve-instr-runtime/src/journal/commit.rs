@@ -45,6 +45,11 @@ impl StoredCommit {
         true
     }
 
+    /// Applies the entries, up to one that shows that the state is damaged. Says whether all applied.
+    pub(crate) fn apply_to(&self, state: &mut State) -> bool {
+        self.entries.iter().all(|entry| self.applies(entry, state))
+    }
+
     /// Each entry, with what its position implies.
     pub(crate) fn annotated(&self) -> impl Iterator<Item = (&Entry, Implied<'_>)> {
         self.entries.iter().enumerate().map(|(index, entry)| {

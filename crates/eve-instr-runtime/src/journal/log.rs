@@ -176,7 +176,7 @@ async fn catch_up(session: &Session, live: Live, head: Revision) -> Result<Optio
 async fn fold(mut reader: Reader<'_>, mut live: Live) -> Result<(Live, bool), Error> {
     let mut was_shortened = false;
     while let Some(commit) = reader.next().await? {
-        if !commit.entries.iter().all(|entry| commit.applies(entry, &mut live.state)) {
+        if !commit.apply_to(&mut live.state) {
             return Err(reader.damage().await);
         }
         live.revision = commit.revision;

@@ -132,7 +132,7 @@ impl Reader<'_> {
             }
         };
         // Commits also vanish when their session is deleted, which does not wait for readers.
-        if damaged.is_some() && self.journal.revision(self.key).await?.number < self.head.number {
+        if damaged.is_some() && self.was_deleted().await? {
             return Err(self.changed_meanwhile());
         }
         let turn_ends = TurnEnds::of(commits.iter().flat_map(StoredCommit::annotated).take(whole));
@@ -170,6 +170,16 @@ impl Reader<'_> {
                 source,
             }),
         }
+    }
+
+    /// Whether the session has been deleted since it was at `head`. Another may have its id by now.
+    async fn was_deleted(&self) -> Result<bool, StoreError> {
+        let Revision { number, .. } = self.head;
+        let at_head = self.journal.records(self.key, number..number.saturating_add(1)).await?.pop();
+        Ok(match at_head {
+            Some(record) if record.revision == self.head => false,
+            _ => self.journal.revision(self.key).await? != self.head,
+        })
     }
 
     fn changed_meanwhile(&self) -> Error {

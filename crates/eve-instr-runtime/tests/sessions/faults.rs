@@ -31,11 +31,15 @@ enum Fault {
     Unreachable,
     /// The call takes effect, and its answer is lost.
     AnswerLost,
+    /// Another process deletes the oldest session just before the call.
+    Pruned,
+    /// The same, and a longer session then takes its id.
+    Replaced,
 }
 
 /// Its `failing` calls, counted from 0, have the `fault`.
 struct FaultyStore {
-    inner: MemoryStore,
+    inner: Arc<MemoryStore>,
     calls: AtomicUsize,
     failing: Range<usize>,
     fault: Fault,
@@ -43,7 +47,7 @@ struct FaultyStore {
 
 impl FaultyStore {
     fn new(failing: Range<usize>, fault: Fault) -> Arc<Self> {
-        Arc::new(Self { inner: MemoryStore::default(), calls: AtomicUsize::new(0), failing, fault })
+        Arc::new(Self { inner: Arc::default(), calls: AtomicUsize::new(0), failing, fault })
     }
 
     async fn pass<T>(
@@ -56,6 +60,16 @@ impl FaultyStore {
             Fault::Refused => Err(StoreError::Failed("injected".into())),
             Fault::Unreachable => Err(away()),
             Fault::AnswerLost => call.await.and(Err(away())),
+            Fault::Pruned | Fault::Replaced => {
+                let other = Runtime::builder(Agent::default(), self.inner.clone());
+                let other = other.model(Model::obedient()).build();
+                let oldest = other.session(other.sessions().await.unwrap().pop().unwrap().session);
+                oldest.delete().await.unwrap();
+                for _ in 0..if self.fault == Fault::Replaced { 7 } else { 0 } {
+                    oldest.send("anew").await.unwrap();
+                }
+                call.await
+            }
         }
     }
 }
@@ -241,4 +255,26 @@ async fn a_store_without_documents_refuses_an_agent_with_memory_before_it_stores
         "{refusal:?}"
     );
     assert!(matches!(session.view().await, Err(Error::NotFound(_))));
+}
+
+#[tokio::test]
+async fn an_export_of_all_survives_a_deletion_at_any_of_its_calls() {
+    for (fault, call) in [Fault::Pruned, Fault::Replaced]
+        .into_iter()
+        .flat_map(|fault| (0..8).map(move |call| (fault, call)))
+    {
+        let store = FaultyStore::new(call..call + 1, fault);
+        let writer = Runtime::builder(Agent::default(), store.inner.clone());
+        let writer = writer.model(Model::obedient()).build();
+        // More commits than the first page of a reader holds.
+        for id in ["gone"; 6].into_iter().chain(["kept"]) {
+            writer.session(id.parse().unwrap()).send("hello").await.unwrap();
+        }
+        let mut lines = Vec::new();
+        let exported = Runtime::for_store(store).no_tenant().export_all(&mut lines).await.unwrap();
+        assert!(exported.damaged.is_empty(), "{fault:?} at call {call}");
+        assert!(exported.sessions.contains(&"kept".parse().unwrap()), "{fault:?} at call {call}");
+        let target = Runtime::for_store(Arc::new(MemoryStore::default())).no_tenant();
+        assert_eq!(target.import(std::io::Cursor::new(lines)).await.unwrap(), exported);
+    }
 }

@@ -78,6 +78,18 @@ fn damage_shows_in_the_digest_of_the_next_call() {
     project.run(&["send", "--session=long", "Six."]).fails_with("turn 2 is the last whole one");
     project.run(&["fork", "long", "saved", "--turn=2"]).ok();
     assert_eq!(project.messages("saved").last().unwrap(), "assistant: Second.");
+    project.run(&["export", "long"]).fails_with("turn 2 is the last whole one");
+    project.run(&["export", "--all"]).fails_with("left out as damaged: 1 session (long)");
+}
+
+/// Commit 9bf48e9 exported the session that the test above damages, and did not notice.
+#[test]
+fn a_damaged_session_is_still_damaged_after_an_import() {
+    let project = RELEASE.agent().with("EVE_INSTR_MODEL", "echo");
+    let import = project.run_with_input(&["import", "-"], &RELEASE.read("damaged.jsonl"));
+    assert!(import.status == Some(0) && import.stderr.contains("still damaged"), "{import}");
+    project.run(&["send", "--session=long", "Six."]).fails_with("turn 2 is the last whole one");
+    project.run(&["fork", "long", "saved", "--turn=2"]).ok();
 }
 
 #[test]

@@ -46,6 +46,7 @@ fn its_manifest_runs_its_sessions() {
 fn its_export_opens_whole_and_so_does_a_new_export_of_its_store() {
     opens_whole(importing(&RELEASE.read("export.jsonl")));
     let export = RELEASE.on_sqlite(from_sources()).run(&["export", "--all"]).ok();
+    assert!(export.contains("\\u2028") && !export.contains('\u{2028}'), "Node splits lines there");
     opens_whole(importing(export.as_bytes()));
 }
 

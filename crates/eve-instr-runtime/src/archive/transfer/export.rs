@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use eve_instr_model::journal::FORMAT;
-use eve_instr_store::Document;
+use eve_instr_model::{JsonText, journal::FORMAT};
+use eve_instr_store::{Document, StoreError};
 
 use super::{
     Content, Header, Line, StoredDocument, Totals, TransferReport, check_of, check_of_document,
     check_of_times,
 };
-use crate::{Error, Session, Tenant};
+use crate::{Error, Session, Tenant, rules::State};
 
 /// Why an export stopped. What was written by then lacks its last line, so no import takes it.
 #[derive(Debug, thiserror::Error)]
@@ -44,27 +44,24 @@ pub async fn export(
 
 impl Tenant {
     /// Like [`export`], for every session and every memory of the tenant. A damaged
-    /// session is left out, and named in [`TransferReport::damaged`].
+    /// session is left out, and named in [`TransferReport::damaged`]. One that is deleted meanwhile is
+    /// left out too. It holds one whole session in memory at a time.
     pub async fn export_all(&self, mut output: impl Write) -> Result<TransferReport, ExportError> {
         let mut report = TransferReport::default();
         // Oldest first, so that they are listed in the same order where they arrive.
         for id in self.sessions().await?.into_iter().rev().map(|summary| summary.session) {
-            let session = self.session(id.clone());
-            // A trial first, since half a session would spoil the export for all the others.
-            let mut trial = Trial(Some(Vec::new()));
-            let written = match (write_session(&session, &mut trial).await, trial.0) {
-                (Err(ExportError::Session(Error::Damaged { .. })), _) => {
-                    report.damaged.push(id);
-                    continue;
+            // Half a session would spoil the export for all the others.
+            let mut lines = Vec::new();
+            match write_session(&self.session(id.clone()), &mut lines).await {
+                Ok(()) => {
+                    output.write_all(&lines)?;
+                    report.sessions.push(id);
                 }
-                (Ok(()), Some(lines)) => Ok(output.write_all(&lines)?),
-                (Ok(()), None) => write_session(&session, &mut output).await,
-                (failed, _) => failed,
-            };
-            match written {
-                Ok(()) => report.sessions.push(id),
-                // It has been deleted since it was listed, and nothing of it was written.
-                Err(ExportError::Session(Error::NotFound(_))) => {}
+                Err(ExportError::Session(Error::Damaged { .. })) => report.damaged.push(id),
+                // The session was deleted before it was read, or while it was.
+                Err(ExportError::Session(
+                    Error::NotFound(_) | Error::Store(StoreError::Conflict { .. }),
+                )) => {}
                 Err(error) => return Err(error),
             }
         }
@@ -76,21 +73,6 @@ impl Tenant {
             }
         }
         end(report, output)
-    }
-}
-
-/// Keeps what is written while that is little, so that most sessions are read only once.
-struct Trial(Option<Vec<u8>>);
-
-impl Write for Trial {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        const MOST_BYTES: usize = 1 << 20;
-        self.0.take_if(|kept| kept.len() + bytes.len() > MOST_BYTES);
-        self.0.as_mut().map_or(Ok(bytes.len()), |kept| kept.write(bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 
@@ -132,8 +114,11 @@ async fn write_session(session: &Session, output: &mut impl Write) -> Result<(),
     };
     write_line(&Line::Session(header), output)?;
 
+    let mut state = State::default();
     while let Some(commit) = reader.next().await? {
-        let Ok(data) = String::from_utf8(commit.bytes) else {
+        // Commits with no checksum come first, and only a replay shows whether they are whole.
+        let is_whole = commit.is_checked || commit.apply_to(&mut state);
+        let (true, Ok(data)) = (is_whole, String::from_utf8(commit.bytes)) else {
             return Err(reader.damage().await.into());
         };
         let (number, key) = (commit.revision.number, commit.revision.key.0);
@@ -143,7 +128,5 @@ async fn write_session(session: &Session, output: &mut impl Write) -> Result<(),
 }
 
 fn write_line(line: &Line, output: &mut impl Write) -> io::Result<()> {
-    let mut bytes = serde_json::to_vec(line)?;
-    bytes.push(b'\n');
-    output.write_all(&bytes)
+    output.write_all(JsonText::line(line)?.as_bytes())
 }

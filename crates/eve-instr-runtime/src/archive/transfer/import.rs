@@ -1,7 +1,7 @@
 //! Reading an export into a store.
 
 use std::{
-    io::{self, BufRead, Read},
+    io::{self, BufRead},
     sync::Arc,
 };
 
@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 use super::{
     Content, Header, Line, StoredDocument, Totals, TransferReport, check_of, check_of_document,
-    check_of_times,
+    check_of_times, lines::Lines,
 };
 use crate::{
     Tenant,
@@ -25,8 +25,6 @@ use crate::{
     rules::State,
 };
 
-/// Twice what a store takes in one commit, since writing it as text can double it.
-const LINE_BYTES: u64 = 2 << 30;
 /// How much of a session is held in memory before it goes to the store.
 const APPEND_BYTES: usize = 1 << 20;
 
@@ -72,7 +70,7 @@ impl Tenant {
     ) -> Result<TransferReport, ImportError> {
         let report = Arc::default();
         let mut importer = Importer {
-            lines: Lines { input, number: 0 },
+            lines: Lines::new(input),
             tenant: self.id.clone(),
             session: None,
             unended: Some(Totals::default()),
@@ -108,6 +106,7 @@ struct PartialSession {
     revision: Revision,
     state: State,
     needs_checkpoint: bool,
+    is_damaged: bool,
 }
 
 impl<Input: BufRead> Importer<Input> {
@@ -129,8 +128,13 @@ impl<Input: BufRead> Importer<Input> {
                     self.unended.get_or_insert_default().sessions += 1;
                     self.report.lock().sessions.push(header.id.clone());
                     let (revision, state) = (Revision::NONE, State::default());
-                    self.session =
-                        Some(PartialSession { header, revision, state, needs_checkpoint: false });
+                    self.session = Some(PartialSession {
+                        header,
+                        revision,
+                        state,
+                        needs_checkpoint: false,
+                        is_damaged: false,
+                    });
                 }
                 Some(Line::Document(stored)) => return self.document(stored).map(Some),
                 Some(Line::End(totals)) if totals == self.unended.take().unwrap_or_default() => {}
@@ -172,61 +176,24 @@ impl<Input: BufRead> Importer<Input> {
                 Err(DecodeError::Damaged)
             };
             let decoded = decoded.map_err(|why| self.lines.unreadable(&why))?;
-            decoded.entries.iter().for_each(|entry| session.state.apply(entry));
+            for entry in &decoded.entries {
+                if !decoded.applies(entry, &mut session.state) {
+                    session.is_damaged = true;
+                }
+            }
             let at = if revision.number == 1 { *created } else { *updated };
             (session.revision, bytes) = (revision, bytes + decoded.bytes.len());
             appending.add(revision.key, at, decoded.bytes, &decoded.entries);
         }
-        // Only the last commit brings a checkpoint.
+        // Only the last commit brings a checkpoint. One would hide damage, which shows only in a replay.
         let is_complete = session.revision.number == *commits;
         session.needs_checkpoint |= appending.needs_checkpoint;
-        appending.needs_checkpoint = is_complete && session.needs_checkpoint;
+        appending.needs_checkpoint = is_complete && session.needs_checkpoint && !session.is_damaged;
+        if is_complete && session.is_damaged {
+            self.report.lock().damaged.push(id.clone());
+        }
         let append = appending.finish(&session.state);
         self.session = Some(session).filter(|_| !is_complete);
         Ok(append)
-    }
-}
-
-struct Lines<Input> {
-    input: Input,
-    /// The number of the latest line, counted from 1.
-    number: u64,
-}
-
-impl<Input: BufRead> Lines<Input> {
-    /// The next line that is not blank.
-    fn next(&mut self) -> Result<Option<Line>, ImportError> {
-        let mut bytes = Vec::new();
-        while bytes.trim_ascii().is_empty() {
-            self.number += 1;
-            bytes.clear();
-            if self.input.by_ref().take(LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
-                return Ok(None);
-            }
-        }
-        serde_json::from_slice(&bytes).map(Some).map_err(|error| match error.is_eof() {
-            _ if bytes.len() as u64 == LINE_BYTES => self.invalid("is over the limit of 2 GiB"),
-            true => self.invalid("is cut short; export the sessions again"),
-            false => self.invalid("is not a line that `export` writes; give an export, unchanged"),
-        })
-    }
-
-    fn invalid(&self, problem: impl Into<String>) -> ImportError {
-        ImportError::Invalid { line: self.number, problem: problem.into() }
-    }
-
-    fn cut_short(&self) -> ImportError {
-        self.invalid("is missing, so the export is cut short; export the sessions again")
-    }
-
-    fn out_of_place(&self) -> ImportError {
-        self.invalid("is out of place, so lines were lost or added; export the sessions again")
-    }
-
-    fn unreadable(&self, why: &DecodeError) -> ImportError {
-        match why {
-            DecodeError::Damaged => self.invalid("was changed or moved; export the sessions again"),
-            newer => self.invalid(format!("cannot be read, as {newer}")),
-        }
     }
 }

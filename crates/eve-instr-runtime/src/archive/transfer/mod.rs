@@ -5,6 +5,7 @@
 
 mod export;
 mod import;
+mod lines;
 
 use eve_instr_model::{Digest, Hasher, SessionId, Timestamp};
 use eve_instr_store::Document;
@@ -80,7 +81,7 @@ pub struct TransferReport {
     pub documents: u64,
     /// Whether an export of chosen sessions left out documents that their tenant has.
     pub leaves_documents: bool,
-    /// The sessions that an export of all left out, because they are damaged.
+    /// The damaged sessions. An export of all leaves them out, and an import adds them as they are.
     pub damaged: Vec<SessionId>,
 }
 
