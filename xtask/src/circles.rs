@@ -12,7 +12,7 @@ use anyhow::{Result, anyhow, ensure};
 use proc_macro2::{TokenStream, TokenTree};
 use xshell::Shell;
 
-const CRATES: [&str; 1] = ["eve-instr-cli"];
+const CRATES: [&str; 2] = ["eve-instr-cli", "eve-instr-script"];
 
 /// A module's path from the root of its crate.
 type Module = Vec<String>;

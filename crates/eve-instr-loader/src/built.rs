@@ -3,12 +3,14 @@
 use std::{fmt, path::PathBuf, sync::Arc};
 
 use eve_instr_model::{Agent, Digest};
+use parking_lot::Mutex;
 
 use crate::{
     Diagnostic, Inspection, LoadError, Note,
     inputs::{Inputs, Variables},
+    linked::{LinkOptions, Linked},
     manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody, UsageLimits},
-    module_support::{Linked, ModuleSupport, Place, no_engine},
+    scripts::{self, Engines},
     warnings::Warnings,
 };
 
@@ -22,7 +24,9 @@ pub struct Build {
     pub(crate) inputs: Inputs,
     pub(crate) root: PathBuf,
     pub(crate) variables: Variables,
-    pub(crate) module_support: Option<Arc<dyn ModuleSupport>>,
+    pub(crate) engines: Engines,
+    /// The stamp of the cached bytecode, until the first agent has read that bytecode.
+    pub(crate) bytecode_stamp: Mutex<Option<Digest>>,
     pub(crate) warnings: Warnings,
 }
 
@@ -71,19 +75,21 @@ impl Build {
 
     /// The agent. None of its code runs until a session needs it.
     pub fn agent(&self) -> Result<Agent, LoadError> {
-        self.agent_with(self.module_support.clone())
+        self.agent_with(&self.engines)
     }
 
     /// The agent, whose code sees `pins` in place of the clock, chance and the network. Nothing
     /// is built again, so this is cheap to call for each scenario of a test.
     #[cfg(feature = "typescript")]
     pub fn agent_pinned(&self, pins: crate::Pins) -> Result<Agent, LoadError> {
-        self.agent_with(self.module_support.as_ref().map(|support| support.pinned(pins)))
+        let mut engines = self.engines.clone();
+        engines.set_pins(pins);
+        self.agent_with(&engines)
     }
 
-    fn agent_with(&self, support: Option<Arc<dyn ModuleSupport>>) -> Result<Agent, LoadError> {
+    fn agent_with(&self, engines: &Engines) -> Result<Agent, LoadError> {
         let manifest = &self.manifest;
-        let Linked { agent, mut instructions } = self.link(support)?;
+        let Linked { agent, mut instructions } = self.link(engines)?;
         let mut agent = agent.version(self.version.to_string()).settings(manifest.settings.clone());
         for Entry { source, body } in &manifest.instructions {
             agent = match body {
@@ -109,16 +115,16 @@ impl Build {
         Ok(agent.build()?)
     }
 
-    fn link(&self, support: Option<Arc<dyn ModuleSupport>>) -> Result<Linked, Diagnostic> {
-        let Some(module) = self.manifest.modules.keys().next() else {
+    fn link(&self, engines: &Engines) -> Result<Linked, Diagnostic> {
+        if self.manifest.modules.is_empty() {
             return Ok(Linked::default());
-        };
+        }
         let Self { root, variables, warnings, notes, .. } = self;
-        let support = support.ok_or_else(|| no_engine(module))?;
-        support.link(
-            &self.manifest,
-            Place { root, variables, warnings, notes, is_from_file: self.inputs.is_empty() },
-        )
+        let (is_from_file, bytecode_stamp) =
+            (self.inputs.is_empty(), self.bytecode_stamp.lock().take());
+        let options =
+            LinkOptions { root, variables, warnings, notes, is_from_file, bytecode_stamp };
+        scripts::link(engines, &self.manifest, options)
     }
 
     fn reason_for(&self, left_out: &LeftOut) -> Option<&Diagnostic> {

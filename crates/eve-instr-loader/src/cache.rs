@@ -15,9 +15,8 @@ use eve_instr_model::{Digest, Hasher};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Diagnostic,
+    Diagnostic, Note,
     inputs::{Answer, Input},
-    inspection::Note,
     manifest::Manifest,
     state_folder::{self, STATE_FOLDER},
     warnings::Warnings,
@@ -47,6 +46,9 @@ pub(crate) struct Record {
     pub(crate) manifest: Arc<Manifest>,
     /// The manifest's digest.
     pub(crate) version: Digest,
+    /// The stamp of the bytecode file, if the build was read from the cache.
+    #[serde(skip)]
+    pub(crate) bytecode_stamp: Option<Digest>,
 }
 
 impl Record {
@@ -91,11 +93,12 @@ pub(crate) fn read(root: &Path, key: Digest, time_limits: &str) -> Option<Record
     if head != seal(record).as_bytes() {
         return None;
     }
-    serde_json::from_slice::<Record>(record).ok().filter(|record| {
+    let record = serde_json::from_slice::<Record>(record).ok().filter(|record| {
         record.key == key
             && record.passed_limits.as_ref().is_none_or(|passed| passed == time_limits)
             && record.expires.is_none_or(|expires| SystemTime::now() < expires)
-    })
+    })?;
+    Some(Record { bytecode_stamp: Some(record.stamp()), ..record })
 }
 
 pub(crate) fn write(root: &Path, record: &Record) -> io::Result<()> {

@@ -1,49 +1,29 @@
 //! One pass over an agent's definitions, which gives a manifest or every problem.
 
 use eve_instr_model::{AgentError, Skill, limits::INSTRUCTION_BYTES};
+use eve_instr_script::definitions::{BuildReport, Checked, ToolFile};
 
 use crate::{
     Diagnostic, Note,
     discovery::{Form, Found, Layout},
-    inputs::Variables,
     manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody},
-    markdown,
-    module_support::{Checked, Findings, ModuleReader, ModuleSupport, ToolFile, no_engine},
-    package_json,
+    markdown, package_json,
     project::Project,
+    scripts::{self, Engines, Evaluator},
     skill_package,
 };
 
-/// A finished pass.
+/// The result of one pass, which has either a whole manifest or errors.
 #[derive(Default)]
 pub(crate) struct Draft {
     pub(crate) manifest: Manifest,
-    pub(crate) notes: Vec<Note>,
-    pub(crate) frozen_variables: Vec<Diagnostic>,
     /// The problems that stop the build.
     pub(crate) errors: Vec<Diagnostic>,
-    /// Whether a module passed a limit of time.
-    pub(crate) was_late: bool,
-    /// Whether another pass may give something else with no edit.
-    pub(crate) may_recover: bool,
+    /// The rest of the result. Its modules have been moved to the manifest.
+    pub(crate) report: BuildReport,
 }
 
-/// The reader of modules, if there is an engine.
-struct Modules<'a>(&'a Project, Option<Box<dyn ModuleReader>>);
-
-impl Modules<'_> {
-    fn reader(&mut self, found: &Found) -> Checked<&mut Box<dyn ModuleReader>> {
-        let Self(project, reader) = self;
-        reader.as_mut().ok_or_else(|| vec![no_engine(project.name_of(&found.path))])
-    }
-}
-
-pub(crate) fn write(
-    project: &Project,
-    layout: Layout,
-    support: Option<&dyn ModuleSupport>,
-    variables: &Variables,
-) -> Draft {
+pub(crate) fn write(project: &Project, layout: Layout, engines: &Engines) -> Draft {
     let Layout {
         instructions,
         skills,
@@ -61,19 +41,12 @@ pub(crate) fn write(
         problems.push(problem);
         package_json::Options::default()
     });
-    manifest.engine = support.and_then(ModuleSupport::engine).unwrap_or(options.engine);
-    let reader = support.map(|support| support.reader(project, variables, manifest.engine));
-    let mut modules = match reader.transpose() {
-        Ok(reader) => Modules(project, reader),
+    manifest.engine = engines.engine.unwrap_or(options.engine);
+    let mut modules = match scripts::evaluator(engines, project, manifest.engine) {
+        Ok(evaluator) => evaluator,
         Err(problem) => {
             problems.push(problem);
-            return Draft {
-                manifest,
-                notes,
-                errors: problems,
-                may_recover: true,
-                ..Draft::default()
-            };
+            return Draft { errors: problems, ..Draft::default() };
         }
     };
     for found in &instructions {
@@ -100,7 +73,7 @@ pub(crate) fn write(
             manifest.left_out.push(LeftOut { file, is_settings, is_mistake });
         };
         if let Some(found) = &settings {
-            match modules.reader(found).and_then(|reader| reader.settings(found)) {
+            match modules.settings(&found.path) {
                 Ok((settings, in_sessions)) => {
                     manifest.settings = settings;
                     manifest.session_settings = in_sessions.map(|body| entry(found, body));
@@ -109,7 +82,7 @@ pub(crate) fn write(
             }
         }
         for found in &tools {
-            match modules.reader(found).and_then(|reader| reader.tool(found)) {
+            match modules.tool(&found.path, &found.name) {
                 Ok(ToolFile::Static(body)) => manifest.tools.push(entry(found, body)),
                 Ok(ToolFile::Dynamic(body)) => manifest.dynamic_tools.push(entry(found, body)),
                 Ok(ToolFile::Disabled) => {}
@@ -118,18 +91,17 @@ pub(crate) fn write(
         }
         for found in &memory {
             let offers_tools = !tools.iter().any(|tool| tool.name == found.name);
-            match modules.reader(found).and_then(|reader| reader.memory(found, offers_tools)) {
+            match modules.memory(&found.path, &found.name, offers_tools) {
                 Ok(body) => manifest.memory.push(entry(found, body)),
                 Err(causes) => leave_out(found, false, causes),
             }
         }
     }
-    let Findings { modules, notes: noticed, frozen_variables, was_late, may_recover } =
-        modules.1.map(ModuleReader::finish).unwrap_or_default();
-    manifest.modules = modules;
+    let mut report = modules.finish();
+    manifest.modules = std::mem::take(&mut report.modules);
     manifest.settings.restore_context = options.restore_context;
-    notes.extend(noticed);
-    Draft { manifest, notes, frozen_variables, errors: distinct(problems), was_late, may_recover }
+    report.notes.splice(..0, notes);
+    Draft { manifest, errors: distinct(problems), report }
 }
 
 fn entry<Body>(found: &Found, body: Body) -> Entry<Body> {
@@ -139,10 +111,10 @@ fn entry<Body>(found: &Found, body: Body) -> Entry<Body> {
 fn instruction(
     project: &Project,
     found: &Found,
-    modules: &mut Modules<'_>,
+    modules: &mut Evaluator,
 ) -> Checked<InstructionBody> {
     let body = match found.form {
-        Form::Module => modules.reader(found)?.instruction(found)?,
+        Form::Module => modules.instruction(&found.path)?,
         _ => InstructionBody::Static(
             markdown::instruction(project, &found.path).map_err(|problem| [problem])?,
         ),
@@ -160,7 +132,7 @@ fn instruction(
 fn skill(
     project: &Project,
     found: &Found,
-    modules: &mut Modules<'_>,
+    modules: &mut Evaluator,
     notes: &mut Vec<Note>,
 ) -> Checked<Option<Entry<SkillBody>>> {
     let refusal = |error: AgentError| vec![project.problem(&found.path, error.to_string())];
@@ -168,7 +140,10 @@ fn skill(
     let body = match found.form {
         Form::Module => {
             Skill::new(&found.name, "", "").validate().map_err(refusal)?;
-            modules.reader(found)?.skill(found)?
+            match modules.skill(&found.path, &found.name)? {
+                SkillBody::Static(skill) => SkillBody::Static(markdown::without_header(skill)),
+                dynamic => dynamic,
+            }
         }
         Form::Folder => {
             let package =

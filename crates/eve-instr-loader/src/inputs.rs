@@ -12,6 +12,7 @@ use std::{
 };
 
 use eve_instr_model::{Digest, Hasher};
+pub(crate) use eve_instr_script::Input;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -28,29 +29,12 @@ const RACY_WINDOW_OF_WHOLE_SECONDS: Duration = Duration::from_secs(2);
 /// The variables that a loader was given. With none, those of the process count.
 pub(crate) type Variables = Option<Arc<BTreeMap<String, String>>>;
 
-/// One question that a build asked of the world.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Input {
-    /// What a file holds.
-    Content(PathBuf),
-    /// The names and kinds of a folder's entries.
-    Listing(PathBuf),
-    /// Whether a path exists, what it is, and where it leads.
-    Kind(PathBuf),
-    /// The value of an environment variable.
-    Variable(String),
-    /// The names of all environment variables.
-    VariableNames,
-}
-
-impl Input {
-    /// The file or folder that must change for the answer to.
-    fn witness(&self) -> Option<&Path> {
-        match self {
-            Self::Content(path) | Self::Listing(path) => Some(path),
-            Self::Kind(path) => path.file_name().and(path.parent()),
-            Self::Variable(_) | Self::VariableNames => None,
-        }
+/// The file or folder whose metadata must change if `input` does.
+fn watched_path(input: &Input) -> Option<&Path> {
+    match input {
+        Input::Content(path) | Input::Listing(path) => Some(path),
+        Input::Kind(path) => path.file_name().and(path.parent()),
+        Input::Variable(_) | Input::VariableNames => None,
     }
 }
 
@@ -65,7 +49,7 @@ pub(crate) struct Answer {
 #[derive(Debug)]
 pub(crate) struct Inputs {
     answers: Mutex<BTreeMap<Input, Answer>>,
-    variables: Variables,
+    pub(crate) variables: Variables,
 }
 
 impl Inputs {
@@ -114,7 +98,7 @@ impl Inputs {
                 }
                 _ => settled_stamp(path),
             };
-            if known.stamp.is_some() && known.stamp == input.witness().and_then(stamp) {
+            if known.stamp.is_some() && known.stamp == watched_path(input).and_then(stamp) {
                 return true;
             }
             let present = self.ask(input);
@@ -127,7 +111,7 @@ impl Inputs {
     }
 
     fn ask(&self, input: &Input) -> Answer {
-        let mut stamp = input.witness().and_then(settled_stamp);
+        let mut stamp = watched_path(input).and_then(settled_stamp);
         // Where a link leads can change with no sign in its folder.
         stamp.take_if(|_| matches!(input, Input::Kind(path) if path.is_symlink()));
         let mut hasher = Hasher::default();

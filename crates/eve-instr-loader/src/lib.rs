@@ -2,8 +2,6 @@
 
 mod built;
 mod cache;
-#[cfg(feature = "typescript")]
-mod code;
 mod discovery;
 mod draft;
 mod error;
@@ -11,12 +9,14 @@ mod header;
 mod inputs;
 mod inspection;
 pub mod limits;
+mod linked;
 mod loader;
 pub mod manifest;
 mod markdown;
-mod module_support;
 mod package_json;
 mod project;
+#[cfg_attr(not(feature = "typescript"), path = "no_scripts.rs")]
+mod scripts;
 mod skill_package;
 mod state_folder;
 mod text;
@@ -24,11 +24,11 @@ mod warnings;
 
 pub use built::Build;
 pub use error::LoadError;
+pub use eve_instr_script::{Diagnostic, EDITOR_TYPES, Note, module::EngineKind};
 #[cfg(feature = "typescript")]
-pub use eve_instr_script::engine::{FetchRequest, FetchResponse, Limits, Pins, StandIn};
-pub use eve_instr_script::{Diagnostic, EDITOR_TYPES, module::EngineKind};
+pub use eve_instr_script::{FetchRequest, FetchResponse, Limits, Pins, StandIn};
 pub use inspection::{
-    InspectedInstruction, InspectedMemory, InspectedSkill, InspectedTool, Inspection, Note,
+    InspectedInstruction, InspectedMemory, InspectedSkill, InspectedTool, Inspection,
 };
 pub use loader::Loader;
 pub use text::decode_text;

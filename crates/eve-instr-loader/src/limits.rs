@@ -13,4 +13,4 @@ pub const SKILL_FILES: usize = 4096;
 pub const SKILL_BYTES: usize = 64 << 20;
 /// Levels of nested expressions, statements, patterns or types in one module.
 #[cfg(feature = "typescript")]
-pub const NESTING: usize = eve_instr_script::compiler::NESTING;
+pub const NESTING: usize = eve_instr_script::NESTING;

@@ -12,11 +12,12 @@ use eve_instr_model::{Digest, Hasher};
 use crate::{
     Build, Diagnostic, LoadError, Note,
     cache::{self, Record},
-    discovery, draft,
+    discovery,
+    draft::{self, Draft},
     inputs::{Inputs, Variables},
     manifest::{LeftOut, Manifest},
-    module_support::ModuleSupport,
     project::{self, Project},
+    scripts::{self, Engines},
     state_folder::{self, STATE_FOLDER},
     warnings::Warnings,
 };
@@ -35,8 +36,7 @@ pub struct Loader {
     variables: Variables,
     allows_broken: bool,
     warnings: Warnings,
-    #[cfg(feature = "typescript")]
-    scripting: crate::code::Scripting,
+    engines: Engines,
 }
 
 impl Loader {
@@ -47,8 +47,7 @@ impl Loader {
             variables: None,
             allows_broken: false,
             warnings: Warnings::default(),
-            #[cfg(feature = "typescript")]
-            scripting: crate::code::Scripting::new(),
+            engines: Engines::default(),
         }
     }
 
@@ -80,7 +79,7 @@ impl Loader {
     /// project's `package.json`. With neither, it is the built-in engine.
     #[cfg(feature = "typescript")]
     pub fn engine(mut self, engine: crate::EngineKind) -> Self {
-        self.scripting.set_engine(engine);
+        self.engines.engine = Some(engine);
         self
     }
 
@@ -89,14 +88,14 @@ impl Loader {
     /// By default each session has an engine of its own.
     #[cfg(feature = "typescript")]
     pub fn reuse_engines(mut self, reuse: bool) -> Self {
-        self.scripting.set_reuse(reuse);
+        self.engines.set_reuse(reuse);
         self
     }
 
     /// Sets the bounds on the agent's code.
     #[cfg(feature = "typescript")]
     pub fn limits(mut self, limits: crate::Limits) -> Self {
-        self.scripting.set_limits(limits);
+        self.engines.set_limits(limits);
         self
     }
 
@@ -112,7 +111,7 @@ impl Loader {
     /// ```
     #[cfg(feature = "typescript")]
     pub fn stand_in(mut self, module: impl Into<String>, stand_in: crate::StandIn) -> Self {
-        self.scripting.add_stand_in(module.into(), stand_in);
+        self.engines.add_stand_in(module.into(), stand_in);
         self
     }
 
@@ -120,7 +119,7 @@ impl Loader {
     /// it. Such a loader builds afresh each time, and leaves the cache as it is.
     #[cfg(feature = "typescript")]
     pub fn pinned(mut self, pins: crate::Pins) -> Self {
-        self.scripting.set_pins(pins);
+        self.engines.set_pins(pins);
         self
     }
 
@@ -163,7 +162,7 @@ impl Loader {
     /// This is where to look for a model's key.
     #[cfg(feature = "typescript")]
     pub fn variables(&self) -> Result<std::collections::BTreeMap<String, String>, LoadError> {
-        Ok(crate::code::environment(&self.root()?, &self.variables)?.into_variables())
+        Ok(scripts::environment(&self.root()?, &self.variables)?.into_variables())
     }
 
     /// Where the project's `.eve-instr/` folder is, or would be.
@@ -181,68 +180,46 @@ impl Loader {
             .map_err(|source| LoadError::Unreadable { path: self.folder.clone(), source })
     }
 
-    #[cfg(feature = "typescript")]
-    fn module_support(&self) -> Option<Arc<dyn ModuleSupport>> {
-        Some(Arc::new(self.scripting.clone()))
-    }
-
-    #[cfg(not(feature = "typescript"))]
-    fn module_support(&self) -> Option<Arc<dyn ModuleSupport>> {
-        None
-    }
-
-    fn uses_cache(&self) -> bool {
-        !self.module_support().is_some_and(|support| support.is_pinned())
-    }
-
     fn cached(&self, root: &Path) -> Option<Record> {
-        if !self.uses_cache() {
-            return None;
-        }
-        let mut record = cache::read(root, self.key(root), &self.time_limits())?;
+        let mut record = cache::read(root, self.key(root)?, &self.engines.time_limits())?;
         let inputs = Inputs::new(self.variables.clone(), std::mem::take(&mut record.inputs));
-        if !inputs.are_unchanged() {
-            return None;
-        }
-        if let (Some(support), Some(bytecode)) = (self.module_support(), cache::read_bytecode(root))
-        {
-            support.restore(&record.manifest, &bytecode, record.stamp());
-        }
-        Some(Record { inputs: inputs.answers(), ..record })
+        inputs.are_unchanged().then(|| Record { inputs: inputs.answers(), ..record })
     }
 
-    /// Builds, unless `built_meanwhile` has a build by the time that it is this process's turn.
+    /// Takes the build lock, and then builds, unless `built_meanwhile` finds another process's build.
     fn build_or(&self, root: &Path, built_meanwhile: impl FnOnce() -> Option<Record>) -> Record {
         let project = Project::open(root.into(), self.variables.clone());
-        let layout = discovery::discover(&project);
+        let (layout, key) = (discovery::discover(&project), self.key(root));
         // A folder that holds no agent gets no state folder.
-        let may_write = self.uses_cache() && layout.problems.is_empty();
+        let may_write = key.is_some() && layout.problems.is_empty();
         let _lock = may_write.then(|| cache::lock(root, &self.warnings));
         if let Some(record) = built_meanwhile() {
             return record;
         }
-        let draft =
-            draft::write(&project, layout, self.module_support().as_deref(), &self.variables);
+        let Draft { manifest, errors, report } = draft::write(&project, layout, &self.engines);
+        // A quick failure is tried again at once. A timeout would cost its limit each time.
+        let is_worth_keeping = report.was_late || (errors.is_empty() && !report.may_recover);
         let record = Record {
-            key: self.key(root),
+            key: key.unwrap_or_default(),
             inputs: project.inputs.answers(),
-            notes: draft.notes,
-            frozen_variables: draft.frozen_variables,
-            errors: draft.errors,
-            passed_limits: draft.was_late.then(|| self.time_limits()),
-            expires: draft.may_recover.then(|| SystemTime::now() + RETRY_AFTER),
-            version: draft.manifest.digest(),
-            manifest: Arc::new(draft.manifest),
+            notes: report.notes,
+            frozen_variables: report.frozen_variables,
+            errors,
+            passed_limits: report.was_late.then(|| self.engines.time_limits()),
+            expires: report.may_recover.then(|| SystemTime::now() + RETRY_AFTER),
+            version: manifest.digest(),
+            manifest: Arc::new(manifest),
+            bytecode_stamp: None,
         };
-        // A quick failure is tried again at once. A late one would cost its limit each time.
-        let is_worth_keeping = draft.was_late || (record.errors.is_empty() && !draft.may_recover);
-        // Without the cache, the next load builds again.
-        if is_worth_keeping && self.uses_cache() && cache::write(root, &record).is_ok() {
-            let support = self.module_support().filter(|_| record.errors.is_empty());
-            let bytecode =
-                support.and_then(|it| it.precompile(&record.manifest, root, record.stamp()));
+        if key.is_none() {
+            return record;
+        }
+        if is_worth_keeping && cache::write(root, &record).is_ok() {
+            let compile =
+                || scripts::precompile(&self.engines, &project, &record.manifest, record.stamp());
+            let bytecode = record.errors.is_empty().then(compile).flatten();
             cache::write_bytecode(root, bytecode.as_deref()).ok();
-        } else if self.uses_cache() {
+        } else {
             // The inputs of an earlier failure may be unchanged, and it must not outlive this build.
             cache::remove(root);
         }
@@ -270,24 +247,19 @@ impl Loader {
             inputs: Inputs::new(self.variables.clone(), record.inputs),
             root: root.into(),
             variables: self.variables.clone(),
-            module_support: self.module_support(),
+            engines: self.engines.clone(),
+            bytecode_stamp: record.bytecode_stamp.into(),
             warnings: self.warnings.clone(),
         }
     }
 
-    fn key(&self, root: &Path) -> Digest {
+    /// The key of this loader's builds in the cache, or `None` if they must not be cached.
+    fn key(&self, root: &Path) -> Option<Digest> {
         let mut hasher = Hasher::default();
         hasher.field(env!("CARGO_PKG_VERSION")).field(env!("SOURCE_FINGERPRINT"));
         hasher.field(eve_instr_script::VERSIONS.join(" "));
-        let options = self.module_support().map(|support| support.cache_key());
-        hasher
-            .field(root.as_os_str().as_encoded_bytes())
-            .field(options.unwrap_or_default())
-            .finish()
-    }
-
-    fn time_limits(&self) -> String {
-        self.module_support().map(|support| support.time_limits()).unwrap_or_default()
+        hasher.field(root.as_os_str().as_encoded_bytes()).field(self.engines.cache_key()?);
+        Some(hasher.finish())
     }
 }
 

@@ -10,9 +10,12 @@ use std::{
     sync::Arc,
 };
 
-use eve_instr_model::{Digest, Instruction, Scope, Settings, Skill, Source, ToolSpec};
+use eve_instr_model::{Digest, Settings, Source};
 pub use eve_instr_script::{
-    definitions::{Backend, FileMemoryOptions, MemoryParts, UsageLimits},
+    definitions::{
+        Backend, DynamicToolsBody, FileMemoryOptions, InstructionBody, MemoryBody, MemoryParts,
+        SessionSettings, SkillBody, ToolBody, UsageLimits,
+    },
     module::{EngineKind, Import, Module, ModuleFormat, ModuleId, Target},
 };
 use serde::{Deserialize, Serialize};
@@ -166,100 +169,10 @@ pub struct Entry<Body> {
     pub body: Body,
 }
 
-/// An instruction definition.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum InstructionBody {
-    /// Text that is not blank.
-    Static(Instruction),
-    /// Code that runs in sessions.
-    Dynamic {
-        /// The module whose default export is the definition.
-        module: ModuleId,
-        /// When it runs: [`Scope::Function`] alone, or the scopes of its event handlers.
-        scopes: Vec<Scope>,
-    },
-}
-
-/// A skill definition.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum SkillBody {
-    /// One fixed skill.
-    Static(Skill),
-    /// Code that gives skills before each model call.
-    Dynamic {
-        /// The module whose default export is the definition.
-        module: ModuleId,
-        /// The name of the skill, if it gives just one.
-        name: String,
-    },
-}
-
-/// A tool definition.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ToolBody {
-    /// The module whose default export is the definition.
-    pub module: ModuleId,
-    /// How it is offered.
-    pub spec: ToolSpec,
-    /// Whether its schema is code that checks input itself, as zod's is.
-    pub checks_input: bool,
-    /// Whether it has an approval policy.
-    pub has_approval: bool,
-    /// Whether that says who may answer. Format 1 does not tell.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub has_response: Option<bool>,
-    /// The version by which a call that was parked in format 1 knows it: a digest of compiled code.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub format_1_version: Option<String>,
-}
-
-/// A definition that gives tools in sessions.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct DynamicToolsBody {
-    /// The module whose default export is the definition.
-    pub module: ModuleId,
-    /// The name of the tool, if it gives just one.
-    pub name: String,
-    /// When it runs. [`Scope::Function`] is also the scope of `step.started`.
-    pub scopes: Vec<Scope>,
-    /// Stands for its source, and for that of all it imports.
-    pub version: String,
-}
-
-/// A memory slot.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct MemoryBody {
-    /// The module whose default export is the definition.
-    pub module: ModuleId,
-    /// The slot's name.
-    pub name: String,
-    /// Stands for its source, and for that of all it imports.
-    pub version: String,
-    /// Whether its provider's tools are offered. A file of its name in `tools/` takes their place.
-    pub offers_tools: bool,
-    /// What it is made of.
-    pub parts: MemoryParts,
-}
-
-/// The parts of `agent.ts` that take effect in sessions.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct SessionSettings {
-    /// The module whose default export is the agent. Its code is kept only if some of it runs.
-    pub module: ModuleId,
-    /// The scopes at which code chooses the model.
-    pub model_scopes: Vec<Scope>,
-    /// What a session may use.
-    pub limits: UsageLimits,
-}
-
 #[cfg(test)]
 mod tests {
+    use eve_instr_model::Instruction;
+
     use super::*;
 
     #[test]

@@ -95,7 +95,6 @@ fn implied_description(skill: &Skill) -> String {
 }
 
 /// A module's skill may have been read from a markdown file, header and all.
-#[cfg(feature = "typescript")]
 pub(crate) fn without_header(skill: Skill) -> Skill {
     match split(&skill.content) {
         Header::Closed { body, .. } => Skill { content: body.into(), ..skill },

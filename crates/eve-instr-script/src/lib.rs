@@ -1,11 +1,20 @@
 #![doc = include_str!("../README.md")]
 
 #[cfg(feature = "engine")]
-pub mod compiler;
+mod build;
+#[cfg(feature = "engine")]
+mod bytecode_cache;
+#[cfg(feature = "engine")]
+mod compiler;
 pub mod definitions;
 mod diagnostic;
 #[cfg(feature = "engine")]
-pub mod engine;
+mod engine;
+#[cfg(feature = "engine")]
+mod engines;
+#[cfg(feature = "engine")]
+mod in_process;
+mod input;
 #[cfg(feature = "engine")]
 mod js;
 #[cfg(feature = "engine")]
@@ -14,21 +23,32 @@ pub mod module;
 #[cfg(feature = "engine")]
 mod modules;
 #[cfg(feature = "engine")]
-pub mod node;
+mod node;
 mod paths;
 #[cfg(feature = "engine")]
-pub mod quickjs;
+mod program;
 #[cfg(feature = "engine")]
-mod traced;
+mod project;
+#[cfg(feature = "engine")]
+mod quickjs;
 
-pub use diagnostic::Diagnostic;
 #[cfg(feature = "engine")]
-pub use eve_instr_node_apis::{Environment, EnvironmentError, Observer, READ_BYTES};
+pub use eve_instr_node_apis::{Environment, EnvironmentError, READ_BYTES};
+
 #[cfg(feature = "engine")]
-pub use modules::{Modules, Via};
-pub use paths::relative_path;
-#[cfg(feature = "engine")]
-pub use traced::Traced;
+pub use self::{
+    build::Evaluator,
+    compiler::NESTING,
+    engine::{FetchRequest, FetchResponse, Limits, Pins, StandIn},
+    engines::Engines,
+    program::Program,
+    project::ProjectFiles,
+};
+pub use self::{
+    diagnostic::{Diagnostic, Note},
+    input::Input,
+    paths::relative_path,
+};
 
 /// TypeScript declarations for the `eve` modules that agents can import.
 ///

@@ -13,7 +13,7 @@ use crate::{
     engine::Setup,
     module::{EngineKind, Import, ModuleFormat, Target},
     modules::{Modules, Via, builtin, path_of},
-    relative_path,
+    paths::relative_path,
 };
 
 /// The prefix of the names of the modules in `js/`.

@@ -40,7 +40,7 @@ pub struct Module {
     pub awaits: bool,
     #[cfg(feature = "engine")]
     #[serde(skip)]
-    pub(crate) bytecode: crate::quickjs::Compiled,
+    pub(crate) bytecode: crate::bytecode_cache::BytecodeCache,
 }
 
 impl Module {

@@ -9,7 +9,7 @@ use std::{
 use crate::module::{EngineKind, Module, ModuleId, Target};
 
 /// Where an engine's modules come from: the project during a build, and the manifest after it.
-pub trait Modules: Send + Sync {
+pub(crate) trait Modules: Send + Sync {
     /// The module `id`, or why there is none.
     fn module(&self, id: &str) -> Result<Arc<Module>, String>;
 
@@ -42,7 +42,7 @@ pub(crate) const RAW: &str = "?raw";
 
 /// How a module is loaded. A package may resolve `import` and `require` to different files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Via {
+pub(crate) enum Via {
     /// By `import`.
     Import,
     /// By `require`.

@@ -29,7 +29,7 @@ use super::{
     nesting::{self, NESTING},
 };
 use crate::{
-    Diagnostic,
+    diagnostic::Diagnostic,
     module::{Import, Module, ModuleFormat, Target},
 };
 

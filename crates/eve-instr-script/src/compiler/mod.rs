@@ -1,7 +1,6 @@
 //! From an author's files to modules that an engine can run.
 
 mod compile;
-mod files;
 mod imports;
 mod nesting;
 mod packages;
@@ -11,7 +10,6 @@ mod sources;
 
 #[cfg(unix)]
 pub(crate) use compile::imports_of;
-pub use files::Files;
 pub use nesting::NESTING;
-pub use packages::with_installed_packages;
-pub use sources::Sources;
+pub(crate) use packages::with_installed_packages;
+pub(crate) use sources::Sources;

@@ -17,7 +17,7 @@ pub(super) fn with_portable_ids(graph: &ModuleGraph) -> ModuleGraph {
 }
 
 /// The modules of a manifest, with each package file where `sources` finds it installed.
-pub fn with_installed_packages(graph: &ModuleGraph, sources: &dyn Modules) -> ModuleGraph {
+pub(crate) fn with_installed_packages(graph: &ModuleGraph, sources: &dyn Modules) -> ModuleGraph {
     retarget(graph, |importer, specifier, via| {
         // A deployment may lack the importer's folder, or the `tsconfig.json` with its alias.
         [importer, "package.json"].into_iter().find_map(|importer| {

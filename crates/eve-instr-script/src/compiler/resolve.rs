@@ -10,11 +10,12 @@ use oxc_resolver::{
     FileMetadata, FileSystem, ResolveError, ResolveOptions, ResolverGeneric, TsconfigDiscovery,
 };
 
-use super::files::Files;
 use crate::{
+    input::Input,
     module::{EngineKind, Target},
     modules::{RAW, Via, builtin},
-    relative_path,
+    paths::relative_path,
+    project::ProjectFiles,
 };
 
 pub(super) struct Resolver {
@@ -28,7 +29,7 @@ pub(super) struct Resolver {
 
 impl Resolver {
     pub(super) fn new(
-        files: &Arc<dyn Files>,
+        files: &Arc<dyn ProjectFiles>,
         stand_ins: Vec<(String, PathBuf)>,
         engine: EngineKind,
     ) -> Self {
@@ -124,12 +125,12 @@ fn options(condition: &str, tsconfig: Option<TsconfigDiscovery>) -> ResolveOptio
 
 /// Records each path that resolution checks as an input of the build, including missing paths.
 #[derive(Clone)]
-struct NotingFiles(Option<Arc<dyn Files>>);
+struct NotingFiles(Option<Arc<dyn ProjectFiles>>);
 
 impl NotingFiles {
     fn probing(&self, path: &Path) {
         if let Some(files) = &self.0 {
-            files.probing(path);
+            files.track(Input::Kind(path.into()));
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fmt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -11,21 +10,20 @@ use eve_instr_model::{Digest, Hasher};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
-use super::{
-    compile::compile, files::Files, packages::with_portable_ids, prune::prune, resolve::Resolver,
-};
+use super::{compile::compile, packages::with_portable_ids, prune::prune, resolve::Resolver};
 use crate::{
-    Diagnostic,
+    diagnostic::Diagnostic,
     module::{EngineKind, Import, Module, ModuleFormat, ModuleId, Target},
     modules::{Modules, RAW, Via, path_of},
-    relative_path,
+    paths::relative_path,
+    project::ProjectFiles,
 };
 
 type Compiled = Result<Arc<Module>, Vec<Diagnostic>>;
 
 /// The modules of a project during a build.
-pub struct Sources {
-    files: Arc<dyn Files>,
+pub(crate) struct Sources {
+    files: Arc<dyn ProjectFiles>,
     engine: EngineKind,
     resolver: Resolver,
     compiled: Mutex<BTreeMap<ModuleId, Compiled>>,
@@ -35,17 +33,11 @@ pub struct Sources {
     prunable: Mutex<BTreeMap<ModuleId, String>>,
 }
 
-impl fmt::Debug for Sources {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Sources").field("root", &self.files.root()).finish_non_exhaustive()
-    }
-}
-
 impl Sources {
     /// The modules in `files`. Each of `stand_ins` is a name, and the path of the file that the
     /// stand-in replaces. For Node, packages are resolved but not compiled.
-    pub fn new(
-        files: Arc<dyn Files>,
+    pub(crate) fn new(
+        files: Arc<dyn ProjectFiles>,
         stand_ins: Vec<(String, PathBuf)>,
         engine: EngineKind,
     ) -> Self {
@@ -57,7 +49,7 @@ impl Sources {
     /// A digest of the ids and source text of `entry` and of every module that it may load. This is
     /// a tool's version, which parked calls store, so it must not depend on eve-instr's compiler,
     /// pruning or release.
-    pub fn source_digest(&self, entry: &str) -> Digest {
+    pub(crate) fn source_digest(&self, entry: &str) -> Digest {
         let (graph, mut hasher) = (self.graph(entry), Hasher::default());
         let digests = self.digests.lock();
         for id in graph.keys() {
@@ -67,7 +59,7 @@ impl Sources {
     }
 
     /// The id of a definition's module. As in Node, a symbolic link is resolved first.
-    pub fn entry(&self, path: &Path) -> ModuleId {
+    pub(crate) fn entry(&self, path: &Path) -> ModuleId {
         relative_path(
             self.files.root(),
             self.resolver.locate(path).as_ref().map_or(path, |(file, _)| file),
@@ -75,7 +67,7 @@ impl Sources {
     }
 
     /// The ids of `entry` and its static imports, or else every problem in those modules.
-    pub fn check(&self, entry: &str) -> Result<BTreeSet<ModuleId>, Vec<Diagnostic>> {
+    pub(crate) fn check(&self, entry: &str) -> Result<BTreeSet<ModuleId>, Vec<Diagnostic>> {
         let mut problems = Vec::new();
         let (mut seen, mut waiting) = (BTreeSet::new(), vec![entry.to_owned()]);
         while let Some(id) = waiting.pop() {
@@ -100,7 +92,7 @@ impl Sources {
 
     /// `entry` with every module that it may load. A module that does not compile fails only when
     /// loaded.
-    pub fn graph(&self, entry: &str) -> BTreeMap<ModuleId, Arc<Module>> {
+    pub(crate) fn graph(&self, entry: &str) -> BTreeMap<ModuleId, Arc<Module>> {
         let (mut graph, mut waiting) = (BTreeMap::new(), vec![entry.to_owned()]);
         while let Some(id) = waiting.pop() {
             if graph.contains_key(&id) {
@@ -114,7 +106,7 @@ impl Sources {
     }
 
     /// The modules that a manifest needs to run `entries`, without the unused parts of packages.
-    pub fn pruned_graph(&self, entries: &[ModuleId]) -> BTreeMap<ModuleId, Arc<Module>> {
+    pub(crate) fn pruned_graph(&self, entries: &[ModuleId]) -> BTreeMap<ModuleId, Arc<Module>> {
         let graph = entries.iter().flat_map(|entry| self.graph(entry)).collect();
         let prunable = self.prunable.lock();
         if self.engine == EngineKind::Node {
@@ -128,7 +120,7 @@ impl Sources {
     /// Makes `entry` import zod's converter to JSON Schema, if `entry` uses zod. A module that
     /// makes tools during a turn needs the converter then, when only the manifest's modules can be
     /// loaded.
-    pub fn keep_schema_converter(&self, entry: &str) {
+    pub(crate) fn keep_schema_converter(&self, entry: &str) {
         const CORE: &str = "zod/v4/core";
         let graph = self.graph(entry);
         let target = self.resolve(entry, CORE, Via::Import);
@@ -155,7 +147,7 @@ impl Sources {
     }
 
     /// Whether any compiled module imports `target`.
-    pub fn reach(&self, target: &Target) -> bool {
+    pub(crate) fn reach(&self, target: &Target) -> bool {
         let compiled = self.compiled.lock();
         compiled.values().flatten().any(|module| module.targets().any(|other| other == target))
     }

@@ -9,7 +9,7 @@ use std::{
 };
 
 /// Runs `future` on this thread, up to `deadline`. This works inside and outside a Tokio runtime.
-pub fn block_on<T>(future: impl Future<Output = T>, deadline: Option<Instant>) -> Option<T> {
+pub(crate) fn block_on<T>(future: impl Future<Output = T>, deadline: Option<Instant>) -> Option<T> {
     struct Unpark(Thread);
     impl Wake for Unpark {
         fn wake(self: Arc<Self>) {

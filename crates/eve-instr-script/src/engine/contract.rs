@@ -5,7 +5,7 @@ use std::{io, sync::Arc};
 use super::{facts::Facts, host::PendingJob, setup::Setup};
 
 /// A way to run JavaScript.
-pub trait Engine: Send + Sync {
+pub(crate) trait Engine: Send + Sync {
     /// Starts an instance that shares no state with any other. Does not wait for the start to
     /// finish.
     fn start(&self, setup: Arc<Setup>) -> io::Result<Box<dyn Instance>>;
@@ -17,7 +17,7 @@ pub trait Engine: Send + Sync {
 }
 
 /// One running copy of an agent's modules.
-pub trait Instance: Send + Sync {
+pub(crate) trait Instance: Send + Sync {
     /// Queues `job` for `run` in `js/driver.js`.
     fn submit(&self, job: Job);
     /// A hint that jobs for these modules are likely. The instance may compile the modules, but
@@ -33,16 +33,14 @@ pub trait Instance: Send + Sync {
 }
 
 /// One request to one definition.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Job {
+pub(crate) struct Job {
     /// The module whose default export is the definition.
-    pub module: Arc<str>,
+    pub(crate) module: Arc<str>,
     /// One of the [`requests`](super::requests), as JSON.
-    pub request: String,
+    pub(crate) request: String,
     /// The data behind `ctx`, which stays readable after the job has ended. A build's jobs have
     /// none.
-    pub facts: Option<Facts>,
+    pub(crate) facts: Option<Facts>,
     /// The argument for [`Host::admit`](super::Host::admit). Dropping it fails the job.
-    pub pending: PendingJob,
+    pub(crate) pending: PendingJob,
 }

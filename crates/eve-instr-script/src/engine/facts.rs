@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 /// One field of the session data. `js/messages.d.ts` gives the type of each.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum Fact {
+pub(crate) enum Fact {
     /// The session's id, tenant, callers and predecessor.
     Session,
     /// The channel that the input came through.
@@ -35,21 +34,21 @@ pub enum Fact {
 
 /// The session data of one job.
 #[derive(Debug, Clone)]
-pub struct Facts(pub(super) Context);
+pub(crate) struct Facts(pub(super) Context);
 
 impl Facts {
     /// `fact` as JSON.
-    pub fn encode(&self, fact: Fact) -> serde_json::Result<String> {
+    pub(crate) fn encode(&self, fact: Fact) -> serde_json::Result<String> {
         encode(&self.0, fact)
     }
 
     /// The number of messages in history.
-    pub fn message_count(&self) -> usize {
+    pub(crate) fn message_count(&self) -> usize {
         self.0.messages().len()
     }
 
     /// The messages of history in `range`, as JSON.
-    pub fn messages(&self, range: Range<usize>) -> serde_json::Result<String> {
+    pub(crate) fn messages(&self, range: Range<usize>) -> serde_json::Result<String> {
         let messages = range.map_while(|index| self.0.messages().get(index));
         serde_json::to_string(&messages.map(model_message).collect::<Vec<_>>())
     }

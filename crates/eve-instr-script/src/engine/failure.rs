@@ -5,7 +5,7 @@ use std::{fmt::Display, sync::Arc};
 use serde::Deserialize;
 
 use super::limits::Limits;
-use crate::{Diagnostic, Modules, module::Target};
+use crate::{diagnostic::Diagnostic, module::Target, modules::Modules};
 
 const OUT_OF_MEMORY: &str = "InternalError: out of memory";
 const INTERRUPTED: &str = "InternalError: interrupted";
@@ -14,21 +14,20 @@ const BLOCKED: &str = "InternalError: blocked";
 /// Why a job failed.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
-pub struct Failure {
+pub(crate) struct Failure {
     /// The message of the exception.
-    pub message: String,
+    pub(crate) message: String,
     /// How to fix the problem.
-    pub fix: Option<String>,
+    pub(crate) fix: Option<String>,
     /// The messages of the error's `cause` chain, outermost first.
-    pub causes: Vec<String>,
+    pub(crate) causes: Vec<String>,
     /// Whether the cause is a feature that eve-instr lacks.
-    pub is_unsupported: bool,
+    pub(crate) is_unsupported: bool,
     /// Whether the code ran past a limit of time.
     #[serde(skip)]
-    pub is_late: bool,
+    pub(crate) is_late: bool,
     /// Whether the instance must take no further jobs.
-    pub spoils_instance: bool,
+    pub(crate) spoils_instance: bool,
     /// The stack trace, with positions in compiled code.
     stack: String,
     /// The module to blame if the stack shows no file of the author's. The default is the job's
@@ -39,23 +38,23 @@ pub struct Failure {
 
 impl Failure {
     /// A failure with no stack.
-    pub fn new(message: impl Into<String>) -> Self {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), ..Self::default() }
     }
 
     /// An exception, with its stack as JavaScript writes it.
-    pub fn thrown(message: impl Into<String>, stack: impl Into<String>) -> Self {
+    pub(crate) fn thrown(message: impl Into<String>, stack: impl Into<String>) -> Self {
         Self { stack: stack.into(), ..Self::new(message) }
     }
 
     /// The failure of an instance that did not start.
-    pub fn cannot_start(error: impl Display) -> Self {
+    pub(crate) fn cannot_start(error: impl Display) -> Self {
         Self::new(format!("cannot start an engine: {error}"))
     }
 
     /// Names the module to blame if the stack shows none.
     #[must_use]
-    pub fn blaming(self, culprit: Option<Arc<str>>) -> Self {
+    pub(crate) fn blaming(self, culprit: Option<Arc<str>>) -> Self {
         Self { culprit, ..self }
     }
 
@@ -95,7 +94,7 @@ impl Failure {
 
     /// The failure as a diagnostic for the definition `entry`, at the location from
     /// [`Self::place`].
-    pub fn locate(self, entry: &str, modules: &dyn Modules) -> Diagnostic {
+    pub(crate) fn locate(self, entry: &str, modules: &dyn Modules) -> Diagnostic {
         let (file, line) = self.place(entry, modules);
         let mut message = self.message;
         for cause in self.causes {
@@ -112,7 +111,7 @@ impl Failure {
     }
 
     /// The file and line of the innermost frame in the author's own code, else of `entry`'s export.
-    pub fn place(&self, entry: &str, modules: &dyn Modules) -> (String, Option<u32>) {
+    pub(crate) fn place(&self, entry: &str, modules: &dyn Modules) -> (String, Option<u32>) {
         let place = self.stack.lines().find_map(|frame| authors_place(frame, modules));
         let place = place.or_else(|| faulty_import(&self.message, entry, modules));
         place.unwrap_or_else(|| {

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    fmt,
     future::poll_fn,
     io::{self, Write},
     panic::{AssertUnwindSafe, catch_unwind},
@@ -23,19 +22,19 @@ use super::{
     facts::Facts,
     failure::Failure,
     mailbox::Responder,
-    offer::released,
+    offer_ids::released,
     pins::Pins,
     questions::{Query, Wait},
     refusals::HeldRefusals,
     session_data::{read_state, skill_file, write_state},
     setup::Setup,
 };
-use crate::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 const NULL: &str = "null";
 
 /// A job that has no result yet.
-pub struct PendingJob {
+pub(crate) struct PendingJob {
     module: Arc<str>,
     responder: Responder,
     context: Option<Context>,
@@ -53,7 +52,7 @@ impl PendingJob {
 }
 
 /// The Rust side of one instance.
-pub struct Host {
+pub(crate) struct Host {
     state: Mutex<State>,
     setup: Arc<Setup>,
 }
@@ -73,12 +72,12 @@ struct State {
 
 impl Host {
     /// The host for a new instance.
-    pub fn new(setup: Arc<Setup>) -> Arc<Self> {
+    pub(crate) fn new(setup: Arc<Setup>) -> Arc<Self> {
         Arc::new(Self { state: Mutex::default(), setup })
     }
 
     /// Takes on a job, and returns its id.
-    pub fn admit(&self, job: PendingJob) -> u32 {
+    pub(crate) fn admit(&self, job: PendingJob) -> u32 {
         let mut state = self.state.lock();
         let id = state.last_id.wrapping_add(1);
         (state.last_id, state.runtime) = (id, job.runtime.clone());
@@ -88,7 +87,7 @@ impl Host {
     }
 
     /// Ends a job with its answer as JSON, or its failure. [`Host::wake_callers`] delivers it.
-    pub fn finish(&self, id: u32, result: Result<String, Failure>) {
+    pub(crate) fn finish(&self, id: u32, result: Result<String, Failure>) {
         let mut state = self.state.lock();
         let Some(mut job) = state.jobs.remove(&id) else { return };
         if let Err(failure) = &result {
@@ -101,12 +100,12 @@ impl Host {
     }
 
     /// Wakes the callers of all jobs that have finished. Once for a batch is cheapest.
-    pub fn wake_callers(&self) {
+    pub(crate) fn wake_callers(&self) {
         self.state.lock().answered.drain(..).for_each(Waker::wake);
     }
 
     /// Ends every job, with `failure` if that is why the instance has stopped.
-    pub fn close(&self, failure: Option<Failure>) {
+    pub(crate) fn close(&self, failure: Option<Failure>) {
         let ids: Vec<_> = self.state.lock().jobs.keys().copied().collect();
         for id in ids {
             match &failure {
@@ -119,22 +118,22 @@ impl Host {
     }
 
     /// Drops the jobs that nobody waits for.
-    pub fn forget_abandoned(&self) {
+    pub(crate) fn forget_abandoned(&self) {
         self.state.lock().jobs.retain(|_, job| !job.responder.is_abandoned());
     }
 
     /// Whether no job is running.
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.state.lock().jobs.is_empty()
     }
 
     /// The facts of the job `id`, while it runs.
-    pub fn facts(&self, id: u32) -> Option<Facts> {
+    pub(crate) fn facts(&self, id: u32) -> Option<Facts> {
         self.state.lock().jobs.get(&id)?.context.clone().map(Facts)
     }
 
     /// Answers `query`. An error is thrown in the code that asked.
-    pub fn answer(&self, query: Query) -> Result<String, BoxError> {
+    pub(crate) fn answer(&self, query: Query) -> Result<String, BoxError> {
         match query {
             Query::ClaimMemo { job, key } => return self.claim(job, &key),
             Query::SaveMemo { job, number, result } => self.save(job, number, result)?,
@@ -164,7 +163,10 @@ impl Host {
     }
 
     /// Answers `wait`. The future may be polled on any thread: it enters the caller's runtime.
-    pub fn wait(self: Arc<Self>, wait: Wait) -> impl Future<Output = Result<String, BoxError>> {
+    pub(crate) fn wait(
+        self: Arc<Self>,
+        wait: Wait,
+    ) -> impl Future<Output = Result<String, BoxError>> {
         let state = self.state.lock();
         let id = match &wait {
             Wait::Cancelled { job } => Some(job),
@@ -287,17 +289,5 @@ impl Output for Host {
         state.refusals.hold(refusal, latest);
         drop(state);
         self.report_refusals();
-    }
-}
-
-impl fmt::Debug for PendingJob {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("PendingJob").field("module", &self.module).finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for Host {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Host").field("setup", &self.setup).finish_non_exhaustive()
     }
 }

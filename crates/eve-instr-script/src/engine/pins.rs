@@ -12,7 +12,7 @@ type FetchStandIn = dyn Fn(&FetchRequest) -> Option<FetchResponse> + Send + Sync
 /// The clock, the random values and the network that an agent's code sees in a test.
 ///
 /// ```
-/// # use eve_instr_script::engine::{FetchResponse, Pins};
+/// # use eve_instr_script::{FetchResponse, Pins};
 /// let pins = Pins::new(7, || 1_767_225_600_000).fetch(|request| {
 ///     request.url.ends_with("/plan").then(|| FetchResponse::new(200, "gold"))
 /// });

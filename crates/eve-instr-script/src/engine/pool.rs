@@ -4,7 +4,6 @@
 use std::{
     any::Any,
     collections::BTreeMap,
-    fmt,
     sync::{Arc, Weak},
 };
 
@@ -20,6 +19,7 @@ use super::{
     contract::Engine,
     failure::Failure,
     limits::Limits,
+    offer::Offer,
     paused_clock,
     requests::Request,
     runner::Runner,
@@ -29,7 +29,7 @@ use super::{
 };
 
 /// The instances of one engine, of which each live session has its own unless the engine is shared.
-pub struct Pool {
+pub(crate) struct Pool {
     engine: Arc<dyn Engine>,
     /// One for each session that may be running.
     permits: Arc<Semaphore>,
@@ -75,7 +75,7 @@ struct Lease {
 impl Pool {
     /// A pool with no instance yet. If it `reuses`, an instance belongs to a session for just one
     /// turn, and then goes to any session of the same tenant.
-    pub fn new(engine: Arc<dyn Engine>, limits: &Limits, reuses: bool) -> Arc<Self> {
+    pub(crate) fn new(engine: Arc<dyn Engine>, limits: &Limits, reuses: bool) -> Arc<Self> {
         let permits = Arc::new(Semaphore::new(limits.engines.clamp(1, Semaphore::MAX_PERMITS)));
         Arc::new(Self {
             engine,
@@ -90,7 +90,7 @@ impl Pool {
 
     /// Starts the instance for the first session of `setup` now, so that it compiles `modules`
     /// while the caller opens its store. Only the latest of these is kept.
-    pub fn start_ahead(&self, setup: &Arc<Setup>, modules: Vec<Arc<str>>) {
+    pub(crate) fn start_ahead(&self, setup: &Arc<Setup>, modules: Vec<Arc<str>>) {
         if modules.is_empty() || self.engine.is_shared() {
             return;
         }
@@ -110,7 +110,7 @@ impl Pool {
     }
 
     /// Puts `request` to the definition in `module`, in the instance of the session of `context`.
-    pub async fn run<R: Request>(
+    pub(crate) async fn run<R: Request>(
         self: &Arc<Self>,
         setup: &Arc<Setup>,
         module: Arc<str>,
@@ -122,13 +122,13 @@ impl Pool {
     }
 
     /// Like [`run`](Self::run), for a request that leaves the closures of `offer` in the instance.
-    pub async fn run_for_offer<R: Request>(
+    pub(crate) async fn run_for_offer<R: Request>(
         self: &Arc<Self>,
         setup: &Arc<Setup>,
         module: Arc<str>,
         request: &R,
         context: Context,
-        offer: &super::Offer,
+        offer: &Offer,
     ) -> Result<R::Answer, Failure> {
         let (_lease, runner) = self.runner(setup, &context).await?;
         offer.place_in(Arc::downgrade(&runner));
@@ -136,7 +136,7 @@ impl Pool {
     }
 
     /// What makes a turn wait for room in the pool before its deadlines start.
-    pub fn gate(self: &Arc<Self>) -> impl TurnGate + use<> {
+    pub(crate) fn gate(self: &Arc<Self>) -> impl TurnGate + use<> {
         Gate(self.clone())
     }
 
@@ -241,14 +241,5 @@ impl TurnGate for Gate {
             return Box::new(());
         }
         Box::new(self.0.lease(slot).await)
-    }
-}
-
-impl fmt::Debug for Pool {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Pool")
-            .field("room", &self.permits.available_permits())
-            .finish_non_exhaustive()
     }
 }

@@ -7,9 +7,7 @@ use super::pins::FetchRequest;
 /// A synchronous call into Rust. The result is JSON.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "kind")]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each variant explains its fields")]
-pub enum Query {
+pub(crate) enum Query {
     /// Claims the memo with the JSON `key`. Returns the saved result, or else the memo's number and
     /// idempotency key.
     ClaimMemo { job: u32, key: String },
@@ -42,9 +40,7 @@ pub enum Query {
 /// An asynchronous call into Rust. The result is JSON.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "kind")]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each variant explains its fields")]
-pub enum Wait {
+pub(crate) enum Wait {
     /// Resolves when `job` is cancelled.
     Cancelled { job: u32 },
     /// Returns the events of `session`, if the session of `job` may read them.

@@ -2,7 +2,7 @@
 //! reported as that failure, and not a second time as a warning.
 
 use super::failure::Failure;
-use crate::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 /// Bounds the refusals that a loop can queue before its job ends.
 const MOST_HELD: usize = 256;

@@ -3,15 +3,15 @@
 //! A request travels as JSON, with its type's name as `kind`. `js/driver.js` has a function for each.
 
 use eve_instr_model::{
-    Caller, Instruction, JsonText, ModelSelection, Role, Scope, Settings, Skill,
+    Caller, Instruction, JsonText, ModelSelection, Role, Scope, Settings, Skill, ToolSpec,
     memory::{Memory, MemoryScope, Record, ScopeValue},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::definitions::{MemoryParts, UsageLimits};
+use crate::definitions::{MemoryParts, ToolBody, UsageLimits};
 
 /// A message to a definition.
-pub trait Request: Serialize + Sync {
+pub(crate) trait Request: Serialize + Sync {
     /// The type of the response.
     type Answer: DeserializeOwned;
 }
@@ -21,7 +21,7 @@ macro_rules! requests {
         $(#[$about])*
         #[derive(Debug, Serialize)]
         #[serde(tag = "kind")]
-        pub struct $name { $($(#[$note])* pub $field: $kind,)* }
+        pub(crate) struct $name { $($(#[$note])* pub(crate) $field: $kind,)* }
 
         impl Request for $name {
             type Answer = $answer;
@@ -136,20 +136,19 @@ requests! {
 
 /// A definition, as a build finds it.
 #[derive(Debug, Deserialize)]
-#[non_exhaustive]
-pub struct Described<T> {
+pub(crate) struct Described<T> {
     /// The definition.
-    pub definition: T,
+    pub(crate) definition: T,
     /// The definition's fields that would change the prompt, privacy or spending under eve, and do
     /// nothing here.
     #[serde(default)]
-    pub unused: Vec<String>,
+    pub(crate) unused: Vec<String>,
 }
 
 /// Whether a definition has a fixed value, or computes one in sessions.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Form<T> {
+pub(crate) enum Form<T> {
     /// The value, which the build has computed.
     Static(T),
     /// The scopes at which sessions compute the value.
@@ -158,7 +157,7 @@ pub enum Form<T> {
 
 /// An instruction as JavaScript gives it, not yet trimmed.
 #[derive(Debug, Deserialize)]
-pub struct AuthoredInstruction(Role, String);
+pub(crate) struct AuthoredInstruction(Role, String);
 
 impl From<AuthoredInstruction> for Instruction {
     fn from(AuthoredInstruction(role, content): AuthoredInstruction) -> Self {
@@ -168,45 +167,58 @@ impl From<AuthoredInstruction> for Instruction {
 
 /// An agent's settings.
 #[derive(Debug, Deserialize)]
-#[non_exhaustive]
-pub struct DescribedSettings {
+pub(crate) struct DescribedSettings {
     /// The settings that eve-instr uses.
-    pub settings: Settings,
+    pub(crate) settings: Settings,
     /// Why `settings` has no model, though `agent.ts` gives one.
-    pub unusable_model: Option<String>,
+    pub(crate) unusable_model: Option<String>,
     /// The scopes at which code chooses the model.
-    pub model_scopes: Vec<Scope>,
+    pub(crate) model_scopes: Vec<Scope>,
     /// The limits on a session's token usage.
-    pub limits: UsageLimits,
+    pub(crate) limits: UsageLimits,
 }
 
 /// A tool.
 #[derive(Debug, Deserialize)]
-#[non_exhaustive]
-pub struct DescribedTool {
+pub(crate) struct DescribedTool {
     /// The description for the model.
-    pub description: String,
+    pub(crate) description: String,
     /// The JSON Schema of its input.
-    pub schema: JsonText,
+    pub(crate) schema: JsonText,
     /// Whether the schema is code that validates input itself, as zod's is.
-    pub checks_input: bool,
+    pub(crate) checks_input: bool,
     /// Whether it has an approval policy.
-    pub has_approval: bool,
+    pub(crate) has_approval: bool,
     /// Whether the tool has a response policy, which says who may approve.
-    pub has_response: bool,
+    pub(crate) has_response: bool,
     /// Whether the model must search for the tool.
-    pub is_deferred: bool,
+    pub(crate) is_deferred: bool,
     /// Whether every successful call ends the turn.
-    pub always_ends_turn: bool,
+    pub(crate) always_ends_turn: bool,
+}
+
+impl DescribedTool {
+    pub(crate) fn into_body(self, module: &str, name: String, version: String) -> ToolBody {
+        let mut spec = ToolSpec::new(name, self.description, self.schema);
+        (spec.version, spec.deferred) = (version, self.is_deferred);
+        ToolBody {
+            module: module.into(),
+            spec: if self.always_ends_turn { spec.noting_that_it_ends_turns() } else { spec },
+            checks_input: self.checks_input,
+            has_approval: self.has_approval,
+            has_response: Some(self.has_response),
+            format_1_version: None,
+        }
+    }
 }
 
 /// Dynamic tools, each with its name.
-pub type NamedTools = Vec<(String, DescribedTool)>;
+pub(crate) type NamedTools = Vec<(String, DescribedTool)>;
 
 /// A [`Memory`] in the shape that JavaScript receives.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct NamedMemory {
+pub(crate) struct NamedMemory {
     slot: String,
     key: String,
     namespace: String,
@@ -224,22 +236,22 @@ impl From<&Memory> for NamedMemory {
 /// A model's call of a tool.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Call {
+pub(crate) struct Call {
     /// The id that the model gave the call.
-    pub call_id: String,
+    pub(crate) call_id: String,
     /// The tool's name.
-    pub tool_name: String,
+    pub(crate) tool_name: String,
     /// The arguments.
-    pub input: JsonText,
+    pub(crate) input: JsonText,
     /// For a dynamic tool, the number of its offer and the tool's name in that offer.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub offered: Option<(u64, String)>,
+    pub(crate) offered: Option<(u64, String)>,
 }
 
 /// What an approval policy says of a call.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub(crate) enum Verdict {
     /// The call may run.
     Run,
     /// Someone must approve the call.
@@ -253,7 +265,7 @@ pub enum Verdict {
 /// The result of a call that threw no exception.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Executed {
+pub(crate) enum Executed {
     /// The tool's own schema refused the input, for this reason.
     Invalid(String),
     /// The tool ran.
@@ -272,7 +284,7 @@ pub enum Executed {
 /// The full value that `execute` returned, which may differ from the text for the model.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Whole {
+pub(crate) enum Whole {
     /// The value is the same string that the model gets.
     Text,
     /// The value has this JSON, and the model gets other text.

@@ -1,7 +1,6 @@
 //! The caller's side of an instance.
 
 use std::{
-    fmt,
     future::poll_fn,
     sync::{
         Arc,
@@ -23,7 +22,7 @@ use super::{
 };
 
 /// Sends requests to one instance. Dropping the runner stops the instance.
-pub struct Runner {
+pub(crate) struct Runner {
     instance: Box<dyn Instance>,
     is_spoiled: AtomicBool,
     /// Whether the instance serves many sessions.
@@ -32,7 +31,7 @@ pub struct Runner {
 
 impl Runner {
     /// Starts an instance of `engine`.
-    pub fn start(engine: &dyn Engine, setup: Arc<Setup>) -> Result<Self, Failure> {
+    pub(crate) fn start(engine: &dyn Engine, setup: Arc<Setup>) -> Result<Self, Failure> {
         let instance = engine.start(setup).map_err(Failure::cannot_start)?;
         Ok(Self { instance, is_spoiled: AtomicBool::new(false), is_shared: false })
     }
@@ -42,14 +41,14 @@ impl Runner {
     }
 
     /// Whether the instance can take further requests.
-    pub fn is_fit(&self) -> bool {
+    pub(crate) fn is_fit(&self) -> bool {
         !self.is_spoiled.load(Ordering::Relaxed) && self.instance.is_alive()
     }
 
     /// Sends `request` to the definition in `module`. Dropping the future stops the instance, since
     /// nothing else can stop the job. In a shared instance the job keeps running, and its result is
     /// dropped.
-    pub async fn run<R: Request>(
+    pub(crate) async fn run<R: Request>(
         &self,
         module: Arc<str>,
         request: &R,
@@ -108,11 +107,5 @@ impl Drop for Waiting<'_> {
 impl Drop for Runner {
     fn drop(&mut self) {
         self.stop();
-    }
-}
-
-impl fmt::Debug for Runner {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Runner").field("is_fit", &self.is_fit()).finish()
     }
 }

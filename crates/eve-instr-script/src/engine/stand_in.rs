@@ -6,7 +6,7 @@ use eve_instr_model::BoxError;
 use serde::{Serialize, de::DeserializeOwned};
 
 /// Stand-ins, by the name of the module that each replaces.
-pub type StandIns = Arc<BTreeMap<String, StandIn>>;
+pub(crate) type StandIns = Arc<BTreeMap<String, StandIn>>;
 
 type Answer = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>;
 
@@ -16,7 +16,7 @@ type Answer = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>;
 /// JSON, and an error as an exception. The function runs in the Tokio runtime of the calling turn.
 ///
 /// ```
-/// # use eve_instr_script::engine::StandIn;
+/// # use eve_instr_script::StandIn;
 /// let db = StandIn::new()
 ///     .function("planOf", async |(customer,): (String,)| Ok(format!("{customer}: gold")));
 /// ```

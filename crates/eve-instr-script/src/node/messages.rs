@@ -3,10 +3,11 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use eve_instr_node_apis::Observer;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Observer, engine::Fact, module::ModuleId};
+use crate::{engine::Fact, module::ModuleId};
 
 /// A message from Rust to Node.
 #[derive(Serialize)]
@@ -25,7 +26,7 @@ pub(super) enum Order<'a> {
 pub(super) enum Question {
     /// Returns the instance's configuration.
     Setup {},
-    /// A [`Query`](crate::engine::Query).
+    /// A `Query`.
     Ask(Box<RawValue>),
     /// Returns one field of a running job's session data.
     Fact { job: u32, name: Fact },
@@ -52,7 +53,7 @@ pub(super) enum Notice {
     Succeed(u32, Box<RawValue>),
     /// A job's [`Failure`](crate::engine::Failure).
     Fail(u32, Box<RawValue>),
-    /// A [`Wait`](crate::engine::Wait), which is answered by [`Order::Settle`] with this number.
+    /// A `Wait`, which is answered by [`Order::Settle`] with this number.
     Wait(u64, Box<RawValue>),
     /// A heartbeat. Writing it fails once the Rust process has gone.
     Pulse {},

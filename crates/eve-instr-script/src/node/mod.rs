@@ -18,8 +18,10 @@ use std::{
     sync::Arc,
 };
 
+use eve_instr_node_apis::Environment;
+
 use crate::{
-    Diagnostic, Environment,
+    diagnostic::Diagnostic,
     engine::{Engine, Instance, Setup},
 };
 
@@ -27,15 +29,14 @@ use crate::{
 const OLDEST: (u32, u32) = (20, 6);
 
 /// Runs all sessions of an agent in one process, as eve does.
-#[derive(Debug, Clone)]
-pub struct Node {
+pub(crate) struct Node {
     #[cfg_attr(not(unix), expect(dead_code, reason = "none is ever found"))]
     program: PathBuf,
 }
 
 impl Node {
     /// The first `node` on the `PATH` of `environment`, or else on that of this process.
-    pub fn find(environment: &Environment) -> Result<Self, Diagnostic> {
+    pub(crate) fn find(environment: &Environment) -> Result<Self, Diagnostic> {
         let (major, minor) = OLDEST;
         let refusal = |why: String| {
             let fix = format!("install Node {major}.{minor} or later, or use `--engine builtin`");

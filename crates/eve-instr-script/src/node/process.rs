@@ -27,8 +27,8 @@ use super::{
     messages::{self, Notice, Order, Question},
 };
 use crate::{
-    Via,
     engine::{Fact, Facts, Failure, Host, Instance, Job, Setup, block_on},
+    modules::Via,
 };
 
 /// The session data that is sent with each job. It is small, and a closure may read it after the

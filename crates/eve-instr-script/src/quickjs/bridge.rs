@@ -3,15 +3,18 @@
 use std::{fmt::Display, sync::Arc};
 
 use rquickjs::{
-    Coerced, Ctx, Exception, Function, Object, Promise, Result, Value, function::IntoJsFunc,
+    Coerced, Ctx, Exception, Function, Module, Object, Promise, Result, Value, function::IntoJsFunc,
 };
 use serde::{
     Deserialize,
     de::{IntoDeserializer, value},
 };
+use serde_json::json;
 
-use super::linker;
-use crate::engine::{Fact, Facts, Failure, Host, Limits};
+use crate::{
+    engine::{Fact, Facts, Failure, Host, Limits},
+    linking::{ENTRY, OWN},
+};
 
 /// The hidden global that holds the `native` object, where Rust can find it again.
 const NATIVE: &str = "__eveInstr";
@@ -68,12 +71,24 @@ pub(super) fn fact_reader<'js>(ctx: &Ctx<'js>, facts: Facts) -> Result<Function<
 fn paged_messages<'js>(ctx: &Ctx<'js>, facts: Facts) -> Result<Value<'js>> {
     let (native, count) = (native(ctx)?, facts.message_count());
     if !native.contains_key("paged")? {
-        linker::namespace(ctx, "./paged.js")?;
+        namespace(ctx, "./paged.js")?;
     }
     let read = Function::new(ctx.clone(), move |ctx: Ctx<'js>, start: usize, end: usize| {
         ctx.json_parse(facts.messages(start..end).map_err(|error| throw(&ctx, error))?)
     })?;
     native.get::<_, Function>("paged")?.call((count, PAGE, read))
+}
+
+/// Evaluates an ES module at once, and gives its exports.
+pub(super) fn namespace<'js>(ctx: &Ctx<'js>, specifier: &str) -> Result<Object<'js>> {
+    let source = format!("export * as all from {};", json!(specifier));
+    let (module, evaluation) = Module::declare(ctx.clone(), OWN, source)?.eval()?;
+    let waits = || {
+        let id = specifier.trim_start_matches(ENTRY);
+        Err(throw(ctx, format!("{id} has a top-level `await`, so `import` it")))
+    };
+    evaluation.result::<()>().unwrap_or_else(waits)?;
+    module.get("all")
 }
 
 /// An exception that no job caught.

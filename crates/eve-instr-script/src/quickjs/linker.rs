@@ -130,7 +130,9 @@ impl Linker {
         opened.set("format", json!(module.format).as_str())?;
         locate(&opened, &self.links.path(id))?;
         match module.format {
-            ModuleFormat::Esm => opened.set("value", namespace(ctx, &format!("{ENTRY}{id}"))?)?,
+            ModuleFormat::Esm => {
+                opened.set("value", bridge::namespace(ctx, &format!("{ENTRY}{id}"))?)?
+            }
             ModuleFormat::Json => opened.set("value", ctx.json_parse(&*module.code)?)?,
             ModuleFormat::Text => opened.set("value", &module.code)?,
             ModuleFormat::NodeEsm | ModuleFormat::NodeCommonJs => {
@@ -236,18 +238,6 @@ fn facade(ctx: &Ctx<'_>, mut import: Import) -> Result<String> {
         import.names.extend(names_of.call::<_, Vec<String>>((json!(import.target).to_string(),))?);
     }
     Ok(linking::facade(&import))
-}
-
-/// Evaluates an ES module at once, and gives its exports.
-pub(super) fn namespace<'js>(ctx: &Ctx<'js>, specifier: &str) -> Result<Object<'js>> {
-    let source = format!("export * as all from {};", json!(specifier));
-    let (module, evaluation) = Module::declare(ctx.clone(), OWN, source)?.eval()?;
-    let waits = || {
-        let id = specifier.trim_start_matches(ENTRY);
-        Err(bridge::throw(ctx, format!("{id} has a top-level `await`, so `import` it")))
-    };
-    evaluation.result::<()>().unwrap_or_else(waits)?;
-    module.get("all")
 }
 
 fn locate(meta: &Object<'_>, file: &Path) -> Result<()> {

@@ -6,12 +6,7 @@ use eve_instr_node_apis::{HostOptions, Output};
 use rquickjs::{AsyncContext, AsyncRuntime, Ctx, Function, JobError};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::{
-    bridge,
-    interrupt::Interrupt,
-    linker::{self, Linker},
-    rejections::Rejections,
-};
+use super::{bridge, interrupt::Interrupt, linker::Linker, rejections::Rejections};
 use crate::engine::{Failure, Host, Instance, Job, Setup, block_on};
 
 /// QuickJS cannot start with a smaller stack limit, and treats a larger one as no limit.
@@ -178,15 +173,15 @@ impl Worker {
         options.observer = observer.clone();
         eve_instr_node_apis::install(ctx, options)?;
         linker.define(&bridge::install(ctx, host, self.setup.limits)?)?;
-        let run: Function = linker::namespace(ctx, "./driver.js")?.get("run")?;
+        let run: Function = bridge::namespace(ctx, "./driver.js")?.get("run")?;
         if self.setup.is_reused {
             // Code that one session leaves running must not count as part of the next session's
             // job.
-            let current = linker::namespace(ctx, "./current.js")?;
+            let current = bridge::namespace(ctx, "./current.js")?;
             current.get::<_, Function>("followCalls")?.call::<_, ()>(())?;
         }
         if self.setup.pins.is_some() {
-            linker::namespace(ctx, "./pins.js")?;
+            bridge::namespace(ctx, "./pins.js")?;
         }
         loop {
             let next = poll_fn(|task| {

@@ -1,9 +1,13 @@
-//! Makes all that the compiler reads an input of the build, including what it does not find.
+//! Lets `eve-instr-script` read a project, and records each read as an input of the build.
 
-use std::{fs, io, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
-use eve_instr_script::compiler::Files;
+use eve_instr_script::{Environment, ProjectFiles};
 
+use super::environment::environment;
 use crate::{
     Diagnostic,
     inputs::Input,
@@ -11,9 +15,17 @@ use crate::{
     text::{decode_code, decode_text},
 };
 
-impl Files for Project {
+impl ProjectFiles for Project {
     fn root(&self) -> &Path {
         &self.root
+    }
+
+    fn stand_in_path(&self, name: &str) -> PathBuf {
+        self.agent.join(name)
+    }
+
+    fn environment(&self) -> Result<Environment, Diagnostic> {
+        environment(&self.root, &self.inputs.variables)
     }
 
     fn read_text(&self, path: &Path) -> Result<String, Diagnostic> {
@@ -29,7 +41,7 @@ impl Files for Project {
         decode_text(&fs::read(path)?).ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 
-    fn probing(&self, path: &Path) {
-        self.inputs.note(Input::Kind(path.into()));
+    fn track(&self, input: Input) {
+        self.inputs.note(input);
     }
 }

@@ -6,14 +6,14 @@ use eve_instr_model::{
         Capture, Document, DocumentBackend, FileMemory, Memory, MemoryProvider, MemorySlot, Record,
     },
 };
-use eve_instr_script::engine::requests::{
-    self, ReadDocument, Recall, ResolveMemoryScope, ResolveMemoryTools, WriteDocument,
-};
 
-use super::{dynamic::offered, script::Script};
+use super::{script::Script, tool::resolve_tools};
 use crate::{
-    code::in_process::InProcess,
-    manifest::{Backend, FileMemoryOptions, MemoryBody},
+    definitions::{Backend, FileMemoryOptions, MemoryBody},
+    engine::requests::{
+        self, ReadDocument, Recall, ResolveMemoryScope, ResolveMemoryTools, WriteDocument,
+    },
+    in_process::InProcess,
 };
 
 pub(super) fn slot(
@@ -66,7 +66,7 @@ impl MemoryProvider for ScriptProvider {
             _ if !self.body.offers_tools => Ok(Tools::new()),
             _ if self.body.parts.has_tools => {
                 let request = |offer| ResolveMemoryTools { memory: memory.into(), offer };
-                offered(&self.script, &self.body.version, context, request).await
+                resolve_tools(&self.script, &self.body.version, context, request).await
             }
             Some(file) => file.tools(memory, context).await,
             None => Ok(Tools::new()),

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 /// A document's content is its version. Clones share their documents.
 #[derive(Clone, Default)]
-pub(super) struct InProcess(Arc<Mutex<HashMap<String, String>>>);
+pub(crate) struct InProcess(Arc<Mutex<HashMap<String, String>>>);
 
 #[async_trait]
 impl DocumentBackend for InProcess {

@@ -1,6 +1,6 @@
 //! Modules that report when they start and finish loading, so that a build can name one that hangs.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use serde_json::json;
@@ -12,14 +12,14 @@ use crate::{
 
 /// Wraps a source of modules, so that each ES module calls
 /// [`Monitor::loading`](crate::engine::Monitor::loading).
-pub struct Traced {
+pub(crate) struct Traced {
     plain: Arc<dyn Modules>,
     traced: Mutex<BTreeMap<ModuleId, Arc<Module>>>,
 }
 
 impl Traced {
     /// Traces the modules of `plain`.
-    pub fn new(plain: Arc<dyn Modules>) -> Self {
+    pub(crate) fn new(plain: Arc<dyn Modules>) -> Self {
         Self { plain, traced: Mutex::default() }
     }
 
@@ -51,11 +51,5 @@ impl Modules for Traced {
 
     fn resolve(&self, importer: &str, specifier: &str, via: Via) -> Target {
         self.plain.resolve(importer, specifier, via)
-    }
-}
-
-impl fmt::Debug for Traced {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Traced").finish_non_exhaustive()
     }
 }

@@ -4,12 +4,12 @@
 //! reads something that differs, such as a variable that only production sets.
 
 use eve_instr_model::{JsonText, Scope, Settings};
-use eve_instr_script::engine::requests::{DescribedSettings, DescribedTool, Form};
 use serde_json::{Map, Value};
 
 use crate::{
-    Diagnostic,
-    manifest::{MemoryParts, SessionSettings, ToolBody},
+    definitions::{MemoryParts, SessionSettings, ToolBody},
+    diagnostic::Diagnostic,
+    engine::requests::{DescribedSettings, DescribedTool, Form},
 };
 
 /// The keywords of JSON Schema that accept or refuse nothing.
@@ -43,7 +43,7 @@ impl CurrentTool {
             return Self { conflict: conflict("the kind of definition"), ..Self::default() };
         };
         let has_response = current.has_response;
-        let now = ToolBody::described(&built.module, String::new(), String::new(), current);
+        let now = current.into_body(&built.module, String::new(), String::new());
         let (schema, built_schema) = (&now.spec.input_schema, &built.spec.input_schema);
         // A schema that cannot be converted here still validates each input itself.
         let has_other_schema = schema.as_str() != "null" && schema != built_schema;

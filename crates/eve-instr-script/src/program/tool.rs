@@ -5,19 +5,23 @@ use std::sync::Arc;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use eve_instr_model::{
     Approval, Attachment, BoxError, Context, Decision, JsonText, Permission, Tool, ToolCall,
-    ToolOutput, ToolSpec, async_trait,
-};
-use eve_instr_script::engine::{
-    Failure, Offer,
-    requests::{
-        Call, Execute, Executed, RedescribeTool, ReviewCall, ReviewDecision, Verdict, Whole,
-    },
+    ToolOutput, ToolSpec, Tools, async_trait,
 };
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{drift::CurrentTool, numbers::first_rounded, script::Script};
-use crate::{Diagnostic, manifest::ToolBody};
+use crate::{
+    definitions::ToolBody,
+    diagnostic::Diagnostic,
+    engine::{
+        Failure, Offer,
+        requests::{
+            Call, Execute, Executed, NamedTools, RedescribeTool, Request, ReviewCall,
+            ReviewDecision, Verdict, Whole,
+        },
+    },
+};
 
 pub(super) struct ScriptTool {
     script: Script,
@@ -32,6 +36,22 @@ pub(super) struct ScriptTool {
 struct Thrown {
     message: String,
     source: Option<BoxError>,
+}
+
+/// Sends the request that `request` makes from a new offer's number, and gives the resulting tools.
+pub(super) async fn resolve_tools<R: Request<Answer = NamedTools>>(
+    script: &Script,
+    version: &str,
+    context: Context,
+    request: impl FnOnce(u64) -> R,
+) -> Result<Tools, BoxError> {
+    let offer = Arc::new(Offer::reserve());
+    let tools = script.ask_for_offer(&request(offer.number()), context, &offer).await?;
+    let tools = tools.into_iter().map(|(name, tool)| {
+        let body = tool.into_body(&script.module, name, version.into());
+        Arc::new(ScriptTool::new(script.clone(), body, Some(offer.clone()))) as Arc<dyn Tool>
+    });
+    Ok(tools.collect())
 }
 
 impl ScriptTool {

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use eve_instr_model::Context;
-use eve_instr_script::engine::{
-    Failure, Offer, Pool, Setup,
-    requests::{DescribeInstruction, DescribeMemory, DescribeSettings, DescribeTool, Request},
-};
 use parking_lot::Mutex;
 
 use super::drift::{self, Recorded};
-use crate::Diagnostic;
+use crate::{
+    diagnostic::Diagnostic,
+    engine::{
+        Failure, Offer, Pool, Setup,
+        requests::{DescribeInstruction, DescribeMemory, DescribeSettings, DescribeTool, Request},
+    },
+};
 
 #[derive(Clone)]
 pub(super) struct Script {

@@ -2,13 +2,11 @@
 
 use std::{collections::BTreeSet, path::Path, sync::Arc};
 
-use eve_instr_script::{Observer, engine::Monitor};
+use eve_instr_node_apis::Observer;
 use parking_lot::Mutex;
 
 use crate::{
-    Diagnostic,
-    inputs::{Input, Inputs},
-    manifest::ModuleId,
+    diagnostic::Diagnostic, engine::Monitor, input::Input, module::ModuleId, project::ProjectFiles,
 };
 
 /// What code has read whose value may be different where the agent runs.
@@ -39,7 +37,7 @@ pub(super) const UNSEEN: &str = "what another program or an addon gave";
 
 /// Makes what modules read an input of the build, and remembers what no input can stand for.
 pub(super) struct Recorder {
-    inputs: Arc<Inputs>,
+    project: Arc<dyn ProjectFiles>,
     pub(super) reads: Mutex<Reads>,
     /// The modules that have started and not finished, the latest last.
     pub(super) loading: Mutex<Vec<ModuleId>>,
@@ -50,9 +48,16 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub(super) fn new(inputs: Arc<Inputs>) -> Self {
+    pub(super) fn new(project: Arc<dyn ProjectFiles>) -> Self {
         let (reads, loading, refusals, caught) = Default::default();
-        Self { inputs, reads, loading, refusals, caught }
+        Self { project, reads, loading, refusals, caught }
+    }
+
+    /// Forgets what was recorded for the previous definition.
+    pub(super) fn start_definition(&self) {
+        *self.reads.lock() = Reads::default();
+        *self.caught.lock() = None;
+        self.loading.lock().clear();
     }
 }
 
@@ -80,15 +85,15 @@ impl Monitor for Recorder {
 
 impl Observer for Recorder {
     fn file_read(&self, path: &Path) {
-        self.inputs.note(Input::Content(path.into()));
+        self.project.track(Input::Content(path.into()));
     }
 
     fn path_probed(&self, path: &Path) {
-        path.ancestors().for_each(|step| self.inputs.note(Input::Kind(step.into())));
+        path.ancestors().for_each(|step| self.project.track(Input::Kind(step.into())));
     }
 
     fn directory_listed(&self, path: &Path) {
-        self.inputs.note(Input::Listing(path.into()));
+        self.project.track(Input::Listing(path.into()));
     }
 
     fn variable_read(&self, name: &str) {
@@ -102,11 +107,11 @@ impl Observer for Recorder {
     }
 
     fn setting_read(&self, name: &str) {
-        self.inputs.note(Input::Variable(name.into()));
+        self.project.track(Input::Variable(name.into()));
     }
 
     fn variables_listed(&self) {
-        self.inputs.note(Input::VariableNames);
+        self.project.track(Input::VariableNames);
     }
 
     fn network_used(&self) {

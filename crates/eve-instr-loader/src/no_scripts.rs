@@ -1,0 +1,86 @@
+//! Replaces `scripts/` without the `typescript` feature, and refuses every module.
+
+use std::path::Path;
+
+use eve_instr_model::{Digest, Settings};
+use eve_instr_script::definitions::{BuildReport, Checked, ToolFile};
+
+use crate::{
+    Diagnostic, EngineKind,
+    linked::{LinkOptions, Linked},
+    manifest::{InstructionBody, Manifest, MemoryBody, SessionSettings, SkillBody},
+    project::Project,
+};
+
+#[derive(Clone, Default)]
+pub(crate) struct Engines {
+    pub(crate) engine: Option<EngineKind>,
+}
+
+impl Engines {
+    pub(crate) fn cache_key(&self) -> Option<String> {
+        Some(String::new())
+    }
+
+    pub(crate) fn time_limits(&self) -> String {
+        String::new()
+    }
+}
+
+pub(crate) struct Evaluator(Project);
+
+impl Evaluator {
+    pub(crate) fn instruction(&mut self, path: &Path) -> Checked<InstructionBody> {
+        self.refuse(path)
+    }
+
+    pub(crate) fn skill(&mut self, path: &Path, _: &str) -> Checked<SkillBody> {
+        self.refuse(path)
+    }
+
+    pub(crate) fn settings(&mut self, path: &Path) -> Checked<(Settings, Option<SessionSettings>)> {
+        self.refuse(path)
+    }
+
+    pub(crate) fn memory(&mut self, path: &Path, _: &str, _: bool) -> Checked<MemoryBody> {
+        self.refuse(path)
+    }
+
+    pub(crate) fn tool(&mut self, path: &Path, _: &str) -> Checked<ToolFile> {
+        self.refuse(path)
+    }
+
+    pub(crate) fn finish(self) -> BuildReport {
+        BuildReport::default()
+    }
+
+    fn refuse<T>(&self, path: &Path) -> Checked<T> {
+        Err(vec![no_engine(&self.0.name_of(path))])
+    }
+}
+
+pub(crate) fn evaluator(
+    _: &Engines,
+    project: &Project,
+    _: EngineKind,
+) -> Result<Evaluator, Diagnostic> {
+    Ok(Evaluator(project.clone()))
+}
+
+pub(crate) fn link(
+    _: &Engines,
+    manifest: &Manifest,
+    _: LinkOptions<'_>,
+) -> Result<Linked, Diagnostic> {
+    Err(no_engine(manifest.modules.keys().next().map_or("", String::as_str)))
+}
+
+pub(crate) fn precompile(_: &Engines, _: &Project, _: &Manifest, _: Digest) -> Option<Vec<u8>> {
+    None
+}
+
+fn no_engine(file: &str) -> Diagnostic {
+    Diagnostic::new(file, "is a module, and this program was built with no JavaScript engine")
+        .fix("turn on the `typescript` feature of eve-instr-loader")
+        .unsupported()
+}

@@ -1,0 +1,122 @@
+//! Turns a manifest's modules into the resolvers and tools of an agent.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use eve_instr_model::{Agent, Context, Digest, Resolver};
+use eve_instr_script::{Engines, Program};
+use parking_lot::Mutex;
+
+use crate::{
+    Diagnostic, Note, cache,
+    linked::{LinkOptions, Linked},
+    manifest::{Entry, InstructionBody, Manifest, SkillBody},
+    markdown,
+    project::Project,
+    warnings::Warnings,
+};
+
+/// A warning can quote a caller's input, so the number of distinct ones needs a bound.
+const MOST_WARNINGS: usize = 4096;
+
+pub(crate) fn link(
+    engines: &Engines,
+    manifest: &Manifest,
+    options: LinkOptions<'_>,
+) -> Result<Linked, Diagnostic> {
+    let project = Arc::new(Project::open(options.root.into(), options.variables.clone()));
+    let warn = once_each(options.warnings.clone(), options.notes);
+    let mut program = Program::new(engines, project, &manifest.modules, manifest.engine, warn)?;
+    // A build from the sources has just checked that its inputs are unchanged.
+    program.checks_drift = options.is_from_file;
+    if let Some(stamp) = options.bytecode_stamp
+        && let Some(bytecode) = cache::read_bytecode(options.root)
+    {
+        program.restore_bytecode(&bytecode, stamp);
+    }
+    program.preload(modules_of_every_turn(manifest));
+
+    let mut agent = Agent::builder().gate(program.gate());
+    for Entry { source, body } in &manifest.skills {
+        if let SkillBody::Dynamic { module, name } = body {
+            let skills = program.skills(module, name);
+            agent = agent.dynamic_skills(source.clone(), async move |context: Context| {
+                Ok(skills
+                    .resolve(context)
+                    .await?
+                    .into_iter()
+                    .map(markdown::without_header)
+                    .collect())
+            });
+        }
+    }
+    for Entry { body, .. } in &manifest.tools {
+        agent = agent.tool(program.tool(body));
+    }
+    for Entry { source, body } in &manifest.dynamic_tools {
+        agent = agent.tools_from(program.dynamic_tools(source, body));
+    }
+    for Entry { source, body } in &manifest.memory {
+        agent = agent.memory(program.memory(source, body));
+    }
+    if let Some(Entry { source, body }) = &manifest.session_settings {
+        let (model, is_limit_reached) = program.settings(source, &manifest.settings, body);
+        if !body.model_scopes.is_empty() {
+            agent = agent.model_from(model);
+        }
+        if body.limits.has_function {
+            agent = agent.usage_limit(is_limit_reached);
+        }
+    }
+    let instructions = manifest.instructions.iter().filter_map(|Entry { source, body }| {
+        let InstructionBody::Dynamic { module, scopes } = body else { return None };
+        Some((source.clone(), program.instruction(source, module, scopes)))
+    });
+    Ok(Linked { agent, instructions: instructions.collect() })
+}
+
+/// The bytecode of the modules that every turn runs, if there are any, for a later process.
+pub(crate) fn precompile(
+    engines: &Engines,
+    project: &Project,
+    manifest: &Manifest,
+    stamp: Digest,
+) -> Option<Vec<u8>> {
+    let entries = modules_of_every_turn(manifest);
+    if entries.is_empty() || !manifest.engine.is_builtin() {
+        return None;
+    }
+    let project = Arc::new(project.clone());
+    let program = Program::new(engines, project, &manifest.modules, manifest.engine, drop).ok()?;
+    Some(program.save_bytecode(entries, stamp))
+}
+
+/// The definitions that every turn runs. Few turns run anything else.
+fn modules_of_every_turn(manifest: &Manifest) -> Vec<Arc<str>> {
+    let instructions = manifest.instructions.iter().filter_map(|entry| match &entry.body {
+        InstructionBody::Dynamic { module, .. } => Some(module),
+        InstructionBody::Static(_) => None,
+    });
+    let skills = manifest.skills.iter().filter_map(|entry| match &entry.body {
+        SkillBody::Dynamic { module, .. } => Some(module),
+        SkillBody::Static(_) => None,
+    });
+    let modules = (instructions.chain(skills))
+        .chain(manifest.dynamic_tools.iter().map(|entry| &entry.body.module))
+        .chain(manifest.memory.iter().map(|entry| &entry.body.module))
+        .chain(manifest.session_settings.iter().map(|entry| &entry.body.module));
+    modules.filter(|id| manifest.modules.contains_key(*id)).map(|id| id.as_str().into()).collect()
+}
+
+/// Reports each warning once for an agent, however many sessions cause it, and none of `notes`.
+fn once_each(warnings: Warnings, notes: &[Note]) -> impl Fn(Diagnostic) + Send + Sync + use<> {
+    let key = |problem: &Diagnostic| (problem.file.clone(), problem.message.clone());
+    let reported = Mutex::new(notes.iter().map(Note::diagnostic).map(key).collect::<BTreeSet<_>>());
+    move |warning| {
+        let mut reported = reported.lock();
+        let is_new = reported.len() < MOST_WARNINGS && reported.insert(key(&warning));
+        drop(reported);
+        if is_new {
+            warnings.report(&warning);
+        }
+    }
+}

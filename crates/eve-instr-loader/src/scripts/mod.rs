@@ -1,0 +1,28 @@
+//! Connects a project and its manifest to `eve-instr-script`, which builds and runs modules.
+
+mod environment;
+mod link;
+mod project_files;
+
+use std::sync::Arc;
+
+pub(crate) use environment::environment;
+use eve_instr_script::Input;
+pub(crate) use eve_instr_script::{Engines, Evaluator};
+pub(crate) use link::{link, precompile};
+
+use crate::{Diagnostic, EngineKind, project::Project};
+
+/// The evaluator for one build of `project`.
+pub(crate) fn evaluator(
+    engines: &Engines,
+    project: &Project,
+    kind: EngineKind,
+) -> Result<Evaluator, Diagnostic> {
+    // The `.env` files hold the model's key, so they are inputs even if no module reads them.
+    project.inputs.note(Input::Variable(environment::MODE.into()));
+    for file in environment::env_files(&project.root, &project.inputs.variables) {
+        project.inputs.note(Input::Content(file));
+    }
+    Evaluator::new(engines, Arc::new(project.clone()), kind)
+}

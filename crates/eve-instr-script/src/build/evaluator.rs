@@ -1,0 +1,317 @@
+//! Asks an engine what each module defines, and checks the response.
+
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
+
+use eve_instr_model::{Hasher, Schema, Settings, ToolSpec};
+use serde_json::Value;
+
+use super::{
+    frozen::FrozenReads,
+    recorder::{NETWORK, Recorder, UNSEEN},
+    traced::Traced,
+};
+use crate::{
+    compiler::Sources,
+    definitions::{
+        BuildReport, Checked, DynamicToolsBody, InstructionBody, MemoryBody, SessionSettings,
+        SkillBody, ToolBody, ToolFile, UsageLimits,
+    },
+    diagnostic::{Diagnostic, Note},
+    engine::{
+        Engine, Failure, Runner, block_on,
+        requests::{
+            DescribeInstruction, DescribeMemory, DescribeSettings, DescribeSkill, DescribeTool,
+            Described, Form, Request,
+        },
+    },
+    engines::{Engines, find_engine},
+    module::{EngineKind, ModuleId, Target},
+    paths::relative_path,
+    project::ProjectFiles,
+};
+
+/// Evaluates the modules of one build. They run in one instance, in order, so each runs once.
+///
+/// Each method takes the `path` of a definition's file, and gives the definition or its problems.
+pub struct Evaluator {
+    project: Arc<dyn ProjectFiles>,
+    options: Engines,
+    kind: EngineKind,
+    engine: Arc<dyn Engine>,
+    sources: OnceLock<Arc<Sources>>,
+    recorder: Arc<Recorder>,
+    runner: Option<Runner>,
+    /// The modules that sessions will run.
+    entries: Vec<ModuleId>,
+    frozen: FrozenReads,
+    /// The modules that timed out. Their other importers fail without running.
+    timed_out: BTreeMap<ModuleId, Failure>,
+    report: BuildReport,
+}
+
+impl Evaluator {
+    /// An evaluator on the engine `kind`. No instance starts until there is a module to run.
+    pub fn new(
+        options: &Engines,
+        project: Arc<dyn ProjectFiles>,
+        kind: EngineKind,
+    ) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            engine: find_engine(kind, &*project)?,
+            recorder: Arc::new(Recorder::new(project.clone())),
+            project,
+            options: options.clone(),
+            kind,
+            sources: OnceLock::new(),
+            runner: None,
+            entries: Vec::new(),
+            frozen: FrozenReads::default(),
+            timed_out: BTreeMap::new(),
+            report: BuildReport::default(),
+        })
+    }
+
+    /// Evaluates an instruction.
+    pub fn instruction(&mut self, path: &Path) -> Checked<InstructionBody> {
+        Ok(match self.describe(DescribeInstruction {}, path)? {
+            (_, Form::Static(text)) => {
+                self.freeze_text(path);
+                InstructionBody::Static(text.into())
+            }
+            (module, Form::Dynamic(scopes)) => {
+                self.entries.push(module.clone());
+                InstructionBody::Dynamic { module, scopes }
+            }
+        })
+    }
+
+    /// Evaluates the skill called `name`.
+    pub fn skill(&mut self, path: &Path, name: &str) -> Checked<SkillBody> {
+        Ok(match self.describe(DescribeSkill { name: name.into() }, path)? {
+            (_, Form::Static(skill)) => {
+                self.freeze_text(path);
+                SkillBody::Static(skill)
+            }
+            (module, Form::Dynamic(_)) => {
+                self.entries.push(module.clone());
+                SkillBody::Dynamic { module, name: name.into() }
+            }
+        })
+    }
+
+    /// Evaluates `agent.ts`, and gives its fixed settings and any that apply in sessions.
+    pub fn settings(&mut self, path: &Path) -> Checked<(Settings, Option<SessionSettings>)> {
+        let (module, described) = self.describe(DescribeSettings {}, path)?;
+        let (model_scopes, limits) = (described.model_scopes, described.limits);
+        if model_scopes.is_empty() {
+            self.freeze_text(path);
+        } else {
+            self.freeze_variables(path);
+        }
+        if let Some(why) = described.unusable_model {
+            let fix = "name the model as text, as in `model: \"anthropic/claude-sonnet-5\"`, \
+                       or choose it when you run the agent";
+            self.report.notes.push(Note::Failed(self.problem(path, why).fix(fix)));
+        }
+        let has_code = !model_scopes.is_empty() || limits.has_function;
+        if has_code {
+            self.entries.push(module.clone());
+        }
+        let applies = has_code || limits != UsageLimits::default();
+        Ok((
+            described.settings,
+            applies.then_some(SessionSettings { module, model_scopes, limits }),
+        ))
+    }
+
+    /// Evaluates the memory slot called `name`.
+    pub fn memory(&mut self, path: &Path, name: &str, offers_tools: bool) -> Checked<MemoryBody> {
+        let is_legal = |name: &str| ToolSpec::new(name, "", Value::Null).validate().is_ok();
+        if !is_legal(name) {
+            let problem = self.problem(path, "cannot name a memory slot");
+            return Err(vec![problem.fix("use only ASCII letters, digits, `_` and `-`")]);
+        }
+        let (module, parts) = self.describe(DescribeMemory {}, path)?;
+        // A provider's own tools are not known yet, and their names have at least one letter.
+        let longest_tool = match parts.file {
+            _ if parts.has_tools => Some("x"),
+            Some(_) => Some("remove_memory"),
+            None => None,
+        };
+        if offers_tools && longest_tool.is_some_and(|tool| !is_legal(&format!("{name}__{tool}"))) {
+            let message = format!("names a memory slot whose tools cannot be called `{name}__…`");
+            let fix = "rename it: a tool's name has at most 64 characters, and `eve__` is reserved";
+            return Err(vec![self.problem(path, message).fix(fix)]);
+        }
+        self.freeze_variables(path);
+        let version = self.sources().source_digest(&module).to_string();
+        self.sources().keep_schema_converter(&module);
+        self.entries.push(module.clone());
+        Ok(MemoryBody { module, name: name.into(), version, offers_tools, parts })
+    }
+
+    /// Evaluates the tool called `name`.
+    pub fn tool(&mut self, path: &Path, name: &str) -> Checked<ToolFile> {
+        let (module, form) = self.describe(DescribeTool {}, path)?;
+        if !matches!(form, Some(Form::Dynamic(_))) {
+            self.freeze_variables(path);
+        }
+        let Some(form) = form else { return Ok(ToolFile::Disabled) };
+        let (name, version) = (name.into(), self.sources().source_digest(&module).to_string());
+        let file = match form {
+            Form::Dynamic(scopes) => {
+                self.sources().keep_schema_converter(&module);
+                let module = module.clone();
+                ToolFile::Dynamic(DynamicToolsBody { module, name, scopes, version })
+            }
+            Form::Static(tool) => {
+                let mut body = tool.into_body(&module, name, version);
+                self.check_tool(&body).map_err(|why| [self.problem(path, why)])?;
+                let mut compiled = Hasher::default();
+                for (id, module) in self.sources().graph(&module) {
+                    compiled.field(id).field(&module.code);
+                }
+                body.format_1_version = Some(compiled.finish().to_string());
+                ToolFile::Static(body)
+            }
+        };
+        self.entries.push(module);
+        Ok(file)
+    }
+
+    /// Ends the build, and gives the code that sessions need.
+    pub fn finish(mut self) -> BuildReport {
+        if let Some(sources) = self.sources.get() {
+            self.report.modules = sources.pruned_graph(&self.entries);
+            let environment = self.project.environment();
+            self.report.frozen_variables =
+                environment.map(|it| self.frozen.variable_warnings(&it)).unwrap_or_default();
+        }
+        for name in self.options.stand_ins.keys() {
+            if !self.sources().reach(&Target::StandIn(name.clone())) {
+                let fix = "name a package, or a file by its path from the agent folder";
+                let problem = Diagnostic::new(name, "has a stand-in, but no module imports it");
+                self.report.notes.push(Note::Failed(problem.fix(fix)));
+            }
+        }
+        self.report.notes.extend(self.recorder.refusals.lock().drain(..).map(Note::Failed));
+        self.report
+    }
+
+    fn check_tool(&self, body: &ToolBody) -> Result<(), String> {
+        body.spec.validate().map_err(|error| error.to_string())?;
+        if !body.checks_input {
+            Schema::compile(&body.spec.input_schema)
+                .map_err(|why| format!("`inputSchema` is not a JSON Schema: {why}"))?;
+        }
+        Ok(())
+    }
+
+    fn problem(&self, path: &Path, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(relative_path(self.project.root(), path), message)
+    }
+
+    fn freeze_variables(&mut self, path: &Path) {
+        self.frozen.freeze_variables(&relative_path(self.project.root(), path));
+    }
+
+    fn freeze_text(&mut self, path: &Path) {
+        self.freeze_variables(path);
+        let warning = self.frozen.volatile_warning(&relative_path(self.project.root(), path));
+        self.report.notes.extend(warning.map(Note::Frozen));
+    }
+
+    fn sources(&self) -> &Arc<Sources> {
+        self.sources.get_or_init(|| {
+            let names = self.options.stand_ins.keys();
+            let stand_ins = names.map(|name| (name.clone(), self.project.stand_in_path(name)));
+            Arc::new(Sources::new(self.project.clone(), stand_ins.collect(), self.kind))
+        })
+    }
+
+    fn traced(&self) -> Traced {
+        Traced::new(self.sources().clone())
+    }
+
+    fn describe<T>(
+        &mut self,
+        request: impl Request<Answer = Described<T>>,
+        path: &Path,
+    ) -> Checked<(ModuleId, T)> {
+        let id = self.sources().entry(path);
+        let modules = self.sources().check(&id)?;
+        let response = match modules.iter().find_map(|module| self.timed_out.get(module)) {
+            Some(failure) => Err(failure.clone()),
+            None => {
+                let runner = match self.runner.take().filter(Runner::is_fit) {
+                    Some(runner) => runner,
+                    None => self.start(&id).map_err(|problem| [problem])?,
+                };
+                let response = self.run(&runner, &id, &request);
+                self.runner = Some(runner);
+                self.frozen.record(modules, self.recorder.reads.lock().clone());
+                // No input can track what another program read, so the build must not be cached.
+                self.report.may_recover |= self.frozen.depends_on(UNSEEN);
+                response.map_err(|failure| self.record_failure(failure))
+            }
+        };
+        let Described { definition, unused } =
+            response.map_err(|failure| [failure.locate(&id, &self.traced())])?;
+        for field in unused {
+            let message = format!("sets `{field}`, which eve-instr does not use");
+            self.report.notes.push(Note::Unsupported(self.problem(path, message)));
+        }
+        Ok((id, definition))
+    }
+
+    fn start(&self, module: &str) -> Result<Runner, Diagnostic> {
+        let (sources, recorder) = (Arc::new(self.traced()), self.recorder.clone());
+        let mut setup = self.options.setup(sources, &*self.project, recorder)?;
+        setup.observer = Some(self.recorder.clone());
+        Runner::start(&*self.engine, Arc::new(setup))
+            .map_err(|failure| Diagnostic::new(module, failure.message))
+    }
+
+    fn run<R: Request>(
+        &self,
+        runner: &Runner,
+        id: &str,
+        request: &R,
+    ) -> Result<R::Answer, Failure> {
+        self.recorder.start_definition();
+        let allowed = self.options.limits.module_deadline;
+        let deadline = Instant::now().checked_add(allowed);
+        block_on(runner.run(id.into(), request, None), deadline).unwrap_or_else(|| {
+            let mut failure = Failure::new(format!("did not finish loading within {allowed:?}"));
+            let fix =
+                "look for an `await` that gets no answer, or build again if the machine was busy";
+            (failure.fix, failure.is_late) = (Some(fix.into()), true);
+            Err(failure.blaming(self.recorder.loading.lock().last().map(|id| id.as_str().into())))
+        })
+    }
+
+    /// Records whether `failure` may be cached, and gives it back with any hint.
+    fn record_failure(&mut self, mut failure: Failure) -> Failure {
+        // A package may catch a refusal, such as that of its addon, and throw an error of its own.
+        if failure.fix.is_none() && !failure.is_unsupported {
+            let caught = self.recorder.caught.lock().take();
+            failure.fix = caught.map(|refusal| format!("before that, {refusal}"));
+        }
+        // An endless loop both times out and poisons its instance. A failure that does only one of
+        // the two, such as a missed deadline or a lack of memory, may depend on the machine.
+        let depends_on_machine = failure.spoils_instance != failure.is_late;
+        self.report.may_recover |= depends_on_machine || self.frozen.depends_on(NETWORK);
+        self.report.was_late |= failure.is_late;
+        if failure.is_late
+            && let Some(module) = self.recorder.loading.lock().pop()
+        {
+            self.timed_out.insert(module, failure.clone());
+        }
+        failure
+    }
+}

@@ -1,0 +1,121 @@
+//! Which engine runs modules, and with what options.
+
+use std::sync::Arc;
+
+use crate::{
+    diagnostic::Diagnostic,
+    engine::{Engine, Limits, Monitor, Pins, Pool, Setup, StandIn, StandIns},
+    in_process::InProcess,
+    module::EngineKind,
+    modules::Modules,
+    node::Node,
+    project::ProjectFiles,
+    quickjs::QuickJs,
+};
+
+/// The options for running modules. Clones share one pool of the built-in engine's instances.
+#[derive(Clone)]
+pub struct Engines {
+    /// The engine that overrides the project's own choice.
+    pub engine: Option<EngineKind>,
+    pub(crate) limits: Limits,
+    reuses_instances: bool,
+    pub(crate) stand_ins: StandIns,
+    pins: Option<Pins>,
+    /// The documents of `inMemory()`, which outlast a deployment.
+    pub(crate) in_process: InProcess,
+    pub(crate) builtin_pool: Arc<Pool>,
+}
+
+impl Default for Engines {
+    fn default() -> Self {
+        let (limits, stand_ins, in_process) = Default::default();
+        let builtin_pool = Pool::new(Arc::new(QuickJs), &limits, false);
+        Self {
+            engine: None,
+            limits,
+            reuses_instances: false,
+            stand_ins,
+            pins: None,
+            in_process,
+            builtin_pool,
+        }
+    }
+}
+
+impl Engines {
+    /// Sets the bounds on the agent's code.
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+        self.replace_pool();
+    }
+
+    /// Sets whether a built-in instance goes to another session of its tenant after a turn.
+    pub fn set_reuse(&mut self, reuses: bool) {
+        self.reuses_instances = reuses;
+        self.replace_pool();
+    }
+
+    /// Fixes the clock, random values and the network, and starts with an empty `inMemory()`.
+    pub fn set_pins(&mut self, pins: Pins) {
+        (self.pins, self.in_process) = (Some(pins), InProcess::default());
+    }
+
+    /// Replaces the package or the file `module` with Rust functions.
+    pub fn add_stand_in(&mut self, module: String, stand_in: StandIn) {
+        Arc::make_mut(&mut self.stand_ins).insert(module, stand_in);
+    }
+
+    /// The options that can change what a build gives, as text. A build with pins must not be
+    /// cached, so it has no key.
+    pub fn cache_key(&self) -> Option<String> {
+        let Self { engine, limits: Limits { memory_bytes, stack_bytes, .. }, stand_ins, .. } = self;
+        self.pins
+            .is_none()
+            .then(|| format!("{engine:?} {memory_bytes} {stack_bytes} {stand_ins:?}"))
+    }
+
+    /// The options that can change only a build in which a module timed out, as text.
+    pub fn time_limits(&self) -> String {
+        format!("{:?} {:?}", self.limits.module_deadline, self.limits.busy_time)
+    }
+
+    fn replace_pool(&mut self) {
+        self.builtin_pool = Pool::new(Arc::new(QuickJs), &self.limits, self.reuses_instances);
+    }
+
+    pub(crate) fn setup(
+        &self,
+        modules: Arc<dyn Modules>,
+        project: &dyn ProjectFiles,
+        monitor: Arc<dyn Monitor>,
+    ) -> Result<Setup, Diagnostic> {
+        let mut environment = project.environment()?;
+        if self.pins.is_some() {
+            environment.set("TZ", "UTC");
+            environment.set("LC_ALL", "en_US.UTF-8");
+        }
+        Ok(Setup {
+            modules,
+            root: project.root().into(),
+            environment,
+            monitor,
+            stand_ins: self.stand_ins.clone(),
+            limits: self.limits,
+            observer: None,
+            pins: self.pins.clone(),
+            is_reused: self.reuses_instances,
+        })
+    }
+}
+
+/// The engine of this `kind`, or why it is not available.
+pub(crate) fn find_engine(
+    kind: EngineKind,
+    project: &dyn ProjectFiles,
+) -> Result<Arc<dyn Engine>, Diagnostic> {
+    Ok(match kind {
+        EngineKind::Node => Arc::new(Node::find(&project.environment()?)?),
+        EngineKind::Builtin => Arc::new(QuickJs),
+    })
+}

@@ -1,0 +1,203 @@
+//! A manifest's code, as the resolvers and tools of an agent.
+
+mod drift;
+mod memory;
+mod numbers;
+mod script;
+mod tool;
+
+use std::sync::Arc;
+
+use eve_instr_model::{
+    BoxError, Context, Digest, Dynamic, Instruction, ModelSelection, ResolverFn, Scope, Settings,
+    Skill, Source, Tool, Tools, host::TurnGate, memory::MemorySlot,
+};
+use parking_lot::Mutex;
+
+use self::{drift::Recorded, script::Script, tool::ScriptTool};
+use crate::{
+    compiler::{Sources, with_installed_packages},
+    definitions::{DynamicToolsBody, MemoryBody, SessionSettings, ToolBody},
+    diagnostic::Diagnostic,
+    engine::{
+        Pool, Setup,
+        requests::{CheckUsage, ResolveInstruction, ResolveModel, ResolveSkills, ResolveTools},
+    },
+    engines::{Engines, find_engine},
+    in_process::InProcess,
+    module::{EngineKind, ModuleGraph, Target},
+    project::ProjectFiles,
+    quickjs,
+};
+
+/// The code of one agent. Each resolver or tool that it gives runs in the calling session's instance.
+pub struct Program {
+    modules: Arc<ModuleGraph>,
+    setup: Arc<Setup>,
+    pool: Arc<Pool>,
+    in_process: InProcess,
+    /// Whether to warn if a dynamic definition, a memory slot or `agent.ts` differs from the
+    /// build's. This costs one request for each. Tools are always compared.
+    pub checks_drift: bool,
+}
+
+impl Program {
+    /// Links `modules`, which were built for the engine `built_for`. `warn` is called on any thread
+    /// with each problem that fails no call, and may get the same problem many times.
+    pub fn new(
+        options: &Engines,
+        project: Arc<dyn ProjectFiles>,
+        modules: &ModuleGraph,
+        built_for: EngineKind,
+        warn: impl Fn(Diagnostic) + Send + Sync + 'static,
+    ) -> Result<Self, Diagnostic> {
+        let pool = match options.engine.unwrap_or(built_for) {
+            EngineKind::Builtin if built_for.is_builtin() => options.builtin_pool.clone(),
+            EngineKind::Builtin => {
+                let problem = Diagnostic::new("the manifest", "was built for Node");
+                return Err(problem.fix("use `--engine node`, or build the agent again"));
+            }
+            // Each agent has a process of its own.
+            kind => Pool::new(find_engine(kind, &*project)?, &options.limits, false),
+        };
+        check_stand_ins(modules, options)?;
+        let modules = Arc::new(if built_for.is_builtin() {
+            modules.clone()
+        } else {
+            with_installed_packages(modules, &Sources::new(project.clone(), Vec::new(), built_for))
+        });
+        let setup = Arc::new(options.setup(modules.clone(), &*project, Arc::new(warn))?);
+        Ok(Self {
+            modules,
+            setup,
+            pool,
+            in_process: options.in_process.clone(),
+            checks_drift: false,
+        })
+    }
+
+    /// Starts the first session's instance now, and has it compile the definitions `entries`.
+    pub fn preload(&self, entries: Vec<Arc<str>>) {
+        self.pool.start_ahead(&self.setup, entries);
+    }
+
+    /// Compiles the definitions `entries` for the built-in engine, and runs none of them. A later
+    /// process can give the bytes to [`Self::restore_bytecode`].
+    ///
+    /// `stamp` must be a digest of the modules and of eve-instr's own code. The engine trusts
+    /// bytecode, so keep the bytes where only someone who may run code as this user can write.
+    pub fn save_bytecode(&self, entries: Vec<Arc<str>>, stamp: Digest) -> Vec<u8> {
+        quickjs::save_bytecode(self.setup.clone(), &self.modules, entries, stamp.as_ref())
+    }
+
+    /// Spares sessions the parsing of modules. Bytes that were not saved under `stamp` are ignored.
+    pub fn restore_bytecode(&self, bytes: &[u8], stamp: Digest) {
+        quickjs::restore_bytecode(&self.modules, bytes, stamp.as_ref());
+    }
+
+    /// The gate that makes a turn wait for an instance before its deadlines start.
+    pub fn gate(&self) -> impl TurnGate + use<> {
+        self.pool.gate()
+    }
+
+    /// The dynamic instruction in `module`.
+    pub fn instruction(
+        &self,
+        source: &Source,
+        module: &str,
+        scopes: &[Scope],
+    ) -> Dynamic<Option<Instruction>> {
+        let script = self.script(module, Some(Recorded::Instruction(scopes.into())));
+        at_scopes(source, scopes, move |scope, context| async move {
+            Ok(script.ask(&ResolveInstruction { scope }, context).await?.map(Into::into))
+        })
+    }
+
+    /// The dynamic skills in `module`. If the module gives just one skill, that is called `name`.
+    pub fn skills(&self, module: &str, name: &str) -> impl ResolverFn<Vec<Skill>> + use<> {
+        let (script, name) = (self.script(module, None), name.to_owned());
+        async move |context: Context| {
+            Ok::<_, BoxError>(script.ask(&ResolveSkills { name }, context).await?)
+        }
+    }
+
+    /// A static tool.
+    pub fn tool(&self, body: &ToolBody) -> impl Tool + use<> {
+        ScriptTool::new(self.script(&body.module, None), body.clone(), None)
+    }
+
+    /// A definition that gives tools in sessions.
+    pub fn dynamic_tools(&self, source: &Source, body: &DynamicToolsBody) -> Dynamic<Tools> {
+        let DynamicToolsBody { module, name, scopes, version } = body.clone();
+        let script = self.script(&module, Some(Recorded::Tools(scopes)));
+        at_scopes(source, &body.scopes, move |scope, context| async move {
+            let request = |offer| ResolveTools { scope, name, offer };
+            tool::resolve_tools(&script, &version, context, request).await
+        })
+    }
+
+    /// A memory slot.
+    pub fn memory(&self, source: &Source, body: &MemoryBody) -> MemorySlot {
+        let script = self.script(&body.module, Some(Recorded::Memory(body.parts.clone())));
+        memory::slot(script, source, body, &self.in_process)
+    }
+
+    /// The code of `agent.ts`: its dynamic model, and its check of usage limits. `settings` are the
+    /// fixed ones from the same file.
+    pub fn settings(
+        &self,
+        source: &Source,
+        settings: &Settings,
+        body: &SessionSettings,
+    ) -> (Dynamic<Option<ModelSelection>>, impl ResolverFn<bool> + use<>) {
+        let recorded = Recorded::Settings(settings.clone().into(), body.clone());
+        let (script, limits) = (self.script(&body.module, Some(recorded)), body.limits);
+        let for_usage = script.clone();
+        let model = at_scopes(source, &body.model_scopes, move |scope, context| async move {
+            Ok(script.ask(&ResolveModel { scope }, context).await?)
+        });
+        let is_limit_reached = async move |context: Context| {
+            let has_used_tokens = limits.are_reached_in(context.view());
+            Ok::<_, BoxError>(has_used_tokens || for_usage.ask(&CheckUsage {}, context).await?)
+        };
+        (model, is_limit_reached)
+    }
+
+    fn script(&self, module: &str, recorded: Option<Recorded>) -> Script {
+        Script {
+            setup: self.setup.clone(),
+            pool: self.pool.clone(),
+            module: module.into(),
+            unchecked: Arc::new(Mutex::new(recorded.filter(|_| self.checks_drift))),
+        }
+    }
+}
+
+/// A definition that calls `resolve` at each of `scopes`.
+fn at_scopes<T: 'static, F>(
+    source: &Source,
+    scopes: &[Scope],
+    resolve: impl FnOnce(Scope, Context) -> F + Clone + Send + Sync + 'static,
+) -> Dynamic<T>
+where
+    F: Future<Output = Result<T, BoxError>> + Send + 'static,
+{
+    scopes.iter().fold(Dynamic::new(source.clone()), |definition, &scope| {
+        let resolve = resolve.clone();
+        definition.at(scope, Arc::new(move |context: Context| resolve(scope, context)))
+    })
+}
+
+fn check_stand_ins(modules: &ModuleGraph, options: &Engines) -> Result<(), Diagnostic> {
+    for (id, module) in modules {
+        for target in module.targets() {
+            if let Target::StandIn(name) = target
+                && !options.stand_ins.contains_key(name)
+            {
+                let message = format!("was built with a stand-in for `{name}`, and has none");
+                return Err(Diagnostic::new(id, message).fix("add it with `Loader::stand_in`"));
+            }
+        }
+    }
+    Ok(())
+}
