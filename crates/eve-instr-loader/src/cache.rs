@@ -1,6 +1,6 @@
 //! The last build, which is kept in the project's private folder.
 //!
-//! The cache only saves time. Whatever goes wrong with it, the answer is to build.
+//! The cache only saves time. After any problem with it, the loader builds again.
 
 use std::{
     fs::{self, File, TryLockError},
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Diagnostic, Note,
-    inputs::{Answer, Input},
+    inputs::{Input, InputState},
     manifest::Manifest,
     state_folder::{self, STATE_FOLDER},
     warnings::Warnings,
@@ -29,19 +29,19 @@ const LOCK_FILE: &str = "build.lock";
 const LOCK_LIMIT: Duration = Duration::from_secs(5);
 const LOCK_POLL: Duration = Duration::from_millis(10);
 
-/// A build with all that it read.
+/// A build, with every input that it read.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Record {
-    /// Stands for the loader's code, its options and the project's place.
+pub(crate) struct CachedBuild {
+    /// A digest of the loader's code, its options and the project's path.
     pub(crate) key: Digest,
-    pub(crate) inputs: Vec<(Input, Answer)>,
+    pub(crate) inputs: Vec<(Input, InputState)>,
     pub(crate) notes: Vec<Note>,
     pub(crate) frozen_variables: Vec<Diagnostic>,
-    /// The problems that stopped the build. With any, the manifest is not whole.
+    /// The problems that stopped the build. If there are any, the manifest is incomplete.
     pub(crate) errors: Vec<Diagnostic>,
-    /// The limits of time, if a module passed one. Under others, it is tried again.
+    /// The time limits, if a module timed out. Under other limits, the build is tried again.
     pub(crate) passed_limits: Option<String>,
-    /// When to try again what may work with no edit.
+    /// When a failure that may recover with no edit expires.
     pub(crate) expires: Option<SystemTime>,
     pub(crate) manifest: Arc<Manifest>,
     /// The manifest's digest.
@@ -51,20 +51,20 @@ pub(crate) struct Record {
     pub(crate) bytecode_stamp: Option<Digest>,
 }
 
-impl Record {
-    /// Stands for all the code that its sessions run, ours too.
+impl CachedBuild {
+    /// A digest of all the code that sessions of this build run, including eve-instr's own.
     pub(crate) fn stamp(&self) -> Digest {
         Hasher::default().field(self.key).field(self.version).finish()
     }
 }
 
-/// What goes before a record's JSON, so that damage shows. With a `]` after it, the file is JSON too.
+/// The checksum that precedes a build's JSON. With a `]` at its end, the whole file is JSON too.
 fn seal(record: &[u8]) -> String {
     format!("[\"{}\",", Digest::of(record))
 }
 
-/// Waits until no other process is building, so that processes that start together share one
-/// build. The lock lasts as long as the returned file. Building without it is safe, only wasteful.
+/// Waits until no other process is building, so that processes that start together share one build.
+/// The lock lasts as long as the returned file. Building without the lock is safe, only wasteful.
 pub(crate) fn lock(root: &Path, warnings: &Warnings) -> Option<File> {
     let mut options = File::options();
     #[cfg(unix)]
@@ -86,22 +86,22 @@ pub(crate) fn lock(root: &Path, warnings: &Warnings) -> Option<File> {
     None
 }
 
-/// The last build, if it is whole and was made under this `key` and these `time_limits`.
-pub(crate) fn read(root: &Path, key: Digest, time_limits: &str) -> Option<Record> {
+/// The last build, if it is undamaged and was made under this `key` and these `time_limits`.
+pub(crate) fn read(root: &Path, key: Digest, time_limits: &str) -> Option<CachedBuild> {
     let bytes = fs::read(root.join(STATE_FOLDER).join(BUILD_FILE)).ok()?;
     let (head, record) = bytes.strip_suffix(b"]")?.split_at_checked(seal(b"").len())?;
     if head != seal(record).as_bytes() {
         return None;
     }
-    let record = serde_json::from_slice::<Record>(record).ok().filter(|record| {
+    let record = serde_json::from_slice::<CachedBuild>(record).ok().filter(|record| {
         record.key == key
             && record.passed_limits.as_ref().is_none_or(|passed| passed == time_limits)
             && record.expires.is_none_or(|expires| SystemTime::now() < expires)
     })?;
-    Some(Record { bytecode_stamp: Some(record.stamp()), ..record })
+    Some(CachedBuild { bytecode_stamp: Some(record.stamp()), ..record })
 }
 
-pub(crate) fn write(root: &Path, record: &Record) -> io::Result<()> {
+pub(crate) fn write(root: &Path, record: &CachedBuild) -> io::Result<()> {
     let record = serde_json::to_vec(record)?;
     let bytes = [seal(&record).as_bytes(), &record, b"]"].concat();
     state_folder::replace(&state_folder::create(root)?, BUILD_FILE, &bytes)
@@ -112,11 +112,12 @@ pub(crate) fn remove(root: &Path) {
     fs::remove_file(root.join(STATE_FOLDER).join(BUILD_FILE)).ok();
 }
 
+#[cfg(feature = "typescript")]
 pub(crate) fn read_bytecode(root: &Path) -> Option<Vec<u8>> {
     fs::read(root.join(STATE_FOLDER).join(BYTECODE_FILE)).ok()
 }
 
-/// With none, it removes that of an earlier build.
+/// Stores `bytecode`. `None` removes the bytecode of an earlier build.
 pub(crate) fn write_bytecode(root: &Path, bytecode: Option<&[u8]>) -> io::Result<()> {
     match bytecode {
         Some(bytes) => state_folder::replace(&root.join(STATE_FOLDER), BYTECODE_FILE, bytes),

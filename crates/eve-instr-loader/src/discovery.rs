@@ -13,7 +13,7 @@ use icu_collator::{Collator, CollatorBorrowed};
 use crate::{Diagnostic, Note, inputs::Input, manifest::LeftOut, project::Project};
 
 const MODULE_EXTENSIONS: [&str; 6] = ["ts", "mts", "cts", "js", "mjs", "cjs"];
-const DEFINITION_FORMS: [Form; 2] = [Form::Markdown, Form::Module];
+const DEFINITION_KINDS: [FileKind; 2] = [FileKind::Markdown, FileKind::Module];
 /// Folders, or modules of the same name, that belong to other parts of eve.
 const OTHER_PARTS: [&str; 8] = [
     "channels",
@@ -30,17 +30,18 @@ const TOOL_DEPTH: usize = 8;
 
 /// A file or folder that defines one thing.
 #[derive(Debug, Clone)]
-pub(crate) struct Found {
+pub(crate) struct DefinitionFile {
     pub(crate) path: PathBuf,
-    /// Its path in the agent folder.
+    /// The path from the agent folder.
     pub(crate) source: Source,
-    /// Its name without extension. A tool's starts with the folders that it is in.
+    /// The file name without its extension. A tool's name starts with the folders that the tool is
+    /// in.
     pub(crate) name: String,
-    pub(crate) form: Form,
+    pub(crate) form: FileKind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Form {
+pub(crate) enum FileKind {
     Markdown,
     Module,
     Folder,
@@ -50,12 +51,12 @@ pub(crate) enum Form {
 /// The definitions of an agent, each list in order.
 #[derive(Default)]
 pub(crate) struct Layout {
-    pub(crate) instructions: Vec<Found>,
-    pub(crate) skills: Vec<Found>,
-    pub(crate) tools: Vec<Found>,
-    pub(crate) memory: Vec<Found>,
-    pub(crate) settings: Option<Found>,
-    /// Whether there is no file or folder for instructions, and so no agent.
+    pub(crate) instructions: Vec<DefinitionFile>,
+    pub(crate) skills: Vec<DefinitionFile>,
+    pub(crate) tools: Vec<DefinitionFile>,
+    pub(crate) memory: Vec<DefinitionFile>,
+    pub(crate) settings: Option<DefinitionFile>,
+    /// Whether the project has no instructions at all, and so no agent.
     pub(crate) is_absent: bool,
     pub(crate) problems: Vec<Diagnostic>,
     pub(crate) notes: Vec<Note>,
@@ -66,13 +67,13 @@ pub(crate) struct Layout {
 pub(crate) fn discover(project: &Project) -> Layout {
     let collator = Collator::try_new(Default::default(), Default::default())
         .expect("the root collation is compiled in");
-    let mut search = Search { project, collator, layout: Layout::default() };
+    let mut search = Scanner { project, collator, layout: Layout::default() };
     search.agent_folder();
     search.layout
 }
 
-/// Whether a desktop, an archive or an editor left this behind, even under a definition's name.
-pub(crate) fn is_litter(name: &str) -> bool {
+/// Whether `name` is a file that a desktop, an archiver or an editor leaves behind.
+pub(crate) fn is_junk_file(name: &str) -> bool {
     let lower = name.to_lowercase();
     ["._", ".#", "~$"].iter().any(|start| name.starts_with(start))
         || ["~", ".bak", ".orig", ".swp", ".tmp", ":zone.identifier"]
@@ -82,7 +83,7 @@ pub(crate) fn is_litter(name: &str) -> bool {
         || ["thumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__"].contains(&&*lower)
 }
 
-/// Whether a file manager or a syncing service made this beside one of `siblings`.
+/// Whether `name` is a copy of one of `siblings` that a file manager or a syncing service has made.
 fn is_copy(name: &str, siblings: &HashSet<String>) -> bool {
     let unnumbered = name.trim_end_matches(|it: char| it.is_ascii_digit() || " ()".contains(it));
     let mut originals =
@@ -92,7 +93,7 @@ fn is_copy(name: &str, siblings: &HashSet<String>) -> bool {
         || name.contains(".sync-conflict-")
 }
 
-/// Whether this goes with some module, as its test, its declarations or its source map.
+/// Whether `name` is a module's test, type declarations or source map.
 fn is_companion(name: &str) -> bool {
     let Some((stem, extension)) = name.rsplit_once('.') else { return name == "__tests__" };
     extension == "map"
@@ -102,7 +103,7 @@ fn is_companion(name: &str) -> bool {
                 || stem.ends_with(".d") && extension.ends_with("ts"))
 }
 
-/// The folder of definitions for which `name` is a likely slip. A leading `_` or `.` is no slip.
+/// The folder of definitions that `name` is probably a typo of. A leading `_` or `.` is deliberate.
 fn folder_meant_by(name: &str) -> Option<&'static str> {
     if name.starts_with(['_', '.']) {
         return None;
@@ -112,20 +113,20 @@ fn folder_meant_by(name: &str) -> Option<&'static str> {
     folders.into_iter().find(|folder| strsim::damerau_levenshtein(name, folder) == 1)
 }
 
-struct Search<'a> {
+struct Scanner<'a> {
     project: &'a Project,
     collator: CollatorBorrowed<'static>,
     layout: Layout,
 }
 
-impl Search<'_> {
+impl Scanner<'_> {
     fn agent_folder(&mut self) {
-        let entries = self.list(&self.project.agent, Severity::Error);
-        // Letter case counts for nothing here, as on the file systems of Windows and macOS.
-        let named = |name: &str, forms: &[Form]| -> Vec<Found> {
+        let entries = self.list(&self.project.agent, ProblemArea::Prompt);
+        // Names ignore letter case, as on the file systems of Windows and macOS.
+        let named = |name: &str, forms: &[FileKind]| -> Vec<DefinitionFile> {
             let is_named =
-                |e: &&Found| forms.contains(&e.form) && e.name.eq_ignore_ascii_case(name);
-            let in_lower_case = |entry: &Found| Found {
+                |e: &&DefinitionFile| forms.contains(&e.form) && e.name.eq_ignore_ascii_case(name);
+            let in_lower_case = |entry: &DefinitionFile| DefinitionFile {
                 source: entry.source.as_str().to_lowercase().into(),
                 name: name.into(),
                 ..entry.clone()
@@ -133,9 +134,9 @@ impl Search<'_> {
             entries.iter().filter(is_named).map(in_lower_case).collect()
         };
 
-        let mut root = named("instructions", &DEFINITION_FORMS);
-        let folders = named("instructions", &[Form::Folder]);
-        let mut fallbacks = named("system", &DEFINITION_FORMS);
+        let mut root = named("instructions", &DEFINITION_KINDS);
+        let folders = named("instructions", &[FileKind::Folder]);
+        let mut fallbacks = named("system", &DEFINITION_KINDS);
         if root.is_empty() && folders.is_empty() {
             root.append(&mut fallbacks);
             if root.is_empty() {
@@ -146,30 +147,30 @@ impl Search<'_> {
             let why = "is not loaded, since there is a file or folder named `instructions`";
             self.layout.notes.push(Note::Unsupported(self.project.problem(&unused.path, why)));
         }
-        self.layout.instructions = self.unique(root, Severity::Error);
-        for folder in self.unique(folders, Severity::Error) {
+        self.layout.instructions = self.unique(root, ProblemArea::Prompt);
+        for folder in self.unique(folders, ProblemArea::Prompt) {
             self.instructions_folder(&folder.path);
         }
-        for folder in self.unique(named("skills", &[Form::Folder]), Severity::Error) {
+        for folder in self.unique(named("skills", &[FileKind::Folder]), ProblemArea::Prompt) {
             self.skills_folder(&folder.path);
         }
-        for folder in self.unique(named("tools", &[Form::Folder]), Severity::InTools) {
+        for folder in self.unique(named("tools", &[FileKind::Folder]), ProblemArea::Tools) {
             let tools = self.tools_folder(&folder.path, 0);
-            self.layout.tools = self.unique(tools, Severity::InTools);
+            self.layout.tools = self.unique(tools, ProblemArea::Tools);
         }
-        let memory = named("memory", &[Form::Module, Form::Folder]);
-        for found in self.unique(memory, Severity::InTools) {
+        let memory = named("memory", &[FileKind::Module, FileKind::Folder]);
+        for found in self.unique(memory, ProblemArea::Tools) {
             self.layout.memory = match found.form {
-                Form::Folder => self.memory_folder(&found.path),
+                FileKind::Folder => self.memory_folder(&found.path),
                 _ => vec![found],
             };
         }
         self.layout.settings =
-            self.unique(named("agent", &[Form::Module]), Severity::InSettings).pop();
+            self.unique(named("agent", &[FileKind::Module]), ProblemArea::Settings).pop();
         entries.iter().for_each(|entry| self.note_if_passed_over(entry, &entries));
     }
 
-    fn report_no_instructions(&mut self, entries: &[Found]) {
+    fn report_no_instructions(&mut self, entries: &[DefinitionFile]) {
         let wanted = self.project.agent.join("instructions.md");
         let like = entries.iter().find(|e| e.name.to_lowercase().starts_with("instruction"));
         let fix = match like {
@@ -182,22 +183,22 @@ impl Search<'_> {
     }
 
     fn instructions_folder(&mut self, folder: &Path) {
-        let mut entries = self.list(folder, Severity::Error);
-        for entry in entries.extract_if(.., |entry| !DEFINITION_FORMS.contains(&entry.form)) {
+        let mut entries = self.list(folder, ProblemArea::Prompt);
+        for entry in entries.extract_if(.., |entry| !DEFINITION_KINDS.contains(&entry.form)) {
             if !entry.name.starts_with('.') {
                 let why = "is not loaded: only `.md` files and modules directly in \
                            `instructions/` are instructions";
                 self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
             }
         }
-        let entries = self.unique(entries, Severity::Error);
+        let entries = self.unique(entries, ProblemArea::Prompt);
         self.layout.instructions.extend(entries);
     }
 
     fn skills_folder(&mut self, folder: &Path) {
-        let mut entries = self.list(folder, Severity::Error);
+        let mut entries = self.list(folder, ProblemArea::Prompt);
         entries.retain(|entry| !entry.name.starts_with('.'));
-        for entry in entries.extract_if(.., |entry| entry.form == Form::Other) {
+        for entry in entries.extract_if(.., |entry| entry.form == FileKind::Other) {
             let fix = "make it `NAME.md`, `NAME.ts` or `NAME/SKILL.md`, or move it into a skill";
             let problem = self.project.problem(&entry.path, "is not a skill").fix(fix);
             // An archive or a licence does no harm, but `a.md.txt` was meant to load.
@@ -208,18 +209,18 @@ impl Search<'_> {
                 Note::Unsupported(problem)
             });
         }
-        self.layout.skills = self.unique(entries, Severity::Error);
+        self.layout.skills = self.unique(entries, ProblemArea::Prompt);
     }
 
-    fn tools_folder(&mut self, folder: &Path, depth: usize) -> Vec<Found> {
+    fn tools_folder(&mut self, folder: &Path, depth: usize) -> Vec<DefinitionFile> {
         let mut tools = Vec::new();
-        for entry in self.list(folder, Severity::InTools) {
+        for entry in self.list(folder, ProblemArea::Tools) {
             match entry.form {
                 _ if entry.name.starts_with('.') || entry.name == "node_modules" => {}
-                Form::Module => tools.push(entry),
-                Form::Folder if depth < TOOL_DEPTH => {
+                FileKind::Module => tools.push(entry),
+                FileKind::Folder if depth < TOOL_DEPTH => {
                     let inner = self.tools_folder(&entry.path, depth + 1).into_iter();
-                    tools.extend(inner.map(|tool| Found {
+                    tools.extend(inner.map(|tool| DefinitionFile {
                         name: format!("{}-{}", entry.name, tool.name),
                         ..tool
                     }));
@@ -233,28 +234,28 @@ impl Search<'_> {
         tools
     }
 
-    fn memory_folder(&mut self, folder: &Path) -> Vec<Found> {
-        let mut entries = self.list(folder, Severity::InTools);
+    fn memory_folder(&mut self, folder: &Path) -> Vec<DefinitionFile> {
+        let mut entries = self.list(folder, ProblemArea::Tools);
         entries.retain(|entry| !entry.name.starts_with('.'));
-        for entry in entries.extract_if(.., |entry| entry.form != Form::Module) {
+        for entry in entries.extract_if(.., |entry| entry.form != FileKind::Module) {
             let why = "is not loaded: only modules directly in `memory/` are memory slots";
             self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
         }
-        self.unique(entries, Severity::InTools)
+        self.unique(entries, ProblemArea::Tools)
     }
 
-    fn note_if_passed_over(&mut self, entry: &Found, siblings: &[Found]) {
+    fn note_if_passed_over(&mut self, entry: &DefinitionFile, siblings: &[DefinitionFile]) {
         let name = entry.name.to_lowercase();
         match entry.form {
-            Form::Folder | Form::Module if OTHER_PARTS.contains(&&*name) => {
+            FileKind::Folder | FileKind::Module if OTHER_PARTS.contains(&&*name) => {
                 let why = "is for a part of eve that eve-instr lacks";
                 self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
             }
-            Form::Other if name.starts_with("instructions.") => {
+            FileKind::Other if name.starts_with("instructions.") => {
                 let problem = self.project.problem(&entry.path, "is not loaded under this name");
                 self.layout.notes.push(Note::Failed(problem.fix("rename it to `instructions.md`")));
             }
-            Form::Folder => {
+            FileKind::Folder => {
                 let Some(meant) = folder_meant_by(&name) else { return };
                 let problem = self.project.problem(&entry.path, "is not read under this name");
                 let problem = problem.fix(format!("if it holds {meant}, rename it to `{meant}`"));
@@ -270,7 +271,11 @@ impl Search<'_> {
     }
 
     /// Sorts by name, and reports and drops the entries that share one.
-    fn unique(&mut self, mut entries: Vec<Found>, severity: Severity) -> Vec<Found> {
+    fn unique(
+        &mut self,
+        mut entries: Vec<DefinitionFile>,
+        area: ProblemArea,
+    ) -> Vec<DefinitionFile> {
         entries.sort_by(|left, right| self.compare(&left.name, &right.name));
         let mut unique = Vec::new();
         for group in entries.chunk_by(|left, right| left.name == right.name) {
@@ -279,7 +284,7 @@ impl Search<'_> {
                     let other = self.project.name_of(&second.path);
                     let message = format!("and {other} both define `{}`", first.name);
                     let problem = self.project.problem(&first.path, message);
-                    self.report(severity, problem.fix("rename or remove one of them"));
+                    self.report(area, problem.fix("rename or remove one of them"));
                 }
                 _ => unique.extend_from_slice(group),
             }
@@ -291,9 +296,9 @@ impl Search<'_> {
         self.collator.compare(left, right).then_with(|| left.cmp(right))
     }
 
-    fn list(&mut self, folder: &Path, severity: Severity) -> Vec<Found> {
+    fn list(&mut self, folder: &Path, area: ProblemArea) -> Vec<DefinitionFile> {
         let entries = self.project.inputs.list(folder).unwrap_or_else(|error| {
-            self.report(severity, self.project.unreadable(folder, &error));
+            self.report(area, self.project.unreadable(folder, &error));
             Vec::new()
         });
         let mut found: Vec<_> =
@@ -309,34 +314,36 @@ impl Search<'_> {
         found
     }
 
-    /// A link counts as what it leads to. One that leads nowhere fails when it is read.
-    fn classify(&self, path: PathBuf, kind: fs::FileType) -> Option<Found> {
+    /// A symbolic link counts as its target. A broken link fails when it is read.
+    fn classify(&self, path: PathBuf, kind: fs::FileType) -> Option<DefinitionFile> {
         let file_name = path.file_name()?.to_string_lossy();
-        if is_litter(&file_name) || is_companion(&file_name.to_lowercase()) {
+        if is_junk_file(&file_name) || is_companion(&file_name.to_lowercase()) {
             return None;
         }
         if kind.is_symlink() {
             self.project.inputs.note(Input::Kind(path.clone()));
         }
         let (name, form) = match file_name.rsplit_once('.') {
-            _ if kind.is_dir() || kind.is_symlink() && path.is_dir() => (&*file_name, Form::Folder),
-            Some(("", _)) => (&*file_name, Form::Other),
-            Some((stem, end)) if end.eq_ignore_ascii_case("md") => (stem, Form::Markdown),
-            Some((stem, end)) if MODULE_EXTENSIONS.contains(&&*end.to_lowercase()) => {
-                (stem, Form::Module)
+            _ if kind.is_dir() || kind.is_symlink() && path.is_dir() => {
+                (&*file_name, FileKind::Folder)
             }
-            _ => (&*file_name, Form::Other),
+            Some(("", _)) => (&*file_name, FileKind::Other),
+            Some((stem, end)) if end.eq_ignore_ascii_case("md") => (stem, FileKind::Markdown),
+            Some((stem, end)) if MODULE_EXTENSIONS.contains(&&*end.to_lowercase()) => {
+                (stem, FileKind::Module)
+            }
+            _ => (&*file_name, FileKind::Other),
         };
         let inner = path.strip_prefix(&self.project.agent).ok()?.iter();
         let source = inner.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/").into();
-        Some(Found { source, name: name.into(), form, path: path.clone() })
+        Some(DefinitionFile { source, name: name.into(), form, path: path.clone() })
     }
 
-    fn report(&mut self, severity: Severity, problem: Diagnostic) {
-        match severity {
-            Severity::Error => self.layout.problems.push(problem),
-            Severity::InTools | Severity::InSettings => {
-                let (file, is_settings) = (problem.file.clone(), severity == Severity::InSettings);
+    fn report(&mut self, area: ProblemArea, problem: Diagnostic) {
+        match area {
+            ProblemArea::Prompt => self.layout.problems.push(problem),
+            ProblemArea::Tools | ProblemArea::Settings => {
+                let (file, is_settings) = (problem.file.clone(), area == ProblemArea::Settings);
                 self.layout.left_out.push(LeftOut { file, is_settings, is_mistake: true });
                 self.layout.notes.push(Note::Failed(problem));
             }
@@ -344,10 +351,11 @@ impl Search<'_> {
     }
 }
 
-/// Problems with instructions and skills stop a build. Those with tools and settings can be allowed.
+/// Where a problem is. One in an instruction or a skill stops the build, and the others can be
+/// allowed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Severity {
-    Error,
-    InTools,
-    InSettings,
+enum ProblemArea {
+    Prompt,
+    Tools,
+    Settings,
 }

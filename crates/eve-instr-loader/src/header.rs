@@ -1,4 +1,5 @@
-//! The header that a markdown file may start with. It is meant to be YAML, and often is not quite.
+//! The front matter that a markdown file may start with. It is meant to be YAML, and often has
+//! errors.
 
 use yaml_rust2::{Event, ScanError, Yaml, parser::Parser, scanner::TScalarStyle};
 
@@ -34,8 +35,9 @@ fn with_plain_space(line: &str) -> String {
     }
 }
 
-/// The scalar under `name`, in any letter case: null if absent, and bad if it or the header has
-/// another shape. Reading events builds no tree, so neither nesting nor aliases can blow up.
+/// The scalar under `name`, in any letter case. Gives `Null` if the field is absent, and `BadValue`
+/// if the field or the header has another shape. No tree is built, so deep nesting and aliases cost
+/// nothing.
 pub(crate) fn field(yaml: &str, name: &str) -> Result<Yaml, ScanError> {
     let yaml: String = yaml.split_inclusive('\n').map(with_plain_space).collect();
     let mut parser = Parser::new_from_str(&yaml);
@@ -68,8 +70,8 @@ pub(crate) fn field(yaml: &str, name: &str) -> Result<Yaml, ScanError> {
     }
 }
 
-/// The text under `name` as its writer meant it, which is empty if there is none. A slip in another
-/// field does not matter, and outside quotes `: `, ` #` and a leading symbol are part of the text.
+/// The text under `name`, read leniently, or empty if there is none. An error in another field does
+/// not matter. Outside quotes, `: `, ` #` and a leading symbol are part of the text.
 pub(crate) fn text(yaml: &str, name: &str) -> Option<String> {
     let Some((entry, written)) = entry(yaml, name) else {
         return match field(yaml, name) {

@@ -1,6 +1,6 @@
 //! Everything that a build has read, and the check that none of it has changed since.
 //!
-//! Each input is noted before it is used, so an edit during a build makes that build stale.
+//! Each input is recorded before it is read, so an edit during a build makes that build stale.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -21,12 +21,12 @@ use crate::{
     state_folder::STATE_FOLDER,
 };
 
-/// File times are coarse. Until a change is this old, another can follow it and leave the same stamp.
-/// Where times have fractions of a second, they follow a clock that ticks every 10 ms at worst.
+/// File times are coarse, so a second change within this time may leave the same stamp. Where times
+/// have fractions of a second, their clock ticks every 10 ms at worst.
 const RACY_WINDOW: Duration = Duration::from_millis(50);
 const RACY_WINDOW_OF_WHOLE_SECONDS: Duration = Duration::from_secs(2);
 
-/// The variables that a loader was given. With none, those of the process count.
+/// The variables that a loader was given. `None` means the variables of the process.
 pub(crate) type Variables = Option<Arc<BTreeMap<String, String>>>;
 
 /// The file or folder whose metadata must change if `input` does.
@@ -38,36 +38,37 @@ fn watched_path(input: &Input) -> Option<&Path> {
     }
 }
 
+/// An input as a build found it.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Answer {
+pub(crate) struct InputState {
     digest: Digest,
-    /// While its witness still has this stamp, the answer stands without reading it.
+    /// While the input's watched path has this stamp, `digest` is current and nothing need be read.
     stamp: Option<Digest>,
 }
 
 /// The inputs of one build.
 #[derive(Debug)]
 pub(crate) struct Inputs {
-    answers: Mutex<BTreeMap<Input, Answer>>,
+    states: Mutex<BTreeMap<Input, InputState>>,
     pub(crate) variables: Variables,
 }
 
 impl Inputs {
-    pub(crate) fn new(variables: Variables, answers: Vec<(Input, Answer)>) -> Self {
-        Self { answers: Mutex::new(answers.into_iter().collect()), variables }
+    pub(crate) fn new(variables: Variables, states: Vec<(Input, InputState)>) -> Self {
+        Self { states: Mutex::new(states.into_iter().collect()), variables }
     }
 
-    pub(crate) fn answers(&self) -> Vec<(Input, Answer)> {
-        self.answers.lock().iter().map(|(input, answer)| (input.clone(), *answer)).collect()
+    pub(crate) fn states(&self) -> Vec<(Input, InputState)> {
+        self.states.lock().iter().map(|(input, state)| (input.clone(), *state)).collect()
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.answers.lock().is_empty()
+        self.states.lock().is_empty()
     }
 
-    /// Notes the present state of `input`, which the caller is about to read.
+    /// Records the present state of `input`, which the caller is about to read.
     pub(crate) fn note(&self, input: Input) {
-        self.answers.lock().entry(input).or_insert_with_key(|input| self.ask(input));
+        self.states.lock().entry(input).or_insert_with_key(|input| self.state_of(input));
     }
 
     /// Reads a regular file of at most [`FILE_BYTES`].
@@ -88,10 +89,10 @@ impl Inputs {
         entries(path)
     }
 
-    /// Whether every input would give the same answer now.
+    /// Whether every input still has its recorded digest.
     pub(crate) fn are_unchanged(&self) -> bool {
         let mut folders = HashMap::new();
-        self.answers.lock().iter_mut().all(|(input, known)| {
+        self.states.lock().iter_mut().all(|(input, known)| {
             let stamp = |path: &Path| match input {
                 Input::Kind(_) => {
                     *folders.entry(path.to_owned()).or_insert_with(|| settled_stamp(path))
@@ -101,7 +102,7 @@ impl Inputs {
             if known.stamp.is_some() && known.stamp == watched_path(input).and_then(stamp) {
                 return true;
             }
-            let present = self.ask(input);
+            let present = self.state_of(input);
             let unchanged = present.digest == known.digest;
             if unchanged {
                 known.stamp = present.stamp;
@@ -110,22 +111,22 @@ impl Inputs {
         })
     }
 
-    fn ask(&self, input: &Input) -> Answer {
+    fn state_of(&self, input: &Input) -> InputState {
         let mut stamp = watched_path(input).and_then(settled_stamp);
-        // Where a link leads can change with no sign in its folder.
+        // A link's target can change without any change to the link's folder.
         stamp.take_if(|_| matches!(input, Input::Kind(path) if path.is_symlink()));
         let mut hasher = Hasher::default();
         if let Err(error) = self.digest_into(&mut hasher, input) {
             hasher.field([]).field(error.kind().to_string());
         }
-        Answer { digest: hasher.finish(), stamp }
+        InputState { digest: hasher.finish(), stamp }
     }
 
     fn digest_into(&self, hasher: &mut Hasher, input: &Input) -> io::Result<()> {
         match input {
             Input::Content(path) => {
                 let (file, mut chunk) = (open_regular(path)?, Vec::new());
-                // No reader takes a larger file, so no more of one can matter.
+                // Nothing reads more of a file than this, so the rest cannot matter.
                 let mut file = file.take(READ_BYTES + 1);
                 while file.by_ref().take(FILE_BYTES).read_to_end(&mut chunk)? > 0 {
                     hasher.field(&chunk);
@@ -191,7 +192,8 @@ fn traits(kind: FileType) -> [u8; 3] {
     [kind.is_file(), kind.is_dir(), kind.is_symlink()].map(u8::from)
 }
 
-/// A value that any later change to `path` is sure to alter, if there is one yet.
+/// A digest of the metadata of `path`, unless the last change is too recent for the next one to
+/// show.
 fn settled_stamp(path: &Path) -> Option<Digest> {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
     let (changed, stamp) = stamp(&fs::metadata(path).ok()?)?;
@@ -204,8 +206,7 @@ fn is_settled(changed: Duration, now: Duration) -> bool {
     now > changed.saturating_add(window)
 }
 
-/// When the file last changed, and its stamp. Unlike the time of modification, the time of change
-/// cannot be set back.
+/// The file's `ctime`, and a digest of its metadata. Unlike `mtime`, `ctime` cannot be set back.
 #[cfg(unix)]
 fn stamp(metadata: &fs::Metadata) -> Option<(Duration, Digest)> {
     use std::os::unix::fs::MetadataExt;
@@ -219,7 +220,7 @@ fn stamp(metadata: &fs::Metadata) -> Option<(Duration, Digest)> {
     Some((changed, Digest::of(facts.map(u64::to_le_bytes).as_flattened())))
 }
 
-/// With no time of change to go by, files are always read.
+/// Without `ctime`, a file's content is always read.
 #[cfg(not(unix))]
 fn stamp(_: &fs::Metadata) -> Option<(Duration, Digest)> {
     None

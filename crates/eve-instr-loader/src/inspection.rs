@@ -35,7 +35,7 @@ pub struct Inspection {
     /// The memory slots, by name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub memory: Vec<InspectedMemory>,
-    /// What an author should know, though the agent works.
+    /// The problems that did not stop the build.
     pub notes: Vec<Note>,
 }
 
@@ -45,7 +45,7 @@ pub struct Inspection {
 pub struct InspectedInstruction {
     /// Its file.
     pub path: Source,
-    /// Whether it is computed in sessions, and so has no role or content yet.
+    /// Whether the instruction is computed in sessions, and so has no role or content yet.
     pub dynamic: bool,
     /// When it is evaluated.
     pub scopes: Vec<Scope>,
@@ -65,7 +65,7 @@ pub struct InspectedSkill {
     pub path: Source,
     /// Its name.
     pub name: String,
-    /// When it is of use.
+    /// When the model should load the skill.
     pub description: String,
     /// The size of its body.
     pub bytes: usize,
@@ -81,7 +81,7 @@ pub struct InspectedTool {
     pub path: Source,
     /// Its name.
     pub name: String,
-    /// What it does.
+    /// The description for the model.
     pub description: String,
     /// The JSON Schema of its input.
     pub input_schema: JsonText,
@@ -97,7 +97,7 @@ pub struct InspectedMemory {
     pub path: Source,
     /// Its name.
     pub name: String,
-    /// What the model is told that it is for.
+    /// The slot's description for the model.
     pub description: Option<String>,
 }
 

@@ -1,9 +1,9 @@
 #![doc = include_str!("../README.md")]
 
-mod built;
+mod agent_build;
+mod assemble;
 mod cache;
 mod discovery;
-mod draft;
 mod error;
 mod header;
 mod inputs;
@@ -22,7 +22,7 @@ mod state_folder;
 mod text;
 mod warnings;
 
-pub use built::Build;
+pub use agent_build::Build;
 pub use error::LoadError;
 pub use eve_instr_script::{Diagnostic, EDITOR_TYPES, Note, module::EngineKind};
 #[cfg(feature = "typescript")]

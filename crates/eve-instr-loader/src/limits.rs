@@ -1,8 +1,9 @@
-//! Limits, each well above real use. Past one, the answer is a refusal that names it.
+//! Limits that are well above real use. Input past a limit is refused with a message that names the
+//! limit.
 
 /// Bytes in one instruction, skill, module or imported file.
 pub const FILE_BYTES: u64 = 8 << 20;
-/// Bytes in the largest file that a build can read, which is one that a module reads itself.
+/// Bytes in a file that a module reads itself, which is the largest file that a build can read.
 pub(crate) const READ_BYTES: u64 = 64 << 20;
 const _: () = assert!(FILE_BYTES <= READ_BYTES);
 #[cfg(feature = "typescript")]

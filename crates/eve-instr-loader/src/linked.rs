@@ -21,7 +21,7 @@ pub(crate) struct LinkOptions<'a> {
 
 /// The parts of an agent that are code.
 #[derive(Default)]
-pub(crate) struct Linked {
+pub(crate) struct LinkedCode {
     /// A builder with every such part except the instructions.
     pub(crate) agent: AgentBuilder,
     /// The dynamic instructions, which must be added in order among the static ones.

@@ -1,4 +1,4 @@
-//! The way in: options, and the three ways to get a build.
+//! The crate's entry point: the options, and the three ways to get a build.
 
 use std::{
     fmt, fs, io,
@@ -11,9 +11,9 @@ use eve_instr_model::{Digest, Hasher};
 
 use crate::{
     Build, Diagnostic, LoadError, Note,
-    cache::{self, Record},
+    assemble::{BuildOutcome, assemble},
+    cache::{self, CachedBuild},
     discovery,
-    draft::{self, Draft},
     inputs::{Inputs, Variables},
     manifest::{LeftOut, Manifest},
     project::{self, Project},
@@ -22,7 +22,8 @@ use crate::{
     warnings::Warnings,
 };
 
-/// How long a late build is reused if it may work with no edit, as when the network was down.
+/// How long a build that timed out stays cached if it may recover with no edit, as when the network
+/// was down.
 const RETRY_AFTER: Duration = Duration::from_secs(600);
 
 /// Loads the agent of one project.
@@ -57,15 +58,16 @@ impl Loader {
         Self { allows_broken: allow, ..self }
     }
 
-    /// Sets what hears of things that stop nothing and are in no build's notes: a stalled build of
-    /// another process, and each API that running code is refused, once for each file. It may be
-    /// called on any thread. By default they are `tracing` warnings.
+    /// Sets the callback for warnings that are not in a build's notes: another process's stalled
+    /// build, an unsupported API that running code used, and a definition that differs from the
+    /// build's. Each is reported once. The callback may run on any thread. The default logs with
+    /// `tracing`.
     pub fn on_warning(self, report: impl Fn(&Diagnostic) + Send + Sync + 'static) -> Self {
         Self { warnings: Warnings::new(report), ..self }
     }
 
     /// Gives modules these environment variables in place of the process's. The project's `.env`
-    /// files still lie beneath them.
+    /// files still apply, with lower priority.
     #[cfg(feature = "typescript")]
     pub fn environment(
         self,
@@ -99,8 +101,9 @@ impl Loader {
         self
     }
 
-    /// Answers for a module from Rust. `module` is a file's path from the agent folder, such as
-    /// `lib/db.ts`, or a package's name. The module is never read, so its imports need not resolve.
+    /// Replaces a module with Rust functions. `module` is a file's path from the agent folder, such
+    /// as `lib/db.ts`, or a package's name. The module is never read, so its imports need not
+    /// resolve.
     ///
     /// ```
     /// use eve_instr_loader::{Loader, StandIn};
@@ -115,8 +118,8 @@ impl Loader {
         self
     }
 
-    /// Gives modules `pins` in place of the clock, chance and the network, in the build and after
-    /// it. Such a loader builds afresh each time, and leaves the cache as it is.
+    /// Gives modules `pins` in place of the clock, random values and the network, in the build and
+    /// after it. Such a loader builds afresh each time, and does not touch the cache.
     #[cfg(feature = "typescript")]
     pub fn pinned(mut self, pins: crate::Pins) -> Self {
         self.engines.set_pins(pins);
@@ -144,8 +147,8 @@ impl Loader {
         self.accept(&root, self.build_or(&root, || None))
     }
 
-    /// Reads a manifest file, and none of the agent's sources. The project folder is still where
-    /// modules find their `.env` files and whatever they read while they run.
+    /// Reads a manifest file, and none of the agent's sources. Running modules still find their
+    /// `.env` files, and any other file that they read, in the project folder.
     pub fn load_manifest(&self, file: impl AsRef<Path>) -> Result<Build, LoadError> {
         let path = file.as_ref().to_owned();
         let manifest = match fs::read(&path).map(|bytes| Manifest::from_bytes(&bytes)) {
@@ -154,8 +157,9 @@ impl Loader {
             Err(source) => return Err(LoadError::Unreadable { path, source }),
         };
         let notes = manifest.left_out.iter().map(note_from_manifest).collect();
-        let record = Record { notes, version: manifest.digest(), manifest, ..Record::default() };
-        Ok(self.revive(&self.root()?, record))
+        let record =
+            CachedBuild { notes, version: manifest.digest(), manifest, ..CachedBuild::default() };
+        Ok(self.build_from(&self.root()?, record))
     }
 
     /// What modules see as `process.env`: the loader's variables over the project's `.env` files.
@@ -180,14 +184,18 @@ impl Loader {
             .map_err(|source| LoadError::Unreadable { path: self.folder.clone(), source })
     }
 
-    fn cached(&self, root: &Path) -> Option<Record> {
+    fn cached(&self, root: &Path) -> Option<CachedBuild> {
         let mut record = cache::read(root, self.key(root)?, &self.engines.time_limits())?;
         let inputs = Inputs::new(self.variables.clone(), std::mem::take(&mut record.inputs));
-        inputs.are_unchanged().then(|| Record { inputs: inputs.answers(), ..record })
+        inputs.are_unchanged().then(|| CachedBuild { inputs: inputs.states(), ..record })
     }
 
     /// Takes the build lock, and then builds, unless `built_meanwhile` finds another process's build.
-    fn build_or(&self, root: &Path, built_meanwhile: impl FnOnce() -> Option<Record>) -> Record {
+    fn build_or(
+        &self,
+        root: &Path,
+        built_meanwhile: impl FnOnce() -> Option<CachedBuild>,
+    ) -> CachedBuild {
         let project = Project::open(root.into(), self.variables.clone());
         let (layout, key) = (discovery::discover(&project), self.key(root));
         // A folder that holds no agent gets no state folder.
@@ -196,16 +204,16 @@ impl Loader {
         if let Some(record) = built_meanwhile() {
             return record;
         }
-        let Draft { manifest, errors, report } = draft::write(&project, layout, &self.engines);
+        let BuildOutcome { manifest, errors, report } = assemble(&project, layout, &self.engines);
         // A quick failure is tried again at once. A timeout would cost its limit each time.
-        let is_worth_keeping = report.was_late || (errors.is_empty() && !report.may_recover);
-        let record = Record {
+        let is_worth_keeping = report.timed_out || (errors.is_empty() && !report.may_recover);
+        let record = CachedBuild {
             key: key.unwrap_or_default(),
-            inputs: project.inputs.answers(),
+            inputs: project.inputs.states(),
             notes: report.notes,
             frozen_variables: report.frozen_variables,
             errors,
-            passed_limits: report.was_late.then(|| self.engines.time_limits()),
+            passed_limits: report.timed_out.then(|| self.engines.time_limits()),
             expires: report.may_recover.then(|| SystemTime::now() + RETRY_AFTER),
             version: manifest.digest(),
             manifest: Arc::new(manifest),
@@ -227,18 +235,18 @@ impl Loader {
     }
 
     /// The build of `record`, unless it has errors, or mistakes that are not allowed.
-    fn accept(&self, root: &Path, record: Record) -> Result<Build, LoadError> {
+    fn accept(&self, root: &Path, record: CachedBuild) -> Result<Build, LoadError> {
         if !record.errors.is_empty() {
             return Err(LoadError::Invalid(record.errors));
         }
-        let build = self.revive(root, record);
+        let build = self.build_from(root, record);
         if !self.allows_broken && build.mistakes().next().is_some() {
             return Err(LoadError::Invalid(build.mistakes().cloned().collect()));
         }
         Ok(build)
     }
 
-    fn revive(&self, root: &Path, record: Record) -> Build {
+    fn build_from(&self, root: &Path, record: CachedBuild) -> Build {
         Build {
             manifest: record.manifest,
             version: record.version,

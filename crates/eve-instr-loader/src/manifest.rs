@@ -1,4 +1,5 @@
-//! The result of building an agent folder: all that is needed to run it, and nothing private.
+//! The result of building an agent folder. A manifest is enough to run the agent, and holds no
+//! secret.
 //!
 //! The same sources give the same bytes, wherever they are built.
 
@@ -46,27 +47,28 @@ pub struct Manifest {
     pub session_settings: Option<Entry<SessionSettings>>,
     /// The code that dynamic definitions and tools need.
     pub modules: BTreeMap<ModuleId, Arc<Module>>,
-    /// The engine that it was built for. Node finds packages in the project's `node_modules`.
+    /// The engine that the manifest was built for. Node finds packages in the project's
+    /// `node_modules`.
     #[serde(default, skip_serializing_if = "EngineKind::is_builtin")]
     pub engine: EngineKind,
     /// The tools, memory slots and settings that could not be loaded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOut>,
-    /// The format that it was read in, if that is an older one. It is written the same way, so
-    /// that it stays the same deployment.
+    /// The format of the file that was read, if that is an older format. The manifest is written in
+    /// the same format, so that its deployment id stays the same.
     #[serde(skip)]
     older_format: Option<u32>,
 }
 
-/// A file that could not be loaded. Why is not stored, since an error may hold a secret.
+/// A file that could not be loaded. The error is not stored, since it may hold a secret.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LeftOut {
-    /// Its path from the project root.
+    /// The file's path from the project root.
     pub file: String,
-    /// Whether it holds the agent's settings, and not a tool or a memory slot.
+    /// Whether the file holds the agent's settings, and not a tool or a memory slot.
     pub is_settings: bool,
-    /// Whether the reason is its author's mistake, and not something that eve-instr lacks.
+    /// Whether the cause is the author's mistake, and not a feature that eve-instr lacks.
     pub is_mistake: bool,
 }
 
@@ -74,13 +76,13 @@ pub struct LeftOut {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ManifestError {
-    /// A later version wrote it.
+    /// A later version of eve-instr wrote the manifest.
     #[error(
         "this manifest has format {0}, and this version of eve-instr reads up to {FORMAT}; \
          upgrade eve-instr, or build the agent again with this version"
     )]
     Newer(u32),
-    /// It is cut short, or is some other file.
+    /// The file is truncated, or is not a manifest.
     #[error("this is not a whole eve-instr manifest; build the agent again")]
     Malformed(#[from] serde_json::Error),
 }
@@ -119,8 +121,8 @@ impl Manifest {
         }
     }
 
-    /// Stores the manifest at `path`. A reader sees the old file or the new one, whole, even
-    /// after a crash. A file that holds something else is refused.
+    /// Stores the manifest at `path` atomically, even across a crash. Refuses to replace a file
+    /// that is not a manifest.
     pub fn write_to(&self, path: impl AsRef<Path>) -> io::Result<()> {
         let path = path.as_ref();
         let replaced = fs::metadata(path).ok();
@@ -133,7 +135,8 @@ impl Manifest {
             return Err(io::Error::new(io::ErrorKind::AlreadyExists, why));
         }
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        // Unlike a usual temporary file, it gets the permissions of any new file.
+        // `create_new` gives the usual permissions of a new file, where a temporary file would be
+        // private.
         let mut file = tempfile::Builder::new()
             .make_in(path.parent().unwrap_or(&path), |name| fs::File::create_new(name))?;
         if let Some(replaced) = replaced {
@@ -151,7 +154,7 @@ impl Manifest {
     }
 }
 
-/// Whether the file is empty, or starts as a manifest of any format does, even if it was laid out anew.
+/// Whether the file is empty, or starts like a manifest of any format, even a pretty-printed one.
 fn may_be_replaced(path: &Path) -> io::Result<bool> {
     let mut start = Vec::new();
     fs::File::open(path)?.take(256).read_to_end(&mut start)?;
@@ -163,7 +166,7 @@ fn may_be_replaced(path: &Path) -> io::Result<bool> {
 /// What one file of the agent defines.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry<Body> {
-    /// Its path in the agent folder.
+    /// The file's path from the agent folder.
     pub source: Source,
     /// The definition.
     pub body: Body,

@@ -7,7 +7,7 @@ use yaml_rust2::Yaml;
 
 use crate::{
     Diagnostic, Note,
-    discovery::Found,
+    discovery::DefinitionFile,
     header::{self, Header, field, split},
     project::Project,
 };
@@ -31,12 +31,12 @@ fn asks_for_user_role(yaml: &str) -> bool {
     let asks = |yaml: &str| {
         field(&yaml.to_lowercase(), "role").map(|role| role == Yaml::String("user".into()))
     };
-    // A slip elsewhere in the header must not hide the request.
+    // A syntax error elsewhere in the header must not hide `role: user`.
     asks(yaml).unwrap_or_else(|_| yaml.lines().any(|line| asks(line).unwrap_or(false)))
 }
 
-/// Reads a skill. Its description is empty if its header gives none. If the header cannot be read,
-/// there is a note and no skill.
+/// Reads a skill. The description is empty if the header gives none. An unreadable header gives a
+/// note and no skill.
 pub(crate) fn skill(
     project: &Project,
     path: &Path,
@@ -66,10 +66,10 @@ pub(crate) fn skill(
     Ok(Some(skill))
 }
 
-/// Reads a skill that is one file. A README is one only if its header has a description.
+/// Reads a skill that is one file. A README counts as a skill only if its header has a description.
 pub(crate) fn flat_skill(
     project: &Project,
-    found: &Found,
+    found: &DefinitionFile,
     notes: &mut Vec<Note>,
 ) -> Result<Option<Skill>, Diagnostic> {
     let Some(mut skill) = skill(project, &found.path, &found.name, notes)? else { return Ok(None) };
@@ -94,7 +94,7 @@ fn implied_description(skill: &Skill) -> String {
     }
 }
 
-/// A module's skill may have been read from a markdown file, header and all.
+/// Removes the header from a module's skill, whose content may have been read from a markdown file.
 pub(crate) fn without_header(skill: Skill) -> Skill {
     match split(&skill.content) {
         Header::Closed { body, .. } => Skill { content: body.into(), ..skill },

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use eve_instr_model::{Digest, Settings};
-use eve_instr_script::definitions::{BuildReport, Checked, ToolFile};
+use eve_instr_script::definitions::{BuildReport, DefinitionResult, ToolFile};
 
 use crate::{
     Diagnostic, EngineKind,
-    linked::{LinkOptions, Linked},
+    linked::{LinkOptions, LinkedCode},
     manifest::{InstructionBody, Manifest, MemoryBody, SessionSettings, SkillBody},
     project::Project,
 };
@@ -30,23 +30,26 @@ impl Engines {
 pub(crate) struct Evaluator(Project);
 
 impl Evaluator {
-    pub(crate) fn instruction(&mut self, path: &Path) -> Checked<InstructionBody> {
+    pub(crate) fn instruction(&mut self, path: &Path) -> DefinitionResult<InstructionBody> {
         self.refuse(path)
     }
 
-    pub(crate) fn skill(&mut self, path: &Path, _: &str) -> Checked<SkillBody> {
+    pub(crate) fn skill(&mut self, path: &Path, _: &str) -> DefinitionResult<SkillBody> {
         self.refuse(path)
     }
 
-    pub(crate) fn settings(&mut self, path: &Path) -> Checked<(Settings, Option<SessionSettings>)> {
+    pub(crate) fn settings(
+        &mut self,
+        path: &Path,
+    ) -> DefinitionResult<(Settings, Option<SessionSettings>)> {
         self.refuse(path)
     }
 
-    pub(crate) fn memory(&mut self, path: &Path, _: &str, _: bool) -> Checked<MemoryBody> {
+    pub(crate) fn memory(&mut self, path: &Path, _: &str, _: bool) -> DefinitionResult<MemoryBody> {
         self.refuse(path)
     }
 
-    pub(crate) fn tool(&mut self, path: &Path, _: &str) -> Checked<ToolFile> {
+    pub(crate) fn tool(&mut self, path: &Path, _: &str) -> DefinitionResult<ToolFile> {
         self.refuse(path)
     }
 
@@ -54,7 +57,7 @@ impl Evaluator {
         BuildReport::default()
     }
 
-    fn refuse<T>(&self, path: &Path) -> Checked<T> {
+    fn refuse<T>(&self, path: &Path) -> DefinitionResult<T> {
         Err(vec![no_engine(&self.0.name_of(path))])
     }
 }
@@ -71,7 +74,7 @@ pub(crate) fn link(
     _: &Engines,
     manifest: &Manifest,
     _: LinkOptions<'_>,
-) -> Result<Linked, Diagnostic> {
+) -> Result<LinkedCode, Diagnostic> {
     Err(no_engine(manifest.modules.keys().next().map_or("", String::as_str)))
 }
 

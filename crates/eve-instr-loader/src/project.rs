@@ -14,7 +14,7 @@ use crate::{
     state_folder::STATE_FOLDER,
 };
 
-/// A project as one build sees it. All that is read through it becomes an input of that build.
+/// A project as one build sees it. Every read through this type becomes an input of that build.
 #[derive(Clone)]
 pub(crate) struct Project {
     pub(crate) root: PathBuf,
@@ -25,7 +25,7 @@ pub(crate) struct Project {
 
 /// The canonical root of the project at `folder`, which may also be a project's `agent/` folder.
 pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
-    // On Windows this has no `\\?\`, like the paths that imports are resolved to.
+    // On Windows, `dunce` leaves off `\\?\`, so the root matches the paths that imports resolve to.
     let folder = dunce::canonicalize(folder)?;
     let is_project = |folder: &Path| {
         ["package.json", "eve.d.ts", STATE_FOLDER].iter().any(|mark| folder.join(mark).exists())
@@ -47,7 +47,8 @@ impl Project {
                 path.is_dir()
             }
         };
-        // The root is listed only if it must be, since any new file there then means a new build.
+        // The root is listed only as a last resort, since any new file there would then cause a new
+        // build.
         let listed =
             || inputs.list(&root).ok()?.into_iter().map(|(path, _)| path).find(is_agent_folder);
         let agent = Some(root.join("agent")).filter(is_agent_folder).or_else(listed);
@@ -55,7 +56,7 @@ impl Project {
         Self { root, agent, inputs }
     }
 
-    /// What `path` is called in manifests and messages, wherever the project sits.
+    /// The name of `path` in manifests and messages, which does not depend on where the project is.
     pub(crate) fn name_of(&self, path: &Path) -> String {
         relative_path(&self.root, path)
     }

@@ -9,22 +9,23 @@ use eve_instr_model::Skill;
 
 use crate::{
     Diagnostic, Note, decode_text,
-    discovery::{Found, is_litter},
+    discovery::{DefinitionFile, is_junk_file},
     inputs::Input,
     limits::{SKILL_BYTES, SKILL_FILES},
     markdown,
     project::Project,
 };
 
-/// A supporting file of another kind that does not decode is taken to be binary.
+/// A supporting file with one of these extensions must be text. Any other file that does not decode
+/// is treated as binary.
 const TEXT_EXTENSIONS: [&str; 10] =
     [".csv", ".html", ".json", ".markdown", ".md", ".tsv", ".txt", ".xml", ".yaml", ".yml"];
 
-/// Reads the skill in `found`, and returns it with the name of its main file. What is no skill gets
-/// a note.
+/// Reads the skill in `found`, and returns it with the name of its main file. A folder that is not
+/// a skill gives a note and `None`.
 pub(crate) fn read(
     project: &Project,
-    found: &Found,
+    found: &DefinitionFile,
     notes: &mut Vec<Note>,
 ) -> Result<Option<(String, Skill)>, Diagnostic> {
     let mut files = files_in(project, &found.path, notes)?;
@@ -78,7 +79,7 @@ fn files_in(
     while let Some((prefix, folder)) = folders.pop() {
         for (path, kind) in project.inputs.list(&folder).map_err(|e| unreadable(&folder, e))? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if name.starts_with('.') || name == "node_modules" || is_litter(&name) {
+            if name.starts_with('.') || name == "node_modules" || is_junk_file(&name) {
                 continue;
             }
             seen += 1;

@@ -17,7 +17,7 @@ pub(crate) fn create(root: &Path) -> io::Result<PathBuf> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(&folder)?;
-    // A copy or an archive may have opened it up.
+    // Copying or unpacking the folder may have widened its permissions.
     #[cfg(unix)]
     {
         use std::os::unix::fs::PermissionsExt;
@@ -33,7 +33,7 @@ pub(crate) fn create(root: &Path) -> io::Result<PathBuf> {
     Ok(folder)
 }
 
-/// A reader sees the old file or the new one, whole.
+/// Replaces a file atomically.
 pub(crate) fn replace(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
     let mut file = NamedTempFile::new_in(folder)?;
     file.write_all(bytes)?;

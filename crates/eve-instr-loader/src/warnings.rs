@@ -1,4 +1,4 @@
-//! Where warnings go that belong to no build's notes.
+//! The callback for warnings that are not in a build's notes.
 
 use std::sync::Arc;
 

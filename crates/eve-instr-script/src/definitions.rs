@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// A definition, or every problem in it.
-pub type Checked<T> = Result<T, Vec<Diagnostic>>;
+pub type DefinitionResult<T> = Result<T, Vec<Diagnostic>>;
 
 /// The result of evaluating all of a build's modules, apart from their definitions.
 #[derive(Debug, Default)]
@@ -21,7 +21,7 @@ pub struct BuildReport {
     /// A warning for each environment variable that went into the manifest.
     pub frozen_variables: Vec<Diagnostic>,
     /// Whether a module timed out.
-    pub was_late: bool,
+    pub timed_out: bool,
     /// Whether another build may give another result with no edit, as when the network was down.
     pub may_recover: bool,
 }
@@ -41,13 +41,13 @@ pub enum ToolFile {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InstructionBody {
-    /// Text that is not blank.
+    /// Fixed text that is not blank.
     Static(Instruction),
     /// Code that runs in sessions.
     Dynamic {
         /// The module whose default export is the definition.
         module: ModuleId,
-        /// When it runs: [`Scope::Function`] alone, or the scopes of its event handlers.
+        /// When the code runs: [`Scope::Function`] alone, or the scopes of its event handlers.
         scopes: Vec<Scope>,
     },
 }
@@ -62,7 +62,7 @@ pub enum SkillBody {
     Dynamic {
         /// The module whose default export is the definition.
         module: ModuleId,
-        /// The name of the skill, if it gives just one.
+        /// The skill's name, if the module gives just one skill.
         name: String,
     },
 }
@@ -73,16 +73,18 @@ pub enum SkillBody {
 pub struct ToolBody {
     /// The module whose default export is the definition.
     pub module: ModuleId,
-    /// How it is offered.
+    /// The tool as the model is offered it.
     pub spec: ToolSpec,
-    /// Whether its schema is code that checks input itself, as zod's is.
+    /// Whether the schema is code that validates input itself, as zod's is.
     pub checks_input: bool,
-    /// Whether it has an approval policy.
+    /// Whether the tool had an approval policy in the build.
     pub has_approval: bool,
-    /// Whether that says who may answer. Format 1 does not tell.
+    /// Whether the tool had a response policy, which says who may approve. Format 1 lacks this
+    /// field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub has_response: Option<bool>,
-    /// The version by which a call that was parked in format 1 knows it: a digest of compiled code.
+    /// The tool's version as calls that were parked in format 1 store it: a digest of compiled
+    /// code.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format_1_version: Option<String>,
 }
@@ -93,11 +95,11 @@ pub struct ToolBody {
 pub struct DynamicToolsBody {
     /// The module whose default export is the definition.
     pub module: ModuleId,
-    /// The name of the tool, if it gives just one.
+    /// The tool's name, if the module gives just one tool.
     pub name: String,
-    /// When it runs. [`Scope::Function`] is also the scope of `step.started`.
+    /// When the code runs. [`Scope::Function`] is also the scope of `step.started`.
     pub scopes: Vec<Scope>,
-    /// Stands for its source, and for that of all it imports.
+    /// A digest of the module's source, and of the source of everything that it imports.
     pub version: String,
 }
 
@@ -109,11 +111,12 @@ pub struct MemoryBody {
     pub module: ModuleId,
     /// The slot's name.
     pub name: String,
-    /// Stands for its source, and for that of all it imports.
+    /// A digest of the module's source, and of the source of everything that it imports.
     pub version: String,
-    /// Whether its provider's tools are offered. A file of its name in `tools/` takes their place.
+    /// Whether the provider's tools are offered. A file in `tools/` with the slot's name replaces
+    /// them.
     pub offers_tools: bool,
-    /// What it is made of.
+    /// Which parts the slot defines.
     pub parts: MemoryParts,
 }
 
@@ -121,11 +124,12 @@ pub struct MemoryBody {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SessionSettings {
-    /// The module whose default export is the agent. Its code is kept only if some of it runs.
+    /// The module whose default export is the agent. The manifest has the code only if sessions run
+    /// it.
     pub module: ModuleId,
     /// The scopes at which code chooses the model.
     pub model_scopes: Vec<Scope>,
-    /// What a session may use.
+    /// The limits on a session's token usage.
     pub limits: UsageLimits,
 }
 

@@ -80,21 +80,21 @@ impl fmt::Display for Diagnostic {
 
 impl std::error::Error for Diagnostic {}
 
-/// Something about a file that does not stop the build.
+/// A problem with a file that does not stop the build.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Note {
-    /// A tool, a setting or a file that was meant to load has a problem, and is left out. Or
-    /// code caught the refusal of an API that is not provided, and may have left something out.
+    /// A tool, a setting or a file has a problem, and is left out. Or code caught the error of an
+    /// unsupported API, and may have left something out.
     Failed(Diagnostic),
-    /// A folder, file or field is passed over, as is one for a part of eve that eve-instr does not have.
+    /// A folder, file or field is ignored, such as one for a part of eve that eve-instr lacks.
     Unsupported(Diagnostic),
     /// A static module read something that changes, and its result is kept until the next build.
     Frozen(Diagnostic),
 }
 
 impl Note {
-    /// The file, and what there is to say of it.
+    /// The file and the message.
     pub fn diagnostic(&self) -> &Diagnostic {
         let (Self::Failed(about) | Self::Unsupported(about) | Self::Frozen(about)) = self;
         about

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::{
     diagnostic::Diagnostic,
-    engine::{Engine, Limits, Monitor, Pins, Pool, Setup, StandIn, StandIns},
-    in_process::InProcess,
+    engine::{Engine, EventSink, InstanceConfig, Limits, Pins, Pool, StandIn, StandIns},
+    in_process::InMemoryBackend,
     module::EngineKind,
     modules::Modules,
     node::Node,
@@ -23,7 +23,7 @@ pub struct Engines {
     pub(crate) stand_ins: StandIns,
     pins: Option<Pins>,
     /// The documents of `inMemory()`, which outlast a deployment.
-    pub(crate) in_process: InProcess,
+    pub(crate) in_process: InMemoryBackend,
     pub(crate) builtin_pool: Arc<Pool>,
 }
 
@@ -58,7 +58,7 @@ impl Engines {
 
     /// Fixes the clock, random values and the network, and starts with an empty `inMemory()`.
     pub fn set_pins(&mut self, pins: Pins) {
-        (self.pins, self.in_process) = (Some(pins), InProcess::default());
+        (self.pins, self.in_process) = (Some(pins), InMemoryBackend::default());
     }
 
     /// Replaces the package or the file `module` with Rust functions.
@@ -84,22 +84,22 @@ impl Engines {
         self.builtin_pool = Pool::new(Arc::new(QuickJs), &self.limits, self.reuses_instances);
     }
 
-    pub(crate) fn setup(
+    pub(crate) fn config(
         &self,
         modules: Arc<dyn Modules>,
         project: &dyn ProjectFiles,
-        monitor: Arc<dyn Monitor>,
-    ) -> Result<Setup, Diagnostic> {
+        events: Arc<dyn EventSink>,
+    ) -> Result<InstanceConfig, Diagnostic> {
         let mut environment = project.environment()?;
         if self.pins.is_some() {
             environment.set("TZ", "UTC");
             environment.set("LC_ALL", "en_US.UTF-8");
         }
-        Ok(Setup {
+        Ok(InstanceConfig {
             modules,
             root: project.root().into(),
             environment,
-            monitor,
+            events,
             stand_ins: self.stand_ins.clone(),
             limits: self.limits,
             observer: None,

@@ -8,12 +8,12 @@ use eve_instr_model::{
 };
 use parking_lot::Mutex;
 
-/// A document's content is its version. Clones share their documents.
+/// Documents by key. A document's content serves as its version. Clones share the documents.
 #[derive(Clone, Default)]
-pub(crate) struct InProcess(Arc<Mutex<HashMap<String, String>>>);
+pub(crate) struct InMemoryBackend(Arc<Mutex<HashMap<String, String>>>);
 
 #[async_trait]
-impl DocumentBackend for InProcess {
+impl DocumentBackend for InMemoryBackend {
     async fn read(&self, memory: &Memory, _: &Context) -> Result<Option<Document>, BoxError> {
         let content = self.0.lock().get(&memory.key).cloned();
         Ok(content.map(|content| Document { version: content.clone(), content }))

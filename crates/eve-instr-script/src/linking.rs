@@ -10,9 +10,9 @@ use serde_json::json;
 use url::Url;
 
 use crate::{
-    engine::Setup,
+    engine::InstanceConfig,
     module::{EngineKind, Import, ModuleFormat, Target},
-    modules::{Modules, Via, builtin, path_of},
+    modules::{ImportKind, Modules, builtin, path_of},
     paths::relative_path,
 };
 
@@ -25,15 +25,15 @@ pub(crate) const ENTRY: &str = "entry:";
 
 /// The modules of one instance, and where their specifiers lead.
 #[derive(Clone)]
-pub(crate) struct Links {
+pub(crate) struct ModuleLinks {
     pub(crate) modules: Arc<dyn Modules>,
     root: PathBuf,
     engine: EngineKind,
 }
 
-impl Links {
-    pub(crate) fn new(setup: &Setup, engine: EngineKind) -> Self {
-        Self { modules: setup.modules.clone(), root: setup.root.clone(), engine }
+impl ModuleLinks {
+    pub(crate) fn new(config: &InstanceConfig, engine: EngineKind) -> Self {
+        Self { modules: config.modules.clone(), root: config.root.clone(), engine }
     }
 
     /// The name of the module in `js/` that `specifier` refers to, if `importer` is in `js/` too.
@@ -50,7 +50,7 @@ impl Links {
         }
         let listed = self.modules.compiled(importer);
         listed.and_then(|module| module.imports.get(specifier).cloned()).unwrap_or_else(|| Import {
-            target: self.computed(importer, specifier, Via::Import),
+            target: self.computed(importer, specifier, ImportKind::Import),
             names: BTreeSet::new(),
             whole: true,
             honours_mark: false,
@@ -59,8 +59,8 @@ impl Links {
     }
 
     /// Where `specifier` leads from `importer`.
-    pub(crate) fn target(&self, importer: &str, specifier: &str, via: Via) -> Target {
-        if via == Via::Import {
+    pub(crate) fn target(&self, importer: &str, specifier: &str, via: ImportKind) -> Target {
+        if via == ImportKind::Import {
             return self.import(importer, specifier).target;
         }
         let listed = self.modules.compiled(importer);
@@ -69,7 +69,7 @@ impl Links {
             .unwrap_or_else(|| self.computed(importer, specifier, via))
     }
 
-    fn computed(&self, importer: &str, specifier: &str, via: Via) -> Target {
+    fn computed(&self, importer: &str, specifier: &str, via: ImportKind) -> Target {
         builtin(specifier, self.engine)
             .unwrap_or_else(|| self.modules.resolve(importer, specifier, via))
     }

@@ -17,7 +17,7 @@ pub(crate) trait Modules: Send + Sync {
     fn compiled(&self, id: &str) -> Option<Arc<Module>>;
 
     /// Resolves a specifier that `importer` has computed.
-    fn resolve(&self, importer: &str, specifier: &str, via: Via) -> Target;
+    fn resolve(&self, importer: &str, specifier: &str, via: ImportKind) -> Target;
 }
 
 impl Modules for BTreeMap<ModuleId, Arc<Module>> {
@@ -29,7 +29,7 @@ impl Modules for BTreeMap<ModuleId, Arc<Module>> {
         self.get(id).cloned()
     }
 
-    fn resolve(&self, _: &str, specifier: &str, _: Via) -> Target {
+    fn resolve(&self, _: &str, specifier: &str, _: ImportKind) -> Target {
         Target::Broken(format!(
             "`{specifier}` is not in the manifest; import it by a literal string, so that a build \
              can find it"
@@ -42,7 +42,7 @@ pub(crate) const RAW: &str = "?raw";
 
 /// How a module is loaded. A package may resolve `import` and `require` to different files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Via {
+pub(crate) enum ImportKind {
     /// By `import`.
     Import,
     /// By `require`.

@@ -9,10 +9,10 @@ use eve_instr_script::{Environment, EnvironmentError};
 
 use crate::{Diagnostic, inputs::Variables};
 
-/// Says which files apply.
+/// The variable that chooses between the `.env` files for development and for production.
 pub(super) const MODE: &str = "NODE_ENV";
 
-/// The project's files of variables, weakest first.
+/// The project's `.env` files, lowest priority first.
 pub(super) fn env_files(root: &Path, variables: &Variables) -> [PathBuf; 4] {
     let mode = match variables {
         Some(variables) => variables.get(MODE).cloned(),

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Diagnostic, Note, cache,
-    linked::{LinkOptions, Linked},
+    linked::{LinkOptions, LinkedCode},
     manifest::{Entry, InstructionBody, Manifest, SkillBody},
     markdown,
     project::Project,
@@ -22,7 +22,7 @@ pub(crate) fn link(
     engines: &Engines,
     manifest: &Manifest,
     options: LinkOptions<'_>,
-) -> Result<Linked, Diagnostic> {
+) -> Result<LinkedCode, Diagnostic> {
     let project = Arc::new(Project::open(options.root.into(), options.variables.clone()));
     let warn = once_each(options.warnings.clone(), options.notes);
     let mut program = Program::new(engines, project, &manifest.modules, manifest.engine, warn)?;
@@ -71,7 +71,7 @@ pub(crate) fn link(
         let InstructionBody::Dynamic { module, scopes } = body else { return None };
         Some((source.clone(), program.instruction(source, module, scopes)))
     });
-    Ok(Linked { agent, instructions: instructions.collect() })
+    Ok(LinkedCode { agent, instructions: instructions.collect() })
 }
 
 /// The bytecode of the modules that every turn runs, if there are any, for a later process.

@@ -13,20 +13,20 @@ use serde_json::Value;
 use super::{
     frozen::FrozenReads,
     recorder::{NETWORK, Recorder, UNSEEN},
-    traced::Traced,
+    traced::TracedModules,
 };
 use crate::{
     compiler::Sources,
     definitions::{
-        BuildReport, Checked, DynamicToolsBody, InstructionBody, MemoryBody, SessionSettings,
-        SkillBody, ToolBody, ToolFile, UsageLimits,
+        BuildReport, DefinitionResult, DynamicToolsBody, InstructionBody, MemoryBody,
+        SessionSettings, SkillBody, ToolBody, ToolFile, UsageLimits,
     },
     diagnostic::{Diagnostic, Note},
     engine::{
         Engine, Failure, Runner, block_on,
         requests::{
             DescribeInstruction, DescribeMemory, DescribeSettings, DescribeSkill, DescribeTool,
-            Described, Form, Request,
+            Description, Request, StaticOrDynamic,
         },
     },
     engines::{Engines, find_engine},
@@ -77,13 +77,13 @@ impl Evaluator {
     }
 
     /// Evaluates an instruction.
-    pub fn instruction(&mut self, path: &Path) -> Checked<InstructionBody> {
+    pub fn instruction(&mut self, path: &Path) -> DefinitionResult<InstructionBody> {
         Ok(match self.describe(DescribeInstruction {}, path)? {
-            (_, Form::Static(text)) => {
+            (_, StaticOrDynamic::Static(text)) => {
                 self.freeze_text(path);
                 InstructionBody::Static(text.into())
             }
-            (module, Form::Dynamic(scopes)) => {
+            (module, StaticOrDynamic::Dynamic(scopes)) => {
                 self.entries.push(module.clone());
                 InstructionBody::Dynamic { module, scopes }
             }
@@ -91,13 +91,13 @@ impl Evaluator {
     }
 
     /// Evaluates the skill called `name`.
-    pub fn skill(&mut self, path: &Path, name: &str) -> Checked<SkillBody> {
+    pub fn skill(&mut self, path: &Path, name: &str) -> DefinitionResult<SkillBody> {
         Ok(match self.describe(DescribeSkill { name: name.into() }, path)? {
-            (_, Form::Static(skill)) => {
+            (_, StaticOrDynamic::Static(skill)) => {
                 self.freeze_text(path);
                 SkillBody::Static(skill)
             }
-            (module, Form::Dynamic(_)) => {
+            (module, StaticOrDynamic::Dynamic(_)) => {
                 self.entries.push(module.clone());
                 SkillBody::Dynamic { module, name: name.into() }
             }
@@ -105,7 +105,10 @@ impl Evaluator {
     }
 
     /// Evaluates `agent.ts`, and gives its fixed settings and any that apply in sessions.
-    pub fn settings(&mut self, path: &Path) -> Checked<(Settings, Option<SessionSettings>)> {
+    pub fn settings(
+        &mut self,
+        path: &Path,
+    ) -> DefinitionResult<(Settings, Option<SessionSettings>)> {
         let (module, described) = self.describe(DescribeSettings {}, path)?;
         let (model_scopes, limits) = (described.model_scopes, described.limits);
         if model_scopes.is_empty() {
@@ -130,7 +133,12 @@ impl Evaluator {
     }
 
     /// Evaluates the memory slot called `name`.
-    pub fn memory(&mut self, path: &Path, name: &str, offers_tools: bool) -> Checked<MemoryBody> {
+    pub fn memory(
+        &mut self,
+        path: &Path,
+        name: &str,
+        offers_tools: bool,
+    ) -> DefinitionResult<MemoryBody> {
         let is_legal = |name: &str| ToolSpec::new(name, "", Value::Null).validate().is_ok();
         if !is_legal(name) {
             let problem = self.problem(path, "cannot name a memory slot");
@@ -156,20 +164,20 @@ impl Evaluator {
     }
 
     /// Evaluates the tool called `name`.
-    pub fn tool(&mut self, path: &Path, name: &str) -> Checked<ToolFile> {
+    pub fn tool(&mut self, path: &Path, name: &str) -> DefinitionResult<ToolFile> {
         let (module, form) = self.describe(DescribeTool {}, path)?;
-        if !matches!(form, Some(Form::Dynamic(_))) {
+        if !matches!(form, Some(StaticOrDynamic::Dynamic(_))) {
             self.freeze_variables(path);
         }
         let Some(form) = form else { return Ok(ToolFile::Disabled) };
         let (name, version) = (name.into(), self.sources().source_digest(&module).to_string());
         let file = match form {
-            Form::Dynamic(scopes) => {
+            StaticOrDynamic::Dynamic(scopes) => {
                 self.sources().keep_schema_converter(&module);
                 let module = module.clone();
                 ToolFile::Dynamic(DynamicToolsBody { module, name, scopes, version })
             }
-            Form::Static(tool) => {
+            StaticOrDynamic::Static(tool) => {
                 let mut body = tool.into_body(&module, name, version);
                 self.check_tool(&body).map_err(|why| [self.problem(path, why)])?;
                 let mut compiled = Hasher::default();
@@ -234,21 +242,21 @@ impl Evaluator {
         })
     }
 
-    fn traced(&self) -> Traced {
-        Traced::new(self.sources().clone())
+    fn traced(&self) -> TracedModules {
+        TracedModules::new(self.sources().clone())
     }
 
     fn describe<T>(
         &mut self,
-        request: impl Request<Answer = Described<T>>,
+        request: impl Request<Response = Description<T>>,
         path: &Path,
-    ) -> Checked<(ModuleId, T)> {
+    ) -> DefinitionResult<(ModuleId, T)> {
         let id = self.sources().entry(path);
         let modules = self.sources().check(&id)?;
         let response = match modules.iter().find_map(|module| self.timed_out.get(module)) {
             Some(failure) => Err(failure.clone()),
             None => {
-                let runner = match self.runner.take().filter(Runner::is_fit) {
+                let runner = match self.runner.take().filter(Runner::is_usable) {
                     Some(runner) => runner,
                     None => self.start(&id).map_err(|problem| [problem])?,
                 };
@@ -260,7 +268,7 @@ impl Evaluator {
                 response.map_err(|failure| self.record_failure(failure))
             }
         };
-        let Described { definition, unused } =
+        let Description { definition, unused } =
             response.map_err(|failure| [failure.locate(&id, &self.traced())])?;
         for field in unused {
             let message = format!("sets `{field}`, which eve-instr does not use");
@@ -271,9 +279,9 @@ impl Evaluator {
 
     fn start(&self, module: &str) -> Result<Runner, Diagnostic> {
         let (sources, recorder) = (Arc::new(self.traced()), self.recorder.clone());
-        let mut setup = self.options.setup(sources, &*self.project, recorder)?;
-        setup.observer = Some(self.recorder.clone());
-        Runner::start(&*self.engine, Arc::new(setup))
+        let mut config = self.options.config(sources, &*self.project, recorder)?;
+        config.observer = Some(self.recorder.clone());
+        Runner::start(&*self.engine, Arc::new(config))
             .map_err(|failure| Diagnostic::new(module, failure.message))
     }
 
@@ -282,7 +290,7 @@ impl Evaluator {
         runner: &Runner,
         id: &str,
         request: &R,
-    ) -> Result<R::Answer, Failure> {
+    ) -> Result<R::Response, Failure> {
         self.recorder.start_definition();
         let allowed = self.options.limits.module_deadline;
         let deadline = Instant::now().checked_add(allowed);
@@ -290,7 +298,7 @@ impl Evaluator {
             let mut failure = Failure::new(format!("did not finish loading within {allowed:?}"));
             let fix =
                 "look for an `await` that gets no answer, or build again if the machine was busy";
-            (failure.fix, failure.is_late) = (Some(fix.into()), true);
+            (failure.fix, failure.timed_out) = (Some(fix.into()), true);
             Err(failure.blaming(self.recorder.loading.lock().last().map(|id| id.as_str().into())))
         })
     }
@@ -304,10 +312,10 @@ impl Evaluator {
         }
         // An endless loop both times out and poisons its instance. A failure that does only one of
         // the two, such as a missed deadline or a lack of memory, may depend on the machine.
-        let depends_on_machine = failure.spoils_instance != failure.is_late;
+        let depends_on_machine = failure.poisons_instance != failure.timed_out;
         self.report.may_recover |= depends_on_machine || self.frozen.depends_on(NETWORK);
-        self.report.was_late |= failure.is_late;
-        if failure.is_late
+        self.report.timed_out |= failure.timed_out;
+        if failure.timed_out
             && let Some(module) = self.recorder.loading.lock().pop()
         {
             self.timed_out.insert(module, failure.clone());

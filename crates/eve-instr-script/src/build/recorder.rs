@@ -1,4 +1,4 @@
-//! What a build's modules do while they load.
+//! Records what a build's modules read and are refused while they load.
 
 use std::{collections::BTreeSet, path::Path, sync::Arc};
 
@@ -6,16 +6,17 @@ use eve_instr_node_apis::Observer;
 use parking_lot::Mutex;
 
 use crate::{
-    diagnostic::Diagnostic, engine::Monitor, input::Input, module::ModuleId, project::ProjectFiles,
+    diagnostic::Diagnostic, engine::EventSink, input::Input, module::ModuleId,
+    project::ProjectFiles,
 };
 
-/// What code has read whose value may be different where the agent runs.
+/// The reads whose results may be different where the agent runs.
 #[derive(Clone, Default)]
 pub(super) struct Reads {
     /// The clock, the network and the like, by the names that a note gives them.
     pub(super) volatile: BTreeSet<&'static str>,
     pub(super) variables: BTreeSet<String>,
-    /// Those of `variables` that were not read by a module of the author's as it loaded.
+    /// The subset of `variables` that a package may have read as it loaded.
     pub(super) variables_of_packages: BTreeSet<String>,
 }
 
@@ -35,7 +36,8 @@ fn is_installed(id: &str) -> bool {
 pub(super) const NETWORK: &str = "the network";
 pub(super) const UNSEEN: &str = "what another program or an addon gave";
 
-/// Makes what modules read an input of the build, and remembers what no input can stand for.
+/// Tracks each read as an input of the build. Reads that no input can track, such as of the clock,
+/// are only recorded.
 pub(super) struct Recorder {
     project: Arc<dyn ProjectFiles>,
     pub(super) reads: Mutex<Reads>,
@@ -61,8 +63,8 @@ impl Recorder {
     }
 }
 
-impl Monitor for Recorder {
-    fn refused(&self, refusal: Diagnostic) {
+impl EventSink for Recorder {
+    fn warn(&self, refusal: Diagnostic) {
         *self.caught.lock() = Some(refusal.message.clone());
         let mut refusals = self.refusals.lock();
         if !refusals

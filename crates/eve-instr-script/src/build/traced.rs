@@ -7,17 +7,17 @@ use serde_json::json;
 
 use crate::{
     module::{Module, ModuleFormat, ModuleId, Target},
-    modules::{Modules, Via},
+    modules::{ImportKind, Modules},
 };
 
 /// Wraps a source of modules, so that each ES module calls
-/// [`Monitor::loading`](crate::engine::Monitor::loading).
-pub(crate) struct Traced {
+/// [`EventSink::loading`](crate::engine::EventSink::loading).
+pub(crate) struct TracedModules {
     plain: Arc<dyn Modules>,
     traced: Mutex<BTreeMap<ModuleId, Arc<Module>>>,
 }
 
-impl Traced {
+impl TracedModules {
     /// Traces the modules of `plain`.
     pub(crate) fn new(plain: Arc<dyn Modules>) -> Self {
         Self { plain, traced: Mutex::default() }
@@ -40,7 +40,7 @@ impl Traced {
     }
 }
 
-impl Modules for Traced {
+impl Modules for TracedModules {
     fn module(&self, id: &str) -> Result<Arc<Module>, String> {
         Ok(self.trace(id, self.plain.module(id)?))
     }
@@ -49,7 +49,7 @@ impl Modules for Traced {
         Some(self.trace(id, self.plain.compiled(id)?))
     }
 
-    fn resolve(&self, importer: &str, specifier: &str, via: Via) -> Target {
+    fn resolve(&self, importer: &str, specifier: &str, via: ImportKind) -> Target {
         self.plain.resolve(importer, specifier, via)
     }
 }

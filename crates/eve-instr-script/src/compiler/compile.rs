@@ -25,7 +25,7 @@ use oxc::{
 };
 
 use super::{
-    imports::Requests,
+    imports::ImportScan,
     nesting::{self, NESTING},
 };
 use crate::{
@@ -45,7 +45,7 @@ pub(super) const EXPORT_OF_MODULE: &str = "export default module.exports;";
 
 /// Compiles `source`. The module's specifiers are left unresolved.
 pub(super) fn compile(id: &str, source: &str) -> Result<Module, Vec<Diagnostic>> {
-    let file = File::new(id, source);
+    let file = SourceFile::new(id, source);
     if let Some(offset) = nesting::runaway_bracket(source) {
         return Err(file.too_deep(offset));
     }
@@ -60,13 +60,13 @@ pub(crate) fn imports_of(id: &str, source: &str) -> std::collections::BTreeMap<S
     compile(id, source).unwrap_or_default().imports
 }
 
-struct File<'s> {
+struct SourceFile<'s> {
     id: &'s str,
     source: &'s str,
     line_starts: Vec<u32>,
 }
 
-impl<'s> File<'s> {
+impl<'s> SourceFile<'s> {
     fn new(id: &'s str, source: &'s str) -> Self {
         let breaks = source.match_indices('\n').map(|(offset, _)| offset as u32 + 1);
         Self { id, source, line_starts: std::iter::once(0).chain(breaks).collect() }
@@ -100,7 +100,7 @@ impl<'s> File<'s> {
         }
         let transformer = Transformer::new(&allocator, Path::new(self.id), &options);
         self.check(&transformer.build_with_scoping(scoping, &mut program).diagnostics)?;
-        let requests = Requests::of(&program);
+        let requests = ImportScan::of(&program);
         CarryMemo(AstBuilder::new(&allocator)).visit_program(&mut program);
         program.hashbang = None;
         if !is_esm {

@@ -13,7 +13,7 @@ use oxc::{
 
 /// All that a module imports under one specifier.
 #[derive(Default)]
-pub(super) struct Request {
+pub(super) struct ImportRequest {
     pub(super) names: BTreeSet<String>,
     pub(super) whole: bool,
     /// The offset of the first static import of the specifier.
@@ -21,8 +21,8 @@ pub(super) struct Request {
 }
 
 #[derive(Default)]
-pub(super) struct Requests {
-    pub(super) imports: BTreeMap<String, Request>,
+pub(super) struct ImportScan {
+    pub(super) imports: BTreeMap<String, ImportRequest>,
     pub(super) requires: BTreeSet<String>,
     /// Where the default export starts.
     pub(super) default_export: Option<u32>,
@@ -30,14 +30,14 @@ pub(super) struct Requests {
     namespaces: BTreeMap<String, String>,
 }
 
-impl Requests {
+impl ImportScan {
     pub(super) fn of(program: &Program<'_>) -> Self {
         let mut requests = Self::default();
         requests.visit_program(program);
         requests
     }
 
-    fn statement(&mut self, specifier: &str, offset: u32) -> &mut Request {
+    fn statement(&mut self, specifier: &str, offset: u32) -> &mut ImportRequest {
         let request = self.imports.entry(specifier.into()).or_default();
         request.offset.get_or_insert(offset);
         request
@@ -52,7 +52,7 @@ pub(super) fn literal(expression: &Expression<'_>) -> Option<String> {
     }
 }
 
-impl<'a> Visit<'a> for Requests {
+impl<'a> Visit<'a> for ImportScan {
     fn visit_import_declaration(&mut self, node: &ImportDeclaration<'a>) {
         let specifier = node.source.value.as_str();
         self.statement(specifier, node.span.start);

@@ -63,18 +63,18 @@ pub(super) fn runaway_bracket(source: &str) -> Option<u32> {
 
 /// Where `program` first nests deeper than the limit.
 pub(super) fn too_deep(program: &Program<'_>) -> Option<u32> {
-    let mut gauge = Gauge::default();
-    gauge.visit_program(program);
-    gauge.too_deep
+    let mut counter = DepthCounter::default();
+    counter.visit_program(program);
+    counter.too_deep
 }
 
 #[derive(Default)]
-struct Gauge {
+struct DepthCounter {
     depth: usize,
     too_deep: Option<u32>,
 }
 
-impl Gauge {
+impl DepthCounter {
     fn descend(&mut self, node: &impl GetSpan, walk: impl FnOnce(&mut Self)) {
         if self.depth == NESTING {
             self.too_deep.get_or_insert(node.span().start);
@@ -86,32 +86,32 @@ impl Gauge {
     }
 }
 
-impl<'a> Visit<'a> for Gauge {
+impl<'a> Visit<'a> for DepthCounter {
     fn visit_expression(&mut self, node: &Expression<'a>) {
-        self.descend(node, |gauge| walk::walk_expression(gauge, node));
+        self.descend(node, |counter| walk::walk_expression(counter, node));
     }
 
     fn visit_statement(&mut self, node: &Statement<'a>) {
-        self.descend(node, |gauge| walk::walk_statement(gauge, node));
+        self.descend(node, |counter| walk::walk_statement(counter, node));
     }
 
     fn visit_binding_pattern(&mut self, node: &BindingPattern<'a>) {
-        self.descend(node, |gauge| walk::walk_binding_pattern(gauge, node));
+        self.descend(node, |counter| walk::walk_binding_pattern(counter, node));
     }
 
     fn visit_assignment_target(&mut self, node: &AssignmentTarget<'a>) {
-        self.descend(node, |gauge| walk::walk_assignment_target(gauge, node));
+        self.descend(node, |counter| walk::walk_assignment_target(counter, node));
     }
 
     fn visit_jsx_child(&mut self, node: &JSXChild<'a>) {
-        self.descend(node, |gauge| walk::walk_jsx_child(gauge, node));
+        self.descend(node, |counter| walk::walk_jsx_child(counter, node));
     }
 
     fn visit_ts_namespace_declaration(&mut self, node: &TSNamespaceDeclaration<'a>) {
-        self.descend(node, |gauge| walk::walk_ts_namespace_declaration(gauge, node));
+        self.descend(node, |counter| walk::walk_ts_namespace_declaration(counter, node));
     }
 
     fn visit_ts_type(&mut self, node: &TSType<'a>) {
-        self.descend(node, |gauge| walk::walk_ts_type(gauge, node));
+        self.descend(node, |counter| walk::walk_ts_type(counter, node));
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::{
     module::{Module, ModuleFormat, ModuleGraph, ModuleId, Target},
-    modules::{Modules, Via},
+    modules::{ImportKind, Modules},
 };
 
 /// `graph`, with each package file named as in a flat `node_modules`.
@@ -32,7 +32,7 @@ pub(crate) fn with_installed_packages(graph: &ModuleGraph, sources: &dyn Modules
 /// and specifier. If that is nothing, the file gets its flat id.
 fn retarget(
     graph: &ModuleGraph,
-    locate: impl Fn(&str, &str, Via) -> Option<(ModuleId, Arc<Module>)>,
+    locate: impl Fn(&str, &str, ImportKind) -> Option<(ModuleId, Arc<Module>)>,
 ) -> ModuleGraph {
     // A definition can itself be a link to a package's file, and then nothing imports it.
     let mut copy = graph.clone();
@@ -43,8 +43,8 @@ fn retarget(
     for (importer, module) in graph.iter().filter(|(_, module)| !is_left_to_node(module)) {
         let mut module = Module::clone(module);
         let imports =
-            module.imports.iter_mut().map(|(name, it)| (name, Via::Import, &mut it.target));
-        let requires = module.requires.iter_mut().map(|(name, it)| (name, Via::Require, it));
+            module.imports.iter_mut().map(|(name, it)| (name, ImportKind::Import, &mut it.target));
+        let requires = module.requires.iter_mut().map(|(name, it)| (name, ImportKind::Require, it));
         for (specifier, via, target) in imports.chain(requires) {
             if let Target::Module(id) = target
                 && let Some(file) = graph.get(id).filter(|file| is_left_to_node(file))

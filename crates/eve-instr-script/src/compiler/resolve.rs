@@ -13,7 +13,7 @@ use oxc_resolver::{
 use crate::{
     input::Input,
     module::{EngineKind, Target},
-    modules::{RAW, Via, builtin},
+    modules::{ImportKind, RAW, builtin},
     paths::relative_path,
     project::ProjectFiles,
 };
@@ -21,8 +21,8 @@ use crate::{
 pub(super) struct Resolver {
     root: PathBuf,
     engine: EngineKind,
-    /// Indexed by [`Via`]. Each pair has a resolver with the project's tsconfig, and one without.
-    resolvers: [[ResolverGeneric<NotingFiles>; 2]; 2],
+    /// Indexed by [`ImportKind`]. Each pair has a resolver with the project's tsconfig, and one without.
+    resolvers: [[ResolverGeneric<TrackedFileSystem>; 2]; 2],
     /// The name of each stand-in, with the file that it replaces if there is one.
     stand_ins: Vec<(String, Option<PathBuf>)>,
 }
@@ -33,7 +33,7 @@ impl Resolver {
         stand_ins: Vec<(String, PathBuf)>,
         engine: EngineKind,
     ) -> Self {
-        let (root, files) = (files.root().into(), NotingFiles(Some(files.clone())));
+        let (root, files) = (files.root().into(), TrackedFileSystem(Some(files.clone())));
         let stand_ins =
             stand_ins.into_iter().map(|(name, file)| (name, files.canonicalize(&file).ok()));
         let stand_ins = stand_ins.collect();
@@ -45,7 +45,7 @@ impl Resolver {
         Self { root, engine, resolvers, stand_ins }
     }
 
-    pub(super) fn resolve(&self, importer: &Path, specifier: &str, via: Via) -> Target {
+    pub(super) fn resolve(&self, importer: &Path, specifier: &str, via: ImportKind) -> Target {
         if let Some((name, _)) = self.stand_ins.iter().find(|(name, _)| name == specifier) {
             return Target::StandIn(name.clone());
         }
@@ -73,7 +73,7 @@ impl Resolver {
 
     /// The file that `path` leads to, and whether it is in a package of `"type": "module"`.
     pub(super) fn locate(&self, path: &Path) -> Option<(PathBuf, bool)> {
-        let [_, plain] = &self.resolvers[Via::Import as usize];
+        let [_, plain] = &self.resolvers[ImportKind::Import as usize];
         let escaped = path.to_str()?.replace('#', "\0#");
         let found = plain.resolve(path.parent()?, &escaped).ok()?;
         let in_esm_package = found
@@ -125,9 +125,9 @@ fn options(condition: &str, tsconfig: Option<TsconfigDiscovery>) -> ResolveOptio
 
 /// Records each path that resolution checks as an input of the build, including missing paths.
 #[derive(Clone)]
-struct NotingFiles(Option<Arc<dyn ProjectFiles>>);
+struct TrackedFileSystem(Option<Arc<dyn ProjectFiles>>);
 
-impl NotingFiles {
+impl TrackedFileSystem {
     fn probing(&self, path: &Path) {
         if let Some(files) = &self.0 {
             files.track(Input::Kind(path.into()));
@@ -135,7 +135,7 @@ impl NotingFiles {
     }
 }
 
-impl FileSystem for NotingFiles {
+impl FileSystem for TrackedFileSystem {
     fn new() -> Self {
         Self(None)
     }

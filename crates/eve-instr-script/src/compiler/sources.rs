@@ -14,19 +14,19 @@ use super::{compile::compile, packages::with_portable_ids, prune::prune, resolve
 use crate::{
     diagnostic::Diagnostic,
     module::{EngineKind, Import, Module, ModuleFormat, ModuleId, Target},
-    modules::{Modules, RAW, Via, path_of},
+    modules::{ImportKind, Modules, RAW, path_of},
     paths::relative_path,
     project::ProjectFiles,
 };
 
-type Compiled = Result<Arc<Module>, Vec<Diagnostic>>;
+type CompileResult = Result<Arc<Module>, Vec<Diagnostic>>;
 
 /// The modules of a project during a build.
 pub(crate) struct Sources {
     files: Arc<dyn ProjectFiles>,
     engine: EngineKind,
     resolver: Resolver,
-    compiled: Mutex<BTreeMap<ModuleId, Compiled>>,
+    compiled: Mutex<BTreeMap<ModuleId, CompileResult>>,
     /// The digest of each file's text, as it was read.
     digests: Mutex<BTreeMap<ModuleId, Digest>>,
     /// The source of each ES module of a package, which may be pruned.
@@ -123,7 +123,7 @@ impl Sources {
     pub(crate) fn keep_schema_converter(&self, entry: &str) {
         const CORE: &str = "zod/v4/core";
         let graph = self.graph(entry);
-        let target = self.resolve(entry, CORE, Via::Import);
+        let target = self.resolve(entry, CORE, ImportKind::Import);
         let uses_zod = graph.keys().any(|id| id.contains("node_modules/zod/"));
         let Some(module) = graph.get(entry).filter(|module| module.format == ModuleFormat::Esm)
         else {
@@ -152,7 +152,7 @@ impl Sources {
         compiled.values().flatten().any(|module| module.targets().any(|other| other == target))
     }
 
-    fn get(&self, id: &str) -> Compiled {
+    fn get(&self, id: &str) -> CompileResult {
         if let Some(known) = self.compiled.lock().get(id) {
             return known.clone();
         }
@@ -222,11 +222,11 @@ impl Sources {
         let follows_node =
             matches!(&*extension_of(path), "mjs" | "mts") || self.is_in_esm_package(path);
         for (specifier, import) in &mut module.imports {
-            import.target = self.resolver.resolve(path, specifier, Via::Import);
+            import.target = self.resolver.resolve(path, specifier, ImportKind::Import);
             import.honours_mark = !follows_node;
         }
         for (specifier, target) in &mut module.requires {
-            *target = self.resolver.resolve(path, specifier, Via::Require);
+            *target = self.resolver.resolve(path, specifier, ImportKind::Require);
         }
         module
     }
@@ -241,7 +241,7 @@ impl Modules for Sources {
         self.compiled.lock().get(id)?.clone().ok()
     }
 
-    fn resolve(&self, importer: &str, specifier: &str, via: Via) -> Target {
+    fn resolve(&self, importer: &str, specifier: &str, via: ImportKind) -> Target {
         self.resolver.resolve(&path_of(self.files.root(), importer), specifier, via)
     }
 }

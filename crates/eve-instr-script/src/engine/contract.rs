@@ -2,13 +2,13 @@
 
 use std::{io, sync::Arc};
 
-use super::{facts::Facts, host::PendingJob, setup::Setup};
+use super::{config::InstanceConfig, facts::SessionFacts, host::PendingJob};
 
 /// A way to run JavaScript.
 pub(crate) trait Engine: Send + Sync {
     /// Starts an instance that shares no state with any other. Does not wait for the start to
     /// finish.
-    fn start(&self, setup: Arc<Setup>) -> io::Result<Box<dyn Instance>>;
+    fn start(&self, config: Arc<InstanceConfig>) -> io::Result<Box<dyn Instance>>;
 
     /// Whether one instance serves all of an agent's sessions, and not one each.
     fn is_shared(&self) -> bool {
@@ -40,7 +40,7 @@ pub(crate) struct Job {
     pub(crate) request: String,
     /// The data behind `ctx`, which stays readable after the job has ended. A build's jobs have
     /// none.
-    pub(crate) facts: Option<Facts>,
+    pub(crate) facts: Option<SessionFacts>,
     /// The argument for [`Host::admit`](super::Host::admit). Dropping it fails the job.
     pub(crate) pending: PendingJob,
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 /// One field of the session data. `js/messages.d.ts` gives the type of each.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum Fact {
+pub(crate) enum SessionFact {
     /// The session's id, tenant, callers and predecessor.
     Session,
     /// The channel that the input came through.
@@ -34,11 +34,11 @@ pub(crate) enum Fact {
 
 /// The session data of one job.
 #[derive(Debug, Clone)]
-pub(crate) struct Facts(pub(super) Context);
+pub(crate) struct SessionFacts(pub(super) Context);
 
-impl Facts {
+impl SessionFacts {
     /// `fact` as JSON.
-    pub(crate) fn encode(&self, fact: Fact) -> serde_json::Result<String> {
+    pub(crate) fn encode(&self, fact: SessionFact) -> serde_json::Result<String> {
         encode(&self.0, fact)
     }
 
@@ -76,27 +76,29 @@ struct Predecessor<'a> {
     session_id: &'a SessionId,
 }
 
-fn encode(context: &Context, fact: Fact) -> serde_json::Result<String> {
+fn encode(context: &Context, fact: SessionFact) -> serde_json::Result<String> {
     fn text(fact: impl Serialize) -> serde_json::Result<String> {
         serde_json::to_string(&fact)
     }
 
     match fact {
-        Fact::Session => text(Session {
+        SessionFact::Session => text(Session {
             id: context.session_id(),
             tenant: context.tenant(),
             auth: Auth { current: context.caller(), initiator: context.initiator() },
             predecessor: context.predecessor().map(|session_id| Predecessor { session_id }),
         }),
-        Fact::Channel => text(context.channel()),
-        Fact::TurnId => text(context.turn_id()),
-        Fact::Input => text(context.input()),
-        Fact::Now => text(context.now()),
-        Fact::Model => text(context.model_id()),
-        Fact::Messages => text(context.messages().iter().map(model_message).collect::<Vec<_>>()),
-        Fact::View => text(super::view::encode(context.view())),
-        Fact::Approver => text(context.approver()),
-        Fact::ApprovedTools => text(context.approved_tools().collect::<Vec<_>>()),
+        SessionFact::Channel => text(context.channel()),
+        SessionFact::TurnId => text(context.turn_id()),
+        SessionFact::Input => text(context.input()),
+        SessionFact::Now => text(context.now()),
+        SessionFact::Model => text(context.model_id()),
+        SessionFact::Messages => {
+            text(context.messages().iter().map(model_message).collect::<Vec<_>>())
+        }
+        SessionFact::View => text(super::view::encode(context.view())),
+        SessionFact::Approver => text(context.approver()),
+        SessionFact::ApprovedTools => text(context.approved_tools().collect::<Vec<_>>()),
     }
 }
 

@@ -25,9 +25,9 @@ pub(crate) struct Failure {
     pub(crate) is_unsupported: bool,
     /// Whether the code ran past a limit of time.
     #[serde(skip)]
-    pub(crate) is_late: bool,
+    pub(crate) timed_out: bool,
     /// Whether the instance must take no further jobs.
-    pub(crate) spoils_instance: bool,
+    pub(crate) poisons_instance: bool,
     /// The stack trace, with positions in compiled code.
     stack: String,
     /// The module to blame if the stack shows no file of the author's. The default is the job's
@@ -65,7 +65,7 @@ impl Failure {
 
     /// If the failure came from a limit, replaces the engine's message with one that names the
     /// limit.
-    pub(crate) fn naming(self, limits: &Limits) -> Self {
+    pub(crate) fn with_limit_named(self, limits: &Limits) -> Self {
         let size = |bytes: usize| format!("{} MiB", bytes as f64 / f64::from(1 << 20));
         let (what, limit, fix) = match &*self.message {
             // With no memory left for an error, `null` is thrown, and no job can catch it.
@@ -87,9 +87,9 @@ impl Failure {
             ),
             _ => return self,
         };
-        let is_late = [INTERRUPTED, BLOCKED].contains(&&*self.message);
+        let timed_out = [INTERRUPTED, BLOCKED].contains(&&*self.message);
         let message = format!("{what}, up to the limit of {limit}");
-        Self { message, fix: Some(fix.into()), is_late, spoils_instance: true, ..self }
+        Self { message, fix: Some(fix.into()), timed_out, poisons_instance: true, ..self }
     }
 
     /// The failure as a diagnostic for the definition `entry`, at the location from

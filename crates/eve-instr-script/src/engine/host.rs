@@ -1,4 +1,4 @@
-//! The jobs that an instance is running, and the answers to their questions.
+//! The Rust side of an instance: its running jobs, and the calls that their code makes into Rust.
 
 use std::{
     collections::BTreeMap,
@@ -19,15 +19,15 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::{
-    facts::Facts,
+    config::InstanceConfig,
+    facts::SessionFacts,
     failure::Failure,
-    mailbox::Responder,
+    host_calls::{AsyncCall, SyncCall},
     offer_ids::released,
     pins::Pins,
-    questions::{Query, Wait},
-    refusals::HeldRefusals,
+    refusals::PendingRefusals,
+    result_slot::Responder,
     session_data::{read_state, skill_file, write_state},
-    setup::Setup,
 };
 use crate::diagnostic::Diagnostic;
 
@@ -38,14 +38,14 @@ pub(crate) struct PendingJob {
     module: Arc<str>,
     responder: Responder,
     context: Option<Context>,
-    /// The caller's runtime, which its store and its stand-ins may need.
+    /// The caller's Tokio runtime, which the store and stand-ins may need.
     runtime: Option<Handle>,
-    /// The keys of the memos that it has claimed, by number.
+    /// The keys of the memos that the job has claimed. A memo's number is its index here.
     memos: Vec<Digest>,
 }
 
 impl PendingJob {
-    /// Call this on the caller's thread.
+    /// Must be called on the caller's thread, to capture the caller's Tokio runtime.
     pub(super) fn new(module: Arc<str>, responder: Responder, context: Option<Context>) -> Self {
         Self { module, responder, context, runtime: Handle::try_current().ok(), memos: Vec::new() }
     }
@@ -54,7 +54,7 @@ impl PendingJob {
 /// The Rust side of one instance.
 pub(crate) struct Host {
     state: Mutex<State>,
-    setup: Arc<Setup>,
+    config: Arc<InstanceConfig>,
 }
 
 #[derive(Default)]
@@ -65,18 +65,18 @@ struct State {
     last_module: Arc<str>,
     /// The Tokio runtime of the latest job's caller, for code that belongs to no job.
     runtime: Option<Handle>,
-    /// The callers whose results are in, and who have yet to be woken.
+    /// The wakers of callers whose results are stored, and who have not been woken yet.
     answered: Vec<Waker>,
-    refusals: HeldRefusals,
+    refusals: PendingRefusals,
 }
 
 impl Host {
     /// The host for a new instance.
-    pub(crate) fn new(setup: Arc<Setup>) -> Arc<Self> {
-        Arc::new(Self { state: Mutex::default(), setup })
+    pub(crate) fn new(config: Arc<InstanceConfig>) -> Arc<Self> {
+        Arc::new(Self { state: Mutex::default(), config })
     }
 
-    /// Takes on a job, and returns its id.
+    /// Registers a job, and returns its id.
     pub(crate) fn admit(&self, job: PendingJob) -> u32 {
         let mut state = self.state.lock();
         let id = state.last_id.wrapping_add(1);
@@ -86,7 +86,8 @@ impl Host {
         id
     }
 
-    /// Ends a job with its answer as JSON, or its failure. [`Host::wake_callers`] delivers it.
+    /// Ends a job with its response as JSON, or its failure. [`Host::wake_callers`] delivers the
+    /// result.
     pub(crate) fn finish(&self, id: u32, result: Result<String, Failure>) {
         let mut state = self.state.lock();
         let Some(mut job) = state.jobs.remove(&id) else { return };
@@ -99,12 +100,12 @@ impl Host {
         self.state.lock().answered.extend(caller);
     }
 
-    /// Wakes the callers of all jobs that have finished. Once for a batch is cheapest.
+    /// Wakes the callers of all finished jobs. Calling this once for a batch of jobs is cheapest.
     pub(crate) fn wake_callers(&self) {
         self.state.lock().answered.drain(..).for_each(Waker::wake);
     }
 
-    /// Ends every job, with `failure` if that is why the instance has stopped.
+    /// Fails every job. `failure` is the reason why the instance stopped, if that is known.
     pub(crate) fn close(&self, failure: Option<Failure>) {
         let ids: Vec<_> = self.state.lock().jobs.keys().copied().collect();
         for id in ids {
@@ -117,7 +118,7 @@ impl Host {
         self.wake_callers();
     }
 
-    /// Drops the jobs that nobody waits for.
+    /// Drops the jobs whose callers have stopped waiting.
     pub(crate) fn forget_abandoned(&self) {
         self.state.lock().jobs.retain(|_, job| !job.responder.is_abandoned());
     }
@@ -127,50 +128,53 @@ impl Host {
         self.state.lock().jobs.is_empty()
     }
 
-    /// The facts of the job `id`, while it runs.
-    pub(crate) fn facts(&self, id: u32) -> Option<Facts> {
-        self.state.lock().jobs.get(&id)?.context.clone().map(Facts)
+    /// The session data of the job `id`, while the job runs.
+    pub(crate) fn facts(&self, id: u32) -> Option<SessionFacts> {
+        self.state.lock().jobs.get(&id)?.context.clone().map(SessionFacts)
     }
 
-    /// Answers `query`. An error is thrown in the code that asked.
-    pub(crate) fn answer(&self, query: Query) -> Result<String, BoxError> {
+    /// Handles a synchronous call. An error is thrown in the calling JavaScript.
+    pub(crate) fn answer(&self, query: SyncCall) -> Result<String, BoxError> {
         match query {
-            Query::ClaimMemo { job, key } => return self.claim(job, &key),
-            Query::SaveMemo { job, number, result } => self.save(job, number, result)?,
-            Query::NestMemo => return Err(MemoError::Nested.into()),
-            Query::ReadState { job, name } => return read_state(&self.context(job)?, &name),
-            Query::WriteState { job, name, json } => write_state(&self.context(job)?, &name, json)?,
-            Query::SkillFile { job, name, path } => {
+            SyncCall::ClaimMemo { job, key } => return self.claim(job, &key),
+            SyncCall::SaveMemo { job, number, result } => self.save(job, number, result)?,
+            SyncCall::NestMemo => return Err(MemoError::Nested.into()),
+            SyncCall::ReadState { job, name } => return read_state(&self.context(job)?, &name),
+            SyncCall::WriteState { job, name, json } => {
+                write_state(&self.context(job)?, &name, json)?
+            }
+            SyncCall::SkillFile { job, name, path } => {
                 return skill_file(&self.context(job)?, &name, &path);
             }
-            Query::Released { offers } => return Ok(serde_json::to_string(&released(offers))?),
-            Query::StandInNames { module } => {
-                let names = self.setup.stand_ins.get(&module).map(|module| module.names());
+            SyncCall::Released { offers } => return Ok(serde_json::to_string(&released(offers))?),
+            SyncCall::StandInNames { module } => {
+                let names = self.config.stand_ins.get(&module).map(|module| module.names());
                 return Ok(serde_json::to_string(&names.unwrap_or_default())?);
             }
-            Query::Refused { message, stack } => self.refused(&message, &stack),
-            Query::Loading { module, finished } => self.setup.monitor.loading(&module, finished),
-            Query::Pins => {
+            SyncCall::Refused { message, stack } => self.refused(&message, &stack),
+            SyncCall::Loading { module, finished } => self.config.events.loading(&module, finished),
+            SyncCall::Pins => {
                 let Pins { seed, is_live, .. } = self.pins()?;
                 return Ok(format!(r#"{{"seed":{seed},"isLive":{is_live}}}"#));
             }
-            Query::PinnedTime => return Ok((self.pins()?.clock)().to_string()),
-            Query::PinnedFetch { request } => {
+            SyncCall::PinnedTime => return Ok((self.pins()?.clock)().to_string()),
+            SyncCall::PinnedFetch { request } => {
                 return Ok(serde_json::to_string(&(self.pins()?.fetch)(&request))?);
             }
         }
         Ok(NULL.into())
     }
 
-    /// Answers `wait`. The future may be polled on any thread: it enters the caller's runtime.
+    /// Handles an asynchronous call. The future enters the caller's Tokio runtime, so any thread
+    /// may poll it.
     pub(crate) fn wait(
         self: Arc<Self>,
-        wait: Wait,
+        wait: AsyncCall,
     ) -> impl Future<Output = Result<String, BoxError>> {
         let state = self.state.lock();
         let id = match &wait {
-            Wait::Cancelled { job } => Some(job),
-            Wait::Events { job, .. } | Wait::StandIn { job, .. } => job.as_ref(),
+            AsyncCall::Cancelled { job } => Some(job),
+            AsyncCall::Events { job, .. } | AsyncCall::StandIn { job, .. } => job.as_ref(),
         };
         let (runtime, context) = match id.and_then(|id| state.jobs.get(id)) {
             Some(job) => (job.runtime.clone(), job.context.clone()),
@@ -188,26 +192,30 @@ impl Host {
         }
     }
 
-    async fn answer_later(&self, wait: Wait, context: Option<Context>) -> Result<String, BoxError> {
+    async fn answer_later(
+        &self,
+        wait: AsyncCall,
+        context: Option<Context>,
+    ) -> Result<String, BoxError> {
         match wait {
-            Wait::Cancelled { .. } => {
+            AsyncCall::Cancelled { .. } => {
                 if let Some(token) = context.map(|context| context.cancellation().clone()) {
                     token.cancelled().await;
                 }
                 Ok(NULL.into())
             }
-            Wait::Events { session, .. } => {
+            AsyncCall::Events { session, .. } => {
                 let context = context
                     .ok_or("sessions can be read only while a dynamic definition or a tool runs")?;
                 let events = context.events_of(&session.parse::<SessionId>()?).await?;
                 Ok(serde_json::to_string(&events)?)
             }
-            Wait::StandIn { module, name, values, .. } => {
+            AsyncCall::StandIn { module, name, values, .. } => {
                 drop(context);
-                if let Some(observer) = &self.setup.observer {
+                if let Some(observer) = &self.config.observer {
                     observer.network_used();
                 }
-                let stand_in = self.setup.stand_ins.get(&module);
+                let stand_in = self.config.stand_ins.get(&module);
                 let answer = stand_in.and_then(|module| module.call(&name, values));
                 answer.ok_or("there is no such stand-in")?.await
             }
@@ -215,7 +223,7 @@ impl Host {
     }
 
     fn pins(&self) -> Result<&Pins, BoxError> {
-        Ok(self.setup.pins.as_ref().ok_or("nothing is pinned")?)
+        Ok(self.config.pins.as_ref().ok_or("nothing is pinned")?)
     }
 
     fn report_refusals(&self) {
@@ -224,7 +232,7 @@ impl Host {
         let due = state.refusals.take_due(oldest);
         drop(state);
         for refusal in due {
-            self.setup.monitor.refused(refusal);
+            self.config.events.warn(refusal);
         }
     }
 
@@ -283,7 +291,7 @@ impl Output for Host {
     fn refused(&self, message: &str, stack: &str) {
         let mut state = self.state.lock();
         let thrown = Failure::thrown(message, stack);
-        let (file, line) = thrown.place(&state.last_module, &*self.setup.modules);
+        let (file, line) = thrown.place(&state.last_module, &*self.config.modules);
         let refusal = Diagnostic::new(file, message).at(line);
         let latest = state.last_id;
         state.refusals.hold(refusal, latest);

@@ -1,42 +1,42 @@
-//! Running modules, whichever engine does it.
+//! The parts of running modules that both engines share.
 //!
-//! An [`Engine`] starts an [`Instance`] for a build or a session. Each [`Job`] that it is given
-//! holds one of the [`requests`] as JSON, and the code asks its [`Host`] for what it needs on the
-//! way. A [`Runner`] is the caller's handle of an instance, and a [`Pool`] bounds their number.
+//! An [`Engine`] starts an [`Instance`] for a build or a session. Each [`Job`] holds one of the
+//! [`requests`] as JSON, and the running code calls into Rust through its [`Host`]. A [`Runner`] is
+//! the caller's handle of an instance, and a [`Pool`] bounds the number of instances.
 
 mod blocking;
+mod config;
 mod contract;
 mod facts;
 mod failure;
 mod host;
+mod host_calls;
 mod limits;
-mod mailbox;
 mod offer;
 mod offer_ids;
 mod paused_clock;
 mod pins;
 mod pool;
-mod questions;
 mod refusals;
 pub(crate) mod requests;
+mod result_slot;
+mod reusable;
 mod runner;
 mod session_data;
-mod setup;
 mod shared;
-mod spares;
 mod stand_in;
 mod view;
 
 pub(crate) use blocking::block_on;
+pub(crate) use config::{EventSink, InstanceConfig};
 pub(crate) use contract::{Engine, Instance, Job};
-pub(crate) use facts::{Fact, Facts};
+pub(crate) use facts::{SessionFact, SessionFacts};
 pub(crate) use failure::Failure;
 pub(crate) use host::Host;
 pub use limits::Limits;
-pub(crate) use offer::Offer;
+pub(crate) use offer::ToolOffer;
 pub use pins::{FetchRequest, FetchResponse, Pins};
 pub(crate) use pool::Pool;
 pub(crate) use runner::Runner;
-pub(crate) use setup::{Monitor, Setup};
 pub use stand_in::StandIn;
 pub(crate) use stand_in::StandIns;

@@ -5,12 +5,12 @@ use std::sync::{OnceLock, Weak};
 use super::{offer_ids::OfferId, runner::Runner};
 
 /// A handle that keeps the closures of one resolver's tools alive.
-pub(crate) struct Offer {
+pub(crate) struct ToolOffer {
     id: OfferId,
     instance: OnceLock<Weak<Runner>>,
 }
 
-impl Offer {
+impl ToolOffer {
     pub(crate) fn reserve() -> Self {
         Self { id: OfferId::reserve(), instance: OnceLock::new() }
     }
@@ -23,7 +23,7 @@ impl Offer {
     /// Whether the instance that held the closures has gone.
     pub(crate) fn is_lost(&self) -> bool {
         let runner = self.instance.get().and_then(Weak::upgrade);
-        !runner.is_some_and(|runner| runner.is_fit())
+        !runner.is_some_and(|runner| runner.is_usable())
     }
 
     pub(super) fn place_in(&self, instance: Weak<Runner>) {

@@ -16,39 +16,41 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{
+    config::InstanceConfig,
     contract::Engine,
     failure::Failure,
     limits::Limits,
-    offer::Offer,
+    offer::ToolOffer,
     paused_clock,
     requests::Request,
+    reusable::{PooledInstance, ReusableInstances},
     runner::Runner,
-    setup::Setup,
-    shared::Shared,
-    spares::{Spares, Started},
+    shared::SharedInstance,
 };
 
-/// The instances of one engine, of which each live session has its own unless the engine is shared.
+/// The instances of one engine. Each live session has its own instance, unless the engine is
+/// shared.
 pub(crate) struct Pool {
     engine: Arc<dyn Engine>,
-    /// One for each session that may be running.
+    /// One permit for each session that may run at once.
     permits: Arc<Semaphore>,
-    idle: Mutex<Idle>,
+    idle: Mutex<IdleSessions>,
     most_idle: usize,
-    shared: Shared,
-    /// An instance that has run nothing, and waits for the first session of its setup.
-    ahead: Mutex<Option<(Arc<Setup>, Runner)>>,
-    /// Where instances wait between turns, if sessions reuse them.
-    spares: Option<Spares>,
+    shared: SharedInstance,
+    /// An instance that was started early, and waits for the first session with the same
+    /// configuration.
+    ahead: Mutex<Option<(Arc<InstanceConfig>, Runner)>>,
+    /// The instances between turns, if sessions reuse instances.
+    reusable: Option<ReusableInstances>,
 }
 
 #[derive(Default)]
-struct Idle {
+struct IdleSessions {
     sessions: BTreeMap<u64, Weak<PoolEntry>>,
     last_ticket: u64,
 }
 
-/// A session's place in the pool, which is kept in its slot.
+/// A session's entry in the pool, which is stored in the session's slot.
 #[derive(Default)]
 struct PoolEntry {
     /// Locked while a permit is awaited, so that a session never queues twice.
@@ -58,14 +60,14 @@ struct PoolEntry {
 
 #[derive(Default)]
 struct PoolEntryState {
-    runner: Option<Started>,
-    /// A new lease can begin just before the last has ended.
+    runner: Option<PooledInstance>,
+    /// The number of leases. A new lease can begin just before the previous one has ended.
     leases: usize,
-    /// Its key among the idle.
+    /// The entry's key in [`IdleSessions::sessions`], while the session is idle.
     ticket: Option<u64>,
 }
 
-/// A session's right to an engine, which is not dropped while this lasts.
+/// A session's hold on an instance. The pool does not drop the instance while the lease exists.
 struct Lease {
     pool: Arc<Pool>,
     entry: Arc<PoolEntry>,
@@ -73,8 +75,8 @@ struct Lease {
 }
 
 impl Pool {
-    /// A pool with no instance yet. If it `reuses`, an instance belongs to a session for just one
-    /// turn, and then goes to any session of the same tenant.
+    /// An empty pool. With `reuses`, an instance belongs to a session for one turn, and then goes
+    /// to any session of the same tenant.
     pub(crate) fn new(engine: Arc<dyn Engine>, limits: &Limits, reuses: bool) -> Arc<Self> {
         let permits = Arc::new(Semaphore::new(limits.engines.clamp(1, Semaphore::MAX_PERMITS)));
         Arc::new(Self {
@@ -82,75 +84,76 @@ impl Pool {
             permits,
             idle: Mutex::default(),
             most_idle: limits.idle_engines,
-            shared: Shared::default(),
+            shared: SharedInstance::default(),
             ahead: Mutex::default(),
-            spares: reuses.then(Spares::default),
+            reusable: reuses.then(ReusableInstances::default),
         })
     }
 
-    /// Starts the instance for the first session of `setup` now, so that it compiles `modules`
-    /// while the caller opens its store. Only the latest of these is kept.
-    pub(crate) fn start_ahead(&self, setup: &Arc<Setup>, modules: Vec<Arc<str>>) {
+    /// Starts the instance for the first session of `config` now, so that the instance compiles
+    /// `modules` while the caller opens its store. Only the latest such instance is kept.
+    pub(crate) fn start_ahead(&self, config: &Arc<InstanceConfig>, modules: Vec<Arc<str>>) {
         if modules.is_empty() || self.engine.is_shared() {
             return;
         }
-        // If none can start, the first session will say why.
-        if let Ok(runner) = Runner::start(&*self.engine, setup.clone()) {
+        // If the instance cannot start, the first session reports the error.
+        if let Ok(runner) = Runner::start(&*self.engine, config.clone()) {
             runner.prepare(modules);
-            *self.ahead.lock() = Some((setup.clone(), runner));
+            *self.ahead.lock() = Some((config.clone(), runner));
         }
     }
 
-    fn start(&self, setup: &Arc<Setup>) -> Result<Runner, Failure> {
-        let ahead = self.ahead.lock().take_if(|(made_from, _)| Arc::ptr_eq(made_from, setup));
+    fn start(&self, config: &Arc<InstanceConfig>) -> Result<Runner, Failure> {
+        let ahead = self.ahead.lock().take_if(|(made_from, _)| Arc::ptr_eq(made_from, config));
         match ahead {
-            Some((_, runner)) if runner.is_fit() => Ok(runner),
-            _ => Runner::start(&*self.engine, setup.clone()),
+            Some((_, runner)) if runner.is_usable() => Ok(runner),
+            _ => Runner::start(&*self.engine, config.clone()),
         }
     }
 
-    /// Puts `request` to the definition in `module`, in the instance of the session of `context`.
+    /// Sends `request` to the definition in `module`, in the instance of the session of `context`.
     pub(crate) async fn run<R: Request>(
         self: &Arc<Self>,
-        setup: &Arc<Setup>,
+        config: &Arc<InstanceConfig>,
         module: Arc<str>,
         request: &R,
         context: Context,
-    ) -> Result<R::Answer, Failure> {
-        let (_lease, runner) = self.runner(setup, &context).await?;
+    ) -> Result<R::Response, Failure> {
+        let (_lease, runner) = self.runner(config, &context).await?;
         paused_clock::at_real_speed(runner.run(module, request, Some(context))).await
     }
 
     /// Like [`run`](Self::run), for a request that leaves the closures of `offer` in the instance.
     pub(crate) async fn run_for_offer<R: Request>(
         self: &Arc<Self>,
-        setup: &Arc<Setup>,
+        config: &Arc<InstanceConfig>,
         module: Arc<str>,
         request: &R,
         context: Context,
-        offer: &Offer,
-    ) -> Result<R::Answer, Failure> {
-        let (_lease, runner) = self.runner(setup, &context).await?;
+        offer: &ToolOffer,
+    ) -> Result<R::Response, Failure> {
+        let (_lease, runner) = self.runner(config, &context).await?;
         offer.place_in(Arc::downgrade(&runner));
-        self.run(setup, module, request, context).await
+        self.run(config, module, request, context).await
     }
 
-    /// What makes a turn wait for room in the pool before its deadlines start.
+    /// The gate that makes a turn wait for room in the pool before its deadlines start.
     pub(crate) fn gate(self: &Arc<Self>) -> impl TurnGate + use<> {
         Gate(self.clone())
     }
 
-    /// The instance for the session of `context`, with the lease that keeps it if it is its own.
+    /// The instance for the session of `context`. Unless the instance is shared, a lease comes with
+    /// it.
     async fn runner(
         self: &Arc<Self>,
-        setup: &Arc<Setup>,
+        config: &Arc<InstanceConfig>,
         context: &Context,
     ) -> Result<(Option<Arc<Lease>>, Arc<Runner>), Failure> {
         if self.engine.is_shared() {
-            return Ok((None, self.shared.runner(&*self.engine, setup)?));
+            return Ok((None, self.shared.runner(&*self.engine, config)?));
         }
         let lease = self.lease(&Evaluation::of(context).facts.slot).await;
-        let runner = lease.runner(setup, context.tenant())?;
+        let runner = lease.runner(config, context.tenant())?;
         Ok((Some(lease), runner))
     }
 
@@ -172,13 +175,14 @@ impl Pool {
         lease
     }
 
-    /// Changes who is idle, and then drops the idle engines for which there is no room.
-    fn rearrange(&self, change: impl FnOnce(&mut Idle)) {
+    /// Applies `change` to the idle sessions, and then drops the idle instances that exceed the
+    /// limit.
+    fn rearrange(&self, change: impl FnOnce(&mut IdleSessions)) {
         let mut idle = self.idle.lock();
         change(&mut idle);
         let room = self.most_idle.min(self.permits.available_permits());
-        if let Some(spares) = &self.spares {
-            spares.trim(room);
+        if let Some(reusable) = &self.reusable {
+            reusable.trim(room);
         }
         while idle.sessions.len() > room {
             if let Some(entry) = idle.sessions.pop_first().and_then(|(_, entry)| entry.upgrade()) {
@@ -189,21 +193,21 @@ impl Pool {
 }
 
 impl Lease {
-    /// The session's instance, which is started if it has none that is fit for `setup`.
+    /// The session's instance. Starts one if the session has no usable instance for `config`.
     fn runner(
         &self,
-        setup: &Arc<Setup>,
+        config: &Arc<InstanceConfig>,
         tenant: Option<&TenantId>,
     ) -> Result<Arc<Runner>, Failure> {
         let mut state = self.entry.state.lock();
-        if let Some(own) = state.runner.as_ref().filter(|own| own.serves(setup, tenant)) {
+        if let Some(own) = state.runner.as_ref().filter(|own| own.serves(config, tenant)) {
             return Ok(own.runner.clone());
         }
-        let started = match self.pool.spares.as_ref().and_then(|it| it.take(setup, tenant)) {
+        let started = match self.pool.reusable.as_ref().and_then(|it| it.take(config, tenant)) {
             Some(spare) => spare,
             None => {
-                let runner = Arc::new(self.pool.start(setup)?);
-                Started { setup: setup.clone(), tenant: tenant.cloned(), runner }
+                let runner = Arc::new(self.pool.start(config)?);
+                PooledInstance { config: config.clone(), tenant: tenant.cloned(), runner }
             }
         };
         Ok(state.runner.insert(started).runner.clone())
@@ -216,11 +220,11 @@ impl Drop for Lease {
         self.pool.rearrange(|idle| {
             let mut state = self.entry.state.lock();
             state.leases -= 1;
-            state.runner.take_if(|started| !started.runner.is_fit());
-            if let Some(spares) = self.pool.spares.as_ref().filter(|_| state.leases == 0)
+            state.runner.take_if(|started| !started.runner.is_usable());
+            if let Some(reusable) = self.pool.reusable.as_ref().filter(|_| state.leases == 0)
                 && let Some(started) = state.runner.take()
             {
-                spares.give_back(started);
+                reusable.give_back(started);
             }
             if state.leases == 0 && state.runner.is_some() {
                 idle.last_ticket += 1;

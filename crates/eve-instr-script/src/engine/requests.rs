@@ -13,7 +13,7 @@ use crate::definitions::{MemoryParts, ToolBody, UsageLimits};
 /// A message to a definition.
 pub(crate) trait Request: Serialize + Sync {
     /// The type of the response.
-    type Answer: DeserializeOwned;
+    type Response: DeserializeOwned;
 }
 
 macro_rules! requests {
@@ -24,35 +24,35 @@ macro_rules! requests {
         pub(crate) struct $name { $($(#[$note])* pub(crate) $field: $kind,)* }
 
         impl Request for $name {
-            type Answer = $answer;
+            type Response = $answer;
         }
     )*};
 }
 
 requests! {
     /// Describes an instruction module.
-    DescribeInstruction {} -> Described<Form<AuthoredInstruction>>;
+    DescribeInstruction {} -> Description<StaticOrDynamic<AuthoredInstruction>>;
     /// Describes a skill module.
     DescribeSkill {
         /// The skill's name.
         name: String,
-    } -> Described<Form<Skill>>;
+    } -> Description<StaticOrDynamic<Skill>>;
     /// Describes `agent.ts`.
-    DescribeSettings {} -> Described<DescribedSettings>;
+    DescribeSettings {} -> Description<DescribedSettings>;
     /// Describes a tool module. The response is `None` for `disableTool()`.
-    DescribeTool {} -> Described<Option<Form<DescribedTool>>>;
+    DescribeTool {} -> Description<Option<StaticOrDynamic<DescribedTool>>>;
     /// Describes a static tool again, in a session. The response is `None` if the module gives no
     /// static tool here. A schema that the manifest has no code to convert, as for zod/mini, is null.
     RedescribeTool {} -> Option<DescribedTool>;
     /// Describes a memory slot.
-    DescribeMemory {} -> Described<MemoryParts>;
+    DescribeMemory {} -> Description<MemoryParts>;
     /// Runs a tool module's function, or one of its handlers.
     ResolveTools {
         /// The scope whose function or handler runs.
         scope: Scope,
         /// The tool's name, if the module gives just one tool.
         name: String,
-        /// The number of the [`Offer`](super::Offer) that keeps the tools.
+        /// The number of the [`ToolOffer`](super::ToolOffer) that keeps the tools.
         offer: u64,
     } -> NamedTools;
     /// Runs a dynamic model's function, or one of its handlers.
@@ -70,12 +70,12 @@ requests! {
     /// Runs a memory provider's `recall`.
     Recall {
         /// Which memory.
-        memory: NamedMemory,
+        memory: MemoryRef,
     } -> Vec<Record>;
     /// Runs one of a memory provider's `capture` handlers.
     Capture {
         /// Which memory.
-        memory: NamedMemory,
+        memory: MemoryRef,
         /// The handler's name.
         event: &'static str,
         /// The size of the prompt that asks for a summary.
@@ -84,8 +84,8 @@ requests! {
     /// Runs a memory provider's `tools`.
     ResolveMemoryTools {
         /// Which memory.
-        memory: NamedMemory,
-        /// The number of the [`Offer`](super::Offer) that keeps the tools.
+        memory: MemoryRef,
+        /// The number of the [`ToolOffer`](super::ToolOffer) that keeps the tools.
         offer: u64,
     } -> NamedTools;
     /// Asks the backend of a `fileMemory` for a document's content and version.
@@ -115,13 +115,13 @@ requests! {
     /// Runs a tool's `approval.request`.
     ReviewCall {
         /// The call that the model made.
-        call: Call,
-    } -> Verdict;
+        call: ToolInvocation,
+    } -> PolicyResult;
     /// Runs a tool's `approval.response`. The response is the reason, if the policy rejects the
     /// decision.
     ReviewDecision {
         /// The call that waits.
-        call: Call,
+        call: ToolInvocation,
         /// Whether the call was approved, or denied.
         approved: bool,
         /// Who made the decision.
@@ -130,13 +130,13 @@ requests! {
     /// Runs a tool.
     Execute {
         /// The call that the model made.
-        call: Call,
-    } -> Executed;
+        call: ToolInvocation,
+    } -> ExecuteResult;
 }
 
 /// A definition, as a build finds it.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Described<T> {
+pub(crate) struct Description<T> {
     /// The definition.
     pub(crate) definition: T,
     /// The definition's fields that would change the prompt, privacy or spending under eve, and do
@@ -148,7 +148,7 @@ pub(crate) struct Described<T> {
 /// Whether a definition has a fixed value, or computes one in sessions.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Form<T> {
+pub(crate) enum StaticOrDynamic<T> {
     /// The value, which the build has computed.
     Static(T),
     /// The scopes at which sessions compute the value.
@@ -218,7 +218,7 @@ pub(crate) type NamedTools = Vec<(String, DescribedTool)>;
 /// A [`Memory`] in the shape that JavaScript receives.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct NamedMemory {
+pub(crate) struct MemoryRef {
     slot: String,
     key: String,
     namespace: String,
@@ -226,7 +226,7 @@ pub(crate) struct NamedMemory {
     operation_id: String,
 }
 
-impl From<&Memory> for NamedMemory {
+impl From<&Memory> for MemoryRef {
     fn from(memory: &Memory) -> Self {
         let Memory { slot, key, namespace, scope, operation_id, .. } = memory.clone();
         Self { slot, key, namespace, value: scope, operation_id }
@@ -236,7 +236,7 @@ impl From<&Memory> for NamedMemory {
 /// A model's call of a tool.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Call {
+pub(crate) struct ToolInvocation {
     /// The id that the model gave the call.
     pub(crate) call_id: String,
     /// The tool's name.
@@ -251,7 +251,7 @@ pub(crate) struct Call {
 /// What an approval policy says of a call.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Verdict {
+pub(crate) enum PolicyResult {
     /// The call may run.
     Run,
     /// Someone must approve the call.
@@ -265,7 +265,7 @@ pub(crate) enum Verdict {
 /// The result of a call that threw no exception.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Executed {
+pub(crate) enum ExecuteResult {
     /// The tool's own schema refused the input, for this reason.
     Invalid(String),
     /// The tool ran.
@@ -277,14 +277,14 @@ pub(crate) enum Executed {
         /// Whether this success ends the turn.
         ends_turn: bool,
         /// What `execute` returned, unless `text` is its JSON.
-        whole: Option<Whole>,
+        whole: Option<FullOutput>,
     },
 }
 
 /// The full value that `execute` returned, which may differ from the text for the model.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Whole {
+pub(crate) enum FullOutput {
     /// The value is the same string that the model gets.
     Text,
     /// The value has this JSON, and the model gets other text.

@@ -12,28 +12,28 @@ use std::{
 use eve_instr_model::Context;
 
 use super::{
+    config::InstanceConfig,
     contract::{Engine, Instance, Job},
-    facts::Facts,
+    facts::SessionFacts,
     failure::Failure,
     host::PendingJob,
-    mailbox::{JobResult, Mailbox, Responder},
     requests::Request,
-    setup::Setup,
+    result_slot::{JobResult, Responder, ResultSlot},
 };
 
 /// Sends requests to one instance. Dropping the runner stops the instance.
 pub(crate) struct Runner {
     instance: Box<dyn Instance>,
-    is_spoiled: AtomicBool,
+    is_poisoned: AtomicBool,
     /// Whether the instance serves many sessions.
     pub(super) is_shared: bool,
 }
 
 impl Runner {
     /// Starts an instance of `engine`.
-    pub(crate) fn start(engine: &dyn Engine, setup: Arc<Setup>) -> Result<Self, Failure> {
-        let instance = engine.start(setup).map_err(Failure::cannot_start)?;
-        Ok(Self { instance, is_spoiled: AtomicBool::new(false), is_shared: false })
+    pub(crate) fn start(engine: &dyn Engine, config: Arc<InstanceConfig>) -> Result<Self, Failure> {
+        let instance = engine.start(config).map_err(Failure::cannot_start)?;
+        Ok(Self { instance, is_poisoned: AtomicBool::new(false), is_shared: false })
     }
 
     pub(super) fn prepare(&self, modules: Vec<Arc<str>>) {
@@ -41,8 +41,8 @@ impl Runner {
     }
 
     /// Whether the instance can take further requests.
-    pub(crate) fn is_fit(&self) -> bool {
-        !self.is_spoiled.load(Ordering::Relaxed) && self.instance.is_alive()
+    pub(crate) fn is_usable(&self) -> bool {
+        !self.is_poisoned.load(Ordering::Relaxed) && self.instance.is_alive()
     }
 
     /// Sends `request` to the definition in `module`. Dropping the future stops the instance, since
@@ -53,47 +53,47 @@ impl Runner {
         module: Arc<str>,
         request: &R,
         context: Option<Context>,
-    ) -> Result<R::Answer, Failure> {
+    ) -> Result<R::Response, Failure> {
         let request =
             serde_json::to_string(request).map_err(|error| Failure::new(error.to_string()))?;
-        let mailbox = Arc::new(Mailbox::default());
+        let result_slot = Arc::new(ResultSlot::default());
         let pending =
-            PendingJob::new(module.clone(), Responder::new(mailbox.clone()), context.clone());
-        self.instance.submit(Job { module, request, facts: context.map(Facts), pending });
-        let mut waiting = Waiting { runner: self, mailbox: Some(mailbox) };
+            PendingJob::new(module.clone(), Responder::new(result_slot.clone()), context.clone());
+        self.instance.submit(Job { module, request, facts: context.map(SessionFacts), pending });
+        let mut waiting = PendingResult { runner: self, result_slot: Some(result_slot) };
         let result = poll_fn(|task| waiting.poll(task)).await;
-        if result.as_ref().is_err_and(|failure| failure.spoils_instance) {
-            self.is_spoiled.store(true, Ordering::Relaxed);
+        if result.as_ref().is_err_and(|failure| failure.poisons_instance) {
+            self.is_poisoned.store(true, Ordering::Relaxed);
         }
         serde_json::from_str(&result?)
             .map_err(|error| Failure::new(format!("gave a result that cannot be used: {error}")))
     }
 
     fn stop(&self) {
-        self.is_spoiled.store(true, Ordering::Relaxed);
+        self.is_poisoned.store(true, Ordering::Relaxed);
         self.instance.stop();
     }
 }
 
 /// A caller's wait for one job.
-struct Waiting<'a> {
+struct PendingResult<'a> {
     runner: &'a Runner,
     /// `None` once the result has arrived.
-    mailbox: Option<Arc<Mailbox>>,
+    result_slot: Option<Arc<ResultSlot>>,
 }
 
-impl Waiting<'_> {
+impl PendingResult<'_> {
     fn poll(&mut self, task: &task::Context<'_>) -> Poll<JobResult> {
-        let Some(mailbox) = &self.mailbox else { return Poll::Pending };
-        let result = ready!(mailbox.poll(task));
-        self.mailbox = None;
+        let Some(result_slot) = &self.result_slot else { return Poll::Pending };
+        let result = ready!(result_slot.poll(task));
+        self.result_slot = None;
         Poll::Ready(result)
     }
 }
 
-impl Drop for Waiting<'_> {
+impl Drop for PendingResult<'_> {
     fn drop(&mut self) {
-        if self.mailbox.take().is_none() {
+        if self.result_slot.take().is_none() {
             return;
         }
         if self.runner.is_shared {

@@ -1,9 +1,9 @@
-//! What code reads and writes of its session while a job runs.
+//! The state and skill files that code reads and writes while a job runs.
 
 use eve_instr_model::{BoxError, Context, JsonText, Skill, host::Evaluation};
 use serde_json::json;
 
-/// The value's JSON, as a string or null, and what tells its owner from all others that are in use.
+/// The state's JSON, as a string or null, with an `owner` that is unique among the sessions in use.
 pub(super) fn read_state(context: &Context, name: &str) -> Result<String, BoxError> {
     let owner =
         json!([context.tenant(), context.session_id(), Evaluation::of(context).step.state.id()]);

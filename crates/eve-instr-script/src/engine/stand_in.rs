@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 /// Stand-ins, by the name of the module that each replaces.
 pub(crate) type StandIns = Arc<BTreeMap<String, StandIn>>;
 
-type Answer = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>;
+type JsonFuture = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>;
 
 /// Async Rust functions that take the place of one module's exports.
 ///
@@ -22,7 +22,7 @@ type Answer = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>;
 /// ```
 #[derive(Clone, Default)]
 #[must_use]
-pub struct StandIn(BTreeMap<String, Arc<dyn Fn(String) -> Answer + Send + Sync>>);
+pub struct StandIn(BTreeMap<String, Arc<dyn Fn(String) -> JsonFuture + Send + Sync>>);
 
 impl StandIn {
     /// A module with no exports yet.
@@ -41,7 +41,7 @@ impl StandIn {
         Output: Serialize,
         Fut: Future<Output = Result<Output, BoxError>> + Send + 'static,
     {
-        let call = move |arguments: String| -> Answer {
+        let call = move |arguments: String| -> JsonFuture {
             let run = run.clone();
             Box::pin(async move {
                 // Serde reads `()` from null, and not from an empty array.
@@ -63,7 +63,7 @@ impl StandIn {
         self.0.keys().cloned().collect()
     }
 
-    pub(super) fn call(&self, name: &str, arguments: String) -> Option<Answer> {
+    pub(super) fn call(&self, name: &str, arguments: String) -> Option<JsonFuture> {
         Some(self.0.get(name)?(arguments))
     }
 }

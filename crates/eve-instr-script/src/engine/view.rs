@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 #[derive(Serialize)]
-pub(super) struct Encoded<'a> {
+pub(super) struct EncodedView<'a> {
     turns: Vec<Value>,
     calls: Vec<Call<'a>>,
     total: Value,
@@ -28,9 +28,9 @@ struct Call<'a> {
     error: Option<Value>,
 }
 
-pub(super) fn encode(view: &View) -> Encoded<'_> {
+pub(super) fn encode(view: &View) -> EncodedView<'_> {
     let calls = view.turns().flat_map(|turn| turn.calls.iter().map(|viewed| call(turn, viewed)));
-    Encoded {
+    EncodedView {
         turns: view.turns().map(turn).collect(),
         calls: calls.collect(),
         total: usage(view.usage),

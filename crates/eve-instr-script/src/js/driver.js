@@ -138,12 +138,12 @@ export async function run(id, module, json, fact) {
     native.succeed(id, encode(answer));
   } catch (thrown) {
     // An instance caches a module's failure to load, so a retry needs a new instance.
-    const spoils_instance = !loaded && fact !== undefined;
+    const poisons_instance = !loaded && fact !== undefined;
     try {
       // QuickJS throws null when it has no memory even for an error. If so, this allocation throws
       // too.
       if (thrown === null) void new ArrayBuffer(SPARE_BYTES);
-      native.fail(id, encode({ ...failureOf(thrown), spoils_instance }));
+      native.fail(id, encode({ ...failureOf(thrown), poisons_instance }));
     } catch {
       native.fail(id, '{"message":"InternalError: out of memory"}');
     }

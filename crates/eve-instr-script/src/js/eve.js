@@ -99,7 +99,7 @@ function selectors() {
   };
 }
 
-/** @param {{ session: Facts["session"] }} context */
+/** @param {{ session: SessionFacts["session"] }} context */
 function byPrincipal({ session }) {
   const caller = /** @type {Record<string, string> | null} */ (session.auth.current);
   if (caller === null || ["anonymous", "runtime"].includes(caller.principalType)) return null;

@@ -5,10 +5,10 @@ const { native } = import.meta;
 /** The `code` of an error about a feature that eve-instr lacks. */
 export const NOT_SUPPORTED = "ERR_NOT_SUPPORTED";
 
-/** @type {(query: Query) => any} */
+/** @type {(query: SyncCall) => any} */
 export const ask = (query) => JSON.parse(native.ask(JSON.stringify(query)));
 
-/** @type {(question: Wait) => Promise<string>} */
+/** @type {(question: AsyncCall) => Promise<string>} */
 export const wait = (question) => native.wait(JSON.stringify(question));
 
 /**

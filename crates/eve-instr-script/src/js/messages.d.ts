@@ -19,7 +19,7 @@ interface Memory {
   operationId: string;
 }
 
-interface Facts {
+interface SessionFacts {
   session: { id: string; tenant?: string; auth: Fields; predecessor?: { sessionId: string } };
   channel: { kind?: string; metadata?: Fields };
   turnId: string;
@@ -33,7 +33,7 @@ interface Facts {
 }
 
 /** A model's call of a tool. */
-interface Call {
+interface ToolInvocation {
   callId: string;
   toolName: string;
   input: unknown;
@@ -60,7 +60,7 @@ interface Requests {
   ReadDocument: { key: string };
   WriteDocument: { key: string; content: string; expected: string | null };
   ResolveSkills: { name: string };
-  ReviewCall: { call: Call };
-  ReviewDecision: { call: Call; approved: boolean; by: Fields };
-  Execute: { call: Call };
+  ReviewCall: { call: ToolInvocation };
+  ReviewDecision: { call: ToolInvocation; approved: boolean; by: Fields };
+  Execute: { call: ToolInvocation };
 }

@@ -16,7 +16,7 @@ interface Target {
 interface Job {
   id: number;
   module: string;
-  fact<Name extends keyof Facts>(name: Name): Facts[Name];
+  fact<Name extends keyof SessionFacts>(name: Name): SessionFacts[Name];
   signal?: AbortSignal;
   /** The state values that the job has read. */
   cells?: Map<string, import("./state.js").Cell>;
@@ -29,7 +29,7 @@ type Operations = {
   [Kind in keyof Requests]?: (definition: unknown, job: Job, request: Requests[Kind]) => unknown;
 };
 
-type Query =
+type SyncCall =
   | { kind: "ClaimMemo"; job: number; key: string }
   | { kind: "SaveMemo"; job: number; number: number; result: string }
   | { kind: "NestMemo" }
@@ -43,7 +43,7 @@ type Query =
   | { kind: "Refused"; message: string; stack: string }
   | { kind: "Loading"; module: string; finished: boolean };
 
-type Wait =
+type AsyncCall =
   | { kind: "Cancelled"; job: number }
   | { kind: "Events"; job?: number; session: string }
   | { kind: "StandIn"; job?: number; module: string; name: string; values: string };
@@ -51,9 +51,9 @@ type Wait =
 interface Native {
   succeed(job: number, json: string): void;
   fail(job: number, json: string): void;
-  /** Takes a `Query` as JSON, and answers in JSON. */
+  /** Takes a `SyncCall` as JSON, and answers in JSON. */
   ask(json: string): string;
-  /** Takes a `Wait` as JSON, and answers in JSON. */
+  /** Takes an `AsyncCall` as JSON, and answers in JSON. */
   wait(json: string): Promise<string>;
   // The members below are for modules.js.
   resolve(importer: string, specifier: string, asImport: boolean): string;

@@ -27,7 +27,7 @@ import { ASK_ONCE } from "./eve.js";
  */
 export const offers = new Map();
 
-/** @type {(definition: unknown, call: Call) => Tool} */
+/** @type {(definition: unknown, call: ToolInvocation) => Tool} */
 function toolOf(definition, { offered }) {
   if (offered === undefined) return /** @type {Tool} */ (definition);
   const tool = offers.get(offered[0])?.get(offered[1]);
@@ -48,7 +48,7 @@ export function responsePolicyOf(tool) {
  * Validates the call's input with the tool's own schema. Gives the parsed input, or why it is
  * invalid.
  * @param {Tool} tool
- * @param {Call} call
+ * @param {ToolInvocation} call
  */
 async function callOf(tool, { input, callId, toolName }) {
   const call = { callId, toolName };

@@ -13,7 +13,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::engine::Setup;
+use crate::engine::InstanceConfig;
 
 macro_rules! files {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("js/", $name)))),*] };
@@ -26,10 +26,10 @@ const FILES: &[(&str, &str)] =
 const MOVE_SOCKETS: &str = r#"exec "$0" "$1" 3<&0 4>&1 </dev/null >&2"#;
 
 /// A process that has just been started.
-pub(super) struct Launched {
+pub(super) struct LaunchedProcess {
     pub(super) child: Child,
     /// The socket for commands, which Node reads in its event loop.
-    pub(super) orders: UnixStream,
+    pub(super) commands: UnixStream,
     /// The socket for Node's calls and notifications. Node blocks on it for a call's result.
     pub(super) messages: UnixStream,
     pub(super) printed: PipeReader,
@@ -37,29 +37,29 @@ pub(super) struct Launched {
     pub(super) folder: TempDir,
 }
 
-pub(super) fn launch(program: &Path, setup: &Setup) -> io::Result<Launched> {
+pub(super) fn launch(program: &Path, config: &InstanceConfig) -> io::Result<LaunchedProcess> {
     let private = fs::Permissions::from_mode(0o700);
     let folder = tempfile::Builder::new().prefix("eve-instr-").permissions(private).tempdir()?;
     for (name, source) in FILES {
         fs::write(folder.path().join(name), source)?;
     }
-    let ((orders, their_orders), (messages, their_messages)) =
+    let ((commands, their_commands), (messages, their_messages)) =
         (UnixStream::pair()?, UnixStream::pair()?);
     let (printed, their_output) = io::pipe()?;
     let child = Command::new("/bin/sh")
         .args(["-c", MOVE_SOCKETS])
         .arg(program)
         .arg(folder.path().join("main.mjs"))
-        .current_dir(&setup.root)
+        .current_dir(&config.root)
         .env_clear()
-        .envs(setup.environment.clone().into_variables())
-        .stdin(OwnedFd::from(their_orders))
+        .envs(config.environment.clone().into_variables())
+        .stdin(OwnedFd::from(their_commands))
         .stdout(OwnedFd::from(their_messages))
         .stderr(their_output)
         // A process group of its own keeps Ctrl-C from Node, and lets Node kill just its own
         // children.
         .process_group(0)
         .spawn()
-        .map_err(|error| io::Error::other(format!("in {}: {error}", setup.root.display())))?;
-    Ok(Launched { child, orders, messages, printed, folder })
+        .map_err(|error| io::Error::other(format!("in {}: {error}", config.root.display())))?;
+    Ok(LaunchedProcess { child, commands, messages, printed, folder })
 }

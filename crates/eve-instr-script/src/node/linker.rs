@@ -8,9 +8,9 @@ use url::{Url, form_urlencoded};
 
 use crate::{
     compiler,
-    engine::Setup,
+    engine::InstanceConfig,
     js,
-    linking::{self, FACADE, Links, OWN},
+    linking::{self, FACADE, ModuleLinks, OWN},
     module::{EngineKind, Import, ModuleFormat, Target},
     modules::builtin,
 };
@@ -19,20 +19,20 @@ use crate::{
 const NATIVE: &str = "globalThis[Symbol.for('eve-instr.native')]";
 
 pub(super) struct Linker {
-    pub(super) links: Links,
-    setup: Arc<Setup>,
+    pub(super) links: ModuleLinks,
+    config: Arc<InstanceConfig>,
 }
 
 impl Linker {
-    pub(super) fn new(setup: Arc<Setup>) -> Self {
-        Self { links: Links::new(&setup, EngineKind::Node), setup }
+    pub(super) fn new(config: Arc<InstanceConfig>) -> Self {
+        Self { links: ModuleLinks::new(&config, EngineKind::Node), config }
     }
 
     /// The URL that `specifier` leads to from the module at the URL `parent`, unless Node decides.
     pub(super) fn resolve(&self, parent: &str, specifier: &str) -> Option<String> {
         if specifier.starts_with(OWN) {
             return Some(specifier.into());
-        } else if let Some(own) = Links::own(parent, specifier) {
+        } else if let Some(own) = ModuleLinks::own(parent, specifier) {
             return Some(own);
         }
         let mut import = if !parent.starts_with("file:") {
@@ -80,7 +80,7 @@ impl Linker {
 
     /// A package gets eve-instr's `eve/*` modules and the stand-ins, as the agent's own files do.
     fn import_by_package(&self, importer: &str, specifier: &str) -> Option<Import> {
-        let target = if self.setup.stand_ins.contains_key(specifier) {
+        let target = if self.config.stand_ins.contains_key(specifier) {
             Target::StandIn(specifier.into())
         } else {
             builtin(specifier, EngineKind::Node).filter(|it| matches!(it, Target::Provided(_)))?
@@ -139,7 +139,7 @@ impl Linker {
     /// Records a package file as an input of the build, with the files and folders that decide how
     /// its imports resolve.
     pub(super) fn note_package_file(&self, file: &Path) {
-        let Some(observer) = &self.setup.observer else { return };
+        let Some(observer) = &self.config.observer else { return };
         observer.file_read(file);
         observer.path_probed(file);
         for folder in file.ancestors().skip(1) {

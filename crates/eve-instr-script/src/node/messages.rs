@@ -7,12 +7,12 @@ use eve_instr_node_apis::Observer;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{engine::Fact, module::ModuleId};
+use crate::{engine::SessionFact, module::ModuleId};
 
 /// A message from Rust to Node.
 #[derive(Serialize)]
 #[serde(tag = "kind")]
-pub(super) enum Order<'a> {
+pub(super) enum Command<'a> {
     /// Calls `run` of the driver. `facts` holds the session data that stays readable after the job
     /// has ended.
     Run { id: u32, module: &'a str, request: &'a str, facts: Option<BTreeMap<&'a str, String>> },
@@ -23,13 +23,13 @@ pub(super) enum Order<'a> {
 /// A call from Node, on a line that starts with `?`. Node blocks until Rust sends a line back: `+`
 /// and JSON, or `-` and an error's message as JSON.
 #[derive(Deserialize)]
-pub(super) enum Question {
+pub(super) enum BlockingCall {
     /// Returns the instance's configuration.
-    Setup {},
-    /// A `Query`.
+    InstanceConfig {},
+    /// A `SyncCall`.
     Ask(Box<RawValue>),
     /// Returns one field of a running job's session data.
-    Fact { job: u32, name: Fact },
+    SessionFact { job: u32, name: SessionFact },
     /// Returns the URL that an import resolves to, or null to let Node resolve it.
     Resolve { parent: String, specifier: String },
     /// Returns the source at `url`, or null to let Node load it. A facade may first ask for
@@ -42,19 +42,19 @@ pub(super) enum Question {
     /// The id of the module at a path or a URL.
     ModuleAt(String),
     /// Reports to a build a read that is about to happen.
-    Observe(Read),
+    Observe(ObservedRead),
 }
 
 /// A message from Node that needs no reply. Payloads from an agent's code are parsed later, so a
 /// malformed one fails only its own job.
 #[derive(Deserialize)]
-pub(super) enum Notice {
+pub(super) enum Notification {
     /// A job's answer.
     Succeed(u32, Box<RawValue>),
     /// A job's [`Failure`](crate::engine::Failure).
     Fail(u32, Box<RawValue>),
-    /// A `Wait`, which is answered by [`Order::Settle`] with this number.
-    Wait(u64, Box<RawValue>),
+    /// An `AsyncCall`, which is answered by [`Command::Settle`] with this number.
+    AsyncCall(u64, Box<RawValue>),
     /// A heartbeat. Writing it fails once the Rust process has gone.
     Pulse {},
     /// Node is about to exit. Every running job fails with `message`. Text that may hold one
@@ -64,7 +64,7 @@ pub(super) enum Notice {
 
 /// One call of an [`Observer`].
 #[derive(Deserialize)]
-pub(super) enum Read {
+pub(super) enum ObservedRead {
     File(PathBuf),
     Path(PathBuf),
     Directory(PathBuf),
@@ -77,7 +77,7 @@ pub(super) enum Read {
     Unseen,
 }
 
-impl Read {
+impl ObservedRead {
     pub(super) fn tell(&self, observer: &dyn Observer) {
         match self {
             Self::File(path) => observer.file_read(path),

@@ -22,7 +22,7 @@ use eve_instr_node_apis::Environment;
 
 use crate::{
     diagnostic::Diagnostic,
-    engine::{Engine, Instance, Setup},
+    engine::{Engine, Instance, InstanceConfig},
 };
 
 /// The first version of Node with `module.register`, through which eve-instr supplies modules.
@@ -66,13 +66,13 @@ impl Node {
 
 impl Engine for Node {
     #[cfg(unix)]
-    fn start(&self, setup: Arc<Setup>) -> io::Result<Box<dyn Instance>> {
-        let launched = launch::launch(&self.program, &setup)?;
-        Ok(Box::new(process::ProcessHandle::start(launched, setup)?))
+    fn start(&self, config: Arc<InstanceConfig>) -> io::Result<Box<dyn Instance>> {
+        let launched = launch::launch(&self.program, &config)?;
+        Ok(Box::new(process::ProcessHandle::start(launched, config)?))
     }
 
     #[cfg(not(unix))]
-    fn start(&self, _: Arc<Setup>) -> io::Result<Box<dyn Instance>> {
+    fn start(&self, _: Arc<InstanceConfig>) -> io::Result<Box<dyn Instance>> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

@@ -1,4 +1,4 @@
-//! The Rust side of one Node process: a thread each for its orders, its messages and its output.
+//! The Rust side of one Node process: a thread each for its commands, its messages and its output.
 
 use std::{
     collections::BTreeMap,
@@ -22,13 +22,13 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{
-    launch::Launched,
+    launch::LaunchedProcess,
     linker::Linker,
-    messages::{self, Notice, Order, Question},
+    messages::{self, BlockingCall, Command, Notification},
 };
 use crate::{
-    engine::{Fact, Facts, Failure, Host, Instance, Job, Setup, block_on},
-    modules::Via,
+    engine::{Failure, Host, Instance, InstanceConfig, Job, SessionFact, SessionFacts, block_on},
+    modules::ImportKind,
 };
 
 /// The session data that is sent with each job. It is small, and a closure may read it after the
@@ -44,33 +44,36 @@ const RETRY_LOADING: Duration = Duration::from_secs(60);
 const PRINTED_BYTES: u64 = 64 << 10;
 
 /// A command as a line of JSON, which may not be ready yet.
-type Line = BoxFuture<'static, String>;
+type PendingCommand = BoxFuture<'static, String>;
 
 pub(super) struct ProcessHandle(Arc<Process>);
 
 struct Process {
     host: Arc<Host>,
-    setup: Arc<Setup>,
+    config: Arc<InstanceConfig>,
     linker: Linker,
     messages: UnixStream,
     started: Instant,
     /// The queue of commands, or else why the process has ended.
-    orders: Mutex<Result<UnboundedSender<Line>, Option<Failure>>>,
+    commands: Mutex<Result<UnboundedSender<PendingCommand>, Option<Failure>>>,
 }
 
 impl ProcessHandle {
-    pub(super) fn start(launched: Launched, setup: Arc<Setup>) -> io::Result<Self> {
-        let Launched { child, orders: socket, messages, printed, folder } = launched;
-        let (orders, lines) = unbounded_channel();
-        let (host, linker) = (Host::new(setup.clone()), Linker::new(setup.clone()));
-        let orders = Mutex::new(Ok(orders));
+    pub(super) fn start(
+        launched: LaunchedProcess,
+        config: Arc<InstanceConfig>,
+    ) -> io::Result<Self> {
+        let LaunchedProcess { child, commands: socket, messages, printed, folder } = launched;
+        let (commands, lines) = unbounded_channel();
+        let (host, linker) = (Host::new(config.clone()), Linker::new(config.clone()));
+        let commands = Mutex::new(Ok(commands));
         let handle = Self(Arc::new(Process {
             host,
-            setup,
+            config,
             linker,
             messages,
             started: Instant::now(),
-            orders,
+            commands,
         }));
 
         let thread = || thread::Builder::new().name("eve-instr-node".into());
@@ -79,7 +82,7 @@ impl ProcessHandle {
             process.serve(child);
             drop(folder);
         })?;
-        thread().spawn(move || write_orders(lines, socket))?;
+        thread().spawn(move || write_commands(lines, socket))?;
         let host = handle.0.host.clone();
         thread().spawn(move || show_output(printed, &host))?;
         Ok(handle)
@@ -90,12 +93,12 @@ impl Instance for ProcessHandle {
     fn submit(&self, Job { module, request, facts, pending }: Job) {
         let facts = facts.as_ref().map(lasting_facts);
         let id = self.0.host.admit(pending);
-        let order = line_of(&Order::Run { id, module: &module, request: &request, facts });
+        let order = line_of(&Command::Run { id, module: &module, request: &request, facts });
         self.0.send(async { order }.boxed());
     }
 
     fn is_alive(&self) -> bool {
-        self.0.orders.lock().is_ok()
+        self.0.commands.lock().is_ok()
     }
 
     fn stop(&self) {
@@ -114,21 +117,21 @@ impl Drop for ProcessHandle {
 }
 
 impl Process {
-    fn send(&self, line: Line) {
-        let orders = self.orders.lock().clone();
-        match orders {
+    fn send(&self, line: PendingCommand) {
+        let commands = self.commands.lock().clone();
+        match commands {
             // If the writer has gone, so has Node, and `serve` is about to fail the job.
-            Ok(orders) => drop(orders.send(line)),
+            Ok(commands) => drop(commands.send(line)),
             Err(failure) => self.host.close(failure),
         }
     }
 
     /// Fails the running jobs and closes the channel, which makes Node exit.
     fn end(&self, failure: Option<Failure>) {
-        let mut orders = self.orders.lock();
-        if orders.is_ok() {
-            *orders = Err(failure.clone());
-            drop(orders);
+        let mut commands = self.commands.lock();
+        if commands.is_ok() {
+            *commands = Err(failure.clone());
+            drop(commands);
             self.messages.shutdown(Shutdown::Both).ok();
             self.host.close(failure);
         }
@@ -170,28 +173,32 @@ impl Process {
             return Ok(());
         }
         match serde_json::from_str(line)? {
-            Notice::Succeed(id, json) => self.host.finish(id, Ok(Box::<str>::from(json).into())),
-            Notice::Fail(id, json) => {
+            Notification::Succeed(id, json) => {
+                self.host.finish(id, Ok(Box::<str>::from(json).into()))
+            }
+            Notification::Fail(id, json) => {
                 let failure = self.failure(json.get());
                 let failure = failure.unwrap_or_else(|error| Failure::new(error.to_string()));
                 self.host.finish(id, Err(failure));
             }
-            Notice::Wait(number, wait) => {
+            Notification::AsyncCall(number, wait) => {
                 let wait = serde_json::from_str(wait.get()).map(|it| self.host.clone().wait(it));
                 let settled = async { wait?.await }.map(move |answer: Result<_, BoxError>| {
                     let error = answer.as_ref().err().map(ToString::to_string);
-                    line_of(&Order::Settle { number, json: answer.ok(), error })
+                    line_of(&Command::Settle { number, json: answer.ok(), error })
                 });
                 self.send(settled.boxed());
             }
-            Notice::Pulse {} => {}
-            Notice::Fatal { message, detail, stack } => {
+            Notification::Pulse {} => {}
+            Notification::Fatal { message, detail, stack } => {
                 let stack = self.linker.stack(&stack);
                 // With no job running, only a warning can report the exit.
                 if let Some(news) = detail.as_ref().or(self.host.is_idle().then_some(&message)) {
                     self.host.refused(news, &stack);
                 }
-                self.end(Some(Failure::thrown(message, stack).naming(&self.setup.limits)));
+                self.end(Some(
+                    Failure::thrown(message, stack).with_limit_named(&self.config.limits),
+                ));
             }
         }
         Ok(())
@@ -203,36 +210,40 @@ impl Process {
             *stack = self.linker.stack(stack);
         }
         let mut failure = Failure::deserialize(fields)?;
-        failure.spoils_instance &= self.started.elapsed() > RETRY_LOADING;
+        failure.poisons_instance &= self.started.elapsed() > RETRY_LOADING;
         Ok(failure)
     }
 
     fn answer(&self, question: &str) -> Result<String, BoxError> {
-        let (setup, linker) = (&self.setup, &self.linker);
+        let (config, linker) = (&self.config, &self.linker);
         let answer = match serde_json::from_str(question)? {
-            Question::Ask(query) => return self.host.answer(serde_json::from_str(query.get())?),
-            Question::Fact { job, name } => {
+            BlockingCall::Ask(query) => {
+                return self.host.answer(serde_json::from_str(query.get())?);
+            }
+            BlockingCall::SessionFact { job, name } => {
                 let facts = self.host.facts(job);
                 return Ok(facts.ok_or("`ctx` was read after its call had ended")?.encode(name)?);
             }
-            Question::Setup {} => json!({
-                "variables": setup.environment.clone().into_variables(),
-                "busyTime": setup.limits.busy_time.as_secs_f64() * 1e3,
-                "isObserved": setup.observer.is_some(),
-                "pins": setup.pins.as_ref().map(|pins| json!({ "isLive": pins.is_live })),
+            BlockingCall::InstanceConfig {} => json!({
+                "variables": config.environment.clone().into_variables(),
+                "busyTime": config.limits.busy_time.as_secs_f64() * 1e3,
+                "isObserved": config.observer.is_some(),
+                "pins": config.pins.as_ref().map(|pins| json!({ "isLive": pins.is_live })),
             }),
-            Question::Resolve { parent, specifier } => json!(linker.resolve(&parent, &specifier)),
-            Question::Load { url, names } => linker.load(&url, names)?,
-            Question::Target { importer, specifier, as_import } => {
-                let via = if as_import { Via::Import } else { Via::Require };
+            BlockingCall::Resolve { parent, specifier } => {
+                json!(linker.resolve(&parent, &specifier))
+            }
+            BlockingCall::Load { url, names } => linker.load(&url, names)?,
+            BlockingCall::Target { importer, specifier, as_import } => {
+                let via = if as_import { ImportKind::Import } else { ImportKind::Require };
                 json!(linker.links.target(&importer, &specifier, via))
             }
-            Question::Open(id) => linker.open(&id)?,
-            Question::ModuleAt(location) => json!(linker.links.module_at(&location)),
-            Question::Observe(read) => {
-                match (&read, &setup.observer) {
+            BlockingCall::Open(id) => linker.open(&id)?,
+            BlockingCall::ModuleAt(location) => json!(linker.links.module_at(&location)),
+            BlockingCall::Observe(read) => {
+                match (&read, &config.observer) {
                     // Node loads CommonJS through `fs`, so the load shows as an ordinary read.
-                    (messages::Read::File(file), _) if is_installed(file) => {
+                    (messages::ObservedRead::File(file), _) if is_installed(file) => {
                         linker.note_package_file(file);
                     }
                     (_, Some(observer)) => read.tell(&**observer),
@@ -249,21 +260,21 @@ fn is_installed(file: &std::path::Path) -> bool {
     file.iter().any(|part| part == "node_modules")
 }
 
-fn lasting_facts(facts: &Facts) -> BTreeMap<&'static str, String> {
+fn lasting_facts(facts: &SessionFacts) -> BTreeMap<&'static str, String> {
     let encode = |name: &'static str| {
-        let fact: Result<Fact, serde::de::value::Error> =
-            Fact::deserialize(name.into_deserializer());
+        let fact: Result<SessionFact, serde::de::value::Error> =
+            SessionFact::deserialize(name.into_deserializer());
         Some((name, facts.encode(fact.ok()?).ok()?))
     };
     LASTING_FACTS.into_iter().filter_map(encode).collect()
 }
 
-fn line_of(order: &Order<'_>) -> String {
+fn line_of(order: &Command<'_>) -> String {
     serde_json::to_string(order).expect("plain data always serializes") + "\n"
 }
 
 /// Writes each line once it is ready. A caller never waits for Node to read.
-fn write_orders(mut lines: UnboundedReceiver<Line>, mut socket: UnixStream) {
+fn write_commands(mut lines: UnboundedReceiver<PendingCommand>, mut socket: UnixStream) {
     let mut coming = FuturesUnordered::new();
     let writing = poll_fn(|task| {
         while let Poll::Ready(line) = lines.poll_recv(task) {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::{
     definitions::{MemoryParts, SessionSettings, ToolBody},
     diagnostic::Diagnostic,
-    engine::requests::{DescribedSettings, DescribedTool, Form},
+    engine::requests::{DescribedSettings, DescribedTool, StaticOrDynamic},
 };
 
 /// The keywords of JSON Schema that accept or refuse nothing.
@@ -30,7 +30,7 @@ pub(super) fn warning(module: &str, what: &str, consequence: &str) -> Diagnostic
 pub(super) struct CurrentTool {
     pub(super) has_approval: bool,
     pub(super) has_response: bool,
-    /// Why its calls must not run.
+    /// A difference for which calls must be refused.
     pub(super) conflict: Option<Diagnostic>,
     /// The differences that stop no call.
     pub(super) warnings: Vec<Diagnostic>,
@@ -105,7 +105,7 @@ fn constraints(schema: &JsonText, keeps_defaults: bool) -> Option<Value> {
 }
 
 /// What the build recorded of a definition that is not a static tool.
-pub(super) enum Recorded {
+pub(super) enum BuiltDefinition {
     Instruction(Vec<Scope>),
     Tools(Vec<Scope>),
     Memory(MemoryParts),
@@ -113,8 +113,8 @@ pub(super) enum Recorded {
 }
 
 /// Whether `current` has the `built` scopes.
-pub(super) fn has_scopes<T>(current: Option<&Form<T>>, built: &[Scope]) -> bool {
-    matches!(current, Some(Form::Dynamic(scopes)) if scopes == built)
+pub(super) fn has_scopes<T>(current: Option<&StaticOrDynamic<T>>, built: &[Scope]) -> bool {
+    matches!(current, Some(StaticOrDynamic::Dynamic(scopes)) if scopes == built)
 }
 
 /// Whether `current` gives the settings that were built. `package.json` gives the others.

@@ -7,20 +7,20 @@ use eve_instr_model::{
     },
 };
 
-use super::{script::Script, tool::resolve_tools};
+use super::{script::DefinitionHandle, tool::resolve_tools};
 use crate::{
     definitions::{Backend, FileMemoryOptions, MemoryBody},
     engine::requests::{
         self, ReadDocument, Recall, ResolveMemoryScope, ResolveMemoryTools, WriteDocument,
     },
-    in_process::InProcess,
+    in_process::InMemoryBackend,
 };
 
 pub(super) fn slot(
-    script: Script,
+    script: DefinitionHandle,
     source: &Source,
     body: &MemoryBody,
-    in_process: &InProcess,
+    in_process: &InMemoryBackend,
 ) -> MemorySlot {
     let file = body.parts.file.map(|options| file_memory(&script, options, in_process));
     let provider = ScriptProvider { script: script.clone(), body: body.clone(), file };
@@ -33,7 +33,11 @@ pub(super) fn slot(
     slot
 }
 
-fn file_memory(script: &Script, options: FileMemoryOptions, in_process: &InProcess) -> FileMemory {
+fn file_memory(
+    script: &DefinitionHandle,
+    options: FileMemoryOptions,
+    in_process: &InMemoryBackend,
+) -> FileMemory {
     let file = match options.backend {
         Backend::Store => FileMemory::default(),
         Backend::Process => FileMemory::default().backend(in_process.clone()),
@@ -46,9 +50,9 @@ fn file_memory(script: &Script, options: FileMemoryOptions, in_process: &InProce
 }
 
 struct ScriptProvider {
-    script: Script,
+    script: DefinitionHandle,
     body: MemoryBody,
-    /// Does what the module has no code of its own for.
+    /// The `fileMemory` provider, which handles whatever the module has no code for.
     file: Option<FileMemory>,
 }
 
@@ -93,7 +97,7 @@ impl MemoryProvider for ScriptProvider {
 }
 
 #[async_trait]
-impl DocumentBackend for Script {
+impl DocumentBackend for DefinitionHandle {
     async fn read(&self, memory: &Memory, context: &Context) -> Result<Option<Document>, BoxError> {
         let found = self.ask(&ReadDocument { key: memory.key.clone() }, context.clone()).await?;
         Ok(found.map(|(content, version)| Document { content, version }))

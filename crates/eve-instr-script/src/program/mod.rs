@@ -14,17 +14,17 @@ use eve_instr_model::{
 };
 use parking_lot::Mutex;
 
-use self::{drift::Recorded, script::Script, tool::ScriptTool};
+use self::{drift::BuiltDefinition, script::DefinitionHandle, tool::ScriptTool};
 use crate::{
     compiler::{Sources, with_installed_packages},
     definitions::{DynamicToolsBody, MemoryBody, SessionSettings, ToolBody},
     diagnostic::Diagnostic,
     engine::{
-        Pool, Setup,
+        InstanceConfig, Pool,
         requests::{CheckUsage, ResolveInstruction, ResolveModel, ResolveSkills, ResolveTools},
     },
     engines::{Engines, find_engine},
-    in_process::InProcess,
+    in_process::InMemoryBackend,
     module::{EngineKind, ModuleGraph, Target},
     project::ProjectFiles,
     quickjs,
@@ -33,9 +33,9 @@ use crate::{
 /// The code of one agent. Each resolver or tool that it gives runs in the calling session's instance.
 pub struct Program {
     modules: Arc<ModuleGraph>,
-    setup: Arc<Setup>,
+    config: Arc<InstanceConfig>,
     pool: Arc<Pool>,
-    in_process: InProcess,
+    in_process: InMemoryBackend,
     /// Whether to warn if a dynamic definition, a memory slot or `agent.ts` differs from the
     /// build's. This costs one request for each. Tools are always compared.
     pub checks_drift: bool,
@@ -66,10 +66,10 @@ impl Program {
         } else {
             with_installed_packages(modules, &Sources::new(project.clone(), Vec::new(), built_for))
         });
-        let setup = Arc::new(options.setup(modules.clone(), &*project, Arc::new(warn))?);
+        let config = Arc::new(options.config(modules.clone(), &*project, Arc::new(warn))?);
         Ok(Self {
             modules,
-            setup,
+            config,
             pool,
             in_process: options.in_process.clone(),
             checks_drift: false,
@@ -78,7 +78,7 @@ impl Program {
 
     /// Starts the first session's instance now, and has it compile the definitions `entries`.
     pub fn preload(&self, entries: Vec<Arc<str>>) {
-        self.pool.start_ahead(&self.setup, entries);
+        self.pool.start_ahead(&self.config, entries);
     }
 
     /// Compiles the definitions `entries` for the built-in engine, and runs none of them. A later
@@ -87,7 +87,7 @@ impl Program {
     /// `stamp` must be a digest of the modules and of eve-instr's own code. The engine trusts
     /// bytecode, so keep the bytes where only someone who may run code as this user can write.
     pub fn save_bytecode(&self, entries: Vec<Arc<str>>, stamp: Digest) -> Vec<u8> {
-        quickjs::save_bytecode(self.setup.clone(), &self.modules, entries, stamp.as_ref())
+        quickjs::save_bytecode(self.config.clone(), &self.modules, entries, stamp.as_ref())
     }
 
     /// Spares sessions the parsing of modules. Bytes that were not saved under `stamp` are ignored.
@@ -107,7 +107,7 @@ impl Program {
         module: &str,
         scopes: &[Scope],
     ) -> Dynamic<Option<Instruction>> {
-        let script = self.script(module, Some(Recorded::Instruction(scopes.into())));
+        let script = self.script(module, Some(BuiltDefinition::Instruction(scopes.into())));
         at_scopes(source, scopes, move |scope, context| async move {
             Ok(script.ask(&ResolveInstruction { scope }, context).await?.map(Into::into))
         })
@@ -129,7 +129,7 @@ impl Program {
     /// A definition that gives tools in sessions.
     pub fn dynamic_tools(&self, source: &Source, body: &DynamicToolsBody) -> Dynamic<Tools> {
         let DynamicToolsBody { module, name, scopes, version } = body.clone();
-        let script = self.script(&module, Some(Recorded::Tools(scopes)));
+        let script = self.script(&module, Some(BuiltDefinition::Tools(scopes)));
         at_scopes(source, &body.scopes, move |scope, context| async move {
             let request = |offer| ResolveTools { scope, name, offer };
             tool::resolve_tools(&script, &version, context, request).await
@@ -138,7 +138,7 @@ impl Program {
 
     /// A memory slot.
     pub fn memory(&self, source: &Source, body: &MemoryBody) -> MemorySlot {
-        let script = self.script(&body.module, Some(Recorded::Memory(body.parts.clone())));
+        let script = self.script(&body.module, Some(BuiltDefinition::Memory(body.parts.clone())));
         memory::slot(script, source, body, &self.in_process)
     }
 
@@ -150,7 +150,7 @@ impl Program {
         settings: &Settings,
         body: &SessionSettings,
     ) -> (Dynamic<Option<ModelSelection>>, impl ResolverFn<bool> + use<>) {
-        let recorded = Recorded::Settings(settings.clone().into(), body.clone());
+        let recorded = BuiltDefinition::Settings(settings.clone().into(), body.clone());
         let (script, limits) = (self.script(&body.module, Some(recorded)), body.limits);
         let for_usage = script.clone();
         let model = at_scopes(source, &body.model_scopes, move |scope, context| async move {
@@ -163,9 +163,9 @@ impl Program {
         (model, is_limit_reached)
     }
 
-    fn script(&self, module: &str, recorded: Option<Recorded>) -> Script {
-        Script {
-            setup: self.setup.clone(),
+    fn script(&self, module: &str, recorded: Option<BuiltDefinition>) -> DefinitionHandle {
+        DefinitionHandle {
+            config: self.config.clone(),
             pool: self.pool.clone(),
             module: module.into(),
             unchecked: Arc::new(Mutex::new(recorded.filter(|_| self.checks_drift))),

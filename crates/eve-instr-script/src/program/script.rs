@@ -5,53 +5,53 @@ use std::sync::Arc;
 use eve_instr_model::Context;
 use parking_lot::Mutex;
 
-use super::drift::{self, Recorded};
+use super::drift::{self, BuiltDefinition};
 use crate::{
     diagnostic::Diagnostic,
     engine::{
-        Failure, Offer, Pool, Setup,
+        Failure, InstanceConfig, Pool, ToolOffer,
         requests::{DescribeInstruction, DescribeMemory, DescribeSettings, DescribeTool, Request},
     },
 };
 
 #[derive(Clone)]
-pub(super) struct Script {
-    pub(super) setup: Arc<Setup>,
+pub(super) struct DefinitionHandle {
+    pub(super) config: Arc<InstanceConfig>,
     pub(super) pool: Arc<Pool>,
     pub(super) module: Arc<str>,
-    /// What to compare the definition with, until its first request has done so.
-    pub(super) unchecked: Arc<Mutex<Option<Recorded>>>,
+    /// The build's record of the definition, until the first request has compared the two.
+    pub(super) unchecked: Arc<Mutex<Option<BuiltDefinition>>>,
 }
 
-impl Script {
-    /// The answer to `request`, or else the problem at its place in the author's source.
+impl DefinitionHandle {
+    /// The response to `request`, or else the failure at its location in the author's source.
     pub(super) async fn ask<R: Request>(
         &self,
         request: &R,
         context: Context,
-    ) -> Result<R::Answer, Diagnostic> {
+    ) -> Result<R::Response, Diagnostic> {
         self.warn_of_drift(&context).await;
         let answer = self.run(request, context).await;
         answer.map_err(|failure| self.locate(failure))
     }
 
-    /// Like [`ask`](Self::ask), for a request whose tools `offer` keeps.
+    /// Like [`ask`](Self::ask), for a request that leaves the closures of `offer` in the instance.
     pub(super) async fn ask_for_offer<R: Request>(
         &self,
         request: &R,
         context: Context,
-        offer: &Offer,
-    ) -> Result<R::Answer, Diagnostic> {
+        offer: &ToolOffer,
+    ) -> Result<R::Response, Diagnostic> {
         self.warn_of_drift(&context).await;
         let answer = self
             .pool
-            .run_for_offer(&self.setup, self.module.clone(), request, context, offer)
+            .run_for_offer(&self.config, self.module.clone(), request, context, offer)
             .await;
         answer.map_err(|failure| self.locate(failure))
     }
 
     pub(super) fn locate(&self, failure: Failure) -> Diagnostic {
-        failure.locate(&self.module, &*self.setup.modules)
+        failure.locate(&self.module, &*self.config.modules)
     }
 
     /// A failure to describe the definition is left for the real request to report.
@@ -59,19 +59,23 @@ impl Script {
         let Some(recorded) = self.unchecked.lock().take() else { return };
         let context = context.clone();
         let is_same = match &recorded {
-            Recorded::Instruction(scopes) => (self.run(&DescribeInstruction {}, context).await)
-                .map(|it| drift::has_scopes(Some(&it.definition), scopes)),
-            Recorded::Tools(scopes) => (self.run(&DescribeTool {}, context).await)
+            BuiltDefinition::Instruction(scopes) => {
+                (self.run(&DescribeInstruction {}, context).await)
+                    .map(|it| drift::has_scopes(Some(&it.definition), scopes))
+            }
+            BuiltDefinition::Tools(scopes) => (self.run(&DescribeTool {}, context).await)
                 .map(|it| drift::has_scopes(it.definition.as_ref(), scopes)),
-            Recorded::Memory(parts) => {
+            BuiltDefinition::Memory(parts) => {
                 self.run(&DescribeMemory {}, context).await.map(|it| it.definition == *parts)
             }
-            Recorded::Settings(settings, body) => (self.run(&DescribeSettings {}, context).await)
-                .map(|it| drift::has_settings(&it.definition, settings, body)),
+            BuiltDefinition::Settings(settings, body) => {
+                (self.run(&DescribeSettings {}, context).await)
+                    .map(|it| drift::has_settings(&it.definition, settings, body))
+            }
         };
         if is_same.is_ok_and(|is_same| !is_same) {
             let consequence = "the build's handlers and options apply";
-            self.setup.monitor.refused(drift::warning(&self.module, "the definition", consequence));
+            self.config.events.warn(drift::warning(&self.module, "the definition", consequence));
         }
     }
 
@@ -79,7 +83,7 @@ impl Script {
         &self,
         request: &R,
         context: Context,
-    ) -> Result<R::Answer, Failure> {
-        self.pool.run(&self.setup, self.module.clone(), request, context).await
+    ) -> Result<R::Response, Failure> {
+        self.pool.run(&self.config, self.module.clone(), request, context).await
     }
 }

@@ -10,42 +10,42 @@ use eve_instr_model::{
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{drift::CurrentTool, numbers::first_rounded, script::Script};
+use super::{drift::CurrentTool, numbers::first_rounded, script::DefinitionHandle};
 use crate::{
     definitions::ToolBody,
     diagnostic::Diagnostic,
     engine::{
-        Failure, Offer,
+        Failure, ToolOffer,
         requests::{
-            Call, Execute, Executed, NamedTools, RedescribeTool, Request, ReviewCall,
-            ReviewDecision, Verdict, Whole,
+            Execute, ExecuteResult, FullOutput, NamedTools, PolicyResult, RedescribeTool, Request,
+            ReviewCall, ReviewDecision, ToolInvocation,
         },
     },
 };
 
 pub(super) struct ScriptTool {
-    script: Script,
+    script: DefinitionHandle,
     body: ToolBody,
-    /// What keeps the closures of a dynamic tool.
-    offer: Option<Arc<Offer>>,
+    /// For a dynamic tool, the handle that keeps its closures alive.
+    offer: Option<Arc<ToolOffer>>,
 }
 
 /// One link in the chain of a tool's error.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-struct Thrown {
+struct ToolError {
     message: String,
     source: Option<BoxError>,
 }
 
 /// Sends the request that `request` makes from a new offer's number, and gives the resulting tools.
-pub(super) async fn resolve_tools<R: Request<Answer = NamedTools>>(
-    script: &Script,
+pub(super) async fn resolve_tools<R: Request<Response = NamedTools>>(
+    script: &DefinitionHandle,
     version: &str,
     context: Context,
     request: impl FnOnce(u64) -> R,
 ) -> Result<Tools, BoxError> {
-    let offer = Arc::new(Offer::reserve());
+    let offer = Arc::new(ToolOffer::reserve());
     let tools = script.ask_for_offer(&request(offer.number()), context, &offer).await?;
     let tools = tools.into_iter().map(|(name, tool)| {
         let body = tool.into_body(&script.module, name, version.into());
@@ -55,7 +55,11 @@ pub(super) async fn resolve_tools<R: Request<Answer = NamedTools>>(
 }
 
 impl ScriptTool {
-    pub(super) fn new(script: Script, body: ToolBody, offer: Option<Arc<Offer>>) -> Self {
+    pub(super) fn new(
+        script: DefinitionHandle,
+        body: ToolBody,
+        offer: Option<Arc<ToolOffer>>,
+    ) -> Self {
         Self { script, body, offer }
     }
 
@@ -69,29 +73,35 @@ impl ScriptTool {
         let described = self.script.run(&RedescribeTool {}, context.clone()).await?;
         let current = CurrentTool::compare(&self.body, described);
         for warning in current.conflict.iter().chain(&current.warnings) {
-            self.script.setup.monitor.refused(warning.clone());
+            self.script.config.events.warn(warning.clone());
         }
         Ok(current)
     }
 
-    fn call_of(&self, call: &ToolCall) -> Result<Call, BoxError> {
+    fn call_of(&self, call: &ToolCall) -> Result<ToolInvocation, BoxError> {
         let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
         let input =
             JsonText::parse(arguments).map_err(|error| format!("invalid input: {error}"))?;
         let offered = self.offer.as_ref().map(|offer| (offer.number(), self.spec().name.clone()));
-        Ok(Call { call_id: call.id.clone(), tool_name: call.name.clone(), input, offered })
+        Ok(ToolInvocation {
+            call_id: call.id.clone(),
+            tool_name: call.name.clone(),
+            input,
+            offered,
+        })
     }
 
-    /// The thrown message, which the model is given, over its place and then its causes.
-    fn error_of(&self, failure: Failure) -> Thrown {
-        let (file, line) = failure.place(&self.script.module, &*self.script.setup.modules);
+    /// The error chain for `failure`: the thrown message, which the model sees, then its location,
+    /// then its causes.
+    fn error_of(&self, failure: Failure) -> ToolError {
+        let (file, line) = failure.place(&self.script.module, &*self.script.config.modules);
         let mut place = Diagnostic::new(file, "failed here").at(line);
         place.fix = failure.fix;
         let mut source = None;
         for message in failure.causes.into_iter().rev().chain([place.to_string()]) {
-            source = Some(Thrown { message, source }.into());
+            source = Some(ToolError { message, source }.into());
         }
-        Thrown { message: failure.message, source }
+        ToolError { message: failure.message, source }
     }
 }
 
@@ -131,7 +141,7 @@ impl Tool for ScriptTool {
             // An error would park the call of a tool that nobody expects to approve.
             Err(failure) if !self.body.has_approval && context.approver().is_none() => {
                 let reason = failure.message.clone();
-                self.script.setup.monitor.refused(self.script.locate(failure));
+                self.script.config.events.warn(self.script.locate(failure));
                 return Ok(Approval::Denied(reason));
             }
             Err(failure) => return Err(self.script.locate(failure).into()),
@@ -142,10 +152,10 @@ impl Tool for ScriptTool {
             return Ok(Approval::NotNeeded);
         }
         Ok(match self.script.ask(&ReviewCall { call: self.call_of(call)? }, context).await? {
-            Verdict::Run => Approval::NotNeeded,
-            Verdict::Ask => Approval::Ask,
-            Verdict::AskOnce => Approval::AskOnce,
-            Verdict::Deny(reason) => Approval::Denied(reason),
+            PolicyResult::Run => Approval::NotNeeded,
+            PolicyResult::Ask => Approval::Ask,
+            PolicyResult::AskOnce => Approval::AskOnce,
+            PolicyResult::Deny(reason) => Approval::Denied(reason),
         })
     }
 
@@ -177,16 +187,17 @@ impl Tool for ScriptTool {
     async fn call(&self, call: &ToolCall, context: Context) -> Result<ToolOutput, BoxError> {
         let request = Execute { call: self.call_of(call)? };
         let executed = self.script.run(&request, context).await;
-        let (mut text, files, ends_turn, whole) = match executed
-            .map_err(|failure| self.error_of(failure))?
-        {
-            Executed::Invalid(why) => return Err(why.into()),
-            Executed::Output { text, files, ends_turn, whole } => (text, files, ends_turn, whole),
-        };
+        let (mut text, files, ends_turn, whole) =
+            match executed.map_err(|failure| self.error_of(failure))? {
+                ExecuteResult::Invalid(why) => return Err(why.into()),
+                ExecuteResult::Output { text, files, ends_turn, whole } => {
+                    (text, files, ends_turn, whole)
+                }
+            };
         let full_output = match whole {
-            Some(Whole::Json(json)) => Some(JsonText::parse(json)?),
+            Some(FullOutput::Json(json)) => Some(JsonText::parse(json)?),
             // Otherwise the text would be taken for the JSON value that it spells.
-            Some(Whole::Text) if serde_json::from_str::<IgnoredAny>(&text).is_ok() => {
+            Some(FullOutput::Text) if serde_json::from_str::<IgnoredAny>(&text).is_ok() => {
                 Some(Value::from(&*text).into())
             }
             _ => None,

@@ -12,7 +12,7 @@ use serde::{
 use serde_json::json;
 
 use crate::{
-    engine::{Fact, Facts, Failure, Host, Limits},
+    engine::{Failure, Host, Limits, SessionFact, SessionFacts},
     linking::{ENTRY, OWN},
 };
 
@@ -36,7 +36,7 @@ pub(super) fn install<'js>(
     define(&native, "fail", move |id: u32, json: String| {
         let failure = serde_json::from_str(&json);
         let failure = failure.unwrap_or_else(|error| Failure::new(error.to_string()));
-        host.finish(id, Err(failure.naming(&limits)));
+        host.finish(id, Err(failure.with_limit_named(&limits)));
     })?;
     let host = shared.clone();
     define(&native, "ask", move |ctx: Ctx<'js>, json: String| {
@@ -56,11 +56,11 @@ pub(super) fn install<'js>(
 }
 
 /// The function through which JavaScript reads a field of the session data by name.
-pub(super) fn fact_reader<'js>(ctx: &Ctx<'js>, facts: Facts) -> Result<Function<'js>> {
+pub(super) fn fact_reader<'js>(ctx: &Ctx<'js>, facts: SessionFacts) -> Result<Function<'js>> {
     Function::new(ctx.clone(), move |ctx: Ctx<'js>, name: String| {
-        let fact = Fact::deserialize(name.into_deserializer());
+        let fact = SessionFact::deserialize(name.into_deserializer());
         let fact = fact.map_err(|error: value::Error| throw(&ctx, error))?;
-        if matches!(fact, Fact::Messages) && facts.message_count() > PAGE {
+        if matches!(fact, SessionFact::Messages) && facts.message_count() > PAGE {
             return paged_messages(&ctx, facts.clone());
         }
         ctx.json_parse(facts.encode(fact).map_err(|error| throw(&ctx, error))?)
@@ -68,7 +68,7 @@ pub(super) fn fact_reader<'js>(ctx: &Ctx<'js>, facts: Facts) -> Result<Function<
 }
 
 /// The messages as an array that fetches each page when it is first read.
-fn paged_messages<'js>(ctx: &Ctx<'js>, facts: Facts) -> Result<Value<'js>> {
+fn paged_messages<'js>(ctx: &Ctx<'js>, facts: SessionFacts) -> Result<Value<'js>> {
     let (native, count) = (native(ctx)?, facts.message_count());
     if !native.contains_key("paged")? {
         namespace(ctx, "./paged.js")?;

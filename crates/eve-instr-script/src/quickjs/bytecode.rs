@@ -5,16 +5,16 @@ use std::sync::Arc;
 use eve_instr_node_apis::{pack_bytecode, unpack_bytecode};
 
 use super::worker::WorkerHandle;
-use crate::{engine::Setup, module::ModuleGraph};
+use crate::{engine::InstanceConfig, module::ModuleGraph};
 
 /// Compiles the definitions `entries`, and packs the bytecode of `modules` under `stamp`.
 pub(crate) fn save_bytecode(
-    setup: Arc<Setup>,
+    config: Arc<InstanceConfig>,
     modules: &ModuleGraph,
     entries: Vec<Arc<str>>,
     stamp: &[u8],
 ) -> Vec<u8> {
-    WorkerHandle::compile(setup, entries);
+    WorkerHandle::compile(config, entries);
     let compiled =
         modules.iter().filter_map(|(id, it)| Some((id.clone(), it.bytecode.0.get()?.clone())));
     pack_bytecode(&compiled.collect(), stamp)

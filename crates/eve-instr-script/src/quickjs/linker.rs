@@ -13,16 +13,16 @@ use serde_json::json;
 
 use super::bridge;
 use crate::{
-    engine::Setup,
+    engine::InstanceConfig,
     js,
-    linking::{self, ENTRY, FACADE, Links, OWN},
+    linking::{self, ENTRY, FACADE, ModuleLinks, OWN},
     module::{self, EngineKind, Import, ModuleFormat, ModuleId, Target},
-    modules::Via,
+    modules::ImportKind,
 };
 
 #[derive(Clone)]
 pub(super) struct Linker {
-    links: Links,
+    links: ModuleLinks,
     /// The modules that are known to import no top-level `await`.
     synchronous: BTreeSet<ModuleId>,
     /// The modules that are known to be safe to load from bytecode.
@@ -32,9 +32,9 @@ pub(super) struct Linker {
 }
 
 impl Linker {
-    pub(super) fn new(setup: &Setup) -> Self {
+    pub(super) fn new(config: &InstanceConfig) -> Self {
         let (links, keeps_bytecode) =
-            (Links::new(setup, EngineKind::Builtin), setup.observer.is_none());
+            (ModuleLinks::new(config, EngineKind::Builtin), config.observer.is_none());
         Self { links, synchronous: BTreeSet::new(), readable: BTreeSet::new(), keeps_bytecode }
     }
 
@@ -58,12 +58,12 @@ impl Linker {
     }
 
     /// The ES modules that linking `id` loads, apart from the `known` ones. Gives `None` if one of
-    /// them fails `is_fit`, or if linking would run any code.
+    /// them fails `is_usable`, or if linking would run any code.
     fn quiet_graph(
         &self,
         id: &str,
         known: &BTreeSet<ModuleId>,
-        is_fit: impl Fn(&module::Module) -> bool,
+        is_usable: impl Fn(&module::Module) -> bool,
     ) -> Option<BTreeSet<ModuleId>> {
         let (mut seen, mut waiting) = (BTreeSet::new(), vec![(id.to_owned(), false)]);
         while let Some((id, is_wanted_whole)) = waiting.pop() {
@@ -72,7 +72,7 @@ impl Linker {
             }
             let module = self.links.modules.compiled(&id)?;
             match module.format {
-                ModuleFormat::Esm if !is_fit(&module) => return None,
+                ModuleFormat::Esm if !is_usable(&module) => return None,
                 ModuleFormat::Esm => seen.insert(id),
                 // The facade runs a CommonJS module to learn its export names.
                 ModuleFormat::CommonJs if is_wanted_whole => return None,
@@ -110,7 +110,7 @@ impl Linker {
     pub(super) fn define<'js>(&self, native: &Object<'js>) -> Result<()> {
         let linker = self.clone();
         bridge::define(native, "resolve", move |importer: String, name: String, esm: bool| {
-            let via = if esm { Via::Import } else { Via::Require };
+            let via = if esm { ImportKind::Import } else { ImportKind::Require };
             json!(linker.links.target(&importer, &name, via)).to_string()
         })?;
         let linker = self.clone();
@@ -195,7 +195,7 @@ impl Resolver for Linker {
         specifier: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> Result<String> {
-        if let Some(own) = Links::own(importer, specifier) {
+        if let Some(own) = ModuleLinks::own(importer, specifier) {
             return Ok(own);
         }
         let import = self.links.import(importer, specifier);

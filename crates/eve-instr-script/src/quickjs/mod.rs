@@ -11,13 +11,13 @@ use std::{io, sync::Arc};
 
 pub(crate) use bytecode::{restore_bytecode, save_bytecode};
 
-use crate::engine::{Engine, Instance, Setup};
+use crate::engine::{Engine, Instance, InstanceConfig};
 
 /// Runs each instance on a thread of its own.
 pub(crate) struct QuickJs;
 
 impl Engine for QuickJs {
-    fn start(&self, setup: Arc<Setup>) -> io::Result<Box<dyn Instance>> {
-        Ok(Box::new(worker::WorkerHandle::start(setup)?))
+    fn start(&self, config: Arc<InstanceConfig>) -> io::Result<Box<dyn Instance>> {
+        Ok(Box::new(worker::WorkerHandle::start(config)?))
     }
 }

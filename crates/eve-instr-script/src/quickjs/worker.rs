@@ -7,7 +7,7 @@ use rquickjs::{AsyncContext, AsyncRuntime, Ctx, Function, JobError};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{bridge, interrupt::Interrupt, linker::Linker, rejections::Rejections};
-use crate::engine::{Failure, Host, Instance, Job, Setup, block_on};
+use crate::engine::{Failure, Host, Instance, InstanceConfig, Job, block_on};
 
 /// QuickJS cannot start with a smaller stack limit, and treats a larger one as no limit.
 const STACK_RANGE: (usize, usize) = (128 << 10, 16 << 20);
@@ -19,68 +19,68 @@ const LEAST_MEMORY: usize = 4 << 20;
 /// size.
 const FIRST_COLLECTION: usize = 2 << 20;
 
-enum Order {
+enum Command {
     Prepare(Vec<Arc<str>>),
     Run(Job),
     Stop,
 }
 
 pub(super) struct WorkerHandle {
-    orders: UnboundedSender<Order>,
+    commands: UnboundedSender<Command>,
     interrupt: Arc<Interrupt>,
 }
 
 impl WorkerHandle {
-    pub(super) fn start(setup: Arc<Setup>) -> io::Result<Self> {
-        Ok(Self::spawn(setup)?.0)
+    pub(super) fn start(config: Arc<InstanceConfig>) -> io::Result<Self> {
+        Ok(Self::spawn(config)?.0)
     }
 
     /// Compiles `modules` in a temporary instance, and waits. After a failure, some modules have no
     /// bytecode.
-    pub(super) fn compile(setup: Arc<Setup>, modules: Vec<Arc<str>>) {
-        if let Ok((handle, thread)) = Self::spawn(setup) {
+    pub(super) fn compile(config: Arc<InstanceConfig>, modules: Vec<Arc<str>>) {
+        if let Ok((handle, thread)) = Self::spawn(config) {
             handle.prepare(modules);
             drop(handle);
             thread.join().ok();
         }
     }
 
-    fn spawn(setup: Arc<Setup>) -> io::Result<(Self, thread::JoinHandle<()>)> {
-        let (orders, inbox) = unbounded_channel();
-        let interrupt = Arc::new(Interrupt::new(setup.limits.busy_time));
-        let stack = setup.limits.stack_bytes.clamp(STACK_RANGE.0, STACK_RANGE.1);
-        let worker = Worker { setup, inbox, interrupt: interrupt.clone(), stack, starting: None };
+    fn spawn(config: Arc<InstanceConfig>) -> io::Result<(Self, thread::JoinHandle<()>)> {
+        let (commands, inbox) = unbounded_channel();
+        let interrupt = Arc::new(Interrupt::new(config.limits.busy_time));
+        let stack = config.limits.stack_bytes.clamp(STACK_RANGE.0, STACK_RANGE.1);
+        let worker = Worker { config, inbox, interrupt: interrupt.clone(), stack, starting: None };
         let thread = thread::Builder::new()
             .name("eve-instr-js".into())
             .stack_size(stack + STACK_MARGIN)
             .spawn(move || worker.run())?;
-        Ok((Self { orders, interrupt }, thread))
+        Ok((Self { commands, interrupt }, thread))
     }
 }
 
 impl Instance for WorkerHandle {
     fn submit(&self, job: Job) {
         // If the thread has ended, dropping the job fails it.
-        self.orders.send(Order::Run(job)).ok();
+        self.commands.send(Command::Run(job)).ok();
     }
 
     fn prepare(&self, modules: Vec<Arc<str>>) {
-        self.orders.send(Order::Prepare(modules)).ok();
+        self.commands.send(Command::Prepare(modules)).ok();
     }
 
     fn is_alive(&self) -> bool {
-        !self.orders.is_closed()
+        !self.commands.is_closed()
     }
 
     fn stop(&self) {
         self.interrupt.request();
-        self.orders.send(Order::Stop).ok();
+        self.commands.send(Command::Stop).ok();
     }
 }
 
 struct Worker {
-    setup: Arc<Setup>,
-    inbox: UnboundedReceiver<Order>,
+    config: Arc<InstanceConfig>,
+    inbox: UnboundedReceiver<Command>,
     interrupt: Arc<Interrupt>,
     stack: usize,
     /// The module of the job that is running, until that job first waits.
@@ -90,7 +90,7 @@ struct Worker {
 impl Worker {
     fn run(self) {
         let interrupt = self.interrupt.clone();
-        let (host, rejections) = (Host::new(self.setup.clone()), Rejections::default());
+        let (host, rejections) = (Host::new(self.config.clone()), Rejections::default());
         let mut work = pin!(self.work(&host, &rejections));
         let timed = poll_fn(|task| {
             interrupt.restart_clock();
@@ -104,7 +104,7 @@ impl Worker {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.setup.limits.memory_bytes.max(LEAST_MEMORY)
+        self.config.limits.memory_bytes.max(LEAST_MEMORY)
     }
 
     async fn work(mut self, host: &Arc<Host>, rejections: &Rejections) {
@@ -113,11 +113,12 @@ impl Worker {
             .await
             .err()
             .filter(|_| !self.interrupt.is_requested());
-        let failure =
-            failure.map(|failure| failure.blaming(self.starting.take()).naming(&self.setup.limits));
+        let failure = failure.map(|failure| {
+            failure.blaming(self.starting.take()).with_limit_named(&self.config.limits)
+        });
         self.inbox.close();
         while let Ok(order) = self.inbox.try_recv() {
-            if let Order::Run(job) = order {
+            if let Command::Run(job) = order {
                 host.admit(job.pending);
             }
         }
@@ -137,10 +138,10 @@ impl Worker {
         runtime.set_interrupt_handler(Some(Box::new(move || interrupt.must_stop()))).await;
         // A module that fails to load leaves an unhandled rejection, and a build reports that
         // failure itself.
-        if self.setup.observer.is_none() {
+        if self.config.observer.is_none() {
             runtime.set_host_promise_rejection_tracker(Some(rejections.tracker())).await;
         }
-        let linker = Linker::new(&self.setup);
+        let linker = Linker::new(&self.config);
         runtime.set_loader(linker.clone(), linker.clone()).await;
         let context = AsyncContext::full(&runtime).await.map_err(Failure::cannot_start)?;
 
@@ -167,20 +168,20 @@ impl Worker {
         host: &Arc<Host>,
         linker: &Linker,
     ) -> rquickjs::Result<()> {
-        let Setup { environment, root, observer, .. } = &*self.setup;
+        let InstanceConfig { environment, root, observer, .. } = &*self.config;
         let mut options = HostOptions::new(environment.clone(), root.clone(), host.clone());
         options.read_bytes = options.read_bytes.min(self.memory_bytes() as u64);
         options.observer = observer.clone();
         eve_instr_node_apis::install(ctx, options)?;
-        linker.define(&bridge::install(ctx, host, self.setup.limits)?)?;
+        linker.define(&bridge::install(ctx, host, self.config.limits)?)?;
         let run: Function = bridge::namespace(ctx, "./driver.js")?.get("run")?;
-        if self.setup.is_reused {
+        if self.config.is_reused {
             // Code that one session leaves running must not count as part of the next session's
             // job.
             let current = bridge::namespace(ctx, "./current.js")?;
             current.get::<_, Function>("followCalls")?.call::<_, ()>(())?;
         }
-        if self.setup.pins.is_some() {
+        if self.config.pins.is_some() {
             bridge::namespace(ctx, "./pins.js")?;
         }
         loop {
@@ -192,12 +193,12 @@ impl Worker {
                 next
             });
             let job = match next.await {
-                Some(Order::Run(job)) => job,
-                Some(Order::Prepare(modules)) => {
+                Some(Command::Run(job)) => job,
+                Some(Command::Prepare(modules)) => {
                     modules.iter().try_for_each(|id| linker.prepare(ctx, id))?;
                     continue;
                 }
-                Some(Order::Stop) | None => return Ok(()),
+                Some(Command::Stop) | None => return Ok(()),
             };
             if self.interrupt.is_requested() {
                 return Ok(());

@@ -6,16 +6,16 @@
 
 mod cycles;
 mod effects;
-mod outline;
 mod receivers;
+mod summary;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-use outline::{Access, AccessKind, Binding, Outline};
 use serde_json::json;
+use summary::{Access, AccessKind, Binding, ModuleSummary};
 
 use super::{
     compile::{EXPORT_OF_MODULE, compile},
@@ -35,8 +35,10 @@ pub(super) fn prune(
     let mut nodes = BTreeMap::new();
     for (id, module) in graph {
         let source = sources.get(id).unwrap_or(&module.code);
-        let outline = match module.format {
-            ModuleFormat::Esm => nesting::with_room_for(source, || Outline::of(source)).ok()?,
+        let summary = match module.format {
+            ModuleFormat::Esm => {
+                nesting::with_room_for(source, || ModuleSummary::of(source)).ok()?
+            }
             _ => None,
         };
         // The compiler adds that export, so the summary of the source does not show it.
@@ -45,17 +47,23 @@ pub(super) fn prune(
         let fails_to_load = (module.imports.values())
             .any(|import| import.line.is_some() && matches!(import.target, Target::Broken(_)));
         let can_be_cut =
-            outline.is_some() && sources.contains_key(id) && !exports_module && !fails_to_load;
-        nodes.insert(id.as_str(), Node { module, outline, can_be_cut });
+            summary.is_some() && sources.contains_key(id) && !exports_module && !fails_to_load;
+        nodes.insert(id.as_str(), Node { module, summary, can_be_cut });
     }
     let imports = nodes.iter().map(|(&id, node)| (id, node.dependencies())).collect();
-    let mut marks = Marks { in_cycles: cycles::modules_in_cycles(&imports), ..Marks::default() };
-    marks.waiting.extend(entries.iter().map(|id| Need::Export(id, Access::default())));
-    marks.spread(&nodes);
-    let kept = marks.modules.iter().map(|&id| {
+    let mut reachability =
+        Reachability { in_cycles: cycles::modules_in_cycles(&imports), ..Reachability::default() };
+    reachability
+        .waiting
+        .extend(entries.iter().map(|id| Requirement::Export(id, Access::default())));
+    reachability.spread(&nodes);
+    let kept = reachability.modules.iter().map(|&id| {
         let node = &nodes[id];
-        let module =
-            if node.can_be_cut { Arc::new(marks.cut(id, &nodes)?) } else { node.module.clone() };
+        let module = if node.can_be_cut {
+            Arc::new(reachability.cut(id, &nodes)?)
+        } else {
+            node.module.clone()
+        };
         Some((id.to_owned(), module))
     });
     kept.collect()
@@ -66,7 +74,7 @@ type Nodes<'g> = BTreeMap<&'g str, Node<'g>>;
 struct Node<'g> {
     module: &'g Arc<Module>,
     /// A module with no summary is assumed to use everything that it imports.
-    outline: Option<Outline>,
+    summary: Option<ModuleSummary>,
     can_be_cut: bool,
 }
 
@@ -77,20 +85,20 @@ impl<'g> Node<'g> {
 
     /// The module's static imports, in the order of evaluation.
     fn dependencies(&self) -> Vec<&'g str> {
-        let requests = self.outline.iter().flat_map(|outline| &outline.requests);
+        let requests = self.summary.iter().flat_map(|summary| &summary.requests);
         requests.filter_map(|specifier| self.target(specifier)).collect()
     }
 
     fn has_effects(&self) -> bool {
-        match &self.outline {
-            Some(outline) if self.can_be_cut => outline.parts.iter().any(|part| part.has_effects),
+        match &self.summary {
+            Some(summary) if self.can_be_cut => summary.parts.iter().any(|part| part.has_effects),
             _ => !matches!(self.module.format, ModuleFormat::Json | ModuleFormat::Text),
         }
     }
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Need<'g> {
+enum Requirement<'g> {
     /// The module is imported, so its effects must happen.
     Effects(&'g str),
     Part(&'g str, usize),
@@ -99,34 +107,35 @@ enum Need<'g> {
 
 /// The modules and statements that have been found reachable so far.
 #[derive(Default)]
-struct Marks<'g> {
+struct Reachability<'g> {
     /// These stay, even when empty: the order of evaluation depends on where a cycle is entered.
     in_cycles: BTreeSet<&'g str>,
     modules: BTreeSet<&'g str>,
-    met: BTreeSet<Need<'g>>,
-    waiting: Vec<Need<'g>>,
+    met: BTreeSet<Requirement<'g>>,
+    waiting: Vec<Requirement<'g>>,
 }
 
-impl<'g> Marks<'g> {
+impl<'g> Reachability<'g> {
     fn spread(&mut self, nodes: &Nodes<'g>) {
         while let Some(need) = self.waiting.pop() {
             if !self.met.insert(need.clone()) {
                 continue;
             }
             match need {
-                Need::Effects(id) => {
-                    self.waiting.extend(nodes[id].dependencies().into_iter().map(Need::Effects));
+                Requirement::Effects(id) => {
+                    self.waiting
+                        .extend(nodes[id].dependencies().into_iter().map(Requirement::Effects));
                     if nodes[id].has_effects() || self.in_cycles.contains(id) {
                         self.keep(id, &nodes[id]);
                     }
                 }
-                Need::Part(id, part) => {
-                    let Some(outline) = &nodes[id].outline else { continue };
-                    for (binding, access) in &outline.parts[part].uses {
+                Requirement::Part(id, part) => {
+                    let Some(summary) = &nodes[id].summary else { continue };
+                    for (binding, access) in &summary.parts[part].uses {
                         self.need(id, &nodes[id], binding, access.clone());
                     }
                 }
-                Need::Export(id, access) => {
+                Requirement::Export(id, access) => {
                     self.keep(id, &nodes[id]);
                     self.need_export(id, access, nodes);
                 }
@@ -138,41 +147,42 @@ impl<'g> Marks<'g> {
         if !self.modules.insert(id) {
             return;
         }
-        self.waiting.push(Need::Effects(id));
-        let whole = |target: &'g Target| Some(Need::Export(target.module_id()?, Access::default()));
+        self.waiting.push(Requirement::Effects(id));
+        let whole =
+            |target: &'g Target| Some(Requirement::Export(target.module_id()?, Access::default()));
         let module: &'g Module = node.module;
-        let Some(outline) = &node.outline else {
+        let Some(summary) = &node.summary else {
             return self.waiting.extend(module.targets().filter_map(whole));
         };
         self.waiting.extend(module.requires.values().filter_map(whole));
-        for (index, part) in outline.parts.iter().enumerate() {
+        for (index, part) in summary.parts.iter().enumerate() {
             if part.has_effects || !node.can_be_cut {
-                self.waiting.push(Need::Part(id, index));
+                self.waiting.push(Requirement::Part(id, index));
             }
         }
         if !node.can_be_cut {
-            let exists = |id| Need::Export(id, Access::LINK);
+            let exists = |id| Requirement::Export(id, Access::LINK);
             self.waiting.extend(node.dependencies().into_iter().map(exists));
         }
     }
 
     fn need(&mut self, id: &'g str, node: &Node<'g>, binding: &Binding, mut access: Access) {
-        self.waiting.extend(binding.parts.iter().map(|part| Need::Part(id, *part)));
+        self.waiting.extend(binding.parts.iter().map(|part| Requirement::Part(id, *part)));
         if let Some((specifier, name)) = &binding.source
             && let Some(target) = node.target(specifier)
         {
             access.path.splice(..0, name.clone());
-            self.waiting.push(Need::Export(target, access));
+            self.waiting.push(Requirement::Export(target, access));
         }
     }
 
     /// Marks what `access` reaches of the namespace of the module `id`.
     fn need_export(&mut self, id: &'g str, mut access: Access, nodes: &Nodes<'g>) {
         let node = &nodes[id];
-        let Some(Outline { exports, stars, .. }) = &node.outline else { return };
+        let Some(ModuleSummary { exports, stars, .. }) = &node.summary else { return };
         if let ([name], AccessKind::MethodCall) = (&access.path[..], access.kind) {
             if !ignores_this(id, name, nodes) {
-                self.waiting.push(Need::Export(id, Access::default()));
+                self.waiting.push(Requirement::Export(id, Access::default()));
             }
             access.kind = AccessKind::Read;
         }
@@ -210,8 +220,8 @@ impl<'g> Marks<'g> {
                 waiting.extend(nodes[next].dependencies().into_iter().rev());
             }
         }
-        for (index, part) in node.outline.as_ref()?.parts.iter().enumerate() {
-            if self.met.contains(&Need::Part(id, index)) {
+        for (index, part) in node.summary.as_ref()?.parts.iter().enumerate() {
+            if self.met.contains(&Requirement::Part(id, index)) {
                 source.extend([&part.text, ";\n"]);
             }
         }
@@ -236,13 +246,13 @@ fn may_give<'n>(node: &'n Node<'_>, star: &'n Binding, name: &str, nodes: &'n No
     let (mut seen, mut waiting) = (BTreeSet::new(), vec![(node, star)]);
     while let Some((node, star)) = waiting.pop() {
         let target = star.source.as_ref().and_then(|(specifier, _)| node.target(specifier));
-        let Some((id, Some(outline))) = target.map(|id| (id, &nodes[id].outline)) else {
+        let Some((id, Some(summary))) = target.map(|id| (id, &nodes[id].summary)) else {
             return true;
         };
-        if outline.exports.contains_key(name) {
+        if summary.exports.contains_key(name) {
             return true;
         } else if seen.insert(id) {
-            waiting.extend(outline.stars.iter().map(|star| (&nodes[id], star)));
+            waiting.extend(summary.stars.iter().map(|star| (&nodes[id], star)));
         }
     }
     false
@@ -256,7 +266,7 @@ fn ignores_this<'n>(id: &'n str, name: &'n str, nodes: &'n Nodes<'_>) -> bool {
             continue;
         }
         let node = &nodes[id];
-        let Some(Outline { exports, stars, .. }) = &node.outline else { return false };
+        let Some(ModuleSummary { exports, stars, .. }) = &node.summary else { return false };
         for binding in exports.get(name).map_or(&stars[..], std::slice::from_ref) {
             match &binding.source {
                 None if binding.ignores_this => {}

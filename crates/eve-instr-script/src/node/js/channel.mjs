@@ -3,10 +3,10 @@
 import fs from "node:fs";
 
 /**
- * @typedef {{ Setup: {} } | { Fact: { job: number, name: string } }
+ * @typedef {{ InstanceConfig: {} } | { SessionFact: { job: number, name: string } }
  *   | { Resolve: { parent: string, specifier: string } } | { Load: { url: string, names?: string[] } }
  *   | { Target: { importer: string, specifier: string, as_import: boolean } }
- *   | { Open: string } | { ModuleAt: string } | { Observe: string | Record<string, string> }} Question
+ *   | { Open: string } | { ModuleAt: string } | { Observe: string | Record<string, string> }} BlockingCall
  */
 
 const SOCKET = 4;
@@ -93,7 +93,7 @@ export function askInJson(question) {
   return answer.slice(1);
 }
 
-/** @type {(question: Question) => any} */
+/** @type {(question: BlockingCall) => any} */
 export const ask = (question) => JSON.parse(askInJson(JSON.stringify(question)));
 
 /**

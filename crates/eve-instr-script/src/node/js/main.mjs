@@ -14,14 +14,14 @@ import { watch } from "./watch.mjs";
 
 /**
  * @typedef {{ kind: "Run", id: number, module: string, request: string, facts: Record<string, string> | null }
- *   | { kind: "Settle", number: number, json: string, error: string | null }} Order
+ *   | { kind: "Settle", number: number, json: string, error: string | null }} Command
  */
 
-const ORDERS = 3;
+const COMMANDS = 3;
 const COMMONJS = ["exports", "require", "module", "__filename", "__dirname"];
 const require = Module.createRequire(import.meta.url);
 /** @type {{ variables: object, busyTime: number, isObserved: boolean, pins: { isLive: boolean } | null }} */
-const setup = ask({ Setup: {} });
+const config = ask({ InstanceConfig: {} });
 
 /** @type {Map<number, { resolve(json: string): void, reject(error: Error): void }>} */
 const waits = new Map();
@@ -57,7 +57,7 @@ const native = /** @type {Native} */ ({
   wait: (json) =>
     new Promise((resolve, reject) => {
       waits.set(++lastWait, { resolve, reject });
-      tell(`{"Wait":[${lastWait},${json}]}`);
+      tell(`{"AsyncCall":[${lastWait},${json}]}`);
     }),
   resolve: (importer, specifier, as_import) =>
     JSON.stringify(ask({ Target: { importer, specifier, as_import } })),
@@ -89,7 +89,7 @@ function reportEndings() {
   // As on the built-in engine, an unhandled rejection must not fail other sessions' turns.
   process.on("unhandledRejection", (reason) => console.error("Unhandled rejection:", reason));
 
-  const { busyTime } = setup;
+  const { busyTime } = config;
   const tick = Math.min(200, Math.max(10, busyTime / 4));
   const stalled = new Int32Array(new SharedArrayBuffer(4));
   setInterval(() => Atomics.store(stalled, 0, 0), tick);
@@ -125,7 +125,7 @@ async function pin() {
   });
   before(prototype, /^formatToParts$/, (values) => (values[0] ??= Date.now()));
   pinTemporal(Reflect.get(globalThis, "Temporal"));
-  if (setup.pins?.isLive) return;
+  if (config.pins?.isLive) return;
   beforeNetwork(refuser("a socket"));
   beforeProgram(refuser("another program"));
 }
@@ -134,36 +134,36 @@ async function pin() {
 Error.stackTraceLimit = 50;
 // A shell adds variables of its own, and drops those whose names it would not allow.
 for (const name of ["PWD", "OLDPWD", "SHLVL", "_"]) delete process.env[name];
-Object.assign(process.env, setup.variables);
-const orders = new Socket({ fd: ORDERS, writable: false }).setEncoding("utf8");
-orders.on("close", end).on("error", end);
+Object.assign(process.env, config.variables);
+const commands = new Socket({ fd: COMMANDS, writable: false }).setEncoding("utf8");
+commands.on("close", end).on("error", end);
 supplyModules();
 reportEndings();
 /** @type {{ run(id: number, module: string, request: string, fact?: (name: string) => unknown): void }} */
 const driver = await import(String("eve-instr:driver.js"));
-if (setup.isObserved) watch();
-if (setup.pins) await pin();
+if (config.isObserved) watch();
+if (config.pins) await pin();
 Module.syncBuiltinESMExports();
 
-/** @param {Order} order */
-function obey(order) {
-  if (order.kind === "Run") {
-    const { id, module, request, facts } = order;
+/** @param {Command} command */
+function run(command) {
+  if (command.kind === "Run") {
+    const { id, module, request, facts } = command;
     /** @param {string} name */
-    const fact = (name) => (facts?.[name] ? JSON.parse(facts[name]) : ask({ Fact: { job: id, name } }));
+    const fact = (name) => (facts?.[name] ? JSON.parse(facts[name]) : ask({ SessionFact: { job: id, name } }));
     driver.run(id, module, request, facts ? fact : undefined);
     return;
   }
-  const waiting = waits.get(order.number);
-  waits.delete(order.number);
-  if (order.error === null) waiting?.resolve(order.json);
-  else waiting?.reject(new Error(order.error));
+  const waiting = waits.get(command.number);
+  waits.delete(command.number);
+  if (command.error === null) waiting?.resolve(command.json);
+  else waiting?.reject(new Error(command.error));
 }
 
 let unfinished = "";
-orders.on("data", (/** @type {string} */ text) => {
+commands.on("data", (/** @type {string} */ text) => {
   const lines = text.split("\n");
   lines[0] = unfinished + lines[0];
   unfinished = lines.pop() ?? "";
-  for (const line of lines) obey(JSON.parse(line));
+  for (const line of lines) run(JSON.parse(line));
 });

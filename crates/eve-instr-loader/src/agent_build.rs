@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use crate::{
     Diagnostic, Inspection, LoadError, Note,
     inputs::{Inputs, Variables},
-    linked::{LinkOptions, Linked},
+    linked::{LinkOptions, LinkedCode},
     manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody, UsageLimits},
     scripts::{self, Engines},
     warnings::Warnings,
@@ -31,12 +31,14 @@ pub struct Build {
 }
 
 impl Build {
-    /// All that is needed to run the agent. [`Manifest::to_bytes`] gives the file to ship.
+    /// The manifest, which is enough to run the agent. [`Manifest::to_bytes`] gives the file to
+    /// ship.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }
 
-    /// What was left out or frozen. From a manifest file, these only name what was left out.
+    /// The problems that did not stop the build. For a manifest file, they only name the files left
+    /// out.
     pub fn notes(&self) -> &[Note] {
         &self.notes
     }
@@ -56,19 +58,19 @@ impl Build {
     }
 
     /// The mistake for which `agent.ts` was left out, if there is one. That file may say where
-    /// prompts must not go, so call no real model until it is put right.
+    /// prompts must not go, so call no real model until the mistake is fixed.
     pub fn settings_mistake(&self) -> Option<&Diagnostic> {
         let left_out = &self.manifest.left_out;
         self.reason_for(left_out.iter().find(|file| file.is_mistake && file.is_settings)?)
     }
 
-    /// What the build holds, with its notes.
+    /// A report of the build's definitions and notes.
     pub fn inspect(&self) -> Inspection {
         Inspection::new(&self.manifest, &self.notes)
     }
 
     /// Whether every file, folder and variable that the build read is unchanged. This costs about
-    /// one `stat` for each file and folder. A build from a manifest file read none, so it is always current.
+    /// one `stat` for each file and folder. A build from a manifest file is always current.
     pub fn is_current(&self) -> bool {
         self.inputs.are_unchanged()
     }
@@ -78,8 +80,8 @@ impl Build {
         self.agent_with(&self.engines)
     }
 
-    /// The agent, whose code sees `pins` in place of the clock, chance and the network. Nothing
-    /// is built again, so this is cheap to call for each scenario of a test.
+    /// The agent, with `pins` in place of the clock, random values and the network. Nothing is
+    /// built again, so this is cheap to call for each scenario of a test.
     #[cfg(feature = "typescript")]
     pub fn agent_pinned(&self, pins: crate::Pins) -> Result<Agent, LoadError> {
         let mut engines = self.engines.clone();
@@ -89,7 +91,7 @@ impl Build {
 
     fn agent_with(&self, engines: &Engines) -> Result<Agent, LoadError> {
         let manifest = &self.manifest;
-        let Linked { agent, mut instructions } = self.link(engines)?;
+        let LinkedCode { agent, mut instructions } = self.link(engines)?;
         let mut agent = agent.version(self.version.to_string()).settings(manifest.settings.clone());
         for Entry { source, body } in &manifest.instructions {
             agent = match body {
@@ -107,7 +109,7 @@ impl Build {
         }
         if let Some(Entry { body, .. }) = &manifest.session_settings {
             let limits = body.limits;
-            // With a function, the check that `link` has set covers the counts as well.
+            // With a function, `link` has set a check that covers the token counts too.
             if !limits.has_function && limits != UsageLimits::default() {
                 agent = agent.usage_limit(async move |ctx| Ok(limits.are_reached_in(ctx.view())));
             }
@@ -115,9 +117,9 @@ impl Build {
         Ok(agent.build()?)
     }
 
-    fn link(&self, engines: &Engines) -> Result<Linked, Diagnostic> {
+    fn link(&self, engines: &Engines) -> Result<LinkedCode, Diagnostic> {
         if self.manifest.modules.is_empty() {
-            return Ok(Linked::default());
+            return Ok(LinkedCode::default());
         }
         let Self { root, variables, warnings, notes, .. } = self;
         let (is_from_file, bytecode_stamp) =

@@ -1,11 +1,11 @@
 //! One pass over an agent's definitions, which gives a manifest or every problem.
 
 use eve_instr_model::{AgentError, Skill, limits::INSTRUCTION_BYTES};
-use eve_instr_script::definitions::{BuildReport, Checked, ToolFile};
+use eve_instr_script::definitions::{BuildReport, DefinitionResult, ToolFile};
 
 use crate::{
     Diagnostic, Note,
-    discovery::{Form, Found, Layout},
+    discovery::{DefinitionFile, FileKind, Layout},
     manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody},
     markdown, package_json,
     project::Project,
@@ -15,7 +15,7 @@ use crate::{
 
 /// The result of one pass, which has either a whole manifest or errors.
 #[derive(Default)]
-pub(crate) struct Draft {
+pub(crate) struct BuildOutcome {
     pub(crate) manifest: Manifest,
     /// The problems that stop the build.
     pub(crate) errors: Vec<Diagnostic>,
@@ -23,7 +23,7 @@ pub(crate) struct Draft {
     pub(crate) report: BuildReport,
 }
 
-pub(crate) fn write(project: &Project, layout: Layout, engines: &Engines) -> Draft {
+pub(crate) fn assemble(project: &Project, layout: Layout, engines: &Engines) -> BuildOutcome {
     let Layout {
         instructions,
         skills,
@@ -46,7 +46,7 @@ pub(crate) fn write(project: &Project, layout: Layout, engines: &Engines) -> Dra
         Ok(evaluator) => evaluator,
         Err(problem) => {
             problems.push(problem);
-            return Draft { errors: problems, ..Draft::default() };
+            return BuildOutcome { errors: problems, ..BuildOutcome::default() };
         }
     };
     for found in &instructions {
@@ -63,9 +63,10 @@ pub(crate) fn write(project: &Project, layout: Layout, engines: &Engines) -> Dra
         }
     }
 
-    // These come last, so that nothing they do can disturb the instructions.
+    // Settings, tools and memory run last, so that their side effects cannot change the
+    // instructions.
     if problems.is_empty() {
-        let mut leave_out = |found: &Found, is_settings, causes: Vec<Diagnostic>| {
+        let mut leave_out = |found: &DefinitionFile, is_settings, causes: Vec<Diagnostic>| {
             let is_mistake = !causes.iter().any(Diagnostic::is_unsupported);
             let verdict = if is_settings { "is not loaded" } else { "is not offered" };
             notes.push(note_for(project, found, verdict, causes));
@@ -101,20 +102,20 @@ pub(crate) fn write(project: &Project, layout: Layout, engines: &Engines) -> Dra
     manifest.modules = std::mem::take(&mut report.modules);
     manifest.settings.restore_context = options.restore_context;
     report.notes.splice(..0, notes);
-    Draft { manifest, errors: distinct(problems), report }
+    BuildOutcome { manifest, errors: distinct(problems), report }
 }
 
-fn entry<Body>(found: &Found, body: Body) -> Entry<Body> {
+fn entry<Body>(found: &DefinitionFile, body: Body) -> Entry<Body> {
     Entry { source: found.source.clone(), body }
 }
 
 fn instruction(
     project: &Project,
-    found: &Found,
+    found: &DefinitionFile,
     modules: &mut Evaluator,
-) -> Checked<InstructionBody> {
+) -> DefinitionResult<InstructionBody> {
     let body = match found.form {
-        Form::Module => modules.instruction(&found.path)?,
+        FileKind::Module => modules.instruction(&found.path)?,
         _ => InstructionBody::Static(
             markdown::instruction(project, &found.path).map_err(|problem| [problem])?,
         ),
@@ -128,24 +129,24 @@ fn instruction(
     }
 }
 
-/// Gives nothing for what is passed over with a note.
+/// Gives `None` for a skill that is left out with a note.
 fn skill(
     project: &Project,
-    found: &Found,
+    found: &DefinitionFile,
     modules: &mut Evaluator,
     notes: &mut Vec<Note>,
-) -> Checked<Option<Entry<SkillBody>>> {
+) -> DefinitionResult<Option<Entry<SkillBody>>> {
     let refusal = |error: AgentError| vec![project.problem(&found.path, error.to_string())];
     let mut source = found.source.clone();
     let body = match found.form {
-        Form::Module => {
+        FileKind::Module => {
             Skill::new(&found.name, "", "").validate().map_err(refusal)?;
             match modules.skill(&found.path, &found.name)? {
                 SkillBody::Static(skill) => SkillBody::Static(markdown::without_header(skill)),
                 dynamic => dynamic,
             }
         }
-        Form::Folder => {
+        FileKind::Folder => {
             let package =
                 skill_package::read(project, found, notes).map_err(|problem| [problem])?;
             let Some((main, skill)) = package else { return Ok(None) };
@@ -163,8 +164,13 @@ fn skill(
     Ok(Some(Entry { source, body }))
 }
 
-/// One note under the definition's own name, for the first of the causes.
-fn note_for(project: &Project, found: &Found, verdict: &str, causes: Vec<Diagnostic>) -> Note {
+/// One note for the definition's own file, which quotes the first of `causes`.
+fn note_for(
+    project: &Project,
+    found: &DefinitionFile,
+    verdict: &str,
+    causes: Vec<Diagnostic>,
+) -> Note {
     let mut note = project.problem(&found.path, verdict);
     if let Some(Diagnostic { file, line, message, fix, .. }) = causes.into_iter().next() {
         let cause = Diagnostic::new(file, message).at(line);

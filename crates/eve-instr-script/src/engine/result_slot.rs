@@ -14,9 +14,9 @@ pub(super) type JobResult = Result<String, Failure>;
 /// A one-shot channel with a deferred wake-up. An engine stores each result as it comes, and wakes
 /// callers once for a whole batch.
 #[derive(Default)]
-pub(super) struct Mailbox(Mutex<(Option<JobResult>, Option<Waker>)>);
+pub(super) struct ResultSlot(Mutex<(Option<JobResult>, Option<Waker>)>);
 
-impl Mailbox {
+impl ResultSlot {
     pub(super) fn poll(&self, task: &Context<'_>) -> Poll<JobResult> {
         let (result, waker) = &mut *self.0.lock();
         result.take().map(Poll::Ready).unwrap_or_else(|| {
@@ -26,24 +26,24 @@ impl Mailbox {
     }
 }
 
-/// The engine's end of a [`Mailbox`]. If dropped unused, it sends a failure.
-pub(super) struct Responder(Option<Arc<Mailbox>>);
+/// The engine's end of a [`ResultSlot`]. If dropped unused, it sends a failure.
+pub(super) struct Responder(Option<Arc<ResultSlot>>);
 
 impl Responder {
-    pub(super) fn new(mailbox: Arc<Mailbox>) -> Self {
-        Self(Some(mailbox))
+    pub(super) fn new(result_slot: Arc<ResultSlot>) -> Self {
+        Self(Some(result_slot))
     }
 
     /// Whether the caller has dropped its end.
     pub(super) fn is_abandoned(&self) -> bool {
-        self.0.as_ref().is_none_or(|mailbox| Arc::strong_count(mailbox) == 1)
+        self.0.as_ref().is_none_or(|result_slot| Arc::strong_count(result_slot) == 1)
     }
 
     /// Stores the result, and returns the caller's waker.
     #[must_use]
     pub(super) fn answer(&mut self, result: JobResult) -> Option<Waker> {
-        let mailbox = self.0.take()?;
-        let (stored, waker) = &mut *mailbox.0.lock();
+        let result_slot = self.0.take()?;
+        let (stored, waker) = &mut *result_slot.0.lock();
         *stored = Some(result);
         waker.take()
     }

@@ -8,30 +8,30 @@ use super::{limits::Limits, pins::Pins, stand_in::StandIns};
 use crate::{diagnostic::Diagnostic, modules::Modules};
 
 /// Receives an instance's events, other than the results of jobs.
-pub(crate) trait Monitor: Send + Sync {
-    /// Code has used an unsupported API, and no job failed with that error.
-    fn refused(&self, refusal: Diagnostic);
+pub(crate) trait EventSink: Send + Sync {
+    /// A problem that failed no job, such as the caught error of an unsupported API.
+    fn warn(&self, warning: Diagnostic);
     /// The body of a module starts, or has finished. An ES module reports this only if it is
     /// traced, as in a build.
     fn loading(&self, _module: &str, _has_finished: bool) {}
 }
 
-impl<F: Fn(Diagnostic) + Send + Sync> Monitor for F {
-    fn refused(&self, warning: Diagnostic) {
+impl<F: Fn(Diagnostic) + Send + Sync> EventSink for F {
+    fn warn(&self, warning: Diagnostic) {
         self(warning);
     }
 }
 
 /// The configuration of an instance.
-pub(crate) struct Setup {
+pub(crate) struct InstanceConfig {
     /// The code.
     pub(crate) modules: Arc<dyn Modules>,
     /// The folder from which module ids and relative paths start.
     pub(crate) root: PathBuf,
     /// What `process.env` starts with.
     pub(crate) environment: Environment,
-    /// Receives the uses of unsupported APIs.
-    pub(crate) monitor: Arc<dyn Monitor>,
+    /// Receives warnings, and the progress of loading.
+    pub(crate) events: Arc<dyn EventSink>,
     /// The modules that Rust functions replace.
     pub(crate) stand_ins: StandIns,
     /// The bounds on time and memory.

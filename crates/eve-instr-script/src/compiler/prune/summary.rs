@@ -62,7 +62,7 @@ pub(super) struct Part {
 }
 
 #[derive(Default)]
-pub(super) struct Outline {
+pub(super) struct ModuleSummary {
     pub(super) parts: Vec<Part>,
     /// The specifiers of the static imports, in the order of evaluation.
     pub(super) requests: Vec<String>,
@@ -71,7 +71,7 @@ pub(super) struct Outline {
     pub(super) stars: Vec<Binding>,
 }
 
-impl Outline {
+impl ModuleSummary {
     /// Summarises plain JavaScript. Gives `None` if the module has an `eval`, which could use any
     /// name.
     pub(super) fn of(source: &str) -> Option<Self> {
@@ -83,42 +83,42 @@ impl Outline {
         if uses_eval || parsed.diagnostics.errors().next().is_some() {
             return None;
         }
-        let (outline, bindings) = Default::default();
+        let (summary, bindings) = Default::default();
         let effects = EffectAnalysis::new(&scoping);
-        let mut reader = Reader { source, scoping: &scoping, effects, outline, bindings };
-        let code: Vec<_> = program.body.iter().filter_map(|it| reader.split(it)).collect();
-        reader.bind_declarations(&code, &functions_that_ignore_this(program, &scoping));
+        let mut builder = SummaryBuilder { source, scoping: &scoping, effects, summary, bindings };
+        let code: Vec<_> = program.body.iter().filter_map(|it| builder.split(it)).collect();
+        builder.bind_declarations(&code, &functions_that_ignore_this(program, &scoping));
         for (part, statement) in code {
-            let mut uses = Uses { reader: &reader, found: Vec::new() };
+            let mut uses = ReferenceCollector { builder: &builder, found: Vec::new() };
             uses.visit_statement(statement);
-            reader.outline.parts[part].uses = uses.found;
+            builder.summary.parts[part].uses = uses.found;
         }
         for statement in &program.body {
             if let Statement::ExportNamedDeclaration(export) = statement {
-                export.specifiers.iter().try_for_each(|named| reader.export_local(named))?;
+                export.specifiers.iter().try_for_each(|named| builder.export_local(named))?;
             }
         }
-        Some(reader.outline)
+        Some(builder.summary)
     }
 }
 
-struct Reader<'s> {
+struct SummaryBuilder<'s> {
     source: &'s str,
     scoping: &'s Scoping,
     effects: EffectAnalysis<'s>,
-    outline: Outline,
+    summary: ModuleSummary,
     /// The module's top-level names.
     bindings: BTreeMap<SymbolId, Binding>,
 }
 
-impl<'s> Reader<'s> {
+impl<'s> SummaryBuilder<'s> {
     fn text(&self, span: Span) -> &'s str {
         span.source_text(self.source)
     }
 
     fn add(&mut self, text: String, uses: Vec<(Binding, Access)>, has_effects: bool) -> usize {
-        self.outline.parts.push(Part { text, uses, has_effects });
-        self.outline.parts.len() - 1
+        self.summary.parts.push(Part { text, uses, has_effects });
+        self.summary.parts.len() - 1
     }
 
     /// Adds `CLAUSE from "specifier"`, which brings in `name` or else the whole module.
@@ -161,7 +161,7 @@ impl<'s> Reader<'s> {
                 for ExportSpecifier { span, local, exported, .. } in &export.specifiers {
                     let clause = format!("export {{ {} }}", self.text(*span));
                     let binding = self.link(&clause, &export.source.value, Some(&local.name()));
-                    self.outline.exports.insert(exported.name().to_string(), binding);
+                    self.summary.exports.insert(exported.name().to_string(), binding);
                 }
                 &export.source
             }
@@ -169,10 +169,10 @@ impl<'s> Reader<'s> {
                 if let Some(name) = &export.exported {
                     let clause = format!("export * as {}", self.text(name.span()));
                     let binding = self.link(&clause, &export.source.value, None);
-                    self.outline.exports.insert(name.name().to_string(), binding);
+                    self.summary.exports.insert(name.name().to_string(), binding);
                 } else {
                     let star = self.link("export *", &export.source.value, None);
-                    self.outline.stars.push(star);
+                    self.summary.stars.push(star);
                 }
                 &export.source
             }
@@ -183,12 +183,12 @@ impl<'s> Reader<'s> {
                 let part = self.add(text, Vec::new(), has_effects);
                 if matches!(statement, Statement::ExportDefaultDeclaration(_)) {
                     let binding = Binding { parts: vec![part], ..Binding::default() };
-                    self.outline.exports.insert("default".into(), binding);
+                    self.summary.exports.insert("default".into(), binding);
                 }
                 return Some((part, statement));
             }
         };
-        self.outline.requests.push(specifier.value.to_string());
+        self.summary.requests.push(specifier.value.to_string());
         None
     }
 
@@ -210,10 +210,10 @@ impl<'s> Reader<'s> {
                 binding.ignores_this = ignore_this.contains(&symbol);
                 if matches!(statement, Statement::ExportDeclaration(_)) {
                     let name = scoping.symbol_name(symbol).into();
-                    self.outline.exports.insert(name, Binding::default());
+                    self.summary.exports.insert(name, Binding::default());
                 }
             }
-            if let Some(export) = self.outline.exports.get_mut(scoping.symbol_name(symbol))
+            if let Some(export) = self.summary.exports.get_mut(scoping.symbol_name(symbol))
                 && export.parts.is_empty()
             {
                 export.clone_from(&self.bindings[&symbol]);
@@ -228,7 +228,7 @@ impl<'s> Reader<'s> {
         let exists = vec![(binding.clone(), Access::LINK)];
         let text = format!("export {{ {} }}", self.text(named.span));
         binding.parts.push(self.add(text, exists, false));
-        self.outline.exports.insert(named.exported.name().to_string(), binding);
+        self.summary.exports.insert(named.exported.name().to_string(), binding);
         Some(())
     }
 
@@ -238,14 +238,14 @@ impl<'s> Reader<'s> {
 }
 
 /// Collects what one statement uses.
-struct Uses<'r> {
-    reader: &'r Reader<'r>,
+struct ReferenceCollector<'r> {
+    builder: &'r SummaryBuilder<'r>,
     found: Vec<(Binding, Access)>,
 }
 
-impl Uses<'_> {
+impl ReferenceCollector<'_> {
     fn record(&mut self, name: &IdentifierReference<'_>, access: Access) {
-        if let Some(binding) = self.reader.binding(name) {
+        if let Some(binding) = self.builder.binding(name) {
             self.found.push((binding.clone(), access));
         }
     }
@@ -277,7 +277,7 @@ impl Uses<'_> {
     }
 }
 
-impl<'a> Visit<'a> for Uses<'_> {
+impl<'a> Visit<'a> for ReferenceCollector<'_> {
     fn visit_identifier_reference(&mut self, name: &IdentifierReference<'a>) {
         self.record(name, Access::default());
     }

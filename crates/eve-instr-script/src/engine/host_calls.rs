@@ -7,7 +7,7 @@ use super::pins::FetchRequest;
 /// A synchronous call into Rust. The result is JSON.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "kind")]
-pub(crate) enum Query {
+pub(crate) enum SyncCall {
     /// Claims the memo with the JSON `key`. Returns the saved result, or else the memo's number and
     /// idempotency key.
     ClaimMemo { job: u32, key: String },
@@ -40,7 +40,7 @@ pub(crate) enum Query {
 /// An asynchronous call into Rust. The result is JSON.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "kind")]
-pub(crate) enum Wait {
+pub(crate) enum AsyncCall {
     /// Resolves when `job` is cancelled.
     Cancelled { job: u32 },
     /// Returns the events of `session`, if the session of `job` may read them.

@@ -1,0 +1,54 @@
+//! Idle instances that any session of the same tenant may reuse.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use eve_instr_model::TenantId;
+use parking_lot::Mutex;
+
+use super::{config::InstanceConfig, runner::Runner};
+
+/// A running instance, with the configuration and the tenant that it is bound to.
+pub(super) struct PooledInstance {
+    pub(super) config: Arc<InstanceConfig>,
+    pub(super) tenant: Option<TenantId>,
+    pub(super) runner: Arc<Runner>,
+}
+
+impl PooledInstance {
+    pub(super) fn serves(&self, config: &Arc<InstanceConfig>, tenant: Option<&TenantId>) -> bool {
+        Arc::ptr_eq(&self.config, config)
+            && self.tenant.as_ref() == tenant
+            && self.runner.is_usable()
+    }
+}
+
+/// The most recently returned instance is last.
+#[derive(Default)]
+pub(super) struct ReusableInstances(Mutex<VecDeque<PooledInstance>>);
+
+impl ReusableInstances {
+    pub(super) fn take(
+        &self,
+        config: &Arc<InstanceConfig>,
+        tenant: Option<&TenantId>,
+    ) -> Option<PooledInstance> {
+        let mut reusable = self.0.lock();
+        let index = reusable.iter().rposition(|spare| spare.serves(config, tenant))?;
+        reusable.remove(index)
+    }
+
+    pub(super) fn give_back(&self, started: PooledInstance) {
+        // The session may get another instance next time, so its dynamic tools must count as lost.
+        // Moving the runner to a new `Arc` breaks their weak references.
+        if let Some(runner) = Arc::into_inner(started.runner) {
+            self.0.lock().push_back(PooledInstance { runner: Arc::new(runner), ..started });
+        }
+    }
+
+    /// Drops the least recently used instances, until `most` are left.
+    pub(super) fn trim(&self, most: usize) {
+        let mut reusable = self.0.lock();
+        let excess = reusable.len().saturating_sub(most);
+        reusable.drain(..excess);
+    }
+}
