@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use eve_instr_model::{Origin, SessionId};
-use eve_instr_runtime::{Session, SessionStatus, WaitingCall};
+use eve_instr_runtime::{Session, SessionStatus};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::{
     args::{Format, TurnName, turn_number},
@@ -47,9 +48,7 @@ pub(super) async fn show(session: &Session, format: Format) -> Result<()> {
     struct Report<'a> {
         session: &'a SessionId,
         predecessor: &'a Option<SessionId>,
-        status: &'a SessionStatus,
-        #[serde(skip_serializing_if = "<[_]>::is_empty")]
-        waiting: &'a [WaitingCall],
+        status: Value,
         turns: u64,
         tokens: u64,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -61,13 +60,17 @@ pub(super) async fn show(session: &Session, format: Format) -> Result<()> {
     let view = session.view().await?;
     let (prompt, turns, tokens) = (PromptReport::new(&view.prompt), view.turns, view.tokens);
     if format.json {
-        let (session, predecessor, status) = (session.id(), &view.predecessor, &view.status);
+        let (session, predecessor) = (session.id(), &view.predecessor);
+        let status = match view.status {
+            SessionStatus::Idle => json!("idle"),
+            SessionStatus::Interrupted | SessionStatus::Running => json!("open"),
+            SessionStatus::Parked => json!({ "parked": view.waiting }),
+        };
         let removed_instructions = &view.removed_instructions;
         return ui::print_json(&Report {
             session,
             predecessor,
             status,
-            waiting: &view.waiting,
             turns,
             tokens,
             removed_instructions,
