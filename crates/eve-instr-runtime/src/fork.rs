@@ -5,14 +5,14 @@ use eve_instr_store::{Revision, StoreError};
 
 use crate::{
     Error, Session,
-    journal::{Appending, Salvage},
+    journal::{AppendBuilder, Salvage},
     rules::State,
 };
 
 impl Session {
     /// Makes session `new`, of the same tenant, as this one stood after `turn`, counted from 1.
     ///
-    /// Without a turn it is the session as it stands, less any open turn, whose tools could
+    /// With no `turn`, the fork is the session as it stands, less any open turn, whose tools could
     /// otherwise run once in each. The copy is whole, and owes nothing to the original. Of a
     /// damaged session, any turn up to the last whole one can be copied.
     pub async fn fork(&self, new: SessionId, turn: Option<u64>) -> Result<Session, Error> {
@@ -23,7 +23,7 @@ impl Session {
         }
         let (fork, now) = (self.sibling(&new), self.now());
         let (mut appending, mut state) =
-            (Appending::new(&fork.key, Revision::NONE), State::default());
+            (AppendBuilder::new(&fork.key, Revision::NONE), State::default());
         let (mut wanted, mut entries) = (turn_ends.entries_through(turn)?, Vec::new());
         for commit in commits {
             for entry in commit.entries.into_iter().take(wanted) {
@@ -31,7 +31,7 @@ impl Session {
                 entries.push(entry);
                 wanted -= 1;
             }
-            // Only a call that was really made ends its commit, which tells it from a copy.
+            // A copied call must not end its commit, or it would be read as a call of the fork.
             if entries.last().is_some_and(|last| wanted == 0 || !matches!(last, Entry::Call { .. }))
             {
                 appending.encode(&std::mem::take(&mut entries), commit.at, now);

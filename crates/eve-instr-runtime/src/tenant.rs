@@ -15,7 +15,7 @@ pub struct Tenant {
 }
 
 impl Tenant {
-    /// Its id, which [`Runtime::no_tenant`](crate::Runtime::no_tenant) lacks.
+    /// The tenant's id, which [`Runtime::no_tenant`](crate::Runtime::no_tenant) lacks.
     pub fn id(&self) -> Option<&TenantId> {
         self.id.as_ref()
     }

@@ -14,13 +14,13 @@ pub(crate) fn column_number(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
-/// Shared text, and where it goes back into what was stored without it.
+/// A piece of shared text, with its offset in the whole commit or checkpoint.
 pub(crate) struct Splice<Text> {
     pub(crate) offset: i64,
     pub(crate) text: Text,
 }
 
-/// `bytes` without the `shared` ranges, and those. A range that is out of place is not cut out.
+/// Splits `bytes` into the unshared rest and the `shared` ranges. An invalid range is not cut out.
 pub(crate) fn cut<'a>(
     bytes: &'a [u8],
     shared: &[Range<usize>],
@@ -73,7 +73,7 @@ pub(crate) fn status_in(column: Option<i64>) -> Option<TurnStatus> {
 }
 
 impl IndexQuery {
-    /// The statuses that pass, each as the bit with its number.
+    /// A bit mask of the statuses that match, in which a status's number is its bit.
     pub(crate) fn status_bits(&self) -> i64 {
         let bits = self.statuses.iter().map(|status| 1 << *status as i64);
         bits.reduce(|all, bit| all | bit).unwrap_or(-1)

@@ -45,9 +45,9 @@ struct ScopeArg {
     scope: String,
 }
 
-/// A memory under the name by which the command line knows it.
+/// A memory, with the name that the command line uses for it.
 #[derive(Serialize)]
-struct Named<'a> {
+struct NamedMemory<'a> {
     scope: String,
     owner: &'a Option<String>,
     updated: Timestamp,
@@ -71,7 +71,7 @@ pub(crate) async fn run(project: &Project, Args { action, json }: Args) -> Resul
         Action::List => list(&memories, format),
         Action::Show(ScopeArg { scope }) => show(find(&memories, &scope)?, format),
         Action::Delete(ScopeArg { scope }) => {
-            let Named { scope, stored, .. } = find(&memories, &scope)?;
+            let NamedMemory { scope, stored, .. } = find(&memories, &scope)?;
             tenant.delete_memory(stored).await?;
             if json {
                 return ui::print_json(&json!({ "deleted": scope }));
@@ -82,7 +82,7 @@ pub(crate) async fn run(project: &Project, Args { action, json }: Args) -> Resul
     }
 }
 
-fn list(memories: &[Named<'_>], format: Format) -> Result<()> {
+fn list(memories: &[NamedMemory<'_>], format: Format) -> Result<()> {
     if format.json {
         return ui::print_json(&memories);
     }
@@ -93,14 +93,14 @@ fn list(memories: &[Named<'_>], format: Format) -> Result<()> {
         );
         return Ok(());
     }
-    let rows = memories.iter().map(|Named { scope, updated, notes, .. }| {
+    let rows = memories.iter().map(|NamedMemory { scope, updated, notes, .. }| {
         let notes = notes.as_ref().map_or("damaged".into(), |notes| notes.len().to_string());
         [scope.clone(), notes, text::local_time(*updated)]
     });
     Ok(ui::print(&table([("Scope", Left), ("Notes", Right), ("Updated", Left)], rows))?)
 }
 
-fn show(memory: &Named<'_>, format: Format) -> Result<()> {
+fn show(memory: &NamedMemory<'_>, format: Format) -> Result<()> {
     if format.json {
         return ui::print_json(memory);
     }
@@ -115,7 +115,7 @@ fn show(memory: &Named<'_>, format: Format) -> Result<()> {
     Ok(ui::print(&notes.iter().map(line).collect::<String>())?)
 }
 
-fn find<'a>(memories: &'a [Named<'a>], wanted: &str) -> Result<&'a Named<'a>> {
+fn find<'a>(memories: &'a [NamedMemory<'a>], wanted: &str) -> Result<&'a NamedMemory<'a>> {
     let has = |name: fn(&StoredMemory) -> String| -> Vec<_> {
         memories.iter().filter(|memory| name(memory.stored) == wanted).collect()
     };
@@ -133,11 +133,11 @@ fn find<'a>(memories: &'a [Named<'a>], wanted: &str) -> Result<&'a Named<'a>> {
     }
 }
 
-fn named(stored: &[StoredMemory]) -> Vec<Named<'_>> {
+fn named(stored: &[StoredMemory]) -> Vec<NamedMemory<'_>> {
     let mut named = Vec::new();
     for (scope, memory) in names(stored).into_iter().zip(stored) {
         let notes = FileMemory::notes(&memory.content).ok();
-        named.push(Named {
+        named.push(NamedMemory {
             scope,
             owner: &memory.owner,
             updated: memory.updated,

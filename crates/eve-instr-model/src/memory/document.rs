@@ -8,7 +8,7 @@ use crate::{BoxError, Context};
 /// A memory's document, as it was read.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Document {
-    /// All of its text.
+    /// The document's text.
     pub content: String,
     /// Differs after each write.
     pub version: String,

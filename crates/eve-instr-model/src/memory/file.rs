@@ -12,9 +12,9 @@ use crate::{
     limits::{MEMORY_DOCUMENT_BYTES, MEMORY_NOTE_BYTES},
 };
 
-/// The first line of a document, up to the latest index. It is eve's, so both read the same ones.
+/// The first line of a document, up to the latest index. eve uses the same, so documents can be shared.
 const HEADER: &str = "<!-- eve-memory-file-v1 lastAllocatedIndex=";
-/// A write is lost only to one that succeeds, so this many writers at once all get through.
+/// A write fails only when another succeeds, so up to this many concurrent writers all get through.
 const MOST_WRITES: usize = 64;
 
 /// A list of numbered notes, with the tools `save_memory` and `remove_memory`. It is recalled whole.

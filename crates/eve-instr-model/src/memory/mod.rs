@@ -31,20 +31,20 @@ use crate::{Context, Resolver, ResolverFn, Source};
 #[must_use]
 #[non_exhaustive]
 pub struct MemorySlot {
-    /// Its name. Its tools are offered as `NAME__TOOL`.
+    /// The slot's name. The slot's tools are offered as `NAME__TOOL`.
     pub name: String,
-    /// The name under which it fails, which is its own unless it comes from a file.
+    /// The name that errors give: the slot's file, or else its name.
     pub source: Source,
-    /// What stands ahead of the description of each of its tools.
+    /// Text that precedes the description of each of the slot's tools.
     pub description: Option<String>,
     /// Says, once a turn, whose memory it is. With `None` the slot is off for the turn.
     pub scope: Arc<dyn Resolver<Option<MemoryScope>>>,
-    /// What keeps it.
+    /// Stores and recalls the memory.
     pub provider: Arc<dyn MemoryProvider>,
 }
 
 impl MemorySlot {
-    /// A slot that is shared by the turns for which `scope` gives the same.
+    /// A slot that is shared by the turns for which `scope` gives the same scope.
     pub fn new(
         name: impl Into<String>,
         scope: impl ResolverFn<Option<MemoryScope>>,

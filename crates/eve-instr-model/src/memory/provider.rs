@@ -34,12 +34,12 @@ pub trait MemoryProvider: Send + Sync + 'static {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Capture {
-    /// A turn has completed, and is stored. An error is only reported. If it is cut off, it runs
+    /// A turn has completed, and is stored. An error is only reported. An interrupted capture runs
     /// again before the session does anything else.
     TurnCompleted,
     /// History is about to be summarised. An error fails the compaction.
     CompactionRequested {
-        /// The prompt's size, if it was that which asked for the summary.
+        /// The prompt's size, unless a person asked for the summary.
         tokens: Option<u64>,
     },
 }
@@ -48,7 +48,7 @@ pub enum Capture {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Record {
-    /// What tells it from the slot's other records.
+    /// Identifies the record among the slot's records.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     /// The text.
@@ -79,7 +79,7 @@ pub struct Memory {
     pub scope: ScopeValue,
     /// Stands for the tenant, the namespace and the value. It is the same in every session.
     pub key: String,
-    /// The same if this operation is run again. Pass it to outside services as an idempotency key.
+    /// Stays the same if the operation is run again. Pass this id to outside services as an idempotency key.
     pub operation_id: String,
     /// Keeps one document for this memory in the session store.
     pub documents: Arc<dyn DocumentBackend>,

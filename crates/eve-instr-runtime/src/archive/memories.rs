@@ -36,7 +36,7 @@ impl StoredMemory {
     }
 }
 
-/// How a document stands to a caller who is being erased.
+/// How a document relates to a caller who is being erased.
 pub(super) enum Ownership {
     /// The document is the caller's own.
     Own,
@@ -81,8 +81,8 @@ impl Tenant {
         Ok(memories)
     }
 
-    /// Erases one of the [`memories`](Self::memories), and says whether it was there. A session that
-    /// has recalled it stops showing it with its next turn, and keeps it in its journal.
+    /// Erases one of the [`memories`](Self::memories), and says whether it existed. A session that has
+    /// recalled the memory drops it from the prompt at the next turn, and keeps a copy in its journal.
     pub async fn delete_memory(&self, memory: &StoredMemory) -> Result<bool, Error> {
         let key = memory_key(self.id.as_ref(), &memory.namespace, &memory.scope);
         let existed = self.shared.journal.document(&key).await?.is_some();

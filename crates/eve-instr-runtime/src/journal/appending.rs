@@ -1,4 +1,4 @@
-//! Putting commits together for the store, with all that it keeps beside them.
+//! Building an append: its commits, their shared text, a checkpoint and the index update.
 
 use eve_instr_model::{
     Timestamp,
@@ -18,7 +18,7 @@ use crate::rules::State;
 pub(super) const CHECKPOINT_TAG: &[u8] = b"state 4\n";
 
 /// Commits for one session that are to be written together.
-pub(crate) struct Appending {
+pub(crate) struct AppendBuilder {
     append: Append,
     index: IndexBuilder,
     pub(super) known_static: KnownStatic,
@@ -26,7 +26,7 @@ pub(crate) struct Appending {
     pub(crate) needs_checkpoint: bool,
 }
 
-impl Appending {
+impl AppendBuilder {
     pub(crate) fn new(session: &SessionKey, expected: Revision) -> Self {
         let append =
             Append { session: session.clone(), expected, commits: Vec::new(), index: None };

@@ -20,7 +20,7 @@ pub(crate) fn memory_key(
     DocumentKey { tenant: tenant.cloned(), name }
 }
 
-/// Stands among a memory's writers for those whom format 2 did not record.
+/// A placeholder in a memory's list of writers, for the writers that format 2 did not record.
 pub(crate) fn unknown_writers() -> Digest {
     Digest::default()
 }

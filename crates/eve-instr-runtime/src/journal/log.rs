@@ -1,4 +1,4 @@
-//! A session's journal in its store: catching up with it, and committing to it.
+//! Opening a session's journal, and committing to it.
 
 use std::{
     num::NonZeroUsize,
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tracing::Instrument;
 
 use super::{
-    Appending,
+    AppendBuilder,
     appending::{CHECKPOINT_TAG, shortens},
     commit::id_of,
     reader::Reader,
@@ -25,16 +25,17 @@ use crate::{
 
 /// The sessions that this process wrote to most recently. Each use of this cache is checked against
 /// the store's revision.
-pub(super) struct LiveSessions(Mutex<LruCache<SessionKey, Live>>);
+pub(super) struct LiveSessions(Mutex<LruCache<SessionKey, LiveSession>>);
 
+/// A session's state as of a revision.
 #[derive(Clone)]
-struct Live {
+struct LiveSession {
     revision: Revision,
     state: State,
     slot: Option<(Weak<Deployment>, Arc<SessionSlot>)>,
 }
 
-impl Live {
+impl LiveSession {
     /// `None` if the checkpoint is damaged, or another release's.
     fn from_checkpoint(Checkpoint { revision, state }: &Checkpoint) -> Option<Self> {
         let state = serde_json::from_slice(id_of(*revision).unseal(CHECKPOINT_TAG, state)?).ok()?;
@@ -80,7 +81,7 @@ impl Log {
             && head != Revision::NONE
             && let Some(checkpoint) = journal.checkpoint(key).await?
         {
-            match Live::from_checkpoint(&checkpoint) {
+            match LiveSession::from_checkpoint(&checkpoint) {
                 // The checkpoint's own commit is not read, since in a fork it can hold a whole session.
                 Some(earlier) if earlier.revision.number < head.number => {
                     let later = journal.read(key, earlier.revision.number + 1, head);
@@ -90,10 +91,11 @@ impl Log {
                 None => needs_checkpoint = true,
             }
         }
-        let Live { revision, state, slot } = match live {
+        let LiveSession { revision, state, slot } = match live {
             Some(live) => live,
             None => {
-                let empty = Live { revision: Revision::NONE, state: State::default(), slot: None };
+                let empty =
+                    LiveSession { revision: Revision::NONE, state: State::default(), slot: None };
                 let (live, was_shortened) = fold(journal.read(key, 1, head), empty).await?;
                 // A fork of format 1 can have a long past, and no checkpoint.
                 needs_checkpoint |= was_shortened;
@@ -138,7 +140,7 @@ impl Log {
             return Ok(());
         }
         let (journal, key, now) = (self.session.journal(), &self.session.key, self.session.now());
-        let mut appending = Appending::new(key, self.revision);
+        let mut appending = AppendBuilder::new(key, self.revision);
         if let Some(deployment) = self.slot.as_ref().and_then(|(owner, _)| owner.upgrade()) {
             let (agent, turn) = (&deployment.agent, self.state().turn.as_ref());
             let brought_model = turn.is_some_and(|turn| turn.start.own_model.is_some());
@@ -153,15 +155,22 @@ impl Log {
         self.revision = journal.append(appending.finish(self.state())).instrument(span).await?;
         self.needs_checkpoint = false;
 
-        let live =
-            Live { revision: self.revision, state: self.state().clone(), slot: self.slot.clone() };
+        let live = LiveSession {
+            revision: self.revision,
+            state: self.state().clone(),
+            slot: self.slot.clone(),
+        };
         let _dropped_outside_the_lock = journal.live.0.lock().push(key.clone(), live);
         Ok(())
     }
 }
 
 /// Applies the commits after `live`, or returns `None` if the session it describes was deleted.
-async fn catch_up(session: &Session, live: Live, head: Revision) -> Result<Option<Live>, Error> {
+async fn catch_up(
+    session: &Session,
+    live: LiveSession,
+    head: Revision,
+) -> Result<Option<LiveSession>, Error> {
     if live.revision == head {
         return Ok(Some(live));
     }
@@ -173,7 +182,7 @@ async fn catch_up(session: &Session, live: Live, head: Revision) -> Result<Optio
 }
 
 /// Applies the reader's commits to `live`, and says whether they held a clear or a summary.
-async fn fold(mut reader: Reader<'_>, mut live: Live) -> Result<(Live, bool), Error> {
+async fn fold(mut reader: Reader<'_>, mut live: LiveSession) -> Result<(LiveSession, bool), Error> {
     let mut was_shortened = false;
     while let Some(commit) = reader.next().await? {
         if !commit.apply_to(&mut live.state) {

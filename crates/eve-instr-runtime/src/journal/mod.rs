@@ -12,7 +12,7 @@ mod queue;
 mod reader;
 mod store;
 
-pub(crate) use appending::Appending;
+pub(crate) use appending::AppendBuilder;
 pub(crate) use commit::StoredCommit;
 pub(crate) use documents::{DocumentPages, memory_key, unknown_writers, writers_of};
 pub(crate) use index::{IndexBuilder, Participant, turn_status};

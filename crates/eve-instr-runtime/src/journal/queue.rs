@@ -60,7 +60,7 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
-    /// Waits for those ahead, and then for the store's lock, up to `limit` in all.
+    /// Waits for the requests ahead in the queue, and then for the store's lock, up to `limit` in all.
     pub(crate) async fn hold(self, journal: &Journal, limit: Duration) -> Result<Held, Error> {
         let started = Instant::now();
         let busy = || StoreError::Busy { session: self.key.session.clone(), waited: limit };

@@ -51,7 +51,7 @@ impl Journal {
         }
     }
 
-    /// Says whether `document` was stored, which it is not if the stored version is unexpected.
+    /// Writes `document`. Returns false, and writes nothing, if the stored version is not `expected`.
     pub(super) async fn put_document(
         &self,
         key: &DocumentKey,

@@ -72,7 +72,7 @@ pub(super) fn by_call(rows: Vec<Row>, calls: usize) -> Result<Vec<Vec<Row>>, Pro
     Ok(answers)
 }
 
-struct Waiting {
+struct QueuedCall {
     call: Call,
     since: Instant,
     answer: oneshot::Sender<Result<Vec<Row>, StoreError>>,
@@ -81,7 +81,7 @@ struct Waiting {
 pub(super) struct Batcher {
     database: Arc<Database>,
     sql: &'static str,
-    waiting: Mutex<VecDeque<Waiting>>,
+    waiting: Mutex<VecDeque<QueuedCall>>,
     lanes: Semaphore,
 }
 
@@ -95,12 +95,12 @@ impl Batcher {
     /// polled, so that such a caller holds up no other.
     pub(super) async fn call(self: &Arc<Self>, call: Call) -> Result<Vec<Row>, StoreError> {
         let (answer, answered) = oneshot::channel();
-        self.waiting.lock().push_back(Waiting { call, since: Instant::now(), answer });
+        self.waiting.lock().push_back(QueuedCall { call, since: Instant::now(), answer });
         tokio::spawn(self.clone().send_what_waits());
         answered.await.map_err(|error| StoreError::Unavailable(error.into()))?
     }
 
-    /// Each call starts one of these, and most find that an earlier one has taken their call along.
+    /// Each call starts one such task. Most find that an earlier task has already sent their call.
     async fn send_what_waits(self: Arc<Self>) {
         let _lane = self.lanes.acquire().await;
         let mut batch = self.take_batch();
@@ -123,7 +123,7 @@ impl Batcher {
         }
     }
 
-    fn take_batch(&self) -> Vec<Waiting> {
+    fn take_batch(&self) -> Vec<QueuedCall> {
         let (mut waiting, mut batch, mut bytes) = (self.waiting.lock(), Vec::new(), 0);
         while let Some(next) = waiting.pop_front() {
             let size = next.call.size();

@@ -142,7 +142,7 @@ impl Database {
         let mut connection = within(ATTEMPT_LIMIT, self.connection()).await?;
         let rows = within(ATTEMPT_LIMIT, connection.query(sql, params)).await;
         if rows.is_err() {
-            // It may hang, or lead to a server that is no longer the primary.
+            // The connection may hang, or lead to a server that is no longer the primary.
             drop(Object::take(connection));
         }
         rows
@@ -156,7 +156,7 @@ async fn within<T>(
     timeout(limit, work).await.map_err(|_| Problem::Away(format!("no answer in {limit:?}")))?
 }
 
-/// Dropping it closes its connection, which rolls it back.
+/// An open transaction. Dropping it closes the connection, and the server then rolls back.
 pub(super) struct Transaction(Object<Connector>);
 
 impl Transaction {
@@ -212,7 +212,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        // Left alone, the driver would keep its socket until that answer came.
+        // Left alone, the driver would keep its socket until the pending statement was answered.
         if self.waiting {
             self.driver.abort();
         }

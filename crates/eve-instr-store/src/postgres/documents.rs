@@ -56,7 +56,7 @@ pub(super) async fn read(
     Ok(database.query(sql, address(key), document_in).await?.pop())
 }
 
-/// A statement that gives a row if the document is then the stored one.
+/// A statement that writes the document, and returns a row unless it met a conflict.
 pub(super) fn put(
     key: &DocumentKey,
     expected: Option<CommitKey>,

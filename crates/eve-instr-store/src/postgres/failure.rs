@@ -22,7 +22,7 @@ pub(super) enum Problem {
     Damaged,
     #[error("has format {0}, and this version reads format {FORMAT}; upgrade eve-instr to open it")]
     Newer(i32),
-    /// It came after an answer was lost, so it does not show that nothing was written.
+    /// The problem came after an answer was lost, so an earlier attempt may have been written.
     #[error(transparent)]
     Unconfirmed(Box<Self>),
 }

@@ -38,7 +38,7 @@ const LEAVE_QUEUE: &str = "
     WHERE tenant = $1 AND name = $2 AND next_holder = $3
     RETURNING set_config('synchronous_commit', 'off', true)";
 /// Renews the leases of all the tokens in $1, and sweeps up after holders that died long ago. It locks
-/// rows in the order in which those functions do.
+/// rows in the order that `eve_instr_take` and `eve_instr_release` use.
 const RENEW: &str = "
     WITH renewed AS (
         UPDATE eve_instr_leases SET expires = now() + interval '10 s' WHERE (tenant, name) IN (
@@ -89,7 +89,7 @@ impl Leases {
         wait: Duration,
     ) -> Result<SessionLock, StoreError> {
         let started = Instant::now();
-        let claim = Claim {
+        let request = LeaseRequest {
             _local: self.local.lock(key, wait).await?,
             leases: self.clone(),
             key: key.clone(),
@@ -98,8 +98,8 @@ impl Leases {
         // A task of its own, so that a caller who gives up never leaves a lease half taken.
         let (sender, receiver) = oneshot::channel();
         self.runtime.spawn(async move {
-            let taken = claim.contend(|| started.elapsed() >= wait || sender.is_closed()).await;
-            let outcome = taken.map(|taken| taken.then(|| claim.into_lock()));
+            let taken = request.contend(|| started.elapsed() >= wait || sender.is_closed()).await;
+            let outcome = taken.map(|taken| taken.then(|| request.into_lock()));
             // If nobody listens, this drops the lock, which frees it.
             let _ = sender.send(outcome);
         });
@@ -121,15 +121,15 @@ async fn heartbeat(leases: Weak<Leases>) {
     }
 }
 
-/// One sender's bid for a session. A store has one at a time for each session.
-struct Claim {
+/// One sender's request for a session's lease. A store has one at a time for each session.
+struct LeaseRequest {
     leases: Arc<Leases>,
     key: SessionKey,
     token: Token,
     _local: SessionLock,
 }
 
-impl Claim {
+impl LeaseRequest {
     async fn run(&self, sql: &'static str) -> Result<bool, StoreError> {
         let (tenant, name) = key_columns(&self.key);
         self.leases.database.any(sql, params![tenant, name, &self.token[..]]).await

@@ -147,7 +147,7 @@ fn session_in(row: &Row, column: usize) -> Result<SessionId, Problem> {
     text_in(row, column)?.and_then(|name| name.parse().ok()).ok_or(Problem::Damaged)
 }
 
-/// Puts together the rows of commits, each of which comes after those of its splices.
+/// Joins rows into commits. The rows of a commit's splices come before the commit's own row.
 fn records_in(rows: &[Row]) -> Result<Vec<Record>, Problem> {
     let (mut records, mut splices) = (Vec::new(), Vec::new());
     for row in rows {

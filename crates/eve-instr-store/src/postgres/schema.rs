@@ -21,7 +21,7 @@ const MIGRATION: &str = concat!(
     "END IF; END $migration$"
 );
 
-/// What takes the store to this release's format, unless it is there. It is one message, and so one
+/// The SQL that migrates the store, if it is in an older format. The SQL is one message, and so one
 /// transaction: a kill leaves the old format, and of two workers one does the work.
 pub(super) async fn migration(client: &Client) -> Result<Option<String>, Problem> {
     let missing = "SELECT WHERE to_regclass('eve_instr_format') IS NULL";

@@ -1,4 +1,4 @@
-//! Writing commits. A plain one touches four pages: the end of `commits`, its index, the session, and
+//! Writing commits. A plain commit touches four pages: the end of `commits`, its index, the session, and
 //! the index of open turns.
 
 use std::{ops::Range, sync::Arc};
@@ -19,10 +19,10 @@ use crate::{
 
 /// `Ok(true)` if an append is now stored, and `Ok(false)` on a conflict.
 /// Appends that fail together share the cause.
-pub(super) type Landed = Result<bool, Arc<Problem>>;
+pub(super) type AppendResult = Result<bool, Arc<Problem>>;
 
 /// Makes all of `appends` durable with one sync.
-pub(super) fn together(connection: &mut Connection, appends: &[Arc<Append>]) -> Vec<Landed> {
+pub(super) fn together(connection: &mut Connection, appends: &[Arc<Append>]) -> Vec<AppendResult> {
     let mut attempt = || {
         let db = connection.transaction()?;
         let landed = |append: &Arc<Append>| Ok(write(&db, append)? || was_written(&db, append)?);
@@ -33,12 +33,12 @@ pub(super) fn together(connection: &mut Connection, appends: &[Arc<Append>]) -> 
     match attempt() {
         Ok(landed) => landed.into_iter().map(Ok).collect(),
         Err(why) if why.may_pass() || appends.len() == 1 => vec![Err(Arc::new(why)); appends.len()],
-        // One that is too large for the disk, say, must not take the others with it.
+        // An append that is too large for the disk, say, must not fail the others.
         Err(_) => appends.chunks(1).flat_map(|one| together(connection, one)).collect(),
     }
 }
 
-/// The inner error is the caller's: one among `items`, or a conflict.
+/// Imports `items` in one transaction. The inner error is a conflict, or an error among the items.
 pub(super) fn all_or_none(
     connection: &mut Connection,
     items: ImportItems,
@@ -124,7 +124,7 @@ fn advance(db: &Connection, append: &Append) -> Result<Option<i64>, Problem> {
                     title = coalesce(?, title)
                 WHERE id = ?";
             execute(db, sql, (number, key, updated.0, status, turns, caller, title, session))?;
-            // Apart, so that the session that is already the latest leaves two indexes untouched.
+            // A separate statement, so that the session that is already the latest leaves two indexes untouched.
             let sql = "UPDATE sessions SET position = (SELECT max(position) + 1 FROM sessions)
                 WHERE id = ? AND position < (SELECT max(position) FROM sessions)";
             execute(db, sql, [session])?;

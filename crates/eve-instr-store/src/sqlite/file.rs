@@ -14,7 +14,7 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior, config::DbConfig};
 use super::{busy, failure::Problem};
 
 pub(super) const FORMAT: i32 = 3;
-/// What leads from a blank file, and from each older format, to this one. A new store does not go by
+/// The SQL that migrates a blank file, and each older format, to this format. A new store does not go by
 /// way of format 1, since altering tables would be a large part of a first command's time.
 const SET_UP: [&str; FORMAT as usize] = [
     concat!(include_str!("tables.sql"), include_str!("since_format_1.sql")),
@@ -38,7 +38,7 @@ const SETTINGS: &str = "
 /// no thread may connect while another still has open the file that it has just made.
 static CREATING: RwLock<()> = RwLock::new(());
 
-/// Options to write a file that, if it is made, only its owner can open.
+/// Options to write a file. A new file can be opened only by its owner.
 pub(super) fn private() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.read(true).write(true);
@@ -113,7 +113,8 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
     Ok(connection)
 }
 
-/// The change is the write of one page to a file with no data, so it goes without the rollback journal,
+/// Turns on the write-ahead log. That writes one page of an empty file, so it goes without
+/// the rollback journal,
 /// which would cost three more syncs.
 fn start_log(connection: &mut Connection) -> Result<(), Problem> {
     busy::retry(connection, |db| {

@@ -109,7 +109,7 @@ impl SqliteStore {
     }
 
     /// Runs an index lookup in place, since a change of thread would cost more than the lookup.
-    /// If that would mean waiting for anyone, it goes the way of [`run`](Self::run).
+    /// A lookup that would have to wait goes through [`run`](Self::run) instead.
     async fn look_up<T: Send + 'static>(
         &self,
         query: impl Fn(&Connection) -> Result<T, Problem> + Send + 'static,
@@ -252,7 +252,7 @@ mod tests {
         assert!(error.to_string().ends_with("is full; free some space and try again"), "{error}");
         assert_eq!(store.revision(&large.session).await.unwrap(), Revision::NONE);
 
-        // Appends that are flushed with it do not fail with it.
+        // An append that shares a flush with the large one still succeeds.
         let both = [large.clone(), first_append("t", 0)].map(Arc::new);
         let landed = store.run(move |db| Ok(appends::together(db, &both))).await.unwrap();
         assert!(matches!(landed[..], [Err(_), Ok(true)]), "{landed:?}");

@@ -9,23 +9,23 @@ use parking_lot::{Mutex, MutexGuard};
 use rusqlite::Connection;
 use tokio::sync::oneshot::{self, Sender, error::RecvError};
 
-use super::appends::{self, Landed};
+use super::appends::{self, AppendResult};
 use crate::Append;
 
 /// Hands results to their callers.
-type Answer = Box<dyn FnOnce()>;
-type Job = Box<dyn FnOnce(&mut Connection) -> Answer + Send>;
+type JobResult = Box<dyn FnOnce()>;
+type Job = Box<dyn FnOnce(&mut Connection) -> JobResult + Send>;
 
 pub(super) struct Worker {
     connection: Mutex<Connection>,
-    /// `None` while no thread is working through it.
+    /// `None` while no thread is working through the queue.
     queue: Mutex<Option<Queue>>,
 }
 
 #[derive(Default)]
 struct Queue {
     jobs: Vec<Job>,
-    appends: Vec<(Arc<Append>, Sender<Landed>)>,
+    appends: Vec<(Arc<Append>, Sender<AppendResult>)>,
 }
 
 impl Worker {
@@ -47,7 +47,10 @@ impl Worker {
         receiver.await
     }
 
-    pub(super) async fn append(self: &Arc<Self>, append: Arc<Append>) -> Result<Landed, RecvError> {
+    pub(super) async fn append(
+        self: &Arc<Self>,
+        append: Arc<Append>,
+    ) -> Result<AppendResult, RecvError> {
         let (sender, receiver) = oneshot::channel();
         self.enqueue(|queue| queue.appends.push((append, sender)));
         receiver.await
@@ -61,8 +64,8 @@ impl Worker {
             was_idle
         };
         if was_idle {
-            let shift = Shift(Some(self.clone()));
-            tokio::task::spawn_blocking(move || shift.work());
+            let queue_run = QueueRun(Some(self.clone()));
+            tokio::task::spawn_blocking(move || queue_run.work());
         }
     }
 
@@ -73,9 +76,9 @@ impl Worker {
 
     /// Runs the jobs that wait, and then the appends, so that neither kind can starve the other.
     /// Every answer is given but the last, which is returned.
-    fn round(&self) -> Option<Answer> {
+    fn round(&self) -> Option<JobResult> {
         let jobs = self.queue.lock().as_mut().map(|queue| std::mem::take(&mut queue.jobs));
-        let mut last: Option<Answer> = None;
+        let mut last: Option<JobResult> = None;
         let mut run = |job: Job| {
             if let Some(answer) = last.take() {
                 answer();
@@ -93,7 +96,7 @@ impl Worker {
     }
 }
 
-fn flush(waiting: Vec<(Arc<Append>, Sender<Landed>)>) -> Job {
+fn flush(waiting: Vec<(Arc<Append>, Sender<AppendResult>)>) -> Job {
     Box::new(|connection| {
         let (appends, senders): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
         let results = appends::together(connection, &appends);
@@ -111,10 +114,10 @@ impl fmt::Debug for Worker {
     }
 }
 
-/// One thread's duty to work until nothing waits.
-struct Shift(Option<Arc<Worker>>);
+/// One thread's run through the queue, which ends when the queue is empty.
+struct QueueRun(Option<Arc<Worker>>);
 
-impl Shift {
+impl QueueRun {
     fn work(mut self) {
         while let Some(worker) = &self.0 {
             let answer = worker.round();
@@ -130,8 +133,8 @@ impl Shift {
     }
 }
 
-impl Drop for Shift {
-    /// A runtime that shuts down drops a shift that has not begun. Its jobs fail, and can be repeated.
+impl Drop for QueueRun {
+    /// A runtime that shuts down drops a run that has not begun. The queued jobs then fail, and can be repeated.
     fn drop(&mut self) {
         if let Some(worker) = &self.0 {
             let _dropped_outside_the_lock = worker.queue.lock().take();

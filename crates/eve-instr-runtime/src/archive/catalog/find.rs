@@ -12,7 +12,7 @@ const LARGEST_FETCH: usize = 1024;
 const EXAMINED_AT_ONCE: usize = 64;
 
 /// The result of checking one listed session against a query.
-struct Examined {
+struct Examination {
     found: Option<FoundSession>,
     /// Set for an unindexed session whose journal was read.
     update: Option<IndexUpdate>,
@@ -117,7 +117,7 @@ impl Search<'_> {
         Ok(found)
     }
 
-    async fn examine(&self, listed: &ListedSession) -> Result<Examined, Error> {
+    async fn examine(&self, listed: &ListedSession) -> Result<Examination, Error> {
         let query = self.query;
         let (entry, mut matches, update) = match &listed.entry {
             Some(entry) => (entry.clone(), true, None),
@@ -155,6 +155,6 @@ impl Search<'_> {
             updated: listed.updated,
             cursor: Cursor(listed.position),
         });
-        Ok(Examined { found, update })
+        Ok(Examination { found, update })
     }
 }

@@ -15,7 +15,7 @@ use crate::{
 /// How many sessions go in one transaction.
 const PAGE: usize = 512;
 
-/// Which sessions to remove. It always has a condition, so that it cannot mean all by an oversight.
+/// Which sessions to remove. A condition is required, so that an oversight cannot remove all.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Prune {
@@ -31,8 +31,9 @@ impl Prune {
         Self { query: SessionQuery::default().older_than(age), caller: None, is_dry_run: false }
     }
 
-    /// Each session in which the caller with this principal id has sent a turn, and each memory
-    /// whose scope has that caller as `MemoryScope::of` and `byPrincipal` give one. A turn that is running is waited for.
+    /// Each session in which the caller with this principal id has sent a turn, and the caller's own
+    /// memories: those with a part of their scope from `MemoryScope::of` or `byPrincipal`. A running
+    /// turn is waited for.
     pub fn caller(principal_id: impl Into<String>) -> Self {
         let id = principal_id.into();
         Self { query: SessionQuery::default().caller(&id), caller: Some(id), is_dry_run: false }
@@ -45,7 +46,7 @@ impl Prune {
             .then_some(Self { query, caller: None, is_dry_run: false })
     }
 
-    /// Only those of the sessions and documents that are as old as [`older_than`](Self::older_than) says.
+    /// Narrows this to the sessions and documents that have not been written to for `age`.
     pub fn and_older_than(self, age: Duration) -> Self {
         Self { query: self.query.older_than(age), ..self }
     }
@@ -67,9 +68,9 @@ impl Prune {
 pub struct Pruned {
     /// The sessions, latest first.
     pub sessions: Vec<SessionId>,
-    /// How many of the caller's documents, which is where memories are kept.
+    /// The number of removed documents, memories included.
     pub documents: u64,
-    /// The memories among those.
+    /// The removed documents that are memories.
     pub memories: Vec<StoredMemory>,
     /// The other memories that the caller has written. They stay, since their scopes do not make them
     /// the caller's own. A memory whose writers format 2 did not record is listed too.

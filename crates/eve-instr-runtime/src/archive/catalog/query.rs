@@ -153,7 +153,7 @@ impl FromStr for Cursor {
     }
 }
 
-/// Sessions, the one that was written to last coming first.
+/// One page of sessions, the most recently written first.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SessionPage {
@@ -178,12 +178,12 @@ pub struct FoundSession {
     pub turns: u64,
     /// The principal id of the latest turn's caller.
     pub caller: Option<String>,
-    /// The start of its first input.
+    /// The start of the session's first input.
     pub title: String,
-    /// When it was first written to.
+    /// When the session was first written to.
     pub created: Timestamp,
-    /// When it was last written to.
+    /// When the session was last written to.
     pub updated: Timestamp,
-    /// Its place in the list, after which a page can start.
+    /// The session's place in the list, after which a page can start.
     pub cursor: Cursor,
 }

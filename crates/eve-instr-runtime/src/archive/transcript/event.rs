@@ -1,4 +1,4 @@
-//! What a transcript tells, and which entries it takes that from.
+//! The events of a transcript, and the entries that they come from.
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -19,9 +19,9 @@ pub enum TranscriptEvent {
     Deployed(Digest),
     /// The session started.
     Started {
-        /// The session that it replaced.
+        /// The session that this session replaced.
         predecessor: Option<SessionId>,
-        /// The conversation that it started from.
+        /// The imported history that the session started from.
         imported: Vec<Message>,
     },
     /// A turn began, with its input, caller, channel and files.
@@ -30,13 +30,13 @@ pub enum TranscriptEvent {
     Reply {
         /// The text, which may be empty.
         text: String,
-        /// The tools that it called.
+        /// The reply's tool calls.
         tool_calls: Vec<ToolCall>,
-        /// The principal id of the person, if it was one.
+        /// The principal id of the person who replied, unless the model did.
         person: Option<String>,
         /// What the provider counted.
         usage: Option<Usage>,
-        /// Whether it stopped at a limit on its length.
+        /// Whether the reply stopped at a limit on its length.
         truncated: bool,
     },
     /// A model call gave nothing of use, for this reason.
@@ -50,7 +50,7 @@ pub enum TranscriptEvent {
     Decision {
         /// The call's id.
         call: String,
-        /// Whether it was approved.
+        /// Whether the call was approved.
         approved: bool,
         /// Who decided.
         by: Caller,
@@ -66,7 +66,7 @@ pub enum TranscriptEvent {
     },
     /// The session had used what the agent allows, and waited for a person.
     LimitReached,
-    /// This person let it go on.
+    /// This person let the session go on past its limit.
     LimitLifted(Caller),
     /// The turn ended.
     TurnEnded(Ending),
@@ -74,7 +74,7 @@ pub enum TranscriptEvent {
     Resumed,
     /// A summary took the place of the oldest messages that the model sees.
     Compacted {
-        /// How many.
+        /// How many messages were replaced.
         messages: usize,
         /// The summary, as the model wrote it.
         summary: String,
@@ -84,7 +84,7 @@ pub enum TranscriptEvent {
 }
 
 impl TranscriptEvent {
-    /// What a search looks through.
+    /// The texts that a search looks through.
     pub(crate) fn said(&self) -> Vec<Cow<'_, str>> {
         match self {
             Self::Started { imported, .. } => imported.iter().map(Message::text).collect(),

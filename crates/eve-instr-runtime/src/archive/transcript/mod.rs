@@ -17,8 +17,8 @@ use crate::{Error, Session, rules::folds::Implied};
 pub struct TranscriptItem {
     /// How many turns had begun, so 0 before the first input.
     pub turn: u64,
-    /// When it was stored. Format 1 kept only the times of model calls, so its events have the time of
-    /// the call that they led up to, or else of the call before.
+    /// When the event was stored. Format 1 kept only the times of model calls, so there an event has
+    /// the time of the call that it led up to, or else of the call before.
     pub at: Option<Timestamp>,
     /// What happened.
     pub event: TranscriptEvent,
@@ -31,7 +31,7 @@ pub struct TranscriptItem {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct TranscriptPage {
-    /// What happened.
+    /// The events.
     pub items: Vec<TranscriptItem>,
     /// Where the next page starts, if there is more now.
     pub next: Option<TranscriptCursor>,

@@ -44,11 +44,11 @@ pub async fn export(
 
 impl Tenant {
     /// Like [`export`], for every session and every memory of the tenant. A damaged
-    /// session is left out, and named in [`TransferReport::damaged`]. One that is deleted meanwhile is
-    /// left out too. It holds one whole session in memory at a time.
+    /// session is left out, and named in [`TransferReport::damaged`]. A session that is deleted meanwhile
+    /// is left out too. One whole session is held in memory at a time.
     pub async fn export_all(&self, mut output: impl Write) -> Result<TransferReport, ExportError> {
         let mut report = TransferReport::default();
-        // Oldest first, so that they are listed in the same order where they arrive.
+        // Oldest first, so that an import lists the sessions in the same order.
         for id in self.sessions().await?.into_iter().rev().map(|summary| summary.session) {
             // Half a session would spoil the export for all the others.
             let mut lines = Vec::new();

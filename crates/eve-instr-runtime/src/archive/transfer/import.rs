@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     Tenant,
-    journal::{Appending, StoredCommit},
+    journal::{AppendBuilder, StoredCommit},
     rules::State,
 };
 
@@ -59,8 +59,8 @@ pub enum ImportError {
 }
 
 impl Tenant {
-    /// Adds the sessions of an [`export`](crate::export), with its memories, as this tenant's,
-    /// whose ever they were. It adds all or none, and overwrites nothing.
+    /// Adds the sessions of an [`export`](crate::export), and its memories, to this tenant,
+    /// whichever tenant exported them. An import adds all or nothing, and overwrites nothing.
     ///
     /// `input` is read within one transaction, for which SQLite's other writers wait, so it should be
     /// a file and not a slow stream.
@@ -158,11 +158,11 @@ impl<Input: BufRead> Importer<Input> {
         Ok(ImportItem::Document(DocumentKey { tenant: self.tenant.clone(), name }, document))
     }
 
-    /// Reads the session's next commits, and keeps it if it has more.
+    /// Reads the session's next commits. The session stays current while it has more.
     fn read_commits(&mut self, mut session: PartialSession) -> Result<Append, ImportError> {
         let Header { id, commits, created, updated, .. } = &session.header;
         let key = SessionKey { tenant: self.tenant.clone(), session: id.clone() };
-        let (mut appending, mut bytes) = (Appending::new(&key, session.revision), 0);
+        let (mut appending, mut bytes) = (AppendBuilder::new(&key, session.revision), 0);
         while session.revision.number < *commits && bytes < APPEND_BYTES {
             let (key, check, data) = match self.lines.next()? {
                 Some(Line::Commit { key, check, data }) => (key, check, data),
@@ -185,7 +185,7 @@ impl<Input: BufRead> Importer<Input> {
             (session.revision, bytes) = (revision, bytes + decoded.bytes.len());
             appending.add(revision.key, at, decoded.bytes, &decoded.entries);
         }
-        // Only the last commit brings a checkpoint. One would hide damage, which shows only in a replay.
+        // Only the last commit brings a checkpoint. A damaged session gets none, or it would look whole.
         let is_complete = session.revision.number == *commits;
         session.needs_checkpoint |= appending.needs_checkpoint;
         appending.needs_checkpoint = is_complete && session.needs_checkpoint && !session.is_damaged;

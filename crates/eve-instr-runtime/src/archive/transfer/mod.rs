@@ -30,7 +30,7 @@ enum Line {
         data: String,
     },
     Document(StoredDocument),
-    /// Shows that the export was not cut short, and how much it has.
+    /// The last line, whose totals show that the export is complete.
     End(Totals),
 }
 
@@ -71,13 +71,13 @@ fn check_of_document(name: &str, document: &Document) -> Digest {
     check.finish()
 }
 
-/// What an export or an import took along.
+/// What was exported or imported.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TransferReport {
     /// The sessions, in the export's order.
     pub sessions: Vec<SessionId>,
-    /// How many documents, which is where memories are kept.
+    /// The number of documents, memories included.
     pub documents: u64,
     /// Whether an export of chosen sessions left out documents that their tenant has.
     pub leaves_documents: bool,
@@ -96,7 +96,7 @@ struct Header {
     check: Digest,
 }
 
-/// A session's id is not covered, so that it can be imported under another.
+/// The checksum of a header. It leaves out the session's id, so that the id can be edited.
 fn check_of_times(created: Timestamp, updated: Timestamp) -> Digest {
     Hasher::default().field(created.0.to_le_bytes()).field(updated.0.to_le_bytes()).finish()
 }

@@ -100,7 +100,7 @@ impl<'a> Attempts<'a> {
         }
     }
 
-    /// What it means that the delivery comes `again` to a session in this state.
+    /// Classifies the delivery that comes `again`, given the session's `state`.
     pub(crate) fn finish(self, state: &State, again: &TurnStart) -> Result<EarlierAttempt, Error> {
         let Some(Attempt { start, reply, ending }) = self.latest else {
             return Ok(EarlierAttempt::None);

@@ -16,18 +16,18 @@ use crate::{
     },
 };
 
-/// A call with all that came of it.
+/// A past model call, with its prompt and its outcome.
 pub(crate) struct MadeCall {
     pub(crate) report: CallReport,
     pub(crate) given: PastCall,
-    /// The digest that was stored of its prompt.
+    /// The stored digest of the call's prompt.
     pub(crate) digest: Digest,
 }
 
 #[derive(Default)]
 pub(crate) struct Calls {
     count: u64,
-    /// The latest call, while entries may still say what came of it.
+    /// The latest call, while later entries may still add its reply or usage.
     unsettled: Option<MadeCall>,
     /// The latest ordinary call.
     previous: Option<PastCall>,
