@@ -1,6 +1,8 @@
 //! What each crate never sees, as the architecture page says, checked against its dependencies.
 
-use anyhow::{Result, ensure};
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
 use xshell::Shell;
 
 /// Something that a crate may be kept from, with the packages that would bring it.
@@ -31,7 +33,14 @@ const BOUNDARIES: [(&str, &[Subject], &[Subject]); 10] = [
     ("eve-instr-cli", &[], &[JAVASCRIPT, SQL, WIRE_FORMATS]),
 ];
 
+/// The parts of the runtime that are pure, and the modules that none of their code may name.
+const PURE: [&str; 2] = ["rules", "builtins"];
+const IMPURE: [&str; 3] = ["providers", "eve_instr_store", "tokio"];
+
 pub(crate) fn check(sh: &Shell) -> Result<()> {
+    for folder in PURE {
+        check_purity(sh, &Path::new("crates/eve-instr-runtime/src").join(folder))?;
+    }
     let everything = dependencies(sh, "eve-instr-cli", &[])?;
     for (package, never, only_indirectly) in BOUNDARIES {
         for (subjects, depth) in [(never, &[][..]), (only_indirectly, &["--depth", "1"])] {
@@ -49,6 +58,20 @@ pub(crate) fn check(sh: &Shell) -> Result<()> {
                     );
                 }
             }
+        }
+    }
+    Ok(())
+}
+
+fn check_purity(sh: &Shell, path: &Path) -> Result<()> {
+    if sh.current_dir().join(path).is_dir() {
+        return sh.read_dir(path)?.iter().try_for_each(|inner| check_purity(sh, inner));
+    }
+    for (line, number) in sh.read_file(path)?.lines().zip(1..) {
+        let code = line.split("//").next().unwrap_or_default();
+        let mut names = code.split(|c: char| !c.is_alphanumeric() && c != '_');
+        if let Some(name) = names.find(|name| IMPURE.iter().any(|impure| name.ends_with(impure))) {
+            bail!("{}:{number}: the rules must not import {name}", path.display());
         }
     }
     Ok(())

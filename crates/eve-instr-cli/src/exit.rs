@@ -4,7 +4,7 @@ use std::{fmt, process::ExitCode};
 
 use eve_instr_loader::LoadError;
 use eve_instr_model::{SessionId, Usage};
-use eve_instr_runtime::{Error, FailureKind, MisfitCause, WaitingCall, WaitingFor};
+use eve_instr_runtime::{Error, FailureKind, TooLargeCause, WaitingCall, WaitingFor};
 use serde_json::{Value, json};
 
 use crate::{
@@ -115,7 +115,7 @@ fn hint(error: &Error) -> Option<String> {
             let session = text::shell_word(session.as_str());
             format!("`eve-instr fork {session} NEW --turn {turn}` saves what is whole")
         }
-        Error::DoesNotFit(misfit) if misfit.cause == MisfitCause::History => {
+        Error::DoesNotFit(why) if why.cause == TooLargeCause::History => {
             format!("`eve-instr compact` tries the summary again; {WINDOW}")
         }
         Error::DoesNotFit(_) => WINDOW.into(),

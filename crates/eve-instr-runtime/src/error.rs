@@ -9,7 +9,7 @@ use eve_instr_model::{
 };
 use eve_instr_store::StoreError;
 
-use crate::{Misfit, ModelError, WaitingCall};
+use crate::{ModelError, PromptTooLarge, WaitingCall};
 
 /// A failure of one request. None of them ends a session.
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +34,7 @@ pub enum Error {
     },
     /// The prompt cannot be made to fit the context window, and was not sent.
     #[error(transparent)]
-    DoesNotFit(Misfit),
+    DoesNotFit(PromptTooLarge),
     /// The turn began with a model of its own, and this handle has only the runtime's.
     #[error("this turn began with its own model, `{0}`; resume it through `Session::with_model`")]
     OwnModelMissing(String),

@@ -4,6 +4,7 @@ mod answer;
 mod archive;
 #[cfg(feature = "bench")]
 mod bench;
+mod builtins;
 mod checks;
 mod delivery;
 mod error;
@@ -40,9 +41,9 @@ pub use eve_instr_model::{
 pub use eve_instr_providers as providers;
 pub use model::Model;
 pub use outcome::{
-    BreakCause, CacheBreak, CallReport, CallUsage, Compaction, Evidence, FinalReply, Misfit,
-    MisfitCause, Outcome, PastCall, Prefix, SourceSize, Totals, TurnEvent, WaitingCall, WaitingFor,
-    Warning,
+    BreakCause, CacheBreak, CallReport, CallUsage, Compaction, Evidence, FinalReply, Outcome,
+    PastCall, Prefix, PromptTooLarge, SourceSize, TooLargeCause, Totals, TurnEvent, WaitingCall,
+    WaitingFor, Warning,
 };
 pub use report::{
     Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart, SessionGroup, SessionView,

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result};
 use eve_instr_model::{ModelProfile, Origin};
 use eve_instr_runtime::{
-    Change, Misfit, Prefix, Preview, Prompt, SourceSize, WaitingCall, providers::request_body,
+    Change, Prefix, Preview, Prompt, PromptTooLarge, SourceSize, WaitingCall,
+    providers::request_body,
 };
 use serde::Serialize;
 
@@ -56,7 +57,8 @@ pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         would_park: &'a [WaitingCall],
         #[serde(skip_serializing_if = "Option::is_none")]
-        misfit: &'a Option<Misfit>,
+        #[serde(rename = "misfit")]
+        too_large: &'a Option<PromptTooLarge>,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         removed_instructions: &'a [Origin],
         sources: Vec<SourceSize>,
@@ -71,14 +73,14 @@ pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
     let sources = SourceSize::of(&preview.prompt);
     if format.json {
         let (model, would_compact) = (&preview.model.id, preview.would_compact.is_some());
-        let Preview { would_park, misfit, removed_instructions, changes, prefix, .. } = preview;
+        let Preview { would_park, too_large, removed_instructions, changes, prefix, .. } = preview;
         return ui::print_json(&Report {
             model,
             tokens,
             window,
             would_compact,
             would_park,
-            misfit,
+            too_large,
             removed_instructions,
             sources,
             changes,
@@ -130,8 +132,8 @@ fn obstacle(preview: &Preview) -> Option<String> {
                 .into(),
         );
     }
-    if let Some(misfit) = &preview.misfit {
-        return Some(format!("The turn would be refused, since {misfit}."));
+    if let Some(why) = &preview.too_large {
+        return Some(format!("The turn would be refused, since {why}."));
     }
     let messages = text::count(preview.would_compact?, "message");
     Some(format!(

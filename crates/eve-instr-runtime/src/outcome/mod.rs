@@ -3,7 +3,7 @@
 mod cache_break;
 mod call_report;
 mod event;
-mod misfit;
+mod too_large;
 
 use eve_instr_model::{ToolCall, TurnId, Usage};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -12,7 +12,7 @@ pub use self::{
     cache_break::{BreakCause, CacheBreak},
     call_report::{CallReport, PastCall, Prefix, Totals},
     event::{CallUsage, Evidence, TurnEvent, Warning},
-    misfit::{Misfit, MisfitCause, SourceSize},
+    too_large::{PromptTooLarge, SourceSize, TooLargeCause},
 };
 
 /// How a turn stopped, if it did not fail. By then all of it is stored.

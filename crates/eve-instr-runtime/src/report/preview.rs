@@ -9,8 +9,8 @@ use eve_instr_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BreakCause, Change, Delivery, Error, Misfit, PastCall, Prefix, Prompt, Session, SystemText,
-    WaitingCall,
+    BreakCause, Change, Delivery, Error, PastCall, Prefix, Prompt, PromptTooLarge, Session,
+    SystemText, WaitingCall,
     journal::Log,
     rules::{Action, Draft, State, folds, window},
     turn,
@@ -35,7 +35,7 @@ pub struct Preview {
     /// How many of the oldest messages the turn would summarise first, if it would compact.
     pub would_compact: Option<usize>,
     /// Why the turn would be refused, if its prompt cannot be made to fit.
-    pub misfit: Option<Misfit>,
+    pub too_large: Option<PromptTooLarge>,
     /// What the turn would wait for before this call, if the session is at its limit on usage.
     #[serde(default)]
     pub would_park: Vec<WaitingCall>,
@@ -70,13 +70,13 @@ impl Preview {
         let (is_first_turn, before) = (log.state().start.is_none(), said(closed, usize::MAX));
 
         let (turn, action) = turn::preview(log, delivery).await?;
-        let (mut reply_limit, mut would_compact, mut misfit) = (None, None, None);
+        let (mut reply_limit, mut would_compact, mut too_large) = (None, None, None);
         let mut would_park = Vec::new();
         match action {
             Action::Call { reply_limit: limit } => reply_limit = limit,
             Action::Summarize(cut) => would_compact = Some(cut.replaced),
             Action::Park(calls) => would_park = calls,
-            Action::Fail(Error::DoesNotFit(why)) => misfit = Some(why),
+            Action::Fail(Error::DoesNotFit(why)) => too_large = Some(why),
             Action::Fail(error) => return Err(error),
             // These follow a reply.
             Action::Review(_) | Action::RunTools(_) | Action::Capture | Action::Finish { .. } => {}
@@ -124,7 +124,7 @@ impl Preview {
             tokens: state.size(),
             window: rules.window.window(state),
             would_compact,
-            misfit,
+            too_large,
             would_park,
             removed_instructions: state.removed_instructions(),
             changes,

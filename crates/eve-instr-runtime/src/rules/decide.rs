@@ -9,11 +9,14 @@ use eve_instr_model::{
 };
 
 use super::{
-    Deployment, Draft, Predecessor, SkillSet, Toolbox, TurnRules, announcement,
+    Deployment, Draft, Predecessor, Toolbox, TurnRules,
     deployment::statics,
     window::{self, WindowSettings, with_reply_limit},
 };
-use crate::Prompt;
+use crate::{
+    Prompt,
+    builtins::{announcement, skills::SkillSet},
+};
 
 /// What the definitions of one scope returned, in source order.
 pub(crate) type Values = Vec<(Source, Option<Instruction>)>;

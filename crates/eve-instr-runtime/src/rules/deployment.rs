@@ -4,7 +4,11 @@ use eve_instr_model::{
     Agent, DefinitionKind, Digest, Instruction, Role, Scope, Source, SystemPart,
 };
 
-use super::{SkillSet, Toolbox, skills, window};
+use super::Toolbox;
+use crate::builtins::{
+    paging,
+    skills::{self, SkillSet},
+};
 
 pub(crate) struct Deployment {
     pub(crate) agent: Agent,
@@ -35,7 +39,7 @@ impl Deployment {
             && agent.memory().is_empty());
         let built_in = [
             has_skills.then(skills::tool_spec),
-            (has_skills || has_tools).then(window::result_tool),
+            (has_skills || has_tools).then(paging::result_tool),
         ];
         let built_in = built_in.into_iter().flatten().collect();
         let static_skills = SkillSet::default().with(agent.skills().to_vec());

@@ -4,11 +4,9 @@
 //! a request is for, and [`next`] what that turn does now. The other functions stage what came of an
 //! action in a [`Draft`], as the entries to commit.
 
-mod announcement;
 pub(crate) mod answers;
 pub(crate) mod choices;
 pub(crate) mod decide;
-mod deferred;
 mod deployment;
 mod draft;
 pub(crate) mod folds;
@@ -18,7 +16,6 @@ mod next;
 pub(crate) mod opening;
 pub(crate) mod reply;
 pub(crate) mod review;
-mod skills;
 mod state;
 mod toolbox;
 mod tracking;
@@ -30,7 +27,6 @@ pub(crate) use decide::{Resolved, Values};
 pub(crate) use deployment::Deployment;
 pub(crate) use draft::Draft;
 pub(crate) use next::{Action, Next, Progress, Stage, TurnRules, next};
-pub(crate) use skills::SkillSet;
 pub(crate) use state::{Predecessor, State};
 pub(crate) use toolbox::Toolbox;
 pub(crate) use turn_state::{CallStatus, OpenCall, TurnState};

@@ -9,7 +9,7 @@ use eve_instr_model::{
 
 use super::{
     CallStatus, OpenCall, State,
-    window::{self, Cut, Efforts, Room, WindowSettings},
+    window::{self, Cut, Fit, FitAttempts, WindowSettings},
 };
 use crate::{Error, WaitingCall};
 
@@ -32,7 +32,7 @@ pub(crate) struct Progress {
     pub(crate) has_tried_capture: bool,
     /// Whether the resolvers have run since the latest reply.
     pub(crate) is_resolved: bool,
-    pub(crate) efforts: Efforts,
+    pub(crate) attempts: FitAttempts,
 }
 
 #[derive(Debug)]
@@ -105,13 +105,13 @@ pub(crate) fn next(state: &State, progress: &Progress, rules: &TurnRules) -> Nex
     if !progress.is_resolved {
         return Next::Stage(Stage::Resolve);
     }
-    match window::plan(state, &rules.window, &progress.efforts) {
-        Room::Enough { reply_limit } => Next::Act(Action::Call { reply_limit }),
-        Room::Shorten(results) => Next::Stage(Stage::Shorten(results)),
-        Room::Forget(records) => Next::Stage(Stage::Forget(records)),
-        Room::Summarize(cut) => Next::Act(Action::Summarize(cut)),
-        Room::Lacking(misfit) => Next::Act(Action::Fail(Error::DoesNotFit(misfit))),
-        Room::Refused(refusal) => Next::Act(Action::Fail(refusal.into())),
+    match window::plan(state, &rules.window, &progress.attempts) {
+        Fit::Fits { reply_limit } => Next::Act(Action::Call { reply_limit }),
+        Fit::Shorten(results) => Next::Stage(Stage::Shorten(results)),
+        Fit::Forget(records) => Next::Stage(Stage::Forget(records)),
+        Fit::Summarize(cut) => Next::Act(Action::Summarize(cut)),
+        Fit::TooLarge(why) => Next::Act(Action::Fail(Error::DoesNotFit(why))),
+        Fit::Refused(refusal) => Next::Act(Action::Fail(refusal.into())),
     }
 }
 

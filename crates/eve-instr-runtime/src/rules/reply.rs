@@ -50,7 +50,7 @@ pub(crate) fn accept(
 
     draft.stage(Entry::Replied { message, usage, truncated });
     progress.is_resolved = false;
-    progress.efforts.start_over();
+    progress.attempts.start_over();
     let mut warnings = Vec::from_iter(window::notice_dropped_input(draft, &rules.window));
     match last_call {
         None => draft.end_turn(Ending::Completed),
@@ -92,7 +92,7 @@ pub(crate) fn learn_from(
     let options = &draft.state().prompt.options;
     match error.kind {
         FailureKind::Overflow => {
-            let attempts = &mut progress.efforts;
+            let attempts = &mut progress.attempts;
             Some(Retry {
                 warning: window::learn_from_refusal(draft, error, &rules.window, attempts),
             })

@@ -9,11 +9,14 @@ use eve_instr_model::{
 };
 
 use super::{
-    CallStatus, OpenCall, SkillSet, State, Toolbox,
-    deferred::{self, CALL_TOOL, SEARCH_TOOL},
-    skills::SKILL_TOOL,
+    CallStatus, OpenCall, State, Toolbox,
     toolbox::InputFault,
-    window::{self, RESULT_TOOL, WindowSettings},
+    window::{self, WindowSettings},
+};
+use crate::builtins::{
+    paging::{PageRequest, RESULT_TOOL},
+    search::{self, CALL_TOOL, SEARCH_TOOL},
+    skills::{SKILL_TOOL, SkillSet},
 };
 
 /// What is needed to decide on a call.
@@ -40,9 +43,15 @@ pub(crate) fn review<'a>(
     };
     let built_in = match name.as_str() {
         SKILL_TOOL => Some(skills.load(&call.arguments)),
-        RESULT_TOOL => Some(window::read_on(state, settings, &call.arguments)),
-        SEARCH_TOOL => Some(deferred::search(&state.deferred_tools, skills, &call.arguments)),
-        CALL_TOOL => Some(deferred::no_such_tool()),
+        RESULT_TOOL => Some(match serde_json::from_str::<PageRequest>(&call.arguments) {
+            Ok(page) => page.answer(
+                window::whole_result(state, &page.call),
+                window::page_tokens(state, settings),
+            ),
+            Err(error) => ToolOutput::error(format!("invalid input: {error}")),
+        }),
+        SEARCH_TOOL => Some(search::search(&state.deferred_tools, skills, &call.arguments)),
+        CALL_TOOL => Some(search::no_such_tool()),
         _ => None,
     };
     if let Some(output) = built_in {

@@ -8,7 +8,7 @@ use std::{
 use eve_instr_model::{AgentTool, Schema, SchemaError, ToolCall, ToolSpec, Tools};
 use serde::de::IgnoredAny;
 
-use super::deferred;
+use crate::builtins::search;
 
 /// It is cheap to clone.
 #[derive(Clone)]
@@ -71,10 +71,10 @@ impl Toolbox {
         let (deferred, mut listed): (Vec<_>, Vec<_>) = specs.partition(|spec| spec.deferred);
         listed.extend_from_slice(&built_in);
         if has_deferred_skills || !deferred.is_empty() {
-            listed.push(deferred::search_tool());
+            listed.push(search::search_tool());
         }
         if !deferred.is_empty() {
-            listed.push(deferred::call_tool());
+            listed.push(search::call_tool());
         }
         let (tools, listed, deferred) = (tools.into(), listed.into(), deferred.into());
         Self { tools, built_in, has_deferred_skills, listed, deferred }
@@ -86,13 +86,13 @@ impl Toolbox {
 
     /// What the model is told of the things that it must search for, if there are any.
     pub(super) fn search_notice(&self) -> Option<&'static str> {
-        deferred::notice(!self.deferred.is_empty(), self.has_deferred_skills)
+        search::notice(!self.deferred.is_empty(), self.has_deferred_skills)
     }
 
     /// The call's arguments with the defaults of its tool's schema, if any were missing.
     pub(super) fn with_defaults(&self, call: &ToolCall) -> Option<String> {
-        if let Some(inner) = deferred::unwrapped(call, &self.deferred) {
-            return Some(deferred::wrapped(&inner.name, &self.with_defaults(&inner)?));
+        if let Some(inner) = search::inner_call(call, &self.deferred) {
+            return Some(search::outer_arguments(&inner.name, &self.with_defaults(&inner)?));
         }
         self.schema_for(call)?.as_ref().ok()?.with_defaults(&call.arguments)
     }

@@ -7,18 +7,19 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tracking {
-    functions: Arc<BTreeMap<Source, Told>>,
-    subjects: Arc<BTreeMap<Subject, Told>>,
+    functions: Arc<BTreeMap<Source, LastText>>,
+    subjects: Arc<BTreeMap<Subject, LastText>>,
 }
 
+/// The text that one function or announcement last appended.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Told {
+pub(super) struct LastText {
     digest: Digest,
     /// False once a clear or a compaction has removed the message.
     in_history: bool,
 }
 
-impl Told {
+impl LastText {
     /// Whether `text` need not be appended. With `restore`, text that was removed must be.
     pub(super) fn covers(self, text: &str, restore: bool) -> bool {
         (self.in_history || !restore) && self.digest == Digest::of(text)
@@ -26,11 +27,11 @@ impl Told {
 }
 
 impl Tracking {
-    pub(super) fn function(&self, source: &Source) -> Option<Told> {
+    pub(super) fn function(&self, source: &Source) -> Option<LastText> {
         self.functions.get(source).copied()
     }
 
-    pub(super) fn subject(&self, subject: Subject) -> Option<Told> {
+    pub(super) fn subject(&self, subject: Subject) -> Option<LastText> {
         self.subjects.get(&subject).copied()
     }
 
@@ -40,7 +41,7 @@ impl Tracking {
     }
 
     pub(super) fn note(&mut self, message: &Message) {
-        let told = || Told { digest: Digest::of(&*message.text()), in_history: true };
+        let told = || LastText { digest: Digest::of(&*message.text()), in_history: true };
         match &message.origin {
             Origin::Instruction { source, scope: Scope::Function } => {
                 Arc::make_mut(&mut self.functions).insert(source.clone(), told());

@@ -12,8 +12,8 @@ use eve_instr_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{deferred, tracking::Tracking};
-use crate::{WaitingCall, WaitingFor};
+use super::tracking::Tracking;
+use crate::{WaitingCall, WaitingFor, builtins::search};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TurnState {
@@ -158,7 +158,7 @@ impl TurnState {
         self.steps += 1;
         self.values_at_reply = values;
         let proposed = |call: &ToolCall| {
-            let inner = deferred::unwrapped(call, deferred_tools);
+            let inner = search::inner_call(call, deferred_tools);
             let is_deferred = inner.is_some();
             let call = inner.unwrap_or_else(|| call.clone());
             OpenCall {

@@ -28,7 +28,7 @@ impl Evaluator {
             let state = draft.state();
             let is_due = due == scope || (due < scope && !state.choices.has_model_answer(due));
             let Some(resolver) = definition.resolver(due).filter(|_| is_due) else { continue };
-            let ctx = self.context(state, &self.moment(state), definition.source(), due);
+            let ctx = self.context(state, &self.snapshot(state), definition.source(), due);
             let check = |answer: &Option<_>| check_answer(answer.as_ref(), has_fallback);
             let answer = self.resolve(resolver, ctx, check).await;
             for (source, selection) in settle(draft, due, [answer])? {

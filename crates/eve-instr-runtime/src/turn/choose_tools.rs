@@ -15,7 +15,7 @@ use futures_util::future::join_all;
 
 use super::{
     Evaluator,
-    evaluation::{Evaluated, Moment, check_size, settle},
+    evaluation::{Evaluated, Snapshot, check_size, settle},
     relabelled::{offered_by, relabelled},
 };
 use crate::{
@@ -42,12 +42,12 @@ impl Evaluator {
         }
         let Some(turn) = draft.state().open_turn() else { return Ok(()) };
         let values_at_start = turn.values_at_start.clone();
-        let mut moment = self.moment_before(draft.state(), turn.first_message);
-        let mut lasting = self.session_tools(draft, &moment).await?;
+        let mut snapshot = self.snapshot_before(draft.state(), turn.first_message);
+        let mut lasting = self.session_tools(draft, &snapshot).await?;
         if !is_new_turn {
-            moment = moment.replaying(values_at_start);
+            snapshot = snapshot.replaying(values_at_start);
         }
-        let made = self.run_tools(draft.state(), &moment, Scope::Turn).await;
+        let made = self.run_tools(draft.state(), &snapshot, Scope::Turn).await;
         for (source, tools) in settle(draft, Scope::Turn, made)? {
             let tools = offered_by(&source, tools);
             lasting.entry(source).or_default().splice(..0, tools);
@@ -59,12 +59,12 @@ impl Evaluator {
     pub(super) async fn run_tools(
         &self,
         state: &State,
-        moment: &Moment,
+        snapshot: &Snapshot,
         scope: Scope,
     ) -> Vec<Evaluated<Tools>> {
         let definitions = self.deployment.agent.dynamic_tools().iter();
         let running =
-            definitions.filter_map(|definition| self.run_one(state, moment, definition, scope));
+            definitions.filter_map(|definition| self.run_one(state, snapshot, definition, scope));
         join_all(running.collect::<Vec<_>>()).await
     }
 
@@ -85,7 +85,7 @@ impl Evaluator {
     async fn session_tools(
         &self,
         draft: &mut Draft,
-        turn_start: &Moment,
+        turn_start: &Snapshot,
     ) -> Result<LastingTools, Error> {
         let state = draft.state();
         let Some(first) = state.start.as_ref().and_then(|start| start.first_turn.clone()) else {
@@ -107,8 +107,8 @@ impl Evaluator {
                 }
                 _ => {
                     let replay = pinned.map(|tools| fresh.clone().replaying(tools.values.clone()));
-                    let moment = replay.as_ref().unwrap_or(&fresh);
-                    running.extend(self.run_one(state, moment, definition, Scope::Session));
+                    let snapshot = replay.as_ref().unwrap_or(&fresh);
+                    running.extend(self.run_one(state, snapshot, definition, Scope::Session));
                 }
             }
         }
@@ -137,11 +137,11 @@ impl Evaluator {
         Ok(all)
     }
 
-    fn as_of_first_turn(&self, turn_start: &Moment, first: &TurnStart) -> Moment {
-        let mut moment = turn_start.clone();
+    fn as_of_first_turn(&self, turn_start: &Snapshot, first: &TurnStart) -> Snapshot {
+        let mut snapshot = turn_start.clone();
         if first.id != self.facts.turn {
-            moment.step.messages = History::default();
-            moment.facts = Arc::new(TurnFacts {
+            snapshot.step.messages = History::default();
+            snapshot.facts = Arc::new(TurnFacts {
                 turn: first.id.clone(),
                 input: first.input.clone(),
                 caller: first.caller.clone(),
@@ -149,18 +149,18 @@ impl Evaluator {
                 ..TurnFacts::clone(&self.facts)
             });
         }
-        moment
+        snapshot
     }
 
     fn run_one<'a>(
         &'a self,
         state: &State,
-        moment: &Moment,
+        snapshot: &Snapshot,
         definition: &'a Dynamic<Tools>,
         scope: Scope,
     ) -> Option<impl Future<Output = Evaluated<Tools>> + use<'a>> {
         let resolver = definition.resolver(scope)?;
-        let ctx = self.context(state, moment, definition.source(), scope);
+        let ctx = self.context(state, snapshot, definition.source(), scope);
         Some(self.resolve(resolver, ctx, check_tools))
     }
 }

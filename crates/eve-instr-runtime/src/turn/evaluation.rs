@@ -22,7 +22,7 @@ use crate::{
 
 /// What the resolvers that run together see.
 #[derive(Clone)]
-pub(super) struct Moment {
+pub(super) struct Snapshot {
     pub(super) facts: Arc<TurnFacts>,
     pub(super) step: StepFacts,
     pub(super) now: Timestamp,
@@ -31,7 +31,7 @@ pub(super) struct Moment {
 /// One resolver's result, with the context that holds its memos.
 pub(super) type Evaluated<T> = (Context, Result<T, CodeFailure>);
 
-impl Moment {
+impl Snapshot {
     /// For a resolver that runs again: it sees these values, and its updates go nowhere.
     pub(super) fn replaying(mut self, values: StateValues) -> Self {
         self.step.state = LiveState::new(values);
@@ -45,12 +45,12 @@ impl Moment {
 }
 
 impl Evaluator {
-    pub(super) fn moment(&self, state: &State) -> Moment {
-        self.moment_before(state, state.history().len())
+    pub(super) fn snapshot(&self, state: &State) -> Snapshot {
+        self.snapshot_before(state, state.history().len())
     }
 
     /// The present, with only the first `count` messages of history.
-    pub(super) fn moment_before(&self, state: &State, count: usize) -> Moment {
+    pub(super) fn snapshot_before(&self, state: &State, count: usize) -> Snapshot {
         let step = StepFacts {
             messages: self.cache.messages_before(state, count),
             state: self.live_state.clone(),
@@ -58,17 +58,17 @@ impl Evaluator {
             model: Some(self.rules.model.clone()),
             skills: self.deployment.static_skills.by_name.clone(),
         };
-        Moment { facts: self.facts.clone(), step, now: self.session.now() }
+        Snapshot { facts: self.facts.clone(), step, now: self.session.now() }
     }
 
     pub(super) fn context(
         &self,
         state: &State,
-        moment: &Moment,
+        snapshot: &Snapshot,
         source: &Source,
         scope: Scope,
     ) -> Context {
-        moment.context(source, state.memos(source, scope).unwrap_or(&self.no_memos).clone())
+        snapshot.context(source, state.memos(source, scope).unwrap_or(&self.no_memos).clone())
     }
 
     pub(super) async fn resolve<T: 'static>(

@@ -16,7 +16,7 @@ use futures_util::future::join_all;
 use super::{
     Evaluator, Observer, TurnSetup,
     choose_tools::check_tools,
-    evaluation::{Moment, check_size, value_of},
+    evaluation::{Snapshot, check_size, value_of},
     guard::CodeFailure,
     relabelled::relabelled,
 };
@@ -35,10 +35,10 @@ impl Evaluator {
         if slots.is_empty() {
             return Ok(());
         }
-        let moment = self.moment(draft.state());
+        let snapshot = self.snapshot(draft.state());
         let mut running = Vec::new();
         for slot in slots {
-            let ctx = moment.context(&slot.source, self.no_memos.clone());
+            let ctx = snapshot.context(&slot.source, self.no_memos.clone());
             let check =
                 |scope: &Option<MemoryScope>| scope.as_ref().map_or(Ok(()), MemoryScope::validate);
             running.push(self.resolve(&*slot.scope, ctx, check));
@@ -47,7 +47,7 @@ impl Evaluator {
             memory::set_scope(draft, &slot.name, value_of(scope)?);
         }
 
-        let operations = self.operations(draft.state(), &moment, "recall");
+        let operations = self.operations(draft.state(), &snapshot, "recall");
         let mut running = Vec::new();
         for (slot, memory, ctx) in &operations {
             running.push(self.run(
@@ -65,9 +65,9 @@ impl Evaluator {
     pub(super) async fn memory_tools(
         &self,
         state: &State,
-        moment: &Moment,
+        snapshot: &Snapshot,
     ) -> Result<Tools, Error> {
-        let operations = self.operations(state, moment, "tools");
+        let operations = self.operations(state, snapshot, "tools");
         let mut running = Vec::new();
         for (slot, memory, ctx) in &operations {
             let tools = async move {
@@ -120,7 +120,7 @@ impl Evaluator {
             return Vec::new();
         }
         let phase = if when == Capture::TurnCompleted { "completed" } else { "compaction" };
-        let operations = self.operations(state, &self.moment(state), phase);
+        let operations = self.operations(state, &self.snapshot(state), phase);
         let mut running = Vec::new();
         for (slot, memory, ctx) in &operations {
             running.push(self.run(
@@ -140,13 +140,13 @@ impl Evaluator {
     fn operations(
         &self,
         state: &State,
-        moment: &Moment,
+        snapshot: &Snapshot,
         phase: &str,
     ) -> Vec<(&MemorySlot, Memory, Context)> {
         let mut operations = Vec::new();
         for slot in self.deployment.agent.memory() {
             let Some(scope) = state.scopes.get(&slot.name) else { continue };
-            let ctx = moment.context(&slot.source, self.no_memos.clone());
+            let ctx = snapshot.context(&slot.source, self.no_memos.clone());
             let mut step = Hasher::default();
             step.field(self.facts.turn.as_str()).field(state.replies.to_le_bytes()).field(phase);
             let documents = self.session.shared.journal.clone();

@@ -13,17 +13,15 @@ use futures_util::future::{join_all, join3, join4};
 
 use super::{
     choose_tools::LastingTools,
-    evaluation::{Evaluated, Moment, check_size, settle},
+    evaluation::{Evaluated, Snapshot, check_size, settle},
     models::Models,
     session_cache::SessionCache,
 };
 use crate::{
     Error, Model, Session,
+    builtins::skills::SkillSet,
     journal::lineage::Lineage,
-    rules::{
-        Deployment, Draft, Predecessor, Resolved, SkillSet, State, Toolbox, TurnRules, Values,
-        decide,
-    },
+    rules::{Deployment, Draft, Predecessor, Resolved, State, Toolbox, TurnRules, Values, decide},
 };
 
 /// The names under which the resolvers that have none of their own fail, and keep their memos.
@@ -154,12 +152,12 @@ impl Evaluator {
         self.choose_model(draft, Scope::Function).await?;
         self.make_lasting_tools(draft, false).await?;
         let state = draft.state();
-        let moment = self.moment(state);
+        let snapshot = self.snapshot(state);
         let (functions, offer, agents, limit) = join4(
-            self.run_instructions(state, &moment, Scope::Function),
-            self.run_offer(state, &moment),
-            self.run_parked_agents(state, &moment),
-            self.run_usage_limit(state, &moment),
+            self.run_instructions(state, &snapshot, Scope::Function),
+            self.run_offer(state, &snapshot),
+            self.run_parked_agents(state, &snapshot),
+            self.run_usage_limit(state, &snapshot),
         )
         .await;
         let functions = settle(draft, Scope::Function, functions);
@@ -183,8 +181,8 @@ impl Evaluator {
         self.make_lasting_tools(draft, false).await?;
         let state = draft.state();
         let values = state.open_turn().map(|turn| turn.values_at_reply.clone()).unwrap_or_default();
-        let moment = self.moment_before(state, state.seen.saturating_sub(1)).replaying(values);
-        let offer = self.run_offer(state, &moment).await;
+        let snapshot = self.snapshot_before(state, state.seen.saturating_sub(1)).replaying(values);
+        let offer = self.run_offer(state, &snapshot).await;
         self.take_offer(draft, offer)
     }
 
@@ -205,7 +203,7 @@ impl Evaluator {
             approved_tools: state.approved_tools.clone(),
             cancellation: self.facts.cancellation.child_token(),
         };
-        let Moment { facts, mut step, now } = self.moment(state);
+        let Snapshot { facts, mut step, now } = self.snapshot(state);
         step.skills = self.skills.by_name.clone();
         let mut evaluation =
             Evaluation::new(facts, call.name.as_str().into(), now, step, self.no_memos.clone());
@@ -219,38 +217,39 @@ impl Evaluator {
 
     async fn handlers(&mut self, draft: &mut Draft, scope: Scope) -> Result<Values, Error> {
         self.choose_model(draft, scope).await?;
-        let values = self.run_instructions(draft.state(), &self.moment(draft.state()), scope).await;
+        let values =
+            self.run_instructions(draft.state(), &self.snapshot(draft.state()), scope).await;
         settle(draft, scope, values)
     }
 
     async fn run_instructions(
         &self,
         state: &State,
-        moment: &Moment,
+        snapshot: &Snapshot,
         scope: Scope,
     ) -> Vec<Evaluated<Option<Instruction>>> {
         let mut running = Vec::new();
         for definition in self.deployment.agent.definitions() {
             if let Some(resolver) = definition.resolver(scope) {
-                let ctx = self.context(state, moment, &definition.source, scope);
+                let ctx = self.context(state, snapshot, &definition.source, scope);
                 running.push(self.resolve(resolver, ctx, check_instruction));
             }
         }
         join_all(running).await
     }
 
-    async fn run_offer(&self, state: &State, moment: &Moment) -> Offer {
+    async fn run_offer(&self, state: &State, snapshot: &Snapshot) -> Offer {
         let mut skills = Vec::new();
         for definition in self.deployment.agent.dynamic_skills() {
             let Some(resolver) = definition.resolver(Scope::Function) else { continue };
-            let ctx = self.context(state, moment, definition.source(), Scope::Function);
+            let ctx = self.context(state, snapshot, definition.source(), Scope::Function);
             let check = |skills: &Vec<Skill>| Ok(skills.iter().try_for_each(Skill::validate)?);
             skills.push(self.resolve(resolver, ctx, check));
         }
         let (skills, tools, memory_tools) = join3(
             join_all(skills),
-            self.run_tools(state, moment, Scope::Function),
-            self.memory_tools(state, moment),
+            self.run_tools(state, snapshot, Scope::Function),
+            self.memory_tools(state, snapshot),
         )
         .await;
         Offer { skills, tools, memory_tools }
@@ -270,10 +269,10 @@ impl Evaluator {
     async fn run_parked_agents(
         &self,
         state: &State,
-        moment: &Moment,
+        snapshot: &Snapshot,
     ) -> Option<Evaluated<Vec<ParkedAgent>>> {
         let report = self.deployment.agent.parked_agents()?;
-        let ctx = self.context(state, moment, &PARKED_AGENTS.into(), Scope::Function);
+        let ctx = self.context(state, snapshot, &PARKED_AGENTS.into(), Scope::Function);
         let check = |agents: &Vec<ParkedAgent>| {
             check_size(agents.iter().map(|agent| agent.name.len() + agent.description.len()).sum())
         };
@@ -281,11 +280,11 @@ impl Evaluator {
     }
 
     /// It waits for some usage, so that an approval is always good for one more call.
-    async fn run_usage_limit(&self, state: &State, moment: &Moment) -> Option<Evaluated<bool>> {
+    async fn run_usage_limit(&self, state: &State, snapshot: &Snapshot) -> Option<Evaluated<bool>> {
         let used = state.view.usage_since_approval;
         let limit =
             self.deployment.agent.usage_limit().filter(|_| (used.input, used.output) != (0, 0))?;
-        let ctx = self.context(state, moment, &USAGE_LIMIT.into(), Scope::Function);
+        let ctx = self.context(state, snapshot, &USAGE_LIMIT.into(), Scope::Function);
         Some(self.resolve(limit, ctx, |_| Ok(())).await)
     }
 }

@@ -188,7 +188,7 @@ impl Turn {
     async fn summarize(&mut self, cut: Cut) -> Result<(), Error> {
         self.observer.tell(|| TurnEvent::Compacting);
         let compacted = self.compact(cut).await;
-        self.progress.efforts.note_summary(compacted.is_ok());
+        self.progress.attempts.note_summary(compacted.is_ok());
         match compacted {
             Ok(report) => self.observer.tell(|| TurnEvent::Compacted(report)),
             Err(Error::Compaction(failure)) => {

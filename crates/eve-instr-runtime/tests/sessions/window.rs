@@ -9,7 +9,7 @@ use eve_instr_model::{
     Agent, AgentBuilder, FnTool, Instruction, ModelProfile, Settings, Skill, Usage,
 };
 use eve_instr_runtime::{
-    BreakCause, Error, Evidence, FailureKind, MisfitCause, ModelError, Prompt, Reply, Session,
+    BreakCause, Error, Evidence, FailureKind, ModelError, Prompt, Reply, Session, TooLargeCause,
     TurnEvent, Warning,
     providers::{Route, RouteOptions},
 };
@@ -158,11 +158,11 @@ async fn an_input_that_cannot_fit_is_refused_with_history_untouched() {
     session.send("A fact.").await.unwrap();
     let before = history(&session).await;
 
-    assert!(session.preview(words(9000)).await.unwrap().misfit.is_some());
-    let Err(Error::DoesNotFit(misfit)) = session.send(words(9000)).await else {
+    assert!(session.preview(words(9000)).await.unwrap().too_large.is_some());
+    let Err(Error::DoesNotFit(why)) = session.send(words(9000)).await else {
         panic!("it was sent")
     };
-    assert_eq!((misfit.cause, misfit.window, model.prompts().len()), (MisfitCause::Input, 8000, 2));
+    assert_eq!((why.cause, why.window, model.prompts().len()), (TooLargeCause::Input, 8000, 2));
     assert_eq!(history(&session).await, before);
     // One that fits beside no history but a summary does get that.
     session.send(words(7400)).await.unwrap();
@@ -185,12 +185,10 @@ async fn system_text_that_leaves_no_room_is_reported_once_with_its_sources() {
     assert_eq!((&*largest[0].source, largest[0].tokens), ("large", 7000));
     assert!(warnings(&session, "On.").await.is_empty() && summarizer.prompts().len() <= 4);
 
-    let Err(Error::DoesNotFit(misfit)) = session.with_context_window(6000).send("Hi.").await else {
+    let Err(Error::DoesNotFit(why)) = session.with_context_window(6000).send("Hi.").await else {
         panic!("it was sent")
     };
-    assert!(
-        misfit.cause == MisfitCause::Agent && misfit.to_string().contains("large, 7000 tokens")
-    );
+    assert!(why.cause == TooLargeCause::Agent && why.to_string().contains("large, 7000 tokens"));
 }
 
 #[tokio::test]

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use eve_instr_model::{Message, MessageRole, Origin, Scope};
 
 use super::{fixed_tokens, results::SMALLEST_RESULT};
-use crate::rules::{
-    State,
-    history::is_pinned,
-    skills::{SKILL_TOOL, body_loaded_by},
+use crate::{
+    builtins::skills::{SKILL_TOOL, body_loaded_by},
+    rules::{State, history::is_pinned},
 };
 
 /// The oldest messages that a summary takes the place of.

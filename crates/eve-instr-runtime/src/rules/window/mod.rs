@@ -4,25 +4,27 @@
 //! the [`Gauge`] turns the limits that are given in a provider's tokens.
 
 mod cut;
+mod fit;
 mod gauge;
 mod learning;
-mod measure;
 mod results;
-mod room;
 mod sources;
 mod summary;
 pub(crate) mod summary_prompt;
 
 use eve_instr_model::Prompt;
 
-pub(super) use self::learning::{drop_outdated_window, learn_from_refusal, notice_dropped_input};
 pub(crate) use self::{
     cut::{Cut, requested_cut},
+    fit::{Fit, FitAttempts, plan},
     gauge::Gauge,
     learning::notice_crowding,
-    results::{RESULT_TOOL, read_on, result_tool, shortened},
-    room::{Efforts, Room, plan},
+    results::{page_tokens, shortened},
     summary::{Summary, SummaryStep, reject_summary, summary_as_written},
+};
+pub(super) use self::{
+    learning::{drop_outdated_window, learn_from_refusal, notice_dropped_input},
+    results::whole_result,
 };
 use super::State;
 

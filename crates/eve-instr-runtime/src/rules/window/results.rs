@@ -1,16 +1,15 @@
-//! Showing a part of a tool result, and the built-in tool that reads the rest.
+//! Showing only a part of a tool result.
 
-use eve_instr_model::{ToolOutput, ToolSpec, journal::Shortening};
-use serde::Deserialize;
-use serde_json::json;
+use eve_instr_model::{ToolOutput, journal::Shortening};
 
-use super::{
-    WindowSettings,
-    measure::{end_within, start_within},
+use super::WindowSettings;
+use crate::{
+    builtins::{
+        excerpt::{end_within, start_within},
+        paging::how_to_read_on,
+    },
+    rules::State,
 };
-use crate::rules::State;
-
-pub(crate) const RESULT_TOOL: &str = "eve__result";
 
 /// More than a notice and the framing of its message take.
 const NOTICE_TOKENS: u64 = 110;
@@ -18,15 +17,6 @@ const NOTICE_TOKENS: u64 = 110;
 const OLD_START_TOKENS: u64 = 16;
 /// No result is made smaller than this.
 pub(super) const SMALLEST_RESULT: u64 = NOTICE_TOKENS + 2 * OLD_START_TOKENS;
-
-pub(crate) fn result_tool() -> ToolSpec {
-    let schema = json!({
-        "type": "object",
-        "properties": { "call": { "type": "string" }, "offset": { "type": "integer" } },
-        "required": ["call", "offset"],
-    });
-    ToolSpec::new(RESULT_TOOL, "Reads on in a tool result that was shortened.", schema)
-}
 
 /// A tool result in history.
 #[derive(Clone, Copy)]
@@ -100,11 +90,6 @@ impl<'a> ResultAt<'a> {
     }
 }
 
-fn how_to_read_on(call: &str, offset: usize, left_out: usize) -> String {
-    let request = format!(r#"{{"call":{},"offset":{offset}}}"#, json!(call));
-    format!("\n[{left_out} characters left out. Read on with {RESULT_TOOL}({request})]\n")
-}
-
 fn whole_text(output: &ToolOutput) -> &str {
     output.whole.as_ref().unwrap_or(&output.text)
 }
@@ -124,39 +109,15 @@ pub(crate) fn shortened(output: &ToolOutput, cut: &Shortening) -> ToolOutput {
     shown
 }
 
-/// Answers a call of [`RESULT_TOOL`] with one page. Offsets count characters.
-pub(crate) fn read_on(state: &State, settings: &WindowSettings, arguments: &str) -> ToolOutput {
-    #[derive(Deserialize)]
-    struct Request {
-        call: String,
-        #[serde(default)]
-        offset: usize,
-    }
-
-    let Request { call, offset } = match serde_json::from_str(arguments) {
-        Ok(request) => request,
-        Err(error) => return ToolOutput::error(format!("invalid input: {error}")),
-    };
+/// The whole text of the latest result in history that answers the call with this id.
+pub(in crate::rules) fn whole_result<'a>(state: &'a State, call: &str) -> Option<&'a str> {
     let mut results = state.history().iter().rev().filter_map(|message| message.tool_result());
-    let Some((_, output)) = results.find(|(id, _)| *id == call) else {
-        return ToolOutput::error(format!(
-            "This conversation no longer holds a result of call `{call}`, or never did."
-        ));
-    };
-    let whole = whole_text(output);
-    let Some((start, _)) = whole.char_indices().nth(offset) else {
-        let length = whole.chars().count();
-        return ToolOutput::error(format!("That result has only {length} characters."));
-    };
-    let budget = settings.result_budget(state).max(SMALLEST_RESULT);
-    let page = start_within(&whole[start..], budget - NOTICE_TOKENS);
-    match whole[start + page.len()..].chars().count() {
-        0 => ToolOutput::ok(page),
-        left => {
-            let next = offset + page.chars().count();
-            ToolOutput::ok(format!("{page}{}", how_to_read_on(&call, next, left)))
-        }
-    }
+    results.find(|(id, _)| *id == call).map(|(_, output)| whole_text(output))
+}
+
+/// The estimated tokens in one page of a result.
+pub(crate) fn page_tokens(state: &State, settings: &WindowSettings) -> u64 {
+    settings.result_budget(state).max(SMALLEST_RESULT) - NOTICE_TOKENS
 }
 
 /// The level to which results of these sizes must be cut to fit in `allowance` together. Smaller

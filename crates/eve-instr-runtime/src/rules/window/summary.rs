@@ -9,11 +9,12 @@ use eve_instr_model::{
 };
 
 use super::{
-    Cut, ModelLimits, WindowSettings, fit_reply, learning::believed_window, measure::start_within,
-    summary_prompt, with_reply_limit,
+    Cut, ModelLimits, WindowSettings, fit_reply, learning::believed_window, summary_prompt,
+    with_reply_limit,
 };
 use crate::{
     CompactionError,
+    builtins::excerpt::start_within,
     error::describe_without_urls,
     rules::{Draft, State, reply},
 };

@@ -6,7 +6,7 @@ use eve_instr_model::Subject;
 
 /// The snapshot of `subject`, given as names with descriptions. It is `None` if there are none,
 /// and for what is deferred, which is never named.
-pub(super) fn snapshot<'a>(
+pub(crate) fn snapshot<'a>(
     subject: Subject,
     items: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Option<Arc<str>> {
@@ -32,7 +32,7 @@ pub(super) fn snapshot<'a>(
 }
 
 /// What is said of a subject that was announced, and now has nothing in it.
-pub(super) fn empty(subject: Subject) -> &'static str {
+pub(crate) fn empty(subject: Subject) -> &'static str {
     match subject {
         Subject::Skills => "No skills are available now.",
         Subject::Deferred => "There is nothing more to search for now.",

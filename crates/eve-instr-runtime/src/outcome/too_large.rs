@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 /// Why a prompt cannot be made to fit. Nothing was summarised for it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Misfit {
+pub struct PromptTooLarge {
     /// What is too large.
-    pub cause: MisfitCause,
+    pub cause: TooLargeCause,
     /// The least that the prompt could have.
     pub tokens: u64,
     /// The window that applies.
@@ -22,7 +22,7 @@ pub struct Misfit {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum MisfitCause {
+pub enum TooLargeCause {
     /// System text, tools and instructions leave no room for any input.
     Agent,
     /// The input is too large, even with no history.
@@ -50,23 +50,23 @@ impl SourceSize {
     }
 }
 
-impl fmt::Display for Misfit {
+impl fmt::Display for PromptTooLarge {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { cause, tokens, window, largest } = self;
         let (what, advice) = match cause {
-            MisfitCause::Agent => (
+            TooLargeCause::Agent => (
                 "system text, instructions and tools leave no room",
                 format!("shorten the largest ({})", SourceSize::list(largest)),
             ),
-            MisfitCause::Input => (
+            TooLargeCause::Input => (
                 "the input is too long for the model, and history is untouched",
                 "send less at a time".into(),
             ),
-            MisfitCause::Turn => (
+            TooLargeCause::Turn => (
                 "this turn's input and skills are too long together",
                 "send a new message, and they can be summarised".into(),
             ),
-            MisfitCause::History => (
+            TooLargeCause::History => (
                 "the history is too long for the model, and could not be summarised",
                 "send again, or compact the session, once the summariser works".into(),
             ),
@@ -78,4 +78,4 @@ impl fmt::Display for Misfit {
     }
 }
 
-impl std::error::Error for Misfit {}
+impl std::error::Error for PromptTooLarge {}

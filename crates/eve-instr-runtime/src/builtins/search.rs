@@ -6,16 +6,16 @@ use eve_instr_model::{JsonText, ToolCall, ToolOutput, ToolSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 
-use super::SkillSet;
+use super::skills::SkillSet;
 
-pub(super) const SEARCH_TOOL: &str = "eve__search";
-pub(super) const CALL_TOOL: &str = "eve__tool";
+pub(crate) const SEARCH_TOOL: &str = "eve__search";
+pub(crate) const CALL_TOOL: &str = "eve__tool";
 const USUAL_RESULTS: usize = 10;
 const MOST_RESULTS: usize = 50;
 /// Words of a query past these are not looked for.
 const MOST_WORDS: usize = 32;
 
-pub(super) fn search_tool() -> ToolSpec {
+pub(crate) fn search_tool() -> ToolSpec {
     let schema = json!({
         "type": "object",
         "properties": {
@@ -28,7 +28,7 @@ pub(super) fn search_tool() -> ToolSpec {
     ToolSpec::new(SEARCH_TOOL, "Finds tools and skills that are not listed.", schema)
 }
 
-pub(super) fn call_tool() -> ToolSpec {
+pub(crate) fn call_tool() -> ToolSpec {
     let schema = json!({
         "type": "object",
         "properties": {
@@ -41,7 +41,7 @@ pub(super) fn call_tool() -> ToolSpec {
     ToolSpec::new(CALL_TOOL, "Calls a tool that eve__search found.", schema)
 }
 
-pub(super) fn notice(has_tools: bool, has_skills: bool) -> Option<&'static str> {
+pub(crate) fn notice(has_tools: bool, has_skills: bool) -> Option<&'static str> {
     match (has_tools, has_skills) {
         (true, true) => Some(
             "There are more tools and skills than are listed. Find them with eve__search. \
@@ -57,8 +57,8 @@ pub(super) fn notice(has_tools: bool, has_skills: bool) -> Option<&'static str> 
     }
 }
 
-/// The call of one of the `deferred` tools for which `call` stands, if it does.
-pub(super) fn unwrapped(call: &ToolCall, deferred: &[ToolSpec]) -> Option<ToolCall> {
+/// The call of a `deferred` tool that `call` wraps, if `call` is a call of [`CALL_TOOL`].
+pub(crate) fn inner_call(call: &ToolCall, deferred: &[ToolSpec]) -> Option<ToolCall> {
     #[derive(Deserialize)]
     struct Request<'a> {
         name: String,
@@ -73,13 +73,13 @@ pub(super) fn unwrapped(call: &ToolCall, deferred: &[ToolSpec]) -> Option<ToolCa
     is_deferred.then(|| ToolCall { id: call.id.clone(), name, arguments })
 }
 
-/// The arguments of the call that stands for one of `name` with `input`.
-pub(super) fn wrapped(name: &str, input: &str) -> String {
+/// The arguments of a [`CALL_TOOL`] call that runs the tool `name` with `input`.
+pub(crate) fn outer_arguments(name: &str, input: &str) -> String {
     format!(r#"{{"name":{},"input":{input}}}"#, json!(name))
 }
 
-/// Answers a call of [`CALL_TOOL`] that stands for no other.
-pub(super) fn no_such_tool() -> ToolOutput {
+/// Answers a call of [`CALL_TOOL`] that names no deferred tool.
+pub(crate) fn no_such_tool() -> ToolOutput {
     ToolOutput::error(
         "`name` must be that of a tool which eve__search finds. Call a listed tool directly, and \
          load a skill with eve__skill.",
@@ -88,12 +88,12 @@ pub(super) fn no_such_tool() -> ToolOutput {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Found<'a> {
+enum Match<'a> {
     Tool { tool: &'a str, description: &'a str, signature: &'a JsonText },
     Skill { skill: &'a str, description: &'a str },
 }
 
-impl Found<'_> {
+impl Match<'_> {
     /// An exact name comes first, then words in the name, then words in the description.
     fn score(&self, words: &[&str]) -> (bool, usize, usize) {
         let (Self::Tool { tool: name, description, .. } | Self::Skill { skill: name, description }) =
@@ -109,15 +109,15 @@ fn words_of(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Answers a call of [`SEARCH_TOOL`].
-pub(super) fn search(tools: &[ToolSpec], skills: &SkillSet, arguments: &str) -> ToolOutput {
+pub(crate) fn search(tools: &[ToolSpec], skills: &SkillSet, arguments: &str) -> ToolOutput {
     #[derive(Deserialize)]
     struct Request {
         query: String,
         limit: Option<usize>,
     }
     #[derive(Serialize)]
-    struct Answer<'a> {
-        results: Vec<Found<'a>>,
+    struct Results<'a> {
+        results: Vec<Match<'a>>,
         remaining: usize,
         searched: usize,
     }
@@ -131,14 +131,14 @@ pub(super) fn search(tools: &[ToolSpec], skills: &SkillSet, arguments: &str) -> 
     if words.is_empty() {
         return ToolOutput::error("invalid input: `query` must have a word");
     }
-    let tools = tools.iter().map(|spec| Found::Tool {
+    let tools = tools.iter().map(|spec| Match::Tool {
         tool: &spec.name,
         description: &spec.description,
         signature: &spec.input_schema,
     });
     let skills = skills
         .deferred()
-        .map(|skill| Found::Skill { skill: &skill.name, description: &skill.description });
+        .map(|skill| Match::Skill { skill: &skill.name, description: &skill.description });
     let mut scored: Vec<_> =
         tools.chain(skills).map(|found| (found.score(&words), found)).collect();
     let searched = scored.len();
@@ -147,6 +147,6 @@ pub(super) fn search(tools: &[ToolSpec], skills: &SkillSet, arguments: &str) -> 
     let limit = limit.unwrap_or(USUAL_RESULTS).clamp(1, MOST_RESULTS);
     let remaining = scored.len().saturating_sub(limit);
     let results = scored.into_iter().take(limit).map(|(_, found)| found).collect();
-    let answer = serde_json::to_string(&Answer { results, remaining, searched });
+    let answer = serde_json::to_string(&Results { results, remaining, searched });
     ToolOutput::ok(answer.expect("plain data always serializes"))
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::announcement;
 
-pub(super) const SKILL_TOOL: &str = "eve__skill";
+pub(crate) const SKILL_TOOL: &str = "eve__skill";
 
 #[derive(Deserialize)]
 struct Request {
@@ -16,19 +16,19 @@ struct Request {
     path: Option<String>,
 }
 
-/// The skill whose body `call` asks for, and not one of its files.
-pub(super) fn body_loaded_by(call: &ToolCall) -> Option<String> {
+/// The name of the skill whose body `call` loads. `None` if it loads a supporting file.
+pub(crate) fn body_loaded_by(call: &ToolCall) -> Option<String> {
     let arguments = (call.name == SKILL_TOOL).then_some(&call.arguments)?;
     let Request { name, path } = serde_json::from_str(arguments).ok()?;
     file_at(path.as_deref()).is_none().then_some(name)
 }
 
-/// The supporting file that `path` names, unless it stands for the body.
+/// The supporting file that `path` names, or `None` if it names the body.
 fn file_at(path: Option<&str>) -> Option<&str> {
     Skill::supporting_path(path?)
 }
 
-pub(super) fn tool_spec() -> ToolSpec {
+pub(crate) fn tool_spec() -> ToolSpec {
     let schema = json!({
         "type": "object",
         "properties": {
@@ -45,11 +45,11 @@ pub(super) fn tool_spec() -> ToolSpec {
 pub(crate) struct SkillSet {
     pub(crate) by_name: Skills,
     pub(crate) has_deferred: bool,
-    pub(super) snapshot: Option<Arc<str>>,
+    pub(crate) snapshot: Option<Arc<str>>,
 }
 
 impl SkillSet {
-    /// These skills and `more`, which hide those of the same name.
+    /// This set with `more` added. An added skill replaces one of the same name.
     pub(crate) fn with(&self, more: Vec<Skill>) -> Self {
         if more.is_empty() {
             return self.clone();
@@ -65,7 +65,7 @@ impl SkillSet {
         }
     }
 
-    pub(super) fn deferred(&self) -> impl Iterator<Item = &Arc<Skill>> {
+    pub(crate) fn deferred(&self) -> impl Iterator<Item = &Arc<Skill>> {
         self.by_name.values().filter(|skill| skill.deferred)
     }
 

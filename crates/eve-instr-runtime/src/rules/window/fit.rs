@@ -8,7 +8,7 @@ use super::{
     results::{ResultAt, SMALLEST_RESULT, fair_share},
     sources,
 };
-use crate::{Misfit, MisfitCause, rules::State};
+use crate::{PromptTooLarge, TooLargeCause, rules::State};
 
 /// The most of recent history that making room leaves as it is.
 const MOST_RECENT_TOKENS: u64 = 20_000;
@@ -19,10 +19,11 @@ const MOST_SUMMARIES: u32 = 3;
 /// The least that a summary's message takes.
 const SMALLEST_SUMMARY: u64 = 32;
 
+/// Whether a prompt fits the window, and what must be done if it does not.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Room {
+pub(crate) enum Fit {
     /// The prompt can go, with this limit on its reply in place of the usual one.
-    Enough {
+    Fits {
         reply_limit: Option<u64>,
     },
     Shorten(Vec<Shortening>),
@@ -30,14 +31,14 @@ pub(crate) enum Room {
     Forget(Vec<usize>),
     Summarize(Cut),
     /// It cannot be made to fit.
-    Lacking(Misfit),
+    TooLarge(PromptTooLarge),
     /// The server refused it with this error, and nothing is left to try.
     Refused(ModelError),
 }
 
 /// What has been tried for the next call.
 #[derive(Debug, Default)]
-pub(crate) struct Efforts {
+pub(crate) struct FitAttempts {
     refusal: Option<Refusal>,
     refusals: u32,
     /// Summaries since the latest reply or refusal.
@@ -54,7 +55,7 @@ pub(super) struct Refusal {
     pub(super) reply_limit: Option<u64>,
 }
 
-impl Efforts {
+impl FitAttempts {
     pub(in crate::rules) fn start_over(&mut self) {
         *self = Self { summarizer_failed: self.summarizer_failed, ..Self::default() };
     }
@@ -71,7 +72,7 @@ impl Efforts {
 }
 
 /// Each answer but the last makes the prompt smaller, so asking again after acting on one ends.
-pub(crate) fn plan(state: &State, settings: &WindowSettings, efforts: &Efforts) -> Room {
+pub(crate) fn plan(state: &State, settings: &WindowSettings, attempts: &FitAttempts) -> Fit {
     let reply_limit = settings.reply_limit(state);
     let size = state.prompt.tokens();
     // A refusal is answered once the prompt is smaller, or asks for a shorter reply.
@@ -80,9 +81,9 @@ pub(crate) fn plan(state: &State, settings: &WindowSettings, efforts: &Efforts) 
             reply_limit.is_some_and(|limit| refusal.reply_limit.is_none_or(|was| limit < was));
         size >= refusal.estimate && !asks_less
     };
-    let refusal = efforts.refusal.as_ref().filter(is_standing);
-    if let Some(refusal) = efforts.refusal.as_ref().filter(|_| efforts.refusals > MOST_REFUSALS) {
-        return Room::Refused(refusal.error.clone());
+    let refusal = attempts.refusal.as_ref().filter(is_standing);
+    if let Some(refusal) = attempts.refusal.as_ref().filter(|_| attempts.refusals > MOST_REFUSALS) {
+        return Fit::Refused(refusal.error.clone());
     }
     let bounds = Bounds::new(state, settings, refusal.is_some());
     let new_results = ResultAt::among(state, state.seen..state.history().len());
@@ -90,7 +91,7 @@ pub(crate) fn plan(state: &State, settings: &WindowSettings, efforts: &Efforts) 
     let is_over_budget =
         |result: &ResultAt<'_>| result.tokens - result.attachment_tokens() > budget;
     if size <= bounds.threshold && !new_results.iter().any(is_over_budget) {
-        return Room::Enough { reply_limit };
+        return Fit::Fits { reply_limit };
     }
 
     let essentials = Essentials::of(state, settings.restores_context);
@@ -98,27 +99,27 @@ pub(crate) fn plan(state: &State, settings: &WindowSettings, efforts: &Efforts) 
     if size > bounds.threshold {
         let records = excess_records(state, least, &bounds);
         if !records.is_empty() {
-            return Room::Forget(records);
+            return Fit::Forget(records);
         }
     }
-    let misfit = |cause, tokens| Room::Lacking(describe(state, settings, cause, tokens));
+    let too_large = |cause, tokens| Fit::TooLarge(describe(state, settings, cause, tokens));
     if size > bounds.window && least + SMALLEST_SUMMARY > bounds.window {
-        return misfit(cause_of(state, bounds.window, least), least);
+        return too_large(cause_of(state, bounds.window, least), least);
     }
     let cuts = fit_new_results(&new_results, budget, size, least, &bounds);
     if !cuts.is_empty() {
-        return Room::Shorten(cuts);
+        return Fit::Shorten(cuts);
     }
-    if let Some(room) = make_room(state, &essentials, &bounds, efforts) {
+    if let Some(room) = make_room(state, &essentials, &bounds, attempts) {
         return room;
     }
     match refusal {
-        Some(refusal) => Room::Refused(refusal.error.clone()),
+        Some(refusal) => Fit::Refused(refusal.error.clone()),
         // Otherwise the size is an estimate against a window that may be one too: the server judges.
         None if size > bounds.window && settings.learned(state).is_some() => {
-            misfit(MisfitCause::History, size)
+            too_large(TooLargeCause::History, size)
         }
-        None => Room::Enough { reply_limit },
+        None => Fit::Fits { reply_limit },
     }
 }
 
@@ -196,12 +197,12 @@ fn make_room(
     state: &State,
     essentials: &Essentials<'_>,
     bounds: &Bounds,
-    efforts: &Efforts,
-) -> Option<Room> {
+    attempts: &FitAttempts,
+) -> Option<Fit> {
     let size = state.prompt.tokens();
     let least = essentials.tokens_after(essentials.latest_cut());
     let (trigger, must) = (bounds.trigger(least), size > bounds.limit);
-    if size <= trigger || (efforts.summaries > 0 && !must && !efforts.summarizer_failed) {
+    if size <= trigger || (attempts.summaries > 0 && !must && !attempts.summarizer_failed) {
         return None;
     }
     let spare = trigger.saturating_sub(least);
@@ -211,24 +212,23 @@ fn make_room(
     if let Some(enough) =
         [&older, &all].into_iter().find(|old| old.gain > 0 && size - old.gain <= goal)
     {
-        return Some(Room::Shorten(enough.reduced(state)));
+        return Some(Fit::Shorten(enough.reduced(state)));
     }
 
-    if !efforts.summarizer_failed && efforts.summaries < MOST_SUMMARIES {
+    if !attempts.summarizer_failed && attempts.summaries < MOST_SUMMARIES {
         // A second summary for one call shows that the first left too much.
         let ends = [recent, essentials.latest_cut(), essentials.deepest_cut()];
-        let ends = &ends[usize::from(efforts.summaries > 0)..if must { 3 } else { 2 }];
+        let ends = &ends[usize::from(attempts.summaries > 0)..if must { 3 } else { 2 }];
         let helps = |cut: &Cut| {
             let fits = essentials.tokens_after(cut.replaced) + SMALLEST_SUMMARY <= bounds.limit;
             let is_over_the_window = size > bounds.window && cut.removed(state).next().is_some();
             fits && (cut.removes_conversation(state) || is_over_the_window)
         };
         if let Some(cut) = ends.iter().map(|end| essentials.cut_at(*end)).find(helps) {
-            return Some(Room::Summarize(cut));
+            return Some(Fit::Summarize(cut));
         }
     }
-    (all.gain > 0 && (must || size - all.gain <= trigger))
-        .then(|| Room::Shorten(all.reduced(state)))
+    (all.gain > 0 && (must || size - all.gain <= trigger)).then(|| Fit::Shorten(all.reduced(state)))
 }
 
 /// Results that the model has seen, and that are worth shortening.
@@ -257,25 +257,30 @@ impl<'a> OldResults<'a> {
     }
 }
 
-fn cause_of(state: &State, window: u64, least: u64) -> MisfitCause {
+fn cause_of(state: &State, window: u64, least: u64) -> TooLargeCause {
     let history = state.history();
     let input = history.last().filter(|last| matches!(last.origin, Origin::Delivery { .. }));
     match state.open_turn() {
-        _ if super::fixed_tokens(state) + SMALLEST_SUMMARY > window => MisfitCause::Agent,
-        Some(turn) if turn.has_reply => MisfitCause::Turn,
+        _ if super::fixed_tokens(state) + SMALLEST_SUMMARY > window => TooLargeCause::Agent,
+        Some(turn) if turn.has_reply => TooLargeCause::Turn,
         _ => {
             let input = input.map_or(0, |_| history.tokens_at(history.len() - 1));
             if least - input + SMALLEST_SUMMARY > window {
-                MisfitCause::Agent
+                TooLargeCause::Agent
             } else {
-                MisfitCause::Input
+                TooLargeCause::Input
             }
         }
     }
 }
 
-fn describe(state: &State, settings: &WindowSettings, cause: MisfitCause, estimate: u64) -> Misfit {
+fn describe(
+    state: &State,
+    settings: &WindowSettings,
+    cause: TooLargeCause,
+    estimate: u64,
+) -> PromptTooLarge {
     let window = settings.window(state);
     let largest = sources::largest_fixed(state, settings.restores_context);
-    Misfit { cause, tokens: state.gauge.size(estimate).max(window + 1), window, largest }
+    PromptTooLarge { cause, tokens: state.gauge.size(estimate).max(window + 1), window, largest }
 }

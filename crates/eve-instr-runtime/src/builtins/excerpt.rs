@@ -6,12 +6,12 @@ use eve_instr_model::estimate_tokens;
 const MOST_BYTES_A_TOKEN: u64 = 8;
 
 /// The longest start of `text`, or nearly, that has at most `tokens`.
-pub(super) fn start_within(text: &str, tokens: u64) -> &str {
+pub(crate) fn start_within(text: &str, tokens: u64) -> &str {
     within(tokens, |length| &text[..text.floor_char_boundary(length)])
 }
 
-/// The same for its end.
-pub(super) fn end_within(text: &str, tokens: u64) -> &str {
+/// The longest end of `text`, or nearly, that has at most `tokens`.
+pub(crate) fn end_within(text: &str, tokens: u64) -> &str {
     within(tokens, |length| &text[text.ceil_char_boundary(text.len().saturating_sub(length))..])
 }
 
@@ -24,6 +24,6 @@ fn within<'a>(tokens: u64, part_of_length: impl Fn(usize) -> &'a str) -> &'a str
             return part;
         }
         // A little under what the average says, so that uneven text takes few rounds.
-        length = super::scale(part.len() as u64, tokens, estimate + estimate / 32);
+        length = (part.len() as u64).saturating_mul(tokens) / (estimate + estimate / 32);
     }
 }
