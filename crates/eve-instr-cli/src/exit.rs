@@ -30,6 +30,8 @@ pub(crate) struct TurnFailed {
     pub(crate) usage: Usage,
     /// Whether `resume` can continue the turn.
     pub(crate) is_stranded: bool,
+    /// Whether the session's calls still wait, since their answer could not be taken.
+    pub(crate) is_parked: bool,
 }
 
 impl fmt::Display for TurnFailed {
@@ -84,6 +86,14 @@ pub(crate) fn show(error: &anyhow::Error) {
                 );
                 ui::say(ui::Level::Hint, hint);
             }
+            if let Some(TurnFailed { session, is_parked: true, .. }) = error.downcast_ref() {
+                let session = text::shell_word(session.as_str());
+                let hint = format!(
+                    "the call still waits; answer it again once the code works, refuse it with \
+                     --deny, or give the turn up with `eve-instr clear {session}`"
+                );
+                ui::say(ui::Level::Hint, hint);
+            }
         }
     }
 }
@@ -109,6 +119,9 @@ fn hint(error: &Error) -> Option<String> {
     const WINDOW: &str = "if the model's window is larger, --context-window states it";
     Some(match error {
         Error::NotFound(_) => "`eve-instr sessions` lists those that exist".into(),
+        Error::ToolChanged { .. } => {
+            "`eve-instr resume --approve --accept-changed` runs the call on the new code".into()
+        }
         Error::StepLimit(_) => "--max-steps sets the limit".into(),
         Error::ResolverTimedOut { .. } => "--resolver-timeout sets the limit".into(),
         Error::Damaged { session, last_whole_turn: Some(turn), .. } => {

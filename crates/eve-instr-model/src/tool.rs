@@ -14,7 +14,7 @@ pub struct ToolSpec {
     pub description: String,
     /// A JSON Schema for its input.
     pub input_schema: JsonText,
-    /// Stands for the tool's code, and is not sent. A waiting call is refused if it changes.
+    /// Stands for the tool's code, and is not sent. If it changes, a waiting call is not approved.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub version: String,
     /// Whether it is left out of prompts, for the model to find with `eve__search`.
@@ -55,6 +55,14 @@ impl ToolSpec {
         self.description += "\n\nA successful call ends your turn, so call it alone and write no \
             reply with it. If it fails, you get the error and can go on.";
         self
+    }
+
+    /// Whether this describes the same tool as `offered`. A version covers the code that makes the
+    /// schema, so the schema is then left out: another release may write it differently.
+    pub fn is_same_tool_as(&self, offered: &Self) -> bool {
+        (&self.name, &self.description, &self.version)
+            == (&offered.name, &offered.description, &offered.version)
+            && (!self.version.is_empty() || self.input_schema == offered.input_schema)
     }
 
     /// Checks the name.
@@ -118,7 +126,7 @@ pub trait Tool: Send + Sync + 'static {
 
     /// Whether it is still the tool that was `offered`. A call to one that is not is refused.
     fn is_same_as(&self, offered: &ToolSpec) -> bool {
-        self.spec() == offered
+        self.spec().is_same_tool_as(offered)
     }
 
     /// Whether a tool that was made for a session or a turn can no longer run, as when its script engine has

@@ -114,6 +114,29 @@ pub enum Error {
         /// What the policy said.
         reason: String,
     },
+    /// The call's tool is no longer the one that was offered. No answer was stored.
+    #[error(
+        "`{tool}` has changed since call `{call}` was made, so the call still waits; \
+         roll the tool back, deny the call, or accept the change"
+    )]
+    ToolChanged {
+        /// The call's id.
+        call: String,
+        /// The tool.
+        tool: String,
+    },
+    /// The approved call cannot run on this deployment. No answer was stored.
+    #[error(
+        "call `{call}` of `{tool}` cannot run, since {reason}; it still waits, so restore the tool or deny the call"
+    )]
+    ToolUnavailable {
+        /// The call's id.
+        call: String,
+        /// The tool.
+        tool: String,
+        /// What keeps the call from running.
+        reason: String,
+    },
     /// The id belongs to a delivery with other text or another caller.
     #[error("delivery `{0}` was first sent with other text or another caller; use a new id")]
     DeliveryMismatch(DeliveryId),

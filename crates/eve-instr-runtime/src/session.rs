@@ -25,11 +25,12 @@ pub struct Session {
     /// What [`with_model`](Self::with_model) put in place of the runtime's source.
     own_model: Option<ModelSource>,
     pub(crate) context_window: Option<u64>,
+    pub(crate) accepts_changed: bool,
 }
 
 impl Session {
     pub(crate) fn new(shared: Arc<Shared>, key: SessionKey) -> Self {
-        Self { shared, key, own_model: None, context_window: None }
+        Self { shared, key, own_model: None, context_window: None, accepts_changed: false }
     }
 
     /// The id of the session's tenant, if the session has one.
@@ -55,6 +56,13 @@ impl Session {
     pub fn with_context_window(mut self, tokens: u64) -> Self {
         self.context_window = Some(tokens);
         self
+    }
+
+    /// A handle whose [`resume`](Self::resume) runs an approved call although its tool has changed.
+    /// The tool's present schema and policies apply.
+    #[must_use]
+    pub fn accept_changed(&self) -> Self {
+        Self { accepts_changed: true, ..self.clone() }
     }
 
     /// Runs a whole turn, after those that this runtime was given earlier for the session.

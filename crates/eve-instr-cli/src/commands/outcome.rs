@@ -42,6 +42,8 @@ pub(super) async fn finish(
             | Error::ResolverTimedOut { .. }
             | Error::StepLimit(_)
     );
-    let is_stranded = may_pass && session.view().await.is_ok_and(|view| view.is_stranded);
-    bail!(TurnFailed { session: id, error, usage, is_stranded })
+    let view = if may_pass { session.view().await.ok() } else { None };
+    let is_stranded = view.as_ref().is_some_and(|view| view.is_stranded);
+    let is_parked = view.is_some_and(|view| !view.waiting.is_empty());
+    bail!(TurnFailed { session: id, error, usage, is_stranded, is_parked })
 }

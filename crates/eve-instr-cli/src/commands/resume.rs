@@ -29,6 +29,9 @@ struct Decision {
     /// Let the waiting calls run
     #[arg(long, group = "verdict")]
     approve: bool,
+    /// Run the approved calls although their tools have changed since the calls were made
+    #[arg(long, requires = "approve", conflicts_with = "deny")]
+    accept_changed: bool,
     /// Refuse the waiting calls
     #[arg(long, group = "verdict")]
     deny: bool,
@@ -46,7 +49,7 @@ struct Decision {
 }
 
 pub(crate) async fn run(project: &Project, Args { target, decision, format }: Args) -> Result<()> {
-    let Decision { approve, deny, note, call, caller, details } = &decision;
+    let Decision { approve, accept_changed, deny, note, call, caller, details } = &decision;
     let session = project.connected_session(target.session).await?;
     let mut answers = Vec::new();
     if *approve || *deny {
@@ -62,5 +65,6 @@ pub(crate) async fn run(project: &Project, Args { target, decision, format }: Ar
             ));
         }
     }
+    let session = if *accept_changed { session.accept_changed() } else { session };
     finish(project, &session, session.resume(answers), format).await
 }

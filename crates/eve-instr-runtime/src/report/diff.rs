@@ -97,7 +97,7 @@ fn tools_with_approval(agent: &Agent) -> impl Iterator<Item = &ToolSpec> {
 pub(super) fn still_has(agent: &Agent, offered: &ToolSpec) -> bool {
     agent.tools().iter().any(|tool| match tool {
         AgentTool::Local(tool) => tool.is_same_as(offered),
-        AgentTool::External(spec) => spec == offered,
+        AgentTool::External(spec) => spec.is_same_tool_as(offered),
     })
 }
 

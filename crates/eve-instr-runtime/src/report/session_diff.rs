@@ -143,8 +143,9 @@ fn refused_tools(state: &State, agent: &Agent, next: &State) -> Vec<String> {
             .iter()
             .any(|it| it.waiting_for == WaitingFor::Approval && it.call.name == offered.name)
     };
-    let is_refused =
-        |offered: &&ToolSpec| !still_has(agent, offered) && tools_of(next).all(|it| it != *offered);
+    let is_refused = |offered: &&ToolSpec| {
+        !still_has(agent, offered) && tools_of(next).all(|it| !it.is_same_tool_as(offered))
+    };
     tools_of(state).filter(is_awaited).filter(is_refused).map(|spec| spec.name.clone()).collect()
 }
 

@@ -30,6 +30,20 @@ impl State {
     }
 }
 
+/// Whether `answers` settle calls without any tool having to be reviewed or run.
+pub(crate) fn run_nothing(state: &State, answers: &[Answer]) -> bool {
+    let unreviewed = [CallStatus::Proposed, CallStatus::Approved];
+    !answers.is_empty()
+        && !answers.iter().any(|answer| matches!(answer, Answer::Approve { .. }))
+        && state.open_turn().is_none_or(|turn| turn.calls_that_are(&unreviewed).next().is_none())
+}
+
+/// The calls that are approved, and have yet to start.
+pub(crate) fn approved_calls(state: &State) -> Vec<OpenCall> {
+    let turn = state.open_turn().into_iter();
+    turn.flat_map(|turn| turn.calls_that_are(&[CallStatus::Approved])).cloned().collect()
+}
+
 pub(crate) fn record(draft: &mut Draft, answer: Answer) {
     let is_for_limit = draft.state().is_limit_answered_by(&answer);
     match answer {

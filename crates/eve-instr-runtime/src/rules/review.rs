@@ -3,20 +3,22 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    AgentTool, Approval, SchemaError, Tool, ToolOutput,
+    AgentTool, Approval, SchemaError, Tool, ToolCall, ToolOutput,
     journal::ToolProgress,
     limits::{ATTACHMENTS, TOOL_RESULT_BYTES},
 };
 
 use super::{
     CallStatus, OpenCall, State, Toolbox,
-    toolbox::InputFault,
     window::{self, WindowSettings},
 };
-use crate::builtins::{
-    paging::{PageRequest, RESULT_TOOL},
-    search::{self, CALL_TOOL, SEARCH_TOOL},
-    skills::{SKILL_TOOL, SkillSet},
+use crate::{
+    Error,
+    builtins::{
+        paging::{PageRequest, RESULT_TOOL},
+        search::{self, CALL_TOOL, SEARCH_TOOL},
+        skills::{SKILL_TOOL, SkillSet},
+    },
 };
 
 /// What is needed to decide on a call.
@@ -25,16 +27,26 @@ pub(crate) enum Review<'a> {
     Decided(ToolProgress),
     /// The answer of the tool's policy, for [`verdict`].
     AskPolicy(&'a Arc<dyn Tool>),
-    /// Nothing can be: the tool's schema is not one.
-    BrokenSchema(SchemaError),
+    /// The call cannot run, which [`blocked`] turns into its outcome.
+    Blocked(Obstacle),
 }
 
+/// What keeps a call from running, whoever approves it.
+pub(crate) enum Obstacle {
+    ToolChanged,
+    ToolMissing,
+    InvalidSchema(SchemaError),
+    InvalidInput(String),
+}
+
+/// `accepts_changed` lets an approved call run on a tool that has changed since it was offered.
 pub(crate) fn review<'a>(
     state: &State,
     tools: &'a Toolbox,
     skills: &SkillSet,
     settings: &WindowSettings,
-    OpenCall { call, is_deferred, .. }: &OpenCall,
+    OpenCall { call, is_deferred, status, .. }: &OpenCall,
+    accepts_changed: bool,
 ) -> Review<'a> {
     let name = &call.name;
     let specs = if *is_deferred { &state.deferred_tools } else { state.prompt.tools.specs() };
@@ -57,29 +69,52 @@ pub(crate) fn review<'a>(
     if let Some(output) = built_in {
         return Review::Decided(finished(output));
     }
-    let tool = tools.tool(name).filter(|tool| match tool {
+    let Some(tool) = tools.tool(name) else { return Review::Blocked(Obstacle::ToolMissing) };
+    let is_same = match tool {
         AgentTool::Local(tool) => tool.is_same_as(offered),
-        AgentTool::External(spec) => spec == offered,
-    });
-    let Some(tool) = tool else {
-        return Review::Decided(refusal(format!(
-            "`{name}` changed after this call was made, so the call did not run."
-        )));
+        AgentTool::External(spec) => spec.is_same_tool_as(offered),
     };
+    if !(is_same || (accepts_changed && *status == CallStatus::Approved)) {
+        return Review::Blocked(Obstacle::ToolChanged);
+    }
     match (tools.check_input(call), tool) {
-        (Err(InputFault::Schema(why)), _) => Review::BrokenSchema(why),
-        (Err(InputFault::Input(why)), _) => {
-            Review::Decided(did_not_run(&format!("invalid input: {why}")))
-        }
+        (Err(obstacle), _) => Review::Blocked(obstacle),
         (Ok(()), AgentTool::Local(tool)) => Review::AskPolicy(tool),
         (Ok(()), AgentTool::External(_)) => Review::Decided(ToolProgress::Started),
     }
 }
 
+/// The model is told why a new call did not run. An approval is refused instead, so that it is not
+/// used up.
+pub(crate) fn blocked(open: &OpenCall, obstacle: Obstacle) -> Result<ToolProgress, Error> {
+    let ToolCall { id, name, .. } = &open.call;
+    if open.status != CallStatus::Approved {
+        return Ok(match obstacle {
+            Obstacle::ToolChanged | Obstacle::ToolMissing => refusal(format!(
+                "`{name}` changed after this call was made, so the call did not run."
+            )),
+            Obstacle::InvalidSchema(_) => did_not_run("its input cannot be checked"),
+            Obstacle::InvalidInput(why) => did_not_run(&format!("invalid input: {why}")),
+        });
+    }
+    Err(match obstacle {
+        Obstacle::ToolChanged => Error::ToolChanged { call: id.clone(), tool: name.clone() },
+        Obstacle::ToolMissing => unavailable(open, "the tool is gone or failed to load".into()),
+        Obstacle::InvalidSchema(why) => unavailable(open, format!("its schema is invalid: {why}")),
+        Obstacle::InvalidInput(why) => {
+            unavailable(open, format!("its input no longer fits: {why}"))
+        }
+    })
+}
+
 /// What a policy's answer means. `None` is a policy that failed.
-pub(crate) fn verdict(state: &State, open: &OpenCall, answer: Option<Approval>) -> ToolProgress {
+pub(crate) fn verdict(
+    state: &State,
+    open: &OpenCall,
+    answer: Option<Approval>,
+) -> Result<ToolProgress, Error> {
     let is_approved = open.status == CallStatus::Approved;
-    match answer {
+    Ok(match answer {
         Some(Approval::Denied(reason)) => did_not_run(&reason),
         Some(Approval::NotNeeded) => ToolProgress::Started,
         Some(Approval::Ask | Approval::AskOnce) if is_approved => ToolProgress::Started,
@@ -87,13 +122,17 @@ pub(crate) fn verdict(state: &State, open: &OpenCall, answer: Option<Approval>) 
             ToolProgress::Started
         }
         Some(Approval::AskOnce) => ToolProgress::Asked { once: true },
-        // It might have denied the call, and nobody is left to ask.
-        None if is_approved => did_not_run("its approval policy failed"),
+        // The policy might have denied the call, or the tool's code did not load.
+        None if is_approved => return Err(unavailable(open, "its approval policy failed".into())),
         Some(Approval::Ask) | None => ToolProgress::Asked { once: false },
-    }
+    })
 }
 
-pub(crate) fn did_not_run(reason: &str) -> ToolProgress {
+fn unavailable(OpenCall { call, .. }: &OpenCall, reason: String) -> Error {
+    Error::ToolUnavailable { call: call.id.clone(), tool: call.name.clone(), reason }
+}
+
+pub(super) fn did_not_run(reason: &str) -> ToolProgress {
     refusal(format!("This call did not run: {reason}"))
 }
 

@@ -298,7 +298,7 @@ impl State {
                 open.is_first_approved = Arc::make_mut(tools).insert(name.clone());
                 open.approver = Some(by.clone());
             }
-            // If the tool had changed or gone, its response policy never judged who approved.
+            // An approval counts for later calls only if its own call ran.
             (CallStatus::Approved, ToolProgress::Finished(_)) if open.is_first_approved => {
                 Arc::make_mut(tools).remove(name);
             }

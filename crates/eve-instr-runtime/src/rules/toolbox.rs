@@ -8,6 +8,7 @@ use std::{
 use eve_instr_model::{AgentTool, Schema, SchemaError, ToolCall, ToolSpec, Tools};
 use serde::de::IgnoredAny;
 
+use super::review::Obstacle;
 use crate::builtins::search;
 
 /// It is cheap to clone.
@@ -27,12 +28,6 @@ struct Callable {
     tool: AgentTool,
     /// Compiled when the tool is first called.
     schema: OnceLock<Result<Schema, SchemaError>>,
-}
-
-/// Why a call's arguments cannot be passed on.
-pub(super) enum InputFault {
-    Schema(SchemaError),
-    Input(String),
 }
 
 impl Toolbox {
@@ -97,11 +92,11 @@ impl Toolbox {
         self.schema_for(call)?.as_ref().ok()?.with_defaults(&call.arguments)
     }
 
-    pub(super) fn check_input(&self, call: &ToolCall) -> Result<(), InputFault> {
-        let invalid = |why: &dyn ToString| InputFault::Input(why.to_string());
+    pub(super) fn check_input(&self, call: &ToolCall) -> Result<(), Obstacle> {
+        let invalid = |why: &dyn ToString| Obstacle::InvalidInput(why.to_string());
         match self.schema_for(call) {
             Some(Ok(schema)) => schema.check(&call.arguments).map_err(|why| invalid(&why)),
-            Some(Err(why)) => Err(InputFault::Schema(why.clone())),
+            Some(Err(why)) => Err(Obstacle::InvalidSchema(why.clone())),
             None => serde_json::from_str(&call.arguments)
                 .map(|IgnoredAny| ())
                 .map_err(|why| invalid(&why)),

@@ -122,30 +122,39 @@ impl Life {
     fn review(&mut self, open: &OpenCall) {
         let (state, fate) = (self.draft.state(), self.fates.get_mut(&open.call.id).unwrap());
         let Deployment { static_tools, static_skills, .. } = &self.deployment;
-        let progress =
-            match review::review(state, static_tools, static_skills, &self.rules.window, open) {
-                Review::Decided(progress) => progress,
-                Review::AskPolicy(_) => {
-                    assert!(!fate.is_invalid, "a policy saw input that breaks the schema");
-                    let denied = Some(Approval::Denied("revoked".into()));
-                    let answers = [
-                        Some(Approval::NotNeeded),
-                        Some(Approval::Ask),
-                        Some(Approval::Ask),
-                        denied,
-                        None,
-                    ];
-                    let answer = self.random.choice(answers).unwrap();
-                    match &answer {
-                        Some(Approval::Denied(_)) => fate.result = Some("revoked"),
-                        None if fate.is_approved => fate.result = Some("policy failed"),
-                        Some(Approval::NotNeeded) => {}
-                        _ => fate.was_asked = true,
-                    }
-                    review::verdict(state, open, answer)
+        let progress = match review::review(
+            state,
+            static_tools,
+            static_skills,
+            &self.rules.window,
+            open,
+            false,
+        ) {
+            Review::Decided(progress) => progress,
+            Review::AskPolicy(_) => {
+                assert!(!fate.is_invalid, "a policy saw input that breaks the schema");
+                let denied = Some(Approval::Denied("revoked".into()));
+                let answers = [
+                    Some(Approval::NotNeeded),
+                    Some(Approval::Ask),
+                    Some(Approval::Ask),
+                    denied,
+                    None,
+                ];
+                let answer = self.random.choice(answers).unwrap();
+                match &answer {
+                    Some(Approval::Denied(_)) => fate.result = Some("revoked"),
+                    Some(Approval::NotNeeded) => {}
+                    _ => fate.was_asked = true,
                 }
-                Review::BrokenSchema(_) => panic!("there is only `pay`"),
-            };
+                match review::verdict(state, open, answer) {
+                    Ok(progress) => progress,
+                    // The approval is refused, and is given again.
+                    Err(_) => return assert!(fate.is_approved),
+                }
+            }
+            Review::Blocked(obstacle) => review::blocked(open, obstacle).unwrap(),
+        };
         self.draft.advance_tool(&open.call.id, progress);
     }
 
@@ -224,5 +233,5 @@ fn parallel_calls_each_get_their_own_result_and_run_only_if_they_may() {
         life.run();
         results.extend(life.fates.values().filter_map(|fate| fate.result));
     }
-    assert_eq!(results.len(), 7, "every way to end was met: {results:?}");
+    assert_eq!(results.len(), 6, "every way to end was met: {results:?}");
 }

@@ -9,12 +9,31 @@ use super::{
 use crate::{
     Answer, Error, ToolFault, TurnEvent,
     rules::{
-        OpenCall,
-        review::{self, Review},
+        OpenCall, TurnState, answers,
+        review::{self, Obstacle, Review},
     },
 };
 
 impl Turn {
+    /// Stages `answers`, and the start of each call that they approve. After an error nothing may be
+    /// committed, so that the calls keep waiting.
+    pub(super) async fn take_answers(&mut self, answers: Vec<Answer>) -> Result<(), Error> {
+        self.log.draft.settle_interrupted_tools();
+        if self.log.state().open_turn().is_some_and(TurnState::has_undecided_calls) {
+            match self.evaluator.restore_offer(&mut self.log.draft).await {
+                // A broken resolver must not stand in the way of a denial.
+                Err(Error::Resolver { .. } | Error::ResolverTimedOut { .. })
+                    if answers::run_nothing(self.log.state(), &answers) => {}
+                restored => restored?,
+            }
+        }
+        for answer in answers {
+            self.check_answer(&answer).await?;
+            answers::record(&mut self.log.draft, answer);
+        }
+        self.review(answers::approved_calls(self.log.state())).await
+    }
+
     /// Stages what becomes of each call.
     pub(super) async fn review(&mut self, calls: Vec<OpenCall>) -> Result<(), Error> {
         let mut reviewed = Vec::new();
@@ -36,12 +55,17 @@ impl Turn {
     async fn review_one(&self, open: &OpenCall) -> Result<ToolProgress, Error> {
         let (state, evaluator) = (self.log.state(), &self.evaluator);
         let Evaluator { tools, skills, rules, .. } = evaluator;
-        let tool = match review::review(state, tools, skills, &rules.window, open) {
+        let accepts_changed = self.log.session.accepts_changed;
+        let tool = match review::review(state, tools, skills, &rules.window, open, accepts_changed)
+        {
             Review::Decided(progress) => return Ok(progress),
             Review::AskPolicy(tool) => tool,
-            Review::BrokenSchema(why) => {
-                self.report(&open.call, false, format!("its schema cannot be used: {why}").into());
-                return Ok(review::did_not_run("its input cannot be checked"));
+            Review::Blocked(obstacle) => {
+                if let Obstacle::InvalidSchema(why) = &obstacle {
+                    let error = format!("its schema cannot be used: {why}");
+                    self.report(&open.call, false, error.into());
+                }
+                return review::blocked(open, obstacle);
             }
         };
         let policy = tool.approval(&open.call, evaluator.tool_context(state, &open.call));
@@ -59,11 +83,11 @@ impl Turn {
                 None
             }
         };
-        Ok(review::verdict(state, open, answer))
+        review::verdict(state, open, answer)
     }
 
     /// Refuses an answer that no call waits for, or that the tool's response policy rejects.
-    pub(super) async fn check_answer(&self, answer: &Answer) -> Result<(), Error> {
+    async fn check_answer(&self, answer: &Answer) -> Result<(), Error> {
         let (state, evaluator) = (self.log.state(), &self.evaluator);
         if state.is_limit_answered_by(answer) {
             return Ok(());

@@ -16,7 +16,7 @@ use crate::{
     error::describe,
     journal::{Held, Log, lineage},
     rules::{
-        Action, Next, Progress, Resolved, Stage, TurnState, answers, decide, next,
+        Action, Next, Progress, Resolved, Stage, decide, next,
         opening::OpenedTurn,
         reply,
         window::{self, Cut},
@@ -79,19 +79,6 @@ impl Turn {
             self.log.commit().await?;
         }
         self.advance().await
-    }
-
-    async fn take_answers(&mut self, answers: Vec<Answer>) -> Result<(), Error> {
-        if self.log.state().open_turn().is_some_and(TurnState::has_undecided_calls) {
-            self.evaluator.restore_offer(&mut self.log.draft).await?;
-        }
-        for answer in answers {
-            self.check_answer(&answer).await?;
-            answers::record(&mut self.log.draft, answer);
-        }
-        self.evaluator.save_state(&mut self.log.draft);
-        self.log.draft.settle_interrupted_tools();
-        Ok(())
     }
 
     /// Does what the rules say, until that takes a model, a tool or a person.

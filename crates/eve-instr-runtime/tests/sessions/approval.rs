@@ -2,13 +2,15 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicBool, Ordering::Relaxed},
+    atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
 };
 
-use eve_instr_model::{Agent, Approval, Caller, FnTool, Permission};
-use eve_instr_runtime::{Answer, Delivery, Error, FailureKind, ModelError, Outcome, Session};
+use eve_instr_model::{Agent, AgentBuilder, Approval, Caller, FnTool, Permission, ToolSpec};
+use eve_instr_runtime::{
+    Answer, Delivery, Error, FailureKind, ModelError, Outcome, Runtime, Session,
+};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{Model, calls, history, in_memory, obey, session, spec, tool, waiting_call};
 
@@ -18,26 +20,102 @@ async fn approve(session: &Session, by: &str) -> Result<Outcome, Error> {
         .await
 }
 
+async fn deny(session: &Session) -> Result<Outcome, Error> {
+    let (call, by) = (waiting_call(session).await, Caller::new("boss"));
+    session.resume(vec![Answer::Deny { call, by, note: String::new() }]).await
+}
+
+/// A tool `pay` that always asks, and whose result is its `version`.
+fn pay(version: &'static str, schema: Value) -> AgentBuilder {
+    let spec = ToolSpec { version: version.into(), ..ToolSpec::new("pay", "Pays.", schema) };
+    let tool = FnTool::new(spec, async move |_: Value, _| Ok(version));
+    Agent::builder().tool(tool.approval(|_, _| Approval::Ask))
+}
+
+/// A session that is parked on version `old` of `pay`, in a runtime that has since deployed `agent`.
+async fn parked_before(agent: AgentBuilder) -> (Runtime, Session) {
+    let runtime = in_memory(pay("old", json!({}))).model(Model::obedient()).build();
+    let session = runtime.tenant("north".parse().unwrap()).session("s".parse().unwrap());
+    session.send("use pay").await.unwrap();
+    runtime.deploy(agent.build().unwrap());
+    (runtime, session)
+}
+
+#[tokio::test]
+async fn a_call_of_a_changed_tool_waits_for_a_rollback_a_denial_or_an_acceptance() {
+    for way_out in ["old", "new", "denied"] {
+        let (runtime, session) = parked_before(pay("new", json!({}))).await;
+        let before = session.view().await.unwrap();
+        assert!(matches!(approve(&session, "boss").await, Err(Error::ToolChanged { .. })));
+        assert_eq!(session.view().await.unwrap(), before);
+        match way_out {
+            "old" => {
+                runtime.deploy(pay("old", json!({})).build().unwrap());
+                approve(&session, "boss").await.unwrap()
+            }
+            "new" => approve(&session.accept_changed(), "boss").await.unwrap(),
+            _ => deny(&session).await.unwrap(),
+        };
+        assert!(history(&session).await[2].contains(way_out));
+    }
+}
+
+#[tokio::test]
+async fn a_schema_that_is_written_another_way_is_no_change_to_a_versioned_tool() {
+    let (_, session) = parked_before(pay("old", json!({ "additionalProperties": false }))).await;
+    approve(&session, "boss").await.unwrap();
+    assert_eq!(history(&session).await[2], "tool: old");
+}
+
+#[tokio::test]
+async fn an_approval_that_cannot_be_carried_out_is_refused_even_if_changes_are_accepted() {
+    let broken = tool("pay").async_approval(async |_, _| Err("the module did not load".into()));
+    let stricter = pay("new", json!({ "required": ["iban"] }));
+    for agent in [Agent::builder(), Agent::builder().tool(broken), stricter] {
+        let (_, session) = parked_before(agent).await;
+        let refused = approve(&session.accept_changed(), "intern").await;
+        assert!(matches!(refused, Err(Error::ToolUnavailable { .. })), "{refused:?}");
+        deny(&session).await.unwrap();
+        assert!(history(&session).await[2].contains("denied"));
+    }
+}
+
+#[tokio::test]
+async fn a_call_can_be_denied_while_its_resolver_fails() {
+    let is_closed = Arc::new(AtomicBool::new(false));
+    let closed = is_closed.clone();
+    let agent = Agent::builder().dynamic_tools("account", async move |ctx| {
+        if closed.load(Relaxed) && ctx.caller().is_some() {
+            return Err("no such account".into());
+        }
+        Ok(vec![tool("pay").approval(|_, _| Approval::Ask).shared()])
+    });
+    let session = session(in_memory(agent).model(Model::obedient()));
+    session.send(Delivery::new("use pay").caller(Caller::new("ann"))).await.unwrap();
+    is_closed.store(true, Relaxed);
+    assert!(matches!(approve(&session, "boss").await, Err(Error::Resolver { .. })));
+    // The denial is stored, and the call that would follow it cannot be prepared.
+    assert!(matches!(deny(&session).await, Err(Error::Resolver { .. })));
+    assert!(history(&session).await[2].contains("denied"));
+    assert_eq!(session.send("Hi").await.unwrap().text(), Some("ok"));
+}
+
 #[tokio::test]
 async fn the_policy_has_the_last_word_and_its_failure_is_reported() {
-    for (fails, result) in [(false, "revoked"), (true, "its approval policy failed")] {
-        let (asked, faults) = (Arc::new(AtomicBool::new(false)), Arc::new(Mutex::new(Vec::new())));
-        let pay = tool("pay").async_approval(async move |_, _| match asked.swap(true, Relaxed) {
-            _ if fails => Err("the ledger is down".into()),
-            false => Ok(Approval::Ask),
-            true => Ok(Approval::Denied("revoked".into())),
-        });
-        let log = faults.clone();
-        let runtime = in_memory(Agent::builder().tool(pay)).model(Model::obedient());
-        let session =
-            session(runtime.on_tool_fault(move |fault| log.lock().push(fault.to_string())));
-        session.send("use pay").await.unwrap();
-        approve(&session, "boss").await.unwrap();
+    let (runs, faults) = (Arc::new(AtomicUsize::new(0)), Arc::new(Mutex::new(Vec::new())));
+    let pay = tool("pay").async_approval(async move |_, _| match runs.fetch_add(1, Relaxed) {
+        0 | 1 => Err("the ledger is down".into()),
+        _ => Ok(Approval::Denied("revoked".into())),
+    });
+    let log = faults.clone();
+    let runtime = in_memory(Agent::builder().tool(pay)).model(Model::obedient());
+    let session = session(runtime.on_tool_fault(move |fault| log.lock().push(fault.to_string())));
+    session.send("use pay").await.unwrap();
+    assert!(matches!(approve(&session, "boss").await, Err(Error::ToolUnavailable { .. })));
+    approve(&session, "boss").await.unwrap();
 
-        assert_eq!(history(&session).await[2], format!("tool: This call did not run: {result}"));
-        let fault = "the approval policy of tool `pay` failed: the ledger is down";
-        assert_eq!(*faults.lock(), [fault; 2][..if fails { 2 } else { 0 }]);
-    }
+    assert_eq!(history(&session).await[2], "tool: This call did not run: revoked");
+    assert_eq!(*faults.lock(), ["the approval policy of tool `pay` failed: the ledger is down"; 2]);
 }
 
 #[tokio::test]
@@ -75,18 +153,6 @@ async fn a_response_policy_decides_who_may_answer() {
     let history = history(&session).await;
     assert_eq!(history[2], r#"tool: ["buyer","boss","pay"]"#);
     assert_eq!(history[6], r#"tool: ["buyer",null,"pay"]"#, "nobody was asked the second time");
-}
-
-#[tokio::test]
-async fn an_approval_given_while_the_tool_is_gone_does_not_last() {
-    let agent = Agent::builder().tool(tool("pay").approval(|_, _| Approval::AskOnce));
-    let runtime = in_memory(agent).model(Model::obedient()).build();
-    let (session, with_tool) = (runtime.session("s".parse().unwrap()), runtime.agent());
-    session.send("use pay").await.unwrap();
-    runtime.deploy(Agent::default());
-    approve(&session, "intern").await.unwrap();
-    runtime.deploy(with_tool);
-    assert!(matches!(session.send("use pay").await, Ok(Outcome::Parked(_))));
 }
 
 #[tokio::test]

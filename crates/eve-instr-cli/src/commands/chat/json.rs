@@ -34,6 +34,8 @@ struct Request {
     text: Option<String>,
     delivery_id: Option<DeliveryId>,
     approve: Option<bool>,
+    #[serde(default)]
+    accept_changed: bool,
     call: Option<String>,
     note: Option<String>,
     result: Option<String>,
@@ -104,6 +106,7 @@ async fn start(chat: &Chat<'_>, session: &Session, request: Request) -> Result<R
             let asked = approvals::to_decide(session, call.as_deref()).await?;
             let decide =
                 |waiting| approvals::decide(waiting, approve, sender.decider(), note.clone());
+            let session = if request.accept_changed { &session.accept_changed() } else { session };
             session.resume(asked.iter().map(decide).collect())
         }
         (None, None, Some(result), false) => {
