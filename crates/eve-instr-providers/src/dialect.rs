@@ -84,6 +84,8 @@ pub(crate) enum Quirk {
     ThinksAboveHigh,
     /// The thinking mode `between_tools` is sent.
     ThinksBetweenTools,
+    /// A tool's files are sent again after a call that got no reply. The runtime takes refused ones out.
+    ResendsFiles,
 }
 
 /// How requests to one model are written. A profile stores this as its parameters.

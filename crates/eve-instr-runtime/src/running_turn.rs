@@ -66,11 +66,17 @@ impl RunningTurn {
                         let Some(model) = call.turn.evaluator.model.client.clone() else {
                             return Err(call.turn.fail(Error::NoModel).await);
                         };
-                        let on_text = |text: &str| observer.tell(|| TurnEvent::Text(text.into()));
+                        let mut has_streamed = false;
+                        let on_text = |text: &str| {
+                            has_streamed |= !text.trim().is_empty();
+                            observer.tell(|| TurnEvent::Text(text.into()));
+                        };
                         let (prompt, cancellation) = (call.prompt(), &observer.cancellation);
                         match call_model(&*model, prompt, cancellation, on_text).await {
                             Ok(reply) => call.reply(reply).await?,
-                            Err(error) => call.fail(error).await?,
+                            Err(error) => {
+                                call.into_turn().record_failure(error, has_streamed).await?
+                            }
                         }
                     }
                 };

@@ -59,9 +59,10 @@ impl ModelStep {
     }
 
     /// Records that no reply came. If another prompt could do better, as after an overflow, the
-    /// turn goes on with that. Otherwise it ends, and the error comes back.
+    /// turn goes on with that. Otherwise it ends, and the error comes back. If you have shown text of
+    /// the failed call, take that text back before the next step.
     pub async fn fail(self, error: ModelError) -> Result<Step, Error> {
-        self.into_turn().record_failure(error).await
+        self.into_turn().record_failure(error, false).await
     }
 
     /// Ends the turn without a reply.
@@ -70,7 +71,7 @@ impl ModelStep {
     }
 
     /// Lets go of the prompt first, so that history can grow in place.
-    fn into_turn(self) -> Box<Turn> {
+    pub(crate) fn into_turn(self) -> Box<Turn> {
         self.turn
     }
 }

@@ -29,8 +29,7 @@ fn a_call_parked_in_format_1_runs_while_its_source_is_unchanged() {
 
     let edited = released();
     edited.write("agent/lib/money.ts", "export const format = async () => 'all of it';");
-    let refusal = told(edited, &[]);
-    assert!(refusal.contains("did not run"), "{refusal}");
+    edited.run(&["--model", "echo", "resume", "parked", "--approve"]).fails_with("has changed");
 }
 
 #[test]

@@ -129,3 +129,27 @@ fn an_option_that_is_only_in_an_env_file_is_not_passed_over() {
     project.run(&["--model=echo", "send", "Hi"]).fails_with("export it, or pass --tenant");
     project.run(&["--model=echo", "--tenant=acme", "send", "Hi"]).ok();
 }
+
+#[test]
+fn a_call_of_an_edited_tool_waits_until_the_change_is_accepted() {
+    let mock = MockModel::builder().start().unwrap();
+    let project = with_tool("approval: () => true, execute: () => 'old'", &mock);
+    for session in ["a", "b"] {
+        mock.script([Reply::call("pay", "{}")]);
+        project.run(&["--tenant=north", "send", "--session", session, "Pay."]);
+    }
+    let project = project.with("EVE_INSTR_TENANT", "north");
+    project.write("tools/pay.ts", "export default { oops");
+    project.run(&["resume", "a", "--approve", "--accept-changed"]).fails_with("failed to load");
+
+    let edited =
+        "export default { description: 'Pays.', approval: () => true, execute: () => 'new' };";
+    project.write("tools/pay.ts", edited);
+    project.run(&["resume", "a", "--approve"]).fails_with("--accept-changed");
+    project.run(&["resume", "a", "--approve", "--accept-changed"]).ok();
+    let request = br#"{"session":"b","approve":true,"accept_changed":true}"#;
+    project.run_with_input(&["chat", "--json"], request).ok();
+    for session in ["a", "b"] {
+        assert!(project.messages(session).contains(&"tool: new".to_owned()), "{session}");
+    }
+}

@@ -52,7 +52,9 @@ impl FilePlan {
             } else if let Origin::Delivery { turn } = message.origin
                 && open_turn.replace(turn) != Some(turn)
             {
-                plan.leave_out(sendable.drain(answered..), UNANSWERED);
+                if !dialect.has(Quirk::ResendsFiles) {
+                    plan.leave_out(sendable.drain(answered..), UNANSWERED);
+                }
                 plan.refused_input = None;
             }
             for (position, file) in message.attachments().enumerate() {

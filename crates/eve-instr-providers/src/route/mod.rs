@@ -167,6 +167,7 @@ impl Route {
         facts::adapt(&mut dialect);
         protocols::of(&dialect).adapt(&mut dialect);
         dialect.add_if(dialect.has(Quirk::Claude), Quirk::ClaudeSchemaLimits);
+        dialect.quirks.insert(Quirk::ResendsFiles);
         let profile = dialect.to_profile(id);
         Ok(Self {
             profile,

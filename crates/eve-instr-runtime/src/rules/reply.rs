@@ -89,6 +89,8 @@ pub(crate) fn learn_from(
     rules: &TurnRules,
     progress: &mut Progress,
 ) -> Option<Retry> {
+    // What the failed call used may have reached the agent's limit, which the resolvers check.
+    progress.is_resolved &= error.usage.is_none();
     let options = &draft.state().prompt.options;
     match error.kind {
         FailureKind::Overflow => {
@@ -103,7 +105,24 @@ pub(crate) fn learn_from(
             draft.stage(Entry::Options(options.into()));
             Some(Retry { warning: None })
         }
+        _ if may_be_about_a_file(error) => {
+            let untried = window::without_untried_files(draft.state());
+            (!untried.is_empty()).then(|| {
+                draft.stage(Entry::Shortened(untried));
+                Retry { warning: None }
+            })
+        }
         _ => None,
+    }
+}
+
+/// Some servers, llama.cpp among them, refuse an image with status 500.
+fn may_be_about_a_file(ModelError { kind, status, .. }: &ModelError) -> bool {
+    match kind {
+        FailureKind::Rejected => *status != Some(404),
+        FailureKind::Unavailable => *status == Some(500),
+        FailureKind::Declined => true,
+        _ => false,
     }
 }
 

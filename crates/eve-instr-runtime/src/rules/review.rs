@@ -27,6 +27,8 @@ pub(crate) enum Review<'a> {
     Decided(ToolProgress),
     /// The answer of the tool's policy, for [`verdict`].
     AskPolicy(&'a Arc<dyn Tool>),
+    /// The result to be paged, which history lacks. A summary may have replaced it.
+    ReadJournal(PageRequest),
     /// The call cannot run, which [`blocked`] turns into its outcome.
     Blocked(Obstacle),
 }
@@ -56,10 +58,10 @@ pub(crate) fn review<'a>(
     let built_in = match name.as_str() {
         SKILL_TOOL => Some(skills.load(&call.arguments)),
         RESULT_TOOL => Some(match serde_json::from_str::<PageRequest>(&call.arguments) {
-            Ok(page) => page.answer(
-                window::whole_result(state, &page.call),
-                window::page_tokens(state, settings),
-            ),
+            Ok(page) => match window::whole_result(state, &page.call) {
+                None => return Review::ReadJournal(page),
+                whole => page.answer(whole, window::page_tokens(state, settings)),
+            },
             Err(error) => ToolOutput::error(format!("invalid input: {error}")),
         }),
         SEARCH_TOOL => Some(search::search(&state.deferred_tools, skills, &call.arguments)),

@@ -27,6 +27,7 @@ pub(super) fn next(step: Option<&Result<Step, Error>>) -> Next {
             Error::DeliverySuperseded(_) => "superseded",
             Error::NothingToResume(_) => "nothing to resume",
             Error::NotFound(_) => "not found",
+            Error::ToolChanged { .. } => "tool changed",
             other => panic!("{other:?}"),
         }),
         None => Next::Failed("crashed"),
@@ -38,10 +39,9 @@ pub(super) fn lines(history: &History) -> Vec<String> {
 }
 
 fn line(message: &Message) -> String {
-    const RESULTS: [(&str, &str); 5] = [
+    const RESULTS: [(&str, &str); 4] = [
         ("outcome is unknown", "unknown"),
         ("was denied", "denied"),
-        ("changed after", "changed"),
         ("no tool", "no tool"),
         ("turn ended first", "never ran"),
     ];

@@ -153,6 +153,7 @@ impl Life {
                     Err(_) => return assert!(fate.is_approved),
                 }
             }
+            Review::ReadJournal(_) => panic!("there is only `pay`"),
             Review::Blocked(obstacle) => review::blocked(open, obstacle).unwrap(),
         };
         self.draft.advance_tool(&open.call.id, progress);

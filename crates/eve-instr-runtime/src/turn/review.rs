@@ -8,9 +8,12 @@ use super::{
 };
 use crate::{
     Answer, Error, ToolFault, TurnEvent,
+    builtins::paging::PageRequest,
     rules::{
         OpenCall, TurnState, answers,
+        folds::StoredResult,
         review::{self, Obstacle, Review},
+        window,
     },
 };
 
@@ -52,7 +55,7 @@ impl Turn {
         Ok(())
     }
 
-    async fn review_one(&self, open: &OpenCall) -> Result<ToolProgress, Error> {
+    async fn review_one(&mut self, open: &OpenCall) -> Result<ToolProgress, Error> {
         let (state, evaluator) = (self.log.state(), &self.evaluator);
         let Evaluator { tools, skills, rules, .. } = evaluator;
         let accepts_changed = self.log.session.accepts_changed;
@@ -60,6 +63,7 @@ impl Turn {
         {
             Review::Decided(progress) => return Ok(progress),
             Review::AskPolicy(tool) => tool,
+            Review::ReadJournal(page) => return self.page_from_journal(page).await,
             Review::Blocked(obstacle) => {
                 if let Obstacle::InvalidSchema(why) = &obstacle {
                     let error = format!("its schema cannot be used: {why}");
@@ -84,6 +88,21 @@ impl Turn {
             }
         };
         review::verdict(state, open, answer)
+    }
+
+    async fn page_from_journal(&mut self, page: PageRequest) -> Result<ToolProgress, Error> {
+        // A model reads one result page by page, so the journal is read once for all the pages.
+        if self.paged.as_ref().is_none_or(|paged| paged.call != page.call) {
+            let (mut found, session) = (StoredResult::of(&page.call), &self.log.session);
+            let mut reader = session.journal().read(&session.key, 1, self.log.revision);
+            while let Some(commit) = reader.next().await? {
+                commit.entries.iter().for_each(|entry| found.apply(entry));
+            }
+            self.paged = Some(found);
+        }
+        let whole = self.paged.as_ref().and_then(|paged| paged.text.as_deref());
+        let tokens = window::page_tokens(self.log.state(), &self.evaluator.rules.window);
+        Ok(review::finished(page.answer(whole, tokens)))
     }
 
     /// Refuses an answer that no call waits for, or that the tool's response policy rejects.

@@ -16,7 +16,9 @@ use crate::{
     error::describe,
     journal::{Held, Log, lineage},
     rules::{
-        Action, Next, Progress, Resolved, Stage, decide, next,
+        Action, Next, Progress, Resolved, Stage, decide,
+        folds::StoredResult,
+        next,
         opening::OpenedTurn,
         reply,
         window::{self, Cut},
@@ -36,6 +38,8 @@ pub(crate) struct Turn {
     /// The history that the delivery starts its session from.
     imported: Vec<Message>,
     start: Arc<TurnStart>,
+    /// The result that the model last paged through after it had left history.
+    pub(super) paged: Option<StoredResult>,
     /// A preview has no lock, and commits nothing.
     held: Option<Held>,
 }
@@ -60,6 +64,7 @@ impl Turn {
             headers: Headers::default(),
             imported: Vec::new(),
             start: opened.start,
+            paged: None,
             held,
         }))
     }
@@ -215,20 +220,24 @@ impl Turn {
                 self.observer.warn(warnings);
                 self.advance().await
             }
-            Err(error) => self.record_failure(error).await,
+            Err(error) => self.record_failure(error, false).await,
         }
     }
 
+    /// A call that `has_streamed` text is not made again, since that text cannot be taken back.
     pub(crate) async fn record_failure(
         mut self: Box<Self>,
         error: ModelError,
+        has_streamed: bool,
     ) -> Result<Step, Error> {
         let (draft, rules) = (&mut self.log.draft, &self.evaluator.rules);
         self.observer.count(&rules.model, false, error.usage);
         reply::record_failure(draft, &error);
         if let Some(retry) = reply::learn_from(draft, &error, rules, &mut self.progress) {
             self.observer.warn(retry.warning);
-            return self.advance().await;
+            if !has_streamed {
+                return self.advance().await;
+            }
         }
         let is_cancelled =
             error.kind == FailureKind::Cancelled || self.observer.cancellation.is_cancelled();

@@ -15,6 +15,7 @@ mod memory;
 mod models;
 mod moving;
 mod options;
+mod overflow;
 mod reports;
 mod service;
 mod state;

@@ -7,6 +7,7 @@ mod cache_break;
 mod calls;
 mod conversation;
 mod prompt_diff;
+mod stored_result;
 mod turn_ends;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ pub(crate) use cache_break::compare;
 pub(crate) use calls::{Calls, MadeCall};
 pub(crate) use conversation::Conversation;
 pub(crate) use prompt_diff::{ListDiff, PromptDiff};
+pub(crate) use stored_result::StoredResult;
 pub(crate) use turn_ends::TurnEnds;
 
 /// A fact that the journal gives only by an entry's position. It is read as a commit is decoded, so

@@ -115,8 +115,8 @@ pub(crate) fn plan(state: &State, settings: &WindowSettings, attempts: &FitAttem
     }
     match refusal {
         Some(refusal) => Fit::Refused(refusal.error.clone()),
-        // Otherwise the size is an estimate against a window that may be one too: the server judges.
-        None if size > bounds.window && settings.learned(state).is_some() => {
+        // A window that is only assumed may be wrong, so then the server judges.
+        None if size > bounds.window && settings.stated.or(settings.learned(state)).is_some() => {
             too_large(TooLargeCause::History, size)
         }
         None => Fit::Fits { reply_limit },

@@ -24,7 +24,7 @@ pub(crate) use self::{
 };
 pub(super) use self::{
     learning::{drop_outdated_window, learn_from_refusal, notice_dropped_input},
-    results::whole_result,
+    results::{whole_result, without_untried_files},
 };
 use super::State;
 

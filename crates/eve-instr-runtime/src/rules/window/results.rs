@@ -1,6 +1,6 @@
 //! Showing only a part of a tool result.
 
-use eve_instr_model::{ToolOutput, journal::Shortening};
+use eve_instr_model::{Origin, ToolOutput, journal::Shortening};
 
 use super::WindowSettings;
 use crate::{
@@ -118,6 +118,28 @@ pub(in crate::rules) fn whole_result<'a>(state: &'a State, call: &str) -> Option
 /// The estimated tokens in one page of a result.
 pub(crate) fn page_tokens(state: &State, settings: &WindowSettings) -> u64 {
     settings.result_budget(state).max(SMALLEST_RESULT) - NOTICE_TOKENS
+}
+
+/// Takes the files out of each result whose turn ended before a model answered it. History keeps a
+/// file, so one that a provider refuses would otherwise fail every later call.
+pub(in crate::rules) fn without_untried_files(state: &State) -> Vec<Shortening> {
+    let (mut untried, mut unanswered) = (Vec::new(), Vec::new());
+    for (index, message) in state.history().iter().enumerate() {
+        match message.origin {
+            Origin::Model => unanswered.clear(),
+            Origin::Delivery { .. } => untried.append(&mut unanswered),
+            _ if message.attachments().next().is_some() => unanswered.push(index),
+            _ => {}
+        }
+    }
+    let without_files = |result: ResultAt<'_>| {
+        let (text, whole) = (&result.output.text, &result.output.whole);
+        let shown = whole.as_ref().map_or(&**text, |whole| start_within(whole, OLD_START_TOKENS));
+        let mut cut = result.omitting(shown, "", false);
+        cut.notice += "\n[Its images and PDFs are left out, since a call with them was refused.]\n";
+        Shortening { drops_attachments: true, ..cut }
+    };
+    ResultAt::among(state, untried.into_iter()).into_iter().map(without_files).collect()
 }
 
 /// The level to which results of these sizes must be cut to fit in `allowance` together. Smaller

@@ -27,14 +27,20 @@ impl Oracle {
         if !self.is_open() {
             return Next::Failed(if self.exists { "nothing to resume" } else { "not found" });
         }
-        self.replace(Status::Running, Status::Done("unknown"));
         let tool_changed = self.turn().offered_version != self.version;
+        let first = self.turn().calls.iter().find(|call| call.status.is_waiting());
+        if tool_changed
+            && approve == Some(true)
+            && first.is_some_and(|it| it.status == Status::Asked)
+        {
+            return Next::Failed("tool changed");
+        }
+        self.replace(Status::Running, Status::Done("unknown"));
         let first = self.turn().calls.iter_mut().find(|call| call.status.is_waiting());
         if let (Some(call), Some(approve)) = (first, approve) {
             call.status = match call.status {
                 Status::Delegated => Status::Done("elsewhere"),
                 _ if !approve => Status::Done("denied"),
-                _ if tool_changed => Status::Done("changed"),
                 _ => Status::Running,
             };
         }
