@@ -14,9 +14,9 @@ use crate::{
 const IMAGE_TOKENS: u64 = 1_600;
 /// A page is read both as text and as an image.
 const PAGE_TOKENS: u64 = 2_000;
-/// For a PDF whose list of pages is compressed.
+/// Used to estimate the pages of a PDF whose list of pages is compressed.
 const PAGE_BYTES: usize = 100 << 10;
-/// Bytes may be pictures and not pages, so past this the server is left to judge.
+/// The cap on that estimate, since a large PDF may hold few pages of pictures.
 const MOST_GUESSED_PAGES: usize = 8;
 const PDF: &str = "application/pdf";
 
@@ -26,7 +26,7 @@ pub struct Attachment {
     name: String,
     media_type: String,
     tokens: u64,
-    /// Of its content, so that moving it in history does not hash that again.
+    /// The digest of the content, cached so that editing history does not hash the file again.
     pub(crate) digest: Digest,
     base64: Arc<str>,
 }
@@ -97,7 +97,7 @@ impl Attachment {
         &self.base64
     }
 
-    /// What it counts for in the context window.
+    /// The file's estimated tokens in the context window.
     pub fn tokens(&self) -> u64 {
         self.tokens
     }

@@ -66,7 +66,7 @@ impl Evaluation {
     }
 }
 
-/// What stays the same throughout a turn.
+/// The parts of a context that stay the same throughout a turn.
 #[derive(Clone)]
 pub struct TurnFacts {
     /// The tenant, if the runtime handle has one.
@@ -98,7 +98,7 @@ pub struct TurnFacts {
 /// Skills by their names.
 pub type Skills = Arc<BTreeMap<String, Arc<Skill>>>;
 
-/// What may change from one evaluation to the next.
+/// The parts of a context that may change from one evaluation to the next.
 #[derive(Clone, Default)]
 pub struct StepFacts {
     /// The history, without recalled records.
@@ -117,7 +117,7 @@ pub struct StepFacts {
 pub struct CallFacts {
     /// The call's id.
     pub id: String,
-    /// The number in its session of the reply that made the call. An id alone may come again.
+    /// The number of the reply that made the call, within its session. Call ids alone can repeat.
     pub reply: u64,
     /// Who approved the call, if someone was asked.
     pub approver: Option<Caller>,
@@ -136,7 +136,7 @@ pub trait SessionReader: Send + Sync {
 
 /// Holds state, such as a script engine, for one session on one agent.
 ///
-/// No other session ever sees it. It may be dropped between turns.
+/// No other session sees the slot. A runtime may drop the slot between turns.
 #[derive(Default)]
 pub struct SessionSlot(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
 

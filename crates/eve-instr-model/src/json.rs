@@ -36,8 +36,8 @@ impl JsonText {
         self.0.get()
     }
 
-    /// Merges objects field by field, so that options which say nothing of privacy keep what the
-    /// `weaker` ones say of it.
+    /// Merges objects field by field, so that `stronger` options keep any privacy setting that only
+    /// the `weaker` options have.
     pub fn laid_over(stronger: Option<Self>, weaker: &Option<Self>) -> Option<Self> {
         let (Some(top), Some(base)) = (&stronger, weaker) else {
             return stronger.or_else(|| weaker.clone());

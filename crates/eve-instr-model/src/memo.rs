@@ -32,7 +32,7 @@ pub struct MemoCall {
     pub cancellation: CancellationToken,
 }
 
-/// A broken rule.
+/// A misuse of memos.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum MemoError {
@@ -109,8 +109,8 @@ impl Memos {
         Ok(())
     }
 
-    /// Ends the evaluation. One that succeeded keeps just the keys that it used. One that failed
-    /// keeps the earlier keys too, as long as they fit beside the new ones.
+    /// Ends the evaluation. After a success only the keys that were used are kept. After a failure
+    /// the earlier keys are kept too, if they fit within the limit.
     pub fn finish(&self, succeeded: bool) -> MemoChanges {
         let Progress { claimed, fresh, bytes } = std::mem::take(&mut *self.progress.lock());
         let unused = || self.earlier.iter().filter(|(key, _)| !claimed.contains(key));
@@ -139,11 +139,12 @@ fn within(what: &'static str, bytes: usize, limit: usize) -> Result<(), MemoErro
 }
 
 thread_local! {
-    /// The evaluation whose memo function this thread is polling. It is only ever compared.
+    /// The evaluation whose memo function this thread is polling. The pointer is only compared,
+    /// never read.
     static COMPUTING: Cell<*const Memos> = const { Cell::new(ptr::null()) };
 }
 
-/// Marks each poll of `future`, which tells a nested memo from one that runs beside it.
+/// Marks each poll of `future`, so that a nested memo can be told from a concurrent one.
 pub(crate) async fn computing<T>(memos: &Memos, future: impl Future<Output = T>) -> T {
     struct Restore(*const Memos);
     impl Drop for Restore {

@@ -80,9 +80,9 @@ pub enum Origin {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         id: Option<String>,
     },
-    /// What stands for the reply of a turn that a tool ended.
+    /// The placeholder reply of a turn that a tool ended.
     Filler,
-    /// What compaction left of older history.
+    /// The summary that replaced older history.
     Summary,
     /// Input from the history that the session was started with.
     ImportedInput,
@@ -137,7 +137,7 @@ pub struct ToolOutput {
     /// All of the text, if the model sees only a part of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub whole: Option<Arc<str>>,
-    /// What the tool returned, if the text is not that. Only a [`View`](crate::View) shows it.
+    /// The tool's return value, if it differs from the text. Only a [`View`](crate::View) shows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub full_output: Option<JsonText>,
     /// Whether it is the whole answer: see [`ending_turn`](Self::ending_turn).
@@ -206,7 +206,8 @@ pub enum Part {
     Reasoning {
         /// The block, in whatever form its client needs to send it back.
         block: JsonText,
-        /// The prompt that it followed. A provider refuses it after any other.
+        /// The digest of the prompt that produced the block. A provider refuses the block after any
+        /// other prompt.
         prompt: Digest,
     },
 }
@@ -267,7 +268,7 @@ impl Message {
         })
     }
 
-    /// The id of the call that it answers, with the answer, if it is a tool's result.
+    /// The call's id and its output, if this message is a tool's result.
     pub fn tool_result(&self) -> Option<(&str, &ToolOutput)> {
         self.parts.iter().find_map(|part| match part {
             Part::ToolResult { call, output } => Some((call.as_str(), output)),

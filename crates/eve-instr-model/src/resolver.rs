@@ -10,7 +10,7 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// Computes a value for a session. An error fails the turn before any model call.
 ///
 /// The future is dropped when its deadline passes or its turn is cancelled. It must not block its
-/// thread, since nothing can stop it then.
+/// thread, since a blocked future cannot be dropped.
 #[async_trait]
 pub trait Resolver<T = Option<Instruction>>: Send + Sync + 'static {
     /// Computes the value.

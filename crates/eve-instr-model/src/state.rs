@@ -115,7 +115,7 @@ pub enum StateError {
     },
 }
 
-/// The values as the code of one turn sees them, which may be ahead of what is stored.
+/// A session's state values during one turn, with updates that may not be stored yet.
 ///
 /// The lock is reentrant, so that an update of one value may read another.
 #[derive(Clone, Default)]
@@ -127,12 +127,12 @@ impl LiveState {
         Self(Arc::new(ReentrantMutex::new(RefCell::new(values))))
     }
 
-    /// Tells it and its clones from all others that exist at the same time.
+    /// An id that this `LiveState` shares with its clones, and with no other that is alive.
     pub fn id(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
 
-    /// All values as they are now. Until one changes, it is the same `Arc`.
+    /// All current values. The same `Arc` is returned until a value changes.
     pub fn values(&self) -> StateValues {
         self.0.lock().borrow().clone()
     }

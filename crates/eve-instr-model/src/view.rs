@@ -14,11 +14,12 @@ use crate::{JsonText, ToolCall, ToolOutput, TurnId, Usage, journal::Ending};
 pub struct View {
     /// The turn before the latest.
     pub previous_turn: Option<Arc<ViewedTurn>>,
-    /// The latest turn. For a handler of `turn.started`, that is the one before its own.
+    /// The latest turn. For a handler of `turn.started`, this is the turn before the one that is
+    /// starting.
     pub latest_turn: Option<Arc<ViewedTurn>>,
     /// What all of the session's model calls have used.
     pub usage: Usage,
-    /// The part of that since someone last let the session go on past its limit.
+    /// The usage since a person last approved going past the usage limit.
     pub usage_since_approval: Usage,
 }
 
@@ -50,7 +51,7 @@ pub struct ViewedTurn {
 /// One tool call of a [`View`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ViewedCall {
-    /// The call. That of a deferred tool has the tool's own name and input.
+    /// The call. For a deferred tool it has that tool's name and input, not `eve__tool`'s.
     pub call: ToolCall,
     /// Its result, never shortened, once it has one.
     pub result: Option<ToolOutput>,

@@ -30,7 +30,7 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    /// Input from nobody in particular.
+    /// A delivery with no caller.
     pub fn new(text: impl Into<Arc<str>>) -> Self {
         Self {
             text: text.into(),
@@ -50,12 +50,12 @@ impl Delivery {
         Self { id: Some(id), ..self }
     }
 
-    /// Says who it is from.
+    /// Sets the caller.
     pub fn caller(self, caller: Caller) -> Self {
         Self { caller: Some(Arc::new(caller)), ..self }
     }
 
-    /// Says how it came.
+    /// Sets the channel by which the input came.
     pub fn channel(self, channel: Channel) -> Self {
         Self { channel, ..self }
     }
@@ -114,7 +114,8 @@ impl Delivery {
         }
     }
 
-    /// The turn's id follows from the delivery's, so a redelivery has the same one even if the
+    /// The turn's id is derived from the delivery's id, so a redelivery gets the same turn id even
+    /// if the
     /// first attempt died before it stored anything.
     pub(crate) fn turn_start(&self, key: &SessionKey, own_model: Option<String>) -> Arc<TurnStart> {
         let mut hasher = Hasher::default();

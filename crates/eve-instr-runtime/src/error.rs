@@ -11,7 +11,7 @@ use eve_instr_store::StoreError;
 
 use crate::{ModelError, PromptTooLarge, WaitingCall};
 
-/// A failure of one request. None of them ends a session.
+/// A failure of one request. No failure ends a session.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -20,7 +20,7 @@ pub enum Error {
     Resolver {
         /// Its definition.
         name: Source,
-        /// What it did.
+        /// The resolver's error.
         #[source]
         cause: BoxError,
     },
@@ -29,7 +29,7 @@ pub enum Error {
     ResolverTimedOut {
         /// Its definition.
         name: Source,
-        /// The time that it had.
+        /// The deadline.
         limit: Duration,
     },
     /// The prompt cannot be made to fit the context window, and was not sent.
@@ -101,7 +101,7 @@ pub enum Error {
     /// The latest turn is not open, and did not fail after a reply.
     #[error("session `{0}` has no parked, interrupted or failed turn to resume")]
     NothingToResume(SessionId),
-    /// An answer names a call that does not wait for one of its kind. No answer was stored.
+    /// The call is not waiting for this kind of answer. No answer was stored.
     #[error("tool call `{0}` is not waiting for this answer; look at the session again")]
     NotWaiting(String),
     /// The tool's response policy does not let this person decide. No answer was stored.
@@ -220,7 +220,7 @@ pub enum CompactionError {
     Capture {
         /// The memory's slot.
         slot: String,
-        /// What its provider did.
+        /// The provider's error.
         #[source]
         cause: BoxError,
     },

@@ -15,11 +15,11 @@ use crate::{Error, ModelError, Outcome, Prompt, Reply, turn::Turn};
 #[derive(Debug)]
 #[must_use = "dropping a step leaves its turn open, as a crash would"]
 pub enum Step {
-    /// A reply to a prompt.
+    /// The turn needs a reply to a prompt.
     Model(ModelStep),
-    /// The results of tool calls.
+    /// The turn needs the results of tool calls.
     Tools(ToolStep),
-    /// Nothing.
+    /// The turn has replied or parked.
     Done(Outcome),
 }
 
@@ -70,7 +70,7 @@ impl ModelStep {
         cancel(self.into_turn()).await
     }
 
-    /// Lets go of the prompt first, so that history can grow in place.
+    /// Drops the prompt's share of history, so that history can grow without a copy.
     pub(crate) fn into_turn(self) -> Box<Turn> {
         self.turn
     }
@@ -78,8 +78,8 @@ impl ModelStep {
 
 /// Tool calls that may run, and whose start is stored.
 ///
-/// Calls of our own `eve__` tools never come here, and nor do those that name no tool, break its
-/// schema or wait for approval.
+/// A call never comes here if it is to a built-in `eve__` tool, names no tool, breaks the tool's
+/// schema or waits for approval.
 #[must_use = "dropping a step leaves its turn open, as a crash would"]
 pub struct ToolStep {
     turn: Box<Turn>,

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 pub struct CacheBreak {
     /// What changed.
     pub cause: BreakCause,
-    /// What stood there, or nothing.
+    /// The earlier text, which is empty if there was none.
     pub before: Arc<str>,
-    /// What stands there now, or nothing.
+    /// The later text, which is empty if there is none.
     pub after: Arc<str>,
 }
 
@@ -36,7 +36,7 @@ pub enum BreakCause {
         /// Its definition.
         source: Source,
     },
-    /// A record left its place: its text or its scope changed, or room was needed.
+    /// A memory record was moved or removed: its text or its scope changed, or room was needed.
     Memory {
         /// Its slot.
         slot: String,
@@ -66,7 +66,7 @@ pub enum BreakCause {
 }
 
 impl BreakCause {
-    /// What would keep the prefix.
+    /// Advice on how to keep the cached prefix.
     pub fn advice(&self) -> &'static str {
         match self {
             Self::Model | Self::DynamicModel { .. } => {

@@ -21,7 +21,7 @@ pub struct CallReport {
     pub model: String,
     /// Whether it asked for a summary.
     pub is_summary: bool,
-    /// Whether another session made it, of which this one is a fork.
+    /// Whether a fork copied the call from another session.
     #[serde(default)]
     pub is_copy: bool,
     /// Our estimate of its prompt.
@@ -31,17 +31,17 @@ pub struct CallReport {
     /// What the provider counted for attempts before the one that answered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retried: Option<Usage>,
-    /// What it answered, if that was kept.
+    /// The model's reply, if it was stored.
     #[serde(default)]
     pub reply: Option<Message>,
-    /// Why it gave nothing of use, if it did not.
+    /// Why the call failed, if it failed.
     pub failure: Option<String>,
     /// The share of the previous prompt, from 0 to 1, with which this one begins. A first call and
     /// a summary call have none.
     pub prefix_kept: Option<f64>,
     /// Each change that kept the share below 1, in prompt order.
     pub breaks: Vec<CacheBreak>,
-    /// How many of its oldest messages the previous prompt began with too.
+    /// How many leading messages this prompt shares with the previous prompt.
     #[serde(default)]
     pub shared_messages: usize,
 }
@@ -68,7 +68,7 @@ pub struct PastCall {
 pub struct Prefix {
     /// The estimated tokens ahead of the first change.
     pub kept: u64,
-    /// The estimated tokens of the later prompt that follow those.
+    /// The estimated tokens of the later prompt from the first change on.
     pub afresh: u64,
     /// How many messages both histories begin with.
     pub shared_messages: usize,
@@ -82,9 +82,9 @@ pub struct Prefix {
 pub struct Totals {
     /// The calls that the session made itself.
     pub calls: u64,
-    /// The sum of the provider's counts for those.
+    /// The sum of the provider's counts for those calls.
     pub usage: Usage,
-    /// How many of those the provider gave no count for.
+    /// How many of those calls have no count from the provider.
     pub uncounted: u64,
     /// The calls that a fork copied, which were paid for in the session that made them.
     pub copied: u64,

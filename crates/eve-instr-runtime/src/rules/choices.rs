@@ -1,4 +1,4 @@
-//! What the resolvers of tools and of the model gave, as far as it outlasts one call.
+//! The dynamic tools and models that a session keeps from one call to the next.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -15,14 +15,14 @@ pub(crate) struct Choices {
     pub(crate) session_tools: Arc<BTreeMap<Source, SessionTools>>,
     /// The latest answer of each resolver of the model.
     models: Arc<BTreeMap<Scope, Option<ModelSelection>>>,
-    /// The definition of those resolvers.
+    /// The definition that chooses the model.
     model_source: Option<Source>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SessionTools {
     pub(crate) specs: Arc<[ToolSpec]>,
-    /// The state that their resolver began with.
+    /// The session's state values when the resolver ran.
     pub(crate) values: StateValues,
 }
 

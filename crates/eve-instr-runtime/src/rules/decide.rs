@@ -1,4 +1,4 @@
-//! From what resolvers returned to the entries that precede a call.
+//! Turning the results of resolvers into the entries that precede a model call.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ pub(crate) struct Resolved {
     pub(crate) turn: Option<Values>,
     pub(crate) functions: Values,
     pub(crate) skills: SkillSet,
-    /// `None` stands for the static ones.
+    /// `None` means the agent's static tools.
     pub(crate) tools: Option<Toolbox>,
     pub(crate) parked_agents: Vec<ParkedAgent>,
     pub(crate) is_over_limit: bool,
@@ -67,7 +67,7 @@ pub(crate) fn start_session(
     }
 }
 
-/// Appends the user text of event handlers, whatever they returned before.
+/// Appends the user text of event handlers, even if the same text was appended before.
 pub(crate) fn add_handler_text(draft: &mut Draft, scope: Scope, values: &Values) {
     for (source, value) in values {
         if let Some(instruction) = value {
@@ -197,7 +197,8 @@ fn view(part: &SystemPart) -> PartView<'_> {
     (part.scope, &part.source, &part.text)
 }
 
-/// The system text of one scope: what was just resolved, or else what is committed.
+/// The system text of one scope: the `fresh` values if its resolvers just ran, or else the `current`
+/// parts.
 fn system_text<'a>(
     scope: Scope,
     fresh: Option<&'a Values>,

@@ -1,4 +1,4 @@
-//! An agent, with what every call needs of it worked out once.
+//! An agent with its static system text, tools and skills computed once.
 
 use eve_instr_model::{
     Agent, DefinitionKind, Digest, Instruction, Role, Scope, Source, SystemPart,

@@ -45,7 +45,7 @@ impl Draft {
     }
 
     /// Goes back to `earlier`, a clone of this draft since its last commit. Memos are kept, since
-    /// the work behind them was done.
+    /// their functions have already run.
     pub(crate) fn roll_back(&mut self, earlier: Self) {
         let undone = std::mem::replace(self, earlier).entries.into_iter().skip(self.entries.len());
         for memos in undone.filter(|entry| matches!(entry, Entry::Memos { .. })) {
@@ -69,7 +69,8 @@ impl Draft {
         self.stage(Entry::Tool { call: call.into(), progress });
     }
 
-    /// Gives each tool that started and left no result one that says so. It is not run again.
+    /// Gives an "outcome unknown" result to each call that started and never finished. The call is
+    /// not run again.
     pub(crate) fn settle_interrupted_tools(&mut self) {
         self.fail_calls(|status| (*status == CallStatus::Started).then_some(OUTCOME_UNKNOWN));
     }

@@ -1,4 +1,5 @@
-//! The changes to history that are more than a message at its end.
+//! Edits to history other than appending: inserting context, shortening results and replacing old
+//! messages.
 
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ impl State {
         }
         self.tracking.note(message);
         let history = self.history();
-        // An input that is pending stays last, and the records that were recalled for it next to it.
+        // An input that is pending stays last, and its recalled records stay directly before it.
         let place = match self.open_turn().filter(|turn| turn.pending.is_some()) {
             Some(turn) => {
                 let records = history.iter().rev().skip(1).take_while(|m| m.is_recalled()).count();
@@ -70,7 +71,7 @@ impl State {
         self.pinned.iter().filter(move |pinned| !is_present(pinned))
     }
 
-    /// Takes `history` for the old one, each of whose places has `moved`.
+    /// Replaces the history. `moved` maps an old index to its new index.
     fn rewrite(&mut self, history: History, moved: impl Fn(usize) -> usize) {
         self.seen = moved(self.seen);
         self.tracking.recount(history.iter());
@@ -84,7 +85,7 @@ impl State {
     }
 }
 
-/// Whether `message` was given once, when its session started.
+/// Whether `message` is an instruction that is given only when a session starts.
 pub(super) fn is_pinned(message: &Message) -> bool {
     matches!(message.origin, Origin::Instruction { scope: Scope::Static | Scope::Session, .. })
 }

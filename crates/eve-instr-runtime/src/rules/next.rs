@@ -13,16 +13,17 @@ use super::{
 };
 use crate::{Error, WaitingCall};
 
-/// What stays the same while one process runs a turn.
+/// The model and the settings for a turn's next call.
 pub(crate) struct TurnRules {
     pub(crate) model: Arc<ModelProfile>,
-    /// Those of the runtime and the agent, without headers. The turn's own lie over them.
+    /// The options of the runtime, the model and the agent, without headers. The turn's options
+    /// override them.
     pub(crate) options: CallOptions,
     pub(crate) window: WindowSettings,
     pub(crate) max_steps: u32,
 }
 
-/// What this process has done towards the next model call. None of it is stored, so a process that
+/// What this process has done towards the next model call. Progress is not stored, so a process that
 /// takes the turn over starts afresh.
 #[derive(Default)]
 pub(crate) struct Progress {

@@ -12,8 +12,8 @@ use serde::de::IgnoredAny;
 use super::{Draft, Progress, State, Toolbox, TurnRules, review, window};
 use crate::{Warning, error::describe_without_urls};
 
-/// Some servers number their calls afresh in each reply. An approval that arrives twice must not
-/// then fit the next call, so an id is not used again within this many messages.
+/// Some servers number their calls afresh in each reply. A repeated approval must not match a later
+/// call, so an id is not used again within this many messages.
 const RECENT_MESSAGES: usize = 2 * REPLY_TOOL_CALLS;
 const CUT_OFF: &str = "the reply reached its length limit before the arguments were complete. \
     Call again with shorter arguments, or split the work over several calls.";
@@ -41,11 +41,11 @@ pub(crate) fn accept(
     };
     check_size(&parts).map_err(bad_reply)?;
     let is_cut_off = truncated && parts.iter().rev().find_map(as_call).is_some_and(is_incomplete);
-    mend(&mut parts, draft.state(), tools);
+    repair_calls(&mut parts, draft.state(), tools);
     let message = Message { origin, parts };
     let last_call = message.tool_calls().last().cloned();
     if last_call.is_none() && message.origin == Origin::Model {
-        check_form(draft.state(), &message.text()).map_err(bad_reply)?;
+        check_reply_schema(draft.state(), &message.text()).map_err(bad_reply)?;
     }
 
     draft.stage(Entry::Replied { message, usage, truncated });
@@ -63,13 +63,13 @@ pub(crate) fn accept(
     Ok(warnings)
 }
 
-/// Some providers refuse input that directly follows a result, so something stands for the reply.
+/// Some providers refuse input that directly follows a result, so a placeholder reply is added.
 pub(crate) fn complete_with_results(draft: &mut Draft) {
     draft.stage(Entry::Context(Message::new(Origin::Filler, "…")));
     draft.end_turn(Ending::Completed);
 }
 
-/// Records that the latest call, of either kind, gave nothing of use.
+/// Records that the latest ordinary or summary call failed.
 pub(crate) fn record_failure(draft: &mut Draft, error: &ModelError) {
     draft.stage(Entry::CallFailed(describe_without_urls(error)));
     record_waste(draft, error.usage);
@@ -142,16 +142,17 @@ fn check_size(parts: &[Part]) -> Result<(), String> {
     }
 }
 
-/// Servers that do not enforce a schema accept one all the same.
-fn check_form(state: &State, text: &str) -> Result<(), String> {
+/// Checks the reply against its schema, since some servers accept a schema and ignore it.
+fn check_reply_schema(state: &State, text: &str) -> Result<(), String> {
     let Some(schema) = &state.prompt.options.reply_schema else { return Ok(()) };
     let checked = Schema::compile(schema).and_then(|schema| schema.check(text));
     checked.map_err(|why| format!("the reply does not fit the schema that was asked for: {why}"))
 }
 
-/// Mends what some servers send and others would refuse: calls with no arguments, and calls whose
+/// Repairs tool calls that some servers send and others would refuse: calls with no arguments, and
+/// calls whose
 /// ids are missing or repeated. Defaults are filled in here, so that history shows what ran.
-fn mend(parts: &mut Vec<Part>, state: &State, tools: &Toolbox) {
+fn repair_calls(parts: &mut Vec<Part>, state: &State, tools: &Toolbox) {
     parts.retain(|part| !matches!(part, Part::ToolResult { .. } | Part::Attachment(_)));
     if parts.iter().all(|part| as_call(part).is_none()) {
         return;

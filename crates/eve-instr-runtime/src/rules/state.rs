@@ -38,18 +38,19 @@ pub(crate) struct State {
     pub(crate) seen: usize,
     /// The seeds and the user text of session handlers, for restoring.
     pub(crate) pinned: Arc<Vec<Message>>,
-    /// Whether a clear or a summary has removed any of those.
+    /// Whether a clear or a summary has removed a pinned message.
     pub(super) lacks_pinned: bool,
     pub(crate) tracking: Tracking,
     pub(crate) memos: Arc<BTreeMap<Source, BTreeMap<Scope, MemoSet>>>,
-    /// What tools and resolvers keep in the session.
+    /// The state values that tools and resolvers have saved.
     pub(crate) values: StateValues,
     pub(crate) choices: Choices,
-    /// The tools of the latest call that the prompt does not list.
+    /// The deferred tools of the latest call, which the prompt does not list.
     pub(crate) deferred_tools: Arc<[ToolSpec]>,
-    /// The scope of each memory slot that has one. Only those have records in history.
+    /// The scope of each memory slot that has one. Only these slots have records in history.
     pub(crate) scopes: Arc<BTreeMap<String, MemoryScope>>,
-    /// The turn that last changed those scopes, less any files. One that failed since has none.
+    /// The start of the turn that last changed a memory scope, without attachments. A capture runs
+    /// as this turn if a later turn failed before its reply.
     pub(crate) scoped_by: Option<Arc<TurnStart>>,
     /// Whether the latest turn has completed, and a memory has yet to capture it.
     pub(crate) owes_capture: bool,
@@ -57,7 +58,7 @@ pub(crate) struct State {
     /// The tools that someone has approved in this session.
     pub(crate) approved_tools: Arc<BTreeSet<String>>,
     pub(crate) gauge: Gauge,
-    /// What the current model's server has shown of its window since the last clear.
+    /// A smaller window that was learned from the model's server since the last clear.
     pub(super) lowered_window: Option<LoweredWindow>,
     /// Whether it has been reported that system text and tools leave next to no room.
     pub(super) is_crowded: bool,
@@ -73,9 +74,9 @@ pub(crate) struct State {
 pub(crate) struct SessionStart {
     pub(crate) initiator: Option<Arc<Caller>>,
     pub(crate) predecessor: Option<Predecessor>,
-    /// The digest of the history that it started from.
+    /// The digest of the imported history.
     pub(crate) imported: Digest,
-    /// What its first turn began with, less any files.
+    /// The start of the session's first turn, without attachments.
     pub(crate) first_turn: Option<Arc<TurnStart>>,
     /// The version of each `session.started` handler that ran, where that is known.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -86,7 +87,7 @@ pub(crate) struct SessionStart {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Predecessor {
     pub(crate) id: SessionId,
-    /// Tells it from a later session with its id. Format 1 has none.
+    /// Distinguishes the predecessor from a later session with the same id. Format 1 has no mark.
     pub(crate) mark: Option<Digest>,
 }
 

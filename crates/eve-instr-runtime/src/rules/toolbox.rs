@@ -1,4 +1,4 @@
-//! The tools of one call: the agent's own, with the dynamic ones laid over them.
+//! The tools of one call: the agent's static tools, and the dynamic tools that override them.
 
 use std::{
     collections::HashMap,
@@ -11,16 +11,16 @@ use serde::de::IgnoredAny;
 use super::review::Obstacle;
 use crate::builtins::search;
 
-/// It is cheap to clone.
+/// The tools that one model call can use, with their compiled schemas. It is cheap to clone.
 #[derive(Clone)]
 pub(crate) struct Toolbox {
     tools: Arc<[Arc<Callable>]>,
     /// Our own tools that are offered whatever the resolvers say, so that the cached prefix stays.
     built_in: Arc<[ToolSpec]>,
     has_deferred_skills: bool,
-    /// What the prompt lists.
+    /// The tools that the prompt lists.
     pub(crate) listed: Arc<[ToolSpec]>,
-    /// What the model must search for.
+    /// The tools that the model must search for.
     pub(super) deferred: Arc<[ToolSpec]>,
 }
 
@@ -40,14 +40,14 @@ impl Toolbox {
         Self::of(tools, built_in, has_deferred_skills)
     }
 
-    /// These tools and `dynamic`, which hide those of the same name. Of two in `dynamic` with one
-    /// name, the first counts.
+    /// Adds the `dynamic` tools, each of which replaces a static tool of its name. If two dynamic
+    /// tools share a name, the first wins.
     pub(crate) fn with(&self, dynamic: Tools, has_deferred_skills: bool) -> Self {
         if dynamic.is_empty() && has_deferred_skills == self.has_deferred_skills {
             return self.clone();
         }
         let mut tools = self.tools.to_vec();
-        // The place of each name, until a dynamic tool has taken it.
+        // The index of each static tool, until a dynamic tool replaces that tool.
         let mut places: HashMap<&str, Option<usize>> = HashMap::new();
         places.extend(self.tools.iter().zip(0..).map(|(own, at)| (own.name(), Some(at))));
         for tool in &dynamic {
@@ -79,7 +79,7 @@ impl Toolbox {
         self.find(name).map(|callable| &callable.tool)
     }
 
-    /// What the model is told of the things that it must search for, if there are any.
+    /// The announcement that there are deferred tools or skills, if there are any.
     pub(super) fn search_notice(&self) -> Option<&'static str> {
         search::notice(!self.deferred.is_empty(), self.has_deferred_skills)
     }

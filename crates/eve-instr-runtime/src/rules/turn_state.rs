@@ -20,9 +20,9 @@ pub(crate) struct TurnState {
     pub(crate) start: Arc<TurnStart>,
     /// Where in history the turn's messages begin.
     pub(crate) first_message: usize,
-    /// Until the first reply, the tracking to go back to if the turn is withdrawn.
+    /// The tracking to restore if the turn is withdrawn. The first reply clears it.
     pub(super) pending: Option<Tracking>,
-    /// Whether a reply has made its input a part of history.
+    /// Whether the model has replied, which makes the turn's input permanent.
     pub(crate) has_reply: bool,
     /// The latest reply's tool calls, until all have their results.
     pub(crate) calls: Vec<OpenCall>,
@@ -36,9 +36,10 @@ pub(crate) struct TurnState {
     /// The session's values when the turn began and at its latest reply, for resolvers that run again.
     pub(crate) values_at_start: StateValues,
     pub(crate) values_at_reply: StateValues,
-    /// For each slot, the ids of the records that this turn recalled and that stand earlier.
+    /// For each slot, the ids of records already in history that this turn recalled again.
     pub(super) recalled_again: Arc<BTreeMap<String, BTreeSet<String>>>,
-    /// What a person must approve for the session to go on past its limit. No model sees it.
+    /// The call that a person must approve for the session to pass its usage limit. No model sees
+    /// this call.
     pub(super) request_to_continue: Option<ToolCall>,
 }
 
@@ -47,9 +48,9 @@ pub(crate) struct OpenCall {
     pub(crate) call: ToolCall,
     pub(crate) status: CallStatus,
     pub(crate) approver: Option<Caller>,
-    /// Whether its approval is the first of its tool in the session.
+    /// Whether this call has the session's first approval of its tool.
     pub(super) is_first_approved: bool,
-    /// Whether the model made it through `eve__tool`, which only history shows.
+    /// Whether the model wrapped the call in `eve__tool`. Only history keeps the wrapper.
     pub(super) is_deferred: bool,
 }
 
@@ -139,7 +140,7 @@ impl TurnState {
             .collect()
     }
 
-    /// `replies` makes the request's id one that no approved request has had.
+    /// The id holds the count of `replies`, so that an earlier approval cannot match this request.
     pub(super) fn ask_to_continue(&mut self, view: &View, replies: u64) {
         let usage =
             serde_json::json!({ "total": view.usage, "sinceApproval": view.usage_since_approval });
@@ -173,7 +174,7 @@ impl TurnState {
         (self.is_truncated, self.is_answered_by_tools) = (truncated, false);
     }
 
-    /// One message for each call if all have finished, and otherwise none.
+    /// One result message for each call, once all the calls have finished.
     pub(super) fn take_results(&mut self) -> Vec<Message> {
         let result = |OpenCall { call, status, .. }: &OpenCall| match status {
             CallStatus::Finished(output) => {

@@ -1,7 +1,7 @@
 //! Running the resolvers of dynamic tools.
 //!
 //! Code cannot be stored, so a process that takes a session or a turn over runs the resolvers again,
-//! each as of the moment at which it first ran.
+//! and each resolver sees the session as it was at its first run.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -23,11 +23,11 @@ use crate::{
     rules::{Draft, State},
 };
 
-/// The tools that each definition gave for the turn, ahead of those that it gave for the session.
+/// Each definition's tools for the turn, followed by its tools for the session.
 pub(super) type LastingTools = BTreeMap<Source, Tools>;
 
 impl Evaluator {
-    /// Makes the tools that last for the session or the turn, unless this process has them all.
+    /// Makes the tools that last for the session or the turn, unless this process has them already.
     pub(super) async fn make_lasting_tools(
         &mut self,
         draft: &mut Draft,
@@ -68,7 +68,7 @@ impl Evaluator {
         join_all(running.collect::<Vec<_>>()).await
     }
 
-    /// All dynamic tools, each ahead of those that it hides.
+    /// All dynamic tools in order of precedence: of two with one name, the first is used.
     pub(super) fn in_order(&self, for_call: Vec<(Source, Tools)>) -> Tools {
         let mut for_call = BTreeMap::from_iter(for_call);
         let mut all = Tools::new();
@@ -165,7 +165,7 @@ impl Evaluator {
     }
 }
 
-/// The code that was made for `specs`, under those very specs, so that a restart changes no prompt.
+/// Pairs each stored spec with the new tool of its name, so that a restart changes no prompt.
 fn as_pinned(tools: &Tools, specs: &[ToolSpec]) -> Tools {
     let by_name: BTreeMap<_, _> =
         tools.iter().rev().map(|tool| (&tool.spec().name, tool)).collect();

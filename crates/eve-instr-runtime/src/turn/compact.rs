@@ -52,7 +52,8 @@ pub(super) struct Compactor<'a> {
 }
 
 impl Compactor<'_> {
-    /// Replaces what `cut` removes if the prompt is then smaller, after `refill`.
+    /// Summarises the messages of `cut`, and keeps the summary only if the prompt is smaller after
+    /// `refill`.
     pub(super) async fn automatic(
         mut self,
         cut: Cut,

@@ -1,4 +1,4 @@
-//! Running one resolver: what it sees, how long it has, and what is kept of it.
+//! Running one resolver with its context and its deadline, and saving its memos.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use crate::{
     rules::{Draft, State},
 };
 
-/// What the resolvers that run together see.
+/// The session as the resolvers that run together see it.
 #[derive(Clone)]
 pub(super) struct Snapshot {
     pub(super) facts: Arc<TurnFacts>,
@@ -32,7 +32,8 @@ pub(super) struct Snapshot {
 pub(super) type Evaluated<T> = (Context, Result<T, CodeFailure>);
 
 impl Snapshot {
-    /// For a resolver that runs again: it sees these values, and its updates go nowhere.
+    /// A snapshot for a resolver that runs again. It reads these state values, and its updates are
+    /// discarded.
     pub(super) fn replaying(mut self, values: StateValues) -> Self {
         self.step.state = LiveState::new(values);
         self
@@ -49,7 +50,7 @@ impl Evaluator {
         self.snapshot_before(state, state.history().len())
     }
 
-    /// The present, with only the first `count` messages of history.
+    /// The session now, with only the first `count` messages of history.
     pub(super) fn snapshot_before(&self, state: &State, count: usize) -> Snapshot {
         let step = StepFacts {
             messages: self.cache.messages_before(state, count),
@@ -80,7 +81,7 @@ impl Evaluator {
         self.run(ctx.clone(), resolver.resolve(ctx), check).await
     }
 
-    /// Runs `code`, which has `ctx`, and has `check` judge its value.
+    /// Runs `code` under the resolver deadline, and validates its value with `check`.
     pub(super) async fn run<T>(
         &self,
         ctx: Context,
@@ -125,7 +126,7 @@ pub(super) fn settle<T>(
     first_failure.map_or(Ok(values), Err)
 }
 
-/// The value of an evaluation whose memos last no longer than it does.
+/// The value of an evaluation whose memos are not saved.
 pub(super) fn value_of<T>((ctx, result): Evaluated<T>) -> Result<T, Error> {
     result.map_err(|failure| failure.into_error(ctx.source().clone()))
 }

@@ -31,7 +31,7 @@ impl CodeFailure {
         }
     }
 
-    /// The error of a turn that it ends.
+    /// The error with which this failure of the definition `name` ends a turn.
     pub(super) fn into_error(self, name: Source) -> Error {
         match self {
             Self::Cancelled => Error::Cancelled,
@@ -41,7 +41,8 @@ impl CodeFailure {
     }
 }
 
-/// Runs `code` until it ends, `limit` passes or the turn is cancelled. Dropping it is what stops it.
+/// Runs `code` until it ends, `limit` passes or the turn is cancelled. The code is stopped by
+/// dropping its future.
 pub(super) async fn guarded<T>(
     code: impl Future<Output = Result<T, BoxError>>,
     limit: Duration,
@@ -56,8 +57,8 @@ pub(super) async fn guarded<T>(
     }
 }
 
-/// Like [`guarded`], but code that must stop is first told so through `own`, its own token, and may
-/// then tidy up. What it returns after that is not used.
+/// Like [`guarded`], but first cancels the token `own` and gives the code time to clean up. A result
+/// that comes in that time is discarded.
 pub(super) async fn guarded_with_grace<T>(
     code: impl Future<Output = Result<T, BoxError>>,
     limit: Duration,

@@ -1,4 +1,4 @@
-//! Whoever is waiting for a turn: told of its events and its usage, and able to cancel it.
+//! The link to a turn's caller, which receives events and usage and can cancel the turn.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! A dynamic tool under the spec with which it is offered.
+//! A wrapper that offers a dynamic tool under another spec.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub(super) fn relabelled(tool: Arc<dyn Tool>, spec: ToolSpec) -> Arc<dyn Tool> {
     Arc::new(Relabelled { spec, tool })
 }
 
-/// `tools`, each of which names `source` as what offered it. They are sorted by name, so that a
+/// Marks each of `tools` as offered by `source`. They are sorted by name, so that a
 /// resolver that lists the same tools in another order keeps the cached prefix.
 pub(super) fn offered_by(source: &Source, mut tools: Tools) -> Tools {
     tools.sort_by(|left, right| left.spec().name.cmp(&right.spec().name));

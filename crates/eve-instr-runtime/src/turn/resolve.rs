@@ -1,4 +1,4 @@
-//! Running the resolvers of one turn. It stages what they lead to, and commits nothing.
+//! Running the resolvers of one turn. Their results are staged, and nothing is committed.
 
 use std::{any::Any, sync::Arc, time::Duration};
 
@@ -24,10 +24,11 @@ use crate::{
     rules::{Deployment, Draft, Predecessor, Resolved, State, Toolbox, TurnRules, Values, decide},
 };
 
-/// The names under which the resolvers that have none of their own fail, and keep their memos.
+/// The names that errors and memos use for the two resolvers that have no definition.
 const PARKED_AGENTS: &str = "parked agents";
 const USAGE_LIMIT: &str = "usage limit";
 
+/// Runs an agent's resolvers for one turn, and holds the model, tools and skills that they chose.
 pub(crate) struct Evaluator {
     pub(crate) deployment: Arc<Deployment>,
     /// The model, its rules, the tools and the skills follow what resolvers chose for the latest call.
@@ -124,7 +125,7 @@ impl Evaluator {
     }
 
     /// Stages the start of the turn, and of the session if it has not started. Each group of
-    /// resolvers sees what the one before it added.
+    /// resolvers sees the messages that the previous group added.
     pub(crate) async fn start_turn(
         &mut self,
         draft: &mut Draft,
@@ -147,7 +148,7 @@ impl Evaluator {
         Ok(Resolved { session, turn: Some(turn), ..self.before_call(draft).await? })
     }
 
-    /// Chooses the model, and then runs side by side all else that runs before each ordinary call.
+    /// Chooses the model, and then runs the other per-call resolvers concurrently.
     pub(crate) async fn before_call(&mut self, draft: &mut Draft) -> Result<Resolved, Error> {
         self.choose_model(draft, Scope::Function).await?;
         self.make_lasting_tools(draft, false).await?;
@@ -176,7 +177,8 @@ impl Evaluator {
         Ok(resolved)
     }
 
-    /// Makes the tools and skills of the latest call again, for calls that outlived its process.
+    /// Rebuilds the tools and skills of the latest model call, whose tool calls another process left
+    /// open.
     pub(super) async fn restore_offer(&mut self, draft: &mut Draft) -> Result<(), Error> {
         self.make_lasting_tools(draft, false).await?;
         let state = draft.state();
@@ -279,7 +281,7 @@ impl Evaluator {
         Some(self.resolve(report, ctx, check).await)
     }
 
-    /// It waits for some usage, so that an approval is always good for one more call.
+    /// The limit is not checked until tokens were used, so an approval always allows one more call.
     async fn run_usage_limit(&self, state: &State, snapshot: &Snapshot) -> Option<Evaluated<bool>> {
         let used = state.view.usage_since_approval;
         let limit =
@@ -289,7 +291,7 @@ impl Evaluator {
     }
 }
 
-/// What came of the resolvers that give one call its skills and tools.
+/// The results of the resolvers that give one call's skills and tools.
 struct Offer {
     skills: Vec<Evaluated<Vec<Skill>>>,
     tools: Vec<Evaluated<Tools>>,
@@ -297,7 +299,7 @@ struct Offer {
 }
 
 impl Drop for Evaluator {
-    /// Tells work that agent code left running that the turn is over.
+    /// Cancels any background work that the agent's code left running.
     fn drop(&mut self) {
         self.facts.cancellation.cancel();
     }

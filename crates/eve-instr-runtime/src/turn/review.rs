@@ -37,7 +37,7 @@ impl Turn {
         self.review(answers::approved_calls(self.log.state())).await
     }
 
-    /// Stages what becomes of each call.
+    /// Stages the start, the refusal or the request for approval of each call.
     pub(super) async fn review(&mut self, calls: Vec<OpenCall>) -> Result<(), Error> {
         let mut reviewed = Vec::new();
         for open in calls {
@@ -131,7 +131,8 @@ impl Turn {
         }
     }
 
-    /// Hands the program a failure in full. The log gets no text, which could hold a secret.
+    /// Passes a tool's whole error to the program's hook. The log gets no text, which could hold a
+    /// secret.
     pub(super) fn report(&self, call: &ToolCall, in_policy: bool, error: BoxError) {
         tracing::warn!(tool = call.name, in_policy, "a tool failed");
         let session = &self.log.session;

@@ -1,4 +1,4 @@
-//! What a process keeps of a session between its turns. All of it can be made again.
+//! A process's cache for one session, which lasts between turns and can always be rebuilt.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -12,12 +12,12 @@ pub(super) struct SessionCache {
     /// The slot that the agent's code sees. It is not the slot that holds this cache: a cached tool
     /// that holds its context would then form a reference cycle.
     pub(super) slot: Arc<SessionSlot>,
-    /// The tools that each definition made for the session that began with this turn.
+    /// Each definition's session tools, with the id of the session's first turn.
     pub(super) session_tools: Mutex<BTreeMap<Source, (TurnId, Tools)>>,
     finished_turns: Mutex<WithoutRecords>,
 }
 
-/// The oldest messages of a history, less the records among them.
+/// The first `covered` messages of a history, without recalled memory records.
 #[derive(Default)]
 struct WithoutRecords {
     covered: usize,
@@ -26,7 +26,7 @@ struct WithoutRecords {
 }
 
 impl SessionCache {
-    /// The first `count` messages as the agent's code sees them, which is without records.
+    /// The first `count` messages without recalled memory records, as the agent's code sees history.
     pub(super) fn messages_before(&self, state: &State, count: usize) -> History {
         let history = state.history();
         if state.scopes.is_empty() {

@@ -176,7 +176,7 @@ impl Turn {
         Ok(Step::Model(ModelStep { turn: self, prompt }))
     }
 
-    /// Only a failure of the store is an error. The rules go on from any other.
+    /// Only a store failure is an error. After a failed summary the rules decide what follows.
     async fn summarize(&mut self, cut: Cut) -> Result<(), Error> {
         self.observer.tell(|| TurnEvent::Compacting);
         let compacted = self.compact(cut).await;
@@ -197,7 +197,8 @@ impl Turn {
         let Self { log, observer, evaluator, resolved, headers, .. } = self;
         let tokens = Some(log.state().size());
         evaluator.capture_before_summary(&mut log.draft, tokens).await?;
-        // Announcements and restored instructions come back at once, and count against the gain.
+        // Announcements and restored instructions come back at once, so they reduce what the summary
+        // frees.
         let refill = |draft: &mut _| {
             if let Some(resolved) = resolved {
                 evaluator.update_prompt(draft, resolved);
@@ -244,7 +245,8 @@ impl Turn {
         Err(self.fail(if is_cancelled { Error::Cancelled } else { error.into() }).await)
     }
 
-    /// Ends the turn for `error`, and returns it, or the store's error if that could not be stored.
+    /// Ends the turn, and returns `error`. If the ending cannot be stored, it returns the store's
+    /// error.
     pub(crate) async fn fail(mut self: Box<Self>, error: Error) -> Error {
         let cancelled = matches!(error, Error::Cancelled);
         self.log.draft.end_turn(if cancelled { Ending::Cancelled } else { Ending::Failed });

@@ -14,15 +14,16 @@ use super::{
 };
 use crate::{Error, Step, TurnEvent, rules::review};
 
-struct Ended {
+/// A tool call that has stopped running.
+struct FinishedCall {
     call: ToolCall,
     result: Result<ToolOutput, CodeFailure>,
-    /// The values of the session's state that it read or set.
+    /// The names of the state values that the tool read or set.
     used_state: BTreeSet<String>,
 }
 
 impl Turn {
-    /// Runs `calls` with the agent's own tools, and leaves the others to whoever runs those.
+    /// Runs `calls` with the agent's own tools, and delegates calls of external tools to the program.
     pub(crate) async fn run_tools(
         mut self: Box<Self>,
         calls: Vec<ToolCall>,
@@ -46,7 +47,7 @@ impl Turn {
                 let code = tool.call(&call, ctx.clone());
                 let result =
                     guarded_with_grace(code, limit, ctx.cancellation()).instrument(span).await;
-                Ended { call, result, used_state: Evaluation::of(&ctx).used_state() }
+                FinishedCall { call, result, used_state: Evaluation::of(&ctx).used_state() }
             });
         }
         self.collect_results(running).await?;
@@ -56,7 +57,7 @@ impl Turn {
         self.advance().await
     }
 
-    /// The value is stored with the next result.
+    /// Sets a state value, which is stored with the next tool result.
     pub(crate) fn set_state(&mut self, name: &str, value: JsonText) -> Result<(), StateError> {
         self.evaluator.live_state.set(name, value)?;
         self.log.draft.save_state(&self.evaluator.live_state, |changed| changed == name);
@@ -71,18 +72,18 @@ impl Turn {
     ) -> Result<Step, Error> {
         let start = |call: ToolCall| {
             let output = run(call.clone());
-            async { Ended { call, result: Ok(output.await), used_state: BTreeSet::new() } }
+            async { FinishedCall { call, result: Ok(output.await), used_state: BTreeSet::new() } }
         };
         let running = calls.into_iter().map(start).collect();
         self.collect_results(running).await?;
         self.advance().await
     }
 
-    /// Commits each result as it comes. The other tools go on meanwhile, with their deadlines: one
-    /// of them may hold, or be next for, something that the commit needs.
+    /// Commits each result as it comes. The other tools are polled during a commit, since a tool may
+    /// hold or be queued for a connection that the commit needs.
     async fn collect_results(
         &mut self,
-        mut running: FuturesUnordered<impl Future<Output = Ended>>,
+        mut running: FuturesUnordered<impl Future<Output = FinishedCall>>,
     ) -> Result<(), Error> {
         let mut ended = Vec::new();
         loop {
@@ -90,8 +91,9 @@ impl Turn {
                 let Some(next) = running.next().await else { return Ok(()) };
                 ended.push(next);
             }
-            for Ended { call, result, used_state } in std::mem::take(&mut ended) {
-                // One commit holds a result and each value behind it, whoever set that.
+            for FinishedCall { call, result, used_state } in std::mem::take(&mut ended) {
+                // A result is committed with every state value that its tool used, even if another
+                // tool set the value.
                 self.log
                     .draft
                     .save_state(&self.evaluator.live_state, |name| used_state.contains(name));
@@ -117,7 +119,7 @@ impl Turn {
             Err(failure) => failure,
         };
         let told = match &failure {
-            // Ending the turn gives it its result.
+            // The call gets its result when the turn ends.
             CodeFailure::Cancelled => return,
             // Causes come from drivers and servers, and may quote a password.
             CodeFailure::Failed(error) => error.to_string(),

@@ -10,17 +10,17 @@ use crate::{
     rules::{State, history::is_pinned},
 };
 
-/// The oldest messages that a summary takes the place of.
+/// The oldest messages, which a summary replaces.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Cut {
-    /// How many.
+    /// How many messages are replaced.
     pub(crate) replaced: usize,
-    /// The indexes of those among them that stay word for word.
+    /// The indexes of the replaced messages that are kept word for word.
     pub(crate) kept: Vec<usize>,
 }
 
 impl Cut {
-    /// Summarising only a summary, or only what opened the session, gains nothing as a rule.
+    /// Whether the cut removes more than a summary and pinned instructions, which alone seldom shrink.
     pub(super) fn removes_conversation(&self, state: &State) -> bool {
         self.removed(state).any(|message| !is_pinned(message) && message.origin != Origin::Summary)
     }
@@ -32,7 +32,7 @@ impl Cut {
             .map(|(_, message)| message)
     }
 
-    /// The skills that were loaded in what is removed, and not in what stays.
+    /// The skills whose only loaded copies the cut removes.
     pub(super) fn unloaded_skills(&self, state: &State) -> BTreeSet<String> {
         let stays =
             |index: usize| index >= self.replaced || self.kept.binary_search(&index).is_ok();
@@ -69,12 +69,12 @@ pub(super) fn skill_bodies(state: &State) -> BTreeMap<usize, String> {
     bodies
 }
 
-/// What making room must leave of a history.
+/// The messages that must survive shortening and summaries.
 pub(super) struct Essentials<'a> {
     state: &'a State,
     /// Recalled records, the open turn's input, and each of its steps that loaded a skill, by index.
     kept: Vec<usize>,
-    /// Those of them that are a skill's text.
+    /// The kept messages that hold a skill's text.
     skills: BTreeSet<usize>,
     /// The instructions and announcements that come back at once if they are removed.
     returning: Vec<usize>,
@@ -142,7 +142,7 @@ impl<'a> Essentials<'a> {
         }
     }
 
-    /// The latest cut that leaves whatever the model has not yet answered.
+    /// The latest cut that keeps every message which the model has not answered.
     pub(super) fn latest_cut(&self) -> usize {
         match self.state.open_turn() {
             Some(turn) if turn.has_reply => self.state.seen.saturating_sub(1),
@@ -151,7 +151,7 @@ impl<'a> Essentials<'a> {
         }
     }
 
-    /// The latest cut of all. As a last resort it takes a step that the model has not seen the end of.
+    /// The last-resort cut, which also removes tool results that the model has not seen.
     pub(super) fn deepest_cut(&self) -> usize {
         match self.state.open_turn() {
             Some(turn) if !turn.has_reply => turn.first_message,
@@ -159,8 +159,8 @@ impl<'a> Essentials<'a> {
         }
     }
 
-    /// The earliest cut that leaves at most `recent` tokens more than the latest does, and parts no
-    /// call from its results.
+    /// The earliest cut that keeps at most `recent` more tokens than the latest cut, and keeps each
+    /// call with its results.
     pub(super) fn cut_leaving(&self, recent: u64) -> usize {
         let (history, latest) = (self.state.history(), self.latest_cut());
         let is_near =
@@ -170,7 +170,7 @@ impl<'a> Essentials<'a> {
         (0..=latest).rev().take_while(is_near).filter(is_between_steps).last().unwrap_or(latest)
     }
 
-    /// The least that the prompt can have after this cut, without the summary.
+    /// The fewest tokens that the prompt can have after this cut, without the summary.
     pub(super) fn tokens_after(&self, replaced: usize) -> u64 {
         let history = self.state.history();
         let least = |index: usize| {

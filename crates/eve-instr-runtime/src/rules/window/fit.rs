@@ -10,19 +10,19 @@ use super::{
 };
 use crate::{PromptTooLarge, TooLargeCause, rules::State};
 
-/// The most of recent history that making room leaves as it is.
+/// The most tokens of recent history that are kept untouched when room is made.
 const MOST_RECENT_TOKENS: u64 = 20_000;
-/// Each try after a refusal is smaller, and this many get from a million tokens to any real window.
+/// Each retry shrinks the prompt, and this many retries reach any real window from a million tokens.
 const MOST_REFUSALS: u32 = 10;
-/// For one call. Each after the first is of the one before, which came out too long.
+/// The most summaries before one call. A later summary shortens an earlier one that came out too long.
 const MOST_SUMMARIES: u32 = 3;
-/// The least that a summary's message takes.
+/// The fewest tokens in a summary's message.
 const SMALLEST_SUMMARY: u64 = 32;
 
 /// Whether a prompt fits the window, and what must be done if it does not.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Fit {
-    /// The prompt can go, with this limit on its reply in place of the usual one.
+    /// The prompt fits, with this limit on its reply in place of the usual one.
     Fits {
         reply_limit: Option<u64>,
     },
@@ -30,13 +30,13 @@ pub(crate) enum Fit {
     /// The records at these indexes must leave history.
     Forget(Vec<usize>),
     Summarize(Cut),
-    /// It cannot be made to fit.
+    /// The prompt cannot be made to fit.
     TooLarge(PromptTooLarge),
-    /// The server refused it with this error, and nothing is left to try.
+    /// The server refused the prompt with this error, and nothing is left to try.
     Refused(ModelError),
 }
 
-/// What has been tried for the next call.
+/// The refusals and summaries so far in fitting the next call to the window.
 #[derive(Debug, Default)]
 pub(crate) struct FitAttempts {
     refusal: Option<Refusal>,
@@ -71,11 +71,11 @@ impl FitAttempts {
     }
 }
 
-/// Each answer but the last makes the prompt smaller, so asking again after acting on one ends.
+/// Says what the prompt needs next. Each step shrinks the prompt, so repeated planning terminates.
 pub(crate) fn plan(state: &State, settings: &WindowSettings, attempts: &FitAttempts) -> Fit {
     let reply_limit = settings.reply_limit(state);
     let size = state.prompt.tokens();
-    // A refusal is answered once the prompt is smaller, or asks for a shorter reply.
+    // A refusal no longer applies once the prompt is smaller or asks for a shorter reply.
     let is_standing = |refusal: &&Refusal| {
         let asks_less =
             reply_limit.is_some_and(|limit| refusal.reply_limit.is_none_or(|was| limit < was));
@@ -134,7 +134,8 @@ struct Bounds {
 impl Bounds {
     fn new(state: &State, settings: &WindowSettings, was_refused: bool) -> Self {
         let tokens = settings.window(state);
-        // A count by which the agent alone could not have been answered says nothing of sizes.
+        // Ignore a count that implies that system text and tools alone exceed the window, since the
+        // call was answered.
         let is_absurd = state.gauge.contradicts(tokens)
             && state.gauge.estimate_within(tokens) < super::fixed_tokens(state) + SMALLEST_RESULT;
         let [window, threshold] = [tokens, settings.threshold(tokens)]
@@ -147,15 +148,16 @@ impl Bounds {
         }
     }
 
-    /// The size past which room is made. It keeps clear of the `least` that making room can leave,
-    /// or room would be made at every step.
+    /// The size past which room is made. The trigger stays well above `least`, the smallest possible
+    /// prompt, or room would be made at every step.
     fn trigger(&self, least: u64) -> u64 {
         self.threshold.max(least.saturating_add(self.limit / 8).min(self.limit))
     }
 }
 
-/// No summary takes in records, so those of earlier turns would pile up until nothing else fits. Past
-/// a quarter of the room the oldest go, down to an eighth, and all go rather than the turn be refused.
+/// The old memory records to drop, since summaries never replace records. Once they pass a quarter
+/// of the threshold, the oldest are dropped down to an eighth. All are dropped if the prompt would
+/// not fit otherwise.
 fn excess_records(state: &State, least: u64, bounds: &Bounds) -> Vec<usize> {
     let (history, mut records) = (state.history(), state.stale_records());
     if least + SMALLEST_SUMMARY > bounds.limit {
@@ -171,8 +173,8 @@ fn excess_records(state: &State, least: u64, bounds: &Bounds) -> Vec<usize> {
     records
 }
 
-/// Cuts the results that the model has not seen to their budget, and together to what is free. Where
-/// little is free they may take half of what making room could give.
+/// Shortens unseen results to their budget, and to the free room in total. If little room is free,
+/// they may take half of the room that could be freed.
 fn fit_new_results(
     results: &[ResultAt<'_>],
     budget: u64,
@@ -191,8 +193,8 @@ fn fit_new_results(
     too_large.filter_map(|result| result.cut_to(share, budget)).collect()
 }
 
-/// Makes room in bulk: by shortening old results if that frees a third of what there is to free, and
-/// else by a summary.
+/// Makes much room at once. It shortens old results if that frees a third of the possible gain, and
+/// otherwise summarises.
 fn make_room(
     state: &State,
     essentials: &Essentials<'_>,
@@ -216,7 +218,7 @@ fn make_room(
     }
 
     if !attempts.summarizer_failed && attempts.summaries < MOST_SUMMARIES {
-        // A second summary for one call shows that the first left too much.
+        // A second summary for one call cuts deeper, since the first summary left too much.
         let ends = [recent, essentials.latest_cut(), essentials.deepest_cut()];
         let ends = &ends[usize::from(attempts.summaries > 0)..if must { 3 } else { 2 }];
         let helps = |cut: &Cut| {
@@ -234,7 +236,7 @@ fn make_room(
 /// Results that the model has seen, and that are worth shortening.
 struct OldResults<'a> {
     results: Vec<ResultAt<'a>>,
-    /// The least that shortening them frees.
+    /// The fewest tokens that shortening these results frees.
     gain: u64,
 }
 

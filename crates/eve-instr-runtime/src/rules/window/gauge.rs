@@ -5,20 +5,22 @@ use serde::{Deserialize, Serialize};
 
 use super::scale;
 
-/// A count is believed within this many times our estimate, either way.
+/// A provider's count is trusted if it is within this factor of our estimate.
 const TOLERANCE: u64 = 3;
 /// What a chat template and a provider's own text on tools may add to any prompt.
 const TEMPLATE_TOKENS: u64 = 1_000;
-/// Less growth than this says nothing of whether counts follow the prompt.
+/// A prompt must grow by this many tokens to show whether counts follow its size.
 const TELLING_GROWTH: u64 = 32;
 /// No server cuts its input shorter than this.
 const SMALLEST_PLATEAU: u64 = 1_024;
 
+/// Converts between our token estimates and a provider's counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Gauge {
     /// The last count that was believed.
     anchor: Reading,
-    /// The last count, believed or not, beside our estimate without reasoning and attachments.
+    /// The last count, trusted or not, with our estimate of the prompt without reasoning and
+    /// attachments.
     latest: Reading,
     /// Whether counts have been seen to rise with the prompt.
     has_followed: bool,
@@ -27,6 +29,7 @@ pub(crate) struct Gauge {
     largest_accepted: u64,
 }
 
+/// One prompt's tokens, as the provider counted them and as we estimated them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Reading {
     counted: u64,
@@ -63,7 +66,7 @@ impl Gauge {
                 let rise = counted.saturating_sub(earlier.counted);
                 lags = rise < growth / 2;
                 self.has_followed |= is_plausible && rise >= growth / TOLERANCE;
-                // A count that falls far is of something else, such as what was not cached.
+                // A count that falls far measures something else, such as only the uncached tokens.
                 if rise < growth / 8 && counted >= earlier.counted / 2 {
                     self.plateau.calls = self.plateau.calls.saturating_add(1);
                     self.plateau.growth += growth;
@@ -84,7 +87,8 @@ impl Gauge {
         }
     }
 
-    /// What was accepted before is no longer a sign of what will be.
+    /// After a refusal, the size of earlier accepted prompts no longer predicts what the server
+    /// accepts.
     pub(in crate::rules) fn note_refusal(&mut self) {
         self.largest_accepted = 0;
     }
@@ -132,18 +136,18 @@ impl Gauge {
         scale(size, ours, real)
     }
 
-    /// The part of a prompt of this estimate that no count vouches for.
+    /// The part of `estimate` that no provider's count covers.
     pub(super) fn uncounted(&self, estimate: u64) -> u64 {
         estimate.checked_sub(self.anchor.estimated).unwrap_or(estimate)
     }
 
-    /// Whether the last count that was believed is past `window`, so that one of them is wrong.
+    /// Whether the last trusted count exceeds `window`, in which case the count or the window is wrong.
     pub(super) fn contradicts(&self, window: u64) -> bool {
         self.anchor.counted > window
     }
 
-    /// Real tokens for ours in new text. It is never below one, and a short prompt, whose count is
-    /// mostly its template, has little say in it.
+    /// The ratio of real to estimated tokens in new text, which is never below one. A short prompt
+    /// barely moves the ratio, since its count is mostly the chat template.
     fn rate(&self) -> (u64, u64) {
         let Reading { counted, estimated } = self.anchor;
         (counted.max(estimated) + 2 * TEMPLATE_TOKENS, estimated + 2 * TEMPLATE_TOKENS)

@@ -1,4 +1,4 @@
-//! What a session learns of its window, and what it then reports.
+//! Learning a smaller context window from a server's refusals and counts, with the warnings for it.
 
 use eve_instr_model::{
     ModelError,
@@ -10,7 +10,8 @@ use crate::{Evidence, Warning, rules::Draft};
 
 /// A smaller number in a refusal is not a window.
 const SMALLEST_STATED: u64 = 512;
-/// A guess leaves at least this much beside system text and tools, so that it strands no session.
+/// A guessed window leaves at least this many tokens after system text and tools, so the session
+/// stays usable.
 const SMALLEST_GUESSED_ROOM: u64 = 2_048;
 
 /// The window that `refusal` states, if it can be believed.
@@ -47,18 +48,18 @@ pub(in crate::rules) fn notice_dropped_input(
     lower_window(draft, draft.state().gauge.ceiling()?, Evidence::CountStopped, settings)
 }
 
-/// Forgets what was learned once another window is stated.
+/// Forgets the learned window once another window is stated.
 pub(in crate::rules) fn drop_outdated_window(draft: &mut Draft, settings: &WindowSettings) {
     if draft.state().lowered_window.is_some() && settings.learned(draft.state()).is_none() {
         draft.stage(Entry::WindowReset);
     }
 }
 
-/// Reports system text and tools that take four fifths of the window, once for as long as they do.
+/// Reports system text and tools that take four fifths of the window, once each time that this begins.
 pub(crate) fn notice_crowding(draft: &mut Draft, settings: &WindowSettings) -> Option<Warning> {
     let state = draft.state();
     let (tokens, window) = (state.gauge.size(fixed_tokens(state)), settings.window(state));
-    // The gap between the two marks keeps a count that wavers from being reported again.
+    // The threshold is lower once reported, so that a fluctuating count does not repeat the warning.
     let mark = if state.is_crowded { window / 3 * 2 } else { window / 5 * 4 };
     let is_crowded = tokens > mark;
     if is_crowded == state.is_crowded {

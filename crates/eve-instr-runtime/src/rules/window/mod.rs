@@ -31,11 +31,11 @@ use super::State;
 const DEFAULT_WINDOW: u64 = 128_000;
 const DEFAULT_PERCENT: u8 = 90;
 const LARGEST_DEFAULT_RESULT: u64 = 25_000;
-/// For what a provider adds to a prompt, of which we know nothing before its first count.
+/// A margin for the tokens that a provider adds to a prompt, which are unknown before its first count.
 const PROVIDER_OVERHEAD: u64 = 256;
 const SMALLEST_REPLY_LIMIT: u64 = 256;
 
-/// What the table of models knows of one.
+/// The limits that the table of models gives for one model.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct ModelLimits {
     /// The context window of its family.
@@ -64,7 +64,7 @@ impl WindowSettings {
         self.learned(state).map_or(assumed, |learned| learned.min(assumed))
     }
 
-    /// What the server has shown, unless another window has been stated since.
+    /// The window that was learned from the server, unless another window has been stated since.
     fn learned(&self, state: &State) -> Option<u64> {
         let lowered = state.lowered_window?;
         (self.stated.is_none() || self.stated == lowered.stated).then_some(lowered.tokens)
@@ -95,7 +95,7 @@ fn fit_reply(wanted: Option<u64>, free: u64, uncounted: u64) -> Option<u64> {
     Some(safe.max(free / 2).max(SMALLEST_REPLY_LIMIT)).filter(|fits| Some(*fits) < wanted)
 }
 
-/// `prompt` as a call with this recorded limit is given it.
+/// Applies the limit on the reply that a call recorded.
 pub(crate) fn with_reply_limit(mut prompt: Prompt, reply_limit: Option<u64>) -> Prompt {
     prompt.options.max_output_tokens = reply_limit.or(prompt.options.max_output_tokens);
     prompt

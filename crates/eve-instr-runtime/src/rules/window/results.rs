@@ -11,9 +11,9 @@ use crate::{
     rules::State,
 };
 
-/// More than a notice and the framing of its message take.
+/// An upper bound on the tokens of a notice and the framing of its message.
 const NOTICE_TOKENS: u64 = 110;
-/// What is shown of an old result, so that the model can tell what it was.
+/// The tokens kept from the start of an old result, so that the model can recognise the result.
 const OLD_START_TOKENS: u64 = 16;
 /// No result is made smaller than this.
 pub(super) const SMALLEST_RESULT: u64 = NOTICE_TOKENS + 2 * OLD_START_TOKENS;
@@ -42,14 +42,15 @@ impl<'a> ResultAt<'a> {
         self.output.attachments.iter().map(|attachment| attachment.tokens()).sum()
     }
 
-    /// Whether it is worth shortening again. Under a very long call id, a notice alone is large.
+    /// Whether shortening would make the result smaller. A very long call id makes the notice large.
     pub(super) fn can_shrink(&self) -> bool {
         let reduced = self.reduced(None);
         reduced.drops_attachments
             || reduced.omitted.start + reduced.notice.len() < self.output.text.len()
     }
 
-    /// Its start and its end, within `share` with its attachments, and within `budget` without.
+    /// Keeps the result's start and end. Text and attachments together fit in `share`, and the text
+    /// fits in `budget`.
     pub(super) fn cut_to(&self, share: u64, budget: u64) -> Option<Shortening> {
         let beside_attachments = share.saturating_sub(self.attachment_tokens());
         let drops_attachments =
@@ -64,7 +65,8 @@ impl<'a> ResultAt<'a> {
         (shows_less || drops_attachments).then_some(cut)
     }
 
-    /// No more than what identifies it. The body of `skill` is named as no longer loaded.
+    /// Keeps only the first words. The body of a `skill` becomes a notice that the skill is no
+    /// longer loaded.
     pub(super) fn reduced(&self, skill: Option<&str>) -> Shortening {
         let Some(skill) = skill else {
             let start = start_within(whole_text(self.output), OLD_START_TOKENS);
@@ -94,7 +96,7 @@ fn whole_text(output: &ToolOutput) -> &str {
     output.whole.as_ref().unwrap_or(&output.text)
 }
 
-/// `output` as `cut` shows it. A cut that does not suit the text, which no release writes, is no cut.
+/// Applies `cut` to `output`. A range outside the text, which no release writes, is ignored.
 pub(crate) fn shortened(output: &ToolOutput, cut: &Shortening) -> ToolOutput {
     let whole = output.whole.as_ref().unwrap_or(&output.text);
     let mut shown = output.clone();
@@ -142,8 +144,8 @@ pub(in crate::rules) fn without_untried_files(state: &State) -> Vec<Shortening> 
     ResultAt::among(state, untried.into_iter()).into_iter().map(without_files).collect()
 }
 
-/// The level to which results of these sizes must be cut to fit in `allowance` together. Smaller
-/// ones stay whole, and leave what they do not need to the others.
+/// The largest size per result at which all the results fit in `allowance`. A smaller result stays
+/// whole, and its unused share goes to the larger ones.
 pub(super) fn fair_share(mut sizes: Vec<u64>, mut allowance: u64) -> u64 {
     sizes.sort_unstable();
     for (index, size) in sizes.iter().enumerate() {

@@ -19,7 +19,8 @@ use crate::{
     rules::{Draft, State, reply},
 };
 
-/// A call covers at least this much, so that their number stays bounded under any window.
+/// A summary call covers at least this many tokens, so that the number of calls is bounded under any
+/// window.
 const SMALLEST_SLICE: u64 = 256;
 
 const HEADING: &str = "Summary of the conversation so far:\n\n";
@@ -43,7 +44,7 @@ pub(crate) struct Summary {
     /// The bytes of the transcript that the latest call covers, and the size of its prompt.
     slice: Range<usize>,
     asked: u64,
-    /// The summary of the bytes before those.
+    /// The summary of the transcript before `slice`.
     earlier: Option<String>,
 }
 
@@ -82,7 +83,8 @@ impl Summary {
         }
     }
 
-    /// Records the next call, and returns its prompt. It takes two thirds of the window at most.
+    /// Records the next call, and returns its prompt. The prompt takes at most two thirds of the
+    /// window.
     pub(crate) fn call(&mut self, draft: &mut Draft, at: Timestamp) -> Prompt {
         let earlier = self.earlier.as_deref();
         let room =
@@ -113,7 +115,7 @@ impl Summary {
         with_reply_limit(prompt, reply_limit)
     }
 
-    /// Records what came of the latest call.
+    /// Records the reply or the failure of the latest summary call.
     pub(crate) fn answer(
         &mut self,
         draft: &mut Draft,
