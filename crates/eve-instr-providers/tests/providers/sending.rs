@@ -177,9 +177,19 @@ async fn a_refused_file_fails_its_own_turn_only() {
         prompt.messages.push(Message::new(Origin::Delivery { turn: 2 }, "Never mind."));
         assert!(client.sent(&prompt).await.to_string().contains(reason));
     }
-    // No limit foretells that a server will call a file corrupt.
+}
+
+#[tokio::test]
+async fn a_file_that_got_no_reply_is_sent_again_and_was_not_in_format_2() {
+    let client = Client::new(Api::Messages);
     let prompt = agent([input(1, png(1, 0)), input(2, png(2, 0))]);
-    let body = client.sent(&prompt).await.to_string();
+    assert!(client.sent(&prompt).await.to_string().contains(png(1, 0).base64()));
+
+    let mut stored = client.model.profile().clone();
+    let quirks = stored.parameters.get_mut("quirks").unwrap().as_array_mut().unwrap();
+    quirks.retain(|quirk| quirk != "resends_files");
+    let body =
+        String::from_utf8(eve_instr_providers::request_body(&stored, &prompt).unwrap()).unwrap();
     assert!(!body.contains(png(1, 0).base64()) && body.contains(png(2, 0).base64()));
 }
 

@@ -11,7 +11,7 @@ use futures_util::FutureExt;
 use super::{
     actions::{Action, Inputs, ModelMove, Move, ToolMove},
     observe,
-    oracle::Oracle,
+    oracle::{Next, Oracle},
     world::{Summarizer, World},
 };
 use crate::{
@@ -59,13 +59,13 @@ impl Harness {
                 delivery.id = id.map(|id| id.to_string().parse().unwrap());
                 let step = session.begin(delivery).await;
                 self.copy_commits().await;
-                assert_eq!(observe::next(Some(&step)), self.oracle.deliver(id, input));
+                assert_eq!(self.observe(Some(&step)), self.oracle.deliver(id, input));
                 self.play(step, moves).await;
             }
             Action::Resume { approve, moves } => {
                 let step = session.begin_resumed(answers(&session, approve).await).await;
                 self.copy_commits().await;
-                assert_eq!(observe::next(Some(&step)), self.oracle.resume(approve));
+                assert_eq!(self.observe(Some(&step)), self.oracle.resume(approve));
                 self.play(step, moves).await;
             }
             Action::Deploy(version) => {
@@ -105,6 +105,11 @@ impl Harness {
         }
     }
 
+    fn observe(&mut self, step: Option<&Result<Step, Error>>) -> Next {
+        self.oracle.is_too_large = matches!(step, Some(Err(Error::DoesNotFit(_))));
+        observe::next(step)
+    }
+
     async fn play(&mut self, first: Result<Step, Error>, moves: Vec<Move>) {
         let (mut step, mut moves) = (Some(first), moves.into_iter());
         loop {
@@ -113,21 +118,22 @@ impl Harness {
             }
             let Some(Move { model, tools, inputs }) = moves.next() else { return };
             self.tick(inputs);
-            let expected;
+            let (seen, expected);
             match step {
                 Some(Ok(Step::Model(call))) => {
                     step = Some(answer_call(call, &model, self.oracle.tick).await);
                     self.copy_commits().await;
-                    expected = self.oracle.model_step(&model);
+                    (seen, expected) =
+                        (self.observe(step.as_ref()), self.oracle.model_step(&model));
                 }
                 Some(Ok(Step::Tools(calls))) => {
                     step = answer_tools(calls, tools, &self.world).await;
                     self.copy_commits().await;
-                    expected = self.oracle.tool_step(tools);
+                    (seen, expected) = (self.observe(step.as_ref()), self.oracle.tool_step(tools));
                 }
                 _ => return,
             }
-            assert_eq!(observe::next(step.as_ref()), expected);
+            assert_eq!(seen, expected);
         }
     }
 

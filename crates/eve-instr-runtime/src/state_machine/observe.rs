@@ -28,6 +28,7 @@ pub(super) fn next(step: Option<&Result<Step, Error>>) -> Next {
             Error::NothingToResume(_) => "nothing to resume",
             Error::NotFound(_) => "not found",
             Error::ToolChanged { .. } => "tool changed",
+            Error::DoesNotFit(_) => "too large",
             other => panic!("{other:?}"),
         }),
         None => Next::Failed("crashed"),

@@ -52,13 +52,15 @@ async fn a_summary_of_no_use_leaves_history_whole() {
         (Model::new(|_| Ok(Reply::text(words(2000)))), "the summary was no shorter"),
     ];
     for (summarizer, reason) in cases {
-        let (model, agent) = (Model::obedient(), Agent::builder().tool(tool("a")));
+        let settings = Settings { compaction_percent: Some(50), ..Settings::default() };
+        let (model, agent) =
+            (Model::obedient(), Agent::builder().settings(settings).tool(tool("a")));
         let runtime = in_memory(agent).model(summarized(model.clone(), summarizer.clone()));
         let session = session(runtime);
         session.send(words(400)).await.unwrap();
         let before = history(&session).await;
 
-        let mut turn = session.clone().with_context_window(400).send("use a");
+        let mut turn = session.clone().with_context_window(800).send("use a");
         let events = events(&mut turn).await;
         let TurnEvent::CompactionFailed(told) = &events[1] else { panic!("{events:?}") };
         assert!(told.starts_with(reason), "{told}");

@@ -116,7 +116,7 @@ async fn session_tools_keep_their_specs_and_their_first_caller_in_any_process() 
 #[tokio::test]
 async fn a_parked_call_finds_the_tool_that_was_offered_unless_that_has_changed() {
     static IS_OPEN: StateKey<bool> = StateKey::new("open", || false);
-    for (later_version, result) in [(0, "tool: gold"), (1, "tool: `vault` changed after")] {
+    for later_version in [0, 1] {
         let version = Arc::new(AtomicU32::new(0));
         let current = version.clone();
         let agent = Agent::builder()
@@ -142,8 +142,12 @@ async fn a_parked_call_finds_the_tool_that_was_offered_unless_that_has_changed()
         version.store(later_version, Relaxed);
         let approval =
             Answer::Approve { call: waiting_call(&open()).await, by: Caller::new("owner") };
-        open().resume(vec![approval]).await.unwrap();
-        assert!(model.latest()[5].starts_with(result), "{:?}", model.latest());
+        let outcome = open().resume(vec![approval.clone()]).await;
+        assert_eq!(matches!(outcome, Err(Error::ToolChanged { .. })), later_version == 1);
+        if outcome.is_err() {
+            open().accept_changed().resume(vec![approval]).await.unwrap();
+        }
+        assert_eq!(model.latest()[5], "tool: gold");
         assert_eq!(offered(model.prompts().last().unwrap()), ["flip: A tool."]);
     }
 }

@@ -71,7 +71,7 @@ async fn a_running_turn_finishes_on_the_deployment_that_it_began_with() {
 }
 
 #[tokio::test]
-async fn a_parked_call_runs_only_if_it_is_approved_and_its_tool_is_unchanged() {
+async fn a_parked_call_runs_only_if_it_is_approved() {
     let agent = |version: &str| {
         let spec = ToolSpec { version: version.into(), ..spec("pay") };
         let pay = FnTool::new(spec, async |_: serde_json::Value, _| Ok("paid"));
@@ -79,8 +79,7 @@ async fn a_parked_call_runs_only_if_it_is_approved_and_its_tool_is_unchanged() {
     };
     for (approved, version, result) in [
         (true, "1", "tool: paid"),
-        (false, "1", "tool: This call was denied by the person who was asked, and did not run."),
-        (true, "2", "tool: `pay` changed after this call was made, so the call did not run."),
+        (false, "2", "tool: This call was denied by the person who was asked, and did not run."),
     ] {
         let runtime = in_memory(agent("1")).model(Model::obedient()).build();
         let session = runtime.session("s".parse().unwrap());

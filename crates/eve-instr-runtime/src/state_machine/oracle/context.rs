@@ -78,7 +78,12 @@ impl Oracle {
         self.call()
     }
 
-    pub(super) fn call(&self) -> Next {
+    pub(super) fn call(&mut self) -> Next {
+        self.turn().lacked_summarizer |= self.inputs.summarizer_fails;
+        if self.is_too_large {
+            assert!(self.turn().lacked_summarizer, "a summary could have made room");
+            return self.fail("too large");
+        }
         let system = [
             Some(format!("policy {}", self.version)),
             self.session_text.clone(),

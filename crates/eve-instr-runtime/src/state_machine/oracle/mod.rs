@@ -27,6 +27,8 @@ pub(super) struct Oracle {
     pub(super) tick: u32,
     /// Where each of this step's summaries cut. Whatever explains one takes it.
     pub(super) cuts: VecDeque<usize>,
+    /// Whether this step found its prompt too large. The oracle has no sizes, so it is told.
+    pub(super) is_too_large: bool,
     pub(super) runs: Vec<String>,
     pub(super) exists: bool,
     session_text: Option<String>,
@@ -63,6 +65,8 @@ struct Turn {
     input: Option<usize>,
     /// Whether it failed after a reply.
     is_stranded: bool,
+    /// Whether the summariser was down before any of its calls.
+    lacked_summarizer: bool,
 }
 
 /// What joins history only with the first reply.
