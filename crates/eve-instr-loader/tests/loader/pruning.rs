@@ -12,7 +12,7 @@ async fn a_pruned_package_does_what_the_whole_one_did() {
     let word = format!("export const word = 'kept'; {UNUSED}");
     let word = word.as_str();
     let log = |text| format!("(globalThis.log ??= []).push('{text}'); {UNUSED}");
-    let cases: [(&str, Files<'_>, &str); 12] = [
+    let cases: [(&str, Files<'_>, &str); 13] = [
         (
             "a namespace that is exported again",
             &[("index", "import * as z from './a.mjs'; export { z };"), ("a", word)],
@@ -99,6 +99,19 @@ async fn a_pruned_package_does_what_the_whole_one_did() {
             "(await p.get())['wo' + 'rd']",
         ),
         (
+            "a method that a factory of arrow functions made",
+            &[
+                (
+                    "index",
+                    &format!(
+                        "import * as a from './a.mjs'; export const get = a.make('kept'); {UNUSED}"
+                    ),
+                ),
+                ("a", "export const make = (word) => () => word;"),
+            ],
+            "p.get()",
+        ),
+        (
             "an eval",
             &[("index", "const word = 'kept'; export const get = () => eval('word');")],
             "p.get()",
@@ -163,6 +176,8 @@ const STATEMENTS: &[&str] = &[
     "export const k# = #; export const f# = function () { return this?.k#; };",
     "export const k# = #; export let f# = () => 0; f# = function () { return this?.k#; };",
     "export const k# = #; function g#() { return this?.k#; } export { g# as f# };",
+    "export const k# = #; const m# = () => function () { return this?.k#; }; export const f# = m#();",
+    "export const k# = #; export const f# = next.method('k#');",
     "export const f# = () => next.size();",
     "export const f# = () => (next.size)();",
     "export const f# = () => next?.size?.();",
@@ -218,12 +233,15 @@ const SPY: &str = "const lines = (globalThis.lines = []);
 /// The modules of a package, and an expression that calls some of their exports.
 fn generated_package(seed: u64) -> (Vec<String>, String) {
     const MODULES: usize = 5;
+    const METHOD: &str =
+        "export function method(key) { return function () { return this?.[key]; }; }\n";
     let mut random = fastrand::Rng::with_seed(seed);
     let (mut modules, mut calls, mut number) = (Vec::new(), Vec::new(), 0);
     for index in 0..MODULES {
         let next = format!("'./{}.mjs'", random.usize(index + 1..=MODULES));
         let mut source = format!("import * as next from {next}; export var shared = {index};\n");
         source += "export function size() { return Object.keys(this ?? {}).length; }\n";
+        source += METHOD;
         for _ in 0..random.usize(..5) {
             number += 1;
             let any = format!("'./{}.mjs'", random.usize(..MODULES));
@@ -236,7 +254,7 @@ fn generated_package(seed: u64) -> (Vec<String>, String) {
         }
         modules.push(source);
     }
-    modules.push("export var shared = 'last'; export const size = () => 0;".into());
+    modules.push(format!("export var shared = 'last'; export const size = () => 0; {METHOD}"));
     (modules, format!("[[{}], lines].join(' | ')", calls.join(", ")))
 }
 

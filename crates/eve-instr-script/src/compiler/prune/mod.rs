@@ -14,6 +14,7 @@ use std::{
     sync::Arc,
 };
 
+use receivers::FunctionKind;
 use serde_json::json;
 use summary::{Access, AccessKind, Binding, ModuleSummary};
 
@@ -260,22 +261,28 @@ fn may_give<'n>(node: &'n Node<'_>, star: &'n Binding, name: &str, nodes: &'n No
 
 /// Whether calling the export `name` of the module `id` is proven not to read `this`.
 fn ignores_this<'n>(id: &'n str, name: &'n str, nodes: &'n Nodes<'_>) -> bool {
-    let (mut seen, mut waiting) = (BTreeSet::new(), vec![(id, name)]);
-    while let Some((id, name)) = waiting.pop() {
-        if !seen.insert((id, name)) {
+    // With `is_factory`, it is the result of calling the export that must not read `this`.
+    let (mut seen, mut waiting) = (BTreeSet::new(), vec![(id, name, false)]);
+    while let Some(export @ (id, name, is_factory)) = waiting.pop() {
+        if !seen.insert(export) {
             continue;
         }
         let node = &nodes[id];
         let Some(ModuleSummary { exports, stars, .. }) = &node.summary else { return false };
         for binding in exports.get(name).map_or(&stars[..], std::slice::from_ref) {
-            match &binding.source {
-                None if binding.ignores_this => {}
-                None => return false,
-                Some((specifier, imported)) => match node.target(specifier) {
-                    Some(target) => waiting.push((target, imported.as_deref().unwrap_or(name))),
-                    None => return false,
-                },
-            }
+            let (specifier, name, is_factory) = match (&binding.source, &binding.function) {
+                (Some((specifier, imported)), _) => {
+                    (specifier, imported.as_deref().unwrap_or(name), is_factory)
+                }
+                (_, Some(FunctionKind::ReturnsArrow)) => continue,
+                (_, Some(FunctionKind::IgnoresThis)) if !is_factory => continue,
+                (_, Some(FunctionKind::ResultOfImport { specifier, name })) if !is_factory => {
+                    (specifier, name.as_str(), true)
+                }
+                _ => return false,
+            };
+            let Some(target) = node.target(specifier) else { return false };
+            waiting.push((target, name, is_factory));
         }
     }
     true

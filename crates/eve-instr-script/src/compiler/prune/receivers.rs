@@ -3,7 +3,7 @@
 //! `ns.f()` gives `f` the whole namespace `ns` as `this`. The rest of `ns` can be left out only if
 //! `f` is proven not to look at it.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use oxc::{
     ast::ast::{
@@ -15,12 +15,25 @@ use oxc::{
 
 use super::effects::is_constant;
 
-/// The top-level names of `program` that always hold such a function.
-pub(super) fn functions_that_ignore_this(
+/// What is known about a top-level constant that holds a function.
+#[derive(Clone)]
+pub(super) enum FunctionKind {
+    /// The function never reads `this`.
+    IgnoresThis,
+    /// `(a) => (b) => …`. Neither the function nor its result reads `this`.
+    ReturnsArrow,
+    /// The result of calling the export `name` of the module `specifier`, as zod's `parse` is.
+    ResultOfImport { specifier: String, name: String },
+}
+
+/// Classifies the top-level constants of `program`. `import_of` gives the specifier and the
+/// imported name of a symbol that is an import, and no name for a namespace.
+pub(super) fn classify_functions(
     program: &Program<'_>,
     scoping: &Scoping,
-) -> BTreeSet<SymbolId> {
-    let mut symbols = BTreeSet::new();
+    import_of: impl Fn(SymbolId) -> Option<(String, Option<String>)>,
+) -> BTreeMap<SymbolId, FunctionKind> {
+    let mut classifier = Classifier { scoping, import_of, functions: BTreeMap::new() };
     for statement in &program.body {
         let declaration = match statement {
             Statement::ExportDeclaration(export) => Some(&export.declaration),
@@ -28,25 +41,68 @@ pub(super) fn functions_that_ignore_this(
         };
         match declaration {
             Some(Declaration::FunctionDeclaration(function)) if !reads_this(function) => {
-                symbols.extend(function.id.as_ref().map(|name| name.symbol_id()));
+                if let Some(name) = &function.id {
+                    classifier.record(name.symbol_id(), FunctionKind::IgnoresThis);
+                }
             }
             Some(Declaration::VariableDeclaration(variables)) => {
                 for variable in &variables.declarations {
-                    let ignores_this = match &variable.init {
-                        Some(Expression::ArrowFunctionExpression(_)) => true,
-                        Some(Expression::FunctionExpression(function)) => !reads_this(function),
-                        _ => false,
-                    };
-                    if ignores_this && let BindingPattern::BindingIdentifier(name) = &variable.id {
-                        symbols.insert(name.symbol_id());
+                    if let BindingPattern::BindingIdentifier(name) = &variable.id
+                        && let Some(kind) =
+                            variable.init.as_ref().and_then(|it| classifier.kind(it))
+                    {
+                        classifier.record(name.symbol_id(), kind);
                     }
                 }
             }
             _ => {}
         }
     }
-    symbols.retain(|&symbol| is_constant(scoping, symbol));
-    symbols
+    classifier.functions
+}
+
+struct Classifier<'s, F> {
+    scoping: &'s Scoping,
+    import_of: F,
+    functions: BTreeMap<SymbolId, FunctionKind>,
+}
+
+impl<F: Fn(SymbolId) -> Option<(String, Option<String>)>> Classifier<'_, F> {
+    fn record(&mut self, symbol: SymbolId, kind: FunctionKind) {
+        if is_constant(self.scoping, symbol) {
+            self.functions.insert(symbol, kind);
+        }
+    }
+
+    fn kind(&self, value: &Expression<'_>) -> Option<FunctionKind> {
+        match value {
+            Expression::ArrowFunctionExpression(arrow) => Some(match arrow.get_expression() {
+                Some(Expression::ArrowFunctionExpression(_)) => FunctionKind::ReturnsArrow,
+                _ => FunctionKind::IgnoresThis,
+            }),
+            Expression::FunctionExpression(function) => {
+                (!reads_this(function)).then_some(FunctionKind::IgnoresThis)
+            }
+            Expression::CallExpression(call) => self.result_of(&call.callee),
+            _ => None,
+        }
+    }
+
+    fn result_of(&self, callee: &Expression<'_>) -> Option<FunctionKind> {
+        let (root, member) = match callee {
+            Expression::StaticMemberExpression(it) => {
+                (&it.object, Some(it.property.name.to_string()))
+            }
+            _ => (callee, None),
+        };
+        let reference = root.get_identifier_reference()?.reference_id();
+        let symbol = self.scoping.get_reference(reference).symbol_id()?;
+        if let (Some(FunctionKind::ReturnsArrow), None) = (self.functions.get(&symbol), &member) {
+            return Some(FunctionKind::IgnoresThis);
+        }
+        let (specifier, imported) = (self.import_of)(symbol)?;
+        Some(FunctionKind::ResultOfImport { specifier, name: imported.xor(member)? })
+    }
 }
 
 fn reads_this(function: &Function<'_>) -> bool {

@@ -1,7 +1,7 @@
 //! Summarises an ES module as parts that can be kept or left out, with the names that each part
 //! uses.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use oxc::{
     allocator::Allocator,
@@ -17,7 +17,10 @@ use oxc::{
 };
 use serde_json::json;
 
-use super::{effects::EffectAnalysis, receivers::functions_that_ignore_this};
+use super::{
+    effects::EffectAnalysis,
+    receivers::{FunctionKind, classify_functions},
+};
 use crate::compiler::imports::literal;
 
 /// A chain of members, and what code does with the last one. `z.string()` calls `["string"]` of `z`.
@@ -49,8 +52,8 @@ pub(super) struct Binding {
     pub(super) parts: Vec<usize>,
     /// For an import, the specifier and the imported name. A namespace has no name.
     pub(super) source: Option<(String, Option<String>)>,
-    /// Whether it is a function of this module that never reads `this`.
-    pub(super) ignores_this: bool,
+    /// What is known about the value, if it is a function that this module declares.
+    pub(super) function: Option<FunctionKind>,
 }
 
 /// A top-level statement, or one name of an import or an export.
@@ -87,7 +90,9 @@ impl ModuleSummary {
         let effects = EffectAnalysis::new(&scoping);
         let mut builder = SummaryBuilder { source, scoping: &scoping, effects, summary, bindings };
         let code: Vec<_> = program.body.iter().filter_map(|it| builder.split(it)).collect();
-        builder.bind_declarations(&code, &functions_that_ignore_this(program, &scoping));
+        let import_of = |symbol| builder.bindings.get(&symbol)?.source.clone();
+        let functions = classify_functions(program, &scoping, import_of);
+        builder.bind_declarations(&code, &functions);
         for (part, statement) in code {
             let mut uses = ReferenceCollector { builder: &builder, found: Vec::new() };
             uses.visit_statement(statement);
@@ -196,7 +201,7 @@ impl<'s> SummaryBuilder<'s> {
     fn bind_declarations(
         &mut self,
         code: &[(usize, &Statement<'_>)],
-        ignore_this: &BTreeSet<SymbolId>,
+        functions: &BTreeMap<SymbolId, FunctionKind>,
     ) {
         let scoping = self.scoping;
         for symbol in scoping.iter_bindings_in(scoping.root_scope_id()) {
@@ -207,7 +212,7 @@ impl<'s> SummaryBuilder<'s> {
                 let Some((part, statement)) = holder else { continue };
                 let binding = self.bindings.entry(symbol).or_default();
                 binding.parts.push(*part);
-                binding.ignores_this = ignore_this.contains(&symbol);
+                binding.function = functions.get(&symbol).cloned();
                 if matches!(statement, Statement::ExportDeclaration(_)) {
                     let name = scoping.symbol_name(symbol).into();
                     self.summary.exports.insert(name, Binding::default());
