@@ -110,6 +110,10 @@ impl Evaluator {
         path: &Path,
     ) -> DefinitionResult<(Settings, Option<SessionSettings>)> {
         let (module, described) = self.describe(DescribeSettings {}, path)?;
+        if let Some(options) = &described.settings.model_options {
+            let refusal = options.refuse_secrets("modelOptions");
+            refusal.map_err(|error| vec![self.problem(path, error.to_string())])?;
+        }
         let (model_scopes, limits) = (described.model_scopes, described.limits);
         if model_scopes.is_empty() {
             self.freeze_text(path);
