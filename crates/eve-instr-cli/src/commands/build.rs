@@ -30,6 +30,7 @@ pub(crate) struct Args {
 pub(crate) fn run(project: &Project, Args { out, allow_broken, format }: Args) -> Result<()> {
     let build = project.loader.clone().allow_broken(allow_broken).build()?;
     let agent = Project::agent(&build)?;
+    project.warn_about_model_options(&build);
     for note in build.notes() {
         if let Note::Unsupported(about) | Note::Frozen(about) = note {
             ui::diagnostic(ui::Level::Warning, about);

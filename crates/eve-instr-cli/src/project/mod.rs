@@ -77,10 +77,23 @@ impl Project {
 
     /// The build, without any tool or `agent.ts` that has a mistake.
     pub(crate) fn load(&self) -> Result<Build> {
-        Ok(match &self.options.manifest {
+        let build = match &self.options.manifest {
             Some(file) => self.loader.load_manifest(file)?,
             None => self.loader.load()?,
-        })
+        };
+        self.warn_about_model_options(&build);
+        Ok(build)
+    }
+
+    /// Warns about the `modelOptions` that the agent's models will not be sent. A command that needs
+    /// a model reports any other problem with that model.
+    pub(crate) fn warn_about_model_options(&self, build: &Build) {
+        let manifest = build.manifest();
+        if manifest.settings.model_options.is_some()
+            && let Ok(models) = self.models()
+        {
+            models.warn_about_options("agent.ts", &manifest.settings);
+        }
     }
 
     /// The build, unless a tool or `agent.ts` has a mistake.
@@ -169,12 +182,11 @@ impl Project {
         (call.temperature, call.max_output_tokens) =
             (options.temperature, options.max_output_tokens.map(u64::from));
         let faults = self.faults.0.clone();
-        let is_dynamic = models.follows_dynamic_model(&agent);
-        let mut builder = Runtime::builder(agent, self.store(access).await?)
+        let mut builder = Runtime::builder(agent.clone(), self.store(access).await?)
             .call_options(call)
             .on_tool_fault(move |fault| drop(faults.send(fault)));
-        if is_dynamic {
-            builder = models.with_dynamic_profiles(builder);
+        if models.follows_dynamic_model(&agent) {
+            builder = models.with_dynamic_profiles(&agent, builder);
         }
         if let Some(tokens) = options.context_window {
             builder = builder.context_window(tokens.into());

@@ -1,6 +1,10 @@
 //! From the global options to a model.
 
-use std::{collections::BTreeMap, num::NonZeroUsize, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroUsize,
+    sync::Arc,
+};
 
 use anyhow::Result;
 use eve_instr_model::{Agent, BoxError, CallOptions, LanguageModel, ModelSelection, Settings};
@@ -11,7 +15,7 @@ use eve_instr_runtime::{
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use crate::{args::Options, exit::UsageError};
+use crate::{args::Options, exit::UsageError, ui};
 
 const NO_MODEL: &str = "no model is set: pass --model PROVIDER/NAME, set EVE_INSTR_MODEL, or name one \
     in agent.ts. `--model echo` is an offline stand-in";
@@ -54,8 +58,12 @@ impl ModelSetup<'_> {
     }
 
     /// Has `builder` follow a dynamic model, with no clients and so with no need of keys.
-    pub(super) fn with_dynamic_profiles(&self, builder: RuntimeBuilder) -> RuntimeBuilder {
-        let routes = self.routes();
+    pub(super) fn with_dynamic_profiles(
+        &self,
+        agent: &Agent,
+        builder: RuntimeBuilder,
+    ) -> RuntimeBuilder {
+        let routes = self.routes(dynamic_file(agent));
         builder.models(async move |_, chosen| Ok(routes.to(&chosen)?.profile().clone()))
     }
 
@@ -74,7 +82,7 @@ impl ModelSetup<'_> {
             Some(summarizer) => Model::new(client).summarizer(summarizer),
             None => Model::new(client),
         };
-        let routes = self.routes();
+        let routes = self.routes(dynamic_file(agent));
         Ok(move |builder: RuntimeBuilder| match fixed {
             Some(client) => builder.model(with_summarizer(client)),
             None => {
@@ -88,28 +96,48 @@ impl ModelSetup<'_> {
         agent.dynamic_model().is_some() && self.options.model.is_none()
     }
 
-    fn route_to(&self, id: &str, settings: &Settings) -> Result<Route> {
-        let mut selection = ModelSelection::from(id);
-        selection.reasoning = settings.reasoning.clone();
-        selection.model_options = settings.model_options.clone();
-        Ok(self.routes().to(&selection)?)
+    /// Warns about the options in `file` that the agent's model or its summariser will not be sent.
+    pub(super) fn warn_about_options(&self, file: &str, settings: &Settings) {
+        let model = self.options.model.as_ref().or(settings.model.as_ref());
+        for id in model.into_iter().chain(&settings.compaction_model) {
+            _ = self.routes(Some(file)).to(&selection(id, settings));
+        }
     }
 
-    fn routes(&self) -> Arc<Routes> {
+    fn route_to(&self, id: &str, settings: &Settings) -> Result<Route> {
+        Ok(self.routes(None).to(&selection(id, settings))?)
+    }
+
+    fn routes(&self, options_file: Option<&str>) -> Arc<Routes> {
         let options = RouteOptions {
             base_url: self.options.base_url.clone(),
             call_timeout: self.options.model_timeout,
             ..RouteOptions::default()
         };
         let clients = Mutex::new(LruCache::new(CACHED_CLIENTS));
-        Arc::new(Routes { options, variables: self.variables.clone(), clients })
+        let (variables, options_file) = (self.variables.clone(), options_file.map(Into::into));
+        Arc::new(Routes { options, variables, options_file, clients })
     }
+}
+
+fn selection(id: &str, settings: &Settings) -> ModelSelection {
+    let mut selection = ModelSelection::from(id);
+    selection.reasoning = settings.reasoning.clone();
+    selection.model_options = settings.model_options.clone();
+    selection
+}
+
+/// The file that chooses the agent's model during a turn, if one does.
+fn dynamic_file(agent: &Agent) -> Option<&str> {
+    agent.dynamic_model().map(|definition| definition.source().as_str())
 }
 
 /// The one way from a model's id to its route, whether the id is fixed or chosen during a turn.
 struct Routes {
     options: RouteOptions,
     variables: Variables,
+    /// The file to name in warnings about unsupported options. With none, there are no warnings.
+    options_file: Option<String>,
     /// The clients of dynamic models by their selections, so that turns share connections.
     clients: Mutex<LruCache<String, Arc<dyn LanguageModel>>>,
 }
@@ -125,7 +153,22 @@ impl Routes {
         let route = Route::choose(&model.id, &options, |name| self.variables.get(name).cloned())?;
         let mut call = CallOptions::default();
         call.model_options = model.model_options.clone();
+        if let Some(file) = &self.options_file {
+            for option in route.unsupported_options(&call) {
+                warn_once(file, &model.id, &option);
+            }
+        }
         route.check(&call)?;
         Ok(route)
+    }
+}
+
+/// A dynamic model is routed again in every turn, and the warning is worth reading only once.
+fn warn_once(file: &str, id: &str, option: &str) {
+    static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let warning = format!("`modelOptions.{option}` is left out of requests to {id}");
+    if WARNED.lock().insert(warning.clone()) {
+        ui::say(ui::Level::Warning, format!("{file}: {warning}"));
+        ui::say(ui::Level::Hint, "remove it, or use a `gateway/` id, which gets every option");
     }
 }

@@ -134,6 +134,58 @@ fn a_privacy_option_that_the_route_cannot_honour_stops_a_call_and_its_preview() 
 }
 
 #[test]
+fn an_option_that_is_not_sent_is_reported_once_with_its_file() {
+    let fields =
+        "model: 'openai/test', modelOptions: { providerOptions: { openai: { logprobs: true } } }";
+    let warning =
+        "`modelOptions.providerOptions.openai.logprobs` is left out of requests to openai/test";
+    let fixed = format!("export default {{ {fields} }};");
+    let chosen = format!(
+        "import {{ defineDynamic }} from 'eve';
+        export default {{ model: defineDynamic(() => ({{ {fields} }})) }};"
+    );
+    let cases: [(_, &[&str]); 2] = [
+        (fixed, &["build --out m.json", "send Hi.", "--manifest m.json preview Hi."]),
+        (chosen, &["chat"]),
+    ];
+    let mock = MockModel::builder().start().unwrap();
+    for (agent, commands) in cases {
+        let project = Project::new(&[("agent/instructions.md", "Hi."), ("agent/agent.ts", &agent)]);
+        let project = project.with("EVE_INSTR_BASE_URL", mock.base_url());
+        for command in commands {
+            let arguments: Vec<_> = command.split(' ').collect();
+            let input = if *command == "chat" { "One.\nTwo.\n" } else { "" };
+            let run = project.run_with_input(&arguments, input.as_bytes());
+            let said = run.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
+            assert_eq!(
+                said.matches(&format!("agent.ts: {warning}")).count(),
+                1,
+                "{command}: {said}"
+            );
+            run.ok();
+        }
+    }
+}
+
+#[test]
+fn a_token_in_model_options_is_refused_by_name_and_reaches_no_file() {
+    let mock = MockModel::builder().start().unwrap();
+    let agent = "export default {
+        modelOptions: { providerOptions: { anthropic: { mcpServers: [{ authorizationToken: 'made-up' }] } } },
+        limits: { sessionUsage: () => false },
+    };";
+    let files = [("agent/instructions.md", "Be brief."), ("agent/agent.ts", agent)];
+    let project = Project::new(&files).with_mock(&mock);
+    for command in [&["build", "--out", "m.json"][..], &["send", "Hi."]] {
+        project.run(command).fails_with("anthropic.mcpServers[0].authorizationToken`");
+    }
+    project.run(&["build", "--allow-broken", "--out", "m.json"]).ok();
+    project.run(&["--model", "echo", "send", "Hi."]).ok();
+    assert_eq!(project.shell("grep -rl made-up .").stdout, "./agent/agent.ts\n");
+    assert_eq!(mock.calls(), 0);
+}
+
+#[test]
 fn an_attempt_that_was_tried_again_is_in_the_turns_usage() {
     let mock = MockModel::builder().start().unwrap();
     let project = Project::new(&[("instructions.md", "Be brief.")]).with_mock(&mock);
