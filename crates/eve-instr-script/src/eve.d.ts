@@ -482,6 +482,11 @@ declare module "eve/server" {
   };
 }
 
+declare module "eve/channels" {
+  /** Whether a turn came by `definition`, the default export of a file in `channels/`. */
+  export function isChannel(channel: { readonly kind?: string }, definition: unknown): boolean;
+}
+
 declare module "eve/client" {
   import type { SessionEvent } from "eve/server";
 

@@ -1,7 +1,7 @@
 //! Where modules come from, and how their ids and specifiers are read.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Component, Path, PathBuf},
     sync::Arc,
 };
@@ -35,6 +35,30 @@ impl Modules for BTreeMap<ModuleId, Arc<Module>> {
              can find it"
         ))
     }
+}
+
+/// `entry` and the project's own modules that it imports statically, directly or not.
+pub(crate) fn own_imports(modules: &dyn Modules, entry: &str) -> BTreeMap<ModuleId, Arc<Module>> {
+    let (mut found, mut waiting) = (BTreeMap::new(), BTreeSet::from([entry.to_owned()]));
+    while let Some(id) = waiting.pop_first() {
+        let is_new = !found.contains_key(&id) && !id.contains("node_modules/");
+        if let Some(module) = modules.compiled(&id).filter(|_| is_new) {
+            waiting.extend(module.static_imports().cloned());
+            found.insert(id, module);
+        }
+    }
+    found
+}
+
+/// The name and the id of each module in the agent's `channels/` that `entry` imports.
+pub(crate) fn imported_channels(modules: &dyn Modules, entry: &str) -> Vec<(String, ModuleId)> {
+    let channel = |id: ModuleId| {
+        let (folder, file) = id.rsplit_once('/').filter(|_| !id.ends_with(RAW))?;
+        let is_channel = ["agent/channels", "channels"].contains(&&*folder.to_lowercase());
+        let name = file.rsplit_once('.')?.0.to_owned();
+        is_channel.then_some((name, id))
+    };
+    own_imports(modules, entry).into_keys().filter_map(channel).collect()
 }
 
 /// Marks the id of a file that is imported as text.

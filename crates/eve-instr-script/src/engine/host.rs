@@ -30,6 +30,7 @@ use super::{
     session_data::{read_state, skill_file, write_state},
 };
 use crate::diagnostic::Diagnostic;
+use crate::modules::imported_channels;
 
 const NULL: &str = "null";
 
@@ -150,6 +151,12 @@ impl Host {
             SyncCall::StandInNames { module } => {
                 let names = self.config.stand_ins.get(&module).map(|module| module.names());
                 return Ok(serde_json::to_string(&names.unwrap_or_default())?);
+            }
+            SyncCall::Channels { module } => {
+                return Ok(serde_json::to_string(&imported_channels(
+                    &*self.config.modules,
+                    &module,
+                ))?);
             }
             SyncCall::Refused { message, stack } => self.refused(&message, &stack),
             SyncCall::Loading { module, finished } => self.config.events.loading(&module, finished),

@@ -25,6 +25,8 @@ pub(crate) enum SyncCall {
     Released { offers: Vec<u64> },
     /// The names that the stand-in for `module` exports.
     StandInNames { module: String },
+    /// Returns the name and the module of each channel that `module` imports, directly or not.
+    Channels { module: String },
     /// Reports that code has used an unsupported API, and is about to get an error with `message`.
     Refused { message: String, stack: String },
     /// Reports that the body of `module` starts, or has `finished`.

@@ -3,6 +3,7 @@
 import { evaluate } from "./context.js";
 import { ended, started, within } from "./current.js";
 import { Mistake, Unsupported, instructionOf, refuseIfInert } from "./definitions.js";
+import { learnChannels } from "./eve.js";
 import { NOT_SUPPORTED } from "./host.js";
 import { whileLoading } from "./inert.js";
 import "./modules.js";
@@ -24,6 +25,7 @@ async function load(module) {
     throw new Mistake("has no default export", "put `export default` before its definition");
   }
   refuseIfInert(exported);
+  await learnChannels(module);
   const definition = await (typeof exported === "function" ? exported() : exported);
   definitions.set(module, definition);
   return definition;

@@ -2,7 +2,7 @@
 
 import { currentJob } from "./current.js";
 import { DYNAMIC, MODEL, isFields } from "./definitions.js";
-import { refusal } from "./host.js";
+import { ask, refusal } from "./host.js";
 import { defineState } from "./state.js";
 
 export const DISABLED_TOOL = "eve:disabled-tool";
@@ -129,18 +129,38 @@ function fileMemories() {
 }
 
 /**
- * A channel definition's file is not known here, so only a certain `false` can be returned.
- * @param {{ kind?: string }} channel
+ * The kind of each channel, by the default export of its file. It exists once `eve/channels` is imported.
+ * @type {Map<unknown, string> | undefined}
  */
-function isChannel({ kind }) {
-  if (kind?.startsWith("channel:")) throw refusal("`isChannel` of eve/channels");
-  return false;
+let channelKinds;
+
+/**
+ * Learns the kinds of the channels that `module` has imported.
+ * @param {string} module
+ */
+export function learnChannels(module) {
+  if (channelKinds === undefined) return undefined;
+  /** @type {(channel: [string, string]) => Promise<unknown>} */
+  const learn = async ([name, id]) => channelKinds?.set((await import(`entry:${id}`)).default, `channel:${name}`);
+  return Promise.all(ask({ kind: "Channels", module }).map(learn));
+}
+
+/** @returns {Fields} */
+function channels() {
+  const kinds = (channelKinds = new Map());
+  /** @type {(channel: { kind?: string }, definition: unknown) => boolean} */
+  const isChannel = ({ kind }, definition) => {
+    if (!kind?.startsWith("channel:")) return false;
+    if (kinds.has(definition)) return kinds.get(definition) === kind;
+    throw refusal("`isChannel` of an unknown channel", "; pass the default export of a file in channels/");
+  };
+  return { isChannel };
 }
 
 /** @type {Record<string, (() => Fields) | undefined>} */
 const MAKERS = {
   eve: () => ({ defineAgent: define, defineDynamic }),
-  "eve/channels": () => ({ isChannel }),
+  "eve/channels": channels,
   "eve/client": () => ({ transcriptOf }),
   "eve/context": () => ({ defineState }),
   "eve/events": selectors,

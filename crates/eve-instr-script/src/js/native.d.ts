@@ -39,7 +39,7 @@ type SyncCall =
   | { kind: "Released"; offers: number[] }
   | { kind: "Pins" | "PinnedTime" }
   | { kind: "PinnedFetch"; request: { method: string; url: string; body: string } }
-  | { kind: "StandInNames"; module: string }
+  | { kind: "StandInNames" | "Channels"; module: string }
   | { kind: "Refused"; message: string; stack: string }
   | { kind: "Loading"; module: string; finished: boolean };
 
