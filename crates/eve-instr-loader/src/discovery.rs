@@ -12,10 +12,10 @@ use icu_collator::{Collator, CollatorBorrowed};
 
 use crate::{Diagnostic, Note, inputs::Input, manifest::LeftOut, project::Project};
 
-const MODULE_EXTENSIONS: [&str; 6] = ["ts", "mts", "cts", "js", "mjs", "cjs"];
+pub(crate) const MODULE_EXTENSIONS: [&str; 6] = ["ts", "mts", "cts", "js", "mjs", "cjs"];
 const DEFINITION_KINDS: [FileKind; 2] = [FileKind::Markdown, FileKind::Module];
 /// Folders, or modules of the same name, that belong to other parts of eve.
-const OTHER_PARTS: [&str; 8] = [
+pub(crate) const OTHER_PARTS: [&str; 8] = [
     "channels",
     "connections",
     "extensions",
@@ -58,6 +58,8 @@ pub(crate) struct Layout {
     pub(crate) settings: Option<DefinitionFile>,
     /// Whether the project has no instructions at all, and so no agent.
     pub(crate) is_absent: bool,
+    /// Those of [`OTHER_PARTS`] that the agent has.
+    pub(crate) other_parts: Vec<String>,
     pub(crate) problems: Vec<Diagnostic>,
     pub(crate) notes: Vec<Note>,
     /// The tools and settings whose files clash or cannot be listed.
@@ -94,7 +96,7 @@ fn is_copy(name: &str, siblings: &HashSet<String>) -> bool {
 }
 
 /// Whether `name` is a module's test, type declarations or source map.
-fn is_companion(name: &str) -> bool {
+pub(crate) fn is_companion(name: &str) -> bool {
     let Some((stem, extension)) = name.rsplit_once('.') else { return name == "__tests__" };
     extension == "map"
         || MODULE_EXTENSIONS.contains(&extension)
@@ -139,7 +141,8 @@ impl Scanner<'_> {
         let mut fallbacks = named("system", &DEFINITION_KINDS);
         if root.is_empty() && folders.is_empty() {
             root.append(&mut fallbacks);
-            if root.is_empty() {
+            // A subagent may consist of its `agent.ts` alone.
+            if root.is_empty() && self.project.subagent.is_none() {
                 self.report_no_instructions(&entries);
             }
         }
@@ -248,6 +251,7 @@ impl Scanner<'_> {
         let name = entry.name.to_lowercase();
         match entry.form {
             FileKind::Folder | FileKind::Module if OTHER_PARTS.contains(&&*name) => {
+                self.layout.other_parts.push(name);
                 let why = "is for a part of eve that eve-instr lacks";
                 self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
             }

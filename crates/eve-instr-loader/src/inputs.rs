@@ -41,7 +41,7 @@ fn watched_path(input: &Input) -> Option<&Path> {
 /// An input as a build found it.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct InputState {
-    digest: Digest,
+    pub(crate) digest: Digest,
     /// While the input's watched path has this stamp, `digest` is current and nothing need be read.
     stamp: Option<Digest>,
 }
@@ -111,7 +111,7 @@ impl Inputs {
         })
     }
 
-    fn state_of(&self, input: &Input) -> InputState {
+    pub(crate) fn state_of(&self, input: &Input) -> InputState {
         let mut stamp = watched_path(input).and_then(settled_stamp);
         // A link's target can change without any change to the link's folder.
         stamp.take_if(|_| matches!(input, Input::Kind(path) if path.is_symlink()));

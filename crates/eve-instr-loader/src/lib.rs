@@ -18,6 +18,7 @@ mod project;
 #[cfg_attr(not(feature = "typescript"), path = "no_scripts.rs")]
 mod scripts;
 mod skill_package;
+mod source_files;
 mod state_folder;
 mod text;
 mod warnings;

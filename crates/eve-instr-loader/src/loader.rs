@@ -15,9 +15,11 @@ use crate::{
     cache::{self, CachedBuild},
     discovery,
     inputs::{Inputs, Variables},
-    manifest::{LeftOut, Manifest},
+    manifest::{LeftOut, Manifest, ProjectInfo},
+    package_json,
     project::{self, Project},
     scripts::{self, Engines},
+    source_files,
     state_folder::{self, STATE_FOLDER},
     warnings::Warnings,
 };
@@ -34,6 +36,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(600);
 #[must_use]
 pub struct Loader {
     folder: PathBuf,
+    subagent: Option<String>,
     variables: Variables,
     allows_broken: bool,
     warnings: Warnings,
@@ -45,11 +48,18 @@ impl Loader {
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self {
             folder: folder.into(),
+            subagent: None,
             variables: None,
             allows_broken: false,
             warnings: Warnings::default(),
             engines: Engines::default(),
         }
+    }
+
+    /// Loads the agent in `subagents/NAME` in place of the main agent, with the project's `.env`
+    /// files, `package.json` and packages. `a/b` names a subagent of `a`. Its builds are not cached.
+    pub fn subagent(self, name: impl Into<String>) -> Self {
+        Self { subagent: Some(name.into()), ..self }
     }
 
     /// Whether a mistake in a tool or in `agent.ts` only leaves that file out, with a note. By
@@ -128,7 +138,7 @@ impl Loader {
 
     /// Whether the project holds an agent, even a broken one. Nothing is built or written.
     pub fn has_agent(&self) -> bool {
-        self.root().is_ok_and(|root| !discovery::discover(&Project::open(root, None)).is_absent)
+        self.project().is_ok_and(|project| !discovery::discover(&project).is_absent)
     }
 
     /// Reuses the last build if nothing that it read has changed, and builds otherwise.
@@ -136,15 +146,22 @@ impl Loader {
     /// A project that cannot be written to still loads, by building each time.
     pub fn load(&self) -> Result<Build, LoadError> {
         let root = self.root()?;
-        let record =
-            self.cached(&root).unwrap_or_else(|| self.build_or(&root, || self.cached(&root)));
+        let record = match self.cached(&root) {
+            Some(record) => record,
+            None => self.build_or(&self.project()?, || self.cached(&root)),
+        };
         self.accept(&root, record)
     }
 
     /// Builds afresh, running every static module again, and keeps the result for [`Loader::load`].
+    ///
+    /// This build's manifest also lists the project's source files, so it is the one to ship and to
+    /// compare.
     pub fn build(&self) -> Result<Build, LoadError> {
-        let root = self.root()?;
-        self.accept(&root, self.build_or(&root, || None))
+        let project = self.project()?;
+        let mut build = self.accept(&project.root, self.build_or(&project, || None))?;
+        Arc::make_mut(&mut build.manifest).project.files = Some(source_files::list(&project));
+        Ok(build)
     }
 
     /// Reads a manifest file, and none of the agent's sources. Running modules still find their
@@ -156,6 +173,15 @@ impl Loader {
             Ok(Err(source)) => return Err(LoadError::Manifest { path, source }),
             Err(source) => return Err(LoadError::Unreadable { path, source }),
         };
+        if let Some(name) =
+            self.subagent.as_ref().filter(|_| self.subagent != manifest.project.subagent)
+        {
+            let problem = Diagnostic::new(
+                path.to_string_lossy(),
+                format!("is not a manifest of the subagent `{name}`"),
+            );
+            return Err(problem.fix("build a manifest for that subagent").into());
+        }
         let notes = manifest.left_out.iter().map(note_from_manifest).collect();
         let record =
             CachedBuild { notes, version: manifest.digest(), manifest, ..CachedBuild::default() };
@@ -184,6 +210,14 @@ impl Loader {
             .map_err(|source| LoadError::Unreadable { path: self.folder.clone(), source })
     }
 
+    fn project(&self) -> Result<Project, LoadError> {
+        let project = Project::open(self.root()?, self.variables.clone());
+        Ok(match &self.subagent {
+            Some(name) => project.enter_subagent(name)?,
+            None => project,
+        })
+    }
+
     fn cached(&self, root: &Path) -> Option<CachedBuild> {
         let mut record = cache::read(root, self.key(root)?, &self.engines.time_limits())?;
         let inputs = Inputs::new(self.variables.clone(), std::mem::take(&mut record.inputs));
@@ -193,18 +227,27 @@ impl Loader {
     /// Takes the build lock, and then builds, unless `built_meanwhile` finds another process's build.
     fn build_or(
         &self,
-        root: &Path,
+        project: &Project,
         built_meanwhile: impl FnOnce() -> Option<CachedBuild>,
     ) -> CachedBuild {
-        let project = Project::open(root.into(), self.variables.clone());
-        let (layout, key) = (discovery::discover(&project), self.key(root));
+        let root = &project.root;
+        let (mut layout, key) = (discovery::discover(project), self.key(root));
         // A folder that holds no agent gets no state folder.
         let may_write = key.is_some() && layout.problems.is_empty();
         let _lock = may_write.then(|| cache::lock(root, &self.warnings));
         if let Some(record) = built_meanwhile() {
             return record;
         }
-        let BuildOutcome { manifest, errors, report } = assemble(&project, layout, &self.engines);
+        let other_parts = std::mem::take(&mut layout.other_parts);
+        let BuildOutcome { mut manifest, errors, report } =
+            assemble(project, layout, &self.engines);
+        manifest.project = ProjectInfo {
+            subagent: self.subagent.clone(),
+            depends_on_eve: package_json::read(project).is_ok_and(|package| package.depends_on_eve),
+            omits_default_tools: report.omits_default_tools,
+            other_parts,
+            files: None,
+        };
         // A quick failure is tried again at once. A timeout would cost its limit each time.
         let is_worth_keeping = report.timed_out || (errors.is_empty() && !report.may_recover);
         let record = CachedBuild {
@@ -224,7 +267,7 @@ impl Loader {
         }
         if is_worth_keeping && cache::write(root, &record).is_ok() {
             let compile =
-                || scripts::precompile(&self.engines, &project, &record.manifest, record.stamp());
+                || scripts::precompile(&self.engines, project, &record.manifest, record.stamp());
             let bytecode = record.errors.is_empty().then(compile).flatten();
             cache::write_bytecode(root, bytecode.as_deref()).ok();
         } else {
@@ -263,6 +306,10 @@ impl Loader {
 
     /// The key of this loader's builds in the cache, or `None` if they must not be cached.
     fn key(&self, root: &Path) -> Option<Digest> {
+        // The cache holds one build, which is the main agent's.
+        if self.subagent.is_some() {
+            return None;
+        }
         let mut hasher = Hasher::default();
         hasher.field(env!("CARGO_PKG_VERSION")).field(env!("SOURCE_FINGERPRINT"));
         hasher.field(eve_instr_script::VERSIONS.join(" "));

@@ -54,10 +54,37 @@ pub struct Manifest {
     /// The tools, memory slots and settings that could not be loaded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOut>,
+    /// What reports need to know of the project. It is no part of the [digest](Self::digest).
+    #[serde(default, skip_serializing_if = "ProjectInfo::is_empty")]
+    pub project: ProjectInfo,
     /// The format of the file that was read, if that is an older format. The manifest is written in
     /// the same format, so that its deployment id stays the same.
     #[serde(skip)]
     older_format: Option<u32>,
+}
+
+/// Facts about a project that change nothing in a session, but that a report must not overlook.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ProjectInfo {
+    /// The subagent that was built, if it was not the project's main agent.
+    pub subagent: Option<String>,
+    /// Whether `package.json` has eve as a dependency.
+    pub depends_on_eve: bool,
+    /// Whether `agent.ts` has `defaultTools: false`.
+    pub omits_default_tools: bool,
+    /// The parts of eve that the agent has and eve-instr does not load, such as `hooks`.
+    pub other_parts: Vec<String>,
+    /// A digest of each source file, by its path from the project root. Only
+    /// [`Loader::build`](crate::Loader::build) makes this list.
+    pub files: Option<BTreeMap<String, Digest>>,
+}
+
+impl ProjectInfo {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// A file that could not be loaded. The error is not stored, since it may hold a secret.
@@ -148,9 +175,9 @@ impl Manifest {
         Ok(())
     }
 
-    /// The digest of the stored bytes.
+    /// The digest of all that affects a session, from which the deployment's id is made.
     pub fn digest(&self) -> Digest {
-        Digest::of(self.to_bytes())
+        Digest::of(Self { project: ProjectInfo::default(), ..self.clone() }.to_bytes())
     }
 }
 

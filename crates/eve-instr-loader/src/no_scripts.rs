@@ -1,6 +1,9 @@
 //! Replaces `scripts/` without the `typescript` feature, and refuses every module.
 
-use std::path::Path;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use eve_instr_model::{Digest, Settings};
 use eve_instr_script::definitions::{BuildReport, DefinitionResult, ToolFile};
@@ -68,6 +71,10 @@ pub(crate) fn evaluator(
     _: EngineKind,
 ) -> Result<Evaluator, Diagnostic> {
     Ok(Evaluator(project.clone()))
+}
+
+pub(crate) fn imported_files(_: &Project, _: &[PathBuf]) -> BTreeSet<PathBuf> {
+    BTreeSet::new()
 }
 
 pub(crate) fn link(

@@ -1,6 +1,7 @@
 //! What a project states under `"eve-instr"` in its `package.json`.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{Diagnostic, inputs::Input, manifest::EngineKind, project::Project};
 
@@ -9,6 +10,9 @@ use crate::{Diagnostic, inputs::Input, manifest::EngineKind, project::Project};
 pub(crate) struct Options {
     pub(crate) restore_context: bool,
     pub(crate) engine: EngineKind,
+    /// Comes from the dependencies, and cannot be stated.
+    #[serde(skip)]
+    pub(crate) depends_on_eve: bool,
 }
 
 #[derive(Deserialize)]
@@ -16,6 +20,12 @@ pub(crate) struct Options {
 struct Package {
     #[serde(default, rename = "eve-instr")]
     options: Options,
+    #[serde(default)]
+    dependencies: Value,
+    #[serde(default, rename = "devDependencies")]
+    dev_dependencies: Value,
+    #[serde(default, rename = "peerDependencies")]
+    peer_dependencies: Value,
 }
 
 pub(crate) fn read(project: &Project) -> Result<Options, Diagnostic> {
@@ -25,7 +35,13 @@ pub(crate) fn read(project: &Project) -> Result<Options, Diagnostic> {
         return Ok(Options::default());
     }
     match serde_json::from_str::<Package>(&project.read_text(&path)?) {
-        Ok(package) => Ok(package.options),
+        Ok(Package { options, dependencies, dev_dependencies, peer_dependencies }) => {
+            let lists = [dependencies, dev_dependencies, peer_dependencies];
+            Ok(Options {
+                depends_on_eve: lists.iter().any(|list| list.get("eve").is_some()),
+                ..options
+            })
+        }
         Err(error) => {
             let fix = if error.is_data() {
                 r#"write it as `"eve-instr": { "engine": "node", "restoreContext": true }`"#

@@ -18,8 +18,9 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct Project {
     pub(crate) root: PathBuf,
-    /// `agent/`, else the root.
+    /// `agent/`, else the root. For a subagent, its folder.
     pub(crate) agent: PathBuf,
+    pub(crate) subagent: Option<String>,
     pub(crate) inputs: Arc<Inputs>,
 }
 
@@ -53,7 +54,38 @@ impl Project {
             || inputs.list(&root).ok()?.into_iter().map(|(path, _)| path).find(is_agent_folder);
         let agent = Some(root.join("agent")).filter(is_agent_folder).or_else(listed);
         let agent = agent.unwrap_or_else(|| root.clone());
-        Self { root, agent, inputs }
+        Self { root, agent, subagent: None, inputs }
+    }
+
+    /// Turns to the subagent `name`, in which `/` leads to a subagent's own subagent.
+    pub(crate) fn enter_subagent(mut self, name: &str) -> Result<Self, Diagnostic> {
+        for step in name.split('/') {
+            let is_parent = |path: &PathBuf| {
+                path.file_name().is_some_and(|it| it.eq_ignore_ascii_case("subagents"))
+            };
+            let folders = self.folders_in(&self.agent).into_iter().find(is_parent);
+            let folders = folders.map(|parent| self.folders_in(&parent)).unwrap_or_default();
+            let names: Vec<_> =
+                folders.iter().filter_map(|path| path.file_name()?.to_str()).collect();
+            let Some(folder) = folders.iter().find(|path| path.file_name() == Some(step.as_ref()))
+            else {
+                let problem =
+                    self.problem(&self.agent.join("subagents"), format!("has no folder `{step}`"));
+                return Err(match names.is_empty() {
+                    true => problem.fix("only a subagent with a folder of its own can be loaded"),
+                    false => {
+                        problem.fix(format!("name one of these subagents: {}", names.join(", ")))
+                    }
+                });
+            };
+            self.agent = folder.clone();
+        }
+        Ok(Self { subagent: Some(name.into()), ..self })
+    }
+
+    fn folders_in(&self, folder: &Path) -> Vec<PathBuf> {
+        let entries = self.inputs.list(folder).unwrap_or_default();
+        entries.into_iter().map(|(path, _)| path).filter(|path| path.is_dir()).collect()
     }
 
     /// The name of `path` in manifests and messages, which does not depend on where the project is.

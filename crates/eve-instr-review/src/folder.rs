@@ -1,10 +1,9 @@
-//! Prompt tests and diffs of an agent that is built from a folder.
+//! Prompt tests of an agent that is built from a folder.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
-use eve_instr_loader::{Build, FetchResponse, LoadError, Pins};
-use eve_instr_model::{Agent, BoxError, Hasher, Timestamp};
-use eve_instr_runtime::{Change, ChangeKind, Diff};
+use eve_instr_loader::{Build, FetchResponse, Pins};
+use eve_instr_model::{Agent, BoxError, Timestamp};
 use parking_lot::Mutex;
 
 use crate::{Surroundings, prompt_tests::describe};
@@ -25,6 +24,7 @@ pub struct FolderAgent<Load> {
 
 impl<Load: Fn(Pins) -> Result<Build, BoxError>> FolderAgent<Load> {
     /// `load` builds the folder, with [`Loader::pinned`](eve_instr_loader::Loader::pinned).
+    /// Each subagent that scenarios name needs a `FolderAgent` of its own.
     pub fn new(load: Load) -> Self {
         Self { load, shared: Mutex::default() }
     }
@@ -40,7 +40,15 @@ impl<Load: Fn(Pins) -> Result<Build, BoxError>> FolderAgent<Load> {
         if surroundings.requests() == 0 {
             *shared = Some((start, build.clone()));
         }
-        Ok(build?.agent_pinned(pins(surroundings))?)
+        let (build, wanted) = (build?, surroundings.subagent());
+        if build.manifest().project.subagent != wanted {
+            let wanted =
+                wanted.map_or("the main agent".into(), |name| format!("the subagent `{name}`"));
+            return Err(
+                format!("the scenario is for {wanted}, and another agent was loaded").into()
+            );
+        }
+        Ok(build.agent_pinned(pins(surroundings))?)
     }
 }
 
@@ -58,31 +66,4 @@ fn pins(surroundings: &Surroundings) -> Pins {
             )
         },
     )
-}
-
-/// [`Diff::between`] the agents of two builds, with the modules whose code differs. None of it runs.
-pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
-    let mut diff = Diff::between(&old.agent()?, &new.agent()?);
-    diff.changes.extend(Change::among(ChangeKind::Code, code(old), code(new)));
-    Ok(diff)
-}
-
-/// Each of the author's modules. An upgrade of a package would bury those, so it has only a digest.
-fn code(build: &Build) -> Vec<(String, String)> {
-    let (mut code, mut packages) = (Vec::new(), BTreeMap::<_, Hasher>::new());
-    for (id, module) in &build.manifest().modules {
-        let path = id.to_string();
-        match path.rsplit_once("node_modules/") {
-            Some((_, inner)) => {
-                let depth = if inner.starts_with('@') { 2 } else { 1 };
-                let package: Vec<_> = inner.split('/').take(depth).collect();
-                packages.entry(package.join("/")).or_default().field(&module.code);
-            }
-            None => code.push((path, module.code.trim().to_owned())),
-        }
-    }
-    for (name, hasher) in packages {
-        code.push((format!("package {name}"), format!("digest {:.12}", hasher.finish())));
-    }
-    code
 }

@@ -14,6 +14,8 @@ pub type DefinitionResult<T> = Result<T, Vec<Diagnostic>>;
 /// The result of evaluating all of a build's modules, apart from their definitions.
 #[derive(Debug, Default)]
 pub struct BuildReport {
+    /// Whether `agent.ts` turns off eve's default tools.
+    pub omits_default_tools: bool,
     /// The code that sessions need.
     pub modules: ModuleGraph,
     /// The problems that do not stop the build.

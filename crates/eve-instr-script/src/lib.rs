@@ -37,7 +37,7 @@ pub use eve_instr_node_apis::{Environment, EnvironmentError, READ_BYTES};
 
 #[cfg(feature = "engine")]
 pub use self::{
-    build::Evaluator,
+    build::{Evaluator, imported_files},
     compiler::NESTING,
     engine::{FetchRequest, FetchResponse, Limits, Pins, StandIn},
     engines::Engines,

@@ -43,7 +43,25 @@ pub struct Module {
     pub(crate) bytecode: crate::bytecode_cache::BytecodeCache,
 }
 
+/// Each piece of code that the compiler adds to an author's module, with what a reader is shown.
+const ADDED_CODE: [(&str, &str); 7] = [
+    ("__carryMemoThrough(", "("),
+    ("__carryMemo(", "("),
+    ("var require = import.meta.require;", ""),
+    ("var __dirname = import.meta.dirname;", ""),
+    ("var __filename = import.meta.filename;", ""),
+    ("var module = { exports: {} };", ""),
+    (";export { toJSONSchema as __toJSONSchema } from \"zod/v4/core\";", ""),
+];
+
 impl Module {
+    /// The code without what the compiler added, for a person to read.
+    pub fn readable_code(&self) -> String {
+        let code = self.code.strip_suffix("export default module.exports;").unwrap_or(&self.code);
+        let without = |code: String, (added, shown): &(&str, &str)| code.replace(added, shown);
+        ADDED_CODE.iter().fold(code.to_owned(), without).trim().to_owned()
+    }
+
     /// The modules that this module imports statically.
     pub fn static_imports(&self) -> impl Iterator<Item = &ModuleId> {
         self.imports.values().filter_map(|import| match &import.target {

@@ -61,6 +61,15 @@ pub(crate) struct Options {
     /// Run a manifest from `build --out`, and read no sources
     #[arg(long, global = true, env = "EVE_INSTR_MANIFEST", value_name = "FILE")]
     pub(crate) manifest: Option<PathBuf>,
+    /// Work on the agent in agent/subagents/NAME, within this project
+    #[arg(
+        long,
+        global = true,
+        env = "EVE_INSTR_SUBAGENT",
+        value_name = "NAME",
+        hide_short_help = true
+    )]
+    pub(crate) subagent: Option<String>,
     /// Work on this tenant's sessions
     #[arg(
         long,

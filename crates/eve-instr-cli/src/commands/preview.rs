@@ -35,16 +35,17 @@ pub(crate) async fn run(
     project: &Project,
     Args { ref turn, body, format, input }: Args,
 ) -> Result<()> {
-    let runtime = project.unconnected(Project::agent(&project.load()?)?, body).await?;
+    let build = project.load()?;
+    let runtime = project.unconnected(Project::agent(&build)?, body).await?;
     let session = project.session_for(&runtime, turn).await?;
     let preview = session.preview(Sender::new(turn, &session).await?.delivery_of(input)?).await?;
-    if !body {
-        return show(&preview, format);
+    if body {
+        obstacle(&preview).into_iter().for_each(|notice| ui::say(Level::Warning, notice));
+        print_body(&preview.model, &preview.prompt)?;
+    } else {
+        show(&preview, format)?;
     }
-    if let Some(notice) = obstacle(&preview) {
-        ui::say(Level::Warning, notice);
-    }
-    print_body(&preview.model, &preview.prompt)
+    Ok(ui::on_eve::show(ui::on_eve::notice(&build), body || format.json)?)
 }
 
 pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {

@@ -32,6 +32,10 @@ pub(super) async fn record(
         &project.session(&project.stored(Access::Existing).await?, id.clone()),
     )
     .await?;
+    // A JSON string is a TOML string too.
+    let subagent =
+        project.subagent().map(|name| format!("subagent = {}\n", serde_json::json!(name)));
+    let scenario = subagent.unwrap_or_default() + &scenario;
     let path = folder.join(format!("{name}.toml"));
     if !write_new(&path, &scenario).with_context(|| format!("cannot write {}", path.display()))? {
         bail!("{} exists already; choose another name, or remove it", path.display());

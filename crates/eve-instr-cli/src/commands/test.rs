@@ -5,7 +5,9 @@ use std::{cell::RefCell, collections::HashMap, path::Path};
 use anyhow::{Result, bail};
 use console::style;
 use eve_instr_model::SessionId;
-use eve_instr_review::{FolderAgent, Problem, PromptTest, SnapshotChange, SnapshotStatus, Verdict};
+use eve_instr_review::{
+    FolderAgent, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings, Verdict,
+};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
@@ -47,20 +49,33 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if let (Some(session), Some(name)) = (session, &name) {
         return record(project, session, folder, name).await;
     }
-    let tests = select(PromptTest::find(folder)?, name.as_deref())?;
-    let broken = RefCell::new(None);
-    let agents = FolderAgent::new(|pins| match project.load_pinned(pins) {
-        // `Project::agent` is called for its warnings about files that were left out.
-        Ok(build) => Ok(Project::agent(&build).map(|_| build)?),
-        Err(error) => {
-            let message = error.to_string();
-            broken.replace(Some(error));
-            Err(message.into())
-        }
-    });
+    let tests = select(PromptTest::find(folder)?, name.as_deref(), project.subagent())?;
+    let (broken, on_eve) = (&RefCell::new(None), &RefCell::new(None));
+    let folder_agent = |subagent: Option<String>| {
+        FolderAgent::new(move |pins| match project.load_pinned(pins, subagent.as_deref()) {
+            Ok(build) => {
+                if subagent.is_none() || on_eve.borrow().is_none() {
+                    on_eve.replace(ui::on_eve::notice(&build));
+                }
+                // `Project::agent` is called for its warnings about files that were left out.
+                Ok(Project::agent(&build).map(|_| build)?)
+            }
+            Err(error) => {
+                let message = error.to_string();
+                broken.replace(Some(error));
+                Err(message.into())
+            }
+        })
+    };
+    let agents = RefCell::new(HashMap::new());
+    let agent = |surroundings: &Surroundings| {
+        let mut agents = agents.borrow_mut();
+        let entry = agents.entry(surroundings.subagent());
+        entry.or_insert_with_key(|subagent| folder_agent(subagent.clone())).agent(surroundings)
+    };
     let play = async |test: &PromptTest| match update {
-        true => test.update(|surroundings| agents.agent(surroundings)).await,
-        false => test.run(|surroundings| agents.agent(surroundings)).await,
+        true => test.update(agent).await,
+        false => test.run(agent).await,
     };
     let verdicts: Vec<_> =
         stream::iter(&tests).map(play).buffered(SCENARIOS_AT_ONCE).collect().await;
@@ -77,6 +92,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     } else {
         ui::print(&report(&results))?;
     }
+    ui::on_eve::show(on_eve.take(), format.json)?;
     if verdicts.iter().all(Verdict::passed) {
         return Ok(());
     }
@@ -92,12 +108,25 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
 
 /// Keeps the scenarios that `name` matches. No match is an error, so that a wrong folder or name
 /// cannot pass for success.
-fn select(mut tests: Vec<PromptTest>, name: Option<&str>) -> Result<Vec<PromptTest>> {
+fn select(
+    mut tests: Vec<PromptTest>,
+    name: Option<&str>,
+    subagent: Option<&str>,
+) -> Result<Vec<PromptTest>> {
     if tests.is_empty() {
         bail!(
             "there is no scenario in {FOLDER}/; write a .toml file there, or make one from a \
              session with `eve-instr test --record ID NAME`"
         );
+    }
+    if let Some(subagent) = subagent {
+        // A scenario that cannot be read stays, so that its mistake is reported.
+        tests.retain(|test| {
+            test.subagent().map_or(true, |named| named.as_deref() == Some(subagent))
+        });
+        if tests.is_empty() {
+            bail!("no scenario in {FOLDER}/ has the line `subagent = {subagent:?}`");
+        }
     }
     let Some(name) = name else { return Ok(tests) };
     let is_named = |test: &PromptTest| test.name() == name || test.path().ends_with(name);

@@ -103,9 +103,27 @@ impl Project {
         if mistakes.is_empty() { Ok(build) } else { Err(LoadError::Invalid(mistakes).into()) }
     }
 
-    /// A sound build whose modules meet `pins` in place of the clock and the network.
-    pub(crate) fn load_pinned(&self, pins: Pins) -> Result<Build, LoadError> {
+    /// Like [`Self::load_strict`], but built afresh, so that the manifest lists the source files.
+    pub(crate) fn rebuild_strict(&self) -> Result<Build> {
+        match self.options.manifest {
+            Some(_) => self.load_strict(),
+            None => Ok(self.loader.clone().allow_broken(false).build()?),
+        }
+    }
+
+    /// The subagent that `--subagent` names.
+    pub(crate) fn subagent(&self) -> Option<&str> {
+        self.options.subagent.as_deref()
+    }
+
+    /// A build with no mistake, whose modules get `pins` in place of the clock and the network.
+    pub(crate) fn load_pinned(
+        &self,
+        pins: Pins,
+        subagent: Option<&str>,
+    ) -> Result<Build, LoadError> {
         let loader = self.loader.clone().allow_broken(false).pinned(pins);
+        let loader = subagent.into_iter().fold(loader, Loader::subagent);
         match &self.options.manifest {
             Some(file) => loader.load_manifest(file),
             None => loader.load(),
@@ -233,6 +251,11 @@ impl Project {
             return Ok(self.session(runtime, id));
         }
         let latest = self.tenant(runtime).latest_session().await?;
+        if latest.is_none() && self.shares_store(runtime).await? {
+            bail!(
+                "only other tenants have sessions here; `eve-instr sessions --all-tenants` lists them"
+            );
+        }
         latest.context("there are no sessions yet; `eve-instr send` starts one")
     }
 
@@ -260,7 +283,10 @@ fn loader(options: &Options) -> Loader {
         limits.busy_time = timeout / 3 * 2;
     }
     let warn = |warning: &Diagnostic| ui::diagnostic(ui::Level::Warning, warning);
-    let loader = Loader::new(".").limits(limits).allow_broken(true).on_warning(warn);
+    let mut loader = Loader::new(".").limits(limits).allow_broken(true).on_warning(warn);
+    if let Some(name) = &options.subagent {
+        loader = loader.subagent(name);
+    }
     match options.engine {
         Some(engine) => loader.engine(engine),
         None => loader,

@@ -26,7 +26,10 @@ pub(super) async fn open(
     loader: &Loader,
     access: Access,
 ) -> Result<Arc<dyn HistoryStore>> {
-    const DEFAULT_FILE: &str = "sessions.db";
+    // The main agent must not continue a subagent's sessions, nor be compared with them.
+    let default_file = options.subagent.as_ref().map_or("sessions.db".into(), |name| {
+        format!("sessions.{}.db", name.replace(['/', '\\', ':'], "."))
+    });
     let path = match options.store.as_deref() {
         Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
             return Ok(Arc::new(PostgresStore::connect(url).await?));
@@ -36,10 +39,10 @@ pub(super) async fn open(
             bail!(UsageError(NOT_A_STORE))
         }
         Some(path) => path.into(),
-        None if access != Access::Create => loader.state_folder()?.join(DEFAULT_FILE),
+        None if access != Access::Create => loader.state_folder()?.join(default_file),
         None => {
             let advice = "cannot make .eve-instr/ in the project; name another place with --store";
-            loader.create_state_folder().context(advice)?.join(DEFAULT_FILE)
+            loader.create_state_folder().context(advice)?.join(default_file)
         }
     };
     Ok(match access {

@@ -1,6 +1,7 @@
 //! How things are shown. Results go to standard output, and all else to standard error.
 
 pub(crate) mod changes;
+pub(crate) mod on_eve;
 pub(crate) mod progress;
 pub(crate) mod prompt;
 pub(crate) mod table;

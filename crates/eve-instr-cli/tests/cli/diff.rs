@@ -85,3 +85,52 @@ fn text_that_a_session_keeps_from_its_start_is_named() {
     let diff = project.run(&["diff", "--session=s"]).ok();
     assert!(diff.contains("What instructions/returns.ts gave at the start stays"), "{diff}");
 }
+
+#[test]
+fn an_unedited_start_handler_is_not_named_even_if_its_text_varies() {
+    let handler = "import { defineDynamic } from 'eve/instructions';
+        export default defineDynamic({ events: { 'session.started': () => ({ content: `${Math.random()}` }) } })";
+    let project = Project::new(&[("instructions.md", "One."), ("instructions/lucky.ts", handler)]);
+    project.run(&["build", "--out=old.json"]).ok();
+    project.run(&["--model=echo", "send", "--session=s", "Hi"]).ok();
+    project.write("instructions.md", "Two.");
+    let shown = project.transcript(&["diff --session=s", "diff old.json"]);
+    assert!(
+        shown.contains("+ Two.") && !shown.contains("lucky") && !shown.contains("memo"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn a_removed_approval_is_named_and_a_tool_with_none_parks_nothing() {
+    let project = Project::support_agent();
+    project.run(&["build", "--out=old.json"]).ok();
+    project.run(&["--model=echo", "send", "Hi"]).ok();
+    edit(&project, "agent/tools/refund_order.ts", "approval: always(),", "");
+    assert!(project.run(&["diff", "old.json"]).ok().contains("[approval] refund_order: removed"));
+    let shown = project.run(&["diff", "--latest=1"]).ok();
+    assert!(
+        shown.contains("tool refund_order") && shown.contains("runs without approval"),
+        "{shown}"
+    );
+
+    project.run(&["build", "--out=old.json"]).ok();
+    edit(&project, "agent/tools/refund_order.ts", ".cents }", ".cents - 1 }");
+    let shown = project.run(&["diff", "old.json", "--fail-on=parked"]).ok();
+    assert!(shown.contains(".cents - 1") && !shown.contains("parked"), "{shown}");
+}
+
+#[test]
+fn code_is_shown_without_what_the_compiler_adds() {
+    let code = "for await (const a of [await __dirname, __filename, require]); module.exports = { kind: 'eve:dynamic' };";
+    let project = Project::new(&[("instructions.md", "Help.")]);
+    project.run(&["build", "--out=old.json"]).ok();
+    project.write("lib/all.ts", format!("import 'node:path'; {code}"));
+    project
+        .write("instructions/a.ts", format!("import '../lib/all.ts';\n{}", dynamic("user", "'a'")));
+    let shown = project.run(&["diff", "old.json"]).ok();
+    let code = shown.split_once("[code] lib/all.ts: added").unwrap().1;
+    for added in ["__carry", "import.meta", "var module", "export default"] {
+        assert!(code.contains("for await") && !code.contains(added), "{code}");
+    }
+}

@@ -15,6 +15,7 @@ mod limits;
 #[cfg(unix)]
 mod manual;
 mod memory;
+mod on_eve;
 mod operating;
 mod piped_chat;
 mod prompt_tests;

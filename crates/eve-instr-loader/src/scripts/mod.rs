@@ -4,7 +4,7 @@ mod environment;
 mod link;
 mod project_files;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 pub(crate) use environment::environment;
 use eve_instr_script::Input;
@@ -12,6 +12,11 @@ pub(crate) use eve_instr_script::{Engines, Evaluator};
 pub(crate) use link::{link, precompile};
 
 use crate::{Diagnostic, EngineKind, project::Project};
+
+/// The files that the modules at `entries` import.
+pub(crate) fn imported_files(project: &Project, entries: &[PathBuf]) -> BTreeSet<PathBuf> {
+    eve_instr_script::imported_files(Arc::new(project.clone()), entries)
+}
 
 /// The evaluator for one build of `project`.
 pub(crate) fn evaluator(

@@ -57,7 +57,8 @@ async fn a_manifest_runs_without_its_sources_in_the_environment_that_it_finds() 
 fn the_same_sources_give_the_same_bytes_anywhere() {
     let (here, there) = (project(), project());
     assert_eq!(String::from_utf8(bytes(&here)), String::from_utf8(bytes(&there)));
-    assert_eq!(here.loader().load().unwrap().manifest().to_bytes(), bytes(&here));
+    let built = Manifest::from_bytes(&bytes(&here)).unwrap();
+    assert_eq!(here.loader().load().unwrap().manifest().digest(), built.digest());
 }
 
 #[test]

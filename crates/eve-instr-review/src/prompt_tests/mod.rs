@@ -95,6 +95,11 @@ impl PromptTest {
         self.path.with_extension("snap")
     }
 
+    /// The subagent that the scenario is for, or `None` for the main agent. This reads the file.
+    pub fn subagent(&self) -> Result<Option<String>, Problem> {
+        Ok(parse(&files::read(&self.path)?.unwrap_or_default())?.subagent)
+    }
+
     /// Plays the scenario, and writes nothing. `agent` makes the agent, given the scenario's clock
     /// and pins.
     pub async fn run(

@@ -21,6 +21,7 @@ pub(super) struct Scenario {
     #[serde(default)]
     pub(super) live: bool,
     pub(super) now: Option<Time>,
+    pub(super) subagent: Option<String>,
     pub(super) tenant: Option<TenantId>,
     pub(super) model: Option<String>,
     pub(super) context_window: Option<u64>,

@@ -17,6 +17,7 @@ pub struct Surroundings(Arc<Mutex<PinnedWorld>>);
 struct PinnedWorld {
     now: Timestamp,
     is_live: bool,
+    subagent: Option<String>,
     fetches: Vec<PinnedFetch>,
     recalls: Recalls,
     requests: usize,
@@ -41,11 +42,17 @@ impl Surroundings {
         Self(Arc::new(Mutex::new(PinnedWorld {
             now: scenario.now.map_or(DEFAULT_START, |time| time.0),
             is_live: scenario.live,
+            subagent: scenario.subagent.clone(),
             fetches: scenario.fetch.clone(),
             recalls: Recalls::new(),
             requests: 0,
             unpinned: Vec::new(),
         })))
+    }
+
+    /// The subagent that the scenario is for, or `None` for the main agent.
+    pub fn subagent(&self) -> Option<String> {
+        self.0.lock().subagent.clone()
     }
 
     /// The scenario's time, which moves between model calls and between steps.

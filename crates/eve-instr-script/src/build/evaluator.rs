@@ -115,6 +115,7 @@ impl Evaluator {
             refusal.map_err(|error| vec![self.problem(path, error.to_string())])?;
         }
         let (model_scopes, limits) = (described.model_scopes, described.limits);
+        self.report.omits_default_tools = described.omits_default_tools;
         if model_scopes.is_empty() {
             self.freeze_text(path);
         } else {

@@ -2,7 +2,9 @@
 
 mod evaluator;
 mod frozen;
+mod imported_files;
 mod recorder;
 mod traced;
 
 pub use evaluator::Evaluator;
+pub use imported_files::imported_files;

@@ -176,6 +176,8 @@ pub(crate) struct DescribedSettings {
     pub(crate) model_scopes: Vec<Scope>,
     /// The limits on a session's token usage.
     pub(crate) limits: UsageLimits,
+    /// Whether `defaultTools` is `false`.
+    pub(crate) omits_default_tools: bool,
 }
 
 /// A tool.

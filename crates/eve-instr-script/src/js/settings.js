@@ -117,6 +117,7 @@ export const operations = {
         unusable_model: model.why,
         model_scopes: isDynamic(dynamic) ? scopesOf(dynamic, true) : [],
         limits: limitsOf(limits),
+        omits_default_tools: agent.defaultTools === false,
       },
       unused: [
         ...givenOf(agent, UNUSED_FIELDS),

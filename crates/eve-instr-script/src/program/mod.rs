@@ -9,8 +9,8 @@ mod tool;
 use std::sync::Arc;
 
 use eve_instr_model::{
-    BoxError, Context, Digest, Dynamic, Instruction, ModelSelection, ResolverFn, Scope, Settings,
-    Skill, Source, Tool, Tools, host::TurnGate, memory::MemorySlot,
+    BoxError, Context, Digest, Dynamic, Hasher, Instruction, ModelSelection, ResolverFn, Scope,
+    Settings, Skill, Source, Tool, Tools, host::TurnGate, memory::MemorySlot,
 };
 use parking_lot::Mutex;
 
@@ -26,6 +26,7 @@ use crate::{
     engines::{Engines, find_engine},
     in_process::InMemoryBackend,
     module::{EngineKind, ModuleGraph, Target},
+    modules::own_imports,
     project::ProjectFiles,
     quickjs,
 };
@@ -108,9 +109,18 @@ impl Program {
         scopes: &[Scope],
     ) -> Dynamic<Option<Instruction>> {
         let script = self.script(module, Some(BuiltDefinition::Instruction(scopes.into())));
-        at_scopes(source, scopes, move |scope, context| async move {
+        let instruction = at_scopes(source, scopes, move |scope, context| async move {
             Ok(script.ask(&ResolveInstruction { scope }, context).await?.map(Into::into))
-        })
+        });
+        if !scopes.contains(&Scope::Session) {
+            return instruction;
+        }
+        // Packages are left out, since what remains of one depends on all of the agent's modules.
+        let mut version = Hasher::default();
+        for module in own_imports(&*self.modules, module).values() {
+            version.field(&module.code);
+        }
+        instruction.with_version(version.finish())
     }
 
     /// The dynamic skills in `module`. If the module gives just one skill, that is called `name`.

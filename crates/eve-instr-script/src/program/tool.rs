@@ -115,6 +115,10 @@ impl Tool for ScriptTool {
         self.body.checks_input
     }
 
+    fn has_approval(&self) -> bool {
+        self.body.has_approval
+    }
+
     fn is_lost(&self) -> bool {
         self.offer.as_ref().is_some_and(|offer| offer.is_lost())
     }

@@ -19,7 +19,7 @@ pub(super) struct Chat<'a> {
     pub(super) sender: Sender,
     pub(super) runtime: Runtime,
     pub(super) session: Session,
-    build: Build,
+    pub(super) build: Build,
     variables: Variables,
 }
 

@@ -71,7 +71,7 @@ impl Gate {
 
 pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let Args { old, selection, fail_on, format } = args;
-    let build = project.load_strict()?;
+    let build = if old.is_some() { project.rebuild_strict()? } else { project.load_strict()? };
     let diffs = match old {
         Some(old) => {
             let diff = diff_builds(&project.loader.load_manifest(old)?, &build)?;
@@ -98,6 +98,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             diffs?
         }
     };
+    ui::on_eve::show(ui::on_eve::notice(&build), format.json)?;
     match fail_on.iter().find_map(|gate| diffs.iter().find_map(|diff| gate.objection(diff))) {
         Some(objection) => {
             ui::say(Level::Error, format!("{objection}, which --fail-on does not allow"));

@@ -38,8 +38,7 @@ pub(super) fn of_builds(diff: &Diff) -> String {
     }
     if diff.changes.iter().any(|it| matches!(it.kind, ChangeKind::Code | ChangeKind::Resolver)) {
         effects.push(
-            "Changed code may break the cached prefix or refuse parked calls.\n\
-            None was run; `diff --latest N` runs it for stored sessions."
+            "Changed code may break the cached prefix. It was not run; `diff --latest N` runs it for stored sessions."
                 .into(),
         );
     }
@@ -120,7 +119,9 @@ fn change(change: &Change, whom: Option<String>) -> String {
     let reach = match change.kind {
         // A digest tells a reader nothing, so only the heading is shown.
         ChangeKind::File => {
-            return ui::changes::render(&title, "", before.and(Some("")), after.and(Some("")))
+            // A file also leaves the list when nothing imports the file any more.
+            let remark = if after.is_none() { "from the build" } else { "" };
+            return ui::changes::render(&title, remark, before.and(Some("")), after.and(Some("")))
                 + "\n";
         }
         ChangeKind::Seed => Some("for new sessions only".to_owned()),

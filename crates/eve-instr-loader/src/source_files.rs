@@ -1,0 +1,132 @@
+//! The list of a project's source files, with which a diff names every edit.
+//!
+//! The list has what a build read, the rest of the agent's folder, and what that rest imports. It has
+//! digests and no text, since a file that is not shipped may hold a secret.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+};
+
+use eve_instr_model::Digest;
+use serde_json::Value;
+
+use crate::{
+    decode_text,
+    discovery::{MODULE_EXTENSIONS, OTHER_PARTS, is_companion, is_junk_file},
+    inputs::Input,
+    project::Project,
+    scripts,
+};
+
+const AGENT_FOLDERS: [&str; 5] = ["instructions", "lib", "memory", "skills", "tools"];
+
+/// A digest of each source file. `project` must have recorded the inputs of a build.
+pub(crate) fn list(project: &Project) -> BTreeMap<String, Digest> {
+    let (mut files, mut folders) = (read_files(project), BTreeSet::new());
+    let listings = project.inputs.states().into_iter().filter_map(|(input, _)| match input {
+        Input::Listing(folder) => Some(folder),
+        _ => None,
+    });
+    let listings: Vec<_> = listings.collect();
+
+    let mut unread = BTreeSet::new();
+    for entry in entries(&project.agent) {
+        // An agent that is its project's root lies among files that are not the agent's.
+        let name = entry.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+        if project.agent != project.root
+            || [&AGENT_FOLDERS[..], &OTHER_PARTS].concat().contains(&&*name)
+        {
+            walk(&entry, &mut unread, &mut folders);
+        }
+    }
+    unread.retain(|file| !files.contains(file));
+    while !unread.is_empty() {
+        let modules: Vec<_> = unread.iter().filter(|file| is_module(file)).cloned().collect();
+        files.append(&mut unread);
+        files.extend(scripts::imported_files(project, &modules));
+        files.extend(read_files(project));
+        // eve finds an extension's tools and instructions by its folders, and not through imports.
+        for folder in files.iter().flat_map(|file| extension_folders(file)) {
+            walk(&folder, &mut unread, &mut folders);
+        }
+    }
+
+    files.retain(|file| file.is_file() && is_source(project, file));
+    let mut digests: BTreeMap<_, _> =
+        files.iter().map(|file| (project.name_of(file), digest(project, file))).collect();
+    // A module that has listed a folder depends on the names in that folder.
+    for folder in listings {
+        let is_walked = fs::canonicalize(&folder).is_ok_and(|real| folders.contains(&real));
+        if !is_walked && !project.agent.starts_with(&folder) && is_source(project, &folder) {
+            let names: Vec<_> = entries(&folder).iter().map(|path| project.name_of(path)).collect();
+            digests.insert(project.name_of(&folder) + "/", Digest::of(names.join("\n")));
+        }
+    }
+    digests
+}
+
+fn read_files(project: &Project) -> BTreeSet<PathBuf> {
+    let file = |(input, _)| if let Input::Content(file) = input { Some(file) } else { None };
+    project.inputs.states().into_iter().filter_map(file).collect()
+}
+
+/// Adds the files at and under `path`. `folders` has the real folders seen, so a loop of links ends.
+fn walk(path: &Path, files: &mut BTreeSet<PathBuf>, folders: &mut BTreeSet<PathBuf>) {
+    if !path.is_dir() {
+        files.insert(path.into());
+    } else if fs::canonicalize(path).is_ok_and(|real| folders.insert(real)) {
+        entries(path).iter().for_each(|entry| walk(entry, files, folders));
+    }
+}
+
+/// The sorted entries of `folder`, without hidden files, editors' leftovers, tests and packages.
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let is_kept = |entry: &fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        !(name.starts_with('.')
+            || name == "node_modules"
+            || is_junk_file(&name)
+            || is_companion(&name))
+    };
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().filter(is_kept);
+    entries.map(|entry| entry.path()).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn is_module(file: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    MODULE_EXTENSIONS.contains(&&*extension) || ["tsx", "jsx"].contains(&&*extension)
+}
+
+/// The folders of an extension, if `file` is the `package.json` of one.
+fn extension_folders(file: &Path) -> Vec<PathBuf> {
+    let package = || {
+        let text =
+            decode_text(&fs::read(Some(file).filter(|it| it.ends_with("package.json"))?).ok()?)?;
+        serde_json::from_str::<Value>(&text).ok()
+    };
+    let extension =
+        package().and_then(|mut package| Some(package.pointer_mut("/eve/extension")?.take()));
+    let folder = |key| {
+        dunce::canonicalize(file.with_file_name(extension.as_ref()?.get(key)?.as_str()?)).ok()
+    };
+    ["source", "dist"].into_iter().filter_map(folder).filter(|path| path.is_dir()).collect()
+}
+
+/// A `.env` file and a system file such as `/etc/hostname` belong to the machine, and not to a build.
+fn is_source(project: &Project, path: &Path) -> bool {
+    let is_env = path
+        .file_name()
+        .is_some_and(|name| name == ".env" || name.to_string_lossy().starts_with(".env."));
+    let top_folder = project.root.ancestors().filter(|it| it.parent().is_some()).last();
+    !is_env && top_folder.is_none_or(|top| path.starts_with(top))
+}
+
+/// Text has the same digest with any line ends and in any encoding, as on another machine's checkout.
+fn digest(project: &Project, file: &Path) -> Digest {
+    match project.inputs.read(file).ok().as_deref().and_then(decode_text) {
+        Some(text) => Digest::of(text),
+        None => project.inputs.state_of(&Input::Content(file.into())).digest,
+    }
+}

@@ -1,0 +1,136 @@
+//! What differs between two builds of a folder.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use eve_instr_loader::{Build, LoadError, manifest::Manifest};
+use eve_instr_model::{Digest, Hasher};
+use eve_instr_runtime::{Change, ChangeKind, Diff};
+
+/// Source files' digests, by path.
+type Files = BTreeMap<String, Digest>;
+
+/// [`Diff::between`] the agents of two builds, with the modules and other files that differ. No code runs.
+///
+/// Files are compared only if both builds are from [`Loader::build`](eve_instr_loader::Loader::build),
+/// or are manifests of such builds. Otherwise [`Diff::files_unknown`] is set.
+pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
+    let mut diff = Diff::between(&old.agent()?, &new.agent()?);
+    let (old, new) = (old.manifest(), new.manifest());
+    diff.changes.splice(..0, Change::among(ChangeKind::Setting, settings(old), settings(new)));
+    let steps = new.project.subagent.iter().flat_map(|name| name.split('/'));
+    let subfolder: String = steps.map(|name| format!("subagents/{name}/")).collect();
+    let mut code = Change::among(ChangeKind::Code, own_code(old), own_code(new));
+    if let (Some(old), Some(new)) = (&old.project.files, &new.project.files) {
+        // A module that was not edited may start or cease to be shipped, or be compiled differently.
+        code.retain(|it| {
+            !old.contains_key(&it.source) || old.get(&it.source) != new.get(&it.source)
+        });
+        diff.changes.extend(code);
+        let mut files = edited_files(old, new);
+        files.retain(|file| !diff.changes.iter().any(|it| is_about(it, &file.source, &subfolder)));
+        diff.changes.extend(files);
+    } else {
+        diff.changes.extend(code);
+        diff.changes.extend(Change::among(
+            ChangeKind::Code,
+            shipped_packages(old),
+            shipped_packages(new),
+        ));
+        diff.files_unknown = true;
+    }
+
+    for tools in &old.dynamic_tools {
+        if new.dynamic_tools.iter().all(|it| it.body.version != tools.body.version) {
+            diff.refused_tools.push(format!("a tool from {}", tools.source));
+        }
+    }
+    let has_memo =
+        |code: &str| code.split(|it: char| !it.is_alphanumeric()).any(|word| word == "memo");
+    if !old.modules.values().any(|module| has_memo(&module.code)) {
+        diff.dropped_memos.clear();
+    }
+    Ok(diff)
+}
+
+/// The settings that a manifest has and an agent does not.
+fn settings(manifest: &Manifest) -> Vec<(String, String)> {
+    let project = &manifest.project;
+    let engine = if manifest.engine.is_builtin() { "builtin" } else { "node" };
+    let mut settings = vec![("engine".to_owned(), engine.to_owned())];
+    settings.extend(project.subagent.clone().map(|name| ("subagent".into(), name)));
+    settings.extend(project.omits_default_tools.then(|| ("defaultTools".into(), "false".into())));
+    settings
+}
+
+fn own_code(manifest: &Manifest) -> Vec<(String, String)> {
+    let own = manifest.modules.iter().filter(|(id, _)| in_package(id).is_none());
+    own.map(|(id, module)| (id.trim_end_matches("?raw").to_owned(), module.readable_code()))
+        .collect()
+}
+
+/// A digest of the code that the manifest has of each package.
+fn shipped_packages(manifest: &Manifest) -> Vec<(String, String)> {
+    let mut packages = BTreeMap::<_, Hasher>::new();
+    for (id, module) in &manifest.modules {
+        if let Some((package, _)) = in_package(id) {
+            packages.entry(package).or_default().field(&module.code);
+        }
+    }
+    packages
+        .into_iter()
+        .map(|(name, code)| (name, format!("digest {:.12}", code.finish())))
+        .collect()
+}
+
+/// The project's own files that differ, and each package in which a file that both builds read differs.
+/// Which of a package's files are read depends on the project's own imports.
+fn edited_files(old: &Files, new: &Files) -> Vec<Change> {
+    let [old_own, new_own] = [old, new].map(|files| {
+        let own = files.iter().filter(|(path, _)| in_package(path).is_none());
+        own.map(|(path, digest)| (path.clone(), digest.to_string())).collect()
+    });
+    let mut changes = Change::among(ChangeKind::File, old_own, new_own);
+
+    // A path may hold the package's version, and several versions may be installed.
+    let [old, new] = [old, new].map(|files| {
+        let mut versions = BTreeMap::<_, BTreeSet<_>>::new();
+        for (path, digest) in files {
+            if let Some(file) = in_package(path) {
+                versions.entry(file).or_default().insert(digest.to_string());
+            }
+        }
+        versions
+    });
+    let [old_packages, new_packages] = [(&old, &new), (&new, &old)].map(|(files, other)| {
+        let mut packages = BTreeMap::<_, Hasher>::new();
+        for ((package, _), digests) in files.iter().filter(|(file, _)| other.contains_key(file)) {
+            digests.iter().fold(packages.entry(package.clone()).or_default(), Hasher::field);
+        }
+        packages.into_iter().map(|(name, files)| (name, files.finish().to_string())).collect()
+    });
+    changes.extend(Change::among(ChangeKind::File, old_packages, new_packages));
+    changes
+}
+
+/// For a path in an installed package, `package NAME` and the path from `node_modules/`.
+fn in_package(path: &str) -> Option<(String, &str)> {
+    let (_, inner) = path.rsplit_once("node_modules/")?;
+    let name: Vec<_> = inner.split('/').take(if inner.starts_with('@') { 2 } else { 1 }).collect();
+    Some((format!("package {}", name.join("/")), inner))
+}
+
+/// Whether `change` already shows the edit to the file at `path`. `subfolder` leads from the main agent's
+/// folder to the folder of the agent that was built.
+fn is_about(change: &Change, path: &str, subfolder: &str) -> bool {
+    let source = change.source.split(" (").next().unwrap_or_default();
+    let in_agent = path.strip_prefix("agent/").unwrap_or(path).strip_prefix(subfolder);
+    let is_at = |name: &str| in_agent == Some(name);
+    match change.kind {
+        ChangeKind::Code => path == source,
+        ChangeKind::System | ChangeKind::Seed => is_at(source),
+        ChangeKind::Skill => ["", ".md", ".ts", "/SKILL.md"]
+            .iter()
+            .any(|end| is_at(&format!("skills/{source}{end}"))),
+        _ => false,
+    }
+}
