@@ -10,8 +10,11 @@ const LIBRARIES: [(&str, &[Feature]); 7] = [
     ("eve-instr-model", &[]),
     ("eve-instr-script", &[("engine", Some("rquickjs"))]),
     ("eve-instr-loader", &[("typescript", Some("rquickjs"))]),
-    ("eve-instr-providers", &[("http", Some("hyper"))]),
-    ("eve-instr-runtime", &[("http", Some("hyper")), ("bench", None)]),
+    ("eve-instr-providers", &[("http", Some("hyper")), ("prices", Some("genai-prices"))]),
+    (
+        "eve-instr-runtime",
+        &[("http", Some("hyper")), ("prices", Some("genai-prices")), ("bench", None)],
+    ),
     ("eve-instr-review", &[("typescript", Some("rquickjs"))]),
     (
         "eve-instr-store",

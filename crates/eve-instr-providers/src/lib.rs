@@ -6,6 +6,8 @@ mod client;
 mod dialect;
 mod echo;
 mod facts;
+#[cfg(feature = "prices")]
+mod prices;
 mod protocol;
 mod protocols;
 mod provider;
@@ -16,6 +18,8 @@ mod scripted;
 
 pub use echo::Echo;
 pub use facts::ModelFacts;
+#[cfg(feature = "prices")]
+pub use prices::{Prices, PricesError, Rates};
 pub use protocols::{left_out_thinking, request_body};
 pub use route::{Route, RouteError, RouteOptions};
 pub use scripted::Scripted;

@@ -15,14 +15,18 @@ pub(crate) struct Breakpoint {
 
 impl Breakpoint {
     pub(crate) fn new(dialect: &Dialect, model_options: &Json) -> Self {
-        let paths = [
-            "promptCache.anthropic.ttl",
-            "providerOptions.anthropic.cacheControl.ttl",
-            &format!("providerOptions.{}.cacheControl.ttl", dialect.provider),
-        ];
-        let is_long = |path: &&str| model_options.at(path).is_some_and(|ttl| ttl.value() == "1h");
-        Self { ttl: paths.iter().any(is_long).then_some("1h") }
+        Self { ttl: is_long_lived(&dialect.provider, model_options).then_some("1h") }
     }
+}
+
+/// Whether the options ask for a cache that lasts an hour.
+pub(crate) fn is_long_lived(provider: &str, model_options: &Json) -> bool {
+    let paths = [
+        "promptCache.anthropic.ttl",
+        "providerOptions.anthropic.cacheControl.ttl",
+        &format!("providerOptions.{provider}.cacheControl.ttl"),
+    ];
+    paths.iter().any(|path| model_options.at(path).is_some_and(|ttl| ttl.value() == "1h"))
 }
 
 /// Each entry, with `breakpoint` on the last and on the one at which the previous request ended. A

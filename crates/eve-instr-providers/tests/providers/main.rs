@@ -5,6 +5,8 @@ mod bodies;
 mod echo;
 mod facts;
 mod options;
+#[cfg(feature = "prices")]
+mod prices;
 mod prompts;
 mod released;
 mod routes;

@@ -1,0 +1,145 @@
+//! What models cost: the dated list prices of `genai-prices`, and a user's own prices over those.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, UNIX_EPOCH},
+};
+
+use eve_instr_model::{CallOptions, Timestamp, Usage};
+use genai_prices::{PriceRequest, UsageKey};
+use serde::{Deserialize, Deserializer, de::Error};
+
+use crate::request::{cache::is_long_lived, options::model_options};
+
+const MILLION: f64 = 1e6;
+
+/// The prices of models. The default has the providers' list prices.
+///
+/// The first look-up of a list price decodes a large table, so keep it off the path of a turn.
+#[derive(Debug, Clone, Default)]
+pub struct Prices {
+    own: BTreeMap<String, Rates>,
+}
+
+/// Dollars for a million tokens of each kind.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Rates {
+    /// Input that is neither read from a cache nor written to one.
+    pub input: f64,
+    /// Input that is read from a cache.
+    pub cache_read: f64,
+    /// Input that is written to a cache.
+    pub cache_write: f64,
+    /// The reply.
+    pub output: f64,
+}
+
+/// A file of prices cannot be read. The message gives the line.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct PricesError(toml::de::Error);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenRates {
+    input: Dollars,
+    cache_read: Option<Dollars>,
+    cache_write: Option<Dollars>,
+    output: Dollars,
+}
+
+#[derive(Clone, Copy)]
+struct Dollars(f64);
+
+impl<'de> Deserialize<'de> for Dollars {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match f64::deserialize(deserializer)? {
+            dollars @ 0.0..=MILLION => Ok(Self(dollars)),
+            _ => Err(D::Error::custom("a price is from 0 to 1000000 dollars for a million tokens")),
+        }
+    }
+}
+
+impl Prices {
+    /// The list prices, overruled by a TOML table for each model's id. A table has `input` and
+    /// `output`, and may have `cache_read` and `cache_write`, which default to `input`.
+    pub fn from_toml(text: &str) -> Result<Self, PricesError> {
+        let written: BTreeMap<String, WrittenRates> = toml::from_str(text).map_err(PricesError)?;
+        let rates = |WrittenRates { input, cache_read, cache_write, output }| Rates {
+            input: input.0,
+            cache_read: cache_read.unwrap_or(input).0,
+            cache_write: cache_write.unwrap_or(input).0,
+            output: output.0,
+        };
+        Ok(Self { own: written.into_iter().map(|(id, written)| (id, rates(written))).collect() })
+    }
+
+    /// The rates of one call, or `None` if the id `model` has no price. A list price may depend on the
+    /// time, the `input` tokens, and the service tier and cache lifetime in `options`.
+    pub fn rates(
+        &self,
+        model: &str,
+        options: &CallOptions,
+        at: Timestamp,
+        input: u64,
+    ) -> Option<Rates> {
+        // The gateway charges the price of the model's own provider.
+        let id = model.strip_prefix("gateway/").unwrap_or(model);
+        let own = self.own.get(model).or_else(|| self.own.get(id));
+        own.copied().or_else(|| listed(id, options, at, input))
+    }
+}
+
+impl Rates {
+    /// The price of `usage`, in dollars.
+    pub fn usd(&self, usage: Usage) -> f64 {
+        let (read, written) = (usage.cache_read.unwrap_or(0), usage.cache_write.unwrap_or(0));
+        let plain = usage.input.saturating_sub(read).saturating_sub(written);
+        let priced = [
+            (plain, self.input),
+            (read, self.cache_read),
+            (written, self.cache_write),
+            (usage.output, self.output),
+        ];
+        priced.into_iter().map(|(tokens, rate)| tokens as f64 * rate).sum::<f64>() / MILLION
+    }
+}
+
+/// The table only prices whole calls, so each rate comes from a call whose input is all of one kind.
+fn listed(id: &str, options: &CallOptions, at: Timestamp, input: u64) -> Option<Rates> {
+    let (provider, name) = id.split_once('/')?;
+    let provider = provider.trim_end_matches("-responses");
+    let options = model_options(options);
+    let tier = options.at(&format!("providerOptions.{provider}.serviceTier"));
+    let tier = tier.and_then(|tier| tier.value().as_str());
+    let at = UNIX_EPOCH.checked_add(Duration::from_millis(at.0.try_into().unwrap_or(0)))?;
+    let input = input.max(1) as f64;
+    let price = |kinds: &[UsageKey]| {
+        let mut usage = genai_prices::Usage::new();
+        usage.insert(UsageKey::OUTPUT_TOKENS, MILLION);
+        for kind in kinds.iter().cloned().chain([UsageKey::INPUT_TOKENS]) {
+            usage.insert(kind, input);
+        }
+        let mut request =
+            PriceRequest::new(name, &usage).with_provider_id(provider).with_timestamp(at);
+        request.price_context.extend(tier.map(|tier| ("service_tier", tier)));
+        genai_prices::calculate(&request).ok()
+    };
+    let rate = |price: &genai_prices::PriceCalculation| price.input_price / input * MILLION;
+
+    let plain = price(&[])?;
+    // The table lists some models without their prices, and takes a dearer `-fast` tier for its model.
+    let is_unlisted = plain.total_price == 0.0 && !name.ends_with(":free");
+    if is_unlisted || (name.ends_with("-fast") && !plain.model_id.contains("fast")) {
+        return None;
+    }
+    let mut written = vec![UsageKey::CACHE_WRITE_TOKENS];
+    written.extend(is_long_lived(provider, &options).then_some(UsageKey::CACHE_WRITE_1H_TOKENS));
+    Some(Rates {
+        input: rate(&plain),
+        cache_read: rate(&price(&[UsageKey::CACHE_READ_TOKENS])?),
+        cache_write: rate(&price(&written)?),
+        output: plain.output_price,
+    })
+}
