@@ -101,6 +101,12 @@ pub(crate) fn assemble(project: &Project, layout: Layout, engines: &Engines) -> 
     let mut report = modules.finish();
     manifest.modules = std::mem::take(&mut report.modules);
     manifest.settings.restore_context = options.restore_context;
+    manifest.settings.name = match &project.subagent {
+        Some(subagent) => {
+            Some(format!("{}/subagents/{subagent}", options.name.unwrap_or_default()))
+        }
+        None => options.name,
+    };
     report.notes.splice(..0, notes);
     BuildOutcome { manifest, errors: distinct(problems), report }
 }

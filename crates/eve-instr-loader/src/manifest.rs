@@ -22,7 +22,7 @@ pub use eve_instr_script::{
 use serde::{Deserialize, Serialize};
 
 /// The newest format that this version reads, and the one that it writes.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// A built agent.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -141,7 +141,9 @@ impl Manifest {
         }
         match serde_json::from_str::<Version>(&text)?.format {
             format @ ..=FORMAT => {
-                let manifest = serde_json::from_str::<Versioned<Self>>(&text)?.agent;
+                let mut manifest = serde_json::from_str::<Versioned<Self>>(&text)?.agent;
+                // Format 3 is the first that keeps the agent's name.
+                manifest.settings.is_name_unknown = format < 3;
                 Ok(Self { older_format: (format < FORMAT).then_some(format), ..manifest })
             }
             newer => Err(ManifestError::Newer(newer)),
@@ -177,7 +179,13 @@ impl Manifest {
 
     /// The digest of all that affects a session, from which the deployment's id is made.
     pub fn digest(&self) -> Digest {
-        Digest::of(Self { project: ProjectInfo::default(), ..self.clone() }.to_bytes())
+        let settings = Settings { name: None, ..self.settings.clone() };
+        // Digested as format 2, so that a later format alone does not make a new deployment.
+        let older_format = self.older_format.or(Some(2));
+        Digest::of(
+            Self { settings, project: ProjectInfo::default(), older_format, ..self.clone() }
+                .to_bytes(),
+        )
     }
 }
 
@@ -217,7 +225,7 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_refused_whatever_its_shape() {
-        let error = Manifest::from_bytes(br#"{"format": 3, "agents": []}"#).unwrap_err();
-        assert!(matches!(error, ManifestError::Newer(3)));
+        let error = Manifest::from_bytes(br#"{"format": 4, "agents": []}"#).unwrap_err();
+        assert!(matches!(error, ManifestError::Newer(4)));
     }
 }

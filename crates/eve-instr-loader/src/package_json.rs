@@ -1,4 +1,4 @@
-//! What a project states under `"eve-instr"` in its `package.json`.
+//! What a project states in its `package.json`: its name, and the options under `"eve-instr"`.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,11 +13,16 @@ pub(crate) struct Options {
     /// Comes from the dependencies, and cannot be stated.
     #[serde(skip)]
     pub(crate) depends_on_eve: bool,
+    /// The package's name, which stands outside `"eve-instr"`.
+    #[serde(skip)]
+    pub(crate) name: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object")]
 struct Package {
+    #[serde(default)]
+    name: Value,
     #[serde(default, rename = "eve-instr")]
     options: Options,
     #[serde(default)]
@@ -35,10 +40,11 @@ pub(crate) fn read(project: &Project) -> Result<Options, Diagnostic> {
         return Ok(Options::default());
     }
     match serde_json::from_str::<Package>(&project.read_text(&path)?) {
-        Ok(Package { options, dependencies, dev_dependencies, peer_dependencies }) => {
+        Ok(Package { name, options, dependencies, dev_dependencies, peer_dependencies }) => {
             let lists = [dependencies, dev_dependencies, peer_dependencies];
             Ok(Options {
                 depends_on_eve: lists.iter().any(|list| list.get("eve").is_some()),
+                name: name.as_str().filter(|name| !name.trim().is_empty()).map(String::from),
                 ..options
             })
         }

@@ -108,6 +108,13 @@ impl fmt::Debug for Agent {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
+    /// The name by which a store tells this agent from others, so that they share no memory by accident.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Whether the agent comes from a manifest of a format that kept no name. Such an agent claims no
+    /// memory, so that its next build can.
+    #[serde(skip)]
+    pub is_name_unknown: bool,
     /// The model's id, such as `anthropic/claude-sonnet-5`.
     pub model: Option<String>,
     /// The model's context window, in tokens.

@@ -208,8 +208,17 @@ impl AgentBuilder {
         self
     }
 
-    /// Sets the agent's own choice of model and window.
-    pub fn settings(self, settings: Settings) -> Self {
+    /// Names the agent. Agents with different names on one store share a memory only if both give its
+    /// [namespace](crate::memory::MemoryScope::namespace).
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.settings.name = Some(name.into());
+        self
+    }
+
+    /// Sets the agent's own choice of model and window. A name that was given before stays, unless
+    /// `settings` has one.
+    pub fn settings(self, mut settings: Settings) -> Self {
+        settings.name = settings.name.or(self.settings.name);
         Self { settings, ..self }
     }
 
@@ -292,7 +301,8 @@ impl AgentBuilder {
             &self.skills,
             self.dynamic_skills.iter().map(Dynamic::source).collect::<Vec<_>>(),
             self.tools.iter().map(AgentTool::spec).collect::<Vec<_>>(),
-            &self.settings,
+            // A name changes nothing that a model is told.
+            Settings { name: None, ..self.settings.clone() },
         );
         let tools: Vec<_> = self.dynamic_tools.iter().map(Dynamic::outline).collect();
         let model = self.dynamic_model.as_ref().map(Dynamic::outline);

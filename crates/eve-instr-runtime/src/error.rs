@@ -61,6 +61,21 @@ pub enum Error {
     /// The model kept calling tools. The turn's steps are kept.
     #[error("the turn reached its limit of {0} model calls; send again to go on, or raise it")]
     StepLimit(u32),
+    /// Another agent on this store uses the default namespace of a memory slot. Nothing was recalled.
+    #[error(
+        "the memory `{slot}` in this store belongs to {}, and this is {}; to share its notes, or if this is \
+         that agent under a new name, give the slot `namespace: \"{slot}\"`; to keep the notes apart, give it any other namespace",
+        describe_agent(claimant.as_deref()),
+        describe_agent(agent.as_deref())
+    )]
+    MemoryClaimed {
+        /// The slot.
+        slot: String,
+        /// The name of the agent that used the namespace first.
+        claimant: Option<String>,
+        /// The name of this agent.
+        agent: Option<String>,
+    },
     /// The turn was cancelled.
     #[error("the turn was cancelled")]
     Cancelled,
@@ -265,4 +280,8 @@ pub(crate) fn describe_without_urls(error: &(dyn std::error::Error + 'static)) -
     let text = describe(error);
     let words = text.split(' ').map(|word| if word.contains("://") { "[URL]" } else { word });
     words.collect::<Vec<_>>().join(" ")
+}
+
+fn describe_agent(name: Option<&str>) -> String {
+    name.map_or("an agent with no name".into(), |name| format!("the agent `{name}`"))
 }

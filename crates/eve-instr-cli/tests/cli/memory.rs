@@ -63,3 +63,41 @@ fn an_erasure_fails_while_a_shared_memory_holds_what_the_caller_wrote() {
     project.run(&["memory", "delete", shared]).ok();
     project.run(&["prune", "--caller=7", "--yes"]).ok();
 }
+
+#[test]
+fn an_agent_is_known_by_its_package_name_wherever_it_is_and_in_its_manifest() {
+    let mock = MockModel::builder().start().unwrap();
+    let project = Project::new(&[]).with_mock(&mock);
+    let store = project.path("shared.db").to_str().unwrap().to_owned();
+    let project = project.with("EVE_INSTR_STORE", store);
+    let write = |folder: &str, name: &str, more: &str| {
+        let slot = SLOT.replace("scope: by", &format!("{more} scope: by"));
+        project.write(&format!("{folder}/package.json"), format!(r#"{{"name":"{name}"}}"#));
+        project.write(&format!("{folder}/agent/instructions.md"), "Help.");
+        let import = r#"import { defaultNamespace } from "eve/memory";"#;
+        project.write(&format!("{folder}/agent/memory.ts"), format!("{import}{slot}"));
+    };
+    let preview =
+        |options: &[&str]| project.run(&[options, &["preview", "--caller=ann", "Hi"]].concat());
+    write("clinic", "clinic", "");
+    mock.script([Reply::call("memory__save_memory", r#"{"text":"pills"}"#), Reply::text("ok")]);
+    project.run(&["-C", "clinic", "send", "--caller=ann", "Remember it."]).ok();
+
+    write("moved", "clinic", "");
+    assert!(preview(&["-C", "moved"]).ok().contains("pills"));
+    project.run(&["-C", "moved", "build", "--out", "m.json"]).ok();
+    assert!(preview(&["--manifest", "moved/m.json"]).ok().contains("pills"));
+    for default in ["", "namespace: defaultNamespace,"] {
+        write("shop", "shop", default);
+        project
+            .run(&["-C", "shop", "send", "--caller=ann", "Hi"])
+            .fails_with("belongs to the agent `clinic`");
+    }
+    project.write("clinic/agent/subagents/nurse/instructions.md", "Assist.");
+    project.write("clinic/agent/subagents/nurse/memory.ts", SLOT);
+    preview(&["-C", "clinic", "--subagent", "nurse"]).fails_with("belongs to the agent `clinic`");
+    for (namespace, shares) in [("namespace: 'memory',", true), ("namespace: 'shop',", false)] {
+        write("shop", "shop", namespace);
+        assert_eq!(preview(&["-C", "shop"]).ok().contains("pills"), shares);
+    }
+}

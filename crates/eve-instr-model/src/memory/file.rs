@@ -111,6 +111,10 @@ impl MemoryProvider for FileMemory {
         Ok(vec![Record::keyed("file-memory-document", text)])
     }
 
+    fn captures_turns(&self) -> bool {
+        false
+    }
+
     async fn tools(&self, memory: &Memory, _: Context) -> Result<Tools, BoxError> {
         #[derive(Deserialize)]
         struct Save {

@@ -19,6 +19,12 @@ pub trait MemoryProvider: Send + Sync + 'static {
         Ok(Tools::new())
     }
 
+    /// Whether [`capture`](Self::capture) has work to do when a turn completes. With `false` it is
+    /// not called then, which saves a commit in each turn.
+    fn captures_turns(&self) -> bool {
+        true
+    }
+
     /// Takes what is worth keeping from [`Context::messages`].
     async fn capture(
         &self,

@@ -15,7 +15,8 @@ use crate::{
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MemoryScope {
-    /// Keeps apart memories that have the same value. The default is the slot's name.
+    /// Keeps apart memories that have the same value. The default is the slot's name, which the first
+    /// agent to use it in a store claims for itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// Who shares the memory.

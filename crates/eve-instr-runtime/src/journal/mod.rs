@@ -3,6 +3,7 @@
 
 mod appending;
 mod built_text;
+mod claims;
 mod commit;
 mod documents;
 mod index;
@@ -13,6 +14,7 @@ mod reader;
 mod store;
 
 pub(crate) use appending::AppendBuilder;
+pub(crate) use claims::claimed_namespace;
 pub(crate) use commit::StoredCommit;
 pub(crate) use documents::{DocumentPages, memory_key, unknown_writers, writers_of};
 pub(crate) use index::{IndexBuilder, Participant, turn_status};

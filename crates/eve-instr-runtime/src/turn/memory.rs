@@ -5,7 +5,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use eve_instr_model::{
-    BoxError, Context, Hasher, Tool, Tools,
+    BoxError, Context, Hasher, Settings, Tool, Tools,
     host::Evaluation,
     journal::Entry,
     limits::SCOPE_PART_BYTES,
@@ -44,7 +44,11 @@ impl Evaluator {
             running.push(self.resolve(&*slot.scope, ctx, check));
         }
         for (slot, scope) in slots.iter().zip(join_all(running).await) {
-            memory::set_scope(draft, &slot.name, value_of(scope)?);
+            let scope = value_of(scope)?;
+            if scope.as_ref().is_some_and(|scope| scope.namespace.is_none()) {
+                self.claim(&slot.name).await?;
+            }
+            memory::set_scope(draft, &slot.name, scope);
         }
 
         let operations = self.operations(draft.state(), &snapshot, "recall");
@@ -60,6 +64,33 @@ impl Evaluator {
             memory::recall(draft, &slot.name, value_of(records)?);
         }
         Ok(())
+    }
+
+    /// Refuses a default namespace that another agent uses, and otherwise claims it for this agent.
+    async fn claim(&self, slot: &str) -> Result<(), Error> {
+        let Settings { name, is_name_unknown, .. } = self.deployment.agent.settings();
+        let (journal, tenant) = (self.session.journal(), self.facts.tenant.as_ref());
+        let (agent, is_preview) =
+            (name.as_deref().unwrap_or_default(), self.facts.throwaway.is_some());
+        let claimant = if is_preview || *is_name_unknown {
+            journal.claimant(tenant, slot).await?
+        } else {
+            Some(journal.claim(tenant, slot, agent, self.session.now()).await?)
+        };
+        match claimant.filter(|claimant| claimant != agent) {
+            None => Ok(()),
+            Some(claimant) => Err(Error::MemoryClaimed {
+                slot: slot.into(),
+                claimant: Some(claimant).filter(|name| !name.is_empty()),
+                agent: name.clone(),
+            }),
+        }
+    }
+
+    /// Whether any slot that has a scope has work to do when a turn completes.
+    pub(super) fn captures_turns(&self, state: &State) -> bool {
+        let mut slots = self.deployment.agent.memory().iter();
+        slots.any(|slot| slot.provider.captures_turns() && state.scopes.contains_key(&slot.name))
     }
 
     pub(super) async fn memory_tools(
@@ -120,7 +151,9 @@ impl Evaluator {
             return Vec::new();
         }
         let phase = if when == Capture::TurnCompleted { "completed" } else { "compaction" };
-        let operations = self.operations(state, &self.snapshot(state), phase);
+        let mut operations = self.operations(state, &self.snapshot(state), phase);
+        operations
+            .retain(|(slot, ..)| when != Capture::TurnCompleted || slot.provider.captures_turns());
         let mut running = Vec::new();
         for (slot, memory, ctx) in &operations {
             running.push(self.run(

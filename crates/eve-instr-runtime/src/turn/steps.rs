@@ -102,7 +102,10 @@ impl Turn {
                 Ok(Action::Summarize(cut)) => Ok(self.summarize(cut).await?),
                 Ok(Action::Call { reply_limit }) => return self.call(reply_limit).await,
                 Ok(Action::Capture) => {
-                    self.log.commit().await?;
+                    // With nothing to capture, the turn's end and `Captured` share one commit.
+                    if self.evaluator.captures_turns(self.log.state()) {
+                        self.log.commit().await?;
+                    }
                     self.progress.has_tried_capture = true;
                     self.evaluator.capture_turn(&mut self.log.draft, &self.observer).await;
                     Ok(())

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use eve_instr_model::{
     Agent, AgentBuilder, BoxError, Caller, Context, Instruction, Origin, StateKey, async_trait,
-    memory::{Capture, FileMemory, Memory, MemoryProvider, MemorySlot, Record},
+    memory::{Capture, FileMemory, Memory, MemoryProvider, MemoryScope, MemorySlot, Record},
 };
 use eve_instr_runtime::{
-    BreakCause, CompactionError, Delivery, Error, Prune, Reply, Session, TurnEvent, Warning,
+    BreakCause, CompactionError, Delivery, Error, ImportError, Prune, Reply, Runtime, Session,
+    TurnEvent, Warning,
 };
+use eve_instr_store::{HistoryStore, MemoryStore, SessionKey};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
@@ -303,4 +305,100 @@ async fn callers_with_a_blank_id_have_no_memory_to_share() {
     let session = session(in_memory(remembering(Parrot::default())).model(Model::saying("ok")));
     session.send(from("", "recall tea")).await.unwrap();
     assert_eq!(records(&session).await, [""; 0]);
+}
+
+/// An agent whose model saves each input that starts with `save`.
+fn noting(
+    store: &Arc<MemoryStore>,
+    name: Option<&str>,
+    namespace: Option<&'static str>,
+) -> Runtime {
+    let scope = async move |_| {
+        Ok(Some(namespace.into_iter().fold(MemoryScope::from("all"), MemoryScope::namespace)))
+    };
+    let agent = Agent::builder().memory(MemorySlot::new("notes", scope, FileMemory::default()));
+    let model = Model::new(|prompt| {
+        let note = prompt.messages.last().unwrap().text();
+        let arguments = serde_json::json!({ "text": note }).to_string();
+        Ok(if note.starts_with("save") {
+            calls(&[("notes__save_memory", &arguments)])
+        } else {
+            Reply::text("ok")
+        })
+    });
+    let agent = name.into_iter().fold(agent, AgentBuilder::name).build().unwrap();
+    Runtime::builder(agent, store.clone()).model(model).build()
+}
+
+#[tokio::test]
+async fn the_first_agent_claims_a_default_namespace_and_another_must_share_or_part() {
+    let store = Arc::default();
+    let recall = async |name, namespace, id: &str| {
+        let session = noting(&store, name, namespace).session(id.parse().unwrap());
+        session.send("hello").await?;
+        Ok::<_, Error>(records(&session).await.concat())
+    };
+    let shop = noting(&store, Some("shop"), None);
+    // A preview stores nothing, so it claims nothing.
+    shop.session("preview".parse().unwrap()).preview("hello").await.unwrap();
+    noting(&store, Some("clinic"), None)
+        .session("a".parse().unwrap())
+        .send("save pills")
+        .await
+        .unwrap();
+
+    for other in [Some("shop"), None] {
+        let refusal = recall(other, None, "b").await.unwrap_err();
+        assert!(matches!(refusal, Error::MemoryClaimed { .. }), "{refusal:?}");
+        assert!(refusal.to_string().contains("`clinic`"), "{refusal}");
+    }
+    let preview = shop.session("preview".parse().unwrap()).preview("hello").await;
+    assert!(matches!(preview, Err(Error::MemoryClaimed { .. })));
+    assert!(recall(Some("clinic"), None, "c").await.unwrap().contains("pills"));
+    assert!(recall(Some("shop"), Some("notes"), "d").await.unwrap().contains("pills"));
+    assert!(!recall(Some("shop"), Some("shop"), "e").await.unwrap().contains("pills"));
+    let elsewhere = shop.tenant("north".parse().unwrap());
+    elsewhere.session("f".parse().unwrap()).send("hello").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_claim_moves_with_its_notes() {
+    let [from, fresh, own, other] = [(); 4].map(|()| Arc::default());
+    let send = async |store, name, input: &str| {
+        noting(store, Some(name), None).session(input.parse().unwrap()).send(input).await
+    };
+    send(&from, "clinic", "save pills").await.unwrap();
+    let mut lines = Vec::new();
+    let exported =
+        Runtime::for_store(from.clone()).no_tenant().export_all(&mut lines).await.unwrap();
+    assert_eq!(exported.documents, 1, "a claim is no memory");
+    let import = async |store: &Arc<MemoryStore>| {
+        Runtime::for_store(store.clone())
+            .no_tenant()
+            .import(std::io::Cursor::new(lines.clone()))
+            .await
+    };
+    assert_eq!(import(&fresh).await.unwrap(), exported);
+    assert!(matches!(send(&fresh, "shop", "hello").await, Err(Error::MemoryClaimed { .. })));
+    send(&own, "clinic", "hello").await.unwrap();
+    import(&own).await.unwrap();
+    send(&other, "shop", "hello").await.unwrap();
+    assert!(matches!(import(&other).await, Err(ImportError::MemoryClaimed(_))));
+}
+
+#[tokio::test]
+async fn a_turn_takes_a_commit_for_its_capture_only_if_a_provider_captures() {
+    for (agent, commits) in
+        [(remembering(FileMemory::default()), 2), (remembering(Parrot::default()), 3)]
+    {
+        let store = Arc::new(MemoryStore::default());
+        let session = session(
+            Runtime::builder(agent.build().unwrap(), store.clone()).model(Model::saying("ok")),
+        );
+        let key = SessionKey { tenant: None, session: session.id().clone() };
+        for turn in 1..=2 {
+            session.send(from("ann", "hello")).await.unwrap();
+            assert_eq!(store.revision(&key).await.unwrap().number, turn * commits);
+        }
+    }
 }

@@ -137,7 +137,9 @@ export const operations = {
     const where = { slot, node: "__root__", appRoot: Object(process).cwd() };
     const name = typeof namespace === "function" ? await within({ job }, namespace, where) : namespace;
     if (name === null) return null;
-    return { value, namespace: namespace === undefined ? undefined : textOf({ namespace: name }, "namespace") };
+    // `defaultNamespace` gives the slot's name, which one agent alone may use. Only a string shares it.
+    const isDefault = namespace === undefined || (typeof namespace === "function" && name === slot);
+    return { value, namespace: isDefault ? undefined : textOf({ namespace: name }, "namespace") };
   },
 
   async Recall(definition, job, { memory }) {

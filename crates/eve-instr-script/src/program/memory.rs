@@ -77,6 +77,10 @@ impl MemoryProvider for ScriptProvider {
         }
     }
 
+    fn captures_turns(&self) -> bool {
+        self.body.parts.captures_turns
+    }
+
     async fn capture(
         &self,
         when: Capture,
@@ -85,7 +89,7 @@ impl MemoryProvider for ScriptProvider {
     ) -> Result<(), BoxError> {
         let parts = &self.body.parts;
         let (event, tokens) = match when {
-            Capture::TurnCompleted if parts.captures_turns => ("turn.completed", None),
+            Capture::TurnCompleted => ("turn.completed", None),
             Capture::CompactionRequested { tokens } if parts.captures_compactions => {
                 ("compaction.requested", tokens)
             }

@@ -43,6 +43,15 @@ fn its_manifest_runs_its_sessions() {
 }
 
 #[test]
+fn its_manifest_has_no_name_and_leaves_the_memories_for_the_next_build_to_claim() {
+    let project = RELEASE.on_sqlite(from_sources()).with("EVE_INSTR_MODEL", "echo");
+    project.write("old.json", RELEASE.read("manifest.json"));
+    project.run(&["--manifest=old.json", "send", "--caller=c-17", "Hi."]).ok();
+    project.run(&["send", "--session=new", "--caller=c-17", "Hi."]).ok();
+    assert!(project.messages("new").concat().contains("Rides a tandem."));
+}
+
+#[test]
 fn its_export_opens_whole_and_so_does_a_new_export_of_its_store() {
     opens_whole(importing(&RELEASE.read("export.jsonl")));
     let export = RELEASE.on_sqlite(from_sources()).run(&["export", "--all"]).ok();

@@ -9,7 +9,7 @@ use super::{
     Content, Header, Line, StoredDocument, Totals, TransferReport, check_of, check_of_document,
     check_of_times,
 };
-use crate::{Error, Session, Tenant, rules::State};
+use crate::{Error, Session, Tenant, journal::claimed_namespace, rules::State};
 
 /// Why an export stopped. What was written by then lacks its last line, so no import takes it.
 #[derive(Debug, thiserror::Error)]
@@ -35,11 +35,12 @@ pub async fn export(
         write_session(&session, &mut output).await?;
         if report.sessions.is_empty() {
             let page = session.tenant().documents().next().await;
-            report.leaves_documents = page.map_err(Error::from)?.is_some();
+            let mut page = page.map_err(Error::from)?.into_iter().flatten();
+            report.leaves_documents = page.any(|(name, _)| claimed_namespace(&name).is_none());
         }
         report.sessions.push(session.id().clone());
     }
-    end(report, output)
+    end(report, 0, output)
 }
 
 impl Tenant {
@@ -65,14 +66,15 @@ impl Tenant {
                 Err(error) => return Err(error),
             }
         }
-        let mut pages = self.documents();
+        let (mut pages, mut documents) = (self.documents(), 0);
         while let Some(page) = pages.next().await.map_err(Error::from)? {
             for (name, document) in page {
+                report.documents += u64::from(claimed_namespace(&name).is_none());
                 write_line(&document_line(name, document), &mut output)?;
-                report.documents += 1;
+                documents += 1;
             }
         }
-        end(report, output)
+        end(report, documents, output)
     }
 }
 
@@ -92,8 +94,13 @@ fn document_line(name: String, document: Document) -> Line {
     })
 }
 
-fn end(report: TransferReport, mut output: impl Write) -> Result<TransferReport, ExportError> {
-    let totals = Totals { sessions: report.sessions.len() as u64, documents: report.documents };
+/// Writes the last line. `documents` counts claims too, which the report leaves out.
+fn end(
+    report: TransferReport,
+    documents: u64,
+    mut output: impl Write,
+) -> Result<TransferReport, ExportError> {
+    let totals = Totals { sessions: report.sessions.len() as u64, documents };
     write_line(&Line::End(totals), &mut output)?;
     output.flush()?;
     Ok(report)

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     Tenant,
-    journal::{AppendBuilder, StoredCommit},
+    journal::{AppendBuilder, StoredCommit, claimed_namespace},
     rules::State,
 };
 
@@ -53,6 +53,11 @@ pub enum ImportError {
         "the memory {0} exists already, so nothing was imported; delete it, or import into another tenant"
     )]
     DocumentExists(String),
+    /// The export and the store each have a memory with this name, and the two belong to different agents.
+    #[error(
+        "the memory `{0}` belongs to another agent here than in the export, so nothing was imported; import into another tenant"
+    )]
+    MemoryClaimed(String),
     /// The store failed.
     #[error(transparent)]
     Store(StoreError),
@@ -80,7 +85,10 @@ impl Tenant {
         match self.shared.journal.import(ImportItems::new(items)).await {
             Ok(()) => Ok(std::mem::take(&mut *report.lock())),
             Err(StoreError::Conflict { session }) => Err(ImportError::AlreadyExists(session)),
-            Err(StoreError::DocumentConflict(name)) => Err(ImportError::DocumentExists(name)),
+            Err(StoreError::DocumentConflict(name)) => Err(match claimed_namespace(&name) {
+                Some(namespace) => ImportError::MemoryClaimed(namespace),
+                None => ImportError::DocumentExists(name),
+            }),
             Err(StoreError::Failed(cause)) => Err(match cause.downcast() {
                 Ok(ours) => *ours,
                 Err(cause) => ImportError::Store(StoreError::Failed(cause)),
@@ -154,7 +162,7 @@ impl<Input: BufRead> Importer<Input> {
             return Err(self.lines.unreadable(&DecodeError::Damaged));
         }
         self.unended.get_or_insert_default().documents += 1;
-        self.report.lock().documents += 1;
+        self.report.lock().documents += u64::from(claimed_namespace(&name).is_none());
         Ok(ImportItem::Document(DocumentKey { tenant: self.tenant.clone(), name }, document))
     }
 
