@@ -57,6 +57,7 @@ pub(crate) struct Selection {
     pub(crate) all_tenants: bool,
 }
 
+/// A value of `--status`.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Status {
     /// The last turn has ended

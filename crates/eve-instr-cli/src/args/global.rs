@@ -7,6 +7,7 @@ use clap::{Args, ValueHint};
 use eve_instr_loader::EngineKind;
 use eve_instr_model::TenantId;
 
+/// The options that every command takes.
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Options {

@@ -6,6 +6,7 @@ use clap::{Args, ValueHint, builder::NonEmptyStringValueParser};
 use eve_instr_model::{Caller, SessionId};
 use serde_json::Value;
 
+/// Whether a command prints JSON or text.
 #[derive(Args, Clone, Copy, Default)]
 pub(crate) struct Format {
     /// Print JSON
@@ -14,12 +15,13 @@ pub(crate) struct Format {
 }
 
 #[derive(Args)]
-pub(crate) struct Target {
+pub(crate) struct SessionArg {
     /// The session
     #[arg(value_name = "ID")]
     pub(crate) session: SessionId,
 }
 
+/// The input of one turn, with its files and its schema.
 #[derive(Args)]
 pub(crate) struct InputArgs {
     /// An image, a PDF or a text file to send along; may be repeated
@@ -32,6 +34,7 @@ pub(crate) struct InputArgs {
     pub(crate) text: String,
 }
 
+/// The session, the caller and the channel of a command's turns.
 #[derive(Args)]
 pub(crate) struct TurnArgs {
     /// The session, which is started if need be [default: a new one]

@@ -5,7 +5,7 @@ use eve_instr_model::SessionId;
 use eve_instr_runtime::Session;
 
 use crate::{
-    args::{Target, TurnName, turn_number},
+    args::{SessionArg, TurnName, turn_number},
     project::{Access, Project},
     ui::{self, Level, text},
 };
@@ -15,7 +15,7 @@ use crate::{
 #[command(after_help = "Example:\n  eve-instr clear demo")]
 pub(crate) struct ClearArgs {
     #[command(flatten)]
-    target: Target,
+    target: SessionArg,
 }
 
 /// Replace all finished turns with a summary
@@ -23,7 +23,7 @@ pub(crate) struct ClearArgs {
 #[command(after_help = "Example:\n  eve-instr compact demo")]
 pub(crate) struct CompactArgs {
     #[command(flatten)]
-    target: Target,
+    target: SessionArg,
 }
 
 /// Copy a session as it stood after a turn
@@ -31,7 +31,7 @@ pub(crate) struct CompactArgs {
 #[command(after_help = "Example:\n  eve-instr fork demo demo-retry --turn 2")]
 pub(crate) struct ForkArgs {
     #[command(flatten)]
-    target: Target,
+    target: SessionArg,
     /// The id of the copy
     new: SessionId,
     /// The last turn to keep, counted from 1 [default: the latest that ended]
@@ -44,10 +44,10 @@ pub(crate) struct ForkArgs {
 #[command(after_help = "Example:\n  eve-instr delete demo")]
 pub(crate) struct DeleteArgs {
     #[command(flatten)]
-    target: Target,
+    target: SessionArg,
 }
 
-async fn stored(project: &Project, target: Target) -> Result<Session> {
+async fn stored(project: &Project, target: SessionArg) -> Result<Session> {
     Ok(project.session(&project.stored(Access::Existing).await?, target.session))
 }
 

@@ -7,7 +7,7 @@ use super::{
     outcome::finish,
 };
 use crate::{
-    args::{self, CallerDetails, Format, Target},
+    args::{self, CallerDetails, Format, SessionArg},
     project::Project,
     ui::{self, Level, text},
 };
@@ -17,7 +17,7 @@ use crate::{
 #[command(after_help = "Example:\n  eve-instr resume demo --approve")]
 pub(crate) struct Args {
     #[command(flatten)]
-    target: Target,
+    target: SessionArg,
     #[command(flatten)]
     decision: Decision,
     #[command(flatten)]

@@ -35,6 +35,7 @@ pub(super) async fn show(session: &Session, turn: Option<u64>, format: Format) -
     if format.json { ui::print_json(&items) } else { Ok(()) }
 }
 
+/// Renders a transcript's items one at a time.
 #[derive(Default)]
 struct TranscriptPrinter {
     /// The tool name of each call in the latest reply, by call id.

@@ -18,6 +18,7 @@ use console::{Style, Term};
 use eve_instr_loader::Diagnostic;
 use serde::Serialize;
 
+/// The label and the colour of a message on standard error.
 #[derive(Clone, Copy)]
 pub(crate) enum Level {
     Error,

@@ -16,6 +16,7 @@ pub(crate) struct PromptReport<'a> {
     tool_tokens: u64,
 }
 
+/// One system entry or message, for text and for JSON.
 #[derive(Serialize)]
 struct PartReport<'a> {
     role: &'static str,

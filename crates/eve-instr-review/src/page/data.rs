@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use crate::{Line, text_diff};
 
+/// All the data that the page's scripts read.
 #[derive(Serialize)]
 pub(super) struct Page {
     session: String,
@@ -26,6 +27,7 @@ pub(super) struct Page {
     calls: Vec<Call>,
 }
 
+/// A tool, a system entry or a message, which is stored once however many prompts have it.
 #[derive(PartialEq, Eq, Hash, Serialize)]
 struct Part {
     kind: PartKind,
@@ -36,6 +38,7 @@ struct Part {
     text: String,
 }
 
+/// One model call, whose prompt is given as indexes.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Call {
@@ -59,6 +62,7 @@ struct Call {
     reply: Option<usize>,
 }
 
+/// A change to tools or system text, with its lines already diffed.
 #[derive(Serialize)]
 struct ShownChange {
     kind: ChangeKind,
@@ -77,6 +81,7 @@ struct PreviousCall {
     messages: Vec<usize>,
 }
 
+/// Collects a session's calls, in order, into a [`Page`].
 #[derive(Default)]
 pub(super) struct PageBuilder {
     totals: Totals,

@@ -7,6 +7,7 @@ use eve_instr_runtime::{Error, Session};
 
 use super::scenario::{PinnedRecord, Recalls};
 
+/// What a recording needs of a session beside its transcript.
 #[derive(Default)]
 pub(super) struct Conditions {
     /// The model of the latest call, unless the agent's code chose the model.

@@ -23,6 +23,7 @@ pub(super) fn pin(agent: Agent, surroundings: &Surroundings) -> Result<Agent, Ag
     builder.build()
 }
 
+/// Wraps a memory provider, to recall pinned records and to skip captures.
 struct PinnedProvider {
     real: Arc<dyn MemoryProvider>,
     surroundings: Surroundings,

@@ -50,6 +50,7 @@ struct Summaries {
     calls: usize,
 }
 
+/// Plays one scenario against one agent.
 pub(super) struct Player<'a> {
     scenario: &'a Scenario,
     agent: Agent,

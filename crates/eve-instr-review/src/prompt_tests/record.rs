@@ -21,18 +21,18 @@ const UNFINISHED: &str = "(It had no result when it was recorded.)";
 type Fields = Vec<(&'static str, String)>;
 
 #[derive(Default)]
-struct Step {
+struct RecordedStep {
     fields: Fields,
-    replies: Vec<Reply>,
+    replies: Vec<RecordedReply>,
     ending: Option<Ending>,
 }
 
-struct Reply {
+struct RecordedReply {
     text: String,
-    calls: Vec<Call>,
+    calls: Vec<RecordedCall>,
 }
 
-struct Call {
+struct RecordedCall {
     call: ToolCall,
     needs_approval: bool,
     decision: Option<(bool, Caller, String)>,
@@ -61,32 +61,35 @@ pub async fn record(session: &Session) -> Result<String, Error> {
     Ok(steps.iter().fold(text, |text, step| text + &step.to_toml()))
 }
 
-fn note(steps: &mut Vec<Step>, item: TranscriptItem, conditions: &Conditions) {
+fn note(steps: &mut Vec<RecordedStep>, item: TranscriptItem, conditions: &Conditions) {
     let TranscriptItem { turn, at, event, state, .. } = item;
-    let control = |key, value| Step {
+    let control = |key, value| RecordedStep {
         fields: vec![(key, value)],
         replies: Vec::new(),
         ending: Some(Ending::Completed),
     };
     match (event, steps.last_mut()) {
         (TranscriptEvent::Input(start), _) => {
-            steps.push(Step::sending(&start, at, conditions.turns.get(&turn)))
+            steps.push(RecordedStep::sending(&start, at, conditions.turns.get(&turn)))
         }
         (TranscriptEvent::Cleared, _) => steps.push(control("clear", "true".into())),
         // Only a requested compaction is a step. The runtime repeats an automatic compaction by
         // itself.
-        (TranscriptEvent::Compacted { summary, .. }, Some(Step { ending: Some(_), .. })) => {
+        (
+            TranscriptEvent::Compacted { summary, .. },
+            Some(RecordedStep { ending: Some(_), .. }),
+        ) => {
             steps.push(control("compact", string(&summary)));
         }
         (TranscriptEvent::Reply { text, tool_calls, .. }, Some(step)) => {
-            let calls = tool_calls.into_iter().map(|call| Call {
+            let calls = tool_calls.into_iter().map(|call| RecordedCall {
                 call,
                 needs_approval: false,
                 decision: None,
                 output: None,
                 state: BTreeMap::new(),
             });
-            step.replies.push(Reply { text, calls: calls.collect() });
+            step.replies.push(RecordedReply { text, calls: calls.collect() });
         }
         (TranscriptEvent::ApprovalAsked { call }, Some(step)) => {
             step.amend(&call, |call| call.needs_approval = true);
@@ -103,7 +106,7 @@ fn note(steps: &mut Vec<Step>, item: TranscriptItem, conditions: &Conditions) {
     }
 }
 
-impl Step {
+impl RecordedStep {
     fn sending(start: &TurnStart, at: Option<Timestamp>, met: Option<&TurnConditions>) -> Self {
         let mut input = start.input.to_string();
         for file in &start.attachments {
@@ -129,7 +132,7 @@ impl Step {
         Self { fields, ..Self::default() }
     }
 
-    fn amend(&mut self, id: &str, change: impl FnOnce(&mut Call)) {
+    fn amend(&mut self, id: &str, change: impl FnOnce(&mut RecordedCall)) {
         let calls = self.replies.last_mut().map(|reply| &mut reply.calls[..]).unwrap_or_default();
         if let Some(call) = calls.iter_mut().find(|call| call.call.id == id) {
             change(call);
@@ -138,9 +141,11 @@ impl Step {
 
     fn to_toml(&self) -> String {
         let mut fields = self.fields.clone();
-        let mut replies: Vec<_> = self.replies.iter().map(Reply::to_toml).collect();
-        let parks =
-            self.replies.last().is_some_and(|reply| reply.calls.iter().any(Call::is_parked));
+        let mut replies: Vec<_> = self.replies.iter().map(RecordedReply::to_toml).collect();
+        let parks = self
+            .replies
+            .last()
+            .is_some_and(|reply| reply.calls.iter().any(RecordedCall::is_parked));
         // However the turn failed, a failed call leaves the same history.
         let failed = !parks && self.ending.is_some_and(|ending| ending != Ending::Completed);
         if failed {
@@ -161,7 +166,7 @@ impl Step {
     }
 }
 
-impl Reply {
+impl RecordedReply {
     fn to_toml(&self) -> String {
         let mut fields = Fields::new();
         if !self.text.is_empty() || self.calls.is_empty() {
@@ -179,7 +184,7 @@ impl Reply {
     }
 }
 
-impl Call {
+impl RecordedCall {
     fn is_parked(&self) -> bool {
         self.needs_approval && self.decision.is_none()
     }

@@ -10,6 +10,7 @@ use toml::Spanned;
 /// The largest value of `times`.
 const MOST_REPEATS: usize = 10_000;
 
+/// A scenario's file, as parsed.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Scenario {
@@ -31,6 +32,7 @@ pub(super) struct Scenario {
     pub(super) steps: Vec<Spanned<Step>>,
 }
 
+/// One `[[step]]` of a scenario.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Step {
@@ -63,6 +65,7 @@ pub(super) struct Step {
     pub(super) absent: Vec<String>,
 }
 
+/// The one thing that a step does.
 #[derive(Clone, Copy)]
 pub(super) enum Action<'a> {
     Send(&'a str),
@@ -108,6 +111,7 @@ pub(super) struct ScriptedReply {
     pub(super) note: String,
 }
 
+/// A pattern of requests, and the response that they get.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PinnedFetch {
@@ -122,6 +126,7 @@ pub(super) struct PinnedFetch {
 /// What each memory recalls, by slot.
 pub(super) type Recalls = BTreeMap<String, Vec<PinnedRecord>>;
 
+/// A record that a memory slot recalls in place of its provider's.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PinnedRecord {

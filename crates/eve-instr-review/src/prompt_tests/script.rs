@@ -29,6 +29,7 @@ impl From<Error> for TurnFailure {
     }
 }
 
+/// The progress of one turn through its step's `replies`.
 pub(super) struct Script<'a> {
     step: &'a scenario::Step,
     surroundings: &'a Surroundings,

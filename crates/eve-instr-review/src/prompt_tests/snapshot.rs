@@ -18,9 +18,11 @@ const INDENT: &str = "    ";
 /// Marks trailing whitespace, which an editor would otherwise remove.
 const LINE_END: char = '¶';
 
+/// The content of a `.snap` file.
 #[derive(Default)]
 pub(super) struct Snapshot(Vec<Section>);
 
+/// A heading in a snapshot, and the indented text under that heading.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Section {
     heading: String,

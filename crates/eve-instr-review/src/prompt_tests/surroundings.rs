@@ -14,6 +14,7 @@ const DEFAULT_START: Timestamp = Timestamp(1_767_603_600_000);
 #[derive(Clone)]
 pub struct Surroundings(Arc<Mutex<PinnedWorld>>);
 
+/// The shared state behind [`Surroundings`].
 struct PinnedWorld {
     now: Timestamp,
     is_live: bool,

@@ -24,6 +24,7 @@ pub(super) enum Confirmation {
     No(Option<String>),
 }
 
+/// Reads what the user types at a chat's prompt.
 pub(super) struct LineEditor<'a> {
     /// Lent to another thread for each read, so that this thread goes on serving connections.
     editor: Option<Editor<Commands, DefaultHistory>>,
