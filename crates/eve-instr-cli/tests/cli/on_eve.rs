@@ -87,6 +87,7 @@ fn each_edit_is_named_once_and_no_other_file_is() {
         assert_eq!(changes(&project, &[]).join(", "), expected);
         let run = project.run(&["diff", "old.json", "--fail-on=any"]);
         assert!(run.status == Some(1) && !run.stdout.contains("Nothing changes"), "{run}");
+        assert_eq!(run.stdout.contains("is not known"), expected.contains("file "), "{run}");
         project.write(path, original);
     }
     project.write("docs/new.md", "");

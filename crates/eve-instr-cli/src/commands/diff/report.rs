@@ -42,6 +42,9 @@ pub(super) fn of_builds(diff: &Diff) -> String {
                 .into(),
         );
     }
+    if diff.changes.iter().any(|it| it.kind == ChangeKind::File) {
+        effects.push("What the edit to a [file] does to a prompt is not known.".into());
+    }
     if diff.files_unknown {
         effects.push(
             "A manifest has no list of its source files, so an edit to a file that is not loaded, such as a \
