@@ -1,26 +1,22 @@
 //! The configuration of one JavaScript runtime.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
-use crate::{environment::Environment, observer::Observer};
+use crate::{
+    environment::Environment,
+    observer::{Observer, OutsideRead},
+};
 
 /// Receives a runtime's console output, and its uses of unsupported APIs.
 pub trait Output: Send + Sync {
     /// Code has written `text` to the console. The text may hold control characters.
     fn print(&self, text: &str);
     /// Code has used an unsupported API, and is about to get an error with this `message` and
-    /// `stack`. The code may catch the error.
-    fn refused(&self, message: &str, stack: &str);
-    /// Like [`refused`](Self::refused), but the running jobs should fail: code that caught the
-    /// error would wait for ever.
-    fn stranded(&self, message: &str, stack: &str) {
-        self.refused(message, stack);
-    }
+    /// `stack`. If `is_fatal`, the running jobs should fail: code that caught the error would hang.
+    fn refused(&self, message: &str, stack: &str, is_fatal: bool);
 }
 
 /// The configuration of one JavaScript runtime.
-#[derive(Clone)]
-#[non_exhaustive]
 pub struct HostOptions {
     /// What `process.env` starts with.
     pub environment: Environment,
@@ -32,27 +28,13 @@ pub struct HostOptions {
     /// them.
     pub read_bytes: u64,
     /// Is notified of each read from outside the engine.
-    pub observer: Option<Arc<dyn Observer>>,
+    pub observer: Option<Arc<Observer>>,
 }
 
 impl HostOptions {
-    /// Options with no observer.
-    pub fn new(environment: Environment, project_root: PathBuf, output: Arc<dyn Output>) -> Self {
-        Self { environment, project_root, output, read_bytes: crate::READ_BYTES, observer: None }
-    }
-
-    pub(crate) fn observe(&self, tell: impl FnOnce(&dyn Observer)) {
+    pub(crate) fn observe(&self, read: OutsideRead) {
         if let Some(observer) = &self.observer {
-            tell(observer.as_ref());
+            observer(read);
         }
-    }
-}
-
-impl fmt::Debug for HostOptions {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("HostOptions")
-            .field("root", &self.project_root)
-            .finish_non_exhaustive()
     }
 }

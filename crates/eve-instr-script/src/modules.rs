@@ -67,9 +67,7 @@ pub(crate) const RAW: &str = "?raw";
 /// How a module is loaded. A package may resolve `import` and `require` to different files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ImportKind {
-    /// By `import`.
     Import,
-    /// By `require`.
     Require,
 }
 

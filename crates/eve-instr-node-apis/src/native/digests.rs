@@ -8,12 +8,12 @@ use rquickjs::function::Func;
 use rquickjs::{Ctx, Object, Result};
 
 use super::values::{Bytes, OrThrow};
-use crate::HostOptions;
+use crate::{HostOptions, OutsideRead};
 
 pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> Result<()> {
     let host = Arc::clone(options);
     let fill_random = move |ctx: Ctx<'js>, Bytes(mut bytes)| {
-        host.observe(|observer| observer.random_read());
+        host.observe(OutsideRead::Random);
         getrandom::fill(&mut bytes).or_throw(&ctx).map(|()| Bytes(bytes))
     };
     exports.set("randomLike", Func::from(fill_random))?;

@@ -14,7 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::background;
 use super::values::{Bytes, Json, NodeError, NodeResult, Text};
-use crate::{HostOptions, Observer};
+use crate::{HostOptions, OutsideRead};
 
 #[derive(Deserialize)]
 #[serde(tag = "call", rename_all = "camelCase")]
@@ -84,8 +84,7 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
         })
     };
     let host = Arc::clone(options);
-    let size_read =
-        move |Text(path)| host.observe(|observer| observer.file_read(&absolute(&host, path)));
+    let size_read = move |Text(path)| host.observe(OutsideRead::File(absolute(&host, path)));
     exports.set("run", Func::from(run))?;
     exports.set("start", Func::from(start))?;
     exports.set("sizeRead", Func::from(size_read))
@@ -106,17 +105,17 @@ fn observe_and_perform(
         return NodeResult(Err(failure(&ErrorKind::NotFound.into())));
     }
     let path = absolute(host, path);
-    host.observe(|observer| operation.tell(observer, &path));
+    operation.report(host, &path);
     NodeResult(operation.perform(host, &path, data).map_err(|error| failure(&error)))
 }
 
 impl Operation {
-    fn tell(&self, observer: &dyn Observer, path: &Path) {
+    fn report(&self, host: &HostOptions, path: &Path) {
         match self {
-            Self::Read => observer.file_read(path),
-            Self::Scandir => observer.directory_listed(path),
+            Self::Read => host.observe(OutsideRead::File(path.into())),
+            Self::Scandir => host.observe(OutsideRead::Directory(path.into())),
             Self::Access { .. } | Self::Stat | Self::Lstat | Self::Realpath | Self::Readlink => {
-                observer.path_probed(path);
+                host.observe(OutsideRead::Path(path.into()));
             }
             Self::Write { .. }
             | Self::Mkdir { .. }

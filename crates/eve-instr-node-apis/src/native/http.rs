@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use super::background;
 use super::values::{Bytes, Json, NodeError, NodeResult};
-use crate::HostOptions;
+use crate::{HostOptions, OutsideRead};
 
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
 /// The same value as Node's.
@@ -32,7 +32,7 @@ struct Head {
 pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> Result<()> {
     let host = Arc::clone(options);
     let start = move |ctx: Ctx<'js>, Json(head), body: Option<Bytes>| {
-        host.observe(|observer| observer.network_used());
+        host.observe(OutsideRead::Network);
         background::start(&ctx, async move { NodeResult(send(head, body).await) })
     };
     exports.set("send", Func::from(start))

@@ -8,29 +8,28 @@ use rquickjs::{Ctx, Object, Result};
 
 use super::background;
 use super::values::{Json, Text};
-use crate::{HostOptions, dotenv, member_names};
+use crate::{HostOptions, OutsideRead, dotenv, member_names};
 
 pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> Result<()> {
     let host = Arc::clone(options);
-    let variable = move |Text(name)| {
-        host.observe(|observer| observer.variable_read(&name));
+    let variable = move |Text(name): Text| {
+        host.observe(OutsideRead::Variable(name.clone()));
         host.environment.get(&name).map(str::to_owned)
     };
     let host = Arc::clone(options);
     let variable_names = move || {
-        host.observe(|observer| observer.variables_listed());
+        host.observe(OutsideRead::Variables);
         host.environment.names().map(str::to_owned).collect::<Vec<_>>()
     };
     let host = Arc::clone(options);
-    let clock_read = move || host.observe(|observer| observer.clock_read());
+    let clock_read = move || host.observe(OutsideRead::Clock);
     let host = Arc::clone(options);
-    let random_read = move || host.observe(|observer| observer.random_read());
+    let random_read = move || host.observe(OutsideRead::Random);
     let output = Arc::clone(&options.output);
     let print = move |Text(text)| output.print(&text);
     let output = Arc::clone(&options.output);
-    let refused = move |Text(message), Text(stack), is_fatal| {
-        if is_fatal { output.stranded(&message, &stack) } else { output.refused(&message, &stack) }
-    };
+    let refused =
+        move |Text(message), Text(stack), is_fatal| output.refused(&message, &stack, is_fatal);
     let sleep = |ctx: Ctx<'js>, milliseconds: u32| {
         background::start(&ctx, async move {
             if milliseconds > 0 {

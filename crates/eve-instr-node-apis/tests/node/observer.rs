@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use crate::project::Project;
-use eve_instr_node_apis::Observer;
+use eve_instr_node_apis::OutsideRead;
 
 struct Log {
     root: PathBuf,
@@ -20,33 +20,15 @@ impl Log {
     }
 }
 
-impl Observer for Log {
-    fn file_read(&self, path: &Path) {
-        self.hear_path("read", path);
-    }
-    fn path_probed(&self, path: &Path) {
-        self.hear_path("probe", path);
-    }
-    fn directory_listed(&self, path: &Path) {
-        self.hear_path("list", path);
-    }
-    fn variable_read(&self, name: &str) {
+fn log_to(log: &Log, read: OutsideRead) {
+    match read {
+        OutsideRead::File(path) => log.hear_path("read", &path),
+        OutsideRead::Path(path) => log.hear_path("probe", &path),
+        OutsideRead::Directory(path) => log.hear_path("list", &path),
         // The test harness itself reads this one.
-        if name != "SERVER" {
-            self.hear(format!("${name}"));
-        }
-    }
-    fn variables_listed(&self) {
-        self.hear("variables");
-    }
-    fn network_used(&self) {
-        self.hear("network");
-    }
-    fn clock_read(&self) {
-        self.hear("clock");
-    }
-    fn random_read(&self) {
-        self.hear("random");
+        OutsideRead::Variable(name) if name == "SERVER" => {}
+        OutsideRead::Variable(name) => log.hear(format!("${name}")),
+        other => log.hear(format!("{other:?}").to_lowercase()),
     }
 }
 
@@ -84,7 +66,8 @@ fn every_outside_read_is_told_and_nothing_else() {
         project.write("docs/a.md", "text");
         project.write(".env", "PLAN=gold");
         let log = Arc::new(Log { root: project.root().to_owned(), heard: Mutex::default() });
-        project.observer = Some(log.clone());
+        let observed = log.clone();
+        project.observer = Some(Arc::new(move |read| log_to(&observed, read)));
         project.answer(expression);
         assert_eq!(Vec::from_iter(log.heard.lock().unwrap().iter()), expected, "{expression}");
     }
@@ -93,7 +76,7 @@ fn every_outside_read_is_told_and_nothing_else() {
 #[test]
 fn a_watched_date_is_still_a_date() {
     let mut project = Project::new();
-    project.observer = Some(Arc::new(Log { root: PathBuf::new(), heard: Mutex::default() }));
+    project.observer = Some(Arc::new(drop));
     let checks = "class Day extends Date {}; \
         return [new Day(5) instanceof Day, +new Day(5), new Date().constructor === Date]";
     assert_eq!(project.answer(checks), "[true,5,true]");

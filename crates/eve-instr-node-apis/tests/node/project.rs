@@ -15,12 +15,12 @@ struct Discard;
 
 impl Output for Discard {
     fn print(&self, _: &str) {}
-    fn refused(&self, _: &str, _: &str) {}
+    fn refused(&self, _: &str, _: &str, _: bool) {}
 }
 
 pub(crate) struct Project {
     folder: TempDir,
-    pub(crate) observer: Option<Arc<dyn Observer>>,
+    pub(crate) observer: Option<Arc<Observer>>,
 }
 
 impl Project {
@@ -44,8 +44,13 @@ impl Project {
     pub(crate) fn engine(&self) -> AsyncContext {
         let variables = [("SERVER".to_owned(), server::address().to_owned())];
         let environment = Environment::from_variables(&self.env_files(), variables).unwrap();
-        let mut options = HostOptions::new(environment, self.root().into(), Arc::new(Discard));
-        options.observer = self.observer.clone();
+        let options = HostOptions {
+            environment,
+            project_root: self.root().into(),
+            output: Arc::new(Discard),
+            read_bytes: node::READ_BYTES,
+            observer: self.observer.clone(),
+        };
         block_on(async {
             let context = AsyncContext::full(&AsyncRuntime::new().unwrap()).await.unwrap();
             context.with(|ctx| node::install(&ctx, options).catch(&ctx).unwrap()).await;

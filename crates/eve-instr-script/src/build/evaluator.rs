@@ -285,7 +285,8 @@ impl Evaluator {
     fn start(&self, module: &str) -> Result<Runner, Diagnostic> {
         let (sources, recorder) = (Arc::new(self.traced()), self.recorder.clone());
         let mut config = self.options.config(sources, &*self.project, recorder)?;
-        config.observer = Some(self.recorder.clone());
+        let recorder = self.recorder.clone();
+        config.observer = Some(Arc::new(move |read| recorder.observe(read)));
         Runner::start(&*self.engine, Arc::new(config))
             .map_err(|failure| Diagnostic::new(module, failure.message))
     }

@@ -1,8 +1,8 @@
 //! Records what a build's modules read and are refused while they load.
 
-use std::{collections::BTreeSet, path::Path, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
-use eve_instr_node_apis::Observer;
+use eve_instr_node_apis::OutsideRead;
 use parking_lot::Mutex;
 
 use crate::{
@@ -61,6 +61,31 @@ impl Recorder {
         *self.caught.lock() = None;
         self.loading.lock().clear();
     }
+
+    pub(super) fn observe(&self, read: OutsideRead) {
+        let track = |input| self.project.track(input);
+        let volatile = |source| self.reads.lock().volatile.extend([source]);
+        match read {
+            OutsideRead::File(path) => track(Input::Content(path)),
+            OutsideRead::Path(path) => {
+                path.ancestors().for_each(|at| track(Input::Kind(at.into())))
+            }
+            OutsideRead::Directory(path) => track(Input::Listing(path)),
+            OutsideRead::Variable(name) => {
+                track(Input::Variable(name.clone()));
+                let by_author = self.loading.lock().last().is_some_and(|id| !is_installed(id));
+                let mut reads = self.reads.lock();
+                reads.variables_of_packages.extend((!by_author).then(|| name.clone()));
+                reads.variables.insert(name);
+            }
+            OutsideRead::NodeSetting(name) => track(Input::Variable(name)),
+            OutsideRead::Variables => track(Input::VariableNames),
+            OutsideRead::Network => volatile(NETWORK),
+            OutsideRead::Unseen => volatile(UNSEEN),
+            OutsideRead::Clock => volatile("the clock"),
+            OutsideRead::Random => volatile("a random value"),
+        }
+    }
 }
 
 impl EventSink for Recorder {
@@ -82,53 +107,5 @@ impl EventSink for Recorder {
         } else {
             loading.push(module.into());
         }
-    }
-}
-
-impl Observer for Recorder {
-    fn file_read(&self, path: &Path) {
-        self.project.track(Input::Content(path.into()));
-    }
-
-    fn path_probed(&self, path: &Path) {
-        path.ancestors().for_each(|step| self.project.track(Input::Kind(step.into())));
-    }
-
-    fn directory_listed(&self, path: &Path) {
-        self.project.track(Input::Listing(path.into()));
-    }
-
-    fn variable_read(&self, name: &str) {
-        self.setting_read(name);
-        let by_author = self.loading.lock().last().is_some_and(|id| !is_installed(id));
-        let mut reads = self.reads.lock();
-        reads.variables.insert(name.into());
-        if !by_author {
-            reads.variables_of_packages.insert(name.into());
-        }
-    }
-
-    fn setting_read(&self, name: &str) {
-        self.project.track(Input::Variable(name.into()));
-    }
-
-    fn variables_listed(&self) {
-        self.project.track(Input::VariableNames);
-    }
-
-    fn network_used(&self) {
-        self.reads.lock().volatile.insert(NETWORK);
-    }
-
-    fn unseen_read(&self) {
-        self.reads.lock().volatile.insert(UNSEEN);
-    }
-
-    fn clock_read(&self) {
-        self.reads.lock().volatile.insert("the clock");
-    }
-
-    fn random_read(&self) {
-        self.reads.lock().volatile.insert("a random value");
     }
 }

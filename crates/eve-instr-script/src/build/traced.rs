@@ -18,7 +18,6 @@ pub(crate) struct TracedModules {
 }
 
 impl TracedModules {
-    /// Traces the modules of `plain`.
     pub(crate) fn new(plain: Arc<dyn Modules>) -> Self {
         Self { plain, traced: Mutex::default() }
     }

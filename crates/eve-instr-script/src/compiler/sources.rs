@@ -21,7 +21,6 @@ use crate::{
 
 type CompileResult = Result<Arc<Module>, Vec<Diagnostic>>;
 
-/// The modules of a project during a build.
 pub(crate) struct Sources {
     files: Arc<dyn ProjectFiles>,
     engine: EngineKind,

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use eve_instr_node_apis::{Environment, Observer};
+use eve_instr_node_apis::{Environment, Observer, OutsideRead};
 
 use super::{limits::Limits, pins::Pins, stand_in::StandIns};
 use crate::{diagnostic::Diagnostic, modules::Modules};
@@ -24,22 +24,24 @@ impl<F: Fn(Diagnostic) + Send + Sync> EventSink for F {
 
 /// The configuration of an instance.
 pub(crate) struct InstanceConfig {
-    /// The code.
     pub(crate) modules: Arc<dyn Modules>,
     /// The folder from which module ids and relative paths start.
     pub(crate) root: PathBuf,
-    /// What `process.env` starts with.
     pub(crate) environment: Environment,
-    /// Receives warnings, and the progress of loading.
     pub(crate) events: Arc<dyn EventSink>,
-    /// The modules that Rust functions replace.
     pub(crate) stand_ins: StandIns,
-    /// The bounds on time and memory.
     pub(crate) limits: Limits,
-    /// In a build, receives each read from outside the engine.
-    pub(crate) observer: Option<Arc<dyn Observer>>,
-    /// In a test, fixes the clock, random values and `fetch`.
+    /// Only a build has an observer.
+    pub(crate) observer: Option<Arc<Observer>>,
     pub(crate) pins: Option<Pins>,
     /// Whether an instance may be reused for another session.
     pub(crate) is_reused: bool,
+}
+
+impl InstanceConfig {
+    pub(crate) fn observe(&self, read: OutsideRead) {
+        if let Some(observer) = &self.observer {
+            observer(read);
+        }
+    }
 }

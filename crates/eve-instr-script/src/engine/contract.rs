@@ -4,7 +4,6 @@ use std::{io, sync::Arc};
 
 use super::{config::InstanceConfig, facts::SessionFacts, host::PendingJob};
 
-/// A way to run JavaScript.
 pub(crate) trait Engine: Send + Sync {
     /// Starts an instance that shares no state with any other. Does not wait for the start to
     /// finish.
@@ -23,7 +22,6 @@ pub(crate) trait Instance: Send + Sync {
     /// A hint that jobs for these modules are likely. The instance may compile the modules, but
     /// must not run them.
     fn prepare(&self, _modules: Vec<Arc<str>>) {}
-    /// Whether the instance still takes jobs.
     fn is_alive(&self) -> bool;
     /// Stops the instance, even in the middle of a loop.
     fn stop(&self);

@@ -7,26 +7,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// One field of the session data. `js/messages.d.ts` gives the type of each.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum SessionFact {
     /// The session's id, tenant, callers and predecessor.
     Session,
-    /// The channel that the input came through.
     Channel,
-    /// The turn's id.
     TurnId,
-    /// The turn's input.
     Input,
-    /// The time.
     Now,
-    /// The model's id.
     Model,
-    /// The history.
     Messages,
     /// The latest turns, their tool calls, and the session's token usage.
     View,
-    /// Who approved the call.
     Approver,
     /// The tools that someone has approved in the session.
     ApprovedTools,
@@ -37,12 +30,33 @@ pub(crate) enum SessionFact {
 pub(crate) struct SessionFacts(pub(super) Context);
 
 impl SessionFacts {
-    /// `fact` as JSON.
     pub(crate) fn encode(&self, fact: SessionFact) -> serde_json::Result<String> {
-        encode(&self.0, fact)
+        fn text(fact: impl Serialize) -> serde_json::Result<String> {
+            serde_json::to_string(&fact)
+        }
+
+        let context = &self.0;
+        match fact {
+            SessionFact::Session => text(Session {
+                id: context.session_id(),
+                tenant: context.tenant(),
+                auth: Auth { current: context.caller(), initiator: context.initiator() },
+                predecessor: context.predecessor().map(|session_id| Predecessor { session_id }),
+            }),
+            SessionFact::Channel => text(context.channel()),
+            SessionFact::TurnId => text(context.turn_id()),
+            SessionFact::Input => text(context.input()),
+            SessionFact::Now => text(context.now()),
+            SessionFact::Model => text(context.model_id()),
+            SessionFact::Messages => {
+                text(context.messages().iter().map(model_message).collect::<Vec<_>>())
+            }
+            SessionFact::View => text(super::view::encode(context.view())),
+            SessionFact::Approver => text(context.approver()),
+            SessionFact::ApprovedTools => text(context.approved_tools().collect::<Vec<_>>()),
+        }
     }
 
-    /// The number of messages in history.
     pub(crate) fn message_count(&self) -> usize {
         self.0.messages().len()
     }
@@ -74,32 +88,6 @@ struct Auth<'a> {
 #[serde(rename_all = "camelCase")]
 struct Predecessor<'a> {
     session_id: &'a SessionId,
-}
-
-fn encode(context: &Context, fact: SessionFact) -> serde_json::Result<String> {
-    fn text(fact: impl Serialize) -> serde_json::Result<String> {
-        serde_json::to_string(&fact)
-    }
-
-    match fact {
-        SessionFact::Session => text(Session {
-            id: context.session_id(),
-            tenant: context.tenant(),
-            auth: Auth { current: context.caller(), initiator: context.initiator() },
-            predecessor: context.predecessor().map(|session_id| Predecessor { session_id }),
-        }),
-        SessionFact::Channel => text(context.channel()),
-        SessionFact::TurnId => text(context.turn_id()),
-        SessionFact::Input => text(context.input()),
-        SessionFact::Now => text(context.now()),
-        SessionFact::Model => text(context.model_id()),
-        SessionFact::Messages => {
-            text(context.messages().iter().map(model_message).collect::<Vec<_>>())
-        }
-        SessionFact::View => text(super::view::encode(context.view())),
-        SessionFact::Approver => text(context.approver()),
-        SessionFact::ApprovedTools => text(context.approved_tools().collect::<Vec<_>>()),
-    }
 }
 
 /// A message as the AI SDK has it. Content is a string unless there are files, tool calls or

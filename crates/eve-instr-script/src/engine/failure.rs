@@ -15,15 +15,12 @@ const BLOCKED: &str = "InternalError: blocked";
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Failure {
-    /// The message of the exception.
     pub(crate) message: String,
-    /// How to fix the problem.
     pub(crate) fix: Option<String>,
     /// The messages of the error's `cause` chain, outermost first.
     pub(crate) causes: Vec<String>,
     /// Whether the cause is a feature that eve-instr lacks.
     pub(crate) is_unsupported: bool,
-    /// Whether the code ran past a limit of time.
     #[serde(skip)]
     pub(crate) timed_out: bool,
     /// Whether the instance must take no further jobs.
@@ -37,7 +34,6 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    /// A failure with no stack.
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), ..Self::default() }
     }
@@ -47,7 +43,6 @@ impl Failure {
         Self { stack: stack.into(), ..Self::new(message) }
     }
 
-    /// The failure of an instance that did not start.
     pub(crate) fn cannot_start(error: impl Display) -> Self {
         Self::new(format!("cannot start an engine: {error}"))
     }

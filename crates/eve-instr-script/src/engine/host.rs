@@ -14,7 +14,7 @@ use eve_instr_model::{
     BoxError, Context, Digest, JsonText, SessionId, escape_for_terminal, host::Evaluation,
     memo::MemoError,
 };
-use eve_instr_node_apis::Output;
+use eve_instr_node_apis::{Output, OutsideRead};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
@@ -52,7 +52,6 @@ impl PendingJob {
     }
 }
 
-/// The Rust side of one instance.
 pub(crate) struct Host {
     state: Mutex<State>,
     config: Arc<InstanceConfig>,
@@ -72,12 +71,10 @@ struct State {
 }
 
 impl Host {
-    /// The host for a new instance.
     pub(crate) fn new(config: Arc<InstanceConfig>) -> Arc<Self> {
         Arc::new(Self { state: Mutex::default(), config })
     }
 
-    /// Registers a job, and returns its id.
     pub(crate) fn admit(&self, job: PendingJob) -> u32 {
         let mut state = self.state.lock();
         let id = state.last_id.wrapping_add(1);
@@ -124,7 +121,6 @@ impl Host {
         self.state.lock().jobs.retain(|_, job| !job.responder.is_abandoned());
     }
 
-    /// Whether no job is running.
     pub(crate) fn is_idle(&self) -> bool {
         self.state.lock().jobs.is_empty()
     }
@@ -158,7 +154,7 @@ impl Host {
                     &module,
                 ))?);
             }
-            SyncCall::Refused { message, stack } => self.refused(&message, &stack),
+            SyncCall::Refused { message, stack } => self.refused(&message, &stack, false),
             SyncCall::Loading { module, finished } => self.config.events.loading(&module, finished),
             SyncCall::Pins => {
                 let Pins { seed, is_live, .. } = self.pins()?;
@@ -219,9 +215,7 @@ impl Host {
             }
             AsyncCall::StandIn { module, name, values, .. } => {
                 drop(context);
-                if let Some(observer) = &self.config.observer {
-                    observer.network_used();
-                }
+                self.config.observe(OutsideRead::Network);
                 let stand_in = self.config.stand_ins.get(&module);
                 let answer = stand_in.and_then(|module| module.call(&name, values));
                 answer.ok_or("there is no such stand-in")?.await
@@ -289,15 +283,13 @@ impl Output for Host {
         io::stderr().write_all(escape_for_terminal(text).as_bytes()).ok();
     }
 
-    fn stranded(&self, message: &str, stack: &str) {
-        let mut failure = Failure::thrown(message, stack);
-        failure.is_unsupported = true;
-        self.close(Some(failure));
-    }
-
-    fn refused(&self, message: &str, stack: &str) {
+    fn refused(&self, message: &str, stack: &str, is_fatal: bool) {
+        let mut thrown = Failure::thrown(message, stack);
+        if is_fatal {
+            thrown.is_unsupported = true;
+            return self.close(Some(thrown));
+        }
         let mut state = self.state.lock();
-        let thrown = Failure::thrown(message, stack);
         let (file, line) = thrown.place(&state.last_module, &*self.config.modules);
         let refusal = Diagnostic::new(file, message).at(line);
         let latest = state.last_id;

@@ -112,29 +112,20 @@ impl Pool {
     }
 
     /// Sends `request` to the definition in `module`, in the instance of the session of `context`.
+    /// A request that gives tools leaves their closures in that instance, under `offer`.
     pub(crate) async fn run<R: Request>(
         self: &Arc<Self>,
         config: &Arc<InstanceConfig>,
         module: Arc<str>,
         request: &R,
         context: Context,
+        offer: Option<&ToolOffer>,
     ) -> Result<R::Response, Failure> {
         let (_lease, runner) = self.runner(config, &context).await?;
+        if let Some(offer) = offer {
+            offer.place_in(Arc::downgrade(&runner));
+        }
         paused_clock::at_real_speed(runner.run(module, request, Some(context))).await
-    }
-
-    /// Like [`run`](Self::run), for a request that leaves the closures of `offer` in the instance.
-    pub(crate) async fn run_for_offer<R: Request>(
-        self: &Arc<Self>,
-        config: &Arc<InstanceConfig>,
-        module: Arc<str>,
-        request: &R,
-        context: Context,
-        offer: &ToolOffer,
-    ) -> Result<R::Response, Failure> {
-        let (_lease, runner) = self.runner(config, &context).await?;
-        offer.place_in(Arc::downgrade(&runner));
-        self.run(config, module, request, context).await
     }
 
     /// The gate that makes a turn wait for room in the pool before its deadlines start.
@@ -235,7 +226,6 @@ impl Drop for Lease {
     }
 }
 
-/// Makes a turn wait for room before its deadlines start.
 struct Gate(Arc<Pool>);
 
 #[async_trait]

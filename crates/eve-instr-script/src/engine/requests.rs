@@ -1,6 +1,7 @@
 //! The requests that Rust sends to a definition, each with the type of its response.
 //!
 //! A request travels as JSON, with its type's name as `kind`. `js/driver.js` has a function for each.
+//! A field called `offer` is the number of the [`ToolOffer`](super::ToolOffer) that keeps the tools.
 
 use eve_instr_model::{
     Caller, Instruction, JsonText, ModelSelection, Role, Scope, Settings, Skill, ToolSpec,
@@ -12,12 +13,11 @@ use crate::definitions::{MemoryParts, ToolBody, UsageLimits};
 
 /// A message to a definition.
 pub(crate) trait Request: Serialize + Sync {
-    /// The type of the response.
     type Response: DeserializeOwned;
 }
 
 macro_rules! requests {
-    ($($(#[$about:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $kind:ty,)* } -> $answer:ty;)*) => {$(
+    ($($(#[$about:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $kind:ty),* $(,)? } -> $answer:ty;)*) => {$(
         $(#[$about])*
         #[derive(Debug, Serialize)]
         #[serde(tag = "kind")]
@@ -33,10 +33,7 @@ requests! {
     /// Describes an instruction module.
     DescribeInstruction {} -> Description<StaticOrDynamic<AuthoredInstruction>>;
     /// Describes a skill module.
-    DescribeSkill {
-        /// The skill's name.
-        name: String,
-    } -> Description<StaticOrDynamic<Skill>>;
+    DescribeSkill { name: String } -> Description<StaticOrDynamic<Skill>>;
     /// Describes `agent.ts`.
     DescribeSettings {} -> Description<DescribedSettings>;
     /// Describes a tool module. The response is `None` for `disableTool()`.
@@ -48,96 +45,56 @@ requests! {
     DescribeMemory {} -> Description<MemoryParts>;
     /// Runs a tool module's function, or one of its handlers.
     ResolveTools {
-        /// The scope whose function or handler runs.
         scope: Scope,
         /// The tool's name, if the module gives just one tool.
         name: String,
-        /// The number of the [`ToolOffer`](super::ToolOffer) that keeps the tools.
         offer: u64,
     } -> NamedTools;
     /// Runs a dynamic model's function, or one of its handlers.
-    ResolveModel {
-        /// The scope whose function or handler runs.
-        scope: Scope,
-    } -> Option<ModelSelection>;
+    ResolveModel { scope: Scope } -> Option<ModelSelection>;
     /// Runs `limits.sessionUsage`, which says whether the limit is reached.
     CheckUsage {} -> bool;
     /// Finds a memory slot's scope and namespace.
-    ResolveMemoryScope {
-        /// The slot's name.
-        slot: String,
-    } -> Option<MemoryScope>;
+    ResolveMemoryScope { slot: String } -> Option<MemoryScope>;
     /// Runs a memory provider's `recall`.
-    Recall {
-        /// Which memory.
-        memory: MemoryRef,
-    } -> Vec<Record>;
+    Recall { memory: MemoryRef } -> Vec<Record>;
     /// Runs one of a memory provider's `capture` handlers.
     Capture {
-        /// Which memory.
         memory: MemoryRef,
-        /// The handler's name.
         event: &'static str,
         /// The size of the prompt that asks for a summary.
         tokens: Option<u64>,
     } -> ();
     /// Runs a memory provider's `tools`.
-    ResolveMemoryTools {
-        /// Which memory.
-        memory: MemoryRef,
-        /// The number of the [`ToolOffer`](super::ToolOffer) that keeps the tools.
-        offer: u64,
-    } -> NamedTools;
+    ResolveMemoryTools { memory: MemoryRef, offer: u64 } -> NamedTools;
     /// Asks the backend of a `fileMemory` for a document's content and version.
-    ReadDocument {
-        /// The memory's key.
-        key: String,
-    } -> Option<(String, String)>;
-    /// Has the backend of a `fileMemory` replace a document. The answer is false on a conflict.
+    ReadDocument { key: String } -> Option<(String, String)>;
+    /// Has the backend of a `fileMemory` replace a document. The response is false on a conflict.
     WriteDocument {
-        /// The memory's key.
         key: String,
-        /// The new text.
         content: String,
         /// The version that the new text replaces.
         expected: Option<String>,
     } -> bool;
     /// Runs an instruction's function, or one of its handlers.
-    ResolveInstruction {
-        /// The scope whose function or handler runs.
-        scope: Scope,
-    } -> Option<AuthoredInstruction>;
+    ResolveInstruction { scope: Scope } -> Option<AuthoredInstruction>;
     /// Runs a skill module's function, or its handlers.
     ResolveSkills {
         /// The skill's name, if the module gives just one skill.
         name: String,
     } -> Vec<Skill>;
     /// Runs a tool's `approval.request`.
-    ReviewCall {
-        /// The call that the model made.
-        call: ToolInvocation,
-    } -> PolicyResult;
+    ReviewCall { call: ToolInvocation } -> PolicyResult;
     /// Runs a tool's `approval.response`. The response is the reason, if the policy rejects the
     /// decision.
-    ReviewDecision {
-        /// The call that waits.
-        call: ToolInvocation,
-        /// Whether the call was approved, or denied.
-        approved: bool,
-        /// Who made the decision.
-        by: Caller,
-    } -> Option<String>;
+    ReviewDecision { call: ToolInvocation, approved: bool, by: Caller } -> Option<String>;
     /// Runs a tool.
-    Execute {
-        /// The call that the model made.
-        call: ToolInvocation,
-    } -> ExecuteResult;
+    Execute { call: ToolInvocation } -> ExecuteResult;
 }
 
 /// A definition, as a build finds it.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Description<T> {
-    /// The definition.
     pub(crate) definition: T,
     /// The definition's fields that would change the prompt, privacy or spending under eve, and do
     /// nothing here.
@@ -168,28 +125,23 @@ impl From<AuthoredInstruction> for Instruction {
 /// An agent's settings.
 #[derive(Debug, Deserialize)]
 pub(crate) struct DescribedSettings {
-    /// The settings that eve-instr uses.
     pub(crate) settings: Settings,
     /// Why `settings` has no model, though `agent.ts` gives one.
     pub(crate) unusable_model: Option<String>,
     /// The scopes at which code chooses the model.
     pub(crate) model_scopes: Vec<Scope>,
-    /// The limits on a session's token usage.
     pub(crate) limits: UsageLimits,
     /// Whether `defaultTools` is `false`.
     pub(crate) omits_default_tools: bool,
 }
 
-/// A tool.
+/// A tool as an engine describes it.
 #[derive(Debug, Deserialize)]
 pub(crate) struct DescribedTool {
-    /// The description for the model.
     pub(crate) description: String,
-    /// The JSON Schema of its input.
     pub(crate) schema: JsonText,
     /// Whether the schema is code that validates input itself, as zod's is.
     pub(crate) checks_input: bool,
-    /// Whether it has an approval policy.
     pub(crate) has_approval: bool,
     /// Whether the tool has a response policy, which says who may approve.
     pub(crate) has_response: bool,
@@ -239,11 +191,8 @@ impl From<&Memory> for MemoryRef {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct ToolInvocation {
-    /// The id that the model gave the call.
     pub(crate) call_id: String,
-    /// The tool's name.
     pub(crate) tool_name: String,
-    /// The arguments.
     pub(crate) input: JsonText,
     /// For a dynamic tool, the number of its offer and the tool's name in that offer.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -254,9 +203,7 @@ pub(crate) struct ToolInvocation {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PolicyResult {
-    /// The call may run.
     Run,
-    /// Someone must approve the call.
     Ask,
     /// Someone must approve the call, unless this tool was approved earlier in the session.
     AskOnce,
@@ -270,13 +217,11 @@ pub(crate) enum PolicyResult {
 pub(crate) enum ExecuteResult {
     /// The tool's own schema refused the input, for this reason.
     Invalid(String),
-    /// The tool ran.
     Output {
         /// What the model is told.
         text: String,
         /// The name and the base64 content of each file that the model is shown.
         files: Vec<(String, String)>,
-        /// Whether this success ends the turn.
         ends_turn: bool,
         /// What `execute` returned, unless `text` is its JSON.
         whole: Option<FullOutput>,

@@ -25,12 +25,10 @@ use super::{
 pub(crate) struct Runner {
     instance: Box<dyn Instance>,
     is_poisoned: AtomicBool,
-    /// Whether the instance serves many sessions.
     pub(super) is_shared: bool,
 }
 
 impl Runner {
-    /// Starts an instance of `engine`.
     pub(crate) fn start(engine: &dyn Engine, config: Arc<InstanceConfig>) -> Result<Self, Failure> {
         let instance = engine.start(config).map_err(Failure::cannot_start)?;
         Ok(Self { instance, is_poisoned: AtomicBool::new(false), is_shared: false })
@@ -40,7 +38,6 @@ impl Runner {
         self.instance.prepare(modules);
     }
 
-    /// Whether the instance can take further requests.
     pub(crate) fn is_usable(&self) -> bool {
         !self.is_poisoned.load(Ordering::Relaxed) && self.instance.is_alive()
     }

@@ -25,7 +25,6 @@ const FILES: &[(&str, &str)] =
 /// Everything that the agent's code prints then goes to standard error.
 const MOVE_SOCKETS: &str = r#"exec "$0" "$1" 3<&0 4>&1 </dev/null >&2"#;
 
-/// A process that has just been started.
 pub(super) struct LaunchedProcess {
     pub(super) child: Child,
     /// The socket for commands, which Node reads in its event loop.

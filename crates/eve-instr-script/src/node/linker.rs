@@ -3,6 +3,7 @@
 use std::{fs, path::Path, sync::Arc};
 
 use eve_instr_model::BoxError;
+use eve_instr_node_apis::OutsideRead;
 use serde_json::{Value, json};
 use url::{Url, form_urlencoded};
 
@@ -139,12 +140,11 @@ impl Linker {
     /// Records a package file as an input of the build, with the files and folders that decide how
     /// its imports resolve.
     pub(super) fn note_package_file(&self, file: &Path) {
-        let Some(observer) = &self.config.observer else { return };
-        observer.file_read(file);
-        observer.path_probed(file);
+        self.config.observe(OutsideRead::File(file.into()));
+        self.config.observe(OutsideRead::Path(file.into()));
         for folder in file.ancestors().skip(1) {
-            observer.file_read(&folder.join("package.json"));
-            observer.directory_listed(&folder.join("node_modules"));
+            self.config.observe(OutsideRead::File(folder.join("package.json")));
+            self.config.observe(OutsideRead::Directory(folder.join("node_modules")));
         }
     }
 

@@ -1,11 +1,9 @@
 //! The messages between Rust and Node: one JSON value on each line. `js/channel.mjs` declares the
 //! other side.
 
-use std::{collections::BTreeMap, path::PathBuf};
-
-use eve_instr_node_apis::Observer;
+use eve_instr_node_apis::OutsideRead;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use crate::{engine::SessionFact, module::ModuleId};
 
@@ -15,7 +13,7 @@ use crate::{engine::SessionFact, module::ModuleId};
 pub(super) enum Command<'a> {
     /// Calls `run` of the driver. `facts` holds the session data that stays readable after the job
     /// has ended.
-    Run { id: u32, module: &'a str, request: &'a str, facts: Option<BTreeMap<&'a str, String>> },
+    Run { id: u32, module: &'a str, request: &'a str, facts: Option<Value> },
     /// Completes the asynchronous call with this `number`, with JSON or an error's message.
     Settle { number: u64, json: Option<String>, error: Option<String> },
 }
@@ -42,7 +40,7 @@ pub(super) enum BlockingCall {
     /// The id of the module at a path or a URL.
     ModuleAt(String),
     /// Reports to a build a read that is about to happen.
-    Observe(ObservedRead),
+    Observe(OutsideRead),
 }
 
 /// A message from Node that needs no reply. Payloads from an agent's code are parsed later, so a
@@ -60,36 +58,4 @@ pub(super) enum Notification {
     /// Node is about to exit. Every running job fails with `message`. Text that may hold one
     /// session's data is in `detail`, which only the operator sees.
     Fatal { message: String, detail: Option<String>, stack: String },
-}
-
-/// One call of an [`Observer`].
-#[derive(Deserialize)]
-pub(super) enum ObservedRead {
-    File(PathBuf),
-    Path(PathBuf),
-    Directory(PathBuf),
-    Variable(String),
-    NodeSetting(String),
-    Variables,
-    Network,
-    Clock,
-    Random,
-    Unseen,
-}
-
-impl ObservedRead {
-    pub(super) fn tell(&self, observer: &dyn Observer) {
-        match self {
-            Self::File(path) => observer.file_read(path),
-            Self::Path(path) => observer.path_probed(path),
-            Self::Directory(path) => observer.directory_listed(path),
-            Self::Variable(name) => observer.variable_read(name),
-            Self::NodeSetting(name) => observer.setting_read(name),
-            Self::Variables => observer.variables_listed(),
-            Self::Network => observer.network_used(),
-            Self::Clock => observer.clock_read(),
-            Self::Random => observer.random_read(),
-            Self::Unseen => observer.unseen_read(),
-        }
-    }
 }

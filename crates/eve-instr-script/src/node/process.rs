@@ -1,7 +1,6 @@
 //! The Rust side of one Node process: a thread each for its commands, its messages and its output.
 
 use std::{
-    collections::BTreeMap,
     future::poll_fn,
     io::{self, BufRead, BufReader, PipeReader, Read, Write},
     net::Shutdown,
@@ -14,26 +13,23 @@ use std::{
 };
 
 use eve_instr_model::BoxError;
-use eve_instr_node_apis::Output;
+use eve_instr_node_apis::{Output, OutsideRead};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use parking_lot::Mutex;
-use serde::{Deserialize, de::IntoDeserializer};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{
     launch::LaunchedProcess,
     linker::Linker,
-    messages::{self, BlockingCall, Command, Notification},
+    messages::{BlockingCall, Command, Notification},
 };
 use crate::{
     engine::{Failure, Host, Instance, InstanceConfig, Job, SessionFact, SessionFacts, block_on},
     modules::ImportKind,
 };
 
-/// The session data that is sent with each job. It is small, and a closure may read it after the
-/// job has ended.
-const LASTING_FACTS: [&str; 6] = ["session", "channel", "turnId", "input", "now", "model"];
 /// How long Node gets to exit, with its children, once its channel has closed.
 const GRACE: Duration = Duration::from_secs(2);
 const GRACE_POLL: Duration = Duration::from_millis(5);
@@ -93,8 +89,8 @@ impl Instance for ProcessHandle {
     fn submit(&self, Job { module, request, facts, pending }: Job) {
         let facts = facts.as_ref().map(lasting_facts);
         let id = self.0.host.admit(pending);
-        let order = line_of(&Command::Run { id, module: &module, request: &request, facts });
-        self.0.send(async { order }.boxed());
+        let command = line_of(&Command::Run { id, module: &module, request: &request, facts });
+        self.0.send(async { command }.boxed());
     }
 
     fn is_alive(&self) -> bool {
@@ -194,7 +190,7 @@ impl Process {
                 let stack = self.linker.stack(&stack);
                 // With no job running, only a warning can report the exit.
                 if let Some(news) = detail.as_ref().or(self.host.is_idle().then_some(&message)) {
-                    self.host.refused(news, &stack);
+                    self.host.refused(news, &stack, false);
                 }
                 self.end(Some(
                     Failure::thrown(message, stack).with_limit_named(&self.config.limits),
@@ -240,17 +236,11 @@ impl Process {
             }
             BlockingCall::Open(id) => linker.open(&id)?,
             BlockingCall::ModuleAt(location) => json!(linker.links.module_at(&location)),
-            BlockingCall::Observe(read) => {
-                match (&read, &config.observer) {
-                    // Node loads CommonJS through `fs`, so the load shows as an ordinary read.
-                    (messages::ObservedRead::File(file), _) if is_installed(file) => {
-                        linker.note_package_file(file);
-                    }
-                    (_, Some(observer)) => read.tell(&**observer),
-                    (_, None) => {}
-                }
-                Value::Null
+            // Node loads CommonJS through `fs`, so the load shows as an ordinary read.
+            BlockingCall::Observe(OutsideRead::File(file)) if is_installed(&file) => {
+                json!(linker.note_package_file(&file))
             }
+            BlockingCall::Observe(read) => json!(config.observe(read)),
         };
         Ok(answer.to_string())
     }
@@ -260,17 +250,17 @@ fn is_installed(file: &std::path::Path) -> bool {
     file.iter().any(|part| part == "node_modules")
 }
 
-fn lasting_facts(facts: &SessionFacts) -> BTreeMap<&'static str, String> {
-    let encode = |name: &'static str| {
-        let fact: Result<SessionFact, serde::de::value::Error> =
-            SessionFact::deserialize(name.into_deserializer());
-        Some((name, facts.encode(fact.ok()?).ok()?))
-    };
-    LASTING_FACTS.into_iter().filter_map(encode).collect()
+/// The session data that is sent with each job, since a closure may read it after the job's end.
+fn lasting_facts(facts: &SessionFacts) -> Value {
+    use SessionFact::{Channel, Input, Model, Now, Session, TurnId};
+
+    let encode =
+        |fact| (json!(fact).as_str().unwrap_or_default().to_owned(), facts.encode(fact).ok());
+    Value::from_iter([Session, Channel, TurnId, Input, Now, Model].map(encode))
 }
 
-fn line_of(order: &Command<'_>) -> String {
-    serde_json::to_string(order).expect("plain data always serializes") + "\n"
+fn line_of(command: &Command<'_>) -> String {
+    serde_json::to_string(command).expect("plain data always serializes") + "\n"
 }
 
 /// Writes each line once it is ready. A caller never waits for Node to read.

@@ -133,7 +133,7 @@ impl Program {
 
     /// A static tool.
     pub fn tool(&self, body: &ToolBody) -> impl Tool + use<> {
-        ScriptTool::new(self.script(&body.module, None), body.clone(), None)
+        ScriptTool { script: self.script(&body.module, None), body: body.clone() }
     }
 
     /// A definition that gives tools in sessions.
@@ -178,6 +178,7 @@ impl Program {
             config: self.config.clone(),
             pool: self.pool.clone(),
             module: module.into(),
+            offer: None,
             unchecked: Arc::new(Mutex::new(recorded.filter(|_| self.checks_drift))),
         }
     }

@@ -14,11 +14,14 @@ use crate::{
     },
 };
 
+/// Sends requests to one definition.
 #[derive(Clone)]
 pub(super) struct DefinitionHandle {
     pub(super) config: Arc<InstanceConfig>,
     pub(super) pool: Arc<Pool>,
     pub(super) module: Arc<str>,
+    /// For dynamic tools, the handle that keeps their closures alive.
+    pub(super) offer: Option<Arc<ToolOffer>>,
     /// The build's record of the definition, until the first request has compared the two.
     pub(super) unchecked: Arc<Mutex<Option<BuiltDefinition>>>,
 }
@@ -31,23 +34,7 @@ impl DefinitionHandle {
         context: Context,
     ) -> Result<R::Response, Diagnostic> {
         self.warn_of_drift(&context).await;
-        let answer = self.run(request, context).await;
-        answer.map_err(|failure| self.locate(failure))
-    }
-
-    /// Like [`ask`](Self::ask), for a request that leaves the closures of `offer` in the instance.
-    pub(super) async fn ask_for_offer<R: Request>(
-        &self,
-        request: &R,
-        context: Context,
-        offer: &ToolOffer,
-    ) -> Result<R::Response, Diagnostic> {
-        self.warn_of_drift(&context).await;
-        let answer = self
-            .pool
-            .run_for_offer(&self.config, self.module.clone(), request, context, offer)
-            .await;
-        answer.map_err(|failure| self.locate(failure))
+        self.run(request, context).await.map_err(|failure| self.locate(failure))
     }
 
     pub(super) fn locate(&self, failure: Failure) -> Diagnostic {
@@ -84,6 +71,8 @@ impl DefinitionHandle {
         request: &R,
         context: Context,
     ) -> Result<R::Response, Failure> {
-        self.pool.run(&self.config, self.module.clone(), request, context).await
+        self.pool
+            .run(&self.config, self.module.clone(), request, context, self.offer.as_deref())
+            .await
     }
 }

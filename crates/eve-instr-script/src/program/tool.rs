@@ -24,10 +24,8 @@ use crate::{
 };
 
 pub(super) struct ScriptTool {
-    script: DefinitionHandle,
-    body: ToolBody,
-    /// For a dynamic tool, the handle that keeps its closures alive.
-    offer: Option<Arc<ToolOffer>>,
+    pub(super) script: DefinitionHandle,
+    pub(super) body: ToolBody,
 }
 
 /// One link in the chain of a tool's error.
@@ -46,26 +44,19 @@ pub(super) async fn resolve_tools<R: Request<Response = NamedTools>>(
     request: impl FnOnce(u64) -> R,
 ) -> Result<Tools, BoxError> {
     let offer = Arc::new(ToolOffer::reserve());
-    let tools = script.ask_for_offer(&request(offer.number()), context, &offer).await?;
+    let script = DefinitionHandle { offer: Some(offer.clone()), ..script.clone() };
+    let tools = script.ask(&request(offer.number()), context).await?;
     let tools = tools.into_iter().map(|(name, tool)| {
         let body = tool.into_body(&script.module, name, version.into());
-        Arc::new(ScriptTool::new(script.clone(), body, Some(offer.clone()))) as Arc<dyn Tool>
+        Arc::new(ScriptTool { script: script.clone(), body }) as Arc<dyn Tool>
     });
     Ok(tools.collect())
 }
 
 impl ScriptTool {
-    pub(super) fn new(
-        script: DefinitionHandle,
-        body: ToolBody,
-        offer: Option<Arc<ToolOffer>>,
-    ) -> Self {
-        Self { script, body, offer }
-    }
-
     /// Loads the tool, and warns of each way in which it differs from the build's.
     async fn current(&self, context: &Context) -> Result<CurrentTool, Failure> {
-        if self.offer.is_some() {
+        if self.script.offer.is_some() {
             // A dynamic tool was described in this instance, and not in the build.
             let has_response = self.body.has_response == Some(true);
             return Ok(CurrentTool { has_response, ..CurrentTool::default() });
@@ -82,7 +73,8 @@ impl ScriptTool {
         let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
         let input =
             JsonText::parse(arguments).map_err(|error| format!("invalid input: {error}"))?;
-        let offered = self.offer.as_ref().map(|offer| (offer.number(), self.spec().name.clone()));
+        let offered =
+            self.script.offer.as_ref().map(|offer| (offer.number(), self.spec().name.clone()));
         Ok(ToolInvocation {
             call_id: call.id.clone(),
             tool_name: call.name.clone(),
@@ -120,7 +112,7 @@ impl Tool for ScriptTool {
     }
 
     fn is_lost(&self) -> bool {
-        self.offer.as_ref().is_some_and(|offer| offer.is_lost())
+        self.script.offer.as_ref().is_some_and(|offer| offer.is_lost())
     }
 
     /// The schema is not compared, since a later release may write the same schema differently.

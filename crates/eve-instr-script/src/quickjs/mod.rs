@@ -18,6 +18,6 @@ pub(crate) struct QuickJs;
 
 impl Engine for QuickJs {
     fn start(&self, config: Arc<InstanceConfig>) -> io::Result<Box<dyn Instance>> {
-        Ok(Box::new(worker::WorkerHandle::start(config)?))
+        Ok(Box::new(worker::WorkerHandle::spawn(config)?.0))
     }
 }

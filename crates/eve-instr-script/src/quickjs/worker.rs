@@ -2,7 +2,7 @@
 
 use std::{future::poll_fn, io, pin::pin, sync::Arc, thread};
 
-use eve_instr_node_apis::{HostOptions, Output};
+use eve_instr_node_apis::{HostOptions, Output, READ_BYTES};
 use rquickjs::{AsyncContext, AsyncRuntime, Ctx, Function, JobError};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -31,10 +31,6 @@ pub(super) struct WorkerHandle {
 }
 
 impl WorkerHandle {
-    pub(super) fn start(config: Arc<InstanceConfig>) -> io::Result<Self> {
-        Ok(Self::spawn(config)?.0)
-    }
-
     /// Compiles `modules` in a temporary instance, and waits. After a failure, some modules have no
     /// bytecode.
     pub(super) fn compile(config: Arc<InstanceConfig>, modules: Vec<Arc<str>>) {
@@ -45,7 +41,7 @@ impl WorkerHandle {
         }
     }
 
-    fn spawn(config: Arc<InstanceConfig>) -> io::Result<(Self, thread::JoinHandle<()>)> {
+    pub(super) fn spawn(config: Arc<InstanceConfig>) -> io::Result<(Self, thread::JoinHandle<()>)> {
         let (commands, inbox) = unbounded_channel();
         let interrupt = Arc::new(Interrupt::new(config.limits.busy_time));
         let stack = config.limits.stack_bytes.clamp(STACK_RANGE.0, STACK_RANGE.1);
@@ -169,9 +165,13 @@ impl Worker {
         linker: &Linker,
     ) -> rquickjs::Result<()> {
         let InstanceConfig { environment, root, observer, .. } = &*self.config;
-        let mut options = HostOptions::new(environment.clone(), root.clone(), host.clone());
-        options.read_bytes = options.read_bytes.min(self.memory_bytes() as u64);
-        options.observer = observer.clone();
+        let options = HostOptions {
+            environment: environment.clone(),
+            project_root: root.clone(),
+            output: host.clone(),
+            read_bytes: READ_BYTES.min(self.memory_bytes() as u64),
+            observer: observer.clone(),
+        };
         eve_instr_node_apis::install(ctx, options)?;
         linker.define(&bridge::install(ctx, host, self.config.limits)?)?;
         let run: Function = bridge::namespace(ctx, "./driver.js")?.get("run")?;
