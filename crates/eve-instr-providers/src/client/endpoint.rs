@@ -90,6 +90,12 @@ impl Endpoint {
         self.url.origin().ascii_serialization() + self.url.path()
     }
 
+    /// The host, with its port unless that is the usual one.
+    pub(crate) fn host(&self) -> String {
+        let port = self.url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        format!("{}{port}", self.url.host_str().unwrap_or_default())
+    }
+
     pub(super) fn key_name(&self) -> Option<&'static str> {
         self.key.as_ref().map(|key| key.name)
     }

@@ -37,6 +37,15 @@ pub enum RouteError {
         "only the Vercel AI Gateway has {0}: set AI_GATEWAY_API_KEY, or leave `-fast` off the id"
     )]
     GatewayOnly(String),
+    /// A past call went to a server of the user's own, and would now go to a hosted API.
+    #[error(
+        "calls to {0} went to a server of your own, so they go to no hosted API: give that server's \
+         base URL"
+    )]
+    OwnServer(String),
+    /// It is not stored which server got a past call.
+    #[error("it is not stored which server got the calls to {0}: name a model, or give a base URL")]
+    UnknownServer(String),
     /// The route cannot do what an option asks for.
     #[error("{id} cannot be called: {reason}")]
     Unsupported {

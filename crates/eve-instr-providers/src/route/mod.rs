@@ -2,6 +2,7 @@
 
 mod error;
 mod options;
+mod past;
 
 use std::{fmt, sync::Arc};
 

@@ -23,6 +23,8 @@ mod direct;
 #[cfg(feature = "http")]
 mod failures;
 #[cfg(feature = "http")]
+mod past_routes;
+#[cfg(feature = "http")]
 mod sending;
 #[cfg(feature = "http")]
 mod sessions;

@@ -1,0 +1,101 @@
+//! Where a past call may be sent again. Its prompt holds users' text, so no route is guessed.
+
+use eve_instr_model::ModelProfile;
+
+use super::{HttpRoute, Route, RouteError, RouteOptions};
+use crate::{
+    dialect::{Api, Dialect},
+    echo::Echo,
+    provider::{ANTHROPIC, GATEWAY, OPENAI_COMPATIBLE, OPENAI_RESPONSES, Provider},
+};
+
+/// The server that got a past call. A profile never holds an address.
+#[derive(PartialEq)]
+enum Server {
+    /// The one that its provider runs.
+    Hosted,
+    /// One that a base URL named.
+    Own,
+    /// The profile is from format 1, from a recording or from another client.
+    Unknown,
+}
+
+impl Route {
+    /// The route by which a call with `profile` first went, whichever keys `env` has now.
+    ///
+    /// A call that went to a provider goes to that provider, and not to the base URL. Any other call
+    /// needs a base URL.
+    pub fn of_past_call(
+        profile: &ModelProfile,
+        options: &RouteOptions,
+        env: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, RouteError> {
+        let (id, mut options) = (profile.id.clone(), options.clone());
+        let dialect = Dialect::from_profile(profile);
+        match (server_of(dialect.as_ref()), &options.base_url) {
+            _ if id == Echo::ID => {}
+            (Server::Hosted, _) => options.base_url = None,
+            (Server::Own, None) => return Err(RouteError::OwnServer(id)),
+            (Server::Unknown, None) => return Err(RouteError::UnknownServer(id)),
+            (_, Some(_)) => {}
+        }
+        let Some((provider, dialect)) = dialect.and_then(|it| Some((provider_of(&it)?, it))) else {
+            return Self::choose(&id, &options, env);
+        };
+        let remote = HttpRoute { provider, dialect, key: provider.find_key(env), options };
+        Ok(Self { profile: profile.clone(), remote: Some(remote) })
+    }
+
+    /// Refuses to take a past call from a server of the user's own to a hosted API.
+    pub fn check_redirect(&self, first: &ModelProfile) -> Result<(), RouteError> {
+        let dialect = Dialect::from_profile(first);
+        let is_local = |provider: &Provider| provider.keys.is_empty();
+        let was_private = server_of(dialect.as_ref()) == Server::Own
+            || dialect.as_ref().and_then(provider_of).is_some_and(is_local);
+        let is_hosted = |it: &HttpRoute| it.options.base_url.is_none() && !is_local(it.provider);
+        if was_private && self.remote.as_ref().is_some_and(is_hosted) {
+            return Err(RouteError::OwnServer(first.id.clone()));
+        }
+        Ok(())
+    }
+
+    /// Whether two profiles ask the same model to think equally hard. Releases and servers may
+    /// differ in how they write the request.
+    pub fn is_same_model(left: &ModelProfile, right: &ModelProfile) -> bool {
+        let [left_thinking, right_thinking] = [left, right]
+            .map(|it| Dialect::from_profile(it).map(|it| (it.effort, it.thinking_budget)));
+        left.id == right.id
+            && left_thinking.zip(right_thinking).is_none_or(|(left, right)| left == right)
+    }
+
+    /// The host, and any port, that gets this route's calls. `echo` has none.
+    #[cfg(feature = "http")]
+    pub fn host(&self) -> Result<Option<String>, RouteError> {
+        let Some(HttpRoute { provider, dialect, options, .. }) = &self.remote else {
+            return Ok(None);
+        };
+        let base_url = options.base_url.as_deref().unwrap_or(provider.base_url);
+        Ok(Some(
+            crate::client::Endpoint::new(crate::protocols::of(dialect), base_url, None)?.host(),
+        ))
+    }
+}
+
+fn server_of(dialect: Option<&Dialect>) -> Server {
+    match dialect {
+        // Format 1 names no provider, and used Chat Completions only with a base URL.
+        Some(it) if it.own_server || (it.provider.is_empty() && it.api == Api::Chat) => Server::Own,
+        Some(it) if !it.provider.is_empty() && provider_of(it).is_some() => Server::Hosted,
+        _ => Server::Unknown,
+    }
+}
+
+fn provider_of(dialect: &Dialect) -> Option<&'static Provider> {
+    match dialect.api {
+        Api::Gateway => Some(&GATEWAY),
+        Api::Responses => Some(&OPENAI_RESPONSES),
+        Api::Messages => Some(&ANTHROPIC),
+        Api::Chat if dialect.provider.is_empty() => Some(&OPENAI_COMPATIBLE),
+        Api::Chat => Provider::named(&dialect.provider, true),
+    }
+}
