@@ -130,11 +130,15 @@ impl AgentBuilder {
 
     /// Adds a function that gives skills before each model call. They hide static ones by name.
     pub fn dynamic_skills(
-        mut self,
+        self,
         name: impl Into<Source>,
         resolver: impl ResolverFn<Vec<Skill>>,
     ) -> Self {
-        let skills = Dynamic::new(name).before_each_call(resolver);
+        self.skills_from(Dynamic::new(name).before_each_call(resolver))
+    }
+
+    /// Adds a definition that gives skills. Only its resolver for each call runs.
+    pub fn skills_from(mut self, skills: Dynamic<Vec<Skill>>) -> Self {
         put(&mut self.dynamic_skills, skills, |skills| skills.source().as_str());
         self
     }
