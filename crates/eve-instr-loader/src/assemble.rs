@@ -101,6 +101,9 @@ pub(crate) fn assemble(project: &Project, layout: Layout, engines: &Engines) -> 
     let mut report = modules.finish();
     manifest.modules = std::mem::take(&mut report.modules);
     manifest.settings.restore_context = options.restore_context;
+    manifest.settings.rules = options.rules();
+    manifest.project.depends_on_eve = options.depends_on_eve;
+    manifest.project.eve = options.eve.as_ref().map(|eve| eve.text.clone());
     manifest.settings.name = match &project.subagent {
         Some(subagent) => {
             Some(format!("{}/subagents/{subagent}", options.name.unwrap_or_default()))

@@ -16,7 +16,10 @@ use crate::{
 pub struct Inspection {
     /// The manifest's digest.
     pub manifest: Digest,
-    /// What `agent.ts` asks for.
+    /// The version or the range of eve from which the rules in `settings` were chosen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eve: Option<String>,
+    /// What `agent.ts` and `package.json` ask for.
     pub settings: Settings,
     /// The instruction definitions, in source order.
     pub instructions: Vec<InspectedInstruction>,
@@ -107,6 +110,7 @@ impl Inspection {
         let choosing = choosing.filter(|entry| !entry.body.model_scopes.is_empty());
         let mut inspection = Self {
             manifest: manifest.digest(),
+            eve: manifest.project.eve.clone(),
             settings: manifest.settings.clone(),
             instructions: manifest.instructions.iter().map(instruction).collect(),
             skills: Vec::new(),

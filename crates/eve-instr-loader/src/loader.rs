@@ -16,7 +16,6 @@ use crate::{
     discovery,
     inputs::{Inputs, Variables},
     manifest::{LeftOut, Manifest, ProjectInfo},
-    package_json,
     project::{self, Project},
     scripts::{self, Engines},
     source_files,
@@ -243,10 +242,9 @@ impl Loader {
             assemble(project, layout, &self.engines);
         manifest.project = ProjectInfo {
             subagent: self.subagent.clone(),
-            depends_on_eve: package_json::read(project).is_ok_and(|package| package.depends_on_eve),
             omits_default_tools: report.omits_default_tools,
             other_parts,
-            files: None,
+            ..manifest.project
         };
         // A quick failure is tried again at once. A timeout would cost its limit each time.
         let is_worth_keeping = report.timed_out || (errors.is_empty() && !report.may_recover);

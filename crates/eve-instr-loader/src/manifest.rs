@@ -72,6 +72,9 @@ pub struct ProjectInfo {
     pub subagent: Option<String>,
     /// Whether `package.json` has eve as a dependency.
     pub depends_on_eve: bool,
+    /// The version or the range of eve from which the rules were chosen, if it could be told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eve: Option<String>,
     /// Whether `agent.ts` has `defaultTools: false`.
     pub omits_default_tools: bool,
     /// The parts of eve that the agent has and eve-instr does not load, such as `hooks`.

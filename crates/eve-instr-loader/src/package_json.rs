@@ -1,21 +1,47 @@
 //! What a project states in its `package.json`: its name, and the options under `"eve-instr"`.
 
-use serde::Deserialize;
+use std::collections::BTreeMap;
+
+use eve_instr_model::{Rule, Rules};
+use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use crate::{Diagnostic, inputs::Input, manifest::EngineKind, project::Project};
+use crate::{
+    Diagnostic, eve_version::EveVersion, inputs::Input, manifest::EngineKind, project::Project,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
 pub(crate) struct Options {
     pub(crate) restore_context: bool,
     pub(crate) engine: EngineKind,
+    /// The eve to follow. If it is not stated, it is the project's own.
+    #[serde(deserialize_with = "stated_eve")]
+    pub(crate) eve: Option<EveVersion>,
+    /// The rules that are turned on or off, whatever the version of eve.
+    rules: BTreeMap<Rule, bool>,
     /// Comes from the dependencies, and cannot be stated.
     #[serde(skip)]
     pub(crate) depends_on_eve: bool,
     /// The package's name, which stands outside `"eve-instr"`.
     #[serde(skip)]
     pub(crate) name: Option<String>,
+}
+
+impl Options {
+    pub(crate) fn rules(&self) -> Rules {
+        let of_eve = self.eve.as_ref().map(|eve| eve.generation.rules()).unwrap_or_default();
+        self.rules.iter().fold(of_eve, |rules, (rule, is_on)| match is_on {
+            true => rules.with(*rule),
+            false => rules.without(*rule),
+        })
+    }
+}
+
+fn stated_eve<'de, D: Deserializer<'de>>(stated: D) -> Result<Option<EveVersion>, D::Error> {
+    let eve = EveVersion::parse(&String::deserialize(stated)?);
+    eve.map(Some)
+        .ok_or_else(|| de::Error::custom(r#"`eve` must name one version, such as "1.9.0""#))
 }
 
 #[derive(Deserialize)]
@@ -37,13 +63,16 @@ pub(crate) fn read(project: &Project) -> Result<Options, Diagnostic> {
     let path = project.root.join("package.json");
     project.inputs.note(Input::Content(path.clone()));
     if !path.exists() {
-        return Ok(Options::default());
+        return Ok(Options { eve: EveVersion::find(project, None), ..Options::default() });
     }
     match serde_json::from_str::<Package>(&project.read_text(&path)?) {
         Ok(Package { name, options, dependencies, dev_dependencies, peer_dependencies }) => {
             let lists = [dependencies, dev_dependencies, peer_dependencies];
+            let dependency = lists.iter().find_map(|list| list.get("eve"));
+            let find = || EveVersion::find(project, dependency.and_then(Value::as_str));
             Ok(Options {
-                depends_on_eve: lists.iter().any(|list| list.get("eve").is_some()),
+                eve: options.eve.or_else(find),
+                depends_on_eve: dependency.is_some(),
                 name: name.as_str().filter(|name| !name.trim().is_empty()).map(String::from),
                 ..options
             })

@@ -5,8 +5,8 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentBuilder, Digest, Dynamic, Instruction, JsonText, ModelSelection, Resolver, Scope, Skill,
-    Source, Tool, ToolSpec, Tools, host::TurnGate, memory::MemorySlot,
+    AgentBuilder, Digest, Dynamic, Instruction, JsonText, ModelSelection, Resolver, Rules, Scope,
+    Skill, Source, Tool, ToolSpec, Tools, host::TurnGate, memory::MemorySlot,
 };
 
 /// One deployment of an agent. It never changes, and is cheap to clone.
@@ -133,6 +133,9 @@ pub struct Settings {
     /// Whether user-role instructions come back after a clear or a summary.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub restore_context: bool,
+    /// The ways in which the agent differs from one for eve 0.84.0.
+    #[serde(skip_serializing_if = "Rules::is_empty")]
+    pub rules: Rules,
 }
 
 /// A named source of instructions.

@@ -23,6 +23,7 @@ pub mod memory;
 mod message;
 mod prompt;
 mod resolver;
+mod rules;
 mod schema;
 mod skill;
 mod state;
@@ -51,6 +52,7 @@ pub use language_model::{Chunk, FailureKind, LanguageModel, ModelError, OnChunk,
 pub use message::{Message, MessageRole, Origin, Part, Subject, ToolCall, ToolOutput};
 pub use prompt::{Prompt, SystemText, ToolList};
 pub use resolver::{BoxError, Resolver, ResolverFn};
+pub use rules::{Rule, Rules};
 pub use schema::{Schema, SchemaError};
 pub use skill::Skill;
 pub use state::{StateError, StateKey};

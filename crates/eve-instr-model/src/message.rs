@@ -72,6 +72,11 @@ pub enum Origin {
     },
     /// A snapshot of one subject.
     Announcement(Subject),
+    /// The notice that a skill was edited after the model had loaded it.
+    SkillEdit {
+        /// The skill.
+        name: String,
+    },
     /// A record that a memory recalled.
     Memory {
         /// The memory's slot.
@@ -103,6 +108,7 @@ impl fmt::Display for Origin {
                 formatter.write_str("parked agents announcement")
             }
             Self::Announcement(Subject::Deferred) => formatter.write_str("search announcement"),
+            Self::SkillEdit { name } => write!(formatter, "notice of the edited skill {name}"),
             Self::Memory { slot, .. } => write!(formatter, "memory {slot}"),
             Self::Filler => formatter.write_str("turn ended by a tool"),
             Self::Summary => formatter.write_str("summary"),
@@ -237,6 +243,7 @@ impl Message {
             Origin::Instruction { .. }
             | Origin::Delivery { .. }
             | Origin::Announcement(_)
+            | Origin::SkillEdit { .. }
             | Origin::Memory { .. }
             | Origin::Summary
             | Origin::ImportedInput => MessageRole::User,

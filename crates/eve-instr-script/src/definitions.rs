@@ -173,6 +173,9 @@ pub struct MemoryParts {
     pub captures_compactions: bool,
     /// Whether the provider has code that gives tools.
     pub has_tools: bool,
+    /// Whether the slot has `supersede: "append"`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_versions: bool,
 }
 
 /// The options of `fileMemory`.

@@ -6,7 +6,7 @@ use console::{
     style,
 };
 use eve_instr_loader::{Build, InspectedInstruction, Inspection, Note};
-use eve_instr_model::{Agent, Digest, escape_for_terminal, estimate_tokens};
+use eve_instr_model::{Agent, Digest, Rules, escape_for_terminal, estimate_tokens};
 use serde::Serialize;
 
 use crate::{
@@ -30,6 +30,7 @@ pub(crate) fn run(project: &Project, Args { format }: Args) -> Result<()> {
         return print_json(&build, &agent);
     }
     let Inspection {
+        eve,
         settings,
         instructions,
         skills,
@@ -44,7 +45,12 @@ pub(crate) fn run(project: &Project, Args { format }: Args) -> Result<()> {
     let model = dynamic_model.map(|source| format!("the model that {source} chooses"));
     let model = model.or(settings.model).map(|model| format!(", for {}", text::one_line(&model)));
     let mut sections = vec![
-        format!("Deployment {:.12}{}\n", agent.deployment(), model.unwrap_or_default()),
+        format!(
+            "Deployment {:.12}{}\n{}",
+            agent.deployment(),
+            model.unwrap_or_default(),
+            rules_line(&build, eve, settings.rules)
+        ),
         table(
             [("Instruction", Left), ("Role", Left), ("Scope", Left), ("~Tokens", Right)],
             instructions.iter().map(instruction_row),
@@ -84,6 +90,21 @@ pub(super) fn print_json(build: &Build, agent: &Agent) -> Result<()> {
         inspection: Inspection,
     }
     ui::print_json(&Report { deployment: agent.deployment(), inspection: build.inspect() })
+}
+
+/// Which rules apply, and why. It is empty for a project that has nothing to do with eve.
+fn rules_line(build: &Build, eve: Option<String>, rules: Rules) -> String {
+    let basis = match eve {
+        Some(version) => format!("Follows eve {}", text::one_line(&version)),
+        None if build.manifest().project.depends_on_eve => {
+            "Follows eve 0.84.0, since the project's version cannot be told".into()
+        }
+        None if rules.is_empty() => return String::new(),
+        None => "Follows eve 0.84.0".into(),
+    };
+    let names: Vec<_> = rules.iter().map(|rule| rule.to_string()).collect();
+    let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+    text::wrap(&format!("{basis}. Rules: {names}"), ui::width(), "") + "\n"
 }
 
 fn instruction_row(instruction: &InspectedInstruction) -> [String; 4] {

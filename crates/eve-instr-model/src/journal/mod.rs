@@ -15,8 +15,8 @@ pub use self::{
 };
 use crate::{
     Attachment, CallOptions, Caller, Channel, DeliveryId, Digest, JsonText, Message, ModelProfile,
-    ModelSelection, Scope, SessionId, Source, SystemPart, Timestamp, ToolOutput, ToolSpec, TurnId,
-    Usage,
+    ModelSelection, Rules, Scope, SessionId, Source, SystemPart, Timestamp, ToolOutput, ToolSpec,
+    TurnId, Usage,
     memory::{MemoryScope, Record},
 };
 
@@ -26,6 +26,8 @@ use crate::{
 pub enum Entry {
     /// The session met another deployment, which drops its memos.
     Deployed(Digest),
+    /// The session met a deployment with other rules, which hold from here on.
+    Rules(Rules),
     /// The session started. Its seeds follow.
     SessionStarted {
         /// The first caller.
@@ -185,6 +187,9 @@ pub enum Entry {
         /// The ids of those that were in history already.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         unchanged: Vec<String>,
+        /// Whether the earlier versions of the changed records stay in history.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        keeps_versions: bool,
     },
     /// The records at these indexes left history, to make room.
     Forgotten(Vec<usize>),

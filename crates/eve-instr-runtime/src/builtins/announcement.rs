@@ -10,19 +10,28 @@ pub(crate) fn snapshot<'a>(
     subject: Subject,
     items: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Option<Arc<str>> {
+    let heading = match subject {
+        Subject::Skills => {
+            "These skills are available now. When one fits the task, load it with eve__skill first."
+        }
+        Subject::Deferred => return None,
+        Subject::ParkedAgents => "These agents are parked now.",
+    };
+    list(heading, items)
+}
+
+/// Names with descriptions under `heading`, or `None` if there are none.
+pub(super) fn list<'a>(
+    heading: &str,
+    items: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Option<Arc<str>> {
     let mut items: Vec<_> = items.into_iter().collect();
     if items.is_empty() {
         return None;
     }
     // The order in which a program happens to report them is not a change.
     items.sort_unstable();
-    let mut text = String::from(match subject {
-        Subject::Skills => {
-            "These skills are available now. When one fits the task, load it with eve__skill first."
-        }
-        Subject::Deferred => return None,
-        Subject::ParkedAgents => "These agents are parked now.",
-    });
+    let mut text = String::from(heading);
     for (name, description) in items {
         // Indenting keeps a description of several lines from reading as more items.
         let _ =

@@ -2,13 +2,21 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use eve_instr_model::{Skill, Subject, ToolCall, ToolOutput, ToolSpec, host::Skills};
+use eve_instr_model::{
+    Digest, Message, Scope, Skill, Subject, SystemPart, ToolCall, ToolOutput, ToolSpec,
+    host::Skills,
+};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::announcement;
 
 pub(crate) const SKILL_TOOL: &str = "eve__skill";
+/// What is announced when the skills in system text have become the only ones.
+pub(crate) const NO_MORE_SKILLS: &str = "Only the skills in your instructions are available now.";
+/// The source of the system text that lists skills.
+const LIST_SOURCE: &str = "skills/";
+const MORE_SKILLS: &str = "Beside the skills in your instructions, these are available now.";
 
 #[derive(Deserialize)]
 struct Request {
@@ -21,6 +29,45 @@ pub(crate) fn body_loaded_by(call: &ToolCall) -> Option<String> {
     let arguments = (call.name == SKILL_TOOL).then_some(&call.arguments)?;
     let Request { name, path } = serde_json::from_str(arguments).ok()?;
     file_at(path.as_deref()).is_none().then_some(name)
+}
+
+/// The results among `messages` that hold the body of a skill, by index, each with the skill's name.
+pub(crate) fn bodies_in<'a>(
+    messages: impl Iterator<Item = &'a Message>,
+) -> BTreeMap<usize, String> {
+    let (mut bodies, mut asked) = (BTreeMap::new(), BTreeMap::new());
+    for (index, message) in messages.enumerate() {
+        asked.extend(
+            message.tool_calls().filter_map(|call| Some((&*call.id, body_loaded_by(call)?))),
+        );
+        if let Some((call, output)) = message.tool_result()
+            && let Some(name) = asked.remove(call)
+            && !output.is_error
+        {
+            bodies.insert(index, name);
+        }
+    }
+    bodies
+}
+
+/// The digest of what a call that loads the body of `skill` is given.
+pub(crate) fn body_digest(skill: &Skill) -> Digest {
+    Digest::of(&*body(skill))
+}
+
+/// What the model is told when a skill that it has loaded is edited.
+pub(crate) fn edit_notice(name: &str) -> String {
+    format!(
+        "The skill `{name}` was edited after you loaded it. Load it again with {SKILL_TOOL} before you use it."
+    )
+}
+
+fn body(skill: &Skill) -> Arc<str> {
+    if skill.files.is_empty() {
+        return skill.content.clone();
+    }
+    let (content, files) = (skill.content.trim_end(), list(skill.files.keys()));
+    format!("{content}\n\nSupporting files, which {SKILL_TOOL} reads by `path`: {files}").into()
 }
 
 /// The supporting file that `path` names, or `None` if it names the body.
@@ -45,24 +92,51 @@ pub(crate) fn tool_spec() -> ToolSpec {
 pub(crate) struct SkillSet {
     pub(crate) by_name: Skills,
     pub(crate) has_deferred: bool,
+    /// The announcement of the skills that system text does not list.
     pub(crate) snapshot: Option<Arc<str>>,
+    /// The system text that lists the static skills, if the rules put them there.
+    pub(crate) system_part: Option<SystemPart>,
+    /// The static skills, if the rules put them in system text.
+    in_system_text: Skills,
 }
 
 impl SkillSet {
-    /// This set with `more` added. An added skill replaces one of the same name.
+    /// The static `skills`, which are listed in system text or else announced.
+    pub(crate) fn new(skills: &[Skill], in_system_text: bool) -> Self {
+        let by_name: Skills =
+            Arc::new(skills.iter().map(|it| (it.name.clone(), Arc::new(it.clone()))).collect());
+        Self::of(by_name.clone(), if in_system_text { by_name } else { Skills::default() })
+    }
+
+    /// This set with `more` added. An added skill replaces one of the same name, in its place.
     pub(crate) fn with(&self, more: Vec<Skill>) -> Self {
         if more.is_empty() {
             return self.clone();
         }
         let mut by_name = BTreeMap::clone(&self.by_name);
         by_name.extend(more.into_iter().map(|skill| (skill.name.clone(), Arc::new(skill))));
-        let listed = by_name.values().filter(|skill| !skill.deferred);
-        let items = listed.map(|skill| (&*skill.name, &*skill.description));
-        Self {
-            snapshot: announcement::snapshot(Subject::Skills, items),
-            has_deferred: by_name.values().any(|skill| skill.deferred),
-            by_name: by_name.into(),
-        }
+        Self::of(by_name.into(), self.in_system_text.clone())
+    }
+
+    fn of(by_name: Skills, in_system_text: Skills) -> Self {
+        let listed = || by_name.values().filter(|skill| !skill.deferred);
+        let is_own = |skill: &Arc<Skill>| {
+            in_system_text.get(&skill.name).is_some_and(|own| Arc::ptr_eq(own, skill))
+        };
+        // As in eve, a dynamic skill that hides a static one is in both lists.
+        let in_system = listed().filter(|skill| in_system_text.contains_key(&skill.name)).map(item);
+        let announced = listed().filter(|skill| !is_own(skill)).map(item);
+        // Static text is stored once for all sessions, so what a resolver gave must not count as static.
+        let is_static = in_system_text.keys().filter_map(|name| by_name.get(name)).all(is_own);
+        let scope = if is_static { Scope::Static } else { Scope::Function };
+        let system_part = announcement::snapshot(Subject::Skills, in_system)
+            .map(|text| SystemPart { source: LIST_SOURCE.into(), scope, text });
+        let snapshot = match system_part {
+            Some(_) => announcement::list(MORE_SKILLS, announced),
+            None => announcement::snapshot(Subject::Skills, announced),
+        };
+        let has_deferred = by_name.values().any(|skill| skill.deferred);
+        Self { by_name, has_deferred, snapshot, system_part, in_system_text }
     }
 
     pub(crate) fn deferred(&self) -> impl Iterator<Item = &Arc<Skill>> {
@@ -82,12 +156,7 @@ impl SkillSet {
         };
         let files = || list(skill.files.keys());
         match file_at(path.as_deref()) {
-            None if skill.files.is_empty() => ToolOutput::ok(skill.content.clone()),
-            None => ToolOutput::ok(format!(
-                "{}\n\nSupporting files, which {SKILL_TOOL} reads by `path`: {}",
-                skill.content.trim_end(),
-                files()
-            )),
+            None => ToolOutput::ok(body(skill)),
             Some(path) => match skill.files.get(path) {
                 Some(Some(text)) => ToolOutput::ok(text.clone()),
                 Some(None) => ToolOutput::error(format!("`{path}` cannot be read as text.")),
@@ -95,6 +164,10 @@ impl SkillSet {
             },
         }
     }
+}
+
+fn item(skill: &Arc<Skill>) -> (&str, &str) {
+    (&skill.name, &skill.description)
 }
 
 fn list<'a>(names: impl Iterator<Item = &'a String>) -> String {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentTool, DefinitionKind, Message, ModelProfile, Role, Scope, Skill, ToolSpec,
+    Agent, AgentTool, DefinitionKind, Message, ModelProfile, Role, Rule, Scope, Skill, ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -48,7 +48,10 @@ impl Diff {
         let [old_tools, new_tools] =
             [old, new].map(|it| deferred(it.tools().iter().map(AgentTool::spec)));
         changes.extend(Change::among(ChangeKind::Tool, old_tools, new_tools));
-        changes.extend(Change::among_ordered(ChangeKind::Seed, seeds(old), seeds(new)));
+        // Text that is renewed reaches live sessions too.
+        let renews = new.settings().rules.has(Rule::RenewUserInstructions);
+        let kind = if renews { ChangeKind::User } else { ChangeKind::Seed };
+        changes.extend(Change::among_ordered(kind, seeds(old), seeds(new)));
         changes.extend(Change::among(ChangeKind::Skill, skills(old), skills(new)));
         changes.extend(Change::among_ordered(ChangeKind::Resolver, resolvers(old), resolvers(new)));
         let [old_policies, new_policies] = [(old, new), (new, old)].map(|(agent, other)| {
@@ -114,7 +117,9 @@ pub(super) fn named(message: &Message) -> (String, String) {
 
 /// The static tools and system text, with which every call of the agent begins.
 fn opening(agent: &Agent) -> PastCall {
-    let Deployment { static_system, static_tools, .. } = Deployment::new(agent.clone());
+    let Deployment { mut static_system, static_tools, static_skills, .. } =
+        Deployment::new(agent.clone());
+    static_system.extend(static_skills.system_part);
     let prompt = Prompt {
         system: static_system.into(),
         tools: static_tools.listed.into(),

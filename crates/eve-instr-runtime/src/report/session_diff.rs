@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use eve_instr_model::{
-    Agent, AgentTool, Message, ModelProfile, Origin, Scope, ToolSpec,
+    Agent, AgentTool, Message, ModelProfile, Origin, Rule, Scope, ToolSpec,
     journal::{Ending, TurnStart},
 };
 
@@ -48,7 +48,15 @@ impl Session {
             matches!(seed.origin, Origin::Instruction { scope: Scope::Static, .. })
         };
         let seeded = state.pinned.iter().filter(is_seed).map(named).collect();
-        diff.changes.extend(Change::among_ordered(ChangeKind::Seed, seeded, seeds(agent)));
+        let mut of_seeds = Change::among_ordered(ChangeKind::Seed, seeded, seeds(agent));
+        if next.rules.has(Rule::RenewUserInstructions) {
+            // Edits are among what the turn appends, and removed text matters only while history has it.
+            let in_history: Vec<_> = state.history().iter().filter(is_seed).map(named).collect();
+            of_seeds.retain(|it| {
+                it.after.is_none() && in_history.iter().any(|(source, _)| *source == it.source)
+            });
+        }
+        diff.changes.extend(of_seeds);
         if diff.changes_deployment {
             let edits = self.edits_to_start(&state, &deployment).await?;
             let kept = edits.iter().filter(|change| change.before.is_some());
@@ -171,7 +179,10 @@ fn forgotten(state: &State, agent: &Agent) -> Vec<(String, String)> {
 /// text of the same source in history.
 fn appended(state: &State, preview: &Preview) -> Vec<Change> {
     let is_context = |message: &&Message| {
-        matches!(message.origin, Origin::Instruction { .. } | Origin::Announcement(_))
+        matches!(
+            message.origin,
+            Origin::Instruction { .. } | Origin::Announcement(_) | Origin::SkillEdit { .. }
+        )
     };
     let latest: BTreeMap<_, _> = state.history().iter().filter(is_context).map(named).collect();
     let added = preview.prompt.messages.iter().skip(preview.first_added).filter(is_context);

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Caller, Instruction, Message, Origin, ParkedAgent, Role, Scope, Source, Subject, SystemPart,
-    Timestamp, ToolChoice,
+    Caller, Instruction, Message, Origin, ParkedAgent, Role, Rule, Scope, Source, Subject,
+    SystemPart, Timestamp, ToolChoice,
     journal::{Entry, SystemEdit},
 };
 
@@ -15,7 +15,10 @@ use super::{
 };
 use crate::{
     Prompt,
-    builtins::{announcement, skills::SkillSet},
+    builtins::{
+        announcement,
+        skills::{self, SkillSet},
+    },
 };
 
 /// What the definitions of one scope returned, in source order.
@@ -40,6 +43,10 @@ pub(crate) fn enter(draft: &mut Draft, deployment: &Deployment) {
     if draft.state().deployment != Some(id) {
         draft.stage(Entry::Deployed(id));
     }
+    let rules = deployment.agent.settings().rules;
+    if draft.state().rules != rules {
+        draft.stage(Entry::Rules(rules));
+    }
 }
 
 pub(crate) fn start_session(
@@ -62,8 +69,9 @@ pub(crate) fn start_session(
         imported,
         handlers,
     });
-    for (source, instruction) in statics(&deployment.agent) {
-        add_user_text(draft, source, Scope::Static, instruction);
+    // Text that is renewed is first given as it is later: once the resolvers have run.
+    if !draft.state().rules.has(Rule::RenewUserInstructions) {
+        add_static_text(draft, deployment);
     }
 }
 
@@ -98,10 +106,15 @@ pub(crate) fn update_prompt(
         draft.stage(Entry::DeferredTools(tools.deferred.clone()));
     }
     set_system_text(draft, deployment, resolved);
-    for (source, value) in &resolved.functions {
-        track_function(draft, source, value.as_ref(), restore);
+    let renews = draft.state().rules.has(Rule::RenewUserInstructions);
+    if renews {
+        add_static_text(draft, deployment);
     }
-    announce(draft, Subject::Skills, resolved.skills.snapshot.as_deref());
+    for (source, value) in &resolved.functions {
+        track_function(draft, source, value.as_ref(), restore || renews);
+    }
+    announce_skills(draft, &resolved.skills);
+    announce_edited_skills(draft, deployment, &resolved.skills);
     announce(draft, Subject::Deferred, tools.search_notice());
     let agents = resolved.parked_agents.iter().map(|agent| (&*agent.name, &*agent.description));
     let agents = announcement::snapshot(Subject::ParkedAgents, agents);
@@ -150,10 +163,20 @@ fn add_user_text(draft: &mut Draft, source: &Source, scope: Scope, instruction: 
     }
 }
 
+/// Appends each static user instruction whose present text is not in history.
+fn add_static_text(draft: &mut Draft, deployment: &Deployment) {
+    for (source, instruction) in statics(&deployment.agent) {
+        let told = draft.state().tracking.static_text(source);
+        if !told.is_some_and(|told| told.covers(instruction.content(), true)) {
+            add_user_text(draft, source, Scope::Static, instruction);
+        }
+    }
+}
+
 fn set_system_text(draft: &mut Draft, deployment: &Deployment, resolved: &Resolved) {
     let current = draft.state().prompt.system.parts();
     let wanted = || {
-        let statics = deployment.static_system.iter().map(view);
+        let statics = deployment.static_system.iter().chain(&resolved.skills.system_part).map(view);
         statics
             .chain(system_text(Scope::Session, resolved.session.as_ref(), current))
             .chain(system_text(Scope::Turn, resolved.turn.as_ref(), current))
@@ -179,6 +202,26 @@ fn track_function(draft: &mut Draft, source: &Source, value: Option<&Instruction
         Some((value, _)) => add_user_text(draft, source, Scope::Function, value),
         None if told.is_some() => draft.stage(Entry::Untracked(source.clone())),
         None => {}
+    }
+}
+
+fn announce_skills(draft: &mut Draft, skills: &SkillSet) {
+    let told = draft.state().tracking.subject(Subject::Skills);
+    if skills.snapshot.is_some() || skills.system_part.is_none() {
+        announce(draft, Subject::Skills, skills.snapshot.as_deref());
+    } else if told.is_some_and(|told| told.in_history) {
+        announce(draft, Subject::Skills, Some(skills::NO_MORE_SKILLS));
+    }
+}
+
+/// Gives notice of each static skill whose loaded body is out of date, unless a dynamic skill hides it.
+fn announce_edited_skills(draft: &mut Draft, deployment: &Deployment, offered: &SkillSet) {
+    for (name, loaded) in draft.state().tracking.loaded_skills.clone().iter() {
+        let is_edited = deployment.skill_digests.get(name).is_some_and(|now| now != loaded);
+        if is_edited && offered.by_name.get(name) == deployment.static_skills.by_name.get(name) {
+            let origin = Origin::SkillEdit { name: name.clone() };
+            draft.stage(Entry::Context(Message::new(origin, skills::edit_notice(name))));
+        }
     }
 }
 

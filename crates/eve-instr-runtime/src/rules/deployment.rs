@@ -1,7 +1,9 @@
 //! An agent with its static system text, tools and skills computed once.
 
+use std::collections::BTreeMap;
+
 use eve_instr_model::{
-    Agent, DefinitionKind, Digest, Instruction, Role, Scope, Source, SystemPart,
+    Agent, DefinitionKind, Digest, Instruction, Role, Rule, Scope, Source, SystemPart,
 };
 
 use super::Toolbox;
@@ -15,6 +17,8 @@ pub(crate) struct Deployment {
     pub(crate) static_system: Vec<SystemPart>,
     pub(crate) static_tools: Toolbox,
     pub(crate) static_skills: SkillSet,
+    /// The digest of each static skill's body, if the rules give notice of edits.
+    pub(super) skill_digests: BTreeMap<String, Digest>,
 }
 
 impl Deployment {
@@ -42,9 +46,12 @@ impl Deployment {
             (has_skills || has_tools).then(paging::result_tool),
         ];
         let built_in = built_in.into_iter().flatten().collect();
-        let static_skills = SkillSet::default().with(agent.skills().to_vec());
+        let rules = agent.settings().rules;
+        let static_skills = SkillSet::new(agent.skills(), rules.has(Rule::SkillsInSystemText));
+        let watched = agent.skills().iter().filter(|_| rules.has(Rule::SkillEditNotice));
         Self {
             static_system: static_system.collect(),
+            skill_digests: watched.map(|it| (it.name.clone(), skills::body_digest(it))).collect(),
             static_tools: Toolbox::new(agent.tools(), built_in, static_skills.has_deferred),
             static_skills,
             agent,

@@ -3,14 +3,18 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{History, Message, Origin, Part, Scope, journal::Shortening};
+use eve_instr_model::{History, Message, Origin, Part, Rule, Scope, journal::Shortening};
 
 use super::{State, window};
 
 impl State {
     pub(super) fn add_context(&mut self, message: &Message) {
         if is_pinned(message) {
-            Arc::make_mut(&mut self.pinned).push(message.clone());
+            let pinned = Arc::make_mut(&mut self.pinned);
+            match pinned.iter_mut().find(|earlier| earlier.origin == message.origin) {
+                Some(earlier) => *earlier = message.clone(),
+                None => pinned.push(message.clone()),
+            }
         }
         self.tracking.note(message);
         let history = self.history();
@@ -65,27 +69,34 @@ impl State {
         self.lacks_pinned = false;
     }
 
+    /// The pinned messages that history lacks, and that no rule gives again.
     pub(super) fn removed_pinned(&self) -> impl Iterator<Item = &Message> {
         let is_present =
             |pinned: &Message| self.history().iter().any(|message| message.origin == pinned.origin);
-        self.pinned.iter().filter(move |pinned| !is_present(pinned))
+        self.pinned.iter().filter(move |pinned| !self.renews(&pinned.origin) && !is_present(pinned))
+    }
+
+    /// Whether a message from `origin` is an instruction that the rules give again once it is removed.
+    pub(super) fn renews(&self, origin: &Origin) -> bool {
+        self.rules.has(Rule::RenewUserInstructions)
+            && matches!(origin, Origin::Instruction { scope: Scope::Static | Scope::Function, .. })
     }
 
     /// Replaces the history. `moved` maps an old index to its new index.
     fn rewrite(&mut self, history: History, moved: impl Fn(usize) -> usize) {
         self.seen = moved(self.seen);
-        self.tracking.recount(history.iter());
+        self.tracking.recount(&history, history.len());
         if let Some(turn) = &mut self.turn {
             turn.first_message = moved(turn.first_message);
             if let Some(before) = &mut turn.pending {
-                before.recount(history.iter().take(turn.first_message));
+                before.recount(&history, turn.first_message);
             }
         }
         self.prompt.messages = history;
     }
 }
 
-/// Whether `message` is an instruction that is given only when a session starts.
+/// Whether `message` is an instruction that is static, or was given when the session started.
 pub(super) fn is_pinned(message: &Message) -> bool {
     matches!(message.origin, Origin::Instruction { scope: Scope::Static | Scope::Session, .. })
 }

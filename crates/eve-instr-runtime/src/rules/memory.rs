@@ -1,7 +1,7 @@
 //! Where recalled records stand in history, and when they leave it.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -12,6 +12,9 @@ use eve_instr_model::{
 };
 
 use super::{Draft, State, state::without_files};
+
+/// Precedes a record whose earlier version is still in history.
+const NEWER_VERSION: &str = "This replaces an earlier version of the same record.\n\n";
 
 /// Gives `slot` its scope for the open turn. A changed scope removes the slot's records from history.
 pub(crate) fn set_scope(draft: &mut Draft, slot: &str, scope: Option<MemoryScope>) {
@@ -29,8 +32,8 @@ pub(crate) fn drop_slots_other_than(draft: &mut Draft, slots: &[MemorySlot]) {
 }
 
 /// Stages what `records` change. Their ids are unique.
-pub(crate) fn recall(draft: &mut Draft, slot: &str, records: Vec<Record>) {
-    let present: HashMap<_, _> = (draft.state().records_of(slot))
+pub(crate) fn recall(draft: &mut Draft, slot: &MemorySlot, records: Vec<Record>) {
+    let present: HashMap<_, _> = (draft.state().records_of(&slot.name))
         .filter_map(|(_, id, message)| Some((id?, message.text())))
         .collect();
     let (mut changed, mut unchanged) = (Vec::new(), Vec::new());
@@ -39,28 +42,54 @@ pub(crate) fn recall(draft: &mut Draft, slot: &str, records: Vec<Record>) {
             record.content = "".into();
         }
         match record.id.as_deref().and_then(|id| present.get(id)) {
-            Some(text) if **text == *record.content => unchanged.extend(record.id),
+            Some(text)
+                if [Some(&**text), text.strip_prefix(NEWER_VERSION)]
+                    .contains(&Some(&record.content)) =>
+            {
+                unchanged.extend(record.id);
+            }
+            Some(_) if slot.keeps_versions && !record.content.is_empty() => {
+                record.content = format!("{NEWER_VERSION}{}", record.content).into();
+                changed.push(record);
+            }
             None if record.content.is_empty() => {}
             _ => changed.push(record),
         }
     }
     if !(changed.is_empty() && unchanged.is_empty()) {
-        draft.stage(Entry::Recalled { slot: slot.into(), changed, unchanged });
+        let (slot, keeps_versions) = (slot.name.clone(), slot.keeps_versions);
+        draft.stage(Entry::Recalled { slot, changed, unchanged, keeps_versions });
     }
 }
 
 impl State {
+    /// The index of each record of which history has no later version.
+    pub(super) fn current_records(&self) -> BTreeSet<usize> {
+        let mut later = HashSet::new();
+        let newest_first = self.history().iter().enumerate().rev();
+        let current = newest_first.filter(|(_, message)| match &message.origin {
+            Origin::Memory { slot, id: Some(id) } => later.insert((slot, id)),
+            _ => message.is_recalled(),
+        });
+        current.map(|(index, _)| index).collect()
+    }
+
     /// The records that earlier turns recalled and the open one did not, by index, oldest first.
     pub(super) fn stale_records(&self) -> Vec<usize> {
         let Some(turn) = self.open_turn() else { return Vec::new() };
-        let is_stale = |message: &Message| match &message.origin {
+        let current = self.current_records();
+        let is_stale = |index: &usize, message: &Message| match &message.origin {
             Origin::Memory { slot, id: Some(id) } => {
-                !turn.recalled_again.get(slot).is_some_and(|ids| ids.contains(id))
+                !current.contains(index)
+                    || !turn.recalled_again.get(slot).is_some_and(|ids| ids.contains(id))
             }
             _ => message.is_recalled(),
         };
         let earlier = self.history().iter().take(turn.first_message).enumerate();
-        earlier.filter(|(_, message)| is_stale(message)).map(|(index, _)| index).collect()
+        earlier
+            .filter(|(index, message)| is_stale(index, message))
+            .map(|(index, _)| index)
+            .collect()
     }
 
     pub(super) fn change_scope(&mut self, slot: &str, scope: Option<&MemoryScope>) {
@@ -74,8 +103,17 @@ impl State {
         self.remove_records(&records);
     }
 
-    pub(super) fn add_records(&mut self, slot: &str, changed: &[Record], unchanged: &[String]) {
-        let ids: HashSet<_> = changed.iter().filter_map(|record| record.id.as_deref()).collect();
+    pub(super) fn add_records(
+        &mut self,
+        slot: &str,
+        changed: &[Record],
+        unchanged: &[String],
+        keeps_versions: bool,
+    ) {
+        // An empty record withdraws all of its versions.
+        let replacing =
+            changed.iter().filter(|record| !keeps_versions || record.content.is_empty());
+        let ids: HashSet<_> = replacing.filter_map(|record| record.id.as_deref()).collect();
         let outdated =
             self.records_of(slot).filter(|(_, id, _)| id.is_some_and(|id| ids.contains(id)));
         let outdated: Vec<_> = outdated.map(|(index, ..)| index).collect();

@@ -6,7 +6,7 @@ use std::{
 };
 
 use eve_instr_model::{
-    Caller, Digest, History, Message, ModelProfile, Origin, Part, Scope, SessionId, Source,
+    Caller, Digest, History, Message, ModelProfile, Origin, Part, Rules, Scope, SessionId, Source,
     SystemPart, ToolSpec, Usage, View,
     host::StateValues,
     journal::{Ending, Entry, LoweredWindow, SystemEdit, ToolProgress, TurnStart},
@@ -22,7 +22,7 @@ use super::{
     view,
     window::Gauge,
 };
-use crate::Prompt;
+use crate::{Prompt, builtins::skills};
 
 /// Cloning it costs the same at any age of the session. A checkpoint is its serialized form.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,8 @@ pub(crate) struct State {
     /// `None` until a turn gets past its resolvers.
     pub(crate) start: Option<SessionStart>,
     pub(crate) deployment: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Rules::is_empty")]
+    pub(crate) rules: Rules,
     /// The history, with the system text and tools of the latest call. This is also where the
     /// system text of session and turn handlers is kept.
     pub(crate) prompt: Prompt,
@@ -116,11 +118,13 @@ impl State {
         self.gauge.size(self.prompt.tokens())
     }
 
-    /// The user-role instructions that a clear or a summary has removed, and that still apply.
+    /// The user-role instructions that a clear or a summary has removed, and that still apply and do
+    /// not return by themselves.
     pub(crate) fn removed_instructions(&self) -> Vec<Origin> {
         let functions = self.tracking.removed_functions();
         let functions = functions
-            .map(|source| Origin::Instruction { source: source.clone(), scope: Scope::Function });
+            .map(|source| Origin::Instruction { source: source.clone(), scope: Scope::Function })
+            .filter(|origin| !self.renews(origin));
         self.removed_pinned().map(|message| message.origin.clone()).chain(functions).collect()
     }
 
@@ -131,6 +135,10 @@ impl State {
                 self.deployment = Some(*deployment);
                 self.memos = Arc::default();
                 self.choices.session_tools = Arc::default();
+            }
+            Entry::Rules(rules) => {
+                self.rules = *rules;
+                self.lacks_pinned = self.removed_pinned().count() > 0;
             }
             Entry::SessionStarted {
                 initiator,
@@ -217,8 +225,8 @@ impl State {
                 self.choices.note_model(source, *scope, selection.clone());
             }
             Entry::MemoryScoped { slot, scope } => self.change_scope(slot, scope.as_ref()),
-            Entry::Recalled { slot, changed, unchanged } => {
-                self.add_records(slot, changed, unchanged)
+            Entry::Recalled { slot, changed, unchanged, keeps_versions } => {
+                self.add_records(slot, changed, unchanged, *keeps_versions)
             }
             Entry::Forgotten(records) => self.remove_records(records),
             Entry::LimitReached => {
@@ -310,10 +318,14 @@ impl State {
         }
         if let ToolProgress::Finished(output) = progress {
             view::add_result(&mut self.view, id, output);
+            if let Some(name) = skills::body_loaded_by(&open.call).filter(|_| !output.is_error) {
+                Arc::make_mut(&mut self.tracking.loaded_skills)
+                    .insert(name, Digest::of(&*output.text));
+            }
         }
         open.status = progress.into();
         // Results join history together, in the order of their calls, however they arrived.
-        for result in turn.take_results() {
+        for result in turn.take_results(self.rules) {
             self.prompt.messages.push(result);
         }
     }

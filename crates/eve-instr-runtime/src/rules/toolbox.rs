@@ -1,11 +1,11 @@
-//! The tools of one call: the agent's static tools, and the dynamic tools that override them.
+//! The tools of one call: the agent's static tools, and its dynamic tools.
 
 use std::{
     collections::HashMap,
     sync::{Arc, OnceLock},
 };
 
-use eve_instr_model::{AgentTool, Schema, SchemaError, ToolCall, ToolSpec, Tools};
+use eve_instr_model::{AgentTool, Rule, Rules, Schema, SchemaError, ToolCall, ToolSpec, Tools};
 use serde::de::IgnoredAny;
 
 use super::review::Obstacle;
@@ -40,9 +40,9 @@ impl Toolbox {
         Self::of(tools, built_in, has_deferred_skills)
     }
 
-    /// Adds the `dynamic` tools, each of which replaces a static tool of its name. If two dynamic
-    /// tools share a name, the first wins.
-    pub(crate) fn with(&self, dynamic: Tools, has_deferred_skills: bool) -> Self {
+    /// Adds the `dynamic` tools. Each replaces a static tool of its name, unless the `rules` let
+    /// that tool win. If two dynamic tools share a name, the first wins.
+    pub(crate) fn with(&self, dynamic: Tools, has_deferred_skills: bool, rules: Rules) -> Self {
         if dynamic.is_empty() && has_deferred_skills == self.has_deferred_skills {
             return self.clone();
         }
@@ -54,8 +54,8 @@ impl Toolbox {
             let callable = || Callable::new(AgentTool::Local(tool.clone()));
             match places.insert(&tool.spec().name, None) {
                 None => tools.push(callable()),
-                Some(Some(place)) => tools[place] = callable(),
-                Some(None) => {}
+                Some(Some(place)) if !rules.has(Rule::StaticToolWins) => tools[place] = callable(),
+                Some(_) => {}
             }
         }
         Self::of(tools, self.built_in.clone(), has_deferred_skills)

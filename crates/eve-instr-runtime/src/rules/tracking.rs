@@ -1,22 +1,29 @@
-//! What each function and each announcement last put into history.
+//! What each instruction, announcement and loaded skill last put into history.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use eve_instr_model::{Digest, Message, Origin, Scope, Source, Subject};
+use eve_instr_model::{Digest, History, Message, Origin, Scope, Source, Subject};
 use serde::{Deserialize, Serialize};
+
+use crate::builtins::skills;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tracking {
     functions: Arc<BTreeMap<Source, LastText>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    statics: Arc<BTreeMap<Source, LastText>>,
     subjects: Arc<BTreeMap<Subject, LastText>>,
+    /// The digest of each skill's body that is in history, unless a notice has said that it is old.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) loaded_skills: Arc<BTreeMap<String, Digest>>,
 }
 
-/// The text that one function or announcement last appended.
+/// The text that one instruction or announcement last appended.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct LastText {
     digest: Digest,
     /// False once a clear or a compaction has removed the message.
-    in_history: bool,
+    pub(super) in_history: bool,
 }
 
 impl LastText {
@@ -29,6 +36,10 @@ impl LastText {
 impl Tracking {
     pub(super) fn function(&self, source: &Source) -> Option<LastText> {
         self.functions.get(source).copied()
+    }
+
+    pub(super) fn static_text(&self, source: &Source) -> Option<LastText> {
+        self.statics.get(source).copied()
     }
 
     pub(super) fn subject(&self, subject: Subject) -> Option<LastText> {
@@ -46,6 +57,12 @@ impl Tracking {
             Origin::Instruction { source, scope: Scope::Function } => {
                 Arc::make_mut(&mut self.functions).insert(source.clone(), told());
             }
+            Origin::Instruction { source, scope: Scope::Static } => {
+                Arc::make_mut(&mut self.statics).insert(source.clone(), told());
+            }
+            Origin::SkillEdit { name } => {
+                Arc::make_mut(&mut self.loaded_skills).remove(name);
+            }
             Origin::Announcement(subject) => {
                 Arc::make_mut(&mut self.subjects).insert(*subject, told());
             }
@@ -57,18 +74,24 @@ impl Tracking {
         Arc::make_mut(&mut self.functions).remove(source);
     }
 
-    /// Works out what is left in `history`. It loses its oldest messages first, so if any message
-    /// of a function or subject is left, its latest is.
-    pub(super) fn recount<'a>(&mut self, history: impl Iterator<Item = &'a Message>) {
+    /// Works out what is left in the first `count` messages. History loses its oldest first, so if
+    /// any message of an instruction or a subject is left, its latest is.
+    pub(super) fn recount(&mut self, history: &History, count: usize) {
+        let bodies = skills::bodies_in(history.iter().take(count));
+        Arc::make_mut(&mut self.loaded_skills)
+            .retain(|name, _| bodies.values().any(|it| it == name));
+        let statics = Arc::make_mut(&mut self.statics);
         let functions = Arc::make_mut(&mut self.functions);
         let subjects = Arc::make_mut(&mut self.subjects);
         functions
             .values_mut()
+            .chain(statics.values_mut())
             .chain(subjects.values_mut())
             .for_each(|told| told.in_history = false);
-        for message in history {
+        for message in history.iter().take(count) {
             let told = match &message.origin {
                 Origin::Instruction { source, scope: Scope::Function } => functions.get_mut(source),
+                Origin::Instruction { source, scope: Scope::Static } => statics.get_mut(source),
                 Origin::Announcement(subject) => subjects.get_mut(subject),
                 _ => None,
             };

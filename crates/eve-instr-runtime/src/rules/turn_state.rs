@@ -6,7 +6,7 @@ use std::{
 };
 
 use eve_instr_model::{
-    Caller, Message, Origin, Part, ToolCall, ToolOutput, ToolSpec, View,
+    Caller, Message, Origin, Part, Rule, Rules, ToolCall, ToolOutput, ToolSpec, View,
     host::StateValues,
     journal::{Ending, ToolProgress, TurnStart},
 };
@@ -31,7 +31,7 @@ pub(crate) struct TurnState {
     pub(crate) ending: Option<Ending>,
     /// Whether the latest reply stopped at a limit on its length.
     pub(super) is_truncated: bool,
-    /// Whether each call of the latest reply succeeded, and said that its result is the whole answer.
+    /// Whether the results of the latest reply are the whole answer.
     pub(super) is_answered_by_tools: bool,
     /// The session's values when the turn began and at its latest reply, for resolvers that run again.
     pub(crate) values_at_start: StateValues,
@@ -175,7 +175,7 @@ impl TurnState {
     }
 
     /// One result message for each call, once all the calls have finished.
-    pub(super) fn take_results(&mut self) -> Vec<Message> {
+    pub(super) fn take_results(&mut self, rules: Rules) -> Vec<Message> {
         let result = |OpenCall { call, status, .. }: &OpenCall| match status {
             CallStatus::Finished(output) => {
                 let mut output = output.clone();
@@ -188,9 +188,11 @@ impl TurnState {
         if !self.calls.iter().all(|open| matches!(open.status, CallStatus::Finished(_))) {
             return Vec::new();
         }
-        self.is_answered_by_tools = self.calls.iter().all(|open| {
-            matches!(&open.status, CallStatus::Finished(output) if output.ends_turn && !output.is_error)
-        });
+        let ends_turn = |open: &OpenCall| matches!(&open.status, CallStatus::Finished(output) if output.ends_turn && !output.is_error);
+        self.is_answered_by_tools = match rules.has(Rule::AnyCallEndsTurn) {
+            true => self.calls.iter().any(ends_turn),
+            false => self.calls.iter().all(ends_turn),
+        };
         std::mem::take(&mut self.calls).iter().filter_map(result).collect()
     }
 }

@@ -61,7 +61,7 @@ impl Evaluator {
             ));
         }
         for ((slot, ..), records) in operations.iter().zip(join_all(running).await) {
-            memory::recall(draft, &slot.name, value_of(records)?);
+            memory::recall(draft, slot, value_of(records)?);
         }
         Ok(())
     }

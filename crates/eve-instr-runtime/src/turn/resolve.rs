@@ -264,7 +264,8 @@ impl Evaluator {
         self.skills = self.deployment.static_skills.with(skills.collect());
         let mut tools = self.in_order(tools?);
         tools.extend(offer.memory_tools?);
-        self.tools = self.deployment.static_tools.with(tools, self.skills.has_deferred);
+        let rules = draft.state().rules;
+        self.tools = self.deployment.static_tools.with(tools, self.skills.has_deferred, rules);
         Ok(())
     }
 

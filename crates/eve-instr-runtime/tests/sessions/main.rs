@@ -6,6 +6,7 @@ mod compaction;
 mod concurrency;
 mod damage;
 mod dynamic;
+mod eve_rules;
 mod faults;
 mod finding;
 mod format;

@@ -73,11 +73,41 @@ const sessions = {
   }),
 };
 
+/** @type {Set<string>} */
+const retiredCalls = new Set();
+
+/** The retired functions that have been called since the last time, for the warnings of a build. */
+export function takeRetiredCalls() {
+  const names = [...retiredCalls];
+  retiredCalls.clear();
+  return names;
+}
+
 // Packages for earlier versions of eve declare their tools' closures with these two functions.
 /** @param {{ callback: Function, closure: unknown }} durable */
-const defineDurableCallback = ({ callback, closure }) => callback.bind(undefined, closure);
+function defineDurableCallback({ callback, closure }) {
+  retiredCalls.add("defineDurableCallback");
+  return callback.bind(undefined, closure);
+}
+
 /** @param {{ schema: Function, closure: unknown }} durable */
-const defineDurableSchema = ({ schema, closure }) => schema(closure);
+function defineDurableSchema({ schema, closure }) {
+  retiredCalls.add("defineDurableSchema");
+  return schema(closure);
+}
+
+/**
+ * There is no sandbox to write to. The window shortens a large result, and the model can page it.
+ * @param {{ toModelOutput?: Function }} [options]
+ * @returns {(result: unknown, context?: Fields) => unknown}
+ */
+const offloadContent =
+  ({ toModelOutput } = {}) =>
+  (result, context) =>
+    toModelOutput ? toModelOutput(result, context) : defaultModelOutput(result);
+
+/** @param {unknown} result */
+export const defaultModelOutput = (result) => output(typeof result === "string" ? "text" : "json")(result ?? null);
 
 /** @returns {Fields} */
 function selectors() {
@@ -183,6 +213,7 @@ const MAKERS = {
     defineDurableCallback,
     defineDurableSchema,
     disableTool: () => ({ kind: DISABLED_TOOL }),
+    offloadContent,
     toolOutput: { text: output("text"), json: output("json"), content: output("content") },
     toolOutputPart,
   }),

@@ -17,7 +17,7 @@ import { signalOf } from "./memo.js";
 
 const FORM = "defineMemory({ scope: byPrincipal, provider: fileMemory() })";
 /** The fields that a memory has in any version of eve. */
-const FIELDS = ["description", "namespace", "provider", "scope", "visibility"];
+const FIELDS = ["description", "namespace", "provider", "scope", "supersede", "visibility"];
 
 /** @param {unknown} definition */
 const providerOf = (definition) => /** @type {Slot} */ (definition).provider;
@@ -109,6 +109,10 @@ export const operations = {
     }
     const captures = handlersOf(provider, "capture", ["turn.completed", "compaction.requested"]);
     if (provider.tools !== undefined) functionAt(provider, "tools");
+    const { supersede = "hide" } = slot;
+    if (supersede !== "hide" && supersede !== "append") {
+      throw new Mistake("gives `supersede` as something unknown", 'use "hide" or "append"');
+    }
     return {
       definition: {
         description: slot.description === undefined ? undefined : textOf(slot, "description"),
@@ -117,6 +121,7 @@ export const operations = {
         captures_turns: captures.includes("turn.completed"),
         captures_compactions: captures.includes("compaction.requested"),
         has_tools: provider.tools !== undefined,
+        keeps_versions: supersede === "append",
       },
       // `recall["compaction.completed"]` needs no warning, since recalled messages outlive a
       // summary.

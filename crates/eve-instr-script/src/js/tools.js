@@ -3,7 +3,7 @@
 import { toolContext, unavailable } from "./context.js";
 import { within } from "./current.js";
 import { isFields } from "./definitions.js";
-import { ASK_ONCE } from "./eve.js";
+import { ASK_ONCE, defaultModelOutput } from "./eve.js";
 
 /**
  * @typedef {{ message: string, path?: (PropertyKey | { key: PropertyKey })[] }} Issue
@@ -113,15 +113,16 @@ function jsonOrNothing(result) {
   }
 }
 
-/** @type {(job: Job, tool: Tool, result: unknown) => Promise<Fields>} */
-async function outputOf(job, tool, result) {
+/** @type {(job: Job, tool: Tool, result: unknown, call: Fields) => Promise<Fields>} */
+async function outputOf(job, tool, result, call) {
   if (tool.toModelOutput === undefined) {
     const isText = typeof result === "string";
     const text = isText ? result : (JSON.stringify(result) ?? "null");
     return { text, files: [], whole: isText ? "text" : null };
   }
   const { modelOutputOf } = await import("./outputs.js");
-  const shown = modelOutputOf(await within({ job }, () => tool.toModelOutput?.(result)));
+  const context = { ...call, getSandbox: async () => undefined, defaultModelOutput };
+  const shown = modelOutputOf(await within({ job }, () => tool.toModelOutput?.(result, context)));
   const json = jsonOrNothing(result);
   return { ...shown, whole: json && { json } };
 }
@@ -162,7 +163,7 @@ export const operations = {
     const result = await lastOf(job, await within({ job }, () => tool.execute(input, toolContext(job, call))));
     const ends_turn = await endsTurn(job, tool, result);
     try {
-      return { output: { ...(await outputOf(job, tool, result)), ends_turn } };
+      return { output: { ...(await outputOf(job, tool, result, call)), ends_turn } };
     } catch (cause) {
       // With a bare error, the model would call the tool again.
       const failure = cause instanceof Error ? cause : new Error(String(cause));

@@ -30,6 +30,7 @@ pub(super) fn slot(
     };
     let mut slot = MemorySlot::new(&body.name, scope, provider);
     (slot.source, slot.description) = (source.clone(), body.parts.description.clone());
+    slot.keeps_versions = body.parts.keeps_versions;
     slot
 }
 

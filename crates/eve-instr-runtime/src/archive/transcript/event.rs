@@ -163,6 +163,7 @@ pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
         | Entry::Shortened(_)
         | Entry::Captured
         | Entry::Restored
+        | Entry::Rules(_)
         | Entry::StateChanged(_)
         | Entry::SessionTools { .. }
         | Entry::DeferredTools(_)

@@ -65,6 +65,7 @@ impl<'a> Attempts<'a> {
             Entry::TurnEnded(ending) => attempt.ending = Some(*ending),
             Entry::TurnReopened => attempt.ending = None,
             Entry::Deployed(_)
+            | Entry::Rules(_)
             | Entry::SessionStarted { .. }
             | Entry::TurnStarted(_)
             | Entry::Context(_)

@@ -42,6 +42,7 @@ impl Conversation {
             }
             Entry::Cleared { .. } => self.events.push(SessionEvent::Cleared),
             Entry::Deployed(_)
+            | Entry::Rules(_)
             | Entry::TurnReopened
             | Entry::Context(_)
             | Entry::Untracked(_)

@@ -47,6 +47,7 @@ impl TurnEnds {
                 }
             }
             Entry::Deployed(_)
+            | Entry::Rules(_)
             | Entry::StateChanged(_)
             | Entry::Context(_)
             | Entry::Untracked(_)

@@ -6,7 +6,7 @@ use eve_instr_model::{Message, MessageRole, Origin, Scope};
 
 use super::{fixed_tokens, results::SMALLEST_RESULT};
 use crate::{
-    builtins::skills::{SKILL_TOOL, body_loaded_by},
+    builtins::skills::{SKILL_TOOL, bodies_in},
     rules::{State, history::is_pinned},
 };
 
@@ -20,9 +20,12 @@ pub(crate) struct Cut {
 }
 
 impl Cut {
-    /// Whether the cut removes more than a summary and pinned instructions, which alone seldom shrink.
+    /// Whether the cut removes more than a summary, records and pinned instructions, which alone
+    /// seldom shrink.
     pub(super) fn removes_conversation(&self, state: &State) -> bool {
-        self.removed(state).any(|message| !is_pinned(message) && message.origin != Origin::Summary)
+        self.removed(state).any(|message| {
+            !is_pinned(message) && !message.is_recalled() && message.origin != Origin::Summary
+        })
     }
 
     pub(super) fn removed<'a>(&self, state: &'a State) -> impl Iterator<Item = &'a Message> {
@@ -46,27 +49,13 @@ impl Cut {
 /// The cut that removes all finished turns, if there is anything in them to summarise.
 pub(crate) fn requested_cut(state: &State) -> Option<Cut> {
     let replaced = state.open_turn().map_or(state.history().len(), |turn| turn.first_message);
-    let oldest = state.history().iter().take(replaced).enumerate();
-    let kept =
-        oldest.filter(|(_, message)| message.is_recalled()).map(|(index, _)| index).collect();
+    let kept = state.current_records().range(..replaced).copied().collect();
     Some(Cut { replaced, kept }).filter(|cut| cut.removes_conversation(state))
 }
 
 /// The results that hold the body of a skill, by their index, each with the skill's name.
 pub(super) fn skill_bodies(state: &State) -> BTreeMap<usize, String> {
-    let (mut bodies, mut asked) = (BTreeMap::new(), BTreeMap::new());
-    for (index, message) in state.history().iter().enumerate() {
-        asked.extend(
-            message.tool_calls().filter_map(|call| Some((&*call.id, body_loaded_by(call)?))),
-        );
-        if let Some((call, output)) = message.tool_result()
-            && let Some(name) = asked.remove(call)
-            && !output.is_error
-        {
-            bodies.insert(index, name);
-        }
-    }
-    bodies
+    bodies_in(state.history().iter())
 }
 
 /// The messages that must survive shortening and summaries.
@@ -84,20 +73,21 @@ impl<'a> Essentials<'a> {
     pub(super) fn of(state: &'a State, restores_context: bool) -> Self {
         let history = state.history();
         let first = state.open_turn().map_or(history.len(), |turn| turn.first_message);
-        let (mut kept, mut returning) = (BTreeSet::new(), BTreeMap::new());
+        let (mut kept, mut returning) = (state.current_records(), BTreeMap::new());
         // A skill that was loaded twice need only stay once.
         let mut loads = BTreeMap::new();
         for (index, message) in history.iter().enumerate() {
             let returns = match message.origin {
                 Origin::Announcement(_) => true,
-                Origin::Instruction { scope, .. } => restores_context && scope != Scope::Turn,
+                Origin::Instruction { scope, .. } => {
+                    state.renews(&message.origin) || restores_context && scope != Scope::Turn
+                }
                 _ => false,
             };
             if returns {
                 returning.insert(message.origin.to_string(), index);
             }
-            let is_input = index >= first && matches!(message.origin, Origin::Delivery { .. });
-            if is_input || message.is_recalled() {
+            if index >= first && matches!(message.origin, Origin::Delivery { .. }) {
                 kept.insert(index);
             }
             // Results follow their reply, in the order of its calls.

@@ -56,7 +56,9 @@ impl SourceSize {
 pub(super) fn largest_fixed(state: &State, restores_context: bool) -> Vec<SourceSize> {
     let first_of_turn = state.open_turn().map_or(state.history().len(), |turn| turn.first_message);
     let mut sizes = SourceSize::tally(&state.prompt, |index, origin| match origin {
-        Origin::Instruction { .. } => restores_context || index >= first_of_turn,
+        Origin::Instruction { .. } => {
+            restores_context || state.renews(origin) || index >= first_of_turn
+        }
         Origin::Announcement(_) | Origin::Memory { .. } => true,
         _ => false,
     });

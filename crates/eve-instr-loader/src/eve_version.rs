@@ -1,0 +1,138 @@
+//! Which version of eve a project has installed or depends on.
+
+use eve_instr_model::{Rule, Rules};
+use semver::{Version, VersionReq};
+use serde_json::Value;
+use yaml_rust2::YamlLoader;
+
+use crate::project::Project;
+
+/// Up to this version, the npm package `eve` was an unrelated library, which others still install.
+const UNRELATED_UNTIL: Version = Version::new(0, 5, 4);
+/// Above any real part of a version.
+const HIGHEST: u64 = 9999;
+
+/// A run of eve's versions that share their rules and their forms.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Generation {
+    /// Before 0.84.0, with events and `{ markdown }`.
+    Early,
+    /// 0.84.0, which retired both.
+    V84,
+    /// 1.0.0 and later.
+    V1,
+}
+
+impl Generation {
+    fn of(version: &Version) -> Self {
+        match (version.major, version.minor) {
+            (0, ..84) => Self::Early,
+            (0, _) => Self::V84,
+            _ => Self::V1,
+        }
+    }
+
+    pub(crate) fn rules(self) -> Rules {
+        match self {
+            Self::Early => Rules::NONE.with(Rule::MarkdownField),
+            Self::V84 => Rules::NONE,
+            Self::V1 => Rules::EVE_1,
+        }
+    }
+}
+
+/// The eve that a project follows.
+#[derive(Debug, Clone)]
+pub(crate) struct EveVersion {
+    /// The version or the range, as it was written.
+    pub(crate) text: String,
+    pub(crate) generation: Generation,
+}
+
+impl EveVersion {
+    /// The eve that Node would import from the project, or else the one that `dependency` asks for.
+    pub(crate) fn find(project: &Project, dependency: Option<&str>) -> Option<Self> {
+        installed(project).or_else(|| {
+            let dependency = dependency?.trim();
+            if let Some(catalog) = dependency.strip_prefix("catalog:") {
+                return Self::parse(&in_catalog(project, catalog)?);
+            }
+            Self::parse(dependency.trim_start_matches("workspace:").trim_start_matches("npm:eve@"))
+        })
+    }
+
+    /// `None` unless `range` is an npm range or a version, and allows only one generation.
+    pub(crate) fn parse(range: &str) -> Option<Self> {
+        let mut generations = Vec::new();
+        for alternative in range.split("||") {
+            let wanted = requirement(alternative)?;
+            let allowed = samples(&wanted).filter(|version| wanted.matches(version));
+            generations.extend(allowed.map(|version| Generation::of(&version)));
+        }
+        let generation = *generations.first()?;
+        let is_certain = generations.iter().all(|other| *other == generation);
+        is_certain.then(|| Self { text: range.trim().into(), generation })
+    }
+}
+
+fn installed(project: &Project) -> Option<EveVersion> {
+    let package: Value =
+        serde_json::from_str(&nearest(project, "node_modules/eve/package.json")?).ok()?;
+    let version = Version::parse(package["version"].as_str()?).ok()?;
+    let generation = Generation::of(&version);
+    (version > UNRELATED_UNTIL).then(|| EveVersion { text: version.to_string(), generation })
+}
+
+/// The range that a catalog of the project's pnpm workspace gives for eve.
+fn in_catalog(project: &Project, name: &str) -> Option<String> {
+    let workspace =
+        YamlLoader::load_from_str(&nearest(project, "pnpm-workspace.yaml")?).ok()?.pop()?;
+    let name = if name.is_empty() { "default" } else { name };
+    let default = workspace["catalog"]["eve"].as_str().filter(|_| name == "default");
+    default.or(workspace["catalogs"][name]["eve"].as_str()).map(Into::into)
+}
+
+/// The text of `file` in the project, or else in the nearest folder above. Each place that is tried
+/// becomes an input of the build, so an install there is noticed.
+fn nearest(project: &Project, file: &str) -> Option<String> {
+    let mut places = project.root.ancestors().map(|folder| folder.join(file));
+    places.find_map(|path| project.read_text(&path).ok())
+}
+
+/// An npm range with no `||`. Cargo's syntax puts commas between bounds, has no hyphen ranges, and
+/// reads a bare version as a caret.
+fn requirement(range: &str) -> Option<VersionReq> {
+    let range = match range.split_once(" - ") {
+        Some((from, to)) => format!(">={from} <={to}"),
+        None => range.into(),
+    };
+    let (mut bounds, mut operator) = (Vec::new(), "");
+    for word in range.split_whitespace() {
+        let version = word.trim_start_matches(['<', '>', '=', '^', '~']);
+        if version.len() < word.len() {
+            operator = &word[..word.len() - version.len()];
+        }
+        if !version.is_empty() {
+            let given = std::mem::take(&mut operator);
+            let operator = if given.is_empty() { "=" } else { given };
+            bounds.push(format!("{operator}{}", version.trim_start_matches('v')));
+        }
+    }
+    VersionReq::parse(&bounds.join(", ")).ok()
+}
+
+/// Enough versions to meet each generation that `wanted` allows: the ends of the generations, and
+/// each bound with the versions that follow it.
+fn samples(wanted: &VersionReq) -> impl Iterator<Item = Version> {
+    let ends = [(0, 0), (0, 83), (0, 84), (0, HIGHEST), (1, 0), (HIGHEST, 0)];
+    let ends = ends.into_iter().map(|(major, minor)| Version::new(major, minor, 0));
+    ends.chain(wanted.comparators.iter().flat_map(|bound| {
+        let (major, minor, patch) =
+            (bound.major, bound.minor.unwrap_or(0), bound.patch.unwrap_or(0));
+        [
+            Version { pre: bound.pre.clone(), ..Version::new(major, minor, patch) },
+            Version::new(major, minor, patch.saturating_add(1)),
+            Version::new(major, minor.saturating_add(1), 0),
+        ]
+    }))
+}

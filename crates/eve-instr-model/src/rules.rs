@@ -1,0 +1,123 @@
+//! The named rules in which versions of eve differ.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// One way in which a version of eve differs from 0.84.0, which has none of these rules.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Rule {
+    /// A static or dynamic user instruction is appended whenever history lacks its present text:
+    /// after an edit, a clear or a summary.
+    RenewUserInstructions,
+    /// Static skills are listed in system text, and only dynamic skills are announced.
+    SkillsInSystemText,
+    /// The model is told when a static skill that it has loaded is edited.
+    SkillEditNotice,
+    /// A dynamic tool that has the name of a static tool is left out.
+    StaticToolWins,
+    /// One call that ends the turn is enough, whatever the other calls of its reply do.
+    AnyCallEndsTurn,
+    /// Each object in a schema from a library such as zod gets `additionalProperties: false`. It
+    /// applies to modules, as they are built.
+    ClosedSchemas,
+    /// An instruction or a skill may have `markdown` in place of `content`. It applies to modules,
+    /// as they are built.
+    MarkdownField,
+}
+
+impl Rule {
+    const ALL: [Self; 7] = [
+        Self::RenewUserInstructions,
+        Self::SkillsInSystemText,
+        Self::SkillEditNotice,
+        Self::StaticToolWins,
+        Self::AnyCallEndsTurn,
+        Self::ClosedSchemas,
+        Self::MarkdownField,
+    ];
+
+    const fn bit(self) -> u32 {
+        1 << self as u32
+    }
+}
+
+impl fmt::Display for Rule {
+    /// The name that `package.json`, manifests and journals use.
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// The rules that a deployment follows. The default is none, as in eve 0.84.0.
+///
+/// ```
+/// use eve_instr_model::{Agent, Rule, Rules, Settings};
+///
+/// let rules = Rules::EVE_1.without(Rule::SkillsInSystemText);
+/// let agent = Agent::builder().settings(Settings { rules, ..Settings::default() });
+/// ```
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Vec<Rule>", into = "Vec<Rule>")]
+pub struct Rules(u32);
+
+impl Rules {
+    /// The rules of eve 0.84.0.
+    pub const NONE: Self = Self(0);
+
+    /// The rules of eve 1.x.
+    pub const EVE_1: Self = Self::NONE
+        .with(Rule::RenewUserInstructions)
+        .with(Rule::SkillsInSystemText)
+        .with(Rule::SkillEditNotice)
+        .with(Rule::StaticToolWins)
+        .with(Rule::AnyCallEndsTurn)
+        .with(Rule::ClosedSchemas);
+
+    /// These rules and `rule`.
+    #[must_use]
+    pub const fn with(self, rule: Rule) -> Self {
+        Self(self.0 | rule.bit())
+    }
+
+    /// These rules, but not `rule`.
+    #[must_use]
+    pub const fn without(self, rule: Rule) -> Self {
+        Self(self.0 & !rule.bit())
+    }
+
+    /// Whether `rule` applies.
+    pub const fn has(self, rule: Rule) -> bool {
+        self.0 & rule.bit() != 0
+    }
+
+    /// Whether no rule applies.
+    pub const fn is_empty(&self) -> bool {
+        self.0 == 0
+    }
+
+    /// The rules that apply.
+    pub fn iter(self) -> impl Iterator<Item = Rule> {
+        Rule::ALL.into_iter().filter(move |rule| self.has(*rule))
+    }
+}
+
+impl From<Vec<Rule>> for Rules {
+    fn from(rules: Vec<Rule>) -> Self {
+        rules.into_iter().fold(Self::default(), Self::with)
+    }
+}
+
+impl From<Rules> for Vec<Rule> {
+    fn from(rules: Rules) -> Self {
+        rules.iter().collect()
+    }
+}
+
+impl fmt::Debug for Rules {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_set().entries(self.iter()).finish()
+    }
+}
