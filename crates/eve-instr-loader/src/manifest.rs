@@ -185,10 +185,10 @@ impl Manifest {
         let settings = Settings { name: None, ..self.settings.clone() };
         // Digested as format 2, so that a later format alone does not make a new deployment.
         let older_format = self.older_format.or(Some(2));
-        Digest::of(
-            Self { settings, project: ProjectInfo::default(), older_format, ..self.clone() }
-                .to_bytes(),
-        )
+        let mut manifest =
+            Self { settings, project: ProjectInfo::default(), older_format, ..self.clone() };
+        manifest.tools.iter_mut().for_each(|tool| tool.body.never_asks = false);
+        Digest::of(manifest.to_bytes())
     }
 }
 

@@ -81,6 +81,9 @@ pub struct ToolBody {
     pub checks_input: bool,
     /// Whether the tool had an approval policy in the build.
     pub has_approval: bool,
+    /// Whether that policy was `never()`. Only reports read this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub never_asks: bool,
     /// Whether the tool had a response policy, which says who may approve. Format 1 lacks this
     /// field.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -103,21 +103,26 @@ fn an_unedited_start_handler_is_not_named_even_if_its_text_varies() {
 
 #[test]
 fn a_removed_approval_is_named_and_a_tool_with_none_parks_nothing() {
-    let project = Project::support_agent();
-    project.run(&["build", "--out=old.json"]).ok();
-    project.run(&["--model=echo", "send", "Hi"]).ok();
-    edit(&project, "agent/tools/refund_order.ts", "approval: always(),", "");
-    assert!(project.run(&["diff", "old.json"]).ok().contains("[approval] refund_order: removed"));
-    let shown = project.run(&["diff", "--latest=1"]).ok();
-    assert!(
-        shown.contains("tool refund_order") && shown.contains("runs without approval"),
-        "{shown}"
-    );
+    for replacement in ["", "approval: never(),"] {
+        let project = Project::support_agent();
+        project.run(&["build", "--out=old.json"]).ok();
+        project.run(&["--model=echo", "send", "Hi"]).ok();
+        edit(&project, "agent/tools/refund_order.ts", "approval: always(),", replacement);
+        edit(&project, "agent/tools/refund_order.ts", "{ always }", "{ never }");
+        assert!(
+            project.run(&["diff", "old.json"]).ok().contains("[approval] refund_order: removed")
+        );
+        let shown = project.run(&["diff", "--latest=1"]).ok();
+        assert!(
+            shown.contains("tool refund_order") && shown.contains("runs without approval"),
+            "{shown}"
+        );
 
-    project.run(&["build", "--out=old.json"]).ok();
-    edit(&project, "agent/tools/refund_order.ts", ".cents }", ".cents - 1 }");
-    let shown = project.run(&["diff", "old.json", "--fail-on=parked"]).ok();
-    assert!(shown.contains(".cents - 1") && !shown.contains("parked"), "{shown}");
+        project.run(&["build", "--out=old.json"]).ok();
+        edit(&project, "agent/tools/refund_order.ts", ".cents }", ".cents - 1 }");
+        let shown = project.run(&["diff", "old.json", "--fail-on=parked"]).ok();
+        assert!(shown.contains(".cents - 1") && !shown.contains("parked"), "{shown}");
+    }
 }
 
 #[test]

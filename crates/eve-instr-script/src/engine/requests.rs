@@ -143,6 +143,8 @@ pub(crate) struct DescribedTool {
     /// Whether the schema is code that validates input itself, as zod's is.
     pub(crate) checks_input: bool,
     pub(crate) has_approval: bool,
+    /// Whether that policy is `never()`.
+    pub(crate) never_asks: bool,
     /// Whether the tool has a response policy, which says who may approve.
     pub(crate) has_response: bool,
     /// Whether the model must search for the tool.
@@ -160,6 +162,7 @@ impl DescribedTool {
             spec: if self.always_ends_turn { spec.noting_that_it_ends_turns() } else { spec },
             checks_input: self.checks_input,
             has_approval: self.has_approval,
+            never_asks: self.never_asks,
             has_response: Some(self.has_response),
             format_1_version: None,
         }

@@ -12,7 +12,7 @@ import {
   refuseIfInert,
   textOf,
 } from "./definitions.js";
-import { DISABLED_TOOL } from "./eve.js";
+import { DISABLED_TOOL, NEVER_ASK } from "./eve.js";
 import { loadFrom } from "./modules.js";
 import { skillOf } from "./skills.js";
 import { approvalOf, responsePolicyOf } from "./tools.js";
@@ -113,6 +113,7 @@ export async function describeTool(definition, job) {
     schema,
     checks_input,
     has_approval: approval !== undefined,
+    never_asks: approval === NEVER_ASK,
     has_response: responsePolicyOf(tool) !== undefined,
     is_deferred: fields.deferred === true,
     always_ends_turn: endsTurn === true,

@@ -30,6 +30,9 @@ const modelsOf =
 /** @type {(type: string) => (value: unknown) => Fields} */
 const output = (type) => (value) => ({ type, value });
 
+/** The policy that `never()` gives. A build recognises it, so that reports know the tool cannot park. */
+export const NEVER_ASK = () => "not-applicable";
+
 /** @type {(status: unknown) => () => () => unknown} */
 const policy = (status) => () => () => status;
 
@@ -220,7 +223,7 @@ const MAKERS = {
   "eve/tools/approval": () => ({
     always: policy("user-approval"),
     auto: policy("user-approval"),
-    never: policy("not-applicable"),
+    never: () => NEVER_ASK,
     once: policy(ASK_ONCE),
   }),
 };

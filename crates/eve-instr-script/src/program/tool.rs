@@ -108,7 +108,7 @@ impl Tool for ScriptTool {
     }
 
     fn has_approval(&self) -> bool {
-        self.body.has_approval
+        self.body.has_approval && !self.body.never_asks
     }
 
     fn is_lost(&self) -> bool {
