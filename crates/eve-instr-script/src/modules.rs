@@ -39,11 +39,28 @@ impl Modules for BTreeMap<ModuleId, Arc<Module>> {
 
 /// `entry` and the project's own modules that it imports statically, directly or not.
 pub(crate) fn own_imports(modules: &dyn Modules, entry: &str) -> BTreeMap<ModuleId, Arc<Module>> {
+    reached(modules, entry, |module| module.static_imports().cloned().collect())
+}
+
+/// Like [`own_imports`], with those that `import()` and `require` may load.
+pub(crate) fn own_modules(modules: &dyn Modules, entry: &str) -> BTreeMap<ModuleId, Arc<Module>> {
+    let id_of = |target: &Target| match target {
+        Target::Module(id) => Some(id.clone()),
+        _ => None,
+    };
+    reached(modules, entry, |module| module.targets().filter_map(id_of).collect())
+}
+
+fn reached(
+    modules: &dyn Modules,
+    entry: &str,
+    imports_of: impl Fn(&Module) -> Vec<ModuleId>,
+) -> BTreeMap<ModuleId, Arc<Module>> {
     let (mut found, mut waiting) = (BTreeMap::new(), BTreeSet::from([entry.to_owned()]));
     while let Some(id) = waiting.pop_first() {
         let is_new = !found.contains_key(&id) && !id.contains("node_modules/");
         if let Some(module) = modules.compiled(&id).filter(|_| is_new) {
-            waiting.extend(module.static_imports().cloned());
+            waiting.extend(imports_of(&module));
             found.insert(id, module);
         }
     }

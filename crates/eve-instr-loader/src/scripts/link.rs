@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use eve_instr_model::{Agent, Context, Digest, Resolver};
+use eve_instr_model::{Agent, Context, Digest, Dynamic, Resolver};
 use eve_instr_script::{Engines, Program};
 use parking_lot::Mutex;
 
@@ -39,14 +39,16 @@ pub(crate) fn link(
     for Entry { source, body } in &manifest.skills {
         if let SkillBody::Dynamic { module, name } = body {
             let skills = program.skills(module, name);
-            agent = agent.dynamic_skills(source.clone(), async move |context: Context| {
-                Ok(skills
-                    .resolve(context)
-                    .await?
-                    .into_iter()
-                    .map(markdown::without_header)
-                    .collect())
-            });
+            let definition =
+                Dynamic::new(source.clone()).before_each_call(async move |context: Context| {
+                    Ok(skills
+                        .resolve(context)
+                        .await?
+                        .into_iter()
+                        .map(markdown::without_header)
+                        .collect())
+                });
+            agent = agent.skills_from(definition.with_version(program.version_of(module)));
         }
     }
     for Entry { body, .. } in &manifest.tools {

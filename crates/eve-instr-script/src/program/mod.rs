@@ -26,7 +26,7 @@ use crate::{
     engines::{Engines, find_engine},
     in_process::InMemoryBackend,
     module::{EngineKind, ModuleGraph, Target},
-    modules::own_imports,
+    modules::own_modules,
     project::ProjectFiles,
     quickjs,
 };
@@ -112,15 +112,17 @@ impl Program {
         let instruction = at_scopes(source, scopes, move |scope, context| async move {
             Ok(script.ask(&ResolveInstruction { scope }, context).await?.map(Into::into))
         });
-        if !scopes.contains(&Scope::Session) {
-            return instruction;
-        }
+        instruction.with_version(self.version_of(module))
+    }
+
+    /// A digest of the code of `module`, and of the project's own modules that it may load.
+    pub fn version_of(&self, module: &str) -> Digest {
         // Packages are left out, since what remains of one depends on all of the agent's modules.
         let mut version = Hasher::default();
-        for module in own_imports(&*self.modules, module).values() {
+        for module in own_modules(&*self.modules, module).values() {
             version.field(&module.code);
         }
-        instruction.with_version(version.finish())
+        version.finish()
     }
 
     /// The dynamic skills in `module`. If the module gives just one skill, that is called `name`.
@@ -140,10 +142,11 @@ impl Program {
     pub fn dynamic_tools(&self, source: &Source, body: &DynamicToolsBody) -> Dynamic<Tools> {
         let DynamicToolsBody { module, name, scopes, version } = body.clone();
         let script = self.script(&module, Some(BuiltDefinition::Tools(scopes)));
-        at_scopes(source, &body.scopes, move |scope, context| async move {
+        let tools = at_scopes(source, &body.scopes, move |scope, context| async move {
             let request = |offer| ResolveTools { scope, name, offer };
             tool::resolve_tools(&script, &version, context, request).await
-        })
+        });
+        tools.with_version(self.version_of(&module))
     }
 
     /// A memory slot.
