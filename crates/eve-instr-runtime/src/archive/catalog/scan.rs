@@ -10,12 +10,10 @@ use eve_instr_store::{IndexUpdate, ListedSession, StoreError};
 
 use crate::{
     archive::transcript::event_of,
+    builtins::skills::SKILL_TOOL,
     journal::{IndexBuilder, Journal},
     rules::State,
 };
-
-/// The name under which journals have the calls that load a skill.
-const SKILL_TOOL: &str = "eve__skill";
 
 /// The index entry of an unindexed session, and whether every commit could be read.
 pub(super) async fn index_of(
