@@ -7,7 +7,7 @@ use serde_json::Value;
 use xshell::{Shell, cmd};
 
 /// A benchmark, another that it is measured against, and how many times as long it may take.
-const TARGETS: [(&str, &str, f64); 19] = [
+const TARGETS: [(&str, &str, f64); 20] = [
     ("assemble/100000", "assemble/10", 1.2),
     ("rust_resolvers/unchanged/1000", "rust_resolvers/unchanged/10", 1.5),
     ("rust_resolvers/unchanged/100000", "rust_resolvers/unchanged/10", 1.5),
@@ -27,6 +27,7 @@ const TARGETS: [(&str, &str, f64); 19] = [
     ("list/sqlite/latest/100000", "list/sqlite/latest/1000", 2.0),
     ("explain/sliced/2000", "explain/sliced/200", 15.0),
     ("explain/first_call/2000", "explain/first_call/200", 1.5),
+    ("cost/100000", "cost/10000", 12.0),
 ];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {

@@ -1,11 +1,19 @@
 //! The options that choose sessions, which mean the same in every command.
 
-use std::{collections::HashSet, fmt, num::NonZeroUsize, time::Duration};
+use std::{
+    collections::HashSet,
+    fmt,
+    hash::{BuildHasher, RandomState},
+    num::NonZeroUsize,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 use eve_instr_model::SessionId;
-use eve_instr_runtime::{Runtime, Session, SessionPage, SessionQuery, SessionStatus, Tenant};
+use eve_instr_runtime::{
+    FoundSession, Runtime, Session, SessionPage, SessionQuery, SessionStatus, Tenant,
+};
 use eve_instr_store::ListedTenant;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -20,6 +28,9 @@ use crate::{
 pub(crate) const GROUP: &str = "selection";
 pub(crate) const UNNAMED_TENANT: &str = "release 0.1.0 stored only a digest of each tenant's id; the id \
     shows once `sessions` has been run with that --tenant, or the tenant has had a turn";
+const PAGE_SIZE: usize = 500;
+/// How far behind this machine's clock a writer's may be.
+const CLOCK_SLACK: Duration = Duration::from_secs(5);
 
 /// A session must meet every condition that is given.
 #[derive(clap::Args, Clone, Default, PartialEq)]
@@ -140,9 +151,42 @@ impl Selection {
         }
         let query = self.query().limit(self.latest.map_or(usize::MAX, NonZeroUsize::get));
         let found = self.page(project, runtime, query).await?.sessions.into_iter();
-        Ok(found
-            .map(|it| SessionName { tenant: self.all_tenants.then_some(it.tenant), id: it.session })
-            .collect())
+        Ok(found.map(|session| self.name_of(session)).collect())
+    }
+
+    /// Gives `visit` what [`all`](Self::all) finds, a page at a time, so that any number can be read.
+    pub(crate) async fn each_page(
+        &self,
+        project: &Project,
+        runtime: &Runtime,
+        mut visit: impl AsyncFnMut(Vec<SessionName>) -> Result<()>,
+    ) -> Result<()> {
+        if self.is_by_id() || self.latest.is_some() {
+            return visit(self.all(project, runtime).await?).await;
+        }
+        let (started, hasher, mut seen) = (Instant::now(), RandomState::new(), HashSet::new());
+        for is_second_pass in [false, true] {
+            let mut query = self.query().limit(PAGE_SIZE);
+            // A session that was written to during the first pass moved ahead of the pages that were left.
+            if is_second_pass {
+                let age = started.elapsed() + CLOCK_SLACK;
+                query = query.since(self.since.map_or(age, |since| since.min(age)));
+            }
+            loop {
+                let page = self.page(project, runtime, query.clone()).await?;
+                let names = page.sessions.into_iter().map(|session| self.name_of(session));
+                // Only a hash is kept of each name, which takes eight bytes.
+                let hash = |name: &SessionName| hasher.hash_one((name.to_string(), &name.id));
+                visit(names.filter(|name| seen.insert(hash(name))).collect()).await?;
+                let Some(next) = page.next else { break };
+                query = query.after(next);
+            }
+        }
+        Ok(())
+    }
+
+    fn name_of(&self, found: FoundSession) -> SessionName {
+        SessionName { tenant: self.all_tenants.then_some(found.tenant), id: found.session }
     }
 
     /// Whether the store has sessions of tenants that these options leave out.

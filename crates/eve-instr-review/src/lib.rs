@@ -2,17 +2,20 @@
 
 #[cfg(feature = "typescript")]
 mod build_diff;
+mod cost;
 #[cfg(feature = "typescript")]
 mod folder;
 mod page;
 mod prompt_tests;
+mod skill_request;
 mod text_diff;
 
 #[cfg(feature = "typescript")]
 pub use build_diff::diff_builds;
+pub use cost::{Amount, Bill, CostBy, CostRow, CostTable, Ledger, Saving, dollars};
 #[cfg(feature = "typescript")]
 pub use folder::FolderAgent;
-pub use page::{is_page, page};
+pub use page::{bill_page, is_page, page, page_with};
 pub use prompt_tests::{
     FileError, PinnedResponse, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings,
     Verdict, record,

@@ -1,26 +1,27 @@
 //! `explain`: past calls, and what broke their cached prefix.
 
 use std::{
-    fs,
-    io::{Read, Write},
+    collections::BTreeSet,
+    ops::ControlFlow,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use console::{
     Alignment::{Left, Right},
     style,
 };
 use eve_instr_model::SessionId;
+use eve_instr_review::Amount;
 use eve_instr_runtime::{
     BreakCause, CacheBreak, CallReport, PastCall, Session, SourceSize, Totals,
-    providers::left_out_thinking,
+    providers::{Prices, left_out_thinking},
 };
 use serde::Serialize;
 
 use super::preview::print_body;
 use crate::{
-    args::{Format, TurnName, turn_number},
+    args::{Format, PriceFile, TurnName, turn_number},
     project::{Access, Project},
     ui::{
         self,
@@ -52,47 +53,56 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "json")]
     body: bool,
     #[command(flatten)]
+    prices: PriceFile,
+    #[command(flatten)]
     format: Format,
 }
 
 pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
-    let Args { session, call, turn, html, body, format } = args;
+    let Args { session, call, turn, html, body, prices, format } = args;
+    let prices = &prices.read()?;
     let session =
         project.session_or_latest(&project.stored(Access::Existing).await?, session).await?;
     match (html, turn_number(turn, &session).await?) {
-        (Some(file), _) => write_page(&session, &file).await,
-        (None, Some(turn)) => one_turn(&session, turn, format).await,
-        (None, None) => show(&session, call, body, format).await,
+        (Some(file), _) => write_page(project, &session, prices, &file).await,
+        (None, Some(turn)) => one_turn(&session, prices, turn, format).await,
+        (None, None) => show(&session, prices, call, body, format).await,
     }
 }
 
-async fn write_page(session: &Session, file: &Path) -> Result<()> {
-    let page = eve_instr_review::page(session).await?;
-    if file == "-" {
-        return Ok(ui::print_data(&page)?);
+async fn write_page(
+    project: &Project,
+    session: &Session,
+    prices: &Prices,
+    file: &Path,
+) -> Result<()> {
+    // The agent only names the files of tools and skills, so a session is shown without it too.
+    let agent = project.load().ok().map(|build| build.inspect());
+    let page = eve_instr_review::page_with(session, prices, agent.as_ref()).await?;
+    ui::page_file::write(&page, file, "all the text of the session")
+}
+
+/// A call's report, with what the call cost.
+#[derive(Serialize)]
+struct PricedCall {
+    #[serde(flatten)]
+    report: CallReport,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usd: Option<f64>,
+    #[serde(skip)]
+    amount: Amount,
+}
+
+impl PricedCall {
+    fn new(prices: &Prices, report: CallReport, given: &PastCall) -> Self {
+        let amount = Amount::of_call(prices, &report, given);
+        Self { report, usd: amount.usd, amount }
     }
-    if fs::metadata(file).is_ok_and(|existing| existing.is_file() && existing.len() > 0) {
-        let mut start = Vec::new();
-        let read =
-            fs::File::open(file).and_then(|opened| opened.take(1024).read_to_end(&mut start));
-        if read.is_err() || !eve_instr_review::is_page(&start) {
-            bail!("{} exists, and is not a page of eve-instr's; name another file", file.display());
-        }
-    }
-    let mut options = fs::File::options();
-    // The page holds the session's text, so the file gets the store's permissions.
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let opened = options.write(true).create(true).truncate(true).open(file);
-    let written = opened.and_then(|mut opened| opened.write_all(page.as_bytes()));
-    written.with_context(|| format!("cannot write {}", file.display()))?;
-    let notice = format!("wrote {}, which holds all the text of the session", file.display());
-    ui::say(ui::Level::Note, notice);
-    Ok(())
 }
 
 pub(super) async fn show(
     session: &Session,
+    prices: &Prices,
     call: Option<u64>,
     body: bool,
     format: Format,
@@ -107,21 +117,25 @@ pub(super) async fn show(
     }
     if let Some(number) = call {
         let (call, given) = session.explain_call(number).await?;
-        return one_call(&call, &given, format);
+        return one_call(&PricedCall::new(prices, call, &given), &given, format);
     }
-    let calls = session.explain().await?;
+    let mut calls = Vec::new();
+    let visited = session.visit_calls(|call, given| {
+        calls.push(PricedCall::new(prices, call, &given));
+        ControlFlow::Continue(())
+    });
+    visited.await?;
     if format.json {
         return ui::print_json(&calls);
     }
-    let totals = totals(Totals::of(&calls));
-    Ok(ui::print(&(overview(&calls) + &totals + &breaks(&calls) + &failures(&calls)))?)
+    Ok(ui::print(&(overview(&calls) + &totals(&calls) + &breaks(&calls) + &failures(&calls)))?)
 }
 
-fn one_call(call: &CallReport, given: &PastCall, format: Format) -> Result<()> {
+fn one_call(priced: &PricedCall, given: &PastCall, format: Format) -> Result<()> {
     #[derive(Serialize)]
     struct Report<'a> {
         #[serde(flatten)]
-        call: &'a CallReport,
+        priced: &'a PricedCall,
         thinking_left_out: usize,
         window: Option<u64>,
         sources: Vec<SourceSize>,
@@ -133,11 +147,13 @@ fn one_call(call: &CallReport, given: &PastCall, format: Format) -> Result<()> {
     let (prompt, sources) = (PromptReport::new(&given.prompt), SourceSize::of(&given.prompt));
     let window = given.window;
     if format.json {
-        return ui::print_json(&Report { call, thinking_left_out, window, sources, prompt });
+        return ui::print_json(&Report { priced, thinking_left_out, window, sources, prompt });
     }
+    let call = &priced.report;
     let (number, model, time) = (call.number, &call.model, text::local_time(call.at));
     let mut footer =
         format!("Call {number} went to {model} at {time}, and matches its stored digest.");
+    footer.extend(priced.amount.price().map(|price| format!(" It cost {price}.")));
     if thinking_left_out > 0 {
         let replies = if thinking_left_out == 1 { "reply" } else { "replies" };
         footer += &format!(
@@ -151,17 +167,17 @@ fn one_call(call: &CallReport, given: &PastCall, format: Format) -> Result<()> {
         prompt::reply(call),
         ui::window::render(&sources, tokens, window),
         ui::paragraph(&footer),
-        breaks(std::slice::from_ref(call)),
-        failures(std::slice::from_ref(call)),
+        breaks(std::slice::from_ref(priced)),
+        failures(std::slice::from_ref(priced)),
     ];
     Ok(ui::print(&report.concat())?)
 }
 
-async fn one_turn(session: &Session, turn: u64, format: Format) -> Result<()> {
+async fn one_turn(session: &Session, prices: &Prices, turn: u64, format: Format) -> Result<()> {
     #[derive(Serialize)]
     struct Report<'a> {
         #[serde(flatten)]
-        call: &'a CallReport,
+        priced: &'a PricedCall,
         added: PromptReport<'a>,
     }
 
@@ -173,26 +189,37 @@ async fn one_turn(session: &Session, turn: u64, format: Format) -> Result<()> {
         }
         bail!("there is no turn {turn}; turns count from 1, and the session has had {turns}");
     }
+    let priced = |(call, given)| (PricedCall::new(prices, call, &given), given.prompt);
+    let (calls, prompts): (Vec<_>, Vec<_>) = calls.into_iter().map(priced).unzip();
     let reports: Vec<_> = calls
         .iter()
-        .map(|(call, given)| Report { call, added: PromptReport::added_by(call, &given.prompt) })
+        .zip(&prompts)
+        .map(|(priced, prompt)| Report {
+            priced,
+            added: PromptReport::added_by(&priced.report, prompt),
+        })
         .collect();
     if format.json {
         return ui::print_json(&reports);
     }
     let mut shown = String::new();
-    for Report { call, added } in &reports {
+    for Report { priced: PricedCall { report: call, .. }, added } in &reports {
         let (number, time) = (call.number, text::local_time(call.at));
         let kind = if call.is_summary { ", for a summary" } else { "" };
         let heading = format!("Call {number} to {} at {time}{kind}", text::one_line(&call.model));
         shown += &format!("{}\n\n{}{}", style(heading).bold(), added.render(), prompt::reply(call));
     }
-    let calls: Vec<_> = calls.into_iter().map(|(call, _)| call).collect();
-    let totals = totals(Totals::of(&calls));
+    let totals = totals(&calls);
     Ok(ui::print(&(shown + totals.trim_start() + &breaks(&calls) + &failures(&calls)))?)
 }
 
-fn totals(totals: Totals) -> String {
+fn totals(priced: &[PricedCall]) -> String {
+    let totals = Totals::of(priced.iter().map(|call| &call.report));
+    let (mut spent, mut unpriced) = (Amount::default(), BTreeSet::new());
+    for PricedCall { report, amount, .. } in priced.iter().filter(|call| !call.report.is_copy) {
+        spent += *amount;
+        unpriced.extend((amount.unpriced_tokens > 0).then_some(report.model.as_str()));
+    }
     let Totals { calls, usage, uncounted, copied, .. } = totals;
     let mut said = format!("{} in all", text::count(calls, "call"));
     if uncounted < calls {
@@ -202,7 +229,11 @@ fn totals(totals: Totals) -> String {
         };
         said += &format!(": {} tokens in{cached} and {} out", usage.input, usage.output);
     }
+    said.extend(spent.price().map(|price| format!(", for {price}")));
     said += ".";
+    if spent.usd.is_some() && !unpriced.is_empty() {
+        said += &format!(" There is no price for {}.", Vec::from_iter(unpriced).join(", "));
+    }
     if uncounted > 0 {
         said += &format!(" The provider gave no count for {uncounted}.");
     }
@@ -213,8 +244,8 @@ fn totals(totals: Totals) -> String {
     format!("\n{}", ui::paragraph(&said))
 }
 
-fn overview(calls: &[CallReport]) -> String {
-    let row = |call: &CallReport| {
+fn overview(calls: &[PricedCall]) -> String {
+    let row = |PricedCall { report: call, amount, .. }: &PricedCall| {
         let kind = [
             call.is_copy.then_some("copied"),
             call.is_summary.then_some("summary call"),
@@ -230,6 +261,7 @@ fn overview(calls: &[CallReport]) -> String {
             call.usage
                 .and_then(|usage| usage.cache_read)
                 .map_or("-".into(), |read| read.to_string()),
+            amount.price().unwrap_or("-".into()),
             call.prefix_kept.map_or("-".into(), bar),
             remarks.join(", "),
         ]
@@ -239,10 +271,18 @@ fn overview(calls: &[CallReport]) -> String {
         ("Turn", Right),
         ("Tokens", Right),
         ("Cached", Right),
+        ("Cost", Right),
         ("Prefix kept", Left),
         ("Cause", Left),
     ];
-    table(columns, calls.iter().map(row))
+    match calls.iter().any(|call| call.usd.is_some()) {
+        true => table(columns, calls.iter().map(row)),
+        false => table(without_cost(columns), calls.iter().map(row).map(without_cost)),
+    }
+}
+
+fn without_cost<T>([call, turn, tokens, cached, _, prefix, cause]: [T; 7]) -> [T; 6] {
+    [call, turn, tokens, cached, prefix, cause]
 }
 
 /// Rounds down, so that only an unbroken prefix gets a full bar.
@@ -252,10 +292,10 @@ fn bar(share: f64) -> String {
 }
 
 /// One section for each cause of a cache break, with the first difference in a few of its calls.
-fn breaks(calls: &[CallReport]) -> String {
+fn breaks(calls: &[PricedCall]) -> String {
     const EXAMPLES: usize = 3;
     let mut causes: Vec<(&BreakCause, Vec<(u64, &CacheBreak)>)> = Vec::new();
-    for call in calls {
+    for PricedCall { report: call, .. } in calls {
         for cache_break in &call.breaks {
             match causes.iter_mut().find(|(cause, _)| **cause == cache_break.cause) {
                 Some((_, broken)) => broken.push((call.number, cache_break)),
@@ -294,8 +334,8 @@ fn first_difference(call: u64, CacheBreak { before, after, .. }: &CacheBreak) ->
     format!("{label} {removed}\n{:width$} {added}\n", "", width = label.len())
 }
 
-fn failures(calls: &[CallReport]) -> String {
-    let failure = |call: &CallReport| {
+fn failures(calls: &[PricedCall]) -> String {
+    let failure = |PricedCall { report: call, .. }: &PricedCall| {
         let reason = call.failure.as_ref()?;
         Some(format!("\n{}", ui::paragraph(&format!("Call {} failed: {reason}", call.number))))
     };

@@ -5,6 +5,7 @@ pub(crate) mod build;
 pub(crate) mod chat;
 pub(crate) mod completions;
 pub(crate) mod controls;
+pub(crate) mod cost;
 pub(crate) mod diff;
 pub(crate) mod explain;
 pub(crate) mod history;

@@ -2,6 +2,7 @@
 
 pub(crate) mod changes;
 pub(crate) mod on_eve;
+pub(crate) mod page_file;
 pub(crate) mod progress;
 pub(crate) mod prompt;
 pub(crate) mod table;

@@ -4,6 +4,7 @@
 
 mod building;
 mod choosing;
+mod cost;
 mod diff;
 mod dynamic_model;
 #[cfg(unix)]

@@ -1,45 +1,38 @@
-//! One self-contained page for a session.
+//! Self-contained HTML pages, and the parts that they share.
 
-mod data;
+mod bill;
+mod denials;
+mod session;
 
-use std::ops::ControlFlow;
+use serde::Serialize;
 
-use eve_instr_runtime::{Error, Session};
+pub use self::{
+    bill::bill_page,
+    session::{page, page_with},
+};
 
-use self::data::PageBuilder;
-
-const FRAME: &str = include_str!("page.html");
+const HEAD: &str = include_str!("head.html");
 const STYLE: &str = include_str!("page.css");
-/// The page's scripts, which are joined into one module with their imports removed.
-const SCRIPTS: [&str; 4] = [
-    include_str!("js/elements.js"),
-    include_str!("js/chart.js"),
-    include_str!("js/call.js"),
-    include_str!("js/main.js"),
-];
+const SHARED_SCRIPTS: [&str; 3] =
+    [include_str!("js/elements.js"), include_str!("js/widgets.js"), include_str!("js/address.js")];
 
-/// Whether a file that starts with these bytes is a [`page`]. Its first kilobyte is enough.
+/// Whether a file that starts with these bytes is a page of this crate's, such as a [`page`]. Its
+/// first kilobyte is enough.
 pub fn is_page(start: &[u8]) -> bool {
     String::from_utf8_lossy(start).contains(r#"<meta name="generator" content="eve-instr">"#)
 }
 
-/// An HTML page that charts the tokens of the session's calls by source, and shows each call's
-/// prompt, its reply and what changed. It loads nothing, and holds all of the session's text.
-pub async fn page(session: &Session) -> Result<String, Error> {
-    let mut builder = PageBuilder::default();
-    let visited = session.visit_calls(|report, given| {
-        builder.add(report, given);
-        ControlFlow::Continue(())
-    });
-    visited.await?;
-    let data = serde_json::to_string(&builder.finish(session.id())).expect("plain data serializes");
+/// A page that loads nothing. Its `scripts` are joined to the shared ones in one module, with their
+/// imports removed, and read `data` with `pageData`.
+pub(crate) fn render(body: &str, style: &str, scripts: &[&str], data: &impl Serialize) -> String {
+    let data = serde_json::to_string(data).expect("plain data serializes");
     // With no `<`, nothing in a script element can end it or open a comment.
     let data = data.replace('<', r"\u003c");
-    let lines = SCRIPTS.iter().flat_map(|script| script.split_inclusive('\n'));
+    let lines = SHARED_SCRIPTS.iter().chain(scripts).flat_map(|it| it.split_inclusive('\n'));
     let script: String = lines.filter(|line| !line.starts_with("import ")).collect();
-    Ok(format!(
-        "{FRAME}<style>\n{STYLE}</style>\n\
+    format!(
+        "{HEAD}<style>\n{STYLE}{style}</style>\n{body}\
          <script type=\"application/json\" id=\"data\">{data}</script>\n\
          <script type=\"module\">\n{script}</script>\n"
-    ))
+    )
 }

@@ -4,6 +4,7 @@ use std::{
     fs,
     io::{BufRead, BufReader, Write},
     process::{Child, ChildStdout, Command, Stdio},
+    time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
@@ -44,13 +45,21 @@ impl Browser {
             browser.ask(&format!("{domain}.enable"), json!({}));
         }
         browser.ask("Page.navigate", json!({ "url": format!("file://{}", file.display()) }));
-        while browser.value("location.protocol + document.readyState") != "file:complete" {}
+        browser.wait_until("location.protocol + document.readyState == 'file:complete'");
         browser.wait_until_drawn();
         browser
     }
 
     pub(crate) fn wait_until_drawn(&mut self) {
         self.value("new Promise((end) => requestAnimationFrame(() => requestAnimationFrame(end)))");
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_until(&mut self, condition: &str) {
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while self.value(condition) != true {
+            assert!(Instant::now() < deadline, "it never became true that {condition}");
+        }
     }
 
     pub(crate) fn ask(&mut self, method: &str, parameters: Value) -> Value {
@@ -85,21 +94,86 @@ impl Browser {
         text.as_str().unwrap().into()
     }
 
+    pub(crate) fn texts_of(&mut self, selector: &str) -> Vec<String> {
+        let texts =
+            format!("[...document.querySelectorAll({selector:?})].map((it) => it.textContent)");
+        serde_json::from_value(self.value(&texts)).unwrap()
+    }
+
+    /// A narrow screen that takes touches.
+    pub(crate) fn use_phone(&mut self) {
+        let phone = json!({ "width": 360, "height": 640, "deviceScaleFactor": 2, "mobile": false });
+        self.ask("Emulation.setDeviceMetricsOverride", phone);
+        self.ask("Emulation.setTouchEmulationEnabled", json!({ "enabled": true }));
+        self.wait_until("innerWidth == 360");
+        self.wait_until_drawn();
+    }
+
+    /// The middle of an element, on the screen.
+    pub(crate) fn middle_of(&mut self, selector: &str) -> (f64, f64) {
+        let middle = format!(
+            "{{ const box = document.querySelector({selector:?}).getBoundingClientRect();
+                [box.x + box.width / 2, box.y + box.height / 2] }}"
+        );
+        serde_json::from_value(self.value(&middle)).unwrap()
+    }
+
+    pub(crate) fn click(&mut self, selector: &str) {
+        self.value(&format!("document.querySelector({selector:?}).scrollIntoViewIfNeeded()"));
+        let (x, y) = self.middle_of(selector);
+        for (kind, buttons) in [("mousePressed", 1), ("mouseReleased", 0)] {
+            let event = json!({ "type": kind, "x": x, "y": y, "button": "left", "buttons": buttons, "clickCount": 1 });
+            self.ask("Input.dispatchMouseEvent", event);
+        }
+    }
+
+    /// Puts a finger down on the first point, moves it through the others, rests it and lifts it.
+    pub(crate) fn touch(&mut self, points: &[(f64, f64)]) {
+        for (index, (x, y)) in points.iter().enumerate() {
+            let kind = if index == 0 { "touchStart" } else { "touchMove" };
+            let event = json!({ "type": kind, "touchPoints": [{ "x": x, "y": y }] });
+            self.ask("Input.dispatchTouchEvent", event);
+        }
+        if points.len() > 1 {
+            // A finger that is lifted as it moves leaves the page scrolling.
+            self.value("new Promise((end) => setTimeout(end, 300))");
+        }
+        self.ask("Input.dispatchTouchEvent", json!({ "type": "touchEnd", "touchPoints": [] }));
+    }
+
     pub(crate) fn press(&mut self, key: &str) {
+        self.press_with(key, 0);
+    }
+
+    pub(crate) fn press_with_shift(&mut self, key: &str) {
+        self.press_with(key, 8);
+    }
+
+    fn press_with(&mut self, key: &str, modifiers: u8) {
         let (code, text) = match key {
             "Tab" => (9, ""),
             "Enter" => (13, "\r"),
             _ => (0, ""),
         };
         for kind in ["keyDown", "keyUp"] {
-            let event =
-                json!({ "type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text });
+            let event = json!({ "type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text, "modifiers": modifiers });
             self.ask("Input.dispatchKeyEvent", event);
         }
     }
 
+    /// Checks that the page has asked for no other file, and has had no error.
+    #[track_caller]
+    pub(crate) fn assert_nothing_loaded_or_failed(&self) {
+        let requests = self.events("Network.requestWillBeSent");
+        let urls = requests.iter().map(|event| event["request"]["url"].as_str().unwrap());
+        assert_eq!(urls.filter(|url| *url != "data:,").count(), 1, "{requests:?}");
+        for trouble in ["Runtime.exceptionThrown", "Log.entryAdded"] {
+            assert_eq!(self.events(trouble), Vec::<&Value>::new());
+        }
+    }
+
     /// The parameters of each event of this kind so far.
-    pub(crate) fn events(&self, method: &str) -> Vec<&Value> {
+    fn events(&self, method: &str) -> Vec<&Value> {
         let events = self.events.iter().filter(|event| event["method"] == method);
         events.map(|event| &event["params"]).collect()
     }

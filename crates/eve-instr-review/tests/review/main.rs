@@ -1,9 +1,12 @@
-//! Prompt tests of agents in Rust, and the page in a browser.
+//! Prompt tests of agents in Rust, bills, and the pages in a browser.
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
 #[cfg(unix)]
 mod browser;
+mod cost;
 mod dynamic;
 #[cfg(unix)]
 mod page;
+#[cfg(unix)]
+mod page_navigation;
 mod scenarios;

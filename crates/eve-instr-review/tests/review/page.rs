@@ -89,13 +89,7 @@ async fn in_chromium_text_stays_text_and_nothing_is_loaded() {
     }
     assert!(shown.contains(r"\u202e") && !shown.contains('\u{202e}'));
     assert_eq!(browser.value("window.ran"), Value::Null);
-
-    let requests = browser.events("Network.requestWillBeSent");
-    let urls = requests.iter().map(|event| event["request"]["url"].as_str().unwrap());
-    assert_eq!(urls.filter(|url| *url != "data:,").count(), 1, "{requests:?}");
-    for trouble in ["Runtime.exceptionThrown", "Log.entryAdded"] {
-        assert_eq!(browser.events(trouble), Vec::<&Value>::new());
-    }
+    browser.assert_nothing_loaded_or_failed();
 }
 
 #[tokio::test]
@@ -119,7 +113,7 @@ async fn in_chromium_it_works_by_keyboard_in_the_dark_and_on_a_phone() {
     let marks = "['.break', '.compaction'].map((mark) => \
         document.querySelector('#chart ' + mark).getAttribute('d').split('M').length - 1)";
     assert_eq!(browser.value(marks), json!([2, 1]));
-    for key in ["Tab", "Enter", "Enter"] {
+    for key in ["Tab", "Tab", "Enter", "Enter"] {
         browser.press(key);
     }
     assert_eq!(browser.text_of("#call-title"), "Call 3");
@@ -132,8 +126,7 @@ async fn in_chromium_it_works_by_keyboard_in_the_dark_and_on_a_phone() {
     };
     assert_eq!((background("light"), background("dark")), (json!(true), json!(false)));
 
-    let phone = json!({ "width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": false });
-    browser.ask("Emulation.setDeviceMetricsOverride", phone);
+    browser.use_phone();
     browser.value("for (const part of document.querySelectorAll('details')) part.open = true");
     browser.wait_until_drawn();
     assert!(browser.value("document.documentElement.scrollWidth").as_u64().unwrap() <= 360);

@@ -28,6 +28,9 @@ pub struct Diff {
     pub kept_from_start: Vec<String>,
     /// The prefix that the next prompt shares with the latest. `None` before a session's first call.
     pub prefix: Option<Prefix>,
+    /// The id of the model that the next prompt would go to, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     /// Whether the deployment is a different one. It can be without any change that is listed here.
     #[serde(default)]
     pub changes_deployment: bool,
@@ -70,6 +73,7 @@ impl Diff {
             refused_tools: refused.map(|spec| spec.name.clone()).collect(),
             kept_from_start: Vec::new(),
             prefix: Some(folds::compare(&before, &after, BreakCause::Withdrawal)),
+            model: new.settings().model.clone(),
             changes_deployment,
             files_unknown: false,
         }

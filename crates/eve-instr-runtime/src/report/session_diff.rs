@@ -36,7 +36,9 @@ impl Session {
             diff.dropped_memos = saved.map(|(source, _)| source.to_string()).collect();
         }
         let Some(model) = state.model.as_ref() else { return Ok(diff) };
+        diff.model = Some(model.id.clone());
         if preview.model.id != ModelProfile::UNNAMED {
+            diff.model = Some(preview.model.id.clone());
             let named = |model: &ModelProfile| vec![("model".to_owned(), model.id.clone())];
             diff.changes = Change::among(ChangeKind::Setting, named(model), named(&preview.model));
         }

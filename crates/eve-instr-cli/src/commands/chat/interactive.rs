@@ -95,10 +95,10 @@ async fn run_command(chat: &mut Chat<'_>, line: &str) -> Result<()> {
             Ok(ui::on_eve::show(ui::on_eve::notice(&chat.build), false)?)
         }
         ("history", "") => history::show(session, format).await,
-        ("explain", "") => explain::show(session, None, false, format).await,
+        ("explain", "") => explain::show(session, &Default::default(), None, false, format).await,
         ("explain", call) => {
             let call = call.parse().ok().context("/explain takes the number of a call")?;
-            explain::show(session, Some(call), false, format).await
+            explain::show(session, &Default::default(), Some(call), false, format).await
         }
         ("new", "") => {
             chat.session = chat.project.new_session(&chat.runtime)?;

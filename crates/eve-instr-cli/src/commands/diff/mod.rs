@@ -7,13 +7,15 @@ use std::{collections::BTreeSet, path::PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::{ValueEnum, ValueHint};
 use eve_instr_loader::Build;
-use eve_instr_review::diff_builds;
-use eve_instr_runtime::{Diff, Impact, Runtime};
+use eve_instr_model::{CallOptions, Timestamp};
+use eve_instr_review::{Amount, diff_builds};
+use eve_instr_runtime::{Diff, Impact, Runtime, providers::Prices};
 use futures_util::{StreamExt, stream};
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::{
-    args::Format,
+    args::{Format, PriceFile},
     exit::AlreadyReported,
     project::{Access, Project},
     selection::{self, Selection, SessionName, Status},
@@ -37,6 +39,8 @@ pub(crate) struct Args {
     /// Exit with 1 on this kind of change; may be repeated
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     fail_on: Vec<Gate>,
+    #[command(flatten)]
+    prices: PriceFile,
     #[command(flatten)]
     format: Format,
 }
@@ -70,15 +74,17 @@ impl Gate {
 }
 
 pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
-    let Args { old, selection, fail_on, format } = args;
+    let Args { old, selection, fail_on, prices, format } = args;
+    let prices = &prices.read()?;
     let build = if old.is_some() { project.rebuild_strict()? } else { project.load_strict()? };
     let diffs = match old {
         Some(old) => {
             let diff = diff_builds(&project.loader.load_manifest(old)?, &build)?;
+            let afresh = cost_afresh(prices, &build, [&diff]);
             if format.json {
-                ui::print_json(&diff)?
+                ui::print_json(&with_dollars(&diff, afresh)?)?
             } else {
-                ui::print(&report::of_builds(&diff))?
+                ui::print(&report::of_builds(&diff, afresh))?
             }
             vec![diff]
         }
@@ -89,7 +95,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             }
             let runtime = project.unconnected(Project::agent(&build)?, false).await?;
             let sessions = choose(project, &runtime, &selection, &fail_on).await?;
-            let diffs = against_sessions(project, &build, &runtime, sessions, format).await;
+            let diffs = against_sessions(project, &build, &runtime, sessions, prices, format).await;
             if (diffs.is_err() || !selection.is_by_id())
                 && selection.misses_tenants(project, &runtime).await?
             {
@@ -157,6 +163,7 @@ async fn against_sessions(
     build: &Build,
     runtime: &Runtime,
     sessions: Vec<SessionName>,
+    prices: &Prices,
     format: Format,
 ) -> Result<Vec<Diff>> {
     let compare = async |name: &SessionName| Ok(name.open(project, runtime)?.diff().await?);
@@ -174,15 +181,16 @@ async fn against_sessions(
         }
     }
     let impact = Impact::of(&diffs);
+    let afresh = cost_afresh(prices, build, diffs.iter().map(|(_, diff)| diff));
     if format.json {
-        let mut report = serde_json::to_value(&impact)?;
+        let mut report = with_dollars(&impact, afresh)?;
         let failure = |(session, error): &(_, _)| json!({ "session": session, "error": error });
         report["failures"] = failures.iter().map(failure).collect();
         ui::print_json(&report)?;
     } else if sessions.is_empty() {
         ui::print("No session matches, so nothing was compared.\n")?;
     } else if !diffs.is_empty() {
-        ui::print(&report::of_sessions(&impact, build))?;
+        ui::print(&report::of_sessions(&impact, build, afresh))?;
     }
     for (name, error) in &failures {
         ui::say(Level::Error, format!("the next turn of session {name} cannot be made: {error}"));
@@ -191,4 +199,27 @@ async fn against_sessions(
         bail!(AlreadyReported);
     }
     Ok(diffs.into_iter().map(|(_, diff)| diff).collect())
+}
+
+/// What the broken prefixes of `diffs` cost together, at today's prices.
+fn cost_afresh<'a>(
+    prices: &Prices,
+    build: &Build,
+    diffs: impl IntoIterator<Item = &'a Diff>,
+) -> Amount {
+    let mut options = CallOptions::default();
+    options.model_options = build.manifest().settings.model_options.clone();
+    let (now, mut sum) = (Timestamp(jiff::Timestamp::now().as_millisecond()), Amount::default());
+    for diff in diffs {
+        sum += Amount::of_diff(prices, diff, &options, now);
+    }
+    sum
+}
+
+fn with_dollars(report: &impl Serialize, afresh: Amount) -> Result<Value> {
+    let mut report = serde_json::to_value(report)?;
+    if let Some(usd) = afresh.usd {
+        report["usd_afresh"] = usd.into();
+    }
+    Ok(report)
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use eve_instr_loader::Build;
+use eve_instr_review::Amount;
 use eve_instr_runtime::{Change, ChangeKind, Diff, Impact, SessionGroup};
 
 use crate::{
@@ -15,7 +16,7 @@ const NAMED_SESSIONS: usize = 3;
 /// Text that depends on the caller changes differently in each session, and a few examples are enough.
 const VARIANTS_SHOWN: usize = 3;
 
-pub(super) fn of_builds(diff: &Diff) -> String {
+pub(super) fn of_builds(diff: &Diff, cost: Amount) -> String {
     if diff.is_empty() {
         return "Nothing changes.\n".into();
     }
@@ -28,6 +29,9 @@ pub(super) fn of_builds(diff: &Diff) -> String {
         )),
         None => effects.push("Static tools and static system text are unchanged.".into()),
     }
+    effects.extend(
+        cost.price().map(|price| format!("Without that history, it costs each about {price}.")),
+    );
     if !diff.dropped_memos.is_empty() {
         effects.push("Saved memos are dropped, as by any new deployment.".into());
     } else if diff.changes_deployment && diff.changes.is_empty() {
@@ -56,7 +60,7 @@ pub(super) fn of_builds(diff: &Diff) -> String {
     changes + &ui::paragraph(&effects.join("\n"))
 }
 
-pub(super) fn of_sessions(impact: &Impact<SessionName>, build: &Build) -> String {
+pub(super) fn of_sessions(impact: &Impact<SessionName>, build: &Build, cost: Amount) -> String {
     let total = impact.sessions.len();
     let whom = |sessions: &[SessionName]| (total > 1).then(|| some_of(sessions, total));
     let (mut report, mut effects) = (String::new(), Vec::new());
@@ -93,6 +97,7 @@ pub(super) fn of_sessions(impact: &Impact<SessionName>, build: &Build) -> String
             effects.push(format!("Together, their next calls read about {afresh} afresh."));
         }
     }
+    effects.extend(cost.price().map(|price| format!("That costs about {price}.")));
     if !impact.dropped_memos.is_empty() {
         effects.push("Saved memos are dropped, as by any new deployment.".into());
     }

@@ -1,8 +1,10 @@
 // One call: what changed, its reply, its prompt and what fills its window.
 
 import { byId, counted, element, percent, whole } from "./elements.js";
+import { changeOf, heading, marked, meter, summaryOf, warning } from "./widgets.js";
 
 /** @import { Chart } from "./chart.js" */
+/** @import { Histories } from "./history.js" */
 
 /** A long list shows this many of its last parts, and more on request. */
 const PARTS_AT_ONCE = 60;
@@ -12,53 +14,61 @@ const OPEN_CHARACTERS = 1200;
 export class CallView {
   #page;
   #chart;
+  #histories;
+  /**
+   * The hit of a search that is being shown.
+   * @type {Hit | undefined}
+   */
+  #hit;
 
   /**
    * @param {Page} page
    * @param {Chart} chart
+   * @param {Histories} histories
    */
-  constructor(page, chart) {
+  constructor(page, chart, histories) {
     this.#page = page;
     this.#chart = chart;
-  }
-
-  /** @param {number} index */
-  show(index) {
-    const { calls, lists, parts } = this.#page;
-    const call = calls[index];
-    const fixed = [...lists[call.tools], ...lists[call.system]].map((part) => parts[part]);
-    const history = this.#history(call);
-    byId("changes").replaceChildren(...this.#changes(call, history));
-    byId("reply").replaceChildren(...this.#reply(call));
-    byId("window").replaceChildren(...this.#window(call, [...fixed, ...history]));
-    byId("prompt").replaceChildren(
-      heading("Prompt", "in the order in which the model reads it"),
-      element("div", "", ...fixed.map((part) => this.#part(part, false))),
-      this.#lastOf(history, false),
-    );
-  }
-
-  /** @param {Call} call */
-  #history(call) {
-    const history = [];
-    for (let index = call.lastMessage; index !== null; index = this.#page.messages[index][0]) {
-      history.push(this.#page.parts[this.#page.messages[index][1]]);
-    }
-    return history.toReversed();
+    this.#histories = histories;
   }
 
   /**
-   * @param {Call} call
-   * @param {Part[]} history
+   * @param {number} index
+   * @param {Hit} [hit]
    */
-  #changes(call, history) {
+  show(index, hit) {
+    this.#hit = hit;
+    const { calls, lists, parts } = this.#page;
+    const call = calls[index];
+    const fixed = [...lists[call.tools], ...lists[call.system]].map((part) => parts[part]);
+    const history = this.#histories.from(call, 0);
+    byId("changes").replaceChildren(...this.#changes(index));
+    byId("reply").replaceChildren(...this.#reply(call));
+    byId("window").replaceChildren(...this.#window(index, [...fixed, ...history]));
+    byId("prompt").replaceChildren(
+      heading("Prompt", "in the order in which the model reads it"),
+      element("div", "", ...fixed.map((part) => this.#part(part, false))),
+      this.#lastOf(history, (part) => this.#part(part, false)),
+    );
+  }
+
+  /** @param {number} index */
+  #changes(index) {
+    const call = this.#page.calls[index];
+    const { added, removed, lost } = this.#histories.changeAt(index);
     let summary = call.isSummary ? "a summary is asked for apart from the conversation" : "the first call";
     if (call.prefixKept !== null) summary = `${percent(call.prefixKept)} of the previous prompt is kept`;
+    const opens = (/** @type {Part} */ part) =>
+      added.length < 8 && part.kind !== "assistant" && part.text.length < OPEN_CHARACTERS;
+    const gone = element("details", "part series-other", summaryOf("history", counted(removed.length, "message"), "", "removed"));
+    gone.append(this.#lastOf(removed, (part) => this.#removedPart(part)));
+    gone.open = removed.length < 8;
     return [
       heading("What changed", summary),
       ...call.breaks.map(([cause, advice]) => warning(`Cache broken by ${cause}`, advice)),
-      element("div", "", ...call.changes.map(changeOf)),
-      this.#lastOf(history.slice(call.sharedMessages), true),
+      ...lost.map(({ label, text }) => warning(`${label} has left the prompt`, shortened(text))),
+      element("div", "", ...call.changes.map(changeOf), ...(removed.length > 0 ? [gone] : [])),
+      this.#lastOf(added, (part) => this.#part(part, opens(part))),
     ].filter((shown) => shown.childNodes.length > 0);
   }
 
@@ -67,14 +77,17 @@ export class CallView {
     const shown = [heading("Reply", call.usage ? counted(call.usage.output, "token") : "")];
     if (call.failure !== null) return [...shown, warning("The call failed", call.failure)];
     if (call.reply === null) return [...shown, element("p", "note", "None was stored.")];
-    return [...shown, element("pre", "", this.#page.parts[call.reply].text)];
+    const denials = call.denials.map(([title, reason]) => warning(title, reason));
+    return [...shown, this.#text(this.#page.parts[call.reply]), ...denials];
   }
 
   /**
-   * @param {Call} call
+   * @param {number} index
    * @param {Part[]} parts
    */
-  #window(call, parts) {
+  #window(index, parts) {
+    const call = this.#page.calls[index];
+    const total = this.#chart.tokensOf(index);
     /** @type {Map<number, number>} */
     const sizes = new Map();
     for (const { source, tokens } of parts) sizes.set(source, (sizes.get(source) ?? 0) + tokens);
@@ -82,19 +95,18 @@ export class CallView {
     const shares = [...sizes]
       .toSorted((a, b) => b[1] - a[1])
       .map(([source, tokens]) => {
-        const size = element("span", "size", `${whole(tokens)} · ${percent(tokens / estimate)}`);
+        const size = element("span", "size", `${whole((tokens / estimate) * total)} · ${percent(tokens / estimate)}`);
         const name = element("bdi", "", this.#page.sources[source]);
         return element("li", this.#chart.classOf(source), name, size, meter(tokens / estimate));
       });
 
-    const tokens = call.usage?.input ?? estimate;
-    const facts = [call.usage ? `${whole(tokens)} counted` : `About ${whole(tokens)}`];
+    const facts = [call.usage ? `${whole(total)} counted` : `About ${whole(total)}`];
     if (call.usage?.cache_read !== undefined) facts.push(`${whole(call.usage.cache_read)} cached`);
     if (call.window !== null) {
-      facts.push(`${whole(Math.max(call.window - tokens, 0))} of ${whole(call.window)} left`);
+      facts.push(`${whole(Math.max(call.window - total, 0))} of ${whole(call.window)} left`);
     }
     return [
-      heading("What fills the window", ""),
+      heading("What fills the window", call.window === null ? "" : `${percent(total / call.window)} full`),
       element("p", "note", facts.join(" · ")),
       element("ul", "shares", ...shares),
     ];
@@ -102,27 +114,25 @@ export class CallView {
 
   /**
    * @param {Part[]} parts
-   * @param {boolean} opens
+   * @param {(part: Part) => HTMLElement} show
    */
-  #lastOf(parts, opens) {
+  #lastOf(parts, show) {
     const list = element("div", "");
     const more = element("button", "");
     let first = parts.length;
-    const reveal = () => {
-      const end = first;
-      first = Math.max(end - PARTS_AT_ONCE, 0);
-      const isOpen = (/** @type {Part} */ part) =>
-        opens && parts.length < 8 && part.kind !== "assistant" && part.text.length < OPEN_CHARACTERS;
-      list.prepend(...parts.slice(first, end).map((part) => this.#part(part, isOpen(part))));
+    const revealFrom = (/** @type {number} */ start) => {
+      list.prepend(...parts.slice(Math.max(start, 0), first).map(show));
+      first = Math.max(start, 0);
       more.textContent = `Show earlier messages (${whole(first)})`;
       if (first > 0) list.prepend(more);
       else more.remove();
     };
     more.addEventListener("click", () => {
-      reveal();
+      revealFrom(first - PARTS_AT_ONCE);
       list.querySelector("summary")?.focus();
     });
-    reveal();
+    const sought = this.#hit ? parts.lastIndexOf(this.#hit.part) : -1;
+    revealFrom(Math.min(first - PARTS_AT_ONCE, sought < 0 ? first : sought));
     return list;
   }
 
@@ -130,56 +140,27 @@ export class CallView {
    * @param {Part} part
    * @param {boolean} isOpen
    */
-  #part({ kind, label, source, tokens, text }, isOpen) {
-    const summary = summaryOf(kind, label, text.slice(0, 160), whole(tokens));
-    const shown = element("details", `part ${this.#chart.classOf(source)}`, summary, element("pre", "", text));
-    shown.open = isOpen;
+  #part(part, isOpen) {
+    const summary = summaryOf(part.kind, part.label, shortened(part.text), whole(part.tokens));
+    const shown = element("details", `part ${this.#chart.classOf(part.source)}`, summary, this.#text(part));
+    shown.open = isOpen || part === this.#hit?.part;
     return shown;
   }
-}
 
-/**
- * @param {string} title
- * @param {string} remark
- */
-function heading(title, remark) {
-  return element("div", "heading", element("h3", "", title), element("p", "", remark));
-}
-
-/**
- * @param {string} title
- * @param {string} text
- */
-function warning(title, text) {
-  return element("p", "alert", element("strong", "", title), text);
-}
-
-/** @param {number} share */
-function meter(share) {
-  const filled = element("span", "");
-  filled.style.width = `${share * 100}%`;
-  return element("div", "meter", filled);
-}
-
-/**
- * @param {string} kind
- * @param {string} label
- * @param {string} excerpt
- * @param {string} remark
- */
-function summaryOf(kind, label, excerpt, remark) {
-  const cells = [element("span", "kind", kind), element("bdi", "label", label)];
-  return element("summary", "", ...cells, element("bdi", "excerpt", excerpt), element("span", "size", remark));
-}
-
-/** @param {Change} change */
-function changeOf({ kind, source, verb, lines }) {
-  const diff = element("pre", "diff");
-  for (const { mark, spans } of lines) {
-    const words = spans.map(({ text, differs }) => (differs ? element("mark", "", text) : text));
-    diff.append(element("span", mark, ...words));
+  /** @param {Part} part */
+  #removedPart({ kind, label, source, text }) {
+    const summary = summaryOf(kind, label, shortened(text), "removed");
+    return element("details", `part removed ${this.#chart.classOf(source)}`, summary, element("pre", "", text));
   }
-  const shown = element("details", "part series-other", summaryOf(kind, source, "", verb), diff);
-  shown.open = true;
-  return shown;
+
+  /** @param {Part} part */
+  #text(part) {
+    if (part !== this.#hit?.part) return element("pre", "", part.text);
+    return element("pre", "hit", ...marked(part.text, this.#hit.needle));
+  }
+}
+
+/** @param {string} text */
+function shortened(text) {
+  return text.length > 160 ? `${text.slice(0, 160)}…` : text;
 }

@@ -3,8 +3,19 @@
 import { drawing, whole } from "./elements.js";
 
 const COLOURS = 8;
-const MARGIN = { left: 38, right: 2, top: 26, bottom: 20 };
+const MARGIN = { left: 38, right: 2, top: 36, bottom: 20 };
 const WIDEST_BAR = 72;
+
+/**
+ * What is marked above a call. No call is both failed and denied, so those two share a row.
+ * @type {{ name: string, label: string, has: (call: Call) => boolean, shape: string }[]}
+ */
+export const MARKS = [
+  { name: "break", label: "cache break", has: (call) => call.breaks.length > Number(call.isAfterCompaction), shape: "l-4 -7h8z" },
+  { name: "compaction", label: "compaction", has: (call) => call.isAfterCompaction, shape: "m0 -8l-4.5 -5l4.5 -5l4.5 5z" },
+  { name: "failure", label: "failed call", has: (call) => call.failure !== null, shape: "m-4 -28l8 8m0 -8l-8 8" },
+  { name: "denial", label: "denial", has: (call) => call.denials.length > 0, shape: "m-4 -28h8v8h-8z" },
+];
 
 export class Chart {
   /** @type {Series[]} */
@@ -32,7 +43,7 @@ export class Chart {
     this.#page = page;
     this.#holder = holder;
     this.#chooseSeries();
-    this.#stacks = this.#stack();
+    this.#stacks = this.#scaled(this.#stack());
     // The observer also fires once at the start, which draws the chart.
     new ResizeObserver(() => this.#draw()).observe(holder);
   }
@@ -42,7 +53,15 @@ export class Chart {
     return this.series[this.#seriesOfSource[source]]?.className ?? "series-other";
   }
 
-  /** @param {PointerEvent} event */
+  /**
+   * The height of a call's bar.
+   * @param {number} index
+   */
+  tokensOf(index) {
+    return Math.round(sumOf(this.#stacks[index]));
+  }
+
+  /** @param {MouseEvent} event */
   callAt(event) {
     const x = event.clientX - this.#holder.getBoundingClientRect().left;
     return Math.floor((x - MARGIN.left) / this.#layout().slot);
@@ -112,7 +131,21 @@ export class Chart {
       const history = call.lastMessage === null ? empty : upTo[call.lastMessage];
       const sizes = plus(history, [...lists[call.tools], ...lists[call.system]]);
       if (!call.isSummary) return sizes;
-      return empty.with(this.series.length - 1, sizes.reduce((sum, size) => sum + size));
+      return empty.with(this.series.length - 1, sumOf(sizes));
+    });
+  }
+
+  /**
+   * Stretches each estimate to the provider's count, since the window is in the provider's tokens.
+   * A call with no count is stretched as much as the latest that had one.
+   * @param {number[][]} stacks
+   */
+  #scaled(stacks) {
+    let scale = 1;
+    return stacks.map((sizes, index) => {
+      const count = this.#page.calls[index].usage?.input;
+      if (count) scale = count / Math.max(sumOf(sizes), 1);
+      return sizes.map((size) => size * scale);
     });
   }
 
@@ -127,19 +160,18 @@ export class Chart {
   #draw() {
     const { calls } = this.#page;
     const { width, height, slot, bar, middle, floor } = this.#layout();
-    const totals = this.#stacks.map((sizes) => sizes.reduce((sum, size) => sum + size));
-    const largest = totals.reduce((a, b) => Math.max(a, b), 1);
-    const limit = calls.findLast((call) => call.window !== null)?.window ?? Infinity;
-    const top = limit < 1.5 * largest ? Math.max(limit, largest) : largest;
+    const largest = this.#stacks.reduce((most, sizes) => Math.max(most, sumOf(sizes)), 1);
+    // A window far above every bar would flatten them all.
+    const limits = calls.map(({ window }) => (window !== null && window < 1.5 * largest ? window : 0));
+    const top = limits.reduce((a, b) => Math.max(a, b), largest);
     const y = (/** @type {number} */ tokens) => floor - (tokens / top) * (floor - MARGIN.top);
     const svg = drawing("svg", { width, height, "aria-hidden": "true" });
-    const across = (/** @type {string} */ name, /** @type {number} */ tokens) =>
-      drawing("path", { class: name, d: `M${MARGIN.left} ${y(tokens)}H${width}` });
 
     const short = new Intl.NumberFormat("en", { notation: "compact" });
     for (let tokens = 0; tokens <= top; tokens += roundStep(top / 5)) {
       const place = { x: MARGIN.left - 8, y: y(tokens) + 4, "text-anchor": "end" };
-      svg.append(across("grid", tokens), drawing("text", place, short.format(tokens)));
+      const line = drawing("path", { class: "grid", d: `M${MARGIN.left} ${y(tokens)}H${width}` });
+      svg.append(line, drawing("text", place, short.format(tokens)));
     }
     const every = roundStep(64 / Math.max(slot, 0.0001));
     for (let number = every; number <= calls.length; number += every) {
@@ -159,19 +191,21 @@ export class Chart {
       const edges = slot < 5 ? "crispEdges" : "auto";
       svg.append(drawing("path", { class: `area ${className}`, "shape-rendering": edges, d: boxes.join("") }));
     }
-    if (limit <= top) {
-      const place = { x: MARGIN.left + 4, y: y(limit) + 13 };
-      svg.append(across("limit", limit), drawing("text", place, "window"));
+    const steps = limits.map((limit, index) => {
+      const start = limit === limits[index - 1] ? "" : `M${middle(index) - slot / 2} ${y(limit)}`;
+      return limit > 0 ? `${start}h${slot}` : "";
+    });
+    const first = limits.findIndex((limit) => limit > 0);
+    if (first >= 0) {
+      const place = { x: Math.min(middle(first) - slot / 2 + 4, width - 48), y: y(limits[first]) + 13 };
+      svg.append(drawing("path", { class: "limit", d: steps.join("") }), drawing("text", place, "window"));
     }
 
-    const marks = (/** @type {(call: Call) => boolean} */ has, /** @type {string} */ shape) =>
-      calls.map((call, index) => (has(call) ? `M${middle(index)} ${MARGIN.top - 7}${shape}` : "")).join("");
-    const isBroken = (/** @type {Call} */ call) => call.breaks.length > Number(call.isAfterCompaction);
-    svg.append(
-      drawing("path", { class: "break", d: marks(isBroken, "l-4 -7h8z") }),
-      drawing("path", { class: "compaction", d: marks((call) => call.isAfterCompaction, "m0 -8l-4.5 -5l4.5 -5l4.5 5z") }),
-      this.#cursor,
-    );
+    for (const { name, has, shape } of MARKS) {
+      const shapes = calls.map((call, index) => (has(call) ? `M${middle(index)} ${MARGIN.top - 7}${shape}` : ""));
+      svg.append(drawing("path", { class: name, d: shapes.join("") }));
+    }
+    svg.append(this.#cursor);
     this.#holder.replaceChildren(svg);
     this.mark(this.#chosen);
   }
@@ -184,4 +218,9 @@ export class Chart {
 function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(Math.max(least, 1)));
   return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+}
+
+/** @param {number[]} sizes */
+function sumOf(sizes) {
+  return sizes.reduce((sum, size) => sum + size, 0);
 }

@@ -1,8 +1,9 @@
-// What `data.rs` writes into the page.
+// What `session.rs` and `bill.rs` write into their pages.
 
 interface Page {
   session: string;
   totals: { calls: number; usage: Usage; uncounted: number; copied: number };
+  price: string | null;
   sources: string[];
   parts: Part[];
   lists: number[][];
@@ -18,6 +19,7 @@ interface Usage {
 
 interface Part {
   kind: "tool" | "system" | "user" | "assistant" | "result";
+  isContext?: true;
   label: string;
   source: number;
   tokens: number;
@@ -32,8 +34,10 @@ interface Call {
   isCopy: boolean;
   isAfterCompaction: boolean;
   usage: Usage | null;
+  price?: string;
   window: number | null;
   failure: string | null;
+  denials: [title: string, reason: string][];
   prefixKept: number | null;
   breaks: [cause: string, advice: string][];
   changes: Change[];
@@ -48,7 +52,41 @@ interface Change {
   kind: string;
   source: string;
   verb: string;
-  lines: { mark: "same" | "removed" | "added" | "gap"; spans: { text: string; differs: boolean }[] }[];
+  lines: Line[];
+}
+
+interface Line {
+  mark: "same" | "removed" | "added" | "gap";
+  spans: { text: string; differs: boolean }[];
+}
+
+/** A part that holds the text of a search, and the call in which the part is new. */
+interface Hit {
+  call: number;
+  part: Part;
+  needle: string;
+}
+
+interface BillPage {
+  total: Amount;
+  price: string | null;
+  sessions: number;
+  saving: string | null;
+  notes: string[];
+  tables: { by: string; rows: BillRow[]; more: number }[];
+}
+
+interface BillRow extends Amount {
+  label: string;
+  price: string | null;
+  share: number;
+}
+
+interface Amount {
+  calls: number;
+  input: number;
+  output: number;
+  cache_read: number;
 }
 
 /** One colour of the chart. */

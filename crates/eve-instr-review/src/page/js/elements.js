@@ -5,6 +5,11 @@ export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
+/** What the page was written with. */
+export function pageData() {
+  return JSON.parse(byId("data").textContent);
+}
+
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -31,7 +36,7 @@ export function drawing(tag, attributes, text = "") {
 
 /** @param {number} number */
 export function whole(number) {
-  return number.toLocaleString("en");
+  return Math.round(number).toLocaleString("en");
 }
 
 /**

@@ -1,0 +1,164 @@
+//! `cost`: where the money went.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::{
+    ValueHint,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use console::Alignment::{Left, Right};
+use eve_instr_review::{Amount, Bill, CostBy, CostTable, Ledger, bill_page};
+use eve_instr_runtime::Error;
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+
+use crate::{
+    args::{Format, PriceFile},
+    exit::{AlreadyReported, session_error},
+    project::{Access, Project},
+    selection::{self, Selection, SessionName},
+    ui::{self, Level, progress::Progress, table::table, text},
+};
+
+const SESSIONS_AT_ONCE: usize = 16;
+const ROWS_SHOWN: usize = 40;
+const FAILURES_SHOWN: usize = 10;
+
+/// Show where the tokens and dollars of stored sessions went
+#[derive(clap::Args)]
+#[command(after_help = "The options choose sessions, and every call of those sessions counts.\n\n\
+    Examples:\n  eve-instr cost\n  eve-instr cost --since 7d --by cause\n  \
+    eve-instr cost --all-tenants --prices prices.toml --html cost.html")]
+pub(crate) struct Args {
+    /// How to split the total
+    #[arg(long, value_name = "WHAT", default_value = "source", value_parser = split_parser())]
+    by: CostBy,
+    #[command(flatten)]
+    prices: PriceFile,
+    /// Write one page with every split; `-` is standard output
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with = "json")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    format: Format,
+}
+
+fn split_parser() -> impl TypedValueParser<Value = CostBy> {
+    PossibleValuesParser::new(CostBy::ALL.map(CostBy::as_str))
+        .try_map(|name| CostBy::ALL.into_iter().find(|by| by.as_str() == name).ok_or("unknown"))
+}
+
+pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
+    let Args { by, prices, html, selection, format } = args;
+    let mut splits = vec![by];
+    splits.extend(CostBy::ALL.into_iter().filter(|other| html.is_some() && *other != by));
+    let ledger = Ledger::new(prices.read()?, &splits);
+    let runtime = project.stored(Access::Existing).await?;
+
+    let progress = Progress::new("sessions added up");
+    let (count, mut failures) = (progress.counter(), Vec::new());
+    let add = async |name: &SessionName| -> Result<()> {
+        Ok(ledger.add(&name.open(project, &runtime)?).await?)
+    };
+    let add_all = async |names: Vec<SessionName>| {
+        let mut results = stream::iter(&names).map(&add).buffered(SESSIONS_AT_ONCE);
+        for name in &names {
+            count();
+            let Some(Err(error)) = results.next().await else { continue };
+            match session_error(&error) {
+                // The session was deleted after it was listed.
+                Some(Error::NotFound(_)) if !selection.is_by_id() => {}
+                Some(Error::NotFound(_) | Error::Store(_)) => return Err(error),
+                _ => failures.push((name.clone(), format!("{error:#}"))),
+            }
+        }
+        Ok(())
+    };
+    selection.each_page(project, &runtime, add_all).await?;
+    drop(progress);
+
+    let mut bill = ledger.finish();
+    bill.incomplete = failures.len() as u64;
+    match html {
+        Some(file) => {
+            ui::page_file::write(&bill_page(&bill), &file, "the ids of tenants and callers")?
+        }
+        None if format.json => ui::print_json(&as_json(&bill, &failures)?)?,
+        None => ui::print(&report(&bill))?,
+    }
+    if !selection.is_by_id() && selection.misses_tenants(project, &runtime).await? {
+        selection::hint_at_all_tenants();
+    }
+    for (name, error) in failures.iter().take(FAILURES_SHOWN) {
+        ui::say(Level::Error, format!("session {name} is not counted in full: {error}"));
+    }
+    if !failures.is_empty() {
+        bail!(AlreadyReported);
+    }
+    Ok(())
+}
+
+/// The bill, with the fields of its one table in place of `tables`.
+fn as_json(bill: &Bill, failures: &[(SessionName, String)]) -> Result<Value> {
+    let mut report: serde_json::Map<_, _> = serde_json::from_value(json!(bill))?;
+    if let Some(Value::Object(table)) = report.remove("tables").map(|mut all| all[0].take()) {
+        report.extend(table);
+    }
+    let failure = |(session, error): &(_, _)| json!({ "session": session, "error": error });
+    report.insert("failures".into(), failures.iter().map(failure).collect());
+    report.insert("notes".into(), bill.notes().into());
+    Ok(report.into())
+}
+
+fn report(bill: &Bill) -> String {
+    let sessions = text::count(bill.sessions + bill.incomplete, "session");
+    if bill.sessions + bill.incomplete == 0 {
+        return "No session matches, so there is nothing to add up.\n".into();
+    }
+    let mut parts = Vec::from_iter(bill.tables.iter().map(|table| rows(table, &bill.total)));
+    let mut said =
+        vec![format!("That is {} in {sessions}.", text::count(bill.total.calls, "call"))];
+    said.extend(bill.notes());
+    parts.push(ui::paragraph(&said.join(" ")));
+    parts.extend(bill.saving.iter().map(|saving| ui::paragraph(&saving.to_string())));
+    parts.join("\n")
+}
+
+fn rows(CostTable { by, rows }: &CostTable, total: &Amount) -> String {
+    let line = |amount: &Amount, label: String| {
+        [
+            amount.price().unwrap_or("-".into()),
+            format!("{:.0}%", 100.0 * amount.share_of(total)),
+            amount.calls.to_string(),
+            amount.input.to_string(),
+            amount.cache_read.to_string(),
+            amount.output.to_string(),
+            label,
+        ]
+    };
+    // Days and deployments are in order of time, so none of those is cut.
+    let is_whole = matches!(by, CostBy::Day);
+    let (shown, rest) =
+        rows.split_at(if is_whole { rows.len() } else { rows.len().min(ROWS_SHOWN) });
+    let mut lines: Vec<_> = shown.iter().map(|row| line(&row.amount, row.label())).collect();
+    if !rest.is_empty() {
+        let mut others = Amount::default();
+        rest.iter().for_each(|row| others += row.amount);
+        lines.push(line(&others, format!("({} more, which --json lists)", rest.len())));
+    }
+    lines.push(line(total, "Total".into()));
+    let (initial, name) = by.as_str().split_at(1);
+    let heading = initial.to_uppercase() + name;
+    let columns = [
+        ("Cost", Right),
+        ("Share", Right),
+        ("Calls", Right),
+        ("In", Right),
+        ("Cached", Right),
+        ("Out", Right),
+        (heading.as_str(), Left),
+    ];
+    table(columns, lines)
+}

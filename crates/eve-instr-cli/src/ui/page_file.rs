@@ -1,0 +1,36 @@
+//! Writing a page where `--html` says.
+
+use std::{
+    fs,
+    io::{Read, Write},
+    path::Path,
+};
+
+use anyhow::{Context, Result, bail};
+
+use crate::ui;
+
+/// Writes `page` to `file`, or for `-` to standard output, and says what the file `holds`. Only an
+/// earlier page is replaced.
+pub(crate) fn write(page: &str, file: &Path, holds: &str) -> Result<()> {
+    if file == "-" {
+        return Ok(ui::print_data(page)?);
+    }
+    if fs::metadata(file).is_ok_and(|existing| existing.is_file() && existing.len() > 0) {
+        let mut start = Vec::new();
+        let read =
+            fs::File::open(file).and_then(|opened| opened.take(1024).read_to_end(&mut start));
+        if read.is_err() || !eve_instr_review::is_page(&start) {
+            bail!("{} exists, and is not a page of eve-instr's; name another file", file.display());
+        }
+    }
+    let mut options = fs::File::options();
+    // The page holds what the store holds, so the file gets the store's permissions.
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let opened = options.write(true).create(true).truncate(true).open(file);
+    let written = opened.and_then(|mut opened| opened.write_all(page.as_bytes()));
+    written.with_context(|| format!("cannot write {}", file.display()))?;
+    ui::say(ui::Level::Note, format!("wrote {}, which holds {holds}", file.display()));
+    Ok(())
+}

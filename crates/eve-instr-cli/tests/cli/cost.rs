@@ -1,0 +1,110 @@
+//! `cost`, and the dollars and file names in other reports.
+
+use eve_instr_mock::{MockModel, Reply};
+use serde_json::{Value, json};
+
+use crate::support::{Project, dynamic, snapshot};
+
+const PRICES: &str = "['openai/test']\ninput = 200\ncache_read = 20\noutput = 1000\n";
+
+/// Two turns with a changing system text, a fork of those, and a turn of the tenant `north`.
+fn billed(mock: &MockModel) -> Project {
+    let project = Project::new(&[
+        ("agent/instructions.md", &"Be kind. ".repeat(40)),
+        ("agent/instructions/clock.ts", &dynamic("system", "ctx.turn.input[0].text")),
+        ("prices.toml", PRICES),
+    ]);
+    let project = project.with_mock(mock);
+    project.run_with_input(&["chat", "--session=a", "--caller=ana"], b"One.\nTwo.\n").ok();
+    project.run(&["fork", "a", "b"]).ok();
+    project.run(&["--tenant=north", "send", "Three."]).ok();
+    project
+}
+
+#[test]
+fn reports_show_dollars() {
+    let mock = MockModel::builder().shortest_cached(1).start().unwrap();
+    let project = billed(&mock);
+    project.write("agent/instructions.md", "Be brief.");
+    snapshot!(project.transcript(&[
+        "cost --prices prices.toml",
+        "cost --prices prices.toml --all-tenants --by tenant",
+        "cost --session a --by cause",
+        "cost --caller nobody",
+        "cost --session missing",
+        "explain a --prices prices.toml",
+        "diff --latest 5 --prices prices.toml",
+    ]));
+}
+
+#[test]
+fn the_rows_of_every_split_add_up_to_the_total() {
+    let mock = MockModel::builder().start().unwrap();
+    let project = billed(&mock);
+    for by in ["source", "cause", "tenant", "model", "day"] {
+        let bill = project
+            .run(&["cost", "--all-tenants", "--prices=prices.toml", "--json", "--by", by])
+            .json();
+        assert_eq!((&bill["by"], &bill["total"]["calls"]), (&json!(by), &json!(3)));
+        for field in ["input", "output", "cache_read", "cache_write", "usd"] {
+            let of = |row: &Value| row[field].as_f64().unwrap();
+            let sum: f64 = bill["rows"].as_array().unwrap().iter().map(of).sum();
+            assert!((sum - of(&bill["total"])).abs() < 1e-8, "{field} of {bill:#}");
+        }
+    }
+    let bill = project.run(&["cost", "--json"]).json();
+    assert_eq!((&bill["unpriced"], &bill["total"]["usd"]), (&json!(["openai/test"]), &Value::Null));
+}
+
+#[test]
+fn a_file_of_prices_is_read_as_it_was_saved_or_its_mistake_is_named() {
+    let mock = MockModel::builder().start().unwrap();
+    let project = billed(&mock);
+    let cost = |file| project.run(&["cost", "--json", "--prices", file]);
+    let wide = format!("\u{feff}{}", PRICES.replace('\n', "\r\n"));
+    project.write("wide.toml", Vec::from_iter(wide.encode_utf16().flat_map(u16::to_le_bytes)));
+    assert_eq!(cost("wide.toml").json(), cost("prices.toml").json());
+    project.write("wrong.toml", PRICES.replace("output", "out"));
+    cost("wrong.toml").fails_with("wrong.toml: TOML parse error at line 4");
+    cost("missing.toml").fails_with("cannot read the prices in missing.toml");
+}
+
+#[test]
+fn every_session_counts_once_however_many_pages_list_them() {
+    let project = Project::new(&[("agent/instructions.md", "Help.")]);
+    project.run(&["--model=echo", "send", "--session=original", "Hi."]).ok();
+    let original = project.run(&["export", "original"]).ok();
+    let copies = (0..600).map(|id| original.replacen("original", &id.to_string(), 1));
+    project.write("copies.jsonl", String::from_iter(copies));
+    project.run(&["import", "copies.jsonl"]).ok();
+    let calls = |option| project.run(&["cost", "--json", option]).json()["total"]["calls"].clone();
+    assert_eq!([calls("--by=model"), calls("--latest=7")], [601, 7]);
+}
+
+#[test]
+fn a_page_names_the_files_of_a_tool_and_a_skill_and_is_written_without_them_too() {
+    let mock = MockModel::builder().start().unwrap();
+    mock.script([
+        Reply::call("eve__skill", r#"{"name":"repair"}"#),
+        Reply::call("eve__skill", r#"{"name":"repair","path":"parts.md"}"#),
+    ]);
+    let tool = r#"import { defineTool } from "eve/tools";
+        export default defineTool({ description: "Pays.", inputSchema: { type: "object" }, execute: () => "Paid." });"#;
+    let project = Project::new(&[
+        ("agent/instructions.md", "Help."),
+        ("agent/tools/pay.ts", tool),
+        ("agent/skills/repair/SKILL.md", "---\ndescription: Repairs.\n---\nOil it."),
+        ("agent/skills/repair/parts.md", "Chains."),
+    ]);
+    let project = project.with_mock(&mock);
+    project.run(&["send", "Hi."]).ok();
+    let page = project.run(&["explain", "--html=-"]).ok();
+    for label in ["pay (tools/pay.ts)", "(skills/repair/SKILL.md)", "(skills/repair/parts.md)"] {
+        assert!(page.contains(label), "no {label}");
+    }
+    std::fs::remove_dir_all(project.path("agent/skills")).unwrap();
+    project.write("agent/instructions/broken.ts", "export default (");
+    assert!(project.run(&["explain", "--html=-"]).ok().contains(r#""label":"skill repair""#));
+    assert!(project.run(&["cost", "--html=-"]).ok().contains(r#""label":"skill repair""#));
+    project.run(&["cost", "--html=agent/instructions.md"]).fails_with("is not a page");
+}

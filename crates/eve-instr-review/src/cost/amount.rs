@@ -1,0 +1,142 @@
+//! Tokens with their price.
+
+use std::ops::AddAssign;
+
+use eve_instr_model::{CallOptions, Timestamp, Usage};
+use eve_instr_runtime::{
+    CallReport, Diff, PastCall,
+    providers::{Prices, Rates},
+};
+use serde::Serialize;
+
+/// Tokens as providers counted them, and what they cost.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Amount {
+    /// The calls that have a part in this amount.
+    pub calls: u64,
+    /// The tokens of prompts, cached or not.
+    pub input: u64,
+    /// The tokens of replies.
+    pub output: u64,
+    /// The part of `input` that was read from a cache.
+    pub cache_read: u64,
+    /// The part of `input` that was written to a cache.
+    pub cache_write: u64,
+    /// The dollars for the tokens that have a price, or `None` if no token has.
+    pub usd: Option<f64>,
+    /// The tokens, in and out, of models that have no price.
+    pub unpriced_tokens: u64,
+}
+
+impl Amount {
+    /// What one call cost, with any attempts that were retried.
+    pub fn of_call(prices: &Prices, report: &CallReport, given: &PastCall) -> Self {
+        Self::of_attempts(report, rates_of(prices, report, given))
+    }
+
+    /// What it would cost at the time `at` to read afresh what follows the break in the prefix of
+    /// `diff`, and to cache that again. The tokens are an estimate.
+    pub fn of_diff(prices: &Prices, diff: &Diff, options: &CallOptions, at: Timestamp) -> Self {
+        let Some(prefix) = diff.prefix.as_ref().filter(|prefix| !prefix.breaks.is_empty()) else {
+            return Self::default();
+        };
+        let (input, whole) = (prefix.afresh, prefix.kept + prefix.afresh);
+        let rates = diff.model.as_ref().and_then(|model| prices.rates(model, options, at, whole));
+        Self::priced(Usage { input, cache_write: Some(input), ..Usage::default() }, rates)
+    }
+
+    pub(super) fn of_attempts(report: &CallReport, rates: Option<Rates>) -> Self {
+        let mut amount = Self { calls: 1, ..Self::default() };
+        for usage in attempts(report) {
+            amount += Self::priced(usage, rates);
+        }
+        amount
+    }
+
+    pub(super) fn priced(usage: Usage, rates: Option<Rates>) -> Self {
+        let Usage { input, output, cache_read, cache_write } = usage;
+        Self {
+            calls: 0,
+            input,
+            output,
+            cache_read: cache_read.unwrap_or(0),
+            cache_write: cache_write.unwrap_or(0),
+            usd: rates.map(|rates| rates.usd(usage)),
+            unpriced_tokens: if rates.is_some() { 0 } else { input.saturating_add(output) },
+        }
+    }
+
+    /// The dollars as text, with a `+` if some tokens have no price. `None` if no token has one.
+    pub fn price(&self) -> Option<String> {
+        Some(dollars(self.usd?) + if self.unpriced_tokens > 0 { "+" } else { "" })
+    }
+
+    /// This amount's share of `total`, from 0 to 1: of its dollars or, unless all of its tokens have
+    /// a price, of its tokens.
+    pub fn share_of(&self, total: &Self) -> f64 {
+        match total.usd {
+            Some(usd) if usd > 0.0 && total.unpriced_tokens == 0 => self.usd.unwrap_or(0.0) / usd,
+            _ => self.tokens() as f64 / total.tokens().max(1) as f64,
+        }
+    }
+
+    fn tokens(&self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
+
+    pub(super) fn rounded(self) -> Self {
+        Self { usd: self.usd.map(rounded), ..self }
+    }
+}
+
+impl AddAssign for Amount {
+    fn add_assign(&mut self, more: Self) {
+        *self = Self {
+            calls: self.calls + more.calls,
+            input: self.input.saturating_add(more.input),
+            output: self.output.saturating_add(more.output),
+            cache_read: self.cache_read.saturating_add(more.cache_read),
+            cache_write: self.cache_write.saturating_add(more.cache_write),
+            usd: sum_of(self.usd, more.usd),
+            unpriced_tokens: self.unpriced_tokens.saturating_add(more.unpriced_tokens),
+        };
+    }
+}
+
+/// The sum of the dollars that are known.
+pub(super) fn sum_of(usd: Option<f64>, more: Option<f64>) -> Option<f64> {
+    usd.into_iter().chain(more).reduce(|usd, more| usd + more)
+}
+
+/// Drops the noise that depends on the order in which sessions were added.
+pub(super) fn rounded(usd: f64) -> f64 {
+    (usd * 1e10).round() / 1e10
+}
+
+/// The counts of the call and of its retried attempts.
+pub(super) fn attempts(report: &CallReport) -> impl Iterator<Item = Usage> {
+    report.usage.into_iter().chain(report.retried).map(consistent)
+}
+
+/// `usage`, with no more tokens cached than the prompt has. Some servers count those apart.
+pub(super) fn consistent(usage: Usage) -> Usage {
+    let cached = usage.cache_read.unwrap_or(0).saturating_add(usage.cache_write.unwrap_or(0));
+    Usage { input: usage.input.max(cached), ..usage }
+}
+
+/// The rates at which a past call was billed. Each of its attempts sent the same prompt.
+pub(super) fn rates_of(prices: &Prices, report: &CallReport, given: &PastCall) -> Option<Rates> {
+    let input = report.usage.map_or(report.estimated_tokens, |usage| usage.input);
+    prices.rates(&report.model, &given.prompt.options, report.at, input)
+}
+
+/// Dollars as people read them: to a cent, and below a dollar to a hundredth of a cent.
+pub fn dollars(usd: f64) -> String {
+    match usd {
+        0.0 => "$0".into(),
+        ..0.00005 => "<$0.0001".into(),
+        ..1.0 => format!("${usd:.4}"),
+        _ => format!("${usd:.2}"),
+    }
+}

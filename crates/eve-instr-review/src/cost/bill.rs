@@ -1,0 +1,188 @@
+//! What some sessions cost, and what could not be known of that.
+
+use std::fmt;
+
+use eve_instr_model::{TenantId, Timestamp};
+use serde::Serialize;
+
+use super::{Amount, dollars};
+
+/// A way of splitting a bill.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CostBy {
+    /// The definition, tool, skill or kind of message that filled the prompt. Shares are estimates.
+    Source,
+    /// What broke the cache. A cause has the tokens that were read again because of it.
+    Cause,
+    /// The session's tenant.
+    Tenant,
+    /// The model's id.
+    Model,
+    /// The day of the call in UTC, oldest first.
+    Day,
+}
+
+impl CostBy {
+    /// Every way.
+    pub const ALL: [Self; 5] = [Self::Source, Self::Cause, Self::Tenant, Self::Model, Self::Day];
+
+    /// The name in lower case, such as `source`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Source => "source",
+            Self::Cause => "cause",
+            Self::Tenant => "tenant",
+            Self::Model => "model",
+            Self::Day => "day",
+        }
+    }
+}
+
+/// What the sessions of a [`Ledger`](super::Ledger) cost.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Bill {
+    /// How many sessions were read to their end.
+    pub sessions: u64,
+    /// How many sessions could not be read to their end, which the code that added them fills in.
+    pub incomplete: u64,
+    /// All of their calls, summaries and failed calls too.
+    pub total: Amount,
+    /// The total, split in each way that was asked for.
+    pub tables: Vec<CostTable>,
+    /// The models that have no price. Their tokens are counted, and their dollars are not.
+    pub unpriced: Vec<String>,
+    /// The calls for which the provider gave no count. They add no tokens.
+    pub uncounted: u64,
+    /// The priced calls for which the provider did not say what was cached.
+    pub cache_unknown: u64,
+    /// The calls that forks copied. Each counts only in the session that made it.
+    pub copied: u64,
+    /// The most that keeping one prefix would have saved.
+    pub saving: Option<Saving>,
+}
+
+/// A total split in one way. The rows add up to the total, except in their `calls`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct CostTable {
+    /// The way.
+    pub by: CostBy,
+    /// The rows: days and deployments oldest first, and others dearest first.
+    pub rows: Vec<CostRow>,
+}
+
+/// One part of a total.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct CostRow {
+    /// What the part belongs to. `None` stands for no tenant, no caller or no known deployment.
+    pub key: Option<String>,
+    /// A caller's tenant, since one id may be different people in two tenants.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<TenantId>,
+    /// The time of the row's earliest call.
+    pub since: Timestamp,
+    /// The tokens and dollars.
+    #[serde(flatten)]
+    pub amount: Amount,
+}
+
+impl CostRow {
+    /// The key as people read it.
+    pub fn label(&self) -> String {
+        let key = self.key.as_deref().unwrap_or("(none)");
+        self.tenant.as_ref().map_or_else(|| key.into(), |tenant| format!("{tenant}/{key}"))
+    }
+}
+
+/// What would have been saved had a file kept the prefix, and had the provider's cache held it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Saving {
+    /// The file. Files that broke the same calls are listed together, since each would hide what
+    /// mending another saves.
+    pub files: Vec<String>,
+    /// How many calls' prefixes were broken.
+    pub calls: u64,
+    /// The tokens that could have been read from the cache.
+    pub tokens: u64,
+    /// The dollars, for the tokens that have a price.
+    pub usd: Option<f64>,
+    /// How to keep the prefix.
+    pub advice: &'static str,
+}
+
+impl fmt::Display for Saving {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { files, calls, tokens, usd, advice } = self;
+        let (files, calls) = (files.join(" and "), counted(*calls, "call"));
+        let saved = usd.map(|usd| format!(", which would have saved up to {}", dollars(usd)));
+        write!(
+            formatter,
+            "Had {files} kept the prefix in {calls}, about {tokens} more tokens could have come from \
+             the cache{}. {advice}",
+            saved.unwrap_or_default()
+        )
+    }
+}
+
+impl Bill {
+    /// What a reader must know of these figures, as sentences.
+    pub fn notes(&self) -> Vec<String> {
+        let has = |by| self.tables.iter().any(|table| table.by == by);
+        let calls = |count| counted(count, "call");
+        let mut notes = Vec::new();
+        if self.incomplete > 0 {
+            let sessions = counted(self.incomplete, "session");
+            notes
+                .push(format!("Calls are missing from {sessions} that could not be read in full."));
+        }
+        if !self.unpriced.is_empty() {
+            notes.push(format!(
+                "There is no price for {}, so dollars leave out {} tokens, and shares are of tokens. \
+                 A file of prices can give one.",
+                self.unpriced.join(", "),
+                self.total.unpriced_tokens
+            ));
+        }
+        if self.uncounted > 0 {
+            let calls = calls(self.uncounted);
+            notes.push(format!(
+                "The provider gave no count for {calls}, so their tokens are missing."
+            ));
+        }
+        if self.cache_unknown > 0 {
+            let calls = calls(self.cache_unknown);
+            notes.push(format!(
+                "No cached tokens were reported for {calls}, so the full price is taken."
+            ));
+        }
+        if self.copied > 0 {
+            let calls = calls(self.copied);
+            notes.push(format!(
+                "Forks copied {calls}; each counts only in the session that made it."
+            ));
+        }
+        if has(CostBy::Source) {
+            notes.push(
+                "Shares by source are estimates, since a provider counts only whole prompts."
+                    .into(),
+            );
+        }
+        if has(CostBy::Cause) {
+            notes.push(
+                "A cause has the tokens that were read again because of it, by estimate.".into(),
+            );
+        }
+        if has(CostBy::Day) {
+            notes.push("Days are in UTC.".into());
+        }
+        notes
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

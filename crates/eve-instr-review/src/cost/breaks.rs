@@ -1,0 +1,78 @@
+//! What a broken prefix cost one call.
+
+use eve_instr_model::Usage;
+use eve_instr_runtime::{BreakCause, CallReport, Prompt, providers::Rates};
+
+use super::{Saving, input_by_kind};
+
+/// A call whose prefix is broken.
+pub(super) struct BrokenCall<'a> {
+    pub(super) report: &'a CallReport,
+    pub(super) prompt: &'a Prompt,
+    pub(super) usage: Usage,
+    /// The size of the previous prompt, in the provider's tokens.
+    pub(super) previous_input: u64,
+}
+
+impl BrokenCall<'_> {
+    /// Every cause, as one name.
+    pub(super) fn causes(&self) -> String {
+        let causes: Vec<_> = self.report.breaks.iter().map(|it| it.cause.to_string()).collect();
+        causes.join(" + ")
+    }
+
+    /// The tokens that were read again, and the rest of the call's usage.
+    pub(super) fn split(&self) -> [Usage; 2] {
+        let (again, mut rest) = (self.uncached_before(self.previous_input), self.usage);
+        rest.input -= again.input;
+        rest.cache_write = rest.cache_write.map(|all| all - again.cache_write.unwrap_or(0));
+        [again, rest]
+    }
+
+    /// What this call would have saved had its files kept the prefix. The other causes remain.
+    pub(super) fn saving(&self, rates: Option<Rates>) -> Option<Saving> {
+        let (mut saving, mut reusable) = (Saving::default(), self.previous_input);
+        for cause in self.report.breaks.iter().map(|it| &it.cause) {
+            let file = match cause {
+                BreakCause::Source { source, .. }
+                | BreakCause::Deployment { source }
+                | BreakCause::DynamicTools { source }
+                | BreakCause::DynamicModel { source } => source.to_string(),
+                BreakCause::Memory { .. } => cause.to_string(),
+                BreakCause::Model | BreakCause::Tools => return None,
+                _ => {
+                    reusable = reusable.min(self.ahead_of_new_history());
+                    continue;
+                }
+            };
+            if saving.files.is_empty() {
+                saving.advice = cause.advice();
+            }
+            if !saving.files.contains(&file) {
+                saving.files.push(file);
+            }
+        }
+        let again = self.uncached_before(reusable);
+        let cached = Usage { cache_read: Some(again.input), cache_write: None, ..again };
+        let usd = rates.map(|rates| rates.usd(again) - rates.usd(cached));
+        let is_saving = !saving.files.is_empty() && again.input > 0;
+        is_saving.then_some(Saving { calls: 1, tokens: again.input, usd, ..saving })
+    }
+
+    /// The tokens among the prompt's first `end` that did not come from the cache. Where the
+    /// provider does not say, the prefix that was kept is taken to have come from there.
+    fn uncached_before(&self, end: u64) -> Usage {
+        let [read, written, _] = input_by_kind(self.usage).map(|kind| kind.input);
+        let kept = (self.previous_input as f64 * self.report.prefix_kept.unwrap_or(0.0)) as u64;
+        let start = if self.usage.cache_read.is_some() { read } else { kept };
+        let input = end.min(self.usage.input).saturating_sub(start);
+        Usage { input, cache_write: Some(written.min(input)), ..Usage::default() }
+    }
+
+    /// The provider's tokens ahead of the first message that differs from the previous prompt's.
+    fn ahead_of_new_history(&self) -> u64 {
+        let (all, messages) = (self.prompt.tokens(), &self.prompt.messages);
+        let ahead = all - messages.tokens() + messages.tokens_before(self.report.shared_messages);
+        (self.usage.input as f64 * ahead as f64 / all.max(1) as f64) as u64
+    }
+}

@@ -1,0 +1,191 @@
+//! Where the money went: the provider's counts of past calls, priced and added up.
+
+mod amount;
+mod bill;
+mod breaks;
+mod sources;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::ControlFlow,
+};
+
+use eve_instr_model::{TenantId, Timestamp, Usage};
+use eve_instr_runtime::{CallReport, Error, PastCall, Session, providers::Prices};
+use parking_lot::Mutex;
+
+pub use self::{
+    amount::{Amount, dollars},
+    bill::{Bill, CostBy, CostRow, CostTable, Saving},
+};
+use self::{
+    amount::{attempts, consistent},
+    breaks::BrokenCall,
+    sources::SourceMap,
+};
+
+/// The source and the cause of a call for a summary, whose prompt is apart from the conversation.
+const SUMMARIES: &str = "calls for a summary";
+const NO_BREAK: &str = "no break";
+
+/// Adds sessions up into a [`Bill`]. It holds sums, so its size follows its rows and not its sessions.
+pub struct Ledger {
+    prices: Prices,
+    splits: Vec<CostBy>,
+    sums: Mutex<Sums>,
+}
+
+/// The index of a row's split, with the row's tenant and key.
+type RowId = (usize, Option<TenantId>, Option<String>);
+
+#[derive(Default)]
+struct Sums {
+    /// The totals and counts. Its lists are filled at the end.
+    bill: Bill,
+    /// Each row's earliest time, and its sum.
+    rows: BTreeMap<RowId, (Timestamp, Amount)>,
+    unpriced: BTreeSet<String>,
+    savings: BTreeMap<Vec<String>, Saving>,
+}
+
+/// What is carried from one call of a session to the next.
+#[derive(Default)]
+struct SessionSoFar {
+    sources: SourceMap,
+    /// The estimated size of the latest ordinary prompt, and the provider's count of it.
+    previous: (u64, Option<u64>),
+}
+
+impl Ledger {
+    /// An empty ledger, whose bill will have a table for each of `splits`.
+    pub fn new(prices: Prices, splits: &[CostBy]) -> Self {
+        Self { prices, splits: splits.into(), sums: Mutex::default() }
+    }
+
+    /// Adds the calls that `session` made. Several sessions may be added at once. If the session
+    /// is damaged, the calls ahead of the damage stay added.
+    pub async fn add(&self, session: &Session) -> Result<(), Error> {
+        let mut so_far = SessionSoFar::default();
+        let visited = session.visit_calls(|report, given| {
+            if !report.is_summary && self.splits.contains(&CostBy::Source) {
+                so_far.sources.update(&given.prompt, report.shared_messages);
+            }
+            match report.is_copy {
+                true => self.sums.lock().bill.copied += 1,
+                false => self.add_call(session.tenant_id(), &so_far, &report, &given),
+            }
+            if !report.is_summary {
+                so_far.previous = (report.estimated_tokens, report.usage.map(|usage| usage.input));
+            }
+            ControlFlow::Continue(())
+        });
+        visited.await?;
+        self.sums.lock().bill.sessions += 1;
+        Ok(())
+    }
+
+    fn add_call(
+        &self,
+        tenant: Option<&TenantId>,
+        so_far: &SessionSoFar,
+        report: &CallReport,
+        given: &PastCall,
+    ) {
+        let rates = amount::rates_of(&self.prices, report, given);
+        let priced = |usage| Amount::priced(usage, rates);
+        let whole = Amount::of_attempts(report, rates);
+        let broken =
+            report.usage.map(consistent).filter(|_| !report.breaks.is_empty()).map(|usage| {
+                let (estimate, counted) = so_far.previous;
+                let scale = usage.input as f64 / report.estimated_tokens.max(1) as f64;
+                let previous_input = counted.unwrap_or((estimate as f64 * scale) as u64);
+                BrokenCall { report, prompt: &given.prompt, usage, previous_input }
+            });
+
+        let sums = &mut *self.sums.lock();
+        for (index, by) in self.splits.iter().enumerate() {
+            let mut add = |key: Option<String>, amount: Amount| {
+                let tenant = None;
+                let (since, sum) =
+                    sums.rows.entry((index, tenant, key)).or_insert((report.at, Amount::default()));
+                *since = report.at.min(*since);
+                *sum += Amount { calls: 1, ..amount };
+            };
+            match (by, &broken) {
+                (CostBy::Source | CostBy::Cause, _) if report.is_summary => {
+                    add(Some(SUMMARIES.into()), whole);
+                }
+                (CostBy::Source, _) => {
+                    let mut parts = BTreeMap::<_, Amount>::new();
+                    for (source, usage) in attempts(report).flat_map(|it| so_far.sources.split(it))
+                    {
+                        *parts.entry(source).or_default() += priced(usage);
+                    }
+                    parts.into_iter().for_each(|(source, part)| add(Some(source.into()), part));
+                }
+                (CostBy::Cause, Some(broken)) => {
+                    let [again, mut rest] = broken.split().map(priced);
+                    rest += report.retried.map(consistent).map(priced).unwrap_or_default();
+                    add(Some(broken.causes()), again);
+                    add(Some(NO_BREAK.into()), rest);
+                }
+                (CostBy::Cause, None) => add(Some(NO_BREAK.into()), whole),
+                (CostBy::Tenant, _) => add(tenant.map(ToString::to_string), whole),
+                (CostBy::Model, _) => add(Some(report.model.clone()), whole),
+                (CostBy::Day, _) => add(day_of(report.at), whole),
+            }
+        }
+        sums.bill.total += whole;
+        sums.bill.uncounted += u64::from(report.usage.is_none());
+        let lacks_cache = report.usage.is_some_and(|usage| usage.cache_read.is_none());
+        sums.bill.cache_unknown += u64::from(lacks_cache && rates.is_some());
+        if rates.is_none() {
+            sums.unpriced.insert(report.model.clone());
+        }
+        if let Some(more) = broken.and_then(|broken| broken.saving(rates)) {
+            let sum = sums.savings.entry(more.files.clone()).or_default();
+            let usd = amount::sum_of(sum.usd, more.usd);
+            let tokens = sum.tokens.saturating_add(more.tokens);
+            *sum = Saving { calls: sum.calls + 1, tokens, usd, ..more };
+        }
+    }
+
+    /// The bill of all that was added.
+    pub fn finish(self) -> Bill {
+        let Sums { mut bill, rows, unpriced, savings } = self.sums.into_inner();
+        bill.total = bill.total.rounded();
+        bill.tables = self.splits.iter().map(|&by| CostTable { by, rows: Vec::new() }).collect();
+        for ((index, tenant, key), (since, amount)) in rows {
+            bill.tables[index].rows.push(CostRow { key, tenant, since, amount: amount.rounded() });
+        }
+        for CostTable { by, rows } in &mut bill.tables {
+            let share = |row: &CostRow| row.amount.share_of(&bill.total);
+            match by {
+                CostBy::Day => rows.sort_by_key(|row| row.since),
+                _ => rows.sort_by(|a, b| share(b).total_cmp(&share(a))),
+            }
+        }
+        let worst = savings.into_values().max_by(|a, b| {
+            let usd = |saving: &Saving| saving.usd.unwrap_or(0.0);
+            usd(a).total_cmp(&usd(b)).then(a.tokens.cmp(&b.tokens))
+        });
+        let saving = worst.map(|it| Saving { usd: it.usd.map(amount::rounded), ..it });
+        Bill { unpriced: Vec::from_iter(unpriced), saving, ..bill }
+    }
+}
+
+/// The prompt's tokens in their order: read from the cache, written to the cache, and plain.
+fn input_by_kind(usage: Usage) -> [Usage; 3] {
+    let read = usage.cache_read.unwrap_or(0).min(usage.input);
+    let written = usage.cache_write.unwrap_or(0).min(usage.input - read);
+    [
+        Usage { input: read, cache_read: Some(read), ..Usage::default() },
+        Usage { input: written, cache_write: Some(written), ..Usage::default() },
+        Usage { input: usage.input - read - written, ..Usage::default() },
+    ]
+}
+
+fn day_of(time: Timestamp) -> Option<String> {
+    let time = jiff::Timestamp::from_millisecond(time.0).ok()?.to_string();
+    time.split_once('T').map(|(day, _)| day.into())
+}

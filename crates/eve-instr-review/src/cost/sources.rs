@@ -1,0 +1,119 @@
+//! A call's counted tokens, shared among the sources of its prompt.
+//!
+//! A provider reads the start of a prompt from its cache, writes what follows, and takes the rest
+//! as plain input. Each source therefore pays by where it stands.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use eve_instr_model::{Digest, Usage};
+use eve_instr_runtime::{Prompt, PromptPart, SystemText};
+
+use super::input_by_kind;
+use crate::skill_request::SkillRequest;
+
+/// The source of a reply's own tokens. Once the reply is in history, it counts toward `replies`.
+const OUTPUT: &str = "output";
+
+/// Where each source stands in a session's latest prompt. A call costs only what it changed.
+#[derive(Default)]
+pub(super) struct SourceMap {
+    /// The prompt from which `fixed` was made.
+    tools_and_system: Option<(Digest, SystemText)>,
+    fixed: Stretches,
+    history: Stretches,
+}
+
+/// Text in order, by source. Places are in estimated tokens.
+#[derive(Default)]
+struct Stretches {
+    /// For each source, its places, each with the source's tokens ahead of that place.
+    by_source: BTreeMap<String, Vec<(Range<u64>, u64)>>,
+    end: u64,
+}
+
+impl SourceMap {
+    /// Moves on to `prompt`, which starts with `shared` messages of the prompt before.
+    pub(super) fn update(&mut self, prompt: &Prompt, shared: usize) {
+        let now = Some((prompt.tools.digest(), prompt.system.clone()));
+        if self.tools_and_system != now {
+            (self.tools_and_system, self.fixed) = (now, Stretches::default());
+            let tools = prompt.tools.specs().iter().map(PromptPart::of_tool);
+            for part in tools.chain(prompt.system.parts().iter().map(PromptPart::of_system)) {
+                self.fixed.push(part.counts_as, part.tokens);
+            }
+        }
+        self.history.truncate(prompt.messages.tokens_before(shared));
+        for (index, part) in (shared..).zip(PromptPart::of_messages(&prompt.messages, shared)) {
+            let skill = SkillRequest::answered_at(&prompt.messages, index);
+            self.history.push(skill.map_or(part.counts_as, |skill| skill.source()), part.tokens);
+        }
+    }
+
+    /// The part of `usage` that each source has. The parts add up to `usage`.
+    pub(super) fn split(&self, usage: Usage) -> BTreeMap<&str, Usage> {
+        let mut parts = BTreeMap::<_, Usage>::new();
+        let scale = (self.fixed.end + self.history.end) as f64 / usage.input.max(1) as f64;
+        let mut start = 0;
+        for kind in input_by_kind(usage).into_iter().filter(|kind| kind.input > 0) {
+            let place = start as f64 * scale..(start + kind.input) as f64 * scale;
+            start += kind.input;
+            let in_history = place.start - self.fixed.end as f64..place.end - self.fixed.end as f64;
+            let weights: Vec<_> =
+                self.fixed.within(place).chain(self.history.within(in_history)).collect();
+            for (source, input) in apportion(kind.input, &weights) {
+                let cache_read = kind.cache_read.map(|_| input);
+                let cache_write = kind.cache_write.map(|_| input);
+                *parts.entry(source).or_default() +=
+                    Usage { input, output: 0, cache_read, cache_write };
+            }
+        }
+        *parts.entry(OUTPUT).or_default() += Usage { output: usage.output, ..Usage::default() };
+        parts
+    }
+}
+
+impl Stretches {
+    fn push(&mut self, source: String, tokens: u64) {
+        let places = self.by_source.entry(source).or_default();
+        let ahead = places.last().map_or(0, |(place, ahead)| ahead + (place.end - place.start));
+        places.push((self.end..self.end + tokens, ahead));
+        self.end += tokens;
+    }
+
+    fn truncate(&mut self, end: u64) {
+        self.end = end;
+        self.by_source.retain(|_, places| {
+            places.truncate(places.partition_point(|(place, _)| place.start < end));
+            !places.is_empty()
+        });
+    }
+
+    /// The sources that have tokens within `range`, with how many.
+    fn within(&self, range: Range<f64>) -> impl Iterator<Item = (&str, f64)> {
+        let sizes = self.by_source.iter().map(move |(source, places)| {
+            let before = |at: f64| {
+                let begun = &places[..places.partition_point(|(it, _)| (it.start as f64) < at)];
+                begun.last().map_or(0.0, |(place, ahead)| {
+                    *ahead as f64 + at.min(place.end as f64) - place.start as f64
+                })
+            };
+            (source.as_str(), before(range.end) - before(range.start))
+        });
+        sizes.filter(|(_, size)| *size > 0.0)
+    }
+}
+
+/// Whole numbers in proportion to `weights`. Rounding their running sum makes them add up to `total`.
+fn apportion<'a>(total: u64, weights: &[(&'a str, f64)]) -> Vec<(&'a str, u64)> {
+    let Some(((last, _), others)) = weights.split_last() else { return vec![("unknown", total)] };
+    let all: f64 = weights.iter().map(|(_, weight)| weight).sum();
+    let (mut parts, mut weighed, mut given) = (Vec::new(), 0.0, 0);
+    for (source, weight) in others {
+        weighed += weight;
+        let due = ((total as f64 * weighed / all).round() as u64).clamp(given, total);
+        parts.push((*source, due - given));
+        given = due;
+    }
+    parts.push((last, total - given));
+    parts
+}

@@ -1,0 +1,39 @@
+//! The page of a bill. `js/data.d.ts` declares the shapes that the page holds.
+
+use eve_instr_model::escape_for_terminal;
+use serde_json::{Value, json};
+
+use super::render;
+use crate::{Bill, CostRow, CostTable};
+
+const MOST_ROWS: usize = 1000;
+
+/// An HTML page with each of the bill's tables. It loads nothing. It names sources, tenants and
+/// callers, and holds no text of a session.
+pub fn bill_page(bill: &Bill) -> String {
+    let row = |row: &CostRow| {
+        let mut shown = json!(row.amount);
+        shown["label"] = escape_for_terminal(&row.label()).into();
+        shown["price"] = row.amount.price().into();
+        shown["share"] = row.amount.share_of(&bill.total).into();
+        shown
+    };
+    let table = |CostTable { by, rows }: &CostTable| {
+        let shown: Vec<_> = rows.iter().take(MOST_ROWS).map(row).collect();
+        json!({ "by": by, "more": rows.len() - shown.len(), "rows": shown })
+    };
+    let data = json!({
+        "total": bill.total,
+        "price": bill.total.price(),
+        "sessions": bill.sessions,
+        "saving": bill.saving.as_ref().map(|saving| escape_for_terminal(&saving.to_string())),
+        "notes": bill.notes().iter().map(|note| escape_for_terminal(note)).collect::<Value>(),
+        "tables": bill.tables.iter().map(table).collect::<Value>(),
+    });
+    render(
+        include_str!("bill.html"),
+        include_str!("bill.css"),
+        &[include_str!("js/bill.js")],
+        &data,
+    )
+}

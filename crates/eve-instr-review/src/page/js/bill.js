@@ -1,0 +1,58 @@
+// The page of a bill: one table for each way of splitting the total.
+
+import { addressed } from "./address.js";
+import { byId, counted, element, pageData, percent, whole } from "./elements.js";
+import { literal, marked, meter, showFigures, warning } from "./widgets.js";
+
+/**
+ * @param {BillRow} row
+ * @param {number} largest The largest share in the table.
+ * @param {string} needle
+ */
+function rowOf(row, largest, needle) {
+  const name = element("th", "", element("bdi", "", ...marked(row.label, needle)), meter(row.share / largest));
+  name.scope = "row";
+  const counts = [row.calls, row.input, row.cache_read, row.output].map((count) => element("td", "count", whole(count)));
+  return element("tr", "", name, ...counts, element("td", "", row.price ?? "no price"), element("td", "", percent(row.share)));
+}
+
+/** @param {BillPage} bill */
+function showTable({ tables }) {
+  const { by, rows, more } = tables.find((table) => table.by === addressed("by")) ?? tables[0];
+  for (const link of byId("splits").querySelectorAll("a")) link.ariaCurrent = String(link.textContent === by);
+  const needle = /** @type {HTMLInputElement} */ (byId("search")).value.trim();
+  const pattern = literal(needle);
+  const shown = rows.filter((row) => pattern.test(row.label));
+  const largest = Math.max(...rows.map((row) => row.share)) || 1;
+  byId("key").textContent = by;
+  byId("rows").replaceChildren(...shown.map((row) => rowOf(row, largest, needle)));
+  const found = needle && `${whole(shown.length)} of ${counted(rows.length, "row")} found.`;
+  const left = more > 0 ? `This leaves out ${counted(more, "row")}, which \`eve-instr cost --by ${by} --json\` lists.` : "";
+  byId("found").textContent = `${found} ${left}`.trim();
+}
+
+/** @type {BillPage} */
+const shownBill = pageData();
+const { total } = shownBill;
+document.title = "Cost · eve-instr";
+showFigures({
+  Cost: shownBill.price ?? "unknown",
+  Sessions: whole(shownBill.sessions),
+  Calls: whole(total.calls),
+  "Tokens in": whole(total.input),
+  Cached: percent(total.cache_read / Math.max(total.input, 1)),
+  "Tokens out": whole(total.output),
+});
+if (shownBill.saving !== null) byId("saving").append(warning("A changing prefix costs extra", shownBill.saving));
+byId("notes").append(...shownBill.notes.map((note) => element("li", "", note)));
+for (const { by } of shownBill.tables) {
+  const link = element("a", "", by);
+  link.href = `#by-${by}`;
+  byId("splits").append(link);
+}
+byId("split").hidden = shownBill.tables.length === 0;
+if (shownBill.tables.length > 0) {
+  addEventListener("hashchange", () => showTable(shownBill));
+  byId("search").addEventListener("input", () => showTable(shownBill));
+  showTable(shownBill);
+}

@@ -1,0 +1,327 @@
+//! The page of a session. `js/data.d.ts` declares the shapes that the page holds.
+//!
+//! Each text is stored once. Histories form a tree, in which a call names only its newest message,
+//! so the page grows with the journal and not with the sum of its prompts.
+
+use std::{collections::HashMap, hash::Hash, ops::ControlFlow};
+
+use eve_instr_loader::Inspection;
+use eve_instr_model::{
+    History, Origin, SessionId, Skill, Timestamp, ToolSpec, Usage, escape_for_terminal,
+};
+use eve_instr_runtime::{
+    BreakCause, CallReport, Change, ChangeKind, Error, PartKind, PastCall, Prompt, PromptPart,
+    Session, Totals, providers::Prices,
+};
+use serde::Serialize;
+
+use super::{
+    denials::{self, Denial},
+    render,
+};
+use crate::{Amount, Line, skill_request::SkillRequest, text_diff};
+
+const SCRIPTS: [&str; 5] = [
+    include_str!("js/history.js"),
+    include_str!("js/chart.js"),
+    include_str!("js/call.js"),
+    include_str!("js/search.js"),
+    include_str!("js/session.js"),
+];
+
+/// An HTML page that charts the tokens of the session's calls by source, and shows each call's
+/// prompt, its reply and what changed. It loads nothing, and holds all of the session's text.
+pub async fn page(session: &Session) -> Result<String, Error> {
+    page_with(session, &Prices::default(), None).await
+}
+
+/// Like [`page`], with your own `prices`. A journal does not hold the files of static tools and
+/// skills, so the page names those that `agent` has.
+pub async fn page_with(
+    session: &Session,
+    prices: &Prices,
+    agent: Option<&Inspection>,
+) -> Result<String, Error> {
+    let mut builder = PageBuilder { agent, ..PageBuilder::default() };
+    let mut denials = denials::of_each_reply(session).await?.into_iter();
+    let visited = session.visit_calls(|report, given| {
+        let amount = Amount::of_call(prices, &report, &given);
+        let is_reply = report.reply.is_some() && !report.is_summary;
+        let denied = if is_reply { denials.next().unwrap_or_default() } else { Vec::new() };
+        builder.add(report, given, amount, denied);
+        ControlFlow::Continue(())
+    });
+    visited.await?;
+    let (body, style) = (include_str!("session.html"), include_str!("session.css"));
+    Ok(render(body, style, &SCRIPTS, &builder.finish(session.id())))
+}
+
+/// All the data that the page's scripts read.
+#[derive(Serialize)]
+struct Page {
+    session: String,
+    totals: Totals,
+    price: Option<String>,
+    sources: Vec<String>,
+    parts: Vec<Part>,
+    /// Lists of tools, and of system entries, as indexes of `parts`.
+    lists: Vec<Vec<usize>>,
+    /// For each message, the index of the previous message and the message's own index in `parts`.
+    messages: Vec<(Option<usize>, usize)>,
+    calls: Vec<Call>,
+}
+
+/// A tool, a system entry or a message, which is stored once however many prompts have it.
+#[derive(PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Part {
+    kind: PartKind,
+    /// Whether the agent put this message in history, as an instruction, a skill or a memory.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_context: bool,
+    label: String,
+    /// The index in `sources` of the source that this part counts toward.
+    source: usize,
+    tokens: u64,
+    text: String,
+}
+
+/// One model call, whose prompt is given as indexes.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Call {
+    turn: u64,
+    at: Timestamp,
+    model: String,
+    is_summary: bool,
+    is_copy: bool,
+    is_after_compaction: bool,
+    usage: Option<Usage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    price: Option<String>,
+    window: Option<u64>,
+    failure: Option<String>,
+    /// Who denied which of the reply's tool calls, and their reason.
+    denials: Vec<(String, String)>,
+    prefix_kept: Option<f64>,
+    /// The cause of each cache break, with advice.
+    breaks: Vec<(String, &'static str)>,
+    changes: Vec<ShownChange>,
+    tools: usize,
+    system: usize,
+    last_message: Option<usize>,
+    shared_messages: usize,
+    reply: Option<usize>,
+}
+
+/// A change to tools or system text, with its lines already diffed.
+#[derive(Serialize)]
+struct ShownChange {
+    kind: ChangeKind,
+    source: String,
+    verb: &'static str,
+    lines: Vec<Line>,
+}
+
+/// The latest call that was not a summary. The next call reuses its unchanged parts.
+#[derive(Default)]
+struct PreviousCall {
+    prompt: Prompt,
+    /// The indexes in `lists` of the call's tools and system entries.
+    lists: Option<(usize, usize)>,
+    /// The call's messages, as indexes in the tree of messages.
+    messages: Vec<usize>,
+    /// The denials of the session so far, whose results may be in any later history.
+    denials: Vec<Denial>,
+}
+
+/// Collects a session's calls, in order, into a [`Page`].
+#[derive(Default)]
+struct PageBuilder<'a> {
+    agent: Option<&'a Inspection>,
+    totals: Totals,
+    spent: Amount,
+    sources: Interner<String>,
+    parts: Interner<Part>,
+    lists: Interner<Vec<usize>>,
+    messages: Interner<(Option<usize>, usize)>,
+    calls: Vec<Call>,
+    previous: PreviousCall,
+}
+
+impl PageBuilder<'_> {
+    fn add(&mut self, report: CallReport, given: PastCall, amount: Amount, denials: Vec<Denial>) {
+        let PastCall { prompt, window, .. } = given;
+        self.totals.add(&report);
+        if !report.is_copy {
+            self.spent += amount;
+        }
+        let mut previous = if report.is_summary {
+            PreviousCall::default()
+        } else {
+            std::mem::take(&mut self.previous)
+        };
+        let changes = match previous.lists {
+            Some(_) => Change::between(&previous.prompt, &prompt),
+            None => Vec::new(),
+        };
+        let tools = match previous.lists {
+            Some((tools, _)) if previous.prompt.tools.digest() == prompt.tools.digest() => tools,
+            _ => {
+                let agent = self.agent;
+                self.list(prompt.tools.specs().iter().map(|spec| tool_part(spec, agent)))
+            }
+        };
+        let system = match previous.lists {
+            Some((_, system)) if previous.prompt.system == prompt.system => system,
+            _ => self.list(prompt.system.parts().iter().map(PromptPart::of_system)),
+        };
+        previous.messages.truncate(report.shared_messages);
+        let added = PromptPart::of_messages(&prompt.messages, report.shared_messages);
+        for (index, part) in (report.shared_messages..).zip(added) {
+            let part = self.message(part, &prompt.messages, index, &previous.denials);
+            let message = (previous.messages.last().copied(), part);
+            previous.messages.push(self.messages.index_of(message));
+        }
+
+        let causes = || report.breaks.iter().map(|cache_break| &cache_break.cause);
+        let call = Call {
+            turn: report.turn,
+            at: report.at,
+            model: escape_for_terminal(&report.model),
+            is_summary: report.is_summary,
+            is_copy: report.is_copy,
+            is_after_compaction: causes().any(|cause| *cause == BreakCause::Compaction),
+            usage: report.usage,
+            price: amount.price(),
+            window,
+            denials: denials.iter().map(shown_denial).collect(),
+            failure: report.failure.as_deref().map(escape_for_terminal),
+            prefix_kept: report.prefix_kept,
+            breaks: causes()
+                .map(|cause| (escape_for_terminal(&cause.to_string()), cause.advice()))
+                .collect(),
+            changes: changes.iter().map(ShownChange::of).collect(),
+            tools,
+            system,
+            last_message: previous.messages.last().copied(),
+            shared_messages: report.shared_messages,
+            reply: report
+                .reply
+                .as_ref()
+                .map(|reply| self.part(PromptPart::of_message(reply), false)),
+        };
+        self.calls.push(call);
+        if !report.is_summary {
+            previous.denials.extend(denials);
+            self.previous = PreviousCall { prompt, lists: Some((tools, system)), ..previous };
+        }
+    }
+
+    fn finish(self, session: &SessionId) -> Page {
+        Page {
+            session: escape_for_terminal(session.as_str()),
+            totals: self.totals,
+            price: self.spent.price(),
+            sources: self.sources.into_values(),
+            parts: self.parts.into_values(),
+            lists: self.lists.into_values(),
+            messages: self.messages.into_values(),
+            calls: self.calls,
+        }
+    }
+
+    fn list(&mut self, parts: impl Iterator<Item = PromptPart>) -> usize {
+        let list = parts.map(|part| self.part(part, false)).collect();
+        self.lists.index_of(list)
+    }
+
+    /// Adds `part`, the message of `history` at `index`, with its skill or the person who denied it.
+    fn message(
+        &mut self,
+        mut part: PromptPart,
+        history: &History,
+        index: usize,
+        denials: &[Denial],
+    ) -> usize {
+        let message = history.get(index);
+        if let Some((id, output)) = message.and_then(|message| message.tool_result()) {
+            // Some servers use an id again, so the result must be an error too.
+            let denial = denials.iter().rfind(|it| output.is_error && it.call.id == id);
+            part.notes.extend(denial.map(|denial| format!("denied by {}", denial.by)));
+        }
+        let skill = SkillRequest::answered_at(history, index);
+        if let Some(skill) = &skill {
+            (part.source, part.counts_as) = (skill.source(), skill.source());
+            part.notes.extend(self.agent.and_then(|agent| skill_file(skill, agent)));
+        }
+        let is_given = matches!(
+            message.map(|message| &message.origin),
+            Some(Origin::Instruction { .. } | Origin::Memory { .. } | Origin::Announcement(_))
+        );
+        self.part(part, is_given || skill.is_some())
+    }
+
+    fn part(&mut self, part: PromptPart, is_context: bool) -> usize {
+        let source = self.sources.index_of(escape_for_terminal(&part.counts_as));
+        let (label, text) = (escape_for_terminal(&part.label()), escape_for_terminal(&part.text));
+        let PromptPart { kind, tokens, .. } = part;
+        self.parts.index_of(Part { kind, is_context, label, source, tokens, text })
+    }
+}
+
+fn tool_part(spec: &ToolSpec, agent: Option<&Inspection>) -> PromptPart {
+    let of_static = || Some(&agent?.tools.iter().find(|tool| tool.name == spec.name)?.path);
+    let mut part = PromptPart::of_tool(spec);
+    part.notes.extend(spec.source.as_ref().or_else(of_static).map(ToString::to_string));
+    part
+}
+
+fn skill_file(request: &SkillRequest, agent: &Inspection) -> Option<String> {
+    let file = agent.skills.iter().find(|skill| skill.name == request.name)?.path.as_str();
+    Some(match request.path.as_deref().and_then(Skill::supporting_path) {
+        Some(path) if file.ends_with("/SKILL.md") => file.replace("SKILL.md", path),
+        Some(path) => format!("{path} in {file}"),
+        None => file.into(),
+    })
+}
+
+fn shown_denial(Denial { call, by, note }: &Denial) -> (String, String) {
+    (escape_for_terminal(&format!("{by} denied {}", call.name)), escape_for_terminal(note))
+}
+
+impl ShownChange {
+    fn of(change: &Change) -> Self {
+        let [before, after] = [&change.before, &change.after]
+            .map(|text| escape_for_terminal(text.as_deref().unwrap_or("")));
+        let lines = text_diff(&before, &after);
+        Self {
+            kind: change.kind,
+            source: escape_for_terminal(&change.source),
+            verb: change.verb(),
+            lines,
+        }
+    }
+}
+
+/// Gives each distinct value an index, in order of first use.
+struct Interner<T>(HashMap<T, usize>);
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<T: Eq + Hash> Interner<T> {
+    fn index_of(&mut self, value: T) -> usize {
+        let next = self.0.len();
+        *self.0.entry(value).or_insert(next)
+    }
+
+    fn into_values(self) -> Vec<T> {
+        let mut values = Vec::from_iter(self.0);
+        values.sort_by_key(|(_, index)| *index);
+        values.into_iter().map(|(value, _)| value).collect()
+    }
+}
