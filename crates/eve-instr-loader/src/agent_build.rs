@@ -126,7 +126,7 @@ impl Build {
             (self.inputs.is_empty(), self.bytecode_stamp.lock().take());
         let options =
             LinkOptions { root, variables, warnings, notes, is_from_file, bytecode_stamp };
-        scripts::link(engines, &self.manifest, options)
+        scripts::link(&engines.following(self.manifest.settings.rules), &self.manifest, options)
     }
 
     fn reason_for(&self, left_out: &LeftOut) -> Option<&Diagnostic> {

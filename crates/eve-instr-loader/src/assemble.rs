@@ -6,6 +6,7 @@ use eve_instr_script::definitions::{BuildReport, DefinitionResult, ToolFile};
 use crate::{
     Diagnostic, Note,
     discovery::{DefinitionFile, FileKind, Layout},
+    eve_forms,
     manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody},
     markdown, package_json,
     project::Project,
@@ -42,13 +43,14 @@ pub(crate) fn assemble(project: &Project, layout: Layout, engines: &Engines) -> 
         package_json::Options::default()
     });
     manifest.engine = engines.engine.unwrap_or(options.engine);
-    let mut modules = match scripts::evaluator(engines, project, manifest.engine) {
-        Ok(evaluator) => evaluator,
-        Err(problem) => {
-            problems.push(problem);
-            return BuildOutcome { errors: problems, ..BuildOutcome::default() };
-        }
-    };
+    let mut modules =
+        match scripts::evaluator(&engines.following(options.rules()), project, manifest.engine) {
+            Ok(evaluator) => evaluator,
+            Err(problem) => {
+                problems.push(problem);
+                return BuildOutcome { errors: problems, ..BuildOutcome::default() };
+            }
+        };
     for found in &instructions {
         match instruction(project, found, &mut modules) {
             Ok(InstructionBody::Static(text)) if text.content().is_empty() => {}
@@ -104,6 +106,10 @@ pub(crate) fn assemble(project: &Project, layout: Layout, engines: &Engines) -> 
     manifest.settings.rules = options.rules();
     manifest.project.depends_on_eve = options.depends_on_eve;
     manifest.project.eve = options.eve.as_ref().map(|eve| eve.text.clone());
+    let forms = std::mem::take(&mut report.forms).into_iter();
+    notes.extend(
+        forms.filter_map(|(file, form)| eve_forms::warning(options.eve.as_ref(), file, &form)),
+    );
     manifest.settings.name = match &project.subagent {
         Some(subagent) => {
             Some(format!("{}/subagents/{subagent}", options.name.unwrap_or_default()))

@@ -5,6 +5,7 @@ mod assemble;
 mod cache;
 mod discovery;
 mod error;
+mod eve_forms;
 mod eve_version;
 mod header;
 mod inputs;

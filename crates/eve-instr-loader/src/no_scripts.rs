@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use eve_instr_model::{Digest, Settings};
+use eve_instr_model::{Digest, Rules, Settings};
 use eve_instr_script::definitions::{BuildReport, DefinitionResult, ToolFile};
 
 use crate::{
@@ -21,6 +21,10 @@ pub(crate) struct Engines {
 }
 
 impl Engines {
+    pub(crate) fn following(&self, _: Rules) -> Self {
+        self.clone()
+    }
+
     pub(crate) fn cache_key(&self) -> Option<String> {
         Some(String::new())
     }

@@ -116,6 +116,14 @@ impl From<Rules> for Vec<Rule> {
     }
 }
 
+impl fmt::Display for Rules {
+    /// The names with commas between them, or `none`.
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.iter().map(|rule| rule.to_string()).collect();
+        formatter.write_str(&if names.is_empty() { "none".into() } else { names.join(", ") })
+    }
+}
+
 impl fmt::Debug for Rules {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_set().entries(self.iter()).finish()

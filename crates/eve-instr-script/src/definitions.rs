@@ -20,6 +20,8 @@ pub struct BuildReport {
     pub modules: ModuleGraph,
     /// The problems that do not stop the build.
     pub notes: Vec<Note>,
+    /// Each file that has a form which only some versions of eve take, with the name of that form.
+    pub forms: Vec<(String, String)>,
     /// A warning for each environment variable that went into the manifest.
     pub frozen_variables: Vec<Diagnostic>,
     /// Whether a module timed out.

@@ -91,12 +91,17 @@ pub enum Note {
     Unsupported(Diagnostic),
     /// A static module read something that changes, and its result is kept until the next build.
     Frozen(Diagnostic),
+    /// A file runs here, but has a form that the project's eve refuses or has deprecated.
+    Incompatible(Diagnostic),
 }
 
 impl Note {
     /// The file and the message.
     pub fn diagnostic(&self) -> &Diagnostic {
-        let (Self::Failed(about) | Self::Unsupported(about) | Self::Frozen(about)) = self;
+        let (Self::Failed(about)
+        | Self::Unsupported(about)
+        | Self::Frozen(about)
+        | Self::Incompatible(about)) = self;
         about
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use eve_instr_model::Rules;
+
 use crate::{
     diagnostic::Diagnostic,
     engine::{Engine, EventSink, InstanceConfig, Limits, Pins, Pool, StandIn, StandIns},
@@ -22,6 +24,7 @@ pub struct Engines {
     reuses_instances: bool,
     pub(crate) stand_ins: StandIns,
     pins: Option<Pins>,
+    rules: Rules,
     /// The documents of `inMemory()`, which outlast a deployment.
     pub(crate) in_process: InMemoryBackend,
     pub(crate) builtin_pool: Arc<Pool>,
@@ -37,6 +40,7 @@ impl Default for Engines {
             reuses_instances: false,
             stand_ins,
             pins: None,
+            rules: Rules::default(),
             in_process,
             builtin_pool,
         }
@@ -44,6 +48,12 @@ impl Default for Engines {
 }
 
 impl Engines {
+    /// These options, for modules that are built or run under `rules`.
+    #[must_use]
+    pub fn following(&self, rules: Rules) -> Self {
+        Self { rules, ..self.clone() }
+    }
+
     /// Sets the bounds on the agent's code.
     pub fn set_limits(&mut self, limits: Limits) {
         self.limits = limits;
@@ -104,6 +114,7 @@ impl Engines {
             limits: self.limits,
             observer: None,
             pins: self.pins.clone(),
+            rules: self.rules,
             is_reused: self.reuses_instances,
         })
     }

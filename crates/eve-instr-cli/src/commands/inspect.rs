@@ -77,6 +77,9 @@ pub(crate) fn run(project: &Project, Args { format }: Args) -> Result<()> {
     }
     let (frozen, left_out): (Vec<_>, Vec<_>) =
         notes.iter().partition(|note| matches!(note, Note::Frozen(_)));
+    let (incompatible, left_out): (Vec<_>, Vec<_>) =
+        left_out.into_iter().partition(|note| matches!(note, Note::Incompatible(_)));
+    sections.extend(note_list("To change for eve", &incompatible));
     sections.extend(note_list("Not loaded", &left_out));
     sections.extend(note_list("Frozen until the next build", &frozen));
     Ok(ui::print(&sections.join("\n"))?)
@@ -102,9 +105,7 @@ fn rules_line(build: &Build, eve: Option<String>, rules: Rules) -> String {
         None if rules.is_empty() => return String::new(),
         None => "Follows eve 0.84.0".into(),
     };
-    let names: Vec<_> = rules.iter().map(|rule| rule.to_string()).collect();
-    let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-    text::wrap(&format!("{basis}. Rules: {names}"), ui::width(), "") + "\n"
+    text::wrap(&format!("{basis}. Rules: {rules}"), ui::width(), "") + "\n"
 }
 
 fn instruction_row(instruction: &InspectedInstruction) -> [String; 4] {

@@ -20,6 +20,8 @@ mod dynamic;
 #[cfg(feature = "typescript")]
 mod engines;
 #[cfg(feature = "typescript")]
+mod eve_rules;
+#[cfg(feature = "typescript")]
 mod imports;
 #[cfg(feature = "typescript")]
 mod limits;

@@ -73,6 +73,7 @@ pub(crate) fn outline(loaded: Result<Build, LoadError>) -> Vec<String> {
         Note::Failed(about) => format!("failed: {about}"),
         Note::Unsupported(about) => format!("unsupported: {}", about.file),
         Note::Frozen(about) => format!("frozen: {about}"),
+        Note::Incompatible(about) => format!("incompatible: {}: {}", about.file, about.message),
     }));
     lines
 }

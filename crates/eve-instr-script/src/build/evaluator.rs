@@ -273,8 +273,10 @@ impl Evaluator {
                 response.map_err(|failure| self.record_failure(failure))
             }
         };
-        let Description { definition, unused } =
+        let Description { definition, unused, forms } =
             response.map_err(|failure| [failure.locate(&id, &self.traced())])?;
+        let file = relative_path(self.project.root(), path);
+        self.report.forms.extend(forms.into_iter().map(|form| (file.clone(), form)));
         for field in unused {
             let message = format!("sets `{field}`, which eve-instr does not use");
             self.report.notes.push(Note::Unsupported(self.problem(path, message)));

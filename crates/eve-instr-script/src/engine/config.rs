@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use eve_instr_model::Rules;
 use eve_instr_node_apis::{Environment, Observer, OutsideRead};
 
 use super::{limits::Limits, pins::Pins, stand_in::StandIns};
@@ -31,6 +32,8 @@ pub(crate) struct InstanceConfig {
     pub(crate) events: Arc<dyn EventSink>,
     pub(crate) stand_ins: StandIns,
     pub(crate) limits: Limits,
+    /// The rules of the deployment.
+    pub(crate) rules: Rules,
     /// Only a build has an observer.
     pub(crate) observer: Option<Arc<Observer>>,
     pub(crate) pins: Option<Pins>,

@@ -156,6 +156,7 @@ impl Host {
             }
             SyncCall::Refused { message, stack } => self.refused(&message, &stack, false),
             SyncCall::Loading { module, finished } => self.config.events.loading(&module, finished),
+            SyncCall::Rules => return Ok(serde_json::to_string(&self.config.rules)?),
             SyncCall::Pins => {
                 let Pins { seed, is_live, .. } = self.pins()?;
                 return Ok(format!(r#"{{"seed":{seed},"isLive":{is_live}}}"#));

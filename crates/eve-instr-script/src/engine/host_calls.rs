@@ -31,6 +31,8 @@ pub(crate) enum SyncCall {
     Refused { message: String, stack: String },
     /// Reports that the body of `module` starts, or has `finished`.
     Loading { module: String, finished: bool },
+    /// Returns the names of the rules that apply.
+    Rules,
     /// Returns the random seed of the pins, and whether unpinned requests reach the network.
     Pins,
     /// The time on the pinned clock.

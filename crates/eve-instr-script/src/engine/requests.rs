@@ -100,6 +100,9 @@ pub(crate) struct Description<T> {
     /// nothing here.
     #[serde(default)]
     pub(crate) unused: Vec<String>,
+    /// The definition's forms and fields that only some versions of eve take.
+    #[serde(default)]
+    pub(crate) forms: Vec<String>,
 }
 
 /// Whether a definition has a fixed value, or computes one in sessions.

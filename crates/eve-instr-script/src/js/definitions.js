@@ -1,5 +1,7 @@
 // Checks what authors export and return.
 
+import { follows } from "./host.js";
+
 export const DYNAMIC = "eve:dynamic";
 export const MODEL = "eve:model";
 /** Marks a value from inert.js, and holds its name. */
@@ -130,6 +132,21 @@ export function textOf(fields, name) {
  */
 export const isDynamic = (value) => isFields(value) && value.kind === DYNAMIC;
 
+/**
+ * The name by which the loader knows the form of a dynamic definition.
+ * @param {Fields} definition
+ */
+export const dynamicFormOf = ({ evaluate }) =>
+  typeof evaluate === "function" ? "defineDynamic(function)" : "defineDynamic({ events })";
+
+/**
+ * Those of `names` that `fields` has, each after `prefix`.
+ * @param {unknown} fields
+ * @param {string[]} names
+ */
+export const formsAmong = (fields, names, prefix = "") =>
+  names.filter((name) => Object(fields)[name] !== undefined).map((name) => prefix + name);
+
 const INSTRUCTION_FIELDS = ["content", "role"];
 
 /**
@@ -146,12 +163,12 @@ function isPlainInstruction(value) {
 
 /**
  * @param {unknown} value
- * @param {boolean} fromHandler Whether `{ markdown }` is allowed.
+ * @param {boolean} fromHandler A handler may give `{ markdown }` under any rules.
  * @returns {[role: string, content: string]}
  */
 export function instructionOf(value, fromHandler) {
   if (isPlainInstruction(value)) return [value.role ?? "system", value.content];
-  if (fromHandler && isFields(value) && Object.keys(value).join() === "markdown") {
+  if (isFields(value) && Object.keys(value).join() === "markdown" && (fromHandler || follows("markdownField"))) {
     return ["system", textOf(value, "markdown")];
   }
   const form = 'defineInstructions({ content: "…" })';

@@ -3,7 +3,9 @@
 import {
   Mistake,
   Unsupported,
+  dynamicFormOf,
   fieldsOf,
+  formsAmong,
   givenOf,
   instructionOf,
   isDynamic,
@@ -12,7 +14,8 @@ import {
   refuseIfInert,
   textOf,
 } from "./definitions.js";
-import { DISABLED_TOOL, NEVER_ASK } from "./eve.js";
+import { DISABLED_TOOL, NEVER_ASK, takeRetiredCalls } from "./eve.js";
+import { follows } from "./host.js";
 import { loadFrom } from "./modules.js";
 import { skillOf } from "./skills.js";
 import { approvalOf, responsePolicyOf } from "./tools.js";
@@ -82,6 +85,29 @@ async function jsonSchemaOf(schema, job) {
 }
 
 /**
+ * A copy of `schema` in which no object takes unnamed properties, unless it has a schema for them.
+ * @param {any} schema
+ * @returns {any}
+ */
+function closed(schema) {
+  if (Array.isArray(schema)) return schema.map(closed);
+  if (!isFields(schema)) return schema;
+  const copy = { ...schema };
+  for (const keyword of ["items", "allOf", "anyOf", "oneOf", "additionalProperties"]) {
+    if (keyword in copy) copy[keyword] = closed(copy[keyword]);
+  }
+  for (const keyword of ["properties", "definitions"]) {
+    const named = copy[keyword];
+    if (!isFields(named)) continue;
+    copy[keyword] = Object.fromEntries(Object.entries(named).map(([name, inner]) => [name, closed(inner)]));
+  }
+  if ([copy.type].flat().includes("object") && !isFields(copy.additionalProperties)) {
+    copy.additionalProperties = false;
+  }
+  return copy;
+}
+
+/**
  * @param {unknown} definition
  * @param {Job} job
  */
@@ -98,8 +124,9 @@ export async function describeTool(definition, job) {
     throw new Mistake(`gives \`endsTurn\` as ${kindOf(endsTurn)}`, "make it true, or a function");
   }
   const checks_input = inputSchema?.["~standard"]?.validate !== undefined;
-  const schema = converted.get(inputSchema) ?? { ...(await jsonSchemaOf(inputSchema, job)) };
-  if (checks_input) {
+  let schema = converted.get(inputSchema) ?? { ...(await jsonSchemaOf(inputSchema, job)) };
+  if (checks_input && !converted.has(inputSchema)) {
+    if (follows("closedSchemas")) schema = closed(schema);
     // `$schema` would only cost tokens, and some providers refuse it.
     delete schema.$schema;
     converted.set(inputSchema, schema);
@@ -123,26 +150,39 @@ export async function describeTool(definition, job) {
 /** @param {unknown} definition */
 const isDisabled = (definition) => isFields(definition) && definition.kind === DISABLED_TOOL;
 
+/**
+ * What a definition has that only some versions of eve take.
+ * @param {unknown} definition
+ */
+const formsOf = (definition) => [
+  ...(isDynamic(definition) ? [dynamicFormOf(definition)] : formsAmong(definition, ["markdown", "needsApproval"])),
+  ...takeRetiredCalls(),
+];
+
 /** @type {Operations} */
 export const operations = {
   DescribeInstruction: (definition) => ({
     definition: isDynamic(definition)
       ? { dynamic: scopesOf(definition, false) }
       : { static: instructionOf(definition, false) },
+    forms: formsOf(definition),
   }),
 
   DescribeSkill: (definition, _, { name }) => ({
     definition: isDynamic(definition)
       ? { dynamic: scopesOf(definition, false) }
       : { static: skillOf(name, definition) },
+    forms: formsOf(definition),
   }),
 
   async DescribeTool(definition, job) {
-    if (isDynamic(definition)) return { definition: { dynamic: scopesOf(definition, true) } };
+    const forms = formsOf(definition);
+    if (isDynamic(definition)) return { definition: { dynamic: scopesOf(definition, true) }, forms };
     if (isDisabled(definition)) return { definition: null };
     return {
       definition: { static: await describeTool(definition, job) },
       unused: givenOf(/** @type {Fields} */ (definition), UNUSED_TOOL_FIELDS),
+      forms,
     };
   },
 

@@ -11,6 +11,15 @@ export const ask = (query) => JSON.parse(native.ask(JSON.stringify(query)));
 /** @type {(question: AsyncCall) => Promise<string>} */
 export const wait = (question) => native.wait(JSON.stringify(question));
 
+/** @type {string[] | undefined} */
+let rules;
+
+/**
+ * Whether the deployment has the named rule.
+ * @param {"closedSchemas" | "markdownField"} rule
+ */
+export const follows = (rule) => (rules ??= /** @type {string[]} */ (ask({ kind: "Rules" }))).includes(rule);
+
 /**
  * The error for an unsupported feature. Rust is notified too, since code may catch the error.
  * @param {string} what

@@ -2,7 +2,7 @@
 
 import { functionContext } from "./context.js";
 import { within } from "./current.js";
-import { Mistake, fieldsOf, isFields, kindOf, refuseIfInert, textOf } from "./definitions.js";
+import { Mistake, fieldsOf, formsAmong, isFields, kindOf, refuseIfInert, textOf } from "./definitions.js";
 import { FILE_MEMORY, IN_MEMORY } from "./eve.js";
 import { signalOf } from "./memo.js";
 
@@ -126,6 +126,10 @@ export const operations = {
       // `recall["compaction.completed"]` needs no warning, since recalled messages outlive a
       // summary.
       unused: slot.visibility === "session" ? ["visibility"] : [],
+      forms: [
+        ...formsAmong(slot, ["supersede", "visibility"]),
+        ...(recall.includes("compaction.completed") ? ['recall["compaction.completed"]'] : []),
+      ],
     };
   },
 

@@ -37,7 +37,7 @@ type SyncCall =
   | { kind: "WriteState"; job: number; name: string; json: string }
   | { kind: "SkillFile"; job: number; name: string; path: string }
   | { kind: "Released"; offers: number[] }
-  | { kind: "Pins" | "PinnedTime" }
+  | { kind: "Pins" | "PinnedTime" | "Rules" }
   | { kind: "PinnedFetch"; request: { method: string; url: string; body: string } }
   | { kind: "StandInNames" | "Channels"; module: string }
   | { kind: "Refused"; message: string; stack: string }

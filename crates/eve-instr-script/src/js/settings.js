@@ -1,7 +1,7 @@
 // `agent.ts`: its description for a build, and the parts that run in sessions.
 
 import { evaluate } from "./context.js";
-import { Mistake, Unsupported, fieldsOf, givenOf, isDynamic, isFields, textOf } from "./definitions.js";
+import { Mistake, Unsupported, dynamicFormOf, fieldsOf, formsAmong, givenOf, isDynamic, isFields, textOf } from "./definitions.js";
 import { modelIdOf } from "./models.js";
 
 // Each list has the fields of any version of eve.
@@ -123,6 +123,11 @@ export const operations = {
         ...givenOf(agent, UNUSED_FIELDS),
         ...unusedInCompaction.map((name) => `compaction.${name}`),
         ...givenOf(limits, UNUSED_LIMITS).map((name) => `limits.${name}`),
+      ],
+      forms: [
+        ...(isDynamic(dynamic) ? [dynamicFormOf(dynamic)] : []),
+        ...formsAmong(compaction, ["threshold", "thresholdPercent"], "compaction."),
+        ...formsAmong(limits, ["maxInputTokensPerSession", "maxOutputTokensPerSession"], "limits."),
       ],
     };
   },

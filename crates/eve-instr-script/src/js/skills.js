@@ -2,6 +2,7 @@
 
 import { functionContext, handlerArguments } from "./context.js";
 import { Mistake, fieldsOf, isFields, kindOf, notAsBuilt, textOf } from "./definitions.js";
+import { follows } from "./host.js";
 import { keep, memo } from "./memo.js";
 
 const FORM = 'defineSkill({ description: "…", content: "…" })';
@@ -32,10 +33,10 @@ function fileOf([path, content]) {
 /**
  * @param {string} name
  * @param {unknown} value
- * @param {boolean} [fromHandler] Whether `markdown` may stand for `content`.
+ * @param {boolean} [fromHandler] A handler may give `markdown` for `content` under any rules.
  */
 export function skillOf(name, value, fromHandler) {
-  if (fromHandler && isFields(value) && "markdown" in value && !("content" in value)) {
+  if (isFields(value) && "markdown" in value && !("content" in value) && (fromHandler || follows("markdownField"))) {
     const { markdown, ...rest } = value;
     value = { ...rest, content: markdown };
   }
