@@ -131,11 +131,10 @@ async fn choose(
     }
     let is_only_latest =
         *selection == Selection { latest: selection.latest, ..Selection::default() };
-    if sessions.is_empty()
-        && is_only_latest
-        && gates.is_empty()
-        && !project.shares_store(runtime).await?
-    {
+    if sessions.is_empty() && is_only_latest && gates.is_empty() {
+        if project.shares_store(runtime).await? {
+            bail!("only other tenants have sessions here, which --all-tenants includes");
+        }
         bail!("there are no sessions yet; `eve-instr send` starts one");
     }
     if selection.status.is_empty()
