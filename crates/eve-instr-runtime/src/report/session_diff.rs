@@ -42,6 +42,9 @@ impl Session {
             let named = |model: &ModelProfile| vec![("model".to_owned(), model.id.clone())];
             diff.changes = Change::among(ChangeKind::Setting, named(model), named(&preview.model));
         }
+        let [before, after] =
+            [&state, &next].map(|it| vec![("rules".to_owned(), it.rules.to_string())]);
+        diff.changes.extend(Change::among(ChangeKind::Setting, before, after));
         diff.changes.extend_from_slice(&preview.changes);
         let [before, after] = [&state, &next].map(|it| deferred(it.deferred_tools.iter()));
         diff.changes.extend(Change::among(ChangeKind::Tool, before, after));

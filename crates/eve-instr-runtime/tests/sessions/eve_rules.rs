@@ -76,6 +76,7 @@ async fn user_instructions_are_renewed_only_while_the_rule_applies() {
     let live = Live::new(briefed(Rules::NONE, "v1"));
     live.send("one").await;
     live.deploy(briefed(Rules::EVE_1, "v1"));
+    assert_eq!(live.session.diff().await.unwrap().changes[0].source, "rules");
     assert_eq!(live.send("two").await, ["v1", "plan", "one", "ok", "two"]);
 
     live.deploy(briefed(Rules::EVE_1, "v2"));
@@ -111,6 +112,26 @@ async fn restoring_brings_back_no_static_text_that_a_deploy_has_replaced() {
     live.session.clear().await.unwrap();
     live.deploy(agent("v2"));
     assert_eq!(live.send("two").await, ["start", "v2", "plan", "two"]);
+}
+
+#[tokio::test]
+async fn every_call_in_a_small_window_has_each_renewed_instruction_once() {
+    let settings =
+        Settings { rules: Rules::EVE_1, context_window: Some(2000), ..Settings::default() };
+    let read = FnTool::new(spec("read"), async |_: Value, _| Ok(words(150)));
+    let live = Live::new(briefed(Rules::EVE_1, "brief").tool(read).settings(settings));
+    for turn in 0..30 {
+        live.send(&words(40 + turn * 7)).await;
+        live.send("use read read").await;
+    }
+    for prompt in live.model.prompts() {
+        let count = |text| prompt.messages.iter().filter(|it| it.text() == text).count();
+        assert_eq!(["brief", "plan"].map(count), [1, 1]);
+    }
+    assert!(
+        live.session.explain().await.unwrap().iter().filter(|call| call.is_summary).count() > 2
+    );
+    live.assert_that_every_call_rebuilds().await;
 }
 
 #[test]
