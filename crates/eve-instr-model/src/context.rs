@@ -59,6 +59,12 @@ impl Context {
         &self.0.facts.channel
     }
 
+    /// A secret that came with this turn. It is never stored, so a resumed turn has only the secrets
+    /// that its answer brought.
+    pub fn secret(&self, name: &str) -> Option<&str> {
+        self.0.facts.secrets.iter().find_map(|(key, value)| (key == name).then_some(value))
+    }
+
     /// This turn.
     pub fn turn_id(&self) -> &TurnId {
         &self.0.facts.turn

@@ -10,11 +10,14 @@ use std::{
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-pub use crate::state::{LiveState, StateValues};
 use crate::{
     BoxError, Caller, CancellationToken, Channel, Digest, Hasher, History, ModelProfile,
     SessionEvent, SessionId, Skill, Source, TenantId, Timestamp, TurnId, View,
     memo::{MemoSet, Memos},
+};
+pub use crate::{
+    secrets::Secrets,
+    state::{LiveState, StateValues},
 };
 
 /// One run of a resolver, a tool or a policy. It converts into the code's [`Context`](crate::Context).
@@ -85,6 +88,8 @@ pub struct TurnFacts {
     pub caller: Option<Arc<Caller>>,
     /// How the input came.
     pub channel: Channel,
+    /// The secrets that came with the turn's delivery or its answers.
+    pub secrets: Secrets,
     /// Set for a preview, whose memos must not use up the real idempotency keys.
     pub throwaway: Option<u128>,
     /// Per-session state.

@@ -25,6 +25,7 @@ mod prompt;
 mod resolver;
 mod rules;
 mod schema;
+mod secrets;
 mod skill;
 mod state;
 mod terminal;

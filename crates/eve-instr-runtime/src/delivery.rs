@@ -5,6 +5,7 @@ use std::sync::Arc;
 use eve_instr_model::{
     Attachment, CallOptions, Caller, Channel, DeliveryId, Hasher, Headers, Message, MessageRole,
     Origin, SessionId, TenantId, Utterance,
+    host::Secrets,
     journal::TurnStart,
     limits::{ATTACHMENTS, IMPORT_BYTES, INPUT_BYTES},
 };
@@ -27,6 +28,7 @@ pub struct Delivery {
     options: CallOptions,
     pub(crate) predecessor: Option<SessionId>,
     pub(crate) imported: Vec<Message>,
+    pub(crate) secrets: Secrets,
 }
 
 impl Delivery {
@@ -41,6 +43,7 @@ impl Delivery {
             options: CallOptions::default(),
             predecessor: None,
             imported: Vec::new(),
+            secrets: Secrets::default(),
         }
     }
 
@@ -58,6 +61,13 @@ impl Delivery {
     /// Sets the channel by which the input came.
     pub fn channel(self, channel: Channel) -> Self {
         Self { channel, ..self }
+    }
+
+    /// Gives this turn's tools and resolvers a value, such as the user's OAuth token, that is never
+    /// stored or shown. If their results quote a value of 8 bytes or more, it is redacted.
+    pub fn secret(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.secrets.insert(name, value);
+        self
     }
 
     /// Shows the model an image or a PDF with the text.
@@ -84,6 +94,12 @@ impl Delivery {
             MessageRole::User | MessageRole::Tool => Message::new(Origin::ImportedInput, text),
         };
         Self { imported: conversation.into_iter().map(message).collect(), ..self }
+    }
+
+    /// Adds the secrets of a session's handle, which the delivery's own override.
+    pub(crate) fn inherit_secrets(&mut self, weaker: &Secrets) {
+        let own = std::mem::replace(&mut self.secrets, weaker.clone());
+        own.iter().for_each(|(name, value)| self.secrets.insert(name, value));
     }
 
     pub(crate) fn headers(&self) -> Headers {
@@ -126,7 +142,7 @@ impl Delivery {
         };
         let mut options = self.options.clone();
         options.headers = Headers::default();
-        Arc::new(TurnStart {
+        self.secrets.redact(Arc::new(TurnStart {
             id: format!("turn_{:.20}", hasher.finish()).into(),
             delivery: self.id.clone(),
             caller: self.caller.clone(),
@@ -135,7 +151,7 @@ impl Delivery {
             attachments: self.attachments.clone(),
             options,
             own_model,
-        })
+        }))
     }
 }
 

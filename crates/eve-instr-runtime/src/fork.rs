@@ -12,6 +12,7 @@ use crate::{
 impl Session {
     /// Makes session `new`, of the same tenant, as this one stood after `turn`, counted from 1.
     ///
+    /// Turn 0 is before the first turn, so that the first message can be edited.
     /// With no `turn`, the fork is the session as it stands, less any open turn, whose tools could
     /// otherwise run once in each. The copy is whole, and owes nothing to the original. Of a
     /// damaged session, any turn up to the last whole one can be copied.
@@ -24,7 +25,14 @@ impl Session {
         let (fork, now) = (self.sibling(&new), self.now());
         let (mut appending, mut state) =
             (AppendBuilder::new(&fork.key, Revision::NONE), State::default());
-        let (mut wanted, mut entries) = (turn_ends.entries_through(turn)?, Vec::new());
+        let (mut wanted, mut entries) = (0, Vec::new());
+        if turn == Some(0) {
+            let inherited = before_first_turn(commits.iter().flat_map(|commit| &commit.entries));
+            state.apply(&inherited);
+            appending.encode(&[inherited], None, now);
+        } else {
+            wanted = turn_ends.entries_through(turn)?;
+        }
         for commit in commits {
             for entry in commit.entries.into_iter().take(wanted) {
                 state.apply(&entry);
@@ -48,4 +56,18 @@ impl Session {
             Err(error) => Err(error.into()),
         }
     }
+}
+
+/// Keeps the past that a session started from. All else followed from its first message.
+fn before_first_turn<'a>(entries: impl Iterator<Item = &'a Entry>) -> Entry {
+    let mut inherited = Entry::Inherited { predecessor: None, imported: Vec::new() };
+    for entry in entries {
+        if let Entry::SessionStarted { predecessor, predecessor_mark, imported, .. } = entry {
+            let predecessor = predecessor.clone().map(|id| (id, *predecessor_mark));
+            return Entry::Inherited { predecessor, imported: imported.clone() };
+        } else if matches!(entry, Entry::Inherited { .. }) {
+            inherited = entry.clone();
+        }
+    }
+    inherited
 }

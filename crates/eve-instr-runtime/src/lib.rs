@@ -8,10 +8,12 @@ mod builtins;
 mod checks;
 mod delivery;
 mod error;
+mod fault;
 mod fork;
 mod journal;
 mod model;
 mod outcome;
+mod recovery;
 mod report;
 mod rules;
 mod running_turn;
@@ -23,14 +25,13 @@ mod state_machine;
 mod status;
 mod step;
 mod tenant;
-mod tool_fault;
 mod turn;
 
 pub use answer::Answer;
 pub use archive::{
-    Cursor, ExportError, FoundSession, ImportError, Prune, Pruned, SessionPage, SessionQuery,
-    StoredMemory, TranscriptCursor, TranscriptEvent, TranscriptItem, TranscriptPage,
-    TransferReport, export,
+    Charge, ChargeCursor, Cursor, ExportError, FoundSession, ImportError, Prune, Pruned,
+    SessionPage, SessionQuery, StoredMemory, TranscriptCursor, TranscriptEvent, TranscriptItem,
+    TranscriptPage, TransferReport, export,
 };
 pub use delivery::Delivery;
 pub use error::{CompactionError, Error};
@@ -39,12 +40,14 @@ pub use eve_instr_model::{
     ToolList,
 };
 pub use eve_instr_providers as providers;
+pub use fault::{BackgroundFault, BackgroundWork, ToolFault};
 pub use model::Model;
 pub use outcome::{
     BreakCause, CacheBreak, CallReport, CallUsage, Compaction, Evidence, FinalReply, Outcome,
     PastCall, Prefix, PromptTooLarge, SourceSize, TooLargeCause, Totals, TurnEvent, WaitingCall,
     WaitingFor, Warning,
 };
+pub use recovery::RecoveredTurn;
 pub use report::{
     Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart, SessionGroup, SessionView,
 };
@@ -55,4 +58,3 @@ pub use session::Session;
 pub use status::SessionStatus;
 pub use step::{ModelStep, Step, ToolStep};
 pub use tenant::Tenant;
-pub use tool_fault::ToolFault;

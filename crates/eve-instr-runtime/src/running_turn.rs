@@ -40,19 +40,16 @@ impl RunningTurn {
         First: Future<Output = Result<Step, Error>> + Send + 'static,
     {
         let (sender, events) = mpsc::unbounded_channel();
-        let observer = Observer { events: Some(sender), ..Observer::default() };
+        let observer = Observer { events: Some(sender), ..Observer::of_turn(session) };
         let (cancellation, usage) = (observer.cancellation.clone(), observer.usage.clone());
-        let span = tracing::info_span!(
-            "invoke_agent",
-            gen_ai.operation.name = "invoke_agent",
-            gen_ai.conversation.id = session.id().as_str(),
-        );
         let may_find_client = match session.model_source() {
             ModelSource::Unset => false,
             ModelSource::Fixed(model) => model.client.is_some(),
             ModelSource::Function(_) => true,
         };
-        let first = session.queue().map(|ticket| first(session.clone(), ticket, observer.clone()));
+        let first = session
+            .queue()
+            .map(|ticket| first(session.clone(), ticket.staying_first(), observer.clone()));
         let turn = async move {
             if !may_find_client {
                 return Err(Error::NoModel);
@@ -64,7 +61,10 @@ impl RunningTurn {
                     Step::Tools(tools) => tools.run().await?,
                     Step::Model(call) => {
                         let Some(model) = call.turn.evaluator.model.client.clone() else {
-                            return Err(call.turn.fail(Error::NoModel).await);
+                            return call
+                                .turn
+                                .in_span(async |turn| Err(turn.fail(Error::NoModel).await))
+                                .await;
                         };
                         let mut has_streamed = false;
                         let on_text = |text: &str| {
@@ -72,17 +72,17 @@ impl RunningTurn {
                             observer.tell(|| TurnEvent::Text(text.into()));
                         };
                         let (prompt, cancellation) = (call.prompt(), &observer.cancellation);
-                        match call_model(&*model, prompt, cancellation, on_text).await {
+                        let answer =
+                            call_model(&call.turn.log, &*model, prompt, cancellation, on_text);
+                        match answer.instrument(call.span.clone()).await {
                             Ok(reply) => call.reply(reply).await?,
-                            Err(error) => {
-                                call.into_turn().record_failure(error, has_streamed).await?
-                            }
+                            Err(error) => call.fail_after(error, has_streamed).await?,
                         }
                     }
                 };
             }
         };
-        Self { events, cancellation, usage, task: tokio::spawn(turn.instrument(span)) }
+        Self { events, cancellation, usage, task: tokio::spawn(turn) }
     }
 
     /// A token that cancels the turn. Input that the model has not answered is then withdrawn, and

@@ -10,7 +10,7 @@ use std::{
 use eve_instr_model::{Agent, BoxError, CallOptions, ModelSelection, TenantId, Timestamp};
 use eve_instr_store::HistoryStore;
 
-use crate::{Model, Runtime, ToolFault, model::ModelSource};
+use crate::{BackgroundFault, Model, Runtime, ToolFault, model::ModelSource};
 
 /// Builds a [`Runtime`].
 #[must_use]
@@ -27,12 +27,19 @@ pub(crate) struct Options {
     pub(crate) restore_context: Option<bool>,
     pub(crate) result_budget: Option<u64>,
     pub(crate) on_tool_fault: Option<Box<dyn Fn(ToolFault) + Send + Sync>>,
+    pub(crate) on_background_fault: Option<Box<dyn Fn(BackgroundFault) + Send + Sync>>,
     pub(crate) resolver_timeout: Duration,
     pub(crate) tool_timeout: Duration,
-    pub(crate) lock_timeout: Duration,
+    lock_timeout: Option<Duration>,
     pub(crate) max_steps: u32,
     pub(crate) live_sessions: NonZeroUsize,
     pub(crate) clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
+}
+
+impl Options {
+    pub(crate) fn lock_timeout(&self) -> Duration {
+        self.lock_timeout.unwrap_or(self.tool_timeout.saturating_add(Duration::from_secs(120)))
+    }
 }
 
 impl RuntimeBuilder {
@@ -44,9 +51,10 @@ impl RuntimeBuilder {
             restore_context: None,
             result_budget: None,
             on_tool_fault: None,
+            on_background_fault: None,
             resolver_timeout: Duration::from_secs(30),
             tool_timeout: Duration::from_secs(300),
-            lock_timeout: Duration::from_secs(120),
+            lock_timeout: None,
             max_steps: 100,
             live_sessions: const { NonZeroUsize::new(1024).expect("not zero") },
             clock: Box::new(system_time),
@@ -107,6 +115,16 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Sets what is told why a memory's capture or a summary failed while its turn went on. The events
+    /// say only that it failed. It must not block.
+    pub fn on_background_fault(
+        mut self,
+        report: impl Fn(BackgroundFault) + Send + Sync + 'static,
+    ) -> Self {
+        self.options.on_background_fault = Some(Box::new(report));
+        self
+    }
+
     /// Brings a session's seeds, session entries and current function values back once, word for
     /// word, after a clear or a compaction. The default is the agent's setting, which is off.
     pub fn restore_context(mut self, restore: bool) -> Self {
@@ -126,9 +144,10 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Sets how long a sender waits for another's turn on its session. The default is 2 minutes.
+    /// Sets how long a sender waits for a turn in another process that stores nothing. The default
+    /// is 2 minutes more than a tool may take.
     pub fn lock_timeout(mut self, limit: Duration) -> Self {
-        self.options.lock_timeout = limit;
+        self.options.lock_timeout = Some(limit);
         self
     }
 

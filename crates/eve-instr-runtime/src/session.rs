@@ -4,6 +4,7 @@ use std::{fmt, sync::Arc};
 
 use eve_instr_model::{
     SessionId, TenantId, Timestamp,
+    host::Secrets,
     journal::{Ending, Entry},
 };
 use eve_instr_store::SessionKey;
@@ -26,11 +27,19 @@ pub struct Session {
     own_model: Option<ModelSource>,
     pub(crate) context_window: Option<u64>,
     pub(crate) accepts_changed: bool,
+    pub(crate) secrets: Secrets,
 }
 
 impl Session {
     pub(crate) fn new(shared: Arc<Shared>, key: SessionKey) -> Self {
-        Self { shared, key, own_model: None, context_window: None, accepts_changed: false }
+        Self {
+            shared,
+            key,
+            own_model: None,
+            context_window: None,
+            accepts_changed: false,
+            secrets: Secrets::default(),
+        }
     }
 
     /// The id of the session's tenant, if the session has one.
@@ -65,6 +74,14 @@ impl Session {
         Self { accepts_changed: true, ..self.clone() }
     }
 
+    /// A handle whose turns have a secret, as from [`Delivery::secret`]. An answer to a parked turn
+    /// brings a secret again in this way.
+    #[must_use]
+    pub fn with_secret(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.secrets.insert(name, value);
+        self
+    }
+
     /// Runs a whole turn, after those that this runtime was given earlier for the session.
     ///
     /// # Panics
@@ -89,12 +106,21 @@ impl Session {
 
     /// Like [`Session::send`], but the caller takes each step.
     pub async fn begin(&self, delivery: impl Into<Delivery>) -> Result<Step, Error> {
-        turn::begin(self, self.queue()?, delivery.into(), Observer::default()).await
+        turn::begin(self, self.queue()?, delivery.into(), Observer::of_turn(self)).await
     }
 
     /// Like [`Session::resume`], but the caller takes each step.
     pub async fn begin_resumed(&self, answers: Vec<Answer>) -> Result<Step, Error> {
-        turn::resume(self, self.queue()?, answers, Observer::default()).await
+        turn::resume(self, self.queue()?, answers, Observer::of_turn(self)).await
+    }
+
+    /// Cancels the open turn, in whichever process it runs, or if it is parked or interrupted.
+    /// Returns once the turn has ended, and says whether it was cancelled before it could finish.
+    ///
+    /// No tool or model call starts after the request is stored. Another process notices the request
+    /// within a second, and stops the calls that are running.
+    pub async fn cancel(&self) -> Result<bool, Error> {
+        turn::cancel(self).await
     }
 
     /// Closes any open turn and empties the model's history. System text, digests, memos and state
@@ -162,7 +188,7 @@ impl Session {
     }
 
     pub(crate) async fn hold(&self, ticket: Ticket) -> Result<Held, Error> {
-        ticket.hold(self.journal(), self.shared.options.lock_timeout).await
+        ticket.hold(self.journal(), self.shared.options.lock_timeout()).await
     }
 
     async fn locked<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {

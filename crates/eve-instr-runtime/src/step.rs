@@ -5,8 +5,12 @@ use std::fmt;
 use eve_instr_model::{
     Caller, JsonText, ModelProfile, Origin, StateError, ToolCall, ToolOutput, journal::ToolProgress,
 };
+use tracing::Span;
 
-use crate::{Error, ModelError, Outcome, Prompt, Reply, turn::Turn};
+use crate::{
+    Error, ModelError, Outcome, Prompt, Reply,
+    turn::{Turn, spans},
+};
 
 /// What a turn needs next. Each step is consumed to get the one after it.
 ///
@@ -34,6 +38,8 @@ impl Step {
 pub struct ModelStep {
     pub(crate) turn: Box<Turn>,
     pub(crate) prompt: Prompt,
+    /// The `chat` span, which lasts until the call is answered.
+    pub(crate) span: Span,
 }
 
 impl ModelStep {
@@ -49,20 +55,30 @@ impl ModelStep {
 
     /// Records the model's reply.
     pub async fn reply(self, reply: Reply) -> Result<Step, Error> {
-        self.into_turn().record_reply(Origin::Model, reply).await
+        spans::record_answer(&self.span, Ok(&reply));
+        self.into_turn().in_span(|turn| turn.record_reply(Origin::Model, reply)).await
     }
 
     /// Ends the turn with a reply that a person gave in the model's place.
     pub async fn reply_as(self, person: &Caller, text: &str) -> Result<Step, Error> {
         let origin = Origin::Person { principal_id: person.principal_id.clone() };
-        self.into_turn().record_reply(origin, Reply::text(text)).await
+        self.into_turn().in_span(|turn| turn.record_reply(origin, Reply::text(text))).await
     }
 
     /// Records that no reply came. If another prompt could do better, as after an overflow, the
     /// turn goes on with that. Otherwise it ends, and the error comes back. If you have shown text of
     /// the failed call, take that text back before the next step.
     pub async fn fail(self, error: ModelError) -> Result<Step, Error> {
-        self.into_turn().record_failure(error, false).await
+        self.fail_after(error, false).await
+    }
+
+    pub(crate) async fn fail_after(
+        self,
+        error: ModelError,
+        has_streamed: bool,
+    ) -> Result<Step, Error> {
+        spans::record_answer(&self.span, Err(&error));
+        self.into_turn().in_span(|turn| turn.record_failure(error, has_streamed)).await
     }
 
     /// Ends the turn without a reply.
@@ -71,7 +87,7 @@ impl ModelStep {
     }
 
     /// Drops the prompt's share of history, so that history can grow without a copy.
-    pub(crate) fn into_turn(self) -> Box<Turn> {
+    fn into_turn(self) -> Box<Turn> {
         self.turn
     }
 }
@@ -99,7 +115,7 @@ impl ToolStep {
 
     /// Runs the calls with the agent's own tools, and parks on those of external tools.
     pub async fn run(self) -> Result<Step, Error> {
-        self.turn.run_tools(self.calls).await
+        self.turn.in_span(|turn| turn.run_tools(self.calls)).await
     }
 
     /// Answers every call with `run`, side by side. Each result is stored as it comes.
@@ -107,7 +123,7 @@ impl ToolStep {
     where
         Run: Future<Output = ToolOutput>,
     {
-        self.turn.run_tools_with(self.calls, run).await
+        self.turn.in_span(|turn| turn.run_tools_with(self.calls, run)).await
     }
 
     /// Parks the turn while the calls run elsewhere. Any process can then resume it with an
@@ -116,7 +132,7 @@ impl ToolStep {
         for call in &self.calls {
             self.turn.stage_progress(call, ToolProgress::Delegated);
         }
-        self.turn.advance().await
+        self.turn.in_span(Turn::advance).await
     }
 
     /// Ends the turn. The model will be told that the outcome of these calls is unknown.
@@ -126,9 +142,9 @@ impl ToolStep {
 }
 
 async fn cancel(turn: Box<Turn>) -> Result<(), Error> {
-    match turn.fail(Error::Cancelled).await {
-        Error::Cancelled => Ok(()),
-        error => Err(error),
+    match turn.in_span(async |turn| Err(turn.fail(Error::Cancelled).await)).await {
+        Err(Error::Cancelled) => Ok(()),
+        other => other,
     }
 }
 

@@ -59,6 +59,8 @@ declare module "eve" {
     /** This turn and the one before. Read it with the selectors of `eve/events`. */
     readonly view: import("eve/events").SessionView;
     readonly memo: Memo;
+    /** The secrets that came with this turn, which are never stored. eve itself has none. */
+    readonly secrets: Readonly<Record<string, string | undefined>>;
   }
 
   export interface DynamicContext extends SessionFrame {

@@ -92,7 +92,7 @@ pub(crate) struct Options {
     #[arg(long, global = true, env = "EVE_INSTR_TOOL_TIMEOUT", value_name = "SECONDS",
         value_parser = seconds, hide_short_help = true)]
     pub(crate) tool_timeout: Option<Duration>,
-    /// How long to wait for another turn on the same session [default: 120]
+    /// How long to wait for a turn in another process that stores nothing [default: 420]
     #[arg(long, global = true, env = "EVE_INSTR_LOCK_TIMEOUT", value_name = "SECONDS",
         value_parser = seconds, hide_short_help = true)]
     pub(crate) lock_timeout: Option<Duration>,

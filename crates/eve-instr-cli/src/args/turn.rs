@@ -5,6 +5,8 @@ use std::str::FromStr;
 use anyhow::{Result, bail};
 use eve_instr_runtime::{Session, TranscriptCursor, TranscriptEvent};
 
+use crate::exit::UsageError;
+
 const PAGE: usize = 1024;
 
 /// A turn as the user named it.
@@ -21,7 +23,6 @@ impl FromStr for TurnName {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text.parse() {
-            Ok(0) => Err("turns count from 1"),
             Ok(number) => Ok(Self::Number(number)),
             Err(_) if text.starts_with("turn_") => Ok(Self::Id(text.into())),
             Err(_) => Err("give a turn's number, or the id that starts with turn_"),
@@ -33,6 +34,7 @@ impl FromStr for TurnName {
 pub(crate) async fn turn_number(turn: Option<TurnName>, session: &Session) -> Result<Option<u64>> {
     let id = match turn {
         None => return Ok(None),
+        Some(TurnName::Number(0)) => bail!(UsageError("turns count from 1")),
         Some(TurnName::Number(number)) => return Ok(Some(number)),
         Some(TurnName::Id(id)) => id,
     };

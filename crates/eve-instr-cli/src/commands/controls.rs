@@ -34,7 +34,7 @@ pub(crate) struct ForkArgs {
     target: SessionArg,
     /// The id of the copy
     new: SessionId,
-    /// The last turn to keep, counted from 1 [default: the latest that ended]
+    /// The last turn to keep, counted from 1; 0 keeps none [default: the latest that ended]
     #[arg(long, value_name = "N|ID")]
     turn: Option<TurnName>,
 }
@@ -79,7 +79,11 @@ pub(crate) async fn run_fork(
     ForkArgs { target, new, turn }: ForkArgs,
 ) -> Result<()> {
     let session = stored(project, target).await?;
-    let fork = session.fork(new, turn_number(turn, &session).await?).await?;
+    let turn = match turn {
+        Some(TurnName::Number(number)) => Some(number),
+        named => turn_number(named, &session).await?,
+    };
+    let fork = session.fork(new, turn).await?;
     let (copy, turn) = (fork.id(), fork.view().await?.turns);
     ui::say(
         Level::Note,

@@ -8,7 +8,7 @@ use std::{
 
 use console::Term;
 use eve_instr_model::Usage;
-use eve_instr_runtime::{Error, Outcome, RunningTurn, TurnEvent};
+use eve_instr_runtime::{Error, Outcome, RunningTurn, TurnEvent, Warning};
 use futures_util::StreamExt;
 
 use crate::{
@@ -43,9 +43,9 @@ pub(super) async fn watch(
     loop {
         tokio::select! {
             event = turn.next() => {
-                for fault in project.tool_faults() {
-                    screen.warn(&fault.to_string())?;
-                    screen.reported.insert(fault.call.id);
+                for fault in project.faults() {
+                    screen.warn(&fault.message)?;
+                    screen.reported.extend(fault.call);
                 }
                 let Some(event) = event else { break };
                 screen.show(event)?;
@@ -103,6 +103,8 @@ impl TurnDisplay {
             TurnEvent::Shortened(results) => {
                 ("waiting", format!("Shortened {} to fit.", text::count(results, "tool result")))
             }
+            // Its fault is shown, with the cause.
+            TurnEvent::Warning(Warning::CaptureFailed { .. }) => return Ok(()),
             TurnEvent::Warning(warning) => return self.warn(&warning.to_string()),
             TurnEvent::ToolFinished(_, output) => {
                 let mark = if output.is_error { '✗' } else { '←' };
@@ -110,10 +112,6 @@ impl TurnDisplay {
             }
             TurnEvent::Compacting => ("summarising", "Summarising older history.".into()),
             TurnEvent::Compacted(done) => ("waiting", text::compaction(&done)),
-            TurnEvent::CompactionFailed(reason) => {
-                return self
-                    .warn(&format!("compaction failed, and history is unchanged: {reason}"));
-            }
             _ => return Ok(()),
         };
         self.finish_line()?;

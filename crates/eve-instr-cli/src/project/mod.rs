@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note, Pins};
 use eve_instr_model::{Agent, CallOptions, SessionId};
-use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, Tenant, ToolFault};
+use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, Tenant};
 use eve_instr_store::{HistoryStore, ListedTenant};
 
 use self::model::ModelSetup;
@@ -26,11 +26,18 @@ use crate::{
 const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The project that a command works on, as the global options describe it.
+/// A failure with its causes, which the turn's events leave out.
+pub(crate) struct Fault {
+    pub(crate) message: String,
+    /// The id of the tool call that failed, if it was a tool.
+    pub(crate) call: Option<String>,
+}
+
 pub(crate) struct Project {
     options: Options,
     pub(crate) loader: Loader,
     /// Carries tool failures from the runtime's callback to the code that shows a turn.
-    faults: (mpsc::Sender<ToolFault>, mpsc::Receiver<ToolFault>),
+    faults: (mpsc::Sender<Fault>, mpsc::Receiver<Fault>),
     shutdown: OnceCell<Shutdown>,
     variables: RefCell<Option<Variables>>,
 }
@@ -151,8 +158,8 @@ impl Project {
         Ok(build.agent()?)
     }
 
-    /// The failures of tools that have not been shown yet.
-    pub(crate) fn tool_faults(&self) -> impl Iterator<Item = ToolFault> {
+    /// The failures of tools, captures and summaries that have not been shown yet.
+    pub(crate) fn faults(&self) -> impl Iterator<Item = Fault> {
         self.faults.1.try_iter()
     }
 
@@ -199,10 +206,15 @@ impl Project {
         let mut call = CallOptions::default();
         (call.temperature, call.max_output_tokens) =
             (options.temperature, options.max_output_tokens.map(u64::from));
-        let faults = self.faults.0.clone();
+        let (faults, others) = (self.faults.0.clone(), self.faults.0.clone());
         let mut builder = Runtime::builder(agent.clone(), self.store(access).await?)
             .call_options(call)
-            .on_tool_fault(move |fault| drop(faults.send(fault)));
+            .on_tool_fault(move |it| {
+                _ = faults.send(Fault { message: it.to_string(), call: Some(it.call.id) })
+            })
+            .on_background_fault(move |it| {
+                _ = others.send(Fault { message: it.to_string(), call: None })
+            });
         if models.follows_dynamic_model(&agent) {
             builder = models.with_dynamic_profiles(&agent, builder);
         }

@@ -51,6 +51,7 @@ fn context_with(approver: Option<&str>, history: History) -> Context {
         input: "Go.".into(),
         caller: Some(Arc::new(Caller::new("ann"))),
         channel: Default::default(),
+        secrets: Default::default(),
         throwaway: None,
         slot: Arc::default(),
         sessions: Arc::new(NoSessions),

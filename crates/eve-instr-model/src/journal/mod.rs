@@ -51,6 +51,15 @@ pub enum Entry {
     TurnStarted(Arc<TurnStart>),
     /// The latest turn, which had failed after a reply, goes on.
     TurnReopened,
+    /// A process that does not hold the session asked for the open turn to be cancelled.
+    CancelRequested,
+    /// The session is a fork from before another's first turn. It will start with these.
+    Inherited {
+        /// The session that the original replaced, with the mark of [`Entry::SessionStarted`].
+        predecessor: Option<(SessionId, Option<Digest>)>,
+        /// The history that the original started from.
+        imported: Vec<Message>,
+    },
     /// The turn ended. Whatever was still pending is withdrawn.
     TurnEnded(Ending),
     /// An instruction or an announcement joins history, ahead of an input that is pending.
@@ -199,6 +208,17 @@ pub enum Entry {
     LimitLifted(Caller),
     /// The agent's memory has had its chance to capture the turn that completed last.
     Captured,
+}
+
+impl Entry {
+    /// The tokens that this entry records for the latest call.
+    pub fn usage(&self) -> Option<Usage> {
+        match self {
+            Self::Replied { usage, .. } | Self::Summarized(usage) => *usage,
+            Self::Wasted(usage) => Some(*usage),
+            _ => None,
+        }
+    }
 }
 
 /// What a turn began with.

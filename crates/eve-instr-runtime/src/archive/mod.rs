@@ -1,11 +1,13 @@
 //! Finding, reading, moving and removing what is stored. None of it runs an agent.
 
 mod catalog;
+mod charges;
 mod memories;
 mod transcript;
 mod transfer;
 
 pub use catalog::{Cursor, FoundSession, Prune, Pruned, SessionPage, SessionQuery};
+pub use charges::{Charge, ChargeCursor};
 pub use memories::StoredMemory;
 pub use transcript::{TranscriptCursor, TranscriptEvent, TranscriptItem, TranscriptPage};
 pub use transfer::{ExportError, ImportError, TransferReport, export};

@@ -1,18 +1,22 @@
 //! Opening a session's journal, and committing to it.
 
 use std::{
+    convert::Infallible,
+    future::pending,
     num::NonZeroUsize,
+    pin::pin,
     sync::{Arc, Weak},
 };
 
-use eve_instr_model::host::SessionSlot;
-use eve_instr_store::{Checkpoint, Revision, SessionKey};
+use eve_instr_model::{CancellationToken, host::SessionSlot, journal::Entry};
+use eve_instr_store::{Checkpoint, Revision, SessionKey, StoreError};
+use futures_util::future::{Either, select};
 use lru::LruCache;
 use parking_lot::Mutex;
 use tracing::Instrument;
 
 use super::{
-    AppendBuilder,
+    AppendBuilder, Watch,
     appending::{CHECKPOINT_TAG, shortens},
     commit::id_of,
     reader::Reader,
@@ -134,11 +138,65 @@ impl Log {
     }
 
     /// Makes the staged entries durable. After an error the log must not be used again.
+    ///
+    /// A request to cancel is the one write that needs no lock, so the entries go after such a request.
     pub(crate) async fn commit(&mut self) -> Result<(), Error> {
-        let entries = self.draft.take();
-        if entries.is_empty() {
-            return Ok(());
+        loop {
+            let entries = self.draft.take();
+            if entries.is_empty() {
+                return Ok(());
+            }
+            let conflict = match self.append(&entries).await {
+                Err(conflict @ Error::Store(StoreError::Conflict { .. })) => conflict,
+                done => return done,
+            };
+            let Some(later) = Box::pin(self.after_cancel_request()).await? else {
+                return Err(conflict);
+            };
+            self.revision = later.revision;
+            self.draft.rebase(later.state().clone(), entries);
         }
+    }
+
+    /// Runs `work`, and cancels `turn` if another writer commits meanwhile. That writer has either
+    /// asked for the cancellation or taken the session over.
+    pub(crate) async fn cancelling_on_write<T>(
+        &self,
+        turn: &CancellationToken,
+        work: impl Future<Output = T>,
+    ) -> T {
+        if self.state().is_cancel_requested() {
+            turn.cancel();
+        }
+        let watching = async {
+            let mut watch = Watch::new(self.session.journal(), &self.session.key);
+            // The next commit reports a store that stays away.
+            while watch.changed_from(self.revision).await.is_err() {}
+            turn.cancel();
+            pending::<Infallible>().await
+        };
+        match select(pin!(work), pin!(watching)).await {
+            Either::Left((done, _)) => done,
+        }
+    }
+
+    /// The session as it is stored now, if only requests to cancel have been added to it.
+    async fn after_cancel_request(&self) -> Result<Option<Self>, Error> {
+        let later = Self::open(&self.session).await?;
+        if !self.exists() || later.revision.number <= self.revision.number {
+            return Ok(None);
+        }
+        let Session { shared, key, .. } = &self.session;
+        let mut reader = shared.journal.read(key, self.revision.number, later.revision);
+        let mut is_only_that =
+            reader.next().await?.is_some_and(|own| own.revision == self.revision);
+        while is_only_that && let Some(commit) = reader.next().await? {
+            is_only_that = commit.entries == [Entry::CancelRequested];
+        }
+        Ok(is_only_that.then_some(later))
+    }
+
+    async fn append(&mut self, entries: &[Entry]) -> Result<(), Error> {
         let (journal, key, now) = (self.session.journal(), &self.session.key, self.session.now());
         let mut appending = AppendBuilder::new(key, self.revision);
         if let Some(deployment) = self.slot.as_ref().and_then(|(owner, _)| owner.upgrade()) {
@@ -150,7 +208,7 @@ impl Log {
                 agent.dynamic_model().is_none() && !brought_model && !varies;
         }
         appending.needs_checkpoint = self.needs_checkpoint;
-        appending.encode(&entries, Some(now), now);
+        appending.encode(entries, Some(now), now);
         let span = tracing::debug_span!("commit", entries = entries.len());
         self.revision = journal.append(appending.finish(self.state())).instrument(span).await?;
         self.needs_checkpoint = false;

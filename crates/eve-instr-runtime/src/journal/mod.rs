@@ -12,6 +12,7 @@ mod log;
 mod queue;
 mod reader;
 mod store;
+mod watch;
 
 pub(crate) use appending::AppendBuilder;
 pub(crate) use claims::claimed_namespace;
@@ -22,3 +23,4 @@ pub(crate) use log::Log;
 pub(crate) use queue::{Held, Queues, Ticket};
 pub(crate) use reader::Salvage;
 pub(crate) use store::Journal;
+pub(crate) use watch::Watch;

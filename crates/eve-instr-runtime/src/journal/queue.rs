@@ -2,16 +2,14 @@
 
 use std::{
     collections::{HashMap, VecDeque},
+    mem,
     sync::Arc,
     time::Duration,
 };
 
 use eve_instr_store::{SessionKey, SessionLock, StoreError};
 use parking_lot::Mutex;
-use tokio::{
-    sync::Notify,
-    time::{Instant, timeout},
-};
+use tokio::sync::Notify;
 use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
 
 use super::Journal;
@@ -40,7 +38,16 @@ impl Queues {
             is_first.notify_one();
         }
         queue.push_back(is_first.clone());
-        Ok(Ticket { queues: self.clone(), key: key.clone(), is_first, request })
+        Ok(Ticket { queues: self.clone(), key: key.clone(), is_first, stays_first: false, request })
+    }
+
+    /// Whether a request of this runtime waits for the session, or is a turn that holds it.
+    pub(crate) fn has_requests(&self, key: &SessionKey) -> bool {
+        self.waiting.lock().contains_key(key)
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.requests.is_closed()
     }
 
     /// Refuses new requests at once, and ends when the others have.
@@ -56,20 +63,38 @@ pub(crate) struct Ticket {
     queues: Arc<Queues>,
     key: SessionKey,
     is_first: Arc<Notify>,
+    stays_first: bool,
     request: TaskTrackerToken,
 }
 
 impl Ticket {
-    /// Waits for the requests ahead in the queue, and then for the store's lock, up to `limit` in all.
+    /// Stays first in the queue while the session is held, so that later requests wait with no
+    /// limit. That suits only a request whose own deadlines bound its time.
+    pub(crate) fn staying_first(mut self) -> Self {
+        self.stays_first = true;
+        self
+    }
+
+    /// Waits for the requests ahead in the queue, and then for the store's lock. It gives up once
+    /// the lock's holder has written nothing for `limit`.
     pub(crate) async fn hold(self, journal: &Journal, limit: Duration) -> Result<Held, Error> {
-        let started = Instant::now();
-        let busy = || StoreError::Busy { session: self.key.session.clone(), waited: limit };
-        timeout(limit, self.is_first.notified()).await.map_err(|_| busy())?;
-        match journal.lock(&self.key, limit.saturating_sub(started.elapsed())).await {
-            Ok(lock) => Ok(Held { lock, _request: self.request.clone() }),
-            Err(StoreError::Busy { .. }) => Err(busy().into()),
-            Err(error) => Err(error.into()),
-        }
+        self.is_first.notified().await;
+        // Most locks are free, and then the revision need not be read.
+        let (mut seen, mut wait) = (None, Duration::ZERO);
+        let lock = loop {
+            match journal.lock(&self.key, wait).await {
+                Err(StoreError::Busy { session, .. }) => {
+                    let revision = Some(journal.revision(&self.key).await?);
+                    if mem::replace(&mut seen, revision) == revision {
+                        return Err(StoreError::Busy { session, waited: limit }.into());
+                    }
+                    wait = limit;
+                }
+                locked => break locked?,
+            }
+        };
+        let request = self.request.clone();
+        Ok(Held { lock, _place: self.stays_first.then_some(self), _request: request })
     }
 }
 
@@ -90,6 +115,7 @@ impl Drop for Ticket {
 /// A session's lock, held by one request.
 pub(crate) struct Held {
     lock: SessionLock,
+    _place: Option<Ticket>,
     _request: TaskTrackerToken,
 }
 

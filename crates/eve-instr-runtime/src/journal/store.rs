@@ -10,7 +10,7 @@ use eve_instr_store::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::log::LiveSessions;
+use super::{log::LiveSessions, watch::Watchers};
 use crate::{Error, SessionStatus};
 
 /// No attempt starts later than this after the first. The time inside the store counts, so a store
@@ -22,17 +22,19 @@ const FIRST_PAUSE: Duration = Duration::from_millis(50);
 pub(crate) struct Journal {
     store: Arc<dyn HistoryStore>,
     pub(super) live: LiveSessions,
+    pub(super) watchers: Watchers,
 }
 
 impl Journal {
     pub(crate) fn new(store: Arc<dyn HistoryStore>, live_sessions: NonZeroUsize) -> Self {
-        Self { store, live: LiveSessions::new(live_sessions) }
+        Self { store, live: LiveSessions::new(live_sessions), watchers: Watchers::default() }
     }
 
     /// Makes `append` durable, and returns the revision that it leads to.
     pub(crate) async fn append(&self, append: Append) -> Result<Revision, StoreError> {
         let append = Arc::new(append);
         retrying(|| self.store.append(Write::Commits(append.clone()))).await?;
+        self.watchers.notify(&append.session);
         Ok(append.revision())
     }
 

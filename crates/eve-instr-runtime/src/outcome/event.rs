@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Compaction, SourceSize};
 
 /// Progress of a running turn. Only its [`Outcome`](super::Outcome) says what is stored.
+///
+/// Every event is safe to show to the session's user: none has an error's causes or a tool's full output.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -18,7 +20,7 @@ pub enum TurnEvent {
     Usage(CallUsage),
     /// A tool call is being answered.
     ToolCalled(ToolCall),
-    /// A tool call has its result. Of an error it holds the top message alone.
+    /// A tool call has its result. It holds only what the model is told.
     ToolFinished(ToolCall, ToolOutput),
     /// From now on the model sees only a part of this many tool results.
     Shortened(usize),
@@ -26,8 +28,8 @@ pub enum TurnEvent {
     Compacting,
     /// A summary replaced older history.
     Compacted(Compaction),
-    /// History is unchanged for this reason, and the turn goes on.
-    CompactionFailed(String),
+    /// History is unchanged, and the turn goes on.
+    CompactionFailed,
     /// Something that whoever runs the agent should know. The turn goes on.
     Warning(Warning),
 }
@@ -79,8 +81,6 @@ pub enum Warning {
     CaptureFailed {
         /// The memory's slot.
         slot: String,
-        /// The error, with its causes.
-        reason: String,
     },
 }
 
@@ -129,8 +129,8 @@ impl fmt::Display for Warning {
                 "{records} records that earlier turns recalled were dropped to make room; give \
                  records ids, so that each replaces its earlier copy"
             ),
-            Self::CaptureFailed { slot, reason } => {
-                write!(formatter, "memory `{slot}` did not capture this turn: {reason}")
+            Self::CaptureFailed { slot } => {
+                write!(formatter, "memory `{slot}` did not capture this turn")
             }
             Self::CallCutOff { tool } => write!(
                 formatter,

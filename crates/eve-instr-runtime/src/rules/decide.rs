@@ -56,6 +56,8 @@ pub(crate) fn start_session(
     predecessor: Option<Predecessor>,
     imported: Vec<Message>,
 ) {
+    let imported =
+        if imported.is_empty() { draft.state().inherited.imported.to_vec() } else { imported };
     let predecessor_mark = predecessor.as_ref().and_then(|predecessor| predecessor.mark);
     let predecessor = predecessor.map(|predecessor| predecessor.id);
     let handlers = deployment

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use eve_instr_model::{
     ToolOutput,
-    host::LiveState,
+    host::{LiveState, Secrets},
     journal::{Ending, Entry, ToolProgress},
 };
 
@@ -19,11 +19,13 @@ const NEVER_RAN: &str = "This call did not run, because its turn ended first.";
 pub(crate) struct Draft {
     state: State,
     entries: Vec<Entry>,
+    /// What no staged entry may hold.
+    pub(crate) secrets: Secrets,
 }
 
 impl Draft {
     pub(crate) fn new(state: State) -> Self {
-        Self { state, entries: Vec::new() }
+        Self { state, ..Self::default() }
     }
 
     pub(crate) fn state(&self) -> &State {
@@ -31,6 +33,7 @@ impl Draft {
     }
 
     pub(crate) fn stage(&mut self, entry: Entry) {
+        let entry = self.secrets.redact(entry);
         self.state.apply(&entry);
         self.entries.push(entry);
     }
@@ -42,6 +45,12 @@ impl Draft {
     /// Hands over the staged entries for a commit.
     pub(crate) fn take(&mut self) -> Vec<Entry> {
         std::mem::take(&mut self.entries)
+    }
+
+    /// Stages `entries` again, on a `state` that another writer has led to.
+    pub(crate) fn rebase(&mut self, state: State, entries: Vec<Entry>) {
+        self.state = state;
+        entries.into_iter().for_each(|entry| self.stage(entry));
     }
 
     /// Goes back to `earlier`, a clone of this draft since its last commit. Memos are kept, since

@@ -83,6 +83,9 @@ pub(crate) fn next(state: &State, progress: &Progress, rules: &TurnRules) -> Nex
         return Next::Stage(Stage::Start);
     }
     let Some(turn) = state.open_turn() else { return Next::Act(after_ending(state, progress)) };
+    if turn.is_cancel_requested {
+        return Next::Act(Action::Fail(Error::Cancelled));
+    }
     let undecided: Vec<_> =
         turn.calls_that_are(&[CallStatus::Proposed, CallStatus::Approved]).cloned().collect();
     if !undecided.is_empty() {

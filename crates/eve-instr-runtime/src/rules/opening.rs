@@ -77,6 +77,14 @@ pub(crate) fn resume(draft: &mut Draft, session: &SessionId) -> Result<OpenedTur
     Ok(OpenedTurn { start: turn.start.clone(), is_new: false, predecessor: None })
 }
 
+/// Carries on the latest turn only if it is still open. Whoever ended a turn meant it to end.
+pub(crate) fn recover(draft: &mut Draft, session: &SessionId) -> Result<OpenedTurn, Error> {
+    match draft.state().has_runnable_turn() {
+        true => resume(draft, session),
+        false => Err(Error::NothingToResume(session.clone())),
+    }
+}
+
 fn digest_of(imported: &[Message]) -> Digest {
     imported.iter().cloned().collect::<History>().digest_before(imported.len())
 }

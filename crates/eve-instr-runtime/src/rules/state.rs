@@ -16,7 +16,7 @@ use eve_instr_model::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CallStatus, TurnState,
+    CallStatus, OpenCall, TurnState,
     choices::{Choices, SessionTools},
     tracking::Tracking,
     view,
@@ -29,6 +29,7 @@ use crate::{Prompt, builtins::skills};
 pub(crate) struct State {
     /// `None` until a turn gets past its resolvers.
     pub(crate) start: Option<SessionStart>,
+    pub(crate) inherited: Inherited,
     pub(crate) deployment: Option<Digest>,
     #[serde(default, skip_serializing_if = "Rules::is_empty")]
     pub(crate) rules: Rules,
@@ -85,6 +86,13 @@ pub(crate) struct SessionStart {
     pub(crate) handlers: BTreeMap<Source, Digest>,
 }
 
+/// What a fork from before the first turn keeps of its original, until its own first turn.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Inherited {
+    pub(crate) predecessor: Option<Predecessor>,
+    pub(crate) imported: Arc<[Message]>,
+}
+
 /// The session that another replaced.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Predecessor {
@@ -107,6 +115,21 @@ impl State {
         self.turn.as_ref().is_some_and(|turn| {
             turn.has_reply && matches!(turn.ending, Some(Ending::Failed | Ending::Cancelled))
         })
+    }
+
+    /// Whether a turn is open, and can go on without an answer.
+    pub(crate) fn has_runnable_turn(&self) -> bool {
+        let is_running = |open: &OpenCall| open.status == CallStatus::Started;
+        self.open_turn().is_some_and(|turn| {
+            turn.is_cancel_requested
+                || turn.waiting().is_empty()
+                || turn.calls.iter().any(is_running)
+        })
+    }
+
+    /// Whether the open turn must end, since another process has asked for that.
+    pub(crate) fn is_cancel_requested(&self) -> bool {
+        self.open_turn().is_some_and(|turn| turn.is_cancel_requested)
     }
 
     pub(crate) fn memos(&self, source: &Source, scope: Scope) -> Option<&MemoSet> {
@@ -151,7 +174,7 @@ impl State {
                 let predecessor =
                     predecessor.clone().map(|id| Predecessor { id, mark: *predecessor_mark });
                 self.prompt.messages = imported.iter().cloned().collect();
-                self.seen = imported.len();
+                (self.seen, self.inherited) = (imported.len(), Inherited::default());
                 let imported = self.history().digest_before(self.seen);
                 self.start = Some(SessionStart {
                     initiator,
@@ -164,9 +187,18 @@ impl State {
             Entry::TurnStarted(start) => self.start_turn(start),
             Entry::TurnReopened => {
                 if let Some(turn) = &mut self.turn {
-                    (turn.ending, turn.steps) = (None, 0);
+                    (turn.ending, turn.steps, turn.is_cancel_requested) = (None, 0, false);
                 }
                 view::set_ending(&mut self.view, None);
+            }
+            Entry::CancelRequested => {
+                if let Some(turn) = &mut self.turn {
+                    turn.is_cancel_requested = true;
+                }
+            }
+            Entry::Inherited { predecessor, imported } => {
+                let predecessor = predecessor.clone().map(|(id, mark)| Predecessor { id, mark });
+                self.inherited = Inherited { predecessor, imported: imported.as_slice().into() };
             }
             Entry::TurnEnded(ending) => self.end_turn(*ending),
             Entry::Context(message) => self.add_context(message),
@@ -209,6 +241,7 @@ impl State {
             }
             Entry::Cleared { restore } => {
                 (self.turn, self.lowered_window) = (None, None);
+                self.inherited.imported = Arc::default();
                 self.replace_oldest(self.history().len(), None, &[]);
                 if *restore {
                     self.restore_pinned();

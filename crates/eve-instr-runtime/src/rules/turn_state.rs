@@ -29,6 +29,7 @@ pub(crate) struct TurnState {
     /// Replies since the turn began or was reopened.
     pub(crate) steps: u32,
     pub(crate) ending: Option<Ending>,
+    pub(super) is_cancel_requested: bool,
     /// Whether the latest reply stopped at a limit on its length.
     pub(super) is_truncated: bool,
     /// Whether the results of the latest reply are the whole answer.
@@ -94,6 +95,7 @@ impl TurnState {
             calls: Vec::new(),
             steps: 0,
             ending: None,
+            is_cancel_requested: false,
             is_truncated: false,
             is_answered_by_tools: false,
             values_at_start: values.clone(),

@@ -1,44 +1,50 @@
-//! The ways into a turn: a delivery, resuming the latest turn, and a preview.
+//! The ways into a turn: a delivery, resuming or recovering the latest turn, and a preview.
 
-use eve_instr_model::journal::TurnStart;
+use eve_instr_model::{SessionId, journal::TurnStart};
 
-use super::{Observer, Turn};
+use super::{Observer, Turn, spans};
 use crate::{
     Answer, Delivery, Error, Outcome, Session, Step,
     journal::{Log, Ticket},
     rules::{
-        Action,
+        Action, Draft,
         folds::{Attempts, EarlierAttempt},
-        opening::{self, Opening},
+        opening::{self, OpenedTurn, Opening},
     },
 };
 
 pub(crate) async fn begin(
     session: &Session,
     ticket: Ticket,
-    delivery: Delivery,
+    mut delivery: Delivery,
     observer: Observer,
 ) -> Result<Step, Error> {
-    delivery.validate()?;
-    let held = observer.unless_cancelled(session.hold(ticket)).await??;
-    let opened = async {
-        let mut log = Log::open(session).await?;
-        log.capture_what_is_owed(&observer).await?;
-        let start = delivery.turn_start(&session.key, session.own_model_id());
-        let earlier = earlier_attempt(&log, &start).await?;
-        let opening = opening::deliver(&mut log.draft, session.id(), &delivery, start, earlier)?;
-        Ok((log, opening))
-    };
-    match opened.await {
-        Ok((log, Opening::Turn(plan))) => {
-            let turn = Turn::new(log, Some(held), plan, observer).await?;
-            turn.with_delivery(delivery).run(Vec::new()).await
+    spans::within(observer.span.clone(), async {
+        delivery.validate()?;
+        delivery.inherit_secrets(&session.secrets);
+        let held = observer.unless_cancelled(session.hold(ticket)).await??;
+        let opened = async {
+            let mut log = Log::open(session).await?;
+            log.capture_what_is_owed(&observer).await?;
+            let start = delivery.turn_start(&session.key, session.own_model_id());
+            let earlier = earlier_attempt(&log, &start).await?;
+            let opening =
+                opening::deliver(&mut log.draft, session.id(), &delivery, start, earlier)?;
+            Ok((log, opening))
+        };
+        match opened.await {
+            Ok((mut log, Opening::Turn(opened))) => {
+                log.draft.secrets = delivery.secrets.clone();
+                let turn = Turn::new(log, Some(held), opened, observer).await?;
+                turn.with_delivery(delivery).run(Vec::new()).await
+            }
+            Ok((_, Opening::Repeat(reply))) => {
+                held.release(Ok(Step::Done(Outcome::Replied(reply)))).await
+            }
+            Err(refusal) => held.release(Err(refusal)).await,
         }
-        Ok((_, Opening::Repeat(reply))) => {
-            held.release(Ok(Step::Done(Outcome::Replied(reply)))).await
-        }
-        Err(refusal) => held.release(Err(refusal)).await,
-    }
+    })
+    .await
 }
 
 pub(crate) async fn resume(
@@ -47,25 +53,50 @@ pub(crate) async fn resume(
     answers: Vec<Answer>,
     observer: Observer,
 ) -> Result<Step, Error> {
-    answers.iter().try_for_each(Answer::validate)?;
-    let held = observer.unless_cancelled(session.hold(ticket)).await??;
-    let opened = Log::open_existing(session)
-        .await
-        .and_then(|mut log| Ok((opening::resume(&mut log.draft, session.id())?, log)));
-    match opened {
-        Ok((plan, log)) => Turn::new(log, Some(held), plan, observer).await?.run(answers).await,
-        Err(refusal) => held.release(Err(refusal)).await,
-    }
+    carry_on(session, ticket, answers, observer, opening::resume).await
+}
+
+pub(crate) async fn recover(
+    session: &Session,
+    ticket: Ticket,
+    observer: Observer,
+) -> Result<Step, Error> {
+    carry_on(session, ticket, Vec::new(), observer, opening::recover).await
+}
+
+/// Runs the stored turn that `choose` picks once the session is held.
+async fn carry_on(
+    session: &Session,
+    ticket: Ticket,
+    answers: Vec<Answer>,
+    observer: Observer,
+    choose: fn(&mut Draft, &SessionId) -> Result<OpenedTurn, Error>,
+) -> Result<Step, Error> {
+    spans::within(observer.span.clone(), async {
+        answers.iter().try_for_each(Answer::validate)?;
+        let held = observer.unless_cancelled(session.hold(ticket)).await??;
+        let log = Log::open_existing(session).await;
+        match log.and_then(|mut log| Ok((choose(&mut log.draft, session.id())?, log))) {
+            Ok((opened, mut log)) => {
+                log.draft.secrets = session.secrets.clone();
+                Turn::new(log, Some(held), opened, observer).await?.run(answers).await
+            }
+            Err(refusal) => held.release(Err(refusal)).await,
+        }
+    })
+    .await
 }
 
 /// Stages `delivery` as a new turn, up to the first action that would need a commit.
 pub(crate) async fn preview(
     mut log: Log,
-    delivery: Delivery,
+    mut delivery: Delivery,
 ) -> Result<(Box<Turn>, Action), Error> {
+    delivery.inherit_secrets(&log.session.secrets);
+    log.draft.secrets = delivery.secrets.clone();
     let start = delivery.turn_start(&log.session.key, None);
-    let plan = opening::start(&mut log.draft, log.session.id(), &delivery, start)?;
-    let mut turn = Turn::new(log, None, plan, Observer::default()).await?.with_delivery(delivery);
+    let opened = opening::start(&mut log.draft, log.session.id(), &delivery, start)?;
+    let mut turn = Turn::new(log, None, opened, Observer::default()).await?.with_delivery(delivery);
     let action = turn.prepare().await?;
     Ok((turn, action))
 }

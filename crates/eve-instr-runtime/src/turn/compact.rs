@@ -3,10 +3,12 @@
 use std::{mem, sync::Arc};
 
 use eve_instr_model::{CallOptions, FailureKind, Headers, ModelProfile, Usage};
+use tracing::Instrument;
 
 use super::{
     Observer, call_model,
     models::{Models, limits_of},
+    spans,
 };
 use crate::{
     Compaction, CompactionError, Error, Model,
@@ -90,7 +92,11 @@ impl Compactor<'_> {
             let mut prompt = summary.call(&mut self.log.draft, self.log.session.now());
             self.log.commit().await?;
             prompt.options.headers = headers.clone();
-            let answer = call_model(&**client, &prompt, &self.observer.cancellation, |_| {}).await;
+            let span = spans::chat(&self.observer.span, &self.log.session, profile, &prompt);
+            let call =
+                call_model(self.log, &**client, &prompt, &self.observer.cancellation, |_| {});
+            let answer = call.instrument(span.clone()).await;
+            spans::record_answer(&span, answer.as_ref());
             let counts = match &answer {
                 Ok(reply) => [reply.retry_usage, reply.usage],
                 Err(error) => [None, error.usage],

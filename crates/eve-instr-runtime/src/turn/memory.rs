@@ -21,8 +21,7 @@ use super::{
     relabelled::relabelled,
 };
 use crate::{
-    CompactionError, Error, TurnEvent, Warning,
-    error::describe,
+    BackgroundFault, BackgroundWork, CompactionError, Error, TurnEvent, Warning,
     journal::Log,
     rules::{Deployment, Draft, State, memory},
 };
@@ -137,10 +136,11 @@ impl Evaluator {
             draft.stage(Entry::Captured);
         }
         for (slot, failure) in failures {
-            // The reason may hold a secret, so the log does not get it.
+            // The reason may hold a secret, so neither the log nor the event gets it.
             tracing::warn!(slot, "a memory failed to capture a turn");
-            let reason = describe(&*failure.into_cause());
-            observer.tell(|| TurnEvent::Warning(Warning::CaptureFailed { slot, reason }));
+            observer.tell(|| TurnEvent::Warning(Warning::CaptureFailed { slot: slot.clone() }));
+            let work = BackgroundWork::Capture { slot };
+            BackgroundFault::report(&self.session, work, failure.into_cause());
         }
     }
 
@@ -233,7 +233,14 @@ impl Log {
         });
         let Some(start) = start else { return Ok(None) };
         let slot = self.slot(&deployment);
-        let setup = TurnSetup { deployment, start, predecessor: None, slot, throwaway: None };
+        let setup = TurnSetup {
+            deployment,
+            start,
+            predecessor: None,
+            slot,
+            throwaway: None,
+            secrets: Default::default(),
+        };
         Evaluator::admit(&self.session, self.state(), setup, &observer.cancellation).await.map(Some)
     }
 }

@@ -3,6 +3,7 @@
 
 mod begin;
 mod call;
+mod cancel;
 mod choose_model;
 mod choose_tools;
 mod compact;
@@ -15,11 +16,13 @@ mod relabelled;
 mod resolve;
 mod review;
 mod session_cache;
+pub(crate) mod spans;
 mod steps;
 mod tools;
 
-pub(crate) use begin::{begin, preview, resume};
+pub(crate) use begin::{begin, preview, recover, resume};
 pub(crate) use call::call_model;
+pub(crate) use cancel::cancel;
 pub(crate) use compact::compact_on_request;
 pub(crate) use observer::Observer;
 pub(crate) use resolve::{Evaluator, TurnSetup};

@@ -5,18 +5,33 @@ use std::sync::Arc;
 use eve_instr_model::{CancellationToken, ModelProfile, Usage};
 use parking_lot::Mutex;
 use tokio::sync::mpsc::UnboundedSender;
+use tracing::Span;
 
-use crate::{CallUsage, Error, TurnEvent, Warning};
+use super::spans;
+use crate::{CallUsage, Error, Session, TurnEvent, Warning};
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Observer {
     pub(crate) events: Option<UnboundedSender<TurnEvent>>,
     pub(crate) cancellation: CancellationToken,
     /// The sum over this request's model calls.
     pub(crate) usage: Arc<Mutex<Usage>>,
+    /// The turn's `invoke_agent` span.
+    pub(crate) span: Span,
+}
+
+impl Default for Observer {
+    fn default() -> Self {
+        let (cancellation, usage) = Default::default();
+        Self { events: None, cancellation, usage, span: Span::current() }
+    }
 }
 
 impl Observer {
+    pub(crate) fn of_turn(session: &Session) -> Self {
+        Self { span: spans::invoke_agent(session), ..Self::default() }
+    }
+
     pub(crate) fn tell(&self, event: impl FnOnce() -> TurnEvent) {
         if let Some(events) = self.events.as_ref().filter(|events| !events.is_closed()) {
             // A listener that has left does not stop the turn.

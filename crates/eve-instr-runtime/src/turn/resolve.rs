@@ -5,7 +5,7 @@ use std::{any::Any, sync::Arc, time::Duration};
 use eve_instr_model::{
     BoxError, CancellationToken, Context, Instruction, Message, ModelProfile, ModelSelection,
     ParkedAgent, Scope, Skill, ToolCall, Tools,
-    host::{CallFacts, Evaluation, LiveState, SessionSlot, TurnFacts},
+    host::{CallFacts, Evaluation, LiveState, Secrets, SessionSlot, TurnFacts},
     journal::{Entry, TurnStart},
     memo::MemoSet,
 };
@@ -57,6 +57,7 @@ pub(crate) struct TurnSetup {
     pub(crate) predecessor: Option<Predecessor>,
     pub(crate) slot: Arc<SessionSlot>,
     pub(crate) throwaway: Option<u128>,
+    pub(crate) secrets: Secrets,
 }
 
 impl Evaluator {
@@ -67,7 +68,7 @@ impl Evaluator {
         setup: TurnSetup,
         cancellation: &CancellationToken,
     ) -> Result<Self, Error> {
-        let TurnSetup { deployment, start, predecessor, slot, throwaway } = setup;
+        let TurnSetup { deployment, start, predecessor, slot, throwaway, secrets } = setup;
         if !deployment.agent.memory().is_empty() {
             session.journal().require_documents()?;
         }
@@ -82,7 +83,9 @@ impl Evaluator {
         };
         let (initiator, predecessor) = match &state.start {
             Some(started) => (started.initiator.clone(), started.predecessor.clone()),
-            None => (start.caller.clone(), predecessor),
+            None => {
+                (start.caller.clone(), predecessor.or_else(|| state.inherited.predecessor.clone()))
+            }
         };
         // Until a model is found, the agent's code sees the one that the session called last.
         let latest = state.model.as_deref().cloned();
@@ -96,6 +99,7 @@ impl Evaluator {
             input: start.input.clone(),
             caller: start.caller.clone(),
             channel: start.channel.clone(),
+            secrets,
             throwaway,
             slot,
             sessions: Arc::new(Lineage {

@@ -9,6 +9,7 @@ use super::{
 use crate::{
     Answer, Error, ToolFault, TurnEvent,
     builtins::paging::PageRequest,
+    error::describe,
     rules::{
         OpenCall, TurnState, answers,
         folds::StoredResult,
@@ -137,6 +138,9 @@ impl Turn {
         tracing::warn!(tool = call.name, in_policy, "a tool failed");
         let session = &self.log.session;
         if let Some(hook) = &session.shared.options.on_tool_fault {
+            let (told, secrets) = (describe(&*error), &self.log.draft.secrets);
+            let redacted = secrets.redact(told.clone());
+            let error = if redacted == told { error } else { redacted.into() };
             let (tenant, id) = (session.key.tenant.clone(), session.id().clone());
             hook(ToolFault { tenant, session: id, call: call.clone(), in_policy, error });
         }

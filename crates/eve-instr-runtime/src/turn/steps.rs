@@ -8,12 +8,11 @@ use eve_instr_model::{
 };
 use eve_instr_store::CommitKey;
 
-use super::{Evaluator, Observer, TurnSetup, compact::Compactor};
+use super::{Evaluator, Observer, TurnSetup, compact::Compactor, spans};
 use crate::{
-    Answer, Compaction, Delivery, Error, FinalReply, ModelError, ModelStep, Outcome, Reply, Step,
-    TurnEvent, Warning,
+    Answer, BackgroundFault, BackgroundWork, Compaction, Delivery, Error, FinalReply, ModelError,
+    ModelStep, Outcome, Reply, Step, TurnEvent, Warning,
     checks::check_runtime_options,
-    error::describe,
     journal::{Held, Log, lineage},
     rules::{
         Action, Next, Progress, Resolved, Stage, decide,
@@ -86,26 +85,38 @@ impl Turn {
         self.advance().await
     }
 
+    /// Runs one step in the turn's span.
+    pub(crate) fn in_span<T, Work: Future<Output = Result<T, Error>>>(
+        self: Box<Self>,
+        step: impl FnOnce(Box<Self>) -> Work,
+    ) -> impl Future<Output = Result<T, Error>> {
+        spans::within(self.observer.span.clone(), step(self))
+    }
+
     /// Does what the rules say, until that takes a model, a tool or a person.
     pub(crate) async fn advance(mut self: Box<Self>) -> Result<Step, Error> {
         loop {
-            let done = match self.prepare().await {
-                Ok(Action::Review(calls)) => {
-                    // A policy may hang or crash, and the reply that made the calls is paid for.
-                    self.log.commit().await?;
-                    self.review(calls).await
+            let action = self.prepare().await;
+            // The agent's code may hang or crash, so what led to it is stored first. A commit may
+            // also come upon a request to cancel.
+            let commits_first = match &action {
+                Ok(Action::Review(_) | Action::RunTools(_) | Action::Park(_)) => true,
+                // With nothing to capture, the turn's end and `Captured` share one commit.
+                Ok(Action::Capture) => self.evaluator.captures_turns(self.log.state()),
+                _ => false,
+            };
+            if commits_first {
+                self.log.commit().await?;
+                if self.log.state().is_cancel_requested() {
+                    continue;
                 }
-                Ok(Action::RunTools(calls)) => {
-                    self.log.commit().await?;
-                    return Ok(Step::tools(self, calls));
-                }
+            }
+            let done = match action {
+                Ok(Action::Review(calls)) => self.review(calls).await,
+                Ok(Action::RunTools(calls)) => return Ok(Step::tools(self, calls)),
                 Ok(Action::Summarize(cut)) => Ok(self.summarize(cut).await?),
                 Ok(Action::Call { reply_limit }) => return self.call(reply_limit).await,
                 Ok(Action::Capture) => {
-                    // With nothing to capture, the turn's end and `Captured` share one commit.
-                    if self.evaluator.captures_turns(self.log.state()) {
-                        self.log.commit().await?;
-                    }
                     self.progress.has_tried_capture = true;
                     self.evaluator.capture_turn(&mut self.log.draft, &self.observer).await;
                     Ok(())
@@ -175,8 +186,13 @@ impl Turn {
         self.observer.warn(window::notice_crowding(&mut self.log.draft, settings));
         let mut prompt = decide::record_call(&mut self.log.draft, now, reply_limit, settings);
         self.log.commit().await?;
+        if self.log.state().is_cancel_requested() {
+            return Err(self.fail(Error::Cancelled).await);
+        }
         prompt.options.headers = self.headers.clone().over(&self.evaluator.model.options.headers);
-        Ok(Step::Model(ModelStep { turn: self, prompt }))
+        let model = &self.evaluator.rules.model;
+        let span = spans::chat(&self.observer.span, &self.log.session, model, &prompt);
+        Ok(Step::Model(ModelStep { turn: self, prompt, span }))
     }
 
     /// Only a store failure is an error. After a failed summary the rules decide what follows.
@@ -188,7 +204,12 @@ impl Turn {
             Ok(report) => self.observer.tell(|| TurnEvent::Compacted(report)),
             Err(Error::Compaction(failure)) => {
                 tracing::warn!("compaction failed, and history is unchanged");
-                self.observer.tell(|| TurnEvent::CompactionFailed(describe(&failure)));
+                self.observer.tell(|| TurnEvent::CompactionFailed);
+                BackgroundFault::report(
+                    &self.log.session,
+                    BackgroundWork::Compaction,
+                    failure.into(),
+                );
             }
             Err(Error::Cancelled) => {}
             Err(error) => return Err(error),
@@ -261,7 +282,8 @@ impl Turn {
     }
 
     async fn close(self: Box<Self>) -> Result<(), Error> {
-        let Self { mut log, held, evaluator, .. } = *self;
+        let Self { mut log, held, evaluator, observer, .. } = *self;
+        spans::record_usage(&observer.span, *observer.usage.lock());
         let committed = log.commit().await;
         drop(evaluator);
         release(held, committed).await
@@ -289,7 +311,8 @@ async fn admit(
         Some(id) => Some(lineage::bind_to(&session.sibling(id)).await?),
         None => None,
     };
-    let setup = TurnSetup { deployment, start: start.clone(), predecessor, slot, throwaway };
+    let (start, secrets) = (start.clone(), log.draft.secrets.clone());
+    let setup = TurnSetup { deployment, start, predecessor, slot, throwaway, secrets };
     let mut evaluator =
         Evaluator::admit(session, log.state(), setup, &observer.cancellation).await?;
     match evaluator.find_model(log.state()).await {

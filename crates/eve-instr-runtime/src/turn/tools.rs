@@ -5,12 +5,13 @@ use std::{collections::BTreeSet, future::poll_fn, pin::pin, task::Poll};
 use eve_instr_model::{
     AgentTool, JsonText, StateError, ToolCall, ToolOutput, host::Evaluation, journal::ToolProgress,
 };
-use futures_util::{StreamExt, stream::FuturesUnordered};
-use tracing::Instrument;
+use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
+use tracing::{Instrument, Span};
 
 use super::{
     Turn,
     guard::{CodeFailure, guarded_with_grace},
+    spans,
 };
 use crate::{Error, Step, TurnEvent, rules::review};
 
@@ -37,16 +38,11 @@ impl Turn {
                 continue;
             };
             let ctx = self.evaluator.tool_context(self.log.state(), &call);
-            let span = tracing::info_span!(
-                "execute_tool",
-                gen_ai.operation.name = "execute_tool",
-                gen_ai.tool.name = call.name,
-                gen_ai.tool.call.id = call.id,
-            );
+            let span = spans::execute_tool(&self.observer.span, &self.log.session, &call);
             running.push(async move {
                 let code = tool.call(&call, ctx.clone());
                 let result =
-                    guarded_with_grace(code, limit, ctx.cancellation()).instrument(span).await;
+                    traced(span, guarded_with_grace(code, limit, ctx.cancellation())).await;
                 FinishedCall { call, result, used_state: Evaluation::of(&ctx).used_state() }
             });
         }
@@ -71,8 +67,9 @@ impl Turn {
         run: impl Fn(ToolCall) -> Run,
     ) -> Result<Step, Error> {
         let start = |call: ToolCall| {
-            let output = run(call.clone());
-            async { FinishedCall { call, result: Ok(output.await), used_state: BTreeSet::new() } }
+            let span = spans::execute_tool(&self.observer.span, &self.log.session, &call);
+            let output = traced(span, run(call.clone()).map(Ok));
+            async { FinishedCall { call, result: output.await, used_state: BTreeSet::new() } }
         };
         let running = calls.into_iter().map(start).collect();
         self.collect_results(running).await?;
@@ -88,7 +85,9 @@ impl Turn {
         let mut ended = Vec::new();
         loop {
             if ended.is_empty() {
-                let Some(next) = running.next().await else { return Ok(()) };
+                let next =
+                    self.log.cancelling_on_write(&self.observer.cancellation, running.next());
+                let Some(next) = next.await else { return Ok(()) };
                 ended.push(next);
             }
             for FinishedCall { call, result, used_state } in std::mem::take(&mut ended) {
@@ -134,8 +133,26 @@ impl Turn {
 
     pub(crate) fn stage_progress(&mut self, call: &ToolCall, progress: ToolProgress) {
         if let ToolProgress::Finished(output) = &progress {
-            self.observer.tell(|| TurnEvent::ToolFinished(call.clone(), output.clone()));
+            self.observer.tell(|| {
+                let mut told = output.clone();
+                told.full_output = None;
+                TurnEvent::ToolFinished(call.clone(), self.log.draft.secrets.redact(told))
+            });
         }
         self.log.draft.advance_tool(&call.id, progress);
     }
+}
+
+async fn traced(
+    span: Span,
+    tool: impl Future<Output = Result<ToolOutput, CodeFailure>>,
+) -> Result<ToolOutput, CodeFailure> {
+    let result = tool.instrument(span.clone()).await;
+    match &result {
+        Ok(output) if !output.is_error => {}
+        Err(CodeFailure::Cancelled) => spans::record_error(&span, "cancelled"),
+        Err(CodeFailure::TimedOut(_)) => spans::record_error(&span, "timeout"),
+        _ => spans::record_error(&span, "tool_error"),
+    }
+    result
 }

@@ -56,13 +56,16 @@ async fn a_summary_of_no_use_leaves_history_whole() {
         let (model, agent) =
             (Model::obedient(), Agent::builder().settings(settings).tool(tool("a")));
         let runtime = in_memory(agent).model(summarized(model.clone(), summarizer.clone()));
-        let session = session(runtime);
+        let (log, faults) = std::sync::mpsc::channel();
+        let session =
+            session(runtime.on_background_fault(move |it| log.send(it.error.to_string()).unwrap()));
         session.send(words(400)).await.unwrap();
         let before = history(&session).await;
 
         let mut turn = session.clone().with_context_window(800).send("use a");
         let events = events(&mut turn).await;
-        let TurnEvent::CompactionFailed(told) = &events[1] else { panic!("{events:?}") };
+        assert_eq!(events[1], TurnEvent::CompactionFailed);
+        let told = faults.try_recv().unwrap();
         assert!(told.starts_with(reason), "{told}");
         assert!(!events.iter().any(|event| matches!(event, TurnEvent::Compacted(_))));
         assert_eq!(turn.await.unwrap().text(), Some("ok"));

@@ -103,7 +103,7 @@ async fn capture_follows_completed_turns_and_precedes_a_summary() {
     session.preview(from("ann", "two")).await.unwrap();
     session.clone().with_model(Model::failing()).send(from("ann", "lost")).await.unwrap_err();
     let mut turn = session.send(from("ann", "jam"));
-    let warning = Warning::CaptureFailed { slot: "notes".into(), reason: "jammed".into() };
+    let warning = Warning::CaptureFailed { slot: "notes".into() };
     assert!(events(&mut turn).await.contains(&TurnEvent::Warning(warning)));
     assert_eq!(turn.await.unwrap().text(), Some("ok"));
     let refusal = session.compact().await;

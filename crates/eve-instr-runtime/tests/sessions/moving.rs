@@ -99,7 +99,11 @@ async fn the_transcript_has_everything_in_pages_of_any_size() {
         assert_eq!(transcript(&session, page_size).await, items);
     }
     let fork = session.fork("fork".parse().unwrap(), None).await.unwrap();
-    assert_eq!(transcript(&fork, 3).await, items, "a fork keeps the times");
+    assert_eq!(
+        serde_json::json!(transcript(&fork, 3).await),
+        serde_json::json!(items),
+        "a fork keeps the times"
+    );
 }
 
 #[tokio::test]

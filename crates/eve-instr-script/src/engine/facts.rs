@@ -1,8 +1,10 @@
 //! The session data behind `ctx`, in eve's shapes. Each field is encoded only when code reads it.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
-use eve_instr_model::{Caller, Context, Message, MessageRole, Origin, Part, SessionId, TenantId};
+use eve_instr_model::{
+    Caller, Context, Message, MessageRole, Origin, Part, SessionId, TenantId, host::Evaluation,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -23,6 +25,8 @@ pub(crate) enum SessionFact {
     Approver,
     /// The tools that someone has approved in the session.
     ApprovedTools,
+    /// The secrets that came with the turn.
+    Secrets,
 }
 
 /// The session data of one job.
@@ -52,6 +56,9 @@ impl SessionFacts {
                 text(context.messages().iter().map(model_message).collect::<Vec<_>>())
             }
             SessionFact::View => text(super::view::encode(context.view())),
+            SessionFact::Secrets => {
+                text(BTreeMap::from_iter(Evaluation::of(context).facts.secrets.iter()))
+            }
             SessionFact::Approver => text(context.approver()),
             SessionFact::ApprovedTools => text(context.approved_tools().collect::<Vec<_>>()),
         }

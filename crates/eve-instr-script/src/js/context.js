@@ -79,6 +79,8 @@ class OnDemand {
 
   /** @type {(made: Record<PropertyKey, unknown>, key: PropertyKey) => unknown} */
   get(made, key) {
+    // Secrets are never listed, so that logging or spreading `ctx` does not show them.
+    if (key === "secrets") return this.job.fact("secrets");
     const make = this.parts[key];
     return make === undefined || key in made ? made[key] : (made[key] = make(this.job));
   }

@@ -30,6 +30,7 @@ interface SessionFacts {
   view: View;
   approver: Fields | null;
   approvedTools: string[];
+  secrets: Record<string, string>;
 }
 
 /** A model's call of a tool. */

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use eve_instr_model::{Caller, DeliveryId, JsonText, SessionId, ToolOutput};
-use eve_instr_runtime::{Answer, Outcome, RunningTurn, Session, TurnEvent};
+use eve_instr_runtime::{Answer, Outcome, RunningTurn, Session, TurnEvent, Warning};
 use futures_util::StreamExt;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
@@ -132,8 +132,8 @@ async fn stream(chat: &Chat<'_>, session: &Session, mut turn: RunningTurn) -> Re
                 continue;
             }
         };
-        for fault in chat.project.tool_faults() {
-            emit("warning", json!({ "message": fault.to_string() }))?;
+        for fault in chat.project.faults() {
+            emit("warning", json!({ "message": fault.message }))?;
         }
         let Some(event) = event else { break };
         if let Some((kind, fields)) = describe(event) {
@@ -163,9 +163,7 @@ fn describe(event: TurnEvent) -> Option<(&'static str, Value)> {
             json!({ "call": call, "text": output.text, "is_error": output.is_error }),
         ),
         TurnEvent::Compacted(compaction) => ("compacted", json!(compaction)),
-        TurnEvent::CompactionFailed(reason) => {
-            ("warning", json!({ "message": format!("compaction failed: {reason}") }))
-        }
+        TurnEvent::Warning(Warning::CaptureFailed { .. }) => return None,
         TurnEvent::Warning(warning) => ("warning", json!({ "message": warning.to_string() })),
         _ => return None,
     })

@@ -159,6 +159,8 @@ pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
         | Entry::Overflowed(_)
         | Entry::WindowLowered(_)
         | Entry::WindowReset
+        | Entry::CancelRequested
+        | Entry::Inherited { .. }
         | Entry::Crowded(_)
         | Entry::Shortened(_)
         | Entry::Captured

@@ -1,6 +1,7 @@
 //! All that happened in a session, whatever its model still sees.
 
 mod event;
+mod follow;
 
 use std::collections::BTreeMap;
 
@@ -25,6 +26,9 @@ pub struct TranscriptItem {
     /// With a tool's result, the values of the session's state that the tool changed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub state: BTreeMap<String, JsonText>,
+    /// The place just after this event, from which a reader can go on.
+    #[serde(skip)]
+    pub cursor: TranscriptCursor,
 }
 
 /// A part of a transcript, oldest first.
@@ -87,6 +91,7 @@ impl Session {
                         turn: cursor.turn,
                         at: at.or(cursor.last_call),
                         event,
+                        cursor: TranscriptCursor { entries: cursor.entries + 1, ..cursor },
                     });
                 } else if let Entry::Call { at, .. } = entry {
                     cursor.last_call = Some(*at);

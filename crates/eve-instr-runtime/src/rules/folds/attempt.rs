@@ -82,6 +82,8 @@ impl<'a> Attempts<'a> {
             | Entry::Overflowed(_)
             | Entry::WindowLowered(_)
             | Entry::WindowReset
+            | Entry::CancelRequested
+            | Entry::Inherited { .. }
             | Entry::Crowded(_)
             | Entry::StateChanged(_)
             | Entry::SessionTools { .. }
@@ -106,8 +108,8 @@ impl<'a> Attempts<'a> {
         let Some(Attempt { start, reply, ending }) = self.latest else {
             return Ok(EarlierAttempt::None);
         };
-        if (&start.input, &start.attachments, &start.caller)
-            != (&again.input, &again.attachments, &again.caller)
+        if (&start.input, &start.attachments, principal(&start))
+            != (&again.input, &again.attachments, principal(again))
         {
             return Err(Error::DeliveryMismatch(self.id.clone()));
         }
@@ -120,4 +122,10 @@ impl<'a> Attempts<'a> {
             (Some(_), Some(_)) => return Err(Error::DeliverySuperseded(self.id.clone())),
         })
     }
+}
+
+/// Who sent a turn. Attributes are left out, since a client may retry with a fresh token.
+fn principal(start: &TurnStart) -> Option<[&str; 3]> {
+    let caller = start.caller.as_deref()?;
+    Some([&caller.principal_id, &caller.principal_type, &caller.authenticator])
 }

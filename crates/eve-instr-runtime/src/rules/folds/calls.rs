@@ -110,6 +110,8 @@ impl Calls {
             | Entry::Overflowed(_)
             | Entry::WindowLowered(_)
             | Entry::WindowReset
+            | Entry::CancelRequested
+            | Entry::Inherited { .. }
             | Entry::Crowded(_)
             | Entry::StateChanged(_)
             | Entry::SessionTools { .. }

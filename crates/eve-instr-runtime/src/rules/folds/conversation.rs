@@ -58,6 +58,8 @@ impl Conversation {
             | Entry::Overflowed(_)
             | Entry::WindowLowered(_)
             | Entry::WindowReset
+            | Entry::CancelRequested
+            | Entry::Inherited { .. }
             | Entry::Crowded(_)
             | Entry::StateChanged(_)
             | Entry::SessionTools { .. }

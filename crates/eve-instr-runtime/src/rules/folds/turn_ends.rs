@@ -61,6 +61,8 @@ impl TurnEnds {
             | Entry::Overflowed(_)
             | Entry::WindowLowered(_)
             | Entry::WindowReset
+            | Entry::CancelRequested
+            | Entry::Inherited { .. }
             | Entry::Crowded(_)
             | Entry::SessionTools { .. }
             | Entry::DeferredTools(_)

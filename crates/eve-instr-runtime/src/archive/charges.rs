@@ -1,0 +1,89 @@
+//! The tokens that a session's calls used, read from its journal once each.
+
+use eve_instr_model::{Timestamp, Usage, journal::Entry};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Session, rules::folds::Implied};
+
+/// Tokens that a provider counted for one call, or for its attempts that were retried.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Charge {
+    /// Names the charge for good, also after an export and an import. Use it as an idempotency key.
+    pub id: String,
+    /// When the call was made.
+    pub at: Timestamp,
+    /// The model's id.
+    pub model: String,
+    /// Whether the call asked for a summary.
+    pub is_summary: bool,
+    /// The provider's count.
+    pub usage: Usage,
+}
+
+/// How far one session's charges have been read. The default is its start.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChargeCursor {
+    /// The number and the key of the last commit that was read.
+    commit: Option<(u64, String)>,
+    /// The model of the session's ordinary calls.
+    model: String,
+    /// The latest call, unless a fork copied it.
+    call: Option<LatestCall>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct LatestCall {
+    at: Timestamp,
+    summarizer: Option<String>,
+}
+
+impl Session {
+    /// The charges that were stored after `cursor`, which is moved past them.
+    ///
+    /// They cover summaries and calls that failed or were cancelled, whichever process made them.
+    /// A fork is not charged for the calls that it copied.
+    pub async fn charges(&self, cursor: &mut ChargeCursor) -> Result<Vec<Charge>, Error> {
+        let (mut next, mut charges) = (cursor.clone(), Vec::new());
+        let first = next.commit.as_ref().map_or(1, |(number, _)| *number);
+        let mut reader = self.journal().read_from(&self.key, first).await?;
+        if let Some((_, key)) = &next.commit
+            && reader.next().await?.is_none_or(|it| hex::encode(it.revision.key.0) != *key)
+        {
+            // The session was deleted, and another has its id.
+            (next, reader) =
+                (ChargeCursor::default(), self.journal().read_from(&self.key, 1).await?);
+        }
+        while let Some(commit) = reader.next().await? {
+            let key = hex::encode(commit.revision.key.0);
+            for (index, (entry, implied)) in commit.annotated().enumerate() {
+                if let (Some(usage), Some(call)) = (next.apply(entry, implied), &next.call) {
+                    charges.push(Charge {
+                        id: format!("{key}-{index}"),
+                        at: call.at,
+                        model: call.summarizer.as_ref().unwrap_or(&next.model).clone(),
+                        is_summary: call.summarizer.is_some(),
+                        usage,
+                    });
+                }
+            }
+            next.commit = Some((commit.revision.number, key));
+        }
+        *cursor = next;
+        Ok(charges)
+    }
+}
+
+impl ChargeCursor {
+    /// Returns the usage that `entry` records, if any.
+    fn apply(&mut self, entry: &Entry, implied: Implied<'_>) -> Option<Usage> {
+        if let Entry::Model(model) = entry {
+            self.model.clone_from(&model.id);
+        } else if let Entry::Call { at, summary, .. } = entry {
+            let summarizer = summary.as_ref().map(|summary| summary.model.id.clone());
+            let is_own = !matches!(implied, Implied::CopiedCall);
+            self.call = is_own.then_some(LatestCall { at: *at, summarizer });
+        }
+        entry.usage()
+    }
+}

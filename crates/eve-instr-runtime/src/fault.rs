@@ -1,0 +1,87 @@
+//! Failures with their whole chains of causes, which are for the program's log and are no events.
+
+use std::fmt;
+
+use eve_instr_model::{BoxError, SessionId, TenantId, ToolCall};
+
+use crate::{Session, error::describe};
+
+/// A tool, or its approval policy, failed. The turn goes on.
+///
+/// It displays with the whole chain of causes, which may hold secrets. That is why it is given to
+/// [`on_tool_fault`](crate::RuntimeBuilder::on_tool_fault), and is no event.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ToolFault {
+    /// The tenant, if the session belongs to one.
+    pub tenant: Option<TenantId>,
+    /// The session.
+    pub session: SessionId,
+    /// The call.
+    pub call: ToolCall,
+    /// Whether it was the approval policy that failed, and not the tool.
+    pub in_policy: bool,
+    /// The error.
+    pub error: BoxError,
+}
+
+impl fmt::Display for ToolFault {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = if self.in_policy { "the approval policy of tool" } else { "tool" };
+        write!(formatter, "{what} `{}` failed: {}", self.call.name, describe(&*self.error))
+    }
+}
+
+/// Work beside a turn failed, and the turn goes on. Like a [`ToolFault`], it may hold secrets.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct BackgroundFault {
+    /// The tenant, if the session belongs to one.
+    pub tenant: Option<TenantId>,
+    /// The session.
+    pub session: SessionId,
+    /// The work that failed.
+    pub work: BackgroundWork,
+    /// The error.
+    pub error: BoxError,
+}
+
+/// Work that a turn can do without.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BackgroundWork {
+    /// A memory's capture of a completed turn.
+    Capture {
+        /// The memory's slot.
+        slot: String,
+    },
+    /// An automatic compaction.
+    Compaction,
+}
+
+impl BackgroundFault {
+    pub(crate) fn report(session: &Session, work: BackgroundWork, error: BoxError) {
+        if let Some(hook) = &session.shared.options.on_background_fault {
+            hook(Self {
+                tenant: session.key.tenant.clone(),
+                session: session.id().clone(),
+                work,
+                error,
+            });
+        }
+    }
+}
+
+impl fmt::Display for BackgroundFault {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.work {
+            BackgroundWork::Capture { slot } => {
+                write!(formatter, "memory `{slot}` did not capture this turn")
+            }
+            BackgroundWork::Compaction => {
+                write!(formatter, "compaction failed, and history is unchanged")
+            }
+        }?;
+        write!(formatter, ": {}", describe(&*self.error))
+    }
+}

@@ -1,0 +1,85 @@
+//! Carrying on the turns that a stopped process left open.
+
+use eve_instr_model::{SessionId, TenantId};
+use eve_instr_store::{ListedTenant, TurnStatus};
+use futures_util::future::join_all;
+use tokio::sync::Semaphore;
+
+use crate::{
+    Error, Outcome, RunningTurn, Runtime, Session, SessionQuery, SessionStatus,
+    journal::{Log, Watch},
+    turn,
+};
+
+/// The most turns that one recovery runs at once.
+const CONCURRENT_TURNS: usize = 32;
+
+/// An interrupted turn that [`Runtime::recover`] took up.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct RecoveredTurn {
+    /// The tenant, if the session belongs to one.
+    pub tenant: Option<TenantId>,
+    /// The session.
+    pub session: SessionId,
+    /// How the turn stopped.
+    pub outcome: Result<Outcome, Error>,
+}
+
+impl Runtime {
+    /// Carries on each turn, in all tenants, that is open now and is still open once its lock is had.
+    ///
+    /// A turn that another process holds is watched until it ends or that process dies, so run this
+    /// beside the serving of requests. It never reopens a turn that has ended, and leaves parked
+    /// turns alone. A [`shutdown`](Self::shutdown) ends the watching.
+    pub async fn recover(&self) -> Result<Vec<RecoveredTurn>, Error> {
+        let open = [SessionStatus::Running, SessionStatus::Interrupted];
+        let query = SessionQuery::default().statuses(open).limit(usize::MAX);
+        let found = self.find_sessions_of_all_tenants(&query).await?.sessions;
+        let room = &Semaphore::new(CONCURRENT_TURNS);
+        let recovering = found.into_iter().map(|found| async move {
+            let session = match found.tenant {
+                ListedTenant::None => self.session(found.session),
+                ListedTenant::Named(tenant) => self.tenant(tenant).session(found.session),
+                // Format 1 kept only a digest of the name, until the tenant is next used.
+                ListedTenant::Unnamed(_) => return None,
+            };
+            let outcome = match recover(&session, found.turns, room).await {
+                Err(Error::NothingToResume(_) | Error::NotFound(_) | Error::ShuttingDown) => {
+                    return None;
+                }
+                outcome => outcome,
+            };
+            Some(RecoveredTurn {
+                tenant: session.key.tenant,
+                session: session.key.session,
+                outcome,
+            })
+        });
+        Ok(join_all(recovering).await.into_iter().flatten().collect())
+    }
+}
+
+/// Waits outside the session's queue, so that a live turn holds up neither senders nor a shutdown.
+async fn recover(session: &Session, turn: u64, room: &Semaphore) -> Result<Outcome, Error> {
+    let (journal, key) = (session.journal(), &session.key);
+    let mut watch = Watch::new(journal, key);
+    loop {
+        let log = Log::open_existing(session).await?;
+        if log.state().turns != turn || !log.state().has_runnable_turn() {
+            return Err(Error::NothingToResume(session.id().clone()));
+        }
+        if session.shared.queues.is_closed() {
+            return Err(Error::ShuttingDown);
+        }
+        if journal.status(key, log.revision, TurnStatus::Open).await? != SessionStatus::Running {
+            break;
+        }
+        watch.pause().await;
+    }
+    let _permit = room.acquire().await;
+    RunningTurn::spawn(session, async |session, ticket, observer| {
+        turn::recover(&session, ticket, observer).await
+    })
+    .await
+}

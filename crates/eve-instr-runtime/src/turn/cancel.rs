@@ -1,0 +1,61 @@
+//! Cancelling a turn through the store, so that the turn's process need not be known.
+
+use std::time::Duration;
+
+use eve_instr_model::journal::{Ending, Entry};
+use eve_instr_store::{SessionLock, StoreError};
+use tokio::time::Instant;
+
+use crate::{
+    Error, Session,
+    journal::{Log, Watch},
+};
+
+/// Ends the open turn itself if nobody holds the session, and otherwise asks the holder to end it.
+pub(crate) async fn cancel(session: &Session) -> Result<bool, Error> {
+    let (started, limit) = (Instant::now(), session.shared.options.lock_timeout());
+    let mut watch = Watch::new(session.journal(), &session.key);
+    // The number of the turn that was found open. A later turn is left alone.
+    let mut target = None;
+    while started.elapsed() <= limit {
+        let lock = free_lock(session).await?;
+        let mut log = Log::open(session).await?;
+        let state = log.state();
+        let open = state.open_turn().map(|_| state.turns);
+        target = target.or(open);
+        let mut outcome = None;
+        if open != target || (open.is_none() && lock.is_some()) {
+            let ended = state.view.turns().find(|turn| Some(turn.number) == target);
+            outcome = Some(ended.is_some_and(|turn| turn.ending == Some(Ending::Cancelled)));
+        } else if lock.is_some() {
+            log.draft.end_turn(Ending::Cancelled);
+            outcome = Some(true);
+        } else if open.is_some() && !state.is_cancel_requested() {
+            log.draft.stage(Entry::CancelRequested);
+        }
+        let committed = log.commit().await;
+        if let Some(lock) = lock {
+            lock.release().await;
+        }
+        match (committed, outcome) {
+            // The turn has moved on meanwhile, so it is looked at again.
+            (Err(Error::Store(StoreError::Conflict { .. })), _) => {}
+            (Err(error), _) => return Err(error),
+            (Ok(()), Some(was_cancelled)) => return Ok(was_cancelled),
+            // With no open turn, the holder may be running the resolvers that start one.
+            (Ok(()), None) => watch.pause().await,
+        }
+    }
+    Err(StoreError::Busy { session: session.id().clone(), waited: limit }.into())
+}
+
+/// The session's lock, unless a request holds it or is queued for it in this runtime.
+async fn free_lock(session: &Session) -> Result<Option<SessionLock>, StoreError> {
+    if session.shared.queues.has_requests(&session.key) {
+        return Ok(None);
+    }
+    match session.journal().lock(&session.key, Duration::ZERO).await {
+        Err(StoreError::Busy { .. }) => Ok(None),
+        locked => locked.map(Some),
+    }
+}

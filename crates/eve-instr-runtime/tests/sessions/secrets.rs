@@ -1,0 +1,72 @@
+//! What must not leave a turn: its secrets, the causes of its failures, and tools' full outputs.
+
+use eve_instr_model::{
+    Agent, Approval, BoxError, Caller, Context, FnTool, Instruction, StateKey, ToolOutput,
+    async_trait,
+    memory::{Capture, Memory, MemoryProvider, MemorySlot, Record},
+};
+use eve_instr_runtime::{Answer, Delivery, TranscriptCursor};
+use serde_json::{Value, json};
+
+use crate::support::{Model, events, history, in_memory, session, spec, waiting_call};
+
+const TOKEN: &str = r#"made-up "token""#;
+
+#[tokio::test]
+async fn a_secret_reaches_one_turns_code_and_is_kept_nowhere_even_if_that_code_quotes_it() {
+    static LAST: StateKey<Option<String>> = StateKey::new("last", || None);
+    let careless = FnTool::new(spec("crm"), async |_: Value, ctx| {
+        let token = ctx.secret("token").map(String::from);
+        LAST.set(&ctx, &token)?;
+        Ok(json!({ "length": token.as_ref().map(String::len), "token": token }))
+    });
+    let agent = Agent::builder().tool(careless.approval(|_, _| Approval::Ask));
+    let agent = agent.dynamic("brief", async |ctx| {
+        let token = ctx.memo(ctx.turn_id(), async |_| Ok(ctx.secret("token").map(String::from)));
+        Ok(Some(Instruction::user(format!("token: {}", token.await?.unwrap_or_default()))))
+    });
+    let model = Model::obedient();
+    let session = session(in_memory(agent).model(model.clone()));
+    let delivery = Delivery::new("use crm").secret("token", TOKEN);
+    assert!(!format!("{delivery:?}").contains("made-up"));
+    session.send(delivery).await.unwrap();
+    let approval = Answer::Approve { call: waiting_call(&session).await, by: Caller::new("boss") };
+    let told =
+        events(&mut session.clone().with_secret("token", TOKEN).resume(vec![approval])).await;
+    session.send("Hi").await.unwrap();
+
+    let history = history(&session).await;
+    assert_eq!(history[0], "user: token: [secret]");
+    assert_eq!(history[3], r#"tool: {"length":15,"token":"[secret]"}"#);
+    assert_eq!(history[5], "user: token:", "the next turn has none");
+    let transcript = session.transcript(TranscriptCursor::default(), 100).await.unwrap();
+    assert!(!format!("{told:?} {transcript:?} {:?}", model.prompts()).contains("made-up"));
+    assert_eq!(session.past_call(2).await.unwrap().prompt, model.prompts()[1]);
+}
+
+#[tokio::test]
+async fn events_hold_no_cause_and_no_full_output() {
+    struct Broken;
+    #[async_trait]
+    impl MemoryProvider for Broken {
+        async fn recall(&self, _: &Memory, _: Context) -> Result<Vec<Record>, BoxError> {
+            Ok(Vec::new())
+        }
+
+        async fn capture(&self, _: Capture, _: &Memory, _: Context) -> Result<(), BoxError> {
+            Err("the password is hunter2".into())
+        }
+    }
+    let look = FnTool::new(spec("look"), async |_: Value, _| {
+        Ok(ToolOutput::ok("found").with_full_output(json!("hunter2")))
+    });
+    let agent = Agent::builder().tool(look).memory(MemorySlot::per_caller("notes", Broken));
+    let (log, faults) = std::sync::mpsc::channel();
+    let runtime = in_memory(agent).model(Model::obedient());
+    let session = session(runtime.on_background_fault(move |it| log.send(it.to_string()).unwrap()));
+    let told = events(&mut session.send(Delivery::new("use look").caller(Caller::new("c")))).await;
+    assert_eq!(told.len(), 3, "{told:?}");
+    assert!(!format!("{told:?}").contains("hunter2"));
+    let fault = "memory `notes` did not capture this turn: the password is hunter2";
+    assert_eq!(faults.try_recv().unwrap(), fault);
+}
