@@ -150,7 +150,7 @@ impl Bill {
         if self.uncounted > 0 {
             let calls = calls(self.uncounted);
             notes.push(format!(
-                "The provider gave no count for {calls}, so their tokens are missing."
+                "The provider gave no count for {calls}, so those tokens are missing."
             ));
         }
         if self.cache_unknown > 0 {

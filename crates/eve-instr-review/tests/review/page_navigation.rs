@@ -199,7 +199,7 @@ async fn in_chromium_focus_and_the_next_break_stay_in_view_and_shift_keeps_the_c
 async fn in_chromium_a_bill_keeps_its_split_in_the_address_and_fits_a_phone() {
     let mut browser = Browser::open(&bill_page(&bill_of(&[&long_session().await]).await));
     assert_eq!(browser.texts_of("tbody th")[0], "inputs");
-    assert!(browser.text_of("footer").contains("Shares by source are estimates"));
+    assert!(browser.text_of("#notes").contains("Shares by source are estimates"));
     for key in ["Tab", "Tab", "Tab", "Enter"] {
         browser.press(key);
     }

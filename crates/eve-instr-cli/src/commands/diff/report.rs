@@ -30,7 +30,7 @@ pub(super) fn of_builds(diff: &Diff, cost: Amount) -> String {
         None => effects.push("Static tools and static system text are unchanged.".into()),
     }
     effects.extend(
-        cost.price().map(|price| format!("Without that history, it costs each about {price}.")),
+        cost.price().map(|price| format!("Reading those tokens costs each session about {price}.")),
     );
     if !diff.dropped_memos.is_empty() {
         effects.push("Saved memos are dropped, as by any new deployment.".into());
@@ -97,7 +97,7 @@ pub(super) fn of_sessions(impact: &Impact<SessionName>, build: &Build, cost: Amo
             effects.push(format!("Together, their next calls read about {afresh} afresh."));
         }
     }
-    effects.extend(cost.price().map(|price| format!("That costs about {price}.")));
+    effects.extend(cost.price().map(|price| format!("Reading them costs about {price}.")));
     if !impact.dropped_memos.is_empty() {
         effects.push("Saved memos are dropped, as by any new deployment.".into());
     }

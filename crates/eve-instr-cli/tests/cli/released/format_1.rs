@@ -71,6 +71,21 @@ fn opens_whole(project: Project) {
 }
 
 #[test]
+fn a_bill_says_which_calls_have_no_count_and_counts_what_precedes_damage() {
+    let bill = on_sqlite().run(&["cost", "--json"]).json();
+    assert_eq!(
+        [&bill["total"]["calls"], &bill["total"]["input"], &bill["uncounted"]],
+        [12, 150, 11]
+    );
+
+    let project = RELEASE.agent();
+    project.run_with_input(&["import", "-"], &RELEASE.read("damaged.jsonl")).ok();
+    let run = project.run(&["cost"]);
+    assert!(run.stdout.contains("That is 4 calls in 1 session. Calls are missing"), "{run}");
+    run.fails_with("session long is not counted in full");
+}
+
+#[test]
 fn damage_shows_in_the_digest_of_the_next_call() {
     let project = on_sqlite().with("EVE_INSTR_MODEL", "echo");
     let damage = "UPDATE commits SET entries = CAST(replace(CAST(entries AS TEXT), 'Third.', 'Thirt.') AS BLOB)";

@@ -69,6 +69,16 @@ fn pruning_a_caller_takes_only_their_own_memory_and_names_one_with_unrecorded_wr
     assert!(project.run(&["memory", "show", "team:c-17"]).ok().contains("Closed on Mondays."));
 }
 
+#[test]
+fn a_bill_counts_the_calls_that_its_fork_copied_once() {
+    let bill = RELEASE.on_sqlite(from_sources()).run(&["cost", "--json", "--by=caller"]).json();
+    assert_eq!(
+        [&bill["total"]["calls"], &bill["total"]["input"], &bill["copied"]],
+        [13, 10_300, 4]
+    );
+    assert_eq!(bill["rows"][0]["key"], "c-17");
+}
+
 fn opens_whole(project: Project) {
     let mock = MockModel::builder().start().unwrap();
     let project = project.with_mock(&mock);

@@ -12,7 +12,13 @@ import { literal, marked, meter, showFigures, warning } from "./widgets.js";
 function rowOf(row, largest, needle) {
   const name = element("th", "", element("bdi", "", ...marked(row.label, needle)), meter(row.share / largest));
   name.scope = "row";
-  const counts = [row.calls, row.input, row.cache_read, row.output].map((count) => element("td", "count", whole(count)));
+  const counts = Object.entries({ Calls: row.calls, In: row.input, Cached: row.cache_read, Out: row.output }).map(
+    ([title, count]) => {
+      const cell = element("td", "count", whole(count));
+      cell.dataset.heading = title;
+      return cell;
+    },
+  );
   return element("tr", "", name, ...counts, element("td", "", row.price ?? "no price"), element("td", "", percent(row.share)));
 }
 

@@ -20,6 +20,8 @@ export class CallView {
    * @type {Hit | undefined}
    */
   #hit;
+  /** The provider's tokens for each estimated token of the call that is shown. */
+  #scale = 1;
 
   /**
    * @param {Page} page
@@ -42,6 +44,8 @@ export class CallView {
     const call = calls[index];
     const fixed = [...lists[call.tools], ...lists[call.system]].map((part) => parts[part]);
     const history = this.#histories.from(call, 0);
+    const estimate = [...fixed, ...history].reduce((sum, part) => sum + part.tokens, 0);
+    this.#scale = this.#chart.tokensOf(index) / Math.max(estimate, 1);
     byId("changes").replaceChildren(...this.#changes(index));
     byId("reply").replaceChildren(...this.#reply(call));
     byId("window").replaceChildren(...this.#window(index, [...fixed, ...history]));
@@ -90,14 +94,13 @@ export class CallView {
     const total = this.#chart.tokensOf(index);
     /** @type {Map<number, number>} */
     const sizes = new Map();
-    for (const { source, tokens } of parts) sizes.set(source, (sizes.get(source) ?? 0) + tokens);
-    const estimate = parts.reduce((sum, part) => sum + part.tokens, 0);
+    for (const { source, tokens } of parts) sizes.set(source, (sizes.get(source) ?? 0) + tokens * this.#scale);
     const shares = [...sizes]
       .toSorted((a, b) => b[1] - a[1])
       .map(([source, tokens]) => {
-        const size = element("span", "size", `${whole((tokens / estimate) * total)} · ${percent(tokens / estimate)}`);
+        const size = element("span", "size", `${whole(tokens)} · ${percent(tokens / total)}`);
         const name = element("bdi", "", this.#page.sources[source]);
-        return element("li", this.#chart.classOf(source), name, size, meter(tokens / estimate));
+        return element("li", this.#chart.classOf(source), name, size, meter(tokens / total));
       });
 
     const facts = [call.usage ? `${whole(total)} counted` : `About ${whole(total)}`];
@@ -141,7 +144,7 @@ export class CallView {
    * @param {boolean} isOpen
    */
   #part(part, isOpen) {
-    const summary = summaryOf(part.kind, part.label, shortened(part.text), whole(part.tokens));
+    const summary = summaryOf(part.kind, part.label, shortened(part.text), whole(part.tokens * this.#scale));
     const shown = element("details", `part ${this.#chart.classOf(part.source)}`, summary, this.#text(part));
     shown.open = isOpen || part === this.#hit?.part;
     return shown;

@@ -58,7 +58,7 @@ export class Chart {
    * @param {number} index
    */
   tokensOf(index) {
-    return Math.round(sumOf(this.#stacks[index]));
+    return Math.max(Math.round(sumOf(this.#stacks[index])), 1);
   }
 
   /** @param {MouseEvent} event */
