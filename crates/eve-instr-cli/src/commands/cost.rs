@@ -8,7 +8,7 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use console::Alignment::{Left, Right};
-use eve_instr_review::{Amount, Bill, CostBy, CostTable, Ledger, bill_page};
+use eve_instr_review::{Amount, Bill, CostBy, CostRow, CostTable, Ledger, bill_page};
 use eve_instr_runtime::Error;
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -138,11 +138,15 @@ fn rows(CostTable { by, rows }: &CostTable, total: &Amount) -> String {
             label,
         ]
     };
+    let labelled = |row: &CostRow| match by {
+        CostBy::Deployment => format!("{} from {}", row.label(), text::local_time(row.since)),
+        _ => row.label(),
+    };
     // Days and deployments are in order of time, so none of those is cut.
-    let is_whole = matches!(by, CostBy::Day);
+    let is_whole = matches!(by, CostBy::Day | CostBy::Deployment);
     let (shown, rest) =
         rows.split_at(if is_whole { rows.len() } else { rows.len().min(ROWS_SHOWN) });
-    let mut lines: Vec<_> = shown.iter().map(|row| line(&row.amount, row.label())).collect();
+    let mut lines: Vec<_> = shown.iter().map(|row| line(&row.amount, labelled(row))).collect();
     if !rest.is_empty() {
         let mut others = Amount::default();
         rest.iter().for_each(|row| others += row.amount);

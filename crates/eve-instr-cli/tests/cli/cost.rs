@@ -28,7 +28,7 @@ fn reports_show_dollars() {
     project.write("agent/instructions.md", "Be brief.");
     snapshot!(project.transcript(&[
         "cost --prices prices.toml",
-        "cost --prices prices.toml --all-tenants --by tenant",
+        "cost --prices prices.toml --all-tenants --by caller",
         "cost --session a --by cause",
         "cost --caller nobody",
         "cost --session missing",
@@ -41,7 +41,7 @@ fn reports_show_dollars() {
 fn the_rows_of_every_split_add_up_to_the_total() {
     let mock = MockModel::builder().start().unwrap();
     let project = billed(&mock);
-    for by in ["source", "cause", "tenant", "model", "day"] {
+    for by in ["source", "cause", "deployment", "tenant", "caller", "model", "day"] {
         let bill = project
             .run(&["cost", "--all-tenants", "--prices=prices.toml", "--json", "--by", by])
             .json();
@@ -87,19 +87,31 @@ fn a_page_names_the_files_of_a_tool_and_a_skill_and_is_written_without_them_too(
     mock.script([
         Reply::call("eve__skill", r#"{"name":"repair"}"#),
         Reply::call("eve__skill", r#"{"name":"repair","path":"parts.md"}"#),
+        Reply::call("eve__skill", r#"{"name":"today"}"#),
     ]);
     let tool = r#"import { defineTool } from "eve/tools";
         export default defineTool({ description: "Pays.", inputSchema: { type: "object" }, execute: () => "Paid." });"#;
+    let skill = r#"import { defineDynamic, defineSkill } from "eve/skills";
+        export default defineDynamic(() => defineSkill({ description: "Today.", content: "Open." }));"#;
+    let memory = include_str!("released/format_2/agent/memory/profile.ts");
     let project = Project::new(&[
         ("agent/instructions.md", "Help."),
         ("agent/tools/pay.ts", tool),
+        ("agent/skills/today.ts", skill),
+        ("agent/memory/notes.ts", memory),
         ("agent/skills/repair/SKILL.md", "---\ndescription: Repairs.\n---\nOil it."),
         ("agent/skills/repair/parts.md", "Chains."),
     ]);
     let project = project.with_mock(&mock);
-    project.run(&["send", "Hi."]).ok();
+    project.run(&["send", "--caller=ana", "Hi."]).ok();
     let page = project.run(&["explain", "--html=-"]).ok();
-    for label in ["pay (tools/pay.ts)", "(skills/repair/SKILL.md)", "(skills/repair/parts.md)"] {
+    for label in [
+        "pay (tools/pay.ts)",
+        "notes__save_memory (memory/notes.ts)",
+        "skill repair (skills/repair/SKILL.md)",
+        "skill repair (skills/repair/parts.md)",
+        "skill today (skills/today.ts)",
+    ] {
         assert!(page.contains(label), "no {label}");
     }
     std::fs::remove_dir_all(project.path("agent/skills")).unwrap();

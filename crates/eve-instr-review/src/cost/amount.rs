@@ -109,9 +109,9 @@ pub(super) fn sum_of(usd: Option<f64>, more: Option<f64>) -> Option<f64> {
     usd.into_iter().chain(more).reduce(|usd, more| usd + more)
 }
 
-/// Drops the noise that depends on the order in which sessions were added.
+/// Keeps ten digits, which drops the noise that depends on the order in which sessions were added.
 pub(super) fn rounded(usd: f64) -> f64 {
-    (usd * 1e10).round() / 1e10
+    format!("{usd:.9e}").parse().unwrap_or(usd)
 }
 
 /// The counts of the call and of its retried attempts.

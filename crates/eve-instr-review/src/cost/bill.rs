@@ -16,8 +16,12 @@ pub enum CostBy {
     Source,
     /// What broke the cache. A cause has the tokens that were read again because of it.
     Cause,
+    /// The deployment of the agent, oldest first.
+    Deployment,
     /// The session's tenant.
     Tenant,
+    /// The principal id of the turn's caller.
+    Caller,
     /// The model's id.
     Model,
     /// The day of the call in UTC, oldest first.
@@ -26,14 +30,24 @@ pub enum CostBy {
 
 impl CostBy {
     /// Every way.
-    pub const ALL: [Self; 5] = [Self::Source, Self::Cause, Self::Tenant, Self::Model, Self::Day];
+    pub const ALL: [Self; 7] = [
+        Self::Source,
+        Self::Cause,
+        Self::Deployment,
+        Self::Tenant,
+        Self::Caller,
+        Self::Model,
+        Self::Day,
+    ];
 
     /// The name in lower case, such as `source`.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Source => "source",
             Self::Cause => "cause",
+            Self::Deployment => "deployment",
             Self::Tenant => "tenant",
+            Self::Caller => "caller",
             Self::Model => "model",
             Self::Day => "day",
         }

@@ -105,7 +105,7 @@ impl Ledger {
         let sums = &mut *self.sums.lock();
         for (index, by) in self.splits.iter().enumerate() {
             let mut add = |key: Option<String>, amount: Amount| {
-                let tenant = None;
+                let tenant = tenant.filter(|_| *by == CostBy::Caller).cloned();
                 let (since, sum) =
                     sums.rows.entry((index, tenant, key)).or_insert((report.at, Amount::default()));
                 *since = report.at.min(*since);
@@ -130,7 +130,11 @@ impl Ledger {
                     add(Some(NO_BREAK.into()), rest);
                 }
                 (CostBy::Cause, None) => add(Some(NO_BREAK.into()), whole),
+                (CostBy::Deployment, _) => {
+                    add(report.deployment.map(|id| format!("{:.12}", id.to_string())), whole);
+                }
                 (CostBy::Tenant, _) => add(tenant.map(ToString::to_string), whole),
+                (CostBy::Caller, _) => add(report.caller.clone(), whole),
                 (CostBy::Model, _) => add(Some(report.model.clone()), whole),
                 (CostBy::Day, _) => add(day_of(report.at), whole),
             }
@@ -161,7 +165,7 @@ impl Ledger {
         for CostTable { by, rows } in &mut bill.tables {
             let share = |row: &CostRow| row.amount.share_of(&bill.total);
             match by {
-                CostBy::Day => rows.sort_by_key(|row| row.since),
+                CostBy::Deployment | CostBy::Day => rows.sort_by_key(|row| row.since),
                 _ => rows.sort_by(|a, b| share(b).total_cmp(&share(a))),
             }
         }

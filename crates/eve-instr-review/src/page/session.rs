@@ -3,11 +3,11 @@
 //! Each text is stored once. Histories form a tree, in which a call names only its newest message,
 //! so the page grows with the journal and not with the sum of its prompts.
 
-use std::{collections::HashMap, hash::Hash, ops::ControlFlow};
+use std::{collections::HashMap, hash::Hash, ops::ControlFlow, path::Path};
 
 use eve_instr_loader::Inspection;
 use eve_instr_model::{
-    History, Origin, SessionId, Skill, Timestamp, ToolSpec, Usage, escape_for_terminal,
+    History, Origin, SessionId, Skill, Source, Timestamp, ToolSpec, Usage, escape_for_terminal,
 };
 use eve_instr_runtime::{
     BreakCause, CallReport, Change, ChangeKind, Error, PartKind, PastCall, Prompt, PromptPart,
@@ -272,13 +272,24 @@ impl PageBuilder<'_> {
 
 fn tool_part(spec: &ToolSpec, agent: Option<&Inspection>) -> PromptPart {
     let of_static = || Some(&agent?.tools.iter().find(|tool| tool.name == spec.name)?.path);
+    let of_memory = || {
+        let (slot, _) = spec.name.rsplit_once("__")?;
+        Some(&agent?.memory.iter().find(|memory| memory.name == slot)?.path)
+    };
     let mut part = PromptPart::of_tool(spec);
-    part.notes.extend(spec.source.as_ref().or_else(of_static).map(ToString::to_string));
+    part.notes.extend(
+        spec.source.as_ref().or_else(of_static).or_else(of_memory).map(ToString::to_string),
+    );
     part
 }
 
 fn skill_file(request: &SkillRequest, agent: &Inspection) -> Option<String> {
-    let file = agent.skills.iter().find(|skill| skill.name == request.name)?.path.as_str();
+    let of_static = agent.skills.iter().find(|skill| skill.name == request.name);
+    // A resolver that gives one skill gives it the name of its own file.
+    let is_namesake =
+        |file: &&Source| Path::new(file.as_str()).file_stem() == Some(request.name.as_ref());
+    let of_dynamic = || agent.dynamic_skills.iter().find(is_namesake);
+    let file = of_static.map(|skill| &skill.path).or_else(of_dynamic)?.as_str();
     Some(match request.path.as_deref().and_then(Skill::supporting_path) {
         Some(path) if file.ends_with("/SKILL.md") => file.replace("SKILL.md", path),
         Some(path) => format!("{path} in {file}"),

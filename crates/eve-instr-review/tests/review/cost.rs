@@ -181,8 +181,10 @@ async fn each_call_has_its_own_deployment_caller_and_day() {
 
     let bill = bill_of(&[&south, &north]).await;
     let inputs = |by| Vec::from_iter(rows(&bill, by).into_iter().map(|(_, (tokens, _))| tokens[0]));
+    assert_eq!(inputs(CostBy::Deployment), [1, 320]);
     assert_eq!(inputs(CostBy::Day), [21, 300]);
     assert_eq!(labels(&bill, CostBy::Day), ["1970-01-01", "1970-01-02"]);
+    assert_eq!(labels(&bill, CostBy::Caller), ["south/ana", "north/bo", "north/ana"]);
     assert_eq!(labels(&bill, CostBy::Tenant), ["south", "north"]);
 }
 

@@ -200,11 +200,11 @@ async fn in_chromium_a_bill_keeps_its_split_in_the_address_and_fits_a_phone() {
     let mut browser = Browser::open(&bill_page(&bill_of(&[&long_session().await]).await));
     assert_eq!(browser.texts_of("tbody th")[0], "inputs");
     assert!(browser.text_of("#notes").contains("Shares by source are estimates"));
-    for key in ["Tab", "Tab", "Tab", "Enter"] {
+    for key in ["Tab", "Tab", "Tab", "Tab", "Tab", "Enter"] {
         browser.press(key);
     }
-    browser.wait_until("document.querySelector('#key').textContent == 'tenant'");
-    assert_eq!(browser.texts_of("tbody th"), ["(none)"]);
+    browser.wait_until("document.querySelector('#key').textContent == 'caller'");
+    assert_eq!(browser.texts_of("tbody th"), ["(none)", "<img src=x>"]);
     browser.click("#search");
     browser.ask("Input.insertText", json!({ "text": "(NONE" }));
     assert_eq!(browser.texts_of("tbody th"), ["(none)"]);

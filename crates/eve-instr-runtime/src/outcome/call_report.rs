@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{Message, ModelProfile, Prompt, Source, Timestamp, Usage};
+use eve_instr_model::{Digest, Message, ModelProfile, Prompt, Source, Timestamp, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::CacheBreak;
@@ -19,6 +19,12 @@ pub struct CallReport {
     pub at: Timestamp,
     /// The model's id.
     pub model: String,
+    /// The deployment that the session had last met, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deployment: Option<Digest>,
+    /// The principal id of the latest turn's caller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
     /// Whether it asked for a summary.
     pub is_summary: bool,
     /// Whether a fork copied the call from another session.

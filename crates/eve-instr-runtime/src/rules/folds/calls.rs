@@ -58,6 +58,8 @@ impl Calls {
                     turn: state.turns,
                     at: *at,
                     model: given.model.id.clone(),
+                    deployment: state.deployment,
+                    caller: state.caller.as_ref().map(|caller| caller.principal_id.clone()),
                     is_summary: summary.is_some(),
                     is_copy: implied == Implied::CopiedCall,
                     estimated_tokens: given.prompt.tokens(),
