@@ -238,12 +238,14 @@ impl Loader {
             return record;
         }
         let other_parts = std::mem::take(&mut layout.other_parts);
+        let settings_file = layout.settings.as_ref().map(|found| project.name_of(&found.path));
         let BuildOutcome { mut manifest, errors, report } =
             assemble(project, layout, &self.engines);
         manifest.project = ProjectInfo {
             subagent: self.subagent.clone(),
             omits_default_tools: report.omits_default_tools,
             other_parts,
+            model_options_file: settings_file.filter(|_| manifest.settings.model_options.is_some()),
             ..manifest.project
         };
         // A quick failure is tried again at once. A timeout would cost its limit each time.

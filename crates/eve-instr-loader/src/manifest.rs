@@ -79,6 +79,8 @@ pub struct ProjectInfo {
     pub omits_default_tools: bool,
     /// The parts of eve that the agent has and eve-instr does not load, such as `hooks`.
     pub other_parts: Vec<String>,
+    /// The file that gives `modelOptions`, by its path from the project root.
+    pub model_options_file: Option<String>,
     /// A digest of each source file, by its path from the project root. Only
     /// [`Loader::build`](crate::Loader::build) makes this list.
     pub files: Option<BTreeMap<String, Digest>>,

@@ -99,7 +99,9 @@ impl Project {
         if manifest.settings.model_options.is_some()
             && let Ok(models) = self.models()
         {
-            models.warn_about_options("agent.ts", &manifest.settings);
+            // Manifests of earlier formats do not name the file.
+            let file = manifest.project.model_options_file.as_deref().unwrap_or("agent.ts");
+            models.warn_about_options(file, &manifest.settings);
         }
     }
 

@@ -150,7 +150,8 @@ fn an_option_that_is_not_sent_is_reported_once_with_its_file() {
     ];
     let mock = MockModel::builder().start().unwrap();
     for (agent, commands) in cases {
-        let project = Project::new(&[("agent/instructions.md", "Hi."), ("agent/agent.ts", &agent)]);
+        let project =
+            Project::new(&[("agent/instructions.md", "Hi."), ("agent/agent.mts", &agent)]);
         let project = project.with("EVE_INSTR_BASE_URL", mock.base_url());
         for command in commands {
             let arguments: Vec<_> = command.split(' ').collect();
@@ -158,7 +159,7 @@ fn an_option_that_is_not_sent_is_reported_once_with_its_file() {
             let run = project.run_with_input(&arguments, input.as_bytes());
             let said = run.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
             assert_eq!(
-                said.matches(&format!("agent.ts: {warning}")).count(),
+                said.matches(&format!("agent.mts: {warning}")).count(),
                 1,
                 "{command}: {said}"
             );

@@ -54,7 +54,7 @@ impl PostgresStore {
     /// missing. The store works for as long as the current Tokio runtime does.
     ///
     /// Parameters include libpq's `sslmode` and `sslrootcert`, and `pool_size`, which is 10 unless
-    /// given. `PGPASSWORD`, `PGSSLMODE` and `PGSSLROOTCERT` fill in what the URL leaves out.
+    /// given. libpq's variables, such as `PGUSER` and `PGPASSWORD`, fill in what the URL leaves out.
     ///
     /// # Errors
     /// If the URL is malformed, the server cannot be reached or refuses, or the tables are in a
