@@ -129,13 +129,13 @@ fn report(bill: &Bill) -> String {
 fn rows(CostTable { by, rows }: &CostTable, total: &Amount) -> String {
     let line = |amount: &Amount, label: String| {
         [
+            label,
             amount.price().unwrap_or("-".into()),
             format!("{:.0}%", 100.0 * amount.share_of(total)),
             amount.calls.to_string(),
             amount.input.to_string(),
             amount.cache_read.to_string(),
             amount.output.to_string(),
-            label,
         ]
     };
     let labelled = |row: &CostRow| match by {
@@ -156,13 +156,13 @@ fn rows(CostTable { by, rows }: &CostTable, total: &Amount) -> String {
     let (initial, name) = by.as_str().split_at(1);
     let heading = initial.to_uppercase() + name;
     let columns = [
+        (heading.as_str(), Left),
         ("Cost", Right),
         ("Share", Right),
         ("Calls", Right),
         ("In", Right),
         ("Cached", Right),
         ("Out", Right),
-        (heading.as_str(), Left),
     ];
     table(columns, lines)
 }
