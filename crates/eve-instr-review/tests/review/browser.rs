@@ -13,8 +13,8 @@ use tempfile::TempDir;
 /// Chromium reads commands from descriptor 3, and answers on 4. As root it has no sandbox to offer.
 const START: &str = r#"[ "$(id -u)" = 0 ] && root=--no-sandbox
 exec "${EVE_INSTR_TEST_CHROMIUM:-chromium}" $root --headless --disable-gpu --disable-quic \
-  --no-first-run --disable-background-networking --disable-component-update --disable-sync \
-  --user-data-dir="$0/profile" --remote-debugging-pipe 3<&0 4>&1 >/dev/null 2>&1"#;
+  --window-size=1200,700 --no-first-run --disable-background-networking --disable-component-update \
+  --disable-sync --user-data-dir="$0/profile" --remote-debugging-pipe 3<&0 4>&1 >/dev/null 2>&1"#;
 
 pub(crate) struct Browser {
     process: Child,

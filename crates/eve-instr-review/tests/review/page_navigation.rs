@@ -179,6 +179,7 @@ async fn in_chromium_focus_and_the_next_break_stay_in_view_and_shift_keeps_the_c
     browser.press_with_shift("ArrowLeft");
     assert_eq!(call(&mut browser), "23");
 
+    assert_eq!(browser.value("getComputedStyle(document.querySelector('nav')).position"), "sticky");
     browser.value("[...document.querySelectorAll('summary')].at(-1).focus()");
     for _ in 0..30 {
         browser.press_with_shift("Tab");
