@@ -49,6 +49,14 @@ declare module "eve" {
       readonly predecessor?: { readonly sessionId: string };
     };
     readonly channel: { readonly kind?: string; readonly metadata: Readonly<Record<string, Json>> };
+    /** Where the session began. eve-instr knows no audience and no space. */
+    readonly conversation: {
+      readonly audience: "public" | "private" | "unknown";
+      readonly channel: { readonly kind: string };
+      readonly environment: "development" | "preview" | "production";
+      readonly principalType: string;
+      readonly space?: { readonly id: string; readonly type: "direct" | "shared" };
+    };
     readonly turn: {
       readonly id: string;
       readonly status: "running";
@@ -237,7 +245,7 @@ declare module "eve/tools" {
     readonly approval?: Approval<Input>;
     /** A string result is sent as it is, and anything else as JSON. */
     execute(input: Input, ctx: ToolContext): Output | Promise<Output> | AsyncIterable<Output>;
-    toModelOutput?(output: Output): ToolModelOutput | Promise<ToolModelOutput>;
+    toModelOutput?(output: Output, ctx: ModelOutputContext): ToolModelOutput | Promise<ToolModelOutput>;
     /** Whether a success ends the turn, with no further model call. */
     readonly endsTurn?: boolean | ((output: Output) => boolean | Promise<boolean>);
     /** Leaves it out of the prompt, for the model to find with `eve__search`. */
@@ -259,6 +267,19 @@ declare module "eve/tools" {
     definition: ToolDefinition<Input, Output>,
   ): ToolDefinition<Input, Output>;
   export const toolOutput: Record<ToolModelOutput["type"], (value: unknown) => ToolModelOutput>;
+  export interface ModelOutputContext {
+    readonly callId: string;
+    readonly toolName: string;
+    /** What the model would be told with no `toModelOutput`. */
+    defaultModelOutput(output: unknown): ToolModelOutput;
+    getSandbox(): Promise<undefined>;
+  }
+  /** Applies the inner `toModelOutput`. eve-instr writes no file: its window shortens a large result. */
+  export function offloadContent<Output>(options?: {
+    maxBytes?: number;
+    fallback?: "inline" | "summary";
+    toModelOutput?(output: Output, ctx: ModelOutputContext): ToolModelOutput | Promise<ToolModelOutput>;
+  }): (output: Output, ctx: ModelOutputContext) => Promise<ToolModelOutput>;
   /** The parts that `toolOutput.content` takes a list of. */
   export const toolOutputPart: {
     text(text: string): { readonly type: "text"; readonly text: string };
@@ -387,6 +408,8 @@ declare module "eve/memory" {
     /** The default is the slot's name. */
     readonly namespace?: string | null | ((ctx: { slot: string }) => Eventually<string | null>);
     readonly provider: MemoryProvider;
+    /** With "append", the earlier versions of a changed record stay until a summary. */
+    readonly supersede?: "hide" | "append";
   }
 
   export function defineMemory(definition: MemoryDefinition): MemoryDefinition;

@@ -153,7 +153,7 @@ impl Project {
     /// The agent of `build`. Warns about each file that the build left out.
     pub(crate) fn agent(build: &Build) -> Result<Agent> {
         for note in build.notes() {
-            if let Note::Failed(problem) = note {
+            if let Note::Failed(problem) | Note::Incompatible(problem) = note {
                 ui::diagnostic(ui::Level::Warning, problem);
             }
         }

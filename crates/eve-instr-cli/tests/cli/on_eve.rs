@@ -219,3 +219,20 @@ fn is_channel_works_in_a_scenario_and_a_preview() {
 fn is_channel_works_on_node() {
     is_channel_follows_the_file_name("node");
 }
+
+#[test]
+fn inspect_names_the_rules_and_a_form_that_eve_refuses_runs_with_a_warning() {
+    let events = "import { defineDynamic } from 'eve/instructions';
+        export default defineDynamic({ events: { 'turn.started': () => ({ content: 'Today.' }) } });";
+    let project = Project::new(&[("package.json", PACKAGE), ("agent/instructions.ts", events)]);
+    let preview = project.run(&["preview", "Hi"]);
+    assert!(preview.stderr.contains("`defineDynamic({ events })`"), "{}", preview.stderr);
+    assert!(preview.ok().contains("Today."));
+    let inspected = project.run(&["inspect"]).ok();
+    assert!(inspected.contains("Follows eve ^1.9.0. Rules: renewUserInstructions"), "{inspected}");
+    assert!(inspected.contains("To change for eve") && !inspected.contains("Not loaded"));
+
+    project.write("package.json", r#"{ "dependencies": { "eve": "latest" } }"#);
+    assert!(project.run(&["inspect"]).ok().contains("version cannot be told"));
+    assert_eq!(project.run(&["preview", "Hi"]).stderr, "");
+}

@@ -39,6 +39,12 @@ async fn both_forms_see_the_same_facts() {
         let mut expected = json!({
             "session": { "id": "old", "auth": { "current": null, "initiator": null } },
             "channel": { "metadata": {} },
+            "conversation": {
+                "audience": "unknown",
+                "channel": { "kind": "unknown" },
+                "environment": "production",
+                "principalType": "anonymous",
+            },
             "turn": { "id": "string", "status": "running", "input": [{ "kind": "text", "text": "Hi." }] },
             "now": "1970-01-02T00:00:00.000Z",
             "isDate": true,
@@ -65,6 +71,8 @@ async fn both_forms_see_the_same_facts() {
             "predecessor": { "sessionId": "old" },
         });
         expected["channel"] = json!({ "kind": "sms", "metadata": { "to": 7 } });
+        expected["conversation"]["channel"]["kind"] = json!("sms");
+        expected["conversation"]["principalType"] = json!(first.principal_type);
         let next = Delivery::new("Hi.").caller(second).channel(channel);
         assert_eq!(shown(&chat, "new", next).await, expected, "{form}");
     }
@@ -161,8 +169,7 @@ async fn a_context_can_be_spread_listed_and_frozen() {
          Object.freeze(ctx).turn.status, ctx.toString()].join(' ') })",
     );
     let project = Project::new(&[("instructions.ts", &source)]);
-    let expected =
-        "session,channel,turn,now,model,messages,view,memo true s running [object Object]";
+    let expected = "session,channel,conversation,turn,now,model,messages,view,memo true s running [object Object]";
     assert_eq!(Chat::new(&project.loader()).system("s", "Hi.").await, expected);
 }
 

@@ -12,6 +12,12 @@ const bare = (parts) => Object.setPrototypeOf(parts, null);
 const HANDLER = bare({
   session: (job) => job.fact("session"),
   channel: (job) => ({ kind: undefined, metadata: {}, ...job.fact("channel") }),
+  conversation: (job) => ({
+    audience: "unknown",
+    channel: { kind: job.fact("channel").kind ?? "unknown" },
+    environment: "production",
+    principalType: Object(job.fact("session").auth.initiator).principalType ?? "anonymous",
+  }),
   turn: (job) => ({
     id: job.fact("turnId"),
     status: "running",
