@@ -1,4 +1,4 @@
-//! What the stores promise. `docs/stores.md` maps each promise to its test.
+//! What the stores promise. `docs/durability.md` lists the main promises.
 
 #![allow(clippy::unwrap_used, reason = "in a test's helper, a panic is the test's failure")]
 
