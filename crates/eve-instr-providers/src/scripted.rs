@@ -97,11 +97,6 @@ impl Scripted {
     pub fn prompts(&self) -> Vec<Prompt> {
         self.script.lock().prompts.clone()
     }
-
-    /// How many scripted answers have not been given yet.
-    pub fn answers_left(&self) -> usize {
-        self.script.lock().answers.len()
-    }
 }
 
 impl Default for Scripted {
@@ -115,7 +110,7 @@ impl fmt::Debug for Scripted {
         formatter
             .debug_struct("Scripted")
             .field("id", &self.profile.id)
-            .field("answers_left", &self.answers_left())
+            .field("answers_left", &self.script.lock().answers.len())
             .finish_non_exhaustive()
     }
 }
