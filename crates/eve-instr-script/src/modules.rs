@@ -1,12 +1,12 @@
 //! Where modules come from, and how their ids and specifiers are read.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     path::{Component, Path, PathBuf},
     sync::Arc,
 };
 
-use crate::module::{EngineKind, Module, ModuleId, Target};
+use crate::module::{EngineKind, Module, ModuleGraph, ModuleId, Target};
 
 /// Where an engine's modules come from: the project during a build, and the manifest after it.
 pub(crate) trait Modules: Send + Sync {
@@ -37,34 +37,41 @@ impl Modules for BTreeMap<ModuleId, Arc<Module>> {
     }
 }
 
-/// `entry` and the project's own modules that it imports statically, directly or not.
-pub(crate) fn own_imports(modules: &dyn Modules, entry: &str) -> BTreeMap<ModuleId, Arc<Module>> {
-    reached(modules, entry, |module| module.static_imports().cloned().collect())
-}
-
-/// Like [`own_imports`], with those that `import()` and `require` may load.
-pub(crate) fn own_modules(modules: &dyn Modules, entry: &str) -> BTreeMap<ModuleId, Arc<Module>> {
-    let id_of = |target: &Target| match target {
-        Target::Module(id) => Some(id.clone()),
-        _ => None,
-    };
-    reached(modules, entry, |module| module.targets().filter_map(id_of).collect())
-}
-
-fn reached(
-    modules: &dyn Modules,
+/// `entry` and the modules that it leads to through `imports_of`, among those that `load` gives.
+pub(crate) fn reached(
     entry: &str,
-    imports_of: impl Fn(&Module) -> Vec<ModuleId>,
-) -> BTreeMap<ModuleId, Arc<Module>> {
-    let (mut found, mut waiting) = (BTreeMap::new(), BTreeSet::from([entry.to_owned()]));
-    while let Some(id) = waiting.pop_first() {
-        let is_new = !found.contains_key(&id) && !id.contains("node_modules/");
-        if let Some(module) = modules.compiled(&id).filter(|_| is_new) {
+    load: impl Fn(&str) -> Option<Arc<Module>>,
+    imports_of: fn(&Module) -> Vec<ModuleId>,
+) -> ModuleGraph {
+    let (mut found, mut waiting) = (ModuleGraph::new(), vec![entry.to_owned()]);
+    while let Some(id) = waiting.pop() {
+        if !found.contains_key(&id)
+            && let Some(module) = load(&id)
+        {
             waiting.extend(imports_of(&module));
             found.insert(id, module);
         }
     }
     found
+}
+
+/// The modules that `module` may load, also by `import()` and `require`.
+pub(crate) fn all_imports(module: &Module) -> Vec<ModuleId> {
+    module.targets().filter_map(Target::module_id).map(Into::into).collect()
+}
+
+/// Like [`reached`], among the project's own modules.
+pub(crate) fn own_modules(
+    modules: &dyn Modules,
+    entry: &str,
+    imports_of: fn(&Module) -> Vec<ModuleId>,
+) -> ModuleGraph {
+    reached(entry, |id| modules.compiled(id).filter(|_| !is_installed(id)), imports_of)
+}
+
+/// Whether the module `id` belongs to an installed package.
+pub(crate) fn is_installed(id: &str) -> bool {
+    id.contains("node_modules/")
 }
 
 /// The name and the id of each module in the agent's `channels/` that `entry` imports.
@@ -75,7 +82,10 @@ pub(crate) fn imported_channels(modules: &dyn Modules, entry: &str) -> Vec<(Stri
         let name = file.rsplit_once('.')?.0.to_owned();
         is_channel.then_some((name, id))
     };
-    own_imports(modules, entry).into_keys().filter_map(channel).collect()
+    own_modules(modules, entry, |module| module.static_imports().cloned().collect())
+        .into_keys()
+        .filter_map(channel)
+        .collect()
 }
 
 /// Marks the id of a file that is imported as text.

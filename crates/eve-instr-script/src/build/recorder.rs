@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::{
     diagnostic::Diagnostic, engine::EventSink, input::Input, module::ModuleId,
-    project::ProjectFiles,
+    modules::is_installed, project::ProjectFiles,
 };
 
 /// The reads whose results may be different where the agent runs.
@@ -27,10 +27,6 @@ impl Reads {
             if is_installed(id) { &self.variables_of_packages } else { &self.variables }.clone();
         Self { volatile: self.volatile.clone(), variables, ..Self::default() }
     }
-}
-
-fn is_installed(id: &str) -> bool {
-    id.contains("node_modules/")
 }
 
 pub(super) const NETWORK: &str = "the network";

@@ -31,6 +31,7 @@ use super::{
 use crate::{
     diagnostic::Diagnostic,
     module::{Import, Module, ModuleFormat, Target},
+    modules::is_installed,
 };
 
 /// The variables of CommonJS that an ES module may use too, as under a bundler.
@@ -73,7 +74,7 @@ impl<'s> SourceFile<'s> {
     }
 
     fn is_authors(&self) -> bool {
-        !self.id.contains("node_modules/")
+        !is_installed(self.id)
     }
 
     fn line(&self, offset: u32) -> u32 {

@@ -14,7 +14,7 @@ use super::{compile::compile, packages::with_portable_ids, prune::prune, resolve
 use crate::{
     diagnostic::Diagnostic,
     module::{EngineKind, Import, Module, ModuleFormat, ModuleId, Target},
-    modules::{ImportKind, Modules, RAW, path_of},
+    modules::{ImportKind, Modules, RAW, all_imports, is_installed, path_of, reached},
     paths::relative_path,
     project::ProjectFiles,
 };
@@ -92,16 +92,8 @@ impl Sources {
     /// `entry` with every module that it may load. A module that does not compile fails only when
     /// loaded.
     pub(crate) fn graph(&self, entry: &str) -> BTreeMap<ModuleId, Arc<Module>> {
-        let (mut graph, mut waiting) = (BTreeMap::new(), vec![entry.to_owned()]);
-        while let Some(id) = waiting.pop() {
-            if graph.contains_key(&id) {
-                continue;
-            }
-            let module = self.module(&id).unwrap_or_else(|why| Arc::new(throwing(&why)));
-            waiting.extend(module.targets().filter_map(Target::module_id).map(Into::into));
-            graph.insert(id, module);
-        }
-        graph
+        let load = |id: &str| self.module(id).unwrap_or_else(|why| Arc::new(throwing(&why)));
+        reached(entry, |id| Some(load(id)), all_imports)
     }
 
     /// The modules that a manifest needs to run `entries`, without the unused parts of packages.
@@ -168,7 +160,7 @@ impl Sources {
         };
         let data = |format, code| Module { format, code, ..Module::default() };
         let is_on_node = self.engine == EngineKind::Node;
-        let is_left_to_node = is_on_node && id.contains("node_modules/");
+        let is_left_to_node = is_on_node && is_installed(id);
         match &*extension_of(&path) {
             _ if id.ends_with(RAW) => {
                 Ok(data(ModuleFormat::Text, digested(self.files.read_text(&path))?))
@@ -191,7 +183,7 @@ impl Sources {
                 let source = digested(self.files.read_code(&path))?;
                 let module = self.link(compile(id, &source)?, &path);
                 let is_plain = matches!(&*extension_of(&path), "js" | "mjs");
-                if is_plain && id.contains("node_modules/") && module.format == ModuleFormat::Esm {
+                if is_plain && is_installed(id) && module.format == ModuleFormat::Esm {
                     self.prunable.lock().insert(id.into(), source);
                 }
                 Ok(module)

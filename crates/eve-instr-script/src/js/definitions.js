@@ -127,6 +127,22 @@ export function textOf(fields, name) {
 }
 
 /**
+ * @param {Fields} owner
+ * @param {string} name
+ */
+export function countOf(owner, name) {
+  const count = owner[name];
+  if (count === undefined || (Number.isSafeInteger(count) && Number(count) > 0)) return count;
+  throw new Mistake(`gives \`${name}\` as something other than a count`, "make it a whole number above zero");
+}
+
+/** @type {(owner: Fields, name: string) => void} */
+export function functionAt(owner, name) {
+  if (typeof owner[name] === "function") return;
+  throw new Mistake(`gives \`${name}\` as ${kindOf(owner[name])}`, "make it a function");
+}
+
+/**
  * @param {unknown} value
  * @returns {value is Fields}
  */

@@ -6,6 +6,7 @@ import {
   dynamicFormOf,
   fieldsOf,
   formsAmong,
+  functionAt,
   givenOf,
   instructionOf,
   isDynamic,
@@ -115,9 +116,7 @@ export async function describeTool(definition, job) {
   const form = "defineTool({ description, inputSchema, execute })";
   const fields = fieldsOf(definition, "a tool", form, TOOL_FIELDS);
   refuseIfInert(fields.execute);
-  if (typeof fields.execute !== "function") {
-    throw new Mistake(`gives \`execute\` as ${kindOf(fields.execute)}`, "make it a function");
-  }
+  functionAt(fields, "execute");
   const tool = /** @type {import("./tools.js").Tool} */ (definition);
   const { inputSchema = { type: "object", properties: {} }, endsTurn = false } = tool;
   if (!["boolean", "function"].includes(typeof endsTurn)) {

@@ -2,7 +2,7 @@
 
 import { functionContext } from "./context.js";
 import { within } from "./current.js";
-import { Mistake, fieldsOf, formsAmong, isFields, kindOf, refuseIfInert, textOf } from "./definitions.js";
+import { Mistake, countOf, fieldsOf, formsAmong, functionAt, isFields, kindOf, refuseIfInert, textOf } from "./definitions.js";
 import { FILE_MEMORY, IN_MEMORY } from "./eve.js";
 import { signalOf } from "./memo.js";
 
@@ -40,21 +40,12 @@ function handlersOf(provider, group, allowed) {
   return given;
 }
 
-/** @type {(owner: Fields, name: string) => void} */
-function functionAt(owner, name) {
-  if (typeof owner[name] === "function") return;
-  throw new Mistake(`gives \`${name}\` as ${kindOf(owner[name])}`, "make it a function");
-}
-
 /** @param {unknown} options */
 function fileOf(options) {
   const form = "fileMemory({ backend, maxCharacters })";
-  const { backend, maxCharacters } = fieldsOf(options, "options", form, ["backend", "maxCharacters"]);
-  if (maxCharacters !== undefined && !(Number.isSafeInteger(maxCharacters) && Number(maxCharacters) > 0)) {
-    const fix = "make it a whole number above zero";
-    throw new Mistake("gives `maxCharacters` as something other than a count", fix);
-  }
-  const file = { max_characters: maxCharacters };
+  const fields = fieldsOf(options, "options", form, ["backend", "maxCharacters"]);
+  const { backend } = fields;
+  const file = { max_characters: countOf(fields, "maxCharacters") };
   if (backend === undefined) return { ...file, backend: "store" };
   if (backend === IN_MEMORY) return { ...file, backend: "process" };
   for (const name of ["read", "write"]) functionAt(fieldsOf(backend, "a `backend`", "{ read, write }"), name);

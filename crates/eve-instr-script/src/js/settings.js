@@ -1,7 +1,7 @@
 // `agent.ts`: its description for a build, and the parts that run in sessions.
 
 import { evaluate } from "./context.js";
-import { Mistake, Unsupported, dynamicFormOf, fieldsOf, formsAmong, givenOf, isDynamic, isFields, textOf } from "./definitions.js";
+import { Mistake, Unsupported, countOf, dynamicFormOf, fieldsOf, formsAmong, givenOf, isDynamic, isFields, textOf } from "./definitions.js";
 import { modelIdOf } from "./models.js";
 
 // Each list has the fields of any version of eve.
@@ -54,16 +54,6 @@ function modelOptionsOf(agent) {
   groupOf(options, "providerOptions");
   groupOf(groupOf(options, "promptCache", ["anthropic"]), "anthropic", ["ttl"]);
   return agent.modelOptions ?? undefined;
-}
-
-/**
- * @param {Fields} owner
- * @param {string} name
- */
-function countOf(owner, name) {
-  const count = owner[name];
-  if (count === undefined || (Number.isSafeInteger(count) && Number(count) > 0)) return count;
-  throw new Mistake(`gives \`${name}\` as something other than a count`, "make it a whole number above zero");
 }
 
 /**

@@ -26,7 +26,7 @@ use crate::{
     engines::{Engines, find_engine},
     in_process::InMemoryBackend,
     module::{EngineKind, ModuleGraph, Target},
-    modules::own_modules,
+    modules::{all_imports, own_modules},
     project::ProjectFiles,
     quickjs,
 };
@@ -119,7 +119,7 @@ impl Program {
     pub fn version_of(&self, module: &str) -> Digest {
         // Packages are left out, since what remains of one depends on all of the agent's modules.
         let mut version = Hasher::default();
-        for module in own_modules(&*self.modules, module).values() {
+        for module in own_modules(&*self.modules, module, all_imports).values() {
             version.field(&module.code);
         }
         version.finish()
