@@ -3,11 +3,9 @@
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
-use eve_instr_runtime::{Session, TranscriptCursor, TranscriptEvent};
+use eve_instr_runtime::{Session, TranscriptEvent};
 
 use crate::exit::UsageError;
-
-const PAGE: usize = 1024;
 
 /// A turn as the user named it.
 #[derive(Clone)]
@@ -38,17 +36,14 @@ pub(crate) async fn turn_number(turn: Option<TurnName>, session: &Session) -> Re
         Some(TurnName::Number(number)) => return Ok(Some(number)),
         Some(TurnName::Id(id)) => id,
     };
-    let (mut cursor, mut found) = (Some(TranscriptCursor::default()), None);
+    let mut found = None;
     // A redelivery after a failure has the failed turn's id, and the reply came from the last such turn.
-    while let Some(from) = cursor {
-        let page = session.transcript(from, PAGE).await?;
-        for item in page.items {
-            if matches!(item.event, TranscriptEvent::Input(start) if start.id.as_str() == id) {
-                found = Some(item.turn);
-            }
+    let visited = session.visit_transcript(|item| {
+        if matches!(item.event, TranscriptEvent::Input(start) if start.id.as_str() == id) {
+            found = Some(item.turn);
         }
-        cursor = page.next;
-    }
+    });
+    visited.await?;
     if found.is_none() {
         bail!(
             "session `{}` has no turn `{id}`; name the session that gave the reply",

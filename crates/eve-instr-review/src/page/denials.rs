@@ -1,9 +1,7 @@
 //! Who denied which tool calls, which only the transcript tells.
 
 use eve_instr_model::ToolCall;
-use eve_instr_runtime::{Error, Session, TranscriptCursor, TranscriptEvent};
-
-const EVENTS_AT_ONCE: usize = 4096;
+use eve_instr_runtime::{Error, Session, TranscriptEvent};
 
 /// A tool call that a person denied.
 pub(super) struct Denial {
@@ -17,25 +15,19 @@ pub(super) struct Denial {
 /// For each reply of the session in order, the denials of its tool calls.
 pub(super) async fn of_each_reply(session: &Session) -> Result<Vec<Vec<Denial>>, Error> {
     let (mut replies, mut asked) = (Vec::<Vec<Denial>>::new(), Vec::new());
-    let mut next = Some(TranscriptCursor::default());
-    while let Some(cursor) = next {
-        let page = session.transcript(cursor, EVENTS_AT_ONCE).await?;
-        next = page.next;
-        for item in page.items {
-            match item.event {
-                TranscriptEvent::Reply { tool_calls, .. } => {
-                    asked = tool_calls;
-                    replies.push(Vec::new());
-                }
-                TranscriptEvent::Decision { call, approved: false, by, note } => {
-                    let call = asked.iter().find(|asked| asked.id == call);
-                    if let (Some(call), Some(denials)) = (call, replies.last_mut()) {
-                        denials.push(Denial { call: call.clone(), by: by.principal_id, note });
-                    }
-                }
-                _ => {}
+    let visited = session.visit_transcript(|item| match item.event {
+        TranscriptEvent::Reply { tool_calls, .. } => {
+            asked = tool_calls;
+            replies.push(Vec::new());
+        }
+        TranscriptEvent::Decision { call, approved: false, by, note } => {
+            let call = asked.iter().find(|asked| asked.id == call);
+            if let (Some(call), Some(denials)) = (call, replies.last_mut()) {
+                denials.push(Denial { call: call.clone(), by: by.principal_id, note });
             }
         }
-    }
+        _ => {}
+    });
+    visited.await?;
     Ok(replies)
 }

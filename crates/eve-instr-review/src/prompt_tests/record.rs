@@ -6,7 +6,7 @@ use eve_instr_model::{
     Caller, JsonText, Timestamp, ToolCall, ToolOutput,
     journal::{Ending, TurnStart},
 };
-use eve_instr_runtime::{Error, Session, TranscriptCursor, TranscriptEvent, TranscriptItem};
+use eve_instr_runtime::{Error, Session, TranscriptEvent, TranscriptItem};
 use serde::Serialize;
 use toml::Value;
 
@@ -14,7 +14,6 @@ use super::conditions::{Conditions, TurnConditions};
 
 const OPENING: &str = "# Recorded from a stored session, whose text it holds. Read it before you commit it.\n\
     # Gates such as `keep_prefix = true` and `max_tokens = 4000` go here.\n";
-const PAGE: usize = 1000;
 const UNFINISHED: &str = "(It had no result when it was recorded.)";
 
 /// TOML keys and their rendered values, in output order.
@@ -47,14 +46,8 @@ struct RecordedCall {
 /// Images, PDFs and imported history are left out. What resolvers fetched was never stored.
 pub async fn record(session: &Session) -> Result<String, Error> {
     let conditions = Conditions::of(session).await?;
-    let (mut steps, mut cursor) = (Vec::new(), Some(TranscriptCursor::default()));
-    while let Some(start) = cursor {
-        let page = session.transcript(start, PAGE).await?;
-        for item in page.items {
-            note(&mut steps, item, &conditions);
-        }
-        cursor = page.next;
-    }
+    let mut steps = Vec::new();
+    session.visit_transcript(|item| note(&mut steps, item, &conditions)).await?;
     let mut text = OPENING.to_owned();
     text.extend(session.tenant_id().map(|id| format!("tenant = {}\n", string(id.as_str()))));
     text.extend(conditions.model.map(|id| format!("model = {}\n", string(&id))));

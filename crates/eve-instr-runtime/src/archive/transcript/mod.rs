@@ -101,4 +101,18 @@ impl Session {
             (cursor.commits, cursor.entries) = (commit.revision.number, 0);
         }
     }
+
+    /// Gives `visit` each event of the transcript in order, without holding them all at once.
+    pub async fn visit_transcript(
+        &self,
+        mut visit: impl FnMut(TranscriptItem),
+    ) -> Result<(), Error> {
+        let mut next = Some(TranscriptCursor::default());
+        while let Some(cursor) = next {
+            let page = self.transcript(cursor, 1024).await?;
+            page.items.into_iter().for_each(&mut visit);
+            next = page.next;
+        }
+        Ok(())
+    }
 }
