@@ -6,7 +6,8 @@ use http::Uri;
 use hyper_util::client::legacy;
 
 /// Why an exchange failed. For a certificate or a proxy, its text also says what to set.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     is_connect: bool,
@@ -119,11 +120,3 @@ fn causes<'a>(
 ) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
     iter::successors(Some(error), |&cause| cause.source())
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.message)
-    }
-}
-
-impl StdError for Error {}

@@ -19,10 +19,7 @@ pub enum Role {
 
 impl fmt::Display for Role {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::System => "system",
-            Self::User => "user",
-        })
+        self.serialize(formatter)
     }
 }
 
@@ -42,12 +39,7 @@ pub enum Scope {
 
 impl fmt::Display for Scope {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Static => "static",
-            Self::Session => "session",
-            Self::Turn => "turn",
-            Self::Function => "function",
-        })
+        self.serialize(formatter)
     }
 }
 

@@ -49,8 +49,7 @@ fn describe(prompt: &Prompt) -> String {
     }));
     lines.extend(section("Tools", tools.len(), |index| Some(tools.get(index)?.name.clone())));
     lines.extend(section("Messages", history.len(), |index| {
-        let size = history.tokens_before(index + 1) - history.tokens_before(index);
-        Some(message(history.get(index)?, size))
+        Some(message(history.get(index)?, history.tokens_at(index)))
     }));
     lines.join("\n")
 }

@@ -44,11 +44,6 @@ impl SessionStatus {
 
 impl fmt::Display for SessionStatus {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Idle => "idle",
-            Self::Parked => "parked",
-            Self::Interrupted => "interrupted",
-            Self::Running => "running",
-        })
+        self.serialize(formatter)
     }
 }

@@ -14,8 +14,7 @@ use crate::{
 
 pub(crate) fn of(dialect: &Dialect) -> &'static dyn Protocol {
     match dialect.api {
-        Api::Chat => &chat::Chat { is_gateway: false },
-        Api::Gateway => &chat::Chat { is_gateway: true },
+        Api::Chat | Api::Gateway => &chat::Chat,
         Api::Messages => &messages::Messages,
         Api::Responses => &responses::Responses,
     }

@@ -52,18 +52,7 @@ pub enum ChangeKind {
 
 impl fmt::Display for ChangeKind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Setting => "setting",
-            Self::Tool => "tool",
-            Self::System => "system",
-            Self::Seed => "seed",
-            Self::User => "user",
-            Self::Skill => "skill",
-            Self::Resolver => "resolver",
-            Self::Code => "code",
-            Self::Approval => "approval",
-            Self::File => "file",
-        })
+        self.serialize(formatter)
     }
 }
 

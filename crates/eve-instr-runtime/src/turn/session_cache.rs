@@ -14,12 +14,12 @@ pub(super) struct SessionCache {
     pub(super) slot: Arc<SessionSlot>,
     /// Each definition's session tools, with the id of the session's first turn.
     pub(super) session_tools: Mutex<BTreeMap<Source, (TurnId, Tools)>>,
-    finished_turns: Mutex<WithoutRecords>,
+    finished_turns: Mutex<FilteredHistory>,
 }
 
 /// The first `covered` messages of a history, without recalled memory records.
 #[derive(Default)]
-struct WithoutRecords {
+struct FilteredHistory {
     covered: usize,
     digest: Digest,
     messages: History,
@@ -44,7 +44,7 @@ impl SessionCache {
         let finished = state.open_turn().map_or(count, |turn| turn.first_message.min(count));
         let mut known = self.finished_turns.lock();
         if known.covered > finished || history.digest_before(known.covered) != known.digest {
-            *known = WithoutRecords::default();
+            *known = FilteredHistory::default();
         }
         let covered = std::mem::replace(&mut known.covered, finished);
         extend(&mut known.messages, covered..finished);

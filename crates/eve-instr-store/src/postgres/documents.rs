@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use eve_instr_model::Timestamp;
 use tokio_postgres::Row;
 
 use super::{
+    PostgresStore,
     database::Database,
     digest_column,
     failure::Problem,
@@ -14,7 +16,7 @@ use super::{
     tenant_column, text_in,
 };
 use crate::{
-    CommitKey, Document, DocumentKey, DocumentQuery, StoreError,
+    CommitKey, Document, DocumentKey, DocumentQuery, DocumentStore, StoreError,
     columns::{column_number, digests_column, digests_in},
 };
 
@@ -47,15 +49,6 @@ fn address(key: &DocumentKey) -> Params {
     params![tenant_column(key.tenant.as_ref()), digest_column(&key.name)]
 }
 
-pub(super) async fn read(
-    database: &Arc<Database>,
-    key: &DocumentKey,
-) -> Result<Option<Document>, StoreError> {
-    let sql = "SELECT version, owner, updated, content, writers FROM eve_instr_documents
-        WHERE tenant = $1 AND name_digest = $2";
-    Ok(database.query(sql, address(key), document_in).await?.pop())
-}
-
 /// A statement that writes the document, and returns a row unless it met a conflict.
 pub(super) fn put(
     key: &DocumentKey,
@@ -79,22 +72,29 @@ pub(super) fn put(
     (sql, params)
 }
 
-pub(super) async fn list(
-    database: &Arc<Database>,
-    DocumentQuery { tenant, after, limit }: &DocumentQuery,
-) -> Result<Vec<(String, Document)>, StoreError> {
-    let sql = "SELECT version, owner, updated, content, writers, name FROM eve_instr_documents
-        WHERE tenant = $1 AND name_digest > $2 ORDER BY name_digest LIMIT $3";
-    let params = params![
-        tenant_column(tenant.as_ref()),
-        after.as_deref().map(digest_column).unwrap_or_default(),
-        column_number(*limit as u64)
-    ];
-    let named = |row: &Row| Ok((text_in(row, 5)?.unwrap_or_default().into(), document_in(row)?));
-    database.query(sql, params, named).await
-}
-
 pub(super) async fn delete(database: &Arc<Database>, key: &DocumentKey) -> Result<(), StoreError> {
     let sql = "DELETE FROM eve_instr_documents WHERE tenant = $1 AND name_digest = $2";
     database.any(sql, address(key)).await.map(drop)
+}
+
+#[async_trait]
+impl DocumentStore for PostgresStore {
+    async fn get(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError> {
+        let sql = "SELECT version, owner, updated, content, writers FROM eve_instr_documents
+            WHERE tenant = $1 AND name_digest = $2";
+        Ok(self.database.query(sql, address(key), document_in).await?.pop())
+    }
+
+    async fn list(&self, query: &DocumentQuery) -> Result<Vec<(String, Document)>, StoreError> {
+        let sql = "SELECT version, owner, updated, content, writers, name FROM eve_instr_documents
+            WHERE tenant = $1 AND name_digest > $2 ORDER BY name_digest LIMIT $3";
+        let params = params![
+            tenant_column(query.tenant.as_ref()),
+            query.after.as_deref().map(digest_column).unwrap_or_default(),
+            column_number(query.limit as u64)
+        ];
+        let named =
+            |row: &Row| Ok((text_in(row, 5)?.unwrap_or_default().into(), document_in(row)?));
+        self.database.query(sql, params, named).await
+    }
 }

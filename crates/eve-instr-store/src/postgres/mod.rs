@@ -29,9 +29,9 @@ use self::{
     settings::Settings,
 };
 use crate::{
-    Append, Checkpoint, CommitKey, Deletion, Document, DocumentKey, DocumentQuery, DocumentStore,
-    HistoryStore, IndexQuery, ListedSession, ListedTenant, Record, Revision, SessionKey,
-    SessionLock, SessionSummary, StoreError, Write,
+    Append, Checkpoint, CommitKey, Deletion, DocumentStore, HistoryStore, IndexQuery,
+    ListedSession, ListedTenant, Record, Revision, SessionKey, SessionLock, SessionSummary,
+    StoreError, Write,
     columns::{Splice, column_number, join},
 };
 
@@ -258,16 +258,5 @@ impl HistoryStore for PostgresStore {
 
     fn documents(&self) -> Option<&dyn DocumentStore> {
         Some(self)
-    }
-}
-
-#[async_trait]
-impl DocumentStore for PostgresStore {
-    async fn get(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError> {
-        documents::read(&self.database, key).await
-    }
-
-    async fn list(&self, query: &DocumentQuery) -> Result<Vec<(String, Document)>, StoreError> {
-        documents::list(&self.database, query).await
     }
 }

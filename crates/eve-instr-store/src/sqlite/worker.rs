@@ -75,7 +75,8 @@ impl Worker {
     }
 
     /// Runs the jobs that wait, and then the appends, so that neither kind can starve the other.
-    /// Every answer is given but the last, which is returned.
+    /// Each caller gets its result, but for the last: that [`JobResult`] is returned, so that
+    /// [`QueueRun`] can drop the worker before it wakes that caller.
     fn round(&self) -> Option<JobResult> {
         let jobs = self.queue.lock().as_mut().map(|queue| std::mem::take(&mut queue.jobs));
         let mut last: Option<JobResult> = None;

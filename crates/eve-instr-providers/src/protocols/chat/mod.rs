@@ -6,7 +6,7 @@ mod request;
 use eve_instr_model::Prompt;
 
 use crate::{
-    dialect::{Dialect, Effort, Quirk},
+    dialect::{Api, Dialect, Effort, Quirk},
     protocol::{Protocol, openai_path},
     reply::partial::Decoder,
     request::{
@@ -15,9 +15,7 @@ use crate::{
     },
 };
 
-pub(super) struct Chat {
-    pub(super) is_gateway: bool,
-}
+pub(super) struct Chat;
 
 impl Protocol for Chat {
     fn adapt(&self, dialect: &mut Dialect) {
@@ -27,7 +25,7 @@ impl Protocol for Chat {
         }
         let thinks = dialect.effort.is_some_and(|effort| effort != Effort::None);
         dialect.add_if(thinks && dialect.has(Quirk::Claude), Quirk::NoSampling);
-        dialect.add_if(self.is_gateway, Quirk::MaxTokens);
+        dialect.add_if(dialect.api == Api::Gateway, Quirk::MaxTokens);
         let relays_to_claude = dialect.provider == "openrouter" && dialect.has(Quirk::Claude);
         dialect.add_if(relays_to_claude, Quirk::CacheBreakpoints);
     }
@@ -44,10 +42,11 @@ impl Protocol for Chat {
         } else {
             IdRule::Openai
         };
+        let is_gateway = dialect.api == Api::Gateway;
         let alternates = prompt.options.merge_user_messages || dialect.has(Quirk::MistralTurns);
         ConversationRules {
             ids,
-            reply_may_lead: !(self.is_gateway || alternates || dialect.has(Quirk::Claude)),
+            reply_may_lead: !(is_gateway || alternates || dialect.has(Quirk::Claude)),
             reply_may_end_in_reasoning: true,
             input_may_follow_result: !alternates,
             results_hold_files: false,
@@ -60,7 +59,7 @@ impl Protocol for Chat {
         prompt: &Prompt,
         entries: &[RequestMessage<'_>],
     ) -> Vec<u8> {
-        request::encode(dialect, self.is_gateway, prompt, entries)
+        request::encode(dialect, prompt, entries)
     }
 
     fn decoder(&self, _: &Dialect) -> Box<dyn Decoder> {

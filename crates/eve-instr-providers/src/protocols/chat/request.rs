@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    dialect::{Dialect, Effort, Quirk, ReasoningSlot},
+    dialect::{Api, Dialect, Effort, Quirk, ReasoningSlot},
     request::{
         cache::{self, Breakpoint},
         conversation::{Content, ReplyPart, RequestMessage},
@@ -183,7 +183,7 @@ struct FunctionCall<'a> {
 
 pub(super) fn encode(
     dialect: &Dialect,
-    is_gateway: bool,
+
     prompt: &Prompt,
     entries: &[RequestMessage<'_>],
 ) -> Vec<u8> {
@@ -194,6 +194,7 @@ pub(super) fn encode(
     let system = system.as_deref().map(|it| Message::System { content: text(it, breakpoint) });
     let history = cache::marked(entries, breakpoint).map(|(it, mark)| message(dialect, it, mark));
     let limit = prompt.options.max_output_tokens;
+    let is_gateway = dialect.api == Api::Gateway;
     let nests_effort = is_gateway || dialect.provider == "openrouter";
     let request = Request {
         model: &dialect.model,

@@ -26,7 +26,7 @@ pub(crate) struct Gauge {
     has_followed: bool,
     plateau: Plateau,
     /// The size of the largest prompt that was answered since the last refusal.
-    largest_accepted: u64,
+    pub(super) largest_accepted: u64,
 }
 
 /// One prompt's tokens, as the provider counted them and as we estimated them.
@@ -95,10 +95,6 @@ impl Gauge {
 
     pub(in crate::rules) fn forget_plateau(&mut self) {
         self.plateau = Plateau::default();
-    }
-
-    pub(super) fn largest_accepted(&self) -> u64 {
-        self.largest_accepted
     }
 
     /// The count at which the server has stopped reading, if it has.

@@ -29,7 +29,7 @@ pub(in crate::rules) fn learn_from_refusal(
     let size = state.size();
     let stated = believed_window(refusal).map(|tokens| (tokens, Evidence::Stated));
     let least = state.gauge.size(fixed_tokens(state)).saturating_add(SMALLEST_GUESSED_ROOM);
-    let guess = (size / 4 * 3).max(state.gauge.largest_accepted()).max(least);
+    let guess = (size / 4 * 3).max(state.gauge.largest_accepted).max(least);
     let lowered = stated.or((guess < size).then_some((guess, Evidence::Refused)));
     attempts.note_refusal(Refusal {
         error: refusal.clone(),
