@@ -114,7 +114,7 @@ impl Build {
                 agent = agent.usage_limit(async move |ctx| Ok(limits.are_reached_in(ctx.view())));
             }
         }
-        Ok(agent.build()?)
+        Ok(agent.filling_in_results().build()?)
     }
 
     fn link(&self, engines: &Engines) -> Result<LinkedCode, Diagnostic> {

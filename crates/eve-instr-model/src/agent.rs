@@ -31,7 +31,10 @@ impl Agent {
 
     /// Starts from this agent, to extend it or to override parts of it by name.
     pub fn to_builder(&self) -> AgentBuilder {
-        AgentBuilder::clone(&self.parts)
+        let mut builder = AgentBuilder::clone(&self.parts);
+        // The code that is added may read any result straight from its context.
+        builder.fills_in_results = false;
+        builder
     }
 
     /// Identifies the deployment. Sessions drop their memos when it changes.
@@ -92,6 +95,12 @@ impl Agent {
     /// What each turn must pass before it runs any of the agent's code.
     pub fn gate(&self) -> Option<&dyn TurnGate> {
         self.parts.gate.as_deref()
+    }
+
+    /// See [`AgentBuilder::filling_in_results`].
+    #[doc(hidden)]
+    pub fn fills_in_results(&self) -> bool {
+        self.parts.fills_in_results
     }
 }
 

@@ -77,6 +77,7 @@ pub struct AgentBuilder {
     pub(crate) usage_limit: Option<Arc<dyn Resolver<bool>>>,
     pub(crate) settings: Settings,
     pub(crate) gate: Option<Arc<dyn TurnGate>>,
+    pub(crate) fills_in_results: bool,
     /// The definitions to which a resolver is added. Those of a built agent are replaced whole.
     extensible: BTreeSet<Source>,
     versions: Vec<String>,
@@ -229,6 +230,14 @@ impl AgentBuilder {
     /// Sets what each turn must pass before it runs any of the agent's code.
     pub fn gate(self, gate: impl TurnGate) -> Self {
         Self { gate: Some(Arc::new(gate)), ..self }
+    }
+
+    /// Promises that all of the agent's code reads whole results only through
+    /// [`SessionReader::fill_in`](crate::host::SessionReader::fill_in), so that a runtime may leave
+    /// large results in its store.
+    #[doc(hidden)]
+    pub fn filling_in_results(self) -> Self {
+        Self { fills_in_results: true, ..self }
     }
 
     /// Adds `version` to the deployment id. Compiled code cannot be digested, so change this when

@@ -9,6 +9,7 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     BoxError, Caller, CancellationToken, Channel, Digest, Hasher, History, ModelProfile,
@@ -137,6 +138,18 @@ pub struct CallFacts {
 pub trait SessionReader: Send + Sync {
     /// All events of `session`, oldest first.
     async fn events(&self, session: &SessionId) -> Result<Vec<SessionEvent>, BoxError>;
+
+    /// This session's `view`, with each result that is [`Unread`] read from the store.
+    async fn fill_in(&self, view: View) -> Result<View, BoxError>;
+}
+
+/// Stands for a large tool result that only the session's journal holds.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unread {
+    /// The digest by which the result is found. Call ids can repeat.
+    pub digest: Digest,
+    /// How many characters the result's text has.
+    pub characters: usize,
 }
 
 /// Holds state, such as a script engine, for one session on one agent.

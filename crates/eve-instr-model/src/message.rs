@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attachment, Digest, JsonText, Scope, Source};
+use crate::{Attachment, Digest, JsonText, Scope, Source, host::Unread};
 
 /// Who a message is from, as a model sees it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,7 +140,8 @@ pub struct ToolOutput {
     /// The images and PDFs that go with the text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
-    /// All of the text, if the model sees only a part of it.
+    /// All of the text, if the model sees only a part of it. A text of 32 KiB or more may have been
+    /// left in the store, where the session's transcript has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub whole: Option<Arc<str>>,
     /// The tool's return value, if it differs from the text. Only a [`View`](crate::View) shows it.
@@ -149,6 +150,10 @@ pub struct ToolOutput {
     /// Whether it is the whole answer: see [`ending_turn`](Self::ending_turn).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ends_turn: bool,
+    /// What a runtime has left in the store.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unread: Option<Box<Unread>>,
 }
 
 impl ToolOutput {
@@ -161,7 +166,14 @@ impl ToolOutput {
             whole: None,
             full_output: None,
             ends_turn: false,
+            unread: None,
         }
+    }
+
+    /// How many characters the whole text has, if the model sees only a part of it.
+    pub fn shortened_from(&self) -> Option<usize> {
+        let unread = self.unread.as_ref().map(|unread| unread.characters);
+        unread.or_else(|| Some(self.whole.as_ref()?.chars().count()))
     }
 
     /// Why a call did not work.

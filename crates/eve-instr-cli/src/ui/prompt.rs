@@ -138,7 +138,7 @@ impl<'a> PartReport<'a> {
             content: message.text().into_owned(),
             tool_calls: message.tool_calls().collect(),
             is_error: output.is_some_and(|output| output.is_error),
-            shortened_from: output.and_then(|output| Some(output.whole.as_ref()?.chars().count())),
+            shortened_from: output.and_then(|output| output.shortened_from()),
             attachments: attachments.collect(),
             shown: PromptPart::of_message(message).text,
         }

@@ -24,6 +24,8 @@ mod eve_rules;
 #[cfg(feature = "typescript")]
 mod imports;
 #[cfg(feature = "typescript")]
+mod large_results;
+#[cfg(feature = "typescript")]
 mod limits;
 #[cfg(feature = "typescript")]
 mod long_history;

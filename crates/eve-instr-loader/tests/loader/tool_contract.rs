@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, error::Error, sync::Arc};
 
 use eve_instr_model::{
     AgentTool, Attachment, BoxError, Caller, CancellationToken, Context, Decision, History,
-    Message, Origin, Part, Permission, SessionEvent, SessionId, Timestamp, Tool, ToolCall,
+    Message, Origin, Part, Permission, SessionEvent, SessionId, Timestamp, Tool, ToolCall, View,
     async_trait,
     host::{CallFacts, Evaluation, SessionReader, StepFacts, TurnFacts},
 };
@@ -17,6 +17,10 @@ struct NoSessions;
 impl SessionReader for NoSessions {
     async fn events(&self, _: &SessionId) -> Result<Vec<SessionEvent>, BoxError> {
         Err("there are none".into())
+    }
+
+    async fn fill_in(&self, view: View) -> Result<View, BoxError> {
+        Ok(view)
     }
 }
 

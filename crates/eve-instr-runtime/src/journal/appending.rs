@@ -11,7 +11,7 @@ use super::{
     built_text::{BuiltText, KnownStatic},
     commit::id_of,
 };
-use crate::rules::State;
+use crate::rules::{State, unread};
 
 /// Change this with the shape or meaning of [`State`]. A checkpoint with another tag is passed
 /// over and the journal is folded from its start, so checkpoints never need a migration.
@@ -24,6 +24,8 @@ pub(crate) struct AppendBuilder {
     pub(super) known_static: KnownStatic,
     /// Whether the session would open faster from a checkpoint than from its entries.
     pub(crate) needs_checkpoint: bool,
+    /// Whether the agent reads back every large result, so that leaving one out is worth no checkpoint.
+    pub(super) keeps_results: bool,
 }
 
 impl AppendBuilder {
@@ -35,6 +37,7 @@ impl AppendBuilder {
             index: IndexBuilder::default(),
             known_static: KnownStatic::default(),
             needs_checkpoint: false,
+            keeps_results: false,
         }
     }
 
@@ -59,7 +62,7 @@ impl AppendBuilder {
             if let Entry::TurnStarted(start) = entry {
                 deliveries.extend(start.delivery.clone());
             }
-            self.needs_checkpoint |= shortens(entry);
+            self.needs_checkpoint |= shortens(entry, self.keeps_results);
         }
         deliveries.sort();
         deliveries.dedup();
@@ -80,7 +83,9 @@ impl AppendBuilder {
         if self.needs_checkpoint
             && let Some(last) = self.append.commits.last_mut()
         {
-            let json = serde_json::to_vec(state).expect("state always serializes");
+            let mut lean = state.clone();
+            lean.leave_out_large_results();
+            let json = serde_json::to_vec(&lean).expect("state always serializes");
             let sealed = id.seal(CHECKPOINT_TAG, &json);
             last.shared_in_checkpoint = BuiltText::of_state(state).ranges_in(&sealed);
             last.checkpoint = Some(sealed);
@@ -90,6 +95,7 @@ impl AppendBuilder {
 }
 
 /// Whether the state after `entry` is smaller than the journal before it, and so worth a checkpoint.
-pub(super) fn shortens(entry: &Entry) -> bool {
+pub(super) fn shortens(entry: &Entry, keeps_results: bool) -> bool {
     matches!(entry, Entry::Cleared { .. } | Entry::Compacted { .. })
+        || (!keeps_results && unread::hides_much(entry))
 }

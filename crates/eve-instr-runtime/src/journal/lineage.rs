@@ -3,13 +3,17 @@
 use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
-use eve_instr_model::{BoxError, Digest, SessionEvent, SessionId, host::SessionReader};
+use eve_instr_model::{BoxError, Digest, SessionEvent, SessionId, View, host::SessionReader};
 use eve_instr_store::SessionKey;
 
 use super::{Journal, StoredCommit};
 use crate::{
     Error, Session,
-    rules::{Predecessor, folds::Conversation},
+    rules::{
+        Predecessor,
+        folds::Conversation,
+        unread::{self, WantedResults},
+    },
 };
 
 /// Identifies `session` to its successor, so that a later session with the same id is not taken for it.
@@ -47,6 +51,16 @@ impl SessionReader for Lineage {
             (successor, next) = (predecessor.id, conversation.predecessor);
         }
         Err(format!("session `{wanted}` is neither this session nor one that it replaced").into())
+    }
+
+    async fn fill_in(&self, mut view: View) -> Result<View, BoxError> {
+        let wanted: WantedResults = unread::unread_in(&view).collect();
+        if !wanted.is_empty() {
+            let head = self.journal.require(&self.current).await?;
+            let found = self.journal.results(&self.current, head, wanted).await?;
+            unread::fill_in_view(&mut view, &found);
+        }
+        Ok(view)
     }
 }
 

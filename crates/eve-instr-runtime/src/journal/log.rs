@@ -24,7 +24,7 @@ use super::{
 use crate::{
     Error, Session,
     model::ModelSource,
-    rules::{Deployment, Draft, State},
+    rules::{Deployment, Draft, State, unread::WantedResults},
 };
 
 /// The sessions that this process wrote to most recently. Each use of this cache is checked against
@@ -37,13 +37,15 @@ struct LiveSession {
     revision: Revision,
     state: State,
     slot: Option<(Weak<Deployment>, Arc<SessionSlot>)>,
+    /// Whether the state may have left large results in the journal.
+    may_lack_results: bool,
 }
 
 impl LiveSession {
     /// `None` if the checkpoint is damaged, or another release's.
     fn from_checkpoint(Checkpoint { revision, state }: &Checkpoint) -> Option<Self> {
         let state = serde_json::from_slice(id_of(*revision).unseal(CHECKPOINT_TAG, state)?).ok()?;
-        Some(Self { revision: *revision, state, slot: None })
+        Some(Self { revision: *revision, state, slot: None, may_lack_results: true })
     }
 }
 
@@ -68,6 +70,7 @@ pub(crate) struct Log {
     slot: Option<(Weak<Deployment>, Arc<SessionSlot>)>,
     /// Whether the checkpoint was missing or of no use, so that the next commit should bring one.
     needs_checkpoint: bool,
+    may_lack_results: bool,
 }
 
 impl Log {
@@ -95,11 +98,15 @@ impl Log {
                 None => needs_checkpoint = true,
             }
         }
-        let LiveSession { revision, state, slot } = match live {
+        let LiveSession { revision, state, slot, may_lack_results } = match live {
             Some(live) => live,
             None => {
-                let empty =
-                    LiveSession { revision: Revision::NONE, state: State::default(), slot: None };
+                let empty = LiveSession {
+                    revision: Revision::NONE,
+                    state: State::default(),
+                    slot: None,
+                    may_lack_results: false,
+                };
                 let (live, was_shortened) = fold(journal.read(key, 1, head), empty).await?;
                 // A fork of format 1 can have a long past, and no checkpoint.
                 needs_checkpoint |= was_shortened;
@@ -112,6 +119,7 @@ impl Log {
             revision,
             slot,
             needs_checkpoint,
+            may_lack_results,
         })
     }
 
@@ -137,6 +145,23 @@ impl Log {
         self.slot.get_or_insert_with(|| (owner, Arc::default())).1.clone()
     }
 
+    /// Reads the `wanted` results, which the state has left in the journal.
+    pub(crate) async fn fill_in(&mut self, wanted: WantedResults) -> Result<(), Error> {
+        let Session { shared, key, .. } = &self.session;
+        let found = Box::pin(shared.journal.results(key, self.revision, wanted)).await?;
+        self.draft.fill_in(&found);
+        Ok(())
+    }
+
+    /// Reads all results that are left in the journal, unless the agent's code reads them as it needs.
+    pub(crate) async fn fill_in_for(&mut self, deployment: &Deployment) -> Result<(), Error> {
+        if self.may_lack_results && !deployment.agent.fills_in_results() {
+            self.fill_in(self.state().unread_results()).await?;
+            self.may_lack_results = false;
+        }
+        Ok(())
+    }
+
     /// Makes the staged entries durable. After an error the log must not be used again.
     ///
     /// A request to cancel is the one write that needs no lock, so the entries go after such a request.
@@ -150,9 +175,11 @@ impl Log {
                 Err(conflict @ Error::Store(StoreError::Conflict { .. })) => conflict,
                 done => return done,
             };
-            let Some(later) = Box::pin(self.after_cancel_request()).await? else {
+            let Some(mut later) = Box::pin(self.after_cancel_request()).await? else {
                 return Err(conflict);
             };
+            // The entries were staged on a state that may have had more of the results.
+            later.fill_in(later.state().unread_results()).await?;
             self.revision = later.revision;
             self.draft.rebase(later.state().clone(), entries);
         }
@@ -206,9 +233,14 @@ impl Log {
             let varies = matches!(self.session.model_source(), ModelSource::Function(_));
             appending.known_static.model =
                 agent.dynamic_model().is_none() && !brought_model && !varies;
+            appending.keeps_results = !agent.fills_in_results();
         }
         appending.needs_checkpoint = self.needs_checkpoint;
         appending.encode(entries, Some(now), now);
+        if appending.needs_checkpoint && !appending.keeps_results {
+            self.draft.leave_out_large_results();
+            self.may_lack_results = true;
+        }
         let span = tracing::debug_span!("commit", entries = entries.len());
         self.revision = journal.append(appending.finish(self.state())).instrument(span).await?;
         self.needs_checkpoint = false;
@@ -217,6 +249,7 @@ impl Log {
             revision: self.revision,
             state: self.state().clone(),
             slot: self.slot.clone(),
+            may_lack_results: self.may_lack_results,
         };
         let _dropped_outside_the_lock = journal.live.0.lock().push(key.clone(), live);
         Ok(())
@@ -239,15 +272,21 @@ async fn catch_up(
     }
 }
 
-/// Applies the reader's commits to `live`, and says whether they held a clear or a summary.
+/// Applies the reader's commits to `live`, and says whether any was worth a checkpoint.
 async fn fold(mut reader: Reader<'_>, mut live: LiveSession) -> Result<(LiveSession, bool), Error> {
     let mut was_shortened = false;
     while let Some(commit) = reader.next().await? {
-        if !commit.apply_to(&mut live.state) {
-            return Err(reader.damage().await);
+        for entry in &commit.entries {
+            if let Entry::Shortened(cuts) = entry {
+                let wanted = live.state.unread_among(cuts);
+                live.state.fill_in(&reader.results(live.revision, wanted).await?);
+            }
+            if !commit.applies(entry, &mut live.state) {
+                return Err(reader.damage().await);
+            }
+            was_shortened |= shortens(entry, false);
         }
         live.revision = commit.revision;
-        was_shortened |= commit.entries.iter().any(shortens);
     }
     Ok((live, was_shortened))
 }

@@ -2,18 +2,23 @@
 
 use std::ops::ControlFlow;
 
-use eve_instr_model::journal::{DecodeError, Entry};
+use eve_instr_model::journal::{DecodeError, Entry, ToolProgress};
 use eve_instr_store::{ListedSession, Record, Revision, SessionKey, StoreError};
 
 use super::{Journal, StoredCommit};
 use crate::{
     Error,
-    rules::{State, folds::TurnEnds},
+    rules::{
+        State,
+        folds::TurnEnds,
+        unread::{self, FoundResults, WantedResults},
+    },
 };
 
 const FIRST_PAGE: u64 = 8;
 const LARGEST_PAGE: u64 = 2048;
 const SCAN_PAGE: u64 = 512;
+const LARGEST_BACKWARD_PAGE: u64 = 64;
 
 impl Journal {
     /// Reads the commits from number `first` through `head`, a revision that the session has had.
@@ -34,6 +39,59 @@ impl Journal {
         first: u64,
     ) -> Result<Reader<'a>, Error> {
         Ok(self.read(key, first, self.require(key).await?))
+    }
+
+    /// Shows `visitor` each entry from `head` backwards, until it breaks off with a value.
+    pub(crate) async fn look_back<T>(
+        &self,
+        key: &SessionKey,
+        head: Revision,
+        mut visitor: impl FnMut(&Entry) -> ControlFlow<T>,
+    ) -> Result<Option<T>, Error> {
+        let (mut end, mut page_size) = (head.number.saturating_add(1), FIRST_PAGE);
+        while end > 1 {
+            let first = end.saturating_sub(page_size).max(1);
+            let mut page = self.records(key, first..end).await?;
+            for number in (first..end).rev() {
+                let is_expected = |Record { revision, .. }: &Record| {
+                    revision.number == number && (number < head.number || *revision == head)
+                };
+                let Some(Ok(commit)) = page.pop().filter(is_expected).map(StoredCommit::decode)
+                else {
+                    return Err(self.read(key, 1, head).damage().await);
+                };
+                if let ControlFlow::Break(value) =
+                    commit.entries.iter().rev().try_for_each(&mut visitor)
+                {
+                    return Ok(Some(value));
+                }
+            }
+            (end, page_size) = (first, (page_size * 2).min(LARGEST_BACKWARD_PAGE));
+        }
+        Ok(None)
+    }
+
+    /// Finds the `wanted` results, and reads no further back than the oldest of them.
+    pub(crate) async fn results(
+        &self,
+        key: &SessionKey,
+        head: Revision,
+        mut wanted: WantedResults,
+    ) -> Result<FoundResults, Error> {
+        let mut found = FoundResults::new();
+        if wanted.is_empty() {
+            return Ok(found);
+        }
+        let visitor = |entry: &Entry| {
+            if let Entry::Tool { progress: ToolProgress::Finished(stored), .. } = entry {
+                unread::take_if_wanted(stored, &mut wanted, &mut found);
+            }
+            if wanted.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        match self.look_back(key, head, visitor).await? {
+            Some(()) => Ok(found),
+            None => Err(self.read(key, 1, head).damage().await),
+        }
     }
 
     /// Shows `visitor` each entry until it breaks off, or else counts the commits that could be read.
@@ -92,6 +150,15 @@ impl Reader<'_> {
             Read::End => Ok(None),
             Read::Damage => Err(self.damage().await),
         }
+    }
+
+    /// Finds the `wanted` results among the commits through `revision`.
+    pub(super) async fn results(
+        &self,
+        revision: Revision,
+        wanted: WantedResults,
+    ) -> Result<FoundResults, Error> {
+        self.journal.results(self.key, revision, wanted).await
     }
 
     /// The error for a session that was found damaged. This reads from the start, to say what is whole.

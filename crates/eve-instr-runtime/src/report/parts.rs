@@ -111,8 +111,8 @@ impl PromptPart {
             if output.is_error {
                 notes.push("error".into());
             }
-            if let Some(whole) = &output.whole {
-                notes.push(format!("shortened from {} characters", whole.chars().count()));
+            if let Some(characters) = output.shortened_from() {
+                notes.push(format!("shortened from {characters} characters"));
             }
         }
         let said = Some(message.text().into_owned()).filter(|text| !text.is_empty());

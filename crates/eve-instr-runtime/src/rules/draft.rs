@@ -8,7 +8,7 @@ use eve_instr_model::{
     journal::{Ending, Entry, ToolProgress},
 };
 
-use super::{CallStatus, State};
+use super::{CallStatus, State, unread::FoundResults};
 
 const OUTCOME_UNKNOWN: &str = "This call was interrupted, and its outcome is unknown. \
     It may have taken effect, so check before you repeat it.";
@@ -36,6 +36,16 @@ impl Draft {
         let entry = self.secrets.redact(entry);
         self.state.apply(&entry);
         self.entries.push(entry);
+    }
+
+    /// Changes no fact of the session, and so needs no entry.
+    pub(crate) fn leave_out_large_results(&mut self) {
+        self.state.leave_out_large_results();
+    }
+
+    /// Undoes [`Self::leave_out_large_results`] for the results that were `found`.
+    pub(crate) fn fill_in(&mut self, found: &FoundResults) {
+        self.state.fill_in(found);
     }
 
     pub(crate) fn staged(&self) -> &[Entry] {

@@ -20,6 +20,7 @@ mod state;
 mod toolbox;
 mod tracking;
 mod turn_state;
+pub(crate) mod unread;
 mod view;
 pub(crate) mod window;
 

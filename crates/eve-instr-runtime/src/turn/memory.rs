@@ -232,6 +232,7 @@ impl Log {
             if turn.has_reply { Some(turn.start.clone()) } else { state.scoped_by.clone() }
         });
         let Some(start) = start else { return Ok(None) };
+        self.fill_in_for(&deployment).await?;
         let slot = self.slot(&deployment);
         let setup = TurnSetup {
             deployment,

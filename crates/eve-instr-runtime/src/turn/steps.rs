@@ -151,6 +151,12 @@ impl Turn {
                     self.update_prompt(resolved);
                 }
                 Next::Stage(Stage::Shorten(results)) => {
+                    // The cuts are planned again once the whole texts are at hand.
+                    let unread = draft.state().unread_among(&results);
+                    if !unread.is_empty() {
+                        self.log.fill_in(unread).await?;
+                        continue;
+                    }
                     self.observer.tell(|| TurnEvent::Shortened(results.len()));
                     draft.stage(Entry::Shortened(results));
                 }
@@ -298,6 +304,7 @@ async fn admit(
     is_preview: bool,
 ) -> Result<Evaluator, Error> {
     let deployment = log.session.deployment();
+    log.fill_in_for(&deployment).await?;
     decide::enter(&mut log.draft, &deployment);
     // A preview must not touch the session's own modules, nor use up its idempotency keys.
     let slot = if is_preview { Arc::default() } else { log.slot(&deployment) };

@@ -1,12 +1,23 @@
 //! The session data behind `ctx`, in eve's shapes. Each field is encoded only when code reads it.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::BTreeMap,
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 use eve_instr_model::{
-    Caller, Context, Message, MessageRole, Origin, Part, SessionId, TenantId, host::Evaluation,
+    BoxError, Caller, Context, Message, MessageRole, Origin, Part, SessionId, TenantId, View,
+    host::Evaluation,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::runtime::Handle;
+
+use super::block_on;
+
+/// How long an engine waits for the store to give the large results of a view.
+const READ_LIMIT: Duration = Duration::from_secs(60);
 
 /// One field of the session data. `js/messages.d.ts` gives the type of each.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -31,15 +42,24 @@ pub(crate) enum SessionFact {
 
 /// The session data of one job.
 #[derive(Debug, Clone)]
-pub(crate) struct SessionFacts(pub(super) Context);
+pub(crate) struct SessionFacts {
+    pub(super) context: Context,
+    /// The caller's Tokio runtime, which the store may need.
+    pub(super) runtime: Option<Handle>,
+}
 
 impl SessionFacts {
-    pub(crate) fn encode(&self, fact: SessionFact) -> serde_json::Result<String> {
-        fn text(fact: impl Serialize) -> serde_json::Result<String> {
-            serde_json::to_string(&fact)
+    /// Must be called on the caller's thread, to capture the caller's Tokio runtime.
+    pub(super) fn new(context: Context) -> Self {
+        Self { context, runtime: Handle::try_current().ok() }
+    }
+
+    pub(crate) fn encode(&self, fact: SessionFact) -> Result<String, BoxError> {
+        fn text(fact: impl Serialize) -> Result<String, BoxError> {
+            Ok(serde_json::to_string(&fact)?)
         }
 
-        let context = &self.0;
+        let context = &self.context;
         match fact {
             SessionFact::Session => text(Session {
                 id: context.session_id(),
@@ -55,7 +75,7 @@ impl SessionFacts {
             SessionFact::Messages => {
                 text(context.messages().iter().map(model_message).collect::<Vec<_>>())
             }
-            SessionFact::View => text(super::view::encode(context.view())),
+            SessionFact::View => text(super::view::encode(&self.whole_view()?)),
             SessionFact::Secrets => {
                 text(BTreeMap::from_iter(Evaluation::of(context).facts.secrets.iter()))
             }
@@ -64,13 +84,22 @@ impl SessionFacts {
         }
     }
 
+    /// Blocks the engine's thread while the store is read, since `ctx.view` is synchronous.
+    fn whole_view(&self) -> Result<View, BoxError> {
+        let _entered = self.runtime.as_ref().map(Handle::enter);
+        let reading =
+            Evaluation::of(&self.context).facts.sessions.fill_in(self.context.view().clone());
+        let view = block_on(reading, Some(Instant::now() + READ_LIMIT));
+        view.ok_or("the store did not give the results in `ctx.view` in time")?
+    }
+
     pub(crate) fn message_count(&self) -> usize {
-        self.0.messages().len()
+        self.context.messages().len()
     }
 
     /// The messages of history in `range`, as JSON.
     pub(crate) fn messages(&self, range: Range<usize>) -> serde_json::Result<String> {
-        let messages = range.map_while(|index| self.0.messages().get(index));
+        let messages = range.map_while(|index| self.context.messages().get(index));
         serde_json::to_string(&messages.map(model_message).collect::<Vec<_>>())
     }
 }

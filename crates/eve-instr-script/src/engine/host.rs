@@ -127,7 +127,9 @@ impl Host {
 
     /// The session data of the job `id`, while the job runs.
     pub(crate) fn facts(&self, id: u32) -> Option<SessionFacts> {
-        self.state.lock().jobs.get(&id)?.context.clone().map(SessionFacts)
+        let state = self.state.lock();
+        let PendingJob { context, runtime, .. } = state.jobs.get(&id)?;
+        Some(SessionFacts { context: context.clone()?, runtime: runtime.clone() })
     }
 
     /// Handles a synchronous call. An error is thrown in the calling JavaScript.

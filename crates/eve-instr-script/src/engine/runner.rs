@@ -56,7 +56,12 @@ impl Runner {
         let result_slot = Arc::new(ResultSlot::default());
         let pending =
             PendingJob::new(module.clone(), Responder::new(result_slot.clone()), context.clone());
-        self.instance.submit(Job { module, request, facts: context.map(SessionFacts), pending });
+        self.instance.submit(Job {
+            module,
+            request,
+            facts: context.map(SessionFacts::new),
+            pending,
+        });
         let mut waiting = PendingResult { runner: self, result_slot: Some(result_slot) };
         let result = poll_fn(|task| waiting.poll(task)).await;
         if result.as_ref().is_err_and(|failure| failure.poisons_instance) {

@@ -218,7 +218,7 @@ impl Process {
             }
             BlockingCall::SessionFact { job, name } => {
                 let facts = self.host.facts(job);
-                return Ok(facts.ok_or("`ctx` was read after its call had ended")?.encode(name)?);
+                return facts.ok_or("`ctx` was read after its call had ended")?.encode(name);
             }
             BlockingCall::InstanceConfig {} => json!({
                 "variables": config.environment.clone().into_variables(),

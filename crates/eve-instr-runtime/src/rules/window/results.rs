@@ -111,10 +111,12 @@ pub(crate) fn shortened(output: &ToolOutput, cut: &Shortening) -> ToolOutput {
     shown
 }
 
-/// The whole text of the latest result in history that answers the call with this id.
+/// The whole text of the latest result in history that answers the call with this id, unless only
+/// the journal has that text.
 pub(in crate::rules) fn whole_result<'a>(state: &'a State, call: &str) -> Option<&'a str> {
     let mut results = state.history().iter().rev().filter_map(|message| message.tool_result());
-    results.find(|(id, _)| *id == call).map(|(_, output)| whole_text(output))
+    let (_, output) = results.find(|(id, _)| *id == call)?;
+    output.unread.is_none().then(|| whole_text(output))
 }
 
 /// The estimated tokens in one page of a result.
