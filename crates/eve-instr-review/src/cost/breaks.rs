@@ -59,12 +59,16 @@ impl BrokenCall<'_> {
         is_saving.then_some(Saving { calls: 1, tokens: again.input, usd, ..saving })
     }
 
-    /// The tokens among the prompt's first `end` that did not come from the cache. Where the
-    /// provider does not say, the prefix that was kept is taken to have come from there.
+    /// The tokens among the prompt's first `end` that the break kept out of the cache.
     fn uncached_before(&self, end: u64) -> Usage {
         let [read, written, _] = input_by_kind(self.usage).map(|kind| kind.input);
         let kept = (self.previous_input as f64 * self.report.prefix_kept.unwrap_or(0.0)) as u64;
-        let start = if self.usage.cache_read.is_some() { read } else { kept };
+        // A provider may cache system text only as a whole, so an edit there can also cost what precedes it.
+        let is_in_system = self.report.breaks.first().is_some_and(|first| {
+            matches!(first.cause, BreakCause::Source { .. } | BreakCause::Deployment { .. })
+        });
+        let start =
+            if is_in_system && self.usage.cache_read.is_some() { read } else { read.max(kept) };
         let input = end.min(self.usage.input).saturating_sub(start);
         Usage { input, cache_write: Some(written.min(input)), ..Usage::default() }
     }

@@ -164,6 +164,16 @@ async fn no_saving_is_claimed_that_another_cause_would_prevent() {
 }
 
 #[tokio::test]
+async fn a_clear_is_not_blamed_for_system_text_that_the_provider_did_not_cache() {
+    let counts = [usage(1000, 0, 0, 0); 2];
+    let session = talk(&runtime(policy(), model(&counts)), &["word ".repeat(800).as_str()]).await;
+    session.clear().await.unwrap();
+    session.send("text ".repeat(800)).await.unwrap();
+    let ([again, ..], _) = row(&bill_of(&[&session]).await, CostBy::Cause, "clear");
+    assert!((480..520).contains(&again), "{again}");
+}
+
+#[tokio::test]
 async fn each_call_has_its_own_deployment_caller_and_day() {
     let time = Arc::new(AtomicI64::new(0));
     let clock = time.clone();
