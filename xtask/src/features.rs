@@ -1,5 +1,7 @@
 //! Each library crate builds with each feature alone, and is light with none.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
@@ -27,9 +29,18 @@ const LIBRARIES: [(&str, &[Feature]); 7] = [
 ];
 const HEAVY: [&str; 6] = ["rquickjs", "oxc", "rusqlite", "tokio-postgres", "hyper", "rustls"];
 
+/// What a store of one's own must compile, and the most crates that each may need.
+const LIGHT: [&str; 2] = ["eve-instr-model", "eve-instr-store"];
+const MOST_LIGHT_CRATES: usize = 50;
+
 pub(crate) fn check(sh: &Shell) -> Result<()> {
     for (package, features) in LIBRARIES {
         let bare = check_with(sh, package, "")?;
+        let count = BTreeSet::from_iter(&bare).len();
+        ensure!(
+            count <= MOST_LIGHT_CRATES || !LIGHT.contains(&package),
+            "{package} with no features needs {count} crates, over {MOST_LIGHT_CRATES}"
+        );
         for heavy in HEAVY {
             ensure!(
                 !bare.iter().any(|name| name == heavy),

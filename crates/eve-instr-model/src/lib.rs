@@ -24,7 +24,6 @@ mod message;
 mod prompt;
 mod resolver;
 mod rules;
-mod schema;
 mod secrets;
 mod skill;
 mod state;
@@ -54,7 +53,6 @@ pub use message::{Message, MessageRole, Origin, Part, Subject, ToolCall, ToolOut
 pub use prompt::{Prompt, SystemText, ToolList};
 pub use resolver::{BoxError, Resolver, ResolverFn};
 pub use rules::{Rule, Rules};
-pub use schema::{Schema, SchemaError};
 pub use skill::Skill;
 pub use state::{StateError, StateKey};
 pub use terminal::escape_for_terminal;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use eve_instr_model::{CallOptions, Schema, limits::ATTRIBUTE_DEPTH};
+use eve_instr_model::{CallOptions, limits::ATTRIBUTE_DEPTH};
+use eve_instr_schema::Schema;
 use serde_json::Value;
 
 use crate::Error;
@@ -29,7 +30,7 @@ pub(crate) fn check_options(options: &CallOptions) -> Result<(), Error> {
         return Err(Error::InvalidOption("the limit on a reply must be at least 1 token"));
     }
     match &options.reply_schema {
-        Some(schema) => Schema::compile(schema).map(drop).map_err(Error::InvalidSchema),
+        Some(schema) => Schema::compile(schema.as_str()).map(drop).map_err(Error::InvalidSchema),
         None => Ok(()),
     }
 }

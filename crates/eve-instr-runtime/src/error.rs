@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use eve_instr_model::{
-    BoxError, DeliveryId, SchemaError, SessionId, Source,
+    BoxError, DeliveryId, SessionId, Source,
     journal::DecodeError,
     limits::{ATTACHMENTS, ATTRIBUTE_DEPTH, IMPORT_BYTES, INPUT_BYTES},
 };
+use eve_instr_schema::SchemaError;
 use eve_instr_store::StoreError;
 
 use crate::{ModelError, PromptTooLarge, WaitingCall};

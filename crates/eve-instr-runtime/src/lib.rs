@@ -40,6 +40,7 @@ pub use eve_instr_model::{
     ToolList,
 };
 pub use eve_instr_providers as providers;
+pub use eve_instr_schema::SchemaError;
 pub use fault::{BackgroundFault, BackgroundWork, ToolFault};
 pub use model::Model;
 pub use outcome::{

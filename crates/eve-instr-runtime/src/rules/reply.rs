@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use eve_instr_model::{
-    FailureKind, Hasher, Message, ModelError, Origin, Part, Reply, Schema, ToolCall, Usage,
+    FailureKind, Hasher, Message, ModelError, Origin, Part, Reply, ToolCall, Usage,
     journal::{Ending, Entry},
     limits::{REPLY_BYTES, REPLY_TOOL_CALLS},
 };
+use eve_instr_schema::Schema;
 use serde::de::IgnoredAny;
 
 use super::{Draft, Progress, State, Toolbox, TurnRules, review, window};
@@ -145,7 +146,7 @@ fn check_size(parts: &[Part]) -> Result<(), String> {
 /// Checks the reply against its schema, since some servers accept a schema and ignore it.
 fn check_reply_schema(state: &State, text: &str) -> Result<(), String> {
     let Some(schema) = &state.prompt.options.reply_schema else { return Ok(()) };
-    let checked = Schema::compile(schema).and_then(|schema| schema.check(text));
+    let checked = Schema::compile(schema.as_str()).and_then(|schema| schema.check(text));
     checked.map_err(|why| format!("the reply does not fit the schema that was asked for: {why}"))
 }
 

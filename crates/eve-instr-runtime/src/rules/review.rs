@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    AgentTool, Approval, SchemaError, Tool, ToolCall, ToolOutput,
+    AgentTool, Approval, Tool, ToolCall, ToolOutput,
     journal::ToolProgress,
     limits::{ATTACHMENTS, TOOL_RESULT_BYTES},
 };
+use eve_instr_schema::SchemaError;
 
 use super::{
     CallStatus, OpenCall, State, Toolbox,

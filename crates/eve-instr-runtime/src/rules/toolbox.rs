@@ -5,7 +5,8 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use eve_instr_model::{AgentTool, Rule, Rules, Schema, SchemaError, ToolCall, ToolSpec, Tools};
+use eve_instr_model::{AgentTool, Rule, Rules, ToolCall, ToolSpec, Tools};
+use eve_instr_schema::{Schema, SchemaError};
 use serde::de::IgnoredAny;
 
 use super::review::Obstacle;
@@ -111,7 +112,8 @@ impl Toolbox {
     fn schema_for(&self, call: &ToolCall) -> Option<&Result<Schema, SchemaError>> {
         let Callable { tool, schema } = self.find(&call.name)?;
         let checks_itself = matches!(tool, AgentTool::Local(tool) if tool.checks_input());
-        (!checks_itself).then(|| schema.get_or_init(|| Schema::compile(&tool.spec().input_schema)))
+        (!checks_itself)
+            .then(|| schema.get_or_init(|| Schema::compile(tool.spec().input_schema.as_str())))
     }
 }
 

@@ -7,7 +7,8 @@ use std::{
     time::Instant,
 };
 
-use eve_instr_model::{Hasher, Schema, Settings, ToolSpec};
+use eve_instr_model::{Hasher, Settings, ToolSpec};
+use eve_instr_schema::Schema;
 use serde_json::Value;
 
 use super::{
@@ -219,7 +220,7 @@ impl Evaluator {
     fn check_tool(&self, body: &ToolBody) -> Result<(), String> {
         body.spec.validate().map_err(|error| error.to_string())?;
         if !body.checks_input {
-            Schema::compile(&body.spec.input_schema)
+            Schema::compile(body.spec.input_schema.as_str())
                 .map_err(|why| format!("`inputSchema` is not a JSON Schema: {why}"))?;
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Checking JSON against a JSON Schema, for tools in any language and for structured replies.
+#![doc = include_str!("../README.md")]
 
 mod defaults;
 mod pattern;
@@ -7,8 +7,6 @@ use std::fmt;
 
 use jsonschema::{Draft, Validator};
 use serde_json::Value;
-
-use crate::JsonText;
 
 /// How many faults of one value are named.
 const NAMED_FAULTS: usize = 5;
@@ -35,8 +33,8 @@ impl From<serde_json::Error> for SchemaError {
 
 impl Schema {
     /// Compiles `schema`, if it is one.
-    pub fn compile(schema: &JsonText) -> Result<Self, SchemaError> {
-        let document: Value = serde_json::from_str(schema.as_str())?;
+    pub fn compile(schema: &str) -> Result<Self, SchemaError> {
+        let document: Value = serde_json::from_str(schema)?;
         let options = || jsonschema::options().should_validate_formats(false);
         // Tuples were written another way in draft 7, which the AI SDK still assumes.
         let build = |document: &Value| {
@@ -89,7 +87,7 @@ mod tests {
     use super::*;
 
     fn schema(schema: Value) -> Schema {
-        Schema::compile(&schema.into()).unwrap()
+        Schema::compile(&schema.to_string()).unwrap()
     }
 
     #[test]
@@ -109,7 +107,7 @@ mod tests {
             let pair = schema(json!({ keyword: [{ "type": "string" }, { "type": "number" }] }));
             assert!(pair.check(r#"["a",1]"#).is_ok() && pair.check("[1,1]").is_err(), "{keyword}");
         }
-        assert!(Schema::compile(&json!({ "$ref": "file:///schema.json" }).into()).is_err());
+        assert!(Schema::compile(&json!({ "$ref": "file:///schema.json" }).to_string()).is_err());
     }
 
     #[test]
@@ -126,7 +124,7 @@ mod tests {
             assert_eq!(schema.check(&json!([fits]).to_string()), Ok(()), "{pattern}");
             assert!(schema.check(&json!([misfits]).to_string()).is_err(), "{pattern}");
         }
-        assert!(Schema::compile(&json!({ "pattern": "(\\" }).into()).is_err());
+        assert!(Schema::compile(&json!({ "pattern": "(\\" }).to_string()).is_err());
     }
 
     #[test]

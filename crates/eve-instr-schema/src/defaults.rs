@@ -2,13 +2,12 @@
 
 use std::cell::Cell;
 
+use eve_instr_model::JsonText;
 use indexmap::IndexMap;
 use serde_json::{
     Value,
     value::{RawValue, to_raw_value},
 };
-
-use crate::JsonText;
 
 /// Bounds a chain of references.
 const DEPTH: usize = 32;
