@@ -33,7 +33,7 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
     // Tests that need a server are ignored, so that none shows as passed without one.
     let [has_server, has_programs, has_pooler] = POSTGRES.map(|name| sh.var_os(name).is_some());
     if has_server {
-        let tests = ["--test", "cli", "--test", "store"];
+        let tests = ["--test", "cli", "--test", "store", "--test", "rolling_deploy"];
         cmd!(sh, "cargo test {everything...} {tests...} -- --ignored postgres --skip own_server --skip pooler")
             .run()?;
     }

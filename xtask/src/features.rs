@@ -9,7 +9,7 @@ use xshell::{Shell, cmd};
 type Feature = (&'static str, Option<&'static str>);
 
 const LIBRARIES: [(&str, &[Feature]); 7] = [
-    ("eve-instr-model", &[]),
+    ("eve-instr-model", &[("schemars", Some("schemars"))]),
     ("eve-instr-script", &[("engine", Some("rquickjs"))]),
     ("eve-instr-loader", &[("typescript", Some("rquickjs"))]),
     ("eve-instr-providers", &[("http", Some("hyper")), ("prices", Some("genai-prices"))]),

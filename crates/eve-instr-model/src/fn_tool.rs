@@ -59,6 +59,24 @@ impl<Input: DeserializeOwned + 'static> FnTool<Input> {
         Self { spec, run: Box::new(run), policy: None, response: None, ends_turn: false }
     }
 
+    /// Like [`new`](Self::new), with the schema that schemars derives from the input's type.
+    #[cfg(feature = "schemars")]
+    pub fn typed<F, Fut, T>(name: impl Into<String>, description: impl Into<String>, run: F) -> Self
+    where
+        Input: schemars::JsonSchema,
+        F: FnOnce(Input, Context) -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<T, BoxError>> + Send + 'static,
+        T: Serialize + 'static,
+    {
+        // Not every provider follows `$ref`, so only a recursive type keeps one.
+        let settings = schemars::generate::SchemaSettings::draft2020_12()
+            .with(|it| (it.inline_subschemas, it.meta_schema) = (true, None));
+        let mut schema = settings.into_generator().into_root_schema_for::<Input>();
+        // The Rust type's name means nothing to a model.
+        schema.remove("title");
+        Self::new(ToolSpec::new(name, description, schema.to_value()), run)
+    }
+
     /// Makes each successful call the whole answer, and tells the model so. To decide call by call,
     /// return an output that is [`ending_turn`](ToolOutput::ending_turn).
     #[must_use]

@@ -124,6 +124,12 @@ pub trait Tool: Send + Sync + 'static {
         false
     }
 
+    /// Whether its schema is known to be valid, as when a build has checked it. The runtime checks
+    /// any other schema before it offers the tool.
+    fn has_valid_schema(&self) -> bool {
+        self.checks_input()
+    }
+
     /// Whether it is still the tool that was `offered`. A call to one that is not is refused.
     fn is_same_as(&self, offered: &ToolSpec) -> bool {
         self.spec().is_same_tool_as(offered)

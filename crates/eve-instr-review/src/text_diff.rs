@@ -36,6 +36,18 @@ pub enum Mark {
     Gap,
 }
 
+impl Mark {
+    /// The character that stands before such a line.
+    pub fn sign(self) -> char {
+        match self {
+            Self::Same => ' ',
+            Self::Removed => '-',
+            Self::Added => '+',
+            Self::Gap => '⋯',
+        }
+    }
+}
+
 /// A stretch of a line.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]

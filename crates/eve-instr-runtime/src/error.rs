@@ -92,6 +92,14 @@ pub enum Error {
     /// The schema for the reply is not a JSON Schema.
     #[error("the schema for the reply cannot be used: {0}")]
     InvalidSchema(SchemaError),
+    /// A tool's input schema is not a JSON Schema. No call was made.
+    #[error("the input schema of tool `{tool}` is invalid: {why}")]
+    InvalidToolSchema {
+        /// The tool.
+        tool: String,
+        /// What is wrong with the schema.
+        why: SchemaError,
+    },
     /// A parameter of the call has a value that no model takes.
     #[error("{0}")]
     InvalidOption(&'static str),

@@ -50,7 +50,8 @@ pub use outcome::{
 };
 pub use recovery::RecoveredTurn;
 pub use report::{
-    Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart, SessionGroup, SessionView,
+    AgentManifest, Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart, SessionGroup,
+    SessionView,
 };
 pub use running_turn::RunningTurn;
 pub use runtime::Runtime;

@@ -5,11 +5,13 @@ mod pattern;
 
 use std::fmt;
 
-use jsonschema::{Draft, Validator};
+use jsonschema::{Draft, ValidationError, Validator, error::ValidationErrorKind as Kind};
 use serde_json::Value;
 
 /// How many faults of one value are named.
 const NAMED_FAULTS: usize = 5;
+/// The longest description of one fault, which may list many allowed values.
+const RULE_CHARACTERS: usize = 2000;
 
 /// A JSON Schema, ready to check values.
 ///
@@ -73,10 +75,34 @@ impl fmt::Debug for Schema {
 }
 
 /// Names the place and the rule. The value is left out, since it may be large.
-fn describe(fault: &jsonschema::ValidationError<'_>) -> String {
+fn describe(fault: &ValidationError<'_>) -> String {
+    let rule = broken_rule(fault);
+    let rule = match rule.char_indices().nth(RULE_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &rule[..end]),
+        None => rule,
+    };
     match fault.instance_path().as_str() {
-        "" => fault.masked().to_string(),
-        place => format!("at {place}: {}", fault.masked()),
+        "" => rule,
+        place => format!("at {place}: {rule}"),
+    }
+}
+
+/// Lists what is allowed, so that a model can correct its input.
+fn broken_rule(fault: &ValidationError<'_>) -> String {
+    match fault.kind() {
+        Kind::Enum { options } => format!("value is not one of {options}"),
+        Kind::AnyOf { context } | Kind::OneOfNotValid { context } if !context.is_empty() => {
+            let of_branch = |inner: &ValidationError<'_>| {
+                let is_here = inner.instance_path() == fault.instance_path();
+                if is_here { broken_rule(inner) } else { describe(inner) }
+            };
+            // A wrong type says least, so another fault of the branch is preferred.
+            let branches = context.iter().filter_map(|faults| {
+                faults.iter().min_by_key(|inner| matches!(inner.kind(), Kind::Type { .. }))
+            });
+            branches.map(of_branch).collect::<Vec<_>>().join(", or ")
+        }
+        _ => fault.masked().to_string(),
     }
 }
 
@@ -96,6 +122,14 @@ mod tests {
         assert_eq!(cents.check(r#"{"cents":1}"#), Ok(()));
         let fault = cents.check(r#"{"cents":-900000}"#).unwrap_err().to_string();
         assert_eq!(fault, "at /cents: value is less than the minimum of 1");
+    }
+
+    #[test]
+    fn every_allowed_value_is_named() {
+        let size =
+            schema(json!({ "anyOf": [{ "enum": ["s", "m", "l", "xl", "xxl"] }, { "const": 0 }] }));
+        let fault = size.check(r#""xs""#).unwrap_err().to_string();
+        assert_eq!(fault, r#"value is not one of ["s","m","l","xl","xxl"], or 0 was expected"#);
     }
 
     #[test]

@@ -35,13 +35,12 @@ pub(crate) fn render(
 }
 
 fn line(Line { mark, spans, .. }: &Line) -> String {
-    let (sign, look) = match mark {
-        Mark::Same => (' ', Style::new().dim()),
-        Mark::Gap => ('⋯', Style::new().dim()),
-        Mark::Removed => ('-', Style::new().red()),
-        Mark::Added => ('+', Style::new().green()),
+    let look = match mark {
+        Mark::Same | Mark::Gap => Style::new().dim(),
+        Mark::Removed => Style::new().red(),
+        Mark::Added => Style::new().green(),
     };
-    let mut shown = format!("  {}", look.apply_to(sign));
+    let mut shown = format!("  {}", look.apply_to(mark.sign()));
     for (index, span) in spans.iter().enumerate() {
         let look = if span.differs { look.clone().reverse() } else { look.clone() };
         shown += &format!("{}{}", if index == 0 { " " } else { "" }, look.apply_to(&span.text));

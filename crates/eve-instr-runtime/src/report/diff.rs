@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentTool, DefinitionKind, Message, ModelProfile, Role, Rule, Scope, Skill, ToolSpec,
+    Agent, AgentTool, DefinitionKind, Digest, Message, ModelProfile, Role, Rule, Scope, Skill,
+    ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -45,6 +46,10 @@ impl Diff {
     /// The prefix covers tools and static system text. After a break, each session also reads all of
     /// its history afresh. With no session to look at, every memo and parked call that could exist is listed.
     pub fn between(old: &Agent, new: &Agent) -> Self {
+        Self::of_agents(old, old.deployment(), new)
+    }
+
+    pub(super) fn of_agents(old: &Agent, old_deployment: Digest, new: &Agent) -> Self {
         let (before, after) = (opening(old), opening(new));
         let mut changes = Change::among(ChangeKind::Setting, settings(old), settings(new));
         changes.extend(Change::between(&before.prompt, &after.prompt));
@@ -65,7 +70,7 @@ impl Diff {
         changes.extend(Change::among(ChangeKind::Approval, old_policies, new_policies));
 
         let refused = tools_with_approval(old).filter(|spec| !still_has(new, spec));
-        let changes_deployment = old.deployment() != new.deployment();
+        let changes_deployment = old_deployment != new.deployment();
         let with_memos = if changes_deployment { resolvers(old) } else { vec![] };
         Self {
             changes,

@@ -2,8 +2,10 @@
 
 mod change;
 mod diff;
+mod display;
 mod explain;
 mod impact;
+mod manifest;
 mod parts;
 mod preview;
 mod session_diff;
@@ -12,6 +14,7 @@ mod view;
 pub use change::{Change, ChangeKind};
 pub use diff::Diff;
 pub use impact::{Impact, SessionGroup};
+pub use manifest::AgentManifest;
 pub use parts::{PartKind, PromptPart};
 pub use preview::Preview;
 pub use view::SessionView;

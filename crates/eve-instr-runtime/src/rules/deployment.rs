@@ -6,7 +6,7 @@ use eve_instr_model::{
     Agent, DefinitionKind, Digest, Instruction, Role, Rule, Scope, Source, SystemPart,
 };
 
-use super::Toolbox;
+use super::{Toolbox, toolbox::ValidSchemas};
 use crate::builtins::{
     paging,
     skills::{self, SkillSet},
@@ -17,6 +17,7 @@ pub(crate) struct Deployment {
     pub(crate) static_system: Vec<SystemPart>,
     pub(crate) static_tools: Toolbox,
     pub(crate) static_skills: SkillSet,
+    pub(crate) valid_schemas: ValidSchemas,
     /// The digest of each static skill's body, if the rules give notice of edits.
     pub(super) skill_digests: BTreeMap<String, Digest>,
 }
@@ -54,6 +55,7 @@ impl Deployment {
             skill_digests: watched.map(|it| (it.name.clone(), skills::body_digest(it))).collect(),
             static_tools: Toolbox::new(agent.tools(), built_in, static_skills.has_deferred),
             static_skills,
+            valid_schemas: ValidSchemas::default(),
             agent,
         }
     }

@@ -7,7 +7,6 @@ use eve_instr_model::{
     journal::ToolProgress,
     limits::{ATTACHMENTS, TOOL_RESULT_BYTES},
 };
-use eve_instr_schema::SchemaError;
 
 use super::{
     CallStatus, OpenCall, State, Toolbox,
@@ -38,7 +37,6 @@ pub(crate) enum Review<'a> {
 pub(crate) enum Obstacle {
     ToolChanged,
     ToolMissing,
-    InvalidSchema(SchemaError),
     InvalidInput(String),
 }
 
@@ -96,14 +94,12 @@ pub(crate) fn blocked(open: &OpenCall, obstacle: Obstacle) -> Result<ToolProgres
             Obstacle::ToolChanged | Obstacle::ToolMissing => refusal(format!(
                 "`{name}` changed after this call was made, so the call did not run."
             )),
-            Obstacle::InvalidSchema(_) => did_not_run("its input cannot be checked"),
             Obstacle::InvalidInput(why) => did_not_run(&format!("invalid input: {why}")),
         });
     }
     Err(match obstacle {
         Obstacle::ToolChanged => Error::ToolChanged { call: id.clone(), tool: name.clone() },
         Obstacle::ToolMissing => unavailable(open, "the tool is gone or failed to load".into()),
-        Obstacle::InvalidSchema(why) => unavailable(open, format!("its schema is invalid: {why}")),
         Obstacle::InvalidInput(why) => {
             unavailable(open, format!("its input no longer fits: {why}"))
         }

@@ -2,15 +2,20 @@
 
 use std::{
     collections::HashMap,
+    num::NonZeroUsize,
     sync::{Arc, OnceLock},
 };
 
-use eve_instr_model::{AgentTool, Rule, Rules, ToolCall, ToolSpec, Tools};
+use eve_instr_model::{
+    AgentTool, Digest, Rule, Rules, ToolCall, ToolSpec, Tools, limits::DYNAMIC_TOOLS,
+};
 use eve_instr_schema::{Schema, SchemaError};
+use lru::LruCache;
+use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
 use super::review::Obstacle;
-use crate::builtins::search;
+use crate::{Error, builtins::search};
 
 /// The tools that one model call can use, with their compiled schemas. It is cheap to clone.
 #[derive(Clone)]
@@ -27,8 +32,20 @@ pub(crate) struct Toolbox {
 
 struct Callable {
     tool: AgentTool,
-    /// Compiled when the tool is first called.
+    /// Compiled when it is first needed.
     schema: OnceLock<Result<Schema, SchemaError>>,
+}
+
+/// The digests of schemas that were found valid. Dynamic tools are made anew for each call, and
+/// this spares compiling their schemas each time.
+pub(crate) struct ValidSchemas(Mutex<LruCache<Digest, ()>>);
+
+impl Default for ValidSchemas {
+    fn default() -> Self {
+        let mut digests = LruCache::unbounded();
+        digests.resize(const { NonZeroUsize::new(4 * DYNAMIC_TOOLS).expect("not zero") });
+        Self(Mutex::new(digests))
+    }
 }
 
 impl Toolbox {
@@ -93,11 +110,34 @@ impl Toolbox {
         self.schema_for(call)?.as_ref().ok()?.with_defaults(&call.arguments)
     }
 
+    /// Refuses a tool whose schema is invalid, since every call of that tool would fail.
+    pub(crate) fn check_schemas(&self, known: &ValidSchemas) -> Result<(), Error> {
+        for callable in self.tools.iter() {
+            let (tool, spec) = (&callable.tool, callable.tool.spec());
+            if matches!(tool, AgentTool::Local(tool) if tool.has_valid_schema())
+                || matches!(callable.schema.get(), Some(Ok(_)))
+            {
+                continue;
+            }
+            let digest = Digest::of(spec.input_schema.as_str());
+            if known.0.lock().get(&digest).is_none() {
+                if let Err(why) = callable.compiled() {
+                    return Err(Error::InvalidToolSchema {
+                        tool: spec.name.clone(),
+                        why: why.clone(),
+                    });
+                }
+                known.0.lock().put(digest, ());
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn check_input(&self, call: &ToolCall) -> Result<(), Obstacle> {
         let invalid = |why: &dyn ToString| Obstacle::InvalidInput(why.to_string());
         match self.schema_for(call) {
             Some(Ok(schema)) => schema.check(&call.arguments).map_err(|why| invalid(&why)),
-            Some(Err(why)) => Err(Obstacle::InvalidSchema(why.clone())),
+            Some(Err(why)) => Err(invalid(&format!("the tool's schema is invalid: {why}"))),
             None => serde_json::from_str(&call.arguments)
                 .map(|IgnoredAny| ())
                 .map_err(|why| invalid(&why)),
@@ -110,16 +150,19 @@ impl Toolbox {
 
     /// `None` for a tool that checks its own input.
     fn schema_for(&self, call: &ToolCall) -> Option<&Result<Schema, SchemaError>> {
-        let Callable { tool, schema } = self.find(&call.name)?;
-        let checks_itself = matches!(tool, AgentTool::Local(tool) if tool.checks_input());
-        (!checks_itself)
-            .then(|| schema.get_or_init(|| Schema::compile(tool.spec().input_schema.as_str())))
+        let callable = self.find(&call.name)?;
+        let checks_itself = matches!(&callable.tool, AgentTool::Local(tool) if tool.checks_input());
+        (!checks_itself).then(|| callable.compiled())
     }
 }
 
 impl Callable {
     fn new(tool: AgentTool) -> Arc<Self> {
         Arc::new(Self { tool, schema: OnceLock::new() })
+    }
+
+    fn compiled(&self) -> &Result<Schema, SchemaError> {
+        self.schema.get_or_init(|| Schema::compile(self.tool.spec().input_schema.as_str()))
     }
 
     fn name(&self) -> &str {

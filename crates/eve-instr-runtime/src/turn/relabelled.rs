@@ -38,6 +38,10 @@ impl Tool for Relabelled {
         self.tool.checks_input()
     }
 
+    fn has_valid_schema(&self) -> bool {
+        self.tool.has_valid_schema()
+    }
+
     fn is_lost(&self) -> bool {
         self.tool.is_lost()
     }

@@ -13,7 +13,7 @@ use crate::{
     rules::{
         OpenCall, TurnState, answers,
         folds::StoredResult,
-        review::{self, Obstacle, Review},
+        review::{self, Review},
         window,
     },
 };
@@ -26,8 +26,11 @@ impl Turn {
         if self.log.state().open_turn().is_some_and(TurnState::has_undecided_calls) {
             match self.evaluator.restore_offer(&mut self.log.draft).await {
                 // A broken resolver must not stand in the way of a denial.
-                Err(Error::Resolver { .. } | Error::ResolverTimedOut { .. })
-                    if answers::run_nothing(self.log.state(), &answers) => {}
+                Err(
+                    Error::Resolver { .. }
+                    | Error::ResolverTimedOut { .. }
+                    | Error::InvalidToolSchema { .. },
+                ) if answers::run_nothing(self.log.state(), &answers) => {}
                 restored => restored?,
             }
         }
@@ -65,13 +68,7 @@ impl Turn {
             Review::Decided(progress) => return Ok(progress),
             Review::AskPolicy(tool) => tool,
             Review::ReadJournal(page) => return self.page_from_journal(page).await,
-            Review::Blocked(obstacle) => {
-                if let Obstacle::InvalidSchema(why) = &obstacle {
-                    let error = format!("its schema cannot be used: {why}");
-                    self.report(&open.call, false, error.into());
-                }
-                return review::blocked(open, obstacle);
-            }
+            Review::Blocked(obstacle) => return review::blocked(open, obstacle),
         };
         let policy = tool.approval(&open.call, evaluator.tool_context(state, &open.call));
         let answer = match guarded(

@@ -93,3 +93,36 @@ async fn a_preview_says_that_the_turn_would_park_on_its_usage_limit() {
     let waiting = session.preview("two").await.unwrap().would_park;
     assert_eq!(session.send("two").await.unwrap(), eve_instr_runtime::Outcome::Parked(waiting));
 }
+
+#[test]
+fn a_rust_agent_is_compared_with_the_manifest_of_its_last_release() {
+    use eve_instr_model::{Approval, FnTool, Instruction, Skill, ToolSpec, memory};
+    use eve_instr_runtime::{AgentManifest, Diff};
+
+    let agent = |days: u32| {
+        let spec = ToolSpec { version: days.to_string(), ..crate::support::spec("pay") };
+        let pay = FnTool::new(spec, async |_: (), _| Ok(())).approval(|_, _| Approval::Ask);
+        let agent = Agent::builder()
+            .instruction(
+                "policy",
+                Instruction::system(format!("Be kind.\nRefund for {days} days.\nBye.")),
+            )
+            .on_turn_start("brief", async |_| Ok(None))
+            .skill(Skill::new("forms", "Forms.", "Fill them in."))
+            .dynamic_tools("more", async |_| Ok(Vec::new()))
+            .memory(memory::MemorySlot::per_caller("notes", memory::FileMemory::default()))
+            .tool(pay);
+        agent.version("7").build().unwrap()
+    };
+    let saved = serde_json::to_string(&AgentManifest::of(&agent(30))).unwrap();
+    let released: AgentManifest = serde_json::from_str(&saved).unwrap();
+    assert!(Diff::since(&released, &agent(30)).unwrap().is_empty());
+    let diff = Diff::since(&released, &agent(14)).unwrap();
+    assert_eq!(diff, Diff::between(&agent(30), &agent(14)));
+    let shown = diff.to_string();
+    let edit = "[system] policy: changed\n  - Refund for 30 days.\n  + Refund for 14 days.\n";
+    assert!(
+        shown.contains(edit) && shown.contains("A parked call of pay would be refused."),
+        "{shown}"
+    );
+}

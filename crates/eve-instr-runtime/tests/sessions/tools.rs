@@ -138,3 +138,20 @@ async fn a_call_cut_off_at_the_length_limit_does_not_run_and_both_sides_are_told
         );
     }
 }
+
+#[tokio::test]
+async fn a_tool_with_an_invalid_schema_is_never_offered() {
+    let spec = ToolSpec::new("t", "A tool.", json!({ "properties": { "n": { "type": "int" } } }));
+    let tool = move || FnTool::new(spec, async |_: Value, _| Ok(""));
+    let dynamic = tool.clone();
+    let dynamic = Agent::builder().dynamic_tools("some", async |_| Ok(vec![dynamic().shared()]));
+    for agent in [Agent::builder().tool(tool()), dynamic] {
+        let model = Model::saying("ok");
+        let refused = session(in_memory(agent).model(model.clone())).send("Hi").await;
+        assert!(
+            matches!(refused, Err(eve_instr_runtime::Error::InvalidToolSchema { .. })),
+            "{refused:?}"
+        );
+        assert!(model.prompts().is_empty());
+    }
+}

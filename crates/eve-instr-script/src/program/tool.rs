@@ -111,6 +111,10 @@ impl Tool for ScriptTool {
         self.body.has_approval && !self.body.never_asks
     }
 
+    fn has_valid_schema(&self) -> bool {
+        self.script.offer.is_none() || self.checks_input()
+    }
+
     fn is_lost(&self) -> bool {
         self.script.offer.as_ref().is_some_and(|offer| offer.is_lost())
     }

@@ -1,0 +1,141 @@
+//! An agent that is written in Rust, saved as data so that a later one can be compared with it.
+
+use std::sync::Arc;
+
+use eve_instr_model::{
+    Agent, AgentError, AgentTool, Approval, BoxError, Context, DefinitionKind, Digest, Dynamic,
+    FnTool, Instruction, Scope, Settings, Skill, Source, ToolSpec,
+    memory::{FileMemory, MemorySlot},
+};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+
+use crate::Diff;
+
+/// All of an agent that is not code: its text, skills, tools and settings, and when its resolvers run.
+///
+/// Keep it as JSON with each release, and give it to [`Diff::since`] in the next one's CI.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AgentManifest {
+    deployment: Digest,
+    settings: Settings,
+    instructions: Vec<SavedInstruction>,
+    skills: Vec<Skill>,
+    dynamic_skills: Vec<Source>,
+    tools: Vec<SavedTool>,
+    dynamic_tools: Vec<SavedDynamic>,
+    dynamic_model: Option<SavedDynamic>,
+    memory: Vec<SavedSlot>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum SavedInstruction {
+    Static(Source, Instruction),
+    Dynamic(SavedDynamic),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct SavedDynamic {
+    source: Source,
+    scopes: Vec<Scope>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct SavedTool {
+    spec: ToolSpec,
+    has_approval: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct SavedSlot {
+    name: String,
+    source: Source,
+    description: Option<String>,
+}
+
+impl AgentManifest {
+    /// The manifest of `agent`. None of the agent's code runs.
+    pub fn of(agent: &Agent) -> Self {
+        let instructions = agent.definitions().iter().map(|it| match &it.kind {
+            DefinitionKind::Static(text) => {
+                SavedInstruction::Static(it.source.clone(), text.clone())
+            }
+            DefinitionKind::Dynamic(dynamic) => {
+                SavedInstruction::Dynamic(SavedDynamic::of(dynamic))
+            }
+        });
+        let tools = agent.tools().iter().map(|tool| SavedTool {
+            spec: tool.spec().clone(),
+            has_approval: matches!(tool, AgentTool::Local(tool) if tool.has_approval()),
+        });
+        let memory = agent.memory().iter().map(|slot| SavedSlot {
+            name: slot.name.clone(),
+            source: slot.source.clone(),
+            description: slot.description.clone(),
+        });
+        Self {
+            deployment: agent.deployment(),
+            settings: agent.settings().clone(),
+            instructions: instructions.collect(),
+            skills: agent.skills().to_vec(),
+            dynamic_skills: agent.dynamic_skills().iter().map(|it| it.source().clone()).collect(),
+            tools: tools.collect(),
+            dynamic_tools: agent.dynamic_tools().iter().map(SavedDynamic::of).collect(),
+            dynamic_model: agent.dynamic_model().map(SavedDynamic::of),
+            memory: memory.collect(),
+        }
+    }
+
+    /// An agent of the same shape, with placeholders for code that a comparison never runs.
+    fn placeholder_agent(self) -> Result<Agent, AgentError> {
+        let mut agent = Agent::builder().settings(self.settings);
+        for instruction in self.instructions {
+            agent = match instruction {
+                SavedInstruction::Static(source, text) => agent.instruction(source, text),
+                SavedInstruction::Dynamic(saved) => agent.instructions_from(saved.placeholder()),
+            };
+        }
+        agent = self.skills.into_iter().fold(agent, |agent, skill| agent.skill(skill));
+        for source in self.dynamic_skills {
+            agent = agent.dynamic_skills(source, async |_| Ok(Vec::new()));
+        }
+        for SavedTool { spec, has_approval } in self.tools {
+            let tool = FnTool::new(spec, async |_: IgnoredAny, _| Ok(()));
+            agent =
+                agent.tool(if has_approval { tool.approval(|_, _| Approval::Ask) } else { tool });
+        }
+        for saved in self.dynamic_tools {
+            agent = agent.tools_from(saved.placeholder());
+        }
+        if let Some(saved) = self.dynamic_model {
+            agent = agent.model_from(saved.placeholder());
+        }
+        for SavedSlot { name, source, description } in self.memory {
+            let mut slot = MemorySlot::per_caller(name, FileMemory::default());
+            (slot.source, slot.description) = (source, description);
+            agent = agent.memory(slot);
+        }
+        agent.build()
+    }
+}
+
+impl SavedDynamic {
+    fn of<T: 'static>(dynamic: &Dynamic<T>) -> Self {
+        let scopes = Dynamic::<T>::SCOPES.into_iter().filter(|it| dynamic.resolver(*it).is_some());
+        Self { source: dynamic.source().clone(), scopes: scopes.collect() }
+    }
+
+    fn placeholder<T: Default + 'static>(self) -> Dynamic<T> {
+        let resolver = Arc::new(async |_: Context| Ok::<_, BoxError>(T::default()));
+        let add = |dynamic: Dynamic<T>, scope| dynamic.at(scope, resolver.clone());
+        self.scopes.into_iter().fold(Dynamic::new(self.source), add)
+    }
+}
+
+impl Diff {
+    /// Like [`between`](Self::between), against the manifest of an earlier agent. A change to Rust
+    /// code is seen only through the `version` of the agent or of a tool.
+    pub fn since(old: &AgentManifest, new: &Agent) -> Result<Self, AgentError> {
+        Ok(Self::of_agents(&old.clone().placeholder_agent()?, old.deployment, new))
+    }
+}
