@@ -43,6 +43,9 @@ pub(crate) fn accept(
     check_size(&parts).map_err(bad_reply)?;
     let is_cut_off = truncated && parts.iter().rev().find_map(as_call).is_some_and(is_incomplete);
     repair_calls(&mut parts, draft.state(), tools);
+    if draft.state().prompt.options.reply_schema.is_some() {
+        parts.iter_mut().for_each(remove_code_fence);
+    }
     let message = Message { origin, parts };
     let last_call = message.tool_calls().last().cloned();
     if last_call.is_none() && message.origin == Origin::Model {
@@ -140,6 +143,16 @@ fn check_size(parts: &[Part]) -> Result<(), String> {
         (bytes, _) if bytes > REPLY_BYTES => Err(over(bytes, "bytes", REPLY_BYTES)),
         (_, calls) if calls > REPLY_TOOL_CALLS => Err(over(calls, "tool calls", REPLY_TOOL_CALLS)),
         _ => Ok(()),
+    }
+}
+
+/// A model that is asked for JSON in words often puts a code fence around the JSON.
+fn remove_code_fence(part: &mut Part) {
+    if let Part::Text(text) = part
+        && let Some(fenced) = text.trim().strip_prefix("```").and_then(|it| it.strip_suffix("```"))
+        && let Some((_language, json)) = fenced.split_once('\n')
+    {
+        *text = json.trim().into();
     }
 }
 

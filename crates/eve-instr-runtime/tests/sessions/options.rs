@@ -161,6 +161,12 @@ async fn a_reply_that_breaks_its_schema_fails_the_turn() {
     assert_eq!(reply.parse::<Count>().unwrap().n, 3);
     assert_eq!(history(&session).await.len(), 2);
     session.send("free text").await.unwrap();
+
+    let fenced = "```json\r\n{\"n\":4}\n```\n";
+    let Ok(Outcome::Replied(reply)) = ask(fenced).await else { panic!("the fence is removed") };
+    assert_eq!(reply.parse::<Count>().unwrap().n, 4);
+    let Ok(Outcome::Replied(reply)) = session.send(fenced).await else { panic!("it replies") };
+    assert_eq!(&*reply.text, fenced, "a reply with no schema keeps its fence");
 }
 
 #[tokio::test]
