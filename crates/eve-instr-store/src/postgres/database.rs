@@ -235,7 +235,8 @@ impl Manager for Connector {
         config.connect_timeout(limit);
         // The driver's own limit moves on to the next host, but does not cover the handshake.
         within(limit.saturating_mul(hosts), async {
-            let (client, driver) = config.connect(self.tls.clone()).await?;
+            // Without the box, a caller's future can nest deeper than the compiler allows.
+            let (client, driver) = Box::pin(config.connect(self.tls.clone())).await?;
             let driver = tokio::spawn(driver).abort_handle();
             let has_other_defaults = !client.query_typed(HAS_OTHER_DEFAULTS, &[]).await?.is_empty();
             Ok(Connection { client, driver, has_other_defaults, waiting: false })
