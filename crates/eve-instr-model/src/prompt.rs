@@ -62,7 +62,8 @@ impl SystemText {
         &self.0.parts
     }
 
-    /// The entries, with one blank line between them. It is empty if there are none.
+    /// The entries, with one blank line between them. It is empty if there are none. No blank line
+    /// follows an entry that ends in a line break, as a recorded one may.
     pub fn as_str(&self) -> &str {
         &self.0.text
     }
@@ -87,7 +88,12 @@ impl From<Vec<SystemPart>> for SystemText {
         if let Some(same) = LATEST.with_borrow(Weak::upgrade).filter(|it| it.parts == parts) {
             return Self(same);
         }
-        let text = parts.iter().map(|part| &*part.text).collect::<Vec<_>>().join("\n\n");
+        let (mut pieces, mut separator) = (Vec::with_capacity(2 * parts.len()), "");
+        for SystemPart { text, .. } in &parts {
+            pieces.extend([separator, text]);
+            separator = if text.ends_with('\n') { "" } else { "\n\n" };
+        }
+        let text = pieces.concat();
         let (digest, tokens) = (Digest::of(&text), estimate_tokens(&text));
         let joined = Arc::new(Joined { parts, text, digest, tokens });
         if !joined.parts.is_empty() {

@@ -128,6 +128,7 @@ impl Session {
     pub async fn clear(&self) -> Result<(), Error> {
         self.locked(async {
             let mut log = Log::open_existing(self).await?;
+            log.state().require_own(self.id())?;
             log.capture_what_is_owed(&Observer::default()).await?;
             log.draft.end_turn(Ending::Closed);
             log.draft.stage(Entry::Cleared { restore: false });
@@ -140,6 +141,7 @@ impl Session {
     pub async fn compact(&self) -> Result<Option<Compaction>, Error> {
         self.locked(async {
             let mut log = Log::open_existing(self).await?;
+            log.state().require_own(self.id())?;
             log.capture_what_is_owed(&Observer::default()).await?;
             turn::compact_on_request(&mut log).await
         })

@@ -3,6 +3,8 @@
 //! These types are the stored format. Whatever a release has written, every later one must read.
 
 mod commit;
+mod recorded;
+mod recording;
 mod seal;
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
@@ -11,12 +13,14 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     commit::{DecodeError, Decoded, FORMAT, decode, encode},
+    recorded::{HistoryEdit, Recorded, RecordedAgent},
+    recording::{RecordedAnswer, RecordedCall, RecordedEvent, RecordedImport, RecordedSession},
     seal::CommitId,
 };
 use crate::{
     Attachment, CallOptions, Caller, Channel, DeliveryId, Digest, JsonText, Message, ModelProfile,
-    ModelSelection, Rules, Scope, SessionId, Source, SystemPart, Timestamp, ToolOutput, ToolSpec,
-    TurnId, Usage,
+    ModelSelection, Prompt, Rules, Scope, SessionId, Source, SystemPart, Timestamp, ToolOutput,
+    ToolSpec, TurnId, Usage,
     memory::{MemoryScope, Record},
 };
 
@@ -208,6 +212,8 @@ pub enum Entry {
     LimitLifted(Caller),
     /// The agent's memory has had its chance to capture the turn that completed last.
     Captured,
+    /// A fact about a session that ran on eve.
+    Recorded(Recorded),
 }
 
 impl Entry {
@@ -325,6 +331,9 @@ pub struct SummaryCall {
     /// The options that it was made with.
     #[serde(default, skip_serializing_if = "CallOptions::is_empty")]
     pub options: CallOptions,
+    /// The whole prompt, if eve made the call. It cannot then be rebuilt from history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recorded: Option<Prompt>,
 }
 
 /// A step in the life of a tool call.

@@ -3,6 +3,7 @@
 mod catalog;
 mod charges;
 mod memories;
+mod recorded;
 mod transcript;
 mod transfer;
 

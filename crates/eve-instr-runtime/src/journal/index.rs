@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use eve_instr_model::{
     Message, Origin,
-    journal::{Entry, ToolProgress},
+    journal::{Entry, Recorded, ToolProgress},
 };
 use eve_instr_store::{IndexEntry, IndexUpdate, TurnStatus};
 
@@ -21,6 +21,9 @@ pub(crate) enum Participant {
 }
 
 impl Participant {
+    /// The key of the sessions that were recorded on eve, whose callers are not known.
+    pub(crate) const UNKNOWN: &str = "unknown";
+
     /// The key by which the index finds such a person. Keys are stored, so their form is fixed.
     pub(crate) fn index_key(self, principal_id: &str) -> String {
         match self {
@@ -54,6 +57,10 @@ impl IndexBuilder {
                 message: Message { origin: Origin::Person { principal_id }, .. },
                 ..
             } => (Participant::Decider, principal_id),
+            Entry::Recorded(Recorded::Session(_)) => {
+                self.callers.insert(Participant::UNKNOWN.into());
+                return;
+            }
             _ => return,
         };
         self.callers.insert(participant.index_key(id));

@@ -63,6 +63,8 @@ pub enum BreakCause {
     Clear,
     /// Input that got no reply was withdrawn, or context was put ahead of it.
     Withdrawal,
+    /// In a recorded session, eve changed or moved earlier messages.
+    Rewrite,
 }
 
 impl BreakCause {
@@ -91,6 +93,7 @@ impl BreakCause {
             }
             Self::Restoration => "This happens once, when restoring context is turned on.",
             Self::Clear => "This happens once a clear. Tools and system text stay cached.",
+            Self::Rewrite => "eve decides this, as when it shortens old results to make room.",
             Self::Withdrawal => "Only the unanswered end of the prompt is lost. Nothing to change.",
         }
     }
@@ -110,6 +113,7 @@ impl fmt::Display for BreakCause {
             Self::Shortening => formatter.write_str("shortened results"),
             Self::Restoration => formatter.write_str("restored context"),
             Self::Clear => formatter.write_str("clear"),
+            Self::Rewrite => formatter.write_str("history rewritten by eve"),
             Self::Withdrawal => formatter.write_str("unanswered input"),
         }
     }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{Digest, Message, ModelProfile, Prompt, Source, Timestamp, Usage};
+use eve_instr_model::{
+    Digest, Message, ModelProfile, Prompt, Source, Timestamp, Usage, journal::RecordedAgent,
+};
 use serde::{Deserialize, Serialize};
 
 use super::CacheBreak;
@@ -30,6 +32,9 @@ pub struct CallReport {
     /// Whether a fork copied the call from another session.
     #[serde(default)]
     pub is_copy: bool,
+    /// Set if eve made the call, and the session was imported from a recording.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recorded: Option<Arc<RecordedAgent>>,
     /// Our estimate of its prompt.
     pub estimated_tokens: u64,
     /// What the provider counted, cached tokens included.

@@ -44,6 +44,11 @@ pub struct SourceSize {
 }
 
 impl SourceSize {
+    /// A size that no prompt here shows, such as that of a tool which only eve has.
+    pub fn new(source: impl Into<String>, tokens: u64) -> Self {
+        Self { source: source.into(), tokens }
+    }
+
     pub(super) fn list(sizes: &[Self]) -> String {
         let item = |Self { source, tokens }: &Self| format!("{source}, {tokens} tokens");
         sizes.iter().map(item).collect::<Vec<_>>().join("; ")

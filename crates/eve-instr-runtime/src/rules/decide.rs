@@ -184,8 +184,27 @@ fn set_system_text(draft: &mut Draft, deployment: &Deployment, resolved: &Resolv
             .chain(system_text(Scope::Turn, resolved.turn.as_ref(), current))
             .chain(system_text(Scope::Function, Some(&resolved.functions), current))
     };
+    if let Some(change) = system_change(current, wanted) {
+        draft.stage(change);
+    }
+}
+
+/// Makes the system text `parts`, which no resolver of this runtime gave.
+pub(crate) fn set_system(draft: &mut Draft, parts: &[SystemPart]) {
+    if let Some(change) =
+        system_change(draft.state().prompt.system.parts(), || parts.iter().map(view))
+    {
+        draft.stage(change);
+    }
+}
+
+/// The entry that turns the `current` parts into the `wanted` ones, unless they are the same.
+fn system_change<'a, Parts: Iterator<Item = PartView<'a>>>(
+    current: &'a [SystemPart],
+    wanted: impl Fn() -> Parts,
+) -> Option<Entry> {
     if wanted().eq(current.iter().map(view)) {
-        return;
+        return None;
     }
     let edits = wanted().map(|part| match current.iter().position(|old| view(old) == part) {
         Some(index) => SystemEdit::Keep(index),
@@ -194,7 +213,7 @@ fn set_system_text(draft: &mut Draft, deployment: &Deployment, resolved: &Resolv
             SystemEdit::Add(SystemPart { source: source.clone(), scope, text: text.clone() })
         }
     });
-    draft.stage(Entry::System(edits.collect()));
+    Some(Entry::System(edits.collect()))
 }
 
 fn track_function(draft: &mut Draft, source: &Source, value: Option<&Instruction>, restore: bool) {

@@ -3,7 +3,10 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{History, Message, Origin, Part, Rule, Scope, journal::Shortening};
+use eve_instr_model::{
+    History, Message, Origin, Part, Rule, Scope,
+    journal::{HistoryEdit, Shortening},
+};
 
 use super::{State, window};
 
@@ -42,6 +45,26 @@ impl State {
             }
         }
         later.into_iter().for_each(|message| self.prompt.messages.push(message));
+    }
+
+    /// Keeps the oldest `shared` messages, and puts `rest` in place of the others.
+    pub(super) fn edit_history(&mut self, shared: usize, rest: &[HistoryEdit]) {
+        let (old, history) = (self.history().clone(), &mut self.prompt.messages);
+        history.split_off(shared);
+        for edit in rest {
+            match edit {
+                HistoryEdit::Keep(range) => {
+                    let kept = range.clone().map_while(|index| old.get(index));
+                    kept.for_each(|message| history.push(message.clone()));
+                }
+                HistoryEdit::Add(message) => history.push(message.clone()),
+            }
+        }
+        self.seen = self.seen.min(shared);
+        if let Some(turn) = &mut self.turn {
+            let is_input = |message: &Message| matches!(message.origin, Origin::Delivery { .. });
+            turn.first_message = history.iter().rposition(is_input).unwrap_or(history.len());
+        }
     }
 
     /// Puts `summary`, and then those at the indexes `kept`, in place of the oldest `count` messages.

@@ -49,6 +49,7 @@ pub(crate) fn start(
     start: Arc<TurnStart>,
 ) -> Result<OpenedTurn, Error> {
     let state = draft.state();
+    state.require_own(session)?;
     let calls = state.open_turn().map(|turn| turn.waiting()).unwrap_or_default();
     if !calls.is_empty() {
         return Err(Error::Parked { session: session.clone(), calls });
@@ -70,6 +71,7 @@ pub(crate) fn start(
 
 /// Carries on the latest turn, which is reopened if it had failed after a reply.
 pub(crate) fn resume(draft: &mut Draft, session: &SessionId) -> Result<OpenedTurn, Error> {
+    draft.state().require_own(session)?;
     if draft.state().is_stranded() {
         draft.stage(Entry::TurnReopened);
     }

@@ -9,7 +9,9 @@ use eve_instr_model::{
     Caller, Digest, History, Message, ModelProfile, Origin, Part, Rules, Scope, SessionId, Source,
     SystemPart, ToolSpec, Usage, View,
     host::StateValues,
-    journal::{Ending, Entry, LoweredWindow, SystemEdit, ToolProgress, TurnStart},
+    journal::{
+        Ending, Entry, LoweredWindow, Recorded, RecordedAgent, SystemEdit, ToolProgress, TurnStart,
+    },
     memo::MemoSet,
     memory::MemoryScope,
 };
@@ -22,7 +24,7 @@ use super::{
     view,
     window::Gauge,
 };
-use crate::{Prompt, builtins::skills};
+use crate::{Error, Prompt, builtins::skills};
 
 /// Cloning it costs the same at any age of the session. A checkpoint is its serialized form.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -71,6 +73,9 @@ pub(crate) struct State {
     pub(crate) caller: Option<Arc<Caller>>,
     /// The latest turn, open or ended, unless a clear came after it.
     pub(crate) turn: Option<TurnState>,
+    /// Set if the session ran on eve, and so cannot be continued.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) recorded: Option<Arc<RecordedAgent>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -106,13 +111,24 @@ impl State {
         &self.prompt.messages
     }
 
+    /// A turn that a recording left without an end is not open, since nothing here can carry it on.
     pub(crate) fn open_turn(&self) -> Option<&TurnState> {
+        self.unended_turn().filter(|_| self.recorded.is_none())
+    }
+
+    pub(crate) fn unended_turn(&self) -> Option<&TurnState> {
         self.turn.as_ref().filter(|turn| turn.ending.is_none())
+    }
+
+    /// Refuses to change a session that ran on eve, whose state and code are not here.
+    pub(crate) fn require_own(&self, _session: &SessionId) -> Result<(), Error> {
+        let refusal = "this session was recorded on eve, so it can be read but not continued; start another session";
+        self.recorded.as_ref().map_or(Ok(()), |_| Err(Error::InvalidOption(refusal)))
     }
 
     /// Whether the latest turn failed or was cancelled after a reply, so that it can be resumed.
     pub(crate) fn is_stranded(&self) -> bool {
-        self.turn.as_ref().is_some_and(|turn| {
+        self.turn.as_ref().filter(|_| self.recorded.is_none()).is_some_and(|turn| {
             turn.has_reply && matches!(turn.ending, Some(Ending::Failed | Ending::Cancelled))
         })
     }
@@ -276,7 +292,9 @@ impl State {
             Entry::Captured => self.owes_capture = false,
             Entry::Summarized(usage) => view::add_usage(&mut self.view, *usage),
             Entry::Wasted(usage) => view::add_usage(&mut self.view, Some(*usage)),
-            Entry::Call { .. } | Entry::CallFailed(_) => {}
+            Entry::Recorded(Recorded::Session(agent)) => self.recorded = Some(agent.clone().into()),
+            Entry::Recorded(Recorded::History { shared, rest }) => self.edit_history(*shared, rest),
+            Entry::Call { .. } | Entry::CallFailed(_) | Entry::Recorded(Recorded::Imported(_)) => {}
         }
     }
 

@@ -10,6 +10,7 @@ use super::{SessionQuery, find::Search, query::before};
 use crate::{
     Error, SessionStatus, StoredMemory, Tenant,
     archive::memories::{Ownership, ownership},
+    journal::Participant,
 };
 
 /// How many sessions go in one transaction.
@@ -78,6 +79,9 @@ pub struct Pruned {
     /// The sessions of others that stay, in which the caller approved or denied something or replied in
     /// the model's place. They hold the caller's id and attributes, and any note.
     pub decided_in: Vec<SessionId>,
+    /// The sessions that were recorded on eve and stay, when sessions are chosen by their caller.
+    /// They name no caller, so any of them may be that caller's.
+    pub unsearched: Vec<SessionId>,
 }
 
 impl Tenant {
@@ -107,6 +111,10 @@ impl Tenant {
                 pruned.sessions.extend(self.remove_sessions(found, prune).await?);
                 page = next.map(|cursor| query.after(cursor));
             }
+        }
+        if query.caller.as_ref().is_some_and(|key| key != Participant::UNKNOWN) {
+            let found = self.find_sessions(&query.clone().recorded().limit(usize::MAX)).await?;
+            pruned.unsearched = found.sessions.into_iter().map(|found| found.session).collect();
         }
         if let Some(caller) = &prune.caller {
             self.remove_documents(caller, prune, now, &mut pruned).await?;

@@ -51,6 +51,12 @@ impl SessionQuery {
         Self { caller: Some(Participant::Decider.index_key(&principal_id.into())), ..self }
     }
 
+    /// Only sessions that were recorded on eve, which name no caller. It replaces
+    /// [`caller`](Self::caller).
+    pub fn recorded(self) -> Self {
+        Self { caller: Some(Participant::UNKNOWN.into()), ..self }
+    }
+
     /// Only sessions that nothing has been written to for this long.
     pub fn older_than(self, age: Duration) -> Self {
         Self { older_than: Some(age), ..self }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use eve_instr_model::{
     Origin, Subject,
-    journal::{Entry, SystemEdit, ToolProgress},
+    journal::{Entry, HistoryEdit, Recorded, SystemEdit, ToolProgress},
 };
 use eve_instr_store::{IndexUpdate, ListedSession, StoreError};
 
@@ -62,6 +62,11 @@ pub(super) async fn was_told(
                 message.origin != Origin::Announcement(Subject::ParkedAgents)
                     && has_text(&message.text())
             }
+            Entry::Recorded(Recorded::History { rest, .. }) => rest.iter().any(|edit| {
+                matches!(edit, HistoryEdit::Add(message)
+                    if matches!(message.origin, Origin::Instruction { .. } | Origin::Memory { .. })
+                        && has_text(&message.text()))
+            }),
             Entry::Recalled { changed, .. } => {
                 changed.iter().any(|record| has_text(&record.content))
             }

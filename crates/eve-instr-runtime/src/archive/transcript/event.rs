@@ -164,6 +164,7 @@ pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
         | Entry::Crowded(_)
         | Entry::Shortened(_)
         | Entry::Captured
+        | Entry::Recorded(_)
         | Entry::Restored
         | Entry::Rules(_)
         | Entry::StateChanged(_)

@@ -95,6 +95,7 @@ impl<'a> Attempts<'a> {
             | Entry::LimitReached
             | Entry::LimitLifted(_)
             | Entry::Captured
+            | Entry::Recorded(_)
             | Entry::Tool { .. }
             | Entry::Shortened(_)
             | Entry::Compacted { .. }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use eve_instr_model::{Origin, Prompt, Scope, Source, SystemPart, ToolSpec, estimate_tokens};
+use eve_instr_model::{History, Origin, Scope, Source, SystemPart, ToolSpec, estimate_tokens};
 
 use super::prompt_diff::{ListDiff, PromptDiff};
 use crate::{BreakCause, CacheBreak, PastCall, Prefix};
@@ -53,16 +53,17 @@ pub(crate) fn compare(old: &PastCall, new: &PastCall, history_cause: BreakCause)
             add(cause, before, after);
         }
     }
-    let shared = shared_messages(old, new);
+    let shared = shared_messages(&old.messages, &new.messages);
     if let Some(replaced) = old.messages.get(shared) {
         kept.get_or_insert(
             old.tokens() - old.messages.tokens() + old.messages.tokens_before(shared),
         );
         let after = new.messages.get(shared).map(|message| message.text()).unwrap_or_default();
         let cause = match (history_cause, &replaced.origin) {
-            (BreakCause::Withdrawal | BreakCause::Shortening, Origin::Memory { slot, .. }) => {
-                BreakCause::Memory { slot: slot.clone() }
-            }
+            (
+                BreakCause::Withdrawal | BreakCause::Shortening | BreakCause::Rewrite,
+                Origin::Memory { slot, .. },
+            ) => BreakCause::Memory { slot: slot.clone() },
             (cause, _) => cause,
         };
         add(cause, &replaced.text(), &after);
@@ -87,12 +88,12 @@ fn tools_by_resolver(tools: ListDiff<'_, ToolSpec>) -> BTreeMap<Option<&Source>,
     texts
 }
 
-/// How many messages both prompts begin with, found by bisecting their running digests.
-fn shared_messages(old: &Prompt, new: &Prompt) -> usize {
-    let (mut shared, mut at_most) = (0, old.messages.len().min(new.messages.len()));
+/// How many messages both histories begin with, found by bisecting their running digests.
+pub(crate) fn shared_messages(old: &History, new: &History) -> usize {
+    let (mut shared, mut at_most) = (0, old.len().min(new.len()));
     while shared < at_most {
         let middle = at_most - (at_most - shared) / 2;
-        if old.messages.digest_before(middle) == new.messages.digest_before(middle) {
+        if old.digest_before(middle) == new.digest_before(middle) {
             shared = middle;
         } else {
             at_most = middle - 1;

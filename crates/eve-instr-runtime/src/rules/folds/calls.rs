@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eve_instr_model::{
     Digest, Message, ModelProfile, Origin, Prompt,
-    journal::{Entry, SummaryCall},
+    journal::{Entry, Recorded, SummaryCall},
 };
 
 use super::{Implied, cache_break};
@@ -62,6 +62,7 @@ impl Calls {
                     caller: state.caller.as_ref().map(|caller| caller.principal_id.clone()),
                     is_summary: summary.is_some(),
                     is_copy: implied == Implied::CopiedCall,
+                    recorded: state.recorded.clone(),
                     estimated_tokens: given.prompt.tokens(),
                     usage: None,
                     retried: None,
@@ -96,6 +97,9 @@ impl Calls {
             Entry::Restored => {
                 self.change.get_or_insert(BreakCause::Restoration);
             }
+            Entry::Recorded(Recorded::History { .. }) => {
+                self.change.get_or_insert(BreakCause::Rewrite);
+            }
             Entry::TurnEnded(_) => return self.settle(),
             Entry::Deployed(_)
             | Entry::Rules(_)
@@ -125,6 +129,7 @@ impl Calls {
             | Entry::LimitReached
             | Entry::LimitLifted(_)
             | Entry::Captured
+            | Entry::Recorded(_)
             | Entry::Tool { .. } => {}
         }
         None
@@ -146,7 +151,11 @@ impl Calls {
     }
 
     fn summary_call(&mut self, state: &State, call: &SummaryCall) -> PastCall {
-        let SummaryCall { model, messages, bytes, earlier, options } = call;
+        let SummaryCall { model, messages, bytes, earlier, options, recorded } = call;
+        let model = Arc::new(model.clone());
+        if let Some(prompt) = recorded.clone() {
+            return PastCall { prompt, model, chosen_by: None, window: None };
+        }
         // The answer to one slice is stored only as a part of the call for the next.
         if let Some(earlier) = earlier {
             self.amend(|call| {
@@ -163,7 +172,7 @@ impl Calls {
         let slice = transcript.get(bytes.clone()).unwrap_or_default();
         let prompt = summary_prompt::prompt(slice, earlier.as_deref());
         let prompt = Prompt { options: options.clone(), ..prompt };
-        PastCall { prompt, model: Arc::new(model.clone()), chosen_by: None, window: None }
+        PastCall { prompt, model, chosen_by: None, window: None }
     }
 
     fn amend(&mut self, change: impl FnOnce(&mut CallReport)) {

@@ -71,6 +71,7 @@ impl Conversation {
             | Entry::LimitReached
             | Entry::LimitLifted(_)
             | Entry::Captured
+            | Entry::Recorded(_)
             | Entry::Tool { .. }
             | Entry::Shortened(_)
             | Entry::Compacted { .. }

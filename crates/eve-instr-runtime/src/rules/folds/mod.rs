@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use eve_instr_model::JsonText;
 
 pub(crate) use attempt::{Attempts, EarlierAttempt};
-pub(crate) use cache_break::compare;
+pub(crate) use cache_break::{compare, shared_messages};
 pub(crate) use calls::{Calls, MadeCall};
 pub(crate) use conversation::Conversation;
 pub(crate) use prompt_diff::{ListDiff, PromptDiff};

@@ -71,6 +71,7 @@ impl TurnEnds {
             | Entry::Recalled { .. }
             | Entry::Forgotten(_)
             | Entry::LimitReached
+            | Entry::Recorded(_)
             | Entry::LimitLifted(_)
             | Entry::Tool { .. }
             | Entry::Shortened(_)

@@ -103,6 +103,7 @@ impl Summary {
             bytes: self.slice.clone(),
             earlier: self.earlier.clone(),
             options: self.options.clone(),
+            recorded: None,
         };
         let summary = Some(Box::new(call));
         draft.stage(Entry::Call {

@@ -1,0 +1,43 @@
+//! What only the journal of a session that ran on eve holds.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Message};
+
+/// A fact about a session that was imported from a recording.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Recorded {
+    /// The session ran on eve, and cannot be continued here. This is the journal's first entry.
+    Session(RecordedAgent),
+    /// The commit holds the call or the answer with this digest, which a later import then skips.
+    Imported(Digest),
+    /// eve's next prompt had other messages than the journal leads to.
+    History {
+        /// How many of the oldest messages stay as they are.
+        shared: usize,
+        /// What follows those.
+        rest: Vec<HistoryEdit>,
+    },
+}
+
+/// The agent that a recorded session ran on.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RecordedAgent {
+    /// The version of eve, if the recorder was told.
+    pub eve: Option<String>,
+    /// eve's name for the agent, if another session delegated to this one.
+    pub subagent: Option<String>,
+}
+
+/// A part of a changed history. Messages that were there before are not written again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HistoryEdit {
+    /// The messages that had these indexes.
+    Keep(Range<usize>),
+    /// A new message.
+    Add(Message),
+}

@@ -1,0 +1,71 @@
+//! A session that ran on eve, before it is made into a journal. These types are not stored.
+
+use std::sync::Arc;
+
+use super::{Ending, RecordedAgent};
+use crate::{Message, ModelProfile, Prompt, SessionId, Timestamp, TurnId, Usage};
+
+/// What a recording holds of one session.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RecordedSession {
+    /// eve's id for the session.
+    pub id: SessionId,
+    /// The agent that it ran on.
+    pub agent: RecordedAgent,
+    /// What happened, in order.
+    pub events: Vec<RecordedEvent>,
+}
+
+/// One thing that happened in a recorded session.
+#[derive(Debug, Clone, PartialEq)]
+pub enum RecordedEvent {
+    /// A model was called.
+    Call(Box<RecordedCall>),
+    /// A turn ended at this time.
+    TurnEnded(TurnId, Ending, Timestamp),
+}
+
+/// A model call that eve made.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RecordedCall {
+    /// eve's idempotency key. A repeat with the same prompt and answer is the same call.
+    pub key: String,
+    /// When the call was made.
+    pub at: Timestamp,
+    /// The call's turn, or `None` for a call that asks for a summary.
+    pub turn: Option<TurnId>,
+    /// The model.
+    pub model: Arc<ModelProfile>,
+    /// What the model was given. The import numbers the turns of the inputs.
+    pub prompt: Prompt,
+    /// The answer and its time, unless the recording has none.
+    pub answer: Option<(RecordedAnswer, Timestamp)>,
+}
+
+/// What came of a recorded call.
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+pub enum RecordedAnswer {
+    /// The model replied.
+    Reply {
+        /// The reply.
+        message: Message,
+        /// What the provider counted.
+        usage: Option<Usage>,
+        /// Whether the reply stopped at a limit on its length.
+        truncated: bool,
+    },
+    /// The call failed, for this reason.
+    Failure(String),
+}
+
+/// What an import of recorded sessions changed.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RecordedImport {
+    /// The sessions that were added or grew.
+    pub sessions: Vec<SessionId>,
+    /// How many calls were added.
+    pub calls: u64,
+    /// How many calls were left out, since their stored session has later ones already.
+    pub late_calls: u64,
+}
