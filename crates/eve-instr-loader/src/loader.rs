@@ -204,7 +204,8 @@ impl Loader {
         state_folder::create(&project::find_root(&self.folder)?)
     }
 
-    fn root(&self) -> Result<PathBuf, LoadError> {
+    /// The project's root, which is the loader's folder or one above it.
+    pub fn root(&self) -> Result<PathBuf, LoadError> {
         project::find_root(&self.folder)
             .map_err(|source| LoadError::Unreadable { path: self.folder.clone(), source })
     }

@@ -7,6 +7,7 @@ mod cost;
 mod folder;
 mod page;
 mod prompt_tests;
+mod recordings;
 mod skill_request;
 mod text_diff;
 
@@ -20,4 +21,5 @@ pub use prompt_tests::{
     FileError, PinnedResponse, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings,
     Verdict, record,
 };
+pub use recordings::{AddedSizes, Recording, RecordingError, SavedSizes, SizesError};
 pub use text_diff::{Line, Mark, Span, text_diff};

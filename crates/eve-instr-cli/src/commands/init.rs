@@ -26,6 +26,7 @@ const AGENT: [(&str, &str); 5] = [
     template!("prompt-tests/hello.snap"),
 ];
 const EDITOR: [(&str, &str); 2] = [("eve.d.ts", EDITOR_TYPES), template!("tsconfig.json")];
+const RECORDER: &str = include_str!("../../template/recorder/eve-instr.ts");
 
 /// Write a small agent to start from, overwriting nothing
 #[derive(clap::Args)]
@@ -34,12 +35,19 @@ pub(crate) struct Args {
     /// Where [default: here]
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     folder: Option<PathBuf>,
+    /// Write only the file that records model calls under eve, for `import`
+    #[arg(long)]
+    recorder: bool,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let folder = &args.folder.unwrap_or_default();
+    let loader = Loader::new(Path::new(".").join(folder));
+    if args.recorder {
+        return write_recorder(&loader, folder);
+    }
     // An existing agent gets no template files, since a new file would change its prompt.
-    let has_agent = Loader::new(Path::new(".").join(folder)).has_agent();
+    let has_agent = loader.has_agent();
     if has_agent {
         ui::say(Level::Note, "There is an agent here already, and it is left as it is.");
     }
@@ -48,13 +56,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let keeps_package = !has_agent && folder.join("package.json").exists();
     let files = AGENT.iter().filter(|_| !has_agent).chain(EDITOR.iter().filter(|_| !has_eve));
     for (name, content) in files {
-        let path = folder.join(name);
-        let written = write_new(&path, content)
-            .with_context(|| format!("cannot write {}", path.display()))?;
-        ui::say(
-            Level::Note,
-            format!("{} {}", if written { "wrote" } else { "kept " }, path.display()),
-        );
+        write_or_keep(&folder.join(name), content)?;
     }
     if keeps_package {
         let advice = r#"add `"eve-instr": { "restoreContext": true }` to package.json, so that the agent still knows its caller after a compaction"#;
@@ -65,6 +67,28 @@ pub(crate) fn run(args: Args) -> Result<()> {
         folder => format!(" -C {}", text::shell_word(&folder)),
     };
     ui::say(Level::Hint, format!("try `eve-instr{place} --model echo send --caller me Hello`"));
+    Ok(())
+}
+
+fn write_recorder(loader: &Loader, folder: &Path) -> Result<()> {
+    let mut agent = folder.join("agent");
+    if loader.has_agent() {
+        // A new `agent/` would hide the files of an agent that stands in the project's root.
+        let root = loader.root()?;
+        let root = root.strip_prefix(std::env::current_dir()?).unwrap_or(&root);
+        agent = Some(root.join("agent")).filter(|agent| agent.is_dir()).unwrap_or(root.into());
+    }
+    write_or_keep(&agent.join("instrumentation/eve-instr.ts"), RECORDER)?;
+    let advice = "run eve with EVE_INSTR_RECORDING=FILE, and then `eve-instr import FILE`; while that \
+        is set, every AI SDK telemetry integration in the process gets the prompts too";
+    ui::say(Level::Hint, advice);
+    Ok(())
+}
+
+fn write_or_keep(path: &Path, content: &str) -> Result<()> {
+    let written =
+        write_new(path, content).with_context(|| format!("cannot write {}", path.display()))?;
+    ui::say(Level::Note, format!("{} {}", if written { "wrote" } else { "kept " }, path.display()));
     Ok(())
 }
 

@@ -16,6 +16,7 @@ mod outcome;
 pub(crate) mod preview;
 pub(crate) mod prune;
 mod record;
+mod recording;
 pub(crate) mod resume;
 pub(crate) mod send;
 pub(crate) mod sessions;

@@ -1,7 +1,10 @@
 //! `preview`: the prompt that `send` would make.
 
+use std::cmp::Reverse;
+
 use anyhow::{Context, Result};
 use eve_instr_model::{ModelProfile, Origin};
+use eve_instr_review::SavedSizes;
 use eve_instr_runtime::{
     Change, Prefix, Preview, Prompt, PromptTooLarge, SourceSize, WaitingCall,
     providers::request_body,
@@ -43,16 +46,19 @@ pub(crate) async fn run(
         obstacle(&preview).into_iter().for_each(|notice| ui::say(Level::Warning, notice));
         print_body(&preview.model, &preview.prompt)?;
     } else {
-        show(&preview, format)?;
+        show(project, &preview, format)?;
     }
     Ok(ui::on_eve::show(ui::on_eve::notice(&build), body || format.json)?)
 }
 
-pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
+pub(super) fn show(project: &Project, preview: &Preview, format: Format) -> Result<()> {
     #[derive(Serialize)]
     struct Report<'a> {
         model: &'a str,
         tokens: u64,
+        /// The part of `tokens` that only eve would add, if the project has saved those sizes.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        added_by_eve: Option<u64>,
         window: u64,
         would_compact: bool,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -69,15 +75,20 @@ pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
         prompt: PromptReport<'a>,
     }
 
-    let (prompt, tokens, window) =
-        (PromptReport::of_preview(preview), preview.tokens, preview.window);
-    let sources = SourceSize::of(&preview.prompt);
+    let saved = SavedSizes::read(project.loader.root()?)?;
+    let added = saved.of(project.subagent()).map(|sizes| sizes.beyond(&preview.prompt));
+    let added_by_eve = added.as_ref().map(|sizes| sizes.iter().map(|size| size.tokens).sum());
+    let (prompt, window) = (PromptReport::of_preview(preview), preview.window);
+    let tokens = preview.tokens + added_by_eve.unwrap_or_default();
+    let mut sources = [SourceSize::of(&preview.prompt), added.unwrap_or_default()].concat();
+    sources.sort_by_key(|size| Reverse(size.tokens));
     if format.json {
         let (model, would_compact) = (&preview.model.id, preview.would_compact.is_some());
         let Preview { would_park, too_large, removed_instructions, changes, prefix, .. } = preview;
         return ui::print_json(&Report {
             model,
             tokens,
+            added_by_eve,
             window,
             would_compact,
             would_park,
@@ -90,6 +101,12 @@ pub(super) fn show(preview: &Preview, format: Format) -> Result<()> {
         });
     }
     let mut footer = String::from("+ marks what this turn would add.");
+    if let Some(added) = added_by_eve {
+        footer += &format!(
+            "\nThe total counts ~{added} tokens that eve adds, from {}.",
+            SavedSizes::FILE
+        );
+    }
     if let Some(prefix) = preview.prefix.as_ref().filter(|_| preview.would_compact.is_none()) {
         footer += &format!("\n{}", prefix_notice(prefix));
     }

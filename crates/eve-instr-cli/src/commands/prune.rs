@@ -61,7 +61,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     };
     let prune = if yes { prune } else { prune.dry_run() };
     let runtime = project.stored(Access::Required).await?;
-    let Pruned { sessions, documents, memories, kept_memories, decided_in, .. } =
+    let Pruned { sessions, documents, memories, kept_memories, decided_in, unsearched, .. } =
         project.tenant(&runtime).prune(&prune).await?;
     let removed_memories = memories.len();
     let names = memory::names(&[memories, kept_memories].concat());
@@ -73,6 +73,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             "memories": memories,
             "kept_memories": kept_memories,
             "decided_in": decided_in,
+            "unsearched": unsearched,
         }))?;
     } else {
         let verb = if yes { "Removed" } else { "Would remove" };
@@ -85,6 +86,17 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     }
     if selection.caller.is_some() && !is_whole_caller {
         ui::say(Level::Warning, "the caller's memories stay, since other options narrow --caller");
+    }
+    if !unsearched.is_empty() {
+        let recorded = text::some_sessions(&unsearched);
+        ui::say(
+            Level::Warning,
+            format!("could not search {recorded}, since a recording from eve names no caller"),
+        );
+        ui::say(
+            Level::Hint,
+            "choose among those with --session or --search, and remove them from the recording too",
+        );
     }
     if !decided_in.is_empty() {
         let others = text::some_sessions(&decided_in);

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufReader, BufWriter, IsTerminal, Seek, Write},
+    io::{self, BufReader, BufWriter, IsTerminal, Read, Seek, Write},
     path::{Path, PathBuf},
 };
 
@@ -10,8 +10,10 @@ use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use eve_instr_model::SessionId;
+use eve_instr_review::Recording;
 use eve_instr_runtime::{Tenant, TransferReport};
 
+use super::recording;
 use crate::{
     exit::UsageError,
     project::{Access, Project},
@@ -19,6 +21,8 @@ use crate::{
     ui::{self, Level, text},
 };
 
+/// How much of a file is looked at to tell a recording from an export.
+const START_BYTES: u64 = 1 << 20;
 const OTHER_TENANTS: &str =
     "other tenants have sessions here, and each is exported with its own --tenant";
 
@@ -37,13 +41,17 @@ pub(crate) struct ExportArgs {
     selection: Selection,
 }
 
-/// Add the sessions of an export: all or none, overwriting nothing
+/// Add the sessions of an export or of a recording from eve, overwriting nothing
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  eve-instr import demo.jsonl")]
+#[command(after_help = "Examples:\n  eve-instr import demo.jsonl\n  \
+    eve-instr import recording.jsonl --save-sizes")]
 pub(crate) struct ImportArgs {
-    /// The export, or `-` to read it from standard input
+    /// The export or the recording, or `-` to read it from standard input
     #[arg(value_name = "FILE", value_hint = ValueHint::FilePath)]
     file: PathBuf,
+    /// From a recording, also save the sizes of what eve adds, for `preview` and `test`
+    #[arg(long)]
+    save_sizes: bool,
 }
 
 pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
@@ -112,13 +120,31 @@ async fn write(
     Ok(eve_instr_runtime::export(ids.into_iter().map(|id| tenant.session(id)), output).await?)
 }
 
-pub(crate) async fn import(project: &Project, ImportArgs { file }: ImportArgs) -> Result<()> {
+pub(crate) async fn import(
+    project: &Project,
+    ImportArgs { file, save_sizes }: ImportArgs,
+) -> Result<()> {
     let name =
         if file == Path::new("-") { "standard input".into() } else { file.to_string_lossy() };
     let input = open(&file).with_context(|| format!("cannot read {name}"))?;
-    let input = DecodeReaderBytesBuilder::new().strip_bom(true).build(input);
+    let (mut input, mut start) =
+        (DecodeReaderBytesBuilder::new().strip_bom(true).build(input), Vec::new());
+    input
+        .by_ref()
+        .take(START_BYTES)
+        .read_to_end(&mut start)
+        .with_context(|| format!("cannot read {name}"))?;
+    let is_recording = Recording::starts(&start);
+    let input = BufReader::new(io::Cursor::new(start).chain(input));
+    if is_recording {
+        let imported = recording::import(project, input, save_sizes).await;
+        return imported.with_context(|| format!("cannot import {name}"));
+    }
+    if save_sizes {
+        bail!(UsageError("--save-sizes needs a recording from eve, and this is none"));
+    }
     let tenant = project.tenant(&project.stored(Access::Create).await?);
-    let imported = tenant.import(BufReader::new(input)).await;
+    let imported = tenant.import(input).await;
     let report = imported.with_context(|| format!("cannot import {name}"))?;
     ui::say(
         Level::Note,
@@ -145,7 +171,7 @@ fn open(path: &Path) -> Result<File> {
         },
     };
     if copy.metadata()?.len() == 0 {
-        bail!("it is empty; give what `eve-instr export` wrote");
+        bail!("it is empty; give what `eve-instr export` or the recorder wrote");
     }
     copy.rewind()?;
     Ok(copy)

@@ -22,6 +22,7 @@ mod piped_chat;
 mod prompt_tests;
 mod providers;
 mod races;
+mod recordings;
 mod released;
 mod reports;
 mod safety;

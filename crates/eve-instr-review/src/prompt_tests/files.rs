@@ -9,6 +9,7 @@ use std::{
 use eve_instr_loader::decode_text;
 
 use super::{Problem, PromptTest};
+use crate::SavedSizes;
 
 const SCENARIO: &str = "toml";
 const LARGEST_FILE: u64 = 64 << 20;
@@ -49,7 +50,11 @@ impl PromptTest {
                 } else if let Some((stem, extension)) = name.rsplit_once('.')
                     && extension.eq_ignore_ascii_case(SCENARIO)
                 {
-                    tests.push(Self { name: format!("{prefix}{stem}"), path });
+                    tests.push(Self {
+                        name: format!("{prefix}{stem}"),
+                        path,
+                        sizes: SavedSizes::default(),
+                    });
                 }
             }
         }

@@ -1,6 +1,9 @@
 //! The checks that a scenario states, which no update of its snapshot waives.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, HashMap},
+};
 
 use eve_instr_runtime::{BreakCause, Change, ChangeKind, Prompt, PromptPart, SourceSize};
 
@@ -10,6 +13,7 @@ use super::{
     scenario::{Action, Scenario},
     snapshot::Snapshot,
 };
+use crate::AddedSizes;
 
 const NAMED_SOURCES: usize = 3;
 
@@ -18,8 +22,10 @@ pub(super) fn check(
     scenario: &Scenario,
     steps: &[PlayedStep],
     stored: Option<&Snapshot>,
+    added: Option<&AddedSizes>,
 ) -> Vec<Problem> {
-    let mut problems = Vec::from_iter(scenario.max_tokens.and_then(|limit| size(steps, limit)));
+    let mut problems =
+        Vec::from_iter(scenario.max_tokens.and_then(|limit| size(steps, limit, added)));
     if scenario.keep_prefix {
         problems.extend(prefix(steps));
     }
@@ -29,15 +35,19 @@ pub(super) fn check(
     problems
 }
 
-/// A problem for the largest prompt, if that prompt is over `limit`.
-fn size(steps: &[PlayedStep], limit: u64) -> Option<Problem> {
+/// A problem for the largest prompt, if that prompt and what eve `added` are over `limit`.
+fn size(steps: &[PlayedStep], limit: u64, added: Option<&AddedSizes>) -> Option<Problem> {
     let calls = steps.iter().flat_map(|step| step.calls.iter().map(move |call| (step, call)));
     let (step, (call, given)) = calls.max_by_key(|(_, (call, _))| call.estimated_tokens)?;
-    let (number, tokens) = (call.number, call.estimated_tokens);
+    let mut sizes = added.map(|added| added.beyond(&given.prompt)).unwrap_or_default();
+    let eves: u64 = sizes.iter().map(|size| size.tokens).sum();
+    let (number, tokens) = (call.number, call.estimated_tokens + eves);
     if tokens <= limit {
         return None;
     }
-    let sizes = SourceSize::of(&given.prompt).into_iter().take(NAMED_SOURCES);
+    sizes.extend(SourceSize::of(&given.prompt));
+    sizes.sort_by_key(|size| Reverse(size.tokens));
+    let sizes = sizes.into_iter().take(NAMED_SOURCES);
     let largest: Vec<_> = sizes.map(|size| format!("{} ({})", size.source, size.tokens)).collect();
     let message = format!(
         "call {number} has about {tokens} tokens, over `max_tokens = {limit}`; the largest are {}",

@@ -31,12 +31,14 @@ use self::{
     scenario::Scenario,
     snapshot::Snapshot,
 };
+use crate::SavedSizes;
 
 /// A scenario's file, beside which its snapshot is kept.
 #[derive(Debug, Clone)]
 pub struct PromptTest {
     name: String,
     path: PathBuf,
+    sizes: SavedSizes,
 }
 
 /// The result of a prompt test.
@@ -100,6 +102,12 @@ impl PromptTest {
         Ok(parse(&files::read(&self.path)?.unwrap_or_default())?.subagent)
     }
 
+    /// Makes `max_tokens` count what eve would add to each prompt.
+    #[must_use]
+    pub fn counting(self, sizes: SavedSizes) -> Self {
+        Self { sizes, ..self }
+    }
+
     /// Plays the scenario, and writes nothing. `agent` makes the agent, given the scenario's clock
     /// and pins.
     pub async fn run(
@@ -143,7 +151,8 @@ impl PromptTest {
             }
         };
 
-        let problems = gates::check(&scenario, &played, stored.as_ref());
+        let added = self.sizes.of(scenario.subagent.as_deref());
+        let problems = gates::check(&scenario, &played, stored.as_ref(), added);
         let now = Snapshot::of(&played);
         let changes = stored.as_ref().map(|stored| stored.changes_to(&now)).unwrap_or_default();
         let snapshot = match stored {

@@ -91,7 +91,11 @@ async fn run_command(chat: &mut Chat<'_>, line: &str) -> Result<()> {
         ("help", _) => Ok(ui::print(&format!("{HELP}\n"))?),
         ("preview", text) => {
             let text = if text.is_empty() { "(your next message)" } else { text };
-            preview::show(&session.preview(chat.sender.delivery(text)).await?, format)?;
+            preview::show(
+                chat.project,
+                &session.preview(chat.sender.delivery(text)).await?,
+                format,
+            )?;
             Ok(ui::on_eve::show(ui::on_eve::notice(&chat.build), false)?)
         }
         ("history", "") => history::show(session, format).await,

@@ -167,17 +167,36 @@ async fn against_sessions(
 ) -> Result<Vec<Diff>> {
     let compare = async |name: &SessionName| Ok(name.open(project, runtime)?.diff().await?);
     let mut results = stream::iter(&sessions).map(compare).buffered(SESSIONS_AT_ONCE);
-    let (mut diffs, mut failures) = (Vec::new(), Vec::new());
+    let (mut diffs, mut failures, mut recorded) = (Vec::new(), Vec::new(), Vec::new());
     for name in &sessions {
         let Some(result): Option<Result<Diff>> = results.next().await else { break };
         match result {
             Ok(diff) => diffs.push((name.clone(), diff)),
+            Err(_)
+                if name
+                    .open(project, runtime)?
+                    .view()
+                    .await
+                    .is_ok_and(|it| it.recorded.is_some()) =>
+            {
+                recorded.push(name)
+            }
             Err(error) if sessions.len() == 1 => {
                 return Err(error)
                     .context(format!("the next turn of session {name} cannot be made"));
             }
             Err(error) => failures.push((name, format!("{error:#}"))),
         }
+    }
+    if !recorded.is_empty() {
+        let left_out = format!(
+            "not compared, as a recording from eve has no next turn here: {}",
+            text::some_sessions(&recorded)
+        );
+        if recorded.len() == sessions.len() {
+            bail!("{left_out}; `eve-instr diff MANIFEST` compares two builds");
+        }
+        ui::say(Level::Warning, left_out);
     }
     let impact = Impact::of(&diffs);
     let afresh = cost_afresh(prices, build, diffs.iter().map(|(_, diff)| diff));

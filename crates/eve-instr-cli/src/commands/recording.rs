@@ -1,0 +1,68 @@
+//! `import` of a recording from eve.
+
+use std::io::BufRead;
+
+use anyhow::{Result, ensure};
+use eve_instr_loader::manifest::Manifest;
+use eve_instr_review::{Recording, SavedSizes};
+
+use crate::{
+    project::{Access, Project},
+    ui::{self, Level, text},
+};
+
+const NAMED_LINES: usize = 5;
+
+pub(super) async fn import(
+    project: &Project,
+    input: impl BufRead,
+    saves_sizes: bool,
+) -> Result<()> {
+    // Sizes that were measured without the agent's files would count the agent's own tools as eve's.
+    let main = match project.load() {
+        Ok(build) => Some(build.manifest().clone()),
+        Err(error) if saves_sizes => return Err(error),
+        Err(error) => {
+            ui::say(Level::Warning, format!("no text gets its file as its source: {error:#}"));
+            None
+        }
+    };
+    let manifest = |subagent: Option<&str>| -> Option<Manifest> {
+        let Some(name) = subagent else { return main.clone() };
+        Some(project.loader.clone().subagent(name).load().ok()?.manifest().clone())
+    };
+    let Recording { sessions, sizes, skipped_lines, .. } = Recording::read(input, manifest)?;
+    let tenant = project.tenant(&project.stored(Access::Create).await?);
+    let report = tenant.import_recorded(&sessions).await?;
+
+    let imported = match report.sessions.is_empty() {
+        true => "The recording has nothing new.".into(),
+        false => format!(
+            "Imported {} of {}.",
+            text::count(report.calls, "call"),
+            text::some_sessions(&report.sessions)
+        ),
+    };
+    ui::say(Level::Note, imported);
+    if !skipped_lines.is_empty() {
+        let numbers: Vec<_> = skipped_lines.iter().take(NAMED_LINES).map(u64::to_string).collect();
+        let more = if skipped_lines.len() > NAMED_LINES { ", …" } else { "" };
+        let lines = text::count(skipped_lines.len(), "line");
+        let why = "cut short, changed, or building on a line that is missing";
+        ui::say(Level::Warning, format!("left out {lines} ({}{more}): {why}", numbers.join(", ")));
+    }
+    if report.late_calls > 0 {
+        let calls = text::count(report.late_calls, "call");
+        ui::say(
+            Level::Warning,
+            format!("left out {calls} older than what is stored of the same session"),
+        );
+        ui::say(Level::Hint, "delete those sessions, and import the oldest recording first");
+    }
+    if saves_sizes {
+        ensure!(sizes != SavedSizes::default(), "the recording has no call to take sizes from");
+        sizes.save(project.loader.root()?)?;
+        ui::say(Level::Note, format!("Saved the sizes of what eve adds in {}.", SavedSizes::FILE));
+    }
+    Ok(())
+}

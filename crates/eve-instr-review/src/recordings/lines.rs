@@ -1,0 +1,121 @@
+//! The lines of a recording. The recorder passes on the AI SDK's shapes as it gets them.
+//!
+//! Each shape is one struct with optional fields, since serde cannot keep the order of raw JSON
+//! within a tagged enum, and a model sees that order.
+
+use eve_instr_model::{JsonText, SessionId, Timestamp, TurnId};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+/// The version of the recorder's lines that this release reads.
+pub(super) const FORMAT: u32 = 1;
+
+#[derive(Deserialize)]
+pub(super) struct Version {
+    pub(super) recording: u32,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Line {
+    pub(super) session: SessionId,
+    pub(super) at: Timestamp,
+    pub(super) call: Option<Call>,
+    pub(super) answer: Option<Answer>,
+    pub(super) end: Option<TurnEnd>,
+}
+
+/// `system` and `tools` are absent where they are those of the call that `base` names.
+#[derive(Deserialize)]
+pub(super) struct Call {
+    pub(super) id: String,
+    pub(super) base: Option<String>,
+    pub(super) key: String,
+    pub(super) eve: Option<String>,
+    pub(super) subagent: Option<String>,
+    pub(super) turn: Option<TurnId>,
+    pub(super) model: Model,
+    pub(super) system: Option<Value>,
+    pub(super) tools: Option<JsonText>,
+    /// Each is a [`Message`], or the range `[start, end]` of messages in the base call.
+    pub(super) messages: Vec<JsonText>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Model {
+    pub(super) provider: String,
+    pub(super) model_id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Tool {
+    pub(super) name: String,
+    pub(super) description: Option<String>,
+    pub(super) input_schema: Option<JsonText>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Message {
+    pub(super) role: String,
+    /// What eve added a user message for, such as `memory.load`.
+    pub(super) kind: Option<String>,
+    /// A string, or a list of [`Part`]s.
+    pub(super) content: JsonText,
+}
+
+/// A part of a message, or the output of a tool.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Part {
+    pub(super) r#type: String,
+    pub(super) text: String,
+    #[serde(alias = "callId")]
+    pub(super) tool_call_id: String,
+    pub(super) tool_name: String,
+    pub(super) input: Option<JsonText>,
+    pub(super) output: Option<JsonText>,
+    pub(super) value: Option<JsonText>,
+    pub(super) reason: Option<String>,
+    #[serde(alias = "image")]
+    pub(super) data: Value,
+    pub(super) filename: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Answer {
+    pub(super) key: String,
+    pub(super) error: Option<String>,
+    #[serde(default)]
+    pub(super) content: Vec<Part>,
+    #[serde(default)]
+    pub(super) usage: Usage,
+    pub(super) finish_reason: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Usage {
+    pub(super) input_tokens: Option<u64>,
+    pub(super) output_tokens: Option<u64>,
+    pub(super) input_token_details: CachedTokens,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct CachedTokens {
+    pub(super) cache_read_tokens: Option<u64>,
+    pub(super) cache_write_tokens: Option<u64>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct TurnEnd {
+    pub(super) turn: TurnId,
+    pub(super) outcome: String,
+}
+
+/// `None` if `json` has another shape.
+pub(super) fn parse<T: DeserializeOwned>(json: &JsonText) -> Option<T> {
+    serde_json::from_str(json.as_str()).ok()
+}

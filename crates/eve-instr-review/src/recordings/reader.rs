@@ -1,0 +1,260 @@
+//! Reading a recording into sessions, whose lines may be interleaved.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    io::{self, BufRead},
+    ops::Range,
+    sync::Arc,
+};
+
+use eve_instr_loader::manifest::Manifest;
+use eve_instr_model::{
+    Digest, JsonText, Origin, Prompt, SessionId, Timestamp, ToolList, ToolSpec,
+    journal::{Ending, RecordedAgent, RecordedCall, RecordedEvent, RecordedSession},
+};
+
+use super::{
+    content,
+    lines::{self, FORMAT, Line, Version, parse},
+    sizes::{AddedSizes, SavedSizes},
+    sources::{Sources, UNKNOWN},
+};
+
+/// A recording is held in memory, so that its sessions are imported together.
+const MOST_BYTES: u64 = 1 << 30;
+/// Ranges could otherwise double a history in each line.
+const MOST_MESSAGES: usize = 200_000;
+/// How each line starts, after any spacing.
+const OPENING: &[u8] = br#"{"recording":"#;
+
+/// The sessions of a recording, with each part of each prompt labelled by its source.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Recording {
+    /// The sessions, for [`Tenant::import_recorded`](eve_instr_runtime::Tenant::import_recorded).
+    pub sessions: Vec<RecordedSession>,
+    /// What eve added to the first call of each agent's latest session.
+    pub sizes: SavedSizes,
+    /// The lines that were left out, counted from 1: those that a crash cut short or that were
+    /// changed, and the calls that build on a missing line.
+    pub skipped_lines: Vec<u64>,
+}
+
+/// Why a recording cannot be read at all.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RecordingError {
+    /// The input failed.
+    #[error("cannot read the recording")]
+    Read(#[from] io::Error),
+    /// A later release wrote the recorder.
+    #[error(
+        "the recording has format {0}, and this release reads up to {FORMAT}; upgrade eve-instr"
+    )]
+    Newer(u32),
+    /// The recording is over the limit.
+    #[error("the recording is over the limit of 1 GiB; split it by the `session` of its lines")]
+    TooLarge,
+}
+
+impl Recording {
+    /// Whether a file that starts with these bytes is a recording. Its first line may be cut short.
+    pub fn starts(start: &[u8]) -> bool {
+        start.split(|byte| *byte == b'\n').any(|line| line.trim_ascii_start().starts_with(OPENING))
+    }
+
+    /// Reads UTF-8 `input`. `manifest` gives the files of the main agent for `None`, or of the
+    /// subagent with a name. Text that matches no file is labelled as eve's or as unknown.
+    pub fn read(
+        input: impl BufRead,
+        manifest: impl FnMut(Option<&str>) -> Option<Manifest>,
+    ) -> Result<Self, RecordingError> {
+        let agents = Agents { manifest, sources: HashMap::new(), tools: HashMap::new() };
+        let mut reader = Reader { agents, sessions: BTreeMap::new(), sizes: SavedSizes::default() };
+        let (mut input, mut seen, mut skipped_lines) =
+            (input.take(MOST_BYTES), HashSet::new(), Vec::new());
+        for (bytes, number) in (&mut input).split(b'\n').zip(1..) {
+            let bytes = bytes?;
+            let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+            // Copies of a recording that were joined end to end repeat their lines.
+            if bytes.is_empty() || !seen.insert(Digest::of(bytes)) {
+                continue;
+            }
+            let line = match serde_json::from_slice(bytes) {
+                Ok(Version { recording: FORMAT }) => serde_json::from_slice(bytes).ok(),
+                Ok(Version { recording }) if recording > FORMAT => {
+                    return Err(RecordingError::Newer(recording));
+                }
+                _ => None,
+            };
+            if line.and_then(|line| reader.add(line)).is_none() {
+                skipped_lines.push(number);
+            }
+        }
+        if input.limit() == 0 {
+            return Err(RecordingError::TooLarge);
+        }
+        let sessions = reader.sessions.into_iter().map(|(id, session)| RecordedSession {
+            id,
+            agent: session.agent.unwrap_or_default(),
+            events: session.events,
+        });
+        Ok(Self { sessions: sessions.collect(), sizes: reader.sizes, skipped_lines })
+    }
+}
+
+struct Reader<Load> {
+    agents: Agents<Load>,
+    sessions: BTreeMap<SessionId, Session>,
+    sizes: SavedSizes,
+}
+
+#[derive(Default)]
+struct Session {
+    /// `None` until the session's first call.
+    agent: Option<RecordedAgent>,
+    events: Vec<RecordedEvent>,
+    /// The prompts that a later call may build on, by the ids of their lines.
+    bases: HashMap<String, Base>,
+}
+
+/// A prompt, with where each of the recorder's messages ends in its history.
+#[derive(Default)]
+struct Base {
+    prompt: Prompt,
+    ends: Vec<usize>,
+}
+
+impl<Load: FnMut(Option<&str>) -> Option<Manifest>> Reader<Load> {
+    /// `None` if the line cannot be used.
+    fn add(&mut self, Line { session: id, at, call, answer, end }: Line) -> Option<()> {
+        if let Some(call) = call {
+            return self.add_call(id, at, call);
+        }
+        let events = &mut self.sessions.entry(id).or_default().events;
+        if let Some(lines::TurnEnd { turn, outcome }) = end {
+            let ending = match outcome.as_str() {
+                "completed" => Ending::Completed,
+                "cancelled" => Ending::Cancelled,
+                _ => Ending::Failed,
+            };
+            events.push(RecordedEvent::TurnEnded(turn, ending, at));
+            return Some(());
+        }
+        let answer = answer?;
+        let call = events.iter_mut().rev().find_map(|event| match event {
+            RecordedEvent::Call(call) if call.key == answer.key => Some(call),
+            _ => None,
+        })?;
+        call.answer.get_or_insert((content::answer(answer), at));
+        Some(())
+    }
+
+    fn add_call(&mut self, id: SessionId, at: Timestamp, call: lines::Call) -> Option<()> {
+        let lines::Call { key, eve, subagent, turn, model, .. } = call;
+        let session = self.sessions.entry(id).or_default();
+        let mut base = call.base.map_or(Some(Base::default()), |id| session.bases.remove(&id))?;
+        if let Some(tools) = &call.tools {
+            base.prompt.tools = self.agents.tools(&subagent, tools)?;
+        }
+        let sources = self.agents.sources(&subagent);
+        if let Some(system) = &call.system {
+            base.prompt.system = sources.system(&content::system_text(system));
+        }
+        base.set_messages(&call.messages, &sources)?;
+        let mut prompt = base.prompt.clone();
+        session.bases.insert(call.id, base);
+
+        // eve asks for a summary in a last message of that kind, within a turn or between turns.
+        let is_summary = prompt.messages.last().is_some_and(|last| last.origin == Origin::Summary);
+        let turn = turn.filter(|_| !is_summary);
+        if is_summary {
+            prompt.system = Sources::for_summary(&prompt.system);
+        }
+        if session.agent.is_none() && turn.is_some() {
+            self.sizes.set(subagent.clone(), AddedSizes::of(&prompt, &sources, eve.clone()));
+        }
+        session.agent.get_or_insert(RecordedAgent { eve, subagent });
+        let model = Arc::new(content::model(model));
+        let call = RecordedCall { key, at, turn, model, prompt, answer: None };
+        session.events.push(RecordedEvent::Call(Box::new(call)));
+        Some(())
+    }
+}
+
+impl Base {
+    /// Costs only as much as has changed, since prompts share the messages that they start with.
+    fn set_messages(&mut self, items: &[JsonText], sources: &Sources) -> Option<()> {
+        let (shared, items) = match items.first().and_then(parse::<[usize; 2]>) {
+            Some([0, end]) if end <= self.ends.len() => (end, &items[1..]),
+            _ => (0, items),
+        };
+        let (old, later_ends) = (self.prompt.messages.clone(), self.ends.split_off(shared));
+        let history = &mut self.prompt.messages;
+        history.split_off(self.ends.last().copied().unwrap_or_default());
+        for item in items {
+            let Some([start, end]) = parse::<[usize; 2]>(item) else {
+                content::messages(parse(item)?, sources)?
+                    .into_iter()
+                    .for_each(|it| history.push(it));
+                self.ends.push(history.len());
+                continue;
+            };
+            for index in start..end {
+                for at in span(&self.ends[..shared], &later_ends, index)? {
+                    history.push(old.get(at)?.clone());
+                }
+                self.ends.push(history.len());
+            }
+            if self.ends.len() > MOST_MESSAGES {
+                return None;
+            }
+        }
+        Some(())
+    }
+}
+
+/// Where the recorder's message `index` is in a history whose ends are `earlier` and then `later`.
+fn span(earlier: &[usize], later: &[usize], index: usize) -> Option<Range<usize>> {
+    let end = |index: usize| earlier.iter().chain(later).nth(index).copied();
+    Some(index.checked_sub(1).map_or(Some(0), end)?..end(index)?)
+}
+
+/// The files of each agent, loaded when a session first needs them.
+struct Agents<Load> {
+    manifest: Load,
+    /// `None` for a name that the project has no subagent of.
+    sources: HashMap<Option<String>, Option<Arc<Sources>>>,
+    /// Sessions mostly have the same tools, and then share one copy.
+    tools: HashMap<(Option<String>, Digest), ToolList>,
+}
+
+impl<Load: FnMut(Option<&str>) -> Option<Manifest>> Agents<Load> {
+    fn load(&mut self, subagent: &Option<String>) -> Option<Arc<Sources>> {
+        let load = || (self.manifest)(subagent.as_deref()).map(Sources::new).map(Arc::new);
+        self.sources.entry(subagent.clone()).or_insert_with(load).clone()
+    }
+
+    /// A delegate with no folder of its own may be a copy of the main agent.
+    fn sources(&mut self, subagent: &Option<String>) -> Arc<Sources> {
+        self.load(subagent).or_else(|| self.load(&None)).unwrap_or_default()
+    }
+
+    fn tools(&mut self, subagent: &Option<String>, json: &JsonText) -> Option<ToolList> {
+        let key = (subagent.clone(), Digest::of(json.as_str()));
+        if let Some(tools) = self.tools.get(&key) {
+            return Some(tools.clone());
+        }
+        let sources = self.sources(subagent);
+        let labelled = |tool| {
+            let spec = content::tool(tool);
+            let mut source = sources.of_tool(&spec);
+            if source == Some(UNKNOWN.into()) && self.load(&Some(spec.name.clone())).is_some() {
+                source = Some(format!("subagents/{}", spec.name).into());
+            }
+            ToolSpec { source, ..spec }
+        };
+        let specs: Arc<[_]> = parse::<Vec<_>>(json)?.into_iter().map(labelled).collect();
+        Some(self.tools.entry(key).or_insert(specs.into()).clone())
+    }
+}

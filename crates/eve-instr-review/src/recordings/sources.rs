@@ -1,0 +1,294 @@
+//! Finding which of an agent's files gave each part of a recorded prompt.
+//!
+//! eve does not say, and its own wording changes from release to release. So text is only ever
+//! compared with the agent's files, and is called eve's only where no file can have given it.
+
+use std::{collections::HashMap, ops::Range};
+
+use eve_instr_loader::manifest::{InstructionBody, Manifest, SkillBody};
+use eve_instr_model::{
+    Origin, Role, Scope, Skill, Source, SystemPart, SystemText, ToolSpec, estimate_tokens,
+};
+
+pub(super) const EVE: &str = "eve";
+pub(super) const UNKNOWN: &str = "unknown";
+const SKILL_LIST: &str = "eve's list of skills";
+
+/// eve's default tools. The names of its other tools start with `eve__`.
+const DEFAULT_TOOLS: [&str; 7] =
+    ["agent", "bash", "edit_file", "read_file", "web_fetch", "web_search", "write_file"];
+/// The shortest string in a resolver's code that identifies a paragraph which starts with it.
+const SHORTEST_OPENING: usize = 6;
+/// The same for a string that is elsewhere in the paragraph.
+const SHORTEST_PHRASE: usize = 24;
+
+/// The files of one agent. With no manifest, all text is unknown.
+#[derive(Default)]
+pub(super) struct Sources {
+    manifest: Option<Manifest>,
+    resolvers: Vec<Resolver>,
+}
+
+/// A dynamic instruction, whose text is known only by the strings in its code.
+struct Resolver {
+    source: Source,
+    scope: Scope,
+    strings: Vec<String>,
+}
+
+/// Bytes of the system text, with their source.
+type Span = (Range<usize>, Source, Scope);
+
+impl Sources {
+    pub(super) fn new(manifest: Manifest) -> Self {
+        let resolvers = manifest.instructions.iter().filter_map(|entry| {
+            let InstructionBody::Dynamic { module, scopes } = &entry.body else { return None };
+            let own = manifest.modules.get(module)?;
+            let imported =
+                own.static_imports().filter(|id| !id.to_string().contains("node_modules"));
+            let modules = imported.filter_map(|id| manifest.modules.get(id)).chain([own]);
+            let strings = modules.flat_map(|module| strings_in(&module.code)).collect();
+            Some(Resolver { source: entry.source.clone(), scope: *scopes.last()?, strings })
+        });
+        Self { resolvers: resolvers.collect(), manifest: Some(manifest) }
+    }
+
+    /// The origin of a message that is neither a reply nor a result, from the `kind` that eve gave.
+    pub(super) fn origin(&self, kind: Option<&str>, text: &str) -> Origin {
+        let (source, scope) = match kind {
+            // The import numbers the turn.
+            Some("user") | None => return Origin::Delivery { turn: 0 },
+            Some("context.compaction") => return Origin::Summary,
+            Some("memory.load") => {
+                return Origin::Memory { slot: self.slot(text).into(), id: None };
+            }
+            Some("context.instruction") => {
+                let fixed =
+                    self.fixed(Role::User).find(|(_, fixed)| fixed.lines().eq(text.trim().lines()));
+                fixed.map_or_else(
+                    || self.resolver(text).unwrap_or((UNKNOWN.into(), Scope::Function)),
+                    |(source, _)| (source.clone(), Scope::Static),
+                )
+            }
+            Some(_) => (EVE.into(), Scope::Function),
+        };
+        Origin::Instruction { source, scope }
+    }
+
+    /// The `source` of a tool, which is `None` for a static tool or a memory's, as in any session.
+    pub(super) fn of_tool(&self, ToolSpec { name, .. }: &ToolSpec) -> Option<Source> {
+        if let Some(Manifest { tools, memory, dynamic_tools, .. }) = &self.manifest {
+            let slot = name.split_once("__").map(|(slot, _)| slot);
+            if tools.iter().any(|tool| tool.body.spec.name == *name)
+                || memory.iter().any(|it| Some(it.body.name.as_str()) == slot)
+            {
+                return None;
+            }
+            if let Some(dynamic) = dynamic_tools.iter().find(|it| it.body.name == *name) {
+                return Some(dynamic.source.clone());
+            }
+        }
+        let is_eves = name.starts_with("eve__") || DEFAULT_TOOLS.contains(&name.as_str());
+        Some(if is_eves { EVE } else { UNKNOWN }.into())
+    }
+
+    /// Whether a labelled tool comes from no file that eve-instr loads.
+    pub(super) fn is_added(&self, spec: &ToolSpec) -> bool {
+        let mut dynamic = self.manifest.iter().flat_map(|manifest| &manifest.dynamic_tools);
+        spec.source.as_ref().is_some_and(|source| dynamic.all(|entry| entry.source != *source))
+    }
+
+    /// `text` in parts, which join to the same bytes again.
+    pub(super) fn system(&self, text: &str) -> SystemText {
+        let (mut spans, mut start, mut has_all_fixed) = (Vec::new(), 0, self.manifest.is_some());
+        let mut fixed = Vec::new();
+        for (source, content) in self.fixed(Role::System) {
+            match find_paragraphs(text, start, content) {
+                Some(found) => {
+                    start = found.end;
+                    fixed.push((found, source.clone(), Scope::Static));
+                }
+                None => has_all_fixed = false,
+            }
+        }
+        let mut start = 0;
+        for span @ (Range { start: found, end }, ..) in &fixed {
+            // eve puts a heading of one line over each file.
+            let heading = text[start..*found].rfind("\n\n").map_or(start, |at| start + at + 2);
+            self.add_gap(&mut spans, text, start..heading, has_all_fixed.then_some(heading));
+            spans.push((heading..*found, format!("eve's heading of {}", span.1).into(), span.2));
+            spans.push(span.clone());
+            start = *end;
+        }
+        // Dynamic text comes last, after the list of skills.
+        let dynamic_start = match self.resolvers.is_empty() {
+            true => text.len(),
+            false => paragraphs(text, start..text.len())
+                .find(|range| self.lists_skills(&text[range.clone()]))
+                .map_or(start, |range| range.start),
+        };
+        self.add_gap(&mut spans, text, start..text.len(), has_all_fixed.then_some(dynamic_start));
+        into_parts(text, spans).into()
+    }
+
+    /// eve words the request for a summary itself, unless that request has the agent's own text.
+    pub(super) fn for_summary(system: &SystemText) -> SystemText {
+        match system.parts() {
+            [SystemPart { source, text, .. }] if source.as_str() == UNKNOWN => {
+                vec![SystemPart { source: EVE.into(), scope: Scope::Static, text: text.clone() }]
+                    .into()
+            }
+            _ => system.clone(),
+        }
+    }
+
+    /// The estimated tokens of the system text that is eve's, less the skills that it lists.
+    pub(super) fn added_tokens(&self, system: &SystemText) -> u64 {
+        let is_eves = |part: &&SystemPart| {
+            let source = part.source.as_str();
+            source == EVE || source.starts_with("eve's ") || source.starts_with("eve #")
+        };
+        let tokens = system.parts().iter().filter(is_eves).map(|part| estimate_tokens(&part.text));
+        let listed = self.skills().filter(|skill| system.as_str().contains(&skill.description));
+        let listed = listed.map(|it| estimate_tokens(&it.name) + estimate_tokens(&it.description));
+        tokens.sum::<u64>().saturating_sub(listed.sum())
+    }
+
+    /// Labels each paragraph of `gap`, which no static file gave. A paragraph ahead of the byte
+    /// `eves_until` cannot have come from the agent's instructions.
+    fn add_gap(
+        &self,
+        spans: &mut Vec<Span>,
+        text: &str,
+        gap: Range<usize>,
+        eves_until: Option<usize>,
+    ) {
+        for range in paragraphs(text, gap) {
+            let paragraph = &text[range.clone()];
+            let (source, scope) = if self.lists_skills(paragraph) {
+                (SKILL_LIST.into(), Scope::Static)
+            } else if eves_until.is_some_and(|end| range.start < end) {
+                (EVE.into(), Scope::Static)
+            } else {
+                self.resolver(paragraph).unwrap_or((UNKNOWN.into(), Scope::Function))
+            };
+            match spans.last_mut() {
+                Some((last, same, _)) if *same == source => last.end = range.end,
+                _ => spans.push((range, source, scope)),
+            }
+        }
+    }
+
+    fn fixed(&self, role: Role) -> impl Iterator<Item = (&Source, &str)> {
+        let entries = self.manifest.iter().flat_map(|manifest| &manifest.instructions);
+        entries.filter_map(move |entry| match &entry.body {
+            InstructionBody::Static(fixed) => Some((&entry.source, &**fixed.content_for(role)?)),
+            InstructionBody::Dynamic { .. } => None,
+        })
+    }
+
+    fn skills(&self) -> impl Iterator<Item = &Skill> {
+        let entries = self.manifest.iter().flat_map(|manifest| &manifest.skills);
+        entries.filter_map(|entry| match &entry.body {
+            SkillBody::Static(skill) => Some(skill),
+            SkillBody::Dynamic { .. } => None,
+        })
+    }
+
+    fn lists_skills(&self, paragraph: &str) -> bool {
+        self.skills().any(|skill| paragraph.contains(&format!("\n- {}: ", skill.name)))
+    }
+
+    /// The one resolver whose code has some of `text`.
+    fn resolver(&self, text: &str) -> Option<(Source, Scope)> {
+        let is_in_text = |string: &String| {
+            text.trim_start().starts_with(string)
+                || (string.len() >= SHORTEST_PHRASE && text.contains(string))
+        };
+        let mut found = self.resolvers.iter().filter(|it| it.strings.iter().any(is_in_text));
+        let Resolver { source, scope, .. } = found.next().filter(|_| found.next().is_none())?;
+        Some((source.clone(), *scope))
+    }
+
+    /// The agent's only memory slot, or else the one that the first line of `record` names.
+    fn slot(&self, record: &str) -> &str {
+        let slots = self.manifest.as_ref().map(|it| &it.memory[..]).unwrap_or_default();
+        let words: Vec<_> = record.lines().next().unwrap_or_default().split(' ').collect();
+        let mut names = slots.iter().map(|slot| slot.body.name.as_str());
+        names.rfind(|name| slots.len() == 1 || words.last() == Some(name)).unwrap_or(UNKNOWN)
+    }
+}
+
+/// The runs of prose in `code`. Code that is cut out the same way is harmless, as no prompt has it.
+fn strings_in(code: &str) -> Vec<String> {
+    let code = code.replace("\\n", "\n").replace("${", "\n");
+    let pieces = code.split(['"', '\'', '`', '\\', '\n', '}']).map(str::trim_start);
+    let prose = pieces.filter(|piece| piece.len() >= SHORTEST_OPENING && piece.contains(' '));
+    prose.map(String::from).collect()
+}
+
+/// Where `content` is in `text` from the byte `from` on, with the blank line that follows it. It
+/// must start a line and end a paragraph.
+fn find_paragraphs(text: &str, from: usize, content: &str) -> Option<Range<usize>> {
+    [content.to_owned(), content.replace('\n', "\r\n")].iter().find_map(|content| {
+        text[from..].match_indices(content).find_map(|(at, _)| {
+            let (start, end) = (from + at, from + at + content.len());
+            let is_whole = (start == 0 || text[..start].ends_with('\n'))
+                && (end == text.len() || text[end..].starts_with("\n\n"));
+            is_whole.then(|| start..text.len().min(end + 2))
+        })
+    })
+}
+
+/// The paragraphs within `range`, each with the blank line that follows it.
+fn paragraphs(text: &str, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let mut end = range.start;
+    text[range].split_inclusive("\n\n").map(move |paragraph| {
+        end += paragraph.len();
+        end - paragraph.len()..end
+    })
+}
+
+/// Prompts are compared part by part, so a source that comes again is numbered.
+fn into_parts(text: &str, spans: Vec<Span>) -> Vec<SystemPart> {
+    let mut counts = HashMap::<Source, u32>::new();
+    let part = |(range, source, scope): Span| {
+        let count = counts.entry(source.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let source = if *count == 1 { source } else { format!("{source} #{count}").into() };
+        let (is_last, text) = (range.end == text.len(), &text[range]);
+        // Joining puts the blank line back, unless a part ends in a line break.
+        let trimmed = text.strip_suffix("\n\n").filter(|it| !is_last && !it.ends_with('\n'));
+        SystemPart { source, scope, text: trimmed.unwrap_or(text).into() }
+    };
+    spans.into_iter().filter(|(range, ..)| !range.is_empty()).map(part).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use eve_instr_loader::manifest::Entry;
+    use eve_instr_model::Instruction;
+
+    use super::*;
+
+    #[test]
+    fn parts_join_to_the_same_bytes_and_have_distinct_sources() {
+        let mut manifest = Manifest::default();
+        for (source, text) in [("one.md", "é\n\none"), ("two.md", "two")] {
+            let body = InstructionBody::Static(Instruction::system(text));
+            manifest.instructions.push(Entry { source: source.into(), body });
+        }
+        let sources = Sources::new(manifest);
+        let pieces = ["\n", "\n\n", "é\n\none", "two", "é\r\n\r\none", "x"];
+        for mut choice in 0..pieces.len().pow(6) {
+            let mut text = String::new();
+            while choice > 0 {
+                text += pieces[choice % pieces.len()];
+                choice /= pieces.len();
+            }
+            let system = sources.system(&text);
+            assert_eq!(system.as_str(), text);
+            let names: HashMap<_, _> = system.parts().iter().map(|it| (&it.source, ())).collect();
+            assert_eq!(names.len(), system.parts().len(), "{text:?}");
+        }
+    }
+}
