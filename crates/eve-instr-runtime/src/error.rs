@@ -122,6 +122,11 @@ pub enum Error {
         /// What it waits for.
         calls: Vec<WaitingCall>,
     },
+    /// The session was imported from a recording, or is a fork of such a session.
+    #[error(
+        "session `{0}` was recorded on eve, so it can be read but not continued; start another session"
+    )]
+    Recorded(SessionId),
     /// The latest turn is not open, and did not fail after a reply.
     #[error("session `{0}` has no parked, interrupted or failed turn to resume")]
     NothingToResume(SessionId),

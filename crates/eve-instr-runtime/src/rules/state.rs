@@ -121,9 +121,8 @@ impl State {
     }
 
     /// Refuses to change a session that ran on eve, whose state and code are not here.
-    pub(crate) fn require_own(&self, _session: &SessionId) -> Result<(), Error> {
-        let refusal = "this session was recorded on eve, so it can be read but not continued; start another session";
-        self.recorded.as_ref().map_or(Ok(()), |_| Err(Error::InvalidOption(refusal)))
+    pub(crate) fn require_own(&self, session: &SessionId) -> Result<(), Error> {
+        self.recorded.as_ref().map_or(Ok(()), |_| Err(Error::Recorded(session.clone())))
     }
 
     /// Whether the latest turn failed or was cancelled after a reply, so that it can be resumed.

@@ -9,7 +9,7 @@ use clap::{ValueEnum, ValueHint};
 use eve_instr_loader::Build;
 use eve_instr_model::{CallOptions, Timestamp};
 use eve_instr_review::{Amount, diff_builds};
-use eve_instr_runtime::{Diff, Impact, Runtime, providers::Prices};
+use eve_instr_runtime::{Diff, Error, Impact, Runtime, providers::Prices};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -172,13 +172,7 @@ async fn against_sessions(
         let Some(result): Option<Result<Diff>> = results.next().await else { break };
         match result {
             Ok(diff) => diffs.push((name.clone(), diff)),
-            Err(_)
-                if name
-                    .open(project, runtime)?
-                    .view()
-                    .await
-                    .is_ok_and(|it| it.recorded.is_some()) =>
-            {
+            Err(error) if matches!(error.downcast_ref(), Some(Error::Recorded(_))) => {
                 recorded.push(name)
             }
             Err(error) if sessions.len() == 1 => {
