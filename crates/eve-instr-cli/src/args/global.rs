@@ -7,6 +7,8 @@ use clap::{Args, ValueHint};
 use eve_instr_loader::EngineKind;
 use eve_instr_model::TenantId;
 
+use super::{limits::LimitOptions, shared::seconds};
+
 /// The options that every command takes.
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -108,6 +110,8 @@ pub(crate) struct Options {
     #[arg(long, global = true, env = "EVE_INSTR_SCRIPT_MEMORY", value_name = "MIB", hide_short_help = true,
         value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) script_memory: Option<u16>,
+    #[command(flatten)]
+    pub(crate) limits: LimitOptions,
 }
 
 impl Options {
@@ -138,9 +142,4 @@ impl Options {
 fn temperature(text: &str) -> Result<f64, &'static str> {
     let number = text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
     number.ok_or("give a number from 0 up, such as 0.7")
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.ok_or("give a number of seconds, such as 2.5")
 }

@@ -122,6 +122,11 @@ pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     age.ok_or("give a number with s, m (minutes), h, d or w, such as 30d")
 }
 
+pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("give a number of seconds, such as 2.5")
+}
+
 fn attribute(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),

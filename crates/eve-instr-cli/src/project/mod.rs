@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note, Pins};
-use eve_instr_model::{Agent, CallOptions, SessionId};
+use eve_instr_model::{Agent, CallOptions, SessionId, TenantId};
 use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, Tenant};
 use eve_instr_store::{HistoryStore, ListedTenant};
 
@@ -25,14 +25,16 @@ use crate::{
 
 const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// The project that a command works on, as the global options describe it.
 /// A failure with its causes, which the turn's events leave out.
 pub(crate) struct Fault {
+    pub(crate) tenant: Option<TenantId>,
+    pub(crate) session: SessionId,
     pub(crate) message: String,
     /// The id of the tool call that failed, if it was a tool.
     pub(crate) call: Option<String>,
 }
 
+/// The project that a command works on, as the global options describe it.
 pub(crate) struct Project {
     options: Options,
     pub(crate) loader: Loader,
@@ -212,10 +214,17 @@ impl Project {
         let mut builder = Runtime::builder(agent.clone(), self.store(access).await?)
             .call_options(call)
             .on_tool_fault(move |it| {
-                _ = faults.send(Fault { message: it.to_string(), call: Some(it.call.id) })
+                let (message, call) = (it.to_string(), Some(it.call.id));
+                _ = faults.send(Fault { tenant: it.tenant, session: it.session, message, call })
             })
             .on_background_fault(move |it| {
-                _ = others.send(Fault { message: it.to_string(), call: None })
+                let message = it.to_string();
+                _ = others.send(Fault {
+                    tenant: it.tenant,
+                    session: it.session,
+                    message,
+                    call: None,
+                })
             });
         if models.follows_dynamic_model(&agent) {
             builder = models.with_dynamic_profiles(&agent, builder);
@@ -231,6 +240,12 @@ impl Project {
         }
         if let Some(limit) = options.lock_timeout {
             builder = builder.lock_timeout(limit);
+        }
+        if let Some(tokens) = options.limits.result_budget {
+            builder = builder.result_budget(tokens.into());
+        }
+        if let Some(limit) = options.limits.live_sessions {
+            builder = builder.live_sessions(limit);
         }
         if let Some(limit) = options.max_steps {
             builder = builder.max_steps(limit);
@@ -296,6 +311,12 @@ fn loader(options: &Options) -> Loader {
         // name the loop's line.
         limits.busy_time = timeout / 3 * 2;
     }
+    let given = &options.limits;
+    limits.busy_time = given.script_cpu_time.unwrap_or(limits.busy_time);
+    limits.module_deadline = given.module_timeout.unwrap_or(limits.module_deadline);
+    limits.stack_bytes = given.script_stack.map_or(limits.stack_bytes, |it| usize::from(it) << 20);
+    limits.engines = given.max_engines.map_or(limits.engines, usize::from);
+    limits.idle_engines = given.idle_engines.map_or(limits.idle_engines, usize::from);
     let warn = |warning: &Diagnostic| ui::diagnostic(ui::Level::Warning, warning);
     let mut loader = Loader::new(".").limits(limits).allow_broken(true).on_warning(warn);
     if let Some(name) = &options.subagent {

@@ -109,10 +109,13 @@ impl ModelSetup<'_> {
     }
 
     fn routes(&self, options_file: Option<&str>) -> Arc<Routes> {
+        let (limits, default) = (&self.options.limits, RouteOptions::default());
         let options = RouteOptions {
             base_url: self.options.base_url.clone(),
             call_timeout: self.options.model_timeout,
-            ..RouteOptions::default()
+            retries: limits.model_retries.map_or(default.retries, usize::from),
+            stall_timeout: limits.model_stall_timeout.unwrap_or(default.stall_timeout),
+            ..default
         };
         let clients = Mutex::new(LruCache::new(CACHED_CLIENTS));
         let (variables, options_file) = (self.variables.clone(), options_file.map(Into::into));

@@ -74,3 +74,34 @@ fn an_import_with_no_line_break() {
     let commit = format!(r#"{{"commit":{{"data":"{}"#, "x".repeat(100_000));
     sparse(&commit).fails_with("line 1 is too long for the memory");
 }
+
+#[test]
+fn options_set_the_limits_on_code() {
+    let run = |module: &str, option: &str| {
+        Project::new(&[("instructions.ts", module)]).run(&["--model=echo", option, "send", "Hi"])
+    };
+    let deep = dynamic("system", "`${(function down(n) { return n && down(n - 1) + 1; })(2500)}`");
+    run(&deep, "--script-stack=1").fails_with("stack");
+    run(&deep, "--script-stack=16").ok();
+    run(&dynamic("system", "(() => { for (;;); })()"), "--script-cpu-time=0.25")
+        .fails_with("250ms");
+    let slow =
+        "await new Promise((done) => setTimeout(done, 60_000)); export default { content: 'a' };";
+    run(slow, "--module-timeout=0.25").fails_with("250ms");
+}
+
+#[test]
+fn options_set_the_limits_on_model_calls_and_results() {
+    let mock = MockModel::builder().start().unwrap();
+    let tool = "export default { description: 'Reads.', inputSchema: { type: 'object' },
+        execute: () => 'word '.repeat(2000) };";
+    let files = [("agent/instructions.md", "Help."), ("agent/tools/read.ts", tool)];
+    let project = Project::new(&files).with_mock(&mock);
+    mock.script([Reply::hang()]);
+    let run = project.run(&["--model-retries=0", "--model-stall-timeout=0.25", "send", "Hi"]);
+    assert_eq!((run.status, mock.calls()), (Some(1), 1), "{run}");
+
+    mock.script([Reply::call("read", "{}")]);
+    project.run(&["--result-budget=500", "send", "Hi"]).ok();
+    assert!(mock.requests().last().unwrap().last_text().contains("characters left out"));
+}
