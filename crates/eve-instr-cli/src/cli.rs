@@ -47,6 +47,10 @@ impl Cli {
         let cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         (cli, Format { json: json == Some(&true) })
     }
+
+    pub(crate) fn serves_many_turns(&self) -> bool {
+        matches!(&self.command, Command::Chat(args) if args.speaks_json)
+    }
 }
 
 #[derive(Subcommand)]

@@ -28,8 +28,12 @@ fn run(cli: cli::Cli) -> anyhow::Result<()> {
         std::env::set_current_dir(folder)
             .with_context(|| format!("cannot enter {}", folder.display()))?;
     }
-    // One turn runs at a time, and scripts and the store have threads of their own.
-    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // One thread is enough for one turn, since scripts and the store have threads of their own.
+    let mut executor = match cli.serves_many_turns() {
+        true => tokio::runtime::Builder::new_multi_thread(),
+        false => tokio::runtime::Builder::new_current_thread(),
+    };
+    let executor = executor.enable_all().build()?;
     let result = executor.block_on(cli::run(cli));
     // A read from the terminal may still be waiting, and nothing needs its answer.
     executor.shutdown_background();

@@ -1,6 +1,10 @@
 //! From a turn's options to its delivery.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::decode_text;
@@ -20,7 +24,7 @@ use crate::{
 pub(crate) struct Sender {
     pub(crate) caller: Option<Caller>,
     pub(crate) predecessor: Option<SessionId>,
-    channel: String,
+    pub(crate) channel: String,
 }
 
 impl Sender {
@@ -70,13 +74,23 @@ impl Sender {
         }
     }
 
-    /// A text file becomes a part of the input, which every model can read.
     pub(crate) fn delivery_of(&self, input: InputArgs) -> Result<Delivery> {
-        let mut text = input::or_argument(input.text)?;
+        let files = input.files.into_iter().map(|path| read(&path).map(|content| (path, content)));
+        let schema = input.schema.as_deref().map(read_schema).transpose()?;
+        self.delivery_with(input::or_argument(input.text)?, files, schema)
+    }
+
+    /// A text file becomes a part of the input, which every model can read.
+    pub(crate) fn delivery_with(
+        &self,
+        mut text: String,
+        files: impl Iterator<Item = Result<(PathBuf, Vec<u8>)>>,
+        schema: Option<JsonText>,
+    ) -> Result<Delivery> {
         let mut attachments = Vec::new();
-        for path in &input.files {
+        for file in files {
+            let (path, content) = file?;
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let content = read(path)?;
             match Attachment::new(&*name, &content) {
                 Ok(attachment) => attachments.push(attachment),
                 Err(AttachmentError::UnknownFormat(_)) => {
@@ -95,12 +109,15 @@ impl Sender {
             }
         }
         let delivery = attachments.into_iter().fold(self.delivery(&text), Delivery::attach);
-        let Some(path) = &input.schema else { return Ok(delivery) };
-        let schema = decode_text(&read(path)?).context("it is not UTF-8; save it as UTF-8");
-        let schema = schema.and_then(|text| Ok(JsonText::parse(text.trim())?));
-        let schema = schema.with_context(|| format!("{} is not JSON", path.display()))?;
+        let Some(schema) = schema else { return Ok(delivery) };
         Ok(delivery.options(CallOptions::default().reply_schema(schema)))
     }
+}
+
+fn read_schema(path: &Path) -> Result<JsonText> {
+    let schema = decode_text(&read(path)?).context("it is not UTF-8; save it as UTF-8");
+    let schema = schema.and_then(|text| Ok(JsonText::parse(text.trim())?));
+    schema.with_context(|| format!("{} is not JSON", path.display()))
 }
 
 async fn last_caller(session: &Session) -> Result<Option<Caller>, Error> {
@@ -110,7 +127,8 @@ async fn last_caller(session: &Session) -> Result<Option<Caller>, Error> {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+/// The content of a file that a user sends along.
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let mut content = Vec::new();
     let read =
         File::open(path).and_then(|file| file.take(PDF_BYTES as u64 + 1).read_to_end(&mut content));

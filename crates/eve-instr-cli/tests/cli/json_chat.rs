@@ -1,5 +1,9 @@
 //! `chat --json`.
 
+mod backend;
+#[cfg(unix)]
+mod from_node;
+
 use eve_instr_mock::{MockModel, Reply};
 use serde_json::{Value, json};
 

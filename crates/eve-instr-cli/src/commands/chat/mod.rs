@@ -3,17 +3,17 @@
 mod interactive;
 mod json;
 mod line_editor;
+mod pipe;
 mod state;
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 
 use self::state::Chat;
 use crate::{
     args::TurnArgs,
     exit::AlreadyReported,
-    input::{self, InputError, InputLine},
     project::Project,
     ui::{self, Level},
 };
@@ -28,13 +28,17 @@ pub(crate) struct Args {
     turn: TurnArgs,
     /// Read requests and print events, each one JSON object on a line
     #[arg(long = "json")]
-    speaks_json: bool,
+    pub(crate) speaks_json: bool,
+    /// How many requests with an id may run at once
+    #[arg(long, value_name = "N", default_value_t = 256,
+        value_parser = clap::value_parser!(u32).range(1..=i64::from(json::MAX_REQUESTS)))]
+    concurrency: u32,
 }
 
-pub(crate) async fn run(project: &Project, Args { turn, speaks_json }: Args) -> Result<()> {
-    if let Err(error) = talk(project, &turn, speaks_json).await {
-        if speaks_json {
-            json::emit("error", None, json::failure(&error))?;
+pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
+    if let Err(error) = talk(project, &args).await {
+        if args.speaks_json && !error.is::<AlreadyReported>() {
+            json::emit_error(&error)?;
         }
         return Err(error);
     }
@@ -42,51 +46,16 @@ pub(crate) async fn run(project: &Project, Args { turn, speaks_json }: Args) -> 
     if project.shutdown().is_overdue() { Err(AlreadyReported.into()) } else { Ok(()) }
 }
 
-async fn talk(project: &Project, turn: &TurnArgs, speaks_json: bool) -> Result<()> {
+async fn talk(project: &Project, Args { turn, speaks_json, concurrency }: &Args) -> Result<()> {
     let chat = Chat::open(project, turn).await?;
-    if io::stdin().is_terminal() && !speaks_json {
+    if *speaks_json {
+        return json::serve(chat, *concurrency).await;
+    }
+    if io::stdin().is_terminal() {
         return interactive::run(chat).await;
     }
-    if turn.session.is_none() && !speaks_json {
+    if turn.session.is_none() {
         ui::say(Level::Note, format!("session {}", chat.session.id()));
     }
-    on_pipe(chat, speaks_json).await
-}
-
-/// Each line is a turn, whatever it starts with. Later lines follow on from earlier ones, so the
-/// first failure ends the chat. In JSON, a failure is an event and the chat goes on.
-async fn on_pipe(mut chat: Chat<'_>, speaks_json: bool) -> Result<()> {
-    let (shutdown, mut lines) = (chat.project.shutdown(), input::lines());
-    loop {
-        let next = tokio::select! {
-            next = shutdown.unless_requested(lines.recv()) => next,
-            Ok(()) = tokio::signal::ctrl_c() => bail!("interrupted"),
-        };
-        let InputLine { number, text } = match next {
-            Some(Some(line)) => line,
-            Some(None) => return Ok(()),
-            None => {
-                return lines.try_recv().map_or(Ok(()), |line| unsent("SIGTERM came", line.number));
-            }
-        };
-        if ui::output_is_closed() {
-            return unsent("standard output is closed", number);
-        }
-        chat.pick_up_edits().await;
-        let sent = match text {
-            Ok(text) if speaks_json => json::answer(&chat, &text).await,
-            Ok(text) => chat.send(&text).await,
-            Err(error @ (InputError::TooLong | InputError::NotText)) if speaks_json => {
-                let error =
-                    anyhow::Error::from(error).context(format!("line {number} was not sent"));
-                json::emit("error", None, json::failure(&error))
-            }
-            Err(error) => Err(error.into()),
-        };
-        sent.with_context(|| format!("stopped at line {number}"))?;
-    }
-}
-
-fn unsent(reason: &str, first_line: u64) -> Result<()> {
-    bail!("{reason}, so line {first_line} and those after it were not sent")
+    pipe::run(chat).await
 }

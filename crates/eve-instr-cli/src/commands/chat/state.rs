@@ -19,6 +19,8 @@ pub(super) struct Chat<'a> {
     pub(super) sender: Sender,
     pub(super) runtime: Runtime,
     pub(super) session: Session,
+    /// Whether `--continue` found the session.
+    pub(super) is_continued: bool,
     pub(super) build: Build,
     variables: Variables,
 }
@@ -30,7 +32,7 @@ impl<'a> Chat<'a> {
         let runtime = project.connected(&build, Access::Create).await?;
         let session = project.session_for(&runtime, turn).await?;
         let sender = Sender::new(turn, &session).await?;
-        Ok(Self { project, sender, runtime, session, build, variables })
+        Ok(Self { project, sender, runtime, session, is_continued: turn.latest, build, variables })
     }
 
     pub(super) async fn send(&self, text: &str) -> Result<()> {

@@ -1,0 +1,108 @@
+//! Carrying out one request, and telling of it in events.
+
+use anyhow::Result;
+use eve_instr_model::CancellationToken;
+use eve_instr_runtime::{Error, Outcome, RunningTurn, Session, TurnEvent};
+use futures_util::StreamExt;
+use serde_json::{Value, json};
+
+use super::{
+    output::{Event, Output},
+    request::Action,
+};
+use crate::commands::approvals;
+
+/// One request that has started.
+pub(super) struct Answering<'a> {
+    pub(super) session: &'a Session,
+    pub(super) output: &'a Output,
+    pub(super) cancellation: &'a CancellationToken,
+}
+
+impl Answering<'_> {
+    /// Emits the request's events but for the last, which is returned.
+    pub(super) async fn run(&self, action: Action) -> Result<Event> {
+        let session = self.session;
+        Ok(match action {
+            Action::Send(input) => self.stream(session.send(input.delivery()?)).await,
+            Action::Resume(answers) => self.stream(session.resume(answers)).await,
+            Action::Decide { approve, call, note, by } => {
+                let asked = approvals::to_decide(session, call.as_deref()).await?;
+                let decide = |call| approvals::decide(call, approve, by.clone(), note.clone());
+                self.stream(session.resume(asked.iter().map(decide).collect())).await
+            }
+            Action::Preview(input) => {
+                let shown = self.unless_cancelled(session.preview(input.delivery()?)).await?;
+                Event("preview", json!(crate::ui::prompt::PromptReport::of_preview(&shown)))
+            }
+            Action::Clear => {
+                self.unless_cancelled(session.clear()).await?;
+                Event("done", json!({}))
+            }
+            Action::Compact => {
+                if let Some(compaction) = self.unless_cancelled(session.compact()).await? {
+                    self.output.emit(Event("compacted", json!(compaction))).await;
+                }
+                Event("done", json!({}))
+            }
+            Action::CancelTurn => Event(
+                "done",
+                json!({ "cancelled": self.unless_cancelled(session.cancel()).await? }),
+            ),
+        })
+    }
+
+    async fn unless_cancelled<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        self.cancellation.run_until_cancelled(work).await.unwrap_or(Err(Error::Cancelled))
+    }
+
+    async fn stream(&self, mut turn: RunningTurn) -> Event {
+        let of_turn = turn.cancellation();
+        {
+            let mut events = std::pin::pin!(async {
+                while let Some(event) = turn.next().await {
+                    if let Some((kind, fields)) = describe(event) {
+                        self.output.emit(Event(kind, fields)).await;
+                    }
+                }
+            });
+            if self.cancellation.run_until_cancelled(&mut events).await.is_none() {
+                of_turn.cancel();
+                events.await;
+            }
+        }
+        match turn.metered().await {
+            (Ok(Outcome::Replied(reply)), _) => Event("reply", json!(reply)),
+            (Ok(Outcome::Parked(calls)), usage) => {
+                Event("parked", json!({ "calls": calls, "usage": usage }))
+            }
+            (Err(error), usage) => {
+                let mut event = Event::error(&error.into());
+                event.1["usage"] = json!(usage);
+                event
+            }
+        }
+    }
+}
+
+/// A backend may pass these events on to the user, so none has the causes of a failure.
+fn describe(event: TurnEvent) -> Option<(&'static str, Value)> {
+    Some(match event {
+        TurnEvent::Text(text) => ("text", json!({ "text": text })),
+        TurnEvent::Usage(usage) => ("usage", json!(usage)),
+        TurnEvent::ToolCalled(call) => ("tool_call", json!({ "call": call })),
+        TurnEvent::ToolFinished(call, output) => (
+            "tool_result",
+            json!({ "call": call, "text": output.text, "is_error": output.is_error }),
+        ),
+        TurnEvent::Compacted(compaction) => ("compacted", json!(compaction)),
+        TurnEvent::CompactionFailed => {
+            ("warning", json!({ "message": "compaction failed, and history is unchanged" }))
+        }
+        TurnEvent::Warning(warning) => ("warning", json!({ "message": warning.to_string() })),
+        _ => return None,
+    })
+}

@@ -1,0 +1,125 @@
+//! `chat --json`: one JSON object a line, both ways, for a program in any language.
+
+mod answer;
+mod output;
+mod request;
+mod scheduler;
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::{Map, json};
+
+pub(super) use self::scheduler::MAX_REQUESTS;
+use self::{
+    output::{Event, Output},
+    request::{Request, RequestId},
+    scheduler::Scheduler,
+};
+use super::{pipe, state::Chat};
+use crate::{
+    exit::AlreadyReported,
+    input::{self, InputError, InputLine},
+    project::Project,
+    ui::{self, Level},
+};
+
+/// The time for cancelled requests to end, once the time after SIGTERM is up. It bounds the wait for
+/// a reader that has stopped reading.
+const TIME_TO_END: Duration = Duration::from_secs(5);
+
+/// Prints the event for a failure of the whole chat.
+pub(super) fn emit_error(error: &anyhow::Error) -> Result<()> {
+    Ok(ui::print(&Event::error(error).line(&Map::new()))?)
+}
+
+/// Answers requests until input ends or SIGTERM comes, and then lets those that it took finish.
+pub(super) async fn serve(chat: Chat<'_>, concurrency: u32) -> Result<()> {
+    let (project, scheduler, output) = (chat.project, Scheduler::new(concurrency), Output::open());
+    let served = async {
+        let taken = take_requests(chat, &scheduler, &output).await;
+        scheduler.drain().await;
+        ensure!(!output.has_failed(), AlreadyReported);
+        taken
+    };
+    let interrupted = async {
+        loop {
+            project.shutdown().interruption().await;
+            let had_requests = scheduler.cancel_all();
+            if project.shutdown().is_overdue() {
+                tokio::time::sleep(TIME_TO_END).await;
+                bail!(AlreadyReported);
+            }
+            ensure!(had_requests, "interrupted");
+        }
+    };
+    let (mut served, mut interrupted) = (pin!(served), pin!(interrupted));
+    loop {
+        let result = tokio::select! {
+            result = &mut served => Some(result),
+            result = &mut interrupted => Some(result),
+            () = scheduler.request_ended.notified() => None,
+        };
+        log_faults(project);
+        if let Some(result) = result {
+            return result;
+        }
+    }
+}
+
+/// A fault's causes are not for the session's user, so they are no event.
+fn log_faults(project: &Project) {
+    for fault in project.faults() {
+        let tenant = fault.tenant.map(|tenant| format!("{tenant}/")).unwrap_or_default();
+        ui::say(Level::Warning, format!("session {tenant}{}: {}", fault.session, fault.message));
+    }
+}
+
+async fn take_requests(
+    mut chat: Chat<'_>,
+    scheduler: &Arc<Scheduler>,
+    output: &Output,
+) -> Result<()> {
+    let (shutdown, mut lines) = (chat.project.shutdown(), input::lines());
+    while let Some(InputLine { number, text }) = pipe::next_line(shutdown, &mut lines).await? {
+        let bytes = text.as_ref().map_or(0, String::len);
+        let mut id = text.as_deref().ok().and_then(RequestId::in_line);
+        let mut request = match text {
+            Ok(text) => Request::parse(&text),
+            Err(error @ InputError::Unreadable(_)) => return Err(error.into()),
+            Err(error) => Err(error).with_context(|| format!("line {number} was not sent")),
+        };
+        if let Some(target) = request.as_ref().ok().and_then(Request::cancels) {
+            scheduler.cancel(target);
+            continue;
+        }
+        // With the id, this error would seem to end the earlier request.
+        if let Some(id) = id.take_if(|id| scheduler.has(id)) {
+            request = Err(anyhow!("line {number} was not sent: the id {} is in use", json!(id)));
+        }
+
+        let mut output = output.clone();
+        output.address.extend(id.as_ref().map(|id| ("id".into(), json!(id))));
+        let Some(admission) = shutdown.unless_requested(scheduler.admit(id, bytes)).await else {
+            return Err(pipe::unsent("SIGTERM came", number));
+        };
+        if ui::output_is_closed() || output.has_failed() {
+            return Err(pipe::unsent("standard output is closed", number));
+        }
+        chat.pick_up_edits().await;
+        let prepared = request.and_then(|request| {
+            let session = request.session(&chat)?;
+            output.address.insert("session".into(), json!(session.id()));
+            output.address.extend(session.tenant_id().map(|id| ("tenant".into(), json!(id))));
+            Ok((request.action(&chat, &session)?, session))
+        });
+        match prepared {
+            Ok((action, session)) => scheduler.clone().start(admission, session, action, output),
+            Err(error) => {
+                output.address.insert("line".into(), json!(number));
+                Scheduler::refuse(admission, &error, output);
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! Events on their way to standard output. A thread writes them, so that a slow reader delays no
+//! signal and no cancellation.
+
+use std::thread;
+
+use eve_instr_model::JsonText;
+use eve_instr_runtime::Error;
+use serde_json::{Map, Value, json};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{
+    exit,
+    ui::{self, Level, text},
+};
+
+const EARLIER_TURN: &str =
+    "nothing was sent, since an earlier turn is parked; answer its calls first";
+/// The events that may wait for the reader before requests wait too.
+const QUEUED_EVENTS: usize = 1024;
+
+/// An event's type, and its fields as an object.
+pub(super) struct Event(pub(super) &'static str, pub(super) Value);
+
+impl Event {
+    /// A request that is refused because an earlier turn is parked gets an `error` too, since a
+    /// `parked` event would seem to be about the request's own turn.
+    pub(super) fn error(error: &anyhow::Error) -> Self {
+        let mut report = exit::as_json(error);
+        let mut fields = match report.get("parked") {
+            Some(calls) => json!({ "message": EARLIER_TURN, "calls": calls }),
+            None => report["error"].take(),
+        };
+        if let Some(Error::Cancelled) = exit::session_error(error) {
+            fields["cancelled"] = json!(true);
+        }
+        Self("error", fields)
+    }
+
+    /// The event as one line, with the fields of `address`.
+    pub(super) fn line(self, address: &Map<String, Value>) -> String {
+        let Self(kind, mut fields) = self;
+        fields["type"] = json!(kind);
+        address.iter().for_each(|(name, value)| fields[name] = value.clone());
+        // The escapes of `escape_for_terminal` are JSON's own, so the value stays the same.
+        text::escape_for_terminal(&JsonText::line(&fields).expect("a value is JSON"))
+    }
+}
+
+/// A line, and a sender that is dropped once the line has been written.
+type Queued = (String, Option<oneshot::Sender<()>>);
+
+/// A handle to standard output. Its events all carry `address`.
+#[derive(Clone)]
+pub(super) struct Output {
+    queue: mpsc::Sender<Queued>,
+    pub(super) address: Map<String, Value>,
+}
+
+impl Output {
+    pub(super) fn open() -> Self {
+        let (queue, mut queued) = mpsc::channel::<Queued>(QUEUED_EVENTS);
+        thread::spawn(move || {
+            let mut batch = Vec::new();
+            while queued.blocking_recv_many(&mut batch, QUEUED_EVENTS) > 0 {
+                let lines: String = batch.iter().map(|(line, _)| line.as_str()).collect();
+                if let Err(error) = ui::print(&lines) {
+                    queued.close();
+                    return ui::say(Level::Error, format!("cannot write standard output: {error}"));
+                }
+                batch.clear();
+            }
+        });
+        Self { queue, address: Map::new() }
+    }
+
+    /// Whether a write has failed. Turns still finish, and their events are dropped.
+    pub(super) fn has_failed(&self) -> bool {
+        self.queue.is_closed()
+    }
+
+    pub(super) async fn emit(&self, event: Event) {
+        _ = self.queue.send((event.line(&self.address), None)).await;
+    }
+
+    /// Also waits until the event has been written.
+    pub(super) async fn emit_last(&self, event: Event) {
+        let (on_written, written) = oneshot::channel();
+        _ = self.queue.send((event.line(&self.address), Some(on_written))).await;
+        _ = written.await;
+    }
+}

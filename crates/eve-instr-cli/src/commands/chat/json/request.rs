@@ -1,0 +1,246 @@
+//! What a line of input asks for.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use eve_instr_model::{
+    Caller, DeliveryId, JsonText, SessionId, TenantId, ToolOutput,
+    limits::{ATTACHMENTS, ID_BYTES},
+};
+use eve_instr_runtime::{Answer, Delivery, Session};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Number, Value, value::RawValue};
+
+use crate::{
+    args,
+    commands::chat::state::Chat,
+    sender::{self, Sender},
+};
+
+const KINDS: &str = "a line needs one of `text`, `approve`, `result`, `resume`, `preview`, \
+    `clear`, `compact` and `cancel`";
+
+/// The name that a program gives a request.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(untagged, expecting = "an id must be a string or a number")]
+pub(super) enum RequestId {
+    Text(String),
+    Number(Number),
+}
+
+impl RequestId {
+    /// The id in `line`, even if the rest of the line is not a request.
+    pub(super) fn in_line(line: &str) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Named {
+            id: RequestId,
+        }
+        let Named { id } = serde_json::from_str(line).ok()?;
+        Some(id).filter(|id| !matches!(id, Self::Text(text) if text.len() > ID_BYTES))
+    }
+}
+
+/// A field that is `true`, or has a value that says more.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`preview` takes text or true, and `cancel` an id or true")]
+enum FlagOr<T> {
+    Flag(bool),
+    Value(T),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a file must be a path, or an object with `name` and `base64`")]
+enum File {
+    Path(PathBuf),
+    Inline { name: PathBuf, base64: String },
+}
+
+/// The fields of one line. `tenant` and `caller` are the command's if absent, and none if `null`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Request {
+    id: Option<RequestId>,
+    #[serde(default, deserialize_with = "given")]
+    tenant: Option<Option<TenantId>>,
+    session: Option<SessionId>,
+    #[serde(default, deserialize_with = "given")]
+    caller: Option<Option<String>>,
+    #[serde(default)]
+    attributes: BTreeMap<String, Value>,
+    channel: Option<String>,
+    /// Any value, since serde's error for a wrong type would quote the secret.
+    #[serde(default)]
+    secrets: Value,
+    text: Option<String>,
+    files: Option<Vec<File>>,
+    schema: Option<Box<RawValue>>,
+    delivery_id: Option<DeliveryId>,
+    approve: Option<bool>,
+    #[serde(default)]
+    accept_changed: bool,
+    call: Option<String>,
+    note: Option<String>,
+    result: Option<String>,
+    #[serde(default)]
+    is_error: bool,
+    #[serde(default)]
+    resume: bool,
+    #[serde(default)]
+    clear: bool,
+    #[serde(default)]
+    compact: bool,
+    preview: Option<FlagOr<String>>,
+    cancel: Option<FlagOr<RequestId>>,
+}
+
+fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(value).map(Some)
+}
+
+/// What a request does to its session.
+pub(super) enum Action {
+    Send(Input),
+    Preview(Input),
+    Decide { approve: bool, call: Option<String>, note: Option<String>, by: Caller },
+    Resume(Vec<Answer>),
+    Clear,
+    Compact,
+    CancelTurn,
+}
+
+/// A turn's input, whose files are read only when the request starts.
+pub(super) struct Input {
+    sender: Sender,
+    text: String,
+    files: Vec<File>,
+    schema: Option<JsonText>,
+    id: Option<DeliveryId>,
+}
+
+impl Input {
+    pub(super) fn delivery(self) -> Result<Delivery> {
+        let files = self.files.into_iter().map(|file| match file {
+            File::Path(path) => sender::read(&path).map(|content| (path, content)),
+            File::Inline { name, base64 } => {
+                let content = BASE64_STANDARD.decode(base64);
+                let content =
+                    content.with_context(|| format!("{} is not base64", name.display()))?;
+                Ok((name, content))
+            }
+        });
+        let delivery = self.sender.delivery_with(self.text, files, self.schema)?;
+        Ok(self.id.into_iter().fold(delivery, Delivery::id))
+    }
+}
+
+impl Request {
+    pub(super) fn parse(line: &str) -> Result<Self> {
+        let request: Self = serde_json::from_str(line)
+            .context("the line is not a request, such as {\"text\": \"Hi\"}")?;
+        if let Some(RequestId::Text(id)) = &request.id {
+            ensure!(id.len() <= ID_BYTES, "the `id` is over the limit of {ID_BYTES} bytes");
+        }
+        Ok(request)
+    }
+
+    /// The request that this line cancels, if that is all that the line does.
+    pub(super) fn cancels(&self) -> Option<&RequestId> {
+        let Some(FlagOr::Value(id)) = &self.cancel else { return None };
+        Some(id).filter(|_| self.id.is_none() && self.kinds() == 1)
+    }
+
+    fn kinds(&self) -> usize {
+        let kinds = [
+            self.text.is_some(),
+            self.approve.is_some(),
+            self.result.is_some(),
+            self.resume,
+            self.clear,
+            self.compact,
+            matches!(self.preview, Some(FlagOr::Value(_))),
+            matches!(self.cancel, Some(FlagOr::Value(_) | FlagOr::Flag(true))),
+        ];
+        kinds.into_iter().filter(|is_asked| *is_asked).count()
+    }
+
+    /// The request's session, with its secrets, on the build that is current.
+    pub(super) fn session(&self, chat: &Chat<'_>) -> Result<Session> {
+        let id = self.session.as_ref().unwrap_or(chat.session.id()).clone();
+        let own_tenant = chat.session.tenant_id();
+        let mut session = match (&self.tenant, own_tenant) {
+            (Some(tenant), Some(own)) if tenant.as_ref() != Some(own) => {
+                bail!("this command serves only the tenant `{own}`; start it with no --tenant")
+            }
+            // The id that `--continue` found may be another person's session in this tenant.
+            (Some(Some(_)), None) if self.session.is_none() && chat.is_continued => {
+                bail!("with --continue, a request that has a `tenant` needs a `session`")
+            }
+            (Some(Some(tenant)), _) => chat.runtime.tenant(tenant.clone()).session(id),
+            _ => chat.project.session(&chat.runtime, id),
+        };
+        let secrets = Option::<BTreeMap<String, String>>::deserialize(&self.secrets).ok();
+        for (name, value) in
+            secrets.context("`secrets` must be an object of strings")?.into_iter().flatten()
+        {
+            session = session.with_secret(name, value);
+        }
+        Ok(if self.accept_changed { session.accept_changed() } else { session })
+    }
+
+    fn sender(&mut self, chat: &Chat<'_>, session: &Session) -> Result<Sender> {
+        let own = &chat.session;
+        let is_own = (session.tenant_id(), session.id()) == (own.tenant_id(), own.id());
+        let mut sender = chat.sender.for_request(is_own);
+        match self.caller.take() {
+            Some(Some(id)) => {
+                let id = args::caller_id(&id).map_err(anyhow::Error::msg)?;
+                let attributes = std::mem::take(&mut self.attributes);
+                sender.caller = Some(Caller { attributes, ..args::caller(Some(&id)) });
+            }
+            _ if !self.attributes.is_empty() => bail!("`attributes` need a `caller`"),
+            Some(None) => sender.caller = None,
+            None => {}
+        }
+        if let Some(channel) = self.channel.take() {
+            ensure!(!channel.is_empty(), "a `channel` cannot be blank");
+            sender.channel = channel;
+        }
+        Ok(sender)
+    }
+
+    pub(super) fn action(mut self, chat: &Chat<'_>, session: &Session) -> Result<Action> {
+        ensure!(self.kinds() == 1, KINDS);
+        let sender = self.sender(chat, session)?;
+        let files = self.files.unwrap_or_default();
+        let (text, is_preview) = match self.preview {
+            Some(FlagOr::Value(text)) => (Some(text), true),
+            flag => (self.text, matches!(flag, Some(FlagOr::Flag(true)))),
+        };
+        if let Some(text) = text {
+            ensure!(files.len() <= ATTACHMENTS, "a request may have {ATTACHMENTS} `files` at most");
+            let schema = self.schema.map(|schema| JsonText::parse(schema.get())).transpose()?;
+            let input = Input { sender, text, files, schema, id: self.delivery_id };
+            return Ok(if is_preview { Action::Preview(input) } else { Action::Send(input) });
+        }
+        ensure!(files.is_empty() && !is_preview, "`files` and `preview` need a `text`");
+        Ok(match (self.approve, self.result, self.cancel) {
+            (Some(approve), ..) => {
+                Action::Decide { approve, call: self.call, note: self.note, by: sender.decider() }
+            }
+            (_, Some(text), _) => {
+                let call = self.call.context("a `result` needs the id of its `call`")?;
+                let output =
+                    if self.is_error { ToolOutput::error(text) } else { ToolOutput::ok(text) };
+                Action::Resume(vec![Answer::Result { call, output }])
+            }
+            (.., Some(FlagOr::Value(_))) => {
+                bail!("cancelling a request has no answer, so it takes no `id`")
+            }
+            _ if self.resume => Action::Resume(Vec::new()),
+            _ if self.clear => Action::Clear,
+            _ if self.compact => Action::Compact,
+            _ => Action::CancelTurn,
+        })
+    }
+}

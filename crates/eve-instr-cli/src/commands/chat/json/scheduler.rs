@@ -1,0 +1,159 @@
+//! Runs requests side by side, in order within a session, and within bounds.
+
+use std::{collections::HashMap, mem, panic::AssertUnwindSafe, sync::Arc};
+
+use anyhow::{Result, anyhow};
+use eve_instr_model::{CancellationToken, SessionId, TenantId};
+use eve_instr_runtime::{Error, Session};
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+
+use super::{
+    answer::Answering,
+    output::{Event, Output},
+    request::{Action, RequestId},
+};
+
+/// The most requests that may run or wait.
+pub(crate) const MAX_REQUESTS: u32 = 4096;
+/// The most bytes that their lines may have together.
+const MAX_BYTES: u32 = 64 << 20;
+const NEVER_CLOSED: &str = "the scheduler closes no semaphore";
+
+/// The requests that have been taken and have not ended.
+pub(super) struct Scheduler {
+    room: Arc<Semaphore>,
+    running: Semaphore,
+    /// Held by the one request that has no id.
+    unnamed: Arc<Semaphore>,
+    open: Mutex<OpenRequests>,
+    pub(super) request_ended: Notify,
+}
+
+#[derive(Default)]
+struct OpenRequests {
+    /// The parent of each request's token.
+    cancellation: CancellationToken,
+    by_id: HashMap<RequestId, CancellationToken>,
+    /// For each session, a token that is cancelled when its latest request has ended.
+    latest: HashMap<(Option<TenantId>, SessionId), CancellationToken>,
+}
+
+/// Leave to start one request.
+pub(super) struct Admission {
+    id: Option<RequestId>,
+    _room: OwnedSemaphorePermit,
+    _unnamed: Option<OwnedSemaphorePermit>,
+}
+
+impl Scheduler {
+    pub(super) fn new(concurrency: u32) -> Arc<Self> {
+        Arc::new(Self {
+            room: Arc::new(Semaphore::new(MAX_BYTES as usize)),
+            running: Semaphore::new(concurrency as usize),
+            unnamed: Arc::new(Semaphore::new(1)),
+            open: Mutex::default(),
+            request_ended: Notify::new(),
+        })
+    }
+
+    pub(super) fn has(&self, id: &RequestId) -> bool {
+        self.open.lock().by_id.contains_key(id)
+    }
+
+    /// An unknown id is no error, since its request may just have ended.
+    pub(super) fn cancel(&self, id: &RequestId) {
+        self.open.lock().by_id.get(id).inspect(|cancellation| cancellation.cancel());
+    }
+
+    /// Returns whether there was any request to cancel.
+    pub(super) fn cancel_all(&self) -> bool {
+        mem::take(&mut self.open.lock().cancellation).cancel();
+        self.room.available_permits() < MAX_BYTES as usize
+    }
+
+    /// Waits until every request has ended and its events are written.
+    pub(super) async fn drain(&self) {
+        drop(self.room.acquire_many(MAX_BYTES).await);
+    }
+
+    /// Waits until there is room for a request whose line has `bytes`.
+    pub(super) async fn admit(&self, id: Option<RequestId>, bytes: usize) -> Admission {
+        let _unnamed = match id {
+            Some(_) => None,
+            None => Some(self.unnamed.clone().acquire_owned().await.expect(NEVER_CLOSED)),
+        };
+        let share = bytes.clamp((MAX_BYTES / MAX_REQUESTS) as usize, MAX_BYTES as usize) as u32;
+        let _room = self.room.clone().acquire_many_owned(share).await.expect(NEVER_CLOSED);
+        Admission { id, _room, _unnamed }
+    }
+
+    /// Answers a request that is at fault with its error.
+    pub(super) fn refuse(admission: Admission, error: &anyhow::Error, output: Output) {
+        let event = Event::error(error);
+        tokio::spawn(async move {
+            output.emit_last(event).await;
+            drop(admission);
+        });
+    }
+
+    /// Runs `action` after the session's earlier requests. The runtime's own queue would not do: a
+    /// preview or a decision reads the session before joining it, and an edit brings a new runtime.
+    pub(super) fn start(
+        self: Arc<Self>,
+        admission: Admission,
+        session: Session,
+        action: Action,
+        output: Output,
+    ) {
+        let key = (session.tenant_id().cloned(), session.id().clone());
+        // Cancelling a session's turn must not wait for that turn, nor for a place beside it.
+        let waits = !matches!(action, Action::CancelTurn);
+        let ended = CancellationToken::new();
+        let (cancellation, earlier) = {
+            let mut open = self.open.lock();
+            let cancellation = open.cancellation.child_token();
+            open.by_id.extend(admission.id.clone().map(|id| (id, cancellation.clone())));
+            (cancellation, waits.then(|| open.latest.insert(key.clone(), ended.clone())).flatten())
+        };
+        tokio::spawn(async move {
+            let earlier_ended = async || {
+                if let Some(earlier) = &earlier {
+                    earlier.cancelled().await;
+                }
+            };
+            let place = cancellation.run_until_cancelled(async {
+                earlier_ended().await;
+                if waits { self.running.acquire().await.ok() } else { None }
+            });
+            let place = place.await;
+            let answering =
+                Answering { session: &session, output: &output, cancellation: &cancellation };
+            let last: Result<Event> = match place {
+                Some(_) if !cancellation.is_cancelled() => {
+                    let answered = AssertUnwindSafe(answering.run(action)).catch_unwind().await;
+                    answered.unwrap_or_else(|_| {
+                        Err(anyhow!("eve-instr has a bug; see its standard error"))
+                    })
+                }
+                _ => Err(Error::Cancelled.into()),
+            };
+            // The reader may use the id again as soon as it has the last event.
+            admission.id.as_ref().and_then(|id| self.open.lock().by_id.remove(id));
+            // The place is kept until then, so no more turns start while the reader is away.
+            output.emit_last(last.unwrap_or_else(|error| Event::error(&error))).await;
+            drop(place);
+
+            // A request that was cancelled while it waited must not let the next one overtake.
+            earlier_ended().await;
+            let mut open = self.open.lock();
+            ended.cancel();
+            if open.latest.get(&key).is_some_and(CancellationToken::is_cancelled) {
+                open.latest.remove(&key);
+            }
+            self.request_ended.notify_one();
+            drop(admission);
+        });
+    }
+}
