@@ -5,8 +5,10 @@ mod boundaries;
 mod ci;
 mod circles;
 mod crash;
+mod dist;
 mod features;
 mod install;
+mod install_npm;
 mod node;
 mod scripts;
 
@@ -40,8 +42,16 @@ enum Task {
     Crash(crash::Options),
     /// Run the criterion benchmarks, and compare their ratios with the targets
     Bench,
-    /// Install from packages and from git outside the checkout, and use the result
-    Install,
+    /// Write the npm packages for this platform to target/dist (needs npm)
+    Dist(dist::Options),
+    /// Install with npm, with pnpm, from crates and from git outside the checkout, and use the result
+    Install {
+        /// Leave out the crates and git
+        #[arg(long)]
+        only_npm: bool,
+        #[command(flatten)]
+        dist: dist::Options,
+    },
 }
 
 fn main() -> Result<()> {
@@ -65,7 +75,11 @@ fn main() -> Result<()> {
         }
         Task::Crash(options) => crash::run(&sh, &build_cli(&sh)?, &options),
         Task::Bench => bench::run(&sh),
-        Task::Install => install::run(&sh),
+        Task::Dist(options) => dist::run(&sh, &options).map(drop),
+        Task::Install { only_npm, dist } => {
+            install_npm::run(&sh, &dist::run(&sh, &dist)?)?;
+            if only_npm { Ok(()) } else { install::run(&sh) }
+        }
     }
 }
 

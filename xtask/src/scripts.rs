@@ -32,5 +32,8 @@ pub(crate) fn check(sh: &Shell) -> Result<Vec<String>> {
     if has("shellcheck") {
         cmd!(sh, "shellcheck .ci/run").run()?;
     }
+    if has("actionlint") {
+        cmd!(sh, "actionlint").run()?;
+    }
     Ok(left_out)
 }

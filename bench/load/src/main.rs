@@ -1,6 +1,7 @@
 //! Load runs on an agent, by default the one in `bench/agent`, with a model that answers at once
 //! in this process.
 
+mod client;
 mod turns;
 
 use std::{
@@ -31,6 +32,8 @@ enum Run {
         #[command(flatten)]
         agent: AgentOptions,
     },
+    /// The same turns through the library, and through the npm client and `chat --json` (needs Node)
+    Client(client::Options),
     /// Worker processes that share sessions on one PostgreSQL
     Workers {
         #[arg(long, env = "EVE_INSTR_TEST_POSTGRES", hide_env_values = true, value_name = "URL")]
@@ -67,6 +70,7 @@ async fn main() -> Result<()> {
             let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
             println!("peak memory: {}", peak.map_or("known on Linux only", str::trim));
         }
+        Run::Client(options) => client::compare(&options).await?,
         Run::Workers { postgres, workers, sessions: count, turns, agent, worker, tenant } => {
             let tenant = tenant.unwrap_or_else(|| format!("load-{:x}", fastrand::u64(..)));
             let sessions =
