@@ -51,55 +51,62 @@ pub(crate) async fn run(
     Ok(ui::on_eve::show(ui::on_eve::notice(&build), body || format.json)?)
 }
 
-pub(super) fn show(project: &Project, preview: &Preview, format: Format) -> Result<()> {
-    #[derive(Serialize)]
-    struct Report<'a> {
-        model: &'a str,
-        tokens: u64,
-        /// The part of `tokens` that only eve would add, if the project has saved those sizes.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        added_by_eve: Option<u64>,
-        window: u64,
-        would_compact: bool,
-        #[serde(skip_serializing_if = "<[_]>::is_empty")]
-        would_park: &'a [WaitingCall],
-        #[serde(skip_serializing_if = "Option::is_none")]
-        #[serde(rename = "misfit")]
-        too_large: &'a Option<PromptTooLarge>,
-        #[serde(skip_serializing_if = "<[_]>::is_empty")]
-        removed_instructions: &'a [Origin],
-        sources: Vec<SourceSize>,
-        changes: &'a [Change],
-        prefix: &'a Option<Prefix>,
-        #[serde(flatten)]
-        prompt: PromptReport<'a>,
-    }
+/// A preview as it is shown, and in JSON.
+#[derive(Serialize)]
+pub(super) struct Report<'a> {
+    model: &'a str,
+    tokens: u64,
+    /// The part of `tokens` that only eve would add, if the project has saved those sizes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    added_by_eve: Option<u64>,
+    window: u64,
+    would_compact: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    would_park: &'a [WaitingCall],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "misfit")]
+    too_large: &'a Option<PromptTooLarge>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    removed_instructions: &'a [Origin],
+    sources: Vec<SourceSize>,
+    changes: &'a [Change],
+    prefix: &'a Option<Prefix>,
+    #[serde(flatten)]
+    prompt: PromptReport<'a>,
+}
 
-    let saved = SavedSizes::read(project.loader.root()?)?;
-    let added = saved.of(project.subagent()).map(|sizes| sizes.beyond(&preview.prompt));
-    let added_by_eve = added.as_ref().map(|sizes| sizes.iter().map(|size| size.tokens).sum());
-    let (prompt, window) = (PromptReport::of_preview(preview), preview.window);
-    let tokens = preview.tokens + added_by_eve.unwrap_or_default();
-    let mut sources = [SourceSize::of(&preview.prompt), added.unwrap_or_default()].concat();
-    sources.sort_by_key(|size| Reverse(size.tokens));
-    if format.json {
-        let (model, would_compact) = (&preview.model.id, preview.would_compact.is_some());
+impl<'a> Report<'a> {
+    /// `added` has the sizes of what only eve would add.
+    pub(super) fn new(preview: &'a Preview, added: Option<Vec<SourceSize>>) -> Self {
+        let added_by_eve = added.as_ref().map(|sizes| sizes.iter().map(|size| size.tokens).sum());
+        let mut sources = [SourceSize::of(&preview.prompt), added.unwrap_or_default()].concat();
+        sources.sort_by_key(|size| Reverse(size.tokens));
         let Preview { would_park, too_large, removed_instructions, changes, prefix, .. } = preview;
-        return ui::print_json(&Report {
-            model,
-            tokens,
+        Self {
+            model: &preview.model.id,
+            tokens: preview.tokens + added_by_eve.unwrap_or_default(),
             added_by_eve,
-            window,
-            would_compact,
+            window: preview.window,
+            would_compact: preview.would_compact.is_some(),
             would_park,
             too_large,
             removed_instructions,
             sources,
             changes,
             prefix,
-            prompt,
-        });
+            prompt: PromptReport::of_preview(preview),
+        }
     }
+}
+
+pub(super) fn show(project: &Project, preview: &Preview, format: Format) -> Result<()> {
+    let saved = SavedSizes::read(project.loader.root()?)?;
+    let added = saved.of(project.subagent()).map(|sizes| sizes.beyond(&preview.prompt));
+    let report = Report::new(preview, added);
+    if format.json {
+        return ui::print_json(&report);
+    }
+    let Report { tokens, added_by_eve, window, sources, prompt, .. } = report;
     let mut footer = String::from("+ marks what this turn would add.");
     if let Some(added) = added_by_eve {
         footer += &format!(

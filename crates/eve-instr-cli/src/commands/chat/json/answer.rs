@@ -10,7 +10,7 @@ use super::{
     output::{Event, Output},
     request::Action,
 };
-use crate::commands::approvals;
+use crate::commands::{approvals, preview};
 
 /// One request that has started.
 pub(super) struct Answering<'a> {
@@ -33,7 +33,7 @@ impl Answering<'_> {
             }
             Action::Preview(input) => {
                 let shown = self.unless_cancelled(session.preview(input.delivery()?)).await?;
-                Event("preview", json!(crate::ui::prompt::PromptReport::of_preview(&shown)))
+                Event("preview", json!(preview::Report::new(&shown, None)))
             }
             Action::Clear => {
                 self.unless_cancelled(session.clear()).await?;
