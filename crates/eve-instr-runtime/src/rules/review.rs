@@ -146,7 +146,7 @@ pub(crate) fn finished(mut output: ToolOutput) -> ToolProgress {
             "The tool ran, but its result has {count} {what}, over the limit of {limit}."
         ))
     };
-    output.whole = None;
+    (output.whole, output.unread) = (None, None);
     let full_bytes = output.full_output.as_ref().map_or(0, |full| full.as_str().len());
     // The model is not given it, so losing it is no reason to call the tool failed.
     output.full_output.take_if(|_| full_bytes > TOOL_RESULT_BYTES);

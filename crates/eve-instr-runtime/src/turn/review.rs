@@ -92,10 +92,8 @@ impl Turn {
         // A model reads one result page by page, so the journal is read once for all the pages.
         if self.paged.as_ref().is_none_or(|paged| paged.call != page.call) {
             let (mut found, session) = (StoredResult::of(&page.call), &self.log.session);
-            let mut reader = session.journal().read(&session.key, 1, self.log.revision);
-            while let Some(commit) = reader.next().await? {
-                commit.entries.iter().for_each(|entry| found.apply(entry));
-            }
+            let look = |entry: &_| found.look_at(entry);
+            session.journal().look_back(&session.key, self.log.revision, look).await?;
             self.paged = Some(found);
         }
         let whole = self.paged.as_ref().and_then(|paged| paged.text.as_deref());

@@ -37,7 +37,7 @@ pub(crate) struct Turn {
     /// The history that the delivery starts its session from.
     imported: Vec<Message>,
     start: Arc<TurnStart>,
-    /// The result that the model last paged through after it had left history.
+    /// The result that the model last paged through from the journal.
     pub(super) paged: Option<StoredResult>,
     /// A preview has no lock, and commits nothing.
     held: Option<Held>,

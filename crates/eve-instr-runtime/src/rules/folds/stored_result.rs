@@ -1,6 +1,6 @@
-//! A tool result that has left history, found again in the journal.
+//! A tool result that history lacks or has left unread, found again in the journal.
 
-use std::sync::Arc;
+use std::{ops::ControlFlow, sync::Arc};
 
 use eve_instr_model::journal::{Entry, ToolProgress};
 
@@ -15,13 +15,17 @@ impl StoredResult {
         Self { call: call.into(), text: None }
     }
 
-    pub(crate) fn apply(&mut self, entry: &Entry) {
-        if let Entry::Tool { call, progress: ToolProgress::Finished(output) } = entry
-            && *call == self.call
-        {
-            self.text = Some(output.text.clone());
-        } else if matches!(entry, Entry::Cleared { .. }) {
-            self.text = None;
+    /// Takes entries newest first, and breaks off when no older entry matters.
+    pub(crate) fn look_at(&mut self, entry: &Entry) -> ControlFlow<()> {
+        match entry {
+            Entry::Tool { call, progress: ToolProgress::Finished(output) }
+                if *call == self.call =>
+            {
+                self.text = Some(output.text.clone());
+                ControlFlow::Break(())
+            }
+            Entry::Cleared { .. } => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
         }
     }
 }
