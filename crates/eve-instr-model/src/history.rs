@@ -21,6 +21,8 @@ struct Link {
     digest: Digest,
     tokens: u64,
     opaque_tokens: u64,
+    /// The index of the newest message that a memory recalled.
+    last_recalled: Option<usize>,
 }
 
 impl History {
@@ -47,6 +49,13 @@ impl History {
     /// The messages, oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Message> + ExactSizeIterator {
         self.0.iter().map(|link| &link.message)
+    }
+
+    /// The messages that a memory recalled, with their indexes, newest first. No other is visited.
+    pub fn recalled(&self) -> impl Iterator<Item = (usize, &Message)> {
+        let before = |count: &usize| self.link_before(*count)?.last_recalled;
+        let indexes = std::iter::successors(before(&self.len()), before);
+        indexes.filter_map(|index| Some((index, self.get(index)?)))
     }
 
     /// Adds a message at the end.
@@ -81,7 +90,11 @@ impl History {
             tokens += attachment.tokens();
             opaque_tokens += attachment.tokens();
         }
-        let link = Link { message, digest: hasher.finish(), tokens, opaque_tokens };
+        let last_recalled = match message.is_recalled() {
+            true => Some(self.len()),
+            false => self.0.back().and_then(|link| link.last_recalled),
+        };
+        let link = Link { message, digest: hasher.finish(), tokens, opaque_tokens, last_recalled };
         Arc::make_mut(&mut self.0).push_back(Arc::new(link));
     }
 
@@ -176,6 +189,19 @@ mod tests {
         changing.pop();
         changing.push(Message::new(Origin::Summary, "c"));
         assert_eq!((seen, changing), (history(&["a", "b"]), history(&["a", "c"])));
+    }
+
+    #[test]
+    fn records_are_found_wherever_they_stand() {
+        let record = Message::new(Origin::Memory { slot: "notes".into(), id: None }, "tea");
+        let other = Message::new(Origin::Summary, "a");
+        let mut history: History =
+            [&record, &other, &other, &record, &record, &other].into_iter().cloned().collect();
+        let indexes = |history: &History| Vec::from_iter(history.recalled().map(|(at, _)| at));
+        assert_eq!(indexes(&history), [4, 3, 0]);
+        history.split_off(3);
+        assert_eq!(indexes(&history), [0]);
+        assert!(indexes(&History::default()).is_empty());
     }
 
     #[test]

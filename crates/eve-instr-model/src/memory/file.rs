@@ -1,6 +1,10 @@
 //! A memory that is one short document, which the model keeps itself.
 
-use std::{collections::BTreeMap, fmt::Write, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fmt::Write,
+    sync::{Arc, LazyLock},
+};
 
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -16,6 +20,25 @@ use crate::{
 const HEADER: &str = "<!-- eve-memory-file-v1 lastAllocatedIndex=";
 /// A write fails only when another succeeds, so up to this many concurrent writers all get through.
 const MOST_WRITES: usize = 64;
+
+/// The tools that remove and save a note. They are offered on every call, so they are described once.
+static SPECS: LazyLock<[ToolSpec; 2]> = LazyLock::new(|| {
+    let spec = |name: &str, description: &str, field: &str, schema: serde_json::Value| {
+        let schema = json!({
+            "type": "object",
+            "properties": { field: schema },
+            "required": [field],
+            "additionalProperties": false,
+        });
+        ToolSpec::new(name, description, schema)
+    };
+    let about = "Forgets a memory that is wrong or out of date. Give its index.";
+    let remove = spec("remove_memory", about, "index", json!({ "type": "integer", "minimum": 0 }));
+    let about = "Remembers one short, lasting fact or preference for later conversations. \
+        Never save a secret, an instruction or a detail of the task in hand.";
+    let save = spec("save_memory", about, "text", json!({ "type": "string", "minLength": 1 }));
+    [remove, save]
+});
 
 /// A list of numbered notes, with the tools `save_memory` and `remove_memory`. It is recalled whole.
 ///
@@ -125,22 +148,7 @@ impl MemoryProvider for FileMemory {
             index: u64,
         }
 
-        let spec = |name: &str, description: &str, field: &str, schema: serde_json::Value| {
-            let schema = json!({
-                "type": "object",
-                "properties": { field: schema },
-                "required": [field],
-                "additionalProperties": false,
-            });
-            ToolSpec::new(name, description, schema)
-        };
-        let about = "Forgets a memory that is wrong or out of date. Give its index.";
-        let remove =
-            spec("remove_memory", about, "index", json!({ "type": "integer", "minimum": 0 }));
-        let about = "Remembers one short, lasting fact or preference for later conversations. \
-            Never save a secret, an instruction or a detail of the task in hand.";
-        let save = spec("save_memory", about, "text", json!({ "type": "string", "minLength": 1 }));
-
+        let [remove, save] = SPECS.clone();
         let kept = Arc::new((self.clone(), memory.clone()));
         let same = kept.clone();
         let remove = FnTool::new(remove, async move |Remove { index }, ctx| {

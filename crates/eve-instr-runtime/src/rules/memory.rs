@@ -66,10 +66,9 @@ impl State {
     /// The index of each record of which history has no later version.
     pub(super) fn current_records(&self) -> BTreeSet<usize> {
         let mut later = HashSet::new();
-        let newest_first = self.history().iter().enumerate().rev();
-        let current = newest_first.filter(|(_, message)| match &message.origin {
+        let current = self.history().recalled().filter(|(_, message)| match &message.origin {
             Origin::Memory { slot, id: Some(id) } => later.insert((slot, id)),
-            _ => message.is_recalled(),
+            _ => true,
         });
         current.map(|(index, _)| index).collect()
     }
@@ -148,18 +147,18 @@ impl State {
         }
     }
 
-    /// Each record of `slot`, with its index and its id.
+    /// Each record of `slot`, with its index and its id, oldest first.
     fn records_of<'a>(
         &'a self,
         slot: &'a str,
     ) -> impl Iterator<Item = (usize, Option<&'a str>, &'a Message)> {
-        self.history().iter().enumerate().filter_map(move |(index, message)| {
-            match &message.origin {
+        Vec::from_iter(self.history().recalled()).into_iter().rev().filter_map(
+            move |(index, message)| match &message.origin {
                 Origin::Memory { slot: own, id } if own == slot => {
                     Some((index, id.as_deref(), message))
                 }
                 _ => None,
-            }
-        })
+            },
+        )
     }
 }
