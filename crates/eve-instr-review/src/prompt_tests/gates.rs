@@ -11,6 +11,7 @@ use super::{
     Problem,
     play::PlayedStep,
     scenario::{Action, Scenario},
+    search::Searches,
     snapshot::Snapshot,
 };
 use crate::AddedSizes;
@@ -29,8 +30,9 @@ pub(super) fn check(
     if scenario.keep_prefix {
         problems.extend(prefix(steps));
     }
+    let mut searches = Searches::default();
     for step in steps {
-        problems.extend(text(step, stored));
+        problems.extend(text(step, stored, &mut searches));
     }
     problems
 }
@@ -95,20 +97,18 @@ fn changed_tools(old: &Prompt, new: &Prompt) -> String {
     tools.join(", ")
 }
 
-fn text(PlayedStep { plan, calls, .. }: &PlayedStep, stored: Option<&Snapshot>) -> Vec<Problem> {
+fn text<'a>(
+    PlayedStep { plan, calls, .. }: &PlayedStep<'a>,
+    stored: Option<&Snapshot>,
+    searches: &mut Searches<'a>,
+) -> Vec<Problem> {
     if plan.step.contains.is_empty() && plan.step.absent.is_empty() {
         return Vec::new();
     }
     let Some((_, given)) = calls.iter().rfind(|(call, _)| !call.is_summary) else {
         return vec![plan.problem("it made no call, so there is no prompt to check".into())];
     };
-    let Prompt { tools, system, messages, .. } = &given.prompt;
-    let parts: Vec<_> = (tools.specs().iter().map(PromptPart::of_tool))
-        .chain(system.parts().iter().map(PromptPart::of_system))
-        .chain(PromptPart::of_messages(messages, 0))
-        .collect();
-    let part_with =
-        |text: &str| parts.iter().find(|part| part.text.replace("\r\n", "\n").contains(text));
+    let mut part_with = |text| searches.part_with(&given.prompt, text);
 
     let mut problems = Vec::new();
     for text in plan.step.contains.iter().filter(|text| part_with(text).is_none()) {

@@ -8,6 +8,7 @@ mod play;
 mod record;
 mod scenario;
 mod script;
+mod search;
 mod snapshot;
 mod surroundings;
 

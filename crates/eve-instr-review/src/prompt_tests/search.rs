@@ -1,0 +1,75 @@
+//! Looking for a text in one prompt after another, without reading the same history again.
+
+use std::collections::HashMap;
+
+use eve_instr_model::Digest;
+use eve_instr_runtime::{Prompt, PromptPart};
+
+/// For each text, the history in which it was last looked for.
+#[derive(Default)]
+pub(super) struct Searches<'a>(HashMap<&'a str, Searched>);
+
+#[derive(Default)]
+struct Searched {
+    messages: usize,
+    digest: Digest,
+    found: Option<PromptPart>,
+}
+
+impl<'a> Searches<'a> {
+    /// A tool, a part of system text or a message that has `text`.
+    pub(super) fn part_with(&mut self, prompt: &Prompt, text: &'a str) -> Option<PromptPart> {
+        let has_text = |part: &PromptPart| part.text.replace("\r\n", "\n").contains(text);
+        let Prompt { tools, system, messages, .. } = prompt;
+        let mut fixed = (tools.specs().iter().map(PromptPart::of_tool))
+            .chain(system.parts().iter().map(PromptPart::of_system));
+        fixed.find(has_text).or_else(|| {
+            let searched = self.0.entry(text).or_default();
+            // The text that a step names is most often in that step's own messages.
+            let unread = searched.unread_in(prompt).rev();
+            let mut parts =
+                unread.filter_map(|index| messages.get(index)).map(PromptPart::of_message);
+            searched.found = searched.found.take().or_else(|| parts.find(has_text));
+            searched.found.clone()
+        })
+    }
+}
+
+impl Searched {
+    /// The indexes of the messages that are new in `prompt`, which count as searched from now on.
+    fn unread_in(&mut self, Prompt { messages, .. }: &Prompt) -> std::ops::Range<usize> {
+        if messages.digest_before(self.messages) != self.digest {
+            *self = Self::default();
+        }
+        self.digest = messages.digest_before(messages.len());
+        std::mem::replace(&mut self.messages, messages.len())..messages.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use eve_instr_model::{Message, Origin};
+
+    use super::*;
+
+    fn prompt(texts: &[&str]) -> Prompt {
+        let messages = texts.iter().map(|text| Message::new(Origin::Summary, *text)).collect();
+        Prompt { messages, ..Prompt::default() }
+    }
+
+    #[test]
+    fn only_new_messages_are_read_until_history_is_rewritten() {
+        let mut searched = Searched::default();
+        let histories = [&["a", "b"][..], &["a", "b", "c"], &["a", "b"], &["a", "x", "c"]];
+        let unread = histories.map(|texts| searched.unread_in(&prompt(texts)));
+        assert_eq!(unread, [0..2, 2..3, 0..2, 0..3]);
+    }
+
+    #[test]
+    fn a_text_is_found_for_as_long_as_history_has_it() {
+        let mut searches = Searches::default();
+        let histories = [&["a"][..], &["a", "b"], &["a", "b", "c"], &["c"], &["b"]];
+        let found = histories.map(|texts| searches.part_with(&prompt(texts), "b").is_some());
+        assert_eq!(found, [false, true, true, false, true]);
+    }
+}
