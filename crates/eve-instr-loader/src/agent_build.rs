@@ -124,8 +124,9 @@ impl Build {
         let Self { root, variables, warnings, notes, .. } = self;
         let (is_from_file, bytecode_stamp) =
             (self.inputs.is_empty(), self.bytecode_stamp.lock().take());
+        let slot = crate::cache::Slot::of(&self.engines);
         let options =
-            LinkOptions { root, variables, warnings, notes, is_from_file, bytecode_stamp };
+            LinkOptions { root, variables, warnings, notes, is_from_file, bytecode_stamp, slot };
         scripts::link(&engines.following(self.manifest.settings.rules), &self.manifest, options)
     }
 

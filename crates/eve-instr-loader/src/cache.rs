@@ -18,16 +18,32 @@ use crate::{
     Diagnostic, Note,
     inputs::{Input, InputState},
     manifest::Manifest,
+    scripts::Engines,
     state_folder::{self, STATE_FOLDER},
     warnings::Warnings,
 };
 
-const BUILD_FILE: &str = "build.json";
-const BYTECODE_FILE: &str = "build.bytecode";
 const LOCK_FILE: &str = "build.lock";
 /// How long to wait for another process's build before building beside it.
 const LOCK_LIMIT: Duration = Duration::from_secs(5);
 const LOCK_POLL: Duration = Duration::from_millis(10);
+
+/// The files of one cached build. A build with pins has its own, so that a test does not evict the
+/// real build.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot {
+    build: &'static str,
+    bytecode: &'static str,
+}
+
+impl Slot {
+    pub(crate) fn of(engines: &Engines) -> Self {
+        match engines.is_pinned() {
+            true => Self { build: "pinned.json", bytecode: "pinned.bytecode" },
+            false => Self { build: "build.json", bytecode: "build.bytecode" },
+        }
+    }
+}
 
 /// A build, with every input that it read.
 #[derive(Default, Serialize, Deserialize)]
@@ -87,8 +103,8 @@ pub(crate) fn lock(root: &Path, warnings: &Warnings) -> Option<File> {
 }
 
 /// The last build, if it is undamaged and was made under this `key` and these `time_limits`.
-pub(crate) fn read(root: &Path, key: Digest, time_limits: &str) -> Option<CachedBuild> {
-    let bytes = fs::read(root.join(STATE_FOLDER).join(BUILD_FILE)).ok()?;
+pub(crate) fn read(root: &Path, slot: Slot, key: Digest, time_limits: &str) -> Option<CachedBuild> {
+    let bytes = fs::read(root.join(STATE_FOLDER).join(slot.build)).ok()?;
     let (head, record) = bytes.strip_suffix(b"]")?.split_at_checked(seal(b"").len())?;
     if head != seal(record).as_bytes() {
         return None;
@@ -101,26 +117,26 @@ pub(crate) fn read(root: &Path, key: Digest, time_limits: &str) -> Option<Cached
     Some(CachedBuild { bytecode_stamp: Some(record.stamp()), ..record })
 }
 
-pub(crate) fn write(root: &Path, record: &CachedBuild) -> io::Result<()> {
+pub(crate) fn write(root: &Path, slot: Slot, record: &CachedBuild) -> io::Result<()> {
     let record = serde_json::to_vec(record)?;
     let bytes = [seal(&record).as_bytes(), &record, b"]"].concat();
-    state_folder::replace(&state_folder::create(root)?, BUILD_FILE, &bytes)
+    state_folder::replace(&state_folder::create(root)?, slot.build, &bytes)
 }
 
 /// Forgets the last build, so that the next load builds.
-pub(crate) fn remove(root: &Path) {
-    fs::remove_file(root.join(STATE_FOLDER).join(BUILD_FILE)).ok();
+pub(crate) fn remove(root: &Path, slot: Slot) {
+    fs::remove_file(root.join(STATE_FOLDER).join(slot.build)).ok();
 }
 
 #[cfg(feature = "typescript")]
-pub(crate) fn read_bytecode(root: &Path) -> Option<Vec<u8>> {
-    fs::read(root.join(STATE_FOLDER).join(BYTECODE_FILE)).ok()
+pub(crate) fn read_bytecode(root: &Path, slot: Slot) -> Option<Vec<u8>> {
+    fs::read(root.join(STATE_FOLDER).join(slot.bytecode)).ok()
 }
 
 /// Stores `bytecode`. `None` removes the bytecode of an earlier build.
-pub(crate) fn write_bytecode(root: &Path, bytecode: Option<&[u8]>) -> io::Result<()> {
+pub(crate) fn write_bytecode(root: &Path, slot: Slot, bytecode: Option<&[u8]>) -> io::Result<()> {
     match bytecode {
-        Some(bytes) => state_folder::replace(&root.join(STATE_FOLDER), BYTECODE_FILE, bytes),
-        None => fs::remove_file(root.join(STATE_FOLDER).join(BYTECODE_FILE)),
+        Some(bytes) => state_folder::replace(&root.join(STATE_FOLDER), slot.bytecode, bytes),
+        None => fs::remove_file(root.join(STATE_FOLDER).join(slot.bytecode)),
     }
 }

@@ -17,6 +17,7 @@ pub(crate) struct LinkOptions<'a> {
     pub(crate) is_from_file: bool,
     /// The stamp of the cached bytecode to read, unless the modules have their bytecode already.
     pub(crate) bytecode_stamp: Option<Digest>,
+    pub(crate) slot: crate::cache::Slot,
 }
 
 /// The parts of an agent that are code.

@@ -12,7 +12,7 @@ use eve_instr_model::{Digest, Hasher};
 use crate::{
     Build, Diagnostic, LoadError, Note,
     assemble::{BuildOutcome, assemble},
-    cache::{self, CachedBuild},
+    cache::{self, CachedBuild, Slot},
     discovery,
     inputs::{Inputs, Variables},
     manifest::{LeftOut, Manifest, ProjectInfo},
@@ -128,7 +128,8 @@ impl Loader {
     }
 
     /// Gives modules `pins` in place of the clock, random values and the network, in the build and
-    /// after it. Such a loader builds afresh each time, and does not touch the cache.
+    /// after it. The build is cached apart from the real one, for its seed and its time, unless the
+    /// pins are live or a module makes a request.
     #[cfg(feature = "typescript")]
     pub fn pinned(mut self, pins: crate::Pins) -> Self {
         self.engines.set_pins(pins);
@@ -219,7 +220,12 @@ impl Loader {
     }
 
     fn cached(&self, root: &Path) -> Option<CachedBuild> {
-        let mut record = cache::read(root, self.key(root)?, &self.engines.time_limits())?;
+        let mut record = cache::read(
+            root,
+            Slot::of(&self.engines),
+            self.key(root)?,
+            &self.engines.time_limits(),
+        )?;
         let inputs = Inputs::new(self.variables.clone(), std::mem::take(&mut record.inputs));
         inputs.are_unchanged().then(|| CachedBuild { inputs: inputs.states(), ..record })
     }
@@ -250,7 +256,11 @@ impl Loader {
             ..manifest.project
         };
         // A quick failure is tried again at once. A timeout would cost its limit each time.
-        let is_worth_keeping = report.timed_out || (errors.is_empty() && !report.may_recover);
+        let is_worth_keeping = match report.timed_out {
+            // A test must not fail again only because the machine was busy once.
+            true => !self.engines.is_pinned(),
+            false => errors.is_empty() && !report.may_recover,
+        };
         let record = CachedBuild {
             key: key.unwrap_or_default(),
             inputs: project.inputs.states(),
@@ -263,17 +273,19 @@ impl Loader {
             manifest: Arc::new(manifest),
             bytecode_stamp: None,
         };
-        if key.is_none() {
+        // A build loses its key by making a request of its pins.
+        if self.key(root).is_none() {
             return record;
         }
-        if is_worth_keeping && cache::write(root, &record).is_ok() {
+        let slot = Slot::of(&self.engines);
+        if is_worth_keeping && cache::write(root, slot, &record).is_ok() {
             let compile =
                 || scripts::precompile(&self.engines, project, &record.manifest, record.stamp());
             let bytecode = record.errors.is_empty().then(compile).flatten();
-            cache::write_bytecode(root, bytecode.as_deref()).ok();
+            cache::write_bytecode(root, slot, bytecode.as_deref()).ok();
         } else {
             // The inputs of an earlier failure may be unchanged, and it must not outlive this build.
-            cache::remove(root);
+            cache::remove(root, slot);
         }
         record
     }

@@ -25,6 +25,10 @@ impl Engines {
         self.clone()
     }
 
+    pub(crate) fn is_pinned(&self) -> bool {
+        false
+    }
+
     pub(crate) fn cache_key(&self) -> Option<String> {
         Some(String::new())
     }

@@ -1,6 +1,9 @@
 //! Which engine runs modules, and with what options.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use eve_instr_model::Rules;
 
@@ -24,6 +27,8 @@ pub struct Engines {
     reuses_instances: bool,
     pub(crate) stand_ins: StandIns,
     pins: Option<Pins>,
+    /// Whether any code has asked the pins for a response.
+    has_fetched: Arc<AtomicBool>,
     rules: Rules,
     /// The documents of `inMemory()`, which outlast a deployment.
     pub(crate) in_process: InMemoryBackend,
@@ -40,6 +45,7 @@ impl Default for Engines {
             reuses_instances: false,
             stand_ins,
             pins: None,
+            has_fetched: Arc::default(),
             rules: Rules::default(),
             in_process,
             builtin_pool,
@@ -68,7 +74,18 @@ impl Engines {
 
     /// Fixes the clock, random values and the network, and starts with an empty `inMemory()`.
     pub fn set_pins(&mut self, pins: Pins) {
+        self.has_fetched = Arc::default();
+        let (has_fetched, answer) = (self.has_fetched.clone(), pins.fetch.clone());
+        let pins = pins.fetch(move |request| {
+            has_fetched.store(true, Relaxed);
+            answer(request)
+        });
         (self.pins, self.in_process) = (Some(pins), InMemoryBackend::default());
+    }
+
+    /// Whether [`Self::set_pins`] was called.
+    pub fn is_pinned(&self) -> bool {
+        self.pins.is_some()
     }
 
     /// Replaces the package or the file `module` with Rust functions.
@@ -76,13 +93,15 @@ impl Engines {
         Arc::make_mut(&mut self.stand_ins).insert(module, stand_in);
     }
 
-    /// The options that can change what a build gives, as text. A build with pins must not be
-    /// cached, so it has no key.
+    /// The options that can change what a build gives, as text. No text can stand for the network,
+    /// so there is no key once pins are live or have been asked for a response.
     pub fn cache_key(&self) -> Option<String> {
         let Self { engine, limits: Limits { memory_bytes, stack_bytes, .. }, stand_ins, .. } = self;
-        self.pins
-            .is_none()
-            .then(|| format!("{engine:?} {memory_bytes} {stack_bytes} {stand_ins:?}"))
+        let pins = match &self.pins {
+            Some(pins) if pins.is_live || self.has_fetched.load(Relaxed) => return None,
+            pins => pins.as_ref().map(|pins| (pins.seed, (pins.clock)())),
+        };
+        Some(format!("{engine:?} {memory_bytes} {stack_bytes} {stand_ins:?} {pins:?}"))
     }
 
     /// The options that can change only a build in which a module timed out, as text.

@@ -52,8 +52,9 @@ fn the_clock_and_ids_are_the_same_in_each_run_and_each_place() {
     let project = Project::new(&[HELLO, ("agent/instructions.ts", &dynamic("user", noise))]);
     project.run(&["test", "--update"]).ok();
     let project = project.with("TZ", "Asia/Tokyo").with("EVE_INSTR_MODEL", "openai/other");
+    assert!(!project.path(".eve-instr/sessions.db").exists());
+    fs::remove_dir_all(project.path(".eve-instr")).unwrap();
     project.run(&["test"]).ok();
-    assert!(!project.path(".eve-instr").exists());
 }
 
 #[test]

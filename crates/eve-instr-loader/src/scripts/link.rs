@@ -29,7 +29,7 @@ pub(crate) fn link(
     // A build from the sources has just checked that its inputs are unchanged.
     program.checks_drift = options.is_from_file;
     if let Some(stamp) = options.bytecode_stamp
-        && let Some(bytecode) = cache::read_bytecode(options.root)
+        && let Some(bytecode) = cache::read_bytecode(options.root, options.slot)
     {
         program.restore_bytecode(&bytecode, stamp);
     }

@@ -6,6 +6,8 @@ use std::{
     time::Duration,
 };
 
+use eve_instr_loader::{FetchResponse, Pins};
+
 use crate::support::{Files, Project, Verdicts, outline};
 
 /// Counts builds in the file `runs`. What a module writes is no input of its build.
@@ -294,5 +296,45 @@ fn a_build_names_the_variables_in_its_manifest_and_never_their_values() {
         let shown = warnings.iter().map(|it| format!("{}: {}", it.file, it.message));
         assert_eq!(shown.collect::<Vec<_>>(), expected);
         assert!(!format!("{warnings:?}").contains("made-up-secret"));
+    }
+}
+
+fn pinned(project: &Project, pins: Pins) -> String {
+    outline(project.loader().pinned(pins).load()).remove(0)
+}
+
+#[test]
+fn a_pinned_build_is_reused_beside_the_real_one_and_misses_no_edit() {
+    for (name, prelude, files, (path, edited)) in EDITS {
+        let project = giving(prelude, files);
+        for _ in 0..2 {
+            project.outline();
+            assert_eq!(
+                pinned(&project, Pins::new(1, || 0)),
+                "instructions.ts System: old",
+                "{name}"
+            );
+        }
+        assert_eq!(builds(&project), 2, "{name}");
+        write_unnoticed(&project, path, edited);
+        assert_eq!(pinned(&project, Pins::new(1, || 0)), "instructions.ts System: new", "{name}");
+    }
+}
+
+#[test]
+fn a_pinned_build_is_not_reused_for_another_time_seed_or_response() {
+    let project = giving("const a = `${Date.now()} ${Math.random()}`", &[]);
+    let texts =
+        [(1, 0), (1, 5), (2, 5)].map(|(seed, now)| pinned(&project, Pins::new(seed, move || now)));
+    assert!(texts[0] != texts[1] && texts[1] != texts[2], "{texts:?}");
+    for _ in 0..2 {
+        pinned(&project, Pins::new(2, || 5).live(true));
+    }
+    assert_eq!(builds(&project), 5);
+
+    let project = giving("const a = await (await fetch('https://plans.test/')).text()", &[]);
+    for body in ["gold", "silver"] {
+        let pins = Pins::new(1, || 0).fetch(move |_| Some(FetchResponse::new(200, body)));
+        assert_eq!(pinned(&project, pins), format!("instructions.ts System: {body}"));
     }
 }
