@@ -74,6 +74,8 @@ pub struct Bill {
     pub cache_unknown: u64,
     /// The calls that forks copied. Each counts only in the session that made it.
     pub copied: u64,
+    /// The calls that were recorded under eve, which gives no caller, deployment or options.
+    pub recorded: u64,
     /// The most that keeping one prefix would have saved.
     pub saving: Option<Saving>,
 }
@@ -177,6 +179,13 @@ impl Bill {
             let calls = calls(self.copied);
             notes.push(format!(
                 "Forks copied {calls}; each counts only in the session that made it."
+            ));
+        }
+        if self.recorded > 0 {
+            notes.push(format!(
+                "Recordings from eve hold {}, for which the caller, the deployment and any service tier \
+                 are not known. Text that matched no file counts as `eve` or `unknown`.",
+                calls(self.recorded)
             ));
         }
         if has(CostBy::Source) {

@@ -141,6 +141,7 @@ impl Ledger {
         }
         sums.bill.total += whole;
         sums.bill.uncounted += u64::from(report.usage.is_none());
+        sums.bill.recorded += u64::from(report.recorded.is_some());
         let lacks_cache = report.usage.is_some_and(|usage| usage.cache_read.is_none());
         sums.bill.cache_unknown += u64::from(lacks_cache && rates.is_some());
         if rates.is_none() {
