@@ -40,6 +40,13 @@ impl Skill {
         Self { deferred: true, ..self }
     }
 
+    /// Adds a supporting file.
+    #[must_use]
+    pub fn file(mut self, path: impl Into<String>, text: impl Into<Arc<str>>) -> Self {
+        self.files.insert(path.into(), Some(text.into()));
+        self
+    }
+
     /// The key in [`files`](Self::files) that `path` asks for, unless it stands for the body.
     pub fn supporting_path(path: &str) -> Option<&str> {
         let path = path.trim_start_matches("./");

@@ -97,6 +97,11 @@ impl Scripted {
     pub fn prompts(&self) -> Vec<Prompt> {
         self.script.lock().prompts.clone()
     }
+
+    /// How many scripted answers have not been given yet.
+    pub fn answers_left(&self) -> usize {
+        self.script.lock().answers.len()
+    }
 }
 
 impl Default for Scripted {
@@ -110,7 +115,7 @@ impl fmt::Debug for Scripted {
         formatter
             .debug_struct("Scripted")
             .field("id", &self.profile.id)
-            .field("answers_left", &self.script.lock().answers.len())
+            .field("answers_left", &self.answers_left())
             .finish_non_exhaustive()
     }
 }

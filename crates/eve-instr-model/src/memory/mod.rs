@@ -52,14 +52,28 @@ impl MemorySlot {
         scope: impl ResolverFn<Option<MemoryScope>>,
         provider: impl MemoryProvider,
     ) -> Self {
-        let (name, scope, provider) = (name.into(), Arc::new(scope), Arc::new(provider));
-        let source = name.as_str().into();
-        Self { source, name, description: None, scope, provider, keeps_versions: false }
+        Self::from_parts(name, Arc::new(scope), Arc::new(provider))
     }
 
     /// A slot of which each caller has their own, and a turn with no caller none.
     pub fn per_caller(name: impl Into<String>, provider: impl MemoryProvider) -> Self {
         Self::new(name, async |ctx: Context| Ok(ctx.caller().and_then(MemoryScope::of)), provider)
+    }
+
+    /// Like [`new`](Self::new), with a [`Resolver`] type of your own.
+    pub fn from_parts(
+        name: impl Into<String>,
+        scope: Arc<dyn Resolver<Option<MemoryScope>>>,
+        provider: Arc<dyn MemoryProvider>,
+    ) -> Self {
+        let name = name.into();
+        let source = name.as_str().into();
+        Self { source, name, description: None, scope, provider, keeps_versions: false }
+    }
+
+    /// Tells the model what the slot is for.
+    pub fn description(self, description: impl Into<String>) -> Self {
+        Self { description: Some(description.into()), ..self }
     }
 
     /// Appends a changed record and leaves its earlier versions until a summary, which keeps the
