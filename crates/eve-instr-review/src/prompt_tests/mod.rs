@@ -82,6 +82,30 @@ pub struct Problem {
     pub fix: Option<String>,
 }
 
+/// The problems, and each difference from the snapshot with the lines that differ.
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut text = String::from(if self.passed() { "ok" } else { "failed" });
+        for Problem { line, message, fix } in &self.problems {
+            text += &line.map_or("\n".into(), |line| format!("\nline {line}: "));
+            text += message;
+            text.extend(fix.iter().map(|fix| format!("; {fix}")));
+        }
+        if self.snapshot == SnapshotStatus::Missing {
+            text += "\nIt has no snapshot yet.";
+        }
+        for SnapshotChange { place, heading, before, after, .. } in &self.changes {
+            text += &format!("\n{place}: {heading}");
+            let [before, after] = [before, after].map(|it| it.as_deref().unwrap_or_default());
+            for line in crate::text_diff(before, after) {
+                text += &format!("\n  {} ", line.mark.sign());
+                text.extend(line.spans.iter().map(|span| &*span.text));
+            }
+        }
+        formatter.write_str(&eve_instr_model::escape_for_terminal(&text))
+    }
+}
+
 impl PromptTest {
     /// The scenario's path in the folder of tests, without the extension.
     pub fn name(&self) -> &str {
