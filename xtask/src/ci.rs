@@ -11,6 +11,8 @@ const POSTGRES: [&str; 3] =
 pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
     let everything = ["--locked", "--workspace", "--all-features"];
     cmd!(sh, "cargo fmt --all --check").run()?;
+    boundaries::check(sh)?;
+    circles::check(sh)?;
     let mut left_out = scripts::check(sh)?;
     let node = node::Available::find(sh);
     left_out.extend(node.left_out());
@@ -21,10 +23,10 @@ pub(crate) fn run(sh: &Shell, all: bool) -> Result<()> {
     left_out
         .extend((!has_browser).then(|| format!("the tests of the page, which need `{chromium}`")));
     ensure!(!all || left_out.is_empty(), "cannot run {}", left_out.join(", nor "));
+    // Not every machine can install this linter, so `--all` does not insist on it.
+    left_out.extend(scripts::check_workflows(sh)?);
 
     cmd!(sh, "cargo clippy {everything...} --all-targets -- -D warnings").run()?;
-    boundaries::check(sh)?;
-    circles::check(sh)?;
     features::check(sh)?;
     // This also runs each benchmark once.
     cmd!(sh, "cargo test {everything...} --all-targets").run()?;

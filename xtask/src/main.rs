@@ -6,6 +6,8 @@ mod ci;
 mod circles;
 mod crash;
 mod dist;
+#[cfg(unix)]
+mod eve;
 mod features;
 mod install;
 mod install_npm;
@@ -40,6 +42,9 @@ enum Task {
     },
     /// Kill turns at random points, redeliver them, and check that nothing is lost or doubled
     Crash(crash::Options),
+    /// Record sessions on real eve, import them, and compare them with what eve sent (needs Node 24)
+    #[cfg(unix)]
+    Eve,
     /// Run the criterion benchmarks, and compare their ratios with the targets
     Bench,
     /// Write the npm packages for this platform to target/dist (needs npm)
@@ -74,6 +79,8 @@ fn main() -> Result<()> {
             Ok(())
         }
         Task::Crash(options) => crash::run(&sh, &build_cli(&sh)?, &options),
+        #[cfg(unix)]
+        Task::Eve => eve::run(&sh, &build_cli(&sh)?),
         Task::Bench => bench::run(&sh),
         Task::Dist(options) => dist::run(&sh, &options).map(drop),
         Task::Install { only_npm, dist } => {

@@ -32,8 +32,14 @@ pub(crate) fn check(sh: &Shell) -> Result<Vec<String>> {
     if has("shellcheck") {
         cmd!(sh, "shellcheck .ci/run").run()?;
     }
-    if has("actionlint") {
-        cmd!(sh, "actionlint").run()?;
-    }
     Ok(left_out)
+}
+
+/// Lints the release workflow, or returns that this was left out.
+pub(crate) fn check_workflows(sh: &Shell) -> Result<Option<String>> {
+    if cmd!(sh, "actionlint --version").quiet().output().is_err() {
+        return Ok(Some("the check of the workflows, which needs `actionlint`".into()));
+    }
+    cmd!(sh, "actionlint").run()?;
+    Ok(None)
 }

@@ -1,8 +1,5 @@
 //! The `eve-instr` command. It holds arguments and presentation, and no rule of a session.
 
-// The future of a command nests those of a whole turn.
-#![recursion_limit = "256"]
-
 mod args;
 mod cli;
 mod commands;
@@ -12,6 +9,7 @@ mod project;
 mod selection;
 mod sender;
 mod shutdown;
+mod turn_name;
 mod ui;
 
 use std::process::ExitCode;

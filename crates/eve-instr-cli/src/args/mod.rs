@@ -4,11 +4,5 @@ mod global;
 mod limits;
 mod prices;
 mod shared;
-mod turn;
 
-pub(crate) use self::{
-    global::Options,
-    prices::PriceFile,
-    shared::*,
-    turn::{TurnName, turn_number},
-};
+pub(crate) use self::{global::Options, prices::PriceFile, shared::*};

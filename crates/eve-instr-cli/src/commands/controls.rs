@@ -5,8 +5,9 @@ use eve_instr_model::SessionId;
 use eve_instr_runtime::Session;
 
 use crate::{
-    args::{SessionArg, TurnName, turn_number},
+    args::SessionArg,
     project::{Access, Project},
+    turn_name::{TurnName, turn_number},
     ui::{self, Level, text},
 };
 

@@ -21,8 +21,9 @@ use serde::Serialize;
 
 use super::preview::print_body;
 use crate::{
-    args::{Format, PriceFile, TurnName, turn_number},
+    args::{Format, PriceFile},
     project::{Access, Project},
+    turn_name::{TurnName, turn_number},
     ui::{
         self,
         prompt::{self, PromptReport},

@@ -7,8 +7,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    args::{Format, TurnName, turn_number},
+    args::Format,
     project::{Access, Project},
+    turn_name::{TurnName, turn_number},
     ui::{self, prompt::PromptReport, text},
 };
 
