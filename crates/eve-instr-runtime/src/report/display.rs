@@ -9,12 +9,7 @@ use crate::{Change, Diff, Impact};
 /// Shows the lines from the first that differs to the last that differs.
 impl fmt::Display for Change {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = match (&self.before, &self.after) {
-            (None, _) => "added",
-            (_, None) => "removed",
-            _ => "changed",
-        };
-        let mut text = format!("[{}] {}: {verb}", self.kind, self.source);
+        let mut text = format!("[{}] {}: {}", self.kind, self.source, self.verb());
         let [mut before, mut after] = [&self.before, &self.after]
             .map(|it| Vec::from_iter(it.iter().flat_map(|it| it.lines())));
         while !before.is_empty() && before.last() == after.last() {
