@@ -45,13 +45,7 @@ pub enum PartKind {
 
 impl fmt::Display for PartKind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Tool => "tool",
-            Self::System => "system",
-            Self::User => "user",
-            Self::Assistant => "assistant",
-            Self::Result => "result",
-        })
+        self.serialize(formatter)
     }
 }
 
