@@ -11,7 +11,7 @@ use eve_instr_store::SessionKey;
 
 use crate::{
     Answer, Compaction, Delivery, Error, Model, RunningTurn, Step, Tenant,
-    journal::{Held, Journal, Log, Ticket},
+    journal::{HeldLock, Journal, Log, Ticket},
     model::ModelSource,
     rules::Deployment,
     runtime::Shared,
@@ -189,7 +189,7 @@ impl Session {
         self.shared.queues.join(&self.key)
     }
 
-    pub(crate) async fn hold(&self, ticket: Ticket) -> Result<Held, Error> {
+    pub(crate) async fn hold(&self, ticket: Ticket) -> Result<HeldLock, Error> {
         ticket.hold(self.journal(), self.shared.options.lock_timeout()).await
     }
 

@@ -20,7 +20,7 @@ pub(crate) use commit::StoredCommit;
 pub(crate) use documents::{DocumentPages, memory_key, unknown_writers, writers_of};
 pub(crate) use index::{IndexBuilder, Participant, turn_status};
 pub(crate) use log::Log;
-pub(crate) use queue::{Held, Queues, Ticket};
+pub(crate) use queue::{HeldLock, Queues, Ticket};
 pub(crate) use reader::Salvage;
 pub(crate) use store::Journal;
 pub(crate) use watch::Watch;

@@ -77,7 +77,7 @@ impl Ticket {
 
     /// Waits for the requests ahead in the queue, and then for the store's lock. It gives up once
     /// the lock's holder has written nothing for `limit`.
-    pub(crate) async fn hold(self, journal: &Journal, limit: Duration) -> Result<Held, Error> {
+    pub(crate) async fn hold(self, journal: &Journal, limit: Duration) -> Result<HeldLock, Error> {
         self.is_first.notified().await;
         // Most locks are free, and then the revision need not be read.
         let (mut seen, mut wait) = (None, Duration::ZERO);
@@ -94,7 +94,7 @@ impl Ticket {
             }
         };
         let request = self.request.clone();
-        Ok(Held { lock, _place: self.stays_first.then_some(self), _request: request })
+        Ok(HeldLock { lock, _place: self.stays_first.then_some(self), _request: request })
     }
 }
 
@@ -113,13 +113,13 @@ impl Drop for Ticket {
 }
 
 /// A session's lock, held by one request.
-pub(crate) struct Held {
+pub(crate) struct HeldLock {
     lock: SessionLock,
     _place: Option<Ticket>,
     _request: TaskTrackerToken,
 }
 
-impl Held {
+impl HeldLock {
     /// Frees the session before `result` is handed on, since the program may then exit. A store
     /// that is away is not waited for a second time: the lock is dropped, and frees itself.
     pub(crate) async fn release<T>(self, result: Result<T, Error>) -> Result<T, Error> {

@@ -13,7 +13,7 @@ use crate::{
     Answer, BackgroundFault, BackgroundWork, Compaction, Delivery, Error, FinalReply, ModelError,
     ModelStep, Outcome, Reply, Step, TurnEvent, Warning,
     checks::check_runtime_options,
-    journal::{Held, Log, lineage},
+    journal::{HeldLock, Log, lineage},
     rules::{
         Action, Next, Progress, Resolved, Stage, decide,
         folds::StoredResult,
@@ -40,13 +40,13 @@ pub(crate) struct Turn {
     /// The result that the model last paged through from the journal.
     pub(super) paged: Option<StoredResult>,
     /// A preview has no lock, and commits nothing.
-    held: Option<Held>,
+    held: Option<HeldLock>,
 }
 
 impl Turn {
     pub(super) async fn new(
         mut log: Log,
-        held: Option<Held>,
+        held: Option<HeldLock>,
         opened: OpenedTurn,
         observer: Observer,
     ) -> Result<Box<Self>, Error> {
@@ -329,7 +329,7 @@ async fn admit(
     }
 }
 
-async fn release<T>(held: Option<Held>, result: Result<T, Error>) -> Result<T, Error> {
+async fn release<T>(held: Option<HeldLock>, result: Result<T, Error>) -> Result<T, Error> {
     match held {
         Some(held) => held.release(result).await,
         None => result,
