@@ -64,8 +64,8 @@ impl<T: 'static> Dynamic<T> {
         self
     }
 
-    /// States a digest of the code. A session stores the version of each `session.started`
-    /// instruction, so that a diff can pass over a handler that has not been edited.
+    /// States a digest of the code. A session stores it, so that a diff and a replay can pass over
+    /// a resolver that has not been edited.
     pub fn with_version(self, version: Digest) -> Self {
         Self { version: Some(version), ..self }
     }

@@ -50,8 +50,8 @@ pub use outcome::{
 };
 pub use recovery::RecoveredTurn;
 pub use report::{
-    AgentManifest, Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart, SessionGroup,
-    SessionView,
+    AgentManifest, Caveat, Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart,
+    ReplayOptions, ReplayedCall, SessionGroup, SessionView,
 };
 pub use running_turn::RunningTurn;
 pub use runtime::Runtime;

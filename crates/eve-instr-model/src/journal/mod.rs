@@ -32,6 +32,8 @@ pub enum Entry {
     Deployed(Digest),
     /// The session met a deployment with other rules, which hold from here on.
     Rules(Rules),
+    /// The version of each resolver of the deployment that the session just met, where that is known.
+    Versions(BTreeMap<Source, Digest>),
     /// The session started. Its seeds follow.
     SessionStarted {
         /// The first caller.

@@ -15,7 +15,7 @@ pub(crate) const SKILL_TOOL: &str = "eve__skill";
 /// What is announced when the skills in system text have become the only ones.
 pub(crate) const NO_MORE_SKILLS: &str = "Only the skills in your instructions are available now.";
 /// The source of the system text that lists skills.
-const LIST_SOURCE: &str = "skills/";
+pub(crate) const LIST_SOURCE: &str = "skills/";
 const MORE_SKILLS: &str = "Beside the skills in your instructions, these are available now.";
 
 #[derive(Deserialize)]

@@ -1,7 +1,7 @@
 //! Finding in stored bytes the text that came from the build, which a store need keep only once.
 //!
-//! Only static system text, seeds, static tools, the announcement of static skills and the runtime's
-//! own model count. What a resolver gave may hold a caller's data, so it
+//! Only static system text, seeds, static tools, the announcement of static skills, the versions of
+//! resolvers and the runtime's own model count. What a resolver gave may hold a caller's data, so it
 //! stays in its session however often it repeats.
 
 use std::ops::Range;
@@ -50,6 +50,7 @@ impl BuiltText {
                 }) => {
                     built.add_runs([entry], |_| known.skills);
                 }
+                Entry::Versions(_) => built.add_runs([entry], |_| true),
                 Entry::Model(_) => built.add_runs([entry], |_| known.model),
                 _ => {}
             }

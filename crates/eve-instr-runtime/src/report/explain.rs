@@ -91,7 +91,7 @@ impl Session {
 }
 
 impl MadeCall {
-    fn checked(self) -> Result<(CallReport, PastCall), Error> {
+    pub(super) fn checked(self) -> Result<(CallReport, PastCall), Error> {
         if self.given.prompt.digest() != self.digest {
             return Err(Error::ReplayMismatch(self.report.number));
         }

@@ -8,6 +8,7 @@ mod impact;
 mod manifest;
 mod parts;
 mod preview;
+mod replay;
 mod session_diff;
 mod view;
 
@@ -17,4 +18,5 @@ pub use impact::{Impact, SessionGroup};
 pub use manifest::AgentManifest;
 pub use parts::{PartKind, PromptPart};
 pub use preview::Preview;
+pub use replay::{Caveat, ReplayOptions, ReplayedCall};
 pub use view::SessionView;

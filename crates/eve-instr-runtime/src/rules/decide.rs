@@ -42,6 +42,9 @@ pub(crate) fn enter(draft: &mut Draft, deployment: &Deployment) {
     let id = deployment.agent.deployment();
     if draft.state().deployment != Some(id) {
         draft.stage(Entry::Deployed(id));
+        if !deployment.versions.is_empty() {
+            draft.stage(Entry::Versions(deployment.versions.clone()));
+        }
     }
     let rules = deployment.agent.settings().rules;
     if draft.state().rules != rules {

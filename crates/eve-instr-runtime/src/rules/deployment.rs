@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use eve_instr_model::{
-    Agent, DefinitionKind, Digest, Instruction, Role, Rule, Scope, Source, SystemPart,
+    Agent, DefinitionKind, Digest, Dynamic, Hasher, Instruction, Role, Rule, Scope, Source,
+    SystemPart,
 };
 
 use super::{Toolbox, toolbox::ValidSchemas};
@@ -17,6 +18,8 @@ pub(crate) struct Deployment {
     pub(crate) static_system: Vec<SystemPart>,
     pub(crate) static_tools: Toolbox,
     pub(crate) static_skills: SkillSet,
+    /// The version of each resolver that states one, by which a replay tells what was edited.
+    pub(crate) versions: BTreeMap<Source, Digest>,
     pub(crate) valid_schemas: ValidSchemas,
     /// The digest of each static skill's body, if the rules give notice of edits.
     pub(super) skill_digests: BTreeMap<String, Digest>,
@@ -55,10 +58,38 @@ impl Deployment {
             skill_digests: watched.map(|it| (it.name.clone(), skills::body_digest(it))).collect(),
             static_tools: Toolbox::new(agent.tools(), built_in, static_skills.has_deferred),
             static_skills,
+            versions: versions(&agent),
             valid_schemas: ValidSchemas::default(),
             agent,
         }
     }
+}
+
+fn versions(agent: &Agent) -> BTreeMap<Source, Digest> {
+    fn named<T: 'static>(code: &Dynamic<T>) -> Option<(Source, Digest)> {
+        Some((code.source().clone(), code.version()?))
+    }
+    let instructions = agent.definitions().iter().filter_map(|definition| match &definition.kind {
+        DefinitionKind::Dynamic(code) => named(code),
+        DefinitionKind::Static(_) => None,
+    });
+    instructions
+        .chain(agent.dynamic_tools().iter().filter_map(named))
+        .chain(agent.dynamic_skills().iter().filter_map(named))
+        .chain(skill_list_version(agent).map(|version| (skills::LIST_SOURCE.into(), version)))
+        .collect()
+}
+
+/// A digest of all that makes the list of skills, if resolvers add to that list.
+fn skill_list_version(agent: &Agent) -> Option<Digest> {
+    let mut hasher = Hasher::default();
+    for code in agent.dynamic_skills() {
+        hasher.field(code.version()?);
+    }
+    for skill in agent.skills() {
+        hasher.field(&skill.name).field(&skill.description).field([u8::from(skill.deferred)]);
+    }
+    (!agent.dynamic_skills().is_empty()).then(|| hasher.finish())
 }
 
 pub(super) fn statics(agent: &Agent) -> impl Iterator<Item = (&Source, &Instruction)> {

@@ -293,7 +293,10 @@ impl State {
             Entry::Wasted(usage) => view::add_usage(&mut self.view, Some(*usage)),
             Entry::Recorded(Recorded::Session(agent)) => self.recorded = Some(agent.clone().into()),
             Entry::Recorded(Recorded::History { shared, rest }) => self.edit_history(*shared, rest),
-            Entry::Call { .. } | Entry::CallFailed(_) | Entry::Recorded(Recorded::Imported(_)) => {}
+            Entry::Versions(_)
+            | Entry::Call { .. }
+            | Entry::CallFailed(_)
+            | Entry::Recorded(Recorded::Imported(_)) => {}
         }
     }
 

@@ -17,6 +17,7 @@ mod models;
 mod moving;
 mod options;
 mod overflow;
+mod replay;
 mod replicas;
 mod reports;
 mod secrets;

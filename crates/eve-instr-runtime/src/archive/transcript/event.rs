@@ -167,6 +167,7 @@ pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
         | Entry::Recorded(_)
         | Entry::Restored
         | Entry::Rules(_)
+        | Entry::Versions(_)
         | Entry::StateChanged(_)
         | Entry::SessionTools { .. }
         | Entry::DeferredTools(_)

@@ -66,6 +66,7 @@ impl<'a> Attempts<'a> {
             Entry::TurnReopened => attempt.ending = None,
             Entry::Deployed(_)
             | Entry::Rules(_)
+            | Entry::Versions(_)
             | Entry::SessionStarted { .. }
             | Entry::TurnStarted(_)
             | Entry::Context(_)

@@ -103,6 +103,7 @@ impl Calls {
             Entry::TurnEnded(_) => return self.settle(),
             Entry::Deployed(_)
             | Entry::Rules(_)
+            | Entry::Versions(_)
             | Entry::SessionStarted { .. }
             | Entry::TurnStarted(_)
             | Entry::TurnReopened

@@ -43,6 +43,7 @@ impl Conversation {
             Entry::Cleared { .. } => self.events.push(SessionEvent::Cleared),
             Entry::Deployed(_)
             | Entry::Rules(_)
+            | Entry::Versions(_)
             | Entry::TurnReopened
             | Entry::Context(_)
             | Entry::Untracked(_)

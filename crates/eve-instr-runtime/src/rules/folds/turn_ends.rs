@@ -48,6 +48,7 @@ impl TurnEnds {
             }
             Entry::Deployed(_)
             | Entry::Rules(_)
+            | Entry::Versions(_)
             | Entry::StateChanged(_)
             | Entry::Context(_)
             | Entry::Untracked(_)

@@ -1,0 +1,56 @@
+//! How an edited history differs from the stored one, kept up to date as both grow.
+
+use std::collections::BTreeMap;
+
+use eve_instr_model::{History, Message, Origin};
+
+use super::alignment::is_context;
+use crate::{
+    Change, ChangeKind, PromptPart,
+    builtins::skills::{SKILL_TOOL, bodies_in},
+};
+
+/// The latest change of each source that is still in history.
+#[derive(Default)]
+pub(super) struct HistoryChanges {
+    compared: [History; 2],
+    by_source: BTreeMap<String, Change>,
+}
+
+impl HistoryChanges {
+    /// Reads only the messages that are new, unless an earlier message has changed.
+    pub(super) fn update(&mut self, stored: &History, edited: &History) -> Vec<Change> {
+        let has_grown = |known: &History, now: &History| {
+            now.digest_before(known.len()) == known.digest_before(known.len())
+        };
+        if !(has_grown(&self.compared[0], stored) && has_grown(&self.compared[1], edited)) {
+            *self = Self::default();
+        }
+        let [before, after] = [(&self.compared[0], stored), (&self.compared[1], edited)]
+            .map(|(known, now)| texts((known.len()..now.len()).filter_map(|it| now.get(it))));
+        for mut change in Change::among(ChangeKind::User, before, after) {
+            if change.source.starts_with(SKILL) || change.source == SKILL_TOOL {
+                change.kind = ChangeKind::Skill;
+            }
+            self.by_source.insert(change.source.clone(), change);
+        }
+        self.compared = [stored.clone(), edited.clone()];
+        self.by_source.values().cloned().collect()
+    }
+}
+
+const SKILL: &str = "skills/";
+
+/// The context and the results among `messages`, joined by source.
+fn texts<'a>(messages: impl Iterator<Item = &'a Message> + Clone) -> Vec<(String, String)> {
+    let skills = bodies_in(messages.clone());
+    let mut texts = BTreeMap::<_, Vec<_>>::new();
+    for (index, message) in messages.enumerate() {
+        if is_context(message) || matches!(message.origin, Origin::Tool { .. }) {
+            let PromptPart { source, text, .. } = PromptPart::of_message(message);
+            let source = skills.get(&index).map_or(source, |name| format!("{SKILL}{name}"));
+            texts.entry(source).or_default().push(text);
+        }
+    }
+    texts.into_iter().map(|(source, texts)| (source, texts.join("\n"))).collect()
+}

@@ -1,0 +1,258 @@
+//! The prompts that the runtime's agent would have made for a session's past calls.
+
+mod alignment;
+mod history_changes;
+mod recorded;
+mod shadow;
+mod stand_in;
+mod without;
+
+use std::{fmt, sync::Arc};
+
+use eve_instr_model::{
+    Agent, AgentError, JsonText, ModelProfile, Source, ToolCall, ToolSpec, journal::Entry,
+};
+use eve_instr_schema::Schema;
+use serde::Serialize;
+use serde_json::Value;
+
+use self::{recorded::RecordedEdits, shadow::Shadow, without::Without};
+use crate::{
+    CallReport, Change, ChangeKind, Error, PastCall, Prompt, Session,
+    builtins::search,
+    rules::{
+        State,
+        folds::{Calls, MadeCall},
+    },
+};
+
+/// Which calls are replayed, and what changes beside the agent's own edits.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct ReplayOptions {
+    /// Only the calls of this turn, counted from 1.
+    pub turn: Option<u64>,
+    /// The sources to leave out, each as a path such as `instructions/returns.md`, or as the name of
+    /// a tool, a skill or a memory slot.
+    pub without: Vec<String>,
+    /// The model to ask, in place of the one that first got each call.
+    pub model: Option<ModelProfile>,
+    /// The name of the subagent that the runtime runs. A recording holds sessions of all subagents.
+    pub subagent: Option<String>,
+}
+
+impl ReplayOptions {
+    /// Refuses a source in [`without`](Self::without) that `agent` does not have.
+    pub fn check(&self, agent: &Agent) -> Result<(), AgentError> {
+        let is_unknown = |name: &&String| !Without(std::slice::from_ref(name)).affects(agent);
+        self.without
+            .iter()
+            .find(is_unknown)
+            .map_or(Ok(()), |it| Err(AgentError::Unknown(it.clone())))
+    }
+}
+
+/// A past call, beside the prompt that the agent as it now stands would have made for that call.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ReplayedCall {
+    /// The call and its stored reply.
+    pub report: CallReport,
+    /// What the call was given.
+    pub stored: PastCall,
+    /// What the call would be given now. A summary call keeps its prompt.
+    pub edited: Prompt,
+    /// How the two prompts differ, by source.
+    pub changes: Vec<Change>,
+    /// What the edited prompt may have wrong.
+    pub caveats: Vec<Caveat>,
+    deferred_tools: Arc<[ToolSpec]>,
+}
+
+/// Something that a replay cannot know, or does not try.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Caveat {
+    /// The session has no version of this resolver, which ran again although it may be unedited.
+    UnknownEdit(Source),
+    /// This unedited resolver of skills ran again, since another entry in the list of skills changed.
+    RelistedSkills(Source),
+    /// The prompt holds a summary that was written before the edit.
+    KeptSummary,
+    /// The session ran on eve, whose rules and wording are not known here.
+    Recording,
+    /// A recording has no text of this static instruction, which is added to its prompts.
+    Unmatched(Source),
+    /// The recorded session ran on this subagent or on the main agent, and is left as it is.
+    OtherAgent(Option<String>),
+    /// The agent's memories were not asked again.
+    KeptMemory,
+    /// This definition of the model was not run.
+    KeptModel(Source),
+}
+
+impl fmt::Display for Caveat {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const NOISE: &str = "A change in what it gives may come from today's clock or data.";
+        match self {
+            Self::UnknownEdit(source) => write!(
+                formatter,
+                "Some sessions do not record whether {source} has been edited, so it ran again. \
+                 {NOISE}"
+            ),
+            Self::RelistedSkills(source) => {
+                write!(formatter, "{source} ran again, since the list of skills changed. {NOISE}")
+            }
+            Self::KeptSummary => formatter
+                .write_str("Summaries stay as they were written, so they may carry the old text."),
+            Self::Recording => formatter.write_str(
+                "In a recording from eve, only static instructions and tools follow an edit. What \
+                 resolvers, skills and eve gave stays as it was, and the call's options are not known.",
+            ),
+            Self::Unmatched(source) => write!(
+                formatter,
+                "A recording has no text of {source}, so it is added. If it was edited before the \
+                 import, its old text is still there, as `unknown`."
+            ),
+            Self::OtherAgent(name) => {
+                let agent = name.as_ref().map_or("the main agent".into(), |it| format!("the subagent {it}"));
+                write!(formatter, "Recorded sessions of {agent} are not this agent's, and stay.")
+            }
+            Self::KeptMemory => formatter.write_str(
+                "Memories keep their stored records and tools, so an edit to one is not tried.",
+            ),
+            Self::KeptModel(source) => write!(
+                formatter,
+                "{source} did not choose the model again, since a call goes where it first went."
+            ),
+        }
+    }
+}
+
+impl ReplayedCall {
+    /// The tool that `call` runs, and its input with the schema's defaults. A stored call has had
+    /// those filled in, and a model's fresh reply has not.
+    pub fn normalize(&self, call: &ToolCall) -> (String, Value) {
+        let inner = search::inner_call(call, &self.deferred_tools);
+        let ToolCall { name, arguments, .. } = inner.as_ref().unwrap_or(call);
+        let written = if arguments.trim().is_empty() { "{}" } else { arguments };
+        let lists = [self.stored.prompt.tools.specs(), &self.deferred_tools];
+        let spec = lists.into_iter().flat_map(|specs| specs.iter()).find(|it| it.name == *name);
+        let filled = spec
+            .and_then(|it| Schema::compile(it.input_schema.as_str()).ok()?.with_defaults(written));
+        let input = serde_json::from_str(filled.as_deref().unwrap_or(written));
+        (name.clone(), input.unwrap_or_else(|_| written.into()))
+    }
+}
+
+/// What an ordinary call would be given now, apart from its options.
+#[derive(Default)]
+struct EditedCall {
+    prompt: Prompt,
+    deferred_tools: Arc<[ToolSpec]>,
+    history_changes: Vec<Change>,
+    caveats: Vec<Caveat>,
+}
+
+impl Session {
+    /// Passes each past call to `visit`, with the prompt that the runtime's agent would have made
+    /// from the stored inputs, replies and tool results.
+    ///
+    /// Edited resolvers run as for [`Session::preview`], and the others keep their stored text. No
+    /// tool, memory or model is called, and nothing is stored.
+    pub async fn replay_calls(
+        &self,
+        options: &ReplayOptions,
+        mut visit: impl FnMut(ReplayedCall),
+    ) -> Result<(), Error> {
+        let deployment = self.deployment();
+        let mut reader = self.journal().read_from(&self.key, 1).await?;
+        let (mut state, mut calls) = (State::default(), Calls::default());
+        let (mut shadow, mut edited) = (Shadow::new(self, &deployment, options), None);
+        let mut recorded = RecordedEdits::new(&deployment.agent, options);
+        let mut settle = |call: Option<MadeCall>, edited: &mut Option<EditedCall>| {
+            if let Some(call) =
+                call.filter(|it| options.turn.is_none_or(|turn| it.report.turn == turn))
+            {
+                visit(replayed(call, edited.take(), &deployment.agent)?);
+            }
+            Ok::<_, Error>(())
+        };
+        'journal: while let Some(commit) = reader.next().await? {
+            for (entry, implied) in commit.annotated() {
+                if matches!(entry, Entry::TurnStarted(_)) && Some(state.turns) == options.turn {
+                    break 'journal;
+                }
+                settle(calls.apply(&state, entry, implied), &mut edited)?;
+                if state.recorded.is_none() {
+                    shadow.follow(&state, entry).await?;
+                }
+                if let Entry::Call { summary, .. } = entry {
+                    edited = summary.is_none().then(|| match &state.recorded {
+                        Some(ran_on) => recorded.call(&state.prompt, ran_on),
+                        None => shadow.call(&state),
+                    });
+                }
+                if !commit.applies(entry, &mut state) {
+                    return Err(reader.damage().await);
+                }
+            }
+        }
+        settle(calls.settle(), &mut edited)
+    }
+}
+
+fn replayed(
+    call: MadeCall,
+    edited: Option<EditedCall>,
+    agent: &Agent,
+) -> Result<ReplayedCall, Error> {
+    let (report, stored) = call.checked()?;
+    let mut call = ReplayedCall {
+        edited: stored.prompt.clone(),
+        report,
+        stored,
+        changes: Vec::new(),
+        caveats: Vec::new(),
+        deferred_tools: Arc::default(),
+    };
+    let Some(EditedCall { prompt, deferred_tools, history_changes, caveats }) = edited else {
+        return Ok(call);
+    };
+    (call.deferred_tools, call.caveats) = (deferred_tools, caveats);
+    // Text that only moved from one source to another is the same prompt to the model.
+    if prompt.digest() != call.stored.prompt.digest() {
+        call.changes = Change::between(&call.stored.prompt, &prompt);
+        call.changes.extend(history_changes);
+        call.edited = Prompt { options: call.edited.options, ..prompt };
+    }
+    // An instruction that gave its stored text again leaves no doubt.
+    let is_settled = |source: &Source| {
+        agent.definitions().iter().any(|definition| definition.source == *source)
+            && !call.changes.iter().any(|change| change.source.starts_with(source.as_str()))
+    };
+    call.caveats.retain(|it| !matches!(it, Caveat::UnknownEdit(source) if is_settled(source)));
+    apply_model_options(&mut call, agent);
+    Ok(call)
+}
+
+/// The agent's `modelOptions` may limit who sees a prompt, so the present ones apply.
+fn apply_model_options(call: &mut ReplayedCall, agent: &Agent) {
+    let before = call.stored.prompt.options.model_options.clone();
+    let present = &agent.settings().model_options;
+    let after = match call.stored.chosen_by {
+        // The options of a chosen model lie over the agent's.
+        Some(_) => JsonText::laid_over(before.clone(), present),
+        None => JsonText::laid_over(present.clone(), &before),
+    };
+    // A session that stored no options, as in format 1, has no cache key.
+    if call.edited.options.cache_key.is_some() {
+        let named = |options: &Option<JsonText>| {
+            let canonical = JsonText::laid_over(options.clone(), options);
+            Vec::from_iter(canonical.map(|it| ("modelOptions".to_owned(), it.as_str().to_owned())))
+        };
+        call.changes.extend(Change::among(ChangeKind::Setting, named(&before), named(&after)));
+    }
+    call.edited.options.model_options = after;
+}

@@ -1,0 +1,195 @@
+//! Edits to the prompts of a session that ran on eve.
+//!
+//! eve made those prompts by its own rules, so only the text of static instructions and tools is
+//! swapped, and all else stays as it was recorded.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use eve_instr_model::{
+    Agent, DefinitionKind, History, JsonText, Message, Origin, Role, Scope, Source, SystemPart,
+    ToolSpec, journal::RecordedAgent,
+};
+use serde_json::Value;
+
+use super::{Caveat, EditedCall, ReplayOptions, history_changes::HistoryChanges, without::Without};
+use crate::Prompt;
+
+/// How an import labels the line that eve puts over a file's text.
+const HEADING_OF: &str = "eve's heading of ";
+
+pub(super) struct RecordedEdits<'a> {
+    agent: &'a Agent,
+    subagent: Option<&'a str>,
+    without: Without<'a>,
+    /// The latest recorded history, and its edited form.
+    histories: [History; 2],
+    history_changes: HistoryChanges,
+    /// The static instructions of which the recording has no text.
+    unmatched: BTreeSet<Source>,
+}
+
+impl<'a> RecordedEdits<'a> {
+    pub(super) fn new(agent: &'a Agent, options: &'a ReplayOptions) -> Self {
+        let (subagent, without) = (options.subagent.as_deref(), Without(&options.without));
+        let (histories, history_changes, unmatched) = Default::default();
+        Self { agent, subagent, without, histories, history_changes, unmatched }
+    }
+
+    pub(super) fn call(&mut self, stored: &Prompt, ran_on: &RecordedAgent) -> EditedCall {
+        if ran_on.subagent.as_deref() != self.subagent {
+            let caveats = vec![Caveat::OtherAgent(ran_on.subagent.clone())];
+            return EditedCall { prompt: stored.clone(), caveats, ..EditedCall::default() };
+        }
+        let prompt = Prompt {
+            system: self.system(stored.system.parts()).into(),
+            tools: Arc::<[_]>::from(self.tools(stored.tools.specs())).into(),
+            messages: self.history(&stored.messages),
+            ..Prompt::default()
+        };
+        let unmatched = self.unmatched.iter().cloned().map(Caveat::Unmatched);
+        EditedCall {
+            history_changes: self.history_changes.update(&stored.messages, &prompt.messages),
+            caveats: unmatched.chain([Caveat::Recording]).collect(),
+            deferred_tools: Arc::default(),
+            prompt,
+        }
+    }
+
+    fn system(&mut self, stored: &[SystemPart]) -> Vec<SystemPart> {
+        let edited = |part: &SystemPart| {
+            let text = self.text(&part.source, part.scope, Role::System, &part.text)?;
+            Some(SystemPart { text: text.into(), ..part.clone() })
+        };
+        let mut parts: Vec<_> = stored.iter().filter_map(edited).collect();
+        let mut place = 0;
+        for (source, text) in self.statics(Role::System) {
+            place = 1 + parts.iter().position(|part| part.source == *source).unwrap_or_else(|| {
+                self.unmatched.insert(source.clone());
+                let part =
+                    SystemPart { source: source.clone(), scope: Scope::Static, text: text.into() };
+                let place = place.min(parts.len());
+                parts.insert(place, part);
+                place
+            });
+        }
+        parts
+    }
+
+    fn history(&mut self, stored: &History) -> History {
+        let [known, mut edited] = std::mem::take(&mut self.histories);
+        let mut start = known.len();
+        if known.is_empty() || stored.digest_before(start) != known.digest_before(start) {
+            (start, edited) = (0, History::default());
+            for (source, text) in self.statics(Role::User) {
+                let origin = Origin::Instruction { source: source.clone(), scope: Scope::Static };
+                // An instruction that only a later prompt lacks was removed by eve, and stays away.
+                if known.is_empty() && stored.iter().all(|message| message.origin != origin) {
+                    self.unmatched.insert(source.clone());
+                }
+                if self.unmatched.contains(source) {
+                    edited.push(Message::new(origin, text));
+                }
+            }
+        }
+        for message in (start..stored.len()).filter_map(|index| stored.get(index)) {
+            match &message.origin {
+                Origin::Instruction { source, scope } => {
+                    let text = self.text(source, *scope, Role::User, &message.text());
+                    text.into_iter()
+                        .for_each(|text| edited.push(Message::new(message.origin.clone(), text)));
+                }
+                Origin::Memory { slot, .. } if self.omits_slot(slot) => {}
+                _ => edited.push(message.clone()),
+            }
+        }
+        self.histories = [stored.clone(), edited.clone()];
+        edited
+    }
+
+    /// What stands now in place of the text that `source` gave. `None` if that is gone.
+    fn text(&self, source: &Source, scope: Scope, role: Role, recorded: &str) -> Option<String> {
+        let heading_of = source.as_str().strip_prefix(HEADING_OF);
+        let file = heading_of.unwrap_or(source.as_str());
+        let file = file.rsplit_once(" #").map_or(file, |(file, _)| file);
+        if !file.starts_with("instructions") {
+            return Some(recorded.into());
+        }
+        let mut definitions = self.agent.definitions().iter();
+        let definition = definitions
+            .find(|it| it.source.as_str() == file && !self.without.source(&it.source))?;
+        match (&definition.kind, scope) {
+            (DefinitionKind::Static(instruction), Scope::Static) => {
+                let text = instruction.content_for(role)?;
+                // eve keeps a file's own line endings.
+                let is_kept = heading_of.is_some() || text.lines().eq(recorded.trim().lines());
+                Some(if is_kept { recorded } else { text }.into())
+            }
+            (DefinitionKind::Static(_), _) => None,
+            (DefinitionKind::Dynamic(_), _) => Some(recorded.into()),
+        }
+    }
+
+    fn statics(&self, role: Role) -> impl Iterator<Item = (&'a Source, &'a str)> + use<'a> {
+        let without = self.without;
+        self.agent.definitions().iter().filter_map(move |definition| match &definition.kind {
+            DefinitionKind::Static(instruction) if !without.source(&definition.source) => {
+                Some((&definition.source, &**instruction.content_for(role)?))
+            }
+            _ => None,
+        })
+    }
+
+    fn omits_slot(&self, name: &str) -> bool {
+        self.agent.memory().iter().any(|slot| slot.name == name && self.without.slot(slot))
+    }
+
+    fn tools(&self, stored: &[ToolSpec]) -> Vec<ToolSpec> {
+        let present = self.agent.tools().iter().map(|tool| tool.spec());
+        let present = present.filter(|spec| !spec.deferred && !self.without.tool(&spec.name));
+        let edited =
+            |old: &ToolSpec| match (present.clone().find(|it| it.name == old.name), &old.source) {
+                (Some(new), _) => Some(edited_tool(old, new)),
+                (None, Some(source)) => (!self.without.source(source)).then(|| old.clone()),
+                (None, None) => old
+                    .name
+                    .split_once("__")
+                    .filter(|(slot, _)| !self.omits_slot(slot))
+                    .map(|_| old.clone()),
+            };
+        let added = present.clone().filter(|new| stored.iter().all(|old| old.name != new.name));
+        stored.iter().filter_map(edited).chain(added.cloned()).collect()
+    }
+}
+
+/// `old`, with the description or the schema of `new` where they differ by more than eve's wording.
+fn edited_tool(old: &ToolSpec, new: &ToolSpec) -> ToolSpec {
+    let note = ToolSpec::new("", "", Value::Null).noting_that_it_ends_turns().description;
+    let authored = new.description.strip_suffix(&note);
+    let mut tool = old.clone();
+    if !authored.is_some_and(|text| old.description.starts_with(&format!("{text}\n"))) {
+        tool.description = new.description.clone();
+    }
+    if outline(&old.input_schema) != outline(&new.input_schema) {
+        tool.input_schema = new.input_schema.clone();
+    }
+    tool
+}
+
+/// A schema without the keywords that eve adds or removes.
+fn outline(schema: &JsonText) -> Value {
+    fn strip(value: &mut Value) {
+        match value {
+            Value::Object(fields) => {
+                fields.retain(|name, it| {
+                    name != "$schema" && (name != "additionalProperties" || *it != false)
+                });
+                fields.values_mut().for_each(strip);
+            }
+            Value::Array(items) => items.iter_mut().for_each(strip),
+            _ => {}
+        }
+    }
+    let mut value = serde_json::from_str(schema.as_str()).unwrap_or_default();
+    strip(&mut value);
+    value
+}

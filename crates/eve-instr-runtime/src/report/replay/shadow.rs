@@ -1,0 +1,292 @@
+//! A second state that follows a stored journal, as the present agent would have led the session.
+//!
+//! Inputs, replies, results, records, clears and summaries are the stored ones. The prompt of each
+//! call is staged afresh, by the resolvers and rules of a real turn.
+
+use std::{collections::BTreeSet, mem, sync::Arc};
+
+use eve_instr_model::{
+    CancellationToken, Instruction, Message, Origin, Scope, Subject, ToolOutput,
+    host::{Secrets, SessionSlot},
+    journal::{Entry, ToolProgress, TurnStart},
+};
+use eve_instr_store::CommitKey;
+
+use super::{
+    Caveat, EditedCall, ReplayOptions, alignment,
+    history_changes::HistoryChanges,
+    stand_in::{StandIn, StoredValues},
+    without::Without,
+};
+use crate::{
+    Error, Session,
+    builtins::{
+        paging::RESULT_TOOL,
+        search::{SEARCH_TOOL, search},
+        skills::{SKILL_TOOL, SkillSet},
+    },
+    rules::{Deployment, Draft, State, decide},
+    turn::{Evaluator, TurnSetup},
+};
+
+pub(super) struct Shadow<'a> {
+    session: &'a Session,
+    present: &'a Deployment,
+    options: &'a ReplayOptions,
+    state: State,
+    values: StoredValues,
+    /// A turn starts here only when the journal has shown what its resolvers gave.
+    starting: Option<Arc<TurnStart>>,
+    /// The history that the session starts from, if it starts with that turn.
+    imported: Option<Vec<Message>>,
+    /// The stored entries that take effect after the resolvers have run.
+    held: Vec<Entry>,
+    /// The skills of the latest call, and whether those are all of them.
+    skills: (SkillSet, bool),
+    /// Keeps the modules of edited resolvers between calls, apart from the session's own.
+    slot: Arc<SessionSlot>,
+    throwaway: u128,
+    reruns: BTreeSet<Caveat>,
+    has_summary: bool,
+    history_changes: HistoryChanges,
+}
+
+impl<'a> Shadow<'a> {
+    pub(super) fn new(
+        session: &'a Session,
+        present: &'a Deployment,
+        options: &'a ReplayOptions,
+    ) -> Self {
+        let mut draft = Draft::default();
+        decide::enter(&mut draft, present);
+        Self {
+            session,
+            present,
+            options,
+            state: draft.state().clone(),
+            values: StoredValues::default(),
+            starting: None,
+            imported: None,
+            held: Vec::new(),
+            skills: Default::default(),
+            slot: Arc::default(),
+            throwaway: u128::from_le_bytes(CommitKey::random().0),
+            reruns: BTreeSet::new(),
+            has_summary: false,
+            history_changes: HistoryChanges::default(),
+        }
+    }
+
+    /// Takes in one stored entry. `stored` is the state before `entry`.
+    pub(super) async fn follow(&mut self, stored: &State, entry: &Entry) -> Result<(), Error> {
+        match entry {
+            Entry::Deployed(_) => self.values.versions.clear(),
+            Entry::Versions(versions) => self.values.versions = versions.clone(),
+            Entry::SessionStarted { imported, .. } => self.imported = Some(imported.clone()),
+            Entry::TurnStarted(start) => self.starting = Some(start.clone()),
+            Entry::Context(message) => self.note_context(message),
+            Entry::Untracked(source) => drop(self.values.functions.remove(source)),
+            Entry::StateChanged(_) | Entry::Restored => self.held.push(entry.clone()),
+            Entry::MemoryScoped { slot, .. } | Entry::Recalled { slot, .. } => {
+                let (slots, without) = (self.present.agent.memory(), self.without());
+                if slots.iter().any(|it| it.name == *slot && !without.slot(it)) {
+                    self.held.push(entry.clone());
+                }
+            }
+            Entry::Call { summary: None, .. } => self.resolve(stored).await?,
+            Entry::Call { .. } | Entry::LimitReached => self.catch_up(stored).await?,
+            Entry::Shortened(_) | Entry::Forgotten(_) | Entry::Compacted { .. } => {
+                self.catch_up(stored).await?;
+                self.has_summary |= matches!(entry, Entry::Compacted { .. });
+                self.apply(&alignment::moved(entry, stored.history(), self.state.history()));
+            }
+            Entry::TurnEnded(_) => {
+                // A turn whose resolvers failed stored only its start.
+                if self.imported.is_none() && self.values.appended.is_empty() {
+                    self.held.splice(..0, self.starting.take().map(Entry::TurnStarted));
+                }
+                self.catch_up(stored).await?;
+                self.apply(entry);
+            }
+            Entry::Tool { call, progress: ToolProgress::Finished(output) } => {
+                let output = self.edited_output(call, output).unwrap_or_else(|| output.clone());
+                self.apply(&Entry::Tool { call: call.clone(), progress: ToolProgress::Finished(output) });
+            }
+            Entry::Cleared { .. } => {
+                self.has_summary = false;
+                self.apply(entry);
+            }
+            Entry::Replied { .. }
+            | Entry::Tool { .. }
+            | Entry::TurnReopened
+            | Entry::Summarized(_)
+            | Entry::Wasted(_)
+            | Entry::LimitLifted(_)
+            | Entry::Captured => self.apply(entry),
+            // The entries that start the session and end the turn say what came of these.
+            Entry::Inherited { .. } | Entry::CancelRequested => {}
+            // The present agent stages its own.
+            Entry::Rules(_)
+            | Entry::Memos { .. }
+            | Entry::System(_)
+            | Entry::Tools(_)
+            | Entry::DeferredTools(_)
+            | Entry::SessionTools { .. }
+            // These are about the model and its window, which stay as they were.
+            | Entry::Model(_)
+            | Entry::ModelSelected { .. }
+            | Entry::Options(_)
+            | Entry::CallFailed(_)
+            | Entry::Overflowed(_)
+            | Entry::WindowLowered(_)
+            | Entry::WindowReset
+            | Entry::Crowded(_) => {}
+            // A recording has no shadow.
+            Entry::Recorded(_) => {}
+        }
+        Ok(())
+    }
+
+    /// The ordinary call that was just followed.
+    pub(super) fn call(&mut self, stored: &State) -> EditedCall {
+        let mut prompt = self.state.prompt.clone();
+        // Format 1 had no tool that reads on in a result, which no edit to the agent would add.
+        let offered = stored.prompt.tools.specs();
+        if !offered.is_empty() && offered.iter().all(|spec| spec.name != RESULT_TOOL) {
+            let specs = prompt.tools.specs().iter().filter(|spec| spec.name != RESULT_TOOL);
+            prompt.tools = specs.cloned().collect::<Arc<[_]>>().into();
+        }
+        let mut caveats = Vec::new();
+        if prompt.digest() != stored.prompt.digest() {
+            caveats.extend(self.reruns.iter().cloned());
+            caveats.extend(self.has_summary.then_some(Caveat::KeptSummary));
+        }
+        let agent = &self.present.agent;
+        if stored.deployment != Some(agent.deployment()) {
+            let model = agent.dynamic_model().filter(|_| self.options.model.is_none());
+            caveats.extend(model.map(|it| Caveat::KeptModel(it.source().clone())));
+            caveats.extend((!agent.memory().is_empty()).then_some(Caveat::KeptMemory));
+        }
+        EditedCall {
+            history_changes: self.history_changes.update(stored.history(), &prompt.messages),
+            deferred_tools: self.state.deferred_tools.clone(),
+            prompt,
+            caveats,
+        }
+    }
+
+    fn without(&self) -> Without<'a> {
+        Without(&self.options.without)
+    }
+
+    fn note_context(&mut self, message: &Message) {
+        match &message.origin {
+            Origin::Instruction { source, scope: Scope::Function } => {
+                self.values.functions.insert(source.clone(), Instruction::user(message.text()));
+            }
+            Origin::Announcement(subject) => {
+                self.values.announced.insert(*subject, message.text().into());
+            }
+            _ => {}
+        }
+        self.values.appended.push(message.clone());
+    }
+
+    fn apply(&mut self, entry: &Entry) {
+        self.release_held();
+        self.state.apply(entry);
+    }
+
+    fn release_held(&mut self) {
+        self.held.drain(..).for_each(|entry| self.state.apply(&entry));
+    }
+
+    /// Resolves ahead of the call, if the stored session has added to its history for that call.
+    async fn catch_up(&mut self, stored: &State) -> Result<(), Error> {
+        if self.starting.is_some() || !self.values.appended.is_empty() {
+            self.resolve(stored).await?;
+        }
+        Ok(())
+    }
+
+    /// Brings the prompt up to date, as a turn does before a call.
+    async fn resolve(&mut self, stored: &State) -> Result<(), Error> {
+        let Some(turn) = stored.open_turn() else { return Ok(()) };
+        if let Some(model) = self.options.model.clone().map(Arc::new).or(stored.model.clone()) {
+            self.state.apply(&Entry::Model(model));
+        }
+        let (present, without, values) = (self.present, self.without(), &self.values);
+        let mut stand_in = StandIn { present, without, stored, values, reruns: &mut self.reruns };
+        let setup = TurnSetup {
+            deployment: Arc::new(stand_in.deployment()),
+            start: turn.start.clone(),
+            predecessor: stored.start.as_ref().and_then(|start| start.predecessor.clone()),
+            slot: self.slot.clone(),
+            throwaway: Some(self.throwaway),
+            secrets: Secrets::default(),
+        };
+        let cancellation = CancellationToken::new();
+        let mut evaluator =
+            Evaluator::admit(self.session, &self.state, setup, &cancellation).await?;
+        let mut draft = Draft::new(self.state.clone());
+        let mut resolved = match self.starting.take() {
+            Some(_) => {
+                evaluator.start_turn(&mut draft, self.imported.take().unwrap_or_default()).await?
+            }
+            None => evaluator.before_call(&mut draft).await?,
+        };
+        let keeps_skills = stand_in.keeps_skills();
+        if keeps_skills {
+            stand_in.restore_skills(&mut resolved.skills);
+        }
+        self.adopt(draft);
+        self.release_held();
+
+        let appended = mem::take(&mut self.values.appended);
+        let mut draft = Draft::new(self.state.clone());
+        // A function's text may have come back by an option of that turn, which is not stored.
+        for message in &appended {
+            if let Origin::Instruction { source, scope: Scope::Function } = &message.origin
+                && self.state.removed_instructions().contains(&message.origin)
+            {
+                draft.stage(Entry::Untracked(source.clone()));
+            }
+        }
+        evaluator.update_prompt(&mut draft, &resolved);
+        self.adopt(draft);
+        for message in appended.into_iter().filter(is_parked_agents) {
+            self.state.apply(&Entry::Context(message));
+        }
+        self.skills = (resolved.skills, !keeps_skills);
+        Ok(())
+    }
+
+    /// Applies what the stand-in agent staged. That agent knows nothing of memory or parked agents.
+    fn adopt(&mut self, mut draft: Draft) {
+        for entry in draft.take() {
+            match &entry {
+                Entry::MemoryScoped { .. } => {}
+                Entry::Context(message) if is_parked_agents(message) => {}
+                _ => self.state.apply(&entry),
+            }
+        }
+    }
+
+    /// What a call that loaded a skill or searched would be given now, if that is known and differs.
+    fn edited_output(&self, id: &str, stored: &ToolOutput) -> Option<ToolOutput> {
+        let call = &self.state.open_turn()?.call(id).filter(|_| !stored.is_error)?.call;
+        let (skills, are_all) = &self.skills;
+        let output = match call.name.as_str() {
+            SKILL_TOOL => {
+                Some(skills.load(&call.arguments)).filter(|it| *are_all || !it.is_error)?
+            }
+            SEARCH_TOOL if *are_all => search(&self.state.deferred_tools, skills, &call.arguments),
+            _ => return None,
+        };
+        (output.text != *stored.whole.as_ref().unwrap_or(&stored.text)).then_some(output)
+    }
+}
+
+fn is_parked_agents(message: &Message) -> bool {
+    message.origin == Origin::Announcement(Subject::ParkedAgents)
+}

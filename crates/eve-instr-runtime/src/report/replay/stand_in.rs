@@ -1,0 +1,237 @@
+//! The agent that a replay runs: the present one, with stored values in place of unedited resolvers.
+//!
+//! It has no memory, no dynamic model and no tool that can run.
+
+use std::{
+    any::Any,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use eve_instr_model::{
+    Agent, AgentBuilder, BoxError, Context, DefinitionKind, Digest, Dynamic, Instruction, Message,
+    Origin, Scope, Skill, Source, Subject, Tool, ToolCall, ToolOutput, ToolSpec, Tools,
+    host::{SessionSlot, TurnGate},
+    memory::MemorySlot,
+};
+
+use super::{Caveat, without::Without};
+use crate::{
+    builtins::{
+        search,
+        skills::{LIST_SOURCE, SkillSet},
+    },
+    report::diff::still_has,
+    rules::{Deployment, State},
+};
+
+/// What the stored session's resolvers gave, where its state does not say.
+#[derive(Default)]
+pub(super) struct StoredValues {
+    /// The version of each resolver of the stored deployment. Formats 1 and 2 have none.
+    pub(super) versions: BTreeMap<Source, Digest>,
+    /// The context that was appended for the coming call.
+    pub(super) appended: Vec<Message>,
+    /// The user text that each function last gave.
+    pub(super) functions: BTreeMap<Source, Instruction>,
+    pub(super) announced: BTreeMap<Subject, Arc<str>>,
+}
+
+/// Makes the agent for one call.
+pub(super) struct StandIn<'a> {
+    pub(super) present: &'a Deployment,
+    pub(super) without: Without<'a>,
+    /// The stored session, as it stood for the call.
+    pub(super) stored: &'a State,
+    pub(super) values: &'a StoredValues,
+    /// Collects the resolvers that run again although they may be unedited.
+    pub(super) reruns: &'a mut BTreeSet<Caveat>,
+}
+
+impl StandIn<'_> {
+    pub(super) fn deployment(&mut self) -> Deployment {
+        let present = &self.present.agent;
+        let mut agent = Agent::builder().settings(present.settings().clone());
+        agent = self.add_instructions(agent).gate(GateOf(present.clone()));
+        agent = self.add_skills(agent);
+        agent = self.add_tools(agent);
+        Deployment::new(agent.build().expect("the parts of an agent that was built are valid"))
+    }
+
+    /// Whether dynamic skills keep their stored listing. One text lists all skills, so an edit to any
+    /// entry runs every resolver of skills.
+    pub(super) fn keeps_skills(&self) -> bool {
+        let agent = &self.present.agent;
+        !agent.dynamic_skills().is_empty()
+            && !self.without.affects_skills(agent)
+            && self.is_unedited(&LIST_SOURCE.into())
+    }
+
+    /// Puts the stored listing in `skills`, and takes out each static skill that a dynamic one hid.
+    pub(super) fn restore_skills(&self, skills: &mut SkillSet) {
+        let mut system = self.stored.prompt.system.parts().iter();
+        skills.system_part = system.find(|part| part.source.as_str() == LIST_SOURCE).cloned();
+        skills.snapshot = self.values.announced.get(&Subject::Skills).cloned();
+        let lists = [skills.snapshot.as_ref(), skills.system_part.as_ref().map(|part| &part.text)];
+        let is_listed = |skill: &Skill| {
+            let line = format!(
+                "{}: {}",
+                skill.name,
+                skill.description.trim().lines().next().unwrap_or_default()
+            );
+            skill.deferred || lists.iter().flatten().any(|list| list.contains(&line))
+        };
+        let mut by_name = BTreeMap::clone(&self.present.static_skills.by_name);
+        by_name.retain(|_, skill| is_listed(skill));
+        skills.by_name = by_name.into();
+    }
+
+    fn is_unedited(&self, source: &Source) -> bool {
+        let present = self.present.versions.get(source);
+        self.stored.deployment == Some(self.present.agent.deployment())
+            || present.is_some_and(|version| self.values.versions.get(source) == Some(version))
+    }
+
+    /// Notes a resolver that runs again, if it gave something before and has no stored version.
+    fn note_rerun(&mut self, source: &Source, gave_something: bool) {
+        if gave_something && !self.values.versions.contains_key(source) {
+            self.reruns.insert(Caveat::UnknownEdit(source.clone()));
+        }
+    }
+
+    fn add_instructions(&mut self, mut agent: AgentBuilder) -> AgentBuilder {
+        let (present, without) = (self.present, self.without);
+        for definition in
+            present.agent.definitions().iter().filter(|it| !without.source(&it.source))
+        {
+            let source = &definition.source;
+            let values =
+                Dynamic::<()>::SCOPES.map(|scope| (scope, self.instruction(source, scope)));
+            agent = match &definition.kind {
+                DefinitionKind::Static(text) => agent.instruction(source.clone(), text.clone()),
+                DefinitionKind::Dynamic(_) if self.is_unedited(source) => {
+                    agent.instructions_from(constant(source, values))
+                }
+                DefinitionKind::Dynamic(code) => {
+                    self.note_rerun(source, values.iter().any(|(_, value)| value.is_some()));
+                    agent.instructions_from(code.clone())
+                }
+            };
+        }
+        agent
+    }
+
+    /// What `source` gave at `scope`.
+    fn instruction(&self, source: &Source, scope: Scope) -> Option<Instruction> {
+        let mut system = self.stored.prompt.system.parts().iter();
+        if let Some(part) = system.find(|part| part.source == *source && part.scope == scope) {
+            return Some(Instruction::system(&part.text));
+        }
+        if scope == Scope::Function {
+            return self.values.functions.get(source).cloned();
+        }
+        let origin = Origin::Instruction { source: source.clone(), scope };
+        let message = self.values.appended.iter().find(|message| message.origin == origin)?;
+        Some(Instruction::user(message.text()))
+    }
+
+    fn add_skills(&mut self, agent: AgentBuilder) -> AgentBuilder {
+        let (present, without) = (&self.present.agent, self.without);
+        let skills = present.skills().iter().filter(|skill| !without.skill(&skill.name));
+        let mut agent = skills.cloned().fold(agent, AgentBuilder::skill);
+        if self.keeps_skills() {
+            // A deferred skill is listed nowhere, so any such skill gives the same prompt.
+            let told = self.values.announced.get(&Subject::Deferred).map(|text| &**text);
+            let had_deferred =
+                [true, false].iter().any(|tools| search::notice(*tools, true) == told);
+            let skills =
+                Vec::from_iter(had_deferred.then(|| Skill::new("deferred", "", "").deferred()));
+            return agent.skills_from(constant(&LIST_SOURCE.into(), [(Scope::Function, skills)]));
+        }
+        for code in present.dynamic_skills().iter().filter(|it| !without.source(it.source())) {
+            if self.is_unedited(code.source()) {
+                self.reruns.insert(Caveat::RelistedSkills(code.source().clone()));
+            } else {
+                self.note_rerun(
+                    code.source(),
+                    self.values.announced.contains_key(&Subject::Skills),
+                );
+            }
+            agent = agent.skills_from(code.clone());
+        }
+        agent
+    }
+
+    fn add_tools(&mut self, mut agent: AgentBuilder) -> AgentBuilder {
+        let (present, without, stored) = (&self.present.agent, self.without, self.stored);
+        let offered = || stored.prompt.tools.specs().iter().chain(stored.deferred_tools.iter());
+        for spec in
+            present.tools().iter().map(|tool| tool.spec()).filter(|it| !without.tool(&it.name))
+        {
+            // Another release may write the schema of an unedited tool differently.
+            let unedited = offered().find(|old| {
+                old.name == spec.name && old.source.is_none() && still_has(present, old)
+            });
+            agent = agent.external_tool(unedited.unwrap_or(spec).clone());
+        }
+        let given_by = |source: &Source| -> Tools {
+            let specs = offered().filter(|spec| spec.source.as_ref() == Some(source));
+            specs.map(|spec| Arc::new(StoredTool(spec.clone())) as _).collect()
+        };
+        let stored_tools =
+            |name: &Source, source| constant(name, [(Scope::Function, given_by(source))]);
+        for code in present.dynamic_tools().iter().filter(|it| !without.source(it.source())) {
+            agent = if self.is_unedited(code.source()) {
+                agent.tools_from(stored_tools(code.source(), code.source()))
+            } else {
+                self.note_rerun(code.source(), !given_by(code.source()).is_empty());
+                agent.tools_from(code.clone())
+            };
+        }
+        let slots = present.memory().iter().filter(|slot| !without.slot(slot));
+        // A slot may have the name of a definition, and two definitions may not share one.
+        let name = |slot: &MemorySlot| format!("(tools of the memory slot {})", slot.name).into();
+        slots.fold(agent, |agent, slot| agent.tools_from(stored_tools(&name(slot), &slot.source)))
+    }
+}
+
+/// A definition that gives one value at each scope.
+fn constant<T: Clone + Send + Sync + 'static>(
+    source: &Source,
+    values: impl IntoIterator<Item = (Scope, T)>,
+) -> Dynamic<T> {
+    values.into_iter().fold(Dynamic::new(source.clone()), |definition, (scope, value)| {
+        definition.at(
+            scope,
+            Arc::new(move |_: Context| std::future::ready(Ok::<_, BoxError>(value.clone()))),
+        )
+    })
+}
+
+/// A dynamic tool as it was offered.
+struct StoredTool(ToolSpec);
+
+#[async_trait]
+impl Tool for StoredTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.0
+    }
+
+    async fn call(&self, _: &ToolCall, _: Context) -> Result<ToolOutput, BoxError> {
+        Err("a replay runs no tool".into())
+    }
+}
+
+/// The gate of an agent, for another agent that runs some of its code.
+struct GateOf(Agent);
+
+#[async_trait]
+impl TurnGate for GateOf {
+    async fn admit(&self, slot: &SessionSlot) -> Box<dyn Any + Send + Sync> {
+        match self.0.gate() {
+            Some(gate) => gate.admit(slot).await,
+            None => Box::new(()),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The sources that a replay leaves out.
+
+use eve_instr_model::{Agent, Source, memory::MemorySlot};
+
+/// Paths and names, as a person writes them.
+#[derive(Clone, Copy)]
+pub(super) struct Without<'a>(pub(super) &'a [String]);
+
+impl<'a> Without<'a> {
+    pub(super) fn source(self, source: &Source) -> bool {
+        self.paths().any(|path| path == source.as_str())
+    }
+
+    pub(super) fn tool(self, name: &str) -> bool {
+        self.named("tools/", name)
+    }
+
+    pub(super) fn skill(self, name: &str) -> bool {
+        self.named("skills/", name)
+    }
+
+    pub(super) fn slot(self, slot: &MemorySlot) -> bool {
+        self.source(&slot.source) || self.named("memory/", &slot.name)
+    }
+
+    pub(super) fn affects_skills(self, agent: &Agent) -> bool {
+        agent.skills().iter().any(|skill| self.skill(&skill.name))
+            || agent.dynamic_skills().iter().any(|skills| self.source(skills.source()))
+    }
+
+    pub(super) fn affects(self, agent: &Agent) -> bool {
+        self.affects_skills(agent)
+            || agent.definitions().iter().any(|definition| self.source(&definition.source))
+            || agent.tools().iter().any(|tool| self.tool(&tool.spec().name))
+            || agent.dynamic_tools().iter().any(|tools| self.source(tools.source()))
+            || agent.memory().iter().any(|slot| self.slot(slot))
+    }
+
+    /// An agent knows its tools and skills by name, which is the stem of their file or folder.
+    fn named(self, folder: &str, name: &str) -> bool {
+        let stem = |path: &'a str| path.strip_prefix(folder)?.split(['.', '/']).next();
+        self.paths().any(|path| path == name || stem(path) == Some(name))
+    }
+
+    fn paths(self) -> impl Iterator<Item = &'a str> {
+        self.0.iter().map(|path| path.trim_start_matches("./").trim_start_matches("agent/"))
+    }
+}
