@@ -8,6 +8,7 @@ mod folder;
 mod page;
 mod prompt_tests;
 mod recordings;
+mod replay;
 mod skill_request;
 mod text_diff;
 
@@ -16,10 +17,11 @@ pub use build_diff::diff_builds;
 pub use cost::{Amount, Bill, CostBy, CostRow, CostTable, Ledger, Saving, dollars};
 #[cfg(feature = "typescript")]
 pub use folder::FolderAgent;
-pub use page::{bill_page, is_page, page, page_with};
+pub use page::{bill_page, is_page, page, page_with, replay_page};
 pub use prompt_tests::{
     FileError, PinnedResponse, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings,
     Verdict, record,
 };
 pub use recordings::{AddedSizes, Recording, RecordingError, SavedSizes, SizesError};
+pub use replay::{Action, Comparison, Destination, Effect, Replay, Sample, Skipped, Spending};
 pub use text_diff::{Line, Mark, Span, text_diff};

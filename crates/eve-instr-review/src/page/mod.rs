@@ -2,12 +2,14 @@
 
 mod bill;
 mod denials;
+mod replay;
 mod session;
 
 use serde::Serialize;
 
 pub use self::{
     bill::bill_page,
+    replay::replay_page,
     session::{page, page_with},
 };
 

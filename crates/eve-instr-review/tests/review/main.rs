@@ -9,4 +9,5 @@ mod dynamic;
 mod page;
 #[cfg(unix)]
 mod page_navigation;
+mod replay;
 mod scenarios;

@@ -1,0 +1,212 @@
+//! The requests of a replay: where they go, what they would cost, and making them.
+
+use std::{collections::BTreeSet, num::NonZeroUsize, sync::Arc, time::SystemTime};
+
+use eve_instr_model::{
+    BoxError, LanguageModel, Message, ModelProfile, Origin, Prompt, TenantId, Timestamp, Usage,
+    estimate_tokens,
+};
+use eve_instr_runtime::providers::{Prices, Route};
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+
+use super::{Comparison, Effect, Replay, Sample};
+
+const REQUESTS_AT_ONCE: usize = 8;
+
+/// Where some of a replay's requests go.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Destination {
+    /// The tenant whose text the requests hold.
+    pub tenant: Option<TenantId>,
+    /// The model that first got the calls.
+    pub first: Arc<ModelProfile>,
+    /// The model that the replay's options name in its place.
+    pub named: Option<ModelProfile>,
+}
+
+impl Destination {
+    /// The id of the model that gets the requests.
+    pub fn model(&self) -> &str {
+        &self.named.as_ref().unwrap_or(&self.first).id
+    }
+}
+
+/// What some requests use, or would use.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Spending {
+    /// How many requests.
+    pub requests: u64,
+    /// Their input tokens.
+    pub input: u64,
+    /// Their output tokens.
+    pub output: u64,
+    /// The dollars for those whose model has a price.
+    pub usd: f64,
+    /// The models that have no price.
+    pub unpriced: BTreeSet<String>,
+}
+
+impl Spending {
+    /// Adds `more`.
+    pub fn add(&mut self, more: Self) {
+        self.requests += more.requests;
+        self.input = self.input.saturating_add(more.input);
+        self.output = self.output.saturating_add(more.output);
+        self.usd += more.usd;
+        self.unpriced.extend(more.unpriced);
+    }
+
+    fn of(model: &str, prompt: &Prompt, usage: Usage, prices: &Prices) -> Self {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+        let rates = prices.rates(model, &prompt.options, Timestamp(now as i64), usage.input);
+        Self {
+            requests: 1,
+            input: usage.input,
+            output: usage.output,
+            usd: rates.map_or(0.0, |rates| rates.usd(usage)),
+            unpriced: rates.is_none().then(|| model.into()).into_iter().collect(),
+        }
+    }
+}
+
+/// One question to a model, with the indexes of its call and its destination.
+#[derive(Clone, Copy)]
+struct Request {
+    call: usize,
+    destination: usize,
+    is_edited: bool,
+}
+
+impl Replay {
+    /// What [`ask`](Self::ask) would send to each destination. It assumes that nothing is cached, and
+    /// that each answer is as long as the stored one.
+    pub fn estimate(&self, prices: &Prices) -> Vec<(Destination, Spending)> {
+        let (destinations, requests) = self.requests();
+        let mut plan: Vec<_> =
+            destinations.into_iter().map(|it| (it, Spending::default())).collect();
+        for Request { call, destination, is_edited } in requests {
+            let (call, (destination, spending)) = (&self.calls[call], &mut plan[destination]);
+            let prompt = call.prompt(is_edited);
+            spending.add(Spending::of(
+                destination.model(),
+                prompt,
+                call.expected_usage(prompt),
+                prices,
+            ));
+        }
+        plan
+    }
+
+    /// Asks the models, several requests at a time, and calls `on_answer` after each request.
+    ///
+    /// `connect` gives the client of each destination. Nothing is sent unless each client is for
+    /// its destination's model. If the future is dropped, the answers so far stay in the replay.
+    pub async fn ask(
+        &mut self,
+        mut connect: impl FnMut(&Destination) -> Result<Arc<dyn LanguageModel>, BoxError>,
+        prices: &Prices,
+        mut on_answer: impl FnMut(),
+    ) -> Result<(), BoxError> {
+        let (destinations, requests) = self.requests();
+        let mut clients = Vec::new();
+        for destination in &destinations {
+            let (client, wanted) = (connect(destination)?, destination.model());
+            let id = &client.profile().id;
+            if id != wanted {
+                return Err(format!(
+                    "calls for {wanted} are not sent to {id}; name it in the replay's options"
+                )
+                .into());
+            }
+            clients.push(client);
+        }
+        let prompts = Vec::from_iter(
+            requests.iter().map(|it| self.calls[it.call].prompt(it.is_edited).clone()),
+        );
+        let send = async |(request, prompt): (Request, Prompt)| {
+            (request, clients[request.destination].complete(&prompt, &mut |_| ()).await)
+        };
+        let mut answers = stream::iter(requests.into_iter().zip(prompts))
+            .map(send)
+            .buffer_unordered(REQUESTS_AT_ONCE);
+        while let Some((Request { call, destination, is_edited }, answer)) = answers.next().await {
+            let call = &mut self.calls[call];
+            let usage = match answer {
+                Ok(reply) => {
+                    let mut usage =
+                        reply.usage.unwrap_or_else(|| call.expected_usage(call.prompt(is_edited)));
+                    usage += reply.retry_usage.unwrap_or_default();
+                    let sample = Sample::of(
+                        &Message { origin: Origin::Model, parts: reply.parts },
+                        &call.prompts,
+                    );
+                    if is_edited { &mut call.edited } else { &mut call.unedited }.push(sample);
+                    usage
+                }
+                Err(error) => {
+                    call.failures.push(error.message);
+                    error.usage.unwrap_or_default()
+                }
+            };
+            call.effect = Effect::of(&call.sides(), if self.samples.is_some() { 2 } else { 1 });
+            let model = destinations[destination].model();
+            self.spent.add(Spending::of(model, call.prompt(is_edited), usage, prices));
+            on_answer();
+        }
+        Ok(())
+    }
+
+    /// The requests that have no answer yet, call by call, so that a replay that is cut short has
+    /// whole comparisons.
+    fn requests(&self) -> (Vec<Destination>, Vec<Request>) {
+        let (mut destinations, mut requests) = (Vec::new(), Vec::new());
+        let samples = self.samples.map_or(0, NonZeroUsize::get);
+        for (index, call) in self.calls.iter().enumerate() {
+            let missing = [(true, samples.max(1), &call.edited), (false, samples, &call.unedited)]
+                .map(|(is_edited, wanted, answers)| {
+                    (is_edited, wanted.saturating_sub(answers.len()))
+                });
+            for (is_edited, count) in missing.into_iter().filter(|(_, count)| *count > 0) {
+                let first = call.prompts.stored.model.clone();
+                let named = self
+                    .options
+                    .model
+                    .clone()
+                    .filter(|it| is_edited || Route::is_same_model(&first, it));
+                let wanted = Destination { tenant: call.tenant.clone(), first, named };
+                // Calls come session by session, so a known destination is mostly a recent one.
+                let destination =
+                    destinations.iter().rposition(|it| *it == wanted).unwrap_or_else(|| {
+                        destinations.push(wanted);
+                        destinations.len() - 1
+                    });
+                requests.extend(std::iter::repeat_n(
+                    Request { call: index, destination, is_edited },
+                    count,
+                ));
+            }
+        }
+        (destinations, requests)
+    }
+}
+
+impl Comparison {
+    fn prompt(&self, is_edited: bool) -> &Prompt {
+        if is_edited { &self.prompts.edited } else { &self.prompts.stored.prompt }
+    }
+
+    /// The provider's count for the stored call, with an estimate for what `prompt` changes.
+    fn expected_usage(&self, prompt: &Prompt) -> Usage {
+        let estimated = self.prompts.report.estimated_tokens;
+        let counted = self.prompts.report.usage.unwrap_or_else(|| Usage {
+            input: estimated,
+            output: estimate_tokens(&self.stored.to_string()),
+            ..Usage::default()
+        });
+        let input = counted.input.saturating_add(prompt.tokens()).saturating_sub(estimated);
+        Usage { input, output: counted.output, ..Usage::default() }
+    }
+}

@@ -1,0 +1,139 @@
+//! One past call, with its stored answer and the answers of a replay.
+
+use std::fmt;
+
+use eve_instr_model::{Message, Origin, SessionId, TenantId};
+use eve_instr_runtime::{ReplayedCall, Session};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Effect;
+
+/// A call whose prompt or model changes.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The session's tenant.
+    pub tenant: Option<TenantId>,
+    /// The session.
+    pub session: SessionId,
+    /// The turn, counted from 1.
+    pub turn: u64,
+    /// The call's number in the session, as `explain` counts.
+    pub call: u64,
+    /// The input of the turn.
+    pub input: String,
+    /// The indexes of the call's changes in [`Replay::edits`](super::Replay::edits).
+    pub edits: Vec<usize>,
+    /// What the answers show so far.
+    pub effect: Effect,
+    /// The answer that the session stored.
+    pub stored: Sample,
+    /// The fresh answers to the stored prompt.
+    pub unedited: Vec<Sample>,
+    /// The answers to the edited prompt.
+    pub edited: Vec<Sample>,
+    /// Why requests for this call failed.
+    pub failures: Vec<String>,
+    #[serde(skip)]
+    pub(super) prompts: ReplayedCall,
+}
+
+/// One answer of a model.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Sample {
+    /// What it says.
+    pub text: String,
+    /// The tools that it calls, sorted, since calls of one reply run side by side.
+    pub actions: Vec<Action>,
+}
+
+/// A call of a tool.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Action {
+    /// The tool.
+    pub tool: String,
+    /// Its input, with the defaults of its schema.
+    pub input: Value,
+}
+
+impl Comparison {
+    pub(super) fn new(
+        session: &Session,
+        call: ReplayedCall,
+        reply: &Message,
+        edits: Vec<usize>,
+    ) -> Self {
+        let mut messages = call.stored.prompt.messages.iter();
+        let input = messages.rfind(|message| matches!(message.origin, Origin::Delivery { .. }));
+        drop(messages);
+        Self {
+            tenant: session.tenant_id().cloned(),
+            session: session.id().clone(),
+            turn: call.report.turn,
+            call: call.report.number,
+            input: input.map(|message| message.text().into_owned()).unwrap_or_default(),
+            edits,
+            effect: Effect::Unknown,
+            stored: Sample::of(reply, &call),
+            unedited: Vec::new(),
+            edited: Vec::new(),
+            failures: Vec::new(),
+            prompts: call,
+        }
+    }
+
+    /// The distinct answers under the stored and under the edited prompt, each with how often it
+    /// came, most often first. The stored answer counts as one of the first list.
+    pub fn tallies(&self) -> [Vec<(&Sample, usize)>; 2] {
+        self.sides().map(|samples| {
+            let mut tally: Vec<(&Sample, usize)> = Vec::new();
+            for sample in samples {
+                match tally.iter_mut().find(|(seen, _)| *seen == sample) {
+                    Some((_, count)) => *count += 1,
+                    None => tally.push((sample, 1)),
+                }
+            }
+            tally.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+            tally
+        })
+    }
+
+    pub(super) fn sides(&self) -> [Vec<&Sample>; 2] {
+        [[&self.stored].into_iter().chain(&self.unedited).collect(), self.edited.iter().collect()]
+    }
+}
+
+impl Sample {
+    pub(super) fn of(reply: &Message, call: &ReplayedCall) -> Self {
+        let actions = reply.tool_calls().map(|it| call.normalize(it));
+        let mut actions: Vec<_> = actions.map(|(tool, input)| Action { tool, input }).collect();
+        actions.sort_by_cached_key(|action| (action.tool.clone(), action.input.to_string()));
+        Self { text: reply.text().trim().into(), actions }
+    }
+}
+
+/// Names the call, with its tenant if it has one.
+impl fmt::Display for Comparison {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tenant = self.tenant.as_ref().map(|tenant| format!("{tenant}/")).unwrap_or_default();
+        write!(formatter, "{tenant}{}, turn {}, call {}", self.session, self.turn, self.call)
+    }
+}
+
+/// The text, and a line for each action.
+impl fmt::Display for Sample {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = Some(self.text.clone()).filter(|text| !text.is_empty());
+        let actions = self.actions.iter().map(Action::to_string);
+        formatter.write_str(&text.into_iter().chain(actions).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "→ {}({})", self.tool, self.input)
+    }
+}

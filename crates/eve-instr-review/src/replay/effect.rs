@@ -1,0 +1,130 @@
+//! Telling an effect of an edit from chance.
+
+use serde::Serialize;
+
+use super::Sample;
+
+/// The one-sided level of Fisher's exact test. An answer can become more or less common, so this is
+/// half of the usual 5%.
+const SIGNIFICANCE: f64 = 0.025;
+
+/// How an edit changes the answer to one call. A report lists calls in this order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    /// Another tool, other arguments, or words in place of a tool.
+    Action,
+    /// Other words, with the same actions.
+    Words,
+    /// The samples differ, but no more between the prompts than chance explains.
+    Chance,
+    /// Every answer is the same.
+    Same,
+    /// Too few answers have come.
+    Unknown,
+}
+
+impl Effect {
+    /// The heading of the calls that have this effect.
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::Action => "Changed actions",
+            Self::Words => "Changed words",
+            Self::Chance => "Answers that vary by chance",
+            Self::Same => "Same answers",
+            Self::Unknown => "Not answered",
+        }
+    }
+
+    /// `sides` has the answers to the stored and to the edited prompt. Each needs `least` of them.
+    pub(super) fn of(sides: &[Vec<&Sample>; 2], least: usize) -> Self {
+        let tools = |it: &Sample| Vec::from_iter(it.actions.iter().map(|it| it.tool.clone()));
+        if sides.iter().any(|side| side.len() < least) {
+            Self::Unknown
+        } else if shifts(sides, tools) || shifts(sides, |sample| &sample.actions) {
+            Self::Action
+        } else if shifts(sides, |sample| &sample.text) {
+            Self::Words
+        } else if sides.concat().windows(2).any(|pair| pair[0] != pair[1]) {
+            Self::Chance
+        } else {
+            Self::Same
+        }
+    }
+}
+
+/// Whether some value of `aspect` comes always on one side and never on the other, or so much more
+/// often on one side that chance is unlikely.
+fn shifts<'a, T: PartialEq>(
+    sides: &[Vec<&'a Sample>; 2],
+    aspect: impl Fn(&'a Sample) -> T,
+) -> bool {
+    let [left, right] =
+        sides.each_ref().map(|side| Vec::from_iter(side.iter().map(|it| aspect(it))));
+    [(&left, &right), (&right, &left)].into_iter().any(|(side, other)| {
+        side.iter().any(|value| {
+            let [here, there] =
+                [side, other].map(|all| all.iter().filter(|it| *it == value).count());
+            (here == side.len() && there == 0)
+                || chance_of([here, side.len()], [there, other.len()]) <= SIGNIFICANCE
+        })
+    })
+}
+
+/// The chance that the first side has at least its share of the hits, if both sides are alike.
+fn chance_of([hits, size]: [usize; 2], [other_hits, other_size]: [usize; 2]) -> f64 {
+    let choose = |n: usize, k: usize| {
+        (0..k).map(|i| n.saturating_sub(i) as f64 / (i + 1) as f64).product::<f64>()
+    };
+    let all_hits = hits + other_hits;
+    let ways =
+        (hits..=all_hits).map(|here| choose(size, here) * choose(other_size, all_hits - here));
+    ways.sum::<f64>() / choose(size + other_size, all_hits)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::replay::Action;
+
+    /// A capital calls the tool of that name, a digit is an input to one tool, and the rest is text.
+    fn effect(before: &str, after: &str) -> Effect {
+        let sample = |letter: char| {
+            let (tool, input) = match letter {
+                'A'..='Z' => (letter.into(), 0.into()),
+                '0'..='9' => ("A".into(), letter.to_string().into()),
+                _ => return Sample { text: letter.into(), actions: Vec::new() },
+            };
+            Sample { text: String::new(), actions: vec![Action { tool, input }] }
+        };
+        let sides = [before, after].map(|side| side.chars().map(sample).collect::<Vec<_>>());
+        Effect::of(&sides.each_ref().map(|side| side.iter().collect()), 1)
+    }
+
+    #[test]
+    fn chance_is_not_an_effect() {
+        let cases = [
+            ("A", "B", Effect::Action),
+            ("1", "2", Effect::Action),
+            ("A", "a", Effect::Action),
+            ("a", "b", Effect::Words),
+            ("AAAA", "AAA", Effect::Same),
+            ("A", "", Effect::Unknown),
+            ("AaAa", "aAa", Effect::Chance),
+            ("Aaaa", "aaa", Effect::Chance),
+            ("abcd", "efg", Effect::Chance),
+            ("1234", "567", Effect::Chance),
+            ("1234", "abc", Effect::Action),
+            ("aaaa", "bcd", Effect::Words),
+            ("AAAAAAAAAAa", "aaaaaaaaAA", Effect::Action),
+        ];
+        for (before, after, expected) in cases {
+            assert_eq!(effect(before, after), expected, "{before} to {after}");
+        }
+    }
+
+    #[test]
+    fn the_chance_is_that_of_fishers_test() {
+        assert!((chance_of([3, 4], [1, 4]) - 17.0 / 70.0).abs() < 1e-12);
+    }
+}
