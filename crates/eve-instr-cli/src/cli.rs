@@ -4,7 +4,7 @@
 use std::env;
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
 
 use crate::{
     args::{Format, Options},
@@ -44,7 +44,10 @@ impl Cli {
         let matches = command.get_matches();
         let json =
             matches.subcommand().and_then(|(_, options)| options.try_get_one("json").ok()?);
-        let cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        if let Command::Replay(args) = &mut cli.command {
+            args.is_model_typed = matches.value_source("model") == Some(ValueSource::CommandLine);
+        }
         (cli, Format { json: json == Some(&true) })
     }
 
@@ -64,6 +67,7 @@ enum Command {
     Explain(explain::Args),
     Test(test::Args),
     Diff(diff::Args),
+    Replay(replay::Args),
     Cost(cost::Args),
     History(history::Args),
     Sessions(sessions::Args),
@@ -92,6 +96,7 @@ pub(crate) async fn run(cli: Cli) -> Result<()> {
         Command::Test(args) => test::run(project, args).await,
         Command::Diff(args) => diff::run(project, args).await,
         Command::Cost(args) => cost::run(project, args).await,
+        Command::Replay(args) => replay::run(project, args).await,
         Command::History(args) => history::run(project, args).await,
         Command::Sessions(args) => sessions::run(project, args).await,
         Command::Clear(args) => controls::run_clear(project, args).await,

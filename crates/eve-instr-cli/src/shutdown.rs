@@ -46,6 +46,11 @@ impl Shutdown {
         self.overdue.is_cancelled()
     }
 
+    /// Resolves on Ctrl-C or SIGTERM, for work that has nothing to finish.
+    pub(crate) async fn any_signal(&self) {
+        self.unless_requested(self.interruption()).await;
+    }
+
     /// Resolves when running work must be cancelled: on Ctrl-C, or when its time after SIGTERM is up.
     pub(crate) async fn interruption(&self) {
         tokio::select! {

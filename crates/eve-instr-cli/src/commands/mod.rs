@@ -17,6 +17,7 @@ pub(crate) mod preview;
 pub(crate) mod prune;
 mod record;
 mod recording;
+pub(crate) mod replay;
 pub(crate) mod resume;
 pub(crate) mod send;
 pub(crate) mod sessions;

@@ -1,6 +1,7 @@
 //! From the global options to an agent, a store, a model and a runtime.
 
 mod model;
+mod past_routes;
 mod store;
 
 use std::{
@@ -16,7 +17,7 @@ use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, Tenant};
 use eve_instr_store::{HistoryStore, ListedTenant};
 
 use self::model::ModelSetup;
-pub(crate) use self::{model::Variables, store::Access};
+pub(crate) use self::{model::Variables, past_routes::PastRoutes, store::Access};
 use crate::{
     args::{Options, TurnArgs},
     shutdown::Shutdown,

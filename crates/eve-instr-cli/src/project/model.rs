@@ -108,15 +108,19 @@ impl ModelSetup<'_> {
         Ok(self.routes(None).to(&selection(id, settings))?)
     }
 
-    fn routes(&self, options_file: Option<&str>) -> Arc<Routes> {
+    pub(super) fn route_options(&self) -> RouteOptions {
         let (limits, default) = (&self.options.limits, RouteOptions::default());
-        let options = RouteOptions {
+        RouteOptions {
             base_url: self.options.base_url.clone(),
             call_timeout: self.options.model_timeout,
             retries: limits.model_retries.map_or(default.retries, usize::from),
             stall_timeout: limits.model_stall_timeout.unwrap_or(default.stall_timeout),
             ..default
-        };
+        }
+    }
+
+    fn routes(&self, options_file: Option<&str>) -> Arc<Routes> {
+        let options = self.route_options();
         let clients = Mutex::new(LruCache::new(CACHED_CLIENTS));
         let (variables, options_file) = (self.variables.clone(), options_file.map(Into::into));
         Arc::new(Routes { options, variables, options_file, clients })

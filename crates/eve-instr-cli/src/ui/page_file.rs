@@ -16,6 +16,18 @@ pub(crate) fn write(page: &str, file: &Path, holds: &str) -> Result<()> {
     if file == "-" {
         return Ok(ui::print_data(page)?);
     }
+    let written = open(file, true)?.write_all(page.as_bytes());
+    written.with_context(|| format!("cannot write {}", file.display()))?;
+    ui::say(ui::Level::Note, format!("wrote {}, which holds {holds}", file.display()));
+    Ok(())
+}
+
+/// Fails as [`write`] would, ahead of work that is costly to do again.
+pub(crate) fn check(file: &Path) -> Result<()> {
+    if file == "-" { Ok(()) } else { open(file, false).map(drop) }
+}
+
+fn open(file: &Path, truncates: bool) -> Result<fs::File> {
     if fs::metadata(file).is_ok_and(|existing| existing.is_file() && existing.len() > 0) {
         let mut start = Vec::new();
         let read =
@@ -28,9 +40,6 @@ pub(crate) fn write(page: &str, file: &Path, holds: &str) -> Result<()> {
     // The page holds what the store holds, so the file gets the store's permissions.
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let opened = options.write(true).create(true).truncate(true).open(file);
-    let written = opened.and_then(|mut opened| opened.write_all(page.as_bytes()));
-    written.with_context(|| format!("cannot write {}", file.display()))?;
-    ui::say(ui::Level::Note, format!("wrote {}, which holds {holds}", file.display()));
-    Ok(())
+    let opened = options.write(true).create(true).truncate(truncates).open(file);
+    opened.with_context(|| format!("cannot write {}", file.display()))
 }

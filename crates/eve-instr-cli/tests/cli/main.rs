@@ -24,6 +24,7 @@ mod providers;
 mod races;
 mod recordings;
 mod released;
+mod replay;
 mod reports;
 mod safety;
 #[cfg(unix)]

@@ -3,6 +3,7 @@
 
 use std::fs;
 
+use eve_instr_mock::MockModel;
 use serde_json::{Value, json};
 
 use crate::support::{Project, Run, SEED, dynamic};
@@ -431,4 +432,37 @@ fn saved_sizes_hold_no_text_and_count_in_previews_and_scenarios() {
 
     project.write("eve-sizes.json", "{");
     project.run(&["preview", "Hi"]).fails_with("eve-sizes.json is not as");
+}
+
+#[test]
+fn a_replay_swaps_the_text_of_edited_files_and_guesses_no_host() {
+    let project = imported(conversation().text());
+    // The recording's description of this tool is not the file's.
+    project.write(
+        "agent/tools/find.ts",
+        TOOL.replace("Finds.", &"word ".repeat(100)).replace(r#"type: "object""#, ""),
+    );
+    let replay =
+        |project: &Project, more: &[&str]| project.run(&[&["replay", "--latest=9"], more].concat());
+    let report = replay(&project, &["--json"]).json();
+    assert_eq!(report["calls"], json!([]), "{report}");
+    assert_eq!(report["caveats"], json!(["recording", { "other_agent": "helper" }]));
+
+    project.write("agent/instructions.md", "Be curt.");
+    project.write("agent/instructions/seed.ts", SEED.1.replace(r#""seed""#, r#""sprout""#));
+    project.write("agent/instructions/new.md", "Be new.");
+    replay(&project, &[]).fails_with("not stored which server");
+
+    let mock = MockModel::builder().start().unwrap();
+    let project = project.with("EVE_INSTR_BASE_URL", mock.base_url());
+    let run = replay(&project, &["--turn=1", "--without=instructions/clock.ts", "--yes"]);
+    assert!(run.stdout.contains("no text of instructions/new.md"), "{run}");
+    let system =
+        system("").replace("kind.\n\nBe brief.", "curt.\n\nBe new.").replace("Today is \n\n", "");
+    assert_eq!(mock.calls(), 2);
+    for request in mock.requests() {
+        let texts = Vec::from_iter(request.messages().into_iter().map(|message| message.text));
+        assert_eq!(texts[..3], [&system, "sprout", "Where is 7?"]);
+        assert_eq!(request.json["tools"].as_array().unwrap().len(), 4);
+    }
 }

@@ -15,6 +15,11 @@ fn on_sqlite() -> Project {
 }
 
 #[test]
+fn its_sessions_replay() {
+    RELEASE.assert_replays(RELEASE.on_sqlite(RELEASE.agent()));
+}
+
+#[test]
 fn sqlite_opens_whole() {
     opens_whole(on_sqlite());
     opens_whole(found_and_moved(on_sqlite()));

@@ -38,6 +38,11 @@ fn postgres_opens_whole() {
 }
 
 #[test]
+fn its_sessions_replay() {
+    RELEASE.assert_replays(RELEASE.on_sqlite(from_sources()));
+}
+
+#[test]
 fn its_manifest_runs_its_sessions() {
     opens_whole(RELEASE.on_sqlite(from_manifest()));
 }

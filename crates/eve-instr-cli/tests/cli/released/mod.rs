@@ -8,6 +8,9 @@ mod format_2;
 
 use std::{collections::BTreeMap, fs};
 
+use eve_instr_mock::{Api, MockModel};
+use serde_json::json;
+
 use crate::support::{Project, postgres, repository};
 
 const FOLDER: &str = "crates/eve-instr-cli/tests/cli/released";
@@ -48,6 +51,40 @@ impl Release {
         let url = format!("{server}{joint}options=-csearch_path%3D{schema}");
         test(project.with("EVE_INSTR_STORE", url));
         run(format!("DROP SCHEMA {schema} CASCADE"));
+    }
+
+    /// A replay finds no change until a file is edited, and then sends the same prompts with that edit.
+    fn assert_replays(&self, project: Project) {
+        let report = project.run(&["replay", "--latest=50", "--json"]).json();
+        assert!(report["calls"] == json!([]) && report["skipped"]["unchanged"] != 0, "{report}");
+
+        let policy = fs::read_to_string(project.path("agent/instructions.md")).unwrap();
+        project.write("agent/instructions.md", format!("{} Edited.", policy.trim()));
+        project.run(&["replay", "--latest=50"]).fails_with("base URL");
+        let mock = MockModel::builder().start().unwrap();
+        let project = project.with("EVE_INSTR_BASE_URL", mock.base_url());
+        let report = project.run(&["replay", "--latest=50", "--yes"]).stdout;
+        // The mock serves the gateway at another URL, so it refuses the call that went there.
+        assert!(mock.refusals().iter().all(|why| why.contains("providerOptions")));
+        assert!(
+            report.contains("instructions.md changed") && !report.contains("earlier.ts"),
+            "{report}"
+        );
+        let stored: BTreeMap<String, Vec<String>> =
+            serde_json::from_slice(&self.read("requests.json")).unwrap();
+        assert!(mock.calls() > 5);
+        for request in mock.requests() {
+            let body = String::from_utf8(request.body).unwrap();
+            let unedited = body.replace(" Edited.", "");
+            let is_stored = stored.values().flatten().any(|stored| *stored == unedited);
+            assert!(unedited != body && (is_stored || request.api != Api::Chat), "{body}");
+        }
+
+        let resolver = "agent/instructions/earlier.ts";
+        let code = fs::read_to_string(project.path(resolver)).unwrap();
+        project.write(resolver, code.replace("Said earlier", "Before"));
+        let report = project.run(&["replay", "--latest=50", "--json"]).json();
+        assert_eq!(report["caveats"][0], json!({ "unknown_edit": "instructions/earlier.ts" }));
     }
 
     fn assert_requests_rebuild(&self, project: &Project) {

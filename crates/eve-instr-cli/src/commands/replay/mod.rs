@@ -1,0 +1,180 @@
+//! `replay`: what the model would have answered under the agent as it now stands.
+
+mod plan;
+mod report;
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    num::{NonZeroU64, NonZeroUsize},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use anyhow::{Result, anyhow, bail};
+use clap::{ValueEnum, ValueHint};
+use eve_instr_review::{Destination, Effect, Replay, replay_page};
+use eve_instr_runtime::{ReplayOptions, Runtime};
+use serde_json::json;
+
+use self::plan::Plan;
+use crate::{
+    args::{Format, PriceFile},
+    exit::AlreadyReported,
+    project::{Access, Project},
+    selection::{self, Selection},
+    ui::{self, Level, page_file, progress::Progress},
+};
+
+const MOST_SAMPLES: i64 = 100;
+const INTERRUPTED: &str = "interrupted; the report has the answers so far";
+
+/// Ask the model what it would have answered under the agent as it now stands
+#[derive(clap::Args)]
+#[command(mut_group(selection::GROUP, |group| group.required(true)), after_help = "\
+Each call goes to the model that first got it, unless --model is typed.
+No tool runs, and nothing is stored.
+
+Examples:
+  eve-instr replay --latest 20
+  eve-instr replay --latest 20 --yes --fail-on action
+  eve-instr replay --session demo --turn 3 --without instructions/returns.md --samples 5 --yes")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Only the calls of this turn, counted from 1
+    #[arg(long, value_name = "N")]
+    turn: Option<NonZeroU64>,
+    /// Leave out this instruction, skill, tool or memory; may be repeated
+    #[arg(long, value_name = "SOURCE")]
+    without: Vec<String>,
+    /// Ask K times under each of the two prompts, to tell an effect from chance
+    #[arg(long, value_name = "K", default_value_t = 1, hide_default_value = true,
+        value_parser = clap::value_parser!(u8).range(1..=MOST_SAMPLES))]
+    samples: u8,
+    /// Send the prompts and spend the money [default: only say what that would cost]
+    #[arg(long)]
+    yes: bool,
+    /// Exit with 1 on this kind of change
+    #[arg(long, value_name = "KIND")]
+    fail_on: Option<Gate>,
+    /// Also write the report as a page; `-` is standard output
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "yes",
+        conflicts_with = "json")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    prices: PriceFile,
+    #[command(flatten)]
+    format: Format,
+    /// Whether `--model` was on the command line. A variable must not redirect users' text.
+    #[arg(skip)]
+    pub(crate) is_model_typed: bool,
+}
+
+/// A kind of change that fails the command.
+#[derive(Clone, Copy, ValueEnum)]
+enum Gate {
+    /// Another tool, other arguments, or words in place of a tool
+    Action,
+    /// That, or other words
+    Any,
+}
+
+impl Gate {
+    /// Why `replay` fails this gate, if it does.
+    fn objection(self, replay: &Replay) -> Option<&'static str> {
+        let has = |effect| replay.calls.iter().any(|call| call.effect == effect);
+        match self {
+            _ if has(Effect::Action) => Some("an action changes, which --fail-on does not allow"),
+            Self::Any if has(Effect::Words) => Some("words change, which --fail-on does not allow"),
+            _ => {
+                has(Effect::Unknown).then_some("--fail-on cannot pass calls that were not answered")
+            }
+        }
+    }
+}
+
+pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
+    let (agent, prices) = (Project::agent(&project.load_strict()?)?, args.prices.read()?);
+    let routes = project.past_routes(&agent, args.is_model_typed)?;
+    let mut options = ReplayOptions::default();
+    (options.turn, options.without) = (args.turn.map(NonZeroU64::get), args.without.clone());
+    options.subagent = project.subagent().map(String::from);
+    options.model = routes.typed_model().cloned();
+    options
+        .check(&agent)
+        .map_err(|error| anyhow!("--without: {error}; `inspect` lists the sources"))?;
+    if args.fail_on.is_some() {
+        // A gate must not pass because the store's name is mistyped.
+        project.stored(Access::Required).await?;
+    }
+    let runtime = project.unconnected(agent, false).await?;
+    let samples = NonZeroUsize::new(args.samples.into()).unwrap_or(NonZeroUsize::MIN);
+    let mut replay = Replay::new(options).samples(samples);
+    let mut problems = add_sessions(project, &runtime, &args.selection, &mut replay).await?;
+    let plan = Plan::new(&replay, &prices, &routes);
+
+    let has_asked = args.yes && plan.refusals.is_empty();
+    if has_asked {
+        // Answers are paid for, so a file that cannot be written is found first.
+        args.html.as_deref().map(page_file::check).transpose()?;
+        if !replay.calls.is_empty() {
+            ui::say(Level::Note, plan.announcement());
+        }
+        let progress = Progress::new("requests answered");
+        // Tenants have the same routes here, so they share clients.
+        let mut clients = HashMap::new();
+        let connect = |to: &Destination| {
+            Ok(match clients.entry(json!([to.first, to.named]).to_string()) {
+                Entry::Occupied(known) => Arc::clone(known.get()),
+                Entry::Vacant(new) => new.insert(routes.to(to)?.connect()?).clone(),
+            })
+        };
+        let asking = replay.ask(connect, &prices, progress.counter());
+        tokio::select! {
+            asked = asking => asked.map_err(anyhow::Error::from_boxed)?,
+            () = project.shutdown().any_signal() => problems.push(INTERRUPTED.into()),
+        }
+    }
+    problems.extend(plan.refusals.iter().cloned());
+    problems.extend(report::failures(&replay));
+    if args.format.json {
+        let mut report = serde_json::to_value(&replay)?;
+        (report["plan"], report["problems"]) = (json!(plan.rows), json!(problems));
+        ui::print_json(&report)?;
+    } else if args.html.as_ref().is_none_or(|file| file != "-") {
+        let body = if has_asked { report::answers(&replay) } else { plan.report(&replay) };
+        ui::print(&(body + &report::limits(&replay, &routes)))?;
+    }
+    if let Some(file) = args.html.as_ref().filter(|_| has_asked) {
+        page_file::write(&replay_page(&replay), file, "the calls' inputs, answers and edits")?;
+    }
+    problems.extend(args.fail_on.and_then(|gate| gate.objection(&replay)).map(String::from));
+    problems.iter().for_each(|problem| ui::say(Level::Error, problem));
+    if problems.is_empty() { Ok(()) } else { bail!(AlreadyReported) }
+}
+
+/// Returns what went wrong in each session that could not be replayed to its end.
+async fn add_sessions(
+    project: &Project,
+    runtime: &Runtime,
+    selection: &Selection,
+    replay: &mut Replay,
+) -> Result<Vec<String>> {
+    let sessions = selection.all(project, runtime).await?;
+    let (progress, mut problems) = (Progress::new("sessions replayed"), Vec::new());
+    let count = progress.counter();
+    for name in &sessions {
+        let added: Result<()> =
+            async { Ok(replay.add(&name.open(project, runtime)?).await?) }.await;
+        problems.extend(
+            added.err().map(|error| format!("session {name} cannot be replayed: {error:#}")),
+        );
+        count();
+    }
+    if (sessions.is_empty() || !problems.is_empty())
+        && selection.misses_tenants(project, runtime).await?
+    {
+        selection::hint_at_all_tenants();
+    }
+    Ok(problems)
+}
