@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
-use super::block_on;
+use super::blocking::block_on;
 
 /// How long an engine waits for the store to give the large results of a view.
 const READ_LIMIT: Duration = Duration::from_secs(60);
