@@ -3,7 +3,7 @@
 //! Each text is stored once. Histories form a tree, in which a call names only its newest message,
 //! so the page grows with the journal and not with the sum of its prompts.
 
-use std::{collections::HashMap, hash::Hash, ops::ControlFlow, path::Path};
+use std::{ops::ControlFlow, path::Path};
 
 use eve_instr_loader::Inspection;
 use eve_instr_model::{
@@ -13,6 +13,7 @@ use eve_instr_runtime::{
     BreakCause, CallReport, Change, ChangeKind, Error, PartKind, PastCall, Prompt, PromptPart,
     Session, Totals, providers::Prices,
 };
+use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::{
@@ -141,10 +142,10 @@ struct PageBuilder<'a> {
     agent: Option<&'a Inspection>,
     totals: Totals,
     spent: Amount,
-    sources: Interner<String>,
-    parts: Interner<Part>,
-    lists: Interner<Vec<usize>>,
-    messages: Interner<(Option<usize>, usize)>,
+    sources: IndexSet<String>,
+    parts: IndexSet<Part>,
+    lists: IndexSet<Vec<usize>>,
+    messages: IndexSet<(Option<usize>, usize)>,
     calls: Vec<Call>,
     previous: PreviousCall,
 }
@@ -181,7 +182,7 @@ impl PageBuilder<'_> {
         for (index, part) in (report.shared_messages..).zip(added) {
             let part = self.message(part, &prompt.messages, index, &previous.denials);
             let message = (previous.messages.last().copied(), part);
-            previous.messages.push(self.messages.index_of(message));
+            previous.messages.push(self.messages.insert_full(message).0);
         }
 
         let causes = || report.breaks.iter().map(|cache_break| &cache_break.cause);
@@ -223,17 +224,17 @@ impl PageBuilder<'_> {
             session: escape_for_terminal(session.as_str()),
             totals: self.totals,
             price: self.spent.price(),
-            sources: self.sources.into_values(),
-            parts: self.parts.into_values(),
-            lists: self.lists.into_values(),
-            messages: self.messages.into_values(),
+            sources: self.sources.into_iter().collect(),
+            parts: self.parts.into_iter().collect(),
+            lists: self.lists.into_iter().collect(),
+            messages: self.messages.into_iter().collect(),
             calls: self.calls,
         }
     }
 
     fn list(&mut self, parts: impl Iterator<Item = PromptPart>) -> usize {
         let list = parts.map(|part| self.part(part, false)).collect();
-        self.lists.index_of(list)
+        self.lists.insert_full(list).0
     }
 
     /// Adds `part`, the message of `history` at `index`, with its skill or the person who denied it.
@@ -263,10 +264,10 @@ impl PageBuilder<'_> {
     }
 
     fn part(&mut self, part: PromptPart, is_context: bool) -> usize {
-        let source = self.sources.index_of(escape_for_terminal(&part.counts_as));
+        let source = self.sources.insert_full(escape_for_terminal(&part.counts_as)).0;
         let (label, text) = (escape_for_terminal(&part.label()), escape_for_terminal(&part.text));
         let PromptPart { kind, tokens, .. } = part;
-        self.parts.index_of(Part { kind, is_context, label, source, tokens, text })
+        self.parts.insert_full(Part { kind, is_context, label, source, tokens, text }).0
     }
 }
 
@@ -312,27 +313,5 @@ impl ShownChange {
             verb: change.verb(),
             lines,
         }
-    }
-}
-
-/// Gives each distinct value an index, in order of first use.
-struct Interner<T>(HashMap<T, usize>);
-
-impl<T> Default for Interner<T> {
-    fn default() -> Self {
-        Self(HashMap::new())
-    }
-}
-
-impl<T: Eq + Hash> Interner<T> {
-    fn index_of(&mut self, value: T) -> usize {
-        let next = self.0.len();
-        *self.0.entry(value).or_insert(next)
-    }
-
-    fn into_values(self) -> Vec<T> {
-        let mut values = Vec::from_iter(self.0);
-        values.sort_by_key(|(_, index)| *index);
-        values.into_iter().map(|(value, _)| value).collect()
     }
 }
