@@ -45,6 +45,26 @@ async fn a_secret_reaches_one_turns_code_and_is_kept_nowhere_even_if_that_code_q
 }
 
 #[tokio::test]
+async fn a_secret_that_code_turns_into_a_number_is_not_kept_either() {
+    let agent = Agent::builder().dynamic("brief", async |ctx| {
+        let (pin, token) = (ctx.secret("pin").map(str::parse::<u64>), ctx.secret("token"));
+        let value = json!({ "pin": pin.transpose()?, "token": token });
+        let kept: Value = ctx.memo("login", async |_| Ok(value)).await?;
+        Ok(Some(Instruction::user(format!("{} {}", kept["pin"], kept["token"]))))
+    });
+    let session = session(in_memory(agent).model(Model::obedient()));
+    session
+        .send(Delivery::new("Hi").secret("pin", "73519264").secret("token", TOKEN))
+        .await
+        .unwrap();
+    // This turn has no secret to redact, and so shows what the memo stored.
+    session.send("Again").await.unwrap();
+    let history = history(&session).await.join("\n");
+    assert!(history.contains(r#""[secret]" "[secret]""#), "{history}");
+    assert!(!history.contains("73519264") && !history.contains("made-up"), "{history}");
+}
+
+#[tokio::test]
 async fn events_hold_no_cause_and_no_full_output() {
     struct Broken;
     #[async_trait]
