@@ -313,6 +313,23 @@ fn a_recording_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_bill_names_the_file_that_broke_the_cache_and_says_what_eve_does_not_tell() {
+    let project = imported(conversation().text());
+    project.write("prices.toml", "['openai/test']\ninput = 1e6\ncache_read = 0\noutput = 0");
+    let bill = project.run(&["cost", "--json", "--by=deployment", "--prices=prices.toml"]).json();
+    assert_eq!([&bill["total"]["calls"], &bill["recorded"], &bill["uncounted"]], [8, 8, 1]);
+    assert_eq!(
+        (&bill["total"]["usd"], &bill["rows"][0]["key"]),
+        (&json!(7.0 * 83.0), &Value::Null)
+    );
+    assert!(
+        bill["notes"].to_string().contains("the deployment and any service tier are not known")
+    );
+    let causes = project.run(&["cost", "--by=cause"]).ok();
+    assert!(causes.contains("instructions/clock.ts"), "{causes}");
+}
+
+#[test]
 fn a_lost_line_costs_only_the_calls_that_build_on_it() {
     let mut lines = conversation();
     lines.0[3].truncate(40);

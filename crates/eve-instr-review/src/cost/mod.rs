@@ -54,6 +54,20 @@ struct SessionSoFar {
     sources: SourceMap,
     /// The estimated size of the latest ordinary prompt, and the provider's count of it.
     previous: (u64, Option<u64>),
+    /// The latest ordinary call, if it failed with no usage and so left its breaks to the next.
+    unbilled: Option<CallReport>,
+}
+
+impl SessionSoFar {
+    /// A provider caches nothing of a call that it turned away, so the next call pays for both.
+    fn pass_on_breaks(&mut self, report: &mut CallReport) {
+        let Some(mut failed) = self.unbilled.take() else { return };
+        report.breaks.retain(|own| failed.breaks.iter().all(|it| it.cause != own.cause));
+        failed.breaks.append(&mut report.breaks);
+        report.breaks = failed.breaks;
+        report.prefix_kept = report.prefix_kept.zip(failed.prefix_kept).map(|(a, b)| a.min(b));
+        report.shared_messages = report.shared_messages.min(failed.shared_messages);
+    }
 }
 
 impl Ledger {
@@ -66,16 +80,21 @@ impl Ledger {
     /// is damaged, the calls ahead of the damage stay added.
     pub async fn add(&self, session: &Session) -> Result<(), Error> {
         let mut so_far = SessionSoFar::default();
-        let visited = session.visit_calls(|report, given| {
+        let visited = session.visit_calls(|mut report, given| {
             if !report.is_summary && self.splits.contains(&CostBy::Source) {
                 so_far.sources.update(&given.prompt, report.shared_messages);
+            }
+            if !report.is_summary {
+                so_far.pass_on_breaks(&mut report);
             }
             match report.is_copy {
                 true => self.sums.lock().bill.copied += 1,
                 false => self.add_call(session.tenant_id(), &so_far, &report, &given),
             }
-            if !report.is_summary {
-                so_far.previous = (report.estimated_tokens, report.usage.map(|usage| usage.input));
+            match report.usage.map(|usage| usage.input) {
+                _ if report.is_summary => {}
+                None if report.failure.is_some() => so_far.unbilled = Some(report),
+                counted => so_far.previous = (report.estimated_tokens, counted),
             }
             ControlFlow::Continue(())
         });
