@@ -118,6 +118,7 @@ fn a_gate_finds_an_old_parked_call_in_another_tenant() {
     assert!(diff("--latest=1 --all-tenants").stderr.contains("leaves out 1 older parked session"));
     assert!(diff("--fail-on=parked").stderr.contains("other tenants have sessions"));
     diff("--latest=1 --tenant=south").fails_with("other tenants have sessions");
+    diff("--fail-on=any --tenant=nroth").fails_with("check --tenant");
     diff("--fail-on=parked --store=typo.db").fails_with("there is no store");
     diff("old.json --fail-on=parked").fails_with("a parked call would be refused");
     diff("--all-tenants --fail-on=cache").ok();

@@ -95,6 +95,14 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             }
             let runtime = project.unconnected(Project::agent(&build)?, false).await?;
             let sessions = choose(project, &runtime, &selection, &fail_on).await?;
+            if !fail_on.is_empty()
+                && selection.misses_tenants(project, &runtime).await?
+                && project.tenant(&runtime).latest_session().await?.is_none()
+            {
+                bail!(
+                    "only other tenants have sessions here; check --tenant, or pass --all-tenants"
+                );
+            }
             let diffs = against_sessions(project, &build, &runtime, sessions, prices, format).await;
             if (diffs.is_err() || !selection.is_by_id())
                 && selection.misses_tenants(project, &runtime).await?
