@@ -124,6 +124,12 @@ impl ModelSelection {
     pub fn context_window(self, tokens: u64) -> Self {
         Self { context_window: Some(tokens), ..self }
     }
+
+    /// Sets how hard the model should think.
+    #[must_use]
+    pub fn reasoning(self, level: impl Into<String>) -> Self {
+        Self { reasoning: Some(level.into()), ..self }
+    }
 }
 
 impl From<String> for ModelSelection {
