@@ -138,7 +138,7 @@ async fn write_the_fixture_of_this_format() -> Result<(), Error> {
         calls => Ok(calls),
     });
     session.clone().with_model(fails_after_tools).send(once("use a")).await.unwrap_err();
-    session.send(once("use a")).await?;
+    session.clone().with_model(Model::obedient()).send(once("use a")).await?;
     session.send("use pay").await?;
     session
         .resume(vec![Answer::Approve { call: waiting_call(&session).await, by: caller }])
