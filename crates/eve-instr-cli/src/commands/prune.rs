@@ -61,8 +61,20 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     };
     let prune = if yes { prune } else { prune.dry_run() };
     let runtime = project.stored(Access::Required).await?;
+    let mut pruned = project.tenant(&runtime).prune(&prune).await?;
+    if selection.caller.is_some() && is_whole_caller {
+        for runtime in project.subagent_stores()? {
+            let more = project.tenant(&runtime).prune(&prune).await?;
+            pruned.sessions.extend(more.sessions);
+            pruned.documents += more.documents;
+            pruned.memories.extend(more.memories);
+            pruned.kept_memories.extend(more.kept_memories);
+            pruned.decided_in.extend(more.decided_in);
+            pruned.unsearched.extend(more.unsearched);
+        }
+    }
     let Pruned { sessions, documents, memories, kept_memories, decided_in, unsearched, .. } =
-        project.tenant(&runtime).prune(&prune).await?;
+        pruned;
     let removed_memories = memories.len();
     let names = memory::names(&[memories, kept_memories].concat());
     let (memories, kept_memories) = names.split_at(removed_memories);

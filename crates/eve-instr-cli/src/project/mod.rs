@@ -73,6 +73,10 @@ impl Project {
         Ok(ModelSetup { options: &self.options, variables: self.variables()? })
     }
 
+    pub(crate) fn past_routes(&self, agent: &Agent, is_model_typed: bool) -> Result<PastRoutes> {
+        PastRoutes::new(self.models()?, agent, is_model_typed)
+    }
+
     async fn store(&self, access: Access) -> Result<Arc<dyn HistoryStore>> {
         // Stored sessions can be read even while a `.env` file is broken.
         self.options.refuse_any_in_env_files(&self.variables().unwrap_or_default())?;
@@ -204,6 +208,12 @@ impl Project {
     /// A runtime for stored sessions alone, which works however broken the agent's files are.
     pub(crate) async fn stored(&self, access: Access) -> Result<Runtime> {
         Ok(Runtime::for_store(self.store(access).await?))
+    }
+
+    /// The default stores of the subagents, as `stored` gives the agent's own.
+    pub(crate) fn subagent_stores(&self) -> Result<Vec<Runtime>> {
+        let stores = store::of_subagents(&self.options, &self.loader)?;
+        Ok(stores.into_iter().map(|store| Runtime::for_store(Arc::new(store))).collect())
     }
 
     async fn builder(&self, agent: Agent, access: Access) -> Result<RuntimeBuilder> {

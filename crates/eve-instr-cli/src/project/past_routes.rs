@@ -5,7 +5,7 @@ use eve_instr_model::{Agent, ModelProfile};
 use eve_instr_review::Destination;
 use eve_instr_runtime::providers::{Route, RouteError, RouteOptions};
 
-use super::{Project, Variables};
+use super::model::{ModelSetup, Variables};
 
 pub(crate) struct PastRoutes {
     /// The route of a `--model` that was typed.
@@ -16,20 +16,17 @@ pub(crate) struct PastRoutes {
     variables: Variables,
 }
 
-impl Project {
-    pub(crate) fn past_routes(&self, agent: &Agent, is_model_typed: bool) -> Result<PastRoutes> {
-        let models = self.models()?;
+impl PastRoutes {
+    pub(super) fn new(models: ModelSetup<'_>, agent: &Agent, is_model_typed: bool) -> Result<Self> {
         let is_untyped = !(is_model_typed || models.follows_dynamic_model(agent));
-        Ok(PastRoutes {
+        Ok(Self {
             typed: if is_model_typed { models.route(agent)? } else { None },
             untyped: models.route(agent).ok().flatten().filter(|_| is_untyped),
             options: models.route_options(),
             variables: models.variables,
         })
     }
-}
 
-impl PastRoutes {
     pub(crate) fn typed_model(&self) -> Option<&ModelProfile> {
         self.typed.as_ref().map(Route::profile)
     }

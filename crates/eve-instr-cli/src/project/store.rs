@@ -68,6 +68,22 @@ pub(super) async fn open(
     })
 }
 
+/// The default stores of the subagents, unless the options name one store.
+pub(super) fn of_subagents(options: &Options, loader: &Loader) -> Result<Vec<SqliteStore>> {
+    let folder = loader.state_folder()?;
+    if options.store.is_some() || options.subagent.is_some() || !folder.exists() {
+        return Ok(Vec::new());
+    }
+    let mut stores = Vec::new();
+    for entry in folder.read_dir().with_context(|| format!("cannot list {}", folder.display()))? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        if name.strip_prefix("sessions.").is_some_and(|rest| rest.ends_with(".db")) {
+            stores.extend(SqliteStore::open_existing(folder.join(name))?);
+        }
+    }
+    Ok(stores)
+}
+
 /// A mistyped URL or a connection string must not become the name of a new SQLite file. A single
 /// letter before a colon is a drive.
 fn resembles_address(store: &str) -> bool {

@@ -151,6 +151,18 @@ fn each_report_says_in_one_line_what_eve_would_add() {
 }
 
 #[test]
+fn erasing_a_caller_reaches_the_stores_of_subagents() {
+    let project = project().with("EVE_INSTR_MODEL", "echo");
+    for (session, caller) in [("--session=p", "--caller=p"), ("--session=q", "--caller=q")] {
+        project.run(&["--subagent=helper", "send", session, caller, "Hi"]).ok();
+    }
+    let pruned = project.run(&["prune", "--caller=p", "--yes", "--json"]).json();
+    assert_eq!(pruned["sessions"], serde_json::json!(["p"]));
+    let left = project.run(&["--subagent=helper", "sessions", "--json"]).json();
+    assert_eq!((left.as_array().unwrap().len(), &left[0]["session"]), (1, &"q".into()));
+}
+
+#[test]
 fn a_subagent_is_previewed_recorded_tested_and_compared_within_its_project() {
     let project = project().with("EVE_INSTR_MODEL", "echo");
     let helper = |arguments: &[&str]| project.run(&[&["--subagent=helper"], arguments].concat());
