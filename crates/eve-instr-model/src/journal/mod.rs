@@ -165,6 +165,8 @@ pub enum Entry {
     Restored,
     /// These values of the session's state changed.
     StateChanged(BTreeMap<String, JsonText>),
+    /// The same, with the JSON of each value given as pieces, some of which its last JSON had.
+    StateEdited(BTreeMap<String, Vec<TextEdit>>),
     /// A definition gave these tools for the session. They hold until the next deployment.
     SessionTools {
         /// The definition.
@@ -317,6 +319,16 @@ pub enum SystemEdit {
     Keep(usize),
     /// A new part.
     Add(SystemPart),
+}
+
+/// One piece of a new text. It is stored as `[start, end]` or as a string.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum TextEdit {
+    /// The bytes of the old text from the first offset up to the second.
+    Keep(usize, usize),
+    /// New text.
+    Add(String),
 }
 
 /// What is needed, beside history, to rebuild a summary call.

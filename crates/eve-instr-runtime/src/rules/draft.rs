@@ -8,7 +8,7 @@ use eve_instr_model::{
     journal::{Ending, Entry, ToolProgress},
 };
 
-use super::{CallStatus, State, unread::FoundResults};
+use super::{CallStatus, State, unread::FoundResults, values};
 
 const OUTCOME_UNKNOWN: &str = "This call was interrupted, and its outcome is unknown. \
     It may have taken effect, so check before you repeat it.";
@@ -33,7 +33,11 @@ impl Draft {
     }
 
     pub(crate) fn stage(&mut self, entry: Entry) {
-        let entry = self.secrets.redact(entry);
+        // Secrets are taken out before a value is cut into pieces, which could split a secret.
+        let entry = match entry {
+            Entry::StateEdited(_) => entry,
+            entry => values::shortest(self.secrets.redact(entry), &self.state.values),
+        };
         self.state.apply(&entry);
         self.entries.push(entry);
     }

@@ -17,10 +17,12 @@ pub(crate) mod opening;
 pub(crate) mod reply;
 pub(crate) mod review;
 mod state;
+mod text_edits;
 mod toolbox;
 mod tracking;
 mod turn_state;
 pub(crate) mod unread;
+pub(crate) mod values;
 mod view;
 pub(crate) mod window;
 

@@ -21,7 +21,7 @@ use super::{
     CallStatus, OpenCall, TurnState,
     choices::{Choices, SessionTools},
     tracking::Tracking,
-    view,
+    values, view,
     window::Gauge,
 };
 use crate::{Error, Prompt, builtins::skills};
@@ -263,7 +263,9 @@ impl State {
                 }
                 self.seen = 0;
             }
-            Entry::StateChanged(changed) => Arc::make_mut(&mut self.values).extend(changed.clone()),
+            Entry::StateChanged(_) | Entry::StateEdited(_) => {
+                values::apply(&mut self.values, entry);
+            }
             Entry::SessionTools { source, specs, values } => {
                 let tools = SessionTools { specs: specs.clone(), values: values.clone() };
                 Arc::make_mut(&mut self.choices.session_tools).insert(source.clone(), tools);

@@ -169,6 +169,7 @@ pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
         | Entry::Rules(_)
         | Entry::Versions(_)
         | Entry::StateChanged(_)
+        | Entry::StateEdited(_)
         | Entry::SessionTools { .. }
         | Entry::DeferredTools(_)
         | Entry::ModelSelected { .. }

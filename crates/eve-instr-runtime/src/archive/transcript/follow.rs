@@ -36,7 +36,7 @@ async fn next_page(
     loop {
         let revision = session.journal().revision(&session.key).await?;
         if revision != Revision::NONE || cursor != TranscriptCursor::default() {
-            let items = session.transcript(cursor, PAGE_EVENTS).await?.items;
+            let items = session.page(cursor, PAGE_EVENTS, false).await?.items;
             if !items.is_empty() {
                 return Ok(items);
             }

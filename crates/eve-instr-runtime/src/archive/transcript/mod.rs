@@ -5,12 +5,16 @@ mod follow;
 
 use std::collections::BTreeMap;
 
-use eve_instr_model::{JsonText, Timestamp, journal::Entry};
+use eve_instr_model::{JsonText, Timestamp, host::StateValues, journal::Entry};
+use eve_instr_store::Revision;
 use serde::{Deserialize, Serialize};
 
 pub use self::event::TranscriptEvent;
 pub(crate) use self::event::event_of;
-use crate::{Error, Session, rules::folds::Implied};
+use crate::{
+    Error, Session,
+    rules::{folds::Implied, values},
+};
 
 /// An event, with its place in the session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -57,14 +61,25 @@ impl Session {
     /// A page ends before any damage, and the page that starts there is [`Error::Damaged`].
     pub async fn transcript(
         &self,
+        cursor: TranscriptCursor,
+        limit: usize,
+    ) -> Result<TranscriptPage, Error> {
+        self.page(cursor, limit, true).await
+    }
+
+    /// Only a page `with_state` reads what precedes `cursor`, and only for a value that it finds edited.
+    async fn page(
+        &self,
         mut cursor: TranscriptCursor,
         limit: usize,
+        with_state: bool,
     ) -> Result<TranscriptPage, Error> {
         let first = cursor.commits.saturating_add(1);
         let mut reader = self.journal().read_from(&self.key, first).await?;
-        let mut items = Vec::new();
+        let (mut items, mut known) = (Vec::new(), StateValues::default());
+        let mut lacks_earlier_state = with_state && first > 1;
         loop {
-            let commit = match reader.next().await {
+            let mut commit = match reader.next().await {
                 Ok(Some(commit)) => commit,
                 Ok(None) => return Ok(TranscriptPage { items, next: None }),
                 Err(Error::Damaged { .. }) if !items.is_empty() => {
@@ -72,6 +87,17 @@ impl Session {
                 }
                 Err(error) => return Err(error),
             };
+            if lacks_earlier_state
+                && commit.entries.iter().any(|it| matches!(it, Entry::StateEdited(_)))
+            {
+                (known, lacks_earlier_state) = (self.values_before(commit.revision).await?, false);
+            }
+            // An item has whole values, however they were stored.
+            for entry in commit.entries.iter_mut().filter(|_| with_state) {
+                if let Some(changed) = values::apply(&mut known, entry) {
+                    *entry = Entry::StateChanged(changed);
+                }
+            }
             for ((entry, implied), at) in
                 commit.annotated().zip(commit.times()).skip(cursor.entries)
             {
@@ -100,6 +126,17 @@ impl Session {
             }
             (cursor.commits, cursor.entries) = (commit.revision.number, 0);
         }
+    }
+
+    async fn values_before(&self, revision: Revision) -> Result<StateValues, Error> {
+        let (mut reader, mut known) =
+            (self.journal().read(&self.key, 1, revision), StateValues::default());
+        while let Some(commit) = reader.next().await?.filter(|commit| commit.revision != revision) {
+            for entry in &commit.entries {
+                values::apply(&mut known, entry);
+            }
+        }
+        Ok(known)
     }
 
     /// Gives `visit` each event of the transcript in order, without holding them all at once.

@@ -25,7 +25,7 @@ use crate::{
         search::{SEARCH_TOOL, search},
         skills::{SKILL_TOOL, SkillSet},
     },
-    rules::{Deployment, Draft, State, decide},
+    rules::{Deployment, Draft, State, decide, values},
     turn::{Evaluator, TurnSetup},
 };
 
@@ -86,7 +86,12 @@ impl<'a> Shadow<'a> {
             Entry::TurnStarted(start) => self.starting = Some(start.clone()),
             Entry::Context(message) => self.note_context(message),
             Entry::Untracked(source) => drop(self.values.functions.remove(source)),
-            Entry::StateChanged(_) | Entry::Restored => self.held.push(entry.clone()),
+            // An edit fits only the stored value, so the shadow is given the whole new one.
+            Entry::StateChanged(_) | Entry::StateEdited(_) => {
+                let changed = values::apply(&mut stored.values.clone(), entry);
+                self.held.extend(changed.map(Entry::StateChanged));
+            }
+            Entry::Restored => self.held.push(entry.clone()),
             Entry::MemoryScoped { slot, .. } | Entry::Recalled { slot, .. } => {
                 let (slots, without) = (self.present.agent.memory(), self.without());
                 if slots.iter().any(|it| it.name == *slot && !without.slot(it)) {

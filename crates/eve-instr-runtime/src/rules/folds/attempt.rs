@@ -87,6 +87,7 @@ impl<'a> Attempts<'a> {
             | Entry::Inherited { .. }
             | Entry::Crowded(_)
             | Entry::StateChanged(_)
+            | Entry::StateEdited(_)
             | Entry::SessionTools { .. }
             | Entry::DeferredTools(_)
             | Entry::ModelSelected { .. }

@@ -121,6 +121,7 @@ impl Calls {
             | Entry::Inherited { .. }
             | Entry::Crowded(_)
             | Entry::StateChanged(_)
+            | Entry::StateEdited(_)
             | Entry::SessionTools { .. }
             | Entry::DeferredTools(_)
             | Entry::ModelSelected { .. }

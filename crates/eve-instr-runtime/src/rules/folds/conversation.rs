@@ -63,6 +63,7 @@ impl Conversation {
             | Entry::Inherited { .. }
             | Entry::Crowded(_)
             | Entry::StateChanged(_)
+            | Entry::StateEdited(_)
             | Entry::SessionTools { .. }
             | Entry::DeferredTools(_)
             | Entry::ModelSelected { .. }

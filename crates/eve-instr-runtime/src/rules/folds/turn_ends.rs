@@ -50,6 +50,7 @@ impl TurnEnds {
             | Entry::Rules(_)
             | Entry::Versions(_)
             | Entry::StateChanged(_)
+            | Entry::StateEdited(_)
             | Entry::Context(_)
             | Entry::Untracked(_)
             | Entry::Memos { .. }
