@@ -6,7 +6,8 @@ use std::sync::{
 };
 
 use eve_instr_model::{
-    Agent, Attachment, FnTool, Message, ModelProfile, ToolOutput, Usage, async_trait,
+    Agent, Attachment, FnTool, Message, ModelProfile, Part, ToolCall, ToolOutput, Usage,
+    async_trait,
 };
 use eve_instr_runtime::{
     Chunk, Error, FailureKind, LanguageModel, ModelError, OnChunk, Outcome, Prompt, Reply,
@@ -32,6 +33,36 @@ async fn a_result_can_be_paged_after_a_summary_and_not_after_a_clear() {
     session.clear().await.unwrap();
     session.send("Read on.").await.unwrap();
     assert!(history(&session).await[2].contains("no longer holds"));
+}
+
+#[tokio::test]
+async fn a_server_that_gives_every_call_one_id_does_not_hide_a_summarised_result() {
+    for (summary, between) in [("short", "page"), ("call_0 gave a report", "clock")] {
+        let report = FnTool::new(spec("report"), async |_: Value, _| Ok(words(9000) + " the end"));
+        let clock = FnTool::new(spec("clock"), async |_: Value, _| Ok("noon"));
+        let model = Model::new(|prompt| {
+            let last = prompt.messages.last().unwrap();
+            let (name, arguments) = match &*last.text() {
+                "page" => ("eve__result", r#"{"call":"call_0","offset":45000}"#),
+                "report" => ("report", "{}"),
+                "clock" => ("clock", "{}"),
+                _ => return Ok(Reply::text("ok")),
+            };
+            let mut reply = Reply::text("");
+            let call =
+                ToolCall { id: "call_0".into(), name: name.into(), arguments: arguments.into() };
+            reply.parts = vec![Part::ToolCall(call)];
+            Ok(reply)
+        });
+        let runtime = in_memory(Agent::builder().tool(report).tool(clock)).result_budget(500);
+        let session = session(runtime.model(summarized(model, Model::saying(summary))));
+        session.send("report").await.unwrap();
+        session.compact().await.unwrap().unwrap();
+        session.send(between).await.unwrap();
+        session.send("page").await.unwrap();
+        let history = history(&session).await;
+        assert_eq!(history[history.len() - 2], "tool: the end", "after {between}");
+    }
 }
 
 #[tokio::test]
