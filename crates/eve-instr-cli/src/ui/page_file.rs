@@ -22,7 +22,7 @@ pub(crate) fn write(page: &str, file: &Path, holds: &str) -> Result<()> {
     Ok(())
 }
 
-/// Fails as [`write`] would, ahead of work that is costly to do again.
+/// Fails as [`write()`] would, ahead of work that is costly to do again.
 pub(crate) fn check(file: &Path) -> Result<()> {
     if file == "-" { Ok(()) } else { open(file, false).map(drop) }
 }
