@@ -36,25 +36,45 @@ impl Secrets {
 
 /// `None` if `data` does not quote `secret`, or if the match is a part of its type, such as a tag.
 fn without<T: Serialize + DeserializeOwned>(data: &T, secret: &str) -> Option<T> {
-    // A tool's text is often JSON itself, in which the value is escaped.
-    let forms = [&*escaped(secret), secret];
+    let once = escaped(secret);
+    // A tool's text is often JSON itself, in which the value is escaped twice.
+    let forms = [&*escaped(&once), &once];
     let json = serde_json::to_string(data).ok()?;
-    forms.iter().find(|form| json.contains(&escaped(form)))?;
-    let value = redact_value(serde_json::from_str(&json).ok()?, &forms);
-    serde_json::from_str(&value.to_string()).ok()
+    forms.iter().find(|form| json.contains(**form))?;
+    serde_json::from_str(&redact_json(&json, &forms)).ok()
 }
 
-fn redact_value(value: Value, forms: &[&str]) -> Value {
-    let redact = |text| forms.iter().fold(text, |text: String, form| text.replace(form, MARK));
-    match value {
-        Value::String(text) => redact(text).into(),
-        Value::Number(number) if forms.contains(&&*number.to_string()) => MARK.into(),
-        Value::Array(items) => items.into_iter().map(|item| redact_value(item, forms)).collect(),
-        Value::Object(fields) => {
-            fields.into_iter().map(|(key, item)| (redact(key), redact_value(item, forms))).collect()
-        }
-        other => other,
+/// This reads the text, since a `Value` cannot hold a lone surrogate or very deep nesting.
+fn redact_json(json: &str, forms: &[&str]) -> String {
+    let (mut redacted, mut rest, mut is_in_string) = (String::new(), json, false);
+    while let Some(first) = rest.chars().next() {
+        // An escape or a number is passed as a whole, so that a match cannot cut it.
+        let length = match first {
+            '\\' if rest.starts_with("\\u") => 6,
+            '\\' => 2,
+            '-' | '0'..='9' if !is_in_string => {
+                rest.find(|next| !"0123456789+-.eE".contains(next)).unwrap_or(rest.len())
+            }
+            _ => first.len_utf8(),
+        };
+        let (token, after) = rest.split_at_checked(length).unwrap_or((rest, ""));
+        rest = match forms.iter().find_map(|form| rest.strip_prefix(form)) {
+            Some(after_secret) if is_in_string => {
+                redacted += MARK;
+                after_secret
+            }
+            _ if forms.contains(&token) => {
+                redacted.extend(["\"", MARK, "\""]);
+                after
+            }
+            _ => {
+                is_in_string ^= first == '"';
+                redacted += token;
+                after
+            }
+        };
     }
+    redacted
 }
 
 /// `text` as it stands within a JSON string.
@@ -66,5 +86,26 @@ fn escaped(text: &str) -> String {
 impl fmt::Debug for Secrets {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_set().entries(self.iter().map(|(name, _)| name)).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::JsonText;
+
+    #[test]
+    fn any_json_loses_its_secrets_and_nothing_else() {
+        let mut secrets = Secrets::default();
+        secrets.insert("token", "not-a-token");
+        secrets.insert("pin", "73519264");
+        let deep = format!(r#"{}"@"{}"#, "[".repeat(200), "]".repeat(200));
+        for shape in [r#"{"z":"\ud83d","a":"é @","@":1e999}"#, r#"["\not-a-token","\"@"]"#, &deep]
+        {
+            let json = JsonText::parse(shape.replace('@', "not-a-token")).unwrap();
+            assert_eq!(secrets.redact(json).as_str(), shape.replace('@', MARK));
+        }
+        let numbers = JsonText::parse("[73519264,735192640]").unwrap();
+        assert_eq!(secrets.redact(numbers).as_str(), r#"["[secret]",735192640]"#);
     }
 }
