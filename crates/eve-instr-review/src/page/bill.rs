@@ -1,6 +1,5 @@
 //! The page of a bill. `js/data.d.ts` declares the shapes that the page holds.
 
-use eve_instr_model::escape_for_terminal;
 use serde_json::{Value, json};
 
 use super::render;
@@ -13,7 +12,7 @@ const MOST_ROWS: usize = 1000;
 pub fn bill_page(bill: &Bill) -> String {
     let row = |row: &CostRow| {
         let mut shown = json!(row.amount);
-        shown["label"] = escape_for_terminal(&row.label()).into();
+        shown["label"] = row.label().into();
         shown["price"] = row.amount.price().into();
         shown["share"] = row.amount.share_of(&bill.total).into();
         shown
@@ -26,14 +25,9 @@ pub fn bill_page(bill: &Bill) -> String {
         "total": bill.total,
         "price": bill.total.price(),
         "sessions": bill.sessions,
-        "saving": bill.saving.as_ref().map(|saving| escape_for_terminal(&saving.to_string())),
-        "notes": bill.notes().iter().map(|note| escape_for_terminal(note)).collect::<Value>(),
+        "saving": bill.saving.as_ref().map(ToString::to_string),
+        "notes": bill.notes(),
         "tables": bill.tables.iter().map(table).collect::<Value>(),
     });
-    render(
-        include_str!("bill.html"),
-        include_str!("bill.css"),
-        &[include_str!("js/bill.js")],
-        &data,
-    )
+    render(include_str!("bill.html"), include_str!("bill.css"), &[include_str!("js/bill.js")], data)
 }

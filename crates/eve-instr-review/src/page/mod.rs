@@ -5,13 +5,16 @@ mod denials;
 mod replay;
 mod session;
 
-use serde::Serialize;
+use eve_instr_model::escape_for_terminal;
+use eve_instr_runtime::Change;
+use serde_json::{Value, json};
 
 pub use self::{
     bill::bill_page,
     replay::replay_page,
     session::{page, page_with},
 };
+use crate::text_diff;
 
 const HEAD: &str = include_str!("head.html");
 const STYLE: &str = include_str!("page.css");
@@ -26,10 +29,10 @@ pub fn is_page(start: &[u8]) -> bool {
 
 /// A page that loads nothing. Its `scripts` are joined to the shared ones in one module, with their
 /// imports removed, and read `data` with `pageData`.
-pub(crate) fn render(body: &str, style: &str, scripts: &[&str], data: &impl Serialize) -> String {
-    let data = serde_json::to_string(data).expect("plain data serializes");
+fn render(body: &str, style: &str, scripts: &[&str], mut data: Value) -> String {
+    escape_strings(&mut data);
     // With no `<`, nothing in a script element can end it or open a comment.
-    let data = data.replace('<', r"\u003c");
+    let data = data.to_string().replace('<', r"\u003c");
     let lines = SHARED_SCRIPTS.iter().chain(scripts).flat_map(|it| it.split_inclusive('\n'));
     let script: String = lines.filter(|line| !line.starts_with("import ")).collect();
     format!(
@@ -37,4 +40,22 @@ pub(crate) fn render(body: &str, style: &str, scripts: &[&str], data: &impl Seri
          <script type=\"application/json\" id=\"data\">{data}</script>\n\
          <script type=\"module\">\n{script}</script>\n"
     )
+}
+
+/// Makes control characters visible, so that no text can reorder what stands beside it.
+fn escape_strings(data: &mut Value) {
+    match data {
+        Value::String(text) => *text = escape_for_terminal(text),
+        Value::Array(items) => items.iter_mut().for_each(escape_strings),
+        Value::Object(fields) => fields.values_mut().for_each(escape_strings),
+        _ => {}
+    }
+}
+
+/// A change with its lines already diffed. Escaping comes first, or a lone `\r` would end a line.
+fn shown_change(change: &Change) -> Value {
+    let [before, after] = [&change.before, &change.after]
+        .map(|text| escape_for_terminal(text.as_deref().unwrap_or("")));
+    let lines = text_diff(&before, &after);
+    json!({ "kind": change.kind, "source": change.source, "verb": change.verb(), "lines": lines })
 }

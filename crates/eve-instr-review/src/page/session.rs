@@ -6,21 +6,20 @@
 use std::{ops::ControlFlow, path::Path};
 
 use eve_instr_loader::Inspection;
-use eve_instr_model::{
-    History, Origin, SessionId, Skill, Source, Timestamp, ToolSpec, Usage, escape_for_terminal,
-};
+use eve_instr_model::{History, Origin, Skill, Source, ToolSpec};
 use eve_instr_runtime::{
-    BreakCause, CallReport, Change, ChangeKind, Error, PartKind, PastCall, Prompt, PromptPart,
-    Session, Totals, providers::Prices,
+    BreakCause, CallReport, Change, Error, PartKind, PastCall, Prompt, PromptPart, Session, Totals,
+    providers::Prices,
 };
 use indexmap::IndexSet;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::{
     denials::{self, Denial},
-    render,
+    render, shown_change,
 };
-use crate::{Amount, Line, skill_request::SkillRequest, text_diff};
+use crate::{Amount, skill_request::SkillRequest};
 
 const SCRIPTS: [&str; 5] = [
     include_str!("js/history.js"),
@@ -53,23 +52,18 @@ pub async fn page_with(
         ControlFlow::Continue(())
     });
     visited.await?;
-    let (body, style) = (include_str!("session.html"), include_str!("session.css"));
-    Ok(render(body, style, &SCRIPTS, &builder.finish(session.id())))
-}
-
-/// All the data that the page's scripts read.
-#[derive(Serialize)]
-struct Page {
-    session: String,
-    totals: Totals,
-    price: Option<String>,
-    sources: Vec<String>,
-    parts: Vec<Part>,
-    /// Lists of tools, and of system entries, as indexes of `parts`.
-    lists: Vec<Vec<usize>>,
-    /// For each message, the index of the previous message and the message's own index in `parts`.
-    messages: Vec<(Option<usize>, usize)>,
-    calls: Vec<Call>,
+    let PageBuilder { totals, spent, sources, parts, lists, messages, calls, .. } = builder;
+    let data = json!({
+        "session": session.id(),
+        "totals": totals,
+        "price": spent.price(),
+        "sources": Vec::from_iter(sources),
+        "parts": Vec::from_iter(parts),
+        "lists": Vec::from_iter(lists),
+        "messages": Vec::from_iter(messages),
+        "calls": calls,
+    });
+    Ok(render(include_str!("session.html"), include_str!("session.css"), &SCRIPTS, data))
 }
 
 /// A tool, a system entry or a message, which is stored once however many prompts have it.
@@ -87,43 +81,6 @@ struct Part {
     text: String,
 }
 
-/// One model call, whose prompt is given as indexes.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Call {
-    turn: u64,
-    at: Timestamp,
-    model: String,
-    is_summary: bool,
-    is_copy: bool,
-    is_after_compaction: bool,
-    usage: Option<Usage>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    price: Option<String>,
-    window: Option<u64>,
-    failure: Option<String>,
-    /// Who denied which of the reply's tool calls, and their reason.
-    denials: Vec<(String, String)>,
-    prefix_kept: Option<f64>,
-    /// The cause of each cache break, with advice.
-    breaks: Vec<(String, &'static str)>,
-    changes: Vec<ShownChange>,
-    tools: usize,
-    system: usize,
-    last_message: Option<usize>,
-    shared_messages: usize,
-    reply: Option<usize>,
-}
-
-/// A change to tools or system text, with its lines already diffed.
-#[derive(Serialize)]
-struct ShownChange {
-    kind: ChangeKind,
-    source: String,
-    verb: &'static str,
-    lines: Vec<Line>,
-}
-
 /// The latest call that was not a summary. The next call reuses its unchanged parts.
 #[derive(Default)]
 struct PreviousCall {
@@ -136,7 +93,7 @@ struct PreviousCall {
     denials: Vec<Denial>,
 }
 
-/// Collects a session's calls, in order, into a [`Page`].
+/// Collects a session's calls, in order, into the page's data.
 #[derive(Default)]
 struct PageBuilder<'a> {
     agent: Option<&'a Inspection>,
@@ -144,9 +101,11 @@ struct PageBuilder<'a> {
     spent: Amount,
     sources: IndexSet<String>,
     parts: IndexSet<Part>,
+    /// Lists of tools, and of system entries, as indexes of `parts`.
     lists: IndexSet<Vec<usize>>,
+    /// For each message, the index of the previous message and the message's own index in `parts`.
     messages: IndexSet<(Option<usize>, usize)>,
-    calls: Vec<Call>,
+    calls: Vec<Value>,
     previous: PreviousCall,
 }
 
@@ -186,49 +145,34 @@ impl PageBuilder<'_> {
         }
 
         let causes = || report.breaks.iter().map(|cache_break| &cache_break.cause);
-        let call = Call {
-            turn: report.turn,
-            at: report.at,
-            model: escape_for_terminal(&report.model),
-            is_summary: report.is_summary,
-            is_copy: report.is_copy,
-            is_after_compaction: causes().any(|cause| *cause == BreakCause::Compaction),
-            usage: report.usage,
-            price: amount.price(),
-            window,
-            denials: denials.iter().map(shown_denial).collect(),
-            failure: report.failure.as_deref().map(escape_for_terminal),
-            prefix_kept: report.prefix_kept,
-            breaks: causes()
-                .map(|cause| (escape_for_terminal(&cause.to_string()), cause.advice()))
-                .collect(),
-            changes: changes.iter().map(ShownChange::of).collect(),
-            tools,
-            system,
-            last_message: previous.messages.last().copied(),
-            shared_messages: report.shared_messages,
-            reply: report
-                .reply
-                .as_ref()
-                .map(|reply| self.part(PromptPart::of_message(reply), false)),
-        };
-        self.calls.push(call);
+        let breaks = causes().map(|cause| (cause.to_string(), cause.advice()));
+        let denied =
+            denials.iter().map(|it| (format!("{} denied {}", it.by, it.call.name), &it.note));
+        let reply = report.reply.as_ref().map(|it| self.part(PromptPart::of_message(it), false));
+        self.calls.push(json!({
+            "turn": report.turn,
+            "at": report.at,
+            "model": report.model,
+            "isSummary": report.is_summary,
+            "isCopy": report.is_copy,
+            "isAfterCompaction": causes().any(|cause| *cause == BreakCause::Compaction),
+            "usage": report.usage,
+            "price": amount.price(),
+            "window": window,
+            "failure": report.failure,
+            "denials": Vec::from_iter(denied),
+            "prefixKept": report.prefix_kept,
+            "breaks": Vec::from_iter(breaks),
+            "changes": Vec::from_iter(changes.iter().map(shown_change)),
+            "tools": tools,
+            "system": system,
+            "lastMessage": previous.messages.last(),
+            "sharedMessages": report.shared_messages,
+            "reply": reply,
+        }));
         if !report.is_summary {
             previous.denials.extend(denials);
             self.previous = PreviousCall { prompt, lists: Some((tools, system)), ..previous };
-        }
-    }
-
-    fn finish(self, session: &SessionId) -> Page {
-        Page {
-            session: escape_for_terminal(session.as_str()),
-            totals: self.totals,
-            price: self.spent.price(),
-            sources: self.sources.into_iter().collect(),
-            parts: self.parts.into_iter().collect(),
-            lists: self.lists.into_iter().collect(),
-            messages: self.messages.into_iter().collect(),
-            calls: self.calls,
         }
     }
 
@@ -264,9 +208,8 @@ impl PageBuilder<'_> {
     }
 
     fn part(&mut self, part: PromptPart, is_context: bool) -> usize {
-        let source = self.sources.insert_full(escape_for_terminal(&part.counts_as)).0;
-        let (label, text) = (escape_for_terminal(&part.label()), escape_for_terminal(&part.text));
-        let PromptPart { kind, tokens, .. } = part;
+        let (label, PromptPart { kind, tokens, text, counts_as, .. }) = (part.label(), part);
+        let source = self.sources.insert_full(counts_as).0;
         self.parts.insert_full(Part { kind, is_context, label, source, tokens, text }).0
     }
 }
@@ -296,22 +239,4 @@ fn skill_file(request: &SkillRequest, agent: &Inspection) -> Option<String> {
         Some(path) => format!("{path} in {file}"),
         None => file.into(),
     })
-}
-
-fn shown_denial(Denial { call, by, note }: &Denial) -> (String, String) {
-    (escape_for_terminal(&format!("{by} denied {}", call.name)), escape_for_terminal(note))
-}
-
-impl ShownChange {
-    fn of(change: &Change) -> Self {
-        let [before, after] = [&change.before, &change.after]
-            .map(|text| escape_for_terminal(text.as_deref().unwrap_or("")));
-        let lines = text_diff(&before, &after);
-        Self {
-            kind: change.kind,
-            source: escape_for_terminal(&change.source),
-            verb: change.verb(),
-            lines,
-        }
-    }
 }

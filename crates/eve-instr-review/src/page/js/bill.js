@@ -2,7 +2,7 @@
 
 import { addressed } from "./address.js";
 import { byId, counted, element, pageData, percent, whole } from "./elements.js";
-import { literal, marked, meter, showFigures, warning } from "./widgets.js";
+import { linkTo, literal, marked, meter, showFigures, warning } from "./widgets.js";
 
 /**
  * @param {BillRow} row
@@ -51,11 +51,7 @@ showFigures({
 });
 if (shownBill.saving !== null) byId("saving").append(warning("A changing prefix costs extra", shownBill.saving));
 byId("notes").append(...shownBill.notes.map((note) => element("li", "", note)));
-for (const { by } of shownBill.tables) {
-  const link = element("a", "", by);
-  link.href = `#by-${by}`;
-  byId("splits").append(link);
-}
+byId("splits").append(...shownBill.tables.map(({ by }) => linkTo(`by-${by}`, by)));
 byId("split").hidden = shownBill.tables.length === 0;
 if (shownBill.tables.length > 0) {
   addEventListener("hashchange", () => showTable(shownBill));

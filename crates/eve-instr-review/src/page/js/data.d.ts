@@ -34,7 +34,7 @@ interface Call {
   isCopy: boolean;
   isAfterCompaction: boolean;
   usage: Usage | null;
-  price?: string;
+  price: string | null;
   window: number | null;
   failure: string | null;
   denials: [title: string, reason: string][];

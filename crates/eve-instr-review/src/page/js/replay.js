@@ -2,7 +2,7 @@
 
 import { addressed } from "./address.js";
 import { byId, counted, element, pageData, whole } from "./elements.js";
-import { changeOf, literal, marked, showFigures, warning } from "./widgets.js";
+import { changeOf, linkTo, literal, marked, showFigures, warning } from "./widgets.js";
 
 const CALLS_AT_ONCE = 50;
 
@@ -11,16 +11,6 @@ const replay = pageData();
 const searchField = /** @type {HTMLInputElement} */ (byId("search"));
 /** The numbers of the calls that match and are not drawn yet. @type {number[]} */
 let waiting = [];
-
-/**
- * @param {string} name
- * @param {string} text
- */
-function linkTo(name, text) {
-  const link = element("a", "", element("bdi", "", text));
-  link.href = `#${name}`;
-  return link;
-}
 
 /**
  * @param {string} title

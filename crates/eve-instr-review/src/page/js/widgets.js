@@ -28,6 +28,14 @@ export function warning(title, text) {
   return element("p", "alert", element("strong", "", title), text);
 }
 
+/**
+ * @param {string} address What follows `#`.
+ * @param {string} text
+ */
+export function linkTo(address, text) {
+  return Object.assign(element("a", "", element("bdi", "", text)), { href: `#${address}` });
+}
+
 /** @param {number} share */
 export function meter(share) {
   const filled = element("span", "");
@@ -46,19 +54,14 @@ export function summaryOf(kind, label, excerpt, remark) {
   return element("summary", "", ...cells, element("bdi", "excerpt", excerpt), element("span", "size", remark));
 }
 
-/** @param {Line[]} lines */
-export function diffOf(lines) {
+/** @param {Change} change */
+export function changeOf({ kind, source, verb, lines }) {
   const diff = element("pre", "diff");
   for (const { mark, spans } of lines) {
     const words = spans.map(({ text, differs }) => (differs ? element("mark", "", text) : text));
     diff.append(element("span", mark, ...words));
   }
-  return diff;
-}
-
-/** @param {Change} change */
-export function changeOf({ kind, source, verb, lines }) {
-  const shown = element("details", "part series-other", summaryOf(kind, source, "", verb), diffOf(lines));
+  const shown = element("details", "part series-other", summaryOf(kind, source, "", verb), diff);
   shown.open = true;
   return shown;
 }
