@@ -22,6 +22,6 @@ pub use prompt_tests::{
     FileError, PinnedResponse, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings,
     Verdict, record,
 };
-pub use recordings::{AddedSizes, Recording, RecordingError, SavedSizes, SizesError};
+pub use recordings::{Recording, RecordingError, SavedSizes, SizesError};
 pub use replay::{Action, Comparison, Destination, Effect, Replay, Sample, Skipped, Spending};
 pub use text_diff::{Line, Mark, Span, text_diff};

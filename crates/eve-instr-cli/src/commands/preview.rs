@@ -1,7 +1,5 @@
 //! `preview`: the prompt that `send` would make.
 
-use std::cmp::Reverse;
-
 use anyhow::{Context, Result};
 use eve_instr_model::{ModelProfile, Origin};
 use eve_instr_review::SavedSizes;
@@ -76,11 +74,8 @@ pub(super) struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    /// `added` has the sizes of what only eve would add.
-    pub(super) fn new(preview: &'a Preview, added: Option<Vec<SourceSize>>) -> Self {
-        let added_by_eve = added.as_ref().map(|sizes| sizes.iter().map(|size| size.tokens).sum());
-        let mut sources = [SourceSize::of(&preview.prompt), added.unwrap_or_default()].concat();
-        sources.sort_by_key(|size| Reverse(size.tokens));
+    pub(super) fn new(preview: &'a Preview, saved: &SavedSizes, subagent: Option<&str>) -> Self {
+        let (sources, added_by_eve) = saved.sources(subagent, &preview.prompt);
         let Preview { would_park, too_large, removed_instructions, changes, prefix, .. } = preview;
         Self {
             model: &preview.model.id,
@@ -100,9 +95,8 @@ impl<'a> Report<'a> {
 }
 
 pub(super) fn show(project: &Project, preview: &Preview, format: Format) -> Result<()> {
-    let saved = SavedSizes::read(project.loader.root()?)?;
-    let added = saved.of(project.subagent()).map(|sizes| sizes.beyond(&preview.prompt));
-    let report = Report::new(preview, added);
+    let report =
+        Report::new(preview, &SavedSizes::read(project.loader.root()?)?, project.subagent());
     if format.json {
         return ui::print_json(&report);
     }

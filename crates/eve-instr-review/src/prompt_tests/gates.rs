@@ -1,11 +1,8 @@
 //! The checks that a scenario states, which no update of its snapshot waives.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeSet, HashMap},
-};
+use std::collections::{BTreeSet, HashMap};
 
-use eve_instr_runtime::{BreakCause, Change, ChangeKind, Prompt, PromptPart, SourceSize};
+use eve_instr_runtime::{BreakCause, Change, ChangeKind, Prompt, PromptPart};
 
 use super::{
     Problem,
@@ -14,7 +11,7 @@ use super::{
     search::Searches,
     snapshot::Snapshot,
 };
-use crate::AddedSizes;
+use crate::SavedSizes;
 
 const NAMED_SOURCES: usize = 3;
 
@@ -23,10 +20,9 @@ pub(super) fn check(
     scenario: &Scenario,
     steps: &[PlayedStep],
     stored: Option<&Snapshot>,
-    added: Option<&AddedSizes>,
+    saved: &SavedSizes,
 ) -> Vec<Problem> {
-    let mut problems =
-        Vec::from_iter(scenario.max_tokens.and_then(|limit| size(steps, limit, added)));
+    let mut problems = Vec::from_iter(size(scenario, steps, saved));
     if scenario.keep_prefix {
         problems.extend(prefix(steps));
     }
@@ -37,18 +33,16 @@ pub(super) fn check(
     problems
 }
 
-/// A problem for the largest prompt, if that prompt and what eve `added` are over `limit`.
-fn size(steps: &[PlayedStep], limit: u64, added: Option<&AddedSizes>) -> Option<Problem> {
+/// A problem for the largest prompt, if that prompt and what eve adds are over the limit.
+fn size(scenario: &Scenario, steps: &[PlayedStep], saved: &SavedSizes) -> Option<Problem> {
+    let limit = scenario.max_tokens?;
     let calls = steps.iter().flat_map(|step| step.calls.iter().map(move |call| (step, call)));
     let (step, (call, given)) = calls.max_by_key(|(_, (call, _))| call.estimated_tokens)?;
-    let mut sizes = added.map(|added| added.beyond(&given.prompt)).unwrap_or_default();
-    let eves: u64 = sizes.iter().map(|size| size.tokens).sum();
-    let (number, tokens) = (call.number, call.estimated_tokens + eves);
+    let (sizes, added) = saved.sources(scenario.subagent.as_deref(), &given.prompt);
+    let (number, tokens) = (call.number, call.estimated_tokens + added.unwrap_or(0));
     if tokens <= limit {
         return None;
     }
-    sizes.extend(SourceSize::of(&given.prompt));
-    sizes.sort_by_key(|size| Reverse(size.tokens));
     let sizes = sizes.into_iter().take(NAMED_SOURCES);
     let largest: Vec<_> = sizes.map(|size| format!("{} ({})", size.source, size.tokens)).collect();
     let message = format!(

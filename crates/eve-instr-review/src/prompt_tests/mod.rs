@@ -176,8 +176,7 @@ impl PromptTest {
             }
         };
 
-        let added = self.sizes.of(scenario.subagent.as_deref());
-        let problems = gates::check(&scenario, &played, stored.as_ref(), added);
+        let problems = gates::check(&scenario, &played, stored.as_ref(), &self.sizes);
         let now = Snapshot::of(&played);
         let changes = stored.as_ref().map(|stored| stored.changes_to(&now)).unwrap_or_default();
         let snapshot = match stored {

@@ -7,4 +7,4 @@ mod sizes;
 mod sources;
 
 pub use reader::{Recording, RecordingError};
-pub use sizes::{AddedSizes, SavedSizes, SizesError};
+pub use sizes::{SavedSizes, SizesError};

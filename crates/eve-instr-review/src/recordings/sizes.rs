@@ -1,6 +1,7 @@
 //! The sizes of what eve adds to a prompt, which a project keeps with none of the text.
 
 use std::{
+    cmp::Reverse,
     collections::BTreeMap,
     fs, io,
     path::{Path, PathBuf},
@@ -26,10 +27,10 @@ pub struct SavedSizes {
 /// The estimated tokens that eve adds to the first call of one agent.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct AddedSizes {
+pub(super) struct AddedSizes {
     /// The version of eve that was recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub eve: Option<String>,
+    eve: Option<String>,
     /// eve's own system text and messages.
     text: u32,
     /// The tools that are not the agent's own, by name.
@@ -72,11 +73,21 @@ impl SavedSizes {
         fs::write(&path, json + "\n").map_err(|error| SizesError::File(path, error))
     }
 
-    /// The sizes for a subagent, or for the main agent with `None`.
-    pub fn of(&self, subagent: Option<&str>) -> Option<&AddedSizes> {
+    /// The sources of `prompt` and of what eve would add to it, largest first. With those comes the
+    /// sum of what eve would add, if that is saved. `subagent` is `None` for the main agent.
+    pub fn sources(
+        &self,
+        subagent: Option<&str>,
+        prompt: &Prompt,
+    ) -> (Vec<SourceSize>, Option<u64>) {
         // eve names a nested subagent by its own folder alone.
         let name = subagent.and_then(|path| path.rsplit('/').next());
-        name.map_or(self.agent.as_ref(), |name| self.subagents.get(name))
+        let saved = name.map_or(self.agent.as_ref(), |name| self.subagents.get(name));
+        let added = saved.map(|saved| saved.beyond(prompt)).unwrap_or_default();
+        let sum = saved.map(|_| added.iter().map(|size| size.tokens).sum());
+        let mut sources = [SourceSize::of(prompt), added].concat();
+        sources.sort_by_key(|size| Reverse(size.tokens));
+        (sources, sum)
     }
 
     pub(super) fn set(&mut self, subagent: Option<String>, sizes: AddedSizes) {
@@ -104,7 +115,7 @@ impl AddedSizes {
     }
 
     /// What eve would add to `prompt`: its text, and each tool that `prompt` lacks.
-    pub fn beyond(&self, prompt: &Prompt) -> Vec<SourceSize> {
+    fn beyond(&self, prompt: &Prompt) -> Vec<SourceSize> {
         let is_missing = |name: &str| prompt.tools.specs().iter().all(|spec| spec.name != name);
         let tools = self.tools.iter().filter(|(name, _)| is_missing(name));
         let tools = tools.map(|(name, tokens)| (format!("tool {name} (on eve)"), *tokens));

@@ -33,7 +33,7 @@ impl Answering<'_> {
             }
             Action::Preview(input) => {
                 let shown = self.unless_cancelled(session.preview(input.delivery()?)).await?;
-                Event("preview", json!(preview::Report::new(&shown, None)))
+                Event("preview", json!(preview::Report::new(&shown, &Default::default(), None)))
             }
             Action::Clear => {
                 self.unless_cancelled(session.clear()).await?;
