@@ -27,9 +27,9 @@ mod warnings;
 
 pub use agent_build::Build;
 pub use error::LoadError;
-pub use eve_instr_script::{Diagnostic, EDITOR_TYPES, Note, module::EngineKind};
+pub use eve_instr_script::{Diagnostic, EDITOR_TYPES, FetchResponse, Note, module::EngineKind};
 #[cfg(feature = "typescript")]
-pub use eve_instr_script::{FetchRequest, FetchResponse, Limits, Pins, StandIn};
+pub use eve_instr_script::{FetchRequest, Limits, Pins, StandIn};
 pub use inspection::{
     InspectedInstruction, InspectedMemory, InspectedSkill, InspectedTool, Inspection,
 };

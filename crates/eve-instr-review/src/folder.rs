@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eve_instr_loader::{Build, FetchResponse, Pins};
+use eve_instr_loader::{Build, Pins};
 use eve_instr_model::{Agent, BoxError, Timestamp};
 use parking_lot::Mutex;
 
@@ -54,16 +54,7 @@ impl<Load: Fn(Pins) -> Result<Build, BoxError>> FolderAgent<Load> {
 
 fn pins(surroundings: &Surroundings) -> Pins {
     let (clock, network) = (surroundings.clone(), surroundings.clone());
-    Pins::new(SEED, move || clock.now().0.unsigned_abs()).live(surroundings.is_live()).fetch(
-        move |request| {
-            let pinned = network.fetch(&request.method, &request.url)?;
-            let response = FetchResponse::new(pinned.status, pinned.body);
-            Some(
-                pinned
-                    .headers
-                    .into_iter()
-                    .fold(response, |it, (name, value)| it.header(name, value)),
-            )
-        },
-    )
+    Pins::new(SEED, move || clock.now().0.unsigned_abs())
+        .live(surroundings.is_live())
+        .fetch(move |request| network.fetch(&request.method, &request.url))
 }

@@ -19,8 +19,7 @@ pub use cost::{Amount, Bill, CostBy, CostRow, CostTable, Ledger, Saving, dollars
 pub use folder::FolderAgent;
 pub use page::{bill_page, is_page, page, page_with, replay_page};
 pub use prompt_tests::{
-    FileError, PinnedResponse, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings,
-    Verdict, record,
+    FileError, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings, Verdict, record,
 };
 pub use recordings::{Recording, RecordingError, SavedSizes, SizesError};
 pub use replay::{Action, Comparison, Destination, Effect, Replay, Sample, Skipped, Spending};

@@ -12,6 +12,7 @@ mod diagnostic;
 mod engine;
 #[cfg(feature = "engine")]
 mod engines;
+mod fetch_response;
 #[cfg(feature = "engine")]
 mod in_process;
 mod input;
@@ -39,13 +40,14 @@ pub use eve_instr_node_apis::{Environment, EnvironmentError, READ_BYTES};
 pub use self::{
     build::{Evaluator, imported_files},
     compiler::NESTING,
-    engine::{FetchRequest, FetchResponse, Limits, Pins, StandIn},
+    engine::{FetchRequest, Limits, Pins, StandIn},
     engines::Engines,
     program::Program,
     project::ProjectFiles,
 };
 pub use self::{
     diagnostic::{Diagnostic, Note},
+    fetch_response::FetchResponse,
     input::Input,
     paths::relative_path,
 };

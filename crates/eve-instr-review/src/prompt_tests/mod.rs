@@ -22,10 +22,7 @@ use eve_instr_model::{Agent, BoxError};
 use serde::Serialize;
 
 pub use self::{
-    files::FileError,
-    record::record,
-    snapshot::SnapshotChange,
-    surroundings::{PinnedResponse, Surroundings},
+    files::FileError, record::record, snapshot::SnapshotChange, surroundings::Surroundings,
 };
 use self::{
     play::{PlannedStep, Player},

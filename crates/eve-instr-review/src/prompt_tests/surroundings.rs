@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use eve_instr_loader::FetchResponse;
 use eve_instr_model::Timestamp;
 use parking_lot::Mutex;
 
@@ -24,18 +25,6 @@ struct PinnedWorld {
     requests: usize,
     /// The method and address of each request that had no pin.
     unpinned: Vec<(String, String)>,
-}
-
-/// The response that a scenario pins for a request.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PinnedResponse {
-    /// The HTTP status.
-    pub status: u16,
-    /// The headers.
-    pub headers: Vec<(String, String)>,
-    /// The body.
-    pub body: String,
 }
 
 impl Surroundings {
@@ -68,7 +57,7 @@ impl Surroundings {
 
     /// The response that is pinned for a request. If there is none, the scenario fails unless it is
     /// live, whatever the agent's code then does.
-    pub fn fetch(&self, method: &str, url: &str) -> Option<PinnedResponse> {
+    pub fn fetch(&self, method: &str, url: &str) -> Option<FetchResponse> {
         let mut pinned = self.0.lock();
         pinned.requests += 1;
         if let Some(pin) = pinned.fetches.iter().rev().find(|pin| pin.matches(method, url)) {
@@ -118,14 +107,13 @@ impl PinnedFetch {
         self.method.as_deref().unwrap_or("GET").eq_ignore_ascii_case(method) && fits(&self.url, url)
     }
 
-    fn response(&self) -> PinnedResponse {
-        let mut headers = Vec::from_iter(self.headers.clone());
-        let has_type = headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type"));
-        if !has_type && self.body.as_ref().is_some_and(|body| !body.is_string()) {
-            headers.push(("content-type".into(), "application/json".into()));
-        }
+    fn response(&self) -> FetchResponse {
         let body = self.body.as_ref().map(super::scenario::as_text).unwrap_or_default();
-        PinnedResponse { status: self.status.unwrap_or(200), headers, body }
+        let mut response = FetchResponse::new(self.status.unwrap_or(200), body);
+        response.headers.extend(self.headers.clone());
+        let has_type = self.headers.keys().any(|name| name.eq_ignore_ascii_case("content-type"));
+        let is_json = !has_type && self.body.as_ref().is_some_and(|body| !body.is_string());
+        if is_json { response.header("content-type", "application/json") } else { response }
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) use failure::Failure;
 pub(crate) use host::Host;
 pub use limits::Limits;
 pub(crate) use offer::ToolOffer;
-pub use pins::{FetchRequest, FetchResponse, Pins};
+pub use pins::{FetchRequest, Pins};
 pub(crate) use pool::Pool;
 pub(crate) use runner::Runner;
 pub use stand_in::StandIn;

@@ -5,7 +5,9 @@
 
 use std::{fmt, sync::Arc};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+
+use crate::FetchResponse;
 
 type FetchStandIn = dyn Fn(&FetchRequest) -> Option<FetchResponse> + Send + Sync;
 
@@ -65,26 +67,4 @@ pub struct FetchRequest {
     pub url: String,
     /// The body as text, or empty if there is none.
     pub body: String,
-}
-
-/// The response to a pinned `fetch`.
-#[derive(Debug, Clone, Serialize)]
-#[must_use]
-pub struct FetchResponse {
-    status: u16,
-    headers: Vec<(String, String)>,
-    body: String,
-}
-
-impl FetchResponse {
-    /// A response with no headers. A redirect is not followed.
-    pub fn new(status: u16, body: impl Into<String>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into() }
-    }
-
-    /// Adds a header.
-    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.headers.push((name.into(), value.into()));
-        self
-    }
 }
