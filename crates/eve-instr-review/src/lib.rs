@@ -14,7 +14,7 @@ mod text_diff;
 
 #[cfg(feature = "typescript")]
 pub use build_diff::diff_builds;
-pub use cost::{Amount, Bill, CostBy, CostRow, CostTable, Ledger, Saving, dollars};
+pub use cost::{Amount, Bill, CostBy, CostRow, CostTable, Ledger, Saving};
 #[cfg(feature = "typescript")]
 pub use folder::FolderAgent;
 pub use page::{bill_page, is_page, page, page_with, replay_page};
@@ -22,5 +22,5 @@ pub use prompt_tests::{
     FileError, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings, Verdict, record,
 };
 pub use recordings::{Recording, RecordingError, SavedSizes, SizesError};
-pub use replay::{Action, Comparison, Destination, Effect, Replay, Sample, Skipped, Spending};
+pub use replay::{Action, Comparison, Destination, Effect, Replay, Sample, Skipped};
 pub use text_diff::{Line, Mark, Span, text_diff};

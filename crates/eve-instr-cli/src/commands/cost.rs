@@ -148,8 +148,7 @@ fn rows(CostTable { by, rows }: &CostTable, total: &Amount) -> String {
         rows.split_at(if is_whole { rows.len() } else { rows.len().min(ROWS_SHOWN) });
     let mut lines: Vec<_> = shown.iter().map(|row| line(&row.amount, labelled(row))).collect();
     if !rest.is_empty() {
-        let mut others = Amount::default();
-        rest.iter().for_each(|row| others += row.amount);
+        let others = rest.iter().map(|row| row.amount).sum();
         lines.push(line(&others, format!("({} more, which --json lists)", rest.len())));
     }
     lines.push(line(total, "Total".into()));

@@ -71,7 +71,7 @@ fn an_edit_changes_an_action_and_nothing_runs_or_is_stored() {
     snapshot!(tokens(dry + "\n" + &asked));
 
     let row = &replay(&project, "--session=a --prices=prices.toml --json").json()["plan"][0];
-    assert_eq!((&row["requests"], &row["host"]), (&json!(2), &json!(mock.address().to_string())));
+    assert_eq!((&row["calls"], &row["host"]), (&json!(2), &json!(mock.address().to_string())));
     assert!((row["usd"].as_f64().unwrap() - row["input"].as_f64().unwrap() * 0.002).abs() < 1e-9);
     assert_eq!(project.run(&["export", "a"]).ok(), stored);
     assert_eq!(std::fs::read(project.path("refunds")).unwrap(), b"x");

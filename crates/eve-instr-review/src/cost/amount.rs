@@ -1,6 +1,6 @@
 //! Tokens with their price.
 
-use std::ops::AddAssign;
+use std::{iter::Sum, ops::AddAssign};
 
 use eve_instr_model::{CallOptions, Timestamp, Usage};
 use eve_instr_runtime::{
@@ -35,23 +35,30 @@ impl Amount {
         Self::of_attempts(report, rates_of(prices, report, given))
     }
 
-    /// What it would cost at the time `at` to read afresh what follows the break in the prefix of
+    /// What it would cost now to read afresh what follows the break in the prefix of
     /// `diff`, and to cache that again. The tokens are an estimate.
-    pub fn of_diff(prices: &Prices, diff: &Diff, options: &CallOptions, at: Timestamp) -> Self {
+    pub fn of_diff(prices: &Prices, diff: &Diff, options: &CallOptions) -> Self {
         let Some(prefix) = diff.prefix.as_ref().filter(|prefix| !prefix.breaks.is_empty()) else {
             return Self::default();
         };
         let (input, whole) = (prefix.afresh, prefix.kept + prefix.afresh);
-        let rates = diff.model.as_ref().and_then(|model| prices.rates(model, options, at, whole));
+        let rates =
+            diff.model.as_ref().and_then(|model| prices.rates(model, options, now(), whole));
         Self::priced(Usage { input, cache_write: Some(input), ..Usage::default() }, rates)
     }
 
+    /// What one request to `model` costs now.
+    pub(crate) fn of_request(
+        prices: &Prices,
+        model: &str,
+        options: &CallOptions,
+        usage: Usage,
+    ) -> Self {
+        Self { calls: 1, ..Self::priced(usage, prices.rates(model, options, now(), usage.input)) }
+    }
+
     pub(super) fn of_attempts(report: &CallReport, rates: Option<Rates>) -> Self {
-        let mut amount = Self { calls: 1, ..Self::default() };
-        for usage in attempts(report) {
-            amount += Self::priced(usage, rates);
-        }
-        amount
+        Self { calls: 1, ..attempts(report).map(|usage| Self::priced(usage, rates)).sum() }
     }
 
     pub(super) fn priced(usage: Usage, rates: Option<Rates>) -> Self {
@@ -104,6 +111,18 @@ impl AddAssign for Amount {
     }
 }
 
+impl Sum for Amount {
+    fn sum<Amounts: Iterator<Item = Self>>(amounts: Amounts) -> Self {
+        let mut sum = Self::default();
+        amounts.for_each(|amount| sum += amount);
+        sum
+    }
+}
+
+fn now() -> Timestamp {
+    Timestamp(jiff::Timestamp::now().as_millisecond())
+}
+
 /// The sum of the dollars that are known.
 pub(super) fn sum_of(usd: Option<f64>, more: Option<f64>) -> Option<f64> {
     usd.into_iter().chain(more).reduce(|usd, more| usd + more)
@@ -132,7 +151,7 @@ pub(super) fn rates_of(prices: &Prices, report: &CallReport, given: &PastCall) -
 }
 
 /// Dollars as people read them: to a cent, and below a dollar to a hundredth of a cent.
-pub fn dollars(usd: f64) -> String {
+pub(super) fn dollars(usd: f64) -> String {
     match usd {
         0.0 => "$0".into(),
         ..0.00005 => "<$0.0001".into(),

@@ -5,7 +5,13 @@ use std::fmt;
 use eve_instr_model::{TenantId, Timestamp};
 use serde::Serialize;
 
-use super::{Amount, dollars};
+use super::{Amount, amount::dollars};
+
+const TABLE_NOTES: [(CostBy, &str); 3] = [
+    (CostBy::Source, "Shares by source are estimates, since a provider counts only whole prompts."),
+    (CostBy::Cause, "A cause has the tokens that were read again because of it, by estimate."),
+    (CostBy::Day, "Days are in UTC."),
+];
 
 /// A way of splitting a bill.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -148,61 +154,28 @@ impl Bill {
     /// What a reader must know of these figures, as sentences.
     pub fn notes(&self) -> Vec<String> {
         let has = |by| self.tables.iter().any(|table| table.by == by);
-        let calls = |count| counted(count, "call");
-        let mut notes = Vec::new();
-        if self.incomplete > 0 {
-            let sessions = counted(self.incomplete, "session");
-            notes
-                .push(format!("Calls are missing from {sessions} that could not be read in full."));
-        }
-        if !self.unpriced.is_empty() {
-            notes.push(format!(
-                "There is no price for {}, so dollars leave out {} tokens, and shares are of tokens. \
-                 A file of prices can give one.",
-                self.unpriced.join(", "),
-                self.total.unpriced_tokens
-            ));
-        }
-        if self.uncounted > 0 {
-            let calls = calls(self.uncounted);
-            notes.push(format!(
-                "The provider gave no count for {calls}, so those tokens are missing."
-            ));
-        }
-        if self.cache_unknown > 0 {
-            let calls = calls(self.cache_unknown);
-            notes.push(format!(
-                "No cached tokens were reported for {calls}, so the full price is taken."
-            ));
-        }
-        if self.copied > 0 {
-            let calls = calls(self.copied);
-            notes.push(format!(
-                "Forks copied {calls}; each counts only in the session that made it."
-            ));
-        }
-        if self.recorded > 0 {
-            notes.push(format!(
-                "Recordings from eve hold {}, for which the caller, the deployment and any service tier \
-                 are not known. Text that matched no file counts as `eve` or `unknown`.",
-                calls(self.recorded)
-            ));
-        }
-        if has(CostBy::Source) {
-            notes.push(
-                "Shares by source are estimates, since a provider counts only whole prompts."
-                    .into(),
-            );
-        }
-        if has(CostBy::Cause) {
-            notes.push(
-                "A cause has the tokens that were read again because of it, by estimate.".into(),
-            );
-        }
-        if has(CostBy::Day) {
-            notes.push("Days are in UTC.".into());
-        }
-        notes
+        let [uncounted, cache_unknown, copied, recorded] =
+            [self.uncounted, self.cache_unknown, self.copied, self.recorded]
+                .map(|count| (count > 0).then(|| counted(count, "call")));
+        let incomplete = (self.incomplete > 0).then(|| counted(self.incomplete, "session"));
+        let unpriced = (!self.unpriced.is_empty()).then(|| self.unpriced.join(", "));
+        let notes = [
+            incomplete.map(|it| format!("Calls are missing from {it} that could not be read in full.")),
+            unpriced.map(|models| format!(
+                    "There is no price for {models}, so dollars leave out {} tokens, and shares are of \
+                     tokens. A file of prices can give one.",
+                    self.total.unpriced_tokens
+            )),
+            uncounted.map(|it| format!("The provider gave no count for {it}, so those tokens are missing.")),
+            cache_unknown.map(|it| format!("No cached tokens were reported for {it}, so the full price is taken.")),
+            copied.map(|it| format!("Forks copied {it}; each counts only in the session that made it.")),
+            recorded.map(|calls| format!(
+                    "Recordings from eve hold {calls}, for which the caller, the deployment and any service \
+                     tier are not known. Text that matched no file counts as `eve` or `unknown`."
+            )),
+        ];
+        let of_tables = TABLE_NOTES.iter().filter(|(by, _)| has(*by)).map(|(_, it)| it.to_string());
+        notes.into_iter().flatten().chain(of_tables).collect()
     }
 }
 

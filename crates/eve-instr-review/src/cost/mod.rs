@@ -15,7 +15,7 @@ use eve_instr_runtime::{CallReport, Error, PastCall, Session, providers::Prices}
 use parking_lot::Mutex;
 
 pub use self::{
-    amount::{Amount, dollars},
+    amount::Amount,
     bill::{Bill, CostBy, CostRow, CostTable, Saving},
 };
 use self::{

@@ -1,16 +1,16 @@
 //! The requests of a replay: where they go, what they would cost, and making them.
 
-use std::{collections::BTreeSet, num::NonZeroUsize, sync::Arc, time::SystemTime};
+use std::{num::NonZeroUsize, sync::Arc};
 
 use eve_instr_model::{
-    BoxError, LanguageModel, Message, ModelProfile, Origin, Prompt, TenantId, Timestamp, Usage,
+    BoxError, LanguageModel, Message, ModelProfile, Origin, Prompt, TenantId, Usage,
     estimate_tokens,
 };
 use eve_instr_runtime::providers::{Prices, Route};
 use futures_util::{StreamExt, stream};
-use serde::Serialize;
 
 use super::{Comparison, Effect, Replay, Sample};
+use crate::Amount;
 
 const REQUESTS_AT_ONCE: usize = 8;
 
@@ -33,45 +33,6 @@ impl Destination {
     }
 }
 
-/// What some requests use, or would use.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Spending {
-    /// How many requests.
-    pub requests: u64,
-    /// Their input tokens.
-    pub input: u64,
-    /// Their output tokens.
-    pub output: u64,
-    /// The dollars for those whose model has a price.
-    pub usd: f64,
-    /// The models that have no price.
-    pub unpriced: BTreeSet<String>,
-}
-
-impl Spending {
-    /// Adds `more`.
-    pub fn add(&mut self, more: Self) {
-        self.requests += more.requests;
-        self.input = self.input.saturating_add(more.input);
-        self.output = self.output.saturating_add(more.output);
-        self.usd += more.usd;
-        self.unpriced.extend(more.unpriced);
-    }
-
-    fn of(model: &str, prompt: &Prompt, usage: Usage, prices: &Prices) -> Self {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
-        let rates = prices.rates(model, &prompt.options, Timestamp(now as i64), usage.input);
-        Self {
-            requests: 1,
-            input: usage.input,
-            output: usage.output,
-            usd: rates.map_or(0.0, |rates| rates.usd(usage)),
-            unpriced: rates.is_none().then(|| model.into()).into_iter().collect(),
-        }
-    }
-}
-
 /// One question to a model, with the indexes of its call and its destination.
 #[derive(Clone, Copy)]
 struct Request {
@@ -83,19 +44,14 @@ struct Request {
 impl Replay {
     /// What [`ask`](Self::ask) would send to each destination. It assumes that nothing is cached, and
     /// that each answer is as long as the stored one.
-    pub fn estimate(&self, prices: &Prices) -> Vec<(Destination, Spending)> {
+    pub fn estimate(&self, prices: &Prices) -> Vec<(Destination, Amount)> {
         let (destinations, requests) = self.requests();
-        let mut plan: Vec<_> =
-            destinations.into_iter().map(|it| (it, Spending::default())).collect();
+        let mut plan: Vec<_> = destinations.into_iter().map(|it| (it, Amount::default())).collect();
         for Request { call, destination, is_edited } in requests {
-            let (call, (destination, spending)) = (&self.calls[call], &mut plan[destination]);
+            let (call, (destination, sum)) = (&self.calls[call], &mut plan[destination]);
             let prompt = call.prompt(is_edited);
-            spending.add(Spending::of(
-                destination.model(),
-                prompt,
-                call.expected_usage(prompt),
-                prices,
-            ));
+            let usage = call.expected_usage(prompt);
+            *sum += Amount::of_request(prices, destination.model(), &prompt.options, usage);
         }
         plan
     }
@@ -153,7 +109,9 @@ impl Replay {
             };
             call.effect = Effect::of(&call.sides(), if self.samples.is_some() { 2 } else { 1 });
             let model = destinations[destination].model();
-            self.spent.add(Spending::of(model, call.prompt(is_edited), usage, prices));
+            let amount = Amount::of_request(prices, model, &call.prompt(is_edited).options, usage);
+            self.unpriced.extend(amount.usd.is_none().then(|| model.into()));
+            self.spent += amount;
             on_answer();
         }
         Ok(())

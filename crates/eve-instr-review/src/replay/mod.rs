@@ -17,10 +17,11 @@ use eve_instr_runtime::{
 use serde::Serialize;
 
 pub use self::{
-    ask::{Destination, Spending},
+    ask::Destination,
     comparison::{Action, Comparison, Sample},
     effect::Effect,
 };
+use crate::Amount;
 
 /// A replay of past calls. [`add`](Self::add) finds the calls that an edit changes,
 /// [`estimate`](Self::estimate) says what asking would cost, and [`ask`](Self::ask) asks.
@@ -57,7 +58,9 @@ pub struct Replay {
     /// What the edited prompts may have wrong.
     pub caveats: BTreeSet<Caveat>,
     /// What asking has cost so far.
-    pub spent: Spending,
+    pub spent: Amount,
+    /// The models that were asked and have no price.
+    pub unpriced: BTreeSet<String>,
     #[serde(skip)]
     options: ReplayOptions,
     /// How often each of the two prompts is asked, if more than once.

@@ -43,7 +43,7 @@ async fn a_client_of_another_model_is_sent_nothing() {
     let mut replay = edited(1).await;
     let refusal = ask(&mut replay, Scripted::new().with_id("other").text("No.")).await.unwrap_err();
     assert!(refusal.contains("not sent to other"), "{refusal}");
-    assert_eq!((replay.spent.requests, replay.calls[0].effect), (0, Effect::Unknown));
+    assert_eq!((replay.spent.calls, replay.calls[0].effect), (0, Effect::Unknown));
 }
 
 #[tokio::test]
@@ -53,7 +53,7 @@ async fn samples_show_that_a_changed_answer_was_chance() {
     assert_eq!(replay.calls[0].effect, Effect::Words);
 
     let mut replay = replay.samples(NonZeroUsize::new(2).unwrap());
-    assert_eq!(replay.estimate(&Prices::default())[0].1.requests, 3, "one answer is in");
+    assert_eq!(replay.estimate(&Prices::default())[0].1.calls, 3, "one answer is in");
     ask(&mut replay, Scripted::new().text("Yes.").text("No.").text("Yes.")).await.unwrap();
     assert_eq!(replay.calls[0].effect, Effect::Chance);
 }

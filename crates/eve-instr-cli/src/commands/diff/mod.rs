@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::{ValueEnum, ValueHint};
 use eve_instr_loader::Build;
-use eve_instr_model::{CallOptions, Timestamp};
+use eve_instr_model::CallOptions;
 use eve_instr_review::{Amount, diff_builds};
 use eve_instr_runtime::{Diff, Error, Impact, Runtime, providers::Prices};
 use futures_util::{StreamExt, stream};
@@ -229,11 +229,7 @@ fn cost_afresh<'a>(
 ) -> Amount {
     let mut options = CallOptions::default();
     options.model_options = build.manifest().settings.model_options.clone();
-    let (now, mut sum) = (Timestamp(jiff::Timestamp::now().as_millisecond()), Amount::default());
-    for diff in diffs {
-        sum += Amount::of_diff(prices, diff, &options, now);
-    }
-    sum
+    diffs.into_iter().map(|diff| Amount::of_diff(prices, diff, &options)).sum()
 }
 
 fn with_dollars(report: &impl Serialize, afresh: Amount) -> Result<Value> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use console::Alignment::{Left, Right};
-use eve_instr_review::{Replay, Spending};
+use eve_instr_review::{Amount, Replay};
 use eve_instr_runtime::providers::Prices;
 use serde::Serialize;
 
@@ -17,7 +17,6 @@ pub(super) struct Plan {
     pub(super) rows: Vec<Row>,
     /// Why some calls may not be sent. Then no call is.
     pub(super) refusals: BTreeSet<String>,
-    total: Spending,
 }
 
 #[derive(Serialize)]
@@ -26,31 +25,30 @@ pub(super) struct Row {
     /// `None` for `echo`, and for calls that are refused.
     host: Option<String>,
     #[serde(flatten)]
-    spending: Spending,
+    amount: Amount,
 }
 
 impl Plan {
     pub(super) fn new(replay: &Replay, prices: &Prices, routes: &PastRoutes) -> Self {
-        let (mut rows, mut refusals) = (BTreeMap::<_, Spending>::new(), BTreeSet::new());
-        let mut total = Spending::default();
-        for (destination, spending) in replay.estimate(prices) {
+        let (mut rows, mut refusals) = (BTreeMap::<_, Amount>::new(), BTreeSet::new());
+
+        for (destination, amount) in replay.estimate(prices) {
             let host =
                 routes.to(&destination).and_then(|route| route.host()).unwrap_or_else(|refusal| {
                     refusals.insert(refusal.to_string());
                     None
                 });
-            total.add(spending.clone());
-            rows.entry((destination.model().to_owned(), host)).or_default().add(spending);
+            *rows.entry((destination.model().to_owned(), host)).or_default() += amount;
         }
-        let rows = rows.into_iter().map(|((model, host), spending)| Row { model, host, spending });
-        Self { rows: rows.collect(), refusals, total }
+        let rows = rows.into_iter().map(|((model, host), amount)| Row { model, host, amount });
+        Self { rows: rows.collect(), refusals }
     }
 
     /// A line for each host, as the requests start.
     pub(super) fn announcement(&self) -> String {
-        let line = |Row { model, host, spending }: &Row| {
+        let line = |Row { model, host, amount }: &Row| {
             let host = host.as_ref().map(|host| format!(" at {host}")).unwrap_or_default();
-            format!("Sending {} to {model}{host}.", text::count(spending.requests, "request"))
+            format!("Sending {} to {model}{host}.", text::count(amount.calls, "request"))
         };
         self.rows.iter().map(line).collect::<Vec<_>>().join("\n")
     }
@@ -67,24 +65,22 @@ impl Plan {
             ("Tokens", Right),
             ("Price", Left),
         ];
-        let row = |Row { model, host, spending }: &Row| {
+        let row = |Row { model, host, amount }: &Row| {
             [
                 model.clone(),
                 host.clone().unwrap_or_else(|| "none".into()),
-                spending.requests.to_string(),
-                spending.input.saturating_add(spending.output).to_string(),
-                if spending.unpriced.is_empty() {
-                    eve_instr_review::dollars(spending.usd)
-                } else {
-                    "unknown".into()
-                },
+                amount.calls.to_string(),
+                amount.input.saturating_add(amount.output).to_string(),
+                amount.price().unwrap_or("unknown".into()),
             ]
         };
         let mut ending = "Nothing was sent.".to_owned();
         if self.refusals.is_empty() {
+            let total = self.rows.iter().map(|row| row.amount).sum();
+            let unpriced = self.rows.iter().filter(|row| row.amount.usd.is_none());
             ending += &format!(
                 " With --yes, the sessions' text goes to these hosts, in {}.",
-                report::spending(&self.total)
+                report::spent(total, &unpriced.map(|row| row.model.clone()).collect())
             );
         }
         format!(

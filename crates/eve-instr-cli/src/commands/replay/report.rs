@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use console::{Alignment, pad_str, style};
 use eve_instr_model::ModelProfile;
-use eve_instr_review::{Comparison, Effect, Replay, Sample, Skipped, Spending, dollars};
+use eve_instr_review::{Amount, Comparison, Effect, Replay, Sample, Skipped};
 use eve_instr_runtime::providers::Route;
 
 use crate::{
@@ -56,7 +56,8 @@ pub(super) fn answers(replay: &Replay) -> String {
     }
     report += &scope(replay);
     if !totals.is_empty() {
-        let mut ending = format!("{}\nThat took {}.", totals.join(" "), spending(&replay.spent));
+        let mut ending =
+            format!("{}\nThat took {}.", totals.join(" "), spent(replay.spent, &replay.unpriced));
         let is_single =
             |call: &Comparison| call.effect <= Effect::Words && call.unedited.is_empty();
         if replay.calls.iter().any(is_single) {
@@ -92,17 +93,14 @@ pub(super) fn failures(replay: &Replay) -> impl Iterator<Item = String> {
         .map(|(why, count)| format!("{} failed: {why}", text::count(count, "request")))
 }
 
-pub(super) fn spending(Spending { requests, usd, unpriced, .. }: &Spending) -> String {
-    let (requests, price) = (text::count(*requests, "request"), dollars(*usd));
-    match Vec::from_iter(unpriced.iter().map(String::as_str)).join(", ") {
-        models if models.is_empty() => format!("{requests}, for about {price}"),
-        models if *usd == 0.0 => {
-            format!("{requests}. No price is known for {models}; --prices gives one")
-        }
-        models => format!(
-            "{requests}, for about {price} beside {models}, for which no price is known; --prices gives one"
-        ),
+pub(super) fn spent(amount: Amount, unpriced: &BTreeSet<String>) -> String {
+    let mut said = text::count(amount.calls, "request");
+    said.extend(amount.price().map(|price| format!(", for about {price}")));
+    if !unpriced.is_empty() {
+        let models = Vec::from_iter(unpriced.iter().map(String::as_str)).join(", ");
+        said += &format!(". No price is known for {models}; --prices gives one");
     }
+    said
 }
 
 /// The distinct sources of the edits with these indexes.
