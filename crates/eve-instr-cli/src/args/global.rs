@@ -1,117 +1,118 @@
 //! The options that every command takes.
 
-use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    num::{NonZeroU64, NonZeroUsize},
+    path::PathBuf,
+    time::Duration,
+};
 
 use anyhow::bail;
-use clap::{Args, ValueHint};
+use clap::{Arg, Args, ValueHint, value_parser};
 use eve_instr_loader::EngineKind;
 use eve_instr_model::TenantId;
 
-use super::{limits::LimitOptions, shared::seconds};
+use super::shared::seconds;
+
+/// The options that `-h` lists. `--help` lists all.
+const COMMON: [&str; 7] =
+    ["directory", "model", "base_url", "store", "context_window", "engine", "manifest"];
 
 /// The options that every command takes.
 #[derive(Args)]
-#[command(next_help_heading = "Global options")]
+#[command(next_help_heading = "Global options", mut_args = as_global)]
 pub(crate) struct Options {
     /// Run as if started in DIR
-    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[arg(short = 'C', value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub(crate) directory: Option<PathBuf>,
     /// The model, or `echo` for an offline stand-in [default: the one in agent.ts]
-    #[arg(long, global = true, env = "EVE_INSTR_MODEL", value_name = "PROVIDER/NAME")]
+    #[arg(long, env = "EVE_INSTR_MODEL", value_name = "PROVIDER/NAME")]
     pub(crate) model: Option<String>,
     /// A server to call in the provider's place
-    #[arg(
-        long,
-        global = true,
-        env = "EVE_INSTR_BASE_URL",
-        hide_env_values = true,
-        value_name = "URL"
-    )]
+    #[arg(long, env = "EVE_INSTR_BASE_URL", hide_env_values = true, value_name = "URL")]
     pub(crate) base_url: Option<String>,
     /// A SQLite file or a postgres:// URL [default: .eve-instr/sessions.db]
-    #[arg(
-        long,
-        global = true,
-        env = "EVE_INSTR_STORE",
-        hide_env_values = true,
-        value_name = "PATH|URL"
-    )]
+    #[arg(long, env = "EVE_INSTR_STORE", hide_env_values = true, value_name = "PATH|URL")]
     pub(crate) store: Option<String>,
     /// The model's window in tokens [default: from agent.ts, else the model's family, else 128000]
-    #[arg(long, global = true, env = "EVE_INSTR_CONTEXT_WINDOW", value_name = "N")]
+    #[arg(long, env = "EVE_INSTR_CONTEXT_WINDOW", value_name = "N")]
     pub(crate) context_window: Option<NonZeroU64>,
     /// How freely the model samples [default: the provider's]
-    #[arg(long, global = true, env = "EVE_INSTR_TEMPERATURE", value_name = "NUMBER", hide_short_help = true,
-        value_parser = temperature)]
+    #[arg(long, env = "EVE_INSTR_TEMPERATURE", value_name = "NUMBER", value_parser = temperature)]
     pub(crate) temperature: Option<f64>,
     /// The most tokens that a reply may have
-    #[arg(
-        long,
-        global = true,
-        env = "EVE_INSTR_MAX_OUTPUT_TOKENS",
-        value_name = "N",
-        hide_short_help = true
-    )]
+    #[arg(long, env = "EVE_INSTR_MAX_OUTPUT_TOKENS", value_name = "N")]
     pub(crate) max_output_tokens: Option<NonZeroU64>,
     /// How long one model call may take, with its retries [default: no limit]
-    #[arg(long, global = true, env = "EVE_INSTR_MODEL_TIMEOUT", value_name = "SECONDS",
-        value_parser = seconds, hide_short_help = true)]
+    #[arg(long, env = "EVE_INSTR_MODEL_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
     pub(crate) model_timeout: Option<Duration>,
     /// What runs modules. With `node`, sessions share one process and its module variables
     /// [default: from package.json, else builtin]
-    #[arg(long, global = true, env = "EVE_INSTR_ENGINE", value_name = "builtin|node")]
+    #[arg(long, env = "EVE_INSTR_ENGINE", value_name = "builtin|node")]
     pub(crate) engine: Option<EngineKind>,
     /// Run a manifest from `build --out`, and read no sources
-    #[arg(long, global = true, env = "EVE_INSTR_MANIFEST", value_name = "FILE")]
+    #[arg(long, env = "EVE_INSTR_MANIFEST", value_name = "FILE")]
     pub(crate) manifest: Option<PathBuf>,
     /// Work on the agent in agent/subagents/NAME, within this project
-    #[arg(
-        long,
-        global = true,
-        env = "EVE_INSTR_SUBAGENT",
-        value_name = "NAME",
-        hide_short_help = true
-    )]
+    #[arg(long, env = "EVE_INSTR_SUBAGENT", value_name = "NAME")]
     pub(crate) subagent: Option<String>,
     /// Work on this tenant's sessions
-    #[arg(
-        long,
-        global = true,
-        env = "EVE_INSTR_TENANT",
-        value_name = "ID",
-        hide_short_help = true
-    )]
+    #[arg(long, env = "EVE_INSTR_TENANT", value_name = "ID")]
     pub(crate) tenant: Option<TenantId>,
     /// Bring user-role instructions back after a clear or a summary [default: from package.json]
-    #[arg(long, global = true, env = "EVE_INSTR_RESTORE_CONTEXT", hide_short_help = true,
+    #[arg(long, env = "EVE_INSTR_RESTORE_CONTEXT",
         value_parser = clap::builder::FalseyValueParser::new())]
     pub(crate) restore_context: bool,
     /// How long a resolver may take. JavaScript may compute for two thirds of it [default: 30]
-    #[arg(long, global = true, env = "EVE_INSTR_RESOLVER_TIMEOUT", value_name = "SECONDS",
-        value_parser = seconds, hide_short_help = true)]
+    #[arg(long, env = "EVE_INSTR_RESOLVER_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
     pub(crate) resolver_timeout: Option<Duration>,
     /// How long a tool may take [default: 300]
-    #[arg(long, global = true, env = "EVE_INSTR_TOOL_TIMEOUT", value_name = "SECONDS",
-        value_parser = seconds, hide_short_help = true)]
+    #[arg(long, env = "EVE_INSTR_TOOL_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
     pub(crate) tool_timeout: Option<Duration>,
     /// How long to wait for a turn in another process that stores nothing [default: 420]
-    #[arg(long, global = true, env = "EVE_INSTR_LOCK_TIMEOUT", value_name = "SECONDS",
-        value_parser = seconds, hide_short_help = true)]
+    #[arg(long, env = "EVE_INSTR_LOCK_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
     pub(crate) lock_timeout: Option<Duration>,
     /// How long running turns may go on after SIGTERM, before they are cancelled [default: 20]
-    #[arg(long, global = true, env = "EVE_INSTR_SHUTDOWN_TIMEOUT", value_name = "SECONDS",
-        value_parser = seconds, hide_short_help = true)]
+    #[arg(long, env = "EVE_INSTR_SHUTDOWN_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
     pub(crate) shutdown_timeout: Option<Duration>,
     /// How many replies one turn may take [default: 100]
-    #[arg(long, global = true, env = "EVE_INSTR_MAX_STEPS", value_name = "N", hide_short_help = true,
-        value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, env = "EVE_INSTR_MAX_STEPS", value_name = "N",
+        value_parser = value_parser!(u32).range(1..))]
     pub(crate) max_steps: Option<u32>,
     /// How much memory a session's JavaScript may use [default: 128]
-    #[arg(long, global = true, env = "EVE_INSTR_SCRIPT_MEMORY", value_name = "MIB", hide_short_help = true,
-        value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, env = "EVE_INSTR_SCRIPT_MEMORY", value_name = "MIB",
+        value_parser = value_parser!(u16).range(1..))]
     pub(crate) script_memory: Option<u16>,
-    #[command(flatten)]
-    pub(crate) limits: LimitOptions,
+    /// How long a build waits for one module [default: 30]
+    #[arg(long, env = "EVE_INSTR_MODULE_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
+    pub(crate) module_timeout: Option<Duration>,
+    /// How long JavaScript may compute without waiting [default: two thirds of --resolver-timeout]
+    #[arg(long, env = "EVE_INSTR_SCRIPT_CPU_TIME", value_name = "SECONDS", value_parser = seconds)]
+    pub(crate) script_cpu_time: Option<Duration>,
+    /// How much stack a session's JavaScript may use, up to 16 [default: 1]
+    #[arg(long, env = "EVE_INSTR_SCRIPT_STACK", value_name = "MIB",
+        value_parser = value_parser!(u8).range(1..=16))]
+    pub(crate) script_stack: Option<u8>,
+    /// How many sessions may run JavaScript at once [default: 1024]
+    #[arg(long, env = "EVE_INSTR_MAX_ENGINES", value_name = "N",
+        value_parser = value_parser!(u16).range(1..))]
+    pub(crate) max_engines: Option<u16>,
+    /// How many sessions keep their JavaScript loaded between turns [default: 128]
+    #[arg(long, env = "EVE_INSTR_IDLE_ENGINES", value_name = "N")]
+    pub(crate) idle_engines: Option<u16>,
+    /// How many sessions stay in memory between turns [default: 1024]
+    #[arg(long, env = "EVE_INSTR_LIVE_SESSIONS", value_name = "N")]
+    pub(crate) live_sessions: Option<NonZeroUsize>,
+    /// How much of one tool result the model sees [default: a quarter of the window, up to 25000]
+    #[arg(long, env = "EVE_INSTR_RESULT_BUDGET", value_name = "TOKENS")]
+    pub(crate) result_budget: Option<NonZeroU64>,
+    /// How often a model call is sent again after a passing failure [default: 2]
+    #[arg(long, env = "EVE_INSTR_MODEL_RETRIES", value_name = "N")]
+    pub(crate) model_retries: Option<u8>,
+    /// How long a model may add nothing to its reply [default: 600]
+    #[arg(long, env = "EVE_INSTR_MODEL_STALL_TIMEOUT", value_name = "SECONDS",
+        value_parser = seconds)]
+    pub(crate) model_stall_timeout: Option<Duration>,
 }
 
 impl Options {
@@ -137,6 +138,11 @@ impl Options {
         }
         Ok(())
     }
+}
+
+fn as_global(option: Arg) -> Arg {
+    let is_common = COMMON.contains(&option.get_id().as_str());
+    option.global(true).hide_short_help(!is_common)
 }
 
 fn temperature(text: &str) -> Result<f64, &'static str> {

@@ -1,7 +1,7 @@
 //! Options and arguments that more than one command takes.
 
 mod global;
-mod limits;
+
 mod prices;
 mod shared;
 

@@ -252,10 +252,10 @@ impl Project {
         if let Some(limit) = options.lock_timeout {
             builder = builder.lock_timeout(limit);
         }
-        if let Some(tokens) = options.limits.result_budget {
+        if let Some(tokens) = options.result_budget {
             builder = builder.result_budget(tokens.into());
         }
-        if let Some(limit) = options.limits.live_sessions {
+        if let Some(limit) = options.live_sessions {
             builder = builder.live_sessions(limit);
         }
         if let Some(limit) = options.max_steps {
@@ -322,12 +322,13 @@ fn loader(options: &Options) -> Loader {
         // name the loop's line.
         limits.busy_time = timeout / 3 * 2;
     }
-    let given = &options.limits;
-    limits.busy_time = given.script_cpu_time.unwrap_or(limits.busy_time);
-    limits.module_deadline = given.module_timeout.unwrap_or(limits.module_deadline);
-    limits.stack_bytes = given.script_stack.map_or(limits.stack_bytes, |it| usize::from(it) << 20);
-    limits.engines = given.max_engines.map_or(limits.engines, usize::from);
-    limits.idle_engines = given.idle_engines.map_or(limits.idle_engines, usize::from);
+
+    limits.busy_time = options.script_cpu_time.unwrap_or(limits.busy_time);
+    limits.module_deadline = options.module_timeout.unwrap_or(limits.module_deadline);
+    limits.stack_bytes =
+        options.script_stack.map_or(limits.stack_bytes, |it| usize::from(it) << 20);
+    limits.engines = options.max_engines.map_or(limits.engines, usize::from);
+    limits.idle_engines = options.idle_engines.map_or(limits.idle_engines, usize::from);
     let warn = |warning: &Diagnostic| ui::diagnostic(ui::Level::Warning, warning);
     let mut loader = Loader::new(".").limits(limits).allow_broken(true).on_warning(warn);
     if let Some(name) = &options.subagent {

@@ -109,12 +109,12 @@ impl ModelSetup<'_> {
     }
 
     pub(super) fn route_options(&self) -> RouteOptions {
-        let (limits, default) = (&self.options.limits, RouteOptions::default());
+        let (options, default) = (self.options, RouteOptions::default());
         RouteOptions {
-            base_url: self.options.base_url.clone(),
-            call_timeout: self.options.model_timeout,
-            retries: limits.model_retries.map_or(default.retries, usize::from),
-            stall_timeout: limits.model_stall_timeout.unwrap_or(default.stall_timeout),
+            base_url: options.base_url.clone(),
+            call_timeout: options.model_timeout,
+            retries: options.model_retries.map_or(default.retries, usize::from),
+            stall_timeout: options.model_stall_timeout.unwrap_or(default.stall_timeout),
             ..default
         }
     }
