@@ -12,15 +12,16 @@ use anyhow::{Result, bail};
 use clap::ValueEnum;
 use eve_instr_model::SessionId;
 use eve_instr_runtime::{
-    FoundSession, Runtime, Session, SessionPage, SessionQuery, SessionStatus, Tenant,
+    Error, FoundSession, Session, SessionPage, SessionQuery, SessionStatus, Tenant,
 };
 use eve_instr_store::ListedTenant;
+use futures_util::{Stream, StreamExt, stream};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use crate::{
     args,
-    project::Project,
+    project::Sessions,
     ui::{self, Level, progress::Progress, text},
 };
 
@@ -28,6 +29,7 @@ use crate::{
 pub(crate) const GROUP: &str = "selection";
 pub(crate) const UNNAMED_TENANT: &str = "release 0.1.0 stored only a digest of each tenant's id; the id \
     shows once `sessions` has been run with that --tenant, or the tenant has had a turn";
+const SESSIONS_AT_ONCE: usize = 16;
 const PAGE_SIZE: usize = 500;
 /// How far behind this machine's clock a writer's may be.
 const CLOCK_SLACK: Duration = Duration::from_secs(5);
@@ -125,44 +127,38 @@ impl Selection {
     /// Runs `query` on one tenant or on all, with a count on the terminal while sessions are read.
     pub(crate) async fn page(
         &self,
-        project: &Project,
-        runtime: &Runtime,
+        sessions: &Sessions,
         query: SessionQuery,
     ) -> Result<SessionPage> {
         let progress = Progress::new("sessions read");
         let query = query.progress(progress.counter());
         Ok(match self.all_tenants {
-            true => runtime.find_sessions_of_all_tenants(&query).await?,
-            false => project.tenant(runtime).find_sessions(&query).await?,
+            true => sessions.runtime.find_sessions_of_all_tenants(&query).await?,
+            false => sessions.tenant.find_sessions(&query).await?,
         })
     }
 
     /// Every session that matches, latest first. Sessions that are only named by id are not looked
     /// up, so that a missing one fails when it is used.
-    pub(crate) async fn all(
-        &self,
-        project: &Project,
-        runtime: &Runtime,
-    ) -> Result<Vec<SessionName>> {
+    pub(crate) async fn all(&self, sessions: &Sessions) -> Result<Vec<SessionName>> {
         if self.is_by_id() {
             let mut seen = HashSet::new();
             let ids = self.ids.iter().filter(|id| seen.insert(*id));
             return Ok(ids.map(|id| SessionName { tenant: None, id: id.clone() }).collect());
         }
         let query = self.query().limit(self.latest.map_or(usize::MAX, NonZeroUsize::get));
-        let found = self.page(project, runtime, query).await?.sessions.into_iter();
+        let found = self.page(sessions, query).await?.sessions.into_iter();
         Ok(found.map(|session| self.name_of(session)).collect())
     }
 
     /// Gives `visit` what [`all`](Self::all) finds, a page at a time, so that any number can be read.
     pub(crate) async fn each_page(
         &self,
-        project: &Project,
-        runtime: &Runtime,
+        sessions: &Sessions,
         mut visit: impl AsyncFnMut(Vec<SessionName>) -> Result<()>,
     ) -> Result<()> {
         if self.is_by_id() || self.latest.is_some() {
-            return visit(self.all(project, runtime).await?).await;
+            return visit(self.all(sessions).await?).await;
         }
         let (started, hasher, mut seen) = (Instant::now(), RandomState::new(), HashSet::new());
         for is_second_pass in [false, true] {
@@ -173,7 +169,7 @@ impl Selection {
                 query = query.since(self.since.map_or(age, |since| since.min(age)));
             }
             loop {
-                let page = self.page(project, runtime, query.clone()).await?;
+                let page = self.page(sessions, query.clone()).await?;
                 let names = page.sessions.into_iter().map(|session| self.name_of(session));
                 // Only a hash is kept of each name, which takes eight bytes.
                 let hash = |name: &SessionName| hasher.hash_one((name.to_string(), &name.id));
@@ -190,17 +186,32 @@ impl Selection {
     }
 
     /// Whether the store has sessions of tenants that these options leave out.
-    pub(crate) async fn misses_tenants(
-        &self,
-        project: &Project,
-        runtime: &Runtime,
-    ) -> Result<bool> {
-        Ok(!self.all_tenants && project.shares_store(runtime).await?)
+    pub(crate) async fn misses_tenants(&self, sessions: &Sessions) -> Result<bool> {
+        Ok(!self.all_tenants && sessions.has_other_tenants().await?)
     }
 }
 
 pub(crate) fn hint_at_all_tenants() {
     ui::say(Level::Hint, "other tenants have sessions here, which --all-tenants includes");
+}
+
+/// Runs `work` on the sessions with these `names`, several at a time. The results are in order.
+pub(crate) fn each<'a, T>(
+    sessions: &'a Sessions,
+    names: &'a [SessionName],
+    work: impl AsyncFn(Session) -> Result<T, Error> + Copy + 'a,
+) -> impl Stream<Item = (SessionName, Result<T>)> {
+    let one = move |name: &'a SessionName| async move {
+        (name.clone(), async { Ok(work(name.open(sessions)?).await?) }.await)
+    };
+    stream::iter(names).map(one).buffered(SESSIONS_AT_ONCE)
+}
+
+/// A session on which a command failed, while the command went on with the others.
+#[derive(Serialize)]
+pub(crate) struct Failure {
+    pub(crate) session: SessionName,
+    pub(crate) error: String,
 }
 
 /// A chosen session. It is shown as `ID`, or as `TENANT/ID` under `--all-tenants`.
@@ -212,15 +223,15 @@ pub(crate) struct SessionName {
 }
 
 impl SessionName {
-    pub(crate) fn open(&self, project: &Project, runtime: &Runtime) -> Result<Session> {
-        Ok(self.open_tenant(project, runtime)?.session(self.id.clone()))
+    pub(crate) fn open(&self, sessions: &Sessions) -> Result<Session> {
+        Ok(self.open_tenant(sessions)?.session(self.id.clone()))
     }
 
-    pub(crate) fn open_tenant(&self, project: &Project, runtime: &Runtime) -> Result<Tenant> {
+    pub(crate) fn open_tenant(&self, sessions: &Sessions) -> Result<Tenant> {
         Ok(match &self.tenant {
-            None => project.tenant(runtime),
-            Some(ListedTenant::None) => runtime.no_tenant(),
-            Some(ListedTenant::Named(tenant)) => runtime.tenant(tenant.clone()),
+            None => sessions.tenant.clone(),
+            Some(ListedTenant::None) => sessions.runtime.no_tenant(),
+            Some(ListedTenant::Named(tenant)) => sessions.runtime.tenant(tenant.clone()),
             Some(ListedTenant::Unnamed(_)) => {
                 bail!("the tenant of session {self} is unknown: {UNNAMED_TENANT}")
             }

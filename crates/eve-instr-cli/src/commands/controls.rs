@@ -6,7 +6,7 @@ use eve_instr_runtime::Session;
 
 use crate::{
     args::SessionArg,
-    project::{Access, Project},
+    project::Project,
     turn_name::{TurnName, turn_number},
     ui::{self, Level, text},
 };
@@ -48,12 +48,8 @@ pub(crate) struct DeleteArgs {
     target: SessionArg,
 }
 
-async fn stored(project: &Project, target: SessionArg) -> Result<Session> {
-    Ok(project.session(&project.stored(Access::Existing).await?, target.session))
-}
-
 pub(crate) async fn run_clear(project: &Project, args: ClearArgs) -> Result<()> {
-    clear(&stored(project, args.target).await?).await
+    clear(&project.stored_session(args.target.session).await?).await
 }
 
 pub(crate) async fn run_compact(project: &Project, args: CompactArgs) -> Result<()> {
@@ -79,7 +75,7 @@ pub(crate) async fn run_fork(
     project: &Project,
     ForkArgs { target, new, turn }: ForkArgs,
 ) -> Result<()> {
-    let session = stored(project, target).await?;
+    let session = project.stored_session(target.session).await?;
     let turn = match turn {
         Some(TurnName::Number(number)) => Some(number),
         named => turn_number(named, &session).await?,
@@ -94,7 +90,7 @@ pub(crate) async fn run_fork(
 }
 
 pub(crate) async fn run_delete(project: &Project, args: DeleteArgs) -> Result<()> {
-    let session = stored(project, args.target).await?;
+    let session = project.stored_session(args.target.session).await?;
     session.delete().await?;
     ui::say(Level::Note, format!("Deleted session {}.", session.id()));
     Ok(())

@@ -10,18 +10,17 @@ use clap::{
 use console::Alignment::{Left, Right};
 use eve_instr_review::{Amount, Bill, CostBy, CostRow, CostTable, Ledger, bill_page};
 use eve_instr_runtime::Error;
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use serde_json::{Value, json};
 
 use crate::{
     args::{Format, PriceFile},
     exit::{AlreadyReported, session_error},
     project::{Access, Project},
-    selection::{self, Selection, SessionName},
+    selection::{self, Failure, Selection, SessionName},
     ui::{self, Level, progress::Progress, table::table, text},
 };
 
-const SESSIONS_AT_ONCE: usize = 16;
 const ROWS_SHOWN: usize = 40;
 const FAILURES_SHOWN: usize = 10;
 
@@ -55,28 +54,25 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let mut splits = vec![by];
     splits.extend(CostBy::ALL.into_iter().filter(|other| html.is_some() && *other != by));
     let ledger = Ledger::new(prices.read()?, &splits);
-    let runtime = project.stored(Access::Existing).await?;
+    let sessions = project.stored(Access::Existing).await?;
 
     let progress = Progress::new("sessions added up");
     let (count, mut failures) = (progress.counter(), Vec::new());
-    let add = async |name: &SessionName| -> Result<()> {
-        Ok(ledger.add(&name.open(project, &runtime)?).await?)
-    };
     let add_all = async |names: Vec<SessionName>| {
-        let mut results = stream::iter(&names).map(&add).buffered(SESSIONS_AT_ONCE);
-        for name in &names {
+        let mut results = selection::each(&sessions, &names, async |it| ledger.add(&it).await);
+        while let Some((session, result)) = results.next().await {
             count();
-            let Some(Err(error)) = results.next().await else { continue };
+            let Err(error) = result else { continue };
             match session_error(&error) {
                 // The session was deleted after it was listed.
                 Some(Error::NotFound(_)) if !selection.is_by_id() => {}
                 Some(Error::NotFound(_) | Error::Store(_)) => return Err(error),
-                _ => failures.push((name.clone(), format!("{error:#}"))),
+                _ => failures.push(Failure { session, error: format!("{error:#}") }),
             }
         }
         Ok(())
     };
-    selection.each_page(project, &runtime, add_all).await?;
+    selection.each_page(&sessions, add_all).await?;
     drop(progress);
 
     let mut bill = ledger.finish();
@@ -88,11 +84,11 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         None if format.json => ui::print_json(&as_json(&bill, &failures)?)?,
         None => ui::print(&report(&bill))?,
     }
-    if !selection.is_by_id() && selection.misses_tenants(project, &runtime).await? {
+    if !selection.is_by_id() && selection.misses_tenants(&sessions).await? {
         selection::hint_at_all_tenants();
     }
-    for (name, error) in failures.iter().take(FAILURES_SHOWN) {
-        ui::say(Level::Error, format!("session {name} is not counted in full: {error}"));
+    for Failure { session, error } in failures.iter().take(FAILURES_SHOWN) {
+        ui::say(Level::Error, format!("session {session} is not counted in full: {error}"));
     }
     if !failures.is_empty() {
         bail!(AlreadyReported);
@@ -101,13 +97,12 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
 }
 
 /// The bill, with the fields of its one table in place of `tables`.
-fn as_json(bill: &Bill, failures: &[(SessionName, String)]) -> Result<Value> {
+fn as_json(bill: &Bill, failures: &[Failure]) -> Result<Value> {
     let mut report: serde_json::Map<_, _> = serde_json::from_value(json!(bill))?;
     if let Some(Value::Object(table)) = report.remove("tables").map(|mut all| all[0].take()) {
         report.extend(table);
     }
-    let failure = |(session, error): &(_, _)| json!({ "session": session, "error": error });
-    report.insert("failures".into(), failures.iter().map(failure).collect());
+    report.insert("failures".into(), json!(failures));
     report.insert("notes".into(), bill.notes().into());
     Ok(report.into())
 }

@@ -22,7 +22,7 @@ use serde::Serialize;
 use super::preview::print_body;
 use crate::{
     args::{Format, PriceFile},
-    project::{Access, Project},
+    project::Project,
     turn_name::{TurnName, turn_number},
     ui::{
         self,
@@ -62,8 +62,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let Args { session, call, turn, html, body, prices, format } = args;
     let prices = &prices.read()?;
-    let session =
-        project.session_or_latest(&project.stored(Access::Existing).await?, session).await?;
+    let session = project.stored_session(session).await?;
     match (html, turn_number(turn, &session).await?) {
         (Some(file), _) => write_page(project, &session, prices, &file).await,
         (None, Some(turn)) => one_turn(&session, prices, turn, format).await,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     args::Format,
-    project::{Access, Project},
+    project::Project,
     turn_name::{TurnName, turn_number},
     ui::{self, prompt::PromptReport, text},
 };
@@ -36,8 +36,7 @@ pub(crate) async fn run(
     project: &Project,
     Args { session, all, turn, format }: Args,
 ) -> Result<()> {
-    let session =
-        project.session_or_latest(&project.stored(Access::Existing).await?, session).await?;
+    let session = project.stored_session(session).await?;
     if all || turn.is_some() {
         return super::transcript::show(&session, turn_number(turn, &session).await?, format).await;
     }

@@ -86,18 +86,17 @@ fn write_recorder(loader: &Loader, folder: &Path) -> Result<()> {
 }
 
 fn write_or_keep(path: &Path, content: &str) -> Result<()> {
-    let written =
-        write_new(path, content).with_context(|| format!("cannot write {}", path.display()))?;
+    let written = write_new(path, content)?;
     ui::say(Level::Note, format!("{} {}", if written { "wrote" } else { "kept " }, path.display()));
     Ok(())
 }
 
 /// Writes the file unless it exists. Returns whether the file was written.
-pub(super) fn write_new(path: &Path, content: &str) -> io::Result<bool> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    match fs::File::create_new(path) {
-        Ok(mut file) => file.write_all(content.as_bytes()).map(|()| true),
+pub(super) fn write_new(path: &Path, content: &str) -> Result<bool> {
+    let failed = || format!("cannot write {}", path.display());
+    path.parent().map_or(Ok(()), fs::create_dir_all).with_context(failed)?;
+    match fs::File::create_new(path).and_then(|mut file| file.write_all(content.as_bytes())) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-        Err(error) => Err(error),
+        written => written.map(|()| true).with_context(failed),
     }
 }

@@ -64,7 +64,7 @@ struct Note {
 }
 
 pub(crate) async fn run(project: &Project, Args { action, json }: Args) -> Result<()> {
-    let tenant = project.tenant(&project.stored(Access::Existing).await?);
+    let tenant = project.stored(Access::Existing).await?.tenant;
     let stored = tenant.memories().await?;
     let (memories, format) = (named(&stored), Format { json });
     match action {

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::{
     args::{Format, InputArgs, TurnArgs},
-    project::Project,
+    project::{Access, Project},
     sender::Sender,
     ui::{self, Level, prompt::PromptReport, text},
 };
@@ -37,8 +37,11 @@ pub(crate) async fn run(
     Args { ref turn, body, format, input }: Args,
 ) -> Result<()> {
     let build = project.load()?;
-    let runtime = project.unconnected(Project::agent(&build)?, body).await?;
-    let session = project.session_for(&runtime, turn).await?;
+    let agent = Project::agent(&build)?;
+    if body {
+        project.require_model(&agent)?;
+    }
+    let session = project.unconnected(agent, Access::Existing).await?.for_turn(turn).await?;
     let preview = session.preview(Sender::new(turn, &session).await?.delivery_of(input)?).await?;
     if body {
         obstacle(&preview).into_iter().for_each(|notice| ui::say(Level::Warning, notice));

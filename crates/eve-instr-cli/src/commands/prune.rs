@@ -60,11 +60,11 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         None => Prune::matching(selection.query()).context(UsageError(NO_CONDITION))?,
     };
     let prune = if yes { prune } else { prune.dry_run() };
-    let runtime = project.stored(Access::Required).await?;
-    let mut pruned = project.tenant(&runtime).prune(&prune).await?;
+    let stored = project.stored(Access::Required).await?;
+    let mut pruned = stored.tenant.prune(&prune).await?;
     if selection.caller.is_some() && is_whole_caller {
-        for runtime in project.subagent_stores()? {
-            let more = project.tenant(&runtime).prune(&prune).await?;
+        for stored in project.subagent_stores()? {
+            let more = stored.tenant.prune(&prune).await?;
             pruned.sessions.extend(more.sessions);
             pruned.documents += more.documents;
             pruned.memories.extend(more.memories);
@@ -126,7 +126,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if !yes && (documents > 0 || !sessions.is_empty()) {
         ui::say(Level::Hint, DRY_RUN);
     }
-    if project.shares_store(&runtime).await? {
+    if stored.has_other_tenants().await? {
         ui::say(
             Level::Hint,
             "other tenants have sessions here, and each is pruned with its own --tenant",
@@ -165,12 +165,12 @@ async fn prune_all_tenants(
     if !selection.has_conditions() {
         bail!(UsageError(NO_CONDITION));
     }
-    let runtime = project.stored(Access::Required).await?;
-    let mut chosen = selection.all(project, &runtime).await?;
+    let stored = project.stored(Access::Required).await?;
+    let mut chosen = selection.all(&stored).await?;
     chosen.sort();
     // Every tenant is opened first, so that an unknown tenant stops the command before anything goes.
     let groups = chosen.chunk_by(|a, b| a.tenant == b.tenant);
-    let groups = groups.map(|group| Ok((group[0].open_tenant(project, &runtime)?, group)));
+    let groups = groups.map(|group| Ok((group[0].open_tenant(&stored)?, group)));
     let mut removed = Vec::new();
     for (tenant, group) in groups.collect::<Result<Vec<_>>>()? {
         // The conditions apply again, since a session may have been used since it was chosen.

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use eve_instr_model::SessionId;
 
 use super::init::write_new;
 use crate::{
     exit::UsageError,
-    project::{Access, Project},
+    project::Project,
     ui::{self, Level, text},
 };
 
@@ -28,16 +28,13 @@ pub(super) async fn record(
             "give the scenario a name of letters, digits, `-` and `_`, such as late-parcel"
         ));
     }
-    let scenario = eve_instr_review::record(
-        &project.session(&project.stored(Access::Existing).await?, id.clone()),
-    )
-    .await?;
+    let scenario = eve_instr_review::record(&project.stored_session(id.clone()).await?).await?;
     // A JSON string is a TOML string too.
     let subagent =
         project.subagent().map(|name| format!("subagent = {}\n", serde_json::json!(name)));
     let scenario = subagent.unwrap_or_default() + &scenario;
     let path = folder.join(format!("{name}.toml"));
-    if !write_new(&path, &scenario).with_context(|| format!("cannot write {}", path.display()))? {
+    if !write_new(&path, &scenario)? {
         bail!("{} exists already; choose another name, or remove it", path.display());
     }
     ui::say(Level::Note, format!("wrote {}", path.display()));

@@ -32,7 +32,7 @@ pub(super) async fn import(
         Some(project.loader.clone().subagent(name).load().ok()?.manifest().clone())
     };
     let Recording { sessions, sizes, skipped_lines, .. } = Recording::read(input, manifest)?;
-    let tenant = project.tenant(&project.stored(Access::Create).await?);
+    let tenant = project.stored(Access::Create).await?.tenant;
     let report = tenant.import_recorded(&sessions).await?;
 
     let imported = match report.sessions.is_empty() {

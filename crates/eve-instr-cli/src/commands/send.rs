@@ -33,8 +33,7 @@ pub(crate) async fn run(
     project: &Project,
     Args { ref turn, delivery_id, format, input }: Args,
 ) -> Result<()> {
-    let runtime = project.connected(&project.load()?, Access::Create).await?;
-    let session = project.session_for(&runtime, turn).await?;
+    let session = project.connected(&project.load()?, Access::Create).await?.for_turn(turn).await?;
     let mut delivery = Sender::new(turn, &session).await?.delivery_of(input)?;
     if let Some(id) = delivery_id {
         delivery = delivery.id(id);

@@ -38,15 +38,15 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(project: &Project, Args { selection, after, format }: Args) -> Result<()> {
-    let runtime = project.stored(Access::Existing).await?;
+    let stored = project.stored(Access::Existing).await?;
     let usual = if io::stdout().is_terminal() && !format.json { SCREENFUL } else { usize::MAX };
     let mut query = selection.query().limit(selection.latest.map_or(usual, Into::into));
     if let Some(cursor) = after {
         query = query.after(cursor);
     }
-    let SessionPage { sessions, next, .. } = selection.page(project, &runtime, query).await?;
+    let SessionPage { sessions, next, .. } = selection.page(&stored, query).await?;
 
-    let has_others = selection.misses_tenants(project, &runtime).await?;
+    let has_others = selection.misses_tenants(&stored).await?;
     if format.json {
         ui::print_json(&sessions.iter().map(Report::of).collect::<Vec<_>>())?;
     } else if !sessions.is_empty() {

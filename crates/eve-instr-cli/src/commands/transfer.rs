@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufReader, BufWriter, IsTerminal, Read, Seek, Write},
+    io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Seek, Write},
     path::{Path, PathBuf},
 };
 
@@ -60,13 +60,12 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
         bail!(UsageError("an import would merge the tenants; export each with its own --tenant"));
     }
     selection.ids.extend(sessions);
-    let runtime = project.stored(Access::Required).await?;
-    let tenant = project.tenant(&runtime);
+    let stored = project.stored(Access::Required).await?;
     let mut chosen = None;
     if !all {
-        let mut names = selection.all(project, &runtime).await?;
+        let mut names = selection.all(&stored).await?;
         if names.is_empty() {
-            let others = project.shares_store(&runtime).await?;
+            let others = stored.has_other_tenants().await?;
             bail!(
                 "no session matches{}",
                 if others { format!("; {OTHER_TENANTS}") } else { "".into() }
@@ -80,11 +79,11 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
     }
     let report = if io::stdout().is_terminal() {
         let mut lines = Vec::new();
-        let report = write(&tenant, chosen, &mut lines).await?;
+        let report = write(&stored.tenant, chosen, &mut lines).await?;
         ui::print_body(lines.trim_ascii_end())?;
         report
     } else {
-        write(&tenant, chosen, BufWriter::new(io::stdout().lock())).await?
+        write(&stored.tenant, chosen, BufWriter::new(io::stdout().lock())).await?
     };
     if report.leaves_documents {
         ui::say(
@@ -97,7 +96,7 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
             Level::Note,
             format!("Exported {}.", text::holdings(&report.sessions, report.documents)),
         );
-        if project.shares_store(&runtime).await? {
+        if stored.has_other_tenants().await? {
             ui::say(Level::Hint, OTHER_TENANTS);
         }
     }
@@ -126,16 +125,7 @@ pub(crate) async fn import(
 ) -> Result<()> {
     let name =
         if file == Path::new("-") { "standard input".into() } else { file.to_string_lossy() };
-    let input = open(&file).with_context(|| format!("cannot read {name}"))?;
-    let (mut input, mut start) =
-        (DecodeReaderBytesBuilder::new().strip_bom(true).build(input), Vec::new());
-    input
-        .by_ref()
-        .take(START_BYTES)
-        .read_to_end(&mut start)
-        .with_context(|| format!("cannot read {name}"))?;
-    let is_recording = Recording::starts(&start);
-    let input = BufReader::new(io::Cursor::new(start).chain(input));
+    let (input, is_recording) = open(&file).with_context(|| format!("cannot read {name}"))?;
     if is_recording {
         let imported = recording::import(project, input, save_sizes).await;
         return imported.with_context(|| format!("cannot import {name}"));
@@ -143,7 +133,7 @@ pub(crate) async fn import(
     if save_sizes {
         bail!(UsageError("--save-sizes needs a recording from eve, and this is none"));
     }
-    let tenant = project.tenant(&project.stored(Access::Create).await?);
+    let tenant = project.stored(Access::Create).await?.tenant;
     let imported = tenant.import(input).await;
     let report = imported.with_context(|| format!("cannot import {name}"))?;
     ui::say(
@@ -161,24 +151,27 @@ pub(crate) async fn import(
     Ok(())
 }
 
-/// A pipe is first copied to a file that has no name, since the store is held while it is read.
-fn open(path: &Path) -> Result<File> {
-    let mut copy = match path == Path::new("-") {
+/// The file's text, and whether that is a recording. A pipe is first copied to a file that has no
+/// name, since the store is held while it is read.
+fn open(path: &Path) -> Result<(impl BufRead + use<>, bool)> {
+    let file = match path == Path::new("-") {
         true => spool(io::stdin().lock())?,
         false => match File::open(path)? {
             file if file.metadata()?.is_file() => file,
             pipe => spool(pipe)?,
         },
     };
-    if copy.metadata()?.len() == 0 {
+    let (mut text, mut start) =
+        (DecodeReaderBytesBuilder::new().strip_bom(true).build(file), Vec::new());
+    if text.by_ref().take(START_BYTES).read_to_end(&mut start)? == 0 {
         bail!("it is empty; give what `eve-instr export` or the recorder wrote");
     }
-    copy.rewind()?;
-    Ok(copy)
+    let is_recording = Recording::starts(&start);
+    Ok((BufReader::new(io::Cursor::new(start).chain(text)), is_recording))
 }
 
 fn spool(mut pipe: impl io::Read) -> io::Result<File> {
     let mut copy = tempfile::tempfile()?;
     io::copy(&mut pipe, &mut copy)?;
-    copy.flush().map(|()| copy)
+    copy.rewind().map(|()| copy)
 }

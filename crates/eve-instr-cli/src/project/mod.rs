@@ -2,6 +2,7 @@
 
 mod model;
 mod past_routes;
+mod sessions;
 mod store;
 
 use std::{
@@ -10,19 +11,17 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use eve_instr_loader::{Build, Diagnostic, Limits, LoadError, Loader, Note, Pins};
 use eve_instr_model::{Agent, CallOptions, SessionId, TenantId};
-use eve_instr_runtime::{Runtime, RuntimeBuilder, Session, Tenant};
-use eve_instr_store::{HistoryStore, ListedTenant};
+use eve_instr_runtime::{Runtime, RuntimeBuilder, Session};
+use eve_instr_store::HistoryStore;
 
 use self::model::ModelSetup;
-pub(crate) use self::{model::Variables, past_routes::PastRoutes, store::Access};
-use crate::{
-    args::{Options, TurnArgs},
-    shutdown::Shutdown,
-    ui,
+pub(crate) use self::{
+    model::Variables, past_routes::PastRoutes, sessions::Sessions, store::Access,
 };
+use crate::{args::Options, shutdown::Shutdown, ui};
 
 const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -91,10 +90,7 @@ impl Project {
 
     /// The build, without any tool or `agent.ts` that has a mistake.
     pub(crate) fn load(&self) -> Result<Build> {
-        let build = match &self.options.manifest {
-            Some(file) => self.loader.load_manifest(file)?,
-            None => self.loader.load()?,
-        };
+        let build = self.load_with(&self.loader)?;
         self.warn_about_model_options(&build);
         Ok(build)
     }
@@ -139,22 +135,14 @@ impl Project {
         subagent: Option<&str>,
     ) -> Result<Build, LoadError> {
         let loader = self.loader.clone().allow_broken(false).pinned(pins);
-        let loader = subagent.into_iter().fold(loader, Loader::subagent);
+        self.load_with(&subagent.into_iter().fold(loader, Loader::subagent))
+    }
+
+    fn load_with(&self, loader: &Loader) -> Result<Build, LoadError> {
         match &self.options.manifest {
             Some(file) => loader.load_manifest(file),
             None => loader.load(),
         }
-    }
-
-    /// Refuses while `agent.ts` has a mistake, since it may say where prompts must not go.
-    pub(crate) fn require_sound_settings(build: &Build) -> Result<()> {
-        if let Some(Diagnostic { file, .. }) = build.settings_mistake() {
-            bail!(
-                "no model is called while {file} has a mistake, since its settings would not apply; \
-                 put it right, or try the agent with `--model echo`"
-            );
-        }
-        Ok(())
     }
 
     /// The agent of `build`. Warns about each file that the build left out.
@@ -172,48 +160,57 @@ impl Project {
         self.faults.1.try_iter()
     }
 
-    /// A runtime that can call the model.
-    pub(crate) async fn connected(&self, build: &Build, access: Access) -> Result<Runtime> {
+    /// Sessions that can call the model.
+    pub(crate) async fn connected(&self, build: &Build, access: Access) -> Result<Sessions> {
         let (agent, models) = (Self::agent(build)?, self.models()?);
-        if models.model_id(&agent) != Some("echo") {
-            Self::require_sound_settings(build)?;
+        // `agent.ts` may say where prompts must not go.
+        if let Some(Diagnostic { file, .. }) = build.settings_mistake()
+            && models.model_id(&agent) != Some("echo")
+        {
+            bail!(
+                "no model is called while {file} has a mistake, since its settings would not apply; \
+                 put it right, or try the agent with `--model echo`"
+            );
         }
         let with_clients = models.clients(&agent)?;
-        Ok(with_clients(self.builder(agent, access).await?).build())
+        Ok(self.sessions(with_clients(self.builder(agent, access).await?).build()))
     }
 
     /// A stored session, with the agent and its model.
     pub(crate) async fn connected_session(&self, id: SessionId) -> Result<Session> {
-        let runtime = self.connected(&self.load()?, Access::Existing).await?;
-        Ok(self.session(&runtime, id))
+        Ok(self.connected(&self.load()?, Access::Existing).await?.tenant.session(id))
     }
 
-    /// A runtime with the model's profile, if a model is named, but with no client and so no need of
-    /// a key.
-    pub(crate) async fn unconnected(&self, agent: Agent, needs_model: bool) -> Result<Runtime> {
-        let models = self.models()?;
-        let needs_route = needs_model && !models.follows_dynamic_model(&agent);
-        let route = if needs_route {
-            Some(models.required_route(&agent)?)
-        } else {
-            models.route(&agent)?
-        };
-        let mut builder = self.builder(agent, Access::Existing).await?;
+    /// Sessions with the model's profile, if a model is named, but with no client and so no need of a
+    /// key.
+    pub(crate) async fn unconnected(&self, agent: Agent, access: Access) -> Result<Sessions> {
+        let route = self.models()?.route(&agent)?;
+        let mut builder = self.builder(agent, access).await?;
         if let Some(route) = route {
             builder = builder.model(route.profile().clone());
         }
-        Ok(builder.build())
+        Ok(self.sessions(builder.build()))
     }
 
-    /// A runtime for stored sessions alone, which works however broken the agent's files are.
-    pub(crate) async fn stored(&self, access: Access) -> Result<Runtime> {
-        Ok(Runtime::for_store(self.store(access).await?))
+    /// Fails unless the options or the agent choose a model.
+    pub(crate) fn require_model(&self, agent: &Agent) -> Result<()> {
+        self.models()?.fixed_route(agent).map(drop)
+    }
+
+    /// Stored sessions alone, which can be read however broken the agent's files are.
+    pub(crate) async fn stored(&self, access: Access) -> Result<Sessions> {
+        Ok(self.sessions(Runtime::for_store(self.store(access).await?)))
+    }
+
+    /// The stored session `id`, or else the latest.
+    pub(crate) async fn stored_session(&self, id: impl Into<Option<SessionId>>) -> Result<Session> {
+        self.stored(Access::Existing).await?.named_or_latest(id.into()).await
     }
 
     /// The default stores of the subagents, as `stored` gives the agent's own.
-    pub(crate) fn subagent_stores(&self) -> Result<Vec<Runtime>> {
+    pub(crate) fn subagent_stores(&self) -> Result<Vec<Sessions>> {
         let stores = store::of_subagents(&self.options, &self.loader)?;
-        Ok(stores.into_iter().map(|store| Runtime::for_store(Arc::new(store))).collect())
+        Ok(stores.into_iter().map(|it| self.sessions(Runtime::for_store(Arc::new(it)))).collect())
     }
 
     async fn builder(&self, agent: Agent, access: Access) -> Result<RuntimeBuilder> {
@@ -264,51 +261,8 @@ impl Project {
         Ok(if options.restore_context { builder.restore_context(true) } else { builder })
     }
 
-    /// The part of the store that `--tenant` names.
-    pub(crate) fn tenant(&self, runtime: &Runtime) -> Tenant {
-        match &self.options.tenant {
-            Some(tenant) => runtime.tenant(tenant.clone()),
-            None => runtime.no_tenant(),
-        }
-    }
-
-    pub(crate) fn session(&self, runtime: &Runtime, id: SessionId) -> Session {
-        self.tenant(runtime).session(id)
-    }
-
-    /// Whether any other tenant has sessions in the store.
-    pub(crate) async fn shares_store(&self, runtime: &Runtime) -> Result<bool> {
-        let own = ListedTenant::from(self.options.tenant.clone());
-        Ok(runtime.tenants(None, 2).await?.iter().any(|tenant| *tenant != own))
-    }
-
-    pub(crate) async fn session_or_latest(
-        &self,
-        runtime: &Runtime,
-        id: Option<SessionId>,
-    ) -> Result<Session> {
-        if let Some(id) = id {
-            return Ok(self.session(runtime, id));
-        }
-        let latest = self.tenant(runtime).latest_session().await?;
-        if latest.is_none() && self.shares_store(runtime).await? {
-            bail!(
-                "only other tenants have sessions here; `eve-instr sessions --all-tenants` lists them"
-            );
-        }
-        latest.context("there are no sessions yet; `eve-instr send` starts one")
-    }
-
-    pub(crate) fn new_session(&self, runtime: &Runtime) -> Result<Session> {
-        Ok(self.session(runtime, format!("{:012x}", fastrand::u64(..1 << 48)).parse()?))
-    }
-
-    /// The session that a turn names, or else a new one.
-    pub(crate) async fn session_for(&self, runtime: &Runtime, turn: &TurnArgs) -> Result<Session> {
-        if turn.is_for_new_session() {
-            return self.new_session(runtime);
-        }
-        self.session_or_latest(runtime, turn.session.clone()).await
+    fn sessions(&self, runtime: Runtime) -> Sessions {
+        Sessions::new(runtime, self.options.tenant.clone())
     }
 }
 

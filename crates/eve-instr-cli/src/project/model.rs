@@ -49,8 +49,12 @@ impl ModelSetup<'_> {
         }
     }
 
-    pub(super) fn required_route(&self, agent: &Agent) -> Result<Route> {
-        Ok(self.route(agent)?.ok_or(UsageError(NO_MODEL))?)
+    /// The route of every call, or `None` if the agent chooses call by call. Fails if no model is set.
+    pub(super) fn fixed_route(&self, agent: &Agent) -> Result<Option<Route>> {
+        if self.follows_dynamic_model(agent) {
+            return Ok(None);
+        }
+        Ok(Some(self.route(agent)?.ok_or(UsageError(NO_MODEL))?))
     }
 
     pub(super) fn model_id<'a>(&'a self, agent: &'a Agent) -> Option<&'a str> {
@@ -73,10 +77,7 @@ impl ModelSetup<'_> {
         &self,
         agent: &Agent,
     ) -> Result<impl FnOnce(RuntimeBuilder) -> RuntimeBuilder + use<>> {
-        let fixed = match self.follows_dynamic_model(agent) {
-            true => None,
-            false => Some(self.required_route(agent)?.connect()?),
-        };
+        let fixed = self.fixed_route(agent)?.map(|route| route.connect()).transpose()?;
         let summarizer = self.summarizer(agent)?.map(|route| route.connect()).transpose()?;
         let with_summarizer = move |client| match summarizer {
             Some(summarizer) => Model::new(client).summarizer(summarizer),

@@ -21,6 +21,13 @@ pub(crate) enum Access {
     Required,
 }
 
+impl Access {
+    /// A gate must not pass because the store's name is mistyped.
+    pub(crate) fn for_gate(has_gate: bool) -> Self {
+        if has_gate { Self::Required } else { Self::Existing }
+    }
+}
+
 pub(super) async fn open(
     options: &Options,
     loader: &Loader,

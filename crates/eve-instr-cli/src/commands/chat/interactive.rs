@@ -105,7 +105,7 @@ async fn run_command(chat: &mut Chat<'_>, line: &str) -> Result<()> {
             explain::show(session, &Default::default(), Some(call), false, format).await
         }
         ("new", "") => {
-            chat.session = chat.project.new_session(&chat.runtime)?;
+            chat.session = chat.sessions.fresh()?;
             chat.sender.predecessor = None;
             ui::say(Level::Note, format!("session {}", chat.session.id()));
             Ok(())

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use eve_instr_loader::Build;
-use eve_instr_runtime::{Runtime, Session};
+use eve_instr_runtime::Session;
 
 use crate::{
     args::{Format, TurnArgs},
     commands::outcome,
     exit,
-    project::{Access, Project, Variables},
+    project::{Access, Project, Sessions, Variables},
     sender::Sender,
     ui::{self, Level},
 };
@@ -17,7 +17,7 @@ use crate::{
 pub(super) struct Chat<'a> {
     pub(super) project: &'a Project,
     pub(super) sender: Sender,
-    pub(super) runtime: Runtime,
+    pub(super) sessions: Sessions,
     pub(super) session: Session,
     /// Whether `--continue` found the session.
     pub(super) is_continued: bool,
@@ -29,10 +29,10 @@ impl<'a> Chat<'a> {
     pub(super) async fn open(project: &'a Project, turn: &TurnArgs) -> Result<Self> {
         let build = project.load()?;
         let variables = project.variables()?;
-        let runtime = project.connected(&build, Access::Create).await?;
-        let session = project.session_for(&runtime, turn).await?;
+        let sessions = project.connected(&build, Access::Create).await?;
+        let session = sessions.for_turn(turn).await?;
         let sender = Sender::new(turn, &session).await?;
-        Ok(Self { project, sender, runtime, session, is_continued: turn.latest, build, variables })
+        Ok(Self { project, sender, sessions, session, is_continued: turn.latest, build, variables })
     }
 
     pub(super) async fn send(&self, text: &str) -> Result<()> {
@@ -56,10 +56,9 @@ impl<'a> Chat<'a> {
             || build.notes() != self.build.notes()
             || variables != self.variables
         {
-            let runtime = self.project.connected(&build, Access::Create).await?;
-            self.session = self.project.session(&runtime, self.session.id().clone());
-            let deployment = runtime.agent().deployment();
-            self.runtime = runtime;
+            self.sessions = self.project.connected(&build, Access::Create).await?;
+            self.session = self.sessions.tenant.session(self.session.id().clone());
+            let deployment = self.sessions.runtime.agent().deployment();
             ui::say(Level::Note, format!("Picked up edits: deployment {deployment:.12}."));
         }
         (self.build, self.variables) = (build, variables);

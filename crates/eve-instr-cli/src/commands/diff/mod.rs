@@ -9,20 +9,18 @@ use clap::{ValueEnum, ValueHint};
 use eve_instr_loader::Build;
 use eve_instr_model::CallOptions;
 use eve_instr_review::{Amount, diff_builds};
-use eve_instr_runtime::{Diff, Error, Impact, Runtime, providers::Prices};
-use futures_util::{StreamExt, stream};
+use eve_instr_runtime::{Diff, Error, Impact, providers::Prices};
+use futures_util::StreamExt;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
     args::{Format, PriceFile},
     exit::AlreadyReported,
-    project::{Access, Project},
-    selection::{self, Selection, SessionName, Status},
+    project::{Access, Project, Sessions},
+    selection::{self, Failure, Selection, SessionName, Status},
     ui::{self, Level, text},
 };
-
-const SESSIONS_AT_ONCE: usize = 8;
 
 /// Show what the agent as it now stands changes, storing nothing
 #[derive(clap::Args)]
@@ -89,24 +87,19 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             vec![diff]
         }
         None => {
-            if !fail_on.is_empty() {
-                // A gate must not pass because the store's name is mistyped.
-                project.stored(Access::Required).await?;
+            let access = Access::for_gate(!fail_on.is_empty());
+            let sessions = &project.unconnected(Project::agent(&build)?, access).await?;
+            let misses_tenants = selection.misses_tenants(sessions).await?;
+            let is_only_latest =
+                selection == Selection { latest: selection.latest, ..Selection::default() };
+            // Such a command must not succeed for lack of sessions, as when `--tenant` is mistyped.
+            let needs_session = if fail_on.is_empty() { is_only_latest } else { misses_tenants };
+            if needs_session {
+                sessions.named_or_latest(None).await?;
             }
-            let runtime = project.unconnected(Project::agent(&build)?, false).await?;
-            let sessions = choose(project, &runtime, &selection, &fail_on).await?;
-            if !fail_on.is_empty()
-                && selection.misses_tenants(project, &runtime).await?
-                && project.tenant(&runtime).latest_session().await?.is_none()
-            {
-                bail!(
-                    "only other tenants have sessions here; check --tenant, or pass --all-tenants"
-                );
-            }
-            let diffs = against_sessions(project, &build, &runtime, sessions, prices, format).await;
-            if (diffs.is_err() || !selection.is_by_id())
-                && selection.misses_tenants(project, &runtime).await?
-            {
+            let names = choose(sessions, &selection, &fail_on).await?;
+            let diffs = against_sessions(&build, sessions, &names, prices, format).await;
+            if misses_tenants && (diffs.is_err() || !selection.is_by_id()) {
                 selection::hint_at_all_tenants();
             }
             diffs?
@@ -124,35 +117,23 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
 
 /// A parked session is seldom among the latest, so `--latest` does not hide one from a gate.
 async fn choose(
-    project: &Project,
-    runtime: &Runtime,
+    sessions: &Sessions,
     selection: &Selection,
     gates: &[Gate],
 ) -> Result<Vec<SessionName>> {
     let parked = Selection { latest: None, status: vec![Status::Parked], ..selection.clone() };
     if gates == [Gate::Parked] && !selection.has_conditions() {
-        return parked.all(project, runtime).await;
+        return parked.all(sessions).await;
     }
-    let mut sessions = selection.all(project, runtime).await?;
-    if selection.latest.is_none() {
-        return Ok(sessions);
-    }
-    let is_only_latest =
-        *selection == Selection { latest: selection.latest, ..Selection::default() };
-    if sessions.is_empty() && is_only_latest && gates.is_empty() {
-        if project.shares_store(runtime).await? {
-            bail!("only other tenants have sessions here, which --all-tenants includes");
-        }
-        bail!("there are no sessions yet; `eve-instr send` starts one");
-    }
-    if selection.status.is_empty()
-        || selection.status.iter().any(|it| matches!(it, Status::Parked | Status::Open))
-    {
-        let latest: BTreeSet<_> = sessions.iter().cloned().collect();
-        let mut older = parked.all(project, runtime).await?;
+    let mut names = selection.all(sessions).await?;
+    let may_be_parked = selection.status.is_empty()
+        || selection.status.iter().any(|it| matches!(it, Status::Parked | Status::Open));
+    if selection.latest.is_some() && may_be_parked {
+        let latest: BTreeSet<_> = names.iter().cloned().collect();
+        let mut older = parked.all(sessions).await?;
         older.retain(|name| !latest.contains(name));
         if gates.contains(&Gate::Parked) || gates.contains(&Gate::Any) {
-            sessions.extend(older);
+            names.extend(older);
         } else if !older.is_empty() {
             let older = text::count(older.len(), "older parked session");
             ui::say(
@@ -161,33 +142,30 @@ async fn choose(
             );
         }
     }
-    Ok(sessions)
+    Ok(names)
 }
 
 /// Prints the report, and fails if the next turn of any session cannot be made.
 async fn against_sessions(
-    project: &Project,
     build: &Build,
-    runtime: &Runtime,
-    sessions: Vec<SessionName>,
+    sessions: &Sessions,
+    names: &[SessionName],
     prices: &Prices,
     format: Format,
 ) -> Result<Vec<Diff>> {
-    let compare = async |name: &SessionName| Ok(name.open(project, runtime)?.diff().await?);
-    let mut results = stream::iter(&sessions).map(compare).buffered(SESSIONS_AT_ONCE);
+    let mut results = selection::each(sessions, names, async |session| session.diff().await);
     let (mut diffs, mut failures, mut recorded) = (Vec::new(), Vec::new(), Vec::new());
-    for name in &sessions {
-        let Some(result): Option<Result<Diff>> = results.next().await else { break };
+    while let Some((name, result)) = results.next().await {
         match result {
-            Ok(diff) => diffs.push((name.clone(), diff)),
+            Ok(diff) => diffs.push((name, diff)),
             Err(error) if matches!(error.downcast_ref(), Some(Error::Recorded(_))) => {
                 recorded.push(name)
             }
-            Err(error) if sessions.len() == 1 => {
+            Err(error) if names.len() == 1 => {
                 return Err(error)
                     .context(format!("the next turn of session {name} cannot be made"));
             }
-            Err(error) => failures.push((name, format!("{error:#}"))),
+            Err(error) => failures.push(Failure { session: name, error: format!("{error:#}") }),
         }
     }
     if !recorded.is_empty() {
@@ -195,7 +173,7 @@ async fn against_sessions(
             "not compared, as a recording from eve has no next turn here: {}",
             text::some_sessions(&recorded)
         );
-        if recorded.len() == sessions.len() {
+        if recorded.len() == names.len() {
             bail!("{left_out}; `eve-instr diff MANIFEST` compares two builds");
         }
         ui::say(Level::Warning, left_out);
@@ -204,16 +182,18 @@ async fn against_sessions(
     let afresh = cost_afresh(prices, build, diffs.iter().map(|(_, diff)| diff));
     if format.json {
         let mut report = with_dollars(&impact, afresh)?;
-        let failure = |(session, error): &(_, _)| json!({ "session": session, "error": error });
-        report["failures"] = failures.iter().map(failure).collect();
+        report["failures"] = json!(failures);
         ui::print_json(&report)?;
-    } else if sessions.is_empty() {
+    } else if names.is_empty() {
         ui::print("No session matches, so nothing was compared.\n")?;
     } else if !diffs.is_empty() {
         ui::print(&report::of_sessions(&impact, build, afresh))?;
     }
-    for (name, error) in &failures {
-        ui::say(Level::Error, format!("the next turn of session {name} cannot be made: {error}"));
+    for Failure { session, error } in &failures {
+        ui::say(
+            Level::Error,
+            format!("the next turn of session {session} cannot be made: {error}"),
+        );
     }
     if !failures.is_empty() {
         bail!(AlreadyReported);

@@ -13,14 +13,14 @@ use std::{
 use anyhow::{Result, anyhow, bail};
 use clap::{ValueEnum, ValueHint};
 use eve_instr_review::{Destination, Effect, Replay, replay_page};
-use eve_instr_runtime::{ReplayOptions, Runtime};
+use eve_instr_runtime::ReplayOptions;
 use serde_json::json;
 
 use self::plan::Plan;
 use crate::{
     args::{Format, PriceFile},
     exit::AlreadyReported,
-    project::{Access, Project},
+    project::{Access, Project, Sessions},
     selection::{self, Selection},
     ui::{self, Level, page_file, progress::Progress},
 };
@@ -103,14 +103,10 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     options
         .check(&agent)
         .map_err(|error| anyhow!("--without: {error}; `inspect` lists the sources"))?;
-    if args.fail_on.is_some() {
-        // A gate must not pass because the store's name is mistyped.
-        project.stored(Access::Required).await?;
-    }
-    let runtime = project.unconnected(agent, false).await?;
+    let sessions = project.unconnected(agent, Access::for_gate(args.fail_on.is_some())).await?;
     let samples = NonZeroUsize::new(args.samples.into()).unwrap_or(NonZeroUsize::MIN);
     let mut replay = Replay::new(options).samples(samples);
-    let mut problems = add_sessions(project, &runtime, &args.selection, &mut replay).await?;
+    let mut problems = add_sessions(&sessions, &args.selection, &mut replay).await?;
     let plan = Plan::new(&replay, &prices, &routes);
 
     let has_asked = args.yes && plan.refusals.is_empty();
@@ -155,25 +151,21 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
 
 /// Returns what went wrong in each session that could not be replayed to its end.
 async fn add_sessions(
-    project: &Project,
-    runtime: &Runtime,
+    sessions: &Sessions,
     selection: &Selection,
     replay: &mut Replay,
 ) -> Result<Vec<String>> {
-    let sessions = selection.all(project, runtime).await?;
+    let names = selection.all(sessions).await?;
     let (progress, mut problems) = (Progress::new("sessions replayed"), Vec::new());
     let count = progress.counter();
-    for name in &sessions {
-        let added: Result<()> =
-            async { Ok(replay.add(&name.open(project, runtime)?).await?) }.await;
+    for name in &names {
+        let added: Result<()> = async { Ok(replay.add(&name.open(sessions)?).await?) }.await;
         problems.extend(
             added.err().map(|error| format!("session {name} cannot be replayed: {error:#}")),
         );
         count();
     }
-    if (sessions.is_empty() || !problems.is_empty())
-        && selection.misses_tenants(project, runtime).await?
-    {
+    if (names.is_empty() || !problems.is_empty()) && selection.misses_tenants(sessions).await? {
         selection::hint_at_all_tenants();
     }
     Ok(problems)

@@ -176,8 +176,8 @@ impl Request {
             (Some(Some(_)), None) if self.session.is_none() && chat.is_continued => {
                 bail!("with --continue, a request that has a `tenant` needs a `session`")
             }
-            (Some(Some(tenant)), _) => chat.runtime.tenant(tenant.clone()).session(id),
-            _ => chat.project.session(&chat.runtime, id),
+            (Some(Some(tenant)), _) => chat.sessions.runtime.tenant(tenant.clone()).session(id),
+            _ => chat.sessions.tenant.session(id),
         };
         let secrets = Option::<BTreeMap<String, String>>::deserialize(&self.secrets).ok();
         for (name, value) in
