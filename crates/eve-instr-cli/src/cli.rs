@@ -1,5 +1,5 @@
-//! The command line, and which command it runs. Each command's own arguments and help are under
-//! `commands`.
+//! The command line, and which command it runs. Each command's own arguments are under `commands`,
+//! with its help.
 
 use std::env;
 
@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
 
 use crate::{
-    args::{Format, Options},
+    args::{Format, Options, SessionArg},
     commands::*,
     project::Project,
 };
@@ -71,11 +71,17 @@ enum Command {
     Cost(cost::Args),
     History(history::Args),
     Sessions(sessions::Args),
-    Clear(controls::ClearArgs),
-    Compact(controls::CompactArgs),
+    /// Empty the model's history; system text, memos and past calls stay
+    #[command(after_help = "Example:\n  eve-instr clear demo")]
+    Clear(SessionArg),
+    /// Replace all finished turns with a summary
+    #[command(after_help = "Example:\n  eve-instr compact demo")]
+    Compact(SessionArg),
     Resume(resume::Args),
     Fork(controls::ForkArgs),
-    Delete(controls::DeleteArgs),
+    /// Remove all that is stored of a session
+    #[command(after_help = "Example:\n  eve-instr delete demo")]
+    Delete(SessionArg),
     Prune(prune::Args),
     Export(transfer::ExportArgs),
     Import(transfer::ImportArgs),

@@ -34,11 +34,7 @@ impl Shutdown {
 
     /// The result of `wait`, or `None` as soon as SIGTERM has come.
     pub(crate) async fn unless_requested<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
-        tokio::select! {
-            biased;
-            () = self.requested.cancelled() => None,
-            result = wait => Some(result),
-        }
+        self.requested.run_until_cancelled(wait).await
     }
 
     /// Whether running work has been told to stop for lack of time.

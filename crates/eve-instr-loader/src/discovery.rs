@@ -148,7 +148,7 @@ impl Scanner<'_> {
         }
         for unused in fallbacks {
             let why = "is not loaded, since there is a file or folder named `instructions`";
-            self.layout.notes.push(Note::Unsupported(self.project.problem(&unused.path, why)));
+            self.pass_over(&unused.path, why);
         }
         self.layout.instructions = self.unique(root, ProblemArea::Prompt);
         for folder in self.unique(folders, ProblemArea::Prompt) {
@@ -191,7 +191,7 @@ impl Scanner<'_> {
             if !entry.name.starts_with('.') {
                 let why = "is not loaded: only `.md` files and modules directly in \
                            `instructions/` are instructions";
-                self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
+                self.pass_over(&entry.path, why);
             }
         }
         let entries = self.unique(entries, ProblemArea::Prompt);
@@ -206,11 +206,8 @@ impl Scanner<'_> {
             let problem = self.project.problem(&entry.path, "is not a skill").fix(fix);
             // An archive or a licence does no harm, but `a.md.txt` was meant to load.
             let was_meant = entry.name.to_lowercase().contains(".md");
-            self.layout.notes.push(if was_meant {
-                Note::Failed(problem)
-            } else {
-                Note::Unsupported(problem)
-            });
+            let note = if was_meant { Note::Failed } else { Note::Unsupported };
+            self.layout.notes.push(note(problem));
         }
         self.layout.skills = self.unique(entries, ProblemArea::Prompt);
     }
@@ -228,10 +225,7 @@ impl Scanner<'_> {
                         ..tool
                     }));
                 }
-                _ => {
-                    let problem = self.project.problem(&entry.path, "is not loaded as a tool");
-                    self.layout.notes.push(Note::Unsupported(problem));
-                }
+                _ => self.pass_over(&entry.path, "is not loaded as a tool"),
             }
         }
         tools
@@ -242,7 +236,7 @@ impl Scanner<'_> {
         entries.retain(|entry| !entry.name.starts_with('.'));
         for entry in entries.extract_if(.., |entry| entry.form != FileKind::Module) {
             let why = "is not loaded: only modules directly in `memory/` are memory slots";
-            self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
+            self.pass_over(&entry.path, why);
         }
         self.unique(entries, ProblemArea::Tools)
     }
@@ -253,7 +247,7 @@ impl Scanner<'_> {
             FileKind::Folder | FileKind::Module if OTHER_PARTS.contains(&&*name) => {
                 self.layout.other_parts.push(name);
                 let why = "is for a part of eve that eve-instr lacks";
-                self.layout.notes.push(Note::Unsupported(self.project.problem(&entry.path, why)));
+                self.pass_over(&entry.path, why);
             }
             FileKind::Other if name.starts_with("instructions.") => {
                 let problem = self.project.problem(&entry.path, "is not loaded under this name");
@@ -264,11 +258,8 @@ impl Scanner<'_> {
                 let problem = self.project.problem(&entry.path, "is not read under this name");
                 let problem = problem.fix(format!("if it holds {meant}, rename it to `{meant}`"));
                 let has_both = siblings.iter().any(|other| other.name.eq_ignore_ascii_case(meant));
-                self.layout.notes.push(if has_both {
-                    Note::Unsupported(problem)
-                } else {
-                    Note::Failed(problem)
-                });
+                let note = if has_both { Note::Unsupported } else { Note::Failed };
+                self.layout.notes.push(note(problem));
             }
             _ => {}
         }
@@ -341,6 +332,10 @@ impl Scanner<'_> {
         let inner = path.strip_prefix(&self.project.agent).ok()?.iter();
         let source = inner.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/").into();
         Some(DefinitionFile { source, name: name.into(), form, path: path.clone() })
+    }
+
+    fn pass_over(&mut self, path: &Path, why: &str) {
+        self.layout.notes.push(Note::Unsupported(self.project.problem(path, why)));
     }
 
     fn report(&mut self, area: ProblemArea, problem: Diagnostic) {

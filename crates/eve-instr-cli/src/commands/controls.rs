@@ -11,22 +11,6 @@ use crate::{
     ui::{self, Level, text},
 };
 
-/// Empty the model's history; system text, memos and past calls stay
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  eve-instr clear demo")]
-pub(crate) struct ClearArgs {
-    #[command(flatten)]
-    target: SessionArg,
-}
-
-/// Replace all finished turns with a summary
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  eve-instr compact demo")]
-pub(crate) struct CompactArgs {
-    #[command(flatten)]
-    target: SessionArg,
-}
-
 /// Copy a session as it stood after a turn
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  eve-instr fork demo demo-retry --turn 2")]
@@ -40,20 +24,12 @@ pub(crate) struct ForkArgs {
     turn: Option<TurnName>,
 }
 
-/// Remove all that is stored of a session
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  eve-instr delete demo")]
-pub(crate) struct DeleteArgs {
-    #[command(flatten)]
-    target: SessionArg,
+pub(crate) async fn run_clear(project: &Project, args: SessionArg) -> Result<()> {
+    clear(&project.stored_session(args.session).await?).await
 }
 
-pub(crate) async fn run_clear(project: &Project, args: ClearArgs) -> Result<()> {
-    clear(&project.stored_session(args.target.session).await?).await
-}
-
-pub(crate) async fn run_compact(project: &Project, args: CompactArgs) -> Result<()> {
-    compact(project, &project.connected_session(args.target.session).await?).await
+pub(crate) async fn run_compact(project: &Project, args: SessionArg) -> Result<()> {
+    compact(project, &project.connected_session(args.session).await?).await
 }
 
 pub(super) async fn clear(session: &Session) -> Result<()> {
@@ -89,8 +65,8 @@ pub(crate) async fn run_fork(
     Ok(())
 }
 
-pub(crate) async fn run_delete(project: &Project, args: DeleteArgs) -> Result<()> {
-    let session = project.stored_session(args.target.session).await?;
+pub(crate) async fn run_delete(project: &Project, args: SessionArg) -> Result<()> {
+    let session = project.stored_session(args.session).await?;
     session.delete().await?;
     ui::say(Level::Note, format!("Deleted session {}.", session.id()));
     Ok(())

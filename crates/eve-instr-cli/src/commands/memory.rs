@@ -13,7 +13,6 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    args::Format,
     project::{Access, Project},
     ui::{self, Level, table::table, text},
 };
@@ -66,10 +65,10 @@ struct Note {
 pub(crate) async fn run(project: &Project, Args { action, json }: Args) -> Result<()> {
     let tenant = project.stored(Access::Existing).await?.tenant;
     let stored = tenant.memories().await?;
-    let (memories, format) = (named(&stored), Format { json });
+    let memories = named(&stored);
     match action {
-        Action::List => list(&memories, format),
-        Action::Show(ScopeArg { scope }) => show(find(&memories, &scope)?, format),
+        Action::List => list(&memories, json),
+        Action::Show(ScopeArg { scope }) => show(find(&memories, &scope)?, json),
         Action::Delete(ScopeArg { scope }) => {
             let NamedMemory { scope, stored, .. } = find(&memories, &scope)?;
             tenant.delete_memory(stored).await?;
@@ -82,8 +81,8 @@ pub(crate) async fn run(project: &Project, Args { action, json }: Args) -> Resul
     }
 }
 
-fn list(memories: &[NamedMemory<'_>], format: Format) -> Result<()> {
-    if format.json {
+fn list(memories: &[NamedMemory<'_>], json: bool) -> Result<()> {
+    if json {
         return ui::print_json(&memories);
     }
     if memories.is_empty() {
@@ -100,8 +99,8 @@ fn list(memories: &[NamedMemory<'_>], format: Format) -> Result<()> {
     Ok(ui::print(&table([("Scope", Left), ("Notes", Right), ("Updated", Left)], rows))?)
 }
 
-fn show(memory: &NamedMemory<'_>, format: Format) -> Result<()> {
-    if format.json {
+fn show(memory: &NamedMemory<'_>, json: bool) -> Result<()> {
+    if json {
         return ui::print_json(memory);
     }
     let Some(notes) = &memory.notes else {
@@ -134,19 +133,13 @@ fn find<'a>(memories: &'a [NamedMemory<'a>], wanted: &str) -> Result<&'a NamedMe
 }
 
 fn named(stored: &[StoredMemory]) -> Vec<NamedMemory<'_>> {
-    let mut named = Vec::new();
-    for (scope, memory) in names(stored).into_iter().zip(stored) {
-        let notes = FileMemory::notes(&memory.content).ok();
-        named.push(NamedMemory {
-            scope,
-            owner: &memory.owner,
-            updated: memory.updated,
-            notes: notes
-                .map(|notes| notes.into_iter().map(|(index, text)| Note { index, text }).collect()),
-            stored: memory,
-        });
-    }
-    named
+    let named = names(stored).into_iter().zip(stored).map(|(scope, stored)| {
+        let note = |(index, text)| Note { index, text };
+        let notes =
+            FileMemory::notes(&stored.content).ok().map(|it| it.into_iter().map(note).collect());
+        NamedMemory { scope, owner: &stored.owner, updated: stored.updated, notes, stored }
+    });
+    named.collect()
 }
 
 /// A name for each memory: `NAMESPACE/VALUE`, or its full name where two would have the same.

@@ -45,11 +45,10 @@ pub(super) async fn import(
     };
     ui::say(Level::Note, imported);
     if !skipped_lines.is_empty() {
-        let numbers: Vec<_> = skipped_lines.iter().take(NAMED_LINES).map(u64::to_string).collect();
-        let more = if skipped_lines.len() > NAMED_LINES { ", …" } else { "" };
+        let numbers = text::first_few(&skipped_lines, NAMED_LINES);
         let lines = text::count(skipped_lines.len(), "line");
         let why = "cut short, changed, or building on a line that is missing";
-        ui::say(Level::Warning, format!("left out {lines} ({}{more}): {why}", numbers.join(", ")));
+        ui::say(Level::Warning, format!("left out {lines} ({numbers}): {why}"));
     }
     if report.late_calls > 0 {
         let calls = text::count(report.late_calls, "call");

@@ -1,11 +1,12 @@
 //! A count of work done, on a terminal, once that work has proved slow.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use console::Term;
+use parking_lot::Mutex;
 
 const PAUSE: Duration = Duration::from_millis(200);
 
@@ -33,7 +34,7 @@ impl Progress {
     pub(crate) fn counter(&self) -> impl Fn() + Send + Sync + use<> {
         let (count, terminal) = (self.0.clone(), Term::stderr());
         move || {
-            let mut count = count.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut count = count.lock();
             count.done += 1;
             if terminal.is_term() && count.quiet_since.elapsed() >= PAUSE {
                 (count.quiet_since, count.is_shown) = (Instant::now(), true);
@@ -46,7 +47,7 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if self.0.lock().is_ok_and(|count| count.is_shown) {
+        if self.0.lock().is_shown {
             let _ = Term::stderr().clear_line();
         }
     }

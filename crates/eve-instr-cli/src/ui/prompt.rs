@@ -17,7 +17,7 @@ pub(crate) struct PromptReport<'a> {
 }
 
 /// One system entry or message, for text and for JSON.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct PartReport<'a> {
     role: &'static str,
     /// A definition's name, or else what kind of message this is.
@@ -79,11 +79,8 @@ impl<'a> PromptReport<'a> {
             tokens: estimate_tokens(&part.text),
             added: preview.map(|preview| preview.is_new(part)),
             content: part.text.to_string(),
-            tool_calls: Vec::new(),
-            is_error: false,
-            shortened_from: None,
-            attachments: Vec::new(),
             shown: part.text.to_string(),
+            ..PartReport::default()
         });
         let history = &prompt.messages;
         let messages = history.iter().enumerate().map(|(index, message)| {

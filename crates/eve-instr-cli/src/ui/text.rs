@@ -49,14 +49,16 @@ pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
 /// How many sessions there are, with the first few of their ids.
 pub(crate) fn some_sessions(ids: &[impl ToString]) -> String {
     const NAMED: usize = 10;
-    let mut names: Vec<_> = ids.iter().take(NAMED).map(|id| one_line(&id.to_string())).collect();
-    if ids.len() > NAMED {
-        names.push("…".into());
-    }
     match ids.len() {
         0 => "no sessions".into(),
-        number => format!("{} ({})", count(number, "session"), names.join(", ")),
+        number => format!("{} ({})", count(number, "session"), first_few(ids, NAMED)),
     }
+}
+
+/// A list of the first `most` of `items`, which ends in `…` if there are more.
+pub(crate) fn first_few(items: &[impl ToString], most: usize) -> String {
+    let named = items.iter().take(most).map(|item| one_line(&item.to_string()));
+    Vec::from_iter(named.chain((items.len() > most).then(|| "…".into()))).join(", ")
 }
 
 pub(crate) fn holdings(sessions: &[impl ToString], memories: u64) -> String {

@@ -1,7 +1,6 @@
 //! Text to bytes and back, and searches in bytes.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 use memchr::memmem;
@@ -9,9 +8,8 @@ use rquickjs::function::Func;
 use rquickjs::{Ctx, Function, Object, Result};
 
 use super::values::{Bytes, Text};
-use crate::HostOptions;
 
-pub(super) fn define<'js>(exports: &Object<'js>, _: &Arc<HostOptions>) -> Result<()> {
+pub(super) fn define<'js>(exports: &Object<'js>) -> Result<()> {
     let encoding_name = |Text(label)| Some(encoding(&label)?.name().to_ascii_lowercase());
     let decode_utf8 = |Bytes(bytes)| String::from_utf8_lossy(&bytes).into_owned();
     exports.set("encodeUtf8", Func::from(|Text(text)| Bytes(text.into_bytes())))?;

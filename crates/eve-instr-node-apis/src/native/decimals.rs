@@ -1,16 +1,13 @@
 //! Exact decimal rounding, as `Intl.NumberFormat` does it.
 
-use std::sync::Arc;
-
 use fixed_decimal::{Decimal, SignedRoundingMode, UnsignedRoundingMode};
 use rquickjs::function::Func;
 use rquickjs::{Ctx, Object, Result};
 use serde::Deserialize;
 
 use super::values::{Json, OrThrow};
-use crate::HostOptions;
 
-pub(super) fn define<'js>(exports: &Object<'js>, _: &Arc<HostOptions>) -> Result<()> {
+pub(super) fn define<'js>(exports: &Object<'js>) -> Result<()> {
     let magnitude = |ctx: Ctx<'js>, digits: String| {
         parse(&ctx, &digits).map(|number| number.nonzero_magnitude_start())
     };

@@ -3,8 +3,6 @@
 //! ICU4X has no patterns for most combinations of `Intl`'s options, and its CLDR is not Node's.
 //! So the layouts of dates and numbers are Node's own, written by `tests/node/locales/record.js`.
 
-use std::sync::Arc;
-
 use icu_collator::options::{AlternateHandling, CaseLevel, CollatorOptions, Strength};
 use icu_collator::preferences::{CollationCaseFirst, CollationNumericOrdering};
 use icu_collator::{Collator, CollatorPreferences};
@@ -16,12 +14,11 @@ use rquickjs::{Ctx, Function, Object, Result};
 use serde::Deserialize;
 
 use super::values::{Json, OrThrow, Text};
-use crate::HostOptions;
 
 /// Lines of `section key key…: JSON`.
 const RECORDED: &str = include_str!("../locales.txt");
 
-pub(super) fn define<'js>(exports: &Object<'js>, _: &Arc<HostOptions>) -> Result<()> {
+pub(super) fn define<'js>(exports: &Object<'js>) -> Result<()> {
     let canonical_tag = |Text(tag)| Locale::try_from_str(&tag).ok().map(|tag| tag.to_string());
     exports.set("recorded", Func::from(recorded))?;
     exports.set("canonicalTag", Func::from(canonical_tag))?;

@@ -23,18 +23,17 @@ pub(super) fn bindings<'js>(
     name: &str,
     options: &Arc<HostOptions>,
 ) -> rquickjs::Result<Option<Object<'js>>> {
-    let define = match name {
-        "codecs" => codecs::define,
-        "decimals" => decimals::define,
-        "digests" => digests::define,
-        "files" => files::define,
-        "http" => http::define,
-        "locales" => locales::define,
-        "system" => system::define,
-        "urls" => urls::define,
-        _ => return Ok(None),
-    };
     let exports = Object::new(ctx.clone())?;
-    define(&exports, options)?;
+    match name {
+        "codecs" => codecs::define(&exports)?,
+        "decimals" => decimals::define(&exports)?,
+        "digests" => digests::define(&exports, options)?,
+        "files" => files::define(&exports, options)?,
+        "http" => http::define(&exports, options)?,
+        "locales" => locales::define(&exports)?,
+        "system" => system::define(&exports, options)?,
+        "urls" => urls::define(&exports)?,
+        _ => return Ok(None),
+    }
     Ok(Some(exports))
 }

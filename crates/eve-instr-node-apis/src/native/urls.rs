@@ -1,16 +1,13 @@
 //! The WHATWG URL parser and form encoding.
 
-use std::sync::Arc;
-
 use rquickjs::function::Func;
 use rquickjs::{Object, Result};
 use serde_json::{Value, json};
 use url::{Url, form_urlencoded, quirks};
 
 use super::values::{Json, Text};
-use crate::HostOptions;
 
-pub(super) fn define<'js>(exports: &Object<'js>, _: &Arc<HostOptions>) -> Result<()> {
+pub(super) fn define<'js>(exports: &Object<'js>) -> Result<()> {
     let parse_form =
         |Text(form)| Json(form_urlencoded::parse(form.as_bytes()).into_owned().collect::<Vec<_>>());
     let encode_form =

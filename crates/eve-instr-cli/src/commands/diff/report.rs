@@ -12,6 +12,7 @@ use crate::{
     ui::{self, text},
 };
 
+const MEMOS_DROPPED: &str = "Saved memos are dropped, as by any new deployment.";
 const NAMED_SESSIONS: usize = 3;
 /// Text that depends on the caller changes differently in each session, and a few examples are enough.
 const VARIANTS_SHOWN: usize = 3;
@@ -33,7 +34,7 @@ pub(super) fn of_builds(diff: &Diff, cost: Amount) -> String {
         cost.price().map(|price| format!("Reading those tokens costs each session about {price}.")),
     );
     if !diff.dropped_memos.is_empty() {
-        effects.push("Saved memos are dropped, as by any new deployment.".into());
+        effects.push(MEMOS_DROPPED.into());
     } else if diff.changes_deployment && diff.changes.is_empty() {
         effects.push("The deployment is a new one, as after an upgrade of eve-instr.".into());
     }
@@ -99,7 +100,7 @@ pub(super) fn of_sessions(impact: &Impact<SessionName>, build: &Build, cost: Amo
     }
     effects.extend(cost.price().map(|price| format!("Reading them costs about {price}.")));
     if !impact.dropped_memos.is_empty() {
-        effects.push("Saved memos are dropped, as by any new deployment.".into());
+        effects.push(MEMOS_DROPPED.into());
     }
     for SessionGroup { what, sessions, .. } in &impact.kept_from_start {
         let place = place(sessions);
@@ -142,9 +143,9 @@ fn some_of(sessions: &[SessionName], total: usize) -> String {
     if sessions.len() == total {
         return format!("in all {total} sessions");
     }
-    let mut names: Vec<_> = sessions.iter().take(NAMED_SESSIONS).map(ToString::to_string).collect();
-    if sessions.len() > NAMED_SESSIONS {
-        names.push("…".into());
-    }
-    format!("in {} of {total} sessions ({})", sessions.len(), names.join(", "))
+    format!(
+        "in {} of {total} sessions ({})",
+        sessions.len(),
+        text::first_few(sessions, NAMED_SESSIONS)
+    )
 }

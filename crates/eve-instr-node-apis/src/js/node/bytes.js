@@ -94,6 +94,15 @@ function toBytes(data, name) {
 /** @type {(bytes: Uint8Array, name?: string) => string} */
 const toText = (bytes, name) => encoding(name)[1](bytes);
 
+/**
+ * Like `toBytes`, for the web's APIs, which take no string.
+ * @type {(name: string, data: unknown) => Bytes}
+ */
+function binary(name, data) {
+  if (typeof data === "string") throw wrongType(name, "an ArrayBuffer or a view of one", data);
+  return toBytes(data);
+}
+
 /** @param {Uint8Array[]} chunks */
 function concat(chunks) {
   const whole = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, 0));
@@ -101,4 +110,4 @@ function concat(chunks) {
   return whole;
 }
 
-module.exports = { concat, encodingName, isEncoding, toBytes, toText };
+module.exports = { binary, concat, encodingName, isEncoding, toBytes, toText };

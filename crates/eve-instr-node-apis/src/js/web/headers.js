@@ -1,10 +1,12 @@
 const { INSPECT, completeClasses } = require("../errors");
 const { addIteration, toPairs } = require("./pairs");
 
+/** The form of a header's name, and of a method. */
+const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
+
 /** @param {unknown} name */
 function checkedName(name) {
-  if (!/^[\w!#$%&'*+.^`|~-]+$/.test(`${name}`))
-    throw new TypeError(`"${name}" is an invalid header name`);
+  if (!TOKEN.test(`${name}`)) throw new TypeError(`"${name}" is an invalid header name`);
   return `${name}`.toLowerCase();
 }
 
@@ -77,4 +79,4 @@ class Headers {
 addIteration(Headers);
 completeClasses(Headers);
 
-module.exports = { Headers };
+module.exports = { Headers, TOKEN };

@@ -2,7 +2,7 @@
 const { INSPECT, complete, completeClasses, refuseOptions } = require("../errors");
 const urls = require("../native/urls");
 const { Body, BodyStream } = require("./body");
-const { Headers } = require("./headers");
+const { Headers, TOKEN } = require("./headers");
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 const WITHOUT_BODY = [101, 204, 205, 304];
@@ -39,7 +39,7 @@ function checkedUrl(input) {
 
 /** @param {string} method */
 function checkedMethod(method) {
-  if (!/^[\w!#$%&'*+.^`|~-]+$/.test(method) || /^(connect|trace|track)$/i.test(method)) {
+  if (!TOKEN.test(method) || /^(connect|trace|track)$/i.test(method)) {
     throw new TypeError(`'${method}' is not a valid HTTP method`);
   }
   return /^(delete|get|head|options|post|put)$/i.test(method) ? method.toUpperCase() : method;

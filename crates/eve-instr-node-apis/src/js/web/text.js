@@ -1,5 +1,5 @@
 const codecs = require("../native/codecs");
-const { coded, completeClasses, wrongType } = require("../errors");
+const { coded, completeClasses } = require("../errors");
 
 class TextEncoder {
   get encoding() {
@@ -39,9 +39,7 @@ class TextDecoder {
 
   /** @param {unknown} input */
   decode(input = new Uint8Array(), { stream = false } = {}) {
-    if (typeof input === "string")
-      throw wrongType("input", "an ArrayBuffer or a view of one", input);
-    const bytes = require("../node/bytes").toBytes(input);
+    const bytes = require("../node/bytes").binary("input", input);
     const decode = this.#stream ?? codecs.decoder(this.encoding, this.fatal, this.ignoreBOM);
     const text = decode?.(bytes, !stream);
     this.#stream = stream && text !== undefined ? decode : undefined;

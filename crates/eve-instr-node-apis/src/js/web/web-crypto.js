@@ -1,6 +1,6 @@
 const digests = require("../native/digests");
-const { complete, unsupported, wrongType } = require("../errors");
-const { toBytes } = require("../node/bytes");
+const { complete, unsupported } = require("../errors");
+const { binary, toBytes } = require("../node/bytes");
 
 /** @typedef {string | { name: string, hash?: Algorithm }} Algorithm */
 
@@ -12,12 +12,6 @@ function hashName(algorithm) {
   const name = nameOf(algorithm);
   if (!/^SHA-(1|256|384|512)$/.test(name)) throw unsupported(`The hash ${name} in crypto.subtle`);
   return name.replace("SHA-", "sha");
-}
-
-/** @param {unknown} data */
-function binary(data) {
-  if (typeof data === "string") throw wrongType("data", "an ArrayBuffer or a view of one", data);
-  return toBytes(data);
 }
 
 /**
@@ -37,7 +31,7 @@ function mac(usage, algorithm, key, data) {
     throw unsupported(`crypto.subtle.${usage} with ${nameOf(algorithm)}`);
   const held = keys.get(key);
   const signature =
-    held?.usages.includes(usage) && digests.sign(held.hash, held.secret, binary(data));
+    held?.usages.includes(usage) && digests.sign(held.hash, held.secret, binary("data", data));
   if (!signature)
     throw new DOMException(`Unable to use this key to ${usage}`, "InvalidAccessError");
   return signature;
@@ -45,14 +39,14 @@ function mac(usage, algorithm, key, data) {
 
 const subtle = {
   /** @type {(algorithm: Algorithm, data: unknown) => Promise<ArrayBuffer | undefined>} */
-  digest: async (algorithm, data) => digests.hash(hashName(algorithm), binary(data))?.buffer,
+  digest: async (algorithm, data) => digests.hash(hashName(algorithm), binary("data", data))?.buffer,
   /** @type {(format: string, data: unknown, algorithm: Algorithm, extractable: boolean, usages: string[]) => Promise<object>} */
   async importKey(format, data, algorithm, extractable, usages) {
     const hash = typeof algorithm === "object" && algorithm.hash;
     if (format !== "raw" || nameOf(algorithm) !== "HMAC" || !hash) {
       throw unsupported(`crypto.subtle.importKey of a ${format} key for ${nameOf(algorithm)}`);
     }
-    const secret = binary(data).slice();
+    const secret = binary("data", data).slice();
     if (secret.length === 0)
       throw new DOMException("Zero-length key is not supported", "DataError");
     const described = { name: "HMAC", hash: { name: nameOf(hash) }, length: secret.length * 8 };
@@ -64,7 +58,7 @@ const subtle = {
   sign: async (algorithm, key, data) => mac("sign", algorithm, key, data).buffer,
   /** @type {(algorithm: Algorithm, key: object, signature: unknown, data: unknown) => Promise<boolean>} */
   verify: async (algorithm, key, signature, data) =>
-    equalInConstantTime(mac("verify", algorithm, key, data), binary(signature)),
+    equalInConstantTime(mac("verify", algorithm, key, data), binary("signature", signature)),
 };
 
 const crypto = {
