@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     args::Format,
-    ui::{self, text},
+    ui::{self, say, text},
 };
 
 /// A usage error that the argument parser cannot detect. The exit status is 2.
@@ -75,24 +75,24 @@ pub(crate) fn show(error: &anyhow::Error) {
         }
         (_, Some(Error::Parked { session, calls })) => show_parked(session, calls),
         (_, cause) => {
-            ui::say(ui::Level::Error, format!("{error:#}"));
+            say!(Error, "{error:#}");
             if let Some(hint) = cause.and_then(hint) {
-                ui::say(ui::Level::Hint, hint);
+                say!(Hint, "{hint}");
             }
             if let Some(TurnFailed { session, is_stranded: true, .. }) = error.downcast_ref() {
                 let session = text::shell_word(session.as_str());
-                let hint = format!(
+                say!(
+                    Hint,
                     "its steps are kept, and `eve-instr resume {session}` carries on from them"
                 );
-                ui::say(ui::Level::Hint, hint);
             }
             if let Some(TurnFailed { session, is_parked: true, .. }) = error.downcast_ref() {
                 let session = text::shell_word(session.as_str());
-                let hint = format!(
+                say!(
+                    Hint,
                     "the call still waits; answer it again once the code works, refuse it with \
                      --deny, or give the turn up with `eve-instr clear {session}`"
                 );
-                ui::say(ui::Level::Hint, hint);
             }
         }
     }
@@ -144,7 +144,7 @@ fn show_parked(session: &SessionId, calls: &[WaitingCall]) {
     for waiting in calls {
         let id =
             if several { text::one_line(&format!(" ({})", waiting.call.id)) } else { "".into() };
-        ui::say(ui::Level::Parked, text::waiting_call(waiting) + &id);
+        say!(Parked, "{}", text::waiting_call(waiting) + &id);
     }
     let session = text::shell_word(session.as_str());
     let hint = if calls.iter().any(|call| call.waiting_for == WaitingFor::Approval) {
@@ -155,5 +155,5 @@ fn show_parked(session: &SessionId, calls: &[WaitingCall]) {
     } else {
         format!("the program that runs the tool resumes it; `eve-instr clear {session}` gives up")
     };
-    ui::say(ui::Level::Hint, hint);
+    say!(Hint, "{hint}");
 }

@@ -22,7 +22,7 @@ use serde_json::json;
 use crate::{
     args,
     project::Sessions,
-    ui::{self, Level, progress::Progress, text},
+    ui::{progress::Progress, say, text},
 };
 
 /// The id of clap's group of these options.
@@ -192,7 +192,7 @@ impl Selection {
 }
 
 pub(crate) fn hint_at_all_tenants() {
-    ui::say(Level::Hint, "other tenants have sessions here, which --all-tenants includes");
+    say!(Hint, "other tenants have sessions here, which --all-tenants includes");
 }
 
 /// Runs `work` on the sessions with these `names`, several at a time. The results are in order.

@@ -17,7 +17,7 @@ use eve_instr_runtime::{Delivery, Error, Session};
 use crate::{
     args::{self, InputArgs, TurnArgs},
     input,
-    ui::{self, Level, text},
+    ui::{say, text},
 };
 
 /// The caller, the channel and the predecessor that a command's turns carry.
@@ -39,10 +39,8 @@ impl Sender {
         let last = if turn.is_for_new_session() { None } else { last_caller(session).await? };
         if let Some(last) = last.as_ref().filter(|_| !turn.latest) {
             let id = text::shell_word(&last.principal_id);
-            let notice =
-                format!("the session's last turn was from {id}, and this one has no caller");
-            ui::say(Level::Warning, notice);
-            ui::say(Level::Hint, format!("pass --caller {id} with its --attr, or use --continue"));
+            say!(Warning, "the session's last turn was from {id}, and this one has no caller");
+            say!(Hint, "pass --caller {id} with its --attr, or use --continue");
         }
         Ok(Self { caller: last.filter(|_| turn.latest), predecessor, channel })
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use eve_instr_model::CancellationToken;
 
-use crate::ui::{self, Level};
+use crate::ui::say;
 
 /// How far a shutdown has come. Any number of turns can wait on it.
 #[derive(Clone, Default)]
@@ -23,10 +23,10 @@ impl Shutdown {
             signal.await;
             requested.cancel();
             tokio::time::sleep(timeout).await;
-            let warning = format!(
+            say!(
+                Warning,
                 "cancelling what still runs {timeout:?} after SIGTERM; --shutdown-timeout sets that time"
             );
-            ui::say(Level::Warning, warning);
             overdue.cancel();
         });
         shutdown

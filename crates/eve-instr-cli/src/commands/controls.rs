@@ -8,7 +8,7 @@ use crate::{
     args::SessionArg,
     project::Project,
     turn_name::{TurnName, turn_number},
-    ui::{self, Level, text},
+    ui::{say, text},
 };
 
 /// Copy a session as it stood after a turn
@@ -34,7 +34,7 @@ pub(crate) async fn run_compact(project: &Project, args: SessionArg) -> Result<(
 
 pub(super) async fn clear(session: &Session) -> Result<()> {
     session.clear().await?;
-    ui::say(Level::Note, format!("Cleared the history of session {}.", session.id()));
+    say!(Note, "Cleared the history of session {}.", session.id());
     Ok(())
 }
 
@@ -43,7 +43,7 @@ pub(super) async fn compact(project: &Project, session: &Session) -> Result<()> 
         done = session.compact() => done?.as_ref().map(text::compaction),
         () = project.shutdown().interruption() => bail!("the compaction was cancelled"),
     };
-    ui::say(Level::Note, done.as_deref().unwrap_or("There is no finished turn to summarise."));
+    say!(Note, "{}", done.as_deref().unwrap_or("There is no finished turn to summarise."));
     Ok(())
 }
 
@@ -58,16 +58,13 @@ pub(crate) async fn run_fork(
     };
     let fork = session.fork(new, turn).await?;
     let (copy, turn) = (fork.id(), fork.view().await?.turns);
-    ui::say(
-        Level::Note,
-        format!("Session {copy} is {} as it was after turn {turn}.", session.id()),
-    );
+    say!(Note, "Session {copy} is {} as it was after turn {turn}.", session.id());
     Ok(())
 }
 
 pub(crate) async fn run_delete(project: &Project, args: SessionArg) -> Result<()> {
     let session = project.stored_session(args.session).await?;
     session.delete().await?;
-    ui::say(Level::Note, format!("Deleted session {}.", session.id()));
+    say!(Note, "Deleted session {}.", session.id());
     Ok(())
 }

@@ -18,7 +18,7 @@ use crate::{
     exit::{AlreadyReported, session_error},
     project::{Access, Project},
     selection::{self, Failure, Selection, SessionName},
-    ui::{self, Level, progress::Progress, table::table, text},
+    ui::{self, progress::Progress, say, table::table, text},
 };
 
 const ROWS_SHOWN: usize = 40;
@@ -88,7 +88,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         selection::hint_at_all_tenants();
     }
     for Failure { session, error } in failures.iter().take(FAILURES_SHOWN) {
-        ui::say(Level::Error, format!("session {session} is not counted in full: {error}"));
+        say!(Error, "session {session} is not counted in full: {error}");
     }
     if !failures.is_empty() {
         bail!(AlreadyReported);

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use clap::ValueHint;
 use eve_instr_loader::{EDITOR_TYPES, Loader};
 
-use crate::ui::{self, Level, text};
+use crate::ui::{say, text};
 
 macro_rules! template {
     ($path:literal) => {
@@ -49,7 +49,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     // An existing agent gets no template files, since a new file would change its prompt.
     let has_agent = loader.has_agent();
     if has_agent {
-        ui::say(Level::Note, "There is an agent here already, and it is left as it is.");
+        say!(Note, "There is an agent here already, and it is left as it is.");
     }
     // Our `eve.d.ts` would hide the types of an installed eve.
     let has_eve = folder.join("node_modules/eve").exists();
@@ -60,13 +60,13 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     if keeps_package {
         let advice = r#"add `"eve-instr": { "restoreContext": true }` to package.json, so that the agent still knows its caller after a compaction"#;
-        ui::say(Level::Hint, advice);
+        say!(Hint, "{advice}");
     }
     let place = match folder.to_string_lossy() {
         here if here.is_empty() => String::new(),
         folder => format!(" -C {}", text::shell_word(&folder)),
     };
-    ui::say(Level::Hint, format!("try `eve-instr{place} --model echo send --caller me Hello`"));
+    say!(Hint, "try `eve-instr{place} --model echo send --caller me Hello`");
     Ok(())
 }
 
@@ -81,13 +81,13 @@ fn write_recorder(loader: &Loader, folder: &Path) -> Result<()> {
     write_or_keep(&agent.join("instrumentation/eve-instr.ts"), RECORDER)?;
     let advice = "run eve with EVE_INSTR_RECORDING=FILE, and then `eve-instr import FILE`; while that \
         is set, every AI SDK telemetry integration in the process gets the prompts too";
-    ui::say(Level::Hint, advice);
+    say!(Hint, "{advice}");
     Ok(())
 }
 
 fn write_or_keep(path: &Path, content: &str) -> Result<()> {
     let written = write_new(path, content)?;
-    ui::say(Level::Note, format!("{} {}", if written { "wrote" } else { "kept " }, path.display()));
+    say!(Note, "{} {}", if written { "wrote" } else { "kept " }, path.display());
     Ok(())
 }
 

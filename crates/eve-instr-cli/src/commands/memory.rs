@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::{
     project::{Access, Project},
-    ui::{self, Level, table::table, text},
+    ui::{self, say, table::table, text},
 };
 
 /// List, show or delete what `fileMemory` keeps in the store
@@ -75,7 +75,7 @@ pub(crate) async fn run(project: &Project, Args { action, json }: Args) -> Resul
             if json {
                 return ui::print_json(&json!({ "deleted": scope }));
             }
-            ui::say(Level::Note, format!("Deleted memory {}.", text::one_line(scope)));
+            say!(Note, "Deleted memory {}.", text::one_line(scope));
             Ok(())
         }
     }
@@ -86,10 +86,7 @@ fn list(memories: &[NamedMemory<'_>], json: bool) -> Result<()> {
         return ui::print_json(&memories);
     }
     if memories.is_empty() {
-        ui::say(
-            Level::Note,
-            "There are no memories yet; a slot with `fileMemory()` saves them here.",
-        );
+        say!(Note, "There are no memories yet; a slot with `fileMemory()` saves them here.");
         return Ok(());
     }
     let rows = memories.iter().map(|NamedMemory { scope, updated, notes, .. }| {
@@ -104,11 +101,11 @@ fn show(memory: &NamedMemory<'_>, json: bool) -> Result<()> {
         return ui::print_json(memory);
     }
     let Some(notes) = &memory.notes else {
-        ui::say(Level::Warning, "the document is damaged, and is shown as it is stored");
+        say!(Warning, "the document is damaged, and is shown as it is stored");
         return Ok(ui::print(&eve_instr_model::escape_for_terminal(&memory.stored.content))?);
     };
     if notes.is_empty() {
-        ui::say(Level::Note, "All of its notes have been removed.");
+        say!(Note, "All of its notes have been removed.");
     }
     let line = |Note { index, text: note }: &Note| format!("{index}: {}\n", text::one_line(note));
     Ok(ui::print(&notes.iter().map(line).collect::<String>())?)

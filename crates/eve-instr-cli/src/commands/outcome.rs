@@ -9,7 +9,7 @@ use crate::{
     args::Format,
     exit::TurnFailed,
     project::Project,
-    ui::{self, Level},
+    ui::{self, say},
 };
 
 /// Shows the turn until it ends. A turn that parks gives `Error::Parked`, like a session that was
@@ -30,7 +30,7 @@ pub(super) async fn finish(
         Ok(Outcome::Parked(calls)) => Error::Parked { session: id.clone(), calls },
         Err(error) => {
             if matches!(error, Error::Parked { .. }) {
-                ui::say(Level::Note, "Nothing was sent, since an earlier turn is parked.");
+                say!(Note, "Nothing was sent, since an earlier turn is parked.");
             }
             error
         }

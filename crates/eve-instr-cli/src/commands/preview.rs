@@ -13,7 +13,7 @@ use crate::{
     args::{Format, InputArgs, TurnArgs},
     project::{Access, Project},
     sender::Sender,
-    ui::{self, Level, prompt::PromptReport, text},
+    ui::{self, prompt::PromptReport, say, text},
 };
 
 /// Show the prompt that `send` would make, storing nothing
@@ -44,7 +44,7 @@ pub(crate) async fn run(
     let session = project.unconnected(agent, Access::Existing).await?.for_turn(turn).await?;
     let preview = session.preview(Sender::new(turn, &session).await?.delivery_of(input)?).await?;
     if body {
-        obstacle(&preview).into_iter().for_each(|notice| ui::say(Level::Warning, notice));
+        obstacle(&preview).into_iter().for_each(|notice| say!(Warning, "{notice}"));
         print_body(&preview.model, &preview.prompt)?;
     } else {
         show(project, &preview, format)?;

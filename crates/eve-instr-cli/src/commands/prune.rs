@@ -10,7 +10,7 @@ use crate::{
     exit::UsageError,
     project::{Access, Project},
     selection::{Selection, SessionName},
-    ui::{self, Level, text},
+    ui::{self, say, text},
 };
 
 /// Remove old sessions, or a caller's sessions and memories
@@ -97,40 +97,29 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         )))?;
     }
     if selection.caller.is_some() && !is_whole_caller {
-        ui::say(Level::Warning, "the caller's memories stay, since other options narrow --caller");
+        say!(Warning, "the caller's memories stay, since other options narrow --caller");
     }
     if !unsearched.is_empty() {
         let recorded = text::some_sessions(&unsearched);
-        ui::say(
-            Level::Warning,
-            format!("could not search {recorded}, since a recording from eve names no caller"),
-        );
-        ui::say(
-            Level::Hint,
-            "choose among those with --session or --search, and remove them from the recording too",
+        say!(Warning, "could not search {recorded}, since a recording from eve names no caller");
+        say!(
+            Hint,
+            "choose among those with --session or --search, and remove them from the recording too"
         );
     }
     if !decided_in.is_empty() {
         let others = text::some_sessions(&decided_in);
-        ui::say(
-            Level::Warning,
-            format!(
-                "the caller's id, attributes and notes stay where they decided for others: {others}"
-            ),
+        say!(
+            Warning,
+            "the caller's id, attributes and notes stay where they decided for others: {others}"
         );
-        ui::say(
-            Level::Hint,
-            "`eve-instr sessions --decided-by ID` lists those, and `delete` removes one",
-        );
+        say!(Hint, "`eve-instr sessions --decided-by ID` lists those, and `delete` removes one");
     }
     if !yes && (documents > 0 || !sessions.is_empty()) {
-        ui::say(Level::Hint, DRY_RUN);
+        say!(Hint, "{DRY_RUN}");
     }
     if stored.has_other_tenants().await? {
-        ui::say(
-            Level::Hint,
-            "other tenants have sessions here, and each is pruned with its own --tenant",
-        );
+        say!(Hint, "other tenants have sessions here, and each is pruned with its own --tenant");
     }
     report_kept(kept_memories, yes && !keep_shared)
 }
@@ -148,8 +137,8 @@ fn report_kept(memories: &[String], is_failure: bool) -> Result<()> {
     if is_failure {
         bail!("{kept}; remove each with `eve-instr memory delete SCOPE`, or pass --keep-shared");
     }
-    ui::say(Level::Warning, kept);
-    ui::say(Level::Hint, "`eve-instr memory delete SCOPE` removes one");
+    say!(Warning, "{kept}");
+    say!(Hint, "`eve-instr memory delete SCOPE` removes one");
     Ok(())
 }
 
@@ -186,7 +175,7 @@ async fn prune_all_tenants(
     let verb = if yes { "Removed" } else { "Would remove" };
     ui::print(&ui::paragraph(&format!("{verb} {}.", text::some_sessions(&removed))))?;
     if !yes && !removed.is_empty() {
-        ui::say(Level::Hint, DRY_RUN);
+        say!(Hint, "{DRY_RUN}");
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use super::init::write_new;
 use crate::{
     exit::UsageError,
     project::Project,
-    ui::{self, Level, text},
+    ui::{say, text},
 };
 
 pub(super) async fn record(
@@ -37,15 +37,12 @@ pub(super) async fn record(
     if !write_new(&path, &scenario)? {
         bail!("{} exists already; choose another name, or remove it", path.display());
     }
-    ui::say(Level::Note, format!("wrote {}", path.display()));
-    let warning = format!(
+    say!(Note, "wrote {}", path.display());
+    say!(
+        Warning,
         "it holds the text of session {id}: its inputs, callers, replies, tool results and memories; read it \
          before you commit it"
     );
-    ui::say(Level::Warning, warning);
-    ui::say(
-        Level::Hint,
-        format!("`eve-instr test {} --update` writes its snapshot", text::shell_word(name)),
-    );
+    say!(Hint, "`eve-instr test {} --update` writes its snapshot", text::shell_word(name));
     Ok(())
 }

@@ -8,7 +8,7 @@ use eve_instr_review::{Recording, SavedSizes};
 
 use crate::{
     project::{Access, Project},
-    ui::{self, Level, text},
+    ui::{say, text},
 };
 
 const NAMED_LINES: usize = 5;
@@ -23,7 +23,7 @@ pub(super) async fn import(
         Ok(build) => Some(build.manifest().clone()),
         Err(error) if saves_sizes => return Err(error),
         Err(error) => {
-            ui::say(Level::Warning, format!("no text gets its file as its source: {error:#}"));
+            say!(Warning, "no text gets its file as its source: {error:#}");
             None
         }
     };
@@ -43,25 +43,22 @@ pub(super) async fn import(
             text::some_sessions(&report.sessions)
         ),
     };
-    ui::say(Level::Note, imported);
+    say!(Note, "{imported}");
     if !skipped_lines.is_empty() {
         let numbers = text::first_few(&skipped_lines, NAMED_LINES);
         let lines = text::count(skipped_lines.len(), "line");
         let why = "cut short, changed, or building on a line that is missing";
-        ui::say(Level::Warning, format!("left out {lines} ({numbers}): {why}"));
+        say!(Warning, "left out {lines} ({numbers}): {why}");
     }
     if report.late_calls > 0 {
         let calls = text::count(report.late_calls, "call");
-        ui::say(
-            Level::Warning,
-            format!("left out {calls} older than what is stored of the same session"),
-        );
-        ui::say(Level::Hint, "delete those sessions, and import the oldest recording first");
+        say!(Warning, "left out {calls} older than what is stored of the same session");
+        say!(Hint, "delete those sessions, and import the oldest recording first");
     }
     if saves_sizes {
         ensure!(sizes != SavedSizes::default(), "the recording has no call to take sizes from");
         sizes.save(project.loader.root()?)?;
-        ui::say(Level::Note, format!("Saved the sizes of what eve adds in {}.", SavedSizes::FILE));
+        say!(Note, "Saved the sizes of what eve adds in {}.", SavedSizes::FILE);
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     args::{self, CallerDetails, Format, SessionArg},
     project::Project,
-    ui::{self, Level, text},
+    ui::{say, text},
 };
 
 /// Carry on a turn that is parked, was interrupted or failed part-way
@@ -56,7 +56,7 @@ pub(crate) async fn run(project: &Project, Args { target, decision, format }: Ar
         for waiting in &to_decide(&session, call.as_deref()).await? {
             let verb = if *approve { "Approving" } else { "Denying" };
             let call = text::one_line(&text::tool_call(&waiting.call));
-            ui::say(Level::Note, format!("{verb} {call}"));
+            say!(Note, "{verb} {call}");
             answers.push(decide(
                 waiting,
                 *approve,

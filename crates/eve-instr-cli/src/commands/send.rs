@@ -8,7 +8,7 @@ use crate::{
     args::{Format, InputArgs, TurnArgs},
     project::{Access, Project},
     sender::Sender,
-    ui::{self, Level},
+    ui::say,
 };
 
 /// Run one turn, and print the reply
@@ -39,7 +39,7 @@ pub(crate) async fn run(
         delivery = delivery.id(id);
     }
     if turn.session.is_none() {
-        ui::say(Level::Note, format!("session {}", session.id()));
+        say!(Note, "session {}", session.id());
     }
     finish(project, &session, session.send(delivery), format).await
 }

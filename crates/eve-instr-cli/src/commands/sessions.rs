@@ -13,7 +13,7 @@ use crate::{
     args::Format,
     project::{Access, Project},
     selection::{self, Selection},
-    ui::{self, Level, table::table, text},
+    ui::{self, say, table::table, text},
 };
 
 /// The most sessions in a terminal's table, unless `--latest` asks for more.
@@ -52,12 +52,12 @@ pub(crate) async fn run(project: &Project, Args { selection, after, format }: Ar
     } else if !sessions.is_empty() {
         ui::print(&render(&sessions, selection.all_tenants))?;
     } else if selection.has_conditions() || after.is_some() || has_others {
-        ui::say(Level::Note, "No session matches.");
+        say!(Note, "No session matches.");
     } else {
-        ui::say(Level::Note, "There are no sessions yet; `eve-instr send` starts one.");
+        say!(Note, "There are no sessions yet; `eve-instr send` starts one.");
     }
     if let Some(cursor) = next {
-        ui::say(Level::Hint, format!("for more, add --after {cursor}"));
+        say!(Hint, "for more, add --after {cursor}");
     }
     if has_others {
         selection::hint_at_all_tenants();
@@ -65,7 +65,7 @@ pub(crate) async fn run(project: &Project, Args { selection, after, format }: Ar
     if selection.all_tenants
         && sessions.iter().any(|it| matches!(it.tenant, ListedTenant::Unnamed(_)))
     {
-        ui::say(Level::Hint, selection::UNNAMED_TENANT);
+        say!(Hint, "{}", selection::UNNAMED_TENANT);
     }
     Ok(())
 }

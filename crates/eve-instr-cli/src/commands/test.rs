@@ -17,7 +17,7 @@ use crate::{
     args::Format,
     exit::AlreadyReported,
     project::Project,
-    ui::{self, Level, text},
+    ui::{self, say, text},
 };
 
 const FOLDER: &str = "prompt-tests";
@@ -101,10 +101,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     }
     if verdicts.iter().any(|verdict| verdict.problems.is_empty() && !verdict.passed()) {
         let name = name.map(|name| format!(" {}", text::shell_word(&name))).unwrap_or_default();
-        ui::say(
-            Level::Hint,
-            format!("if that is as you meant it, run `eve-instr test{name} --update`"),
-        );
+        say!(Hint, "if that is as you meant it, run `eve-instr test{name} --update`");
     }
     Err(AlreadyReported.into())
 }

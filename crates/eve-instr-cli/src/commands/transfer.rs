@@ -18,7 +18,7 @@ use crate::{
     exit::UsageError,
     project::{Access, Project},
     selection::{self, Selection},
-    ui::{self, Level, text},
+    ui::{self, say, text},
 };
 
 /// How much of a file is looked at to tell a recording from an export.
@@ -86,18 +86,12 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
         write(&stored.tenant, chosen, BufWriter::new(io::stdout().lock())).await?
     };
     if report.leaves_documents {
-        ui::say(
-            Level::Warning,
-            "stored memories belong to no session, and only --all exports them",
-        );
+        say!(Warning, "stored memories belong to no session, and only --all exports them");
     }
     if !selection.is_by_id() {
-        ui::say(
-            Level::Note,
-            format!("Exported {}.", text::holdings(&report.sessions, report.documents)),
-        );
+        say!(Note, "Exported {}.", text::holdings(&report.sessions, report.documents));
         if stored.has_other_tenants().await? {
-            ui::say(Level::Hint, OTHER_TENANTS);
+            say!(Hint, "{OTHER_TENANTS}");
         }
     }
     if !report.damaged.is_empty() {
@@ -136,17 +130,11 @@ pub(crate) async fn import(
     let tenant = project.stored(Access::Create).await?.tenant;
     let imported = tenant.import(input).await;
     let report = imported.with_context(|| format!("cannot import {name}"))?;
-    ui::say(
-        Level::Note,
-        format!("Imported {}.", text::holdings(&report.sessions, report.documents)),
-    );
+    say!(Note, "Imported {}.", text::holdings(&report.sessions, report.documents));
     if !report.damaged.is_empty() {
         let damaged = text::some_sessions(&report.damaged);
-        ui::say(
-            Level::Warning,
-            format!("damaged before the export was made, and still damaged: {damaged}"),
-        );
-        ui::say(Level::Hint, "`fork --turn` can save what precedes the damage");
+        say!(Warning, "damaged before the export was made, and still damaged: {damaged}");
+        say!(Hint, "`fork --turn` can save what precedes the damage");
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ use futures_util::StreamExt;
 use crate::{
     args::Format,
     project::Project,
-    ui::{self, Level, text, word_wrap::WordWrap},
+    ui::{self, say, text, word_wrap::WordWrap},
 };
 
 const TICK: Duration = Duration::from_millis(100);
@@ -61,7 +61,7 @@ pub(super) async fn watch(
             ui::print_data(&format!("{}\n", reply.text))?;
         }
         if reply.truncated {
-            ui::say(Level::Warning, "the model stopped at its limit on a reply's length");
+            say!(Warning, "the model stopped at its limit on a reply's length");
         }
     }
     Ok((outcome, usage))
@@ -117,7 +117,7 @@ impl TurnDisplay {
         self.finish_line()?;
         self.activity = activity;
         if self.shows_progress {
-            ui::say(Level::Note, line);
+            say!(Note, "{line}");
         }
         Ok(())
     }
@@ -135,7 +135,7 @@ impl TurnDisplay {
     fn warn(&mut self, warning: &str) -> io::Result<()> {
         self.finish_line()?;
         self.activity = "waiting";
-        ui::say(Level::Warning, warning);
+        say!(Warning, "{warning}");
         Ok(())
     }
 

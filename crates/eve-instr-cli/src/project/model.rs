@@ -15,7 +15,7 @@ use eve_instr_runtime::{
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use crate::{args::Options, exit::UsageError, ui};
+use crate::{args::Options, exit::UsageError, ui::say};
 
 const NO_MODEL: &str = "no model is set: pass --model PROVIDER/NAME, set EVE_INSTR_MODEL, or name one \
     in agent.ts. `--model echo` is an offline stand-in";
@@ -176,7 +176,7 @@ fn warn_once(file: &str, id: &str, option: &str) {
     static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let warning = format!("`modelOptions.{option}` is left out of requests to {id}");
     if WARNED.lock().insert(warning.clone()) {
-        ui::say(ui::Level::Warning, format!("{file}: {warning}"));
-        ui::say(ui::Level::Hint, "remove it, or use a `gateway/` id, which gets every option");
+        say!(Warning, "{file}: {warning}");
+        say!(Hint, "remove it, or use a `gateway/` id, which gets every option");
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use eve_instr_loader::Loader;
 use eve_instr_store::{HistoryStore, MemoryStore, PostgresStore, SqliteStore};
 
-use crate::{args::Options, exit::UsageError, ui};
+use crate::{args::Options, exit::UsageError, ui::say};
 
 const NOT_A_STORE: &str = "--store takes a postgres:// URL or a file's path; put ./ before a name \
     that holds `:` or `=`";
@@ -66,8 +66,7 @@ pub(super) async fn open(
             }
             None => {
                 if options.store.is_some() {
-                    let notice = format!("there is no store at {} yet", path.display());
-                    ui::say(ui::Level::Warning, notice);
+                    say!(Warning, "there is no store at {} yet", path.display());
                 }
                 Arc::new(MemoryStore::default())
             }

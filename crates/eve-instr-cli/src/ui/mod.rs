@@ -29,8 +29,15 @@ pub(crate) enum Level {
     Note,
 }
 
-/// Writes one message to standard error.
-pub(crate) fn say(level: Level, message: impl AsRef<str>) {
+/// Writes one message to standard error, as in `say!(Hint, "try {command}")`.
+macro_rules! say {
+    ($level:ident, $($message:tt)+) => {
+        $crate::ui::write_message($crate::ui::Level::$level, &format!($($message)+))
+    };
+}
+pub(crate) use say;
+
+pub(crate) fn write_message(level: Level, message: &str) {
     let style = Style::new().for_stderr();
     let (label, style) = match level {
         Level::Error => ("error: ", style.red().bold()),
@@ -39,7 +46,7 @@ pub(crate) fn say(level: Level, message: impl AsRef<str>) {
         Level::Hint => ("hint: ", style.cyan()),
         Level::Note => ("", style),
     };
-    let mut message = text::escape_for_terminal(message.as_ref());
+    let mut message = text::escape_for_terminal(message);
     // Logs keep a message on one line, where it can be searched for.
     if let Some((_, columns)) = Term::stderr().size_checked() {
         message = text::wrap(&message, usize::from(columns).saturating_sub(label.len()), "");
@@ -51,9 +58,9 @@ pub(crate) fn say(level: Level, message: impl AsRef<str>) {
 
 pub(crate) fn diagnostic(level: Level, Diagnostic { file, line, message, fix, .. }: &Diagnostic) {
     let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-    say(level, format!("{file}{line}: {message}"));
+    write_message(level, &format!("{file}{line}: {message}"));
     if let Some(fix) = fix {
-        say(Level::Hint, fix);
+        say!(Hint, "{fix}");
     }
 }
 

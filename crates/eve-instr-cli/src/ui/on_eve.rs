@@ -4,7 +4,7 @@ use std::io;
 
 use eve_instr_loader::Build;
 
-use crate::ui::{self, Level};
+use crate::ui::{self, say};
 
 /// The parts of an agent that can add tools or text on eve.
 const PROMPT_PARTS: [&str; 5] = ["channels", "connections", "extensions", "hooks", "subagents"];
@@ -31,7 +31,7 @@ pub(crate) fn notice(build: &Build) -> Option<String> {
 /// Ends a report with `notice`. If standard output holds data, the notice goes to standard error.
 pub(crate) fn show(notice: Option<String>, output_is_data: bool) -> io::Result<()> {
     match notice {
-        Some(notice) if output_is_data => ui::say(Level::Note, notice),
+        Some(notice) if output_is_data => say!(Note, "{notice}"),
         Some(notice) => ui::print(&format!("{notice}\n"))?,
         None => {}
     }

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 
-use crate::ui;
+use crate::ui::{self, say};
 
 /// Writes `page` to `file`, or for `-` to standard output, and says what the file `holds`. Only an
 /// earlier page is replaced.
@@ -18,7 +18,7 @@ pub(crate) fn write(page: &str, file: &Path, holds: &str) -> Result<()> {
     }
     let written = open(file, true)?.write_all(page.as_bytes());
     written.with_context(|| format!("cannot write {}", file.display()))?;
-    ui::say(ui::Level::Note, format!("wrote {}, which holds {holds}", file.display()));
+    say!(Note, "wrote {}, which holds {holds}", file.display());
     Ok(())
 }
 

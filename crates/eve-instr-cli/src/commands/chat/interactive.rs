@@ -12,7 +12,7 @@ use crate::{
     args::Format,
     commands::{approvals, controls, explain, history, outcome, preview},
     exit,
-    ui::{self, Level, text},
+    ui::{self, say, text},
 };
 
 const HELP: &str = "\
@@ -29,7 +29,7 @@ const COMMANDS: &[&str] =
 
 pub(super) async fn run(mut chat: Chat<'_>) -> Result<()> {
     let id = chat.session.id();
-    ui::say(Level::Note, format!("session {id} (/help lists commands, and Ctrl-D leaves)"));
+    say!(Note, "session {id} (/help lists commands, and Ctrl-D leaves)");
     recap(&chat).await?;
     let mut terminal = LineEditor::open(COMMANDS, chat.project.shutdown())?;
     loop {
@@ -62,14 +62,14 @@ async fn recap(chat: &Chat<'_>) -> Result<()> {
         Err(Error::NotFound(_)) => return Ok(()),
         view => view?,
     };
-    ui::say(Level::Note, format!("{} so far.", text::count(view.turns, "turn")));
+    say!(Note, "{} so far.", text::count(view.turns, "turn"));
     let messages: Vec<_> = view.prompt.messages.iter().collect();
     let is_input = |message: &&Message| matches!(message.origin, Origin::Delivery { .. });
     let Some(input) = messages.iter().rposition(is_input) else { return Ok(()) };
     let columns = ui::width() - 4;
-    ui::say(Level::Note, format!("> {}", text::excerpt(&messages[input].text(), columns)));
+    say!(Note, "> {}", text::excerpt(&messages[input].text(), columns));
     if let Some(reply) = messages[input..].iter().rfind(|message| message.origin == Origin::Model) {
-        ui::say(Level::Note, text::excerpt(&reply.text(), columns));
+        say!(Note, "{}", text::excerpt(&reply.text(), columns));
     }
     Ok(())
 }
@@ -107,7 +107,7 @@ async fn run_command(chat: &mut Chat<'_>, line: &str) -> Result<()> {
         ("new", "") => {
             chat.session = chat.sessions.fresh()?;
             chat.sender.predecessor = None;
-            ui::say(Level::Note, format!("session {}", chat.session.id()));
+            say!(Note, "session {}", chat.session.id());
             Ok(())
         }
         ("clear", "") => controls::clear(session).await,
@@ -133,7 +133,7 @@ async fn ask_for_approvals(chat: &Chat<'_>, terminal: &mut LineEditor<'_>) -> Re
         };
         let mut answers = Vec::new();
         for waiting in &asked {
-            ui::say(Level::Parked, text::waiting_call(waiting));
+            say!(Parked, "{}", text::waiting_call(waiting));
             let (approve, note) = match terminal.confirm("Run it? [y/n], or n and why: ").await? {
                 Some(Confirmation::Yes) => (true, None),
                 Some(Confirmation::No(note)) => (false, note),

@@ -11,12 +11,7 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 
 use self::state::Chat;
-use crate::{
-    args::TurnArgs,
-    exit::AlreadyReported,
-    project::Project,
-    ui::{self, Level},
-};
+use crate::{args::TurnArgs, exit::AlreadyReported, project::Project, ui::say};
 
 /// Talk to the agent, picking up edits between turns
 #[derive(clap::Args)]
@@ -55,7 +50,7 @@ async fn talk(project: &Project, Args { turn, speaks_json, concurrency }: &Args)
         return interactive::run(chat).await;
     }
     if turn.session.is_none() {
-        ui::say(Level::Note, format!("session {}", chat.session.id()));
+        say!(Note, "session {}", chat.session.id());
     }
     pipe::run(chat).await
 }

@@ -10,7 +10,7 @@ use crate::{
     exit,
     project::{Access, Project, Sessions, Variables},
     sender::Sender,
-    ui::{self, Level},
+    ui::say,
 };
 
 /// A chat's session, with the build and the runtime that serve the next turn.
@@ -45,7 +45,7 @@ impl<'a> Chat<'a> {
             && let Err(error) = self.redeploy().await
         {
             exit::show(&error);
-            ui::say(Level::Note, "Carrying on with the last good build.");
+            say!(Note, "Carrying on with the last good build.");
         }
     }
 
@@ -59,7 +59,7 @@ impl<'a> Chat<'a> {
             self.sessions = self.project.connected(&build, Access::Create).await?;
             self.session = self.sessions.tenant.session(self.session.id().clone());
             let deployment = self.sessions.runtime.agent().deployment();
-            ui::say(Level::Note, format!("Picked up edits: deployment {deployment:.12}."));
+            say!(Note, "Picked up edits: deployment {deployment:.12}.");
         }
         (self.build, self.variables) = (build, variables);
         Ok(())

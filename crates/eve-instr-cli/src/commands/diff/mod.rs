@@ -19,7 +19,7 @@ use crate::{
     exit::AlreadyReported,
     project::{Access, Project, Sessions},
     selection::{self, Failure, Selection, SessionName, Status},
-    ui::{self, Level, text},
+    ui::{self, say, text},
 };
 
 /// Show what the agent as it now stands changes, storing nothing
@@ -108,7 +108,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     ui::on_eve::show(ui::on_eve::notice(&build), format.json)?;
     match fail_on.iter().find_map(|gate| diffs.iter().find_map(|diff| gate.objection(diff))) {
         Some(objection) => {
-            ui::say(Level::Error, format!("{objection}, which --fail-on does not allow"));
+            say!(Error, "{objection}, which --fail-on does not allow");
             Err(AlreadyReported.into())
         }
         None => Ok(()),
@@ -136,10 +136,7 @@ async fn choose(
             names.extend(older);
         } else if !older.is_empty() {
             let older = text::count(older.len(), "older parked session");
-            ui::say(
-                Level::Warning,
-                format!("--latest leaves out {older}; --status parked finds those"),
-            );
+            say!(Warning, "--latest leaves out {older}; --status parked finds those");
         }
     }
     Ok(names)
@@ -176,7 +173,7 @@ async fn against_sessions(
         if recorded.len() == names.len() {
             bail!("{left_out}; `eve-instr diff MANIFEST` compares two builds");
         }
-        ui::say(Level::Warning, left_out);
+        say!(Warning, "{left_out}");
     }
     let impact = Impact::of(&diffs);
     let afresh = cost_afresh(prices, build, diffs.iter().map(|(_, diff)| diff));
@@ -190,10 +187,7 @@ async fn against_sessions(
         ui::print(&report::of_sessions(&impact, build, afresh))?;
     }
     for Failure { session, error } in &failures {
-        ui::say(
-            Level::Error,
-            format!("the next turn of session {session} cannot be made: {error}"),
-        );
+        say!(Error, "the next turn of session {session} cannot be made: {error}");
     }
     if !failures.is_empty() {
         bail!(AlreadyReported);

@@ -22,7 +22,7 @@ use crate::{
     exit::AlreadyReported,
     project::{Access, Project, Sessions},
     selection::{self, Selection},
-    ui::{self, Level, page_file, progress::Progress},
+    ui::{self, page_file, progress::Progress, say},
 };
 
 const MOST_SAMPLES: i64 = 100;
@@ -114,7 +114,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         // Answers are paid for, so a file that cannot be written is found first.
         args.html.as_deref().map(page_file::check).transpose()?;
         if !replay.calls.is_empty() {
-            ui::say(Level::Note, plan.announcement());
+            say!(Note, "{}", plan.announcement());
         }
         let progress = Progress::new("requests answered");
         // Tenants have the same routes here, so they share clients.
@@ -145,7 +145,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         page_file::write(&replay_page(&replay), file, "the calls' inputs, answers and edits")?;
     }
     problems.extend(args.fail_on.and_then(|gate| gate.objection(&replay)).map(String::from));
-    problems.iter().for_each(|problem| ui::say(Level::Error, problem));
+    problems.iter().for_each(|problem| say!(Error, "{problem}"));
     if problems.is_empty() { Ok(()) } else { bail!(AlreadyReported) }
 }
 

@@ -21,7 +21,7 @@ use crate::{
     exit::AlreadyReported,
     input::{self, InputError, InputLine},
     project::Project,
-    ui::{self, Level},
+    ui::{self, say},
 };
 
 /// The time for cancelled requests to end, once the time after SIGTERM is up. It bounds the wait for
@@ -71,7 +71,7 @@ pub(super) async fn serve(chat: Chat<'_>, concurrency: u32) -> Result<()> {
 fn log_faults(project: &Project) {
     for fault in project.faults() {
         let tenant = fault.tenant.map(|tenant| format!("{tenant}/")).unwrap_or_default();
-        ui::say(Level::Warning, format!("session {tenant}{}: {}", fault.session, fault.message));
+        say!(Warning, "session {tenant}{}: {}", fault.session, fault.message);
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::{
     exit,
-    ui::{self, Level, text},
+    ui::{self, say, text},
 };
 
 const EARLIER_TURN: &str =
@@ -65,7 +65,7 @@ impl Output {
                 let lines: String = batch.iter().map(|(line, _)| line.as_str()).collect();
                 if let Err(error) = ui::print(&lines) {
                     queued.close();
-                    return ui::say(Level::Error, format!("cannot write standard output: {error}"));
+                    return say!(Error, "cannot write standard output: {error}");
                 }
                 batch.clear();
             }
