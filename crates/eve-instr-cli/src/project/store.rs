@@ -56,6 +56,9 @@ pub(super) async fn open(
         Access::Create => Arc::new(SqliteStore::open(path)?),
         Access::Existing | Access::Required => match SqliteStore::open_existing(&path)? {
             Some(store) => Arc::new(store),
+            None if names_unknown_subagent(options, loader) => {
+                return Err(loader.load().err().context("there is no such subagent")?.into());
+            }
             None if access == Access::Required && options.store.is_some() => {
                 bail!("there is no store at {}; check --store", path.display())
             }
@@ -72,6 +75,11 @@ pub(super) async fn open(
             }
         },
     })
+}
+
+/// A mistyped `--subagent` must not pass for a subagent that has no sessions.
+fn names_unknown_subagent(options: &Options, loader: &Loader) -> bool {
+    options.subagent.is_some() && options.manifest.is_none() && !loader.has_agent()
 }
 
 /// The default stores of the subagents, unless the options name one store.

@@ -248,3 +248,16 @@ fn inspect_names_the_rules_and_a_form_that_eve_refuses_runs_with_a_warning() {
     assert!(project.run(&["inspect"]).ok().contains("version cannot be told"));
     assert_eq!(project.run(&["preview", "Hi"]).stderr, "");
 }
+
+#[test]
+fn a_mistyped_subagent_is_named_and_a_removed_one_keeps_its_sessions() {
+    let project = project().with("EVE_INSTR_MODEL", "echo");
+    for command in [&["sessions"][..], &["cost"], &["prune", "--caller=p", "--yes"]] {
+        project
+            .run(&[&["--subagent=hepler"], command].concat())
+            .fails_with("these subagents: helper");
+    }
+    project.run(&["--subagent=helper", "send", "--session=kept", "Hi"]).ok();
+    fs::remove_dir_all(project.path("agent/subagents/helper")).unwrap();
+    assert!(project.run(&["--subagent=helper", "sessions"]).ok().contains("kept"));
+}
