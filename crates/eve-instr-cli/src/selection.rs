@@ -185,10 +185,44 @@ impl Selection {
         SessionName { tenant: self.all_tenants.then_some(found.tenant), id: found.session }
     }
 
+    /// The recorded sessions that meet every condition but `--caller`, since a recording names no caller.
+    pub(crate) async fn recorded(&self, sessions: &Sessions) -> Result<Vec<SessionName>> {
+        let found = self.page(sessions, self.query().recorded().limit(usize::MAX)).await?.sessions;
+        Ok(found.into_iter().map(|session| self.name_of(session)).collect())
+    }
+
+    /// Names the sessions that `--caller` could not search.
+    pub(crate) async fn warn_of_unsearched(&self, sessions: &Sessions) -> Result<()> {
+        if self.caller.is_some() {
+            warn_of_unsearched(&self.recorded(sessions).await?, "");
+        }
+        Ok(())
+    }
+
     /// Whether the store has sessions of tenants that these options leave out.
     pub(crate) async fn misses_tenants(&self, sessions: &Sessions) -> Result<bool> {
         Ok(!self.all_tenants && sessions.has_other_tenants().await?)
     }
+}
+
+/// `place` follows the sessions' names, and says which store has them.
+pub(crate) fn warn_of_unsearched(recorded: &[impl ToString], place: &str) {
+    if !recorded.is_empty() {
+        let recorded = text::some_sessions(recorded);
+        say!(
+            Warning,
+            "could not search {recorded}{place}, since a recording from eve names no caller"
+        );
+        say!(Hint, "choose among those with --session or --search");
+    }
+}
+
+/// Follows the removal of recorded sessions.
+pub(crate) fn hint_at_recording() {
+    say!(
+        Hint,
+        "remove a recorded session from its recording too, or the next import brings it back"
+    );
 }
 
 pub(crate) fn hint_at_all_tenants() {

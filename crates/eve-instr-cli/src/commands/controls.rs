@@ -6,7 +6,8 @@ use eve_instr_runtime::Session;
 
 use crate::{
     args::SessionArg,
-    project::Project,
+    project::{Access, Project},
+    selection::{self, Selection},
     turn_name::{TurnName, turn_number},
     ui::{say, text},
 };
@@ -63,8 +64,14 @@ pub(crate) async fn run_fork(
 }
 
 pub(crate) async fn run_delete(project: &Project, args: SessionArg) -> Result<()> {
-    let session = project.stored_session(args.session).await?;
-    session.delete().await?;
-    say!(Note, "Deleted session {}.", session.id());
+    let (id, stored) = (args.session, project.stored(Access::Existing).await?);
+    let selection = Selection { ids: vec![id.clone()], ..Selection::default() };
+    // A damaged session must still be deleted.
+    let is_recorded = selection.recorded(&stored).await.is_ok_and(|found| !found.is_empty());
+    stored.tenant.session(id.clone()).delete().await?;
+    say!(Note, "Deleted session {id}.");
+    if is_recorded {
+        selection::hint_at_recording();
+    }
     Ok(())
 }

@@ -87,6 +87,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if !selection.is_by_id() && selection.misses_tenants(&sessions).await? {
         selection::hint_at_all_tenants();
     }
+    selection.warn_of_unsearched(&sessions).await?;
     for Failure { session, error } in failures.iter().take(FAILURES_SHOWN) {
         say!(Error, "session {session} is not counted in full: {error}");
     }

@@ -2,14 +2,14 @@
 
 use anyhow::{Context, Result, bail};
 use eve_instr_runtime::{Prune, Pruned};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::memory;
 use crate::{
     args::Format,
-    exit::UsageError,
+    exit::{AlreadyReported, UsageError},
     project::{Access, Project},
-    selection::{Selection, SessionName},
+    selection::{self, Selection, SessionName},
     ui::{self, say, text},
 };
 
@@ -61,85 +61,123 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     };
     let prune = if yes { prune } else { prune.dry_run() };
     let stored = project.stored(Access::Required).await?;
-    let mut pruned = stored.tenant.prune(&prune).await?;
+    let has_recorded = !selection.recorded(&stored).await?.is_empty();
+    let mut reports = vec![Report::new(None, stored.tenant.prune(&prune).await?)];
     if selection.caller.is_some() && is_whole_caller {
-        for stored in project.subagent_stores()? {
-            let more = stored.tenant.prune(&prune).await?;
-            pruned.sessions.extend(more.sessions);
-            pruned.documents += more.documents;
-            pruned.memories.extend(more.memories);
-            pruned.kept_memories.extend(more.kept_memories);
-            pruned.decided_in.extend(more.decided_in);
-            pruned.unsearched.extend(more.unsearched);
+        for (name, stored) in project.subagent_stores()? {
+            reports.push(Report::new(Some(name), stored.tenant.prune(&prune).await?));
         }
     }
-    let Pruned { sessions, documents, memories, kept_memories, decided_in, unsearched, .. } =
-        pruned;
-    let removed_memories = memories.len();
-    let names = memory::names(&[memories, kept_memories].concat());
-    let (memories, kept_memories) = names.split_at(removed_memories);
     if format.json {
-        ui::print_json(&json!({
-            "removed": yes,
-            "sessions": sessions,
-            "memories": memories,
-            "kept_memories": kept_memories,
-            "decided_in": decided_in,
-            "unsearched": unsearched,
-        }))?;
+        let mut report = reports[0].as_json();
+        report["removed"] = yes.into();
+        for other in &reports[1..] {
+            report["subagents"][other.subagent.as_deref().unwrap_or_default()] = other.as_json();
+        }
+        ui::print_json(&report)?;
     } else {
-        let verb = if yes { "Removed" } else { "Would remove" };
-        let names =
-            if memories.is_empty() { String::new() } else { format!(" ({})", memories.join(", ")) };
-        ui::print(&ui::paragraph(&format!(
-            "{verb} {}{names}.",
-            text::holdings(&sessions, documents)
-        )))?;
+        let shown = reports.iter().filter(|it| it.subagent.is_none() || it.removes_any());
+        ui::print(&shown.map(|report| report.sentence(yes)).collect::<String>())?;
     }
     if selection.caller.is_some() && !is_whole_caller {
         say!(Warning, "the caller's memories stay, since other options narrow --caller");
     }
-    if !unsearched.is_empty() {
-        let recorded = text::some_sessions(&unsearched);
-        say!(Warning, "could not search {recorded}, since a recording from eve names no caller");
-        say!(
-            Hint,
-            "choose among those with --session or --search, and remove them from the recording too"
-        );
+    // An erasure that leaves some of the caller's words behind fails, unless that was asked for.
+    let fails = yes && !keep_shared && reports.iter().any(|it| !it.kept_memories.is_empty());
+    reports.iter().for_each(|report| report.warn_of_what_stays(fails));
+    if has_recorded {
+        selection::hint_at_recording();
     }
-    if !decided_in.is_empty() {
-        let others = text::some_sessions(&decided_in);
-        say!(
-            Warning,
-            "the caller's id, attributes and notes stay where they decided for others: {others}"
-        );
-        say!(Hint, "`eve-instr sessions --decided-by ID` lists those, and `delete` removes one");
-    }
-    if !yes && (documents > 0 || !sessions.is_empty()) {
+    if !yes && reports.iter().any(Report::removes_any) {
         say!(Hint, "{DRY_RUN}");
     }
     if stored.has_other_tenants().await? {
         say!(Hint, "other tenants have sessions here, and each is pruned with its own --tenant");
     }
-    report_kept(kept_memories, yes && !keep_shared)
+    if fails { bail!(AlreadyReported) } else { Ok(()) }
 }
 
-/// An erasure that leaves some of the caller's words behind fails, unless that was asked for.
-fn report_kept(memories: &[String], is_failure: bool) -> Result<()> {
-    if memories.is_empty() {
-        return Ok(());
+/// What was pruned in one store, with the memories under their names.
+struct Report {
+    /// `None` for the command's own store.
+    subagent: Option<String>,
+    pruned: Pruned,
+    memories: Vec<String>,
+    kept_memories: Vec<String>,
+}
+
+impl Report {
+    fn new(subagent: Option<String>, pruned: Pruned) -> Self {
+        let mut memories = memory::names(&[&pruned.memories[..], &pruned.kept_memories].concat());
+        let kept_memories = memories.split_off(pruned.memories.len());
+        Self { subagent, pruned, memories, kept_memories }
     }
-    let names: Vec<_> = memories.iter().map(|name| text::shell_word(name)).collect();
-    let kept = format!(
-        "these memories may hold what the caller wrote, and stay since others may share them: {}",
-        names.join(", ")
-    );
-    if is_failure {
-        bail!("{kept}; remove each with `eve-instr memory delete SCOPE`, or pass --keep-shared");
+
+    fn removes_any(&self) -> bool {
+        self.pruned.documents > 0 || !self.pruned.sessions.is_empty()
     }
-    say!(Warning, "{kept}");
-    say!(Hint, "`eve-instr memory delete SCOPE` removes one");
-    Ok(())
+
+    fn place(&self) -> String {
+        self.subagent
+            .as_ref()
+            .map(|name| format!(" under --subagent {}", text::shell_word(name)))
+            .unwrap_or_default()
+    }
+
+    fn as_json(&self) -> Value {
+        json!({
+            "sessions": self.pruned.sessions,
+            "memories": self.memories,
+            "kept_memories": self.kept_memories,
+            "decided_in": self.pruned.decided_in,
+            "unsearched": self.pruned.unsearched,
+        })
+    }
+
+    fn sentence(&self, is_done: bool) -> String {
+        let mut what = text::holdings(&self.pruned.sessions, self.pruned.documents);
+        if !self.memories.is_empty() {
+            what += &format!(" ({})", self.memories.join(", "));
+        }
+        removal(is_done, &(what + &self.place()))
+    }
+
+    fn warn_of_what_stays(&self, is_failure: bool) {
+        let place = self.place();
+        selection::warn_of_unsearched(&self.pruned.unsearched, &place);
+        if !self.pruned.decided_in.is_empty() {
+            let others = text::some_sessions(&self.pruned.decided_in) + &place;
+            say!(
+                Warning,
+                "the caller's id, attributes and notes stay where they decided for others: {others}"
+            );
+            say!(
+                Hint,
+                "`eve-instr sessions --decided-by ID` lists those, and `delete` removes one"
+            );
+        }
+        if self.kept_memories.is_empty() {
+            return;
+        }
+        let names: Vec<_> = self.kept_memories.iter().map(|name| text::shell_word(name)).collect();
+        let kept = format!(
+            "these memories may hold what the caller wrote, and stay since others may share them: {}{place}",
+            names.join(", ")
+        );
+        if is_failure {
+            say!(
+                Error,
+                "{kept}; remove each with `eve-instr memory delete SCOPE`, or pass --keep-shared"
+            );
+        } else {
+            say!(Warning, "{kept}");
+            say!(Hint, "`eve-instr memory delete SCOPE` removes one");
+        }
+    }
+}
+
+fn removal(is_done: bool, what: &str) -> String {
+    ui::paragraph(&format!("{} {what}.", if is_done { "Removed" } else { "Would remove" }))
 }
 
 async fn prune_all_tenants(
@@ -157,6 +195,9 @@ async fn prune_all_tenants(
     let stored = project.stored(Access::Required).await?;
     let mut chosen = selection.all(&stored).await?;
     chosen.sort();
+    if !selection.recorded(&stored).await?.is_empty() {
+        selection::hint_at_recording();
+    }
     // Every tenant is opened first, so that an unknown tenant stops the command before anything goes.
     let groups = chosen.chunk_by(|a, b| a.tenant == b.tenant);
     let groups = groups.map(|group| Ok((group[0].open_tenant(&stored)?, group)));
@@ -172,8 +213,7 @@ async fn prune_all_tenants(
     if format.json {
         return ui::print_json(&json!({ "removed": yes, "sessions": removed }));
     }
-    let verb = if yes { "Removed" } else { "Would remove" };
-    ui::print(&ui::paragraph(&format!("{verb} {}.", text::some_sessions(&removed))))?;
+    ui::print(&removal(yes, &text::some_sessions(&removed)))?;
     if !yes && !removed.is_empty() {
         say!(Hint, "{DRY_RUN}");
     }

@@ -56,6 +56,7 @@ pub(crate) async fn run(project: &Project, Args { selection, after, format }: Ar
     } else {
         say!(Note, "There are no sessions yet; `eve-instr send` starts one.");
     }
+    selection.warn_of_unsearched(&stored).await?;
     if let Some(cursor) = next {
         say!(Hint, "for more, add --after {cursor}");
     }

@@ -64,6 +64,7 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
     let mut chosen = None;
     if !all {
         let mut names = selection.all(&stored).await?;
+        selection.warn_of_unsearched(&stored).await?;
         if names.is_empty() {
             let others = stored.has_other_tenants().await?;
             bail!(

@@ -207,10 +207,11 @@ impl Project {
         self.stored(Access::Existing).await?.named_or_latest(id.into()).await
     }
 
-    /// The default stores of the subagents, as `stored` gives the agent's own.
-    pub(crate) fn subagent_stores(&self) -> Result<Vec<Sessions>> {
+    /// The default stores of the subagents by name, as `stored` gives the agent's own.
+    pub(crate) fn subagent_stores(&self) -> Result<Vec<(String, Sessions)>> {
         let stores = store::of_subagents(&self.options, &self.loader)?;
-        Ok(stores.into_iter().map(|it| self.sessions(Runtime::for_store(Arc::new(it)))).collect())
+        let open = |store| self.sessions(Runtime::for_store(Arc::new(store)));
+        Ok(stores.into_iter().map(|(name, store)| (name, open(store))).collect())
     }
 
     async fn builder(&self, agent: Agent, access: Access) -> Result<RuntimeBuilder> {

@@ -1,6 +1,6 @@
 //! From `--store` to an open store.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use eve_instr_loader::Loader;
@@ -82,17 +82,21 @@ fn names_unknown_subagent(options: &Options, loader: &Loader) -> bool {
     options.subagent.is_some() && options.manifest.is_none() && !loader.has_agent()
 }
 
-/// The default stores of the subagents, unless the options name one store.
-pub(super) fn of_subagents(options: &Options, loader: &Loader) -> Result<Vec<SqliteStore>> {
-    let folder = loader.state_folder()?;
+/// The default stores of the subagents by name, unless the options name one store.
+pub(super) fn of_subagents(
+    options: &Options,
+    loader: &Loader,
+) -> Result<BTreeMap<String, SqliteStore>> {
+    let (folder, mut stores) = (loader.state_folder()?, BTreeMap::new());
     if options.store.is_some() || options.subagent.is_some() || !folder.exists() {
-        return Ok(Vec::new());
+        return Ok(stores);
     }
-    let mut stores = Vec::new();
     for entry in folder.read_dir().with_context(|| format!("cannot list {}", folder.display()))? {
-        let name = entry?.file_name().to_string_lossy().into_owned();
-        if name.strip_prefix("sessions.").is_some_and(|rest| rest.ends_with(".db")) {
-            stores.extend(SqliteStore::open_existing(folder.join(name))?);
+        let file = entry?.file_name().to_string_lossy().into_owned();
+        if let Some(name) = file.strip_prefix("sessions.").and_then(|it| it.strip_suffix(".db")) {
+            stores.extend(
+                SqliteStore::open_existing(folder.join(&file))?.map(|it| (name.into(), it)),
+            );
         }
     }
     Ok(stores)

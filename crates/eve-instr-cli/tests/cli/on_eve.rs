@@ -156,8 +156,13 @@ fn erasing_a_caller_reaches_the_stores_of_subagents() {
     for (session, caller) in [("--session=p", "--caller=p"), ("--session=q", "--caller=q")] {
         project.run(&["--subagent=helper", "send", session, caller, "Hi"]).ok();
     }
+    let planned = project.run(&["prune", "--caller=p"]).ok();
+    assert!(
+        planned.ends_with("Would remove 1 session (p) under --subagent helper.\n"),
+        "{planned}"
+    );
     let pruned = project.run(&["prune", "--caller=p", "--yes", "--json"]).json();
-    assert_eq!(pruned["sessions"], serde_json::json!(["p"]));
+    assert_eq!(pruned["subagents"]["helper"]["sessions"], serde_json::json!(["p"]));
     let left = project.run(&["--subagent=helper", "sessions", "--json"]).json();
     assert_eq!((left.as_array().unwrap().len(), &left[0]["session"]), (1, &"q".into()));
 }

@@ -483,3 +483,16 @@ fn a_replay_swaps_the_text_of_edited_files_and_guesses_no_host() {
         assert_eq!(request.json["tools"].as_array().unwrap().len(), 4);
     }
 }
+
+#[test]
+fn choosing_by_caller_and_removing_say_what_a_recording_means_for_them() {
+    let project = imported(conversation().text());
+    for command in ["sessions", "cost", "replay", "export"] {
+        let run = project.run(&[command, "--caller=ann"]);
+        assert!(run.stderr.contains("could not search 2 sessions"), "{run}");
+    }
+    project.run(&["--model=echo", "send", "--session=own", "Hi"]).ok();
+    let removals = ["delete own", "delete a", "prune --session=b --yes"];
+    let hints = removals.map(|it| project.transcript(&[it]).contains("from its recording too"));
+    assert_eq!(hints, [false, true, true]);
+}

@@ -156,6 +156,7 @@ async fn add_sessions(
     replay: &mut Replay,
 ) -> Result<Vec<String>> {
     let names = selection.all(sessions).await?;
+    selection.warn_of_unsearched(sessions).await?;
     let (progress, mut problems) = (Progress::new("sessions replayed"), Vec::new());
     let count = progress.counter();
     for name in &names {
