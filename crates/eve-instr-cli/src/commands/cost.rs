@@ -8,6 +8,7 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use console::Alignment::{Left, Right};
+use eve_instr_model::Timestamp;
 use eve_instr_review::{Amount, Bill, CostBy, CostRow, CostTable, Ledger, bill_page};
 use eve_instr_runtime::Error;
 use futures_util::StreamExt;
@@ -26,9 +27,11 @@ const FAILURES_SHOWN: usize = 10;
 
 /// Show where the tokens and dollars of stored sessions went
 #[derive(clap::Args)]
-#[command(after_help = "The options choose sessions, and every call of those sessions counts.\n\n\
+#[command(
+    after_help = "Every call of the chosen sessions counts, unless it is older than --since.\n\n\
     Examples:\n  eve-instr cost\n  eve-instr cost --since 7d --by cause\n  \
-    eve-instr cost --all-tenants --prices prices.toml --html cost.html")]
+    eve-instr cost --all-tenants --prices prices.toml --html cost.html"
+)]
 pub(crate) struct Args {
     /// How to split the total
     #[arg(long, value_name = "WHAT", default_value = "source", value_parser = split_parser())]
@@ -53,7 +56,12 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let Args { by, prices, html, selection, format } = args;
     let mut splits = vec![by];
     splits.extend(CostBy::ALL.into_iter().filter(|other| html.is_some() && *other != by));
-    let ledger = Ledger::new(prices.read()?, &splits);
+    let mut ledger = Ledger::new(prices.read()?, &splits);
+    if let Some(start) =
+        selection.since.and_then(|age| jiff::Timestamp::now().checked_sub(age).ok())
+    {
+        ledger = ledger.since(Timestamp(start.as_millisecond()));
+    }
     let sessions = project.stored(Access::Existing).await?;
 
     let progress = Progress::new("sessions added up");

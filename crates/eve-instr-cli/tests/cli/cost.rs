@@ -1,6 +1,11 @@
 //! `cost`, and the dollars and file names in other reports.
 
+use std::sync::Arc;
+
 use eve_instr_mock::{MockModel, Reply};
+use eve_instr_model::{Agent, Timestamp};
+use eve_instr_runtime::{Runtime, providers::Scripted};
+use eve_instr_store::SqliteStore;
 use serde_json::{Value, json};
 
 use crate::support::{Project, dynamic, snapshot};
@@ -119,4 +124,18 @@ fn a_page_names_the_files_of_a_tool_and_a_skill_and_is_written_without_them_too(
     assert!(project.run(&["explain", "--html=-"]).ok().contains(r#""label":"skill repair""#));
     assert!(project.run(&["cost", "--html=-"]).ok().contains(r#""label":"skill repair""#));
     project.run(&["cost", "--html=agent/instructions.md"]).fails_with("is not a page");
+}
+
+#[tokio::test]
+async fn since_leaves_out_the_older_calls_of_a_session_that_is_still_in_use() {
+    let project =
+        Project::new(&[("agent/instructions.md", "Be kind.")]).with("EVE_INSTR_STORE", "s.db");
+    let store = Arc::new(SqliteStore::open(project.path("s.db")).unwrap());
+    let long_ago = Runtime::builder(Agent::builder().build().unwrap(), store)
+        .model(Arc::new(Scripted::new().text("Hello.")))
+        .clock(|| Timestamp(1_000_000));
+    long_ago.build().session("a".parse().unwrap()).send("Then.").await.unwrap();
+    project.run(&["--model=echo", "send", "--session=a", "Now."]).ok();
+    let calls = |option| project.run(&["cost", "--json", option]).json()["total"]["calls"].clone();
+    assert_eq!(["--session=a", "--since=7d"].map(calls), [2, 1]);
 }

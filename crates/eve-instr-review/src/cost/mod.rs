@@ -32,6 +32,7 @@ const NO_BREAK: &str = "no break";
 pub struct Ledger {
     prices: Prices,
     splits: Vec<CostBy>,
+    since: Option<Timestamp>,
     sums: Mutex<Sums>,
 }
 
@@ -73,7 +74,13 @@ impl SessionSoFar {
 impl Ledger {
     /// An empty ledger, whose bill will have a table for each of `splits`.
     pub fn new(prices: Prices, splits: &[CostBy]) -> Self {
-        Self { prices, splits: splits.into(), sums: Mutex::default() }
+        Self { prices, splits: splits.into(), since: None, sums: Mutex::default() }
+    }
+
+    /// Counts only the calls that were made at `start` or later.
+    #[must_use]
+    pub fn since(self, start: Timestamp) -> Self {
+        Self { since: Some(start), ..self }
     }
 
     /// Adds the calls that `session` made. Several sessions may be added at once. If the session
@@ -88,6 +95,7 @@ impl Ledger {
                 so_far.pass_on_breaks(&mut report);
             }
             match report.is_copy {
+                _ if self.since.is_some_and(|start| report.at < start) => {}
                 true => self.sums.lock().bill.copied += 1,
                 false => self.add_call(session.tenant_id(), &so_far, &report, &given),
             }
