@@ -123,6 +123,11 @@ impl Project {
         }
     }
 
+    /// The model that `--model` names.
+    pub(crate) fn model(&self) -> Option<&str> {
+        self.options.model.as_deref()
+    }
+
     /// The subagent that `--subagent` names.
     pub(crate) fn subagent(&self) -> Option<&str> {
         self.options.subagent.as_deref()

@@ -139,3 +139,18 @@ async fn since_leaves_out_the_older_calls_of_a_session_that_is_still_in_use() {
     let calls = |option| project.run(&["cost", "--json", option]).json()["total"]["calls"].clone();
     assert_eq!(["--session=a", "--since=7d"].map(calls), [2, 1]);
 }
+
+#[test]
+fn a_diff_of_builds_is_priced_for_the_model_that_would_run() {
+    let settings = "export default { model: 'ollama/unpriced' };";
+    let files =
+        [("agent/instructions.md", "Be kind."), ("agent/agent.ts", settings), ("p.toml", PRICES)];
+    let project = Project::new(&files);
+    project.run(&["diff", "main"]).fails_with("`build --out FILE`");
+    project.run(&["build", "--out=old.json"]).ok();
+    project.write("agent/instructions.md", "Be brief.");
+    let diff = ["diff", "old.json", "--prices=p.toml", "--json"];
+    assert_eq!(project.run(&diff).json()["usd_afresh"], Value::Null);
+    let priced = project.with("EVE_INSTR_MODEL", "openai/test").run(&diff).json();
+    assert!(priced["usd_afresh"].as_f64() > Some(0.0), "{priced}");
+}

@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::{ValueEnum, ValueHint};
-use eve_instr_loader::Build;
+use eve_instr_loader::{Build, LoadError};
 use eve_instr_model::CallOptions;
 use eve_instr_review::{Amount, diff_builds};
 use eve_instr_runtime::{Diff, Error, Impact, providers::Prices};
@@ -21,6 +21,9 @@ use crate::{
     selection::{self, Failure, Selection, SessionName, Status},
     ui::{self, say, text},
 };
+
+const NO_MANIFEST: &str =
+    "OLD_MANIFEST must be a file that `build --out FILE` wrote before the edit";
 
 /// Show what the agent as it now stands changes, storing nothing
 #[derive(clap::Args)]
@@ -77,12 +80,17 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let build = if old.is_some() { project.rebuild_strict()? } else { project.load_strict()? };
     let diffs = match old {
         Some(old) => {
-            let diff = diff_builds(&project.loader.load_manifest(old)?, &build)?;
+            let old = project.loader.load_manifest(old).map_err(|error| match error {
+                LoadError::Unreadable { .. } => anyhow::Error::from(error).context(NO_MANIFEST),
+                other => other.into(),
+            })?;
+            let mut diff = diff_builds(&old, &build)?;
+            diff.model = project.model().map(String::from).or(diff.model);
             let afresh = cost_afresh(prices, &build, [&diff]);
             if format.json {
                 ui::print_json(&with_dollars(&diff, afresh)?)?
             } else {
-                ui::print(&report::of_builds(&diff, afresh))?
+                ui::print(&report::of_builds(&diff, &build, afresh))?
             }
             vec![diff]
         }

@@ -17,9 +17,11 @@ const NAMED_SESSIONS: usize = 3;
 /// Text that depends on the caller changes differently in each session, and a few examples are enough.
 const VARIANTS_SHOWN: usize = 3;
 
-pub(super) fn of_builds(diff: &Diff, cost: Amount) -> String {
+pub(super) fn of_builds(diff: &Diff, build: &Build, cost: Amount) -> String {
     if diff.is_empty() {
-        return "Nothing changes.\n".into();
+        let has_code = !build.manifest().modules.is_empty();
+        let unseen = if has_code { " What code reads during a turn was not compared." } else { "" };
+        return format!("Nothing changes.{unseen}\n");
     }
     let mut effects = Vec::new();
     match diff.prefix.as_ref().and_then(|prefix| Some((prefix, prefix.breaks.first()?))) {
