@@ -230,3 +230,10 @@ fn ctrl_c_keeps_the_answers_so_far() {
     assert!(run.stdout.contains("Kept.") && run.stdout.contains("Not answered: 8"), "{run}");
     run.fails_with("interrupted");
 }
+
+#[test]
+fn a_gate_fails_if_no_session_matches() {
+    let project = shop(&shopkeeper());
+    replay(&project, "--search=tpyo --yes").ok();
+    replay(&project, "--search=tpyo --yes --fail-on=any").fails_with("no session was replayed");
+}

@@ -32,7 +32,7 @@ const INTERRUPTED: &str = "interrupted; the report has the answers so far";
 #[derive(clap::Args)]
 #[command(mut_group(selection::GROUP, |group| group.required(true)), after_help = "\
 Each call goes to the model that first got it, unless --model is typed.
-No tool runs, and nothing is stored.
+No tool runs, and nothing is stored. Edited resolvers run, also without --yes.
 
 Examples:
   eve-instr replay --latest 20
@@ -84,6 +84,9 @@ impl Gate {
     fn objection(self, replay: &Replay) -> Option<&'static str> {
         let has = |effect| replay.calls.iter().any(|call| call.effect == effect);
         match self {
+            _ if replay.sessions == 0 => {
+                Some("--fail-on cannot pass, since no session was replayed")
+            }
             _ if has(Effect::Action) => Some("an action changes, which --fail-on does not allow"),
             Self::Any if has(Effect::Words) => Some("words change, which --fail-on does not allow"),
             _ => {
