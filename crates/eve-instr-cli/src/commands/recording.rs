@@ -31,7 +31,8 @@ pub(super) async fn import(
         let Some(name) = subagent else { return main.clone() };
         Some(project.loader.clone().subagent(name).load().ok()?.manifest().clone())
     };
-    let Recording { sessions, sizes, skipped_lines, .. } = Recording::read(input, manifest)?;
+    let Recording { sessions, sizes, skipped_lines, unmatched, .. } =
+        Recording::read(input, manifest)?;
     let tenant = project.stored(Access::Create).await?.tenant;
     let report = tenant.import_recorded(&sessions).await?;
 
@@ -44,6 +45,17 @@ pub(super) async fn import(
         ),
     };
     say!(Note, "{imported}");
+    if !(unmatched.is_empty() || report.sessions.is_empty()) {
+        let files = Vec::from_iter(unmatched).join(", ");
+        say!(
+            Warning,
+            "some sessions lack the present text of {files}, so theirs is labelled `unknown`"
+        );
+        say!(
+            Hint,
+            "to label it, delete those sessions, and import with the files as they were deployed"
+        );
+    }
     if !skipped_lines.is_empty() {
         let numbers = text::first_few(&skipped_lines, NAMED_LINES);
         let lines = text::count(skipped_lines.len(), "line");

@@ -496,3 +496,14 @@ fn choosing_by_caller_and_removing_say_what_a_recording_means_for_them() {
     let hints = removals.map(|it| project.transcript(&[it]).contains("from its recording too"));
     assert_eq!(hints, [false, true, true]);
 }
+
+#[test]
+fn an_import_names_the_files_that_are_not_as_deployed() {
+    let warnings = |project| import(&project, conversation().text()).stderr;
+    assert!(!warnings(project()).contains("warning"));
+    let edited = project();
+    edited.write("agent/instructions.md", "Be curt.");
+    edited.write("agent/subagents/helper/instructions.md", "Hinder.");
+    let said = warnings(edited);
+    assert!(said.contains("text of instructions.md, subagents/helper/instructions.md,"), "{said}");
+}

@@ -1,7 +1,7 @@
 //! Reading a recording into sessions, whose lines may be interleaved.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     io::{self, BufRead},
     ops::Range,
     sync::Arc,
@@ -38,6 +38,9 @@ pub struct Recording {
     /// The lines that were left out, counted from 1: those that a crash cut short or that were
     /// changed, and the calls that build on a missing line.
     pub skipped_lines: Vec<u64>,
+    /// The static system instructions that some session's first call lacks, as after an edit. Their
+    /// recorded text is labelled as unknown.
+    pub unmatched: BTreeSet<String>,
 }
 
 /// Why a recording cannot be read at all.
@@ -70,9 +73,8 @@ impl Recording {
         manifest: impl FnMut(Option<&str>) -> Option<Manifest>,
     ) -> Result<Self, RecordingError> {
         let agents = Agents { manifest, sources: HashMap::new(), tools: HashMap::new() };
-        let mut reader = Reader { agents, sessions: BTreeMap::new(), sizes: SavedSizes::default() };
-        let (mut input, mut seen, mut skipped_lines) =
-            (input.take(MOST_BYTES), HashSet::new(), Vec::new());
+        let mut reader = Reader { agents, sessions: BTreeMap::new(), recording: Self::default() };
+        let (mut input, mut seen) = (input.take(MOST_BYTES), HashSet::new());
         for (bytes, number) in (&mut input).split(b'\n').zip(1..) {
             let bytes = bytes?;
             let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
@@ -88,7 +90,7 @@ impl Recording {
                 _ => None,
             };
             if line.and_then(|line| reader.add(line)).is_none() {
-                skipped_lines.push(number);
+                reader.recording.skipped_lines.push(number);
             }
         }
         if input.limit() == 0 {
@@ -99,14 +101,15 @@ impl Recording {
             agent: session.agent.unwrap_or_default(),
             events: session.events,
         });
-        Ok(Self { sessions: sessions.collect(), sizes: reader.sizes, skipped_lines })
+        Ok(Self { sessions: sessions.collect(), ..reader.recording })
     }
 }
 
 struct Reader<Load> {
     agents: Agents<Load>,
     sessions: BTreeMap<SessionId, Session>,
-    sizes: SavedSizes,
+    /// The result so far, without its sessions.
+    recording: Recording,
 }
 
 #[derive(Default)]
@@ -172,7 +175,17 @@ impl<Load: FnMut(Option<&str>) -> Option<Manifest>> Reader<Load> {
             prompt.system = Sources::for_summary(&prompt.system);
         }
         if session.agent.is_none() && turn.is_some() {
-            self.sizes.set(subagent.clone(), AddedSizes::of(&prompt, &sources, eve.clone()));
+            self.recording
+                .sizes
+                .set(subagent.clone(), AddedSizes::of(&prompt, &sources, eve.clone()));
+            // A delegate with no folder of its own need not have the main agent's text.
+            if let Some(own) = self.agents.load(&subagent) {
+                let folder =
+                    subagent.as_ref().map(|name| format!("subagents/{name}/")).unwrap_or_default();
+                self.recording
+                    .unmatched
+                    .extend(own.missing_from(&prompt.system).map(|it| format!("{folder}{it}")));
+            }
         }
         session.agent.get_or_insert(RecordedAgent { eve, subagent });
         let model = Arc::new(content::model(model));

@@ -131,6 +131,12 @@ impl Sources {
         into_parts(text, spans).into()
     }
 
+    /// The static system instructions whose text is not in `system`.
+    pub(super) fn missing_from(&self, system: &SystemText) -> impl Iterator<Item = &Source> {
+        let sources = self.fixed(Role::System).map(|(source, _)| source);
+        sources.filter(|source| system.parts().iter().all(|part| part.source != **source))
+    }
+
     /// eve words the request for a summary itself, unless that request has the agent's own text.
     pub(super) fn for_summary(system: &SystemText) -> SystemText {
         match system.parts() {
