@@ -245,9 +245,10 @@ impl Scanner<'_> {
         let name = entry.name.to_lowercase();
         match entry.form {
             FileKind::Folder | FileKind::Module if OTHER_PARTS.contains(&&*name) => {
+                if !(name == "instrumentation" && self.holds_only_recorder(&entry.path)) {
+                    self.pass_over(&entry.path, "is for a part of eve that eve-instr lacks");
+                }
                 self.layout.other_parts.push(name);
-                let why = "is for a part of eve that eve-instr lacks";
-                self.pass_over(&entry.path, why);
             }
             FileKind::Other if name.starts_with("instructions.") => {
                 let problem = self.project.problem(&entry.path, "is not loaded under this name");
@@ -263,6 +264,12 @@ impl Scanner<'_> {
             }
             _ => {}
         }
+    }
+
+    /// The recorder is the file that `eve-instr init --recorder` writes for eve to run.
+    fn holds_only_recorder(&self, folder: &Path) -> bool {
+        let entries = self.project.inputs.list(folder).unwrap_or_default();
+        matches!(&entries[..], [(file, _)] if file.ends_with("eve-instr.ts"))
     }
 
     /// Sorts by name, and reports and drops the entries that share one.

@@ -99,7 +99,8 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if verdicts.iter().all(Verdict::passed) {
         return Ok(());
     }
-    if verdicts.iter().any(|verdict| verdict.problems.is_empty() && !verdict.passed()) {
+    // An update waives no gate, so the hint waits until only snapshots differ.
+    if verdicts.iter().all(|verdict| verdict.problems.is_empty()) {
         let name = name.map(|name| format!(" {}", text::shell_word(&name))).unwrap_or_default();
         say!(Hint, "if that is as you meant it, run `eve-instr test{name} --update`");
     }
@@ -218,7 +219,7 @@ fn changes<'a>(
                 let place = format!("in {}", place.replacen("Step", "step", 1));
                 blocks.push(match heading.strip_prefix("## ") {
                     Some(call) => ui::changes::render(call, "", before, after),
-                    None => ui::changes::render(heading, &place, before, after),
+                    None => part_change(heading, &place, before, after),
                 });
             }
         }
@@ -228,4 +229,16 @@ fn changes<'a>(
     }
     blocks.extend((!repeats.is_empty()).then(|| repeats.concat()));
     blocks
+}
+
+/// A heading may end in what its call did to the prompt. For a part that is new in the snapshot, that
+/// is the change to name.
+fn part_change(heading: &str, place: &str, before: Option<&str>, after: Option<&str>) -> String {
+    let (title, before, after) = match (heading.rsplit_once(": "), after) {
+        (Some((title, "added")), Some(_)) => (title, before, after),
+        (Some((title, "changed")), Some(_)) => (title, before.or(Some("")), after),
+        (Some((title, "removed")), Some(_)) => (title, Some(""), None),
+        _ => (heading, before, after),
+    };
+    ui::changes::render(title, place, before, after)
 }

@@ -242,3 +242,17 @@ fn a_parked_session_is_recorded_and_played_as_parked() {
     edit(&project, "agent/tools/refund_order.ts", "approval: always(),", "");
     assert_eq!(project.run(&["test", "--update"]).status, Some(1));
 }
+
+#[test]
+fn a_failure_names_one_change_and_offers_no_update_that_cannot_pass() {
+    let project = Project::new(&[("agent/instructions.md", "Be brief.")]);
+    let steps = "[[step]]\nsend = 'One'\n[[step]]\nsend = 'Two'";
+    project.write("prompt-tests/free.toml", steps);
+    project.write("prompt-tests/gated.toml", format!("keep_prefix = true\n{steps}"));
+    project.run(&["test", "--update"]).ok();
+    project.write("agent/instructions/clock.ts", dynamic("system", "ctx.turn.input[0].text"));
+    let run = project.run(&["test"]);
+    assert!(run.stdout.contains("clock.ts (function): changed in step 2"), "{run}");
+    assert!(!run.stderr.contains("--update"), "{run}");
+    project.run(&["test", "free"]).fails_with("--update");
+}

@@ -507,3 +507,13 @@ fn an_import_names_the_files_that_are_not_as_deployed() {
     let said = warnings(edited);
     assert!(said.contains("text of instructions.md, subagents/helper/instructions.md,"), "{said}");
 }
+
+#[test]
+fn a_build_does_not_warn_about_the_recorder() {
+    let project = project();
+    project.run(&["init", "--recorder"]).ok();
+    let warns = || project.run(&["build"]).stderr.contains("agent/instrumentation");
+    assert!(!warns());
+    project.write("agent/instrumentation/otel.ts", "");
+    assert!(warns());
+}

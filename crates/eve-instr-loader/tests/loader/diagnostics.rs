@@ -162,9 +162,8 @@ fn bad_settings_leave_the_instructions_working() {
             "a provider with an address of its own",
             "export default { model: { modelId: 'a', config: { baseURL: 'http://127.0.0.1/' } } }",
             "failed: agent.ts: has a model that has a base URL of its own, so no id can stand \
-             for it; name the \
-             model as text, as in `model: \"anthropic/claude-sonnet-5\"`, or choose it when you \
-             run the agent",
+             for it; to call it, pass `--model PROVIDER/NAME`; for a server of your own, pass \
+             `--model openai/NAME --base-url URL`",
         ),
     ];
     let mut verdicts = Verdicts::default();

@@ -163,7 +163,7 @@ impl Bill {
             incomplete.map(|it| format!("Calls are missing from {it} that could not be read in full.")),
             unpriced.map(|models| format!(
                     "There is no price for {models}, so dollars leave out {} tokens, and shares are of \
-                     tokens. A file of prices can give one.",
+                     tokens. A file of prices can give one, under that exact id.",
                     self.total.unpriced_tokens
             )),
             uncounted.map(|it| format!("The provider gave no count for {it}, so those tokens are missing.")),

@@ -123,8 +123,8 @@ impl Evaluator {
             self.freeze_variables(path);
         }
         if let Some(why) = described.unusable_model {
-            let fix = "name the model as text, as in `model: \"anthropic/claude-sonnet-5\"`, \
-                       or choose it when you run the agent";
+            let fix = "to call it, pass `--model PROVIDER/NAME`; for a server of your own, pass \
+                       `--model openai/NAME --base-url URL`";
             self.report.notes.push(Note::Failed(self.problem(path, why).fix(fix)));
         }
         let has_code = !model_scopes.is_empty() || limits.has_function;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use console::Alignment::{Left, Right};
 use eve_instr_review::{Amount, Replay};
-use eve_instr_runtime::providers::Prices;
+use eve_instr_runtime::providers::{Prices, RouteError};
 use serde::Serialize;
 
 use super::report;
@@ -35,7 +35,12 @@ impl Plan {
         for (destination, amount) in replay.estimate(prices) {
             let host =
                 routes.to(&destination).and_then(|route| route.host()).unwrap_or_else(|refusal| {
-                    refusals.insert(refusal.to_string());
+                    let options = match refusal {
+                        RouteError::OwnServer(_) => " (--base-url)",
+                        RouteError::UnknownServer(_) => " (--model, --base-url)",
+                        _ => "",
+                    };
+                    refusals.insert(format!("{refusal}{options}"));
                     None
                 });
             *rows.entry((destination.model().to_owned(), host)).or_default() += amount;
