@@ -1,4 +1,4 @@
-//! Choosing an engine, and the life of Node's process.
+//! Choosing an engine, the limits on engines, and the life of Node's process.
 
 use std::{
     env,
@@ -6,6 +6,9 @@ use std::{
     net::TcpListener,
     time::Duration,
 };
+
+use eve_instr_mock::MockModel;
+use serde_json::json;
 
 use crate::support::{Project, dynamic};
 
@@ -67,4 +70,50 @@ fn node_ends_after_a_short_build() {
         connection.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
         assert!(BufReader::new(connection).lines().all(|line| line.is_ok()), "it is still running");
     }
+}
+
+/// Sends one turn to each of `sessions` in one process, and returns the system text of each call.
+fn told(
+    module: &str,
+    option: &str,
+    sessions: &[&str],
+    side_by_side: bool,
+) -> (Project, Vec<String>) {
+    let mock = MockModel::builder().start().unwrap();
+    let project = Project::new(&[("instructions.ts", module)]).with_mock(&mock);
+    let line = |session| {
+        json!({ "id": side_by_side.then_some(session), "session": session, "text": "Hi" })
+            .to_string()
+            + "\n"
+    };
+    let lines: String = sessions.iter().map(line).collect();
+    project.run_with_input(&["chat", "--json", option], lines.as_bytes()).ok();
+    (project, mock.requests().iter().map(|request| request.messages().remove(0).text).collect())
+}
+
+#[test]
+fn module_variables_last_while_a_session_and_its_engine_are_kept() {
+    let module = format!("let runs = 0;\n{}", dynamic("system", "`${++runs}`"));
+    for (option, last) in [
+        ("--idle-engines=2", "2"),
+        ("--idle-engines=1", "1"),
+        ("--live-sessions=2", "2"),
+        ("--live-sessions=1", "1"),
+    ] {
+        assert_eq!(told(&module, option, &["a", "b", "a"], false).1, ["1", "1", last], "{option}");
+    }
+}
+
+#[test]
+fn sessions_take_turns_at_the_only_engine() {
+    let module = "import { appendFileSync } from 'node:fs';
+        import { defineDynamic, defineInstructions } from 'eve/instructions';
+        export default defineDynamic(async () => {
+          appendFileSync('log', '(');
+          await new Promise((resolve) => setTimeout(resolve, 300));
+          appendFileSync('log', ')');
+          return defineInstructions({ content: 'Hi.' });
+        });";
+    let (project, _) = told(module, "--max-engines=1", &["a", "b", "c"], true);
+    assert_eq!(std::fs::read_to_string(project.path("log")).unwrap(), "()()()");
 }

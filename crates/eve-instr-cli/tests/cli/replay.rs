@@ -237,3 +237,28 @@ fn a_gate_fails_if_no_session_matches() {
     replay(&project, "--search=tpyo --yes").ok();
     replay(&project, "--search=tpyo --yes --fail-on=any").fails_with("no session was replayed");
 }
+
+#[test]
+fn an_edited_resolver_sees_state_that_was_stored_as_edits() {
+    let notes = "import { defineState } from 'eve/context';
+        export const notes = defineState('notes', () => []);";
+    let note = "import { notes } from '../lib/notes.ts';
+        export default { description: 'Notes.', inputSchema: { type: 'object' },
+          execute() { notes.update((all) => [...all, 'x'.repeat(500)]); return 'noted'; } };";
+    let resolver = |word| {
+        let content = format!("`{word}: ${{notes.get().length}}`");
+        format!("import {{ notes }} from '../lib/notes.ts';\n{}", dynamic("system", &content))
+    };
+    let mock = MockModel::builder().start().unwrap();
+    mock.script(vec![Reply::call("note", "{}"); 5]);
+    let files = [("agent/lib/notes.ts", notes), ("agent/tools/note.ts", note)];
+    let project = Project::new(&files).with_mock(&mock);
+    project.write("agent/instructions/count.ts", resolver("Notes"));
+    project.run(&["send", "--session=a", "Take notes."]).ok();
+    assert!(project.run(&["export", "a"]).ok().contains("state_edited"));
+
+    project.write("agent/instructions/count.ts", resolver("Count"));
+    let report = replay(&project, "--session=a --json").json();
+    let texts = report["edits"].as_array().unwrap().iter().map(|edit| edit["after"].clone());
+    assert_eq!(Vec::from_iter(texts), [0, 1, 2, 3, 4, 5].map(|count| format!("Count: {count}")));
+}
