@@ -1,9 +1,12 @@
 //! A stand-in for a model, which describes the prompt that it was given.
 
 use async_trait::async_trait;
-use eve_instr_model::{Message, MessageRole, ModelProfile, estimate_tokens};
+use eve_instr_model::{
+    Chunk, LanguageModel, Message, MessageRole, ModelError, ModelProfile, OnChunk, Prompt, Reply,
+    estimate_tokens,
+};
 
-use eve_instr_model::{Chunk, LanguageModel, ModelError, OnChunk, Prompt, Reply};
+use crate::request::text::one_line;
 
 /// How many entries of one list are shown. Replies become history, so they must not grow with it.
 const SHOWN: usize = 10;
@@ -89,11 +92,8 @@ fn tokens(count: u64) -> String {
 
 /// The first words of `text`, on one line.
 fn opening(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let spaced = words.filter(|word| !word.is_empty()).flat_map(|word| [" ", word]);
-    let mut characters = spaced.flat_map(str::chars).skip(1);
-    let start: String = characters.by_ref().take(OPENING).collect();
-    if characters.next().is_none() {
+    let (start, is_cut) = one_line(text, OPENING);
+    if !is_cut {
         return start;
     }
     format!("{}…", start.rsplit_once(' ').map_or(&*start, |(whole_words, _)| whole_words))

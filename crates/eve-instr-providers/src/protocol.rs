@@ -1,4 +1,4 @@
-//! The trait that each model API implements.
+//! What each model API has to supply.
 
 use eve_instr_model::{CallOptions, Prompt};
 
@@ -8,38 +8,31 @@ use crate::{
     request::conversation::{ConversationRules, RequestMessage},
 };
 
+/// The name and the value of a header.
+pub(crate) type Header = (&'static str, String);
+
 /// One model API: its address, its headers, its requests and its events.
-pub(crate) trait Protocol: Sync {
+pub(crate) struct Protocol {
     /// Adapts a new route's dialect to this API, before the profile is stored.
-    fn adapt(&self, dialect: &mut Dialect);
-
+    pub(crate) adapt: fn(&mut Dialect),
     /// The path of a call, given that of the base URL without a final slash.
-    fn path(&self, base: &str) -> String;
-
+    pub(crate) path: fn(&str) -> String,
     /// The headers of every call, beside the key.
-    fn headers(&self) -> &'static [(&'static str, &'static str)] {
-        &[]
-    }
-
-    /// The header that turns on the features which `options` use, with a comma-separated list.
-    fn feature_header(&self, _options: &CallOptions) -> Option<(&'static str, String)> {
-        None
-    }
-
+    pub(crate) headers: &'static [(&'static str, &'static str)],
+    /// The header that turns on the features which the options use, with a comma-separated list.
+    pub(crate) feature_header: fn(&CallOptions) -> Option<Header>,
     /// The header that carries a key.
-    fn key_header(&self, key: &str) -> (&'static str, String) {
-        ("authorization", format!("Bearer {key}"))
-    }
-
+    pub(crate) key_header: fn(&str) -> Header,
     /// This API's rules for the order and content of messages.
-    fn conversation_rules(&self, dialect: &Dialect, prompt: &Prompt) -> ConversationRules;
-
+    pub(crate) conversation_rules: fn(&Dialect, &Prompt) -> ConversationRules,
     /// The body of a request.
-    fn encode(&self, dialect: &Dialect, prompt: &Prompt, entries: &[RequestMessage<'_>])
-    -> Vec<u8>;
-
+    pub(crate) encode: fn(&Dialect, &Prompt, &[RequestMessage<'_>]) -> Vec<u8>,
     /// A reader for one reply's events.
-    fn decoder(&self, dialect: &Dialect) -> Box<dyn Decoder>;
+    pub(crate) decoder: fn(&Dialect) -> Box<dyn Decoder>,
+}
+
+pub(crate) fn bearer(key: &str) -> Header {
+    ("authorization", format!("Bearer {key}"))
 }
 
 /// `base` with `operation` added, as OpenAI's clients read a base URL. An empty path means `/v1`.

@@ -1,6 +1,6 @@
 //! A model for tests, which plays scripted replies and records its prompts.
 
-use std::{collections::VecDeque, fmt, sync::Arc};
+use std::{collections::VecDeque, sync::Arc};
 
 use async_trait::async_trait;
 use eve_instr_model::{
@@ -27,8 +27,9 @@ type Fallback = dyn Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync;
 /// // Give `model.clone()` to a runtime and run a turn. Then see what the model was told.
 /// assert!(model.prompts().is_empty());
 /// ```
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
 #[must_use]
+#[debug("Scripted({:?}, {} answers left)", profile.id, self.answers_left())]
 pub struct Scripted {
     profile: ModelProfile,
     script: Arc<Mutex<Script>>,
@@ -107,16 +108,6 @@ impl Scripted {
 impl Default for Scripted {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-impl fmt::Debug for Scripted {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Scripted")
-            .field("id", &self.profile.id)
-            .field("answers_left", &self.answers_left())
-            .finish_non_exhaustive()
     }
 }
 

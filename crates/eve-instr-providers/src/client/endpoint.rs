@@ -18,7 +18,7 @@ const SHORTEST_SECRET: usize = 5;
 
 pub(crate) struct Endpoint {
     client: eve_instr_http::Client,
-    protocol: &'static dyn Protocol,
+    protocol: &'static Protocol,
     url: Url,
     headers: HeaderMap,
     key: Option<ApiKey>,
@@ -26,7 +26,7 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn new(
-        protocol: &'static dyn Protocol,
+        protocol: &'static Protocol,
         base_url: &str,
         key: Option<ApiKey>,
     ) -> Result<Self, RouteError> {
@@ -35,15 +35,15 @@ impl Endpoint {
         if !matches!(url.scheme(), "http" | "https") {
             return Err(RouteError::InvalidBaseUrl("must start with http:// or https://".into()));
         }
-        url.set_path(&protocol.path(url.path().trim_end_matches('/')));
+        url.set_path(&(protocol.path)(url.path().trim_end_matches('/')));
         let mut headers = HeaderMap::new();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
-        for (name, value) in protocol.headers() {
+        for (name, value) in protocol.headers {
             headers.insert(*name, HeaderValue::from_static(value));
         }
         if let Some(key) = &key {
-            let (name, value) = protocol.key_header(&key.secret);
+            let (name, value) = (protocol.key_header)(&key.secret);
             headers.insert(name, secret(&value).ok_or(RouteError::InvalidKey(key.name))?);
         }
         Ok(Self { client: eve_instr_http::Client::with_proxies(), protocol, url, headers, key })
@@ -54,7 +54,7 @@ impl Endpoint {
     pub(super) fn headers(&self, options: &CallOptions) -> Result<HeaderMap, String> {
         let mut own: BTreeMap<_, _> =
             options.headers.iter().map(|(name, value)| (name, Cow::Borrowed(value))).collect();
-        if let Some((name, features)) = self.protocol.feature_header(options) {
+        if let Some((name, features)) = (self.protocol.feature_header)(options) {
             let given = own.get(name).map(|given| format!("{given},")).unwrap_or_default();
             own.insert(name, (given + &features).into());
         }

@@ -1,44 +1,29 @@
 //! Turns a call's last failed attempt into a `ModelError`, with advice.
 
-use eve_instr_model::{FailureKind, ModelError, Prompt, ToolSpec, Usage};
+use eve_instr_model::{FailureKind, ModelError, Prompt, ToolSpec};
 
 use super::endpoint::Endpoint;
-use crate::reply::failure::AttemptError;
+use crate::request::text::one_line;
 
 const QUOTED_CHARACTERS: usize = 600;
 
-/// How many attempts a call has made, and their total usage.
-#[derive(Default)]
-pub(super) struct Attempts {
-    pub(super) count: usize,
-    pub(super) usage: Option<Usage>,
-}
-
-impl Attempts {
-    pub(super) fn add_usage(&mut self, more: Option<Usage>) {
-        if let Some(more) = more {
-            *self.usage.get_or_insert_default() += more;
-        }
-    }
-}
-
-/// `failure` must hold no secret.
+/// The `failure` of the last of `attempts`, with no secret in its message.
 pub(super) fn error(
-    failure: AttemptError,
+    mut failure: ModelError,
     id: &str,
     endpoint: &Endpoint,
     prompt: &Prompt,
-    attempts: Attempts,
+    attempts: usize,
 ) -> ModelError {
-    let message = one_line(&failure.message);
+    let said = endpoint.redact(&failure.message, &prompt.options.headers);
+    let (line, is_cut) = one_line(&said, QUOTED_CHARACTERS);
+    let message = if is_cut { line + "…" } else { line };
     if failure.kind == FailureKind::Overflow {
-        let mut error = ModelError::overflow(&message, failure.window);
-        error.usage = attempts.usage;
-        return error;
+        return ModelError::overflow(&message, failure.window);
     }
     let mut text = format!("{id} at {} failed", endpoint.address());
-    if attempts.count > 1 {
-        text += &format!(" {} times", attempts.count);
+    if attempts > 1 {
+        text += &format!(" {attempts} times");
     }
     if let Some(status) = failure.status {
         text += &format!(" with status {status}");
@@ -53,13 +38,12 @@ pub(super) fn error(
         let source = source.as_ref().map(|source| format!(" of {source}")).unwrap_or_default();
         text += &format!(" (that is the tool `{name}`{source})");
     }
-    let mut error = ModelError::new(failure.kind, text);
-    error.status = failure.status.filter(|status| *status >= 300);
-    (error.retry_after, error.usage) = (failure.retry_after, attempts.usage);
-    error
+    failure.status.take_if(|status| *status < 300);
+    failure.message = text;
+    failure
 }
 
-fn advice(failure: &AttemptError, key: Option<&str>) -> Option<String> {
+fn advice(failure: &ModelError, key: Option<&str>) -> Option<String> {
     Some(match (failure.status?, key) {
         (200..=299, _) => "that is not a stream of events: check the base URL".into(),
         (300..=399, _) => "redirects are not followed: give the final address as base URL".into(),
@@ -80,13 +64,4 @@ fn named_tool<'a>(message: &str, prompt: &'a Prompt) -> Option<&'a ToolSpec> {
         after.strip_prefix(['.', '['])?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     });
     positions.find_map(|position: usize| prompt.tools.specs().get(position))
-}
-
-fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(QUOTED_CHARACTERS) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line,
-    }
 }

@@ -20,15 +20,16 @@ pub(super) async fn read(mut response: Response) -> AttemptError {
     }
     let mut failure =
         AttemptError::of_status(response.status().as_u16(), &String::from_utf8_lossy(&body));
-    if matches!(failure.kind, FailureKind::Overflow | FailureKind::RolesMustAlternate) {
+    if matches!(failure.error.kind, FailureKind::Overflow | FailureKind::RolesMustAlternate) {
         return failure;
     }
     if let Some(Ok(verdict)) = header(response.headers(), "x-should-retry").map(str::parse) {
         failure.is_transient = verdict;
     }
-    failure.retry_after = requested_wait(response.headers(), SystemTime::now());
-    if let Some(wait) = failure.retry_after.filter(|wait| *wait > LONGEST_WAIT) {
-        failure.message = format!("try again in {} s: {}", wait.as_secs(), failure.message);
+    failure.error.retry_after = requested_wait(response.headers(), SystemTime::now());
+    if let Some(wait) = failure.error.retry_after.filter(|wait| *wait > LONGEST_WAIT) {
+        failure.error.message =
+            format!("try again in {} s: {}", wait.as_secs(), failure.error.message);
         failure.is_transient = false;
     }
     failure

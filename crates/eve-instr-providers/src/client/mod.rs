@@ -17,7 +17,6 @@ use eve_instr_model::{
 use tokio::time::{Instant, sleep, timeout};
 
 pub(crate) use self::endpoint::Endpoint;
-use self::error_message::Attempts;
 use crate::{
     dialect::Dialect,
     protocols,
@@ -53,15 +52,14 @@ impl Client {
     async fn attempt(
         &self,
         (headers, body): (HeaderMap, Bytes),
-        prompt: &Prompt,
         reply: &mut PartialReply<'_>,
     ) -> Result<Reply, AttemptError> {
         let stall_timeout = self.options.stall_timeout;
         let response = timeout(stall_timeout, self.endpoint.post(headers, body)).await;
         let response = response.map_err(|_| stream::stalled())??;
-        let decoder = protocols::of(&self.dialect).decoder(&self.dialect);
+        let decoder = (protocols::of(&self.dialect).decoder)(&self.dialect);
         stream::read(response, decoder, reply, stall_timeout).await?;
-        reply.take_reply(&self.dialect, prompt.digest())
+        reply.take_reply()
     }
 }
 
@@ -76,12 +74,12 @@ impl LanguageModel for Client {
         let (start, limit) = (Instant::now(), self.options.call_timeout.unwrap_or(Duration::MAX));
         let time_left = || limit.saturating_sub(start.elapsed());
         let mut waits = BACKOFF.with_max_times(self.options.retries).build();
-        let mut attempts = Attempts::default();
+        let (mut attempts, mut usage) = (0, None);
         loop {
-            attempts.count += 1;
-            let mut reply = PartialReply::new(on_chunk, attempts.usage);
-            let attempt = self.attempt(request.clone(), prompt, &mut reply);
-            let mut failure = match timeout(time_left(), attempt).await {
+            attempts += 1;
+            let mut reply = PartialReply::new(on_chunk, &self.dialect, prompt.digest(), usage);
+            let attempt = self.attempt(request.clone(), &mut reply);
+            let AttemptError { error, is_transient } = match timeout(time_left(), attempt).await {
                 Ok(Ok(whole)) => return Ok(whole),
                 Ok(Err(failure)) => failure,
                 Err(_) => {
@@ -89,22 +87,18 @@ impl LanguageModel for Client {
                     AttemptError::new(FailureKind::TimedOut, message)
                 }
             };
-            attempts.add_usage(reply.usage);
+            usage = reply.total_usage();
             let jittered = |wait: Duration| wait.mul_f64(1.0 - JITTER * fastrand::f64());
-            let wait = waits.next().map(|wait| failure.retry_after.unwrap_or(jittered(wait)));
+            let wait = waits.next().map(|wait| error.retry_after.unwrap_or(jittered(wait)));
             // Text that was streamed cannot be taken back, and a second reply would differ.
-            let may_retry = failure.is_transient && !reply.has_streamed_text();
+            let may_retry = is_transient && !reply.has_streamed_text();
             let Some(wait) = wait.filter(|wait| may_retry && *wait < time_left()) else {
-                failure.message = self.endpoint.redact(&failure.message, &prompt.options.headers);
-                return Err(error_message::error(
-                    failure,
-                    &self.profile.id,
-                    &self.endpoint,
-                    prompt,
-                    attempts,
-                ));
+                let mut error =
+                    error_message::error(error, &self.profile.id, &self.endpoint, prompt, attempts);
+                error.usage = usage;
+                return Err(error);
             };
-            let status = failure.status;
+            let status = error.status;
             tracing::warn!(model = self.profile.id, status, ?wait, "retrying a model call");
             sleep(wait).await;
         }

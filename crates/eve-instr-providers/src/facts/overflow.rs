@@ -23,7 +23,7 @@ const REFUSALS: &[&str] = &[
     "exceeded max context length",              // Ollama
     "exceeded model token limit",               // Kimi
     "context window exceeds limit",             // MiniMax
-    "reduce the length of the messages",        // GroqExtension
+    "reduce the length of the messages",        // Groq
     "prompt token count of",                    // GitHub Copilot
     "input tokens exceed the configured limit", // OpenAI
     "context length exceeded",

@@ -1,8 +1,6 @@
 //! Why one attempt at a call failed, and whether a retry could succeed.
 
-use std::time::Duration;
-
-use eve_instr_model::{FailureKind, FailureKind::*, limits::REPLY_BYTES};
+use eve_instr_model::{FailureKind, FailureKind::*, ModelError, limits::REPLY_BYTES};
 use serde_json::Value;
 
 use crate::facts::{is_overflow, stated_window};
@@ -18,30 +16,26 @@ const ALTERNATION: &[&str] = &[
 
 #[derive(Debug)]
 pub(crate) struct AttemptError {
-    pub(crate) kind: FailureKind,
-    /// The context window that came with an overflow.
-    pub(crate) window: Option<u64>,
+    /// Its message may quote the server, and so hold a secret.
+    pub(crate) error: ModelError,
     /// Whether a retry could succeed.
     pub(crate) is_transient: bool,
-    pub(crate) status: Option<u16>,
-    pub(crate) retry_after: Option<Duration>,
-    /// May quote the server, and so hold a secret.
-    pub(crate) message: String,
 }
 
 impl AttemptError {
     /// A failure that a retry would only repeat.
     pub(crate) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self { kind, window: None, is_transient: false, status: None, retry_after: None, message }
+        Self { error: ModelError::new(kind, message), is_transient: false }
     }
 
     pub(crate) fn transient(self) -> Self {
         Self { is_transient: true, ..self }
     }
 
-    pub(crate) fn overflow(message: impl Into<String>) -> Self {
-        Self::new(Overflow, message)
+    pub(crate) fn overflow(message: impl Into<String>, window: Option<u64>) -> Self {
+        let mut failure = Self::new(Overflow, message);
+        failure.error.window = window;
+        failure
     }
 
     pub(crate) fn bad_reply(message: impl Into<String>) -> Self {
@@ -85,7 +79,9 @@ impl AttemptError {
 
     /// A response that is not a stream of events.
     pub(crate) fn of_status(status: u16, body: &str) -> Self {
-        Self { status: Some(status), ..ErrorBody::read(body).into_failure(status) }
+        let mut failure = ErrorBody::read(body).into_failure(status);
+        failure.error.status = Some(status);
+        failure
     }
 }
 
@@ -128,7 +124,7 @@ impl ErrorBody {
         // Rate limits are counted in tokens too, and can be worded like an overflow.
         if status != 429 && is_overflow(&said) {
             let window = self.window.or_else(|| stated_window(&self.message));
-            return AttemptError { window, ..AttemptError::overflow(self.message) };
+            return AttemptError::overflow(self.message, window);
         }
         let kind = match status {
             _ if ALTERNATION.iter().any(|wording| said.contains(wording)) => RolesMustAlternate,

@@ -2,11 +2,9 @@
 
 use std::{mem, ops::ControlFlow};
 
-use eve_instr_model::{
-    Chunk, Digest, JsonText, OnChunk, Part, Reply, ToolCall, Usage, limits::REPLY_BYTES,
-};
+use eve_instr_model::{Chunk, Digest, JsonText, OnChunk, Part, Reply, Usage, limits::REPLY_BYTES};
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::to_raw_value;
 
 use super::failure::AttemptError;
 use crate::dialect::{Dialect, Quirk, ReasoningSlot, StoredReasoning};
@@ -27,39 +25,33 @@ pub(crate) trait Decoder: Send {
     fn finish(self: Box<Self>, reply: &mut PartialReply<'_>) -> Result<(), AttemptError>;
 }
 
-/// A finished part of a reply, as the server gave it.
-pub(crate) enum ReceivedPart {
-    Text(String),
-    Call(ToolCall),
-    Reasoning(ReasoningSlot, Box<RawValue>),
-}
-
-impl ReceivedPart {
-    pub(crate) fn reasoning(
-        slot: ReasoningSlot,
-        value: &impl Serialize,
-    ) -> Result<Self, AttemptError> {
-        Ok(Self::Reasoning(slot, to_raw_value(value)?))
-    }
-}
-
 /// The parts and usage of one attempt's reply, as far as they have arrived.
 pub(crate) struct PartialReply<'a> {
     on_chunk: OnChunk<'a>,
+    dialect: &'a Dialect,
+    /// The digest of the prompt that is being answered.
+    prompt: Digest,
     /// The usage of the call's earlier attempts.
     retry_usage: Option<Usage>,
     has_streamed_text: bool,
     has_progressed: bool,
     bytes: usize,
-    pub(crate) parts: Vec<ReceivedPart>,
+    pub(crate) parts: Vec<Part>,
     pub(crate) usage: Option<Usage>,
     pub(crate) truncated: bool,
 }
 
 impl<'a> PartialReply<'a> {
-    pub(crate) fn new(on_chunk: OnChunk<'a>, retry_usage: Option<Usage>) -> Self {
+    pub(crate) fn new(
+        on_chunk: OnChunk<'a>,
+        dialect: &'a Dialect,
+        prompt: Digest,
+        retry_usage: Option<Usage>,
+    ) -> Self {
         Self {
             on_chunk,
+            dialect,
+            prompt,
             retry_usage,
             has_streamed_text: false,
             has_progressed: false,
@@ -85,10 +77,16 @@ impl<'a> PartialReply<'a> {
         mem::take(&mut self.has_progressed)
     }
 
-    /// Reports the call's usage so far, so that a cancellation does not lose the count.
-    pub(crate) fn report_usage(&mut self) {
+    /// The usage of all the call's attempts so far.
+    pub(crate) fn total_usage(&self) -> Option<Usage> {
         let mut total = self.retry_usage.unwrap_or_default();
         total += self.usage.unwrap_or_default();
+        self.usage.or(self.retry_usage).and(Some(total))
+    }
+
+    /// Reports the call's usage so far, so that a cancellation does not lose the count.
+    pub(crate) fn report_usage(&mut self) {
+        let total = self.total_usage().unwrap_or_default();
         (self.on_chunk)(Chunk::Usage(total));
     }
 
@@ -120,15 +118,28 @@ impl<'a> PartialReply<'a> {
         Ok(())
     }
 
-    /// The reply to the prompt with this digest, unless it has neither text nor a call.
-    pub(crate) fn take_reply(
+    /// Adds a text that has been streamed to its end.
+    pub(crate) fn add_text(&mut self, text: String) {
+        self.parts.extend((!text.is_empty()).then(|| Part::Text(text.into())));
+    }
+
+    /// Adds reasoning, in the form that history keeps.
+    pub(crate) fn add_reasoning(
         &mut self,
-        dialect: &Dialect,
-        prompt: Digest,
-    ) -> Result<Reply, AttemptError> {
-        if !self.has_streamed_text
-            && !self.parts.iter().any(|part| matches!(part, ReceivedPart::Call(_)))
-        {
+        slot: ReasoningSlot,
+        value: &impl Serialize,
+    ) -> Result<(), AttemptError> {
+        let (api, model) = (self.dialect.api, (&self.dialect.model).into());
+        let (unbound, block) = (!self.dialect.has(Quirk::Claude), &to_raw_value(value)?);
+        let stored = serde_json::to_string(&StoredReasoning { api, model, slot, unbound, block })?;
+        self.parts.push(Part::Reasoning { block: JsonText::parse(stored)?, prompt: self.prompt });
+        Ok(())
+    }
+
+    /// The whole reply, unless it has neither text nor a call.
+    pub(crate) fn take_reply(&mut self) -> Result<Reply, AttemptError> {
+        let has_call = self.parts.iter().any(|part| matches!(part, Part::ToolCall(_)));
+        if !self.has_streamed_text && !has_call {
             return Err(if self.truncated {
                 AttemptError::bad_reply(
                     "the model reached the limit on output tokens before it wrote anything; raise the limit",
@@ -137,26 +148,7 @@ impl<'a> PartialReply<'a> {
                 AttemptError::bad_reply("the reply was empty").transient()
             });
         }
-        let mut parts = Vec::with_capacity(self.parts.len());
-        for part in self.parts.drain(..) {
-            match part {
-                ReceivedPart::Text(text) if text.is_empty() => {}
-                ReceivedPart::Text(text) => parts.push(Part::Text(text.into())),
-                ReceivedPart::Call(call) => parts.push(Part::ToolCall(call)),
-                ReceivedPart::Reasoning(slot, block) => {
-                    let unbound = !dialect.has(Quirk::Claude);
-                    let (api, model) = (dialect.api, (&dialect.model).into());
-                    let authored = StoredReasoning { api, model, slot, unbound, block: &block };
-                    let block = JsonText::parse(serde_json::to_string(&authored)?)?;
-                    parts.push(Part::Reasoning { block, prompt });
-                }
-            }
-        }
-        Ok(Reply {
-            parts,
-            usage: self.usage,
-            retry_usage: self.retry_usage,
-            truncated: self.truncated,
-        })
+        let Self { usage, retry_usage, truncated, .. } = *self;
+        Ok(Reply { parts: mem::take(&mut self.parts), usage, retry_usage, truncated })
     }
 }

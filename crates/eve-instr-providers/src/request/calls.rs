@@ -3,7 +3,7 @@
 
 use std::{
     borrow::Cow,
-    collections::{HashMap, HashSet, VecDeque},
+    collections::{HashSet, VecDeque},
 };
 
 use eve_instr_model::ToolCall;
@@ -51,22 +51,14 @@ pub(crate) enum IdRule {
 pub(crate) struct CallIds<'a> {
     rule: IdRule,
     taken: HashSet<Cow<'a, str>>,
-    /// The new ids of unanswered calls, by the original id.
-    replaced: HashMap<&'a str, VecDeque<Cow<'a, str>>>,
-    /// The unanswered calls that kept their ids.
-    kept: VecDeque<&'a str>,
+    /// The calls that have no result yet, each with its own id and the id that is sent.
+    unanswered: VecDeque<(&'a str, Cow<'a, str>)>,
     replacements: usize,
 }
 
 impl<'a> CallIds<'a> {
     pub(crate) fn new(rule: IdRule) -> Self {
-        Self {
-            rule,
-            taken: HashSet::new(),
-            replaced: HashMap::new(),
-            kept: VecDeque::new(),
-            replacements: 0,
-        }
+        Self { rule, taken: HashSet::new(), unanswered: VecDeque::new(), replacements: 0 }
     }
 
     fn for_call(&mut self, id: &'a str) -> Cow<'a, str> {
@@ -75,29 +67,23 @@ impl<'a> CallIds<'a> {
             IdRule::Anthropic => id.chars().all(is_plain),
             IdRule::Mistral => id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()),
         };
-        if valid && !id.is_empty() && self.taken.insert(id.into()) {
-            self.kept.push_back(id);
-            return id.into();
-        }
-        loop {
+        let mut sent = Cow::from(id);
+        let mut is_usable = valid && !id.is_empty();
+        while !(is_usable && self.taken.insert(sent.clone())) {
             self.replacements += 1;
-            let fresh = Cow::<str>::from(match self.rule {
+            sent = Cow::from(match self.rule {
                 IdRule::Mistral => format!("r{:08}", self.replacements),
                 IdRule::Openai | IdRule::Anthropic => format!("call_r{}", self.replacements),
             });
-            if self.taken.insert(fresh.clone()) {
-                self.replaced.entry(id).or_default().push_back(fresh.clone());
-                return fresh;
-            }
+            is_usable = true;
         }
+        self.unanswered.push_back((id, sent.clone()));
+        sent
     }
 
     pub(crate) fn for_result(&mut self, id: &'a str) -> Cow<'a, str> {
-        if let Some(position) = self.kept.iter().position(|kept| *kept == id) {
-            self.kept.remove(position);
-            return id.into();
-        }
-        self.replaced.get_mut(id).and_then(VecDeque::pop_front).unwrap_or(id.into())
+        let position = self.unanswered.iter().position(|(own, _)| *own == id);
+        position.and_then(|at| self.unanswered.remove(at)).map_or(id.into(), |(_, sent)| sent)
     }
 }
 

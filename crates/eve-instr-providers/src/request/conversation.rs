@@ -70,13 +70,19 @@ pub(crate) struct Conversation<'a> {
     pub(crate) entries: Vec<RequestMessage<'a>>,
     /// How many replies lost reasoning.
     pub(crate) left_out_thinking: usize,
-    /// Why a file of the newest input cannot be sent.
-    pub(crate) refused_input: Option<String>,
+    pub(crate) plan: FilePlan,
+    dialect: &'a Dialect,
+    rules: ConversationRules,
+    prompt: &'a Prompt,
+    ids: CallIds<'a>,
+    /// Files of tool results, for an API whose results hold only text. The files are sent in a user
+    /// message after the step's last result.
+    waiting_files: Vec<&'a Attachment>,
 }
 
 impl<'a> Conversation<'a> {
-    pub(crate) fn new(dialect: &Dialect, rules: ConversationRules, prompt: &'a Prompt) -> Self {
-        let mut builder = ConversationBuilder {
+    pub(crate) fn new(dialect: &'a Dialect, rules: ConversationRules, prompt: &'a Prompt) -> Self {
+        let mut builder = Self {
             dialect,
             rules,
             prompt,
@@ -101,25 +107,9 @@ impl<'a> Conversation<'a> {
         }
         builder.add_waiting_files();
         builder.ensure_input();
-        let ConversationBuilder { entries, left_out_thinking, plan, .. } = builder;
-        Self { entries, left_out_thinking, refused_input: plan.refused_input }
+        builder
     }
-}
 
-struct ConversationBuilder<'a, 'w> {
-    dialect: &'w Dialect,
-    rules: ConversationRules,
-    prompt: &'a Prompt,
-    ids: CallIds<'a>,
-    plan: FilePlan,
-    /// Files of tool results, for an API whose results hold only text. The files are sent in a user
-    /// message after the step's last result.
-    waiting_files: Vec<&'a Attachment>,
-    entries: Vec<RequestMessage<'a>>,
-    left_out_thinking: usize,
-}
-
-impl<'a> ConversationBuilder<'a, '_> {
     fn content(
         &self,
         index: usize,

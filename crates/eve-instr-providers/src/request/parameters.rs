@@ -10,7 +10,7 @@ use super::{
     schemas::{self, claude},
     text::{add_paragraph, is_blank},
 };
-use crate::dialect::{Dialect, Quirk};
+use crate::dialect::{Dialect, Effort, Quirk};
 
 /// The fields that all protocols spell alike.
 #[derive(Default, Serialize)]
@@ -55,6 +55,12 @@ pub(crate) fn reply_schema<'a>(dialect: &Dialect, prompt: &'a Prompt) -> Option<
     } else {
         Some(schemas::for_openai(dialect, Cow::Borrowed(schema)))
     }
+}
+
+/// How hard a model should think, as Responses, the gateway and OpenRouter take it.
+#[derive(Serialize)]
+pub(crate) struct Reasoning {
+    pub(crate) effort: Effort,
 }
 
 /// The format of a reply, as both of OpenAI's protocols describe it.

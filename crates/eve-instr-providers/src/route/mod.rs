@@ -4,7 +4,7 @@ mod error;
 mod options;
 mod past;
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use eve_instr_model::{CallOptions, LanguageModel, ModelProfile};
 
@@ -17,8 +17,9 @@ use crate::{
     request::{checks, options::unsupported},
 };
 
-/// The way to a model: which API, which server and which key.
-#[derive(Clone)]
+/// The way to a model: which API, which server and which key. `Debug` leaves out the last two.
+#[derive(derive_more::Debug, Clone)]
+#[debug("Route({profile:?})")]
 pub struct Route {
     profile: ModelProfile,
     /// `None` for [`Echo`].
@@ -166,7 +167,7 @@ impl Route {
         dialect.own_server = options.base_url.is_some();
         dialect.quirks.extend(provider.quirks);
         facts::adapt(&mut dialect);
-        protocols::of(&dialect).adapt(&mut dialect);
+        (protocols::of(&dialect).adapt)(&mut dialect);
         dialect.add_if(dialect.has(Quirk::Claude), Quirk::ClaudeSchemaLimits);
         dialect.quirks.insert(Quirk::ResendsFiles);
         let profile = dialect.to_profile(id);
@@ -174,13 +175,6 @@ impl Route {
             profile,
             remote: Some(HttpRoute { provider, dialect, key, options: options.clone() }),
         })
-    }
-}
-
-/// Leaves out the key and the base URL.
-impl fmt::Debug for Route {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Route").field("profile", &self.profile).finish_non_exhaustive()
     }
 }
 

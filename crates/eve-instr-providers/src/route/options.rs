@@ -1,11 +1,13 @@
 //! The settings of a route, apart from the model's id.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 /// The settings of a route, apart from the model's id. End a literal with `..Default::default()`.
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
 pub struct RouteOptions {
-    /// A server to use in the provider's place, such as `http://localhost:8080/v1`.
+    /// A server to use in the provider's place, such as `http://localhost:8080/v1`. It may hold a
+    /// password, so `Debug` leaves it out.
+    #[debug(skip)]
     pub base_url: Option<String>,
     /// How hard the model should think: `none`, `minimal`, `low`, `medium`, `high`, `xhigh`, `max`
     /// or `provider-default`.
@@ -23,18 +25,5 @@ impl Default for RouteOptions {
     fn default() -> Self {
         let stall_timeout = Duration::from_secs(600);
         Self { base_url: None, reasoning: None, retries: 2, stall_timeout, call_timeout: None }
-    }
-}
-
-/// Leaves out the base URL, which may hold a password.
-impl fmt::Debug for RouteOptions {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("RouteOptions")
-            .field("reasoning", &self.reasoning)
-            .field("retries", &self.retries)
-            .field("stall_timeout", &self.stall_timeout)
-            .field("call_timeout", &self.call_timeout)
-            .finish_non_exhaustive()
     }
 }

@@ -75,9 +75,8 @@ impl Route {
             return Ok(None);
         };
         let base_url = options.base_url.as_deref().unwrap_or(provider.base_url);
-        Ok(Some(
-            crate::client::Endpoint::new(crate::protocols::of(dialect), base_url, None)?.host(),
-        ))
+        let endpoint = crate::client::Endpoint::new(crate::protocols::of(dialect), base_url, None)?;
+        Ok(Some(endpoint.host()))
     }
 }
 

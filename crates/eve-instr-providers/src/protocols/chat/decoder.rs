@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::ControlFlow};
 
-use eve_instr_model::{ToolCall, Usage};
+use eve_instr_model::{Part, ToolCall, Usage};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use serde_json::{Value, value::RawValue};
@@ -11,7 +11,7 @@ use crate::{
     dialect::ReasoningSlot,
     reply::{
         failure::AttemptError,
-        partial::{Decoder, PART_BYTES, PartialReply, ReceivedPart},
+        partial::{Decoder, PART_BYTES, PartialReply},
     },
 };
 
@@ -153,21 +153,17 @@ impl Decoder for ChatDecoder {
             Some(other) => return Err(AttemptError::unknown_ending(other)),
         }
         for detail in &self.details {
-            reply.parts.push(ReceivedPart::reasoning(ReasoningSlot::Block, detail)?);
+            reply.add_reasoning(ReasoningSlot::Block, detail)?;
         }
         if !self.reasoning.is_empty() {
-            reply
-                .parts
-                .push(ReceivedPart::reasoning(ReasoningSlot::ReasoningContent, &self.reasoning)?);
+            reply.add_reasoning(ReasoningSlot::ReasoningContent, &self.reasoning)?;
         }
-        reply.parts.push(ReceivedPart::Text(self.text));
+        reply.add_text(self.text);
         for (position, call) in self.calls.into_iter().enumerate() {
             if let Some(signature) = self.signatures.get(&position) {
-                reply
-                    .parts
-                    .push(ReceivedPart::reasoning(ReasoningSlot::ThoughtSignature, signature)?);
+                reply.add_reasoning(ReasoningSlot::ThoughtSignature, signature)?;
             }
-            reply.parts.push(ReceivedPart::Call(call));
+            reply.parts.push(Part::ToolCall(call));
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::{
         files::DataUrl,
         json::{Json, NULL},
         options, overlay,
-        parameters::{self, NamedSchema, Sampling},
+        parameters::{self, NamedSchema, Reasoning, Sampling},
         schemas,
     },
 };
@@ -55,11 +55,6 @@ struct StreamOptions {
 }
 
 #[derive(Serialize)]
-struct Reasoning {
-    effort: Effort,
-}
-
-#[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Format<'a> {
     JsonSchema { json_schema: NamedSchema<'a> },
@@ -69,7 +64,7 @@ enum Format<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Choice<'a> {
-    Mode(&'static str),
+    Mode(&'a ToolChoice),
     Named { r#type: &'static str, function: FunctionName<'a> },
 }
 
@@ -209,12 +204,10 @@ pub(super) fn encode(
         max_completion_tokens: limit.filter(|_| !dialect.has(Quirk::MaxTokens)),
         response_format: format(dialect, prompt),
         tool_choice: parameters::tool_choice(prompt).map(|choice| match choice {
-            ToolChoice::Auto => Choice::Mode("auto"),
-            ToolChoice::None => Choice::Mode("none"),
-            ToolChoice::Required => Choice::Mode("required"),
             ToolChoice::Named(name) => {
                 Choice::Named { r#type: "function", function: FunctionName { name } }
             }
+            mode => Choice::Mode(mode),
         }),
         tools: prompt.tools.specs().iter().map(|spec| tool(dialect, spec)).collect(),
         messages: system.into_iter().chain(history).collect(),

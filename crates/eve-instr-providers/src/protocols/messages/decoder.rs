@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::ControlFlow};
 
-use eve_instr_model::{JsonText, ToolCall, Usage};
+use eve_instr_model::{JsonText, Part, ToolCall, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use crate::{
     dialect::ReasoningSlot,
     reply::{
         failure::AttemptError,
-        partial::{Decoder, PART_BYTES, PartialReply, ReceivedPart},
+        partial::{Decoder, PART_BYTES, PartialReply},
     },
 };
 
@@ -153,7 +153,7 @@ impl Decoder for MessagesDecoder {
         match self.stop_reason.as_deref().filter(|_| self.stopped) {
             None => return Err(AttemptError::cut()),
             Some("model_context_window_exceeded") => {
-                return Err(AttemptError::overflow("the window filled up during the reply"));
+                return Err(AttemptError::overflow("the window filled up during the reply", None));
             }
             Some("refusal") => return Err(AttemptError::declined()),
             Some("end_turn" | "tool_use" | "stop_sequence") => {}
@@ -166,25 +166,22 @@ impl Decoder for MessagesDecoder {
             Some(other) => return Err(AttemptError::unknown_ending(other)),
         }
         for block in self.blocks.into_values() {
-            reply.parts.push(match block {
-                Block::Text { text } => ReceivedPart::Text(text),
+            match block {
+                Block::Text { text } => reply.add_text(text),
                 Block::ToolUse { id, name, input, mut arguments } => {
                     if arguments.is_empty() && input.as_object().is_some_and(|it| !it.is_empty()) {
                         arguments = JsonText::from(input).as_str().into();
                     }
-                    ReceivedPart::Call(ToolCall { id, name, arguments })
+                    reply.parts.push(Part::ToolCall(ToolCall { id, name, arguments }));
                 }
                 // Unsigned thinking is a compatible server's, and Anthropic would refuse it.
                 Block::Thinking { signature, .. }
-                    if signature.is_empty() && !self.keeps_unsigned_thinking =>
-                {
-                    continue;
-                }
+                    if signature.is_empty() && !self.keeps_unsigned_thinking => {}
                 Block::Thinking { .. } | Block::RedactedThinking { .. } => {
-                    ReceivedPart::reasoning(ReasoningSlot::Block, &block)?
+                    reply.add_reasoning(ReasoningSlot::Block, &block)?;
                 }
-                Block::Other => continue,
-            });
+                Block::Other => {}
+            }
         }
         Ok(())
     }

@@ -5,76 +5,51 @@ mod decoder;
 mod request;
 mod thinking;
 
-use eve_instr_model::{CallOptions, Prompt};
-
 use crate::{
     dialect::{Dialect, Effort, Quirk},
     protocol::Protocol,
-    reply::partial::Decoder,
-    request::{
-        calls::IdRule,
-        conversation::{ConversationRules, RequestMessage},
-        options::model_options,
+    request::{calls::IdRule, conversation::ConversationRules, options::model_options},
+};
+
+pub(super) const MESSAGES: Protocol = Protocol {
+    adapt,
+    path,
+    headers: &[("anthropic-version", "2023-06-01")],
+    feature_header: |options| {
+        let betas = betas::needed(&model_options(options)).join(",");
+        (!betas.is_empty()).then_some(("anthropic-beta", betas))
+    },
+    key_header: |key| ("x-api-key", key.into()),
+    conversation_rules: |_, _| ConversationRules {
+        ids: IdRule::Anthropic,
+        reply_may_lead: false,
+        reply_may_end_in_reasoning: false,
+        input_may_follow_result: true,
+        results_hold_files: true,
+    },
+    encode: request::encode,
+    decoder: |dialect| {
+        Box::new(decoder::MessagesDecoder::new(dialect.has(Quirk::ReasoningContent)))
     },
 };
 
-pub(super) struct Messages;
-
-impl Protocol for Messages {
-    fn adapt(&self, dialect: &mut Dialect) {
-        if dialect.model.starts_with("claude-") {
-            // The gateway, and so eve, writes `4.5` where Anthropic writes `4-5`.
-            dialect.model = dialect.model.replace('.', "-");
-        }
-        // Any other name may be an alias for Claude, unless the table knows it as another model.
-        dialect.add_if(!dialect.has(Quirk::ReasoningContent), Quirk::Claude);
-        // This API has no effort below `low`. Without an effort, no thinking is asked for.
-        let effort = dialect.effort.filter(|effort| *effort != Effort::None);
-        dialect.effort = effort.map(|effort| effort.max(Effort::Low));
+fn adapt(dialect: &mut Dialect) {
+    if dialect.model.starts_with("claude-") {
+        // The gateway, and so eve, writes `4.5` where Anthropic writes `4-5`.
+        dialect.model = dialect.model.replace('.', "-");
     }
+    // Any other name may be an alias for Claude, unless the table knows it as another model.
+    dialect.add_if(!dialect.has(Quirk::ReasoningContent), Quirk::Claude);
+    // This API has no effort below `low`. Without an effort, no thinking is asked for.
+    let effort = dialect.effort.filter(|effort| *effort != Effort::None);
+    dialect.effort = effort.map(|effort| effort.max(Effort::Low));
+}
 
-    /// Anthropic's clients add all of `/v1/messages`. A base URL may already end in `/v1`, or in the
-    /// whole path.
-    fn path(&self, base: &str) -> String {
-        match base.strip_suffix("/messages") {
-            Some(_) => base.into(),
-            None => format!("{}/v1/messages", base.strip_suffix("/v1").unwrap_or(base)),
-        }
-    }
-
-    fn headers(&self) -> &'static [(&'static str, &'static str)] {
-        &[("anthropic-version", "2023-06-01")]
-    }
-
-    fn feature_header(&self, options: &CallOptions) -> Option<(&'static str, String)> {
-        let betas = betas::needed(&model_options(options)).join(",");
-        (!betas.is_empty()).then_some(("anthropic-beta", betas))
-    }
-
-    fn key_header(&self, key: &str) -> (&'static str, String) {
-        ("x-api-key", key.into())
-    }
-
-    fn conversation_rules(&self, _: &Dialect, _: &Prompt) -> ConversationRules {
-        ConversationRules {
-            ids: IdRule::Anthropic,
-            reply_may_lead: false,
-            reply_may_end_in_reasoning: false,
-            input_may_follow_result: true,
-            results_hold_files: true,
-        }
-    }
-
-    fn encode(
-        &self,
-        dialect: &Dialect,
-        prompt: &Prompt,
-        entries: &[RequestMessage<'_>],
-    ) -> Vec<u8> {
-        request::encode(dialect, prompt, entries)
-    }
-
-    fn decoder(&self, dialect: &Dialect) -> Box<dyn Decoder> {
-        Box::new(decoder::MessagesDecoder::new(dialect.has(Quirk::ReasoningContent)))
+/// Anthropic's clients add all of `/v1/messages`. A base URL may already end in `/v1`, or in the
+/// whole path.
+fn path(base: &str) -> String {
+    match base.strip_suffix("/messages") {
+        Some(_) => base.into(),
+        None => format!("{}/v1/messages", base.strip_suffix("/v1").unwrap_or(base)),
     }
 }

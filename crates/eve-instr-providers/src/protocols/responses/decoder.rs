@@ -2,7 +2,7 @@
 
 use std::{mem, ops::ControlFlow};
 
-use eve_instr_model::{ToolCall, Usage};
+use eve_instr_model::{Part, ToolCall, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use crate::{
     dialect::ReasoningSlot,
     reply::{
         failure::AttemptError,
-        partial::{Decoder, PART_BYTES, PartialReply, ReceivedPart},
+        partial::{Decoder, PART_BYTES, PartialReply},
     },
 };
 
@@ -114,8 +114,8 @@ impl Decoder for ResponsesDecoder {
         if !self.is_finished {
             return Err(AttemptError::cut());
         }
-        reply.parts.push(ReceivedPart::Text(self.text));
-        reply.parts.extend(self.open_call.map(ReceivedPart::Call));
+        reply.add_text(self.text);
+        reply.parts.extend(self.open_call.map(Part::ToolCall));
         Ok(())
     }
 }
@@ -145,22 +145,22 @@ impl ResponsesDecoder {
                 }
                 if let Some(phase) = phase {
                     reply.count(phase.len())?;
-                    reply.parts.push(ReceivedPart::reasoning(ReasoningSlot::Phase, &phase)?);
+                    reply.add_reasoning(ReasoningSlot::Phase, &phase)?;
                 }
-                reply.parts.push(ReceivedPart::Text(mem::take(&mut self.text)));
+                reply.add_text(mem::take(&mut self.text));
             }
             Item::FunctionCall { call_id: id, name, arguments } => {
                 let open = self.open_call.take_if(|open| open.id == id);
                 let counted = open.map_or(0, |open| open.arguments.len());
                 reply.count(id.len() + name.len() + arguments.len().saturating_sub(counted))?;
-                reply.parts.push(ReceivedPart::Call(ToolCall { id, name, arguments }));
+                reply.parts.push(Part::ToolCall(ToolCall { id, name, arguments }));
             }
             // With `store: false`, the server cannot look up an item that lacks its content.
             Item::Reasoning { encrypted_content: Some(ref content), ref summary, .. }
                 if !content.is_empty() =>
             {
                 reply.count(summary.iter().fold(content.len(), |sum, it| sum + it.text.len()))?;
-                reply.parts.push(ReceivedPart::reasoning(ReasoningSlot::Block, &item)?);
+                reply.add_reasoning(ReasoningSlot::Block, &item)?;
             }
             Item::Reasoning { .. } | Item::Other => {}
         }

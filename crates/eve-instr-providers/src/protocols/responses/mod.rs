@@ -7,46 +7,28 @@ use eve_instr_model::Prompt;
 
 use crate::{
     dialect::{Dialect, Quirk},
-    protocol::{Protocol, openai_path},
-    reply::partial::Decoder,
-    request::{
-        calls::IdRule,
-        conversation::{ConversationRules, RequestMessage},
-    },
+    protocol::{Protocol, bearer, openai_path},
+    request::{calls::IdRule, conversation::ConversationRules},
 };
 
-pub(super) struct Responses;
+pub(super) const RESPONSES: Protocol = Protocol {
+    adapt: |dialect| _ = dialect.quirks.insert(Quirk::OpenaiSchemas),
+    path: |base| openai_path(base, "/responses"),
+    headers: &[],
+    feature_header: |_| None,
+    key_header: bearer,
+    conversation_rules,
+    encode: request::encode,
+    decoder: |_| Box::<decoder::ResponsesDecoder>::default(),
+};
 
-impl Protocol for Responses {
-    fn adapt(&self, dialect: &mut Dialect) {
-        dialect.quirks.insert(Quirk::OpenaiSchemas);
-    }
-
-    fn path(&self, base: &str) -> String {
-        openai_path(base, "/responses")
-    }
-
-    fn conversation_rules(&self, _: &Dialect, prompt: &Prompt) -> ConversationRules {
-        let alternates = prompt.options.merge_user_messages;
-        ConversationRules {
-            ids: IdRule::Openai,
-            reply_may_lead: !alternates,
-            reply_may_end_in_reasoning: false,
-            input_may_follow_result: !alternates,
-            results_hold_files: true,
-        }
-    }
-
-    fn encode(
-        &self,
-        dialect: &Dialect,
-        prompt: &Prompt,
-        entries: &[RequestMessage<'_>],
-    ) -> Vec<u8> {
-        request::encode(dialect, prompt, entries)
-    }
-
-    fn decoder(&self, _: &Dialect) -> Box<dyn Decoder> {
-        Box::<decoder::ResponsesDecoder>::default()
+fn conversation_rules(_: &Dialect, prompt: &Prompt) -> ConversationRules {
+    let alternates = prompt.options.merge_user_messages;
+    ConversationRules {
+        ids: IdRule::Openai,
+        reply_may_lead: !alternates,
+        reply_may_end_in_reasoning: false,
+        input_may_follow_result: !alternates,
+        results_hold_files: true,
     }
 }

@@ -7,13 +7,13 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    dialect::{Dialect, Effort, Quirk, ReasoningSlot},
+    dialect::{Dialect, Quirk, ReasoningSlot},
     request::{
         conversation::{Content, ReplyPart, RequestMessage},
         files::DataUrl,
         json::Json,
         options, overlay,
-        parameters::{self, NamedSchema, Sampling},
+        parameters::{self, NamedSchema, Reasoning, Sampling},
         schemas,
     },
 };
@@ -48,11 +48,6 @@ struct Request<'a> {
 }
 
 #[derive(Serialize)]
-struct Reasoning {
-    effort: Effort,
-}
-
-#[derive(Serialize)]
 struct TextOptions<'a> {
     format: Format<'a>,
 }
@@ -66,7 +61,7 @@ enum Format<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Choice<'a> {
-    Mode(&'static str),
+    Mode(&'a ToolChoice),
     Named { r#type: &'static str, name: &'a str },
 }
 
@@ -144,10 +139,8 @@ pub(super) fn encode(
         text: NamedSchema::of(dialect, prompt)
             .map(|schema| TextOptions { format: Format::JsonSchema(schema) }),
         tool_choice: parameters::tool_choice(prompt).map(|choice| match choice {
-            ToolChoice::Auto => Choice::Mode("auto"),
-            ToolChoice::None => Choice::Mode("none"),
-            ToolChoice::Required => Choice::Mode("required"),
             ToolChoice::Named(name) => Choice::Named { r#type: "function", name },
+            mode => Choice::Mode(mode),
         }),
         tools: tools.collect(),
         instructions: parameters::system(dialect, prompt),
