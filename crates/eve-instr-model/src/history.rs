@@ -51,6 +51,11 @@ impl History {
         self.0.iter().map(|link| &link.message)
     }
 
+    /// The messages from the index `first` on. No earlier one is visited.
+    pub fn iter_from(&self, first: usize) -> impl Iterator<Item = &Message> + Clone {
+        (first..self.len()).filter_map(|index| self.get(index))
+    }
+
     /// The messages that a memory recalled, with their indexes, newest first. No other is visited.
     pub fn recalled(&self) -> impl Iterator<Item = (usize, &Message)> {
         let before = |count: &usize| self.link_before(*count)?.last_recalled;

@@ -1,6 +1,6 @@
-//! Text from users, tools and models, on its way to a terminal.
+//! Errors, and text from users, tools and models, on their way to a terminal.
 
-use std::fmt::Write;
+use std::{error::Error, fmt::Write, iter};
 
 /// `text` with an escape for each character that a terminal would obey, and not show.
 ///
@@ -16,6 +16,12 @@ pub fn escape_for_terminal(text: &str) -> String {
         }
     }
     shown
+}
+
+/// An error and its causes, on one line.
+pub fn describe_error(error: &(dyn Error + 'static)) -> String {
+    let chain = iter::successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 #[cfg(test)]

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use eve_instr_loader::{Build, Pins};
-use eve_instr_model::{Agent, BoxError, Timestamp};
+use eve_instr_model::{Agent, BoxError, Timestamp, describe_error};
 use parking_lot::Mutex;
 
-use crate::{Surroundings, prompt_tests::describe};
+use crate::Surroundings;
 
 const SEED: u32 = 1;
 
@@ -35,7 +35,9 @@ impl<Load: Fn(Pins) -> Result<Build, BoxError>> FolderAgent<Load> {
             ((surroundings.now(), surroundings.is_live()), self.shared.lock());
         let build = match &*shared {
             Some((its_start, build)) if *its_start == start => build.clone(),
-            _ => (self.load)(pins(surroundings)).map(Arc::new).map_err(|error| describe(&*error)),
+            _ => (self.load)(pins(surroundings))
+                .map(Arc::new)
+                .map_err(|error| describe_error(&*error)),
         };
         if surroundings.requests() == 0 {
             *shared = Some((start, build.clone()));

@@ -131,8 +131,7 @@ impl Delivery {
     }
 
     /// The turn's id is derived from the delivery's id, so a redelivery gets the same turn id even
-    /// if the
-    /// first attempt died before it stored anything.
+    /// if the first attempt died before it stored anything.
     pub(crate) fn turn_start(&self, key: &SessionKey, own_model: Option<String>) -> Arc<TurnStart> {
         let mut hasher = Hasher::default();
         hasher.field(key.tenant.as_ref().map_or("", TenantId::as_str)).field(key.session.as_str());

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use eve_instr_model::{
-    BoxError, DeliveryId, SessionId, Source,
+    BoxError, DeliveryId, SessionId, Source, describe_error,
     journal::DecodeError,
     limits::{ATTACHMENTS, ATTRIBUTE_DEPTH, IMPORT_BYTES, INPUT_BYTES},
 };
@@ -283,15 +283,9 @@ fn what_is_left(last_whole_turn: Option<u64>) -> String {
     }
 }
 
-/// An error and its causes, on one line.
-pub(crate) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}
-
 /// A failed call as the journal keeps it. A URL can name a private server or hold a key.
 pub(crate) fn describe_without_urls(error: &(dyn std::error::Error + 'static)) -> String {
-    let text = describe(error);
+    let text = describe_error(error);
     let words = text.split(' ').map(|word| if word.contains("://") { "[URL]" } else { word });
     words.collect::<Vec<_>>().join(" ")
 }

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use eve_instr_model::{BoxError, SessionId, TenantId, ToolCall};
+use derive_more::Display;
+use eve_instr_model::{BoxError, SessionId, TenantId, ToolCall, describe_error};
 
-use crate::{Session, error::describe};
+use crate::Session;
 
 /// A tool, or its approval policy, failed. The turn goes on.
 ///
@@ -28,12 +29,13 @@ pub struct ToolFault {
 impl fmt::Display for ToolFault {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = if self.in_policy { "the approval policy of tool" } else { "tool" };
-        write!(formatter, "{what} `{}` failed: {}", self.call.name, describe(&*self.error))
+        write!(formatter, "{what} `{}` failed: {}", self.call.name, describe_error(&*self.error))
     }
 }
 
 /// Work beside a turn failed, and the turn goes on. Like a [`ToolFault`], it may hold secrets.
-#[derive(Debug)]
+#[derive(Debug, Display)]
+#[display("{work}: {}", describe_error(&**error))]
 #[non_exhaustive]
 pub struct BackgroundFault {
     /// The tenant, if the session belongs to one.
@@ -46,16 +48,18 @@ pub struct BackgroundFault {
     pub error: BoxError,
 }
 
-/// Work that a turn can do without.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// Work that a turn can do without. It displays as a sentence that says it failed.
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
 #[non_exhaustive]
 pub enum BackgroundWork {
     /// A memory's capture of a completed turn.
+    #[display("memory `{slot}` did not capture this turn")]
     Capture {
         /// The memory's slot.
         slot: String,
     },
     /// An automatic compaction.
+    #[display("compaction failed, and history is unchanged")]
     Compaction,
 }
 
@@ -69,19 +73,5 @@ impl BackgroundFault {
                 error,
             });
         }
-    }
-}
-
-impl fmt::Display for BackgroundFault {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.work {
-            BackgroundWork::Capture { slot } => {
-                write!(formatter, "memory `{slot}` did not capture this turn")
-            }
-            BackgroundWork::Compaction => {
-                write!(formatter, "compaction failed, and history is unchanged")
-            }
-        }?;
-        write!(formatter, ": {}", describe(&*self.error))
     }
 }

@@ -1,6 +1,6 @@
 //! A model with what belongs to it, and the one source from which a runtime gets its models.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use eve_instr_model::{
     BoxError, CallOptions, LanguageModel, ModelProfile, ModelSelection, TenantId,
@@ -11,8 +11,9 @@ use futures_util::future::BoxFuture;
 ///
 /// A client converts into one. So does a [`ModelProfile`], which names a model without a client:
 /// that is all that stepping and previews need.
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
 #[must_use]
+#[debug("Model({:?})", profile.id)]
 pub struct Model {
     pub(crate) profile: Arc<ModelProfile>,
     pub(crate) client: Option<Arc<dyn LanguageModel>>,
@@ -53,12 +54,6 @@ impl From<Arc<dyn LanguageModel>> for Model {
 impl<Client: LanguageModel> From<Arc<Client>> for Model {
     fn from(client: Arc<Client>) -> Self {
         Self::new(client)
-    }
-}
-
-impl fmt::Debug for Model {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Model").field("id", &self.profile.id).finish_non_exhaustive()
     }
 }
 

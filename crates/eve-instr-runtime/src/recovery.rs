@@ -8,6 +8,7 @@ use tokio::sync::Semaphore;
 use crate::{
     Error, Outcome, RunningTurn, Runtime, Session, SessionQuery, SessionStatus,
     journal::{Log, Watch},
+    rules::opening,
     turn,
 };
 
@@ -79,7 +80,7 @@ async fn recover(session: &Session, turn: u64, room: &Semaphore) -> Result<Outco
     }
     let _permit = room.acquire().await;
     RunningTurn::spawn(session, async |session, ticket, observer| {
-        turn::recover(&session, ticket, observer).await
+        turn::carry_on(&session, ticket, Vec::new(), observer, opening::recover).await
     })
     .await
 }

@@ -1,7 +1,6 @@
 //! A whole turn in the background, built on stepping.
 
 use std::{
-    fmt,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
@@ -24,6 +23,8 @@ use crate::{
 /// [`Stream`] of events if you want them.
 ///
 /// Dropping it lets the turn finish, so a client that disconnects loses nothing.
+#[derive(derive_more::Debug)]
+#[debug("RunningTurn {{ is_finished: {}, .. }}", task.is_finished())]
 pub struct RunningTurn {
     events: mpsc::UnboundedReceiver<TurnEvent>,
     cancellation: CancellationToken,
@@ -121,14 +122,5 @@ impl IntoFuture for RunningTurn {
                 Err(_executor_shut_down) => Err(Error::Cancelled),
             })
         })
-    }
-}
-
-impl fmt::Debug for RunningTurn {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("RunningTurn")
-            .field("is_finished", &self.task.is_finished())
-            .finish_non_exhaustive()
     }
 }

@@ -1,6 +1,6 @@
 //! The handle that a program holds: one agent, one store, many sessions.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use eve_instr_model::{Agent, SessionId, TenantId};
 use eve_instr_store::{HistoryStore, SessionSummary};
@@ -14,7 +14,8 @@ use crate::{
 };
 
 /// Runs one agent's sessions. It is cheap to clone, and can be shared between threads.
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("Runtime({:?})", self.agent())]
 pub struct Runtime {
     pub(crate) shared: Arc<Shared>,
 }
@@ -82,14 +83,5 @@ impl Runtime {
     /// To bound the wait, put a timeout around it. A turn that is then cut off can be resumed.
     pub fn shutdown(&self) -> impl Future<Output = ()> + use<> {
         self.shared.queues.close()
-    }
-}
-
-impl fmt::Debug for Runtime {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Runtime")
-            .field("deployment", &self.agent().deployment())
-            .finish_non_exhaustive()
     }
 }

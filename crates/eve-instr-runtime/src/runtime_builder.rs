@@ -1,7 +1,7 @@
 //! Configuring a [`Runtime`].
 
 use std::{
-    fmt, mem,
+    mem,
     num::NonZeroUsize,
     sync::Arc,
     time::{Duration, SystemTime},
@@ -13,7 +13,9 @@ use eve_instr_store::HistoryStore;
 use crate::{BackgroundFault, Model, Runtime, ToolFault, model::ModelSource};
 
 /// Builds a [`Runtime`].
+#[derive(derive_more::Debug)]
 #[must_use]
+#[debug("RuntimeBuilder({agent:?})")]
 pub struct RuntimeBuilder {
     pub(crate) agent: Agent,
     pub(crate) store: Arc<dyn HistoryStore>,
@@ -183,10 +185,4 @@ impl RuntimeBuilder {
 fn system_time() -> Timestamp {
     let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     Timestamp(i64::try_from(elapsed.as_millis()).unwrap_or(i64::MAX))
-}
-
-impl fmt::Debug for RuntimeBuilder {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("RuntimeBuilder").field("agent", &self.agent).finish_non_exhaustive()
-    }
 }

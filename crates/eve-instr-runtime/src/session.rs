@@ -1,6 +1,6 @@
 //! The handle to one session, and the requests that change it.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use eve_instr_model::{
     SessionId, TenantId, Timestamp,
@@ -13,13 +13,14 @@ use crate::{
     Answer, Compaction, Delivery, Error, Model, RunningTurn, Step, Tenant,
     journal::{HeldLock, Journal, Log, Ticket},
     model::ModelSource,
-    rules::Deployment,
+    rules::{Deployment, opening},
     runtime::Shared,
     turn::{self, Observer},
 };
 
 /// A handle to one session. It is cheap to clone, and holds nothing open.
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("Session({key:?})")]
 pub struct Session {
     pub(crate) shared: Arc<Shared>,
     pub(crate) key: SessionKey,
@@ -100,7 +101,7 @@ impl Session {
     /// Outside a Tokio runtime.
     pub fn resume(&self, answers: Vec<Answer>) -> RunningTurn {
         RunningTurn::spawn(self, async |session, ticket, observer| {
-            turn::resume(&session, ticket, answers, observer).await
+            turn::carry_on(&session, ticket, answers, observer, opening::resume).await
         })
     }
 
@@ -111,7 +112,7 @@ impl Session {
 
     /// Like [`Session::resume`], but the caller takes each step.
     pub async fn begin_resumed(&self, answers: Vec<Answer>) -> Result<Step, Error> {
-        turn::resume(self, self.queue()?, answers, Observer::of_turn(self)).await
+        turn::carry_on(self, self.queue()?, answers, Observer::of_turn(self), opening::resume).await
     }
 
     /// Cancels the open turn, in whichever process it runs, or if it is parked or interrupted.
@@ -127,9 +128,7 @@ impl Session {
     /// stay, and so does the journal.
     pub async fn clear(&self) -> Result<(), Error> {
         self.locked(async {
-            let mut log = Log::open_existing(self).await?;
-            log.state().require_own(self.id())?;
-            log.capture_what_is_owed(&Observer::default()).await?;
+            let mut log = self.open_for_change().await?;
             log.draft.end_turn(Ending::Closed);
             log.draft.stage(Entry::Cleared { restore: false });
             log.commit().await
@@ -139,13 +138,8 @@ impl Session {
 
     /// Replaces all finished turns with a summary. Returns `None` if there are none to replace.
     pub async fn compact(&self) -> Result<Option<Compaction>, Error> {
-        self.locked(async {
-            let mut log = Log::open_existing(self).await?;
-            log.state().require_own(self.id())?;
-            log.capture_what_is_owed(&Observer::default()).await?;
-            turn::compact_on_request(&mut log).await
-        })
-        .await
+        self.locked(async { turn::compact_on_request(&mut self.open_for_change().await?).await })
+            .await
     }
 
     /// Removes all that is stored of the session.
@@ -193,18 +187,16 @@ impl Session {
         ticket.hold(self.journal(), self.shared.options.lock_timeout()).await
     }
 
+    /// Opens the session for a change between turns. The caller holds its lock.
+    async fn open_for_change(&self) -> Result<Log, Error> {
+        let mut log = Log::open_existing(self).await?;
+        log.state().require_own(self.id())?;
+        log.capture_what_is_owed(&Observer::default()).await?;
+        Ok(log)
+    }
+
     async fn locked<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let held = self.hold(self.queue()?).await?;
         held.release(work.await).await
-    }
-}
-
-impl fmt::Debug for Session {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Session")
-            .field("tenant", &self.key.tenant)
-            .field("id", self.id())
-            .finish_non_exhaustive()
     }
 }

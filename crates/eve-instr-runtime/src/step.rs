@@ -1,7 +1,5 @@
 //! Stepping a turn, for programs that have a model loop of their own.
 
-use std::fmt;
-
 use eve_instr_model::{
     Caller, JsonText, ModelProfile, Origin, StateError, ToolCall, ToolOutput, journal::ToolProgress,
 };
@@ -27,14 +25,10 @@ pub enum Step {
     Done(Outcome),
 }
 
-impl Step {
-    pub(crate) fn tools(turn: Box<Turn>, calls: Vec<ToolCall>) -> Self {
-        Self::Tools(ToolStep { turn, calls })
-    }
-}
-
 /// A model call that is stored and not yet answered.
+#[derive(derive_more::Debug)]
 #[must_use = "dropping a step leaves its turn open, as a crash would"]
+#[debug("ModelStep({:?})", turn.log.session)]
 pub struct ModelStep {
     pub(crate) turn: Box<Turn>,
     pub(crate) prompt: Prompt,
@@ -96,10 +90,12 @@ impl ModelStep {
 ///
 /// A call never comes here if it is to a built-in `eve__` tool, names no tool, breaks the tool's
 /// schema or waits for approval.
+#[derive(derive_more::Debug)]
 #[must_use = "dropping a step leaves its turn open, as a crash would"]
+#[debug("ToolStep({:?}, {} calls)", turn.log.session, calls.len())]
 pub struct ToolStep {
-    turn: Box<Turn>,
-    calls: Vec<ToolCall>,
+    pub(crate) turn: Box<Turn>,
+    pub(crate) calls: Vec<ToolCall>,
 }
 
 impl ToolStep {
@@ -145,24 +141,5 @@ async fn cancel(turn: Box<Turn>) -> Result<(), Error> {
     match turn.in_span(async |turn| Err(turn.fail(Error::Cancelled).await)).await {
         Err(Error::Cancelled) => Ok(()),
         other => other,
-    }
-}
-
-impl fmt::Debug for ModelStep {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("ModelStep")
-            .field("session", self.turn.log.session.id())
-            .finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for ToolStep {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("ToolStep")
-            .field("session", self.turn.log.session.id())
-            .field("calls", &self.calls.len())
-            .finish_non_exhaustive()
     }
 }

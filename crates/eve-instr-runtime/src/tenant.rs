@@ -1,6 +1,6 @@
 //! The handle to all that one tenant has stored.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use eve_instr_model::{SessionId, TenantId};
 use eve_instr_store::{IndexQuery, ListedSession, SessionKey, SessionSummary};
@@ -8,7 +8,8 @@ use eve_instr_store::{IndexQuery, ListedSession, SessionKey, SessionSummary};
 use crate::{Error, Session, runtime::Shared};
 
 /// A [`Runtime`](crate::Runtime) narrowed to one tenant. It has no way to name another, or to deploy.
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("Tenant({id:?})")]
 pub struct Tenant {
     pub(crate) shared: Arc<Shared>,
     pub(crate) id: Option<TenantId>,
@@ -38,11 +39,5 @@ impl Tenant {
             updated,
         };
         Ok(all.into_iter().map(summary).collect())
-    }
-}
-
-impl fmt::Debug for Tenant {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Tenant").field("id", &self.id).finish_non_exhaustive()
     }
 }

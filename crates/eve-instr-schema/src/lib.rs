@@ -3,8 +3,6 @@
 mod defaults;
 mod pattern;
 
-use std::fmt;
-
 use jsonschema::{Draft, ValidationError, Validator, error::ValidationErrorKind as Kind};
 use serde_json::Value;
 
@@ -17,6 +15,7 @@ const RULE_CHARACTERS: usize = 2000;
 ///
 /// It is read as draft 2020-12 unless it names another or is valid only as draft 7. `format` is an
 /// annotation, and `$ref` reaches nothing outside the schema.
+#[derive(Debug)]
 pub struct Schema {
     document: Value,
     validator: Validator,
@@ -65,12 +64,6 @@ impl Schema {
     /// missing. What was there keeps its order and its digits.
     pub fn with_defaults(&self, json: &str) -> Option<String> {
         defaults::fill_in(&self.document, json)
-    }
-}
-
-impl fmt::Debug for Schema {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_tuple("Schema").field(&self.document).finish()
     }
 }
 

@@ -41,7 +41,8 @@ pub struct MemorySlot {
     pub scope: Arc<dyn Resolver<Option<MemoryScope>>>,
     /// Stores and recalls the memory.
     pub provider: Arc<dyn MemoryProvider>,
-    /// Whether a changed record is appended, and its earlier versions stay until a summary.
+    /// Whether a changed record is appended, and its earlier versions stay until a summary, which
+    /// keeps the cached prefix. By default the earlier version leaves history at once.
     pub keeps_versions: bool,
 }
 
@@ -74,11 +75,5 @@ impl MemorySlot {
     /// Tells the model what the slot is for.
     pub fn description(self, description: impl Into<String>) -> Self {
         Self { description: Some(description.into()), ..self }
-    }
-
-    /// Appends a changed record and leaves its earlier versions until a summary, which keeps the
-    /// cached prefix. By default the earlier version leaves history at once.
-    pub fn keeping_versions(self) -> Self {
-        Self { keeps_versions: true, ..self }
     }
 }

@@ -13,12 +13,11 @@ mod snapshot;
 mod surroundings;
 
 use std::{
-    error::Error,
     fs,
     path::{Path, PathBuf},
 };
 
-use eve_instr_model::{Agent, BoxError};
+use eve_instr_model::{Agent, BoxError, describe_error};
 use serde::Serialize;
 
 pub use self::{
@@ -168,7 +167,7 @@ impl PromptTest {
                 Player::new(&scenario, agent, &surroundings).play(&steps).await?
             }
             agent => {
-                problems.extend(agent.err().map(|error| Problem::new(describe(&*error))));
+                problems.extend(agent.err().map(|error| Problem::new(describe_error(&*error))));
                 return Err(problems);
             }
         };
@@ -271,10 +270,4 @@ fn plan<'a>(scenario: &'a Scenario, text: &str) -> Result<Vec<PlannedStep<'a>>, 
         steps.push(PlannedStep { number, line, action, step });
     }
     Ok(steps)
-}
-
-/// An error with its causes.
-pub(crate) fn describe(error: &(dyn Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use eve_instr_model::{Agent, ModelProfile, SessionId};
+use eve_instr_model::{Agent, ModelProfile, SessionId, describe_error};
 use eve_instr_runtime::{
     CallReport, Delivery, Error, Model, PastCall, Reply, Runtime, Session, Tenant,
     providers::Scripted,
@@ -16,7 +16,7 @@ use eve_instr_store::MemoryStore;
 use parking_lot::Mutex;
 
 use super::{
-    Problem, Surroundings, describe,
+    Problem, Surroundings,
     scenario::{Action, Scenario, Step},
     script::{Script, TurnFailure},
 };
@@ -120,7 +120,7 @@ impl<'a> Player<'a> {
         for (step, count) in played.iter_mut().zip(counts).filter(|(_, count)| *count > 0) {
             if !calls.contains_key(&step.session) {
                 let made = calls_of(&self.tenant(&runtime).session(step.session.clone())).await;
-                let made = made.map_err(|error| vec![step.plan.problem(describe(&error))])?;
+                let made = made.map_err(|error| vec![step.plan.problem(describe_error(&error))])?;
                 calls.insert(step.session.clone(), made);
             }
             if let Some(made) = calls.get_mut(&step.session) {
@@ -172,7 +172,7 @@ impl<'a> Player<'a> {
                 problems.push(plan.problem(message).fix(fix))
             }
             Err(TurnFailure::Failed(error)) if !plan.step.fails => {
-                problems.push(plan.problem(describe(&error)));
+                problems.push(plan.problem(describe_error(&error)));
             }
             Ok(()) if plan.step.fails => {
                 problems.push(plan.problem("it has `fails = true`, and did not fail".into()));

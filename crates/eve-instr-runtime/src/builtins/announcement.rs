@@ -4,24 +4,12 @@ use std::{fmt::Write, sync::Arc};
 
 use eve_instr_model::Subject;
 
-/// The snapshot of `subject`, given as names with descriptions. It is `None` if there are none,
-/// and for what is deferred, which is never named.
-pub(crate) fn snapshot<'a>(
-    subject: Subject,
-    items: impl IntoIterator<Item = (&'a str, &'a str)>,
-) -> Option<Arc<str>> {
-    let heading = match subject {
-        Subject::Skills => {
-            "These skills are available now. When one fits the task, load it with eve__skill first."
-        }
-        Subject::Deferred => return None,
-        Subject::ParkedAgents => "These agents are parked now.",
-    };
-    list(heading, items)
-}
+pub(super) const SKILLS: &str =
+    "These skills are available now. When one fits the task, load it with eve__skill first.";
+pub(crate) const PARKED_AGENTS: &str = "These agents are parked now.";
 
 /// Names with descriptions under `heading`, or `None` if there are none.
-pub(super) fn list<'a>(
+pub(crate) fn list<'a>(
     heading: &str,
     items: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Option<Arc<str>> {

@@ -3,8 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
-    Digest, Message, Scope, Skill, Subject, SystemPart, ToolCall, ToolOutput, ToolSpec,
-    host::Skills,
+    Digest, Message, Scope, Skill, SystemPart, ToolCall, ToolOutput, ToolSpec, host::Skills,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -129,12 +128,10 @@ impl SkillSet {
         // Static text is stored once for all sessions, so what a resolver gave must not count as static.
         let is_static = in_system_text.keys().filter_map(|name| by_name.get(name)).all(is_own);
         let scope = if is_static { Scope::Static } else { Scope::Function };
-        let system_part = announcement::snapshot(Subject::Skills, in_system)
+        let system_part = announcement::list(announcement::SKILLS, in_system)
             .map(|text| SystemPart { source: LIST_SOURCE.into(), scope, text });
-        let snapshot = match system_part {
-            Some(_) => announcement::list(MORE_SKILLS, announced),
-            None => announcement::snapshot(Subject::Skills, announced),
-        };
+        let heading = if system_part.is_some() { MORE_SKILLS } else { announcement::SKILLS };
+        let snapshot = announcement::list(heading, announced);
         let has_deferred = by_name.values().any(|skill| skill.deferred);
         Self { by_name, has_deferred, snapshot, system_part, in_system_text }
     }

@@ -13,7 +13,7 @@ use eve_instr_model::{
 use memchr::memmem;
 use serde::Serialize;
 
-use crate::rules::State;
+use crate::rules::{State, is_seed};
 
 /// A shorter piece costs less in place than a reference to it does.
 const SHORTEST_PIECE: usize = 96;
@@ -111,8 +111,4 @@ impl BuiltText {
 
 fn is_static(part: &SystemPart) -> bool {
     part.scope == Scope::Static
-}
-
-fn is_seed(message: &Message) -> bool {
-    matches!(message.origin, Origin::Instruction { scope: Scope::Static, .. })
 }

@@ -279,7 +279,8 @@ async fn fold(mut reader: Reader<'_>, mut live: LiveSession) -> Result<(LiveSess
         for entry in &commit.entries {
             if let Entry::Shortened(cuts) = entry {
                 let wanted = live.state.unread_among(cuts);
-                live.state.fill_in(&reader.results(live.revision, wanted).await?);
+                live.state
+                    .fill_in(&reader.journal.results(reader.key, live.revision, wanted).await?);
             }
             if !commit.applies(entry, &mut live.state) {
                 return Err(reader.damage().await);

@@ -1,6 +1,6 @@
 //! Reading a session's commits, and checking that they are what was written.
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, sync::Arc};
 
 use eve_instr_model::journal::{DecodeError, Entry, ToolProgress};
 use eve_instr_store::{ListedSession, Record, Revision, SessionKey, StoreError};
@@ -42,7 +42,7 @@ impl Journal {
     }
 
     /// Shows `visitor` each entry from `head` backwards, until it breaks off with a value.
-    pub(crate) async fn look_back<T>(
+    async fn look_back<T>(
         &self,
         key: &SessionKey,
         head: Revision,
@@ -53,11 +53,8 @@ impl Journal {
             let first = end.saturating_sub(page_size).max(1);
             let mut page = self.records(key, first..end).await?;
             for number in (first..end).rev() {
-                let is_expected = |Record { revision, .. }: &Record| {
-                    revision.number == number && (number < head.number || *revision == head)
-                };
-                let Some(Ok(commit)) = page.pop().filter(is_expected).map(StoredCommit::decode)
-                else {
+                let record = page.pop().filter(|record| is_commit(record, number, head));
+                let Some(Ok(commit)) = record.map(StoredCommit::decode) else {
                     return Err(self.read(key, 1, head).damage().await);
                 };
                 if let ControlFlow::Break(value) =
@@ -94,6 +91,23 @@ impl Journal {
         }
     }
 
+    /// The text of the latest result of the call `id`. A clear forgets a result, and a summary does not.
+    pub(crate) async fn latest_result(
+        &self,
+        key: &SessionKey,
+        head: Revision,
+        id: &str,
+    ) -> Result<Option<Arc<str>>, Error> {
+        let visitor = |entry: &Entry| match entry {
+            Entry::Tool { call, progress: ToolProgress::Finished(output) } if call == id => {
+                ControlFlow::Break(Some(output.text.clone()))
+            }
+            Entry::Cleared { .. } => ControlFlow::Break(None),
+            _ => ControlFlow::Continue(()),
+        };
+        Ok(self.look_back(key, head, visitor).await?.flatten())
+    }
+
     /// Shows `visitor` each entry until it breaks off, or else counts the commits that could be read.
     /// Other commits are passed over, since a damaged session must still be found, above all to be erased.
     pub(crate) async fn scan(
@@ -120,8 +134,8 @@ impl Journal {
 
 /// Reads a session's commits in order, a page at a time.
 pub(crate) struct Reader<'a> {
-    journal: &'a Journal,
-    key: &'a SessionKey,
+    pub(super) journal: &'a Journal,
+    pub(super) key: &'a SessionKey,
     next: u64,
     pub(crate) head: Revision,
     page_size: u64,
@@ -150,15 +164,6 @@ impl Reader<'_> {
             Read::End => Ok(None),
             Read::Damage => Err(self.damage().await),
         }
-    }
-
-    /// Finds the `wanted` results among the commits through `revision`.
-    pub(super) async fn results(
-        &self,
-        revision: Revision,
-        wanted: WantedResults,
-    ) -> Result<FoundResults, Error> {
-        self.journal.results(self.key, revision, wanted).await
     }
 
     /// The error for a session that was found damaged. This reads from the start, to say what is whole.
@@ -219,10 +224,8 @@ impl Reader<'_> {
             // Pages grow: a look at one turn reads little, and a whole replay makes few trips.
             self.page_size = (self.page_size * 4).min(LARGEST_PAGE);
         }
-        let is_expected = |Record { revision, .. }: &Record| {
-            revision.number == self.next && (self.next < self.head.number || *revision == self.head)
-        };
-        let Some(record) = self.page.next().filter(is_expected) else { return Ok(Read::Damage) };
+        let record = self.page.next().filter(|record| is_commit(record, self.next, self.head));
+        let Some(record) = record else { return Ok(Read::Damage) };
         match StoredCommit::decode(record) {
             Ok(mut commit) => {
                 commit.since_turn_end = self.since_turn_end;
@@ -252,4 +255,9 @@ impl Reader<'_> {
     fn changed_meanwhile(&self) -> Error {
         StoreError::Conflict { session: self.key.session.clone() }.into()
     }
+}
+
+/// Whether `record` can be commit `number` of a session whose latest commit is `head`.
+fn is_commit(Record { revision, .. }: &Record, number: u64, head: Revision) -> bool {
+    revision.number == number && (number < head.number || *revision == head)
 }

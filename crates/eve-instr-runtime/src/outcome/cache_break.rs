@@ -1,7 +1,8 @@
 //! A change that costs a provider's cache.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
+use derive_more::Display;
 use eve_instr_model::{Scope, Source};
 use serde::{Deserialize, Serialize};
 
@@ -18,35 +19,42 @@ pub struct CacheBreak {
 }
 
 /// What broke a prefix.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum BreakCause {
     /// Another model was called.
+    #[display("another model")]
     Model,
     /// The tools on offer changed.
+    #[display("tools")]
     Tools,
     /// A resolver chose another model.
+    #[display("model from {source}")]
     DynamicModel {
         /// Its definition.
         source: Source,
     },
     /// A resolver offered other tools.
+    #[display("tools from {source}")]
     DynamicTools {
         /// Its definition.
         source: Source,
     },
     /// A memory record was moved or removed: its text or its scope changed, or room was needed.
+    #[display("memory {slot}")]
     Memory {
         /// Its slot.
         slot: String,
     },
     /// A deployment changed static system text.
+    #[display("deployment of {source}")]
     Deployment {
         /// The definition.
         source: Source,
     },
     /// A resolver returned other system text.
+    #[display("{source}")]
     Source {
         /// The definition.
         source: Source,
@@ -54,16 +62,22 @@ pub enum BreakCause {
         scope: Scope,
     },
     /// A summary replaced older history.
+    #[display("compaction")]
     Compaction,
     /// Old tool results were shortened to make room.
+    #[display("shortened results")]
     Shortening,
     /// Instructions that had been removed came back.
+    #[display("restored context")]
     Restoration,
     /// History was cleared.
+    #[display("clear")]
     Clear,
     /// Input that got no reply was withdrawn, or context was put ahead of it.
+    #[display("unanswered input")]
     Withdrawal,
     /// In a recorded session, eve changed or moved earlier messages.
+    #[display("history rewritten by eve")]
     Rewrite,
 }
 
@@ -95,26 +109,6 @@ impl BreakCause {
             Self::Clear => "This happens once a clear. Tools and system text stay cached.",
             Self::Rewrite => "eve decides this, as when it shortens old results to make room.",
             Self::Withdrawal => "Only the unanswered end of the prompt is lost. Nothing to change.",
-        }
-    }
-}
-
-impl fmt::Display for BreakCause {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Model => formatter.write_str("another model"),
-            Self::Tools => formatter.write_str("tools"),
-            Self::DynamicModel { source } => write!(formatter, "model from {source}"),
-            Self::DynamicTools { source } => write!(formatter, "tools from {source}"),
-            Self::Memory { slot } => write!(formatter, "memory {slot}"),
-            Self::Deployment { source } => write!(formatter, "deployment of {source}"),
-            Self::Source { source, .. } => write!(formatter, "{source}"),
-            Self::Compaction => formatter.write_str("compaction"),
-            Self::Shortening => formatter.write_str("shortened results"),
-            Self::Restoration => formatter.write_str("restored context"),
-            Self::Clear => formatter.write_str("clear"),
-            Self::Rewrite => formatter.write_str("history rewritten by eve"),
-            Self::Withdrawal => formatter.write_str("unanswered input"),
         }
     }
 }

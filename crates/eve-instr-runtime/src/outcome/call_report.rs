@@ -73,6 +73,12 @@ pub struct PastCall {
     pub window: Option<u64>,
 }
 
+impl PastCall {
+    pub(crate) fn new(prompt: Prompt, model: Arc<ModelProfile>) -> Self {
+        Self { prompt, model, chosen_by: None, window: None }
+    }
+}
+
 /// How much of an earlier prompt a later one begins with, which a provider can read from its cache.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

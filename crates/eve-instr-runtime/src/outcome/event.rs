@@ -1,7 +1,6 @@
 //! What a turn reports while it runs.
 
-use std::fmt;
-
+use derive_more::Display;
 use eve_instr_model::{ToolCall, ToolOutput, Usage};
 use serde::{Deserialize, Serialize};
 
@@ -47,11 +46,15 @@ pub struct CallUsage {
 }
 
 /// Something that does not stop a turn. It displays as a sentence with what to do.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Warning {
     /// The session has a smaller window from now on.
+    #[display(
+        "{evidence}; this session's context window is now {tokens} tokens, until a clear, another \
+         model or another stated window"
+    )]
     WindowLowered {
         /// Its size.
         tokens: u64,
@@ -59,6 +62,11 @@ pub enum Warning {
         evidence: Evidence,
     },
     /// System text and tools leave next to no room. A session is told once.
+    #[display(
+        "system text and tools take about {tokens} of the window's {window} tokens, which leaves \
+         little room for the conversation; shorten the largest ({})",
+        SourceSize::list(largest)
+    )]
     Crowded {
         /// Their size.
         tokens: u64,
@@ -68,16 +76,25 @@ pub enum Warning {
         largest: Vec<SourceSize>,
     },
     /// The reply reached its length limit inside a tool call, which did not run.
+    #[display(
+        "the reply was cut off at its length limit inside a call of `{tool}`, which did not run; the \
+         model is told so"
+    )]
     CallCutOff {
         /// The tool.
         tool: String,
     },
     /// Records that earlier turns recalled took too much of the window, and the oldest left it.
+    #[display(
+        "{records} records that earlier turns recalled were dropped to make room; give records ids, \
+         so that each replaces its earlier copy"
+    )]
     RecordsDropped {
         /// How many.
         records: usize,
     },
     /// A memory's provider failed to capture a turn, which is complete all the same.
+    #[display("memory `{slot}` did not capture this turn")]
     CaptureFailed {
         /// The memory's slot.
         slot: String,
@@ -85,58 +102,19 @@ pub enum Warning {
 }
 
 /// How a server showed that its window is smaller.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Evidence {
     /// It refused a prompt, and stated its limit.
+    #[display("the server refused a prompt as too long, and stated its limit")]
     Stated,
     /// It refused a prompt, and the limit is our guess.
+    #[display("the server refused a prompt as too long, and stated no limit")]
     Refused,
     /// Its count stopped rising while the prompt grew.
+    #[display(
+        "the server's count stopped rising while the prompt grew, so it drops input in silence"
+    )]
     CountStopped,
-}
-
-impl fmt::Display for Warning {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::WindowLowered { tokens, evidence } => {
-                let what = match evidence {
-                    Evidence::Stated => {
-                        "the server refused a prompt as too long, and stated its limit"
-                    }
-                    Evidence::Refused => {
-                        "the server refused a prompt as too long, and stated no limit"
-                    }
-                    Evidence::CountStopped => {
-                        "the server's count stopped rising while the prompt grew, so it drops input in silence"
-                    }
-                };
-                write!(
-                    formatter,
-                    "{what}; this session's context window is now {tokens} tokens, until a clear, \
-                     another model or another stated window"
-                )
-            }
-            Self::Crowded { tokens, window, largest } => write!(
-                formatter,
-                "system text and tools take about {tokens} of the window's {window} tokens, which \
-                 leaves little room for the conversation; shorten the largest ({})",
-                SourceSize::list(largest)
-            ),
-            Self::RecordsDropped { records } => write!(
-                formatter,
-                "{records} records that earlier turns recalled were dropped to make room; give \
-                 records ids, so that each replaces its earlier copy"
-            ),
-            Self::CaptureFailed { slot } => {
-                write!(formatter, "memory `{slot}` did not capture this turn")
-            }
-            Self::CallCutOff { tool } => write!(
-                formatter,
-                "the reply was cut off at its length limit inside a call of `{tool}`, which did not \
-                 run; the model is told so"
-            ),
-        }
-    }
 }

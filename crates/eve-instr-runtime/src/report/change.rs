@@ -9,6 +9,9 @@ use crate::{
     rules::folds::{ListDiff, PromptDiff},
 };
 
+/// Texts, each after the name of its source.
+pub(super) type Texts = Vec<(String, String)>;
+
 /// Text that one source adds, changes or no longer gives.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -67,21 +70,13 @@ impl Change {
     }
 
     /// How two lists of texts differ, each under the name of its source. Removals come last.
-    pub fn among(
-        kind: ChangeKind,
-        old: Vec<(String, String)>,
-        new: Vec<(String, String)>,
-    ) -> Vec<Self> {
+    pub fn among(kind: ChangeKind, old: Texts, new: Texts) -> Vec<Self> {
         let diff = ListDiff::new([&old, &new], |(name, _)| name, |(_, text)| text);
         Self::of(kind, ListDiff { reordered: None, ..diff }, Clone::clone)
     }
 
     /// Like [`Change::among`], with one more change if the sources are in another order.
-    pub(super) fn among_ordered(
-        kind: ChangeKind,
-        old: Vec<(String, String)>,
-        new: Vec<(String, String)>,
-    ) -> Vec<Self> {
+    pub(super) fn among_ordered(kind: ChangeKind, old: Texts, new: Texts) -> Vec<Self> {
         let diff = ListDiff::new([&old, &new], |(name, _)| name, |(_, text)| text);
         Self::of(kind, diff, Clone::clone)
     }

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentTool, DefinitionKind, Digest, Message, ModelProfile, Role, Rule, Scope, Skill,
-    ToolSpec,
+    Agent, AgentTool, Digest, Dynamic, Message, ModelProfile, Role, Rule, Scope, Skill, ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::change::Texts;
 use crate::{
     BreakCause, Change, ChangeKind, PastCall, Prefix, Prompt, PromptPart,
-    rules::{Deployment, folds},
+    rules::{Deployment, dynamic_instructions, folds, is_same_tool, statics},
 };
 
 /// What a deployment does to prompts, to the cache and to work that is under way.
@@ -98,23 +98,22 @@ pub(super) fn tool_named<'a>(agent: &'a Agent, name: &str) -> Option<&'a AgentTo
     agent.tools().iter().find(|tool| tool.spec().name == name)
 }
 
+pub(super) fn has_approval(tool: &AgentTool) -> bool {
+    matches!(tool, AgentTool::Local(tool) if tool.has_approval())
+}
+
 /// The static tools that have an approval policy.
 fn tools_with_approval(agent: &Agent) -> impl Iterator<Item = &ToolSpec> {
-    let has_approval =
-        |tool: &&AgentTool| matches!(tool, AgentTool::Local(tool) if tool.has_approval());
-    agent.tools().iter().filter(has_approval).map(AgentTool::spec)
+    agent.tools().iter().filter(|tool| has_approval(tool)).map(AgentTool::spec)
 }
 
 /// Whether a call of the static tool that was `offered` would still run.
 pub(super) fn still_has(agent: &Agent, offered: &ToolSpec) -> bool {
-    agent.tools().iter().any(|tool| match tool {
-        AgentTool::Local(tool) => tool.is_same_as(offered),
-        AgentTool::External(spec) => spec.is_same_tool_as(offered),
-    })
+    agent.tools().iter().any(|tool| is_same_tool(tool, offered))
 }
 
 /// The tools among `specs` that no prompt lists.
-pub(super) fn deferred<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> Vec<(String, String)> {
+pub(super) fn deferred<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> Texts {
     let parts = specs.filter(|spec| spec.deferred).map(PromptPart::of_tool);
     parts.map(|part| (format!("{} (deferred)", part.source), part.text)).collect()
 }
@@ -136,10 +135,10 @@ fn opening(agent: &Agent) -> PastCall {
     };
     let model =
         ModelProfile::new(agent.settings().model.as_deref().unwrap_or(ModelProfile::UNNAMED));
-    PastCall { prompt, model: Arc::new(model), chosen_by: None, window: None }
+    PastCall::new(prompt, Arc::new(model))
 }
 
-fn settings(agent: &Agent) -> Vec<(String, String)> {
+fn settings(agent: &Agent) -> Texts {
     let Ok(Value::Object(settings)) = serde_json::to_value(agent.settings()) else { return vec![] };
     let text = |(name, value): (String, Value)| match value {
         Value::Null => None,
@@ -149,19 +148,13 @@ fn settings(agent: &Agent) -> Vec<(String, String)> {
     settings.into_iter().filter_map(text).collect()
 }
 
-pub(super) fn seeds(agent: &Agent) -> Vec<(String, String)> {
-    let mut seeds = Vec::new();
-    for definition in agent.definitions() {
-        if let DefinitionKind::Static(instruction) = &definition.kind
-            && let Some(text) = instruction.content_for(Role::User)
-        {
-            seeds.push((definition.source.to_string(), text.to_string()));
-        }
-    }
-    seeds
+pub(super) fn seeds(agent: &Agent) -> Texts {
+    statics(agent, Role::User)
+        .map(|(source, text)| (source.to_string(), text.to_string()))
+        .collect()
 }
 
-fn skills(agent: &Agent) -> Vec<(String, String)> {
+fn skills(agent: &Agent) -> Texts {
     let mut texts = Vec::new();
     for Skill { name, description, content, files, deferred, .. } in agent.skills() {
         let label = if *deferred { format!("{name} (deferred)") } else { name.clone() };
@@ -175,28 +168,22 @@ fn skills(agent: &Agent) -> Vec<(String, String)> {
 }
 
 /// Each definition that has code, with the times at which the code runs.
-fn resolvers(agent: &Agent) -> Vec<(String, String)> {
+fn resolvers(agent: &Agent) -> Texts {
     let mut resolvers = Vec::new();
-    for definition in agent.definitions() {
-        let mut times = times(|scope| definition.resolver(scope).is_some());
-        if definition.resolver(Scope::Session).is_some() {
+    for code in dynamic_instructions(agent) {
+        let (source, mut times) = times(code);
+        if code.resolver(Scope::Session).is_some() {
             times += "\nWhat it says at the start reaches only new sessions.";
         }
         if !times.is_empty() {
-            resolvers.push((definition.source.to_string(), times));
+            resolvers.push((source, times));
         }
     }
     for skills in agent.dynamic_skills() {
         resolvers.push((skills.source().to_string(), "Gives skills before each call.".into()));
     }
-    for tools in agent.dynamic_tools() {
-        resolvers
-            .push((tools.source().to_string(), times(|scope| tools.resolver(scope).is_some())));
-    }
-    if let Some(model) = agent.dynamic_model() {
-        resolvers
-            .push((model.source().to_string(), times(|scope| model.resolver(scope).is_some())));
-    }
+    resolvers
+        .extend(agent.dynamic_tools().iter().map(times).chain(agent.dynamic_model().map(times)));
     for slot in agent.memory() {
         let about = slot.description.as_deref().unwrap_or_default();
         let text = format!("Recalls the memory {} before each turn. {about}", slot.name);
@@ -205,12 +192,12 @@ fn resolvers(agent: &Agent) -> Vec<(String, String)> {
     resolvers
 }
 
-fn times(runs_at: impl Fn(Scope) -> bool) -> String {
+fn times<T: 'static>(code: &Dynamic<T>) -> (String, String) {
     const TIMES: [(Scope, &str); 3] = [
         (Scope::Session, "Runs when a session starts."),
         (Scope::Turn, "Runs once a turn."),
         (Scope::Function, "Runs before each call."),
     ];
-    let times = TIMES.iter().filter(|(scope, _)| runs_at(*scope));
-    times.map(|(_, time)| *time).collect::<Vec<_>>().join("\n")
+    let times = TIMES.iter().filter(|(scope, _)| code.resolver(*scope).is_some());
+    (code.source().to_string(), times.map(|(_, time)| *time).collect::<Vec<_>>().join("\n"))
 }

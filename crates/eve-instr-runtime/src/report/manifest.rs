@@ -1,14 +1,16 @@
 //! An agent that is written in Rust, saved as data so that a later one can be compared with it.
 
-use std::sync::Arc;
-
 use eve_instr_model::{
-    Agent, AgentError, AgentTool, Approval, BoxError, Context, DefinitionKind, Digest, Dynamic,
-    FnTool, Instruction, Scope, Settings, Skill, Source, ToolSpec,
+    Agent, AgentError, Approval, DefinitionKind, Digest, Dynamic, Instruction, Scope, Settings,
+    Skill, Source, ToolSpec,
     memory::{FileMemory, MemorySlot},
 };
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize};
 
+use super::{
+    diff::has_approval,
+    placeholder::{constant, placeholder_tool},
+};
 use crate::Diff;
 
 /// All of an agent that is not code: its text, skills, tools and settings, and when its resolvers run.
@@ -64,10 +66,10 @@ impl AgentManifest {
                 SavedInstruction::Dynamic(SavedDynamic::of(dynamic))
             }
         });
-        let tools = agent.tools().iter().map(|tool| SavedTool {
-            spec: tool.spec().clone(),
-            has_approval: matches!(tool, AgentTool::Local(tool) if tool.has_approval()),
-        });
+        let tools = agent
+            .tools()
+            .iter()
+            .map(|tool| SavedTool { spec: tool.spec().clone(), has_approval: has_approval(tool) });
         let memory = agent.memory().iter().map(|slot| SavedSlot {
             name: slot.name.clone(),
             source: slot.source.clone(),
@@ -100,7 +102,7 @@ impl AgentManifest {
             agent = agent.dynamic_skills(source, async |_| Ok(Vec::new()));
         }
         for SavedTool { spec, has_approval } in self.tools {
-            let tool = FnTool::new(spec, async |_: IgnoredAny, _| Ok(()));
+            let tool = placeholder_tool(spec);
             agent =
                 agent.tool(if has_approval { tool.approval(|_, _| Approval::Ask) } else { tool });
         }
@@ -125,10 +127,8 @@ impl SavedDynamic {
         Self { source: dynamic.source().clone(), scopes: scopes.collect() }
     }
 
-    fn placeholder<T: Default + 'static>(self) -> Dynamic<T> {
-        let resolver = Arc::new(async |_: Context| Ok::<_, BoxError>(T::default()));
-        let add = |dynamic: Dynamic<T>, scope| dynamic.at(scope, resolver.clone());
-        self.scopes.into_iter().fold(Dynamic::new(self.source), add)
+    fn placeholder<T: Clone + Default + Send + Sync + 'static>(self) -> Dynamic<T> {
+        constant(&self.source, self.scopes.into_iter().map(|scope| (scope, T::default())))
     }
 }
 

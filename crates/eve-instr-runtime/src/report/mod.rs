@@ -7,6 +7,7 @@ mod explain;
 mod impact;
 mod manifest;
 mod parts;
+mod placeholder;
 mod preview;
 mod replay;
 mod session_diff;

@@ -81,9 +81,8 @@ impl PromptPart {
 
     /// The messages of `history` from the index `first` on.
     pub fn of_messages(history: &History, first: usize) -> impl Iterator<Item = Self> {
-        (first..history.len()).filter_map(|index| {
-            Some(Self::of_sized_message(history.get(index)?, history.tokens_at(index)))
-        })
+        let messages = history.iter_from(first).zip(first..);
+        messages.map(|(message, index)| Self::of_sized_message(message, history.tokens_at(index)))
     }
 
     /// The source, with any notes in brackets.

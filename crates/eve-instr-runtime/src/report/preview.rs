@@ -101,18 +101,8 @@ impl Preview {
             let next_model =
                 if model.id == ModelProfile::UNNAMED { &earlier_model } else { &model }.clone();
             let chosen_by = state.choices.chooser_of(&next_model.id).cloned();
-            let next = PastCall {
-                prompt: state.prompt.clone(),
-                model: next_model,
-                chosen_by,
-                window: None,
-            };
-            let latest = PastCall {
-                prompt: earlier.clone(),
-                model: earlier_model,
-                chosen_by: None,
-                window: None,
-            };
+            let next = PastCall { chosen_by, ..PastCall::new(state.prompt.clone(), next_model) };
+            let latest = PastCall::new(earlier.clone(), earlier_model);
             changes = Change::between(&latest.prompt, &next.prompt);
             prefix = Some(folds::compare(&latest, &next, cause));
         }

@@ -7,11 +7,14 @@ use eve_instr_model::{
     journal::{Ending, TurnStart},
 };
 
-use super::diff::{deferred, named, seeds, still_has, tool_named};
+use super::{
+    change::Texts,
+    diff::{deferred, named, seeds, still_has, tool_named},
+};
 use crate::{
     BreakCause, Change, ChangeKind, Delivery, Diff, Error, Prefix, Preview, Session, WaitingFor,
     journal::Log,
-    rules::{Deployment, Draft, State},
+    rules::{Deployment, Draft, State, is_context, is_seed},
 };
 
 impl Session {
@@ -49,14 +52,13 @@ impl Session {
         let [before, after] = [&state, &next].map(|it| deferred(it.deferred_tools.iter()));
         diff.changes.extend(Change::among(ChangeKind::Tool, before, after));
         diff.changes.extend(tool_code(&state, agent, &next));
-        let is_seed = |seed: &&Message| {
-            matches!(seed.origin, Origin::Instruction { scope: Scope::Static, .. })
-        };
-        let seeded = state.pinned.iter().filter(is_seed).map(named).collect();
+
+        let seeded = state.pinned.iter().filter(|it| is_seed(it)).map(named).collect();
         let mut of_seeds = Change::among_ordered(ChangeKind::Seed, seeded, seeds(agent));
         if next.rules.has(Rule::RenewUserInstructions) {
             // Edits are among what the turn appends, and removed text matters only while history has it.
-            let in_history: Vec<_> = state.history().iter().filter(is_seed).map(named).collect();
+            let in_history: Vec<_> =
+                state.history().iter().filter(|it| is_seed(it)).map(named).collect();
             of_seeds.retain(|it| {
                 it.after.is_none() && in_history.iter().any(|(source, _)| *source == it.source)
             });
@@ -116,7 +118,7 @@ fn repeated(start: Option<&TurnStart>) -> Delivery {
 }
 
 /// The text that each `session.started` handler gave, by its source.
-fn given_at_start(state: &State) -> Vec<(String, String)> {
+fn given_at_start(state: &State) -> Texts {
     let system = state.prompt.system.parts().iter().filter(|part| part.scope == Scope::Session);
     let user = state.pinned.iter().filter_map(|message| match &message.origin {
         Origin::Instruction { source, scope: Scope::Session } => {
@@ -131,7 +133,7 @@ fn given_at_start(state: &State) -> Vec<(String, String)> {
 /// each such tool that now runs unasked is pointed out.
 fn tool_code(state: &State, agent: &Agent, next: &State) -> Vec<Change> {
     let change = |old: &ToolSpec| {
-        let new = tools_of(next).find(|new| new.name == old.name)?;
+        let new = next.offered_tools().find(|new| new.name == old.name)?;
         if new.version == old.version || still_has(agent, old) {
             return None;
         }
@@ -146,24 +148,25 @@ fn tool_code(state: &State, agent: &Agent, next: &State) -> Vec<Change> {
             after: Some(format!("version {:.12}, {approval}", new.version)),
         })
     };
-    tools_of(state).filter_map(change).collect()
+    state.offered_tools().filter_map(change).collect()
 }
 
 fn refused_tools(state: &State, agent: &Agent, next: &State) -> Vec<String> {
-    let waiting = state.open_turn().map(|turn| turn.waiting()).unwrap_or_default();
+    let waiting = state.waiting();
     let is_awaited = |offered: &&ToolSpec| {
         waiting
             .iter()
             .any(|it| it.waiting_for == WaitingFor::Approval && it.call.name == offered.name)
     };
     let is_refused = |offered: &&ToolSpec| {
-        !still_has(agent, offered) && tools_of(next).all(|it| !it.is_same_tool_as(offered))
+        !still_has(agent, offered) && next.offered_tools().all(|it| !it.is_same_tool_as(offered))
     };
-    tools_of(state).filter(is_awaited).filter(is_refused).map(|spec| spec.name.clone()).collect()
-}
-
-fn tools_of(state: &State) -> impl Iterator<Item = &ToolSpec> {
-    state.prompt.tools.specs().iter().chain(state.deferred_tools.iter())
+    state
+        .offered_tools()
+        .filter(is_awaited)
+        .filter(is_refused)
+        .map(|spec| spec.name.clone())
+        .collect()
 }
 
 fn has_slot(agent: &Agent, name: &str) -> bool {
@@ -171,7 +174,7 @@ fn has_slot(agent: &Agent, name: &str) -> bool {
 }
 
 /// The records in history of each memory slot that has been removed from the agent.
-fn forgotten(state: &State, agent: &Agent) -> Vec<(String, String)> {
+fn forgotten(state: &State, agent: &Agent) -> Texts {
     let is_gone = |message: &&Message| matches!(&message.origin, Origin::Memory { slot, .. } if !has_slot(agent, slot));
     let mut slots = BTreeMap::<_, Vec<_>>::new();
     for (slot, text) in state.history().iter().filter(is_gone).map(named) {
@@ -183,14 +186,9 @@ fn forgotten(state: &State, agent: &Agent) -> Vec<(String, String)> {
 /// The instructions and announcements that the turn appends, where they differ from the latest
 /// text of the same source in history.
 fn appended(state: &State, preview: &Preview) -> Vec<Change> {
-    let is_context = |message: &&Message| {
-        matches!(
-            message.origin,
-            Origin::Instruction { .. } | Origin::Announcement(_) | Origin::SkillEdit { .. }
-        )
-    };
-    let latest: BTreeMap<_, _> = state.history().iter().filter(is_context).map(named).collect();
-    let added = preview.prompt.messages.iter().skip(preview.first_added).filter(is_context);
+    let is_authored = |message: &&Message| is_context(message) && !message.is_recalled();
+    let latest: BTreeMap<_, _> = state.history().iter().filter(is_authored).map(named).collect();
+    let added = preview.prompt.messages.iter().skip(preview.first_added).filter(is_authored);
     let mut changes =
         Change::among(ChangeKind::User, Vec::from_iter(latest), added.map(named).collect());
     // Text that the turn does not repeat stays in history, so it is not removed.

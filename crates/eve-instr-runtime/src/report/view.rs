@@ -45,7 +45,7 @@ impl Session {
             tokens: state.size(),
             turns: state.turns,
             status: self.journal().status(&self.key, log.revision, turn_status(state)).await?,
-            waiting: state.open_turn().map(|turn| turn.waiting()).unwrap_or_default(),
+            waiting: state.waiting(),
             predecessor: state
                 .start
                 .as_ref()

@@ -83,8 +83,8 @@ pub(crate) fn start_session(
 /// Appends the user text of event handlers, even if the same text was appended before.
 pub(crate) fn add_handler_text(draft: &mut Draft, scope: Scope, values: &Values) {
     for (source, value) in values {
-        if let Some(instruction) = value {
-            add_user_text(draft, source, scope, instruction);
+        if let Some(text) = user_text(value) {
+            add_user_text(draft, source, scope, text);
         }
     }
 }
@@ -116,13 +116,13 @@ pub(crate) fn update_prompt(
         add_static_text(draft, deployment);
     }
     for (source, value) in &resolved.functions {
-        track_function(draft, source, value.as_ref(), restore || renews);
+        track_function(draft, source, user_text(value), restore || renews);
     }
     announce_skills(draft, &resolved.skills);
     announce_edited_skills(draft, deployment, &resolved.skills);
     announce(draft, Subject::Deferred, tools.search_notice());
     let agents = resolved.parked_agents.iter().map(|agent| (&*agent.name, &*agent.description));
-    let agents = announcement::snapshot(Subject::ParkedAgents, agents);
+    let agents = announcement::list(announcement::PARKED_AGENTS, agents);
     announce(draft, Subject::ParkedAgents, agents.as_deref());
     if resolved.is_over_limit {
         draft.stage(Entry::LimitReached);
@@ -161,19 +161,21 @@ fn set_model(draft: &mut Draft, rules: &TurnRules) {
     }
 }
 
-fn add_user_text(draft: &mut Draft, source: &Source, scope: Scope, instruction: &Instruction) {
-    if let Some(text) = instruction.content_for(Role::User) {
-        let origin = Origin::Instruction { source: source.clone(), scope };
-        draft.stage(Entry::Context(Message::new(origin, text.clone())));
-    }
+fn user_text(value: &Option<Instruction>) -> Option<&Arc<str>> {
+    value.as_ref()?.content_for(Role::User)
+}
+
+fn add_user_text(draft: &mut Draft, source: &Source, scope: Scope, text: &Arc<str>) {
+    let origin = Origin::Instruction { source: source.clone(), scope };
+    draft.stage(Entry::Context(Message::new(origin, text.clone())));
 }
 
 /// Appends each static user instruction whose present text is not in history.
 fn add_static_text(draft: &mut Draft, deployment: &Deployment) {
-    for (source, instruction) in statics(&deployment.agent) {
+    for (source, text) in statics(&deployment.agent, Role::User) {
         let told = draft.state().tracking.static_text(source);
-        if !told.is_some_and(|told| told.covers(instruction.content(), true)) {
-            add_user_text(draft, source, Scope::Static, instruction);
+        if !told.is_some_and(|told| told.covers(text, true)) {
+            add_user_text(draft, source, Scope::Static, text);
         }
     }
 }
@@ -219,11 +221,11 @@ fn system_change<'a, Parts: Iterator<Item = PartView<'a>>>(
     Some(Entry::System(edits.collect()))
 }
 
-fn track_function(draft: &mut Draft, source: &Source, value: Option<&Instruction>, restore: bool) {
+fn track_function(draft: &mut Draft, source: &Source, text: Option<&Arc<str>>, restore: bool) {
     let told = draft.state().tracking.function(source);
-    match value.and_then(|value| Some((value, value.content_for(Role::User)?))) {
-        Some((_, text)) if told.is_some_and(|told| told.covers(text, restore)) => {}
-        Some((value, _)) => add_user_text(draft, source, Scope::Function, value),
+    match text {
+        Some(text) if told.is_some_and(|told| told.covers(text, restore)) => {}
+        Some(text) => add_user_text(draft, source, Scope::Function, text),
         None if told.is_some() => draft.stage(Entry::Untracked(source.clone())),
         None => {}
     }

@@ -1,6 +1,6 @@
 //! An agent with its static system text, tools and skills computed once.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
     Agent, DefinitionKind, Digest, Dynamic, Hasher, Instruction, Role, Rule, Scope, Source,
@@ -28,18 +28,16 @@ pub(crate) struct Deployment {
 impl Deployment {
     /// Each instruction that has a `session.started` handler, with its version if that is known.
     pub(crate) fn start_handlers(&self) -> impl Iterator<Item = (&Source, Option<Digest>)> {
-        self.agent.definitions().iter().filter_map(|definition| match &definition.kind {
-            DefinitionKind::Dynamic(code) if code.resolver(Scope::Session).is_some() => {
-                Some((&definition.source, code.version()))
-            }
-            _ => None,
-        })
+        let handlers = dynamic_instructions(&self.agent)
+            .filter(|code| code.resolver(Scope::Session).is_some());
+        handlers.map(|code| (code.source(), code.version()))
     }
 
     pub(crate) fn new(agent: Agent) -> Self {
-        let static_system = statics(&agent).filter_map(|(source, instruction)| {
-            let text = instruction.content_for(Role::System)?.clone();
-            Some(SystemPart { source: source.clone(), scope: Scope::Static, text })
+        let static_system = statics(&agent, Role::System).map(|(source, text)| SystemPart {
+            source: source.clone(),
+            scope: Scope::Static,
+            text: text.clone(),
         });
         let has_skills = !(agent.skills().is_empty() && agent.dynamic_skills().is_empty());
         let has_tools = !(agent.tools().is_empty()
@@ -69,11 +67,8 @@ fn versions(agent: &Agent) -> BTreeMap<Source, Digest> {
     fn named<T: 'static>(code: &Dynamic<T>) -> Option<(Source, Digest)> {
         Some((code.source().clone(), code.version()?))
     }
-    let instructions = agent.definitions().iter().filter_map(|definition| match &definition.kind {
-        DefinitionKind::Dynamic(code) => named(code),
-        DefinitionKind::Static(_) => None,
-    });
-    instructions
+    dynamic_instructions(agent)
+        .filter_map(named)
         .chain(agent.dynamic_tools().iter().filter_map(named))
         .chain(agent.dynamic_skills().iter().filter_map(named))
         .chain(skill_list_version(agent).map(|version| (skills::LIST_SOURCE.into(), version)))
@@ -92,9 +87,19 @@ fn skill_list_version(agent: &Agent) -> Option<Digest> {
     (!agent.dynamic_skills().is_empty()).then(|| hasher.finish())
 }
 
-pub(super) fn statics(agent: &Agent) -> impl Iterator<Item = (&Source, &Instruction)> {
+/// The static instructions that have text in this `role`.
+pub(crate) fn statics(agent: &Agent, role: Role) -> impl Iterator<Item = (&Source, &Arc<str>)> {
+    agent.definitions().iter().filter_map(move |definition| match &definition.kind {
+        DefinitionKind::Static(text) => Some((&definition.source, text.content_for(role)?)),
+        DefinitionKind::Dynamic(_) => None,
+    })
+}
+
+pub(crate) fn dynamic_instructions(
+    agent: &Agent,
+) -> impl Iterator<Item = &Dynamic<Option<Instruction>>> {
     agent.definitions().iter().filter_map(|definition| match &definition.kind {
-        DefinitionKind::Static(instruction) => Some((&definition.source, instruction)),
-        _ => None,
+        DefinitionKind::Dynamic(code) => Some(code),
+        DefinitionKind::Static(_) => None,
     })
 }

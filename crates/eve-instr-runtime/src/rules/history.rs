@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    History, Message, Origin, Part, Rule, Scope,
+    History, Message, Origin, Part, Rule, Scope, ToolOutput,
     journal::{HistoryEdit, Shortening},
 };
 
@@ -35,13 +35,21 @@ impl State {
         later.into_iter().rev().for_each(|message| history.push(message));
     }
 
-    pub(super) fn shorten(&mut self, results: &[Shortening]) {
-        let Some(first) = results.iter().map(|result| result.message).min() else { return };
+    pub(super) fn shorten(&mut self, cuts: &[Shortening]) {
+        let shortened = |cut: &Shortening| {
+            let (_, output) = self.history().get(cut.message)?.tool_result()?;
+            Some((cut.message, window::shortened(output, cut)))
+        };
+        self.put_results(cuts.iter().filter_map(shortened).collect());
+    }
+
+    /// Puts each of `results` in place of the result at its index.
+    pub(super) fn put_results(&mut self, results: Vec<(usize, ToolOutput)>) {
+        let Some(first) = results.iter().map(|(index, _)| *index).min() else { return };
         let mut later = self.prompt.messages.split_off(first);
-        for result in results {
-            let parts = later.get_mut(result.message - first).map(|message| &mut message.parts[..]);
-            if let Some([Part::ToolResult { output, .. }]) = parts {
-                *output = window::shortened(output, result);
+        for (index, result) in results {
+            if let [Part::ToolResult { output, .. }] = &mut later[index - first].parts[..] {
+                *output = result;
             }
         }
         later.into_iter().for_each(|message| self.prompt.messages.push(message));
@@ -122,4 +130,20 @@ impl State {
 /// Whether `message` is an instruction that is static, or was given when the session started.
 pub(super) fn is_pinned(message: &Message) -> bool {
     matches!(message.origin, Origin::Instruction { scope: Scope::Static | Scope::Session, .. })
+}
+
+/// Whether `message` is a static instruction.
+pub(crate) fn is_seed(message: &Message) -> bool {
+    matches!(message.origin, Origin::Instruction { scope: Scope::Static, .. })
+}
+
+/// Whether `message` is context that the agent gave, and so one that an edit can add or remove.
+pub(crate) fn is_context(message: &Message) -> bool {
+    matches!(
+        message.origin,
+        Origin::Instruction { .. }
+            | Origin::Announcement(_)
+            | Origin::SkillEdit { .. }
+            | Origin::Memory { .. }
+    )
 }

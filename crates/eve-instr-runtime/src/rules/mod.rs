@@ -27,9 +27,10 @@ mod view;
 pub(crate) mod window;
 
 pub(crate) use decide::{Resolved, Values};
-pub(crate) use deployment::Deployment;
+pub(crate) use deployment::{Deployment, dynamic_instructions, statics};
 pub(crate) use draft::Draft;
+pub(crate) use history::{is_context, is_seed};
 pub(crate) use next::{Action, Next, Progress, Stage, TurnRules, next};
 pub(crate) use state::{Predecessor, State};
-pub(crate) use toolbox::Toolbox;
+pub(crate) use toolbox::{Toolbox, is_same_tool};
 pub(crate) use turn_state::{CallStatus, OpenCall, TurnState};

@@ -50,7 +50,7 @@ pub(crate) fn start(
 ) -> Result<OpenedTurn, Error> {
     let state = draft.state();
     state.require_own(session)?;
-    let calls = state.open_turn().map(|turn| turn.waiting()).unwrap_or_default();
+    let calls = state.waiting();
     if !calls.is_empty() {
         return Err(Error::Parked { session: session.clone(), calls });
     }

@@ -168,8 +168,7 @@ fn check_reply_schema(state: &State, text: &str) -> Result<(), String> {
 }
 
 /// Repairs tool calls that some servers send and others would refuse: calls with no arguments, and
-/// calls whose
-/// ids are missing or repeated. Defaults are filled in here, so that history shows what ran.
+/// calls whose ids are missing or repeated. Defaults are filled in here, so that history shows what ran.
 fn repair_calls(parts: &mut Vec<Part>, state: &State, tools: &Toolbox) {
     parts.retain(|part| !matches!(part, Part::ToolResult { .. } | Part::Attachment(_)));
     if parts.iter().all(|part| as_call(part).is_none()) {

@@ -9,7 +9,7 @@ use eve_instr_model::{
 };
 
 use super::{
-    CallStatus, OpenCall, State, Toolbox,
+    CallStatus, OpenCall, State, Toolbox, is_same_tool,
     window::{self, WindowSettings},
 };
 use crate::{
@@ -71,11 +71,7 @@ pub(crate) fn review<'a>(
         return Review::Decided(finished(output));
     }
     let Some(tool) = tools.tool(name) else { return Review::Blocked(Obstacle::ToolMissing) };
-    let is_same = match tool {
-        AgentTool::Local(tool) => tool.is_same_as(offered),
-        AgentTool::External(spec) => spec.is_same_tool_as(offered),
-    };
-    if !(is_same || (accepts_changed && *status == CallStatus::Approved)) {
+    if !(is_same_tool(tool, offered) || (accepts_changed && *status == CallStatus::Approved)) {
         return Review::Blocked(Obstacle::ToolChanged);
     }
     match (tools.check_input(call), tool) {

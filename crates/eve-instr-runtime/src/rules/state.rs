@@ -24,7 +24,7 @@ use super::{
     values, view,
     window::Gauge,
 };
-use crate::{Error, Prompt, builtins::skills};
+use crate::{Error, Prompt, WaitingCall, builtins::skills};
 
 /// Cloning it costs the same at any age of the session. A checkpoint is its serialized form.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -118,6 +118,21 @@ impl State {
 
     pub(crate) fn unended_turn(&self) -> Option<&TurnState> {
         self.turn.as_ref().filter(|turn| turn.ending.is_none())
+    }
+
+    /// The calls that keep the open turn parked.
+    pub(crate) fn waiting(&self) -> Vec<WaitingCall> {
+        self.open_turn().map(TurnState::waiting).unwrap_or_default()
+    }
+
+    /// How many messages belong to finished turns.
+    pub(crate) fn finished_messages(&self) -> usize {
+        self.open_turn().map_or(self.history().len(), |turn| turn.first_message)
+    }
+
+    /// The tools of the latest call, listed or deferred.
+    pub(crate) fn offered_tools(&self) -> impl Iterator<Item = &ToolSpec> {
+        self.prompt.tools.specs().iter().chain(self.deferred_tools.iter())
     }
 
     /// Refuses to change a session that ran on eve, whose state and code are not here.

@@ -169,3 +169,11 @@ impl Callable {
         &self.tool.spec().name
     }
 }
+
+/// Whether `tool` is still the one that was `offered`, so that a call of it may run.
+pub(crate) fn is_same_tool(tool: &AgentTool, offered: &ToolSpec) -> bool {
+    match tool {
+        AgentTool::Local(tool) => tool.is_same_as(offered),
+        AgentTool::External(spec) => spec.is_same_tool_as(offered),
+    }
+}

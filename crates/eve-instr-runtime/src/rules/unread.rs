@@ -10,7 +10,7 @@ use std::{
 };
 
 use eve_instr_model::{
-    Digest, Hasher, JsonText, Message, Part, ToolOutput, View,
+    Digest, Hasher, JsonText, Message, ToolOutput, View,
     host::Unread,
     journal::{Entry, Shortening},
 };
@@ -100,15 +100,7 @@ impl State {
         let replaced = |(index, message): (usize, &Message)| {
             Some((index, replacement(message.tool_result()?.1)?))
         };
-        let results: Vec<_> = self.history().iter().enumerate().filter_map(replaced).collect();
-        let Some(&(first, _)) = results.first() else { return };
-        let mut later = self.prompt.messages.split_off(first);
-        for (index, result) in results {
-            if let [Part::ToolResult { output, .. }] = &mut later[index - first].parts[..] {
-                *output = result;
-            }
-        }
-        later.into_iter().for_each(|message| self.prompt.messages.push(message));
+        self.put_results(self.history().iter().enumerate().filter_map(replaced).collect());
     }
 }
 

@@ -47,25 +47,8 @@ pub(crate) async fn begin(
     .await
 }
 
-pub(crate) async fn resume(
-    session: &Session,
-    ticket: Ticket,
-    answers: Vec<Answer>,
-    observer: Observer,
-) -> Result<Step, Error> {
-    carry_on(session, ticket, answers, observer, opening::resume).await
-}
-
-pub(crate) async fn recover(
-    session: &Session,
-    ticket: Ticket,
-    observer: Observer,
-) -> Result<Step, Error> {
-    carry_on(session, ticket, Vec::new(), observer, opening::recover).await
-}
-
 /// Runs the stored turn that `choose` picks once the session is held.
-async fn carry_on(
+pub(crate) async fn carry_on(
     session: &Session,
     ticket: Ticket,
     answers: Vec<Answer>,

@@ -9,8 +9,8 @@ use futures_util::FutureExt;
 
 use crate::journal::Log;
 
-/// Calls `model` for the session of `log`. A call that is cancelled or panics
-/// gives an error with the usage that its client had reported.
+/// Calls `model` for the session of `log`. A call that is cancelled or panics gives an error with the
+/// usage that its client had reported.
 pub(crate) async fn call_model(
     log: &Log,
     model: &dyn LanguageModel,

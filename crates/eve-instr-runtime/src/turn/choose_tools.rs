@@ -15,13 +15,10 @@ use futures_util::future::join_all;
 
 use super::{
     Evaluator,
-    evaluation::{Evaluated, Snapshot, check_size, settle},
+    evaluation::{Snapshot, check_size, settle},
     relabelled::{offered_by, relabelled},
 };
-use crate::{
-    Error,
-    rules::{Draft, State},
-};
+use crate::{Error, rules::Draft};
 
 /// Each definition's tools for the turn, followed by its tools for the session.
 pub(super) type LastingTools = BTreeMap<Source, Tools>;
@@ -47,25 +44,14 @@ impl Evaluator {
         if !is_new_turn {
             snapshot = snapshot.replaying(values_at_start);
         }
-        let made = self.run_tools(draft.state(), &snapshot, Scope::Turn).await;
+        let (state, definitions) = (draft.state(), self.deployment.agent.dynamic_tools());
+        let made = self.run_all(state, &snapshot, definitions, Scope::Turn, check_tools).await;
         for (source, tools) in settle(draft, Scope::Turn, made)? {
             let tools = offered_by(&source, tools);
             lasting.entry(source).or_default().splice(..0, tools);
         }
         self.lasting_tools = Some(lasting);
         Ok(())
-    }
-
-    pub(super) async fn run_tools(
-        &self,
-        state: &State,
-        snapshot: &Snapshot,
-        scope: Scope,
-    ) -> Vec<Evaluated<Tools>> {
-        let definitions = self.deployment.agent.dynamic_tools().iter();
-        let running =
-            definitions.filter_map(|definition| self.run_one(state, snapshot, definition, scope));
-        join_all(running.collect::<Vec<_>>()).await
     }
 
     /// All dynamic tools in order of precedence: of two with one name, the first is used.
@@ -108,7 +94,13 @@ impl Evaluator {
                 _ => {
                     let replay = pinned.map(|tools| fresh.clone().replaying(tools.values.clone()));
                     let snapshot = replay.as_ref().unwrap_or(&fresh);
-                    running.extend(self.run_one(state, snapshot, definition, Scope::Session));
+                    running.extend(self.run_one(
+                        state,
+                        snapshot,
+                        definition,
+                        Scope::Session,
+                        check_tools,
+                    ));
                 }
             }
         }
@@ -150,18 +142,6 @@ impl Evaluator {
             });
         }
         snapshot
-    }
-
-    fn run_one<'a>(
-        &'a self,
-        state: &State,
-        snapshot: &Snapshot,
-        definition: &'a Dynamic<Tools>,
-        scope: Scope,
-    ) -> Option<impl Future<Output = Evaluated<Tools>> + use<'a>> {
-        let resolver = definition.resolver(scope)?;
-        let ctx = self.context(state, snapshot, definition.source(), scope);
-        Some(self.resolve(resolver, ctx, check_tools))
     }
 }
 

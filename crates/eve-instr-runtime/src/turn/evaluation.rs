@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    BoxError, Context, Resolver, Scope, Source, Timestamp,
+    BoxError, Context, Dynamic, Resolver, Scope, Source, Timestamp,
     host::{Evaluation, LiveState, StateValues, StepFacts, TurnFacts},
     journal::Entry,
     limits::INSTRUCTION_BYTES,
     memo::{MemoChanges, MemoSet},
 };
+use futures_util::future::{JoinAll, join_all};
 use tracing::Instrument;
 
 use super::{
@@ -30,6 +31,9 @@ pub(super) struct Snapshot {
 
 /// One resolver's result, with the context that holds its memos.
 pub(super) type Evaluated<T> = (Context, Result<T, CodeFailure>);
+
+/// Refuses a value that a resolver may not give.
+pub(super) type Check<T> = fn(&T) -> Result<(), BoxError>;
 
 impl Snapshot {
     /// A snapshot for a resolver that runs again. It reads these state values, and its updates are
@@ -81,6 +85,44 @@ impl Evaluator {
         self.run(ctx.clone(), resolver.resolve(ctx), check).await
     }
 
+    /// Runs the resolver that `definition` has for `scope`, if it has one.
+    pub(super) fn run_one<'a, T: 'static>(
+        &'a self,
+        state: &State,
+        snapshot: &Snapshot,
+        definition: &'a Dynamic<T>,
+        scope: Scope,
+        check: Check<T>,
+    ) -> Option<impl Future<Output = Evaluated<T>> + use<'a, T>> {
+        let resolver = definition.resolver(scope)?;
+        Some(self.resolve(
+            resolver,
+            self.context(state, snapshot, definition.source(), scope),
+            check,
+        ))
+    }
+
+    /// Runs the resolvers that `definitions` have for `scope`, side by side.
+    pub(super) fn run_all<'a, T: 'static>(
+        &'a self,
+        state: &State,
+        snapshot: &Snapshot,
+        definitions: impl IntoIterator<Item = &'a Dynamic<T>>,
+        scope: Scope,
+        check: Check<T>,
+    ) -> JoinAll<impl Future<Output = Evaluated<T>>> {
+        let run = |definition| self.run_one(state, snapshot, definition, scope, check);
+        join_all(definitions.into_iter().filter_map(run).collect::<Vec<_>>())
+    }
+
+    /// Runs `code` until the resolver deadline passes or the turn is cancelled.
+    pub(super) fn guarded<T>(
+        &self,
+        code: impl Future<Output = Result<T, BoxError>>,
+    ) -> impl Future<Output = Result<T, CodeFailure>> {
+        guarded(code, self.session.shared.options.resolver_timeout, &self.facts.cancellation)
+    }
+
     /// Runs `code` under the resolver deadline, and validates its value with `check`.
     pub(super) async fn run<T>(
         &self,
@@ -89,8 +131,7 @@ impl Evaluator {
         check: impl FnOnce(&T) -> Result<(), BoxError>,
     ) -> Evaluated<T> {
         let span = tracing::debug_span!("resolve", source = ctx.source().as_str());
-        let result =
-            guarded(code.instrument(span), self.resolver_timeout(), &self.facts.cancellation).await;
+        let result = self.guarded(code.instrument(span)).await;
         (ctx, result.and_then(|value| check(&value).map(|()| value).map_err(CodeFailure::Failed)))
     }
 }

@@ -11,12 +11,12 @@ use eve_instr_model::{
     limits::SCOPE_PART_BYTES,
     memory::{Capture, Memory, MemoryScope, MemorySlot, Record},
 };
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
 
 use super::{
     Evaluator, Observer, TurnSetup,
     choose_tools::check_tools,
-    evaluation::{Snapshot, check_size, value_of},
+    evaluation::{Check, Evaluated, Snapshot, check_size, value_of},
     guard::CodeFailure,
     relabelled::relabelled,
 };
@@ -25,6 +25,12 @@ use crate::{
     journal::Log,
     rules::{Deployment, Draft, State, memory},
 };
+
+/// A call of one of a provider's methods.
+type Operation<'a, T> = &'a (
+        dyn for<'m> Fn(&'m MemorySlot, &'m Memory, Context) -> BoxFuture<'m, Result<T, BoxError>>
+            + Sync
+    );
 
 impl Evaluator {
     /// Fixes each slot's scope for the turn that has just started, and stages what it recalls.
@@ -50,16 +56,11 @@ impl Evaluator {
             memory::set_scope(draft, &slot.name, scope);
         }
 
-        let operations = self.operations(draft.state(), &snapshot, "recall");
-        let mut running = Vec::new();
-        for (slot, memory, ctx) in &operations {
-            running.push(self.run(
-                ctx.clone(),
-                slot.provider.recall(memory, ctx.clone()),
-                |records| check_records(records),
-            ));
-        }
-        for ((slot, ..), records) in operations.iter().zip(join_all(running).await) {
+        let recall: Operation<'_, _> = &|slot, memory, ctx| slot.provider.recall(memory, ctx);
+        let check = |records: &Vec<Record>| check_records(records);
+        for (slot, records) in
+            self.operate(draft.state(), &snapshot, "recall", slots, recall, check).await
+        {
             memory::recall(draft, slot, value_of(records)?);
         }
         Ok(())
@@ -97,17 +98,14 @@ impl Evaluator {
         state: &State,
         snapshot: &Snapshot,
     ) -> Result<Tools, Error> {
-        let operations = self.operations(state, snapshot, "tools");
-        let mut running = Vec::new();
-        for (slot, memory, ctx) in &operations {
-            let tools = async move {
-                let tools = slot.provider.tools(memory, ctx.clone()).await?;
+        let tools: Operation<'_, Tools> = &|slot, memory, ctx| {
+            Box::pin(async move {
+                let tools = slot.provider.tools(memory, ctx).await?;
                 Ok(tools.into_iter().map(|tool| qualified(slot, tool)).collect())
-            };
-            running.push(self.run(ctx.clone(), tools, check_tools));
-        }
-        let mut all = Tools::new();
-        for tools in join_all(running).await {
+            })
+        };
+        let (slots, mut all) = (self.deployment.agent.memory(), Tools::new());
+        for (_, tools) in self.operate(state, snapshot, "tools", slots, tools, check_tools).await {
             all.extend(value_of(tools)?);
         }
         Ok(all)
@@ -151,46 +149,42 @@ impl Evaluator {
             return Vec::new();
         }
         let phase = if when == Capture::TurnCompleted { "completed" } else { "compaction" };
-        let mut operations = self.operations(state, &self.snapshot(state), phase);
-        operations
-            .retain(|(slot, ..)| when != Capture::TurnCompleted || slot.provider.captures_turns());
-        let mut running = Vec::new();
-        for (slot, memory, ctx) in &operations {
-            running.push(self.run(
-                ctx.clone(),
-                slot.provider.capture(when, memory, ctx.clone()),
-                |()| Ok(()),
-            ));
-        }
-        let results = operations.iter().zip(join_all(running).await);
+        let mut slots = Vec::from_iter(self.deployment.agent.memory());
+        slots.retain(|slot| when != Capture::TurnCompleted || slot.provider.captures_turns());
+        let capture: Operation<'_, ()> =
+            &|slot, memory, ctx| slot.provider.capture(when, memory, ctx);
+        let results =
+            self.operate(state, &self.snapshot(state), phase, slots, capture, |()| Ok(())).await;
         self.save_state(draft);
-        results
-            .filter_map(|((slot, ..), (_, result))| Some((slot.name.clone(), result.err()?)))
-            .collect()
+        let failed =
+            results.into_iter().filter_map(|(slot, (_, result))| Some((slot, result.err()?)));
+        failed.map(|(slot, failure)| (slot.name.clone(), failure)).collect()
     }
 
-    /// What the provider of each slot that has a scope is given in this `phase`.
-    fn operations(
+    /// Runs `operation` for each of `slots` that has a scope, side by side.
+    async fn operate<'a, T>(
         &self,
         state: &State,
         snapshot: &Snapshot,
         phase: &str,
-    ) -> Vec<(&MemorySlot, Memory, Context)> {
-        let mut operations = Vec::new();
-        for slot in self.deployment.agent.memory() {
+        slots: impl IntoIterator<Item = &'a MemorySlot>,
+        operation: Operation<'_, T>,
+        check: Check<T>,
+    ) -> Vec<(&'a MemorySlot, Evaluated<T>)> {
+        let mut running = Vec::new();
+        for slot in slots {
             let Some(scope) = state.scopes.get(&slot.name) else { continue };
             let ctx = snapshot.context(&slot.source, self.no_memos.clone());
             let mut step = Hasher::default();
             step.field(self.facts.turn.as_str()).field(state.replies.to_le_bytes()).field(phase);
             let documents = self.session.shared.journal.clone();
             let id = Evaluation::of(&ctx).idempotency_key(step.finish());
-            operations.push((
-                slot,
-                Memory::new(ctx.tenant(), &slot.name, scope, id, documents),
-                ctx,
-            ));
+            let memory = Memory::new(ctx.tenant(), &slot.name, scope, id, documents);
+            running.push(async move {
+                (slot, self.run(ctx.clone(), operation(slot, &memory, ctx), check).await)
+            });
         }
-        operations
+        join_all(running).await
     }
 }
 

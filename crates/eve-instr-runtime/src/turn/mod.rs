@@ -20,7 +20,7 @@ pub(crate) mod spans;
 mod steps;
 mod tools;
 
-pub(crate) use begin::{begin, preview, recover, resume};
+pub(crate) use begin::{begin, carry_on, preview};
 pub(crate) use call::call_model;
 pub(crate) use cancel::cancel;
 pub(crate) use compact::compact_on_request;

@@ -1,6 +1,6 @@
 //! Running the resolvers of one turn. Their results are staged, and nothing is committed.
 
-use std::{any::Any, sync::Arc, time::Duration};
+use std::{any::Any, sync::Arc};
 
 use eve_instr_model::{
     BoxError, CancellationToken, Context, Instruction, Message, ModelProfile, ModelSelection,
@@ -9,10 +9,10 @@ use eve_instr_model::{
     journal::{Entry, TurnStart},
     memo::MemoSet,
 };
-use futures_util::future::{join_all, join3, join4};
+use futures_util::future::{join3, join4};
 
 use super::{
-    choose_tools::LastingTools,
+    choose_tools::{LastingTools, check_tools},
     evaluation::{Evaluated, Snapshot, check_size, settle},
     models::Models,
     session_cache::SessionCache,
@@ -21,7 +21,10 @@ use crate::{
     Error, Model, Session,
     builtins::skills::SkillSet,
     journal::lineage::Lineage,
-    rules::{Deployment, Draft, Predecessor, Resolved, State, Toolbox, TurnRules, Values, decide},
+    rules::{
+        Deployment, Draft, Predecessor, Resolved, State, Toolbox, TurnRules, Values, decide,
+        dynamic_instructions,
+    },
 };
 
 /// The names that errors and memos use for the two resolvers that have no definition.
@@ -217,10 +220,6 @@ impl Evaluator {
         evaluation.into()
     }
 
-    pub(super) fn resolver_timeout(&self) -> Duration {
-        self.session.shared.options.resolver_timeout
-    }
-
     async fn handlers(&mut self, draft: &mut Draft, scope: Scope) -> Result<Values, Error> {
         self.choose_model(draft, scope).await?;
         let values =
@@ -234,27 +233,16 @@ impl Evaluator {
         snapshot: &Snapshot,
         scope: Scope,
     ) -> Vec<Evaluated<Option<Instruction>>> {
-        let mut running = Vec::new();
-        for definition in self.deployment.agent.definitions() {
-            if let Some(resolver) = definition.resolver(scope) {
-                let ctx = self.context(state, snapshot, &definition.source, scope);
-                running.push(self.resolve(resolver, ctx, check_instruction));
-            }
-        }
-        join_all(running).await
+        let definitions = dynamic_instructions(&self.deployment.agent);
+        self.run_all(state, snapshot, definitions, scope, check_instruction).await
     }
 
     async fn run_offer(&self, state: &State, snapshot: &Snapshot) -> Offer {
-        let mut skills = Vec::new();
-        for definition in self.deployment.agent.dynamic_skills() {
-            let Some(resolver) = definition.resolver(Scope::Function) else { continue };
-            let ctx = self.context(state, snapshot, definition.source(), Scope::Function);
-            let check = |skills: &Vec<Skill>| Ok(skills.iter().try_for_each(Skill::validate)?);
-            skills.push(self.resolve(resolver, ctx, check));
-        }
+        let (agent, scope) = (&self.deployment.agent, Scope::Function);
+        let check_skills = |skills: &Vec<Skill>| Ok(skills.iter().try_for_each(Skill::validate)?);
         let (skills, tools, memory_tools) = join3(
-            join_all(skills),
-            self.run_tools(state, snapshot, Scope::Function),
+            self.run_all(state, snapshot, agent.dynamic_skills(), scope, check_skills),
+            self.run_all(state, snapshot, agent.dynamic_tools(), scope, check_tools),
             self.memory_tools(state, snapshot),
         )
         .await;

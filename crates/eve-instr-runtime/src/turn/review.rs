@@ -1,18 +1,16 @@
 //! Asking a tool's policies: whether a call may run, and who may decide on it.
 
-use eve_instr_model::{AgentTool, BoxError, Permission, ToolCall, journal::ToolProgress};
-
-use super::{
-    Evaluator, Turn,
-    guard::{CodeFailure, guarded},
+use eve_instr_model::{
+    AgentTool, BoxError, Permission, ToolCall, describe_error, journal::ToolProgress,
 };
+
+use super::{Evaluator, Turn, guard::CodeFailure};
 use crate::{
     Answer, Error, ToolFault, TurnEvent,
     builtins::paging::PageRequest,
-    error::describe,
+    journal::Log,
     rules::{
         OpenCall, TurnState, answers,
-        folds::StoredResult,
         review::{self, Review},
         window,
     },
@@ -71,13 +69,7 @@ impl Turn {
             Review::Blocked(obstacle) => return review::blocked(open, obstacle),
         };
         let policy = tool.approval(&open.call, evaluator.tool_context(state, &open.call));
-        let answer = match guarded(
-            policy,
-            evaluator.resolver_timeout(),
-            &self.observer.cancellation,
-        )
-        .await
-        {
+        let answer = match evaluator.guarded(policy).await {
             Ok(answer) => Some(answer),
             Err(CodeFailure::Cancelled) => return Err(Error::Cancelled),
             Err(failure) => {
@@ -90,13 +82,12 @@ impl Turn {
 
     async fn page_from_journal(&mut self, page: PageRequest) -> Result<ToolProgress, Error> {
         // A model reads one result page by page, so the journal is read once for all the pages.
-        if self.paged.as_ref().is_none_or(|paged| paged.call != page.call) {
-            let (mut found, session) = (StoredResult::of(&page.call), &self.log.session);
-            let look = |entry: &_| found.look_at(entry);
-            session.journal().look_back(&session.key, self.log.revision, look).await?;
-            self.paged = Some(found);
+        if self.paged.as_ref().is_none_or(|(call, _)| *call != page.call) {
+            let Log { session, revision, .. } = &self.log;
+            let text = session.journal().latest_result(&session.key, *revision, &page.call).await?;
+            self.paged = Some((page.call.clone(), text));
         }
-        let whole = self.paged.as_ref().and_then(|paged| paged.text.as_deref());
+        let whole = self.paged.as_ref().and_then(|(_, text)| text.as_deref());
         let tokens = window::page_tokens(self.log.state(), &self.evaluator.rules.window);
         Ok(review::finished(page.answer(whole, tokens)))
     }
@@ -114,7 +105,7 @@ impl Turn {
             return Ok(());
         };
         let policy = tool.response(call, &decision, evaluator.tool_context(state, call));
-        match guarded(policy, evaluator.resolver_timeout(), &self.observer.cancellation).await {
+        match evaluator.guarded(policy).await {
             Ok(Permission::Allowed) => Ok(()),
             Ok(Permission::Rejected(reason)) => Err(Error::AnswerRejected {
                 call: call.id.clone(),
@@ -133,7 +124,7 @@ impl Turn {
         tracing::warn!(tool = call.name, in_policy, "a tool failed");
         let session = &self.log.session;
         if let Some(hook) = &session.shared.options.on_tool_fault {
-            let (told, secrets) = (describe(&*error), &self.log.draft.secrets);
+            let (told, secrets) = (describe_error(&*error), &self.log.draft.secrets);
             let redacted = secrets.redact(told.clone());
             let error = if redacted == told { error } else { redacted.into() };
             let (tenant, id) = (session.key.tenant.clone(), session.id().clone());

@@ -41,7 +41,7 @@ impl SessionCache {
             said.filter(|message| !message.is_recalled()).for_each(|m| messages.push(m.clone()));
         };
         // Finished turns seldom change, so they are not filtered and digested again for each call.
-        let finished = state.open_turn().map_or(count, |turn| turn.first_message.min(count));
+        let finished = state.finished_messages().min(count);
         let mut known = self.finished_turns.lock();
         if known.covered > finished || history.digest_before(known.covered) != known.digest {
             *known = FilteredHistory::default();

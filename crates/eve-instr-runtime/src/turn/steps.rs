@@ -11,13 +11,11 @@ use eve_instr_store::CommitKey;
 use super::{Evaluator, Observer, TurnSetup, compact::Compactor, spans};
 use crate::{
     Answer, BackgroundFault, BackgroundWork, Compaction, Delivery, Error, FinalReply, ModelError,
-    ModelStep, Outcome, Reply, Step, TurnEvent, Warning,
+    ModelStep, Outcome, Reply, Step, ToolStep, TurnEvent, Warning,
     checks::check_runtime_options,
     journal::{HeldLock, Log, lineage},
     rules::{
-        Action, Next, Progress, Resolved, Stage, decide,
-        folds::StoredResult,
-        next,
+        Action, Next, Progress, Resolved, Stage, decide, next,
         opening::OpenedTurn,
         reply,
         window::{self, Cut},
@@ -37,8 +35,8 @@ pub(crate) struct Turn {
     /// The history that the delivery starts its session from.
     imported: Vec<Message>,
     start: Arc<TurnStart>,
-    /// The result that the model last paged through from the journal.
-    pub(super) paged: Option<StoredResult>,
+    /// The call whose result the model last paged through from the journal, with that result's text.
+    pub(super) paged: Option<(String, Option<Arc<str>>)>,
     /// A preview has no lock, and commits nothing.
     held: Option<HeldLock>,
 }
@@ -113,7 +111,9 @@ impl Turn {
             }
             let done = match action {
                 Ok(Action::Review(calls)) => self.review(calls).await,
-                Ok(Action::RunTools(calls)) => return Ok(Step::tools(self, calls)),
+                Ok(Action::RunTools(calls)) => {
+                    return Ok(Step::Tools(ToolStep { turn: self, calls }));
+                }
                 Ok(Action::Summarize(cut)) => Ok(self.summarize(cut).await?),
                 Ok(Action::Call { reply_limit }) => return self.call(reply_limit).await,
                 Ok(Action::Capture) => {

@@ -248,9 +248,9 @@ impl MemoryProvider for Stock {
 
 #[tokio::test]
 async fn earlier_versions_of_a_record_stay_until_a_summary_or_a_removal() {
-    let live = Live::new(
-        Agent::builder().memory(MemorySlot::per_caller("stock", Stock).keeping_versions()),
-    );
+    let mut slot = MemorySlot::per_caller("stock", Stock);
+    slot.keeps_versions = true;
+    let live = Live::new(Agent::builder().memory(slot));
     let records = async |input| {
         live.send(input).await;
         let messages = live.latest().messages;

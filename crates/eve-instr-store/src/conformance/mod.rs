@@ -20,7 +20,7 @@ mod reads;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use eve_instr_model::{BoxError, SessionId, TenantId, Timestamp};
+use eve_instr_model::{BoxError, SessionId, TenantId, Timestamp, describe_error};
 use futures_util::future::BoxFuture;
 
 use crate::{
@@ -95,13 +95,7 @@ pub async fn run<S: HistoryStore>(mut new_store: impl AsyncFnMut() -> S) -> Resu
         let store = Arc::new(new_store().await);
         let reason = match tokio::spawn(tokio::time::timeout(CASE_LIMIT, case(store))).await {
             Ok(Ok(Ok(()))) => continue,
-            Ok(Ok(Err(error))) => {
-                let chain =
-                    std::iter::successors(Some(&*error as &dyn std::error::Error), |error| {
-                        error.source()
-                    });
-                chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-            }
+            Ok(Ok(Err(error))) => describe_error(&*error),
             Ok(Err(_)) => format!("did not finish in {CASE_LIMIT:?}"),
             Err(panic) => panic.to_string(),
         };

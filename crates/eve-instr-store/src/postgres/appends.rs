@@ -9,7 +9,7 @@ use super::{
     database::Database,
     digest_column, documents,
     failure::Problem,
-    params::{Params, params},
+    params::{Param, Params, params},
 };
 use crate::{
     Append, Document, DocumentKey, ImportItem, ImportItems, StoreError,
@@ -30,14 +30,14 @@ pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<Call, Stor
     let (old, new, (created, updated)) = (append.expected, append.revision(), append.times()?);
     let entry = append.index.as_ref().map(|update| &update.entry);
     let arguments = params![
-        lease,
+        Param::Bytes(lease),
         column_number(old.number),
         &old.key.0[..],
         column_number(new.number),
         &new.key.0[..],
         created.0,
         updated.0,
-        entry.map(|entry| entry.status as i64),
+        Param::Number(entry.map(|entry| entry.status as i64)),
         entry.map_or(0, |entry| column_number(entry.turns)),
         entry.and_then(|entry| entry.caller.as_deref()),
         entry.and_then(|entry| entry.title.as_deref()),

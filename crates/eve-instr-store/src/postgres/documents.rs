@@ -59,16 +59,9 @@ pub(super) fn put(
         Some(expected) => (REPLACE, &expected.0[..]),
         None => (CREATE, key.name.as_bytes()),
     };
-    let params = params![
-        tenant_column(key.tenant.as_ref()),
-        digest_column(&key.name),
-        &version.0[..],
-        owner.as_deref(),
-        updated.0,
-        &content[..],
-        digests_column(writers),
-        last
-    ];
+    let mut params = address(key);
+    params.extend(params![&version.0[..], owner.as_deref(), updated.0, &content[..]]);
+    params.extend(params![digests_column(writers), last]);
     (sql, params)
 }
 

@@ -107,12 +107,12 @@ pub(super) async fn find(
         Tenants::All => None,
     };
     let params = params![
-        tenant,
+        Param::Bytes(tenant),
         query.below.map_or(i64::MAX, column_number),
-        query.updated_by.map(|time| time.0),
+        Param::Number(query.updated_by.map(|time| time.0)),
         query.status_bits(),
         column_number(query.limit as u64),
-        query.caller.as_deref().map(digest_column),
+        Param::Bytes(query.caller.as_deref().map(digest_column)),
     ];
     database.query(sql, params, listed_in).await
 }

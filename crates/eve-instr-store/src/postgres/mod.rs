@@ -38,8 +38,8 @@ use crate::{
 /// Keeps sessions in PostgreSQL, in tables named `eve_instr_*`.
 ///
 /// A call takes one round trip, which it shares with others of its kind that wait. It works behind a
-/// transaction pooler. While the server is away, as in a
-/// restart, it keeps trying for 10 seconds before [`StoreError::Unavailable`].
+/// transaction pooler. While the server is away, as in a restart, it keeps trying for 10 seconds
+/// before [`StoreError::Unavailable`].
 pub struct PostgresStore {
     database: Arc<Database>,
     leases: Arc<Leases>,

@@ -67,12 +67,6 @@ impl From<Vec<u8>> for Param {
     }
 }
 
-impl From<Option<Vec<u8>>> for Param {
-    fn from(bytes: Option<Vec<u8>>) -> Self {
-        Self::Bytes(bytes)
-    }
-}
-
 /// Text goes as bytes, since PostgreSQL's cannot hold NUL.
 impl From<Option<&str>> for Param {
     fn from(text: Option<&str>) -> Self {
@@ -83,11 +77,5 @@ impl From<Option<&str>> for Param {
 impl From<i64> for Param {
     fn from(number: i64) -> Self {
         Self::Number(Some(number))
-    }
-}
-
-impl From<Option<i64>> for Param {
-    fn from(number: Option<i64>) -> Self {
-        Self::Number(number)
     }
 }

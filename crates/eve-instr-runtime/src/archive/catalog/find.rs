@@ -5,24 +5,16 @@ use eve_instr_store::{IndexEntry, IndexQuery, IndexUpdate, ListedSession, Listed
 use futures_util::future::try_join_all;
 
 use super::{Cursor, FoundSession, SessionPage, SessionQuery, scan};
-use crate::{Error, Runtime, Session, SessionStatus, Tenant, journal::Journal};
+use crate::{Error, Runtime, Session, SessionStatus, Tenant, journal::Journal, runtime::Shared};
 
 /// The most sessions that are fetched from the store at once.
 const LARGEST_FETCH: usize = 1024;
 const EXAMINED_AT_ONCE: usize = 64;
 
-/// The result of checking one listed session against a query.
-struct Examination {
-    found: Option<FoundSession>,
-    /// Set for an unindexed session whose journal was read.
-    update: Option<IndexUpdate>,
-}
-
 impl Tenant {
     /// A page of the tenant's sessions.
     pub async fn find_sessions(&self, query: &SessionQuery) -> Result<SessionPage, Error> {
-        let (journal, now) = (&*self.shared.journal, (self.shared.options.clock)());
-        Search { journal, query, now, probes_locks: true }.page(self.as_tenants()).await
+        page(&self.shared, query, self.as_tenants()).await
     }
 
     /// The tenant's session that was written to last, even if a clock has stepped back since.
@@ -43,8 +35,7 @@ impl Runtime {
         &self,
         query: &SessionQuery,
     ) -> Result<SessionPage, Error> {
-        let (journal, now) = (&*self.shared.journal, (self.shared.options.clock)());
-        Search { journal, query, now, probes_locks: true }.page(Tenants::All).await
+        page(&self.shared, query, Tenants::All).await
     }
 
     /// Up to `limit` tenants that have sessions. For the next page, give the last of them as `after`.
@@ -57,6 +48,16 @@ impl Runtime {
     }
 }
 
+async fn page(
+    shared: &Shared,
+    query: &SessionQuery,
+    tenants: Tenants,
+) -> Result<SessionPage, Error> {
+    let (journal, now) = (&*shared.journal, (shared.options.clock)());
+    let (found, next) = Search { journal, query, now, probes_locks: true }.find(tenants).await?;
+    Ok(SessionPage { sessions: found.into_iter().map(|(_, found)| found).collect(), next })
+}
+
 /// One run of a query.
 pub(super) struct Search<'a> {
     pub(super) journal: &'a Journal,
@@ -67,11 +68,6 @@ pub(super) struct Search<'a> {
 }
 
 impl Search<'_> {
-    async fn page(&self, tenants: Tenants) -> Result<SessionPage, Error> {
-        let (found, next) = self.find(tenants).await?;
-        Ok(SessionPage { sessions: found.into_iter().map(|(_, found)| found).collect(), next })
-    }
-
     /// One page of the sessions that match, and where the next page starts.
     pub(super) async fn find(
         &self,
@@ -109,15 +105,19 @@ impl Search<'_> {
             group.iter().filter(|listed| self.query.admits(listed, self.now)).collect();
         let examining: Vec<_> = group.iter().map(|listed| self.examine(listed)).collect();
         let (mut found, mut updates) = (Vec::new(), Vec::new());
-        for (listed, examined) in group.into_iter().zip(try_join_all(examining).await?) {
-            found.extend(examined.found.map(|session| (listed.clone(), session)));
-            updates.extend(examined.update.map(|update| (listed.clone(), update)));
+        for (listed, (session, update)) in group.into_iter().zip(try_join_all(examining).await?) {
+            found.extend(session.map(|session| (listed.clone(), session)));
+            updates.extend(update.map(|update| (listed.clone(), update)));
         }
         self.journal.update_index(updates).await;
         Ok(found)
     }
 
-    async fn examine(&self, listed: &ListedSession) -> Result<Examination, Error> {
+    /// The session if it matches, and its index entry if it was unindexed and its journal was read.
+    async fn examine(
+        &self,
+        listed: &ListedSession,
+    ) -> Result<(Option<FoundSession>, Option<IndexUpdate>), Error> {
         let query = self.query;
         let (entry, mut matches, update) = match &listed.entry {
             Some(entry) => (entry.clone(), true, None),
@@ -155,6 +155,6 @@ impl Search<'_> {
             updated: listed.updated,
             cursor: Cursor(listed.position),
         });
-        Ok(Examination { found, update })
+        Ok((found, update))
     }
 }

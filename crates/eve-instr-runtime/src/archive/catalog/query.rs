@@ -1,7 +1,8 @@
 //! A query for sessions, and the page that answers it.
 
-use std::{collections::HashSet, fmt, num::ParseIntError, str::FromStr, sync::Arc, time::Duration};
+use std::{collections::HashSet, num::ParseIntError, str::FromStr, sync::Arc, time::Duration};
 
+use derive_more::Display;
 use eve_instr_model::{SessionId, Timestamp};
 use eve_instr_store::{IndexQuery, ListedSession, ListedTenant, Tenants};
 use serde::{Deserialize, Serialize};
@@ -11,8 +12,11 @@ use crate::{SessionStatus, journal::Participant};
 const DEFAULT_LIMIT: usize = 100;
 
 /// Which sessions to find. The default finds the latest 100, and each method narrows that.
-#[derive(Clone, Default)]
+#[derive(derive_more::Debug, Clone, Default)]
 #[must_use]
+#[debug(
+    "SessionQuery {{ statuses: {statuses:?}, older_than: {older_than:?}, limit: {limit:?}, .. }}"
+)]
 pub struct SessionQuery {
     ids: Option<Arc<HashSet<SessionId>>>,
     pub(super) statuses: Vec<SessionStatus>,
@@ -129,27 +133,9 @@ pub(super) fn before(now: Timestamp, age: Duration) -> Timestamp {
     Timestamp(now.0.saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX)))
 }
 
-impl fmt::Debug for SessionQuery {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("SessionQuery")
-            .field("statuses", &self.statuses)
-            .field("older_than", &self.older_than)
-            .field("limit", &self.limit)
-            .field("after", &self.after)
-            .finish_non_exhaustive()
-    }
-}
-
 /// A place in one store's list of sessions. It can be kept as text.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
 pub struct Cursor(pub(super) u64);
-
-impl fmt::Display for Cursor {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(formatter)
-    }
-}
 
 impl FromStr for Cursor {
     type Err = ParseIntError;

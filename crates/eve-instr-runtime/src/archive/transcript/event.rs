@@ -8,7 +8,10 @@ use eve_instr_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::rules::window::summary_as_written;
+use crate::rules::{
+    folds::bookkeeping,
+    window::{summary_as_written, whole_text},
+};
 
 /// One thing that happened in a session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -93,9 +96,7 @@ impl TranscriptEvent {
                 let calls = tool_calls.iter().flat_map(|call| [&call.name, &call.arguments]);
                 calls.chain([text]).map(Into::into).collect()
             }
-            Self::ToolResult { output, .. } => {
-                vec![(**output.whole.as_ref().unwrap_or(&output.text)).into()]
-            }
+            Self::ToolResult { output, .. } => vec![(**whole_text(output)).into()],
             _ => Vec::new(),
         }
     }
@@ -147,34 +148,13 @@ pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
         },
         Entry::Cleared { .. } => Event::Cleared,
         Entry::Context(_)
-        | Entry::Untracked(_)
-        | Entry::Memos { .. }
-        | Entry::System(_)
-        | Entry::Tools(_)
-        | Entry::Model(_)
-        | Entry::Options(_)
         | Entry::Call { .. }
         | Entry::Summarized(_)
         | Entry::Wasted(_)
-        | Entry::Overflowed(_)
-        | Entry::WindowLowered(_)
-        | Entry::WindowReset
-        | Entry::CancelRequested
-        | Entry::Inherited { .. }
-        | Entry::Crowded(_)
         | Entry::Shortened(_)
         | Entry::Captured
         | Entry::Recorded(_)
         | Entry::Restored
-        | Entry::Rules(_)
-        | Entry::Versions(_)
-        | Entry::StateChanged(_)
-        | Entry::StateEdited(_)
-        | Entry::SessionTools { .. }
-        | Entry::DeferredTools(_)
-        | Entry::ModelSelected { .. }
-        | Entry::MemoryScoped { .. }
-        | Entry::Recalled { .. }
-        | Entry::Forgotten(_) => return None,
+        | bookkeeping!() => return None,
     })
 }

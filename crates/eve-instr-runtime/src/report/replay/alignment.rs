@@ -3,20 +3,11 @@
 //! Both histories have the same inputs, replies and results. Only the context between those differs.
 
 use eve_instr_model::{
-    History, Message, Origin,
+    History, Message,
     journal::{Entry, Shortening},
 };
 
-/// Whether an edit to the agent can add or remove `message`.
-pub(super) fn is_context(message: &Message) -> bool {
-    matches!(
-        message.origin,
-        Origin::Instruction { .. }
-            | Origin::Announcement(_)
-            | Origin::SkillEdit { .. }
-            | Origin::Memory { .. }
-    )
-}
+use crate::rules::is_context;
 
 /// `entry`, with the indexes that have the same effect on `edited` as its own have on `stored`.
 pub(super) fn moved(entry: &Entry, stored: &History, edited: &History) -> Entry {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use eve_instr_model::{History, Message, Origin};
 
-use super::alignment::is_context;
 use crate::{
     Change, ChangeKind, PromptPart,
     builtins::skills::{SKILL_TOOL, bodies_in},
+    rules::is_context,
 };
 
 /// The latest change of each source that is still in history.
@@ -27,7 +27,7 @@ impl HistoryChanges {
             *self = Self::default();
         }
         let [before, after] = [(&self.compared[0], stored), (&self.compared[1], edited)]
-            .map(|(known, now)| texts((known.len()..now.len()).filter_map(|it| now.get(it))));
+            .map(|(known, now)| texts(now.iter_from(known.len())));
         for mut change in Change::among(ChangeKind::User, before, after) {
             if change.source.starts_with(SKILL) || change.source == SKILL_TOOL {
                 change.kind = ChangeKind::Skill;

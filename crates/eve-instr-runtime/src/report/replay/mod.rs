@@ -7,8 +7,9 @@ mod shadow;
 mod stand_in;
 mod without;
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
+use derive_more::Display;
 use eve_instr_model::{
     Agent, AgentError, JsonText, ModelProfile, Source, ToolCall, ToolSpec, journal::Entry,
 };
@@ -25,6 +26,8 @@ use crate::{
         folds::{Calls, MadeCall},
     },
 };
+
+const NOISE: &str = "A change in what it gives may come from today's clock or data.";
 
 /// Which calls are replayed, and what changes beside the agent's own edits.
 #[derive(Debug, Clone, Default)]
@@ -70,64 +73,43 @@ pub struct ReplayedCall {
 }
 
 /// Something that a replay cannot know, or does not try.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Caveat {
     /// The session has no version of this resolver, which ran again although it may be unedited.
+    #[display("Some sessions do not record whether {_0} has been edited, so it ran again. {NOISE}")]
     UnknownEdit(Source),
     /// This unedited resolver of skills ran again, since another entry in the list of skills changed.
+    #[display("{_0} ran again, since the list of skills changed. {NOISE}")]
     RelistedSkills(Source),
     /// The prompt holds a summary that was written before the edit.
+    #[display("Summaries stay as they were written, so they may carry the old text.")]
     KeptSummary,
     /// The session ran on eve, whose rules and wording are not known here.
+    #[display(
+        "In a recording from eve, only static instructions and tools follow an edit. What resolvers, \
+         skills and eve gave stays as it was, and the call's options are not known."
+    )]
     Recording,
     /// A recording has no text of this static instruction, which is added to its prompts.
+    #[display(
+        "A recording has no text of {_0}, so it is added. If it was edited before the import, its \
+         old text is still there, as `unknown`."
+    )]
     Unmatched(Source),
     /// The recorded session ran on this subagent or on the main agent, and is left as it is.
+    #[display(
+        "Recorded sessions of {} are not this agent's, and stay.",
+        _0.as_ref().map_or("the main agent".into(), |name| format!("the subagent {name}"))
+    )]
     OtherAgent(Option<String>),
     /// The agent's memories were not asked again.
+    #[display("Memories keep their stored records and tools, so an edit to one is not tried.")]
     KeptMemory,
     /// This definition of the model was not run.
+    #[display("{_0} did not choose the model again, since a call goes where it first went.")]
     KeptModel(Source),
-}
-
-impl fmt::Display for Caveat {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const NOISE: &str = "A change in what it gives may come from today's clock or data.";
-        match self {
-            Self::UnknownEdit(source) => write!(
-                formatter,
-                "Some sessions do not record whether {source} has been edited, so it ran again. \
-                 {NOISE}"
-            ),
-            Self::RelistedSkills(source) => {
-                write!(formatter, "{source} ran again, since the list of skills changed. {NOISE}")
-            }
-            Self::KeptSummary => formatter
-                .write_str("Summaries stay as they were written, so they may carry the old text."),
-            Self::Recording => formatter.write_str(
-                "In a recording from eve, only static instructions and tools follow an edit. What \
-                 resolvers, skills and eve gave stays as it was, and the call's options are not known.",
-            ),
-            Self::Unmatched(source) => write!(
-                formatter,
-                "A recording has no text of {source}, so it is added. If it was edited before the \
-                 import, its old text is still there, as `unknown`."
-            ),
-            Self::OtherAgent(name) => {
-                let agent = name.as_ref().map_or("the main agent".into(), |it| format!("the subagent {it}"));
-                write!(formatter, "Recorded sessions of {agent} are not this agent's, and stay.")
-            }
-            Self::KeptMemory => formatter.write_str(
-                "Memories keep their stored records and tools, so an edit to one is not tried.",
-            ),
-            Self::KeptModel(source) => write!(
-                formatter,
-                "{source} did not choose the model again, since a call goes where it first went."
-            ),
-        }
-    }
 }
 
 impl ReplayedCall {

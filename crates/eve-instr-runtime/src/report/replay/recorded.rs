@@ -12,7 +12,7 @@ use eve_instr_model::{
 use serde_json::Value;
 
 use super::{Caveat, EditedCall, ReplayOptions, history_changes::HistoryChanges, without::Without};
-use crate::Prompt;
+use crate::{Prompt, rules::statics};
 
 /// How an import labels the line that eve puts over a file's text.
 const HEADING_OF: &str = "eve's heading of ";
@@ -66,7 +66,7 @@ impl<'a> RecordedEdits<'a> {
             place = 1 + parts.iter().position(|part| part.source == *source).unwrap_or_else(|| {
                 self.unmatched.insert(source.clone());
                 let part =
-                    SystemPart { source: source.clone(), scope: Scope::Static, text: text.into() };
+                    SystemPart { source: source.clone(), scope: Scope::Static, text: text.clone() };
                 let place = place.min(parts.len());
                 parts.insert(place, part);
                 place
@@ -87,11 +87,11 @@ impl<'a> RecordedEdits<'a> {
                     self.unmatched.insert(source.clone());
                 }
                 if self.unmatched.contains(source) {
-                    edited.push(Message::new(origin, text));
+                    edited.push(Message::new(origin, text.clone()));
                 }
             }
         }
-        for message in (start..stored.len()).filter_map(|index| stored.get(index)) {
+        for message in stored.iter_from(start) {
             match &message.origin {
                 Origin::Instruction { source, scope } => {
                     let text = self.text(source, *scope, Role::User, &message.text());
@@ -129,14 +129,9 @@ impl<'a> RecordedEdits<'a> {
         }
     }
 
-    fn statics(&self, role: Role) -> impl Iterator<Item = (&'a Source, &'a str)> + use<'a> {
+    fn statics(&self, role: Role) -> impl Iterator<Item = (&'a Source, &'a Arc<str>)> + use<'a> {
         let without = self.without;
-        self.agent.definitions().iter().filter_map(move |definition| match &definition.kind {
-            DefinitionKind::Static(instruction) if !without.source(&definition.source) => {
-                Some((&definition.source, &**instruction.content_for(role)?))
-            }
-            _ => None,
-        })
+        statics(self.agent, role).filter(move |(source, _)| !without.source(source))
     }
 
     fn omits_slot(&self, name: &str) -> bool {

@@ -25,7 +25,7 @@ use crate::{
         search::{SEARCH_TOOL, search},
         skills::{SKILL_TOOL, SkillSet},
     },
-    rules::{Deployment, Draft, State, decide, values},
+    rules::{Deployment, Draft, State, decide, values, window::whole_text},
     turn::{Evaluator, TurnSetup},
 };
 
@@ -288,7 +288,7 @@ impl<'a> Shadow<'a> {
             SEARCH_TOOL if *are_all => search(&self.state.deferred_tools, skills, &call.arguments),
             _ => return None,
         };
-        (output.text != *stored.whole.as_ref().unwrap_or(&stored.text)).then_some(output)
+        (output.text != *whole_text(stored)).then_some(output)
     }
 }
 

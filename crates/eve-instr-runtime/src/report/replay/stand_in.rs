@@ -10,8 +10,8 @@ use std::{
 
 use async_trait::async_trait;
 use eve_instr_model::{
-    Agent, AgentBuilder, BoxError, Context, DefinitionKind, Digest, Dynamic, Instruction, Message,
-    Origin, Scope, Skill, Source, Subject, Tool, ToolCall, ToolOutput, ToolSpec, Tools,
+    Agent, AgentBuilder, DefinitionKind, Digest, Dynamic, Instruction, Message, Origin, Scope,
+    Skill, Source, Subject, Tools,
     host::{SessionSlot, TurnGate},
     memory::MemorySlot,
 };
@@ -22,7 +22,10 @@ use crate::{
         search,
         skills::{LIST_SOURCE, SkillSet},
     },
-    report::diff::still_has,
+    report::{
+        diff::still_has,
+        placeholder::{constant, placeholder_tool},
+    },
     rules::{Deployment, State},
 };
 
@@ -165,19 +168,19 @@ impl StandIn<'_> {
 
     fn add_tools(&mut self, mut agent: AgentBuilder) -> AgentBuilder {
         let (present, without, stored) = (&self.present.agent, self.without, self.stored);
-        let offered = || stored.prompt.tools.specs().iter().chain(stored.deferred_tools.iter());
+
         for spec in
             present.tools().iter().map(|tool| tool.spec()).filter(|it| !without.tool(&it.name))
         {
             // Another release may write the schema of an unedited tool differently.
-            let unedited = offered().find(|old| {
+            let unedited = stored.offered_tools().find(|old| {
                 old.name == spec.name && old.source.is_none() && still_has(present, old)
             });
             agent = agent.external_tool(unedited.unwrap_or(spec).clone());
         }
         let given_by = |source: &Source| -> Tools {
-            let specs = offered().filter(|spec| spec.source.as_ref() == Some(source));
-            specs.map(|spec| Arc::new(StoredTool(spec.clone())) as _).collect()
+            let specs = stored.offered_tools().filter(|spec| spec.source.as_ref() == Some(source));
+            specs.map(|spec| placeholder_tool(spec.clone()).shared()).collect()
         };
         let stored_tools =
             |name: &Source, source| constant(name, [(Scope::Function, given_by(source))]);
@@ -193,33 +196,6 @@ impl StandIn<'_> {
         // A slot may have the name of a definition, and two definitions may not share one.
         let name = |slot: &MemorySlot| format!("(tools of the memory slot {})", slot.name).into();
         slots.fold(agent, |agent, slot| agent.tools_from(stored_tools(&name(slot), &slot.source)))
-    }
-}
-
-/// A definition that gives one value at each scope.
-fn constant<T: Clone + Send + Sync + 'static>(
-    source: &Source,
-    values: impl IntoIterator<Item = (Scope, T)>,
-) -> Dynamic<T> {
-    values.into_iter().fold(Dynamic::new(source.clone()), |definition, (scope, value)| {
-        definition.at(
-            scope,
-            Arc::new(move |_: Context| std::future::ready(Ok::<_, BoxError>(value.clone()))),
-        )
-    })
-}
-
-/// A dynamic tool as it was offered.
-struct StoredTool(ToolSpec);
-
-#[async_trait]
-impl Tool for StoredTool {
-    fn spec(&self) -> &ToolSpec {
-        &self.0
-    }
-
-    async fn call(&self, _: &ToolCall, _: Context) -> Result<ToolOutput, BoxError> {
-        Err("a replay runs no tool".into())
     }
 }
 

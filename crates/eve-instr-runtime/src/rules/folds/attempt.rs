@@ -7,6 +7,7 @@ use eve_instr_model::{
     journal::{Ending, Entry, TurnStart},
 };
 
+use super::bookkeeping;
 use crate::{Error, FinalReply, rules::State};
 
 /// What became of the latest turn with a delivery's id.
@@ -65,35 +66,13 @@ impl<'a> Attempts<'a> {
             Entry::TurnEnded(ending) => attempt.ending = Some(*ending),
             Entry::TurnReopened => attempt.ending = None,
             Entry::Deployed(_)
-            | Entry::Rules(_)
-            | Entry::Versions(_)
             | Entry::SessionStarted { .. }
             | Entry::TurnStarted(_)
             | Entry::Context(_)
-            | Entry::Untracked(_)
-            | Entry::Memos { .. }
-            | Entry::System(_)
-            | Entry::Tools(_)
-            | Entry::Model(_)
-            | Entry::Options(_)
             | Entry::Call { .. }
             | Entry::Summarized(_)
             | Entry::CallFailed(_)
             | Entry::Wasted(_)
-            | Entry::Overflowed(_)
-            | Entry::WindowLowered(_)
-            | Entry::WindowReset
-            | Entry::CancelRequested
-            | Entry::Inherited { .. }
-            | Entry::Crowded(_)
-            | Entry::StateChanged(_)
-            | Entry::StateEdited(_)
-            | Entry::SessionTools { .. }
-            | Entry::DeferredTools(_)
-            | Entry::ModelSelected { .. }
-            | Entry::MemoryScoped { .. }
-            | Entry::Recalled { .. }
-            | Entry::Forgotten(_)
             | Entry::LimitReached
             | Entry::LimitLifted(_)
             | Entry::Captured
@@ -102,7 +81,8 @@ impl<'a> Attempts<'a> {
             | Entry::Shortened(_)
             | Entry::Compacted { .. }
             | Entry::Cleared { .. }
-            | Entry::Restored => {}
+            | Entry::Restored
+            | bookkeeping!() => {}
         }
     }
 

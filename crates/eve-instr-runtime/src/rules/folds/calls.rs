@@ -7,7 +7,7 @@ use eve_instr_model::{
     journal::{Entry, Recorded, SummaryCall},
 };
 
-use super::{Implied, cache_break};
+use super::{Implied, bookkeeping, cache_break};
 use crate::{
     BreakCause, CallReport, PastCall,
     rules::{
@@ -102,37 +102,16 @@ impl Calls {
             }
             Entry::TurnEnded(_) => return self.settle(),
             Entry::Deployed(_)
-            | Entry::Rules(_)
-            | Entry::Versions(_)
             | Entry::SessionStarted { .. }
             | Entry::TurnStarted(_)
             | Entry::TurnReopened
             | Entry::Context(_)
-            | Entry::Untracked(_)
-            | Entry::Memos { .. }
-            | Entry::System(_)
-            | Entry::Tools(_)
-            | Entry::Model(_)
-            | Entry::Options(_)
-            | Entry::Overflowed(_)
-            | Entry::WindowLowered(_)
-            | Entry::WindowReset
-            | Entry::CancelRequested
-            | Entry::Inherited { .. }
-            | Entry::Crowded(_)
-            | Entry::StateChanged(_)
-            | Entry::StateEdited(_)
-            | Entry::SessionTools { .. }
-            | Entry::DeferredTools(_)
-            | Entry::ModelSelected { .. }
-            | Entry::MemoryScoped { .. }
-            | Entry::Recalled { .. }
-            | Entry::Forgotten(_)
             | Entry::LimitReached
             | Entry::LimitLifted(_)
             | Entry::Captured
             | Entry::Recorded(_)
-            | Entry::Tool { .. } => {}
+            | Entry::Tool { .. }
+            | bookkeeping!() => {}
         }
         None
     }
@@ -156,7 +135,7 @@ impl Calls {
         let SummaryCall { model, messages, bytes, earlier, options, recorded } = call;
         let model = Arc::new(model.clone());
         if let Some(prompt) = recorded.clone() {
-            return PastCall { prompt, model, chosen_by: None, window: None };
+            return PastCall::new(prompt, model);
         }
         // The answer to one slice is stored only as a part of the call for the next.
         if let Some(earlier) = earlier {
@@ -174,7 +153,7 @@ impl Calls {
         let slice = transcript.get(bytes.clone()).unwrap_or_default();
         let prompt = summary_prompt::prompt(slice, earlier.as_deref());
         let prompt = Prompt { options: options.clone(), ..prompt };
-        PastCall { prompt, model, chosen_by: None, window: None }
+        PastCall::new(prompt, model)
     }
 
     fn amend(&mut self, change: impl FnOnce(&mut CallReport)) {

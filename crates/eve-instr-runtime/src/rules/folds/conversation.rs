@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use eve_instr_model::{MessageRole, SessionEvent, Utterance, journal::Entry};
 
+use super::bookkeeping;
 use crate::rules::Predecessor;
 
 #[derive(Default)]
@@ -42,34 +43,12 @@ impl Conversation {
             }
             Entry::Cleared { .. } => self.events.push(SessionEvent::Cleared),
             Entry::Deployed(_)
-            | Entry::Rules(_)
-            | Entry::Versions(_)
             | Entry::TurnReopened
             | Entry::Context(_)
-            | Entry::Untracked(_)
-            | Entry::Memos { .. }
-            | Entry::System(_)
-            | Entry::Tools(_)
-            | Entry::Model(_)
-            | Entry::Options(_)
             | Entry::Call { .. }
             | Entry::Summarized(_)
             | Entry::CallFailed(_)
             | Entry::Wasted(_)
-            | Entry::Overflowed(_)
-            | Entry::WindowLowered(_)
-            | Entry::WindowReset
-            | Entry::CancelRequested
-            | Entry::Inherited { .. }
-            | Entry::Crowded(_)
-            | Entry::StateChanged(_)
-            | Entry::StateEdited(_)
-            | Entry::SessionTools { .. }
-            | Entry::DeferredTools(_)
-            | Entry::ModelSelected { .. }
-            | Entry::MemoryScoped { .. }
-            | Entry::Recalled { .. }
-            | Entry::Forgotten(_)
             | Entry::LimitReached
             | Entry::LimitLifted(_)
             | Entry::Captured
@@ -77,7 +56,8 @@ impl Conversation {
             | Entry::Tool { .. }
             | Entry::Shortened(_)
             | Entry::Compacted { .. }
-            | Entry::Restored => {}
+            | Entry::Restored
+            | bookkeeping!() => {}
         }
     }
 

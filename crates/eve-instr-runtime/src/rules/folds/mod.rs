@@ -1,13 +1,12 @@
 //! What else is read from a journal, beside its [`State`](super::State).
 //!
-//! Each fold names every kind of entry, so that a new kind cannot be forgotten.
+//! Each fold matches every kind of entry, so that a new kind cannot be forgotten.
 
 mod attempt;
 mod cache_break;
 mod calls;
 mod conversation;
 mod prompt_diff;
-mod stored_result;
 mod turn_ends;
 
 use std::collections::BTreeMap;
@@ -19,7 +18,6 @@ pub(crate) use cache_break::{compare, shared_messages};
 pub(crate) use calls::{Calls, MadeCall};
 pub(crate) use conversation::Conversation;
 pub(crate) use prompt_diff::{ListDiff, PromptDiff};
-pub(crate) use stored_result::StoredResult;
 pub(crate) use turn_ends::TurnEnds;
 
 /// A fact that the journal gives only by an entry's position. It is read as a commit is decoded, so
@@ -36,3 +34,32 @@ pub(crate) enum Implied<'a> {
     /// The tool of this `Tool` entry changed these values of the session's state.
     ToolState(&'a BTreeMap<String, JsonText>),
 }
+
+/// Matches the entries that only [`State`](super::State) and a replay have a use for.
+macro_rules! bookkeeping {
+    () => {
+        Entry::Rules(_)
+            | Entry::Versions(_)
+            | Entry::Untracked(_)
+            | Entry::Memos { .. }
+            | Entry::System(_)
+            | Entry::Tools(_)
+            | Entry::DeferredTools(_)
+            | Entry::SessionTools { .. }
+            | Entry::Model(_)
+            | Entry::ModelSelected { .. }
+            | Entry::Options(_)
+            | Entry::Overflowed(_)
+            | Entry::WindowLowered(_)
+            | Entry::WindowReset
+            | Entry::Crowded(_)
+            | Entry::StateChanged(_)
+            | Entry::StateEdited(_)
+            | Entry::MemoryScoped { .. }
+            | Entry::Recalled { .. }
+            | Entry::Forgotten(_)
+            | Entry::CancelRequested
+            | Entry::Inherited { .. }
+    };
+}
+pub(crate) use bookkeeping;

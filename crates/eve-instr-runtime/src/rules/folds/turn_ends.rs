@@ -2,7 +2,7 @@
 
 use eve_instr_model::journal::Entry;
 
-use super::Implied;
+use super::{Implied, bookkeeping};
 use crate::Error;
 
 #[derive(Default)]
@@ -47,37 +47,16 @@ impl TurnEnds {
                 }
             }
             Entry::Deployed(_)
-            | Entry::Rules(_)
-            | Entry::Versions(_)
-            | Entry::StateChanged(_)
-            | Entry::StateEdited(_)
             | Entry::Context(_)
-            | Entry::Untracked(_)
-            | Entry::Memos { .. }
-            | Entry::System(_)
-            | Entry::Tools(_)
-            | Entry::Model(_)
-            | Entry::Options(_)
             | Entry::Call { .. }
             | Entry::Replied { .. }
-            | Entry::Overflowed(_)
-            | Entry::WindowLowered(_)
-            | Entry::WindowReset
-            | Entry::CancelRequested
-            | Entry::Inherited { .. }
-            | Entry::Crowded(_)
-            | Entry::SessionTools { .. }
-            | Entry::DeferredTools(_)
-            | Entry::ModelSelected { .. }
-            | Entry::MemoryScoped { .. }
-            | Entry::Recalled { .. }
-            | Entry::Forgotten(_)
             | Entry::LimitReached
             | Entry::Recorded(_)
             | Entry::LimitLifted(_)
             | Entry::Tool { .. }
             | Entry::Shortened(_)
-            | Entry::Restored => {}
+            | Entry::Restored
+            | bookkeeping!() => {}
         }
         self.entries += 1;
     }

@@ -40,7 +40,7 @@ impl Cut {
         let stays =
             |index: usize| index >= self.replaced || self.kept.binary_search(&index).is_ok();
         let (staying, going): (Vec<_>, Vec<_>) =
-            skill_bodies(state).into_iter().partition(|(index, _)| stays(*index));
+            bodies_in(state.history().iter()).into_iter().partition(|(index, _)| stays(*index));
         let is_still_loaded = |name: &String| staying.iter().any(|(_, other)| other == name);
         going.into_iter().map(|(_, name)| name).filter(|name| !is_still_loaded(name)).collect()
     }
@@ -48,14 +48,9 @@ impl Cut {
 
 /// The cut that removes all finished turns, if there is anything in them to summarise.
 pub(crate) fn requested_cut(state: &State) -> Option<Cut> {
-    let replaced = state.open_turn().map_or(state.history().len(), |turn| turn.first_message);
+    let replaced = state.finished_messages();
     let kept = state.current_records().range(..replaced).copied().collect();
     Some(Cut { replaced, kept }).filter(|cut| cut.removes_conversation(state))
-}
-
-/// The results that hold the body of a skill, by their index, each with the skill's name.
-pub(super) fn skill_bodies(state: &State) -> BTreeMap<usize, String> {
-    bodies_in(state.history().iter())
 }
 
 /// The messages that must survive shortening and summaries.
@@ -72,7 +67,7 @@ pub(super) struct Essentials<'a> {
 impl<'a> Essentials<'a> {
     pub(super) fn of(state: &'a State, restores_context: bool) -> Self {
         let history = state.history();
-        let first = state.open_turn().map_or(history.len(), |turn| turn.first_message);
+        let first = state.finished_messages();
         let (mut kept, mut returning) = (state.current_records(), BTreeMap::new());
         // A skill that was loaded twice need only stay once.
         let mut loads = BTreeMap::new();
@@ -136,8 +131,7 @@ impl<'a> Essentials<'a> {
     pub(super) fn latest_cut(&self) -> usize {
         match self.state.open_turn() {
             Some(turn) if turn.has_reply => self.state.seen.saturating_sub(1),
-            Some(turn) => turn.first_message,
-            None => self.state.history().len(),
+            _ => self.state.finished_messages(),
         }
     }
 

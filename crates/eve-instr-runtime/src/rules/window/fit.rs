@@ -4,11 +4,11 @@ use eve_instr_model::{ModelError, Origin, journal::Shortening};
 
 use super::{
     Cut, WindowSettings,
-    cut::{Essentials, skill_bodies},
+    cut::Essentials,
     results::{ResultAt, SMALLEST_RESULT, fair_share},
     sources,
 };
-use crate::{PromptTooLarge, TooLargeCause, rules::State};
+use crate::{PromptTooLarge, TooLargeCause, builtins::skills::bodies_in, rules::State};
 
 /// The most tokens of recent history that are kept untouched when room is made.
 const MOST_RECENT_TOKENS: u64 = 20_000;
@@ -252,7 +252,7 @@ impl<'a> OldResults<'a> {
     }
 
     fn reduced(&self, state: &State) -> Vec<Shortening> {
-        let skills = skill_bodies(state);
+        let skills = bodies_in(state.history().iter());
         let reduce =
             |result: &ResultAt<'_>| result.reduced(skills.get(&result.index).map(|name| &**name));
         self.results.iter().map(reduce).collect()

@@ -19,7 +19,7 @@ pub(crate) use self::{
     fit::{Fit, FitAttempts, plan},
     gauge::Gauge,
     learning::notice_crowding,
-    results::{page_tokens, shortened},
+    results::{page_tokens, shortened, whole_text},
     summary::{Summary, SummaryStep, reject_summary, summary_as_written},
 };
 pub(super) use self::{

@@ -1,5 +1,7 @@
 //! Showing only a part of a tool result.
 
+use std::sync::Arc;
+
 use eve_instr_model::{Origin, ToolOutput, journal::Shortening};
 
 use super::WindowSettings;
@@ -92,13 +94,14 @@ impl<'a> ResultAt<'a> {
     }
 }
 
-fn whole_text(output: &ToolOutput) -> &str {
+/// All of a result's text, however much of it the model sees.
+pub(crate) fn whole_text(output: &ToolOutput) -> &Arc<str> {
     output.whole.as_ref().unwrap_or(&output.text)
 }
 
 /// Applies `cut` to `output`. A range outside the text, which no release writes, is ignored.
 pub(crate) fn shortened(output: &ToolOutput, cut: &Shortening) -> ToolOutput {
-    let whole = output.whole.as_ref().unwrap_or(&output.text);
+    let whole = whole_text(output);
     let mut shown = output.clone();
     if let (Some(start), Some(end)) = (whole.get(..cut.omitted.start), whole.get(cut.omitted.end..))
     {
@@ -116,7 +119,7 @@ pub(crate) fn shortened(output: &ToolOutput, cut: &Shortening) -> ToolOutput {
 pub(in crate::rules) fn whole_result<'a>(state: &'a State, call: &str) -> Option<&'a str> {
     let mut results = state.history().iter().rev().filter_map(|message| message.tool_result());
     let (_, output) = results.find(|(id, _)| *id == call)?;
-    output.unread.is_none().then(|| whole_text(output))
+    output.unread.is_none().then(|| &**whole_text(output))
 }
 
 /// The estimated tokens in one page of a result.

@@ -54,7 +54,7 @@ impl SourceSize {
 /// The largest sources that neither a summary nor shortening can remove. Instructions of earlier
 /// turns count only if they would be restored.
 pub(super) fn largest_fixed(state: &State, restores_context: bool) -> Vec<SourceSize> {
-    let first_of_turn = state.open_turn().map_or(state.history().len(), |turn| turn.first_message);
+    let first_of_turn = state.finished_messages();
     let mut sizes = SourceSize::tally(&state.prompt, |index, origin| match origin {
         Origin::Instruction { .. } => {
             restores_context || state.renews(origin) || index >= first_of_turn
