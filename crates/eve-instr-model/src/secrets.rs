@@ -5,8 +5,10 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-/// A shorter value is not looked for in text, since it would match ordinary words.
-const SHORTEST_REDACTED: usize = 8;
+/// A shorter value cannot be told from ordinary text, and is refused.
+const SHORTEST: usize = 4;
+/// A shorter value is redacted only as a whole word, since it can occur inside ordinary ones.
+const SHORTEST_WITHIN_WORDS: usize = 8;
 const MARK: &str = "[secret]";
 
 /// A turn's secrets by name. It cannot be serialized, and `Debug` shows only the names.
@@ -24,28 +26,40 @@ impl Secrets {
         self.0.iter().flat_map(|all| all.iter()).map(|(name, value)| (&**name, &**value))
     }
 
+    /// Whether each secret is long enough to be redacted. An empty one has nothing to hide.
+    pub fn can_be_redacted(&self) -> bool {
+        self.iter().all(|(_, value)| value.is_empty() || value.len() >= SHORTEST)
+    }
+
     /// `data` with `[secret]` in place of each secret that its text quotes.
-    pub fn redact<T: Serialize + DeserializeOwned>(&self, data: T) -> T {
-        let mut values: Vec<_> = self.iter().map(|(_, value)| value).collect();
-        values.retain(|value| value.len() >= SHORTEST_REDACTED);
+    pub fn redact<T: Serialize + DeserializeOwned>(&self, mut data: T) -> T {
+        let mut secrets: Vec<_> = self.iter().map(|(_, value)| value).collect();
+        secrets.retain(|secret| secret.len() >= SHORTEST);
+        if secrets.is_empty() {
+            return data;
+        }
         // One secret may be a part of another.
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        values.into_iter().fold(data, |data, secret| without(&data, secret).unwrap_or(data))
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        let mut json = serde_json::to_string(&data).unwrap_or_default();
+        for secret in secrets {
+            // A match in a part of the type, such as a tag, does not read back and is left alone.
+            if let Some(redacted) = redact_json(&json, secret)
+                && let Ok(read) = serde_json::from_str(&redacted)
+            {
+                (data, json) = (read, redacted);
+            }
+        }
+        data
     }
 }
 
-/// `None` if `data` does not quote `secret`, or if the match is a part of its type, such as a tag.
-fn without<T: Serialize + DeserializeOwned>(data: &T, secret: &str) -> Option<T> {
+/// `None` if `json` does not hold `secret`. This reads the text, since a `Value` cannot hold a lone
+/// surrogate or very deep nesting.
+fn redact_json(json: &str, secret: &str) -> Option<String> {
     let once = escaped(secret);
     // A tool's text is often JSON itself, in which the value is escaped twice.
     let forms = [&*escaped(&once), &once];
-    let json = serde_json::to_string(data).ok()?;
     forms.iter().find(|form| json.contains(**form))?;
-    serde_json::from_str(&redact_json(&json, &forms)).ok()
-}
-
-/// This reads the text, since a `Value` cannot hold a lone surrogate or very deep nesting.
-fn redact_json(json: &str, forms: &[&str]) -> String {
     let (mut redacted, mut rest, mut is_in_string) = (String::new(), json, false);
     while let Some(first) = rest.chars().next() {
         // An escape or a number is passed as a whole, so that a match cannot cut it.
@@ -59,7 +73,7 @@ fn redact_json(json: &str, forms: &[&str]) -> String {
         };
         let (token, after) = rest.split_at_checked(length).unwrap_or((rest, ""));
         rest = match forms.iter().find_map(|form| rest.strip_prefix(form)) {
-            Some(after_secret) if is_in_string => {
+            Some(after_secret) if is_in_string && is_quotation(secret, &redacted, after_secret) => {
                 redacted += MARK;
                 after_secret
             }
@@ -74,7 +88,20 @@ fn redact_json(json: &str, forms: &[&str]) -> String {
             }
         };
     }
-    redacted
+    Some(redacted)
+}
+
+/// Whether `secret`, between the JSON `before` and `after`, is more than a chance match.
+fn is_quotation(secret: &str, before: &str, after: &str) -> bool {
+    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    let follows_word = match before.as_bytes() {
+        [.., b'\\', _] | [.., b'\\', b'u', _, _, _, _] => false,
+        bytes => bytes.last().is_some_and(is_in_word),
+    };
+    let is_whole_word = !follows_word && !after.as_bytes().first().is_some_and(is_in_word);
+    let is_field_name =
+        after.starts_with("\":") && secret.bytes().all(|byte| byte.is_ascii_lowercase());
+    !is_field_name && (is_whole_word || secret.len() >= SHORTEST_WITHIN_WORDS)
 }
 
 /// `text` as it stands within a JSON string.
@@ -92,7 +119,7 @@ impl fmt::Debug for Secrets {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::JsonText;
+    use crate::{JsonText, ToolOutput};
 
     #[test]
     fn any_json_loses_its_secrets_and_nothing_else() {
@@ -107,5 +134,17 @@ mod tests {
         }
         let numbers = JsonText::parse("[73519264,735192640]").unwrap();
         assert_eq!(secrets.redact(numbers).as_str(), r#"["[secret]",735192640]"#);
+    }
+
+    #[test]
+    fn a_short_secret_is_redacted_as_a_word_and_not_as_the_name_of_a_field() {
+        let mut secrets = Secrets::default();
+        secrets.insert("pin", "7351");
+        secrets.insert("password", "text");
+        let said =
+            concat!("7351, 是7351。\n7351\u{1}7351 ", r#"{"a":"\n7351"} text; 173510 texts"#);
+        let told = secrets.redact(ToolOutput::ok(said));
+        let expected = concat!("@, 是@。\n@\u{1}@ ", r#"{"a":"\n@"} @; 173510 texts"#);
+        assert_eq!(*told.text, expected.replace('@', MARK));
     }
 }

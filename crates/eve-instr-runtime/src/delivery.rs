@@ -64,7 +64,7 @@ impl Delivery {
     }
 
     /// Gives this turn's tools and resolvers a value, such as the user's OAuth token, that is never
-    /// stored or shown. If their results quote a value of 8 bytes or more, it is redacted.
+    /// stored or shown. If their results quote it, it is redacted. A value under 4 bytes is refused.
     pub fn secret(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.secrets.insert(name, value);
         self

@@ -175,12 +175,13 @@ async fn a_context_can_be_spread_listed_and_frozen() {
 
 #[tokio::test]
 async fn a_secret_can_be_read_and_is_not_listed() {
-    let source = dynamic("(ctx) => ({ content: `${ctx.secrets.pin} ${'secrets' in { ...ctx }}` })");
+    let source =
+        dynamic("(ctx) => ({ content: `${ctx.secrets.pin * 2} ${'secrets' in { ...ctx }}` })");
     let project = Project::new(&[("instructions.ts", &source)]);
     let agent = project.loader().load().unwrap().agent().unwrap();
     let store = std::sync::Arc::new(eve_instr_store::MemoryStore::default());
     let session =
         eve_instr_runtime::Runtime::builder(agent, store).build().session("s".parse().unwrap());
     let preview = session.preview(Delivery::new("Hi.").secret("pin", "1234")).await.unwrap();
-    assert_eq!(preview.prompt.system.as_str(), "1234 false");
+    assert_eq!(preview.prompt.system.as_str(), "2468 false");
 }

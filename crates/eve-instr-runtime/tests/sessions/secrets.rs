@@ -65,6 +65,20 @@ async fn a_secret_that_code_turns_into_a_number_is_not_kept_either() {
 }
 
 #[tokio::test]
+async fn a_short_secret_is_redacted_and_one_too_short_for_that_is_refused() {
+    let quote =
+        async |_: Value, ctx: Context| Ok(format!("Code {:?} is wrong.", ctx.secret("code")));
+    let agent = Agent::builder().tool(FnTool::new(spec("verify"), quote));
+    let session = session(in_memory(agent).model(Model::obedient()));
+    let refused = session.send(Delivery::new("use verify").secret("code", "735")).await;
+    assert!(refused.unwrap_err().to_string().contains("at least 4 bytes"));
+    assert!(session.view().await.is_err(), "nothing is stored");
+
+    session.send(Delivery::new("use verify").secret("code", "735192")).await.unwrap();
+    assert_eq!(history(&session).await[2], r#"tool: Code Some("[secret]") is wrong."#);
+}
+
+#[tokio::test]
 async fn events_hold_no_cause_and_no_full_output() {
     struct Broken;
     #[async_trait]

@@ -273,11 +273,11 @@ fn a_tenants_parked_call_runs_after_a_deploy_with_the_secret_of_its_approval() {
     let requests = [
         json!({ "approve": true, "accept_changed": true }),
         json!({ "tenant": "t", "approve": true }),
-        json!({ "tenant": "t", "approve": true, "accept_changed": true, "secrets": { "token": "abc" } }),
+        json!({ "tenant": "t", "approve": true, "accept_changed": true, "secrets": { "token": "abcd" } }),
     ];
     let ends = ends(&project, &options, &requests);
     assert_eq!(column(&ends, "type"), json!(["error", "error", "reply"]));
-    assert_eq!(mock.requests().last().unwrap().last_text(), "new 3");
+    assert_eq!(mock.requests().last().unwrap().last_text(), "new 4");
 }
 
 #[cfg(unix)]
