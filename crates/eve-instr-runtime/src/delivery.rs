@@ -140,7 +140,7 @@ impl Delivery {
             None => hasher.field(CommitKey::random().0),
         };
         let mut options = self.options.clone();
-        options.headers = Headers::default();
+        let headers = std::mem::take(&mut options.headers);
         self.secrets.redact(Arc::new(TurnStart {
             id: format!("turn_{:.20}", hasher.finish()).into(),
             delivery: self.id.clone(),
@@ -150,6 +150,7 @@ impl Delivery {
             attachments: self.attachments.clone(),
             options,
             own_model,
+            had_credentials: headers.iter().chain(self.secrets.iter()).next().is_some(),
         }))
     }
 }

@@ -39,6 +39,11 @@ pub enum Error {
     /// The turn began with a model of its own, and this handle has only the runtime's.
     #[error("this turn began with its own model, `{0}`; resume it through `Session::with_model`")]
     OwnModelMissing(String),
+    /// A recovery left a turn open, since it lacks the turn's secrets or headers. Nothing was stored.
+    #[error(
+        "the open turn of session `{0}` came with secrets or headers; deliver it again with them"
+    )]
+    CredentialsMissing(SessionId),
     /// The source of models gave none for this tenant and this choice. No call was made.
     #[error("{}", unavailable(chosen_by.as_ref(), model))]
     ModelUnavailable {

@@ -33,6 +33,9 @@ impl Runtime {
     /// A turn that another process holds is watched until it ends or that process dies, so run this
     /// beside the serving of requests. It never reopens a turn that has ended, and leaves parked
     /// turns alone. A [`shutdown`](Self::shutdown) ends the watching.
+    ///
+    /// A turn that came with secrets or headers stays open, and is reported as
+    /// [`Error::CredentialsMissing`].
     pub async fn recover(&self) -> Result<Vec<RecoveredTurn>, Error> {
         let open = [SessionStatus::Running, SessionStatus::Interrupted];
         let query = SessionQuery::default().statuses(open).limit(usize::MAX);

@@ -256,6 +256,9 @@ pub struct TurnStart {
     /// The id of the model that it brought in place of the runtime's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub own_model: Option<String>,
+    /// Whether it came with secrets or headers, which are not stored. Formats 1 and 2 do not say.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub had_credentials: bool,
 }
 
 impl TurnStart {
@@ -270,6 +273,7 @@ impl TurnStart {
             attachments: Vec::new(),
             options: CallOptions::default(),
             own_model: None,
+            had_credentials: false,
         }
     }
 }

@@ -80,10 +80,16 @@ pub(crate) fn resume(draft: &mut Draft, session: &SessionId) -> Result<OpenedTur
 }
 
 /// Carries on the latest turn only if it is still open. Whoever ended a turn meant it to end.
+///
+/// Without its sender's credentials, a turn would reach its model and its tools as someone else.
 pub(crate) fn recover(draft: &mut Draft, session: &SessionId) -> Result<OpenedTurn, Error> {
-    match draft.state().has_runnable_turn() {
-        true => resume(draft, session),
-        false => Err(Error::NothingToResume(session.clone())),
+    let state = draft.state();
+    match state.open_turn().filter(|_| state.has_runnable_turn()) {
+        None => Err(Error::NothingToResume(session.clone())),
+        Some(turn) if turn.start.had_credentials && !turn.is_cancel_requested => {
+            Err(Error::CredentialsMissing(session.clone()))
+        }
+        Some(_) => resume(draft, session),
     }
 }
 

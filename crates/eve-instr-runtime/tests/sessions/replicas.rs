@@ -12,8 +12,8 @@ use eve_instr_model::{
     Agent, Approval, Caller, FnTool, MessageRole, ToolOutput, Usage, Utterance, journal::Ending,
 };
 use eve_instr_runtime::{
-    ChargeCursor, Delivery, Error, Outcome, Reply, Runtime, Session, SessionStatus, Step,
-    TranscriptCursor, TranscriptEvent,
+    CallOptions, ChargeCursor, Delivery, Error, Outcome, Reply, Runtime, Session, SessionStatus,
+    Step, TranscriptCursor, TranscriptEvent,
 };
 use eve_instr_store::MemoryStore;
 use futures_util::{StreamExt, TryStreamExt};
@@ -124,6 +124,22 @@ async fn recovery_takes_up_a_turn_once_its_worker_has_died() {
     assert_eq!(ids, ["dead", "dying"]);
     assert!(recovered.iter().all(|turn| turn.outcome.as_ref().unwrap().text() == Some("ok")));
     assert_eq!(parked.view().await.unwrap().status, SessionStatus::Parked);
+}
+
+#[tokio::test(start_paused = true)]
+async fn recovery_leaves_a_turn_with_credentials_for_its_sender_to_deliver_again() {
+    let own_key = CallOptions::default().header("authorization", "Bearer made-up");
+    let go = || Delivery::new("Go").id("d".parse().unwrap());
+    for delivery in [go().secret("token", "made-up-token"), go().options(own_key)] {
+        let service = Service::new();
+        let [dead, other] = service.session("s");
+        drop(dead.begin(delivery.clone()).await.unwrap());
+        let recovered = service.replicas[1].recover().await.unwrap();
+        assert!(matches!(recovered[0].outcome, Err(Error::CredentialsMissing(_))));
+        assert_eq!(other.explain().await.unwrap().len(), 1, "no call was made");
+        assert_eq!(other.view().await.unwrap().status, SessionStatus::Interrupted);
+        assert_eq!(other.send(delivery).await.unwrap().text(), Some("ok"));
+    }
 }
 
 #[tokio::test(start_paused = true)]
