@@ -36,11 +36,14 @@ impl State {
     }
 
     pub(super) fn shorten(&mut self, cuts: &[Shortening]) {
+        let (history, pageable) = (&self.prompt.messages, Arc::make_mut(&mut self.pageable));
         let shortened = |cut: &Shortening| {
-            let (_, output) = self.history().get(cut.message)?.tool_result()?;
+            let (call, output) = history.get(cut.message)?.tool_result()?;
+            pageable.insert(call.into());
             Some((cut.message, window::shortened(output, cut)))
         };
-        self.put_results(cuts.iter().filter_map(shortened).collect());
+        let results = cuts.iter().filter_map(shortened).collect();
+        self.put_results(results);
     }
 
     /// Puts each of `results` in place of the result at its index.

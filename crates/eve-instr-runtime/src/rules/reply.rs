@@ -11,11 +11,7 @@ use eve_instr_schema::Schema;
 use serde::de::IgnoredAny;
 
 use super::{Draft, Progress, State, Toolbox, TurnRules, review, window};
-use crate::{
-    Warning,
-    builtins::paging::{PageRequest, RESULT_TOOL},
-    error::describe_without_urls,
-};
+use crate::{Warning, error::describe_without_urls};
 
 /// Some servers number their calls afresh in each reply. A repeated approval must not match a later
 /// call, so an id is not used again within this many messages.
@@ -175,16 +171,7 @@ fn repair_calls(parts: &mut Vec<Part>, state: &State, tools: &Toolbox) {
         return;
     }
     let recent = state.history().iter().rev().take(RECENT_MESSAGES).flat_map(Message::tool_calls);
-    let recent: Vec<_> = recent.collect();
-    let mut taken: HashSet<&str> = recent.iter().map(|call| &*call.id).collect();
-    // A result that has left history can still be paged by its call's id, so that id stays taken.
-    let pages = recent.into_iter().chain(parts.iter().filter_map(as_call));
-    let pages = pages.filter(|call| call.name == RESULT_TOOL);
-    let pages = pages.filter_map(|call| serde_json::from_str::<PageRequest>(&call.arguments).ok());
-    let paged: Vec<String> = pages.map(|page| page.call).collect();
-    taken.extend(paged.iter().map(String::as_str));
-    let summary = state.history().iter().take_while(|it| it.origin != Origin::Model);
-    let summary = summary.filter(|it| it.origin == Origin::Summary).map(Message::text).next();
+    let mut taken: HashSet<&str> = recent.map(|call| &*call.id).collect();
     let turn = state.turn.as_ref().map_or("", |turn| turn.start.id.as_str());
     for (index, part) in parts.iter_mut().enumerate() {
         let Part::ToolCall(call) = part else { continue };
@@ -194,8 +181,7 @@ fn repair_calls(parts: &mut Vec<Part>, state: &State, tools: &Toolbox) {
         if let Some(filled) = tools.with_defaults(call) {
             call.arguments = filled;
         }
-        let is_in_summary = summary.as_ref().is_some_and(|text| text.contains(&call.id));
-        if call.id.is_empty() || taken.contains(&*call.id) || is_in_summary {
+        if call.id.is_empty() || taken.contains(&*call.id) || state.pageable.contains(&call.id) {
             let place = [state.replies, index as u64].map(u64::to_le_bytes);
             let digest = Hasher::default().field(turn).field(place.as_flattened()).finish();
             call.id = format!("call_{digest:.24}");

@@ -62,6 +62,10 @@ pub(crate) struct State {
     pub(crate) view: View,
     /// The tools that someone has approved in this session.
     pub(crate) approved_tools: Arc<BTreeSet<String>>,
+    /// The calls whose results were shortened since the last clear. The model may page such a result
+    /// by its call's id even after a summary, so no later call gets that id.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) pageable: Arc<BTreeSet<String>>,
     pub(crate) gauge: Gauge,
     /// A smaller window that was learned from the model's server since the last clear.
     pub(super) lowered_window: Option<LoweredWindow>,
@@ -271,7 +275,7 @@ impl State {
             }
             Entry::Cleared { restore } => {
                 (self.turn, self.lowered_window) = (None, None);
-                self.inherited.imported = Arc::default();
+                (self.inherited.imported, self.pageable) = Default::default();
                 self.replace_oldest(self.history().len(), None, &[]);
                 if *restore {
                     self.restore_pinned();

@@ -37,7 +37,9 @@ async fn a_result_can_be_paged_after_a_summary_and_not_after_a_clear() {
 
 #[tokio::test]
 async fn a_server_that_gives_every_call_one_id_does_not_hide_a_summarised_result() {
-    for (summary, between) in [("short", "page"), ("call_0 gave a report", "clock")] {
+    for (summary, between) in
+        [("short", "page"), ("call_0 gave a report", "clock"), ("Call 0 gave a report", "clock")]
+    {
         let report = FnTool::new(spec("report"), async |_: Value, _| Ok(words(9000) + " the end"));
         let clock = FnTool::new(spec("clock"), async |_: Value, _| Ok("noon"));
         let model = Model::new(|prompt| {
