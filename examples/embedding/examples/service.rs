@@ -132,7 +132,7 @@ async fn charges(Authorized(session, _): Authorized) -> Result<Json<Vec<Charge>>
     session.charges(&mut Default::default()).await.map(Json).map_err(failed)
 }
 
-/// An error is for the log. Only events are safe to show to a user.
+/// An error is for the log, since its causes may hold secrets.
 fn failed(error: impl std::error::Error) -> StatusCode {
     eprintln!("a request failed: {error}");
     StatusCode::INTERNAL_SERVER_ERROR

@@ -8,7 +8,8 @@ use super::{Compaction, SourceSize};
 
 /// Progress of a running turn. Only its [`Outcome`](super::Outcome) says what is stored.
 ///
-/// Every event is safe to show to the session's user: none has an error's causes or a tool's full output.
+/// No event has an error's causes or a tool's full output. A tool's event holds all that the model is
+/// told, such as a skill's text or an error's top message, so choose which of those a user sees.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
