@@ -517,3 +517,20 @@ fn a_build_does_not_warn_about_the_recorder() {
     project.write("agent/instrumentation/otel.ts", "");
     assert!(warns());
 }
+
+#[test]
+fn a_replay_sends_the_recorded_name_and_no_key_of_the_gateway() {
+    for provider in ["inhouse.chat", "groq.chat"] {
+        let mock = MockModel::builder().start().unwrap();
+        let project = imported(conversation().text().replace("openai.chat", provider));
+        let project =
+            project.with("EVE_INSTR_BASE_URL", mock.base_url()).with("VERCEL_OIDC_TOKEN", "secret");
+        project.write("agent/instructions.md", "Be curt.");
+        project.run(&["replay", "--session=a", "--turn=3", "--yes"]).ok();
+        let request = mock.requests().remove(0);
+        assert_eq!(
+            (&request.json["model"], request.headers.get("authorization")),
+            (&json!("test"), None)
+        );
+    }
+}

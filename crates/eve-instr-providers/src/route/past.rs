@@ -40,7 +40,14 @@ impl Route {
             (_, Some(_)) => {}
         }
         let Some((provider, dialect)) = dialect.and_then(|it| Some((provider_of(&it)?, it))) else {
-            return Self::choose(&id, &options, env);
+            return match recorded_vendor(profile) {
+                None => Self::choose(&id, &options, env),
+                Some((vendor, _)) if Provider::named(vendor, true).is_some() => {
+                    Self::choose(&format!("direct/{id}"), &options, env)
+                }
+                // No variable is known to hold this server's key, and no other key may go there.
+                Some((_, model)) => Self::remote(&id, &OPENAI_COMPATIBLE, model, None, &options),
+            };
         };
         let remote = HttpRoute { provider, dialect, key: provider.find_key(env), options };
         Ok(Self { profile: profile.clone(), remote: Some(remote) })
@@ -78,6 +85,12 @@ impl Route {
         let endpoint = crate::client::Endpoint::new(crate::protocols::of(dialect), base_url, None)?;
         Ok(Some(endpoint.host()))
     }
+}
+
+/// The vendor and the model of a recorded call that eve did not send through the gateway.
+fn recorded_vendor(profile: &ModelProfile) -> Option<(&str, &str)> {
+    let client = profile.parameters.get("recorded_provider")?.as_str()?;
+    profile.id.split_once('/').filter(|_| client.split('.').next() != Some("gateway"))
 }
 
 fn server_of(dialect: Option<&Dialect>) -> Server {
