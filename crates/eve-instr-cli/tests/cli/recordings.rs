@@ -534,3 +534,31 @@ fn a_replay_sends_the_recorded_name_and_no_key_of_the_gateway() {
         );
     }
 }
+
+#[test]
+fn a_replay_swaps_the_body_of_an_edited_skill() {
+    let load = json!({ "type": "tool-call", "toolCallId": "c1", "toolName": "eve__skill", "input": { "name": "repair" } });
+    let messages = |text: &str| {
+        let output = json!({ "type": "text", "value": text });
+        let result = json!({ "type": "tool-result", "toolCallId": "c1", "toolName": "eve__skill", "output": output });
+        let asked = json!({ "role": "assistant", "content": [load] });
+        json!([user("context.instruction", "seed"), user("user", "Help"), asked, { "role": "tool", "content": [result] }])
+    };
+    let mut lines = Lines::default();
+    for (key, text) in [("whole", "True it.\r\n"), ("shortened", "True…")] {
+        lines
+            .call("a", key, json!({ "turn": "t1", "tools": [], "messages": messages(text) }))
+            .reply("a", key, "Done");
+    }
+    let project = imported(lines.text());
+    let edits = || {
+        let report = project
+            .run(&["replay", "--session=a", "--without=find", "--model=echo", "--json"])
+            .json();
+        let edits = report["edits"].as_array().unwrap().iter().filter(|it| it["kind"] == "skill");
+        Vec::from_iter(edits.map(|it| format!("{} {}", it["source"], it["after"])))
+    };
+    assert_eq!(edits(), [""; 0]);
+    project.write("agent/skills/repair.md", "---\ndescription: Mends a wheel.\n---\nSell it.");
+    assert_eq!(edits(), [r#""skills/repair" "Sell it.""#]);
+}

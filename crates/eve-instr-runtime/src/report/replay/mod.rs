@@ -88,8 +88,9 @@ pub enum Caveat {
     KeptSummary,
     /// The session ran on eve, whose rules and wording are not known here.
     #[display(
-        "In a recording from eve, only static instructions and tools follow an edit. What resolvers, \
-         skills and eve gave stays as it was, and the call's options are not known."
+        "In a recording from eve, only static instructions, tools and the bodies of skills follow \
+         an edit. The list of skills and what resolvers and eve gave stay as they were, and the \
+         call's options are not known."
     )]
     Recording,
     /// A recording has no text of this static instruction, which is added to its prompts.

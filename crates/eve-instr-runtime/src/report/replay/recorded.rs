@@ -1,18 +1,21 @@
 //! Edits to the prompts of a session that ran on eve.
 //!
-//! eve made those prompts by its own rules, so only the text of static instructions and tools is
-//! swapped, and all else stays as it was recorded.
+//! eve made those prompts by its own rules, so only the text of static instructions, tools and loaded
+//! skills is swapped, and all else stays as it was recorded.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use eve_instr_model::{
-    Agent, DefinitionKind, History, JsonText, Message, Origin, Role, Scope, Source, SystemPart,
-    ToolSpec, journal::RecordedAgent,
+    Agent, DefinitionKind, History, JsonText, Message, Origin, Part, Role, Scope, Source,
+    SystemPart, ToolOutput, ToolSpec, journal::RecordedAgent,
 };
 use serde_json::Value;
 
 use super::{Caveat, EditedCall, ReplayOptions, history_changes::HistoryChanges, without::Without};
-use crate::{Prompt, rules::statics};
+use crate::{Prompt, builtins::skills::bodies_in, rules::statics};
 
 /// How an import labels the line that eve puts over a file's text.
 const HEADING_OF: &str = "eve's heading of ";
@@ -26,13 +29,15 @@ pub(super) struct RecordedEdits<'a> {
     history_changes: HistoryChanges,
     /// The static instructions of which the recording has no text.
     unmatched: BTreeSet<Source>,
+    /// What each load of a skill first gave, by the call's id and the skill's name.
+    loaded: BTreeMap<(String, String), Arc<str>>,
 }
 
 impl<'a> RecordedEdits<'a> {
     pub(super) fn new(agent: &'a Agent, options: &'a ReplayOptions) -> Self {
         let (subagent, without) = (options.subagent.as_deref(), Without(&options.without));
-        let (histories, history_changes, unmatched) = Default::default();
-        Self { agent, subagent, without, histories, history_changes, unmatched }
+        let (histories, history_changes, unmatched, loaded) = Default::default();
+        Self { agent, subagent, without, histories, history_changes, unmatched, loaded }
     }
 
     pub(super) fn call(&mut self, stored: &Prompt, ran_on: &RecordedAgent) -> EditedCall {
@@ -91,7 +96,8 @@ impl<'a> RecordedEdits<'a> {
                 }
             }
         }
-        for message in stored.iter_from(start) {
+        let skills = bodies_in(stored.iter_from(start));
+        for (index, message) in stored.iter_from(start).enumerate() {
             match &message.origin {
                 Origin::Instruction { source, scope } => {
                     let text = self.text(source, *scope, Role::User, &message.text());
@@ -99,11 +105,25 @@ impl<'a> RecordedEdits<'a> {
                         .for_each(|text| edited.push(Message::new(message.origin.clone(), text)));
                 }
                 Origin::Memory { slot, .. } if self.omits_slot(slot) => {}
-                _ => edited.push(message.clone()),
+                _ => {
+                    let body = skills.get(&index).and_then(|name| self.edited_skill(name, message));
+                    edited.push(body.unwrap_or_else(|| message.clone()));
+                }
             }
         }
         self.histories = [stored.clone(), edited.clone()];
         edited
+    }
+
+    /// `result` with the present body of the static skill `name`, if that differs. eve gives a body as
+    /// it is. A result that eve has shortened since stays as it was recorded.
+    fn edited_skill(&mut self, name: &str, result: &Message) -> Option<Message> {
+        let (call, ToolOutput { text, .. }) = result.tool_result()?;
+        let body = &self.agent.skills().iter().find(|skill| skill.name == name)?.content;
+        let first = self.loaded.entry((call.into(), name.into())).or_insert_with(|| text.clone());
+        let is_edited = first == text && !body.trim().lines().eq(text.trim().lines());
+        let part = Part::ToolResult { call: call.into(), output: ToolOutput::ok(body.clone()) };
+        is_edited.then(|| Message { origin: result.origin.clone(), parts: vec![part] })
     }
 
     /// What stands now in place of the text that `source` gave. `None` if that is gone.
