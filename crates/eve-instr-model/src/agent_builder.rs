@@ -304,8 +304,7 @@ impl AgentBuilder {
                 DefinitionKind::Static(instruction) => Some(instruction),
                 _ => None,
             };
-            let runs = [Scope::Session, Scope::Turn, Scope::Function]
-                .map(|scope| definition.resolver(scope).is_some());
+            let runs = Dynamic::<()>::SCOPES.map(|scope| definition.resolver(scope).is_some());
             (&definition.source, text, runs)
         });
         let outline = (

@@ -98,8 +98,7 @@ impl Rules {
         self.0 == 0
     }
 
-    /// The rules that apply.
-    pub fn iter(self) -> impl Iterator<Item = Rule> {
+    fn iter(self) -> impl Iterator<Item = Rule> {
         Rule::ALL.into_iter().filter(move |rule| self.has(*rule))
     }
 }

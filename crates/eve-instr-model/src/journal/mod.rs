@@ -220,17 +220,6 @@ pub enum Entry {
     Recorded(Recorded),
 }
 
-impl Entry {
-    /// The tokens that this entry records for the latest call.
-    pub fn usage(&self) -> Option<Usage> {
-        match self {
-            Self::Replied { usage, .. } | Self::Summarized(usage) => *usage,
-            Self::Wasted(usage) => Some(*usage),
-            _ => None,
-        }
-    }
-}
-
 /// What a turn began with.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TurnStart {

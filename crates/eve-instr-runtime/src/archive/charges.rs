@@ -77,13 +77,17 @@ impl Session {
 impl ChargeCursor {
     /// Returns the usage that `entry` records, if any.
     fn apply(&mut self, entry: &Entry, implied: Implied<'_>) -> Option<Usage> {
-        if let Entry::Model(model) = entry {
-            self.model.clone_from(&model.id);
-        } else if let Entry::Call { at, summary, .. } = entry {
-            let summarizer = summary.as_ref().map(|summary| summary.model.id.clone());
-            let is_own = !matches!(implied, Implied::CopiedCall);
-            self.call = is_own.then_some(LatestCall { at: *at, summarizer });
+        match entry {
+            Entry::Model(model) => self.model.clone_from(&model.id),
+            Entry::Call { at, summary, .. } => {
+                let summarizer = summary.as_ref().map(|summary| summary.model.id.clone());
+                let is_own = !matches!(implied, Implied::CopiedCall);
+                self.call = is_own.then_some(LatestCall { at: *at, summarizer });
+            }
+            Entry::Replied { usage, .. } | Entry::Summarized(usage) => return *usage,
+            Entry::Wasted(usage) => return Some(*usage),
+            _ => {}
         }
-        entry.usage()
+        None
     }
 }

@@ -168,6 +168,17 @@ impl Journal {
         retrying(|| self.store.lock(key, wait.saturating_sub(started.elapsed()))).await
     }
 
+    /// The session's lock, unless someone holds it.
+    pub(crate) async fn try_lock(
+        &self,
+        key: &SessionKey,
+    ) -> Result<Option<SessionLock>, StoreError> {
+        match self.lock(key, Duration::ZERO).await {
+            Err(StoreError::Busy { .. }) => Ok(None),
+            locked => locked.map(Some),
+        }
+    }
+
     /// The status of a session whose turn had the status `stored` at `revision`. Only the session's
     /// lock shows whether anyone is running an open turn.
     pub(crate) async fn status(
@@ -179,9 +190,9 @@ impl Journal {
         if stored != TurnStatus::Open {
             return Ok(SessionStatus::at_rest(stored));
         }
-        match self.lock(key, Duration::ZERO).await {
-            Ok(lock) => lock.release().await,
-            Err(StoreError::Busy { .. }) => return Ok(SessionStatus::Running),
+        match self.try_lock(key).await {
+            Ok(Some(lock)) => lock.release().await,
+            Ok(None) => return Ok(SessionStatus::Running),
             // A store that takes no writes, as a replica, gives no lock.
             Err(StoreError::Failed(_)) => {}
             Err(error) => return Err(error),

@@ -1,9 +1,7 @@
 //! Cancelling a turn through the store, so that the turn's process need not be known.
 
-use std::time::Duration;
-
 use eve_instr_model::journal::{Ending, Entry};
-use eve_instr_store::{SessionLock, StoreError};
+use eve_instr_store::StoreError;
 use tokio::time::Instant;
 
 use crate::{
@@ -18,7 +16,11 @@ pub(crate) async fn cancel(session: &Session) -> Result<bool, Error> {
     // The number of the turn that was found open. A later turn is left alone.
     let mut target = None;
     while started.elapsed() <= limit {
-        let lock = free_lock(session).await?;
+        // A request that is queued in this runtime counts as the holder.
+        let lock = match session.shared.queues.has_requests(&session.key) {
+            true => None,
+            false => session.journal().try_lock(&session.key).await?,
+        };
         let mut log = Log::open(session).await?;
         let state = log.state();
         let open = state.open_turn().map(|_| state.turns);
@@ -47,15 +49,4 @@ pub(crate) async fn cancel(session: &Session) -> Result<bool, Error> {
         }
     }
     Err(StoreError::Busy { session: session.id().clone(), waited: limit }.into())
-}
-
-/// The session's lock, unless a request holds it or is queued for it in this runtime.
-async fn free_lock(session: &Session) -> Result<Option<SessionLock>, StoreError> {
-    if session.shared.queues.has_requests(&session.key) {
-        return Ok(None);
-    }
-    match session.journal().lock(&session.key, Duration::ZERO).await {
-        Err(StoreError::Busy { .. }) => Ok(None),
-        locked => locked.map(Some),
-    }
 }

@@ -139,18 +139,16 @@ impl Tenant {
         let journal = &self.shared.journal;
         let key_of = |listed: &ListedSession| self.session(listed.session.clone()).key;
         let keys: Vec<_> = found.iter().map(key_of).collect();
-        let tries = keys.iter().map(|key| journal.lock(key, Duration::ZERO));
-        let tries = join_all(tries.collect::<Vec<_>>()).await;
+        let tries = join_all(Vec::from_iter(keys.iter().map(|key| journal.try_lock(key)))).await;
         let (mut at_rest, mut in_use, mut locks) = (Vec::new(), Vec::new(), Vec::new());
         for (listed, lock) in found.into_iter().zip(tries) {
-            match lock {
-                Ok(lock) => {
+            match lock? {
+                Some(lock) => {
                     at_rest.push(listed);
                     locks.push(lock);
                 }
-                Err(StoreError::Busy { .. }) if !prune.is_erasure() => {}
-                Err(StoreError::Busy { .. }) => in_use.push(listed),
-                Err(error) => return Err(error.into()),
+                None if prune.is_erasure() => in_use.push(listed),
+                None => {}
             }
         }
         let deletion = |listed| Deletion::Session(key_of(listed), listed.revision);
