@@ -4,7 +4,7 @@
 use std::env;
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
 
 use crate::{
     args::{Format, Options, SessionArg},
@@ -41,7 +41,7 @@ impl Cli {
             Some(value) if value.is_empty() => arg.env(None),
             _ => arg,
         });
-        let matches = command.get_matches();
+        let matches = parse(command);
         let json =
             matches.subcommand().and_then(|(_, options)| options.try_get_one("json").ok()?);
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
@@ -54,6 +54,15 @@ impl Cli {
     pub(crate) fn serves_many_turns(&self) -> bool {
         matches!(&self.command, Command::Chat(args) if args.speaks_json)
     }
+}
+
+/// clap copies every global option into every command, which is a tenth of a process's start. So the
+/// commands that the arguments name are tried alone first. Help and errors come from `full`.
+fn parse(full: clap::Command) -> ArgMatches {
+    let named =
+        full.get_subcommands().filter(|it| env::args_os().any(|word| word == it.get_name()));
+    let short = clap::Command::new("").args(full.get_arguments()).subcommands(named);
+    short.subcommand_required(true).try_get_matches().unwrap_or_else(|_| full.get_matches())
 }
 
 #[derive(Subcommand)]
