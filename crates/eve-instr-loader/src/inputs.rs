@@ -91,14 +91,10 @@ impl Inputs {
 
     /// Whether every input still has its recorded digest.
     pub(crate) fn are_unchanged(&self) -> bool {
-        let mut folders = HashMap::new();
-        self.states.lock().iter_mut().all(|(input, known)| {
-            let stamp = |path: &Path| match input {
-                Input::Kind(_) => {
-                    *folders.entry(path.to_owned()).or_insert_with(|| settled_stamp(path))
-                }
-                _ => settled_stamp(path),
-            };
+        let (mut states, mut stamps) = (self.states.lock(), HashMap::new());
+        states.iter_mut().all(|(input, known)| {
+            let stamp =
+                |path| *stamps.entry(Path::as_os_str(path)).or_insert_with(|| settled_stamp(path));
             if known.stamp.is_some() && known.stamp == watched_path(input).and_then(stamp) {
                 return true;
             }
@@ -116,8 +112,10 @@ impl Inputs {
         // A link's target can change without any change to the link's folder.
         stamp.take_if(|_| matches!(input, Input::Kind(path) if path.is_symlink()));
         let mut hasher = Hasher::default();
-        if let Err(error) = self.digest_into(&mut hasher, input) {
-            hasher.field([]).field(error.kind().to_string());
+        match self.digest_into(&mut hasher, input) {
+            // A file that has appeared since it was stamped as missing may go again.
+            Ok(()) => _ = stamp.take_if(|stamp| *stamp == Digest::default()),
+            Err(error) => _ = hasher.field([]).field(error.kind().to_string()),
         }
         InputState { digest: hasher.finish(), stamp }
     }
@@ -193,10 +191,13 @@ fn traits(kind: FileType) -> [u8; 3] {
 }
 
 /// A digest of the metadata of `path`, unless the last change is too recent for the next one to
-/// show.
+/// show. A missing file has the empty digest.
 fn settled_stamp(path: &Path) -> Option<Digest> {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
-    let (changed, stamp) = stamp(&fs::metadata(path).ok()?)?;
+    let (changed, stamp) = match fs::metadata(path) {
+        Ok(metadata) => stamp(&metadata)?,
+        Err(error) => return (error.kind() == io::ErrorKind::NotFound).then(Digest::default),
+    };
     is_settled(changed, now).then_some(stamp)
 }
 

@@ -161,6 +161,18 @@ fn a_link_that_leads_elsewhere_is_an_edit() {
     assert_eq!(project.outline(), ["instructions.ts System: new"]);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_missing_file_that_appears_behind_its_link_is_an_edit() {
+    let project = giving("const a = process.env.LATE ?? 'old'", &[("far/other", "")]);
+    project.link(".env", "far/variables");
+    let build = project.loader().load().unwrap();
+    assert!(build.is_current());
+    project.write("far/variables", "LATE=new");
+    assert!(!build.is_current());
+    assert_eq!(project.outline(), ["instructions.ts System: new"]);
+}
+
 #[test]
 fn only_the_variables_that_were_read_count() {
     let project = giving("const a = process.env.PLAN ?? 'unset'", &[]);
