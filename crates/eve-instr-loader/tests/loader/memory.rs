@@ -66,6 +66,28 @@ async fn a_provider_is_told_its_scope_and_its_turn() {
 }
 
 #[tokio::test]
+async fn by_principal_gives_one_scope_whether_it_is_named_or_called() {
+    let provider = "provider: { recall: { 'turn.started': ({ memory }) =>
+        ({ messages: [{ content: memory.scope.value }] }) } }";
+    let mut anonymous = Caller::new("ann");
+    anonymous.principal_type = "anonymous".into();
+    for scope in ["byPrincipal", "(ctx) => byPrincipal(ctx)"] {
+        let project = with_slot(&format!("scope: {scope}, {provider}"));
+        let chat = Chat::new(&project.loader());
+        let mut openings = Vec::new();
+        for caller in [Caller::new("ann"), Caller::new("b\"ö"), Caller::new(" "), anonymous.clone()]
+        {
+            let prompt =
+                chat.prompt(&openings.len().to_string(), Delivery::new("Hi.").caller(caller)).await;
+            openings.push(prompt.messages.iter().next().unwrap().text().to_string());
+        }
+        let expected =
+            [r#"["user","app",null,"ann"]"#, r#"["user","app",null,"b\"ö"]"#, "Hi.", "Hi."];
+        assert_eq!(openings, expected, "{scope}");
+    }
+}
+
+#[tokio::test]
 async fn a_scope_with_a_missing_part_fails_the_turn() {
     for scope in ["() => undefined", "() => ['shop', undefined]"] {
         let project = with_slot(&format!("scope: {scope}, provider: fileMemory()"));

@@ -5,9 +5,14 @@
 
 use eve_instr_model::{Digest, TenantId, Timestamp};
 use eve_instr_store::{CommitKey, Document, DocumentKey, StoreError};
+use lru::LruCache;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Journal;
+
+/// The claimant of each claim that was read lately. A claim never changes, so no turn need read it again.
+pub(super) type KnownClaims = Mutex<LruCache<DocumentKey, String>>;
 
 /// As JSON, the name of a claim's document. Its content is the agent's name.
 #[derive(Serialize, Deserialize)]
@@ -33,8 +38,14 @@ impl Journal {
         tenant: Option<&TenantId>,
         namespace: &str,
     ) -> Result<Option<String>, StoreError> {
-        let claim = self.document(&key_of(tenant, namespace)).await?;
-        Ok(claim.map(|claim| String::from_utf8_lossy(&claim.content).into_owned()))
+        let key = key_of(tenant, namespace);
+        if let Some(known) = self.claims.lock().get(&key) {
+            return Ok(Some(known.clone()));
+        }
+        let Some(claim) = self.document(&key).await? else { return Ok(None) };
+        let claimant = String::from_utf8_lossy(&claim.content).into_owned();
+        self.claims.lock().put(key, claimant.clone());
+        Ok(Some(claimant))
     }
 
     /// Claims `namespace` for `agent` unless it has been claimed, and returns the claimant's name.

@@ -8,9 +8,10 @@ use eve_instr_store::{
     ImportItems, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Record, Revision,
     SessionKey, SessionLock, SessionSummary, StoreError, TurnStatus, Write,
 };
+use lru::LruCache;
 use tokio::time::{Instant, sleep};
 
-use super::{log::LiveSessions, watch::Watchers};
+use super::{claims::KnownClaims, log::LiveSessions, watch::Watchers};
 use crate::{Error, SessionStatus};
 
 /// No attempt starts later than this after the first. The time inside the store counts, so a store
@@ -23,11 +24,18 @@ pub(crate) struct Journal {
     store: Arc<dyn HistoryStore>,
     pub(super) live: LiveSessions,
     pub(super) watchers: Watchers,
+    pub(super) claims: KnownClaims,
 }
 
 impl Journal {
     pub(crate) fn new(store: Arc<dyn HistoryStore>, live_sessions: NonZeroUsize) -> Self {
-        Self { store, live: LiveSessions::new(live_sessions), watchers: Watchers::default() }
+        let claims = KnownClaims::new(LruCache::new(live_sessions));
+        Self {
+            store,
+            live: LiveSessions::new(live_sessions),
+            watchers: Watchers::default(),
+            claims,
+        }
     }
 
     /// Makes `append` durable, and returns the revision that it leads to.

@@ -55,7 +55,7 @@ requests! {
     /// Runs `limits.sessionUsage`, which says whether the limit is reached.
     CheckUsage {} -> bool;
     /// Finds a memory slot's scope and namespace.
-    ResolveMemoryScope { slot: String } -> Option<MemoryScope>;
+    ResolveMemoryScope { slot: String } -> Option<ResolvedScope>;
     /// Runs a memory provider's `recall`.
     Recall { memory: MemoryRef } -> Vec<Record>;
     /// Runs one of a memory provider's `capture` handlers.
@@ -174,6 +174,15 @@ impl DescribedTool {
 
 /// Dynamic tools, each with its name.
 pub(crate) type NamedTools = Vec<(String, DescribedTool)>;
+
+/// Whose a memory is.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ResolvedScope {
+    /// The slot has `scope: byPrincipal` and no namespace, so the answer is the same in every turn.
+    ByPrincipal,
+    Given(MemoryScope),
+}
 
 /// A [`Memory`] in the shape that JavaScript receives.
 #[derive(Debug, Serialize)]

@@ -133,7 +133,7 @@ function selectors() {
 }
 
 /** @param {{ session: SessionFacts["session"] }} context */
-function byPrincipal({ session }) {
+export function byPrincipal({ session }) {
   const caller = /** @type {Record<string, string> | null} */ (session.auth.current);
   if (caller === null || ["anonymous", "runtime"].includes(caller.principalType)) return null;
   if (caller.principalId.trim() === "") return null;

@@ -3,7 +3,7 @@
 import { functionContext } from "./context.js";
 import { within } from "./current.js";
 import { Mistake, countOf, fieldsOf, formsAmong, functionAt, isFields, kindOf, refuseIfInert, textOf } from "./definitions.js";
-import { FILE_MEMORY, IN_MEMORY } from "./eve.js";
+import { FILE_MEMORY, IN_MEMORY, byPrincipal } from "./eve.js";
 import { signalOf } from "./memo.js";
 
 /**
@@ -126,6 +126,7 @@ export const operations = {
 
   async ResolveMemoryScope(definition, job, { slot }) {
     const { scope, namespace } = /** @type {Slot} */ (definition);
+    if (scope === byPrincipal && namespace === undefined) return "by_principal";
     const context = functionContext(job);
     Object.defineProperty(context, "abortSignal", { get: () => signalOf(job) });
     const value = typeof scope === "function" ? await scope(context) : scope;
@@ -139,7 +140,7 @@ export const operations = {
     if (name === null) return null;
     // `defaultNamespace` gives the slot's name, which one agent alone may use. Only a string shares it.
     const isDefault = namespace === undefined || (typeof namespace === "function" && name === slot);
-    return { value, namespace: isDefault ? undefined : textOf({ namespace: name }, "namespace") };
+    return { given: { value, namespace: isDefault ? undefined : textOf({ namespace: name }, "namespace") } };
   },
 
   async Recall(definition, job, { memory }) {

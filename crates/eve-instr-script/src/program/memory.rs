@@ -1,9 +1,15 @@
 //! A memory slot whose definition is a module.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
 use eve_instr_model::{
     BoxError, Context, Source, Tools, async_trait,
     memory::{
-        Capture, Document, DocumentBackend, FileMemory, Memory, MemoryProvider, MemorySlot, Record,
+        Capture, Document, DocumentBackend, FileMemory, Memory, MemoryProvider, MemoryScope,
+        MemorySlot, Record,
     },
 };
 
@@ -11,7 +17,8 @@ use super::{script::DefinitionHandle, tool::resolve_tools};
 use crate::{
     definitions::{Backend, FileMemoryOptions, MemoryBody},
     engine::requests::{
-        self, ReadDocument, Recall, ResolveMemoryScope, ResolveMemoryTools, WriteDocument,
+        self, ReadDocument, Recall, ResolveMemoryScope, ResolveMemoryTools, ResolvedScope,
+        WriteDocument,
     },
     in_process::InMemoryBackend,
 };
@@ -25,8 +32,17 @@ pub(super) fn slot(
     let file = body.parts.file.map(|options| file_memory(&script, options, in_process));
     let provider = ScriptProvider { script: script.clone(), body: body.clone(), file };
     let name = body.name.clone();
+    // Once the module has named `byPrincipal`, no session needs an engine to find its scope.
+    let is_by_principal = Arc::new(AtomicBool::new(false));
     let scope = async move |context: Context| {
-        Ok(script.ask(&ResolveMemoryScope { slot: name }, context).await?)
+        if !is_by_principal.load(Relaxed) {
+            match script.ask(&ResolveMemoryScope { slot: name }, context.clone()).await? {
+                None => return Ok(None),
+                Some(ResolvedScope::Given(scope)) => return Ok(Some(scope)),
+                Some(ResolvedScope::ByPrincipal) => is_by_principal.store(true, Relaxed),
+            }
+        }
+        Ok(context.caller().and_then(MemoryScope::of))
     };
     let mut slot = MemorySlot::new(&body.name, scope, provider);
     (slot.source, slot.description) = (source.clone(), body.parts.description.clone());
