@@ -103,8 +103,8 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
         }
         connection.pragma_update(None, "page_size", PAGE_BYTES as i64)?;
         start_log(&mut connection)?;
-        // Empty tables are no loss, and the first commit syncs them with its own.
-        connection.pragma_update(None, "synchronous", "NORMAL")?;
+        // Empty tables are no loss, and the first commit syncs the whole log.
+        connection.pragma_update(None, "synchronous", "OFF")?;
     }
     if format < FORMAT {
         migrate(&mut connection)?;
@@ -113,9 +113,8 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
     Ok(connection)
 }
 
-/// Turns on the write-ahead log. That writes one page of an empty file, so it goes without
-/// the rollback journal,
-/// which would cost three more syncs.
+/// Turns on the write-ahead log. That writes one page of an empty file, so it goes without the rollback
+/// journal, which would cost three more syncs.
 fn start_log(connection: &mut Connection) -> Result<(), Problem> {
     busy::retry(connection, |db| {
         if db.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? != "wal" {
@@ -155,9 +154,8 @@ fn format_of(connection: &Connection) -> Result<i32, Problem> {
 /// A migration is one transaction, so a kill leaves the old format, and of two processes one does the work.
 fn migrate(connection: &mut Connection) -> Result<(), Problem> {
     let transaction = connection.transaction()?;
-    if let Some(statements) = SET_UP.get(format_of(&transaction)? as usize) {
-        transaction.execute_batch(statements)?;
-    }
+    let Some(statements) = SET_UP.get(format_of(&transaction)? as usize) else { return Ok(()) };
+    transaction.execute_batch(statements)?;
     transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
     transaction.pragma_update(None, "user_version", FORMAT)?;
     Ok(transaction.commit()?)
