@@ -85,6 +85,7 @@ struct Worker {
 
 impl Worker {
     fn run(self) {
+        reserve_heap();
         let interrupt = self.interrupt.clone();
         let (host, rejections) = (Host::new(self.config.clone()), Rejections::default());
         let mut work = pin!(self.work(&host, &rejections));
@@ -214,6 +215,15 @@ impl Worker {
             self.starting = None;
         }
     }
+}
+
+/// glibc grows a new thread's heap by one page for each system call, and never takes that room back.
+/// A few large blocks, which are never touched, spare an engine's start hundreds of those calls.
+fn reserve_heap() {
+    const BLOCK_BYTES: usize = 64 << 10;
+    let blocks =
+        [(); FIRST_COLLECTION / BLOCK_BYTES].map(|()| Vec::<u8>::with_capacity(BLOCK_BYTES));
+    std::hint::black_box(blocks);
 }
 
 fn rethrow(ctx: &Ctx<'_>, job: &JobError) -> rquickjs::Error {
