@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use crate::{
     Error, RuntimeBuilder, Session, Tenant,
     journal::{Journal, Queues},
-    rules::Deployment,
+    rules::{Deployment, ValidSchemas},
     runtime_builder::Options,
 };
 
@@ -24,6 +24,7 @@ pub(crate) struct Shared {
     pub(crate) deployment: RwLock<Arc<Deployment>>,
     pub(crate) journal: Arc<Journal>,
     pub(crate) queues: Arc<Queues>,
+    pub(crate) valid_schemas: ValidSchemas,
     pub(crate) options: Options,
 }
 
@@ -41,7 +42,8 @@ impl Runtime {
     pub(crate) fn new(RuntimeBuilder { agent, store, options }: RuntimeBuilder) -> Self {
         let deployment = RwLock::new(Arc::new(Deployment::new(agent)));
         let journal = Arc::new(Journal::new(store, options.live_sessions));
-        let shared = Shared { deployment, journal, queues: Arc::default(), options };
+        let (queues, valid_schemas) = Default::default();
+        let shared = Shared { deployment, journal, queues, valid_schemas, options };
         Self { shared: Arc::new(shared) }
     }
 

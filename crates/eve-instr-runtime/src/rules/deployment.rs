@@ -7,7 +7,7 @@ use eve_instr_model::{
     SystemPart,
 };
 
-use super::{Toolbox, toolbox::ValidSchemas};
+use super::Toolbox;
 use crate::builtins::{
     paging,
     skills::{self, SkillSet},
@@ -20,7 +20,6 @@ pub(crate) struct Deployment {
     pub(crate) static_skills: SkillSet,
     /// The version of each resolver that states one, by which a replay tells what was edited.
     pub(crate) versions: BTreeMap<Source, Digest>,
-    pub(crate) valid_schemas: ValidSchemas,
     /// The digest of each static skill's body, if the rules give notice of edits.
     pub(super) skill_digests: BTreeMap<String, Digest>,
 }
@@ -57,7 +56,6 @@ impl Deployment {
             static_tools: Toolbox::new(agent.tools(), built_in, static_skills.has_deferred),
             static_skills,
             versions: versions(&agent),
-            valid_schemas: ValidSchemas::default(),
             agent,
         }
     }

@@ -258,7 +258,7 @@ impl Evaluator {
         tools.extend(offer.memory_tools?);
         let rules = draft.state().rules;
         self.tools = self.deployment.static_tools.with(tools, self.skills.has_deferred, rules);
-        self.tools.check_schemas(&self.deployment.valid_schemas)
+        self.tools.check_schemas(&self.session.shared.valid_schemas)
     }
 
     async fn run_parked_agents(
