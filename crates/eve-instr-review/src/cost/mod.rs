@@ -34,6 +34,7 @@ pub struct Ledger {
     splits: Vec<CostBy>,
     since: Option<Timestamp>,
     sums: Mutex<Sums>,
+    spare_maps: Mutex<Vec<SourceMap>>,
 }
 
 /// The index of a row's split, with the row's tenant and key.
@@ -74,7 +75,8 @@ impl SessionSoFar {
 impl Ledger {
     /// An empty ledger, whose bill will have a table for each of `splits`.
     pub fn new(prices: Prices, splits: &[CostBy]) -> Self {
-        Self { prices, splits: splits.into(), since: None, sums: Mutex::default() }
+        let (sums, spare_maps) = Default::default();
+        Self { prices, splits: splits.into(), since: None, sums, spare_maps }
     }
 
     /// Counts only the calls that were made at `start` or later.
@@ -86,7 +88,8 @@ impl Ledger {
     /// Adds the calls that `session` made. Several sessions may be added at once. If the session
     /// is damaged, the calls ahead of the damage stay added.
     pub async fn add(&self, session: &Session) -> Result<(), Error> {
-        let mut so_far = SessionSoFar::default();
+        let sources = self.spare_maps.lock().pop().unwrap_or_default();
+        let mut so_far = SessionSoFar { sources, ..SessionSoFar::default() };
         let visited = session.visit_calls(|mut report, given| {
             if !report.is_summary && self.splits.contains(&CostBy::Source) {
                 so_far.sources.update(&given.prompt, report.shared_messages);
@@ -107,6 +110,7 @@ impl Ledger {
             ControlFlow::Continue(())
         });
         visited.await?;
+        self.spare_maps.lock().push(so_far.sources.without_history());
         self.sums.lock().bill.sessions += 1;
         Ok(())
     }

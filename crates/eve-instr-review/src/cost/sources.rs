@@ -49,6 +49,11 @@ impl SourceMap {
         }
     }
 
+    /// This map for another session, which mostly has the same tools and system text.
+    pub(super) fn without_history(self) -> Self {
+        Self { history: Stretches::default(), ..self }
+    }
+
     /// The part of `usage` that each source has. The parts add up to `usage`.
     pub(super) fn split(&self, usage: Usage) -> BTreeMap<&str, Usage> {
         let mut parts = BTreeMap::<_, Usage>::new();
