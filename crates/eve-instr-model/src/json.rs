@@ -20,10 +20,14 @@ impl JsonText {
     /// since readers such as Node's `readline` split lines at them.
     pub fn line(value: &impl Serialize) -> serde_json::Result<String> {
         // A raw line break can only be spacing in a `JsonText`, since strings escape theirs.
-        let mut line = serde_json::to_string(value)?.replace(['\n', '\r'], " ");
-        for (raw, escape) in
-            [('\u{85}', r"\u0085"), ('\u{2028}', r"\u2028"), ('\u{2029}', r"\u2029")]
-        {
+        let mut line = serde_json::to_string(value)?;
+        for (raw, escape) in [
+            ('\n', " "),
+            ('\r', " "),
+            ('\u{85}', r"\u0085"),
+            ('\u{2028}', r"\u2028"),
+            ('\u{2029}', r"\u2029"),
+        ] {
             if line.contains(raw) {
                 line = line.replace(raw, escape);
             }
