@@ -3,8 +3,13 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-const PYTHON_PROGRAMS: [&str; 4] =
-    ["conformance/run", "conformance/run-loader", "bench/compare", "bench/agents_sdk_chat.py"];
+const PYTHON_PROGRAMS: [&str; 5] = [
+    "conformance/run",
+    "conformance/run-loader",
+    "bench/commands",
+    "bench/compare",
+    "bench/agents_sdk_chat.py",
+];
 
 /// Runs each tool that is installed, and returns what had to be left out.
 pub(crate) fn check(sh: &Shell) -> Result<Vec<String>> {
