@@ -2,14 +2,14 @@
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
-use eve_instr_model::{Agent, Digest};
+use eve_instr_model::{Agent, Approval, Digest};
 use parking_lot::Mutex;
 
 use crate::{
     Diagnostic, Inspection, LoadError, Note,
     inputs::{Inputs, Variables},
     linked::{LinkOptions, LinkedCode},
-    manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody, UsageLimits},
+    manifest::{ApprovalBody, Entry, InstructionBody, LeftOut, Manifest, SkillBody, UsageLimits},
     scripts::{self, Engines},
     warnings::Warnings,
 };
@@ -113,6 +113,9 @@ impl Build {
             if !limits.has_function && limits != UsageLimits::default() {
                 agent = agent.usage_limit(async move |ctx| Ok(limits.are_reached_in(ctx.view())));
             }
+        }
+        if manifest.approval.contains(&ApprovalBody::Unloaded) {
+            agent = agent.approval(Approval::Ask);
         }
         Ok(agent.filling_in_results().build()?)
     }

@@ -1,13 +1,15 @@
 //! One pass over an agent's definitions, which gives a manifest or every problem.
 
+use std::path::Path;
+
 use eve_instr_model::{AgentError, Skill, limits::INSTRUCTION_BYTES};
 use eve_instr_script::definitions::{BuildReport, DefinitionResult, ToolFile};
 
 use crate::{
     Diagnostic, Note,
-    discovery::{DefinitionFile, FileKind, Layout},
+    discovery::{self, DefinitionFile, FileKind, Layout},
     eve_forms,
-    manifest::{Entry, InstructionBody, LeftOut, Manifest, SkillBody},
+    manifest::{ApprovalBody, Entry, InstructionBody, LeftOut, Manifest, SkillBody},
     markdown, package_json,
     project::Project,
     scripts::{self, Engines, Evaluator},
@@ -99,6 +101,14 @@ pub(crate) fn assemble(project: &Project, layout: Layout, engines: &Engines) -> 
                 Err(causes) => leave_out(found, false, causes),
             }
         }
+        // Under eve, a subagent runs under the main agent's policy too.
+        let of_main_agent = project.subagent.as_ref().and_then(|_| {
+            let main = Project::open(project.root.clone(), project.inputs.variables.clone());
+            discovery::discover(&main).settings
+        });
+        for found in settings.iter().chain(&of_main_agent) {
+            manifest.approval.extend(approval(project, found, &mut modules, &mut notes));
+        }
     }
     let mut report = modules.finish();
     manifest.modules = std::mem::take(&mut report.modules);
@@ -177,6 +187,35 @@ fn skill(
         skill.validate().map_err(refusal)?;
     }
     Ok(Some(Entry { source, body }))
+}
+
+/// The `approval` of the `agent.ts` that was `found`. A policy that cannot be loaded keeps its gate.
+fn approval(
+    project: &Project,
+    found: &DefinitionFile,
+    modules: &mut Evaluator,
+    notes: &mut Vec<Note>,
+) -> Option<ApprovalBody> {
+    let is_named = || names_approval(project, &found.path);
+    match modules.approval(&found.path, is_named) {
+        Ok(body) => body,
+        Err(causes) => is_named().then(|| {
+            let verdict = "has an `approval` that is not loaded, so every call of a tool waits";
+            notes.push(note_for(project, found, verdict, causes));
+            ApprovalBody::Unloaded
+        }),
+    }
+}
+
+/// Whether `approval` stands as a field in the module at `path`, or in the project's own files that
+/// the module imports.
+fn names_approval(project: &Project, path: &Path) -> bool {
+    let files = scripts::imported_files(project, &[path.into()]).into_iter();
+    let own = files.filter(|file| !project.name_of(file).contains("node_modules/"));
+    own.chain([path.into()]).filter_map(|file| project.read_text(&file).ok()).any(|text| {
+        let mut after = text.split("approval").skip(1);
+        after.any(|rest| rest.trim_start().starts_with([':', ',', '(', '}', '=', '"', '\'']))
+    })
 }
 
 /// One note for the definition's own file, which quotes the first of `causes`.

@@ -115,7 +115,7 @@ impl Inspection {
             instructions: manifest.instructions.iter().map(instruction).collect(),
             skills: Vec::new(),
             dynamic_skills: Vec::new(),
-            tools: manifest.tools.iter().map(tool).collect(),
+            tools: manifest.tools.iter().map(|it| tool(it, manifest)).collect(),
             dynamic_tools: manifest
                 .dynamic_tools
                 .iter()
@@ -155,13 +155,13 @@ fn instruction(entry: &Entry<InstructionBody>) -> InspectedInstruction {
     }
 }
 
-fn tool(Entry { source, body }: &Entry<ToolBody>) -> InspectedTool {
+fn tool(Entry { source, body }: &Entry<ToolBody>, manifest: &Manifest) -> InspectedTool {
     InspectedTool {
         path: source.clone(),
         name: body.spec.name.clone(),
         description: body.spec.description.clone(),
         input_schema: body.spec.input_schema.clone(),
-        has_approval: body.has_approval,
+        has_approval: body.has_approval || !manifest.approval.is_empty(),
     }
 }
 

@@ -14,8 +14,8 @@ use std::{
 use eve_instr_model::{Digest, Settings, Source};
 pub use eve_instr_script::{
     definitions::{
-        Backend, DynamicToolsBody, FileMemoryOptions, InstructionBody, MemoryBody, MemoryParts,
-        SessionSettings, SkillBody, ToolBody, UsageLimits,
+        ApprovalBody, Backend, DynamicToolsBody, FileMemoryOptions, InstructionBody, MemoryBody,
+        MemoryParts, SessionSettings, SkillBody, ToolBody, UsageLimits,
     },
     module::{EngineKind, Import, Module, ModuleFormat, ModuleId, Target},
 };
@@ -45,6 +45,9 @@ pub struct Manifest {
     /// The parts of `agent.ts` that take effect in sessions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session_settings: Option<Entry<SessionSettings>>,
+    /// The policies for every call of a tool: the agent's, and for a subagent the main agent's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approval: Vec<ApprovalBody>,
     /// The code that dynamic definitions and tools need.
     pub modules: BTreeMap<ModuleId, Arc<Module>>,
     /// The engine that the manifest was built for. Node finds packages in the project's

@@ -11,7 +11,7 @@ use eve_instr_script::definitions::{BuildReport, DefinitionResult, ToolFile};
 use crate::{
     Diagnostic, EngineKind,
     linked::{LinkOptions, LinkedCode},
-    manifest::{InstructionBody, Manifest, MemoryBody, SessionSettings, SkillBody},
+    manifest::{ApprovalBody, InstructionBody, Manifest, MemoryBody, SessionSettings, SkillBody},
     project::Project,
 };
 
@@ -53,6 +53,14 @@ impl Evaluator {
         &mut self,
         path: &Path,
     ) -> DefinitionResult<(Settings, Option<SessionSettings>)> {
+        self.refuse(path)
+    }
+
+    pub(crate) fn approval(
+        &mut self,
+        path: &Path,
+        _: impl FnOnce() -> bool,
+    ) -> DefinitionResult<Option<ApprovalBody>> {
         self.refuse(path)
     }
 

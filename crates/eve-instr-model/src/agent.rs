@@ -5,8 +5,8 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentBuilder, Digest, Dynamic, Instruction, JsonText, ModelSelection, Resolver, Rules, Scope,
-    Skill, Source, Tool, ToolSpec, Tools, host::TurnGate, memory::MemorySlot,
+    AgentBuilder, ApprovalPolicy, Digest, Dynamic, Instruction, JsonText, ModelSelection, Resolver,
+    Rules, Scope, Skill, Source, Tool, ToolSpec, Tools, host::TurnGate, memory::MemorySlot,
 };
 
 /// One deployment of an agent. It never changes, and is cheap to clone.
@@ -85,6 +85,11 @@ impl Agent {
     /// What says whether a session has used so much that a person must let it go on.
     pub fn usage_limit(&self) -> Option<&dyn Resolver<bool>> {
         self.parts.usage_limit.as_deref()
+    }
+
+    /// The policies that each call of a tool must pass, beside the tool's own.
+    pub fn approval_policies(&self) -> &[Arc<dyn ApprovalPolicy>] {
+        &self.parts.approval_policies
     }
 
     /// The agent's own choice of model and window.

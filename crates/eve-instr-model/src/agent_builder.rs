@@ -3,9 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    Agent, AgentTool, Definition, DefinitionKind, Digest, Dynamic, Instruction, ModelSelection,
-    ParkedAgent, Resolver, ResolverFn, Scope, Settings, Skill, Source, Tool, ToolSpec, Tools,
-    host::TurnGate, limits::INSTRUCTION_BYTES, memory::MemorySlot,
+    Agent, AgentTool, ApprovalPolicy, Definition, DefinitionKind, Digest, Dynamic, Instruction,
+    ModelSelection, ParkedAgent, Resolver, ResolverFn, Scope, Settings, Skill, Source, Tool,
+    ToolSpec, Tools, host::TurnGate, limits::INSTRUCTION_BYTES, memory::MemorySlot,
 };
 
 /// Why an agent cannot be built.
@@ -75,6 +75,7 @@ pub struct AgentBuilder {
     pub(crate) dynamic_model: Option<Dynamic<Option<ModelSelection>>>,
     pub(crate) memory: Vec<MemorySlot>,
     pub(crate) usage_limit: Option<Arc<dyn Resolver<bool>>>,
+    pub(crate) approval_policies: Vec<Arc<dyn ApprovalPolicy>>,
     pub(crate) settings: Settings,
     pub(crate) gate: Option<Arc<dyn TurnGate>>,
     pub(crate) fills_in_results: bool,
@@ -196,6 +197,13 @@ impl AgentBuilder {
     /// call of `eve__continue`. Approving that lets it go on, and denying it cancels the turn.
     pub fn usage_limit(self, is_reached: impl ResolverFn<bool>) -> Self {
         Self { usage_limit: Some(Arc::new(is_reached)), ..self }
+    }
+
+    /// Adds a policy for the calls of every tool, static, dynamic or external. The strictest answer
+    /// of these policies and the tool's own holds. Skills, search and paging need no approval.
+    pub fn approval(mut self, policy: impl ApprovalPolicy) -> Self {
+        self.approval_policies.push(Arc::new(policy));
+        self
     }
 
     /// Removes the definition, skill, tool or memory slot with this name.

@@ -58,6 +58,6 @@ pub use state::{StateError, StateKey};
 pub use terminal::{describe_error, escape_for_terminal};
 pub use tokens::estimate_tokens;
 pub use tokio_util::sync::CancellationToken;
-pub use tool::{Approval, Decision, Permission, Tool, ToolSpec};
+pub use tool::{Approval, ApprovalPolicy, Decision, Permission, Tool, ToolSpec};
 pub use transcript::{SessionEvent, Utterance, transcript_of};
 pub use view::{View, ViewedCall, ViewedTurn};

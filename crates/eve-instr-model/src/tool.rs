@@ -84,6 +84,21 @@ pub enum Approval {
     Denied(String),
 }
 
+/// A policy for every call of an agent's tools. It can add to a tool's own policy, and never relax it.
+#[async_trait]
+pub trait ApprovalPolicy: Send + Sync + 'static {
+    /// Whether `call` may run, by the rules of [`Tool::approval`].
+    async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError>;
+}
+
+/// The same answer for every call.
+#[async_trait]
+impl ApprovalPolicy for Approval {
+    async fn approval(&self, _: &ToolCall, _: Context) -> Result<Approval, BoxError> {
+        Ok(self.clone())
+    }
+}
+
 /// Someone's answer to a call that waits for approval.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -151,6 +166,17 @@ pub trait Tool: Send + Sync + 'static {
     /// or an error stops the call. Before that, an error counts as [`Approval::Ask`].
     async fn approval(&self, _call: &ToolCall, _ctx: Context) -> Result<Approval, BoxError> {
         Ok(Approval::NotNeeded)
+    }
+
+    /// `call` with the arguments that the tool would run on, which the agent's [`ApprovalPolicy`] is
+    /// given, or else why they are invalid. Only a tool that [checks its input](Self::checks_input)
+    /// needs this.
+    async fn parsed(
+        &self,
+        call: &ToolCall,
+        _ctx: Context,
+    ) -> Result<Result<ToolCall, String>, BoxError> {
+        Ok(Ok(call.clone()))
     }
 
     /// Whether `decision` comes from someone who may make it. After an error the request stays open.

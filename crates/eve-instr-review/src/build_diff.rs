@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eve_instr_loader::{Build, LoadError, manifest::Manifest};
+use eve_instr_loader::{
+    Build, LoadError,
+    manifest::{Manifest, MemoryBody},
+};
 use eve_instr_model::{Digest, Hasher};
 use eve_instr_runtime::{Change, ChangeKind, Diff};
 
@@ -42,6 +45,17 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
     for tools in &old.dynamic_tools {
         if new.dynamic_tools.iter().all(|it| it.body.version != tools.body.version) {
             diff.refused_tools.push(format!("a tool from {}", tools.source));
+        }
+    }
+    // The agent's policy can park a call of any tool.
+    for slot in old.memory.iter().filter(|it| it.body.offers_tools && !old.approval.is_empty()) {
+        let is_kept = |it: &MemoryBody| {
+            // The tools of `fileMemory` have no version.
+            (it.offers_tools && it.name == slot.body.name && it.parts == slot.body.parts)
+                && (!it.parts.has_tools || it.version == slot.body.version)
+        };
+        if !new.memory.iter().any(|it| is_kept(&it.body)) {
+            diff.refused_tools.push(format!("a tool from {}", slot.source));
         }
     }
     let has_memo =

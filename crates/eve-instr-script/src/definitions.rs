@@ -140,6 +140,18 @@ pub struct SessionSettings {
     pub limits: UsageLimits,
 }
 
+/// The `approval` of an `agent.ts`, which every call of a tool must pass.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalBody {
+    /// This module had a policy in the build.
+    Set(ModuleId),
+    /// This module had no policy in the build, and may have one where it runs.
+    Unset(ModuleId),
+    /// The policy could not be loaded, so every call waits.
+    Unloaded,
+}
+
 /// The tokens that a session may use before someone must approve more.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

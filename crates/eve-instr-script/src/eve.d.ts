@@ -155,6 +155,8 @@ declare module "eve" {
 
   export interface AgentDefinition extends ModelSettings {
     readonly model?: Model | DynamicSentinel;
+    /** Runs for every call of a tool. The stricter of its result and the tool's own holds. */
+    readonly approval?: import("eve/tools/approval").ApprovalPolicy;
     /** Past a limit, a turn waits for someone to let it go on. */
     readonly limits?: {
       /** `window` is the part of `total` since that last happened. */

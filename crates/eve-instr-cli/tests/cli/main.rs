@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
+mod agent_approval;
 mod building;
 mod choosing;
 mod cost;

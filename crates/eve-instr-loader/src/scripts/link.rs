@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::{
     Diagnostic, Note, cache,
     linked::{LinkOptions, LinkedCode},
-    manifest::{Entry, InstructionBody, Manifest, SkillBody},
+    manifest::{ApprovalBody, Entry, InstructionBody, Manifest, SkillBody},
     markdown,
     project::Project,
     warnings::Warnings,
@@ -67,6 +67,11 @@ pub(crate) fn link(
         }
         if body.limits.has_function {
             agent = agent.usage_limit(is_limit_reached);
+        }
+    }
+    for body in &manifest.approval {
+        if let ApprovalBody::Set(module) | ApprovalBody::Unset(module) = body {
+            agent = agent.approval(program.approval(module, matches!(body, ApprovalBody::Set(_))));
         }
     }
     let instructions = manifest.instructions.iter().filter_map(|Entry { source, body }| {

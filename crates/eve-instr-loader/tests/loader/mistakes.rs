@@ -79,7 +79,6 @@ fn a_field_that_would_matter_under_eve_is_noted() {
                 .into(),
             "visibility",
         ),
-        ("agent.ts", "export default { approval() {}, description: 'A.' }".into(), "approval"),
     ];
     for (file, content, field) in cases {
         let build = with(file, &content).loader().load().unwrap();

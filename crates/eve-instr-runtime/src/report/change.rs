@@ -47,7 +47,7 @@ pub enum ChangeKind {
     Resolver,
     /// The source of a module, or the version of a tool's code.
     Code,
-    /// Whether a tool has an approval policy.
+    /// Whether a tool, or the whole agent, has an approval policy.
     Approval,
     /// A file that is known only by its digest.
     File,

@@ -65,11 +65,14 @@ impl Diff {
         let [old_policies, new_policies] = [(old, new), (new, old)].map(|(agent, other)| {
             let kept =
                 tools_with_approval(agent).filter(|spec| tool_named(other, &spec.name).is_some());
-            kept.map(|spec| (spec.name.clone(), "Has an approval policy.".into())).collect()
+            let names =
+                kept.map(|spec| &*spec.name).chain(gates_all(agent).then_some("every tool"));
+            names.map(|name| (name.into(), "Has an approval policy.".into())).collect()
         });
         changes.extend(Change::among(ChangeKind::Approval, old_policies, new_policies));
 
-        let refused = tools_with_approval(old).filter(|spec| !still_has(new, spec));
+        let may_park = old.tools().iter().filter(|tool| gates_all(old) || has_approval(tool));
+        let refused = may_park.map(AgentTool::spec).filter(|spec| !still_has(new, spec));
         let changes_deployment = old_deployment != new.deployment();
         let with_memos = if changes_deployment { resolvers(old) } else { vec![] };
         Self {
@@ -100,6 +103,11 @@ pub(super) fn tool_named<'a>(agent: &'a Agent, name: &str) -> Option<&'a AgentTo
 
 pub(super) fn has_approval(tool: &AgentTool) -> bool {
     matches!(tool, AgentTool::Local(tool) if tool.has_approval())
+}
+
+/// Whether the agent has a policy for the calls of every tool.
+pub(super) fn gates_all(agent: &Agent) -> bool {
+    !agent.approval_policies().is_empty()
 }
 
 /// The static tools that have an approval policy.

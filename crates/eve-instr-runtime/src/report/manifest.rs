@@ -8,7 +8,7 @@ use eve_instr_model::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    diff::has_approval,
+    diff::{gates_all, has_approval},
     placeholder::{constant, placeholder_tool},
 };
 use crate::Diff;
@@ -27,6 +27,9 @@ pub struct AgentManifest {
     dynamic_tools: Vec<SavedDynamic>,
     dynamic_model: Option<SavedDynamic>,
     memory: Vec<SavedSlot>,
+    /// Whether the agent has a policy for the calls of every tool.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_approval: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -85,6 +88,7 @@ impl AgentManifest {
             dynamic_tools: agent.dynamic_tools().iter().map(SavedDynamic::of).collect(),
             dynamic_model: agent.dynamic_model().map(SavedDynamic::of),
             memory: memory.collect(),
+            has_approval: gates_all(agent),
         }
     }
 
@@ -116,6 +120,9 @@ impl AgentManifest {
             let mut slot = MemorySlot::per_caller(name, FileMemory::default());
             (slot.source, slot.description) = (source, description);
             agent = agent.memory(slot);
+        }
+        if self.has_approval {
+            agent = agent.approval(Approval::Ask);
         }
         agent.build()
     }

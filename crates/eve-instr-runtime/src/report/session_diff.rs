@@ -9,7 +9,7 @@ use eve_instr_model::{
 
 use super::{
     change::Texts,
-    diff::{deferred, named, seeds, still_has, tool_named},
+    diff::{deferred, gates_all, named, seeds, still_has, tool_named},
 };
 use crate::{
     BreakCause, Change, ChangeKind, Delivery, Diff, Error, Prefix, Preview, Session, WaitingFor,
@@ -138,7 +138,9 @@ fn tool_code(state: &State, agent: &Agent, next: &State) -> Vec<Change> {
             return None;
         }
         let approval = match tool_named(agent, &old.name).filter(|_| new.source.is_none()) {
-            Some(AgentTool::Local(tool)) if !tool.has_approval() => "which runs without approval",
+            Some(AgentTool::Local(tool)) if !tool.has_approval() && !gates_all(agent) => {
+                "which runs without approval"
+            }
             _ => "whose approval may differ",
         };
         Some(Change {

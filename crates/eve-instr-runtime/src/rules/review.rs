@@ -1,9 +1,7 @@
 //! What becomes of a tool call before it runs.
 
-use std::sync::Arc;
-
 use eve_instr_model::{
-    AgentTool, Approval, Tool, ToolCall, ToolOutput,
+    AgentTool, Approval, ToolCall, ToolOutput,
     journal::ToolProgress,
     limits::{ATTACHMENTS, TOOL_RESULT_BYTES},
 };
@@ -25,8 +23,8 @@ use crate::{
 pub(crate) enum Review<'a> {
     /// Nothing.
     Decided(ToolProgress),
-    /// The answer of the tool's policy, for [`verdict`].
-    AskPolicy(&'a Arc<dyn Tool>),
+    /// The answers of the tool's and the agent's policies, for [`verdict`].
+    AskPolicies(&'a AgentTool),
     /// The result to be paged, which history lacks. A summary may have replaced it.
     ReadJournal(PageRequest),
     /// The call cannot run, which [`blocked`] turns into its outcome.
@@ -74,11 +72,7 @@ pub(crate) fn review<'a>(
     if !(is_same_tool(tool, offered) || (accepts_changed && *status == CallStatus::Approved)) {
         return Review::Blocked(Obstacle::ToolChanged);
     }
-    match (tools.check_input(call), tool) {
-        (Err(obstacle), _) => Review::Blocked(obstacle),
-        (Ok(()), AgentTool::Local(tool)) => Review::AskPolicy(tool),
-        (Ok(()), AgentTool::External(_)) => Review::Decided(ToolProgress::Started),
-    }
+    tools.check_input(call).map_or_else(Review::Blocked, |()| Review::AskPolicies(tool))
 }
 
 /// The model is told why a new call did not run. An approval is refused instead, so that it is not
@@ -102,14 +96,21 @@ pub(crate) fn blocked(open: &OpenCall, obstacle: Obstacle) -> Result<ToolProgres
     })
 }
 
-/// What a policy's answer means. `None` is a policy that failed.
+/// What the strictest of the policies' answers means. `None` is a policy that failed.
 pub(crate) fn verdict(
     state: &State,
     open: &OpenCall,
-    answer: Option<Approval>,
+    answers: Vec<Option<Approval>>,
 ) -> Result<ToolProgress, Error> {
     let is_approved = open.status == CallStatus::Approved;
-    Ok(match answer {
+    let strictest = answers.into_iter().max_by_key(|answer| match answer {
+        Some(Approval::NotNeeded) => 0,
+        Some(Approval::AskOnce) => 1,
+        Some(Approval::Ask) => 2,
+        None => 3,
+        Some(Approval::Denied(_)) => 4,
+    });
+    Ok(match strictest.unwrap_or(Some(Approval::NotNeeded)) {
         Some(Approval::Denied(reason)) => did_not_run(&reason),
         Some(Approval::NotNeeded) => ToolProgress::Started,
         Some(Approval::Ask | Approval::AskOnce) if is_approved => ToolProgress::Started,

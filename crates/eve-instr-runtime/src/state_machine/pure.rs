@@ -131,7 +131,7 @@ impl Life {
             false,
         ) {
             Review::Decided(progress) => progress,
-            Review::AskPolicy(_) => {
+            Review::AskPolicies(_) => {
                 assert!(!fate.is_invalid, "a policy saw input that breaks the schema");
                 let denied = Some(Approval::Denied("revoked".into()));
                 let answers = [
@@ -147,7 +147,7 @@ impl Life {
                     Some(Approval::NotNeeded) => {}
                     _ => fate.was_asked = true,
                 }
-                match review::verdict(state, open, answer) {
+                match review::verdict(state, open, vec![answer]) {
                     Ok(progress) => progress,
                     // The approval is refused, and is given again.
                     Err(_) => return assert!(fate.is_approved),

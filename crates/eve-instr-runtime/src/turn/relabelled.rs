@@ -50,6 +50,14 @@ impl Tool for Relabelled {
         self.tool.approval(call, ctx).await
     }
 
+    async fn parsed(
+        &self,
+        call: &ToolCall,
+        ctx: Context,
+    ) -> Result<Result<ToolCall, String>, BoxError> {
+        self.tool.parsed(call, ctx).await
+    }
+
     async fn response(
         &self,
         call: &ToolCall,

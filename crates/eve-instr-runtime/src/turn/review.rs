@@ -1,7 +1,7 @@
-//! Asking a tool's policies: whether a call may run, and who may decide on it.
+//! Asking the policies of a tool and of the agent: whether a call may run, and who may decide on it.
 
 use eve_instr_model::{
-    AgentTool, BoxError, Permission, ToolCall, describe_error, journal::ToolProgress,
+    AgentTool, Approval, BoxError, Permission, ToolCall, describe_error, journal::ToolProgress,
 };
 
 use super::{Evaluator, Turn, guard::CodeFailure};
@@ -64,20 +64,58 @@ impl Turn {
         let tool = match review::review(state, tools, skills, &rules.window, open, accepts_changed)
         {
             Review::Decided(progress) => return Ok(progress),
-            Review::AskPolicy(tool) => tool,
+            Review::AskPolicies(tool) => tool,
             Review::ReadJournal(page) => return self.page_from_journal(page).await,
             Review::Blocked(obstacle) => return review::blocked(open, obstacle),
         };
-        let policy = tool.approval(&open.call, evaluator.tool_context(state, &open.call));
-        let answer = match evaluator.guarded(policy).await {
-            Ok(answer) => Some(answer),
-            Err(CodeFailure::Cancelled) => return Err(Error::Cancelled),
-            Err(failure) => {
-                self.report(&open.call, true, failure.into_cause());
-                None
+        review::verdict(state, open, self.ask_policies(tool, &open.call).await?)
+    }
+
+    /// The answers of the tool's policy and then of the agent's, up to the first denial.
+    async fn ask_policies(
+        &self,
+        tool: &AgentTool,
+        call: &ToolCall,
+    ) -> Result<Vec<Option<Approval>>, Error> {
+        let context = || self.evaluator.tool_context(self.log.state(), call);
+        let mut answers = Vec::new();
+        if let AgentTool::Local(tool) = tool {
+            answers.push(self.ask_policy(call, tool.approval(call, context())).await?);
+        }
+        for policy in self.evaluator.deployment.agent.approval_policies() {
+            if let Some(Some(Approval::Denied(_))) = answers.last() {
+                break;
             }
-        };
-        review::verdict(state, open, answer)
+            let asking = async {
+                let parsed = match tool {
+                    AgentTool::Local(tool) => tool.parsed(call, context()).await?,
+                    AgentTool::External(_) => Ok(call.clone()),
+                };
+                match parsed {
+                    Ok(call) => policy.approval(&call, context()).await,
+                    // Nobody is asked about a call that cannot run.
+                    Err(why) => Ok(Approval::Denied(why)),
+                }
+            };
+            answers.push(self.ask_policy(call, asking).await?);
+        }
+        Ok(answers)
+    }
+
+    /// Gives `None` if the policy fails.
+    async fn ask_policy(
+        &self,
+        call: &ToolCall,
+        policy: impl Future<Output = Result<Approval, BoxError>>,
+    ) -> Result<Option<Approval>, Error> {
+        match self.evaluator.guarded(policy).await {
+            Ok(answer) => Ok(Some(answer)),
+            Err(CodeFailure::Cancelled) => Err(Error::Cancelled),
+            Err(failure) => {
+                self.report(call, true, failure.into_cause());
+                Ok(None)
+            }
+        }
     }
 
     async fn page_from_journal(&mut self, page: PageRequest) -> Result<ToolProgress, Error> {

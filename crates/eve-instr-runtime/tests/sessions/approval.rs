@@ -7,7 +7,7 @@ use std::sync::{
 
 use eve_instr_model::{Agent, AgentBuilder, Approval, Caller, FnTool, Permission, ToolSpec};
 use eve_instr_runtime::{
-    Answer, Delivery, Error, FailureKind, ModelError, Outcome, Runtime, Session,
+    Answer, Delivery, Error, FailureKind, ModelError, Outcome, Runtime, Session, WaitingFor,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -202,4 +202,16 @@ async fn resume_carries_on_a_turn_whose_model_failed_after_an_approved_tool() {
         ["user: use pay", "calls: pay", "tool: pay done", "assistant: ok"]
     );
     assert!(matches!(session.resume(Vec::new()).await, Err(Error::NothingToResume(_))));
+}
+
+#[tokio::test]
+async fn the_policy_of_an_agent_holds_back_an_external_tool() {
+    let agent = Agent::builder().external_tool(spec("pay")).approval(Approval::Ask);
+    let session = session(in_memory(agent).model(Model::obedient()));
+    let waits_for = |outcome| match outcome {
+        Ok(Outcome::Parked(calls)) => calls[0].waiting_for,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(waits_for(session.send("use pay").await), WaitingFor::Approval);
+    assert_eq!(waits_for(approve(&session, "boss").await), WaitingFor::Result);
 }

@@ -19,15 +19,15 @@ use super::{
 use crate::{
     compiler::Sources,
     definitions::{
-        BuildReport, DefinitionResult, DynamicToolsBody, InstructionBody, MemoryBody,
+        ApprovalBody, BuildReport, DefinitionResult, DynamicToolsBody, InstructionBody, MemoryBody,
         SessionSettings, SkillBody, ToolBody, ToolFile, UsageLimits,
     },
     diagnostic::{Diagnostic, Note},
     engine::{
         Engine, Failure, Runner, block_on,
         requests::{
-            DescribeInstruction, DescribeMemory, DescribeSettings, DescribeSkill, DescribeTool,
-            Description, Request, StaticOrDynamic,
+            DescribeApproval, DescribeInstruction, DescribeMemory, DescribeSettings, DescribeSkill,
+            DescribeTool, Description, Request, StaticOrDynamic,
         },
     },
     engines::{Engines, find_engine},
@@ -136,6 +136,24 @@ impl Evaluator {
             described.settings,
             applies.then_some(SessionSettings { module, model_scopes, limits }),
         ))
+    }
+
+    /// Evaluates the `approval` of an `agent.ts`, apart from its other fields. `is_named` says
+    /// whether the source has that field anywhere, as under a condition that only production meets.
+    pub fn approval(
+        &mut self,
+        path: &Path,
+        is_named: impl FnOnce() -> bool,
+    ) -> DefinitionResult<Option<ApprovalBody>> {
+        let (module, is_set) = self.describe(DescribeApproval {}, path)?;
+        if is_set.is_none() && !(self.frozen.may_differ() && is_named()) {
+            return Ok(None);
+        }
+        self.entries.push(module.clone());
+        Ok(Some(match is_set {
+            Some(true) => ApprovalBody::Set(module),
+            _ => ApprovalBody::Unset(module),
+        }))
     }
 
     /// Evaluates the memory slot called `name`.

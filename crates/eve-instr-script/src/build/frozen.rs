@@ -42,6 +42,13 @@ impl FrozenReads {
         self.own.volatile.contains(source) || self.inherited.volatile.contains(source)
     }
 
+    /// Whether the latest definition may come out differently where it runs.
+    pub(super) fn may_differ(&self) -> bool {
+        [&self.own, &self.inherited]
+            .iter()
+            .any(|it| !it.variables.is_empty() || !it.volatile.is_empty())
+    }
+
     /// The warning for the latest definition, in `file`, if it read the clock or the like.
     pub(super) fn volatile_warning(&self, file: &str) -> Option<Diagnostic> {
         let candidates =

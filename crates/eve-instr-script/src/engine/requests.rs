@@ -36,6 +36,9 @@ requests! {
     DescribeSkill { name: String } -> Description<StaticOrDynamic<Skill>>;
     /// Describes `agent.ts`.
     DescribeSettings {} -> Description<DescribedSettings>;
+    /// Says whether `agent.ts` has an approval policy. The response is `None` if it has no field
+    /// `approval`, not even an undefined one.
+    DescribeApproval {} -> Description<Option<bool>>;
     /// Describes a tool module. The response is `None` for `disableTool()`.
     DescribeTool {} -> Description<Option<StaticOrDynamic<DescribedTool>>>;
     /// Describes a static tool again, in a session. The response is `None` if the module gives no
@@ -85,6 +88,10 @@ requests! {
     } -> Vec<Skill>;
     /// Runs a tool's `approval.request`.
     ReviewCall { call: ToolInvocation } -> PolicyResult;
+    /// Runs a tool's own schema. The response is the parsed input, or why the input is invalid.
+    ParseInput { call: ToolInvocation } -> Result<JsonText, String>;
+    /// Runs the `approval` of `agent.ts`. The response is `None` if there is no such policy here.
+    ReviewAnyCall { call: ToolInvocation } -> Option<PolicyResult>;
     /// Runs a tool's `approval.response`. The response is the reason, if the policy rejects the
     /// decision.
     ReviewDecision { call: ToolInvocation, approved: bool, by: Caller } -> Option<String>;

@@ -49,6 +49,7 @@ const HOMES = {
   DescribeTool: "./describe.js",
   RedescribeTool: "./describe.js",
   DescribeSettings: "./settings.js",
+  DescribeApproval: "./settings.js",
   ResolveModel: "./settings.js",
   CheckUsage: "./settings.js",
   DescribeMemory: "./memory.js",
@@ -61,6 +62,8 @@ const HOMES = {
   ResolveSkills: "./skills.js",
   ResolveTools: "./offers.js",
   ReviewCall: "./tools.js",
+  ParseInput: "./tools.js",
+  ReviewAnyCall: "./tools.js",
   ReviewDecision: "./tools.js",
   Execute: "./tools.js",
 };

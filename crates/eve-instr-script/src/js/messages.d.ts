@@ -47,6 +47,7 @@ interface Requests {
   DescribeInstruction: {};
   DescribeSkill: { name: string };
   DescribeSettings: {};
+  DescribeApproval: {};
   DescribeTool: {};
   RedescribeTool: {};
   ResolveInstruction: { scope: Scope };
@@ -62,6 +63,8 @@ interface Requests {
   WriteDocument: { key: string; content: string; expected: string | null };
   ResolveSkills: { name: string };
   ReviewCall: { call: ToolInvocation };
+  ParseInput: { call: ToolInvocation };
+  ReviewAnyCall: { call: ToolInvocation };
   ReviewDecision: { call: ToolInvocation; approved: boolean; by: Fields };
   Execute: { call: ToolInvocation };
 }

@@ -1,7 +1,7 @@
 // `agent.ts`: its description for a build, and the parts that run in sessions.
 
 import { evaluate } from "./context.js";
-import { Mistake, Unsupported, countOf, dynamicFormOf, fieldsOf, formsAmong, givenOf, isDynamic, isFields, textOf } from "./definitions.js";
+import { Mistake, Unsupported, countOf, dynamicFormOf, fieldsOf, formsAmong, givenOf, isDynamic, isFields, kindOf, refuseIfInert, textOf } from "./definitions.js";
 import { modelIdOf } from "./models.js";
 
 // Each list has the fields of any version of eve.
@@ -13,7 +13,7 @@ const LIMITS_FIELDS = `sessionUsage sessionTimeoutMs maxInputTokensPerSession
 const UNUSED_LIMITS = ["maxTokenCostUsdPerSession", "sessionTimeoutMs", "maxSubagentDepth", "maxSubagents"];
 const SELECTION_FIELDS = ["model", "reasoning", "modelContextWindowTokens", "modelOptions"];
 /** The fields that would change the prompt, privacy or spending under eve, and do nothing here. */
-const UNUSED_FIELDS = ["approval", "experimental", "outputSchema"];
+const UNUSED_FIELDS = ["experimental", "outputSchema"];
 
 /**
  * The id of `model`, or else why it has none.
@@ -80,12 +80,17 @@ function limitsOf(limits) {
   };
 }
 
+/** @type {(definition: unknown, allowed?: string[]) => Fields} */
+function agentOf(definition, allowed) {
+  const form = 'defineAgent({ model: "…" })';
+  if (isDynamic(definition)) throw new Unsupported("it is dynamic", `use \`${form}\``);
+  return fieldsOf(definition, "an agent", form, allowed);
+}
+
 /** @type {Operations} */
 export const operations = {
   async DescribeSettings(definition) {
-    const form = 'defineAgent({ model: "…" })';
-    if (isDynamic(definition)) throw new Unsupported("it is dynamic", `use \`${form}\``);
-    const agent = fieldsOf(definition, "an agent", form, AGENT_FIELDS);
+    const agent = agentOf(definition, AGENT_FIELDS);
     const compaction = groupOf(agent, "compaction", COMPACTION_FIELDS);
     const limits = groupOf(agent, "limits", LIMITS_FIELDS);
     const { fallback, ...dynamic } = isDynamic(agent.model)
@@ -120,6 +125,14 @@ export const operations = {
         ...formsAmong(limits, ["maxInputTokensPerSession", "maxOutputTokensPerSession"], "limits."),
       ],
     };
+  },
+
+  DescribeApproval(definition) {
+    const agent = agentOf(definition);
+    if (agent.approval === undefined) return { definition: "approval" in agent ? false : null };
+    refuseIfInert(agent.approval);
+    if (typeof agent.approval === "function") return { definition: true };
+    throw new Mistake(`gives \`approval\` as ${kindOf(agent.approval)}`, "make it a function, such as `always()`");
   },
 
   async ResolveModel(definition, job, { scope }) {

@@ -65,14 +65,15 @@ async function callOf(tool, { input, callId, toolName }) {
 /**
  * Any result other than a clear yes or no asks for approval.
  * @param {unknown} status
+ * @param {"tool" | "agent"} owner
  */
-function verdictOf(status) {
+function verdictOf(status, owner) {
   if (status === ASK_ONCE) return "ask_once";
   if (status === undefined || status === false) return "run";
   const { type, reason } = isFields(status) ? status : { type: status, reason: undefined };
   if (type === "approved" || type === "not-applicable") return "run";
   if (type !== "denied") return "ask";
-  return { deny: typeof reason === "string" ? reason : "the tool's approval policy refused it" };
+  return { deny: typeof reason === "string" ? reason : `the ${owner}'s approval policy refused it` };
 }
 
 /**
@@ -136,7 +137,20 @@ export const operations = {
     const approval = approvalOf(tool);
     const policy = isFields(approval) ? approval.request : approval;
     if (typeof policy !== "function") return policy === false ? "run" : "ask";
-    return verdictOf(await within({ job }, policy, toolContext(job, { ...call, toolInput: input })));
+    return verdictOf(await within({ job }, policy, toolContext(job, { ...call, toolInput: input })), "tool");
+  },
+
+  async ParseInput(definition, _, request) {
+    const { input, invalid } = await callOf(toolOf(definition, request.call), request.call);
+    if (invalid !== undefined) return { Err: invalid };
+    // A schema may transform the input into something that JSON cannot hold.
+    return { Ok: jsonOrNothing(input) === undefined ? request.call.input : (input ?? null) };
+  },
+
+  async ReviewAnyCall(definition, job, { call: { callId, toolName, input } }) {
+    const policy = /** @type {Fields} */ (definition).approval;
+    if (typeof policy !== "function") return policy === undefined ? null : "ask";
+    return verdictOf(await within({ job }, policy, toolContext(job, { callId, toolName, toolInput: input })), "agent");
   },
 
   async ReviewDecision(definition, job, request) {

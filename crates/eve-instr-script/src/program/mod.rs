@@ -1,5 +1,6 @@
 //! A manifest's code, as the resolvers and tools of an agent.
 
+mod approval;
 mod drift;
 mod memory;
 mod numbers;
@@ -9,12 +10,14 @@ mod tool;
 use std::sync::Arc;
 
 use eve_instr_model::{
-    BoxError, Context, Digest, Dynamic, Hasher, Instruction, ModelSelection, ResolverFn, Scope,
-    Settings, Skill, Source, Tool, Tools, host::TurnGate, memory::MemorySlot,
+    ApprovalPolicy, BoxError, Context, Digest, Dynamic, Hasher, Instruction, ModelSelection,
+    ResolverFn, Scope, Settings, Skill, Source, Tool, Tools, host::TurnGate, memory::MemorySlot,
 };
 use parking_lot::Mutex;
 
-use self::{drift::BuiltDefinition, script::DefinitionHandle, tool::ScriptTool};
+use self::{
+    approval::ScriptPolicy, drift::BuiltDefinition, script::DefinitionHandle, tool::ScriptTool,
+};
 use crate::{
     compiler::{Sources, with_installed_packages},
     definitions::{DynamicToolsBody, MemoryBody, SessionSettings, ToolBody},
@@ -174,6 +177,11 @@ impl Program {
             Ok::<_, BoxError>(has_used_tokens || for_usage.ask(&CheckUsage {}, context).await?)
         };
         (model, is_limit_reached)
+    }
+
+    /// The `approval` of the `agent.ts` in `module`. `was_set` says whether the build saw a policy.
+    pub fn approval(&self, module: &str, was_set: bool) -> impl ApprovalPolicy + use<> {
+        ScriptPolicy { script: self.script(module, None), was_set }
     }
 
     fn script(&self, module: &str, recorded: Option<BuiltDefinition>) -> DefinitionHandle {

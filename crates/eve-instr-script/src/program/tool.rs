@@ -17,7 +17,7 @@ use crate::{
     engine::{
         Failure, ToolOffer,
         requests::{
-            Execute, ExecuteResult, FullOutput, NamedTools, PolicyResult, RedescribeTool, Request,
+            Execute, ExecuteResult, FullOutput, NamedTools, ParseInput, RedescribeTool, Request,
             ReviewCall, ReviewDecision, ToolInvocation,
         },
     },
@@ -70,17 +70,9 @@ impl ScriptTool {
     }
 
     fn call_of(&self, call: &ToolCall) -> Result<ToolInvocation, BoxError> {
-        let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
-        let input =
-            JsonText::parse(arguments).map_err(|error| format!("invalid input: {error}"))?;
         let offered =
             self.script.offer.as_ref().map(|offer| (offer.number(), self.spec().name.clone()));
-        Ok(ToolInvocation {
-            call_id: call.id.clone(),
-            tool_name: call.name.clone(),
-            input,
-            offered,
-        })
+        Ok(ToolInvocation { offered, ..invocation_of(call)? })
     }
 
     /// The error chain for `failure`: the thrown message, which the model sees, then its location,
@@ -151,12 +143,19 @@ impl Tool for ScriptTool {
         } else if !self.body.has_approval && !current.has_approval {
             return Ok(Approval::NotNeeded);
         }
-        Ok(match self.script.ask(&ReviewCall { call: self.call_of(call)? }, context).await? {
-            PolicyResult::Run => Approval::NotNeeded,
-            PolicyResult::Ask => Approval::Ask,
-            PolicyResult::AskOnce => Approval::AskOnce,
-            PolicyResult::Deny(reason) => Approval::Denied(reason),
-        })
+        Ok(self.script.ask(&ReviewCall { call: self.call_of(call)? }, context).await?.into())
+    }
+
+    async fn parsed(
+        &self,
+        call: &ToolCall,
+        context: Context,
+    ) -> Result<Result<ToolCall, String>, BoxError> {
+        if !self.checks_input() {
+            return Ok(Ok(call.clone()));
+        }
+        let parsed = self.script.ask(&ParseInput { call: self.call_of(call)? }, context).await?;
+        Ok(parsed.map(|input| ToolCall { arguments: input.as_str().into(), ..call.clone() }))
     }
 
     async fn response(
@@ -215,6 +214,17 @@ impl Tool for ScriptTool {
             (attachments, full_output, ends_turn);
         Ok(output)
     }
+}
+
+pub(super) fn invocation_of(call: &ToolCall) -> Result<ToolInvocation, BoxError> {
+    let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
+    let input = JsonText::parse(arguments).map_err(|error| format!("invalid input: {error}"))?;
+    Ok(ToolInvocation {
+        call_id: call.id.clone(),
+        tool_name: call.name.clone(),
+        input,
+        offered: None,
+    })
 }
 
 /// The description without the note that eve-instr adds, which format 1 lacks.
