@@ -463,7 +463,10 @@ fn a_replay_swaps_the_text_of_edited_files_and_guesses_no_host() {
         |project: &Project, more: &[&str]| project.run(&[&["replay", "--latest=9"], more].concat());
     let report = replay(&project, &["--json"]).json();
     assert_eq!(report["calls"], json!([]), "{report}");
-    assert_eq!(report["caveats"], json!(["recording", { "other_agent": "helper" }]));
+    assert_eq!(
+        report["caveats"],
+        json!(["recording", { "untried_resolver": "instructions/clock.ts" }, { "other_agent": "helper" }])
+    );
 
     project.write("agent/instructions.md", "Be curt.");
     project.write("agent/instructions/seed.ts", SEED.1.replace(r#""seed""#, r#""sprout""#));
@@ -561,4 +564,30 @@ fn a_replay_swaps_the_body_of_an_edited_skill() {
     assert_eq!(edits(), [""; 0]);
     project.write("agent/skills/repair.md", "---\ndescription: Mends a wheel.\n---\nSell it.");
     assert_eq!(edits(), [r#""skills/repair" "Sell it.""#]);
+}
+
+#[test]
+fn a_gate_fails_an_edit_that_it_cannot_try_and_names_what_it_cannot_see() {
+    let mock = MockModel::builder().start().unwrap();
+    for rest in ["", r" (path: skills/repair/SKILL.md)\n- crm__sell: Sells."] {
+        let recording = conversation().text().replace("a wheel.", &format!("a wheel.{rest}"));
+        let project = imported(recording).with("EVE_INSTR_BASE_URL", mock.base_url());
+        let gate = || project.run(&["replay", "--session=a", "--yes", "--fail-on=any"]);
+        let fails = |run: Run| {
+            assert!(run.stdout.contains("The entry of repair"), "{run}");
+            run.fails_with("cannot pass an edit to the list of skills");
+        };
+        let find = TOOL.replace("Finds.", &"word ".repeat(100)).replace(r#"type: "object""#, "");
+        project.write("agent/tools/find.ts", find);
+        let run = gate();
+        assert!(run.stderr.ends_with("an edit to instructions/clock.ts\n"), "{run}");
+        run.ok();
+        for description in ["Mends a tyre.", "Mends a"] {
+            let skill = format!("---\ndescription: {description}\n---\nTrue it.");
+            project.write("agent/skills/repair.md", skill);
+            fails(gate());
+        }
+        fs::remove_file(project.path("agent/skills/repair.md")).unwrap();
+        fails(gate());
+    }
 }

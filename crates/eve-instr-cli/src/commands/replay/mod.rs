@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Result, anyhow, bail};
 use clap::{ValueEnum, ValueHint};
 use eve_instr_review::{Destination, Effect, Replay, replay_page};
-use eve_instr_runtime::ReplayOptions;
+use eve_instr_runtime::{Caveat, ReplayOptions};
 use serde_json::json;
 
 use self::plan::Plan;
@@ -89,6 +89,9 @@ impl Gate {
             }
             _ if has(Effect::Action) => Some("an action changes, which --fail-on does not allow"),
             Self::Any if has(Effect::Words) => Some("words change, which --fail-on does not allow"),
+            _ if replay.caveats.iter().any(|it| matches!(it, Caveat::UntriedSkill(_))) => {
+                Some("--fail-on cannot pass an edit to the list of skills, which was not tried")
+            }
             _ => {
                 has(Effect::Unknown).then_some("--fail-on cannot pass calls that were not answered")
             }
@@ -149,6 +152,9 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     }
     problems.extend(args.fail_on.and_then(|gate| gate.objection(&replay)).map(String::from));
     problems.iter().for_each(|problem| say!(Error, "{problem}"));
+    if args.fail_on.is_some() && problems.is_empty() {
+        report::warn_of_unseen_edits(&replay);
+    }
     if problems.is_empty() { Ok(()) } else { bail!(AlreadyReported) }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use console::{Alignment, pad_str, style};
 use eve_instr_model::ModelProfile;
 use eve_instr_review::{Amount, Comparison, Effect, Replay, Sample, Skipped};
-use eve_instr_runtime::providers::Route;
+use eve_instr_runtime::{Caveat, providers::Route};
 
 use crate::{
     project::PastRoutes,
@@ -80,6 +80,21 @@ pub(super) fn limits(replay: &Replay, routes: &PastRoutes) -> String {
         ));
     }
     lines.iter().map(|line| ui::paragraph(line)).collect()
+}
+
+/// Says what a gate that passes could not see.
+pub(super) fn warn_of_unseen_edits(replay: &Replay) {
+    let unseen = replay.caveats.iter().filter_map(|caveat| match caveat {
+        Caveat::UntriedResolver(source) => Some(source.as_str()),
+        _ => None,
+    });
+    let unseen = Vec::from_iter(unseen).join(", ");
+    if !unseen.is_empty() {
+        ui::say!(
+            Warning,
+            "--fail-on passes, but a recording from eve cannot show it an edit to {unseen}"
+        );
+    }
 }
 
 /// Each distinct failure of a request, with how often it happened.

@@ -99,6 +99,14 @@ pub enum Caveat {
          old text is still there, as `unknown`."
     )]
     Unmatched(Source),
+    /// This static skill has been added, removed or described anew since the recording.
+    #[display(
+        "The entry of {_0} in the list of skills has changed, which a recording cannot follow."
+    )]
+    UntriedSkill(String),
+    /// A recording has no version of this resolver, which did not run.
+    #[display("A recording does not say whether {_0} has been edited, and its text stays.")]
+    UntriedResolver(Source),
     /// The recorded session ran on this subagent or on the main agent, and is left as it is.
     #[display(
         "Recorded sessions of {} are not this agent's, and stay.",

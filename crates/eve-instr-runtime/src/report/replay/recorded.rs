@@ -9,16 +9,24 @@ use std::{
 };
 
 use eve_instr_model::{
-    Agent, DefinitionKind, History, JsonText, Message, Origin, Part, Role, Scope, Source,
-    SystemPart, ToolOutput, ToolSpec, journal::RecordedAgent,
+    Agent, DefinitionKind, Dynamic, History, JsonText, Message, Origin, Part, Role, Scope, Skill,
+    Source, SystemPart, SystemText, ToolOutput, ToolSpec, journal::RecordedAgent,
 };
 use serde_json::Value;
 
 use super::{Caveat, EditedCall, ReplayOptions, history_changes::HistoryChanges, without::Without};
-use crate::{Prompt, builtins::skills::bodies_in, rules::statics};
+use crate::{
+    Prompt,
+    builtins::skills::bodies_in,
+    rules::{dynamic_instructions, statics},
+};
 
 /// How an import labels the line that eve puts over a file's text.
 const HEADING_OF: &str = "eve's heading of ";
+/// How an import labels the paragraph in which eve lists the static skills.
+const SKILL_LIST: &str = "eve's list of skills";
+/// What eve may put after a description in its list of skills.
+const SKILL_PATH: &str = " (path: ";
 
 pub(super) struct RecordedEdits<'a> {
     agent: &'a Agent,
@@ -54,10 +62,45 @@ impl<'a> RecordedEdits<'a> {
         let unmatched = self.unmatched.iter().cloned().map(Caveat::Unmatched);
         EditedCall {
             history_changes: self.history_changes.update(&stored.messages, &prompt.messages),
-            caveats: unmatched.chain([Caveat::Recording]).collect(),
+            caveats: unmatched.chain(self.untried(stored)).chain([Caveat::Recording]).collect(),
             deferred_tools: Arc::default(),
             prompt,
         }
+    }
+
+    /// The edits that `stored` cannot follow: those that it shows, and those that it may hide.
+    fn untried(&self, stored: &Prompt) -> Vec<Caveat> {
+        let resolvers = (dynamic_instructions(self.agent).map(Dynamic::source))
+            .chain(self.agent.dynamic_skills().iter().map(Dynamic::source))
+            .chain(self.agent.dynamic_tools().iter().map(Dynamic::source))
+            .filter(|source| !self.without.source(source));
+        let skills = self.relisted_skills(&stored.system).into_iter().map(Caveat::UntriedSkill);
+        skills.chain(resolvers.cloned().map(Caveat::UntriedResolver)).collect()
+    }
+
+    /// The static skills that eve would now add to the list in `system`, reword or take out.
+    fn relisted_skills(&self, system: &SystemText) -> Vec<String> {
+        let present = self.agent.skills().iter();
+        let present =
+            Vec::from_iter(present.filter(|it| !it.deferred && !self.without.skill(&it.name)));
+        let is_listed = |Skill { name, description, .. }: &Skill| {
+            let entry = format!("\n- {name}: {}", description.trim());
+            let mut after = system.as_str().split(&entry).skip(1).map(|it| it.lines().next());
+            after.any(|rest| {
+                rest.is_none_or(|it| it.trim().is_empty() || it.starts_with(SKILL_PATH))
+            })
+        };
+        // An extension's skill has a prefix, and a description may have a list of its own.
+        let is_removed = |name: &&str| {
+            let item = format!("- {name}: ");
+            !name.contains("__")
+                && present.iter().all(|it| it.name != *name && !it.description.contains(&item))
+        };
+        let lists = system.parts().iter().filter(|part| part.source.as_str() == SKILL_LIST);
+        let names = (lists.flat_map(|list| list.text.lines()))
+            .filter_map(|line| Some(line.strip_prefix("- ")?.split_once(": ")?.0));
+        let unlisted = present.iter().filter(|skill| !is_listed(skill)).map(|skill| &*skill.name);
+        unlisted.chain(names.filter(is_removed)).map(String::from).collect()
     }
 
     fn system(&mut self, stored: &[SystemPart]) -> Vec<SystemPart> {
