@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::memory;
 use crate::{
     args::Format,
-    exit::{AlreadyReported, UsageError},
+    exit::UsageError,
     project::{Access, Project},
     selection::{self, Selection, SessionName},
     ui::{self, say, text},
@@ -26,7 +26,7 @@ pub(crate) struct Args {
     /// Remove them. Without it, this only says what would go
     #[arg(long)]
     yes: bool,
-    /// Succeed although memories stay that the caller has written and others may share
+    /// Succeed although shared memories, successors or recordings stay that may hold the caller's words
     #[arg(long, requires = "caller")]
     keep_shared: bool,
     #[command(flatten)]
@@ -35,6 +35,8 @@ pub(crate) struct Args {
 
 const DRY_RUN: &str =
     "`eve-instr sessions` with the same options lists them, and --yes removes them";
+const INCOMPLETE: &str = "some of the caller's words may remain; remove what is named above, or \
+    pass --keep-shared";
 const NO_CONDITION: &str = "say what to remove, with an option such as --older-than or --caller";
 
 pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
@@ -83,8 +85,8 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         say!(Warning, "the caller's memories stay, since other options narrow --caller");
     }
     // An erasure that leaves some of the caller's words behind fails, unless that was asked for.
-    let fails = yes && !keep_shared && reports.iter().any(|it| !it.kept_memories.is_empty());
-    reports.iter().for_each(|report| report.warn_of_what_stays(fails));
+    let fails = yes && !keep_shared && reports.iter().any(Report::may_leave_words);
+    reports.iter().for_each(|report| report.warn_of_what_stays());
     if has_recorded {
         selection::hint_at_recording();
     }
@@ -94,7 +96,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if stored.has_other_tenants().await? {
         say!(Hint, "other tenants have sessions here, and each is pruned with its own --tenant");
     }
-    if fails { bail!(AlreadyReported) } else { Ok(()) }
+    if fails { bail!("{INCOMPLETE}") } else { Ok(()) }
 }
 
 /// What was pruned in one store, with the memories under their names.
@@ -117,6 +119,11 @@ impl Report {
         self.pruned.documents > 0 || !self.pruned.sessions.is_empty()
     }
 
+    fn may_leave_words(&self) -> bool {
+        let Pruned { kept_memories, successors, unsearched, .. } = &self.pruned;
+        !(kept_memories.is_empty() && successors.is_empty() && unsearched.is_empty())
+    }
+
     fn place(&self) -> String {
         self.subagent
             .as_ref()
@@ -130,6 +137,7 @@ impl Report {
             "memories": self.memories,
             "kept_memories": self.kept_memories,
             "decided_in": self.pruned.decided_in,
+            "successors": self.pruned.successors,
             "unsearched": self.pruned.unsearched,
         })
     }
@@ -142,7 +150,7 @@ impl Report {
         removal(is_done, &(what + &self.place()))
     }
 
-    fn warn_of_what_stays(&self, is_failure: bool) {
+    fn warn_of_what_stays(&self) {
         let place = self.place();
         selection::warn_of_unsearched(&self.pruned.unsearched, &place);
         if !self.pruned.decided_in.is_empty() {
@@ -156,23 +164,24 @@ impl Report {
                 "`eve-instr sessions --decided-by ID` lists those, and `delete` removes one"
             );
         }
+        if !self.pruned.successors.is_empty() {
+            let others = text::some_sessions(&self.pruned.successors) + &place;
+            say!(
+                Warning,
+                "the caller's words may have been copied into successors of other callers, which stay: {others}"
+            );
+            say!(Hint, "--json lists those, and `eve-instr delete` removes one");
+        }
         if self.kept_memories.is_empty() {
             return;
         }
         let names: Vec<_> = self.kept_memories.iter().map(|name| text::shell_word(name)).collect();
-        let kept = format!(
+        say!(
+            Warning,
             "these memories may hold what the caller wrote, and stay since others may share them: {}{place}",
             names.join(", ")
         );
-        if is_failure {
-            say!(
-                Error,
-                "{kept}; remove each with `eve-instr memory delete SCOPE`, or pass --keep-shared"
-            );
-        } else {
-            say!(Warning, "{kept}");
-            say!(Hint, "`eve-instr memory delete SCOPE` removes one");
-        }
+        say!(Hint, "`eve-instr memory delete SCOPE` removes one");
     }
 }
 

@@ -388,7 +388,8 @@ fn an_import_overwrites_nothing_and_stays_in_its_tenant() {
 fn pruning_a_caller_says_what_it_could_not_search() {
     let project = imported(conversation().text());
     project.run(&["--model", "echo", "send", "--session", "own", "--caller", "ann", "Hi"]).ok();
-    let run = project.run(&["prune", "--caller", "ann", "--yes", "--json"]);
+    project.run(&["prune", "--caller=ben", "--yes"]).fails_with("words may remain");
+    let run = project.run(&["prune", "--caller=ann", "--yes", "--keep-shared", "--json"]);
     assert!(run.stderr.contains("could not search 2 sessions (a, b)"), "{run}");
     let report = run.json();
     assert_eq!((&report["sessions"], &report["unsearched"]), (&json!(["own"]), &json!(["a", "b"])));

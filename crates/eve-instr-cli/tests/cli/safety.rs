@@ -153,3 +153,21 @@ fn a_call_of_an_edited_tool_waits_until_the_change_is_accepted() {
         assert!(project.messages(session).contains(&"tool: new".to_owned()), "{session}");
     }
 }
+
+#[test]
+fn an_erasure_names_the_successors_of_other_callers_and_fails() {
+    let project = Project::new(&[("instructions.md", "Help.")]).with("EVE_INSTR_MODEL", "echo");
+    for options in [
+        "--session=first --caller=ana",
+        "--session=own --caller=ana --predecessor=first",
+        "--session=next --caller=ben --predecessor=first",
+        "--session=last --caller=cy --predecessor=next",
+        "--session=apart --caller=ben",
+    ] {
+        project.run(&Vec::from_iter(["send", "Hi"].into_iter().chain(options.split(' ')))).ok();
+    }
+    let planned = project.run(&["prune", "--caller=ana", "--json"]).json();
+    assert_eq!(planned["successors"], json!(["next", "last"]));
+    project.run(&["prune", "--caller=ana", "--yes"]).fails_with("stay: 2 sessions (next, last)");
+    assert_eq!(project.run(&["sessions", "--json"]).json().as_array().unwrap().len(), 3);
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use eve_instr_model::{
-    Message, Origin,
+    Message, Origin, SessionId,
     journal::{Entry, Recorded, ToolProgress},
 };
 use eve_instr_store::{IndexEntry, IndexUpdate, TurnStatus};
@@ -33,6 +33,11 @@ impl Participant {
     }
 }
 
+/// The key by which the index finds the sessions that replaced `predecessor`. Its form is fixed too.
+pub(crate) fn successor_key(predecessor: &SessionId) -> String {
+    format!("follows {predecessor}")
+}
+
 /// Folds entries into an [`IndexUpdate`].
 #[derive(Default)]
 pub(crate) struct IndexBuilder {
@@ -59,6 +64,10 @@ impl IndexBuilder {
             } => (Participant::Decider, principal_id),
             Entry::Recorded(Recorded::Session(_)) => {
                 self.callers.insert(Participant::UNKNOWN.into());
+                return;
+            }
+            Entry::SessionStarted { predecessor: Some(id), .. } => {
+                self.callers.insert(successor_key(id));
                 return;
             }
             _ => return,

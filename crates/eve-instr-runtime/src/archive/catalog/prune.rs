@@ -10,7 +10,7 @@ use super::{SessionQuery, find::Search, query::before};
 use crate::{
     Error, SessionStatus, StoredMemory, Tenant,
     archive::memories::{Ownership, ownership},
-    journal::Participant,
+    journal::{Participant, successor_key},
 };
 
 /// How many sessions go in one transaction.
@@ -79,6 +79,9 @@ pub struct Pruned {
     /// The sessions of others that stay, in which the caller approved or denied something or replied in
     /// the model's place. They hold the caller's id and attributes, and any note.
     pub decided_in: Vec<SessionId>,
+    /// The sessions of others that stay, and that came after a removed one as its successors. Their
+    /// resolvers may have copied the caller's words. A successor that format 2 indexed is not found.
+    pub successors: Vec<SessionId>,
     /// The sessions that were recorded on eve and stay, when sessions are chosen by their caller.
     /// They name no caller, so any of them may be that caller's.
     pub unsearched: Vec<SessionId>,
@@ -123,8 +126,26 @@ impl Tenant {
             let found = self.find_sessions(&query).await?.sessions.into_iter();
             pruned.decided_in =
                 found.map(|found| found.session).filter(|id| !going.contains(id)).collect();
+            pruned.successors = self.successors_of(&pruned.sessions).await?;
         }
         Ok(pruned)
+    }
+
+    /// The other sessions that could read any of `sessions`, through a chain of predecessors.
+    async fn successors_of(&self, sessions: &[SessionId]) -> Result<Vec<SessionId>, Error> {
+        let mut seen: HashSet<_> = sessions.iter().cloned().collect();
+        let (mut waiting, mut successors) = (sessions.to_vec(), Vec::new());
+        let mut query = SessionQuery::default().limit(usize::MAX);
+        while let Some(predecessor) = waiting.pop() {
+            query.caller = Some(successor_key(&predecessor));
+            for found in self.find_sessions(&query).await?.sessions {
+                if seen.insert(found.session.clone()) {
+                    waiting.push(found.session.clone());
+                    successors.push(found.session);
+                }
+            }
+        }
+        Ok(successors)
     }
 
     async fn remove_sessions(
