@@ -1,4 +1,4 @@
-// Serves an agent to the users of several tenants, and streams each turn as JSON Lines.
+// Serves an agent to the users of several tenants, and streams the model's words as JSON Lines.
 // The arguments go to eve-instr:
 //
 //   npm install
@@ -31,7 +31,14 @@ async function serve(request, response) {
 
   const turn = agent.send({ tenant, session: user, caller: user, channel: "http", text });
   response.writeHead(200, { "content-type": "application/jsonl" });
-  for await (const event of turn) response.write(`${JSON.stringify(event)}\n`);
+  for await (const event of turn) {
+    // Other events and fields are not for the user: a tool's result may hold a skill's text or an error.
+    if (event.type === "text" || event.type === "reply") {
+      response.write(`${JSON.stringify({ type: event.type, text: event.text })}\n`);
+    } else if (event.type === "parked") {
+      response.write(`${JSON.stringify({ type: event.type })}\n`);
+    }
+  }
 }
 
 const server = createServer((request, response) => {

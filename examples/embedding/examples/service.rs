@@ -17,7 +17,7 @@ use axum::{
 };
 use eve_instr_model::{Agent, Caller, Instruction};
 use eve_instr_runtime::{
-    Charge, Delivery, RunningTurn, Runtime, Session, TranscriptEvent, providers::Echo,
+    Charge, Delivery, RunningTurn, Runtime, Session, TranscriptEvent, TurnEvent, providers::Echo,
 };
 use eve_instr_store::{HistoryStore, SqliteStore};
 use futures_util::{StreamExt, TryStreamExt, future::ready, stream};
@@ -100,11 +100,14 @@ async fn next_event(
     turn: Option<RunningTurn>,
 ) -> Option<(Result<Event, axum::Error>, Option<RunningTurn>)> {
     let mut turn = turn?;
-    if let Some(event) = turn.next().await {
-        return Some((Event::default().json_data(event), Some(turn)));
+    while let Some(event) = turn.next().await {
+        // Other events are not for the user: a tool's result may hold a skill's text or an error.
+        if let TurnEvent::Text(text) = event {
+            return Some((Event::default().json_data(text), Some(turn)));
+        }
     }
     let last = match turn.await {
-        Ok(outcome) => Event::default().event("done").json_data(outcome),
+        Ok(outcome) => Event::default().event("done").json_data(outcome.text()),
         Err(error) => Ok(Event::default().event("error").data(failed(error).as_str())),
     };
     Some((last, None))
@@ -164,6 +167,7 @@ async fn streams_to_each_tenant_and_reconnects() -> Result<()> {
     for _ in 0..2 {
         let (_, told) = ask("POST /sessions/help", south, "").await?;
         assert!(told.contains("event: done") && told.contains("south.") && !told.contains("north"));
+        assert!(told.lines().all(|line| !line.starts_with("data: {")), "only text: {told}");
     }
     let (_, first) = ask("GET /sessions/help", south, "").await?;
     let id = first.lines().next().unwrap_or_default().trim_start_matches("id: ");

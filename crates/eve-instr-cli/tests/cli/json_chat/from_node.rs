@@ -4,7 +4,7 @@ use std::{
     env,
     io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
-    process::{Command, Stdio},
+    process::{Child, Command, Stdio},
     sync::{Arc, OnceLock},
 };
 
@@ -24,6 +24,21 @@ fn node(project: &Project) -> Command {
     node.env("PATH", env::var_os("PATH").unwrap()).env("EVE_INSTR_BINARY", BINARY);
     node.stdin(Stdio::piped()).stdout(Stdio::piped());
     node
+}
+
+/// The example server, and its port.
+fn start_example(project: &Project) -> (Child, u16) {
+    project.copy("examples/node-server", ".");
+    let mut server = node(project).arg("server.js").env("PORT", "0").spawn().unwrap();
+    let address = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    (server, serde_json::from_str::<Value>(&address).unwrap()["port"].as_u64().unwrap() as u16)
+}
+
+fn post(port: u16, tenant: &str, user: u32) -> TcpStream {
+    let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    let headers = format!("x-tenant: {tenant}\r\nx-user: u{user}\r\ncontent-length: 2");
+    write!(stream, "POST / HTTP/1.0\r\n{headers}\r\n\r\nHi").unwrap();
+    stream
 }
 
 #[test]
@@ -68,18 +83,10 @@ fn the_example_serves_200_users_of_two_tenants_and_finishes_on_sigterm() {
     let mock = mock.start().unwrap();
     let who = dynamic("system", "`${ctx.session.tenant} ${ctx.session.auth.current.principalId}`");
     let project = Project::new(&[("agent/instructions/who.ts", &who)]).with_mock(&mock);
-    project.copy("examples/node-server", ".");
-    let mut server = node(&project).arg("server.js").env("PORT", "0").spawn().unwrap();
-    let address = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let port = serde_json::from_str::<Value>(&address).unwrap()["port"].as_u64().unwrap() as u16;
+    let (mut server, port) = start_example(&project);
 
     let users = ["north", "south"].into_iter().flat_map(|it| (0..100).map(move |user| (it, user)));
-    let ask = |(tenant, user)| {
-        let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
-        let headers = format!("x-tenant: {tenant}\r\nx-user: u{user}\r\ncontent-length: 2");
-        write!(stream, "POST / HTTP/1.0\r\n{headers}\r\n\r\nHi").unwrap();
-        (format!("{tenant} u{user}"), stream)
-    };
+    let ask = |(tenant, user)| (format!("{tenant} u{user}"), post(port, tenant, user));
     let asked: Vec<_> = users.map(ask).collect();
     for _ in &asked {
         arrivals.recv_timeout(std::time::Duration::from_secs(120)).unwrap();
@@ -97,4 +104,26 @@ fn the_example_serves_200_users_of_two_tenants_and_finishes_on_sigterm() {
         assert_eq!((&last["type"], &last["text"]), (&json!("reply"), &json!(user)));
     }
     assert!(server.wait().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn the_example_shows_a_user_no_result_of_a_tool() {
+    let mock = MockModel::builder().start().unwrap();
+    mock.script([Reply::call("eve__skill", r#"{"name":"sell"}"#).and_call("fail", "{}")]);
+    let project = Project::new(&[
+        ("agent/instructions.md", "Help."),
+        ("agent/skills/sell.md", "---\ndescription: Sells.\n---\nA private rule."),
+        (
+            "agent/tools/fail.ts",
+            "export default { description: 'F.', execute() { throw 'private'; } };",
+        ),
+    ]);
+    let project = project.with_mock(&mock);
+    let (mut server, port) = start_example(&project);
+    let response = std::io::read_to_string(post(port, "north", 1)).unwrap();
+    terminate(server.id());
+    server.wait().unwrap();
+    assert!(mock.requests()[1].last_text().contains("private"));
+    assert!(response.contains(r#""reply""#) && !response.contains("private"), "{response}");
 }
