@@ -5,11 +5,14 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use eve_instr_model::{CallOptions, Timestamp, Usage};
+use eve_instr_model::{CallOptions, ModelProfile, Timestamp, Usage};
 use genai_prices::{PriceRequest, UsageKey};
 use serde::{Deserialize, Deserializer, de::Error};
 
-use crate::request::{cache::is_long_lived, options::model_options};
+use crate::{
+    dialect::Dialect,
+    request::{cache::is_long_lived, options::model_options},
+};
 
 const MILLION: f64 = 1e6;
 
@@ -84,11 +87,23 @@ impl Prices {
         at: Timestamp,
         input: u64,
     ) -> Option<Rates> {
-        // The gateway charges the price of the model's own provider.
-        let id = model.strip_prefix("gateway/").unwrap_or(model);
-        let own = self.own.get(model).or_else(|| self.own.get(id));
-        own.copied().or_else(|| listed(id, options, at, input))
+        self.own_rates(model).or_else(|| listed(without_gateway(model), options, at, input))
     }
+
+    /// Whether a call with `profile` went to a base URL, and has no price but a hosted API's.
+    pub fn may_not_apply(&self, profile: &ModelProfile) -> bool {
+        self.own_rates(&profile.id).is_none()
+            && Dialect::from_profile(profile).is_some_and(|dialect| dialect.own_server)
+    }
+
+    fn own_rates(&self, model: &str) -> Option<Rates> {
+        self.own.get(model).or_else(|| self.own.get(without_gateway(model))).copied()
+    }
+}
+
+/// The gateway charges the price of the model's own provider.
+fn without_gateway(model: &str) -> &str {
+    model.strip_prefix("gateway/").unwrap_or(model)
 }
 
 impl Rates {

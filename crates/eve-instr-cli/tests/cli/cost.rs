@@ -154,3 +154,15 @@ fn a_diff_of_builds_is_priced_for_the_model_that_would_run() {
     let priced = project.with("EVE_INSTR_MODEL", "openai/test").run(&diff).json();
     assert!(priced["usd_afresh"].as_f64() > Some(0.0), "{priced}");
 }
+
+#[test]
+fn a_list_price_for_a_call_to_a_base_url_has_a_remark() {
+    let mock = MockModel::builder().start().unwrap();
+    let project = Project::new(&[("instructions.md", "Help.")]).with_mock(&mock);
+    for model in ["--model=openai/gpt-5", "--model=openai/unlisted", "--model=echo"] {
+        project.run(&["send", model, "Hi"]).ok();
+    }
+    assert!(project.run(&["cost"]).ok().contains("taken for 1 call to a base URL"));
+    project.write("own.toml", "['openai/gpt-5']\ninput = 1\noutput = 1");
+    assert!(!project.run(&["cost", "--prices=own.toml"]).ok().contains("base URL"));
+}

@@ -78,6 +78,8 @@ pub struct Bill {
     pub uncounted: u64,
     /// The priced calls for which the provider did not say what was cached.
     pub cache_unknown: u64,
+    /// The calls that went to a base URL, and have a hosted API's list price.
+    pub at_base_url: u64,
     /// The calls that forks copied. Each counts only in the session that made it.
     pub copied: u64,
     /// The calls that were recorded under eve, which gives no caller, deployment or options.
@@ -154,8 +156,8 @@ impl Bill {
     /// What a reader must know of these figures, as sentences.
     pub fn notes(&self) -> Vec<String> {
         let has = |by| self.tables.iter().any(|table| table.by == by);
-        let [uncounted, cache_unknown, copied, recorded] =
-            [self.uncounted, self.cache_unknown, self.copied, self.recorded]
+        let [uncounted, cache_unknown, at_base_url, copied, recorded] =
+            [self.uncounted, self.cache_unknown, self.at_base_url, self.copied, self.recorded]
                 .map(|count| (count > 0).then(|| counted(count, "call")));
         let incomplete = (self.incomplete > 0).then(|| counted(self.incomplete, "session"));
         let unpriced = (!self.unpriced.is_empty()).then(|| self.unpriced.join(", "));
@@ -168,6 +170,7 @@ impl Bill {
             )),
             uncounted.map(|it| format!("The provider gave no count for {it}, so those tokens are missing.")),
             cache_unknown.map(|it| format!("No cached tokens were reported for {it}, so the full price is taken.")),
+            at_base_url.map(|it| format!("A hosted API's list price is taken for {it} to a base URL. A file of prices can give another.")),
             copied.map(|it| format!("Forks copied {it}; each counts only in the session that made it.")),
             recorded.map(|calls| format!(
                     "Recordings from eve hold {calls}, for which the caller, the deployment and any service \

@@ -175,6 +175,8 @@ impl Ledger {
         sums.bill.recorded += u64::from(report.recorded.is_some());
         let lacks_cache = report.usage.is_some_and(|usage| usage.cache_read.is_none());
         sums.bill.cache_unknown += u64::from(lacks_cache && rates.is_some());
+        sums.bill.at_base_url +=
+            u64::from(whole.usd > Some(0.0) && self.prices.may_not_apply(&given.model));
         if rates.is_none() {
             sums.unpriced.insert(report.model.clone());
         }
