@@ -15,7 +15,9 @@ const TARGETS: [(&str, &str, f64); 20] = [
     ("rust_resolvers/changing/100000", "rust_resolvers/changing/10", 1.5),
     ("typescript_resolvers/1000", "typescript_resolvers/10", 1.5),
     ("typescript_resolvers/100000", "typescript_resolvers/10", 1.5),
-    ("typescript_resolvers/100000", "bare_engine/ten_calls_on_another_thread", 1.5),
+    // The bare calls have no lazy context, checks, saved memos or deadlines. Those cost about as much
+    // as the calls and both wake-ups together, and more where a thread wakes quickly.
+    ("typescript_resolvers/100000", "bare_engine/ten_calls_on_another_thread", 3.0),
     ("encode_1000_messages/chat", "encode_1000_messages/plain_structs", 3.0),
     ("encode_1000_messages/messages", "encode_1000_messages/plain_structs", 3.0),
     ("encode_1000_messages/gateway", "encode_1000_messages/plain_structs", 3.0),
