@@ -4,7 +4,7 @@ use std::{borrow::Cow, ops::Range};
 
 use eve_instr_model::Digest;
 
-use crate::{IndexQuery, TurnStatus};
+use crate::{IndexQuery, IndexUpdate, TurnStatus};
 
 /// The commit number under which a checkpoint's splices are kept. No commit has it.
 pub(crate) const OF_CHECKPOINT: i64 = 0;
@@ -64,6 +64,15 @@ pub(crate) fn digests_column(digests: &[Digest]) -> Vec<u8> {
 
 pub(crate) fn digests_in(column: &[u8]) -> Vec<Digest> {
     column.as_chunks().0.iter().copied().map(Digest::from).collect()
+}
+
+/// The status, the turns, the caller and the title that `update` gives a session.
+pub(crate) fn entry_columns(
+    update: Option<&IndexUpdate>,
+) -> (Option<i64>, i64, Option<&str>, Option<&str>) {
+    let Some(IndexUpdate { entry, .. }) = update else { return Default::default() };
+    let (caller, title) = (entry.caller.as_deref(), entry.title.as_deref());
+    (Some(entry.status as i64), column_number(entry.turns), caller, title)
 }
 
 /// `None` for an unindexed session.

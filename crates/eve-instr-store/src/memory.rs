@@ -107,6 +107,10 @@ impl Session {
 }
 
 impl MemoryStore {
+    fn look_up<T>(&self, key: &SessionKey, find: impl FnOnce(&Session) -> Option<T>) -> Option<T> {
+        self.sessions.lock().by_key.get(key).and_then(find)
+    }
+
     fn add_commits(&self, append: &Append) -> Result<(), StoreError> {
         let (revision, times) = (append.revision(), append.times()?);
         let mut sessions = self.sessions.lock();
@@ -207,7 +211,7 @@ impl HistoryStore for MemoryStore {
     }
 
     async fn checkpoint(&self, key: &SessionKey) -> Result<Option<Checkpoint>, StoreError> {
-        Ok(self.sessions.lock().by_key.get(key).and_then(|session| session.checkpoint.clone()))
+        Ok(self.look_up(key, |session| session.checkpoint.clone()))
     }
 
     async fn find_delivery(
@@ -215,21 +219,14 @@ impl HistoryStore for MemoryStore {
         key: &SessionKey,
         delivery: &DeliveryId,
     ) -> Result<Option<u64>, StoreError> {
-        Ok(self
-            .sessions
-            .lock()
-            .by_key
-            .get(key)
-            .and_then(|session| session.deliveries.get(delivery).copied()))
+        Ok(self.look_up(key, |session| session.deliveries.get(delivery).copied()))
     }
 
     async fn summary(&self, key: &SessionKey) -> Result<Option<SessionSummary>, StoreError> {
-        let summary = |&Session { created, updated, .. }| SessionSummary {
-            session: key.session.clone(),
-            created,
-            updated,
-        };
-        Ok(self.sessions.lock().by_key.get(key).map(summary))
+        let session = key.session.clone();
+        Ok(self.look_up(key, |&Session { created, updated, .. }| {
+            Some(SessionSummary { session, created, updated })
+        }))
     }
 
     async fn find(&self, query: &IndexQuery) -> Result<Vec<ListedSession>, StoreError> {

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Append, Document, DocumentKey, ImportItem, ImportItems, StoreError,
-    columns::{OF_CHECKPOINT, Splice, column_number, cut},
+    columns::{OF_CHECKPOINT, Splice, column_number, cut, entry_columns},
 };
 
 pub(super) const APPEND: &str = "SELECT * FROM eve_instr_append(
@@ -28,7 +28,7 @@ const ANALYZE: &str =
 /// `lease` is the token with which the writer took the session's lock, if it did.
 pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<Call, StoreError> {
     let (old, new, (created, updated)) = (append.expected, append.revision(), append.times()?);
-    let entry = append.index.as_ref().map(|update| &update.entry);
+    let (status, turns, caller, title) = entry_columns(append.index.as_ref());
     let arguments = params![
         Param::Bytes(lease),
         column_number(old.number),
@@ -37,10 +37,10 @@ pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<Call, Stor
         &new.key.0[..],
         created.0,
         updated.0,
-        Param::Number(entry.map(|entry| entry.status as i64)),
-        entry.map_or(0, |entry| column_number(entry.turns)),
-        entry.and_then(|entry| entry.caller.as_deref()),
-        entry.and_then(|entry| entry.title.as_deref()),
+        Param::Number(status),
+        turns,
+        caller,
+        title,
     ];
     let mut parts = Vec::new();
     for caller in append.index.iter().flat_map(|update| &update.callers) {

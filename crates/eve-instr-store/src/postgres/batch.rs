@@ -13,7 +13,7 @@ use tokio_postgres::Row;
 use super::{
     database::Database,
     failure::Problem,
-    key_columns,
+    keyed,
     params::{Param, Params, add_row, params},
 };
 use crate::{SessionKey, StoreError};
@@ -51,8 +51,7 @@ pub(super) fn is_full(calls: usize, bytes: usize, size: usize) -> bool {
 pub(super) fn arrays(calls: impl IntoIterator<Item = Call>) -> Params {
     let (mut heads, mut parts) = (Params::new(), Params::new());
     for (call, ordinal) in calls.into_iter().zip(1_i64..) {
-        let (tenant, name) = key_columns(&call.session);
-        add_row(&mut heads, params![tenant, name].into_iter().chain(call.arguments).collect());
+        add_row(&mut heads, keyed(&call.session, call.arguments));
         for part in call.parts {
             add_row(&mut parts, params![ordinal].into_iter().chain(part).collect());
         }

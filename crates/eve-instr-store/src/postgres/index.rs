@@ -9,13 +9,13 @@ use super::{
     database::Database,
     digest_column,
     failure::Problem,
-    key_columns,
+    keyed,
     params::{Param, Params, add_row, params},
     revision_in, session_in, tenant_column, text_in,
 };
 use crate::{
     IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, StoreError, Tenants,
-    columns::{column_number, status_in},
+    columns::{column_number, entry_columns, status_in},
 };
 
 macro_rules! page {
@@ -138,11 +138,12 @@ pub(super) async fn update(
     let mut callers = vec![Param::BytesArray(Vec::new()), Param::BytesArray(Vec::new())];
     for (listed, update) in updates {
         let Some(session) = listed.key() else { continue };
-        let ((tenant, name), key) = (key_columns(&session), &listed.revision.key.0[..]);
-        let IndexEntry { status, turns, caller, title } = &update.entry;
-        let (status, turns) = (*status as i64, column_number(*turns));
-        let row = params![tenant, name, key, status, turns, caller.as_deref(), title.as_deref()];
-        add_row(&mut sessions, row);
+        let key = &listed.revision.key.0[..];
+        let (status, turns, caller, title) = entry_columns(Some(update));
+        add_row(
+            &mut sessions,
+            keyed(&session, params![key, Param::Number(status), turns, caller, title]),
+        );
         for caller in &update.callers {
             add_row(&mut callers, params![key, digest_column(caller)]);
         }

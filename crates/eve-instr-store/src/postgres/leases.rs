@@ -16,7 +16,7 @@ use tokio::{
 use super::{
     batch::{Batcher, Call},
     database::Database,
-    key_columns,
+    keyed,
     params::{Param, params},
 };
 use crate::{CommitKey, LocalLocks, SessionKey, SessionLock, StoreError};
@@ -131,8 +131,7 @@ struct LeaseRequest {
 
 impl LeaseRequest {
     async fn run(&self, sql: &'static str) -> Result<bool, StoreError> {
-        let (tenant, name) = key_columns(&self.key);
-        self.leases.database.any(sql, params![tenant, name, &self.token[..]]).await
+        self.leases.database.any(sql, keyed(&self.key, params![&self.token[..]])).await
     }
 
     async fn call(&self, function: &Arc<Batcher>) -> Result<bool, StoreError> {

@@ -25,7 +25,7 @@ use self::{
     database::Database,
     failure::Problem,
     leases::Leases,
-    params::params,
+    params::{Params, params},
     settings::Settings,
 };
 use crate::{
@@ -81,9 +81,9 @@ impl PostgresStore {
         // An earlier attempt may have stored the commits.
         let sql = "SELECT FROM eve_instr_commits WHERE number = $3 AND key = $4
             AND session = (SELECT id FROM eve_instr_sessions WHERE tenant = $1 AND name = $2)";
-        let ((tenant, name), revision) = (key_columns(&append.session), append.revision());
-        let params = params![tenant, name, column_number(revision.number), &revision.key.0[..]];
-        match self.database.any(sql, params).await {
+        let revision = append.revision();
+        let params = params![column_number(revision.number), &revision.key.0[..]];
+        match self.database.any(sql, keyed(&append.session, params)).await {
             Ok(true) => Ok(()),
             Ok(false) => Err(append.conflict()),
             Err(error) => Err(failure::unconfirmed(error)),
@@ -121,8 +121,11 @@ fn digest_column(text: &str) -> Vec<u8> {
     Digest::of(text).as_ref().to_vec()
 }
 
-fn key_columns(key: &SessionKey) -> (&[u8], &[u8]) {
-    (tenant_column(key.tenant.as_ref()), key.session.as_str().as_bytes())
+/// The tenant and the name of the session, and then `rest`.
+fn keyed(key: &SessionKey, rest: Params) -> Params {
+    let mut all = params![tenant_column(key.tenant.as_ref()), key.session.as_str().as_bytes()];
+    all.extend(rest);
+    all
 }
 
 /// The revision in a row's first two columns.
@@ -216,8 +219,7 @@ impl HistoryStore for PostgresStore {
             SELECT own.number, NULL, (SELECT content FROM eve_instr_texts WHERE id = text), start
             FROM own JOIN eve_instr_splices AS splice USING (session) WHERE splice.number = 0
             ORDER BY 4";
-        let (tenant, name) = key_columns(key);
-        let rows = self.database.query(sql, params![tenant, name], |row| Ok(row.clone())).await?;
+        let rows = self.database.query(sql, keyed(key, params![]), |row| Ok(row.clone())).await?;
         let found = records_in(&rows).map_err(|why| self.failed(why))?.pop();
         Ok(found.map(|Record { revision, entries }| Checkpoint { revision, state: entries }))
     }
@@ -229,15 +231,14 @@ impl HistoryStore for PostgresStore {
     ) -> Result<Option<u64>, StoreError> {
         let sql = "SELECT number FROM eve_instr_deliveries WHERE delivery = $3
             AND session = (SELECT id FROM eve_instr_sessions WHERE tenant = $1 AND name = $2)";
-        let ((tenant, name), delivery) = (key_columns(key), delivery.as_str().as_bytes());
-        Ok(self.database.query(sql, params![tenant, name, delivery], number_in).await?.pop())
+        let params = keyed(key, params![delivery.as_str().as_bytes()]);
+        Ok(self.database.query(sql, params, number_in).await?.pop())
     }
 
     async fn summary(&self, key: &SessionKey) -> Result<Option<SessionSummary>, StoreError> {
         let sql =
             "SELECT name, created, updated FROM eve_instr_sessions WHERE tenant = $1 AND name = $2";
-        let (tenant, name) = key_columns(key);
-        Ok(self.database.query(sql, params![tenant, name], summary_in).await?.pop())
+        Ok(self.database.query(sql, keyed(key, params![]), summary_in).await?.pop())
     }
 
     async fn find(&self, query: &IndexQuery) -> Result<Vec<ListedSession>, StoreError> {

@@ -27,12 +27,9 @@ impl Param {
         }
     }
 
+    /// The bytes of a single value. Numbers are too small to count.
     pub(super) fn size(&self) -> usize {
-        match self {
-            Self::Bytes(bytes) => bytes.as_ref().map_or(0, Vec::len),
-            Self::Number(_) | Self::NumberArray(_) => 0,
-            Self::BytesArray(array) => array.iter().flatten().map(Vec::len).sum(),
-        }
+        if let Self::Bytes(Some(bytes)) = self { bytes.len() } else { 0 }
     }
 
     fn into_array(self) -> Self {

@@ -10,11 +10,11 @@ use super::{
     documents,
     failure::Problem,
     index,
-    statement::{Address, execute, first, head, revision_in},
+    statement::{Address, execute, first, head, revision_in, transaction},
 };
 use crate::{
     Append, ImportItem, ImportItems, Revision, StoreError,
-    columns::{OF_CHECKPOINT, Splice, column_number, cut},
+    columns::{OF_CHECKPOINT, Splice, column_number, cut, entry_columns},
 };
 
 /// `Ok(true)` if an append is now stored, and `Ok(false)` on a conflict.
@@ -23,14 +23,9 @@ pub(super) type AppendResult = Result<bool, Arc<Problem>>;
 
 /// Makes all of `appends` durable with one sync.
 pub(super) fn together(connection: &mut Connection, appends: &[Arc<Append>]) -> Vec<AppendResult> {
-    let mut attempt = || {
-        let db = connection.transaction()?;
-        let landed = |append: &Arc<Append>| Ok(write(&db, append)? || was_written(&db, append)?);
-        let landed = appends.iter().map(landed).collect::<Result<Vec<_>, Problem>>()?;
-        db.commit()?;
-        Ok::<_, Problem>(landed)
-    };
-    match attempt() {
+    let land = |db: &Connection, append| Ok(write(db, append)? || was_written(db, append)?);
+    let land_all = |db: &Connection| appends.iter().map(|append| land(db, append)).collect();
+    match transaction::<Vec<bool>>(connection, land_all) {
         Ok(landed) => landed.into_iter().map(Ok).collect(),
         Err(why) if why.may_pass() || appends.len() == 1 => vec![Err(Arc::new(why)); appends.len()],
         // An append that is too large for the disk, say, must not fail the others.
@@ -51,7 +46,7 @@ pub(super) fn all_or_none(
                 Err(error) => Some(error),
             },
             Ok(ImportItem::Document(key, document)) => {
-                let is_stored = documents::write(&db, &key, None, &document)?;
+                let is_stored = documents::put(&db, &key, None, &document)?;
                 (!is_stored).then_some(StoreError::DocumentConflict(key.name))
             }
             Err(error) => Some(StoreError::Failed(error)),
@@ -111,12 +106,9 @@ fn write(db: &Connection, append: &Append) -> Result<bool, Problem> {
 fn advance(db: &Connection, append: &Append) -> Result<Option<i64>, Problem> {
     let address = Address::of(&append.session);
     let (created, updated) = append.times().unwrap_or_default();
-    let (revision, entry) = (append.revision(), append.index.as_ref().map(|new| &new.entry));
+    let revision = append.revision();
     let (number, key) = (column_number(revision.number), revision.key.0);
-    let status = entry.map(|entry| entry.status as i64);
-    let turns = entry.map_or(0, |entry| column_number(entry.turns));
-    let caller = entry.and_then(|entry| entry.caller.as_deref());
-    let title = entry.and_then(|entry| entry.title.as_deref());
+    let (status, turns, caller, title) = entry_columns(append.index.as_ref());
     match head(db, address)? {
         Some((session, current)) if current == append.expected => {
             let sql = "UPDATE sessions SET last_number = ?, last_key = ?, updated = ?,

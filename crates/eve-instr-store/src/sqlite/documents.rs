@@ -29,20 +29,8 @@ pub(super) fn read(db: &Connection, key: &DocumentKey) -> Result<Option<Document
     first(db, sql, Address::of_document(key).params(), document_in)
 }
 
+/// Says whether `document` is now the stored version.
 pub(super) fn put(
-    connection: &mut Connection,
-    key: &DocumentKey,
-    expected: Option<CommitKey>,
-    document: &Document,
-) -> Result<bool, Problem> {
-    let db = connection.transaction()?;
-    let is_stored = write(&db, key, expected, document)?;
-    db.commit()?;
-    Ok(is_stored)
-}
-
-/// Like [`put`], within a transaction. Says whether `document` is now the stored version.
-pub(super) fn write(
     db: &Connection,
     key: &DocumentKey,
     expected: Option<CommitKey>,

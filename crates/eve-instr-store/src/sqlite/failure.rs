@@ -1,10 +1,6 @@
 //! What can go wrong with the file, and what to do about it.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{io, path::Path};
 
 use rusqlite::{ErrorCode, ffi};
 
@@ -45,30 +41,19 @@ pub(super) enum Problem {
     Other(rusqlite::Error),
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("the session store at `{}` {problem}", path.display())]
-struct Failure {
-    path: PathBuf,
-    problem: Arc<Problem>,
-}
-
 impl Problem {
     /// Whether the same call may work later, and a write may have landed.
     pub(super) fn may_pass(&self) -> bool {
         matches!(self, Self::Busy | Self::Unconfirmed(_))
     }
 
-    pub(super) fn at(self, path: &Path) -> StoreError {
-        Arc::new(self).shared_at(path)
-    }
-
-    pub(super) fn shared_at(self: Arc<Self>, path: &Path) -> StoreError {
-        let kind = match *self {
+    pub(super) fn at(&self, path: &Path) -> StoreError {
+        let kind = match self {
             Self::LogInUse => StoreError::NotErased,
             _ if self.may_pass() => StoreError::Unavailable,
             _ => StoreError::Failed,
         };
-        kind(Box::new(Failure { path: path.to_owned(), problem: self }))
+        kind(format!("the session store at `{}` {self}", path.display()).into())
     }
 }
 

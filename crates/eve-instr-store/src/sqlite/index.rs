@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Tenants,
-    columns::{column_number, status_in},
+    columns::{column_number, entry_columns, status_in},
 };
 
 pub(super) fn note_tenant(db: &Connection, tenant: &TenantId) -> Result<(), Problem> {
@@ -139,21 +139,20 @@ pub(super) fn tenants(
 }
 
 pub(super) fn update(
-    connection: &mut Connection,
+    db: &Connection,
     updates: &[(ListedSession, IndexUpdate)],
 ) -> Result<(), Problem> {
-    let db = connection.transaction()?;
     for (listed, update) in updates {
         let address = Address::new(listed_tenant_digest(&listed.tenant), listed.session.as_str());
-        if let Some((session, revision)) = head(&db, address)?
+        if let Some((session, revision)) = head(db, address)?
             && revision == listed.revision
         {
-            let IndexEntry { status, turns, caller, title } = &update.entry;
+            let (status, turns, caller, title) = entry_columns(Some(update));
             let sql = "UPDATE sessions SET standing = ?, turns = ?, caller = ?,
                 title = coalesce(?, title) WHERE id = ?";
-            execute(&db, sql, (*status as i64, column_number(*turns), caller, title, session))?;
-            note_callers(&db, session, update)?;
+            execute(db, sql, (status, turns, caller, title, session))?;
+            note_callers(db, session, update)?;
         }
     }
-    Ok(db.commit()?)
+    Ok(())
 }

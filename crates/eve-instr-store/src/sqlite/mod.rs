@@ -23,7 +23,12 @@ use eve_instr_model::{DeliveryId, Digest, SessionId};
 use rusqlite::Connection;
 use tokio::time::{Instant, sleep};
 
-use self::{failure::Problem, locks::LockFile, statement::Address, worker::Worker};
+use self::{
+    failure::Problem,
+    locks::LockFile,
+    statement::{Address, transaction},
+    worker::Worker,
+};
 use crate::{
     Append, Checkpoint, Deletion, Document, DocumentKey, DocumentQuery, DocumentStore,
     HistoryStore, IndexQuery, ListedSession, ListedTenant, Record, Revision, SessionKey,
@@ -81,12 +86,20 @@ impl SqliteStore {
         outcome.map_err(|why| why.at(&self.path))
     }
 
+    /// Like [`run`](Self::run), in a transaction that an error rolls back.
+    async fn write<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Connection) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        self.run(|connection| transaction(connection, job)).await
+    }
+
     async fn add_commits(&self, append: Arc<Append>) -> Result<(), StoreError> {
         append.times()?;
         match self.worker.append(append.clone()).await {
             Ok(Ok(true)) => Ok(()),
             Ok(Ok(false)) => Err(append.conflict()),
-            Ok(Err(why)) => Err(why.shared_at(&self.path)),
+            Ok(Err(why)) => Err(why.at(&self.path)),
             Err(error) => Err(StoreError::Unavailable(error.into())),
         }
     }
@@ -95,11 +108,7 @@ impl SqliteStore {
     /// for the log's readers.
     async fn empty_log(&self) -> Result<(), StoreError> {
         let started = Instant::now();
-        let is_emptied = |db: &mut Connection| match rows::empty_log(db) {
-            Err(Problem::Busy) => Ok(false),
-            emptied => emptied.map(|()| true),
-        };
-        while !self.run(is_emptied).await? {
+        while !self.run(rows::empty_log).await? {
             if started.elapsed() >= ERASE_PATIENCE {
                 return Err(Problem::LogInUse.at(&self.path));
             }
@@ -129,10 +138,10 @@ impl HistoryStore for SqliteStore {
     async fn append(&self, write: Write) -> Result<(), StoreError> {
         match write {
             Write::Commits(append) => self.add_commits(append).await,
-            Write::Index(updates) => self.run(move |db| index::update(db, &updates)).await,
+            Write::Index(updates) => self.write(move |db| index::update(db, &updates)).await,
             Write::Document { key, expected, document } => {
                 let conflict = StoreError::DocumentConflict(key.name.clone());
-                let put = self.run(move |db| documents::put(db, &key, expected, &document));
+                let put = self.write(move |db| documents::put(db, &key, expected, &document));
                 put.await?.then_some(()).ok_or(conflict)
             }
             Write::Import(items) => self.run(move |db| appends::all_or_none(db, items)).await?,
@@ -143,7 +152,7 @@ impl HistoryStore for SqliteStore {
     /// that a repeat finishes a deletion that was interrupted.
     async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<bool>, StoreError> {
         let deletions = deletions.to_vec();
-        let are_gone = self.run(move |db| rows::delete(db, &deletions)).await?;
+        let are_gone = self.write(move |db| rows::delete(db, &deletions)).await?;
         self.empty_log().await.map(|()| are_gone)
     }
 

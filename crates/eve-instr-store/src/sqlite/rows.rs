@@ -85,18 +85,12 @@ pub(super) fn summary(
 }
 
 /// Says for each deletion whether its session or document is now absent.
-pub(super) fn delete(
-    connection: &mut Connection,
-    deletions: &[Deletion],
-) -> Result<Vec<bool>, Problem> {
-    let db = connection.transaction()?;
+pub(super) fn delete(db: &Connection, deletions: &[Deletion]) -> Result<Vec<bool>, Problem> {
     let delete = |deletion: &Deletion| match deletion {
-        Deletion::Session(key, expected) => delete_session(&db, Address::of(key), *expected),
-        Deletion::Document(key) => documents::delete(&db, key).map(|()| true),
+        Deletion::Session(key, expected) => delete_session(db, Address::of(key), *expected),
+        Deletion::Document(key) => documents::delete(db, key).map(|()| true),
     };
-    let are_gone = deletions.iter().map(delete).collect::<Result<_, _>>()?;
-    db.commit()?;
-    Ok(are_gone)
+    deletions.iter().map(delete).collect()
 }
 
 fn delete_session(db: &Connection, address: Address, expected: Revision) -> Result<bool, Problem> {
@@ -110,11 +104,12 @@ fn delete_session(db: &Connection, address: Address, expected: Revision) -> Resu
     Ok(revision == expected)
 }
 
-/// Removes the older copies of rows that the log holds. It is [`Problem::Busy`] at once while another
-/// connection reads or writes.
-pub(super) fn empty_log(connection: &mut Connection) -> Result<(), Problem> {
-    busy::without_waiting(connection, |db| {
-        let blocked = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
-        if blocked { Err(Problem::Busy) } else { Ok(()) }
-    })
+/// Removes the older copies of rows that the log holds. Gives false at once while another connection
+/// reads or writes.
+pub(super) fn empty_log(connection: &mut Connection) -> Result<bool, Problem> {
+    let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
+    match busy::without_waiting(connection, |db| Ok(db.query_row(sql, [], |row| row.get(0))?)) {
+        Err(Problem::Busy) => Ok(false),
+        is_blocked => is_blocked.map(|is_blocked: bool| !is_blocked),
+    }
 }

@@ -47,6 +47,16 @@ pub(super) fn listed_tenant_digest(tenant: &ListedTenant) -> Digest {
     }
 }
 
+pub(super) fn transaction<T>(
+    connection: &mut Connection,
+    job: impl FnOnce(&Connection) -> Result<T, Problem>,
+) -> Result<T, Problem> {
+    let db = connection.transaction()?;
+    let outcome = job(&db)?;
+    db.commit()?;
+    Ok(outcome)
+}
+
 pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), Problem> {
     db.prepare_cached(sql)?.execute(params)?;
     Ok(())
