@@ -1,9 +1,6 @@
 //! The variables that `process.env` starts with.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::{fmt, fs, io};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use super::dotenv;
 
@@ -13,39 +10,13 @@ pub struct Environment {
     variables: Arc<BTreeMap<String, String>>,
 }
 
-/// A `.env` file is there but cannot be read.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot read {}: {source}", path.display())]
-pub struct EnvironmentError {
-    /// The file.
-    pub path: PathBuf,
-    /// Why it cannot be read.
-    pub source: io::Error,
-}
-
 impl Environment {
-    /// This process's variables, laid over the `.env` `files` that exist. A later file wins.
-    pub fn from_process(files: &[PathBuf]) -> Result<Self, EnvironmentError> {
-        let variables = std::env::vars_os().map(|(name, value)| {
-            (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
-        });
-        Self::from_variables(files, variables)
-    }
-
-    /// `variables`, laid over the `.env` `files` that exist. A later file wins.
-    pub fn from_variables(
-        files: &[PathBuf],
-        variables: impl IntoIterator<Item = (String, String)>,
-    ) -> Result<Self, EnvironmentError> {
+    /// `variables`, laid over the `texts` of `.env` files. A later text wins.
+    pub fn new(texts: &[String], variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        let assigned = texts.iter().flat_map(|text| dotenv::parse(text));
         let mut merged = BTreeMap::new();
-        // A Python virtual environment is often a folder named `.env`.
-        for path in files.iter().filter(|path| path.is_file()) {
-            let text =
-                read(path).map_err(|source| EnvironmentError { path: path.clone(), source })?;
-            merged.extend(dotenv::parse(&text));
-        }
-        merged.extend(variables);
-        Ok(Self { variables: Arc::new(merged) })
+        merged.extend(assigned.chain(variables));
+        Self { variables: Arc::new(merged) }
     }
 
     /// Sets the variable `name`, replacing any value.
@@ -67,18 +38,6 @@ impl Environment {
     pub fn into_variables(self) -> BTreeMap<String, String> {
         Arc::unwrap_or_clone(self.variables)
     }
-}
-
-fn read(path: &Path) -> io::Result<String> {
-    let bytes = fs::read(path)?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed || text.contains('\0') {
-        return Err(io::Error::new(
-            io::ErrorKind::InvalidData,
-            "it is not UTF-8; save it as UTF-8",
-        ));
-    }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Leaves out the values, which are often secrets.

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use rquickjs::function::Func;
 use rquickjs::{Ctx, Function, Object, Symbol, Value};
 
-pub use environment::{Environment, EnvironmentError};
+pub use environment::Environment;
 pub use observer::{Observer, OutsideRead};
 pub use options::{HostOptions, Output};
 pub use unsafe_calls::{Bytecode, declare_built_in, pack_bytecode, unpack_bytecode};

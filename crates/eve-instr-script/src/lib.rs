@@ -34,7 +34,7 @@ mod project;
 mod quickjs;
 
 #[cfg(feature = "engine")]
-pub use eve_instr_node_apis::{Environment, EnvironmentError, READ_BYTES};
+pub use eve_instr_node_apis::{Environment, READ_BYTES};
 
 #[cfg(feature = "engine")]
 pub use self::{

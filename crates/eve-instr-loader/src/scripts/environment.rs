@@ -2,12 +2,16 @@
 
 use std::{
     collections::BTreeMap,
+    env,
+    ffi::OsString,
+    fmt::Display,
+    fs,
     path::{Path, PathBuf},
 };
 
-use eve_instr_script::{Environment, EnvironmentError};
+use eve_instr_script::Environment;
 
-use crate::{Diagnostic, inputs::Variables};
+use crate::{Diagnostic, decode_text, inputs::Variables};
 
 /// The variable that chooses between the `.env` files for development and for production.
 pub(super) const MODE: &str = "NODE_ENV";
@@ -16,7 +20,7 @@ pub(super) const MODE: &str = "NODE_ENV";
 pub(super) fn env_files(root: &Path, variables: &Variables) -> [PathBuf; 4] {
     let mode = match variables {
         Some(variables) => variables.get(MODE).cloned(),
-        None => std::env::var(MODE).ok(),
+        None => env::var(MODE).ok(),
     };
     let mode = if mode.as_deref() == Some("production") { "production" } else { "development" };
     [".env", &format!(".env.{mode}"), ".env.local", &format!(".env.{mode}.local")]
@@ -25,12 +29,19 @@ pub(super) fn env_files(root: &Path, variables: &Variables) -> [PathBuf; 4] {
 
 pub(crate) fn environment(root: &Path, variables: &Variables) -> Result<Environment, Diagnostic> {
     let files = env_files(root, variables);
-    let environment = match variables {
-        Some(variables) => Environment::from_variables(&files, BTreeMap::clone(variables)),
-        None => Environment::from_process(&files),
-    };
-    environment.map_err(|EnvironmentError { path, source }| {
-        let file = path.file_name().unwrap_or_default().to_string_lossy();
-        Diagnostic::with_fix_in(file, &format!("cannot be read: {source}"))
+    // A Python virtual environment is often a folder named `.env`.
+    let texts = files.iter().filter(|path| path.is_file()).map(|path| read(path));
+    let texts = texts.collect::<Result<Vec<_>, _>>()?;
+    let lossy = |text: OsString| text.to_string_lossy().into_owned();
+    Ok(match variables {
+        Some(variables) => Environment::new(&texts, BTreeMap::clone(variables)),
+        None => Environment::new(&texts, env::vars_os().map(|(name, it)| (lossy(name), lossy(it)))),
     })
+}
+
+fn read(path: &Path) -> Result<String, Diagnostic> {
+    let file = path.file_name().unwrap_or_default().to_string_lossy();
+    let unreadable = |why: &dyn Display| Diagnostic::new(&*file, format!("cannot be read: {why}"));
+    let bytes = fs::read(path).map_err(|error| unreadable(&error))?;
+    decode_text(&bytes).ok_or_else(|| unreadable(&"it is not UTF-8").fix("save it as UTF-8"))
 }

@@ -29,7 +29,7 @@ impl ProjectFiles for Project {
     }
 
     fn read_text(&self, path: &Path) -> Result<String, Diagnostic> {
-        self.read_with(path, decode_text)
+        Project::read_text(self, path)
     }
 
     fn read_code(&self, path: &Path) -> Result<String, Diagnostic> {

@@ -111,3 +111,16 @@ fn a_line_number_is_the_one_that_the_editor_shows() {
     project.write("instructions.ts", utf16(source, u16::to_le_bytes));
     assert_eq!(project.outline(), ["error: instructions.ts:3: no"]);
 }
+
+#[cfg(feature = "typescript")]
+#[test]
+fn a_folder_named_env_is_skipped_and_a_file_in_an_unknown_encoding_is_refused() {
+    let project = Project::new(&[("instructions.md", "Hello."), (".env/pyvenv.cfg", "A=1")]);
+    let loader = eve_instr_loader::Loader::new(project.path(""));
+    assert_eq!(loader.variables().unwrap()["CARGO_PKG_NAME"], "eve-instr-loader");
+    for bytes in [&b"KEY=caf\xe9"[..], b"K\0=\0v\0"] {
+        project.write(".env.local", bytes);
+        let message = loader.variables().unwrap_err().to_string();
+        assert!(message.contains(".env.local") && message.contains("UTF-8"), "{message}");
+    }
+}

@@ -1,39 +1,13 @@
 use crate::project::Project;
-use eve_instr_node_apis::{Environment, EnvironmentError};
-
-fn load(project: &Project) -> Result<Environment, EnvironmentError> {
-    Environment::from_variables(&project.env_files(), [("E".to_owned(), "process".to_owned())])
-}
+use eve_instr_node_apis::Environment;
 
 #[test]
-fn a_file_reads_the_same_however_it_was_saved() {
-    let text = "\u{feff}KEY=caf\u{e9}\r\n";
-    let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-    for bytes in [text.as_bytes(), &little, &big] {
-        let project = Project::new();
-        project.write(".env", bytes);
-        assert_eq!(load(&project).unwrap().get("KEY"), Some("café"));
-    }
-}
-
-#[test]
-fn a_file_in_an_unknown_encoding_is_refused() {
-    for bytes in [&b"KEY=caf\xe9"[..], b"K\0=\0v\0"] {
-        let project = Project::new();
-        project.write(".env.local", bytes);
-        let message = load(&project).unwrap_err().to_string();
-        assert!(message.contains(".env.local") && message.contains("UTF-8"), "{message}");
-    }
-}
-
-#[test]
-fn absent_files_and_folders_are_skipped() {
-    let project = Project::new();
-    std::fs::create_dir(project.root().join(".env")).unwrap();
-    let environment = Environment::from_process(&project.env_files()).unwrap();
-    assert_eq!(environment.get("CARGO_PKG_NAME"), Some("eve-instr-node-apis"));
-    assert!(!format!("{environment:?}").contains("eve-instr-node-apis"));
+fn a_variable_wins_over_the_files_and_is_never_shown() {
+    let texts = ["A=first\nB=first".into(), "B=second\nC=second".into()];
+    let environment = Environment::new(&texts, [("C".into(), "given".into())]);
+    let values = ["A", "B", "C"].map(|name| environment.get(name).unwrap());
+    assert_eq!(values, ["first", "second", "given"]);
+    assert!(!format!("{environment:?}").contains("given"));
 }
 
 #[test]
@@ -46,9 +20,7 @@ fn an_assignment_stays_in_its_runtime() {
 
 #[test]
 fn a_blank_value_does_not_swallow_the_next_line() {
-    let project = Project::new();
-    project.write(".env", "A= \nB=1");
-    let environment = load(&project).unwrap();
+    let environment = Environment::new(&["A= \nB=1".into()], []);
     assert_eq!([environment.get("A"), environment.get("B")], [Some(""), Some("1")]);
 }
 

@@ -1,6 +1,6 @@
 //! A scratch project, and engines to evaluate expressions in it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use futures_executor::block_on;
@@ -32,10 +32,6 @@ impl Project {
         self.folder.path()
     }
 
-    pub(crate) fn env_files(&self) -> [PathBuf; 2] {
-        [".env", ".env.local"].map(|name| self.root().join(name))
-    }
-
     pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         std::fs::write(self.root().join(name), content).unwrap();
     }
@@ -43,7 +39,8 @@ impl Project {
     /// A fresh engine. It is driven by a plain executor, to show that it needs no tokio runtime.
     pub(crate) fn engine(&self) -> AsyncContext {
         let variables = [("SERVER".to_owned(), server::address().to_owned())];
-        let environment = Environment::from_variables(&self.env_files(), variables).unwrap();
+        let env_file = std::fs::read_to_string(self.root().join(".env")).ok();
+        let environment = Environment::new(env_file.as_slice(), variables);
         let options = HostOptions {
             environment,
             project_root: self.root().into(),
