@@ -1,7 +1,7 @@
 //! The crate's entry point: the options, and the three ways to get a build.
 
 use std::{
-    fmt, fs, io,
+    fs, io,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, SystemTime},
@@ -31,7 +31,8 @@ const RETRY_AFTER: Duration = Duration::from_secs(600);
 ///
 /// Its methods block, and may be called inside or outside a Tokio runtime. All agents that come
 /// from one loader, or from its clones, share one pool of built-in JavaScript engines.
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("Loader({folder:?})")]
 #[must_use]
 pub struct Loader {
     folder: PathBuf,
@@ -328,12 +329,6 @@ impl Loader {
         hasher.field(eve_instr_script::VERSIONS.join(" "));
         hasher.field(root.as_os_str().as_encoded_bytes()).field(self.engines.cache_key()?);
         Some(hasher.finish())
-    }
-}
-
-impl fmt::Debug for Loader {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Loader").field("folder", &self.folder).finish_non_exhaustive()
     }
 }
 

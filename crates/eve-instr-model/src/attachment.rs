@@ -103,6 +103,13 @@ impl Attachment {
     }
 }
 
+/// The line that stands for the file in text, such as `[scan.png, image/png]`.
+impl fmt::Display for Attachment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "[{}, {}]", self.name, self.media_type)
+    }
+}
+
 /// Leaves out the content.
 impl fmt::Debug for Attachment {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

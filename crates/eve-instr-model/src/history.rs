@@ -66,7 +66,7 @@ impl History {
     /// Adds a message at the end.
     pub fn push(&mut self, message: Message) {
         let mut hasher = Hasher::default();
-        hasher.field(self.digest_before(self.len())).field(message.role().as_str());
+        hasher.field(self.digest()).field(message.role().as_str());
         let (mut tokens, mut opaque_tokens) = (self.tokens(), self.opaque_tokens());
         for part in &message.parts {
             let (kind, fields): (_, &[&str]) = match part {
@@ -134,6 +134,11 @@ impl History {
     /// The estimated tokens of the first `count` messages.
     pub fn tokens_before(&self, count: usize) -> u64 {
         self.link_before(count).map_or(0, |link| link.tokens)
+    }
+
+    /// A digest of what a model reads in all messages.
+    pub fn digest(&self) -> Digest {
+        self.digest_before(self.len())
     }
 
     /// A digest of what a model reads in the first `count` messages. Origins are not part of it.

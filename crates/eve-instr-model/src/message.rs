@@ -128,6 +128,13 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
+/// The name, and the arguments in brackets.
+impl fmt::Display for ToolCall {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}({})", self.name, self.arguments)
+    }
+}
+
 /// What the model is told of a tool call.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -21,5 +21,6 @@ pub use facts::ModelFacts;
 #[cfg(feature = "prices")]
 pub use prices::{Prices, PricesError, Rates};
 pub use protocols::{left_out_thinking, request_body};
+pub use provider::{provider_and_name, sdk_provider};
 pub use route::{Route, RouteError, RouteOptions};
 pub use scripted::Scripted;

@@ -149,6 +149,33 @@ impl Provider {
     }
 }
 
+/// The provider in a model's `id`, or an empty text, and the model's name there. A prefix that only
+/// chooses a route or a protocol is left out.
+pub fn provider_and_name(id: &str) -> (&str, &str) {
+    let id = id.strip_prefix("gateway/").or(id.strip_prefix("direct/")).unwrap_or(id);
+    let (provider, name) = id.split_once('/').unwrap_or(("", id));
+    (provider.trim_end_matches("-responses"), name)
+}
+
+/// The prefix of the ids and the key variables of the provider that the AI SDK reaches at `url` by
+/// default. An id with that prefix goes to the same place.
+pub fn sdk_provider(url: &str) -> Option<(String, &'static [&'static str])> {
+    let url = url.strip_suffix('/')?;
+    let is_at_url = |&&Provider { name, base_url, .. }: &&Provider| match name {
+        "gateway" => (url.strip_prefix(base_url.trim_end_matches('1')))
+            .and_then(|rest| rest.strip_suffix("/ai"))
+            .is_some_and(|version| version.parse::<u32>().is_ok()),
+        "google" => base_url.strip_suffix("/openai") == Some(url),
+        "anthropic" => url.strip_suffix("/v1") == Some(base_url),
+        "deepseek" => url.strip_suffix("/v1").unwrap_or(url) == base_url,
+        "ollama" => false,
+        _ => url == base_url,
+    };
+    let provider = [&GATEWAY, &OPENAI].into_iter().chain(OTHERS).find(is_at_url)?;
+    let direct = if provider.gateway_use == GatewayUse::First { "direct/" } else { "" };
+    Some((format!("{direct}{}", provider.name), provider.keys))
+}
+
 /// An API key, and the name that errors use for the key.
 #[derive(Clone)]
 pub(crate) struct ApiKey {

@@ -9,7 +9,6 @@ mod page;
 mod prompt_tests;
 mod recordings;
 mod replay;
-mod skill_request;
 mod text_diff;
 
 #[cfg(feature = "typescript")]

@@ -1,13 +1,13 @@
 //! A module's bytecode, which is kept with the module so that it can never be stale.
 
-use std::{fmt, sync::OnceLock};
+use std::sync::OnceLock;
 
 use eve_instr_node_apis::Bytecode;
 
 /// The bytecode from the first instance that loaded a module. It is not part of the module's value,
 /// so a clone starts empty, and all caches are equal.
-#[derive(Default)]
-pub(crate) struct BytecodeCache(pub(crate) OnceLock<Bytecode>);
+#[derive(derive_more::Debug, Default)]
+pub(crate) struct BytecodeCache(#[debug(skip)] pub(crate) OnceLock<Bytecode>);
 
 impl Clone for BytecodeCache {
     fn clone(&self) -> Self {
@@ -22,9 +22,3 @@ impl PartialEq for BytecodeCache {
 }
 
 impl Eq for BytecodeCache {}
-
-impl fmt::Debug for BytecodeCache {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("BytecodeCache").finish_non_exhaustive()
-    }
-}

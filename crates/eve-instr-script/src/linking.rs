@@ -4,7 +4,7 @@
 //! stand-ins) is a value in `js/modules.js`, behind a facade. A facade is a small generated module
 //! that exports exactly the imported names, so a name that is never used cannot fail linking.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use serde_json::json;
 use url::Url;
@@ -12,7 +12,7 @@ use url::Url;
 use crate::{
     engine::InstanceConfig,
     module::{EngineKind, Import, ModuleFormat, Target},
-    modules::{ImportKind, Modules, builtin, path_of},
+    modules::{ImportKind, builtin, path_of},
     paths::relative_path,
 };
 
@@ -26,16 +26,11 @@ pub(crate) const ENTRY: &str = "entry:";
 /// The modules of one instance, and where their specifiers lead.
 #[derive(Clone)]
 pub(crate) struct ModuleLinks {
-    pub(crate) modules: Arc<dyn Modules>,
-    root: PathBuf,
-    engine: EngineKind,
+    pub(crate) config: Arc<InstanceConfig>,
+    pub(crate) engine: EngineKind,
 }
 
 impl ModuleLinks {
-    pub(crate) fn new(config: &InstanceConfig, engine: EngineKind) -> Self {
-        Self { modules: config.modules.clone(), root: config.root.clone(), engine }
-    }
-
     /// The name of the module in `js/` that `specifier` refers to, if `importer` is in `js/` too.
     pub(crate) fn own(importer: &str, specifier: &str) -> Option<String> {
         let name = specifier.strip_prefix("./").filter(|_| is_ours(importer))?;
@@ -45,47 +40,44 @@ impl ModuleLinks {
     /// What `importer` gets from importing `specifier`.
     pub(crate) fn import(&self, importer: &str, specifier: &str) -> Import {
         if let Some(id) = specifier.strip_prefix(ENTRY).filter(|_| is_ours(importer)) {
-            let (target, names) = (Target::Module(id.into()), ["default".into()].into());
-            return Import { target, names, whole: false, honours_mark: true, line: None };
+            let import = Import::of(Target::Module(id.into()));
+            return Import { names: ["default".into()].into(), honours_mark: true, ..import };
         }
-        let listed = self.modules.compiled(importer);
+        let listed = self.config.modules.compiled(importer);
         listed.and_then(|module| module.imports.get(specifier).cloned()).unwrap_or_else(|| Import {
-            target: self.computed(importer, specifier, ImportKind::Import),
-            names: BTreeSet::new(),
             whole: true,
-            honours_mark: false,
-            line: None,
+            ..Import::of(self.computed(importer, specifier, ImportKind::Import))
         })
     }
 
-    /// Where `specifier` leads from `importer`.
-    pub(crate) fn target(&self, importer: &str, specifier: &str, via: ImportKind) -> Target {
-        if via == ImportKind::Import {
+    /// Where `specifier` leads from `importer`, by the rules of `import` or else of `require`.
+    pub(crate) fn target(&self, importer: &str, specifier: &str, as_import: bool) -> Target {
+        if as_import {
             return self.import(importer, specifier).target;
         }
-        let listed = self.modules.compiled(importer);
+        let listed = self.config.modules.compiled(importer);
         listed
             .and_then(|module| module.requires.get(specifier).cloned())
-            .unwrap_or_else(|| self.computed(importer, specifier, via))
+            .unwrap_or_else(|| self.computed(importer, specifier, ImportKind::Require))
     }
 
     fn computed(&self, importer: &str, specifier: &str, via: ImportKind) -> Target {
         builtin(specifier, self.engine)
-            .unwrap_or_else(|| self.modules.resolve(importer, specifier, via))
+            .unwrap_or_else(|| self.config.modules.resolve(importer, specifier, via))
     }
 
     pub(crate) fn format(&self, id: &str) -> Option<ModuleFormat> {
-        self.modules.module(id).ok().map(|module| module.format)
+        self.config.modules.module(id).ok().map(|module| module.format)
     }
 
     pub(crate) fn path(&self, id: &str) -> PathBuf {
-        path_of(&self.root, id)
+        path_of(&self.config.root, id)
     }
 
     /// The id of the module at a path or a `file:` URL.
     pub(crate) fn module_at(&self, location: &str) -> String {
         let from_url = Url::parse(location).ok().and_then(|url| url.to_file_path().ok());
-        relative_path(&self.root, &from_url.unwrap_or_else(|| location.into()))
+        relative_path(&self.config.root, &from_url.unwrap_or_else(|| location.into()))
     }
 }
 

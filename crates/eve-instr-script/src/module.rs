@@ -43,23 +43,33 @@ pub struct Module {
     pub(crate) bytecode: crate::bytecode_cache::BytecodeCache,
 }
 
-/// Each piece of code that the compiler adds to an author's module, with what a reader is shown.
-const ADDED_CODE: [(&str, &str); 7] = [
-    ("__carryMemoThrough(", "("),
-    ("__carryMemo(", "("),
-    ("var require = import.meta.require;", ""),
-    ("var __dirname = import.meta.dirname;", ""),
-    ("var __filename = import.meta.filename;", ""),
-    ("var module = { exports: {} };", ""),
-    (";export { toJSONSchema as __toJSONSchema } from \"zod/v4/core\";", ""),
+// The code that the compiler adds to an author's module.
+
+/// The functions of `js/current.js` that wrap an awaited value, and the items of a `for await`.
+pub(crate) const CARRY: &str = "__carryMemo";
+pub(crate) const CARRY_THROUGH: &str = "__carryMemoThrough";
+/// The variables of CommonJS that an ES module may use too, as under a bundler.
+pub(crate) const BORROWED_FROM_COMMONJS: [(&str, &str); 3] = [
+    ("require", "var require = import.meta.require;"),
+    ("__dirname", "var __dirname = import.meta.dirname;"),
+    ("__filename", "var __filename = import.meta.filename;"),
 ];
+/// The statements around an ES module that assigns `module.exports`.
+pub(crate) const DECLARATION_OF_MODULE: &str = "var module = { exports: {} };";
+pub(crate) const EXPORT_OF_MODULE: &str = "export default module.exports;";
+pub(crate) const EXPORT_OF_CONVERTER: &str =
+    r#";export { toJSONSchema as __toJSONSchema } from "zod/v4/core";"#;
 
 impl Module {
     /// The code without what the compiler added, for a person to read.
     pub fn readable_code(&self) -> String {
-        let code = self.code.strip_suffix("export default module.exports;").unwrap_or(&self.code);
-        let without = |code: String, (added, shown): &(&str, &str)| code.replace(added, shown);
-        ADDED_CODE.iter().fold(code.to_owned(), without).trim().to_owned()
+        let mut code = self.code.strip_suffix(EXPORT_OF_MODULE).unwrap_or(&self.code).to_owned();
+        for name in [CARRY, CARRY_THROUGH] {
+            code = code.replace(&format!("{name}("), "(");
+        }
+        let borrowed = BORROWED_FROM_COMMONJS.iter().map(|(_, declaration)| *declaration);
+        let added = borrowed.chain([DECLARATION_OF_MODULE, EXPORT_OF_CONVERTER]);
+        added.fold(code, |code, statement| code.replace(statement, "")).trim().to_owned()
     }
 
     /// The modules that this module imports statically.
@@ -93,6 +103,13 @@ pub enum ModuleFormat {
     NodeEsm,
     /// A package's CommonJS or a native addon, which Node loads itself. It has no `code`.
     NodeCommonJs,
+}
+
+#[cfg(feature = "engine")]
+impl ModuleFormat {
+    pub(crate) fn is_left_to_node(self) -> bool {
+        matches!(self, Self::NodeEsm | Self::NodeCommonJs)
+    }
 }
 
 /// What runs an agent's modules.
@@ -137,6 +154,14 @@ pub struct Import {
     pub honours_mark: bool,
     /// The line of the statement in the author's source. `import()` has none.
     pub line: Option<u32>,
+}
+
+#[cfg(feature = "engine")]
+impl Import {
+    /// An `import()` of `target` that asks for nothing.
+    pub(crate) fn of(target: Target) -> Self {
+        Self { target, names: BTreeSet::new(), whole: false, honours_mark: false, line: None }
+    }
 }
 
 /// What a specifier resolves to.

@@ -40,7 +40,7 @@ impl Modules for BTreeMap<ModuleId, Arc<Module>> {
 /// `entry` and the modules that it leads to through `imports_of`, among those that `load` gives.
 pub(crate) fn reached(
     entry: &str,
-    load: impl Fn(&str) -> Option<Arc<Module>>,
+    mut load: impl FnMut(&str) -> Option<Arc<Module>>,
     imports_of: fn(&Module) -> Vec<ModuleId>,
 ) -> ModuleGraph {
     let (mut found, mut waiting) = (ModuleGraph::new(), vec![entry.to_owned()]);
@@ -58,6 +58,11 @@ pub(crate) fn reached(
 /// The modules that `module` may load, also by `import()` and `require`.
 pub(crate) fn all_imports(module: &Module) -> Vec<ModuleId> {
     module.targets().filter_map(Target::module_id).map(Into::into).collect()
+}
+
+/// The modules that are evaluated before `module`.
+pub(crate) fn static_imports(module: &Module) -> Vec<ModuleId> {
+    module.static_imports().cloned().collect()
 }
 
 /// Like [`reached`], among the project's own modules.
@@ -82,10 +87,7 @@ pub(crate) fn imported_channels(modules: &dyn Modules, entry: &str) -> Vec<(Stri
         let name = file.rsplit_once('.')?.0.to_owned();
         is_channel.then_some((name, id))
     };
-    own_modules(modules, entry, |module| module.static_imports().cloned().collect())
-        .into_keys()
-        .filter_map(channel)
-        .collect()
+    own_modules(modules, entry, static_imports).into_keys().filter_map(channel).collect()
 }
 
 /// Marks the id of a file that is imported as text.

@@ -55,7 +55,7 @@ pub(crate) async fn run(project: &Project, Args { target, decision, format }: Ar
     if *approve || *deny {
         for waiting in &to_decide(&session, call.as_deref()).await? {
             let verb = if *approve { "Approving" } else { "Denying" };
-            let call = text::one_line(&text::tool_call(&waiting.call));
+            let call = text::one_line(&waiting.call.to_string());
             say!(Note, "{verb} {call}");
             answers.push(decide(
                 waiting,

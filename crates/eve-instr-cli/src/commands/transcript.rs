@@ -87,7 +87,7 @@ impl TranscriptPrinter {
                 let by = person.as_ref().map(|id| format!(" by {id}")).unwrap_or_default();
                 let cut = if *truncated { ", cut off at its length limit" } else { "" };
                 let mut lines = Vec::from_iter(Some(text.clone()).filter(|text| !text.is_empty()));
-                lines.extend(tool_calls.iter().map(|call| format!("→ {}", text::tool_call(call))));
+                lines.extend(tool_calls.iter().map(|call| format!("→ {call}")));
                 (format!("reply{by}{cut}"), lines.join("\n"))
             }
             Event::CallFailed(reason) => ("the model call failed".into(), reason.clone()),
@@ -117,9 +117,5 @@ impl TranscriptPrinter {
 }
 
 fn with_files(text: &str, files: &[Attachment]) -> String {
-    let mut lines = text.to_owned();
-    for file in files {
-        lines += &format!("\n[{}, {}]", file.name(), file.media_type());
-    }
-    lines
+    files.iter().fold(text.to_owned(), |lines, file| format!("{lines}\n{file}"))
 }

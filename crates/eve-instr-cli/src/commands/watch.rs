@@ -90,7 +90,7 @@ impl TurnDisplay {
                 return self.write(&text);
             }
             TurnEvent::ToolCalled(call) => {
-                ("running tools", format!("→ {}", text::excerpt(&text::tool_call(&call), columns)))
+                ("running tools", format!("→ {}", text::excerpt(&call.to_string(), columns)))
             }
             TurnEvent::ToolFinished(call, output) if output.is_error && !self.shows_progress => {
                 if self.reported.contains(&call.id) {

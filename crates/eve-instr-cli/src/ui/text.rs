@@ -1,7 +1,7 @@
 //! Small pieces of text for people to read.
 
 pub(crate) use eve_instr_model::escape_for_terminal;
-use eve_instr_model::{Origin, Timestamp, ToolCall};
+use eve_instr_model::{Origin, Timestamp};
 use eve_instr_runtime::{Compaction, WaitingCall, WaitingFor};
 use eve_instr_store::ListedTenant;
 use jiff::tz::TimeZone;
@@ -84,17 +84,13 @@ pub(crate) fn local_time(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-pub(crate) fn tool_call(call: &ToolCall) -> String {
-    format!("{}({})", call.name, call.arguments)
-}
-
 /// The arguments are never cut, since they are what someone is asked to approve.
 pub(crate) fn waiting_call(waiting: &WaitingCall) -> String {
     let need = match waiting.waiting_for {
         WaitingFor::Approval => "needs approval",
         WaitingFor::Result => "waits for its result",
     };
-    format!("{} {need}", one_line(&tool_call(&waiting.call)))
+    format!("{} {need}", one_line(&waiting.call.to_string()))
 }
 
 /// A line for the end of a report, or nothing.

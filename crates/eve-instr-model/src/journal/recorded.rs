@@ -23,6 +23,15 @@ pub enum Recorded {
     },
 }
 
+impl Recorded {
+    /// Precedes a file's name, in the source of the line that eve puts over the file's text.
+    pub const HEADING_OF: &str = "eve's heading of ";
+    /// Precedes the number of a source that comes again in one prompt.
+    pub const REPEAT: &str = " #";
+    /// The parameter of a model's profile that holds the AI SDK's name for the client.
+    pub const PROVIDER: &str = "recorded_provider";
+}
+
 /// The agent that a recorded session ran on.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecordedAgent {

@@ -72,6 +72,11 @@ impl MemorySlot {
         Self { source, name, description: None, scope, provider, keeps_versions: false }
     }
 
+    /// Whether `tool` has the name of one of the tools of the slot called `slot`.
+    pub fn is_tool_of(slot: &str, tool: &str) -> bool {
+        tool.strip_prefix(slot).is_some_and(|rest| rest.starts_with("__"))
+    }
+
     /// Tells the model what the slot is for.
     pub fn description(self, description: impl Into<String>) -> Self {
         Self { description: Some(description.into()), ..self }

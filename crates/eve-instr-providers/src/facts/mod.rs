@@ -12,7 +12,7 @@ pub(crate) use self::{
     overflow::{is_overflow, stated_window},
     quirks::adapt,
 };
-use crate::dialect::Dialect;
+use crate::{dialect::Dialect, provider::provider_and_name};
 
 /// What a session needs to know of a model to fit its prompts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -28,8 +28,8 @@ impl ModelFacts {
     /// The facts about the model of `profile`.
     pub fn of(profile: &ModelProfile) -> Self {
         // Through the gateway, a model has the same window as at its own provider.
-        let id = profile.id.strip_prefix("gateway/").unwrap_or(&profile.id);
-        let model = Model::new(id.split('/').next().unwrap_or_default(), id);
+        let (provider, name) = provider_and_name(&profile.id);
+        let model = Model::new(provider, name);
         Self {
             context_window: table::look_up(&model, |row| row.window).flatten(),
             reply_limit: Dialect::from_profile(profile).and_then(|dialect| dialect.max_tokens),

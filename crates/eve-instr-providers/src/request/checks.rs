@@ -2,7 +2,7 @@
 
 use eve_instr_model::{CallOptions, Prompt, ToolChoice};
 
-use super::{json::Json, options::model_options, parameters::forces_a_call};
+use super::{json::Json, options::model_options};
 use crate::dialect::{Dialect, Quirk};
 
 /// The fields that carry the prompt, or that the client relies on.
@@ -44,7 +44,8 @@ pub(crate) fn check(dialect: &Dialect, options: &CallOptions) -> Result<(), Stri
     if let Some(name) = RESERVED.iter().find(|name| options.extra_body.contains_key(**name)) {
         return Err(format!("the body field `{name}` is written by the client; leave it out"));
     }
-    if dialect.has(Quirk::NoForcedTools) && forces_a_call(options.tool_choice.as_ref()) {
+    if dialect.has(Quirk::NoForcedTools) && options.tool_choice.iter().any(|it| it.forces_a_call())
+    {
         return Err("this model cannot be made to call a tool; leave the choice to it".into());
     }
     Ok(())

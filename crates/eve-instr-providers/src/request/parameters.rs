@@ -36,10 +36,6 @@ pub(crate) fn tool_choice(prompt: &Prompt) -> Option<&ToolChoice> {
     prompt.options.tool_choice.as_ref().filter(|_| !prompt.tools.specs().is_empty())
 }
 
-pub(crate) fn forces_a_call(choice: Option<&ToolChoice>) -> bool {
-    matches!(choice, Some(ToolChoice::Required | ToolChoice::Named(_)))
-}
-
 /// The reply's schema for the provider's structured output, or `None` if that cannot express it.
 pub(crate) fn reply_schema<'a>(dialect: &Dialect, prompt: &'a Prompt) -> Option<Cow<'a, JsonText>> {
     let schema = prompt.options.reply_schema.as_ref()?;

@@ -54,23 +54,35 @@ fn a_direct_id_never_goes_through_the_gateway() {
     }
 }
 
-/// The engine turns a provider object of the AI SDK into an id, by a table of its own.
+/// The engine turns a provider object of the AI SDK into an id, by that object's base URL.
 #[cfg(feature = "http")]
 #[test]
 fn each_key_that_the_engine_expects_of_a_provider_connects_its_route() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../eve-instr-script/src/js/models.js");
-    let source = std::fs::read_to_string(path).unwrap();
-    let table = source.split_once("const SERVICES = [\n").unwrap().1.split_once("\n];").unwrap().0;
-    for row in table.lines() {
-        let [_, keys, _, prefix, ..] = row.rsplit('"').collect::<Vec<_>>()[..] else {
-            panic!("not a row: {row}")
-        };
+    use eve_instr_runtime::providers::sdk_provider;
+
+    for (url, expected) in [
+        ("https://ai-gateway.vercel.sh/v1/ai/", "gateway"),
+        ("https://ai-gateway.vercel.sh/v14/ai/", "gateway"),
+        ("https://api.anthropic.com/v1/", "anthropic"),
+        ("https://api.deepseek.com/", "direct/deepseek"),
+        ("https://api.deepseek.com/v1/", "direct/deepseek"),
+        ("https://api.groq.com/openai/v1/", "direct/groq"),
+        ("https://api.mistral.ai/v1/", "direct/mistral"),
+        ("https://api.openai.com/v1/", "openai"),
+        ("https://api.x.ai/v1/", "direct/xai"),
+        ("https://generativelanguage.googleapis.com/v1beta/", "direct/google"),
+        ("https://openrouter.ai/api/v1/", "openrouter"),
+    ] {
+        let (prefix, keys) = sdk_provider(url).expect(url);
+        assert_eq!(prefix, expected);
         let id = format!("{prefix}/a/b");
         assert!(choose(&id, None, "").unwrap().connect().is_err(), "{id}");
-        for key in keys.split(' ') {
+        for key in keys {
             assert!(choose(&id, None, key).unwrap().connect().is_ok(), "{id} {key}");
         }
+        assert_eq!(sdk_provider(&format!("{url}beta/")), None);
     }
+    assert_eq!(sdk_provider("http://127.0.0.1:11434/v1/"), None);
 }
 
 #[test]

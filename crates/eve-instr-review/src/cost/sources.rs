@@ -6,10 +6,9 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use eve_instr_model::{Digest, Usage};
-use eve_instr_runtime::{Prompt, PromptPart, SystemText};
+use eve_instr_runtime::{Prompt, PromptPart, SkillRequest, SystemText};
 
 use super::input_by_kind;
-use crate::skill_request::SkillRequest;
 
 /// The source of a reply's own tokens. Once the reply is in history, it counts toward `replies`.
 const OUTPUT: &str = "output";

@@ -6,10 +6,10 @@
 use std::{ops::ControlFlow, path::Path};
 
 use eve_instr_loader::Inspection;
-use eve_instr_model::{History, Origin, Skill, Source, ToolSpec};
+use eve_instr_model::{History, Origin, Source, ToolSpec, memory::MemorySlot};
 use eve_instr_runtime::{
-    BreakCause, CallReport, Change, Error, PartKind, PastCall, Prompt, PromptPart, Session, Totals,
-    providers::Prices,
+    BreakCause, CallReport, Change, Error, PartKind, PastCall, Prompt, PromptPart, Session,
+    SkillRequest, Totals, providers::Prices,
 };
 use indexmap::IndexSet;
 use serde::Serialize;
@@ -19,7 +19,7 @@ use super::{
     denials::{self, Denial},
     render, shown_change,
 };
-use crate::{Amount, skill_request::SkillRequest};
+use crate::Amount;
 
 const SCRIPTS: [&str; 5] = [
     include_str!("js/history.js"),
@@ -217,8 +217,7 @@ impl PageBuilder<'_> {
 fn tool_part(spec: &ToolSpec, agent: Option<&Inspection>) -> PromptPart {
     let of_static = || Some(&agent?.tools.iter().find(|tool| tool.name == spec.name)?.path);
     let of_memory = || {
-        let (slot, _) = spec.name.rsplit_once("__")?;
-        Some(&agent?.memory.iter().find(|memory| memory.name == slot)?.path)
+        Some(&agent?.memory.iter().find(|it| MemorySlot::is_tool_of(&it.name, &spec.name))?.path)
     };
     let mut part = PromptPart::of_tool(spec);
     part.notes.extend(
@@ -234,7 +233,7 @@ fn skill_file(request: &SkillRequest, agent: &Inspection) -> Option<String> {
         |file: &&Source| Path::new(file.as_str()).file_stem() == Some(request.name.as_ref());
     let of_dynamic = || agent.dynamic_skills.iter().find(is_namesake);
     let file = of_static.map(|skill| &skill.path).or_else(of_dynamic)?.as_str();
-    Some(match request.path.as_deref().and_then(Skill::supporting_path) {
+    Some(match request.file() {
         Some(path) if file.ends_with("/SKILL.md") => file.replace("SKILL.md", path),
         Some(path) => format!("{path} in {file}"),
         None => file.into(),

@@ -6,7 +6,7 @@ use eve_instr_model::{
     Caller, JsonText, Timestamp, ToolCall, ToolOutput,
     journal::{Ending, TurnStart},
 };
-use eve_instr_runtime::{Error, Session, TranscriptEvent, TranscriptItem};
+use eve_instr_runtime::{CALL_TOOL, Error, Session, TranscriptEvent, TranscriptItem};
 use serde::Serialize;
 use toml::Value;
 
@@ -103,7 +103,7 @@ impl RecordedStep {
     fn sending(start: &TurnStart, at: Option<Timestamp>, met: Option<&TurnConditions>) -> Self {
         let mut input = start.input.to_string();
         for file in &start.attachments {
-            let _ = write!(input, "\n[{}, {}]", file.name(), file.media_type());
+            let _ = write!(input, "\n{file}");
         }
         let mut fields = vec![("send", string(&input))];
         if let Some(time) = at.and_then(|at| jiff::Timestamp::from_millisecond(at.0).ok()) {
@@ -191,7 +191,7 @@ impl RecordedCall {
         }
         // Built-in tools need no pinned result, except `eve__tool`, which runs one of the agent's
         // deferred tools.
-        let is_ours = name.starts_with("eve__") && name != "eve__tool";
+        let is_ours = name.starts_with("eve__") && name != CALL_TOOL;
         if is_ours || self.is_parked() || matches!(self.decision, Some((false, ..))) {
             return fields;
         }

@@ -41,7 +41,7 @@ impl Searched {
         if messages.digest_before(self.messages) != self.digest {
             *self = Self::default();
         }
-        self.digest = messages.digest_before(messages.len());
+        self.digest = messages.digest();
         std::mem::replace(&mut self.messages, messages.len())..messages.len()
     }
 }

@@ -3,7 +3,8 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use eve_instr_model::{
     Attachment, Digest, JsonText, Message, ModelProfile, Origin, Part, ToolCall, ToolOutput,
-    ToolSpec, Usage, journal::RecordedAnswer,
+    ToolSpec, Usage,
+    journal::{Recorded, RecordedAnswer},
 };
 use serde_json::{Value, json};
 
@@ -12,14 +13,14 @@ use super::{
     sources::Sources,
 };
 
-/// The id is the one that `--model` would take. `recorded_provider` is the AI SDK's name for the
+/// The id is the one that `--model` would take. `provider` is the AI SDK's name for the
 /// client, which does not say which host the client called.
 pub(super) fn model(lines::Model { provider, model_id }: lines::Model) -> ModelProfile {
     let id = match provider.split('.').next() {
         Some("gateway") | None => model_id,
         Some(vendor) => format!("{vendor}/{model_id}"),
     };
-    ModelProfile { id, parameters: [("recorded_provider".into(), provider.into())].into() }
+    ModelProfile { id, parameters: [(Recorded::PROVIDER.into(), provider.into())].into() }
 }
 
 /// The text of a string, a system message or a list of system messages.

@@ -8,6 +8,7 @@ use std::{collections::HashMap, ops::Range};
 use eve_instr_loader::manifest::{InstructionBody, Manifest, SkillBody};
 use eve_instr_model::{
     Origin, Role, Scope, Skill, Source, SystemPart, SystemText, ToolSpec, estimate_tokens,
+    journal::Recorded, memory::MemorySlot,
 };
 
 pub(super) const EVE: &str = "eve";
@@ -78,9 +79,8 @@ impl Sources {
     /// The `source` of a tool, which is `None` for a static tool or a memory's, as in any session.
     pub(super) fn of_tool(&self, ToolSpec { name, .. }: &ToolSpec) -> Option<Source> {
         if let Some(Manifest { tools, memory, dynamic_tools, .. }) = &self.manifest {
-            let slot = name.split_once("__").map(|(slot, _)| slot);
             if tools.iter().any(|tool| tool.body.spec.name == *name)
-                || memory.iter().any(|it| Some(it.body.name.as_str()) == slot)
+                || memory.iter().any(|it| MemorySlot::is_tool_of(&it.body.name, name))
             {
                 return None;
             }
@@ -116,7 +116,8 @@ impl Sources {
             // eve puts a heading of one line over each file.
             let heading = text[start..*found].rfind("\n\n").map_or(start, |at| start + at + 2);
             self.add_gap(&mut spans, text, start..heading, has_all_fixed.then_some(heading));
-            spans.push((heading..*found, format!("eve's heading of {}", span.1).into(), span.2));
+            let source = format!("{}{}", Recorded::HEADING_OF, span.1);
+            spans.push((heading..*found, source.into(), span.2));
             spans.push(span.clone());
             start = *end;
         }
@@ -260,7 +261,11 @@ fn into_parts(text: &str, spans: Vec<Span>) -> Vec<SystemPart> {
     let mut counts = HashMap::<Source, u32>::new();
     let part = |(range, source, scope): Span| {
         let count = counts.entry(source.clone()).and_modify(|count| *count += 1).or_insert(1);
-        let source = if *count == 1 { source } else { format!("{source} #{count}").into() };
+        let source = if *count == 1 {
+            source
+        } else {
+            format!("{source}{}{count}", Recorded::REPEAT).into()
+        };
         let (is_last, text) = (range.end == text.len(), &text[range]);
         // Joining puts the blank line back, unless a part ends in a line break.
         let trimmed = text.strip_suffix("\n\n").filter(|it| !is_last && !it.ends_with('\n'));

@@ -9,7 +9,8 @@ use serde_json::{json, value::RawValue};
 use super::skills::SkillSet;
 
 pub(crate) const SEARCH_TOOL: &str = "eve__search";
-pub(crate) const CALL_TOOL: &str = "eve__tool";
+/// The name of the built-in tool through which a model calls a deferred tool.
+pub const CALL_TOOL: &str = "eve__tool";
 const USUAL_RESULTS: usize = 10;
 const MOST_RESULTS: usize = 50;
 /// Words of a query past these are not looked for.

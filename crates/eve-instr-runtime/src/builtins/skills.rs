@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
-    Digest, Message, Scope, Skill, SystemPart, ToolCall, ToolOutput, ToolSpec, host::Skills,
+    Digest, History, Message, MessageRole, Origin, Scope, Skill, SystemPart, ToolCall, ToolOutput,
+    ToolSpec, host::Skills,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -17,17 +18,42 @@ pub(crate) const NO_MORE_SKILLS: &str = "Only the skills in your instructions ar
 pub(crate) const LIST_SOURCE: &str = "skills/";
 const MORE_SKILLS: &str = "Beside the skills in your instructions, these are available now.";
 
-#[derive(Deserialize)]
-struct Request {
-    name: String,
+/// The arguments of a call that loads a skill. Reports use them to name the skill, and not the tool
+/// that loads it.
+#[derive(Debug, Deserialize)]
+pub struct SkillRequest {
+    /// The skill's name.
+    pub name: String,
     path: Option<String>,
+}
+
+impl SkillRequest {
+    /// The request that the message at `index` answers, if that message holds a skill's text.
+    pub fn answered_at(history: &History, index: usize) -> Option<Self> {
+        let message = history.get(index)?;
+        let is_skill = matches!(&message.origin, Origin::Tool { name } if name == SKILL_TOOL);
+        let (id, _) = message.tool_result().filter(|(_, output)| is_skill && !output.is_error)?;
+        let mut earlier = (0..index).rev().filter_map(|index| history.get(index));
+        let reply = earlier.find(|message| message.role() == MessageRole::Assistant)?;
+        serde_json::from_str(&reply.tool_calls().find(|call| call.id == id)?.arguments).ok()
+    }
+
+    /// The supporting file that is asked for, or `None` for the body.
+    pub fn file(&self) -> Option<&str> {
+        Skill::supporting_path(self.path.as_deref()?)
+    }
+
+    /// The source that the skill's text counts toward in a bill.
+    pub fn source(&self) -> String {
+        format!("skill {}", self.name)
+    }
 }
 
 /// The name of the skill whose body `call` loads. `None` if it loads a supporting file.
 pub(crate) fn body_loaded_by(call: &ToolCall) -> Option<String> {
     let arguments = (call.name == SKILL_TOOL).then_some(&call.arguments)?;
-    let Request { name, path } = serde_json::from_str(arguments).ok()?;
-    file_at(path.as_deref()).is_none().then_some(name)
+    let request: SkillRequest = serde_json::from_str(arguments).ok()?;
+    request.file().is_none().then_some(request.name)
 }
 
 /// The results among `messages` that hold the body of a skill, by index, each with the skill's name.
@@ -67,11 +93,6 @@ fn body(skill: &Skill) -> Arc<str> {
     }
     let (content, files) = (skill.content.trim_end(), list(skill.files.keys()));
     format!("{content}\n\nSupporting files, which {SKILL_TOOL} reads by `path`: {files}").into()
-}
-
-/// The supporting file that `path` names, or `None` if it names the body.
-fn file_at(path: Option<&str>) -> Option<&str> {
-    Skill::supporting_path(path?)
 }
 
 pub(crate) fn tool_spec() -> ToolSpec {
@@ -142,17 +163,18 @@ impl SkillSet {
 
     /// Answers a call of [`SKILL_TOOL`]. A path is only ever a key into the skill's own files.
     pub(crate) fn load(&self, arguments: &str) -> ToolOutput {
-        let Request { name, path } = match serde_json::from_str(arguments) {
+        let request: SkillRequest = match serde_json::from_str(arguments) {
             Ok(request) => request,
             Err(error) => return ToolOutput::error(format!("invalid input: {error}")),
         };
-        let Some(skill) = self.by_name.get(&name) else {
+        let name = &request.name;
+        let Some(skill) = self.by_name.get(name) else {
             let listed = self.by_name.values().filter(|skill| !skill.deferred);
             let known = list(listed.map(|skill| &skill.name));
             return ToolOutput::error(format!("There is no skill `{name}`. Skills: {known}"));
         };
         let files = || list(skill.files.keys());
-        match file_at(path.as_deref()) {
+        match request.file() {
             None => ToolOutput::ok(body(skill)),
             Some(path) => match skill.files.get(path) {
                 Some(Some(text)) => ToolOutput::ok(text.clone()),

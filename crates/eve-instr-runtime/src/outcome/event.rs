@@ -95,7 +95,7 @@ pub enum Warning {
         records: usize,
     },
     /// A memory's provider failed to capture a turn, which is complete all the same.
-    #[display("memory `{slot}` did not capture this turn")]
+    #[display("{}", crate::BackgroundWork::Capture { slot: slot.clone() })]
     CaptureFailed {
         /// The memory's slot.
         slot: String,

@@ -109,9 +109,8 @@ impl PromptPart {
             }
         }
         let said = Some(message.text().into_owned()).filter(|text| !text.is_empty());
-        let files =
-            message.attachments().map(|file| format!("[{}, {}]", file.name(), file.media_type()));
-        let calls = message.tool_calls().map(|call| format!("→ {}({})", call.name, call.arguments));
+        let files = message.attachments().map(ToString::to_string);
+        let calls = message.tool_calls().map(|call| format!("→ {call}"));
         let lines: Vec<_> = said.into_iter().chain(files).chain(calls).collect();
         let kind = match message.role() {
             MessageRole::User => PartKind::User,

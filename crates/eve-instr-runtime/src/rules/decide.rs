@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eve_instr_model::{
     Caller, Instruction, Message, Origin, ParkedAgent, Role, Rule, Scope, Source, Subject,
-    SystemPart, Timestamp, ToolChoice,
+    SystemPart, Timestamp,
     journal::{Entry, SystemEdit},
 };
 
@@ -150,8 +150,7 @@ fn set_model(draft: &mut Draft, rules: &TurnRules) {
     let is_same_model = state.model.as_ref().is_some_and(|model| model.id == rules.model.id);
     options.merge_user_messages |= is_same_model && state.prompt.options.merge_user_messages;
     if turn.is_some_and(|turn| turn.has_reply) {
-        let forces_a_call = |choice: &mut _| !matches!(choice, ToolChoice::Auto | ToolChoice::None);
-        options.tool_choice.take_if(forces_a_call);
+        options.tool_choice.take_if(|choice| choice.forces_a_call());
     }
     if state.prompt.options != options {
         draft.stage(Entry::Options(options.into()));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Digest, History, Message, SessionId,
+    History, SessionId,
     journal::{Ending, Entry, TurnStart},
 };
 
@@ -59,7 +59,8 @@ pub(crate) fn start(
         // A repeat of the delivery that started the session may name the same past again.
         let stored = started.predecessor.as_ref().map(|stored| &stored.id);
         let is_same_predecessor = predecessor.is_none() || predecessor.as_ref() == stored;
-        let is_same_history = imported.is_empty() || started.imported == digest_of(imported);
+        let digest = || History::from_iter(imported.iter().cloned()).digest();
+        let is_same_history = imported.is_empty() || started.imported == digest();
         if !(is_same_predecessor && is_same_history) {
             return Err(Error::AlreadyStarted(session.clone()));
         }
@@ -91,8 +92,4 @@ pub(crate) fn recover(draft: &mut Draft, session: &SessionId) -> Result<OpenedTu
         }
         Some(_) => resume(draft, session),
     }
-}
-
-fn digest_of(imported: &[Message]) -> Digest {
-    imported.iter().cloned().collect::<History>().digest_before(imported.len())
 }

@@ -110,6 +110,18 @@ pub(crate) struct Predecessor {
     pub(crate) mark: Option<Digest>,
 }
 
+impl Predecessor {
+    /// The predecessor that `entry` names, in either of its stored shapes.
+    pub(crate) fn of(entry: &Entry) -> Option<Self> {
+        let (id, mark) = match entry {
+            Entry::SessionStarted { predecessor: Some(id), predecessor_mark: mark, .. }
+            | Entry::Inherited { predecessor: Some((id, mark)), .. } => (id.clone(), *mark),
+            _ => return None,
+        };
+        Some(Self { id, mark })
+    }
+}
+
 impl State {
     pub(crate) fn history(&self) -> &History {
         &self.prompt.messages
@@ -197,19 +209,11 @@ impl State {
                 self.rules = *rules;
                 self.lacks_pinned = self.removed_pinned().count() > 0;
             }
-            Entry::SessionStarted {
-                initiator,
-                predecessor,
-                predecessor_mark,
-                imported,
-                handlers,
-            } => {
-                let initiator = initiator.clone();
-                let predecessor =
-                    predecessor.clone().map(|id| Predecessor { id, mark: *predecessor_mark });
+            Entry::SessionStarted { initiator, imported, handlers, .. } => {
+                let (initiator, predecessor) = (initiator.clone(), Predecessor::of(entry));
                 self.prompt.messages = imported.iter().cloned().collect();
                 (self.seen, self.inherited) = (imported.len(), Inherited::default());
-                let imported = self.history().digest_before(self.seen);
+                let imported = self.history().digest();
                 self.start = Some(SessionStart {
                     initiator,
                     predecessor,
@@ -230,8 +234,8 @@ impl State {
                     turn.is_cancel_requested = true;
                 }
             }
-            Entry::Inherited { predecessor, imported } => {
-                let predecessor = predecessor.clone().map(|(id, mark)| Predecessor { id, mark });
+            Entry::Inherited { imported, .. } => {
+                let predecessor = Predecessor::of(entry);
                 self.inherited = Inherited { predecessor, imported: imported.as_slice().into() };
             }
             Entry::TurnEnded(ending) => self.end_turn(*ending),

@@ -7,7 +7,7 @@ use eve_instr_model::{
 };
 use tracing::{Instrument, Span, field::Empty};
 
-use crate::{Error, Session};
+use crate::{Error, Session, providers};
 
 /// A span with the fields that all three kinds have.
 macro_rules! gen_ai_span {
@@ -108,12 +108,11 @@ fn integer(count: u64) -> i64 {
 
 /// The provider as the conventions spell it, and the model's name there.
 fn provider_and_name(id: &str) -> (&str, &str) {
-    let id = id.strip_prefix("gateway/").or(id.strip_prefix("direct/")).unwrap_or(id);
-    match id.split_once('/').unwrap_or(("unknown", id)) {
+    match providers::provider_and_name(id) {
+        ("", name) => ("unknown", name),
         ("google", name) => ("gcp.gemini", name),
         ("mistral", name) => ("mistral_ai", name),
         ("xai", name) => ("x_ai", name),
-        ("openai-responses", name) => ("openai", name),
         other => other,
     }
 }

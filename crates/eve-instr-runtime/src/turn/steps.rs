@@ -209,7 +209,7 @@ impl Turn {
         match compacted {
             Ok(report) => self.observer.tell(|| TurnEvent::Compacted(report)),
             Err(Error::Compaction(failure)) => {
-                tracing::warn!("compaction failed, and history is unchanged");
+                tracing::warn!("{}", BackgroundWork::Compaction);
                 self.observer.tell(|| TurnEvent::CompactionFailed);
                 BackgroundFault::report(
                     &self.log.session,

@@ -30,22 +30,15 @@ use super::{
 };
 use crate::{
     diagnostic::Diagnostic,
-    module::{Import, Module, ModuleFormat, Target},
+    module::{
+        BORROWED_FROM_COMMONJS, CARRY, CARRY_THROUGH, DECLARATION_OF_MODULE, EXPORT_OF_MODULE,
+        Module, ModuleFormat,
+    },
     modules::is_installed,
 };
 
-/// The variables of CommonJS that an ES module may use too, as under a bundler.
-const BORROWED_FROM_COMMONJS: [(&str, &str); 3] = [
-    ("require", "import.meta.require"),
-    ("__dirname", "import.meta.dirname"),
-    ("__filename", "import.meta.filename"),
-];
-
-/// The last statement of an ES module that assigns `module.exports`.
-pub(super) const EXPORT_OF_MODULE: &str = "export default module.exports;";
-
 /// Compiles `source`. The module's specifiers are left unresolved.
-pub(super) fn compile(id: &str, source: &str) -> Result<Module, Vec<Diagnostic>> {
+pub(crate) fn compile(id: &str, source: &str) -> Result<Module, Vec<Diagnostic>> {
     let file = SourceFile::new(id, source);
     if let Some(offset) = nesting::runaway_bracket(source) {
         return Err(file.too_deep(offset));
@@ -53,12 +46,6 @@ pub(super) fn compile(id: &str, source: &str) -> Result<Module, Vec<Diagnostic>>
     nesting::with_room_for(source, || file.compile()).unwrap_or_else(|error| {
         Err(vec![Diagnostic::new(id, format!("cannot be compiled: {error}")).fix("split it")])
     })
-}
-
-/// What `source` imports, by specifier, or nothing if it does not compile.
-#[cfg(unix)]
-pub(crate) fn imports_of(id: &str, source: &str) -> std::collections::BTreeMap<String, Import> {
-    compile(id, source).unwrap_or_default().imports
 }
 
 struct SourceFile<'s> {
@@ -101,7 +88,7 @@ impl<'s> SourceFile<'s> {
         }
         let transformer = Transformer::new(&allocator, Path::new(self.id), &options);
         self.check(&transformer.build_with_scoping(scoping, &mut program).diagnostics)?;
-        let requests = ImportScan::of(&program);
+        let scanned = ImportScan::of(&program, &|offset| self.line(offset));
         CarryMemo(AstBuilder::new(&allocator)).visit_program(&mut program);
         program.hashbang = None;
         if !is_esm {
@@ -110,21 +97,12 @@ impl<'s> SourceFile<'s> {
         }
 
         let (code, lines) = self.print(&program);
-        let unresolved = || Target::Broken(String::new());
-        let imports = requests.imports.into_iter().map(|(specifier, request)| {
-            let line = request.offset.map(|offset| self.line(offset));
-            let (names, whole) = (request.names, request.whole);
-            (specifier, Import { target: unresolved(), names, whole, honours_mark: false, line })
-        });
         Ok(Module {
             format: if is_esm { ModuleFormat::Esm } else { ModuleFormat::CommonJs },
             code: format!("{before}{code}{after}"),
-            imports: imports.collect(),
-            requires: requests.requires.into_iter().map(|name| (name, unresolved())).collect(),
-            export_line: requests.default_export.map(|offset| self.line(offset)),
             lines,
             awaits: is_esm && TopLevelAwait::is_in(&program),
-            bytecode: Default::default(),
+            ..scanned
         })
     }
 
@@ -152,8 +130,7 @@ impl<'s> SourceFile<'s> {
             return Err(self.too_deep(offset));
         }
         let only_typescripts_own = |statement: &Statement<'_>| {
-            !statement.is_module_declaration()
-                || matches!(statement, Statement::TSExportAssignment(_))
+            !statement.is_module_declaration() || is_export_assignment(statement)
         };
         let assigns_exports = program.body.iter().any(is_export_assignment);
         if !program.source_type.is_module()
@@ -213,14 +190,14 @@ fn surroundings(program: &Program<'_>, mut free: Vec<String>) -> (String, &'stat
     }
     let uses = |name: &str| free.iter().any(|free| free == name);
     let borrowed = BORROWED_FROM_COMMONJS.iter().filter(|(name, _)| uses(name));
-    let before: String = borrowed.map(|(name, value)| format!("var {name} = {value};")).collect();
+    let before: String = borrowed.map(|(_, declaration)| *declaration).collect();
     let exports_nothing = program.body.iter().all(|statement| {
         !statement.is_module_declaration()
             || matches!(statement, Statement::ImportDeclaration(_))
             || is_export_assignment(statement)
     });
     if uses("module") && exports_nothing {
-        (before + "var module = { exports: {} };", EXPORT_OF_MODULE)
+        (before + DECLARATION_OF_MODULE, EXPORT_OF_MODULE)
     } else {
         (before, "")
     }
@@ -241,13 +218,13 @@ impl<'a> CarryMemo<'a> {
 impl<'a> VisitMut<'a> for CarryMemo<'a> {
     fn visit_await_expression(&mut self, node: &mut AwaitExpression<'a>) {
         walk_mut::walk_await_expression(self, node);
-        self.wrap("__carryMemo", &mut node.argument);
+        self.wrap(CARRY, &mut node.argument);
     }
 
     fn visit_for_of_statement(&mut self, node: &mut ForOfStatement<'a>) {
         walk_mut::walk_for_of_statement(self, node);
         if node.r#await {
-            self.wrap("__carryMemoThrough", &mut node.right);
+            self.wrap(CARRY_THROUGH, &mut node.right);
         }
     }
 }

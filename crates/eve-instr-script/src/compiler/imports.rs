@@ -1,6 +1,6 @@
 //! Finds what a module imports and requires.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use oxc::{
     ast::ast::{
@@ -11,36 +11,31 @@ use oxc::{
     ast_visit::{Visit, walk},
 };
 
-/// All that a module imports under one specifier.
-#[derive(Default)]
-pub(super) struct ImportRequest {
-    pub(super) names: BTreeSet<String>,
-    pub(super) whole: bool,
-    /// The offset of the first static import of the specifier.
-    pub(super) offset: Option<u32>,
-}
+use crate::module::{Import, Module, Target};
 
-#[derive(Default)]
-pub(super) struct ImportScan {
-    pub(super) imports: BTreeMap<String, ImportRequest>,
-    pub(super) requires: BTreeSet<String>,
-    /// Where the default export starts.
-    pub(super) default_export: Option<u32>,
+const UNRESOLVED: Target = Target::Broken(String::new());
+
+pub(super) struct ImportScan<'s> {
+    module: Module,
+    /// The line of an offset in the source.
+    line: &'s dyn Fn(u32) -> u32,
     /// The specifier behind each `import * as name`.
     namespaces: BTreeMap<String, String>,
 }
 
-impl ImportScan {
-    pub(super) fn of(program: &Program<'_>) -> Self {
-        let mut requests = Self::default();
-        requests.visit_program(program);
-        requests
+impl<'s> ImportScan<'s> {
+    /// A module with only the imports, the `require` calls and the export line of `program`.
+    pub(super) fn of(program: &Program<'_>, line: &'s dyn Fn(u32) -> u32) -> Module {
+        let mut scan = Self { module: Module::default(), line, namespaces: BTreeMap::new() };
+        scan.visit_program(program);
+        scan.module
     }
 
-    fn statement(&mut self, specifier: &str, offset: u32) -> &mut ImportRequest {
-        let request = self.imports.entry(specifier.into()).or_default();
-        request.offset.get_or_insert(offset);
-        request
+    /// The import of `specifier`. Only a static import has an `offset`.
+    fn import(&mut self, specifier: &str, offset: Option<u32>) -> &mut Import {
+        let import = self.module.imports.entry(specifier.into()).or_insert(Import::of(UNRESOLVED));
+        import.line = import.line.or(offset.map(self.line));
+        import
     }
 }
 
@@ -52,12 +47,12 @@ pub(super) fn literal(expression: &Expression<'_>) -> Option<String> {
     }
 }
 
-impl<'a> Visit<'a> for ImportScan {
+impl<'a> Visit<'a> for ImportScan<'_> {
     fn visit_import_declaration(&mut self, node: &ImportDeclaration<'a>) {
         let specifier = node.source.value.as_str();
-        self.statement(specifier, node.span.start);
+        self.import(specifier, Some(node.span.start));
         for binding in node.specifiers.iter().flatten() {
-            let request = self.statement(specifier, node.span.start);
+            let request = self.import(specifier, Some(node.span.start));
             match binding {
                 ImportDeclarationSpecifier::ImportSpecifier(named) => {
                     request.names.insert(named.imported.name().to_string());
@@ -75,21 +70,21 @@ impl<'a> Visit<'a> for ImportScan {
 
     fn visit_export_from_declaration(&mut self, node: &ExportFromDeclaration<'a>) {
         let names = node.specifiers.iter().map(|named| named.local.name().to_string());
-        self.statement(&node.source.value, node.span.start).names.extend(names);
+        self.import(&node.source.value, Some(node.span.start)).names.extend(names);
     }
 
     fn visit_export_all_declaration(&mut self, node: &ExportAllDeclaration<'a>) {
-        self.statement(&node.source.value, node.span.start).whole = true;
+        self.import(&node.source.value, Some(node.span.start)).whole = true;
     }
 
     fn visit_export_default_declaration(&mut self, node: &ExportDefaultDeclaration<'a>) {
-        self.default_export = Some(node.span.start);
+        self.module.export_line = Some((self.line)(node.span.start));
         walk::walk_export_default_declaration(self, node);
     }
 
     fn visit_import_expression(&mut self, node: &ImportExpression<'a>) {
         if let Some(specifier) = literal(&node.source) {
-            self.imports.entry(specifier).or_default().whole = true;
+            self.import(&specifier, None).whole = true;
         }
         walk::walk_import_expression(self, node);
     }
@@ -97,7 +92,7 @@ impl<'a> Visit<'a> for ImportScan {
     fn visit_call_expression(&mut self, node: &CallExpression<'a>) {
         if node.callee.is_specific_id("require") {
             let argument = node.arguments.first().and_then(Argument::as_expression);
-            self.requires.extend(argument.and_then(literal));
+            self.module.requires.extend(argument.and_then(literal).map(|it| (it, UNRESOLVED)));
         }
         walk::walk_call_expression(self, node);
     }
@@ -106,12 +101,12 @@ impl<'a> Visit<'a> for ImportScan {
     fn visit_static_member_expression(&mut self, node: &StaticMemberExpression<'a>) {
         if let Expression::Identifier(object) = &node.object
             && let Some(specifier) = self.namespaces.get(object.name.as_str())
-            && let Some(request) = self.imports.get_mut(specifier)
+            && let Some(request) = self.module.imports.get_mut(specifier)
         {
             request.names.insert(node.property.name.to_string());
         }
         if node.object.is_specific_id("module") && node.property.name == "exports" {
-            self.default_export.get_or_insert(node.span.start);
+            self.module.export_line.get_or_insert((self.line)(node.span.start));
         }
         walk::walk_static_member_expression(self, node);
     }

@@ -9,7 +9,7 @@ mod resolve;
 mod sources;
 
 #[cfg(unix)]
-pub(crate) use compile::imports_of;
+pub(crate) use compile::compile;
 pub use nesting::NESTING;
 pub(crate) use packages::with_installed_packages;
 pub(crate) use sources::Sources;

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use crate::{
-    module::{Module, ModuleFormat, ModuleGraph, ModuleId, Target},
+    module::{Module, ModuleGraph, ModuleId, Target},
     modules::{ImportKind, Modules},
 };
 
@@ -22,7 +22,7 @@ pub(crate) fn with_installed_packages(graph: &ModuleGraph, sources: &dyn Modules
         // A deployment may lack the importer's folder, or the `tsconfig.json` with its alias.
         [importer, "package.json"].into_iter().find_map(|importer| {
             let Target::Module(id) = sources.resolve(importer, specifier, via) else { return None };
-            let file = sources.module(&id).ok().filter(|file| is_left_to_node(file))?;
+            let file = sources.module(&id).ok().filter(|file| file.format.is_left_to_node())?;
             Some((id, file))
         })
     })
@@ -40,14 +40,14 @@ fn retarget(
     for id in targets.filter_map(Target::module_id) {
         copy.remove(id);
     }
-    for (importer, module) in graph.iter().filter(|(_, module)| !is_left_to_node(module)) {
+    for (importer, module) in graph.iter().filter(|(_, module)| !module.format.is_left_to_node()) {
         let mut module = Module::clone(module);
         let imports =
             module.imports.iter_mut().map(|(name, it)| (name, ImportKind::Import, &mut it.target));
         let requires = module.requires.iter_mut().map(|(name, it)| (name, ImportKind::Require, it));
         for (specifier, via, target) in imports.chain(requires) {
             if let Target::Module(id) = target
-                && let Some(file) = graph.get(id).filter(|file| is_left_to_node(file))
+                && let Some(file) = graph.get(id).filter(|file| file.format.is_left_to_node())
             {
                 let (found, file) =
                     locate(importer, specifier, via).unwrap_or_else(|| (flat_id(id), file.clone()));
@@ -58,10 +58,6 @@ fn retarget(
         copy.insert(importer.clone(), Arc::new(module));
     }
     copy
-}
-
-fn is_left_to_node(module: &Module) -> bool {
-    matches!(module.format, ModuleFormat::NodeEsm | ModuleFormat::NodeCommonJs)
 }
 
 fn flat_id(id: &str) -> ModuleId {

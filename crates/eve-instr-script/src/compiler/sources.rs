@@ -13,8 +13,10 @@ use serde::de::IgnoredAny;
 use super::{compile::compile, packages::with_portable_ids, prune::prune, resolve::Resolver};
 use crate::{
     diagnostic::Diagnostic,
-    module::{EngineKind, Import, Module, ModuleFormat, ModuleId, Target},
-    modules::{ImportKind, Modules, RAW, all_imports, is_installed, path_of, reached},
+    module::{EXPORT_OF_CONVERTER, EngineKind, Import, Module, ModuleFormat, ModuleId, Target},
+    modules::{
+        ImportKind, Modules, RAW, all_imports, is_installed, path_of, reached, static_imports,
+    },
     paths::relative_path,
     project::ProjectFiles,
 };
@@ -68,25 +70,17 @@ impl Sources {
     /// The ids of `entry` and its static imports, or else every problem in those modules.
     pub(crate) fn check(&self, entry: &str) -> Result<BTreeSet<ModuleId>, Vec<Diagnostic>> {
         let mut problems = Vec::new();
-        let (mut seen, mut waiting) = (BTreeSet::new(), vec![entry.to_owned()]);
-        while let Some(id) = waiting.pop() {
-            if !seen.insert(id.clone()) {
-                continue;
-            }
-            let Ok(module) = self.get(&id).map_err(|found| problems.extend(found)) else {
-                continue;
-            };
+        let load = |id: &str| {
+            let module = self.get(id).map_err(|found| problems.extend(found)).unwrap_or_default();
             for import in module.imports.values().filter(|import| import.line.is_some()) {
-                match &import.target {
-                    Target::Module(id) => waiting.push(id.clone()),
-                    Target::Broken(why) => {
-                        problems.push(Diagnostic::with_fix_in(&id, why).at(import.line))
-                    }
-                    _ => {}
+                if let Target::Broken(why) = &import.target {
+                    problems.push(Diagnostic::with_fix_in(id, why).at(import.line));
                 }
             }
-        }
-        if problems.is_empty() { Ok(seen) } else { Err(problems) }
+            Some(module)
+        };
+        let modules = reached(entry, load, static_imports);
+        if problems.is_empty() { Ok(modules.into_keys().collect()) } else { Err(problems) }
     }
 
     /// `entry` with every module that it may load. A module that does not compile fails only when
@@ -123,15 +117,9 @@ impl Sources {
         if !uses_zod || !matches!(target, Target::Module(_)) {
             return;
         }
-        let mut module = Module { bytecode: Default::default(), ..Module::clone(module) };
-        module.code += &format!("\n;export {{ toJSONSchema as __toJSONSchema }} from \"{CORE}\";");
-        let import = module.imports.entry(CORE.into()).or_insert(Import {
-            target,
-            names: BTreeSet::new(),
-            whole: false,
-            honours_mark: false,
-            line: None,
-        });
+        let mut module = Module::clone(module);
+        module.code.extend(["\n", EXPORT_OF_CONVERTER]);
+        let import = module.imports.entry(CORE.into()).or_insert(Import::of(target));
         import.names.insert("toJSONSchema".into());
         import.line.get_or_insert(1);
         self.compiled.lock().insert(entry.into(), Ok(Arc::new(module)));

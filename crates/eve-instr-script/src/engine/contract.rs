@@ -2,7 +2,7 @@
 
 use std::{io, sync::Arc};
 
-use super::{config::InstanceConfig, facts::SessionFacts, host::PendingJob};
+use super::{config::InstanceConfig, host::Job};
 
 pub(crate) trait Engine: Send + Sync {
     /// Starts an instance that shares no state with any other. Does not wait for the start to
@@ -17,8 +17,9 @@ pub(crate) trait Engine: Send + Sync {
 
 /// One running copy of an agent's modules.
 pub(crate) trait Instance: Send + Sync {
-    /// Queues `job` for `run` in `js/driver.js`.
-    fn submit(&self, job: Job);
+    /// Queues `job` for `run` in `js/driver.js`. `request` is one of the
+    /// [`requests`](super::requests), as JSON.
+    fn submit(&self, job: Job, request: String);
     /// A hint that jobs for these modules are likely. The instance may compile the modules, but
     /// must not run them.
     fn prepare(&self, _modules: Vec<Arc<str>>) {}
@@ -28,17 +29,4 @@ pub(crate) trait Instance: Send + Sync {
     /// Drops the jobs whose callers have stopped waiting. Called only on a shared instance, which
     /// cannot be stopped for one job.
     fn forget_abandoned(&self) {}
-}
-
-/// One request to one definition.
-pub(crate) struct Job {
-    /// The module whose default export is the definition.
-    pub(crate) module: Arc<str>,
-    /// One of the [`requests`](super::requests), as JSON.
-    pub(crate) request: String,
-    /// The data behind `ctx`, which stays readable after the job has ended. A build's jobs have
-    /// none.
-    pub(crate) facts: Option<SessionFacts>,
-    /// The argument for [`Host::admit`](super::Host::admit). Dropping it fails the job.
-    pub(crate) pending: PendingJob,
 }

@@ -1,4 +1,4 @@
-//! The session data behind `ctx`, in eve's shapes. Each field is encoded only when code reads it.
+//! The session data that code reads, in eve's shapes. Each part is encoded only when it is read.
 
 use std::{
     collections::BTreeMap,
@@ -7,8 +7,8 @@ use std::{
 };
 
 use eve_instr_model::{
-    BoxError, Caller, Context, Message, MessageRole, Origin, Part, SessionId, TenantId, View,
-    host::Evaluation,
+    BoxError, Caller, Context, JsonText, Message, MessageRole, Origin, Part, SessionId, Skill,
+    TenantId, View, host::Evaluation,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -49,38 +49,29 @@ pub(crate) struct SessionFacts {
 }
 
 impl SessionFacts {
-    /// Must be called on the caller's thread, to capture the caller's Tokio runtime.
-    pub(super) fn new(context: Context) -> Self {
-        Self { context, runtime: Handle::try_current().ok() }
-    }
-
     pub(crate) fn encode(&self, fact: SessionFact) -> Result<String, BoxError> {
-        fn text(fact: impl Serialize) -> Result<String, BoxError> {
-            Ok(serde_json::to_string(&fact)?)
-        }
-
         let context = &self.context;
         match fact {
-            SessionFact::Session => text(Session {
+            SessionFact::Session => to_json(Session {
                 id: context.session_id(),
                 tenant: context.tenant(),
                 auth: Auth { current: context.caller(), initiator: context.initiator() },
                 predecessor: context.predecessor().map(|session_id| Predecessor { session_id }),
             }),
-            SessionFact::Channel => text(context.channel()),
-            SessionFact::TurnId => text(context.turn_id()),
-            SessionFact::Input => text(context.input()),
-            SessionFact::Now => text(context.now()),
-            SessionFact::Model => text(context.model_id()),
+            SessionFact::Channel => to_json(context.channel()),
+            SessionFact::TurnId => to_json(context.turn_id()),
+            SessionFact::Input => to_json(context.input()),
+            SessionFact::Now => to_json(context.now()),
+            SessionFact::Model => to_json(context.model_id()),
             SessionFact::Messages => {
-                text(context.messages().iter().map(model_message).collect::<Vec<_>>())
+                to_json(context.messages().iter().map(model_message).collect::<Vec<_>>())
             }
-            SessionFact::View => text(super::view::encode(&self.whole_view()?)),
+            SessionFact::View => to_json(super::view::encode(&self.whole_view()?)),
             SessionFact::Secrets => {
-                text(BTreeMap::from_iter(Evaluation::of(context).facts.secrets.iter()))
+                to_json(BTreeMap::from_iter(Evaluation::of(context).facts.secrets.iter()))
             }
-            SessionFact::Approver => text(context.approver()),
-            SessionFact::ApprovedTools => text(context.approved_tools().collect::<Vec<_>>()),
+            SessionFact::Approver => to_json(context.approver()),
+            SessionFact::ApprovedTools => to_json(context.approved_tools().collect::<Vec<_>>()),
         }
     }
 
@@ -98,9 +89,32 @@ impl SessionFacts {
     }
 
     /// The messages of history in `range`, as JSON.
-    pub(crate) fn messages(&self, range: Range<usize>) -> serde_json::Result<String> {
+    pub(crate) fn messages(&self, range: Range<usize>) -> Result<String, BoxError> {
         let messages = range.map_while(|index| self.context.messages().get(index));
-        serde_json::to_string(&messages.map(model_message).collect::<Vec<_>>())
+        to_json(messages.map(model_message).collect::<Vec<_>>())
+    }
+}
+
+pub(super) fn to_json(value: impl Serialize) -> Result<String, BoxError> {
+    Ok(serde_json::to_string(&value)?)
+}
+
+/// The state's JSON, as a string or null, with an `owner` that is unique among the sessions in use.
+pub(super) fn read_state(context: &Context, name: &str) -> String {
+    let owner =
+        json!([context.tenant(), context.session_id(), Evaluation::of(context).step.state.id()]);
+    let value = context.state(name);
+    json!({ "owner": owner, "json": value.as_ref().map(JsonText::as_str) }).to_string()
+}
+
+/// The text of one of a skill's files, as JSON.
+pub(super) fn skill_file(context: &Context, name: &str, path: &str) -> Result<String, BoxError> {
+    let skill = context.skill(name).ok_or_else(|| format!("there is no skill `{name}`"))?;
+    let Some(path) = Skill::supporting_path(path) else { return to_json(&skill.content) };
+    match skill.files.get(path) {
+        Some(Some(text)) => to_json(text),
+        Some(None) => Err(format!("`{path}` of the skill `{name}` is not text").into()),
+        None => Err(format!("the skill `{name}` has no file `{path}`").into()),
     }
 }
 

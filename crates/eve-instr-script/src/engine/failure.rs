@@ -5,7 +5,11 @@ use std::{fmt::Display, sync::Arc};
 use serde::Deserialize;
 
 use super::limits::Limits;
-use crate::{diagnostic::Diagnostic, module::Target, modules::Modules};
+use crate::{
+    diagnostic::Diagnostic,
+    module::{Import, Target},
+    modules::{Modules, all_imports, reached},
+};
 
 const OUT_OF_MEMORY: &str = "InternalError: out of memory";
 const INTERRUPTED: &str = "InternalError: interrupted";
@@ -137,17 +141,10 @@ fn faulty_import(
 ) -> Option<(String, Option<u32>)> {
     let (name, exporter) = message.split_once("find export '")?.1.split_once("' in module '")?;
     let exporter = exporter.trim_end_matches('\'');
-    let (mut seen, mut next) = (vec![entry.to_owned()], 0);
-    while let Some(id) = seen.get(next).cloned() {
-        next += 1;
-        for import in modules.compiled(&id).iter().flat_map(|module| module.imports.values()) {
-            let (Target::Module(target) | Target::Node(target)) = &import.target else { continue };
-            if target.starts_with(exporter) && import.names.contains(name) {
-                return Some((id, import.line));
-            } else if !seen.contains(target) {
-                seen.push(target.clone());
-            }
-        }
-    }
-    None
+    let is_faulty = |import: &&Import| {
+        matches!(&import.target, Target::Module(it) | Target::Node(it) if it.starts_with(exporter))
+            && import.names.contains(name)
+    };
+    let mut graph = reached(entry, |id| modules.compiled(id), all_imports).into_iter();
+    graph.find_map(|(id, module)| Some((id, module.imports.values().find(is_faulty)?.line)))
 }

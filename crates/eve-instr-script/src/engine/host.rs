@@ -15,28 +15,29 @@ use eve_instr_model::{
     memo::MemoError,
 };
 use eve_instr_node_apis::{Output, OutsideRead};
+use eve_instr_providers::sdk_provider;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::{
     config::InstanceConfig,
-    facts::SessionFacts,
+    facts::{SessionFacts, read_state, skill_file, to_json},
     failure::Failure,
     host_calls::{AsyncCall, SyncCall},
     offer_ids::released,
     pins::Pins,
     refusals::PendingRefusals,
     result_slot::Responder,
-    session_data::{read_state, skill_file, write_state},
+    stand_in::StandIn,
 };
-use crate::diagnostic::Diagnostic;
-use crate::modules::imported_channels;
+use crate::{diagnostic::Diagnostic, modules::imported_channels};
 
 const NULL: &str = "null";
 
-/// A job that has no result yet.
-pub(crate) struct PendingJob {
-    module: Arc<str>,
+/// One request to one definition, until it has a result. Dropping the job fails it.
+pub(crate) struct Job {
+    /// The module whose default export is the definition.
+    pub(crate) module: Arc<str>,
     responder: Responder,
     context: Option<Context>,
     /// The caller's Tokio runtime, which the store and stand-ins may need.
@@ -45,10 +46,16 @@ pub(crate) struct PendingJob {
     memos: Vec<Digest>,
 }
 
-impl PendingJob {
+impl Job {
     /// Must be called on the caller's thread, to capture the caller's Tokio runtime.
     pub(super) fn new(module: Arc<str>, responder: Responder, context: Option<Context>) -> Self {
         Self { module, responder, context, runtime: Handle::try_current().ok(), memos: Vec::new() }
+    }
+
+    /// The data behind `ctx`, which stays readable after the job has ended. A build's jobs have
+    /// none.
+    pub(crate) fn facts(&self) -> Option<SessionFacts> {
+        Some(SessionFacts { context: self.context.clone()?, runtime: self.runtime.clone() })
     }
 }
 
@@ -59,7 +66,7 @@ pub(crate) struct Host {
 
 #[derive(Default)]
 struct State {
-    jobs: BTreeMap<u32, PendingJob>,
+    jobs: BTreeMap<u32, Job>,
     last_id: u32,
     /// The module of the latest job, which is blamed for a refusal whose stack shows no author.
     last_module: Arc<str>,
@@ -75,7 +82,7 @@ impl Host {
         Arc::new(Self { state: Mutex::default(), config })
     }
 
-    pub(crate) fn admit(&self, job: PendingJob) -> u32 {
+    pub(crate) fn admit(&self, job: Job) -> u32 {
         let mut state = self.state.lock();
         let id = state.last_id.wrapping_add(1);
         (state.last_id, state.runtime) = (id, job.runtime.clone());
@@ -127,48 +134,48 @@ impl Host {
 
     /// The session data of the job `id`, while the job runs.
     pub(crate) fn facts(&self, id: u32) -> Option<SessionFacts> {
-        let state = self.state.lock();
-        let PendingJob { context, runtime, .. } = state.jobs.get(&id)?;
-        Some(SessionFacts { context: context.clone()?, runtime: runtime.clone() })
+        self.state.lock().jobs.get(&id)?.facts()
     }
 
     /// Handles a synchronous call. An error is thrown in the calling JavaScript.
     pub(crate) fn answer(&self, query: SyncCall) -> Result<String, BoxError> {
+        let (config, done) = (&self.config, || Ok(NULL.into()));
         match query {
-            SyncCall::ClaimMemo { job, key } => return self.claim(job, &key),
-            SyncCall::SaveMemo { job, number, result } => self.save(job, number, result)?,
-            SyncCall::NestMemo => return Err(MemoError::Nested.into()),
-            SyncCall::ReadState { job, name } => return read_state(&self.context(job)?, &name),
+            SyncCall::ClaimMemo { job, key } => self.claim(job, &key),
+            SyncCall::SaveMemo { job, number, result } => {
+                self.save(job, number, result).and(done())
+            }
+            SyncCall::NestMemo => Err(MemoError::Nested.into()),
+            SyncCall::ReadState { job, name } => Ok(read_state(&self.context(job)?, &name)),
             SyncCall::WriteState { job, name, json } => {
-                write_state(&self.context(job)?, &name, json)?
+                self.context(job)?.set_state(&name, JsonText::parse(json)?)?;
+                done()
             }
             SyncCall::SkillFile { job, name, path } => {
-                return skill_file(&self.context(job)?, &name, &path);
+                skill_file(&self.context(job)?, &name, &path)
             }
-            SyncCall::Released { offers } => return Ok(serde_json::to_string(&released(offers))?),
+            SyncCall::Released { offers } => to_json(released(offers)),
             SyncCall::StandInNames { module } => {
-                let names = self.config.stand_ins.get(&module).map(|module| module.names());
-                return Ok(serde_json::to_string(&names.unwrap_or_default())?);
+                to_json(config.stand_ins.get(&module).map(StandIn::names).unwrap_or_default())
             }
-            SyncCall::Channels { module } => {
-                return Ok(serde_json::to_string(&imported_channels(
-                    &*self.config.modules,
-                    &module,
-                ))?);
+            SyncCall::Channels { module } => to_json(imported_channels(&*config.modules, &module)),
+            SyncCall::SdkProvider { url } => to_json(sdk_provider(&url)),
+            SyncCall::Refused { message, stack } => {
+                self.refused(&message, &stack, false);
+                done()
             }
-            SyncCall::Refused { message, stack } => self.refused(&message, &stack, false),
-            SyncCall::Loading { module, finished } => self.config.events.loading(&module, finished),
-            SyncCall::Rules => return Ok(serde_json::to_string(&self.config.rules)?),
+            SyncCall::Loading { module, finished } => {
+                config.events.loading(&module, finished);
+                done()
+            }
+            SyncCall::Rules => to_json(config.rules),
             SyncCall::Pins => {
                 let Pins { seed, is_live, .. } = self.pins()?;
-                return Ok(format!(r#"{{"seed":{seed},"isLive":{is_live}}}"#));
+                Ok(format!(r#"{{"seed":{seed},"isLive":{is_live}}}"#))
             }
-            SyncCall::PinnedTime => return Ok((self.pins()?.clock)().to_string()),
-            SyncCall::PinnedFetch { request } => {
-                return Ok(serde_json::to_string(&(self.pins()?.fetch)(&request))?);
-            }
+            SyncCall::PinnedTime => to_json((self.pins()?.clock)()),
+            SyncCall::PinnedFetch { request } => to_json((self.pins()?.fetch)(&request)),
         }
-        Ok(NULL.into())
     }
 
     /// Handles an asynchronous call. The future enters the caller's Tokio runtime, so any thread
@@ -213,8 +220,7 @@ impl Host {
             AsyncCall::Events { session, .. } => {
                 let context = context
                     .ok_or("sessions can be read only while a dynamic definition or a tool runs")?;
-                let events = context.events_of(&session.parse::<SessionId>()?).await?;
-                Ok(serde_json::to_string(&events)?)
+                to_json(context.events_of(&session.parse::<SessionId>()?).await?)
             }
             AsyncCall::StandIn { module, name, values, .. } => {
                 drop(context);
@@ -252,7 +258,7 @@ impl Host {
         act: impl FnOnce(&Context, &mut Vec<Digest>) -> Result<T, BoxError>,
     ) -> Result<T, BoxError> {
         match self.state.lock().jobs.get_mut(&id) {
-            Some(PendingJob { context: Some(context), memos, .. }) => act(context, memos),
+            Some(Job { context: Some(context), memos, .. }) => act(context, memos),
             _ => Err("a memo outlived its evaluation; await every `ctx.memo`".into()),
         }
     }

@@ -27,6 +27,9 @@ pub(crate) enum SyncCall {
     StandInNames { module: String },
     /// Returns the name and the module of each channel that `module` imports, directly or not.
     Channels { module: String },
+    /// Returns the id prefix and the key variables of the provider that the AI SDK reaches at
+    /// `url`, or null.
+    SdkProvider { url: String },
     /// Reports that code has used an unsupported API, and is about to get an error with `message`.
     Refused { message: String, stack: String },
     /// Reports that the body of `module` starts, or has `finished`.

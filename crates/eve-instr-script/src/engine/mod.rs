@@ -1,7 +1,7 @@
 //! The parts of running modules that both engines share.
 //!
-//! An [`Engine`] starts an [`Instance`] for a build or a session. Each [`Job`] holds one of the
-//! [`requests`] as JSON, and the running code calls into Rust through its [`Host`]. A [`Runner`] is
+//! An [`Engine`] starts an [`Instance`] for a build or a session. Each [`Job`] runs one of the
+//! [`requests`], and the running code calls into Rust through its [`Host`]. A [`Runner`] is
 //! the caller's handle of an instance, and a [`Pool`] bounds the number of instances.
 
 mod blocking;
@@ -22,17 +22,15 @@ pub(crate) mod requests;
 mod result_slot;
 mod reusable;
 mod runner;
-mod session_data;
-mod shared;
 mod stand_in;
 mod view;
 
 pub(crate) use blocking::block_on;
 pub(crate) use config::{EventSink, InstanceConfig};
-pub(crate) use contract::{Engine, Instance, Job};
+pub(crate) use contract::{Engine, Instance};
 pub(crate) use facts::{SessionFact, SessionFacts};
 pub(crate) use failure::Failure;
-pub(crate) use host::Host;
+pub(crate) use host::{Host, Job};
 pub use limits::Limits;
 pub(crate) use offer::ToolOffer;
 pub use pins::{FetchRequest, Pins};

@@ -3,7 +3,7 @@
 //!
 //! `js/pins.js` installs them in an instance.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use serde::Deserialize;
 
@@ -19,7 +19,8 @@ type FetchStandIn = dyn Fn(&FetchRequest) -> Option<FetchResponse> + Send + Sync
 ///     request.url.ends_with("/plan").then(|| FetchResponse::new(200, "gold"))
 /// });
 /// ```
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("Pins {{ is_live: {is_live}, .. }}")]
 #[must_use]
 pub struct Pins {
     pub(crate) seed: u32,
@@ -48,12 +49,6 @@ impl Pins {
     /// Whether requests that are not pinned reach the real network. By default they are refused.
     pub fn live(self, is_live: bool) -> Self {
         Self { is_live, ..self }
-    }
-}
-
-impl fmt::Debug for Pins {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Pins").field("is_live", &self.is_live).finish_non_exhaustive()
     }
 }
 

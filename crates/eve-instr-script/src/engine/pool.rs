@@ -9,8 +9,7 @@ use std::{
 
 use eve_instr_model::{
     Context, TenantId, async_trait,
-    host::Evaluation,
-    host::{SessionSlot, TurnGate},
+    host::{Evaluation, SessionSlot, TurnGate},
 };
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -25,7 +24,6 @@ use super::{
     requests::Request,
     reusable::{PooledInstance, ReusableInstances},
     runner::Runner,
-    shared::SharedInstance,
 };
 
 /// The instances of one engine. Each live session has its own instance, unless the engine is
@@ -36,10 +34,11 @@ pub(crate) struct Pool {
     permits: Arc<Semaphore>,
     idle: Mutex<IdleSessions>,
     most_idle: usize,
-    shared: SharedInstance,
+    /// The instance of a shared engine that takes new jobs. A replaced one ends with its last job.
+    shared: Mutex<Option<Arc<Runner>>>,
     /// An instance that was started early, and waits for the first session with the same
     /// configuration.
-    ahead: Mutex<Option<(Arc<InstanceConfig>, Runner)>>,
+    ahead: Mutex<Option<Runner>>,
     /// The instances between turns, if sessions reuse instances.
     reusable: Option<ReusableInstances>,
 }
@@ -84,7 +83,7 @@ impl Pool {
             permits,
             idle: Mutex::default(),
             most_idle: limits.idle_engines,
-            shared: SharedInstance::default(),
+            shared: Mutex::default(),
             ahead: Mutex::default(),
             reusable: reuses.then(ReusableInstances::default),
         })
@@ -99,16 +98,13 @@ impl Pool {
         // If the instance cannot start, the first session reports the error.
         if let Ok(runner) = Runner::start(&*self.engine, config.clone()) {
             runner.prepare(modules);
-            *self.ahead.lock() = Some((config.clone(), runner));
+            *self.ahead.lock() = Some(runner);
         }
     }
 
     fn start(&self, config: &Arc<InstanceConfig>) -> Result<Runner, Failure> {
-        let ahead = self.ahead.lock().take_if(|(made_from, _)| Arc::ptr_eq(made_from, config));
-        match ahead {
-            Some((_, runner)) if runner.is_usable() => Ok(runner),
-            _ => Runner::start(&*self.engine, config.clone()),
-        }
+        let ahead = self.ahead.lock().take_if(|runner| runner.serves(config));
+        ahead.map_or_else(|| Runner::start(&*self.engine, config.clone()), Ok)
     }
 
     /// Sends `request` to the definition in `module`, in the instance of the session of `context`.
@@ -121,7 +117,11 @@ impl Pool {
         context: Context,
         offer: Option<&ToolOffer>,
     ) -> Result<R::Response, Failure> {
-        let (_lease, runner) = self.runner(config, &context).await?;
+        let lease = self.lease(&Evaluation::of(&context).facts.slot).await;
+        let runner = match &lease {
+            Some(lease) => lease.runner(config, context.tenant())?,
+            None => self.shared_runner(config)?,
+        };
         if let Some(offer) = offer {
             offer.place_in(Arc::downgrade(&runner));
         }
@@ -133,27 +133,26 @@ impl Pool {
         Gate(self.clone())
     }
 
-    /// The instance for the session of `context`. Unless the instance is shared, a lease comes with
-    /// it.
-    async fn runner(
-        self: &Arc<Self>,
-        config: &Arc<InstanceConfig>,
-        context: &Context,
-    ) -> Result<(Option<Arc<Lease>>, Arc<Runner>), Failure> {
-        if self.engine.is_shared() {
-            return Ok((None, self.shared.runner(&*self.engine, config)?));
+    /// The shared instance. Starts one if there is no usable instance for `config`.
+    fn shared_runner(&self, config: &Arc<InstanceConfig>) -> Result<Arc<Runner>, Failure> {
+        let mut current = self.shared.lock();
+        if let Some(runner) = current.as_ref().filter(|runner| runner.serves(config)) {
+            return Ok(runner.clone());
         }
-        let lease = self.lease(&Evaluation::of(context).facts.slot).await;
-        let runner = lease.runner(config, context.tenant())?;
-        Ok((Some(lease), runner))
+        let mut runner = self.start(config)?;
+        runner.is_shared = true;
+        Ok(current.insert(Arc::new(runner)).clone())
     }
 
-    /// The session's lease, after waiting for room if it has none.
-    async fn lease(self: &Arc<Self>, slot: &SessionSlot) -> Arc<Lease> {
+    /// The session's lease, after waiting for room if it has none. A shared engine needs no lease.
+    async fn lease(self: &Arc<Self>, slot: &SessionSlot) -> Option<Arc<Lease>> {
+        if self.engine.is_shared() {
+            return None;
+        }
         let entry = slot.get_or_init(PoolEntry::default);
         let mut current = entry.lease.lock().await;
         if let Some(lease) = current.upgrade() {
-            return lease;
+            return Some(lease);
         }
         let permit = self.permits.clone().acquire_owned().await.ok();
         let lease = Arc::new(Lease { pool: self.clone(), entry: entry.clone(), permit });
@@ -163,7 +162,7 @@ impl Pool {
             state.leases += 1;
             state.ticket.take().and_then(|ticket| idle.sessions.remove(&ticket));
         });
-        lease
+        Some(lease)
     }
 
     /// Applies `change` to the idle sessions, and then drops the idle instances that exceed the
@@ -197,8 +196,7 @@ impl Lease {
         let started = match self.pool.reusable.as_ref().and_then(|it| it.take(config, tenant)) {
             Some(spare) => spare,
             None => {
-                let runner = Arc::new(self.pool.start(config)?);
-                PooledInstance { config: config.clone(), tenant: tenant.cloned(), runner }
+                PooledInstance { tenant: tenant.cloned(), runner: self.pool.start(config)?.into() }
             }
         };
         Ok(state.runner.insert(started).runner.clone())
@@ -231,9 +229,6 @@ struct Gate(Arc<Pool>);
 #[async_trait]
 impl TurnGate for Gate {
     async fn admit(&self, slot: &SessionSlot) -> Box<dyn Any + Send + Sync> {
-        if self.0.engine.is_shared() {
-            return Box::new(());
-        }
         Box::new(self.0.lease(slot).await)
     }
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::failure::Failure;
 
-pub(super) type JobResult = Result<String, Failure>;
+type JobResult = Result<String, Failure>;
 
 /// A one-shot channel with a deferred wake-up. An engine stores each result as it comes, and wakes
 /// callers once for a whole batch.

@@ -7,18 +7,15 @@ use parking_lot::Mutex;
 
 use super::{config::InstanceConfig, runner::Runner};
 
-/// A running instance, with the configuration and the tenant that it is bound to.
+/// A running instance, with the tenant that it is bound to.
 pub(super) struct PooledInstance {
-    pub(super) config: Arc<InstanceConfig>,
     pub(super) tenant: Option<TenantId>,
     pub(super) runner: Arc<Runner>,
 }
 
 impl PooledInstance {
     pub(super) fn serves(&self, config: &Arc<InstanceConfig>, tenant: Option<&TenantId>) -> bool {
-        Arc::ptr_eq(&self.config, config)
-            && self.tenant.as_ref() == tenant
-            && self.runner.is_usable()
+        self.tenant.as_ref() == tenant && self.runner.serves(config)
     }
 }
 

@@ -6,32 +6,32 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    task::{self, Poll, ready},
 };
 
 use eve_instr_model::Context;
+use scopeguard::ScopeGuard;
 
 use super::{
     config::InstanceConfig,
-    contract::{Engine, Instance, Job},
-    facts::SessionFacts,
+    contract::{Engine, Instance},
     failure::Failure,
-    host::PendingJob,
+    host::Job,
     requests::Request,
-    result_slot::{JobResult, Responder, ResultSlot},
+    result_slot::{Responder, ResultSlot},
 };
 
 /// Sends requests to one instance. Dropping the runner stops the instance.
 pub(crate) struct Runner {
     instance: Box<dyn Instance>,
+    config: Arc<InstanceConfig>,
     is_poisoned: AtomicBool,
     pub(super) is_shared: bool,
 }
 
 impl Runner {
     pub(crate) fn start(engine: &dyn Engine, config: Arc<InstanceConfig>) -> Result<Self, Failure> {
-        let instance = engine.start(config).map_err(Failure::cannot_start)?;
-        Ok(Self { instance, is_poisoned: AtomicBool::new(false), is_shared: false })
+        let instance = engine.start(config.clone()).map_err(Failure::cannot_start)?;
+        Ok(Self { instance, config, is_poisoned: AtomicBool::new(false), is_shared: false })
     }
 
     pub(super) fn prepare(&self, modules: Vec<Arc<str>>) {
@@ -40,6 +40,11 @@ impl Runner {
 
     pub(crate) fn is_usable(&self) -> bool {
         !self.is_poisoned.load(Ordering::Relaxed) && self.instance.is_alive()
+    }
+
+    /// Whether the instance is usable, and was started from `config`.
+    pub(super) fn serves(&self, config: &Arc<InstanceConfig>) -> bool {
+        Arc::ptr_eq(&self.config, config) && self.is_usable()
     }
 
     /// Sends `request` to the definition in `module`. Dropping the future stops the instance, since
@@ -53,17 +58,12 @@ impl Runner {
     ) -> Result<R::Response, Failure> {
         let request =
             serde_json::to_string(request).map_err(|error| Failure::new(error.to_string()))?;
-        let result_slot = Arc::new(ResultSlot::default());
-        let pending =
-            PendingJob::new(module.clone(), Responder::new(result_slot.clone()), context.clone());
-        self.instance.submit(Job {
-            module,
-            request,
-            facts: context.map(SessionFacts::new),
-            pending,
-        });
-        let mut waiting = PendingResult { runner: self, result_slot: Some(result_slot) };
-        let result = poll_fn(|task| waiting.poll(task)).await;
+        // Made before the slot, so that it runs after the slot has been dropped.
+        let on_abandon = scopeguard::guard(self, Self::abandon);
+        let slot = Arc::new(ResultSlot::default());
+        self.instance.submit(Job::new(module, Responder::new(slot.clone()), context), request);
+        let result = poll_fn(|task| slot.poll(task)).await;
+        ScopeGuard::into_inner(on_abandon);
         if result.as_ref().is_err_and(|failure| failure.poisons_instance) {
             self.is_poisoned.store(true, Ordering::Relaxed);
         }
@@ -71,43 +71,18 @@ impl Runner {
             .map_err(|error| Failure::new(format!("gave a result that cannot be used: {error}")))
     }
 
-    fn stop(&self) {
-        self.is_poisoned.store(true, Ordering::Relaxed);
-        self.instance.stop();
-    }
-}
-
-/// A caller's wait for one job.
-struct PendingResult<'a> {
-    runner: &'a Runner,
-    /// `None` once the result has arrived.
-    result_slot: Option<Arc<ResultSlot>>,
-}
-
-impl PendingResult<'_> {
-    fn poll(&mut self, task: &task::Context<'_>) -> Poll<JobResult> {
-        let Some(result_slot) = &self.result_slot else { return Poll::Pending };
-        let result = ready!(result_slot.poll(task));
-        self.result_slot = None;
-        Poll::Ready(result)
-    }
-}
-
-impl Drop for PendingResult<'_> {
-    fn drop(&mut self) {
-        if self.result_slot.take().is_none() {
-            return;
-        }
-        if self.runner.is_shared {
-            self.runner.instance.forget_abandoned();
+    fn abandon(&self) {
+        if self.is_shared {
+            self.instance.forget_abandoned();
         } else {
-            self.runner.stop();
+            self.is_poisoned.store(true, Ordering::Relaxed);
+            self.instance.stop();
         }
     }
 }
 
 impl Drop for Runner {
     fn drop(&mut self) {
-        self.stop();
+        self.instance.stop();
     }
 }

@@ -1,14 +1,15 @@
 //! Modules that the embedding program provides.
 
-use std::{collections::BTreeMap, fmt, pin::Pin, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::BoxError;
+use futures_util::future::BoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
 
 /// Stand-ins, by the name of the module that each replaces.
 pub(crate) type StandIns = Arc<BTreeMap<String, StandIn>>;
 
-type JsonFuture = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>;
+type JsonFuture = BoxFuture<'static, Result<String, BoxError>>;
 
 /// Async Rust functions that take the place of one module's exports.
 ///
@@ -20,7 +21,8 @@ type JsonFuture = Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>>
 /// let db = StandIn::new()
 ///     .function("planOf", async |(customer,): (String,)| Ok(format!("{customer}: gold")));
 /// ```
-#[derive(Clone, Default)]
+#[derive(derive_more::Debug, Clone, Default)]
+#[debug("{:?}", _0.keys())]
 #[must_use]
 pub struct StandIn(BTreeMap<String, Arc<dyn Fn(String) -> JsonFuture + Send + Sync>>);
 
@@ -65,11 +67,5 @@ impl StandIn {
 
     pub(super) fn call(&self, name: &str, arguments: String) -> Option<JsonFuture> {
         Some(self.0.get(name)?(arguments))
-    }
-}
-
-impl fmt::Debug for StandIn {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_set().entries(self.0.keys()).finish()
     }
 }

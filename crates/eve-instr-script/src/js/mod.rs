@@ -1,11 +1,15 @@
 //! The JavaScript that every engine runs around an author's modules.
 
-macro_rules! modules {
-    ($($name:literal),*) => { &[$(($name, include_str!($name))),*] };
+/// The name and the text of each of these files in `$folder`, which starts at the caller's own.
+macro_rules! files {
+    ($folder:literal: $($name:literal),*) => {
+        &[$(($name, include_str!(concat!($folder, $name)))),*]
+    };
 }
+#[cfg(unix)]
+pub(crate) use files;
 
-/// The name and the source of each module in this folder.
-pub(crate) const MODULES: &[(&str, &str)] = modules![
+const MODULES: &[(&str, &str)] = files!["./":
     "context.js",
     "current.js",
     "definitions.js",
@@ -28,3 +32,8 @@ pub(crate) const MODULES: &[(&str, &str)] = modules![
     "state.js",
     "tools.js"
 ];
+
+/// The source of the module `name` in this folder.
+pub(crate) fn source(name: &str) -> Option<&'static str> {
+    MODULES.iter().find(|(known, _)| *known == name).map(|(_, source)| *source)
+}

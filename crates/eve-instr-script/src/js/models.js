@@ -1,20 +1,8 @@
 // Turns an author's `model` into a model id.
 
 import { MODEL, Unsupported, isFields, refuseIfInert } from "./definitions.js";
+import { ask } from "./host.js";
 
-/** For each provider with a route: its base URL in the AI SDK, the prefix of its ids, and its key variables. */
-const SERVICES = [
-  [/^https:\/\/ai-gateway\.vercel\.sh\/v\d+\/ai\/$/, "gateway", "AI_GATEWAY_API_KEY VERCEL_OIDC_TOKEN"],
-  ["https://api.anthropic.com/v1/", "anthropic", "ANTHROPIC_API_KEY"],
-  ["https://api.deepseek.com/", "direct/deepseek", "DEEPSEEK_API_KEY"],
-  ["https://api.deepseek.com/v1/", "direct/deepseek", "DEEPSEEK_API_KEY"],
-  ["https://api.groq.com/openai/v1/", "direct/groq", "GROQ_API_KEY"],
-  ["https://api.mistral.ai/v1/", "direct/mistral", "MISTRAL_API_KEY"],
-  ["https://api.openai.com/v1/", "openai", "OPENAI_API_KEY"],
-  ["https://api.x.ai/v1/", "direct/xai", "XAI_API_KEY"],
-  ["https://generativelanguage.googleapis.com/v1beta/", "direct/google", "GOOGLE_GENERATIVE_AI_API_KEY GEMINI_API_KEY"],
-  ["https://openrouter.ai/api/v1/", "openrouter", "OPENROUTER_API_KEY"],
-];
 /** The headers that the AI SDK always sends. */
 const USUAL_HEADER = /^(user-agent|anthropic-version|ai-gateway-(auth-method|protocol-version))$/i;
 const KEY_HEADER = /^(authorization|x-api-key|x-goog-api-key)$/i;
@@ -63,15 +51,15 @@ export async function modelIdOf(model) {
   }
   const { url, baseURL } = config;
   const address = typeof url === "function" ? String(url({ path: "/", modelId })) : `${baseURL}/`;
-  const service = SERVICES.find(([at]) => (typeof at === "string" ? at === address : at.test(address)));
-  if (service === undefined) throw noId("has a base URL of its own");
+  /** @type {[prefix: string, variables: string[]] | null} */
+  const provider = ask({ kind: "SdkProvider", url: address.toWellFormed() });
+  if (provider === null) throw noId("has a base URL of its own");
   if (config.fetch !== undefined) throw noId("has a `fetch` of its own");
   const extras = Object.keys({ ...Object(settings), ...Object(config.extraBody) });
   if (extras.length > 0 || config.transformRequestBody) throw noId("has settings of its own");
-  const [, prefix, names] = service;
-  const variables = String(names).split(" ");
+  const [prefix, variables] = provider;
   const usualKeys = ["", "undefined", LENT_KEY, ...variables.map((name) => process.env[name]?.trim())];
-  for (const [name, value] of await headersOf(config.headers, String(variables[0]))) {
+  for (const [name, value] of await headersOf(config.headers, variables[0])) {
     if (!KEY_HEADER.test(name)) {
       if (!USUAL_HEADER.test(name)) throw noId(`sends the header \`${name}\``);
     } else if (!usualKeys.includes(String(value).replace(/^Bearer/, "").trim())) {

@@ -13,13 +13,9 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::engine::InstanceConfig;
+use crate::{engine::InstanceConfig, js::files};
 
-macro_rules! files {
-    ($($name:literal),*) => { &[$(($name, include_str!(concat!("js/", $name)))),*] };
-}
-const FILES: &[(&str, &str)] =
-    files!["channel.mjs", "hooks.mjs", "main.mjs", "outside.mjs", "watch.mjs", "watchdog.mjs"];
+const FILES: &[(&str, &str)] = files!["js/": "channel.mjs", "hooks.mjs", "main.mjs", "outside.mjs", "watch.mjs", "watchdog.mjs"];
 
 /// Moves the two sockets to descriptors 3 and 4, which Node does not pass to its children.
 /// Everything that the agent's code prints then goes to standard error.

@@ -12,7 +12,7 @@ use crate::{
     engine::InstanceConfig,
     js,
     linking::{self, FACADE, ModuleLinks, OWN},
-    module::{EngineKind, Import, ModuleFormat, Target},
+    module::{CARRY, CARRY_THROUGH, EngineKind, Import, ModuleFormat, Target},
     modules::builtin,
 };
 
@@ -21,12 +21,11 @@ const NATIVE: &str = "globalThis[Symbol.for('eve-instr.native')]";
 
 pub(super) struct Linker {
     pub(super) links: ModuleLinks,
-    config: Arc<InstanceConfig>,
 }
 
 impl Linker {
     pub(super) fn new(config: Arc<InstanceConfig>) -> Self {
-        Self { links: ModuleLinks::new(&config, EngineKind::Node), config }
+        Self { links: ModuleLinks { config, engine: EngineKind::Node } }
     }
 
     /// The URL that `specifier` leads to from the module at the URL `parent`, unless Node decides.
@@ -40,7 +39,7 @@ impl Linker {
             self.links.import(parent, specifier)
         } else {
             let importer = self.links.module_at(parent);
-            match self.links.modules.compiled(&importer) {
+            match self.links.config.modules.compiled(&importer) {
                 Some(module) if module.format == ModuleFormat::Esm => {
                     let import = self.links.import(&importer, specifier);
                     // Node can find a package whose name was computed, though no manifest lists it.
@@ -55,10 +54,7 @@ impl Linker {
             }
         };
         if let Target::Module(id) = &import.target
-            && matches!(
-                self.links.format(id),
-                Some(ModuleFormat::NodeEsm | ModuleFormat::NodeCommonJs)
-            )
+            && self.links.format(id).is_some_and(ModuleFormat::is_left_to_node)
             && !self.links.path(id).exists()
         {
             let why = format!("cannot find {id}; install the packages, as with `npm install`");
@@ -81,14 +77,15 @@ impl Linker {
 
     /// A package gets eve-instr's `eve/*` modules and the stand-ins, as the agent's own files do.
     fn import_by_package(&self, importer: &str, specifier: &str) -> Option<Import> {
-        let target = if self.config.stand_ins.contains_key(specifier) {
+        let target = if self.links.config.stand_ins.contains_key(specifier) {
             Target::StandIn(specifier.into())
         } else {
             builtin(specifier, EngineKind::Node).filter(|it| matches!(it, Target::Provided(_)))?
         };
         // Only the package's source tells which names it imports.
         let source = fs::read_to_string(self.links.path(importer)).unwrap_or_default();
-        let listed = compiler::imports_of(importer, &source).remove(specifier);
+        let listed =
+            compiler::compile(importer, &source).unwrap_or_default().imports.remove(specifier);
         Some(Import { target, ..listed.unwrap_or_else(|| self.links.import(importer, specifier)) })
     }
 
@@ -96,10 +93,9 @@ impl Linker {
     /// may be `{ namesOf }`: Node then calls again with the export `names` of that target.
     pub(super) fn load(&self, url: &str, names: Option<Vec<String>>) -> Result<Value, BoxError> {
         let source = if let Some(name) = url.strip_prefix(OWN) {
-            let own = js::MODULES.iter().find(|(known, _)| *known == name);
             let source = match name {
                 "current.js" => include_str!("js/current.mjs"),
-                _ => own.ok_or("there is no such module")?.1,
+                _ => js::source(name).ok_or("there is no such module")?,
             };
             format!("import.meta.native = {NATIVE};{source}")
         } else if let Some(import) = url.strip_prefix(FACADE) {
@@ -112,7 +108,7 @@ impl Linker {
             linking::facade(&import)
         } else {
             let id = self.links.module_at(url);
-            match self.links.modules.compiled(&id) {
+            match self.links.config.modules.compiled(&id) {
                 Some(module) if module.format == ModuleFormat::Esm => {
                     self.with_meta(&id, &without_carrying(&module.code))
                 }
@@ -140,17 +136,17 @@ impl Linker {
     /// Records a package file as an input of the build, with the files and folders that decide how
     /// its imports resolve.
     pub(super) fn note_package_file(&self, file: &Path) {
-        self.config.observe(OutsideRead::File(file.into()));
-        self.config.observe(OutsideRead::Path(file.into()));
+        self.links.config.observe(OutsideRead::File(file.into()));
+        self.links.config.observe(OutsideRead::Path(file.into()));
         for folder in file.ancestors().skip(1) {
-            self.config.observe(OutsideRead::File(folder.join("package.json")));
-            self.config.observe(OutsideRead::Directory(folder.join("node_modules")));
+            self.links.config.observe(OutsideRead::File(folder.join("package.json")));
+            self.links.config.observe(OutsideRead::Directory(folder.join("node_modules")));
         }
     }
 
     /// The format, the code and the path of a module.
     pub(super) fn open(&self, id: &str) -> Result<Value, BoxError> {
-        let module = self.links.modules.module(id)?;
+        let module = self.links.config.modules.module(id)?;
         let code = match module.format {
             ModuleFormat::CommonJs => without_carrying(&module.code),
             _ => module.code.clone(),
@@ -185,7 +181,7 @@ impl Linker {
 /// not need the calls, and a function's source may run where they are undefined, as in a worker or
 /// a browser.
 fn without_carrying(code: &str) -> String {
-    let blank = |call: &str| format!("{:>width$}", '(', width = call.len());
-    let calls = ["__carryMemo(", "__carryMemoThrough("];
-    calls.iter().fold(code.into(), |code: String, call| code.replace(call, &blank(call)))
+    [CARRY, CARRY_THROUGH].iter().fold(code.into(), |code: String, name| {
+        code.replace(&format!("{name}("), &format!("{}(", " ".repeat(name.len())))
+    })
 }

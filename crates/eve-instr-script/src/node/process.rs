@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     engine::{Failure, Host, Instance, InstanceConfig, Job, SessionFact, SessionFacts, block_on},
-    modules::ImportKind,
+    modules::is_installed,
 };
 
 /// How long Node gets to exit, with its children, once its channel has closed.
@@ -46,7 +46,6 @@ pub(super) struct ProcessHandle(Arc<Process>);
 
 struct Process {
     host: Arc<Host>,
-    config: Arc<InstanceConfig>,
     linker: Linker,
     messages: UnixStream,
     started: Instant,
@@ -61,16 +60,10 @@ impl ProcessHandle {
     ) -> io::Result<Self> {
         let LaunchedProcess { child, commands: socket, messages, printed, folder } = launched;
         let (commands, lines) = unbounded_channel();
-        let (host, linker) = (Host::new(config.clone()), Linker::new(config.clone()));
+        let (host, linker) = (Host::new(config.clone()), Linker::new(config));
         let commands = Mutex::new(Ok(commands));
-        let handle = Self(Arc::new(Process {
-            host,
-            config,
-            linker,
-            messages,
-            started: Instant::now(),
-            commands,
-        }));
+        let handle =
+            Self(Arc::new(Process { host, linker, messages, started: Instant::now(), commands }));
 
         let thread = || thread::Builder::new().name("eve-instr-node".into());
         let process = handle.0.clone();
@@ -86,9 +79,9 @@ impl ProcessHandle {
 }
 
 impl Instance for ProcessHandle {
-    fn submit(&self, Job { module, request, facts, pending }: Job) {
-        let facts = facts.as_ref().map(lasting_facts);
-        let id = self.0.host.admit(pending);
+    fn submit(&self, job: Job, request: String) {
+        let (module, facts) = (job.module.clone(), job.facts().as_ref().map(lasting_facts));
+        let id = self.0.host.admit(job);
         let command = line_of(&Command::Run { id, module: &module, request: &request, facts });
         self.0.send(async { command }.boxed());
     }
@@ -192,9 +185,8 @@ impl Process {
                 if let Some(news) = detail.as_ref().or(self.host.is_idle().then_some(&message)) {
                     self.host.refused(news, &stack, false);
                 }
-                self.end(Some(
-                    Failure::thrown(message, stack).with_limit_named(&self.config.limits),
-                ));
+                let limits = &self.linker.links.config.limits;
+                self.end(Some(Failure::thrown(message, stack).with_limit_named(limits)));
             }
         }
         Ok(())
@@ -211,7 +203,7 @@ impl Process {
     }
 
     fn answer(&self, question: &str) -> Result<String, BoxError> {
-        let (config, linker) = (&self.config, &self.linker);
+        let (config, linker) = (&self.linker.links.config, &self.linker);
         let answer = match serde_json::from_str(question)? {
             BlockingCall::Ask(query) => {
                 return self.host.answer(serde_json::from_str(query.get())?);
@@ -231,23 +223,20 @@ impl Process {
             }
             BlockingCall::Load { url, names } => linker.load(&url, names)?,
             BlockingCall::Target { importer, specifier, as_import } => {
-                let via = if as_import { ImportKind::Import } else { ImportKind::Require };
-                json!(linker.links.target(&importer, &specifier, via))
+                json!(linker.links.target(&importer, &specifier, as_import))
             }
             BlockingCall::Open(id) => linker.open(&id)?,
             BlockingCall::ModuleAt(location) => json!(linker.links.module_at(&location)),
             // Node loads CommonJS through `fs`, so the load shows as an ordinary read.
-            BlockingCall::Observe(OutsideRead::File(file)) if is_installed(&file) => {
+            BlockingCall::Observe(OutsideRead::File(file))
+                if is_installed(&file.to_string_lossy()) =>
+            {
                 json!(linker.note_package_file(&file))
             }
             BlockingCall::Observe(read) => json!(config.observe(read)),
         };
         Ok(answer.to_string())
     }
-}
-
-fn is_installed(file: &std::path::Path) -> bool {
-    file.iter().any(|part| part == "node_modules")
 }
 
 /// The session data that is sent with each job, since a closure may read it after the job's end.

@@ -3,7 +3,7 @@
 use std::{fmt::Display, sync::Arc};
 
 use rquickjs::{
-    Coerced, Ctx, Exception, Function, Module, Object, Promise, Result, Value, function::IntoJsFunc,
+    Ctx, Exception, Function, Module, Object, Promise, Result, Value, function::IntoJsFunc,
 };
 use serde::{
     Deserialize,
@@ -89,13 +89,6 @@ pub(super) fn namespace<'js>(ctx: &Ctx<'js>, specifier: &str) -> Result<Object<'
     };
     evaluation.result::<()>().unwrap_or_else(waits)?;
     module.get("all")
-}
-
-/// An exception that no job caught.
-pub(super) fn uncaught(thrown: &Value<'_>) -> Failure {
-    let text = thrown.get::<Coerced<String>>().map(|text| text.0).unwrap_or_default();
-    let stack = thrown.as_exception().and_then(|exception| exception.stack());
-    Failure::thrown(text, stack.unwrap_or_default())
 }
 
 pub(super) fn native<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {

@@ -1,10 +1,10 @@
 //! Gives QuickJS its modules.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use eve_instr_node_apis as node;
 use rquickjs::{
-    Ctx, Exception, Function, Module, Object, Result, Value,
+    Ctx, Function, Module, Object, Result, Value,
     context::EvalOptions,
     loader::{ImportAttributes, Loader, Resolver},
     module::Declared,
@@ -17,7 +17,7 @@ use crate::{
     js,
     linking::{self, ENTRY, FACADE, ModuleLinks, OWN},
     module::{self, EngineKind, Import, ModuleFormat, ModuleId, Target},
-    modules::ImportKind,
+    modules::{reached, static_imports},
 };
 
 #[derive(Clone)]
@@ -27,34 +27,28 @@ pub(super) struct Linker {
     synchronous: BTreeSet<ModuleId>,
     /// The modules that are known to be safe to load from bytecode.
     readable: BTreeSet<ModuleId>,
-    /// A build's modules run once, so their bytecode would never be read.
-    keeps_bytecode: bool,
 }
 
 impl Linker {
-    pub(super) fn new(config: &InstanceConfig) -> Self {
-        let (links, keeps_bytecode) =
-            (ModuleLinks::new(config, EngineKind::Builtin), config.observer.is_none());
-        Self { links, synchronous: BTreeSet::new(), readable: BTreeSet::new(), keeps_bytecode }
+    pub(super) fn new(config: &Arc<InstanceConfig>) -> Self {
+        let links = ModuleLinks { config: config.clone(), engine: EngineKind::Builtin };
+        Self { links, synchronous: BTreeSet::new(), readable: BTreeSet::new() }
+    }
+
+    fn module(&self, ctx: &Ctx<'_>, id: &str) -> Result<Arc<module::Module>> {
+        self.links.config.modules.module(id).map_err(|why| bridge::throw(ctx, why))
     }
 
     /// Whether `id`, or a module that is evaluated before it, has a top-level `await`.
     fn awaits(&mut self, id: &str) -> bool {
-        let (mut seen, mut waiting) = (BTreeSet::new(), vec![id.to_owned()]);
-        while let Some(id) = waiting.pop() {
-            if self.synchronous.contains(&id) || seen.contains(&id) {
-                continue;
-            }
-            if let Ok(module) = self.links.modules.module(&id) {
-                if module.awaits {
-                    return true;
-                }
-                waiting.extend(module.static_imports().cloned());
-            }
-            seen.insert(id);
+        let modules = &self.links.config.modules;
+        let load = |id: &str| (!self.synchronous.contains(id)).then(|| modules.module(id).ok())?;
+        let graph = reached(id, load, static_imports);
+        let awaits = graph.values().any(|module| module.awaits);
+        if !awaits {
+            self.synchronous.extend(graph.into_keys());
         }
-        self.synchronous.extend(seen);
-        false
+        awaits
     }
 
     /// The ES modules that linking `id` loads, apart from the `known` ones. Gives `None` if one of
@@ -70,7 +64,7 @@ impl Linker {
             if known.contains(&id) || seen.contains(&id) {
                 continue;
             }
-            let module = self.links.modules.compiled(&id)?;
+            let module = self.links.config.modules.compiled(&id)?;
             match module.format {
                 ModuleFormat::Esm if !is_usable(&module) => return None,
                 ModuleFormat::Esm => seen.insert(id),
@@ -110,8 +104,7 @@ impl Linker {
     pub(super) fn define<'js>(&self, native: &Object<'js>) -> Result<()> {
         let linker = self.clone();
         bridge::define(native, "resolve", move |importer: String, name: String, esm: bool| {
-            let via = if esm { ImportKind::Import } else { ImportKind::Require };
-            json!(linker.links.target(&importer, &name, via)).to_string()
+            json!(linker.links.target(&importer, &name, esm)).to_string()
         })?;
         let linker = self.clone();
         bridge::define(native, "open", move |ctx: Ctx<'js>, id: String| linker.open(&ctx, &id))?;
@@ -124,8 +117,7 @@ impl Linker {
 
     /// A module's exports. For CommonJS, the value is the module's function, which has not run yet.
     fn open<'js>(&self, ctx: &Ctx<'js>, id: &str) -> Result<Object<'js>> {
-        let module =
-            self.links.modules.module(id).map_err(|why| Exception::throw_message(ctx, &why))?;
+        let module = self.module(ctx, id)?;
         let opened = Object::new(ctx.clone())?;
         opened.set("format", json!(module.format).as_str())?;
         locate(&opened, &self.links.path(id))?;
@@ -164,15 +156,15 @@ impl Linker {
             code += "\n;if (false) await 0;";
         }
         let declared = Module::declare(ctx.clone(), id, code)?;
-        if self.keeps_bytecode && module.bytecode.0.get().is_none() {
+        // A build's modules run once, so their bytecode would never be read.
+        if self.links.config.observer.is_none() && module.bytecode.0.get().is_none() {
             module.bytecode.0.set(node::Bytecode::of(&declared)?).ok();
         }
         Ok(declared)
     }
 
     fn declare<'js>(&mut self, ctx: &Ctx<'js>, id: &str) -> Result<Module<'js, Declared>> {
-        let module =
-            self.links.modules.module(id).map_err(|why| Exception::throw_message(ctx, &why))?;
+        let module = self.module(ctx, id)?;
         let declared = match module.bytecode.0.get() {
             Some(bytecode) if self.is_readable(id) => bytecode.declare(ctx)?,
             _ => self.parse(ctx, id, &module)?,
@@ -214,8 +206,7 @@ impl Loader for Linker {
         name: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> Result<Module<'js, Declared>> {
-        let own = js::MODULES.iter().find(|(file, _)| name.strip_prefix(OWN) == Some(file));
-        if let Some((_, source)) = own {
+        if let Some(source) = name.strip_prefix(OWN).and_then(js::source) {
             let declared = node::declare_built_in(ctx, name, || source.to_string())?;
             declared.meta()?.set("native", bridge::native(ctx)?)?;
             Ok(declared)

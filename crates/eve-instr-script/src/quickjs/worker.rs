@@ -3,7 +3,7 @@
 use std::{future::poll_fn, io, pin::pin, sync::Arc, thread};
 
 use eve_instr_node_apis::{HostOptions, Output, READ_BYTES};
-use rquickjs::{AsyncContext, AsyncRuntime, Ctx, Function, JobError};
+use rquickjs::{AsyncContext, AsyncRuntime, Coerced, Ctx, Function, JobError};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{bridge, interrupt::Interrupt, linker::Linker, rejections::Rejections};
@@ -21,7 +21,7 @@ const FIRST_COLLECTION: usize = 2 << 20;
 
 enum Command {
     Prepare(Vec<Arc<str>>),
-    Run(Job),
+    Run(Job, String),
     Stop,
 }
 
@@ -55,9 +55,9 @@ impl WorkerHandle {
 }
 
 impl Instance for WorkerHandle {
-    fn submit(&self, job: Job) {
+    fn submit(&self, job: Job, request: String) {
         // If the thread has ended, dropping the job fails it.
-        self.commands.send(Command::Run(job)).ok();
+        self.commands.send(Command::Run(job, request)).ok();
     }
 
     fn prepare(&self, modules: Vec<Arc<str>>) {
@@ -115,8 +115,8 @@ impl Worker {
         });
         self.inbox.close();
         while let Ok(order) = self.inbox.try_recv() {
-            if let Command::Run(job) = order {
-                host.admit(job.pending);
+            if let Command::Run(job, _) = order {
+                host.admit(job);
             }
         }
         host.close(failure);
@@ -143,19 +143,11 @@ impl Worker {
         let context = AsyncContext::full(&runtime).await.map_err(Failure::cannot_start)?;
 
         let serving = context.async_with(async |ctx| {
-            self.serve(&ctx, host, &linker).await.map_err(|error| match error {
-                rquickjs::Error::Exception => bridge::uncaught(&ctx.catch()),
-                other => Failure::new(other.to_string()),
-            })
+            self.serve(&ctx, host, &linker).await.map_err(|error| uncaught(&ctx, error))
         });
         match serving.await {
             Ok(served) => served,
-            Err(job) => Err(context
-                .with(|ctx| match job.into_value(&ctx) {
-                    Ok(thrown) => bridge::uncaught(&thrown),
-                    Err(error) => Failure::new(error.to_string()),
-                })
-                .await),
+            Err(job) => Err(context.with(|ctx| uncaught(&ctx, rethrow(&ctx, &job))).await),
         }
     }
 
@@ -193,8 +185,8 @@ impl Worker {
                 }
                 next
             });
-            let job = match next.await {
-                Some(Command::Run(job)) => job,
+            let (job, request) = match next.await {
+                Some(Command::Run(job, request)) => (job, request),
                 Some(Command::Prepare(modules)) => {
                     modules.iter().try_for_each(|id| linker.prepare(ctx, id))?;
                     continue;
@@ -205,10 +197,9 @@ impl Worker {
                 return Ok(());
             }
             self.interrupt.restart_clock();
-            let facts = job.facts.map(|facts| bridge::fact_reader(ctx, facts)).transpose()?;
-            let id = host.admit(job.pending);
-            self.starting = Some(job.module.clone());
-            run.call::<_, ()>((id, &*job.module, job.request, facts))?;
+            let facts = job.facts().map(|facts| bridge::fact_reader(ctx, facts)).transpose()?;
+            let module = self.starting.insert(job.module.clone());
+            run.call::<_, ()>((host.admit(job), &**module, request, facts))?;
             // Each job runs until it waits before the next starts, so an endless loop is blamed on
             // the right job.
             ctx.drain_jobs().map_err(|job| rethrow(ctx, &job))?;
@@ -228,4 +219,15 @@ fn reserve_heap() {
 
 fn rethrow(ctx: &Ctx<'_>, job: &JobError) -> rquickjs::Error {
     job.into_value(ctx).map_or_else(|error| error, |thrown| ctx.throw(thrown))
+}
+
+/// The failure for an error that no job caught.
+fn uncaught(ctx: &Ctx<'_>, error: rquickjs::Error) -> Failure {
+    if !error.is_exception() {
+        return Failure::new(error.to_string());
+    }
+    let thrown = ctx.catch();
+    let text = thrown.get::<Coerced<String>>().map(|text| text.0).unwrap_or_default();
+    let stack = thrown.as_exception().and_then(|exception| exception.stack());
+    Failure::thrown(text, stack.unwrap_or_default())
 }

@@ -22,7 +22,7 @@ const HELP: &str = "\
 /clear           empty the model's history
 /compact         replace finished turns with a summary
 /new             start another session
-/quit            leave, as Ctrl-D does
+/quit            leave, as /exit and Ctrl-D do
 End a line with \\ to go on in the next, and start one with // to send a leading /.";
 const COMMANDS: &[&str] =
     &["/clear", "/compact", "/explain", "/help", "/history", "/new", "/preview", "/quit"];

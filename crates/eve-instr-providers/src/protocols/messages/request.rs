@@ -149,7 +149,7 @@ pub(super) fn encode(
     let authored = options.at("providerOptions.anthropic.thinking");
     let thinking = Thinking::choose(dialect, authored, max_tokens, entries)
         // A model that is made to call a tool may not think first.
-        .filter(|_| !parameters::forces_a_call(choice));
+        .filter(|_| !choice.is_some_and(ToolChoice::forces_a_call));
     let thinks = thinking.is_some_and(|mode| mode != Thinking::Disabled);
     let format = parameters::reply_schema(dialect, prompt).map(|schema| Format { schema });
     let system = parameters::system(dialect, prompt);

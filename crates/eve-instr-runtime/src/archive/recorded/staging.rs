@@ -130,6 +130,6 @@ fn set_history(draft: &mut Draft, next: &History) {
 
 /// A digest of what a model reads in each message from the index `first` on.
 fn digests_from(history: &History, first: usize) -> Vec<Digest> {
-    let digest = |message: &Message| History::from_iter([message.clone()]).digest_before(1);
+    let digest = |message: &Message| History::from_iter([message.clone()]).digest();
     history.iter_from(first).map(digest).collect()
 }

@@ -20,9 +20,8 @@ pub(super) struct HistoryChanges {
 impl HistoryChanges {
     /// Reads only the messages that are new, unless an earlier message has changed.
     pub(super) fn update(&mut self, stored: &History, edited: &History) -> Vec<Change> {
-        let has_grown = |known: &History, now: &History| {
-            now.digest_before(known.len()) == known.digest_before(known.len())
-        };
+        let has_grown =
+            |known: &History, now: &History| now.digest_before(known.len()) == known.digest();
         if !(has_grown(&self.compared[0], stored) && has_grown(&self.compared[1], edited)) {
             *self = Self::default();
         }

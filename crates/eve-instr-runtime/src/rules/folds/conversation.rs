@@ -17,9 +17,8 @@ pub(crate) struct Conversation {
 impl Conversation {
     pub(crate) fn apply(&mut self, entry: &Entry) {
         match entry {
-            Entry::SessionStarted { predecessor, predecessor_mark, imported, .. } => {
-                self.predecessor =
-                    predecessor.clone().map(|id| Predecessor { id, mark: *predecessor_mark });
+            Entry::SessionStarted { predecessor, imported, .. } => {
+                self.predecessor = Predecessor::of(entry);
                 self.events.push(SessionEvent::Started { predecessor: predecessor.clone() });
                 for message in imported {
                     self.say(message.role(), message.text().into());

@@ -18,11 +18,8 @@ use receivers::FunctionKind;
 use serde_json::json;
 use summary::{Access, AccessKind, Binding, ModuleSummary};
 
-use super::{
-    compile::{EXPORT_OF_MODULE, compile},
-    nesting,
-};
-use crate::module::{Module, ModuleFormat, ModuleGraph, ModuleId, Target};
+use super::{compile::compile, nesting};
+use crate::module::{EXPORT_OF_MODULE, Module, ModuleFormat, ModuleGraph, ModuleId, Target};
 
 /// The prefix of a generated specifier that holds a module's id.
 const BY_ID: &str = "pruned:";

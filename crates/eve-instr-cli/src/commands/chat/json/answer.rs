@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use eve_instr_model::CancellationToken;
-use eve_instr_runtime::{Error, Outcome, RunningTurn, Session, TurnEvent};
+use eve_instr_runtime::{BackgroundWork, Error, Outcome, RunningTurn, Session, TurnEvent};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
@@ -100,7 +100,7 @@ fn describe(event: TurnEvent) -> Option<(&'static str, Value)> {
         ),
         TurnEvent::Compacted(compaction) => ("compacted", json!(compaction)),
         TurnEvent::CompactionFailed => {
-            ("warning", json!({ "message": "compaction failed, and history is unchanged" }))
+            ("warning", json!({ "message": BackgroundWork::Compaction.to_string() }))
         }
         TurnEvent::Warning(warning) => ("warning", json!({ "message": warning.to_string() })),
         _ => return None,
