@@ -49,9 +49,6 @@ pub enum Entry {
         /// The history that it starts from.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         imported: Vec<Message>,
-        /// The version of each instruction's `session.started` handler. Formats 1 and 2 have none.
-        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-        handlers: BTreeMap<Source, Digest>,
     },
     /// A turn began. Its input joins history, and is pending until the first reply.
     TurnStarted(Arc<TurnStart>),

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use eve_instr_model::{
-    Agent, AgentTool, Message, ModelProfile, Origin, Rule, Scope, ToolSpec,
-    journal::{Ending, TurnStart},
+    Agent, AgentTool, Digest, Message, ModelProfile, Origin, Rule, Scope, Source, ToolSpec,
+    journal::{Ending, Entry, TurnStart},
 };
 
 use super::{
@@ -90,9 +90,11 @@ impl Session {
         deployment: &Deployment,
     ) -> Result<Vec<Change>, Error> {
         let Some(start) = &state.start else { return Ok(Vec::new()) };
+        let has_handlers = deployment.start_handlers().next().is_some();
+        let versions = if has_handlers { self.versions_at_start().await? } else { BTreeMap::new() };
         let (unedited, others): (Vec<_>, Vec<_>) =
             deployment.start_handlers().partition(|(source, version)| {
-                version.is_some() && start.handlers.get(*source) == version.as_ref()
+                version.is_some() && versions.get(*source) == version.as_ref()
             });
         let mut fresh = State::default();
         if !others.is_empty() {
@@ -107,6 +109,23 @@ impl Session {
             Change::among(ChangeKind::Seed, given_at_start(state), given_at_start(&fresh));
         edits.retain(|edit| unedited.iter().all(|(source, _)| source.as_str() != edit.source));
         Ok(edits)
+    }
+
+    /// The versions of the resolvers of the deployment on which the session started.
+    async fn versions_at_start(&self) -> Result<BTreeMap<Source, Digest>, Error> {
+        let (mut reader, mut versions) =
+            (self.journal().read_from(&self.key, 1).await?, BTreeMap::new());
+        while let Some(commit) = reader.next().await? {
+            for entry in commit.entries {
+                match entry {
+                    Entry::Deployed(_) => versions.clear(),
+                    Entry::Versions(known) => versions = known,
+                    Entry::SessionStarted { .. } => return Ok(versions),
+                    _ => {}
+                }
+            }
+        }
+        Ok(versions)
     }
 }
 

@@ -63,17 +63,7 @@ pub(crate) fn start_session(
         if imported.is_empty() { draft.state().inherited.imported.to_vec() } else { imported };
     let predecessor_mark = predecessor.as_ref().and_then(|predecessor| predecessor.mark);
     let predecessor = predecessor.map(|predecessor| predecessor.id);
-    let handlers = deployment
-        .start_handlers()
-        .filter_map(|(source, version)| Some((source.clone(), version?)))
-        .collect();
-    draft.stage(Entry::SessionStarted {
-        initiator,
-        predecessor,
-        predecessor_mark,
-        imported,
-        handlers,
-    });
+    draft.stage(Entry::SessionStarted { initiator, predecessor, predecessor_mark, imported });
     // Text that is renewed is first given as it is later: once the resolvers have run.
     if !draft.state().rules.has(Rule::RenewUserInstructions) {
         add_static_text(draft, deployment);

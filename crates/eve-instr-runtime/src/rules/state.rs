@@ -90,9 +90,6 @@ pub(crate) struct SessionStart {
     pub(crate) imported: Digest,
     /// The start of the session's first turn, without attachments.
     pub(crate) first_turn: Option<Arc<TurnStart>>,
-    /// The version of each `session.started` handler that ran, where that is known.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) handlers: BTreeMap<Source, Digest>,
 }
 
 /// What a fork from before the first turn keeps of its original, until its own first turn.
@@ -209,18 +206,13 @@ impl State {
                 self.rules = *rules;
                 self.lacks_pinned = self.removed_pinned().count() > 0;
             }
-            Entry::SessionStarted { initiator, imported, handlers, .. } => {
+            Entry::SessionStarted { initiator, imported, .. } => {
                 let (initiator, predecessor) = (initiator.clone(), Predecessor::of(entry));
                 self.prompt.messages = imported.iter().cloned().collect();
                 (self.seen, self.inherited) = (imported.len(), Inherited::default());
                 let imported = self.history().digest();
-                self.start = Some(SessionStart {
-                    initiator,
-                    predecessor,
-                    imported,
-                    first_turn: None,
-                    handlers: handlers.clone(),
-                });
+                self.start =
+                    Some(SessionStart { initiator, predecessor, imported, first_turn: None });
             }
             Entry::TurnStarted(start) => self.start_turn(start),
             Entry::TurnReopened => {
