@@ -1,13 +1,14 @@
 //! A finished build, and the agent that it describes.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{fs, path::PathBuf, sync::Arc};
 
 use eve_instr_model::{Agent, Approval, Digest};
 use parking_lot::Mutex;
 
 use crate::{
     Diagnostic, Inspection, LoadError, Note,
-    inputs::{Inputs, Variables},
+    cache::{BYTECODE, Slot},
+    inputs::Inputs,
     linked::{LinkOptions, LinkedCode},
     manifest::{ApprovalBody, Entry, InstructionBody, LeftOut, Manifest, SkillBody, UsageLimits},
     scripts::{self, Engines},
@@ -15,6 +16,8 @@ use crate::{
 };
 
 /// An agent's files as they were at one moment.
+#[derive(derive_more::Debug)]
+#[debug("Build({root:?})")]
 pub struct Build {
     pub(crate) manifest: Arc<Manifest>,
     /// The manifest's digest.
@@ -23,7 +26,6 @@ pub struct Build {
     pub(crate) frozen_variables: Vec<Diagnostic>,
     pub(crate) inputs: Inputs,
     pub(crate) root: PathBuf,
-    pub(crate) variables: Variables,
     pub(crate) engines: Engines,
     /// The stamp of the cached bytecode, until the first agent has read that bytecode.
     pub(crate) bytecode_stamp: Mutex<Option<Digest>>,
@@ -124,12 +126,10 @@ impl Build {
         if self.manifest.modules.is_empty() {
             return Ok(LinkedCode::default());
         }
-        let Self { root, variables, warnings, notes, .. } = self;
-        let (is_from_file, bytecode_stamp) =
-            (self.inputs.is_empty(), self.bytecode_stamp.lock().take());
-        let slot = crate::cache::Slot::of(&self.engines);
-        let options =
-            LinkOptions { root, variables, warnings, notes, is_from_file, bytecode_stamp, slot };
+        let Self { root, inputs, warnings, notes, .. } = self;
+        let read = || fs::read(Slot::of(root, &self.engines).path(BYTECODE)).ok();
+        let bytecode = self.bytecode_stamp.lock().take().and_then(|stamp| Some((read()?, stamp)));
+        let options = LinkOptions { root, inputs, warnings, notes, bytecode };
         scripts::link(&engines.following(self.manifest.settings.rules), &self.manifest, options)
     }
 
@@ -138,11 +138,5 @@ impl Build {
             Note::Failed(problem) if problem.file == left_out.file => Some(problem),
             _ => None,
         })
-    }
-}
-
-impl fmt::Debug for Build {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Build").field("root", &self.root).finish_non_exhaustive()
     }
 }

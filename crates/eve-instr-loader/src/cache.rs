@@ -5,7 +5,7 @@
 use std::{
     fs::{self, File, TryLockError},
     io,
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
     thread,
     time::{Duration, Instant, SystemTime},
@@ -23,27 +23,13 @@ use crate::{
     warnings::Warnings,
 };
 
+/// The extensions of a slot's two files.
+pub(crate) const BUILD: &str = "json";
+pub(crate) const BYTECODE: &str = "bytecode";
 const LOCK_FILE: &str = "build.lock";
 /// How long to wait for another process's build before building beside it.
 const LOCK_LIMIT: Duration = Duration::from_secs(5);
 const LOCK_POLL: Duration = Duration::from_millis(10);
-
-/// The files of one cached build. A build with pins has its own, so that a test does not evict the
-/// real build.
-#[derive(Clone, Copy)]
-pub(crate) struct Slot {
-    build: &'static str,
-    bytecode: &'static str,
-}
-
-impl Slot {
-    pub(crate) fn of(engines: &Engines) -> Self {
-        match engines.is_pinned() {
-            true => Self { build: "pinned.json", bytecode: "pinned.bytecode" },
-            false => Self { build: "build.json", bytecode: "build.bytecode" },
-        }
-    }
-}
 
 /// A build, with every input that it read.
 #[derive(Default, Serialize, Deserialize)]
@@ -102,41 +88,46 @@ pub(crate) fn lock(root: &Path, warnings: &Warnings) -> Option<File> {
     None
 }
 
-/// The last build, if it is undamaged and was made under this `key` and these `time_limits`.
-pub(crate) fn read(root: &Path, slot: Slot, key: Digest, time_limits: &str) -> Option<CachedBuild> {
-    let bytes = fs::read(root.join(STATE_FOLDER).join(slot.build)).ok()?;
-    let (head, record) = bytes.strip_suffix(b"]")?.split_at_checked(seal(b"").len())?;
-    if head != seal(record).as_bytes() {
-        return None;
+/// The files of one cached build. A build with pins has its own, so that a test does not evict the
+/// real build.
+pub(crate) struct Slot<'a> {
+    root: &'a Path,
+    name: &'static str,
+}
+
+impl<'a> Slot<'a> {
+    pub(crate) fn of(root: &'a Path, engines: &Engines) -> Self {
+        Self { root, name: if engines.is_pinned() { "pinned" } else { "build" } }
     }
-    let record = serde_json::from_slice::<CachedBuild>(record).ok().filter(|record| {
-        record.key == key
-            && record.passed_limits.as_ref().is_none_or(|passed| passed == time_limits)
-            && record.expires.is_none_or(|expires| SystemTime::now() < expires)
-    })?;
-    Some(CachedBuild { bytecode_stamp: Some(record.stamp()), ..record })
-}
 
-pub(crate) fn write(root: &Path, slot: Slot, record: &CachedBuild) -> io::Result<()> {
-    let record = serde_json::to_vec(record)?;
-    let bytes = [seal(&record).as_bytes(), &record, b"]"].concat();
-    state_folder::replace(&state_folder::create(root)?, slot.build, &bytes)
-}
+    /// The last build, if it is undamaged and was made under this `key` and these `time_limits`.
+    pub(crate) fn read(&self, key: Digest, time_limits: &str) -> Option<CachedBuild> {
+        let bytes = fs::read(self.path(BUILD)).ok()?;
+        let (head, record) = bytes.strip_suffix(b"]")?.split_at_checked(seal(b"").len())?;
+        if head != seal(record).as_bytes() {
+            return None;
+        }
+        let record = serde_json::from_slice::<CachedBuild>(record).ok().filter(|record| {
+            record.key == key
+                && record.passed_limits.as_ref().is_none_or(|passed| passed == time_limits)
+                && record.expires.is_none_or(|expires| SystemTime::now() < expires)
+        })?;
+        Some(CachedBuild { bytecode_stamp: Some(record.stamp()), ..record })
+    }
 
-/// Forgets the last build, so that the next load builds.
-pub(crate) fn remove(root: &Path, slot: Slot) {
-    fs::remove_file(root.join(STATE_FOLDER).join(slot.build)).ok();
-}
+    pub(crate) fn write(&self, record: &CachedBuild) -> io::Result<()> {
+        let record = serde_json::to_vec(record)?;
+        state_folder::create(self.root)?;
+        self.replace(BUILD, Some(&[seal(&record).as_bytes(), &record, b"]"].concat()))
+    }
 
-#[cfg(feature = "typescript")]
-pub(crate) fn read_bytecode(root: &Path, slot: Slot) -> Option<Vec<u8>> {
-    fs::read(root.join(STATE_FOLDER).join(slot.bytecode)).ok()
-}
+    /// Replaces the file with this `extension`. `None` removes that of an earlier build.
+    pub(crate) fn replace(&self, extension: &str, bytes: Option<&[u8]>) -> io::Result<()> {
+        let path = self.path(extension);
+        bytes.map_or_else(|| fs::remove_file(&path), |bytes| state_folder::replace(&path, bytes))
+    }
 
-/// Stores `bytecode`. `None` removes the bytecode of an earlier build.
-pub(crate) fn write_bytecode(root: &Path, slot: Slot, bytecode: Option<&[u8]>) -> io::Result<()> {
-    match bytecode {
-        Some(bytes) => state_folder::replace(&root.join(STATE_FOLDER), slot.bytecode, bytes),
-        None => fs::remove_file(root.join(STATE_FOLDER).join(slot.bytecode)),
+    pub(crate) fn path(&self, extension: &str) -> PathBuf {
+        self.root.join(STATE_FOLDER).join(self.name).with_extension(extension)
     }
 }

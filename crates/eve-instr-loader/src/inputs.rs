@@ -62,6 +62,7 @@ impl Inputs {
         self.states.lock().iter().map(|(input, state)| (input.clone(), *state)).collect()
     }
 
+    #[cfg(feature = "typescript")]
     pub(crate) fn is_empty(&self) -> bool {
         self.states.lock().is_empty()
     }

@@ -4,20 +4,19 @@ use std::{collections::BTreeMap, path::Path};
 
 use eve_instr_model::{AgentBuilder, Digest, Dynamic, Instruction, Source};
 
-use crate::{Note, inputs::Variables, warnings::Warnings};
+use crate::{Note, inputs::Inputs, warnings::Warnings};
 
 /// Where a manifest's code runs, and where the manifest came from.
 #[cfg_attr(not(feature = "typescript"), expect(dead_code, reason = "no code runs"))]
 pub(crate) struct LinkOptions<'a> {
     pub(crate) root: &'a Path,
-    pub(crate) variables: &'a Variables,
+    /// What the build read, which for a manifest file is nothing.
+    pub(crate) inputs: &'a Inputs,
     pub(crate) warnings: &'a Warnings,
     /// The notes of the build, which are not repeated as warnings.
     pub(crate) notes: &'a [Note],
-    pub(crate) is_from_file: bool,
-    /// The stamp of the cached bytecode to read, unless the modules have their bytecode already.
-    pub(crate) bytecode_stamp: Option<Digest>,
-    pub(crate) slot: crate::cache::Slot,
+    /// The cached bytecode and its stamp, unless the modules have their bytecode already.
+    pub(crate) bytecode: Option<(Vec<u8>, Digest)>,
 }
 
 /// The parts of an agent that are code.

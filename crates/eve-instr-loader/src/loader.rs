@@ -221,12 +221,8 @@ impl Loader {
     }
 
     fn cached(&self, root: &Path) -> Option<CachedBuild> {
-        let mut record = cache::read(
-            root,
-            Slot::of(&self.engines),
-            self.key(root)?,
-            &self.engines.time_limits(),
-        )?;
+        let slot = Slot::of(root, &self.engines);
+        let mut record = slot.read(self.key(root)?, &self.engines.time_limits())?;
         let inputs = Inputs::new(self.variables.clone(), std::mem::take(&mut record.inputs));
         inputs.are_unchanged().then(|| CachedBuild { inputs: inputs.states(), ..record })
     }
@@ -278,15 +274,15 @@ impl Loader {
         if self.key(root).is_none() {
             return record;
         }
-        let slot = Slot::of(&self.engines);
-        if is_worth_keeping && cache::write(root, slot, &record).is_ok() {
+        let slot = Slot::of(root, &self.engines);
+        if is_worth_keeping && slot.write(&record).is_ok() {
             let compile =
                 || scripts::precompile(&self.engines, project, &record.manifest, record.stamp());
             let bytecode = record.errors.is_empty().then(compile).flatten();
-            cache::write_bytecode(root, slot, bytecode.as_deref()).ok();
+            slot.replace(cache::BYTECODE, bytecode.as_deref()).ok();
         } else {
             // The inputs of an earlier failure may be unchanged, and it must not outlive this build.
-            cache::remove(root, slot);
+            slot.replace(cache::BUILD, None).ok();
         }
         record
     }
@@ -311,7 +307,6 @@ impl Loader {
             frozen_variables: record.frozen_variables,
             inputs: Inputs::new(self.variables.clone(), record.inputs),
             root: root.into(),
-            variables: self.variables.clone(),
             engines: self.engines.clone(),
             bytecode_stamp: record.bytecode_stamp.into(),
             warnings: self.warnings.clone(),

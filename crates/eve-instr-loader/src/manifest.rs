@@ -217,19 +217,7 @@ pub struct Entry<Body> {
 
 #[cfg(test)]
 mod tests {
-    use eve_instr_model::Instruction;
-
     use super::*;
-
-    #[test]
-    fn a_manifest_survives_storage() {
-        let body = InstructionBody::Static(Instruction::user("Hello."));
-        let manifest = Manifest {
-            instructions: vec![Entry { source: "instructions.ts".into(), body }],
-            ..Manifest::default()
-        };
-        assert_eq!(Manifest::from_bytes(&manifest.to_bytes()).unwrap(), manifest);
-    }
 
     #[test]
     fn a_newer_format_is_refused_whatever_its_shape() {

@@ -27,16 +27,17 @@ pub(crate) fn create(root: &Path) -> io::Result<PathBuf> {
             fs::set_permissions(&folder, fs::Permissions::from_mode(mode & 0o700))?;
         }
     }
-    if !folder.join(".gitignore").exists() {
-        replace(&folder, ".gitignore", b"*\n")?;
+    let ignore_file = folder.join(".gitignore");
+    if !ignore_file.exists() {
+        replace(&ignore_file, b"*\n")?;
     }
     Ok(folder)
 }
 
 /// Replaces a file atomically.
-pub(crate) fn replace(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
-    let mut file = NamedTempFile::new_in(folder)?;
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = NamedTempFile::new_in(path.with_file_name(""))?;
     file.write_all(bytes)?;
-    file.persist(folder.join(name))?;
+    file.persist(path)?;
     Ok(())
 }

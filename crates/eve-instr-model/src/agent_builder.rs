@@ -44,7 +44,7 @@ impl AgentError {
         let legal = name.len() <= 64
             && name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
-            && !name.starts_with("eve__");
+            && !ToolSpec::is_reserved(name);
         if legal { Ok(()) } else { Err(Self::IllegalName { kind, name: name.into() }) }
     }
 

@@ -1,4 +1,4 @@
-//! Errors, and text from users, tools and models, on their way to a terminal.
+//! Errors, counts, and text from users, tools and models, on their way to a terminal.
 
 use std::{error::Error, fmt::Write, iter};
 
@@ -22,6 +22,14 @@ pub fn escape_for_terminal(text: &str) -> String {
 pub fn describe_error(error: &(dyn Error + 'static)) -> String {
     let chain = iter::successors(Some(error), |&error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// A number and a noun whose plural ends in `s`, such as `1 call` or `2 calls`.
+pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
 }
 
 #[cfg(test)]

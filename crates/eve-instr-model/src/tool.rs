@@ -42,6 +42,11 @@ impl ToolSpec {
         }
     }
 
+    /// Whether `name` is kept for the runtime's own tools, such as `eve__skill`.
+    pub fn is_reserved(name: &str) -> bool {
+        name.starts_with("eve__")
+    }
+
     /// Leaves the tool out of prompts, for the model to find with `eve__search`.
     #[must_use]
     pub fn deferred(self) -> Self {
@@ -72,7 +77,8 @@ impl ToolSpec {
 }
 
 /// What must happen before a call may run.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Approval {
     /// Nothing.
     NotNeeded,

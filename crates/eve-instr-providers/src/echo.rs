@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use eve_instr_model::{
     Chunk, LanguageModel, Message, MessageRole, ModelError, ModelProfile, OnChunk, Prompt, Reply,
-    estimate_tokens,
+    counted, estimate_tokens,
 };
 
 use crate::request::text::one_line;
@@ -43,8 +43,10 @@ impl LanguageModel for Echo {
 
 fn describe(prompt: &Prompt) -> String {
     let (system, tools, history) = (prompt.system.parts(), prompt.tools.specs(), &prompt.messages);
-    let mut lines =
-        vec![NOTICE.into(), format!("A model would have read about {}:", tokens(prompt.tokens()))];
+    let mut lines = vec![
+        NOTICE.into(),
+        format!("A model would have read about {}:", counted(prompt.tokens(), "token")),
+    ];
     lines.extend(section("System text", system.len(), |index| {
         let part = system.get(index)?;
         let label = format!("{} ({})", part.source, part.scope);
@@ -76,18 +78,14 @@ fn message(message: &Message, size: u64) -> String {
     if !calls.is_empty() {
         format!("{label}, calling {}", opening(&calls.join(", ")))
     } else if message.role() == MessageRole::Assistant && text.starts_with(NOTICE) {
-        format!("assistant: an earlier reply from echo, {}", tokens(size))
+        format!("assistant: an earlier reply from echo, {}", counted(size, "token"))
     } else {
         entry(&label, size, &text)
     }
 }
 
 fn entry(label: &str, size: u64, text: &str) -> String {
-    format!("{label}, {}\n    \"{}\"", tokens(size), opening(text))
-}
-
-fn tokens(count: u64) -> String {
-    format!("{count} token{}", if count == 1 { "" } else { "s" })
+    format!("{label}, {}\n    \"{}\"", counted(size, "token"), opening(text))
 }
 
 /// The first words of `text`, on one line.

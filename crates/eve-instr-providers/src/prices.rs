@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 
 use crate::{
     dialect::Dialect,
+    provider::provider_and_name,
     request::{cache::is_long_lived, options::model_options},
 };
 
@@ -123,8 +124,8 @@ impl Rates {
 
 /// The table only prices whole calls, so each rate comes from a call whose input is all of one kind.
 fn listed(id: &str, options: &CallOptions, at: Timestamp, input: u64) -> Option<Rates> {
-    let (provider, name) = id.split_once('/')?;
-    let provider = provider.trim_end_matches("-responses");
+    let (provider, name) =
+        Some(provider_and_name(id)).filter(|(provider, _)| !provider.is_empty())?;
     let options = model_options(options);
     let tier = options.at(&format!("providerOptions.{provider}.serviceTier"));
     let tier = tier.and_then(|tier| tier.value().as_str());

@@ -1,7 +1,7 @@
 //! Which engine runs modules, and with what options.
 
 use std::sync::{
-    Arc,
+    Arc, OnceLock,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The options for running modules. Clones share one pool of the built-in engine's instances.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Engines {
     /// The engine that overrides the project's own choice.
     pub engine: Option<EngineKind>,
@@ -32,25 +32,7 @@ pub struct Engines {
     rules: Rules,
     /// The documents of `inMemory()`, which outlast a deployment.
     pub(crate) in_process: InMemoryBackend,
-    pub(crate) builtin_pool: Arc<Pool>,
-}
-
-impl Default for Engines {
-    fn default() -> Self {
-        let (limits, stand_ins, in_process) = Default::default();
-        let builtin_pool = Pool::new(Arc::new(QuickJs), &limits, false);
-        Self {
-            engine: None,
-            limits,
-            reuses_instances: false,
-            stand_ins,
-            pins: None,
-            has_fetched: Arc::default(),
-            rules: Rules::default(),
-            in_process,
-            builtin_pool,
-        }
-    }
+    builtin_pool: Arc<OnceLock<Arc<Pool>>>,
 }
 
 impl Engines {
@@ -63,13 +45,13 @@ impl Engines {
     /// Sets the bounds on the agent's code.
     pub fn set_limits(&mut self, limits: Limits) {
         self.limits = limits;
-        self.replace_pool();
+        self.builtin_pool = Arc::default();
     }
 
     /// Sets whether a built-in instance goes to another session of its tenant after a turn.
     pub fn set_reuse(&mut self, reuses: bool) {
         self.reuses_instances = reuses;
-        self.replace_pool();
+        self.builtin_pool = Arc::default();
     }
 
     /// Fixes the clock, random values and the network, and starts with an empty `inMemory()`.
@@ -109,8 +91,9 @@ impl Engines {
         format!("{:?} {:?}", self.limits.module_deadline, self.limits.busy_time)
     }
 
-    fn replace_pool(&mut self) {
-        self.builtin_pool = Pool::new(Arc::new(QuickJs), &self.limits, self.reuses_instances);
+    pub(crate) fn builtin_pool(&self) -> Arc<Pool> {
+        let new = || Pool::new(Arc::new(QuickJs), &self.limits, self.reuses_instances);
+        self.builtin_pool.get_or_init(new).clone()
     }
 
     pub(crate) fn config(

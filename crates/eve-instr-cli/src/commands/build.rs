@@ -9,7 +9,7 @@ use super::inspect;
 use crate::{
     args::Format,
     project::Project,
-    ui::{self, text::count},
+    ui::{self, text::counted},
 };
 
 /// Build the agent afresh, and report every error
@@ -51,8 +51,8 @@ pub(crate) fn run(project: &Project, Args { out, allow_broken, format }: Args) -
     Ok(ui::print(&format!(
         "Built deployment {:.12}: {}, {} and {}.\n",
         agent.deployment(),
-        count(agent.definitions().len(), "instruction"),
-        count(agent.skills().len() + agent.dynamic_skills().len(), "skill"),
-        count(agent.tools().len() + build.manifest().dynamic_tools.len(), "tool"),
+        counted(agent.definitions().len(), "instruction"),
+        counted(agent.skills().len() + agent.dynamic_skills().len(), "skill"),
+        counted(agent.tools().len() + build.manifest().dynamic_tools.len(), "tool"),
     ))?)
 }

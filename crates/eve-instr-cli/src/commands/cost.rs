@@ -117,13 +117,13 @@ fn as_json(bill: &Bill, failures: &[Failure]) -> Result<Value> {
 }
 
 fn report(bill: &Bill) -> String {
-    let sessions = text::count(bill.sessions + bill.incomplete, "session");
+    let sessions = text::counted(bill.sessions + bill.incomplete, "session");
     if bill.sessions + bill.incomplete == 0 {
         return "No session matches, so there is nothing to add up.\n".into();
     }
     let mut parts = Vec::from_iter(bill.tables.iter().map(|table| rows(table, &bill.total)));
     let mut said =
-        vec![format!("That is {} in {sessions}.", text::count(bill.total.calls, "call"))];
+        vec![format!("That is {} in {sessions}.", text::counted(bill.total.calls, "call"))];
     said.extend(bill.notes());
     parts.push(ui::paragraph(&said.join(" ")));
     parts.extend(bill.saving.iter().map(|saving| ui::paragraph(&saving.to_string())));

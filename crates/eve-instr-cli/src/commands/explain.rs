@@ -221,7 +221,7 @@ fn totals(priced: &[PricedCall]) -> String {
         unpriced.extend((amount.unpriced_tokens > 0).then_some(report.model.as_str()));
     }
     let Totals { calls, usage, uncounted, copied, .. } = totals;
-    let mut said = format!("{} in all", text::count(calls, "call"));
+    let mut said = format!("{} in all", text::counted(calls, "call"));
     if uncounted < calls {
         let cached = match usage.cache_read {
             Some(read) => format!(" ({read} cached, {} not)", totals.uncached()),
@@ -238,8 +238,10 @@ fn totals(priced: &[PricedCall]) -> String {
         said += &format!(" The provider gave no count for {uncounted}.");
     }
     if copied > 0 {
-        said +=
-            &format!(" That leaves out the {} that the fork copied.", text::count(copied, "call"));
+        said += &format!(
+            " That leaves out the {} that the fork copied.",
+            text::counted(copied, "call")
+        );
     }
     format!("\n{}", ui::paragraph(&said))
 }
@@ -307,7 +309,7 @@ fn breaks(calls: &[PricedCall]) -> String {
         let examples = broken.iter().take(EXAMPLES);
         let mut diffs: String = examples.map(|(call, it)| first_difference(*call, it)).collect();
         if let Some(rest @ [.., (last, _)]) = broken.get(EXAMPLES..) {
-            let more = text::count(rest.len(), "more call");
+            let more = text::counted(rest.len(), "more call");
             diffs += &format!("  and {more}, up to call {last}; --call N shows one\n");
         }
         let heading = style(format!("Broken by {}", text::one_line(&cause.to_string()))).bold();

@@ -77,7 +77,7 @@ pub(super) async fn show(session: &Session, format: Format) -> Result<()> {
             prompt,
         });
     }
-    let turns = text::count(turns, "turn");
+    let turns = text::counted(turns, "turn");
     let mut footer = format!("Session {}: {turns}, about {tokens} tokens.", session.id());
     match &view.status {
         SessionStatus::Idle if view.is_stranded => {

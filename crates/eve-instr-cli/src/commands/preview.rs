@@ -134,7 +134,7 @@ pub(super) fn print_body(model: &ModelProfile, prompt: &Prompt) -> Result<()> {
 fn prefix_notice(Prefix { kept, afresh, breaks, .. }: &Prefix) -> String {
     let Some(first) = breaks.first() else { return "The cached prefix survives.".into() };
     let broken = broken_prefix(*kept, &first.cause.to_string());
-    format!("{broken}\nAbout {} would be read afresh.", text::count(*afresh, "token"))
+    format!("{broken}\nAbout {} would be read afresh.", text::counted(*afresh, "token"))
 }
 
 pub(super) fn broken_prefix(kept: u64, cause: &str) -> String {
@@ -157,7 +157,7 @@ fn obstacle(preview: &Preview) -> Option<String> {
     if let Some(why) = &preview.too_large {
         return Some(format!("The turn would be refused, since {why}."));
     }
-    let messages = text::count(preview.would_compact?, "message");
+    let messages = text::counted(preview.would_compact?, "message");
     Some(format!(
         "The turn would compact first, and send a summary in place of the oldest {messages}."
     ))

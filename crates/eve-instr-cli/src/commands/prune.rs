@@ -33,8 +33,6 @@ pub(crate) struct Args {
     format: Format,
 }
 
-const DRY_RUN: &str =
-    "`eve-instr sessions` with the same options lists them, and --yes removes them";
 const INCOMPLETE: &str = "some of the caller's words may remain; remove what is named above, or \
     pass --keep-shared";
 const NO_CONDITION: &str = "say what to remove, with an option such as --older-than or --caller";
@@ -87,12 +85,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     // An erasure that leaves some of the caller's words behind fails, unless that was asked for.
     let fails = yes && !keep_shared && reports.iter().any(Report::may_leave_words);
     reports.iter().for_each(|report| report.warn_of_what_stays());
-    if has_recorded {
-        selection::hint_at_recording();
-    }
-    if !yes && reports.iter().any(Report::removes_any) {
-        say!(Hint, "{DRY_RUN}");
-    }
+    hint_after(has_recorded, !yes && reports.iter().any(Report::removes_any));
     if stored.has_other_tenants().await? {
         say!(Hint, "other tenants have sessions here, and each is pruned with its own --tenant");
     }
@@ -204,9 +197,7 @@ async fn prune_all_tenants(
     let stored = project.stored(Access::Required).await?;
     let mut chosen = selection.all(&stored).await?;
     chosen.sort();
-    if !selection.recorded(&stored).await?.is_empty() {
-        selection::hint_at_recording();
-    }
+    let has_recorded = !selection.recorded(&stored).await?.is_empty();
     // Every tenant is opened first, so that an unknown tenant stops the command before anything goes.
     let groups = chosen.chunk_by(|a, b| a.tenant == b.tenant);
     let groups = groups.map(|group| Ok((group[0].open_tenant(&stored)?, group)));
@@ -220,11 +211,19 @@ async fn prune_all_tenants(
         removed.extend(pruned.sessions.into_iter().map(name));
     }
     if format.json {
-        return ui::print_json(&json!({ "removed": yes, "sessions": removed }));
+        ui::print_json(&json!({ "removed": yes, "sessions": removed }))?;
+    } else {
+        ui::print(&removal(yes, &text::some_sessions(&removed)))?;
     }
-    ui::print(&removal(yes, &text::some_sessions(&removed)))?;
-    if !yes && !removed.is_empty() {
-        say!(Hint, "{DRY_RUN}");
-    }
+    hint_after(has_recorded, !yes && !removed.is_empty());
     Ok(())
+}
+
+fn hint_after(has_recorded: bool, would_remove: bool) {
+    if has_recorded {
+        selection::hint_at_recording();
+    }
+    if would_remove {
+        say!(Hint, "`eve-instr sessions` with the same options lists them, and --yes removes them");
+    }
 }

@@ -40,7 +40,7 @@ pub(super) async fn import(
         true => "The recording has nothing new.".into(),
         false => format!(
             "Imported {} of {}.",
-            text::count(report.calls, "call"),
+            text::counted(report.calls, "call"),
             text::some_sessions(&report.sessions)
         ),
     };
@@ -58,12 +58,12 @@ pub(super) async fn import(
     }
     if !skipped_lines.is_empty() {
         let numbers = text::first_few(&skipped_lines, NAMED_LINES);
-        let lines = text::count(skipped_lines.len(), "line");
+        let lines = text::counted(skipped_lines.len(), "line");
         let why = "cut short, changed, or building on a line that is missing";
         say!(Warning, "left out {lines} ({numbers}): {why}");
     }
     if report.late_calls > 0 {
-        let calls = text::count(report.late_calls, "call");
+        let calls = text::counted(report.late_calls, "call");
         say!(Warning, "left out {calls} older than what is stored of the same session");
         say!(Hint, "delete those sessions, and import the oldest recording first");
     }

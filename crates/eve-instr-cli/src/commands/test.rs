@@ -225,7 +225,7 @@ fn changes<'a>(
         }
     }
     if hidden > 0 {
-        repeats.push(format!("and {}, which --json lists\n", text::count(hidden, "more change")));
+        repeats.push(format!("and {}, which --json lists\n", text::counted(hidden, "more change")));
     }
     blocks.extend((!repeats.is_empty()).then(|| repeats.concat()));
     blocks

@@ -30,7 +30,7 @@ pub(super) async fn show(session: &Session, turn: Option<u64>, format: Format) -
         }
     }
     if let Some(turn) = turn.filter(|turn| *turn > last_turn) {
-        bail!("there is no turn {turn}; the session has had {}", text::count(last_turn, "turn"));
+        bail!("there is no turn {turn}; the session has had {}", text::counted(last_turn, "turn"));
     }
     if format.json { ui::print_json(&items) } else { Ok(()) }
 }
@@ -108,7 +108,7 @@ impl TranscriptPrinter {
             Event::TurnEnded(Ending::Closed) => note("the turn was closed unfinished".into()),
             Event::Resumed => note("the turn was resumed".into()),
             Event::Compacted { messages, summary } => {
-                (format!("{} summarised", text::count(*messages, "message")), summary.clone())
+                (format!("{} summarised", text::counted(*messages, "message")), summary.clone())
             }
             Event::Cleared => note("history cleared".into()),
             _ => return None,

@@ -101,7 +101,7 @@ impl TurnDisplay {
                 return self.warn(&format!("tool `{name}` gave no result: {error}"));
             }
             TurnEvent::Shortened(results) => {
-                ("waiting", format!("Shortened {} to fit.", text::count(results, "tool result")))
+                ("waiting", format!("Shortened {} to fit.", text::counted(results, "tool result")))
             }
             // Its fault is shown, with the cause.
             TurnEvent::Warning(Warning::CaptureFailed { .. }) => return Ok(()),

@@ -29,7 +29,7 @@ pub(crate) fn render(
     let mut shown = format!("{title}: {verb}{}\n", style(remark).dim());
     shown.extend(lines.iter().take(MOST_LINES).map(line));
     if lines.len() > MOST_LINES {
-        shown += &format!("    and {}\n", text::count(lines.len() - MOST_LINES, "more line"));
+        shown += &format!("    and {}\n", text::counted(lines.len() - MOST_LINES, "more line"));
     }
     shown
 }

@@ -164,7 +164,7 @@ fn block(role: &str, source: &str, tokens: u64, mark: char, body: &str) -> Strin
         '-' => style(mark).red().bold(),
         _ => style(mark),
     };
-    let (source, size) = (text::one_line(source), format!("~{}", text::count(tokens, "token")));
+    let (source, size) = (text::one_line(source), format!("~{}", text::counted(tokens, "token")));
     let heading = format!("{mark} {:<9} {}", style(role).bold(), style(source).cyan());
     let gap = width.saturating_sub(measure_text_width(&heading) + size.len()).max(2);
     let body = text::wrap(&text::escape_for_terminal(body), width, "    ");

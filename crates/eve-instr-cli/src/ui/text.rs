@@ -1,7 +1,7 @@
 //! Small pieces of text for people to read.
 
-pub(crate) use eve_instr_model::escape_for_terminal;
 use eve_instr_model::{Origin, Timestamp};
+pub(crate) use eve_instr_model::{counted, escape_for_terminal};
 use eve_instr_runtime::{Compaction, WaitingCall, WaitingFor};
 use eve_instr_store::ListedTenant;
 use jiff::tz::TimeZone;
@@ -39,19 +39,12 @@ pub(crate) fn shell_word(text: &str) -> String {
     }
 }
 
-pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
-    match number.try_into().unwrap_or(u64::MAX) {
-        1 => format!("1 {noun}"),
-        number => format!("{number} {noun}s"),
-    }
-}
-
 /// How many sessions there are, with the first few of their ids.
 pub(crate) fn some_sessions(ids: &[impl ToString]) -> String {
     const NAMED: usize = 10;
     match ids.len() {
         0 => "no sessions".into(),
-        number => format!("{} ({})", count(number, "session"), first_few(ids, NAMED)),
+        number => format!("{} ({})", counted(number, "session"), first_few(ids, NAMED)),
     }
 }
 
@@ -107,7 +100,7 @@ pub(crate) fn removed_instructions(removed: &[Origin]) -> String {
 
 pub(crate) fn compaction(done: &Compaction) -> String {
     let (messages, before, after) =
-        (count(done.messages, "message"), done.tokens_before, done.tokens_after);
+        (counted(done.messages, "message"), done.tokens_before, done.tokens_after);
     format!("Summarised {messages}: about {before} tokens before, and {after} now.")
 }
 

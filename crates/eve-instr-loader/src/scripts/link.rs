@@ -7,7 +7,7 @@ use eve_instr_script::{Engines, Program};
 use parking_lot::Mutex;
 
 use crate::{
-    Diagnostic, Note, cache,
+    Diagnostic, Note,
     linked::{LinkOptions, LinkedCode},
     manifest::{ApprovalBody, Entry, InstructionBody, Manifest, SkillBody},
     markdown,
@@ -23,14 +23,12 @@ pub(crate) fn link(
     manifest: &Manifest,
     options: LinkOptions<'_>,
 ) -> Result<LinkedCode, Diagnostic> {
-    let project = Arc::new(Project::open(options.root.into(), options.variables.clone()));
+    let project = Arc::new(Project::open(options.root.into(), options.inputs.variables.clone()));
     let warn = once_each(options.warnings.clone(), options.notes);
     let mut program = Program::new(engines, project, &manifest.modules, manifest.engine, warn)?;
     // A build from the sources has just checked that its inputs are unchanged.
-    program.checks_drift = options.is_from_file;
-    if let Some(stamp) = options.bytecode_stamp
-        && let Some(bytecode) = cache::read_bytecode(options.root, options.slot)
-    {
+    program.checks_drift = options.inputs.is_empty();
+    if let Some((bytecode, stamp)) = options.bytecode {
         program.restore_bytecode(&bytecode, stamp);
     }
     program.preload(modules_of_every_turn(manifest));

@@ -26,6 +26,8 @@ pub enum Recorded {
 impl Recorded {
     /// Precedes a file's name, in the source of the line that eve puts over the file's text.
     pub const HEADING_OF: &str = "eve's heading of ";
+    /// The source of the paragraph in which eve lists the static skills.
+    pub const SKILL_LIST: &str = "eve's list of skills";
     /// Precedes the number of a source that comes again in one prompt.
     pub const REPEAT: &str = " #";
     /// The parameter of a model's profile that holds the AI SDK's name for the client.

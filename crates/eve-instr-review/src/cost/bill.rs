@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use eve_instr_model::{TenantId, Timestamp};
+use eve_instr_model::{TenantId, Timestamp, counted};
 use serde::Serialize;
 
 use super::{Amount, amount::dollars};
@@ -180,8 +180,4 @@ impl Bill {
         let of_tables = TABLE_NOTES.iter().filter(|(by, _)| has(*by)).map(|(_, it)| it.to_string());
         notes.into_iter().flatten().chain(of_tables).collect()
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt::Write};
 
 use eve_instr_model::{
-    Caller, JsonText, Timestamp, ToolCall, ToolOutput,
+    Caller, JsonText, Timestamp, ToolCall, ToolOutput, ToolSpec,
     journal::{Ending, TurnStart},
 };
 use eve_instr_runtime::{CALL_TOOL, Error, Session, TranscriptEvent, TranscriptItem};
@@ -191,7 +191,7 @@ impl RecordedCall {
         }
         // Built-in tools need no pinned result, except `eve__tool`, which runs one of the agent's
         // deferred tools.
-        let is_ours = name.starts_with("eve__") && name != CALL_TOOL;
+        let is_ours = ToolSpec::is_reserved(name) && name != CALL_TOOL;
         if is_ours || self.is_parked() || matches!(self.decision, Some((false, ..))) {
             return fields;
         }

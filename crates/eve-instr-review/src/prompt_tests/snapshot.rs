@@ -4,7 +4,7 @@
 
 use std::{collections::HashMap, fmt};
 
-use eve_instr_model::{Message, ModelProfile, escape_for_terminal};
+use eve_instr_model::{Message, ModelProfile, ToolSpec, escape_for_terminal};
 use eve_instr_runtime::{CallReport, Change, PastCall, Prompt, PromptPart};
 use serde::Serialize;
 use similar::{Algorithm, DiffTag};
@@ -144,7 +144,7 @@ impl Snapshot {
             let verb = if previous.is_some() { format!(": {}", change.verb()) } else { "".into() };
             let heading = format!("[{}] {}{verb}", change.kind, change.source);
             // Our own tools are only named, since no edit of an author's changes their text.
-            let text = change.after.filter(|_| !change.source.starts_with("eve__"));
+            let text = change.after.filter(|_| !ToolSpec::is_reserved(&change.source));
             self.add(heading, &text.unwrap_or_default());
         }
 

@@ -13,7 +13,6 @@ use eve_instr_model::{
 
 pub(super) const EVE: &str = "eve";
 pub(super) const UNKNOWN: &str = "unknown";
-const SKILL_LIST: &str = "eve's list of skills";
 
 /// eve's default tools. The names of its other tools start with `eve__`.
 const DEFAULT_TOOLS: [&str; 7] =
@@ -88,7 +87,7 @@ impl Sources {
                 return Some(dynamic.source.clone());
             }
         }
-        let is_eves = name.starts_with("eve__") || DEFAULT_TOOLS.contains(&name.as_str());
+        let is_eves = ToolSpec::is_reserved(name) || DEFAULT_TOOLS.contains(&name.as_str());
         Some(if is_eves { EVE } else { UNKNOWN }.into())
     }
 
@@ -173,7 +172,7 @@ impl Sources {
         for range in paragraphs(text, gap) {
             let paragraph = &text[range.clone()];
             let (source, scope) = if self.lists_skills(paragraph) {
-                (SKILL_LIST.into(), Scope::Static)
+                (Recorded::SKILL_LIST.into(), Scope::Static)
             } else if eves_until.is_some_and(|end| range.start < end) {
                 (EVE.into(), Scope::Static)
             } else {

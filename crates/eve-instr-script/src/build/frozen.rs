@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use eve_instr_model::counted;
 use eve_instr_node_apis::Environment;
 
 use super::recorder::Reads;
@@ -72,8 +73,7 @@ impl FrozenReads {
             let unset = if environment.get(name).is_some() { "" } else { ", which is not set" };
             let others = match files.len() - 1 {
                 0 => String::new(),
-                1 => "and 1 other file ".into(),
-                count => format!("and {count} other files "),
+                count => format!("and {} ", counted(count, "other file")),
             };
             let message = format!("{others}read the variable {name} while building{unset}");
             let fix = "what came of it is fixed in the manifest, so build with the value that \

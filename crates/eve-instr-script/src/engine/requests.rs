@@ -4,7 +4,8 @@
 //! A field called `offer` is the number of the [`ToolOffer`](super::ToolOffer) that keeps the tools.
 
 use eve_instr_model::{
-    Caller, Instruction, JsonText, ModelSelection, Role, Scope, Settings, Skill, ToolSpec,
+    Approval, Caller, Instruction, JsonText, ModelSelection, Role, Scope, Settings, Skill,
+    ToolSpec,
     memory::{Memory, MemoryScope, Record, ScopeValue},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -87,11 +88,11 @@ requests! {
         name: String,
     } -> Vec<Skill>;
     /// Runs a tool's `approval.request`.
-    ReviewCall { call: ToolInvocation } -> PolicyResult;
+    ReviewCall { call: ToolInvocation } -> Approval;
     /// Runs a tool's own schema. The response is the parsed input, or why the input is invalid.
     ParseInput { call: ToolInvocation } -> Result<JsonText, String>;
     /// Runs the `approval` of `agent.ts`. The response is `None` if there is no such policy here.
-    ReviewAnyCall { call: ToolInvocation } -> Option<PolicyResult>;
+    ReviewAnyCall { call: ToolInvocation } -> Option<Approval>;
     /// Runs a tool's `approval.response`. The response is the reason, if the policy rejects the
     /// decision.
     ReviewDecision { call: ToolInvocation, approved: bool, by: Caller } -> Option<String>;
@@ -219,18 +220,6 @@ pub(crate) struct ToolInvocation {
     /// For a dynamic tool, the number of its offer and the tool's name in that offer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) offered: Option<(u64, String)>,
-}
-
-/// What an approval policy says of a call.
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum PolicyResult {
-    Run,
-    Ask,
-    /// Someone must approve the call, unless this tool was approved earlier in the session.
-    AskOnce,
-    /// The call may not run, for this reason.
-    Deny(String),
 }
 
 /// The result of a call that threw no exception.

@@ -69,6 +69,9 @@ function nearest(name, names) {
  */
 export const givenOf = (fields, names) => names.filter((name) => (fields[name] ?? false) !== false);
 
+/** @param {unknown} value */
+export const jsonText = (value) => JSON.stringify(value) ?? "null";
+
 /**
  * Names a value's type, and never its content.
  * @param {unknown} value

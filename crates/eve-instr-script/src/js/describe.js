@@ -21,6 +21,7 @@ import { loadFrom } from "./modules.js";
 import { skillOf } from "./skills.js";
 import { approvalOf, responsePolicyOf } from "./tools.js";
 
+export const TOOL_FORM = "defineTool({ description, inputSchema, execute })";
 /** The fields that a tool has in any version of eve. */
 const TOOL_FIELDS = `description inputSchema execute approval toModelOutput needsApproval
   approvalKey auth availableInSubagents deferred endsTurn execution label outputSchema`.split(/\s+/);
@@ -113,8 +114,7 @@ function closed(schema) {
  * @param {Job} job
  */
 export async function describeTool(definition, job) {
-  const form = "defineTool({ description, inputSchema, execute })";
-  const fields = fieldsOf(definition, "a tool", form, TOOL_FIELDS);
+  const fields = fieldsOf(definition, "a tool", TOOL_FORM, TOOL_FIELDS);
   refuseIfInert(fields.execute);
   functionAt(fields, "execute");
   const tool = /** @type {import("./tools.js").Tool} */ (definition);

@@ -3,11 +3,10 @@
 
 import { evaluate } from "./context.js";
 import { INERT, fieldsOf, isFields } from "./definitions.js";
-import { describeTool } from "./describe.js";
+import { TOOL_FORM, describeTool } from "./describe.js";
 import { ask, refusal } from "./host.js";
 import { offers } from "./tools.js";
 
-const FORM = "defineTool({ description, inputSchema, execute })";
 const FEWEST_TO_SWEEP = 16;
 let sweepAt = FEWEST_TO_SWEEP;
 
@@ -27,7 +26,7 @@ function sweep() {
 export async function offer(job, id, given) {
   const tools = new Map();
   const described = [];
-  for (const [name, tool] of Object.entries(fieldsOf(given ?? {}, "a map of tools", `{ name: ${FORM} }`))) {
+  for (const [name, tool] of Object.entries(fieldsOf(given ?? {}, "a map of tools", `{ name: ${TOOL_FORM} }`))) {
     // One of eve's built-in tools only gets a warning, as it does in a file of its own.
     const missing = Object(tool)[INERT];
     if (missing) {

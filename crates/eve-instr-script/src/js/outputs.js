@@ -1,9 +1,6 @@
 // What a model is told of a tool's result.
 
-import { Mistake, fieldsOf, isFields, kindOf, textOf } from "./definitions.js";
-
-/** @param {unknown} value */
-const jsonText = (value) => JSON.stringify(value) ?? "null";
+import { Mistake, fieldsOf, isFields, jsonText, kindOf, textOf } from "./definitions.js";
 
 /** @param {unknown[]} parts */
 function contentOf(parts) {

@@ -2,7 +2,7 @@
 
 import { toolContext, unavailable } from "./context.js";
 import { within } from "./current.js";
-import { isFields } from "./definitions.js";
+import { isFields, jsonText } from "./definitions.js";
 import { ASK_ONCE, defaultModelOutput } from "./eve.js";
 
 /**
@@ -69,11 +69,11 @@ async function callOf(tool, { input, callId, toolName }) {
  */
 function verdictOf(status, owner) {
   if (status === ASK_ONCE) return "ask_once";
-  if (status === undefined || status === false) return "run";
+  if (status === undefined || status === false) return "not_needed";
   const { type, reason } = isFields(status) ? status : { type: status, reason: undefined };
-  if (type === "approved" || type === "not-applicable") return "run";
+  if (type === "approved" || type === "not-applicable") return "not_needed";
   if (type !== "denied") return "ask";
-  return { deny: typeof reason === "string" ? reason : `the ${owner}'s approval policy refused it` };
+  return { denied: typeof reason === "string" ? reason : `the ${owner}'s approval policy refused it` };
 }
 
 /**
@@ -108,7 +108,7 @@ async function endsTurn(job, { endsTurn: ends }, result) {
 /** @param {unknown} result */
 function jsonOrNothing(result) {
   try {
-    return JSON.stringify(result) ?? "null";
+    return jsonText(result);
   } catch {
     return undefined;
   }
@@ -118,7 +118,7 @@ function jsonOrNothing(result) {
 async function outputOf(job, tool, result, call) {
   if (tool.toModelOutput === undefined) {
     const isText = typeof result === "string";
-    const text = isText ? result : (JSON.stringify(result) ?? "null");
+    const text = isText ? result : jsonText(result);
     return { text, files: [], whole: isText ? "text" : null };
   }
   const { modelOutputOf } = await import("./outputs.js");
@@ -133,10 +133,10 @@ export const operations = {
   async ReviewCall(definition, job, request) {
     const tool = toolOf(definition, request.call);
     const { call, input, invalid } = await callOf(tool, request.call);
-    if (invalid !== undefined) return { deny: invalid };
+    if (invalid !== undefined) return { denied: invalid };
     const approval = approvalOf(tool);
     const policy = isFields(approval) ? approval.request : approval;
-    if (typeof policy !== "function") return policy === false ? "run" : "ask";
+    if (typeof policy !== "function") return policy === false ? "not_needed" : "ask";
     return verdictOf(await within({ job }, policy, toolContext(job, { ...call, toolInput: input })), "tool");
   },
 

@@ -3,7 +3,7 @@
 use eve_instr_model::{Approval, ApprovalPolicy, BoxError, Context, ToolCall, async_trait};
 
 use super::{drift, script::DefinitionHandle, tool::invocation_of};
-use crate::engine::requests::{PolicyResult, ReviewAnyCall};
+use crate::engine::requests::ReviewAnyCall;
 
 pub(super) struct ScriptPolicy {
     pub(super) script: DefinitionHandle,
@@ -23,17 +23,6 @@ impl ApprovalPolicy for ScriptPolicy {
             self.script.config.events.warn(warning);
         }
         let without_policy = if self.was_set { Approval::Ask } else { Approval::NotNeeded };
-        Ok(answer.map_or(without_policy, Approval::from))
-    }
-}
-
-impl From<PolicyResult> for Approval {
-    fn from(result: PolicyResult) -> Self {
-        match result {
-            PolicyResult::Run => Self::NotNeeded,
-            PolicyResult::Ask => Self::Ask,
-            PolicyResult::AskOnce => Self::AskOnce,
-            PolicyResult::Deny(reason) => Self::Denied(reason),
-        }
+        Ok(answer.unwrap_or(without_policy))
     }
 }

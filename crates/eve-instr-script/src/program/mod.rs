@@ -13,6 +13,7 @@ use eve_instr_model::{
     ApprovalPolicy, BoxError, Context, Digest, Dynamic, Hasher, Instruction, ModelSelection,
     ResolverFn, Scope, Settings, Skill, Source, Tool, Tools, host::TurnGate, memory::MemorySlot,
 };
+use eve_instr_node_apis::{pack_bytecode, unpack_bytecode};
 use parking_lot::Mutex;
 
 use self::{
@@ -31,7 +32,7 @@ use crate::{
     module::{EngineKind, ModuleGraph, Target},
     modules::{all_imports, own_modules},
     project::ProjectFiles,
-    quickjs,
+    quickjs::WorkerHandle,
 };
 
 /// The code of one agent. Each resolver or tool that it gives runs in the calling session's instance.
@@ -56,7 +57,7 @@ impl Program {
         warn: impl Fn(Diagnostic) + Send + Sync + 'static,
     ) -> Result<Self, Diagnostic> {
         let pool = match options.engine.unwrap_or(built_for) {
-            EngineKind::Builtin if built_for.is_builtin() => options.builtin_pool.clone(),
+            EngineKind::Builtin if built_for.is_builtin() => options.builtin_pool(),
             EngineKind::Builtin => {
                 let problem = Diagnostic::new("the manifest", "was built for Node");
                 return Err(problem.fix("use `--engine node`, or build the agent again"));
@@ -91,12 +92,20 @@ impl Program {
     /// `stamp` must be a digest of the modules and of eve-instr's own code. The engine trusts
     /// bytecode, so keep the bytes where only someone who may run code as this user can write.
     pub fn save_bytecode(&self, entries: Vec<Arc<str>>, stamp: Digest) -> Vec<u8> {
-        quickjs::save_bytecode(self.config.clone(), &self.modules, entries, stamp.as_ref())
+        WorkerHandle::compile(self.config.clone(), entries);
+        let modules = self.modules.iter();
+        let compiled =
+            modules.filter_map(|(id, it)| Some((id.clone(), it.bytecode.0.get()?.clone())));
+        pack_bytecode(&compiled.collect(), stamp.as_ref())
     }
 
     /// Spares sessions the parsing of modules. Bytes that were not saved under `stamp` are ignored.
     pub fn restore_bytecode(&self, bytes: &[u8], stamp: Digest) {
-        quickjs::restore_bytecode(&self.modules, bytes, stamp.as_ref());
+        for (id, bytecode) in unpack_bytecode(bytes, stamp.as_ref()).unwrap_or_default() {
+            if let Some(module) = self.modules.get(&id) {
+                module.bytecode.0.set(bytecode).ok();
+            }
+        }
     }
 
     /// The gate that makes a turn wait for an instance before its deadlines start.

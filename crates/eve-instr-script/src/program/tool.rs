@@ -143,7 +143,7 @@ impl Tool for ScriptTool {
         } else if !self.body.has_approval && !current.has_approval {
             return Ok(Approval::NotNeeded);
         }
-        Ok(self.script.ask(&ReviewCall { call: self.call_of(call)? }, context).await?.into())
+        Ok(self.script.ask(&ReviewCall { call: self.call_of(call)? }, context).await?)
     }
 
     async fn parsed(

@@ -1,7 +1,6 @@
 //! The built-in engine: QuickJS, with the Node APIs of `eve-instr-node-apis`.
 
 mod bridge;
-mod bytecode;
 mod interrupt;
 mod linker;
 mod rejections;
@@ -9,7 +8,7 @@ mod worker;
 
 use std::{io, sync::Arc};
 
-pub(crate) use bytecode::{restore_bytecode, save_bytecode};
+pub(crate) use worker::WorkerHandle;
 
 use crate::engine::{Engine, Instance, InstanceConfig};
 
@@ -18,6 +17,6 @@ pub(crate) struct QuickJs;
 
 impl Engine for QuickJs {
     fn start(&self, config: Arc<InstanceConfig>) -> io::Result<Box<dyn Instance>> {
-        Ok(Box::new(worker::WorkerHandle::spawn(config)?.0))
+        Ok(Box::new(WorkerHandle::spawn(config)?.0))
     }
 }

@@ -25,7 +25,7 @@ enum Command {
     Stop,
 }
 
-pub(super) struct WorkerHandle {
+pub(crate) struct WorkerHandle {
     commands: UnboundedSender<Command>,
     interrupt: Arc<Interrupt>,
 }
@@ -33,7 +33,7 @@ pub(super) struct WorkerHandle {
 impl WorkerHandle {
     /// Compiles `modules` in a temporary instance, and waits. After a failure, some modules have no
     /// bytecode.
-    pub(super) fn compile(config: Arc<InstanceConfig>, modules: Vec<Arc<str>>) {
+    pub(crate) fn compile(config: Arc<InstanceConfig>, modules: Vec<Arc<str>>) {
         if let Ok((handle, thread)) = Self::spawn(config) {
             handle.prepare(modules);
             drop(handle);

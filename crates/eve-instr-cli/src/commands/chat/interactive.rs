@@ -62,7 +62,7 @@ async fn recap(chat: &Chat<'_>) -> Result<()> {
         Err(Error::NotFound(_)) => return Ok(()),
         view => view?,
     };
-    say!(Note, "{} so far.", text::count(view.turns, "turn"));
+    say!(Note, "{} so far.", text::counted(view.turns, "turn"));
     let messages: Vec<_> = view.prompt.messages.iter().collect();
     let is_input = |message: &&Message| matches!(message.origin, Origin::Delivery { .. });
     let Some(input) = messages.iter().rposition(is_input) else { return Ok(()) };

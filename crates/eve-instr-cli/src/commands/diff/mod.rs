@@ -143,7 +143,7 @@ async fn choose(
         if gates.contains(&Gate::Parked) || gates.contains(&Gate::Any) {
             names.extend(older);
         } else if !older.is_empty() {
-            let older = text::count(older.len(), "older parked session");
+            let older = text::counted(older.len(), "older parked session");
             say!(Warning, "--latest leaves out {older}; --status parked finds those");
         }
     }

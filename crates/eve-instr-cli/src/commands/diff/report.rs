@@ -28,7 +28,7 @@ pub(super) fn of_builds(diff: &Diff, build: &Build, cost: Amount) -> String {
         Some((prefix, first)) => effects.push(format!(
             "{}\nEach session reads {} and all its history afresh, once.",
             preview::broken_prefix(prefix.kept, &first.cause.to_string()),
-            text::count(prefix.afresh, "token")
+            text::counted(prefix.afresh, "token")
         )),
         None => effects.push("Static tools and static system text are unchanged.".into()),
     }
@@ -78,7 +78,7 @@ pub(super) fn of_sessions(impact: &Impact<SessionName>, build: &Build, cost: Amo
         }
     }
     for key @ (_, source) in hidden {
-        let more = text::count(variants[&key] - VARIANTS_SHOWN, "more way");
+        let more = text::counted(variants[&key] - VARIANTS_SHOWN, "more way");
         effects.push(format!("{source} changes in {more}, which --json lists."));
     }
     if impact.changes.is_empty() {
@@ -86,7 +86,7 @@ pub(super) fn of_sessions(impact: &Impact<SessionName>, build: &Build, cost: Amo
     }
 
     let place = |sessions| whom(sessions).map(|whom| format!(" {whom}")).unwrap_or_default();
-    let afresh = text::count(impact.tokens_afresh, "token");
+    let afresh = text::counted(impact.tokens_afresh, "token");
     match &impact.broken_by[..] {
         [] => effects.push("The cached prefix survives.".into()),
         [cause] if total == 1 => effects.push(format!(

@@ -53,7 +53,7 @@ impl Plan {
     pub(super) fn announcement(&self) -> String {
         let line = |Row { model, host, amount }: &Row| {
             let host = host.as_ref().map(|host| format!(" at {host}")).unwrap_or_default();
-            format!("Sending {} to {model}{host}.", text::count(amount.calls, "request"))
+            format!("Sending {} to {model}{host}.", text::counted(amount.calls, "request"))
         };
         self.rows.iter().map(line).collect::<Vec<_>>().join("\n")
     }

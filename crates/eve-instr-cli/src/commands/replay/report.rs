@@ -22,12 +22,14 @@ pub(super) fn scope(replay: &Replay) -> String {
     if replay.calls.is_empty() && replay.skipped == Skipped::default() {
         return "There is no call to replay.\n".into();
     }
-    let sessions = text::count(replay.sessions, "session");
+    let sessions = text::counted(replay.sessions, "session");
     let mut lines = vec![match replay.calls.len() {
         0 => format!(
             "No call of {sessions} has another prompt or model, so there is nothing to ask."
         ),
-        count => format!("Another prompt or model: {} of {sessions}.", text::count(count, "call")),
+        count => {
+            format!("Another prompt or model: {} of {sessions}.", text::counted(count, "call"))
+        }
     }];
     let used: BTreeSet<_> = replay.calls.iter().flat_map(|call| &call.edits).collect();
     if !used.is_empty() {
@@ -105,11 +107,11 @@ pub(super) fn failures(replay: &Replay) -> impl Iterator<Item = String> {
     }
     counts
         .into_iter()
-        .map(|(why, count)| format!("{} failed: {why}", text::count(count, "request")))
+        .map(|(why, count)| format!("{} failed: {why}", text::counted(count, "request")))
 }
 
 pub(super) fn spent(amount: Amount, unpriced: &BTreeSet<String>) -> String {
-    let mut said = text::count(amount.calls, "request");
+    let mut said = text::counted(amount.calls, "request");
     said.extend(amount.price().map(|price| format!(", for about {price}")));
     if !unpriced.is_empty() {
         let models = Vec::from_iter(unpriced.iter().map(String::as_str)).join(", ");
@@ -166,7 +168,7 @@ fn column(title: &str, tally: &[(&Sample, usize)], columns: usize) -> Vec<String
         );
     }
     if tally.len() > MOST_ANSWERS {
-        lines.push(format!("and {}", text::count(tally.len() - MOST_ANSWERS, "other answer")));
+        lines.push(format!("and {}", text::counted(tally.len() - MOST_ANSWERS, "other answer")));
     }
     lines
 }

@@ -10,7 +10,9 @@ use std::{
 
 use eve_instr_model::{
     Agent, DefinitionKind, Dynamic, History, JsonText, Message, Origin, Part, Role, Scope, Skill,
-    Source, SystemPart, SystemText, ToolOutput, ToolSpec, journal::RecordedAgent,
+    Source, SystemPart, SystemText, ToolOutput, ToolSpec,
+    journal::{Recorded, RecordedAgent},
+    memory::MemorySlot,
 };
 use serde_json::Value;
 
@@ -21,10 +23,6 @@ use crate::{
     rules::{dynamic_instructions, statics},
 };
 
-/// How an import labels the line that eve puts over a file's text.
-const HEADING_OF: &str = "eve's heading of ";
-/// How an import labels the paragraph in which eve lists the static skills.
-const SKILL_LIST: &str = "eve's list of skills";
 /// What eve may put after a description in its list of skills.
 const SKILL_PATH: &str = " (path: ";
 
@@ -96,7 +94,8 @@ impl<'a> RecordedEdits<'a> {
             !name.contains("__")
                 && present.iter().all(|it| it.name != *name && !it.description.contains(&item))
         };
-        let lists = system.parts().iter().filter(|part| part.source.as_str() == SKILL_LIST);
+        let lists =
+            system.parts().iter().filter(|part| part.source.as_str() == Recorded::SKILL_LIST);
         let names = (lists.flat_map(|list| list.text.lines()))
             .filter_map(|line| Some(line.strip_prefix("- ")?.split_once(": ")?.0));
         let unlisted = present.iter().filter(|skill| !is_listed(skill)).map(|skill| &*skill.name);
@@ -171,9 +170,9 @@ impl<'a> RecordedEdits<'a> {
 
     /// What stands now in place of the text that `source` gave. `None` if that is gone.
     fn text(&self, source: &Source, scope: Scope, role: Role, recorded: &str) -> Option<String> {
-        let heading_of = source.as_str().strip_prefix(HEADING_OF);
+        let heading_of = source.as_str().strip_prefix(Recorded::HEADING_OF);
         let file = heading_of.unwrap_or(source.as_str());
-        let file = file.rsplit_once(" #").map_or(file, |(file, _)| file);
+        let file = file.rsplit_once(Recorded::REPEAT).map_or(file, |(file, _)| file);
         if !file.starts_with("instructions") {
             return Some(recorded.into());
         }
@@ -204,15 +203,15 @@ impl<'a> RecordedEdits<'a> {
     fn tools(&self, stored: &[ToolSpec]) -> Vec<ToolSpec> {
         let present = self.agent.tools().iter().map(|tool| tool.spec());
         let present = present.filter(|spec| !spec.deferred && !self.without.tool(&spec.name));
+        let omitted = self.agent.memory().iter().filter(|slot| self.without.slot(slot));
+        let is_of_kept_slot = |tool: &str| {
+            tool.contains("__") && !omitted.clone().any(|it| MemorySlot::is_tool_of(&it.name, tool))
+        };
         let edited =
             |old: &ToolSpec| match (present.clone().find(|it| it.name == old.name), &old.source) {
                 (Some(new), _) => Some(edited_tool(old, new)),
                 (None, Some(source)) => (!self.without.source(source)).then(|| old.clone()),
-                (None, None) => old
-                    .name
-                    .split_once("__")
-                    .filter(|(slot, _)| !self.omits_slot(slot))
-                    .map(|_| old.clone()),
+                (None, None) => is_of_kept_slot(&old.name).then(|| old.clone()),
             };
         let added = present.clone().filter(|new| stored.iter().all(|old| old.name != new.name));
         stored.iter().filter_map(edited).chain(added.cloned()).collect()
