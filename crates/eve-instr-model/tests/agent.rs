@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use eve_instr_model::{
     Agent, AgentBuilder, AgentError, Instruction, Skill, limits::INSTRUCTION_BYTES,
+    memory::MemorySlot,
 };
 
 fn base() -> AgentBuilder {
@@ -62,4 +63,11 @@ fn handlers_under_one_name_add_up_and_replace_those_of_a_built_agent() {
     assert_eq!(scopes(&both), [true, true]);
     let replaced = both.to_builder().on_turn_start("brief", async |_| Ok(None)).build().unwrap();
     assert_eq!(scopes(&replaced), [false, true]);
+}
+
+#[test]
+fn a_slot_and_its_tool_may_both_have_two_underscores() {
+    assert!(MemorySlot::is_tool_of("a__b", "a__b__save"));
+    assert!(MemorySlot::is_tool_of("notes", "notes__x__y"));
+    assert!(!MemorySlot::is_tool_of("note", "notes__save"));
 }

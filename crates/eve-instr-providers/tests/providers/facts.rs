@@ -61,6 +61,7 @@ fn a_family_is_known_in_any_spelling() {
         ("openai/mistral-small:latest", None),
         ("google/gemini-2.5-pro-preview-tts", None),
         ("ollama/deepseek-v4-pro", None),
+        ("direct/groq/gpt-oss-120b", Some(131_072)),
         ("openai/gpt-oss-120b", None),
         ("openai/local", None),
     ];
