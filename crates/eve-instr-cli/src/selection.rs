@@ -262,14 +262,11 @@ impl SessionName {
     }
 
     pub(crate) fn open_tenant(&self, sessions: &Sessions) -> Result<Tenant> {
-        Ok(match &self.tenant {
-            None => sessions.tenant.clone(),
-            Some(ListedTenant::None) => sessions.runtime.no_tenant(),
-            Some(ListedTenant::Named(tenant)) => sessions.runtime.tenant(tenant.clone()),
-            Some(ListedTenant::Unnamed(_)) => {
-                bail!("the tenant of session {self} is unknown: {UNNAMED_TENANT}")
-            }
-        })
+        match self.tenant.as_ref().map(ListedTenant::id) {
+            None => Ok(sessions.tenant.clone()),
+            Some(Ok(id)) => Ok(sessions.runtime.tenant_or_none(id)),
+            Some(Err(_)) => bail!("the tenant of session {self} is unknown: {UNNAMED_TENANT}"),
+        }
     }
 }
 

@@ -8,11 +8,11 @@ use std::{
 };
 
 use eve_instr_model::Source;
+use eve_instr_script::module;
 use icu_collator::{Collator, CollatorBorrowed};
 
 use crate::{Diagnostic, Note, inputs::Input, manifest::LeftOut, project::Project};
 
-pub(crate) const MODULE_EXTENSIONS: [&str; 6] = ["ts", "mts", "cts", "js", "mjs", "cjs"];
 const DEFINITION_KINDS: [FileKind; 2] = [FileKind::Markdown, FileKind::Module];
 /// Folders, or modules of the same name, that belong to other parts of eve.
 pub(crate) const OTHER_PARTS: [&str; 8] = [
@@ -74,8 +74,13 @@ pub(crate) fn discover(project: &Project) -> Layout {
     search.layout
 }
 
+/// Whether a module with `extension` can be a definition. One with JSX can only be imported.
+fn may_define(extension: &str) -> bool {
+    module::EXTENSIONS.contains(&extension) && !extension.ends_with('x')
+}
+
 /// Whether `name` is a file that a desktop, an archiver or an editor leaves behind.
-pub(crate) fn is_junk_file(name: &str) -> bool {
+pub fn is_junk_file(name: &str) -> bool {
     let lower = name.to_lowercase();
     ["._", ".#", "~$"].iter().any(|start| name.starts_with(start))
         || ["~", ".bak", ".orig", ".swp", ".tmp", ":zone.identifier"]
@@ -99,7 +104,7 @@ fn is_copy(name: &str, siblings: &HashSet<String>) -> bool {
 pub(crate) fn is_companion(name: &str) -> bool {
     let Some((stem, extension)) = name.rsplit_once('.') else { return name == "__tests__" };
     extension == "map"
-        || MODULE_EXTENSIONS.contains(&extension)
+        || may_define(extension)
             && (stem.ends_with(".test")
                 || stem.ends_with(".spec")
                 || stem.ends_with(".d") && extension.ends_with("ts"))
@@ -331,9 +336,7 @@ impl Scanner<'_> {
             }
             Some(("", _)) => (&*file_name, FileKind::Other),
             Some((stem, end)) if end.eq_ignore_ascii_case("md") => (stem, FileKind::Markdown),
-            Some((stem, end)) if MODULE_EXTENSIONS.contains(&&*end.to_lowercase()) => {
-                (stem, FileKind::Module)
-            }
+            Some((stem, end)) if may_define(&end.to_lowercase()) => (stem, FileKind::Module),
             _ => (&*file_name, FileKind::Other),
         };
         let inner = path.strip_prefix(&self.project.agent).ok()?.iter();

@@ -4,6 +4,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    ffi::OsString,
     fs::{self, File, FileType},
     io::{self, Read},
     path::{Path, PathBuf},
@@ -28,6 +29,15 @@ const RACY_WINDOW_OF_WHOLE_SECONDS: Duration = Duration::from_secs(2);
 
 /// The variables that a loader was given. `None` means the variables of the process.
 pub(crate) type Variables = Option<Arc<BTreeMap<String, String>>>;
+
+pub(crate) fn variable(given: &Variables, name: &str) -> Option<OsString> {
+    given.as_ref().map_or_else(|| std::env::var_os(name), |given| given.get(name).map(Into::into))
+}
+
+pub(crate) fn all_variables(given: &Variables) -> BTreeMap<OsString, OsString> {
+    let Some(given) = given else { return std::env::vars_os().collect() };
+    given.iter().map(|(name, value)| (name.into(), value.into())).collect()
+}
 
 /// The file or folder whose metadata must change if `input` does.
 fn watched_path(input: &Input) -> Option<&Path> {
@@ -146,19 +156,11 @@ impl Inputs {
                 }
             }
             Input::Variable(name) => {
-                let value = match &self.variables {
-                    Some(variables) => variables.get(name).map(Into::into),
-                    None => std::env::var_os(name),
-                };
+                let value = variable(&self.variables, name);
                 hasher.field(name).field(value.ok_or(io::ErrorKind::NotFound)?.as_encoded_bytes());
             }
             Input::VariableNames => {
-                let mut names: Vec<_> = match &self.variables {
-                    Some(variables) => variables.keys().map(Into::into).collect(),
-                    None => std::env::vars_os().map(|(name, _)| name).collect(),
-                };
-                names.sort();
-                for name in names {
+                for name in all_variables(&self.variables).keys() {
                     hasher.field(name.as_encoded_bytes());
                 }
             }

@@ -26,6 +26,7 @@ mod text;
 mod warnings;
 
 pub use agent_build::Build;
+pub use discovery::is_junk_file;
 pub use error::LoadError;
 pub use eve_instr_script::{Diagnostic, EDITOR_TYPES, FetchResponse, Note, module::EngineKind};
 #[cfg(feature = "typescript")]

@@ -10,11 +10,12 @@ use std::{
 };
 
 use eve_instr_model::Digest;
+use eve_instr_script::module;
 use serde_json::Value;
 
 use crate::{
     decode_text,
-    discovery::{MODULE_EXTENSIONS, OTHER_PARTS, is_companion, is_junk_file},
+    discovery::{OTHER_PARTS, is_companion, is_junk_file},
     inputs::Input,
     project::Project,
     scripts,
@@ -96,7 +97,7 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 
 fn is_module(file: &Path) -> bool {
     let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    MODULE_EXTENSIONS.contains(&&*extension) || ["tsx", "jsx"].contains(&&*extension)
+    module::EXTENSIONS.contains(&&*extension)
 }
 
 /// The folders of an extension, if `file` is the `package.json` of one.

@@ -152,6 +152,14 @@ pub struct Settings {
     pub rules: Rules,
 }
 
+impl Settings {
+    /// The model for summaries. It has no reasoning level, which was chosen for the agent's own model.
+    pub fn summarizer(&self) -> Option<ModelSelection> {
+        let model_options = self.model_options.clone();
+        Some(ModelSelection { model_options, ..self.compaction_model.as_deref()?.into() })
+    }
+}
+
 /// A named source of instructions.
 #[derive(Clone)]
 pub struct Definition {

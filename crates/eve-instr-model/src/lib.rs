@@ -55,7 +55,7 @@ pub use resolver::{BoxError, Resolver, ResolverFn};
 pub use rules::{Rule, Rules};
 pub use skill::Skill;
 pub use state::{StateError, StateKey};
-pub use terminal::{counted, describe_error, escape_for_terminal};
+pub use terminal::{common_start, counted, describe_error, escape_for_terminal, first_words};
 pub use tokens::estimate_tokens;
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{Approval, ApprovalPolicy, Decision, Permission, Tool, ToolSpec};

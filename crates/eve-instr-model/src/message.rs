@@ -269,6 +269,15 @@ impl Message {
         }
     }
 
+    /// Whether it is context that the agent gave, which an edit of the agent can add or remove.
+    pub fn is_context(&self) -> bool {
+        use Origin::{Announcement, Instruction, Memory, SkillEdit};
+        matches!(
+            self.origin,
+            Instruction { .. } | Announcement(_) | SkillEdit { .. } | Memory { .. }
+        )
+    }
+
     /// Whether it is a record that a memory recalled.
     pub fn is_recalled(&self) -> bool {
         matches!(self.origin, Origin::Memory { .. })

@@ -53,6 +53,16 @@ impl Skill {
         (!path.is_empty() && !path.eq_ignore_ascii_case("SKILL.md")).then_some(path)
     }
 
+    /// The text of the supporting file `path`, or a sentence that says why there is none.
+    pub fn text_of(&self, path: &str) -> Result<Arc<str>, String> {
+        let Some(file) = self.files.get(path) else {
+            let files = Vec::from_iter(self.files.keys().map(String::as_str)).join(", ");
+            let files = if files.is_empty() { "none" } else { &files };
+            return Err(format!("`{}` has no `{path}`. Files: {files}", self.name));
+        };
+        file.clone().ok_or_else(|| format!("`{path}` cannot be read as text."))
+    }
+
     /// Checks the name, and the size of the body.
     pub fn validate(&self) -> Result<(), AgentError> {
         AgentError::check_name("skill", &self.name)?;

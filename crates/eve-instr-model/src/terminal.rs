@@ -32,6 +32,20 @@ pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// The words of `text` on one line, with `…` in place of all that follows `limit` characters.
+pub fn first_words(text: &str, limit: usize) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let spaced = words.filter(|word| !word.is_empty()).flat_map(|word| [" ", word]);
+    let characters = spaced.flat_map(str::chars).skip(1).take(limit.saturating_add(1));
+    characters.enumerate().map(|(index, it)| if index < limit { it } else { '…' }).collect()
+}
+
+/// The text that both `before` and `after` start with.
+pub fn common_start<'a>(before: &'a str, after: &str) -> &'a str {
+    let bytes = before.bytes().zip(after.bytes()).take_while(|(a, b)| a == b).count();
+    &before[..before.floor_char_boundary(bytes)]
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

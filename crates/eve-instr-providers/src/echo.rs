@@ -3,10 +3,8 @@
 use async_trait::async_trait;
 use eve_instr_model::{
     Chunk, LanguageModel, Message, MessageRole, ModelError, ModelProfile, OnChunk, Prompt, Reply,
-    counted, estimate_tokens,
+    counted, estimate_tokens, first_words,
 };
-
-use crate::request::text::one_line;
 
 /// How many entries of one list are shown. Replies become history, so they must not grow with it.
 const SHOWN: usize = 10;
@@ -90,9 +88,9 @@ fn entry(label: &str, size: u64, text: &str) -> String {
 
 /// The first words of `text`, on one line.
 fn opening(text: &str) -> String {
-    let (start, is_cut) = one_line(text, OPENING);
-    if !is_cut {
-        return start;
+    let start = first_words(text, OPENING);
+    match start.rsplit_once(' ') {
+        Some((whole_words, _)) if start.chars().count() > OPENING => format!("{whole_words}…"),
+        _ => start,
     }
-    format!("{}…", start.rsplit_once(' ').map_or(&*start, |(whole_words, _)| whole_words))
 }

@@ -88,7 +88,7 @@ impl Prices {
         at: Timestamp,
         input: u64,
     ) -> Option<Rates> {
-        self.own_rates(model).or_else(|| listed(without_gateway(model), options, at, input))
+        self.own_rates(model).or_else(|| listed(model, options, at, input))
     }
 
     /// Whether a call with `profile` went to a base URL, and has no price but a hosted API's.
@@ -98,13 +98,9 @@ impl Prices {
     }
 
     fn own_rates(&self, model: &str) -> Option<Rates> {
-        self.own.get(model).or_else(|| self.own.get(without_gateway(model))).copied()
+        // The gateway charges the price of the model's own provider.
+        self.own.get(model).or_else(|| self.own.get(model.strip_prefix("gateway/")?)).copied()
     }
-}
-
-/// The gateway charges the price of the model's own provider.
-fn without_gateway(model: &str) -> &str {
-    model.strip_prefix("gateway/").unwrap_or(model)
 }
 
 impl Rates {

@@ -1,7 +1,7 @@
 //! Carrying on the turns that a stopped process left open.
 
 use eve_instr_model::{SessionId, TenantId};
-use eve_instr_store::{ListedTenant, TurnStatus};
+use eve_instr_store::TurnStatus;
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 
@@ -42,12 +42,8 @@ impl Runtime {
         let found = self.find_sessions_of_all_tenants(&query).await?.sessions;
         let room = &Semaphore::new(CONCURRENT_TURNS);
         let recovering = found.into_iter().map(|found| async move {
-            let session = match found.tenant {
-                ListedTenant::None => self.session(found.session),
-                ListedTenant::Named(tenant) => self.tenant(tenant).session(found.session),
-                // Format 1 kept only a digest of the name, until the tenant is next used.
-                ListedTenant::Unnamed(_) => return None,
-            };
+            // Format 1 kept only a digest of the name, until the tenant is next used.
+            let session = self.tenant_or_none(found.tenant.id().ok()?).session(found.session);
             let outcome = match recover(&session, found.turns, room).await {
                 Err(Error::NothingToResume(_) | Error::NotFound(_) | Error::ShuttingDown) => {
                     return None;

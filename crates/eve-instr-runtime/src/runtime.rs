@@ -49,12 +49,17 @@ impl Runtime {
 
     /// A handle to the sessions of one tenant. Nothing done through it reaches any others.
     pub fn tenant(&self, tenant: TenantId) -> Tenant {
-        Tenant { shared: self.shared.clone(), id: Some(tenant) }
+        self.tenant_or_none(Some(tenant))
     }
 
     /// The same kind of handle, to the sessions that belong to no tenant.
     pub fn no_tenant(&self) -> Tenant {
-        Tenant { shared: self.shared.clone(), id: None }
+        self.tenant_or_none(None)
+    }
+
+    /// [`tenant`](Self::tenant) for an id, or else [`no_tenant`](Self::no_tenant).
+    pub fn tenant_or_none(&self, id: Option<TenantId>) -> Tenant {
+        Tenant { shared: self.shared.clone(), id }
     }
 
     /// A handle to a session that belongs to no tenant. It exists once something is sent to it.

@@ -11,6 +11,9 @@ use serde::{
     de::{IntoDeserializer, value},
 };
 
+/// The extensions of the files that are compiled as code, in the order in which an import tries them.
+pub const EXTENSIONS: [&str; 8] = ["ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs"];
+
 /// A module's `/`-separated path from the project root. The id of a file imported as text ends in
 /// `?raw`.
 pub type ModuleId = String;
@@ -60,13 +63,20 @@ pub(crate) const EXPORT_OF_MODULE: &str = "export default module.exports;";
 pub(crate) const EXPORT_OF_CONVERTER: &str =
     r#";export { toJSONSchema as __toJSONSchema } from "zod/v4/core";"#;
 
+/// Removes the calls that the compiler puts around awaited values for the built-in engine, with
+/// `filler` for each byte of a call's name. Node does not need the calls, and a function's source
+/// may run where they are undefined, as in a worker or a browser.
+pub(crate) fn without_carrying(code: &str, filler: &str) -> String {
+    [CARRY, CARRY_THROUGH].iter().fold(code.into(), |code: String, name| {
+        code.replace(&format!("{name}("), &format!("{}(", filler.repeat(name.len())))
+    })
+}
+
 impl Module {
     /// The code without what the compiler added, for a person to read.
     pub fn readable_code(&self) -> String {
-        let mut code = self.code.strip_suffix(EXPORT_OF_MODULE).unwrap_or(&self.code).to_owned();
-        for name in [CARRY, CARRY_THROUGH] {
-            code = code.replace(&format!("{name}("), "(");
-        }
+        let code = self.code.strip_suffix(EXPORT_OF_MODULE).unwrap_or(&self.code);
+        let code = without_carrying(code, "");
         let borrowed = BORROWED_FROM_COMMONJS.iter().map(|(_, declaration)| *declaration);
         let added = borrowed.chain([DECLARATION_OF_MODULE, EXPORT_OF_CONVERTER]);
         added.fold(code, |code, statement| code.replace(statement, "")).trim().to_owned()

@@ -50,6 +50,17 @@ pub enum ListedTenant {
     Unnamed(Digest),
 }
 
+impl ListedTenant {
+    /// The tenant as a [`SessionKey`] has it, or else the digest of an unnamed tenant.
+    pub fn id(&self) -> Result<Option<TenantId>, Digest> {
+        match self {
+            Self::None => Ok(None),
+            Self::Named(tenant) => Ok(Some(tenant.clone())),
+            Self::Unnamed(digest) => Err(*digest),
+        }
+    }
+}
+
 impl From<Option<TenantId>> for ListedTenant {
     fn from(tenant: Option<TenantId>) -> Self {
         tenant.map_or(Self::None, Self::Named)
@@ -78,12 +89,7 @@ pub struct ListedSession {
 impl ListedSession {
     /// The session's key, unless its tenant is unnamed.
     pub fn key(&self) -> Option<SessionKey> {
-        let tenant = match &self.tenant {
-            ListedTenant::None => None,
-            ListedTenant::Named(tenant) => Some(tenant.clone()),
-            ListedTenant::Unnamed(_) => return None,
-        };
-        Some(SessionKey { tenant, session: self.session.clone() })
+        Some(SessionKey { tenant: self.tenant.id().ok()?, session: self.session.clone() })
     }
 }
 

@@ -48,8 +48,9 @@ pub(crate) struct Args {
 }
 
 fn split_parser() -> impl TypedValueParser<Value = CostBy> {
-    PossibleValuesParser::new(CostBy::ALL.map(CostBy::as_str))
-        .try_map(|name| CostBy::ALL.into_iter().find(|by| by.as_str() == name).ok_or("unknown"))
+    PossibleValuesParser::new(CostBy::ALL.map(<&str>::from)).try_map(|name| {
+        CostBy::ALL.into_iter().find(|by| <&str>::from(*by) == name).ok_or("unknown")
+    })
 }
 
 pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
@@ -156,7 +157,7 @@ fn rows(CostTable { by, rows }: &CostTable, total: &Amount) -> String {
         lines.push(line(&others, format!("({} more, which --json lists)", rest.len())));
     }
     lines.push(line(total, "Total".into()));
-    let (initial, name) = by.as_str().split_at(1);
+    let (initial, name) = <&str>::from(*by).split_at(1);
     let heading = initial.to_uppercase() + name;
     let columns = [
         (heading.as_str(), Left),

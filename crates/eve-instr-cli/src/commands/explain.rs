@@ -11,7 +11,7 @@ use console::{
     Alignment::{Left, Right},
     style,
 };
-use eve_instr_model::SessionId;
+use eve_instr_model::{SessionId, common_start};
 use eve_instr_review::Amount;
 use eve_instr_runtime::{
     BreakCause, CacheBreak, CallReport, PastCall, Session, SourceSize, Totals,
@@ -321,8 +321,7 @@ fn breaks(calls: &[PricedCall]) -> String {
 /// Both texts around their first difference, which is where a cache stops.
 fn first_difference(call: u64, CacheBreak { before, after, .. }: &CacheBreak) -> String {
     const LEAD: usize = 24;
-    let common = before.bytes().zip(after.bytes()).take_while(|(a, b)| a == b).count();
-    let common = &before[..before.floor_char_boundary(common)];
+    let common = common_start(before, after);
     let line_start = common.rfind('\n').map_or(0, |newline| newline + 1);
     let start = common.floor_char_boundary(common.len().saturating_sub(LEAD)).max(line_start);
     let label = format!("  call {call:<4}");

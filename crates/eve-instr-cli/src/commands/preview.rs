@@ -131,18 +131,11 @@ pub(super) fn print_body(model: &ModelProfile, prompt: &Prompt) -> Result<()> {
     Ok(ui::print_body(&body)?)
 }
 
-fn prefix_notice(Prefix { kept, afresh, breaks, .. }: &Prefix) -> String {
-    let Some(first) = breaks.first() else { return "The cached prefix survives.".into() };
-    let broken = broken_prefix(*kept, &first.cause.to_string());
-    format!("{broken}\nAbout {} would be read afresh.", text::counted(*afresh, "token"))
-}
-
-pub(super) fn broken_prefix(kept: u64, cause: &str) -> String {
-    let place = match kept {
-        0 => "its start".into(),
-        kept => format!("token ~{kept}"),
-    };
-    format!("The cached prefix breaks at {place}: {cause}.")
+fn prefix_notice(prefix: &Prefix) -> String {
+    if prefix.breaks.is_empty() {
+        return prefix.to_string();
+    }
+    format!("{prefix}\nAbout {} would be read afresh.", text::counted(prefix.afresh, "token"))
 }
 
 /// What would keep the turn from sending this prompt as it is.

@@ -1,7 +1,7 @@
 //! `prune`: removing sessions that the options choose.
 
 use anyhow::{Context, Result, bail};
-use eve_instr_runtime::{Prune, Pruned};
+use eve_instr_runtime::{Prune, Pruned, SessionQuery};
 use serde_json::{Value, json};
 
 use super::memory;
@@ -35,7 +35,27 @@ pub(crate) struct Args {
 
 const INCOMPLETE: &str = "some of the caller's words may remain; remove what is named above, or \
     pass --keep-shared";
-const NO_CONDITION: &str = "say what to remove, with an option such as --older-than or --caller";
+
+impl Args {
+    /// The caller, if no option but `--older-than` narrows it.
+    fn whole_caller(&self) -> Option<&String> {
+        let Selection { caller, older_than, .. } = self.selection.clone();
+        let is_whole = self.selection == Selection { caller, older_than, ..Selection::default() };
+        self.selection.caller.as_ref().filter(|_| is_whole)
+    }
+
+    /// Removes a whole caller, or else the sessions that match `query`.
+    fn prune(&self, query: SessionQuery) -> Result<Prune> {
+        let ages = self.selection.older_than.into_iter();
+        let prune = match self.whole_caller() {
+            Some(caller) => ages.fold(Prune::caller(caller), Prune::and_older_than),
+            None => Prune::matching(query).context(UsageError(
+                "say what to remove, with an option such as --older-than or --caller",
+            ))?,
+        };
+        Ok(if self.yes { prune } else { prune.dry_run() })
+    }
+}
 
 pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     // An unset shell variable would otherwise choose every session.
@@ -48,22 +68,16 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             "--search and --told need a text here, since every session matches a blank one"
         ));
     }
+    let prune = args.prune(args.selection.query())?;
     if args.selection.all_tenants {
-        return prune_all_tenants(project, args).await;
+        return prune_all_tenants(project, &args).await;
     }
+    let is_whole_caller = args.whole_caller().is_some();
     let Args { selection, yes, keep_shared, format } = args;
-    let Selection { caller, older_than, .. } = selection.clone();
-    let is_whole_caller =
-        selection == Selection { caller: caller.clone(), older_than, ..Selection::default() };
-    let prune = match caller.filter(|_| is_whole_caller) {
-        Some(caller) => older_than.into_iter().fold(Prune::caller(caller), Prune::and_older_than),
-        None => Prune::matching(selection.query()).context(UsageError(NO_CONDITION))?,
-    };
-    let prune = if yes { prune } else { prune.dry_run() };
     let stored = project.stored(Access::Required).await?;
     let has_recorded = !selection.recorded(&stored).await?.is_empty();
     let mut reports = vec![Report::new(None, stored.tenant.prune(&prune).await?)];
-    if selection.caller.is_some() && is_whole_caller {
+    if is_whole_caller {
         for (name, stored) in project.subagent_stores()? {
             reports.push(Report::new(Some(name), stored.tenant.prune(&prune).await?));
         }
@@ -182,17 +196,12 @@ fn removal(is_done: bool, what: &str) -> String {
     ui::paragraph(&format!("{} {what}.", if is_done { "Removed" } else { "Would remove" }))
 }
 
-async fn prune_all_tenants(
-    project: &Project,
-    Args { selection, yes, format, .. }: Args,
-) -> Result<()> {
+async fn prune_all_tenants(project: &Project, args: &Args) -> Result<()> {
+    let (selection, yes) = (&args.selection, args.yes);
     if selection.caller.is_some() || selection.decided_by.is_some() {
         bail!(UsageError(
             "one id may be different people in two tenants; prune each with its own --tenant"
         ));
-    }
-    if !selection.has_conditions() {
-        bail!(UsageError(NO_CONDITION));
     }
     let stored = project.stored(Access::Required).await?;
     let mut chosen = selection.all(&stored).await?;
@@ -205,12 +214,11 @@ async fn prune_all_tenants(
     for (tenant, group) in groups.collect::<Result<Vec<_>>>()? {
         // The conditions apply again, since a session may have been used since it was chosen.
         let query = selection.query().ids(group.iter().map(|name| name.id.clone()));
-        let prune = Prune::matching(query).context(UsageError(NO_CONDITION))?;
-        let pruned = tenant.prune(&if yes { prune } else { prune.dry_run() }).await?;
+        let pruned = tenant.prune(&args.prune(query)?).await?;
         let name = |id| SessionName { tenant: group[0].tenant.clone(), id };
         removed.extend(pruned.sessions.into_iter().map(name));
     }
-    if format.json {
+    if args.format.json {
         ui::print_json(&json!({ "removed": yes, "sessions": removed }))?;
     } else {
         ui::print(&removal(yes, &text::some_sessions(&removed)))?;

@@ -194,7 +194,7 @@ fn problem(file: &Path, Problem { line, message, fix, .. }: &Problem) -> String 
 }
 
 /// A change's heading, old text and new text, without the step in which the change occurs.
-type Edit<'a> = (&'a str, Option<&'a str>, Option<&'a str>);
+type Edit<'a> = (&'a str, &'a Option<String>, &'a Option<String>);
 
 /// An edit to shared text fails every scenario, so its diff is shown under the first scenario only.
 fn changes<'a>(
@@ -203,8 +203,7 @@ fn changes<'a>(
     shown: &mut HashMap<Edit<'a>, &'a str>,
 ) -> Vec<String> {
     let (mut blocks, mut repeats, mut hidden) = (Vec::new(), Vec::new(), 0);
-    for SnapshotChange { place, heading, before, after, .. } in changes {
-        let (before, after) = (before.as_deref(), after.as_deref());
+    for change @ SnapshotChange { heading, before, after, .. } in changes {
         match shown.get(&(heading.as_str(), before, after)) {
             Some(first) => {
                 let first = if *first == scenario { "above".into() } else { format!("in {first}") };
@@ -216,11 +215,8 @@ fn changes<'a>(
             None if blocks.len() == CHANGES_SHOWN => hidden += 1,
             None => {
                 shown.insert((heading, before, after), scenario);
-                let place = format!("in {}", place.replacen("Step", "step", 1));
-                blocks.push(match heading.strip_prefix("## ") {
-                    Some(call) => ui::changes::render(call, "", before, after),
-                    None => part_change(heading, &place, before, after),
-                });
+                let (title, verb, place) = change.caption();
+                blocks.push(ui::changes::render(title, verb, &place, [before, after]));
             }
         }
     }
@@ -229,16 +225,4 @@ fn changes<'a>(
     }
     blocks.extend((!repeats.is_empty()).then(|| repeats.concat()));
     blocks
-}
-
-/// A heading may end in what its call did to the prompt. For a part that is new in the snapshot, that
-/// is the change to name.
-fn part_change(heading: &str, place: &str, before: Option<&str>, after: Option<&str>) -> String {
-    let (title, before, after) = match (heading.rsplit_once(": "), after) {
-        (Some((title, "added")), Some(_)) => (title, before, after),
-        (Some((title, "changed")), Some(_)) => (title, before.or(Some("")), after),
-        (Some((title, "removed")), Some(_)) => (title, Some(""), None),
-        _ => (heading, before, after),
-    };
-    ui::changes::render(title, place, before, after)
 }

@@ -33,20 +33,14 @@ pub(super) struct ModelSetup<'a> {
 
 impl ModelSetup<'_> {
     pub(super) fn route(&self, agent: &Agent) -> Result<Option<Route>> {
-        self.model_id(agent).map(|id| self.route_to(id, agent.settings())).transpose()
+        let named = self.model_id(agent).map(|id| selection(id, agent.settings()));
+        Ok(named.map(|selection| self.routes(None).to(&selection)).transpose()?)
     }
 
     /// The model that the agent names for summaries. An offline run stays offline.
     fn summarizer(&self, agent: &Agent) -> Result<Option<Route>> {
-        match &agent.settings().compaction_model {
-            Some(id) if self.model_id(agent) != Some("echo") => {
-                // The reasoning level was chosen for the agent's own model.
-                let mut settings = agent.settings().clone();
-                settings.reasoning = None;
-                self.route_to(id, &settings).map(Some)
-            }
-            _ => Ok(None),
-        }
+        let named = agent.settings().summarizer().filter(|_| self.model_id(agent) != Some("echo"));
+        Ok(named.map(|selection| self.routes(None).to(&selection)).transpose()?)
     }
 
     /// The route of every call, or `None` if the agent chooses call by call. Fails if no model is set.
@@ -103,10 +97,6 @@ impl ModelSetup<'_> {
         for id in model.into_iter().chain(&settings.compaction_model) {
             _ = self.routes(Some(file)).to(&selection(id, settings));
         }
-    }
-
-    fn route_to(&self, id: &str, settings: &Settings) -> Result<Route> {
-        Ok(self.routes(None).to(&selection(id, settings))?)
     }
 
     pub(super) fn route_options(&self) -> RouteOptions {

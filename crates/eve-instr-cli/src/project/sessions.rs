@@ -15,8 +15,7 @@ pub(crate) struct Sessions {
 
 impl Sessions {
     pub(super) fn new(runtime: Runtime, tenant: Option<TenantId>) -> Self {
-        let tenant = tenant.map_or(runtime.no_tenant(), |id| runtime.tenant(id));
-        Self { runtime, tenant }
+        Self { tenant: runtime.tenant_or_none(tenant), runtime }
     }
 
     /// Whether any other tenant has sessions in the store.

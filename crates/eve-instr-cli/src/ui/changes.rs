@@ -9,22 +9,17 @@ use super::text;
 const MOST_LINES: usize = 200;
 
 /// `title` names the text, and `remark` says where or for whom it changes.
-pub(crate) fn render(
-    title: &str,
-    remark: &str,
-    before: Option<&str>,
-    after: Option<&str>,
-) -> String {
-    let verb = match (before, after) {
-        (None, _) => style("added").green(),
-        (_, None) => style("removed").red(),
-        _ => style("changed").yellow(),
+pub(crate) fn render(title: &str, verb: &str, remark: &str, texts: [&Option<String>; 2]) -> String {
+    let verb = match verb {
+        "added" => style(verb).green(),
+        "removed" => style(verb).red(),
+        _ => style(verb).yellow(),
     };
     let title = style(text::one_line(title)).bold();
     let remark =
         if remark.is_empty() { String::new() } else { format!(" {}", text::one_line(remark)) };
     let [before, after] =
-        [before, after].map(|text| text::escape_for_terminal(text.unwrap_or_default()));
+        texts.map(|text| text::escape_for_terminal(text.as_deref().unwrap_or_default()));
     let lines = text_diff(&before, &after);
     let mut shown = format!("{title}: {verb}{}\n", style(remark).dim());
     shown.extend(lines.iter().take(MOST_LINES).map(line));

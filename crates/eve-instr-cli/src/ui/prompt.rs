@@ -1,7 +1,7 @@
 //! A prompt, part by part with its source.
 
 use console::{measure_text_width, style};
-use eve_instr_model::{Message, MessageRole, Origin, Scope, ToolCall, estimate_tokens};
+use eve_instr_model::{History, Message, MessageRole, Origin, Scope, ToolCall, estimate_tokens};
 use eve_instr_runtime::{CallReport, Change, Preview, Prompt, PromptPart};
 use serde::Serialize;
 
@@ -38,6 +38,8 @@ struct PartReport<'a> {
     shortened_from: Option<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     attachments: Vec<AttachmentReport<'a>>,
+    #[serde(skip)]
+    label: String,
     /// The content, with a line for each attachment and tool call.
     #[serde(skip)]
     shown: String,
@@ -64,30 +66,23 @@ impl<'a> PromptReport<'a> {
         let after_reply =
             history.iter().rposition(|message| message.role() == MessageRole::Assistant);
         let first = call.shared_messages.max(after_reply.map_or(0, |reply| reply + 1));
-        let added =
-            history.iter().enumerate().skip(if call.is_summary { history.len() } else { first });
-        let parts =
-            added.map(|(index, message)| PartReport::of(message, history.tokens_at(index), None));
+        let first = if call.is_summary { history.len() } else { first };
+        let parts = PartReport::of_messages(history, first);
         Self { tools: Vec::new(), parts: parts.collect(), tool_tokens: 0 }
     }
 
     fn marked(prompt: &'a Prompt, preview: Option<&Preview>) -> Self {
         let system = prompt.system.parts().iter().map(|part| PartReport {
-            role: "system",
-            source: part.source.to_string(),
             scope: Some(part.scope),
-            tokens: estimate_tokens(&part.text),
             added: preview.map(|preview| preview.is_new(part)),
             content: part.text.to_string(),
-            shown: part.text.to_string(),
-            ..PartReport::default()
+            ..PartReport::new("system", PromptPart::of_system(part))
         });
-        let history = &prompt.messages;
-        let messages = history.iter().enumerate().map(|(index, message)| {
-            let is_added =
-                |preview: &Preview| !(preview.restored..preview.first_added).contains(&index);
-            PartReport::of(message, history.tokens_at(index), preview.map(is_added))
-        });
+        let messages =
+            PartReport::of_messages(&prompt.messages, 0).enumerate().map(|(index, part)| {
+                let added = preview.map(|it| !(it.restored..it.first_added).contains(&index));
+                PartReport { added, ..part }
+            });
         Self {
             tools: prompt.tools.specs().iter().map(|spec| &*spec.name).collect(),
             parts: system.chain(messages).collect(),
@@ -101,43 +96,42 @@ impl<'a> PromptReport<'a> {
             report += &block("tools", "", self.tool_tokens, ' ', &self.tools.join(", "));
         }
         for part in &self.parts {
-            let mut source = match (part.scope, part.is_error) {
-                (Some(scope), _) => format!("{} ({scope})", part.source),
-                (None, true) => format!("{} (error)", part.source),
-                (None, false) => part.source.clone(),
-            };
-            if let Some(characters) = part.shortened_from {
-                source += &format!(" (shortened from {characters} characters)");
-            }
             let mark = if part.added == Some(true) { '+' } else { ' ' };
-            report += &block(part.role, &source, part.tokens, mark, &part.shown);
+            report += &block(part.role, &part.label, part.tokens, mark, &part.shown);
         }
         report
     }
 }
 
 impl<'a> PartReport<'a> {
-    fn of(message: &'a Message, tokens: u64, added: Option<bool>) -> Self {
-        let (source, scope) = match &message.origin {
-            Origin::Instruction { source, scope } => (source.to_string(), Some(*scope)),
-            other => (other.to_string(), None),
-        };
+    fn new(role: &'static str, part: PromptPart) -> Self {
+        let (label, PromptPart { source, tokens, text, .. }) = (part.label(), part);
+        Self { role, source, tokens, label, shown: text, ..Self::default() }
+    }
+
+    fn of_messages(history: &'a History, first: usize) -> impl Iterator<Item = Self> {
+        history.iter_from(first).zip(PromptPart::of_messages(history, first)).map(Self::of)
+    }
+
+    fn of((message, mut part): (&'a Message, PromptPart)) -> Self {
+        let mut scope = None;
+        match &message.origin {
+            Origin::Instruction { scope: own, .. } => scope = Some(*own),
+            // The whole origin also says which turn an input belongs to.
+            other => part.source = other.to_string(),
+        }
         let output = message.tool_result().map(|(_, output)| output);
         let attachments = message
             .attachments()
             .map(|file| AttachmentReport { name: file.name(), media_type: file.media_type() });
         Self {
-            role: message.role().as_str(),
-            source,
             scope,
-            tokens,
-            added,
             content: message.text().into_owned(),
             tool_calls: message.tool_calls().collect(),
             is_error: output.is_some_and(|output| output.is_error),
             shortened_from: output.and_then(|output| output.shortened_from()),
             attachments: attachments.collect(),
-            shown: PromptPart::of_message(message).text,
+            ..Self::new(message.role().as_str(), part)
         }
     }
 }

@@ -1,8 +1,6 @@
 //! What modules see as `process.env`.
 
 use std::{
-    collections::BTreeMap,
-    env,
     ffi::OsString,
     fmt::Display,
     fs,
@@ -11,18 +9,18 @@ use std::{
 
 use eve_instr_script::Environment;
 
-use crate::{Diagnostic, decode_text, inputs::Variables};
+use crate::{
+    Diagnostic, decode_text,
+    inputs::{Variables, all_variables, variable},
+};
 
 /// The variable that chooses between the `.env` files for development and for production.
 pub(super) const MODE: &str = "NODE_ENV";
 
 /// The project's `.env` files, lowest priority first.
 pub(super) fn env_files(root: &Path, variables: &Variables) -> [PathBuf; 4] {
-    let mode = match variables {
-        Some(variables) => variables.get(MODE).cloned(),
-        None => env::var(MODE).ok(),
-    };
-    let mode = if mode.as_deref() == Some("production") { "production" } else { "development" };
+    let mode = variable(variables, MODE).unwrap_or_default();
+    let mode = if mode == "production" { "production" } else { "development" };
     [".env", &format!(".env.{mode}"), ".env.local", &format!(".env.{mode}.local")]
         .map(|name| root.join(name))
 }
@@ -33,10 +31,8 @@ pub(crate) fn environment(root: &Path, variables: &Variables) -> Result<Environm
     let texts = files.iter().filter(|path| path.is_file()).map(|path| read(path));
     let texts = texts.collect::<Result<Vec<_>, _>>()?;
     let lossy = |text: OsString| text.to_string_lossy().into_owned();
-    Ok(match variables {
-        Some(variables) => Environment::new(&texts, BTreeMap::clone(variables)),
-        None => Environment::new(&texts, env::vars_os().map(|(name, it)| (lossy(name), lossy(it)))),
-    })
+    let all = all_variables(variables).into_iter();
+    Ok(Environment::new(&texts, all.map(|(name, value)| (lossy(name), lossy(value)))))
 }
 
 fn read(path: &Path) -> Result<String, Diagnostic> {

@@ -142,7 +142,7 @@ async fn a_deferred_tool_reads_a_skills_files_and_nothing_else() {
         chat.call("s", "eve__tool", &arguments.to_string()).await
     };
     assert_eq!(read("words.txt").await, "Words.");
-    let refusal = "error: the skill `a` has no file `../../instructions.md`";
+    let refusal = "error: `a` has no `../../instructions.md`. Files: words.txt";
     assert_eq!(read("../../instructions.md").await, refusal);
 }
 

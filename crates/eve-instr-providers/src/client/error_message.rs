@@ -1,9 +1,8 @@
 //! Turns a call's last failed attempt into a `ModelError`, with advice.
 
-use eve_instr_model::{FailureKind, ModelError, Prompt, ToolSpec};
+use eve_instr_model::{FailureKind, ModelError, Prompt, ToolSpec, first_words};
 
 use super::endpoint::Endpoint;
-use crate::request::text::one_line;
 
 const QUOTED_CHARACTERS: usize = 600;
 
@@ -16,8 +15,7 @@ pub(super) fn error(
     attempts: usize,
 ) -> ModelError {
     let said = endpoint.redact(&failure.message, &prompt.options.headers);
-    let (line, is_cut) = one_line(&said, QUOTED_CHARACTERS);
-    let message = if is_cut { line + "…" } else { line };
+    let message = first_words(&said, QUOTED_CHARACTERS);
     if failure.kind == FailureKind::Overflow {
         return ModelError::overflow(&message, failure.window);
     }

@@ -1,4 +1,4 @@
-//! Blank text, which providers refuse, and joining and shortening text.
+//! Blank text, which providers refuse, and joining text.
 
 use std::borrow::Cow;
 
@@ -12,12 +12,4 @@ pub(crate) fn add_paragraph(text: &mut Cow<'_, str>, more: &str) {
     } else if !is_blank(more) {
         text.to_mut().extend(["\n\n", more]);
     }
-}
-
-/// The words of `text` on one line of at most `limit` characters, and whether any were cut off.
-pub(crate) fn one_line(text: &str, limit: usize) -> (String, bool) {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let spaced = words.filter(|word| !word.is_empty()).flat_map(|word| [" ", word]);
-    let mut characters = spaced.flat_map(str::chars).skip(1);
-    (characters.by_ref().take(limit).collect(), characters.next().is_some())
 }

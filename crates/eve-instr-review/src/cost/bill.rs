@@ -15,7 +15,7 @@ const TABLE_NOTES: [(CostBy, &str); 3] = [
 
 /// A way of splitting a bill.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(into = "&str")]
 #[non_exhaustive]
 pub enum CostBy {
     /// The definition, tool, skill or kind of message that filled the prompt. Shares are estimates.
@@ -45,17 +45,19 @@ impl CostBy {
         Self::Model,
         Self::Day,
     ];
+}
 
-    /// The name in lower case, such as `source`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Source => "source",
-            Self::Cause => "cause",
-            Self::Deployment => "deployment",
-            Self::Tenant => "tenant",
-            Self::Caller => "caller",
-            Self::Model => "model",
-            Self::Day => "day",
+/// The name in lower case, such as `source`.
+impl From<CostBy> for &'static str {
+    fn from(by: CostBy) -> Self {
+        match by {
+            CostBy::Source => "source",
+            CostBy::Cause => "cause",
+            CostBy::Deployment => "deployment",
+            CostBy::Tenant => "tenant",
+            CostBy::Caller => "caller",
+            CostBy::Model => "model",
+            CostBy::Day => "day",
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::{ops::ControlFlow, path::Path};
 
 use eve_instr_loader::Inspection;
-use eve_instr_model::{History, Origin, Source, ToolSpec, memory::MemorySlot};
+use eve_instr_model::{History, Message, Source, ToolSpec, memory::MemorySlot};
 use eve_instr_runtime::{
     BreakCause, CallReport, Change, Error, PartKind, PastCall, Prompt, PromptPart, Session,
     SkillRequest, Totals, providers::Prices,
@@ -200,11 +200,7 @@ impl PageBuilder<'_> {
             (part.source, part.counts_as) = (skill.source(), skill.source());
             part.notes.extend(self.agent.and_then(|agent| skill_file(skill, agent)));
         }
-        let is_given = matches!(
-            message.map(|message| &message.origin),
-            Some(Origin::Instruction { .. } | Origin::Memory { .. } | Origin::Announcement(_))
-        );
-        self.part(part, is_given || skill.is_some())
+        self.part(part, message.is_some_and(Message::is_context) || skill.is_some())
     }
 
     fn part(&mut self, part: PromptPart, is_context: bool) -> usize {

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use eve_instr_loader::decode_text;
+use eve_instr_loader::{decode_text, is_junk_file};
 
 use super::{Problem, PromptTest};
 use crate::SavedSizes;
@@ -41,8 +41,8 @@ impl PromptTest {
                 let entry = entry.map_err(failed)?;
                 let (path, name) = (entry.path(), entry.file_name());
                 let name = name.to_string_lossy();
-                // Editors and desktops leave such files beside real ones.
-                if name.starts_with(['.', '~', '#']) || name == "__MACOSX" {
+                // A name that starts with one of these marks is hidden or set aside.
+                if name.starts_with(['.', '~', '#']) || is_junk_file(&name) {
                     continue;
                 }
                 if entry.file_type().map_err(failed)?.is_dir() {

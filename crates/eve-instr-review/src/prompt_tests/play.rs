@@ -83,16 +83,14 @@ impl<'a> Player<'a> {
                 ]);
             }
         }
-        let mut runtime = self.start();
+        let mut tenant = self.start();
         let (mut played, mut counts) = (Vec::new(), Vec::new());
         let (mut tool_calls, mut window) = (0, self.scenario.context_window);
         for &plan in steps {
             let PlannedStep { action, step, .. } = plan;
             self.set_the_scene(plan);
             let id = step.session.clone();
-            let mut session = self
-                .tenant(&runtime)
-                .session(id.unwrap_or(DEFAULT_SESSION.parse().expect("an id")));
+            let mut session = tenant.session(id.unwrap_or(DEFAULT_SESSION.parse().expect("an id")));
             window = step.context_window.or(window);
             if let Some(tokens) = window {
                 session = session.with_context_window(tokens);
@@ -105,7 +103,7 @@ impl<'a> Player<'a> {
                     session.compact().await.map(drop).map_err(TurnFailure::Failed)
                 }
                 Action::Restart => {
-                    runtime = self.start();
+                    tenant = self.start();
                     Ok(())
                 }
             };
@@ -119,7 +117,7 @@ impl<'a> Player<'a> {
         let mut calls = BTreeMap::new();
         for (step, count) in played.iter_mut().zip(counts).filter(|(_, count)| *count > 0) {
             if !calls.contains_key(&step.session) {
-                let made = calls_of(&self.tenant(&runtime).session(step.session.clone())).await;
+                let made = calls_of(&tenant.session(step.session.clone())).await;
                 let made = made.map_err(|error| vec![step.plan.problem(describe_error(&error))])?;
                 calls.insert(step.session.clone(), made);
             }
@@ -130,8 +128,8 @@ impl<'a> Player<'a> {
         Ok(played)
     }
 
-    /// A runtime that remembers nothing but the store, as after a restart.
-    fn start(&self) -> Runtime {
+    /// The scenario's tenant, on a runtime that remembers nothing but the store, as after a restart.
+    fn start(&self) -> Tenant {
         let (clock, summaries) = (self.surroundings.clone(), self.summaries.clone());
         let summarizer = Scripted::from_fn(move |_| {
             let mut summaries = summaries.lock();
@@ -142,14 +140,11 @@ impl<'a> Player<'a> {
         let named = move |id: &str| Model::from(ModelProfile::new(id)).summarizer(summarizer);
         let builder =
             Runtime::builder(self.agent.clone(), self.store.clone()).clock(move || clock.now());
-        match &self.scenario.model {
-            Some(id) => builder.model(named(id)).build(),
-            None => builder.models(move |_, chosen| ready(Ok(named(&chosen.id)))).build(),
-        }
-    }
-
-    fn tenant(&self, runtime: &Runtime) -> Tenant {
-        self.scenario.tenant.clone().map_or(runtime.no_tenant(), |id| runtime.tenant(id))
+        let builder = match &self.scenario.model {
+            Some(id) => builder.model(named(id)),
+            None => builder.models(move |_, chosen| ready(Ok(named(&chosen.id)))),
+        };
+        builder.build().tenant_or_none(self.scenario.tenant.clone())
     }
 
     fn set_the_scene(&self, PlannedStep { action, step, .. }: PlannedStep) {

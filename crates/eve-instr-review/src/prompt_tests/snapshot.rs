@@ -43,6 +43,23 @@ pub struct SnapshotChange {
     pub after: Option<String>,
 }
 
+impl SnapshotChange {
+    /// What changed, the [verb](Change::verb), and the place in words, which a step or a call lacks.
+    pub fn caption(&self) -> (&str, &str, String) {
+        let verb = Change::verb_between(&self.before, &self.after);
+        let place = format!("in {}", self.place.replacen("Step", "step", 1));
+        match (self.heading.strip_prefix("## "), self.heading.rsplit_once(": ")) {
+            (Some(step), _) => (step, verb, String::new()),
+            // A heading may end in what its call did to the prompt. For a part that is new in the
+            // snapshot, that is the change to name.
+            (_, Some((title, own @ ("added" | "changed" | "removed")))) if self.after.is_some() => {
+                (title, if self.before.is_none() { own } else { verb }, place)
+            }
+            _ => (&self.heading, verb, place),
+        }
+    }
+}
+
 impl Snapshot {
     pub(super) fn of(steps: &[PlayedStep]) -> Self {
         let mut snapshot = Self::default();

@@ -152,7 +152,8 @@ impl Sources {
     pub(super) fn added_tokens(&self, system: &SystemText) -> u64 {
         let is_eves = |part: &&SystemPart| {
             let source = part.source.as_str();
-            source == EVE || source.starts_with("eve's ") || source.starts_with("eve #")
+            let name = source.split(Recorded::REPEAT).next().unwrap_or(source);
+            [EVE, Recorded::SKILL_LIST].contains(&name) || name.starts_with(Recorded::HEADING_OF)
         };
         let tokens = system.parts().iter().filter(is_eves).map(|part| estimate_tokens(&part.text));
         let listed = self.skills().filter(|skill| system.as_str().contains(&skill.description));

@@ -47,7 +47,7 @@ pub(super) enum Ownership {
 
 /// A memory is a caller's own only if its scope says so. An id that looks the same may be a team's.
 pub(super) fn ownership(name: &str, document: &Document, caller: &str) -> Ownership {
-    let Ok((_, scope)) = serde_json::from_str::<(String, Vec<String>)>(name) else {
+    let Some(StoredMemory { scope, .. }) = StoredMemory::of(name, document) else {
         let is_own = document.owner.as_deref() == Some(caller);
         return if is_own { Ownership::Own } else { Ownership::Unrelated };
     };

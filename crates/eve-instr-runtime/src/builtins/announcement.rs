@@ -1,6 +1,6 @@
 //! The text of announcements: each is a whole snapshot of one subject.
 
-use std::{fmt::Write, sync::Arc};
+use std::sync::Arc;
 
 use eve_instr_model::Subject;
 
@@ -19,13 +19,13 @@ pub(crate) fn list<'a>(
     }
     // The order in which a program happens to report them is not a change.
     items.sort_unstable();
-    let mut text = String::from(heading);
-    for (name, description) in items {
-        // Indenting keeps a description of several lines from reading as more items.
-        let _ =
-            write!(text, "\n- {}", format!("{name}: {}", description.trim()).replace('\n', "\n  "));
-    }
-    Some(text.into())
+    let entries = items.into_iter().map(|(name, description)| entry(name, description));
+    Some(entries.fold(String::from(heading), |text, entry| text + "\n- " + &entry).into())
+}
+
+/// One item of a [`list`]. Indenting keeps a description of several lines from reading as more items.
+pub(crate) fn entry(name: &str, description: &str) -> String {
+    format!("{name}: {}", description.trim()).replace('\n', "\n  ")
 }
 
 /// What is said of a subject that was announced, and now has nothing in it.

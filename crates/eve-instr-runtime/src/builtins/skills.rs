@@ -1,10 +1,10 @@
 //! The skills of one call, and the built-in tool that loads them.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use eve_instr_model::{
-    Digest, History, Message, MessageRole, Origin, Scope, Skill, SystemPart, ToolCall, ToolOutput,
-    ToolSpec, host::Skills,
+    Digest, History, MessageRole, Origin, Scope, Skill, SystemPart, ToolCall, ToolOutput, ToolSpec,
+    host::Skills,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -35,7 +35,16 @@ impl SkillRequest {
         let (id, _) = message.tool_result().filter(|(_, output)| is_skill && !output.is_error)?;
         let mut earlier = (0..index).rev().filter_map(|index| history.get(index));
         let reply = earlier.find(|message| message.role() == MessageRole::Assistant)?;
-        serde_json::from_str(&reply.tool_calls().find(|call| call.id == id)?.arguments).ok()
+        Self::of(reply.tool_calls().find(|call| call.id == id)?)
+    }
+
+    pub(crate) fn of(call: &ToolCall) -> Option<Self> {
+        serde_json::from_str((call.name == SKILL_TOOL).then_some(&call.arguments)?).ok()
+    }
+
+    /// The skill's name, unless a supporting file is asked for.
+    pub(crate) fn body(self) -> Option<String> {
+        self.file().is_none().then_some(self.name)
     }
 
     /// The supporting file that is asked for, or `None` for the body.
@@ -49,30 +58,10 @@ impl SkillRequest {
     }
 }
 
-/// The name of the skill whose body `call` loads. `None` if it loads a supporting file.
-pub(crate) fn body_loaded_by(call: &ToolCall) -> Option<String> {
-    let arguments = (call.name == SKILL_TOOL).then_some(&call.arguments)?;
-    let request: SkillRequest = serde_json::from_str(arguments).ok()?;
-    request.file().is_none().then_some(request.name)
-}
-
-/// The results among `messages` that hold the body of a skill, by index, each with the skill's name.
-pub(crate) fn bodies_in<'a>(
-    messages: impl Iterator<Item = &'a Message>,
-) -> BTreeMap<usize, String> {
-    let (mut bodies, mut asked) = (BTreeMap::new(), BTreeMap::new());
-    for (index, message) in messages.enumerate() {
-        asked.extend(
-            message.tool_calls().filter_map(|call| Some((&*call.id, body_loaded_by(call)?))),
-        );
-        if let Some((call, output)) = message.tool_result()
-            && let Some(name) = asked.remove(call)
-            && !output.is_error
-        {
-            bodies.insert(index, name);
-        }
-    }
-    bodies
+/// The results at `indexes` that hold the body of a skill, each with the skill's name.
+pub(crate) fn bodies_in(history: &History, indexes: Range<usize>) -> BTreeMap<usize, String> {
+    let body_at = |index| Some((index, SkillRequest::answered_at(history, index)?.body()?));
+    indexes.filter_map(body_at).collect()
 }
 
 /// The digest of what a call that loads the body of `skill` is given.
@@ -173,14 +162,9 @@ impl SkillSet {
             let known = list(listed.map(|skill| &skill.name));
             return ToolOutput::error(format!("There is no skill `{name}`. Skills: {known}"));
         };
-        let files = || list(skill.files.keys());
         match request.file() {
             None => ToolOutput::ok(body(skill)),
-            Some(path) => match skill.files.get(path) {
-                Some(Some(text)) => ToolOutput::ok(text.clone()),
-                Some(None) => ToolOutput::error(format!("`{path}` cannot be read as text.")),
-                None => ToolOutput::error(format!("`{name}` has no `{path}`. Files: {}", files())),
-            },
+            Some(path) => skill.text_of(path).map_or_else(ToolOutput::error, ToolOutput::ok),
         }
     }
 }

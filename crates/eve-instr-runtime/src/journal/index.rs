@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use eve_instr_model::{
-    Message, Origin, SessionId,
+    Message, Origin, SessionId, first_words,
     journal::{Entry, Recorded, ToolProgress},
 };
 use eve_instr_store::{IndexEntry, IndexUpdate, TurnStatus};
@@ -52,7 +52,7 @@ impl IndexBuilder {
         let (participant, id) = match entry {
             Entry::TurnStarted(start) => {
                 self.turns += 1;
-                self.title.get_or_insert_with(|| title_of(&start.input));
+                self.title.get_or_insert_with(|| first_words(&start.input, TITLE_CHARS));
                 let Some(caller) = &start.caller else { return };
                 (Participant::Sender, &caller.principal_id)
             }
@@ -93,15 +93,4 @@ pub(crate) fn turn_status(state: &State) -> TurnStatus {
         Some(turn) if turn.waiting().is_empty() => TurnStatus::Open,
         Some(_) => TurnStatus::Parked,
     }
-}
-
-/// The start of `input`, on one line.
-fn title_of(input: &str) -> String {
-    let spaced = input.split_whitespace().flat_map(|word| [' '].into_iter().chain(word.chars()));
-    let mut chars = spaced.skip(1);
-    let mut title: String = chars.by_ref().take(TITLE_CHARS).collect();
-    if chars.next().is_some() {
-        title.push('…');
-    }
-    title
 }

@@ -119,17 +119,13 @@ impl Journal {
         listed: &ListedSession,
         numbers: Range<u64>,
     ) -> Result<Vec<Record>, StoreError> {
-        let tenant = match &listed.tenant {
-            ListedTenant::None => None,
-            ListedTenant::Named(tenant) => Some(tenant.clone()),
-            ListedTenant::Unnamed(tenant) => {
-                return retrying(|| {
-                    self.store.read_unnamed(*tenant, &listed.session, numbers.clone())
-                })
-                .await;
+        let session = listed.session.clone();
+        match listed.tenant.id() {
+            Ok(tenant) => self.records(&SessionKey { tenant, session }, numbers).await,
+            Err(digest) => {
+                retrying(|| self.store.read_unnamed(digest, &session, numbers.clone())).await
             }
-        };
-        self.records(&SessionKey { tenant, session: listed.session.clone() }, numbers).await
+        }
     }
 
     pub(super) async fn checkpoint(

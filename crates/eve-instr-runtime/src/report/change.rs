@@ -102,7 +102,12 @@ impl Change {
 
     /// `added`, `changed` or `removed`.
     pub fn verb(&self) -> &'static str {
-        match (&self.before, &self.after) {
+        Self::verb_between(&self.before, &self.after)
+    }
+
+    /// The [verb](Self::verb) of a change from `before` to `after`.
+    pub fn verb_between(before: &Option<String>, after: &Option<String>) -> &'static str {
+        match (before, after) {
             (None, _) => "added",
             (_, None) => "removed",
             _ => "changed",

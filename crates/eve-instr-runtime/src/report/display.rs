@@ -1,10 +1,14 @@
-//! Diffs as plain text, for the log of a CI job.
+//! Diffs in sentences, for the command line and for the log of a CI job.
 
 use std::fmt;
 
-use eve_instr_model::escape_for_terminal;
+use eve_instr_model::{counted, escape_for_terminal};
 
-use crate::{Change, Diff, Impact};
+use crate::{Change, Diff, Impact, Prefix, SessionGroup};
+
+const SURVIVES: &str = "The cached prefix survives.";
+const MEMOS_DROPPED: &str = "Saved memos are dropped, as by any new deployment.";
+const REDEPLOYED: &str = "The deployment is a new one";
 
 /// Shows the lines from the first that differs to the last that differs.
 impl fmt::Display for Change {
@@ -24,49 +28,102 @@ impl fmt::Display for Change {
     }
 }
 
+/// Says whether the prefix survives, or else where and why it first breaks.
+impl fmt::Display for Prefix {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(first) = self.breaks.first() else { return formatter.write_str(SURVIVES) };
+        formatter.write_str(&broken(&at_token(self.kept), &first.cause))
+    }
+}
+
+impl Diff {
+    /// A sentence for each effect, apart from the changes and the prefix.
+    pub fn effects(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if !self.dropped_memos.is_empty() {
+            lines.push(MEMOS_DROPPED.into());
+        } else if self.changes_deployment && self.changes.is_empty() {
+            lines.push(format!("{REDEPLOYED}, as after an upgrade of eve-instr."));
+        }
+        lines.extend(self.kept_from_start.iter().map(|source| kept(source, "")));
+        lines.extend(self.refused_tools.iter().map(|tool| refused(tool, "")));
+        if self.files_unknown {
+            lines.push(
+                "A manifest has no list of its source files, so an edit to a file that is not loaded, such as a \
+                hook, would be missed. `build --out` writes that list."
+                    .into(),
+            );
+        }
+        lines
+    }
+}
+
 impl fmt::Display for Diff {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut lines = Vec::from_iter(self.changes.iter().map(Change::to_string));
-        let first_break = self.prefix.iter().flat_map(|prefix| prefix.breaks.first());
-        lines.extend(first_break.map(|first| broken_prefix(&first.cause)));
-        lines.extend(self.refused_tools.iter().map(refused));
-        lines.extend(self.kept_from_start.iter().map(kept));
-        if self.changes_deployment {
-            lines.push("The deployment is a new one, so saved memos are dropped.".into());
-        }
-        if self.files_unknown {
-            lines.push("A build has no list of its files, so an edit may have been missed.".into());
-        }
+        lines.extend(self.prefix.iter().filter(|it| !it.breaks.is_empty()).map(Prefix::to_string));
+        lines.extend(self.effects());
         write_lines(formatter, &lines)
+    }
+}
+
+impl<Name> Impact<Name> {
+    /// A sentence for each effect, apart from the changes. Those about the cache come last. `place`
+    /// gives the words that follow an effect's verb, such as ` in 2 of 5 sessions`. `named` does so
+    /// for a refused call, whose sessions the reader must be able to find.
+    pub fn effects(
+        &self,
+        place: impl Fn(&[Name]) -> String,
+        named: impl Fn(&[Name]) -> String,
+    ) -> Vec<String> {
+        let mut lines = Vec::from_iter(self.dropped_memos.first().map(|_| MEMOS_DROPPED.into()));
+        lines.extend(self.kept_from_start.iter().map(|it| kept(&it.what, &place(&it.sessions))));
+        lines.extend(self.refused_tools.iter().map(|it| refused(&it.what, &named(&it.sessions))));
+        let afresh = counted(self.tokens_afresh, "token");
+        match &self.broken_by[..] {
+            [] => lines.push(SURVIVES.into()),
+            [cause] if self.sessions.len() == 1 => {
+                lines.push(broken(&at_token(self.tokens_kept), &cause.what));
+                lines.push(format!("The next call reads about {afresh} afresh."));
+            }
+            causes => {
+                lines.extend(causes.iter().map(|it| broken(&place(&it.sessions), &it.what)));
+                lines.push(format!("Together, their next calls read about {afresh} afresh."));
+            }
+        }
+        lines
     }
 }
 
 impl<Name> fmt::Display for Impact<Name> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let total = self.sessions.len();
-        let among = |sessions: &[Name], text| format!("In {} of {total}: {text}", sessions.len());
-        let mut lines =
-            Vec::from_iter(self.changes.iter().map(|it| among(&it.sessions, it.what.to_string())));
-        lines.extend(self.broken_by.iter().map(|it| among(&it.sessions, broken_prefix(&it.what))));
-        lines.extend(self.refused_tools.iter().map(|it| among(&it.sessions, refused(&it.what))));
-        lines.extend(self.kept_from_start.iter().map(|it| among(&it.sessions, kept(&it.what))));
+        let among =
+            |it: &SessionGroup<_, _>| format!("In {} of {total}: {}", it.sessions.len(), it.what);
+        let mut lines = Vec::from_iter(self.changes.iter().map(among));
+        let place = |sessions: &[Name]| format!(" in {} of {total}", sessions.len());
         if !self.redeployed.is_empty() {
-            lines.push(among(&self.redeployed, "The deployment is a new one.".into()));
+            lines.push(format!("{REDEPLOYED}{}.", place(&self.redeployed)));
         }
+        lines.extend(self.effects(place, place));
         write_lines(formatter, &lines)
     }
 }
 
-fn broken_prefix(cause: &impl fmt::Display) -> String {
-    format!("The cached prefix breaks: {cause}.")
+fn at_token(kept: u64) -> String {
+    if kept == 0 { " at its start".into() } else { format!(" at token ~{kept}") }
 }
 
-fn refused(tool: &String) -> String {
-    format!("A parked call of {tool} would be refused.")
+fn broken(place: &str, cause: &impl fmt::Display) -> String {
+    format!("The cached prefix breaks{place}: {cause}.")
 }
 
-fn kept(source: &String) -> String {
-    format!("What {source} gave at the start stays.")
+fn refused(tool: &str, place: &str) -> String {
+    format!("A parked call of {tool} would be refused{place}.")
+}
+
+fn kept(source: &str, place: &str) -> String {
+    format!("What {source} gave at the start stays{place}.")
 }
 
 fn write_lines(formatter: &mut fmt::Formatter<'_>, lines: &[String]) -> fmt::Result {

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     BreakCause, Change, ChangeKind, Delivery, Diff, Error, Prefix, Preview, Session, WaitingFor,
     journal::Log,
-    rules::{Deployment, Draft, State, is_context, is_seed},
+    rules::{Deployment, Draft, State, is_seed},
 };
 
 impl Session {
@@ -207,7 +207,7 @@ fn forgotten(state: &State, agent: &Agent) -> Texts {
 /// The instructions and announcements that the turn appends, where they differ from the latest
 /// text of the same source in history.
 fn appended(state: &State, preview: &Preview) -> Vec<Change> {
-    let is_authored = |message: &&Message| is_context(message) && !message.is_recalled();
+    let is_authored = |message: &&Message| message.is_context() && !message.is_recalled();
     let latest: BTreeMap<_, _> = state.history().iter().filter(is_authored).map(named).collect();
     let added = preview.prompt.messages.iter().skip(preview.first_added).filter(is_authored);
     let mut changes =

@@ -25,15 +25,13 @@ use crate::{
 pub(crate) type Values = Vec<(Source, Option<Instruction>)>;
 
 /// What the resolvers returned for one call.
-#[derive(Default)]
 pub(crate) struct Resolved {
     /// `None` if the handlers did not run for this call, so that their committed values hold.
     pub(crate) session: Option<Values>,
     pub(crate) turn: Option<Values>,
     pub(crate) functions: Values,
     pub(crate) skills: SkillSet,
-    /// `None` means the agent's static tools.
-    pub(crate) tools: Option<Toolbox>,
+    pub(crate) tools: Toolbox,
     pub(crate) parked_agents: Vec<ParkedAgent>,
     pub(crate) is_over_limit: bool,
 }
@@ -93,7 +91,7 @@ pub(crate) fn update_prompt(
     if restore && draft.state().lacks_pinned {
         draft.stage(Entry::Restored);
     }
-    let tools = resolved.tools.as_ref().unwrap_or(&deployment.static_tools);
+    let tools = &resolved.tools;
     if *draft.state().prompt.tools.specs() != tools.listed {
         draft.stage(Entry::Tools(tools.listed.clone()));
     }

@@ -116,6 +116,15 @@ impl State {
             && matches!(origin, Origin::Instruction { scope: Scope::Static | Scope::Function, .. })
     }
 
+    /// Whether a message from `origin` comes back at once if a summary removes it.
+    pub(super) fn returns(&self, origin: &Origin, restores_context: bool) -> bool {
+        let is_restored =
+            matches!(origin, Origin::Instruction { scope, .. } if *scope != Scope::Turn);
+        matches!(origin, Origin::Announcement(_))
+            || self.renews(origin)
+            || restores_context && is_restored
+    }
+
     /// Replaces the history. `moved` maps an old index to its new index.
     fn rewrite(&mut self, history: History, moved: impl Fn(usize) -> usize) {
         self.seen = moved(self.seen);
@@ -138,15 +147,4 @@ pub(super) fn is_pinned(message: &Message) -> bool {
 /// Whether `message` is a static instruction.
 pub(crate) fn is_seed(message: &Message) -> bool {
     matches!(message.origin, Origin::Instruction { scope: Scope::Static, .. })
-}
-
-/// Whether `message` is context that the agent gave, and so one that an edit can add or remove.
-pub(crate) fn is_context(message: &Message) -> bool {
-    matches!(
-        message.origin,
-        Origin::Instruction { .. }
-            | Origin::Announcement(_)
-            | Origin::SkillEdit { .. }
-            | Origin::Memory { .. }
-    )
 }

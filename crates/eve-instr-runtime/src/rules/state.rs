@@ -24,7 +24,7 @@ use super::{
     values, view,
     window::Gauge,
 };
-use crate::{Error, Prompt, WaitingCall, builtins::skills};
+use crate::{Error, Prompt, WaitingCall, builtins::skills::SkillRequest};
 
 /// Cloning it costs the same at any age of the session. A checkpoint is its serialized form.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -388,7 +388,8 @@ impl State {
         }
         if let ToolProgress::Finished(output) = progress {
             view::add_result(&mut self.view, id, output);
-            if let Some(name) = skills::body_loaded_by(&open.call).filter(|_| !output.is_error) {
+            let request = SkillRequest::of(&open.call).filter(|_| !output.is_error);
+            if let Some(name) = request.and_then(SkillRequest::body) {
                 Arc::make_mut(&mut self.tracking.loaded_skills)
                     .insert(name, Digest::of(&*output.text));
             }

@@ -77,7 +77,7 @@ impl Tracking {
     /// Works out what is left in the first `count` messages. History loses its oldest first, so if
     /// any message of an instruction or a subject is left, its latest is.
     pub(super) fn recount(&mut self, history: &History, count: usize) {
-        let bodies = skills::bodies_in(history.iter().take(count));
+        let bodies = skills::bodies_in(history, 0..count);
         Arc::make_mut(&mut self.loaded_skills)
             .retain(|name, _| bodies.values().any(|it| it == name));
         let statics = Arc::make_mut(&mut self.statics);

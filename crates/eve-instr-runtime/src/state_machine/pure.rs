@@ -75,11 +75,20 @@ impl Life {
                     self.answer(waiting.call.id, waiting.waiting_for);
                 }
                 Next::Stage(Stage::Resolve) => {
+                    let resolved = Resolved {
+                        session: None,
+                        turn: None,
+                        functions: Vec::new(),
+                        skills: self.deployment.static_skills.clone(),
+                        tools: self.deployment.static_tools.clone(),
+                        parked_agents: Vec::new(),
+                        is_over_limit: false,
+                    };
                     decide::update_prompt(
                         &mut self.draft,
                         &self.deployment,
                         &self.rules,
-                        &Resolved::default(),
+                        &resolved,
                     );
                     self.progress.is_resolved = true;
                 }

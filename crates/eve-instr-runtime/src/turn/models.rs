@@ -74,14 +74,9 @@ impl<'a> Models<'a> {
         model: &Model,
         cancellation: &CancellationToken,
     ) -> Result<Model, Error> {
-        let settings = self.agent.settings();
-        match (&model.summarizer, &settings.compaction_model) {
+        match (&model.summarizer, self.agent.settings().summarizer()) {
             (Some(summarizer), _) => Ok(Model::clone(summarizer)),
-            (None, Some(id)) => {
-                let mut selection = ModelSelection::from(id.clone());
-                selection.model_options = settings.model_options.clone();
-                self.find(&selection, cancellation).await
-            }
+            (None, Some(selection)) => self.find(&selection, cancellation).await,
             (None, None) => Ok(model.clone()),
         }
     }

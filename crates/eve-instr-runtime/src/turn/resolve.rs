@@ -48,7 +48,7 @@ pub(crate) struct Evaluator {
     pub(super) session: Session,
     pub(super) no_memos: MemoSet,
     predecessor: Option<Predecessor>,
-    start: Arc<TurnStart>,
+    pub(super) start: Arc<TurnStart>,
     _admission: Option<Box<dyn Any + Send + Sync>>,
 }
 
@@ -173,12 +173,13 @@ impl Evaluator {
         let agents = settle(draft, Scope::Function, agents);
         let limit = settle(draft, Scope::Function, limit);
         let resolved = Resolved {
+            session: None,
+            turn: None,
             functions: functions?,
             skills: offered.map(|()| self.skills.clone())?,
-            tools: Some(self.tools.clone()),
+            tools: self.tools.clone(),
             parked_agents: agents?.into_iter().flat_map(|(_, agents)| agents).collect(),
             is_over_limit: limit?.iter().any(|(_, is_reached)| *is_reached),
-            ..Resolved::default()
         };
         self.save_state(draft);
         Ok(resolved)

@@ -4,7 +4,7 @@ use std::{mem, sync::Arc};
 
 use eve_instr_model::{
     FailureKind, Headers, Message, Origin,
-    journal::{Ending, Entry, TurnStart},
+    journal::{Ending, Entry},
 };
 use eve_instr_store::CommitKey;
 
@@ -34,7 +34,6 @@ pub(crate) struct Turn {
     headers: Headers,
     /// The history that the delivery starts its session from.
     imported: Vec<Message>,
-    start: Arc<TurnStart>,
     /// The call whose result the model last paged through from the journal, with that result's text.
     pub(super) paged: Option<(String, Option<Arc<str>>)>,
     /// A preview has no lock, and commits nothing.
@@ -60,7 +59,6 @@ impl Turn {
             progress: Progress { is_new: opened.is_new, ..Progress::default() },
             headers: Headers::default(),
             imported: Vec::new(),
-            start: opened.start,
             paged: None,
             held,
         }))
@@ -123,7 +121,8 @@ impl Turn {
                 }
                 Ok(Action::Park(waiting)) => return self.finish(Outcome::Parked(waiting)).await,
                 Ok(Action::Finish { text, truncated }) => {
-                    let (turn, usage) = (self.start.id.clone(), *self.observer.usage.lock());
+                    let (turn, usage) =
+                        (self.evaluator.start.id.clone(), *self.observer.usage.lock());
                     let reply = FinalReply { turn, text, truncated, repeated: false, usage };
                     return self.finish(Outcome::Replied(reply)).await;
                 }
@@ -176,7 +175,7 @@ impl Turn {
         let before = draft.clone();
         let resolved = self.evaluator.start_turn(draft, imported).await.inspect_err(|_| {
             draft.roll_back(before);
-            draft.stage(Entry::TurnStarted(self.start.clone()));
+            draft.stage(Entry::TurnStarted(self.evaluator.start.clone()));
         })?;
         self.update_prompt(resolved);
         Ok(())

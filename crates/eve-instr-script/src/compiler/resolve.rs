@@ -111,7 +111,11 @@ fn options(condition: &str, tsconfig: Option<TsconfigDiscovery>) -> ResolveOptio
     ResolveOptions {
         tsconfig,
         condition_names: list(&["node", condition]),
-        extensions: list(&[".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".json"]),
+        extensions: crate::module::EXTENSIONS
+            .iter()
+            .chain(&["json"])
+            .map(|it| format!(".{it}"))
+            .collect(),
         extension_alias: vec![
             alias(".js", &[".js", ".ts", ".tsx"]),
             alias(".mjs", &[".mjs", ".mts"]),

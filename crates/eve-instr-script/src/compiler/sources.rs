@@ -167,7 +167,7 @@ impl Sources {
                 })?;
                 Ok(data(ModuleFormat::Json, json))
             }
-            "ts" | "mts" | "cts" | "tsx" | "js" | "mjs" | "cjs" | "jsx" => {
+            extension if crate::module::EXTENSIONS.contains(&extension) => {
                 let source = digested(self.files.read_code(&path))?;
                 let module = self.link(compile(id, &source)?, &path);
                 let is_plain = matches!(&*extension_of(&path), "js" | "mjs");

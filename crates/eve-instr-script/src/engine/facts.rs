@@ -111,11 +111,7 @@ pub(super) fn read_state(context: &Context, name: &str) -> String {
 pub(super) fn skill_file(context: &Context, name: &str, path: &str) -> Result<String, BoxError> {
     let skill = context.skill(name).ok_or_else(|| format!("there is no skill `{name}`"))?;
     let Some(path) = Skill::supporting_path(path) else { return to_json(&skill.content) };
-    match skill.files.get(path) {
-        Some(Some(text)) => to_json(text),
-        Some(None) => Err(format!("`{path}` of the skill `{name}` is not text").into()),
-        None => Err(format!("the skill `{name}` has no file `{path}`").into()),
-    }
+    to_json(&skill.text_of(path)?)
 }
 
 #[derive(Serialize)]

@@ -12,7 +12,7 @@ use crate::{
     engine::InstanceConfig,
     js,
     linking::{self, FACADE, ModuleLinks, OWN},
-    module::{CARRY, CARRY_THROUGH, EngineKind, Import, ModuleFormat, Target},
+    module::{EngineKind, Import, ModuleFormat, Target, without_carrying},
     modules::builtin,
 };
 
@@ -110,7 +110,7 @@ impl Linker {
             let id = self.links.module_at(url);
             match self.links.config.modules.compiled(&id) {
                 Some(module) if module.format == ModuleFormat::Esm => {
-                    self.with_meta(&id, &without_carrying(&module.code))
+                    self.with_meta(&id, &without_carrying(&module.code, " "))
                 }
                 _ => {
                     self.note_package_file(&self.links.path(&id));
@@ -148,7 +148,7 @@ impl Linker {
     pub(super) fn open(&self, id: &str) -> Result<Value, BoxError> {
         let module = self.links.config.modules.module(id)?;
         let code = match module.format {
-            ModuleFormat::CommonJs => without_carrying(&module.code),
+            ModuleFormat::CommonJs => without_carrying(&module.code, " "),
             _ => module.code.clone(),
         };
         Ok(json!({ "format": module.format, "code": code, "filename": self.links.path(id) }))
@@ -175,13 +175,4 @@ impl Linker {
         };
         stack.lines().filter_map(|line| frame(&line.replacen("at /", "at  (/", 1))).collect()
     }
-}
-
-/// Blanks the calls that the compiler puts around awaited values for the built-in engine. Node does
-/// not need the calls, and a function's source may run where they are undefined, as in a worker or
-/// a browser.
-fn without_carrying(code: &str) -> String {
-    [CARRY, CARRY_THROUGH].iter().fold(code.into(), |code: String, name| {
-        code.replace(&format!("{name}("), &format!("{}(", " ".repeat(name.len())))
-    })
 }

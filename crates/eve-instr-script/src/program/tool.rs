@@ -217,8 +217,8 @@ impl Tool for ScriptTool {
 }
 
 pub(super) fn invocation_of(call: &ToolCall) -> Result<ToolInvocation, BoxError> {
-    let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
-    let input = JsonText::parse(arguments).map_err(|error| format!("invalid input: {error}"))?;
+    let input =
+        JsonText::parse(&call.arguments).map_err(|error| format!("invalid input: {error}"))?;
     Ok(ToolInvocation {
         call_id: call.id.clone(),
         tool_name: call.name.clone(),

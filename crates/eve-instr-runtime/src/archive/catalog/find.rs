@@ -74,9 +74,9 @@ impl Search<'_> {
         tenants: Tenants,
     ) -> Result<(Vec<(ListedSession, FoundSession)>, Option<Cursor>), Error> {
         let (query, mut found) = (self.query, Vec::new());
-        let mut asked = query.for_store(tenants, self.now);
         // One more than is wanted shows whether there is another page.
-        asked.limit = query.page_size().saturating_add(1).min(LARGEST_FETCH);
+        let limit = query.page_size().saturating_add(1).min(LARGEST_FETCH);
+        let mut asked = query.for_store(tenants, self.now, limit);
         loop {
             let fetched = self.journal.find(&asked).await?;
             let mut rest = fetched.as_slice();

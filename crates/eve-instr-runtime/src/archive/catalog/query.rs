@@ -117,14 +117,14 @@ impl SessionQuery {
     }
 
     /// The conditions that the store's index can check.
-    pub(super) fn for_store(&self, tenants: Tenants, now: Timestamp) -> IndexQuery {
+    pub(super) fn for_store(&self, tenants: Tenants, now: Timestamp, limit: usize) -> IndexQuery {
         IndexQuery {
             tenants,
             statuses: self.statuses.iter().map(|status| status.turn_status()).collect(),
             caller: self.caller.clone(),
             updated_by: self.older_than.map(|age| before(now, age)),
             below: self.after.map(|Cursor(position)| position),
-            limit: self.page_size(),
+            limit,
         }
     }
 }

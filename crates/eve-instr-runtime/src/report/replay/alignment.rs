@@ -7,8 +7,6 @@ use eve_instr_model::{
     journal::{Entry, Shortening},
 };
 
-use crate::rules::is_context;
-
 /// `entry`, with the indexes that have the same effect on `edited` as its own have on `stored`.
 pub(super) fn moved(entry: &Entry, stored: &History, edited: &History) -> Entry {
     let pairs = || counterparts(stored, edited).into_iter().enumerate();
@@ -50,9 +48,10 @@ fn counterparts(stored: &History, edited: &History) -> Vec<usize> {
     let stored: Vec<_> = stored.iter().collect();
     let mut start = 0;
     let place_of = |message: &Message| {
-        let context = || stored.iter().enumerate().skip(start).take_while(|(_, it)| is_context(it));
+        let context =
+            || stored.iter().enumerate().skip(start).take_while(|(_, it)| it.is_context());
         let next = start + context().count();
-        if !is_context(message) {
+        if !message.is_context() {
             start = next + 1;
             return next;
         }

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use eve_instr_model::{History, Message, Origin};
+use eve_instr_model::{History, Origin};
 
 use crate::{
     Change, ChangeKind, PromptPart,
     builtins::skills::{SKILL_TOOL, bodies_in},
-    rules::is_context,
 };
 
 /// The latest change of each source that is still in history.
@@ -26,7 +25,7 @@ impl HistoryChanges {
             *self = Self::default();
         }
         let [before, after] = [(&self.compared[0], stored), (&self.compared[1], edited)]
-            .map(|(known, now)| texts(now.iter_from(known.len())));
+            .map(|(known, now)| texts(now, known.len()));
         for mut change in Change::among(ChangeKind::User, before, after) {
             if change.source.starts_with(SKILL) || change.source == SKILL_TOOL {
                 change.kind = ChangeKind::Skill;
@@ -40,12 +39,12 @@ impl HistoryChanges {
 
 const SKILL: &str = "skills/";
 
-/// The context and the results among `messages`, joined by source.
-fn texts<'a>(messages: impl Iterator<Item = &'a Message> + Clone) -> Vec<(String, String)> {
-    let skills = bodies_in(messages.clone());
+/// The context and the results from the index `first` on, joined by source.
+fn texts(history: &History, first: usize) -> Vec<(String, String)> {
+    let skills = bodies_in(history, first..history.len());
     let mut texts = BTreeMap::<_, Vec<_>>::new();
-    for (index, message) in messages.enumerate() {
-        if is_context(message) || matches!(message.origin, Origin::Tool { .. }) {
+    for (index, message) in (first..).zip(history.iter_from(first)) {
+        if message.is_context() || matches!(message.origin, Origin::Tool { .. }) {
             let PromptPart { source, text, .. } = PromptPart::of_message(message);
             let source = skills.get(&index).map_or(source, |name| format!("{SKILL}{name}"));
             texts.entry(source).or_default().push(text);

@@ -138,8 +138,8 @@ impl<'a> RecordedEdits<'a> {
                 }
             }
         }
-        let skills = bodies_in(stored.iter_from(start));
-        for (index, message) in stored.iter_from(start).enumerate() {
+        let skills = bodies_in(stored, start..stored.len());
+        for (index, message) in (start..).zip(stored.iter_from(start)) {
             match &message.origin {
                 Origin::Instruction { source, scope } => {
                     let text = self.text(source, *scope, Role::User, &message.text());

@@ -19,7 +19,7 @@ use eve_instr_model::{
 use super::{Caveat, without::Without};
 use crate::{
     builtins::{
-        search,
+        announcement, search,
         skills::{LIST_SOURCE, SkillSet},
     },
     report::{
@@ -78,12 +78,9 @@ impl StandIn<'_> {
         skills.snapshot = self.values.announced.get(&Subject::Skills).cloned();
         let lists = [skills.snapshot.as_ref(), skills.system_part.as_ref().map(|part| &part.text)];
         let is_listed = |skill: &Skill| {
-            let line = format!(
-                "{}: {}",
-                skill.name,
-                skill.description.trim().lines().next().unwrap_or_default()
-            );
-            skill.deferred || lists.iter().flatten().any(|list| list.contains(&line))
+            let entry = announcement::entry(&skill.name, &skill.description);
+            let line = entry.lines().next().unwrap_or_default();
+            skill.deferred || lists.iter().flatten().any(|list| list.contains(line))
         };
         let mut by_name = BTreeMap::clone(&self.present.static_skills.by_name);
         by_name.retain(|_, skill| is_listed(skill));

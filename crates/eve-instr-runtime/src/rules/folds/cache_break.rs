@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use eve_instr_model::{History, Origin, Scope, Source, SystemPart, ToolSpec, estimate_tokens};
+use eve_instr_model::{
+    History, Origin, Scope, Source, SystemPart, ToolSpec, common_start, estimate_tokens,
+};
 
 use super::prompt_diff::{ListDiff, PromptDiff};
 use crate::{BreakCause, CacheBreak, PastCall, Prefix};
@@ -35,9 +37,7 @@ pub(crate) fn compare(old: &PastCall, new: &PastCall, history_cause: BreakCause)
         }
     }
     if old.system.digest() != new.system.digest() {
-        let (before, after) = (old.system.as_str(), new.system.as_str());
-        let common = before.bytes().zip(after.bytes()).take_while(|(a, b)| a == b).count();
-        let common = &before[..before.floor_char_boundary(common)];
+        let common = common_start(old.system.as_str(), new.system.as_str());
         kept.get_or_insert(old.tools.tokens() + estimate_tokens(common));
         let mut edits = system.edits_or_first_move();
         edits.sort_by_key(|[before, after]| after.or(*before).map(|part| part.scope));

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eve_instr_model::{Message, MessageRole, Origin, Scope};
+use eve_instr_model::{Message, MessageRole, Origin};
 
 use super::{fixed_tokens, results::SMALLEST_RESULT};
 use crate::{
-    builtins::skills::{SKILL_TOOL, bodies_in},
+    builtins::skills::{SkillRequest, bodies_in},
     rules::{State, history::is_pinned},
 };
 
@@ -40,7 +40,9 @@ impl Cut {
         let stays =
             |index: usize| index >= self.replaced || self.kept.binary_search(&index).is_ok();
         let (staying, going): (Vec<_>, Vec<_>) =
-            bodies_in(state.history().iter()).into_iter().partition(|(index, _)| stays(*index));
+            bodies_in(state.history(), 0..state.history().len())
+                .into_iter()
+                .partition(|(index, _)| stays(*index));
         let is_still_loaded = |name: &String| staying.iter().any(|(_, other)| other == name);
         going.into_iter().map(|(_, name)| name).filter(|name| !is_still_loaded(name)).collect()
     }
@@ -70,40 +72,28 @@ impl<'a> Essentials<'a> {
         let first = state.finished_messages();
         let (mut kept, mut returning) = (state.current_records(), BTreeMap::new());
         // A skill that was loaded twice need only stay once.
-        let mut loads = BTreeMap::new();
+        let (mut loads, mut step) = (BTreeMap::new(), 0..0);
         for (index, message) in history.iter().enumerate() {
-            let returns = match message.origin {
-                Origin::Announcement(_) => true,
-                Origin::Instruction { scope, .. } => {
-                    state.renews(&message.origin) || restores_context && scope != Scope::Turn
-                }
-                _ => false,
-            };
-            if returns {
+            if state.returns(&message.origin, restores_context) {
                 returning.insert(message.origin.to_string(), index);
             }
             if index >= first && matches!(message.origin, Origin::Delivery { .. }) {
                 kept.insert(index);
             }
-            // Results follow their reply, in the order of its calls.
-            let calls = message.tool_calls().zip(index + 1..);
-            for (call, result) in
-                calls.filter(|(call, _)| index >= first && call.name == SKILL_TOOL)
+            // Results follow their reply, one for each of its calls.
+            if index >= first && message.role() == MessageRole::Assistant {
+                step = index..index + 1 + message.tool_calls().count();
+            } else if step.contains(&index)
+                && let Some(request) = SkillRequest::answered_at(history, index)
             {
                 loads.insert(
-                    &call.arguments,
-                    (index..=index + message.tool_calls().count(), result),
+                    (request.file().map(String::from), request.name),
+                    (step.clone(), index),
                 );
             }
         }
-        let is_loaded = |result: usize| {
-            history
-                .get(result)
-                .and_then(Message::tool_result)
-                .is_some_and(|(_, output)| !output.is_error)
-        };
         let mut skills = BTreeSet::new();
-        for (step, result) in loads.into_values().filter(|(_, result)| is_loaded(*result)) {
+        for (step, result) in loads.into_values() {
             kept.extend(step);
             skills.insert(result);
         }

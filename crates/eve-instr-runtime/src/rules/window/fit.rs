@@ -252,7 +252,7 @@ impl<'a> OldResults<'a> {
     }
 
     fn reduced(&self, state: &State) -> Vec<Shortening> {
-        let skills = bodies_in(state.history().iter());
+        let skills = bodies_in(state.history(), 0..state.history().len());
         let reduce =
             |result: &ResultAt<'_>| result.reduced(skills.get(&result.index).map(|name| &**name));
         self.results.iter().map(reduce).collect()

@@ -56,11 +56,9 @@ impl SourceSize {
 pub(super) fn largest_fixed(state: &State, restores_context: bool) -> Vec<SourceSize> {
     let first_of_turn = state.finished_messages();
     let mut sizes = SourceSize::tally(&state.prompt, |index, origin| match origin {
-        Origin::Instruction { .. } => {
-            restores_context || state.renews(origin) || index >= first_of_turn
-        }
-        Origin::Announcement(_) | Origin::Memory { .. } => true,
-        _ => false,
+        Origin::Instruction { .. } if index >= first_of_turn => true,
+        Origin::Memory { .. } => true,
+        _ => state.returns(origin, restores_context),
     });
     sizes.truncate(NAMED_SOURCES);
     sizes
