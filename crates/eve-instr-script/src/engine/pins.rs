@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::FetchResponse;
+use crate::fetch_response::FetchResponse;
 
 type FetchStandIn = dyn Fn(&FetchRequest) -> Option<FetchResponse> + Send + Sync;
 
