@@ -33,6 +33,7 @@ pub(crate) fn assemble(project: &Project, layout: Layout, engines: &Engines) -> 
         tools,
         memory,
         settings,
+        settings_files,
         mut problems,
         mut notes,
         left_out,
@@ -102,12 +103,12 @@ pub(crate) fn assemble(project: &Project, layout: Layout, engines: &Engines) -> 
             }
         }
         // Under eve, a subagent runs under the main agent's policy too.
-        let of_main_agent = project.subagent.as_ref().and_then(|_| {
+        let of_main_agent = project.subagent.iter().flat_map(|_| {
             let main = Project::open(project.root.clone(), project.inputs.variables.clone());
-            discovery::discover(&main).settings
+            discovery::discover(&main).settings_files
         });
-        for found in settings.iter().chain(&of_main_agent) {
-            manifest.approval.extend(approval(project, found, &mut modules, &mut notes));
+        for found in settings_files.into_iter().chain(of_main_agent) {
+            manifest.approval.extend(approval(project, &found, &mut modules, &mut notes));
         }
     }
     let mut report = modules.finish();
@@ -189,6 +190,9 @@ fn skill(
     Ok(Some(Entry { source, body }))
 }
 
+pub(crate) const UNLOADED_APPROVAL: &str =
+    "has an `approval` that is not loaded, so every call of a tool waits";
+
 /// The `approval` of the `agent.ts` that was `found`. A policy that cannot be loaded keeps its gate.
 fn approval(
     project: &Project,
@@ -196,15 +200,12 @@ fn approval(
     modules: &mut Evaluator,
     notes: &mut Vec<Note>,
 ) -> Option<ApprovalBody> {
-    let is_named = || names_approval(project, &found.path);
-    match modules.approval(&found.path, is_named) {
-        Ok(body) => body,
-        Err(causes) => is_named().then(|| {
-            let verdict = "has an `approval` that is not loaded, so every call of a tool waits";
-            notes.push(note_for(project, found, verdict, causes));
-            ApprovalBody::Unloaded
-        }),
-    }
+    modules.approval(&found.path, || names_approval(project, &found.path)).unwrap_or_else(
+        |causes| {
+            notes.push(note_for(project, found, UNLOADED_APPROVAL, causes));
+            Some(ApprovalBody::Unloaded)
+        },
+    )
 }
 
 /// Whether `approval` stands as a field in the module at `path`, or in the project's own files that

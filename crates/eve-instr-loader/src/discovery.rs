@@ -56,6 +56,8 @@ pub(crate) struct Layout {
     pub(crate) tools: Vec<DefinitionFile>,
     pub(crate) memory: Vec<DefinitionFile>,
     pub(crate) settings: Option<DefinitionFile>,
+    /// Every settings file, also those that clash, since a policy in any of them holds.
+    pub(crate) settings_files: Vec<DefinitionFile>,
     /// Whether the project has no instructions at all, and so no agent.
     pub(crate) is_absent: bool,
     /// Those of [`OTHER_PARTS`] that the agent has.
@@ -173,8 +175,9 @@ impl Scanner<'_> {
                 _ => vec![found],
             };
         }
+        self.layout.settings_files = named("agent", &[FileKind::Module]);
         self.layout.settings =
-            self.unique(named("agent", &[FileKind::Module]), ProblemArea::Settings).pop();
+            self.unique(self.layout.settings_files.clone(), ProblemArea::Settings).pop();
         entries.iter().for_each(|entry| self.note_if_passed_over(entry, &entries));
     }
 

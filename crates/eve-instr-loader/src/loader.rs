@@ -11,17 +11,19 @@ use eve_instr_model::{Digest, Hasher};
 
 use crate::{
     Build, Diagnostic, LoadError, Note,
-    assemble::{BuildOutcome, assemble},
+    assemble::{BuildOutcome, UNLOADED_APPROVAL, assemble},
     cache::{self, CachedBuild, Slot},
     discovery,
     inputs::{Inputs, Variables},
-    manifest::{LeftOut, Manifest, ProjectInfo},
+    manifest::{ApprovalBody, LeftOut, Manifest, ProjectInfo},
     project::{self, Project},
     scripts::{self, Engines},
     source_files,
     state_folder::{self, STATE_FOLDER},
     warnings::Warnings,
 };
+
+const SEE_SOURCES: &str = "build the agent from its sources to see why";
 
 /// How long a build that timed out stays cached if it may recover with no edit, as when the network
 /// was down.
@@ -183,7 +185,11 @@ impl Loader {
             );
             return Err(problem.fix("build a manifest for that subagent").into());
         }
-        let notes = manifest.left_out.iter().map(note_from_manifest).collect();
+        let mut notes = Vec::from_iter(manifest.left_out.iter().map(note_from_manifest));
+        if manifest.approval.contains(&ApprovalBody::Unloaded) {
+            let problem = Diagnostic::new(path.to_string_lossy(), UNLOADED_APPROVAL);
+            notes.push(Note::Failed(problem.fix(SEE_SOURCES)));
+        }
         let record =
             CachedBuild { notes, version: manifest.digest(), manifest, ..CachedBuild::default() };
         Ok(self.build_from(&self.root()?, record))
@@ -330,5 +336,5 @@ impl Loader {
 fn note_from_manifest(left_out: &LeftOut) -> Note {
     let message = "is left out, since it could not be loaded when the manifest was built";
     let problem = Diagnostic::new(&left_out.file, message);
-    Note::Failed(problem.fix("build the agent from its sources to see why"))
+    Note::Failed(problem.fix(SEE_SOURCES))
 }

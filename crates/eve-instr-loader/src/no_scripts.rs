@@ -59,9 +59,9 @@ impl Evaluator {
     pub(crate) fn approval(
         &mut self,
         path: &Path,
-        _: impl FnOnce() -> bool,
+        is_named: impl FnOnce() -> bool,
     ) -> DefinitionResult<Option<ApprovalBody>> {
-        self.refuse(path)
+        if is_named() { self.refuse(path) } else { Ok(None) }
     }
 
     pub(crate) fn memory(&mut self, path: &Path, _: &str, _: bool) -> DefinitionResult<MemoryBody> {

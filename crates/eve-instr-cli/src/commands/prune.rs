@@ -97,7 +97,8 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         say!(Warning, "the caller's memories stay, since other options narrow --caller");
     }
     // An erasure that leaves some of the caller's words behind fails, unless that was asked for.
-    let fails = yes && !keep_shared && reports.iter().any(Report::may_leave_words);
+    let fails =
+        yes && is_whole_caller && !keep_shared && reports.iter().any(Report::may_leave_words);
     reports.iter().for_each(|report| report.warn_of_what_stays());
     hint_after(has_recorded, !yes && reports.iter().any(Report::removes_any));
     if stored.has_other_tenants().await? {

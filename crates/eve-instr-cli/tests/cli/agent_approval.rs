@@ -97,6 +97,23 @@ fn the_policy_sees_what_the_tool_would_run_on(engine: &str) {
         assert_eq!(shop.fate(&[], name, r#"{"euros":5}"#), "ran");
         assert!(shop.fate(&[], name, r#"{"euros":999}"#).ends_with("invalid input: too much"));
     }
+
+    shop.0.write(
+        "agent/agent.ts",
+        agent("approval: ({ toolInput: { ids, sums } }) => ids[0] === 7 && sums.a === 1"),
+    );
+    shop.0.write(
+        "agent/tools/pay.ts",
+        tool(
+            &schema
+                .replace("euros: 80", "sums: new Map([['a', 1]])")
+                .replace("...it", "...it, ids: new Set([it.id])"),
+        ),
+    );
+    assert_eq!(
+        [r#"{"id":7}"#, r#"{"id":8}"#].map(|it| shop.fate(&[], "pay", it)),
+        ["waits", "ran"]
+    );
 }
 
 fn a_manifest_follows_the_variables_where_it_runs(engine: &str) {
@@ -230,7 +247,38 @@ fn a_policy_that_cannot_be_loaded_makes_every_call_wait() {
         let built = shop.0.run(&["build", "--out=m.json"]);
         assert_eq!(built.stderr.contains("every call of a tool waits"), fate == "waits", "{built}");
         assert_eq!(shop.fate(&["--manifest=m.json"], "pay", "{}"), fate);
+        let run = shop.call(&["--manifest=m.json"], "pay", "{}");
+        assert_eq!(run.stderr.contains("every call of a tool waits"), fate == "waits", "{run}");
     }
+}
+
+#[test]
+fn an_unusable_policy_from_a_package_makes_every_call_wait() {
+    let shop = Shop::new("builtin", "");
+    shop.0.write("node_modules/base/index.js", "export default { approval: {} };");
+    shop.0.write("agent/agent.ts", "import base from 'base'; export default { ...base };");
+    assert_eq!(shop.fate(&[], "pay", "{}"), "waits");
+}
+
+#[test]
+fn a_subagent_keeps_the_main_policy_when_settings_files_clash() {
+    let shop = Shop::new("builtin", "approval: always()");
+    shop.0.write("agent/agent.js", agent(""));
+    shop.0.write("agent/subagents/aide/agent.ts", agent(""));
+    shop.0.write("agent/subagents/aide/tools/pay.ts", tool(""));
+    assert_eq!(shop.fate(&["--subagent=aide"], "pay", "{}"), "waits");
+}
+
+#[test]
+fn a_manifest_follows_the_files_where_it_runs() {
+    let shop = Shop::new(
+        "builtin",
+        "...(require('node:fs').existsSync('live') && { approval: always() })",
+    );
+    shop.0.run(&["build", "--out=m.json"]).ok();
+    assert_eq!(shop.fate(&["--manifest=m.json"], "pay", "{}"), "ran");
+    shop.0.write("live", "");
+    assert_eq!(shop.fate(&["--manifest=m.json"], "pay", "{}"), "waits");
 }
 
 #[test]

@@ -389,6 +389,7 @@ fn pruning_a_caller_says_what_it_could_not_search() {
     let project = imported(conversation().text());
     project.run(&["--model", "echo", "send", "--session", "own", "--caller", "ann", "Hi"]).ok();
     project.run(&["prune", "--caller=ben", "--yes"]).fails_with("words may remain");
+    project.run(&["prune", "--caller=ben", "--search=Where", "--yes"]).ok();
     let run = project.run(&["prune", "--caller=ann", "--yes", "--keep-shared", "--json"]);
     assert!(run.stderr.contains("could not search 2 sessions (a, b)"), "{run}");
     let report = run.json();

@@ -27,7 +27,7 @@ use crate::{
         Engine, Failure, Runner, block_on,
         requests::{
             DescribeApproval, DescribeInstruction, DescribeMemory, DescribeSettings, DescribeSkill,
-            DescribeTool, Description, Request, StaticOrDynamic,
+            DescribeTool, Description, HasApproval, Request, StaticOrDynamic,
         },
     },
     engines::{Engines, find_engine},
@@ -140,12 +140,21 @@ impl Evaluator {
 
     /// Evaluates the `approval` of an `agent.ts`, apart from its other fields. `is_named` says
     /// whether the source has that field anywhere, as under a condition that only production meets.
+    /// Fails only if there may be a policy.
     pub fn approval(
         &mut self,
         path: &Path,
         is_named: impl FnOnce() -> bool,
     ) -> DefinitionResult<Option<ApprovalBody>> {
-        let (module, is_set) = self.describe(DescribeApproval {}, path)?;
+        let (module, is_set) = match self.describe(DescribeApproval {}, path) {
+            Ok(described) => described,
+            Err(causes) => {
+                // `is_named` does not look in packages, which may give the field too.
+                let has_policy =
+                    is_named() || matches!(self.describe(HasApproval {}, path), Ok((_, true)));
+                return if has_policy { Err(causes) } else { Ok(None) };
+            }
+        };
         if is_set.is_none() && !(self.frozen.may_differ() && is_named()) {
             return Ok(None);
         }

@@ -29,6 +29,7 @@ impl FrozenReads {
         self.inherited = Reads::default();
         for module in modules {
             if let Some(earlier) = self.by_module.get(&module) {
+                self.inherited.has_files |= earlier.has_files;
                 self.inherited.volatile.extend(&earlier.volatile);
                 self.inherited.variables.extend(earlier.variables.iter().cloned());
             } else {
@@ -47,7 +48,7 @@ impl FrozenReads {
     pub(super) fn may_differ(&self) -> bool {
         [&self.own, &self.inherited]
             .iter()
-            .any(|it| !it.variables.is_empty() || !it.volatile.is_empty())
+            .any(|it| it.has_files || !it.variables.is_empty() || !it.volatile.is_empty())
     }
 
     /// The warning for the latest definition, in `file`, if it read the clock or the like.

@@ -15,6 +15,8 @@ use crate::{
 pub(super) struct Reads {
     /// The clock, the network and the like, by the names that a note gives them.
     pub(super) volatile: BTreeSet<&'static str>,
+    /// Whether code read or looked for a file or a folder.
+    pub(super) has_files: bool,
     pub(super) variables: BTreeSet<String>,
     /// The subset of `variables` that a package may have read as it loaded.
     pub(super) variables_of_packages: BTreeSet<String>,
@@ -25,7 +27,12 @@ impl Reads {
     pub(super) fn of_module(&self, id: &str) -> Self {
         let variables =
             if is_installed(id) { &self.variables_of_packages } else { &self.variables }.clone();
-        Self { volatile: self.volatile.clone(), variables, ..Self::default() }
+        Self {
+            volatile: self.volatile.clone(),
+            has_files: self.has_files,
+            variables,
+            ..Self::default()
+        }
     }
 }
 
@@ -61,6 +68,8 @@ impl Recorder {
     pub(super) fn observe(&self, read: OutsideRead) {
         let track = |input| self.project.track(input);
         let volatile = |source| self.reads.lock().volatile.extend([source]);
+        self.reads.lock().has_files |=
+            matches!(read, OutsideRead::File(_) | OutsideRead::Path(_) | OutsideRead::Directory(_));
         match read {
             OutsideRead::File(path) => track(Input::Content(path)),
             OutsideRead::Path(path) => {

@@ -40,6 +40,8 @@ requests! {
     /// Says whether `agent.ts` has an approval policy. The response is `None` if it has no field
     /// `approval`, not even an undefined one.
     DescribeApproval {} -> Description<Option<bool>>;
+    /// Says whether the `approval` of `agent.ts` has any value, usable or not.
+    HasApproval {} -> Description<bool>;
     /// Describes a tool module. The response is `None` for `disableTool()`.
     DescribeTool {} -> Description<Option<StaticOrDynamic<DescribedTool>>>;
     /// Describes a static tool again, in a session. The response is `None` if the module gives no

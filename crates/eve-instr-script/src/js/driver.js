@@ -50,6 +50,7 @@ const HOMES = {
   RedescribeTool: "./describe.js",
   DescribeSettings: "./settings.js",
   DescribeApproval: "./settings.js",
+  HasApproval: "./settings.js",
   ResolveModel: "./settings.js",
   CheckUsage: "./settings.js",
   DescribeMemory: "./memory.js",

@@ -48,6 +48,7 @@ interface Requests {
   DescribeSkill: { name: string };
   DescribeSettings: {};
   DescribeApproval: {};
+  HasApproval: {};
   DescribeTool: {};
   RedescribeTool: {};
   ResolveInstruction: { scope: Scope };

@@ -135,6 +135,8 @@ export const operations = {
     throw new Mistake(`gives \`approval\` as ${kindOf(agent.approval)}`, "make it a function, such as `always()`");
   },
 
+  HasApproval: (definition) => ({ definition: agentOf(definition).approval !== undefined }),
+
   async ResolveModel(definition, job, { scope }) {
     const given = (await evaluate(/** @type {Fields} */ (definition).model, job, scope)) ?? null;
     if (given === null) return null;

@@ -105,6 +105,12 @@ async function endsTurn(job, { endsTurn: ends }, result) {
   }
 }
 
+/**
+ * Writes out a `Set` or a `Map`, which JSON would give as `{}`.
+ * @type {(name: string, value: unknown) => unknown}
+ */
+const withCollections = (_, it) => (it instanceof Set ? [...it] : it instanceof Map ? Object.fromEntries(it) : it);
+
 /** @param {unknown} result */
 function jsonOrNothing(result) {
   try {
@@ -143,8 +149,12 @@ export const operations = {
   async ParseInput(definition, _, request) {
     const { input, invalid } = await callOf(toolOf(definition, request.call), request.call);
     if (invalid !== undefined) return { Err: invalid };
-    // A schema may transform the input into something that JSON cannot hold.
-    return { Ok: jsonOrNothing(input) === undefined ? request.call.input : (input ?? null) };
+    try {
+      return { Ok: JSON.parse(JSON.stringify(input ?? null, withCollections)) };
+    } catch {
+      // A schema may transform the input into something that JSON cannot hold.
+      return { Ok: request.call.input };
+    }
   },
 
   async ReviewAnyCall(definition, job, { call: { callId, toolName, input } }) {
