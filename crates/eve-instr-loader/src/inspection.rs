@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     Note,
-    manifest::{Entry, InstructionBody, Manifest, MemoryBody, SkillBody, ToolBody},
+    manifest::{ApprovalBody, Entry, InstructionBody, Manifest, MemoryBody, SkillBody, ToolBody},
 };
 
 /// What a build holds. Paths are from the agent folder.
@@ -161,7 +161,8 @@ fn tool(Entry { source, body }: &Entry<ToolBody>, manifest: &Manifest) -> Inspec
         name: body.spec.name.clone(),
         description: body.spec.description.clone(),
         input_schema: body.spec.input_schema.clone(),
-        has_approval: body.has_approval || !manifest.approval.is_empty(),
+        has_approval: body.has_approval
+            || manifest.approval.iter().any(|it| !matches!(it, ApprovalBody::Unset(_))),
     }
 }
 

@@ -95,6 +95,12 @@ pub enum Approval {
 pub trait ApprovalPolicy: Send + Sync + 'static {
     /// Whether `call` may run, by the rules of [`Tool::approval`].
     async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError>;
+
+    /// False if the policy was absent in the build, and is asked only in case it is set where it
+    /// runs. Only reports read this.
+    fn is_set(&self) -> bool {
+        true
+    }
 }
 
 /// The same answer for every call.

@@ -196,9 +196,11 @@ fn a_diff_shows_the_policy_and_knows_that_any_tool_can_wait() {
     let Shop(project, _) = Shop::new("builtin", "approval: always()");
     project.write("agent/memory/notes.ts", MEMORY);
     project.run(&["build", "--out=old.json"]).ok();
-    for (fields, shown) in
-        [("", "[approval] every tool: removed"), ("approval: once()", "[code] agent/agent.ts")]
-    {
+    for (fields, shown) in [
+        ("", "[approval] every tool: removed"),
+        ("approval: undefined", "[approval] every tool: removed"),
+        ("approval: once()", "[code] agent/agent.ts"),
+    ] {
         project.write("agent/agent.ts", agent(fields));
         let diff = project.run(&["diff", "old.json", "--fail-on=parked"]).ok();
         assert!(diff.contains(shown), "{diff}");

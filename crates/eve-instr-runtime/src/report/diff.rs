@@ -65,8 +65,8 @@ impl Diff {
         let [old_policies, new_policies] = [(old, new), (new, old)].map(|(agent, other)| {
             let kept =
                 tools_with_approval(agent).filter(|spec| tool_named(other, &spec.name).is_some());
-            let names =
-                kept.map(|spec| &*spec.name).chain(gates_all(agent).then_some("every tool"));
+            let is_set = agent.approval_policies().iter().any(|policy| policy.is_set());
+            let names = kept.map(|spec| &*spec.name).chain(is_set.then_some("every tool"));
             names.map(|name| (name.into(), "Has an approval policy.".into())).collect()
         });
         changes.extend(Change::among(ChangeKind::Approval, old_policies, new_policies));

@@ -25,4 +25,8 @@ impl ApprovalPolicy for ScriptPolicy {
         let without_policy = if self.was_set { Approval::Ask } else { Approval::NotNeeded };
         Ok(answer.unwrap_or(without_policy))
     }
+
+    fn is_set(&self) -> bool {
+        self.was_set
+    }
 }
