@@ -282,15 +282,17 @@ impl fmt::Display for SessionName {
 /// An id, or under `--all-tenants` an object with `tenant` and `session`.
 impl Serialize for SessionName {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let id = &self.id;
-        match &self.tenant {
-            None => json!(id),
-            Some(ListedTenant::None) => json!({ "tenant": null, "session": id }),
-            Some(ListedTenant::Named(tenant)) => json!({ "tenant": tenant, "session": id }),
-            Some(ListedTenant::Unnamed(digest)) => {
-                json!({ "tenant_digest": digest, "session": id })
-            }
-        }
-        .serialize(serializer)
+        let Some(tenant) = &self.tenant else { return self.id.serialize(serializer) };
+        let (field, value) = tenant_field(tenant);
+        json!({ field: value, "session": self.id }).serialize(serializer)
+    }
+}
+
+/// A tenant as a field of JSON. It is `tenant_digest` while the store has only a digest of the id.
+pub(crate) fn tenant_field(tenant: &ListedTenant) -> (&'static str, Option<String>) {
+    match tenant {
+        ListedTenant::None => ("tenant", None),
+        ListedTenant::Named(tenant) => ("tenant", Some(tenant.to_string())),
+        ListedTenant::Unnamed(digest) => ("tenant_digest", Some(digest.to_string())),
     }
 }

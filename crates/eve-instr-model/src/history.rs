@@ -63,6 +63,12 @@ impl History {
         indexes.filter_map(|index| Some((index, self.get(index)?)))
     }
 
+    /// Where the latest message starts, counting the recalled records directly before it.
+    pub fn start_of_last(&self) -> usize {
+        let records = self.iter().rev().skip(1).take_while(|it| it.is_recalled()).count();
+        self.len().saturating_sub(1 + records)
+    }
+
     /// Adds a message at the end.
     pub fn push(&mut self, message: Message) {
         let mut hasher = Hasher::default();

@@ -1,6 +1,9 @@
 //! `sessions`: finding sessions.
 
-use std::io::{self, IsTerminal};
+use std::{
+    collections::BTreeMap,
+    io::{self, IsTerminal},
+};
 
 use anyhow::Result;
 use console::Alignment::{Left, Right};
@@ -103,11 +106,8 @@ fn render(sessions: &[FoundSession], shows_tenants: bool) -> String {
 #[derive(Serialize)]
 struct Report<'a> {
     session: &'a SessionId,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tenant: Option<&'a str>,
-    /// Replaces `tenant` while the store has only a digest of the tenant's id.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tenant_digest: Option<String>,
+    #[serde(flatten)]
+    tenant: BTreeMap<&'static str, String>,
     created: Timestamp,
     updated: Timestamp,
     status: SessionStatus,
@@ -119,15 +119,10 @@ struct Report<'a> {
 
 impl<'a> Report<'a> {
     fn of(found: &'a FoundSession) -> Self {
-        let (tenant, tenant_digest) = match &found.tenant {
-            ListedTenant::None => (None, None),
-            ListedTenant::Named(tenant) => (Some(tenant.as_str()), None),
-            ListedTenant::Unnamed(digest) => (None, Some(digest.to_string())),
-        };
+        let (field, tenant) = selection::tenant_field(&found.tenant);
         Self {
             session: &found.session,
-            tenant,
-            tenant_digest,
+            tenant: tenant.into_iter().map(|tenant| (field, tenant)).collect(),
             created: found.created,
             updated: found.updated,
             status: found.status,

@@ -63,12 +63,12 @@ impl Conditions {
 /// Every record that has an id, and the records without an id that were recalled for the latest
 /// input.
 fn recalled(history: &History) -> Recalls {
-    let of_this_turn = history.iter().rev().skip(1).take_while(|it| it.is_recalled()).count();
+    let this_turn = history.start_of_last();
     let mut recalls = Recalls::new();
     for (index, message) in history.iter().enumerate() {
         if let Origin::Memory { slot, id } = &message.origin {
             let records = recalls.entry(slot.clone()).or_default();
-            if id.is_some() || index + 1 + of_this_turn >= history.len() {
+            if id.is_some() || index >= this_turn {
                 records.push(PinnedRecord { id: id.clone(), text: message.text().into() });
             }
         }

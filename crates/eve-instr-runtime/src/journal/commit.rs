@@ -52,25 +52,23 @@ impl StoredCommit {
 
     /// Each entry, with what its position implies.
     pub(crate) fn annotated(&self) -> impl Iterator<Item = (&Entry, Implied<'_>)> {
-        self.entries.iter().enumerate().map(|(index, entry)| {
-            let (earlier, is_last) = (&self.entries[..index], index + 1 == self.entries.len());
-            let implied = match (earlier.last(), entry) {
-                // A call is committed before it is made, so only a fork's copy has more after it.
-                (_, Entry::Call { .. }) if !is_last => Implied::CopiedCall,
-                (_, Entry::Wasted(_)) if has_failed(earlier) => Implied::UsageOfFailedCall,
-                (Some(Entry::StateChanged(values)), Entry::Tool { .. }) => {
-                    Implied::ToolState(values)
-                }
-                // Only a change of state can stand between a turn's end and its capture.
-                (_, Entry::Captured)
-                    if matches!(self.distance_from_turn_end(index), Some(..=1)) =>
-                {
-                    Implied::CaptureOfLastTurn
-                }
-                _ => Implied::Nothing,
-            };
-            (entry, implied)
-        })
+        self.entries.iter().enumerate().map(|(index, entry)| (entry, self.implied_at(index)))
+    }
+
+    /// What the position of the entry at `index` implies.
+    pub(crate) fn implied_at(&self, index: usize) -> Implied<'_> {
+        let (earlier, is_last) = (&self.entries[..index], index + 1 == self.entries.len());
+        match (earlier.last(), &self.entries[index]) {
+            // A call is committed before it is made, so only a fork's copy has more after it.
+            (_, Entry::Call { .. }) if !is_last => Implied::CopiedCall,
+            (_, Entry::Wasted(_)) if has_failed(earlier) => Implied::UsageOfFailedCall,
+            (Some(Entry::StateChanged(values)), Entry::Tool { .. }) => Implied::ToolState(values),
+            // Only a change of state can stand between a turn's end and its capture.
+            (_, Entry::Captured) if matches!(self.distance_from_turn_end(index), Some(..=1)) => {
+                Implied::CaptureOfLastTurn
+            }
+            _ => Implied::Nothing,
+        }
     }
 
     /// How many entries lie between the latest end of a turn and the entry at `index`.

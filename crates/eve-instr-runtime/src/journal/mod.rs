@@ -21,6 +21,6 @@ pub(crate) use documents::{DocumentPages, memory_key, unknown_writers, writers_o
 pub(crate) use index::{IndexBuilder, Participant, successor_key, turn_status};
 pub(crate) use log::Log;
 pub(crate) use queue::{HeldLock, Queues, Ticket};
-pub(crate) use reader::Salvage;
+pub(crate) use reader::{Reader, Salvage};
 pub(crate) use store::Journal;
 pub(crate) use watch::Watch;

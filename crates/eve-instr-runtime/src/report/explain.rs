@@ -2,13 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use crate::{
-    CallReport, Error, PastCall, Session,
-    rules::{
-        State,
-        folds::{Calls, MadeCall},
-    },
-};
+use super::walk::Walk;
+use crate::{CallReport, Error, PastCall, Session, rules::folds::MadeCall};
 
 impl Session {
     /// Every call that the session has made, failed and summary calls too.
@@ -72,21 +67,13 @@ impl Session {
         &self,
         mut visit: impl FnMut(MadeCall) -> ControlFlow<T>,
     ) -> Result<Option<T>, Error> {
-        let mut reader = self.journal().read_from(&self.key, 1).await?;
-        let (mut state, mut calls) = (State::default(), Calls::default());
-        while let Some(commit) = reader.next().await? {
-            for (entry, implied) in commit.annotated() {
-                if let Some(call) = calls.apply(&state, entry, implied)
-                    && let ControlFlow::Break(found) = visit(call)
-                {
-                    return Ok(Some(found));
-                }
-                if !commit.applies(entry, &mut state) {
-                    return Err(reader.damage().await);
-                }
+        let mut walk = Walk::of(self).await?;
+        while let Some((.., settled)) = walk.next().await? {
+            if let Some(ControlFlow::Break(found)) = settled.map(&mut visit) {
+                return Ok(Some(found));
             }
         }
-        Ok(calls.settle().and_then(|call| visit(call).break_value()))
+        Ok(walk.finish().and_then(|call| visit(call).break_value()))
     }
 }
 

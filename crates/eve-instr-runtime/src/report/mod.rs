@@ -12,6 +12,7 @@ mod preview;
 mod replay;
 mod session_diff;
 mod view;
+mod walk;
 
 pub use change::{Change, ChangeKind};
 pub use diff::Diff;

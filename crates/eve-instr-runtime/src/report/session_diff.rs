@@ -10,6 +10,7 @@ use eve_instr_model::{
 use super::{
     change::Texts,
     diff::{deferred, gates_all, named, seeds, still_has, tool_named},
+    walk::follow_versions,
 };
 use crate::{
     BreakCause, Change, ChangeKind, Delivery, Diff, Error, Prefix, Preview, Session, WaitingFor,
@@ -117,12 +118,10 @@ impl Session {
             (self.journal().read_from(&self.key, 1).await?, BTreeMap::new());
         while let Some(commit) = reader.next().await? {
             for entry in commit.entries {
-                match entry {
-                    Entry::Deployed(_) => versions.clear(),
-                    Entry::Versions(known) => versions = known,
-                    Entry::SessionStarted { .. } => return Ok(versions),
-                    _ => {}
+                if matches!(entry, Entry::SessionStarted { .. }) {
+                    return Ok(versions);
                 }
+                follow_versions(&mut versions, &entry);
             }
         }
         Ok(versions)

@@ -23,10 +23,7 @@ impl State {
         let history = self.history();
         // An input that is pending stays last, and its recalled records stay directly before it.
         let place = match self.open_turn().filter(|turn| turn.pending.is_some()) {
-            Some(turn) => {
-                let records = history.iter().rev().skip(1).take_while(|m| m.is_recalled()).count();
-                history.len().saturating_sub(1 + records).max(turn.first_message)
-            }
+            Some(turn) => history.start_of_last().max(turn.first_message),
             None => history.len(),
         };
         let history = &mut self.prompt.messages;

@@ -12,7 +12,7 @@ use std::{
 
 use eve_instr_model::{
     BoxError, Context, Digest, JsonText, SessionId, escape_for_terminal, host::Evaluation,
-    memo::MemoError,
+    memo::MemoError, memory::MemoryScope,
 };
 use eve_instr_node_apis::{Output, OutsideRead};
 use eve_instr_providers::sdk_provider;
@@ -159,6 +159,7 @@ impl Host {
                 to_json(config.stand_ins.get(&module).map(StandIn::names).unwrap_or_default())
             }
             SyncCall::Channels { module } => to_json(imported_channels(&*config.modules, &module)),
+            SyncCall::ScopeOf { caller } => to_json(MemoryScope::of(&caller).map(|it| it.value)),
             SyncCall::SdkProvider { url } => to_json(sdk_provider(&url)),
             SyncCall::Refused { message, stack } => {
                 self.refused(&message, &stack, false);

@@ -1,5 +1,6 @@
 //! The calls that JavaScript makes into Rust. `js/native.d.ts` declares the other side.
 
+use eve_instr_model::Caller;
 use serde::Deserialize;
 
 use super::pins::FetchRequest;
@@ -30,6 +31,8 @@ pub(crate) enum SyncCall {
     /// Returns the id prefix and the key variables of the provider that the AI SDK reaches at
     /// `url`, or null.
     SdkProvider { url: String },
+    /// Returns the memory scope of `caller`, or null.
+    ScopeOf { caller: Caller },
     /// Reports that code has used an unsupported API, and is about to get an error with `message`.
     Refused { message: String, stack: String },
     /// Reports that the body of `module` starts, or has `finished`.

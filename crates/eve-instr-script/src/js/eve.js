@@ -134,10 +134,8 @@ function selectors() {
 
 /** @param {{ session: SessionFacts["session"] }} context */
 export function byPrincipal({ session }) {
-  const caller = /** @type {Record<string, string> | null} */ (session.auth.current);
-  if (caller === null || ["anonymous", "runtime"].includes(caller.principalType)) return null;
-  if (caller.principalId.trim() === "") return null;
-  return JSON.stringify([caller.principalType, caller.authenticator, null, caller.principalId]);
+  const caller = session.auth.current;
+  return caller === null ? null : ask({ kind: "ScopeOf", caller: { ...caller, attributes: {} } });
 }
 
 /** @returns {Fields} */

@@ -40,6 +40,7 @@ type SyncCall =
   | { kind: "Pins" | "PinnedTime" | "Rules" }
   | { kind: "PinnedFetch"; request: { method: string; url: string; body: string } }
   | { kind: "StandInNames" | "Channels"; module: string }
+  | { kind: "ScopeOf"; caller: unknown }
   | { kind: "SdkProvider"; url: string }
   | { kind: "Refused"; message: string; stack: string }
   | { kind: "Loading"; module: string; finished: boolean };

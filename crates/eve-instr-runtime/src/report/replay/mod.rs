@@ -19,12 +19,8 @@ use serde_json::Value;
 
 use self::{recorded::RecordedEdits, shadow::Shadow, without::Without};
 use crate::{
-    CallReport, Change, ChangeKind, Error, PastCall, Prompt, Session,
-    builtins::search,
-    rules::{
-        State,
-        folds::{Calls, MadeCall},
-    },
+    CallReport, Change, ChangeKind, Error, PastCall, Prompt, Session, builtins::search,
+    report::walk::Walk, rules::folds::MadeCall,
 };
 
 const NOISE: &str = "A change in what it gives may come from today's clock or data.";
@@ -158,8 +154,7 @@ impl Session {
         mut visit: impl FnMut(ReplayedCall),
     ) -> Result<(), Error> {
         let deployment = self.deployment();
-        let mut reader = self.journal().read_from(&self.key, 1).await?;
-        let (mut state, mut calls) = (State::default(), Calls::default());
+        let mut walk = Walk::of(self).await?;
         let (mut shadow, mut edited) = (Shadow::new(self, &deployment, options), None);
         let mut recorded = RecordedEdits::new(&deployment.agent, options);
         let mut settle = |call: Option<MadeCall>, edited: &mut Option<EditedCall>| {
@@ -170,27 +165,22 @@ impl Session {
             }
             Ok::<_, Error>(())
         };
-        'journal: while let Some(commit) = reader.next().await? {
-            for (entry, implied) in commit.annotated() {
-                if matches!(entry, Entry::TurnStarted(_)) && Some(state.turns) == options.turn {
-                    break 'journal;
-                }
-                settle(calls.apply(&state, entry, implied), &mut edited)?;
-                if state.recorded.is_none() {
-                    shadow.follow(&state, entry).await?;
-                }
-                if let Entry::Call { summary, .. } = entry {
-                    edited = summary.is_none().then(|| match &state.recorded {
-                        Some(ran_on) => recorded.call(&state.prompt, ran_on),
-                        None => shadow.call(&state),
-                    });
-                }
-                if !commit.applies(entry, &mut state) {
-                    return Err(reader.damage().await);
-                }
+        while let Some((entry, state, settled)) = walk.next().await? {
+            settle(settled, &mut edited)?;
+            if matches!(entry, Entry::TurnStarted(_)) && Some(state.turns) == options.turn {
+                break;
+            }
+            if state.recorded.is_none() {
+                shadow.follow(state, entry).await?;
+            }
+            if let Entry::Call { summary, .. } = entry {
+                edited = summary.is_none().then(|| match &state.recorded {
+                    Some(ran_on) => recorded.call(&state.prompt, ran_on),
+                    None => shadow.call(state),
+                });
             }
         }
-        settle(calls.settle(), &mut edited)
+        settle(walk.finish(), &mut edited)
     }
 }
 

@@ -25,6 +25,7 @@ use crate::{
         search::{SEARCH_TOOL, search},
         skills::{SKILL_TOOL, SkillSet},
     },
+    report::walk::follow_versions,
     rules::{Deployment, Draft, State, decide, values, window::whole_text},
     turn::{Evaluator, TurnSetup},
 };
@@ -80,8 +81,7 @@ impl<'a> Shadow<'a> {
     /// Takes in one stored entry. `stored` is the state before `entry`.
     pub(super) async fn follow(&mut self, stored: &State, entry: &Entry) -> Result<(), Error> {
         match entry {
-            Entry::Deployed(_) => self.values.versions.clear(),
-            Entry::Versions(versions) => self.values.versions = versions.clone(),
+            Entry::Deployed(_) | Entry::Versions(_) => follow_versions(&mut self.values.versions, entry),
             Entry::SessionStarted { imported, .. } => self.imported = Some(imported.clone()),
             Entry::TurnStarted(start) => self.starting = Some(start.clone()),
             Entry::Context(message) => self.note_context(message),

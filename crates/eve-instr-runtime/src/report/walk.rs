@@ -1,0 +1,65 @@
+//! Steps through a journal's entries, and gathers its calls on the way.
+
+use std::collections::BTreeMap;
+
+use eve_instr_model::{Digest, Source, journal::Entry};
+
+use crate::{
+    Error, Session,
+    journal::{Reader, StoredCommit},
+    rules::{
+        State,
+        folds::{Calls, MadeCall},
+    },
+};
+
+pub(super) struct Walk<'a> {
+    reader: Reader<'a>,
+    state: State,
+    calls: Calls,
+    /// The commit and the index of the latest entry, which is not applied to `state` yet.
+    latest: Option<(StoredCommit, usize)>,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) async fn of(session: &'a Session) -> Result<Self, Error> {
+        let reader = session.journal().read_from(&session.key, 1).await?;
+        Ok(Self { reader, state: State::default(), calls: Calls::default(), latest: None })
+    }
+
+    /// The next entry, the state before that entry, and the call that the entry settles, if any.
+    pub(super) async fn next(
+        &mut self,
+    ) -> Result<Option<(&Entry, &State, Option<MadeCall>)>, Error> {
+        if let Some((commit, index)) = &mut self.latest {
+            if !commit.applies(&commit.entries[*index], &mut self.state) {
+                return Err(self.reader.damage().await);
+            }
+            *index += 1;
+        }
+        while self.latest.as_ref().is_none_or(|(commit, index)| *index == commit.entries.len()) {
+            self.latest = self.reader.next().await?.map(|commit| (commit, 0));
+            if self.latest.is_none() {
+                break;
+            }
+        }
+        Ok(self.latest.as_ref().map(|(commit, index)| {
+            let (entry, implied) = (&commit.entries[*index], commit.implied_at(*index));
+            (entry, &self.state, self.calls.apply(&self.state, entry, implied))
+        }))
+    }
+
+    /// The latest call, if no entry has settled it.
+    pub(super) fn finish(mut self) -> Option<MadeCall> {
+        self.calls.settle()
+    }
+}
+
+/// Keeps `versions` at those of the resolvers of the session's latest deployment.
+pub(super) fn follow_versions(versions: &mut BTreeMap<Source, Digest>, entry: &Entry) {
+    match entry {
+        Entry::Deployed(_) => versions.clear(),
+        Entry::Versions(known) => versions.clone_from(known),
+        _ => {}
+    }
+}
