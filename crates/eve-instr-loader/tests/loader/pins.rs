@@ -65,6 +65,14 @@ async fn random_values_follow_the_seed() {
 }
 
 #[tokio::test]
+async fn a_seeded_function_refuses_what_the_real_one_does() {
+    for call in ["randomInt(5, 5)", "getRandomValues(new Float64Array(1))"] {
+        let shown = system(&project(call), Pins::new(1, || 0)).await;
+        assert!(shown.starts_with("instructions.ts failed"), "{call}: {shown}");
+    }
+}
+
+#[tokio::test]
 async fn fetch_is_answered_or_refused() {
     let project = project(
         "fetch('http://127.0.0.1:1/plan?key=1', { method: 'POST', body: 'c-1' })\

@@ -63,7 +63,7 @@ function draw() {
 Math.random = () => (draw() * 2 ** 21 + (draw() >>> 11)) / 2 ** 53;
 
 /** @type {<T extends ArrayBufferView | ArrayBuffer>(target: T, offset?: number, size?: number) => T} */
-function randomFillSync(target, offset = 0, size) {
+function fill(target, offset = 0, size) {
   const width = Object(target).BYTES_PER_ELEMENT ?? 1;
   const bytes = ArrayBuffer.isView(target)
     ? new Uint8Array(target.buffer, target.byteOffset, target.byteLength)
@@ -78,28 +78,33 @@ function randomUUID() {
   return "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx".replace(/[xy]/g, (mark) => digit(mark).toString(16));
 }
 
-/** @type {(produce: Function) => (...values: unknown[]) => unknown} */
-const withCallback =
-  (produce) =>
+/**
+ * Gives what `seeded` makes of arguments that `real`, the engine's own function, accepts.
+ * @type {(real: unknown, seeded: Function) => (...values: unknown[]) => unknown}
+ */
+const checked =
+  (real, seeded) =>
   (...values) => {
-    const done = values.at(-1);
-    if (typeof done !== "function") return produce(...values);
-    const result = produce(...values.slice(0, -1));
-    return queueMicrotask(() => done(null, result));
+    const done = typeof values.at(-1) === "function" ? /** @type {Function} */ (values.pop()) : undefined;
+    /** @type {Function} */ (real)(...values);
+    const result = seeded(...values);
+    return done === undefined ? result : queueMicrotask(() => done(null, result));
   };
 
 const nodeCrypto = /** @type {Fields} */ (native.nodeModule("node:crypto"));
 const { Buffer } = /** @type {{ Buffer: { alloc(size: number): Uint8Array } }} */ (
   native.nodeModule("node:buffer")
 );
-Object.assign(crypto, { getRandomValues: randomFillSync, randomUUID });
+const getRandomValues = checked(crypto.getRandomValues.bind(crypto), fill);
+Object.assign(crypto, { getRandomValues, randomUUID });
 // Node's own `getRandomValues` is read-only, and calls that of the global `crypto`.
-Reflect.set(nodeCrypto, "getRandomValues", randomFillSync);
+Reflect.set(nodeCrypto, "getRandomValues", getRandomValues);
+const randomFill = checked(nodeCrypto.randomFillSync, fill);
 Object.assign(nodeCrypto, {
-  randomBytes: withCallback((/** @type {number} */ size) => randomFillSync(Buffer.alloc(size))),
-  randomFill: withCallback(randomFillSync),
-  randomFillSync,
-  randomInt: withCallback((/** @type {number[]} */ ...bounds) => {
+  randomBytes: checked(nodeCrypto.randomBytes, (/** @type {number} */ size) => fill(Buffer.alloc(size))),
+  randomFill,
+  randomFillSync: randomFill,
+  randomInt: checked(nodeCrypto.randomInt, (/** @type {number[]} */ ...bounds) => {
     const [min, max] = bounds.length > 1 ? bounds : [0, bounds[0]];
     return min + Math.floor(Math.random() * (max - min));
   }),

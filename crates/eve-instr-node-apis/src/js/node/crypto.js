@@ -121,6 +121,7 @@ module.exports = {
   /** @type {(algorithm: string, data: unknown, encoding?: string) => unknown} */
   hash: (algorithm, data, encoding = "hex") => createHash(algorithm).update(data).digest(encoding),
   randomBytes: withCallback((size) => randomFillSync(Buffer.alloc(size))),
+  randomFill: withCallback(randomFillSync),
   randomFillSync,
   randomInt: withCallback(randomInt),
   randomUUID: crypto.randomUUID,
