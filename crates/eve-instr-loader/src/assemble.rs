@@ -9,7 +9,7 @@ use crate::{
     Diagnostic, Note,
     discovery::{self, DefinitionFile, FileKind, Layout},
     eve_forms,
-    manifest::{ApprovalBody, Entry, InstructionBody, LeftOut, Manifest, SkillBody},
+    manifest::{ApprovalBody, Entry, InstructionBody, LeftOut, Manifest, SkillBody, is_installed},
     markdown, package_json,
     project::Project,
     scripts::{self, Engines, Evaluator},
@@ -212,7 +212,7 @@ fn approval(
 /// the module imports.
 fn names_approval(project: &Project, path: &Path) -> bool {
     let files = scripts::imported_files(project, &[path.into()]).into_iter();
-    let own = files.filter(|file| !project.name_of(file).contains("node_modules/"));
+    let own = files.filter(|file| !is_installed(&project.name_of(file)));
     own.chain([path.into()]).filter_map(|file| project.read_text(&file).ok()).any(|text| {
         let mut after = text.split("approval").skip(1);
         after.any(|rest| rest.trim_start().starts_with([':', ',', '(', '}', '=', '"', '\'']))

@@ -218,6 +218,11 @@ impl Loader {
             .map_err(|source| LoadError::Unreadable { path: self.folder.clone(), source })
     }
 
+    /// The folder that holds the agent: `agent/`, else the project's root, or a subagent's folder.
+    pub fn agent_folder(&self) -> Result<PathBuf, LoadError> {
+        Ok(self.project()?.agent)
+    }
+
     fn project(&self) -> Result<Project, LoadError> {
         let project = Project::open(self.root()?, self.variables.clone());
         Ok(match &self.subagent {

@@ -17,8 +17,12 @@ pub use eve_instr_script::{
         ApprovalBody, Backend, DynamicToolsBody, FileMemoryOptions, InstructionBody, MemoryBody,
         MemoryParts, SessionSettings, SkillBody, ToolBody, UsageLimits,
     },
-    module::{EngineKind, Import, Module, ModuleFormat, ModuleId, Target},
+    module::{
+        EngineKind, Import, Module, ModuleFormat, ModuleId, Target, is_installed, path_in_packages,
+    },
 };
+
+pub use crate::project::path_in_agent;
 use serde::{Deserialize, Serialize};
 
 /// The newest format that this version reads, and the one that it writes.

@@ -14,6 +14,15 @@ use crate::{
     state_folder::STATE_FOLDER,
 };
 
+/// The folder that holds the agent, in any letter case.
+const AGENT_FOLDER: &str = "agent";
+
+/// A path from the project's root, as a path from the main agent's folder.
+pub fn path_in_agent(path: &str) -> &str {
+    let parts = path.split_once('/').filter(|(first, _)| first.eq_ignore_ascii_case(AGENT_FOLDER));
+    parts.map_or(path, |(_, inner)| inner)
+}
+
 /// A project as one build sees it. Every read through this type becomes an input of that build.
 #[derive(Clone)]
 pub(crate) struct Project {
@@ -31,8 +40,9 @@ pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
     let is_project = |folder: &Path| {
         ["package.json", "eve.d.ts", STATE_FOLDER].iter().any(|mark| folder.join(mark).exists())
     };
-    let is_agent_folder =
-        folder.ends_with("agent") && !is_project(&folder) && !folder.join("agent").is_dir();
+    let is_agent_folder = folder.ends_with(AGENT_FOLDER)
+        && !is_project(&folder)
+        && !folder.join(AGENT_FOLDER).is_dir();
     Ok(match folder.parent() {
         Some(parent) if is_agent_folder && is_project(parent) => parent.into(),
         _ => folder,
@@ -43,7 +53,7 @@ impl Project {
     pub(crate) fn open(root: PathBuf, variables: Variables) -> Self {
         let inputs = Arc::new(Inputs::new(variables, Vec::new()));
         let is_agent_folder = |path: &PathBuf| {
-            path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("agent")) && {
+            path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(AGENT_FOLDER)) && {
                 inputs.note(Input::Kind(path.clone()));
                 path.is_dir()
             }
@@ -52,7 +62,7 @@ impl Project {
         // build.
         let listed =
             || inputs.list(&root).ok()?.into_iter().map(|(path, _)| path).find(is_agent_folder);
-        let agent = Some(root.join("agent")).filter(is_agent_folder).or_else(listed);
+        let agent = Some(root.join(AGENT_FOLDER)).filter(is_agent_folder).or_else(listed);
         let agent = agent.unwrap_or_else(|| root.clone());
         Self { root, agent, subagent: None, inputs }
     }

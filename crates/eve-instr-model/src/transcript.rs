@@ -31,11 +31,13 @@ pub struct Utterance {
     pub text: Arc<str>,
 }
 
-/// The latest `max_messages` inputs and replies since the last clear, oldest first.
+/// The latest `max_messages` inputs and replies since the last clear, oldest first. Blank ones are left out.
 pub fn transcript_of(events: &[SessionEvent], max_messages: usize) -> Vec<Utterance> {
     let since_clear = events.iter().rev().take_while(|event| **event != SessionEvent::Cleared);
     let said = since_clear.filter_map(|event| match event {
-        SessionEvent::Said(utterance) => Some(utterance.clone()),
+        SessionEvent::Said(utterance) if !utterance.text.trim().is_empty() => {
+            Some(utterance.clone())
+        }
         _ => None,
     });
     let mut transcript: Vec<_> = said.take(max_messages).collect();

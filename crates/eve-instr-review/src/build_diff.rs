@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eve_instr_loader::{
     Build, LoadError,
-    manifest::{Manifest, MemoryBody},
+    manifest::{Manifest, MemoryBody, path_in_agent, path_in_packages},
 };
 use eve_instr_model::{Digest, Hasher};
 use eve_instr_runtime::{Change, ChangeKind, Diff};
@@ -128,7 +128,7 @@ fn edited_files(old: &Files, new: &Files) -> Vec<Change> {
 
 /// For a path in an installed package, `package NAME` and the path from `node_modules/`.
 fn in_package(path: &str) -> Option<(String, &str)> {
-    let (_, inner) = path.rsplit_once("node_modules/")?;
+    let inner = path_in_packages(path)?;
     let name: Vec<_> = inner.split('/').take(if inner.starts_with('@') { 2 } else { 1 }).collect();
     Some((format!("package {}", name.join("/")), inner))
 }
@@ -137,7 +137,7 @@ fn in_package(path: &str) -> Option<(String, &str)> {
 /// folder to the folder of the agent that was built.
 fn is_about(change: &Change, path: &str, subfolder: &str) -> bool {
     let source = change.source.split(" (").next().unwrap_or_default();
-    let in_agent = path.strip_prefix("agent/").unwrap_or(path).strip_prefix(subfolder);
+    let in_agent = path_in_agent(path).strip_prefix(subfolder);
     let is_at = |name: &str| in_agent == Some(name);
     match change.kind {
         ChangeKind::Code => path == source,

@@ -18,6 +18,16 @@ pub const EXTENSIONS: [&str; 8] = ["ts", "tsx", "mts", "cts", "js", "jsx", "mjs"
 /// `?raw`.
 pub type ModuleId = String;
 
+/// The path of the file `id` from the innermost `node_modules/`, if an installed package has that file.
+pub fn path_in_packages(id: &str) -> Option<&str> {
+    id.rsplit_once("node_modules/").map(|(_, inner)| inner)
+}
+
+/// Whether the file `id` belongs to an installed package.
+pub fn is_installed(id: &str) -> bool {
+    path_in_packages(id).is_some()
+}
+
 /// Modules by id.
 pub type ModuleGraph = BTreeMap<ModuleId, Arc<Module>>;
 

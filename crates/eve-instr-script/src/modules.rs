@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::module::{EngineKind, Module, ModuleGraph, ModuleId, Target};
+use crate::module::{EngineKind, Module, ModuleGraph, ModuleId, Target, is_installed};
 
 /// Where an engine's modules come from: the project during a build, and the manifest after it.
 pub(crate) trait Modules: Send + Sync {
@@ -72,11 +72,6 @@ pub(crate) fn own_modules(
     imports_of: fn(&Module) -> Vec<ModuleId>,
 ) -> ModuleGraph {
     reached(entry, |id| modules.compiled(id).filter(|_| !is_installed(id)), imports_of)
-}
-
-/// Whether the module `id` belongs to an installed package.
-pub(crate) fn is_installed(id: &str) -> bool {
-    id.contains("node_modules/")
 }
 
 /// The name and the id of each module in the agent's `channels/` that `entry` imports.

@@ -74,9 +74,8 @@ fn write_recorder(loader: &Loader, folder: &Path) -> Result<()> {
     let mut agent = folder.join("agent");
     if loader.has_agent() {
         // A new `agent/` would hide the files of an agent that stands in the project's root.
-        let root = loader.root()?;
-        let root = root.strip_prefix(std::env::current_dir()?).unwrap_or(&root);
-        agent = Some(root.join("agent")).filter(|agent| agent.is_dir()).unwrap_or(root.into());
+        let found = loader.agent_folder()?;
+        agent = found.strip_prefix(std::env::current_dir()?).unwrap_or(&found).into();
     }
     write_or_keep(&agent.join("instrumentation/eve-instr.ts"), RECORDER)?;
     let advice = "run eve with EVE_INSTR_RECORDING=FILE, and then `eve-instr import FILE`; while that \

@@ -94,8 +94,10 @@ impl ModelSetup<'_> {
     /// Warns about the options in `file` that the agent's model or its summariser will not be sent.
     pub(super) fn warn_about_options(&self, file: &str, settings: &Settings) {
         let model = self.options.model.as_ref().or(settings.model.as_ref());
-        for id in model.into_iter().chain(&settings.compaction_model) {
-            _ = self.routes(Some(file)).to(&selection(id, settings));
+        for model in
+            model.map(|id| selection(id, settings)).into_iter().chain(settings.summarizer())
+        {
+            _ = self.routes(Some(file)).to(&model);
         }
     }
 

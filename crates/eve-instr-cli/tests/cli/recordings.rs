@@ -422,6 +422,10 @@ fn init_writes_only_the_recorder() {
     flat.run(&["init", "--recorder"]).ok();
     assert!(flat.path("instrumentation/eve-instr.ts").is_file());
     assert_eq!(flat.run(&["preview", "Hi"]).ok(), before);
+
+    let capital = Project::new(&[("Agent/instructions.md", "Be kind.")]);
+    capital.run(&["init", "--recorder"]).ok();
+    assert!(capital.path("Agent/instrumentation/eve-instr.ts").is_file());
 }
 
 #[test]

@@ -5,7 +5,7 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use eve_instr_loader::manifest::{InstructionBody, Manifest, SkillBody};
+use eve_instr_loader::manifest::{InstructionBody, Manifest, SkillBody, is_installed};
 use eve_instr_model::{
     Origin, Role, Scope, Skill, Source, SystemPart, SystemText, ToolSpec, estimate_tokens,
     journal::Recorded, memory::MemorySlot,
@@ -44,8 +44,7 @@ impl Sources {
         let resolvers = manifest.instructions.iter().filter_map(|entry| {
             let InstructionBody::Dynamic { module, scopes } = &entry.body else { return None };
             let own = manifest.modules.get(module)?;
-            let imported =
-                own.static_imports().filter(|id| !id.to_string().contains("node_modules"));
+            let imported = own.static_imports().filter(|id| !is_installed(id));
             let modules = imported.filter_map(|id| manifest.modules.get(id)).chain([own]);
             let strings = modules.flat_map(|module| strings_in(&module.code)).collect();
             Some(Resolver { source: entry.source.clone(), scope: *scopes.last()?, strings })

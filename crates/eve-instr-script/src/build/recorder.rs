@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::{
     diagnostic::Diagnostic, engine::EventSink, input::Input, module::ModuleId,
-    modules::is_installed, project::ProjectFiles,
+    module::is_installed, project::ProjectFiles,
 };
 
 /// The reads whose results may be different where the agent runs.

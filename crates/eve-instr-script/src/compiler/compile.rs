@@ -32,9 +32,8 @@ use crate::{
     diagnostic::Diagnostic,
     module::{
         BORROWED_FROM_COMMONJS, CARRY, CARRY_THROUGH, DECLARATION_OF_MODULE, EXPORT_OF_MODULE,
-        Module, ModuleFormat,
+        Module, ModuleFormat, is_installed,
     },
-    modules::is_installed,
 };
 
 /// Compiles `source`. The module's specifiers are left unresolved.

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use crate::{
-    module::{Module, ModuleGraph, ModuleId, Target},
+    module::{Module, ModuleGraph, ModuleId, Target, path_in_packages},
     modules::{ImportKind, Modules},
 };
 
@@ -61,5 +61,5 @@ fn retarget(
 }
 
 fn flat_id(id: &str) -> ModuleId {
-    id.rfind("node_modules/").map_or(id, |start| &id[start..]).into()
+    path_in_packages(id).map_or_else(|| id.into(), |path| format!("node_modules/{path}"))
 }

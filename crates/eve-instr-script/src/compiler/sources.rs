@@ -13,10 +13,11 @@ use serde::de::IgnoredAny;
 use super::{compile::compile, packages::with_portable_ids, prune::prune, resolve::Resolver};
 use crate::{
     diagnostic::Diagnostic,
-    module::{EXPORT_OF_CONVERTER, EngineKind, Import, Module, ModuleFormat, ModuleId, Target},
-    modules::{
-        ImportKind, Modules, RAW, all_imports, is_installed, path_of, reached, static_imports,
+    module::{
+        EXPORT_OF_CONVERTER, EngineKind, Import, Module, ModuleFormat, ModuleId, Target,
+        is_installed,
     },
+    modules::{ImportKind, Modules, RAW, all_imports, path_of, reached, static_imports},
     paths::relative_path,
     project::ProjectFiles,
 };

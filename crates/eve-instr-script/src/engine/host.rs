@@ -12,7 +12,7 @@ use std::{
 
 use eve_instr_model::{
     BoxError, Context, Digest, JsonText, SessionId, escape_for_terminal, host::Evaluation,
-    memo::MemoError, memory::MemoryScope,
+    memo::MemoError, memory::MemoryScope, transcript_of,
 };
 use eve_instr_node_apis::{Output, OutsideRead};
 use eve_instr_providers::sdk_provider;
@@ -160,6 +160,9 @@ impl Host {
             }
             SyncCall::Channels { module } => to_json(imported_channels(&*config.modules, &module)),
             SyncCall::ScopeOf { caller } => to_json(MemoryScope::of(&caller).map(|it| it.value)),
+            SyncCall::Transcript { events, most } => {
+                to_json(transcript_of(&events, most.unwrap_or(usize::MAX)))
+            }
             SyncCall::SdkProvider { url } => to_json(sdk_provider(&url)),
             SyncCall::Refused { message, stack } => {
                 self.refused(&message, &stack, false);

@@ -1,6 +1,6 @@
 //! The calls that JavaScript makes into Rust. `js/native.d.ts` declares the other side.
 
-use eve_instr_model::Caller;
+use eve_instr_model::{Caller, SessionEvent};
 use serde::Deserialize;
 
 use super::pins::FetchRequest;
@@ -33,6 +33,8 @@ pub(crate) enum SyncCall {
     SdkProvider { url: String },
     /// Returns the memory scope of `caller`, or null.
     ScopeOf { caller: Caller },
+    /// Returns the transcript of `events`, with at `most` that many messages.
+    Transcript { events: Vec<SessionEvent>, most: Option<usize> },
     /// Reports that code has used an unsupported API, and is about to get an error with `message`.
     Refused { message: String, stack: String },
     /// Reports that the body of `module` starts, or has `finished`.

@@ -37,6 +37,21 @@ export const NEVER_ASK = () => "not-applicable";
 const policy = (status) => () => () => status;
 
 /**
+ * One of eve's events as Rust has it, unless a transcript has no use for the event.
+ * @param {{ type: string, data: Fields }} event
+ * @returns {unknown[]}
+ */
+function storedEventsOf({ type, data }) {
+  /** @type {(role: string, text: string) => unknown[]} */
+  const said = (role, text) => [{ said: { role, text: text.toWellFormed() } }];
+  if (type === "context.settled") return ["cleared"];
+  if (type === "content.completed") return said("assistant", String(data.value));
+  if (type !== "delivery.consumed") return [];
+  const parts = /** @type {{ text: string }[]} */ (data.parts);
+  return said("user", parts.map((part) => part.text).join("\n"));
+}
+
+/**
  * @param {Iterable<{ type: string, data: Fields }>} events
  * @param {{ maxMessages?: number }} [options]
  */
@@ -44,18 +59,8 @@ function transcriptOf(events, { maxMessages } = {}) {
   if (maxMessages !== undefined && !(Number.isSafeInteger(maxMessages) && maxMessages > 0)) {
     throw new TypeError("`maxMessages` must be a whole number above zero");
   }
-  const messages = [];
-  for (const { type, data } of events) {
-    if (type === "context.settled") {
-      messages.length = 0;
-    } else if (type === "content.completed") {
-      messages.push({ role: "assistant", text: String(data.value) });
-    } else if (type === "delivery.consumed") {
-      const parts = /** @type {{ text: string }[]} */ (data.parts);
-      messages.push({ role: "user", text: parts.map((part) => part.text).join("\n") });
-    }
-  }
-  return { messages: messages.filter(({ text }) => text.trim()).slice(-(maxMessages ?? Infinity)) };
+  const stored = [...events].flatMap(storedEventsOf);
+  return { messages: ask({ kind: "Transcript", events: stored, most: maxMessages }) };
 }
 
 const toolOutputPart = {

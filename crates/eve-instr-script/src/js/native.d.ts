@@ -41,6 +41,7 @@ type SyncCall =
   | { kind: "PinnedFetch"; request: { method: string; url: string; body: string } }
   | { kind: "StandInNames" | "Channels"; module: string }
   | { kind: "ScopeOf"; caller: unknown }
+  | { kind: "Transcript"; events: unknown[]; most?: number }
   | { kind: "SdkProvider"; url: string }
   | { kind: "Refused"; message: string; stack: string }
   | { kind: "Loading"; module: string; finished: boolean };

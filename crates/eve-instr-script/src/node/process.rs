@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     engine::{Failure, Host, Instance, InstanceConfig, Job, SessionFact, SessionFacts, block_on},
-    modules::is_installed,
+    module::is_installed,
 };
 
 /// How long Node gets to exit, with its children, once its channel has closed.
