@@ -12,7 +12,7 @@ use crate::{
     turn,
 };
 
-/// The most turns that one recovery runs at once.
+/// The most turns that one recovery reads or runs at once.
 const CONCURRENT_TURNS: usize = 32;
 
 /// An interrupted turn that [`Runtime::recover`] took up.
@@ -31,14 +31,14 @@ impl Runtime {
     /// Carries on each turn, in all tenants, that is open now and is still open once its lock is had.
     ///
     /// A turn that another process holds is watched until it ends or that process dies, so run this
-    /// beside the serving of requests. It never reopens a turn that has ended, and leaves parked
-    /// turns alone. A [`shutdown`](Self::shutdown) ends the watching.
+    /// beside the serving of requests. It never reopens a turn that has ended, and leaves alone
+    /// a turn that only waits for answers. A [`shutdown`](Self::shutdown) ends the watching.
     ///
     /// A turn that came with secrets or headers stays open, and is reported as
     /// [`Error::CredentialsMissing`].
     pub async fn recover(&self) -> Result<Vec<RecoveredTurn>, Error> {
-        let open = [SessionStatus::Running, SessionStatus::Interrupted];
-        let query = SessionQuery::default().statuses(open).limit(usize::MAX);
+        // A turn is listed as parked once one call waits, though another call may have been running.
+        let query = SessionQuery::default().statuses(SessionStatus::OPEN).limit(usize::MAX);
         let found = self.find_sessions_of_all_tenants(&query).await?.sessions;
         let room = &Semaphore::new(CONCURRENT_TURNS);
         let recovering = found.into_iter().map(|found| async move {
@@ -65,7 +65,9 @@ async fn recover(session: &Session, turn: u64, room: &Semaphore) -> Result<Outco
     let (journal, key) = (session.journal(), &session.key);
     let mut watch = Watch::new(journal, key);
     loop {
+        let permit = room.acquire().await;
         let log = Log::open_existing(session).await?;
+        drop(permit);
         if log.state().turns != turn || !log.state().has_runnable_turn() {
             return Err(Error::NothingToResume(session.id().clone()));
         }

@@ -127,6 +127,23 @@ async fn recovery_takes_up_a_turn_once_its_worker_has_died() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn recovery_takes_up_a_turn_that_died_while_one_call_ran_and_another_waited() {
+    let service = Service::new();
+    let [dead, other] = service.session("s");
+    let call = model_step(dead.begin("use slow ask").await.unwrap());
+    let reply = obey(call.prompt());
+    let Ok(Step::Tools(running)) = call.reply(reply).await else { panic!("no tool was called") };
+    drop(running);
+    let view = other.view().await.unwrap();
+    assert_eq!((view.status, view.waiting.len()), (SessionStatus::Parked, 1));
+
+    let recovered = service.replicas[1].recover().await.unwrap();
+    assert_eq!(recovered.len(), 1);
+    assert_eq!(recovered[0].outcome.as_ref().unwrap(), &Outcome::Parked(view.waiting));
+    assert!(service.replicas[1].recover().await.unwrap().is_empty(), "the turn now only waits");
+}
+
+#[tokio::test(start_paused = true)]
 async fn recovery_leaves_a_turn_with_credentials_for_its_sender_to_deliver_again() {
     let own_key = CallOptions::default().header("authorization", "Bearer made-up");
     let go = || Delivery::new("Go").id("d".parse().unwrap());
