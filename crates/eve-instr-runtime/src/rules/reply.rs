@@ -175,12 +175,7 @@ fn repair_calls(parts: &mut Vec<Part>, state: &State, tools: &Toolbox) {
     let turn = state.turn.as_ref().map_or("", |turn| turn.start.id.as_str());
     for (index, part) in parts.iter_mut().enumerate() {
         let Part::ToolCall(call) = part else { continue };
-        if call.arguments.trim().is_empty() {
-            call.arguments = "{}".into();
-        }
-        if let Some(filled) = tools.with_defaults(call) {
-            call.arguments = filled;
-        }
+        tools.repair(call);
         if call.id.is_empty() || taken.contains(&*call.id) || state.pageable.contains(&call.id) {
             let place = [state.replies, index as u64].map(u64::to_le_bytes);
             let digest = Hasher::default().field(turn).field(place.as_flattened()).finish();

@@ -1,6 +1,7 @@
 //! The tools of one call: the agent's static tools, and its dynamic tools.
 
 use std::{
+    borrow::Borrow,
     collections::HashMap,
     num::NonZeroUsize,
     sync::{Arc, OnceLock},
@@ -102,12 +103,9 @@ impl Toolbox {
         search::notice(!self.deferred.is_empty(), self.has_deferred_skills)
     }
 
-    /// The call's arguments with the defaults of its tool's schema, if any were missing.
-    pub(super) fn with_defaults(&self, call: &ToolCall) -> Option<String> {
-        if let Some(inner) = search::inner_call(call, &self.deferred) {
-            return Some(search::outer_arguments(&inner.name, &self.with_defaults(&inner)?));
-        }
-        self.schema_for(call)?.as_ref().ok()?.with_defaults(&call.arguments)
+    /// Applies [`repair_arguments`] with the schemas of these tools.
+    pub(super) fn repair(&self, call: &mut ToolCall) {
+        repair_arguments(call, &self.deferred, |name| self.schema_for(name)?.as_ref().ok());
     }
 
     /// Refuses a tool whose schema is invalid, since every call of that tool would fail.
@@ -135,7 +133,7 @@ impl Toolbox {
 
     pub(super) fn check_input(&self, call: &ToolCall) -> Result<(), Obstacle> {
         let invalid = |why: &dyn ToString| Obstacle::InvalidInput(why.to_string());
-        match self.schema_for(call) {
+        match self.schema_for(&call.name) {
             Some(Ok(schema)) => schema.check(&call.arguments).map_err(|why| invalid(&why)),
             Some(Err(why)) => Err(invalid(&format!("the tool's schema is invalid: {why}"))),
             None => serde_json::from_str(&call.arguments)
@@ -149,8 +147,8 @@ impl Toolbox {
     }
 
     /// `None` for a tool that checks its own input.
-    fn schema_for(&self, call: &ToolCall) -> Option<&Result<Schema, SchemaError>> {
-        let callable = self.find(&call.name)?;
+    fn schema_for(&self, name: &str) -> Option<&Result<Schema, SchemaError>> {
+        let callable = self.find(name)?;
         let checks_itself = matches!(&callable.tool, AgentTool::Local(tool) if tool.checks_input());
         (!checks_itself).then(|| callable.compiled())
     }
@@ -168,6 +166,23 @@ impl Callable {
     fn name(&self) -> &str {
         &self.tool.spec().name
     }
+}
+
+/// Turns blank arguments into `{}`, and fills in the defaults of the tool that `call` runs, which
+/// may be a `deferred` tool that `call` wraps. `schema_of` finds a schema by its tool's name.
+pub(crate) fn repair_arguments<S: Borrow<Schema>>(
+    call: &mut ToolCall,
+    deferred: &[ToolSpec],
+    schema_of: impl FnOnce(&str) -> Option<S>,
+) {
+    if call.arguments.trim().is_empty() {
+        call.arguments = "{}".into();
+    }
+    let inner = search::inner_call(call, deferred);
+    let ToolCall { name, arguments, .. } = inner.as_ref().unwrap_or(&*call);
+    let Some(schema) = schema_of(name.as_str()) else { return };
+    let Some(filled) = Schema::with_defaults(schema.borrow(), arguments) else { return };
+    call.arguments = if inner.is_some() { search::outer_arguments(name, &filled) } else { filled };
 }
 
 /// Whether `tool` is still the one that was `offered`, so that a call of it may run.

@@ -19,8 +19,10 @@ use serde_json::Value;
 
 use self::{recorded::RecordedEdits, shadow::Shadow, without::Without};
 use crate::{
-    CallReport, Change, ChangeKind, Error, PastCall, Prompt, Session, builtins::search,
-    report::walk::Walk, rules::folds::MadeCall,
+    CallReport, Change, ChangeKind, Error, PastCall, Prompt, Session,
+    builtins::search,
+    report::walk::Walk,
+    rules::{folds::MadeCall, repair_arguments},
 };
 
 const NOISE: &str = "A change in what it gives may come from today's clock or data.";
@@ -121,15 +123,16 @@ impl ReplayedCall {
     /// The tool that `call` runs, and its input with the schema's defaults. A stored call has had
     /// those filled in, and a model's fresh reply has not.
     pub fn normalize(&self, call: &ToolCall) -> (String, Value) {
-        let inner = search::inner_call(call, &self.deferred_tools);
-        let ToolCall { name, arguments, .. } = inner.as_ref().unwrap_or(call);
-        let written = if arguments.trim().is_empty() { "{}" } else { arguments };
-        let lists = [self.stored.prompt.tools.specs(), &self.deferred_tools];
-        let spec = lists.into_iter().flat_map(|specs| specs.iter()).find(|it| it.name == *name);
-        let filled = spec
-            .and_then(|it| Schema::compile(it.input_schema.as_str()).ok()?.with_defaults(written));
-        let input = serde_json::from_str(filled.as_deref().unwrap_or(written));
-        (name.clone(), input.unwrap_or_else(|_| written.into()))
+        let mut call = call.clone();
+        repair_arguments(&mut call, &self.deferred_tools, |name| {
+            let mut specs =
+                self.stored.prompt.tools.specs().iter().chain(self.deferred_tools.iter());
+            Schema::compile(specs.find(|it| it.name == name)?.input_schema.as_str()).ok()
+        });
+        let ToolCall { name, arguments, .. } =
+            search::inner_call(&call, &self.deferred_tools).unwrap_or(call);
+        let input = serde_json::from_str::<Value>(&arguments);
+        (name, input.unwrap_or(Value::String(arguments)))
     }
 }
 
