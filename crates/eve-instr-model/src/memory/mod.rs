@@ -26,6 +26,9 @@ pub use self::{
 };
 use crate::{Context, Resolver, ResolverFn, Source};
 
+/// Stands between the name of a slot and the name of one of its tools.
+const TOOL_SEPARATOR: &str = "__";
+
 /// One memory of an agent.
 #[derive(Clone)]
 #[must_use]
@@ -72,9 +75,19 @@ impl MemorySlot {
         Self { source, name, description: None, scope, provider, keeps_versions: false }
     }
 
+    /// The name under which the slot called `slot` offers its provider's `tool`.
+    pub fn tool_name(slot: &str, tool: &str) -> String {
+        format!("{slot}{TOOL_SEPARATOR}{tool}")
+    }
+
+    /// Whether `tool` has a name that a tool of some slot could have.
+    pub fn could_offer(tool: &str) -> bool {
+        tool.contains(TOOL_SEPARATOR)
+    }
+
     /// Whether `tool` has the name of one of the tools of the slot called `slot`.
     pub fn is_tool_of(slot: &str, tool: &str) -> bool {
-        tool.strip_prefix(slot).is_some_and(|rest| rest.starts_with("__"))
+        tool.strip_prefix(slot).is_some_and(|rest| rest.starts_with(TOOL_SEPARATOR))
     }
 
     /// Tells the model what the slot is for.

@@ -242,7 +242,7 @@ impl Log {
 
 fn qualified(slot: &MemorySlot, tool: Arc<dyn Tool>) -> Arc<dyn Tool> {
     let mut spec = tool.spec().clone();
-    spec.name = format!("{}__{}", slot.name, spec.name);
+    spec.name = MemorySlot::tool_name(&slot.name, &spec.name);
     spec.source = Some(slot.source.clone());
     if let Some(description) = &slot.description {
         spec.description = format!("{description}\n\n{}", spec.description);

@@ -7,7 +7,10 @@ use std::{
     time::Instant,
 };
 
-use eve_instr_model::{Hasher, Settings, ToolSpec};
+use eve_instr_model::{
+    Hasher, Settings, ToolSpec,
+    memory::{FileMemory, MemorySlot},
+};
 use eve_instr_schema::Schema;
 use serde_json::Value;
 
@@ -181,11 +184,14 @@ impl Evaluator {
         // A provider's own tools are not known yet, and their names have at least one letter.
         let longest_tool = match parts.file {
             _ if parts.has_tools => Some("x"),
-            Some(_) => Some("remove_memory"),
+            Some(_) => Some(FileMemory::LONGEST_TOOL_NAME),
             None => None,
         };
-        if offers_tools && longest_tool.is_some_and(|tool| !is_legal(&format!("{name}__{tool}"))) {
-            let message = format!("names a memory slot whose tools cannot be called `{name}__…`");
+        if offers_tools
+            && longest_tool.is_some_and(|tool| !is_legal(&MemorySlot::tool_name(name, tool)))
+        {
+            let pattern = MemorySlot::tool_name(name, "…");
+            let message = format!("names a memory slot whose tools cannot be called `{pattern}`");
             let fix = "rename it: a tool's name has at most 64 characters, and `eve__` is reserved";
             return Err(vec![self.problem(path, message).fix(fix)]);
         }

@@ -205,7 +205,8 @@ impl<'a> RecordedEdits<'a> {
         let present = present.filter(|spec| !spec.deferred && !self.without.tool(&spec.name));
         let omitted = self.agent.memory().iter().filter(|slot| self.without.slot(slot));
         let is_of_kept_slot = |tool: &str| {
-            tool.contains("__") && !omitted.clone().any(|it| MemorySlot::is_tool_of(&it.name, tool))
+            MemorySlot::could_offer(tool)
+                && !omitted.clone().any(|it| MemorySlot::is_tool_of(&it.name, tool))
         };
         let edited =
             |old: &ToolSpec| match (present.clone().find(|it| it.name == old.name), &old.source) {
