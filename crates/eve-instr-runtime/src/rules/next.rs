@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    CallOptions, ModelProfile, Origin, ToolCall,
+    CallOptions, ModelProfile, ToolCall,
     journal::{Ending, Shortening},
 };
 
 use super::{
     CallStatus, OpenCall, State,
+    reply::final_text,
     window::{self, Cut, Fit, FitAttempts, WindowSettings},
 };
 use crate::{Error, WaitingCall};
@@ -125,8 +126,7 @@ fn after_ending(state: &State, progress: &Progress) -> Action {
     if state.owes_capture && !progress.has_tried_capture {
         return Action::Capture;
     }
-    match state.history().last().filter(|last| last.origin != Origin::Filler) {
-        Some(reply) => Action::Finish { text: reply.text().into(), truncated: turn.is_truncated },
-        None => Action::Finish { text: String::new(), truncated: false },
-    }
+    let reply = state.history().last().map(|last| final_text(last, turn.is_truncated));
+    let (text, truncated) = reply.unwrap_or_default();
+    Action::Finish { text, truncated }
 }

@@ -73,6 +73,15 @@ pub(crate) fn complete_with_results(draft: &mut Draft) {
     draft.end_turn(Ending::Completed);
 }
 
+/// The text that a completed turn hands over, and whether that text is truncated, given the turn's
+/// `last` message. If a tool ended the turn, what the model wrote beside its call was no reply.
+pub(super) fn final_text(last: &Message, truncated: bool) -> (String, bool) {
+    match last.origin {
+        Origin::Filler => (String::new(), false),
+        _ => (last.text().into_owned(), truncated),
+    }
+}
+
 /// Records that the latest ordinary or summary call failed.
 pub(crate) fn record_failure(draft: &mut Draft, error: &ModelError) {
     draft.stage(Entry::CallFailed(describe_without_urls(error)));

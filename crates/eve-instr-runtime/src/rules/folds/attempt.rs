@@ -8,7 +8,10 @@ use eve_instr_model::{
 };
 
 use super::bookkeeping;
-use crate::{Error, FinalReply, rules::State};
+use crate::{
+    Error, FinalReply,
+    rules::{State, reply::final_text},
+};
 
 /// What became of the latest turn with a delivery's id.
 pub(crate) enum EarlierAttempt {
@@ -30,7 +33,8 @@ pub(crate) struct Attempts<'a> {
 
 struct Attempt {
     start: Arc<TurnStart>,
-    reply: Option<FinalReply>,
+    /// The text so far, and whether that text is truncated.
+    reply: Option<(String, bool)>,
     ending: Option<Ending>,
 }
 
@@ -49,19 +53,12 @@ impl<'a> Attempts<'a> {
         let Some(attempt) = self.latest.as_mut().filter(|_| self.is_within) else { return };
         match entry {
             Entry::Replied { message, truncated, .. } => {
-                attempt.reply = Some(FinalReply {
-                    turn: attempt.start.id.clone(),
-                    text: message.text().into_owned(),
-                    truncated: *truncated,
-                    repeated: true,
-                    usage: Usage::default(),
-                });
+                attempt.reply = Some(final_text(message, *truncated));
             }
-            // A tool ended the turn, and what the model wrote beside its call was no reply.
-            Entry::Context(message) if message.origin == Origin::Filler => {
-                if let Some(reply) = &mut attempt.reply {
-                    (reply.text, reply.truncated) = (String::new(), false);
-                }
+            Entry::Context(message)
+                if message.origin == Origin::Filler && attempt.reply.is_some() =>
+            {
+                attempt.reply = Some(final_text(message, false));
             }
             Entry::TurnEnded(ending) => attempt.ending = Some(*ending),
             Entry::TurnReopened => attempt.ending = None,
@@ -99,7 +96,16 @@ impl<'a> Attempts<'a> {
         let is_latest = state.turn.as_ref().is_some_and(|turn| turn.start.id == start.id);
         Ok(match (ending, reply) {
             (None, _) => EarlierAttempt::Resumable,
-            (Some(Ending::Completed), Some(reply)) => EarlierAttempt::Completed(reply),
+            (Some(Ending::Completed), Some((text, truncated))) => {
+                let (turn, usage) = (start.id.clone(), Usage::default());
+                EarlierAttempt::Completed(FinalReply {
+                    turn,
+                    text,
+                    truncated,
+                    repeated: true,
+                    usage,
+                })
+            }
             (Some(_), None) => EarlierAttempt::None,
             (Some(_), Some(_)) if is_latest => EarlierAttempt::Resumable,
             (Some(_), Some(_)) => return Err(Error::DeliverySuperseded(self.id.clone())),
