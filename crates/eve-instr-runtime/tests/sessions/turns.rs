@@ -6,7 +6,8 @@ use std::sync::{
 };
 
 use eve_instr_model::{
-    Agent, Approval, Caller, FnTool, Instruction, ParkedAgent, Settings, ToolOutput, ToolSpec,
+    Agent, Approval, Caller, FnTool, Instruction, Origin, ParkedAgent, Settings, ToolOutput,
+    ToolSpec,
 };
 use eve_instr_runtime::{Answer, Error, Outcome, Reply, Runtime, Step};
 use eve_instr_store::MemoryStore;
@@ -68,6 +69,19 @@ async fn a_running_turn_finishes_on_the_deployment_that_it_began_with() {
     assert_eq!((call.prompt().system.as_str(), &*lines(call.prompt())[2]), ("old", "tool: a done"));
     drop(call.reply(Reply::text("ok")).await.unwrap());
     assert_eq!(model_step(session.begin("next").await.unwrap()).prompt().system.as_str(), "new");
+}
+
+#[tokio::test]
+async fn a_person_can_reply_in_the_place_of_the_model() {
+    let session = session(in_memory(Agent::builder()));
+    let call = model_step(session.begin("Help").await.unwrap());
+    let step = call.reply_as(&Caller::new("ann"), "On my way").await.unwrap();
+    let Step::Done(outcome) = step else { panic!("the turn goes on") };
+    assert_eq!(outcome.text(), Some("On my way"));
+    let prompt = session.view().await.unwrap().prompt;
+    assert_eq!(lines(&prompt), ["user: Help", "assistant: On my way"]);
+    let person = Origin::Person { principal_id: "ann".into() };
+    assert_eq!(prompt.messages.last().unwrap().origin, person);
 }
 
 #[tokio::test]
