@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eve_instr_loader::{
     Build, LoadError,
-    manifest::{Manifest, MemoryBody, path_in_agent, path_in_packages},
+    manifest::{Entry, Manifest, MemoryBody, SkillBody, path_in_agent, path_in_packages},
 };
 use eve_instr_model::{Digest, Hasher};
 use eve_instr_runtime::{Change, ChangeKind, Diff};
@@ -22,6 +22,7 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
     diff.changes.splice(..0, Change::among(ChangeKind::Setting, settings(old), settings(new)));
     let steps = new.project.subagent.iter().flat_map(|name| name.split('/'));
     let subfolder: String = steps.map(|name| format!("subagents/{name}/")).collect();
+    let skills: Vec<_> = old.skills.iter().chain(&new.skills).collect();
     let mut code = Change::among(ChangeKind::Code, own_code(old), own_code(new));
     if let (Some(old), Some(new)) = (&old.project.files, &new.project.files) {
         // A module that was not edited may start or cease to be shipped, or be compiled differently.
@@ -30,7 +31,9 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
         });
         diff.changes.extend(code);
         let mut files = edited_files(old, new);
-        files.retain(|file| !diff.changes.iter().any(|it| is_about(it, &file.source, &subfolder)));
+        files.retain(|file| {
+            !diff.changes.iter().any(|it| is_about(it, &file.source, &subfolder, &skills))
+        });
         diff.changes.extend(files);
     } else {
         diff.changes.extend(code);
@@ -47,8 +50,10 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
             diff.refused_tools.push(format!("a tool from {}", tools.source));
         }
     }
-    // The agent's policy can park a call of any tool.
-    for slot in old.memory.iter().filter(|it| it.body.offers_tools && !old.approval.is_empty()) {
+    // The agent's policy can park a call of any tool, and a provider's tool can have its own.
+    let may_park =
+        |it: &MemoryBody| it.offers_tools && (it.parts.has_tools || !old.approval.is_empty());
+    for slot in old.memory.iter().filter(|it| may_park(&it.body)) {
         let is_kept = |it: &MemoryBody| {
             // The tools of `fileMemory` have no version.
             (it.offers_tools && it.name == slot.body.name && it.parts == slot.body.parts)
@@ -135,16 +140,20 @@ fn in_package(path: &str) -> Option<(String, &str)> {
 
 /// Whether `change` already shows the edit to the file at `path`. `subfolder` leads from the main agent's
 /// folder to the folder of the agent that was built.
-fn is_about(change: &Change, path: &str, subfolder: &str) -> bool {
+fn is_about(change: &Change, path: &str, subfolder: &str, skills: &[&Entry<SkillBody>]) -> bool {
     let source = change.source.split(" (").next().unwrap_or_default();
     let in_agent = path_in_agent(path).strip_prefix(subfolder);
     let is_at = |name: &str| in_agent == Some(name);
     match change.kind {
         ChangeKind::Code => path == source,
         ChangeKind::System | ChangeKind::Seed => is_at(source),
-        ChangeKind::Skill => ["", ".md", ".ts", "/SKILL.md"]
-            .iter()
-            .any(|end| is_at(&format!("skills/{source}{end}"))),
+        // The source is a supporting file's path from `skills/`, or a skill's name.
+        ChangeKind::Skill => {
+            let is_named =
+                |body: &SkillBody| matches!(body, SkillBody::Static(it) if it.name == source);
+            is_at(&format!("skills/{source}"))
+                || skills.iter().any(|it| is_named(&it.body) && is_at(it.source.as_str()))
+        }
         _ => false,
     }
 }

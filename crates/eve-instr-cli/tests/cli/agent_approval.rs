@@ -216,6 +216,21 @@ fn a_diff_shows_the_policy_and_knows_that_any_tool_can_wait() {
 }
 
 #[test]
+fn a_diff_knows_that_the_tool_of_a_memory_provider_can_wait_by_itself() {
+    let slot = |result: &str| {
+        format!(
+            "{POLICIES} export default {{ scope: 'all', provider: {{ recall: {{ 'turn.started'() {{}} }},
+               tools: () => ({{ wipe: {{ description: 'Wipes.', approval: always(), execute: () => '{result}' }} }}) }} }};"
+        )
+    };
+    let Shop(project, _) = Shop::new("builtin", "");
+    project.write("agent/memory/notes.ts", slot("some"));
+    project.run(&["build", "--out=old.json"]).ok();
+    project.write("agent/memory/notes.ts", slot("all"));
+    project.run(&["diff", "old.json", "--fail-on=parked"]).fails_with("would be refused");
+}
+
+#[test]
 fn a_subagent_runs_under_the_main_policy_and_its_own() {
     let shop = Shop::new("builtin", "approval: ({ toolInput }) => toolInput.main");
     shop.0.write(

@@ -6,7 +6,7 @@
 use std::{ops::ControlFlow, path::Path};
 
 use eve_instr_loader::Inspection;
-use eve_instr_model::{History, Message, Source, ToolSpec, memory::MemorySlot};
+use eve_instr_model::{History, Message, Skill, Source, ToolSpec, memory::MemorySlot};
 use eve_instr_runtime::{
     BreakCause, CallReport, Change, Error, PartKind, PastCall, Prompt, PromptPart, Session,
     SkillRequest, Totals, providers::Prices,
@@ -229,9 +229,10 @@ fn skill_file(request: &SkillRequest, agent: &Inspection) -> Option<String> {
         |file: &&Source| Path::new(file.as_str()).file_stem() == Some(request.name.as_ref());
     let of_dynamic = || agent.dynamic_skills.iter().find(is_namesake);
     let file = of_static.map(|skill| &skill.path).or_else(of_dynamic)?.as_str();
-    Some(match request.file() {
-        Some(path) if file.ends_with("/SKILL.md") => file.replace("SKILL.md", path),
-        Some(path) => format!("{path} in {file}"),
-        None => file.into(),
+    let package = file.rsplit_once('/').filter(|(_, main)| Skill::supporting_path(main).is_none());
+    Some(match (request.file(), package) {
+        (Some(path), Some((folder, _))) => format!("{folder}/{path}"),
+        (Some(path), None) => format!("{path} in {file}"),
+        (None, _) => file.into(),
     })
 }
