@@ -153,6 +153,16 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// `chosen`, with these settings for whatever it leaves open.
+    pub fn fill_in(&self, chosen: ModelSelection) -> ModelSelection {
+        ModelSelection {
+            reasoning: chosen.reasoning.or_else(|| self.reasoning.clone()),
+            context_window: chosen.context_window.or(self.context_window),
+            model_options: JsonText::laid_over(chosen.model_options, &self.model_options),
+            id: chosen.id,
+        }
+    }
+
     /// The model for summaries. It has no reasoning level, which was chosen for the agent's own model.
     pub fn summarizer(&self) -> Option<ModelSelection> {
         let model_options = self.model_options.clone();

@@ -17,7 +17,8 @@ const NOTICE: &str = "This is echo, an offline stand-in: no model was called.";
 pub struct Echo(ModelProfile);
 
 impl Echo {
-    pub(super) const ID: &str = "echo";
+    /// The id that chooses this model.
+    pub const ID: &str = "echo";
 }
 
 impl Default for Echo {

@@ -170,7 +170,7 @@ impl Project {
         let (agent, models) = (Self::agent(build)?, self.models()?);
         // `agent.ts` may say where prompts must not go.
         if let Some(Diagnostic { file, .. }) = build.settings_mistake()
-            && models.model_id(&agent) != Some("echo")
+            && !models.is_offline(&agent)
         {
             bail!(
                 "no model is called while {file} has a mistake, since its settings would not apply; \

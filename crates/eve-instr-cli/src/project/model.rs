@@ -10,7 +10,7 @@ use anyhow::Result;
 use eve_instr_model::{Agent, BoxError, CallOptions, LanguageModel, ModelSelection, Settings};
 use eve_instr_runtime::{
     Model, RuntimeBuilder,
-    providers::{Route, RouteError, RouteOptions},
+    providers::{Echo, Route, RouteError, RouteOptions},
 };
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -33,14 +33,18 @@ pub(super) struct ModelSetup<'a> {
 
 impl ModelSetup<'_> {
     pub(super) fn route(&self, agent: &Agent) -> Result<Option<Route>> {
-        let named = self.model_id(agent).map(|id| selection(id, agent.settings()));
+        let named = self.model_id(agent).map(|id| agent.settings().fill_in(id.into()));
         Ok(named.map(|selection| self.routes(None).to(&selection)).transpose()?)
     }
 
     /// The model that the agent names for summaries. An offline run stays offline.
     fn summarizer(&self, agent: &Agent) -> Result<Option<Route>> {
-        let named = agent.settings().summarizer().filter(|_| self.model_id(agent) != Some("echo"));
+        let named = agent.settings().summarizer().filter(|_| !self.is_offline(agent));
         Ok(named.map(|selection| self.routes(None).to(&selection)).transpose()?)
+    }
+
+    pub(super) fn is_offline(&self, agent: &Agent) -> bool {
+        self.model_id(agent) == Some(Echo::ID)
     }
 
     /// The route of every call, or `None` if the agent chooses call by call. Fails if no model is set.
@@ -94,8 +98,10 @@ impl ModelSetup<'_> {
     /// Warns about the options in `file` that the agent's model or its summariser will not be sent.
     pub(super) fn warn_about_options(&self, file: &str, settings: &Settings) {
         let model = self.options.model.as_ref().or(settings.model.as_ref());
-        for model in
-            model.map(|id| selection(id, settings)).into_iter().chain(settings.summarizer())
+        for model in model
+            .map(|id| settings.fill_in(id.as_str().into()))
+            .into_iter()
+            .chain(settings.summarizer())
         {
             _ = self.routes(Some(file)).to(&model);
         }
@@ -118,13 +124,6 @@ impl ModelSetup<'_> {
         let (variables, options_file) = (self.variables.clone(), options_file.map(Into::into));
         Arc::new(Routes { options, variables, options_file, clients })
     }
-}
-
-fn selection(id: &str, settings: &Settings) -> ModelSelection {
-    let mut selection = ModelSelection::from(id);
-    selection.reasoning = settings.reasoning.clone();
-    selection.model_options = settings.model_options.clone();
-    selection
 }
 
 /// The file that chooses the agent's model during a turn, if one does.

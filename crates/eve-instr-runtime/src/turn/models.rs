@@ -33,15 +33,11 @@ impl<'a> Models<'a> {
     /// What the agent asks for in this state. `None` while a dynamic model has not been chosen.
     pub(crate) fn selection(self, state: &State) -> Option<ModelSelection> {
         let settings = self.agent.settings();
-        let mut selection = match self.dynamic() {
+        let chosen = match self.dynamic() {
             Some(_) => state.choices.model(self.agent)?,
             None => settings.model.as_deref().unwrap_or(ModelProfile::UNNAMED).into(),
         };
-        selection.reasoning = selection.reasoning.or_else(|| settings.reasoning.clone());
-        selection.context_window = selection.context_window.or(settings.context_window);
-        selection.model_options =
-            JsonText::laid_over(selection.model_options, &settings.model_options);
-        Some(selection)
+        Some(settings.fill_in(chosen))
     }
 
     pub(crate) async fn find(

@@ -111,14 +111,17 @@ impl Tool for ScriptTool {
         self.script.offer.as_ref().is_some_and(|offer| offer.is_lost())
     }
 
-    /// The schema is not compared, since a later release may write the same schema differently.
-    /// The input is validated against the present schema anyway.
+    /// Format 1 wrote the description and the version of the same tool differently.
     fn is_same_as(&self, offered: &ToolSpec) -> bool {
         let ToolBody { spec, format_1_version, .. } = &self.body;
-        spec.name == offered.name
-            && authored_description(spec) == authored_description(offered)
-            && (spec.version == offered.version
-                || format_1_version.as_ref() == Some(&offered.version))
+        let mut offered = offered.clone();
+        if authored_description(spec) == authored_description(&offered) {
+            offered.description.clone_from(&spec.description);
+        }
+        if format_1_version.as_ref() == Some(&offered.version) {
+            offered.version.clone_from(&spec.version);
+        }
+        spec.is_same_tool_as(&offered)
     }
 
     async fn approval(&self, call: &ToolCall, context: Context) -> Result<Approval, BoxError> {
