@@ -44,6 +44,14 @@ pub struct Usage {
     pub cache_write: Option<u64>,
 }
 
+impl Usage {
+    /// These counts, with `input` raised to cover the cached tokens, which some servers count apart.
+    pub fn consistent(self) -> Self {
+        let cached = self.cache_read.unwrap_or(0).saturating_add(self.cache_write.unwrap_or(0));
+        Self { input: self.input.max(cached), ..self }
+    }
+}
+
 impl AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         let sum = |left: Option<u64>, right: Option<u64>| match (left, right) {

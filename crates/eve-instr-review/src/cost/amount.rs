@@ -58,7 +58,7 @@ impl Amount {
     }
 
     pub(super) fn of_attempts(report: &CallReport, rates: Option<Rates>) -> Self {
-        Self { calls: 1, ..attempts(report).map(|usage| Self::priced(usage, rates)).sum() }
+        Self { calls: 1, ..report.attempts().map(|usage| Self::priced(usage, rates)).sum() }
     }
 
     pub(super) fn priced(usage: Usage, rates: Option<Rates>) -> Self {
@@ -131,17 +131,6 @@ pub(super) fn sum_of(usd: Option<f64>, more: Option<f64>) -> Option<f64> {
 /// Keeps ten digits, which drops the noise that depends on the order in which sessions were added.
 pub(super) fn rounded(usd: f64) -> f64 {
     format!("{usd:.9e}").parse().unwrap_or(usd)
-}
-
-/// The counts of the call and of its retried attempts.
-pub(super) fn attempts(report: &CallReport) -> impl Iterator<Item = Usage> {
-    report.usage.into_iter().chain(report.retried).map(consistent)
-}
-
-/// `usage`, with no more tokens cached than the prompt has. Some servers count those apart.
-pub(super) fn consistent(usage: Usage) -> Usage {
-    let cached = usage.cache_read.unwrap_or(0).saturating_add(usage.cache_write.unwrap_or(0));
-    Usage { input: usage.input.max(cached), ..usage }
 }
 
 /// The rates at which a past call was billed. Each of its attempts sent the same prompt.

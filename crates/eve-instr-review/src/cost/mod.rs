@@ -18,11 +18,7 @@ pub use self::{
     amount::Amount,
     bill::{Bill, CostBy, CostRow, CostTable, Saving},
 };
-use self::{
-    amount::{attempts, consistent},
-    breaks::BrokenCall,
-    sources::SourceMap,
-};
+use self::{breaks::BrokenCall, sources::SourceMap};
 
 /// The source and the cause of a call for a summary, whose prompt is apart from the conversation.
 const SUMMARIES: &str = "calls for a summary";
@@ -125,13 +121,14 @@ impl Ledger {
         let rates = amount::rates_of(&self.prices, report, given);
         let priced = |usage| Amount::priced(usage, rates);
         let whole = Amount::of_attempts(report, rates);
-        let broken =
-            report.usage.map(consistent).filter(|_| !report.breaks.is_empty()).map(|usage| {
+        let broken = report.usage.map(Usage::consistent).filter(|_| !report.breaks.is_empty()).map(
+            |usage| {
                 let (estimate, counted) = so_far.previous;
                 let scale = usage.input as f64 / report.estimated_tokens.max(1) as f64;
                 let previous_input = counted.unwrap_or((estimate as f64 * scale) as u64);
                 BrokenCall { report, prompt: &given.prompt, usage, previous_input }
-            });
+            },
+        );
 
         let sums = &mut *self.sums.lock();
         for (index, by) in self.splits.iter().enumerate() {
@@ -148,7 +145,7 @@ impl Ledger {
                 }
                 (CostBy::Source, _) => {
                     let mut parts = BTreeMap::<_, Amount>::new();
-                    for (source, usage) in attempts(report).flat_map(|it| so_far.sources.split(it))
+                    for (source, usage) in report.attempts().flat_map(|it| so_far.sources.split(it))
                     {
                         *parts.entry(source).or_default() += priced(usage);
                     }
@@ -156,7 +153,7 @@ impl Ledger {
                 }
                 (CostBy::Cause, Some(broken)) => {
                     let [again, mut rest] = broken.split().map(priced);
-                    rest += report.retried.map(consistent).map(priced).unwrap_or_default();
+                    rest += report.retried.map(Usage::consistent).map(priced).unwrap_or_default();
                     add(Some(broken.causes()), again);
                     add(Some(NO_BREAK.into()), rest);
                 }

@@ -57,6 +57,13 @@ pub struct CallReport {
     pub shared_messages: usize,
 }
 
+impl CallReport {
+    /// The counts of the call and of its retried attempts, each made [`Usage::consistent`].
+    pub fn attempts(&self) -> impl Iterator<Item = Usage> {
+        self.usage.into_iter().chain(self.retried).map(Usage::consistent)
+    }
+}
+
 /// Exactly what a past call was given.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -124,11 +131,8 @@ impl Totals {
             return;
         }
         self.calls += 1;
-        self.usage += call.retried.unwrap_or_default();
-        match call.usage {
-            Some(usage) => self.usage += usage,
-            None => self.uncounted += 1,
-        }
+        self.uncounted += u64::from(call.usage.is_none());
+        call.attempts().for_each(|usage| self.usage += usage);
     }
 
     /// The input tokens that were not read from a cache.

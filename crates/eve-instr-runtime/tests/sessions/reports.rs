@@ -30,6 +30,16 @@ async fn a_fork_does_not_count_the_calls_that_it_copied() {
 }
 
 #[tokio::test]
+async fn totals_cover_cached_tokens_that_a_server_counted_apart() {
+    let usage = Some(Usage { input: 10, output: 7, cache_read: Some(60), cache_write: Some(30) });
+    let model = Model::new(move |_| Ok(Reply { usage, ..Reply::text("ok") }));
+    let session = session(in_memory(Agent::builder()).model(model));
+    session.send("one").await.unwrap();
+    let totals = Totals::of(&session.explain().await.unwrap());
+    assert_eq!((totals.usage.input, totals.uncached()), (90, 30));
+}
+
+#[tokio::test]
 async fn a_turns_calls_come_with_their_replies_after_a_clear() {
     let session = session(in_memory(Agent::builder().tool(tool("a"))).model(Model::obedient()));
     for input in ["one", "use a", "three"] {
