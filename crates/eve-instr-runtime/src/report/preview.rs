@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use eve_instr_model::{
-    History, ModelProfile, Origin, SystemPart,
-    journal::{Ending, Entry},
-};
+use eve_instr_model::{History, ModelProfile, Origin, SystemPart, journal::Ending};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BreakCause, Change, Delivery, Error, PastCall, Prefix, Prompt, PromptTooLarge, Session,
-    SystemText, WaitingCall,
+    BreakCause, Change, Delivery, Error, Prefix, Prompt, PromptTooLarge, Session, SystemText,
+    WaitingCall,
     journal::Log,
     rules::{Action, Draft, State, folds, window},
     turn,
@@ -58,7 +55,8 @@ impl Preview {
 
     /// Also returns the state that the turn would have before its call.
     pub(super) async fn of(log: Log, delivery: Delivery) -> Result<(Self, State), Error> {
-        let (earlier, earlier_model) = (log.state().prompt.clone(), log.state().model.clone());
+        let earlier = log.state().prompt.clone();
+        let latest = log.state().model.clone().map(|it| folds::ordinary_call(log.state(), it));
         // Records come and go in the middle of history, so places are counted without them.
         let said = |history: &History, count| {
             history.iter().take(count).filter(|message| !message.is_recalled()).count()
@@ -82,27 +80,19 @@ impl Preview {
             Action::Review(_) | Action::RunTools(_) | Action::Capture | Action::Finish { .. } => {}
         }
         let (state, rules) = (turn.log.state(), &turn.evaluator.rules);
-        let shortens = |entry: &Entry| matches!(entry, Entry::Shortened(_));
-        let mut cause = match turn.log.draft.staged().iter().any(shortens) {
-            true => BreakCause::Shortening,
-            false => BreakCause::Withdrawal,
-        };
         // Restored instructions go ahead of history, and move the rest.
         let first_of_turn =
             state.open_turn().filter(|_| !is_first_turn).map(|turn| turn.first_message);
         let restored = first_of_turn.map_or(0, |first| said(state.history(), first) - before);
-        if restored > 0 {
-            cause = BreakCause::Restoration;
-        }
         let model = rules.model.clone();
         let (mut changes, mut prefix) = (Vec::new(), None);
-        if let Some(earlier_model) = earlier_model {
+        if let Some(latest) = latest {
             // With no model named, the session is taken to stay on the one that it has.
             let next_model =
-                if model.id == ModelProfile::UNNAMED { &earlier_model } else { &model }.clone();
-            let chosen_by = state.choices.chooser_of(&next_model.id).cloned();
-            let next = PastCall { chosen_by, ..PastCall::new(state.prompt.clone(), next_model) };
-            let latest = PastCall::new(earlier.clone(), earlier_model);
+                if model.id == ModelProfile::UNNAMED { &latest.model } else { &model }.clone();
+            let next = folds::ordinary_call(state, next_model);
+            let change = turn.log.draft.staged().iter().fold(None, folds::history_change);
+            let cause = change.unwrap_or(BreakCause::Withdrawal);
             changes = Change::between(&latest.prompt, &next.prompt);
             prefix = Some(folds::compare(&latest, &next, cause));
         }

@@ -189,6 +189,21 @@ async fn the_call_the_window_and_the_summary_follow_the_dynamic_model() {
 }
 
 #[tokio::test]
+async fn a_preview_names_the_dynamic_model_that_goes_back_to_its_fallback() {
+    let settings = Settings { model: Some("fallback".into()), ..Settings::default() };
+    let agent = Agent::builder().settings(settings).dynamic_model(async |ctx| {
+        Ok(ctx.input().contains("hard").then(|| ModelSelection::from("large")))
+    });
+    let session = session(named_models(agent));
+    session.send("hard").await.unwrap();
+    let prefix = session.preview("easy").await.unwrap().prefix.unwrap();
+    let previewed: Vec<_> = prefix.breaks.into_iter().map(|it| it.cause).collect();
+    assert_eq!(previewed, [BreakCause::DynamicModel { source: "model".into() }]);
+    session.send("easy").await.unwrap();
+    assert_eq!(causes(&session).await, previewed);
+}
+
+#[tokio::test]
 async fn the_narrowest_answer_counts_then_the_fallback_and_a_program_may_overrule_all() {
     let only = |input: &'static str| {
         async move |ctx: Context| Ok(ctx.input().contains(input).then(|| input.into()))

@@ -31,7 +31,7 @@ pub(crate) struct Calls {
     unsettled: Option<MadeCall>,
     /// The latest ordinary call.
     previous: Option<PastCall>,
-    /// How history has changed since `previous`. A clear or a compaction outranks other changes.
+    /// How history has changed since `previous`.
     change: Option<BreakCause>,
     /// The transcript that the slices of a compaction share, under the digest of its messages.
     transcript: Option<(Digest, String)>,
@@ -45,11 +45,16 @@ impl Calls {
         entry: &Entry,
         implied: Implied<'_>,
     ) -> Option<MadeCall> {
+        self.change = history_change(self.change.take(), entry);
         match entry {
             Entry::Call { at, prompt, reply_limit, window, summary } => {
                 let mut given = match summary {
                     Some(summary) => self.summary_call(state, summary),
-                    None => PastCall { window: *window, ..ordinary_call(state) },
+                    None => {
+                        let unnamed = || Arc::new(ModelProfile::new(ModelProfile::UNNAMED));
+                        let model = state.model.clone().unwrap_or_else(unnamed);
+                        PastCall { window: *window, ..ordinary_call(state, model) }
+                    }
                 };
                 given.prompt = with_reply_limit(given.prompt, *reply_limit);
                 self.count += 1;
@@ -88,17 +93,7 @@ impl Calls {
             Entry::CallFailed(reason) => self.amend(|call| call.failure = Some(reason.clone())),
             Entry::Compacted { summary, .. } => {
                 self.amend(|call| call.reply = Some(summary.clone()));
-                (self.change, self.transcript) = (Some(BreakCause::Compaction), None);
-            }
-            Entry::Cleared { .. } => self.change = Some(BreakCause::Clear),
-            Entry::Shortened(_) => {
-                self.change.get_or_insert(BreakCause::Shortening);
-            }
-            Entry::Restored => {
-                self.change.get_or_insert(BreakCause::Restoration);
-            }
-            Entry::Recorded(Recorded::History { .. }) => {
-                self.change.get_or_insert(BreakCause::Rewrite);
+                self.transcript = None;
             }
             Entry::TurnEnded(_) => return self.settle(),
             Entry::Deployed(_)
@@ -109,6 +104,9 @@ impl Calls {
             | Entry::LimitReached
             | Entry::LimitLifted(_)
             | Entry::Captured
+            | Entry::Cleared { .. }
+            | Entry::Shortened(_)
+            | Entry::Restored
             | Entry::Recorded(_)
             | Entry::Tool { .. }
             | bookkeeping!() => {}
@@ -163,9 +161,21 @@ impl Calls {
     }
 }
 
-fn ordinary_call(state: &State) -> PastCall {
-    let model =
-        state.model.clone().unwrap_or_else(|| Arc::new(ModelProfile::new(ModelProfile::UNNAMED)));
+/// How history has changed once `entry` follows the change `so_far`. A clear or a compaction
+/// outranks other changes, of which the first counts.
+pub(crate) fn history_change(so_far: Option<BreakCause>, entry: &Entry) -> Option<BreakCause> {
+    match entry {
+        Entry::Compacted { .. } => Some(BreakCause::Compaction),
+        Entry::Cleared { .. } => Some(BreakCause::Clear),
+        Entry::Shortened(_) => so_far.or(Some(BreakCause::Shortening)),
+        Entry::Restored => so_far.or(Some(BreakCause::Restoration)),
+        Entry::Recorded(Recorded::History { .. }) => so_far.or(Some(BreakCause::Rewrite)),
+        _ => so_far,
+    }
+}
+
+/// The call that gives the prompt of `state` to `model`.
+pub(crate) fn ordinary_call(state: &State, model: Arc<ModelProfile>) -> PastCall {
     let chosen_by = state.choices.chooser_of(&model.id).cloned();
     PastCall { prompt: state.prompt.clone(), model, chosen_by, window: None }
 }

@@ -15,7 +15,7 @@ use eve_instr_model::JsonText;
 
 pub(crate) use attempt::{Attempts, EarlierAttempt};
 pub(crate) use cache_break::{compare, shared_messages};
-pub(crate) use calls::{Calls, MadeCall};
+pub(crate) use calls::{Calls, MadeCall, history_change, ordinary_call};
 pub(crate) use conversation::Conversation;
 pub(crate) use prompt_diff::{ListDiff, PromptDiff};
 pub(crate) use turn_ends::TurnEnds;
