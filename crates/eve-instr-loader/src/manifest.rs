@@ -11,6 +11,7 @@ use std::{
     sync::Arc,
 };
 
+pub use eve_instr_model::path_in_agent;
 use eve_instr_model::{Digest, Settings, Source};
 pub use eve_instr_script::{
     definitions::{
@@ -21,8 +22,6 @@ pub use eve_instr_script::{
         EngineKind, Import, Module, ModuleFormat, ModuleId, Target, is_installed, path_in_packages,
     },
 };
-
-pub use crate::project::path_in_agent;
 use serde::{Deserialize, Serialize};
 
 /// The newest format that this version reads, and the one that it writes.

@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use eve_instr_model::AGENT_FOLDER;
 use eve_instr_script::relative_path;
 
 use crate::{
@@ -13,15 +14,6 @@ use crate::{
     inputs::{Input, Inputs, Variables},
     state_folder::STATE_FOLDER,
 };
-
-/// The folder that holds the agent, in any letter case.
-const AGENT_FOLDER: &str = "agent";
-
-/// A path from the project's root, as a path from the main agent's folder.
-pub fn path_in_agent(path: &str) -> &str {
-    let parts = path.split_once('/').filter(|(first, _)| first.eq_ignore_ascii_case(AGENT_FOLDER));
-    parts.map_or(path, |(_, inner)| inner)
-}
 
 /// A project as one build sees it. Every read through this type becomes an input of that build.
 #[derive(Clone)]

@@ -92,6 +92,15 @@ text_type! {
     Source, any text
 }
 
+/// The folder that holds the agent, in any letter case.
+pub const AGENT_FOLDER: &str = "agent";
+
+/// A path from the project's root, as a path from the main agent's folder.
+pub fn path_in_agent(path: &str) -> &str {
+    let parts = path.split_once('/').filter(|(first, _)| first.eq_ignore_ascii_case(AGENT_FOLDER));
+    parts.map_or(path, |(_, inner)| inner)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -45,7 +45,9 @@ pub use digest::{Digest, Hasher};
 pub use dynamic::{Dynamic, ModelSelection, Tools};
 pub use fn_tool::FnTool;
 pub use history::History;
-pub use id::{DeliveryId, IdError, SessionId, Source, TenantId, TurnId};
+pub use id::{
+    AGENT_FOLDER, DeliveryId, IdError, SessionId, Source, TenantId, TurnId, path_in_agent,
+};
 pub use instruction::{Instruction, Role, Scope, SystemPart};
 pub use json::JsonText;
 pub use language_model::{Chunk, FailureKind, LanguageModel, ModelError, OnChunk, Reply};

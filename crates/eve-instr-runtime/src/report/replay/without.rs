@@ -1,6 +1,6 @@
 //! The sources that a replay leaves out.
 
-use eve_instr_model::{Agent, Source, memory::MemorySlot};
+use eve_instr_model::{Agent, Source, memory::MemorySlot, path_in_agent};
 
 /// Paths and names, as a person writes them.
 #[derive(Clone, Copy)]
@@ -43,6 +43,19 @@ impl<'a> Without<'a> {
     }
 
     fn paths(self) -> impl Iterator<Item = &'a str> {
-        self.0.iter().map(|path| path.trim_start_matches("./").trim_start_matches("agent/"))
+        self.0.iter().map(|path| path_in_agent(path.trim_start_matches("./")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_may_begin_with_the_agent_folder_in_any_letter_case() {
+        for path in ["tools/pay.ts", "agent/tools/pay.ts", "./Agent/tools/pay.ts"] {
+            assert!(Without(&[path.to_owned()]).tool("pay"), "{path}");
+        }
+        assert!(!Without(&["agents/tools/pay.ts".to_owned()]).tool("pay"));
     }
 }
