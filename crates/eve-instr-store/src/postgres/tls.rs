@@ -70,11 +70,11 @@ impl Trust {
         Self { roots, certificates }
     }
 
-    /// As in Node, an extra file that cannot be read adds nothing.
+    /// As in Node, an extra file adds the certificates ahead of the first that cannot be read.
     fn system(extra_roots: Option<&Path>) -> Self {
-        let extra = extra_roots.and_then(|file| Self::read(file).ok());
+        let extra = extra_roots.and_then(|file| CertificateDer::pem_file_iter(file).ok());
         let mut certificates = rustls_native_certs::load_native_certs().certs;
-        certificates.extend(extra.into_iter().flat_map(|extra| extra.certificates));
+        certificates.extend(extra.into_iter().flatten().map_while(Result::ok));
         Self::new(certificates)
     }
 
@@ -150,5 +150,20 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extra_roots_ahead_of_a_malformed_block_are_trusted() {
+        let root = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap().cert;
+        let malformed = "-----BEGIN CERTIFICATE-----\n!\n-----END CERTIFICATE-----\n";
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(file.path(), root.pem() + malformed).unwrap();
+        assert!(Trust::system(Some(file.path())).certificates.contains(root.der()));
+        assert!(Trust::read(file.path()).is_err());
     }
 }
