@@ -11,7 +11,6 @@ use std::{
     sync::Arc,
 };
 
-pub use eve_instr_model::path_in_agent;
 use eve_instr_model::{Digest, Settings, Source};
 pub use eve_instr_script::{
     definitions::{

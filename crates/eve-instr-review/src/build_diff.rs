@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use eve_instr_loader::{
     Build, LoadError,
-    manifest::{Entry, Manifest, MemoryBody, SkillBody, path_in_agent, path_in_packages},
+    manifest::{Entry, Manifest, MemoryBody, SkillBody, path_in_packages},
 };
-use eve_instr_model::{Digest, Hasher};
+use eve_instr_model::{Digest, Hasher, path_in_agent};
 use eve_instr_runtime::{Change, ChangeKind, Diff};
 
 /// Source files' digests, by path.

@@ -6,6 +6,8 @@ use std::{
     sync::Arc,
 };
 
+use eve_instr_model::path_in_agent;
+
 use crate::module::{EngineKind, Module, ModuleGraph, ModuleId, Target, is_installed};
 
 /// Where an engine's modules come from: the project during a build, and the manifest after it.
@@ -77,8 +79,8 @@ pub(crate) fn own_modules(
 /// The name and the id of each module in the agent's `channels/` that `entry` imports.
 pub(crate) fn imported_channels(modules: &dyn Modules, entry: &str) -> Vec<(String, ModuleId)> {
     let channel = |id: ModuleId| {
-        let (folder, file) = id.rsplit_once('/').filter(|_| !id.ends_with(RAW))?;
-        let is_channel = ["agent/channels", "channels"].contains(&&*folder.to_lowercase());
+        let (folder, file) = path_in_agent(&id).rsplit_once('/').filter(|_| !id.ends_with(RAW))?;
+        let is_channel = folder.eq_ignore_ascii_case("channels");
         let name = file.rsplit_once('.')?.0.to_owned();
         is_channel.then_some((name, id))
     };
