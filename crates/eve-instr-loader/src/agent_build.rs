@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Diagnostic, Inspection, LoadError, Note,
-    cache::{BYTECODE, Slot},
+    cache::{BYTECODE, CacheSlot},
     inputs::Inputs,
     linked::{LinkOptions, LinkedCode},
     manifest::{ApprovalBody, Entry, InstructionBody, LeftOut, Manifest, SkillBody, UsageLimits},
@@ -15,7 +15,7 @@ use crate::{
     warnings::Warnings,
 };
 
-/// An agent's files as they were at one moment.
+/// A finished build: a snapshot of an agent's files.
 #[derive(derive_more::Debug)]
 #[debug("Build({root:?})")]
 pub struct Build {
@@ -127,7 +127,7 @@ impl Build {
             return Ok(LinkedCode::default());
         }
         let Self { root, inputs, warnings, notes, .. } = self;
-        let read = || fs::read(Slot::of(root, &self.engines).path(BYTECODE)).ok();
+        let read = || fs::read(CacheSlot::of(root, &self.engines).path(BYTECODE)).ok();
         let bytecode = self.bytecode_stamp.lock().take().and_then(|stamp| Some((read()?, stamp)));
         let options = LinkOptions { root, inputs, warnings, notes, bytecode };
         scripts::link(&engines.following(self.manifest.settings.rules), &self.manifest, options)

@@ -1,4 +1,4 @@
-//! One pass over an agent's definitions, which gives a manifest or every problem.
+//! Builds a manifest from an agent's definition files in one pass, or collects every error.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use eve_instr_script::definitions::{BuildReport, DefinitionResult, ToolFile};
 
 use crate::{
     Diagnostic, Note,
-    discovery::{self, DefinitionFile, FileKind, Layout},
+    discovery::{self, AgentLayout, DefinitionFile, FileKind},
     eve_forms,
     manifest::{ApprovalBody, Entry, InstructionBody, LeftOut, Manifest, SkillBody, is_installed},
     markdown, package_json,
@@ -26,8 +26,8 @@ pub(crate) struct BuildOutcome {
     pub(crate) report: BuildReport,
 }
 
-pub(crate) fn assemble(project: &Project, layout: Layout, engines: &Engines) -> BuildOutcome {
-    let Layout {
+pub(crate) fn assemble(project: &Project, layout: AgentLayout, engines: &Engines) -> BuildOutcome {
+    let AgentLayout {
         instructions,
         skills,
         tools,
@@ -43,7 +43,7 @@ pub(crate) fn assemble(project: &Project, layout: Layout, engines: &Engines) -> 
     manifest.left_out = left_out;
     let options = package_json::read(project).unwrap_or_else(|problem| {
         problems.push(problem);
-        package_json::Options::default()
+        package_json::ProjectOptions::default()
     });
     manifest.engine = engines.engine.unwrap_or(options.engine);
     let mut modules =
@@ -155,7 +155,7 @@ fn instruction(
     }
 }
 
-/// Gives `None` for a skill that is left out with a note.
+/// Returns `None` for a skill that is left out with a note.
 fn skill(
     project: &Project,
     found: &DefinitionFile,

@@ -90,12 +90,12 @@ pub(crate) fn lock(root: &Path, warnings: &Warnings) -> Option<File> {
 
 /// The files of one cached build. A build with pins has its own, so that a test does not evict the
 /// real build.
-pub(crate) struct Slot<'a> {
+pub(crate) struct CacheSlot<'a> {
     root: &'a Path,
     name: &'static str,
 }
 
-impl<'a> Slot<'a> {
+impl<'a> CacheSlot<'a> {
     pub(crate) fn of(root: &'a Path, engines: &Engines) -> Self {
         Self { root, name: if engines.is_pinned() { "pinned" } else { "build" } }
     }

@@ -50,7 +50,7 @@ pub(crate) enum FileKind {
 
 /// The definitions of an agent, each list in order.
 #[derive(Default)]
-pub(crate) struct Layout {
+pub(crate) struct AgentLayout {
     pub(crate) instructions: Vec<DefinitionFile>,
     pub(crate) skills: Vec<DefinitionFile>,
     pub(crate) tools: Vec<DefinitionFile>,
@@ -68,10 +68,10 @@ pub(crate) struct Layout {
     pub(crate) left_out: Vec<LeftOut>,
 }
 
-pub(crate) fn discover(project: &Project) -> Layout {
+pub(crate) fn discover(project: &Project) -> AgentLayout {
     let collator = Collator::try_new(Default::default(), Default::default())
         .expect("the root collation is compiled in");
-    let mut search = Scanner { project, collator, layout: Layout::default() };
+    let mut search = Scanner { project, collator, layout: AgentLayout::default() };
     search.agent_folder();
     search.layout
 }
@@ -125,7 +125,7 @@ fn folder_meant_by(name: &str) -> Option<&'static str> {
 struct Scanner<'a> {
     project: &'a Project,
     collator: CollatorBorrowed<'static>,
-    layout: Layout,
+    layout: AgentLayout,
 }
 
 impl Scanner<'_> {

@@ -1,4 +1,4 @@
-//! Why there is no agent.
+//! The error from loading an agent.
 
 use std::{io, path::PathBuf};
 
@@ -6,7 +6,7 @@ use eve_instr_model::AgentError;
 
 use crate::{Diagnostic, manifest::ManifestError};
 
-/// Why there is no agent.
+/// The error from loading an agent.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum LoadError {
@@ -18,15 +18,15 @@ pub enum LoadError {
     Unreadable {
         /// The folder or file.
         path: PathBuf,
-        /// What the system said.
+        /// The operating system's error.
         source: io::Error,
     },
     /// A file is not a manifest that this version can run.
     #[error("cannot use {}", path.display())]
     Manifest {
-        /// The file.
+        /// The path of the file.
         path: PathBuf,
-        /// What is wrong with it.
+        /// The reason that the manifest was rejected.
         source: ManifestError,
     },
     /// A manifest holds something that no agent may have.

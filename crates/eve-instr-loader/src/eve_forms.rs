@@ -1,17 +1,17 @@
-//! Warnings about forms that eve-instr runs, and that the project's eve would not.
+//! Warns of API forms that eve-instr accepts but the project's version of eve does not.
 
 use crate::{
     Diagnostic, Note,
     eve_version::{
+        EveGeneration::{self, Early, V1, V84},
         EveVersion,
-        Generation::{self, Early, V1, V84},
     },
 };
 
 const USE_SESSION_USAGE: &str = "use `limits.sessionUsage`";
 
 /// A form as the engine names it, the generations that take it, and what to write for the others.
-const FORMS: [(&str, &[Generation], &str); 12] = [
+const FORMS: [(&str, &[EveGeneration], &str); 12] = [
     ("defineDynamic({ events })", &[Early], "use `defineDynamic((ctx) => …)`, with `ctx.memo`"),
     ("defineDynamic(function)", &[V84, V1], "use `defineDynamic({ events })`, or upgrade eve"),
     ("defineDurableCallback", &[Early], "use an ordinary function"),

@@ -12,9 +12,9 @@ const UNRELATED_UNTIL: Version = Version::new(0, 5, 4);
 /// Above any real part of a version.
 const HIGHEST: u64 = 9999;
 
-/// A run of eve's versions that share their rules and their forms.
+/// A range of eve versions that have the same rules and accept the same API forms.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Generation {
+pub(crate) enum EveGeneration {
     /// Before 0.84.0, with events and `{ markdown }`.
     Early,
     /// 0.84.0, which retired both.
@@ -23,7 +23,7 @@ pub(crate) enum Generation {
     V1,
 }
 
-impl Generation {
+impl EveGeneration {
     fn of(version: &Version) -> Self {
         match (version.major, version.minor) {
             (0, ..84) => Self::Early,
@@ -41,12 +41,12 @@ impl Generation {
     }
 }
 
-/// The eve that a project follows.
+/// The version of eve whose behaviour a project follows.
 #[derive(Debug, Clone)]
 pub(crate) struct EveVersion {
     /// The version or the range, as it was written.
     pub(crate) text: String,
-    pub(crate) generation: Generation,
+    pub(crate) generation: EveGeneration,
 }
 
 impl EveVersion {
@@ -67,7 +67,7 @@ impl EveVersion {
         for alternative in range.split("||") {
             let wanted = requirement(alternative)?;
             let allowed = samples(&wanted).filter(|version| wanted.matches(version));
-            generations.extend(allowed.map(|version| Generation::of(&version)));
+            generations.extend(allowed.map(|version| EveGeneration::of(&version)));
         }
         let generation = *generations.first()?;
         let is_certain = generations.iter().all(|other| *other == generation);
@@ -79,7 +79,7 @@ fn installed(project: &Project) -> Option<EveVersion> {
     let package: Value =
         serde_json::from_str(&nearest(project, "node_modules/eve/package.json")?).ok()?;
     let version = Version::parse(package["version"].as_str()?).ok()?;
-    let generation = Generation::of(&version);
+    let generation = EveGeneration::of(&version);
     (version > UNRELATED_UNTIL).then(|| EveVersion { text: version.to_string(), generation })
 }
 

@@ -3,28 +3,31 @@
 
 use yaml_rust2::{Event, ScanError, Yaml, parser::Parser, scanner::TScalarStyle};
 
-pub(crate) enum Header<'a> {
+pub(crate) enum FrontMatter<'a> {
     None,
     Open,
     Closed { yaml: &'a str, body: &'a str },
 }
 
-pub(crate) fn split(text: &str) -> Header<'_> {
+pub(crate) fn split(text: &str) -> FrontMatter<'_> {
     // A module that reads a file itself gets its byte order mark too.
     let text = text.trim_start_matches('\u{feff}').trim_start();
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
     let language = first.strip_prefix("---").map(str::trim);
     if !language.is_some_and(|name| name.is_empty() || name.eq_ignore_ascii_case("yaml")) {
-        return Header::None;
+        return FrontMatter::None;
     }
     let mut offset = 0;
     for line in rest.split_inclusive('\n') {
         if line.trim_end() == "---" {
-            return Header::Closed { yaml: &rest[..offset], body: &rest[offset + line.len()..] };
+            return FrontMatter::Closed {
+                yaml: &rest[..offset],
+                body: &rest[offset + line.len()..],
+            };
         }
         offset += line.len();
     }
-    Header::Open
+    FrontMatter::Open
 }
 
 /// A header pasted from a web page may have a no-break space after a key, which YAML takes for text.

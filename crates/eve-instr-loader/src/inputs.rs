@@ -48,7 +48,7 @@ fn watched_path(input: &Input) -> Option<&Path> {
     }
 }
 
-/// An input as a build found it.
+/// The state of an input when a build read it.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct InputState {
     pub(crate) digest: Digest,

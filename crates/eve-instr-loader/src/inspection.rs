@@ -10,7 +10,7 @@ use crate::{
     manifest::{ApprovalBody, Entry, InstructionBody, Manifest, MemoryBody, SkillBody, ToolBody},
 };
 
-/// What a build holds. Paths are from the agent folder.
+/// A report of a build's definitions and settings. Paths are relative to the agent folder.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Inspection {
@@ -19,7 +19,7 @@ pub struct Inspection {
     /// The version or the range of eve from which the rules in `settings` were chosen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub eve: Option<String>,
-    /// What `agent.ts` and `package.json` ask for.
+    /// The settings from `agent.ts` and `package.json`.
     pub settings: Settings,
     /// The instruction definitions, in source order.
     pub instructions: Vec<InspectedInstruction>,
@@ -46,7 +46,7 @@ pub struct Inspection {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct InspectedInstruction {
-    /// Its file.
+    /// The file that defines the instruction.
     pub path: Source,
     /// Whether the instruction is computed in sessions, and so has no role or content yet.
     pub dynamic: bool,
@@ -64,9 +64,9 @@ pub struct InspectedInstruction {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct InspectedSkill {
-    /// Its file.
+    /// The file that defines the skill.
     pub path: Source,
-    /// Its name.
+    /// The skill's name.
     pub name: String,
     /// When the model should load the skill.
     pub description: String,
@@ -80,9 +80,9 @@ pub struct InspectedSkill {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct InspectedTool {
-    /// Its file.
+    /// The file that defines the tool.
     pub path: Source,
-    /// Its name.
+    /// The tool's name.
     pub name: String,
     /// The description for the model.
     pub description: String,
@@ -96,9 +96,9 @@ pub struct InspectedTool {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct InspectedMemory {
-    /// Its file.
+    /// The file that defines the memory slot.
     pub path: Source,
-    /// Its name.
+    /// The memory slot's name.
     pub name: String,
     /// The slot's description for the model.
     pub description: Option<String>,

@@ -1,4 +1,4 @@
-//! The input and the output of turning a manifest's modules into parts of an agent.
+//! The options and the result of linking, which turns a manifest's modules into resolvers and tools.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -10,7 +10,7 @@ use crate::{Note, inputs::Inputs, warnings::Warnings};
 #[cfg_attr(not(feature = "typescript"), expect(dead_code, reason = "no code runs"))]
 pub(crate) struct LinkOptions<'a> {
     pub(crate) root: &'a Path,
-    /// What the build read, which for a manifest file is nothing.
+    /// The inputs that the build read. Empty if the manifest was loaded from a file.
     pub(crate) inputs: &'a Inputs,
     pub(crate) warnings: &'a Warnings,
     /// The notes of the build, which are not repeated as warnings.

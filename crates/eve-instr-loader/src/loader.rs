@@ -12,7 +12,7 @@ use eve_instr_model::{Digest, Hasher};
 use crate::{
     Build, Diagnostic, LoadError, Note,
     assemble::{BuildOutcome, UNLOADED_APPROVAL, assemble},
-    cache::{self, CachedBuild, Slot},
+    cache::{self, CacheSlot, CachedBuild},
     discovery,
     inputs::{Inputs, Variables},
     manifest::{ApprovalBody, LeftOut, Manifest, ProjectInfo},
@@ -232,7 +232,7 @@ impl Loader {
     }
 
     fn cached(&self, root: &Path) -> Option<CachedBuild> {
-        let slot = Slot::of(root, &self.engines);
+        let slot = CacheSlot::of(root, &self.engines);
         let mut record = slot.read(self.key(root)?, &self.engines.time_limits())?;
         let inputs = Inputs::new(self.variables.clone(), std::mem::take(&mut record.inputs));
         inputs.are_unchanged().then(|| CachedBuild { inputs: inputs.states(), ..record })
@@ -285,7 +285,7 @@ impl Loader {
         if self.key(root).is_none() {
             return record;
         }
-        let slot = Slot::of(root, &self.engines);
+        let slot = CacheSlot::of(root, &self.engines);
         if is_worth_keeping && slot.write(&record).is_ok() {
             let compile =
                 || scripts::precompile(&self.engines, project, &record.manifest, record.stamp());

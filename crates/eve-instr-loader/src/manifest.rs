@@ -30,7 +30,7 @@ pub const FORMAT: u32 = 3;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Manifest {
-    /// What `agent.ts` asks for.
+    /// The settings from `agent.ts`.
     pub settings: Settings,
     /// The instruction definitions, in source order.
     pub instructions: Vec<Entry<InstructionBody>>,
@@ -137,7 +137,7 @@ impl Manifest {
             .expect("plain data always serializes")
     }
 
-    /// Reads what [`Manifest::to_bytes`] wrote.
+    /// Parses bytes written by [`Manifest::to_bytes`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ManifestError> {
         #[derive(Deserialize)]
         struct Version {
@@ -208,7 +208,7 @@ fn may_be_replaced(path: &Path) -> io::Result<bool> {
     Ok(start.is_empty() || after_format.is_some_and(|(_, rest)| rest.starts_with(r#""agent"#)))
 }
 
-/// What one file of the agent defines.
+/// One definition in a manifest, from one file of the agent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry<Body> {
     /// The file's path from the agent folder.

@@ -8,14 +8,14 @@ use yaml_rust2::Yaml;
 use crate::{
     Diagnostic, Note,
     discovery::DefinitionFile,
-    header::{self, Header, field, split},
+    header::{self, FrontMatter, field, split},
     project::Project,
 };
 
 /// A markdown instruction is system text, header and all.
 pub(crate) fn instruction(project: &Project, path: &Path) -> Result<Instruction, Diagnostic> {
     let text = project.read_text(path)?;
-    if let Header::Closed { yaml, .. } = split(&text)
+    if let FrontMatter::Closed { yaml, .. } = split(&text)
         && asks_for_user_role(yaml)
     {
         let line = text.lines().position(asks_for_user_role);
@@ -51,9 +51,11 @@ pub(crate) fn skill(
         Ok(None)
     };
     let (yaml, body) = match split(&text) {
-        Header::None => ("", &*text),
-        Header::Closed { yaml, body } => (yaml, body.strip_prefix('\n').unwrap_or(body)),
-        Header::Open => return leave_out("its header has no end", "close it with a line of `---`"),
+        FrontMatter::None => ("", &*text),
+        FrontMatter::Closed { yaml, body } => (yaml, body.strip_prefix('\n').unwrap_or(body)),
+        FrontMatter::Open => {
+            return leave_out("its header has no end", "close it with a line of `---`");
+        }
     };
     let Some(description) = header::text(yaml, "description") else {
         let fix = "write it as `description: When to use this skill.`";
@@ -97,7 +99,7 @@ fn implied_description(skill: &Skill) -> String {
 /// Removes the header from a module's skill, whose content may have been read from a markdown file.
 pub(crate) fn without_header(skill: Skill) -> Skill {
     match split(&skill.content) {
-        Header::Closed { body, .. } => Skill { content: body.into(), ..skill },
-        Header::None | Header::Open => skill,
+        FrontMatter::Closed { body, .. } => Skill { content: body.into(), ..skill },
+        FrontMatter::None | FrontMatter::Open => skill,
     }
 }

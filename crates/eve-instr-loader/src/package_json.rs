@@ -12,7 +12,7 @@ use crate::{
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
-pub(crate) struct Options {
+pub(crate) struct ProjectOptions {
     pub(crate) restore_context: bool,
     pub(crate) engine: EngineKind,
     /// The eve to follow. If it is not stated, it is the project's own.
@@ -28,7 +28,7 @@ pub(crate) struct Options {
     pub(crate) name: Option<String>,
 }
 
-impl Options {
+impl ProjectOptions {
     pub(crate) fn rules(&self) -> Rules {
         let of_eve = self.eve.as_ref().map(|eve| eve.generation.rules()).unwrap_or_default();
         self.rules.iter().fold(of_eve, |rules, (rule, is_on)| match is_on {
@@ -46,11 +46,11 @@ fn stated_eve<'de, D: Deserializer<'de>>(stated: D) -> Result<Option<EveVersion>
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object")]
-struct Package {
+struct PackageJson {
     #[serde(default)]
     name: Value,
     #[serde(default, rename = "eve-instr")]
-    options: Options,
+    options: ProjectOptions,
     #[serde(default)]
     dependencies: Value,
     #[serde(default, rename = "devDependencies")]
@@ -59,18 +59,21 @@ struct Package {
     peer_dependencies: Value,
 }
 
-pub(crate) fn read(project: &Project) -> Result<Options, Diagnostic> {
+pub(crate) fn read(project: &Project) -> Result<ProjectOptions, Diagnostic> {
     let path = project.root.join("package.json");
     project.inputs.note(Input::Content(path.clone()));
     if !path.exists() {
-        return Ok(Options { eve: EveVersion::find(project, None), ..Options::default() });
+        return Ok(ProjectOptions {
+            eve: EveVersion::find(project, None),
+            ..ProjectOptions::default()
+        });
     }
-    match serde_json::from_str::<Package>(&project.read_text(&path)?) {
-        Ok(Package { name, options, dependencies, dev_dependencies, peer_dependencies }) => {
+    match serde_json::from_str::<PackageJson>(&project.read_text(&path)?) {
+        Ok(PackageJson { name, options, dependencies, dev_dependencies, peer_dependencies }) => {
             let lists = [dependencies, dev_dependencies, peer_dependencies];
             let dependency = lists.iter().find_map(|list| list.get("eve"));
             let find = || EveVersion::find(project, dependency.and_then(Value::as_str));
-            Ok(Options {
+            Ok(ProjectOptions {
                 eve: options.eve.or_else(find),
                 depends_on_eve: dependency.is_some(),
                 name: name.as_str().filter(|name| !name.trim().is_empty()).map(String::from),

@@ -1,4 +1,4 @@
-//! From the bytes of a saved file to its text.
+//! Decodes a file's bytes as text.
 
 use encoding_rs::UTF_8;
 

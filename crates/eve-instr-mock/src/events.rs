@@ -1,11 +1,11 @@
-//! A reply as the events of each API.
+//! Encodes a scripted reply as the streaming events of each API.
 
 use serde_json::{Value, json};
 
 use crate::{
     Api, Reply, Request,
-    prefix::{CacheUse, Prefix, seal, tokens},
-    reply::Block,
+    prefix::{CacheTokens, Prefix, seal, tokens},
+    reply::ContentBlock,
 };
 
 /// Writes a scripted reply as the events of the request's API.
@@ -13,7 +13,7 @@ pub(crate) struct EventWriter<'a> {
     pub(crate) request: &'a Request,
     pub(crate) reply: &'a Reply,
     pub(crate) prompt: Prefix,
-    pub(crate) cache: CacheUse,
+    pub(crate) cache: CacheTokens,
     /// Keeps ids apart.
     pub(crate) serial: usize,
 }
@@ -37,12 +37,15 @@ impl EventWriter<'_> {
         let (mut thoughts, mut calls) = (0.., 0..);
         for block in &self.reply.blocks {
             match block {
-                Block::Text(text) => deltas.extend(words(text).map(|it| json!({ "content": it }))),
-                Block::Thinking(text) if self.request.wants_reasoning_content() => {
+                ContentBlock::Text(text) => {
+                    deltas.extend(words(text).map(|it| json!({ "content": it })));
+                }
+                ContentBlock::Thinking(text) if self.request.wants_reasoning_content() => {
                     deltas.extend(words(text).map(|it| json!({ "reasoning_content": it })));
                 }
-                Block::Thinking(_) | Block::RedactedThinking if !self.request.is_relayed() => {}
-                Block::Thinking(text) => {
+                ContentBlock::Thinking(_) | ContentBlock::RedactedThinking
+                    if !self.request.is_relayed() => {}
+                ContentBlock::Thinking(text) => {
                     let index = thoughts.next();
                     let fragment = |field: &str, text: &str| {
                         detail(json!({ "type": "reasoning.text", field: text, "index": index }))
@@ -50,11 +53,11 @@ impl EventWriter<'_> {
                     deltas.extend(words(text).map(|word| fragment("text", word)));
                     deltas.push(fragment("signature", &self.sign(index, text)));
                 }
-                Block::RedactedThinking => {
+                ContentBlock::RedactedThinking => {
                     let data = self.sign(thoughts.next(), "");
                     deltas.push(detail(json!({ "type": "reasoning.encrypted", "data": data })));
                 }
-                Block::Call { name, arguments } => {
+                ContentBlock::Call { name, arguments } => {
                     let index: usize = calls.next().unwrap_or_default();
                     let id = format!("call_{}_{index}", self.serial);
                     let signature = json!({ "thought_signature": seal(self.request.model(), &id) });
@@ -81,7 +84,7 @@ impl EventWriter<'_> {
         let mut events: Vec<_> = deltas.into_iter().map(|delta| chunk(delta, None)).collect();
         events.push(chunk(json!({}), Some(self.stop_reason("stop", "tool_calls"))));
         if self.request.json["stream_options"]["include_usage"] == true {
-            let is_thinking = |block: &&Block| matches!(block, Block::Thinking(_));
+            let is_thinking = |block: &&ContentBlock| matches!(block, ContentBlock::Thinking(_));
             // xAI counts reasoning in the total alone.
             let left_out = match self.request.provider {
                 "xai" => tokens_of(self.reply.blocks.iter().filter(is_thinking)),
@@ -121,21 +124,21 @@ impl EventWriter<'_> {
                 json!({ "type": kind, "index": index, "content_block": block })
             };
             match block {
-                Block::Text(text) => {
+                ContentBlock::Text(text) => {
                     events.push(start(json!({ "type": "text", "text": "" })));
                     events.extend(words(text).map(|word| delta("text_delta", "text", word)));
                 }
-                Block::Thinking(text) => {
+                ContentBlock::Thinking(text) => {
                     let signature = self.sign(thoughts.next(), text);
                     events.push(start(json!({ "type": "thinking", "thinking": "" })));
                     events.extend(words(text).map(|it| delta("thinking_delta", "thinking", it)));
                     events.push(delta("signature_delta", "signature", &signature));
                 }
-                Block::RedactedThinking => {
+                ContentBlock::RedactedThinking => {
                     let data = self.sign(thoughts.next(), "");
                     events.push(start(json!({ "type": "redacted_thinking", "data": data })));
                 }
-                Block::Call { name, arguments } => {
+                ContentBlock::Call { name, arguments } => {
                     let id = format!("toolu_{}_{index}", self.serial);
                     let call = json!({ "type": "tool_use", "id": id, "name": name, "input": {} });
                     events.push(start(call));
@@ -160,7 +163,7 @@ impl EventWriter<'_> {
             let id = format!("item_{}_{index}", self.serial);
             let delta = |kind: &str, delta: &str| json!({ "type": kind, "delta": delta });
             let item = match block {
-                Block::Text(text) => {
+                ContentBlock::Text(text) => {
                     events.extend(words(text).map(|it| delta("response.output_text.delta", it)));
                     let is_last = index + 1 == self.reply.blocks.len();
                     json!({
@@ -169,11 +172,11 @@ impl EventWriter<'_> {
                         "content": [{ "type": "output_text", "text": text }],
                     })
                 }
-                Block::Thinking(text) => {
+                ContentBlock::Thinking(text) => {
                     self.reasoning(&id, json!([{ "type": "summary_text", "text": text }]))
                 }
-                Block::RedactedThinking => self.reasoning(&id, json!([])),
-                Block::Call { name, arguments } => {
+                ContentBlock::RedactedThinking => self.reasoning(&id, json!([])),
+                ContentBlock::Call { name, arguments } => {
                     let mut call = json!({ "type": "function_call", "call_id": id, "name": name });
                     events.push(json!({ "type": "response.output_item.added", "item": call }));
                     let kind = "response.function_call_arguments.delta";
@@ -213,7 +216,8 @@ impl EventWriter<'_> {
     }
 
     fn stop_reason<'a>(&'a self, after_text: &'a str, after_calls: &'a str) -> &'a str {
-        let calls = self.reply.blocks.iter().any(|block| matches!(block, Block::Call { .. }));
+        let calls =
+            self.reply.blocks.iter().any(|block| matches!(block, ContentBlock::Call { .. }));
         self.reply.stop_reason.as_deref().unwrap_or(if calls { after_calls } else { after_text })
     }
 
@@ -222,12 +226,12 @@ impl EventWriter<'_> {
     }
 }
 
-fn tokens_of<'a>(blocks: impl Iterator<Item = &'a Block>) -> usize {
+fn tokens_of<'a>(blocks: impl Iterator<Item = &'a ContentBlock>) -> usize {
     let bytes = blocks.map(|block| match block {
-        Block::Text(text) | Block::Thinking(text) | Block::Call { arguments: text, .. } => {
-            text.len()
-        }
-        Block::RedactedThinking => 0,
+        ContentBlock::Text(text)
+        | ContentBlock::Thinking(text)
+        | ContentBlock::Call { arguments: text, .. } => text.len(),
+        ContentBlock::RedactedThinking => 0,
     });
     tokens(bytes.sum())
 }

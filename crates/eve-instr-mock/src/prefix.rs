@@ -51,7 +51,7 @@ pub(crate) struct Prefixes {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct CacheUse {
+pub(crate) struct CacheTokens {
     pub(crate) read: usize,
     pub(crate) written: usize,
 }
@@ -90,12 +90,12 @@ impl Prefixes {
         request: &Request,
         cache: &mut HashSet<u64>,
         shortest: usize,
-    ) -> CacheUse {
+    ) -> CacheTokens {
         if request.api == Api::Gateway
             && request.is_relayed_to_anthropic()
             && request.json["providerOptions"]["gateway"]["caching"] != "auto"
         {
-            return CacheUse::default();
+            return CacheTokens::default();
         }
         let marks_end = !request.json["cache_control"].is_null();
         let automatic = match request.api {
@@ -114,7 +114,7 @@ impl Prefixes {
             }
         }
         cache.extend(stored.iter().map(|prefix| prefix.hash));
-        CacheUse { read, written: stored.last().map_or(0, |last| last.tokens - read) }
+        CacheTokens { read, written: stored.last().map_or(0, |last| last.tokens - read) }
     }
 
     fn add_each(&mut self, role: &str, content: &Value) {

@@ -6,18 +6,18 @@ use std::time::Duration;
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Reply {
-    pub(crate) body: Body,
-    pub(crate) blocks: Vec<Block>,
+    pub(crate) body: ReplyKind,
+    pub(crate) blocks: Vec<ContentBlock>,
     pub(crate) stop_reason: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) delay: Duration,
     pub(crate) pace: Duration,
-    /// How many events are sent, and what happens then.
+    /// The number of events to send, and how the stream is interrupted after them.
     pub(crate) interruption: Option<(usize, Interruption)>,
 }
 
 #[derive(Debug, Clone, Default)]
-pub(crate) enum Body {
+pub(crate) enum ReplyKind {
     #[default]
     Blocks,
     Events(Vec<String>),
@@ -27,7 +27,7 @@ pub(crate) enum Body {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) enum Block {
+pub(crate) enum ContentBlock {
     Text(String),
     Thinking(String),
     RedactedThinking,
@@ -55,47 +55,47 @@ impl Reply {
     /// Signed thinking, to be followed by text or calls. Plain Chat Completions leaves it out,
     /// except for DeepSeek and Kimi.
     pub fn thinking(text: impl Into<String>) -> Self {
-        Self::default().and(Block::Thinking(text.into()))
+        Self::default().and(ContentBlock::Thinking(text.into()))
     }
 
     /// An error in the API's own form.
     pub fn status(status: u16) -> Self {
-        Self::of(Body::Status(status, None))
+        Self::of(ReplyKind::Status(status, None))
     }
 
     /// A response with exactly this body, labelled as JSON.
     pub fn raw(status: u16, body: impl Into<String>) -> Self {
-        Self::of(Body::Status(status, Some(body.into())))
+        Self::of(ReplyKind::Status(status, Some(body.into())))
     }
 
     /// A stream of events with exactly this data.
     pub fn events(data: impl IntoIterator<Item: ToString>) -> Self {
-        Self::of(Body::Events(data.into_iter().map(|data| data.to_string()).collect()))
+        Self::of(ReplyKind::Events(data.into_iter().map(|data| data.to_string()).collect()))
     }
 
     /// The API's error for a prompt that is too long.
     pub fn overflow() -> Self {
-        Self::of(Body::Overflow)
+        Self::of(ReplyKind::Overflow)
     }
 
     /// No response at all, until the client leaves.
     pub fn hang() -> Self {
-        Self::of(Body::Silence)
+        Self::of(ReplyKind::Silence)
     }
 
-    /// Adds text.
+    /// Appends a text block to the reply.
     pub fn and_text(self, text: impl Into<String>) -> Self {
-        self.and(Block::Text(text.into()))
+        self.and(ContentBlock::Text(text.into()))
     }
 
     /// Adds a tool call, parallel to any others.
     pub fn and_call(self, name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        self.and(Block::Call { name: name.into(), arguments: arguments.into() })
+        self.and(ContentBlock::Call { name: name.into(), arguments: arguments.into() })
     }
 
     /// Adds encrypted thinking.
     pub fn and_redacted_thinking(self) -> Self {
-        self.and(Block::RedactedThinking)
+        self.and(ContentBlock::RedactedThinking)
     }
 
     /// Gives this reason for stopping, in the API's words, such as `length` or `max_tokens`.
@@ -135,11 +135,11 @@ impl Reply {
         Self { interruption: Some((events, Interruption::Hang)), ..self }
     }
 
-    fn of(body: Body) -> Self {
+    fn of(body: ReplyKind) -> Self {
         Self { body, ..Self::default() }
     }
 
-    fn and(mut self, block: Block) -> Self {
+    fn and(mut self, block: ContentBlock) -> Self {
         self.blocks.push(block);
         self
     }

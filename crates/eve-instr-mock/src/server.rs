@@ -14,7 +14,7 @@ use std::{
 use parking_lot::Mutex;
 use socket2::{Domain, Socket, Type};
 
-use crate::{Reply, Request, http, service::Service};
+use crate::{Reply, Request, http, service::RequestHandler};
 
 /// Room for a load test's clients to connect all at once.
 const BACKLOG: i32 = 4096;
@@ -62,8 +62,8 @@ impl Builder {
         socket.listen(BACKLOG)?;
         let listener = TcpListener::from(socket);
         let address = listener.local_addr()?;
-        let shared = Arc::new(Shared {
-            service: Service::new(self),
+        let shared = Arc::new(ServerState {
+            service: RequestHandler::new(self),
             connections: Mutex::default(),
             stopping: AtomicBool::new(false),
         });
@@ -75,8 +75,8 @@ impl Builder {
     }
 }
 
-struct Shared {
-    service: Service,
+struct ServerState {
+    service: RequestHandler,
     /// Every connection so far. Each connection's thread owns the stream.
     connections: Mutex<Vec<Weak<TcpStream>>>,
     stopping: AtomicBool,
@@ -85,7 +85,7 @@ struct Shared {
 /// A running server. Dropping it closes its port and its connections.
 pub struct MockModel {
     address: SocketAddr,
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     acceptor: Option<JoinHandle<()>>,
 }
 
@@ -161,7 +161,7 @@ impl Drop for MockModel {
     }
 }
 
-fn accept(listener: &TcpListener, shared: &Arc<Shared>) {
+fn accept(listener: &TcpListener, shared: &Arc<ServerState>) {
     for stream in listener.incoming() {
         if shared.stopping.load(Ordering::SeqCst) {
             return;
@@ -178,7 +178,7 @@ fn accept(listener: &TcpListener, shared: &Arc<Shared>) {
     }
 }
 
-fn serve(stream: &TcpStream, service: &Service) -> io::Result<()> {
+fn serve(stream: &TcpStream, service: &RequestHandler) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut reader = BufReader::new(stream);
     loop {

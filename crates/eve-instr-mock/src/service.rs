@@ -13,7 +13,7 @@ use crate::{
     events::EventWriter,
     http::{HttpRequest, HttpResponse},
     prefix::Prefixes,
-    reply::Body,
+    reply::ReplyKind,
     request::text,
     rules,
 };
@@ -21,7 +21,7 @@ use crate::{
 /// The providers of Chat Completions that have rules of their own, each under a path of its name.
 const PROVIDERS: [&str; 6] = ["deepseek", "google", "groq", "mistral", "openrouter", "xai"];
 
-pub(crate) struct Service {
+pub(crate) struct RequestHandler {
     settings: Builder,
     cache: Mutex<HashSet<u64>>,
     pub(crate) script: Mutex<VecDeque<Reply>>,
@@ -30,7 +30,7 @@ pub(crate) struct Service {
     pub(crate) calls: AtomicUsize,
 }
 
-impl Service {
+impl RequestHandler {
     pub(crate) fn new(settings: Builder) -> Self {
         Self {
             settings,
@@ -109,16 +109,16 @@ impl Service {
             HttpResponse::Events(events.iter().map(|data| frame(api, data)).collect())
         };
         match &reply.body {
-            Body::Blocks => {
+            ReplyKind::Blocks => {
                 let shortest = self.settings.shortest_cached;
                 let cache = prefixes.use_cache(request, &mut self.cache.lock(), shortest);
                 stream(&EventWriter { request, reply, prompt, cache, serial }.events())
             }
-            Body::Events(events) => stream(events),
-            Body::Status(status, Some(body)) => HttpResponse::Json(*status, body.clone()),
-            Body::Status(status, None) => error(api, *status, "a scripted error", None),
-            Body::Overflow => overflow(api, prompt.tokens, prompt.tokens.saturating_sub(1)),
-            Body::Silence => HttpResponse::Silence,
+            ReplyKind::Events(events) => stream(events),
+            ReplyKind::Status(status, Some(body)) => HttpResponse::Json(*status, body.clone()),
+            ReplyKind::Status(status, None) => error(api, *status, "a scripted error", None),
+            ReplyKind::Overflow => overflow(api, prompt.tokens, prompt.tokens.saturating_sub(1)),
+            ReplyKind::Silence => HttpResponse::Silence,
         }
     }
 }

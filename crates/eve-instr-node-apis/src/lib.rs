@@ -53,7 +53,7 @@ pub fn module_source(name: &str) -> Option<String> {
     ))
 }
 
-/// What `require(name)` gives, for a name that [`module_source`] knows.
+/// Returns the exports of `require(name)`, for a built-in module that [`module_source`] knows.
 pub fn require_builtin<'js>(ctx: &Ctx<'js>, name: &str) -> rquickjs::Result<Value<'js>> {
     let key = Symbol::new_global(ctx.clone(), BUILTIN_KEY)?;
     ctx.globals().get::<_, Function>(key)?.call((name,))

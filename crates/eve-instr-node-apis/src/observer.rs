@@ -1,4 +1,4 @@
-//! How a build learns what its modules read from outside the engine.
+//! Reports to a build each read that its modules make outside the engine.
 
 use std::path::PathBuf;
 

@@ -18,7 +18,7 @@ pub trait Output: Send + Sync {
 
 /// The configuration of one JavaScript runtime.
 pub struct HostOptions {
-    /// What `process.env` starts with.
+    /// The initial variables of `process.env`.
     pub environment: Environment,
     /// An absolute path: `process.cwd()`, and the base of relative file paths.
     pub project_root: PathBuf,

@@ -12,7 +12,7 @@ pub struct Diagnostic {
     pub file: String,
     /// The line in the author's own source, counted from 1.
     pub line: Option<u32>,
-    /// What is wrong.
+    /// The description of the problem.
     pub message: String,
     /// How to fix the problem.
     pub fix: Option<String>,

@@ -1,4 +1,4 @@
-//! A pinned response, which scenarios have even where no engine is compiled in.
+//! The response to a pinned `fetch`. Test scenarios need this type even when no engine is compiled in.
 
 /// The response to a pinned `fetch`.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
@@ -7,9 +7,9 @@
 pub struct FetchResponse {
     /// The HTTP status.
     pub status: u16,
-    /// The headers.
+    /// The response's headers, as name and value pairs.
     pub headers: Vec<(String, String)>,
-    /// The body.
+    /// The response's body, as text.
     pub body: String,
 }
 

@@ -132,7 +132,7 @@ impl ModuleFormat {
     }
 }
 
-/// What runs an agent's modules.
+/// The JavaScript engine that runs an agent's modules.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -160,7 +160,7 @@ impl FromStr for EngineKind {
     }
 }
 
-/// All that one module imports under one specifier.
+/// A module's imports from one specifier.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Import {

@@ -1,4 +1,4 @@
-//! How this crate reads a project.
+//! The trait through which this crate reads a project's files and variables.
 
 use std::{
     io,

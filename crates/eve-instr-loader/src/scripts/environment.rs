@@ -1,4 +1,4 @@
-//! What modules see as `process.env`.
+//! The environment variables that modules see as `process.env`.
 
 use std::{
     ffi::OsString,

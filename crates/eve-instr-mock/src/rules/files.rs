@@ -1,4 +1,4 @@
-//! The forms in which images and PDFs are taken.
+//! The rules for images and PDFs in a request.
 
 use serde_json::Value;
 

@@ -1,4 +1,4 @@
-//! Text to bytes and back, and searches in bytes.
+//! Text encoding and decoding, and byte searches.
 
 use std::cell::RefCell;
 

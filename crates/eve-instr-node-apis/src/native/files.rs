@@ -33,13 +33,13 @@ enum Operation {
     Rename { to: PathBuf },
 }
 
-enum Output {
+enum OperationOutput {
     Nothing,
     Bytes(Vec<u8>),
     Data(serde_json::Value),
 }
 
-impl<'js> IntoJs<'js> for Output {
+impl<'js> IntoJs<'js> for OperationOutput {
     fn into_js(self, ctx: &Ctx<'js>) -> Result<Value<'js>> {
         match self {
             Self::Nothing => ().into_js(ctx),
@@ -52,7 +52,7 @@ impl<'js> IntoJs<'js> for Output {
 /// The result of a background operation, with its permit from the read budget. The runtime's memory
 /// limit counts the bytes only once JavaScript has them, so the permit is held until then.
 struct BackgroundResult {
-    output: NodeResult<Output>,
+    output: NodeResult<OperationOutput>,
     _permit: Option<OwnedSemaphorePermit>,
 }
 
@@ -99,7 +99,7 @@ fn observe_and_perform(
     path: &str,
     operation: Operation,
     data: &[u8],
-) -> NodeResult<Output> {
+) -> NodeResult<OperationOutput> {
     // Joined to the root, an empty path would name the project's folder.
     if path.is_empty() {
         return NodeResult(Err(failure(&ErrorKind::NotFound.into())));
@@ -125,10 +125,10 @@ impl Operation {
         }
     }
 
-    fn perform(self, host: &HostOptions, path: &Path, data: &[u8]) -> io::Result<Output> {
-        let text = |path: PathBuf| Output::Data(path.to_string_lossy().into());
+    fn perform(self, host: &HostOptions, path: &Path, data: &[u8]) -> io::Result<OperationOutput> {
+        let text = |path: PathBuf| OperationOutput::Data(path.to_string_lossy().into());
         match self {
-            Self::Read => return read(path, host.read_bytes).map(Output::Bytes),
+            Self::Read => return read(path, host.read_bytes).map(OperationOutput::Bytes),
             Self::Stat => return fs::metadata(path).map(|metadata| describe(&metadata)),
             Self::Lstat => return fs::symlink_metadata(path).map(|metadata| describe(&metadata)),
             Self::Scandir => return list(path),
@@ -153,7 +153,7 @@ impl Operation {
             Self::Rmdir => fs::remove_dir(path)?,
             Self::Rename { to } => fs::rename(path, absolute(host, to))?,
         }
-        Ok(Output::Nothing)
+        Ok(OperationOutput::Nothing)
     }
 }
 
@@ -190,14 +190,14 @@ fn access(path: &Path, mode: u32) -> io::Result<()> {
     if is_denied { Err(ErrorKind::PermissionDenied.into()) } else { Ok(()) }
 }
 
-fn list(path: &Path) -> io::Result<Output> {
+fn list(path: &Path) -> io::Result<OperationOutput> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(path)? {
         let entry = entry?;
         entries.push((entry.file_name().to_string_lossy().into_owned(), kind(entry.file_type()?)));
     }
     entries.sort();
-    Ok(Output::Data(json!(entries)))
+    Ok(OperationOutput::Data(json!(entries)))
 }
 
 fn kind(file_type: FileType) -> &'static str {
@@ -209,12 +209,12 @@ fn kind(file_type: FileType) -> &'static str {
     }
 }
 
-fn describe(metadata: &fs::Metadata) -> Output {
+fn describe(metadata: &fs::Metadata) -> OperationOutput {
     let milliseconds = |time: io::Result<SystemTime>| {
         let elapsed = time.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         elapsed.unwrap_or_default().as_secs_f64() * 1000.0
     };
-    Output::Data(json!({
+    OperationOutput::Data(json!({
         "kind": kind(metadata.file_type()),
         "size": metadata.len(),
         "atime": milliseconds(metadata.accessed()),

@@ -22,7 +22,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(300);
 static CLIENT: LazyLock<Client> = LazyLock::new(Client::direct);
 
 #[derive(Deserialize)]
-struct Head {
+struct RequestHead {
     method: String,
     url: String,
     /// Each character of a value stands for one byte.
@@ -38,7 +38,10 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
     exports.set("send", Func::from(start))
 }
 
-async fn send(head: Head, body: Option<Bytes>) -> std::result::Result<Incoming, NodeError> {
+async fn send(
+    head: RequestHead,
+    body: Option<Bytes>,
+) -> std::result::Result<IncomingResponse, NodeError> {
     let method = Method::from_bytes(head.method.as_bytes()).map_err(invalid)?;
     let url = Url::parse(&head.url).map_err(invalid)?;
     let mut headers = HeaderMap::new();
@@ -53,15 +56,15 @@ async fn send(head: Head, body: Option<Bytes>) -> std::result::Result<Incoming, 
     }
     let body = body.map(|Bytes(body)| body.into()).unwrap_or_default();
     let response = in_time(CLIENT.send(method, &url, headers, body)).await?;
-    Ok(Incoming { response, received: 0 })
+    Ok(IncomingResponse { response, received: 0 })
 }
 
-struct Incoming {
+struct IncomingResponse {
     response: Response,
     received: usize,
 }
 
-impl Incoming {
+impl IncomingResponse {
     async fn next_chunk(&mut self) -> std::result::Result<Option<Bytes>, NodeError> {
         let chunk = in_time(self.response.chunk()).await?;
         self.received += chunk.as_ref().map_or(0, |chunk| chunk.len());
@@ -74,7 +77,7 @@ impl Incoming {
     }
 }
 
-impl<'js> IntoJs<'js> for Incoming {
+impl<'js> IntoJs<'js> for IncomingResponse {
     fn into_js(self, ctx: &Ctx<'js>) -> Result<Value<'js>> {
         let header = |(name, value): (&HeaderName, &HeaderValue)| {
             vec![name.to_string(), encoding_rs::mem::decode_latin1(value.as_bytes()).into_owned()]

@@ -16,11 +16,11 @@ use serde_json::Value;
 
 use super::{
     frozen::FrozenReads,
-    recorder::{NETWORK, Recorder, UNSEEN},
+    recorder::{NETWORK, ReadRecorder, UNSEEN},
     traced::TracedModules,
 };
 use crate::{
-    compiler::Sources,
+    compiler::ProjectModules,
     definitions::{
         ApprovalBody, BuildReport, DefinitionResult, DynamicToolsBody, InstructionBody, MemoryBody,
         SessionSettings, SkillBody, ToolBody, ToolFile, UsageLimits,
@@ -47,8 +47,8 @@ pub struct Evaluator {
     options: Engines,
     kind: EngineKind,
     engine: Arc<dyn Engine>,
-    sources: OnceLock<Arc<Sources>>,
-    recorder: Arc<Recorder>,
+    sources: OnceLock<Arc<ProjectModules>>,
+    recorder: Arc<ReadRecorder>,
     runner: Option<Runner>,
     /// The modules that sessions will run.
     entries: Vec<ModuleId>,
@@ -67,7 +67,7 @@ impl Evaluator {
     ) -> Result<Self, Diagnostic> {
         Ok(Self {
             engine: find_engine(kind, &*project)?,
-            recorder: Arc::new(Recorder::new(project.clone())),
+            recorder: Arc::new(ReadRecorder::new(project.clone())),
             project,
             options: options.clone(),
             kind,
@@ -273,11 +273,11 @@ impl Evaluator {
         self.report.notes.extend(warning.map(Note::Frozen));
     }
 
-    fn sources(&self) -> &Arc<Sources> {
+    fn sources(&self) -> &Arc<ProjectModules> {
         self.sources.get_or_init(|| {
             let names = self.options.stand_ins.keys();
             let stand_ins = names.map(|name| (name.clone(), self.project.stand_in_path(name)));
-            Arc::new(Sources::new(self.project.clone(), stand_ins.collect(), self.kind))
+            Arc::new(ProjectModules::new(self.project.clone(), stand_ins.collect(), self.kind))
         })
     }
 

@@ -8,25 +8,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use eve_instr_model::counted;
 use eve_instr_node_apis::Environment;
 
-use super::recorder::Reads;
+use super::recorder::VolatileReads;
 use crate::{diagnostic::Diagnostic, module::ModuleId};
 
 #[derive(Default)]
 pub(super) struct FrozenReads {
     /// Each module that has run, with what was read at that time.
-    by_module: BTreeMap<ModuleId, Reads>,
-    /// What was read while the latest definition loaded.
-    own: Reads,
-    /// What the latest definition's imports may have read earlier.
-    inherited: Reads,
+    by_module: BTreeMap<ModuleId, VolatileReads>,
+    /// The reads made while the latest definition loaded.
+    own: VolatileReads,
+    /// The reads that the latest definition's imports may have made earlier.
+    inherited: VolatileReads,
     /// Each variable that went into the manifest, with the files of the definitions that read it.
     variables: BTreeMap<String, Vec<String>>,
 }
 
 impl FrozenReads {
     /// Records that `reads` happened while the next definition, made of `modules`, loaded.
-    pub(super) fn record(&mut self, modules: BTreeSet<ModuleId>, reads: Reads) {
-        self.inherited = Reads::default();
+    pub(super) fn record(&mut self, modules: BTreeSet<ModuleId>, reads: VolatileReads) {
+        self.inherited = VolatileReads::default();
         for module in modules {
             if let Some(earlier) = self.by_module.get(&module) {
                 self.inherited.has_files |= earlier.has_files;

@@ -12,7 +12,7 @@ use crate::{
 
 /// The reads whose results may be different where the agent runs.
 #[derive(Clone, Default)]
-pub(super) struct Reads {
+pub(super) struct VolatileReads {
     /// The clock, the network and the like, by the names that a note gives them.
     pub(super) volatile: BTreeSet<&'static str>,
     /// Whether code read or looked for a file or a folder.
@@ -22,7 +22,7 @@ pub(super) struct Reads {
     pub(super) variables_of_packages: BTreeSet<String>,
 }
 
-impl Reads {
+impl VolatileReads {
     /// The part of these reads that may have shaped the exports of the module `id`.
     pub(super) fn of_module(&self, id: &str) -> Self {
         let variables =
@@ -41,9 +41,9 @@ pub(super) const UNSEEN: &str = "what another program or an addon gave";
 
 /// Tracks each read as an input of the build. Reads that no input can track, such as of the clock,
 /// are only recorded.
-pub(super) struct Recorder {
+pub(super) struct ReadRecorder {
     project: Arc<dyn ProjectFiles>,
-    pub(super) reads: Mutex<Reads>,
+    pub(super) reads: Mutex<VolatileReads>,
     /// The modules that have started and not finished, the latest last.
     pub(super) loading: Mutex<Vec<ModuleId>>,
     /// The refusals that code has caught, one for each file and API.
@@ -52,7 +52,7 @@ pub(super) struct Recorder {
     pub(super) caught: Mutex<Option<String>>,
 }
 
-impl Recorder {
+impl ReadRecorder {
     pub(super) fn new(project: Arc<dyn ProjectFiles>) -> Self {
         let (reads, loading, refusals, caught) = Default::default();
         Self { project, reads, loading, refusals, caught }
@@ -60,7 +60,7 @@ impl Recorder {
 
     /// Forgets what was recorded for the previous definition.
     pub(super) fn start_definition(&self) {
-        *self.reads.lock() = Reads::default();
+        *self.reads.lock() = VolatileReads::default();
         *self.caught.lock() = None;
         self.loading.lock().clear();
     }
@@ -93,7 +93,7 @@ impl Recorder {
     }
 }
 
-impl EventSink for Recorder {
+impl EventSink for ReadRecorder {
     fn warn(&self, refusal: Diagnostic) {
         *self.caught.lock() = Some(refusal.message.clone());
         let mut refusals = self.refusals.lock();

@@ -88,7 +88,7 @@ impl<'s> SourceFile<'s> {
         let transformer = Transformer::new(&allocator, Path::new(self.id), &options);
         self.check(&transformer.build_with_scoping(scoping, &mut program).diagnostics)?;
         let scanned = ImportScan::of(&program, &|offset| self.line(offset));
-        CarryMemo(AstBuilder::new(&allocator)).visit_program(&mut program);
+        AwaitRewriter(AstBuilder::new(&allocator)).visit_program(&mut program);
         program.hashbang = None;
         if !is_esm {
             // The transformer marks a file that it emptied of imports with `export {}`.
@@ -204,9 +204,9 @@ fn surroundings(program: &Program<'_>, mut free: Vec<String>) -> (String, &'stat
 
 /// Passes each awaited value through a function of `js/current.js`. The engine has no other way to
 /// tell code that resumes inside a memo from code that resumes beside it.
-struct CarryMemo<'a>(AstBuilder<'a>);
+struct AwaitRewriter<'a>(AstBuilder<'a>);
 
-impl<'a> CarryMemo<'a> {
+impl<'a> AwaitRewriter<'a> {
     fn wrap(&self, function: &'static str, value: &mut Expression<'a>) {
         let callee = Expression::new_identifier(SPAN, function, &self.0);
         let arguments = [Argument::from(value.take_in(&self.0))];
@@ -214,7 +214,7 @@ impl<'a> CarryMemo<'a> {
     }
 }
 
-impl<'a> VisitMut<'a> for CarryMemo<'a> {
+impl<'a> VisitMut<'a> for AwaitRewriter<'a> {
     fn visit_await_expression(&mut self, node: &mut AwaitExpression<'a>) {
         walk_mut::walk_await_expression(self, node);
         self.wrap(CARRY, &mut node.argument);

@@ -1,4 +1,4 @@
-//! From an author's files to modules that an engine can run.
+//! Compiles an author's files into modules that an engine can run.
 
 mod compile;
 mod imports;
@@ -12,4 +12,4 @@ mod sources;
 pub(crate) use compile::compile;
 pub use nesting::NESTING;
 pub(crate) use packages::with_installed_packages;
-pub(crate) use sources::Sources;
+pub(crate) use sources::ProjectModules;

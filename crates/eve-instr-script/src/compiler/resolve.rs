@@ -1,4 +1,4 @@
-//! Where an import's specifier leads, by the rules of Node and TypeScript.
+//! Resolves import specifiers by the rules of Node and TypeScript.
 
 use std::{
     fs, io,

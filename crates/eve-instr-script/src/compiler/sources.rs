@@ -24,7 +24,7 @@ use crate::{
 
 type CompileResult = Result<Arc<Module>, Vec<Diagnostic>>;
 
-pub(crate) struct Sources {
+pub(crate) struct ProjectModules {
     files: Arc<dyn ProjectFiles>,
     engine: EngineKind,
     resolver: Resolver,
@@ -35,7 +35,7 @@ pub(crate) struct Sources {
     prunable: Mutex<BTreeMap<ModuleId, String>>,
 }
 
-impl Sources {
+impl ProjectModules {
     /// The modules in `files`. Each of `stand_ins` is a name, and the path of the file that the
     /// stand-in replaces. For Node, packages are resolved but not compiled.
     pub(crate) fn new(
@@ -212,7 +212,7 @@ impl Sources {
     }
 }
 
-impl Modules for Sources {
+impl Modules for ProjectModules {
     fn module(&self, id: &str) -> Result<Arc<Module>, String> {
         self.get(id).map_err(|problems| problems.iter().take(1).map(ToString::to_string).collect())
     }

@@ -60,12 +60,12 @@ impl Job {
 }
 
 pub(crate) struct Host {
-    state: Mutex<State>,
+    state: Mutex<HostState>,
     config: Arc<InstanceConfig>,
 }
 
 #[derive(Default)]
-struct State {
+struct HostState {
     jobs: BTreeMap<u32, Job>,
     last_id: u32,
     /// The module of the latest job, which is blamed for a refusal whose stack shows no author.

@@ -27,7 +27,7 @@ impl Drop for OfferId {
     }
 }
 
-/// Those of `ids` that have been dropped.
+/// Returns the ids in `ids` whose offers have been dropped.
 pub(super) fn released(mut ids: Vec<u64>) -> Vec<u64> {
     let live = LIVE_IDS.lock();
     ids.retain(|id| !live.contains(id));

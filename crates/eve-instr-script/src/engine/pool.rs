@@ -130,7 +130,7 @@ impl Pool {
 
     /// The gate that makes a turn wait for room in the pool before its deadlines start.
     pub(crate) fn gate(self: &Arc<Self>) -> impl TurnGate + use<> {
-        Gate(self.clone())
+        PoolGate(self.clone())
     }
 
     /// The shared instance. Starts one if there is no usable instance for `config`.
@@ -224,10 +224,10 @@ impl Drop for Lease {
     }
 }
 
-struct Gate(Arc<Pool>);
+struct PoolGate(Arc<Pool>);
 
 #[async_trait]
-impl TurnGate for Gate {
+impl TurnGate for PoolGate {
     async fn admit(&self, slot: &SessionSlot) -> Box<dyn Any + Send + Sync> {
         Box::new(self.0.lease(slot).await)
     }

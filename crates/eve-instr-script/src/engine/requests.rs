@@ -102,7 +102,7 @@ requests! {
     Execute { call: ToolInvocation } -> ExecuteResult;
 }
 
-/// A definition, as a build finds it.
+/// An engine's description of a definition, made during a build.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Description<T> {
     pub(crate) definition: T,
@@ -185,7 +185,7 @@ impl DescribedTool {
 /// Dynamic tools, each with its name.
 pub(crate) type NamedTools = Vec<(String, DescribedTool)>;
 
-/// Whose a memory is.
+/// A memory's resolved scope, which says who owns the memory.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ResolvedScope {
@@ -231,12 +231,12 @@ pub(crate) enum ExecuteResult {
     /// The tool's own schema refused the input, for this reason.
     Invalid(String),
     Output {
-        /// What the model is told.
+        /// The result text that the model receives.
         text: String,
         /// The name and the base64 content of each file that the model is shown.
         files: Vec<(String, String)>,
         ends_turn: bool,
-        /// What `execute` returned, unless `text` is its JSON.
+        /// The value that `execute` returned, unless `text` is already that value's JSON.
         whole: Option<FullOutput>,
     },
 }

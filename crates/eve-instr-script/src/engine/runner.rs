@@ -1,4 +1,4 @@
-//! The caller's side of an instance.
+//! The handle through which a caller sends requests to an engine instance.
 
 use std::{
     future::poll_fn,

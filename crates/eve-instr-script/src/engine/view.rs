@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 #[derive(Serialize)]
 pub(super) struct EncodedView<'a> {
     turns: Vec<Value>,
-    calls: Vec<Call<'a>>,
+    calls: Vec<EncodedCall<'a>>,
     total: Value,
     window: Value,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Call<'a> {
+struct EncodedCall<'a> {
     call_id: &'a str,
     name: &'a str,
     kind: &'static str,
@@ -49,14 +49,14 @@ fn turn(turn: &ViewedTurn) -> Value {
     json!({ "turnId": turn.id, "sequence": sequence, "status": "settled", "outcome": outcome })
 }
 
-fn call<'a>(turn: &'a ViewedTurn, viewed: &'a ViewedCall) -> Call<'a> {
+fn call<'a>(turn: &'a ViewedTurn, viewed: &'a ViewedCall) -> EncodedCall<'a> {
     let (state, error) = match &viewed.result {
         None if turn.ending.is_some() => ("cancelled", None),
         None => ("running", None),
         Some(result) if result.is_error => ("failed", Some(json!({ "message": result.text }))),
         Some(_) => ("completed", None),
     };
-    Call {
+    EncodedCall {
         call_id: &viewed.call.id,
         name: &viewed.call.name,
         kind: "tool",

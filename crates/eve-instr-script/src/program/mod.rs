@@ -20,7 +20,7 @@ use self::{
     approval::ScriptPolicy, drift::BuiltDefinition, script::DefinitionHandle, tool::ScriptTool,
 };
 use crate::{
-    compiler::{Sources, with_installed_packages},
+    compiler::{ProjectModules, with_installed_packages},
     definitions::{DynamicToolsBody, MemoryBody, SessionSettings, ToolBody},
     diagnostic::Diagnostic,
     engine::{
@@ -69,7 +69,10 @@ impl Program {
         let modules = Arc::new(if built_for.is_builtin() {
             modules.clone()
         } else {
-            with_installed_packages(modules, &Sources::new(project.clone(), Vec::new(), built_for))
+            with_installed_packages(
+                modules,
+                &ProjectModules::new(project.clone(), Vec::new(), built_for),
+            )
         });
         let config = Arc::new(options.config(modules.clone(), &*project, Arc::new(warn))?);
         Ok(Self {

@@ -1,4 +1,4 @@
-//! Gives QuickJS its modules.
+//! Resolves and loads modules for QuickJS.
 
 use std::{collections::BTreeSet, path::Path, sync::Arc};
 

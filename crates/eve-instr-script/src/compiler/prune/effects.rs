@@ -23,7 +23,7 @@ const STANDARD_GLOBALS: &str = "Array BigInt Date Error Function Infinity JSON M
 
 /// What is known about the value of an expression that has no side effect.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Value {
+enum ValueKind {
     /// Converting it to a string or a number runs no code.
     Primitive,
     /// A standard global, or a member of one.
@@ -39,7 +39,7 @@ enum Value {
 pub(super) struct EffectAnalysis<'s> {
     scoping: &'s Scoping,
     /// The top-level names declared so far that are never assigned again.
-    constants: BTreeMap<SymbolId, Value>,
+    constants: BTreeMap<SymbolId, ValueKind>,
 }
 
 impl<'s> EffectAnalysis<'s> {
@@ -49,7 +49,7 @@ impl<'s> EffectAnalysis<'s> {
 
     pub(super) fn record_import(&mut self, import: &ImportDeclarationSpecifier<'_>) {
         if let ImportDeclarationSpecifier::ImportNamespaceSpecifier(namespace) = import {
-            self.constants.insert(namespace.local.symbol_id(), Value::Namespace);
+            self.constants.insert(namespace.local.symbol_id(), ValueKind::Namespace);
         }
     }
 
@@ -74,7 +74,7 @@ impl<'s> EffectAnalysis<'s> {
             Declaration::FunctionDeclaration(_) => Some(()),
             Declaration::ClassDeclaration(class) => {
                 self.class(class)?;
-                self.record(class.id.as_ref()?.symbol_id(), Value::Class);
+                self.record(class.id.as_ref()?.symbol_id(), ValueKind::Class);
                 Some(())
             }
             Declaration::VariableDeclaration(variables) => self.variables(variables),
@@ -95,7 +95,7 @@ impl<'s> EffectAnalysis<'s> {
         Some(())
     }
 
-    fn record(&mut self, symbol: SymbolId, value: Value) {
+    fn record(&mut self, symbol: SymbolId, value: ValueKind) {
         if is_constant(self.scoping, symbol) {
             self.constants.insert(symbol, value);
         }
@@ -105,7 +105,7 @@ impl<'s> EffectAnalysis<'s> {
         class.decorators.is_empty().then_some(())?;
         if let Some(heritage) = &class.heritage {
             let parent = self.value(&heritage.expression)?;
-            matches!(parent, Value::Standard | Value::Class).then_some(())?;
+            matches!(parent, ValueKind::Standard | ValueKind::Class).then_some(())?;
         }
         class.body.body.iter().try_for_each(|element| match element {
             ClassElement::MethodDefinition(method) if method.decorators.is_empty() => {
@@ -127,20 +127,20 @@ impl<'s> EffectAnalysis<'s> {
 
     /// An expression whose value is then converted to a string or a number.
     fn converted(&self, expression: &Expression<'_>) -> Option<()> {
-        matches!(self.value(expression)?, Value::Primitive | Value::Standard).then_some(())
+        matches!(self.value(expression)?, ValueKind::Primitive | ValueKind::Standard).then_some(())
     }
 
-    fn value(&self, expression: &Expression<'_>) -> Option<Value> {
-        let unknown = |()| Value::Unknown;
-        let primitive = |()| Value::Primitive;
+    fn value(&self, expression: &Expression<'_>) -> Option<ValueKind> {
+        let unknown = |()| ValueKind::Unknown;
+        let primitive = |()| ValueKind::Primitive;
         let all = |parts: &[&Expression<'_>]| parts.iter().try_for_each(|it| self.any(it));
         match expression.without_parentheses() {
             Expression::RegExpLiteral(_)
             | Expression::FunctionExpression(_)
-            | Expression::ArrowFunctionExpression(_) => Some(Value::Unknown),
-            literal if literal.is_literal() => Some(Value::Primitive),
+            | Expression::ArrowFunctionExpression(_) => Some(ValueKind::Unknown),
+            literal if literal.is_literal() => Some(ValueKind::Primitive),
             Expression::Identifier(name) => self.identifier(name),
-            Expression::ClassExpression(class) => self.class(class).map(|()| Value::Class),
+            Expression::ClassExpression(class) => self.class(class).map(|()| ValueKind::Class),
             Expression::TemplateLiteral(template) => {
                 template.expressions.iter().try_for_each(|it| self.converted(it)).map(primitive)
             }
@@ -157,14 +157,14 @@ impl<'s> EffectAnalysis<'s> {
                         self.key(&property.key).and(self.any(&property.value))
                     }
                     ObjectPropertyKind::SpreadProperty(spread) => {
-                        (self.value(&spread.argument)? == Value::Namespace).then_some(())
+                        (self.value(&spread.argument)? == ValueKind::Namespace).then_some(())
                     }
                 };
                 object.properties.iter().try_for_each(property).map(unknown)
             }
             Expression::StaticMemberExpression(member) => match self.value(&member.object)? {
-                Value::Standard => Some(Value::Standard),
-                Value::Namespace => Some(Value::Unknown),
+                ValueKind::Standard => Some(ValueKind::Standard),
+                ValueKind::Namespace => Some(ValueKind::Unknown),
                 _ => None,
             },
             Expression::UnaryExpression(unary) => match unary.operator {
@@ -198,11 +198,13 @@ impl<'s> EffectAnalysis<'s> {
     }
 
     /// Reading a global that does not exist throws.
-    fn identifier(&self, name: &IdentifierReference<'_>) -> Option<Value> {
+    fn identifier(&self, name: &IdentifierReference<'_>) -> Option<ValueKind> {
         match self.scoping.get_reference(name.reference_id()).symbol_id() {
-            Some(symbol) => Some(self.constants.get(&symbol).copied().unwrap_or(Value::Unknown)),
+            Some(symbol) => {
+                Some(self.constants.get(&symbol).copied().unwrap_or(ValueKind::Unknown))
+            }
             None => {
-                STANDARD_GLOBALS.split(' ').any(|it| name.name == it).then_some(Value::Standard)
+                STANDARD_GLOBALS.split(' ').any(|it| name.name == it).then_some(ValueKind::Standard)
             }
         }
     }
@@ -212,12 +214,12 @@ impl<'s> EffectAnalysis<'s> {
         is_annotated_pure: bool,
         callee: &Expression<'_>,
         arguments: &[Argument<'_>],
-    ) -> Option<Value> {
+    ) -> Option<ValueKind> {
         let each = |check: &dyn Fn(&Expression<'_>) -> Option<()>| {
             arguments.iter().try_for_each(|argument| check(argument.as_expression()?))
         };
         if is_annotated_pure {
-            return each(&|argument| self.any(argument)).map(|()| Value::Unknown);
+            return each(&|argument| self.any(argument)).map(|()| ValueKind::Unknown);
         }
         let global = match callee {
             Expression::StaticMemberExpression(member) if member.property.name == "for" => {
@@ -228,14 +230,14 @@ impl<'s> EffectAnalysis<'s> {
         let name = global.get_identifier_reference()?;
         self.scoping.get_reference(name.reference_id()).symbol_id().is_none().then_some(())?;
         match name.name.as_str() {
-            "Symbol" => each(&|argument| self.converted(argument)).map(|()| Value::Primitive),
-            "RegExp" => each(&|argument| self.converted(argument)).map(|()| Value::Unknown),
+            "Symbol" => each(&|argument| self.converted(argument)).map(|()| ValueKind::Primitive),
+            "RegExp" => each(&|argument| self.converted(argument)).map(|()| ValueKind::Unknown),
             "Set" => each(&|argument| match argument {
                 Expression::ArrayExpression(_) => self.any(argument),
                 _ => None,
             })
-            .map(|()| Value::Unknown),
-            "Map" | "WeakMap" | "WeakSet" => arguments.is_empty().then_some(Value::Unknown),
+            .map(|()| ValueKind::Unknown),
+            "Map" | "WeakMap" | "WeakSet" => arguments.is_empty().then_some(ValueKind::Unknown),
             _ => None,
         }
     }

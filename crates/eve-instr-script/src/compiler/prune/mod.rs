@@ -16,7 +16,7 @@ use std::{
 
 use receivers::FunctionKind;
 use serde_json::json;
-use summary::{Access, AccessKind, Binding, ModuleSummary};
+use summary::{AccessKind, Binding, MemberAccess, ModuleSummary};
 
 use super::{compile::compile, nesting};
 use crate::module::{EXPORT_OF_MODULE, Module, ModuleFormat, ModuleGraph, ModuleId, Target};
@@ -46,14 +46,14 @@ pub(super) fn prune(
             .any(|import| import.line.is_some() && matches!(import.target, Target::Broken(_)));
         let can_be_cut =
             summary.is_some() && sources.contains_key(id) && !exports_module && !fails_to_load;
-        nodes.insert(id.as_str(), Node { module, summary, can_be_cut });
+        nodes.insert(id.as_str(), ModuleNode { module, summary, can_be_cut });
     }
     let imports = nodes.iter().map(|(&id, node)| (id, node.dependencies())).collect();
     let mut reachability =
         Reachability { in_cycles: cycles::modules_in_cycles(&imports), ..Reachability::default() };
     reachability
         .waiting
-        .extend(entries.iter().map(|id| Requirement::Export(id, Access::default())));
+        .extend(entries.iter().map(|id| Requirement::Export(id, MemberAccess::default())));
     reachability.spread(&nodes);
     let kept = reachability.modules.iter().map(|&id| {
         let node = &nodes[id];
@@ -67,16 +67,16 @@ pub(super) fn prune(
     kept.collect()
 }
 
-type Nodes<'g> = BTreeMap<&'g str, Node<'g>>;
+type Nodes<'g> = BTreeMap<&'g str, ModuleNode<'g>>;
 
-struct Node<'g> {
+struct ModuleNode<'g> {
     module: &'g Arc<Module>,
     /// A module with no summary is assumed to use everything that it imports.
     summary: Option<ModuleSummary>,
     can_be_cut: bool,
 }
 
-impl<'g> Node<'g> {
+impl<'g> ModuleNode<'g> {
     fn target(&self, specifier: &str) -> Option<&'g str> {
         self.module.imports.get(specifier)?.target.module_id()
     }
@@ -100,7 +100,7 @@ enum Requirement<'g> {
     /// The module is imported, so its effects must happen.
     Effects(&'g str),
     Part(&'g str, usize),
-    Export(&'g str, Access),
+    Export(&'g str, MemberAccess),
 }
 
 /// The modules and statements that have been found reachable so far.
@@ -141,13 +141,14 @@ impl<'g> Reachability<'g> {
         }
     }
 
-    fn keep(&mut self, id: &'g str, node: &Node<'g>) {
+    fn keep(&mut self, id: &'g str, node: &ModuleNode<'g>) {
         if !self.modules.insert(id) {
             return;
         }
         self.waiting.push(Requirement::Effects(id));
-        let whole =
-            |target: &'g Target| Some(Requirement::Export(target.module_id()?, Access::default()));
+        let whole = |target: &'g Target| {
+            Some(Requirement::Export(target.module_id()?, MemberAccess::default()))
+        };
         let module: &'g Module = node.module;
         let Some(summary) = &node.summary else {
             return self.waiting.extend(module.targets().filter_map(whole));
@@ -159,12 +160,18 @@ impl<'g> Reachability<'g> {
             }
         }
         if !node.can_be_cut {
-            let exists = |id| Requirement::Export(id, Access::LINK);
+            let exists = |id| Requirement::Export(id, MemberAccess::LINK);
             self.waiting.extend(node.dependencies().into_iter().map(exists));
         }
     }
 
-    fn need(&mut self, id: &'g str, node: &Node<'g>, binding: &Binding, mut access: Access) {
+    fn need(
+        &mut self,
+        id: &'g str,
+        node: &ModuleNode<'g>,
+        binding: &Binding,
+        mut access: MemberAccess,
+    ) {
         self.waiting.extend(binding.parts.iter().map(|part| Requirement::Part(id, *part)));
         if let Some((specifier, name)) = &binding.source
             && let Some(target) = node.target(specifier)
@@ -175,19 +182,19 @@ impl<'g> Reachability<'g> {
     }
 
     /// Marks what `access` reaches of the namespace of the module `id`.
-    fn need_export(&mut self, id: &'g str, mut access: Access, nodes: &Nodes<'g>) {
+    fn need_export(&mut self, id: &'g str, mut access: MemberAccess, nodes: &Nodes<'g>) {
         let node = &nodes[id];
         let Some(ModuleSummary { exports, stars, .. }) = &node.summary else { return };
         if let ([name], AccessKind::MethodCall) = (&access.path[..], access.kind) {
             if !ignores_this(id, name, nodes) {
-                self.waiting.push(Requirement::Export(id, Access::default()));
+                self.waiting.push(Requirement::Export(id, MemberAccess::default()));
             }
             access.kind = AccessKind::Read;
         }
         let Some(name) = access.path.first().cloned() else {
             if access.kind != AccessKind::Link {
                 for binding in exports.values().chain(stars) {
-                    self.need(id, node, binding, Access::default());
+                    self.need(id, node, binding, MemberAccess::default());
                 }
             }
             return;
@@ -240,7 +247,12 @@ impl<'g> Reachability<'g> {
 }
 
 /// Whether `name` may come from `star`, which is an `export *` of `node`.
-fn may_give<'n>(node: &'n Node<'_>, star: &'n Binding, name: &str, nodes: &'n Nodes<'_>) -> bool {
+fn may_give<'n>(
+    node: &'n ModuleNode<'_>,
+    star: &'n Binding,
+    name: &str,
+    nodes: &'n Nodes<'_>,
+) -> bool {
     let (mut seen, mut waiting) = (BTreeSet::new(), vec![(node, star)]);
     while let Some((node, star)) = waiting.pop() {
         let target = star.source.as_ref().and_then(|(specifier, _)| node.target(specifier));

@@ -1,4 +1,4 @@
-//! Which functions never read `this`.
+//! Finds the functions that never read `this`.
 //!
 //! `ns.f()` gives `f` the whole namespace `ns` as `this`. The rest of `ns` can be left out only if
 //! `f` is proven not to look at it.
@@ -33,7 +33,7 @@ pub(super) fn classify_functions(
     scoping: &Scoping,
     import_of: impl Fn(SymbolId) -> Option<(String, Option<String>)>,
 ) -> BTreeMap<SymbolId, FunctionKind> {
-    let mut classifier = Classifier { scoping, import_of, functions: BTreeMap::new() };
+    let mut classifier = FunctionClassifier { scoping, import_of, functions: BTreeMap::new() };
     for statement in &program.body {
         let declaration = match statement {
             Statement::ExportDeclaration(export) => Some(&export.declaration),
@@ -61,13 +61,13 @@ pub(super) fn classify_functions(
     classifier.functions
 }
 
-struct Classifier<'s, F> {
+struct FunctionClassifier<'s, F> {
     scoping: &'s Scoping,
     import_of: F,
     functions: BTreeMap<SymbolId, FunctionKind>,
 }
 
-impl<F: Fn(SymbolId) -> Option<(String, Option<String>)>> Classifier<'_, F> {
+impl<F: Fn(SymbolId) -> Option<(String, Option<String>)>> FunctionClassifier<'_, F> {
     fn record(&mut self, symbol: SymbolId, kind: FunctionKind) {
         if is_constant(self.scoping, symbol) {
             self.functions.insert(symbol, kind);

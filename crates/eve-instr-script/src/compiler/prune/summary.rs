@@ -25,7 +25,7 @@ use crate::compiler::imports::literal;
 
 /// A chain of members, and what code does with the last one. `z.string()` calls `["string"]` of `z`.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Access {
+pub(super) struct MemberAccess {
     pub(super) path: Vec<String>,
     pub(super) kind: AccessKind,
 }
@@ -41,7 +41,7 @@ pub(super) enum AccessKind {
     MethodCall,
 }
 
-impl Access {
+impl MemberAccess {
     pub(super) const LINK: Self = Self { path: Vec::new(), kind: AccessKind::Link };
 }
 
@@ -57,16 +57,16 @@ pub(super) struct Binding {
 }
 
 /// A top-level statement, or one name of an import or an export.
-pub(super) struct Part {
+pub(super) struct ModulePart {
     pub(super) text: String,
     /// Each top-level name that the part refers to, and how.
-    pub(super) uses: Vec<(Binding, Access)>,
+    pub(super) uses: Vec<(Binding, MemberAccess)>,
     pub(super) has_effects: bool,
 }
 
 #[derive(Default)]
 pub(super) struct ModuleSummary {
-    pub(super) parts: Vec<Part>,
+    pub(super) parts: Vec<ModulePart>,
     /// The specifiers of the static imports, in the order of evaluation.
     pub(super) requests: Vec<String>,
     pub(super) exports: BTreeMap<String, Binding>,
@@ -121,8 +121,13 @@ impl<'s> SummaryBuilder<'s> {
         span.source_text(self.source)
     }
 
-    fn add(&mut self, text: String, uses: Vec<(Binding, Access)>, has_effects: bool) -> usize {
-        self.summary.parts.push(Part { text, uses, has_effects });
+    fn add(
+        &mut self,
+        text: String,
+        uses: Vec<(Binding, MemberAccess)>,
+        has_effects: bool,
+    ) -> usize {
+        self.summary.parts.push(ModulePart { text, uses, has_effects });
         self.summary.parts.len() - 1
     }
 
@@ -130,7 +135,7 @@ impl<'s> SummaryBuilder<'s> {
     fn link(&mut self, clause: &str, specifier: &str, name: Option<&str>) -> Binding {
         let source = Some((specifier.into(), name.map(Into::into)));
         let imported = Binding { source, ..Binding::default() };
-        let uses = vec![(imported.clone(), Access::LINK)];
+        let uses = vec![(imported.clone(), MemberAccess::LINK)];
         let part = self.add(format!("{clause} from {}", json!(specifier)), uses, false);
         Binding { parts: vec![part], ..imported }
     }
@@ -230,7 +235,7 @@ impl<'s> SummaryBuilder<'s> {
     fn export_local(&mut self, named: &ExportSpecifier<'_>) -> Option<()> {
         let ModuleExportName::IdentifierReference(local) = &named.local else { return None };
         let mut binding = self.binding(local)?.clone();
-        let exists = vec![(binding.clone(), Access::LINK)];
+        let exists = vec![(binding.clone(), MemberAccess::LINK)];
         let text = format!("export {{ {} }}", self.text(named.span));
         binding.parts.push(self.add(text, exists, false));
         self.summary.exports.insert(named.exported.name().to_string(), binding);
@@ -242,14 +247,14 @@ impl<'s> SummaryBuilder<'s> {
     }
 }
 
-/// Collects what one statement uses.
+/// Collects the bindings that one statement refers to.
 struct ReferenceCollector<'r> {
     builder: &'r SummaryBuilder<'r>,
-    found: Vec<(Binding, Access)>,
+    found: Vec<(Binding, MemberAccess)>,
 }
 
 impl ReferenceCollector<'_> {
-    fn record(&mut self, name: &IdentifierReference<'_>, access: Access) {
+    fn record(&mut self, name: &IdentifierReference<'_>, access: MemberAccess) {
         if let Some(binding) = self.builder.binding(name) {
             self.found.push((binding.clone(), access));
         }
@@ -263,7 +268,7 @@ impl ReferenceCollector<'_> {
         }
         path.reverse();
         match object {
-            Expression::Identifier(name) => self.record(name, Access { path, kind }),
+            Expression::Identifier(name) => self.record(name, MemberAccess { path, kind }),
             _ => self.visit_expression(object),
         }
     }
@@ -284,7 +289,7 @@ impl ReferenceCollector<'_> {
 
 impl<'a> Visit<'a> for ReferenceCollector<'_> {
     fn visit_identifier_reference(&mut self, name: &IdentifierReference<'a>) {
-        self.record(name, Access::default());
+        self.record(name, MemberAccess::default());
     }
 
     fn visit_static_member_expression(&mut self, node: &StaticMemberExpression<'a>) {
@@ -304,7 +309,7 @@ impl<'a> Visit<'a> for ReferenceCollector<'_> {
     fn visit_import_expression(&mut self, node: &ImportExpression<'a>) {
         if let Some(specifier) = literal(&node.source) {
             let namespace = Binding { source: Some((specifier, None)), ..Binding::default() };
-            self.found.push((namespace, Access::default()));
+            self.found.push((namespace, MemberAccess::default()));
         }
         walk::walk_import_expression(self, node);
     }
