@@ -1,4 +1,4 @@
-//! What a parked turn is waiting for.
+//! The answers that resume a parked turn: decisions on its tool calls, or their results.
 
 use eve_instr_model::{Caller, Decision, ToolOutput, limits::INPUT_BYTES};
 use serde::{Deserialize, Serialize};
@@ -32,7 +32,7 @@ pub enum Answer {
     Result {
         /// The call's id.
         call: String,
-        /// What came of it.
+        /// The tool call's result.
         output: ToolOutput,
     },
 }
@@ -46,7 +46,7 @@ impl Answer {
         }
     }
 
-    /// What it decides, unless it is a result.
+    /// The decision on the call, or `None` if the answer is a tool's result.
     pub(crate) fn decision(&self) -> Option<Decision> {
         match self {
             Self::Approve { by, .. } => Some(Decision::new(true, by.clone())),

@@ -1,4 +1,4 @@
-//! Why a session did not do what was asked.
+//! The errors of session requests and of compaction.
 
 use std::time::Duration;
 
@@ -75,7 +75,7 @@ pub enum Error {
         describe_agent(agent.as_deref())
     )]
     MemoryClaimed {
-        /// The slot.
+        /// The memory slot's name.
         slot: String,
         /// The name of the agent that used the namespace first.
         claimant: Option<String>,
@@ -100,7 +100,7 @@ pub enum Error {
     /// A tool's input schema is not a JSON Schema. No call was made.
     #[error("the input schema of tool `{tool}` is invalid: {why}")]
     InvalidToolSchema {
-        /// The tool.
+        /// The tool's name.
         tool: String,
         /// What is wrong with the schema.
         why: SchemaError,
@@ -124,7 +124,7 @@ pub enum Error {
     Parked {
         /// The session.
         session: SessionId,
-        /// What it waits for.
+        /// The tool calls that the parked turn waits for.
         calls: Vec<WaitingCall>,
     },
     /// The session was imported from a recording, or is a fork of such a session.
@@ -145,7 +145,7 @@ pub enum Error {
         call: String,
         /// Who answered.
         by: String,
-        /// What the policy said.
+        /// The response policy's reason for rejecting the answer.
         reason: String,
     },
     /// The call's tool is no longer the one that was offered. No answer was stored.
@@ -156,7 +156,7 @@ pub enum Error {
     ToolChanged {
         /// The call's id.
         call: String,
-        /// The tool.
+        /// The tool's name.
         tool: String,
     },
     /// The approved call cannot run on this deployment. No answer was stored.
@@ -166,7 +166,7 @@ pub enum Error {
     ToolUnavailable {
         /// The call's id.
         call: String,
-        /// The tool.
+        /// The tool's name.
         tool: String,
         /// What keeps the call from running.
         reason: String,
@@ -191,7 +191,7 @@ pub enum Error {
     NoSuchTurn {
         /// The turn that was asked for.
         turn: u64,
-        /// How many have ended.
+        /// The number of the session's turns that have ended.
         ended: u64,
     },
     /// The call to rebuild has not happened.
@@ -199,7 +199,7 @@ pub enum Error {
     NoSuchCall {
         /// The call that was asked for.
         call: u64,
-        /// How many were made.
+        /// The number of model calls that the session has made.
         made: u64,
     },
     /// A rebuilt call is not the one that was sent.

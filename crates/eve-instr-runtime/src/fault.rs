@@ -1,4 +1,4 @@
-//! Failures with their whole chains of causes, which are for the program's log and are no events.
+//! Tool and background failures with their full causes, given to the program's hooks and not as events.
 
 use std::fmt;
 
@@ -16,13 +16,13 @@ use crate::Session;
 pub struct ToolFault {
     /// The tenant, if the session belongs to one.
     pub tenant: Option<TenantId>,
-    /// The session.
+    /// The session in which the failure happened.
     pub session: SessionId,
-    /// The call.
+    /// The tool call that failed, or whose policy failed.
     pub call: ToolCall,
     /// Whether it was the approval policy that failed, and not the tool.
     pub in_policy: bool,
-    /// The error.
+    /// The error, with its chain of causes.
     pub error: BoxError,
 }
 
@@ -40,11 +40,11 @@ impl fmt::Display for ToolFault {
 pub struct BackgroundFault {
     /// The tenant, if the session belongs to one.
     pub tenant: Option<TenantId>,
-    /// The session.
+    /// The session in which the failure happened.
     pub session: SessionId,
     /// The work that failed.
     pub work: BackgroundWork,
-    /// The error.
+    /// The error, with its chain of causes.
     pub error: BoxError,
 }
 

@@ -5,7 +5,7 @@ use eve_instr_store::{Revision, StoreError};
 
 use crate::{
     Error, Session,
-    journal::{AppendBuilder, Salvage},
+    journal::{AppendBuilder, SalvagedCommits},
     rules::State,
 };
 
@@ -17,7 +17,7 @@ impl Session {
     /// otherwise run once in each. The copy is whole, and owes nothing to the original. Of a
     /// damaged session, any turn up to the last whole one can be copied.
     pub async fn fork(&self, new: SessionId, turn: Option<u64>) -> Result<Session, Error> {
-        let Salvage { commits, turn_ends, damage } =
+        let SalvagedCommits { commits, turn_ends, damage } =
             self.journal().read_from(&self.key, 1).await?.salvage().await?;
         if let Some(damage) = damage.filter(|_| turn.is_none_or(|turn| turn > turn_ends.ended())) {
             return Err(damage);

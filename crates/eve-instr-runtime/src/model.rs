@@ -1,4 +1,4 @@
-//! A model with what belongs to it, and the one source from which a runtime gets its models.
+//! A language model with its profile, and the source from which a runtime gets its models.
 
 use std::sync::Arc;
 

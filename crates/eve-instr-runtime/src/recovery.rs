@@ -21,7 +21,7 @@ const CONCURRENT_TURNS: usize = 32;
 pub struct RecoveredTurn {
     /// The tenant, if the session belongs to one.
     pub tenant: Option<TenantId>,
-    /// The session.
+    /// The session whose open turn was recovered.
     pub session: SessionId,
     /// How the turn stopped.
     pub outcome: Result<Outcome, Error>,

@@ -14,7 +14,7 @@ use tracing::Instrument;
 
 use crate::{
     Error, Outcome, Session, Step, TurnEvent,
-    journal::Ticket,
+    journal::QueueTicket,
     model::ModelSource,
     turn::{Observer, call_model},
 };
@@ -35,7 +35,7 @@ pub struct RunningTurn {
 impl RunningTurn {
     pub(crate) fn spawn<First>(
         session: &Session,
-        first: impl FnOnce(Session, Ticket, Observer) -> First,
+        first: impl FnOnce(Session, QueueTicket, Observer) -> First,
     ) -> Self
     where
         First: Future<Output = Result<Step, Error>> + Send + 'static,

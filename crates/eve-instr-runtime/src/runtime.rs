@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 
 use crate::{
     Error, RuntimeBuilder, Session, Tenant,
-    journal::{Journal, Queues},
+    journal::{Journal, SessionQueues},
     rules::{Deployment, ValidSchemas},
     runtime_builder::Options,
 };
@@ -17,13 +17,13 @@ use crate::{
 #[derive(derive_more::Debug, Clone)]
 #[debug("Runtime({:?})", self.agent())]
 pub struct Runtime {
-    pub(crate) shared: Arc<Shared>,
+    pub(crate) shared: Arc<SharedRuntime>,
 }
 
-pub(crate) struct Shared {
+pub(crate) struct SharedRuntime {
     pub(crate) deployment: RwLock<Arc<Deployment>>,
     pub(crate) journal: Arc<Journal>,
-    pub(crate) queues: Arc<Queues>,
+    pub(crate) queues: Arc<SessionQueues>,
     pub(crate) valid_schemas: ValidSchemas,
     pub(crate) options: Options,
 }
@@ -43,7 +43,7 @@ impl Runtime {
         let deployment = RwLock::new(Arc::new(Deployment::new(agent)));
         let journal = Arc::new(Journal::new(store, options.live_sessions));
         let (queues, valid_schemas) = Default::default();
-        let shared = Shared { deployment, journal, queues, valid_schemas, options };
+        let shared = SharedRuntime { deployment, journal, queues, valid_schemas, options };
         Self { shared: Arc::new(shared) }
     }
 

@@ -11,10 +11,10 @@ use eve_instr_store::SessionKey;
 
 use crate::{
     Answer, Compaction, Delivery, Error, Model, RunningTurn, Step, Tenant,
-    journal::{HeldLock, Journal, Log, Ticket},
+    journal::{HeldLock, Journal, Log, QueueTicket},
     model::ModelSource,
     rules::{Deployment, opening},
-    runtime::Shared,
+    runtime::SharedRuntime,
     turn::{self, Observer},
 };
 
@@ -22,7 +22,7 @@ use crate::{
 #[derive(derive_more::Debug, Clone)]
 #[debug("Session({key:?})")]
 pub struct Session {
-    pub(crate) shared: Arc<Shared>,
+    pub(crate) shared: Arc<SharedRuntime>,
     pub(crate) key: SessionKey,
     /// What [`with_model`](Self::with_model) put in place of the runtime's source.
     own_model: Option<ModelSource>,
@@ -32,7 +32,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub(crate) fn new(shared: Arc<Shared>, key: SessionKey) -> Self {
+    pub(crate) fn new(shared: Arc<SharedRuntime>, key: SessionKey) -> Self {
         Self {
             shared,
             key,
@@ -179,11 +179,11 @@ impl Session {
         Self { key, ..self.clone() }
     }
 
-    pub(crate) fn queue(&self) -> Result<Ticket, Error> {
+    pub(crate) fn queue(&self) -> Result<QueueTicket, Error> {
         self.shared.queues.join(&self.key)
     }
 
-    pub(crate) async fn hold(&self, ticket: Ticket) -> Result<HeldLock, Error> {
+    pub(crate) async fn hold(&self, ticket: QueueTicket) -> Result<HeldLock, Error> {
         ticket.hold(self.journal(), self.shared.options.lock_timeout()).await
     }
 

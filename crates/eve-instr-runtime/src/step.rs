@@ -37,7 +37,7 @@ pub struct ModelStep {
 }
 
 impl ModelStep {
-    /// What to send. Send the same again to retry.
+    /// The prompt to send to the model. Send the same prompt again to retry.
     pub fn prompt(&self) -> &Prompt {
         &self.prompt
     }

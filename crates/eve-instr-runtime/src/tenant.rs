@@ -5,13 +5,13 @@ use std::sync::Arc;
 use eve_instr_model::{SessionId, TenantId};
 use eve_instr_store::{IndexQuery, ListedSession, SessionKey, SessionSummary};
 
-use crate::{Error, Session, runtime::Shared};
+use crate::{Error, Session, runtime::SharedRuntime};
 
 /// A [`Runtime`](crate::Runtime) narrowed to one tenant. It has no way to name another, or to deploy.
 #[derive(derive_more::Debug, Clone)]
 #[debug("Tenant({id:?})")]
 pub struct Tenant {
-    pub(crate) shared: Arc<Shared>,
+    pub(crate) shared: Arc<SharedRuntime>,
     pub(crate) id: Option<TenantId>,
 }
 

@@ -3,7 +3,7 @@
 use eve_instr_model::{Timestamp, Usage, journal::Entry};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Session, rules::folds::Implied};
+use crate::{Error, Session, rules::folds::ImpliedFact};
 
 /// Tokens that a provider counted for one call, or for its attempts that were retried.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,12 +76,12 @@ impl Session {
 
 impl ChargeCursor {
     /// Returns the usage that `entry` records, if any.
-    fn apply(&mut self, entry: &Entry, implied: Implied<'_>) -> Option<Usage> {
+    fn apply(&mut self, entry: &Entry, implied: ImpliedFact<'_>) -> Option<Usage> {
         match entry {
             Entry::Model(model) => self.model.clone_from(&model.id),
             Entry::Call { at, summary, .. } => {
                 let summarizer = summary.as_ref().map(|summary| summary.model.id.clone());
-                let is_own = !matches!(implied, Implied::CopiedCall);
+                let is_own = !matches!(implied, ImpliedFact::CopiedCall);
                 self.call = is_own.then_some(LatestCall { at: *at, summarizer });
             }
             Entry::Replied { usage, .. } | Entry::Summarized(usage) => return *usage,

@@ -89,12 +89,12 @@ pub(crate) fn no_such_tool() -> ToolOutput {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Match<'a> {
+enum SearchMatch<'a> {
     Tool { tool: &'a str, description: &'a str, signature: &'a JsonText },
     Skill { skill: &'a str, description: &'a str },
 }
 
-impl Match<'_> {
+impl SearchMatch<'_> {
     /// An exact name comes first, then words in the name, then words in the description.
     fn score(&self, words: &[&str]) -> (bool, usize, usize) {
         let (Self::Tool { tool: name, description, .. } | Self::Skill { skill: name, description }) =
@@ -118,7 +118,7 @@ pub(crate) fn search(tools: &[ToolSpec], skills: &SkillSet, arguments: &str) -> 
     }
     #[derive(Serialize)]
     struct Results<'a> {
-        results: Vec<Match<'a>>,
+        results: Vec<SearchMatch<'a>>,
         remaining: usize,
         searched: usize,
     }
@@ -132,14 +132,14 @@ pub(crate) fn search(tools: &[ToolSpec], skills: &SkillSet, arguments: &str) -> 
     if words.is_empty() {
         return ToolOutput::error("invalid input: `query` must have a word");
     }
-    let tools = tools.iter().map(|spec| Match::Tool {
+    let tools = tools.iter().map(|spec| SearchMatch::Tool {
         tool: &spec.name,
         description: &spec.description,
         signature: &spec.input_schema,
     });
     let skills = skills
         .deferred()
-        .map(|skill| Match::Skill { skill: &skill.name, description: &skill.description });
+        .map(|skill| SearchMatch::Skill { skill: &skill.name, description: &skill.description });
     let mut scored: Vec<_> =
         tools.chain(skills).map(|found| (found.score(&words), found)).collect();
     let searched = scored.len();

@@ -7,7 +7,7 @@ use eve_instr_model::{
 };
 use eve_instr_store::{Record, Revision};
 
-use crate::rules::{State, folds::Implied};
+use crate::rules::{State, folds::ImpliedFact};
 
 pub(super) fn id_of(revision: Revision) -> CommitId {
     CommitId { number: revision.number, key: revision.key.0 }
@@ -51,23 +51,25 @@ impl StoredCommit {
     }
 
     /// Each entry, with what its position implies.
-    pub(crate) fn annotated(&self) -> impl Iterator<Item = (&Entry, Implied<'_>)> {
+    pub(crate) fn annotated(&self) -> impl Iterator<Item = (&Entry, ImpliedFact<'_>)> {
         self.entries.iter().enumerate().map(|(index, entry)| (entry, self.implied_at(index)))
     }
 
     /// What the position of the entry at `index` implies.
-    pub(crate) fn implied_at(&self, index: usize) -> Implied<'_> {
+    pub(crate) fn implied_at(&self, index: usize) -> ImpliedFact<'_> {
         let (earlier, is_last) = (&self.entries[..index], index + 1 == self.entries.len());
         match (earlier.last(), &self.entries[index]) {
             // A call is committed before it is made, so only a fork's copy has more after it.
-            (_, Entry::Call { .. }) if !is_last => Implied::CopiedCall,
-            (_, Entry::Wasted(_)) if has_failed(earlier) => Implied::UsageOfFailedCall,
-            (Some(Entry::StateChanged(values)), Entry::Tool { .. }) => Implied::ToolState(values),
+            (_, Entry::Call { .. }) if !is_last => ImpliedFact::CopiedCall,
+            (_, Entry::Wasted(_)) if has_failed(earlier) => ImpliedFact::UsageOfFailedCall,
+            (Some(Entry::StateChanged(values)), Entry::Tool { .. }) => {
+                ImpliedFact::ToolState(values)
+            }
             // Only a change of state can stand between a turn's end and its capture.
             (_, Entry::Captured) if matches!(self.distance_from_turn_end(index), Some(..=1)) => {
-                Implied::CaptureOfLastTurn
+                ImpliedFact::CaptureOfLastTurn
             }
-            _ => Implied::Nothing,
+            _ => ImpliedFact::Nothing,
         }
     }
 

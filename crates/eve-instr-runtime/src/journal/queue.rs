@@ -1,4 +1,4 @@
-//! Getting hold of a session, in the order in which this runtime was asked.
+//! Queueing requests for a session's lock, in the order in which they reached this runtime.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -17,15 +17,15 @@ use crate::Error;
 
 /// The requests that wait for each session, and a count of all that have not ended.
 #[derive(Default)]
-pub(crate) struct Queues {
+pub(crate) struct SessionQueues {
     waiting: Mutex<HashMap<SessionKey, VecDeque<Arc<Notify>>>>,
     requests: TaskTracker,
 }
 
-impl Queues {
+impl SessionQueues {
     /// Takes the next place for the session. It does not wait, so the order of calls is the order
     /// of places, however their tasks are scheduled.
-    pub(crate) fn join(self: &Arc<Self>, key: &SessionKey) -> Result<Ticket, Error> {
+    pub(crate) fn join(self: &Arc<Self>, key: &SessionKey) -> Result<QueueTicket, Error> {
         // Counted first, so that a shutdown either refuses the request or waits for it.
         let request = self.requests.token();
         if self.requests.is_closed() {
@@ -38,7 +38,13 @@ impl Queues {
             is_first.notify_one();
         }
         queue.push_back(is_first.clone());
-        Ok(Ticket { queues: self.clone(), key: key.clone(), is_first, stays_first: false, request })
+        Ok(QueueTicket {
+            queues: self.clone(),
+            key: key.clone(),
+            is_first,
+            stays_first: false,
+            request,
+        })
     }
 
     /// Whether a request of this runtime waits for the session, or is a turn that holds it.
@@ -59,15 +65,15 @@ impl Queues {
 }
 
 /// A place in a session's queue, which is left when this is dropped.
-pub(crate) struct Ticket {
-    queues: Arc<Queues>,
+pub(crate) struct QueueTicket {
+    queues: Arc<SessionQueues>,
     key: SessionKey,
     is_first: Arc<Notify>,
     stays_first: bool,
     request: TaskTrackerToken,
 }
 
-impl Ticket {
+impl QueueTicket {
     /// Stays first in the queue while the session is held, so that later requests wait with no
     /// limit. That suits only a request whose own deadlines bound its time.
     pub(crate) fn staying_first(mut self) -> Self {
@@ -98,7 +104,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for QueueTicket {
     fn drop(&mut self) {
         let mut waiting = self.queues.waiting.lock();
         let Some(queue) = waiting.get_mut(&self.key) else { return };
@@ -115,7 +121,7 @@ impl Drop for Ticket {
 /// A session's lock, held by one request.
 pub(crate) struct HeldLock {
     lock: SessionLock,
-    _place: Option<Ticket>,
+    _place: Option<QueueTicket>,
     _request: TaskTrackerToken,
 }
 

@@ -144,14 +144,14 @@ pub(crate) struct Reader<'a> {
     since_turn_end: Option<usize>,
 }
 
-enum Read {
+enum CommitRead {
     Commit(StoredCommit),
     End,
     Damage,
 }
 
 /// All of a session that precedes any damage.
-pub(crate) struct Salvage {
+pub(crate) struct SalvagedCommits {
     pub(crate) commits: Vec<StoredCommit>,
     pub(crate) turn_ends: TurnEnds,
     pub(crate) damage: Option<Error>,
@@ -160,31 +160,31 @@ pub(crate) struct Salvage {
 impl Reader<'_> {
     pub(crate) async fn next(&mut self) -> Result<Option<StoredCommit>, Error> {
         match self.read().await? {
-            Read::Commit(commit) => Ok(Some(commit)),
-            Read::End => Ok(None),
-            Read::Damage => Err(self.damage().await),
+            CommitRead::Commit(commit) => Ok(Some(commit)),
+            CommitRead::End => Ok(None),
+            CommitRead::Damage => Err(self.damage().await),
         }
     }
 
     /// The error for a session that was found damaged. This reads from the start, to say what is whole.
     pub(crate) async fn damage(&self) -> Error {
         match self.salvage().await {
-            Ok(Salvage { damage: Some(damage), .. }) | Err(damage) => damage,
+            Ok(SalvagedCommits { damage: Some(damage), .. }) | Err(damage) => damage,
             Ok(_) => self.changed_meanwhile(),
         }
     }
 
     /// Reads the session from its start, up to any damage.
-    pub(crate) async fn salvage(&self) -> Result<Salvage, Error> {
+    pub(crate) async fn salvage(&self) -> Result<SalvagedCommits, Error> {
         let mut reader = self.journal.read(self.key, 1, self.head);
         let (mut state, mut commits) = (State::default(), Vec::new());
         // How many entries have been read, and how many of those a digest or a checksum vouches for.
         let (mut whole, mut vouched) = (0, 0);
         let damaged = loop {
             let commit = match reader.read().await? {
-                Read::Commit(commit) => StoredCommit { bytes: Vec::new(), ..commit },
-                Read::End => break None,
-                Read::Damage => break Some(reader.next),
+                CommitRead::Commit(commit) => StoredCommit { bytes: Vec::new(), ..commit },
+                CommitRead::End => break None,
+                CommitRead::Damage => break Some(reader.next),
             };
             let is_whole = commit.entries.iter().all(|entry| {
                 let applies = commit.applies(entry, &mut state);
@@ -211,12 +211,12 @@ impl Reader<'_> {
         let (session, last_whole_turn) =
             (self.key.session.clone(), Some(turn_ends.ended()).filter(|turn| *turn > 0));
         let damage = damaged.map(|commit| Error::Damaged { session, commit, last_whole_turn });
-        Ok(Salvage { commits, turn_ends, damage })
+        Ok(SalvagedCommits { commits, turn_ends, damage })
     }
 
-    async fn read(&mut self) -> Result<Read, Error> {
+    async fn read(&mut self) -> Result<CommitRead, Error> {
         if self.next > self.head.number {
-            return Ok(Read::End);
+            return Ok(CommitRead::End);
         }
         if self.page.len() == 0 {
             let end = (self.next + self.page_size).min(self.head.number.saturating_add(1));
@@ -225,15 +225,15 @@ impl Reader<'_> {
             self.page_size = (self.page_size * 4).min(LARGEST_PAGE);
         }
         let record = self.page.next().filter(|record| is_commit(record, self.next, self.head));
-        let Some(record) = record else { return Ok(Read::Damage) };
+        let Some(record) = record else { return Ok(CommitRead::Damage) };
         match StoredCommit::decode(record) {
             Ok(mut commit) => {
                 commit.since_turn_end = self.since_turn_end;
                 self.since_turn_end = commit.distance_from_turn_end(commit.entries.len());
                 self.next += 1;
-                Ok(Read::Commit(commit))
+                Ok(CommitRead::Commit(commit))
             }
-            Err(DecodeError::Damaged) => Ok(Read::Damage),
+            Err(DecodeError::Damaged) => Ok(CommitRead::Damage),
             Err(source) => Err(Error::Unreadable {
                 session: self.key.session.clone(),
                 commit: self.next,

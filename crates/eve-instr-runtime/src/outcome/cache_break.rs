@@ -1,4 +1,4 @@
-//! A change that costs a provider's cache.
+//! A change to a prompt's prefix that invalidates a provider's prompt cache.
 
 use std::sync::Arc;
 

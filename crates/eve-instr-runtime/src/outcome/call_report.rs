@@ -1,4 +1,4 @@
-//! A past model call.
+//! Reports on past model calls: their prompts, shared prefixes and token usage.
 
 use std::sync::Arc;
 
@@ -68,7 +68,7 @@ impl CallReport {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PastCall {
-    /// The prompt.
+    /// The prompt that the model was given.
     pub prompt: Prompt,
     /// The model and its parameters.
     pub model: Arc<ModelProfile>,
@@ -100,7 +100,7 @@ pub struct Prefix {
     pub breaks: Vec<CacheBreak>,
 }
 
-/// What some calls used together.
+/// The total usage of several model calls.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Totals {

@@ -1,4 +1,4 @@
-//! What a turn reports while it runs.
+//! The events, usage and warnings that a turn reports while it runs.
 
 use derive_more::Display;
 use eve_instr_model::{ToolCall, ToolOutput, Usage};
@@ -59,7 +59,7 @@ pub enum Warning {
     WindowLowered {
         /// Its size.
         tokens: u64,
-        /// What showed it.
+        /// The evidence that the window is smaller.
         evidence: Evidence,
     },
     /// System text and tools leave next to no room. A session is told once.
@@ -71,7 +71,7 @@ pub enum Warning {
     Crowded {
         /// Their size.
         tokens: u64,
-        /// The window.
+        /// The context window, in tokens.
         window: u64,
         /// The largest of them.
         largest: Vec<SourceSize>,
@@ -82,7 +82,7 @@ pub enum Warning {
          model is told so"
     )]
     CallCutOff {
-        /// The tool.
+        /// The tool's name.
         tool: String,
     },
     /// Records that earlier turns recalled took too much of the window, and the oldest left it.
@@ -91,7 +91,7 @@ pub enum Warning {
          so that each replaces its earlier copy"
     )]
     RecordsDropped {
-        /// How many.
+        /// The number of memory records.
         records: usize,
     },
     /// A memory's provider failed to capture a turn, which is complete all the same.
@@ -107,10 +107,10 @@ pub enum Warning {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Evidence {
-    /// It refused a prompt, and stated its limit.
+    /// The server refused a prompt, and stated its limit.
     #[display("the server refused a prompt as too long, and stated its limit")]
     Stated,
-    /// It refused a prompt, and the limit is our guess.
+    /// The server refused a prompt, and the limit is our guess.
     #[display("the server refused a prompt as too long, and stated no limit")]
     Refused,
     /// Its count stopped rising while the prompt grew.

@@ -19,7 +19,7 @@ pub use self::{
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
-    /// It finished.
+    /// The turn finished with this reply.
     Replied(FinalReply),
     /// It waits, durably, until any process resumes it with answers for these calls.
     Parked(Vec<WaitingCall>),
@@ -39,7 +39,7 @@ impl Outcome {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FinalReply {
-    /// The turn.
+    /// The id of the turn that replied.
     pub turn: TurnId,
     /// Its text.
     pub text: String,
@@ -63,7 +63,7 @@ impl FinalReply {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct WaitingCall {
-    /// The call.
+    /// The tool call that is waiting.
     pub call: ToolCall,
     /// The kind of [`Answer`](crate::Answer) that it needs.
     pub waiting_for: WaitingFor,

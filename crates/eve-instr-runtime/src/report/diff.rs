@@ -1,4 +1,4 @@
-//! What an agent changes against an earlier one.
+//! The diff between an agent and an earlier version of that agent.
 
 use std::sync::Arc;
 

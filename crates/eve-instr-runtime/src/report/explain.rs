@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use super::walk::Walk;
-use crate::{CallReport, Error, PastCall, Session, rules::folds::MadeCall};
+use super::walk::JournalWalk;
+use crate::{CallReport, Error, PastCall, Session, rules::folds::RebuiltCall};
 
 impl Session {
     /// Every call that the session has made, failed and summary calls too.
@@ -65,9 +65,9 @@ impl Session {
 
     async fn replay<T>(
         &self,
-        mut visit: impl FnMut(MadeCall) -> ControlFlow<T>,
+        mut visit: impl FnMut(RebuiltCall) -> ControlFlow<T>,
     ) -> Result<Option<T>, Error> {
-        let mut walk = Walk::of(self).await?;
+        let mut walk = JournalWalk::of(self).await?;
         while let Some((.., settled)) = walk.next().await? {
             if let Some(ControlFlow::Break(found)) = settled.map(&mut visit) {
                 return Ok(Some(found));
@@ -77,7 +77,7 @@ impl Session {
     }
 }
 
-impl MadeCall {
+impl RebuiltCall {
     pub(super) fn checked(self) -> Result<(CallReport, PastCall), Error> {
         if self.given.prompt.digest() != self.digest {
             return Err(Error::ReplayMismatch(self.report.number));

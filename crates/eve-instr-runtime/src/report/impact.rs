@@ -37,9 +37,9 @@ pub struct Impact<Id = SessionId> {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct SessionGroup<T, Id = SessionId> {
-    /// The effect.
+    /// The effect that the sessions of this group share.
     pub what: T,
-    /// The sessions.
+    /// The ids of the sessions that have this effect.
     pub sessions: Vec<Id>,
 }
 

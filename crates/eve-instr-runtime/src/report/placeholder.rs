@@ -1,4 +1,4 @@
-//! What stands in for an agent's code, in an agent that is only compared or replayed.
+//! Placeholders for an agent's code, in an agent that is only compared or replayed.
 
 use std::{future::ready, sync::Arc};
 

@@ -19,7 +19,7 @@ use crate::{
 pub struct Preview {
     /// What the model would be given, before any summary.
     pub prompt: Prompt,
-    /// The model.
+    /// The profile of the model that the call would use.
     pub model: Arc<ModelProfile>,
     /// How many instructions this turn would bring back, at the start of history.
     pub restored: usize,

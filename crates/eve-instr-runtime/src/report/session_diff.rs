@@ -1,4 +1,4 @@
-//! What the runtime's agent changes for a stored session.
+//! The diff between a stored session's prompt and the one that the runtime's agent would make.
 
 use std::collections::BTreeMap;
 

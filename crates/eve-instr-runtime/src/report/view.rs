@@ -1,4 +1,4 @@
-//! A session as it stands.
+//! A read-only view of a session's committed state.
 
 use eve_instr_model::{Caller, Origin, SessionId, journal::RecordedAgent};
 use serde::{Deserialize, Serialize};

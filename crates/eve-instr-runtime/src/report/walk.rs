@@ -9,28 +9,28 @@ use crate::{
     journal::{Reader, StoredCommit},
     rules::{
         State,
-        folds::{Calls, MadeCall},
+        folds::{CallRebuilder, RebuiltCall},
     },
 };
 
-pub(super) struct Walk<'a> {
+pub(super) struct JournalWalk<'a> {
     reader: Reader<'a>,
     state: State,
-    calls: Calls,
+    calls: CallRebuilder,
     /// The commit and the index of the latest entry, which is not applied to `state` yet.
     latest: Option<(StoredCommit, usize)>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> JournalWalk<'a> {
     pub(super) async fn of(session: &'a Session) -> Result<Self, Error> {
         let reader = session.journal().read_from(&session.key, 1).await?;
-        Ok(Self { reader, state: State::default(), calls: Calls::default(), latest: None })
+        Ok(Self { reader, state: State::default(), calls: CallRebuilder::default(), latest: None })
     }
 
     /// The next entry, the state before that entry, and the call that the entry settles, if any.
     pub(super) async fn next(
         &mut self,
-    ) -> Result<Option<(&Entry, &State, Option<MadeCall>)>, Error> {
+    ) -> Result<Option<(&Entry, &State, Option<RebuiltCall>)>, Error> {
         if let Some((commit, index)) = &mut self.latest {
             if !commit.applies(&commit.entries[*index], &mut self.state) {
                 return Err(self.reader.damage().await);
@@ -50,7 +50,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The latest call, if no entry has settled it.
-    pub(super) fn finish(mut self) -> Option<MadeCall> {
+    pub(super) fn finish(mut self) -> Option<RebuiltCall> {
         self.calls.settle()
     }
 }

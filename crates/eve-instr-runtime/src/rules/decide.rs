@@ -25,7 +25,7 @@ use crate::{
 pub(crate) type Values = Vec<(Source, Option<Instruction>)>;
 
 /// What the resolvers returned for one call.
-pub(crate) struct Resolved {
+pub(crate) struct ResolverResults {
     /// `None` if the handlers did not run for this call, so that their committed values hold.
     pub(crate) session: Option<Values>,
     pub(crate) turn: Option<Values>,
@@ -83,7 +83,7 @@ pub(crate) fn update_prompt(
     draft: &mut Draft,
     deployment: &Deployment,
     rules: &TurnRules,
-    resolved: &Resolved,
+    resolved: &ResolverResults,
 ) {
     let restore = rules.window.restores_context;
     set_model(draft, rules);
@@ -167,7 +167,7 @@ fn add_static_text(draft: &mut Draft, deployment: &Deployment) {
     }
 }
 
-fn set_system_text(draft: &mut Draft, deployment: &Deployment, resolved: &Resolved) {
+fn set_system_text(draft: &mut Draft, deployment: &Deployment, resolved: &ResolverResults) {
     let current = draft.state().prompt.system.parts();
     let wanted = || {
         let statics = deployment.static_system.iter().chain(&resolved.skills.system_part).map(view);

@@ -19,7 +19,7 @@ const NEVER_RAN: &str = "This call did not run, because its turn ended first.";
 pub(crate) struct Draft {
     state: State,
     entries: Vec<Entry>,
-    /// What no staged entry may hold.
+    /// The secrets that are redacted from every staged entry.
     pub(crate) secrets: Secrets,
 }
 

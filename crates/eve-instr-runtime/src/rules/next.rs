@@ -1,4 +1,4 @@
-//! What an open turn does now.
+//! Deciding the next step of an open turn.
 
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ pub(crate) struct TurnRules {
 /// What this process has done towards the next model call. Progress is not stored, so a process that
 /// takes the turn over starts afresh.
 #[derive(Default)]
-pub(crate) struct Progress {
+pub(crate) struct LocalTurnProgress {
     /// Whether the turn is new, and its start has yet to be staged.
     pub(crate) is_new: bool,
     /// Whether the agent's memory has been asked to capture the completed turn.
@@ -79,7 +79,7 @@ pub(crate) enum Action {
     Fail(Error),
 }
 
-pub(crate) fn next(state: &State, progress: &Progress, rules: &TurnRules) -> Next {
+pub(crate) fn next(state: &State, progress: &LocalTurnProgress, rules: &TurnRules) -> Next {
     if progress.is_new {
         return Next::Stage(Stage::Start);
     }
@@ -120,7 +120,7 @@ pub(crate) fn next(state: &State, progress: &Progress, rules: &TurnRules) -> Nex
     }
 }
 
-fn after_ending(state: &State, progress: &Progress) -> Action {
+fn after_ending(state: &State, progress: &LocalTurnProgress) -> Action {
     let completed = state.turn.as_ref().filter(|turn| turn.ending == Some(Ending::Completed));
     let Some(turn) = completed else { return Action::Fail(Error::Cancelled) };
     if state.owes_capture && !progress.has_tried_capture {

@@ -10,9 +10,9 @@ use eve_instr_model::{
 use super::{Draft, folds::EarlierAttempt};
 use crate::{Delivery, Error, FinalReply};
 
-/// What a delivery leads to.
+/// Whether a delivery runs a turn or repeats an earlier reply.
 pub(crate) enum Opening {
-    /// It was answered before, with this reply.
+    /// The delivery was answered before, with this reply.
     Repeat(FinalReply),
     Turn(OpenedTurn),
 }

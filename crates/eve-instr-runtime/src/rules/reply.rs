@@ -1,4 +1,4 @@
-//! What comes of a model call: a reply that may join history, or a failure.
+//! Staging the outcome of a model call: a reply that may join history, or a failure.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ use eve_instr_model::{
 use eve_instr_schema::Schema;
 use serde::de::IgnoredAny;
 
-use super::{Draft, Progress, State, Toolbox, TurnRules, review, window};
+use super::{Draft, LocalTurnProgress, State, Toolbox, TurnRules, review, window};
 use crate::{Warning, error::describe_without_urls};
 
 /// Some servers number their calls afresh in each reply. A repeated approval must not match a later
@@ -31,7 +31,7 @@ pub(crate) fn accept(
     reply: Reply,
     tools: &Toolbox,
     rules: &TurnRules,
-    progress: &mut Progress,
+    progress: &mut LocalTurnProgress,
 ) -> Result<Vec<Warning>, ModelError> {
     let Reply { mut parts, usage, retry_usage, truncated } = reply;
     record_waste(draft, retry_usage);
@@ -100,7 +100,7 @@ pub(crate) fn learn_from(
     draft: &mut Draft,
     error: &ModelError,
     rules: &TurnRules,
-    progress: &mut Progress,
+    progress: &mut LocalTurnProgress,
 ) -> Option<Retry> {
     // What the failed call used may have reached the agent's limit, which the resolvers check.
     progress.is_resolved &= error.usage.is_none();

@@ -1,4 +1,4 @@
-//! What becomes of a tool call before it runs.
+//! Deciding whether a tool call runs, is refused, waits, or is answered by a built-in tool.
 
 use eve_instr_model::{
     AgentTool, Approval, ToolCall, ToolOutput,
@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-/// What is needed to decide on a call.
+/// The result of reviewing a tool call: a decision, an obstacle, or the I/O that is still needed.
 pub(crate) enum Review<'a> {
     /// Nothing.
     Decided(ToolProgress),
@@ -28,11 +28,11 @@ pub(crate) enum Review<'a> {
     /// The result to be paged, which history lacks. A summary may have replaced it.
     ReadJournal(PageRequest),
     /// The call cannot run, which [`blocked`] turns into its outcome.
-    Blocked(Obstacle),
+    Blocked(ToolCallObstacle),
 }
 
 /// What keeps a call from running, whoever approves it.
-pub(crate) enum Obstacle {
+pub(crate) enum ToolCallObstacle {
     ToolChanged,
     ToolMissing,
     InvalidInput(String),
@@ -68,29 +68,35 @@ pub(crate) fn review<'a>(
     if let Some(output) = built_in {
         return Review::Decided(finished(output));
     }
-    let Some(tool) = tools.tool(name) else { return Review::Blocked(Obstacle::ToolMissing) };
+    let Some(tool) = tools.tool(name) else {
+        return Review::Blocked(ToolCallObstacle::ToolMissing);
+    };
     if !(is_same_tool(tool, offered) || (accepts_changed && *status == CallStatus::Approved)) {
-        return Review::Blocked(Obstacle::ToolChanged);
+        return Review::Blocked(ToolCallObstacle::ToolChanged);
     }
     tools.check_input(call).map_or_else(Review::Blocked, |()| Review::AskPolicies(tool))
 }
 
 /// The model is told why a new call did not run. An approval is refused instead, so that it is not
 /// used up.
-pub(crate) fn blocked(open: &OpenCall, obstacle: Obstacle) -> Result<ToolProgress, Error> {
+pub(crate) fn blocked(open: &OpenCall, obstacle: ToolCallObstacle) -> Result<ToolProgress, Error> {
     let ToolCall { id, name, .. } = &open.call;
     if open.status != CallStatus::Approved {
         return Ok(match obstacle {
-            Obstacle::ToolChanged | Obstacle::ToolMissing => refusal(format!(
+            ToolCallObstacle::ToolChanged | ToolCallObstacle::ToolMissing => refusal(format!(
                 "`{name}` changed after this call was made, so the call did not run."
             )),
-            Obstacle::InvalidInput(why) => did_not_run(&format!("invalid input: {why}")),
+            ToolCallObstacle::InvalidInput(why) => did_not_run(&format!("invalid input: {why}")),
         });
     }
     Err(match obstacle {
-        Obstacle::ToolChanged => Error::ToolChanged { call: id.clone(), tool: name.clone() },
-        Obstacle::ToolMissing => unavailable(open, "the tool is gone or failed to load".into()),
-        Obstacle::InvalidInput(why) => {
+        ToolCallObstacle::ToolChanged => {
+            Error::ToolChanged { call: id.clone(), tool: name.clone() }
+        }
+        ToolCallObstacle::ToolMissing => {
+            unavailable(open, "the tool is gone or failed to load".into())
+        }
+        ToolCallObstacle::InvalidInput(why) => {
             unavailable(open, format!("its input no longer fits: {why}"))
         }
     })

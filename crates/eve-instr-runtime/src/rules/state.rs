@@ -19,10 +19,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CallStatus, OpenCall, TurnState,
-    choices::{Choices, SessionTools},
-    tracking::Tracking,
+    choices::{DynamicChoices, SessionTools},
+    tracking::ContextTracking,
     values, view,
-    window::Gauge,
+    window::TokenGauge,
 };
 use crate::{Error, Prompt, WaitingCall, builtins::skills::SkillRequest};
 
@@ -31,7 +31,7 @@ use crate::{Error, Prompt, WaitingCall, builtins::skills::SkillRequest};
 pub(crate) struct State {
     /// `None` until a turn gets past its resolvers.
     pub(crate) start: Option<SessionStart>,
-    pub(crate) inherited: Inherited,
+    pub(crate) inherited: ForkInheritance,
     pub(crate) deployment: Option<Digest>,
     #[serde(default, skip_serializing_if = "Rules::is_empty")]
     pub(crate) rules: Rules,
@@ -45,11 +45,11 @@ pub(crate) struct State {
     pub(crate) pinned: Arc<Vec<Message>>,
     /// Whether a clear or a summary has removed a pinned message.
     pub(super) lacks_pinned: bool,
-    pub(crate) tracking: Tracking,
+    pub(crate) tracking: ContextTracking,
     pub(crate) memos: Arc<BTreeMap<Source, BTreeMap<Scope, MemoSet>>>,
     /// The state values that tools and resolvers have saved.
     pub(crate) values: StateValues,
-    pub(crate) choices: Choices,
+    pub(crate) choices: DynamicChoices,
     /// The deferred tools of the latest call, which the prompt does not list.
     pub(crate) deferred_tools: Arc<[ToolSpec]>,
     /// The scope of each memory slot that has one. Only these slots have records in history.
@@ -66,7 +66,7 @@ pub(crate) struct State {
     /// by its call's id even after a summary, so no later call gets that id.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) pageable: Arc<BTreeSet<String>>,
-    pub(crate) gauge: Gauge,
+    pub(crate) gauge: TokenGauge,
     /// A smaller window that was learned from the model's server since the last clear.
     pub(super) lowered_window: Option<LoweredWindow>,
     /// Whether it has been reported that system text and tools leave next to no room.
@@ -94,7 +94,7 @@ pub(crate) struct SessionStart {
 
 /// What a fork from before the first turn keeps of its original, until its own first turn.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Inherited {
+pub(crate) struct ForkInheritance {
     pub(crate) predecessor: Option<Predecessor>,
     pub(crate) imported: Arc<[Message]>,
 }
@@ -209,7 +209,7 @@ impl State {
             Entry::SessionStarted { initiator, imported, .. } => {
                 let (initiator, predecessor) = (initiator.clone(), Predecessor::of(entry));
                 self.prompt.messages = imported.iter().cloned().collect();
-                (self.seen, self.inherited) = (imported.len(), Inherited::default());
+                (self.seen, self.inherited) = (imported.len(), ForkInheritance::default());
                 let imported = self.history().digest();
                 self.start =
                     Some(SessionStart { initiator, predecessor, imported, first_turn: None });
@@ -228,7 +228,8 @@ impl State {
             }
             Entry::Inherited { imported, .. } => {
                 let predecessor = Predecessor::of(entry);
-                self.inherited = Inherited { predecessor, imported: imported.as_slice().into() };
+                self.inherited =
+                    ForkInheritance { predecessor, imported: imported.as_slice().into() };
             }
             Entry::TurnEnded(ending) => self.end_turn(*ending),
             Entry::Context(message) => self.add_context(message),
@@ -245,7 +246,7 @@ impl State {
             Entry::Tools(specs) => self.prompt.tools = specs.clone().into(),
             Entry::Model(model) => {
                 if self.model.as_ref().is_some_and(|earlier| earlier.id != model.id) {
-                    (self.lowered_window, self.gauge) = (None, Gauge::default());
+                    (self.lowered_window, self.gauge) = (None, TokenGauge::default());
                 }
                 self.model = Some(model.clone());
             }

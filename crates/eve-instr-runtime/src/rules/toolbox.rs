@@ -15,13 +15,13 @@ use lru::LruCache;
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
-use super::review::Obstacle;
+use super::review::ToolCallObstacle;
 use crate::{Error, builtins::search};
 
 /// The tools that one model call can use, with their compiled schemas. It is cheap to clone.
 #[derive(Clone)]
 pub(crate) struct Toolbox {
-    tools: Arc<[Arc<Callable>]>,
+    tools: Arc<[Arc<CallableTool>]>,
     /// Our own tools that are offered whatever the resolvers say, so that the cached prefix stays.
     built_in: Arc<[ToolSpec]>,
     has_deferred_skills: bool,
@@ -31,7 +31,7 @@ pub(crate) struct Toolbox {
     pub(super) deferred: Arc<[ToolSpec]>,
 }
 
-struct Callable {
+struct CallableTool {
     tool: AgentTool,
     /// Compiled when it is first needed.
     schema: OnceLock<Result<Schema, SchemaError>>,
@@ -55,7 +55,7 @@ impl Toolbox {
         built_in: Arc<[ToolSpec]>,
         has_deferred_skills: bool,
     ) -> Self {
-        let tools = tools.iter().cloned().map(Callable::new).collect();
+        let tools = tools.iter().cloned().map(CallableTool::new).collect();
         Self::of(tools, built_in, has_deferred_skills)
     }
 
@@ -70,7 +70,7 @@ impl Toolbox {
         let mut places: HashMap<&str, Option<usize>> = HashMap::new();
         places.extend(self.tools.iter().zip(0..).map(|(own, at)| (own.name(), Some(at))));
         for tool in &dynamic {
-            let callable = || Callable::new(AgentTool::Local(tool.clone()));
+            let callable = || CallableTool::new(AgentTool::Local(tool.clone()));
             match places.insert(&tool.spec().name, None) {
                 None => tools.push(callable()),
                 Some(Some(place)) if !rules.has(Rule::StaticToolWins) => tools[place] = callable(),
@@ -80,7 +80,11 @@ impl Toolbox {
         Self::of(tools, self.built_in.clone(), has_deferred_skills)
     }
 
-    fn of(tools: Vec<Arc<Callable>>, built_in: Arc<[ToolSpec]>, has_deferred_skills: bool) -> Self {
+    fn of(
+        tools: Vec<Arc<CallableTool>>,
+        built_in: Arc<[ToolSpec]>,
+        has_deferred_skills: bool,
+    ) -> Self {
         let specs = tools.iter().map(|callable| callable.tool.spec().clone());
         let (deferred, mut listed): (Vec<_>, Vec<_>) = specs.partition(|spec| spec.deferred);
         listed.extend_from_slice(&built_in);
@@ -131,8 +135,8 @@ impl Toolbox {
         Ok(())
     }
 
-    pub(super) fn check_input(&self, call: &ToolCall) -> Result<(), Obstacle> {
-        let invalid = |why: &dyn ToString| Obstacle::InvalidInput(why.to_string());
+    pub(super) fn check_input(&self, call: &ToolCall) -> Result<(), ToolCallObstacle> {
+        let invalid = |why: &dyn ToString| ToolCallObstacle::InvalidInput(why.to_string());
         match self.schema_for(&call.name) {
             Some(Ok(schema)) => schema.check(&call.arguments).map_err(|why| invalid(&why)),
             Some(Err(why)) => Err(invalid(&format!("the tool's schema is invalid: {why}"))),
@@ -142,7 +146,7 @@ impl Toolbox {
         }
     }
 
-    fn find(&self, name: &str) -> Option<&Callable> {
+    fn find(&self, name: &str) -> Option<&CallableTool> {
         self.tools.iter().map(|callable| &**callable).find(|callable| callable.name() == name)
     }
 
@@ -154,7 +158,7 @@ impl Toolbox {
     }
 }
 
-impl Callable {
+impl CallableTool {
     fn new(tool: AgentTool) -> Arc<Self> {
         Arc::new(Self { tool, schema: OnceLock::new() })
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::builtins::skills;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Tracking {
+pub(crate) struct ContextTracking {
     functions: Arc<BTreeMap<Source, LastText>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     statics: Arc<BTreeMap<Source, LastText>>,
@@ -33,7 +33,7 @@ impl LastText {
     }
 }
 
-impl Tracking {
+impl ContextTracking {
     pub(super) fn function(&self, source: &Source) -> Option<LastText> {
         self.functions.get(source).copied()
     }

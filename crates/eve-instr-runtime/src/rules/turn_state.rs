@@ -12,7 +12,7 @@ use eve_instr_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::tracking::Tracking;
+use super::tracking::ContextTracking;
 use crate::{WaitingCall, WaitingFor, builtins::search};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub(crate) struct TurnState {
     /// Where in history the turn's messages begin.
     pub(crate) first_message: usize,
     /// The tracking to restore if the turn is withdrawn. The first reply clears it.
-    pub(super) pending: Option<Tracking>,
+    pub(super) pending: Option<ContextTracking>,
     /// Whether the model has replied, which makes the turn's input permanent.
     pub(crate) has_reply: bool,
     /// The latest reply's tool calls, until all have their results.
@@ -83,7 +83,7 @@ impl TurnState {
     pub(super) fn new(
         start: Arc<TurnStart>,
         first_message: usize,
-        tracking: Tracking,
+        tracking: ContextTracking,
         values: StateValues,
     ) -> Self {
         let pending = Some(tracking);

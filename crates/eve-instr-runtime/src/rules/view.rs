@@ -1,4 +1,4 @@
-//! Keeping up the [`View`] that an agent's code reads.
+//! Updating the [`View`] of the session that an agent's code reads.
 
 use std::sync::Arc;
 

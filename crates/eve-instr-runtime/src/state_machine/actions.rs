@@ -1,4 +1,4 @@
-//! What can happen to a session, and how often.
+//! The actions that the test takes on a session, and the weighted strategies that generate them.
 
 use eve_instr_model::{Role, Scope};
 use proptest::{collection::vec, option, prelude::*, sample::select};
@@ -29,7 +29,7 @@ pub(super) enum Action {
 pub(super) struct Move {
     pub(super) model: ModelMove,
     pub(super) tools: ToolMove,
-    pub(super) inputs: Inputs,
+    pub(super) inputs: ResolverInputs,
 }
 
 #[derive(Debug, Clone)]
@@ -55,7 +55,7 @@ pub(super) enum ToolMove {
 
 /// What the agent's resolvers and the summariser find when they next run.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Inputs {
+pub(super) struct ResolverInputs {
     pub(super) function: Option<(Role, u8)>,
     pub(super) turn: Option<Role>,
     pub(super) memo_key: u8,
@@ -80,7 +80,7 @@ pub(super) fn action() -> impl Strategy<Value = Action> {
     ]
 }
 
-pub(super) fn inputs() -> impl Strategy<Value = Inputs> {
+pub(super) fn inputs() -> impl Strategy<Value = ResolverInputs> {
     let role = || select(&[Role::User, Role::User, Role::System]);
     (
         option::weighted(0.8, (role(), 0..2u8)),
@@ -92,7 +92,7 @@ pub(super) fn inputs() -> impl Strategy<Value = Inputs> {
         proptest::bool::weighted(0.15),
     )
         .prop_map(|(function, turn, memo_key, skill, memory, failing, summarizer_fails)| {
-            Inputs { function, turn, memo_key, skill, memory, failing, summarizer_fails }
+            ResolverInputs { function, turn, memo_key, skill, memory, failing, summarizer_fails }
         })
 }
 

@@ -9,7 +9,7 @@ use eve_instr_store::{Append, Commit, HistoryStore, MemoryStore, Revision};
 use futures_util::FutureExt;
 
 use super::{
-    actions::{Action, Inputs, ModelMove, Move, ToolMove},
+    actions::{Action, ModelMove, Move, ResolverInputs, ToolMove},
     observe,
     oracle::{Next, Oracle},
     world::{Summarizer, World},
@@ -49,7 +49,7 @@ impl Harness {
         harness
     }
 
-    pub(super) async fn perform(&mut self, action: Action, inputs: Inputs) {
+    pub(super) async fn perform(&mut self, action: Action, inputs: ResolverInputs) {
         self.tick(inputs);
         let session = session(&self.runtimes[0]);
         match action {
@@ -137,7 +137,7 @@ impl Harness {
         }
     }
 
-    fn tick(&mut self, inputs: Inputs) {
+    fn tick(&mut self, inputs: ResolverInputs) {
         let mut facts = self.world.0.lock();
         (facts.inputs, facts.tick) = (inputs, facts.tick + 1);
         (self.oracle.inputs, self.oracle.tick) = (inputs, facts.tick);

@@ -1,4 +1,4 @@
-//! The runtime's results, in the oracle's words.
+//! Converting the runtime's results to the oracle's types, so that the two can be compared.
 
 use eve_instr_model::{History, Message, Origin, Part};
 

@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use crate::{
     Answer, WaitingFor,
     rules::{
-        Action, Deployment, Draft, Next, OpenCall, Progress, Resolved, Stage, State, TurnRules,
-        answers, decide, next, reply,
+        Action, Deployment, Draft, LocalTurnProgress, Next, OpenCall, ResolverResults, Stage,
+        State, TurnRules, answers, decide, next, reply,
         review::{self, Review},
         window::WindowSettings,
     },
@@ -23,7 +23,7 @@ use crate::{
 
 /// What the test did to one call, from which its result follows.
 #[derive(Default)]
-struct Fate {
+struct ExpectedCall {
     is_invalid: bool,
     was_asked: bool,
     is_approved: bool,
@@ -32,17 +32,17 @@ struct Fate {
     result: Option<&'static str>,
 }
 
-struct Life {
+struct SessionSimulation {
     random: Rng,
     deployment: Deployment,
     rules: TurnRules,
     draft: Draft,
-    progress: Progress,
+    progress: LocalTurnProgress,
     journal: Vec<Entry>,
-    fates: BTreeMap<String, Fate>,
+    fates: BTreeMap<String, ExpectedCall>,
 }
 
-impl Life {
+impl SessionSimulation {
     fn new(seed: u64) -> Self {
         let spec = ToolSpec::new("pay", "", json!({ "properties": { "cents": { "minimum": 1 } } }));
         let agent = Agent::builder().tool(FnTool::new(spec, async |_: Value, _| Ok(())));
@@ -58,7 +58,7 @@ impl Life {
                 max_steps: u32::MAX,
             },
             draft,
-            progress: Progress::default(),
+            progress: LocalTurnProgress::default(),
             journal: Vec::new(),
             fates: BTreeMap::new(),
         }
@@ -75,7 +75,7 @@ impl Life {
                     self.answer(waiting.call.id, waiting.waiting_for);
                 }
                 Next::Stage(Stage::Resolve) => {
-                    let resolved = Resolved {
+                    let resolved = ResolverResults {
                         session: None,
                         turn: None,
                         functions: Vec::new(),
@@ -112,8 +112,10 @@ impl Life {
         for _ in 0..self.random.usize(..6) {
             let (id, cents) = (format!("c{:03}", self.fates.len()), self.random.i8(-1..8));
             let result = (cents < 1).then_some("invalid input");
-            self.fates
-                .insert(id.clone(), Fate { is_invalid: cents < 1, result, ..Fate::default() });
+            self.fates.insert(
+                id.clone(),
+                ExpectedCall { is_invalid: cents < 1, result, ..ExpectedCall::default() },
+            );
             let arguments = json!({ "cents": cents }).to_string();
             reply.parts.push(Part::ToolCall(ToolCall { id, name: "pay".into(), arguments }));
         }
@@ -220,7 +222,7 @@ impl Life {
         let mut state = State::default();
         self.journal.iter().for_each(|entry| state.apply(entry));
         assert_eq!(&state, self.draft.state());
-        (self.draft, self.progress) = (Draft::new(state), Progress::default());
+        (self.draft, self.progress) = (Draft::new(state), LocalTurnProgress::default());
         self.draft.settle_interrupted_tools();
     }
 
@@ -239,7 +241,7 @@ impl Life {
 fn parallel_calls_each_get_their_own_result_and_run_only_if_they_may() {
     let mut results = std::collections::BTreeSet::new();
     for seed in 0..100 {
-        let mut life = Life::new(seed);
+        let mut life = SessionSimulation::new(seed);
         life.run();
         results.extend(life.fates.values().filter_map(|fate| fate.result));
     }

@@ -11,15 +11,15 @@ use eve_instr_model::{
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::actions::Inputs;
+use super::actions::ResolverInputs;
 use crate::{FailureKind, LanguageModel, ModelError, OnChunk, Prompt, Reply};
 
 /// How many tools have run, as far as the session knows.
 static TALLY: StateKey<usize> = StateKey::new("tally", || 0);
 
 #[derive(Default)]
-pub(super) struct Facts {
-    pub(super) inputs: Inputs,
+pub(super) struct WorldState {
+    pub(super) inputs: ResolverInputs,
     /// Counts steps. Text that carries it shows when it was made.
     pub(super) tick: u32,
     /// Every prompt that a model was given, summary calls too.
@@ -31,7 +31,7 @@ pub(super) struct Facts {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct World(pub(super) Arc<Mutex<Facts>>);
+pub(super) struct World(pub(super) Arc<Mutex<WorldState>>);
 
 impl World {
     /// The dynamic tools differ in each version, and `even` is offered only while the tally is.
@@ -44,7 +44,7 @@ impl World {
                 Ok(value.map(|(role, value)| Instruction::new(role, format!("function {value}"))))
             })
             .dynamic("memo", async move |ctx| {
-                let (Inputs { memo_key, .. }, tick) = memo.read(Scope::Static)?;
+                let (ResolverInputs { memo_key, .. }, tick) = memo.read(Scope::Static)?;
                 let since: u32 = ctx.memo(memo_key, async |_| Ok(tick)).await?;
                 Ok(Some(Instruction::user(format!("memo {since}"))))
             })
@@ -92,8 +92,8 @@ impl World {
     }
 
     /// Fails if `scope` is the one that is failing, which [`Scope::Static`] never is.
-    fn read(&self, scope: Scope) -> Result<(Inputs, u32), BoxError> {
-        let Facts { inputs, tick, .. } = *self.0.lock();
+    fn read(&self, scope: Scope) -> Result<(ResolverInputs, u32), BoxError> {
+        let WorldState { inputs, tick, .. } = *self.0.lock();
         if inputs.failing == Some(scope) { Err("down".into()) } else { Ok((inputs, tick)) }
     }
 

@@ -5,17 +5,17 @@ use eve_instr_model::{SessionId, journal::TurnStart};
 use super::{Observer, Turn, spans};
 use crate::{
     Answer, Delivery, Error, Outcome, Session, Step,
-    journal::{Log, Ticket},
+    journal::{Log, QueueTicket},
     rules::{
         Action, Draft,
-        folds::{Attempts, EarlierAttempt},
+        folds::{AttemptFinder, EarlierAttempt},
         opening::{self, OpenedTurn, Opening},
     },
 };
 
 pub(crate) async fn begin(
     session: &Session,
-    ticket: Ticket,
+    ticket: QueueTicket,
     mut delivery: Delivery,
     observer: Observer,
 ) -> Result<Step, Error> {
@@ -50,7 +50,7 @@ pub(crate) async fn begin(
 /// Runs the stored turn that `choose` picks once the session is held.
 pub(crate) async fn carry_on(
     session: &Session,
-    ticket: Ticket,
+    ticket: QueueTicket,
     answers: Vec<Answer>,
     observer: Observer,
     choose: fn(&mut Draft, &SessionId) -> Result<OpenedTurn, Error>,
@@ -89,7 +89,7 @@ async fn earlier_attempt(log: &Log, start: &TurnStart) -> Result<EarlierAttempt,
     let Some(id) = start.delivery.as_ref().filter(|_| log.exists()) else {
         return Ok(EarlierAttempt::None);
     };
-    let mut attempts = Attempts::of(id);
+    let mut attempts = AttemptFinder::of(id);
     if let Some(first) = journal.find_delivery(key, id).await? {
         let mut reader = journal.read(key, first, log.revision);
         // A fork holds many turns in one commit, so each commit is read to its end.

@@ -15,7 +15,7 @@ use futures_util::future::join_all;
 
 use super::{
     Evaluator,
-    evaluation::{Snapshot, check_size, settle},
+    evaluation::{ResolverSnapshot, check_size, settle},
     relabelled::{offered_by, relabelled},
 };
 use crate::{Error, rules::Draft};
@@ -71,7 +71,7 @@ impl Evaluator {
     async fn session_tools(
         &self,
         draft: &mut Draft,
-        turn_start: &Snapshot,
+        turn_start: &ResolverSnapshot,
     ) -> Result<LastingTools, Error> {
         let state = draft.state();
         let Some(first) = state.start.as_ref().and_then(|start| start.first_turn.clone()) else {
@@ -129,7 +129,11 @@ impl Evaluator {
         Ok(all)
     }
 
-    fn as_of_first_turn(&self, turn_start: &Snapshot, first: &TurnStart) -> Snapshot {
+    fn as_of_first_turn(
+        &self,
+        turn_start: &ResolverSnapshot,
+        first: &TurnStart,
+    ) -> ResolverSnapshot {
         let mut snapshot = turn_start.clone();
         if first.id != self.facts.turn {
             snapshot.step.messages = History::default();

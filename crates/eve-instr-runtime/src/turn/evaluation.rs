@@ -23,7 +23,7 @@ use crate::{
 
 /// The session as the resolvers that run together see it.
 #[derive(Clone)]
-pub(super) struct Snapshot {
+pub(super) struct ResolverSnapshot {
     pub(super) facts: Arc<TurnFacts>,
     pub(super) step: StepFacts,
     pub(super) now: Timestamp,
@@ -35,7 +35,7 @@ pub(super) type Evaluated<T> = (Context, Result<T, CodeFailure>);
 /// Refuses a value that a resolver may not give.
 pub(super) type Check<T> = fn(&T) -> Result<(), BoxError>;
 
-impl Snapshot {
+impl ResolverSnapshot {
     /// A snapshot for a resolver that runs again. It reads these state values, and its updates are
     /// discarded.
     pub(super) fn replaying(mut self, values: StateValues) -> Self {
@@ -50,12 +50,12 @@ impl Snapshot {
 }
 
 impl Evaluator {
-    pub(super) fn snapshot(&self, state: &State) -> Snapshot {
+    pub(super) fn snapshot(&self, state: &State) -> ResolverSnapshot {
         self.snapshot_before(state, state.history().len())
     }
 
     /// The session now, with only the first `count` messages of history.
-    pub(super) fn snapshot_before(&self, state: &State, count: usize) -> Snapshot {
+    pub(super) fn snapshot_before(&self, state: &State, count: usize) -> ResolverSnapshot {
         let step = StepFacts {
             messages: self.cache.messages_before(state, count),
             state: self.live_state.clone(),
@@ -63,13 +63,13 @@ impl Evaluator {
             model: Some(self.rules.model.clone()),
             skills: self.deployment.static_skills.by_name.clone(),
         };
-        Snapshot { facts: self.facts.clone(), step, now: self.session.now() }
+        ResolverSnapshot { facts: self.facts.clone(), step, now: self.session.now() }
     }
 
     pub(super) fn context(
         &self,
         state: &State,
-        snapshot: &Snapshot,
+        snapshot: &ResolverSnapshot,
         source: &Source,
         scope: Scope,
     ) -> Context {
@@ -89,7 +89,7 @@ impl Evaluator {
     pub(super) fn run_one<'a, T: 'static>(
         &'a self,
         state: &State,
-        snapshot: &Snapshot,
+        snapshot: &ResolverSnapshot,
         definition: &'a Dynamic<T>,
         scope: Scope,
         check: Check<T>,
@@ -106,7 +106,7 @@ impl Evaluator {
     pub(super) fn run_all<'a, T: 'static>(
         &'a self,
         state: &State,
-        snapshot: &Snapshot,
+        snapshot: &ResolverSnapshot,
         definitions: impl IntoIterator<Item = &'a Dynamic<T>>,
         scope: Scope,
         check: Check<T>,

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use crate::Error;
 
-/// How long a tool that is stopped has for its own tidying up.
+/// The time that a stopped tool has to clean up.
 const GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]

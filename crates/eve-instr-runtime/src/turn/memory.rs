@@ -16,7 +16,7 @@ use futures_util::future::{BoxFuture, join_all};
 use super::{
     Evaluator, Observer, TurnSetup,
     choose_tools::check_tools,
-    evaluation::{Check, Evaluated, Snapshot, check_size, value_of},
+    evaluation::{Check, Evaluated, ResolverSnapshot, check_size, value_of},
     guard::CodeFailure,
     relabelled::relabelled,
 };
@@ -96,7 +96,7 @@ impl Evaluator {
     pub(super) async fn memory_tools(
         &self,
         state: &State,
-        snapshot: &Snapshot,
+        snapshot: &ResolverSnapshot,
     ) -> Result<Tools, Error> {
         let tools: Operation<'_, Tools> = &|slot, memory, ctx| {
             Box::pin(async move {
@@ -165,7 +165,7 @@ impl Evaluator {
     async fn operate<'a, T>(
         &self,
         state: &State,
-        snapshot: &Snapshot,
+        snapshot: &ResolverSnapshot,
         phase: &str,
         slots: impl IntoIterator<Item = &'a MemorySlot>,
         operation: Operation<'_, T>,

@@ -8,13 +8,13 @@ use eve_instr_model::{
     ToolSpec, Tools,
 };
 
-struct Relabelled {
+struct RelabelledTool {
     spec: ToolSpec,
     tool: Arc<dyn Tool>,
 }
 
 pub(super) fn relabelled(tool: Arc<dyn Tool>, spec: ToolSpec) -> Arc<dyn Tool> {
-    Arc::new(Relabelled { spec, tool })
+    Arc::new(RelabelledTool { spec, tool })
 }
 
 /// Marks each of `tools` as offered by `source`. They are sorted by name, so that a
@@ -29,7 +29,7 @@ pub(super) fn offered_by(source: &Source, mut tools: Tools) -> Tools {
 }
 
 #[async_trait]
-impl Tool for Relabelled {
+impl Tool for RelabelledTool {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }

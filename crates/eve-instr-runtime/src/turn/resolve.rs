@@ -13,7 +13,7 @@ use futures_util::future::{join3, join4};
 
 use super::{
     choose_tools::{LastingTools, check_tools},
-    evaluation::{Evaluated, Snapshot, check_size, settle},
+    evaluation::{Evaluated, ResolverSnapshot, check_size, settle},
     models::Models,
     session_cache::SessionCache,
 };
@@ -22,7 +22,7 @@ use crate::{
     builtins::skills::SkillSet,
     journal::lineage::Lineage,
     rules::{
-        Deployment, Draft, Predecessor, Resolved, State, Toolbox, TurnRules, Values, decide,
+        Deployment, Draft, Predecessor, ResolverResults, State, Toolbox, TurnRules, Values, decide,
         dynamic_instructions,
     },
 };
@@ -39,7 +39,7 @@ pub(crate) struct Evaluator {
     pub(crate) rules: TurnRules,
     pub(super) tools: Toolbox,
     pub(super) skills: SkillSet,
-    /// What `model` was found for, once the source of models has been asked.
+    /// The selection for which `model` was found, once the source of models has been asked.
     pub(super) selection: Option<ModelSelection>,
     pub(super) lasting_tools: Option<LastingTools>,
     pub(super) live_state: LiveState,
@@ -137,7 +137,7 @@ impl Evaluator {
         &mut self,
         draft: &mut Draft,
         imported: Vec<Message>,
-    ) -> Result<Resolved, Error> {
+    ) -> Result<ResolverResults, Error> {
         let mut session = None;
         if draft.state().start.is_none() {
             let (initiator, predecessor) = (self.facts.initiator.clone(), self.predecessor.clone());
@@ -152,11 +152,14 @@ impl Evaluator {
         decide::add_handler_text(draft, Scope::Turn, &turn);
         self.make_lasting_tools(draft, true).await?;
         self.recall(draft).await?;
-        Ok(Resolved { session, turn: Some(turn), ..self.before_call(draft).await? })
+        Ok(ResolverResults { session, turn: Some(turn), ..self.before_call(draft).await? })
     }
 
     /// Chooses the model, and then runs the other per-call resolvers concurrently.
-    pub(crate) async fn before_call(&mut self, draft: &mut Draft) -> Result<Resolved, Error> {
+    pub(crate) async fn before_call(
+        &mut self,
+        draft: &mut Draft,
+    ) -> Result<ResolverResults, Error> {
         self.choose_model(draft, Scope::Function).await?;
         self.make_lasting_tools(draft, false).await?;
         let state = draft.state();
@@ -172,7 +175,7 @@ impl Evaluator {
         let offered = self.take_offer(draft, offer);
         let agents = settle(draft, Scope::Function, agents);
         let limit = settle(draft, Scope::Function, limit);
-        let resolved = Resolved {
+        let resolved = ResolverResults {
             session: None,
             turn: None,
             functions: functions?,
@@ -196,7 +199,7 @@ impl Evaluator {
         self.take_offer(draft, offer)
     }
 
-    pub(crate) fn update_prompt(&self, draft: &mut Draft, resolved: &Resolved) {
+    pub(crate) fn update_prompt(&self, draft: &mut Draft, resolved: &ResolverResults) {
         decide::update_prompt(draft, &self.deployment, &self.rules, resolved);
     }
 
@@ -213,7 +216,7 @@ impl Evaluator {
             approved_tools: state.approved_tools.clone(),
             cancellation: self.facts.cancellation.child_token(),
         };
-        let Snapshot { facts, mut step, now } = self.snapshot(state);
+        let ResolverSnapshot { facts, mut step, now } = self.snapshot(state);
         step.skills = self.skills.by_name.clone();
         let mut evaluation =
             Evaluation::new(facts, call.name.as_str().into(), now, step, self.no_memos.clone());
@@ -231,14 +234,18 @@ impl Evaluator {
     async fn run_instructions(
         &self,
         state: &State,
-        snapshot: &Snapshot,
+        snapshot: &ResolverSnapshot,
         scope: Scope,
     ) -> Vec<Evaluated<Option<Instruction>>> {
         let definitions = dynamic_instructions(&self.deployment.agent);
         self.run_all(state, snapshot, definitions, scope, check_instruction).await
     }
 
-    async fn run_offer(&self, state: &State, snapshot: &Snapshot) -> Offer {
+    async fn run_offer(
+        &self,
+        state: &State,
+        snapshot: &ResolverSnapshot,
+    ) -> ResolvedToolsAndSkills {
         let (agent, scope) = (&self.deployment.agent, Scope::Function);
         let check_skills = |skills: &Vec<Skill>| Ok(skills.iter().try_for_each(Skill::validate)?);
         let (skills, tools, memory_tools) = join3(
@@ -247,10 +254,14 @@ impl Evaluator {
             self.memory_tools(state, snapshot),
         )
         .await;
-        Offer { skills, tools, memory_tools }
+        ResolvedToolsAndSkills { skills, tools, memory_tools }
     }
 
-    fn take_offer(&mut self, draft: &mut Draft, offer: Offer) -> Result<(), Error> {
+    fn take_offer(
+        &mut self,
+        draft: &mut Draft,
+        offer: ResolvedToolsAndSkills,
+    ) -> Result<(), Error> {
         let skills = settle(draft, Scope::Function, offer.skills);
         let tools = settle(draft, Scope::Function, offer.tools);
         let skills = skills?.into_iter().flat_map(|(_, skills)| skills);
@@ -265,7 +276,7 @@ impl Evaluator {
     async fn run_parked_agents(
         &self,
         state: &State,
-        snapshot: &Snapshot,
+        snapshot: &ResolverSnapshot,
     ) -> Option<Evaluated<Vec<ParkedAgent>>> {
         let report = self.deployment.agent.parked_agents()?;
         let ctx = self.context(state, snapshot, &PARKED_AGENTS.into(), Scope::Function);
@@ -276,7 +287,11 @@ impl Evaluator {
     }
 
     /// The limit is not checked until tokens were used, so an approval always allows one more call.
-    async fn run_usage_limit(&self, state: &State, snapshot: &Snapshot) -> Option<Evaluated<bool>> {
+    async fn run_usage_limit(
+        &self,
+        state: &State,
+        snapshot: &ResolverSnapshot,
+    ) -> Option<Evaluated<bool>> {
         let used = state.view.usage_since_approval;
         let limit =
             self.deployment.agent.usage_limit().filter(|_| (used.input, used.output) != (0, 0))?;
@@ -286,7 +301,7 @@ impl Evaluator {
 }
 
 /// The results of the resolvers that give one call's skills and tools.
-struct Offer {
+struct ResolvedToolsAndSkills {
     skills: Vec<Evaluated<Vec<Skill>>>,
     tools: Vec<Evaluated<Tools>>,
     memory_tools: Result<Tools, Error>,

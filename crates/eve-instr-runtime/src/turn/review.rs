@@ -1,4 +1,4 @@
-//! Asking the policies of a tool and of the agent: whether a call may run, and who may decide on it.
+//! Reviewing tool calls: approval policies, answers to parked calls, result paging and tool fault reports.
 
 use eve_instr_model::{
     AgentTool, Approval, BoxError, Permission, ToolCall, describe_error, journal::ToolProgress,
@@ -102,7 +102,7 @@ impl Turn {
         Ok(answers)
     }
 
-    /// Gives `None` if the policy fails.
+    /// Awaits one approval policy. A failure is reported as a tool fault, and gives `None`.
     async fn ask_policy(
         &self,
         call: &ToolCall,

@@ -15,7 +15,7 @@ use crate::{
     checks::check_runtime_options,
     journal::{HeldLock, Log, lineage},
     rules::{
-        Action, Next, Progress, Resolved, Stage, decide, next,
+        Action, LocalTurnProgress, Next, ResolverResults, Stage, decide, next,
         opening::OpenedTurn,
         reply,
         window::{self, Cut},
@@ -27,9 +27,9 @@ pub(crate) struct Turn {
     pub(crate) log: Log,
     pub(crate) observer: Observer,
     pub(crate) evaluator: Evaluator,
-    /// What the latest call was prepared from, if this process prepared it.
-    resolved: Option<Resolved>,
-    progress: Progress,
+    /// The resolvers' results for the latest call, if this process prepared that call.
+    resolved: Option<ResolverResults>,
+    progress: LocalTurnProgress,
     /// The delivery's headers, which go with each call and are never stored.
     headers: Headers,
     /// The history that the delivery starts its session from.
@@ -56,7 +56,7 @@ impl Turn {
             observer,
             evaluator,
             resolved: None,
-            progress: Progress { is_new: opened.is_new, ..Progress::default() },
+            progress: LocalTurnProgress { is_new: opened.is_new, ..LocalTurnProgress::default() },
             headers: Headers::default(),
             imported: Vec::new(),
             paged: None,
@@ -181,7 +181,7 @@ impl Turn {
         Ok(())
     }
 
-    fn update_prompt(&mut self, resolved: Resolved) {
+    fn update_prompt(&mut self, resolved: ResolverResults) {
         self.evaluator.update_prompt(&mut self.log.draft, &resolved);
         (self.resolved, self.progress.is_resolved) = (Some(resolved), true);
     }

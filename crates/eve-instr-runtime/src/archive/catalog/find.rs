@@ -5,7 +5,9 @@ use eve_instr_store::{IndexEntry, IndexQuery, IndexUpdate, ListedSession, Listed
 use futures_util::future::try_join_all;
 
 use super::{Cursor, FoundSession, SessionPage, SessionQuery, scan};
-use crate::{Error, Runtime, Session, SessionStatus, Tenant, journal::Journal, runtime::Shared};
+use crate::{
+    Error, Runtime, Session, SessionStatus, Tenant, journal::Journal, runtime::SharedRuntime,
+};
 
 /// The most sessions that are fetched from the store at once.
 const LARGEST_FETCH: usize = 1024;
@@ -49,7 +51,7 @@ impl Runtime {
 }
 
 async fn page(
-    shared: &Shared,
+    shared: &SharedRuntime,
     query: &SessionQuery,
     tenants: Tenants,
 ) -> Result<SessionPage, Error> {

@@ -149,7 +149,7 @@ impl FromStr for Cursor {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SessionPage {
-    /// The sessions.
+    /// The matching sessions on this page.
     pub sessions: Vec<FoundSession>,
     /// Where the next page starts, if there may be more. A session that is written to meanwhile moves
     /// to the front, and is on no later page.

@@ -1,4 +1,4 @@
-//! All that happened in a session, whatever its model still sees.
+//! A session's transcript: every event, including those that the model no longer sees.
 
 mod event;
 mod follow;
@@ -13,7 +13,7 @@ pub use self::event::TranscriptEvent;
 pub(crate) use self::event::event_of;
 use crate::{
     Error, Session,
-    rules::{folds::Implied, values},
+    rules::{folds::ImpliedFact, values},
 };
 
 /// An event, with its place in the session.
@@ -39,7 +39,7 @@ pub struct TranscriptItem {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct TranscriptPage {
-    /// The events.
+    /// The transcript's events on this page, in order.
     pub items: Vec<TranscriptItem>,
     /// Where the next page starts, if there is more now.
     pub next: Option<TranscriptCursor>,
@@ -107,7 +107,7 @@ impl Session {
                     }
                     cursor.turn += u64::from(matches!(event, TranscriptEvent::Input(_)));
                     let state = match (&event, implied) {
-                        (TranscriptEvent::ToolResult { .. }, Implied::ToolState(set)) => {
+                        (TranscriptEvent::ToolResult { .. }, ImpliedFact::ToolState(set)) => {
                             set.clone()
                         }
                         _ => BTreeMap::new(),

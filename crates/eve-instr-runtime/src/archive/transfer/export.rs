@@ -1,4 +1,4 @@
-//! Writing sessions out.
+//! Exporting stored sessions as JSON Lines.
 
 use std::io::{self, Write};
 

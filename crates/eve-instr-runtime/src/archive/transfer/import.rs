@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 use super::{
     Content, Header, Line, StoredDocument, Totals, TransferReport, check_of, check_of_document,
-    check_of_times, lines::Lines,
+    check_of_times, lines::ExportLineReader,
 };
 use crate::{
     Tenant,
@@ -75,7 +75,7 @@ impl Tenant {
     ) -> Result<TransferReport, ImportError> {
         let report = Arc::default();
         let mut importer = Importer {
-            lines: Lines::new(input),
+            lines: ExportLineReader::new(input),
             tenant: self.id.clone(),
             session: None,
             unended: Some(Totals::default()),
@@ -99,7 +99,7 @@ impl Tenant {
 }
 
 struct Importer<Input> {
-    lines: Lines<Input>,
+    lines: ExportLineReader<Input>,
     tenant: Option<TenantId>,
     /// The session whose commits come next.
     session: Option<PartialSession>,

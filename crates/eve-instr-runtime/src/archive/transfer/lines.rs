@@ -14,13 +14,13 @@ const CHUNK_BYTES: usize = 64 << 10;
 const CUT_SHORT: &str = "is cut short; export the sessions again";
 const FOREIGN: &str = "is not a line that `export` writes; give an export, unchanged";
 
-pub(super) struct Lines<Input> {
+pub(super) struct ExportLineReader<Input> {
     input: Input,
     /// The number of the latest line, counted from 1.
     number: u64,
 }
 
-impl<Input: BufRead> Lines<Input> {
+impl<Input: BufRead> ExportLineReader<Input> {
     pub(super) fn new(input: Input) -> Self {
         Self { input, number: 0 }
     }

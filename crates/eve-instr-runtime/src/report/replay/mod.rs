@@ -17,12 +17,12 @@ use eve_instr_schema::Schema;
 use serde::Serialize;
 use serde_json::Value;
 
-use self::{recorded::RecordedEdits, shadow::Shadow, without::Without};
+use self::{recorded::RecordedEdits, shadow::ShadowSession, without::ExcludedSources};
 use crate::{
     CallReport, Change, ChangeKind, Error, PastCall, Prompt, Session,
     builtins::search,
-    report::walk::Walk,
-    rules::{folds::MadeCall, repair_arguments},
+    report::walk::JournalWalk,
+    rules::{folds::RebuiltCall, repair_arguments},
 };
 
 const NOISE: &str = "A change in what it gives may come from today's clock or data.";
@@ -45,7 +45,8 @@ pub struct ReplayOptions {
 impl ReplayOptions {
     /// Refuses a source in [`without`](Self::without) that `agent` does not have.
     pub fn check(&self, agent: &Agent) -> Result<(), AgentError> {
-        let is_unknown = |name: &&String| !Without(std::slice::from_ref(name)).affects(agent);
+        let is_unknown =
+            |name: &&String| !ExcludedSources(std::slice::from_ref(name)).affects(agent);
         self.without
             .iter()
             .find(is_unknown)
@@ -157,10 +158,10 @@ impl Session {
         mut visit: impl FnMut(ReplayedCall),
     ) -> Result<(), Error> {
         let deployment = self.deployment();
-        let mut walk = Walk::of(self).await?;
-        let (mut shadow, mut edited) = (Shadow::new(self, &deployment, options), None);
+        let mut walk = JournalWalk::of(self).await?;
+        let (mut shadow, mut edited) = (ShadowSession::new(self, &deployment, options), None);
         let mut recorded = RecordedEdits::new(&deployment.agent, options);
-        let mut settle = |call: Option<MadeCall>, edited: &mut Option<EditedCall>| {
+        let mut settle = |call: Option<RebuiltCall>, edited: &mut Option<EditedCall>| {
             if let Some(call) =
                 call.filter(|it| options.turn.is_none_or(|turn| it.report.turn == turn))
             {
@@ -188,7 +189,7 @@ impl Session {
 }
 
 fn replayed(
-    call: MadeCall,
+    call: RebuiltCall,
     edited: Option<EditedCall>,
     agent: &Agent,
 ) -> Result<ReplayedCall, Error> {

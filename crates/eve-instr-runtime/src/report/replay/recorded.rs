@@ -16,7 +16,9 @@ use eve_instr_model::{
 };
 use serde_json::Value;
 
-use super::{Caveat, EditedCall, ReplayOptions, history_changes::HistoryChanges, without::Without};
+use super::{
+    Caveat, EditedCall, ReplayOptions, history_changes::HistoryChanges, without::ExcludedSources,
+};
 use crate::{
     Prompt,
     builtins::skills::bodies_in,
@@ -29,7 +31,7 @@ const SKILL_PATH: &str = " (path: ";
 pub(super) struct RecordedEdits<'a> {
     agent: &'a Agent,
     subagent: Option<&'a str>,
-    without: Without<'a>,
+    without: ExcludedSources<'a>,
     /// The latest recorded history, and its edited form.
     histories: [History; 2],
     history_changes: HistoryChanges,
@@ -41,7 +43,7 @@ pub(super) struct RecordedEdits<'a> {
 
 impl<'a> RecordedEdits<'a> {
     pub(super) fn new(agent: &'a Agent, options: &'a ReplayOptions) -> Self {
-        let (subagent, without) = (options.subagent.as_deref(), Without(&options.without));
+        let (subagent, without) = (options.subagent.as_deref(), ExcludedSources(&options.without));
         let (histories, history_changes, unmatched, loaded) = Default::default();
         Self { agent, subagent, without, histories, history_changes, unmatched, loaded }
     }

@@ -15,8 +15,8 @@ use eve_instr_store::CommitKey;
 use super::{
     Caveat, EditedCall, ReplayOptions, alignment,
     history_changes::HistoryChanges,
-    stand_in::{StandIn, StoredValues},
-    without::Without,
+    stand_in::{ReplayAgentBuilder, StoredValues},
+    without::ExcludedSources,
 };
 use crate::{
     Error, Session,
@@ -30,7 +30,7 @@ use crate::{
     turn::{Evaluator, TurnSetup},
 };
 
-pub(super) struct Shadow<'a> {
+pub(super) struct ShadowSession<'a> {
     session: &'a Session,
     present: &'a Deployment,
     options: &'a ReplayOptions,
@@ -52,7 +52,7 @@ pub(super) struct Shadow<'a> {
     history_changes: HistoryChanges,
 }
 
-impl<'a> Shadow<'a> {
+impl<'a> ShadowSession<'a> {
     pub(super) fn new(
         session: &'a Session,
         present: &'a Deployment,
@@ -180,8 +180,8 @@ impl<'a> Shadow<'a> {
         }
     }
 
-    fn without(&self) -> Without<'a> {
-        Without(&self.options.without)
+    fn without(&self) -> ExcludedSources<'a> {
+        ExcludedSources(&self.options.without)
     }
 
     fn note_context(&mut self, message: &Message) {
@@ -221,7 +221,8 @@ impl<'a> Shadow<'a> {
             self.state.apply(&Entry::Model(model));
         }
         let (present, without, values) = (self.present, self.without(), &self.values);
-        let mut stand_in = StandIn { present, without, stored, values, reruns: &mut self.reruns };
+        let mut stand_in =
+            ReplayAgentBuilder { present, without, stored, values, reruns: &mut self.reruns };
         let setup = TurnSetup {
             deployment: Arc::new(stand_in.deployment()),
             start: turn.start.clone(),

@@ -16,7 +16,7 @@ use eve_instr_model::{
     memory::MemorySlot,
 };
 
-use super::{Caveat, without::Without};
+use super::{Caveat, without::ExcludedSources};
 use crate::{
     builtins::{
         announcement, search,
@@ -42,9 +42,9 @@ pub(super) struct StoredValues {
 }
 
 /// Makes the agent for one call.
-pub(super) struct StandIn<'a> {
+pub(super) struct ReplayAgentBuilder<'a> {
     pub(super) present: &'a Deployment,
-    pub(super) without: Without<'a>,
+    pub(super) without: ExcludedSources<'a>,
     /// The stored session, as it stood for the call.
     pub(super) stored: &'a State,
     pub(super) values: &'a StoredValues,
@@ -52,11 +52,11 @@ pub(super) struct StandIn<'a> {
     pub(super) reruns: &'a mut BTreeSet<Caveat>,
 }
 
-impl StandIn<'_> {
+impl ReplayAgentBuilder<'_> {
     pub(super) fn deployment(&mut self) -> Deployment {
         let present = &self.present.agent;
         let mut agent = Agent::builder().settings(present.settings().clone());
-        agent = self.add_instructions(agent).gate(GateOf(present.clone()));
+        agent = self.add_instructions(agent).gate(DelegatingGate(present.clone()));
         agent = self.add_skills(agent);
         agent = self.add_tools(agent);
         Deployment::new(agent.build().expect("the parts of an agent that was built are valid"))
@@ -122,7 +122,7 @@ impl StandIn<'_> {
         agent
     }
 
-    /// What `source` gave at `scope`.
+    /// The instruction that `source` gave at `scope`.
     fn instruction(&self, source: &Source, scope: Scope) -> Option<Instruction> {
         let mut system = self.stored.prompt.system.parts().iter();
         if let Some(part) = system.find(|part| part.source == *source && part.scope == scope) {
@@ -197,10 +197,10 @@ impl StandIn<'_> {
 }
 
 /// The gate of an agent, for another agent that runs some of its code.
-struct GateOf(Agent);
+struct DelegatingGate(Agent);
 
 #[async_trait]
-impl TurnGate for GateOf {
+impl TurnGate for DelegatingGate {
     async fn admit(&self, slot: &SessionSlot) -> Box<dyn Any + Send + Sync> {
         match self.0.gate() {
             Some(gate) => gate.admit(slot).await,

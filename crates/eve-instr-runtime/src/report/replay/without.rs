@@ -4,9 +4,9 @@ use eve_instr_model::{Agent, Source, memory::MemorySlot, path_in_agent};
 
 /// Paths and names, as a person writes them.
 #[derive(Clone, Copy)]
-pub(super) struct Without<'a>(pub(super) &'a [String]);
+pub(super) struct ExcludedSources<'a>(pub(super) &'a [String]);
 
-impl<'a> Without<'a> {
+impl<'a> ExcludedSources<'a> {
     pub(super) fn source(self, source: &Source) -> bool {
         self.paths().any(|path| path == source.as_str())
     }
@@ -54,8 +54,8 @@ mod tests {
     #[test]
     fn a_path_may_begin_with_the_agent_folder_in_any_letter_case() {
         for path in ["tools/pay.ts", "agent/tools/pay.ts", "./Agent/tools/pay.ts"] {
-            assert!(Without(&[path.to_owned()]).tool("pay"), "{path}");
+            assert!(ExcludedSources(&[path.to_owned()]).tool("pay"), "{path}");
         }
-        assert!(!Without(&["agents/tools/pay.ts".to_owned()]).tool("pay"));
+        assert!(!ExcludedSources(&["agents/tools/pay.ts".to_owned()]).tool("pay"));
     }
 }

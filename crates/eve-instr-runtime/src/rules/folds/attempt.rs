@@ -1,4 +1,4 @@
-//! What became of a delivery id that a session has met before.
+//! Finding the outcome of the latest turn with a repeated delivery id.
 
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ pub(crate) enum EarlierAttempt {
 }
 
 /// Finds the latest turn with one delivery id.
-pub(crate) struct Attempts<'a> {
+pub(crate) struct AttemptFinder<'a> {
     id: &'a DeliveryId,
     latest: Option<Attempt>,
     /// Whether the entries that come now belong to that turn.
@@ -38,7 +38,7 @@ struct Attempt {
     ending: Option<Ending>,
 }
 
-impl<'a> Attempts<'a> {
+impl<'a> AttemptFinder<'a> {
     pub(crate) fn of(id: &'a DeliveryId) -> Self {
         Self { id, latest: None, is_within: false }
     }

@@ -1,4 +1,4 @@
-//! Why one prompt does not begin with the one before it.
+//! Finding the cause of a cache break: why a prompt does not begin with the previous prompt.
 
 use std::collections::BTreeMap;
 

@@ -7,7 +7,7 @@ use eve_instr_model::{
     journal::{Entry, Recorded, SummaryCall},
 };
 
-use super::{Implied, bookkeeping, cache_break};
+use super::{ImpliedFact, bookkeeping, cache_break};
 use crate::{
     BreakCause, CallReport, PastCall,
     rules::{
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A past model call, with its prompt and its outcome.
-pub(crate) struct MadeCall {
+pub(crate) struct RebuiltCall {
     pub(crate) report: CallReport,
     pub(crate) given: PastCall,
     /// The stored digest of the call's prompt.
@@ -25,10 +25,10 @@ pub(crate) struct MadeCall {
 }
 
 #[derive(Default)]
-pub(crate) struct Calls {
+pub(crate) struct CallRebuilder {
     count: u64,
     /// The latest call, while later entries may still add its reply or usage.
-    unsettled: Option<MadeCall>,
+    unsettled: Option<RebuiltCall>,
     /// The latest ordinary call.
     previous: Option<PastCall>,
     /// How history has changed since `previous`.
@@ -37,14 +37,14 @@ pub(crate) struct Calls {
     transcript: Option<(Digest, String)>,
 }
 
-impl Calls {
+impl CallRebuilder {
     /// Returns the call that `entry` settles, if any. `state` is the one before `entry`.
     pub(crate) fn apply(
         &mut self,
         state: &State,
         entry: &Entry,
-        implied: Implied<'_>,
-    ) -> Option<MadeCall> {
+        implied: ImpliedFact<'_>,
+    ) -> Option<RebuiltCall> {
         self.change = history_change(self.change.take(), entry);
         match entry {
             Entry::Call { at, prompt, reply_limit, window, summary } => {
@@ -66,7 +66,7 @@ impl Calls {
                     deployment: state.deployment,
                     caller: state.caller.as_ref().map(|caller| caller.principal_id.clone()),
                     is_summary: summary.is_some(),
-                    is_copy: implied == Implied::CopiedCall,
+                    is_copy: implied == ImpliedFact::CopiedCall,
                     recorded: state.recorded.clone(),
                     estimated_tokens: given.prompt.tokens(),
                     usage: None,
@@ -80,14 +80,14 @@ impl Calls {
                 if summary.is_none() {
                     self.compare_with_previous(&given, &mut report);
                 }
-                return self.unsettled.replace(MadeCall { report, given, digest: *prompt });
+                return self.unsettled.replace(RebuiltCall { report, given, digest: *prompt });
             }
             Entry::Replied { message, usage, .. } => {
                 self.amend(|call| (call.reply, call.usage) = (Some(message.clone()), *usage));
             }
             Entry::Summarized(usage) => self.amend(|call| call.usage = *usage),
             Entry::Wasted(usage) => self.amend(|call| match implied {
-                Implied::UsageOfFailedCall => call.usage = Some(*usage),
+                ImpliedFact::UsageOfFailedCall => call.usage = Some(*usage),
                 _ => call.retried = Some(*usage),
             }),
             Entry::CallFailed(reason) => self.amend(|call| call.failure = Some(reason.clone())),
@@ -115,7 +115,7 @@ impl Calls {
     }
 
     /// Returns the latest call, once no more entries will amend it.
-    pub(crate) fn settle(&mut self) -> Option<MadeCall> {
+    pub(crate) fn settle(&mut self) -> Option<RebuiltCall> {
         self.unsettled.take()
     }
 

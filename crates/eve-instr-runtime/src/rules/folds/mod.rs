@@ -13,9 +13,9 @@ use std::collections::BTreeMap;
 
 use eve_instr_model::JsonText;
 
-pub(crate) use attempt::{Attempts, EarlierAttempt};
+pub(crate) use attempt::{AttemptFinder, EarlierAttempt};
 pub(crate) use cache_break::{compare, shared_messages};
-pub(crate) use calls::{Calls, MadeCall, history_change, ordinary_call};
+pub(crate) use calls::{CallRebuilder, RebuiltCall, history_change, ordinary_call};
 pub(crate) use conversation::Conversation;
 pub(crate) use prompt_diff::{ListDiff, PromptDiff};
 pub(crate) use turn_ends::TurnEnds;
@@ -23,7 +23,7 @@ pub(crate) use turn_ends::TurnEnds;
 /// A fact that the journal gives only by an entry's position. It is read as a commit is decoded, so
 /// that no fold looks at an entry's neighbours.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Implied<'a> {
+pub(crate) enum ImpliedFact<'a> {
     Nothing,
     /// This `Call` was copied by a fork, and was made by another session.
     CopiedCall,

@@ -2,7 +2,7 @@
 
 use eve_instr_model::journal::Entry;
 
-use super::{Implied, bookkeeping};
+use super::{ImpliedFact, bookkeeping};
 use crate::Error;
 
 #[derive(Default)]
@@ -18,13 +18,13 @@ pub(crate) struct TurnEnds {
 }
 
 impl TurnEnds {
-    pub(crate) fn of<'a>(entries: impl Iterator<Item = (&'a Entry, Implied<'a>)>) -> Self {
+    pub(crate) fn of<'a>(entries: impl Iterator<Item = (&'a Entry, ImpliedFact<'a>)>) -> Self {
         let mut ends = Self::default();
         entries.for_each(|(entry, implied)| ends.apply(entry, implied));
         ends
     }
 
-    fn apply(&mut self, entry: &Entry, implied: Implied<'_>) {
+    fn apply(&mut self, entry: &Entry, implied: ImpliedFact<'_>) {
         match entry {
             Entry::SessionStarted { .. } | Entry::TurnStarted(_) => {
                 self.open_since.get_or_insert(self.settled);
@@ -42,7 +42,8 @@ impl TurnEnds {
             // What a memory set while it captured the turn belongs to that turn.
             Entry::Captured => {
                 self.settled = self.entries + 1;
-                if let (Implied::CaptureOfLastTurn, Some(end)) = (implied, self.ends.last_mut()) {
+                if let (ImpliedFact::CaptureOfLastTurn, Some(end)) = (implied, self.ends.last_mut())
+                {
                     *end = self.settled;
                 }
             }

@@ -56,7 +56,7 @@ pub(crate) fn requested_cut(state: &State) -> Option<Cut> {
 }
 
 /// The messages that must survive shortening and summaries.
-pub(super) struct Essentials<'a> {
+pub(super) struct EssentialMessages<'a> {
     state: &'a State,
     /// Recalled records, the open turn's input, and each of its steps that loaded a skill, by index.
     kept: Vec<usize>,
@@ -66,7 +66,7 @@ pub(super) struct Essentials<'a> {
     returning: Vec<usize>,
 }
 
-impl<'a> Essentials<'a> {
+impl<'a> EssentialMessages<'a> {
     pub(super) fn of(state: &'a State, restores_context: bool) -> Self {
         let history = state.history();
         let first = state.finished_messages();

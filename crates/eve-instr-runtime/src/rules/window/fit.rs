@@ -1,11 +1,11 @@
-//! What must happen before a prompt can be sent.
+//! Deciding whether a prompt fits the context window, and how to shrink one that does not.
 
 use eve_instr_model::{ModelError, Origin, journal::Shortening};
 
 use super::{
     Cut, WindowSettings,
-    cut::Essentials,
-    results::{ResultAt, SMALLEST_RESULT, fair_share},
+    cut::EssentialMessages,
+    results::{IndexedToolResult, SMALLEST_RESULT, fair_share},
     sources,
 };
 use crate::{PromptTooLarge, TooLargeCause, builtins::skills::bodies_in, rules::State};
@@ -85,16 +85,16 @@ pub(crate) fn plan(state: &State, settings: &WindowSettings, attempts: &FitAttem
     if let Some(refusal) = attempts.refusal.as_ref().filter(|_| attempts.refusals > MOST_REFUSALS) {
         return Fit::Refused(refusal.error.clone());
     }
-    let bounds = Bounds::new(state, settings, refusal.is_some());
-    let new_results = ResultAt::among(state, state.seen..state.history().len());
+    let bounds = PromptBounds::new(state, settings, refusal.is_some());
+    let new_results = IndexedToolResult::among(state, state.seen..state.history().len());
     let budget = settings.result_budget(state).max(SMALLEST_RESULT);
     let is_over_budget =
-        |result: &ResultAt<'_>| result.tokens - result.attachment_tokens() > budget;
+        |result: &IndexedToolResult<'_>| result.tokens - result.attachment_tokens() > budget;
     if size <= bounds.threshold && !new_results.iter().any(is_over_budget) {
         return Fit::Fits { reply_limit };
     }
 
-    let essentials = Essentials::of(state, settings.restores_context);
+    let essentials = EssentialMessages::of(state, settings.restores_context);
     let least = essentials.tokens_after(essentials.deepest_cut());
     if size > bounds.threshold {
         let records = excess_records(state, least, &bounds);
@@ -124,14 +124,14 @@ pub(crate) fn plan(state: &State, settings: &WindowSettings, attempts: &FitAttem
 }
 
 /// The limits on a prompt, in our own estimates.
-struct Bounds {
+struct PromptBounds {
     window: u64,
     /// The size past which a prompt is of no use: the window, or less after a refusal.
     limit: u64,
     threshold: u64,
 }
 
-impl Bounds {
+impl PromptBounds {
     fn new(state: &State, settings: &WindowSettings, was_refused: bool) -> Self {
         let tokens = settings.window(state);
         // Ignore a count that implies that system text and tools alone exceed the window, since the
@@ -158,7 +158,7 @@ impl Bounds {
 /// The old memory records to drop, since summaries never replace records. Once they pass a quarter
 /// of the threshold, the oldest are dropped down to an eighth. All are dropped if the prompt would
 /// not fit otherwise.
-fn excess_records(state: &State, least: u64, bounds: &Bounds) -> Vec<usize> {
+fn excess_records(state: &State, least: u64, bounds: &PromptBounds) -> Vec<usize> {
     let (history, mut records) = (state.history(), state.stale_records());
     if least + SMALLEST_SUMMARY > bounds.limit {
         return records;
@@ -176,16 +176,16 @@ fn excess_records(state: &State, least: u64, bounds: &Bounds) -> Vec<usize> {
 /// Shortens unseen results to their budget, and to the free room in total. If little room is free,
 /// they may take half of the room that could be freed.
 fn fit_new_results(
-    results: &[ResultAt<'_>],
+    results: &[IndexedToolResult<'_>],
     budget: u64,
     size: u64,
     least: u64,
-    bounds: &Bounds,
+    bounds: &PromptBounds,
 ) -> Vec<Shortening> {
     let trigger = bounds.trigger(least);
     let others = size - results.iter().map(|result| result.tokens).sum::<u64>();
     let allowance = trigger.saturating_sub(others).max(trigger.saturating_sub(least) / 2);
-    let wanted = |result: &ResultAt<'_>| {
+    let wanted = |result: &IndexedToolResult<'_>| {
         result.tokens.min(budget.saturating_add(result.attachment_tokens()))
     };
     let share = fair_share(results.iter().map(wanted).collect(), allowance).max(SMALLEST_RESULT);
@@ -197,8 +197,8 @@ fn fit_new_results(
 /// otherwise summarises.
 fn make_room(
     state: &State,
-    essentials: &Essentials<'_>,
-    bounds: &Bounds,
+    essentials: &EssentialMessages<'_>,
+    bounds: &PromptBounds,
     attempts: &FitAttempts,
 ) -> Option<Fit> {
     let size = state.prompt.tokens();
@@ -235,15 +235,15 @@ fn make_room(
 
 /// Results that the model has seen, and that are worth shortening.
 struct OldResults<'a> {
-    results: Vec<ResultAt<'a>>,
+    results: Vec<IndexedToolResult<'a>>,
     /// The fewest tokens that shortening these results frees.
     gain: u64,
 }
 
 impl<'a> OldResults<'a> {
-    fn before(end: usize, state: &'a State, essentials: &Essentials<'_>) -> Self {
+    fn before(end: usize, state: &'a State, essentials: &EssentialMessages<'_>) -> Self {
         let indexes = (0..end.min(state.seen)).filter(|index| !essentials.is_skill_in_use(*index));
-        let mut results = ResultAt::among(state, indexes);
+        let mut results = IndexedToolResult::among(state, indexes);
         results.retain(|result| {
             result.tokens > SMALLEST_RESULT + SMALLEST_RESULT / 2 && result.can_shrink()
         });
@@ -253,8 +253,9 @@ impl<'a> OldResults<'a> {
 
     fn reduced(&self, state: &State) -> Vec<Shortening> {
         let skills = bodies_in(state.history(), 0..state.history().len());
-        let reduce =
-            |result: &ResultAt<'_>| result.reduced(skills.get(&result.index).map(|name| &**name));
+        let reduce = |result: &IndexedToolResult<'_>| {
+            result.reduced(skills.get(&result.index).map(|name| &**name))
+        };
         self.results.iter().map(reduce).collect()
     }
 }

@@ -7,7 +7,7 @@ use super::scale;
 
 /// A provider's count is trusted if it is within this factor of our estimate.
 const TOLERANCE: u64 = 3;
-/// What a chat template and a provider's own text on tools may add to any prompt.
+/// The tokens that a chat template and a provider's own text on tools may add to any prompt.
 const TEMPLATE_TOKENS: u64 = 1_000;
 /// A prompt must grow by this many tokens to show whether counts follow its size.
 const TELLING_GROWTH: u64 = 32;
@@ -16,12 +16,12 @@ const SMALLEST_PLATEAU: u64 = 1_024;
 
 /// Converts between our token estimates and a provider's counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Gauge {
+pub(crate) struct TokenGauge {
     /// The last count that was believed.
-    anchor: Reading,
+    anchor: TokenReading,
     /// The last count, trusted or not, with our estimate of the prompt without reasoning and
     /// attachments.
-    latest: Reading,
+    latest: TokenReading,
     /// Whether counts have been seen to rise with the prompt.
     has_followed: bool,
     plateau: Plateau,
@@ -31,7 +31,7 @@ pub(crate) struct Gauge {
 
 /// One prompt's tokens, as the provider counted them and as we estimated them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-struct Reading {
+struct TokenReading {
     counted: u64,
     estimated: u64,
 }
@@ -44,7 +44,7 @@ struct Plateau {
     highest_count: u64,
 }
 
-impl Gauge {
+impl TokenGauge {
     /// Takes note that `prompt` was answered, and of its count if there is one.
     pub(in crate::rules) fn note_reply(&mut self, prompt: &Prompt, counted: Option<u64>) {
         let estimated = prompt.tokens();
@@ -75,15 +75,15 @@ impl Gauge {
                 } else {
                     self.forget_plateau();
                 }
-                self.latest = Reading { counted, estimated: plain };
+                self.latest = TokenReading { counted, estimated: plain };
             }
             None => {
                 self.forget_plateau();
-                self.latest = Reading { counted, estimated: plain };
+                self.latest = TokenReading { counted, estimated: plain };
             }
         }
         if is_plausible && !lags {
-            self.anchor = Reading { counted, estimated };
+            self.anchor = TokenReading { counted, estimated };
         }
     }
 
@@ -107,7 +107,7 @@ impl Gauge {
     /// The last count plus an estimate for what is new. A prompt that has shrunk is scaled, since
     /// subtracting a high estimate from a true count could leave nothing.
     pub(crate) fn size(&self, estimate: u64) -> u64 {
-        let Reading { counted, estimated } = self.anchor;
+        let TokenReading { counted, estimated } = self.anchor;
         match estimate.checked_sub(estimated) {
             Some(new) => {
                 let (real, ours) = self.rate();
@@ -119,7 +119,7 @@ impl Gauge {
 
     /// The largest estimate whose [`size`](Self::size) is within `size`.
     pub(super) fn estimate_within(&self, size: u64) -> u64 {
-        let Reading { counted, estimated } = self.anchor;
+        let TokenReading { counted, estimated } = self.anchor;
         match size.checked_sub(counted) {
             Some(more) => estimated.saturating_add(self.estimate_of_new(more)),
             None => scale(size, estimated, counted),
@@ -145,7 +145,7 @@ impl Gauge {
     /// The ratio of real to estimated tokens in new text, which is never below one. A short prompt
     /// barely moves the ratio, since its count is mostly the chat template.
     fn rate(&self) -> (u64, u64) {
-        let Reading { counted, estimated } = self.anchor;
+        let TokenReading { counted, estimated } = self.anchor;
         (counted.max(estimated) + 2 * TEMPLATE_TOKENS, estimated + 2 * TEMPLATE_TOKENS)
     }
 }
@@ -155,8 +155,8 @@ mod tests {
     use super::*;
 
     /// A gauge after prompts with these counts and estimates.
-    fn after(readings: &[(u64, u64)]) -> Gauge {
-        let mut gauge = Gauge::default();
+    fn after(readings: &[(u64, u64)]) -> TokenGauge {
+        let mut gauge = TokenGauge::default();
         for (counted, estimated) in readings {
             gauge.note_count(*counted, *estimated, *estimated);
         }

@@ -1,7 +1,7 @@
 //! The one policy for the context window. `docs/window.md` tells it in full.
 //!
 //! [`plan`] says what must happen before the next call. It works in our own estimates, into which
-//! the [`Gauge`] turns the limits that are given in a provider's tokens.
+//! the [`TokenGauge`] turns the limits that are given in a provider's tokens.
 
 mod cut;
 mod fit;
@@ -17,7 +17,7 @@ use eve_instr_model::Prompt;
 pub(crate) use self::{
     cut::{Cut, requested_cut},
     fit::{Fit, FitAttempts, plan},
-    gauge::Gauge,
+    gauge::TokenGauge,
     learning::notice_crowding,
     results::{page_tokens, shortened, whole_text},
     summary::{Summary, SummaryStep, reject_summary, summary_as_written},
@@ -44,7 +44,7 @@ pub(crate) struct ModelLimits {
     pub(crate) reply: Option<u64>,
 }
 
-/// What a program, an agent and the facts of a model say of the window.
+/// The context window's settings, from the program, the agent and the table of models.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct WindowSettings {
     /// The window from an option or from the agent.

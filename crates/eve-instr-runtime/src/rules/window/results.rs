@@ -22,7 +22,7 @@ pub(super) const SMALLEST_RESULT: u64 = NOTICE_TOKENS + 2 * OLD_START_TOKENS;
 
 /// A tool result in history.
 #[derive(Clone, Copy)]
-pub(super) struct ResultAt<'a> {
+pub(super) struct IndexedToolResult<'a> {
     pub(super) index: usize,
     pub(super) call: &'a str,
     pub(super) output: &'a ToolOutput,
@@ -30,7 +30,7 @@ pub(super) struct ResultAt<'a> {
     pub(super) tokens: u64,
 }
 
-impl<'a> ResultAt<'a> {
+impl<'a> IndexedToolResult<'a> {
     pub(super) fn among(state: &'a State, indexes: impl Iterator<Item = usize>) -> Vec<Self> {
         let history = state.history();
         let result = |index| {
@@ -139,14 +139,14 @@ pub(in crate::rules) fn without_untried_files(state: &State) -> Vec<Shortening> 
             _ => {}
         }
     }
-    let without_files = |result: ResultAt<'_>| {
+    let without_files = |result: IndexedToolResult<'_>| {
         let (text, whole) = (&result.output.text, &result.output.whole);
         let shown = whole.as_ref().map_or(&**text, |whole| start_within(whole, OLD_START_TOKENS));
         let mut cut = result.omitting(shown, "", false);
         cut.notice += "\n[Its images and PDFs are left out, since a call with them was refused.]\n";
         Shortening { drops_attachments: true, ..cut }
     };
-    ResultAt::among(state, untried.into_iter()).into_iter().map(without_files).collect()
+    IndexedToolResult::among(state, untried.into_iter()).into_iter().map(without_files).collect()
 }
 
 /// The largest size per result at which all the results fit in `allowance`. A smaller result stays

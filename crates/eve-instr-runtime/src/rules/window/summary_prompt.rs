@@ -1,4 +1,4 @@
-//! What a summary call is given.
+//! The prompt of a summary call.
 //!
 //! Past calls are rebuilt from this wording, so it is part of the journal's format.
 

@@ -2,7 +2,7 @@
 
 use eve_instr_model::{Role, Scope};
 
-use super::{Next, Oracle, Pending, Turn};
+use super::{Next, Oracle, PendingMessages, Turn};
 
 impl Oracle {
     pub(super) fn start_turn(&mut self, id: Option<u8>, input: String) -> Next {
@@ -30,7 +30,12 @@ impl Oracle {
             is_open: true,
             system_text: text_as(Role::System),
             first_message: self.history.len(),
-            pending: Some(Pending { context, record, input, told_before: self.told.clone() }),
+            pending: Some(PendingMessages {
+                context,
+                record,
+                input,
+                told_before: self.told.clone(),
+            }),
             ..Turn::default()
         });
         self.prepare_call()

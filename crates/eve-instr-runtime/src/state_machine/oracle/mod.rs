@@ -7,7 +7,7 @@ mod turns;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::actions::Inputs;
+use super::actions::ResolverInputs;
 
 /// What a request or a step leads to.
 #[derive(Debug, PartialEq)]
@@ -23,7 +23,7 @@ pub(super) enum Next {
 pub(super) struct Oracle {
     pub(super) restore: bool,
     pub(super) version: u8,
-    pub(super) inputs: Inputs,
+    pub(super) inputs: ResolverInputs,
     pub(super) tick: u32,
     /// Where each of this step's summaries cut. Whatever explains one takes it.
     pub(super) cuts: VecDeque<usize>,
@@ -46,7 +46,7 @@ pub(super) struct Oracle {
     /// Its key and its result.
     memo: Option<(u8, u32)>,
     turn: Option<Turn>,
-    fates: BTreeMap<u8, Fate>,
+    fates: BTreeMap<u8, DeliveryOutcome>,
 }
 
 /// The latest text of each function, and of the announcement.
@@ -58,7 +58,7 @@ struct Turn {
     is_open: bool,
     system_text: Option<String>,
     first_message: usize,
-    pending: Option<Pending>,
+    pending: Option<PendingMessages>,
     calls: Vec<Call>,
     offered_version: u8,
     /// Where in history its input stands, once a reply has put it there.
@@ -70,7 +70,7 @@ struct Turn {
 }
 
 /// What joins history only with the first reply.
-struct Pending {
+struct PendingMessages {
     context: Vec<String>,
     record: Option<String>,
     input: String,
@@ -91,7 +91,7 @@ enum Status {
 }
 
 /// What became of a delivery, unless it was withdrawn.
-enum Fate {
+enum DeliveryOutcome {
     Replied(String),
     KeptSteps,
 }

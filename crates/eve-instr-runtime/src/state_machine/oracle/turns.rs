@@ -1,6 +1,6 @@
 //! How turns begin, go on and end.
 
-use super::{Call, Fate, Next, Oracle, Status};
+use super::{Call, DeliveryOutcome, Next, Oracle, Status};
 use crate::state_machine::actions::{ModelMove, ToolMove};
 
 impl Oracle {
@@ -8,9 +8,9 @@ impl Oracle {
         let is_latest = id.is_some() && self.turn.as_ref().is_some_and(|turn| turn.id == id);
         match id.and_then(|id| self.fates.get(&id)) {
             _ if is_latest && self.is_open() => self.carry_on(),
-            Some(Fate::Replied(text)) => Next::Replied(text.clone()),
-            Some(Fate::KeptSteps) if is_latest => self.carry_on(),
-            Some(Fate::KeptSteps) => Next::Failed("superseded"),
+            Some(DeliveryOutcome::Replied(text)) => Next::Replied(text.clone()),
+            Some(DeliveryOutcome::KeptSteps) if is_latest => self.carry_on(),
+            Some(DeliveryOutcome::KeptSteps) => Next::Failed("superseded"),
             None if !self.waiting().is_empty() => Next::Failed("parked"),
             None => {
                 self.close();
@@ -52,7 +52,7 @@ impl Oracle {
         match step {
             ModelMove::Reply => {
                 let text = format!("reply {}", self.tick);
-                self.keep_reply(text.clone(), Fate::Replied(text.clone()));
+                self.keep_reply(text.clone(), DeliveryOutcome::Replied(text.clone()));
                 self.close();
                 Next::Replied(text)
             }
@@ -67,7 +67,10 @@ impl Oracle {
                     },
                 };
                 self.turn().calls = names.iter().enumerate().map(call).collect();
-                self.keep_reply(format!("calls {}", self.ids(|_| true).join(" ")), Fate::KeptSteps);
+                self.keep_reply(
+                    format!("calls {}", self.ids(|_| true).join(" ")),
+                    DeliveryOutcome::KeptSteps,
+                );
                 self.advance()
             }
             ModelMove::Overflow if self.compact_automatically() => self.call(),
@@ -153,7 +156,7 @@ impl Oracle {
         }
     }
 
-    fn keep_reply(&mut self, reply: String, fate: Fate) {
+    fn keep_reply(&mut self, reply: String, fate: DeliveryOutcome) {
         self.history = self.messages();
         if self.turn().pending.is_some() {
             self.turn().input = Some(self.history.len() - 1);
