@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
 
 use crate::{
-    args::{Format, Options, SessionArg},
+    args::{GlobalOptions, OutputFormat, SessionArg},
     commands::*,
     project::Project,
 };
@@ -30,13 +30,13 @@ pub(crate) struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    pub(crate) options: Options,
+    pub(crate) options: GlobalOptions,
 }
 
 impl Cli {
     /// Parses the process's arguments. A variable that is set to nothing counts as unset.
     /// Also returns the command's output format, which a failure is reported in.
-    pub(crate) fn from_process() -> (Self, Format) {
+    pub(crate) fn from_process() -> (Self, OutputFormat) {
         let command = Self::command().mut_args(|arg| match arg.get_env().and_then(env::var_os) {
             Some(value) if value.is_empty() => arg.env(None),
             _ => arg,
@@ -48,7 +48,7 @@ impl Cli {
         if let Command::Replay(args) = &mut cli.command {
             args.is_model_typed = matches.value_source("model") == Some(ValueSource::CommandLine);
         }
-        (cli, Format { json: json == Some(&true) })
+        (cli, OutputFormat { json: json == Some(&true) })
     }
 
     pub(crate) fn serves_many_turns(&self) -> bool {

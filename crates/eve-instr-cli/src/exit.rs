@@ -8,7 +8,7 @@ use eve_instr_runtime::{Error, FailureKind, TooLargeCause, WaitingCall, WaitingF
 use serde_json::{Value, json};
 
 use crate::{
-    args::Format,
+    args::OutputFormat,
     ui::{self, say, text},
 };
 
@@ -46,7 +46,7 @@ impl std::error::Error for TurnFailed {
     }
 }
 
-pub(crate) fn report(result: anyhow::Result<()>, format: Format) -> ExitCode {
+pub(crate) fn report(result: anyhow::Result<()>, format: OutputFormat) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
     if error.is::<AlreadyReported>() {
         return ExitCode::FAILURE;
@@ -71,7 +71,7 @@ pub(crate) fn session_error(error: &anyhow::Error) -> Option<&Error> {
 pub(crate) fn show(error: &anyhow::Error) {
     match (error.downcast_ref(), session_error(error)) {
         (Some(LoadError::Invalid(problems)), _) => {
-            problems.iter().for_each(|problem| ui::diagnostic(ui::Level::Error, problem));
+            problems.iter().for_each(|problem| ui::diagnostic(ui::MessageLevel::Error, problem));
         }
         (_, Some(Error::Parked { session, calls })) => show_parked(session, calls),
         (_, cause) => {

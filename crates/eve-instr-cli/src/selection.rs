@@ -21,7 +21,7 @@ use serde_json::json;
 
 use crate::{
     args,
-    project::Sessions,
+    project::TenantSessions,
     ui::{progress::Progress, say, text},
 };
 
@@ -37,7 +37,7 @@ const CLOCK_SLACK: Duration = Duration::from_secs(5);
 /// A session must meet every condition that is given.
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[group(id = GROUP)]
-pub(crate) struct Selection {
+pub(crate) struct SessionSelection {
     /// Only this session; may be repeated
     #[arg(long = "session", value_name = "ID")]
     pub(crate) ids: Vec<SessionId>,
@@ -46,7 +46,7 @@ pub(crate) struct Selection {
     pub(crate) latest: Option<NonZeroUsize>,
     /// Only sessions with this status; may be repeated
     #[arg(long, value_name = "S", value_delimiter = ',')]
-    pub(crate) status: Vec<Status>,
+    pub(crate) status: Vec<StatusFilter>,
     /// Only sessions in which this caller has sent a turn
     #[arg(long, value_name = "ID", value_parser = args::caller_id)]
     pub(crate) caller: Option<String>,
@@ -72,7 +72,7 @@ pub(crate) struct Selection {
 
 /// A value of `--status`.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(crate) enum Status {
+pub(crate) enum StatusFilter {
     /// The last turn has ended
     Idle,
     /// A turn waits for an approval or a result
@@ -85,7 +85,7 @@ pub(crate) enum Status {
     Open,
 }
 
-impl Status {
+impl StatusFilter {
     fn statuses(self) -> &'static [SessionStatus] {
         match self {
             Self::Idle => &[SessionStatus::Idle],
@@ -97,7 +97,7 @@ impl Status {
     }
 }
 
-impl Selection {
+impl SessionSelection {
     /// Whether any option but `--all-tenants` is given.
     pub(crate) fn has_conditions(&self) -> bool {
         *self != Self { all_tenants: self.all_tenants, ..Self::default() }
@@ -127,7 +127,7 @@ impl Selection {
     /// Runs `query` on one tenant or on all, with a count on the terminal while sessions are read.
     pub(crate) async fn page(
         &self,
-        sessions: &Sessions,
+        sessions: &TenantSessions,
         query: SessionQuery,
     ) -> Result<SessionPage> {
         let progress = Progress::new("sessions read");
@@ -140,7 +140,7 @@ impl Selection {
 
     /// Every session that matches, latest first. Sessions that are only named by id are not looked
     /// up, so that a missing one fails when it is used.
-    pub(crate) async fn all(&self, sessions: &Sessions) -> Result<Vec<SessionName>> {
+    pub(crate) async fn all(&self, sessions: &TenantSessions) -> Result<Vec<SessionName>> {
         if self.is_by_id() {
             let mut seen = HashSet::new();
             let ids = self.ids.iter().filter(|id| seen.insert(*id));
@@ -151,10 +151,10 @@ impl Selection {
         Ok(found.map(|session| self.name_of(session)).collect())
     }
 
-    /// Gives `visit` what [`all`](Self::all) finds, a page at a time, so that any number can be read.
+    /// Calls `visit` with each page of matching sessions. A selection by id or `--latest` comes as one batch.
     pub(crate) async fn each_page(
         &self,
-        sessions: &Sessions,
+        sessions: &TenantSessions,
         mut visit: impl AsyncFnMut(Vec<SessionName>) -> Result<()>,
     ) -> Result<()> {
         if self.is_by_id() || self.latest.is_some() {
@@ -186,13 +186,13 @@ impl Selection {
     }
 
     /// The recorded sessions that meet every condition but `--caller`, since a recording names no caller.
-    pub(crate) async fn recorded(&self, sessions: &Sessions) -> Result<Vec<SessionName>> {
+    pub(crate) async fn recorded(&self, sessions: &TenantSessions) -> Result<Vec<SessionName>> {
         let found = self.page(sessions, self.query().recorded().limit(usize::MAX)).await?.sessions;
         Ok(found.into_iter().map(|session| self.name_of(session)).collect())
     }
 
     /// Names the sessions that `--caller` could not search.
-    pub(crate) async fn warn_of_unsearched(&self, sessions: &Sessions) -> Result<()> {
+    pub(crate) async fn warn_of_unsearched(&self, sessions: &TenantSessions) -> Result<()> {
         if self.caller.is_some() {
             warn_of_unsearched(&self.recorded(sessions).await?, "");
         }
@@ -200,12 +200,12 @@ impl Selection {
     }
 
     /// Whether the store has sessions of tenants that these options leave out.
-    pub(crate) async fn misses_tenants(&self, sessions: &Sessions) -> Result<bool> {
+    pub(crate) async fn misses_tenants(&self, sessions: &TenantSessions) -> Result<bool> {
         Ok(!self.all_tenants && sessions.has_other_tenants().await?)
     }
 }
 
-/// `place` follows the sessions' names, and says which store has them.
+/// Warns that `--caller` could not search the `recorded` sessions. `place` says which store has them.
 pub(crate) fn warn_of_unsearched(recorded: &[impl ToString], place: &str) {
     if !recorded.is_empty() {
         let recorded = text::some_sessions(recorded);
@@ -217,7 +217,7 @@ pub(crate) fn warn_of_unsearched(recorded: &[impl ToString], place: &str) {
     }
 }
 
-/// Follows the removal of recorded sessions.
+/// Prints the hint that follows the removal of recorded sessions.
 pub(crate) fn hint_at_recording() {
     say!(
         Hint,
@@ -231,7 +231,7 @@ pub(crate) fn hint_at_all_tenants() {
 
 /// Runs `work` on the sessions with these `names`, several at a time. The results are in order.
 pub(crate) fn each<'a, T>(
-    sessions: &'a Sessions,
+    sessions: &'a TenantSessions,
     names: &'a [SessionName],
     work: impl AsyncFn(Session) -> Result<T, Error> + Copy + 'a,
 ) -> impl Stream<Item = (SessionName, Result<T>)> {
@@ -243,7 +243,7 @@ pub(crate) fn each<'a, T>(
 
 /// A session on which a command failed, while the command went on with the others.
 #[derive(Serialize)]
-pub(crate) struct Failure {
+pub(crate) struct SessionFailure {
     pub(crate) session: SessionName,
     pub(crate) error: String,
 }
@@ -257,11 +257,11 @@ pub(crate) struct SessionName {
 }
 
 impl SessionName {
-    pub(crate) fn open(&self, sessions: &Sessions) -> Result<Session> {
+    pub(crate) fn open(&self, sessions: &TenantSessions) -> Result<Session> {
         Ok(self.open_tenant(sessions)?.session(self.id.clone()))
     }
 
-    pub(crate) fn open_tenant(&self, sessions: &Sessions) -> Result<Tenant> {
+    pub(crate) fn open_tenant(&self, sessions: &TenantSessions) -> Result<Tenant> {
         match self.tenant.as_ref().map(ListedTenant::id) {
             None => Ok(sessions.tenant.clone()),
             Some(Ok(id)) => Ok(sessions.runtime.tenant_or_none(id)),

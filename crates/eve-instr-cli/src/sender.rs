@@ -1,4 +1,4 @@
-//! From a turn's options to its delivery.
+//! Builds a turn's delivery from the command's options, input and files.
 
 use std::{
     fs::File,
@@ -21,13 +21,13 @@ use crate::{
 };
 
 /// The caller, the channel and the predecessor that a command's turns carry.
-pub(crate) struct Sender {
+pub(crate) struct TurnSender {
     pub(crate) caller: Option<Caller>,
     pub(crate) predecessor: Option<SessionId>,
     pub(crate) channel: String,
 }
 
-impl Sender {
+impl TurnSender {
     /// `--continue` keeps the last caller. With `--session`, a script may serve many callers, so none
     /// is assumed.
     pub(crate) async fn new(turn: &TurnArgs, session: &Session) -> Result<Self> {

@@ -13,13 +13,16 @@ mod text_diff;
 
 #[cfg(feature = "typescript")]
 pub use build_diff::diff_builds;
-pub use cost::{Amount, Bill, CostBy, CostRow, CostTable, Ledger, Saving};
+pub use cost::{Bill, CacheSaving, CostBy, CostRow, CostTable, Ledger, PricedTokens};
 #[cfg(feature = "typescript")]
 pub use folder::FolderAgent;
 pub use page::{bill_page, is_page, page, page_with, replay_page};
 pub use prompt_tests::{
     FileError, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings, Verdict, record,
 };
-pub use recordings::{Recording, RecordingError, SavedSizes, SizesError};
-pub use replay::{Action, Comparison, Destination, Effect, Replay, Sample, Skipped};
+pub use recordings::{Recording, RecordingError, SavedSizes, SavedSizesError};
+pub use replay::{
+    AnswerSample, CallComparison, EffectOnAnswer, Replay, ReplayDestination, SampledToolCall,
+    SkippedCalls,
+};
 pub use text_diff::{Line, Mark, Span, text_diff};

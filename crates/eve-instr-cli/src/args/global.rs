@@ -21,7 +21,7 @@ const COMMON: [&str; 7] =
 /// The options that every command takes.
 #[derive(Args)]
 #[command(next_help_heading = "Global options", mut_args = as_global)]
-pub(crate) struct Options {
+pub(crate) struct GlobalOptions {
     /// Run as if started in DIR
     #[arg(short = 'C', value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub(crate) directory: Option<PathBuf>,
@@ -115,7 +115,7 @@ pub(crate) struct Options {
     pub(crate) model_stall_timeout: Option<Duration>,
 }
 
-impl Options {
+impl GlobalOptions {
     /// Options are never read from `.env`, or a project could send its user's keys elsewhere. Ignoring
     /// one of these would send prompts or sessions to the wrong place, so it is refused.
     pub(crate) fn refuse_any_in_env_files(

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 /// Whether a command prints JSON or text.
 #[derive(Args, Clone, Copy, Default)]
-pub(crate) struct Format {
+pub(crate) struct OutputFormat {
     /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,

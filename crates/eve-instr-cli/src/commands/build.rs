@@ -7,7 +7,7 @@ use eve_instr_loader::Note;
 
 use super::inspect;
 use crate::{
-    args::Format,
+    args::OutputFormat,
     project::Project,
     ui::{self, text::counted},
 };
@@ -24,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long)]
     allow_broken: bool,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 pub(crate) fn run(project: &Project, Args { out, allow_broken, format }: Args) -> Result<()> {
@@ -33,12 +33,12 @@ pub(crate) fn run(project: &Project, Args { out, allow_broken, format }: Args) -
     project.warn_about_model_options(&build);
     for note in build.notes() {
         if let Note::Unsupported(about) | Note::Frozen(about) = note {
-            ui::diagnostic(ui::Level::Warning, about);
+            ui::diagnostic(ui::MessageLevel::Warning, about);
         }
     }
     if let Some(path) = &out {
         for variable in build.frozen_variables() {
-            ui::diagnostic(ui::Level::Warning, variable);
+            ui::diagnostic(ui::MessageLevel::Warning, variable);
         }
         build
             .manifest()

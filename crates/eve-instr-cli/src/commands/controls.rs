@@ -6,8 +6,8 @@ use eve_instr_runtime::Session;
 
 use crate::{
     args::SessionArg,
-    project::{Access, Project},
-    selection::{self, Selection},
+    project::{Project, StoreAccess},
+    selection::{self, SessionSelection},
     turn_name::{TurnName, turn_number},
     ui::{say, text},
 };
@@ -64,8 +64,8 @@ pub(crate) async fn run_fork(
 }
 
 pub(crate) async fn run_delete(project: &Project, args: SessionArg) -> Result<()> {
-    let (id, stored) = (args.session, project.stored(Access::Existing).await?);
-    let selection = Selection { ids: vec![id.clone()], ..Selection::default() };
+    let (id, stored) = (args.session, project.stored(StoreAccess::Existing).await?);
+    let selection = SessionSelection { ids: vec![id.clone()], ..SessionSelection::default() };
     // A damaged session must still be deleted.
     let is_recorded = selection.recorded(&stored).await.is_ok_and(|found| !found.is_empty());
     stored.tenant.session(id.clone()).delete().await?;

@@ -1,4 +1,4 @@
-//! `cost`: where the money went.
+//! `cost`: the tokens and dollars that stored sessions spent.
 
 use std::path::PathBuf;
 
@@ -9,16 +9,16 @@ use clap::{
 };
 use console::Alignment::{Left, Right};
 use eve_instr_model::Timestamp;
-use eve_instr_review::{Amount, Bill, CostBy, CostRow, CostTable, Ledger, bill_page};
+use eve_instr_review::{Bill, CostBy, CostRow, CostTable, Ledger, PricedTokens, bill_page};
 use eve_instr_runtime::Error;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
 use crate::{
-    args::{Format, PriceFile},
+    args::{OutputFormat, PriceFile},
     exit::{AlreadyReported, session_error},
-    project::{Access, Project},
-    selection::{self, Failure, Selection, SessionName},
+    project::{Project, StoreAccess},
+    selection::{self, SessionFailure, SessionName, SessionSelection},
     ui::{self, progress::Progress, say, table::table, text},
 };
 
@@ -42,9 +42,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with = "json")]
     html: Option<PathBuf>,
     #[command(flatten)]
-    selection: Selection,
+    selection: SessionSelection,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 fn split_parser() -> impl TypedValueParser<Value = CostBy> {
@@ -63,7 +63,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     {
         ledger = ledger.since(Timestamp(start.as_millisecond()));
     }
-    let sessions = project.stored(Access::Existing).await?;
+    let sessions = project.stored(StoreAccess::Existing).await?;
 
     let progress = Progress::new("sessions added up");
     let (count, mut failures) = (progress.counter(), Vec::new());
@@ -76,7 +76,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
                 // The session was deleted after it was listed.
                 Some(Error::NotFound(_)) if !selection.is_by_id() => {}
                 Some(Error::NotFound(_) | Error::Store(_)) => return Err(error),
-                _ => failures.push(Failure { session, error: format!("{error:#}") }),
+                _ => failures.push(SessionFailure { session, error: format!("{error:#}") }),
             }
         }
         Ok(())
@@ -97,7 +97,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         selection::hint_at_all_tenants();
     }
     selection.warn_of_unsearched(&sessions).await?;
-    for Failure { session, error } in failures.iter().take(FAILURES_SHOWN) {
+    for SessionFailure { session, error } in failures.iter().take(FAILURES_SHOWN) {
         say!(Error, "session {session} is not counted in full: {error}");
     }
     if !failures.is_empty() {
@@ -107,7 +107,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
 }
 
 /// The bill, with the fields of its one table in place of `tables`.
-fn as_json(bill: &Bill, failures: &[Failure]) -> Result<Value> {
+fn as_json(bill: &Bill, failures: &[SessionFailure]) -> Result<Value> {
     let mut report: serde_json::Map<_, _> = serde_json::from_value(json!(bill))?;
     if let Some(Value::Object(table)) = report.remove("tables").map(|mut all| all[0].take()) {
         report.extend(table);
@@ -131,8 +131,8 @@ fn report(bill: &Bill) -> String {
     parts.join("\n")
 }
 
-fn rows(CostTable { by, rows }: &CostTable, total: &Amount) -> String {
-    let line = |amount: &Amount, label: String| {
+fn rows(CostTable { by, rows }: &CostTable, total: &PricedTokens) -> String {
+    let line = |amount: &PricedTokens, label: String| {
         [
             label,
             amount.price().unwrap_or("-".into()),

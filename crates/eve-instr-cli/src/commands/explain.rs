@@ -12,7 +12,7 @@ use console::{
     style,
 };
 use eve_instr_model::{SessionId, common_start};
-use eve_instr_review::Amount;
+use eve_instr_review::PricedTokens;
 use eve_instr_runtime::{
     BreakCause, CacheBreak, CallReport, PastCall, Session, SourceSize, Totals,
     providers::{Prices, left_out_thinking},
@@ -21,7 +21,7 @@ use serde::Serialize;
 
 use super::preview::print_body;
 use crate::{
-    args::{Format, PriceFile},
+    args::{OutputFormat, PriceFile},
     project::Project,
     turn_name::{TurnName, turn_number},
     ui::{
@@ -56,7 +56,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     prices: PriceFile,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
@@ -90,12 +90,12 @@ struct PricedCall {
     #[serde(skip_serializing_if = "Option::is_none")]
     usd: Option<f64>,
     #[serde(skip)]
-    amount: Amount,
+    amount: PricedTokens,
 }
 
 impl PricedCall {
     fn new(prices: &Prices, report: CallReport, given: &PastCall) -> Self {
-        let amount = Amount::of_call(prices, &report, given);
+        let amount = PricedTokens::of_call(prices, &report, given);
         Self { report, usd: amount.usd, amount }
     }
 }
@@ -105,7 +105,7 @@ pub(super) async fn show(
     prices: &Prices,
     call: Option<u64>,
     body: bool,
-    format: Format,
+    format: OutputFormat,
 ) -> Result<()> {
     if body {
         let number = match call {
@@ -131,7 +131,7 @@ pub(super) async fn show(
     Ok(ui::print(&(overview(&calls) + &totals(&calls) + &breaks(&calls) + &failures(&calls)))?)
 }
 
-fn one_call(priced: &PricedCall, given: &PastCall, format: Format) -> Result<()> {
+fn one_call(priced: &PricedCall, given: &PastCall, format: OutputFormat) -> Result<()> {
     #[derive(Serialize)]
     struct Report<'a> {
         #[serde(flatten)]
@@ -173,7 +173,12 @@ fn one_call(priced: &PricedCall, given: &PastCall, format: Format) -> Result<()>
     Ok(ui::print(&report.concat())?)
 }
 
-async fn one_turn(session: &Session, prices: &Prices, turn: u64, format: Format) -> Result<()> {
+async fn one_turn(
+    session: &Session,
+    prices: &Prices,
+    turn: u64,
+    format: OutputFormat,
+) -> Result<()> {
     #[derive(Serialize)]
     struct Report<'a> {
         #[serde(flatten)]
@@ -215,7 +220,7 @@ async fn one_turn(session: &Session, prices: &Prices, turn: u64, format: Format)
 
 fn totals(priced: &[PricedCall]) -> String {
     let totals = Totals::of(priced.iter().map(|call| &call.report));
-    let (mut spent, mut unpriced) = (Amount::default(), BTreeSet::new());
+    let (mut spent, mut unpriced) = (PricedTokens::default(), BTreeSet::new());
     for PricedCall { report, amount, .. } in priced.iter().filter(|call| !call.report.is_copy) {
         spent += *amount;
         unpriced.extend((amount.unpriced_tokens > 0).then_some(report.model.as_str()));

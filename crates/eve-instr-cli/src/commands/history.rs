@@ -1,4 +1,4 @@
-//! `history`: what the model sees.
+//! `history`: the messages of a session that the model sees.
 
 use anyhow::Result;
 use eve_instr_model::{Origin, SessionId};
@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    args::Format,
+    args::OutputFormat,
     project::Project,
     turn_name::{TurnName, turn_number},
     ui::{self, prompt::PromptReport, text},
@@ -29,7 +29,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N|ID")]
     turn: Option<TurnName>,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 pub(crate) async fn run(
@@ -43,7 +43,7 @@ pub(crate) async fn run(
     show(&session, format).await
 }
 
-pub(super) async fn show(session: &Session, format: Format) -> Result<()> {
+pub(super) async fn show(session: &Session, format: OutputFormat) -> Result<()> {
     #[derive(Serialize)]
     struct Report<'a> {
         session: &'a SessionId,

@@ -1,4 +1,4 @@
-//! `inspect`: what an agent is made of.
+//! `inspect`: an agent's instructions, skills and tools, and the files that were not loaded.
 
 use anyhow::Result;
 use console::{
@@ -10,7 +10,7 @@ use eve_instr_model::{Agent, Digest, Rules, escape_for_terminal, estimate_tokens
 use serde::Serialize;
 
 use crate::{
-    args::Format,
+    args::OutputFormat,
     project::Project,
     ui::{self, table::table, text},
 };
@@ -20,7 +20,7 @@ use crate::{
 #[command(after_help = "Example:\n  eve-instr inspect --json")]
 pub(crate) struct Args {
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 pub(crate) fn run(project: &Project, Args { format }: Args) -> Result<()> {

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    project::{Access, Project},
+    project::{Project, StoreAccess},
     ui::{self, say, table::table, text},
 };
 
@@ -22,14 +22,14 @@ use crate::{
 #[command(after_help = "Examples:\n  eve-instr memory list\n  eve-instr memory show profile/ann")]
 pub(crate) struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: MemoryCommand,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum MemoryCommand {
     /// List the memories, one for each scope
     List,
     /// Show the notes of one memory
@@ -51,25 +51,25 @@ struct NamedMemory<'a> {
     owner: &'a Option<String>,
     updated: Timestamp,
     /// `None` if the document is damaged.
-    notes: Option<Vec<Note>>,
+    notes: Option<Vec<MemoryNote>>,
     #[serde(skip)]
     stored: &'a StoredMemory,
 }
 
 #[derive(Serialize)]
-struct Note {
+struct MemoryNote {
     index: u64,
     text: String,
 }
 
 pub(crate) async fn run(project: &Project, Args { action, json }: Args) -> Result<()> {
-    let tenant = project.stored(Access::Existing).await?.tenant;
+    let tenant = project.stored(StoreAccess::Existing).await?.tenant;
     let stored = tenant.memories().await?;
     let memories = named(&stored);
     match action {
-        Action::List => list(&memories, json),
-        Action::Show(ScopeArg { scope }) => show(find(&memories, &scope)?, json),
-        Action::Delete(ScopeArg { scope }) => {
+        MemoryCommand::List => list(&memories, json),
+        MemoryCommand::Show(ScopeArg { scope }) => show(find(&memories, &scope)?, json),
+        MemoryCommand::Delete(ScopeArg { scope }) => {
             let NamedMemory { scope, stored, .. } = find(&memories, &scope)?;
             tenant.delete_memory(stored).await?;
             if json {
@@ -107,7 +107,9 @@ fn show(memory: &NamedMemory<'_>, json: bool) -> Result<()> {
     if notes.is_empty() {
         say!(Note, "All of its notes have been removed.");
     }
-    let line = |Note { index, text: note }: &Note| format!("{index}: {}\n", text::one_line(note));
+    let line = |MemoryNote { index, text: note }: &MemoryNote| {
+        format!("{index}: {}\n", text::one_line(note))
+    };
     Ok(ui::print(&notes.iter().map(line).collect::<String>())?)
 }
 
@@ -131,7 +133,7 @@ fn find<'a>(memories: &'a [NamedMemory<'a>], wanted: &str) -> Result<&'a NamedMe
 
 fn named(stored: &[StoredMemory]) -> Vec<NamedMemory<'_>> {
     let named = names(stored).into_iter().zip(stored).map(|(scope, stored)| {
-        let note = |(index, text)| Note { index, text };
+        let note = |(index, text)| MemoryNote { index, text };
         let notes =
             FileMemory::notes(&stored.content).ok().map(|it| it.into_iter().map(note).collect());
         NamedMemory { scope, owner: &stored.owner, updated: stored.updated, notes, stored }

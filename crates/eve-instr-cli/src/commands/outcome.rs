@@ -1,4 +1,4 @@
-//! How a command ends after its turn.
+//! Shows a turn to its end, and makes the turn's outcome the command's result.
 
 use anyhow::{Result, bail};
 use eve_instr_runtime::{Error, Outcome, RunningTurn, Session};
@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::watch::watch;
 use crate::{
-    args::Format,
+    args::OutputFormat,
     exit::TurnFailed,
     project::Project,
     ui::{self, say},
@@ -18,7 +18,7 @@ pub(super) async fn finish(
     project: &Project,
     session: &Session,
     turn: RunningTurn,
-    format: Format,
+    format: OutputFormat,
 ) -> Result<()> {
     let (outcome, usage) = watch(project, turn, format).await?;
     let id = session.id().clone();

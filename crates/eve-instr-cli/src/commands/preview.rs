@@ -10,9 +10,9 @@ use eve_instr_runtime::{
 use serde::Serialize;
 
 use crate::{
-    args::{Format, InputArgs, TurnArgs},
-    project::{Access, Project},
-    sender::Sender,
+    args::{InputArgs, OutputFormat, TurnArgs},
+    project::{Project, StoreAccess},
+    sender::TurnSender,
     ui::{self, prompt::PromptReport, say, text},
 };
 
@@ -27,7 +27,7 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "json")]
     body: bool,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -41,8 +41,9 @@ pub(crate) async fn run(
     if body {
         project.require_model(&agent)?;
     }
-    let session = project.unconnected(agent, Access::Existing).await?.for_turn(turn).await?;
-    let preview = session.preview(Sender::new(turn, &session).await?.delivery_of(input)?).await?;
+    let session = project.unconnected(agent, StoreAccess::Existing).await?.for_turn(turn).await?;
+    let preview =
+        session.preview(TurnSender::new(turn, &session).await?.delivery_of(input)?).await?;
     if body {
         obstacle(&preview).into_iter().for_each(|notice| say!(Warning, "{notice}"));
         print_body(&preview.model, &preview.prompt)?;
@@ -54,7 +55,7 @@ pub(crate) async fn run(
 
 /// A preview as it is shown, and in JSON.
 #[derive(Serialize)]
-pub(super) struct Report<'a> {
+pub(super) struct PreviewReport<'a> {
     model: &'a str,
     tokens: u64,
     /// The part of `tokens` that only eve would add, if the project has saved those sizes.
@@ -76,7 +77,7 @@ pub(super) struct Report<'a> {
     prompt: PromptReport<'a>,
 }
 
-impl<'a> Report<'a> {
+impl<'a> PreviewReport<'a> {
     pub(super) fn new(preview: &'a Preview, saved: &SavedSizes, subagent: Option<&str>) -> Self {
         let (sources, added_by_eve) = saved.sources(subagent, &preview.prompt);
         let Preview { would_park, too_large, removed_instructions, changes, prefix, .. } = preview;
@@ -97,13 +98,13 @@ impl<'a> Report<'a> {
     }
 }
 
-pub(super) fn show(project: &Project, preview: &Preview, format: Format) -> Result<()> {
+pub(super) fn show(project: &Project, preview: &Preview, format: OutputFormat) -> Result<()> {
     let report =
-        Report::new(preview, &SavedSizes::read(project.loader.root()?)?, project.subagent());
+        PreviewReport::new(preview, &SavedSizes::read(project.loader.root()?)?, project.subagent());
     if format.json {
         return ui::print_json(&report);
     }
-    let Report { tokens, added_by_eve, window, sources, prompt, .. } = report;
+    let PreviewReport { tokens, added_by_eve, window, sources, prompt, .. } = report;
     let mut footer = String::from("+ marks what this turn would add.");
     if let Some(added) = added_by_eve {
         footer += &format!(

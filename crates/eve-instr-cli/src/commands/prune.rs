@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::memory;
 use crate::{
-    args::Format,
+    args::OutputFormat,
     exit::UsageError,
-    project::{Access, Project},
-    selection::{self, Selection, SessionName},
+    project::{Project, StoreAccess},
+    selection::{self, SessionName, SessionSelection},
     ui::{self, say, text},
 };
 
@@ -22,7 +22,7 @@ use crate::{
 )]
 pub(crate) struct Args {
     #[command(flatten)]
-    selection: Selection,
+    selection: SessionSelection,
     /// Remove them. Without it, this only says what would go
     #[arg(long)]
     yes: bool,
@@ -30,7 +30,7 @@ pub(crate) struct Args {
     #[arg(long, requires = "caller")]
     keep_shared: bool,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 const INCOMPLETE: &str = "some of the caller's words may remain; remove what is named above, or \
@@ -39,8 +39,9 @@ const INCOMPLETE: &str = "some of the caller's words may remain; remove what is 
 impl Args {
     /// The caller, if no option but `--older-than` narrows it.
     fn whole_caller(&self) -> Option<&String> {
-        let Selection { caller, older_than, .. } = self.selection.clone();
-        let is_whole = self.selection == Selection { caller, older_than, ..Selection::default() };
+        let SessionSelection { caller, older_than, .. } = self.selection.clone();
+        let is_whole = self.selection
+            == SessionSelection { caller, older_than, ..SessionSelection::default() };
         self.selection.caller.as_ref().filter(|_| is_whole)
     }
 
@@ -74,12 +75,12 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     }
     let is_whole_caller = args.whole_caller().is_some();
     let Args { selection, yes, keep_shared, format } = args;
-    let stored = project.stored(Access::Required).await?;
+    let stored = project.stored(StoreAccess::Required).await?;
     let has_recorded = !selection.recorded(&stored).await?.is_empty();
-    let mut reports = vec![Report::new(None, stored.tenant.prune(&prune).await?)];
+    let mut reports = vec![StorePruneReport::new(None, stored.tenant.prune(&prune).await?)];
     if is_whole_caller {
         for (name, stored) in project.subagent_stores()? {
-            reports.push(Report::new(Some(name), stored.tenant.prune(&prune).await?));
+            reports.push(StorePruneReport::new(Some(name), stored.tenant.prune(&prune).await?));
         }
     }
     if format.json {
@@ -97,18 +98,20 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         say!(Warning, "the caller's memories stay, since other options narrow --caller");
     }
     // An erasure that leaves some of the caller's words behind fails, unless that was asked for.
-    let fails =
-        yes && is_whole_caller && !keep_shared && reports.iter().any(Report::may_leave_words);
+    let fails = yes
+        && is_whole_caller
+        && !keep_shared
+        && reports.iter().any(StorePruneReport::may_leave_words);
     reports.iter().for_each(|report| report.warn_of_what_stays());
-    hint_after(has_recorded, !yes && reports.iter().any(Report::removes_any));
+    hint_after(has_recorded, !yes && reports.iter().any(StorePruneReport::removes_any));
     if stored.has_other_tenants().await? {
         say!(Hint, "other tenants have sessions here, and each is pruned with its own --tenant");
     }
     if fails { bail!("{INCOMPLETE}") } else { Ok(()) }
 }
 
-/// What was pruned in one store, with the memories under their names.
-struct Report {
+/// The sessions and named memories that were pruned in one store.
+struct StorePruneReport {
     /// `None` for the command's own store.
     subagent: Option<String>,
     pruned: Pruned,
@@ -116,7 +119,7 @@ struct Report {
     kept_memories: Vec<String>,
 }
 
-impl Report {
+impl StorePruneReport {
     fn new(subagent: Option<String>, pruned: Pruned) -> Self {
         let mut memories = memory::names(&[&pruned.memories[..], &pruned.kept_memories].concat());
         let kept_memories = memories.split_off(pruned.memories.len());
@@ -204,7 +207,7 @@ async fn prune_all_tenants(project: &Project, args: &Args) -> Result<()> {
             "one id may be different people in two tenants; prune each with its own --tenant"
         ));
     }
-    let stored = project.stored(Access::Required).await?;
+    let stored = project.stored(StoreAccess::Required).await?;
     let mut chosen = selection.all(&stored).await?;
     chosen.sort();
     let has_recorded = !selection.recorded(&stored).await?.is_empty();

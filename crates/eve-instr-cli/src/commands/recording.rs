@@ -7,7 +7,7 @@ use eve_instr_loader::manifest::Manifest;
 use eve_instr_review::{Recording, SavedSizes};
 
 use crate::{
-    project::{Access, Project},
+    project::{Project, StoreAccess},
     ui::{say, text},
 };
 
@@ -33,7 +33,7 @@ pub(super) async fn import(
     };
     let Recording { sessions, sizes, skipped_lines, unmatched, .. } =
         Recording::read(input, manifest)?;
-    let tenant = project.stored(Access::Create).await?.tenant;
+    let tenant = project.stored(StoreAccess::Create).await?.tenant;
     let report = tenant.import_recorded(&sessions).await?;
 
     let imported = match report.sessions.is_empty() {

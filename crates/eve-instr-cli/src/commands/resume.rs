@@ -7,7 +7,7 @@ use super::{
     outcome::finish,
 };
 use crate::{
-    args::{self, CallerDetails, Format, SessionArg},
+    args::{self, CallerDetails, OutputFormat, SessionArg},
     project::Project,
     ui::{say, text},
 };
@@ -19,13 +19,13 @@ pub(crate) struct Args {
     #[command(flatten)]
     target: SessionArg,
     #[command(flatten)]
-    decision: Decision,
+    decision: DecisionArgs,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 #[derive(clap::Args)]
-struct Decision {
+struct DecisionArgs {
     /// Let the waiting calls run
     #[arg(long, group = "verdict")]
     approve: bool,
@@ -49,7 +49,7 @@ struct Decision {
 }
 
 pub(crate) async fn run(project: &Project, Args { target, decision, format }: Args) -> Result<()> {
-    let Decision { approve, accept_changed, deny, note, call, caller, details } = &decision;
+    let DecisionArgs { approve, accept_changed, deny, note, call, caller, details } = &decision;
     let session = project.connected_session(target.session).await?;
     let mut answers = Vec::new();
     if *approve || *deny {

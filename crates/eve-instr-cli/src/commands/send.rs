@@ -5,9 +5,9 @@ use eve_instr_model::DeliveryId;
 
 use super::outcome::finish;
 use crate::{
-    args::{Format, InputArgs, TurnArgs},
-    project::{Access, Project},
-    sender::Sender,
+    args::{InputArgs, OutputFormat, TurnArgs},
+    project::{Project, StoreAccess},
+    sender::TurnSender,
     ui::say,
 };
 
@@ -24,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ID", requires = "existing")]
     delivery_id: Option<DeliveryId>,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -33,8 +33,9 @@ pub(crate) async fn run(
     project: &Project,
     Args { ref turn, delivery_id, format, input }: Args,
 ) -> Result<()> {
-    let session = project.connected(&project.load()?, Access::Create).await?.for_turn(turn).await?;
-    let mut delivery = Sender::new(turn, &session).await?.delivery_of(input)?;
+    let session =
+        project.connected(&project.load()?, StoreAccess::Create).await?.for_turn(turn).await?;
+    let mut delivery = TurnSender::new(turn, &session).await?.delivery_of(input)?;
     if let Some(id) = delivery_id {
         delivery = delivery.id(id);
     }

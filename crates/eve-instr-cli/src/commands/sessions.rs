@@ -13,9 +13,9 @@ use eve_instr_store::ListedTenant;
 use serde::Serialize;
 
 use crate::{
-    args::Format,
-    project::{Access, Project},
-    selection::{self, Selection},
+    args::OutputFormat,
+    project::{Project, StoreAccess},
+    selection::{self, SessionSelection},
     ui::{self, say, table::table, text},
 };
 
@@ -32,16 +32,16 @@ const CALLER_COLUMNS: usize = 24;
 )]
 pub(crate) struct Args {
     #[command(flatten)]
-    selection: Selection,
+    selection: SessionSelection,
     /// Go on where an earlier list ended
     #[arg(long, value_name = "CURSOR")]
     after: Option<Cursor>,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 pub(crate) async fn run(project: &Project, Args { selection, after, format }: Args) -> Result<()> {
-    let stored = project.stored(Access::Existing).await?;
+    let stored = project.stored(StoreAccess::Existing).await?;
     let usual = if io::stdout().is_terminal() && !format.json { SCREENFUL } else { usize::MAX };
     let mut query = selection.query().limit(selection.latest.map_or(usual, Into::into));
     if let Some(cursor) = after {
@@ -51,7 +51,7 @@ pub(crate) async fn run(project: &Project, Args { selection, after, format }: Ar
 
     let has_others = selection.misses_tenants(&stored).await?;
     if format.json {
-        ui::print_json(&sessions.iter().map(Report::of).collect::<Vec<_>>())?;
+        ui::print_json(&sessions.iter().map(SessionRow::of).collect::<Vec<_>>())?;
     } else if !sessions.is_empty() {
         ui::print(&render(&sessions, selection.all_tenants))?;
     } else if selection.has_conditions() || after.is_some() || has_others {
@@ -104,7 +104,7 @@ fn render(sessions: &[FoundSession], shows_tenants: bool) -> String {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct SessionRow<'a> {
     session: &'a SessionId,
     #[serde(flatten)]
     tenant: BTreeMap<&'static str, String>,
@@ -117,7 +117,7 @@ struct Report<'a> {
     cursor: String,
 }
 
-impl<'a> Report<'a> {
+impl<'a> SessionRow<'a> {
     fn of(found: &'a FoundSession) -> Self {
         let (field, tenant) = selection::tenant_field(&found.tenant);
         Self {

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use super::record::record;
 use crate::{
-    args::Format,
+    args::OutputFormat,
     exit::AlreadyReported,
     project::Project,
     ui::{self, say, text},
@@ -40,7 +40,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ID", requires = "name", conflicts_with_all = ["update", "json"])]
     record: Option<SessionId>,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {

@@ -8,14 +8,14 @@ use eve_instr_model::{Attachment, journal::Ending};
 use eve_instr_runtime::{Session, TranscriptCursor, TranscriptEvent, TranscriptItem};
 
 use crate::{
-    args::Format,
+    args::OutputFormat,
     ui::{self, text},
 };
 
 const PAGE: usize = 1024;
 
 /// Prints every turn, or only `turn`.
-pub(super) async fn show(session: &Session, turn: Option<u64>, format: Format) -> Result<()> {
+pub(super) async fn show(session: &Session, turn: Option<u64>, format: OutputFormat) -> Result<()> {
     let (mut printer, mut items) = (TranscriptPrinter::default(), Vec::new());
     let (mut cursor, mut last_turn) = (Some(TranscriptCursor::default()), 0);
     while let Some(from) = cursor.filter(|_| !ui::output_is_closed()) {

@@ -16,8 +16,8 @@ use eve_instr_runtime::{Tenant, TransferReport};
 use super::recording;
 use crate::{
     exit::UsageError,
-    project::{Access, Project},
-    selection::{self, Selection},
+    project::{Project, StoreAccess},
+    selection::{self, SessionSelection},
     ui::{self, say, text},
 };
 
@@ -38,7 +38,7 @@ pub(crate) struct ExportArgs {
     #[arg(long, conflicts_with_all = ["sessions", selection::GROUP])]
     all: bool,
     #[command(flatten)]
-    selection: Selection,
+    selection: SessionSelection,
 }
 
 /// Add the sessions of an export or of a recording from eve, overwriting nothing
@@ -60,7 +60,7 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
         bail!(UsageError("an import would merge the tenants; export each with its own --tenant"));
     }
     selection.ids.extend(sessions);
-    let stored = project.stored(Access::Required).await?;
+    let stored = project.stored(StoreAccess::Required).await?;
     let mut chosen = None;
     if !all {
         let mut names = selection.all(&stored).await?;
@@ -128,7 +128,7 @@ pub(crate) async fn import(
     if save_sizes {
         bail!(UsageError("--save-sizes needs a recording from eve, and this is none"));
     }
-    let tenant = project.stored(Access::Create).await?.tenant;
+    let tenant = project.stored(StoreAccess::Create).await?.tenant;
     let imported = tenant.import(input).await;
     let report = imported.with_context(|| format!("cannot import {name}"))?;
     say!(Note, "Imported {}.", text::holdings(&report.sessions, report.documents));

@@ -12,7 +12,7 @@ use eve_instr_runtime::{Error, Outcome, RunningTurn, TurnEvent, Warning};
 use futures_util::StreamExt;
 
 use crate::{
-    args::Format,
+    args::OutputFormat,
     project::Project,
     ui::{self, say, text, word_wrap::WordWrap},
 };
@@ -27,7 +27,7 @@ const FRAMES: [char; 8] = ['⠁', '⠂', '⠄', '⡀', '⢀', '⠠', '⠐', '⠈
 pub(super) async fn watch(
     project: &Project,
     mut turn: RunningTurn,
-    format: Format,
+    format: OutputFormat,
 ) -> io::Result<(Result<Outcome, Error>, Usage)> {
     let mut screen = TurnDisplay {
         streams: io::stdout().is_terminal() && !format.json,

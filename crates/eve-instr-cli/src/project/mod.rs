@@ -19,14 +19,14 @@ use eve_instr_store::HistoryStore;
 
 use self::model::ModelSetup;
 pub(crate) use self::{
-    model::Variables, past_routes::PastRoutes, sessions::Sessions, store::Access,
+    model::Variables, past_routes::PastRoutes, sessions::TenantSessions, store::StoreAccess,
 };
-use crate::{args::Options, shutdown::Shutdown, ui};
+use crate::{args::GlobalOptions, shutdown::Shutdown, ui};
 
 const DEFAULT_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A failure with its causes, which the turn's events leave out.
-pub(crate) struct Fault {
+pub(crate) struct FaultReport {
     pub(crate) tenant: Option<TenantId>,
     pub(crate) session: SessionId,
     pub(crate) message: String,
@@ -36,16 +36,16 @@ pub(crate) struct Fault {
 
 /// The project that a command works on, as the global options describe it.
 pub(crate) struct Project {
-    options: Options,
+    options: GlobalOptions,
     pub(crate) loader: Loader,
     /// Carries tool failures from the runtime's callback to the code that shows a turn.
-    faults: (mpsc::Sender<Fault>, mpsc::Receiver<Fault>),
+    faults: (mpsc::Sender<FaultReport>, mpsc::Receiver<FaultReport>),
     shutdown: OnceCell<Shutdown>,
     variables: RefCell<Option<Variables>>,
 }
 
 impl Project {
-    pub(crate) fn new(options: Options) -> Self {
+    pub(crate) fn new(options: GlobalOptions) -> Self {
         Self {
             loader: loader(&options),
             options,
@@ -55,7 +55,7 @@ impl Project {
         }
     }
 
-    /// The variables, which are read on first use and then kept.
+    /// The environment and `.env` variables, which are read on first use and then kept.
     pub(crate) fn variables(&self) -> Result<Variables> {
         let known = self.variables.borrow().clone();
         known.map_or_else(|| self.reread_variables(), Ok)
@@ -76,7 +76,7 @@ impl Project {
         PastRoutes::new(self.models()?, agent, is_model_typed)
     }
 
-    async fn store(&self, access: Access) -> Result<Arc<dyn HistoryStore>> {
+    async fn store(&self, access: StoreAccess) -> Result<Arc<dyn HistoryStore>> {
         // Stored sessions can be read even while a `.env` file is broken.
         self.options.refuse_any_in_env_files(&self.variables().unwrap_or_default())?;
         store::open(&self.options, &self.loader, access).await
@@ -154,19 +154,23 @@ impl Project {
     pub(crate) fn agent(build: &Build) -> Result<Agent> {
         for note in build.notes() {
             if let Note::Failed(problem) | Note::Incompatible(problem) = note {
-                ui::diagnostic(ui::Level::Warning, problem);
+                ui::diagnostic(ui::MessageLevel::Warning, problem);
             }
         }
         Ok(build.agent()?)
     }
 
     /// The failures of tools, captures and summaries that have not been shown yet.
-    pub(crate) fn faults(&self) -> impl Iterator<Item = Fault> {
+    pub(crate) fn faults(&self) -> impl Iterator<Item = FaultReport> {
         self.faults.1.try_iter()
     }
 
-    /// Sessions that can call the model.
-    pub(crate) async fn connected(&self, build: &Build, access: Access) -> Result<Sessions> {
+    /// Opens the store, with a runtime that has the clients to call the model.
+    pub(crate) async fn connected(
+        &self,
+        build: &Build,
+        access: StoreAccess,
+    ) -> Result<TenantSessions> {
         let (agent, models) = (Self::agent(build)?, self.models()?);
         // `agent.ts` may say where prompts must not go.
         if let Some(Diagnostic { file, .. }) = build.settings_mistake()
@@ -183,12 +187,16 @@ impl Project {
 
     /// A stored session, with the agent and its model.
     pub(crate) async fn connected_session(&self, id: SessionId) -> Result<Session> {
-        Ok(self.connected(&self.load()?, Access::Existing).await?.tenant.session(id))
+        Ok(self.connected(&self.load()?, StoreAccess::Existing).await?.tenant.session(id))
     }
 
     /// Sessions with the model's profile, if a model is named, but with no client and so no need of a
     /// key.
-    pub(crate) async fn unconnected(&self, agent: Agent, access: Access) -> Result<Sessions> {
+    pub(crate) async fn unconnected(
+        &self,
+        agent: Agent,
+        access: StoreAccess,
+    ) -> Result<TenantSessions> {
         let route = self.models()?.route(&agent)?;
         let mut builder = self.builder(agent, access).await?;
         if let Some(route) = route {
@@ -203,23 +211,23 @@ impl Project {
     }
 
     /// Stored sessions alone, which can be read however broken the agent's files are.
-    pub(crate) async fn stored(&self, access: Access) -> Result<Sessions> {
+    pub(crate) async fn stored(&self, access: StoreAccess) -> Result<TenantSessions> {
         Ok(self.sessions(Runtime::for_store(self.store(access).await?)))
     }
 
     /// The stored session `id`, or else the latest.
     pub(crate) async fn stored_session(&self, id: impl Into<Option<SessionId>>) -> Result<Session> {
-        self.stored(Access::Existing).await?.named_or_latest(id.into()).await
+        self.stored(StoreAccess::Existing).await?.named_or_latest(id.into()).await
     }
 
     /// The default stores of the subagents by name, as `stored` gives the agent's own.
-    pub(crate) fn subagent_stores(&self) -> Result<Vec<(String, Sessions)>> {
+    pub(crate) fn subagent_stores(&self) -> Result<Vec<(String, TenantSessions)>> {
         let stores = store::of_subagents(&self.options, &self.loader)?;
         let open = |store| self.sessions(Runtime::for_store(Arc::new(store)));
         Ok(stores.into_iter().map(|(name, store)| (name, open(store))).collect())
     }
 
-    async fn builder(&self, agent: Agent, access: Access) -> Result<RuntimeBuilder> {
+    async fn builder(&self, agent: Agent, access: StoreAccess) -> Result<RuntimeBuilder> {
         let (options, models) = (&self.options, self.models()?);
         let mut call = CallOptions::default();
         (call.temperature, call.max_output_tokens) =
@@ -229,11 +237,16 @@ impl Project {
             .call_options(call)
             .on_tool_fault(move |it| {
                 let (message, call) = (it.to_string(), Some(it.call.id));
-                _ = faults.send(Fault { tenant: it.tenant, session: it.session, message, call })
+                _ = faults.send(FaultReport {
+                    tenant: it.tenant,
+                    session: it.session,
+                    message,
+                    call,
+                })
             })
             .on_background_fault(move |it| {
                 let message = it.to_string();
-                _ = others.send(Fault {
+                _ = others.send(FaultReport {
                     tenant: it.tenant,
                     session: it.session,
                     message,
@@ -267,12 +280,12 @@ impl Project {
         Ok(if options.restore_context { builder.restore_context(true) } else { builder })
     }
 
-    fn sessions(&self, runtime: Runtime) -> Sessions {
-        Sessions::new(runtime, self.options.tenant.clone())
+    fn sessions(&self, runtime: Runtime) -> TenantSessions {
+        TenantSessions::new(runtime, self.options.tenant.clone())
     }
 }
 
-fn loader(options: &Options) -> Loader {
+fn loader(options: &GlobalOptions) -> Loader {
     let mut limits = Limits::default();
     if let Some(mebibytes) = options.script_memory {
         limits.memory_bytes = usize::from(mebibytes) << 20;
@@ -289,7 +302,7 @@ fn loader(options: &Options) -> Loader {
         options.script_stack.map_or(limits.stack_bytes, |it| usize::from(it) << 20);
     limits.engines = options.max_engines.map_or(limits.engines, usize::from);
     limits.idle_engines = options.idle_engines.map_or(limits.idle_engines, usize::from);
-    let warn = |warning: &Diagnostic| ui::diagnostic(ui::Level::Warning, warning);
+    let warn = |warning: &Diagnostic| ui::diagnostic(ui::MessageLevel::Warning, warning);
     let mut loader = Loader::new(".").limits(limits).allow_broken(true).on_warning(warn);
     if let Some(name) = &options.subagent {
         loader = loader.subagent(name);

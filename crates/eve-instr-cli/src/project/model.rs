@@ -15,7 +15,7 @@ use eve_instr_runtime::{
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use crate::{args::Options, exit::UsageError, ui::say};
+use crate::{args::GlobalOptions, exit::UsageError, ui::say};
 
 const NO_MODEL: &str = "no model is set: pass --model PROVIDER/NAME, set EVE_INSTR_MODEL, or name one \
     in agent.ts. `--model echo` is an offline stand-in";
@@ -27,7 +27,7 @@ pub(crate) type Variables = Arc<BTreeMap<String, String>>;
 
 /// Works out an agent's models from its settings and the global options.
 pub(super) struct ModelSetup<'a> {
-    pub(super) options: &'a Options,
+    pub(super) options: &'a GlobalOptions,
     pub(super) variables: Variables,
 }
 
@@ -131,7 +131,7 @@ fn dynamic_file(agent: &Agent) -> Option<&str> {
     agent.dynamic_model().map(|definition| definition.source().as_str())
 }
 
-/// The one way from a model's id to its route, whether the id is fixed or chosen during a turn.
+/// Maps a model's id to its route, whether the id is fixed or chosen during a turn.
 struct Routes {
     options: RouteOptions,
     variables: Variables,

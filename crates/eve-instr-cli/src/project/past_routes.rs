@@ -1,8 +1,8 @@
-//! Where `replay` may send each past call.
+//! The routes to providers by which `replay` may send each past call.
 
 use anyhow::Result;
 use eve_instr_model::{Agent, ModelProfile};
-use eve_instr_review::Destination;
+use eve_instr_review::ReplayDestination;
 use eve_instr_runtime::providers::{Route, RouteError, RouteOptions};
 
 use super::model::{ModelSetup, Variables};
@@ -37,7 +37,7 @@ impl PastRoutes {
 
     pub(crate) fn to(
         &self,
-        Destination { first, named, .. }: &Destination,
+        ReplayDestination { first, named, .. }: &ReplayDestination,
     ) -> Result<Route, RouteError> {
         match self.typed.as_ref().filter(|_| named.is_some()) {
             Some(typed) => typed.check_redirect(first).map(|()| typed.clone()),

@@ -8,12 +8,12 @@ use eve_instr_store::ListedTenant;
 use crate::args::TurnArgs;
 
 /// A runtime, with the part of its store that `--tenant` names.
-pub(crate) struct Sessions {
+pub(crate) struct TenantSessions {
     pub(crate) runtime: Runtime,
     pub(crate) tenant: Tenant,
 }
 
-impl Sessions {
+impl TenantSessions {
     pub(super) fn new(runtime: Runtime, tenant: Option<TenantId>) -> Self {
         Self { tenant: runtime.tenant_or_none(tenant), runtime }
     }

@@ -6,14 +6,14 @@ use anyhow::{Context, Result, bail};
 use eve_instr_loader::Loader;
 use eve_instr_store::{HistoryStore, MemoryStore, PostgresStore, SqliteStore};
 
-use crate::{args::Options, exit::UsageError, ui::say};
+use crate::{args::GlobalOptions, exit::UsageError, ui::say};
 
 const NOT_A_STORE: &str = "--store takes a postgres:// URL or a file's path; put ./ before a name \
     that holds `:` or `=`";
 
 /// Whether a command may make the store, if there is none yet.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Access {
+pub(crate) enum StoreAccess {
     Create,
     Existing,
     /// As `Existing`, but a backup or an erasure must not seem done when `--store` is mistyped, or
@@ -21,7 +21,7 @@ pub(crate) enum Access {
     Required,
 }
 
-impl Access {
+impl StoreAccess {
     /// A gate must not pass because the store's name is mistyped.
     pub(crate) fn for_gate(has_gate: bool) -> Self {
         if has_gate { Self::Required } else { Self::Existing }
@@ -29,9 +29,9 @@ impl Access {
 }
 
 pub(super) async fn open(
-    options: &Options,
+    options: &GlobalOptions,
     loader: &Loader,
-    access: Access,
+    access: StoreAccess,
 ) -> Result<Arc<dyn HistoryStore>> {
     // The main agent must not continue a subagent's sessions, nor be compared with them.
     let default_file = options.subagent.as_ref().map_or("sessions.db".into(), |name| {
@@ -46,23 +46,23 @@ pub(super) async fn open(
             bail!(UsageError(NOT_A_STORE))
         }
         Some(path) => path.into(),
-        None if access != Access::Create => loader.state_folder()?.join(default_file),
+        None if access != StoreAccess::Create => loader.state_folder()?.join(default_file),
         None => {
             let advice = "cannot make .eve-instr/ in the project; name another place with --store";
             loader.create_state_folder().context(advice)?.join(default_file)
         }
     };
     Ok(match access {
-        Access::Create => Arc::new(SqliteStore::open(path)?),
-        Access::Existing | Access::Required => match SqliteStore::open_existing(&path)? {
+        StoreAccess::Create => Arc::new(SqliteStore::open(path)?),
+        StoreAccess::Existing | StoreAccess::Required => match SqliteStore::open_existing(&path)? {
             Some(store) => Arc::new(store),
             None if names_unknown_subagent(options, loader) => {
                 return Err(loader.load().err().context("there is no such subagent")?.into());
             }
-            None if access == Access::Required && options.store.is_some() => {
+            None if access == StoreAccess::Required && options.store.is_some() => {
                 bail!("there is no store at {}; check --store", path.display())
             }
-            None if access == Access::Required && !loader.has_agent() => {
+            None if access == StoreAccess::Required && !loader.has_agent() => {
                 bail!(
                     "there is no agent and no store here; go to the project's folder, or name it with -C"
                 )
@@ -78,13 +78,13 @@ pub(super) async fn open(
 }
 
 /// A mistyped `--subagent` must not pass for a subagent that has no sessions.
-fn names_unknown_subagent(options: &Options, loader: &Loader) -> bool {
+fn names_unknown_subagent(options: &GlobalOptions, loader: &Loader) -> bool {
     options.subagent.is_some() && options.manifest.is_none() && !loader.has_agent()
 }
 
 /// The default stores of the subagents by name, unless the options name one store.
 pub(super) fn of_subagents(
-    options: &Options,
+    options: &GlobalOptions,
     loader: &Loader,
 ) -> Result<BTreeMap<String, SqliteStore>> {
     let (folder, mut stores) = (loader.state_folder()?, BTreeMap::new());

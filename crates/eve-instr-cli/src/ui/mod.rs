@@ -1,4 +1,4 @@
-//! How things are shown. Results go to standard output, and all else to standard error.
+//! Terminal output. Results go to standard output, and all else to standard error.
 
 pub(crate) mod changes;
 pub(crate) mod on_eve;
@@ -21,7 +21,7 @@ use serde::Serialize;
 
 /// The label and the colour of a message on standard error.
 #[derive(Clone, Copy)]
-pub(crate) enum Level {
+pub(crate) enum MessageLevel {
     Error,
     Warning,
     Parked,
@@ -32,19 +32,19 @@ pub(crate) enum Level {
 /// Writes one message to standard error, as in `say!(Hint, "try {command}")`.
 macro_rules! say {
     ($level:ident, $($message:tt)+) => {
-        $crate::ui::write_message($crate::ui::Level::$level, &format!($($message)+))
+        $crate::ui::write_message($crate::ui::MessageLevel::$level, &format!($($message)+))
     };
 }
 pub(crate) use say;
 
-pub(crate) fn write_message(level: Level, message: &str) {
+pub(crate) fn write_message(level: MessageLevel, message: &str) {
     let style = Style::new().for_stderr();
     let (label, style) = match level {
-        Level::Error => ("error: ", style.red().bold()),
-        Level::Warning => ("warning: ", style.yellow().bold()),
-        Level::Parked => ("parked: ", style.yellow().bold()),
-        Level::Hint => ("hint: ", style.cyan()),
-        Level::Note => ("", style),
+        MessageLevel::Error => ("error: ", style.red().bold()),
+        MessageLevel::Warning => ("warning: ", style.yellow().bold()),
+        MessageLevel::Parked => ("parked: ", style.yellow().bold()),
+        MessageLevel::Hint => ("hint: ", style.cyan()),
+        MessageLevel::Note => ("", style),
     };
     let mut message = text::escape_for_terminal(message);
     // Logs keep a message on one line, where it can be searched for.
@@ -56,7 +56,10 @@ pub(crate) fn write_message(level: Level, message: &str) {
     let _ = writeln!(io::stderr(), "{}{message}", style.apply_to(label));
 }
 
-pub(crate) fn diagnostic(level: Level, Diagnostic { file, line, message, fix, .. }: &Diagnostic) {
+pub(crate) fn diagnostic(
+    level: MessageLevel,
+    Diagnostic { file, line, message, fix, .. }: &Diagnostic,
+) {
     let line = line.map(|line| format!(":{line}")).unwrap_or_default();
     write_message(level, &format!("{file}{line}: {message}"));
     if let Some(fix) = fix {

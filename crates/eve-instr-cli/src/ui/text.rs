@@ -1,4 +1,4 @@
-//! Small pieces of text for people to read.
+//! Helpers that escape, wrap, shorten and list text for the terminal.
 
 use eve_instr_model::{Origin, Timestamp};
 pub(crate) use eve_instr_model::{counted, escape_for_terminal};

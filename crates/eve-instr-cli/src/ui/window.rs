@@ -1,4 +1,4 @@
-//! What fills a context window.
+//! The table of the sources that fill a context window, with their tokens.
 
 use console::Alignment::{Left, Right};
 use eve_instr_runtime::SourceSize;

@@ -5,7 +5,7 @@ use console::measure_text_width;
 const FENCE: &str = "```";
 const TAB_COLUMNS: usize = 8;
 
-/// Holds back the word that is not yet whole. Fenced code is left as it is, to be copied.
+/// Wraps streamed text, holding back an unfinished word. Fenced code is left as it is, to be copied.
 pub(crate) struct WordWrap {
     columns: usize,
     column: usize,

@@ -12,7 +12,7 @@ use serde::Serialize;
 /// Tokens as providers counted them, and what they cost.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Amount {
+pub struct PricedTokens {
     /// The calls that have a part in this amount.
     pub calls: u64,
     /// The tokens of prompts, cached or not.
@@ -29,7 +29,7 @@ pub struct Amount {
     pub unpriced_tokens: u64,
 }
 
-impl Amount {
+impl PricedTokens {
     /// What one call cost, with any attempts that were retried.
     pub fn of_call(prices: &Prices, report: &CallReport, given: &PastCall) -> Self {
         Self::of_attempts(report, rates_of(prices, report, given))
@@ -97,7 +97,7 @@ impl Amount {
     }
 }
 
-impl AddAssign for Amount {
+impl AddAssign for PricedTokens {
     fn add_assign(&mut self, more: Self) {
         *self = Self {
             calls: self.calls + more.calls,
@@ -111,7 +111,7 @@ impl AddAssign for Amount {
     }
 }
 
-impl Sum for Amount {
+impl Sum for PricedTokens {
     fn sum<Amounts: Iterator<Item = Self>>(amounts: Amounts) -> Self {
         let mut sum = Self::default();
         amounts.for_each(|amount| sum += amount);

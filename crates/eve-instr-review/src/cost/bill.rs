@@ -1,11 +1,11 @@
-//! What some sessions cost, and what could not be known of that.
+//! The bill of a set of sessions: totals, tables, and counts of the calls whose cost is uncertain.
 
 use std::fmt;
 
 use eve_instr_model::{TenantId, Timestamp, counted};
 use serde::Serialize;
 
-use super::{Amount, amount::dollars};
+use super::{PricedTokens, amount::dollars};
 
 const TABLE_NOTES: [(CostBy, &str); 3] = [
     (CostBy::Source, "Shares by source are estimates, since a provider counts only whole prompts."),
@@ -35,7 +35,7 @@ pub enum CostBy {
 }
 
 impl CostBy {
-    /// Every way.
+    /// Every way of splitting a bill.
     pub const ALL: [Self; 7] = [
         Self::Source,
         Self::Cause,
@@ -71,7 +71,7 @@ pub struct Bill {
     /// How many sessions could not be read to their end, which the code that added them fills in.
     pub incomplete: u64,
     /// All of their calls, summaries and failed calls too.
-    pub total: Amount,
+    pub total: PricedTokens,
     /// The total, split in each way that was asked for.
     pub tables: Vec<CostTable>,
     /// The models that have no price. Their tokens are counted, and their dollars are not.
@@ -87,13 +87,13 @@ pub struct Bill {
     /// The calls that were recorded under eve, which gives no caller, deployment or options.
     pub recorded: u64,
     /// The most that keeping one prefix would have saved.
-    pub saving: Option<Saving>,
+    pub saving: Option<CacheSaving>,
 }
 
 /// A total split in one way. The rows add up to the total, except in their `calls`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct CostTable {
-    /// The way.
+    /// The dimension by which this table splits the total.
     pub by: CostBy,
     /// The rows: days and deployments oldest first, and others dearest first.
     pub rows: Vec<CostRow>,
@@ -112,7 +112,7 @@ pub struct CostRow {
     pub since: Timestamp,
     /// The tokens and dollars.
     #[serde(flatten)]
-    pub amount: Amount,
+    pub amount: PricedTokens,
 }
 
 impl CostRow {
@@ -126,7 +126,7 @@ impl CostRow {
 /// What would have been saved had a file kept the prefix, and had the provider's cache held it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Saving {
+pub struct CacheSaving {
     /// The file. Files that broke the same calls are listed together, since each would hide what
     /// mending another saves.
     pub files: Vec<String>,
@@ -140,7 +140,7 @@ pub struct Saving {
     pub advice: &'static str,
 }
 
-impl fmt::Display for Saving {
+impl fmt::Display for CacheSaving {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { files, calls, tokens, usd, advice } = self;
         let (files, calls) = (files.join(" and "), counted(*calls, "call"));
@@ -155,7 +155,7 @@ impl fmt::Display for Saving {
 }
 
 impl Bill {
-    /// What a reader must know of these figures, as sentences.
+    /// The caveats of the bill's figures, as sentences.
     pub fn notes(&self) -> Vec<String> {
         let has = |by| self.tables.iter().any(|table| table.by == by);
         let [uncounted, cache_unknown, at_base_url, copied, recorded] =

@@ -3,7 +3,7 @@
 use eve_instr_model::Usage;
 use eve_instr_runtime::{BreakCause, CallReport, Prompt, providers::Rates};
 
-use super::{Saving, input_by_kind};
+use super::{CacheSaving, input_by_kind};
 
 /// A call whose prefix is broken.
 pub(super) struct BrokenCall<'a> {
@@ -15,7 +15,7 @@ pub(super) struct BrokenCall<'a> {
 }
 
 impl BrokenCall<'_> {
-    /// Every cause, as one name.
+    /// The causes of the cache break, joined into one name.
     pub(super) fn causes(&self) -> String {
         let causes: Vec<_> = self.report.breaks.iter().map(|it| it.cause.to_string()).collect();
         causes.join(" + ")
@@ -30,8 +30,8 @@ impl BrokenCall<'_> {
     }
 
     /// What this call would have saved had its files kept the prefix. The other causes remain.
-    pub(super) fn saving(&self, rates: Option<Rates>) -> Option<Saving> {
-        let (mut saving, mut reusable) = (Saving::default(), self.previous_input);
+    pub(super) fn saving(&self, rates: Option<Rates>) -> Option<CacheSaving> {
+        let (mut saving, mut reusable) = (CacheSaving::default(), self.previous_input);
         for cause in self.report.breaks.iter().map(|it| &it.cause) {
             let file = match cause {
                 BreakCause::Source { source, .. }
@@ -56,7 +56,7 @@ impl BrokenCall<'_> {
         let cached = Usage { cache_read: Some(again.input), cache_write: None, ..again };
         let usd = rates.map(|rates| rates.usd(again) - rates.usd(cached));
         let is_saving = !saving.files.is_empty() && again.input > 0;
-        is_saving.then_some(Saving { calls: 1, tokens: again.input, usd, ..saving })
+        is_saving.then_some(CacheSaving { calls: 1, tokens: again.input, usd, ..saving })
     }
 
     /// The tokens among the prompt's first `end` that the break kept out of the cache.

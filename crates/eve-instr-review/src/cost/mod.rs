@@ -1,4 +1,4 @@
-//! Where the money went: the provider's counts of past calls, priced and added up.
+//! The cost of sessions: the provider's token counts of past calls, priced and added up.
 
 mod amount;
 mod bill;
@@ -15,10 +15,10 @@ use eve_instr_runtime::{CallReport, Error, PastCall, Session, providers::Prices}
 use parking_lot::Mutex;
 
 pub use self::{
-    amount::Amount,
-    bill::{Bill, CostBy, CostRow, CostTable, Saving},
+    amount::PricedTokens,
+    bill::{Bill, CacheSaving, CostBy, CostRow, CostTable},
 };
-use self::{breaks::BrokenCall, sources::SourceMap};
+use self::{breaks::BrokenCall, sources::PromptLayout};
 
 /// The source and the cause of a call for a summary, whose prompt is apart from the conversation.
 const SUMMARIES: &str = "calls for a summary";
@@ -29,34 +29,34 @@ pub struct Ledger {
     prices: Prices,
     splits: Vec<CostBy>,
     since: Option<Timestamp>,
-    sums: Mutex<Sums>,
-    spare_maps: Mutex<Vec<SourceMap>>,
+    sums: Mutex<LedgerTotals>,
+    spare_maps: Mutex<Vec<PromptLayout>>,
 }
 
 /// The index of a row's split, with the row's tenant and key.
 type RowId = (usize, Option<TenantId>, Option<String>);
 
 #[derive(Default)]
-struct Sums {
+struct LedgerTotals {
     /// The totals and counts. Its lists are filled at the end.
     bill: Bill,
     /// Each row's earliest time, and its sum.
-    rows: BTreeMap<RowId, (Timestamp, Amount)>,
+    rows: BTreeMap<RowId, (Timestamp, PricedTokens)>,
     unpriced: BTreeSet<String>,
-    savings: BTreeMap<Vec<String>, Saving>,
+    savings: BTreeMap<Vec<String>, CacheSaving>,
 }
 
-/// What is carried from one call of a session to the next.
+/// The state that the ledger carries from one call of a session to the next.
 #[derive(Default)]
-struct SessionSoFar {
-    sources: SourceMap,
+struct SessionCostState {
+    sources: PromptLayout,
     /// The estimated size of the latest ordinary prompt, and the provider's count of it.
     previous: (u64, Option<u64>),
     /// The latest ordinary call, if it failed with no usage and so left its breaks to the next.
     unbilled: Option<CallReport>,
 }
 
-impl SessionSoFar {
+impl SessionCostState {
     /// A provider caches nothing of a call that it turned away, so the next call pays for both.
     fn pass_on_breaks(&mut self, report: &mut CallReport) {
         let Some(mut failed) = self.unbilled.take() else { return };
@@ -85,7 +85,7 @@ impl Ledger {
     /// is damaged, the calls ahead of the damage stay added.
     pub async fn add(&self, session: &Session) -> Result<(), Error> {
         let sources = self.spare_maps.lock().pop().unwrap_or_default();
-        let mut so_far = SessionSoFar { sources, ..SessionSoFar::default() };
+        let mut so_far = SessionCostState { sources, ..SessionCostState::default() };
         let visited = session.visit_calls(|mut report, given| {
             if !report.is_summary && self.splits.contains(&CostBy::Source) {
                 so_far.sources.update(&given.prompt, report.shared_messages);
@@ -114,13 +114,13 @@ impl Ledger {
     fn add_call(
         &self,
         tenant: Option<&TenantId>,
-        so_far: &SessionSoFar,
+        so_far: &SessionCostState,
         report: &CallReport,
         given: &PastCall,
     ) {
         let rates = amount::rates_of(&self.prices, report, given);
-        let priced = |usage| Amount::priced(usage, rates);
-        let whole = Amount::of_attempts(report, rates);
+        let priced = |usage| PricedTokens::priced(usage, rates);
+        let whole = PricedTokens::of_attempts(report, rates);
         let broken = report.usage.map(Usage::consistent).filter(|_| !report.breaks.is_empty()).map(
             |usage| {
                 let (estimate, counted) = so_far.previous;
@@ -132,19 +132,21 @@ impl Ledger {
 
         let sums = &mut *self.sums.lock();
         for (index, by) in self.splits.iter().enumerate() {
-            let mut add = |key: Option<String>, amount: Amount| {
+            let mut add = |key: Option<String>, amount: PricedTokens| {
                 let tenant = tenant.filter(|_| *by == CostBy::Caller).cloned();
-                let (since, sum) =
-                    sums.rows.entry((index, tenant, key)).or_insert((report.at, Amount::default()));
+                let (since, sum) = sums
+                    .rows
+                    .entry((index, tenant, key))
+                    .or_insert((report.at, PricedTokens::default()));
                 *since = report.at.min(*since);
-                *sum += Amount { calls: 1, ..amount };
+                *sum += PricedTokens { calls: 1, ..amount };
             };
             match (by, &broken) {
                 (CostBy::Source | CostBy::Cause, _) if report.is_summary => {
                     add(Some(SUMMARIES.into()), whole);
                 }
                 (CostBy::Source, _) => {
-                    let mut parts = BTreeMap::<_, Amount>::new();
+                    let mut parts = BTreeMap::<_, PricedTokens>::new();
                     for (source, usage) in report.attempts().flat_map(|it| so_far.sources.split(it))
                     {
                         *parts.entry(source).or_default() += priced(usage);
@@ -181,13 +183,13 @@ impl Ledger {
             let sum = sums.savings.entry(more.files.clone()).or_default();
             let usd = amount::sum_of(sum.usd, more.usd);
             let tokens = sum.tokens.saturating_add(more.tokens);
-            *sum = Saving { calls: sum.calls + 1, tokens, usd, ..more };
+            *sum = CacheSaving { calls: sum.calls + 1, tokens, usd, ..more };
         }
     }
 
-    /// The bill of all that was added.
+    /// The bill of all the sessions that were added.
     pub fn finish(self) -> Bill {
-        let Sums { mut bill, rows, unpriced, savings } = self.sums.into_inner();
+        let LedgerTotals { mut bill, rows, unpriced, savings } = self.sums.into_inner();
         bill.total = bill.total.rounded();
         bill.tables = self.splits.iter().map(|&by| CostTable { by, rows: Vec::new() }).collect();
         for ((index, tenant, key), (since, amount)) in rows {
@@ -201,10 +203,10 @@ impl Ledger {
             }
         }
         let worst = savings.into_values().max_by(|a, b| {
-            let usd = |saving: &Saving| saving.usd.unwrap_or(0.0);
+            let usd = |saving: &CacheSaving| saving.usd.unwrap_or(0.0);
             usd(a).total_cmp(&usd(b)).then(a.tokens.cmp(&b.tokens))
         });
-        let saving = worst.map(|it| Saving { usd: it.usd.map(amount::rounded), ..it });
+        let saving = worst.map(|it| CacheSaving { usd: it.usd.map(amount::rounded), ..it });
         Bill { unpriced: Vec::from_iter(unpriced), saving, ..bill }
     }
 }

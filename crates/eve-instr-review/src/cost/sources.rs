@@ -15,27 +15,27 @@ const OUTPUT: &str = "output";
 
 /// Where each source stands in a session's latest prompt. A call costs only what it changed.
 #[derive(Default)]
-pub(super) struct SourceMap {
+pub(super) struct PromptLayout {
     /// The prompt from which `fixed` was made.
     tools_and_system: Option<(Digest, SystemText)>,
-    fixed: Stretches,
-    history: Stretches,
+    fixed: SourceRanges,
+    history: SourceRanges,
 }
 
-/// Text in order, by source. Places are in estimated tokens.
+/// The range that each source fills in a run of prompt text, measured in estimated tokens.
 #[derive(Default)]
-struct Stretches {
+struct SourceRanges {
     /// For each source, its places, each with the source's tokens ahead of that place.
     by_source: BTreeMap<String, Vec<(Range<u64>, u64)>>,
     end: u64,
 }
 
-impl SourceMap {
+impl PromptLayout {
     /// Moves on to `prompt`, which starts with `shared` messages of the prompt before.
     pub(super) fn update(&mut self, prompt: &Prompt, shared: usize) {
         let now = Some((prompt.tools.digest(), prompt.system.clone()));
         if self.tools_and_system != now {
-            (self.tools_and_system, self.fixed) = (now, Stretches::default());
+            (self.tools_and_system, self.fixed) = (now, SourceRanges::default());
             let tools = prompt.tools.specs().iter().map(PromptPart::of_tool);
             for part in tools.chain(prompt.system.parts().iter().map(PromptPart::of_system)) {
                 self.fixed.push(part.counts_as, part.tokens);
@@ -50,7 +50,7 @@ impl SourceMap {
 
     /// This map for another session, which mostly has the same tools and system text.
     pub(super) fn without_history(self) -> Self {
-        Self { history: Stretches::default(), ..self }
+        Self { history: SourceRanges::default(), ..self }
     }
 
     /// The part of `usage` that each source has. The parts add up to `usage`.
@@ -76,7 +76,7 @@ impl SourceMap {
     }
 }
 
-impl Stretches {
+impl SourceRanges {
     fn push(&mut self, source: String, tokens: u64) {
         let places = self.by_source.entry(source).or_default();
         let ahead = places.last().map_or(0, |(place, ahead)| ahead + (place.end - place.start));

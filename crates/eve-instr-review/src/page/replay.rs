@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{render, shown_change};
-use crate::{Comparison, Replay};
+use crate::{CallComparison, Replay};
 
 /// An HTML page with the calls of `replay` by effect, each with its answers side by side and its
 /// edits. It loads nothing, and holds the calls' inputs and answers.
 pub fn replay_page(replay: &Replay) -> String {
     let effects: BTreeSet<_> = replay.calls.iter().map(|call| call.effect).collect();
-    let call = |call: &Comparison| {
+    let call = |call: &CallComparison| {
         let sides = call.tallies().map(|tally| {
             Vec::from_iter(tally.into_iter().map(|(answer, count)| (answer.to_string(), count)))
         });
-        let Comparison { effect, input, edits, failures, .. } = call;
+        let CallComparison { effect, input, edits, failures, .. } = call;
         json!({
             "title": call.to_string(), "effect": effect, "input": input, "edits": edits,
             "sides": sides, "failures": failures,

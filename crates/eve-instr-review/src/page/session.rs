@@ -19,7 +19,7 @@ use super::{
     denials::{self, Denial},
     render, shown_change,
 };
-use crate::Amount;
+use crate::PricedTokens;
 
 const SCRIPTS: [&str; 5] = [
     include_str!("js/history.js"),
@@ -45,7 +45,7 @@ pub async fn page_with(
     let mut builder = PageBuilder { agent, ..PageBuilder::default() };
     let mut denials = denials::of_each_reply(session).await?.into_iter();
     let visited = session.visit_calls(|report, given| {
-        let amount = Amount::of_call(prices, &report, &given);
+        let amount = PricedTokens::of_call(prices, &report, &given);
         let is_reply = report.reply.is_some() && !report.is_summary;
         let denied = if is_reply { denials.next().unwrap_or_default() } else { Vec::new() };
         builder.add(report, given, amount, denied);
@@ -69,7 +69,7 @@ pub async fn page_with(
 /// A tool, a system entry or a message, which is stored once however many prompts have it.
 #[derive(PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Part {
+struct PagePart {
     kind: PartKind,
     /// Whether the agent put this message in history, as an instruction, a skill or a memory.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -98,9 +98,9 @@ struct PreviousCall {
 struct PageBuilder<'a> {
     agent: Option<&'a Inspection>,
     totals: Totals,
-    spent: Amount,
+    spent: PricedTokens,
     sources: IndexSet<String>,
-    parts: IndexSet<Part>,
+    parts: IndexSet<PagePart>,
     /// Lists of tools, and of system entries, as indexes of `parts`.
     lists: IndexSet<Vec<usize>>,
     /// For each message, the index of the previous message and the message's own index in `parts`.
@@ -110,7 +110,13 @@ struct PageBuilder<'a> {
 }
 
 impl PageBuilder<'_> {
-    fn add(&mut self, report: CallReport, given: PastCall, amount: Amount, denials: Vec<Denial>) {
+    fn add(
+        &mut self,
+        report: CallReport,
+        given: PastCall,
+        amount: PricedTokens,
+        denials: Vec<Denial>,
+    ) {
         let PastCall { prompt, window, .. } = given;
         self.totals.add(&report);
         if !report.is_copy {
@@ -206,7 +212,7 @@ impl PageBuilder<'_> {
     fn part(&mut self, part: PromptPart, is_context: bool) -> usize {
         let (label, PromptPart { kind, tokens, text, counts_as, .. }) = (part.label(), part);
         let source = self.sources.insert_full(counts_as).0;
-        self.parts.insert_full(Part { kind, is_context, label, source, tokens, text }).0
+        self.parts.insert_full(PagePart { kind, is_context, label, source, tokens, text }).0
     }
 }
 

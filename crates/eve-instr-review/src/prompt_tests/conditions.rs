@@ -7,9 +7,9 @@ use eve_instr_runtime::{Error, Session};
 
 use super::scenario::{PinnedRecord, Recalls};
 
-/// What a recording needs of a session beside its transcript.
+/// The facts about a session that a recorded scenario needs and the transcript lacks.
 #[derive(Default)]
-pub(super) struct Conditions {
+pub(super) struct SessionConditions {
     /// The model of the latest call, unless the agent's code chose the model.
     pub(super) model: Option<String>,
     pub(super) turns: BTreeMap<u64, TurnConditions>,
@@ -22,7 +22,7 @@ pub(super) struct TurnConditions {
     pub(super) recalls: Recalls,
 }
 
-impl Conditions {
+impl SessionConditions {
     pub(super) async fn of(session: &Session) -> Result<Self, Error> {
         let mut conditions = Self::default();
         let (mut window, mut pinned, mut previous) = (None, Recalls::new(), Recalls::new());

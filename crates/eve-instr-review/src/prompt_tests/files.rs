@@ -19,9 +19,9 @@ const LARGEST_FILE: u64 = 64 << 20;
 #[error("cannot read {}", path.display())]
 #[non_exhaustive]
 pub struct FileError {
-    /// The folder.
+    /// The folder that cannot be read.
     pub path: PathBuf,
-    /// Why not.
+    /// The error from reading the folder.
     pub source: io::Error,
 }
 

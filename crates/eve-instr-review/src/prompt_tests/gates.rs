@@ -7,8 +7,8 @@ use eve_instr_runtime::{BreakCause, Change, ChangeKind, Prompt, PromptPart};
 use super::{
     Problem,
     play::PlayedStep,
-    scenario::{Action, Scenario},
-    search::Searches,
+    scenario::{Scenario, StepAction},
+    search::TextSearches,
     snapshot::Snapshot,
 };
 use crate::SavedSizes;
@@ -26,7 +26,7 @@ pub(super) fn check(
     if scenario.keep_prefix {
         problems.extend(prefix(steps));
     }
-    let mut searches = Searches::default();
+    let mut searches = TextSearches::default();
     for step in steps {
         problems.extend(text(step, stored, &mut searches));
     }
@@ -58,7 +58,7 @@ fn prefix(steps: &[PlayedStep]) -> Vec<Problem> {
     let (mut problems, mut blamed) = (Vec::new(), BTreeSet::new());
     let (mut previous, mut rewritten) = (HashMap::new(), BTreeSet::new());
     for step in steps {
-        if matches!(step.plan.action, Action::Clear | Action::Compact(_)) {
+        if matches!(step.plan.action, StepAction::Clear | StepAction::Compact(_)) {
             rewritten.insert(&step.session);
         }
         for (call, given) in step.calls.iter().filter(|(call, _)| !call.is_summary) {
@@ -94,7 +94,7 @@ fn changed_tools(old: &Prompt, new: &Prompt) -> String {
 fn text<'a>(
     PlayedStep { plan, calls, .. }: &PlayedStep<'a>,
     stored: Option<&Snapshot>,
-    searches: &mut Searches<'a>,
+    searches: &mut TextSearches<'a>,
 ) -> Vec<Problem> {
     if plan.step.contains.is_empty() && plan.step.absent.is_empty() {
         return Vec::new();

@@ -24,7 +24,7 @@ pub use self::{
     files::FileError, record::record, snapshot::SnapshotChange, surroundings::Surroundings,
 };
 use self::{
-    play::{PlannedStep, Player},
+    play::{PlannedStep, ScenarioPlayer},
     scenario::Scenario,
     snapshot::Snapshot,
 };
@@ -164,7 +164,7 @@ impl PromptTest {
         let mut problems = Problem::of_unpinned(&surroundings, None);
         let played = match agent {
             Ok(agent) if problems.is_empty() => {
-                Player::new(&scenario, agent, &surroundings).play(&steps).await?
+                ScenarioPlayer::new(&scenario, agent, &surroundings).play(&steps).await?
             }
             agent => {
                 problems.extend(agent.err().map(|error| Problem::new(describe_error(&*error))));

@@ -17,8 +17,8 @@ use parking_lot::Mutex;
 
 use super::{
     Problem, Surroundings,
-    scenario::{Action, Scenario, Step},
-    script::{Script, TurnFailure},
+    scenario::{Scenario, Step, StepAction},
+    script::{TurnFailure, TurnScript},
 };
 
 const DEFAULT_SESSION: &str = "a";
@@ -31,7 +31,7 @@ const SECONDS_A_STEP: i64 = 60;
 pub(super) struct PlannedStep<'a> {
     pub(super) number: usize,
     pub(super) line: usize,
-    pub(super) action: Action<'a>,
+    pub(super) action: StepAction<'a>,
     pub(super) step: &'a Step,
 }
 
@@ -45,27 +45,27 @@ pub(super) struct PlayedStep<'a> {
 }
 
 /// The text that the scripted summariser returns, and the number of calls to the summariser.
-struct Summaries {
+struct ScriptedSummarizer {
     text: String,
     calls: usize,
 }
 
 /// Plays one scenario against one agent.
-pub(super) struct Player<'a> {
+pub(super) struct ScenarioPlayer<'a> {
     scenario: &'a Scenario,
     agent: Agent,
     surroundings: &'a Surroundings,
     store: Arc<MemoryStore>,
-    summaries: Arc<Mutex<Summaries>>,
+    summaries: Arc<Mutex<ScriptedSummarizer>>,
 }
 
-impl<'a> Player<'a> {
+impl<'a> ScenarioPlayer<'a> {
     pub(super) fn new(
         scenario: &'a Scenario,
         agent: Agent,
         surroundings: &'a Surroundings,
     ) -> Self {
-        let summaries = Arc::new(Mutex::new(Summaries { text: String::new(), calls: 0 }));
+        let summaries = Arc::new(Mutex::new(ScriptedSummarizer { text: String::new(), calls: 0 }));
         Self { scenario, agent, surroundings, store: Arc::default(), summaries }
     }
 
@@ -95,14 +95,14 @@ impl<'a> Player<'a> {
             if let Some(tokens) = window {
                 session = session.with_context_window(tokens);
             }
-            let mut script = Script::new(step, self.surroundings, &mut tool_calls);
+            let mut script = TurnScript::new(step, self.surroundings, &mut tool_calls);
             let outcome = match action {
-                Action::Send(text) => script.play(&session, delivery(text, plan)).await,
-                Action::Clear => session.clear().await.map_err(TurnFailure::Failed),
-                Action::Compact(_) => {
+                StepAction::Send(text) => script.play(&session, delivery(text, plan)).await,
+                StepAction::Clear => session.clear().await.map_err(TurnFailure::Failed),
+                StepAction::Compact(_) => {
                     session.compact().await.map(drop).map_err(TurnFailure::Failed)
                 }
-                Action::Restart => {
+                StepAction::Restart => {
                     tenant = self.start();
                     Ok(())
                 }
@@ -152,8 +152,9 @@ impl<'a> Player<'a> {
             self.surroundings.set_time(time.0);
         }
         self.surroundings.pin(&step.fetch, &step.recall);
-        let text = if let Action::Compact(summary) = action { summary } else { DEFAULT_SUMMARY };
-        *self.summaries.lock() = Summaries { text: text.into(), calls: 0 };
+        let text =
+            if let StepAction::Compact(summary) = action { summary } else { DEFAULT_SUMMARY };
+        *self.summaries.lock() = ScriptedSummarizer { text: text.into(), calls: 0 };
     }
 
     fn judge(

@@ -1,4 +1,4 @@
-//! From a stored session to a scenario.
+//! Writes a scenario that plays a stored session again.
 
 use std::{collections::BTreeMap, fmt::Write};
 
@@ -10,7 +10,7 @@ use eve_instr_runtime::{CALL_TOOL, Error, Session, TranscriptEvent, TranscriptIt
 use serde::Serialize;
 use toml::Value;
 
-use super::conditions::{Conditions, TurnConditions};
+use super::conditions::{SessionConditions, TurnConditions};
 
 const OPENING: &str = "# Recorded from a stored session, whose text it holds. Read it before you commit it.\n\
     # Gates such as `keep_prefix = true` and `max_tokens = 4000` go here.\n";
@@ -45,7 +45,7 @@ struct RecordedCall {
 ///
 /// Images, PDFs and imported history are left out. What resolvers fetched was never stored.
 pub async fn record(session: &Session) -> Result<String, Error> {
-    let conditions = Conditions::of(session).await?;
+    let conditions = SessionConditions::of(session).await?;
     let mut steps = Vec::new();
     session.visit_transcript(|item| note(&mut steps, item, &conditions)).await?;
     let mut text = OPENING.to_owned();
@@ -54,7 +54,7 @@ pub async fn record(session: &Session) -> Result<String, Error> {
     Ok(steps.iter().fold(text, |text, step| text + &step.to_toml()))
 }
 
-fn note(steps: &mut Vec<RecordedStep>, item: TranscriptItem, conditions: &Conditions) {
+fn note(steps: &mut Vec<RecordedStep>, item: TranscriptItem, conditions: &SessionConditions) {
     let TranscriptItem { turn, at, event, state, .. } = item;
     let control = |key, value| RecordedStep {
         fields: vec![(key, value)],

@@ -21,7 +21,7 @@ pub(super) struct Scenario {
     pub(super) max_tokens: Option<u64>,
     #[serde(default)]
     pub(super) live: bool,
-    pub(super) now: Option<Time>,
+    pub(super) now: Option<ScenarioTime>,
     pub(super) subagent: Option<String>,
     pub(super) tenant: Option<TenantId>,
     pub(super) model: Option<String>,
@@ -47,7 +47,7 @@ pub(super) struct Step {
     pub(super) caller: Option<ScenarioCaller>,
     #[serde(default)]
     pub(super) channel: Channel,
-    pub(super) now: Option<Time>,
+    pub(super) now: Option<ScenarioTime>,
     #[serde(default)]
     pub(super) fetch: Vec<PinnedFetch>,
     #[serde(default)]
@@ -67,7 +67,7 @@ pub(super) struct Step {
 
 /// The one thing that a step does.
 #[derive(Clone, Copy)]
-pub(super) enum Action<'a> {
+pub(super) enum StepAction<'a> {
     Send(&'a str),
     Clear,
     /// Compacts, with this text as the summary.
@@ -140,20 +140,20 @@ pub(super) struct PinnedRecord {
 pub(super) struct PinnedState(pub(super) BTreeMap<String, JsonText>);
 
 #[derive(Clone, Copy)]
-pub(super) struct Time(pub(super) Timestamp);
+pub(super) struct ScenarioTime(pub(super) Timestamp);
 
 impl Step {
     /// The step's action, or why the step is invalid.
-    pub(super) fn action(&self) -> Result<Action<'_>, &'static str> {
+    pub(super) fn action(&self) -> Result<StepAction<'_>, &'static str> {
         if self.deploy.is_some() {
             return Err("a prompt test plays the agent as it stands, so it has no `deploy`; \
                 `eve-instr diff` shows what an edit does to a session");
         }
         let action = match (&self.send, self.clear, &self.compact, self.restart) {
-            (Some(text), false, None, false) => Action::Send(text),
-            (None, true, None, false) => Action::Clear,
-            (None, false, Some(summary), false) => Action::Compact(summary),
-            (None, false, None, true) => Action::Restart,
+            (Some(text), false, None, false) => StepAction::Send(text),
+            (None, true, None, false) => StepAction::Clear,
+            (None, false, Some(summary), false) => StepAction::Compact(summary),
+            (None, false, None, true) => StepAction::Restart,
             _ => {
                 return Err("a step needs exactly one of `send`, `clear`, `compact` and `restart`");
             }
@@ -245,7 +245,7 @@ impl<'de> Deserialize<'de> for PinnedState {
     }
 }
 
-impl<'de> Deserialize<'de> for Time {
+impl<'de> Deserialize<'de> for ScenarioTime {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = match toml::Value::deserialize(deserializer)? {
             toml::Value::String(text) => text,

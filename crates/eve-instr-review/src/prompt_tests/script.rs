@@ -30,7 +30,7 @@ impl From<Error> for TurnFailure {
 }
 
 /// The progress of one turn through its step's `replies`.
-pub(super) struct Script<'a> {
+pub(super) struct TurnScript<'a> {
     step: &'a scenario::Step,
     surroundings: &'a Surroundings,
     replies: VecDeque<&'a ScriptedReply>,
@@ -42,7 +42,7 @@ pub(super) struct Script<'a> {
     pub(super) decisions: HashMap<String, bool>,
 }
 
-impl<'a> Script<'a> {
+impl<'a> TurnScript<'a> {
     pub(super) fn new(
         step: &'a scenario::Step,
         surroundings: &'a Surroundings,

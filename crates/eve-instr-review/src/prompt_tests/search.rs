@@ -7,16 +7,16 @@ use eve_instr_runtime::{Prompt, PromptPart};
 
 /// For each text, the history in which it was last looked for.
 #[derive(Default)]
-pub(super) struct Searches<'a>(HashMap<&'a str, Searched>);
+pub(super) struct TextSearches<'a>(HashMap<&'a str, SearchedHistory>);
 
 #[derive(Default)]
-struct Searched {
+struct SearchedHistory {
     messages: usize,
     digest: Digest,
     found: Option<PromptPart>,
 }
 
-impl<'a> Searches<'a> {
+impl<'a> TextSearches<'a> {
     /// A tool, a part of system text or a message that has `text`.
     pub(super) fn part_with(&mut self, prompt: &Prompt, text: &'a str) -> Option<PromptPart> {
         let has_text = |part: &PromptPart| part.text.replace("\r\n", "\n").contains(text);
@@ -35,7 +35,7 @@ impl<'a> Searches<'a> {
     }
 }
 
-impl Searched {
+impl SearchedHistory {
     /// The indexes of the messages that are new in `prompt`, which count as searched from now on.
     fn unread_in(&mut self, Prompt { messages, .. }: &Prompt) -> std::ops::Range<usize> {
         if messages.digest_before(self.messages) != self.digest {
@@ -59,7 +59,7 @@ mod tests {
 
     #[test]
     fn only_new_messages_are_read_until_history_is_rewritten() {
-        let mut searched = Searched::default();
+        let mut searched = SearchedHistory::default();
         let histories = [&["a", "b"][..], &["a", "b", "c"], &["a", "b"], &["a", "x", "c"]];
         let unread = histories.map(|texts| searched.unread_in(&prompt(texts)));
         assert_eq!(unread, [0..2, 2..3, 0..2, 0..3]);
@@ -67,7 +67,7 @@ mod tests {
 
     #[test]
     fn a_text_is_found_for_as_long_as_history_has_it() {
-        let mut searches = Searches::default();
+        let mut searches = TextSearches::default();
         let histories = [&["a"][..], &["a", "b"], &["a", "b", "c"], &["c"], &["b"]];
         let found = histories.map(|texts| searches.part_with(&prompt(texts), "b").is_some());
         assert_eq!(found, [false, true, true, false, true]);

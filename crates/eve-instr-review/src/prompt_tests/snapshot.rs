@@ -9,7 +9,7 @@ use eve_instr_runtime::{CallReport, Change, PastCall, Prompt, PromptPart};
 use serde::Serialize;
 use similar::{Algorithm, DiffTag};
 
-use super::{play::PlayedStep, scenario::Action};
+use super::{play::PlayedStep, scenario::StepAction};
 
 const OPENING: &str =
     "# What each call adds to the prompt. `eve-instr test --update` writes this file.";
@@ -20,11 +20,11 @@ const LINE_END: char = '¶';
 
 /// The content of a `.snap` file.
 #[derive(Default)]
-pub(super) struct Snapshot(Vec<Section>);
+pub(super) struct Snapshot(Vec<SnapshotSection>);
 
 /// A heading in a snapshot, and the indented text under that heading.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Section {
+struct SnapshotSection {
     heading: String,
     text: String,
 }
@@ -70,10 +70,10 @@ impl Snapshot {
                 place += &format!(", session {session}");
             }
             match step.plan.action {
-                Action::Send(_) => {}
-                Action::Clear => snapshot.add(format!("{place}: clear"), ""),
-                Action::Compact(_) => snapshot.add(format!("{place}: compact"), ""),
-                Action::Restart => snapshot.add(format!("{place}: restart"), ""),
+                StepAction::Send(_) => {}
+                StepAction::Clear => snapshot.add(format!("{place}: clear"), ""),
+                StepAction::Compact(_) => snapshot.add(format!("{place}: compact"), ""),
+                StepAction::Restart => snapshot.add(format!("{place}: restart"), ""),
             }
             // How many calls a summary takes is no concern of an author's.
             let calls = step.calls.iter().filter(|(call, _)| !call.is_summary);
@@ -93,13 +93,13 @@ impl Snapshot {
 
     /// Whatever an editor does to the ends of lines, or to blank lines between parts, is undone.
     pub(super) fn parse(text: &str) -> Self {
-        let mut sections: Vec<Section> = Vec::new();
+        let mut sections: Vec<SnapshotSection> = Vec::new();
         for line in text.lines().map(str::trim_end).filter(|line| !line.starts_with("# ")) {
             let text = line.strip_prefix(INDENT).or(line.is_empty().then_some(""));
             match (text, sections.last_mut()) {
                 (Some(text), Some(section)) => section.text.extend([text, "\n"]),
                 (Some(""), None) => {}
-                _ => sections.push(Section { heading: line.into(), text: String::new() }),
+                _ => sections.push(SnapshotSection { heading: line.into(), text: String::new() }),
             }
         }
         for section in &mut sections {
@@ -126,14 +126,14 @@ impl Snapshot {
             }
             let mut removed: Vec<_> = old_range.collect();
             for index in new_range {
-                let Section { heading, text } = new.0[index].clone();
+                let SnapshotSection { heading, text } = new.0[index].clone();
                 let same = removed.iter().position(|old| self.0[*old].heading == heading);
                 let before = same.map(|same| self.0[removed.remove(same)].text.clone());
                 let place = new.place_of(index);
                 changes.push(SnapshotChange { place, heading, before, after: Some(text) });
             }
             for index in removed {
-                let (Section { heading, text }, place) =
+                let (SnapshotSection { heading, text }, place) =
                     (self.0[index].clone(), self.place_of(index));
                 changes.push(SnapshotChange { place, heading, before: Some(text), after: None });
             }
@@ -202,14 +202,14 @@ impl Snapshot {
             }
         }
         let heading = escape_for_terminal(&heading).replace('\n', " ").trim_end().into();
-        self.0.push(Section { heading, text: lines.join("\n") });
+        self.0.push(SnapshotSection { heading, text: lines.join("\n") });
     }
 }
 
 impl fmt::Display for Snapshot {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(formatter, "{OPENING}")?;
-        for Section { heading, text } in &self.0 {
+        for SnapshotSection { heading, text } in &self.0 {
             writeln!(formatter, "\n{heading}")?;
             for line in text.lines() {
                 writeln!(formatter, "{}{line}", if line.is_empty() { "" } else { INDENT })?;

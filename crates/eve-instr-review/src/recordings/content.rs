@@ -1,4 +1,4 @@
-//! The AI SDK's messages, tools and answers, as this project's own.
+//! Converts the AI SDK's messages, tools and answers to the model crate's types.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use eve_instr_model::{
@@ -10,12 +10,12 @@ use serde_json::{Value, json};
 
 use super::{
     lines::{self, parse},
-    sources::Sources,
+    sources::AgentSources,
 };
 
 /// The id is the one that `--model` would take. `provider` is the AI SDK's name for the
 /// client, which does not say which host the client called.
-pub(super) fn model(lines::Model { provider, model_id }: lines::Model) -> ModelProfile {
+pub(super) fn model(lines::SdkModel { provider, model_id }: lines::SdkModel) -> ModelProfile {
     let id = match provider.split('.').next() {
         Some("gateway") | None => model_id,
         Some(vendor) => format!("{vendor}/{model_id}"),
@@ -32,15 +32,15 @@ pub(super) fn system_text(system: &Value) -> String {
 }
 
 /// A tool that the provider runs has neither a description nor a schema.
-pub(super) fn tool(lines::Tool { name, description, input_schema }: lines::Tool) -> ToolSpec {
+pub(super) fn tool(lines::SdkTool { name, description, input_schema }: lines::SdkTool) -> ToolSpec {
     let schema = input_schema.unwrap_or_else(|| json!({}).into());
     ToolSpec::new(name, description.unwrap_or_default(), schema)
 }
 
 /// The SDK has one message for all the results of a reply, and a history has one for each.
-pub(super) fn messages(message: lines::Message, sources: &Sources) -> Option<Vec<Message>> {
+pub(super) fn messages(message: lines::SdkMessage, sources: &AgentSources) -> Option<Vec<Message>> {
     let content = match parse(&message.content) {
-        Some(text) => vec![lines::Part { r#type: "text".into(), text, ..Default::default() }],
+        Some(text) => vec![lines::SdkPart { r#type: "text".into(), text, ..Default::default() }],
         None => parse(&message.content)?,
     };
     if message.role == "tool" {
@@ -54,8 +54,8 @@ pub(super) fn messages(message: lines::Message, sources: &Sources) -> Option<Vec
     Some(vec![converted])
 }
 
-pub(super) fn answer(answer: lines::Answer) -> RecordedAnswer {
-    let lines::Answer { error, content, usage, finish_reason, .. } = answer;
+pub(super) fn answer(answer: lines::AnswerLine) -> RecordedAnswer {
+    let lines::AnswerLine { error, content, usage, finish_reason, .. } = answer;
     if let Some(reason) = error {
         return RecordedAnswer::Failure(reason);
     }
@@ -69,12 +69,12 @@ pub(super) fn answer(answer: lines::Answer) -> RecordedAnswer {
     RecordedAnswer::Reply { message: reply(content), usage, truncated }
 }
 
-fn reply(content: Vec<lines::Part>) -> Message {
+fn reply(content: Vec<lines::SdkPart>) -> Message {
     Message { origin: Origin::Model, parts: content.into_iter().filter_map(part).collect() }
 }
 
 /// A part of a kind that a history cannot hold leaves its name, so that a reader sees the gap.
-fn part(part: lines::Part) -> Option<Part> {
+fn part(part: lines::SdkPart) -> Option<Part> {
     let text = |text: String| Part::Text(text.into());
     Some(match part.r#type.as_str() {
         "text" => text(part.text),
@@ -102,15 +102,15 @@ fn part(part: lines::Part) -> Option<Part> {
 }
 
 /// `None` for a file that is only linked, or is no image or PDF.
-fn attachment(part: &lines::Part) -> Option<Attachment> {
+fn attachment(part: &lines::SdkPart) -> Option<Attachment> {
     let data = part.data.get("data").unwrap_or(&part.data).as_str()?;
     let base64 = data.rsplit_once(";base64,").map_or(data, |(_, base64)| base64);
     let name = part.filename.as_deref().unwrap_or("file");
     Attachment::new(name, &BASE64_STANDARD.decode(base64).ok()?).ok()
 }
 
-fn result(result: lines::Part) -> Option<Message> {
-    let lines::Part { r#type: kind, value, reason, .. } = parse(&result.output?)?;
+fn result(result: lines::SdkPart) -> Option<Message> {
+    let lines::SdkPart { r#type: kind, value, reason, .. } = parse(&result.output?)?;
     let value = value.unwrap_or_else(|| Value::Null.into());
     let mut output = match kind.as_str() {
         "text" | "error-text" => ToolOutput::ok(parse::<String>(&value)?),

@@ -11,63 +11,63 @@ use serde_json::Value;
 pub(super) const FORMAT: u32 = 1;
 
 #[derive(Deserialize)]
-pub(super) struct Version {
+pub(super) struct LineVersion {
     pub(super) recording: u32,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Line {
+pub(super) struct RecordingLine {
     pub(super) session: SessionId,
     pub(super) at: Timestamp,
-    pub(super) call: Option<Call>,
-    pub(super) answer: Option<Answer>,
-    pub(super) end: Option<TurnEnd>,
+    pub(super) call: Option<CallLine>,
+    pub(super) answer: Option<AnswerLine>,
+    pub(super) end: Option<TurnEndLine>,
 }
 
 /// `system` and `tools` are absent where they are those of the call that `base` names.
 #[derive(Deserialize)]
-pub(super) struct Call {
+pub(super) struct CallLine {
     pub(super) id: String,
     pub(super) base: Option<String>,
     pub(super) key: String,
     pub(super) eve: Option<String>,
     pub(super) subagent: Option<String>,
     pub(super) turn: Option<TurnId>,
-    pub(super) model: Model,
+    pub(super) model: SdkModel,
     pub(super) system: Option<Value>,
     pub(super) tools: Option<JsonText>,
-    /// Each is a [`Message`], or the range `[start, end]` of messages in the base call.
+    /// Each is a [`SdkMessage`], or the range `[start, end]` of messages in the base call.
     pub(super) messages: Vec<JsonText>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Model {
+pub(super) struct SdkModel {
     pub(super) provider: String,
     pub(super) model_id: String,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Tool {
+pub(super) struct SdkTool {
     pub(super) name: String,
     pub(super) description: Option<String>,
     pub(super) input_schema: Option<JsonText>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Message {
+pub(super) struct SdkMessage {
     pub(super) role: String,
     /// What eve added a user message for, such as `memory.load`.
     pub(super) kind: Option<String>,
-    /// A string, or a list of [`Part`]s.
+    /// A string, or a list of [`SdkPart`]s.
     pub(super) content: JsonText,
 }
 
 /// A part of a message, or the output of a tool.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Part {
+pub(super) struct SdkPart {
     pub(super) r#type: String,
     pub(super) text: String,
     #[serde(alias = "callId")]
@@ -84,19 +84,19 @@ pub(super) struct Part {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Answer {
+pub(super) struct AnswerLine {
     pub(super) key: String,
     pub(super) error: Option<String>,
     #[serde(default)]
-    pub(super) content: Vec<Part>,
+    pub(super) content: Vec<SdkPart>,
     #[serde(default)]
-    pub(super) usage: Usage,
+    pub(super) usage: SdkUsage,
     pub(super) finish_reason: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Usage {
+pub(super) struct SdkUsage {
     pub(super) input_tokens: Option<u64>,
     pub(super) output_tokens: Option<u64>,
     pub(super) input_token_details: CachedTokens,
@@ -110,7 +110,7 @@ pub(super) struct CachedTokens {
 }
 
 #[derive(Deserialize)]
-pub(super) struct TurnEnd {
+pub(super) struct TurnEndLine {
     pub(super) turn: TurnId,
     pub(super) outcome: String,
 }

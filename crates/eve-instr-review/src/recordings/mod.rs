@@ -7,4 +7,4 @@ mod sizes;
 mod sources;
 
 pub use reader::{Recording, RecordingError};
-pub use sizes::{SavedSizes, SizesError};
+pub use sizes::{SavedSizes, SavedSizesError};

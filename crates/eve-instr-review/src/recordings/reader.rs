@@ -15,9 +15,9 @@ use eve_instr_model::{
 
 use super::{
     content,
-    lines::{self, FORMAT, Line, Version, parse},
+    lines::{self, FORMAT, LineVersion, RecordingLine, parse},
     sizes::{AddedSizes, SavedSizes},
-    sources::{Sources, UNKNOWN},
+    sources::{AgentSources, UNKNOWN},
 };
 
 /// A recording is held in memory, so that its sessions are imported together.
@@ -72,8 +72,9 @@ impl Recording {
         input: impl BufRead,
         manifest: impl FnMut(Option<&str>) -> Option<Manifest>,
     ) -> Result<Self, RecordingError> {
-        let agents = Agents { manifest, sources: HashMap::new(), tools: HashMap::new() };
-        let mut reader = Reader { agents, sessions: BTreeMap::new(), recording: Self::default() };
+        let agents = AgentCache { manifest, sources: HashMap::new(), tools: HashMap::new() };
+        let mut reader =
+            RecordingReader { agents, sessions: BTreeMap::new(), recording: Self::default() };
         let (mut input, mut seen) = (input.take(MOST_BYTES), HashSet::new());
         for (bytes, number) in (&mut input).split(b'\n').zip(1..) {
             let bytes = bytes?;
@@ -83,8 +84,8 @@ impl Recording {
                 continue;
             }
             let line = match serde_json::from_slice(bytes) {
-                Ok(Version { recording: FORMAT }) => serde_json::from_slice(bytes).ok(),
-                Ok(Version { recording }) if recording > FORMAT => {
+                Ok(LineVersion { recording: FORMAT }) => serde_json::from_slice(bytes).ok(),
+                Ok(LineVersion { recording }) if recording > FORMAT => {
                     return Err(RecordingError::Newer(recording));
                 }
                 _ => None,
@@ -105,37 +106,40 @@ impl Recording {
     }
 }
 
-struct Reader<Load> {
-    agents: Agents<Load>,
-    sessions: BTreeMap<SessionId, Session>,
+struct RecordingReader<Load> {
+    agents: AgentCache<Load>,
+    sessions: BTreeMap<SessionId, PartialSession>,
     /// The result so far, without its sessions.
     recording: Recording,
 }
 
 #[derive(Default)]
-struct Session {
+struct PartialSession {
     /// `None` until the session's first call.
     agent: Option<RecordedAgent>,
     events: Vec<RecordedEvent>,
     /// The prompts that a later call may build on, by the ids of their lines.
-    bases: HashMap<String, Base>,
+    bases: HashMap<String, BasePrompt>,
 }
 
 /// A prompt, with where each of the recorder's messages ends in its history.
 #[derive(Default)]
-struct Base {
+struct BasePrompt {
     prompt: Prompt,
     ends: Vec<usize>,
 }
 
-impl<Load: FnMut(Option<&str>) -> Option<Manifest>> Reader<Load> {
-    /// `None` if the line cannot be used.
-    fn add(&mut self, Line { session: id, at, call, answer, end }: Line) -> Option<()> {
+impl<Load: FnMut(Option<&str>) -> Option<Manifest>> RecordingReader<Load> {
+    /// Adds the line to its session. Returns `None` if the line cannot be used.
+    fn add(
+        &mut self,
+        RecordingLine { session: id, at, call, answer, end }: RecordingLine,
+    ) -> Option<()> {
         if let Some(call) = call {
             return self.add_call(id, at, call);
         }
         let events = &mut self.sessions.entry(id).or_default().events;
-        if let Some(lines::TurnEnd { turn, outcome }) = end {
+        if let Some(lines::TurnEndLine { turn, outcome }) = end {
             let ending = match outcome.as_str() {
                 "completed" => Ending::Completed,
                 "cancelled" => Ending::Cancelled,
@@ -153,10 +157,11 @@ impl<Load: FnMut(Option<&str>) -> Option<Manifest>> Reader<Load> {
         Some(())
     }
 
-    fn add_call(&mut self, id: SessionId, at: Timestamp, call: lines::Call) -> Option<()> {
-        let lines::Call { key, eve, subagent, turn, model, .. } = call;
+    fn add_call(&mut self, id: SessionId, at: Timestamp, call: lines::CallLine) -> Option<()> {
+        let lines::CallLine { key, eve, subagent, turn, model, .. } = call;
         let session = self.sessions.entry(id).or_default();
-        let mut base = call.base.map_or(Some(Base::default()), |id| session.bases.remove(&id))?;
+        let mut base =
+            call.base.map_or(Some(BasePrompt::default()), |id| session.bases.remove(&id))?;
         if let Some(tools) = &call.tools {
             base.prompt.tools = self.agents.tools(&subagent, tools)?;
         }
@@ -172,7 +177,7 @@ impl<Load: FnMut(Option<&str>) -> Option<Manifest>> Reader<Load> {
         let is_summary = prompt.messages.last().is_some_and(|last| last.origin == Origin::Summary);
         let turn = turn.filter(|_| !is_summary);
         if is_summary {
-            prompt.system = Sources::for_summary(&prompt.system);
+            prompt.system = AgentSources::for_summary(&prompt.system);
         }
         if session.agent.is_none() && turn.is_some() {
             self.recording
@@ -195,9 +200,9 @@ impl<Load: FnMut(Option<&str>) -> Option<Manifest>> Reader<Load> {
     }
 }
 
-impl Base {
+impl BasePrompt {
     /// Costs only as much as has changed, since prompts share the messages that they start with.
-    fn set_messages(&mut self, items: &[JsonText], sources: &Sources) -> Option<()> {
+    fn set_messages(&mut self, items: &[JsonText], sources: &AgentSources) -> Option<()> {
         let (shared, items) = match items.first().and_then(parse::<[usize; 2]>) {
             Some([0, end]) if end <= self.ends.len() => (end, &items[1..]),
             _ => (0, items),
@@ -234,22 +239,22 @@ fn span(earlier: &[usize], later: &[usize], index: usize) -> Option<Range<usize>
 }
 
 /// The files of each agent, loaded when a session first needs them.
-struct Agents<Load> {
+struct AgentCache<Load> {
     manifest: Load,
     /// `None` for a name that the project has no subagent of.
-    sources: HashMap<Option<String>, Option<Arc<Sources>>>,
+    sources: HashMap<Option<String>, Option<Arc<AgentSources>>>,
     /// Sessions mostly have the same tools, and then share one copy.
     tools: HashMap<(Option<String>, Digest), ToolList>,
 }
 
-impl<Load: FnMut(Option<&str>) -> Option<Manifest>> Agents<Load> {
-    fn load(&mut self, subagent: &Option<String>) -> Option<Arc<Sources>> {
-        let load = || (self.manifest)(subagent.as_deref()).map(Sources::new).map(Arc::new);
+impl<Load: FnMut(Option<&str>) -> Option<Manifest>> AgentCache<Load> {
+    fn load(&mut self, subagent: &Option<String>) -> Option<Arc<AgentSources>> {
+        let load = || (self.manifest)(subagent.as_deref()).map(AgentSources::new).map(Arc::new);
         self.sources.entry(subagent.clone()).or_insert_with(load).clone()
     }
 
     /// A delegate with no folder of its own may be a copy of the main agent.
-    fn sources(&mut self, subagent: &Option<String>) -> Arc<Sources> {
+    fn sources(&mut self, subagent: &Option<String>) -> Arc<AgentSources> {
         self.load(subagent).or_else(|| self.load(&None)).unwrap_or_default()
     }
 

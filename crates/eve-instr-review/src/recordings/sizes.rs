@@ -12,9 +12,9 @@ use eve_instr_model::{Origin, Prompt, ToolList};
 use eve_instr_runtime::SourceSize;
 use serde::{Deserialize, Serialize};
 
-use super::sources::{EVE, Sources};
+use super::sources::{AgentSources, EVE};
 
-/// What eve adds to the prompts of a project's agents.
+/// The estimated tokens that eve adds to the prompts of a project's agents, as saved in the project.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SavedSizes {
@@ -40,11 +40,11 @@ pub(super) struct AddedSizes {
 /// Why a project's sizes cannot be read or saved.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-pub enum SizesError {
+pub enum SavedSizesError {
     /// The file system failed.
     #[error("cannot use {}", .0.display())]
     File(PathBuf, #[source] io::Error),
-    /// The file holds something else.
+    /// The file is not valid JSON of saved sizes.
     #[error("{} is not as `import --save-sizes` wrote it; remove it, and save it again", .0.display())]
     Malformed(PathBuf, #[source] serde_json::Error),
 }
@@ -54,23 +54,23 @@ impl SavedSizes {
     pub const FILE: &str = "eve-sizes.json";
 
     /// The sizes of the project at `root`, which are empty if it has saved none.
-    pub fn read(root: impl AsRef<Path>) -> Result<Self, SizesError> {
+    pub fn read(root: impl AsRef<Path>) -> Result<Self, SavedSizesError> {
         let path = root.as_ref().join(Self::FILE);
         match fs::read(&path) {
             Ok(bytes) => serde_json::from_str(&decode_text(&bytes).unwrap_or_default())
-                .map_err(|error| SizesError::Malformed(path, error)),
+                .map_err(|error| SavedSizesError::Malformed(path, error)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            Err(error) => Err(SizesError::File(path, error)),
+            Err(error) => Err(SavedSizesError::File(path, error)),
         }
     }
 
     /// Saves these sizes in the project at `root`. Those of its other agents stay.
-    pub fn save(&self, root: impl AsRef<Path>) -> Result<(), SizesError> {
+    pub fn save(&self, root: impl AsRef<Path>) -> Result<(), SavedSizesError> {
         let (path, mut saved) = (root.as_ref().join(Self::FILE), Self::read(root)?);
         saved.agent = self.agent.clone().or(saved.agent);
         saved.subagents.extend(self.subagents.clone());
         let json = serde_json::to_string_pretty(&saved).expect("plain data always serializes");
-        fs::write(&path, json + "\n").map_err(|error| SizesError::File(path, error))
+        fs::write(&path, json + "\n").map_err(|error| SavedSizesError::File(path, error))
     }
 
     /// The sources of `prompt` and of what eve would add to it, largest first. With those comes the
@@ -99,7 +99,7 @@ impl SavedSizes {
 }
 
 impl AddedSizes {
-    pub(super) fn of(prompt: &Prompt, sources: &Sources, eve: Option<String>) -> Self {
+    pub(super) fn of(prompt: &Prompt, sources: &AgentSources, eve: Option<String>) -> Self {
         let Prompt { system, tools, messages, .. } = prompt;
         let narrow = |tokens: u64| u32::try_from(tokens).unwrap_or(u32::MAX);
         let eves = messages.iter().enumerate().filter(|(_, message)| {

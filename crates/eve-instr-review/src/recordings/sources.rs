@@ -19,18 +19,18 @@ const DEFAULT_TOOLS: [&str; 7] =
     ["agent", "bash", "edit_file", "read_file", "web_fetch", "web_search", "write_file"];
 /// The shortest string in a resolver's code that identifies a paragraph which starts with it.
 const SHORTEST_OPENING: usize = 6;
-/// The same for a string that is elsewhere in the paragraph.
+/// The shortest string in a resolver's code that identifies a paragraph which has it further in.
 const SHORTEST_PHRASE: usize = 24;
 
-/// The files of one agent. With no manifest, all text is unknown.
+/// Labels recorded text with the agent's file that gave it. With no manifest, all text is unknown.
 #[derive(Default)]
-pub(super) struct Sources {
+pub(super) struct AgentSources {
     manifest: Option<Manifest>,
-    resolvers: Vec<Resolver>,
+    resolvers: Vec<ResolverStrings>,
 }
 
 /// A dynamic instruction, whose text is known only by the strings in its code.
-struct Resolver {
+struct ResolverStrings {
     source: Source,
     scope: Scope,
     strings: Vec<String>,
@@ -39,7 +39,7 @@ struct Resolver {
 /// Bytes of the system text, with their source.
 type Span = (Range<usize>, Source, Scope);
 
-impl Sources {
+impl AgentSources {
     pub(super) fn new(manifest: Manifest) -> Self {
         let resolvers = manifest.instructions.iter().filter_map(|entry| {
             let InstructionBody::Dynamic { module, scopes } = &entry.body else { return None };
@@ -47,7 +47,7 @@ impl Sources {
             let imported = own.static_imports().filter(|id| !is_installed(id));
             let modules = imported.filter_map(|id| manifest.modules.get(id)).chain([own]);
             let strings = modules.flat_map(|module| strings_in(&module.code)).collect();
-            Some(Resolver { source: entry.source.clone(), scope: *scopes.last()?, strings })
+            Some(ResolverStrings { source: entry.source.clone(), scope: *scopes.last()?, strings })
         });
         Self { resolvers: resolvers.collect(), manifest: Some(manifest) }
     }
@@ -212,7 +212,8 @@ impl Sources {
                 || (string.len() >= SHORTEST_PHRASE && text.contains(string))
         };
         let mut found = self.resolvers.iter().filter(|it| it.strings.iter().any(is_in_text));
-        let Resolver { source, scope, .. } = found.next().filter(|_| found.next().is_none())?;
+        let ResolverStrings { source, scope, .. } =
+            found.next().filter(|_| found.next().is_none())?;
         Some((source.clone(), *scope))
     }
 
@@ -287,7 +288,7 @@ mod tests {
             let body = InstructionBody::Static(Instruction::system(text));
             manifest.instructions.push(Entry { source: source.into(), body });
         }
-        let sources = Sources::new(manifest);
+        let sources = AgentSources::new(manifest);
         let pieces = ["\n", "\n\n", "é\n\none", "two", "é\r\n\r\none", "x"];
         for mut choice in 0..pieces.len().pow(6) {
             let mut text = String::new();

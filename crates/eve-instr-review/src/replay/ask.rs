@@ -9,15 +9,15 @@ use eve_instr_model::{
 use eve_instr_runtime::providers::{Prices, Route};
 use futures_util::{StreamExt, stream};
 
-use super::{Comparison, Effect, Replay, Sample};
-use crate::Amount;
+use super::{AnswerSample, CallComparison, EffectOnAnswer, Replay};
+use crate::PricedTokens;
 
 const REQUESTS_AT_ONCE: usize = 8;
 
-/// Where some of a replay's requests go.
+/// The tenant and the model that a group of a replay's requests share.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub struct Destination {
+pub struct ReplayDestination {
     /// The tenant whose text the requests hold.
     pub tenant: Option<TenantId>,
     /// The model that first got the calls.
@@ -26,16 +26,16 @@ pub struct Destination {
     pub named: Option<ModelProfile>,
 }
 
-impl Destination {
+impl ReplayDestination {
     /// The id of the model that gets the requests.
     pub fn model(&self) -> &str {
         &self.named.as_ref().unwrap_or(&self.first).id
     }
 }
 
-/// One question to a model, with the indexes of its call and its destination.
+/// One request to a model, with the indexes of its call and its destination.
 #[derive(Clone, Copy)]
-struct Request {
+struct ReplayRequest {
     call: usize,
     destination: usize,
     is_edited: bool,
@@ -44,14 +44,15 @@ struct Request {
 impl Replay {
     /// What [`ask`](Self::ask) would send to each destination. It assumes that nothing is cached, and
     /// that each answer is as long as the stored one.
-    pub fn estimate(&self, prices: &Prices) -> Vec<(Destination, Amount)> {
+    pub fn estimate(&self, prices: &Prices) -> Vec<(ReplayDestination, PricedTokens)> {
         let (destinations, requests) = self.requests();
-        let mut plan: Vec<_> = destinations.into_iter().map(|it| (it, Amount::default())).collect();
-        for Request { call, destination, is_edited } in requests {
+        let mut plan: Vec<_> =
+            destinations.into_iter().map(|it| (it, PricedTokens::default())).collect();
+        for ReplayRequest { call, destination, is_edited } in requests {
             let (call, (destination, sum)) = (&self.calls[call], &mut plan[destination]);
             let prompt = call.prompt(is_edited);
             let usage = call.expected_usage(prompt);
-            *sum += Amount::of_request(prices, destination.model(), &prompt.options, usage);
+            *sum += PricedTokens::of_request(prices, destination.model(), &prompt.options, usage);
         }
         plan
     }
@@ -62,7 +63,7 @@ impl Replay {
     /// its destination's model. If the future is dropped, the answers so far stay in the replay.
     pub async fn ask(
         &mut self,
-        mut connect: impl FnMut(&Destination) -> Result<Arc<dyn LanguageModel>, BoxError>,
+        mut connect: impl FnMut(&ReplayDestination) -> Result<Arc<dyn LanguageModel>, BoxError>,
         prices: &Prices,
         mut on_answer: impl FnMut(),
     ) -> Result<(), BoxError> {
@@ -82,20 +83,22 @@ impl Replay {
         let prompts = Vec::from_iter(
             requests.iter().map(|it| self.calls[it.call].prompt(it.is_edited).clone()),
         );
-        let send = async |(request, prompt): (Request, Prompt)| {
+        let send = async |(request, prompt): (ReplayRequest, Prompt)| {
             (request, clients[request.destination].complete(&prompt, &mut |_| ()).await)
         };
         let mut answers = stream::iter(requests.into_iter().zip(prompts))
             .map(send)
             .buffer_unordered(REQUESTS_AT_ONCE);
-        while let Some((Request { call, destination, is_edited }, answer)) = answers.next().await {
+        while let Some((ReplayRequest { call, destination, is_edited }, answer)) =
+            answers.next().await
+        {
             let call = &mut self.calls[call];
             let usage = match answer {
                 Ok(reply) => {
                     let mut usage =
                         reply.usage.unwrap_or_else(|| call.expected_usage(call.prompt(is_edited)));
                     usage += reply.retry_usage.unwrap_or_default();
-                    let sample = Sample::of(
+                    let sample = AnswerSample::of(
                         &Message { origin: Origin::Model, parts: reply.parts },
                         &call.prompts,
                     );
@@ -107,9 +110,11 @@ impl Replay {
                     error.usage.unwrap_or_default()
                 }
             };
-            call.effect = Effect::of(&call.sides(), if self.samples.is_some() { 2 } else { 1 });
+            call.effect =
+                EffectOnAnswer::of(&call.sides(), if self.samples.is_some() { 2 } else { 1 });
             let model = destinations[destination].model();
-            let amount = Amount::of_request(prices, model, &call.prompt(is_edited).options, usage);
+            let amount =
+                PricedTokens::of_request(prices, model, &call.prompt(is_edited).options, usage);
             self.unpriced.extend(amount.usd.is_none().then(|| model.into()));
             self.spent += amount;
             on_answer();
@@ -119,7 +124,7 @@ impl Replay {
 
     /// The requests that have no answer yet, call by call, so that a replay that is cut short has
     /// whole comparisons.
-    fn requests(&self) -> (Vec<Destination>, Vec<Request>) {
+    fn requests(&self) -> (Vec<ReplayDestination>, Vec<ReplayRequest>) {
         let (mut destinations, mut requests) = (Vec::new(), Vec::new());
         let samples = self.samples.map_or(0, NonZeroUsize::get);
         for (index, call) in self.calls.iter().enumerate() {
@@ -134,7 +139,7 @@ impl Replay {
                     .model
                     .clone()
                     .filter(|it| is_edited || Route::is_same_model(&first, it));
-                let wanted = Destination { tenant: call.tenant.clone(), first, named };
+                let wanted = ReplayDestination { tenant: call.tenant.clone(), first, named };
                 // Calls come session by session, so a known destination is mostly a recent one.
                 let destination =
                     destinations.iter().rposition(|it| *it == wanted).unwrap_or_else(|| {
@@ -142,7 +147,7 @@ impl Replay {
                         destinations.len() - 1
                     });
                 requests.extend(std::iter::repeat_n(
-                    Request { call: index, destination, is_edited },
+                    ReplayRequest { call: index, destination, is_edited },
                     count,
                 ));
             }
@@ -151,7 +156,7 @@ impl Replay {
     }
 }
 
-impl Comparison {
+impl CallComparison {
     fn prompt(&self, is_edited: bool) -> &Prompt {
         if is_edited { &self.prompts.edited } else { &self.prompts.stored.prompt }
     }

@@ -7,15 +7,15 @@ use eve_instr_runtime::{ReplayedCall, Session};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Effect;
+use super::EffectOnAnswer;
 
-/// A call whose prompt or model changes.
+/// A past call whose prompt or model changes, with its stored and its fresh answers.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
-pub struct Comparison {
+pub struct CallComparison {
     /// The session's tenant.
     pub tenant: Option<TenantId>,
-    /// The session.
+    /// The id of the session that made the call.
     pub session: SessionId,
     /// The turn, counted from 1.
     pub turn: u64,
@@ -25,14 +25,14 @@ pub struct Comparison {
     pub input: String,
     /// The indexes of the call's changes in [`Replay::edits`](super::Replay::edits).
     pub edits: Vec<usize>,
-    /// What the answers show so far.
-    pub effect: Effect,
+    /// How the edit changes the model's answer, judged by the answers so far.
+    pub effect: EffectOnAnswer,
     /// The answer that the session stored.
-    pub stored: Sample,
+    pub stored: AnswerSample,
     /// The fresh answers to the stored prompt.
-    pub unedited: Vec<Sample>,
+    pub unedited: Vec<AnswerSample>,
     /// The answers to the edited prompt.
-    pub edited: Vec<Sample>,
+    pub edited: Vec<AnswerSample>,
     /// Why requests for this call failed.
     pub failures: Vec<String>,
     #[serde(skip)]
@@ -42,24 +42,24 @@ pub struct Comparison {
 /// One answer of a model.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Sample {
-    /// What it says.
+pub struct AnswerSample {
+    /// The answer's text.
     pub text: String,
-    /// The tools that it calls, sorted, since calls of one reply run side by side.
-    pub actions: Vec<Action>,
+    /// The answer's tool calls, sorted, since calls of one reply run side by side.
+    pub actions: Vec<SampledToolCall>,
 }
 
-/// A call of a tool.
+/// A tool call in a sampled answer.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Action {
-    /// The tool.
+pub struct SampledToolCall {
+    /// The tool's name.
     pub tool: String,
-    /// Its input, with the defaults of its schema.
+    /// The tool's input, with the defaults of the tool's schema.
     pub input: Value,
 }
 
-impl Comparison {
+impl CallComparison {
     pub(super) fn new(
         session: &Session,
         call: ReplayedCall,
@@ -76,8 +76,8 @@ impl Comparison {
             call: call.report.number,
             input: input.map(|message| message.text().into_owned()).unwrap_or_default(),
             edits,
-            effect: Effect::Unknown,
-            stored: Sample::of(reply, &call),
+            effect: EffectOnAnswer::Unknown,
+            stored: AnswerSample::of(reply, &call),
             unedited: Vec::new(),
             edited: Vec::new(),
             failures: Vec::new(),
@@ -87,9 +87,9 @@ impl Comparison {
 
     /// The distinct answers under the stored and under the edited prompt, each with how often it
     /// came, most often first. The stored answer counts as one of the first list.
-    pub fn tallies(&self) -> [Vec<(&Sample, usize)>; 2] {
+    pub fn tallies(&self) -> [Vec<(&AnswerSample, usize)>; 2] {
         self.sides().map(|samples| {
-            let mut tally: Vec<(&Sample, usize)> = Vec::new();
+            let mut tally: Vec<(&AnswerSample, usize)> = Vec::new();
             for sample in samples {
                 match tally.iter_mut().find(|(seen, _)| *seen == sample) {
                     Some((_, count)) => *count += 1,
@@ -101,22 +101,23 @@ impl Comparison {
         })
     }
 
-    pub(super) fn sides(&self) -> [Vec<&Sample>; 2] {
+    pub(super) fn sides(&self) -> [Vec<&AnswerSample>; 2] {
         [[&self.stored].into_iter().chain(&self.unedited).collect(), self.edited.iter().collect()]
     }
 }
 
-impl Sample {
+impl AnswerSample {
     pub(super) fn of(reply: &Message, call: &ReplayedCall) -> Self {
         let actions = reply.tool_calls().map(|it| call.normalize(it));
-        let mut actions: Vec<_> = actions.map(|(tool, input)| Action { tool, input }).collect();
+        let mut actions: Vec<_> =
+            actions.map(|(tool, input)| SampledToolCall { tool, input }).collect();
         actions.sort_by_cached_key(|action| (action.tool.clone(), action.input.to_string()));
         Self { text: reply.text().trim().into(), actions }
     }
 }
 
 /// Names the call, with its tenant if it has one.
-impl fmt::Display for Comparison {
+impl fmt::Display for CallComparison {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tenant = self.tenant.as_ref().map(|tenant| format!("{tenant}/")).unwrap_or_default();
         write!(formatter, "{tenant}{}, turn {}, call {}", self.session, self.turn, self.call)
@@ -124,15 +125,15 @@ impl fmt::Display for Comparison {
 }
 
 /// The text, and a line for each action.
-impl fmt::Display for Sample {
+impl fmt::Display for AnswerSample {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = Some(self.text.clone()).filter(|text| !text.is_empty());
-        let actions = self.actions.iter().map(Action::to_string);
+        let actions = self.actions.iter().map(SampledToolCall::to_string);
         formatter.write_str(&text.into_iter().chain(actions).collect::<Vec<_>>().join("\n"))
     }
 }
 
-impl fmt::Display for Action {
+impl fmt::Display for SampledToolCall {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "→ {}({})", self.tool, self.input)
     }

@@ -1,8 +1,8 @@
-//! Telling an effect of an edit from chance.
+//! Decides whether an edit changed the model's answer, or the answers differ by chance.
 
 use serde::Serialize;
 
-use super::Sample;
+use super::AnswerSample;
 
 /// The one-sided level of Fisher's exact test. An answer can become more or less common, so this is
 /// half of the usual 5%.
@@ -11,7 +11,7 @@ const SIGNIFICANCE: f64 = 0.025;
 /// How an edit changes the answer to one call. A report lists calls in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Effect {
+pub enum EffectOnAnswer {
     /// Another tool, other arguments, or words in place of a tool.
     Action,
     /// Other words, with the same actions.
@@ -24,7 +24,7 @@ pub enum Effect {
     Unknown,
 }
 
-impl Effect {
+impl EffectOnAnswer {
     /// The heading of the calls that have this effect.
     pub fn heading(self) -> &'static str {
         match self {
@@ -37,8 +37,8 @@ impl Effect {
     }
 
     /// `sides` has the answers to the stored and to the edited prompt. Each needs `least` of them.
-    pub(super) fn of(sides: &[Vec<&Sample>; 2], least: usize) -> Self {
-        let tools = |it: &Sample| Vec::from_iter(it.actions.iter().map(|it| it.tool.clone()));
+    pub(super) fn of(sides: &[Vec<&AnswerSample>; 2], least: usize) -> Self {
+        let tools = |it: &AnswerSample| Vec::from_iter(it.actions.iter().map(|it| it.tool.clone()));
         if sides.iter().any(|side| side.len() < least) {
             Self::Unknown
         } else if shifts(sides, tools) || shifts(sides, |sample| &sample.actions) {
@@ -56,8 +56,8 @@ impl Effect {
 /// Whether some value of `aspect` comes always on one side and never on the other, or so much more
 /// often on one side that chance is unlikely.
 fn shifts<'a, T: PartialEq>(
-    sides: &[Vec<&'a Sample>; 2],
-    aspect: impl Fn(&'a Sample) -> T,
+    sides: &[Vec<&'a AnswerSample>; 2],
+    aspect: impl Fn(&'a AnswerSample) -> T,
 ) -> bool {
     let [left, right] =
         sides.each_ref().map(|side| Vec::from_iter(side.iter().map(|it| aspect(it))));
@@ -85,38 +85,38 @@ fn chance_of([hits, size]: [usize; 2], [other_hits, other_size]: [usize; 2]) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::replay::Action;
+    use crate::replay::SampledToolCall;
 
     /// A capital calls the tool of that name, a digit is an input to one tool, and the rest is text.
-    fn effect(before: &str, after: &str) -> Effect {
+    fn effect(before: &str, after: &str) -> EffectOnAnswer {
         let sample = |letter: char| {
             let (tool, input) = match letter {
                 'A'..='Z' => (letter.into(), 0.into()),
                 '0'..='9' => ("A".into(), letter.to_string().into()),
-                _ => return Sample { text: letter.into(), actions: Vec::new() },
+                _ => return AnswerSample { text: letter.into(), actions: Vec::new() },
             };
-            Sample { text: String::new(), actions: vec![Action { tool, input }] }
+            AnswerSample { text: String::new(), actions: vec![SampledToolCall { tool, input }] }
         };
         let sides = [before, after].map(|side| side.chars().map(sample).collect::<Vec<_>>());
-        Effect::of(&sides.each_ref().map(|side| side.iter().collect()), 1)
+        EffectOnAnswer::of(&sides.each_ref().map(|side| side.iter().collect()), 1)
     }
 
     #[test]
     fn chance_is_not_an_effect() {
         let cases = [
-            ("A", "B", Effect::Action),
-            ("1", "2", Effect::Action),
-            ("A", "a", Effect::Action),
-            ("a", "b", Effect::Words),
-            ("AAAA", "AAA", Effect::Same),
-            ("A", "", Effect::Unknown),
-            ("AaAa", "aAa", Effect::Chance),
-            ("Aaaa", "aaa", Effect::Chance),
-            ("abcd", "efg", Effect::Chance),
-            ("1234", "567", Effect::Chance),
-            ("1234", "abc", Effect::Action),
-            ("aaaa", "bcd", Effect::Words),
-            ("AAAAAAAAAAa", "aaaaaaaaAA", Effect::Action),
+            ("A", "B", EffectOnAnswer::Action),
+            ("1", "2", EffectOnAnswer::Action),
+            ("A", "a", EffectOnAnswer::Action),
+            ("a", "b", EffectOnAnswer::Words),
+            ("AAAA", "AAA", EffectOnAnswer::Same),
+            ("A", "", EffectOnAnswer::Unknown),
+            ("AaAa", "aAa", EffectOnAnswer::Chance),
+            ("Aaaa", "aaa", EffectOnAnswer::Chance),
+            ("abcd", "efg", EffectOnAnswer::Chance),
+            ("1234", "567", EffectOnAnswer::Chance),
+            ("1234", "abc", EffectOnAnswer::Action),
+            ("aaaa", "bcd", EffectOnAnswer::Words),
+            ("AAAAAAAAAAa", "aaaaaaaaAA", EffectOnAnswer::Action),
         ];
         for (before, after, expected) in cases {
             assert_eq!(effect(before, after), expected, "{before} to {after}");

@@ -17,11 +17,11 @@ use eve_instr_runtime::{
 use serde::Serialize;
 
 pub use self::{
-    ask::Destination,
-    comparison::{Action, Comparison, Sample},
-    effect::Effect,
+    ask::ReplayDestination,
+    comparison::{AnswerSample, CallComparison, SampledToolCall},
+    effect::EffectOnAnswer,
 };
-use crate::Amount;
+use crate::PricedTokens;
 
 /// A replay of past calls. [`add`](Self::add) finds the calls that an edit changes,
 /// [`estimate`](Self::estimate) says what asking would cost, and [`ask`](Self::ask) asks.
@@ -30,13 +30,13 @@ use crate::Amount;
 /// # use std::sync::Arc;
 /// # use eve_instr_model::LanguageModel;
 /// # use eve_instr_runtime::{ReplayOptions, Session, providers::Prices};
-/// use eve_instr_review::{Effect, Replay};
+/// use eve_instr_review::{EffectOnAnswer, Replay};
 ///
 /// # async fn run(session: Session, model: Arc<dyn LanguageModel>) -> Result<(), eve_instr_model::BoxError> {
 /// let mut replay = Replay::new(ReplayOptions::default());
 /// replay.add(&session).await?;
 /// replay.ask(|_destination| Ok(model.clone()), &Prices::default(), || ()).await?;
-/// for call in replay.calls.iter().filter(|call| call.effect == Effect::Action) {
+/// for call in replay.calls.iter().filter(|call| call.effect == EffectOnAnswer::Action) {
 ///     println!("turn {}: {} became {}", call.turn, call.stored, call.edited[0]);
 /// }
 /// # Ok(()) }
@@ -47,18 +47,18 @@ pub struct Replay {
     /// How many sessions were read to their end.
     pub sessions: u64,
     /// The calls whose prompt or model changes, in the order in which they were added.
-    pub calls: Vec<Comparison>,
+    pub calls: Vec<CallComparison>,
     /// Each change to a prompt, once. A call names its changes by their indexes here.
     pub edits: Vec<Change>,
     /// The calls that are not asked again.
-    pub skipped: Skipped,
+    pub skipped: SkippedCalls,
     /// The models that first got the sessions' calls.
     #[serde(skip)]
     pub first_models: Vec<Arc<ModelProfile>>,
     /// What the edited prompts may have wrong.
     pub caveats: BTreeSet<Caveat>,
     /// What asking has cost so far.
-    pub spent: Amount,
+    pub spent: PricedTokens,
     /// The models that were asked and have no price.
     pub unpriced: BTreeSet<String>,
     #[serde(skip)]
@@ -76,7 +76,7 @@ pub struct Replay {
 /// How many calls are not asked again, by reason.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Skipped {
+pub struct SkippedCalls {
     /// Neither the prompt nor the model changes.
     pub unchanged: u64,
     /// The call asked for a summary.
@@ -87,7 +87,7 @@ pub struct Skipped {
     pub copies: u64,
 }
 
-impl Skipped {
+impl SkippedCalls {
     /// The counts in words, unless all are zero.
     pub fn sentence(&self) -> Option<String> {
         let reasons = [
@@ -150,11 +150,11 @@ impl Replay {
             return;
         }
         let edits = changes.into_iter().map(|change| self.index_of(change)).collect();
-        self.push_once(Comparison::new(session, call, &reply, edits));
+        self.push_once(CallComparison::new(session, call, &reply, edits));
     }
 
     /// Of a call and its copies in forks, only one is kept: the original, if its session is added.
-    fn push_once(&mut self, call: Comparison) {
+    fn push_once(&mut self, call: CallComparison) {
         let ReplayedCall { report, stored, .. } = &call.prompts;
         let key = (call.tenant.clone(), report.at.0, stored.prompt.digest());
         let index = *self.call_indexes.entry(key).or_insert(self.calls.len());

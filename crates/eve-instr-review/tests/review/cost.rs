@@ -9,7 +9,7 @@ use eve_instr_model::{
     Agent, AgentBuilder, Caller, FailureKind, Instruction, ModelError, Part, Skill, Timestamp,
     ToolCall, Usage,
 };
-use eve_instr_review::{Amount, Bill, CostBy, Ledger};
+use eve_instr_review::{Bill, CostBy, Ledger, PricedTokens};
 use eve_instr_runtime::{
     Delivery, Reply, Runtime, Session,
     providers::{Prices, Scripted},
@@ -62,7 +62,7 @@ pub(crate) async fn bill_of(sessions: &[&Session]) -> Bill {
     }
     let bill = ledger.finish();
     for table in &bill.tables {
-        let mut sum = Amount::default();
+        let mut sum = PricedTokens::default();
         table.rows.iter().for_each(|row| sum += row.amount);
         assert_eq!(figures(sum), figures(bill.total), "{table:#?}");
     }
@@ -72,7 +72,9 @@ pub(crate) async fn bill_of(sessions: &[&Session]) -> Bill {
 /// Tokens in, read, written and out, and millionths of a dollar.
 type Figures = ([u64; 4], Option<u64>);
 
-fn figures(Amount { input, cache_read, cache_write, output, usd, .. }: Amount) -> Figures {
+fn figures(
+    PricedTokens { input, cache_read, cache_write, output, usd, .. }: PricedTokens,
+) -> Figures {
     ([input, cache_read, cache_write, output], usd.map(|usd| (usd * 1e6).round() as u64))
 }
 

@@ -3,7 +3,7 @@
 use std::{num::NonZeroUsize, sync::Arc};
 
 use eve_instr_model::{Agent, Instruction, LanguageModel};
-use eve_instr_review::{Effect, Replay, replay_page};
+use eve_instr_review::{EffectOnAnswer, Replay, replay_page};
 use eve_instr_runtime::{
     ReplayOptions, Reply, Runtime,
     providers::{Prices, Scripted},
@@ -43,19 +43,19 @@ async fn a_client_of_another_model_is_sent_nothing() {
     let mut replay = edited(1).await;
     let refusal = ask(&mut replay, Scripted::new().with_id("other").text("No.")).await.unwrap_err();
     assert!(refusal.contains("not sent to other"), "{refusal}");
-    assert_eq!((replay.spent.calls, replay.calls[0].effect), (0, Effect::Unknown));
+    assert_eq!((replay.spent.calls, replay.calls[0].effect), (0, EffectOnAnswer::Unknown));
 }
 
 #[tokio::test]
 async fn samples_show_that_a_changed_answer_was_chance() {
     let mut replay = edited(1).await;
     ask(&mut replay, Scripted::new().text("No.")).await.unwrap();
-    assert_eq!(replay.calls[0].effect, Effect::Words);
+    assert_eq!(replay.calls[0].effect, EffectOnAnswer::Words);
 
     let mut replay = replay.samples(NonZeroUsize::new(2).unwrap());
     assert_eq!(replay.estimate(&Prices::default())[0].1.calls, 3, "one answer is in");
     ask(&mut replay, Scripted::new().text("Yes.").text("No.").text("Yes.")).await.unwrap();
-    assert_eq!(replay.calls[0].effect, Effect::Chance);
+    assert_eq!(replay.calls[0].effect, EffectOnAnswer::Chance);
 }
 
 #[tokio::test]

@@ -5,11 +5,11 @@ use eve_instr_model::{Message, Origin};
 use eve_instr_runtime::{Error, WaitingCall, WaitingFor};
 
 use super::{
-    line_editor::{Confirmation, LineEditor, Typed},
+    line_editor::{Confirmation, LineEditor, TerminalInput},
     state::Chat,
 };
 use crate::{
-    args::Format,
+    args::OutputFormat,
     commands::{approvals, controls, explain, history, outcome, preview},
     exit,
     ui::{self, say, text},
@@ -37,13 +37,13 @@ pub(super) async fn run(mut chat: Chat<'_>) -> Result<()> {
             exit::show(&error);
         }
         let line = match terminal.read_message().await? {
-            Typed::Line(line) if line.trim().is_empty() => continue,
-            Typed::Line(line) if matches!(line.trim(), "/quit" | "/exit") => {
+            TerminalInput::Line(line) if line.trim().is_empty() => continue,
+            TerminalInput::Line(line) if matches!(line.trim(), "/quit" | "/exit") => {
                 return leave(&chat).await;
             }
-            Typed::Line(line) => line,
-            Typed::Interrupt => continue,
-            Typed::End => return leave(&chat).await,
+            TerminalInput::Line(line) => line,
+            TerminalInput::Interrupt => continue,
+            TerminalInput::End => return leave(&chat).await,
         };
         chat.pick_up_edits().await;
         let result = match line.strip_prefix('/') {
@@ -85,7 +85,7 @@ async fn leave(chat: &Chat<'_>) -> Result<()> {
 }
 
 async fn run_command(chat: &mut Chat<'_>, line: &str) -> Result<()> {
-    let (session, format) = (&chat.session, Format::default());
+    let (session, format) = (&chat.session, OutputFormat::default());
     let (name, argument) = line.split_once(' ').unwrap_or((line, ""));
     let result = match (name, argument.trim()) {
         ("help", _) => Ok(ui::print(&format!("{HELP}\n"))?),
@@ -146,7 +146,7 @@ async fn ask_for_approvals(chat: &Chat<'_>, terminal: &mut LineEditor<'_>) -> Re
         }
         let running = chat.session.resume(answers);
         ignoring_parking(
-            outcome::finish(chat.project, &chat.session, running, Format::default()).await,
+            outcome::finish(chat.project, &chat.session, running, OutputFormat::default()).await,
         )?;
     }
 }

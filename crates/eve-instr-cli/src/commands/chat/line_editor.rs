@@ -9,7 +9,7 @@ use rustyline::{
 use crate::shutdown::Shutdown;
 
 /// What the user did at a prompt.
-pub(super) enum Typed {
+pub(super) enum TerminalInput {
     Line(String),
     /// Ctrl-C.
     Interrupt,
@@ -27,7 +27,7 @@ pub(super) enum Confirmation {
 /// Reads what the user types at a chat's prompt.
 pub(super) struct LineEditor<'a> {
     /// Lent to another thread for each read, so that this thread goes on serving connections.
-    editor: Option<Editor<Commands, DefaultHistory>>,
+    editor: Option<Editor<SlashCompleter, DefaultHistory>>,
     shutdown: &'a Shutdown,
 }
 
@@ -36,16 +36,16 @@ impl<'a> LineEditor<'a> {
     pub(super) fn open(commands: &'static [&'static str], shutdown: &'a Shutdown) -> Result<Self> {
         let mut editor =
             Editor::with_config(Config::builder().completion_type(CompletionType::List).build())?;
-        editor.set_helper(Some(Commands(commands)));
+        editor.set_helper(Some(SlashCompleter(commands)));
         Ok(Self { editor: Some(editor), shutdown })
     }
 
     /// Reads lines for as long as they end in a backslash. Pasted lines come as one.
-    pub(super) async fn read_message(&mut self) -> Result<Typed> {
+    pub(super) async fn read_message(&mut self) -> Result<TerminalInput> {
         let mut message = String::new();
         loop {
             let line = match self.read(if message.is_empty() { "> " } else { "… " }).await? {
-                Typed::Line(line) => line,
+                TerminalInput::Line(line) => line,
                 other => return Ok(other),
             };
             match line.strip_suffix('\\') {
@@ -56,10 +56,10 @@ impl<'a> LineEditor<'a> {
         if let Some(editor) = &mut self.editor {
             editor.add_history_entry(&message)?;
         }
-        Ok(Typed::Line(message))
+        Ok(TerminalInput::Line(message))
     }
 
-    async fn read(&mut self, prompt: &'static str) -> Result<Typed> {
+    async fn read(&mut self, prompt: &'static str) -> Result<TerminalInput> {
         let lent = self.editor.take();
         #[cfg(unix)]
         let mode = TerminalMode::save();
@@ -71,21 +71,21 @@ impl<'a> LineEditor<'a> {
         let Some(read) = self.shutdown.unless_requested(reading).await else {
             #[cfg(unix)]
             mode.restore();
-            return Ok(Typed::End);
+            return Ok(TerminalInput::End);
         };
         let (line, editor) = read?;
         self.editor = Some(editor);
         Ok(match line {
-            Ok(line) => Typed::Line(line),
-            Err(ReadlineError::Interrupted) => Typed::Interrupt,
-            Err(ReadlineError::Eof) => Typed::End,
+            Ok(line) => TerminalInput::Line(line),
+            Err(ReadlineError::Interrupted) => TerminalInput::Interrupt,
+            Err(ReadlineError::Eof) => TerminalInput::End,
             Err(error) => return Err(error.into()),
         })
     }
 
     /// Asks until the answer is yes or no. Returns `None` on Ctrl-C or Ctrl-D.
     pub(super) async fn confirm(&mut self, question: &'static str) -> Result<Option<Confirmation>> {
-        while let Typed::Line(answer) = self.read(question).await? {
+        while let TerminalInput::Line(answer) = self.read(question).await? {
             let answer = answer.trim();
             let (word, reason) = answer.split_once([' ', ',', ':']).unwrap_or((answer, ""));
             match (word.to_lowercase().as_str(), reason.trim()) {
@@ -120,9 +120,9 @@ impl TerminalMode {
 }
 
 /// The slash commands that Tab completes.
-struct Commands(&'static [&'static str]);
+struct SlashCompleter(&'static [&'static str]);
 
-impl Completer for Commands {
+impl Completer for SlashCompleter {
     type Candidate = String;
 
     fn complete(
@@ -138,10 +138,10 @@ impl Completer for Commands {
     }
 }
 
-impl Hinter for Commands {
+impl Hinter for SlashCompleter {
     type Hint = String;
 }
 
-impl Highlighter for Commands {}
-impl Validator for Commands {}
-impl Helper for Commands {}
+impl Highlighter for SlashCompleter {}
+impl Validator for SlashCompleter {}
+impl Helper for SlashCompleter {}

@@ -5,19 +5,19 @@ use eve_instr_loader::Build;
 use eve_instr_runtime::Session;
 
 use crate::{
-    args::{Format, TurnArgs},
+    args::{OutputFormat, TurnArgs},
     commands::outcome,
     exit,
-    project::{Access, Project, Sessions, Variables},
-    sender::Sender,
+    project::{Project, StoreAccess, TenantSessions, Variables},
+    sender::TurnSender,
     ui::say,
 };
 
 /// A chat's session, with the build and the runtime that serve the next turn.
 pub(super) struct Chat<'a> {
     pub(super) project: &'a Project,
-    pub(super) sender: Sender,
-    pub(super) sessions: Sessions,
+    pub(super) sender: TurnSender,
+    pub(super) sessions: TenantSessions,
     pub(super) session: Session,
     /// Whether `--continue` found the session.
     pub(super) is_continued: bool,
@@ -29,15 +29,15 @@ impl<'a> Chat<'a> {
     pub(super) async fn open(project: &'a Project, turn: &TurnArgs) -> Result<Self> {
         let build = project.load()?;
         let variables = project.variables()?;
-        let sessions = project.connected(&build, Access::Create).await?;
+        let sessions = project.connected(&build, StoreAccess::Create).await?;
         let session = sessions.for_turn(turn).await?;
-        let sender = Sender::new(turn, &session).await?;
+        let sender = TurnSender::new(turn, &session).await?;
         Ok(Self { project, sender, sessions, session, is_continued: turn.latest, build, variables })
     }
 
     pub(super) async fn send(&self, text: &str) -> Result<()> {
         let running = self.session.send(self.sender.delivery(text));
-        outcome::finish(self.project, &self.session, running, Format::default()).await
+        outcome::finish(self.project, &self.session, running, OutputFormat::default()).await
     }
 
     pub(super) async fn pick_up_edits(&mut self) {
@@ -56,7 +56,7 @@ impl<'a> Chat<'a> {
             || build.notes() != self.build.notes()
             || variables != self.variables
         {
-            self.sessions = self.project.connected(&build, Access::Create).await?;
+            self.sessions = self.project.connected(&build, StoreAccess::Create).await?;
             self.session = self.sessions.tenant.session(self.session.id().clone());
             let deployment = self.sessions.runtime.agent().deployment();
             say!(Note, "Picked up edits: deployment {deployment:.12}.");

@@ -1,4 +1,4 @@
-//! `diff`: what the agent as it now stands changes.
+//! `diff`: how the agent's current files change the prompts of an earlier build or of stored sessions.
 
 mod report;
 
@@ -8,17 +8,17 @@ use anyhow::{Context, Result, bail};
 use clap::{ValueEnum, ValueHint};
 use eve_instr_loader::{Build, LoadError};
 use eve_instr_model::CallOptions;
-use eve_instr_review::{Amount, diff_builds};
+use eve_instr_review::{PricedTokens, diff_builds};
 use eve_instr_runtime::{Diff, Error, Impact, providers::Prices};
 use futures_util::StreamExt;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    args::{Format, PriceFile},
+    args::{OutputFormat, PriceFile},
     exit::AlreadyReported,
-    project::{Access, Project, Sessions},
-    selection::{self, Failure, Selection, SessionName, Status},
+    project::{Project, StoreAccess, TenantSessions},
+    selection::{self, SessionFailure, SessionName, SessionSelection, StatusFilter},
     ui::{self, say, text},
 };
 
@@ -36,19 +36,19 @@ pub(crate) struct Args {
         required_unless_present_any = [selection::GROUP, "fail_on"])]
     old: Option<PathBuf>,
     #[command(flatten)]
-    selection: Selection,
+    selection: SessionSelection,
     /// Exit with 1 on this kind of change; may be repeated
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
-    fail_on: Vec<Gate>,
+    fail_on: Vec<DiffGate>,
     #[command(flatten)]
     prices: PriceFile,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 /// A kind of change that fails the command.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Gate {
+enum DiffGate {
     /// The tool of a parked call has changed
     Parked,
     /// A cached prefix breaks
@@ -57,7 +57,7 @@ enum Gate {
     Any,
 }
 
-impl Gate {
+impl DiffGate {
     /// Why `diff` fails this gate, if it does.
     fn objection(self, diff: &Diff) -> Option<&'static str> {
         let breaks_cache = diff.prefix.as_ref().is_some_and(|prefix| !prefix.breaks.is_empty());
@@ -95,11 +95,11 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             vec![diff]
         }
         None => {
-            let access = Access::for_gate(!fail_on.is_empty());
+            let access = StoreAccess::for_gate(!fail_on.is_empty());
             let sessions = &project.unconnected(Project::agent(&build)?, access).await?;
             let misses_tenants = selection.misses_tenants(sessions).await?;
-            let is_only_latest =
-                selection == Selection { latest: selection.latest, ..Selection::default() };
+            let is_only_latest = selection
+                == SessionSelection { latest: selection.latest, ..SessionSelection::default() };
             // Such a command must not succeed for lack of sessions, as when `--tenant` is mistyped.
             let needs_session = if fail_on.is_empty() { is_only_latest } else { misses_tenants };
             if needs_session {
@@ -125,22 +125,26 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
 
 /// A parked session is seldom among the latest, so `--latest` does not hide one from a gate.
 async fn choose(
-    sessions: &Sessions,
-    selection: &Selection,
-    gates: &[Gate],
+    sessions: &TenantSessions,
+    selection: &SessionSelection,
+    gates: &[DiffGate],
 ) -> Result<Vec<SessionName>> {
-    let parked = Selection { latest: None, status: vec![Status::Parked], ..selection.clone() };
-    if gates == [Gate::Parked] && !selection.has_conditions() {
+    let parked =
+        SessionSelection { latest: None, status: vec![StatusFilter::Parked], ..selection.clone() };
+    if gates == [DiffGate::Parked] && !selection.has_conditions() {
         return parked.all(sessions).await;
     }
     let mut names = selection.all(sessions).await?;
     let may_be_parked = selection.status.is_empty()
-        || selection.status.iter().any(|it| matches!(it, Status::Parked | Status::Open));
+        || selection
+            .status
+            .iter()
+            .any(|it| matches!(it, StatusFilter::Parked | StatusFilter::Open));
     if selection.latest.is_some() && may_be_parked {
         let latest: BTreeSet<_> = names.iter().cloned().collect();
         let mut older = parked.all(sessions).await?;
         older.retain(|name| !latest.contains(name));
-        if gates.contains(&Gate::Parked) || gates.contains(&Gate::Any) {
+        if gates.contains(&DiffGate::Parked) || gates.contains(&DiffGate::Any) {
             names.extend(older);
         } else if !older.is_empty() {
             let older = text::counted(older.len(), "older parked session");
@@ -153,10 +157,10 @@ async fn choose(
 /// Prints the report, and fails if the next turn of any session cannot be made.
 async fn against_sessions(
     build: &Build,
-    sessions: &Sessions,
+    sessions: &TenantSessions,
     names: &[SessionName],
     prices: &Prices,
-    format: Format,
+    format: OutputFormat,
 ) -> Result<Vec<Diff>> {
     let mut results = selection::each(sessions, names, async |session| session.diff().await);
     let (mut diffs, mut failures, mut recorded) = (Vec::new(), Vec::new(), Vec::new());
@@ -170,7 +174,9 @@ async fn against_sessions(
                 return Err(error)
                     .context(format!("the next turn of session {name} cannot be made"));
             }
-            Err(error) => failures.push(Failure { session: name, error: format!("{error:#}") }),
+            Err(error) => {
+                failures.push(SessionFailure { session: name, error: format!("{error:#}") })
+            }
         }
     }
     if !recorded.is_empty() {
@@ -194,7 +200,7 @@ async fn against_sessions(
     } else if !diffs.is_empty() {
         ui::print(&report::of_sessions(&impact, build, afresh))?;
     }
-    for Failure { session, error } in &failures {
+    for SessionFailure { session, error } in &failures {
         say!(Error, "the next turn of session {session} cannot be made: {error}");
     }
     if !failures.is_empty() {
@@ -208,13 +214,13 @@ fn cost_afresh<'a>(
     prices: &Prices,
     build: &Build,
     diffs: impl IntoIterator<Item = &'a Diff>,
-) -> Amount {
+) -> PricedTokens {
     let mut options = CallOptions::default();
     options.model_options = build.manifest().settings.model_options.clone();
-    diffs.into_iter().map(|diff| Amount::of_diff(prices, diff, &options)).sum()
+    diffs.into_iter().map(|diff| PricedTokens::of_diff(prices, diff, &options)).sum()
 }
 
-fn with_dollars(report: &impl Serialize, afresh: Amount) -> Result<Value> {
+fn with_dollars(report: &impl Serialize, afresh: PricedTokens) -> Result<Value> {
     let mut report = serde_json::to_value(report)?;
     if let Some(usd) = afresh.usd {
         report["usd_afresh"] = usd.into();

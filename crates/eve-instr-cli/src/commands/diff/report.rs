@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use eve_instr_loader::Build;
-use eve_instr_review::Amount;
+use eve_instr_review::PricedTokens;
 use eve_instr_runtime::{Change, ChangeKind, Diff, Impact, SessionGroup};
 
 use crate::{
@@ -15,7 +15,7 @@ const NAMED_SESSIONS: usize = 3;
 /// Text that depends on the caller changes differently in each session, and a few examples are enough.
 const VARIANTS_SHOWN: usize = 3;
 
-pub(super) fn of_builds(diff: &Diff, build: &Build, cost: Amount) -> String {
+pub(super) fn of_builds(diff: &Diff, build: &Build, cost: PricedTokens) -> String {
     if diff.is_empty() {
         let has_code = !build.manifest().modules.is_empty();
         let unseen = if has_code { " What code reads during a turn was not compared." } else { "" };
@@ -46,7 +46,11 @@ pub(super) fn of_builds(diff: &Diff, build: &Build, cost: Amount) -> String {
     changes + &ui::paragraph(&effects.join("\n"))
 }
 
-pub(super) fn of_sessions(impact: &Impact<SessionName>, build: &Build, cost: Amount) -> String {
+pub(super) fn of_sessions(
+    impact: &Impact<SessionName>,
+    build: &Build,
+    cost: PricedTokens,
+) -> String {
     let total = impact.sessions.len();
     let whom = |sessions: &[SessionName]| (total > 1).then(|| some_of(sessions, total));
     let (mut report, mut effects) = (String::new(), Vec::new());

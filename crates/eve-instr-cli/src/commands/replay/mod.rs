@@ -12,16 +12,16 @@ use std::{
 
 use anyhow::{Result, anyhow, bail};
 use clap::{ValueEnum, ValueHint};
-use eve_instr_review::{Destination, Effect, Replay, replay_page};
+use eve_instr_review::{EffectOnAnswer, Replay, ReplayDestination, replay_page};
 use eve_instr_runtime::{Caveat, ReplayOptions};
 use serde_json::json;
 
-use self::plan::Plan;
+use self::plan::ReplayPlan;
 use crate::{
-    args::{Format, PriceFile},
+    args::{OutputFormat, PriceFile},
     exit::AlreadyReported,
-    project::{Access, Project, Sessions},
-    selection::{self, Selection},
+    project::{Project, StoreAccess, TenantSessions},
+    selection::{self, SessionSelection},
     ui::{self, page_file, progress::Progress, say},
 };
 
@@ -40,7 +40,7 @@ Examples:
   eve-instr replay --session demo --turn 3 --without instructions/returns.md --samples 5 --yes")]
 pub(crate) struct Args {
     #[command(flatten)]
-    selection: Selection,
+    selection: SessionSelection,
     /// Only the calls of this turn, counted from 1
     #[arg(long, value_name = "N")]
     turn: Option<NonZeroU64>,
@@ -56,7 +56,7 @@ pub(crate) struct Args {
     yes: bool,
     /// Exit with 1 on this kind of change
     #[arg(long, value_name = "KIND")]
-    fail_on: Option<Gate>,
+    fail_on: Option<ReplayGate>,
     /// Also write the report as a page; `-` is standard output
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "yes",
         conflicts_with = "json")]
@@ -64,7 +64,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     prices: PriceFile,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
     /// Whether `--model` was on the command line. A variable must not redirect users' text.
     #[arg(skip)]
     pub(crate) is_model_typed: bool,
@@ -72,14 +72,14 @@ pub(crate) struct Args {
 
 /// A kind of change that fails the command.
 #[derive(Clone, Copy, ValueEnum)]
-enum Gate {
+enum ReplayGate {
     /// Another tool, other arguments, or words in place of a tool
     Action,
     /// That, or other words
     Any,
 }
 
-impl Gate {
+impl ReplayGate {
     /// Why `replay` fails this gate, if it does.
     fn objection(self, replay: &Replay) -> Option<&'static str> {
         let has = |effect| replay.calls.iter().any(|call| call.effect == effect);
@@ -87,14 +87,17 @@ impl Gate {
             _ if replay.sessions == 0 => {
                 Some("--fail-on cannot pass, since no session was replayed")
             }
-            _ if has(Effect::Action) => Some("an action changes, which --fail-on does not allow"),
-            Self::Any if has(Effect::Words) => Some("words change, which --fail-on does not allow"),
+            _ if has(EffectOnAnswer::Action) => {
+                Some("an action changes, which --fail-on does not allow")
+            }
+            Self::Any if has(EffectOnAnswer::Words) => {
+                Some("words change, which --fail-on does not allow")
+            }
             _ if replay.caveats.iter().any(|it| matches!(it, Caveat::UntriedSkill(_))) => {
                 Some("--fail-on cannot pass an edit to the list of skills, which was not tried")
             }
-            _ => {
-                has(Effect::Unknown).then_some("--fail-on cannot pass calls that were not answered")
-            }
+            _ => has(EffectOnAnswer::Unknown)
+                .then_some("--fail-on cannot pass calls that were not answered"),
         }
     }
 }
@@ -109,11 +112,12 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     options
         .check(&agent)
         .map_err(|error| anyhow!("--without: {error}; `inspect` lists the sources"))?;
-    let sessions = project.unconnected(agent, Access::for_gate(args.fail_on.is_some())).await?;
+    let sessions =
+        project.unconnected(agent, StoreAccess::for_gate(args.fail_on.is_some())).await?;
     let samples = NonZeroUsize::new(args.samples.into()).unwrap_or(NonZeroUsize::MIN);
     let mut replay = Replay::new(options).samples(samples);
     let mut problems = add_sessions(&sessions, &args.selection, &mut replay).await?;
-    let plan = Plan::new(&replay, &prices, &routes);
+    let plan = ReplayPlan::new(&replay, &prices, &routes);
 
     let has_asked = args.yes && plan.refusals.is_empty();
     if has_asked {
@@ -125,7 +129,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         let progress = Progress::new("requests answered");
         // Tenants have the same routes here, so they share clients.
         let mut clients = HashMap::new();
-        let connect = |to: &Destination| {
+        let connect = |to: &ReplayDestination| {
             Ok(match clients.entry(json!([to.first, to.named]).to_string()) {
                 Entry::Occupied(known) => Arc::clone(known.get()),
                 Entry::Vacant(new) => new.insert(routes.to(to)?.connect()?).clone(),
@@ -158,10 +162,10 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if problems.is_empty() { Ok(()) } else { bail!(AlreadyReported) }
 }
 
-/// Returns what went wrong in each session that could not be replayed to its end.
+/// Adds the chosen sessions to the replay. Returns the error of each that was not replayed to its end.
 async fn add_sessions(
-    sessions: &Sessions,
-    selection: &Selection,
+    sessions: &TenantSessions,
+    selection: &SessionSelection,
     replay: &mut Replay,
 ) -> Result<Vec<String>> {
     let names = selection.all(sessions).await?;

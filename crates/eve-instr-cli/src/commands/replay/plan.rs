@@ -1,9 +1,9 @@
-//! What a replay would send to which host, and at what price.
+//! A replay's planned requests and their estimated cost, by model and host.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use console::Alignment::{Left, Right};
-use eve_instr_review::{Amount, Replay};
+use eve_instr_review::{PricedTokens, Replay};
 use eve_instr_runtime::providers::{Prices, RouteError};
 use serde::Serialize;
 
@@ -13,24 +13,24 @@ use crate::{
     ui::{self, table::table, text},
 };
 
-pub(super) struct Plan {
-    pub(super) rows: Vec<Row>,
+pub(super) struct ReplayPlan {
+    pub(super) rows: Vec<PlanRow>,
     /// Why some calls may not be sent. Then no call is.
     pub(super) refusals: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Row {
+pub(super) struct PlanRow {
     model: String,
     /// `None` for `echo`, and for calls that are refused.
     host: Option<String>,
     #[serde(flatten)]
-    amount: Amount,
+    amount: PricedTokens,
 }
 
-impl Plan {
+impl ReplayPlan {
     pub(super) fn new(replay: &Replay, prices: &Prices, routes: &PastRoutes) -> Self {
-        let (mut rows, mut refusals) = (BTreeMap::<_, Amount>::new(), BTreeSet::new());
+        let (mut rows, mut refusals) = (BTreeMap::<_, PricedTokens>::new(), BTreeSet::new());
 
         for (destination, amount) in replay.estimate(prices) {
             let host =
@@ -45,13 +45,13 @@ impl Plan {
                 });
             *rows.entry((destination.model().to_owned(), host)).or_default() += amount;
         }
-        let rows = rows.into_iter().map(|((model, host), amount)| Row { model, host, amount });
+        let rows = rows.into_iter().map(|((model, host), amount)| PlanRow { model, host, amount });
         Self { rows: rows.collect(), refusals }
     }
 
     /// A line for each host, as the requests start.
     pub(super) fn announcement(&self) -> String {
-        let line = |Row { model, host, amount }: &Row| {
+        let line = |PlanRow { model, host, amount }: &PlanRow| {
             let host = host.as_ref().map(|host| format!(" at {host}")).unwrap_or_default();
             format!("Sending {} to {model}{host}.", text::counted(amount.calls, "request"))
         };
@@ -70,7 +70,7 @@ impl Plan {
             ("Tokens", Right),
             ("Price", Left),
         ];
-        let row = |Row { model, host, amount }: &Row| {
+        let row = |PlanRow { model, host, amount }: &PlanRow| {
             [
                 model.clone(),
                 host.clone().unwrap_or_else(|| "none".into()),

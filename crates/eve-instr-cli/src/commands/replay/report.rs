@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use console::{Alignment, pad_str, style};
 use eve_instr_model::ModelProfile;
-use eve_instr_review::{Amount, Comparison, Effect, Replay, Sample, Skipped};
+use eve_instr_review::{
+    AnswerSample, CallComparison, EffectOnAnswer, PricedTokens, Replay, SkippedCalls,
+};
 use eve_instr_runtime::{Caveat, providers::Route};
 
 use crate::{
@@ -19,7 +21,7 @@ const MOST_LINES: usize = 12;
 
 /// How many calls change, by which edits, and why the others are left out.
 pub(super) fn scope(replay: &Replay) -> String {
-    if replay.calls.is_empty() && replay.skipped == Skipped::default() {
+    if replay.calls.is_empty() && replay.skipped == SkippedCalls::default() {
         return "There is no call to replay.\n".into();
     }
     let sessions = text::counted(replay.sessions, "session");
@@ -46,9 +48,9 @@ pub(super) fn answers(replay: &Replay) -> String {
     for (effect, calls) in by_effect {
         totals.push(format!("{}: {}.", effect.heading(), calls.len()));
         let shown = match effect {
-            Effect::Action => calls.len(),
-            Effect::Words | Effect::Chance => calls.len().min(MOST_OTHER_CALLS),
-            Effect::Same | Effect::Unknown => continue,
+            EffectOnAnswer::Action => calls.len(),
+            EffectOnAnswer::Words | EffectOnAnswer::Chance => calls.len().min(MOST_OTHER_CALLS),
+            EffectOnAnswer::Same | EffectOnAnswer::Unknown => continue,
         };
         report += &format!("{}\n\n", style(effect.heading()).bold().underlined());
         report.extend(calls[..shown].iter().map(|call| comparison(replay, call)));
@@ -60,8 +62,9 @@ pub(super) fn answers(replay: &Replay) -> String {
     if !totals.is_empty() {
         let mut ending =
             format!("{}\nThat took {}.", totals.join(" "), spent(replay.spent, &replay.unpriced));
-        let is_single =
-            |call: &Comparison| call.effect <= Effect::Words && call.unedited.is_empty();
+        let is_single = |call: &CallComparison| {
+            call.effect <= EffectOnAnswer::Words && call.unedited.is_empty()
+        };
         if replay.calls.iter().any(is_single) {
             ending += "\nOne answer may differ by chance; --samples 5 asks under both prompts.";
         }
@@ -110,7 +113,7 @@ pub(super) fn failures(replay: &Replay) -> impl Iterator<Item = String> {
         .map(|(why, count)| format!("{} failed: {why}", text::counted(count, "request")))
 }
 
-pub(super) fn spent(amount: Amount, unpriced: &BTreeSet<String>) -> String {
+pub(super) fn spent(amount: PricedTokens, unpriced: &BTreeSet<String>) -> String {
     let mut said = text::counted(amount.calls, "request");
     said.extend(amount.price().map(|price| format!(", for about {price}")));
     if !unpriced.is_empty() {
@@ -128,7 +131,7 @@ fn edits<'a>(replay: &Replay, indexes: impl IntoIterator<Item = &'a usize>) -> S
     named.collect::<Vec<_>>().join(", ")
 }
 
-fn comparison(replay: &Replay, call: &Comparison) -> String {
+fn comparison(replay: &Replay, call: &CallComparison) -> String {
     let title = text::one_line(&call.to_string());
     let edits = text::one_line(&format!("Edits: {}", edits(replay, &call.edits)));
     let input = text::excerpt(&format!("Input: {}", call.input), ui::width() - 2);
@@ -148,7 +151,7 @@ fn comparison(replay: &Replay, call: &Comparison) -> String {
     shown + "\n"
 }
 
-fn column(title: &str, tally: &[(&Sample, usize)], columns: usize) -> Vec<String> {
+fn column(title: &str, tally: &[(&AnswerSample, usize)], columns: usize) -> Vec<String> {
     let total: usize = tally.iter().map(|(_, count)| count).sum();
     let wrapped = |text: &str| {
         let text = text::escape_for_terminal(text).replace('\t', " ");

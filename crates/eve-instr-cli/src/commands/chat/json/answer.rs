@@ -1,4 +1,4 @@
-//! Carrying out one request, and telling of it in events.
+//! Runs one request of `chat --json`, and reports its progress as events.
 
 use anyhow::Result;
 use eve_instr_model::CancellationToken;
@@ -7,45 +7,48 @@ use futures_util::StreamExt;
 use serde_json::{Value, json};
 
 use super::{
-    output::{Event, Output},
-    request::Action,
+    output::{Event, EventWriter},
+    request::RequestAction,
 };
 use crate::commands::{approvals, preview};
 
-/// One request that has started.
-pub(super) struct Answering<'a> {
+/// Runs one request on its session, and emits the request's events.
+pub(super) struct RequestHandler<'a> {
     pub(super) session: &'a Session,
-    pub(super) output: &'a Output,
+    pub(super) output: &'a EventWriter,
     pub(super) cancellation: &'a CancellationToken,
 }
 
-impl Answering<'_> {
+impl RequestHandler<'_> {
     /// Emits the request's events but for the last, which is returned.
-    pub(super) async fn run(&self, action: Action) -> Result<Event> {
+    pub(super) async fn run(&self, action: RequestAction) -> Result<Event> {
         let session = self.session;
         Ok(match action {
-            Action::Send(input) => self.stream(session.send(input.delivery()?)).await,
-            Action::Resume(answers) => self.stream(session.resume(answers)).await,
-            Action::Decide { approve, call, note, by } => {
+            RequestAction::Send(input) => self.stream(session.send(input.delivery()?)).await,
+            RequestAction::Resume(answers) => self.stream(session.resume(answers)).await,
+            RequestAction::Decide { approve, call, note, by } => {
                 let asked = approvals::to_decide(session, call.as_deref()).await?;
                 let decide = |call| approvals::decide(call, approve, by.clone(), note.clone());
                 self.stream(session.resume(asked.iter().map(decide).collect())).await
             }
-            Action::Preview(input) => {
+            RequestAction::Preview(input) => {
                 let shown = self.unless_cancelled(session.preview(input.delivery()?)).await?;
-                Event("preview", json!(preview::Report::new(&shown, &Default::default(), None)))
+                Event(
+                    "preview",
+                    json!(preview::PreviewReport::new(&shown, &Default::default(), None)),
+                )
             }
-            Action::Clear => {
+            RequestAction::Clear => {
                 self.unless_cancelled(session.clear()).await?;
                 Event("done", json!({}))
             }
-            Action::Compact => {
+            RequestAction::Compact => {
                 if let Some(compaction) = self.unless_cancelled(session.compact()).await? {
                     self.output.emit(Event("compacted", json!(compaction))).await;
                 }
                 Event("done", json!({}))
             }
-            Action::CancelTurn => Event(
+            RequestAction::CancelTurn => Event(
                 "done",
                 json!({ "cancelled": self.unless_cancelled(session.cancel()).await? }),
             ),

@@ -12,7 +12,7 @@ use serde_json::{Map, json};
 
 pub(super) use self::scheduler::MAX_REQUESTS;
 use self::{
-    output::{Event, Output},
+    output::{Event, EventWriter},
     request::{Request, RequestId},
     scheduler::Scheduler,
 };
@@ -35,7 +35,8 @@ pub(super) fn emit_error(error: &anyhow::Error) -> Result<()> {
 
 /// Answers requests until input ends or SIGTERM comes, and then lets those that it took finish.
 pub(super) async fn serve(chat: Chat<'_>, concurrency: u32) -> Result<()> {
-    let (project, scheduler, output) = (chat.project, Scheduler::new(concurrency), Output::open());
+    let (project, scheduler, output) =
+        (chat.project, Scheduler::new(concurrency), EventWriter::open());
     let served = async {
         let taken = take_requests(chat, &scheduler, &output).await;
         scheduler.drain().await;
@@ -67,7 +68,7 @@ pub(super) async fn serve(chat: Chat<'_>, concurrency: u32) -> Result<()> {
     }
 }
 
-/// A fault's causes are not for the session's user, so they are no event.
+/// Logs faults to standard error. They are not events, since the session's user must not see causes.
 fn log_faults(project: &Project) {
     for fault in project.faults() {
         let tenant = fault.tenant.map(|tenant| format!("{tenant}/")).unwrap_or_default();
@@ -78,7 +79,7 @@ fn log_faults(project: &Project) {
 async fn take_requests(
     mut chat: Chat<'_>,
     scheduler: &Arc<Scheduler>,
-    output: &Output,
+    output: &EventWriter,
 ) -> Result<()> {
     let (shutdown, mut lines) = (chat.project.shutdown(), input::lines());
     while let Some(InputLine { number, text }) = pipe::next_line(shutdown, &mut lines).await? {

@@ -51,12 +51,12 @@ type Queued = (String, Option<oneshot::Sender<()>>);
 
 /// A handle to standard output. Its events all carry `address`.
 #[derive(Clone)]
-pub(super) struct Output {
+pub(super) struct EventWriter {
     queue: mpsc::Sender<Queued>,
     pub(super) address: Map<String, Value>,
 }
 
-impl Output {
+impl EventWriter {
     pub(super) fn open() -> Self {
         let (queue, mut queued) = mpsc::channel::<Queued>(QUEUED_EVENTS);
         thread::spawn(move || {

@@ -1,4 +1,4 @@
-//! What a line of input asks for.
+//! Parses a line of `chat --json` input into a request.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -15,13 +15,13 @@ use serde_json::{Number, Value, value::RawValue};
 use crate::{
     args,
     commands::chat::state::Chat,
-    sender::{self, Sender},
+    sender::{self, TurnSender},
 };
 
 const KINDS: &str = "a line needs one of `text`, `approve`, `result`, `resume`, `preview`, \
     `clear`, `compact` and `cancel`";
 
-/// The name that a program gives a request.
+/// The id that the client program gives a request.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(untagged, expecting = "an id must be a string or a number")]
 pub(super) enum RequestId {
@@ -33,10 +33,10 @@ impl RequestId {
     /// The id in `line`, even if the rest of the line is not a request.
     pub(super) fn in_line(line: &str) -> Option<Self> {
         #[derive(Deserialize)]
-        struct Named {
+        struct IdOnly {
             id: RequestId,
         }
-        let Named { id } = serde_json::from_str(line).ok()?;
+        let IdOnly { id } = serde_json::from_str(line).ok()?;
         Some(id).filter(|id| !matches!(id, Self::Text(text) if text.len() > ID_BYTES))
     }
 }
@@ -99,9 +99,9 @@ fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Opt
 }
 
 /// What a request does to its session.
-pub(super) enum Action {
-    Send(Input),
-    Preview(Input),
+pub(super) enum RequestAction {
+    Send(TurnInput),
+    Preview(TurnInput),
     Decide { approve: bool, call: Option<String>, note: Option<String>, by: Caller },
     Resume(Vec<Answer>),
     Clear,
@@ -110,15 +110,15 @@ pub(super) enum Action {
 }
 
 /// A turn's input, whose files are read only when the request starts.
-pub(super) struct Input {
-    sender: Sender,
+pub(super) struct TurnInput {
+    sender: TurnSender,
     text: String,
     files: Vec<File>,
     schema: Option<JsonText>,
     id: Option<DeliveryId>,
 }
 
-impl Input {
+impl TurnInput {
     pub(super) fn delivery(self) -> Result<Delivery> {
         let files = self.files.into_iter().map(|file| match file {
             File::Path(path) => sender::read(&path).map(|content| (path, content)),
@@ -188,7 +188,7 @@ impl Request {
         Ok(if self.accept_changed { session.accept_changed() } else { session })
     }
 
-    fn sender(&mut self, chat: &Chat<'_>, session: &Session) -> Result<Sender> {
+    fn sender(&mut self, chat: &Chat<'_>, session: &Session) -> Result<TurnSender> {
         let own = &chat.session;
         let is_own = (session.tenant_id(), session.id()) == (own.tenant_id(), own.id());
         let mut sender = chat.sender.for_request(is_own);
@@ -209,7 +209,7 @@ impl Request {
         Ok(sender)
     }
 
-    pub(super) fn action(mut self, chat: &Chat<'_>, session: &Session) -> Result<Action> {
+    pub(super) fn action(mut self, chat: &Chat<'_>, session: &Session) -> Result<RequestAction> {
         ensure!(self.kinds() == 1, KINDS);
         let sender = self.sender(chat, session)?;
         let files = self.files.unwrap_or_default();
@@ -220,27 +220,34 @@ impl Request {
         if let Some(text) = text {
             ensure!(files.len() <= ATTACHMENTS, "a request may have {ATTACHMENTS} `files` at most");
             let schema = self.schema.map(|schema| JsonText::parse(schema.get())).transpose()?;
-            let input = Input { sender, text, files, schema, id: self.delivery_id };
-            return Ok(if is_preview { Action::Preview(input) } else { Action::Send(input) });
+            let input = TurnInput { sender, text, files, schema, id: self.delivery_id };
+            return Ok(if is_preview {
+                RequestAction::Preview(input)
+            } else {
+                RequestAction::Send(input)
+            });
         }
         ensure!(files.is_empty() && !is_preview, "`files` and `preview` need a `text`");
         Ok(match (self.approve, self.result, self.cancel) {
-            (Some(approve), ..) => {
-                Action::Decide { approve, call: self.call, note: self.note, by: sender.decider() }
-            }
+            (Some(approve), ..) => RequestAction::Decide {
+                approve,
+                call: self.call,
+                note: self.note,
+                by: sender.decider(),
+            },
             (_, Some(text), _) => {
                 let call = self.call.context("a `result` needs the id of its `call`")?;
                 let output =
                     if self.is_error { ToolOutput::error(text) } else { ToolOutput::ok(text) };
-                Action::Resume(vec![Answer::Result { call, output }])
+                RequestAction::Resume(vec![Answer::Result { call, output }])
             }
             (.., Some(FlagOr::Value(_))) => {
                 bail!("cancelling a request has no answer, so it takes no `id`")
             }
-            _ if self.resume => Action::Resume(Vec::new()),
-            _ if self.clear => Action::Clear,
-            _ if self.compact => Action::Compact,
-            _ => Action::CancelTurn,
+            _ if self.resume => RequestAction::Resume(Vec::new()),
+            _ if self.clear => RequestAction::Clear,
+            _ if self.compact => RequestAction::Compact,
+            _ => RequestAction::CancelTurn,
         })
     }
 }

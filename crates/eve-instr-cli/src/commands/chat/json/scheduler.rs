@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
 use super::{
-    answer::Answering,
-    output::{Event, Output},
-    request::{Action, RequestId},
+    answer::RequestHandler,
+    output::{Event, EventWriter},
+    request::{RequestAction, RequestId},
 };
 
 /// The most requests that may run or wait.
@@ -40,7 +40,7 @@ struct OpenRequests {
     latest: HashMap<(Option<TenantId>, SessionId), CancellationToken>,
 }
 
-/// Leave to start one request.
+/// A permit to start one request.
 pub(super) struct Admission {
     id: Option<RequestId>,
     _room: OwnedSemaphorePermit,
@@ -89,8 +89,8 @@ impl Scheduler {
         Admission { id, _room, _unnamed }
     }
 
-    /// Answers a request that is at fault with its error.
-    pub(super) fn refuse(admission: Admission, error: &anyhow::Error, output: Output) {
+    /// Answers an invalid request with an error event.
+    pub(super) fn refuse(admission: Admission, error: &anyhow::Error, output: EventWriter) {
         let event = Event::error(error);
         tokio::spawn(async move {
             output.emit_last(event).await;
@@ -104,12 +104,12 @@ impl Scheduler {
         self: Arc<Self>,
         admission: Admission,
         session: Session,
-        action: Action,
-        output: Output,
+        action: RequestAction,
+        output: EventWriter,
     ) {
         let key = (session.tenant_id().cloned(), session.id().clone());
         // Cancelling a session's turn must not wait for that turn, nor for a place beside it.
-        let waits = !matches!(action, Action::CancelTurn);
+        let waits = !matches!(action, RequestAction::CancelTurn);
         let ended = CancellationToken::new();
         let (cancellation, earlier) = {
             let mut open = self.open.lock();
@@ -129,7 +129,7 @@ impl Scheduler {
             });
             let place = place.await;
             let answering =
-                Answering { session: &session, output: &output, cancellation: &cancellation };
+                RequestHandler { session: &session, output: &output, cancellation: &cancellation };
             let last: Result<Event> = match place {
                 Some(_) if !cancellation.is_cancelled() => {
                     let answered = AssertUnwindSafe(answering.run(action)).catch_unwind().await;
