@@ -1,4 +1,4 @@
-//! Why an exchange failed, in words that never hold a URL or a host.
+//! HTTP errors, whose messages never hold a URL or a host.
 
 use std::{error::Error as StdError, fmt, io, iter};
 

@@ -57,7 +57,7 @@ impl Agent {
         &self.parts.dynamic_skills
     }
 
-    /// What reports parked agents before each model call.
+    /// The resolver that lists parked agents before each model call.
     pub fn parked_agents(&self) -> Option<&dyn Resolver<Vec<ParkedAgent>>> {
         self.parts.parked_agents.as_deref()
     }
@@ -72,7 +72,7 @@ impl Agent {
         &self.parts.dynamic_tools
     }
 
-    /// What chooses the model. The one in the [`settings`](Self::settings) is then its fallback.
+    /// The resolvers that choose the model. The model in [`settings`](Self::settings) is the fallback.
     pub fn dynamic_model(&self) -> Option<&Dynamic<Option<ModelSelection>>> {
         self.parts.dynamic_model.as_ref()
     }
@@ -82,7 +82,7 @@ impl Agent {
         &self.parts.memory
     }
 
-    /// What says whether a session has used so much that a person must let it go on.
+    /// The resolver that says whether a session has used so much that a person must let it go on.
     pub fn usage_limit(&self) -> Option<&dyn Resolver<bool>> {
         self.parts.usage_limit.as_deref()
     }
@@ -97,7 +97,7 @@ impl Agent {
         &self.parts.settings
     }
 
-    /// What each turn must pass before it runs any of the agent's code.
+    /// The gate that admits each turn before the turn runs any of the agent's code.
     pub fn gate(&self) -> Option<&dyn TurnGate> {
         self.parts.gate.as_deref()
     }
@@ -173,9 +173,9 @@ impl Settings {
 /// A named source of instructions.
 #[derive(Clone)]
 pub struct Definition {
-    /// Its name, which is unique in the agent.
+    /// The definition's name, which is unique in the agent.
     pub source: Source,
-    /// How it gives its text.
+    /// Whether the text is static or comes from resolvers.
     pub kind: DefinitionKind,
 }
 
@@ -189,7 +189,7 @@ pub enum DefinitionKind {
 }
 
 impl Definition {
-    /// What runs at `scope`, if anything does.
+    /// The resolver that runs at `scope`, if there is one.
     pub fn resolver(&self, scope: Scope) -> Option<&dyn Resolver> {
         match &self.kind {
             DefinitionKind::Static(_) => None,
@@ -208,7 +208,7 @@ pub enum AgentTool {
 }
 
 impl AgentTool {
-    /// How it is offered.
+    /// The tool's name, description and schema, as offered to the model.
     pub fn spec(&self) -> &ToolSpec {
         match self {
             Self::Local(tool) => tool.spec(),

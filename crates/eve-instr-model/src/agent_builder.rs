@@ -20,15 +20,15 @@ pub enum AgentError {
     IllegalName {
         /// `skill`, `tool` or `memory slot`.
         kind: &'static str,
-        /// The name.
+        /// The name that was refused.
         name: String,
     },
     /// An instruction or a skill is over the limit.
     #[error("`{name}` has {bytes} bytes, over the limit of {INSTRUCTION_BYTES}; shorten it")]
     TooLarge {
-        /// Its name.
+        /// The name of the instruction or skill.
         name: String,
-        /// Its size.
+        /// The size of the instruction or skill.
         bytes: usize,
     },
     /// Two definitions of different kinds would share their memos.

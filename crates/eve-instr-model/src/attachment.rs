@@ -43,7 +43,7 @@ pub enum AttachmentError {
     TooLarge {
         /// The file's name.
         name: String,
-        /// Its size.
+        /// The file's size.
         bytes: usize,
         /// The most that it may have.
         limit: usize,

@@ -1,4 +1,4 @@
-//! What is recorded of a model call beside its prompt.
+//! The time, model profile and token usage that are recorded with a model call.
 
 use std::{collections::BTreeMap, ops::AddAssign};
 
@@ -34,7 +34,7 @@ impl ModelProfile {
 pub struct Usage {
     /// The whole prompt, cached or not.
     pub input: u64,
-    /// The reply.
+    /// The tokens of the reply.
     pub output: u64,
     /// The part of the prompt that was read from the provider's cache, if it said.
     #[serde(default, skip_serializing_if = "Option::is_none")]

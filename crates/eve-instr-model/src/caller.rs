@@ -9,11 +9,11 @@ use serde_json::Value;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Caller {
-    /// Who it is.
+    /// The caller's id.
     pub principal_id: String,
-    /// What it is, such as `user` or `service`.
+    /// The kind of caller, such as `user` or `service`.
     pub principal_type: String,
-    /// What established its identity.
+    /// The name of the mechanism that authenticated the caller.
     pub authenticator: String,
     /// Facts for resolvers to use, such as a plan or a region.
     pub attributes: BTreeMap<String, Value>,

@@ -22,7 +22,7 @@ impl From<Evaluation> for Context {
 }
 
 impl Evaluation {
-    /// What lies behind `ctx`.
+    /// The evaluation that `ctx` wraps.
     pub fn of(ctx: &Context) -> &Self {
         &ctx.0
     }
@@ -34,7 +34,7 @@ impl Context {
         self.0.facts.tenant.as_ref()
     }
 
-    /// The session.
+    /// The session's id.
     pub fn session_id(&self) -> &SessionId {
         &self.0.facts.session
     }
@@ -54,7 +54,7 @@ impl Context {
         self.0.facts.predecessor.as_ref()
     }
 
-    /// How this turn's input came.
+    /// The channel by which this turn's input arrived.
     pub fn channel(&self) -> &Channel {
         &self.0.facts.channel
     }
@@ -65,7 +65,7 @@ impl Context {
         self.0.facts.secrets.iter().find_map(|(key, value)| (key == name).then_some(value))
     }
 
-    /// This turn.
+    /// This turn's id.
     pub fn turn_id(&self) -> &TurnId {
         &self.0.facts.turn
     }

@@ -75,12 +75,12 @@ impl<T: 'static> Dynamic<T> {
         self.version
     }
 
-    /// Its name, which is unique in the agent.
+    /// The definition's name, which is unique in the agent.
     pub fn source(&self) -> &Source {
         &self.source
     }
 
-    /// What runs at `scope`, if anything does.
+    /// The resolver that runs at `scope`, if there is one.
     pub fn resolver(&self, scope: Scope) -> Option<&dyn Resolver<T>> {
         self.resolvers[Self::SCOPES.iter().position(|other| *other == scope)?].as_deref()
     }

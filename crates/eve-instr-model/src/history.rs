@@ -13,10 +13,10 @@ const FRAMING_TOKENS: u64 = 8;
 ///
 /// Cloning costs the same at any length, and a clone is not affected by later changes.
 #[derive(Clone, Default)]
-pub struct History(Arc<imbl::Vector<Arc<Link>>>);
+pub struct History(Arc<imbl::Vector<Arc<HistoryItem>>>);
 
 /// A message with the running totals of the history that ends in it.
-struct Link {
+struct HistoryItem {
     message: Message,
     digest: Digest,
     tokens: u64,
@@ -105,7 +105,8 @@ impl History {
             true => Some(self.len()),
             false => self.0.back().and_then(|link| link.last_recalled),
         };
-        let link = Link { message, digest: hasher.finish(), tokens, opaque_tokens, last_recalled };
+        let link =
+            HistoryItem { message, digest: hasher.finish(), tokens, opaque_tokens, last_recalled };
         Arc::make_mut(&mut self.0).push_back(Arc::new(link));
     }
 
@@ -152,7 +153,7 @@ impl History {
         self.link_before(count).map(|link| link.digest).unwrap_or_default()
     }
 
-    fn link_before(&self, count: usize) -> Option<&Arc<Link>> {
+    fn link_before(&self, count: usize) -> Option<&Arc<HistoryItem>> {
         if count >= self.len() { self.0.back() } else { self.0.get(count.checked_sub(1)?) }
     }
 }

@@ -23,7 +23,7 @@ pub use crate::{
 
 /// One run of a resolver, a tool or a policy. It converts into the code's [`Context`](crate::Context).
 pub struct Evaluation {
-    /// The turn.
+    /// The parts of the context that stay the same throughout the turn.
     pub facts: Arc<TurnFacts>,
     /// The session as it stands.
     pub step: StepFacts,
@@ -75,19 +75,19 @@ impl Evaluation {
 pub struct TurnFacts {
     /// The tenant, if the runtime handle has one.
     pub tenant: Option<TenantId>,
-    /// The session.
+    /// The session's id.
     pub session: SessionId,
     /// The caller of the turn that started the session.
     pub initiator: Option<Arc<Caller>>,
     /// The session that this one replaced.
     pub predecessor: Option<SessionId>,
-    /// The turn.
+    /// The turn's id.
     pub turn: TurnId,
     /// The turn's input.
     pub input: Arc<str>,
     /// The turn's caller.
     pub caller: Option<Arc<Caller>>,
-    /// How the input came.
+    /// The channel by which the input arrived.
     pub channel: Channel,
     /// The secrets that came with the turn's delivery or its answers.
     pub secrets: Secrets,
@@ -111,7 +111,7 @@ pub struct StepFacts {
     pub messages: History,
     /// The session's state.
     pub state: LiveState,
-    /// The latest turns.
+    /// The session's usage, and the tool calls and endings of its last two turns.
     pub view: View,
     /// The model that is called.
     pub model: Option<Arc<ModelProfile>>,

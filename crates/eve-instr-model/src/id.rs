@@ -1,4 +1,4 @@
-//! Look-alike strings, each with a type of its own.
+//! String ids, each with its own type so that one kind cannot be passed for another.
 
 use std::{fmt, str::FromStr, sync::Arc};
 

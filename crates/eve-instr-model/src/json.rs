@@ -67,7 +67,7 @@ fn merge(base: &mut Value, top: Value) {
 /// Writes canonical JSON: sorted keys, no spaces, and `1.0` as `1`.
 impl From<Value> for JsonText {
     fn from(value: Value) -> Self {
-        let raw = serde_json::value::to_raw_value(&Canonical(&value));
+        let raw = serde_json::value::to_raw_value(&SortedKeysJson(&value));
         Self(raw.expect("a JSON value always serializes").into())
     }
 }
@@ -80,17 +80,18 @@ impl PartialEq for JsonText {
 
 impl Eq for JsonText {}
 
-struct Canonical<'a>(&'a Value);
+struct SortedKeysJson<'a>(&'a Value);
 
-impl Serialize for Canonical<'_> {
+impl Serialize for SortedKeysJson<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
         match self.0 {
-            Value::Array(items) => serializer.collect_seq(items.iter().map(Canonical)),
+            Value::Array(items) => serializer.collect_seq(items.iter().map(SortedKeysJson)),
             Value::Object(fields) => {
                 let mut fields: Vec<_> = fields.iter().collect();
                 fields.sort_by_key(|(name, _)| *name);
-                serializer.collect_map(fields.into_iter().map(|(name, v)| (name, Canonical(v))))
+                serializer
+                    .collect_map(fields.into_iter().map(|(name, v)| (name, SortedKeysJson(v))))
             }
             other => match other.as_f64() {
                 Some(number) if number.fract() == 0.0 && number.abs() < EXACT_INTEGERS => {

@@ -9,7 +9,7 @@ use crate::{ModelProfile, Part, Prompt, Usage};
 /// Something that answers prompts.
 #[async_trait]
 pub trait LanguageModel: Send + Sync + 'static {
-    /// What is stored with each call, so that its request can be rebuilt.
+    /// The model's profile, which is stored with each call so that the request can be rebuilt.
     fn profile(&self) -> &ModelProfile;
 
     /// Answers `prompt`, and passes text and token counts to `on_chunk` as they arrive.
@@ -38,7 +38,7 @@ pub enum Chunk<'a> {
 pub struct Reply {
     /// Its text, reasoning and tool calls, in order.
     pub parts: Vec<Part>,
-    /// What the provider counted, if it said.
+    /// The tokens that the provider counted, if it reported them.
     pub usage: Option<Usage>,
     /// What the provider counted for earlier attempts, which failed and were retried.
     pub retry_usage: Option<Usage>,
@@ -109,7 +109,7 @@ pub enum FailureKind {
     RolesMustAlternate,
     /// The model, or a content filter, declined to answer.
     Declined,
-    /// What came is not a whole reply: it is cut, empty, too large, or not in the form asked for.
+    /// The response is not a whole reply: it is cut, empty, too large, or not in the form asked for.
     BadReply,
     /// The client panicked.
     Panicked,

@@ -1,4 +1,4 @@
-//! Fixed limits, each well above real use. Past one, the answer is a refusal that names it.
+//! Fixed limits, each well above real use. Exceeding one gives an error that names the limit.
 
 /// Bytes in a session, tenant or delivery id.
 pub const ID_BYTES: usize = 512;

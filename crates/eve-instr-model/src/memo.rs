@@ -45,9 +45,9 @@ pub enum MemoError {
     /// A key, a result or a definition's memos are over their limit.
     #[error("{what} has {bytes} bytes, over the limit of {limit}; keep ids, not whole records")]
     TooLarge {
-        /// Which of them.
+        /// Names the key, result or set of memos that is too large.
         what: &'static str,
-        /// Its size.
+        /// The size that was refused.
         bytes: usize,
         /// The most that it may have.
         limit: usize,
@@ -57,7 +57,7 @@ pub enum MemoError {
 /// How one evaluation changed its definition's memos.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct MemoChanges {
-    /// New results.
+    /// The new memo results, by key.
     pub saved: BTreeMap<Digest, JsonText>,
     /// Keys that are forgotten.
     pub dropped: Vec<Digest>,
@@ -66,11 +66,11 @@ pub struct MemoChanges {
 /// The memos of one evaluation.
 pub struct Memos {
     earlier: MemoSet,
-    progress: Mutex<Progress>,
+    progress: Mutex<MemoClaims>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct MemoClaims {
     claimed: BTreeSet<Digest>,
     fresh: BTreeMap<Digest, JsonText>,
     /// The size of what a successful evaluation would keep.
@@ -112,7 +112,7 @@ impl Memos {
     /// Ends the evaluation. After a success only the keys that were used are kept. After a failure
     /// the earlier keys are kept too, if they fit within the limit.
     pub fn finish(&self, succeeded: bool) -> MemoChanges {
-        let Progress { claimed, fresh, bytes } = std::mem::take(&mut *self.progress.lock());
+        let MemoClaims { claimed, fresh, bytes } = std::mem::take(&mut *self.progress.lock());
         let unused = || self.earlier.iter().filter(|(key, _)| !claimed.contains(key));
         let all_fit = || {
             bytes + unused().map(|(_, result)| footprint(result)).sum::<usize>()
@@ -146,8 +146,8 @@ thread_local! {
 
 /// Marks each poll of `future`, so that a nested memo can be told from a concurrent one.
 pub(crate) async fn computing<T>(memos: &Memos, future: impl Future<Output = T>) -> T {
-    struct Restore(*const Memos);
-    impl Drop for Restore {
+    struct RestoreOnDrop(*const Memos);
+    impl Drop for RestoreOnDrop {
         fn drop(&mut self) {
             COMPUTING.set(self.0);
         }
@@ -155,7 +155,7 @@ pub(crate) async fn computing<T>(memos: &Memos, future: impl Future<Output = T>)
 
     let mut future = pin!(future);
     poll_fn(|task| {
-        let _restore = Restore(COMPUTING.replace(memos));
+        let _restore = RestoreOnDrop(COMPUTING.replace(memos));
         future.as_mut().poll(task)
     })
     .await

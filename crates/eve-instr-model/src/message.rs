@@ -48,7 +48,7 @@ pub enum Subject {
 pub enum Origin {
     /// A user-role instruction.
     Instruction {
-        /// Its definition.
+        /// The definition that gave the instruction.
         source: Source,
         /// When that was evaluated.
         scope: Scope,
@@ -62,19 +62,19 @@ pub enum Origin {
     Model,
     /// A reply that a person gave in the model's place.
     Person {
-        /// Who.
+        /// The id of the person who replied.
         principal_id: String,
     },
     /// A tool's result.
     Tool {
-        /// The tool.
+        /// The tool's name.
         name: String,
     },
     /// A snapshot of one subject.
     Announcement(Subject),
     /// The notice that a skill was edited after the model had loaded it.
     SkillEdit {
-        /// The skill.
+        /// The skill's name.
         name: String,
     },
     /// A record that a memory recalled.
@@ -157,7 +157,7 @@ pub struct ToolOutput {
     /// Whether it is the whole answer: see [`ending_turn`](Self::ending_turn).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ends_turn: bool,
-    /// What a runtime has left in the store.
+    /// Set if the full result is large, and was left unread in the store.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unread: Option<Box<Unread>>,
@@ -224,7 +224,7 @@ pub enum Part {
     ToolResult {
         /// The call's id.
         call: String,
-        /// The answer.
+        /// The tool's output.
         output: ToolOutput,
     },
     /// A model's reasoning, which only its own provider can read.

@@ -25,7 +25,7 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    /// The estimated size.
+    /// The estimated size, in tokens.
     pub fn tokens(&self) -> u64 {
         self.system.tokens() + self.tools.tokens() + self.messages.tokens()
     }
@@ -46,10 +46,10 @@ impl Prompt {
 /// The system entries of a prompt, in the order in which they are sent.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(from = "Vec<SystemPart>", into = "Vec<SystemPart>")]
-pub struct SystemText(Arc<Joined>);
+pub struct SystemText(Arc<JoinedSystemParts>);
 
 #[derive(Debug)]
-struct Joined {
+struct JoinedSystemParts {
     parts: Vec<SystemPart>,
     text: String,
     digest: Digest,
@@ -68,7 +68,7 @@ impl SystemText {
         &self.0.text
     }
 
-    /// The estimated size.
+    /// The estimated size, in tokens.
     pub fn tokens(&self) -> u64 {
         self.0.tokens
     }
@@ -83,7 +83,7 @@ impl From<Vec<SystemPart>> for SystemText {
     fn from(parts: Vec<SystemPart>) -> Self {
         thread_local! {
             /// An agent's sessions mostly have the same text, and then share one copy.
-            static LATEST: RefCell<Weak<Joined>> = const { RefCell::new(Weak::new()) };
+            static LATEST: RefCell<Weak<JoinedSystemParts>> = const { RefCell::new(Weak::new()) };
         }
         if let Some(same) = LATEST.with_borrow(Weak::upgrade).filter(|it| it.parts == parts) {
             return Self(same);
@@ -95,7 +95,7 @@ impl From<Vec<SystemPart>> for SystemText {
         }
         let text = pieces.concat();
         let (digest, tokens) = (Digest::of(&text), estimate_tokens(&text));
-        let joined = Arc::new(Joined { parts, text, digest, tokens });
+        let joined = Arc::new(JoinedSystemParts { parts, text, digest, tokens });
         if !joined.parts.is_empty() {
             LATEST.set(Arc::downgrade(&joined));
         }
@@ -136,7 +136,7 @@ impl ToolList {
         &self.specs
     }
 
-    /// The estimated size.
+    /// The estimated size, in tokens.
     pub fn tokens(&self) -> u64 {
         self.tokens
     }

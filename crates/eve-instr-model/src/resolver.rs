@@ -1,4 +1,4 @@
-//! The contract for anything that is computed from a session.
+//! The `Resolver` trait: code that computes a value, such as an instruction, from a session's context.
 
 use async_trait::async_trait;
 

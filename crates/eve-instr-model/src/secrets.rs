@@ -1,4 +1,4 @@
-//! Values that one turn's code may read, and that nothing may keep.
+//! Secrets that one turn's code may read, and that must never be stored.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 

@@ -9,7 +9,7 @@ use crate::AgentError;
 /// The model is told a skill's name and description, and reads the rest on request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Skill {
-    /// What the model asks for.
+    /// The name by which the model loads the skill.
     pub name: String,
     /// When the skill is of use.
     pub description: String,

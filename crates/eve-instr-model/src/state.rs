@@ -106,7 +106,7 @@ pub enum StateError {
         "state `{name}` would take {bytes} bytes, over the limit of {limit}; keep ids, not whole records"
     )]
     TooLarge {
-        /// Its name.
+        /// The name of the state key.
         name: String,
         /// The size that was refused.
         bytes: usize,

@@ -8,7 +8,7 @@
 const TOKEN: u64 = 16;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Class {
+enum CharClass {
     Lower,
     Upper,
     Digit,
@@ -22,7 +22,7 @@ enum Class {
 /// A rough count of the tokens in `text`, which is within 1.5× of a current tokenizer's on English
 /// prose, code, tables, ids and base64. Other languages can be further off.
 pub fn estimate_tokens(text: &str) -> u64 {
-    use Class::{Break, Digit, Lower, Sign, Space, Upper, Wide};
+    use CharClass::{Break, Digit, Lower, Sign, Space, Upper, Wide};
 
     let (mut total, mut previous, mut run) = (0, Break, 0_u64);
     for (index, character) in text.chars().enumerate() {
@@ -74,23 +74,23 @@ pub fn estimate_tokens(text: &str) -> u64 {
     total.div_ceil(TOKEN)
 }
 
-fn class_of(character: char) -> Class {
+fn class_of(character: char) -> CharClass {
     match character {
-        'a'..='z' => Class::Lower,
-        'A'..='Z' => Class::Upper,
-        '0'..='9' => Class::Digit,
-        ' ' | '\t' => Class::Space,
-        '\n' | '\r' => Class::Break,
-        '\0'..='\x7f' => Class::Sign,
+        'a'..='z' => CharClass::Lower,
+        'A'..='Z' => CharClass::Upper,
+        '0'..='9' => CharClass::Digit,
+        ' ' | '\t' => CharClass::Space,
+        '\n' | '\r' => CharClass::Break,
+        '\0'..='\x7f' => CharClass::Sign,
         // Cyrillic.
-        '\u{400}'..='\u{52f}' => Class::Wide(5),
+        '\u{400}'..='\u{52f}' => CharClass::Wide(5),
         // Greek, Hebrew, Arabic, the scripts of India, and Thai.
-        '\u{370}'..='\u{e7f}' => Class::Wide(7),
+        '\u{370}'..='\u{e7f}' => CharClass::Wide(7),
         // Accented Latin letters, and punctuation such as curly quotes.
-        '\u{80}'..='\u{36f}' | '\u{1e00}'..='\u{206f}' => Class::Wide(10),
+        '\u{80}'..='\u{36f}' | '\u{1e00}'..='\u{206f}' => CharClass::Wide(10),
         // Chinese, Japanese and Korean.
-        '\u{3000}'..='\u{d7af}' | '\u{ff00}'..='\u{ffef}' => Class::Wide(12),
-        '\u{e80}'..='\u{ffff}' => Class::Wide(18),
-        _ => Class::Wide(32),
+        '\u{3000}'..='\u{d7af}' | '\u{ff00}'..='\u{ffef}' => CharClass::Wide(12),
+        '\u{e80}'..='\u{ffff}' => CharClass::Wide(18),
+        _ => CharClass::Wide(32),
     }
 }

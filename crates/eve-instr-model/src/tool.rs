@@ -8,9 +8,9 @@ use crate::{AgentError, BoxError, Caller, Context, JsonText, Source, ToolCall, T
 /// A tool as it is offered to a model.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolSpec {
-    /// What the model calls it.
+    /// The name by which the model calls the tool.
     pub name: String,
-    /// What it does.
+    /// Tells the model what the tool does.
     pub description: String,
     /// A JSON Schema for its input.
     pub input_schema: JsonText,
@@ -80,13 +80,13 @@ impl ToolSpec {
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Approval {
-    /// Nothing.
+    /// The call may run without approval.
     NotNeeded,
     /// Someone must approve this call.
     Ask,
     /// Someone must approve it, unless they have approved this tool in this session.
     AskOnce,
-    /// It never runs, and the model is given this reason.
+    /// The call never runs, and the model is given this reason.
     Denied(String),
 }
 
@@ -117,7 +117,7 @@ impl ApprovalPolicy for Approval {
 pub struct Decision {
     /// Whether the call may run.
     pub approved: bool,
-    /// Who says so.
+    /// The caller who approved or denied the call.
     pub by: Caller,
 }
 
@@ -131,7 +131,7 @@ impl Decision {
 /// Whether a [`Decision`] counts.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Permission {
-    /// It settles the request.
+    /// The decision settles the approval request.
     Allowed,
     /// The request stays open, and whoever answered is given this reason.
     Rejected(String),
@@ -142,7 +142,7 @@ pub enum Permission {
 /// Its methods see only arguments that fit the schema, with defaults filled in.
 #[async_trait]
 pub trait Tool: Send + Sync + 'static {
-    /// How it is offered.
+    /// The tool's name, description and schema, as offered to the model.
     fn spec(&self) -> &ToolSpec;
 
     /// Whether its own code checks arguments and fills in defaults, as a zod schema does. The

@@ -1,4 +1,4 @@
-//! What a session has lately done, as its resolvers and tools may read it.
+//! A session's usage, and the tool calls and endings of its last two turns, for resolvers and tools.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub struct View {
     /// The latest turn. For a handler of `turn.started`, this is the turn before the one that is
     /// starting.
     pub latest_turn: Option<Arc<ViewedTurn>>,
-    /// What all of the session's model calls have used.
+    /// The total usage of the session's model calls.
     pub usage: Usage,
     /// The usage since a person last approved going past the usage limit.
     pub usage_since_approval: Usage,
@@ -38,11 +38,11 @@ impl View {
 /// One turn of a [`View`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ViewedTurn {
-    /// The turn.
+    /// The turn's id.
     pub id: TurnId,
     /// Its number in the session, counted from 1.
     pub number: u64,
-    /// How it ended, unless it is open.
+    /// The turn's ending, or `None` while the turn is open.
     pub ending: Option<Ending>,
     /// Its tool calls, in order.
     pub calls: Vec<Arc<ViewedCall>>,
@@ -58,7 +58,7 @@ pub struct ViewedCall {
 }
 
 impl ViewedCall {
-    /// All that the tool returned, if it has succeeded. Text that is not JSON is a string.
+    /// The tool's full output, if the call has succeeded. Text that is not JSON becomes a JSON string.
     pub fn output(&self) -> Option<JsonText> {
         let result = self.result.as_ref().filter(|result| !result.is_error)?;
         let json = result.full_output.clone().or_else(|| JsonText::parse(&*result.text).ok());

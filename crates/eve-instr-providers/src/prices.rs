@@ -35,7 +35,7 @@ pub struct Rates {
     pub cache_read: f64,
     /// Input that is written to a cache.
     pub cache_write: f64,
-    /// The reply.
+    /// The tokens of the reply.
     pub output: f64,
 }
 

@@ -1,4 +1,4 @@
-//! What each model API has to supply.
+//! `Protocol`: the path, headers, request encoder and reply decoder of one model API.
 
 use eve_instr_model::{CallOptions, Prompt};
 

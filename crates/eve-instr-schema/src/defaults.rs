@@ -17,17 +17,17 @@ const STEPS_A_BYTE: usize = 32;
 
 pub(super) fn fill_in(document: &Value, json: &str) -> Option<String> {
     let steps_left = Cell::new(LEAST_STEPS + STEPS_A_BYTE * json.len());
-    let filler = Filler { document, steps_left };
+    let filler = DefaultsFiller { document, steps_left };
     let filled = filler.fill(document, serde_json::from_str(json).ok()?, DEPTH)?;
     (filler.steps_left.get() > 0).then(|| filled.get().into())
 }
 
-struct Filler<'a> {
+struct DefaultsFiller<'a> {
     document: &'a Value,
     steps_left: Cell<usize>,
 }
 
-impl Filler<'_> {
+impl DefaultsFiller<'_> {
     fn fill(&self, schema: &Value, value: &RawValue, depth: usize) -> Option<Box<RawValue>> {
         let depth = depth.checked_sub(1)?;
         self.steps_left.set(self.steps_left.get().checked_sub(1)?);

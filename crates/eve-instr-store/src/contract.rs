@@ -1,4 +1,4 @@
-//! What every backend promises.
+//! The `HistoryStore` trait that every backend implements, and the types that it reads and returns.
 
 use std::{ops::Range, time::Duration};
 
@@ -16,7 +16,7 @@ use crate::{
 pub struct SessionKey {
     /// `None` is a tenant of its own, apart from every named one.
     pub tenant: Option<TenantId>,
-    /// The session.
+    /// The session's id.
     pub session: SessionId,
 }
 
@@ -73,7 +73,7 @@ pub struct Checkpoint {
 /// When a session was first and last written to.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SessionSummary {
-    /// The session.
+    /// The session's id.
     pub session: SessionId,
     /// The time of its first commit.
     pub created: Timestamp,

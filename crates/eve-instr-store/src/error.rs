@@ -11,13 +11,13 @@ pub enum StoreError {
     /// Nothing was written. Read the session again, and decide again.
     #[error("session `{session}` was changed or deleted by another writer; send again")]
     Conflict {
-        /// The session.
+        /// The session's id.
         session: SessionId,
     },
     /// Another turn held the session for the whole wait.
     #[error("session `{session}` was still busy with another turn after {waited:?}; try later")]
     Busy {
-        /// The session.
+        /// The session's id.
         session: SessionId,
         /// How long the caller waited.
         waited: Duration,

@@ -13,7 +13,7 @@ pub struct IndexUpdate {
     pub callers: Vec<String>,
 }
 
-/// What a list shows of a session.
+/// The facts about a session that the index holds, for listing it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct IndexEntry {
     /// Whether the session has an open turn.
@@ -105,7 +105,7 @@ pub enum Tenants {
 /// Asks for a page of sessions. An unindexed session matches any status and any caller.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct IndexQuery {
-    /// Whose sessions.
+    /// The tenants whose sessions are searched.
     pub tenants: Tenants,
     /// Only sessions with one of these statuses. An empty list allows all.
     pub statuses: Vec<TurnStatus>,

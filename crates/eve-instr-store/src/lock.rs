@@ -52,16 +52,16 @@ impl fmt::Debug for SessionLock {
 
 /// Turn locks that hold within one process, first come first served. Clones share their locks.
 #[derive(Debug, Clone, Default)]
-pub struct LocalLocks(Arc<Mutex<HashMap<SessionKey, Weak<Entry>>>>);
+pub struct LocalLocks(Arc<Mutex<HashMap<SessionKey, Weak<SessionMutex>>>>);
 
 /// One session's mutex, which is listed for as long as anyone holds it or waits for it.
-struct Entry {
+struct SessionMutex {
     locks: LocalLocks,
     session: SessionKey,
     mutex: Arc<tokio::sync::Mutex<()>>,
 }
 
-impl Drop for Entry {
+impl Drop for SessionMutex {
     fn drop(&mut self) {
         let mut locks = self.locks.0.lock();
         if locks.get(&self.session).is_some_and(|entry| entry.strong_count() == 0) {
@@ -80,8 +80,11 @@ impl LocalLocks {
         let entry = {
             let mut locks = self.0.lock();
             locks.get(session).and_then(Weak::upgrade).unwrap_or_else(|| {
-                let entry =
-                    Entry { locks: self.clone(), session: session.clone(), mutex: Arc::default() };
+                let entry = SessionMutex {
+                    locks: self.clone(),
+                    session: session.clone(),
+                    mutex: Arc::default(),
+                };
                 let entry = Arc::new(entry);
                 locks.insert(session.clone(), Arc::downgrade(&entry));
                 entry

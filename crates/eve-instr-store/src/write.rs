@@ -23,7 +23,7 @@ pub enum Write {
     /// If the new version is already stored, as on a retry, the write succeeds and changes nothing.
     /// Any other mismatch is [`StoreError::DocumentConflict`].
     Document {
-        /// Where the document goes.
+        /// The key under which the document is stored.
         key: DocumentKey,
         /// The version to replace, or `None` if there must be no document yet.
         expected: Option<CommitKey>,
@@ -73,7 +73,7 @@ impl From<Append> for Write {
 /// One or more commits for one session.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Append {
-    /// The session.
+    /// The session to append to.
     pub session: SessionKey,
     /// The revision that the session must be at.
     pub expected: Revision,

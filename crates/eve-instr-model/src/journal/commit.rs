@@ -57,13 +57,13 @@ pub fn decode(bytes: &[u8], id: CommitId) -> Result<Decoded, DecodeError> {
         format: u32,
     }
     #[derive(Deserialize)]
-    struct Sealed {
+    struct SealedCommit {
         at: Option<Timestamp>,
         entries: Vec<Entry>,
     }
 
     if OPENINGS.iter().any(|opening| id.unseal(opening, bytes).is_some()) {
-        let Sealed { at, entries } =
+        let SealedCommit { at, entries } =
             serde_json::from_slice(bytes).map_err(|_| DecodeError::Damaged)?;
         return Ok(Decoded { entries, is_checked: true, at });
     }

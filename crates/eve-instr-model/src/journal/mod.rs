@@ -71,11 +71,11 @@ pub enum Entry {
     Untracked(Source),
     /// A definition's memos changed.
     Memos {
-        /// The definition.
+        /// The definition that owns the memos.
         source: Source,
         /// Which of its resolvers.
         scope: Scope,
-        /// New results.
+        /// The new memo results, by key.
         saved: BTreeMap<Digest, JsonText>,
         /// Keys that are forgotten.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -91,7 +91,7 @@ pub enum Entry {
     Options(Box<CallOptions>),
     /// A model is about to be called.
     Call {
-        /// When.
+        /// The time of the call.
         at: Timestamp,
         /// The digest of the prompt, against which a rebuilt one is checked.
         prompt: Digest,
@@ -109,7 +109,7 @@ pub enum Entry {
     Replied {
         /// The reply.
         message: Message,
-        /// What the provider counted.
+        /// The tokens that the provider counted.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         usage: Option<Usage>,
         /// Whether it stopped at a limit on its length.
@@ -120,7 +120,7 @@ pub enum Entry {
     Summarized(Option<Usage>),
     /// The latest call gave nothing of use, for this reason.
     CallFailed(String),
-    /// What the provider counted for the latest call, which failed.
+    /// The tokens that the provider counted for the latest call, which failed.
     Wasted(Usage),
     /// The provider refused a prompt of about this many tokens as too long.
     Overflowed(u64),
@@ -134,14 +134,14 @@ pub enum Entry {
     Tool {
         /// The call's id.
         call: String,
-        /// How.
+        /// The step that the tool call has reached.
         progress: ToolProgress,
     },
     /// From now on, only a part of these tool results is shown.
     Shortened(Vec<Shortening>),
     /// A summary took the place of the oldest messages.
     Compacted {
-        /// How many.
+        /// The number of messages that the summary replaced.
         replaced: usize,
         /// The summary.
         summary: Message,
@@ -166,7 +166,7 @@ pub enum Entry {
     StateEdited(BTreeMap<String, Vec<TextEdit>>),
     /// A definition gave these tools for the session. They hold until the next deployment.
     SessionTools {
-        /// The definition.
+        /// The definition that gave the tools.
         source: Source,
         /// The tools.
         specs: Arc<[ToolSpec]>,
@@ -178,7 +178,7 @@ pub enum Entry {
     DeferredTools(Arc<[ToolSpec]>),
     /// A resolver of the dynamic model gave another answer.
     ModelSelected {
-        /// Its definition.
+        /// The definition of the dynamic model.
         source: Source,
         /// Which of its resolvers.
         scope: Scope,
@@ -187,14 +187,14 @@ pub enum Entry {
     },
     /// A memory slot has another scope, or none. Its records leave history.
     MemoryScoped {
-        /// The slot.
+        /// The memory slot's name.
         slot: String,
-        /// The scope.
+        /// The slot's new scope, if it has one.
         scope: Option<MemoryScope>,
     },
     /// A memory slot recalled records for the open turn.
     Recalled {
-        /// The slot.
+        /// The memory slot's name.
         slot: String,
         /// Those that join history, each in place of any with its id. An empty one only removes.
         changed: Vec<Record>,
@@ -220,18 +220,18 @@ pub enum Entry {
 /// What a turn began with.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TurnStart {
-    /// The turn.
+    /// The turn's id.
     pub id: TurnId,
     /// The id that its sender gave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delivery: Option<DeliveryId>,
-    /// Who sent it.
+    /// The caller who sent the input.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caller: Option<Arc<Caller>>,
-    /// How it came.
+    /// The channel by which the input arrived.
     #[serde(default, skip_serializing_if = "Channel::is_unknown")]
     pub channel: Channel,
-    /// What it says.
+    /// The text of the input.
     pub input: Arc<str>,
     /// The images and PDFs that came with it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -267,7 +267,7 @@ impl TurnStart {
 /// A window that was learned from a server.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LoweredWindow {
-    /// Its size.
+    /// The size of the context window.
     pub tokens: u64,
     /// The window that an option or the agent stated at the time.
     pub stated: Option<u64>,
@@ -291,7 +291,7 @@ pub struct Shortening {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
-    /// With a reply.
+    /// The turn ended with a reply.
     Completed,
     /// A resolver or the model failed, or the turn ran out of steps.
     Failed,
@@ -351,9 +351,9 @@ pub enum ToolProgress {
     },
     /// Someone approved or denied it.
     Decided {
-        /// Which.
+        /// True for an approval, false for a denial.
         approved: bool,
-        /// Who.
+        /// The caller who approved or denied the call.
         by: Caller,
         /// Their reason for a denial, if they gave one.
         #[serde(default, skip_serializing_if = "String::is_empty")]

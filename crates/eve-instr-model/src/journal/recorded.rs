@@ -1,4 +1,4 @@
-//! What only the journal of a session that ran on eve holds.
+//! Journal entries that occur only in sessions recorded from eve.
 
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ pub enum Recorded {
     History {
         /// How many of the oldest messages stay as they are.
         shared: usize,
-        /// What follows those.
+        /// The messages that follow the shared ones.
         rest: Vec<HistoryEdit>,
     },
 }

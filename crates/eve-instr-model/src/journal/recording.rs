@@ -34,7 +34,7 @@ pub struct RecordedCall {
     pub at: Timestamp,
     /// The call's turn, or `None` for a call that asks for a summary.
     pub turn: Option<TurnId>,
-    /// The model.
+    /// The profile of the model that was called.
     pub model: Arc<ModelProfile>,
     /// What the model was given. The import numbers the turns of the inputs.
     pub prompt: Prompt,
@@ -42,14 +42,14 @@ pub struct RecordedCall {
     pub answer: Option<(RecordedAnswer, Timestamp)>,
 }
 
-/// What came of a recorded call.
+/// The outcome of a recorded model call.
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
 pub enum RecordedAnswer {
     /// The model replied.
     Reply {
         /// The reply.
         message: Message,
-        /// What the provider counted.
+        /// The tokens that the provider counted.
         usage: Option<Usage>,
         /// Whether the reply stopped at a limit on its length.
         truncated: bool,

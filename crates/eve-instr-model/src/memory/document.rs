@@ -1,4 +1,4 @@
-//! The contract for where a memory's document is kept.
+//! The `DocumentBackend` trait, which stores a memory's document.
 
 use async_trait::async_trait;
 

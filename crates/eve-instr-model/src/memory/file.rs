@@ -73,7 +73,7 @@ impl FileMemory {
 
     /// The notes in the text of a document, by their indexes.
     pub fn notes(document: &str) -> Result<BTreeMap<u64, String>, BoxError> {
-        Ok(Notes::parse(document)?.by_index)
+        Ok(MemoryNotes::parse(document)?.by_index)
     }
 
     fn backend_for<'a>(&'a self, memory: &'a Memory) -> &'a dyn DocumentBackend {
@@ -85,14 +85,14 @@ impl FileMemory {
         &self,
         memory: &Memory,
         ctx: &Context,
-        change: impl Fn(&mut Notes) -> Result<(), BoxError>,
+        change: impl Fn(&mut MemoryNotes) -> Result<(), BoxError>,
     ) -> Result<(), BoxError> {
         let backend = self.backend_for(memory);
         for _ in 0..MOST_WRITES {
             let document = backend.read(memory, ctx).await?;
             let before = match &document {
-                Some(document) => Notes::parse(&document.content)?,
-                None => Notes::default(),
+                Some(document) => MemoryNotes::parse(&document.content)?,
+                None => MemoryNotes::default(),
             };
             let mut notes = before.clone();
             change(&mut notes)?;
@@ -110,7 +110,7 @@ impl FileMemory {
         if !(1..=MEMORY_NOTE_BYTES).contains(&text.len()) {
             return Err(format!("A memory must have 1 to {MEMORY_NOTE_BYTES} bytes.").into());
         }
-        let add = |notes: &mut Notes| {
+        let add = |notes: &mut MemoryNotes| {
             if notes.by_index.values().any(|note| *note == text) {
                 return Ok(());
             }
@@ -132,7 +132,7 @@ impl MemoryProvider for FileMemory {
     async fn recall(&self, memory: &Memory, ctx: Context) -> Result<Vec<Record>, BoxError> {
         // An empty record takes away the copy of a document that has been deleted since.
         let text = match self.backend_for(memory).read(memory, &ctx).await? {
-            Some(document) => Notes::parse(&document.content)?.record(&memory.slot),
+            Some(document) => MemoryNotes::parse(&document.content)?.record(&memory.slot),
             None => String::new(),
         };
         Ok(vec![Record::keyed("file-memory-document", text)])
@@ -157,7 +157,7 @@ impl MemoryProvider for FileMemory {
         let same = kept.clone();
         let remove = FnTool::new(remove, async move |Remove { index }, ctx| {
             let (file, memory) = &*same;
-            let remove = |notes: &mut Notes| {
+            let remove = |notes: &mut MemoryNotes| {
                 notes.by_index.remove(&index);
                 Ok(())
             };
@@ -172,13 +172,13 @@ impl MemoryProvider for FileMemory {
 }
 
 #[derive(Clone, Default, PartialEq)]
-struct Notes {
+struct MemoryNotes {
     by_index: BTreeMap<u64, String>,
     /// No index is used twice, so a call that names an old one removes nothing else.
     next_index: u64,
 }
 
-impl Notes {
+impl MemoryNotes {
     fn parse(document: &str) -> Result<Self, BoxError> {
         let read = || {
             let mut lines = document.lines();
@@ -233,10 +233,10 @@ mod tests {
             "<!-- eve-memory-file-v1 lastAllocatedIndex=-1 -->\n",
             "<!-- eve-memory-file-v1 lastAllocatedIndex=11 -->\n2: likes: tea\n10: in Oslo\n",
         ] {
-            assert_eq!(Notes::parse(document).unwrap().document(), document);
+            assert_eq!(MemoryNotes::parse(document).unwrap().document(), document);
         }
         for damaged in ["", "0: tea\n", "0 -->\n1: tea\n", "1 -->\n1: a\n1: b\n", "-2 -->\n"] {
-            assert!(Notes::parse(&format!("{HEADER}{damaged}")).is_err(), "{damaged}");
+            assert!(MemoryNotes::parse(&format!("{HEADER}{damaged}")).is_err(), "{damaged}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The contract for what keeps a memory.
+//! The `MemoryProvider` trait, which recalls and captures the records of a memory.
 
 use std::sync::Arc;
 
@@ -57,7 +57,7 @@ pub struct Record {
     /// Identifies the record among the slot's records.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// The text.
+    /// The record's text.
     pub content: Arc<str>,
 }
 

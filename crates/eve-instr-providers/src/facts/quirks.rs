@@ -1,23 +1,25 @@
-//! Applies the table of models to a new route.
+//! Sets a new route's quirks and reasoning settings from the table of models.
 
 use super::{
-    row::{Model, Reasoning},
+    row::{ModelKey, ReasoningControl},
     table::look_up,
 };
 use crate::dialect::{Dialect, Effort, Quirk};
 
 /// Adds the model's quirks and reply limit, and brings the effort into the model's range.
 pub(crate) fn adapt(dialect: &mut Dialect) {
-    let model = Model::new(&dialect.provider, &dialect.model);
+    let model = ModelKey::new(&dialect.provider, &dialect.model);
     dialect.quirks.extend(look_up(&model, |row| row.quirks).unwrap_or_default());
     let asked = dialect.effort;
     dialect.max_tokens = look_up(&model, |row| row.reply_limits)
         .map(|(usual, from_xhigh)| if asked >= Some(Effort::Xhigh) { from_xhigh } else { usual });
     match look_up(&model, |row| row.reasoning) {
-        Some(Reasoning::Efforts(levels)) => {
+        Some(ReasoningControl::Efforts(levels)) => {
             dialect.effort = asked.and_then(|it| nearest(it, levels))
         }
-        Some(Reasoning::Budget) => dialect.thinking_budget = dialect.effort.take().and_then(budget),
+        Some(ReasoningControl::Budget) => {
+            dialect.thinking_budget = dialect.effort.take().and_then(budget)
+        }
         None => {}
     }
     // OpenAI's models take a temperature exactly when they do not reason.

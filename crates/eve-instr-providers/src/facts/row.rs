@@ -8,7 +8,7 @@ use crate::dialect::{Effort, Quirk};
 type Version = (u32, u32);
 
 /// A model as the table sees it.
-pub(super) struct Model<'a> {
+pub(super) struct ModelKey<'a> {
     /// The provider that serves the model.
     provider: &'a str,
     /// The words of its name, in lower case and without the creator.
@@ -16,7 +16,7 @@ pub(super) struct Model<'a> {
     version: Option<Version>,
 }
 
-impl<'a> Model<'a> {
+impl<'a> ModelKey<'a> {
     pub(super) fn new(provider: &'a str, id: &str) -> Self {
         let name = id.rsplit('/').next().unwrap_or_default().to_lowercase();
         // Bedrock writes `us.anthropic.claude-…`.
@@ -41,7 +41,7 @@ fn version(words: &[String]) -> Option<Version> {
 
 /// How a model is told how hard to think.
 #[derive(Clone, Copy)]
-pub(super) enum Reasoning {
+pub(super) enum ReasoningControl {
     /// By one of these levels, lowest first. With none, the model takes no such setting.
     Efforts(&'static [Effort]),
     /// By a number of tokens.
@@ -49,7 +49,7 @@ pub(super) enum Reasoning {
 }
 
 /// The providers at which a row applies.
-enum Providers {
+enum ProviderFilter {
     All,
     /// All but the gateway and OpenRouter, which adapt a request to the model themselves.
     NoRelays,
@@ -57,31 +57,31 @@ enum Providers {
 }
 
 /// A fact that is `None` is left to later rows.
-pub(super) struct Row {
+pub(super) struct FactsRow {
     families: &'static str,
     words: &'static str,
     versions: Option<Range<Version>>,
-    providers: Providers,
+    providers: ProviderFilter,
     /// `Some(None)` states that the window is not known.
     pub(super) window: Option<Option<u64>>,
-    pub(super) reasoning: Option<Reasoning>,
+    pub(super) reasoning: Option<ReasoningControl>,
     /// The limit on a reply where the API requires one: as a rule, and from the effort `xhigh` on.
     pub(super) reply_limits: Option<(u64, u64)>,
     pub(super) quirks: Option<&'static [Quirk]>,
 }
 
 /// A row for all models.
-pub(super) const fn any() -> Row {
+pub(super) const fn any() -> FactsRow {
     family("")
 }
 
 /// A row for the names that start with one of `families`, which are separated by spaces.
-pub(super) const fn family(families: &'static str) -> Row {
-    Row {
+pub(super) const fn family(families: &'static str) -> FactsRow {
+    FactsRow {
         families,
         words: "",
         versions: None,
-        providers: Providers::All,
+        providers: ProviderFilter::All,
         window: None,
         reasoning: None,
         reply_limits: None,
@@ -89,12 +89,12 @@ pub(super) const fn family(families: &'static str) -> Row {
     }
 }
 
-impl Row {
-    pub(super) fn matches(&self, model: &Model<'_>) -> bool {
+impl FactsRow {
+    pub(super) fn matches(&self, model: &ModelKey<'_>) -> bool {
         let is_served = match self.providers {
-            Providers::All => true,
-            Providers::NoRelays => !matches!(model.provider, "gateway" | "openrouter"),
-            Providers::Only(provider) => provider == model.provider,
+            ProviderFilter::All => true,
+            ProviderFilter::NoRelays => !matches!(model.provider, "gateway" | "openrouter"),
+            ProviderFilter::Only(provider) => provider == model.provider,
         };
         let has_word = |word: &str| model.words.iter().any(|own| own == word);
         is_served
@@ -126,12 +126,12 @@ impl Row {
 
     /// Only at this provider.
     pub(super) const fn at(self, provider: &'static str) -> Self {
-        Self { providers: Providers::Only(provider), ..self }
+        Self { providers: ProviderFilter::Only(provider), ..self }
     }
 
     /// Not through the gateway or OpenRouter.
     pub(super) const fn direct(self) -> Self {
-        Self { providers: Providers::NoRelays, ..self }
+        Self { providers: ProviderFilter::NoRelays, ..self }
     }
 
     pub(super) const fn window(self, tokens: u64) -> Self {
@@ -143,11 +143,11 @@ impl Row {
     }
 
     pub(super) const fn efforts(self, efforts: &'static [Effort]) -> Self {
-        Self { reasoning: Some(Reasoning::Efforts(efforts)), ..self }
+        Self { reasoning: Some(ReasoningControl::Efforts(efforts)), ..self }
     }
 
     pub(super) const fn thinking_budget(self) -> Self {
-        Self { reasoning: Some(Reasoning::Budget), ..self }
+        Self { reasoning: Some(ReasoningControl::Budget), ..self }
     }
 
     pub(super) const fn reply_limits(self, usual: u64, from_xhigh: u64) -> Self {

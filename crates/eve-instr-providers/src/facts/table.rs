@@ -5,7 +5,7 @@
 //! table. Where the members of a family differ, the smallest window counts. An open model has a
 //! window only at a named provider, since its host sets the window.
 
-use super::row::{Model, Row, any, family};
+use super::row::{FactsRow, ModelKey, any, family};
 use crate::dialect::{
     Effort::{self, High, Low, Max, Medium, Minimal, None as Off, Xhigh},
     Quirk::{self, *},
@@ -23,13 +23,13 @@ const GPT_NEVER_REASONS: &[Quirk] = &[OpenaiSchemas, NoReasoning];
 const GPT_REASONS_IF_ASKED: &[Quirk] = &[OpenaiSchemas];
 const GPT_REASONS: &[Quirk] = &[OpenaiSchemas, NoSampling];
 
-const CLAUDE: Row = family("claude");
-const GPT: Row = family("gpt");
-const GEMINI: Row = family("gemini");
-const GROK: Row = family("grok");
+const CLAUDE: FactsRow = family("claude");
+const GPT: FactsRow = family("gpt");
+const GEMINI: FactsRow = family("gemini");
+const GROK: FactsRow = family("grok");
 
 #[rustfmt::skip]
-const MODELS: &[Row] = &[
+const MODELS: &[FactsRow] = &[
     // Ollama's window is a setting of the server, whatever the model could read.
     any().at("ollama").unknown_window(),
     // Models for sound and pictures share their family's name, but not its window.
@@ -135,6 +135,6 @@ const MODELS: &[Row] = &[
 ];
 
 /// The `fact` about `model`, if a row states it.
-pub(super) fn look_up<T>(model: &Model<'_>, fact: impl Fn(&Row) -> Option<T>) -> Option<T> {
+pub(super) fn look_up<T>(model: &ModelKey<'_>, fact: impl Fn(&FactsRow) -> Option<T>) -> Option<T> {
     MODELS.iter().find_map(|row| fact(row).filter(|_| row.matches(model)))
 }

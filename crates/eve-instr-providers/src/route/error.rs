@@ -1,4 +1,4 @@
-//! Why there is no client for a model.
+//! `RouteError`, for a model id, key, base URL or option from which no client can be made.
 
 use eve_instr_model::BoxError;
 
@@ -21,9 +21,9 @@ pub enum RouteError {
     /// A provider's own server needs a key.
     #[error("no API key for {id}: set {variables}, or give the base URL of your own server")]
     MissingKey {
-        /// The model.
+        /// The id of the model whose provider needs a key.
         id: String,
-        /// The environment variables that would do.
+        /// The names of the environment variables that can supply the key.
         variables: &'static str,
     },
     /// The key cannot be sent in a header.
@@ -49,9 +49,9 @@ pub enum RouteError {
     /// The route cannot do what an option asks for.
     #[error("{id} cannot be called: {reason}")]
     Unsupported {
-        /// The model.
+        /// The id of the model that cannot be called.
         id: String,
-        /// The option's name, and what to do.
+        /// The name of the unsupported option, and advice on what to do.
         reason: String,
     },
 }

@@ -11,7 +11,7 @@ use crate::{
 
 /// The server that got a past call. A profile never holds an address.
 #[derive(PartialEq)]
-enum Server {
+enum PastServer {
     /// The one that its provider runs.
     Hosted,
     /// One that a base URL named.
@@ -34,9 +34,9 @@ impl Route {
         let dialect = Dialect::from_profile(profile);
         match (server_of(dialect.as_ref()), &options.base_url) {
             _ if id == Echo::ID => {}
-            (Server::Hosted, _) => options.base_url = None,
-            (Server::Own, None) => return Err(RouteError::OwnServer(id)),
-            (Server::Unknown, None) => return Err(RouteError::UnknownServer(id)),
+            (PastServer::Hosted, _) => options.base_url = None,
+            (PastServer::Own, None) => return Err(RouteError::OwnServer(id)),
+            (PastServer::Unknown, None) => return Err(RouteError::UnknownServer(id)),
             (_, Some(_)) => {}
         }
         let Some((provider, dialect)) = dialect.and_then(|it| Some((provider_of(&it)?, it))) else {
@@ -57,7 +57,7 @@ impl Route {
     pub fn check_redirect(&self, first: &ModelProfile) -> Result<(), RouteError> {
         let dialect = Dialect::from_profile(first);
         let is_local = |provider: &Provider| provider.keys.is_empty();
-        let was_private = server_of(dialect.as_ref()) == Server::Own
+        let was_private = server_of(dialect.as_ref()) == PastServer::Own
             || dialect.as_ref().and_then(provider_of).is_some_and(is_local);
         let is_hosted = |it: &HttpRoute| it.options.base_url.is_none() && !is_local(it.provider);
         if was_private && self.remote.as_ref().is_some_and(is_hosted) {
@@ -93,12 +93,14 @@ fn recorded_vendor(profile: &ModelProfile) -> Option<(&str, &str)> {
     profile.id.split_once('/').filter(|_| client.split('.').next() != Some("gateway"))
 }
 
-fn server_of(dialect: Option<&Dialect>) -> Server {
+fn server_of(dialect: Option<&Dialect>) -> PastServer {
     match dialect {
         // Format 1 names no provider, and used Chat Completions only with a base URL.
-        Some(it) if it.own_server || (it.provider.is_empty() && it.api == Api::Chat) => Server::Own,
-        Some(it) if !it.provider.is_empty() && provider_of(it).is_some() => Server::Hosted,
-        _ => Server::Unknown,
+        Some(it) if it.own_server || (it.provider.is_empty() && it.api == Api::Chat) => {
+            PastServer::Own
+        }
+        Some(it) if !it.provider.is_empty() && provider_of(it).is_some() => PastServer::Hosted,
+        _ => PastServer::Unknown,
     }
 }
 

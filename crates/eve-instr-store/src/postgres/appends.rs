@@ -5,10 +5,10 @@ use std::{borrow::Cow, ops::Range};
 use eve_instr_model::Digest;
 
 use super::{
-    batch::{self, Call},
+    batch::{self, SqlFunctionCall},
     database::Database,
     digest_column, documents,
-    failure::Problem,
+    failure::PostgresError,
     params::{Param, Params, params},
 };
 use crate::{
@@ -26,7 +26,7 @@ const ANALYZE: &str =
     "ANALYZE (SKIP_LOCKED) eve_instr_sessions, eve_instr_callers, eve_instr_splices";
 
 /// `lease` is the token with which the writer took the session's lock, if it did.
-pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<Call, StoreError> {
+pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<SqlFunctionCall, StoreError> {
     let (old, new, (created, updated)) = (append.expected, append.revision(), append.times()?);
     let (status, turns, caller, title) = entry_columns(append.index.as_ref());
     let arguments = params![
@@ -65,7 +65,7 @@ pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<Call, Stor
             parts.push(part("delivery", (number, 0), delivery.as_str().as_bytes(), Cow::default()));
         }
     }
-    Ok(Call { session: append.session.clone(), arguments, parts })
+    Ok(SqlFunctionCall { session: append.session.clone(), arguments, parts })
 }
 
 fn part(kind: &str, (number, start): (i64, i64), key: &[u8], content: Cow<'_, [u8]>) -> Params {
@@ -74,14 +74,15 @@ fn part(kind: &str, (number, start): (i64, i64), key: &[u8], content: Cow<'_, [u
 
 /// Sends `items` in batches, within one transaction.
 pub(super) async fn all_or_none(database: &Database, items: ImportItems) -> Result<(), StoreError> {
-    let failed = |why: Problem| why.at(database.place());
+    let failed = |why: PostgresError| why.at(database.place());
     let mut transaction = database.begin().await.map_err(failed)?;
     let (mut rest, mut sent) = (items, 0);
     loop {
-        let read = tokio::task::spawn_blocking(move || (Batch::take_from(&mut rest), rest)).await;
+        let read =
+            tokio::task::spawn_blocking(move || (ImportBatch::take_from(&mut rest), rest)).await;
         let batch;
         (batch, rest) = read.map_err(|error| StoreError::Failed(error.into()))?;
-        let Batch { calls, documents } = batch?;
+        let ImportBatch { calls, documents } = batch?;
         if calls.is_empty() && documents.is_empty() {
             break;
         }
@@ -111,12 +112,12 @@ pub(super) async fn all_or_none(database: &Database, items: ImportItems) -> Resu
 }
 
 #[derive(Default)]
-struct Batch {
-    calls: Vec<Call>,
+struct ImportBatch {
+    calls: Vec<SqlFunctionCall>,
     documents: Vec<(DocumentKey, Document)>,
 }
 
-impl Batch {
+impl ImportBatch {
     fn take_from(items: &mut ImportItems) -> Result<Self, StoreError> {
         let (mut batch, mut bytes) = (Self::default(), 0);
         while !batch::is_full(batch.calls.len() + batch.documents.len(), bytes, 0)

@@ -12,7 +12,7 @@ use tokio_postgres::Row;
 
 use super::{
     database::Database,
-    failure::Problem,
+    failure::PostgresError,
     keyed,
     params::{Param, Params, add_row, params},
 };
@@ -23,8 +23,8 @@ const LANES: usize = 2;
 const MOST_CALLS: usize = 128;
 const MOST_BYTES: usize = 4 << 20;
 
-/// What one session asks of a function.
-pub(super) struct Call {
+/// One session's call of a SQL function.
+pub(super) struct SqlFunctionCall {
     pub(super) session: SessionKey,
     /// The arguments after the session's tenant and name.
     pub(super) arguments: Params,
@@ -32,7 +32,7 @@ pub(super) struct Call {
     pub(super) parts: Vec<Params>,
 }
 
-impl Call {
+impl SqlFunctionCall {
     pub(super) fn new(session: &SessionKey, arguments: Params) -> Self {
         Self { session: session.clone(), arguments, parts: Vec::new() }
     }
@@ -48,7 +48,7 @@ pub(super) fn is_full(calls: usize, bytes: usize, size: usize) -> bool {
 }
 
 /// The arrays that a function takes for `calls`.
-pub(super) fn arrays(calls: impl IntoIterator<Item = Call>) -> Params {
+pub(super) fn arrays(calls: impl IntoIterator<Item = SqlFunctionCall>) -> Params {
     let (mut heads, mut parts) = (Params::new(), Params::new());
     for (call, ordinal) in calls.into_iter().zip(1_i64..) {
         add_row(&mut heads, keyed(&call.session, call.arguments));
@@ -61,18 +61,18 @@ pub(super) fn arrays(calls: impl IntoIterator<Item = Call>) -> Params {
 }
 
 /// Sorts a function's `rows` by which of `calls` they answer.
-pub(super) fn by_call(rows: Vec<Row>, calls: usize) -> Result<Vec<Vec<Row>>, Problem> {
+pub(super) fn by_call(rows: Vec<Row>, calls: usize) -> Result<Vec<Vec<Row>>, PostgresError> {
     let mut answers: Vec<_> = (0..calls).map(|_| Vec::new()).collect();
     for row in rows {
         let ordinal: i64 = row.try_get("call")?;
         let answer = usize::try_from(ordinal - 1).ok().and_then(|index| answers.get_mut(index));
-        answer.ok_or(Problem::Damaged)?.push(row);
+        answer.ok_or(PostgresError::Damaged)?.push(row);
     }
     Ok(answers)
 }
 
 struct QueuedCall {
-    call: Call,
+    call: SqlFunctionCall,
     since: Instant,
     answer: oneshot::Sender<Result<Vec<Row>, StoreError>>,
 }
@@ -92,7 +92,10 @@ impl Batcher {
 
     /// The rows that answer `call`, which must be safe to repeat. It goes on while its caller is not
     /// polled, so that such a caller holds up no other.
-    pub(super) async fn call(self: &Arc<Self>, call: Call) -> Result<Vec<Row>, StoreError> {
+    pub(super) async fn call(
+        self: &Arc<Self>,
+        call: SqlFunctionCall,
+    ) -> Result<Vec<Row>, StoreError> {
         let (answer, answered) = oneshot::channel();
         self.waiting.lock().push_back(QueuedCall { call, since: Instant::now(), answer });
         tokio::spawn(self.clone().send_what_waits());

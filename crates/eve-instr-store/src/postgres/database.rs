@@ -15,7 +15,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    failure::Problem,
+    failure::PostgresError,
     params::{Param, Params},
     schema,
     settings::Settings,
@@ -60,7 +60,7 @@ impl Database {
         &self.place
     }
 
-    async fn set_up(&self) -> Result<(), Problem> {
+    async fn set_up(&self) -> Result<(), PostgresError> {
         let client = &within(ATTEMPT_LIMIT, self.connection()).await?.client;
         if let Some(migration) = within(ATTEMPT_LIMIT, schema::migration(client)).await? {
             client.batch_execute(&migration).await?;
@@ -68,10 +68,10 @@ impl Database {
         Ok(())
     }
 
-    async fn connection(&self) -> Result<Object<Connector>, Problem> {
+    async fn connection(&self) -> Result<Object<Connector>, PostgresError> {
         self.pool.get().await.map_err(|error| match error {
             PoolError::Backend(problem) => problem,
-            other => Problem::Away(other.to_string()),
+            other => PostgresError::Away(other.to_string()),
         })
     }
 
@@ -89,7 +89,7 @@ impl Database {
         self: &Arc<Self>,
         sql: &'static str,
         params: Params,
-        convert: impl Fn(&Row) -> Result<T, Problem>,
+        convert: impl Fn(&Row) -> Result<T, PostgresError>,
     ) -> Result<Vec<T>, StoreError> {
         let since = Instant::now();
         let rows =
@@ -117,20 +117,20 @@ impl Database {
         sql: &'static str,
         params: &Params,
         since: Instant,
-    ) -> Result<Vec<Row>, Problem> {
+    ) -> Result<Vec<Row>, PostgresError> {
         let mut repeated = false;
         loop {
             match self.attempt(sql, params).await {
                 Ok(rows) => return Ok(rows),
-                Err(Problem::Away(_)) if since.elapsed() < PATIENCE => repeated = true,
-                Err(why) if repeated => return Err(Problem::Unconfirmed(why.into())),
+                Err(PostgresError::Away(_)) if since.elapsed() < PATIENCE => repeated = true,
+                Err(why) if repeated => return Err(PostgresError::Unconfirmed(why.into())),
                 Err(why) => return Err(why),
             }
             sleep((since.elapsed() / 4).max(Duration::from_millis(10))).await;
         }
     }
 
-    pub(super) async fn begin(&self) -> Result<Transaction, Problem> {
+    pub(super) async fn begin(&self) -> Result<Transaction, PostgresError> {
         let mut connection = within(ATTEMPT_LIMIT, self.connection()).await?;
         connection.waiting = true;
         let mut transaction = Transaction(connection);
@@ -138,7 +138,7 @@ impl Database {
         Ok(transaction)
     }
 
-    async fn attempt(&self, sql: &'static str, params: &Params) -> Result<Vec<Row>, Problem> {
+    async fn attempt(&self, sql: &'static str, params: &Params) -> Result<Vec<Row>, PostgresError> {
         let mut connection = within(ATTEMPT_LIMIT, self.connection()).await?;
         let rows = within(ATTEMPT_LIMIT, connection.query(sql, params)).await;
         if rows.is_err() {
@@ -151,25 +151,31 @@ impl Database {
 
 async fn within<T>(
     limit: Duration,
-    work: impl Future<Output = Result<T, Problem>>,
-) -> Result<T, Problem> {
-    timeout(limit, work).await.map_err(|_| Problem::Away(format!("no answer in {limit:?}")))?
+    work: impl Future<Output = Result<T, PostgresError>>,
+) -> Result<T, PostgresError> {
+    timeout(limit, work)
+        .await
+        .map_err(|_| PostgresError::Away(format!("no answer in {limit:?}")))?
 }
 
 /// An open transaction. Dropping it closes the connection, and the server then rolls back.
 pub(super) struct Transaction(Object<Connector>);
 
 impl Transaction {
-    pub(super) async fn query(&mut self, sql: &str, params: &Params) -> Result<Vec<Row>, Problem> {
+    pub(super) async fn query(
+        &mut self,
+        sql: &str,
+        params: &Params,
+    ) -> Result<Vec<Row>, PostgresError> {
         let params: Vec<_> = params.iter().map(Param::typed).collect();
         within(ATTEMPT_LIMIT, async { Ok(self.0.client.query_typed(sql, &params).await?) }).await
     }
 
-    async fn execute(&mut self, sql: &str) -> Result<(), Problem> {
+    async fn execute(&mut self, sql: &str) -> Result<(), PostgresError> {
         within(ATTEMPT_LIMIT, async { Ok(self.0.client.batch_execute(sql).await?) }).await
     }
 
-    pub(super) async fn commit(mut self) -> Result<(), Problem> {
+    pub(super) async fn commit(mut self) -> Result<(), PostgresError> {
         self.execute("COMMIT").await?;
         self.0.waiting = false;
         Ok(())
@@ -193,7 +199,7 @@ struct Connection {
 }
 
 impl Connection {
-    async fn query(&mut self, sql: &str, params: &Params) -> Result<Vec<Row>, Problem> {
+    async fn query(&mut self, sql: &str, params: &Params) -> Result<Vec<Row>, PostgresError> {
         self.waiting = true;
         let params: Vec<_> = params.iter().map(Param::typed).collect();
         let (client, query) = (&self.client, self.client.query_typed(sql, &params));
@@ -226,9 +232,9 @@ struct Connector {
 
 impl Manager for Connector {
     type Type = Connection;
-    type Error = Problem;
+    type Error = PostgresError;
 
-    async fn create(&self) -> Result<Connection, Problem> {
+    async fn create(&self) -> Result<Connection, PostgresError> {
         let limit = self.config.get_connect_timeout().copied().unwrap_or(CONNECT_LIMIT);
         let hosts = u32::try_from(self.config.get_hosts().len().max(1)).unwrap_or(u32::MAX);
         let mut config = self.config.clone();
@@ -244,7 +250,11 @@ impl Manager for Connector {
         .await
     }
 
-    async fn recycle(&self, connection: &mut Connection, _: &Metrics) -> RecycleResult<Problem> {
+    async fn recycle(
+        &self,
+        connection: &mut Connection,
+        _: &Metrics,
+    ) -> RecycleResult<PostgresError> {
         if connection.waiting || connection.client.is_closed() {
             return Err(RecycleError::message("closed, or given up in mid-statement"));
         }

@@ -10,7 +10,7 @@ use super::{
     PostgresStore,
     database::Database,
     digest_column,
-    failure::Problem,
+    failure::PostgresError,
     key_in,
     params::{Params, params},
     tenant_column, text_in,
@@ -35,7 +35,7 @@ const REPLACE: &str = "
     RETURNING 1";
 
 /// The document in a row's first five columns.
-fn document_in(row: &Row) -> Result<Document, Problem> {
+fn document_in(row: &Row) -> Result<Document, PostgresError> {
     Ok(Document {
         version: key_in(row, 0)?,
         owner: text_in(row, 1)?.map(String::from),

@@ -1,4 +1,4 @@
-//! What can go wrong with the server, and what to do about it.
+//! PostgreSQL errors, with advice on each.
 
 use std::{error::Error, io};
 
@@ -9,7 +9,7 @@ use crate::StoreError;
 
 /// Each message continues "the PostgreSQL store at PLACE".
 #[derive(Debug, Clone, thiserror::Error)]
-pub(super) enum Problem {
+pub(super) enum PostgresError {
     #[error("is out of reach ({0}); check that the server is running and the URL is right")]
     Away(String),
     #[error("refused: {0}; {1}")]
@@ -27,7 +27,7 @@ pub(super) enum Problem {
     Unconfirmed(Box<Self>),
 }
 
-impl Problem {
+impl PostgresError {
     pub(super) fn at(self, place: &str) -> StoreError {
         let failure = format!("the PostgreSQL store at `{place}` {self}").into();
         match self {
@@ -45,7 +45,7 @@ pub(super) fn unconfirmed(error: StoreError) -> StoreError {
     }
 }
 
-impl From<tokio_postgres::Error> for Problem {
+impl From<tokio_postgres::Error> for PostgresError {
     fn from(error: tokio_postgres::Error) -> Self {
         if let Some(error) = error.as_db_error() {
             return Self::reported(error);
@@ -60,7 +60,7 @@ impl From<tokio_postgres::Error> for Problem {
     }
 }
 
-impl Problem {
+impl PostgresError {
     /// Keeps the message alone, as the server's detail can quote a row.
     fn reported(error: &DbError) -> Self {
         let (code, message) = (error.code().code(), error.message().to_owned());

@@ -8,7 +8,7 @@ use tokio_postgres::Row;
 use super::{
     database::Database,
     digest_column,
-    failure::Problem,
+    failure::PostgresError,
     keyed,
     params::{Param, Params, add_row, params},
     revision_in, session_in, tenant_column, text_in,
@@ -72,12 +72,12 @@ const UPDATE: &str = "
     SELECT id, digest FROM indexed JOIN unnest($8, $9) AS callers (key, digest) USING (key)
     ON CONFLICT DO NOTHING";
 
-fn tenant_in(row: &Row, column: usize) -> Result<ListedTenant, Problem> {
+fn tenant_in(row: &Row, column: usize) -> Result<ListedTenant, PostgresError> {
     let name = text_in(row, column)?.filter(|name| !name.is_empty());
-    Ok(name.map(str::parse).transpose().map_err(|_| Problem::Damaged)?.into())
+    Ok(name.map(str::parse).transpose().map_err(|_| PostgresError::Damaged)?.into())
 }
 
-fn listed_in(row: &Row) -> Result<ListedSession, Problem> {
+fn listed_in(row: &Row) -> Result<ListedSession, PostgresError> {
     let text = |column| text_in(row, column).map(|text| text.map(String::from));
     let (turns, caller, title) = (row.try_get::<_, i64>(8)?.cast_unsigned(), text(9)?, text(10)?);
     let entry = |status| IndexEntry { status, turns, caller, title };

@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use super::{
-    batch::{Batcher, Call},
+    batch::{Batcher, SqlFunctionCall},
     database::Database,
     keyed,
     params::{Param, params},
@@ -135,7 +135,10 @@ impl LeaseRequest {
     }
 
     async fn call(&self, function: &Arc<Batcher>) -> Result<bool, StoreError> {
-        Ok(!function.call(Call::new(&self.key, params![&self.token[..]])).await?.is_empty())
+        Ok(!function
+            .call(SqlFunctionCall::new(&self.key, params![&self.token[..]]))
+            .await?
+            .is_empty())
     }
 
     async fn contend(&self, give_up: impl Fn() -> bool) -> Result<bool, StoreError> {

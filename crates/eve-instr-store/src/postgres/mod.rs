@@ -21,9 +21,9 @@ use futures_util::future::try_join_all;
 use tokio_postgres::Row;
 
 use self::{
-    batch::{Batcher, Call},
+    batch::{Batcher, SqlFunctionCall},
     database::Database,
-    failure::Problem,
+    failure::PostgresError,
     leases::Leases,
     params::{Params, params},
     settings::Settings,
@@ -94,7 +94,10 @@ impl PostgresStore {
     async fn delete_one(&self, deletion: &Deletion) -> Result<bool, StoreError> {
         match deletion {
             Deletion::Session(key, expected) => {
-                let rows = self.deletes.call(Call::new(key, params![&expected.key.0[..]])).await?;
+                let rows = self
+                    .deletes
+                    .call(SqlFunctionCall::new(key, params![&expected.key.0[..]]))
+                    .await?;
                 let is_gone = rows.first().map_or(Ok(true), |row| row.try_get(0));
                 is_gone.map_err(|why| self.failed(why.into()))
             }
@@ -102,7 +105,7 @@ impl PostgresStore {
         }
     }
 
-    fn failed(&self, why: Problem) -> StoreError {
+    fn failed(&self, why: PostgresError) -> StoreError {
         why.at(self.database.place())
     }
 }
@@ -129,29 +132,29 @@ fn keyed(key: &SessionKey, rest: Params) -> Params {
 }
 
 /// The revision in a row's first two columns.
-fn revision_in(row: &Row) -> Result<Revision, Problem> {
+fn revision_in(row: &Row) -> Result<Revision, PostgresError> {
     Ok(Revision { number: number_in(row)?, key: key_in(row, 1)? })
 }
 
-fn key_in(row: &Row, column: usize) -> Result<CommitKey, Problem> {
-    row.try_get::<_, &[u8]>(column)?.try_into().map(CommitKey).map_err(|_| Problem::Damaged)
+fn key_in(row: &Row, column: usize) -> Result<CommitKey, PostgresError> {
+    row.try_get::<_, &[u8]>(column)?.try_into().map(CommitKey).map_err(|_| PostgresError::Damaged)
 }
 
-fn text_in(row: &Row, column: usize) -> Result<Option<&str>, Problem> {
+fn text_in(row: &Row, column: usize) -> Result<Option<&str>, PostgresError> {
     let bytes: Option<&[u8]> = row.try_get(column)?;
-    bytes.map(str::from_utf8).transpose().map_err(|_| Problem::Damaged)
+    bytes.map(str::from_utf8).transpose().map_err(|_| PostgresError::Damaged)
 }
 
-fn number_in(row: &Row) -> Result<u64, Problem> {
+fn number_in(row: &Row) -> Result<u64, PostgresError> {
     Ok(row.try_get::<_, i64>(0)?.cast_unsigned())
 }
 
-fn session_in(row: &Row, column: usize) -> Result<SessionId, Problem> {
-    text_in(row, column)?.and_then(|name| name.parse().ok()).ok_or(Problem::Damaged)
+fn session_in(row: &Row, column: usize) -> Result<SessionId, PostgresError> {
+    text_in(row, column)?.and_then(|name| name.parse().ok()).ok_or(PostgresError::Damaged)
 }
 
 /// Joins rows into commits. The rows of a commit's splices come before the commit's own row.
-fn records_in(rows: &[Row]) -> Result<Vec<Record>, Problem> {
+fn records_in(rows: &[Row]) -> Result<Vec<Record>, PostgresError> {
     let (mut records, mut splices) = (Vec::new(), Vec::new());
     for row in rows {
         let bytes = row.try_get::<_, Option<&[u8]>>(2)?.unwrap_or_default();
@@ -165,7 +168,7 @@ fn records_in(rows: &[Row]) -> Result<Vec<Record>, Problem> {
     Ok(records)
 }
 
-fn summary_in(row: &Row) -> Result<SessionSummary, Problem> {
+fn summary_in(row: &Row) -> Result<SessionSummary, PostgresError> {
     Ok(SessionSummary {
         session: session_in(row, 0)?,
         created: Timestamp(row.try_get(1)?),
@@ -198,13 +201,13 @@ impl HistoryStore for PostgresStore {
     }
 
     async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
-        let rows = self.revisions.call(Call::new(key, Vec::new())).await?;
+        let rows = self.revisions.call(SqlFunctionCall::new(key, Vec::new())).await?;
         rows.first().map_or(Ok(Revision::NONE), revision_in).map_err(|why| self.failed(why))
     }
 
     async fn read(&self, key: &SessionKey, numbers: Range<u64>) -> Result<Vec<Record>, StoreError> {
         let numbers = params![column_number(numbers.start.max(1)), column_number(numbers.end)];
-        let rows = self.reads.call(Call::new(key, numbers)).await?;
+        let rows = self.reads.call(SqlFunctionCall::new(key, numbers)).await?;
         records_in(&rows).map_err(|why| self.failed(why))
     }
 

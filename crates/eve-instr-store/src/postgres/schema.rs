@@ -2,7 +2,7 @@
 
 use tokio_postgres::Client;
 
-use super::failure::Problem;
+use super::failure::PostgresError;
 
 pub(super) const FORMAT: i32 = 3;
 
@@ -23,7 +23,7 @@ const MIGRATION: &str = concat!(
 
 /// The SQL that migrates the store, if it is in an older format. The SQL is one message, and so one
 /// transaction: a kill leaves the old format, and of two workers one does the work.
-pub(super) async fn migration(client: &Client) -> Result<Option<String>, Problem> {
+pub(super) async fn migration(client: &Client) -> Result<Option<String>, PostgresError> {
     let missing = "SELECT WHERE to_regclass('eve_instr_format') IS NULL";
     if !client.query_typed(missing, &[]).await?.is_empty() {
         return Ok(Some([SETTINGS, include_str!("format_1.sql"), MIGRATION].concat()));
@@ -32,7 +32,7 @@ pub(super) async fn migration(client: &Client) -> Result<Option<String>, Problem
     match version.await?.try_get(0)? {
         Some(FORMAT) => Ok(None),
         Some(1..FORMAT) => Ok(Some([SETTINGS, MIGRATION].concat())),
-        Some(format) if format > FORMAT => Err(Problem::Newer(format)),
-        _ => Err(Problem::Damaged),
+        Some(format) if format > FORMAT => Err(PostgresError::Newer(format)),
+        _ => Err(PostgresError::Damaged),
     }
 }

@@ -41,7 +41,7 @@ impl Settings {
         let env = |name: &str| env(name).filter(|value| !value.is_empty());
         check_shape(url)?;
         let (address, query) = url.split_once('?').unwrap_or((url, ""));
-        let query = Query::parse(query)?;
+        let query = UrlQuery::parse(query)?;
         let mut config: Config = query
             .url_for_driver(address, env("PGPORT"))
             .parse()
@@ -79,7 +79,7 @@ impl Settings {
 
 /// A URL's parameters, as libpq, node-postgres and Prisma write them.
 #[derive(Default)]
-struct Query<'a> {
+struct UrlQuery<'a> {
     sslmode: Option<String>,
     /// node-postgres's `ssl`.
     ssl: Option<String>,
@@ -92,7 +92,7 @@ struct Query<'a> {
     for_driver: Vec<&'a str>,
 }
 
-impl<'a> Query<'a> {
+impl<'a> UrlQuery<'a> {
     fn parse(text: &'a str) -> Result<Self, UrlError> {
         let mut query = Self::default();
         for pair in text.split('&').filter(|pair| !pair.is_empty()) {
@@ -256,7 +256,7 @@ mod tests {
             ("sslmode=disable&sslaccept=strict", "disable"),
         ];
         for (query, mode) in cases {
-            assert_eq!(Query::parse(query).unwrap().tls_mode(), Some(mode), "{query}");
+            assert_eq!(UrlQuery::parse(query).unwrap().tls_mode(), Some(mode), "{query}");
             assert!(Settings::parse(&format!("postgres://db/app?{query}"), |_| None).is_ok());
         }
     }

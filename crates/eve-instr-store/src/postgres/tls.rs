@@ -35,12 +35,12 @@ pub(super) fn configure(
         }
     };
     let trust = match (mode, roots.filter(|_| !system)) {
-        ("verify-full", None) => Some(Trust::system(extra_roots)),
+        ("verify-full", None) => Some(TrustedRoots::system(extra_roots)),
         // Anyone can get a certificate from a public authority, for some name.
         _ if system => return Err("sslrootcert=system needs sslmode=verify-full".into()),
         ("verify-ca", None) => return Err("sslmode=verify-ca needs sslrootcert=FILE".into()),
         ("disable", _) | (_, None) => None,
-        (_, Some(file)) => Some(Trust::read(file)?),
+        (_, Some(file)) => Some(TrustedRoots::read(file)?),
     };
 
     #[allow(deprecated, reason = "ring builds with no cmake; what it lacks is post-quantum keys")]
@@ -58,12 +58,12 @@ pub(super) fn configure(
 }
 
 #[derive(Debug)]
-struct Trust {
+struct TrustedRoots {
     roots: RootCertStore,
     certificates: Vec<CertificateDer<'static>>,
 }
 
-impl Trust {
+impl TrustedRoots {
     fn new(certificates: Vec<CertificateDer<'static>>) -> Self {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates.iter().cloned());
@@ -92,7 +92,7 @@ impl Trust {
 #[derive(Debug)]
 struct Verifier {
     /// `None` encrypts without checking who answers.
-    trust: Option<Trust>,
+    trust: Option<TrustedRoots>,
     check_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -106,7 +106,7 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let Some(Trust { roots, certificates }) = &self.trust else {
+        let Some(TrustedRoots { roots, certificates }) = &self.trust else {
             return Ok(ServerCertVerified::assertion());
         };
         let parsed = ParsedCertificate::try_from(certificate)?;
@@ -163,7 +163,7 @@ mod tests {
         let malformed = "-----BEGIN CERTIFICATE-----\n!\n-----END CERTIFICATE-----\n";
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(file.path(), root.pem() + malformed).unwrap();
-        assert!(Trust::system(Some(file.path())).certificates.contains(root.der()));
-        assert!(Trust::read(file.path()).is_err());
+        assert!(TrustedRoots::system(Some(file.path())).certificates.contains(root.der()));
+        assert!(TrustedRoots::read(file.path()).is_err());
     }
 }

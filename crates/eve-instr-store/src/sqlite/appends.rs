@@ -8,9 +8,9 @@ use rusqlite::Connection;
 
 use super::{
     documents,
-    failure::Problem,
+    failure::SqliteError,
     index,
-    statement::{Address, execute, first, head, revision_in, transaction},
+    statement::{HashedKey, execute, first, head, revision_in, transaction},
 };
 use crate::{
     Append, ImportItem, ImportItems, Revision, StoreError,
@@ -19,7 +19,7 @@ use crate::{
 
 /// `Ok(true)` if an append is now stored, and `Ok(false)` on a conflict.
 /// Appends that fail together share the cause.
-pub(super) type AppendResult = Result<bool, Arc<Problem>>;
+pub(super) type AppendResult = Result<bool, Arc<SqliteError>>;
 
 /// Makes all of `appends` durable with one sync.
 pub(super) fn together(connection: &mut Connection, appends: &[Arc<Append>]) -> Vec<AppendResult> {
@@ -37,7 +37,7 @@ pub(super) fn together(connection: &mut Connection, appends: &[Arc<Append>]) -> 
 pub(super) fn all_or_none(
     connection: &mut Connection,
     items: ImportItems,
-) -> Result<Result<(), StoreError>, Problem> {
+) -> Result<Result<(), StoreError>, SqliteError> {
     let db = connection.transaction()?;
     for item in items {
         let refusal = match item {
@@ -59,15 +59,15 @@ pub(super) fn all_or_none(
     Ok(Ok(()))
 }
 
-fn was_written(db: &Connection, append: &Append) -> Result<bool, Problem> {
-    let Some((session, _)) = head(db, Address::of(&append.session))? else { return Ok(false) };
+fn was_written(db: &Connection, append: &Append) -> Result<bool, SqliteError> {
+    let Some((session, _)) = head(db, HashedKey::of(&append.session))? else { return Ok(false) };
     let revision = append.revision();
     let sql = "SELECT number, key FROM commits WHERE session = ? AND number = ?";
     Ok(first(db, sql, (session, column_number(revision.number)), revision_in)? == Some(revision))
 }
 
 /// Writes nothing, and returns false, unless the session is at the expected revision.
-fn write(db: &Connection, append: &Append) -> Result<bool, Problem> {
+fn write(db: &Connection, append: &Append) -> Result<bool, SqliteError> {
     let Some(session) = advance(db, append)? else { return Ok(false) };
     if let Some(tenant) = &append.session.tenant {
         index::note_tenant(db, tenant)?;
@@ -103,8 +103,8 @@ fn write(db: &Connection, append: &Append) -> Result<bool, Problem> {
 }
 
 /// Makes or updates the session's row, and returns its id.
-fn advance(db: &Connection, append: &Append) -> Result<Option<i64>, Problem> {
-    let address = Address::of(&append.session);
+fn advance(db: &Connection, append: &Append) -> Result<Option<i64>, SqliteError> {
+    let address = HashedKey::of(&append.session);
     let (created, updated) = append.times().unwrap_or_default();
     let revision = append.revision();
     let (number, key) = (column_number(revision.number), revision.key.0);
@@ -145,7 +145,7 @@ fn share<'a>(
     (session, number): (i64, i64),
     bytes: &'a [u8],
     shared: &[Range<usize>],
-) -> Result<std::borrow::Cow<'a, [u8]>, Problem> {
+) -> Result<std::borrow::Cow<'a, [u8]>, SqliteError> {
     let (rest, splices) = cut(bytes, shared);
     for Splice { offset, text } in splices {
         let digest = Digest::of(text);

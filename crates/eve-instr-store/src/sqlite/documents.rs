@@ -4,8 +4,8 @@ use eve_instr_model::{Digest, Timestamp};
 use rusqlite::{Connection, Row};
 
 use super::{
-    failure::Problem,
-    statement::{Address, execute, first, tenant_digest},
+    failure::SqliteError,
+    statement::{HashedKey, execute, first, tenant_digest},
 };
 use crate::{
     CommitKey, Document, DocumentKey, DocumentQuery,
@@ -23,10 +23,10 @@ fn document_in(row: &Row<'_>) -> rusqlite::Result<Document> {
     })
 }
 
-pub(super) fn read(db: &Connection, key: &DocumentKey) -> Result<Option<Document>, Problem> {
+pub(super) fn read(db: &Connection, key: &DocumentKey) -> Result<Option<Document>, SqliteError> {
     let sql = "SELECT version, owner, updated, content, writers FROM documents
         WHERE tenant_digest = ? AND name_digest = ?";
-    first(db, sql, Address::of_document(key).params(), document_in)
+    first(db, sql, HashedKey::of_document(key).params(), document_in)
 }
 
 /// Says whether `document` is now the stored version.
@@ -35,12 +35,12 @@ pub(super) fn put(
     key: &DocumentKey,
     expected: Option<CommitKey>,
     Document { version, owner, writers, updated, content }: &Document,
-) -> Result<bool, Problem> {
+) -> Result<bool, SqliteError> {
     let stored = read(db, key)?.map(|document| document.version);
     if stored != expected {
         return Ok(stored == Some(*version));
     }
-    let address = Address::of_document(key);
+    let address = HashedKey::of_document(key);
     let (tenant, name) = address.params();
     let row =
         (tenant, name, &key.name, owner, version.0, updated.0, content, digests_column(writers));
@@ -51,7 +51,7 @@ pub(super) fn put(
 pub(super) fn list(
     db: &Connection,
     DocumentQuery { tenant, after, limit }: &DocumentQuery,
-) -> Result<Vec<(String, Document)>, Problem> {
+) -> Result<Vec<(String, Document)>, SqliteError> {
     let mut query = db.prepare_cached(
         "SELECT version, owner, updated, content, writers, name FROM documents
         WHERE tenant_digest = ? AND name_digest > ? ORDER BY name_digest LIMIT ?",
@@ -66,7 +66,7 @@ pub(super) fn list(
     Ok(rows.collect::<Result<_, _>>()?)
 }
 
-pub(super) fn delete(db: &Connection, key: &DocumentKey) -> Result<(), Problem> {
+pub(super) fn delete(db: &Connection, key: &DocumentKey) -> Result<(), SqliteError> {
     let sql = "DELETE FROM documents WHERE tenant_digest = ? AND name_digest = ?";
-    execute(db, sql, Address::of_document(key).params())
+    execute(db, sql, HashedKey::of_document(key).params())
 }

@@ -1,4 +1,4 @@
-//! What can go wrong with the file, and what to do about it.
+//! Errors of SQLite and of its database file, with advice on each.
 
 use std::{io, path::Path};
 
@@ -9,7 +9,7 @@ use crate::StoreError;
 
 /// Each message continues "the session store at PATH".
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Problem {
+pub(super) enum SqliteError {
     #[error("is kept busy by another program; close that, or try again")]
     Busy,
     #[error(
@@ -41,7 +41,7 @@ pub(super) enum Problem {
     Other(rusqlite::Error),
 }
 
-impl Problem {
+impl SqliteError {
     /// Whether the same call may work later, and a write may have landed.
     pub(super) fn may_pass(&self) -> bool {
         matches!(self, Self::Busy | Self::Unconfirmed(_))
@@ -57,7 +57,7 @@ impl Problem {
     }
 }
 
-impl From<rusqlite::Error> for Problem {
+impl From<rusqlite::Error> for SqliteError {
     fn from(error: rusqlite::Error) -> Self {
         let Some(&ffi::Error { code, extended_code }) = error.sqlite_error() else {
             // The rest are rows of a shape that was never written.
@@ -78,7 +78,7 @@ impl From<rusqlite::Error> for Problem {
     }
 }
 
-impl From<io::Error> for Problem {
+impl From<io::Error> for SqliteError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::Full,

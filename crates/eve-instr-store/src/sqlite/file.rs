@@ -11,7 +11,7 @@ use std::{
 use parking_lot::RwLock;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior, config::DbConfig};
 
-use super::{busy, failure::Problem};
+use super::{busy, failure::SqliteError};
 
 pub(super) const FORMAT: i32 = 3;
 /// The SQL that migrates a blank file, and each older format, to this format. A new store does not go by
@@ -53,7 +53,7 @@ pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-pub(super) fn create_if_missing(path: &Path) -> Result<(), Problem> {
+pub(super) fn create_if_missing(path: &Path) -> Result<(), SqliteError> {
     if let Some(parent) = path.parent() {
         let mut folders = DirBuilder::new();
         #[cfg(unix)]
@@ -68,14 +68,14 @@ pub(super) fn create_if_missing(path: &Path) -> Result<(), Problem> {
 }
 
 /// Connects to a store, which it sets up or migrates if need be. It writes to no other file.
-pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
+pub(super) fn connect(path: &Path) -> Result<Connection, SqliteError> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
-        return Err(Problem::NotAFile);
+        return Err(SqliteError::NotAFile);
     }
     // Even a read would leave read-only side files, which would outlast a fix of the file's mode.
     if metadata.permissions().readonly() || is_unwritable(path) {
-        return Err(Problem::ReadOnly);
+        return Err(SqliteError::ReadOnly);
     }
     drop(CREATING.read());
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -89,7 +89,7 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
     let blank = format == 0;
     // SQLite takes a file of one byte for empty, and pads a last page that was cut short.
     if !has_log && metadata.len() % PAGE_BYTES != 0 {
-        return Err(if blank { Problem::Foreign } else { Problem::Damaged });
+        return Err(if blank { SqliteError::Foreign } else { SqliteError::Damaged });
     }
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
 
@@ -115,7 +115,7 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
 
 /// Turns on the write-ahead log. That writes one page of an empty file, so it goes without the rollback
 /// journal, which would cost three more syncs.
-fn start_log(connection: &mut Connection) -> Result<(), Problem> {
+fn start_log(connection: &mut Connection) -> Result<(), SqliteError> {
     busy::retry(connection, |db| {
         if db.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? != "wal" {
             db.pragma_update(None, "journal_mode", "MEMORY")?;
@@ -137,7 +137,7 @@ fn is_unwritable(_: &Path) -> bool {
 }
 
 /// The store's format, or 0 for a blank database. Anything else is an error.
-fn format_of(connection: &Connection) -> Result<i32, Problem> {
+fn format_of(connection: &Connection) -> Result<i32, SqliteError> {
     // A savepoint gives the three reads one view, inside a transaction or outside.
     connection.execute_batch("SAVEPOINT identify")?;
     let read = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
@@ -146,13 +146,13 @@ fn format_of(connection: &Connection) -> Result<i32, Problem> {
     match marks {
         (0, 0, 0) => Ok(0),
         (APPLICATION_ID, format @ 1..=FORMAT, _) => Ok(format),
-        (APPLICATION_ID, format, _) if format > FORMAT => Err(Problem::Newer(format)),
-        _ => Err(Problem::Foreign),
+        (APPLICATION_ID, format, _) if format > FORMAT => Err(SqliteError::Newer(format)),
+        _ => Err(SqliteError::Foreign),
     }
 }
 
 /// A migration is one transaction, so a kill leaves the old format, and of two processes one does the work.
-fn migrate(connection: &mut Connection) -> Result<(), Problem> {
+fn migrate(connection: &mut Connection) -> Result<(), SqliteError> {
     let transaction = connection.transaction()?;
     let Some(statements) = SET_UP.get(format_of(&transaction)? as usize) else { return Ok(()) };
     transaction.execute_batch(statements)?;

@@ -4,15 +4,17 @@ use eve_instr_model::{Digest, TenantId, Timestamp};
 use rusqlite::{Connection, Row, named_params};
 
 use super::{
-    failure::Problem,
-    statement::{Address, execute, first, head, listed_tenant_digest, revision_in, tenant_digest},
+    failure::SqliteError,
+    statement::{
+        HashedKey, execute, first, head, listed_tenant_digest, revision_in, tenant_digest,
+    },
 };
 use crate::{
     IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Tenants,
     columns::{column_number, entry_columns, status_in},
 };
 
-pub(super) fn note_tenant(db: &Connection, tenant: &TenantId) -> Result<(), Problem> {
+pub(super) fn note_tenant(db: &Connection, tenant: &TenantId) -> Result<(), SqliteError> {
     let digest = tenant_digest(Some(tenant));
     execute(db, "INSERT OR IGNORE INTO tenants VALUES (?, ?)", (digest.as_ref(), tenant.as_str()))
 }
@@ -21,7 +23,7 @@ pub(super) fn note_callers(
     db: &Connection,
     session: i64,
     update: &IndexUpdate,
-) -> Result<(), Problem> {
+) -> Result<(), SqliteError> {
     for caller in &update.callers {
         let digest = Digest::of(caller);
         execute(db, "INSERT OR IGNORE INTO callers VALUES (?, ?)", (session, digest.as_ref()))?;
@@ -29,7 +31,7 @@ pub(super) fn note_callers(
     Ok(())
 }
 
-pub(super) fn find(db: &Connection, query: &IndexQuery) -> Result<Vec<ListedSession>, Problem> {
+pub(super) fn find(db: &Connection, query: &IndexQuery) -> Result<Vec<ListedSession>, SqliteError> {
     let (tenant, of_tenant, index) = match &query.tenants {
         Tenants::One(tenant) => {
             (Some(tenant_digest(tenant.as_ref())), "tenant_digest = :tenant", "sessions_of_tenant")
@@ -92,27 +94,27 @@ pub(super) fn find(db: &Connection, query: &IndexQuery) -> Result<Vec<ListedSess
 }
 
 /// A caller's few sessions are fetched and sorted. With many, walking the main index is faster.
-fn has_many_sessions(db: &Connection, caller: Digest) -> Result<bool, Problem> {
+fn has_many_sessions(db: &Connection, caller: Digest) -> Result<bool, SqliteError> {
     let sql = "SELECT 1 FROM callers WHERE digest = ? LIMIT 1 OFFSET 500";
     Ok(first(db, sql, [caller.as_ref()], |_| Ok(()))?.is_some())
 }
 
-fn listed_in(row: &Row<'_>) -> Result<ListedSession, Problem> {
+fn listed_in(row: &Row<'_>) -> Result<ListedSession, SqliteError> {
     let (turns, caller, title) = (row.get::<_, i64>(8)?.cast_unsigned(), row.get(9)?, row.get(10)?);
     Ok(ListedSession {
         revision: revision_in(row)?,
         position: row.get::<_, i64>(2)?.cast_unsigned(),
         tenant: tenant_of(row.get(3)?, row.get(11)?)?,
-        session: row.get::<_, String>(4)?.parse().map_err(|_| Problem::Damaged)?,
+        session: row.get::<_, String>(4)?.parse().map_err(|_| SqliteError::Damaged)?,
         created: Timestamp(row.get(5)?),
         updated: Timestamp(row.get(6)?),
         entry: status_in(row.get(7)?).map(|status| IndexEntry { status, turns, caller, title }),
     })
 }
 
-fn tenant_of(digest: [u8; 16], name: Option<String>) -> Result<ListedTenant, Problem> {
+fn tenant_of(digest: [u8; 16], name: Option<String>) -> Result<ListedTenant, SqliteError> {
     Ok(match name {
-        Some(name) => ListedTenant::Named(name.parse().map_err(|_| Problem::Damaged)?),
+        Some(name) => ListedTenant::Named(name.parse().map_err(|_| SqliteError::Damaged)?),
         None if Digest::from(digest) == tenant_digest(None) => ListedTenant::None,
         None => ListedTenant::Unnamed(digest.into()),
     })
@@ -123,7 +125,7 @@ pub(super) fn tenants(
     db: &Connection,
     after: Option<ListedTenant>,
     limit: usize,
-) -> Result<Vec<ListedTenant>, Problem> {
+) -> Result<Vec<ListedTenant>, SqliteError> {
     let sql = "SELECT tenant_digest, (SELECT name FROM tenants WHERE digest = tenant_digest)
         FROM sessions WHERE tenant_digest > ? ORDER BY tenant_digest LIMIT 1";
     let mut found = Vec::new();
@@ -141,9 +143,9 @@ pub(super) fn tenants(
 pub(super) fn update(
     db: &Connection,
     updates: &[(ListedSession, IndexUpdate)],
-) -> Result<(), Problem> {
+) -> Result<(), SqliteError> {
     for (listed, update) in updates {
-        let address = Address::new(listed_tenant_digest(&listed.tenant), listed.session.as_str());
+        let address = HashedKey::new(listed_tenant_digest(&listed.tenant), listed.session.as_str());
         if let Some((session, revision)) = head(db, address)?
             && revision == listed.revision
         {

@@ -14,7 +14,7 @@ use file_guard::{FileGuard, Lock};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::{failure::Problem, file, statement::Address};
+use super::{failure::SqliteError, file, statement::HashedKey};
 use crate::{LocalLocks, SessionKey, SessionLock, StoreError};
 
 const POLL: Duration = Duration::from_millis(2);
@@ -46,7 +46,7 @@ impl LockFile {
         wait: Duration,
     ) -> Result<SessionLock, StoreError> {
         let started = Instant::now();
-        let failed = |error| Problem::from(error).at(&self.path);
+        let failed = |error| SqliteError::from(error).at(&self.path);
         let (file, local) = self.file().map_err(failed)?;
         let local = local.lock(key, wait).await?;
         let range = contend(file, offset_of(key), wait.saturating_sub(started.elapsed())).await;
@@ -84,7 +84,7 @@ fn close_unused(open: &mut BTreeMap<PathBuf, Shared>) {
 
 /// An even offset, well within the range of a signed one.
 fn offset_of(key: &SessionKey) -> usize {
-    let digest = Address::of(key).digest();
+    let digest = HashedKey::of(key).digest();
     let hash = usize::from_be_bytes(std::array::from_fn(|index| digest.as_ref()[index]));
     (hash >> 3) << 1
 }

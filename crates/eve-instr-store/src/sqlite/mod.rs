@@ -24,9 +24,9 @@ use rusqlite::Connection;
 use tokio::time::{Instant, sleep};
 
 use self::{
-    failure::Problem,
+    failure::SqliteError,
     locks::LockFile,
-    statement::{Address, transaction},
+    statement::{HashedKey, transaction},
     worker::Worker,
 };
 use crate::{
@@ -63,12 +63,12 @@ impl SqliteStore {
     /// Like [`open`](Self::open), but if there is no file it makes nothing and returns `None`.
     pub fn open_existing(path: impl AsRef<Path>) -> Result<Option<Self>, StoreError> {
         let path = path.as_ref();
-        let exists = path.try_exists().map_err(Problem::from);
+        let exists = path.try_exists().map_err(SqliteError::from);
         let store = exists.and_then(|exists| exists.then(|| Self::at(path)).transpose());
         store.map_err(|why| why.at(path))
     }
 
-    fn at(path: &Path) -> Result<Self, Problem> {
+    fn at(path: &Path) -> Result<Self, SqliteError> {
         // Every route to a file must lead to the same locks. An absolute path is also one that
         // SQLite cannot take for a URI or for `:memory:`.
         let path = path.canonicalize()?;
@@ -79,7 +79,7 @@ impl SqliteStore {
     /// Runs `job` off the executor.
     async fn run<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut Connection) -> Result<T, Problem> + Send + 'static,
+        job: impl FnOnce(&mut Connection) -> Result<T, SqliteError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let outcome = self.worker.run(job).await;
         let outcome = outcome.map_err(|error| StoreError::Unavailable(error.into()))?;
@@ -89,7 +89,7 @@ impl SqliteStore {
     /// Like [`run`](Self::run), in a transaction that an error rolls back.
     async fn write<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&Connection) -> Result<T, Problem> + Send + 'static,
+        job: impl FnOnce(&Connection) -> Result<T, SqliteError> + Send + 'static,
     ) -> Result<T, StoreError> {
         self.run(|connection| transaction(connection, job)).await
     }
@@ -110,7 +110,7 @@ impl SqliteStore {
         let started = Instant::now();
         while !self.run(rows::empty_log).await? {
             if started.elapsed() >= ERASE_PATIENCE {
-                return Err(Problem::LogInUse.at(&self.path));
+                return Err(SqliteError::LogInUse.at(&self.path));
             }
             sleep((started.elapsed() / 100).max(Duration::from_millis(1))).await;
         }
@@ -121,7 +121,7 @@ impl SqliteStore {
     /// A lookup that would have to wait goes through [`run`](Self::run) instead.
     async fn look_up<T: Send + 'static>(
         &self,
-        query: impl Fn(&Connection) -> Result<T, Problem> + Send + 'static,
+        query: impl Fn(&Connection) -> Result<T, SqliteError> + Send + 'static,
     ) -> Result<T, StoreError> {
         tokio::task::coop::consume_budget().await;
         if let Some(mut connection) = self.worker.idle_connection()
@@ -157,12 +157,12 @@ impl HistoryStore for SqliteStore {
     }
 
     async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
-        let address = Address::of(key);
+        let address = HashedKey::of(key);
         self.look_up(move |db| rows::revision(db, address)).await
     }
 
     async fn read(&self, key: &SessionKey, numbers: Range<u64>) -> Result<Vec<Record>, StoreError> {
-        let address = Address::of(key);
+        let address = HashedKey::of(key);
         self.run(move |db| rows::read(db, address, numbers)).await
     }
 
@@ -172,12 +172,12 @@ impl HistoryStore for SqliteStore {
         session: &SessionId,
         numbers: Range<u64>,
     ) -> Result<Vec<Record>, StoreError> {
-        let address = Address::new(tenant, session.as_str());
+        let address = HashedKey::new(tenant, session.as_str());
         self.run(move |db| rows::read(db, address, numbers)).await
     }
 
     async fn checkpoint(&self, key: &SessionKey) -> Result<Option<Checkpoint>, StoreError> {
-        let address = Address::of(key);
+        let address = HashedKey::of(key);
         self.run(move |db| rows::checkpoint(db, address)).await
     }
 
@@ -186,7 +186,7 @@ impl HistoryStore for SqliteStore {
         key: &SessionKey,
         delivery: &DeliveryId,
     ) -> Result<Option<u64>, StoreError> {
-        let (address, delivery) = (Address::of(key), delivery.clone());
+        let (address, delivery) = (HashedKey::of(key), delivery.clone());
         self.look_up(move |db| rows::find_delivery(db, address, &delivery)).await
     }
 

@@ -7,19 +7,23 @@ use rusqlite::{Connection, Row, TransactionBehavior};
 
 use super::{
     busy, documents,
-    failure::Problem,
-    statement::{Address, execute, first, head, revision_in},
+    failure::SqliteError,
+    statement::{HashedKey, execute, first, head, revision_in},
 };
 use crate::{
     Checkpoint, Deletion, Record, Revision, SessionKey, SessionSummary,
     columns::{OF_CHECKPOINT, Splice, column_number, join},
 };
 
-pub(super) fn revision(db: &Connection, address: Address) -> Result<Revision, Problem> {
+pub(super) fn revision(db: &Connection, address: HashedKey) -> Result<Revision, SqliteError> {
     Ok(head(db, address)?.map_or(Revision::NONE, |(_, revision)| revision))
 }
 
-fn splices(db: &Connection, session: i64, number: i64) -> Result<Vec<Splice<Vec<u8>>>, Problem> {
+fn splices(
+    db: &Connection,
+    session: i64,
+    number: i64,
+) -> Result<Vec<Splice<Vec<u8>>>, SqliteError> {
     let mut query = db.prepare_cached(
         "SELECT start, content FROM splices CROSS JOIN texts ON id = text
         WHERE session = ? AND number = ? ORDER BY start",
@@ -30,9 +34,9 @@ fn splices(db: &Connection, session: i64, number: i64) -> Result<Vec<Splice<Vec<
 
 pub(super) fn read(
     connection: &mut Connection,
-    address: Address,
+    address: HashedKey,
     numbers: Range<u64>,
-) -> Result<Vec<Record>, Problem> {
+) -> Result<Vec<Record>, SqliteError> {
     let db = connection.transaction_with_behavior(TransactionBehavior::Deferred)?;
     let Some((session, _)) = head(&db, address)? else { return Ok(Vec::new()) };
     let mut query = db.prepare_cached(
@@ -49,8 +53,8 @@ pub(super) fn read(
 
 pub(super) fn checkpoint(
     connection: &mut Connection,
-    address: Address,
-) -> Result<Option<Checkpoint>, Problem> {
+    address: HashedKey,
+) -> Result<Option<Checkpoint>, SqliteError> {
     let db = connection.transaction_with_behavior(TransactionBehavior::Deferred)?;
     let Some((session, _)) = head(&db, address)? else { return Ok(None) };
     let splices = splices(&db, session, OF_CHECKPOINT)?;
@@ -64,9 +68,9 @@ pub(super) fn checkpoint(
 
 pub(super) fn find_delivery(
     db: &Connection,
-    address: Address,
+    address: HashedKey,
     delivery: &DeliveryId,
-) -> Result<Option<u64>, Problem> {
+) -> Result<Option<u64>, SqliteError> {
     let sql = "SELECT number FROM sessions JOIN deliveries ON session = id
         WHERE tenant_digest = ? AND name_digest = ? AND digest = ?";
     let ((tenant, name), digest) = (address.params(), Digest::of(delivery.as_str()));
@@ -76,24 +80,28 @@ pub(super) fn find_delivery(
 pub(super) fn summary(
     db: &Connection,
     key: &SessionKey,
-) -> Result<Option<SessionSummary>, Problem> {
+) -> Result<Option<SessionSummary>, SqliteError> {
     let sql = "SELECT created, updated FROM sessions WHERE tenant_digest = ? AND name_digest = ?";
-    first(db, sql, Address::of(key).params(), |row| {
+    first(db, sql, HashedKey::of(key).params(), |row| {
         let (created, updated) = (Timestamp(row.get(0)?), Timestamp(row.get(1)?));
         Ok(SessionSummary { session: key.session.clone(), created, updated })
     })
 }
 
 /// Says for each deletion whether its session or document is now absent.
-pub(super) fn delete(db: &Connection, deletions: &[Deletion]) -> Result<Vec<bool>, Problem> {
+pub(super) fn delete(db: &Connection, deletions: &[Deletion]) -> Result<Vec<bool>, SqliteError> {
     let delete = |deletion: &Deletion| match deletion {
-        Deletion::Session(key, expected) => delete_session(db, Address::of(key), *expected),
+        Deletion::Session(key, expected) => delete_session(db, HashedKey::of(key), *expected),
         Deletion::Document(key) => documents::delete(db, key).map(|()| true),
     };
     deletions.iter().map(delete).collect()
 }
 
-fn delete_session(db: &Connection, address: Address, expected: Revision) -> Result<bool, Problem> {
+fn delete_session(
+    db: &Connection,
+    address: HashedKey,
+    expected: Revision,
+) -> Result<bool, SqliteError> {
     let Some((session, revision)) = head(db, address)? else { return Ok(true) };
     if revision == expected {
         execute(db, "DELETE FROM sessions WHERE id = ?", [session])?;
@@ -106,10 +114,10 @@ fn delete_session(db: &Connection, address: Address, expected: Revision) -> Resu
 
 /// Removes the older copies of rows that the log holds. Gives false at once while another connection
 /// reads or writes.
-pub(super) fn empty_log(connection: &mut Connection) -> Result<bool, Problem> {
+pub(super) fn empty_log(connection: &mut Connection) -> Result<bool, SqliteError> {
     let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
     match busy::without_waiting(connection, |db| Ok(db.query_row(sql, [], |row| row.get(0))?)) {
-        Err(Problem::Busy) => Ok(false),
+        Err(SqliteError::Busy) => Ok(false),
         is_blocked => is_blocked.map(|is_blocked: bool| !is_blocked),
     }
 }

@@ -3,17 +3,17 @@
 use eve_instr_model::{Digest, Hasher, TenantId};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
-use super::failure::Problem;
+use super::failure::SqliteError;
 use crate::{CommitKey, DocumentKey, ListedTenant, Revision, SessionKey};
 
 /// The key of a session or a document as the indexes hold it.
 #[derive(Clone, Copy)]
-pub(super) struct Address {
+pub(super) struct HashedKey {
     tenant: Digest,
     name: Digest,
 }
 
-impl Address {
+impl HashedKey {
     pub(super) fn new(tenant: Digest, name: &str) -> Self {
         Self { tenant, name: Digest::of(name) }
     }
@@ -49,15 +49,15 @@ pub(super) fn listed_tenant_digest(tenant: &ListedTenant) -> Digest {
 
 pub(super) fn transaction<T>(
     connection: &mut Connection,
-    job: impl FnOnce(&Connection) -> Result<T, Problem>,
-) -> Result<T, Problem> {
+    job: impl FnOnce(&Connection) -> Result<T, SqliteError>,
+) -> Result<T, SqliteError> {
     let db = connection.transaction()?;
     let outcome = job(&db)?;
     db.commit()?;
     Ok(outcome)
 }
 
-pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), Problem> {
+pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), SqliteError> {
     db.prepare_cached(sql)?.execute(params)?;
     Ok(())
 }
@@ -67,7 +67,7 @@ pub(super) fn first<T>(
     sql: &str,
     params: impl Params,
     convert: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
-) -> Result<Option<T>, Problem> {
+) -> Result<Option<T>, SqliteError> {
     Ok(db.prepare_cached(sql)?.query_row(params, convert).optional()?)
 }
 
@@ -77,7 +77,10 @@ pub(super) fn revision_in(row: &Row<'_>) -> rusqlite::Result<Revision> {
 }
 
 /// The session's id and revision.
-pub(super) fn head(db: &Connection, address: Address) -> Result<Option<(i64, Revision)>, Problem> {
+pub(super) fn head(
+    db: &Connection,
+    address: HashedKey,
+) -> Result<Option<(i64, Revision)>, SqliteError> {
     let sql = "SELECT last_number, last_key, id FROM sessions WHERE tenant_digest = ? AND name_digest = ?";
     first(db, sql, address.params(), |row| Ok((row.get(2)?, revision_in(row)?)))
 }

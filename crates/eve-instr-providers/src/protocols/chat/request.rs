@@ -41,9 +41,9 @@ struct Request<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     max_completion_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    response_format: Option<Format<'a>>,
+    response_format: Option<ResponseFormat<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool_choice: Option<Choice<'a>>,
+    tool_choice: Option<WireToolChoice<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     messages: Vec<Message<'a>>,
@@ -56,14 +56,14 @@ struct StreamOptions {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Format<'a> {
+enum ResponseFormat<'a> {
     JsonSchema { json_schema: NamedSchema<'a> },
     JsonObject,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Choice<'a> {
+enum WireToolChoice<'a> {
     Mode(&'a ToolChoice),
     Named { r#type: &'static str, function: FunctionName<'a> },
 }
@@ -90,10 +90,10 @@ struct Function<'a> {
 #[serde(tag = "role", rename_all = "snake_case")]
 enum Message<'a> {
     System {
-        content: Input<'a>,
+        content: InputContent<'a>,
     },
     User {
-        content: Input<'a>,
+        content: InputContent<'a>,
     },
     Assistant {
         content: Option<Cow<'a, str>>,
@@ -137,7 +137,7 @@ enum ReasoningValue<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Input<'a> {
+enum InputContent<'a> {
     Text(&'a str),
     Parts(Vec<MarkedPart<'a>>),
 }
@@ -205,9 +205,9 @@ pub(super) fn encode(
         response_format: format(dialect, prompt),
         tool_choice: parameters::tool_choice(prompt).map(|choice| match choice {
             ToolChoice::Named(name) => {
-                Choice::Named { r#type: "function", function: FunctionName { name } }
+                WireToolChoice::Named { r#type: "function", function: FunctionName { name } }
             }
-            mode => Choice::Mode(mode),
+            mode => WireToolChoice::Mode(mode),
         }),
         tools: prompt.tools.specs().iter().map(|spec| tool(dialect, spec)).collect(),
         messages: system.into_iter().chain(history).collect(),
@@ -258,13 +258,13 @@ fn fields(dialect: &Dialect, prompt: &Prompt, options: &Json) -> Json {
     fields
 }
 
-fn format<'a>(dialect: &Dialect, prompt: &'a Prompt) -> Option<Format<'a>> {
+fn format<'a>(dialect: &Dialect, prompt: &'a Prompt) -> Option<ResponseFormat<'a>> {
     if let Some(json_schema) = NamedSchema::of(dialect, prompt) {
-        return Some(Format::JsonSchema { json_schema });
+        return Some(ResponseFormat::JsonSchema { json_schema });
     }
     // The system text has the schema. DeepSeek can still be held to some JSON object.
     let wants_object = prompt.options.reply_schema.as_ref().is_some_and(schemas::has_plain_root);
-    (wants_object && dialect.provider == "deepseek").then_some(Format::JsonObject)
+    (wants_object && dialect.provider == "deepseek").then_some(ResponseFormat::JsonObject)
 }
 
 fn tool<'a>(dialect: &Dialect, spec: &'a ToolSpec) -> Tool<'a> {
@@ -288,7 +288,7 @@ fn message<'a>(
 }
 
 /// The files and then the text, with `mark` on the last part.
-fn input<'a>(content: &'a Content<'a>, mark: Option<Breakpoint>) -> Input<'a> {
+fn input<'a>(content: &'a Content<'a>, mark: Option<Breakpoint>) -> InputContent<'a> {
     if content.files.is_empty() {
         return text(&content.text, mark);
     }
@@ -304,14 +304,16 @@ fn input<'a>(content: &'a Content<'a>, mark: Option<Breakpoint>) -> Input<'a> {
     if let Some(last) = parts.last_mut() {
         last.cache_control = mark;
     }
-    Input::Parts(parts)
+    InputContent::Parts(parts)
 }
 
 /// Only a part can carry a breakpoint, so marked text is sent as one.
-fn text(text: &str, cache_control: Option<Breakpoint>) -> Input<'_> {
+fn text(text: &str, cache_control: Option<Breakpoint>) -> InputContent<'_> {
     match cache_control {
-        None => Input::Text(text),
-        Some(_) => Input::Parts(vec![MarkedPart { part: InputPart::Text { text }, cache_control }]),
+        None => InputContent::Text(text),
+        Some(_) => {
+            InputContent::Parts(vec![MarkedPart { part: InputPart::Text { text }, cache_control }])
+        }
     }
 }
 

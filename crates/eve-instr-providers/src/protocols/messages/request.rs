@@ -34,7 +34,7 @@ struct Request<'a> {
     #[serde(flatten)]
     sampling: Sampling,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool_choice: Option<Choice<'a>>,
+    tool_choice: Option<WireToolChoice<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -58,7 +58,7 @@ struct Format<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Choice<'a> {
+enum WireToolChoice<'a> {
     Auto,
     None,
     Any,
@@ -96,7 +96,7 @@ enum Block<'a> {
     ToolResult {
         tool_use_id: &'a str,
         #[serde(skip_serializing_if = "Option::is_none")]
-        content: Option<Output<'a>>,
+        content: Option<ToolResultContent<'a>>,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         is_error: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -110,7 +110,7 @@ enum Block<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Output<'a> {
+enum ToolResultContent<'a> {
     Text(&'a str),
     Blocks(Vec<Block<'a>>),
 }
@@ -162,10 +162,10 @@ pub(super) fn encode(
             .then_some(OutputConfig { effort: dialect.effort, format }),
         sampling: if thinks { Sampling::default() } else { parameters::sampling(dialect, prompt) },
         tool_choice: choice.map(|choice| match choice {
-            ToolChoice::Auto => Choice::Auto,
-            ToolChoice::None => Choice::None,
-            ToolChoice::Required => Choice::Any,
-            ToolChoice::Named(name) => Choice::Tool { name },
+            ToolChoice::Auto => WireToolChoice::Auto,
+            ToolChoice::None => WireToolChoice::None,
+            ToolChoice::Required => WireToolChoice::Any,
+            ToolChoice::Named(name) => WireToolChoice::Tool { name },
         }),
         tools: tools.collect(),
         system: system
@@ -265,9 +265,12 @@ fn result<'a>(
     cache_control: Option<Breakpoint>,
 ) -> Block<'a> {
     let content = if content.files.is_empty() {
-        content.nonblank_text().or(is_error.then_some(UNEXPLAINED_ERROR)).map(Output::Text)
+        content
+            .nonblank_text()
+            .or(is_error.then_some(UNEXPLAINED_ERROR))
+            .map(ToolResultContent::Text)
     } else {
-        Some(Output::Blocks(blocks(content, None)))
+        Some(ToolResultContent::Blocks(blocks(content, None)))
     };
     Block::ToolResult { tool_use_id: id, content, is_error, cache_control }
 }

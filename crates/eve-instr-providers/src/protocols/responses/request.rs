@@ -39,7 +39,7 @@ struct Request<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<TextOptions<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool_choice: Option<Choice<'a>>,
+    tool_choice: Option<WireToolChoice<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,18 +49,18 @@ struct Request<'a> {
 
 #[derive(Serialize)]
 struct TextOptions<'a> {
-    format: Format<'a>,
+    format: TextFormat<'a>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Format<'a> {
+enum TextFormat<'a> {
     JsonSchema(NamedSchema<'a>),
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Choice<'a> {
+enum WireToolChoice<'a> {
     Mode(&'a ToolChoice),
     Named { r#type: &'static str, name: &'a str },
 }
@@ -80,7 +80,7 @@ struct Tool<'a> {
 enum Item<'a> {
     Message {
         role: &'static str,
-        content: Body<'a>,
+        content: ItemContent<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<&'a RawValue>,
     },
@@ -91,7 +91,7 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: &'a str,
-        output: Body<'a>,
+        output: ItemContent<'a>,
     },
     #[serde(untagged)]
     Reasoning(&'a RawValue),
@@ -99,14 +99,14 @@ enum Item<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Body<'a> {
+enum ItemContent<'a> {
     Text(&'a str),
-    Parts(Vec<BodyPart<'a>>),
+    Parts(Vec<ItemContentPart<'a>>),
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type")]
-enum BodyPart<'a> {
+enum ItemContentPart<'a> {
     #[serde(rename = "input_text")]
     Text { text: &'a str },
     #[serde(rename = "input_image")]
@@ -137,10 +137,10 @@ pub(super) fn encode(
         sampling: parameters::sampling(dialect, prompt),
         max_output_tokens: options.max_output_tokens.map(|limit| limit.max(LEAST_OUTPUT_TOKENS)),
         text: NamedSchema::of(dialect, prompt)
-            .map(|schema| TextOptions { format: Format::JsonSchema(schema) }),
+            .map(|schema| TextOptions { format: TextFormat::JsonSchema(schema) }),
         tool_choice: parameters::tool_choice(prompt).map(|choice| match choice {
-            ToolChoice::Named(name) => Choice::Named { r#type: "function", name },
-            mode => Choice::Mode(mode),
+            ToolChoice::Named(name) => WireToolChoice::Named { r#type: "function", name },
+            mode => WireToolChoice::Mode(mode),
         }),
         tools: tools.collect(),
         instructions: parameters::system(dialect, prompt),
@@ -197,7 +197,7 @@ fn add_reply<'a>(parts: &'a [ReplyPart<'a>], items: &mut Vec<Item<'a>>) {
             ReplyPart::Reasoning(ReasoningSlot::Phase, value) => phase = Some(*value),
             ReplyPart::Reasoning(_, item) => items.push(Item::Reasoning(item)),
             ReplyPart::Text(text) => {
-                let (content, phase) = (Body::Text(text), phase.take());
+                let (content, phase) = (ItemContent::Text(text), phase.take());
                 items.push(Item::Message { role: "assistant", content, phase });
             }
             ReplyPart::Call(call) => items.push(Item::FunctionCall {
@@ -209,16 +209,18 @@ fn add_reply<'a>(parts: &'a [ReplyPart<'a>], items: &mut Vec<Item<'a>>) {
     }
 }
 
-fn body<'a>(content: &'a Content<'a>) -> Body<'a> {
+fn body<'a>(content: &'a Content<'a>) -> ItemContent<'a> {
     if content.files.is_empty() {
-        return Body::Text(&content.text);
+        return ItemContent::Text(&content.text);
     }
     let files = content.files.iter().map(|file| {
         if file.is_pdf() {
-            BodyPart::File { filename: file.name(), file_data: DataUrl(file) }
+            ItemContentPart::File { filename: file.name(), file_data: DataUrl(file) }
         } else {
-            BodyPart::Image { image_url: DataUrl(file), detail: "auto" }
+            ItemContentPart::Image { image_url: DataUrl(file), detail: "auto" }
         }
     });
-    Body::Parts(files.chain(content.nonblank_text().map(|text| BodyPart::Text { text })).collect())
+    ItemContent::Parts(
+        files.chain(content.nonblank_text().map(|text| ItemContentPart::Text { text })).collect(),
+    )
 }

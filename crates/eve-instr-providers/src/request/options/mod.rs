@@ -5,7 +5,7 @@ mod table;
 
 use eve_instr_model::{CallOptions, Prompt};
 
-use self::table::Translation;
+use self::table::OptionMapping;
 use super::{
     checks::RESERVED,
     json::{Fields, Json, NULL},
@@ -24,10 +24,10 @@ pub(crate) fn fields(dialect: &Dialect, prompt: &Prompt, model_options: &Json) -
     let mut fields = Json::Object(Fields::new());
     for (name, value) in for_provider(dialect, model_options) {
         let (path, value) = match translation(dialect, name) {
-            Some(Translation::SnakeCase) => (snake_case(name), with_snake_case(value)),
-            Some(Translation::Verbatim) => (snake_case(name), value.clone()),
-            Some(Translation::Path(path)) => (path.into(), with_snake_case(value)),
-            Some(Translation::NoField) | None => continue,
+            Some(OptionMapping::SnakeCase) => (snake_case(name), with_snake_case(value)),
+            Some(OptionMapping::Verbatim) => (snake_case(name), value.clone()),
+            Some(OptionMapping::Path(path)) => (path.into(), with_snake_case(value)),
+            Some(OptionMapping::NoField) | None => continue,
         };
         // Chat Completions refuses this field in a request that has no tools.
         if path != "parallel_tool_calls" || !prompt.tools.specs().is_empty() {
@@ -55,19 +55,19 @@ fn for_provider<'a>(
     own.filter(|(_, value)| **value != NULL)
 }
 
-fn translation(dialect: &Dialect, name: &str) -> Option<Translation> {
+fn translation(dialect: &Dialect, name: &str) -> Option<OptionMapping> {
     let field = snake_case(name);
     match table::look_up(dialect, &field) {
-        Some(Translation::Path(path)) if path.starts_with("reasoning") => {
-            (!dialect.has(Quirk::NoReasoning)).then_some(Translation::Path(path))
+        Some(OptionMapping::Path(path)) if path.starts_with("reasoning") => {
+            (!dialect.has(Quirk::NoReasoning)).then_some(OptionMapping::Path(path))
         }
         Some(known) => Some(known),
         None if RESERVED.contains(&&*field) => None,
         // The options of OpenRouter's SDK are the fields of its API.
-        None if dialect.provider == "openrouter" => Some(Translation::SnakeCase),
+        None if dialect.provider == "openrouter" => Some(OptionMapping::SnakeCase),
         // No table knows a user's own server, whose fields are written as that server spells them.
         None => (dialect.own_server && name.contains('_') && field == name)
-            .then_some(Translation::Verbatim),
+            .then_some(OptionMapping::Verbatim),
     }
 }
 

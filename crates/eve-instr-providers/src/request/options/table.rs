@@ -2,7 +2,7 @@
 //!
 //! Stored calls are rebuilt through this table, so a change to it needs a new quirk.
 
-use self::Translation::{NoField, Path, SnakeCase, Verbatim};
+use self::OptionMapping::{NoField, Path, SnakeCase, Verbatim};
 use super::snake_case;
 use crate::dialect::{
     Api::{self, Chat, Messages, Responses},
@@ -11,7 +11,7 @@ use crate::dialect::{
 
 /// What an option becomes.
 #[derive(Clone, Copy)]
-pub(super) enum Translation {
+pub(super) enum OptionMapping {
     /// The field of its name, with that name and those inside the value in snake case.
     SnakeCase,
     /// The same field, but the names inside the value are the author's own.
@@ -28,7 +28,7 @@ const SDK_ONLY: &str = "strictJsonSchema structuredOutputs structuredOutputMode 
 
 /// Providers, their APIs, the names of options, and what those become.
 #[rustfmt::skip]
-const OPTIONS: &[(&str, &[Api], &str, Translation)] = &[
+const OPTIONS: &[(&str, &[Api], &str, OptionMapping)] = &[
     ("anthropic", &[Messages], "metadata serviceTier speed inferenceGeo contextManagement mcpServers", SnakeCase),
     ("anthropic", &[Messages], "fallbacks", Verbatim),
     ("anthropic", &[Messages], "effort", Path("output_config.effort")),
@@ -62,7 +62,7 @@ const OPTIONS: &[(&str, &[Api], &str, Translation)] = &[
 ];
 
 /// What becomes of the option whose name in snake case is `field`, if the route knows it.
-pub(super) fn look_up(dialect: &Dialect, field: &str) -> Option<Translation> {
+pub(super) fn look_up(dialect: &Dialect, field: &str) -> Option<OptionMapping> {
     let has_option = |names: &str| names.split(' ').any(|name| snake_case(name) == field);
     let row = OPTIONS.iter().find(|(providers, apis, names, _)| {
         providers.split(' ').any(|name| name == dialect.provider)
