@@ -12,7 +12,7 @@ use crate::{
     linked::{LinkOptions, LinkedCode},
     manifest::{ApprovalBody, Entry, InstructionBody, LeftOut, Manifest, SkillBody, UsageLimits},
     scripts::{self, Engines},
-    warnings::Warnings,
+    warnings::WarningCallback,
 };
 
 /// A finished build: a snapshot of an agent's files.
@@ -29,7 +29,7 @@ pub struct Build {
     pub(crate) engines: Engines,
     /// The stamp of the cached bytecode, until the first agent has read that bytecode.
     pub(crate) bytecode_stamp: Mutex<Option<Digest>>,
-    pub(crate) warnings: Warnings,
+    pub(crate) warnings: WarningCallback,
 }
 
 impl Build {

@@ -20,7 +20,7 @@ use crate::{
     manifest::Manifest,
     scripts::Engines,
     state_folder::{self, STATE_FOLDER},
-    warnings::Warnings,
+    warnings::WarningCallback,
 };
 
 /// The extensions of a slot's two files.
@@ -67,7 +67,7 @@ fn seal(record: &[u8]) -> String {
 
 /// Waits until no other process is building, so that processes that start together share one build.
 /// The lock lasts as long as the returned file. Building without the lock is safe, only wasteful.
-pub(crate) fn lock(root: &Path, warnings: &Warnings) -> Option<File> {
+pub(crate) fn lock(root: &Path, warnings: &WarningCallback) -> Option<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use eve_instr_model::{AgentBuilder, Digest, Dynamic, Instruction, Source};
 
-use crate::{Note, inputs::Inputs, warnings::Warnings};
+use crate::{Note, inputs::Inputs, warnings::WarningCallback};
 
 /// Where a manifest's code runs, and where the manifest came from.
 #[cfg_attr(not(feature = "typescript"), expect(dead_code, reason = "no code runs"))]
@@ -12,7 +12,7 @@ pub(crate) struct LinkOptions<'a> {
     pub(crate) root: &'a Path,
     /// The inputs that the build read. Empty if the manifest was loaded from a file.
     pub(crate) inputs: &'a Inputs,
-    pub(crate) warnings: &'a Warnings,
+    pub(crate) warnings: &'a WarningCallback,
     /// The notes of the build, which are not repeated as warnings.
     pub(crate) notes: &'a [Note],
     /// The cached bytecode and its stamp, unless the modules have their bytecode already.

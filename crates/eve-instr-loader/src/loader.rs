@@ -20,7 +20,7 @@ use crate::{
     scripts::{self, Engines},
     source_files,
     state_folder::{self, STATE_FOLDER},
-    warnings::Warnings,
+    warnings::WarningCallback,
 };
 
 const SEE_SOURCES: &str = "build the agent from its sources to see why";
@@ -41,7 +41,7 @@ pub struct Loader {
     subagent: Option<String>,
     variables: Variables,
     allows_broken: bool,
-    warnings: Warnings,
+    warnings: WarningCallback,
     engines: Engines,
 }
 
@@ -53,7 +53,7 @@ impl Loader {
             subagent: None,
             variables: None,
             allows_broken: false,
-            warnings: Warnings::default(),
+            warnings: WarningCallback::default(),
             engines: Engines::default(),
         }
     }
@@ -75,7 +75,7 @@ impl Loader {
     /// build's. Each is reported once. The callback may run on any thread. The default logs with
     /// `tracing`.
     pub fn on_warning(self, report: impl Fn(&Diagnostic) + Send + Sync + 'static) -> Self {
-        Self { warnings: Warnings::new(report), ..self }
+        Self { warnings: WarningCallback::new(report), ..self }
     }
 
     /// Gives modules these environment variables in place of the process's. The project's `.env`

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use crate::Diagnostic;
 
 #[derive(Clone)]
-pub(crate) struct Warnings(Arc<dyn Fn(&Diagnostic) + Send + Sync>);
+pub(crate) struct WarningCallback(Arc<dyn Fn(&Diagnostic) + Send + Sync>);
 
-impl Warnings {
+impl WarningCallback {
     pub(crate) fn new(report: impl Fn(&Diagnostic) + Send + Sync + 'static) -> Self {
         Self(Arc::new(report))
     }
@@ -17,7 +17,7 @@ impl Warnings {
     }
 }
 
-impl Default for Warnings {
+impl Default for WarningCallback {
     fn default() -> Self {
         Self::new(|warning| {
             tracing::warn!("{}", eve_instr_model::escape_for_terminal(&warning.to_string()))

@@ -12,7 +12,7 @@ use crate::{
     manifest::{ApprovalBody, Entry, InstructionBody, Manifest, SkillBody},
     markdown,
     project::Project,
-    warnings::Warnings,
+    warnings::WarningCallback,
 };
 
 /// A warning can quote a caller's input, so the number of distinct ones needs a bound.
@@ -113,7 +113,10 @@ fn modules_of_every_turn(manifest: &Manifest) -> Vec<Arc<str>> {
 }
 
 /// Reports each warning once for an agent, however many sessions cause it, and none of `notes`.
-fn once_each(warnings: Warnings, notes: &[Note]) -> impl Fn(Diagnostic) + Send + Sync + use<> {
+fn once_each(
+    warnings: WarningCallback,
+    notes: &[Note],
+) -> impl Fn(Diagnostic) + Send + Sync + use<> {
     let key = |problem: &Diagnostic| (problem.file.clone(), problem.message.clone());
     let reported = Mutex::new(notes.iter().map(Note::diagnostic).map(key).collect::<BTreeSet<_>>());
     move |warning| {

@@ -55,7 +55,7 @@ pub(crate) fn reply_schema<'a>(dialect: &Dialect, prompt: &'a Prompt) -> Option<
 
 /// How hard a model should think, as Responses, the gateway and OpenRouter take it.
 #[derive(Serialize)]
-pub(crate) struct Reasoning {
+pub(crate) struct WireEffort {
     pub(crate) effort: Effort,
 }
 

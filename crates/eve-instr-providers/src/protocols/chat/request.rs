@@ -14,7 +14,7 @@ use crate::{
         files::DataUrl,
         json::{Json, NULL},
         options, overlay,
-        parameters::{self, NamedSchema, Reasoning, Sampling},
+        parameters::{self, NamedSchema, Sampling, WireEffort},
         schemas,
     },
 };
@@ -31,7 +31,7 @@ struct Request<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_effort: Option<Effort>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning: Option<Reasoning>,
+    reasoning: Option<WireEffort>,
     #[serde(rename = "providerOptions", skip_serializing_if = "Option::is_none")]
     provider_options: Option<Json>,
     #[serde(flatten)]
@@ -197,7 +197,7 @@ pub(super) fn encode(
         stream_options: (!dialect.has(Quirk::NoStreamOptions))
             .then_some(StreamOptions { include_usage: true }),
         reasoning_effort: dialect.effort.filter(|_| !nests_effort),
-        reasoning: dialect.effort.filter(|_| nests_effort).map(|effort| Reasoning { effort }),
+        reasoning: dialect.effort.filter(|_| nests_effort).map(|effort| WireEffort { effort }),
         provider_options: is_gateway.then(|| gateway_options(prompt, &options)),
         sampling: parameters::sampling(dialect, prompt),
         max_tokens: limit.filter(|_| dialect.has(Quirk::MaxTokens)),

@@ -47,12 +47,12 @@ struct OutputConfig<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     effort: Option<Effort>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    format: Option<Format<'a>>,
+    format: Option<JsonSchemaFormat<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "json_schema")]
-struct Format<'a> {
+struct JsonSchemaFormat<'a> {
     schema: Cow<'a, JsonText>,
 }
 
@@ -151,7 +151,8 @@ pub(super) fn encode(
         // A model that is made to call a tool may not think first.
         .filter(|_| !choice.is_some_and(ToolChoice::forces_a_call));
     let thinks = thinking.is_some_and(|mode| mode != Thinking::Disabled);
-    let format = parameters::reply_schema(dialect, prompt).map(|schema| Format { schema });
+    let format =
+        parameters::reply_schema(dialect, prompt).map(|schema| JsonSchemaFormat { schema });
     let system = parameters::system(dialect, prompt);
     let request = Request {
         model: &dialect.model,

@@ -13,7 +13,7 @@ use crate::{
         files::DataUrl,
         json::Json,
         options, overlay,
-        parameters::{self, NamedSchema, Reasoning, Sampling},
+        parameters::{self, NamedSchema, Sampling, WireEffort},
         schemas,
     },
 };
@@ -31,7 +31,7 @@ struct Request<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning: Option<Reasoning>,
+    reasoning: Option<WireEffort>,
     #[serde(flatten)]
     sampling: Sampling,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -133,7 +133,7 @@ pub(super) fn encode(
         store: false,
         include: (!dialect.has(Quirk::NoReasoning)).then_some(["reasoning.encrypted_content"]),
         prompt_cache_key: options.cache_key.map(|key| format!("{key:.32}")),
-        reasoning: dialect.effort.map(|effort| Reasoning { effort }),
+        reasoning: dialect.effort.map(|effort| WireEffort { effort }),
         sampling: parameters::sampling(dialect, prompt),
         max_output_tokens: options.max_output_tokens.map(|limit| limit.max(LEAST_OUTPUT_TOKENS)),
         text: NamedSchema::of(dialect, prompt)

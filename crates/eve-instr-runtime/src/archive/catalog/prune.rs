@@ -74,7 +74,7 @@ pub struct Pruned {
     /// The removed documents that are memories.
     pub memories: Vec<StoredMemory>,
     /// The other memories that the caller has written. They stay, since their scopes do not make them
-    /// the caller's own. A memory whose writers format 2 did not record is listed too.
+    /// the caller's own. Format 2 recorded no writers, so its memories that name no caller are listed too.
     pub kept_memories: Vec<StoredMemory>,
     /// The sessions of others that stay, in which the caller approved or denied something or replied in
     /// the model's place. They hold the caller's id and attributes, and any note.
