@@ -11,6 +11,7 @@ mod error;
 mod fault;
 mod fork;
 mod journal;
+mod lru_cache;
 mod model;
 mod outcome;
 mod recovery;

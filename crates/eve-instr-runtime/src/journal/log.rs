@@ -51,10 +51,7 @@ impl LiveSession {
 
 impl LiveSessions {
     pub(crate) fn new(capacity: NonZeroUsize) -> Self {
-        // Resizing, unlike `new`, reserves no memory for sessions that may never come.
-        let mut sessions = LruCache::unbounded();
-        sessions.resize(capacity);
-        Self(Mutex::new(sessions))
+        Self(Mutex::new(crate::lru_cache::growing_to(capacity)))
     }
 
     pub(crate) fn forget(&self, key: &SessionKey) {

@@ -8,7 +8,6 @@ use eve_instr_store::{
     ImportItems, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Record, Revision,
     SessionKey, SessionLock, SessionSummary, StoreError, TurnStatus, Write,
 };
-use lru::LruCache;
 use tokio::time::{Instant, sleep};
 
 use super::{claims::KnownClaims, log::LiveSessions, watch::Watchers};
@@ -29,7 +28,7 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub(crate) fn new(store: Arc<dyn HistoryStore>, live_sessions: NonZeroUsize) -> Self {
-        let claims = KnownClaims::new(LruCache::new(live_sessions));
+        let claims = KnownClaims::new(crate::lru_cache::growing_to(live_sessions));
         Self {
             store,
             live: LiveSessions::new(live_sessions),

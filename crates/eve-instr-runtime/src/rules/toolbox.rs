@@ -43,9 +43,8 @@ pub(crate) struct ValidSchemas(Mutex<LruCache<Digest, ()>>);
 
 impl Default for ValidSchemas {
     fn default() -> Self {
-        let mut digests = LruCache::unbounded();
-        digests.resize(const { NonZeroUsize::new(4 * DYNAMIC_TOOLS).expect("not zero") });
-        Self(Mutex::new(digests))
+        let capacity = const { NonZeroUsize::new(4 * DYNAMIC_TOOLS).expect("not zero") };
+        Self(Mutex::new(crate::lru_cache::growing_to(capacity)))
     }
 }
 

@@ -256,3 +256,11 @@ async fn a_cancelled_call_is_billed_and_stored_with_what_its_client_had_counted(
     let stored = Totals::of(&session.explain().await.unwrap()).usage;
     assert_eq!([metered.input, stored.input], [50_000; 2]);
 }
+
+#[tokio::test]
+async fn the_largest_limit_on_live_sessions_reserves_no_memory() {
+    let store = Arc::new(MemoryStore::default());
+    let builder = Runtime::builder(Agent::default(), store);
+    let runtime = builder.live_sessions(std::num::NonZeroUsize::MAX).build();
+    assert!(runtime.no_tenant().latest_session().await.unwrap().is_none());
+}
