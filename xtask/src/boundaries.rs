@@ -20,12 +20,13 @@ const WIRE_FORMATS: Subject = ("wire formats", &["sse-core", "eve-instr-http"]);
 const JSON: Subject = ("what an entry means", &["serde_json"]);
 
 /// A crate, what it never depends on at all, and what it reaches only through another of ours.
-const BOUNDARIES: [(&str, &[Subject], &[Subject]); 11] = [
+const BOUNDARIES: [(&str, &[Subject], &[Subject]); 12] = [
     ("eve-instr-model", &[SESSIONS, FOLDERS, JAVASCRIPT, SQL, SOCKETS, CLOCK], &[]),
     ("eve-instr-loader", &[SESSIONS, SQL], &[JAVASCRIPT]),
     ("eve-instr-script", &[SESSIONS, FOLDERS], &[]),
     ("eve-instr-node-apis", &[EVE], &[]),
     ("eve-instr-http", &[EVE], &[]),
+    ("eve-instr-tls", &[EVE, SOCKETS], &[]),
     ("eve-instr-schema", &[SESSIONS, FOLDERS, JAVASCRIPT, SOCKETS], &[]),
     ("eve-instr-providers", &[SESSIONS, FOLDERS, JAVASCRIPT], &[]),
     ("eve-instr-store", &[RULES, FOLDERS, WIRE_FORMATS], &[JSON]),

@@ -1,4 +1,4 @@
-//! Which servers are trusted, and what to tell the user when one is not.
+//! The TLS handshake, and what to tell the user when a server is not trusted.
 
 use std::{
     collections::BTreeSet,
@@ -7,16 +7,8 @@ use std::{
     sync::{Arc, LazyLock, OnceLock},
 };
 
-use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, SignatureScheme,
-    client::{
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        verify_server_name,
-    },
-    crypto::{self, CryptoProvider},
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
-    server::ParsedCertificate,
-};
+use eve_instr_tls::{TrustedServers, client_config, read_roots};
+use rustls::{CertificateError, pki_types::ServerName};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
@@ -58,23 +50,12 @@ impl Tls {
         connector.connect(name, stream).await.map_err(|error| self.explain(error))
     }
 
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds without cmake")]
     fn connector(&self) -> Result<&TlsConnector, rustls::Error> {
         if let Some(connector) = self.connector.get() {
             return Ok(connector);
         }
-        let provider = CryptoProvider::get_default()
-            .map_or_else(|| Arc::new(crypto::ring::default_provider()), Arc::clone);
-        let roots: Vec<_> = self.root_files.iter().flat_map(read_roots).collect();
-        let platform = rustls_platform_verifier::Verifier::new_with_extra_roots(
-            roots.iter().cloned(),
-            provider.clone(),
-        )?;
-        let config = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Verifier { platform, roots }))
-            .with_no_client_auth();
+        let roots = self.root_files.iter().flat_map(read_roots).collect();
+        let config = client_config(TrustedServers::SystemAnd(roots))?;
         Ok(self.connector.get_or_init(|| Arc::new(config).into()))
     }
 
@@ -112,73 +93,5 @@ impl Tls {
             message += &format!("; no certificate can be read from {file:?}");
         }
         Error::tls(message)
-    }
-}
-
-/// As in Node, a file that cannot be read adds no roots, and other servers can still be reached.
-fn read_roots(file: &PathBuf) -> Vec<CertificateDer<'static>> {
-    let certificates = CertificateDer::pem_file_iter(file).into_iter().flatten();
-    let is_root =
-        |root: &CertificateDer<'_>| rustls::RootCertStore::empty().add(root.clone()).is_ok();
-    certificates.map_while(Result::ok).filter(is_root).collect()
-}
-
-/// The platform's verifier, which here also accepts a server whose own certificate is a root.
-#[derive(Debug)]
-struct Verifier {
-    platform: rustls_platform_verifier::Verifier,
-    /// The roots from the files that the user named.
-    roots: Vec<CertificateDer<'static>>,
-}
-
-impl Verifier {
-    fn is_root(&self, certificate: &CertificateDer<'_>) -> bool {
-        self.roots.contains(certificate)
-            || rustls_native_certs::load_native_certs().certs.contains(certificate)
-    }
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        match self.platform.verify_server_cert(certificate, intermediates, name, ocsp, now) {
-            // `openssl req -x509` marks a certificate as an authority, which rustls refuses in a
-            // server after it has checked the dates. curl and Node accept one that is a root.
-            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_)))
-                if self.is_root(certificate) =>
-            {
-                verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
-                Ok(ServerCertVerified::assertion())
-            }
-            outcome => outcome,
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.platform.verify_tls12_signature(message, certificate, signature)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.platform.verify_tls13_signature(message, certificate, signature)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.platform.supported_verify_schemes()
     }
 }
