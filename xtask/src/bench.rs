@@ -7,7 +7,7 @@ use serde_json::Value;
 use xshell::{Shell, cmd};
 
 /// A benchmark, another that it is measured against, and how many times as long it may take.
-const TARGETS: [(&str, &str, f64); 20] = [
+const TARGETS: [(&str, &str, f64); 22] = [
     ("assemble/100000", "assemble/10", 1.2),
     ("rust_resolvers/unchanged/1000", "rust_resolvers/unchanged/10", 1.5),
     ("rust_resolvers/unchanged/100000", "rust_resolvers/unchanged/10", 1.5),
@@ -29,6 +29,8 @@ const TARGETS: [(&str, &str, f64); 20] = [
     ("list/sqlite/latest/100000", "list/sqlite/latest/1000", 2.0),
     ("explain/sliced/2000", "explain/sliced/200", 15.0),
     ("explain/first_call/2000", "explain/first_call/200", 1.5),
+    ("service/follow/2000", "service/follow/20", 2.0),
+    ("service/charges/2000", "service/charges/20", 2.0),
     ("cost/100000", "cost/10000", 12.0),
 ];
 
