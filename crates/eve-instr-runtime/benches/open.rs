@@ -6,10 +6,10 @@ use std::sync::Arc;
 use criterion::{BatchSize, BenchmarkId, Criterion, criterion_group, criterion_main};
 use eve_instr_model::{
     Agent, BoxError, Digest, Message, Origin, SessionId, Timestamp,
-    journal::{self, CommitId, Ending, Entry, TurnStart},
+    journal::{self, Ending, Entry, TurnStart},
 };
 use eve_instr_runtime::{Runtime, Session, providers::Echo};
-use eve_instr_store::{Append, Commit, CommitKey, HistoryStore, SessionKey, SqliteStore};
+use eve_instr_store::{Append, Commit, CommitKey, HistoryStore, Revision, SessionKey, SqliteStore};
 
 const ENTRIES_A_TURN: usize = 4;
 /// Many turns share a commit, so that setting up does not wait for the disk 50,000 times.
@@ -51,7 +51,7 @@ async fn fill(store: &Arc<SqliteStore>, entries: usize) -> Result<(), BoxError> 
     for first in (0..entries / ENTRIES_A_TURN).step_by(TURNS_A_COMMIT) {
         let entries: Vec<_> = (first..first + TURNS_A_COMMIT).flat_map(turn).collect();
         let (head, commit_key) = (store.revision(&key).await?, CommitKey::random());
-        let id = CommitId { number: head.number + 1, key: commit_key.0 };
+        let id = Revision { number: head.number + 1, key: commit_key };
         let commit = Commit::new(Timestamp(0), journal::encode(&entries, None, id));
         store.append(Append::new(&key, head, Commit { key: commit_key, ..commit }).into()).await?;
     }

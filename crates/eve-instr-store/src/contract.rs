@@ -7,8 +7,8 @@ use eve_instr_model::{DeliveryId, Digest, SessionId, TenantId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Deletion, DocumentStore, IndexQuery, ListedSession, ListedTenant, SessionLock, StoreError,
-    Write,
+    Deletion, DocumentStore, IndexQuery, ListedSession, ListedTenant, Revision, SessionLock,
+    StoreError, Write,
 };
 
 /// A session within its tenant. Both ids are arbitrary text.
@@ -18,38 +18,6 @@ pub struct SessionKey {
     pub tenant: Option<TenantId>,
     /// The session's id.
     pub session: SessionId,
-}
-
-/// Random for each commit, and the same on every retry of it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct CommitKey(pub [u8; 16]);
-
-impl CommitKey {
-    /// A key that no other commit has.
-    ///
-    /// # Panics
-    /// If the operating system has no source of randomness.
-    pub fn random() -> Self {
-        let mut bytes = [0; 16];
-        getrandom::fill(&mut bytes).expect("the operating system provides randomness");
-        Self(bytes)
-    }
-}
-
-/// How far a session has advanced: the number and the key of its last commit.
-///
-/// Because of the key, an old writer cannot append to a session that was deleted and made again.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Revision {
-    /// Commits are numbered from 1, with no gaps.
-    pub number: u64,
-    /// That commit's key.
-    pub key: CommitKey,
-}
-
-impl Revision {
-    /// The revision of a session that does not exist.
-    pub const NONE: Self = Self { number: 0, key: CommitKey([0; 16]) };
 }
 
 /// A stored commit.

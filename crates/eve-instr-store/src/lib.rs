@@ -17,11 +17,10 @@ mod sqlite;
 mod write;
 
 pub use async_trait::async_trait;
-pub use contract::{
-    Checkpoint, CommitKey, HistoryStore, Record, Revision, SessionKey, SessionSummary,
-};
+pub use contract::{Checkpoint, HistoryStore, Record, SessionKey, SessionSummary};
 pub use document::{Document, DocumentKey, DocumentQuery, DocumentStore};
 pub use error::StoreError;
+pub use eve_instr_model::journal::{CommitKey, Revision};
 pub use index::{
     IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Tenants, TurnStatus,
 };

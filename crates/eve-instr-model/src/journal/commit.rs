@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{CommitId, Entry};
+use super::{Entry, Revision};
 use crate::Timestamp;
 
 /// The version of the format that this release writes.
@@ -36,7 +36,7 @@ pub struct Decoded {
 }
 
 /// Writes the entries of the commit `id`, with when they came about if that is known.
-pub fn encode(entries: &[Entry], at: Option<Timestamp>, id: CommitId) -> Vec<u8> {
+pub fn encode(entries: &[Entry], at: Option<Timestamp>, id: Revision) -> Vec<u8> {
     let time = at.map(|at| format!(r#""at":{},"#, at.0)).unwrap_or_default();
     let mut content = format!(r#"",{time}"entries":"#).into_bytes();
     serde_json::to_writer(&mut content, entries).expect("entries always serialize");
@@ -45,7 +45,7 @@ pub fn encode(entries: &[Entry], at: Option<Timestamp>, id: CommitId) -> Vec<u8>
 }
 
 /// Reads the entries of the commit `id`.
-pub fn decode(bytes: &[u8], id: CommitId) -> Result<Decoded, DecodeError> {
+pub fn decode(bytes: &[u8], id: Revision) -> Result<Decoded, DecodeError> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct FirstFormat {
@@ -83,8 +83,9 @@ pub fn decode(bytes: &[u8], id: CommitId) -> Result<Decoded, DecodeError> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::journal::CommitKey;
 
-    const ID: CommitId = CommitId { number: 3, key: [7; 16] };
+    const ID: Revision = Revision { number: 3, key: CommitKey([7; 16]) };
 
     #[test]
     fn any_changed_bit_and_any_other_id_is_damage() {
@@ -98,7 +99,7 @@ mod tests {
             changed[bit / 8] ^= 1 << (bit % 8);
             assert_eq!(decode(&changed, ID), Err(DecodeError::Damaged), "bit {bit}");
         }
-        for id in [CommitId { number: 4, ..ID }, CommitId { key: [8; 16], ..ID }] {
+        for id in [Revision { number: 4, ..ID }, Revision { key: CommitKey([8; 16]), ..ID }] {
             assert_eq!(decode(&bytes, id), Err(DecodeError::Damaged));
         }
     }

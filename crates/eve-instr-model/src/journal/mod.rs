@@ -15,7 +15,7 @@ pub use self::{
     commit::{DecodeError, Decoded, FORMAT, decode, encode},
     recorded::{HistoryEdit, Recorded, RecordedAgent},
     recording::{RecordedAnswer, RecordedCall, RecordedEvent, RecordedImport, RecordedSession},
-    seal::CommitId,
+    seal::{CommitKey, Revision},
 };
 use crate::{
     Attachment, CallOptions, Caller, Channel, DeliveryId, Digest, JsonText, Message, ModelProfile,

@@ -1,25 +1,47 @@
-//! Checksums that tie stored JSON to the commit that it was stored with.
+//! What identifies a commit, and the checksums that tie stored JSON to it.
 
 use crate::{Digest, Hasher};
 
 const DIGEST_DIGITS: usize = 32;
 
-/// Identifies one commit of a session.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct CommitId {
-    /// The commit's number.
-    pub number: u64,
-    /// The commit's key.
-    pub key: [u8; 16],
+/// Random for each commit, and the same on every retry of it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CommitKey(pub [u8; 16]);
+
+impl CommitKey {
+    /// A key that no other commit has.
+    ///
+    /// # Panics
+    /// If the operating system has no source of randomness.
+    pub fn random() -> Self {
+        let mut bytes = [0; 16];
+        getrandom::fill(&mut bytes).expect("the operating system provides randomness");
+        Self(bytes)
+    }
 }
 
-impl CommitId {
-    /// Joins `tag`, a checksum and `content`. The checksum covers the tag, the content and this id.
+/// How far a session has advanced: the number and the key of its last commit.
+///
+/// Because of the key, an old writer cannot append to a session that was deleted and made again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Revision {
+    /// Commits are numbered from 1, with no gaps.
+    pub number: u64,
+    /// That commit's key.
+    pub key: CommitKey,
+}
+
+impl Revision {
+    /// The revision of a session that does not exist.
+    pub const NONE: Self = Self { number: 0, key: CommitKey([0; 16]) };
+
+    /// Joins `tag`, a checksum and `content`. The checksum covers the tag, the content and this
+    /// revision.
     pub fn seal(self, tag: &[u8], content: &[u8]) -> Vec<u8> {
         [tag, self.checksum(tag, content).to_string().as_bytes(), content].concat()
     }
 
-    /// The content of `sealed`, if it was sealed with `tag` and this id, and is unchanged.
+    /// The content of `sealed`, if it was sealed with `tag` and this revision, and is unchanged.
     pub fn unseal<'a>(self, tag: &[u8], sealed: &'a [u8]) -> Option<&'a [u8]> {
         self.content_after(tag, sealed.strip_prefix(tag)?)
     }
@@ -32,6 +54,6 @@ impl CommitId {
 
     fn checksum(self, tag: &[u8], content: &[u8]) -> Digest {
         let mut hasher = Hasher::default();
-        hasher.field(tag).field(self.number.to_le_bytes()).field(self.key).field(content).finish()
+        hasher.field(tag).field(self.number.to_le_bytes()).field(self.key.0).field(content).finish()
     }
 }

@@ -9,7 +9,6 @@ use eve_instr_store::{Append, Commit, CommitKey, Revision, SessionKey};
 use super::{
     IndexBuilder,
     built_text::{BuiltText, KnownStatic},
-    commit::id_of,
 };
 use crate::rules::{State, unread};
 
@@ -50,7 +49,7 @@ impl AppendBuilder {
     ) {
         let key = CommitKey::random();
         let number = self.append.expected.number + self.append.commits.len() as u64 + 1;
-        let bytes = journal::encode(entries, happened, id_of(Revision { number, key }));
+        let bytes = journal::encode(entries, happened, Revision { number, key });
         self.add(key, now, bytes, entries);
     }
 
@@ -79,14 +78,14 @@ impl AppendBuilder {
 
     /// `state` is what the last commit leads to.
     pub(crate) fn finish(mut self, state: &State) -> Append {
-        let id = id_of(self.append.revision());
+        let revision = self.append.revision();
         if self.needs_checkpoint
             && let Some(last) = self.append.commits.last_mut()
         {
             let mut lean = state.clone();
             lean.leave_out_large_results();
             let json = serde_json::to_vec(&lean).expect("state always serializes");
-            let sealed = id.seal(CHECKPOINT_TAG, &json);
+            let sealed = revision.seal(CHECKPOINT_TAG, &json);
             last.shared_in_checkpoint = BuiltText::of_state(state).ranges_in(&sealed);
             last.checkpoint = Some(sealed);
         }

@@ -3,15 +3,11 @@
 
 use eve_instr_model::{
     Timestamp,
-    journal::{self, CommitId, DecodeError, Decoded, Entry},
+    journal::{self, DecodeError, Decoded, Entry},
 };
 use eve_instr_store::{Record, Revision};
 
 use crate::rules::{State, folds::ImpliedFact};
-
-pub(super) fn id_of(revision: Revision) -> CommitId {
-    CommitId { number: revision.number, key: revision.key.0 }
-}
 
 /// The entries of one commit.
 pub(crate) struct StoredCommit {
@@ -29,7 +25,7 @@ pub(crate) struct StoredCommit {
 
 impl StoredCommit {
     pub(crate) fn decode(Record { revision, entries: bytes }: Record) -> Result<Self, DecodeError> {
-        let Decoded { entries, is_checked, at } = journal::decode(&bytes, id_of(revision))?;
+        let Decoded { entries, is_checked, at } = journal::decode(&bytes, revision)?;
         Ok(Self { revision, entries, is_checked, at, bytes, since_turn_end: None })
     }
 

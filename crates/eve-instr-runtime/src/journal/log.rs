@@ -18,7 +18,6 @@ use tracing::Instrument;
 use super::{
     AppendBuilder, Watch,
     appending::{CHECKPOINT_TAG, shortens},
-    commit::id_of,
     reader::Reader,
 };
 use crate::{
@@ -44,7 +43,7 @@ struct LiveSession {
 impl LiveSession {
     /// `None` if the checkpoint is damaged, or another release's.
     fn from_checkpoint(Checkpoint { revision, state }: &Checkpoint) -> Option<Self> {
-        let state = serde_json::from_slice(id_of(*revision).unseal(CHECKPOINT_TAG, state)?).ok()?;
+        let state = serde_json::from_slice(revision.unseal(CHECKPOINT_TAG, state)?).ok()?;
         Some(Self { revision: *revision, state, slot: None, may_lack_results: true })
     }
 }

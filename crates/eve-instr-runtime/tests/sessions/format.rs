@@ -14,7 +14,7 @@ use std::{
 use eve_instr_model::{
     Agent, Approval, Caller, Channel, Instruction, JsonText, MessageRole, Part, Skill, Timestamp,
     ToolOutput, Usage, Utterance,
-    journal::{self, CommitId, FORMAT},
+    journal::{self, FORMAT},
 };
 use eve_instr_runtime::{
     Answer, Delivery, Error, FailureKind, ModelError, Outcome, Reply, Runtime, Tenant,
@@ -91,10 +91,9 @@ async fn every_released_format_opens_whole() {
 
         let key = SessionKey { tenant: "north".parse().ok(), session: "first".parse().unwrap() };
         let records = store.read(&key, 1..u64::MAX).await.unwrap();
-        let entries = records.iter().flat_map(|record| {
-            let id = CommitId { number: record.revision.number, key: record.revision.key.0 };
-            journal::decode(&record.entries, id).unwrap().entries
-        });
+        let entries = records
+            .iter()
+            .flat_map(|record| journal::decode(&record.entries, record.revision).unwrap().entries);
         let kinds: HashSet<_> = entries.map(|entry| std::mem::discriminant(&entry)).collect();
         assert_eq!(kinds.len(), kinds_of_entry, "each kind of entry is in the fixture");
 
