@@ -12,7 +12,7 @@ const SHORTEST_WITHIN_WORDS: usize = 8;
 const MARK: &str = "[secret]";
 
 /// A turn's secrets by name. It cannot be serialized, and `Debug` shows only the names.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Secrets(Option<Arc<BTreeMap<String, String>>>);
 
 impl Secrets {

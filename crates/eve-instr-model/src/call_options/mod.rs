@@ -2,12 +2,12 @@
 
 mod secrets;
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Digest, JsonText};
+use crate::{Digest, JsonText, host::Secrets};
 
 /// The parameters of a model call. What is not set is left to the provider.
 ///
@@ -90,7 +90,7 @@ impl CallOptions {
 
     /// Adds an HTTP header, which is never stored or shown.
     pub fn header(mut self, name: impl AsRef<str>, value: impl Into<String>) -> Self {
-        self.headers.0.insert(name.as_ref().to_ascii_lowercase(), value.into());
+        self.headers.0.insert(name.as_ref().to_ascii_lowercase(), value);
         self
     }
 
@@ -102,7 +102,7 @@ impl CallOptions {
             max_output_tokens: self.max_output_tokens.or(weaker.max_output_tokens),
             tool_choice: self.tool_choice.or_else(|| weaker.tool_choice.clone()),
             reply_schema: self.reply_schema.or_else(|| weaker.reply_schema.clone()),
-            extra_body: merged(self.extra_body, &weaker.extra_body),
+            extra_body: weaker.extra_body.clone().into_iter().chain(self.extra_body).collect(),
             model_options: JsonText::laid_over(self.model_options, &weaker.model_options),
             headers: self.headers.over(&weaker.headers),
             cache_key: self.cache_key.or(weaker.cache_key),
@@ -140,31 +140,20 @@ impl ToolChoice {
 }
 
 /// HTTP headers by their names in lower case. `Debug` leaves out the values.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Headers(BTreeMap<String, String>);
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Headers(Secrets);
 
 impl Headers {
     /// These headers, and the headers of `weaker` whose names are not among them.
     #[must_use]
     pub fn over(self, weaker: &Self) -> Self {
-        Self(merged(self.0, &weaker.0))
+        let mut all = weaker.clone();
+        self.iter().for_each(|(name, value)| all.0.insert(name, value));
+        all
     }
 
     /// Each name with its value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.0.iter()
     }
-}
-
-impl fmt::Debug for Headers {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_set().entries(self.0.keys()).finish()
-    }
-}
-
-fn merged<T: Clone>(
-    stronger: BTreeMap<String, T>,
-    weaker: &BTreeMap<String, T>,
-) -> BTreeMap<String, T> {
-    weaker.clone().into_iter().chain(stronger).collect()
 }
