@@ -4,10 +4,7 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Digest, Hasher, Message, Part, estimate_tokens};
-
-/// What a provider adds around each message or part: its role, ids and delimiters.
-const FRAMING_TOKENS: u64 = 8;
+use crate::{Digest, Hasher, Message, Part, tokens::estimate_fields};
 
 /// Messages, oldest first.
 ///
@@ -93,8 +90,8 @@ impl History {
             hasher.field(kind);
             for field in fields {
                 hasher.field(field);
-                tokens += FRAMING_TOKENS + estimate_tokens(field);
             }
+            tokens += estimate_fields(fields);
         }
         for attachment in message.attachments() {
             hasher.field("attachment").field(attachment.name()).field(attachment.digest);

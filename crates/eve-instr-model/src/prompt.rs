@@ -7,7 +7,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CallOptions, Digest, Hasher, History, SystemPart, ToolSpec, estimate_tokens};
+use crate::{
+    CallOptions, Digest, Hasher, History, SystemPart, ToolSpec, estimate_tokens,
+    tokens::estimate_fields,
+};
 
 /// System text, tools and messages. It shares all three with its session, so making or cloning one
 /// costs the same however long the history is.
@@ -143,8 +146,7 @@ impl ToolList {
 
     /// The estimated size of one tool.
     pub fn tokens_of(spec: &ToolSpec) -> u64 {
-        const FRAMING_TOKENS: u64 = 8;
-        fields(spec).into_iter().map(|field| FRAMING_TOKENS + estimate_tokens(field)).sum()
+        estimate_fields(&fields(spec))
     }
 
     /// A digest of the names, descriptions and schemas.

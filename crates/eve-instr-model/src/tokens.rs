@@ -6,6 +6,8 @@
 
 /// Costs are in sixteenths of a token.
 const TOKEN: u64 = 16;
+/// What a provider adds around each field of a message or a tool: its role, ids and delimiters.
+const FRAMING_TOKENS: u64 = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 enum CharClass {
@@ -72,6 +74,11 @@ pub fn estimate_tokens(text: &str) -> u64 {
         previous = class;
     }
     total.div_ceil(TOKEN)
+}
+
+/// The tokens of the fields of a message or a tool, with their framing.
+pub(crate) fn estimate_fields(fields: &[&str]) -> u64 {
+    fields.iter().map(|field| FRAMING_TOKENS + estimate_tokens(field)).sum()
 }
 
 fn class_of(character: char) -> CharClass {
