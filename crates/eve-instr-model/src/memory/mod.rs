@@ -56,23 +56,20 @@ impl MemorySlot {
         scope: impl ResolverFn<Option<MemoryScope>>,
         provider: impl MemoryProvider,
     ) -> Self {
-        Self::from_parts(name, Arc::new(scope), Arc::new(provider))
+        let name = name.into();
+        Self {
+            source: name.as_str().into(),
+            name,
+            description: None,
+            scope: Arc::new(scope),
+            provider: Arc::new(provider),
+            keeps_versions: false,
+        }
     }
 
     /// A slot of which each caller has their own, and a turn with no caller none.
     pub fn per_caller(name: impl Into<String>, provider: impl MemoryProvider) -> Self {
         Self::new(name, async |ctx: Context| Ok(ctx.caller().and_then(MemoryScope::of)), provider)
-    }
-
-    /// Like [`new`](Self::new), with a [`Resolver`] type of your own.
-    pub fn from_parts(
-        name: impl Into<String>,
-        scope: Arc<dyn Resolver<Option<MemoryScope>>>,
-        provider: Arc<dyn MemoryProvider>,
-    ) -> Self {
-        let name = name.into();
-        let source = name.as_str().into();
-        Self { source, name, description: None, scope, provider, keeps_versions: false }
     }
 
     /// The name under which the slot called `slot` offers its provider's `tool`.
