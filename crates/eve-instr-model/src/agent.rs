@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AgentBuilder, ApprovalPolicy, Digest, Dynamic, Instruction, JsonText, ModelSelection, Resolver,
-    Rules, Scope, Skill, Source, Tool, ToolSpec, Tools, host::TurnGate, memory::MemorySlot,
+    Rules, Skill, Source, Tool, ToolSpec, Tools, host::TurnGate, memory::MemorySlot,
 };
 
 /// One deployment of an agent. It never changes, and is cheap to clone.
@@ -186,16 +186,6 @@ pub enum DefinitionKind {
     Static(Instruction),
     /// Computed while a session runs.
     Dynamic(Dynamic<Option<Instruction>>),
-}
-
-impl Definition {
-    /// The resolver that runs at `scope`, if there is one.
-    pub fn resolver(&self, scope: Scope) -> Option<&dyn Resolver> {
-        match &self.kind {
-            DefinitionKind::Static(_) => None,
-            DefinitionKind::Dynamic(dynamic) => dynamic.resolver(scope),
-        }
-    }
 }
 
 /// A tool of an agent.

@@ -307,13 +307,9 @@ impl AgentBuilder {
     }
 
     fn digest(&self) -> Digest {
-        let definitions = self.definitions.iter().map(|definition| {
-            let text = match &definition.kind {
-                DefinitionKind::Static(instruction) => Some(instruction),
-                _ => None,
-            };
-            let runs = Dynamic::<()>::SCOPES.map(|scope| definition.resolver(scope).is_some());
-            (&definition.source, text, runs)
+        let definitions = self.definitions.iter().map(|Definition { source, kind }| match kind {
+            DefinitionKind::Static(instruction) => (source, Some(instruction), [false; 3]),
+            DefinitionKind::Dynamic(dynamic) => (source, None, dynamic.outline().1),
         });
         let outline = (
             &self.versions,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentBuilder, AgentError, Instruction, Skill, limits::INSTRUCTION_BYTES,
+    Agent, AgentBuilder, AgentError, DefinitionKind, Instruction, Skill, limits::INSTRUCTION_BYTES,
     memory::MemorySlot,
 };
 
@@ -53,7 +53,8 @@ fn handlers_under_one_name_add_up_and_replace_those_of_a_built_agent() {
 
     let scopes = |agent: &Agent| {
         let [definition] = agent.definitions() else { panic!("not one definition") };
-        [Scope::Session, Scope::Turn].map(|scope| definition.resolver(scope).is_some())
+        let DefinitionKind::Dynamic(dynamic) = &definition.kind else { panic!("not dynamic") };
+        [Scope::Session, Scope::Turn].map(|scope| dynamic.resolver(scope).is_some())
     };
     let both = Agent::builder()
         .on_session_start("brief", async |_| Ok(None))
