@@ -15,7 +15,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{
-    CancellationToken, Digest, JsonText,
+    CancellationToken, Digest, JsonText, Scope, Source,
+    journal::Entry,
     limits::{MEMO_DEFINITION_BYTES, MEMO_KEY_BYTES, MEMO_RESULT_BYTES},
 };
 
@@ -52,15 +53,6 @@ pub enum MemoError {
         /// The most that it may have.
         limit: usize,
     },
-}
-
-/// How one evaluation changed its definition's memos.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct MemoChanges {
-    /// The new memo results, by key.
-    pub saved: BTreeMap<Digest, JsonText>,
-    /// Keys that are forgotten.
-    pub dropped: Vec<Digest>,
 }
 
 /// The memos of one evaluation.
@@ -109,9 +101,11 @@ impl Memos {
         Ok(())
     }
 
-    /// Ends the evaluation. After a success only the keys that were used are kept. After a failure
-    /// the earlier keys are kept too, if they fit within the limit.
-    pub fn finish(&self, succeeded: bool) -> MemoChanges {
+    /// Ends the evaluation, and gives the entry that records how it changed the memos of `source`.
+    ///
+    /// After a success only the keys that were used are kept. After a failure the earlier keys are
+    /// kept too, if they fit within the limit.
+    pub fn finish(&self, source: &Source, scope: Scope, succeeded: bool) -> Option<Entry> {
         let MemoClaims { claimed, fresh, bytes } = std::mem::take(&mut *self.progress.lock());
         let unused = || self.earlier.iter().filter(|(key, _)| !claimed.contains(key));
         let all_fit = || {
@@ -119,8 +113,9 @@ impl Memos {
                 <= MEMO_DEFINITION_BYTES
         };
         let keep_unused = !succeeded && all_fit();
-        let dropped = unused().filter(|_| !keep_unused).map(|(key, _)| *key).collect();
-        MemoChanges { saved: fresh, dropped }
+        let dropped: Vec<_> = unused().filter(|_| !keep_unused).map(|(key, _)| *key).collect();
+        let is_changed = !(fresh.is_empty() && dropped.is_empty());
+        is_changed.then(|| Entry::Memos { source: source.clone(), scope, saved: fresh, dropped })
     }
 
     pub(crate) fn is_computing(&self) -> bool {

@@ -7,7 +7,7 @@ use eve_instr_model::{
     host::{Evaluation, LiveState, StateValues, StepFacts, TurnFacts},
     journal::Entry,
     limits::INSTRUCTION_BYTES,
-    memo::{MemoChanges, MemoSet},
+    memo::MemoSet,
 };
 use futures_util::future::{JoinAll, join_all};
 use tracing::Instrument;
@@ -154,9 +154,8 @@ pub(super) fn settle<T>(
     let mut first_failure = None;
     for (ctx, result) in evaluations {
         let source = ctx.source().clone();
-        let MemoChanges { saved, dropped } = Evaluation::of(&ctx).memos.finish(result.is_ok());
-        if !(saved.is_empty() && dropped.is_empty()) {
-            draft.stage(Entry::Memos { source: source.clone(), scope, saved, dropped });
+        if let Some(entry) = Evaluation::of(&ctx).memos.finish(&source, scope, result.is_ok()) {
+            draft.stage(entry);
         }
         match result {
             Ok(value) => values.push((source, value)),
