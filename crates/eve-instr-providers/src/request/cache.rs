@@ -19,6 +19,32 @@ impl Breakpoint {
     }
 }
 
+/// A tool, block or part, which may end a cached prefix.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Markable<T> {
+    Plain(T),
+    Marked {
+        #[serde(flatten)]
+        item: T,
+        cache_control: Breakpoint,
+    },
+}
+
+/// `items`, with `breakpoint` on the last of them.
+pub(crate) fn mark_last<T>(
+    items: impl IntoIterator<Item = T>,
+    breakpoint: Option<Breakpoint>,
+) -> Vec<Markable<T>> {
+    let mut items: Vec<_> = items.into_iter().map(Markable::Plain).collect();
+    if let Some(cache_control) = breakpoint
+        && let Some(Markable::Plain(item)) = items.pop()
+    {
+        items.push(Markable::Marked { item, cache_control });
+    }
+    items
+}
+
 /// Whether the options ask for a cache that lasts an hour.
 pub(crate) fn is_long_lived(provider: &str, model_options: &Json) -> bool {
     let paths = [

@@ -6,6 +6,7 @@
 use std::{borrow::Cow, mem};
 
 use eve_instr_model::{Attachment, Message, MessageRole, Part, Prompt};
+use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
@@ -57,6 +58,23 @@ impl<'a> Content<'a> {
     pub(crate) fn nonblank_text(&self) -> Option<&str> {
         Some(&*self.text).filter(|text| !is_blank(text))
     }
+
+    /// The files and then the text, each in a protocol's own form.
+    pub(crate) fn parts<P>(
+        &'a self,
+        file: impl Fn(&'a Attachment) -> P,
+        text: impl FnOnce(&'a str) -> P,
+    ) -> impl Iterator<Item = P> {
+        self.files.iter().copied().map(file).chain(self.nonblank_text().map(text))
+    }
+}
+
+/// Content as every protocol takes it: a bare string, or a list of that protocol's parts.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum WireContent<'a, P> {
+    Text(&'a str),
+    Parts(Vec<P>),
 }
 
 pub(crate) enum ReplyPart<'a> {

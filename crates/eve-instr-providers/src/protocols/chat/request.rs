@@ -2,15 +2,15 @@
 
 use std::borrow::Cow;
 
-use eve_instr_model::{JsonText, Prompt, ToolChoice, ToolSpec};
+use eve_instr_model::{Attachment, JsonText, Prompt, ToolChoice, ToolSpec};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
     dialect::{Api, Dialect, Effort, Quirk, ReasoningSlot},
     request::{
-        cache::{self, Breakpoint},
-        conversation::{Content, ReplyPart, RequestMessage},
+        cache::{self, Breakpoint, Markable},
+        conversation::{Content, ReplyPart, RequestMessage, WireContent},
         files::DataUrl,
         json::{Json, NULL},
         options, overlay,
@@ -135,21 +135,7 @@ enum ReasoningValue<'a> {
     Placeholder(&'static str),
 }
 
-#[derive(Serialize)]
-#[serde(untagged)]
-enum InputContent<'a> {
-    Text(&'a str),
-    Parts(Vec<MarkedPart<'a>>),
-}
-
-/// A part of a message, which may end a cached prefix.
-#[derive(Serialize)]
-struct MarkedPart<'a> {
-    #[serde(flatten)]
-    part: InputPart<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    cache_control: Option<Breakpoint>,
-}
+type InputContent<'a> = WireContent<'a, Markable<InputPart<'a>>>;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -178,7 +164,6 @@ struct FunctionCall<'a> {
 
 pub(super) fn encode(
     dialect: &Dialect,
-
     prompt: &Prompt,
     entries: &[RequestMessage<'_>],
 ) -> Vec<u8> {
@@ -287,33 +272,26 @@ fn message<'a>(
     }
 }
 
-/// The files and then the text, with `mark` on the last part.
 fn input<'a>(content: &'a Content<'a>, mark: Option<Breakpoint>) -> InputContent<'a> {
     if content.files.is_empty() {
         return text(&content.text, mark);
     }
-    let files = content.files.iter().map(|file| {
-        if file.is_pdf() {
-            InputPart::File { file: File { filename: file.name(), file_data: DataUrl(file) } }
-        } else {
-            InputPart::ImageUrl { image_url: Image { url: DataUrl(file) } }
-        }
-    });
-    let parts = files.chain(content.nonblank_text().map(|text| InputPart::Text { text }));
-    let mut parts: Vec<_> = parts.map(|part| MarkedPart { part, cache_control: None }).collect();
-    if let Some(last) = parts.last_mut() {
-        last.cache_control = mark;
+    WireContent::Parts(cache::mark_last(content.parts(file, |text| InputPart::Text { text }), mark))
+}
+
+fn file(file: &Attachment) -> InputPart<'_> {
+    if file.is_pdf() {
+        InputPart::File { file: File { filename: file.name(), file_data: DataUrl(file) } }
+    } else {
+        InputPart::ImageUrl { image_url: Image { url: DataUrl(file) } }
     }
-    InputContent::Parts(parts)
 }
 
 /// Only a part can carry a breakpoint, so marked text is sent as one.
-fn text(text: &str, cache_control: Option<Breakpoint>) -> InputContent<'_> {
-    match cache_control {
-        None => InputContent::Text(text),
-        Some(_) => {
-            InputContent::Parts(vec![MarkedPart { part: InputPart::Text { text }, cache_control }])
-        }
+fn text(text: &str, mark: Option<Breakpoint>) -> InputContent<'_> {
+    match mark {
+        None => WireContent::Text(text),
+        Some(_) => WireContent::Parts(cache::mark_last([InputPart::Text { text }], mark)),
     }
 }
 

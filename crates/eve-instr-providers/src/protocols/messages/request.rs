@@ -10,8 +10,8 @@ use super::thinking::Thinking;
 use crate::{
     dialect::{Dialect, Effort, Quirk},
     request::{
-        cache::{self, Breakpoint},
-        conversation::{Content, ReplyPart, RequestMessage},
+        cache::{self, Breakpoint, Markable},
+        conversation::{Content, ReplyPart, RequestMessage, WireContent},
         json::Json,
         options, overlay,
         parameters::{self, Sampling},
@@ -36,9 +36,9 @@ struct Request<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_choice: Option<WireToolChoice<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    tools: Vec<Markable<Tool<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    system: Option<[Block<'a>; 1]>,
+    system: Option<Vec<Markable<Block<'a>>>>,
     messages: Vec<Message<'a>>,
 }
 
@@ -70,14 +70,12 @@ struct Tool<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: Cow<'a, JsonText>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    cache_control: Option<Breakpoint>,
 }
 
 #[derive(Serialize)]
 struct Message<'a> {
     role: &'static str,
-    content: Vec<Block<'a>>,
+    content: Vec<Markable<Block<'a>>>,
 }
 
 #[derive(Serialize)]
@@ -85,8 +83,6 @@ struct Message<'a> {
 enum Block<'a> {
     Text {
         text: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        cache_control: Option<Breakpoint>,
     },
     ToolUse {
         id: &'a str,
@@ -96,30 +92,18 @@ enum Block<'a> {
     ToolResult {
         tool_use_id: &'a str,
         #[serde(skip_serializing_if = "Option::is_none")]
-        content: Option<ToolResultContent<'a>>,
+        content: Option<WireContent<'a, Block<'a>>>,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         is_error: bool,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        cache_control: Option<Breakpoint>,
     },
-    Image(File<'a>),
-    Document(File<'a>),
+    Image {
+        source: Source<'a>,
+    },
+    Document {
+        source: Source<'a>,
+    },
     #[serde(untagged)]
     Thinking(&'a RawValue),
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum ToolResultContent<'a> {
-    Text(&'a str),
-    Blocks(Vec<Block<'a>>),
-}
-
-#[derive(Serialize)]
-struct File<'a> {
-    source: Source<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    cache_control: Option<Breakpoint>,
 }
 
 #[derive(Serialize)]
@@ -136,13 +120,12 @@ pub(super) fn encode(
     entries: &[RequestMessage<'_>],
 ) -> Vec<u8> {
     let options = options::model_options(&prompt.options);
-    let breakpoint = Breakpoint::new(dialect, &options);
+    let breakpoint = Some(Breakpoint::new(dialect, &options));
     let specs = prompt.tools.specs();
-    let tools = specs.iter().enumerate().map(|(index, spec)| Tool {
+    let tools = specs.iter().map(|spec| Tool {
         name: &spec.name,
         description: &spec.description,
         input_schema: schemas::for_tool(dialect, &spec.input_schema),
-        cache_control: (index + 1 == specs.len()).then_some(breakpoint),
     });
     let max_tokens = prompt.options.max_output_tokens.or(dialect.max_tokens);
     let choice = parameters::tool_choice(prompt);
@@ -168,10 +151,8 @@ pub(super) fn encode(
             ToolChoice::Required => WireToolChoice::Any,
             ToolChoice::Named(name) => WireToolChoice::Tool { name },
         }),
-        tools: tools.collect(),
-        system: system
-            .as_deref()
-            .map(|text| [Block::Text { text, cache_control: Some(breakpoint) }]),
+        tools: cache::mark_last(tools, breakpoint),
+        system: system.as_deref().map(|text| cache::mark_last([Block::Text { text }], breakpoint)),
         messages: messages(entries, breakpoint, prompt.options.merge_user_messages),
     };
     let mut fields = options::fields(dialect, prompt, &options);
@@ -215,16 +196,20 @@ fn add_thinking_options(dialect: &Dialect, thinking: Thinking, authored: &Json, 
 
 fn messages<'a>(
     entries: &'a [RequestMessage<'a>],
-    breakpoint: Breakpoint,
+    breakpoint: Option<Breakpoint>,
     merges: bool,
 ) -> Vec<Message<'a>> {
     let mut messages = Vec::<Message<'_>>::with_capacity(entries.len());
-    for (entry, cache_control) in cache::marked(entries, Some(breakpoint)) {
+    for (entry, mark) in cache::marked(entries, breakpoint) {
         let (role, blocks, joins) = match entry {
-            RequestMessage::Input(content) => ("user", blocks(content, cache_control), merges),
-            RequestMessage::Reply(parts) => ("assistant", parts.iter().map(block).collect(), false),
+            RequestMessage::Input(content) => {
+                ("user", cache::mark_last(blocks(content), mark), merges)
+            }
+            RequestMessage::Reply(parts) => {
+                ("assistant", parts.iter().map(block).map(Markable::Plain).collect(), false)
+            }
             RequestMessage::Result { id, content, is_error } => {
-                ("user", vec![result(id, content, *is_error, cache_control)], true)
+                ("user", cache::mark_last([result(id, content, *is_error)], mark), true)
             }
         };
         match messages.last_mut() {
@@ -237,7 +222,7 @@ fn messages<'a>(
 
 fn block<'a>(part: &'a ReplyPart<'a>) -> Block<'a> {
     match part {
-        ReplyPart::Text(text) => Block::Text { text, cache_control: None },
+        ReplyPart::Text(text) => Block::Text { text },
         ReplyPart::Call(call) => {
             Block::ToolUse { id: &call.id, name: &call.name, input: &call.arguments }
         }
@@ -245,33 +230,20 @@ fn block<'a>(part: &'a ReplyPart<'a>) -> Block<'a> {
     }
 }
 
-/// The files and then the text, with `mark` on the last of them.
-fn blocks<'a>(content: &'a Content<'a>, mark: Option<Breakpoint>) -> Vec<Block<'a>> {
-    let text = content.nonblank_text().map(|text| Block::Text { text, cache_control: mark });
-    let marked = content.files.len().checked_sub(1).filter(|_| text.is_none());
-    let files = content.files.iter().enumerate();
-    files.map(|(index, it)| file(it, mark.filter(|_| Some(index) == marked))).chain(text).collect()
+fn blocks<'a>(content: &'a Content<'a>) -> impl Iterator<Item = Block<'a>> {
+    content.parts(file, |text| Block::Text { text })
 }
 
-fn file(attachment: &Attachment, cache_control: Option<Breakpoint>) -> Block<'_> {
-    let source = Source { media_type: attachment.media_type(), data: attachment.base64() };
-    let file = File { source, cache_control };
-    if attachment.is_pdf() { Block::Document(file) } else { Block::Image(file) }
+fn file(file: &Attachment) -> Block<'_> {
+    let source = Source { media_type: file.media_type(), data: file.base64() };
+    if file.is_pdf() { Block::Document { source } } else { Block::Image { source } }
 }
 
-fn result<'a>(
-    id: &'a str,
-    content: &'a Content<'a>,
-    is_error: bool,
-    cache_control: Option<Breakpoint>,
-) -> Block<'a> {
+fn result<'a>(id: &'a str, content: &'a Content<'a>, is_error: bool) -> Block<'a> {
     let content = if content.files.is_empty() {
-        content
-            .nonblank_text()
-            .or(is_error.then_some(UNEXPLAINED_ERROR))
-            .map(ToolResultContent::Text)
+        content.nonblank_text().or(is_error.then_some(UNEXPLAINED_ERROR)).map(WireContent::Text)
     } else {
-        Some(ToolResultContent::Blocks(blocks(content, None)))
+        Some(WireContent::Parts(blocks(content).collect()))
     };
-    Block::ToolResult { tool_use_id: id, content, is_error, cache_control }
+    Block::ToolResult { tool_use_id: id, content, is_error }
 }

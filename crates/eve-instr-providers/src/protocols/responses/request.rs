@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use eve_instr_model::{JsonText, Prompt, ToolChoice};
+use eve_instr_model::{Attachment, JsonText, Prompt, ToolChoice};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
     dialect::{Dialect, Quirk, ReasoningSlot},
     request::{
-        conversation::{Content, ReplyPart, RequestMessage},
+        conversation::{Content, ReplyPart, RequestMessage, WireContent},
         files::DataUrl,
         json::Json,
         options, overlay,
@@ -97,12 +97,7 @@ enum Item<'a> {
     Reasoning(&'a RawValue),
 }
 
-#[derive(Serialize)]
-#[serde(untagged)]
-enum ItemContent<'a> {
-    Text(&'a str),
-    Parts(Vec<ItemContentPart<'a>>),
-}
+type ItemContent<'a> = WireContent<'a, ItemContentPart<'a>>;
 
 #[derive(Serialize)]
 #[serde(tag = "type")]
@@ -197,7 +192,7 @@ fn add_reply<'a>(parts: &'a [ReplyPart<'a>], items: &mut Vec<Item<'a>>) {
             ReplyPart::Reasoning(ReasoningSlot::Phase, value) => phase = Some(*value),
             ReplyPart::Reasoning(_, item) => items.push(Item::Reasoning(item)),
             ReplyPart::Text(text) => {
-                let (content, phase) = (ItemContent::Text(text), phase.take());
+                let (content, phase) = (WireContent::Text(text), phase.take());
                 items.push(Item::Message { role: "assistant", content, phase });
             }
             ReplyPart::Call(call) => items.push(Item::FunctionCall {
@@ -211,16 +206,15 @@ fn add_reply<'a>(parts: &'a [ReplyPart<'a>], items: &mut Vec<Item<'a>>) {
 
 fn body<'a>(content: &'a Content<'a>) -> ItemContent<'a> {
     if content.files.is_empty() {
-        return ItemContent::Text(&content.text);
+        return WireContent::Text(&content.text);
     }
-    let files = content.files.iter().map(|file| {
-        if file.is_pdf() {
-            ItemContentPart::File { filename: file.name(), file_data: DataUrl(file) }
-        } else {
-            ItemContentPart::Image { image_url: DataUrl(file), detail: "auto" }
-        }
-    });
-    ItemContent::Parts(
-        files.chain(content.nonblank_text().map(|text| ItemContentPart::Text { text })).collect(),
-    )
+    WireContent::Parts(content.parts(file, |text| ItemContentPart::Text { text }).collect())
+}
+
+fn file(file: &Attachment) -> ItemContentPart<'_> {
+    if file.is_pdf() {
+        ItemContentPart::File { filename: file.name(), file_data: DataUrl(file) }
+    } else {
+        ItemContentPart::Image { image_url: DataUrl(file), detail: "auto" }
+    }
 }
