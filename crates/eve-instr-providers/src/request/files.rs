@@ -1,7 +1,7 @@
 //! Which images and PDFs a request carries. A refused file would stay in history and fail every
 //! later request, so a note is sent in its place.
 
-use std::{collections::HashMap, fmt};
+use std::collections::HashMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use eve_instr_model::{Attachment, MessageRole, Origin, Prompt};
@@ -148,14 +148,12 @@ fn longer_side(image: &Attachment) -> Option<usize> {
 /// A file as a `data:` URL, written without a copy.
 pub(crate) struct DataUrl<'a>(pub(crate) &'a Attachment);
 
-impl fmt::Display for DataUrl<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "data:{};base64,{}", self.0.media_type(), self.0.base64())
-    }
-}
-
 impl Serialize for DataUrl<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        serializer.collect_str(&format_args!(
+            "data:{};base64,{}",
+            self.0.media_type(),
+            self.0.base64()
+        ))
     }
 }

@@ -59,6 +59,25 @@ pub(crate) struct WireEffort {
     pub(crate) effort: Effort,
 }
 
+/// A tool, as both of OpenAI's protocols describe it.
+#[derive(Serialize)]
+pub(crate) struct Function<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: Cow<'a, JsonText>,
+}
+
+pub(crate) fn functions<'a>(
+    dialect: &Dialect,
+    prompt: &'a Prompt,
+) -> impl Iterator<Item = Function<'a>> {
+    prompt.tools.specs().iter().map(move |spec| Function {
+        name: &spec.name,
+        description: &spec.description,
+        parameters: schemas::for_tool(dialect, &spec.input_schema),
+    })
+}
+
 /// The format of a reply, as both of OpenAI's protocols describe it.
 #[derive(Serialize)]
 pub(crate) struct NamedSchema<'a> {

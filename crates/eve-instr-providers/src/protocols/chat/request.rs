@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use eve_instr_model::{Attachment, JsonText, Prompt, ToolChoice, ToolSpec};
+use eve_instr_model::{Attachment, Prompt, ToolChoice};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -14,7 +14,7 @@ use crate::{
         files::DataUrl,
         json::{Json, NULL},
         options, overlay,
-        parameters::{self, NamedSchema, Sampling, WireEffort},
+        parameters::{self, Function, NamedSchema, Sampling, WireEffort},
         schemas,
     },
 };
@@ -77,13 +77,6 @@ struct FunctionName<'a> {
 #[serde(tag = "type", rename = "function")]
 struct Tool<'a> {
     function: Function<'a>,
-}
-
-#[derive(Serialize)]
-struct Function<'a> {
-    name: &'a str,
-    description: &'a str,
-    parameters: Cow<'a, JsonText>,
 }
 
 #[derive(Serialize)]
@@ -194,7 +187,7 @@ pub(super) fn encode(
             }
             mode => WireToolChoice::Mode(mode),
         }),
-        tools: prompt.tools.specs().iter().map(|spec| tool(dialect, spec)).collect(),
+        tools: parameters::functions(dialect, prompt).map(|function| Tool { function }).collect(),
         messages: system.into_iter().chain(history).collect(),
     };
     overlay::write(&request, fields(dialect, prompt, &options), prompt)
@@ -250,12 +243,6 @@ fn format<'a>(dialect: &Dialect, prompt: &'a Prompt) -> Option<ResponseFormat<'a
     // The system text has the schema. DeepSeek can still be held to some JSON object.
     let wants_object = prompt.options.reply_schema.as_ref().is_some_and(schemas::has_plain_root);
     (wants_object && dialect.provider == "deepseek").then_some(ResponseFormat::JsonObject)
-}
-
-fn tool<'a>(dialect: &Dialect, spec: &'a ToolSpec) -> Tool<'a> {
-    let ToolSpec { name, description, input_schema, .. } = spec;
-    let parameters = schemas::for_tool(dialect, input_schema);
-    Tool { function: Function { name, description, parameters } }
 }
 
 fn message<'a>(

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use eve_instr_model::{Attachment, JsonText, Prompt, ToolChoice};
+use eve_instr_model::{Attachment, Prompt, ToolChoice};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -13,8 +13,7 @@ use crate::{
         files::DataUrl,
         json::Json,
         options, overlay,
-        parameters::{self, NamedSchema, Sampling, WireEffort},
-        schemas,
+        parameters::{self, Function, NamedSchema, Sampling, WireEffort},
     },
 };
 
@@ -68,9 +67,8 @@ enum WireToolChoice<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
 struct Tool<'a> {
-    name: &'a str,
-    description: &'a str,
-    parameters: Cow<'a, JsonText>,
+    #[serde(flatten)]
+    function: Function<'a>,
     /// Left to the server, optional fields can become required.
     strict: bool,
 }
@@ -116,12 +114,8 @@ pub(super) fn encode(
     entries: &[RequestMessage<'_>],
 ) -> Vec<u8> {
     let options = &prompt.options;
-    let tools = prompt.tools.specs().iter().map(|spec| Tool {
-        name: &spec.name,
-        description: &spec.description,
-        parameters: schemas::for_tool(dialect, &spec.input_schema),
-        strict: false,
-    });
+    let tools =
+        parameters::functions(dialect, prompt).map(|function| Tool { function, strict: false });
     let request = Request {
         model: &dialect.model,
         stream: true,
