@@ -28,7 +28,7 @@ pub(crate) struct Protocol {
     /// The body of a request.
     pub(crate) encode: fn(&Dialect, &Prompt, &[RequestMessage<'_>]) -> Vec<u8>,
     /// A reader for one reply's events.
-    pub(crate) decoder: fn(&Dialect) -> Box<dyn Decoder>,
+    pub(crate) decoder: fn() -> Box<dyn Decoder>,
 }
 
 pub(crate) fn bearer(key: &str) -> Header {

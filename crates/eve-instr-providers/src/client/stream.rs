@@ -34,7 +34,7 @@ pub(super) async fn read(
         }
         let left = stall_timeout.checked_sub(last_progress.elapsed()).ok_or_else(stalled)?;
         let Some(mut chunk) = timeout(left, response.chunk()).await.map_err(|_| stalled())?? else {
-            return decoder.finish(reply);
+            return decoder.finish(false, reply);
         };
         received += chunk.len();
         if received > STREAM_BYTES {
@@ -51,16 +51,16 @@ pub(super) async fn read(
             if data.is_empty() {
                 continue;
             }
-            let counted = reply.usage;
+            let counted = reply.received.usage;
             let flow = decoder.event(&data, reply)?;
-            if reply.usage != counted {
+            if reply.received.usage != counted {
                 reply.report_usage();
             }
             if flow.is_break() {
                 let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
                 // The reply is whole either way; a timeout costs only the connection.
                 _ = timeout(DRAIN_TIMEOUT, drain).await;
-                return decoder.finish(reply);
+                return decoder.finish(true, reply);
             }
         }
     }

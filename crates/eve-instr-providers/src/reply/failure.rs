@@ -32,12 +32,6 @@ impl AttemptError {
         Self { is_transient: true, ..self }
     }
 
-    pub(crate) fn overflow(message: impl Into<String>, window: Option<u64>) -> Self {
-        let mut failure = Self::new(Overflow, message);
-        failure.error.window = window;
-        failure
-    }
-
     pub(crate) fn bad_reply(message: impl Into<String>) -> Self {
         Self::new(BadReply, message)
     }
@@ -57,10 +51,6 @@ impl AttemptError {
 
     pub(crate) fn filtered() -> Self {
         Self::new(Declined, "the provider's content filter stopped the reply")
-    }
-
-    pub(crate) fn declined() -> Self {
-        Self::new(Declined, "the model declined to answer")
     }
 
     /// An error that came as an event of a stream.
@@ -124,7 +114,9 @@ impl ErrorBody {
         // Rate limits are counted in tokens too, and can be worded like an overflow.
         if status != 429 && is_overflow(&said) {
             let window = self.window.or_else(|| stated_window(&self.message));
-            return AttemptError::overflow(self.message, window);
+            let mut failure = AttemptError::new(Overflow, self.message);
+            failure.error.window = window;
+            return failure;
         }
         let kind = match status {
             _ if ALTERNATION.iter().any(|wording| said.contains(wording)) => RolesMustAlternate,

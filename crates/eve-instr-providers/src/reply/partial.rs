@@ -21,24 +21,25 @@ pub(crate) trait Decoder: Send {
         reply: &mut PartialReply<'_>,
     ) -> Result<ControlFlow<()>, AttemptError>;
 
-    /// Completes the reply, or fails if the events were not a whole reply.
-    fn finish(self: Box<Self>, reply: &mut PartialReply<'_>) -> Result<(), AttemptError>;
+    /// Completes the reply, or fails if the events were not a whole reply. `is_closed` says
+    /// whether the last event came.
+    fn finish(
+        self: Box<Self>,
+        is_closed: bool,
+        reply: &mut PartialReply<'_>,
+    ) -> Result<(), AttemptError>;
 }
 
 /// The parts and usage of one attempt's reply, as far as they have arrived.
 pub(crate) struct PartialReply<'a> {
     on_chunk: OnChunk<'a>,
-    dialect: &'a Dialect,
+    pub(crate) dialect: &'a Dialect,
     /// The digest of the prompt that is being answered.
     prompt: Digest,
-    /// The usage of the call's earlier attempts.
-    retry_usage: Option<Usage>,
     has_streamed_text: bool,
     has_progressed: bool,
     bytes: usize,
-    pub(crate) parts: Vec<Part>,
-    pub(crate) usage: Option<Usage>,
-    pub(crate) truncated: bool,
+    pub(crate) received: Reply,
 }
 
 impl<'a> PartialReply<'a> {
@@ -52,13 +53,10 @@ impl<'a> PartialReply<'a> {
             on_chunk,
             dialect,
             prompt,
-            retry_usage,
             has_streamed_text: false,
             has_progressed: false,
             bytes: 0,
-            parts: Vec::new(),
-            usage: None,
-            truncated: false,
+            received: Reply { retry_usage, ..Reply::default() },
         }
     }
 
@@ -79,9 +77,10 @@ impl<'a> PartialReply<'a> {
 
     /// The usage of all the call's attempts so far.
     pub(crate) fn total_usage(&self) -> Option<Usage> {
-        let mut total = self.retry_usage.unwrap_or_default();
-        total += self.usage.unwrap_or_default();
-        self.usage.or(self.retry_usage).and(Some(total))
+        let Reply { usage, retry_usage, .. } = self.received;
+        let mut total = retry_usage.unwrap_or_default();
+        total += usage.unwrap_or_default();
+        usage.or(retry_usage).and(Some(total))
     }
 
     /// Reports the call's usage so far, so that a cancellation does not lose the count.
@@ -120,7 +119,7 @@ impl<'a> PartialReply<'a> {
 
     /// Adds a text that has been streamed to its end.
     pub(crate) fn add_text(&mut self, text: String) {
-        self.parts.extend((!text.is_empty()).then(|| Part::Text(text.into())));
+        self.received.parts.extend((!text.is_empty()).then(|| Part::Text(text.into())));
     }
 
     /// Adds reasoning, in the form that history keeps.
@@ -132,15 +131,17 @@ impl<'a> PartialReply<'a> {
         let (api, model) = (self.dialect.api, (&self.dialect.model).into());
         let (unbound, block) = (!self.dialect.has(Quirk::Claude), &to_raw_value(value)?);
         let stored = serde_json::to_string(&StoredReasoning { api, model, slot, unbound, block })?;
-        self.parts.push(Part::Reasoning { block: JsonText::parse(stored)?, prompt: self.prompt });
+        self.received
+            .parts
+            .push(Part::Reasoning { block: JsonText::parse(stored)?, prompt: self.prompt });
         Ok(())
     }
 
     /// The whole reply, unless it has neither text nor a call.
     pub(crate) fn take_reply(&mut self) -> Result<Reply, AttemptError> {
-        let has_call = self.parts.iter().any(|part| matches!(part, Part::ToolCall(_)));
+        let has_call = self.received.parts.iter().any(|part| matches!(part, Part::ToolCall(_)));
         if !self.has_streamed_text && !has_call {
-            return Err(if self.truncated {
+            return Err(if self.received.truncated {
                 AttemptError::bad_reply(
                     "the model reached the limit on output tokens before it wrote anything; raise the limit",
                 )
@@ -148,7 +149,6 @@ impl<'a> PartialReply<'a> {
                 AttemptError::bad_reply("the reply was empty").transient()
             });
         }
-        let Self { usage, retry_usage, truncated, .. } = *self;
-        Ok(Reply { parts: mem::take(&mut self.parts), usage, retry_usage, truncated })
+        Ok(mem::take(&mut self.received))
     }
 }

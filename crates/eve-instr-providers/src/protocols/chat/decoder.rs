@@ -4,7 +4,6 @@ use std::{collections::HashMap, ops::ControlFlow};
 
 use eve_instr_model::{Part, ToolCall, Usage};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
-
 use serde_json::{Value, value::RawValue};
 
 use crate::{
@@ -104,7 +103,6 @@ pub(super) struct ChatDecoder {
     reasoning: String,
     /// The thought signature of each call that has one, by its place in `calls`.
     signatures: HashMap<usize, String>,
-    is_closed: bool,
     details: Vec<ReasoningDetail>,
     text: String,
     calls: Vec<ToolCall>,
@@ -120,7 +118,6 @@ impl Decoder for ChatDecoder {
         reply: &mut PartialReply<'_>,
     ) -> Result<ControlFlow<()>, AttemptError> {
         if data.trim() == "[DONE]" {
-            self.is_closed = true;
             return Ok(ControlFlow::Break(()));
         }
         let chunk: Chunk = serde_json::from_str(data)?;
@@ -128,7 +125,7 @@ impl Decoder for ChatDecoder {
             return Err(AttemptError::of_event(data));
         }
         let counts = chunk.usage.or(chunk.x_groq.and_then(|groq| groq.usage));
-        reply.usage = counts.and_then(TokenCounts::into_usage).or(reply.usage);
+        reply.received.usage = counts.and_then(TokenCounts::into_usage).or(reply.received.usage);
         for Choice { delta, finish_reason } in chunk.choices.into_iter().flatten() {
             if let Some(delta) = delta {
                 self.add(delta, reply)?;
@@ -140,12 +137,16 @@ impl Decoder for ChatDecoder {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn finish(self: Box<Self>, reply: &mut PartialReply<'_>) -> Result<(), AttemptError> {
+    fn finish(
+        self: Box<Self>,
+        is_closed: bool,
+        reply: &mut PartialReply<'_>,
+    ) -> Result<(), AttemptError> {
         match self.finish_reason.map(|reason| reason.to_lowercase()).as_deref() {
-            None if self.is_closed => {}
+            None if is_closed => {}
             Some("stop" | "tool_calls" | "function_call" | "tool_use" | "end_turn") => {}
             Some("stop_sequence" | "eos" | "eos_token") => {}
-            Some("length" | "model_length" | "max_tokens") => reply.truncated = true,
+            Some("length" | "model_length" | "max_tokens") => reply.received.truncated = true,
             None | Some("error" | "abort" | "insufficient_system_resource") => {
                 return Err(AttemptError::cut());
             }
@@ -163,7 +164,7 @@ impl Decoder for ChatDecoder {
             if let Some(signature) = self.signatures.get(&position) {
                 reply.add_reasoning(ReasoningSlot::ThoughtSignature, signature)?;
             }
-            reply.parts.push(Part::ToolCall(call));
+            reply.received.parts.push(Part::ToolCall(call));
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ pub(super) const CHAT: Protocol = Protocol {
     key_header: bearer,
     conversation_rules,
     encode: request::encode,
-    decoder: |_| Box::<decoder::ChatDecoder>::default(),
+    decoder: || Box::<decoder::ChatDecoder>::default(),
 };
 
 fn adapt(dialect: &mut Dialect) {

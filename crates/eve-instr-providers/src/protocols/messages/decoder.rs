@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, ops::ControlFlow};
 
-use eve_instr_model::{JsonText, Part, ToolCall, Usage};
+use eve_instr_model::{FailureKind, JsonText, Part, ToolCall, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    dialect::ReasoningSlot,
+    dialect::{Quirk, ReasoningSlot},
     reply::{
         failure::AttemptError,
         partial::{Decoder, PART_BYTES, PartialReply},
@@ -103,11 +103,9 @@ struct TokenCounts {
 
 #[derive(Default)]
 pub(super) struct MessagesDecoder {
-    keeps_unsigned_thinking: bool,
     blocks: BTreeMap<u64, Block>,
     counts: TokenCounts,
     stop_reason: Option<String>,
-    stopped: bool,
 }
 
 impl Decoder for MessagesDecoder {
@@ -138,26 +136,33 @@ impl Decoder for MessagesDecoder {
                 self.stop_reason = delta.stop_reason.or(self.stop_reason.take());
                 self.counts.update(usage);
             }
-            Event::MessageStop => {
-                self.stopped = true;
-                return Ok(ControlFlow::Break(()));
-            }
+            Event::MessageStop => return Ok(ControlFlow::Break(())),
             Event::Error => return Err(AttemptError::of_event(data)),
             Event::Other => {}
         }
-        reply.usage = self.counts.into_usage();
+        reply.received.usage = self.counts.into_usage();
         Ok(ControlFlow::Continue(()))
     }
 
-    fn finish(self: Box<Self>, reply: &mut PartialReply<'_>) -> Result<(), AttemptError> {
-        match self.stop_reason.as_deref().filter(|_| self.stopped) {
+    fn finish(
+        self: Box<Self>,
+        is_closed: bool,
+        reply: &mut PartialReply<'_>,
+    ) -> Result<(), AttemptError> {
+        match self.stop_reason.as_deref().filter(|_| is_closed) {
             None => return Err(AttemptError::cut()),
             Some("model_context_window_exceeded") => {
-                return Err(AttemptError::overflow("the window filled up during the reply", None));
+                let message = "the window filled up during the reply";
+                return Err(AttemptError::new(FailureKind::Overflow, message));
             }
-            Some("refusal") => return Err(AttemptError::declined()),
+            Some("refusal") => {
+                return Err(AttemptError::new(
+                    FailureKind::Declined,
+                    "the model declined to answer",
+                ));
+            }
             Some("end_turn" | "tool_use" | "stop_sequence") => {}
-            Some("max_tokens") => reply.truncated = true,
+            Some("max_tokens") => reply.received.truncated = true,
             Some("schema_enforcement_failed") => {
                 return Err(
                     AttemptError::bad_reply("the model could not keep to the schema").transient()
@@ -172,11 +177,11 @@ impl Decoder for MessagesDecoder {
                     if arguments.is_empty() && input.as_object().is_some_and(|it| !it.is_empty()) {
                         arguments = JsonText::from(input).as_str().into();
                     }
-                    reply.parts.push(Part::ToolCall(ToolCall { id, name, arguments }));
+                    reply.received.parts.push(Part::ToolCall(ToolCall { id, name, arguments }));
                 }
                 // Unsigned thinking is a compatible server's, and Anthropic would refuse it.
                 Block::Thinking { signature, .. }
-                    if signature.is_empty() && !self.keeps_unsigned_thinking => {}
+                    if signature.is_empty() && !reply.dialect.has(Quirk::ReasoningContent) => {}
                 Block::Thinking { .. } | Block::RedactedThinking { .. } => {
                     reply.add_reasoning(ReasoningSlot::Block, &block)?;
                 }
@@ -188,10 +193,6 @@ impl Decoder for MessagesDecoder {
 }
 
 impl MessagesDecoder {
-    pub(super) fn new(keeps_unsigned_thinking: bool) -> Self {
-        Self { keeps_unsigned_thinking, ..Self::default() }
-    }
-
     fn add(
         &mut self,
         index: u64,

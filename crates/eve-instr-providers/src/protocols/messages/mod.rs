@@ -28,9 +28,7 @@ pub(super) const MESSAGES: Protocol = Protocol {
         results_hold_files: true,
     },
     encode: request::encode,
-    decoder: |dialect| {
-        Box::new(decoder::MessagesDecoder::new(dialect.has(Quirk::ReasoningContent)))
-    },
+    decoder: || Box::<decoder::MessagesDecoder>::default(),
 };
 
 fn adapt(dialect: &mut Dialect) {

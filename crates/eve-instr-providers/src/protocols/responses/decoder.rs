@@ -74,7 +74,6 @@ pub(super) struct ResponsesDecoder {
     text: String,
     /// The call that is not done yet, which the limit on length may cut.
     open_call: Option<ToolCall>,
-    is_finished: bool,
 }
 
 impl Decoder for ResponsesDecoder {
@@ -102,7 +101,6 @@ impl Decoder for ResponsesDecoder {
             ("output_item.done", Some(item)) => self.add(item, reply)?,
             (ending @ ("completed" | "incomplete" | "failed"), _) => {
                 conclude(ending, event.response.unwrap_or_default(), reply)?;
-                self.is_finished = true;
                 return Ok(ControlFlow::Break(()));
             }
             _ => {}
@@ -110,12 +108,16 @@ impl Decoder for ResponsesDecoder {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn finish(self: Box<Self>, reply: &mut PartialReply<'_>) -> Result<(), AttemptError> {
-        if !self.is_finished {
+    fn finish(
+        self: Box<Self>,
+        is_closed: bool,
+        reply: &mut PartialReply<'_>,
+    ) -> Result<(), AttemptError> {
+        if !is_closed {
             return Err(AttemptError::cut());
         }
         reply.add_text(self.text);
-        reply.parts.extend(self.open_call.map(Part::ToolCall));
+        reply.received.parts.extend(self.open_call.map(Part::ToolCall));
         Ok(())
     }
 }
@@ -153,7 +155,7 @@ impl ResponsesDecoder {
                 let open = self.open_call.take_if(|open| open.id == id);
                 let counted = open.map_or(0, |open| open.arguments.len());
                 reply.count(id.len() + name.len() + arguments.len().saturating_sub(counted))?;
-                reply.parts.push(Part::ToolCall(ToolCall { id, name, arguments }));
+                reply.received.parts.push(Part::ToolCall(ToolCall { id, name, arguments }));
             }
             // With `store: false`, the server cannot look up an item that lacks its content.
             Item::Reasoning { encrypted_content: Some(ref content), ref summary, .. }
@@ -174,7 +176,7 @@ fn conclude(
     reply: &mut PartialReply<'_>,
 ) -> Result<(), AttemptError> {
     let count = |path| response.usage.pointer(path).and_then(Value::as_u64);
-    reply.usage = count("/input_tokens").filter(|count| *count > 0).map(|input| Usage {
+    reply.received.usage = count("/input_tokens").filter(|count| *count > 0).map(|input| Usage {
         input,
         output: count("/output_tokens").unwrap_or_default(),
         cache_read: count("/input_tokens_details/cached_tokens"),
@@ -183,7 +185,7 @@ fn conclude(
     let reason = response.incomplete_details["reason"].as_str();
     match (response.status.as_deref().unwrap_or(ending), reason) {
         ("completed", _) => {}
-        ("incomplete", Some("max_output_tokens")) => reply.truncated = true,
+        ("incomplete", Some("max_output_tokens")) => reply.received.truncated = true,
         ("incomplete", Some("content_filter")) => return Err(AttemptError::filtered()),
         ("failed", _) => return Err(AttemptError::of_event(&response.error.to_string())),
         (status, reason) => return Err(AttemptError::unknown_ending(reason.unwrap_or(status))),

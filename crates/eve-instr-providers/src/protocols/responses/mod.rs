@@ -19,7 +19,7 @@ pub(super) const RESPONSES: Protocol = Protocol {
     key_header: bearer,
     conversation_rules,
     encode: request::encode,
-    decoder: |_| Box::<decoder::ResponsesDecoder>::default(),
+    decoder: || Box::<decoder::ResponsesDecoder>::default(),
 };
 
 fn conversation_rules(_: &Dialect, prompt: &Prompt) -> ConversationRules {
