@@ -33,7 +33,7 @@ impl Json {
 
     /// `self` inside an object for each name of a path such as `reasoning.effort`.
     pub(crate) fn under(self, path: &str) -> Self {
-        path.rsplit('.').fold(self, |inner, name| Self::Object([(name.into(), inner)].into()))
+        path.rsplit('.').fold(self, |inner, name| Self::object([(name, inner)]))
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Self> {
@@ -60,6 +60,11 @@ impl Json {
             Self::Array(items) => items,
             _ => &[],
         }
+    }
+
+    /// The items of the list at `path`, and none if there is no such list.
+    pub(crate) fn items_at(&self, path: &str) -> &[Self] {
+        self.at(path).map(Self::items).unwrap_or_default()
     }
 
     pub(crate) fn value(&self) -> &Value {

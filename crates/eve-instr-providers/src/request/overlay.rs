@@ -15,7 +15,7 @@ pub(crate) fn write(request: &impl Serialize, mut fields: Json, prompt: &Prompt)
     let mut body = Vec::with_capacity(prompt.tokens() as usize * 5 + 512);
     serde_json::to_writer(&mut body, request).expect("wire types always serialize");
     for (name, value) in &prompt.options.extra_body {
-        fields.merge(Json::Object([(name.clone(), Json::read(value.as_str()))].into()));
+        fields.merge(Json::object([(name.as_str(), Json::read(value.as_str()))]));
     }
     if fields.fields().next().is_none() {
         return body;

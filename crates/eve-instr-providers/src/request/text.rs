@@ -1,4 +1,4 @@
-//! Blank text, which providers refuse, and joining text.
+//! Blank text, which providers refuse, joining text, and lists of words.
 
 use std::borrow::Cow;
 
@@ -12,4 +12,9 @@ pub(crate) fn add_paragraph(text: &mut Cow<'_, str>, more: &str) {
     } else if !is_blank(more) {
         text.to_mut().extend(["\n\n", more]);
     }
+}
+
+/// Whether `word` is one of `words`, which are separated by spaces.
+pub(crate) fn is_among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|known| known == word)
 }

@@ -17,19 +17,18 @@ const BETAS: &[(&str, Option<&str>, &str)] = &[
 /// The betas that the author names in `anthropicBeta`, and those that the other options need.
 pub(super) fn needed(model_options: &Json) -> Vec<&str> {
     let Some(options) = model_options.at("providerOptions.anthropic") else { return Vec::new() };
-    let list = |path| options.at(path).map(Json::items).unwrap_or_default();
     let mut betas: Vec<_> =
-        list("anthropicBeta").iter().filter_map(|name| name.value().as_str()).collect();
+        options.items_at("anthropicBeta").iter().filter_map(|name| name.value().as_str()).collect();
     for (path, value, beta) in BETAS {
         if options.at(path).is_some_and(|given| value.is_none_or(|value| given.value() == value)) {
             betas.push(beta);
         }
     }
     let compacts = |edit: &Json| edit.get("type") == Some(&Json::scalar("compact_20260112"));
-    if list("contextManagement.edits").iter().any(compacts) {
+    if options.items_at("contextManagement.edits").iter().any(compacts) {
         betas.push("compact-2026-01-12");
     }
-    if !list("fallbacks").is_empty() {
+    if !options.items_at("fallbacks").is_empty() {
         betas.push("server-side-fallback-2026-06-01");
     }
     // A request may name only one version of the MCP connector.

@@ -149,7 +149,7 @@ pub(super) fn encode(
 
 /// The tool choice for the option `allowedTools`. It may name only tools that are on offer.
 fn allowed_tools(allowed: &Json, prompt: &Prompt) -> Json {
-    let names = allowed.get("toolNames").map(Json::items).unwrap_or_default();
+    let names = allowed.items_at("toolNames");
     let offered = prompt.tools.specs().iter().map(|spec| Json::scalar(&*spec.name));
     let function = |name| Json::object([("type", Json::scalar("function")), ("name", name)]);
     let tools: Vec<_> = offered.filter(|name| names.contains(name)).map(function).collect();

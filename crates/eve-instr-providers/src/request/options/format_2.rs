@@ -1,25 +1,22 @@
 //! Options as calls stored in format 2 sent them: in snake case, whether or not the API has such a
 //! field. This only rebuilds those calls, and must not change.
 
-use super::{snake_case, with_snake_case};
+use super::{snake_case, table::SDK_ONLY, with_snake_case};
 use crate::{
     dialect::{Api, Dialect},
     request::{
         checks::RESERVED,
-        json::{Fields, Json, NULL},
+        json::{Json, NULL},
+        text::is_among,
     },
 };
 
-const SDK_ONLY: &str = "strictJsonSchema structuredOutputs structuredOutputMode systemMessageMode \
-    forceReasoning passThroughUnsupportedFiles includeWebSearchSources sendReasoning toolStreaming";
-
 pub(super) fn fields(dialect: &Dialect, model_options: &Json) -> Json {
-    let mut fields = Json::Object(Fields::new());
+    let mut fields = Json::object([]);
     let own = model_options.get("providerOptions").and_then(|all| all.get(&dialect.provider));
     for (name, value) in own.unwrap_or(&NULL).fields() {
         let Some(path) = path(dialect, name) else { continue };
-        if path.is_empty() || RESERVED.contains(&&*path) || SDK_ONLY.split(' ').any(|it| it == name)
-        {
+        if path.is_empty() || RESERVED.contains(&&*path) || is_among(name, SDK_ONLY) {
             continue;
         }
         let is_verbatim = name == "metadata" && dialect.provider != "anthropic";

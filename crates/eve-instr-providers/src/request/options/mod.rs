@@ -8,7 +8,7 @@ use eve_instr_model::{CallOptions, Prompt};
 use self::table::OptionMapping;
 use super::{
     checks::RESERVED,
-    json::{Fields, Json, NULL},
+    json::{Json, NULL},
 };
 use crate::dialect::{Api, Dialect, Quirk};
 
@@ -21,7 +21,7 @@ pub(crate) fn fields(dialect: &Dialect, prompt: &Prompt, model_options: &Json) -
     if !dialect.has(Quirk::TranslatedOptions) {
         return format_2::fields(dialect, model_options);
     }
-    let mut fields = Json::Object(Fields::new());
+    let mut fields = Json::object([]);
     for (name, value) in for_provider(dialect, model_options) {
         let (path, value) = match translation(dialect, name) {
             Some(OptionMapping::SnakeCase) => (snake_case(name), with_snake_case(value)),

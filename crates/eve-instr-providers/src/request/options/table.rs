@@ -4,9 +4,12 @@
 
 use self::OptionMapping::{NoField, Path, SnakeCase, Verbatim};
 use super::snake_case;
-use crate::dialect::{
-    Api::{self, Chat, Messages, Responses},
-    Dialect,
+use crate::{
+    dialect::{
+        Api::{self, Chat, Messages, Responses},
+        Dialect,
+    },
+    request::text::is_among,
 };
 
 /// What an option becomes.
@@ -22,9 +25,11 @@ pub(super) enum OptionMapping {
     NoField,
 }
 
-const SDK_ONLY: &str = "strictJsonSchema structuredOutputs structuredOutputMode systemMessageMode \
-    forceReasoning passThroughUnsupportedFiles includeWebSearchSources sendReasoning toolStreaming \
-    includePings midConversationSystemMessages";
+pub(super) const SDK_ONLY: &str = "strictJsonSchema structuredOutputs structuredOutputMode \
+    systemMessageMode forceReasoning passThroughUnsupportedFiles includeWebSearchSources \
+    sendReasoning toolStreaming";
+/// These too only steer the AI SDK, but calls of format 2 sent them.
+const LATER_SDK_ONLY: &str = "includePings midConversationSystemMessages";
 
 /// Providers, their APIs, the names of options, and what those become.
 #[rustfmt::skip]
@@ -65,9 +70,7 @@ const OPTIONS: &[(&str, &[Api], &str, OptionMapping)] = &[
 pub(super) fn look_up(dialect: &Dialect, field: &str) -> Option<OptionMapping> {
     let has_option = |names: &str| names.split(' ').any(|name| snake_case(name) == field);
     let row = OPTIONS.iter().find(|(providers, apis, names, _)| {
-        providers.split(' ').any(|name| name == dialect.provider)
-            && apis.contains(&dialect.api)
-            && has_option(names)
+        is_among(&dialect.provider, providers) && apis.contains(&dialect.api) && has_option(names)
     });
-    row.map(|row| row.3).or(has_option(SDK_ONLY).then_some(NoField))
+    row.map(|row| row.3).or((has_option(SDK_ONLY) || has_option(LATER_SDK_ONLY)).then_some(NoField))
 }

@@ -5,8 +5,13 @@ use std::borrow::Cow;
 use eve_instr_model::JsonText;
 use serde_json::value::RawValue;
 
-use super::{COMBINATORS, describe, is_among, is_of_type, resolve, visit};
-use crate::request::json::{Fields, Json};
+use super::{
+    COMBINATORS, describe, is_closed, is_of_type, list, properties, resolve, rewrite, visit,
+};
+use crate::request::{
+    json::{Fields, Json},
+    text::is_among,
+};
 
 const KEYWORDS: &str = "$ref $defs definitions type title description default const enum \
     anyOf allOf properties required items";
@@ -29,12 +34,11 @@ pub(super) fn with_plain_names(schema: Cow<'_, JsonText>) -> Cow<'_, JsonText> {
     if !may_have_unusual_name(schema.as_str()) {
         return schema;
     }
-    let (mut tree, mut changed) = (Json::read(schema.as_str()), false);
-    visit(&mut tree, &mut |node| {
-        let Some(Json::Object(properties)) = node.get_mut("properties") else { return };
+    rewrite(schema, |node| {
+        let Some(Json::Object(properties)) = node.get_mut("properties") else { return false };
         let refused: Fields = properties.extract_if(.., |name, _| !is_plain_name(name)).collect();
         if refused.is_empty() {
-            return;
+            return false;
         }
         let mut required = Vec::new();
         if let Some(Json::Array(names)) = node.get_mut("required") {
@@ -48,9 +52,8 @@ pub(super) fn with_plain_names(schema: Cow<'_, JsonText>) -> Cow<'_, JsonText> {
         }
         node.shift_remove("additionalProperties");
         describe(node, in_words.iter());
-        changed = true;
-    });
-    if changed { Cow::Owned(tree.to_text()) } else { schema }
+        true
+    })
 }
 
 /// Whether `json` has an unusual key whose value could be a schema. This scan spares nearly every
@@ -87,8 +90,7 @@ impl GrammarCheck<'_> {
     fn takes(&mut self, schema: &Json, depth: usize) -> bool {
         self.nodes += 1;
         let Json::Object(node) = schema else { return false };
-        let list = |keyword: &str| node.get(keyword).map(Json::items).unwrap_or_default();
-        let mut inner: Vec<_> = COMBINATORS.into_iter().flat_map(list).collect();
+        let mut inner: Vec<_> = COMBINATORS.into_iter().flat_map(|it| list(node, it)).collect();
         if let Some(reference) = node.get("$ref") {
             let Some(target) = resolve(reference, self.document) else { return false };
             inner.push(target);
@@ -98,7 +100,7 @@ impl GrammarCheck<'_> {
             if !inner.is_empty() || !self.takes_properties(node) {
                 return false;
             }
-            inner.extend(node.get("properties").into_iter().flat_map(Json::fields).map(|it| it.1));
+            inner.extend(properties(node).map(|it| it.1));
         }
         if is_of_type(node, "array") {
             let items = node.get("items").filter(|_| !node.contains_key("prefixItems"));
@@ -107,7 +109,7 @@ impl GrammarCheck<'_> {
         }
         let has_type = !inner.is_empty() || node.keys().any(|it| is_among(it, "type enum const"));
         has_type
-            && list("allOf").len() <= 1
+            && list(node, "allOf").len() <= 1
             && depth < DEPTH
             && self.nodes <= NODES
             && inner.into_iter().all(|schema| self.takes(schema, depth + 1))
@@ -115,18 +117,14 @@ impl GrammarCheck<'_> {
 
     /// Whether the object is no map, and lists all that it needs under names that Claude takes.
     fn takes_properties(&mut self, node: &Fields) -> bool {
-        let properties = node.get("properties").into_iter().flat_map(Json::fields);
-        let names: Vec<_> = properties.map(|(name, _)| name).collect();
-        let required = node.get("required").map(Json::items).unwrap_or_default();
+        let names: Vec<_> = properties(node).map(|(name, _)| name).collect();
+        let required = list(node, "required");
         let is_listed = |name: &Json| {
             name.value().as_str().is_some_and(|name| node["properties"].get(name).is_some())
         };
-        let is_closed = match node.get("additionalProperties") {
-            Some(more) => *more.value() == false,
-            None => !names.is_empty(),
-        };
+        let is_map = node.contains_key("additionalProperties") || names.is_empty();
         self.optional_properties += names.len().saturating_sub(required.len());
-        is_closed
+        (is_closed(node) || !is_map)
             && !node.contains_key("patternProperties")
             && self.optional_properties <= OPTIONAL_PROPERTIES
             && names.iter().all(|name| is_plain_name(name))
@@ -138,7 +136,7 @@ impl GrammarCheck<'_> {
 pub(crate) fn for_reply(mut schema: Json) -> Json {
     visit(&mut schema, &mut |node| {
         node.shift_remove("$schema");
-        if node.get("additionalProperties") == Some(&Json::scalar(false)) {
+        if is_closed(node) {
             node.shift_remove("additionalProperties");
         }
         if let Some(branches) = node.shift_remove("oneOf") {

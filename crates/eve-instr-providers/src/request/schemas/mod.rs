@@ -9,10 +9,12 @@ use eve_instr_model::JsonText;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use super::json::{Fields, Json, NULL};
+use super::{
+    json::{Fields, Json, NULL},
+    text::is_among,
+};
 use crate::dialect::{Dialect, Quirk};
 
-static NOTHING: Json = NULL;
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 const NOT_AT_ROOT: [&str; 7] = ["$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const"];
 /// How many references and branches of one root are followed, since references may form a cycle.
@@ -80,16 +82,15 @@ impl ObjectShape {
             return shape;
         }
         *steps -= 1;
-        let field = |name| schema.get(name).unwrap_or(&NOTHING);
-        shape.required = field("required").items().to_vec();
-        for (name, form) in field("properties").fields() {
+        shape.required = schema.items_at("required").to_vec();
+        for (name, form) in schema.get("properties").into_iter().flat_map(Json::fields) {
             shape.properties.insert(name.clone(), vec![form.clone()]);
         }
-        if let Some(target) = resolve(field("$ref"), document) {
+        if let Some(target) = schema.get("$ref").and_then(|it| resolve(it, document)) {
             shape.add(Self::of(target, document, steps));
         }
         for keyword in COMBINATORS {
-            let branches = field(keyword).items().iter();
+            let branches = schema.items_at(keyword).iter();
             let branches: Vec<_> = branches.map(|it| Self::of(it, document, steps)).collect();
             for branch in &branches {
                 let is_needed = |name: &&Json| {
@@ -130,18 +131,24 @@ pub(crate) fn for_openai<'a>(dialect: &Dialect, schema: Cow<'a, JsonText>) -> Co
     {
         return schema;
     }
-    let (mut tree, mut changed) = (Json::read(schema.as_str()), false);
-    visit(&mut tree, &mut |node| {
+    rewrite(schema, |node| {
+        let mut changed = node.shift_remove("propertyNames").is_some();
         let pattern = node.get("pattern").and_then(|it| it.value().as_str()).unwrap_or_default();
         if ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|opening| pattern.contains(opening)) {
             changed |= node.shift_remove("pattern").is_some();
         }
-        changed |= node.shift_remove("propertyNames").is_some();
         if is_of_type(node, "array") && !node.contains_key("items") {
-            node.insert("items".into(), Json::Object(Fields::new()));
+            node.insert("items".into(), Json::object([]));
             changed = true;
         }
-    });
+        changed
+    })
+}
+
+/// `schema` after `edit` has [visited](visit) it. It keeps its bytes unless `edit` reports a change.
+fn rewrite(schema: Cow<'_, JsonText>, edit: impl Fn(&mut Fields) -> bool) -> Cow<'_, JsonText> {
+    let (mut tree, mut changed) = (Json::read(schema.as_str()), false);
+    visit(&mut tree, &mut |node| changed |= edit(node));
     if changed { Cow::Owned(tree.to_text()) } else { schema }
 }
 
@@ -153,10 +160,9 @@ pub(crate) fn is_strict(schema: &JsonText) -> bool {
         strict &= ["type", "$ref", "anyOf"].iter().any(|keyword| node.contains_key(*keyword));
         strict &= !node.contains_key("$ref") || node.len() == 1;
         if is_of_type(node, "object") {
-            let required = node.get("required").map(Json::items).unwrap_or_default();
-            let mut names = node.get("properties").into_iter().flat_map(Json::fields);
-            strict &= node.get("additionalProperties") == Some(&Json::scalar(false))
-                && names.all(|(name, _)| required.contains(&Json::scalar(&**name)));
+            let required = list(node, "required");
+            strict &= is_closed(node)
+                && properties(node).all(|(name, _)| required.contains(&Json::scalar(&**name)));
         }
     });
     strict
@@ -198,6 +204,14 @@ fn is_of_type(node: &Fields, kind: &str) -> bool {
     node.get("type").is_some_and(|own| is_kind(own) || own.items().iter().any(is_kind))
 }
 
-fn is_among(word: &str, words: &str) -> bool {
-    words.split(' ').any(|known| known == word)
+fn is_closed(node: &Fields) -> bool {
+    node.get("additionalProperties") == Some(&Json::scalar(false))
+}
+
+fn list<'a>(node: &'a Fields, keyword: &str) -> &'a [Json] {
+    node.get(keyword).map(Json::items).unwrap_or_default()
+}
+
+fn properties(node: &Fields) -> impl Iterator<Item = (&String, &Json)> {
+    node.get("properties").into_iter().flat_map(Json::fields)
 }
