@@ -116,19 +116,6 @@ pub(crate) struct Dialect {
 }
 
 impl Dialect {
-    pub(crate) fn new(api: Api, provider: &str, model: &str, effort: Option<Effort>) -> Self {
-        Self {
-            api,
-            model: model.into(),
-            effort,
-            max_tokens: None,
-            thinking_budget: None,
-            provider: provider.into(),
-            own_server: false,
-            quirks: [Quirk::ObjectSchemas, Quirk::TranslatedOptions].into(),
-        }
-    }
-
     pub(crate) fn has(&self, quirk: Quirk) -> bool {
         self.quirks.contains(&quirk)
     }

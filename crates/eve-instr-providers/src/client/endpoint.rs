@@ -10,7 +10,11 @@ use eve_instr_model::{CallOptions, Headers};
 
 use super::error_response;
 use crate::{
-    protocol::Protocol, provider::ApiKey, reply::failure::AttemptError, route::RouteError,
+    protocol::Protocol,
+    protocols,
+    provider::{ApiKey, Provider},
+    reply::failure::AttemptError,
+    route::RouteError,
 };
 
 /// Shorter keys are the placeholders that local servers are given, and occur inside ordinary words.
@@ -26,11 +30,12 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn new(
-        protocol: &'static Protocol,
-        base_url: &str,
+        provider: &Provider,
+        base_url: Option<&str>,
         key: Option<ApiKey>,
     ) -> Result<Self, RouteError> {
-        let mut url = Url::parse(base_url)
+        let protocol = protocols::of(provider.api);
+        let mut url = Url::parse(base_url.unwrap_or(provider.base_url))
             .map_err(|error| RouteError::InvalidBaseUrl(format!("cannot be read ({error})")))?;
         if !matches!(url.scheme(), "http" | "https") {
             return Err(RouteError::InvalidBaseUrl("must start with http:// or https://".into()));
@@ -143,7 +148,6 @@ fn secret(text: &str) -> Option<HeaderValue> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{dialect::Dialect, protocols, provider::Provider};
 
     #[test]
     fn the_operation_is_added_to_the_base() {
@@ -164,9 +168,7 @@ mod tests {
         ];
         for (prefix, base, expected) in cases {
             let provider = Provider::named(prefix, base.is_some()).unwrap();
-            let protocol = protocols::of(&Dialect::new(provider.api, provider.name, "x", None));
-            let endpoint = Endpoint::new(protocol, base.unwrap_or(provider.base_url), None);
-            assert_eq!(endpoint.unwrap().url.as_str(), expected);
+            assert_eq!(Endpoint::new(provider, base, None).unwrap().url.as_str(), expected);
         }
     }
 }

@@ -57,7 +57,7 @@ impl Client {
         let stall_timeout = self.options.stall_timeout;
         let response = timeout(stall_timeout, self.endpoint.post(headers, body)).await;
         let response = response.map_err(|_| stream::stalled())??;
-        let decoder = (protocols::of(&self.dialect).decoder)();
+        let decoder = (protocols::of(self.dialect.api).decoder)();
         stream::read(response, decoder, reply, stall_timeout).await?;
         reply.take_reply()
     }

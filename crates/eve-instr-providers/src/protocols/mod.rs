@@ -12,8 +12,8 @@ use crate::{
     request::{checks, conversation::Conversation},
 };
 
-pub(crate) fn of(dialect: &Dialect) -> &'static Protocol {
-    match dialect.api {
+pub(crate) fn of(api: Api) -> &'static Protocol {
+    match api {
         Api::Chat | Api::Gateway => &chat::CHAT,
         Api::Messages => &messages::MESSAGES,
         Api::Responses => &responses::RESPONSES,
@@ -25,7 +25,7 @@ pub(crate) fn of(dialect: &Dialect) -> &'static Protocol {
 /// It is `None` for [`Echo`](crate::Echo), which sends nothing, and for a client of your own.
 pub fn request_body(profile: &ModelProfile, prompt: &Prompt) -> Option<Vec<u8>> {
     let dialect = Dialect::from_profile(profile)?;
-    Some((of(&dialect).encode)(&dialect, prompt, &conversation(&dialect, prompt).entries))
+    Some((of(dialect.api).encode)(&dialect, prompt, &conversation(&dialect, prompt).entries))
 }
 
 /// How many replies in `prompt` have reasoning that [`request_body`] leaves out, because another
@@ -42,10 +42,10 @@ pub(crate) fn checked_body(dialect: &Dialect, prompt: &Prompt) -> Result<Vec<u8>
     let conversation = conversation(dialect, prompt);
     match conversation.plan.refused_input {
         Some(reason) => Err(reason),
-        None => Ok((of(dialect).encode)(dialect, prompt, &conversation.entries)),
+        None => Ok((of(dialect.api).encode)(dialect, prompt, &conversation.entries)),
     }
 }
 
 fn conversation<'a>(dialect: &'a Dialect, prompt: &'a Prompt) -> Conversation<'a> {
-    Conversation::new(dialect, (of(dialect).conversation_rules)(dialect, prompt), prompt)
+    Conversation::new(dialect, (of(dialect.api).conversation_rules)(dialect, prompt), prompt)
 }

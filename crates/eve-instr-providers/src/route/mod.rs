@@ -143,8 +143,7 @@ impl Route {
         #[cfg(feature = "http")]
         {
             use crate::client::{Client, Endpoint};
-            let base_url = options.base_url.as_deref().unwrap_or(provider.base_url);
-            let endpoint = Endpoint::new(protocols::of(&dialect), base_url, key)?;
+            let endpoint = Endpoint::new(provider, options.base_url.as_deref(), key)?;
             Ok(Arc::new(Client { profile: self.profile.clone(), dialect, endpoint, options }))
         }
         #[cfg(not(feature = "http"))]
@@ -163,13 +162,20 @@ impl Route {
         if incomplete || id.trim() != id || id.contains(char::is_control) {
             return Err(RouteError::InvalidId(id.into()));
         }
-        let mut dialect = Dialect::new(provider.api, provider.name, model, effort(options)?);
-        dialect.own_server = options.base_url.is_some();
+        let mut dialect = Dialect {
+            api: provider.api,
+            model: model.into(),
+            effort: effort(options)?,
+            max_tokens: None,
+            thinking_budget: None,
+            provider: provider.name.into(),
+            own_server: options.base_url.is_some(),
+            quirks: [Quirk::ObjectSchemas, Quirk::TranslatedOptions, Quirk::ResendsFiles].into(),
+        };
         dialect.quirks.extend(provider.quirks);
         facts::adapt(&mut dialect);
-        (protocols::of(&dialect).adapt)(&mut dialect);
+        (protocols::of(dialect.api).adapt)(&mut dialect);
         dialect.add_if(dialect.has(Quirk::Claude), Quirk::ClaudeSchemaLimits);
-        dialect.quirks.insert(Quirk::ResendsFiles);
         let profile = dialect.to_profile(id);
         Ok(Self {
             profile,

@@ -78,11 +78,8 @@ impl Route {
     /// The host, and any port, that gets this route's calls. `echo` has none.
     #[cfg(feature = "http")]
     pub fn host(&self) -> Result<Option<String>, RouteError> {
-        let Some(HttpRoute { provider, dialect, options, .. }) = &self.remote else {
-            return Ok(None);
-        };
-        let base_url = options.base_url.as_deref().unwrap_or(provider.base_url);
-        let endpoint = crate::client::Endpoint::new(crate::protocols::of(dialect), base_url, None)?;
+        let Some(HttpRoute { provider, options, .. }) = &self.remote else { return Ok(None) };
+        let endpoint = crate::client::Endpoint::new(provider, options.base_url.as_deref(), None)?;
         Ok(Some(endpoint.host()))
     }
 }
