@@ -6,7 +6,7 @@ use std::{
     fs::{self, File, TryLockError},
     io,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
     thread,
     time::{Duration, Instant, SystemTime},
 };
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Diagnostic, Note,
-    inputs::{Input, InputState},
+    inputs::Inputs,
     manifest::Manifest,
     scripts::Engines,
     state_folder::{self, STATE_FOLDER},
@@ -36,7 +36,8 @@ const LOCK_POLL: Duration = Duration::from_millis(10);
 pub(crate) struct CachedBuild {
     /// A digest of the loader's code, its options and the project's path.
     pub(crate) key: Digest,
-    pub(crate) inputs: Vec<(Input, InputState)>,
+    /// Empty if the manifest was loaded from a file.
+    pub(crate) inputs: Inputs,
     pub(crate) notes: Vec<Note>,
     pub(crate) frozen_variables: Vec<Diagnostic>,
     /// The problems that stopped the build. If there are any, the manifest is incomplete.
@@ -48,9 +49,9 @@ pub(crate) struct CachedBuild {
     pub(crate) manifest: Arc<Manifest>,
     /// The manifest's digest.
     pub(crate) version: Digest,
-    /// The stamp of the bytecode file, if the build was read from the cache.
+    /// Whether the build was read from the cache, and no agent has yet read its bytecode from there.
     #[serde(skip)]
-    pub(crate) bytecode_stamp: Option<Digest>,
+    pub(crate) has_unread_bytecode: AtomicBool,
 }
 
 impl CachedBuild {
@@ -112,7 +113,7 @@ impl<'a> CacheSlot<'a> {
                 && record.passed_limits.as_ref().is_none_or(|passed| passed == time_limits)
                 && record.expires.is_none_or(|expires| SystemTime::now() < expires)
         })?;
-        Some(CachedBuild { bytecode_stamp: Some(record.stamp()), ..record })
+        Some(CachedBuild { has_unread_bytecode: true.into(), ..record })
     }
 
     pub(crate) fn write(&self, record: &CachedBuild) -> io::Result<()> {

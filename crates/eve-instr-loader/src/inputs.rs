@@ -15,7 +15,7 @@ use std::{
 use eve_instr_model::{Digest, Hasher};
 pub(crate) use eve_instr_script::Input;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
     limits::{FILE_BYTES, READ_BYTES},
@@ -56,20 +56,38 @@ pub(crate) struct InputState {
     stamp: Option<Digest>,
 }
 
-/// The inputs of one build.
-#[derive(Debug)]
+/// The inputs of one build. The values of `variables` may be secrets, and are not serialized.
+#[derive(Default)]
 pub(crate) struct Inputs {
     states: Mutex<BTreeMap<Input, InputState>>,
     pub(crate) variables: Variables,
 }
 
+impl Serialize for Inputs {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.states.lock().iter())
+    }
+}
+
+impl<'de> Deserialize<'de> for Inputs {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let states = Vec::<(Input, InputState)>::deserialize(deserializer)?;
+        Ok(Self { states: Mutex::new(states.into_iter().collect()), variables: None })
+    }
+}
+
 impl Inputs {
-    pub(crate) fn new(variables: Variables, states: Vec<(Input, InputState)>) -> Self {
-        Self { states: Mutex::new(states.into_iter().collect()), variables }
+    pub(crate) fn new(variables: Variables) -> Self {
+        Self { states: Mutex::default(), variables }
     }
 
-    pub(crate) fn states(&self) -> Vec<(Input, InputState)> {
-        self.states.lock().iter().map(|(input, state)| (input.clone(), *state)).collect()
+    /// A copy that later reads do not add to.
+    pub(crate) fn snapshot(&self) -> Self {
+        Self { states: Mutex::new(self.states.lock().clone()), variables: self.variables.clone() }
+    }
+
+    pub(crate) fn all(&self) -> Vec<Input> {
+        self.states.lock().keys().cloned().collect()
     }
 
     #[cfg(feature = "typescript")]

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::{
     Note,
+    cache::CachedBuild,
     manifest::{ApprovalBody, Entry, InstructionBody, Manifest, MemoryBody, SkillBody, ToolBody},
 };
 
@@ -105,11 +106,11 @@ pub struct InspectedMemory {
 }
 
 impl Inspection {
-    pub(crate) fn new(manifest: &Manifest, notes: &[Note]) -> Self {
+    pub(crate) fn new(CachedBuild { manifest, version, notes, .. }: &CachedBuild) -> Self {
         let choosing = manifest.session_settings.as_ref();
         let choosing = choosing.filter(|entry| !entry.body.model_scopes.is_empty());
         let mut inspection = Self {
-            manifest: manifest.digest(),
+            manifest: *version,
             eve: manifest.project.eve.clone(),
             settings: manifest.settings.clone(),
             instructions: manifest.instructions.iter().map(instruction).collect(),
@@ -123,7 +124,7 @@ impl Inspection {
                 .collect(),
             dynamic_model: choosing.map(|entry| entry.source.clone()),
             memory: manifest.memory.iter().map(memory).collect(),
-            notes: notes.to_vec(),
+            notes: notes.clone(),
         };
         for Entry { source, body } in &manifest.skills {
             match body {

@@ -11,7 +11,6 @@ mod header;
 mod inputs;
 mod inspection;
 pub mod limits;
-mod linked;
 mod loader;
 pub mod manifest;
 mod markdown;

@@ -14,7 +14,7 @@ use crate::{
     assemble::{BuildOutcome, UNLOADED_APPROVAL, assemble},
     cache::{self, CacheSlot, CachedBuild},
     discovery,
-    inputs::{Inputs, Variables},
+    inputs::Variables,
     manifest::{ApprovalBody, LeftOut, Manifest, ProjectInfo},
     project::{self, Project},
     scripts::{self, Engines},
@@ -39,10 +39,10 @@ const RETRY_AFTER: Duration = Duration::from_secs(600);
 pub struct Loader {
     folder: PathBuf,
     subagent: Option<String>,
-    variables: Variables,
+    pub(crate) variables: Variables,
     allows_broken: bool,
-    warnings: WarningCallback,
-    engines: Engines,
+    pub(crate) warnings: WarningCallback,
+    pub(crate) engines: Engines,
 }
 
 impl Loader {
@@ -153,7 +153,7 @@ impl Loader {
             Some(record) => record,
             None => self.build_or(&self.project()?, || self.cached(&root)),
         };
-        self.accept(&root, record)
+        self.accept(root, record)
     }
 
     /// Builds afresh, running every static module again, and keeps the result for [`Loader::load`].
@@ -162,8 +162,9 @@ impl Loader {
     /// compare.
     pub fn build(&self) -> Result<Build, LoadError> {
         let project = self.project()?;
-        let mut build = self.accept(&project.root, self.build_or(&project, || None))?;
-        Arc::make_mut(&mut build.manifest).project.files = Some(source_files::list(&project));
+        let mut build = self.accept(project.root.clone(), self.build_or(&project, || None))?;
+        Arc::make_mut(&mut build.record.manifest).project.files =
+            Some(source_files::list(&project));
         Ok(build)
     }
 
@@ -192,7 +193,7 @@ impl Loader {
         }
         let record =
             CachedBuild { notes, version: manifest.digest(), manifest, ..CachedBuild::default() };
-        Ok(self.build_from(&self.root()?, record))
+        Ok(Build { loader: self.clone(), root: self.root()?, record })
     }
 
     /// What modules see as `process.env`: the loader's variables over the project's `.env` files.
@@ -234,8 +235,8 @@ impl Loader {
     fn cached(&self, root: &Path) -> Option<CachedBuild> {
         let slot = CacheSlot::of(root, &self.engines);
         let mut record = slot.read(self.key(root)?, &self.engines.time_limits())?;
-        let inputs = Inputs::new(self.variables.clone(), std::mem::take(&mut record.inputs));
-        inputs.are_unchanged().then(|| CachedBuild { inputs: inputs.states(), ..record })
+        record.inputs.variables = self.variables.clone();
+        record.inputs.are_unchanged().then_some(record)
     }
 
     /// Takes the build lock, and then builds, unless `built_meanwhile` finds another process's build.
@@ -271,7 +272,7 @@ impl Loader {
         };
         let record = CachedBuild {
             key: key.unwrap_or_default(),
-            inputs: project.inputs.states(),
+            inputs: project.inputs.snapshot(),
             notes: report.notes,
             frozen_variables: report.frozen_variables,
             errors,
@@ -279,7 +280,7 @@ impl Loader {
             expires: report.may_recover.then(|| SystemTime::now() + RETRY_AFTER),
             version: manifest.digest(),
             manifest: Arc::new(manifest),
-            bytecode_stamp: None,
+            has_unread_bytecode: false.into(),
         };
         // A build loses its key by making a request of its pins.
         if self.key(root).is_none() {
@@ -299,29 +300,15 @@ impl Loader {
     }
 
     /// The build of `record`, unless it has errors, or mistakes that are not allowed.
-    fn accept(&self, root: &Path, record: CachedBuild) -> Result<Build, LoadError> {
+    fn accept(&self, root: PathBuf, record: CachedBuild) -> Result<Build, LoadError> {
         if !record.errors.is_empty() {
             return Err(LoadError::Invalid(record.errors));
         }
-        let build = self.build_from(root, record);
+        let build = Build { loader: self.clone(), root, record };
         if !self.allows_broken && build.mistakes().next().is_some() {
             return Err(LoadError::Invalid(build.mistakes().cloned().collect()));
         }
         Ok(build)
-    }
-
-    fn build_from(&self, root: &Path, record: CachedBuild) -> Build {
-        Build {
-            manifest: record.manifest,
-            version: record.version,
-            notes: record.notes,
-            frozen_variables: record.frozen_variables,
-            inputs: Inputs::new(self.variables.clone(), record.inputs),
-            root: root.into(),
-            engines: self.engines.clone(),
-            bytecode_stamp: record.bytecode_stamp.into(),
-            warnings: self.warnings.clone(),
-        }
     }
 
     /// The key of this loader's builds in the cache, or `None` if they must not be cached.

@@ -9,8 +9,8 @@ use eve_instr_model::{Digest, Rules, Settings};
 use eve_instr_script::definitions::{BuildReport, DefinitionResult, ToolFile};
 
 use crate::{
-    Diagnostic, EngineKind,
-    linked::{LinkOptions, LinkedCode},
+    Build, Diagnostic, EngineKind,
+    agent_build::LinkedCode,
     manifest::{ApprovalBody, InstructionBody, Manifest, MemoryBody, SessionSettings, SkillBody},
     project::Project,
 };
@@ -95,10 +95,10 @@ pub(crate) fn imported_files(_: &Project, _: &[PathBuf]) -> BTreeSet<PathBuf> {
 
 pub(crate) fn link(
     _: &Engines,
-    manifest: &Manifest,
-    _: LinkOptions<'_>,
+    build: &Build,
+    _: Option<Vec<u8>>,
 ) -> Result<LinkedCode, Diagnostic> {
-    Err(no_engine(manifest.modules.keys().next().map_or("", String::as_str)))
+    Err(no_engine(build.manifest().modules.keys().next().map_or("", String::as_str)))
 }
 
 pub(crate) fn precompile(_: &Engines, _: &Project, _: &Manifest, _: Digest) -> Option<Vec<u8>> {

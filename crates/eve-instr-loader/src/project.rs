@@ -43,7 +43,7 @@ pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
 
 impl Project {
     pub(crate) fn open(root: PathBuf, variables: Variables) -> Self {
-        let inputs = Arc::new(Inputs::new(variables, Vec::new()));
+        let inputs = Arc::new(Inputs::new(variables));
         let is_agent_folder = |path: &PathBuf| {
             path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(AGENT_FOLDER)) && {
                 inputs.note(Input::Kind(path.clone()));

@@ -26,7 +26,7 @@ const AGENT_FOLDERS: [&str; 5] = ["instructions", "lib", "memory", "skills", "to
 /// A digest of each source file. `project` must have recorded the inputs of a build.
 pub(crate) fn list(project: &Project) -> BTreeMap<String, Digest> {
     let (mut files, mut folders) = (read_files(project), BTreeSet::new());
-    let listings = project.inputs.states().into_iter().filter_map(|(input, _)| match input {
+    let listings = project.inputs.all().into_iter().filter_map(|input| match input {
         Input::Listing(folder) => Some(folder),
         _ => None,
     });
@@ -69,8 +69,8 @@ pub(crate) fn list(project: &Project) -> BTreeMap<String, Digest> {
 }
 
 fn read_files(project: &Project) -> BTreeSet<PathBuf> {
-    let file = |(input, _)| if let Input::Content(file) = input { Some(file) } else { None };
-    project.inputs.states().into_iter().filter_map(file).collect()
+    let file = |input| if let Input::Content(file) = input { Some(file) } else { None };
+    project.inputs.all().into_iter().filter_map(file).collect()
 }
 
 /// Adds the files at and under `path`. `folders` has the real folders seen, so a loop of links ends.

@@ -7,8 +7,8 @@ use eve_instr_script::{Engines, Program};
 use parking_lot::Mutex;
 
 use crate::{
-    Diagnostic, Note,
-    linked::{LinkOptions, LinkedCode},
+    Build, Diagnostic, Note,
+    agent_build::LinkedCode,
     manifest::{ApprovalBody, Entry, InstructionBody, Manifest, SkillBody},
     markdown,
     project::Project,
@@ -18,18 +18,20 @@ use crate::{
 /// A warning can quote a caller's input, so the number of distinct ones needs a bound.
 const MOST_WARNINGS: usize = 4096;
 
+/// `bytecode` is from the cache, and is `None` once the modules have theirs.
 pub(crate) fn link(
     engines: &Engines,
-    manifest: &Manifest,
-    options: LinkOptions<'_>,
+    build: &Build,
+    bytecode: Option<Vec<u8>>,
 ) -> Result<LinkedCode, Diagnostic> {
-    let project = Arc::new(Project::open(options.root.into(), options.inputs.variables.clone()));
-    let warn = once_each(options.warnings.clone(), options.notes);
+    let (Build { loader, root, record }, manifest) = (build, build.manifest());
+    let project = Arc::new(Project::open(root.clone(), loader.variables.clone()));
+    let warn = once_each(loader.warnings.clone(), &record.notes);
     let mut program = Program::new(engines, project, &manifest.modules, manifest.engine, warn)?;
     // A build from the sources has just checked that its inputs are unchanged.
-    program.checks_drift = options.inputs.is_empty();
-    if let Some((bytecode, stamp)) = options.bytecode {
-        program.restore_bytecode(&bytecode, stamp);
+    program.checks_drift = record.inputs.is_empty();
+    if let Some(bytecode) = bytecode {
+        program.restore_bytecode(&bytecode, record.stamp());
     }
     program.preload(modules_of_every_turn(manifest));
 
