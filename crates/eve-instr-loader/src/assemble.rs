@@ -9,7 +9,10 @@ use crate::{
     Diagnostic, Note,
     discovery::{self, AgentLayout, DefinitionFile, FileKind},
     eve_forms,
-    manifest::{ApprovalBody, Entry, InstructionBody, LeftOut, Manifest, SkillBody, is_installed},
+    manifest::{
+        ApprovalBody, Entry, InstructionBody, LeftOut, Manifest, ProjectInfo, SkillBody,
+        is_installed,
+    },
     markdown, package_json,
     project::Project,
     scripts::{self, Engines, Evaluator},
@@ -34,6 +37,7 @@ pub(crate) fn assemble(project: &Project, layout: AgentLayout, engines: &Engines
         memory,
         settings,
         settings_files,
+        other_parts,
         mut problems,
         mut notes,
         left_out,
@@ -115,8 +119,16 @@ pub(crate) fn assemble(project: &Project, layout: AgentLayout, engines: &Engines
     manifest.modules = std::mem::take(&mut report.modules);
     manifest.settings.restore_context = options.restore_context;
     manifest.settings.rules = options.rules();
-    manifest.project.depends_on_eve = options.depends_on_eve;
-    manifest.project.eve = options.eve.as_ref().map(|eve| eve.text.clone());
+    let gives_model_options = settings.filter(|_| manifest.settings.model_options.is_some());
+    manifest.project = ProjectInfo {
+        subagent: project.subagent.clone(),
+        depends_on_eve: options.depends_on_eve,
+        eve: options.eve.as_ref().map(|eve| eve.text.clone()),
+        omits_default_tools: report.omits_default_tools,
+        other_parts,
+        model_options_file: gives_model_options.map(|found| project.name_of(&found.path)),
+        files: None,
+    };
     let forms = std::mem::take(&mut report.forms).into_iter();
     notes.extend(
         forms.filter_map(|(file, form)| eve_forms::warning(options.eve.as_ref(), file, &form)),

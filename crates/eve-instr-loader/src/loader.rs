@@ -15,7 +15,7 @@ use crate::{
     cache::{self, CacheSlot, CachedBuild},
     discovery,
     inputs::Variables,
-    manifest::{ApprovalBody, LeftOut, Manifest, ProjectInfo},
+    manifest::{ApprovalBody, LeftOut, Manifest},
     project::{self, Project},
     scripts::{self, Engines},
     source_files,
@@ -246,24 +246,14 @@ impl Loader {
         built_meanwhile: impl FnOnce() -> Option<CachedBuild>,
     ) -> CachedBuild {
         let root = &project.root;
-        let (mut layout, key) = (discovery::discover(project), self.key(root));
+        let (layout, key) = (discovery::discover(project), self.key(root));
         // A folder that holds no agent gets no state folder.
         let may_write = key.is_some() && layout.problems.is_empty();
         let _lock = may_write.then(|| cache::lock(root, &self.warnings));
         if let Some(record) = built_meanwhile() {
             return record;
         }
-        let other_parts = std::mem::take(&mut layout.other_parts);
-        let settings_file = layout.settings.as_ref().map(|found| project.name_of(&found.path));
-        let BuildOutcome { mut manifest, errors, report } =
-            assemble(project, layout, &self.engines);
-        manifest.project = ProjectInfo {
-            subagent: self.subagent.clone(),
-            omits_default_tools: report.omits_default_tools,
-            other_parts,
-            model_options_file: settings_file.filter(|_| manifest.settings.model_options.is_some()),
-            ..manifest.project
-        };
+        let BuildOutcome { manifest, errors, report } = assemble(project, layout, &self.engines);
         // A quick failure is tried again at once. A timeout would cost its limit each time.
         let is_worth_keeping = match report.timed_out {
             // A test must not fail again only because the machine was busy once.
