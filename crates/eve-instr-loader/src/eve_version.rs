@@ -13,7 +13,7 @@ const UNRELATED_UNTIL: Version = Version::new(0, 5, 4);
 const HIGHEST: u64 = 9999;
 
 /// A range of eve versions that have the same rules and accept the same API forms.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum EveGeneration {
     /// Before 0.84.0, with events and `{ markdown }`.
     Early,

@@ -62,13 +62,8 @@ struct PackageJson {
 pub(crate) fn read(project: &Project) -> Result<ProjectOptions, Diagnostic> {
     let path = project.root.join("package.json");
     project.inputs.note(Input::Content(path.clone()));
-    if !path.exists() {
-        return Ok(ProjectOptions {
-            eve: EveVersion::find(project, None),
-            ..ProjectOptions::default()
-        });
-    }
-    match serde_json::from_str::<PackageJson>(&project.read_text(&path)?) {
+    let text = if path.exists() { project.read_text(&path)? } else { "{}".into() };
+    match serde_json::from_str::<PackageJson>(&text) {
         Ok(PackageJson { name, options, dependencies, dev_dependencies, peer_dependencies }) => {
             let lists = [dependencies, dev_dependencies, peer_dependencies];
             let dependency = lists.iter().find_map(|list| list.get("eve"));
