@@ -8,12 +8,13 @@ use std::{
 };
 
 use eve_instr_model::Source;
-use eve_instr_script::module;
+use eve_instr_script::{module, relative_path};
 use icu_collator::{Collator, CollatorBorrowed};
 
 use crate::{Diagnostic, Note, inputs::Input, manifest::LeftOut, project::Project};
 
 const DEFINITION_KINDS: [FileKind; 2] = [FileKind::Markdown, FileKind::Module];
+pub(crate) const DEFINITION_FOLDERS: [&str; 4] = ["instructions", "memory", "skills", "tools"];
 /// Folders, or modules of the same name, that belong to other parts of eve.
 pub(crate) const OTHER_PARTS: [&str; 8] = [
     "channels",
@@ -92,6 +93,11 @@ pub fn is_junk_file(name: &str) -> bool {
         || ["thumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__"].contains(&&*lower)
 }
 
+/// Whether `name` is hidden, holds installed packages or is junk, and so is not the author's content.
+pub(crate) fn is_clutter(name: &str) -> bool {
+    name.starts_with('.') || name == "node_modules" || is_junk_file(name)
+}
+
 /// Whether `name` is a copy of one of `siblings` that a file manager or a syncing service has made.
 fn is_copy(name: &str, siblings: &HashSet<String>) -> bool {
     let unnumbered = name.trim_end_matches(|it: char| it.is_ascii_digit() || " ()".contains(it));
@@ -118,8 +124,7 @@ fn folder_meant_by(name: &str) -> Option<&'static str> {
         return None;
     }
     let name = if name == "memories" { "memorys" } else { name };
-    let folders = ["instructions", "memory", "skills", "tools"];
-    folders.into_iter().find(|folder| strsim::damerau_levenshtein(name, folder) == 1)
+    DEFINITION_FOLDERS.into_iter().find(|folder| strsim::damerau_levenshtein(name, folder) == 1)
 }
 
 struct Scanner<'a> {
@@ -342,8 +347,7 @@ impl Scanner<'_> {
             Some((stem, end)) if may_define(&end.to_lowercase()) => (stem, FileKind::Module),
             _ => (&*file_name, FileKind::Other),
         };
-        let inner = path.strip_prefix(&self.project.agent).ok()?.iter();
-        let source = inner.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/").into();
+        let source = relative_path(&self.project.agent, &path).into();
         Some(DefinitionFile { source, name: name.into(), form, path: path.clone() })
     }
 

@@ -195,7 +195,7 @@ fn open_regular(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-fn entries(folder: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
+pub(crate) fn entries(folder: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

@@ -9,7 +9,7 @@ use eve_instr_model::Skill;
 
 use crate::{
     Diagnostic, Note, decode_text,
-    discovery::{DefinitionFile, is_junk_file},
+    discovery::{DefinitionFile, is_clutter},
     inputs::Input,
     limits::{SKILL_BYTES, SKILL_FILES},
     markdown,
@@ -79,7 +79,7 @@ fn files_in(
     while let Some((prefix, folder)) = folders.pop() {
         for (path, kind) in project.inputs.list(&folder).map_err(|e| unreadable(&folder, e))? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if name.starts_with('.') || name == "node_modules" || is_junk_file(&name) {
+            if is_clutter(&name) {
                 continue;
             }
             seen += 1;

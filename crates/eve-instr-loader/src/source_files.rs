@@ -15,13 +15,11 @@ use serde_json::Value;
 
 use crate::{
     decode_text,
-    discovery::{OTHER_PARTS, is_companion, is_junk_file},
-    inputs::Input,
+    discovery::{DEFINITION_FOLDERS, OTHER_PARTS, is_clutter, is_companion},
+    inputs::{self, Input},
     project::Project,
     scripts,
 };
-
-const AGENT_FOLDERS: [&str; 5] = ["instructions", "lib", "memory", "skills", "tools"];
 
 /// A digest of each source file. `project` must have recorded the inputs of a build.
 pub(crate) fn list(project: &Project) -> BTreeMap<String, Digest> {
@@ -37,7 +35,7 @@ pub(crate) fn list(project: &Project) -> BTreeMap<String, Digest> {
         // An agent that is its project's root lies among files that are not the agent's.
         let name = entry.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
         if project.agent != project.root
-            || [&AGENT_FOLDERS[..], &OTHER_PARTS].concat().contains(&&*name)
+            || [&DEFINITION_FOLDERS[..], &["lib"], &OTHER_PARTS].concat().contains(&&*name)
         {
             walk(&entry, &mut unread, &mut folders);
         }
@@ -49,7 +47,7 @@ pub(crate) fn list(project: &Project) -> BTreeMap<String, Digest> {
         files.extend(scripts::imported_files(project, &modules));
         files.extend(read_files(project));
         // eve finds an extension's tools and instructions by its folders, and not through imports.
-        for folder in files.iter().flat_map(|file| extension_folders(file)) {
+        for folder in files.iter().flat_map(|file| extension_folders(project, file)) {
             walk(&folder, &mut unread, &mut folders);
         }
     }
@@ -84,15 +82,12 @@ fn walk(path: &Path, files: &mut BTreeSet<PathBuf>, folders: &mut BTreeSet<PathB
 
 /// The sorted entries of `folder`, without hidden files, editors' leftovers, tests and packages.
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let is_kept = |entry: &fs::DirEntry| {
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        !(name.starts_with('.')
-            || name == "node_modules"
-            || is_junk_file(&name)
-            || is_companion(&name))
+    let is_kept = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        !(is_clutter(&name) || is_companion(&name))
     };
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten().filter(is_kept);
-    entries.map(|entry| entry.path()).collect::<BTreeSet<_>>().into_iter().collect()
+    let entries = inputs::entries(folder).unwrap_or_default();
+    entries.into_iter().map(|(path, _)| path).filter(is_kept).collect()
 }
 
 fn is_module(file: &Path) -> bool {
@@ -101,16 +96,14 @@ fn is_module(file: &Path) -> bool {
 }
 
 /// The folders of an extension, if `file` is the `package.json` of one.
-fn extension_folders(file: &Path) -> Vec<PathBuf> {
-    let package = || {
-        let text =
-            decode_text(&fs::read(Some(file).filter(|it| it.ends_with("package.json"))?).ok()?)?;
-        serde_json::from_str::<Value>(&text).ok()
-    };
-    let extension =
-        package().and_then(|mut package| Some(package.pointer_mut("/eve/extension")?.take()));
-    let folder = |key| {
-        dunce::canonicalize(file.with_file_name(extension.as_ref()?.get(key)?.as_str()?)).ok()
+fn extension_folders(project: &Project, file: &Path) -> Vec<PathBuf> {
+    if !file.ends_with("package.json") {
+        return Vec::new();
+    }
+    let text = project.read_text(file).unwrap_or_default();
+    let package = serde_json::from_str::<Value>(&text).unwrap_or_default();
+    let folder = |key: &str| {
+        dunce::canonicalize(file.with_file_name(package["eve"]["extension"][key].as_str()?)).ok()
     };
     ["source", "dist"].into_iter().filter_map(folder).filter(|path| path.is_dir()).collect()
 }
