@@ -5,7 +5,6 @@ use std::sync::Arc;
 use eve_instr_model::{
     BoxError, Context, Dynamic, Resolver, Scope, Source, Timestamp,
     host::{Evaluation, LiveState, StateValues, StepFacts, TurnFacts},
-    journal::Entry,
     limits::INSTRUCTION_BYTES,
     memo::MemoSet,
 };
