@@ -61,7 +61,9 @@ impl PostgresStore {
     /// newer format. No error holds the password.
     pub async fn connect(url: &str) -> Result<Self, StoreError> {
         let settings = Settings::parse(url, |name| std::env::var(name).ok());
-        let settings = settings.map_err(|error| StoreError::Failed(error.into()))?;
+        let settings = settings.map_err(|reason| {
+            StoreError::Failed(format!("the PostgreSQL URL cannot be used: {reason}").into())
+        })?;
         let database = Arc::new(Database::connect(settings).await?);
         Ok(Self {
             leases: Leases::start(database.clone()),

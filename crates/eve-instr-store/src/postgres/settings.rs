@@ -18,16 +18,6 @@ const IGNORED: &str = "pgbouncer pool_timeout socket_timeout statement_cache_siz
     fallback_application_name query_timeout statement_timeout lock_timeout
     idle_in_transaction_session_timeout supa workaround";
 
-#[derive(Debug, thiserror::Error)]
-#[error("the PostgreSQL URL cannot be used: {0}")]
-pub(super) struct UrlError(String);
-
-impl From<&str> for UrlError {
-    fn from(reason: &str) -> Self {
-        Self(reason.to_owned())
-    }
-}
-
 pub(super) struct Settings {
     pub(super) config: Config,
     pub(super) tls: rustls::ClientConfig,
@@ -37,7 +27,8 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub(super) fn parse(url: &str, env: impl Fn(&str) -> Option<String>) -> Result<Self, UrlError> {
+    /// The error says why the URL cannot be used.
+    pub(super) fn parse(url: &str, env: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
         let env = |name: &str| env(name).filter(|value| !value.is_empty());
         check_shape(url)?;
         let (address, query) = url.split_once('?').unwrap_or((url, ""));
@@ -63,8 +54,8 @@ impl Settings {
         let roots = query.roots.or_else(|| env("PGSSLROOTCERT")).map(PathBuf::from);
         let roots = roots.or(default_roots.filter(|file| file.exists()));
         let extra_roots = env("NODE_EXTRA_CA_CERTS").map(PathBuf::from);
-        let (mode, tls) = tls::configure(mode.as_deref(), roots.as_deref(), extra_roots.as_deref())
-            .map_err(UrlError)?;
+        let (mode, tls) =
+            tls::configure(mode.as_deref(), roots.as_deref(), extra_roots.as_deref())?;
         let over_tcp = !config.get_hostaddrs().is_empty()
             || config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
         config.ssl_mode(if over_tcp { mode } else { SslMode::Disable });
@@ -72,7 +63,7 @@ impl Settings {
         let pool_size = query.pool_size.map_or(Some(DEFAULT_POOL_SIZE), |size| size.parse().ok());
         let pool_size = pool_size
             .filter(|size| size.get() <= LARGEST_POOL_SIZE)
-            .ok_or_else(|| UrlError(format!("pool_size must be 1 to {LARGEST_POOL_SIZE}")))?;
+            .ok_or_else(|| format!("pool_size must be 1 to {LARGEST_POOL_SIZE}"))?;
         Ok(Self { place: place_of(&config)?, config, tls, pool_size })
     }
 }
@@ -93,7 +84,7 @@ struct UrlQuery<'a> {
 }
 
 impl<'a> UrlQuery<'a> {
-    fn parse(text: &'a str) -> Result<Self, UrlError> {
+    fn parse(text: &'a str) -> Result<Self, String> {
         let mut query = Self::default();
         for pair in text.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or_default();
@@ -182,7 +173,7 @@ fn quoted_for_options(name: &str) -> String {
 }
 
 /// Refuses a URL in which the driver would take a piece of the password for a host or a user.
-fn check_shape(url: &str) -> Result<(), UrlError> {
+fn check_shape(url: &str) -> Result<(), String> {
     let rest = ["postgres://", "postgresql://"].iter().find_map(|scheme| url.strip_prefix(scheme));
     let rest = rest.ok_or("it must look like postgres://user:password@host/database")?;
     match rest.rsplit_once('@') {
@@ -193,14 +184,14 @@ fn check_shape(url: &str) -> Result<(), UrlError> {
     }
 }
 
-fn unreadable(error: &tokio_postgres::Error, may_quote_password: bool) -> UrlError {
+fn unreadable(error: &tokio_postgres::Error, may_quote_password: bool) -> String {
     match std::error::Error::source(error) {
-        Some(cause) if !may_quote_password => UrlError(cause.to_string()),
+        Some(cause) if !may_quote_password => cause.to_string(),
         _ => "a parameter is unknown or malformed; in a password, write & as %26".into(),
     }
 }
 
-fn place_of(config: &Config) -> Result<String, UrlError> {
+fn place_of(config: &Config) -> Result<String, String> {
     let host = config.get_hosts().first().map(|host| match host {
         Host::Tcp(name) => name.clone(),
         #[cfg(unix)]
@@ -237,8 +228,8 @@ mod tests {
         ];
         for (url, expected) in cases {
             let error = Settings::parse(url, |_| None).err().expect(url);
-            assert!(error.to_string().contains(expected), "{url}: {error}");
-            assert!(!format!("{error:?}").contains("s3cret"), "{url}: {error}");
+            assert!(error.contains(expected), "{url}: {error}");
+            assert!(!error.contains("s3cret"), "{url}: {error}");
         }
     }
 
