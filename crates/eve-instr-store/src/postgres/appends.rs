@@ -8,7 +8,6 @@ use super::{
     batch::{self, SqlFunctionCall},
     database::Database,
     digest_column, documents,
-    failure::PostgresError,
     params::{Param, Params, params},
 };
 use crate::{
@@ -74,7 +73,7 @@ fn part(kind: &str, (number, start): (i64, i64), key: &[u8], content: Cow<'_, [u
 
 /// Sends `items` in batches, within one transaction.
 pub(super) async fn all_or_none(database: &Database, items: ImportItems) -> Result<(), StoreError> {
-    let failed = |why: PostgresError| why.at(database.place());
+    let failed = |why| database.failed(why);
     let mut transaction = database.begin().await.map_err(failed)?;
     let (mut rest, mut sent) = (items, 0);
     loop {

@@ -119,7 +119,7 @@ impl Batcher {
             }
             Err(why) => {
                 for answer in answers {
-                    let _ = answer.send(Err(why.clone().at(self.database.place())));
+                    let _ = answer.send(Err(self.database.failed(why.clone())));
                 }
             }
         }

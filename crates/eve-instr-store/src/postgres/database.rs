@@ -51,13 +51,23 @@ impl Database {
         let pool = builder.max_size(pool_size.get()).queue_mode(QueueMode::Lifo).build();
         let database =
             Self { pool: pool.map_err(|error| StoreError::Failed(error.into()))?, place };
-        database.set_up().await.map_err(|why| why.at(&database.place))?;
+        database.set_up().await.map_err(|why| database.failed(why))?;
         Ok(database)
     }
 
     /// The host and the database, with nothing secret.
     pub(super) fn place(&self) -> &str {
         &self.place
+    }
+
+    pub(super) fn failed(&self, why: PostgresError) -> StoreError {
+        let failure = format!("the PostgreSQL store at `{}` {why}", self.place).into();
+        match why {
+            PostgresError::Away(_) | PostgresError::Unconfirmed(_) => {
+                StoreError::Unavailable(failure)
+            }
+            _ => StoreError::Failed(failure),
+        }
     }
 
     async fn set_up(&self) -> Result<(), PostgresError> {
@@ -95,7 +105,7 @@ impl Database {
         let rows =
             self.detached(|database| async move { database.persist(sql, &params, since).await });
         let converted = rows.await?.and_then(|rows| rows.iter().map(convert).collect());
-        converted.map_err(|why| why.at(&self.place))
+        converted.map_err(|why| self.failed(why))
     }
 
     /// `work` goes on while its caller is not polled, so that such a caller keeps no connection from

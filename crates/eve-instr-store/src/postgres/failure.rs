@@ -2,10 +2,10 @@
 
 use std::{error::Error, io};
 
+use eve_instr_model::describe_error;
 use tokio_postgres::error::{DbError, Severity};
 
 use super::schema::FORMAT;
-use crate::StoreError;
 
 /// Each message continues "the PostgreSQL store at PLACE".
 #[derive(Debug, Clone, thiserror::Error)]
@@ -27,33 +27,15 @@ pub(super) enum PostgresError {
     Unconfirmed(Box<Self>),
 }
 
-impl PostgresError {
-    pub(super) fn at(self, place: &str) -> StoreError {
-        let failure = format!("the PostgreSQL store at `{place}` {self}").into();
-        match self {
-            Self::Away(_) | Self::Unconfirmed(_) => StoreError::Unavailable(failure),
-            _ => StoreError::Failed(failure),
-        }
-    }
-}
-
-/// Once an answer has been lost, a later refusal does not show that nothing was written.
-pub(super) fn unconfirmed(error: StoreError) -> StoreError {
-    match error {
-        StoreError::Failed(cause) => StoreError::Unavailable(cause),
-        other => other,
-    }
-}
-
 impl From<tokio_postgres::Error> for PostgresError {
     fn from(error: tokio_postgres::Error) -> Self {
         if let Some(error) = error.as_db_error() {
             return Self::reported(error);
         }
-        let cause = error.source();
-        let text = cause.map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"));
+        let text = describe_error(&error);
         // rustls reports a certificate that it rejects as invalid data.
-        let broken = cause
+        let broken = error
+            .source()
             .and_then(|cause| cause.downcast_ref::<io::Error>())
             .is_some_and(|cause| cause.kind() != io::ErrorKind::InvalidData);
         if broken || error.is_closed() { Self::Away(text) } else { Self::Mismatch(text) }

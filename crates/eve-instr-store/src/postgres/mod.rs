@@ -88,7 +88,9 @@ impl PostgresStore {
         match self.database.any(sql, keyed(&append.session, params)).await {
             Ok(true) => Ok(()),
             Ok(false) => Err(append.conflict()),
-            Err(error) => Err(failure::unconfirmed(error)),
+            // A refusal of this question does not show that nothing was written.
+            Err(StoreError::Failed(cause)) => Err(StoreError::Unavailable(cause)),
+            Err(error) => Err(error),
         }
     }
 
@@ -101,14 +103,10 @@ impl PostgresStore {
                     .call(SqlFunctionCall::new(key, params![&expected.key.0[..]]))
                     .await?;
                 let is_gone = rows.first().map_or(Ok(true), |row| row.try_get(0));
-                is_gone.map_err(|why| self.failed(why.into()))
+                is_gone.map_err(|why| self.database.failed(why.into()))
             }
             Deletion::Document(key) => documents::delete(&self.database, key).await.map(|()| true),
         }
-    }
-
-    fn failed(&self, why: PostgresError) -> StoreError {
-        why.at(self.database.place())
     }
 }
 
@@ -204,13 +202,15 @@ impl HistoryStore for PostgresStore {
 
     async fn revision(&self, key: &SessionKey) -> Result<Revision, StoreError> {
         let rows = self.revisions.call(SqlFunctionCall::new(key, Vec::new())).await?;
-        rows.first().map_or(Ok(Revision::NONE), revision_in).map_err(|why| self.failed(why))
+        rows.first()
+            .map_or(Ok(Revision::NONE), revision_in)
+            .map_err(|why| self.database.failed(why))
     }
 
     async fn read(&self, key: &SessionKey, numbers: Range<u64>) -> Result<Vec<Record>, StoreError> {
         let numbers = params![column_number(numbers.start.max(1)), column_number(numbers.end)];
         let rows = self.reads.call(SqlFunctionCall::new(key, numbers)).await?;
-        records_in(&rows).map_err(|why| self.failed(why))
+        records_in(&rows).map_err(|why| self.database.failed(why))
     }
 
     async fn checkpoint(&self, key: &SessionKey) -> Result<Option<Checkpoint>, StoreError> {
@@ -225,7 +225,7 @@ impl HistoryStore for PostgresStore {
             FROM own JOIN eve_instr_splices AS splice USING (session) WHERE splice.number = 0
             ORDER BY 4";
         let rows = self.database.query(sql, keyed(key, params![]), |row| Ok(row.clone())).await?;
-        let found = records_in(&rows).map_err(|why| self.failed(why))?.pop();
+        let found = records_in(&rows).map_err(|why| self.database.failed(why))?.pop();
         Ok(found.map(|Record { revision, entries }| Checkpoint { revision, state: entries }))
     }
 
