@@ -11,7 +11,7 @@ use super::{
     failure::PostgresError,
     keyed,
     params::{Param, Params, add_row, params},
-    revision_in, session_in, tenant_column, text_in,
+    revision_in, tenant_column, text_in,
 };
 use crate::{
     IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, StoreError, Tenants,
@@ -85,7 +85,7 @@ fn listed_in(row: &Row) -> Result<ListedSession, PostgresError> {
         revision: revision_in(row)?,
         position: row.try_get::<_, i64>(2)?.cast_unsigned(),
         tenant: tenant_in(row, 3)?,
-        session: session_in(row, 4)?,
+        session: text_in(row, 4)?.and_then(|id| id.parse().ok()).ok_or(PostgresError::Damaged)?,
         created: Timestamp(row.try_get(5)?),
         updated: Timestamp(row.try_get(6)?),
         entry: status_in(row.try_get(7)?).map(entry),

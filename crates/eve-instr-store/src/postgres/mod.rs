@@ -16,7 +16,7 @@ mod tls;
 use std::{fmt, ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use eve_instr_model::{DeliveryId, Digest, SessionId, TenantId, Timestamp};
+use eve_instr_model::{DeliveryId, Digest, TenantId, Timestamp};
 use futures_util::future::try_join_all;
 use tokio_postgres::Row;
 
@@ -149,10 +149,6 @@ fn number_in(row: &Row) -> Result<u64, PostgresError> {
     Ok(row.try_get::<_, i64>(0)?.cast_unsigned())
 }
 
-fn session_in(row: &Row, column: usize) -> Result<SessionId, PostgresError> {
-    text_in(row, column)?.and_then(|name| name.parse().ok()).ok_or(PostgresError::Damaged)
-}
-
 /// Joins rows into commits. The rows of a commit's splices come before the commit's own row.
 fn records_in(rows: &[Row]) -> Result<Vec<Record>, PostgresError> {
     let (mut records, mut splices) = (Vec::new(), Vec::new());
@@ -166,14 +162,6 @@ fn records_in(rows: &[Row]) -> Result<Vec<Record>, PostgresError> {
         }
     }
     Ok(records)
-}
-
-fn summary_in(row: &Row) -> Result<SessionSummary, PostgresError> {
-    Ok(SessionSummary {
-        session: session_in(row, 0)?,
-        created: Timestamp(row.try_get(1)?),
-        updated: Timestamp(row.try_get(2)?),
-    })
 }
 
 #[async_trait]
@@ -241,9 +229,12 @@ impl HistoryStore for PostgresStore {
     }
 
     async fn summary(&self, key: &SessionKey) -> Result<Option<SessionSummary>, StoreError> {
-        let sql =
-            "SELECT name, created, updated FROM eve_instr_sessions WHERE tenant = $1 AND name = $2";
-        Ok(self.database.query(sql, keyed(key, params![]), summary_in).await?.pop())
+        let sql = "SELECT created, updated FROM eve_instr_sessions WHERE tenant = $1 AND name = $2";
+        let summary = |row: &Row| {
+            let (created, updated) = (Timestamp(row.try_get(0)?), Timestamp(row.try_get(1)?));
+            Ok(SessionSummary { session: key.session.clone(), created, updated })
+        };
+        Ok(self.database.query(sql, keyed(key, params![]), summary).await?.pop())
     }
 
     async fn find(&self, query: &IndexQuery) -> Result<Vec<ListedSession>, StoreError> {
