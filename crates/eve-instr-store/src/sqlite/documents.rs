@@ -5,7 +5,7 @@ use rusqlite::{Connection, Row};
 
 use super::{
     failure::SqliteError,
-    statement::{HashedKey, execute, first, tenant_digest},
+    statement::{HashedKey, all, execute, first, tenant_digest},
 };
 use crate::{
     CommitKey, Document, DocumentKey, DocumentQuery,
@@ -52,18 +52,15 @@ pub(super) fn list(
     db: &Connection,
     DocumentQuery { tenant, after, limit }: &DocumentQuery,
 ) -> Result<Vec<(String, Document)>, SqliteError> {
-    let mut query = db.prepare_cached(
-        "SELECT version, owner, updated, content, writers, name FROM documents
-        WHERE tenant_digest = ? AND name_digest > ? ORDER BY name_digest LIMIT ?",
-    )?;
+    let sql = "SELECT version, owner, updated, content, writers, name FROM documents
+        WHERE tenant_digest = ? AND name_digest > ? ORDER BY name_digest LIMIT ?";
     let (tenant, after) = (tenant_digest(tenant.as_ref()), after.as_ref().map(Digest::of));
     let params = (
         tenant.as_ref(),
         after.as_ref().map_or(&[][..], Digest::as_ref),
         column_number(*limit as u64),
     );
-    let rows = query.query_map(params, |row| Ok((row.get(5)?, document_in(row)?)))?;
-    Ok(rows.collect::<Result<_, _>>()?)
+    all(db, sql, params, |row| Ok((row.get(5)?, document_in(row)?)))
 }
 
 pub(super) fn delete(db: &Connection, key: &DocumentKey) -> Result<(), SqliteError> {

@@ -6,7 +6,7 @@ use rusqlite::{Connection, Row, named_params};
 use super::{
     failure::SqliteError,
     statement::{
-        HashedKey, execute, first, head, listed_tenant_digest, revision_in, tenant_digest,
+        HashedKey, all, execute, first, head, listed_tenant_digest, revision_in, tenant_digest,
     },
 };
 use crate::{
@@ -70,10 +70,10 @@ pub(super) fn find(db: &Connection, query: &IndexQuery) -> Result<Vec<ListedSess
     } else {
         page(&in_order, ":caller IS NULL")
     };
-    let mut statement = db.prepare_cached(&format!(
+    let sql = format!(
         "SELECT page.*, (SELECT name FROM tenants WHERE digest = page.tenant_digest)
         FROM ({pages}) AS page ORDER BY position DESC LIMIT :limit"
-    ))?;
+    );
     let params = named_params! {
         ":tenant": tenant.as_ref().map(Digest::as_ref),
         ":caller": caller.as_ref().map(Digest::as_ref),
@@ -82,7 +82,7 @@ pub(super) fn find(db: &Connection, query: &IndexQuery) -> Result<Vec<ListedSess
         ":below": query.below.map_or(i64::MAX, column_number),
         ":limit": column_number(query.limit as u64),
     };
-    let mut found = statement.query_and_then(params, listed_in)?.collect::<Result<Vec<_>, _>>()?;
+    let mut found = all(db, &sql, params, listed_in)?;
 
     if let Tenants::One(Some(tenant)) = &query.tenants
         && found.first().is_some_and(|listed| listed.key().is_none())

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use eve_instr_model::{DeliveryId, Digest, Timestamp};
-use rusqlite::{Connection, Row, TransactionBehavior};
+use rusqlite::{Connection, TransactionBehavior};
 
 use super::{
     busy, documents,
     failure::SqliteError,
-    statement::{HashedKey, execute, first, head, revision_in},
+    statement::{HashedKey, all, execute, first, head, revision_in},
 };
 use crate::{
     Checkpoint, Deletion, Record, Revision, SessionKey, SessionSummary,
@@ -24,12 +24,9 @@ fn splices(
     session: i64,
     number: i64,
 ) -> Result<Vec<Splice<Vec<u8>>>, SqliteError> {
-    let mut query = db.prepare_cached(
-        "SELECT start, content FROM splices CROSS JOIN texts ON id = text
-        WHERE session = ? AND number = ? ORDER BY start",
-    )?;
-    let splice = |row: &Row<'_>| Ok(Splice { offset: row.get(0)?, text: row.get(1)? });
-    Ok(query.query_map((session, number), splice)?.collect::<Result<_, _>>()?)
+    let sql = "SELECT start, content FROM splices CROSS JOIN texts ON id = text
+        WHERE session = ? AND number = ? ORDER BY start";
+    all(db, sql, (session, number), |row| Ok(Splice { offset: row.get(0)?, text: row.get(1)? }))
 }
 
 pub(super) fn read(
@@ -39,16 +36,13 @@ pub(super) fn read(
 ) -> Result<Vec<Record>, SqliteError> {
     let db = connection.transaction_with_behavior(TransactionBehavior::Deferred)?;
     let Some((session, _)) = head(&db, address)? else { return Ok(Vec::new()) };
-    let mut query = db.prepare_cached(
-        "SELECT number, key, entries, is_cut FROM commits
-        WHERE session = ? AND number >= ? AND number < ? ORDER BY number",
-    )?;
+    let sql = "SELECT number, key, entries, is_cut FROM commits
+        WHERE session = ? AND number >= ? AND number < ? ORDER BY number";
     let params = (session, column_number(numbers.start), column_number(numbers.end));
-    let records = query.query_and_then(params, |row| {
+    all(&db, sql, params, |row| {
         let cut_out = if row.get(3)? { splices(&db, session, row.get(0)?)? } else { Vec::new() };
         Ok(Record { revision: revision_in(row)?, entries: join(row.get(2)?, &cut_out) })
-    })?;
-    records.collect()
+    })
 }
 
 pub(super) fn checkpoint(

@@ -71,6 +71,16 @@ pub(super) fn first<T>(
     Ok(db.prepare_cached(sql)?.query_row(params, convert).optional()?)
 }
 
+pub(super) fn all<T>(
+    db: &Connection,
+    sql: &str,
+    params: impl Params,
+    convert: impl FnMut(&Row<'_>) -> Result<T, SqliteError>,
+) -> Result<Vec<T>, SqliteError> {
+    let mut statement = db.prepare_cached(sql)?;
+    statement.query_and_then(params, convert)?.collect()
+}
+
 /// The revision in a row's first two columns.
 pub(super) fn revision_in(row: &Row<'_>) -> rusqlite::Result<Revision> {
     Ok(Revision { number: row.get::<_, i64>(0)?.cast_unsigned(), key: CommitKey(row.get(1)?) })
