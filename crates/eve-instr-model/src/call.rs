@@ -52,8 +52,11 @@ impl Usage {
     }
 }
 
+/// Adds the counts once they are [`consistent`](Usage::consistent), since a sum no longer shows
+/// which of its parts left cached tokens out.
 impl AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
+        let more = more.consistent();
         let sum = |left: Option<u64>, right: Option<u64>| match (left, right) {
             (Some(left), Some(right)) => Some(left.saturating_add(right)),
             _ => left.or(right),

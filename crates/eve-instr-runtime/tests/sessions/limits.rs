@@ -1,10 +1,10 @@
 //! What a session refuses, and that it goes on afterwards.
 
 use eve_instr_model::{
-    Agent, Caller, FnTool, MessageRole, Utterance,
+    Agent, Caller, FnTool, MessageRole, Usage, Utterance,
     limits::{ATTRIBUTE_DEPTH, IMPORT_BYTES, INPUT_BYTES, REPLY_TOOL_CALLS, TOOL_RESULT_BYTES},
 };
-use eve_instr_runtime::Delivery;
+use eve_instr_runtime::{Delivery, Outcome, Reply, Totals};
 use serde_json::{Value, json};
 
 use crate::support::{Model, history, in_memory, session, spec};
@@ -43,4 +43,16 @@ async fn a_result_past_the_limit_becomes_an_error_for_the_model() {
     let session = session(in_memory(Agent::builder().tool(huge)).model(Model::obedient()));
     session.send("use huge").await.unwrap();
     assert!(history(&session).await[2].starts_with("tool: The tool ran, but its result has"));
+}
+
+#[tokio::test]
+async fn cached_tokens_that_a_server_counts_apart_are_in_every_sum() {
+    let usage = Some(Usage { input: 10, output: 1, cache_read: Some(900), cache_write: None });
+    let model = Model::new(move |_| Ok(Reply { usage, ..Reply::text("ok") }));
+    let agent = Agent::builder().usage_limit(async |ctx| Ok(ctx.view().usage.input >= 900));
+    let session = session(in_memory(agent).model(model));
+    let (_, billed) = session.send("one").metered().await;
+    assert_eq!(billed.input, 900);
+    assert_eq!(billed, Totals::of(&session.explain().await.unwrap()).usage);
+    assert!(matches!(session.send("two").await, Ok(Outcome::Parked(_))));
 }
