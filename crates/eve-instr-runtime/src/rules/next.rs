@@ -10,7 +10,7 @@ use eve_instr_model::{
 use super::{
     CallStatus, OpenCall, State,
     reply::final_text,
-    window::{self, Cut, Fit, FitAttempts, WindowSettings},
+    window::{self, Cut, FitAttempts, WindowSettings},
 };
 use crate::{Error, WaitingCall};
 
@@ -110,14 +110,7 @@ pub(crate) fn next(state: &State, progress: &LocalTurnProgress, rules: &TurnRule
     if !progress.is_resolved {
         return Next::Stage(Stage::Resolve);
     }
-    match window::plan(state, &rules.window, &progress.attempts) {
-        Fit::Fits { reply_limit } => Next::Act(Action::Call { reply_limit }),
-        Fit::Shorten(results) => Next::Stage(Stage::Shorten(results)),
-        Fit::Forget(records) => Next::Stage(Stage::Forget(records)),
-        Fit::Summarize(cut) => Next::Act(Action::Summarize(cut)),
-        Fit::TooLarge(why) => Next::Act(Action::Fail(Error::DoesNotFit(why))),
-        Fit::Refused(refusal) => Next::Act(Action::Fail(refusal.into())),
-    }
+    window::plan(state, &rules.window, &progress.attempts)
 }
 
 fn after_ending(state: &State, progress: &LocalTurnProgress) -> Action {

@@ -8,7 +8,11 @@ use super::{
     results::{IndexedToolResult, SMALLEST_RESULT, fair_share},
     sources,
 };
-use crate::{PromptTooLarge, TooLargeCause, builtins::skills::bodies_in, rules::State};
+use crate::{
+    Error, PromptTooLarge, TooLargeCause,
+    builtins::skills::bodies_in,
+    rules::{Action, Next, Stage, State},
+};
 
 /// The most tokens of recent history that are kept untouched when room is made.
 const MOST_RECENT_TOKENS: u64 = 20_000;
@@ -18,23 +22,6 @@ const MOST_REFUSALS: u32 = 10;
 const MOST_SUMMARIES: u32 = 3;
 /// The fewest tokens in a summary's message.
 const SMALLEST_SUMMARY: u64 = 32;
-
-/// Whether a prompt fits the window, and what must be done if it does not.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Fit {
-    /// The prompt fits, with this limit on its reply in place of the usual one.
-    Fits {
-        reply_limit: Option<u64>,
-    },
-    Shorten(Vec<Shortening>),
-    /// The records at these indexes must leave history.
-    Forget(Vec<usize>),
-    Summarize(Cut),
-    /// The prompt cannot be made to fit.
-    TooLarge(PromptTooLarge),
-    /// The server refused the prompt with this error, and nothing is left to try.
-    Refused(ModelError),
-}
 
 /// The refusals and summaries so far in fitting the next call to the window.
 #[derive(Debug, Default)]
@@ -72,7 +59,11 @@ impl FitAttempts {
 }
 
 /// Says what the prompt needs next. Each step shrinks the prompt, so repeated planning terminates.
-pub(crate) fn plan(state: &State, settings: &WindowSettings, attempts: &FitAttempts) -> Fit {
+pub(in crate::rules) fn plan(
+    state: &State,
+    settings: &WindowSettings,
+    attempts: &FitAttempts,
+) -> Next {
     let reply_limit = settings.reply_limit(state);
     let size = state.prompt.tokens();
     // A refusal no longer applies once the prompt is smaller or asks for a shorter reply.
@@ -82,8 +73,9 @@ pub(crate) fn plan(state: &State, settings: &WindowSettings, attempts: &FitAttem
         size >= refusal.estimate && !asks_less
     };
     let refusal = attempts.refusal.as_ref().filter(is_standing);
+    let give_up = |refusal: &Refusal| Next::Act(Action::Fail(refusal.error.clone().into()));
     if let Some(refusal) = attempts.refusal.as_ref().filter(|_| attempts.refusals > MOST_REFUSALS) {
-        return Fit::Refused(refusal.error.clone());
+        return give_up(refusal);
     }
     let bounds = PromptBounds::new(state, settings, refusal.is_some());
     let new_results = IndexedToolResult::among(state, state.seen..state.history().len());
@@ -91,7 +83,7 @@ pub(crate) fn plan(state: &State, settings: &WindowSettings, attempts: &FitAttem
     let is_over_budget =
         |result: &IndexedToolResult<'_>| result.tokens - result.attachment_tokens() > budget;
     if size <= bounds.threshold && !new_results.iter().any(is_over_budget) {
-        return Fit::Fits { reply_limit };
+        return Next::Act(Action::Call { reply_limit });
     }
 
     let essentials = EssentialMessages::of(state, settings.restores_context);
@@ -99,27 +91,28 @@ pub(crate) fn plan(state: &State, settings: &WindowSettings, attempts: &FitAttem
     if size > bounds.threshold {
         let records = excess_records(state, least, &bounds);
         if !records.is_empty() {
-            return Fit::Forget(records);
+            return Next::Stage(Stage::Forget(records));
         }
     }
-    let too_large = |cause, tokens| Fit::TooLarge(describe(state, settings, cause, tokens));
+    let too_large =
+        |cause, tokens| Next::Act(Action::Fail(does_not_fit(state, settings, cause, tokens)));
     if size > bounds.window && least + SMALLEST_SUMMARY > bounds.window {
         return too_large(cause_of(state, bounds.window, least), least);
     }
     let cuts = fit_new_results(&new_results, budget, size, least, &bounds);
     if !cuts.is_empty() {
-        return Fit::Shorten(cuts);
+        return Next::Stage(Stage::Shorten(cuts));
     }
     if let Some(room) = make_room(state, &essentials, &bounds, attempts) {
         return room;
     }
     match refusal {
-        Some(refusal) => Fit::Refused(refusal.error.clone()),
+        Some(refusal) => give_up(refusal),
         // A window that is only assumed may be wrong, so then the server judges.
         None if size > bounds.window && settings.stated.or(settings.learned(state)).is_some() => {
             too_large(TooLargeCause::History, size)
         }
-        None => Fit::Fits { reply_limit },
+        None => Next::Act(Action::Call { reply_limit }),
     }
 }
 
@@ -200,7 +193,7 @@ fn make_room(
     essentials: &EssentialMessages<'_>,
     bounds: &PromptBounds,
     attempts: &FitAttempts,
-) -> Option<Fit> {
+) -> Option<Next> {
     let size = state.prompt.tokens();
     let least = essentials.tokens_after(essentials.latest_cut());
     let (trigger, must) = (bounds.trigger(least), size > bounds.limit);
@@ -214,7 +207,7 @@ fn make_room(
     if let Some(enough) =
         [&older, &all].into_iter().find(|old| old.gain > 0 && size - old.gain <= goal)
     {
-        return Some(Fit::Shorten(enough.reduced(state)));
+        return Some(enough.shorten(state));
     }
 
     if !attempts.summarizer_failed && attempts.summaries < MOST_SUMMARIES {
@@ -227,10 +220,10 @@ fn make_room(
             fits && (cut.removes_conversation(state) || is_over_the_window)
         };
         if let Some(cut) = ends.iter().map(|end| essentials.cut_at(*end)).find(helps) {
-            return Some(Fit::Summarize(cut));
+            return Some(Next::Act(Action::Summarize(cut)));
         }
     }
-    (all.gain > 0 && (must || size - all.gain <= trigger)).then(|| Fit::Shorten(all.reduced(state)))
+    (all.gain > 0 && (must || size - all.gain <= trigger)).then(|| all.shorten(state))
 }
 
 /// Results that the model has seen, and that are worth shortening.
@@ -251,12 +244,12 @@ impl<'a> OldResults<'a> {
         Self { results, gain }
     }
 
-    fn reduced(&self, state: &State) -> Vec<Shortening> {
+    fn shorten(&self, state: &State) -> Next {
         let skills = bodies_in(state.history(), 0..state.history().len());
         let reduce = |result: &IndexedToolResult<'_>| {
             result.reduced(skills.get(&result.index).map(|name| &**name))
         };
-        self.results.iter().map(reduce).collect()
+        Next::Stage(Stage::Shorten(self.results.iter().map(reduce).collect()))
     }
 }
 
@@ -277,13 +270,14 @@ fn cause_of(state: &State, window: u64, least: u64) -> TooLargeCause {
     }
 }
 
-fn describe(
+fn does_not_fit(
     state: &State,
     settings: &WindowSettings,
     cause: TooLargeCause,
     estimate: u64,
-) -> PromptTooLarge {
+) -> Error {
     let window = settings.window(state);
     let largest = sources::largest_fixed(state, settings.restores_context);
-    PromptTooLarge { cause, tokens: state.gauge.size(estimate).max(window + 1), window, largest }
+    let tokens = state.gauge.size(estimate).max(window + 1);
+    Error::DoesNotFit(PromptTooLarge { cause, tokens, window, largest })
 }

@@ -16,13 +16,14 @@ use eve_instr_model::Prompt;
 
 pub(crate) use self::{
     cut::{Cut, requested_cut},
-    fit::{Fit, FitAttempts, plan},
+    fit::FitAttempts,
     gauge::TokenGauge,
     learning::notice_crowding,
     results::{page_tokens, shortened, whole_text},
     summary::{Summary, SummaryStep, reject_summary, summary_as_written},
 };
 pub(super) use self::{
+    fit::plan,
     learning::{drop_outdated_window, learn_from_refusal, notice_dropped_input},
     results::{whole_result, without_untried_files},
 };
