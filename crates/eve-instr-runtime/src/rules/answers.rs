@@ -1,7 +1,7 @@
 //! Answers for the calls that a parked turn waits for.
 
 use eve_instr_model::{
-    Caller, ToolOutput,
+    Caller,
     journal::{Ending, Entry, ToolProgress},
 };
 
@@ -32,16 +32,9 @@ impl State {
 
 /// Whether `answers` settle calls without any tool having to be reviewed or run.
 pub(crate) fn run_nothing(state: &State, answers: &[Answer]) -> bool {
-    let unreviewed = [CallStatus::Proposed, CallStatus::Approved];
     !answers.is_empty()
         && !answers.iter().any(|answer| matches!(answer, Answer::Approve { .. }))
-        && state.open_turn().is_none_or(|turn| turn.calls_that_are(&unreviewed).next().is_none())
-}
-
-/// The calls that are approved, and have yet to start.
-pub(crate) fn approved_calls(state: &State) -> Vec<OpenCall> {
-    let turn = state.open_turn().into_iter();
-    turn.flat_map(|turn| turn.calls_that_are(&[CallStatus::Approved])).cloned().collect()
+        && state.calls_that(CallStatus::needs_review).next().is_none()
 }
 
 pub(crate) fn record(draft: &mut Draft, answer: Answer) {
@@ -70,5 +63,5 @@ fn deny(draft: &mut Draft, call: &str, by: Caller, note: &str) {
         ),
     };
     draft.advance_tool(call, ToolProgress::Decided { approved: false, by, note: note.into() });
-    draft.advance_tool(call, ToolProgress::Finished(ToolOutput::error(text)));
+    draft.advance_tool(call, review::refusal(text));
 }

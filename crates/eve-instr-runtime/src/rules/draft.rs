@@ -95,7 +95,7 @@ impl Draft {
     /// Gives an "outcome unknown" result to each call that started and never finished. The call is
     /// not run again.
     pub(crate) fn settle_interrupted_tools(&mut self) {
-        self.fail_calls(|status| (*status == CallStatus::Started).then_some(OUTCOME_UNKNOWN));
+        self.fail_calls(|status| status.is_running().then_some(OUTCOME_UNKNOWN));
     }
 
     /// Ends the open turn, if there is one, leaving no tool call without a result.

@@ -87,13 +87,12 @@ pub(crate) fn next(state: &State, progress: &LocalTurnProgress, rules: &TurnRule
     if turn.is_cancel_requested {
         return Next::Act(Action::Fail(Error::Cancelled));
     }
-    let undecided: Vec<_> =
-        turn.calls_that_are(&[CallStatus::Proposed, CallStatus::Approved]).cloned().collect();
+    let undecided: Vec<_> = state.calls_that(CallStatus::needs_review).cloned().collect();
     if !undecided.is_empty() {
         return Next::Act(Action::Review(undecided));
     }
     let started: Vec<_> =
-        turn.calls_that_are(&[CallStatus::Started]).map(|open| open.call.clone()).collect();
+        state.calls_that(CallStatus::is_running).map(|open| open.call.clone()).collect();
     if !started.is_empty() {
         return Next::Act(Action::RunTools(started));
     }

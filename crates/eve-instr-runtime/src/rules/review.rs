@@ -138,7 +138,7 @@ pub(super) fn did_not_run(reason: &str) -> ToolProgress {
     refusal(format!("This call did not run: {reason}"))
 }
 
-fn refusal(text: String) -> ToolProgress {
+pub(super) fn refusal(text: String) -> ToolProgress {
     ToolProgress::Finished(ToolOutput::error(text))
 }
 

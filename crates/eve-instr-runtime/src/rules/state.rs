@@ -133,6 +133,15 @@ impl State {
         self.turn.as_ref().filter(|turn| turn.ending.is_none())
     }
 
+    /// The open turn's calls whose status is `wanted`.
+    pub(crate) fn calls_that(
+        &self,
+        wanted: fn(&CallStatus) -> bool,
+    ) -> impl Iterator<Item = &OpenCall> {
+        let calls = self.open_turn().into_iter().flat_map(|turn| &turn.calls);
+        calls.filter(move |open| wanted(&open.status))
+    }
+
     /// The calls that keep the open turn parked.
     pub(crate) fn waiting(&self) -> Vec<WaitingCall> {
         self.open_turn().map(TurnState::waiting).unwrap_or_default()
@@ -162,11 +171,10 @@ impl State {
 
     /// Whether a turn is open, and can go on without an answer.
     pub(crate) fn has_runnable_turn(&self) -> bool {
-        let is_running = |open: &OpenCall| open.status == CallStatus::Started;
         self.open_turn().is_some_and(|turn| {
             turn.is_cancel_requested
                 || turn.waiting().is_empty()
-                || turn.calls.iter().any(is_running)
+                || self.calls_that(CallStatus::is_running).next().is_some()
         })
     }
 

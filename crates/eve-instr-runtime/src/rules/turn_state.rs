@@ -65,6 +65,21 @@ pub(crate) enum CallStatus {
     Finished(ToolOutput),
 }
 
+impl CallStatus {
+    pub(super) fn needs_review(&self) -> bool {
+        matches!(self, Self::Proposed | Self::Approved)
+    }
+
+    /// Whether the call has yet to be reviewed, or approved.
+    pub(crate) fn is_undecided(&self) -> bool {
+        matches!(self, Self::Proposed | Self::Asked { .. } | Self::Approved)
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        *self == Self::Started
+    }
+}
+
 impl From<&ToolProgress> for CallStatus {
     fn from(progress: &ToolProgress) -> Self {
         match progress {
@@ -107,23 +122,6 @@ impl TurnState {
 
     pub(crate) fn call(&self, id: &str) -> Option<&OpenCall> {
         self.calls.iter().find(|open| open.call.id == id)
-    }
-
-    pub(super) fn calls_that_are(
-        &self,
-        statuses: &[CallStatus],
-    ) -> impl Iterator<Item = &OpenCall> {
-        self.calls.iter().filter(|open| statuses.contains(&open.status))
-    }
-
-    /// Whether any call has yet to be reviewed, or approved.
-    pub(crate) fn has_undecided_calls(&self) -> bool {
-        self.calls.iter().any(|open| {
-            matches!(
-                open.status,
-                CallStatus::Proposed | CallStatus::Asked { .. } | CallStatus::Approved
-            )
-        })
     }
 
     /// The calls that keep the turn parked.

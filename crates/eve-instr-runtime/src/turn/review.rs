@@ -10,7 +10,7 @@ use crate::{
     builtins::paging::PageRequest,
     journal::Log,
     rules::{
-        OpenCall, TurnState, answers,
+        CallStatus, OpenCall, answers,
         review::{self, Review},
         window,
     },
@@ -21,7 +21,7 @@ impl Turn {
     /// committed, so that the calls keep waiting.
     pub(super) async fn take_answers(&mut self, answers: Vec<Answer>) -> Result<(), Error> {
         self.log.draft.settle_interrupted_tools();
-        if self.log.state().open_turn().is_some_and(TurnState::has_undecided_calls) {
+        if self.log.state().calls_that(CallStatus::is_undecided).next().is_some() {
             match self.evaluator.restore_offer(&mut self.log.draft).await {
                 // A broken resolver must not stand in the way of a denial.
                 Err(
@@ -36,7 +36,9 @@ impl Turn {
             self.check_answer(&answer).await?;
             answers::record(&mut self.log.draft, answer);
         }
-        self.review(answers::approved_calls(self.log.state())).await
+        let approved = self.log.state().calls_that(|status| *status == CallStatus::Approved);
+        let approved: Vec<_> = approved.cloned().collect();
+        self.review(approved).await
     }
 
     /// Stages the start, the refusal or the request for approval of each call.
