@@ -5,3 +5,12 @@ pub(crate) mod excerpt;
 pub(crate) mod paging;
 pub(crate) mod search;
 pub(crate) mod skills;
+
+use std::fmt::Display;
+
+use eve_instr_model::ToolOutput;
+
+/// Answers a call of a built-in tool whose arguments are of no use.
+pub(crate) fn invalid_input(why: impl Display) -> ToolOutput {
+    ToolOutput::error(format!("invalid input: {why}"))
+}

@@ -6,7 +6,7 @@ use eve_instr_model::{JsonText, ToolCall, ToolOutput, ToolSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 
-use super::skills::SkillSet;
+use super::{invalid_input, skills::SkillSet};
 
 pub(crate) const SEARCH_TOOL: &str = "eve__search";
 /// The name of the built-in tool through which a model calls a deferred tool.
@@ -125,12 +125,12 @@ pub(crate) fn search(tools: &[ToolSpec], skills: &SkillSet, arguments: &str) -> 
 
     let Request { query, limit } = match serde_json::from_str(arguments) {
         Ok(request) => request,
-        Err(error) => return ToolOutput::error(format!("invalid input: {error}")),
+        Err(error) => return invalid_input(error),
     };
     let query = query.to_lowercase();
     let words: Vec<_> = words_of(&query).take(MOST_WORDS).collect();
     if words.is_empty() {
-        return ToolOutput::error("invalid input: `query` must have a word");
+        return invalid_input("`query` must have a word");
     }
     let tools = tools.iter().map(|spec| SearchMatch::Tool {
         tool: &spec.name,

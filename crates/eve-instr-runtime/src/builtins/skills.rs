@@ -9,7 +9,7 @@ use eve_instr_model::{
 use serde::Deserialize;
 use serde_json::json;
 
-use super::announcement;
+use super::{announcement, invalid_input};
 
 pub(crate) const SKILL_TOOL: &str = "eve__skill";
 /// What is announced when the skills in system text have become the only ones.
@@ -154,7 +154,7 @@ impl SkillSet {
     pub(crate) fn load(&self, arguments: &str) -> ToolOutput {
         let request: SkillRequest = match serde_json::from_str(arguments) {
             Ok(request) => request,
-            Err(error) => return ToolOutput::error(format!("invalid input: {error}")),
+            Err(error) => return invalid_input(error),
         };
         let name = &request.name;
         let Some(skill) = self.by_name.get(name) else {

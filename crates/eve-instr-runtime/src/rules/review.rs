@@ -6,36 +6,25 @@ use eve_instr_model::{
     limits::{ATTACHMENTS, TOOL_RESULT_BYTES},
 };
 
-use super::{
-    CallStatus, OpenCall, State, Toolbox, is_same_tool,
-    window::{self, WindowSettings},
-};
+use super::{CallStatus, OpenCall, State, Toolbox, is_same_tool};
 use crate::{
     Error,
     builtins::{
+        invalid_input,
         paging::{PageRequest, RESULT_TOOL},
         search::{self, CALL_TOOL, SEARCH_TOOL},
         skills::{SKILL_TOOL, SkillSet},
     },
 };
 
-/// The result of reviewing a tool call: a decision, an obstacle, or the I/O that is still needed.
+/// The result of reviewing a tool call: a decision, or what is still needed for one.
 pub(crate) enum Review<'a> {
     /// Nothing.
     Decided(ToolProgress),
     /// The answers of the tool's and the agent's policies, for [`verdict`].
     AskPolicies(&'a AgentTool),
-    /// The result to be paged, which history lacks. A summary may have replaced it.
-    ReadJournal(PageRequest),
-    /// The call cannot run, which [`blocked`] turns into its outcome.
-    Blocked(ToolCallObstacle),
-}
-
-/// What keeps a call from running, whoever approves it.
-pub(crate) enum ToolCallObstacle {
-    ToolChanged,
-    ToolMissing,
-    InvalidInput(String),
+    /// The result to be paged, from history or else from the journal.
+    ReadResult(PageRequest),
 }
 
 /// `accepts_changed` lets an approved call run on a tool that has changed since it was offered.
@@ -43,63 +32,47 @@ pub(crate) fn review<'a>(
     state: &State,
     tools: &'a Toolbox,
     skills: &SkillSet,
-    settings: &WindowSettings,
-    OpenCall { call, is_deferred, status, .. }: &OpenCall,
+    open: &OpenCall,
     accepts_changed: bool,
-) -> Review<'a> {
-    let name = &call.name;
-    let specs = if *is_deferred { &state.deferred_tools } else { state.prompt.tools.specs() };
+) -> Result<Review<'a>, Error> {
+    let ToolCall { id, name, arguments } = &open.call;
+    let specs = if open.is_deferred { &state.deferred_tools } else { state.prompt.tools.specs() };
     let Some(offered) = specs.iter().find(|spec| spec.name == *name) else {
-        return Review::Decided(refusal(format!("There is no tool `{name}`.")));
+        return Ok(Review::Decided(refusal(format!("There is no tool `{name}`."))));
     };
     let built_in = match name.as_str() {
-        SKILL_TOOL => Some(skills.load(&call.arguments)),
-        RESULT_TOOL => Some(match serde_json::from_str::<PageRequest>(&call.arguments) {
-            Ok(page) => match window::whole_result(state, &page.call) {
-                None => return Review::ReadJournal(page),
-                whole => page.answer(whole, window::page_tokens(state, settings)),
-            },
-            Err(error) => ToolOutput::error(format!("invalid input: {error}")),
-        }),
-        SEARCH_TOOL => Some(search::search(&state.deferred_tools, skills, &call.arguments)),
+        SKILL_TOOL => Some(skills.load(arguments)),
+        RESULT_TOOL => match serde_json::from_str(arguments) {
+            Ok(page) => return Ok(Review::ReadResult(page)),
+            Err(error) => Some(invalid_input(error)),
+        },
+        SEARCH_TOOL => Some(search::search(&state.deferred_tools, skills, arguments)),
         CALL_TOOL => Some(search::no_such_tool()),
         _ => None,
     };
     if let Some(output) = built_in {
-        return Review::Decided(finished(output));
+        return Ok(Review::Decided(finished(output)));
     }
-    let Some(tool) = tools.tool(name) else {
-        return Review::Blocked(ToolCallObstacle::ToolMissing);
-    };
-    if !(is_same_tool(tool, offered) || (accepts_changed && *status == CallStatus::Approved)) {
-        return Review::Blocked(ToolCallObstacle::ToolChanged);
-    }
-    tools.check_input(call).map_or_else(Review::Blocked, |()| Review::AskPolicies(tool))
-}
 
-/// The model is told why a new call did not run. An approval is refused instead, so that it is not
-/// used up.
-pub(crate) fn blocked(open: &OpenCall, obstacle: ToolCallObstacle) -> Result<ToolProgress, Error> {
-    let ToolCall { id, name, .. } = &open.call;
-    if open.status != CallStatus::Approved {
-        return Ok(match obstacle {
-            ToolCallObstacle::ToolChanged | ToolCallObstacle::ToolMissing => refusal(format!(
-                "`{name}` changed after this call was made, so the call did not run."
-            )),
-            ToolCallObstacle::InvalidInput(why) => did_not_run(&format!("invalid input: {why}")),
-        });
-    }
-    Err(match obstacle {
-        ToolCallObstacle::ToolChanged => {
-            Error::ToolChanged { call: id.clone(), tool: name.clone() }
+    let is_approved = open.status == CallStatus::Approved;
+    let changed =
+        || refusal(format!("`{name}` changed after this call was made, so the call did not run."));
+    let (told, error) = match tools.tool(name) {
+        None => (changed(), unavailable(open, "the tool is gone or failed to load".into())),
+        Some(tool) if !(is_same_tool(tool, offered) || (accepts_changed && is_approved)) => {
+            (changed(), Error::ToolChanged { call: id.clone(), tool: name.clone() })
         }
-        ToolCallObstacle::ToolMissing => {
-            unavailable(open, "the tool is gone or failed to load".into())
-        }
-        ToolCallObstacle::InvalidInput(why) => {
-            unavailable(open, format!("its input no longer fits: {why}"))
-        }
-    })
+        Some(tool) => match tools.check_input(&open.call) {
+            Ok(()) => return Ok(Review::AskPolicies(tool)),
+            Err(why) => (
+                did_not_run(&format!("invalid input: {why}")),
+                unavailable(open, format!("its input no longer fits: {why}")),
+            ),
+        },
+    };
+    // The model is told why a new call did not run. An approval is refused instead, so that it is
+    // not used up.
+    if is_approved { Err(error) } else { Ok(Review::Decided(told)) }
 }
 
 /// What the strictest of the policies' answers means. `None` is a policy that failed.

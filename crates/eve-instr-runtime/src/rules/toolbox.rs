@@ -15,7 +15,6 @@ use lru::LruCache;
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
-use super::review::ToolCallObstacle;
 use crate::{Error, builtins::search};
 
 /// The tools that one model call can use, with their compiled schemas. It is cheap to clone.
@@ -134,14 +133,14 @@ impl Toolbox {
         Ok(())
     }
 
-    pub(super) fn check_input(&self, call: &ToolCall) -> Result<(), ToolCallObstacle> {
-        let invalid = |why: &dyn ToString| ToolCallObstacle::InvalidInput(why.to_string());
+    /// Says why the arguments of `call` are invalid, if they are.
+    pub(super) fn check_input(&self, call: &ToolCall) -> Result<(), String> {
         match self.schema_for(&call.name) {
-            Some(Ok(schema)) => schema.check(&call.arguments).map_err(|why| invalid(&why)),
-            Some(Err(why)) => Err(invalid(&format!("the tool's schema is invalid: {why}"))),
+            Some(Ok(schema)) => schema.check(&call.arguments).map_err(|why| why.to_string()),
+            Some(Err(why)) => Err(format!("the tool's schema is invalid: {why}")),
             None => serde_json::from_str(&call.arguments)
                 .map(|IgnoredAny| ())
-                .map_err(|why| invalid(&why)),
+                .map_err(|why| why.to_string()),
         }
     }
 

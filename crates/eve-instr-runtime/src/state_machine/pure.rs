@@ -133,14 +133,8 @@ impl SessionSimulation {
     fn review(&mut self, open: &OpenCall) {
         let (state, fate) = (self.draft.state(), self.fates.get_mut(&open.call.id).unwrap());
         let Deployment { static_tools, static_skills, .. } = &self.deployment;
-        let progress = match review::review(
-            state,
-            static_tools,
-            static_skills,
-            &self.rules.window,
-            open,
-            false,
-        ) {
+        let reviewed = review::review(state, static_tools, static_skills, open, false);
+        let progress = match reviewed.unwrap() {
             Review::Decided(progress) => progress,
             Review::AskPolicies(_) => {
                 assert!(!fate.is_invalid, "a policy saw input that breaks the schema");
@@ -164,8 +158,7 @@ impl SessionSimulation {
                     Err(_) => return assert!(fate.is_approved),
                 }
             }
-            Review::ReadJournal(_) => panic!("there is only `pay`"),
-            Review::Blocked(obstacle) => review::blocked(open, obstacle).unwrap(),
+            Review::ReadResult(_) => panic!("there is only `pay`"),
         };
         self.draft.advance_tool(&open.call.id, progress);
     }

@@ -60,15 +60,12 @@ impl Turn {
     }
 
     async fn review_one(&mut self, open: &OpenCall) -> Result<ToolProgress, Error> {
-        let (state, evaluator) = (self.log.state(), &self.evaluator);
-        let Evaluator { tools, skills, rules, .. } = evaluator;
+        let (state, Evaluator { tools, skills, .. }) = (self.log.state(), &self.evaluator);
         let accepts_changed = self.log.session.accepts_changed;
-        let tool = match review::review(state, tools, skills, &rules.window, open, accepts_changed)
-        {
+        let tool = match review::review(state, tools, skills, open, accepts_changed)? {
             Review::Decided(progress) => return Ok(progress),
             Review::AskPolicies(tool) => tool,
-            Review::ReadJournal(page) => return self.page_from_journal(page).await,
-            Review::Blocked(obstacle) => return review::blocked(open, obstacle),
+            Review::ReadResult(page) => return self.read_page(page).await,
         };
         review::verdict(state, open, self.ask_policies(tool, &open.call).await?)
     }
@@ -120,14 +117,19 @@ impl Turn {
         }
     }
 
-    async fn page_from_journal(&mut self, page: PageRequest) -> Result<ToolProgress, Error> {
-        // A model reads one result page by page, so the journal is read once for all the pages.
-        if self.paged.as_ref().is_none_or(|(call, _)| *call != page.call) {
-            let Log { session, revision, .. } = &self.log;
-            let text = session.journal().latest_result(&session.key, *revision, &page.call).await?;
-            self.paged = Some((page.call.clone(), text));
+    /// Reads the journal only for a result that history lacks. A summary may have replaced it.
+    async fn read_page(&mut self, page: PageRequest) -> Result<ToolProgress, Error> {
+        let mut whole = window::whole_result(self.log.state(), &page.call);
+        if whole.is_none() {
+            // A model reads one result page by page, so the journal is read once for all the pages.
+            if self.paged.as_ref().is_none_or(|(call, _)| *call != page.call) {
+                let Log { session, revision, .. } = &self.log;
+                let text =
+                    session.journal().latest_result(&session.key, *revision, &page.call).await?;
+                self.paged = Some((page.call.clone(), text));
+            }
+            whole = self.paged.as_ref().and_then(|(_, text)| text.as_deref());
         }
-        let whole = self.paged.as_ref().and_then(|(_, text)| text.as_deref());
         let tokens = window::page_tokens(self.log.state(), &self.evaluator.rules.window);
         Ok(review::finished(page.answer(whole, tokens)))
     }

@@ -19,13 +19,13 @@ pub(crate) use self::{
     fit::FitAttempts,
     gauge::TokenGauge,
     learning::notice_crowding,
-    results::{page_tokens, shortened, whole_text},
+    results::{page_tokens, shortened, whole_result, whole_text},
     summary::{Summary, SummaryStep, reject_summary, summary_as_written},
 };
 pub(super) use self::{
     fit::plan,
     learning::{drop_outdated_window, learn_from_refusal, notice_dropped_input},
-    results::{whole_result, without_untried_files},
+    results::without_untried_files,
 };
 use super::State;
 

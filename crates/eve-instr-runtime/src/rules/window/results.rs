@@ -116,7 +116,7 @@ pub(crate) fn shortened(output: &ToolOutput, cut: &Shortening) -> ToolOutput {
 
 /// The whole text of the latest result in history that answers the call with this id, unless only
 /// the journal has that text.
-pub(in crate::rules) fn whole_result<'a>(state: &'a State, call: &str) -> Option<&'a str> {
+pub(crate) fn whole_result<'a>(state: &'a State, call: &str) -> Option<&'a str> {
     let mut results = state.history().iter().rev().filter_map(|message| message.tool_result());
     let (_, output) = results.find(|(id, _)| *id == call)?;
     output.unread.is_none().then(|| &**whole_text(output))
