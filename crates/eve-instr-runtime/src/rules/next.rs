@@ -9,10 +9,10 @@ use eve_instr_model::{
 
 use super::{
     CallStatus, OpenCall, State,
-    reply::final_text,
+    reply::final_reply,
     window::{self, Cut, FitAttempts, WindowSettings},
 };
-use crate::{Error, WaitingCall};
+use crate::{Error, FinalReply, WaitingCall};
 
 /// The model and the settings for a turn's next call.
 pub(crate) struct TurnRules {
@@ -73,8 +73,8 @@ pub(crate) enum Action {
     Call { reply_limit: Option<u64> },
     /// Let the agent's memory capture the turn, which has completed.
     Capture,
-    /// Hand over this reply of the completed turn.
-    Finish { text: String, truncated: bool },
+    /// Hand over this reply of the completed turn, with the usage of the request.
+    Finish(FinalReply),
     /// End the turn with no reply.
     Fail(Error),
 }
@@ -118,7 +118,5 @@ fn after_ending(state: &State, progress: &LocalTurnProgress) -> Action {
     if state.owes_capture && !progress.has_tried_capture {
         return Action::Capture;
     }
-    let reply = state.history().last().map(|last| final_text(last, turn.is_truncated));
-    let (text, truncated) = reply.unwrap_or_default();
-    Action::Finish { text, truncated }
+    Action::Finish(final_reply(&turn.start, state.history().last(), turn.is_truncated))
 }

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use eve_instr_model::{
     FailureKind, Hasher, Message, ModelError, Origin, Part, Reply, ToolCall, Usage,
-    journal::{Ending, Entry},
+    journal::{Ending, Entry, TurnStart},
     limits::{REPLY_BYTES, REPLY_TOOL_CALLS},
 };
 use eve_instr_schema::Schema;
 use serde::de::IgnoredAny;
 
 use super::{Draft, LocalTurnProgress, State, Toolbox, TurnRules, review, window};
-use crate::{Warning, error::describe_without_urls};
+use crate::{FinalReply, Warning, error::describe_without_urls};
 
 /// Some servers number their calls afresh in each reply. A repeated approval must not match a later
 /// call, so an id is not used again within this many messages.
@@ -73,12 +73,16 @@ pub(crate) fn complete_with_results(draft: &mut Draft) {
     draft.end_turn(Ending::Completed);
 }
 
-/// The text that a completed turn hands over, and whether that text is truncated, given the turn's
-/// `last` message. If a tool ended the turn, what the model wrote beside its call was no reply.
-pub(super) fn final_text(last: &Message, truncated: bool) -> (String, bool) {
-    match last.origin {
-        Origin::Filler => (String::new(), false),
-        _ => (last.text().into_owned(), truncated),
+/// What a completed turn hands over, given its `last` message. If a tool ended the turn, what the
+/// model wrote beside its call was no reply.
+pub(super) fn final_reply(turn: &TurnStart, last: Option<&Message>, truncated: bool) -> FinalReply {
+    let reply = last.filter(|last| last.origin != Origin::Filler);
+    FinalReply {
+        turn: turn.id.clone(),
+        text: reply.map(Message::text).unwrap_or_default().into_owned(),
+        truncated: truncated && reply.is_some(),
+        repeated: false,
+        usage: Usage::default(),
     }
 }
 

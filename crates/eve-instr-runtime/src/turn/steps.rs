@@ -120,11 +120,9 @@ impl Turn {
                     Ok(())
                 }
                 Ok(Action::Park(waiting)) => return self.finish(Outcome::Parked(waiting)).await,
-                Ok(Action::Finish { text, truncated }) => {
-                    let (turn, usage) =
-                        (self.evaluator.start.id.clone(), *self.observer.usage.lock());
-                    let reply = FinalReply { turn, text, truncated, repeated: false, usage };
-                    return self.finish(Outcome::Replied(reply)).await;
+                Ok(Action::Finish(reply)) => {
+                    let usage = *self.observer.usage.lock();
+                    return self.finish(Outcome::Replied(FinalReply { usage, ..reply })).await;
                 }
                 Ok(Action::Fail(error)) | Err(error) => Err(error),
             };
@@ -141,7 +139,7 @@ impl Turn {
             match next(draft.state(), &self.progress, &self.evaluator.rules) {
                 Next::Stage(Stage::Start) => self.start().await?,
                 Next::Stage(Stage::CompleteWithResults) => reply::complete_with_results(draft),
-                Next::Act(end @ (Action::Park(_) | Action::Capture | Action::Finish { .. })) => {
+                Next::Act(end @ (Action::Park(_) | Action::Capture | Action::Finish(_))) => {
                     return Ok(end);
                 }
                 _ if self.observer.cancellation.is_cancelled() => return Err(Error::Cancelled),

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    DeliveryId, Origin, Usage,
+    DeliveryId, Origin,
     journal::{Ending, Entry, TurnStart},
 };
 
 use super::bookkeeping;
 use crate::{
     Error, FinalReply,
-    rules::{State, reply::final_text},
+    rules::{State, reply::final_reply},
 };
 
 /// What became of the latest turn with a delivery's id.
@@ -33,8 +33,8 @@ pub(crate) struct AttemptFinder<'a> {
 
 struct Attempt {
     start: Arc<TurnStart>,
-    /// The text so far, and whether that text is truncated.
-    reply: Option<(String, bool)>,
+    /// What the turn would hand over if it completed now.
+    reply: Option<FinalReply>,
     ending: Option<Ending>,
 }
 
@@ -53,12 +53,12 @@ impl<'a> AttemptFinder<'a> {
         let Some(attempt) = self.latest.as_mut().filter(|_| self.is_within) else { return };
         match entry {
             Entry::Replied { message, truncated, .. } => {
-                attempt.reply = Some(final_text(message, *truncated));
+                attempt.reply = Some(final_reply(&attempt.start, Some(message), *truncated));
             }
             Entry::Context(message)
                 if message.origin == Origin::Filler && attempt.reply.is_some() =>
             {
-                attempt.reply = Some(final_text(message, false));
+                attempt.reply = Some(final_reply(&attempt.start, Some(message), false));
             }
             Entry::TurnEnded(ending) => attempt.ending = Some(*ending),
             Entry::TurnReopened => attempt.ending = None,
@@ -96,15 +96,8 @@ impl<'a> AttemptFinder<'a> {
         let is_latest = state.turn.as_ref().is_some_and(|turn| turn.start.id == start.id);
         Ok(match (ending, reply) {
             (None, _) => EarlierAttempt::Resumable,
-            (Some(Ending::Completed), Some((text, truncated))) => {
-                let (turn, usage) = (start.id.clone(), Usage::default());
-                EarlierAttempt::Completed(FinalReply {
-                    turn,
-                    text,
-                    truncated,
-                    repeated: true,
-                    usage,
-                })
+            (Some(Ending::Completed), Some(reply)) => {
+                EarlierAttempt::Completed(FinalReply { repeated: true, ..reply })
             }
             (Some(_), None) => EarlierAttempt::None,
             (Some(_), Some(_)) if is_latest => EarlierAttempt::Resumable,
