@@ -33,20 +33,20 @@ pub(crate) fn accept(
     rules: &TurnRules,
     progress: &mut LocalTurnProgress,
 ) -> Result<Vec<Warning>, ModelError> {
-    let Reply { mut parts, usage, retry_usage, truncated } = reply;
+    let Reply { parts, usage, retry_usage, truncated } = reply;
     record_waste(draft, retry_usage);
     let bad_reply = |why| {
         let mut failure = ModelError::new(FailureKind::BadReply, why);
         failure.usage = usage;
         failure
     };
-    check_size(&parts).map_err(bad_reply)?;
-    let is_cut_off = truncated && parts.iter().rev().find_map(as_call).is_some_and(is_incomplete);
-    repair_calls(&mut parts, draft.state(), tools);
+    let mut message = Message { origin, parts };
+    check_size(&message).map_err(bad_reply)?;
+    let is_cut_off = truncated && message.tool_calls().last().is_some_and(is_incomplete);
+    repair_calls(&mut message, draft.state(), tools);
     if draft.state().prompt.options.reply_schema.is_some() {
-        parts.iter_mut().for_each(remove_code_fence);
+        message.parts.iter_mut().for_each(remove_code_fence);
     }
-    let message = Message { origin, parts };
     let last_call = message.tool_calls().last().cloned();
     if last_call.is_none() && message.origin == Origin::Model {
         check_reply_schema(draft.state(), &message.text()).map_err(bad_reply)?;
@@ -143,7 +143,7 @@ fn may_be_about_a_file(ModelError { kind, status, .. }: &ModelError) -> bool {
     }
 }
 
-fn check_size(parts: &[Part]) -> Result<(), String> {
+fn check_size(reply: &Message) -> Result<(), String> {
     let size = |part: &Part| match part {
         Part::Text(text) => text.len(),
         Part::ToolCall(call) => call.id.len() + call.name.len() + call.arguments.len(),
@@ -152,7 +152,7 @@ fn check_size(parts: &[Part]) -> Result<(), String> {
     };
     let over =
         |count, what, limit| format!("the reply has {count} {what}, over the limit of {limit}");
-    match (parts.iter().map(size).sum(), parts.iter().filter_map(as_call).count()) {
+    match (reply.parts.iter().map(size).sum(), reply.tool_calls().count()) {
         (bytes, _) if bytes > REPLY_BYTES => Err(over(bytes, "bytes", REPLY_BYTES)),
         (_, calls) if calls > REPLY_TOOL_CALLS => Err(over(calls, "tool calls", REPLY_TOOL_CALLS)),
         _ => Ok(()),
@@ -178,15 +178,15 @@ fn check_reply_schema(state: &State, text: &str) -> Result<(), String> {
 
 /// Repairs tool calls that some servers send and others would refuse: calls with no arguments, and
 /// calls whose ids are missing or repeated. Defaults are filled in here, so that history shows what ran.
-fn repair_calls(parts: &mut Vec<Part>, state: &State, tools: &Toolbox) {
-    parts.retain(|part| !matches!(part, Part::ToolResult { .. } | Part::Attachment(_)));
-    if parts.iter().all(|part| as_call(part).is_none()) {
+fn repair_calls(reply: &mut Message, state: &State, tools: &Toolbox) {
+    reply.parts.retain(|part| !matches!(part, Part::ToolResult { .. } | Part::Attachment(_)));
+    if reply.tool_calls().next().is_none() {
         return;
     }
     let recent = state.history().iter().rev().take(RECENT_MESSAGES).flat_map(Message::tool_calls);
     let mut taken: HashSet<&str> = recent.map(|call| &*call.id).collect();
     let turn = state.turn.as_ref().map_or("", |turn| turn.start.id.as_str());
-    for (index, part) in parts.iter_mut().enumerate() {
+    for (index, part) in reply.parts.iter_mut().enumerate() {
         let Part::ToolCall(call) = part else { continue };
         tools.repair(call);
         if call.id.is_empty() || taken.contains(&*call.id) || state.pageable.contains(&call.id) {
@@ -195,13 +195,6 @@ fn repair_calls(parts: &mut Vec<Part>, state: &State, tools: &Toolbox) {
             call.id = format!("call_{digest:.24}");
         }
         taken.insert(&call.id);
-    }
-}
-
-fn as_call(part: &Part) -> Option<&ToolCall> {
-    match part {
-        Part::ToolCall(call) => Some(call),
-        _ => None,
     }
 }
 
