@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Digest, Message, ModelProfile, Origin, Prompt,
+    Digest, Message, ModelProfile, Origin,
     journal::{Entry, Recorded, SummaryCall},
 };
 
@@ -130,7 +130,7 @@ impl CallRebuilder {
     }
 
     fn summary_call(&mut self, state: &State, call: &SummaryCall) -> PastCall {
-        let SummaryCall { model, messages, bytes, earlier, options, recorded } = call;
+        let SummaryCall { model, messages, earlier, recorded, .. } = call;
         let model = Arc::new(model.clone());
         if let Some(prompt) = recorded.clone() {
             return PastCall::new(prompt, model);
@@ -148,10 +148,7 @@ impl CallRebuilder {
         let (_, transcript) = self.transcript.get_or_insert_with(|| {
             (digest, summary_prompt::transcript(state.history(), *messages))
         });
-        let slice = transcript.get(bytes.clone()).unwrap_or_default();
-        let prompt = summary_prompt::prompt(slice, earlier.as_deref());
-        let prompt = Prompt { options: options.clone(), ..prompt };
-        PastCall::new(prompt, model)
+        PastCall::new(summary_prompt::prompt(call, transcript), model)
     }
 
     fn amend(&mut self, change: impl FnOnce(&mut CallReport)) {

@@ -1,7 +1,7 @@
 //! The calls that make one summary. A transcript too large for one call is taken in slices, each
 //! with the summary so far.
 
-use std::{fmt::Write, ops::Range};
+use std::fmt::Write;
 
 use eve_instr_model::{
     CallOptions, FailureKind, Message, ModelError, ModelProfile, Origin, Prompt, Reply, Timestamp,
@@ -34,18 +34,14 @@ pub(crate) fn summary_as_written(message: &str) -> &str {
 
 pub(crate) struct Summary {
     cut: Cut,
-    model: ModelProfile,
     /// The limit on a reply that the summariser's client sends by default.
     reply_limit: Option<u64>,
-    options: CallOptions,
     transcript: String,
     /// The summariser's window, in our own estimates.
     window: u64,
-    /// The bytes of the transcript that the latest call covers, and the size of its prompt.
-    slice: Range<usize>,
+    /// The latest call, and the size of its prompt.
+    latest: SummaryCall,
     asked: u64,
-    /// The summary of the transcript before `slice`.
-    earlier: Option<String>,
 }
 
 /// What follows a summary call.
@@ -70,42 +66,31 @@ impl Summary {
         let its_window = limits.window.filter(|_| is_another);
         let window = state.gauge.estimate_of_new(its_window.map_or(window, |its| its.min(window)));
         let transcript = summary_prompt::transcript(state.history(), cut.replaced);
-        Self {
-            cut,
+        let latest = SummaryCall {
             model,
-            reply_limit: limits.reply,
-            options,
-            transcript,
-            window,
-            slice: 0..0,
-            asked: 0,
+            messages: cut.replaced,
+            bytes: 0..0,
             earlier: None,
-        }
+            options,
+            recorded: None,
+        };
+        Self { cut, reply_limit: limits.reply, transcript, window, latest, asked: 0 }
     }
 
     /// Records the next call, and returns its prompt. The prompt takes at most two thirds of the
     /// window.
     pub(crate) fn call(&mut self, draft: &mut Draft, at: Timestamp) -> Prompt {
-        let earlier = self.earlier.as_deref();
-        let room =
-            (self.window / 3 * 2).saturating_sub(summary_prompt::prompt("", earlier).tokens());
-        let slice = start_within(&self.transcript[self.slice.start..], room.max(SMALLEST_SLICE));
-        self.slice.end = self.slice.start + slice.len();
-        let prompt =
-            Prompt { options: self.options.clone(), ..summary_prompt::prompt(slice, earlier) };
+        let (call, transcript) = (&mut self.latest, self.transcript.as_str());
+        call.bytes.end = call.bytes.start;
+        let without_slice = summary_prompt::prompt(call, transcript).tokens();
+        let room = (self.window / 3 * 2).saturating_sub(without_slice).max(SMALLEST_SLICE);
+        call.bytes.end += start_within(&transcript[call.bytes.start..], room).len();
+        let prompt = summary_prompt::prompt(call, transcript);
         self.asked = prompt.tokens();
 
         let reply_limit =
             fit_reply(self.reply_limit, self.window.saturating_sub(self.asked), self.asked);
-        let call = SummaryCall {
-            model: self.model.clone(),
-            messages: self.cut.replaced,
-            bytes: self.slice.clone(),
-            earlier: self.earlier.clone(),
-            options: self.options.clone(),
-            recorded: None,
-        };
-        let summary = Some(Box::new(call));
+        let summary = Some(Box::new(self.latest.clone()));
         draft.stage(Entry::Call {
             at,
             prompt: prompt.digest(),
@@ -132,28 +117,28 @@ impl Summary {
         reply::record_waste(draft, reply.retry_usage);
         draft.stage(Entry::Summarized(reply.usage));
         let text = Message { origin: Origin::Summary, parts: reply.parts }.text().trim().to_owned();
+        let covered = self.latest.bytes.end;
         let failure = if reply.truncated {
             CompactionError::Truncated
         } else if text.is_empty() {
             CompactionError::Blank
-        } else if self.slice.end == self.transcript.len() {
+        } else if covered == self.transcript.len() {
             return SummaryStep::Done(self.entry(draft.state(), &text));
-        } else if text.len() >= self.slice.end {
+        } else if text.len() >= covered {
             // The calls would grow with each slice, and pass the window.
             CompactionError::NoShorter
         } else {
-            (self.slice.start, self.earlier) = (self.slice.end, Some(text));
+            (self.latest.bytes.start, self.latest.earlier) = (covered, Some(text));
             return SummaryStep::CallAgain;
         };
         SummaryStep::Failed(reject_summary(draft, failure))
     }
 
     fn after_failure(&mut self, error: ModelError) -> SummaryStep {
-        let rest = &self.transcript[self.slice.start..];
+        let slice = self.latest.bytes.clone();
+        let rest = &self.transcript[slice.start..];
         match error.kind {
-            FailureKind::Overflow
-                if self.slice.len() > start_within(rest, SMALLEST_SLICE).len() =>
-            {
+            FailureKind::Overflow if slice.len() > start_within(rest, SMALLEST_SLICE).len() => {
                 // The next call then has at most half the tokens of this one.
                 self.window = (self.asked / 4 * 3).min(believed_window(&error).unwrap_or(u64::MAX));
                 SummaryStep::CallAgain

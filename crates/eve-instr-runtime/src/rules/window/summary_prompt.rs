@@ -4,7 +4,7 @@
 
 use std::fmt::Write;
 
-use eve_instr_model::{History, Message, Origin, Part, Scope, SystemPart};
+use eve_instr_model::{History, Message, Origin, Part, Scope, SystemPart, journal::SummaryCall};
 
 use crate::Prompt;
 
@@ -39,8 +39,10 @@ pub(crate) fn transcript(history: &History, count: usize) -> String {
     text
 }
 
-pub(crate) fn prompt(slice: &str, earlier: Option<&str>) -> Prompt {
-    let request = match earlier {
+/// The prompt of `call`, given the whole `transcript` of the messages that it summarises.
+pub(crate) fn prompt(call: &SummaryCall, transcript: &str) -> Prompt {
+    let slice = transcript.get(call.bytes.clone()).unwrap_or_default();
+    let request = match &call.earlier {
         None => format!("Transcript:\n\n{slice}"),
         Some(earlier) => {
             format!("Summary so far, to fold into yours:\n\n{earlier}\n\nIt continues:\n\n{slice}")
@@ -50,6 +52,7 @@ pub(crate) fn prompt(slice: &str, earlier: Option<&str>) -> Prompt {
     Prompt {
         system: vec![SystemPart { source, scope: Scope::Static, text: INSTRUCTIONS.into() }].into(),
         messages: [Message::new(Origin::Summary, request)].into_iter().collect(),
+        options: call.options.clone(),
         ..Prompt::default()
     }
 }
