@@ -28,21 +28,20 @@ impl Cut {
         })
     }
 
+    fn removes(&self, index: usize) -> bool {
+        index < self.replaced && self.kept.binary_search(&index).is_err()
+    }
+
     pub(super) fn removed<'a>(&self, state: &'a State) -> impl Iterator<Item = &'a Message> {
         let oldest = state.history().iter().take(self.replaced).enumerate();
-        oldest
-            .filter(|(index, _)| self.kept.binary_search(index).is_err())
-            .map(|(_, message)| message)
+        oldest.filter(|(index, _)| self.removes(*index)).map(|(_, message)| message)
     }
 
     /// The skills whose only loaded copies the cut removes.
     pub(super) fn unloaded_skills(&self, state: &State) -> BTreeSet<String> {
-        let stays =
-            |index: usize| index >= self.replaced || self.kept.binary_search(&index).is_ok();
-        let (staying, going): (Vec<_>, Vec<_>) =
-            bodies_in(state.history(), 0..state.history().len())
-                .into_iter()
-                .partition(|(index, _)| stays(*index));
+        let bodies = bodies_in(state.history(), 0..state.history().len());
+        let (going, staying): (Vec<_>, Vec<_>) =
+            bodies.into_iter().partition(|(index, _)| self.removes(*index));
         let is_still_loaded = |name: &String| staying.iter().any(|(_, other)| other == name);
         going.into_iter().map(|(_, name)| name).filter(|name| !is_still_loaded(name)).collect()
     }

@@ -79,7 +79,7 @@ pub(in crate::rules) fn plan(
     }
     let bounds = PromptBounds::new(state, settings, refusal.is_some());
     let new_results = IndexedToolResult::among(state, state.seen..state.history().len());
-    let budget = settings.result_budget(state).max(SMALLEST_RESULT);
+    let budget = settings.result_budget(state);
     let is_over_budget =
         |result: &IndexedToolResult<'_>| result.tokens - result.attachment_tokens() > budget;
     if size <= bounds.threshold && !new_results.iter().any(is_over_budget) {

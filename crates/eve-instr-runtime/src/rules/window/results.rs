@@ -124,7 +124,7 @@ pub(crate) fn whole_result<'a>(state: &'a State, call: &str) -> Option<&'a str> 
 
 /// The estimated tokens in one page of a result.
 pub(crate) fn page_tokens(state: &State, settings: &WindowSettings) -> u64 {
-    settings.result_budget(state).max(SMALLEST_RESULT) - NOTICE_TOKENS
+    settings.result_budget(state) - NOTICE_TOKENS
 }
 
 /// Takes the files out of each result whose turn ended before a model answered it. History keeps a
