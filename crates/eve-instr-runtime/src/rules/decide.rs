@@ -132,12 +132,10 @@ pub(crate) fn record_call(
 
 fn set_model(draft: &mut Draft, rules: &TurnRules) {
     let state = draft.state();
-    let turn = state.open_turn();
-    let own = turn.map(|turn| turn.start.options.clone()).unwrap_or_default();
-    let mut options = own.over(&rules.options);
+    let mut options = rules.options_in(state);
     let is_same_model = state.model.as_ref().is_some_and(|model| model.id == rules.model.id);
     options.merge_user_messages |= is_same_model && state.prompt.options.merge_user_messages;
-    if turn.is_some_and(|turn| turn.has_reply) {
+    if state.open_turn().is_some_and(|turn| turn.has_reply) {
         options.tool_choice.take_if(|choice| choice.forces_a_call());
     }
     if state.prompt.options != options {

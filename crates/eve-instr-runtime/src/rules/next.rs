@@ -24,6 +24,14 @@ pub(crate) struct TurnRules {
     pub(crate) max_steps: u32,
 }
 
+impl TurnRules {
+    /// These options, under those of the open turn.
+    pub(crate) fn options_in(&self, state: &State) -> CallOptions {
+        let own = state.open_turn().map(|turn| turn.start.options.clone());
+        own.unwrap_or_default().over(&self.options)
+    }
+}
+
 /// What this process has done towards the next model call. Progress is not stored, so a process that
 /// takes the turn over starts afresh.
 #[derive(Default)]

@@ -136,8 +136,7 @@ impl Compactor<'_> {
     /// A summary holds the same data as the turn, so the turn's privacy options apply to it. Headers
     /// and body fields are meant for one server, and go to no other.
     fn options(&self, summarizer: &Model) -> CallOptions {
-        let turn = self.log.state().open_turn().map(|turn| turn.start.options.clone());
-        let ordinary = turn.unwrap_or_default().over(&self.rules.options);
+        let ordinary = self.rules.options_in(self.log.state());
         let mut options = CallOptions::default();
         options.model_options = ordinary.model_options;
         options.extra_body = summarizer.options.extra_body.clone();
