@@ -41,56 +41,22 @@ impl Linker {
 
     /// Whether `id`, or a module that is evaluated before it, has a top-level `await`.
     fn awaits(&mut self, id: &str) -> bool {
-        let modules = &self.links.config.modules;
-        let load = |id: &str| (!self.synchronous.contains(id)).then(|| modules.module(id).ok())?;
-        let graph = reached(id, load, static_imports);
-        let awaits = graph.values().any(|module| module.awaits);
-        if !awaits {
-            self.synchronous.extend(graph.into_keys());
-        }
-        awaits
-    }
-
-    /// The ES modules that linking `id` loads, apart from the `known` ones. Gives `None` if one of
-    /// them fails `is_usable`, or if linking would run any code.
-    fn quiet_graph(
-        &self,
-        id: &str,
-        known: &BTreeSet<ModuleId>,
-        is_usable: impl Fn(&module::Module) -> bool,
-    ) -> Option<BTreeSet<ModuleId>> {
-        let (mut seen, mut waiting) = (BTreeSet::new(), vec![(id.to_owned(), false)]);
-        while let Some((id, is_wanted_whole)) = waiting.pop() {
-            if known.contains(&id) || seen.contains(&id) {
-                continue;
-            }
-            let module = self.links.config.modules.compiled(&id)?;
-            match module.format {
-                ModuleFormat::Esm if !is_usable(&module) => return None,
-                ModuleFormat::Esm => seen.insert(id),
-                // The facade runs a CommonJS module to learn its export names.
-                ModuleFormat::CommonJs if is_wanted_whole => return None,
-                _ => continue,
-            };
-            for import in module.imports.values().filter(|import| import.line.is_some()) {
-                if let Target::Module(id) = &import.target {
-                    waiting.push((id.clone(), import.whole));
-                }
-            }
-        }
-        Some(seen)
+        !all_pass(&self.links, id, &mut self.synchronous, |module| !module.awaits)
     }
 
     /// Whether `id` and all of its imports have bytecode. Only then is it certain that no code sees
     /// a half-read module.
     fn is_readable(&mut self, id: &str) -> bool {
-        let graph = self.quiet_graph(id, &self.readable, |it| it.bytecode.0.get().is_some());
-        graph.map(|graph| self.readable.extend(graph)).is_some()
+        all_pass(&self.links, id, &mut self.readable, |module| {
+            let lacks_bytecode =
+                module.format == ModuleFormat::Esm && module.bytecode.0.get().is_none();
+            !lacks_bytecode && links_quietly(&self.links, module)
+        })
     }
 
     /// Compiles the definition `id` with its imports, unless that would run any code.
     pub(super) fn prepare(&self, ctx: &Ctx<'_>, id: &str) -> Result<()> {
-        if self.quiet_graph(id, &BTreeSet::new(), |_| true).is_some() {
+        if all_pass(&self.links, id, &mut BTreeSet::new(), |it| links_quietly(&self.links, it)) {
             Module::declare(
                 ctx.clone(),
                 OWN,
@@ -221,6 +187,37 @@ impl Loader for Linker {
             self.declare(ctx, name)
         }
     }
+}
+
+/// Whether `id` and the modules that are evaluated before it pass `test`. `passed` holds the modules
+/// that need no second look.
+fn all_pass(
+    links: &ModuleLinks,
+    id: &str,
+    passed: &mut BTreeSet<ModuleId>,
+    test: impl Fn(&module::Module) -> bool,
+) -> bool {
+    let mut has_failed = false;
+    let load = |id: &str| {
+        if has_failed || passed.contains(id) {
+            return None;
+        }
+        let module = links.config.modules.module(id).ok()?;
+        has_failed = !test(&module);
+        Some(module)
+    };
+    let graph = reached(id, load, static_imports);
+    if !has_failed {
+        passed.extend(graph.into_keys());
+    }
+    !has_failed
+}
+
+/// Whether linking `module` runs no code. A facade runs a CommonJS module to learn its export names.
+fn links_quietly(links: &ModuleLinks, module: &module::Module) -> bool {
+    let whole = module.imports.values().filter(|import| import.whole && import.line.is_some());
+    let mut ids = whole.filter_map(|import| import.target.module_id());
+    ids.all(|id| links.format(id).is_some_and(|format| format != ModuleFormat::CommonJs))
 }
 
 fn facade(ctx: &Ctx<'_>, mut import: Import) -> Result<String> {
