@@ -30,7 +30,7 @@ pub(crate) struct Failure {
     /// Whether the instance must take no further jobs.
     pub(crate) poisons_instance: bool,
     /// The stack trace, with positions in compiled code.
-    stack: String,
+    pub(crate) stack: String,
     /// The module to blame if the stack shows no file of the author's. The default is the job's
     /// module.
     #[serde(skip)]
@@ -45,6 +45,11 @@ impl Failure {
     /// An exception, with its stack as JavaScript writes it.
     pub(crate) fn thrown(message: impl Into<String>, stack: impl Into<String>) -> Self {
         Self { stack: stack.into(), ..Self::new(message) }
+    }
+
+    /// The failure that `js/driver.js` reports as `json`.
+    pub(crate) fn reported(json: &str) -> Self {
+        serde_json::from_str(json).unwrap_or_else(|error| Self::new(error.to_string()))
     }
 
     pub(crate) fn cannot_start(error: impl Display) -> Self {

@@ -16,7 +16,6 @@ use eve_instr_model::BoxError;
 use eve_instr_node_apis::{Output, OutsideRead};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -166,8 +165,9 @@ impl Process {
                 self.host.finish(id, Ok(Box::<str>::from(json).into()))
             }
             Notification::Fail(id, json) => {
-                let failure = self.failure(json.get());
-                let failure = failure.unwrap_or_else(|error| Failure::new(error.to_string()));
+                let mut failure = Failure::reported(json.get());
+                failure.stack = self.linker.stack(&failure.stack);
+                failure.poisons_instance &= self.started.elapsed() > RETRY_LOADING;
                 self.host.finish(id, Err(failure));
             }
             Notification::AsyncCall(number, wait) => {
@@ -190,16 +190,6 @@ impl Process {
             }
         }
         Ok(())
-    }
-
-    fn failure(&self, json: &str) -> serde_json::Result<Failure> {
-        let mut fields: Value = serde_json::from_str(json)?;
-        if let Some(Value::String(stack)) = fields.get_mut("stack") {
-            *stack = self.linker.stack(stack);
-        }
-        let mut failure = Failure::deserialize(fields)?;
-        failure.poisons_instance &= self.started.elapsed() > RETRY_LOADING;
-        Ok(failure)
     }
 
     fn answer(&self, question: &str) -> Result<String, BoxError> {

@@ -34,9 +34,7 @@ pub(super) fn install<'js>(
     define(&native, "succeed", move |id: u32, result: String| host.finish(id, Ok(result)))?;
     let host = shared.clone();
     define(&native, "fail", move |id: u32, json: String| {
-        let failure = serde_json::from_str(&json);
-        let failure = failure.unwrap_or_else(|error| Failure::new(error.to_string()));
-        host.finish(id, Err(failure.with_limit_named(&limits)));
+        host.finish(id, Err(Failure::reported(&json).with_limit_named(&limits)));
     })?;
     let host = shared.clone();
     define(&native, "ask", move |ctx: Ctx<'js>, json: String| {
