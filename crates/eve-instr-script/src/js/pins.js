@@ -5,7 +5,7 @@ import { ask } from "./host.js";
 
 const { native } = import.meta;
 /** @type {{ seed: number, isLive: boolean }} */
-const { seed, isLive } = ask({ kind: "Pins" });
+export const { seed, isLive } = ask({ kind: "Pins" });
 
 /** @type {() => number} */
 const now = () => ask({ kind: "PinnedTime" });
@@ -79,32 +79,29 @@ function randomUUID() {
 }
 
 /**
- * Gives what `seeded` makes of arguments that `real`, the engine's own function, accepts.
- * @type {(real: unknown, seeded: Function) => (...values: unknown[]) => unknown}
+ * Gives what `seeded` makes of the result and the arguments of `real`, the engine's own function.
+ * A callback is kept from `real`, since Node would draw and call back from its thread pool.
+ * @type {(real: unknown, seeded: (result: any, ...values: any[]) => unknown) => (...values: unknown[]) => unknown}
  */
 const checked =
   (real, seeded) =>
   (...values) => {
     const done = typeof values.at(-1) === "function" ? /** @type {Function} */ (values.pop()) : undefined;
-    /** @type {Function} */ (real)(...values);
-    const result = seeded(...values);
+    const result = seeded(/** @type {Function} */ (real)(...values), ...values);
     return done === undefined ? result : queueMicrotask(() => done(null, result));
   };
 
 const nodeCrypto = /** @type {Fields} */ (native.nodeModule("node:crypto"));
-const { Buffer } = /** @type {{ Buffer: { alloc(size: number): Uint8Array } }} */ (
-  native.nodeModule("node:buffer")
-);
-const getRandomValues = checked(crypto.getRandomValues.bind(crypto), fill);
+const getRandomValues = checked(crypto.getRandomValues.bind(crypto), (array) => fill(array));
 Object.assign(crypto, { getRandomValues, randomUUID });
 // Node's own `getRandomValues` is read-only, and calls that of the global `crypto`.
 Reflect.set(nodeCrypto, "getRandomValues", getRandomValues);
-const randomFill = checked(nodeCrypto.randomFillSync, fill);
+const randomFill = checked(nodeCrypto.randomFillSync, (target, _, offset, size) => fill(target, offset, size));
 Object.assign(nodeCrypto, {
-  randomBytes: checked(nodeCrypto.randomBytes, (/** @type {number} */ size) => fill(Buffer.alloc(size))),
+  randomBytes: checked(nodeCrypto.randomBytes, (bytes) => fill(bytes)),
   randomFill,
   randomFillSync: randomFill,
-  randomInt: checked(nodeCrypto.randomInt, (/** @type {number[]} */ ...bounds) => {
+  randomInt: checked(nodeCrypto.randomInt, (_, ...bounds) => {
     const [min, max] = bounds.length > 1 ? bounds : [0, bounds[0]];
     return min + Math.floor(Math.random() * (max - min));
   }),

@@ -206,7 +206,7 @@ impl Process {
                 "variables": config.environment.clone().into_variables(),
                 "busyTime": config.limits.busy_time.as_secs_f64() * 1e3,
                 "isObserved": config.observer.is_some(),
-                "pins": config.pins.as_ref().map(|pins| json!({ "isLive": pins.is_live })),
+                "isPinned": config.pins.is_some(),
             }),
             BlockingCall::Resolve { parent, specifier } => {
                 json!(linker.resolve(&parent, &specifier))

@@ -20,7 +20,7 @@ import { watch } from "./watch.mjs";
 const COMMANDS = 3;
 const COMMONJS = ["exports", "require", "module", "__filename", "__dirname"];
 const require = Module.createRequire(import.meta.url);
-/** @type {{ variables: object, busyTime: number, isObserved: boolean, pins: { isLive: boolean } | null }} */
+/** @type {{ variables: object, busyTime: number, isObserved: boolean, isPinned: boolean }} */
 const config = ask({ InstanceConfig: {} });
 
 /** @type {Map<number, { resolve(json: string): void, reject(error: Error): void }>} */
@@ -114,7 +114,7 @@ function pinTemporal(Temporal) {
 }
 
 async function pin() {
-  await import(String("eve-instr:pins.js"));
+  const { isLive } = await import(String("eve-instr:pins.js"));
   // Without a date, `format` and `formatToParts` read V8's own clock, which cannot be replaced.
   const { prototype } = Intl.DateTimeFormat;
   const formatOf = Object.getOwnPropertyDescriptor(prototype, "format")?.get;
@@ -125,7 +125,7 @@ async function pin() {
   });
   before(prototype, /^formatToParts$/, (values) => (values[0] ??= Date.now()));
   pinTemporal(Reflect.get(globalThis, "Temporal"));
-  if (config.pins?.isLive) return;
+  if (isLive) return;
   beforeNetwork(refuser("a socket"));
   beforeProgram(refuser("another program"));
 }
@@ -142,7 +142,7 @@ reportEndings();
 /** @type {{ run(id: number, module: string, request: string, fact?: (name: string) => unknown): void }} */
 const driver = await import(String("eve-instr:driver.js"));
 if (config.isObserved) watch();
-if (config.pins) await pin();
+if (config.isPinned) await pin();
 Module.syncBuiltinESMExports();
 
 /** @param {Command} command */
