@@ -98,8 +98,8 @@ requests! {
     /// Runs a tool's `approval.response`. The response is the reason, if the policy rejects the
     /// decision.
     ReviewDecision { call: ToolInvocation, approved: bool, by: Caller } -> Option<String>;
-    /// Runs a tool.
-    Execute { call: ToolInvocation } -> ExecuteResult;
+    /// Runs a tool. The response is its output, or why the tool's own schema refused the input.
+    Execute { call: ToolInvocation } -> Result<Executed, String>;
 }
 
 /// An engine's description of a definition, made during a build.
@@ -224,21 +224,16 @@ pub(crate) struct ToolInvocation {
     pub(crate) offered: Option<(u64, String)>,
 }
 
-/// The result of a call that threw no exception.
+/// The output of a call that threw no exception.
 #[derive(Debug, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum ExecuteResult {
-    /// The tool's own schema refused the input, for this reason.
-    Invalid(String),
-    Output {
-        /// The result text that the model receives.
-        text: String,
-        /// The name and the base64 content of each file that the model is shown.
-        files: Vec<(String, String)>,
-        ends_turn: bool,
-        /// The value that `execute` returned, unless `text` is already that value's JSON.
-        whole: Option<FullOutput>,
-    },
+pub(crate) struct Executed {
+    /// The result text that the model receives.
+    pub(crate) text: String,
+    /// The name and the base64 content of each file that the model is shown.
+    pub(crate) files: Vec<(String, String)>,
+    pub(crate) ends_turn: bool,
+    /// The value that `execute` returned, unless `text` is already that value's JSON.
+    pub(crate) whole: Option<FullOutput>,
 }
 
 /// The full value that `execute` returned, which may differ from the text for the model.

@@ -183,11 +183,11 @@ export const operations = {
   async Execute(definition, job, request) {
     const tool = toolOf(definition, request.call);
     const { call, input, invalid } = await callOf(tool, request.call);
-    if (invalid !== undefined) return { invalid };
+    if (invalid !== undefined) return { Err: invalid };
     const result = await lastOf(job, await within({ job }, () => tool.execute(input, toolContext(job, call))));
     const ends_turn = await endsTurn(job, tool, result);
     try {
-      return { output: { ...(await outputOf(job, tool, result, call)), ends_turn } };
+      return { Ok: { ...(await outputOf(job, tool, result, call)), ends_turn } };
     } catch (cause) {
       // With a bare error, the model would call the tool again.
       const failure = cause instanceof Error ? cause : new Error(String(cause));

@@ -17,7 +17,7 @@ use crate::{
     engine::{
         Failure, ToolOffer,
         requests::{
-            Execute, ExecuteResult, FullOutput, NamedTools, ParseInput, RedescribeTool, Request,
+            Execute, Executed, FullOutput, NamedTools, ParseInput, RedescribeTool, Request,
             ReviewCall, ReviewDecision, ToolInvocation,
         },
     },
@@ -189,13 +189,8 @@ impl Tool for ScriptTool {
     async fn call(&self, call: &ToolCall, context: Context) -> Result<ToolOutput, BoxError> {
         let request = Execute { call: self.call_of(call)? };
         let executed = self.script.run(&request, context).await;
-        let (mut text, files, ends_turn, whole) =
-            match executed.map_err(|failure| self.error_of(failure))? {
-                ExecuteResult::Invalid(why) => return Err(why.into()),
-                ExecuteResult::Output { text, files, ends_turn, whole } => {
-                    (text, files, ends_turn, whole)
-                }
-            };
+        let Executed { mut text, files, ends_turn, whole } =
+            executed.map_err(|failure| self.error_of(failure))??;
         let full_output = match whole {
             Some(FullOutput::Json(json)) => Some(JsonText::parse(json)?),
             // Otherwise the text would be taken for the JSON value that it spells.
