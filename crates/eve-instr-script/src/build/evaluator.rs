@@ -8,7 +8,7 @@ use std::{
 };
 
 use eve_instr_model::{
-    Hasher, Settings, ToolSpec,
+    Hasher, Instruction, Settings, ToolSpec,
     memory::{FileMemory, MemorySlot},
 };
 use eve_instr_schema::Schema;
@@ -83,9 +83,9 @@ impl Evaluator {
     /// Evaluates an instruction.
     pub fn instruction(&mut self, path: &Path) -> DefinitionResult<InstructionBody> {
         Ok(match self.describe(DescribeInstruction {}, path)? {
-            (_, StaticOrDynamic::Static(text)) => {
+            (_, StaticOrDynamic::Static((role, content))) => {
                 self.freeze_text(path);
-                InstructionBody::Static(text.into())
+                InstructionBody::Static(Instruction::new(role, content))
             }
             (module, StaticOrDynamic::Dynamic(scopes)) => {
                 self.entries.push(module.clone());

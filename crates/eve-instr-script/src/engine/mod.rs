@@ -34,7 +34,7 @@ pub(crate) use host::{Host, Job};
 pub use limits::Limits;
 pub(crate) use offer::ToolOffer;
 pub use pins::{FetchRequest, Pins};
-pub(crate) use pool::Pool;
+pub(crate) use pool::{Pool, PoolGate};
 pub(crate) use runner::Runner;
 pub use stand_in::StandIn;
 pub(crate) use stand_in::StandIns;

@@ -97,7 +97,7 @@ impl Pool {
         }
         // If the instance cannot start, the first session reports the error.
         if let Ok(runner) = Runner::start(&*self.engine, config.clone()) {
-            runner.prepare(modules);
+            runner.instance.prepare(modules);
             *self.ahead.lock() = Some(runner);
         }
     }
@@ -126,11 +126,6 @@ impl Pool {
             offer.place_in(Arc::downgrade(&runner));
         }
         paused_clock::at_real_speed(runner.run(module, request, Some(context))).await
-    }
-
-    /// The gate that makes a turn wait for room in the pool before its deadlines start.
-    pub(crate) fn gate(self: &Arc<Self>) -> impl TurnGate + use<> {
-        PoolGate(self.clone())
     }
 
     /// The shared instance. Starts one if there is no usable instance for `config`.
@@ -224,7 +219,8 @@ impl Drop for Lease {
     }
 }
 
-struct PoolGate(Arc<Pool>);
+/// Makes a turn wait for room in the pool before its deadlines start.
+pub(crate) struct PoolGate(pub(crate) Arc<Pool>);
 
 #[async_trait]
 impl TurnGate for PoolGate {

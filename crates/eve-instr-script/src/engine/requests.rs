@@ -4,8 +4,7 @@
 //! A field called `offer` is the number of the [`ToolOffer`](super::ToolOffer) that keeps the tools.
 
 use eve_instr_model::{
-    Approval, Caller, Instruction, JsonText, ModelSelection, Role, Scope, Settings, Skill,
-    ToolSpec,
+    Approval, Caller, JsonText, ModelSelection, Role, Scope, Settings, Skill, ToolSpec,
     memory::{Memory, MemoryScope, Record, ScopeValue},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -125,15 +124,8 @@ pub(crate) enum StaticOrDynamic<T> {
     Dynamic(Vec<Scope>),
 }
 
-/// An instruction as JavaScript gives it, not yet trimmed.
-#[derive(Debug, Deserialize)]
-pub(crate) struct AuthoredInstruction(Role, String);
-
-impl From<AuthoredInstruction> for Instruction {
-    fn from(AuthoredInstruction(role, content): AuthoredInstruction) -> Self {
-        Self::new(role, content)
-    }
-}
+/// An instruction's role and content as JavaScript gives them, not yet trimmed.
+pub(crate) type AuthoredInstruction = (Role, String);
 
 /// An agent's settings.
 #[derive(Debug, Deserialize)]

@@ -22,7 +22,7 @@ use super::{
 
 /// Sends requests to one instance. Dropping the runner stops the instance.
 pub(crate) struct Runner {
-    instance: Box<dyn Instance>,
+    pub(super) instance: Box<dyn Instance>,
     config: Arc<InstanceConfig>,
     is_poisoned: AtomicBool,
     pub(super) is_shared: bool,
@@ -32,10 +32,6 @@ impl Runner {
     pub(crate) fn start(engine: &dyn Engine, config: Arc<InstanceConfig>) -> Result<Self, Failure> {
         let instance = engine.start(config.clone()).map_err(Failure::cannot_start)?;
         Ok(Self { instance, config, is_poisoned: AtomicBool::new(false), is_shared: false })
-    }
-
-    pub(super) fn prepare(&self, modules: Vec<Arc<str>>) {
-        self.instance.prepare(modules);
     }
 
     pub(crate) fn is_usable(&self) -> bool {

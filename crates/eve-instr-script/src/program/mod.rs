@@ -24,7 +24,7 @@ use crate::{
     definitions::{DynamicToolsBody, MemoryBody, SessionSettings, ToolBody},
     diagnostic::Diagnostic,
     engine::{
-        InstanceConfig, Pool,
+        InstanceConfig, Pool, PoolGate,
         requests::{CheckUsage, ResolveInstruction, ResolveModel, ResolveSkills, ResolveTools},
     },
     engines::{Engines, find_engine},
@@ -113,7 +113,7 @@ impl Program {
 
     /// The gate that makes a turn wait for an instance before its deadlines start.
     pub fn gate(&self) -> impl TurnGate + use<> {
-        self.pool.gate()
+        PoolGate(self.pool.clone())
     }
 
     /// The dynamic instruction in `module`.
@@ -125,7 +125,8 @@ impl Program {
     ) -> Dynamic<Option<Instruction>> {
         let script = self.script(module, Some(BuiltDefinition::Instruction(scopes.into())));
         let instruction = at_scopes(source, scopes, move |scope, context| async move {
-            Ok(script.ask(&ResolveInstruction { scope }, context).await?.map(Into::into))
+            let authored = script.ask(&ResolveInstruction { scope }, context).await?;
+            Ok(authored.map(|(role, content)| Instruction::new(role, content)))
         });
         instruction.with_version(self.version_of(module))
     }
