@@ -63,9 +63,7 @@ impl SessionFacts {
             SessionFact::Input => to_json(context.input()),
             SessionFact::Now => to_json(context.now()),
             SessionFact::Model => to_json(context.model_id()),
-            SessionFact::Messages => {
-                to_json(context.messages().iter().map(model_message).collect::<Vec<_>>())
-            }
+            SessionFact::Messages => self.messages(0..self.message_count()),
             SessionFact::View => to_json(super::view::encode(&self.whole_view()?)),
             SessionFact::Secrets => {
                 to_json(BTreeMap::from_iter(Evaluation::of(context).facts.secrets.iter()))

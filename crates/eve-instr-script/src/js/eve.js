@@ -143,6 +143,9 @@ export function byPrincipal({ session }) {
   return caller === null ? null : ask({ kind: "ScopeOf", caller: { ...caller, attributes: {} } });
 }
 
+/** @param {unknown} error */
+export const isConflict = (error) => isFields(error) && error.name === "MemoryDocumentConflictError";
+
 /** @returns {Fields} */
 function fileMemories() {
   class MemoryDocumentConflictError extends Error {
@@ -154,8 +157,7 @@ function fileMemories() {
       this.key = key;
     }
 
-    /** @param {unknown} error */
-    static is = (error) => isFields(error) && error.name === "MemoryDocumentConflictError";
+    static is = isConflict;
   }
   return {
     fileMemory: (options = {}) => ({ [FILE_MEMORY]: options }),

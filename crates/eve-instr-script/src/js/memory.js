@@ -2,8 +2,8 @@
 
 import { functionContext } from "./context.js";
 import { within } from "./current.js";
-import { Mistake, countOf, fieldsOf, formsAmong, functionAt, isFields, kindOf, refuseIfInert, textOf } from "./definitions.js";
-import { FILE_MEMORY, IN_MEMORY, byPrincipal } from "./eve.js";
+import { Mistake, countOf, fieldsOf, formsAmong, functionAt, kindOf, refuseIfInert, textOf } from "./definitions.js";
+import { FILE_MEMORY, IN_MEMORY, byPrincipal, isConflict } from "./eve.js";
 import { signalOf } from "./memo.js";
 
 /**
@@ -176,7 +176,7 @@ export const operations = {
       await backendOf(definition).write(change);
       return true;
     } catch (error) {
-      if (isFields(error) && error.name === "MemoryDocumentConflictError") return false;
+      if (isConflict(error)) return false;
       throw error;
     }
   },

@@ -1,6 +1,6 @@
 // Skills that are modules.
 
-import { functionContext, handlerArguments } from "./context.js";
+import { evaluate, handlerArguments } from "./context.js";
 import { Mistake, fieldsOf, isFields, kindOf, notAsBuilt, textOf } from "./definitions.js";
 import { follows } from "./host.js";
 import { keep, memo } from "./memo.js";
@@ -96,11 +96,9 @@ async function handleOnce(type, handle, job, name) {
 /** @type {Operations} */
 export const operations = {
   async ResolveSkills(definition, job, { name }) {
-    const { evaluate, events } =
-      /** @type {{ evaluate?: Function, events: Record<string, Function | undefined> }} */ (
-        definition
-      );
-    if (evaluate) return skillsOf(name, await evaluate(functionContext(job)), false);
+    const { evaluate: run, events } =
+      /** @type {{ evaluate?: Function, events: Record<string, Function | undefined> }} */ (definition);
+    if (run) return skillsOf(name, await evaluate(definition, job, "function"), false);
     if (events === undefined) throw notAsBuilt();
 
     // The result of `turn.started` replaces that of `session.started`.
