@@ -12,11 +12,12 @@ use eve_instr_model::{
     Attachment, AttachmentError, CallOptions, Caller, Channel, JsonText, SessionId,
     limits::PDF_BYTES,
 };
-use eve_instr_runtime::{Delivery, Error, Session};
+use eve_instr_runtime::{Delivery, Session};
 
 use crate::{
     args::{self, InputArgs, TurnArgs},
     input,
+    project::view_if_any,
     ui::{say, text},
 };
 
@@ -31,18 +32,23 @@ impl TurnSender {
     /// `--continue` keeps the last caller. With `--session`, a script may serve many callers, so none
     /// is assumed.
     pub(crate) async fn new(turn: &TurnArgs, session: &Session) -> Result<Self> {
-        let (predecessor, channel) = (turn.predecessor.clone(), turn.channel.clone());
-        if let Some(id) = &turn.caller {
-            let caller = turn.details.caller(Some(id));
-            return Ok(Self { caller: Some(caller), predecessor, channel });
-        }
-        let last = if turn.is_for_new_session() { None } else { last_caller(session).await? };
-        if let Some(last) = last.as_ref().filter(|_| !turn.latest) {
-            let id = text::shell_word(&last.principal_id);
-            say!(Warning, "the session's last turn was from {id}, and this one has no caller");
-            say!(Hint, "pass --caller {id} with its --attr, or use --continue");
-        }
-        Ok(Self { caller: last.filter(|_| turn.latest), predecessor, channel })
+        let caller = match &turn.caller {
+            Some(id) => Some(turn.details.caller(Some(id))),
+            None if turn.is_for_new_session() => None,
+            None => match view_if_any(session).await?.and_then(|view| view.caller) {
+                Some(last) if !turn.latest => {
+                    let id = text::shell_word(&last.principal_id);
+                    say!(
+                        Warning,
+                        "the session's last turn was from {id}, and this one has no caller"
+                    );
+                    say!(Hint, "pass --caller {id} with its --attr, or use --continue");
+                    None
+                }
+                last => last,
+            },
+        };
+        Ok(Self { caller, predecessor: turn.predecessor.clone(), channel: turn.channel.clone() })
     }
 
     /// The sender of one JSON request. `--caller` and `--predecessor` apply only to the command's own
@@ -116,13 +122,6 @@ fn read_schema(path: &Path) -> Result<JsonText> {
     let schema = decode_text(&read(path)?).context("it is not UTF-8; save it as UTF-8");
     let schema = schema.and_then(|text| Ok(JsonText::parse(text.trim())?));
     schema.with_context(|| format!("{} is not JSON", path.display()))
-}
-
-async fn last_caller(session: &Session) -> Result<Option<Caller>, Error> {
-    match session.view().await {
-        Err(Error::NotFound(_)) => Ok(None),
-        view => Ok(view?.caller),
-    }
 }
 
 /// The content of a file that a user sends along.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{
-    approvals::{decide, to_decide},
+    approvals::{Decision, to_decide},
     outcome::finish,
 };
 use crate::{
@@ -49,22 +49,17 @@ struct DecisionArgs {
 }
 
 pub(crate) async fn run(project: &Project, Args { target, decision, format }: Args) -> Result<()> {
-    let DecisionArgs { approve, accept_changed, deny, note, call, caller, details } = &decision;
+    let DecisionArgs { approve, accept_changed, deny, note, call, caller, details } = decision;
     let session = project.connected_session(target.session).await?;
     let mut answers = Vec::new();
-    if *approve || *deny {
+    if approve || deny {
+        let verb = if approve { "Approving" } else { "Denying" };
+        let decision = Decision::new(approve, note);
         for waiting in &to_decide(&session, call.as_deref()).await? {
-            let verb = if *approve { "Approving" } else { "Denying" };
-            let call = text::one_line(&waiting.call.to_string());
-            say!(Note, "{verb} {call}");
-            answers.push(decide(
-                waiting,
-                *approve,
-                details.caller(caller.as_deref()),
-                note.clone(),
-            ));
+            say!(Note, "{verb} {}", text::one_line(&waiting.call.to_string()));
+            answers.push(decision.answer(waiting, details.caller(caller.as_deref())));
         }
     }
-    let session = if *accept_changed { session.accept_changed() } else { session };
+    let session = if accept_changed { session.accept_changed() } else { session };
     finish(project, &session, session.resume(answers), format).await
 }

@@ -19,7 +19,10 @@ use eve_instr_store::HistoryStore;
 
 use self::model::ModelSetup;
 pub(crate) use self::{
-    model::Variables, past_routes::PastRoutes, sessions::TenantSessions, store::StoreAccess,
+    model::Variables,
+    past_routes::PastRoutes,
+    sessions::{TenantSessions, view_if_any},
+    store::StoreAccess,
 };
 use crate::{args::GlobalOptions, shutdown::Shutdown, ui};
 

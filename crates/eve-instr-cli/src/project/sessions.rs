@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use eve_instr_model::{SessionId, TenantId};
-use eve_instr_runtime::{Runtime, Session, Tenant};
+use eve_instr_runtime::{Error, Runtime, Session, SessionView, Tenant};
 use eve_instr_store::ListedTenant;
 
 use crate::args::TurnArgs;
@@ -48,5 +48,13 @@ impl TenantSessions {
             return self.fresh();
         }
         self.named_or_latest(turn.session.clone()).await
+    }
+}
+
+/// `None` for a session that has had no turn yet.
+pub(crate) async fn view_if_any(session: &Session) -> Result<Option<SessionView>, Error> {
+    match session.view().await {
+        Err(Error::NotFound(_)) => Ok(None),
+        view => view.map(Some),
     }
 }

@@ -2,16 +2,17 @@
 
 use anyhow::{Context, Result, bail};
 use eve_instr_model::{Message, Origin};
-use eve_instr_runtime::{Error, WaitingCall, WaitingFor};
+use eve_instr_runtime::Error;
 
 use super::{
-    line_editor::{Confirmation, LineEditor, TerminalInput},
+    line_editor::{LineEditor, TerminalInput},
     state::Chat,
 };
 use crate::{
     args::OutputFormat,
-    commands::{approvals, controls, explain, history, outcome, preview},
+    commands::{approvals::needs_approval, controls, explain, history, outcome, preview},
     exit,
+    project::view_if_any,
     ui::{self, say, text},
 };
 
@@ -58,10 +59,7 @@ pub(super) async fn run(mut chat: Chat<'_>) -> Result<()> {
 
 /// Shows the last exchange of a session that already has turns.
 async fn recap(chat: &Chat<'_>) -> Result<()> {
-    let view = match chat.session.view().await {
-        Err(Error::NotFound(_)) => return Ok(()),
-        view => view?,
-    };
+    let Some(view) = view_if_any(&chat.session).await? else { return Ok(()) };
     say!(Note, "{} so far.", text::counted(view.turns, "turn"));
     let messages: Vec<_> = view.prompt.messages.iter().collect();
     let is_input = |message: &&Message| matches!(message.origin, Origin::Delivery { .. });
@@ -127,19 +125,14 @@ async fn run_command(chat: &mut Chat<'_>, line: &str) -> Result<()> {
 /// Asks about each waiting call and resumes the turn, until no call waits or the user cancels.
 async fn ask_for_approvals(chat: &Chat<'_>, terminal: &mut LineEditor<'_>) -> Result<()> {
     loop {
-        let asked = match approvals::awaiting_approval(&chat.session).await {
-            Err(Error::NotFound(_)) => Vec::new(),
-            asked => asked?,
-        };
+        let Some(view) = view_if_any(&chat.session).await? else { return Ok(()) };
         let mut answers = Vec::new();
-        for waiting in &asked {
-            say!(Parked, "{}", text::waiting_call(waiting));
-            let (approve, note) = match terminal.confirm("Run it? [y/n], or n and why: ").await? {
-                Some(Confirmation::Yes) => (true, None),
-                Some(Confirmation::No(note)) => (false, note),
-                None => return Ok(()),
+        for waiting in view.waiting.into_iter().filter(needs_approval) {
+            say!(Parked, "{}", text::waiting_call(&waiting));
+            let Some(decision) = terminal.confirm("Run it? [y/n], or n and why: ").await? else {
+                return Ok(());
             };
-            answers.push(approvals::decide(waiting, approve, chat.sender.decider(), note));
+            answers.push(decision.answer(&waiting, chat.sender.decider()));
         }
         if answers.is_empty() {
             return Ok(());
@@ -153,9 +146,8 @@ async fn ask_for_approvals(chat: &Chat<'_>, terminal: &mut LineEditor<'_>) -> Re
 
 /// Drops the error of a turn that parked for approval, since the chat asks for that approval next.
 fn ignoring_parking(result: Result<()>) -> Result<()> {
-    let asks = |call: &WaitingCall| call.waiting_for == WaitingFor::Approval;
     result.or_else(|error| match exit::session_error(&error) {
-        Some(Error::Parked { calls, .. }) if calls.iter().any(asks) => Ok(()),
+        Some(Error::Parked { calls, .. }) if calls.iter().any(needs_approval) => Ok(()),
         _ => Err(error),
     })
 }

@@ -6,7 +6,7 @@ use rustyline::{
     highlight::Highlighter, hint::Hinter, history::DefaultHistory, validate::Validator,
 };
 
-use crate::shutdown::Shutdown;
+use crate::{commands::approvals::Decision, shutdown::Shutdown};
 
 /// What the user did at a prompt.
 pub(super) enum TerminalInput {
@@ -15,13 +15,6 @@ pub(super) enum TerminalInput {
     Interrupt,
     /// Ctrl-D, or SIGTERM.
     End,
-}
-
-/// The answer to a yes-or-no question.
-pub(super) enum Confirmation {
-    Yes,
-    /// With the reason, if one was given.
-    No(Option<String>),
 }
 
 /// Reads what the user types at a chat's prompt.
@@ -84,14 +77,13 @@ impl<'a> LineEditor<'a> {
     }
 
     /// Asks until the answer is yes or no. Returns `None` on Ctrl-C or Ctrl-D.
-    pub(super) async fn confirm(&mut self, question: &'static str) -> Result<Option<Confirmation>> {
+    pub(super) async fn confirm(&mut self, question: &'static str) -> Result<Option<Decision>> {
         while let TerminalInput::Line(answer) = self.read(question).await? {
             let answer = answer.trim();
             let (word, reason) = answer.split_once([' ', ',', ':']).unwrap_or((answer, ""));
             match (word.to_lowercase().as_str(), reason.trim()) {
-                ("y" | "yes", "") => return Ok(Some(Confirmation::Yes)),
-                ("n" | "no", "") => return Ok(Some(Confirmation::No(None))),
-                ("n" | "no", reason) => return Ok(Some(Confirmation::No(Some(reason.into())))),
+                ("y" | "yes", "") => return Ok(Some(Decision::Approve)),
+                ("n" | "no", reason) => return Ok(Some(Decision::Deny(reason.into()))),
                 _ => {}
             }
         }

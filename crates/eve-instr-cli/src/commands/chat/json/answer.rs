@@ -26,10 +26,10 @@ impl RequestHandler<'_> {
         Ok(match action {
             RequestAction::Send(input) => self.stream(session.send(input.delivery()?)).await,
             RequestAction::Resume(answers) => self.stream(session.resume(answers)).await,
-            RequestAction::Decide { approve, call, note, by } => {
+            RequestAction::Decide { decision, call, by } => {
                 let asked = approvals::to_decide(session, call.as_deref()).await?;
-                let decide = |call| approvals::decide(call, approve, by.clone(), note.clone());
-                self.stream(session.resume(asked.iter().map(decide).collect())).await
+                let answers = asked.iter().map(|call| decision.answer(call, by.clone())).collect();
+                self.stream(session.resume(answers)).await
             }
             RequestAction::Preview(input) => {
                 let shown = self.unless_cancelled(session.preview(input.delivery()?)).await?;

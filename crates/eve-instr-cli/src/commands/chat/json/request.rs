@@ -14,7 +14,7 @@ use serde_json::{Number, Value, value::RawValue};
 
 use crate::{
     args,
-    commands::chat::state::Chat,
+    commands::{approvals::Decision, chat::state::Chat},
     sender::{self, TurnSender},
 };
 
@@ -102,7 +102,7 @@ fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Opt
 pub(super) enum RequestAction {
     Send(TurnInput),
     Preview(TurnInput),
-    Decide { approve: bool, call: Option<String>, note: Option<String>, by: Caller },
+    Decide { decision: Decision, call: Option<String>, by: Caller },
     Resume(Vec<Answer>),
     Clear,
     Compact,
@@ -230,9 +230,8 @@ impl Request {
         ensure!(files.is_empty() && !is_preview, "`files` and `preview` need a `text`");
         Ok(match (self.approve, self.result, self.cancel) {
             (Some(approve), ..) => RequestAction::Decide {
-                approve,
+                decision: Decision::new(approve, self.note),
                 call: self.call,
-                note: self.note,
                 by: sender.decider(),
             },
             (_, Some(text), _) => {
