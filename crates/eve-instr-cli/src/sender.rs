@@ -7,12 +7,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use base64::{Engine, prelude::BASE64_STANDARD};
 use eve_instr_loader::decode_text;
 use eve_instr_model::{
-    Attachment, AttachmentError, CallOptions, Caller, Channel, JsonText, SessionId,
+    Attachment, AttachmentError, CallOptions, Caller, Channel, DeliveryId, JsonText, SessionId,
     limits::PDF_BYTES,
 };
 use eve_instr_runtime::{Delivery, Session};
+use serde::Deserialize;
 
 use crate::{
     args::{self, InputArgs, TurnArgs},
@@ -21,7 +23,31 @@ use crate::{
     ui::{say, text},
 };
 
+/// A turn's input, whose files are read only when its delivery is built.
+pub(crate) struct TurnInput {
+    pub(crate) text: String,
+    pub(crate) files: Vec<InputFile>,
+    pub(crate) schema: Option<JsonText>,
+    pub(crate) id: Option<DeliveryId>,
+}
+
+impl TurnInput {
+    pub(crate) fn from_args(InputArgs { files, schema, text }: InputArgs) -> Result<Self> {
+        let schema = schema.as_deref().map(read_schema).transpose()?;
+        let files = files.into_iter().map(InputFile::Path).collect();
+        Ok(Self { text: input::or_argument(text)?, files, schema, id: None })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a file must be a path, or an object with `name` and `base64`")]
+pub(crate) enum InputFile {
+    Path(PathBuf),
+    Inline { name: PathBuf, base64: String },
+}
+
 /// The caller, the channel and the predecessor that a command's turns carry.
+#[derive(Clone)]
 pub(crate) struct TurnSender {
     pub(crate) caller: Option<Caller>,
     pub(crate) predecessor: Option<SessionId>,
@@ -51,16 +77,6 @@ impl TurnSender {
         Ok(Self { caller, predecessor: turn.predecessor.clone(), channel: turn.channel.clone() })
     }
 
-    /// The sender of one JSON request. `--caller` and `--predecessor` apply only to the command's own
-    /// session.
-    pub(crate) fn for_request(&self, is_same_session: bool) -> Self {
-        Self {
-            caller: self.caller.clone().filter(|_| is_same_session),
-            predecessor: self.predecessor.clone().filter(|_| is_same_session),
-            channel: self.channel.clone(),
-        }
-    }
-
     /// Who approves or denies a call.
     pub(crate) fn decider(&self) -> Caller {
         self.caller.clone().unwrap_or_else(|| args::caller(None))
@@ -78,22 +94,18 @@ impl TurnSender {
         }
     }
 
-    pub(crate) fn delivery_of(&self, input: InputArgs) -> Result<Delivery> {
-        let files = input.files.into_iter().map(|path| read(&path).map(|content| (path, content)));
-        let schema = input.schema.as_deref().map(read_schema).transpose()?;
-        self.delivery_with(input::or_argument(input.text)?, files, schema)
-    }
-
     /// A text file becomes a part of the input, which every model can read.
-    pub(crate) fn delivery_with(
-        &self,
-        mut text: String,
-        files: impl Iterator<Item = Result<(PathBuf, Vec<u8>)>>,
-        schema: Option<JsonText>,
-    ) -> Result<Delivery> {
+    pub(crate) fn delivery_of(&self, input: TurnInput) -> Result<Delivery> {
+        let TurnInput { mut text, files, schema, id } = input;
         let mut attachments = Vec::new();
         for file in files {
-            let (path, content) = file?;
+            let (content, path) = match file {
+                InputFile::Path(path) => (read(&path)?, path),
+                InputFile::Inline { name, base64 } => {
+                    let content = BASE64_STANDARD.decode(base64);
+                    (content.with_context(|| format!("{} is not base64", name.display()))?, name)
+                }
+            };
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             match Attachment::new(&*name, &content) {
                 Ok(attachment) => attachments.push(attachment),
@@ -113,6 +125,7 @@ impl TurnSender {
             }
         }
         let delivery = attachments.into_iter().fold(self.delivery(&text), Delivery::attach);
+        let delivery = id.into_iter().fold(delivery, Delivery::id);
         let Some(schema) = schema else { return Ok(delivery) };
         Ok(delivery.options(CallOptions::default().reply_schema(schema)))
     }
@@ -125,7 +138,7 @@ fn read_schema(path: &Path) -> Result<JsonText> {
 }
 
 /// The content of a file that a user sends along.
-pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+fn read(path: &Path) -> Result<Vec<u8>> {
     let mut content = Vec::new();
     let read =
         File::open(path).and_then(|file| file.take(PDF_BYTES as u64 + 1).read_to_end(&mut content));

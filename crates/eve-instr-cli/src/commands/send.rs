@@ -7,7 +7,7 @@ use super::outcome::finish;
 use crate::{
     args::{InputArgs, OutputFormat, TurnArgs},
     project::{Project, StoreAccess},
-    sender::TurnSender,
+    sender::{TurnInput, TurnSender},
     ui::say,
 };
 
@@ -35,10 +35,9 @@ pub(crate) async fn run(
 ) -> Result<()> {
     let session =
         project.connected(&project.load()?, StoreAccess::Create).await?.for_turn(turn).await?;
-    let mut delivery = TurnSender::new(turn, &session).await?.delivery_of(input)?;
-    if let Some(id) = delivery_id {
-        delivery = delivery.id(id);
-    }
+    let sender = TurnSender::new(turn, &session).await?;
+    let delivery =
+        sender.delivery_of(TurnInput { id: delivery_id, ..TurnInput::from_args(input)? })?;
     if turn.session.is_none() {
         say!(Note, "session {}", session.id());
     }

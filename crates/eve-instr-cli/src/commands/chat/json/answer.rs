@@ -24,15 +24,18 @@ impl RequestHandler<'_> {
     pub(super) async fn run(&self, action: RequestAction) -> Result<Event> {
         let session = self.session;
         Ok(match action {
-            RequestAction::Send(input) => self.stream(session.send(input.delivery()?)).await,
+            RequestAction::Send(sender, input) => {
+                self.stream(session.send(sender.delivery_of(input)?)).await
+            }
             RequestAction::Resume(answers) => self.stream(session.resume(answers)).await,
             RequestAction::Decide { decision, call, by } => {
                 let asked = approvals::to_decide(session, call.as_deref()).await?;
                 let answers = asked.iter().map(|call| decision.answer(call, by.clone())).collect();
                 self.stream(session.resume(answers)).await
             }
-            RequestAction::Preview(input) => {
-                let shown = self.unless_cancelled(session.preview(input.delivery()?)).await?;
+            RequestAction::Preview(sender, input) => {
+                let delivery = sender.delivery_of(input)?;
+                let shown = self.unless_cancelled(session.preview(delivery)).await?;
                 Event(
                     "preview",
                     json!(preview::PreviewReport::new(&shown, &Default::default(), None)),

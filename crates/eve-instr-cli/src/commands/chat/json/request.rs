@@ -1,21 +1,20 @@
 //! Parses a line of `chat --json` input into a request.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use base64::{Engine, prelude::BASE64_STANDARD};
 use eve_instr_model::{
     Caller, DeliveryId, JsonText, SessionId, TenantId, ToolOutput,
     limits::{ATTACHMENTS, ID_BYTES},
 };
-use eve_instr_runtime::{Answer, Delivery, Session};
+use eve_instr_runtime::{Answer, Session};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Number, Value, value::RawValue};
 
 use crate::{
     args,
     commands::{approvals::Decision, chat::state::Chat},
-    sender::{self, TurnSender},
+    sender::{InputFile, TurnInput, TurnSender},
 };
 
 const KINDS: &str = "a line needs one of `text`, `approve`, `result`, `resume`, `preview`, \
@@ -49,13 +48,6 @@ enum FlagOr<T> {
     Value(T),
 }
 
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "a file must be a path, or an object with `name` and `base64`")]
-enum File {
-    Path(PathBuf),
-    Inline { name: PathBuf, base64: String },
-}
-
 /// The fields of one line. `tenant` and `caller` are the command's if absent, and none if `null`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -73,7 +65,7 @@ pub(super) struct Request {
     #[serde(default)]
     secrets: Value,
     text: Option<String>,
-    files: Option<Vec<File>>,
+    files: Option<Vec<InputFile>>,
     schema: Option<Box<RawValue>>,
     delivery_id: Option<DeliveryId>,
     approve: Option<bool>,
@@ -100,38 +92,13 @@ fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Opt
 
 /// What a request does to its session.
 pub(super) enum RequestAction {
-    Send(TurnInput),
-    Preview(TurnInput),
+    Send(TurnSender, TurnInput),
+    Preview(TurnSender, TurnInput),
     Decide { decision: Decision, call: Option<String>, by: Caller },
     Resume(Vec<Answer>),
     Clear,
     Compact,
     CancelTurn,
-}
-
-/// A turn's input, whose files are read only when the request starts.
-pub(super) struct TurnInput {
-    sender: TurnSender,
-    text: String,
-    files: Vec<File>,
-    schema: Option<JsonText>,
-    id: Option<DeliveryId>,
-}
-
-impl TurnInput {
-    pub(super) fn delivery(self) -> Result<Delivery> {
-        let files = self.files.into_iter().map(|file| match file {
-            File::Path(path) => sender::read(&path).map(|content| (path, content)),
-            File::Inline { name, base64 } => {
-                let content = BASE64_STANDARD.decode(base64);
-                let content =
-                    content.with_context(|| format!("{} is not base64", name.display()))?;
-                Ok((name, content))
-            }
-        });
-        let delivery = self.sender.delivery_with(self.text, files, self.schema)?;
-        Ok(self.id.into_iter().fold(delivery, Delivery::id))
-    }
 }
 
 impl Request {
@@ -189,9 +156,11 @@ impl Request {
     }
 
     fn sender(&mut self, chat: &Chat<'_>, session: &Session) -> Result<TurnSender> {
-        let own = &chat.session;
-        let is_own = (session.tenant_id(), session.id()) == (own.tenant_id(), own.id());
-        let mut sender = chat.sender.for_request(is_own);
+        let (own, mut sender) = (&chat.session, chat.sender.clone());
+        // `--caller` and `--predecessor` apply only to the command's own session.
+        if (session.tenant_id(), session.id()) != (own.tenant_id(), own.id()) {
+            (sender.caller, sender.predecessor) = (None, None);
+        }
         match self.caller.take() {
             Some(Some(id)) => {
                 let id = args::caller_id(&id).map_err(anyhow::Error::msg)?;
@@ -220,11 +189,11 @@ impl Request {
         if let Some(text) = text {
             ensure!(files.len() <= ATTACHMENTS, "a request may have {ATTACHMENTS} `files` at most");
             let schema = self.schema.map(|schema| JsonText::parse(schema.get())).transpose()?;
-            let input = TurnInput { sender, text, files, schema, id: self.delivery_id };
+            let input = TurnInput { text, files, schema, id: self.delivery_id };
             return Ok(if is_preview {
-                RequestAction::Preview(input)
+                RequestAction::Preview(sender, input)
             } else {
-                RequestAction::Send(input)
+                RequestAction::Send(sender, input)
             });
         }
         ensure!(files.is_empty() && !is_preview, "`files` and `preview` need a `text`");
