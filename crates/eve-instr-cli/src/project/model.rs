@@ -7,7 +7,9 @@ use std::{
 };
 
 use anyhow::Result;
-use eve_instr_model::{Agent, BoxError, CallOptions, LanguageModel, ModelSelection, Settings};
+use eve_instr_model::{
+    Agent, BoxError, CallOptions, LanguageModel, ModelProfile, ModelSelection, Settings,
+};
 use eve_instr_runtime::{
     Model, RuntimeBuilder,
     providers::{Echo, Route, RouteError, RouteOptions},
@@ -33,7 +35,7 @@ pub(super) struct ModelSetup<'a> {
 
 impl ModelSetup<'_> {
     pub(super) fn route(&self, agent: &Agent) -> Result<Option<Route>> {
-        let named = self.model_id(agent).map(|id| agent.settings().fill_in(id.into()));
+        let named = self.selection(agent.settings());
         Ok(named.map(|selection| self.routes(None).to(&selection)).transpose()?)
     }
 
@@ -44,7 +46,7 @@ impl ModelSetup<'_> {
     }
 
     pub(super) fn is_offline(&self, agent: &Agent) -> bool {
-        self.model_id(agent) == Some(Echo::ID)
+        self.model_id(agent.settings()) == Some(Echo::ID)
     }
 
     /// The route of every call, or `None` if the agent chooses call by call. Fails if no model is set.
@@ -55,8 +57,12 @@ impl ModelSetup<'_> {
         Ok(Some(self.route(agent)?.ok_or(UsageError(NO_MODEL))?))
     }
 
-    pub(super) fn model_id<'a>(&'a self, agent: &'a Agent) -> Option<&'a str> {
-        self.options.model.as_deref().or(agent.settings().model.as_deref())
+    fn model_id<'a>(&'a self, settings: &'a Settings) -> Option<&'a str> {
+        self.options.model.as_deref().or(settings.model.as_deref())
+    }
+
+    fn selection(&self, settings: &Settings) -> Option<ModelSelection> {
+        self.model_id(settings).map(|id| settings.fill_in(id.into()))
     }
 
     /// Has `builder` follow a dynamic model, with no clients and so with no need of keys.
@@ -97,29 +103,20 @@ impl ModelSetup<'_> {
 
     /// Warns about the options in `file` that the agent's model or its summariser will not be sent.
     pub(super) fn warn_about_options(&self, file: &str, settings: &Settings) {
-        let model = self.options.model.as_ref().or(settings.model.as_ref());
-        for model in model
-            .map(|id| settings.fill_in(id.as_str().into()))
-            .into_iter()
-            .chain(settings.summarizer())
-        {
+        for model in self.selection(settings).into_iter().chain(settings.summarizer()) {
             _ = self.routes(Some(file)).to(&model);
         }
     }
 
-    pub(super) fn route_options(&self) -> RouteOptions {
+    pub(super) fn routes(&self, options_file: Option<&str>) -> Arc<Routes> {
         let (options, default) = (self.options, RouteOptions::default());
-        RouteOptions {
+        let options = RouteOptions {
             base_url: options.base_url.clone(),
             call_timeout: options.model_timeout,
             retries: options.model_retries.map_or(default.retries, usize::from),
             stall_timeout: options.model_stall_timeout.unwrap_or(default.stall_timeout),
             ..default
-        }
-    }
-
-    fn routes(&self, options_file: Option<&str>) -> Arc<Routes> {
-        let options = self.route_options();
+        };
         let clients = Mutex::new(LruCache::new(CACHED_CLIENTS));
         let (variables, options_file) = (self.variables.clone(), options_file.map(Into::into));
         Arc::new(Routes { options, variables, options_file, clients })
@@ -132,7 +129,7 @@ fn dynamic_file(agent: &Agent) -> Option<&str> {
 }
 
 /// Maps a model's id to its route, whether the id is fixed or chosen during a turn.
-struct Routes {
+pub(super) struct Routes {
     options: RouteOptions,
     variables: Variables,
     /// The file to name in warnings about unsupported options. With none, there are no warnings.
@@ -145,6 +142,10 @@ impl Routes {
     fn client(&self, model: &ModelSelection) -> Result<Arc<dyn LanguageModel>, BoxError> {
         let key = serde_json::to_string(model)?;
         Ok(self.clients.lock().try_get_or_insert(key, || self.to(model)?.connect())?.clone())
+    }
+
+    pub(super) fn of_past_call(&self, model: &ModelProfile) -> Result<Route, RouteError> {
+        Route::of_past_call(model, &self.options, |name| self.variables.get(name).cloned())
     }
 
     fn to(&self, model: &ModelSelection) -> Result<Route, RouteError> {

@@ -1,19 +1,20 @@
 //! The routes to providers by which `replay` may send each past call.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use eve_instr_model::{Agent, ModelProfile};
 use eve_instr_review::ReplayDestination;
-use eve_instr_runtime::providers::{Route, RouteError, RouteOptions};
+use eve_instr_runtime::providers::{Route, RouteError};
 
-use super::model::{ModelSetup, Variables};
+use super::model::{ModelSetup, Routes};
 
 pub(crate) struct PastRoutes {
     /// The route of a `--model` that was typed.
     typed: Option<Route>,
     /// The model that a variable or `agent.ts` names, which redirects nothing.
     untyped: Option<Route>,
-    options: RouteOptions,
-    variables: Variables,
+    routes: Arc<Routes>,
 }
 
 impl PastRoutes {
@@ -22,8 +23,7 @@ impl PastRoutes {
         Ok(Self {
             typed: if is_model_typed { models.route(agent)? } else { None },
             untyped: models.route(agent).ok().flatten().filter(|_| is_untyped),
-            options: models.route_options(),
-            variables: models.variables,
+            routes: models.routes(None),
         })
     }
 
@@ -41,9 +41,7 @@ impl PastRoutes {
     ) -> Result<Route, RouteError> {
         match self.typed.as_ref().filter(|_| named.is_some()) {
             Some(typed) => typed.check_redirect(first).map(|()| typed.clone()),
-            None => {
-                Route::of_past_call(first, &self.options, |name| self.variables.get(name).cloned())
-            }
+            None => self.routes.of_past_call(first),
         }
     }
 }
