@@ -235,27 +235,17 @@ impl Project {
         let mut call = CallOptions::default();
         (call.temperature, call.max_output_tokens) =
             (options.temperature, options.max_output_tokens.map(u64::from));
-        let (faults, others) = (self.faults.0.clone(), self.faults.0.clone());
+        let faults = self.faults.0.clone();
+        let report = move |message, tenant, session, call| {
+            _ = faults.send(FaultReport { tenant, session, message, call });
+        };
+        let report_tool = report.clone();
         let mut builder = Runtime::builder(agent.clone(), self.store(access).await?)
             .call_options(call)
             .on_tool_fault(move |it| {
-                let (message, call) = (it.to_string(), Some(it.call.id));
-                _ = faults.send(FaultReport {
-                    tenant: it.tenant,
-                    session: it.session,
-                    message,
-                    call,
-                })
+                report_tool(it.to_string(), it.tenant, it.session, Some(it.call.id))
             })
-            .on_background_fault(move |it| {
-                let message = it.to_string();
-                _ = others.send(FaultReport {
-                    tenant: it.tenant,
-                    session: it.session,
-                    message,
-                    call: None,
-                })
-            });
+            .on_background_fault(move |it| report(it.to_string(), it.tenant, it.session, None));
         if models.follows_dynamic_model(&agent) {
             builder = models.with_dynamic_profiles(&agent, builder);
         }
@@ -284,7 +274,7 @@ impl Project {
     }
 
     fn sessions(&self, runtime: Runtime) -> TenantSessions {
-        TenantSessions::new(runtime, self.options.tenant.clone())
+        TenantSessions { tenant: runtime.tenant_or_none(self.options.tenant.clone()), runtime }
     }
 }
 

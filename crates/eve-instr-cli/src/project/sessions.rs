@@ -1,7 +1,7 @@
 //! The sessions that a command works on.
 
 use anyhow::{Result, bail};
-use eve_instr_model::{SessionId, TenantId};
+use eve_instr_model::SessionId;
 use eve_instr_runtime::{Error, Runtime, Session, SessionView, Tenant};
 use eve_instr_store::ListedTenant;
 
@@ -14,10 +14,6 @@ pub(crate) struct TenantSessions {
 }
 
 impl TenantSessions {
-    pub(super) fn new(runtime: Runtime, tenant: Option<TenantId>) -> Self {
-        Self { tenant: runtime.tenant_or_none(tenant), runtime }
-    }
-
     /// Whether any other tenant has sessions in the store.
     pub(crate) async fn has_other_tenants(&self) -> Result<bool> {
         let own = ListedTenant::from(self.tenant.id().cloned());

@@ -21,6 +21,7 @@ use crate::{
     exit::AlreadyReported,
     input::{self, InputError, InputLine},
     project::Project,
+    selection::SessionName,
     ui::{self, say},
 };
 
@@ -71,8 +72,8 @@ pub(super) async fn serve(chat: Chat<'_>, concurrency: u32) -> Result<()> {
 /// Logs faults to standard error. They are not events, since the session's user must not see causes.
 fn log_faults(project: &Project) {
     for fault in project.faults() {
-        let tenant = fault.tenant.map(|tenant| format!("{tenant}/")).unwrap_or_default();
-        say!(Warning, "session {tenant}{}: {}", fault.session, fault.message);
+        let session = SessionName { tenant: Some(fault.tenant.into()), id: fault.session };
+        say!(Warning, "session {session}: {}", fault.message);
     }
 }
 
