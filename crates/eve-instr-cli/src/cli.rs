@@ -114,11 +114,13 @@ pub(crate) async fn run(cli: Cli) -> Result<()> {
         Command::Replay(args) => replay::run(project, args).await,
         Command::History(args) => history::run(project, args).await,
         Command::Sessions(args) => sessions::run(project, args).await,
-        Command::Clear(args) => controls::run_clear(project, args).await,
-        Command::Compact(args) => controls::run_compact(project, args).await,
+        Command::Clear(args) => controls::clear(&project.stored_session(args.session).await?).await,
+        Command::Compact(args) => {
+            controls::compact(project, &project.connected_session(args.session).await?).await
+        }
         Command::Resume(args) => resume::run(project, args).await,
-        Command::Fork(args) => controls::run_fork(project, args).await,
-        Command::Delete(args) => controls::run_delete(project, args).await,
+        Command::Fork(args) => controls::fork(project, args).await,
+        Command::Delete(args) => controls::delete(project, args).await,
         Command::Memory(args) => memory::run(project, args).await,
         Command::Prune(args) => prune::run(project, args).await,
         Command::Export(args) => transfer::export(project, args).await,

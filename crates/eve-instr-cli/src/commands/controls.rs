@@ -25,21 +25,13 @@ pub(crate) struct ForkArgs {
     turn: Option<TurnName>,
 }
 
-pub(crate) async fn run_clear(project: &Project, args: SessionArg) -> Result<()> {
-    clear(&project.stored_session(args.session).await?).await
-}
-
-pub(crate) async fn run_compact(project: &Project, args: SessionArg) -> Result<()> {
-    compact(project, &project.connected_session(args.session).await?).await
-}
-
-pub(super) async fn clear(session: &Session) -> Result<()> {
+pub(crate) async fn clear(session: &Session) -> Result<()> {
     session.clear().await?;
     say!(Note, "Cleared the history of session {}.", session.id());
     Ok(())
 }
 
-pub(super) async fn compact(project: &Project, session: &Session) -> Result<()> {
+pub(crate) async fn compact(project: &Project, session: &Session) -> Result<()> {
     let done = tokio::select! {
         done = session.compact() => done?.as_ref().map(text::compaction),
         () = project.shutdown().interruption() => bail!("the compaction was cancelled"),
@@ -48,7 +40,7 @@ pub(super) async fn compact(project: &Project, session: &Session) -> Result<()> 
     Ok(())
 }
 
-pub(crate) async fn run_fork(
+pub(crate) async fn fork(
     project: &Project,
     ForkArgs { target, new, turn }: ForkArgs,
 ) -> Result<()> {
@@ -63,7 +55,7 @@ pub(crate) async fn run_fork(
     Ok(())
 }
 
-pub(crate) async fn run_delete(project: &Project, args: SessionArg) -> Result<()> {
+pub(crate) async fn delete(project: &Project, args: SessionArg) -> Result<()> {
     let (id, stored) = (args.session, project.stored(StoreAccess::Existing).await?);
     let selection = SessionSelection { ids: vec![id.clone()], ..SessionSelection::default() };
     // A damaged session must still be deleted.

@@ -63,10 +63,12 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     let Args { session, call, turn, html, body, prices, format } = args;
     let prices = &prices.read()?;
     let session = project.stored_session(session).await?;
-    match (html, turn_number(turn, &session).await?) {
-        (Some(file), _) => write_page(project, &session, prices, &file).await,
-        (None, Some(turn)) => one_turn(&session, prices, turn, format).await,
-        (None, None) => show(&session, prices, call, body, format).await,
+    match (html, turn_number(turn, &session).await?, call) {
+        (Some(file), ..) => write_page(project, &session, prices, &file).await,
+        (_, Some(turn), _) => one_turn(&session, prices, turn, format).await,
+        _ if body => request_body(&session, call).await,
+        (.., Some(call)) => one_call(&session, prices, call, format).await,
+        _ => all_calls(&session, prices, format).await,
     }
 }
 
@@ -100,25 +102,20 @@ impl PricedCall {
     }
 }
 
-pub(super) async fn show(
+async fn request_body(session: &Session, call: Option<u64>) -> Result<()> {
+    let number = match call {
+        Some(number) => number,
+        None => session.explain().await?.len() as u64,
+    };
+    let past = session.past_call(number).await?;
+    print_body(&past.model, &past.prompt)
+}
+
+pub(super) async fn all_calls(
     session: &Session,
     prices: &Prices,
-    call: Option<u64>,
-    body: bool,
     format: OutputFormat,
 ) -> Result<()> {
-    if body {
-        let number = match call {
-            Some(number) => number,
-            None => session.explain().await?.len() as u64,
-        };
-        let past = session.past_call(number).await?;
-        return print_body(&past.model, &past.prompt);
-    }
-    if let Some(number) = call {
-        let (call, given) = session.explain_call(number).await?;
-        return one_call(&PricedCall::new(prices, call, &given), &given, format);
-    }
     let mut calls = Vec::new();
     let visited = session.visit_calls(|call, given| {
         calls.push(PricedCall::new(prices, call, &given));
@@ -131,7 +128,12 @@ pub(super) async fn show(
     Ok(ui::print(&(overview(&calls) + &totals(&calls) + &breaks(&calls) + &failures(&calls)))?)
 }
 
-fn one_call(priced: &PricedCall, given: &PastCall, format: OutputFormat) -> Result<()> {
+pub(super) async fn one_call(
+    session: &Session,
+    prices: &Prices,
+    number: u64,
+    format: OutputFormat,
+) -> Result<()> {
     #[derive(Serialize)]
     struct Report<'a> {
         #[serde(flatten)]
@@ -143,6 +145,8 @@ fn one_call(priced: &PricedCall, given: &PastCall, format: OutputFormat) -> Resu
         prompt: PromptReport<'a>,
     }
 
+    let (call, given) = session.explain_call(number).await?;
+    let priced = &PricedCall::new(prices, call, &given);
     let thinking_left_out = left_out_thinking(&given.model, &given.prompt);
     let (prompt, sources) = (PromptReport::new(&given.prompt), SourceSize::of(&given.prompt));
     let window = given.window;
@@ -150,7 +154,7 @@ fn one_call(priced: &PricedCall, given: &PastCall, format: OutputFormat) -> Resu
         return ui::print_json(&Report { priced, thinking_left_out, window, sources, prompt });
     }
     let call = &priced.report;
-    let (number, model, time) = (call.number, &call.model, text::local_time(call.at));
+    let (model, time) = (&call.model, text::local_time(call.at));
     let mut footer =
         format!("Call {number} went to {model} at {time}, and matches its stored digest.");
     footer.extend(priced.amount.price().map(|price| format!(" It cost {price}.")));

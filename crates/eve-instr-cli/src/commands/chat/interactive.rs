@@ -97,10 +97,10 @@ async fn run_command(chat: &mut Chat<'_>, line: &str) -> Result<()> {
             Ok(ui::on_eve::show(ui::on_eve::notice(&chat.build), false)?)
         }
         ("history", "") => history::show(session, format).await,
-        ("explain", "") => explain::show(session, &Default::default(), None, false, format).await,
+        ("explain", "") => explain::all_calls(session, &Default::default(), format).await,
         ("explain", call) => {
             let call = call.parse().ok().context("/explain takes the number of a call")?;
-            explain::show(session, &Default::default(), Some(call), false, format).await
+            explain::one_call(session, &Default::default(), call, format).await
         }
         ("new", "") => {
             chat.session = chat.sessions.fresh()?;
