@@ -277,23 +277,17 @@ fn overview(calls: &[PricedCall]) -> String {
             remarks.join(", "),
         ]
     };
+    let has_prices = calls.iter().any(|call| call.usd.is_some());
     let columns = [
         ("Call", Right),
         ("Turn", Right),
         ("Tokens", Right),
         ("Cached", Right),
-        ("Cost", Right),
+        (if has_prices { "Cost" } else { "" }, Right),
         ("Prefix kept", Left),
         ("Cause", Left),
     ];
-    match calls.iter().any(|call| call.usd.is_some()) {
-        true => table(columns, calls.iter().map(row)),
-        false => table(without_cost(columns), calls.iter().map(row).map(without_cost)),
-    }
-}
-
-fn without_cost<T>([call, turn, tokens, cached, _, prefix, cause]: [T; 7]) -> [T; 6] {
-    [call, turn, tokens, cached, prefix, cause]
+    table(columns, calls.iter().map(row))
 }
 
 /// Rounds down, so that only an unbroken prefix gets a full bar.

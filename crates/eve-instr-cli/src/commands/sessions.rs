@@ -87,7 +87,7 @@ fn render(sessions: &[FoundSession], shows_tenants: bool) -> String {
         ]
     };
     let columns = [
-        ("Tenant", Left),
+        (if shows_tenants { "Tenant" } else { "" }, Left),
         ("Session", Left),
         ("Updated", Left),
         ("Status", Left),
@@ -95,12 +95,7 @@ fn render(sessions: &[FoundSession], shows_tenants: bool) -> String {
         ("Caller", Left),
         ("Title", Left),
     ];
-    let rows = sessions.iter().map(row);
-    if shows_tenants {
-        return table(columns, rows);
-    }
-    let [_, columns @ ..] = columns;
-    table(columns, rows.map(|[_, row @ ..]| row))
+    table(columns, sessions.iter().map(row))
 }
 
 #[derive(Serialize)]
