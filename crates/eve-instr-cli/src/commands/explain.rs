@@ -316,7 +316,7 @@ fn breaks(calls: &[PricedCall]) -> String {
             diffs += &format!("  and {more}, up to call {last}; --call N shows one\n");
         }
         let heading = style(format!("Broken by {}", text::one_line(&cause.to_string()))).bold();
-        format!("\n{heading}\n{diffs}{}\n", text::wrap(cause.advice(), ui::width(), "  "))
+        format!("\n{heading}\n{diffs}{}", ui::indented(cause.advice(), "  "))
     };
     causes.into_iter().map(section).collect()
 }

@@ -6,7 +6,7 @@ use console::{
     style,
 };
 use eve_instr_loader::{Build, InspectedInstruction, Inspection, Note};
-use eve_instr_model::{Agent, Digest, Rules, escape_for_terminal, estimate_tokens};
+use eve_instr_model::{Agent, Digest, Rules, estimate_tokens};
 use serde::Serialize;
 
 use crate::{
@@ -105,7 +105,7 @@ fn rules_line(build: &Build, eve: Option<String>, rules: Rules) -> String {
         None if rules.is_empty() => return String::new(),
         None => "Follows eve 0.84.0".into(),
     };
-    text::wrap(&format!("{basis}. Rules: {rules}"), ui::width(), "") + "\n"
+    ui::paragraph(&format!("{basis}. Rules: {rules}"))
 }
 
 fn instruction_row(instruction: &InspectedInstruction) -> [String; 4] {
@@ -120,9 +120,7 @@ fn instruction_row(instruction: &InspectedInstruction) -> [String; 4] {
 
 fn note_list(heading: &str, notes: &[&Note]) -> Option<String> {
     let item = |note: &&Note| {
-        let lines =
-            text::wrap(&escape_for_terminal(&note.diagnostic().to_string()), ui::width(), "  ");
-        format!("- {}\n", lines.trim_start())
+        format!("- {}", ui::indented(&note.diagnostic().to_string(), "  ").trim_start())
     };
     let items: String = notes.iter().map(item).collect();
     (!notes.is_empty()).then(|| format!("{}\n{items}", style(heading).bold()))

@@ -102,7 +102,7 @@ fn show(memory: &NamedMemory<'_>, json: bool) -> Result<()> {
     }
     let Some(notes) = &memory.notes else {
         say!(Warning, "the document is damaged, and is shown as it is stored");
-        return Ok(ui::print(&eve_instr_model::escape_for_terminal(&memory.stored.content))?);
+        return Ok(ui::print(&text::escape_for_terminal(&memory.stored.content))?);
     };
     if notes.is_empty() {
         say!(Note, "All of its notes have been removed.");

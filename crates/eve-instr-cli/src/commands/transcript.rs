@@ -54,8 +54,7 @@ impl TranscriptPrinter {
         let heading = if is_input { heading.bold() } else { heading };
         let mut lines = format!("{gap}{}{heading}\n", style(time).dim());
         if !body.is_empty() {
-            lines += &text::wrap(&text::escape_for_terminal(body.trim_end()), ui::width(), "    ");
-            lines.push('\n');
+            lines += &ui::indented(body.trim_end(), "    ");
         }
         lines
     }

@@ -98,7 +98,7 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
     if !report.damaged.is_empty() {
         bail!(
             "left out as damaged: {}; `fork --turn` can save what precedes the damage",
-            text::holdings(&report.damaged, 0)
+            text::some_sessions(&report.damaged)
         );
     }
     Ok(())

@@ -110,5 +110,10 @@ pub(crate) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
 
 /// Any text, escaped and wrapped for a report.
 pub(crate) fn paragraph(text: &str) -> String {
-    text::wrap(&text::escape_for_terminal(text), width(), "") + "\n"
+    indented(text, "")
+}
+
+/// Like [`paragraph`], with `indent` ahead of each line.
+pub(crate) fn indented(text: &str, indent: &str) -> String {
+    text::wrap(&text::escape_for_terminal(text), width(), indent) + "\n"
 }

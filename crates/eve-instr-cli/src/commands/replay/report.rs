@@ -135,8 +135,7 @@ fn comparison(replay: &Replay, call: &CallComparison) -> String {
     let title = text::one_line(&call.to_string());
     let edits = text::one_line(&format!("Edits: {}", edits(replay, &call.edits)));
     let input = text::excerpt(&format!("Input: {}", call.input), ui::width() - 2);
-    let mut shown =
-        format!("{}\n  {input}\n{}\n", style(title).bold(), text::wrap(&edits, ui::width(), "  "));
+    let mut shown = format!("{}\n  {input}\n{}", style(title).bold(), ui::indented(&edits, "  "));
 
     let columns = (ui::width() - 5) / 2;
     let [before, after] = call.tallies();
