@@ -4,7 +4,7 @@ use anyhow::Result;
 use eve_instr_model::CancellationToken;
 use eve_instr_runtime::{BackgroundWork, Error, Outcome, RunningTurn, Session, TurnEvent};
 use futures_util::StreamExt;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     output::{Event, EventWriter},
@@ -47,7 +47,7 @@ impl RequestHandler<'_> {
             }
             RequestAction::Compact => {
                 if let Some(compaction) = self.unless_cancelled(session.compact()).await? {
-                    self.output.emit(Event("compacted", json!(compaction))).await;
+                    self.emit(TurnEvent::Compacted(compaction)).await;
                 }
                 Event("done", json!({}))
             }
@@ -70,9 +70,7 @@ impl RequestHandler<'_> {
         {
             let mut events = std::pin::pin!(async {
                 while let Some(event) = turn.next().await {
-                    if let Some((kind, fields)) = describe(event) {
-                        self.output.emit(Event(kind, fields)).await;
-                    }
+                    self.emit(event).await;
                 }
             });
             if self.cancellation.run_until_cancelled(&mut events).await.is_none() {
@@ -92,23 +90,24 @@ impl RequestHandler<'_> {
             }
         }
     }
-}
 
-/// A backend may pass these events on to the user, so none has the causes of a failure.
-fn describe(event: TurnEvent) -> Option<(&'static str, Value)> {
-    Some(match event {
-        TurnEvent::Text(text) => ("text", json!({ "text": text })),
-        TurnEvent::Usage(usage) => ("usage", json!(usage)),
-        TurnEvent::ToolCalled(call) => ("tool_call", json!({ "call": call })),
-        TurnEvent::ToolFinished(call, output) => (
-            "tool_result",
-            json!({ "call": call, "text": output.text, "is_error": output.is_error }),
-        ),
-        TurnEvent::Compacted(compaction) => ("compacted", json!(compaction)),
-        TurnEvent::CompactionFailed => {
-            ("warning", json!({ "message": BackgroundWork::Compaction.to_string() }))
-        }
-        TurnEvent::Warning(warning) => ("warning", json!({ "message": warning.to_string() })),
-        _ => return None,
-    })
+    /// A backend may pass these events on to the user, so none has the causes of a failure.
+    async fn emit(&self, event: TurnEvent) {
+        let (kind, fields) = match event {
+            TurnEvent::Text(text) => ("text", json!({ "text": text })),
+            TurnEvent::Usage(usage) => ("usage", json!(usage)),
+            TurnEvent::ToolCalled(call) => ("tool_call", json!({ "call": call })),
+            TurnEvent::ToolFinished(call, output) => (
+                "tool_result",
+                json!({ "call": call, "text": output.text, "is_error": output.is_error }),
+            ),
+            TurnEvent::Compacted(compaction) => ("compacted", json!(compaction)),
+            TurnEvent::CompactionFailed => {
+                ("warning", json!({ "message": BackgroundWork::Compaction.to_string() }))
+            }
+            TurnEvent::Warning(warning) => ("warning", json!({ "message": warning.to_string() })),
+            _ => return,
+        };
+        self.output.emit(Event(kind, fields)).await;
+    }
 }

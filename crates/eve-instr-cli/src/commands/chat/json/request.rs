@@ -36,7 +36,11 @@ impl RequestId {
             id: RequestId,
         }
         let IdOnly { id } = serde_json::from_str(line).ok()?;
-        Some(id).filter(|id| !matches!(id, Self::Text(text) if text.len() > ID_BYTES))
+        Some(id).filter(Self::fits)
+    }
+
+    fn fits(&self) -> bool {
+        !matches!(self, Self::Text(text) if text.len() > ID_BYTES)
     }
 }
 
@@ -105,9 +109,8 @@ impl Request {
     pub(super) fn parse(line: &str) -> Result<Self> {
         let request: Self = serde_json::from_str(line)
             .context("the line is not a request, such as {\"text\": \"Hi\"}")?;
-        if let Some(RequestId::Text(id)) = &request.id {
-            ensure!(id.len() <= ID_BYTES, "the `id` is over the limit of {ID_BYTES} bytes");
-        }
+        let id_fits = request.id.as_ref().is_none_or(RequestId::fits);
+        ensure!(id_fits, "the `id` is over the limit of {ID_BYTES} bytes");
         Ok(request)
     }
 
