@@ -177,6 +177,11 @@ impl ToolOutput {
         }
     }
 
+    /// All of the text, however much of it the model sees, unless the rest was left in the store.
+    pub fn whole_text(&self) -> &Arc<str> {
+        self.whole.as_ref().unwrap_or(&self.text)
+    }
+
     /// How many characters the whole text has, if the model sees only a part of it.
     pub fn shortened_from(&self) -> Option<usize> {
         let unread = self.unread.as_ref().map(|unread| unread.characters);

@@ -97,7 +97,7 @@ impl TranscriptPrinter {
             }
             Event::ToolResult { call, output } => {
                 let kind = if output.is_error { "error" } else { "result" };
-                let whole = output.whole.as_ref().unwrap_or(&output.text);
+                let whole = output.whole_text();
                 (format!("{kind} of {}", tool(call)), with_files(whole, &output.attachments))
             }
             Event::LimitReached => note("the session reached its limit on usage".into()),

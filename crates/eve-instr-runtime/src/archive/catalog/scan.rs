@@ -12,7 +12,7 @@ use crate::{
     archive::transcript::event_of,
     builtins::skills::SKILL_TOOL,
     journal::{IndexBuilder, Journal},
-    rules::{State, window::whole_text},
+    rules::State,
 };
 
 /// The index entry of an unindexed session, and whether every commit could be read.
@@ -76,7 +76,7 @@ pub(super) async fn was_told(
                 false
             }
             Entry::Tool { call, progress: ToolProgress::Finished(output) } => {
-                skill_calls.contains(call) && !output.is_error && has_text(whole_text(output))
+                skill_calls.contains(call) && !output.is_error && has_text(output.whole_text())
             }
             _ => false,
         };

@@ -8,10 +8,7 @@ use eve_instr_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::rules::{
-    folds::bookkeeping,
-    window::{summary_as_written, whole_text},
-};
+use crate::rules::{folds::bookkeeping, window::summary_as_written};
 
 /// One thing that happened in a session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -96,7 +93,7 @@ impl TranscriptEvent {
                 let calls = tool_calls.iter().flat_map(|call| [&call.name, &call.arguments]);
                 calls.chain([text]).map(Into::into).collect()
             }
-            Self::ToolResult { output, .. } => vec![(**whole_text(output)).into()],
+            Self::ToolResult { output, .. } => vec![(**output.whole_text()).into()],
             _ => Vec::new(),
         }
     }

@@ -26,7 +26,7 @@ use crate::{
         skills::{SKILL_TOOL, SkillSet},
     },
     report::walk::follow_versions,
-    rules::{Deployment, Draft, State, decide, values, window::whole_text},
+    rules::{Deployment, Draft, State, decide, values},
     turn::{Evaluator, TurnSetup},
 };
 
@@ -289,7 +289,7 @@ impl<'a> ShadowSession<'a> {
             SEARCH_TOOL if *are_all => search(&self.state.deferred_tools, skills, &call.arguments),
             _ => return None,
         };
-        (output.text != *whole_text(stored)).then_some(output)
+        (output.text != *stored.whole_text()).then_some(output)
     }
 }
 

@@ -19,7 +19,7 @@ pub(crate) use self::{
     fit::FitAttempts,
     gauge::TokenGauge,
     learning::notice_crowding,
-    results::{page_tokens, shortened, whole_result, whole_text},
+    results::{page_tokens, shortened, whole_result},
     summary::{Summary, SummaryStep, reject_summary, summary_as_written},
 };
 pub(super) use self::{

@@ -1,7 +1,5 @@
 //! Showing only a part of a tool result.
 
-use std::sync::Arc;
-
 use eve_instr_model::{Origin, ToolOutput, journal::Shortening};
 
 use super::WindowSettings;
@@ -59,7 +57,7 @@ impl<'a> IndexedToolResult<'a> {
             beside_attachments < SMALLEST_RESULT && !self.output.attachments.is_empty();
         let share = if drops_attachments { share } else { beside_attachments };
         let shown = share.min(budget).max(SMALLEST_RESULT) - NOTICE_TOKENS;
-        let whole = whole_text(self.output);
+        let whole = self.output.whole_text();
         let start = start_within(whole, shown - shown / 3);
         let end = end_within(&whole[start.len()..], shown / 3);
         let cut = self.omitting(start, end, drops_attachments);
@@ -71,7 +69,7 @@ impl<'a> IndexedToolResult<'a> {
     /// longer loaded.
     pub(super) fn reduced(&self, skill: Option<&str>) -> Shortening {
         let Some(skill) = skill else {
-            let start = start_within(whole_text(self.output), OLD_START_TOKENS);
+            let start = start_within(self.output.whole_text(), OLD_START_TOKENS);
             return self.omitting(start, "", !self.output.attachments.is_empty());
         };
         let notice =
@@ -80,7 +78,7 @@ impl<'a> IndexedToolResult<'a> {
     }
 
     fn omitting(&self, start: &str, end: &str, drops_attachments: bool) -> Shortening {
-        let whole = whole_text(self.output);
+        let whole = self.output.whole_text();
         let omitted = start.len()..whole.len() - end.len();
         let mut notice = String::new();
         if !omitted.is_empty() {
@@ -94,14 +92,9 @@ impl<'a> IndexedToolResult<'a> {
     }
 }
 
-/// All of a result's text, however much of it the model sees.
-pub(crate) fn whole_text(output: &ToolOutput) -> &Arc<str> {
-    output.whole.as_ref().unwrap_or(&output.text)
-}
-
 /// Applies `cut` to `output`. A range outside the text, which no release writes, is ignored.
 pub(crate) fn shortened(output: &ToolOutput, cut: &Shortening) -> ToolOutput {
-    let whole = whole_text(output);
+    let whole = output.whole_text();
     let mut shown = output.clone();
     if let (Some(start), Some(end)) = (whole.get(..cut.omitted.start), whole.get(cut.omitted.end..))
     {
@@ -119,7 +112,7 @@ pub(crate) fn shortened(output: &ToolOutput, cut: &Shortening) -> ToolOutput {
 pub(crate) fn whole_result<'a>(state: &'a State, call: &str) -> Option<&'a str> {
     let mut results = state.history().iter().rev().filter_map(|message| message.tool_result());
     let (_, output) = results.find(|(id, _)| *id == call)?;
-    output.unread.is_none().then(|| &**whole_text(output))
+    output.unread.is_none().then(|| &**output.whole_text())
 }
 
 /// The estimated tokens in one page of a result.
