@@ -19,8 +19,6 @@ pub(crate) struct Provider {
     pub(crate) base_url: &'static str,
     /// The variables that may hold the API key. If the list is empty, no key is needed.
     pub(crate) keys: &'static [&'static str],
-    /// The variables to name when there is no key.
-    pub(crate) key_advice: &'static str,
     pub(crate) gateway_use: GatewayUse,
     /// The quirks that all of the provider's models have.
     pub(crate) quirks: &'static [Quirk],
@@ -31,7 +29,6 @@ pub(crate) const GATEWAY: Provider = Provider {
     api: Api::Gateway,
     base_url: "https://ai-gateway.vercel.sh/v1",
     keys: &["AI_GATEWAY_API_KEY", "VERCEL_OIDC_TOKEN"],
-    key_advice: "AI_GATEWAY_API_KEY",
     gateway_use: GatewayUse::Never,
     quirks: &[],
 };
@@ -41,7 +38,6 @@ pub(crate) const OPENAI: Provider = Provider {
     api: Api::Responses,
     base_url: "https://api.openai.com/v1",
     keys: &["OPENAI_API_KEY"],
-    key_advice: "OPENAI_API_KEY or AI_GATEWAY_API_KEY",
     gateway_use: GatewayUse::AsFallback,
     quirks: &[],
 };
@@ -49,15 +45,13 @@ pub(crate) const OPENAI: Provider = Provider {
 /// The provider of `openai/` ids when a base URL is given.
 pub(crate) const OPENAI_COMPATIBLE: Provider = Provider { api: Api::Chat, ..OPENAI };
 
-pub(crate) const OPENAI_RESPONSES: Provider =
-    Provider { key_advice: "OPENAI_API_KEY", gateway_use: GatewayUse::Never, ..OPENAI };
+pub(crate) const OPENAI_RESPONSES: Provider = Provider { gateway_use: GatewayUse::Never, ..OPENAI };
 
 pub(crate) const ANTHROPIC: Provider = Provider {
     name: "anthropic",
     api: Api::Messages,
     base_url: "https://api.anthropic.com",
     keys: &["ANTHROPIC_API_KEY"],
-    key_advice: "ANTHROPIC_API_KEY or AI_GATEWAY_API_KEY",
     gateway_use: GatewayUse::AsFallback,
     quirks: &[],
 };
@@ -69,7 +63,6 @@ const OTHERS: &[Provider] = &[
         api: Api::Chat,
         base_url: "https://generativelanguage.googleapis.com/v1beta/openai",
         keys: &["GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY"],
-        key_advice: "GOOGLE_GENERATIVE_AI_API_KEY, GEMINI_API_KEY or AI_GATEWAY_API_KEY",
         gateway_use: GatewayUse::First,
         quirks: &[MaxTokens],
     },
@@ -78,7 +71,6 @@ const OTHERS: &[Provider] = &[
         api: Api::Chat,
         base_url: "https://api.deepseek.com",
         keys: &["DEEPSEEK_API_KEY"],
-        key_advice: "DEEPSEEK_API_KEY or AI_GATEWAY_API_KEY",
         gateway_use: GatewayUse::First,
         quirks: &[MaxTokens, NoPdfs, ThinkingSwitch],
     },
@@ -87,7 +79,6 @@ const OTHERS: &[Provider] = &[
         api: Api::Chat,
         base_url: "https://api.groq.com/openai/v1",
         keys: &["GROQ_API_KEY"],
-        key_advice: "GROQ_API_KEY or AI_GATEWAY_API_KEY",
         gateway_use: GatewayUse::First,
         quirks: &[MaxTokens, NoPdfs, NoSchemaWithTools],
     },
@@ -96,7 +87,6 @@ const OTHERS: &[Provider] = &[
         api: Api::Chat,
         base_url: "https://api.mistral.ai/v1",
         keys: &["MISTRAL_API_KEY"],
-        key_advice: "MISTRAL_API_KEY or AI_GATEWAY_API_KEY",
         gateway_use: GatewayUse::First,
         quirks: &[MaxTokens, NoPdfs, NoStreamOptions, MistralTurns],
     },
@@ -105,7 +95,6 @@ const OTHERS: &[Provider] = &[
         api: Api::Chat,
         base_url: "https://api.x.ai/v1",
         keys: &["XAI_API_KEY"],
-        key_advice: "XAI_API_KEY or AI_GATEWAY_API_KEY",
         gateway_use: GatewayUse::First,
         quirks: &[NoPdfs],
     },
@@ -114,7 +103,6 @@ const OTHERS: &[Provider] = &[
         api: Api::Chat,
         base_url: "https://openrouter.ai/api/v1",
         keys: &["OPENROUTER_API_KEY"],
-        key_advice: "OPENROUTER_API_KEY",
         gateway_use: GatewayUse::Never,
         quirks: &[MaxTokens],
     },
@@ -123,7 +111,6 @@ const OTHERS: &[Provider] = &[
         api: Api::Chat,
         base_url: "http://127.0.0.1:11434/v1",
         keys: &[],
-        key_advice: "",
         gateway_use: GatewayUse::Never,
         quirks: &[MaxTokens, NoPdfs],
     },
@@ -146,6 +133,15 @@ impl Provider {
 
     pub(crate) fn find_key(&self, env: impl Fn(&str) -> Option<String>) -> Option<ApiKey> {
         self.keys.iter().find_map(|name| ApiKey::new(name, &env(name)?))
+    }
+
+    /// The variables to name when there is no key. Vercel's token is not one for a user to set.
+    pub(crate) fn key_advice(&self) -> String {
+        let relay: &[&str] = if self.gateway_use == GatewayUse::Never { &[] } else { GATEWAY.keys };
+        let mut names = [self.keys, relay].concat();
+        names.retain(|name| name.ends_with("_KEY"));
+        let last = names.pop().unwrap_or_default();
+        if names.is_empty() { last.into() } else { format!("{} or {last}", names.join(", ")) }
     }
 }
 

@@ -24,7 +24,7 @@ pub enum RouteError {
         /// The id of the model whose provider needs a key.
         id: String,
         /// The names of the environment variables that can supply the key.
-        variables: &'static str,
+        variables: String,
     },
     /// The key cannot be sent in a header.
     #[error("{0} holds a line break or another character that no key has: copy it again")]

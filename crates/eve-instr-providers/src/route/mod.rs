@@ -137,7 +137,7 @@ impl Route {
                 return Err(RouteError::GatewayOnly(id));
             }
             if key.is_none() && !provider.keys.is_empty() {
-                return Err(RouteError::MissingKey { id, variables: provider.key_advice });
+                return Err(RouteError::MissingKey { id, variables: provider.key_advice() });
             }
         }
         #[cfg(feature = "http")]
