@@ -29,7 +29,7 @@ type Fallback = dyn Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync;
 /// ```
 #[derive(derive_more::Debug, Clone)]
 #[must_use]
-#[debug("Scripted({:?}, {} answers left)", profile.id, self.answers_left())]
+#[debug("Scripted({:?}, {} answers left)", profile.id, script.lock().answers.len())]
 pub struct Scripted {
     profile: ModelProfile,
     script: Arc<Mutex<Script>>,
@@ -97,11 +97,6 @@ impl Scripted {
     /// The prompt of each call so far, summaries included.
     pub fn prompts(&self) -> Vec<Prompt> {
         self.script.lock().prompts.clone()
-    }
-
-    /// How many scripted answers have not been given yet.
-    pub fn answers_left(&self) -> usize {
-        self.script.lock().answers.len()
     }
 }
 
