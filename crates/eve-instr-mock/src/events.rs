@@ -94,10 +94,7 @@ impl EventWriter<'_> {
                 "prompt_tokens": self.prompt.tokens,
                 "completion_tokens": self.output_tokens() - left_out,
                 "total_tokens": self.prompt.tokens + self.output_tokens(),
-                "prompt_tokens_details": {
-                    "cached_tokens": self.cache.read,
-                    "cache_write_tokens": self.cache.written,
-                },
+                "prompt_tokens_details": self.cache_details(),
             }}));
         }
         events
@@ -195,10 +192,7 @@ impl EventWriter<'_> {
             "usage": {
                 "input_tokens": self.prompt.tokens,
                 "output_tokens": self.output_tokens(),
-                "input_tokens_details": {
-                    "cached_tokens": self.cache.read,
-                    "cache_write_tokens": self.cache.written,
-                },
+                "input_tokens_details": self.cache_details(),
             },
         }}));
         events
@@ -219,6 +213,11 @@ impl EventWriter<'_> {
         let calls =
             self.reply.blocks.iter().any(|block| matches!(block, ContentBlock::Call { .. }));
         self.reply.stop_reason.as_deref().unwrap_or(if calls { after_calls } else { after_text })
+    }
+
+    /// The use of the cache, as both of OpenAI's protocols report it.
+    fn cache_details(&self) -> Value {
+        json!({ "cached_tokens": self.cache.read, "cache_write_tokens": self.cache.written })
     }
 
     fn output_tokens(&self) -> usize {

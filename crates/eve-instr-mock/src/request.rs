@@ -23,15 +23,13 @@ pub struct Request {
     /// The API, going by the path.
     pub api: Api,
     /// The provider of Chat Completions that the path names, such as `groq`, or else `openai`.
-    pub provider: &'static str,
+    pub(crate) provider: &'static str,
     /// The headers, by names in lower case.
     pub headers: BTreeMap<String, String>,
     /// The body, byte for byte.
     pub body: Vec<u8>,
     /// The body, parsed. It is null if it is not JSON.
     pub json: Value,
-    /// The rule that the request broke, if it broke one.
-    pub refusal: Option<String>,
 }
 
 /// One text or tool result of a request, in the same form for every API.
@@ -79,8 +77,16 @@ impl Request {
         &self.json[if self.api == Api::Responses { "instructions" } else { "system" }]
     }
 
+    pub(crate) fn history_field(&self) -> &'static str {
+        if self.api == Api::Responses { "input" } else { "messages" }
+    }
+
     pub(crate) fn history(&self) -> &[Value] {
-        items(&self.json[if self.api == Api::Responses { "input" } else { "messages" }])
+        items(&self.json[self.history_field()])
+    }
+
+    pub(crate) fn has_tools(&self) -> bool {
+        !self.json["tools"].is_null()
     }
 
     pub(crate) fn wants_reasoning_content(&self) -> bool {
@@ -112,6 +118,11 @@ impl Request {
 /// The items of an array, and none of anything else.
 pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The fields of an object, and none of anything else.
+pub(crate) fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
 }
 
 /// A string, and an empty one for anything else.

@@ -54,20 +54,17 @@ impl RequestHandler {
             "POST /v1/messages" => Api::Messages,
             "POST /gateway/v1/chat/completions" => Api::Gateway,
             _ => {
-                let reason = format!("no such endpoint: {target}");
-                self.refusals.lock().push(reason.clone());
-                return (error(Api::Chat, 404, &reason, None), Reply::default());
+                return (
+                    self.refuse(Api::Chat, 404, format!("no such endpoint: {target}")),
+                    Reply::default(),
+                );
             }
         };
         let json = serde_json::from_slice(&body).unwrap_or_default();
         let provider = provider.unwrap_or("openai");
-        let mut request = Request { api, provider, headers, body, json, refusal: None };
+        let request = Request { api, provider, headers, body, json };
         let prefixes = Prefixes::of(&request);
-        let refusal = self.check(&request, &prefixes).err().map(|(reason, response)| {
-            self.refusals.lock().push(reason.clone());
-            request.refusal = Some(reason);
-            response
-        });
+        let refusal = self.refusal(&request, &prefixes);
         if self.settings.recording {
             self.requests.lock().push(request.clone());
         }
@@ -80,21 +77,28 @@ impl RequestHandler {
         (self.respond(&request, &prefixes, &reply, serial), reply)
     }
 
-    fn check(&self, request: &Request, prefixes: &Prefixes) -> Result<(), (String, HttpResponse)> {
-        let refuse = |status, reason: String| {
-            let response = error(request.api, status, &reason, None);
-            (reason, response)
-        };
-        if let Some(key) = &self.settings.key {
-            rules::check_key(request, key).map_err(|reason| refuse(401, reason))?;
+    /// The response to a request that breaks a rule.
+    fn refusal(&self, request: &Request, prefixes: &Prefixes) -> Option<HttpResponse> {
+        if let Some(key) = &self.settings.key
+            && let Err(reason) = rules::check_key(request, key)
+        {
+            return Some(self.refuse(request.api, 401, reason));
         }
-        rules::check(request, prefixes).map_err(|reason| refuse(400, reason))?;
+        if let Err(reason) = rules::check(request, prefixes) {
+            return Some(self.refuse(request.api, 400, reason));
+        }
         let (tokens, window) = (prefixes.whole().tokens, self.settings.context_window);
-        if tokens > window {
+        (tokens > window).then(|| {
             let reason = format!("{tokens} tokens are over the context window of {window}");
-            return Err((reason, overflow(request.api, tokens, window)));
-        }
-        Ok(())
+            self.refusals.lock().push(reason);
+            overflow(request.api, tokens, window)
+        })
+    }
+
+    fn refuse(&self, api: Api, status: u16, reason: String) -> HttpResponse {
+        let response = error(api, status, &reason, None);
+        self.refusals.lock().push(reason);
+        response
     }
 
     fn respond(

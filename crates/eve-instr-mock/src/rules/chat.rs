@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    CallPairs, RuleResult, check_breakpoints, check_ends, check_fields, check_tool_name,
-    check_tools, files, is_blank, schemas,
+    CallPairs, RuleResult, check_breakpoints, check_ends, check_fields, check_history,
+    check_signatures, check_tool_name, check_tools, files, is_blank, schemas,
 };
 use crate::{
     Api, Request,
@@ -43,13 +43,12 @@ pub(super) fn check(request: &Request, prefixes: &Prefixes) -> RuleResult {
     let (json, gateway) = (&request.json, request.api == Api::Gateway);
     check_fields(json, &format!("{FIELDS} {}", own_fields(request)))?;
     check_fields(&json["extra_body"]["google"], "thinking_config cached_content")?;
-    let has_tools = !json["tools"].is_null();
+    let has_tools = request.has_tools();
     require!(has_tools || json["parallel_tool_calls"].is_null(), "parallel calls need `tools`");
     check_breakpoints(request, prefixes)?;
     require!(!gateway || request.model().contains('/'), "`model` must be `creator/model`");
-    require!(text(&json["prompt_cache_key"]).len() <= 64, "`prompt_cache_key` is too long");
-    require!(json["tools"].is_null() || !items(&json["tools"]).is_empty(), "`tools` is empty");
     let tools = items(&json["tools"]);
+    require!(!has_tools || !tools.is_empty(), "`tools` is empty");
     require!(tools.iter().all(|tool| tool["type"] == "function"), "a tool has no `type`");
     check_tools(tools.iter().map(|tool| &tool["function"]), "parameters")?;
 
@@ -62,18 +61,14 @@ pub(super) fn check(request: &Request, prefixes: &Prefixes) -> RuleResult {
         require!(!(is_exclusive && has_tools), "a reply schema cannot be used beside tools");
     }
 
-    let messages = items(&json["messages"]);
     if request.is_relayed_to_anthropic() {
-        check_ends(messages.iter().filter(|message| message["role"] != "system"))?;
+        check_ends(request.history().iter().filter(|message| message["role"] != "system"))?;
         let mut inputs = tools.iter().map(|tool| &tool["function"]["parameters"]);
         inputs.try_for_each(schemas::check_names_for_claude)?;
     }
-    let mut calls = CallPairs::default();
-    for (index, message) in messages.iter().enumerate() {
-        check_message(request, message, index, prefixes.before_message(index), &mut calls)
-            .map_err(|reason| format!("messages.{index}: {reason}"))?;
-    }
-    calls.check_answered()
+    check_history(request, |index, message, calls| {
+        check_message(request, message, index, prefixes.before_message(index), calls)
+    })
 }
 
 fn check_message<'a>(
@@ -135,9 +130,5 @@ fn check_reply<'a>(
     if !request.is_relayed_to_anthropic() {
         return Ok(());
     }
-    for (position, detail) in items(&message["reasoning_details"]).iter().enumerate() {
-        let signature = detail.get("signature").unwrap_or(&detail["data"]);
-        require!(*signature == prefix.sign(position, text(&detail["text"])), "invalid signature");
-    }
-    Ok(())
+    check_signatures(items(&message["reasoning_details"]).iter(), "text", prefix)
 }

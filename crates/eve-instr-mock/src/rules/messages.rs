@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    CallPairs, RuleResult, check_breakpoints, check_ends, check_fields, check_tool_name,
-    check_tools, files, is_blank, schemas,
+    CallPairs, RuleResult, check_breakpoints, check_ends, check_fields, check_history,
+    check_signatures, check_tool_name, check_tools, files, is_blank, schemas,
 };
 use crate::{
     Request,
@@ -48,13 +48,11 @@ pub(super) fn check(request: &Request, prefixes: &Prefixes) -> RuleResult {
         require!(!forces, "a call cannot be forced while thinking");
     }
 
-    let messages = items(&json["messages"]);
+    let messages = request.history();
     check_ends(messages.iter())?;
-    let mut calls = CallPairs::default();
-    for (index, message) in messages.iter().enumerate() {
-        check_message(message, prefixes.before_message(index), &mut calls)
-            .map_err(|reason| format!("messages.{index}: {reason}"))?;
-    }
+    check_history(request, |index, message, calls| {
+        check_message(message, prefixes.before_message(index), calls)
+    })?;
     if json["thinking"]["type"] == "enabled" { check_budget(json, messages) } else { Ok(()) }
 }
 
@@ -95,14 +93,10 @@ fn check_input(blocks: &[Value], calls: &mut CallPairs<'_>) -> RuleResult {
 fn check_reply<'a>(blocks: &'a [Value], prefix: Prefix, calls: &mut CallPairs<'a>) -> RuleResult {
     calls.check_answered()?;
     require!(!blocks.last().is_some_and(is_thinking), "a reply must not end in thinking");
-    let mut thoughts = 0;
+    check_signatures(blocks.iter().filter(|block| is_thinking(block)), "thinking", prefix)?;
     for block in blocks {
         if is_thinking(block) {
             check_fields(block, "type thinking signature data")?;
-            let signature = block.get("signature").unwrap_or(&block["data"]);
-            let expected = prefix.sign(thoughts, text(&block["thinking"]));
-            require!(*signature == expected, "invalid signature");
-            thoughts += 1;
         } else if block["type"] == "tool_use" {
             check_fields(block, "type id name input cache_control")?;
             check_tool_name(&block["name"])?;

@@ -21,7 +21,11 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::{Api, Request, prefix::Prefixes, request::text};
+use crate::{
+    Api, Request,
+    prefix::{Prefix, Prefixes},
+    request::{fields, text},
+};
 
 /// The reason why a request is refused, or `Ok`.
 pub(crate) type RuleResult = Result<(), String>;
@@ -46,8 +50,9 @@ pub(crate) fn check(request: &Request, prefixes: &Prefixes) -> RuleResult {
     require!(!request.model().is_empty(), "`model` is required");
     require!(request.json["stream"] == true, "`stream` must be true for this server");
     require!(!request.history().is_empty(), "`messages` must not be empty");
-    let has_tools = !request.json["tools"].is_null();
-    require!(has_tools || request.json["tool_choice"].is_null(), "`tool_choice` needs `tools`");
+    let json = &request.json;
+    require!(request.has_tools() || json["tool_choice"].is_null(), "`tool_choice` needs `tools`");
+    require!(text(&json["prompt_cache_key"]).len() <= 64, "`prompt_cache_key` is too long");
     match request.api {
         Api::Chat | Api::Gateway => chat::check(request, prefixes),
         Api::Messages => messages::check(request, prefixes),
@@ -58,10 +63,14 @@ pub(crate) fn check(request: &Request, prefixes: &Prefixes) -> RuleResult {
 
 /// Checks that `object` has no fields but those in `known`, which are separated by spaces.
 fn check_fields(object: &Value, known: &str) -> RuleResult {
-    for name in object.as_object().into_iter().flat_map(|fields| fields.keys()) {
-        require!(known.split(' ').any(|known| known == name), "unknown field `{name}`");
+    for (name, _) in fields(object) {
+        require!(is_among(name, known), "unknown field `{name}`");
     }
     Ok(())
+}
+
+fn is_among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|known| known == word)
 }
 
 fn is_plain(name: &str) -> bool {
@@ -100,6 +109,32 @@ fn check_ends<'a>(mut messages: impl DoubleEndedIterator<Item = &'a Value> + Clo
     require!(first.is_some_and(|it| it["role"] == "user"), "the first message must be the user's");
     let last = messages.next_back();
     require!(last.is_some_and(|it| it["role"] != "assistant"), "the last message is a reply");
+    Ok(())
+}
+
+/// Checks each message of the history with its index, and that no call is left without a result.
+fn check_history<'a>(
+    request: &'a Request,
+    check: impl Fn(usize, &'a Value, &mut CallPairs<'a>) -> RuleResult,
+) -> RuleResult {
+    let mut calls = CallPairs::default();
+    for (index, message) in request.history().iter().enumerate() {
+        check(index, message, &mut calls)
+            .map_err(|reason| format!("{}.{index}: {reason}", request.history_field()))?;
+    }
+    calls.check_answered()
+}
+
+/// Checks that Claude signed each of a reply's `thoughts` after `prefix`. `field` holds the text.
+fn check_signatures<'a>(
+    thoughts: impl Iterator<Item = &'a Value>,
+    field: &str,
+    prefix: Prefix,
+) -> RuleResult {
+    for (position, thought) in thoughts.enumerate() {
+        let signature = thought.get("signature").unwrap_or(&thought["data"]);
+        require!(*signature == prefix.sign(position, text(&thought[field])), "invalid signature");
+    }
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::RuleResult;
+use super::{RuleResult, is_among};
 use crate::{
     Api, Request,
     prefix::seal,
@@ -30,7 +30,7 @@ pub(super) fn check(request: &Request) -> RuleResult {
         require!(effort != Some("minimal"), "this model has no effort `minimal`");
         require!(!samples || effort == Some("none"), "this model samples only without reasoning");
         let may_call = request.api == Api::Responses || effort == Some("none");
-        require!(may_call || json["tools"].is_null(), "tools with reasoning need /v1/responses");
+        require!(may_call || !request.has_tools(), "tools with reasoning need /v1/responses");
     }
     if model.starts_with("gpt-4o") {
         require!(effort.is_none() && json["include"].is_null(), "this model does not reason");
@@ -41,8 +41,7 @@ pub(super) fn check(request: &Request) -> RuleResult {
     if let Some(effort) = effort {
         for (provider, name, efforts) in EFFORTS {
             let applies = request.provider == provider && model.starts_with(name);
-            let is_taken = efforts.split(' ').any(|known| known == effort);
-            require!(!applies || is_taken, "this model has no effort `{effort}`");
+            require!(!applies || is_among(effort, efforts), "this model has no effort `{effort}`");
         }
         let config = &json["extra_body"]["google"]["thinking_config"];
         let has_level = !config["thinking_level"].is_null() || !config["thinking_budget"].is_null();
@@ -88,7 +87,7 @@ fn check_thinking(json: &Value, model: &str) -> RuleResult {
 
 fn check_reply(request: &Request, reply: &Value) -> RuleResult {
     let (model, calls) = (request.model(), items(&reply["tool_calls"]));
-    if request.wants_reasoning_content() && !request.json["tools"].is_null() {
+    if request.wants_reasoning_content() && request.has_tools() {
         require!(reply["reasoning_content"].is_string(), "`reasoning_content` is missing");
     }
     if let Some(first) = calls.first().filter(|_| request.signs_calls()) {

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{CallPairs, RuleResult, check_fields, check_tool_name, check_tools, files, schemas};
+use super::{
+    CallPairs, RuleResult, check_fields, check_history, check_tool_name, check_tools, files,
+    schemas,
+};
 use crate::{
     Request,
     prefix::seal,
@@ -17,7 +20,6 @@ pub(super) fn check(request: &Request) -> RuleResult {
     let json = &request.json;
     check_fields(json, FIELDS)?;
     require!(json["store"] == false, "`store` must be false for this server");
-    require!(text(&json["prompt_cache_key"]).len() <= 64, "`prompt_cache_key` is too long");
     let limit = json["max_output_tokens"].as_u64();
     require!(limit.is_none_or(|limit| limit >= 16), "`max_output_tokens` must be 16 or more");
     check_tools(items(&json["tools"]).iter(), "parameters")?;
@@ -36,13 +38,9 @@ pub(super) fn check(request: &Request) -> RuleResult {
         check_fields(format, "type name schema strict")?;
         schemas::check_named(format)?;
     }
-    let input = request.history();
-    let mut calls = CallPairs::default();
-    for (index, item) in input.iter().enumerate() {
-        check_item(request, item, input.get(index + 1), &mut calls)
-            .map_err(|reason| format!("input.{index}: {reason}"))?;
-    }
-    calls.check_answered()
+    check_history(request, |index, item, calls| {
+        check_item(request, item, request.history().get(index + 1), calls)
+    })
 }
 
 fn check_item<'a>(

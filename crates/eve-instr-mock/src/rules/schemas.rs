@@ -5,7 +5,7 @@ use std::cell::Cell;
 use serde_json::Value;
 
 use super::RuleResult;
-use crate::request::{items, text};
+use crate::request::{fields, items, text};
 
 pub(super) fn check_root(schema: &Value) -> RuleResult {
     require!(schema["type"] == "object", "must describe an object");
@@ -80,7 +80,7 @@ fn check_not_recursive(schema: &Value, document: &Value, followed: &[&str]) -> R
 }
 
 fn property_names(node: &Value) -> impl Iterator<Item = &String> {
-    node["properties"].as_object().into_iter().flat_map(|all| all.keys())
+    fields(&node["properties"]).map(|(name, _)| name)
 }
 
 fn check_closed(node: &Value) -> RuleResult {
@@ -90,7 +90,7 @@ fn check_closed(node: &Value) -> RuleResult {
 
 fn each(schema: &Value, check: &dyn Fn(&Value) -> RuleResult) -> RuleResult {
     check(schema)?;
-    let properties = schema["properties"].as_object().into_iter().flat_map(|all| all.values());
+    let properties = fields(&schema["properties"]).map(|(_, property)| property);
     let mut inner = properties.chain(items(&schema["anyOf"])).chain(schema.get("items"));
     inner.try_for_each(|schema| each(schema, check))
 }
