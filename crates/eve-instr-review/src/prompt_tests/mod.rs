@@ -161,7 +161,7 @@ impl PromptTest {
 
         let surroundings = Surroundings::new(&scenario);
         let agent = agent(&surroundings).and_then(|agent| Ok(memory::pin(agent, &surroundings)?));
-        let mut problems = Problem::of_unpinned(&surroundings, None);
+        let mut problems = Problem::of_unpinned(&surroundings);
         let played = match agent {
             Ok(agent) if problems.is_empty() => {
                 ScenarioPlayer::new(&scenario, agent, &surroundings).play(&steps).await?
@@ -214,19 +214,20 @@ impl Problem {
         Self { fix: Some(fix.into()), ..self }
     }
 
-    /// A problem for each unpinned request that `step` made. With no step, the build made the
-    /// requests.
-    fn of_unpinned(surroundings: &Surroundings, step: Option<PlannedStep>) -> Vec<Self> {
+    /// This problem as one of the step that has `number` and starts on `line`.
+    fn in_step(self, number: usize, line: usize) -> Self {
+        Self { line: Some(line), message: format!("step {number}: {}", self.message), ..self }
+    }
+
+    /// A problem for each unpinned request that has not been reported yet.
+    fn of_unpinned(surroundings: &Surroundings) -> Vec<Self> {
         let problem = |(method, url): (String, String)| {
             let message = format!("{method} {url} is not pinned, and was not sent");
             let method = if method == "GET" { "".into() } else { format!("method = {method:?}, ") };
             let fix = format!(
                 "add `fetch = [{{ {method}url = {url:?}, body = \"…\" }}]`, or set `live = true`"
             );
-            match step {
-                Some(step) => step.problem(message).fix(fix),
-                None => Self::new(message).fix(fix),
-            }
+            Self::new(message).fix(fix)
         };
         surroundings.take_unpinned().into_iter().map(problem).collect()
     }
@@ -263,10 +264,7 @@ fn plan<'a>(scenario: &'a Scenario, text: &str) -> Result<Vec<PlannedStep<'a>>, 
     let mut steps = Vec::new();
     for (step, line) in scenario.steps.iter().zip(lines) {
         let (number, step) = (steps.len() + 1, step.get_ref());
-        let action = step.action().map_err(|why| Problem {
-            line: Some(line),
-            ..Problem::new(format!("step {number}: {why}"))
-        })?;
+        let action = step.action().map_err(|why| Problem::new(why.into()).in_step(number, line))?;
         steps.push(PlannedStep { number, line, action, step });
     }
     Ok(steps)

@@ -162,27 +162,27 @@ impl<'a> ScenarioPlayer<'a> {
         plan: PlannedStep,
         outcome: Result<(), TurnFailure>,
     ) -> Result<(), Vec<Problem>> {
-        let mut problems = Problem::of_unpinned(self.surroundings, Some(plan));
+        let mut problems = Problem::of_unpinned(self.surroundings);
         match outcome {
-            Err(TurnFailure::OffScript { message, fix }) => {
-                problems.push(plan.problem(message).fix(fix))
-            }
+            Err(TurnFailure::OffScript(problem)) => problems.push(problem),
             Err(TurnFailure::Failed(error)) if !plan.step.fails => {
-                problems.push(plan.problem(describe_error(&error)));
+                problems.push(Problem::new(describe_error(&error)));
             }
             Ok(()) if plan.step.fails => {
-                problems.push(plan.problem("it has `fails = true`, and did not fail".into()));
+                problems.push(Problem::new("it has `fails = true`, and did not fail".into()));
             }
             Ok(()) | Err(TurnFailure::Failed(_)) => {}
         }
-        if problems.is_empty() { Ok(()) } else { Err(problems) }
+        if problems.is_empty() {
+            return Ok(());
+        }
+        Err(problems.into_iter().map(|it| it.in_step(plan.number, plan.line)).collect())
     }
 }
 
 impl PlannedStep<'_> {
     pub(super) fn problem(&self, message: String) -> Problem {
-        let message = format!("step {}: {message}", self.number);
-        Problem { line: Some(self.line), message, fix: None }
+        Problem::new(message).in_step(self.number, self.line)
     }
 }
 

@@ -9,7 +9,7 @@ use eve_instr_runtime::{
 };
 
 use super::{
-    Surroundings,
+    Problem, Surroundings,
     scenario::{self, ScenarioCaller, ScriptedReply},
 };
 
@@ -17,10 +17,11 @@ use super::{
 pub(super) enum TurnFailure {
     Failed(Error),
     /// The script does not say what happens next, or says what did not happen.
-    OffScript {
-        message: String,
-        fix: &'static str,
-    },
+    OffScript(Problem),
+}
+
+fn off_script(message: impl Into<String>, fix: &str) -> TurnFailure {
+    TurnFailure::OffScript(Problem::new(message.into()).fix(fix))
 }
 
 impl From<Error> for TurnFailure {
@@ -86,17 +87,17 @@ impl<'a> TurnScript<'a> {
                     session.begin_resumed(answers).await?
                 }
                 Step::Done(Outcome::Replied(_)) if self.step.parks => {
-                    return Err(TurnFailure::OffScript {
-                        message: "it has `parks = true`, and did not park".into(),
-                        fix: "put the tool's approval right, or remove `parks`",
-                    });
+                    return Err(off_script(
+                        "it has `parks = true`, and did not park",
+                        "put the tool's approval right, or remove `parks`",
+                    ));
                 }
                 Step::Done(Outcome::Replied(_)) if self.replies.is_empty() => return Ok(()),
                 Step::Done(Outcome::Replied(_)) => {
-                    return Err(TurnFailure::OffScript {
-                        message: "the turn ended before all of its replies were used".into(),
-                        fix: "a reply with no tool call ends a turn; give the rest to another step",
-                    });
+                    return Err(off_script(
+                        "the turn ended before all of its replies were used",
+                        "a reply with no tool call ends a turn; give the rest to another step",
+                    ));
                 }
             };
         }
@@ -139,10 +140,10 @@ impl<'a> TurnScript<'a> {
                 let mut results =
                     prompt.messages.iter().rev().filter_map(|said| said.tool_result());
                 let told = results.find(|(call, _)| *call == id).map_or("", |(_, told)| &told.text);
-                return Err(TurnFailure::OffScript {
-                    message: format!("`{tool}` has a `result`, and the model was told: {told}"),
-                    fix: "put the call right, or remove its `result` if this is what should happen",
-                });
+                return Err(off_script(
+                    format!("`{tool}` has a `result`, and the model was told: {told}"),
+                    "put the call right, or remove its `result` if this is what should happen",
+                ));
             }
         }
         Ok(())
@@ -151,29 +152,26 @@ impl<'a> TurnScript<'a> {
     fn check_it_was_asked_about(&self, id: &str, call: &ScriptedReply) -> Result<(), TurnFailure> {
         match &call.tool {
             Some(tool) if call.approve.is_some() && !self.decisions.contains_key(id) => {
-                Err(TurnFailure::OffScript {
-                    message: format!("`{tool}` has `approve`, and nobody was asked"),
-                    fix: "put the call or the tool's approval right, or remove `approve`",
-                })
+                Err(off_script(
+                    format!("`{tool}` has `approve`, and nobody was asked"),
+                    "put the call or the tool's approval right, or remove `approve`",
+                ))
             }
             _ => Ok(()),
         }
     }
 
     async fn run(&mut self, mut step: ToolStep) -> Result<Step, TurnFailure> {
-        let refusal = |tool: &str, fix| TurnFailure::OffScript {
-            message: format!("tool `{tool}` is not pinned, and did not run"),
-            fix,
+        let refusal = |tool: &str, fix: &str| {
+            off_script(format!("tool `{tool}` is not pinned, and did not run"), fix)
         };
         let (mut outputs, mut live) = (HashMap::new(), None);
         for ToolCall { id, name, .. } in step.calls().to_vec() {
             let scripted = self.proposed.remove(&id);
             scripted.map_or(Ok(()), |call| self.check_it_was_asked_about(&id, call))?;
             for (name, value) in scripted.iter().flat_map(|call| &call.state.0) {
-                step.set_state(name, value.clone()).map_err(|why| TurnFailure::OffScript {
-                    message: why.to_string(),
-                    fix: "put the call's `state` right",
-                })?;
+                step.set_state(name, value.clone())
+                    .map_err(|why| off_script(why.to_string(), "put the call's `state` right"))?;
             }
             if let Some(output) = scripted.and_then(ScriptedReply::output) {
                 outputs.insert(id, output);
@@ -198,19 +196,17 @@ impl<'a> TurnScript<'a> {
         &mut self,
         WaitingCall { call, waiting_for, .. }: &WaitingCall,
     ) -> Result<Answer, TurnFailure> {
-        let off_script =
-            |need, fix| TurnFailure::OffScript { message: format!("`{}` {need}", call.name), fix };
         let scripted = self.proposed.get(&call.id).filter(|_| *waiting_for == WaitingFor::Approval);
         let Some(&scripted) = scripted else {
             return Err(off_script(
-                "waits for an answer that no reply gives",
+                format!("`{}` waits for an answer that no reply gives", call.name),
                 "pin it, or leave out what leads to it",
             ));
         };
         let Some(approved) = scripted.approve.or(scripted.output().map(|_| true)) else {
             let fix = "give its call a `result`, or say `approve = true` or `approve = false`; \
                 `parks = true` on the step leaves the call waiting";
-            return Err(off_script("needs approval", fix));
+            return Err(off_script(format!("`{}` needs approval", call.name), fix));
         };
         let person = scripted.approver.as_ref().or(self.step.caller.as_ref());
         let (call, by) =
