@@ -25,7 +25,9 @@ const SHORTEST_PHRASE: usize = 24;
 /// Labels recorded text with the agent's file that gave it. With no manifest, all text is unknown.
 #[derive(Default)]
 pub(super) struct AgentSources {
-    manifest: Option<Manifest>,
+    manifest: Manifest,
+    /// Whether `manifest` is the agent's, and not an empty default.
+    is_known: bool,
     resolvers: Vec<ResolverStrings>,
 }
 
@@ -49,7 +51,7 @@ impl AgentSources {
             let strings = modules.flat_map(|module| strings_in(&module.code)).collect();
             Some(ResolverStrings { source: entry.source.clone(), scope: *scopes.last()?, strings })
         });
-        Self { resolvers: resolvers.collect(), manifest: Some(manifest) }
+        Self { resolvers: resolvers.collect(), manifest, is_known: true }
     }
 
     /// The origin of a message that is neither a reply nor a result, from the `kind` that eve gave.
@@ -76,15 +78,14 @@ impl AgentSources {
 
     /// The `source` of a tool, which is `None` for a static tool or a memory's, as in any session.
     pub(super) fn of_tool(&self, ToolSpec { name, .. }: &ToolSpec) -> Option<Source> {
-        if let Some(Manifest { tools, memory, dynamic_tools, .. }) = &self.manifest {
-            if tools.iter().any(|tool| tool.body.spec.name == *name)
-                || memory.iter().any(|it| MemorySlot::is_tool_of(&it.body.name, name))
-            {
-                return None;
-            }
-            if let Some(dynamic) = dynamic_tools.iter().find(|it| it.body.name == *name) {
-                return Some(dynamic.source.clone());
-            }
+        let Manifest { tools, memory, dynamic_tools, .. } = &self.manifest;
+        if tools.iter().any(|tool| tool.body.spec.name == *name)
+            || memory.iter().any(|it| MemorySlot::is_tool_of(&it.body.name, name))
+        {
+            return None;
+        }
+        if let Some(dynamic) = dynamic_tools.iter().find(|it| it.body.name == *name) {
+            return Some(dynamic.source.clone());
         }
         let is_eves = ToolSpec::is_reserved(name) || DEFAULT_TOOLS.contains(&name.as_str());
         Some(if is_eves { EVE } else { UNKNOWN }.into())
@@ -92,13 +93,13 @@ impl AgentSources {
 
     /// Whether a labelled tool comes from no file that eve-instr loads.
     pub(super) fn is_added(&self, spec: &ToolSpec) -> bool {
-        let mut dynamic = self.manifest.iter().flat_map(|manifest| &manifest.dynamic_tools);
+        let mut dynamic = self.manifest.dynamic_tools.iter();
         spec.source.as_ref().is_some_and(|source| dynamic.all(|entry| entry.source != *source))
     }
 
     /// `text` in parts, which join to the same bytes again.
     pub(super) fn system(&self, text: &str) -> SystemText {
-        let (mut spans, mut start, mut has_all_fixed) = (Vec::new(), 0, self.manifest.is_some());
+        let (mut spans, mut start, mut has_all_fixed) = (Vec::new(), 0, self.is_known);
         let mut fixed = Vec::new();
         for (source, content) in self.fixed(Role::System) {
             match find_paragraphs(text, start, content) {
@@ -186,16 +187,14 @@ impl AgentSources {
     }
 
     fn fixed(&self, role: Role) -> impl Iterator<Item = (&Source, &str)> {
-        let entries = self.manifest.iter().flat_map(|manifest| &manifest.instructions);
-        entries.filter_map(move |entry| match &entry.body {
+        self.manifest.instructions.iter().filter_map(move |entry| match &entry.body {
             InstructionBody::Static(fixed) => Some((&entry.source, &**fixed.content_for(role)?)),
             InstructionBody::Dynamic { .. } => None,
         })
     }
 
     fn skills(&self) -> impl Iterator<Item = &Skill> {
-        let entries = self.manifest.iter().flat_map(|manifest| &manifest.skills);
-        entries.filter_map(|entry| match &entry.body {
+        self.manifest.skills.iter().filter_map(|entry| match &entry.body {
             SkillBody::Static(skill) => Some(skill),
             SkillBody::Dynamic { .. } => None,
         })
@@ -219,7 +218,7 @@ impl AgentSources {
 
     /// The agent's only memory slot, or else the one that the first line of `record` names.
     fn slot(&self, record: &str) -> &str {
-        let slots = self.manifest.as_ref().map(|it| &it.memory[..]).unwrap_or_default();
+        let slots = &self.manifest.memory;
         let words: Vec<_> = record.lines().next().unwrap_or_default().split(' ').collect();
         let mut names = slots.iter().map(|slot| slot.body.name.as_str());
         names.rfind(|name| slots.len() == 1 || words.last() == Some(name)).unwrap_or(UNKNOWN)
