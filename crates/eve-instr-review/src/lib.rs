@@ -9,6 +9,7 @@ mod page;
 mod prompt_tests;
 mod recordings;
 mod replay;
+mod replies;
 mod text_diff;
 
 #[cfg(feature = "typescript")]

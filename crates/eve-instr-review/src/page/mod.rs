@@ -1,7 +1,6 @@
 //! Self-contained HTML pages, and the parts that they share.
 
 mod bill;
-mod denials;
 mod replay;
 mod session;
 

@@ -9,17 +9,17 @@ use eve_instr_loader::Inspection;
 use eve_instr_model::{History, Message, Skill, Source, ToolSpec, memory::MemorySlot};
 use eve_instr_runtime::{
     BreakCause, CallReport, Change, Error, PartKind, PastCall, Prompt, PromptPart, Session,
-    SkillRequest, Totals, providers::Prices,
+    SkillRequest, Totals, TranscriptEvent, providers::Prices,
 };
 use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{
-    denials::{self, Denial},
-    render, shown_change,
+use super::{render, shown_change};
+use crate::{
+    PricedTokens,
+    replies::{RecordedCall, note_reply},
 };
-use crate::PricedTokens;
 
 const SCRIPTS: [&str; 5] = [
     include_str!("js/history.js"),
@@ -43,11 +43,21 @@ pub async fn page_with(
     agent: Option<&Inspection>,
 ) -> Result<String, Error> {
     let mut builder = PageBuilder { agent, ..PageBuilder::default() };
-    let mut denials = denials::of_each_reply(session).await?.into_iter();
+    let mut replies = Vec::new();
+    let visited = session.visit_transcript(|item| {
+        // Whole results can be large, and the page shows each as the model saw it.
+        if !matches!(item.event, TranscriptEvent::ToolResult { .. }) {
+            note_reply(&mut replies, item.event, item.state);
+        }
+    });
+    visited.await?;
+    let mut calls_by_reply = replies.into_iter().map(|reply| reply.calls);
     let visited = session.visit_calls(|report, given| {
         let amount = PricedTokens::of_call(prices, &report, &given);
         let is_reply = report.reply.is_some() && !report.is_summary;
-        let denied = if is_reply { denials.next().unwrap_or_default() } else { Vec::new() };
+        let mut denied =
+            if is_reply { calls_by_reply.next().unwrap_or_default() } else { Vec::new() };
+        denied.retain(|call| call.denial().is_some());
         builder.add(report, given, amount, denied);
         ControlFlow::Continue(())
     });
@@ -90,7 +100,7 @@ struct PreviousCall {
     /// The call's messages, as indexes in the tree of messages.
     messages: Vec<usize>,
     /// The denials of the session so far, whose results may be in any later history.
-    denials: Vec<Denial>,
+    denials: Vec<RecordedCall>,
 }
 
 /// Collects a session's calls, in order, into the page's data.
@@ -115,7 +125,7 @@ impl PageBuilder<'_> {
         report: CallReport,
         given: PastCall,
         amount: PricedTokens,
-        denials: Vec<Denial>,
+        denials: Vec<RecordedCall>,
     ) {
         let PastCall { prompt, window, .. } = given;
         self.totals.add(&report);
@@ -152,8 +162,9 @@ impl PageBuilder<'_> {
 
         let causes = || report.breaks.iter().map(|cache_break| &cache_break.cause);
         let breaks = causes().map(|cause| (cause.to_string(), cause.advice()));
-        let denied =
-            denials.iter().map(|it| (format!("{} denied {}", it.by, it.call.name), &it.note));
+        let denied = denials.iter().filter_map(|it| {
+            it.denial().map(|(by, note)| (format!("{by} denied {}", it.call.name), note))
+        });
         let reply = report.reply.as_ref().map(|it| self.part(PromptPart::of_message(it), false));
         self.calls.push(json!({
             "turn": report.turn,
@@ -193,13 +204,14 @@ impl PageBuilder<'_> {
         mut part: PromptPart,
         history: &History,
         index: usize,
-        denials: &[Denial],
+        denials: &[RecordedCall],
     ) -> usize {
         let message = history.get(index);
         if let Some((id, output)) = message.and_then(|message| message.tool_result()) {
             // Some servers use an id again, so the result must be an error too.
             let denial = denials.iter().rfind(|it| output.is_error && it.call.id == id);
-            part.notes.extend(denial.map(|denial| format!("denied by {}", denial.by)));
+            let denial = denial.and_then(RecordedCall::denial);
+            part.notes.extend(denial.map(|(by, _)| format!("denied by {by}")));
         }
         let skill = SkillRequest::answered_at(history, index);
         if let Some(skill) = &skill {

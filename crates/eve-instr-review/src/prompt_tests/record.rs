@@ -1,9 +1,9 @@
 //! Writes a scenario that plays a stored session again.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::fmt::Write;
 
 use eve_instr_model::{
-    Caller, JsonText, Timestamp, ToolCall, ToolOutput, ToolSpec,
+    Caller, Timestamp, ToolCall, ToolSpec,
     journal::{Ending, TurnStart},
 };
 use eve_instr_runtime::{CALL_TOOL, Error, Session, TranscriptEvent, TranscriptItem};
@@ -11,6 +11,7 @@ use serde::Serialize;
 use toml::Value;
 
 use super::conditions::{SessionConditions, TurnConditions};
+use crate::replies::{RecordedCall, RecordedReply, note_reply};
 
 const OPENING: &str = "# Recorded from a stored session, whose text it holds. Read it before you commit it.\n\
     # Gates such as `keep_prefix = true` and `max_tokens = 4000` go here.\n";
@@ -24,19 +25,6 @@ struct RecordedStep {
     fields: Fields,
     replies: Vec<RecordedReply>,
     ending: Option<Ending>,
-}
-
-struct RecordedReply {
-    text: String,
-    calls: Vec<RecordedCall>,
-}
-
-struct RecordedCall {
-    call: ToolCall,
-    needs_approval: bool,
-    decision: Option<(bool, Caller, String)>,
-    output: Option<ToolOutput>,
-    state: BTreeMap<String, JsonText>,
 }
 
 /// The text of a scenario that plays the session again: its inputs, callers, times, replies, tool
@@ -74,28 +62,10 @@ fn note(steps: &mut Vec<RecordedStep>, item: TranscriptItem, conditions: &Sessio
         ) => {
             steps.push(control("compact", string(&summary)));
         }
-        (TranscriptEvent::Reply { text, tool_calls, .. }, Some(step)) => {
-            let calls = tool_calls.into_iter().map(|call| RecordedCall {
-                call,
-                needs_approval: false,
-                decision: None,
-                output: None,
-                state: BTreeMap::new(),
-            });
-            step.replies.push(RecordedReply { text, calls: calls.collect() });
-        }
-        (TranscriptEvent::ApprovalAsked { call }, Some(step)) => {
-            step.amend(&call, |call| call.needs_approval = true);
-        }
-        (TranscriptEvent::Decision { call, approved, by, note }, Some(step)) => {
-            step.amend(&call, |call| call.decision = Some((approved, by, note)));
-        }
-        (TranscriptEvent::ToolResult { call, output }, Some(step)) => {
-            step.amend(&call, |call| (call.output, call.state) = (Some(output), state));
-        }
         (TranscriptEvent::TurnEnded(ending), Some(step)) => step.ending = Some(ending),
         (TranscriptEvent::Resumed, Some(step)) => step.ending = None,
-        _ => {}
+        (event, Some(step)) => note_reply(&mut step.replies, event, state),
+        (_, None) => {}
     }
 }
 
@@ -123,13 +93,6 @@ impl RecordedStep {
             fields.extend(table(recalls).map(|recalls| ("recall", recalls)));
         }
         Self { fields, ..Self::default() }
-    }
-
-    fn amend(&mut self, id: &str, change: impl FnOnce(&mut RecordedCall)) {
-        let calls = self.replies.last_mut().map(|reply| &mut reply.calls[..]).unwrap_or_default();
-        if let Some(call) = calls.iter_mut().find(|call| call.call.id == id) {
-            change(call);
-        }
     }
 
     fn to_toml(&self) -> String {
@@ -178,10 +141,6 @@ impl RecordedReply {
 }
 
 impl RecordedCall {
-    fn is_parked(&self) -> bool {
-        self.needs_approval && self.decision.is_none()
-    }
-
     fn fields(&self) -> Fields {
         let ToolCall { name, arguments, .. } = &self.call;
         let mut fields = vec![("tool", string(name)), ("input", input(arguments))];
@@ -192,7 +151,7 @@ impl RecordedCall {
         // Built-in tools need no pinned result, except `eve__tool`, which runs one of the agent's
         // deferred tools.
         let is_ours = ToolSpec::is_reserved(name) && name != CALL_TOOL;
-        if is_ours || self.is_parked() || matches!(self.decision, Some((false, ..))) {
+        if is_ours || self.is_parked() || self.denial().is_some() {
             return fields;
         }
         match &self.output {

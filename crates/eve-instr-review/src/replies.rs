@@ -1,0 +1,69 @@
+//! A session's replies, each with what became of its tool calls, which only the transcript tells.
+
+use std::collections::BTreeMap;
+
+use eve_instr_model::{Caller, JsonText, ToolCall, ToolOutput};
+use eve_instr_runtime::TranscriptEvent;
+
+pub(crate) struct RecordedReply {
+    pub(crate) text: String,
+    pub(crate) calls: Vec<RecordedCall>,
+}
+
+pub(crate) struct RecordedCall {
+    pub(crate) call: ToolCall,
+    needs_approval: bool,
+    /// Whether the call was approved, by whom, and that person's reason, which may be empty.
+    pub(crate) decision: Option<(bool, Caller, String)>,
+    pub(crate) output: Option<ToolOutput>,
+    pub(crate) state: BTreeMap<String, JsonText>,
+}
+
+impl RecordedCall {
+    pub(crate) fn is_parked(&self) -> bool {
+        self.needs_approval && self.decision.is_none()
+    }
+
+    /// The principal id and the reason of the person who denied the call.
+    pub(crate) fn denial(&self) -> Option<(&str, &str)> {
+        let (approved, by, note) = self.decision.as_ref()?;
+        (!*approved).then_some((by.principal_id.as_str(), note.as_str()))
+    }
+}
+
+/// Adds `event` if it is a reply, or is about a call of the latest reply. `state` is what it set.
+pub(crate) fn note_reply(
+    replies: &mut Vec<RecordedReply>,
+    event: TranscriptEvent,
+    state: BTreeMap<String, JsonText>,
+) {
+    match event {
+        TranscriptEvent::Reply { text, tool_calls, .. } => {
+            let calls = tool_calls.into_iter().map(|call| RecordedCall {
+                call,
+                needs_approval: false,
+                decision: None,
+                output: None,
+                state: BTreeMap::new(),
+            });
+            replies.push(RecordedReply { text, calls: calls.collect() });
+        }
+        TranscriptEvent::ApprovalAsked { call } => {
+            amend(replies, &call, |call| call.needs_approval = true);
+        }
+        TranscriptEvent::Decision { call, approved, by, note } => {
+            amend(replies, &call, |call| call.decision = Some((approved, by, note)));
+        }
+        TranscriptEvent::ToolResult { call, output } => {
+            amend(replies, &call, |call| (call.output, call.state) = (Some(output), state));
+        }
+        _ => {}
+    }
+}
+
+fn amend(replies: &mut [RecordedReply], id: &str, change: impl FnOnce(&mut RecordedCall)) {
+    let calls = replies.last_mut().map(|reply| &mut reply.calls[..]).unwrap_or_default();
+    if let Some(call) = calls.iter_mut().find(|call| call.call.id == id) {
+        change(call);
+    }
+}
