@@ -174,7 +174,7 @@ impl RecordedCall {
 fn input(arguments: &str) -> String {
     let as_table = || {
         let json: serde_json::Value = serde_json::from_str(arguments).ok()?;
-        let table = Value::try_from(&json).ok().filter(Value::is_table)?;
+        let table = to_toml(json.clone()).filter(Value::is_table)?;
         (table.clone().try_into::<serde_json::Value>().ok()? == json).then(|| table.to_string())
     };
     as_table().unwrap_or_else(|| string(arguments))
@@ -192,25 +192,23 @@ fn person(caller: &Caller) -> String {
     inline(&fields)
 }
 
-/// `value` as an inline table, or `None` if the table is empty. Nulls are left out, since TOML has
-/// none.
+/// `value` as an inline table, or `None` if the table is empty.
 fn table(value: &impl Serialize) -> Option<String> {
-    fn convert(json: serde_json::Value) -> Option<Value> {
-        Some(match json {
-            serde_json::Value::Array(items) => {
-                Value::Array(items.into_iter().filter_map(convert).collect())
-            }
-            serde_json::Value::Object(fields) => Value::Table(
-                fields
-                    .into_iter()
-                    .filter_map(|(name, value)| Some((name, convert(value)?)))
-                    .collect(),
-            ),
-            other => Value::try_from(other).ok()?,
-        })
-    }
-    let table = convert(serde_json::to_value(value).ok()?)?;
+    let table = to_toml(serde_json::to_value(value).ok()?)?;
     (!table.as_table()?.is_empty()).then(|| table.to_string())
+}
+
+/// Nulls are left out, since TOML has none.
+fn to_toml(json: serde_json::Value) -> Option<Value> {
+    Some(match json {
+        serde_json::Value::Array(items) => {
+            Value::Array(items.into_iter().filter_map(to_toml).collect())
+        }
+        serde_json::Value::Object(fields) => Value::Table(
+            fields.into_iter().filter_map(|(name, value)| Some((name, to_toml(value)?))).collect(),
+        ),
+        other => Value::try_from(other).ok()?,
+    })
 }
 
 fn string(text: &str) -> String {
