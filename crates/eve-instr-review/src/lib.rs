@@ -6,6 +6,7 @@ mod cost;
 #[cfg(feature = "typescript")]
 mod folder;
 mod page;
+mod prompt_parts;
 mod prompt_tests;
 mod recordings;
 mod replay;

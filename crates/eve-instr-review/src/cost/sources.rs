@@ -6,9 +6,10 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use eve_instr_model::{Digest, Usage};
-use eve_instr_runtime::{Prompt, PromptPart, SkillRequest, SystemText};
+use eve_instr_runtime::{Prompt, SystemText};
 
 use super::input_by_kind;
+use crate::prompt_parts::{fixed_parts, message_parts};
 
 /// The source of a reply's own tokens. Once the reply is in history, it counts toward `replies`.
 const OUTPUT: &str = "output";
@@ -36,15 +37,13 @@ impl PromptLayout {
         let now = Some((prompt.tools.digest(), prompt.system.clone()));
         if self.tools_and_system != now {
             (self.tools_and_system, self.fixed) = (now, SourceRanges::default());
-            let tools = prompt.tools.specs().iter().map(PromptPart::of_tool);
-            for part in tools.chain(prompt.system.parts().iter().map(PromptPart::of_system)) {
+            for part in fixed_parts(prompt) {
                 self.fixed.push(part.counts_as, part.tokens);
             }
         }
         self.history.truncate(prompt.messages.tokens_before(shared));
-        for (index, part) in (shared..).zip(PromptPart::of_messages(&prompt.messages, shared)) {
-            let skill = SkillRequest::answered_at(&prompt.messages, index);
-            self.history.push(skill.map_or(part.counts_as, |skill| skill.source()), part.tokens);
+        for (_, part, _) in message_parts(&prompt.messages, shared) {
+            self.history.push(part.counts_as, part.tokens);
         }
     }
 

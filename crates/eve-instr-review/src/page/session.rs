@@ -6,7 +6,7 @@
 use std::{ops::ControlFlow, path::Path};
 
 use eve_instr_loader::Inspection;
-use eve_instr_model::{History, Message, Skill, Source, ToolSpec, memory::MemorySlot};
+use eve_instr_model::{Message, Skill, Source, ToolSpec, memory::MemorySlot};
 use eve_instr_runtime::{
     BreakCause, CallReport, Change, Error, PartKind, PastCall, Prompt, PromptPart, Session,
     SkillRequest, Totals, TranscriptEvent, providers::Prices,
@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use super::{render, shown_change};
 use crate::{
     PricedTokens,
+    prompt_parts::message_parts,
     replies::{RecordedCall, note_reply},
 };
 
@@ -153,9 +154,8 @@ impl PageBuilder<'_> {
             _ => self.list(prompt.system.parts().iter().map(PromptPart::of_system)),
         };
         previous.messages.truncate(report.shared_messages);
-        let added = PromptPart::of_messages(&prompt.messages, report.shared_messages);
-        for (index, part) in (report.shared_messages..).zip(added) {
-            let part = self.message(part, &prompt.messages, index, &previous.denials);
+        for (message, part, skill) in message_parts(&prompt.messages, report.shared_messages) {
+            let part = self.message(message, part, skill, &previous.denials);
             let message = (previous.messages.last().copied(), part);
             previous.messages.push(self.messages.insert_full(message).0);
         }
@@ -198,27 +198,24 @@ impl PageBuilder<'_> {
         self.lists.insert_full(list).0
     }
 
-    /// Adds `part`, the message of `history` at `index`, with its skill or the person who denied it.
+    /// Adds the `part` of `message`, with its skill's file or the person who denied it.
     fn message(
         &mut self,
+        message: &Message,
         mut part: PromptPart,
-        history: &History,
-        index: usize,
+        skill: Option<SkillRequest>,
         denials: &[RecordedCall],
     ) -> usize {
-        let message = history.get(index);
-        if let Some((id, output)) = message.and_then(|message| message.tool_result()) {
+        if let Some((id, output)) = message.tool_result() {
             // Some servers use an id again, so the result must be an error too.
             let denial = denials.iter().rfind(|it| output.is_error && it.call.id == id);
             let denial = denial.and_then(RecordedCall::denial);
             part.notes.extend(denial.map(|(by, _)| format!("denied by {by}")));
         }
-        let skill = SkillRequest::answered_at(history, index);
         if let Some(skill) = &skill {
-            (part.source, part.counts_as) = (skill.source(), skill.source());
             part.notes.extend(self.agent.and_then(|agent| skill_file(skill, agent)));
         }
-        self.part(part, message.is_some_and(Message::is_context) || skill.is_some())
+        self.part(part, message.is_context() || skill.is_some())
     }
 
     fn part(&mut self, part: PromptPart, is_context: bool) -> usize {

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use eve_instr_model::Digest;
 use eve_instr_runtime::{Prompt, PromptPart};
 
+use crate::prompt_parts::fixed_parts;
+
 /// For each text, the history in which it was last looked for.
 #[derive(Default)]
 pub(super) struct TextSearches<'a>(HashMap<&'a str, SearchedHistory>);
@@ -20,15 +22,12 @@ impl<'a> TextSearches<'a> {
     /// A tool, a part of system text or a message that has `text`.
     pub(super) fn part_with(&mut self, prompt: &Prompt, text: &'a str) -> Option<PromptPart> {
         let has_text = |part: &PromptPart| part.text.replace("\r\n", "\n").contains(text);
-        let Prompt { tools, system, messages, .. } = prompt;
-        let mut fixed = (tools.specs().iter().map(PromptPart::of_tool))
-            .chain(system.parts().iter().map(PromptPart::of_system));
-        fixed.find(has_text).or_else(|| {
+        fixed_parts(prompt).find(has_text).or_else(|| {
             let searched = self.0.entry(text).or_default();
             // The text that a step names is most often in that step's own messages.
             let unread = searched.unread_in(prompt).rev();
             let mut parts =
-                unread.filter_map(|index| messages.get(index)).map(PromptPart::of_message);
+                unread.filter_map(|index| prompt.messages.get(index)).map(PromptPart::of_message);
             searched.found = searched.found.take().or_else(|| parts.find(has_text));
             searched.found.clone()
         })
