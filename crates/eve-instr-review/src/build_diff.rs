@@ -89,16 +89,20 @@ fn own_code(manifest: &Manifest) -> Vec<(String, String)> {
 
 /// A digest of the code that the manifest has of each package.
 fn shipped_packages(manifest: &Manifest) -> Vec<(String, String)> {
+    let modules = manifest.modules.iter();
+    let code = modules.filter_map(|(id, module)| Some((in_package(id)?.0, &module.code)));
+    package_digests(code).map(|(name, code)| (name, format!("digest {code:.12}"))).collect()
+}
+
+/// For each package, one digest of all the contents that are listed under its name.
+fn package_digests(
+    contents: impl Iterator<Item = (String, impl AsRef<[u8]>)>,
+) -> impl Iterator<Item = (String, Digest)> {
     let mut packages = BTreeMap::<_, Hasher>::new();
-    for (id, module) in &manifest.modules {
-        if let Some((package, _)) = in_package(id) {
-            packages.entry(package).or_default().field(&module.code);
-        }
+    for (package, content) in contents {
+        packages.entry(package).or_default().field(content);
     }
-    packages
-        .into_iter()
-        .map(|(name, code)| (name, format!("digest {:.12}", code.finish())))
-        .collect()
+    packages.into_iter().map(|(name, contents)| (name, contents.finish()))
 }
 
 /// The project's own files that differ, and each package in which a file that both builds read differs.
@@ -121,11 +125,11 @@ fn edited_files(old: &Files, new: &Files) -> Vec<Change> {
         versions
     });
     let [old_packages, new_packages] = [(&old, &new), (&new, &old)].map(|(files, other)| {
-        let mut packages = BTreeMap::<_, Hasher>::new();
-        for ((package, _), digests) in files.iter().filter(|(file, _)| other.contains_key(file)) {
-            digests.iter().fold(packages.entry(package.clone()).or_default(), Hasher::field);
-        }
-        packages.into_iter().map(|(name, files)| (name, files.finish().to_string())).collect()
+        let common = files.iter().filter(|(file, _)| other.contains_key(file));
+        let versions = common.flat_map(|((package, _), digests)| {
+            digests.iter().map(move |it| (package.clone(), it))
+        });
+        package_digests(versions).map(|(name, files)| (name, files.to_string())).collect()
     });
     changes.extend(Change::among(ChangeKind::File, old_packages, new_packages));
     changes
