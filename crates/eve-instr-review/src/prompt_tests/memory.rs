@@ -46,6 +46,10 @@ impl MemoryProvider for PinnedProvider {
         self.real.tools(memory, ctx).await
     }
 
+    fn captures_turns(&self) -> bool {
+        self.real.captures_turns()
+    }
+
     async fn capture(&self, when: Capture, memory: &Memory, ctx: Context) -> Result<(), BoxError> {
         if self.surroundings.is_live() {
             self.real.capture(when, memory, ctx).await

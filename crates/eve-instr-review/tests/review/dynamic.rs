@@ -6,8 +6,8 @@ use std::sync::{
 };
 
 use eve_instr_model::{
-    Agent, AgentBuilder, Caller, Context, Dynamic, FnTool, ToolSpec, Tools,
-    memory::{FileMemory, MemorySlot},
+    Agent, AgentBuilder, BoxError, Caller, Context, Dynamic, FnTool, ToolSpec, Tools, async_trait,
+    memory::{Capture, FileMemory, Memory, MemoryProvider, MemorySlot, Record},
 };
 use eve_instr_runtime::{Delivery, Diff, Runtime, Step};
 use eve_instr_store::MemoryStore;
@@ -71,6 +71,34 @@ async fn a_memory_is_carried_to_another_session_of_the_scenario() {
         assert!(verdict.passed() && verdict.changes.is_empty(), "{verdict:#?}");
     }
     assert!(scenario.snapshot().contains("[user] memory notes"));
+}
+
+#[tokio::test]
+async fn a_live_scenario_captures_no_turn_for_a_provider_that_declines_turns() {
+    struct Declining(Arc<AtomicUsize>);
+
+    #[async_trait]
+    impl MemoryProvider for Declining {
+        async fn recall(&self, _: &Memory, _: Context) -> Result<Vec<Record>, BoxError> {
+            Ok(Vec::new())
+        }
+
+        fn captures_turns(&self) -> bool {
+            false
+        }
+
+        async fn capture(&self, _: Capture, _: &Memory, _: Context) -> Result<(), BoxError> {
+            self.0.fetch_add(1, Ordering::Relaxed);
+            Ok(())
+        }
+    }
+
+    let captures = Arc::new(AtomicUsize::new(0));
+    let slot = MemorySlot::per_caller("notes", Declining(captures.clone()));
+    let step = "[[step]]\nsend = 'Hello'\ncaller = { id = 'ann' }\n";
+    let scenario = Scenario::new(format!("live = true\n{step}{step}"));
+    assert!(scenario.update(Agent::builder().memory(slot)).await.passed());
+    assert_eq!(captures.load(Ordering::Relaxed), 0);
 }
 
 #[tokio::test]
