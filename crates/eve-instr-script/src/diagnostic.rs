@@ -32,14 +32,6 @@ impl Diagnostic {
         }
     }
 
-    /// Parses text of the form `message; fix`.
-    pub fn with_fix_in(file: impl Into<String>, text: &str) -> Self {
-        match text.split_once("; ") {
-            Some((message, fix)) => Self::new(file, message).fix(fix),
-            None => Self::new(file, text),
-        }
-    }
-
     /// Sets the line.
     #[must_use]
     pub fn at(self, line: impl Into<Option<u32>>) -> Self {

@@ -106,6 +106,17 @@ impl Module {
     }
 }
 
+#[cfg(feature = "engine")]
+impl Module {
+    /// The line and the message of each static import that cannot be loaded.
+    pub(crate) fn broken_imports(&self) -> impl Iterator<Item = (u32, &str)> {
+        self.imports.values().filter_map(|import| match &import.target {
+            Target::Broken(why) => Some((import.line?, why.as_str())),
+            _ => None,
+        })
+    }
+}
+
 /// The kinds of module.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -201,9 +212,10 @@ pub enum Target {
     Broken(String),
 }
 
+#[cfg(feature = "engine")]
 impl Target {
     /// The id of the file, if the specifier leads to one.
-    pub fn module_id(&self) -> Option<&str> {
+    pub(crate) fn module_id(&self) -> Option<&str> {
         match self {
             Self::Module(id) => Some(id),
             _ => None,

@@ -1,7 +1,6 @@
 //! Where modules come from, and how their ids and specifiers are read.
 
 use std::{
-    collections::BTreeMap,
     path::{Component, Path, PathBuf},
     sync::Arc,
 };
@@ -22,7 +21,7 @@ pub(crate) trait Modules: Send + Sync {
     fn resolve(&self, importer: &str, specifier: &str, via: ImportKind) -> Target;
 }
 
-impl Modules for BTreeMap<ModuleId, Arc<Module>> {
+impl Modules for ModuleGraph {
     fn module(&self, id: &str) -> Result<Arc<Module>, String> {
         self.compiled(id).ok_or_else(|| format!("{id} is not in the manifest"))
     }
@@ -76,7 +75,8 @@ pub(crate) fn own_modules(
     reached(entry, |id| modules.compiled(id).filter(|_| !is_installed(id)), imports_of)
 }
 
-/// The name and the id of each module in the agent's `channels/` that `entry` imports.
+/// The name and the id of each module in the agent's `channels/` that `entry` imports. As in eve,
+/// only the main agent has channels, so a subagent imports those.
 pub(crate) fn imported_channels(modules: &dyn Modules, entry: &str) -> Vec<(String, ModuleId)> {
     let channel = |id: ModuleId| {
         let (folder, file) = path_in_agent(&id).rsplit_once('/').filter(|_| !id.ends_with(RAW))?;

@@ -14,8 +14,8 @@ use super::{compile::compile, packages::with_portable_ids, prune::prune, resolve
 use crate::{
     diagnostic::Diagnostic,
     module::{
-        EXPORT_OF_CONVERTER, EngineKind, Import, Module, ModuleFormat, ModuleId, Target,
-        is_installed,
+        EXPORT_OF_CONVERTER, EngineKind, Import, Module, ModuleFormat, ModuleGraph, ModuleId,
+        Target, is_installed,
     },
     modules::{ImportKind, Modules, RAW, all_imports, path_of, reached, static_imports},
     paths::relative_path,
@@ -73,10 +73,12 @@ impl ProjectModules {
         let mut problems = Vec::new();
         let load = |id: &str| {
             let module = self.get(id).map_err(|found| problems.extend(found)).unwrap_or_default();
-            for import in module.imports.values().filter(|import| import.line.is_some()) {
-                if let Target::Broken(why) = &import.target {
-                    problems.push(Diagnostic::with_fix_in(id, why).at(import.line));
-                }
+            for (line, why) in module.broken_imports() {
+                let problem = match why.split_once("; ") {
+                    Some((message, fix)) => Diagnostic::new(id, message).fix(fix),
+                    None => Diagnostic::new(id, why),
+                };
+                problems.push(problem.at(line));
             }
             Some(module)
         };
@@ -86,13 +88,13 @@ impl ProjectModules {
 
     /// `entry` with every module that it may load. A module that does not compile fails only when
     /// loaded.
-    pub(crate) fn graph(&self, entry: &str) -> BTreeMap<ModuleId, Arc<Module>> {
+    pub(crate) fn graph(&self, entry: &str) -> ModuleGraph {
         let load = |id: &str| self.module(id).unwrap_or_else(|why| Arc::new(throwing(&why)));
         reached(entry, |id| Some(load(id)), all_imports)
     }
 
     /// The modules that a manifest needs to run `entries`, without the unused parts of packages.
-    pub(crate) fn pruned_graph(&self, entries: &[ModuleId]) -> BTreeMap<ModuleId, Arc<Module>> {
+    pub(crate) fn pruned_graph(&self, entries: &[ModuleId]) -> ModuleGraph {
         let graph = entries.iter().flat_map(|entry| self.graph(entry)).collect();
         let prunable = self.prunable.lock();
         if self.engine == EngineKind::Node {
@@ -150,7 +152,8 @@ impl ProjectModules {
         let data = |format, code| Module { format, code, ..Module::default() };
         let is_on_node = self.engine == EngineKind::Node;
         let is_left_to_node = is_on_node && is_installed(id);
-        match &*extension_of(&path) {
+        let extension = extension_of(&path);
+        match &*extension {
             _ if id.ends_with(RAW) => {
                 Ok(data(ModuleFormat::Text, digested(self.files.read_text(&path))?))
             }
@@ -171,7 +174,7 @@ impl ProjectModules {
             extension if crate::module::EXTENSIONS.contains(&extension) => {
                 let source = digested(self.files.read_code(&path))?;
                 let module = self.link(compile(id, &source)?, &path);
-                let is_plain = matches!(&*extension_of(&path), "js" | "mjs");
+                let is_plain = matches!(extension, "js" | "mjs");
                 if is_plain && is_installed(id) && module.format == ModuleFormat::Esm {
                     self.prunable.lock().insert(id.into(), source);
                 }

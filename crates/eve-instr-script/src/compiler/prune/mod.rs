@@ -42,8 +42,7 @@ pub(super) fn prune(
         // The compiler adds that export, so the summary of the source does not show it.
         let exports_module = module.code.ends_with(EXPORT_OF_MODULE);
         // Code may count on the failure, as when it tries an optional dependency.
-        let fails_to_load = (module.imports.values())
-            .any(|import| import.line.is_some() && matches!(import.target, Target::Broken(_)));
+        let fails_to_load = module.broken_imports().next().is_some();
         let can_be_cut =
             summary.is_some() && sources.contains_key(id) && !exports_module && !fails_to_load;
         nodes.insert(id.as_str(), ModuleNode { module, summary, can_be_cut });
