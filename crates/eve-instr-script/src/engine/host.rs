@@ -163,6 +163,7 @@ impl Host {
             SyncCall::Transcript { events, most } => {
                 to_json(transcript_of(&events, most.unwrap_or(usize::MAX)))
             }
+            SyncCall::Nearest { name, names } => to_json(nearest(&name, &names)),
             SyncCall::SdkProvider { url } => to_json(sdk_provider(&url)),
             SyncCall::Refused { message, stack } => {
                 self.refused(&message, &stack, false);
@@ -288,6 +289,12 @@ impl Host {
             Ok(Evaluation::of(context).memos.save(*key, JsonText::parse(result)?)?)
         })
     }
+}
+
+fn nearest<'n>(name: &str, names: &'n [String]) -> Option<&'n String> {
+    let gap = |known: &str| strsim::levenshtein(&name.to_lowercase(), &known.to_lowercase());
+    let nearest = names.iter().min_by_key(|known| gap(known))?;
+    (gap(nearest) <= (name.chars().count() / 2).max(2)).then_some(nearest)
 }
 
 impl Output for Host {

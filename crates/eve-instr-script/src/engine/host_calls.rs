@@ -31,6 +31,8 @@ pub(crate) enum SyncCall {
     /// Returns the id prefix and the key variables of the provider that the AI SDK reaches at
     /// `url`, or null.
     SdkProvider { url: String },
+    /// Returns the one of `names` that `name` is probably a typo of, or null.
+    Nearest { name: String, names: Vec<String> },
     /// Returns the memory scope of `caller`, or null.
     ScopeOf { caller: Caller },
     /// Returns the transcript of `events`, with at `most` that many messages.

@@ -1,6 +1,6 @@
 // Checks what authors export and return.
 
-import { follows } from "./host.js";
+import { ask, follows } from "./host.js";
 
 export const DYNAMIC = "eve:dynamic";
 export const MODEL = "eve:model";
@@ -32,34 +32,6 @@ export const notAsBuilt = () =>
 /** @param {any} value */
 export function refuseIfInert(value) {
   if (value?.[INERT]) throw new Unsupported(`${value[INERT]} is not available in eve-instr`);
-}
-
-/**
- * How many letters must be added, removed or changed to turn one name into the other.
- * @param {string} from
- * @param {string} to
- */
-function distance(from, to) {
-  let row = Array.from({ length: to.length + 1 }, (_, index) => index);
-  for (const letter of from) {
-    const next = [row[0] + 1];
-    for (let at = 0; at < to.length; at++) {
-      next.push(Math.min(next[at] + 1, row[at + 1] + 1, row[at] + Number(letter !== to[at])));
-    }
-    row = next;
-  }
-  return row[to.length];
-}
-
-/**
- * The one of `names` that `name` is probably a typo of.
- * @param {string} name
- * @param {string[]} names
- */
-function nearest(name, names) {
-  const gaps = names.map((known) => distance(name.toLowerCase(), known.toLowerCase()));
-  const least = Math.min(...gaps);
-  return least <= Math.max(2, name.length / 2) ? names[gaps.indexOf(least)] : undefined;
 }
 
 /**
@@ -101,16 +73,17 @@ export function isFields(value) {
 export function fieldsOf(value, what, form, allowed) {
   refuseIfInert(value);
   if (!isFields(value)) throw new Mistake(`gives ${kindOf(value)}, not ${what}`, `use \`${form}\``);
-  for (const name of allowed === undefined ? [] : Object.keys(value)) {
-    if (name === "markdown" && allowed?.includes("content")) {
+  if (allowed === undefined) return value;
+  for (const name of Object.keys(value)) {
+    if (name === "markdown" && allowed.includes("content")) {
       const fix = `rename it to \`content\`, as in \`${form}\``;
       throw new Mistake(`gives ${what} with the retired field \`markdown\``, fix);
     }
-    if (!allowed?.includes(name)) {
-      const meant = nearest(name, allowed ?? []);
+    if (!allowed.includes(name)) {
+      const meant = ask({ kind: "Nearest", name: name.toWellFormed(), names: allowed });
       const fix = meant
         ? `rename it to \`${meant}\`, if that is what you meant`
-        : `remove it, as the fields are ${allowed?.join(", ")}`;
+        : `remove it, as the fields are ${allowed.join(", ")}`;
       throw new Mistake(`gives ${what} with the unknown field \`${name}\``, fix);
     }
   }

@@ -42,6 +42,7 @@ type SyncCall =
   | { kind: "StandInNames" | "Channels"; module: string }
   | { kind: "ScopeOf"; caller: unknown }
   | { kind: "Transcript"; events: unknown[]; most?: number }
+  | { kind: "Nearest"; name: string; names: string[] }
   | { kind: "SdkProvider"; url: string }
   | { kind: "Refused"; message: string; stack: string }
   | { kind: "Loading"; module: string; finished: boolean };
