@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{AgentError, BoxError, Caller, Context, JsonText, Source, ToolCall, ToolOutput};
 
+const ENDS_TURN_NOTE: &str = "\n\nA successful call ends your turn, so call it alone and write no \
+    reply with it. If it fails, you get the error and can go on.";
+
 /// A tool as it is offered to a model.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolSpec {
@@ -57,9 +60,13 @@ impl ToolSpec {
     /// [`ending_turn`](ToolOutput::ending_turn).
     #[must_use]
     pub fn noting_that_it_ends_turns(mut self) -> Self {
-        self.description += "\n\nA successful call ends your turn, so call it alone and write no \
-            reply with it. If it fails, you get the error and can go on.";
+        self.description += ENDS_TURN_NOTE;
         self
+    }
+
+    /// The description without the note of [`Self::noting_that_it_ends_turns`], if it has that note.
+    pub fn description_before_note(&self) -> Option<&str> {
+        self.description.strip_suffix(ENDS_TURN_NOTE)
     }
 
     /// Whether this describes the same tool as `offered`. A version covers the code that makes the

@@ -114,14 +114,9 @@ impl Tool for ScriptTool {
     /// Format 1 wrote the description and the version of the same tool differently.
     fn is_same_as(&self, offered: &ToolSpec) -> bool {
         let ToolBody { spec, format_1_version, .. } = &self.body;
-        let mut offered = offered.clone();
-        if authored_description(spec) == authored_description(&offered) {
-            offered.description.clone_from(&spec.description);
-        }
-        if format_1_version.as_ref() == Some(&offered.version) {
-            offered.version.clone_from(&spec.version);
-        }
-        spec.is_same_tool_as(&offered)
+        spec.name == offered.name
+            && authored_description(spec) == authored_description(offered)
+            && [Some(&spec.version), format_1_version.as_ref()].contains(&Some(&offered.version))
     }
 
     async fn approval(&self, call: &ToolCall, context: Context) -> Result<Approval, BoxError> {
@@ -227,8 +222,7 @@ pub(super) fn invocation_of(call: &ToolCall) -> Result<ToolInvocation, BoxError>
 
 /// The description without the note that eve-instr adds, which format 1 lacks.
 fn authored_description(spec: &ToolSpec) -> &str {
-    let note = ToolSpec::new("", "", Value::Null).noting_that_it_ends_turns().description;
-    spec.description.strip_suffix(&note).unwrap_or(&spec.description)
+    spec.description_before_note().unwrap_or(&spec.description)
 }
 
 fn attachment(name: String, base64: &str) -> Result<Attachment, BoxError> {

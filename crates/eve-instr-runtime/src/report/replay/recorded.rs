@@ -223,8 +223,7 @@ impl<'a> RecordedEdits<'a> {
 
 /// `old`, with the description or the schema of `new` where they differ by more than eve's wording.
 fn edited_tool(old: &ToolSpec, new: &ToolSpec) -> ToolSpec {
-    let note = ToolSpec::new("", "", Value::Null).noting_that_it_ends_turns().description;
-    let authored = new.description.strip_suffix(&note);
+    let authored = new.description_before_note();
     let mut tool = old.clone();
     if !authored.is_some_and(|text| old.description.starts_with(&format!("{text}\n"))) {
         tool.description = new.description.clone();
