@@ -117,7 +117,7 @@ fn find<'a>(memories: &'a [NamedMemory<'a>], wanted: &str) -> Result<&'a NamedMe
     let has = |name: fn(&StoredMemory) -> String| -> Vec<_> {
         memories.iter().filter(|memory| name(memory.stored) == wanted).collect()
     };
-    let forms: [fn(&StoredMemory) -> String; 3] = [full_name, short_name, short_value];
+    let forms: [fn(&StoredMemory) -> String; 3] = [StoredMemory::name, short_name, short_value];
     let near = forms.into_iter().map(has).find(|found| !found.is_empty()).unwrap_or_default();
     match near[..] {
         [only] => Ok(only),
@@ -148,11 +148,7 @@ pub(super) fn names(memories: &[StoredMemory]) -> Vec<String> {
         *counts.entry(short_name(memory)).or_insert(0) += 1;
     }
     let unique = |memory| Some(short_name(memory)).filter(|name| counts[name] == 1);
-    memories.iter().map(|memory| unique(memory).unwrap_or_else(|| full_name(memory))).collect()
-}
-
-fn full_name(memory: &StoredMemory) -> String {
-    json!([memory.namespace, memory.scope]).to_string()
+    memories.iter().map(|memory| unique(memory).unwrap_or_else(|| memory.name())).collect()
 }
 
 fn short_name(memory: &StoredMemory) -> String {

@@ -34,6 +34,11 @@ impl StoredMemory {
         let (owner, updated) = (document.owner.clone(), document.updated);
         Some(Self { namespace, scope, owner, updated, content })
     }
+
+    /// The name of its document, which no other memory of the tenant has.
+    pub fn name(&self) -> String {
+        memory_key(None, &self.namespace, &self.scope).name
+    }
 }
 
 /// How a document relates to a caller who is being erased.
