@@ -38,7 +38,7 @@ impl PricedTokens {
     /// What it would cost now to read afresh what follows the break in the prefix of
     /// `diff`, and to cache that again. The tokens are an estimate.
     pub fn of_diff(prices: &Prices, diff: &Diff, options: &CallOptions) -> Self {
-        let Some(prefix) = diff.prefix.as_ref().filter(|prefix| !prefix.breaks.is_empty()) else {
+        let Some(prefix) = diff.broken_prefix() else {
             return Self::default();
         };
         let (input, whole) = (prefix.afresh, prefix.kept + prefix.afresh);

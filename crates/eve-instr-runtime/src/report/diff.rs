@@ -93,7 +93,12 @@ impl Diff {
             && self.changes.is_empty()
             && self.dropped_memos.is_empty()
             && self.refused_tools.is_empty()
-            && self.prefix.as_ref().is_none_or(|prefix| prefix.breaks.is_empty())
+            && self.broken_prefix().is_none()
+    }
+
+    /// The [`prefix`](Self::prefix), if something breaks it.
+    pub fn broken_prefix(&self) -> Option<&Prefix> {
+        self.prefix.as_ref().filter(|prefix| !prefix.breaks.is_empty())
     }
 }
 

@@ -61,7 +61,7 @@ impl Diff {
 impl fmt::Display for Diff {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut lines = Vec::from_iter(self.changes.iter().map(Change::to_string));
-        lines.extend(self.prefix.iter().filter(|it| !it.breaks.is_empty()).map(Prefix::to_string));
+        lines.extend(self.broken_prefix().map(Prefix::to_string));
         lines.extend(self.effects());
         write_lines(formatter, &lines)
     }

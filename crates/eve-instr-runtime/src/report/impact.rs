@@ -46,8 +46,7 @@ pub struct SessionGroup<T, Id = SessionId> {
 impl<Id: Clone> Impact<Id> {
     /// Groups the sessions by the effects in their diffs.
     pub fn of(diffs: &[(Id, Diff)]) -> Self {
-        let prefixes = || diffs.iter().filter_map(|(_, diff)| diff.prefix.as_ref());
-        let broken = || prefixes().filter(|prefix| !prefix.breaks.is_empty());
+        let broken = || diffs.iter().filter_map(|(_, diff)| diff.broken_prefix());
         let first_cause =
             |diff: &Diff| Some(diff.prefix.as_ref()?.breaks.first()?.cause.to_string());
         Self {

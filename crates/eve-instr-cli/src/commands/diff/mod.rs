@@ -60,12 +60,11 @@ enum DiffGate {
 impl DiffGate {
     /// Why `diff` fails this gate, if it does.
     fn objection(self, diff: &Diff) -> Option<&'static str> {
-        let breaks_cache = diff.prefix.as_ref().is_some_and(|prefix| !prefix.breaks.is_empty());
         match self {
             Self::Parked => {
                 (!diff.refused_tools.is_empty()).then_some("a parked call would be refused")
             }
-            Self::Cache => breaks_cache.then_some("a cached prefix breaks"),
+            Self::Cache => diff.broken_prefix().map(|_| "a cached prefix breaks"),
             Self::Any if diff.files_unknown => {
                 Some("the files of the two builds cannot be compared")
             }

@@ -22,7 +22,7 @@ pub(super) fn of_builds(diff: &Diff, build: &Build, cost: PricedTokens) -> Strin
         return format!("Nothing changes.{unseen}\n");
     }
     let mut effects = Vec::new();
-    match diff.prefix.as_ref().filter(|prefix| !prefix.breaks.is_empty()) {
+    match diff.broken_prefix() {
         Some(prefix) => effects.push(format!(
             "{prefix}\nEach session reads {} and all its history afresh, once.",
             text::counted(prefix.afresh, "token")
