@@ -36,9 +36,17 @@ function wrongType(name, expected, value) {
   return coded(TypeError, "ERR_INVALID_ARG_TYPE", message);
 }
 
+/** @type {(name: string, type: "function" | "number" | "string", value: unknown) => void} */
+function checkType(name, type, value) {
+  if (typeof value !== type) throw wrongType(name, `of type ${type}`, value);
+}
+
 /** @param {string} name */
 const outOfRange = (name) =>
   coded(RangeError, "ERR_OUT_OF_RANGE", `The value of "${name}" is out of range`);
+
+/** @type {(owner: string, name: string) => Error} */
+const unsupportedOption = (owner, name) => unsupported(`The option "${name}" of ${owner}`);
 
 /**
  * @param {string} owner
@@ -49,7 +57,7 @@ function refuseOptions(owner, options, names) {
   for (const name of names) {
     const value = options && Reflect.get(options, name);
     if (value !== undefined && value !== null && value !== false) {
-      throw unsupported(`The option "${name}" of ${owner}`);
+      throw unsupportedOption(owner, name);
     }
   }
 }
@@ -134,6 +142,7 @@ const INSPECT = Symbol.for("nodejs.util.inspect.custom");
 
 module.exports = {
   INSPECT,
+  checkType,
   coded,
   complete,
   completeClasses,
@@ -142,5 +151,6 @@ module.exports = {
   refuseMembers,
   refuseOptions,
   unsupported,
+  unsupportedOption,
   wrongType,
 };

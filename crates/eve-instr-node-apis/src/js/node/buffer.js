@@ -1,4 +1,4 @@
-const { INSPECT, complete, outOfRange, refuseMembers, wrongType } = require("../errors");
+const { INSPECT, checkType, complete, outOfRange, refuseMembers, wrongType } = require("../errors");
 const { concat, isEncoding, toBytes, toText } = require("./bytes");
 
 /** @extends {Uint8Array<ArrayBuffer>} */
@@ -164,7 +164,7 @@ function from(value, encodingOrOffset, length) {
 
 /** @type {(size: number, fill?: unknown, encoding?: string) => NodeBuffer} */
 function alloc(size, fill, encoding = "utf8") {
-  if (typeof size !== "number") throw wrongType("size", "of type number", size);
+  checkType("size", "number", size);
   if (!(size >= 0)) throw outOfRange("size");
   return fill === undefined ? new NodeBuffer(size) : new NodeBuffer(size).fill(fill, encoding);
 }

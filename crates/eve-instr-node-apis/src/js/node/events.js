@@ -1,4 +1,4 @@
-const { coded, refuseMembers, refuseOptions, wrongType } = require("../errors");
+const { checkType, coded, refuseMembers, refuseOptions } = require("../errors");
 
 /** @typedef {{ listener: Callback, once: boolean }} Entry */
 
@@ -22,7 +22,7 @@ const entries = (emitter, name) => table(emitter).get(name) ?? [];
 /** @type {(once: boolean, first: boolean) => (this: object, name: unknown, listener: Callback) => object} */
 const adder = (once, first) =>
   function (name, listener) {
-    if (typeof listener !== "function") throw wrongType("listener", "of type function", listener);
+    checkType("listener", "function", listener);
     methods.emit.call(this, "newListener", name, listener);
     const others = entries(this, name);
     table(this).set(name, others.toSpliced(first ? 0 : others.length, 0, { listener, once }));

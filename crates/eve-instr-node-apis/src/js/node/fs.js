@@ -1,6 +1,6 @@
 // Offers each operation in Node's three styles: at once, as a promise and with a callback.
 const files = require("../native/files");
-const { complete, wrongType } = require("../errors");
+const { checkType, complete } = require("../errors");
 const { Dirent, Stats, operations, toPath } = require("./fs-operations");
 
 /** @import { Call, Steps } from "./fs-operations" */
@@ -64,9 +64,9 @@ for (const [name, operation] of Object.entries(operations)) {
   promises[name] = async (/** @type {unknown[]} */ ...values) => runLater(operation(...values));
   Object.assign(fs, {
     [`${name}Sync`]: (/** @type {unknown[]} */ ...values) => runNow(operation(...values)),
-    [name](/** @type {unknown[]} */ ...values) {
+    [name](/** @type {any[]} */ ...values) {
       const done = values.pop();
-      if (typeof done !== "function") throw wrongType("cb", "of type function", done);
+      checkType("cb", "function", done);
       runLater(operation(...values)).then(
         (result) => done(null, result),
         (error) => done(error),

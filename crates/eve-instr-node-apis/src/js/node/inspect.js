@@ -1,5 +1,5 @@
 // Shows values as Node's `util.inspect` and `util.format` do.
-const { INSPECT, refuseOptions } = require("../errors");
+const { INSPECT, refuseOptions, unsupportedOption } = require("../errors");
 
 /**
  * @typedef {object} Options
@@ -224,7 +224,7 @@ function inspect(value, options, depth) {
     "numericSeparator",
     "maxStringLength",
   ]);
-  refuseOptions("util.inspect", { compact: Object(given).compact === true }, ["compact"]);
+  if (Object(given).compact === true) throw unsupportedOption("util.inspect", "compact");
   return new Printer(given).show(value);
 }
 

@@ -1,10 +1,10 @@
 // POSIX paths.
 const system = require("../native/system");
-const { wrongType } = require("../errors");
+const { checkType } = require("../errors");
 
-/** @param {unknown} path */
+/** @param {string} path */
 function checked(path) {
-  if (typeof path !== "string") throw wrongType("path", "of type string", path);
+  checkType("path", "string", path);
   return path;
 }
 

@@ -1,7 +1,7 @@
 // One queue with one background sleep, so that timers fire in Node's order.
 const { now } = require("../native/monotonic");
 const system = require("../native/system");
-const { wrongType } = require("../errors");
+const { checkType } = require("../errors");
 
 const LONGEST_DELAY = 2 ** 31 - 1;
 
@@ -78,7 +78,7 @@ class Timeout {
    * @param {boolean} repeats
    */
   constructor(callback, values, delay, repeats) {
-    if (typeof callback !== "function") throw wrongType("callback", "of type function", callback);
+    checkType("callback", "function", callback);
     const run = () => callback.apply(this, values);
     const repeat = repeats ? delay : undefined;
     this.#start = () => add({ id: this.#id, due: now() + delay, repeat, run });

@@ -1,5 +1,5 @@
 const system = require("../native/system");
-const { complete, wrongType } = require("../errors");
+const { checkType, complete } = require("../errors");
 const { TextDecoder, TextEncoder } = require("../web/text");
 const { format, inspect } = require("./inspect");
 
@@ -7,7 +7,7 @@ const PROMISIFIED = Symbol.for("nodejs.util.promisify.custom");
 
 /** @param {Callback} original */
 function promisify(original) {
-  if (typeof original !== "function") throw wrongType("original", "of type function", original);
+  checkType("original", "function", original);
   /** @type {(this: unknown, ...values: unknown[]) => Promise<unknown>} */
   function promised(...values) {
     return new Promise((resolve, reject) => {

@@ -1,4 +1,4 @@
-const { coded, completeClasses, outOfRange, wrongType } = require("../errors");
+const { checkType, coded, completeClasses, outOfRange } = require("../errors");
 const { Event, EventTarget } = require("./event-target");
 
 /** @type {(signal: AbortSignal, reason?: unknown) => void} */
@@ -28,7 +28,7 @@ class AbortSignal extends EventTarget {
 
   /** @param {number} delay */
   static timeout(delay) {
-    if (typeof delay !== "number") throw wrongType("delay", "of type number", delay);
+    checkType("delay", "number", delay);
     if (delay !== delay >>> 0) throw outOfRange("delay");
     const signal = new AbortSignal();
     const expire = () =>

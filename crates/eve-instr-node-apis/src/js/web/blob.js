@@ -1,4 +1,4 @@
-const { completeClasses, refuseOptions } = require("../errors");
+const { completeClasses, unsupportedOption } = require("../errors");
 const { concat, toBytes, toText } = require("../node/bytes");
 
 /** The key of a blob's bytes, which a request body reads synchronously. */
@@ -21,7 +21,7 @@ class Blob {
    * @param {Options} options
    */
   constructor(parts = [], { type = "", endings } = {}) {
-    refuseOptions("Blob", { endings: endings === "native" }, ["endings"]);
+    if (endings === "native") throw unsupportedOption("Blob", "endings");
     this.#bytes = concat(Array.from(parts, partBytes));
     this.#type = /^[ -~]*$/.test(type) ? `${type}`.toLowerCase() : "";
   }

@@ -1,4 +1,4 @@
-const { refuseOptions, unsupported } = require("../errors");
+const { unsupported, unsupportedOption } = require("../errors");
 
 const ERRORS = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
 const BOXES = [Boolean, Number, String, BigInt];
@@ -42,7 +42,7 @@ function shell(value, copy) {
 
 /** @type {(root: unknown, options?: { transfer?: unknown[] }) => unknown} */
 function structuredClone(root, options) {
-  refuseOptions("structuredClone", { transfer: Boolean(options?.transfer?.length) }, ["transfer"]);
+  if (options?.transfer?.length) throw unsupportedOption("structuredClone", "transfer");
   const copies = new Map();
 
   /** @type {(value: any) => any} */
