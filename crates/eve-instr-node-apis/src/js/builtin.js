@@ -37,23 +37,9 @@ function builtin(specifier) {
   const name = system.moduleName(specifier);
   if (!name)
     throw coded(Error, "ERR_UNKNOWN_BUILTIN_MODULE", `No such built-in module: ${specifier}`);
-  const exports =
-    modules.get(name) ?? (PROVIDED[name] ? complete(name, PROVIDED[name]()) : absent(name));
+  // The stub for a module that is wholly unsupported is callable, as `assert` and `stream` are.
+  const exports = modules.get(name) ?? complete(name, PROVIDED[name]?.() ?? missing(name));
   modules.set(name, exports);
-  return exports;
-}
-
-/**
- * A stub for a module that is wholly unsupported. The stub is callable, as `assert` and `stream`
- * are.
- * @param {string} name
- */
-function absent(name) {
-  const exports = missing(name);
-  for (const member of system.members(name)?.split(" ") ?? []) {
-    const value = missing(`${name}.${member}`);
-    Reflect.defineProperty(exports, member, { value, enumerable: true, writable: true });
-  }
   return exports;
 }
 

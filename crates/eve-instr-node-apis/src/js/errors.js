@@ -94,6 +94,8 @@ function missing(name) {
   return stub;
 }
 
+const membersOf = (/** @type {string} */ owner) => system.members(owner)?.split(" ") ?? [];
+
 /**
  * Gives `target` a stub for each member of Node's `owner` that `target` lacks.
  * @template {object} T
@@ -101,7 +103,7 @@ function missing(name) {
  * @param {T} target
  */
 function complete(owner, target) {
-  for (const name of system.members(owner)?.split(" ") ?? []) {
+  for (const name of membersOf(owner)) {
     if (!(name in target)) Reflect.set(target, name, missing(`${owner}.${name}`));
   }
   return target;
@@ -123,7 +125,7 @@ function completeClasses(...classes) {
  * @param {object} target
  */
 function refuseMembers(owner, target) {
-  for (const name of system.members(owner)?.split(" ") ?? []) {
+  for (const name of membersOf(owner)) {
     if (name in target) continue;
     const refuse = () => {
       throw unsupported(`${owner}.${name}`);
@@ -137,11 +139,14 @@ function refuseMembers(owner, target) {
   }
 }
 
+/** The key of a function's own promise form. */
+const PROMISIFIED = Symbol.for("nodejs.util.promisify.custom");
 /** The key of an object's custom `inspect` method. */
 const INSPECT = Symbol.for("nodejs.util.inspect.custom");
 
 module.exports = {
   INSPECT,
+  PROMISIFIED,
   checkType,
   coded,
   complete,

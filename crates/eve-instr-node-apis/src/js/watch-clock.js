@@ -15,5 +15,3 @@ globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
     return Reflect.construct(target, values, subclass);
   },
 });
-
-module.exports = {};

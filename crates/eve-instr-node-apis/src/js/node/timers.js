@@ -1,7 +1,7 @@
 // One queue with one background sleep, so that timers fire in Node's order.
 const { now } = require("../native/monotonic");
 const system = require("../native/system");
-const { checkType } = require("../errors");
+const { PROMISIFIED, checkType } = require("../errors");
 
 const LONGEST_DELAY = 2 ** 31 - 1;
 
@@ -128,7 +128,7 @@ const setInterval = (callback, delay, ...values) =>
 const setImmediate = (callback, ...values) => new Timeout(callback, values, 0, false);
 
 for (const start of [setTimeout, setImmediate]) {
-  Object.defineProperty(start, Symbol.for("nodejs.util.promisify.custom"), {
+  Object.defineProperty(start, PROMISIFIED, {
     get: () => Reflect.get(require("./timers-promises"), start.name),
   });
 }

@@ -1,9 +1,7 @@
 const system = require("../native/system");
-const { checkType, complete } = require("../errors");
+const { PROMISIFIED, checkType, complete } = require("../errors");
 const { TextDecoder, TextEncoder } = require("../web/text");
 const { format, inspect } = require("./inspect");
-
-const PROMISIFIED = Symbol.for("nodejs.util.promisify.custom");
 
 /** @param {Callback} original */
 function promisify(original) {
