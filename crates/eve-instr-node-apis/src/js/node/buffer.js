@@ -1,5 +1,5 @@
 const { INSPECT, checkType, complete, outOfRange, refuseMembers, wrongType } = require("../errors");
-const { concat, isEncoding, toBytes, toText } = require("./bytes");
+const { concat, encodingName, isEncoding, toBytes, toText, wholeUtf8 } = require("./bytes");
 
 /** @extends {Uint8Array<ArrayBuffer>} */
 class NodeBuffer extends Uint8Array {
@@ -51,8 +51,9 @@ class NodeBuffer extends Uint8Array {
     const bytes = toBytes(text, encoding);
     let end = Math.min(bytes.length, length, this.length - offset);
     // No character is written in part.
-    if (/^utf-?8$/i.test(encoding)) while (end > 0 && bytes[end] >> 6 === 2) end--;
-    else if (/^u/i.test(encoding)) end &= ~1;
+    const name = encodingName(encoding);
+    if (name === "utf8") end = wholeUtf8(bytes, end);
+    else if (name === "utf16le") end &= ~1;
     this.set(bytes.subarray(0, end), offset);
     return end;
   }

@@ -94,6 +94,22 @@ function toBytes(data, name) {
 /** @type {(bytes: Uint8Array, name?: string) => string} */
 const toText = (bytes, name) => encoding(name)[1](bytes);
 
+/** The web's APIs read text as UTF-8, and drop a byte order mark. */
+const toWebText = (/** @type {Uint8Array} */ bytes) => toText(bytes).replace(/^\ufeff/, "");
+
+/**
+ * The greatest length, up to `limit`, at which the UTF-8 in `bytes` ends with a whole character.
+ * @type {(bytes: Uint8Array, limit: number) => number}
+ */
+function wholeUtf8(bytes, limit) {
+  let end = Math.min(bytes.length, limit);
+  while (end > 0 && bytes[end] >> 6 === 2) end--;
+  return end;
+}
+
+const isBinary = (/** @type {unknown} */ data) =>
+  data instanceof ArrayBuffer || ArrayBuffer.isView(data);
+
 /**
  * Like `toBytes`, for the web's APIs, which take no string.
  * @type {(name: string, data: unknown) => Bytes}
@@ -110,4 +126,14 @@ function concat(chunks) {
   return whole;
 }
 
-module.exports = { binary, concat, encodingName, isEncoding, toBytes, toText };
+module.exports = {
+  binary,
+  concat,
+  encodingName,
+  isBinary,
+  isEncoding,
+  toBytes,
+  toText,
+  toWebText,
+  wholeUtf8,
+};

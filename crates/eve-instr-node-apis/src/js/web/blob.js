@@ -1,5 +1,5 @@
 const { completeClasses, unsupportedOption } = require("../errors");
-const { concat, toBytes, toText } = require("../node/bytes");
+const { concat, isBinary, toBytes, toWebText } = require("../node/bytes");
 
 /** The key of a blob's bytes, which a request body reads synchronously. */
 const CONTENT = Symbol("content");
@@ -9,7 +9,7 @@ const CONTENT = Symbol("content");
 /** @type {(part: any) => Bytes} */
 function partBytes(part) {
   if (part instanceof Blob) return Reflect.get(part, CONTENT);
-  return toBytes(part instanceof ArrayBuffer || ArrayBuffer.isView(part) ? part : `${part}`);
+  return toBytes(isBinary(part) ? part : `${part}`);
 }
 
 class Blob {
@@ -46,7 +46,7 @@ class Blob {
     return this.#bytes.slice().buffer;
   }
   async text() {
-    return toText(this.#bytes).replace(/^\ufeff/, "");
+    return toWebText(this.#bytes);
   }
 }
 

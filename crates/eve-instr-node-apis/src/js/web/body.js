@@ -1,6 +1,6 @@
 // The body of a request or a response.
 const { refuseMembers, unsupported } = require("../errors");
-const { concat, toBytes, toText } = require("../node/bytes");
+const { concat, isBinary, toBytes, toWebText } = require("../node/bytes");
 
 /**
  * A lazy linked list of chunks, which ends in `undefined`. Cloned bodies share the list, and a
@@ -87,8 +87,7 @@ refuseMembers("ReadableStream.prototype", BodyStream.prototype);
  * @returns {[Bytes, string?]}
  */
 function encode(content) {
-  if (content instanceof ArrayBuffer || ArrayBuffer.isView(content))
-    return [toBytes(content).slice()];
+  if (isBinary(content)) return [toBytes(content).slice()];
   switch (content[Symbol.toStringTag]) {
     case "URLSearchParams":
       return [toBytes(`${content}`), "application/x-www-form-urlencoded;charset=UTF-8"];
@@ -143,7 +142,7 @@ class Body {
     return (await this.bytes()).buffer;
   }
   async text() {
-    return toText(await this.bytes()).replace(/^\ufeff/, "");
+    return toWebText(await this.bytes());
   }
   async json() {
     return JSON.parse(await this.text());

@@ -1,5 +1,6 @@
 const http = require("../native/http");
 const { unsupported } = require("../errors");
+const { toBytes, toText } = require("../node/bytes");
 const { abortable } = require("./abort");
 const { BodyStream, chain } = require("./body");
 const { Headers } = require("./headers");
@@ -40,11 +41,7 @@ function network({ promise, cancel }, url, signal, message) {
  * @type {(hop: Hop, status: number, location: string) => Hop}
  */
 function redirected(hop, status, location) {
-  const { decodeUtf8 } = require("../native/codecs");
-  const target = urls.parse(
-    decodeUtf8(require("../node/bytes").toBytes(location, "latin1")),
-    hop.url,
-  );
+  const target = urls.parse(toText(toBytes(location, "latin1")), hop.url);
   if (!target || !/^https?:$/.test(target.protocol))
     throw failed("redirected to a URL that is not HTTP(S)");
   const next = { ...hop, url: checkedUrl(target.href) };

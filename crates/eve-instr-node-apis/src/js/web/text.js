@@ -13,8 +13,7 @@ class TextEncoder {
   /** @type {(text: string, target: Uint8Array) => { read: number, written: number }} */
   encodeInto(text, target) {
     const bytes = codecs.encodeUtf8(text.slice(0, target.length + 1));
-    let written = Math.min(bytes.length, target.length);
-    while (written > 0 && bytes[written] >> 6 === 2) written--;
+    const written = require("../node/bytes").wholeUtf8(bytes, target.length);
     target.set(bytes.subarray(0, written));
     return { read: codecs.decodeUtf8(bytes.subarray(0, written)).length, written };
   }
