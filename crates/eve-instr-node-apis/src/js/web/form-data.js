@@ -12,9 +12,7 @@ function convert(value, filename) {
 
 class FormData extends Pairs {
   constructor() {
-    /** @type {[string, ReturnType<typeof convert>][]} */
-    const list = [];
-    super({ list: () => list, convert });
+    super([], convert);
   }
 }
 

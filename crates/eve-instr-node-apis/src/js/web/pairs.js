@@ -3,46 +3,47 @@
 /** @typedef {any} Value A string, or in a form also a file. */
 
 class Pairs {
-  #store;
+  #list;
+  #convert;
+  #changed;
 
   /**
-   * @param {object} store
-   * @param {() => [string, Value][]} store.list The live list.
-   * @param {(value: unknown, filename?: string) => Value} store.convert
-   * @param {() => void} [store.changed]
+   * @param {[string, Value][]} list The live list, which the subclass may change too.
+   * @param {(value: unknown, filename?: string) => Value} convert
    */
-  constructor(store) {
-    this.#store = store;
+  constructor(list, convert, changed = () => {}) {
+    this.#list = list;
+    this.#convert = convert;
+    this.#changed = changed;
   }
 
   /** @type {(name: unknown, value?: unknown) => (pair: [string, Value]) => boolean} */
   #matcher(name, value) {
     const key = `${name}`.toWellFormed();
-    const wanted = value === undefined ? undefined : this.#store.convert(value);
+    const wanted = value === undefined ? undefined : this.#convert(value);
     return (pair) => pair[0] === key && (wanted === undefined || pair[1] === wanted);
   }
 
   /** @param {(pair: [string, Value], index: number) => boolean} unwanted */
   #remove(unwanted) {
-    const list = this.#store.list();
-    const kept = list.filter((pair, index) => !unwanted(pair, index));
-    list.length = 0;
-    for (const pair of kept) list.push(pair);
-    this.#store.changed?.();
+    const kept = this.#list.filter((pair, index) => !unwanted(pair, index));
+    this.#list.length = 0;
+    for (const pair of kept) this.#list.push(pair);
+    this.#changed();
   }
 
   /** @type {(name: unknown, value: unknown, filename?: string) => void} */
   append(name, value, filename) {
-    this.#store.list().push([`${name}`.toWellFormed(), this.#store.convert(value, filename)]);
-    this.#store.changed?.();
+    this.#list.push([`${name}`.toWellFormed(), this.#convert(value, filename)]);
+    this.#changed();
   }
 
   /** @type {(name: unknown, value: unknown, filename?: string) => void} */
   set(name, value, filename) {
     const matches = this.#matcher(name);
-    const first = this.#store.list().findIndex(matches);
+    const first = this.#list.findIndex(matches);
     if (first < 0) return this.append(name, value, filename);
-    this.#store.list()[first][1] = this.#store.convert(value, filename);
+    this.#list[first][1] = this.#convert(value, filename);
     this.#remove((pair, index) => index > first && matches(pair));
   }
 
@@ -53,25 +54,22 @@ class Pairs {
 
   /** @type {(name: unknown, value?: unknown) => boolean} */
   has(name, value) {
-    return this.#store.list().some(this.#matcher(name, value));
+    return this.#list.some(this.#matcher(name, value));
   }
 
   /** @param {unknown} name */
   get(name) {
-    return this.#store.list().find(this.#matcher(name))?.[1] ?? null;
+    return this.#list.find(this.#matcher(name))?.[1] ?? null;
   }
 
   /** @param {unknown} name */
   getAll(name) {
-    return this.#store
-      .list()
-      .filter(this.#matcher(name))
-      .map(([, value]) => value);
+    return this.#list.filter(this.#matcher(name)).map(([, value]) => value);
   }
 
   /** @returns {Generator<[string, Value]>} */
   *[Symbol.iterator]() {
-    for (const [name, value] of this.#store.list()) yield [name, value];
+    for (const [name, value] of this.#list) yield [name, value];
   }
 }
 

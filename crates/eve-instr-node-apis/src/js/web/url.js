@@ -13,8 +13,7 @@ let attach;
 const parseQuery = (/** @type {string} */ query) => urls.parseForm(query.replace(/^\?/, ""));
 
 class URLSearchParams extends Pairs {
-  /** @type {[string, string][]} */
-  #list = [];
+  #list;
   #changed = () => {};
 
   static {
@@ -26,14 +25,11 @@ class URLSearchParams extends Pairs {
 
   /** @param {unknown} init */
   constructor(init = "") {
-    super({
-      list: () => this.#list,
-      convert: (value) => `${value}`.toWellFormed(),
-      changed: () => this.#changed(),
-    });
-    if (init === null) return;
-    if (typeof init !== "object") this.#list = parseQuery(`${init}`);
-    else for (const [name, value] of toPairs(init)) this.append(name, value);
+    const list = typeof init === "object" ? [] : parseQuery(`${init}`);
+    super(list, (value) => `${value}`.toWellFormed(), () => this.#changed());
+    this.#list = list;
+    if (typeof init !== "object" || init === null) return;
+    for (const [name, value] of toPairs(init)) this.append(name, value);
   }
 
   get size() {
