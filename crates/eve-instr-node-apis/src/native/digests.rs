@@ -12,11 +12,12 @@ use crate::{HostOptions, OutsideRead};
 
 pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> Result<()> {
     let host = Arc::clone(options);
-    let fill_random = move |ctx: Ctx<'js>, Bytes(mut bytes)| {
+    let random = move |ctx: Ctx<'js>, length: usize| {
         host.observe(OutsideRead::Random);
+        let mut bytes = vec![0; length];
         getrandom::fill(&mut bytes).or_throw(&ctx).map(|()| Bytes(bytes))
     };
-    exports.set("randomLike", Func::from(fill_random))?;
+    exports.set("random", Func::from(random))?;
     exports.set("hash", Func::from(hash))?;
     exports.set("sign", Func::from(sign))
 }

@@ -72,7 +72,7 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
     let start = move |ctx: Ctx<'js>, Text(path), Json(operation), Bytes(data)| {
         let (host, room) = (Arc::clone(&host), Arc::clone(&room));
         let share = match operation {
-            Operation::Read => most_bytes(&absolute(&host, &path), host.read_bytes),
+            Operation::Read => most_bytes(&host.project_root.join(&path), host.read_bytes),
             _ => 0,
         };
         let work = move || observe_and_perform(&host, &path, operation, &data);
@@ -84,14 +84,10 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
         })
     };
     let host = Arc::clone(options);
-    let size_read = move |Text(path)| host.observe(OutsideRead::File(absolute(&host, path)));
+    let size_read = move |Text(path)| host.observe(OutsideRead::File(host.project_root.join(path)));
     exports.set("run", Func::from(run))?;
     exports.set("start", Func::from(start))?;
     exports.set("sizeRead", Func::from(size_read))
-}
-
-fn absolute(host: &HostOptions, path: impl AsRef<Path>) -> PathBuf {
-    host.project_root.join(path)
 }
 
 fn observe_and_perform(
@@ -104,7 +100,7 @@ fn observe_and_perform(
     if path.is_empty() {
         return NodeResult(Err(failure(&ErrorKind::NotFound.into())));
     }
-    let path = absolute(host, path);
+    let path = host.project_root.join(path);
     operation.report(host, &path);
     NodeResult(operation.perform(host, &path, data).map_err(|error| failure(&error)))
 }
@@ -151,7 +147,7 @@ impl Operation {
             Self::Access { mode } => access(path, mode)?,
             Self::Unlink => fs::remove_file(path)?,
             Self::Rmdir => fs::remove_dir(path)?,
-            Self::Rename { to } => fs::rename(path, absolute(host, to))?,
+            Self::Rename { to } => fs::rename(path, host.project_root.join(to))?,
         }
         Ok(OperationOutput::Nothing)
     }

@@ -83,7 +83,7 @@ function randomFillSync(target, offset = 0, size) {
   const end = size === undefined ? bytes.length : (offset + size) * width;
   if (offset < 0 || offset * width > end || end > bytes.length) throw outOfRange("size + offset");
   const part = bytes.subarray(offset * width, end);
-  part.set(digests.randomLike(part));
+  part.set(digests.random(part.length));
   return target;
 }
 
@@ -97,7 +97,7 @@ function randomInt(...bounds) {
   // results.
   const limit = 2 ** 48 - (2 ** 48 % range);
   for (;;) {
-    const drawn = parseInt(digests.randomLike(new Uint8Array(6)).toHex(), 16);
+    const drawn = parseInt(digests.random(6).toHex(), 16);
     if (drawn < limit) return min + (drawn % range);
   }
 }

@@ -190,7 +190,7 @@ function* mkdir(path, options) {
 /** @type {(prefix: string, options?: Options) => Steps<string>} */
 function* mkdtemp(prefix, options) {
   textSettings("mkdtemp", options);
-  const folder = prefix + require("../native/digests").randomLike(new Uint8Array(3)).toHex();
+  const folder = prefix + require("../native/digests").random(3).toHex();
   return (yield* attempt([folder, { call: "mkdir", mode: 0o700 }], "EEXIST"))
     ? folder
     : yield* mkdtemp(prefix);
@@ -239,4 +239,4 @@ const operations = {
   writeFile,
 };
 
-module.exports = { Dirent, Stats, operations, toPath };
+module.exports = { Dirent, Stats, operations };

@@ -1,7 +1,7 @@
 // Offers each operation in Node's three styles: at once, as a promise and with a callback.
 const files = require("../native/files");
 const { checkType, complete } = require("../errors");
-const { Dirent, Stats, operations, toPath } = require("./fs-operations");
+const { Dirent, Stats, operations } = require("./fs-operations");
 
 /** @import { Call, Steps } from "./fs-operations" */
 
@@ -50,7 +50,8 @@ async function runLater(steps) {
 /** @param {unknown} path */
 function existsSync(path) {
   try {
-    return Boolean(files.run(toPath(path), { call: "stat" }, NO_DATA));
+    runNow(operations.access(path));
+    return true;
   } catch {
     return false;
   }

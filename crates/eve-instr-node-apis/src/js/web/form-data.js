@@ -24,7 +24,7 @@ const quoted = (/** @type {string} */ text) => `"${text.replace(/[\r\n"]/g, enco
  * @param {FormData} form
  */
 function toMultipart(form) {
-  const boundary = `----formdata-${digests.randomLike(new Uint8Array(16)).toHex()}`;
+  const boundary = `----formdata-${digests.random(16).toHex()}`;
   const parts = [...form].flatMap(([name, value]) => {
     const head = `--${boundary}\r\nContent-Disposition: form-data; name=${quoted(withCrlf(name))}`;
     if (typeof value === "string") return [`${head}\r\n\r\n${withCrlf(value)}\r\n`];

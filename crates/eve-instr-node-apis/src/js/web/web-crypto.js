@@ -74,11 +74,11 @@ const crypto = {
     if (array.byteLength > 65536) {
       throw new DOMException("The requested length exceeds 65,536 bytes", "QuotaExceededError");
     }
-    toBytes(array).set(digests.randomLike(toBytes(array)));
+    toBytes(array).set(digests.random(array.byteLength));
     return array;
   },
   randomUUID() {
-    const bytes = digests.randomLike(new Uint8Array(16));
+    const bytes = digests.random(16);
     bytes[6] = (bytes[6] & 0x0f) | 0x40;
     bytes[8] = (bytes[8] & 0x3f) | 0x80;
     return bytes.toHex().replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
