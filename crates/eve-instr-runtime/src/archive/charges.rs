@@ -1,6 +1,7 @@
 //! The tokens that a session's calls used, read from its journal once each.
 
 use eve_instr_model::{Timestamp, Usage, journal::Entry};
+use eve_instr_store::{CommitKey, Revision};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Session, rules::folds::ImpliedFact};
@@ -24,13 +25,16 @@ pub struct Charge {
 /// How far one session's charges have been read. The default is its start.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChargeCursor {
-    /// The number and the key of the last commit that was read.
-    commit: Option<(u64, String)>,
+    commit: Option<LastCommit>,
     /// The model of the session's ordinary calls.
     model: String,
     /// The latest call, unless a fork copied it.
     call: Option<LatestCall>,
 }
+
+/// The number and the key of the last commit that was read.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct LastCommit(u64, #[serde(with = "hex")] [u8; 16]);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct LatestCall {
@@ -44,22 +48,22 @@ impl Session {
     /// They cover summaries and calls that failed or were cancelled, whichever process made them.
     /// A fork is not charged for the calls that it copied.
     pub async fn charges(&self, cursor: &mut ChargeCursor) -> Result<Vec<Charge>, Error> {
-        let (mut next, mut charges) = (cursor.clone(), Vec::new());
-        let first = next.commit.as_ref().map_or(1, |(number, _)| *number);
-        let mut reader = self.journal().read_from(&self.key, first).await?;
-        if let Some((_, key)) = &next.commit
-            && reader.next().await?.is_none_or(|it| hex::encode(it.revision.key.0) != *key)
-        {
-            // The session was deleted, and another has its id.
-            (next, reader) =
-                (ChargeCursor::default(), self.journal().read_from(&self.key, 1).await?);
+        let (journal, mut charges) = (self.journal(), Vec::new());
+        let head = journal.require(&self.key).await?;
+        let (mut next, mut reader) = (ChargeCursor::default(), journal.read(&self.key, 1, head));
+        // A session that has the id of a deleted one is read from its start.
+        if let Some(LastCommit(number, key)) = cursor.commit {
+            let known = Revision { number, key: CommitKey(key) };
+            if let Some(later) = journal.read_after(&self.key, known, head).await? {
+                (next, reader) = (cursor.clone(), later);
+            }
         }
         while let Some(commit) = reader.next().await? {
-            let key = hex::encode(commit.revision.key.0);
+            let Revision { number, key: CommitKey(key) } = commit.revision;
             for (index, (entry, implied)) in commit.annotated().enumerate() {
                 if let (Some(usage), Some(call)) = (next.apply(entry, implied), &next.call) {
                     charges.push(Charge {
-                        id: format!("{key}-{index}"),
+                        id: format!("{}-{index}", hex::encode(key)),
                         at: call.at,
                         model: call.summarizer.as_ref().unwrap_or(&next.model).clone(),
                         is_summary: call.summarizer.is_some(),
@@ -67,7 +71,7 @@ impl Session {
                     });
                 }
             }
-            next.commit = Some((commit.revision.number, key));
+            next.commit = Some(LastCommit(number, key));
         }
         *cursor = next;
         Ok(charges)

@@ -210,13 +210,14 @@ impl Log {
             return Ok(None);
         }
         let Session { shared, key, .. } = &self.session;
-        let mut reader = shared.journal.read(key, self.revision.number, later.revision);
-        let mut is_only_that =
-            reader.next().await?.is_some_and(|own| own.revision == self.revision);
-        while is_only_that && let Some(commit) = reader.next().await? {
-            is_only_that = commit.entries == [Entry::CancelRequested];
+        let added = shared.journal.read_after(key, self.revision, later.revision).await?;
+        let Some(mut added) = added else { return Ok(None) };
+        while let Some(commit) = added.next().await? {
+            if commit.entries != [Entry::CancelRequested] {
+                return Ok(None);
+            }
         }
-        Ok(is_only_that.then_some(later))
+        Ok(Some(later))
     }
 
     async fn append(&mut self, entries: &[Entry]) -> Result<(), Error> {
@@ -261,11 +262,9 @@ async fn catch_up(
     if live.revision == head {
         return Ok(Some(live));
     }
-    let mut reader = session.journal().read(&session.key, live.revision.number, head);
-    match reader.next().await? {
-        Some(commit) if commit.revision == live.revision => Ok(Some(fold(reader, live).await?.0)),
-        _ => Ok(None),
-    }
+    let later = session.journal().read_after(&session.key, live.revision, head).await?;
+    let Some(later) = later else { return Ok(None) };
+    Ok(Some(fold(later, live).await?.0))
 }
 
 /// Applies the reader's commits to `live`, and says whether any was worth a checkpoint.

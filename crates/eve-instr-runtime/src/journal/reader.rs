@@ -41,6 +41,19 @@ impl Journal {
         Ok(self.read(key, first, self.require(key).await?))
     }
 
+    /// Reads the commits that follow `known`, through `head`. Returns `None` if the session that had
+    /// the commit `known` was deleted, whichever session has its id now.
+    pub(crate) async fn read_after<'a>(
+        &'a self,
+        key: &'a SessionKey,
+        known: Revision,
+        head: Revision,
+    ) -> Result<Option<Reader<'a>>, Error> {
+        let mut reader = self.read(key, known.number, head);
+        let is_same_session = reader.next().await?.is_some_and(|commit| commit.revision == known);
+        Ok(is_same_session.then_some(reader))
+    }
+
     /// Shows `visitor` each entry from `head` backwards, until it breaks off with a value.
     async fn look_back<T>(
         &self,
