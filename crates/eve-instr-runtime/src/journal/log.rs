@@ -3,7 +3,6 @@
 use std::{
     convert::Infallible,
     future::pending,
-    num::NonZeroUsize,
     pin::pin,
     sync::{Arc, Weak},
 };
@@ -28,11 +27,11 @@ use crate::{
 
 /// The sessions that this process wrote to most recently. Each use of this cache is checked against
 /// the store's revision.
-pub(super) struct LiveSessions(Mutex<LruCache<SessionKey, LiveSession>>);
+pub(super) type LiveSessions = Mutex<LruCache<SessionKey, LiveSession>>;
 
 /// A session's state as of a revision.
 #[derive(Clone)]
-struct LiveSession {
+pub(super) struct LiveSession {
     revision: Revision,
     state: State,
     slot: Option<(Weak<Deployment>, Arc<SessionSlot>)>,
@@ -45,16 +44,6 @@ impl LiveSession {
     fn from_checkpoint(Checkpoint { revision, state }: &Checkpoint) -> Option<Self> {
         let state = serde_json::from_slice(revision.unseal(CHECKPOINT_TAG, state)?).ok()?;
         Some(Self { revision: *revision, state, slot: None, may_lack_results: true })
-    }
-}
-
-impl LiveSessions {
-    pub(crate) fn new(capacity: NonZeroUsize) -> Self {
-        Self(Mutex::new(crate::lru_cache::growing_to(capacity)))
-    }
-
-    pub(crate) fn forget(&self, key: &SessionKey) {
-        let _dropped_outside_the_lock = self.0.lock().pop(key);
     }
 }
 
@@ -74,7 +63,7 @@ impl Log {
     pub(crate) async fn open(session: &Session) -> Result<Self, Error> {
         let (journal, key) = (session.journal(), &session.key);
         let head = journal.revision(key).await?;
-        let cached = journal.live.0.lock().get(key).cloned();
+        let cached = journal.live.lock().get(key).cloned();
         let mut live = match cached {
             Some(cached) => catch_up(session, cached, head).await?,
             None => None,
@@ -248,7 +237,7 @@ impl Log {
             slot: self.slot.clone(),
             may_lack_results: self.may_lack_results,
         };
-        let _dropped_outside_the_lock = journal.live.0.lock().push(key.clone(), live);
+        let _dropped_outside_the_lock = journal.live.lock().push(key.clone(), live);
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use eve_instr_store::{
 use tokio::time::{Instant, sleep};
 
 use super::{claims::KnownClaims, log::LiveSessions, watch::Watchers};
-use crate::{Error, SessionStatus};
+use crate::{Error, SessionStatus, lru_cache::growing_to};
 
 /// No attempt starts later than this after the first. The time inside the store counts, so a store
 /// that has already waited for its database is not asked to wait again.
@@ -28,12 +28,11 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub(crate) fn new(store: Arc<dyn HistoryStore>, live_sessions: NonZeroUsize) -> Self {
-        let claims = KnownClaims::new(crate::lru_cache::growing_to(live_sessions));
         Self {
             store,
-            live: LiveSessions::new(live_sessions),
+            live: LiveSessions::new(growing_to(live_sessions)),
             watchers: Watchers::default(),
-            claims,
+            claims: KnownClaims::new(growing_to(live_sessions)),
         }
     }
 
@@ -78,7 +77,7 @@ impl Journal {
     pub(crate) async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<bool>, StoreError> {
         for deletion in deletions {
             if let Deletion::Session(key, _) = deletion {
-                self.live.forget(key);
+                let _dropped_outside_the_lock = self.live.lock().pop(key);
             }
         }
         retrying(|| self.store.delete(deletions)).await
