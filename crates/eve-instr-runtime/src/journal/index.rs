@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use derive_more::Display;
 use eve_instr_model::{
     Message, Origin, SessionId, first_words,
     journal::{Entry, Recorded, ToolProgress},
@@ -12,30 +13,21 @@ use crate::rules::State;
 
 const TITLE_CHARS: usize = 60;
 
-/// How a person took part in a session.
-#[derive(Clone, Copy)]
-pub(crate) enum Participant {
-    Sender,
-    /// Approved, denied, or replied in the model's place.
-    Decider,
-}
-
-impl Participant {
-    /// The key of the sessions that were recorded on eve, whose callers are not known.
-    pub(crate) const UNKNOWN: &str = "unknown";
-
-    /// The key by which the index finds such a person. Keys are stored, so their form is fixed.
-    pub(crate) fn index_key(self, principal_id: &str) -> String {
-        match self {
-            Self::Sender => format!("sent {principal_id}"),
-            Self::Decider => format!("decided {principal_id}"),
-        }
-    }
-}
-
-/// The key by which the index finds the sessions that replaced `predecessor`. Its form is fixed too.
-pub(crate) fn successor_key(predecessor: &SessionId) -> String {
-    format!("follows {predecessor}")
+/// A key by which the index finds sessions. Keys are stored, so their form is fixed.
+#[derive(Display)]
+pub(crate) enum IndexKey<'a> {
+    /// The person with this principal id sent a turn.
+    #[display("sent {_0}")]
+    SentBy(&'a str),
+    /// The person approved, denied, or replied in the model's place.
+    #[display("decided {_0}")]
+    DecidedBy(&'a str),
+    /// The session replaced this one.
+    #[display("follows {_0}")]
+    Follows(&'a SessionId),
+    /// The session was recorded on eve, so its callers are not known.
+    #[display("unknown")]
+    Recorded,
 }
 
 /// Folds entries into an [`IndexUpdate`].
@@ -49,30 +41,24 @@ pub(crate) struct IndexBuilder {
 
 impl IndexBuilder {
     pub(crate) fn note(&mut self, entry: &Entry) {
-        let (participant, id) = match entry {
+        let key = match entry {
             Entry::TurnStarted(start) => {
                 self.turns += 1;
                 self.title.get_or_insert_with(|| first_words(&start.input, TITLE_CHARS));
                 let Some(caller) = &start.caller else { return };
-                (Participant::Sender, &caller.principal_id)
+                IndexKey::SentBy(&caller.principal_id)
             }
             Entry::Tool { progress: ToolProgress::Decided { by, .. }, .. }
-            | Entry::LimitLifted(by) => (Participant::Decider, &by.principal_id),
+            | Entry::LimitLifted(by) => IndexKey::DecidedBy(&by.principal_id),
             Entry::Replied {
                 message: Message { origin: Origin::Person { principal_id }, .. },
                 ..
-            } => (Participant::Decider, principal_id),
-            Entry::Recorded(Recorded::Session(_)) => {
-                self.callers.insert(Participant::UNKNOWN.into());
-                return;
-            }
-            Entry::SessionStarted { predecessor: Some(id), .. } => {
-                self.callers.insert(successor_key(id));
-                return;
-            }
+            } => IndexKey::DecidedBy(principal_id),
+            Entry::Recorded(Recorded::Session(_)) => IndexKey::Recorded,
+            Entry::SessionStarted { predecessor: Some(id), .. } => IndexKey::Follows(id),
             _ => return,
         };
-        self.callers.insert(participant.index_key(id));
+        self.callers.insert(key.to_string());
     }
 
     /// `state` is what the entries lead to.

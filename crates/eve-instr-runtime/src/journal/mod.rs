@@ -18,7 +18,7 @@ pub(crate) use appending::AppendBuilder;
 pub(crate) use claims::claimed_namespace;
 pub(crate) use commit::StoredCommit;
 pub(crate) use documents::{DocumentPages, memory_key, unknown_writers, writers_of};
-pub(crate) use index::{IndexBuilder, Participant, successor_key, turn_status};
+pub(crate) use index::{IndexBuilder, IndexKey, turn_status};
 pub(crate) use log::Log;
 pub(crate) use queue::{HeldLock, QueueTicket, SessionQueues};
 pub(crate) use reader::{Reader, SalvagedCommits};

@@ -10,7 +10,7 @@ use super::{SessionQuery, find::Search, query::before};
 use crate::{
     Error, SessionStatus, StoredMemory, Tenant,
     archive::memories::{Ownership, ownership},
-    journal::{Participant, successor_key},
+    journal::IndexKey,
 };
 
 /// How many sessions go in one transaction.
@@ -92,7 +92,7 @@ impl Tenant {
     /// some may be gone, and a repeat removes the rest.
     pub async fn prune(&self, prune: &Prune) -> Result<Pruned, Error> {
         let now = (self.shared.options.clock)();
-        let query = prune.query.clone();
+        let query = &prune.query;
         let mut pruned = Pruned::default();
         // A session that is written to meanwhile moves to the front of the list. It is then no longer
         // old, but it is still its caller's.
@@ -115,33 +115,34 @@ impl Tenant {
                 page = next.map(|cursor| query.after(cursor));
             }
         }
-        if query.caller.as_ref().is_some_and(|key| key != Participant::UNKNOWN) {
-            let found = self.find_sessions(&query.clone().recorded().limit(usize::MAX)).await?;
-            pruned.unsearched = found.sessions.into_iter().map(|found| found.session).collect();
+        if query.caller.as_ref().is_some_and(|key| *key != IndexKey::Recorded.to_string()) {
+            pruned.unsearched = self.all_ids(query.clone().recorded()).await?;
         }
         if let Some(caller) = &prune.caller {
             self.remove_documents(caller, prune, now, &mut pruned).await?;
             let going: HashSet<_> = pruned.sessions.iter().collect();
-            let query = query.decided_by(caller).limit(usize::MAX);
-            let found = self.find_sessions(&query).await?.sessions.into_iter();
-            pruned.decided_in =
-                found.map(|found| found.session).filter(|id| !going.contains(id)).collect();
+            pruned.decided_in = self.all_ids(query.clone().decided_by(caller)).await?;
+            pruned.decided_in.retain(|id| !going.contains(id));
             pruned.successors = self.successors_of(&pruned.sessions).await?;
         }
         Ok(pruned)
+    }
+
+    async fn all_ids(&self, query: SessionQuery) -> Result<Vec<SessionId>, Error> {
+        let page = self.find_sessions(&query.limit(usize::MAX)).await?;
+        Ok(page.sessions.into_iter().map(|found| found.session).collect())
     }
 
     /// The other sessions that could read any of `sessions`, through a chain of predecessors.
     async fn successors_of(&self, sessions: &[SessionId]) -> Result<Vec<SessionId>, Error> {
         let mut seen: HashSet<_> = sessions.iter().cloned().collect();
         let (mut waiting, mut successors) = (sessions.to_vec(), Vec::new());
-        let mut query = SessionQuery::default().limit(usize::MAX);
         while let Some(predecessor) = waiting.pop() {
-            query.caller = Some(successor_key(&predecessor));
-            for found in self.find_sessions(&query).await?.sessions {
-                if seen.insert(found.session.clone()) {
-                    waiting.push(found.session.clone());
-                    successors.push(found.session);
+            let query = SessionQuery::default().indexed_by(IndexKey::Follows(&predecessor));
+            for successor in self.all_ids(query).await? {
+                if seen.insert(successor.clone()) {
+                    waiting.push(successor.clone());
+                    successors.push(successor);
                 }
             }
         }

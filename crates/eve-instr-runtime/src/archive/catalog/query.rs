@@ -7,7 +7,7 @@ use eve_instr_model::{SessionId, Timestamp};
 use eve_instr_store::{IndexQuery, ListedSession, ListedTenant, Tenants};
 use serde::{Deserialize, Serialize};
 
-use crate::{SessionStatus, journal::Participant};
+use crate::{SessionStatus, journal::IndexKey};
 
 const DEFAULT_LIMIT: usize = 100;
 
@@ -46,19 +46,19 @@ impl SessionQuery {
 
     /// Only sessions in which the caller with this principal id has sent a turn.
     pub fn caller(self, principal_id: impl Into<String>) -> Self {
-        Self { caller: Some(Participant::Sender.index_key(&principal_id.into())), ..self }
+        self.indexed_by(IndexKey::SentBy(&principal_id.into()))
     }
 
     /// Only sessions in which this person has approved or denied something, or replied in the model's
     /// place. It replaces [`caller`](Self::caller).
     pub fn decided_by(self, principal_id: impl Into<String>) -> Self {
-        Self { caller: Some(Participant::Decider.index_key(&principal_id.into())), ..self }
+        self.indexed_by(IndexKey::DecidedBy(&principal_id.into()))
     }
 
     /// Only sessions that were recorded on eve, which name no caller. It replaces
     /// [`caller`](Self::caller).
     pub fn recorded(self) -> Self {
-        Self { caller: Some(Participant::UNKNOWN.into()), ..self }
+        self.indexed_by(IndexKey::Recorded)
     }
 
     /// Only sessions that nothing has been written to for this long.
@@ -97,6 +97,10 @@ impl SessionQuery {
     /// once for each session from format 1.
     pub fn progress(self, on_read: impl Fn() + Send + Sync + 'static) -> Self {
         Self { progress: Some(Arc::new(on_read)), ..self }
+    }
+
+    pub(super) fn indexed_by(self, key: IndexKey<'_>) -> Self {
+        Self { caller: Some(key.to_string()), ..self }
     }
 
     pub(super) fn page_size(&self) -> usize {
