@@ -28,7 +28,7 @@ pub struct StoredMemory {
 
 impl StoredMemory {
     /// `None` for a document that the embedding program keeps for itself.
-    pub(crate) fn of(name: &str, document: &Document) -> Option<Self> {
+    pub(super) fn of(name: &str, document: &Document) -> Option<Self> {
         let (namespace, scope) = serde_json::from_str(name).ok()?;
         let content = String::from_utf8_lossy(&document.content).into_owned();
         let (owner, updated) = (document.owner.clone(), document.updated);
@@ -51,8 +51,12 @@ pub(super) enum Ownership {
 }
 
 /// A memory is a caller's own only if its scope says so. An id that looks the same may be a team's.
-pub(super) fn ownership(name: &str, document: &Document, caller: &str) -> Ownership {
-    let Some(StoredMemory { scope, .. }) = StoredMemory::of(name, document) else {
+pub(super) fn ownership(
+    memory: Option<&StoredMemory>,
+    document: &Document,
+    caller: &str,
+) -> Ownership {
+    let Some(StoredMemory { scope, .. }) = memory else {
         let is_own = document.owner.as_deref() == Some(caller);
         return if is_own { Ownership::Own } else { Ownership::Unrelated };
     };

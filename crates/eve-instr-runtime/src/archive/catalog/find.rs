@@ -56,8 +56,7 @@ async fn page(
     tenants: Tenants,
 ) -> Result<SessionPage, Error> {
     let (journal, now) = (&*shared.journal, (shared.options.clock)());
-    let (found, next) = Search { journal, query, now, probes_locks: true }.find(tenants).await?;
-    Ok(SessionPage { sessions: found.into_iter().map(|(_, found)| found).collect(), next })
+    Search { journal, query, now, probes_locks: true }.find(tenants).await
 }
 
 /// One run of a query.
@@ -70,11 +69,7 @@ pub(super) struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// One page of the sessions that match, and where the next page starts.
-    pub(super) async fn find(
-        &self,
-        tenants: Tenants,
-    ) -> Result<(Vec<(ListedSession, FoundSession)>, Option<Cursor>), Error> {
+    pub(super) async fn find(&self, tenants: Tenants) -> Result<SessionPage, Error> {
         let (query, mut found) = (self.query, Vec::new());
         // One more than is wanted shows whether there is another page.
         let limit = query.page_size().saturating_add(1).min(LARGEST_FETCH);
@@ -85,7 +80,7 @@ impl Search<'_> {
             while !rest.is_empty() {
                 let room = query.page_size() - found.len();
                 if room == 0 {
-                    return Ok((found, asked.below.map(Cursor)));
+                    return Ok(SessionPage { sessions: found, next: asked.below.map(Cursor) });
                 }
                 let group;
                 (group, rest) = rest.split_at(rest.len().min(room).min(EXAMINED_AT_ONCE));
@@ -93,22 +88,19 @@ impl Search<'_> {
                 asked.below = group.last().map(|listed| listed.position);
             }
             if fetched.len() < asked.limit {
-                return Ok((found, None));
+                return Ok(SessionPage { sessions: found, next: None });
             }
             asked.limit = (asked.limit * 4).min(LARGEST_FETCH);
         }
     }
 
-    async fn examine_all(
-        &self,
-        group: &[ListedSession],
-    ) -> Result<Vec<(ListedSession, FoundSession)>, Error> {
+    async fn examine_all(&self, group: &[ListedSession]) -> Result<Vec<FoundSession>, Error> {
         let group: Vec<_> =
             group.iter().filter(|listed| self.query.admits(listed, self.now)).collect();
         let examining: Vec<_> = group.iter().map(|listed| self.examine(listed)).collect();
         let (mut found, mut updates) = (Vec::new(), Vec::new());
         for (listed, (session, update)) in group.into_iter().zip(try_join_all(examining).await?) {
-            found.extend(session.map(|session| (listed.clone(), session)));
+            found.extend(session);
             updates.extend(update.map(|update| (listed.clone(), update)));
         }
         self.journal.update_index(updates).await;
@@ -156,6 +148,7 @@ impl Search<'_> {
             created: listed.created,
             updated: listed.updated,
             cursor: Cursor(listed.position),
+            revision: listed.revision,
         });
         Ok((found, update))
     }

@@ -3,10 +3,10 @@
 use std::{collections::HashSet, time::Duration};
 
 use eve_instr_model::{SessionId, Timestamp};
-use eve_instr_store::{Deletion, DocumentKey, ListedSession, SessionLock, StoreError};
+use eve_instr_store::{Deletion, DocumentKey, SessionLock, StoreError};
 use futures_util::future::join_all;
 
-use super::{SessionQuery, find::Search, query::before};
+use super::{FoundSession, SessionPage, SessionQuery, find::Search, query::before};
 use crate::{
     Error, SessionStatus, StoredMemory, Tenant,
     archive::memories::{Ownership, ownership},
@@ -43,8 +43,7 @@ impl Prune {
     /// The sessions that `query` finds, unless a turn is running in them, and no memory. Without a
     /// [`limit`](SessionQuery::limit), all of them go. Returns `None` if `query` has no condition.
     pub fn matching(query: SessionQuery) -> Option<Self> {
-        (query.caller.is_some() || query.older_than.is_some() || query.has_other_conditions())
-            .then_some(Self { query, caller: None, is_dry_run: false })
+        query.has_conditions().then_some(Self { query, caller: None, is_dry_run: false })
     }
 
     /// Narrows this to the sessions and documents that have not been written to for `age`.
@@ -105,12 +104,10 @@ impl Tenant {
                 let probes_locks = prune.is_dry_run || !query.statuses.is_empty();
                 let search =
                     Search { journal: &self.shared.journal, query: &query, now, probes_locks };
-                let (mut found, next) = search.find(self.as_tenants()).await?;
+                let SessionPage { sessions: mut found, next } =
+                    search.find(self.as_tenants()).await?;
                 wanted -= found.len();
-                found.retain(|(_, found)| {
-                    found.status != SessionStatus::Running || prune.is_erasure()
-                });
-                let found = found.into_iter().map(|(listed, _)| listed).collect();
+                found.retain(|found| found.status != SessionStatus::Running || prune.is_erasure());
                 pruned.sessions.extend(self.remove_sessions(found, prune).await?);
                 page = next.map(|cursor| query.after(cursor));
             }
@@ -151,7 +148,7 @@ impl Tenant {
 
     async fn remove_sessions(
         &self,
-        found: Vec<ListedSession>,
+        found: Vec<FoundSession>,
         prune: &Prune,
     ) -> Result<Vec<SessionId>, Error> {
         if prune.is_dry_run {
@@ -159,7 +156,7 @@ impl Tenant {
         }
         // A turn that has yet to commit shows only in its session's lock.
         let journal = &self.shared.journal;
-        let key_of = |listed: &ListedSession| self.session(listed.session.clone()).key;
+        let key_of = |listed: &FoundSession| self.session(listed.session.clone()).key;
         let keys: Vec<_> = found.iter().map(key_of).collect();
         let tries = join_all(Vec::from_iter(keys.iter().map(|key| journal.try_lock(key)))).await;
         let (mut at_rest, mut in_use, mut locks) = (Vec::new(), Vec::new(), Vec::new());
@@ -184,7 +181,7 @@ impl Tenant {
                 in_use.push(listed);
             }
         }
-        for ListedSession { session, .. } in in_use {
+        for FoundSession { session, .. } in in_use {
             match self.session(session.clone()).delete().await {
                 Ok(()) | Err(Error::NotFound(_)) => removed.push(session),
                 Err(error) => return Err(error),
@@ -207,17 +204,16 @@ impl Tenant {
                 if prune.query.older_than.is_some_and(|age| document.updated > before(now, age)) {
                     continue;
                 }
-                match ownership(&name, &document, caller) {
+                let memory = StoredMemory::of(&name, &document);
+                match ownership(memory.as_ref(), &document, caller) {
                     Ownership::Own => {
-                        pruned.memories.extend(StoredMemory::of(&name, &document));
+                        pruned.memories.extend(memory);
                         deletions.push(Deletion::Document(DocumentKey {
                             tenant: self.id.clone(),
                             name,
                         }));
                     }
-                    Ownership::Written => {
-                        pruned.kept_memories.extend(StoredMemory::of(&name, &document))
-                    }
+                    Ownership::Written => pruned.kept_memories.extend(memory),
                     Ownership::Unrelated => {}
                 }
             }

@@ -4,7 +4,7 @@ use std::{collections::HashSet, num::ParseIntError, str::FromStr, sync::Arc, tim
 
 use derive_more::Display;
 use eve_instr_model::{SessionId, Timestamp};
-use eve_instr_store::{IndexQuery, ListedSession, ListedTenant, Tenants};
+use eve_instr_store::{IndexQuery, ListedSession, ListedTenant, Revision, Tenants};
 use serde::{Deserialize, Serialize};
 
 use crate::{SessionStatus, journal::IndexKey};
@@ -107,11 +107,15 @@ impl SessionQuery {
         self.limit.unwrap_or(DEFAULT_LIMIT)
     }
 
-    /// Whether anything but the caller and [`older_than`](Self::older_than) narrows the query.
-    pub(super) fn has_other_conditions(&self) -> bool {
-        let Self { ids, statuses, since, text, told, limit, after, .. } = self;
-        let given = [ids.is_some(), since.is_some(), text.is_some(), told.is_some()];
-        given.contains(&true) || !statuses.is_empty() || limit.is_some() || after.is_some()
+    /// Whether anything narrows the query.
+    pub(super) fn has_conditions(&self) -> bool {
+        let Self { ids, statuses, caller, older_than, since, text, told, limit, after, .. } = self;
+        ids.is_some()
+            || !statuses.is_empty()
+            || [caller, text, told].iter().any(|text| text.is_some())
+            || [older_than, since].iter().any(|age| age.is_some())
+            || limit.is_some()
+            || after.is_some()
     }
 
     /// Whether a session passes the conditions that the store ignores and that need no journal.
@@ -182,4 +186,5 @@ pub struct FoundSession {
     pub updated: Timestamp,
     /// The session's place in the list, after which a page can start.
     pub cursor: Cursor,
+    pub(super) revision: Revision,
 }
