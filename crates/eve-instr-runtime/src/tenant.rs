@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use eve_instr_model::{SessionId, TenantId};
-use eve_instr_store::{IndexQuery, ListedSession, SessionKey, SessionSummary};
+use eve_instr_store::SessionKey;
 
-use crate::{Error, Session, runtime::SharedRuntime};
+use crate::{Session, runtime::SharedRuntime};
 
 /// A [`Runtime`](crate::Runtime) narrowed to one tenant. It has no way to name another, or to deploy.
 #[derive(derive_more::Debug, Clone)]
@@ -25,19 +25,5 @@ impl Tenant {
     pub fn session(&self, session: SessionId) -> Session {
         let key = SessionKey { tenant: self.id.clone(), session };
         Session::new(self.shared.clone(), key)
-    }
-
-    /// All of the tenant's sessions, the latest first. [`find_sessions`](Self::find_sessions) filters
-    /// and pages.
-    pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
-        // One query, since a session that is written to would slip between pages.
-        let all =
-            self.shared.journal.find(&IndexQuery::latest(self.as_tenants(), usize::MAX)).await?;
-        let summary = |ListedSession { session, created, updated, .. }| SessionSummary {
-            session,
-            created,
-            updated,
-        };
-        Ok(all.into_iter().map(summary).collect())
     }
 }

@@ -1,7 +1,9 @@
 //! Answering a [`SessionQuery`].
 
 use eve_instr_model::Timestamp;
-use eve_instr_store::{IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, Tenants};
+use eve_instr_store::{
+    IndexEntry, IndexQuery, IndexUpdate, ListedSession, ListedTenant, SessionSummary, Tenants,
+};
 use futures_util::future::try_join_all;
 
 use super::{Cursor, FoundSession, SessionPage, SessionQuery, scan};
@@ -14,6 +16,13 @@ const LARGEST_FETCH: usize = 1024;
 const EXAMINED_AT_ONCE: usize = 64;
 
 impl Tenant {
+    /// All of the tenant's sessions, the latest first. [`find_sessions`](Self::find_sessions) filters
+    /// and pages.
+    pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
+        // One query, since a session that is written to would slip between pages.
+        self.latest(usize::MAX).await
+    }
+
     /// A page of the tenant's sessions.
     pub async fn find_sessions(&self, query: &SessionQuery) -> Result<SessionPage, Error> {
         page(&self.shared, query, self.as_tenants()).await
@@ -21,12 +30,21 @@ impl Tenant {
 
     /// The tenant's session that was written to last, even if a clock has stepped back since.
     pub async fn latest_session(&self) -> Result<Option<Session>, Error> {
-        let latest =
-            self.shared.journal.find(&IndexQuery::latest(self.as_tenants(), 1)).await?.pop();
-        Ok(latest.map(|listed| self.session(listed.session)))
+        Ok(self.latest(1).await?.pop().map(|summary| self.session(summary.session)))
     }
 
-    pub(crate) fn as_tenants(&self) -> Tenants {
+    async fn latest(&self, limit: usize) -> Result<Vec<SessionSummary>, Error> {
+        let listed =
+            self.shared.journal.find(&IndexQuery::latest(self.as_tenants(), limit)).await?;
+        let summary = |ListedSession { session, created, updated, .. }| SessionSummary {
+            session,
+            created,
+            updated,
+        };
+        Ok(listed.into_iter().map(summary).collect())
+    }
+
+    pub(super) fn as_tenants(&self) -> Tenants {
         Tenants::One(self.id.clone())
     }
 }
