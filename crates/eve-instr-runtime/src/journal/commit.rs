@@ -41,9 +41,13 @@ impl StoredCommit {
         true
     }
 
-    /// Applies the entries, up to one that shows that the state is damaged. Says whether all applied.
+    /// Applies the entries, and says whether none of them shows that the state is damaged.
     pub(crate) fn apply_to(&self, state: &mut State) -> bool {
-        self.entries.iter().all(|entry| self.applies(entry, state))
+        let mut is_whole = true;
+        for entry in &self.entries {
+            is_whole &= self.applies(entry, state);
+        }
+        is_whole
     }
 
     /// Each entry, with what its position implies.

@@ -121,12 +121,12 @@ impl Journal {
         Ok(self.look_back(key, head, visitor).await?.flatten())
     }
 
-    /// Shows `visitor` each entry until it breaks off, or else counts the commits that could be read.
+    /// Breaks off at the first entry that `is_wanted`, or else counts the commits that could be read.
     /// Other commits are passed over, since a damaged session must still be found, above all to be erased.
     pub(crate) async fn scan(
         &self,
         listed: &ListedSession,
-        mut visitor: impl FnMut(&Entry) -> ControlFlow<()>,
+        mut is_wanted: impl FnMut(&Entry) -> bool,
     ) -> Result<ControlFlow<(), u64>, StoreError> {
         let (end, mut commits) = (listed.revision.number.saturating_add(1), 0);
         for first in (1..end).step_by(SCAN_PAGE as usize) {
@@ -135,7 +135,7 @@ impl Journal {
                 break;
             }
             for commit in records.into_iter().flat_map(StoredCommit::decode) {
-                if commit.entries.iter().try_for_each(&mut visitor).is_break() {
+                if commit.entries.iter().any(&mut is_wanted) {
                     return Ok(ControlFlow::Break(()));
                 }
                 commits += 1;

@@ -24,7 +24,7 @@ pub(super) async fn index_of(
     let commits_read = journal.scan(listed, |entry| {
         index.note(entry);
         state.apply(entry);
-        ControlFlow::Continue(())
+        false
     });
     let is_whole = commits_read.await? == ControlFlow::Continue(listed.revision.number);
     Ok((index.finish(&state), is_whole))
@@ -36,11 +36,9 @@ pub(super) async fn has_text(
     listed: &ListedSession,
     text: &str,
 ) -> Result<bool, StoreError> {
-    let found = journal.scan(listed, |entry| match event_of(entry) {
-        Some(event) if event.said().iter().any(|said| said.to_lowercase().contains(text)) => {
-            ControlFlow::Break(())
-        }
-        _ => ControlFlow::Continue(()),
+    let has_text = |said: &str| said.to_lowercase().contains(text);
+    let found = journal.scan(listed, |entry| {
+        event_of(entry).is_some_and(|event| event.said().iter().any(|said| has_text(said)))
     });
     Ok(found.await?.is_break())
 }
@@ -53,34 +51,29 @@ pub(super) async fn was_told(
 ) -> Result<bool, StoreError> {
     let has_text = |told: &str| told.to_lowercase().contains(text);
     let mut skill_calls = Vec::new();
-    let found = journal.scan(listed, |entry| {
-        let is_found = match entry {
-            Entry::System(edits) => edits
-                .iter()
-                .any(|edit| matches!(edit, SystemEdit::Add(part) if has_text(&part.text))),
-            Entry::Context(message) => {
-                message.origin != Origin::Announcement(Subject::ParkedAgents)
-                    && has_text(&message.text())
-            }
-            Entry::Recorded(Recorded::History { rest, .. }) => rest.iter().any(|edit| {
-                matches!(edit, HistoryEdit::Add(message)
+    let found = journal.scan(listed, |entry| match entry {
+        Entry::System(edits) => {
+            edits.iter().any(|edit| matches!(edit, SystemEdit::Add(part) if has_text(&part.text)))
+        }
+        Entry::Context(message) => {
+            message.origin != Origin::Announcement(Subject::ParkedAgents)
+                && has_text(&message.text())
+        }
+        Entry::Recorded(Recorded::History { rest, .. }) => rest.iter().any(|edit| {
+            matches!(edit, HistoryEdit::Add(message)
                     if matches!(message.origin, Origin::Instruction { .. } | Origin::Memory { .. })
                         && has_text(&message.text()))
-            }),
-            Entry::Recalled { changed, .. } => {
-                changed.iter().any(|record| has_text(&record.content))
-            }
-            Entry::Replied { message, .. } => {
-                let loads = message.tool_calls().filter(|call| call.name == SKILL_TOOL);
-                skill_calls = loads.map(|call| call.id.clone()).collect();
-                false
-            }
-            Entry::Tool { call, progress: ToolProgress::Finished(output) } => {
-                skill_calls.contains(call) && !output.is_error && has_text(output.whole_text())
-            }
-            _ => false,
-        };
-        if is_found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        }),
+        Entry::Recalled { changed, .. } => changed.iter().any(|record| has_text(&record.content)),
+        Entry::Replied { message, .. } => {
+            let loads = message.tool_calls().filter(|call| call.name == SKILL_TOOL);
+            skill_calls = loads.map(|call| call.id.clone()).collect();
+            false
+        }
+        Entry::Tool { call, progress: ToolProgress::Finished(output) } => {
+            skill_calls.contains(call) && !output.is_error && has_text(output.whole_text())
+        }
+        _ => false,
     });
     Ok(found.await?.is_break())
 }

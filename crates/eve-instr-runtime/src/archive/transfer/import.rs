@@ -184,11 +184,7 @@ impl<Input: BufRead> Importer<Input> {
                 Err(DecodeError::Damaged)
             };
             let decoded = decoded.map_err(|why| self.lines.unreadable(&why))?;
-            for entry in &decoded.entries {
-                if !decoded.applies(entry, &mut session.state) {
-                    session.is_damaged = true;
-                }
-            }
+            session.is_damaged |= !decoded.apply_to(&mut session.state);
             let at = if revision.number == 1 { *created } else { *updated };
             (session.revision, bytes) = (revision, bytes + decoded.bytes.len());
             appending.add(revision.key, at, decoded.bytes, &decoded.entries);
