@@ -62,10 +62,9 @@ type FindModel = dyn Fn(Option<TenantId>, ModelSelection) -> BoxFuture<'static, 
     + Sync;
 
 /// Where a session's models come from.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) enum ModelSource {
     /// The agent's choice is named in the journal, and has no client.
-    #[default]
     Unset,
     /// One model, whatever the agent would choose.
     Fixed(Model),

@@ -7,7 +7,7 @@ use eve_instr_store::{HistoryStore, SessionSummary};
 use parking_lot::RwLock;
 
 use crate::{
-    Error, RuntimeBuilder, Session, Tenant,
+    Error, Session, Tenant,
     journal::{Journal, SessionQueues},
     rules::{Deployment, ValidSchemas},
     runtime_builder::Options,
@@ -29,22 +29,9 @@ pub(crate) struct SharedRuntime {
 }
 
 impl Runtime {
-    /// Starts to configure a runtime.
-    pub fn builder(agent: Agent, store: Arc<dyn HistoryStore>) -> RuntimeBuilder {
-        RuntimeBuilder::new(agent, store)
-    }
-
     /// A runtime with no agent and no model, to read, find, move and remove what `store` holds.
     pub fn for_store(store: Arc<dyn HistoryStore>) -> Self {
         Self::builder(Agent::default(), store).build()
-    }
-
-    pub(crate) fn new(RuntimeBuilder { agent, store, options }: RuntimeBuilder) -> Self {
-        let deployment = RwLock::new(Arc::new(Deployment::new(agent)));
-        let journal = Arc::new(Journal::new(store, options.live_sessions));
-        let (queues, valid_schemas) = Default::default();
-        let shared = SharedRuntime { deployment, journal, queues, valid_schemas, options };
-        Self { shared: Arc::new(shared) }
     }
 
     /// A handle to the sessions of one tenant. Nothing done through it reaches any others.

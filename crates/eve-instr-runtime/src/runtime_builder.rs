@@ -9,17 +9,21 @@ use std::{
 
 use eve_instr_model::{Agent, BoxError, CallOptions, ModelSelection, TenantId, Timestamp};
 use eve_instr_store::HistoryStore;
+use parking_lot::RwLock;
 
-use crate::{BackgroundFault, Model, Runtime, ToolFault, model::ModelSource};
+use crate::{
+    BackgroundFault, Model, Runtime, ToolFault, journal::Journal, model::ModelSource,
+    rules::Deployment, runtime::SharedRuntime,
+};
 
 /// Builds a [`Runtime`].
 #[derive(derive_more::Debug)]
 #[must_use]
 #[debug("RuntimeBuilder({agent:?})")]
 pub struct RuntimeBuilder {
-    pub(crate) agent: Agent,
-    pub(crate) store: Arc<dyn HistoryStore>,
-    pub(crate) options: Options,
+    agent: Agent,
+    store: Arc<dyn HistoryStore>,
+    options: Options,
 }
 
 pub(crate) struct Options {
@@ -34,7 +38,7 @@ pub(crate) struct Options {
     pub(crate) tool_timeout: Duration,
     lock_timeout: Option<Duration>,
     pub(crate) max_steps: u32,
-    pub(crate) live_sessions: NonZeroUsize,
+    live_sessions: NonZeroUsize,
     pub(crate) clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
 }
 
@@ -44,8 +48,9 @@ impl Options {
     }
 }
 
-impl RuntimeBuilder {
-    pub(crate) fn new(agent: Agent, store: Arc<dyn HistoryStore>) -> Self {
+impl Runtime {
+    /// Starts to configure a runtime.
+    pub fn builder(agent: Agent, store: Arc<dyn HistoryStore>) -> RuntimeBuilder {
         let options = Options {
             models: ModelSource::Unset,
             context_window: None,
@@ -61,9 +66,11 @@ impl RuntimeBuilder {
             live_sessions: const { NonZeroUsize::new(1024).expect("not zero") },
             clock: Box::new(system_time),
         };
-        Self { agent, store, options }
+        RuntimeBuilder { agent, store, options }
     }
+}
 
+impl RuntimeBuilder {
     /// Sets the source of all models. `find` is given the tenant and the model that the agent asks
     /// for: its own, the one that it chose for this call, or the one that it names for summaries.
     ///
@@ -172,13 +179,18 @@ impl RuntimeBuilder {
     }
 
     /// Builds the runtime.
-    pub fn build(mut self) -> Runtime {
+    pub fn build(self) -> Runtime {
+        let Self { agent, store, mut options } = self;
         // Headers hold secrets for one server, so they must not reach a session's own model.
-        if let Options { models: ModelSource::Fixed(model), call, .. } = &mut self.options {
+        if let Options { models: ModelSource::Fixed(model), call, .. } = &mut options {
             let own = &mut Arc::make_mut(&mut model.options).headers;
             *own = mem::take(own).over(&mem::take(&mut call.headers));
         }
-        Runtime::new(self)
+        let deployment = RwLock::new(Arc::new(Deployment::new(agent)));
+        let journal = Arc::new(Journal::new(store, options.live_sessions));
+        let (queues, valid_schemas) = Default::default();
+        let shared = SharedRuntime { deployment, journal, queues, valid_schemas, options };
+        Runtime { shared: Arc::new(shared) }
     }
 }
 
