@@ -10,7 +10,7 @@ use eve_instr_model::{
 use eve_instr_store::SessionKey;
 
 use crate::{
-    Answer, Compaction, Delivery, Error, Model, RunningTurn, Step, Tenant,
+    Answer, Compaction, Delivery, Error, Model, RunningTurn, Step,
     journal::{HeldLock, Journal, Log, QueueTicket},
     model::ModelSource,
     rules::{Deployment, opening},
@@ -149,10 +149,6 @@ impl Session {
 
     pub(crate) fn journal(&self) -> &Journal {
         &self.shared.journal
-    }
-
-    pub(crate) fn tenant(&self) -> Tenant {
-        Tenant { shared: self.shared.clone(), id: self.key.tenant.clone() }
     }
 
     pub(crate) fn model_source(&self) -> &ModelSource {

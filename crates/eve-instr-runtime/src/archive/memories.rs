@@ -75,7 +75,7 @@ pub(super) fn ownership(
 }
 
 impl Tenant {
-    pub(crate) fn documents(&self) -> DocumentPages<'_> {
+    pub(super) fn documents(&self) -> DocumentPages<'_> {
         self.shared.journal.documents(self.id())
     }
 

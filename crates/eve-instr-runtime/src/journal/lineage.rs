@@ -65,13 +65,17 @@ impl SessionReader for Lineage {
 }
 
 impl Lineage {
+    fn key_of(&self, session: &SessionId) -> SessionKey {
+        SessionKey { tenant: self.current.tenant.clone(), session: session.clone() }
+    }
+
     /// A predecessor that was deleted has no events, whichever session now has its id.
     async fn read(
         &self,
         session: &SessionId,
         bond: Option<(&Predecessor, &SessionId)>,
     ) -> Result<Conversation, Error> {
-        let key = SessionKey { tenant: self.current.tenant.clone(), session: session.clone() };
+        let key = self.key_of(session);
         let head = self.journal.revision(&key).await?;
         let mut reader = self.journal.read(&key, 1, head);
         let mut conversation = Conversation::default();
@@ -98,8 +102,7 @@ impl Lineage {
             return Ok(predecessor.mark == Some(mark_of(first)));
         }
         let created = async |id: &SessionId| {
-            let key = SessionKey { tenant: self.current.tenant.clone(), session: id.clone() };
-            let summary = self.journal.summary(&key).await?;
+            let summary = self.journal.summary(&self.key_of(id)).await?;
             Ok::<_, Error>(summary.map(|summary| summary.created))
         };
         Ok(created(&predecessor.id).await? <= created(successor).await?)

@@ -5,16 +5,16 @@ mod staging;
 use std::collections::HashSet;
 
 use eve_instr_model::{
-    Digest, Hasher, SessionId, Timestamp,
+    Digest, Hasher, Timestamp,
     journal::{
         Entry, Recorded, RecordedAgent, RecordedCall, RecordedEvent, RecordedImport,
         RecordedSession,
     },
 };
-use eve_instr_store::{Append, ImportItem, ImportItems, SessionKey};
+use eve_instr_store::{Append, ImportItem, ImportItems};
 
 use crate::{
-    Error, Tenant,
+    Error, Session, Tenant,
     journal::AppendBuilder,
     rules::{Draft, State},
 };
@@ -31,7 +31,7 @@ impl Tenant {
     ) -> Result<RecordedImport, Error> {
         let (mut report, mut appends) = (RecordedImport::default(), Vec::new());
         for session in sessions {
-            let mut import = SessionImport::open(self, &session.id).await?;
+            let mut import = SessionImport::open(&self.session(session.id.clone())).await?;
             session.events.iter().for_each(|event| import.add(&session.agent, event, &mut report));
             appends.extend(import.finish());
         }
@@ -57,17 +57,16 @@ struct SessionImport {
 }
 
 impl SessionImport {
-    async fn open(tenant: &Tenant, id: &SessionId) -> Result<Self, Error> {
-        let journal = &tenant.shared.journal;
-        let key = SessionKey { tenant: tenant.id.clone(), session: id.clone() };
-        let head = journal.revision(&key).await?;
-        let mut reader = journal.read(&key, 1, head);
+    async fn open(session: &Session) -> Result<Self, Error> {
+        let (journal, key) = (session.journal(), &session.key);
+        let head = journal.revision(key).await?;
+        let mut reader = journal.read(key, 1, head);
         let (mut state, mut imported) = (State::default(), HashSet::new());
         let (mut unanswered, mut stored_until) = (None, None);
         while let Some(commit) = reader.next().await? {
             commit.apply_to(&mut state);
             if state.recorded.is_none() {
-                return Err(Error::AlreadyExists(id.clone()));
+                return Err(Error::AlreadyExists(session.id().clone()));
             }
             (unanswered, stored_until) = (None, commit.at);
             for entry in &commit.entries {
@@ -77,7 +76,7 @@ impl SessionImport {
                 }
             }
         }
-        let (draft, appending) = (Draft::new(state), AppendBuilder::new(&key, head));
+        let (draft, appending) = (Draft::new(state), AppendBuilder::new(key, head));
         Ok(Self { draft, appending, imported, unanswered, stored_until })
     }
 

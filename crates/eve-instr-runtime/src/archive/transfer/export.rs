@@ -34,7 +34,7 @@ pub async fn export(
     for session in sessions {
         write_session(&session, &mut output).await?;
         if report.sessions.is_empty() {
-            let page = session.tenant().documents().next().await;
+            let page = session.journal().documents(session.tenant_id()).next().await;
             let mut page = page.map_err(Error::from)?.into_iter().flatten();
             report.leaves_documents = page.any(|(name, _)| claimed_namespace(&name).is_none());
         }
