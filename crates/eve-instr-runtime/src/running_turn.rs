@@ -16,6 +16,7 @@ use crate::{
     Error, Outcome, Session, Step, TurnEvent,
     journal::QueueTicket,
     model::ModelSource,
+    step::end_with,
     turn::{Observer, call_model},
 };
 
@@ -62,10 +63,7 @@ impl RunningTurn {
                     Step::Tools(tools) => tools.run().await?,
                     Step::Model(call) => {
                         let Some(model) = call.turn.evaluator.model.client.clone() else {
-                            return call
-                                .turn
-                                .in_span(async |turn| Err(turn.fail(Error::NoModel).await))
-                                .await;
+                            return end_with(call.turn, Error::NoModel).await;
                         };
                         let mut has_streamed = false;
                         let on_text = |text: &str| {

@@ -137,8 +137,13 @@ impl ToolStep {
     }
 }
 
+/// Ends the turn with `error`, between two steps.
+pub(crate) async fn end_with<T>(turn: Box<Turn>, error: Error) -> Result<T, Error> {
+    turn.in_span(|turn| async move { Err(turn.fail(error).await) }).await
+}
+
 async fn cancel(turn: Box<Turn>) -> Result<(), Error> {
-    match turn.in_span(async |turn| Err(turn.fail(Error::Cancelled).await)).await {
+    match end_with(turn, Error::Cancelled).await {
         Err(Error::Cancelled) => Ok(()),
         other => other,
     }
