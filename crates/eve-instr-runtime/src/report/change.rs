@@ -1,7 +1,8 @@
 //! What differs between two prompts or two agents, by source.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
+use eve_instr_model::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -11,6 +12,23 @@ use crate::{
 
 /// Texts, each after the name of its source.
 pub(super) type Texts = Vec<(String, String)>;
+
+fn labelled(part: PromptPart) -> (String, String) {
+    (part.label(), part.text)
+}
+
+pub(super) fn named(message: &Message) -> (String, String) {
+    labelled(PromptPart::of_message(message))
+}
+
+/// One text for each source, in the order of their names.
+pub(super) fn joined_by_source(texts: impl IntoIterator<Item = (String, String)>) -> Texts {
+    let mut by_source = BTreeMap::<_, Vec<_>>::new();
+    for (source, text) in texts {
+        by_source.entry(source).or_default().push(text);
+    }
+    by_source.into_iter().map(|(source, texts)| (source, texts.join("\n"))).collect()
+}
 
 /// Text that one source adds, changes or no longer gives.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -63,9 +81,9 @@ impl Change {
     /// How the tools and system text of `new` differ from those of `old`.
     pub fn between(old: &Prompt, new: &Prompt) -> Vec<Self> {
         let PromptDiff { tools, system } = PromptDiff::between(old, new);
-        let named = |part: PromptPart| (part.label(), part.text);
-        let mut changes = Self::of(ChangeKind::Tool, tools, |it| named(PromptPart::of_tool(it)));
-        changes.extend(Self::of(ChangeKind::System, system, |it| named(PromptPart::of_system(it))));
+        let mut changes = Self::of(ChangeKind::Tool, tools, |it| labelled(PromptPart::of_tool(it)));
+        changes
+            .extend(Self::of(ChangeKind::System, system, |it| labelled(PromptPart::of_system(it))));
         changes
     }
 
@@ -79,6 +97,12 @@ impl Change {
     pub(super) fn among_ordered(kind: ChangeKind, old: Texts, new: Texts) -> Vec<Self> {
         let diff = ListDiff::new([&old, &new], |(name, _)| name, |(_, text)| text);
         Self::of(kind, diff, Clone::clone)
+    }
+
+    /// The change to the setting `name`, if its values differ.
+    pub(super) fn of_setting(name: &str, [before, after]: [Option<String>; 2]) -> Option<Self> {
+        let (kind, source) = (ChangeKind::Setting, name.into());
+        (before != after).then_some(Self { kind, source, before, after })
     }
 
     /// `describe` gives an item's source and text.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentTool, Digest, Dynamic, Message, ModelProfile, Role, Rule, Scope, Skill, ToolSpec,
+    Agent, AgentTool, Digest, Dynamic, ModelProfile, Role, Rule, Scope, Skill, ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -63,16 +63,16 @@ impl Diff {
         changes.extend(Change::among(ChangeKind::Skill, skills(old), skills(new)));
         changes.extend(Change::among_ordered(ChangeKind::Resolver, resolvers(old), resolvers(new)));
         let [old_policies, new_policies] = [(old, new), (new, old)].map(|(agent, other)| {
-            let kept =
-                tools_with_approval(agent).filter(|spec| tool_named(other, &spec.name).is_some());
+            let gated = agent.tools().iter().filter(|tool| has_approval(tool)).map(AgentTool::spec);
+            let kept = gated.filter(|spec| tool_named(other, &spec.name).is_some());
             let is_set = agent.approval_policies().iter().any(|policy| policy.is_set());
             let names = kept.map(|spec| &*spec.name).chain(is_set.then_some("every tool"));
             names.map(|name| (name.into(), "Has an approval policy.".into())).collect()
         });
         changes.extend(Change::among(ChangeKind::Approval, old_policies, new_policies));
 
-        let may_park = old.tools().iter().filter(|tool| gates_all(old) || has_approval(tool));
-        let refused = may_park.map(AgentTool::spec).filter(|spec| !still_has(new, spec));
+        let gated = old.tools().iter().filter(|tool| may_park(old, tool));
+        let refused = gated.map(AgentTool::spec).filter(|spec| !still_has(new, spec));
         let changes_deployment = old_deployment != new.deployment();
         let with_memos = if changes_deployment { resolvers(old) } else { vec![] };
         Self {
@@ -115,9 +115,9 @@ pub(super) fn gates_all(agent: &Agent) -> bool {
     !agent.approval_policies().is_empty()
 }
 
-/// The static tools that have an approval policy.
-fn tools_with_approval(agent: &Agent) -> impl Iterator<Item = &ToolSpec> {
-    agent.tools().iter().filter(|tool| has_approval(tool)).map(AgentTool::spec)
+/// Whether a call of `tool` may have to wait for approval.
+pub(super) fn may_park(agent: &Agent, tool: &AgentTool) -> bool {
+    gates_all(agent) || has_approval(tool)
 }
 
 /// Whether a call of the static tool that was `offered` would still run.
@@ -129,11 +129,6 @@ pub(super) fn still_has(agent: &Agent, offered: &ToolSpec) -> bool {
 pub(super) fn deferred<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> Texts {
     let parts = specs.filter(|spec| spec.deferred).map(PromptPart::of_tool);
     parts.map(|part| (format!("{} (deferred)", part.source), part.text)).collect()
-}
-
-pub(super) fn named(message: &Message) -> (String, String) {
-    let part = PromptPart::of_message(message);
-    (part.label(), part.text)
 }
 
 /// The static tools and system text, with which every call of the agent begins.

@@ -8,8 +8,8 @@ use eve_instr_model::{
 };
 
 use super::{
-    change::Texts,
-    diff::{deferred, gates_all, named, seeds, still_has, tool_named},
+    change::{Texts, joined_by_source, named},
+    diff::{deferred, may_park, seeds, still_has, tool_named},
     walk::follow_versions,
 };
 use crate::{
@@ -40,15 +40,13 @@ impl Session {
             diff.dropped_memos = saved.map(|(source, _)| source.to_string()).collect();
         }
         let Some(model) = state.model.as_ref() else { return Ok(diff) };
-        diff.model = Some(model.id.clone());
-        if preview.model.id != ModelProfile::UNNAMED {
-            diff.model = Some(preview.model.id.clone());
-            let named = |model: &ModelProfile| vec![("model".to_owned(), model.id.clone())];
-            diff.changes = Change::among(ChangeKind::Setting, named(model), named(&preview.model));
-        }
-        let [before, after] =
-            [&state, &next].map(|it| vec![("rules".to_owned(), it.rules.to_string())]);
-        diff.changes.extend(Change::among(ChangeKind::Setting, before, after));
+        let next_model =
+            if preview.model.id == ModelProfile::UNNAMED { model } else { &preview.model };
+        diff.model = Some(next_model.id.clone());
+        let ids = [model, next_model].map(|it| Some(it.id.clone()));
+        diff.changes.extend(Change::of_setting("model", ids));
+        let rules = [&state, &next].map(|it| Some(it.rules.to_string()));
+        diff.changes.extend(Change::of_setting("rules", rules));
         diff.changes.extend_from_slice(&preview.changes);
         let [before, after] = [&state, &next].map(|it| deferred(it.deferred_tools.iter()));
         diff.changes.extend(Change::among(ChangeKind::Tool, before, after));
@@ -156,7 +154,7 @@ fn tool_code(state: &State, agent: &Agent, next: &State) -> Vec<Change> {
             return None;
         }
         let approval = match tool_named(agent, &old.name).filter(|_| new.source.is_none()) {
-            Some(AgentTool::Local(tool)) if !tool.has_approval() && !gates_all(agent) => {
+            Some(tool @ AgentTool::Local(_)) if !may_park(agent, tool) => {
                 "which runs without approval"
             }
             _ => "whose approval may differ",
@@ -196,11 +194,7 @@ fn has_slot(agent: &Agent, name: &str) -> bool {
 /// The records in history of each memory slot that has been removed from the agent.
 fn forgotten(state: &State, agent: &Agent) -> Texts {
     let is_gone = |message: &&Message| matches!(&message.origin, Origin::Memory { slot, .. } if !has_slot(agent, slot));
-    let mut slots = BTreeMap::<_, Vec<_>>::new();
-    for (slot, text) in state.history().iter().filter(is_gone).map(named) {
-        slots.entry(slot).or_default().push(text);
-    }
-    slots.into_iter().map(|(slot, records)| (slot, records.join("\n"))).collect()
+    joined_by_source(state.history().iter().filter(is_gone).map(named))
 }
 
 /// The instructions and announcements that the turn appends, where they differ from the latest

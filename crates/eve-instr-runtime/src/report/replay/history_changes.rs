@@ -7,6 +7,7 @@ use eve_instr_model::{History, Origin};
 use crate::{
     Change, ChangeKind, PromptPart,
     builtins::skills::{SKILL_TOOL, bodies_in},
+    report::change::{Texts, joined_by_source},
 };
 
 /// The latest change of each source that is still in history.
@@ -40,15 +41,15 @@ impl HistoryChanges {
 const SKILL: &str = "skills/";
 
 /// The context and the results from the index `first` on, joined by source.
-fn texts(history: &History, first: usize) -> Vec<(String, String)> {
+fn texts(history: &History, first: usize) -> Texts {
     let skills = bodies_in(history, first..history.len());
-    let mut texts = BTreeMap::<_, Vec<_>>::new();
+    let mut texts = Vec::new();
     for (index, message) in (first..).zip(history.iter_from(first)) {
         if message.is_context() || matches!(message.origin, Origin::Tool { .. }) {
             let PromptPart { source, text, .. } = PromptPart::of_message(message);
             let source = skills.get(&index).map_or(source, |name| format!("{SKILL}{name}"));
-            texts.entry(source).or_default().push(text);
+            texts.push((source, text));
         }
     }
-    texts.into_iter().map(|(source, texts)| (source, texts.join("\n"))).collect()
+    joined_by_source(texts)
 }

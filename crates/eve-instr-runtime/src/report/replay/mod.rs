@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use self::{recorded::RecordedEdits, shadow::ShadowSession, without::ExcludedSources};
 use crate::{
-    CallReport, Change, ChangeKind, Error, PastCall, Prompt, Session,
+    CallReport, Change, Error, PastCall, Prompt, Session,
     builtins::search,
     report::walk::JournalWalk,
     rules::{folds::RebuiltCall, repair_arguments},
@@ -233,11 +233,10 @@ fn apply_model_options(call: &mut ReplayedCall, agent: &Agent) {
     };
     // A session that stored no options, as in format 1, has no cache key.
     if call.edited.options.cache_key.is_some() {
-        let named = |options: &Option<JsonText>| {
-            let canonical = JsonText::laid_over(options.clone(), options);
-            Vec::from_iter(canonical.map(|it| ("modelOptions".to_owned(), it.as_str().to_owned())))
+        let canonical = |options: &Option<JsonText>| {
+            JsonText::laid_over(options.clone(), options).map(|it| it.as_str().to_owned())
         };
-        call.changes.extend(Change::among(ChangeKind::Setting, named(&before), named(&after)));
+        call.changes.extend(Change::of_setting("modelOptions", [&before, &after].map(canonical)));
     }
     call.edited.options.model_options = after;
 }
