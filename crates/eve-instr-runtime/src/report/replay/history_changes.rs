@@ -13,15 +13,14 @@ use crate::{
 /// The latest change of each source that is still in history.
 #[derive(Default)]
 pub(super) struct HistoryChanges {
-    compared: [History; 2],
+    /// The latest stored history, and its edited form.
+    pub(super) compared: [History; 2],
     by_source: BTreeMap<String, Change>,
 }
 
 impl HistoryChanges {
     /// Reads only the messages that are new, unless an earlier message has changed.
     pub(super) fn update(&mut self, stored: &History, edited: &History) -> Vec<Change> {
-        let has_grown =
-            |known: &History, now: &History| now.digest_before(known.len()) == known.digest();
         if !(has_grown(&self.compared[0], stored) && has_grown(&self.compared[1], edited)) {
             *self = Self::default();
         }
@@ -36,6 +35,11 @@ impl HistoryChanges {
         self.compared = [stored.clone(), edited.clone()];
         self.by_source.values().cloned().collect()
     }
+}
+
+/// Whether `now` begins with all of `known`.
+pub(super) fn has_grown(known: &History, now: &History) -> bool {
+    now.digest_before(known.len()) == known.digest()
 }
 
 const SKILL: &str = "skills/";

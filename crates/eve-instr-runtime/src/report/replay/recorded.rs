@@ -17,7 +17,9 @@ use eve_instr_model::{
 use serde_json::Value;
 
 use super::{
-    Caveat, EditedCall, ReplayOptions, history_changes::HistoryChanges, without::ExcludedSources,
+    Caveat, EditedCall, ReplayOptions,
+    history_changes::{HistoryChanges, has_grown},
+    without::ExcludedSources,
 };
 use crate::{
     Prompt,
@@ -32,8 +34,6 @@ pub(super) struct RecordedEdits<'a> {
     agent: &'a Agent,
     subagent: Option<&'a str>,
     without: ExcludedSources<'a>,
-    /// The latest recorded history, and its edited form.
-    histories: [History; 2],
     history_changes: HistoryChanges,
     /// The static instructions of which the recording has no text.
     unmatched: BTreeSet<Source>,
@@ -44,8 +44,8 @@ pub(super) struct RecordedEdits<'a> {
 impl<'a> RecordedEdits<'a> {
     pub(super) fn new(agent: &'a Agent, options: &'a ReplayOptions) -> Self {
         let (subagent, without) = (options.subagent.as_deref(), ExcludedSources(&options.without));
-        let (histories, history_changes, unmatched, loaded) = Default::default();
-        Self { agent, subagent, without, histories, history_changes, unmatched, loaded }
+        let (history_changes, unmatched, loaded) = Default::default();
+        Self { agent, subagent, without, history_changes, unmatched, loaded }
     }
 
     pub(super) fn call(&mut self, stored: &Prompt, ran_on: &RecordedAgent) -> EditedCall {
@@ -125,9 +125,9 @@ impl<'a> RecordedEdits<'a> {
     }
 
     fn history(&mut self, stored: &History) -> History {
-        let [known, mut edited] = std::mem::take(&mut self.histories);
+        let [known, mut edited] = self.history_changes.compared.clone();
         let mut start = known.len();
-        if known.is_empty() || stored.digest_before(start) != known.digest_before(start) {
+        if known.is_empty() || !has_grown(&known, stored) {
             (start, edited) = (0, History::default());
             for (source, text) in self.statics(Role::User) {
                 let origin = Origin::Instruction { source: source.clone(), scope: Scope::Static };
@@ -155,7 +155,6 @@ impl<'a> RecordedEdits<'a> {
                 }
             }
         }
-        self.histories = [stored.clone(), edited.clone()];
         edited
     }
 
