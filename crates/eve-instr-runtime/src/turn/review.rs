@@ -81,32 +81,40 @@ impl Turn {
         if let AgentTool::Local(tool) = tool {
             answers.push(self.ask_policy(call, tool.approval(call, context())).await?);
         }
-        for policy in self.evaluator.deployment.agent.approval_policies() {
-            if let Some(Some(Approval::Denied(_))) = answers.last() {
-                break;
+        let policies = self.evaluator.deployment.agent.approval_policies();
+        if policies.is_empty() || is_denied(&answers) {
+            return Ok(answers);
+        }
+        let parsed = match tool {
+            AgentTool::Local(tool) => {
+                self.ask_policy(call, async { tool.parsed(call, context()).await }).await?
             }
-            let asking = async {
-                let parsed = match tool {
-                    AgentTool::Local(tool) => tool.parsed(call, context()).await?,
-                    AgentTool::External(_) => Ok(call.clone()),
-                };
-                match parsed {
-                    Ok(call) => policy.approval(&call, context()).await,
-                    // Nobody is asked about a call that cannot run.
-                    Err(why) => Ok(Approval::Denied(why)),
+            AgentTool::External(_) => Some(Ok(call.clone())),
+        };
+        match parsed {
+            Some(Ok(parsed)) => {
+                for policy in policies {
+                    let asking = async { policy.approval(&parsed, context()).await };
+                    answers.push(self.ask_policy(call, asking).await?);
+                    if is_denied(&answers) {
+                        break;
+                    }
                 }
-            };
-            answers.push(self.ask_policy(call, asking).await?);
+            }
+            // Nobody is asked about a call that cannot run.
+            Some(Err(why)) => answers.push(Some(Approval::Denied(why))),
+            None => answers.push(None),
         }
         Ok(answers)
     }
 
-    /// Awaits one approval policy. A failure is reported as a tool fault, and gives `None`.
-    async fn ask_policy(
+    /// Awaits one approval policy, or the parsing of its input. A failure is reported as a tool
+    /// fault, and gives `None`.
+    async fn ask_policy<T>(
         &self,
         call: &ToolCall,
-        policy: impl Future<Output = Result<Approval, BoxError>>,
-    ) -> Result<Option<Approval>, Error> {
+        policy: impl Future<Output = Result<T, BoxError>>,
+    ) -> Result<Option<T>, Error> {
         match self.evaluator.guarded(policy).await {
             Ok(answer) => Ok(Some(answer)),
             Err(CodeFailure::Cancelled) => Err(Error::Cancelled),
@@ -173,4 +181,8 @@ impl Turn {
             hook(ToolFault { tenant, session: id, call: call.clone(), in_policy, error });
         }
     }
+}
+
+fn is_denied(answers: &[Option<Approval>]) -> bool {
+    matches!(answers.last(), Some(Some(Approval::Denied(_))))
 }

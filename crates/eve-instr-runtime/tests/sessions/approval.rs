@@ -5,7 +5,10 @@ use std::sync::{
     atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
 };
 
-use eve_instr_model::{Agent, AgentBuilder, Approval, Caller, FnTool, Permission, ToolSpec};
+use eve_instr_model::{
+    Agent, AgentBuilder, Approval, BoxError, Caller, Context, FnTool, Permission, Tool, ToolCall,
+    ToolOutput, ToolSpec, async_trait,
+};
 use eve_instr_runtime::{
     Answer, Delivery, Error, FailureKind, ModelError, Outcome, Runtime, Session, WaitingFor,
 };
@@ -214,4 +217,36 @@ async fn the_policy_of_an_agent_holds_back_an_external_tool() {
     };
     assert_eq!(waits_for(session.send("use pay").await), WaitingFor::Approval);
     assert_eq!(waits_for(approve(&session, "boss").await), WaitingFor::Result);
+}
+
+#[tokio::test]
+async fn a_calls_input_is_parsed_once_for_all_of_the_agents_policies() {
+    struct Parsing(ToolSpec, Arc<AtomicUsize>);
+
+    #[async_trait]
+    impl Tool for Parsing {
+        fn spec(&self) -> &ToolSpec {
+            &self.0
+        }
+
+        async fn parsed(
+            &self,
+            call: &ToolCall,
+            _: Context,
+        ) -> Result<Result<ToolCall, String>, BoxError> {
+            self.1.fetch_add(1, Relaxed);
+            Ok(Ok(call.clone()))
+        }
+
+        async fn call(&self, _: &ToolCall, _: Context) -> Result<ToolOutput, BoxError> {
+            Ok(ToolOutput::ok("paid"))
+        }
+    }
+
+    let parses = Arc::new(AtomicUsize::new(0));
+    let agent = Agent::builder().tool(Parsing(spec("pay"), parses.clone()));
+    let agent = agent.approval(Approval::NotNeeded).approval(Approval::Ask);
+    let outcome = session(in_memory(agent).model(Model::obedient())).send("use pay").await;
+    assert!(matches!(outcome, Ok(Outcome::Parked(_))), "{outcome:?}");
+    assert_eq!(parses.load(Relaxed), 1);
 }
