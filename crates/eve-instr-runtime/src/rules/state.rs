@@ -187,6 +187,11 @@ impl State {
         self.memos.get(source)?.get(&scope)
     }
 
+    /// The model that the session called last, which is unnamed before its first call.
+    pub(crate) fn latest_model(&self) -> Arc<ModelProfile> {
+        self.model.clone().unwrap_or_else(|| Arc::new(ModelProfile::new(ModelProfile::UNNAMED)))
+    }
+
     /// The prompt's size in tokens: the provider's last count, and an estimate for what changed.
     pub(crate) fn size(&self) -> u64 {
         self.gauge.size(self.prompt.tokens())

@@ -2,7 +2,7 @@
 
 use std::{mem, sync::Arc};
 
-use eve_instr_model::{CallOptions, FailureKind, Headers, ModelProfile, Usage};
+use eve_instr_model::{CallOptions, FailureKind, Headers, Usage};
 use tracing::Instrument;
 
 use super::{
@@ -26,12 +26,10 @@ pub(crate) async fn compact_on_request(log: &mut Log) -> Result<Option<Compactio
     let deployment = &session.deployment();
     let models = Models { session: &session, agent: &deployment.agent };
     // A dynamic model may have chosen nothing yet, as after a deployment that added it.
-    let selection = models.selection(log.state()).unwrap_or_else(|| {
-        log.state().model.as_ref().map_or(ModelProfile::UNNAMED, |model| &model.id).into()
-    });
+    let selection = models.selection(log.state()).unwrap_or_else(|| models.latest(log.state()));
     let model = &models.find(&selection, &observer.cancellation).await?;
     log.capture_before_summary(deployment.clone()).await?;
-    let (rules, headers) = (&models.rules(model, Some(&selection)), &Headers::default());
+    let (rules, headers) = (&models.rules(model, &selection), &Headers::default());
     let mut compactor = Compactor { log, observer, deployment, model, rules, headers };
     let compacted = compactor.attempt(cut, |_| {}).await.map(|(draft, report)| {
         log.draft = draft;

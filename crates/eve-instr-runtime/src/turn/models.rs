@@ -18,9 +18,9 @@ use crate::{
 
 /// The models of one session on one agent.
 #[derive(Clone, Copy)]
-pub(crate) struct Models<'a> {
-    pub(crate) session: &'a Session,
-    pub(crate) agent: &'a Agent,
+pub(super) struct Models<'a> {
+    pub(super) session: &'a Session,
+    pub(super) agent: &'a Agent,
 }
 
 impl<'a> Models<'a> {
@@ -31,7 +31,7 @@ impl<'a> Models<'a> {
     }
 
     /// What the agent asks for in this state. `None` while a dynamic model has not been chosen.
-    pub(crate) fn selection(self, state: &State) -> Option<ModelSelection> {
+    pub(super) fn selection(self, state: &State) -> Option<ModelSelection> {
         let settings = self.agent.settings();
         let chosen = match self.dynamic() {
             Some(_) => state.choices.model(self.agent)?,
@@ -40,7 +40,12 @@ impl<'a> Models<'a> {
         Some(settings.fill_in(chosen))
     }
 
-    pub(crate) async fn find(
+    /// The model that the session called last, for use until the agent has chosen one.
+    pub(super) fn latest(self, state: &State) -> ModelSelection {
+        self.agent.settings().fill_in(state.latest_model().id.as_str().into())
+    }
+
+    pub(super) async fn find(
         self,
         selection: &ModelSelection,
         cancellation: &CancellationToken,
@@ -79,19 +84,18 @@ impl<'a> Models<'a> {
 
     /// The terms of calls to `model`. The program overrules the agent, which overrules the table of
     /// models.
-    pub(crate) fn rules(self, model: &Model, selection: Option<&ModelSelection>) -> TurnRules {
+    pub(super) fn rules(self, model: &Model, selection: &ModelSelection) -> TurnRules {
         let Session { shared, key, context_window, .. } = self.session;
         let (program, agent) = (&shared.options, self.agent.settings());
         let mut options = (*model.options).clone().over(&program.call);
         options.headers = Headers::default();
-        let model_options = selection.map_or(&agent.model_options, |it| &it.model_options);
-        options.model_options = JsonText::laid_over(options.model_options, model_options);
+        options.model_options =
+            JsonText::laid_over(options.model_options, &selection.model_options);
         let tenant = key.tenant.as_ref().map_or("", TenantId::as_str);
         options.cache_key =
             Some(Hasher::default().field(tenant).field(key.session.as_str()).finish());
         let window = WindowSettings {
-            stated: (context_window.or(program.context_window))
-                .or(selection.map_or(agent.context_window, |it| it.context_window)),
+            stated: context_window.or(program.context_window).or(selection.context_window),
             model: limits_of(&model.profile),
             percent: agent.compaction_percent,
             result_budget: program.result_budget,

@@ -3,8 +3,8 @@
 use std::{any::Any, sync::Arc};
 
 use eve_instr_model::{
-    BoxError, CancellationToken, Context, Instruction, Message, ModelProfile, ModelSelection,
-    ParkedAgent, Scope, Skill, ToolCall, Tools,
+    BoxError, CancellationToken, Context, Instruction, Message, ModelSelection, ParkedAgent, Scope,
+    Skill, ToolCall, Tools,
     host::{CallFacts, Evaluation, LiveState, Secrets, SessionSlot, TurnFacts},
     journal::{Entry, TurnStart},
     memo::MemoSet,
@@ -91,8 +91,8 @@ impl Evaluator {
             }
         };
         // Until a model is found, the agent's code sees the one that the session called last.
-        let latest = state.model.as_deref().cloned();
-        let model = Model::from(latest.unwrap_or_else(|| ModelProfile::new(ModelProfile::UNNAMED)));
+        let model = Model::from(Arc::unwrap_or_clone(state.latest_model()));
+        let models = Models { session, agent: &deployment.agent };
         let facts = TurnFacts {
             tenant: session.key.tenant.clone(),
             session: session.id().clone(),
@@ -113,7 +113,7 @@ impl Evaluator {
             cancellation: cancellation.child_token(),
         };
         Ok(Self {
-            rules: Models { session, agent: &deployment.agent }.rules(&model, None),
+            rules: models.rules(&model, &models.latest(state)),
             model,
             selection: None,
             tools: deployment.static_tools.clone(),

@@ -101,3 +101,18 @@ async fn a_turn_with_a_model_of_its_own_never_falls_back_on_the_runtimes() {
     session.with_model(own.clone()).resume(approval).await.unwrap();
     assert_eq!((platform.prompts().len(), own.prompts().len()), (0, 2));
 }
+
+#[tokio::test]
+async fn a_summary_has_the_agents_model_options_before_a_dynamic_model_has_chosen() {
+    let model = Model::saying("ok");
+    let client = model.clone();
+    let runtime = in_memory(Agent::builder()).models(async move |_, _| Ok(client)).build();
+    of(&runtime, "north").send("hi").await.unwrap();
+
+    let private = serde_json::json!({ "openai": { "store": false } });
+    let settings = Settings { model_options: Some(private.into()), ..Settings::default() };
+    let agent = Agent::builder().settings(settings.clone());
+    runtime.deploy(agent.dynamic_model(async |_| Ok(Some("large".into()))).build().unwrap());
+    of(&runtime, "north").compact().await.unwrap().unwrap();
+    assert_eq!(model.prompts()[1].options.model_options, settings.model_options);
+}

@@ -51,9 +51,7 @@ impl CallRebuilder {
                 let mut given = match summary {
                     Some(summary) => self.summary_call(state, summary),
                     None => {
-                        let unnamed = || Arc::new(ModelProfile::new(ModelProfile::UNNAMED));
-                        let model = state.model.clone().unwrap_or_else(unnamed);
-                        PastCall { window: *window, ..ordinary_call(state, model) }
+                        PastCall { window: *window, ..ordinary_call(state, state.latest_model()) }
                     }
                 };
                 given.prompt = with_reply_limit(given.prompt, *reply_limit);
