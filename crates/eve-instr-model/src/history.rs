@@ -114,9 +114,9 @@ impl History {
 
     /// Removes the messages from `index` on, and returns them.
     pub fn split_off(&mut self, index: usize) -> Vec<Message> {
-        let index = index.min(self.len());
-        let removed = Arc::make_mut(&mut self.0).split_off(index);
-        removed.iter().map(|link| link.message.clone()).collect()
+        let mut removed: Vec<_> = (index..self.len()).filter_map(|_| self.pop()).collect();
+        removed.reverse();
+        removed
     }
 
     /// The estimated tokens of all messages.
@@ -155,10 +155,16 @@ impl History {
     }
 }
 
+impl Extend<Message> for History {
+    fn extend<I: IntoIterator<Item = Message>>(&mut self, messages: I) {
+        messages.into_iter().for_each(|message| self.push(message));
+    }
+}
+
 impl FromIterator<Message> for History {
     fn from_iter<I: IntoIterator<Item = Message>>(messages: I) -> Self {
         let mut history = Self::default();
-        messages.into_iter().for_each(|message| history.push(message));
+        history.extend(messages);
         history
     }
 }

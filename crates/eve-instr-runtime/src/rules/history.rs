@@ -8,7 +8,7 @@ use eve_instr_model::{
     journal::{HistoryEdit, Shortening},
 };
 
-use super::{State, window};
+use super::{State, TurnState, window};
 
 impl State {
     pub(super) fn add_context(&mut self, message: &Message) {
@@ -26,10 +26,12 @@ impl State {
             Some(turn) => history.start_of_last().max(turn.first_message),
             None => history.len(),
         };
-        let history = &mut self.prompt.messages;
-        let later: Vec<_> = (place..history.len()).filter_map(|_| history.pop()).collect();
-        history.push(message.clone());
-        later.into_iter().rev().for_each(|message| history.push(message));
+        self.insert_at(place, [message.clone()]);
+    }
+
+    pub(super) fn insert_at(&mut self, index: usize, messages: impl IntoIterator<Item = Message>) {
+        let later = self.prompt.messages.split_off(index);
+        self.prompt.messages.extend(messages.into_iter().chain(later));
     }
 
     pub(super) fn shorten(&mut self, cuts: &[Shortening]) {
@@ -52,7 +54,7 @@ impl State {
                 *output = result;
             }
         }
-        later.into_iter().for_each(|message| self.prompt.messages.push(message));
+        self.prompt.messages.extend(later);
     }
 
     /// Keeps the oldest `shared` messages, and puts `rest` in place of the others.
@@ -62,8 +64,7 @@ impl State {
         for edit in rest {
             match edit {
                 HistoryEdit::Keep(range) => {
-                    let kept = range.clone().map_while(|index| old.get(index));
-                    kept.for_each(|message| history.push(message.clone()));
+                    history.extend(range.clone().map_while(|index| old.get(index)).cloned())
                 }
                 HistoryEdit::Add(message) => history.push(message.clone()),
             }
@@ -124,15 +125,20 @@ impl State {
 
     /// Replaces the history. `moved` maps an old index to its new index.
     fn rewrite(&mut self, history: History, moved: impl Fn(usize) -> usize) {
-        self.seen = moved(self.seen);
+        self.move_indexes(moved);
         self.tracking.recount(&history, history.len());
-        if let Some(turn) = &mut self.turn {
-            turn.first_message = moved(turn.first_message);
-            if let Some(before) = &mut turn.pending {
-                before.recount(&history, turn.first_message);
-            }
+        if let Some(TurnState { pending: Some(before), first_message, .. }) = &mut self.turn {
+            before.recount(&history, *first_message);
         }
         self.prompt.messages = history;
+    }
+
+    /// Updates each index into history that the state holds.
+    pub(super) fn move_indexes(&mut self, moved: impl Fn(usize) -> usize) {
+        self.seen = moved(self.seen);
+        if let Some(turn) = &mut self.turn {
+            turn.first_message = moved(turn.first_message);
+        }
     }
 }
 

@@ -121,14 +121,14 @@ impl State {
         let Some(turn) = self.turn.as_mut().filter(|turn| turn.pending.is_some()) else { return };
         Arc::make_mut(&mut turn.recalled_again)
             .insert(slot.into(), unchanged.iter().cloned().collect());
-        let history = &mut self.prompt.messages;
-        let Some(input) = history.pop() else { return };
-        for Record { id, content, .. } in changed.iter().filter(|record| !record.content.is_empty())
-        {
-            let origin = Origin::Memory { slot: slot.into(), id: id.clone() };
-            history.push(Message::new(origin, content.clone()));
-        }
-        history.push(input);
+        let Some(input) = self.history().len().checked_sub(1) else { return };
+        let message = |Record { id, content, .. }: &Record| {
+            Message::new(Origin::Memory { slot: slot.into(), id: id.clone() }, content.clone())
+        };
+        self.insert_at(
+            input,
+            changed.iter().filter(|record| !record.content.is_empty()).map(message),
+        );
     }
 
     /// Removes the messages at `indexes`, which are sorted.
@@ -140,11 +140,7 @@ impl State {
                 history.push(message);
             }
         }
-        let moved = |place: usize| place.saturating_sub(indexes.partition_point(|at| *at < place));
-        self.seen = moved(self.seen);
-        if let Some(turn) = &mut self.turn {
-            turn.first_message = moved(turn.first_message);
-        }
+        self.move_indexes(|place| place.saturating_sub(indexes.partition_point(|at| *at < place)));
     }
 
     /// Each record of `slot`, with its index and its id, oldest first.

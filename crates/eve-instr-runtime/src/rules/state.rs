@@ -356,9 +356,7 @@ impl State {
         view::set_ending(&mut self.view, Some(ending));
         if let Some(before) = turn.pending.take() {
             self.tracking = before;
-            while self.prompt.messages.len() > turn.first_message {
-                self.prompt.messages.pop();
-            }
+            self.prompt.messages.split_off(turn.first_message);
         }
     }
 
@@ -410,9 +408,7 @@ impl State {
         }
         open.status = progress.into();
         // Results join history together, in the order of their calls, however they arrived.
-        for result in turn.take_results(self.rules) {
-            self.prompt.messages.push(result);
-        }
+        self.prompt.messages.extend(turn.take_results(self.rules));
     }
 }
 

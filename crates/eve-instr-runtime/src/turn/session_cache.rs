@@ -31,14 +31,12 @@ impl SessionCache {
         let history = state.history();
         if state.scopes.is_empty() {
             let mut messages = history.clone();
-            if count < messages.len() {
-                messages.split_off(count);
-            }
+            messages.split_off(count);
             return messages;
         }
         let extend = |messages: &mut History, indexes: std::ops::Range<usize>| {
             let said = indexes.filter_map(|index| history.get(index));
-            said.filter(|message| !message.is_recalled()).for_each(|m| messages.push(m.clone()));
+            messages.extend(said.filter(|message| !message.is_recalled()).cloned());
         };
         // Finished turns seldom change, so they are not filtered and digested again for each call.
         let finished = state.finished_messages().min(count);
