@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use eve_instr_model::{
-    Digest, History, MessageRole, Origin, Scope, Skill, SystemPart, ToolCall, ToolOutput, ToolSpec,
+    History, MessageRole, Origin, Scope, Skill, SystemPart, ToolCall, ToolOutput, ToolSpec,
     host::Skills,
 };
 use serde::Deserialize;
@@ -64,11 +64,6 @@ pub(crate) fn bodies_in(history: &History, indexes: Range<usize>) -> BTreeMap<us
     indexes.filter_map(body_at).collect()
 }
 
-/// The digest of what a call that loads the body of `skill` is given.
-pub(crate) fn body_digest(skill: &Skill) -> Digest {
-    Digest::of(&*body(skill))
-}
-
 /// What the model is told when a skill that it has loaded is edited.
 pub(crate) fn edit_notice(name: &str) -> String {
     format!(
@@ -76,7 +71,8 @@ pub(crate) fn edit_notice(name: &str) -> String {
     )
 }
 
-fn body(skill: &Skill) -> Arc<str> {
+/// What a call that loads the body of `skill` is given.
+pub(crate) fn body(skill: &Skill) -> Arc<str> {
     if skill.files.is_empty() {
         return skill.content.clone();
     }

@@ -50,9 +50,10 @@ impl Deployment {
         let rules = agent.settings().rules;
         let static_skills = SkillSet::new(agent.skills(), rules.has(Rule::SkillsInSystemText));
         let watched = agent.skills().iter().filter(|_| rules.has(Rule::SkillEditNotice));
+        let digests = watched.map(|skill| (skill.name.clone(), Digest::of(&*skills::body(skill))));
         Self {
             static_system: static_system.collect(),
-            skill_digests: watched.map(|it| (it.name.clone(), skills::body_digest(it))).collect(),
+            skill_digests: digests.collect(),
             static_tools: Toolbox::new(agent.tools(), built_in, static_skills.has_deferred),
             static_skills,
             versions: versions(&agent),

@@ -204,7 +204,7 @@ impl Log {
     }
 
     /// Lets the agent's memory capture the history that is about to be summarised on request.
-    pub(crate) async fn capture_before_summary(
+    pub(super) async fn capture_before_summary(
         &mut self,
         deployment: Arc<Deployment>,
     ) -> Result<(), Error> {
