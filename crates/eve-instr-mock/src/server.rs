@@ -113,7 +113,7 @@ impl MockModel {
 
     /// The base URL at which the server acts as the Vercel AI Gateway.
     pub fn gateway_url(&self) -> String {
-        format!("http://{}/gateway/v1", self.address)
+        self.provider_url("gateway")
     }
 
     /// The base URL at which the server acts as `deepseek`, `google`, `groq`, `mistral`,

@@ -54,10 +54,8 @@ impl RequestHandler {
             "POST /v1/messages" => Api::Messages,
             "POST /gateway/v1/chat/completions" => Api::Gateway,
             _ => {
-                return (
-                    self.refuse(Api::Chat, 404, format!("no such endpoint: {target}")),
-                    Reply::default(),
-                );
+                let reason = format!("no such endpoint: {target}");
+                return (self.refuse(Api::Chat, 404, reason), Reply::default());
             }
         };
         let json = serde_json::from_slice(&body).unwrap_or_default();
