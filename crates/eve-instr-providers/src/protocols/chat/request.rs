@@ -197,7 +197,7 @@ pub(super) fn encode(
 fn gateway_options(prompt: &Prompt, options: &Json) -> Json {
     let mut all = Json::scalar("auto").under("gateway.caching");
     if let Some(key) = prompt.options.cache_key {
-        all.merge(Json::scalar(format!("{key:.32}")).under("gateway.sessionId"));
+        all.merge(Json::scalar(key.to_string()).under("gateway.sessionId"));
     }
     if let Some(authored @ Json::Object(_)) = options.get("providerOptions") {
         all.merge(authored.clone());

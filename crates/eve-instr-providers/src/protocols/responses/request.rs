@@ -121,7 +121,7 @@ pub(super) fn encode(
         stream: true,
         store: false,
         include: (!dialect.has(Quirk::NoReasoning)).then_some(["reasoning.encrypted_content"]),
-        prompt_cache_key: options.cache_key.map(|key| format!("{key:.32}")),
+        prompt_cache_key: options.cache_key.map(|key| key.to_string()),
         reasoning: dialect.effort.map(|effort| WireEffort { effort }),
         sampling: parameters::sampling(dialect, prompt),
         max_output_tokens: options.max_output_tokens.map(|limit| limit.max(LEAST_OUTPUT_TOKENS)),
