@@ -104,8 +104,7 @@ fn a_gate_finds_an_old_parked_call_in_another_tenant() {
     let project = Project::support_agent().with_mock(&mock);
     project.transcript(&["--tenant=north send --session=old Refund", "send --session=new Hi"]);
     project.run(&["build", "--out=old.json"]).ok();
-    let diff =
-        |options: &str| project.run(&format!("diff {options}").split(' ').collect::<Vec<_>>());
+    let diff = |options: &str| project.run_line(&format!("diff {options}"));
     diff("--all-tenants --fail-on=any").ok();
     diff("old.json --fail-on=any").ok();
 

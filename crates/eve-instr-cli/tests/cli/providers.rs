@@ -101,7 +101,7 @@ fn parameters_files_and_reasoning_are_previewed_and_rebuilt_as_they_were_sent() 
         project.write("schema.json", r#"{"type":"object","properties":{"n":{"minimum":1}}}"#);
         let options = "--session s --temperature 0.25 --max-output-tokens 77 --file dot.png \
             --file terms.pdf --schema schema.json Count.";
-        let run = |command: &str| project.run(&command.split(' ').collect::<Vec<_>>()).ok();
+        let run = |command: &str| project.run_line(command).ok();
 
         let mut previews = Vec::new();
         for _ in 0..2 {

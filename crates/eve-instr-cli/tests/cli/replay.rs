@@ -38,7 +38,7 @@ fn shop(mock: &MockModel) -> Project {
 }
 
 fn replay(project: &Project, options: &str) -> Run {
-    project.run(&Vec::from_iter(["replay"].into_iter().chain(options.split(' '))))
+    project.run_line(&format!("replay {options}"))
 }
 
 fn effects(report: &Value) -> Vec<&str> {

@@ -18,7 +18,7 @@ fn a_turn_is_read_after_a_clear_and_a_fork_counts_its_own_calls() {
     let mock = MockModel::builder().start().unwrap();
     let project = project.with_mock(&mock);
     for command in ["send --session a One", "send --session a Two", "clear a", "fork a b"] {
-        project.run(&command.split(' ').collect::<Vec<_>>()).ok();
+        project.run_line(command).ok();
     }
     project.run(&["send", "--session", "b", "Three"]).ok();
     project.write("agent/instructions/new.md", "Be kind.");
@@ -253,10 +253,8 @@ fn a_channel_a_kind_of_caller_and_a_list_reach_resolvers() {
     let caller = serde_json::json!({ "principalId": "bot", "principalType": "service", "authenticator": "oidc",
         "attributes": { "plan": "gold", "role": ["a", "b", "c"] } });
     project.transcript(&[&format!("--model=echo send {options} Hi")]);
-    let preview: Vec<_> =
-        ["preview", "--json", "Hi"].into_iter().chain(options.split(' ')).collect();
-    for command in [&preview[..], &["history", "--json"]] {
-        let told = project.run(command).json()["parts"][0]["content"].take();
+    for command in [format!("preview --json Hi {options}"), "history --json".into()] {
+        let told = project.run_line(&command).json()["parts"][0]["content"].take();
         let told: serde_json::Value = serde_json::from_str(told.as_str().unwrap()).unwrap();
         assert_eq!(told, serde_json::json!(["sms", caller]));
     }

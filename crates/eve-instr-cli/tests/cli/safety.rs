@@ -164,7 +164,7 @@ fn an_erasure_names_the_successors_of_other_callers_and_fails() {
         "--session=last --caller=cy --predecessor=next",
         "--session=apart --caller=ben",
     ] {
-        project.run(&Vec::from_iter(["send", "Hi"].into_iter().chain(options.split(' ')))).ok();
+        project.run_line(&format!("send Hi {options}")).ok();
     }
     let planned = project.run(&["prune", "--caller=ana", "--json"]).json();
     assert_eq!(planned["successors"], json!(["next", "last"]));

@@ -123,9 +123,14 @@ impl Project {
         Run::new(format!("eve-instr {}", arguments.join(" ")), child.wait_with_output().unwrap())
     }
 
-    /// Runs commands whose arguments hold no space, and gives all that a user would see.
+    /// Runs a command whose arguments hold no space.
+    pub(crate) fn run_line(&self, line: &str) -> Run {
+        self.run(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    /// Runs each command as `run_line` does, and gives all that a user would see.
     pub(crate) fn transcript(&self, commands: &[&str]) -> String {
-        let run = |line: &&str| self.run(&line.split(' ').collect::<Vec<_>>()).to_string();
+        let run = |line: &&str| self.run_line(line).to_string();
         commands.iter().map(run).collect::<Vec<_>>().join("\n")
     }
 

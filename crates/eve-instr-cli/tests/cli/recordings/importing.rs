@@ -146,9 +146,8 @@ fn a_recorded_session_cannot_be_continued_in_any_way() {
         "clear a",
         "compact a",
     ] {
-        let arguments: Vec<_> = ["--model", "echo"].into_iter().chain(command.split(' ')).collect();
         project
-            .run(&arguments)
+            .run_line(&format!("--model echo {command}"))
             .fails_with("was recorded on eve, so it can be read but not continued");
     }
     assert_eq!(reports(&project), before);
