@@ -120,17 +120,16 @@ pub(crate) async fn import(
 ) -> Result<()> {
     let name =
         if file == Path::new("-") { "standard input".into() } else { file.to_string_lossy() };
+    let failed = || format!("cannot import {name}");
     let (input, is_recording) = open(&file).with_context(|| format!("cannot read {name}"))?;
     if is_recording {
-        let imported = recording::import(project, input, save_sizes).await;
-        return imported.with_context(|| format!("cannot import {name}"));
+        return recording::import(project, input, save_sizes).await.with_context(failed);
     }
     if save_sizes {
         bail!(UsageError("--save-sizes needs a recording from eve, and this is none"));
     }
     let tenant = project.stored(StoreAccess::Create).await?.tenant;
-    let imported = tenant.import(input).await;
-    let report = imported.with_context(|| format!("cannot import {name}"))?;
+    let report = tenant.import(input).await.with_context(failed)?;
     say!(Note, "Imported {}.", text::holdings(&report.sessions, report.documents));
     if !report.damaged.is_empty() {
         let damaged = text::some_sessions(&report.damaged);

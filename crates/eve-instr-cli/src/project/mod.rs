@@ -280,19 +280,14 @@ impl Project {
 
 fn loader(options: &GlobalOptions) -> Loader {
     let mut limits = Limits::default();
-    if let Some(mebibytes) = options.script_memory {
-        limits.memory_bytes = usize::from(mebibytes) << 20;
-    }
-    if let Some(timeout) = options.resolver_timeout {
-        // The engine must interrupt a busy loop before the resolver's deadline, or the error cannot
-        // name the loop's line.
-        limits.busy_time = timeout / 3 * 2;
-    }
-
-    limits.busy_time = options.script_cpu_time.unwrap_or(limits.busy_time);
+    let bytes = |mebibytes: usize| mebibytes << 20;
+    limits.memory_bytes = options.script_memory.map_or(limits.memory_bytes, |it| bytes(it.into()));
+    limits.stack_bytes = options.script_stack.map_or(limits.stack_bytes, |it| bytes(it.into()));
+    // The engine must interrupt a busy loop before the resolver's deadline, or the error cannot name
+    // the loop's line.
+    let before_deadline = options.resolver_timeout.map(|timeout| timeout / 3 * 2);
+    limits.busy_time = options.script_cpu_time.or(before_deadline).unwrap_or(limits.busy_time);
     limits.module_deadline = options.module_timeout.unwrap_or(limits.module_deadline);
-    limits.stack_bytes =
-        options.script_stack.map_or(limits.stack_bytes, |it| usize::from(it) << 20);
     limits.engines = options.max_engines.map_or(limits.engines, usize::from);
     limits.idle_engines = options.idle_engines.map_or(limits.idle_engines, usize::from);
     let warn = |warning: &Diagnostic| ui::diagnostic(ui::MessageLevel::Warning, warning);
