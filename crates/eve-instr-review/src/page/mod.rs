@@ -17,8 +17,7 @@ use crate::text_diff;
 
 const HEAD: &str = include_str!("head.html");
 const STYLE: &str = include_str!("page.css");
-const SHARED_SCRIPTS: [&str; 3] =
-    [include_str!("js/elements.js"), include_str!("js/widgets.js"), include_str!("js/address.js")];
+const SHARED_SCRIPTS: [&str; 2] = [include_str!("js/elements.js"), include_str!("js/widgets.js")];
 
 /// Whether a file that starts with these bytes is a page of this crate's, such as a [`page`]. Its
 /// first kilobyte is enough.

@@ -92,7 +92,7 @@ async fn the_page_keeps_text_as_text_and_works_by_keyboard_on_a_phone() {
     assert!((0.0..100.0).contains(&top), "{top}");
 
     browser.value("document.querySelector('#search').focus()");
-    browser.ask("Input.insertText", json!({ "text": "question 7?" }));
+    browser.ask("Input.insertText", json!({ "text": "question 7? " }));
     assert_eq!(
         (browser.value(cards), browser.text_of("article mark")),
         (json!(1), "Question 7?".into())

@@ -1,8 +1,8 @@
 // The page of a bill: one table for each way of splitting the total.
 
-import { addressed } from "./address.js";
 import { byId, counted, element, pageData, percent, whole } from "./elements.js";
-import { linkTo, literal, marked, meter, showFigures, warning } from "./widgets.js";
+import { addressed, linkTo, literal, markTab, marked, meter, searchField, searchText } from "./widgets.js";
+import { showHeader, showNotes, tokenFigures, warning } from "./widgets.js";
 
 /**
  * @param {BillRow} row
@@ -25,8 +25,8 @@ function rowOf(row, largest, needle) {
 /** @param {BillPage} bill */
 function showTable({ tables }) {
   const { by, rows, more } = tables.find((table) => table.by === addressed("by")) ?? tables[0];
-  for (const link of byId("splits").querySelectorAll("a")) link.ariaCurrent = String(link.textContent === by);
-  const needle = /** @type {HTMLInputElement} */ (byId("search")).value.trim();
+  markTab(`by-${by}`);
+  const needle = searchText();
   const pattern = literal(needle);
   const shown = rows.filter((row) => pattern.test(row.label));
   const largest = Math.max(...rows.map((row) => row.share)) || 1;
@@ -40,21 +40,18 @@ function showTable({ tables }) {
 /** @type {BillPage} */
 const shownBill = pageData();
 const { total } = shownBill;
-document.title = "Cost · eve-instr";
-showFigures({
+showHeader("Cost", {
   Cost: shownBill.price ?? "unknown",
   Sessions: whole(shownBill.sessions),
   Calls: whole(total.calls),
-  "Tokens in": whole(total.input),
-  Cached: percent(total.cache_read / Math.max(total.input, 1)),
-  "Tokens out": whole(total.output),
+  ...tokenFigures(total),
 });
 if (shownBill.saving !== null) byId("saving").append(warning("A changing prefix costs extra", shownBill.saving));
-byId("notes").append(...shownBill.notes.map((note) => element("li", "", note)));
+showNotes(shownBill.notes);
 byId("splits").append(...shownBill.tables.map(({ by }) => linkTo(`by-${by}`, by)));
 byId("split").hidden = shownBill.tables.length === 0;
 if (shownBill.tables.length > 0) {
   addEventListener("hashchange", () => showTable(shownBill));
-  byId("search").addEventListener("input", () => showTable(shownBill));
+  searchField.addEventListener("input", () => showTable(shownBill));
   showTable(shownBill);
 }

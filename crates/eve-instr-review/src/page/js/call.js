@@ -1,7 +1,8 @@
 // One call: what changed, its reply, its prompt and what fills its window.
 
-import { byId, counted, element, percent, whole } from "./elements.js";
-import { changeOf, heading, marked, meter, summaryOf, warning } from "./widgets.js";
+import { byId, counted, element, percent, sumOf, whole } from "./elements.js";
+import { fixedOf } from "./history.js";
+import { changeOf, foldOf, heading, marked, meter, warning } from "./widgets.js";
 
 /** @import { Chart } from "./chart.js" */
 /** @import { Histories } from "./history.js" */
@@ -40,11 +41,11 @@ export class CallView {
    */
   show(index, hit) {
     this.#hit = hit;
-    const { calls, lists, parts } = this.#page;
+    const { calls, parts } = this.#page;
     const call = calls[index];
-    const fixed = [...lists[call.tools], ...lists[call.system]].map((part) => parts[part]);
+    const fixed = fixedOf(this.#page, call).map((part) => parts[part]);
     const history = this.#histories.from(call, 0);
-    const estimate = [...fixed, ...history].reduce((sum, part) => sum + part.tokens, 0);
+    const estimate = sumOf([...fixed, ...history].map((part) => part.tokens));
     this.#scale = this.#chart.tokensOf(index) / Math.max(estimate, 1);
     byId("changes").replaceChildren(...this.#changes(index));
     byId("reply").replaceChildren(...this.#reply(call));
@@ -64,14 +65,13 @@ export class CallView {
     if (call.prefixKept !== null) summary = `${percent(call.prefixKept)} of the previous prompt is kept`;
     const opens = (/** @type {Part} */ part) =>
       added.length < 8 && part.kind !== "assistant" && part.text.length < OPEN_CHARACTERS;
-    const gone = element("details", "part series-other", summaryOf("history", counted(removed.length, "message"), "", "removed"));
-    gone.append(this.#lastOf(removed, (part) => this.#removedPart(part)));
-    gone.open = removed.length < 8;
+    const line = { kind: "history", label: counted(removed.length, "message"), remark: "removed" };
+    const gone = foldOf("series-other", line, this.#lastOf(removed, (part) => this.#removedPart(part)), removed.length < 8);
     return [
       heading("What changed", summary),
       ...call.breaks.map(([cause, advice]) => warning(`Cache broken by ${cause}`, advice)),
       ...lost.map(({ label, text }) => warning(`${label} has left the prompt`, shortened(text))),
-      element("div", "", ...call.changes.map(changeOf), ...(removed.length > 0 ? [gone] : [])),
+      element("div", "", ...call.changes.map((change) => changeOf(change, true)), ...(removed.length > 0 ? [gone] : [])),
       this.#lastOf(added, (part) => this.#part(part, opens(part))),
     ].filter((shown) => shown.childNodes.length > 0);
   }
@@ -144,16 +144,14 @@ export class CallView {
    * @param {boolean} isOpen
    */
   #part(part, isOpen) {
-    const summary = summaryOf(part.kind, part.label, shortened(part.text), whole(part.tokens * this.#scale));
-    const shown = element("details", `part ${this.#chart.classOf(part.source)}`, summary, this.#text(part));
-    shown.open = isOpen || part === this.#hit?.part;
-    return shown;
+    const line = { ...part, excerpt: shortened(part.text), remark: whole(part.tokens * this.#scale) };
+    return foldOf(this.#chart.classOf(part.source), line, this.#text(part), isOpen || part === this.#hit?.part);
   }
 
   /** @param {Part} part */
   #removedPart({ kind, label, source, text }) {
-    const summary = summaryOf(kind, label, shortened(text), "removed");
-    return element("details", `part removed ${this.#chart.classOf(source)}`, summary, element("pre", "", text));
+    const line = { kind, label, excerpt: shortened(text), remark: "removed" };
+    return foldOf(`removed ${this.#chart.classOf(source)}`, line, element("pre", "", text), false);
   }
 
   /** @param {Part} part */

@@ -1,6 +1,7 @@
 // The tokens of each call, stacked by source.
 
-import { drawing, whole } from "./elements.js";
+import { drawing, setAttributes, sumOf, whole } from "./elements.js";
+import { fixedOf } from "./history.js";
 
 const COLOURS = 8;
 const MARGIN = { left: 38, right: 2, top: 36, bottom: 20 };
@@ -73,12 +74,12 @@ export class Chart {
     const { middle, bar, floor } = this.#layout();
     const width = bar < 3 ? 0.1 : bar + 5;
     const box = { x: middle(index) - width / 2, width, y: MARGIN.top - 3, height: floor - MARGIN.top + 6 };
-    for (const [name, value] of Object.entries(box)) this.#cursor.setAttribute(name, String(value));
+    setAttributes(this.#cursor, box);
   }
 
   /** The sources that weigh most over all calls get a colour each. All schemas share one. */
   #chooseSeries() {
-    const { calls, lists, messages, parts, sources } = this.#page;
+    const { calls, messages, parts, sources } = this.#page;
     const names = [...sources];
     for (const part of parts) if (part.kind === "tool") names[part.source] = "tool schemas";
 
@@ -90,7 +91,7 @@ export class Chart {
     };
     const uses = messages.map(() => 0);
     for (const call of calls.filter(({ isSummary }) => !isSummary)) {
-      for (const part of [...lists[call.tools], ...lists[call.system]]) weigh(part, 1);
+      for (const part of fixedOf(this.#page, call)) weigh(part, 1);
       if (call.lastMessage !== null) uses[call.lastMessage] += 1;
     }
     for (let index = messages.length - 1; index >= 0; index -= 1) {
@@ -113,7 +114,7 @@ export class Chart {
 
   /** Running totals: a message adds its size to the previous totals, so no prompt is walked twice. */
   #stack() {
-    const { calls, lists, messages, parts } = this.#page;
+    const { calls, messages, parts } = this.#page;
     // The last slot counts the sources that only summary calls have.
     const empty = [...this.series.map(() => 0), 0];
     const plus = (/** @type {number[]} */ sizes, /** @type {number[]} */ indexes) => {
@@ -129,7 +130,7 @@ export class Chart {
     for (const [before, part] of messages) upTo.push(plus(before === null ? empty : upTo[before], [part]));
     return calls.map((call) => {
       const history = call.lastMessage === null ? empty : upTo[call.lastMessage];
-      const sizes = plus(history, [...lists[call.tools], ...lists[call.system]]);
+      const sizes = plus(history, fixedOf(this.#page, call));
       if (!call.isSummary) return sizes;
       return empty.with(this.series.length - 1, sumOf(sizes));
     });
@@ -218,9 +219,4 @@ export class Chart {
 function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(Math.max(least, 1)));
   return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-}
-
-/** @param {number[]} sizes */
-function sumOf(sizes) {
-  return sizes.reduce((sum, size) => sum + size, 0);
 }

@@ -82,10 +82,8 @@ interface BillRow extends Amount {
   share: number;
 }
 
-interface Amount {
+interface Amount extends Usage {
   calls: number;
-  input: number;
-  output: number;
   cache_read: number;
 }
 

@@ -29,9 +29,22 @@ export function element(tag, className, ...children) {
  */
 export function drawing(tag, attributes, text = "") {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  setAttributes(made, attributes);
   made.textContent = text;
   return made;
+}
+
+/**
+ * @param {Element} target
+ * @param {Record<string, string | number>} attributes
+ */
+export function setAttributes(target, attributes) {
+  for (const [name, value] of Object.entries(attributes)) target.setAttribute(name, String(value));
+}
+
+/** @param {number[]} numbers */
+export function sumOf(numbers) {
+  return numbers.reduce((sum, number) => sum + number, 0);
 }
 
 /** @param {number} number */

@@ -1,5 +1,14 @@
 // The messages of each call, and how they differ from those of the call before.
 
+/**
+ * The tools and system entries of `call`, as indexes of the page's parts.
+ * @param {Page} page
+ * @param {Call} call
+ */
+export function fixedOf({ lists }, { tools, system }) {
+  return [...lists[tools], ...lists[system]];
+}
+
 export class Histories {
   #page;
   /**

@@ -1,14 +1,13 @@
 // The page of a replay: the calls of one effect, each with its answers side by side.
 
-import { addressed } from "./address.js";
-import { byId, counted, element, pageData, whole } from "./elements.js";
-import { changeOf, linkTo, literal, marked, showFigures, warning } from "./widgets.js";
+import { byId, counted, element, pageData, sumOf, whole } from "./elements.js";
+import { addressed, changeOf, linkTo, literal, markTab, marked, searchField, searchText } from "./widgets.js";
+import { showHeader, showNotes, warning } from "./widgets.js";
 
 const CALLS_AT_ONCE = 50;
 
 /** @type {ReplayPage} */
 const replay = pageData();
-const searchField = /** @type {HTMLInputElement} */ (byId("search"));
 /** The numbers of the calls that match and are not drawn yet. @type {number[]} */
 let waiting = [];
 
@@ -18,10 +17,10 @@ let waiting = [];
  */
 function sideOf(title, tally) {
   const side = element("section", title.toLowerCase(), element("h3", "", title));
-  const total = tally.reduce((sum, [, count]) => sum + count, 0);
+  const total = sumOf(tally.map(([, count]) => count));
   for (const [answer, count] of tally) {
     if (total > 1) side.append(element("p", "note", `${count} of ${total}`));
-    side.append(element("pre", "", ...marked(answer, searchField.value)));
+    side.append(element("pre", "", ...marked(answer, searchText())));
   }
   if (total === 0) side.append(element("p", "note", "No answer came."));
   return side;
@@ -32,10 +31,10 @@ function cardOf(number) {
   const { title, input, edits, sides, failures } = replay.calls[number - 1];
   const card = element("article", "card", element("h2", "", linkTo(`call-${number}`, title)));
   card.append(
-    element("section", "", element("h3", "", "Input"), element("pre", "", ...marked(input, searchField.value))),
+    element("section", "", element("h3", "", "Input"), element("pre", "", ...marked(input, searchText()))),
     element("div", "sides", sideOf("Before", sides[0]), sideOf("After", sides[1])),
     ...failures.map((failure) => warning("A request failed", failure)),
-    ...edits.map((index) => Object.assign(changeOf(replay.edits[index]), { open: false })),
+    ...edits.map((index) => changeOf(replay.edits[index], false)),
   );
   card.dataset.call = String(number);
   return card;
@@ -53,7 +52,7 @@ function drawCalls() {
   const linked = Number(addressed("call"));
   const named = replay.effects.find(([name]) => name === addressed("effect"))?.[0];
   const effect = replay.calls[linked - 1]?.effect ?? named ?? replay.effects[0]?.[0];
-  const pattern = literal(searchField.value);
+  const pattern = literal(searchText());
   /** @param {ReplayedCall} call */
   const matches = ({ title, input, edits, sides }) =>
     [title, input, ...edits.map((index) => replay.edits[index].source), ...sides.flat().map(([answer]) => answer)].some(
@@ -63,10 +62,9 @@ function drawCalls() {
   /** @param {string} name */
   const foundWith = (name) => found.filter((number) => replay.calls[number - 1].effect === name);
   for (const [index, [name, heading]] of replay.effects.entries()) {
-    const tab = byId("effects").children[index];
-    tab.textContent = `${heading}: ${whole(foundWith(name).length)}`;
-    tab.setAttribute("aria-current", String(name === effect));
+    byId("effects").children[index].textContent = `${heading}: ${whole(foundWith(name).length)}`;
   }
+  markTab(`effect-${effect}`);
   waiting = foundWith(effect);
   byId("found").textContent = replay.calls.length ? counted(waiting.length, "call") : "No call has another prompt or model.";
   byId("calls").replaceChildren();
@@ -79,15 +77,14 @@ function followAddress() {
   linked?.querySelector("a")?.focus({ preventScroll: true });
 }
 
-document.title = "Replay · eve-instr";
-showFigures({
+showHeader("Replay", {
   Sessions: whole(replay.sessions),
   "Changed prompts": whole(replay.calls.length),
   Requests: whole(replay.requests),
   Cost: replay.price,
 });
 byId("effects").append(...replay.effects.map(([name]) => linkTo(`effect-${name}`, "")));
-byId("notes").append(...replay.notes.map((note) => element("li", "", note)));
+showNotes(replay.notes);
 byId("more").addEventListener("click", () => drawMore(CALLS_AT_ONCE)[0]?.querySelector("a")?.focus());
 searchField.addEventListener("input", drawCalls);
 addEventListener("hashchange", followAddress);

@@ -1,7 +1,8 @@
 // Finds text in a session, in the call that first had it.
 
 import { byId, counted, element, whole } from "./elements.js";
-import { literal, marked } from "./widgets.js";
+import { fixedOf } from "./history.js";
+import { literal, marked, searchField, searchText } from "./widgets.js";
 
 /** @import { Histories } from "./history.js" */
 
@@ -15,11 +16,10 @@ const LEAD = 20;
  * @param {(hit: Hit) => void} open
  */
 export function startSearch(page, histories, open) {
-  const field = /** @type {HTMLInputElement} */ (byId("search"));
   /** @type {{ call: number, part: Part }[] | undefined} */
   let arrivals;
-  field.addEventListener("input", () => {
-    const needle = field.value.trim();
+  searchField.addEventListener("input", () => {
+    const needle = searchText();
     const pattern = literal(needle);
     arrivals ??= arrivalsOf(page, histories);
     const hits = needle ? arrivals.filter(({ part }) => pattern.test(part.text) || pattern.test(part.label)) : [];
@@ -35,7 +35,7 @@ export function startSearch(page, histories, open) {
     });
     byId("hits").replaceChildren(...rows);
   });
-  field.addEventListener("keydown", (event) => {
+  searchField.addEventListener("keydown", (event) => {
     if (event.key === "Enter") byId("hits").querySelector("button")?.click();
   });
 }
@@ -45,13 +45,14 @@ export function startSearch(page, histories, open) {
  * @param {Page} page
  * @param {Histories} histories
  */
-function arrivalsOf({ calls, lists, parts }, histories) {
+function arrivalsOf(page, histories) {
+  const { calls, parts } = page;
   /** @type {Set<number>} */
   const seen = new Set();
-  return calls.flatMap(({ tools, system, reply, isSummary }, call) => {
+  return calls.flatMap(({ reply, isSummary }, call) => {
     // The prompt of a summary only repeats the conversation, and its reply arrives as a message.
     if (isSummary) return [];
-    const fixed = [...lists[tools], ...lists[system]].filter((part) => !seen.has(part));
+    const fixed = fixedOf(page, calls[call]).filter((part) => !seen.has(part));
     for (const part of fixed) seen.add(part);
     const added = histories.changeAt(call).added.filter((part) => call === 0 || part.kind !== "assistant");
     const replies = reply === null ? [] : [parts[reply]];

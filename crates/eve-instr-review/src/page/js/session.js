@@ -1,29 +1,24 @@
 // Starts the page of a session, and keeps its parts on one call.
 
-import { addressed, setAddress } from "./address.js";
 import { CallView } from "./call.js";
 import { Chart, MARKS } from "./chart.js";
-import { byId, element, pageData, percent, whole } from "./elements.js";
+import { byId, element, pageData, whole } from "./elements.js";
 import { Histories } from "./history.js";
 import { startSearch } from "./search.js";
-import { showFigures } from "./widgets.js";
+import { addressed, searchField, showHeader, tokenFigures } from "./widgets.js";
 
 /** @param {Page} page */
 function showTotals({ session, totals, price, calls }) {
-  const { input, output, cache_read: cached } = totals.usage;
   const isCounted = totals.uncounted < totals.calls;
-  showFigures({
+  showHeader(`Session ${session}`, {
     Calls: whole(calls.length),
     "Copied, not counted": totals.copied > 0 && whole(totals.copied),
     Turns: whole(calls.at(-1)?.turn ?? 0),
-    "Tokens in": isCounted && whole(input),
-    Cached: cached !== undefined && percent(cached / Math.max(input, 1)),
-    "Tokens out": isCounted && whole(output),
+    ...(isCounted && tokenFigures(totals.usage)),
     Cost: price,
     "Cache breaks": whole(calls.filter((call) => call.breaks.length > 0).length),
   });
   byId("session").textContent = session;
-  document.title = `Session ${session} · eve-instr`;
 }
 
 /**
@@ -81,8 +76,9 @@ class Chooser {
     return Math.min(Math.max(Math.round(wanted) || 0, 0), this.#calls.length - 1);
   }
 
+  /** Adds a step to the browser's history, unless the address says this already. */
   #keepInAddress() {
-    if (this.#chosen !== this.#addressedCall()) setAddress("call", this.#chosen + 1);
+    if (this.#chosen !== this.#addressedCall()) history.pushState(null, "", `#call-${this.#chosen + 1}`);
   }
 
   /** @param {number} wanted */
@@ -169,7 +165,7 @@ class Chooser {
     const target = event.shiftKey ? undefined : targets[event.key];
     if (target !== undefined) this.#show(target);
     else if (event.key.toLowerCase() === "b") this.#showNextBreak();
-    else if (event.key === "/") byId("search").focus();
+    else if (event.key === "/") searchField.focus();
     else return;
     event.preventDefault();
   }

@@ -1,15 +1,37 @@
 // The pieces that all pages are made of.
 
-import { byId, element } from "./elements.js";
+import { byId, element, percent, whole } from "./elements.js";
+
+export const searchField = /** @type {HTMLInputElement} */ (byId("search"));
+
+export function searchText() {
+  return searchField.value.trim();
+}
 
 /**
- * Fills the header's list of figures. Those without text are left out.
+ * Names the page, and fills the header's list of figures. Those without text are left out.
+ * @param {string} title
  * @param {Record<string, string | false | null>} figures
  */
-export function showFigures(figures) {
+export function showHeader(title, figures) {
+  document.title = `${title} · eve-instr`;
   for (const [name, figure] of Object.entries(figures)) {
     if (figure) byId("totals").append(element("div", "", element("dt", "", name), element("dd", "", figure)));
   }
+}
+
+/** @param {Usage} usage */
+export function tokenFigures({ input, output, cache_read: cached }) {
+  return {
+    "Tokens in": whole(input),
+    Cached: cached !== undefined && percent(cached / Math.max(input, 1)),
+    "Tokens out": whole(output),
+  };
+}
+
+/** @param {string[]} notes */
+export function showNotes(notes) {
+  byId("notes").append(...notes.map((note) => element("li", "", note)));
 }
 
 /**
@@ -36,6 +58,20 @@ export function linkTo(address, text) {
   return Object.assign(element("a", "", element("bdi", "", text)), { href: `#${address}` });
 }
 
+/**
+ * The value that the page's address gives `name`, as in `#call-3`, for a copied link, a reload and
+ * Back. `hashchange` fires when a person changes the address.
+ * @param {string} name
+ */
+export function addressed(name) {
+  return location.hash.startsWith(`#${name}-`) ? location.hash.slice(name.length + 2) : undefined;
+}
+
+/** @param {string} address What follows `#` in the link of the tab that is shown. */
+export function markTab(address) {
+  for (const tab of document.querySelectorAll(".tabs a")) tab.ariaCurrent = String(tab.matches(`[href="#${address}"]`));
+}
+
 /** @param {number} share */
 export function meter(share) {
   const filled = element("span", "");
@@ -44,26 +80,29 @@ export function meter(share) {
 }
 
 /**
- * @param {string} kind
- * @param {string} label
- * @param {string} excerpt
- * @param {string} remark
+ * A line that unfolds to show `body`.
+ * @param {string} className
+ * @param {{ kind: string, label: string, excerpt?: string, remark: string }} line
+ * @param {HTMLElement} body
+ * @param {boolean} open
  */
-export function summaryOf(kind, label, excerpt, remark) {
+export function foldOf(className, { kind, label, excerpt = "", remark }, body, open) {
   const cells = [element("span", "kind", kind), element("bdi", "label", label)];
-  return element("summary", "", ...cells, element("bdi", "excerpt", excerpt), element("span", "size", remark));
+  const summary = element("summary", "", ...cells, element("bdi", "excerpt", excerpt), element("span", "size", remark));
+  return Object.assign(element("details", `part ${className}`, summary, body), { open });
 }
 
-/** @param {Change} change */
-export function changeOf({ kind, source, verb, lines }) {
+/**
+ * @param {Change} change
+ * @param {boolean} isOpen
+ */
+export function changeOf({ kind, source, verb, lines }, isOpen) {
   const diff = element("pre", "diff");
   for (const { mark, spans } of lines) {
     const words = spans.map(({ text, differs }) => (differs ? element("mark", "", text) : text));
     diff.append(element("span", mark, ...words));
   }
-  const shown = element("details", "part series-other", summaryOf(kind, source, "", verb), diff);
-  shown.open = true;
-  return shown;
+  return foldOf("series-other", { kind, label: source, remark: verb }, diff, isOpen);
 }
 
 /**
