@@ -17,10 +17,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Diagnostic, Note,
     inputs::Inputs,
+    loader::WarningCallback,
     manifest::Manifest,
     scripts::Engines,
     state_folder::{self, STATE_FOLDER},
-    warnings::WarningCallback,
 };
 
 /// The extensions of a slot's two files.
@@ -68,7 +68,7 @@ fn seal(record: &[u8]) -> String {
 
 /// Waits until no other process is building, so that processes that start together share one build.
 /// The lock lasts as long as the returned file. Building without the lock is safe, only wasteful.
-pub(crate) fn lock(root: &Path, warnings: &WarningCallback) -> Option<File> {
+pub(crate) fn lock(root: &Path, warn: &WarningCallback) -> Option<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -85,7 +85,7 @@ pub(crate) fn lock(root: &Path, warnings: &WarningCallback) -> Option<File> {
     let message = format!(
         "is still held by another build after {LOCK_LIMIT:?} of waiting, so this one goes ahead"
     );
-    warnings.report(&Diagnostic::new(format!("{STATE_FOLDER}/{LOCK_FILE}"), message));
+    warn(&Diagnostic::new(format!("{STATE_FOLDER}/{LOCK_FILE}"), message));
     None
 }
 

@@ -22,7 +22,6 @@ mod skill_package;
 mod source_files;
 mod state_folder;
 mod text;
-mod warnings;
 
 pub use agent_build::Build;
 pub use discovery::is_junk_file;

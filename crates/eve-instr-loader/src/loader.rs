@@ -7,7 +7,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use eve_instr_model::{Digest, Hasher};
+use eve_instr_model::{Digest, Hasher, escape_for_terminal};
 
 use crate::{
     Build, Diagnostic, LoadError, Note,
@@ -20,7 +20,6 @@ use crate::{
     scripts::{self, Engines},
     source_files,
     state_folder::{self, STATE_FOLDER},
-    warnings::WarningCallback,
 };
 
 const SEE_SOURCES: &str = "build the agent from its sources to see why";
@@ -28,6 +27,9 @@ const SEE_SOURCES: &str = "build the agent from its sources to see why";
 /// How long a build that timed out stays cached if it may recover with no edit, as when the network
 /// was down.
 const RETRY_AFTER: Duration = Duration::from_secs(600);
+
+/// The callback for warnings that are not in a build's notes.
+pub(crate) type WarningCallback = dyn Fn(&Diagnostic) + Send + Sync;
 
 /// Loads the agent of one project.
 ///
@@ -41,7 +43,7 @@ pub struct Loader {
     subagent: Option<String>,
     pub(crate) variables: Variables,
     allows_broken: bool,
-    pub(crate) warnings: WarningCallback,
+    pub(crate) warn: Arc<WarningCallback>,
     pub(crate) engines: Engines,
 }
 
@@ -53,7 +55,9 @@ impl Loader {
             subagent: None,
             variables: None,
             allows_broken: false,
-            warnings: WarningCallback::default(),
+            warn: Arc::new(|warning: &Diagnostic| {
+                tracing::warn!("{}", escape_for_terminal(&warning.to_string()));
+            }),
             engines: Engines::default(),
         }
     }
@@ -75,7 +79,7 @@ impl Loader {
     /// build's. Each is reported once. The callback may run on any thread. The default logs with
     /// `tracing`.
     pub fn on_warning(self, report: impl Fn(&Diagnostic) + Send + Sync + 'static) -> Self {
-        Self { warnings: WarningCallback::new(report), ..self }
+        Self { warn: Arc::new(report), ..self }
     }
 
     /// Gives modules these environment variables in place of the process's. The project's `.env`
@@ -249,7 +253,7 @@ impl Loader {
         let (layout, key) = (discovery::discover(project), self.key(root));
         // A folder that holds no agent gets no state folder.
         let may_write = key.is_some() && layout.problems.is_empty();
-        let _lock = may_write.then(|| cache::lock(root, &self.warnings));
+        let _lock = may_write.then(|| cache::lock(root, &*self.warn));
         if let Some(record) = built_meanwhile() {
             return record;
         }

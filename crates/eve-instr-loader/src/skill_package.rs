@@ -1,7 +1,7 @@
 //! A skill that is a folder: `SKILL.md`, and supporting files that all lie inside that folder.
 
 use std::{
-    fs, io,
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -72,12 +72,13 @@ fn files_in(
     package: &Path,
     notes: &mut Vec<Note>,
 ) -> Result<Vec<(String, PathBuf)>, Diagnostic> {
-    let unreadable = |path: &Path, error: io::Error| project.unreadable(path, &error);
-    let boundary = fs::canonicalize(package).map_err(|error| unreadable(package, error))?;
+    let boundary =
+        fs::canonicalize(package).map_err(|error| project.unreadable(package, &error))?;
     let (mut files, mut seen) = (Vec::new(), 0);
     let mut folders = vec![(String::new(), package.to_owned())];
     while let Some((prefix, folder)) = folders.pop() {
-        for (path, kind) in project.inputs.list(&folder).map_err(|e| unreadable(&folder, e))? {
+        let entries = project.inputs.list(&folder);
+        for (path, kind) in entries.map_err(|error| project.unreadable(&folder, &error))? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if is_clutter(&name) {
                 continue;

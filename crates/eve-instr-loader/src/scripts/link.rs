@@ -9,10 +9,10 @@ use parking_lot::Mutex;
 use crate::{
     Build, Diagnostic, Note,
     agent_build::LinkedCode,
+    loader::WarningCallback,
     manifest::{ApprovalBody, Entry, InstructionBody, Manifest, SkillBody},
     markdown,
     project::Project,
-    warnings::WarningCallback,
 };
 
 /// A warning can quote a caller's input, so the number of distinct ones needs a bound.
@@ -26,7 +26,7 @@ pub(crate) fn link(
 ) -> Result<LinkedCode, Diagnostic> {
     let (Build { loader, root, record }, manifest) = (build, build.manifest());
     let project = Arc::new(Project::open(root.clone(), loader.variables.clone()));
-    let warn = once_each(loader.warnings.clone(), &record.notes);
+    let warn = once_each(loader.warn.clone(), &record.notes);
     let mut program = Program::new(engines, project, &manifest.modules, manifest.engine, warn)?;
     // A build from the sources has just checked that its inputs are unchanged.
     program.checks_drift = record.inputs.is_empty();
@@ -116,7 +116,7 @@ fn modules_of_every_turn(manifest: &Manifest) -> Vec<Arc<str>> {
 
 /// Reports each warning once for an agent, however many sessions cause it, and none of `notes`.
 fn once_each(
-    warnings: WarningCallback,
+    warn: Arc<WarningCallback>,
     notes: &[Note],
 ) -> impl Fn(Diagnostic) + Send + Sync + use<> {
     let key = |problem: &Diagnostic| (problem.file.clone(), problem.message.clone());
@@ -126,7 +126,7 @@ fn once_each(
         let is_new = reported.len() < MOST_WARNINGS && reported.insert(key(&warning));
         drop(reported);
         if is_new {
-            warnings.report(&warning);
+            warn(&warning);
         }
     }
 }
