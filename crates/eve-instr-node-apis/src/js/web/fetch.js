@@ -55,17 +55,17 @@ function redirected(hop, status, location) {
   return next;
 }
 
-/** @type {(reply: import("../native/http").Reply, hop: Hop, signal: Signal) => InstanceType<typeof BodyStream> | null} */
-function bodyOf({ status, headers, read }, { method, url }, signal) {
+/** @type {(reply: import("../native/http").Reply, headers: Hop["headers"], hop: Hop, signal: Signal) => InstanceType<typeof BodyStream> | null} */
+function bodyOf({ status, read }, headers, { method, url }, signal) {
   if (method === "HEAD" || WITHOUT_BODY.includes(status)) return null;
-  const coding = headers.find(([name]) => name === "content-encoding")?.[1] ?? "";
+  const coding = headers.get("content-encoding") ?? "";
   const next = async () => {
     if (/gzip|deflate|br|zstd/i.test(coding))
       throw unsupported(`A response compressed as ${coding}`);
     return network(read(), url, signal, "terminated");
   };
   const body = new BodyStream(chain(next));
-  const type = headers.find(([name]) => name === "content-type")?.[1] ?? "";
+  const type = headers.get("content-type") ?? "";
   if (method !== "POST" || !type.startsWith("text/event-stream")) return body;
   // An event stream holds the response itself. A client such as the MCP SDK reads the stream in the
   // background, where it would swallow the refusal and leave its caller to time out.
@@ -97,7 +97,7 @@ async function fetch(input, init) {
     const headers = new Headers(reply.headers);
     const location = REDIRECTS.includes(status) ? headers.get("location") : null;
     if (location === null || request.redirect === "manual") {
-      const response = new Response(bodyOf(reply, hop, signal), { statusText, headers });
+      const response = new Response(bodyOf(reply, headers, hop, signal), { statusText, headers });
       return received(response, {
         status,
         url: hop.url.split("#")[0],
