@@ -14,13 +14,11 @@ use std::{
 
 use eve_instr_model::{Digest, Hasher};
 pub(crate) use eve_instr_script::Input;
+use eve_instr_script::READ_BYTES;
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{
-    limits::{FILE_BYTES, READ_BYTES},
-    state_folder::STATE_FOLDER,
-};
+use crate::{limits::FILE_BYTES, state_folder::STATE_FOLDER};
 
 /// File times are coarse, so a second change within this time may leave the same stamp. Where times
 /// have fractions of a second, their clock ticks every 10 ms at worst.

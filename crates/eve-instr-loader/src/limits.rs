@@ -3,11 +3,8 @@
 
 /// Bytes in one instruction, skill, module or imported file.
 pub const FILE_BYTES: u64 = 8 << 20;
-/// Bytes in a file that a module reads itself, which is the largest file that a build can read.
-pub(crate) const READ_BYTES: u64 = 64 << 20;
-const _: () = assert!(FILE_BYTES <= READ_BYTES);
-#[cfg(feature = "typescript")]
-const _: () = assert!(eve_instr_script::READ_BYTES <= READ_BYTES);
+// A build digests no more of a file than a module can read itself.
+const _: () = assert!(FILE_BYTES <= eve_instr_script::READ_BYTES);
 /// Files and folders in one packaged skill.
 pub const SKILL_FILES: usize = 4096;
 /// Bytes of text in all the supporting files of one packaged skill.

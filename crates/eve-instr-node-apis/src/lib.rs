@@ -19,8 +19,6 @@ pub use observer::{Observer, OutsideRead};
 pub use options::{HostOptions, Output};
 pub use unsafe_calls::{Bytecode, declare_built_in, pack_bytecode, unpack_bytecode};
 
-/// Bytes in a file that a module reads with `node:fs`.
-pub const READ_BYTES: u64 = 64 << 20;
 /// This crate's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 

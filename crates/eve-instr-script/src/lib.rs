@@ -34,7 +34,7 @@ mod project;
 mod quickjs;
 
 #[cfg(feature = "engine")]
-pub use eve_instr_node_apis::{Environment, READ_BYTES};
+pub use eve_instr_node_apis::Environment;
 
 #[cfg(feature = "engine")]
 pub use self::{
@@ -56,6 +56,9 @@ pub use self::{
 ///
 /// Saved as a `.d.ts` file in a project, they give its editor completion with nothing installed.
 pub const EDITOR_TYPES: &str = include_str!("eve.d.ts");
+
+/// Bytes in a file that a module reads with `node:fs` on the built-in engine.
+pub const READ_BYTES: u64 = 64 << 20;
 
 /// The versions of the crates that compile and run modules.
 pub const VERSIONS: &[&str] = &[

@@ -45,7 +45,7 @@ impl Project {
             environment,
             project_root: self.root().into(),
             output: Arc::new(Discard),
-            read_bytes: node::READ_BYTES,
+            read_bytes: 64 << 20,
             observer: self.observer.clone(),
         };
         block_on(async {
