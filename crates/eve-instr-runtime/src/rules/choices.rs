@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
-    Agent, ModelSelection, Scope, Source, ToolSpec, host::StateValues, journal::Entry,
+    Dynamic, ModelSelection, Scope, Source, ToolSpec, host::StateValues, journal::Entry,
 };
 use serde::{Deserialize, Serialize};
 
@@ -31,13 +31,14 @@ impl DynamicChoices {
         self.models.contains_key(&scope)
     }
 
-    /// The answer of the narrowest scope that gave one, or else the agent's fallback.
-    pub(crate) fn model(&self, agent: &Agent) -> Option<ModelSelection> {
-        let definition = agent.dynamic_model()?;
+    /// The answer of the narrowest scope that gave one, among the scopes that `definition` still has.
+    pub(crate) fn model(
+        &self,
+        definition: &Dynamic<Option<ModelSelection>>,
+    ) -> Option<ModelSelection> {
         let answers = self.models.iter().rev();
         let mut answers = answers.filter(|(scope, _)| definition.resolver(**scope).is_some());
-        let chosen = answers.find_map(|(_, selection)| selection.clone());
-        chosen.or_else(|| agent.settings().model.clone().map(ModelSelection::from))
+        answers.find_map(|(_, selection)| selection.clone())
     }
 
     /// The definition that chose the model `id`, if one did.

@@ -33,9 +33,10 @@ impl<'a> Models<'a> {
     /// What the agent asks for in this state. `None` while a dynamic model has not been chosen.
     pub(super) fn selection(self, state: &State) -> Option<ModelSelection> {
         let settings = self.agent.settings();
+        let named = || settings.model.as_deref().map(ModelSelection::from);
         let chosen = match self.dynamic() {
-            Some(_) => state.choices.model(self.agent)?,
-            None => settings.model.as_deref().unwrap_or(ModelProfile::UNNAMED).into(),
+            Some(definition) => state.choices.model(definition).or_else(named)?,
+            None => named().unwrap_or_else(|| ModelProfile::UNNAMED.into()),
         };
         Some(settings.fill_in(chosen))
     }
