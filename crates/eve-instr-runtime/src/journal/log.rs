@@ -34,6 +34,12 @@ pub(super) type LiveSessions = Mutex<LruCache<SessionKey, LiveSession>>;
 pub(super) struct LiveSession {
     revision: Revision,
     state: State,
+    local: LocalFacts,
+}
+
+/// What this process knows of a session, and the journal does not say.
+#[derive(Clone, Default)]
+struct LocalFacts {
     slot: Option<(Weak<Deployment>, Arc<SessionSlot>)>,
     /// Whether the state may have left large results in the journal.
     may_lack_results: bool,
@@ -43,7 +49,8 @@ impl LiveSession {
     /// `None` if the checkpoint is damaged, or another release's.
     fn from_checkpoint(Checkpoint { revision, state }: &Checkpoint) -> Option<Self> {
         let state = serde_json::from_slice(revision.unseal(CHECKPOINT_TAG, state)?).ok()?;
-        Some(Self { revision: *revision, state, slot: None, may_lack_results: true })
+        let local = LocalFacts { slot: None, may_lack_results: true };
+        Some(Self { revision: *revision, state, local })
     }
 }
 
@@ -52,10 +59,9 @@ pub(crate) struct Log {
     pub(crate) session: Session,
     pub(crate) draft: Draft,
     pub(crate) revision: Revision,
-    slot: Option<(Weak<Deployment>, Arc<SessionSlot>)>,
+    local: LocalFacts,
     /// Whether the checkpoint was missing or of no use, so that the next commit should bring one.
     needs_checkpoint: bool,
-    may_lack_results: bool,
 }
 
 impl Log {
@@ -83,29 +89,19 @@ impl Log {
                 None => needs_checkpoint = true,
             }
         }
-        let LiveSession { revision, state, slot, may_lack_results } = match live {
+        let LiveSession { revision, state, local } = match live {
             Some(live) => live,
             None => {
-                let empty = LiveSession {
-                    revision: Revision::NONE,
-                    state: State::default(),
-                    slot: None,
-                    may_lack_results: false,
-                };
+                let (state, local) = Default::default();
+                let empty = LiveSession { revision: Revision::NONE, state, local };
                 let (live, was_shortened) = fold(journal.read(key, 1, head), empty).await?;
                 // A fork of format 1 can have a long past, and no checkpoint.
                 needs_checkpoint |= was_shortened;
                 live
             }
         };
-        Ok(Self {
-            session: session.clone(),
-            draft: Draft::new(state),
-            revision,
-            slot,
-            needs_checkpoint,
-            may_lack_results,
-        })
+        let draft = Draft::new(state);
+        Ok(Self { session: session.clone(), draft, revision, local, needs_checkpoint })
     }
 
     /// Opens a session that must exist.
@@ -126,8 +122,8 @@ impl Log {
     /// The session's slot on `deployment`. Another deployment never gets the same one.
     pub(crate) fn slot(&mut self, deployment: &Arc<Deployment>) -> Arc<SessionSlot> {
         let owner = Arc::downgrade(deployment);
-        self.slot.take_if(|(earlier, _)| !earlier.ptr_eq(&owner));
-        self.slot.get_or_insert_with(|| (owner, Arc::default())).1.clone()
+        self.local.slot.take_if(|(earlier, _)| !earlier.ptr_eq(&owner));
+        self.local.slot.get_or_insert_with(|| (owner, Arc::default())).1.clone()
     }
 
     /// Reads the `wanted` results, which the state has left in the journal.
@@ -140,9 +136,9 @@ impl Log {
 
     /// Reads all results that are left in the journal, unless the agent's code reads them as it needs.
     pub(crate) async fn fill_in_for(&mut self, deployment: &Deployment) -> Result<(), Error> {
-        if self.may_lack_results && !deployment.agent.fills_in_results() {
+        if self.local.may_lack_results && !deployment.agent.fills_in_results() {
             self.fill_in(self.state().unread_results()).await?;
-            self.may_lack_results = false;
+            self.local.may_lack_results = false;
         }
         Ok(())
     }
@@ -212,7 +208,7 @@ impl Log {
     async fn append(&mut self, entries: &[Entry]) -> Result<(), Error> {
         let (journal, key, now) = (self.session.journal(), &self.session.key, self.session.now());
         let mut appending = AppendBuilder::new(key, self.revision);
-        if let Some(deployment) = self.slot.as_ref().and_then(|(owner, _)| owner.upgrade()) {
+        if let Some(deployment) = self.local.slot.as_ref().and_then(|(owner, _)| owner.upgrade()) {
             let (agent, turn) = (&deployment.agent, self.state().turn.as_ref());
             let brought_model = turn.is_some_and(|turn| turn.start.own_model.is_some());
             appending.known_static.skills = agent.dynamic_skills().is_empty();
@@ -225,18 +221,14 @@ impl Log {
         appending.encode(entries, Some(now), now);
         if appending.needs_checkpoint && !appending.keeps_results {
             self.draft.leave_out_large_results();
-            self.may_lack_results = true;
+            self.local.may_lack_results = true;
         }
         let span = tracing::debug_span!("commit", entries = entries.len());
         self.revision = journal.append(appending.finish(self.state())).instrument(span).await?;
         self.needs_checkpoint = false;
 
-        let live = LiveSession {
-            revision: self.revision,
-            state: self.state().clone(),
-            slot: self.slot.clone(),
-            may_lack_results: self.may_lack_results,
-        };
+        let (state, local) = (self.state().clone(), self.local.clone());
+        let live = LiveSession { revision: self.revision, state, local };
         let _dropped_outside_the_lock = journal.live.lock().push(key.clone(), live);
         Ok(())
     }
