@@ -92,6 +92,11 @@ impl Agent {
         &self.parts.approval_policies
     }
 
+    /// Whether the agent has a policy for the calls of every tool, so that any call may park.
+    pub fn gates_all_tools(&self) -> bool {
+        !self.approval_policies().is_empty()
+    }
+
     /// The agent's own choice of model and window.
     pub fn settings(&self) -> &Settings {
         &self.parts.settings

@@ -17,7 +17,8 @@ type Files = BTreeMap<String, Digest>;
 /// Files are compared only if both builds are from [`Loader::build`](eve_instr_loader::Loader::build),
 /// or are manifests of such builds. Otherwise [`Diff::files_unknown`] is set.
 pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
-    let mut diff = Diff::between(&old.agent()?, &new.agent()?);
+    let old_agent = old.agent()?;
+    let mut diff = Diff::between(&old_agent, &new.agent()?);
     let (old, new) = (old.manifest(), new.manifest());
     diff.changes.splice(..0, Change::among(ChangeKind::Setting, settings(old), settings(new)));
     let steps = new.project.subagent.iter().flat_map(|name| name.split('/'));
@@ -52,7 +53,7 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
     }
     // The agent's policy can park a call of any tool, and a provider's tool can have its own.
     let may_park =
-        |it: &MemoryBody| it.offers_tools && (it.parts.has_tools || !old.approval.is_empty());
+        |it: &MemoryBody| it.offers_tools && (it.parts.has_tools || old_agent.gates_all_tools());
     for slot in old.memory.iter().filter(|it| may_park(&it.body)) {
         let is_kept = |it: &MemoryBody| {
             // The tools of `fileMemory` have no version.

@@ -110,14 +110,9 @@ pub(super) fn has_approval(tool: &AgentTool) -> bool {
     matches!(tool, AgentTool::Local(tool) if tool.has_approval())
 }
 
-/// Whether the agent has a policy for the calls of every tool.
-pub(super) fn gates_all(agent: &Agent) -> bool {
-    !agent.approval_policies().is_empty()
-}
-
 /// Whether a call of `tool` may have to wait for approval.
 pub(super) fn may_park(agent: &Agent, tool: &AgentTool) -> bool {
-    gates_all(agent) || has_approval(tool)
+    agent.gates_all_tools() || has_approval(tool)
 }
 
 /// Whether a call of the static tool that was `offered` would still run.

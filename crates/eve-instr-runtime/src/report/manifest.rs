@@ -8,7 +8,7 @@ use eve_instr_model::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    diff::{gates_all, has_approval},
+    diff::has_approval,
     placeholder::{constant, placeholder_tool},
 };
 use crate::Diff;
@@ -88,7 +88,7 @@ impl AgentManifest {
             dynamic_tools: agent.dynamic_tools().iter().map(SavedDynamic::of).collect(),
             dynamic_model: agent.dynamic_model().map(SavedDynamic::of),
             memory: memory.collect(),
-            has_approval: gates_all(agent),
+            has_approval: agent.gates_all_tools(),
         }
     }
 
