@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use eve_instr_model::escape_for_terminal;
 use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 
@@ -58,11 +59,13 @@ pub struct Span {
     pub differs: bool,
 }
 
-/// The lines that differ, with a few around them.
+/// The lines that differ, with a few around them. Control characters are escaped.
 pub fn text_diff(before: &str, after: &str) -> Vec<Line> {
+    // Escaping comes first, or a lone `\r` would end a line.
     // Without a final newline, appending a line would also show the previous line as changed.
     let [before, after] = [before, after]
-        .map(|text| if text.is_empty() { String::new() } else { format!("{text}\n") });
+        .map(escape_for_terminal)
+        .map(|text| if text.is_empty() { text } else { text + "\n" });
     let deadline = Instant::now() + TIME_LIMIT;
     let diff = TextDiff::configure().deadline(deadline).diff_lines(&before, &after);
     let mut lines = Vec::new();
@@ -137,6 +140,11 @@ mod tests {
             ]
         );
         assert_eq!(shown("a", "a\nb"), ["Same a", "Added b"]);
+    }
+
+    #[test]
+    fn a_lone_carriage_return_is_shown_and_ends_no_line() {
+        assert_eq!(shown("", "a\rb"), [r"Added a\u000db"]);
     }
 
     #[test]

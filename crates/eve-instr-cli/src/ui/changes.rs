@@ -18,9 +18,8 @@ pub(crate) fn render(title: &str, verb: &str, remark: &str, texts: [&Option<Stri
     let title = style(text::one_line(title)).bold();
     let remark =
         if remark.is_empty() { String::new() } else { format!(" {}", text::one_line(remark)) };
-    let [before, after] =
-        texts.map(|text| text::escape_for_terminal(text.as_deref().unwrap_or_default()));
-    let lines = text_diff(&before, &after);
+    let [before, after] = texts.map(|text| text.as_deref().unwrap_or_default());
+    let lines = text_diff(before, after);
     let mut shown = format!("{title}: {verb}{}\n", style(remark).dim());
     shown.extend(lines.iter().take(MOST_LINES).map(line));
     if lines.len() > MOST_LINES {

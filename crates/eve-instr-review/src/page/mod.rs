@@ -50,10 +50,10 @@ fn escape_strings(data: &mut Value) {
     }
 }
 
-/// A change with its lines already diffed. Escaping comes first, or a lone `\r` would end a line.
+/// A change with its lines already diffed.
 fn shown_change(change: &Change) -> Value {
-    let [before, after] = [&change.before, &change.after]
-        .map(|text| escape_for_terminal(text.as_deref().unwrap_or("")));
-    let lines = text_diff(&before, &after);
+    let [before, after] =
+        [&change.before, &change.after].map(|text| text.as_deref().unwrap_or_default());
+    let lines = text_diff(before, after);
     json!({ "kind": change.kind, "source": change.source, "verb": change.verb(), "lines": lines })
 }
