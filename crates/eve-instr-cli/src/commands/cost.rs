@@ -148,7 +148,7 @@ fn rows(CostTable { by, rows }: &CostTable, total: &PricedTokens) -> String {
         _ => row.label(),
     };
     // Days and deployments are in order of time, so none of those is cut.
-    let is_whole = matches!(by, CostBy::Day | CostBy::Deployment);
+    let is_whole = by.is_chronological();
     let (shown, rest) =
         rows.split_at(if is_whole { rows.len() } else { rows.len().min(ROWS_SHOWN) });
     let mut lines: Vec<_> = shown.iter().map(|row| line(&row.amount, labelled(row))).collect();

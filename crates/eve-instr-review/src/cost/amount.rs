@@ -88,7 +88,8 @@ impl PricedTokens {
         }
     }
 
-    fn tokens(&self) -> u64 {
+    /// The tokens in and out.
+    pub fn tokens(&self) -> u64 {
         self.input.saturating_add(self.output)
     }
 

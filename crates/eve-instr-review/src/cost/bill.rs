@@ -45,6 +45,11 @@ impl CostBy {
         Self::Model,
         Self::Day,
     ];
+
+    /// Whether this split's rows are oldest first, and not dearest first.
+    pub fn is_chronological(self) -> bool {
+        matches!(self, Self::Deployment | Self::Day)
+    }
 }
 
 /// The name in lower case, such as `source`.

@@ -197,9 +197,10 @@ impl Ledger {
         }
         for CostTable { by, rows } in &mut bill.tables {
             let share = |row: &CostRow| row.amount.share_of(&bill.total);
-            match by {
-                CostBy::Deployment | CostBy::Day => rows.sort_by_key(|row| row.since),
-                _ => rows.sort_by(|a, b| share(b).total_cmp(&share(a))),
+            if by.is_chronological() {
+                rows.sort_by_key(|row| row.since);
+            } else {
+                rows.sort_by(|a, b| share(b).total_cmp(&share(a)));
             }
         }
         let worst = savings.into_values().max_by(|a, b| {

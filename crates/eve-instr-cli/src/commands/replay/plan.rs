@@ -75,7 +75,7 @@ impl ReplayPlan {
                 model.clone(),
                 host.clone().unwrap_or_else(|| "none".into()),
                 amount.calls.to_string(),
-                amount.input.saturating_add(amount.output).to_string(),
+                amount.tokens().to_string(),
                 amount.price().unwrap_or("unknown".into()),
             ]
         };
