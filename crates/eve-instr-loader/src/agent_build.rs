@@ -50,7 +50,7 @@ impl Build {
     }
 
     /// The author's mistakes for which a tool or `agent.ts` was left out. There can be some only
-    /// with [`Loader::allow_broken`](crate::Loader::allow_broken), or in a manifest made that way.
+    /// with [`Loader::allow_broken`], or in a manifest made that way.
     pub fn mistakes(&self) -> impl Iterator<Item = &Diagnostic> {
         let broken = self.manifest().left_out.iter().filter(|file| file.is_mistake);
         broken.filter_map(|file| self.reason_for(file))

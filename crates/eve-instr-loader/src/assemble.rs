@@ -1,12 +1,17 @@
 //! Builds a manifest from an agent's definition files in one pass, or collects every error.
 
-use std::path::Path;
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use eve_instr_model::{AgentError, Skill, limits::INSTRUCTION_BYTES};
-use eve_instr_script::definitions::{BuildReport, DefinitionResult, ToolFile};
+use eve_instr_script::definitions::{DefinitionResult, ToolFile};
 
 use crate::{
     Diagnostic, Note,
+    cache::CachedBuild,
     discovery::{self, AgentLayout, DefinitionFile, FileKind},
     eve_forms,
     manifest::{
@@ -19,17 +24,12 @@ use crate::{
     skill_package,
 };
 
-/// The result of one pass, which has either a whole manifest or errors.
-#[derive(Default)]
-pub(crate) struct BuildOutcome {
-    pub(crate) manifest: Manifest,
-    /// The problems that stop the build.
-    pub(crate) errors: Vec<Diagnostic>,
-    /// The rest of the result. Its modules have been moved to the manifest.
-    pub(crate) report: BuildReport,
-}
+/// How long a build that timed out stays cached if it may recover with no edit, as when the network
+/// was down.
+const RETRY_AFTER: Duration = Duration::from_secs(600);
 
-pub(crate) fn assemble(project: &Project, layout: AgentLayout, engines: &Engines) -> BuildOutcome {
+/// Makes one pass, which gives either a whole manifest or errors. The caller sets the cache's key.
+pub(crate) fn assemble(project: &Project, layout: AgentLayout, engines: &Engines) -> CachedBuild {
     let AgentLayout {
         instructions,
         skills,
@@ -55,7 +55,7 @@ pub(crate) fn assemble(project: &Project, layout: AgentLayout, engines: &Engines
             Ok(evaluator) => evaluator,
             Err(problem) => {
                 problems.push(problem);
-                return BuildOutcome { errors: problems, ..BuildOutcome::default() };
+                return CachedBuild { errors: problems, ..CachedBuild::default() };
             }
         };
     for found in &instructions {
@@ -115,8 +115,8 @@ pub(crate) fn assemble(project: &Project, layout: AgentLayout, engines: &Engines
             manifest.approval.extend(approval(project, &found, &mut modules, &mut notes));
         }
     }
-    let mut report = modules.finish();
-    manifest.modules = std::mem::take(&mut report.modules);
+    let report = modules.finish();
+    manifest.modules = report.modules;
     manifest.settings.restore_context = options.restore_context;
     manifest.settings.rules = options.rules();
     let gives_model_options = settings.filter(|_| manifest.settings.model_options.is_some());
@@ -129,7 +129,7 @@ pub(crate) fn assemble(project: &Project, layout: AgentLayout, engines: &Engines
         model_options_file: gives_model_options.map(|found| project.name_of(&found.path)),
         files: None,
     };
-    let forms = std::mem::take(&mut report.forms).into_iter();
+    let forms = report.forms.into_iter();
     notes.extend(
         forms.filter_map(|(file, form)| eve_forms::warning(options.eve.as_ref(), file, &form)),
     );
@@ -139,8 +139,18 @@ pub(crate) fn assemble(project: &Project, layout: AgentLayout, engines: &Engines
         }
         None => options.name,
     };
-    report.notes.splice(..0, notes);
-    BuildOutcome { manifest, errors: distinct(problems), report }
+    notes.extend(report.notes);
+    CachedBuild {
+        inputs: project.inputs.snapshot(),
+        notes,
+        frozen_variables: report.frozen_variables,
+        errors: distinct(problems),
+        passed_limits: report.timed_out.then(|| engines.time_limits()),
+        expires: report.may_recover.then(|| SystemTime::now() + RETRY_AFTER),
+        version: manifest.digest(),
+        manifest: Arc::new(manifest),
+        ..CachedBuild::default()
+    }
 }
 
 fn entry<Body>(found: &DefinitionFile, body: Body) -> Entry<Body> {

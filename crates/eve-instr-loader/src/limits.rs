@@ -3,7 +3,7 @@
 
 /// Bytes in one instruction, skill, module or imported file.
 pub const FILE_BYTES: u64 = 8 << 20;
-// A build digests no more of a file than a module can read itself.
+// A build digests only the first `READ_BYTES` of a file, so it must never read more.
 const _: () = assert!(FILE_BYTES <= eve_instr_script::READ_BYTES);
 /// Files and folders in one packaged skill.
 pub const SKILL_FILES: usize = 4096;

@@ -4,14 +4,13 @@ use std::{
     fs, io,
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, SystemTime},
 };
 
 use eve_instr_model::{Digest, Hasher, escape_for_terminal};
 
 use crate::{
     Build, Diagnostic, LoadError, Note,
-    assemble::{BuildOutcome, UNLOADED_APPROVAL, assemble},
+    assemble::{UNLOADED_APPROVAL, assemble},
     cache::{self, CacheSlot, CachedBuild},
     discovery,
     inputs::Variables,
@@ -23,10 +22,6 @@ use crate::{
 };
 
 const SEE_SOURCES: &str = "build the agent from its sources to see why";
-
-/// How long a build that timed out stays cached if it may recover with no edit, as when the network
-/// was down.
-const RETRY_AFTER: Duration = Duration::from_secs(600);
 
 /// The callback for warnings that are not in a build's notes.
 pub(crate) type WarningCallback = dyn Fn(&Diagnostic) + Send + Sync;
@@ -257,24 +252,15 @@ impl Loader {
         if let Some(record) = built_meanwhile() {
             return record;
         }
-        let BuildOutcome { manifest, errors, report } = assemble(project, layout, &self.engines);
-        // A quick failure is tried again at once. A timeout would cost its limit each time.
-        let is_worth_keeping = match report.timed_out {
-            // A test must not fail again only because the machine was busy once.
-            true => !self.engines.is_pinned(),
-            false => errors.is_empty() && !report.may_recover,
-        };
         let record = CachedBuild {
             key: key.unwrap_or_default(),
-            inputs: project.inputs.snapshot(),
-            notes: report.notes,
-            frozen_variables: report.frozen_variables,
-            errors,
-            passed_limits: report.timed_out.then(|| self.engines.time_limits()),
-            expires: report.may_recover.then(|| SystemTime::now() + RETRY_AFTER),
-            version: manifest.digest(),
-            manifest: Arc::new(manifest),
-            has_unread_bytecode: false.into(),
+            ..assemble(project, layout, &self.engines)
+        };
+        // A quick failure is tried again at once. A timeout would cost its limit each time.
+        let is_worth_keeping = match record.passed_limits {
+            // A test must not fail again only because the machine was busy once.
+            Some(_) => !self.engines.is_pinned(),
+            None => record.errors.is_empty() && record.expires.is_none(),
         };
         // A build loses its key by making a request of its pins.
         if self.key(root).is_none() {
