@@ -41,31 +41,31 @@ pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
     })
 }
 
+/// The folder in `parent` that has this `name`, in any letter case.
+fn folder_named(inputs: &Inputs, parent: &Path, name: &str) -> Option<PathBuf> {
+    let is_wanted = |path: &PathBuf| {
+        path.file_name().is_some_and(|found| found.eq_ignore_ascii_case(name)) && {
+            inputs.note(Input::Kind(path.clone()));
+            path.is_dir()
+        }
+    };
+    // The parent is listed only as a last resort, since any new file there would then cause a new
+    // build.
+    let listed = || inputs.list(parent).ok()?.into_iter().map(|(path, _)| path).find(is_wanted);
+    Some(parent.join(name)).filter(is_wanted).or_else(listed)
+}
+
 impl Project {
     pub(crate) fn open(root: PathBuf, variables: Variables) -> Self {
         let inputs = Arc::new(Inputs::new(variables));
-        let is_agent_folder = |path: &PathBuf| {
-            path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(AGENT_FOLDER)) && {
-                inputs.note(Input::Kind(path.clone()));
-                path.is_dir()
-            }
-        };
-        // The root is listed only as a last resort, since any new file there would then cause a new
-        // build.
-        let listed =
-            || inputs.list(&root).ok()?.into_iter().map(|(path, _)| path).find(is_agent_folder);
-        let agent = Some(root.join(AGENT_FOLDER)).filter(is_agent_folder).or_else(listed);
-        let agent = agent.unwrap_or_else(|| root.clone());
+        let agent = folder_named(&inputs, &root, AGENT_FOLDER).unwrap_or_else(|| root.clone());
         Self { root, agent, subagent: None, inputs }
     }
 
     /// Turns to the subagent `name`, in which `/` leads to a subagent's own subagent.
     pub(crate) fn enter_subagent(mut self, name: &str) -> Result<Self, Diagnostic> {
         for step in name.split('/') {
-            let is_parent = |path: &PathBuf| {
-                path.file_name().is_some_and(|it| it.eq_ignore_ascii_case("subagents"))
-            };
-            let folders = self.folders_in(&self.agent).into_iter().find(is_parent);
+            let folders = folder_named(&self.inputs, &self.agent, "subagents");
             let folders = folders.map(|parent| self.folders_in(&parent)).unwrap_or_default();
             let names: Vec<_> =
                 folders.iter().filter_map(|path| path.file_name()?.to_str()).collect();
