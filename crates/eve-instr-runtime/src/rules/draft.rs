@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use eve_instr_model::{
-    ToolOutput,
     host::{LiveState, Secrets},
     journal::{Ending, Entry, ToolProgress},
 };
 
-use super::{CallStatus, State, unread::FoundResults, values};
+use super::{CallStatus, State, review, unread::FoundResults, values};
 
 const OUTCOME_UNKNOWN: &str = "This call was interrupted, and its outcome is unknown. \
     It may have taken effect, so check before you repeat it.";
@@ -117,7 +116,7 @@ impl Draft {
         let calls = self.state.open_turn().map(|turn| turn.calls.clone()).unwrap_or_default();
         for open in calls {
             if let Some(reason) = reason(&open.status) {
-                self.advance_tool(&open.call.id, ToolProgress::Finished(ToolOutput::error(reason)));
+                self.advance_tool(&open.call.id, review::refusal(reason.into()));
             }
         }
     }

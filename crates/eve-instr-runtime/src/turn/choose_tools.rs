@@ -30,9 +30,7 @@ impl Evaluator {
         draft: &mut Draft,
         is_new_turn: bool,
     ) -> Result<(), Error> {
-        let is_whole =
-            |lasting: &LastingTools| !lasting.values().flatten().any(|tool| tool.is_lost());
-        if self.lasting_tools.as_ref().is_some_and(is_whole)
+        if self.lasting_tools.as_ref().is_some_and(|lasting| lasting.values().all(can_all_run))
             || self.deployment.agent.dynamic_tools().is_empty()
         {
             return Ok(());
@@ -85,9 +83,7 @@ impl Evaluator {
             let pinned = state.choices.session_tools.get(source);
             match self.cache.session_tools.lock().get(source) {
                 Some((turn, tools))
-                    if pinned.is_some()
-                        && *turn == first.id
-                        && !tools.iter().any(|tool| tool.is_lost()) =>
+                    if pinned.is_some() && *turn == first.id && can_all_run(tools) =>
                 {
                     all.insert(source.clone(), tools.clone());
                 }
@@ -147,6 +143,10 @@ impl Evaluator {
         }
         snapshot
     }
+}
+
+fn can_all_run(tools: &Tools) -> bool {
+    !tools.iter().any(|tool| tool.is_lost())
 }
 
 /// Pairs each stored spec with the new tool of its name, so that a restart changes no prompt.

@@ -78,10 +78,8 @@ impl WindowSettings {
     /// The estimated tokens that are shown of one tool result.
     fn result_budget(&self, state: &State) -> u64 {
         let default = (self.window(state) / 4).min(LARGEST_DEFAULT_RESULT);
-        state
-            .gauge
-            .estimate_of_new(self.result_budget.unwrap_or(default))
-            .max(results::SMALLEST_RESULT)
+        let budget = state.gauge.estimate_of_new(self.result_budget.unwrap_or(default));
+        budget.max(results::SMALLEST_RESULT)
     }
 
     /// The limit on the next reply, if the window leaves less than would be asked for.
