@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Attachment, CallOptions, Caller, Channel, DeliveryId, Hasher, Headers, Message, MessageRole,
-    Origin, SessionId, TenantId, Utterance,
+    Attachment, CallOptions, Caller, Channel, DeliveryId, Headers, Message, MessageRole, Origin,
+    SessionId, Utterance,
     host::Secrets,
     journal::TurnStart,
     limits::{ATTACHMENTS, IMPORT_BYTES, INPUT_BYTES},
 };
-use eve_instr_store::{CommitKey, SessionKey};
+use eve_instr_store::CommitKey;
 
 use crate::{
-    Error,
+    Error, Session,
     checks::{check_attributes, check_options},
 };
 
@@ -132,9 +132,12 @@ impl Delivery {
 
     /// The turn's id is derived from the delivery's id, so a redelivery gets the same turn id even
     /// if the first attempt died before it stored anything.
-    pub(crate) fn turn_start(&self, key: &SessionKey, own_model: Option<String>) -> Arc<TurnStart> {
-        let mut hasher = Hasher::default();
-        hasher.field(key.tenant.as_ref().map_or("", TenantId::as_str)).field(key.session.as_str());
+    pub(crate) fn turn_start(
+        &self,
+        session: &Session,
+        own_model: Option<String>,
+    ) -> Arc<TurnStart> {
+        let mut hasher = session.hasher();
         match &self.id {
             Some(id) => hasher.field(id.as_str()),
             None => hasher.field(CommitKey::random().0),

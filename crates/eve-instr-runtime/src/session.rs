@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    SessionId, TenantId, Timestamp,
+    Hasher, SessionId, TenantId, Timestamp,
     host::Secrets,
     journal::{Ending, Entry},
 };
@@ -149,6 +149,13 @@ impl Session {
 
     pub(crate) fn journal(&self) -> &Journal {
         &self.shared.journal
+    }
+
+    /// A hasher that has been given the tenant and the id, for a digest that no other session has.
+    pub(crate) fn hasher(&self) -> Hasher {
+        let mut hasher = Hasher::default();
+        hasher.field(self.tenant_id().map_or("", TenantId::as_str)).field(self.id().as_str());
+        hasher
     }
 
     pub(crate) fn model_source(&self) -> &ModelSource {

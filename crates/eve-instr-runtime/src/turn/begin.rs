@@ -26,7 +26,7 @@ pub(crate) async fn begin(
         let opened = async {
             let mut log = Log::open(session).await?;
             log.capture_what_is_owed(&observer).await?;
-            let start = delivery.turn_start(&session.key, session.own_model_id());
+            let start = delivery.turn_start(session, session.own_model_id());
             let earlier = earlier_attempt(&log, &start).await?;
             let opening =
                 opening::deliver(&mut log.draft, session.id(), &delivery, start, earlier)?;
@@ -77,7 +77,7 @@ pub(crate) async fn preview(
 ) -> Result<(Box<Turn>, Action), Error> {
     delivery.inherit_secrets(&log.session.secrets);
     log.draft.secrets = delivery.secrets.clone();
-    let start = delivery.turn_start(&log.session.key, None);
+    let start = delivery.turn_start(&log.session, None);
     let opened = opening::start(&mut log.draft, log.session.id(), &delivery, start)?;
     let mut turn = Turn::new(log, None, opened, Observer::default()).await?.with_delivery(delivery);
     let action = turn.prepare().await?;

@@ -1,8 +1,7 @@
 //! Asking a session's source of models for the model of a call, or of a summary.
 
 use eve_instr_model::{
-    Agent, CancellationToken, Dynamic, Hasher, Headers, JsonText, ModelProfile, ModelSelection,
-    TenantId,
+    Agent, CancellationToken, Dynamic, Headers, JsonText, ModelProfile, ModelSelection,
 };
 use eve_instr_providers::ModelFacts;
 
@@ -86,15 +85,13 @@ impl<'a> Models<'a> {
     /// The terms of calls to `model`. The program overrules the agent, which overrules the table of
     /// models.
     pub(super) fn rules(self, model: &Model, selection: &ModelSelection) -> TurnRules {
-        let Session { shared, key, context_window, .. } = self.session;
+        let Session { shared, context_window, .. } = self.session;
         let (program, agent) = (&shared.options, self.agent.settings());
         let mut options = (*model.options).clone().over(&program.call);
         options.headers = Headers::default();
         options.model_options =
             JsonText::laid_over(options.model_options, &selection.model_options);
-        let tenant = key.tenant.as_ref().map_or("", TenantId::as_str);
-        options.cache_key =
-            Some(Hasher::default().field(tenant).field(key.session.as_str()).finish());
+        options.cache_key = Some(self.session.hasher().finish());
         let window = WindowSettings {
             stated: context_window.or(program.context_window).or(selection.context_window),
             model: limits_of(&model.profile),
