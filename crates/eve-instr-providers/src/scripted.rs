@@ -26,10 +26,11 @@ type Fallback = dyn Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync;
 ///
 /// // Give `model.clone()` to a runtime and run a turn. Then see what the model was told.
 /// assert!(model.prompts().is_empty());
+/// assert_eq!(model.answers_left(), 3);
 /// ```
 #[derive(derive_more::Debug, Clone)]
 #[must_use]
-#[debug("Scripted({:?}, {} answers left)", profile.id, script.lock().answers.len())]
+#[debug("Scripted({:?}, {} answers left)", profile.id, self.answers_left())]
 pub struct Scripted {
     profile: ModelProfile,
     script: Arc<Mutex<Script>>,
@@ -97,6 +98,11 @@ impl Scripted {
     /// The prompt of each call so far, summaries included.
     pub fn prompts(&self) -> Vec<Prompt> {
         self.script.lock().prompts.clone()
+    }
+
+    /// How many scripted answers have not been given yet.
+    pub fn answers_left(&self) -> usize {
+        self.script.lock().answers.len()
     }
 }
 
