@@ -14,8 +14,13 @@ const LIBRARIES: [&str; 6] = [
     "eve-instr-review",
 ];
 /// Users do not name these, and need them all the same.
-const INNER: [&str; 5] =
-    ["eve-instr-http", "eve-instr-node-apis", "eve-instr-schema", "eve-instr-script", "eve-instr-tls"];
+const INNER: [&str; 5] = [
+    "eve-instr-http",
+    "eve-instr-node-apis",
+    "eve-instr-schema",
+    "eve-instr-script",
+    "eve-instr-tls",
+];
 const CLI: &str = "eve-instr-cli";
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {

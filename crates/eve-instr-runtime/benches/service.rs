@@ -27,7 +27,10 @@ fn session(store: &Arc<SqliteStore>, id: &str) -> Session {
 }
 
 /// Sends `turns` turns, and returns the cursors that lead to the last of them.
-async fn fill(session: &Session, turns: usize) -> Result<(TranscriptCursor, ChargeCursor), BoxError> {
+async fn fill(
+    session: &Session,
+    turns: usize,
+) -> Result<(TranscriptCursor, ChargeCursor), BoxError> {
     for turn in 1..turns {
         session.send(format!("Order {turn} left the depot on Monday. ").repeat(10)).await?;
     }
@@ -68,7 +71,11 @@ fn service(criterion: &mut Criterion) {
         });
         group.bench_function(BenchmarkId::new("cancel", turns), |bench| {
             let cancel = |()| executor.block_on(session(&store, "open").cancel());
-            bench.iter_batched(interrupt, |()| assert!(cancel(()).expect("a turn")), BatchSize::PerIteration);
+            bench.iter_batched(
+                interrupt,
+                |()| assert!(cancel(()).expect("a turn")),
+                BatchSize::PerIteration,
+            );
         });
         group.bench_function(BenchmarkId::new("recover", turns), |bench| {
             let recover = |()| {

@@ -35,16 +35,23 @@ pub fn client_config(servers: TrustedServers) -> Result<ClientConfig, Error> {
     let provider = CryptoProvider::get_default()
         .map_or_else(|| Arc::new(crypto::ring::default_provider()), Arc::clone);
     let platform = match &servers {
-        TrustedServers::SystemAnd(roots) => Some(
-            rustls_platform_verifier::Verifier::new_with_extra_roots(roots.clone(), provider.clone())?,
-        ),
+        TrustedServers::SystemAnd(roots) => {
+            Some(rustls_platform_verifier::Verifier::new_with_extra_roots(
+                roots.clone(),
+                provider.clone(),
+            )?)
+        }
         _ => None,
     };
     let algorithms = provider.signature_verification_algorithms;
     Ok(ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(CertificateVerifier { servers, platform, algorithms }))
+        .with_custom_certificate_verifier(Arc::new(CertificateVerifier {
+            servers,
+            platform,
+            algorithms,
+        }))
         .with_no_client_auth())
 }
 
@@ -83,10 +90,17 @@ impl ServerCertVerifier for CertificateVerifier {
         } else {
             let (mut store, algorithms) = (RootCertStore::empty(), self.algorithms.all);
             store.add_parsable_certificates(roots.iter().cloned());
-            verify_server_cert_signed_by_trust_anchor(&parsed, &store, intermediates, now, algorithms)
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &store,
+                intermediates,
+                now,
+                algorithms,
+            )
         };
         let is_system_root = || {
-            self.platform.is_some() && rustls_native_certs::load_native_certs().certs.contains(certificate)
+            self.platform.is_some()
+                && rustls_native_certs::load_native_certs().certs.contains(certificate)
         };
         match chain {
             // `openssl req -x509` marks a certificate as an authority, which rustls refuses in a

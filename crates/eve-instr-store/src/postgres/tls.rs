@@ -27,15 +27,20 @@ pub(super) fn configure(
         }
     };
     let servers = match (mode, roots.filter(|_| !system)) {
-        ("verify-full", None) => TrustedServers::SystemAnd(extra_roots.map(read_roots).unwrap_or_default()),
+        ("verify-full", None) => {
+            TrustedServers::SystemAnd(extra_roots.map(read_roots).unwrap_or_default())
+        }
         // Anyone can get a certificate from a public authority, for some name.
         _ if system => return Err("sslrootcert=system needs sslmode=verify-full".into()),
         ("verify-ca", None) => return Err("sslmode=verify-ca needs sslrootcert=FILE".into()),
         ("disable", _) | (_, None) => TrustedServers::Any,
-        (_, Some(file)) => TrustedServers::Only { roots: named_roots(file)?, check_name: mode == "verify-full" },
+        (_, Some(file)) => {
+            TrustedServers::Only { roots: named_roots(file)?, check_name: mode == "verify-full" }
+        }
     };
-    let mut config = client_config(servers)
-        .map_err(|error| format!("no root certificates can be used ({error}); set sslrootcert=FILE"))?;
+    let mut config = client_config(servers).map_err(|error| {
+        format!("no root certificates can be used ({error}); set sslrootcert=FILE")
+    })?;
     config.alpn_protocols = vec![b"postgresql".into()];
     Ok((encryption, config))
 }
