@@ -20,7 +20,7 @@ use hyper_util::{
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tower_service::Service;
 
-use crate::{Error, tls::Tls};
+use crate::{Error, tls::TlsClient};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a connection is idle before the system checks that the other side is still there.
@@ -29,11 +29,11 @@ const KEEPALIVE: Duration = Duration::from_secs(15);
 #[derive(Clone)]
 pub(crate) struct Connector {
     proxies: Option<Arc<Matcher>>,
-    tls: Arc<Tls>,
+    tls: Arc<TlsClient>,
 }
 
 impl Connector {
-    pub(crate) fn new(proxies: Option<Arc<Matcher>>, tls: Arc<Tls>) -> Self {
+    pub(crate) fn new(proxies: Option<Arc<Matcher>>, tls: Arc<TlsClient>) -> Self {
         Self { proxies, tls }
     }
 
@@ -50,7 +50,7 @@ impl Connector {
         self.proxies.as_ref()?.intercept(uri)
     }
 
-    async fn open(self, uri: Uri) -> Result<Transport, Error> {
+    async fn open(self, uri: Uri) -> Result<OpenConnection, Error> {
         let mut direct = Self::new(None, self.tls.clone());
         let stream: Box<dyn Stream> = match self.proxy(&uri) {
             None => {
@@ -75,13 +75,16 @@ impl Connector {
                 let transport = direct.call(proxy.uri().clone()).await;
                 let transport =
                     transport.map_err(|cause| Error::unreachable_proxy(&uri, &cause))?;
-                return Ok(Transport { stream: transport.into_inner().stream, forwards: true });
+                return Ok(OpenConnection {
+                    stream: transport.into_inner().stream,
+                    forwards: true,
+                });
             }
         };
         if !is_secure(&uri) {
-            return Ok(Transport { stream, forwards: false });
+            return Ok(OpenConnection { stream, forwards: false });
         }
-        Ok(Transport {
+        Ok(OpenConnection {
             stream: Box::new(self.tls.connect(host(&uri), stream).await?),
             forwards: false,
         })
@@ -89,7 +92,7 @@ impl Connector {
 }
 
 impl Service<Uri> for Connector {
-    type Response = TokioIo<Transport>;
+    type Response = TokioIo<OpenConnection>;
     type Error = Error;
     type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Error>> + Send>>;
 
@@ -125,19 +128,19 @@ trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 /// An open connection.
-pub(crate) struct Transport {
+pub(crate) struct OpenConnection {
     stream: Box<dyn Stream>,
     /// Whether the stream leads to a proxy, which must be told each request's whole URL.
     forwards: bool,
 }
 
-impl Connection for Transport {
+impl Connection for OpenConnection {
     fn connected(&self) -> Connected {
         Connected::new().proxy(self.forwards)
     }
 }
 
-impl AsyncRead for Transport {
+impl AsyncRead for OpenConnection {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -147,7 +150,7 @@ impl AsyncRead for Transport {
     }
 }
 
-impl AsyncWrite for Transport {
+impl AsyncWrite for OpenConnection {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,

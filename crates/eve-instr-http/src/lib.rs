@@ -20,7 +20,7 @@ pub use url::Url;
 
 use connect::Connector;
 pub use error::{Error, ErrorKind};
-use tls::Tls;
+use tls::TlsClient;
 
 /// A pool of connections. Clones share it.
 ///
@@ -34,16 +34,16 @@ pub struct Client {
 impl Client {
     /// A client that uses no proxy.
     pub fn direct() -> Self {
-        Self::new(None, Tls::from_env())
+        Self::new(None, TlsClient::from_env())
     }
 
     /// A client that honours `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`, except for
     /// loopback addresses.
     pub fn with_proxies() -> Self {
-        Self::new(Some(Matcher::from_env()), Tls::from_env())
+        Self::new(Some(Matcher::from_env()), TlsClient::from_env())
     }
 
-    fn new(proxies: Option<Matcher>, tls: Arc<Tls>) -> Self {
+    fn new(proxies: Option<Matcher>, tls: Arc<TlsClient>) -> Self {
         let connector = Connector::new(proxies.map(Arc::new), tls);
         let mut builder = legacy::Client::builder(TokioExecutor::new());
         Self { pool: builder.pool_timer(TokioTimer::new()).build(connector.clone()), connector }

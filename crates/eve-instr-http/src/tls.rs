@@ -18,22 +18,22 @@ use crate::Error;
 const ROOT_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"];
 
 /// The TLS settings that clients share.
-pub(crate) struct Tls {
+pub(crate) struct TlsClient {
     /// Files of roots that are trusted beside the system's.
     root_files: BTreeSet<PathBuf>,
     /// Made at first use, since reading roots takes longer than the rest of a cold start.
     connector: OnceLock<TlsConnector>,
 }
 
-impl Tls {
+impl TlsClient {
     pub(crate) fn new(root_files: impl IntoIterator<Item = PathBuf>) -> Arc<Self> {
         Arc::new(Self { root_files: root_files.into_iter().collect(), connector: OnceLock::new() })
     }
 
     pub(crate) fn from_env() -> Arc<Self> {
-        static SHARED: LazyLock<Arc<Tls>> = LazyLock::new(|| {
+        static SHARED: LazyLock<Arc<TlsClient>> = LazyLock::new(|| {
             let files = ROOT_VARIABLES.into_iter().filter_map(env::var_os);
-            Tls::new(files.filter(|file| !file.is_empty()).map(PathBuf::from))
+            TlsClient::new(files.filter(|file| !file.is_empty()).map(PathBuf::from))
         });
         SHARED.clone()
     }

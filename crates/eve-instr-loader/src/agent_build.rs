@@ -8,7 +8,7 @@ use crate::{
     Diagnostic, Inspection, LoadError, Loader, Note,
     cache::{BYTECODE, CacheSlot, CachedBuild},
     manifest::{ApprovalBody, Entry, InstructionBody, LeftOut, Manifest, SkillBody, UsageLimits},
-    scripts::{self, Engines},
+    scripts::{self, EngineOptions},
 };
 
 /// A finished build: a snapshot of an agent's files.
@@ -86,7 +86,7 @@ impl Build {
         self.agent_with(&self.loader.clone().pinned(pins).engines)
     }
 
-    fn agent_with(&self, engines: &Engines) -> Result<Agent, LoadError> {
+    fn agent_with(&self, engines: &EngineOptions) -> Result<Agent, LoadError> {
         let CachedBuild { manifest, version, .. } = &self.record;
         let LinkedCode { agent, mut instructions } = self.link(engines)?;
         let mut agent = agent.version(version.to_string()).settings(manifest.settings.clone());
@@ -117,7 +117,7 @@ impl Build {
         Ok(agent.filling_in_results().build()?)
     }
 
-    fn link(&self, engines: &Engines) -> Result<LinkedCode, Diagnostic> {
+    fn link(&self, engines: &EngineOptions) -> Result<LinkedCode, Diagnostic> {
         if self.manifest().modules.is_empty() {
             return Ok(LinkedCode::default());
         }

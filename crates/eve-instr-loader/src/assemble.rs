@@ -20,7 +20,7 @@ use crate::{
     },
     markdown, package_json,
     project::Project,
-    scripts::{self, Engines, Evaluator},
+    scripts::{self, EngineOptions, Evaluator},
     skill_package,
 };
 
@@ -29,7 +29,11 @@ use crate::{
 const RETRY_AFTER: Duration = Duration::from_secs(600);
 
 /// Makes one pass, which gives either a whole manifest or errors. The caller sets the cache's key.
-pub(crate) fn assemble(project: &Project, layout: AgentLayout, engines: &Engines) -> CachedBuild {
+pub(crate) fn assemble(
+    project: &Project,
+    layout: AgentLayout,
+    engines: &EngineOptions,
+) -> CachedBuild {
     let AgentLayout {
         instructions,
         skills,

@@ -16,10 +16,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Diagnostic, Note,
-    inputs::Inputs,
+    inputs::BuildInputs,
     loader::WarningCallback,
     manifest::Manifest,
-    scripts::Engines,
+    scripts::EngineOptions,
     state_folder::{self, STATE_FOLDER},
 };
 
@@ -37,7 +37,7 @@ pub(crate) struct CachedBuild {
     /// A digest of the loader's code, its options and the project's path.
     pub(crate) key: Digest,
     /// Empty if the manifest was loaded from a file.
-    pub(crate) inputs: Inputs,
+    pub(crate) inputs: BuildInputs,
     pub(crate) notes: Vec<Note>,
     pub(crate) frozen_variables: Vec<Diagnostic>,
     /// The problems that stopped the build. If there are any, the manifest is incomplete.
@@ -97,7 +97,7 @@ pub(crate) struct CacheSlot<'a> {
 }
 
 impl<'a> CacheSlot<'a> {
-    pub(crate) fn of(root: &'a Path, engines: &Engines) -> Self {
+    pub(crate) fn of(root: &'a Path, engines: &EngineOptions) -> Self {
         Self { root, name: if engines.is_pinned() { "pinned" } else { "build" } }
     }
 

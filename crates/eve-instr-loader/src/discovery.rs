@@ -11,7 +11,7 @@ use eve_instr_model::Source;
 use eve_instr_script::{module, relative_path};
 use icu_collator::{Collator, CollatorBorrowed};
 
-use crate::{Diagnostic, Note, inputs::Input, manifest::LeftOut, project::Project};
+use crate::{Diagnostic, Note, inputs::BuildInput, manifest::LeftOut, project::Project};
 
 const DEFINITION_KINDS: [FileKind; 2] = [FileKind::Markdown, FileKind::Module];
 pub(crate) const DEFINITION_FOLDERS: [&str; 4] = ["instructions", "memory", "skills", "tools"];
@@ -72,7 +72,7 @@ pub(crate) struct AgentLayout {
 pub(crate) fn discover(project: &Project) -> AgentLayout {
     let collator = Collator::try_new(Default::default(), Default::default())
         .expect("the root collation is compiled in");
-    let mut search = Scanner { project, collator, layout: AgentLayout::default() };
+    let mut search = FolderScanner { project, collator, layout: AgentLayout::default() };
     search.agent_folder();
     search.layout
 }
@@ -127,13 +127,13 @@ fn folder_meant_by(name: &str) -> Option<&'static str> {
     DEFINITION_FOLDERS.into_iter().find(|folder| strsim::damerau_levenshtein(name, folder) == 1)
 }
 
-struct Scanner<'a> {
+struct FolderScanner<'a> {
     project: &'a Project,
     collator: CollatorBorrowed<'static>,
     layout: AgentLayout,
 }
 
-impl Scanner<'_> {
+impl FolderScanner<'_> {
     fn agent_folder(&mut self) {
         let entries = self.list(&self.project.agent, ProblemArea::Prompt);
         // Names ignore letter case, as on the file systems of Windows and macOS.
@@ -336,7 +336,7 @@ impl Scanner<'_> {
             return None;
         }
         if kind.is_symlink() {
-            self.project.inputs.note(Input::Kind(path.clone()));
+            self.project.inputs.note(BuildInput::Kind(path.clone()));
         }
         let (name, form) = match file_name.rsplit_once('.') {
             _ if kind.is_dir() || kind.is_symlink() && path.is_dir() => {

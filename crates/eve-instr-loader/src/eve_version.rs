@@ -1,6 +1,6 @@
 //! Which version of eve a project has installed or depends on.
 
-use eve_instr_model::{Rule, Rules};
+use eve_instr_model::{EveRule, EveRules};
 use semver::{Version, VersionReq};
 use serde_json::Value;
 use yaml_rust2::YamlLoader;
@@ -32,11 +32,11 @@ impl EveGeneration {
         }
     }
 
-    pub(crate) fn rules(self) -> Rules {
+    pub(crate) fn rules(self) -> EveRules {
         match self {
-            Self::Early => Rules::NONE.with(Rule::MarkdownField),
-            Self::V84 => Rules::NONE,
-            Self::V1 => Rules::EVE_1,
+            Self::Early => EveRules::NONE.with(EveRule::MarkdownField),
+            Self::V84 => EveRules::NONE,
+            Self::V1 => EveRules::EVE_1,
         }
     }
 }

@@ -13,7 +13,7 @@ use std::{
 };
 
 use eve_instr_model::{Digest, Hasher};
-pub(crate) use eve_instr_script::Input;
+pub(crate) use eve_instr_script::BuildInput;
 use eve_instr_script::READ_BYTES;
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -26,23 +26,23 @@ const RACY_WINDOW: Duration = Duration::from_millis(50);
 const RACY_WINDOW_OF_WHOLE_SECONDS: Duration = Duration::from_secs(2);
 
 /// The variables that a loader was given. `None` means the variables of the process.
-pub(crate) type Variables = Option<Arc<BTreeMap<String, String>>>;
+pub(crate) type EnvOverrides = Option<Arc<BTreeMap<String, String>>>;
 
-pub(crate) fn variable(given: &Variables, name: &str) -> Option<OsString> {
+pub(crate) fn variable(given: &EnvOverrides, name: &str) -> Option<OsString> {
     given.as_ref().map_or_else(|| std::env::var_os(name), |given| given.get(name).map(Into::into))
 }
 
-pub(crate) fn all_variables(given: &Variables) -> BTreeMap<OsString, OsString> {
+pub(crate) fn all_variables(given: &EnvOverrides) -> BTreeMap<OsString, OsString> {
     let Some(given) = given else { return std::env::vars_os().collect() };
     given.iter().map(|(name, value)| (name.into(), value.into())).collect()
 }
 
 /// The file or folder whose metadata must change if `input` does.
-fn watched_path(input: &Input) -> Option<&Path> {
+fn watched_path(input: &BuildInput) -> Option<&Path> {
     match input {
-        Input::Content(path) | Input::Listing(path) => Some(path),
-        Input::Kind(path) => path.file_name().and(path.parent()),
-        Input::Variable(_) | Input::VariableNames => None,
+        BuildInput::Content(path) | BuildInput::Listing(path) => Some(path),
+        BuildInput::Kind(path) => path.file_name().and(path.parent()),
+        BuildInput::Variable(_) | BuildInput::VariableNames => None,
     }
 }
 
@@ -56,26 +56,26 @@ pub(crate) struct InputState {
 
 /// The inputs of one build. The values of `variables` may be secrets, and are not serialized.
 #[derive(Default)]
-pub(crate) struct Inputs {
-    states: Mutex<BTreeMap<Input, InputState>>,
-    pub(crate) variables: Variables,
+pub(crate) struct BuildInputs {
+    states: Mutex<BTreeMap<BuildInput, InputState>>,
+    pub(crate) variables: EnvOverrides,
 }
 
-impl Serialize for Inputs {
+impl Serialize for BuildInputs {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.states.lock().iter())
     }
 }
 
-impl<'de> Deserialize<'de> for Inputs {
+impl<'de> Deserialize<'de> for BuildInputs {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let states = Vec::<(Input, InputState)>::deserialize(deserializer)?;
+        let states = Vec::<(BuildInput, InputState)>::deserialize(deserializer)?;
         Ok(Self { states: Mutex::new(states.into_iter().collect()), variables: None })
     }
 }
 
-impl Inputs {
-    pub(crate) fn new(variables: Variables) -> Self {
+impl BuildInputs {
+    pub(crate) fn new(variables: EnvOverrides) -> Self {
         Self { states: Mutex::default(), variables }
     }
 
@@ -84,7 +84,7 @@ impl Inputs {
         Self { states: Mutex::new(self.states.lock().clone()), variables: self.variables.clone() }
     }
 
-    pub(crate) fn all(&self) -> Vec<Input> {
+    pub(crate) fn all(&self) -> Vec<BuildInput> {
         self.states.lock().keys().cloned().collect()
     }
 
@@ -94,13 +94,13 @@ impl Inputs {
     }
 
     /// Records the present state of `input`, which the caller is about to read.
-    pub(crate) fn note(&self, input: Input) {
+    pub(crate) fn note(&self, input: BuildInput) {
         self.states.lock().entry(input).or_insert_with_key(|input| self.state_of(input));
     }
 
     /// Reads a regular file of at most [`FILE_BYTES`].
     pub(crate) fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        self.note(Input::Content(path.into()));
+        self.note(BuildInput::Content(path.into()));
         let mut bytes = Vec::new();
         open_regular(path)?.take(FILE_BYTES + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > FILE_BYTES {
@@ -112,7 +112,7 @@ impl Inputs {
 
     /// Lists a folder, in byte order.
     pub(crate) fn list(&self, path: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
-        self.note(Input::Listing(path.into()));
+        self.note(BuildInput::Listing(path.into()));
         entries(path)
     }
 
@@ -134,10 +134,10 @@ impl Inputs {
         })
     }
 
-    pub(crate) fn state_of(&self, input: &Input) -> InputState {
+    pub(crate) fn state_of(&self, input: &BuildInput) -> InputState {
         let mut stamp = watched_path(input).and_then(settled_stamp);
         // A link's target can change without any change to the link's folder.
-        stamp.take_if(|_| matches!(input, Input::Kind(path) if path.is_symlink()));
+        stamp.take_if(|_| matches!(input, BuildInput::Kind(path) if path.is_symlink()));
         let mut hasher = Hasher::default();
         match self.digest_into(&mut hasher, input) {
             // A file that has appeared since it was stamped as missing may go again.
@@ -147,9 +147,9 @@ impl Inputs {
         InputState { digest: hasher.finish(), stamp }
     }
 
-    fn digest_into(&self, hasher: &mut Hasher, input: &Input) -> io::Result<()> {
+    fn digest_into(&self, hasher: &mut Hasher, input: &BuildInput) -> io::Result<()> {
         match input {
-            Input::Content(path) => {
+            BuildInput::Content(path) => {
                 let (file, mut chunk) = (open_regular(path)?, Vec::new());
                 // Nothing reads more of a file than this, so the rest cannot matter.
                 let mut file = file.take(READ_BYTES + 1);
@@ -158,12 +158,12 @@ impl Inputs {
                     chunk.clear();
                 }
             }
-            Input::Listing(path) => {
+            BuildInput::Listing(path) => {
                 for (entry, kind) in entries(path)? {
                     hasher.field(entry.as_os_str().as_encoded_bytes()).field(traits(kind));
                 }
             }
-            Input::Kind(path) => {
+            BuildInput::Kind(path) => {
                 let kind = fs::symlink_metadata(path)?.file_type();
                 hasher.field(traits(kind));
                 if kind.is_symlink() {
@@ -171,11 +171,11 @@ impl Inputs {
                     hasher.field(traits(fs::metadata(path)?.file_type()));
                 }
             }
-            Input::Variable(name) => {
+            BuildInput::Variable(name) => {
                 let value = variable(&self.variables, name);
                 hasher.field(name).field(value.ok_or(io::ErrorKind::NotFound)?.as_encoded_bytes());
             }
-            Input::VariableNames => {
+            BuildInput::VariableNames => {
                 for name in all_variables(&self.variables).keys() {
                     hasher.field(name.as_encoded_bytes());
                 }

@@ -13,10 +13,10 @@ use crate::{
     assemble::{UNLOADED_APPROVAL, assemble},
     cache::{self, CacheSlot, CachedBuild},
     discovery,
-    inputs::Variables,
+    inputs::EnvOverrides,
     manifest::{ApprovalBody, LeftOut, Manifest},
     project::{self, Project},
-    scripts::{self, Engines},
+    scripts::{self, EngineOptions},
     source_files,
     state_folder::{self, STATE_FOLDER},
 };
@@ -36,10 +36,10 @@ pub(crate) type WarningCallback = dyn Fn(&Diagnostic) + Send + Sync;
 pub struct Loader {
     folder: PathBuf,
     subagent: Option<String>,
-    pub(crate) variables: Variables,
+    pub(crate) variables: EnvOverrides,
     allows_broken: bool,
     pub(crate) warn: Arc<WarningCallback>,
-    pub(crate) engines: Engines,
+    pub(crate) engines: EngineOptions,
 }
 
 impl Loader {
@@ -53,7 +53,7 @@ impl Loader {
             warn: Arc::new(|warning: &Diagnostic| {
                 tracing::warn!("{}", escape_for_terminal(&warning.to_string()));
             }),
-            engines: Engines::default(),
+            engines: EngineOptions::default(),
         }
     }
 

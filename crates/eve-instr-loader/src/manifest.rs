@@ -14,8 +14,8 @@ use std::{
 use eve_instr_model::{Digest, Settings, Source};
 pub use eve_instr_script::{
     definitions::{
-        ApprovalBody, Backend, DynamicToolsBody, FileMemoryOptions, InstructionBody, MemoryBody,
-        MemoryParts, SessionSettings, SkillBody, ToolBody, UsageLimits,
+        ApprovalBody, DynamicToolsBody, FileMemoryOptions, InstructionBody, MemoryBackend,
+        MemoryBody, MemoryParts, SessionSettings, SkillBody, ToolBody, UsageLimits,
     },
     module::{
         EngineKind, Import, Module, ModuleFormat, ModuleId, Target, is_installed, path_in_packages,
@@ -125,7 +125,7 @@ pub enum ManifestError {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Versioned<T> {
+struct VersionProbe<T> {
     format: u32,
     agent: T,
 }
@@ -133,8 +133,11 @@ struct Versioned<T> {
 impl Manifest {
     /// The manifest as it is stored, which is JSON.
     pub fn to_bytes(&self) -> Vec<u8> {
-        serde_json::to_vec(&Versioned { format: self.older_format.unwrap_or(FORMAT), agent: self })
-            .expect("plain data always serializes")
+        serde_json::to_vec(&VersionProbe {
+            format: self.older_format.unwrap_or(FORMAT),
+            agent: self,
+        })
+        .expect("plain data always serializes")
     }
 
     /// Parses bytes written by [`Manifest::to_bytes`].
@@ -151,7 +154,7 @@ impl Manifest {
         }
         match serde_json::from_str::<Version>(&text)?.format {
             format @ ..=FORMAT => {
-                let mut manifest = serde_json::from_str::<Versioned<Self>>(&text)?.agent;
+                let mut manifest = serde_json::from_str::<VersionProbe<Self>>(&text)?.agent;
                 // Format 3 is the first that keeps the agent's name.
                 manifest.settings.is_name_unknown = format < 3;
                 Ok(Self { older_format: (format < FORMAT).then_some(format), ..manifest })

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use eve_instr_model::{Digest, Rules, Settings};
+use eve_instr_model::{Digest, EveRules, Settings};
 use eve_instr_script::definitions::{BuildReport, DefinitionResult, ToolFile};
 
 use crate::{
@@ -16,12 +16,12 @@ use crate::{
 };
 
 #[derive(Clone, Default)]
-pub(crate) struct Engines {
+pub(crate) struct EngineOptions {
     pub(crate) engine: Option<EngineKind>,
 }
 
-impl Engines {
-    pub(crate) fn following(&self, _: Rules) -> Self {
+impl EngineOptions {
+    pub(crate) fn following(&self, _: EveRules) -> Self {
         self.clone()
     }
 
@@ -82,7 +82,7 @@ impl Evaluator {
 }
 
 pub(crate) fn evaluator(
-    _: &Engines,
+    _: &EngineOptions,
     project: &Project,
     _: EngineKind,
 ) -> Result<Evaluator, Diagnostic> {
@@ -94,14 +94,19 @@ pub(crate) fn imported_files(_: &Project, _: &[PathBuf]) -> BTreeSet<PathBuf> {
 }
 
 pub(crate) fn link(
-    _: &Engines,
+    _: &EngineOptions,
     build: &Build,
     _: Option<Vec<u8>>,
 ) -> Result<LinkedCode, Diagnostic> {
     Err(no_engine(build.manifest().modules.keys().next().map_or("", String::as_str)))
 }
 
-pub(crate) fn precompile(_: &Engines, _: &Project, _: &Manifest, _: Digest) -> Option<Vec<u8>> {
+pub(crate) fn precompile(
+    _: &EngineOptions,
+    _: &Project,
+    _: &Manifest,
+    _: Digest,
+) -> Option<Vec<u8>> {
     None
 }
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use eve_instr_model::{Rule, Rules};
+use eve_instr_model::{EveRule, EveRules};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
 use crate::{
-    Diagnostic, eve_version::EveVersion, inputs::Input, manifest::EngineKind, project::Project,
+    Diagnostic, eve_version::EveVersion, inputs::BuildInput, manifest::EngineKind, project::Project,
 };
 
 #[derive(Default, Deserialize)]
@@ -19,7 +19,7 @@ pub(crate) struct ProjectOptions {
     #[serde(deserialize_with = "stated_eve")]
     pub(crate) eve: Option<EveVersion>,
     /// The rules that are turned on or off, whatever the version of eve.
-    rules: BTreeMap<Rule, bool>,
+    rules: BTreeMap<EveRule, bool>,
     /// Comes from the dependencies, and cannot be stated.
     #[serde(skip)]
     pub(crate) depends_on_eve: bool,
@@ -29,7 +29,7 @@ pub(crate) struct ProjectOptions {
 }
 
 impl ProjectOptions {
-    pub(crate) fn rules(&self) -> Rules {
+    pub(crate) fn rules(&self) -> EveRules {
         let of_eve = self.eve.as_ref().map(|eve| eve.generation.rules()).unwrap_or_default();
         self.rules.iter().fold(of_eve, |rules, (rule, is_on)| match is_on {
             true => rules.with(*rule),
@@ -61,7 +61,7 @@ struct PackageJson {
 
 pub(crate) fn read(project: &Project) -> Result<ProjectOptions, Diagnostic> {
     let path = project.root.join("package.json");
-    project.inputs.note(Input::Content(path.clone()));
+    project.inputs.note(BuildInput::Content(path.clone()));
     let text = if path.exists() { project.read_text(&path)? } else { "{}".into() };
     match serde_json::from_str::<PackageJson>(&text) {
         Ok(PackageJson { name, options, dependencies, dev_dependencies, peer_dependencies }) => {

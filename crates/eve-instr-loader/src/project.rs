@@ -11,7 +11,7 @@ use eve_instr_script::relative_path;
 
 use crate::{
     Diagnostic, decode_text,
-    inputs::{Input, Inputs, Variables},
+    inputs::{BuildInput, BuildInputs, EnvOverrides},
     state_folder::STATE_FOLDER,
 };
 
@@ -22,7 +22,7 @@ pub(crate) struct Project {
     /// `agent/`, else the root. For a subagent, its folder.
     pub(crate) agent: PathBuf,
     pub(crate) subagent: Option<String>,
-    pub(crate) inputs: Arc<Inputs>,
+    pub(crate) inputs: Arc<BuildInputs>,
 }
 
 /// The canonical root of the project at `folder`, which may also be a project's `agent/` folder.
@@ -42,10 +42,10 @@ pub(crate) fn find_root(folder: &Path) -> io::Result<PathBuf> {
 }
 
 /// The folder in `parent` that has this `name`, in any letter case.
-fn folder_named(inputs: &Inputs, parent: &Path, name: &str) -> Option<PathBuf> {
+fn folder_named(inputs: &BuildInputs, parent: &Path, name: &str) -> Option<PathBuf> {
     let is_wanted = |path: &PathBuf| {
         path.file_name().is_some_and(|found| found.eq_ignore_ascii_case(name)) && {
-            inputs.note(Input::Kind(path.clone()));
+            inputs.note(BuildInput::Kind(path.clone()));
             path.is_dir()
         }
     };
@@ -56,8 +56,8 @@ fn folder_named(inputs: &Inputs, parent: &Path, name: &str) -> Option<PathBuf> {
 }
 
 impl Project {
-    pub(crate) fn open(root: PathBuf, variables: Variables) -> Self {
-        let inputs = Arc::new(Inputs::new(variables));
+    pub(crate) fn open(root: PathBuf, variables: EnvOverrides) -> Self {
+        let inputs = Arc::new(BuildInputs::new(variables));
         let agent = folder_named(&inputs, &root, AGENT_FOLDER).unwrap_or_else(|| root.clone());
         Self { root, agent, subagent: None, inputs }
     }

@@ -10,7 +10,7 @@ use eve_instr_model::Skill;
 use crate::{
     Diagnostic, Note, decode_text,
     discovery::{DefinitionFile, is_clutter},
-    inputs::Input,
+    inputs::BuildInput,
     limits::{SKILL_BYTES, SKILL_FILES},
     markdown,
     project::Project,
@@ -106,7 +106,7 @@ fn files_in(
 }
 
 fn leads_to_file_in(project: &Project, link: &Path, boundary: &Path) -> bool {
-    project.inputs.note(Input::Kind(link.into()));
+    project.inputs.note(BuildInput::Kind(link.into()));
     fs::canonicalize(link).is_ok_and(|target| target.starts_with(boundary) && target.is_file())
 }
 

@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::{
     decode_text,
     discovery::{DEFINITION_FOLDERS, OTHER_PARTS, is_clutter, is_companion},
-    inputs::{self, Input},
+    inputs::{self, BuildInput},
     project::Project,
     scripts,
 };
@@ -25,7 +25,7 @@ use crate::{
 pub(crate) fn list(project: &Project) -> BTreeMap<String, Digest> {
     let (mut files, mut folders) = (read_files(project), BTreeSet::new());
     let listings = project.inputs.all().into_iter().filter_map(|input| match input {
-        Input::Listing(folder) => Some(folder),
+        BuildInput::Listing(folder) => Some(folder),
         _ => None,
     });
     let listings: Vec<_> = listings.collect();
@@ -67,7 +67,7 @@ pub(crate) fn list(project: &Project) -> BTreeMap<String, Digest> {
 }
 
 fn read_files(project: &Project) -> BTreeSet<PathBuf> {
-    let file = |input| if let Input::Content(file) = input { Some(file) } else { None };
+    let file = |input| if let BuildInput::Content(file) = input { Some(file) } else { None };
     project.inputs.all().into_iter().filter_map(file).collect()
 }
 
@@ -121,6 +121,6 @@ fn is_source(project: &Project, path: &Path) -> bool {
 fn digest(project: &Project, file: &Path) -> Digest {
     match project.inputs.read(file).ok().as_deref().and_then(decode_text) {
         Some(text) => Digest::of(text),
-        None => project.inputs.state_of(&Input::Content(file.into())).digest,
+        None => project.inputs.state_of(&BuildInput::Content(file.into())).digest,
     }
 }

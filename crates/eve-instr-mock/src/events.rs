@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Api, Reply, Request,
-    prefix::{CacheTokens, Prefix, seal, tokens},
+    prefix::{CacheTokens, PromptPrefix, seal, tokens},
     reply::ContentBlock,
 };
 
@@ -12,7 +12,7 @@ use crate::{
 pub(crate) struct EventWriter<'a> {
     pub(crate) request: &'a Request,
     pub(crate) reply: &'a Reply,
-    pub(crate) prompt: Prefix,
+    pub(crate) prompt: PromptPrefix,
     pub(crate) cache: CacheTokens,
     /// Keeps ids apart.
     pub(crate) serial: usize,

@@ -26,13 +26,13 @@ pub(crate) fn seal(model: &str, id: &str) -> String {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Prefix {
+pub(crate) struct PromptPrefix {
     hash: u64,
     pub(crate) tokens: usize,
     is_breakpoint: bool,
 }
 
-impl Prefix {
+impl PromptPrefix {
     /// The signature of a reply's block at `position`, if the reply follows this prefix.
     pub(crate) fn sign(self, position: usize, thinking: &str) -> String {
         let mut hasher = DefaultHasher::new();
@@ -43,9 +43,9 @@ impl Prefix {
 
 /// The prefixes that end at each tool, block or message.
 #[derive(Default)]
-pub(crate) struct Prefixes {
-    all: Vec<Prefix>,
-    before_message: Vec<Prefix>,
+pub(crate) struct PromptPrefixes {
+    all: Vec<PromptPrefix>,
+    before_message: Vec<PromptPrefix>,
     hasher: DefaultHasher,
     bytes: usize,
 }
@@ -56,7 +56,7 @@ pub(crate) struct CacheTokens {
     pub(crate) written: usize,
 }
 
-impl Prefixes {
+impl PromptPrefixes {
     pub(crate) fn of(request: &Request) -> Self {
         let mut prefixes = Self::default();
         request.model().hash(&mut prefixes.hasher);
@@ -72,11 +72,11 @@ impl Prefixes {
         prefixes
     }
 
-    pub(crate) fn whole(&self) -> Prefix {
+    pub(crate) fn whole(&self) -> PromptPrefix {
         self.all.last().copied().unwrap_or_default()
     }
 
-    pub(crate) fn before_message(&self, index: usize) -> Prefix {
+    pub(crate) fn before_message(&self, index: usize) -> PromptPrefix {
         self.before_message[index]
     }
 
@@ -132,7 +132,7 @@ impl Prefixes {
         (role, &json).hash(&mut self.hasher);
         self.bytes += json.len();
         let (hash, tokens) = (self.hasher.finish(), tokens(self.bytes));
-        self.all.push(Prefix { hash, tokens, is_breakpoint });
+        self.all.push(PromptPrefix { hash, tokens, is_breakpoint });
     }
 }
 

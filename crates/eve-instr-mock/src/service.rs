@@ -12,7 +12,7 @@ use crate::{
     Api, Builder, Reply, Request,
     events::EventWriter,
     http::{HttpRequest, HttpResponse},
-    prefix::Prefixes,
+    prefix::PromptPrefixes,
     reply::ReplyKind,
     request::text,
     rules,
@@ -61,7 +61,7 @@ impl RequestHandler {
         let json = serde_json::from_slice(&body).unwrap_or_default();
         let provider = provider.unwrap_or("openai");
         let request = Request { api, provider, headers, body, json };
-        let prefixes = Prefixes::of(&request);
+        let prefixes = PromptPrefixes::of(&request);
         let refusal = self.refusal(&request, &prefixes);
         if self.settings.recording {
             self.requests.lock().push(request.clone());
@@ -76,7 +76,7 @@ impl RequestHandler {
     }
 
     /// The response to a request that breaks a rule.
-    fn refusal(&self, request: &Request, prefixes: &Prefixes) -> Option<HttpResponse> {
+    fn refusal(&self, request: &Request, prefixes: &PromptPrefixes) -> Option<HttpResponse> {
         if let Some(key) = &self.settings.key
             && let Err(reason) = rules::check_key(request, key)
         {
@@ -102,7 +102,7 @@ impl RequestHandler {
     fn respond(
         &self,
         request: &Request,
-        prefixes: &Prefixes,
+        prefixes: &PromptPrefixes,
         reply: &Reply,
         serial: usize,
     ) -> HttpResponse {

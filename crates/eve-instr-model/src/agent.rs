@@ -5,8 +5,8 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentBuilder, ApprovalPolicy, Digest, Dynamic, Instruction, JsonText, ModelSelection, Resolver,
-    Rules, Skill, Source, Tool, ToolSpec, Tools, host::TurnGate, memory::MemorySlot,
+    AgentBuilder, ApprovalPolicy, Digest, Dynamic, EveRules, Instruction, JsonText, ModelSelection,
+    Resolver, Skill, Source, Tool, ToolSpec, Tools, host::TurnGate, memory::MemorySlot,
 };
 
 /// One deployment of an agent. It never changes, and is cheap to clone.
@@ -153,8 +153,8 @@ pub struct Settings {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub restore_context: bool,
     /// The ways in which the agent differs from one for eve 0.84.0.
-    #[serde(skip_serializing_if = "Rules::is_empty")]
-    pub rules: Rules,
+    #[serde(skip_serializing_if = "EveRules::is_empty")]
+    pub rules: EveRules,
 }
 
 impl Settings {

@@ -9,8 +9,8 @@ use crate::{
     Approval, BoxError, Context, Decision, Permission, Tool, ToolCall, ToolOutput, ToolSpec,
 };
 
-type Running<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
-type Code<Given, T> = Box<dyn Fn(Given, Context) -> Running<T> + Send + Sync>;
+type ToolFuture<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
+type ToolClosure<Given, T> = Box<dyn Fn(Given, Context) -> ToolFuture<T> + Send + Sync>;
 
 /// A [`Tool`] made of an async closure with typed input and output.
 ///
@@ -30,9 +30,9 @@ type Code<Given, T> = Box<dyn Fn(Given, Context) -> Running<T> + Send + Sync>;
 /// ```
 pub struct FnTool<Input> {
     spec: ToolSpec,
-    run: Code<Input, ToolOutput>,
-    policy: Option<Code<Input, Approval>>,
-    response: Option<Code<(Input, Decision), Permission>>,
+    run: ToolClosure<Input, ToolOutput>,
+    policy: Option<ToolClosure<Input, Approval>>,
+    response: Option<ToolClosure<(Input, Decision), Permission>>,
     ends_turn: bool,
 }
 
@@ -45,7 +45,7 @@ impl<Input: DeserializeOwned + 'static> FnTool<Input> {
         Fut: Future<Output = Result<T, BoxError>> + Send + 'static,
         T: Serialize + 'static,
     {
-        let run = move |input, ctx| -> Running<ToolOutput> {
+        let run = move |input, ctx| -> ToolFuture<ToolOutput> {
             let running = run.clone()(input, ctx);
             Box::pin(async move {
                 let result = running.await?;
@@ -95,7 +95,8 @@ impl<Input: DeserializeOwned + 'static> FnTool<Input> {
         self,
         policy: impl Fn(&Input, &Context) -> Approval + Send + Sync + 'static,
     ) -> Self {
-        let policy = move |input, ctx| -> Running<_> { Box::pin(ready(Ok(policy(&input, &ctx)))) };
+        let policy =
+            move |input, ctx| -> ToolFuture<_> { Box::pin(ready(Ok(policy(&input, &ctx)))) };
         Self { policy: Some(Box::new(policy)), ..self }
     }
 
@@ -106,7 +107,7 @@ impl<Input: DeserializeOwned + 'static> FnTool<Input> {
         F: FnOnce(Input, Context) -> Fut + Clone + Send + Sync + 'static,
         Fut: Future<Output = Result<Approval, BoxError>> + Send + 'static,
     {
-        let policy = move |input, ctx| -> Running<_> { Box::pin(policy.clone()(input, ctx)) };
+        let policy = move |input, ctx| -> ToolFuture<_> { Box::pin(policy.clone()(input, ctx)) };
         Self { policy: Some(Box::new(policy)), ..self }
     }
 
@@ -117,7 +118,7 @@ impl<Input: DeserializeOwned + 'static> FnTool<Input> {
         F: FnOnce(Input, Decision, Context) -> Fut + Clone + Send + Sync + 'static,
         Fut: Future<Output = Result<Permission, BoxError>> + Send + 'static,
     {
-        let policy = move |(input, decision), ctx| -> Running<_> {
+        let policy = move |(input, decision), ctx| -> ToolFuture<_> {
             Box::pin(policy.clone()(input, decision, ctx))
         };
         Self { response: Some(Box::new(policy)), ..self }

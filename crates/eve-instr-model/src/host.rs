@@ -139,13 +139,13 @@ pub trait SessionReader: Send + Sync {
     /// All events of `session`, oldest first.
     async fn events(&self, session: &SessionId) -> Result<Vec<SessionEvent>, BoxError>;
 
-    /// This session's `view`, with each result that is [`Unread`] read from the store.
+    /// This session's `view`, with each result that is [`UnreadResult`] read from the store.
     async fn fill_in(&self, view: View) -> Result<View, BoxError>;
 }
 
 /// Stands for a large tool result that only the session's journal holds.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Unread {
+pub struct UnreadResult {
     /// The digest by which the result is found. Call ids can repeat.
     pub digest: Digest,
     /// How many characters the result's text has.

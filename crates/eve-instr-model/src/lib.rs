@@ -54,7 +54,7 @@ pub use language_model::{Chunk, FailureKind, LanguageModel, ModelError, OnChunk,
 pub use message::{Message, MessageRole, Origin, Part, Subject, ToolCall, ToolOutput};
 pub use prompt::{Prompt, SystemText, ToolList};
 pub use resolver::{BoxError, Resolver, ResolverFn};
-pub use rules::{Rule, Rules};
+pub use rules::{EveRule, EveRules};
 pub use skill::Skill;
 pub use state::{StateError, StateKey};
 pub use terminal::{common_start, counted, describe_error, escape_for_terminal, first_words};

@@ -58,11 +58,11 @@ pub enum MemoError {
 /// The memos of one evaluation.
 pub struct Memos {
     earlier: MemoSet,
-    progress: Mutex<MemoClaims>,
+    progress: Mutex<UsedMemos>,
 }
 
 #[derive(Default)]
-struct MemoClaims {
+struct UsedMemos {
     claimed: BTreeSet<Digest>,
     fresh: BTreeMap<Digest, JsonText>,
     /// The size of what a successful evaluation would keep.
@@ -106,7 +106,7 @@ impl Memos {
     /// After a success only the keys that were used are kept. After a failure the earlier keys are
     /// kept too, if they fit within the limit.
     pub fn finish(&self, source: &Source, scope: Scope, succeeded: bool) -> Option<Entry> {
-        let MemoClaims { claimed, fresh, bytes } = std::mem::take(&mut *self.progress.lock());
+        let UsedMemos { claimed, fresh, bytes } = std::mem::take(&mut *self.progress.lock());
         let unused = || self.earlier.iter().filter(|(key, _)| !claimed.contains(key));
         let all_fit = || {
             bytes + unused().map(|(_, result)| footprint(result)).sum::<usize>()

@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attachment, Digest, JsonText, Scope, Source, host::Unread};
+use crate::{Attachment, Digest, JsonText, Scope, Source, host::UnreadResult};
 
 /// Who a message is from, as a model sees it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -160,7 +160,7 @@ pub struct ToolOutput {
     /// Set if the full result is large, and was left unread in the store.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unread: Option<Box<Unread>>,
+    pub unread: Option<Box<UnreadResult>>,
 }
 
 impl ToolOutput {

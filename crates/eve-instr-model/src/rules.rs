@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub enum Rule {
+pub enum EveRule {
     /// A static or dynamic user instruction is appended whenever history lacks its present text:
     /// after an edit, a clear or a summary.
     RenewUserInstructions,
@@ -28,7 +28,7 @@ pub enum Rule {
     MarkdownField,
 }
 
-impl Rule {
+impl EveRule {
     const ALL: [Self; 7] = [
         Self::RenewUserInstructions,
         Self::SkillsInSystemText,
@@ -44,7 +44,7 @@ impl Rule {
     }
 }
 
-impl fmt::Display for Rule {
+impl fmt::Display for EveRule {
     /// The name that `package.json`, manifests and journals use.
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(formatter)
@@ -56,40 +56,40 @@ impl fmt::Display for Rule {
 /// ```
 /// use eve_instr_model::{Agent, Rule, Rules, Settings};
 ///
-/// let rules = Rules::EVE_1.without(Rule::SkillsInSystemText);
+/// let rules = Rules::EVE_1.without(EveRule::SkillsInSystemText);
 /// let agent = Agent::builder().settings(Settings { rules, ..Settings::default() });
 /// ```
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "Vec<Rule>", into = "Vec<Rule>")]
-pub struct Rules(u32);
+#[serde(from = "Vec<EveRule>", into = "Vec<EveRule>")]
+pub struct EveRules(u32);
 
-impl Rules {
+impl EveRules {
     /// The rules of eve 0.84.0.
     pub const NONE: Self = Self(0);
 
     /// The rules of eve 1.x.
     pub const EVE_1: Self = Self::NONE
-        .with(Rule::RenewUserInstructions)
-        .with(Rule::SkillsInSystemText)
-        .with(Rule::SkillEditNotice)
-        .with(Rule::StaticToolWins)
-        .with(Rule::AnyCallEndsTurn)
-        .with(Rule::ClosedSchemas);
+        .with(EveRule::RenewUserInstructions)
+        .with(EveRule::SkillsInSystemText)
+        .with(EveRule::SkillEditNotice)
+        .with(EveRule::StaticToolWins)
+        .with(EveRule::AnyCallEndsTurn)
+        .with(EveRule::ClosedSchemas);
 
     /// These rules and `rule`.
     #[must_use]
-    pub const fn with(self, rule: Rule) -> Self {
+    pub const fn with(self, rule: EveRule) -> Self {
         Self(self.0 | rule.bit())
     }
 
     /// These rules, but not `rule`.
     #[must_use]
-    pub const fn without(self, rule: Rule) -> Self {
+    pub const fn without(self, rule: EveRule) -> Self {
         Self(self.0 & !rule.bit())
     }
 
     /// Whether `rule` applies.
-    pub const fn has(self, rule: Rule) -> bool {
+    pub const fn has(self, rule: EveRule) -> bool {
         self.0 & rule.bit() != 0
     }
 
@@ -98,24 +98,24 @@ impl Rules {
         self.0 == 0
     }
 
-    fn iter(self) -> impl Iterator<Item = Rule> {
-        Rule::ALL.into_iter().filter(move |rule| self.has(*rule))
+    fn iter(self) -> impl Iterator<Item = EveRule> {
+        EveRule::ALL.into_iter().filter(move |rule| self.has(*rule))
     }
 }
 
-impl From<Vec<Rule>> for Rules {
-    fn from(rules: Vec<Rule>) -> Self {
+impl From<Vec<EveRule>> for EveRules {
+    fn from(rules: Vec<EveRule>) -> Self {
         rules.into_iter().fold(Self::default(), Self::with)
     }
 }
 
-impl From<Rules> for Vec<Rule> {
-    fn from(rules: Rules) -> Self {
+impl From<EveRules> for Vec<EveRule> {
+    fn from(rules: EveRules) -> Self {
         rules.iter().collect()
     }
 }
 
-impl fmt::Display for Rules {
+impl fmt::Display for EveRules {
     /// The names with commas between them, or `none`.
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names: Vec<_> = self.iter().map(|rule| rule.to_string()).collect();
@@ -123,7 +123,7 @@ impl fmt::Display for Rules {
     }
 }
 
-impl fmt::Debug for Rules {
+impl fmt::Debug for EveRules {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_set().entries(self.iter()).finish()
     }

@@ -15,8 +15,8 @@ use rquickjs::function::Func;
 use rquickjs::{Ctx, Function, Object, Symbol, Value};
 
 pub use environment::Environment;
-pub use observer::{Observer, OutsideRead};
-pub use options::{HostOptions, Output};
+pub use observer::{OutsideRead, ReadObserver};
+pub use options::{ConsoleSink, HostOptions};
 pub use unsafe_calls::{Bytecode, declare_built_in, pack_bytecode, unpack_bytecode};
 
 /// This crate's version.

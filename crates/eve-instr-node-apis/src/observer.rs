@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 /// Is called just before each outside read, even one that then fails. Calls may repeat.
-pub type Observer = dyn Fn(OutsideRead) + Send + Sync;
+pub type ReadObserver = dyn Fn(OutsideRead) + Send + Sync;
 
 /// Something outside the engine that a module's result may depend on. Paths are absolute.
 #[derive(Debug, Deserialize)]

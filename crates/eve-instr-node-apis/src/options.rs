@@ -4,11 +4,11 @@ use std::{path::PathBuf, sync::Arc};
 
 use crate::{
     environment::Environment,
-    observer::{Observer, OutsideRead},
+    observer::{OutsideRead, ReadObserver},
 };
 
 /// Receives a runtime's console output, and its uses of unsupported APIs.
-pub trait Output: Send + Sync {
+pub trait ConsoleSink: Send + Sync {
     /// Code has written `text` to the console. The text may hold control characters.
     fn print(&self, text: &str);
     /// Code has used an unsupported API, and is about to get an error with this `message` and
@@ -23,12 +23,12 @@ pub struct HostOptions {
     /// An absolute path: `process.cwd()`, and the base of relative file paths.
     pub project_root: PathBuf,
     /// Takes console output and refusals.
-    pub output: Arc<dyn Output>,
+    pub output: Arc<dyn ConsoleSink>,
     /// The most bytes that pending file reads may hold, before the runtime's memory limit counts
     /// them.
     pub read_bytes: u64,
     /// Is notified of each read from outside the engine.
-    pub observer: Option<Arc<Observer>>,
+    pub observer: Option<Arc<ReadObserver>>,
 }
 
 impl HostOptions {

@@ -46,7 +46,7 @@ pub struct PricesError(toml::de::Error);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct WrittenRates {
+struct TomlRates {
     input: Dollars,
     cache_read: Option<Dollars>,
     cache_write: Option<Dollars>,
@@ -69,8 +69,8 @@ impl Prices {
     /// The list prices, overruled by a TOML table for each model's id. A table has `input` and
     /// `output`, and may have `cache_read` and `cache_write`, which default to `input`.
     pub fn from_toml(text: &str) -> Result<Self, PricesError> {
-        let written: BTreeMap<String, WrittenRates> = toml::from_str(text).map_err(PricesError)?;
-        let rates = |WrittenRates { input, cache_read, cache_write, output }| Rates {
+        let written: BTreeMap<String, TomlRates> = toml::from_str(text).map_err(PricesError)?;
+        let rates = |TomlRates { input, cache_read, cache_write, output }| Rates {
             input: input.0,
             cache_read: cache_read.unwrap_or(input).0,
             cache_write: cache_write.unwrap_or(input).0,

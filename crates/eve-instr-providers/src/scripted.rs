@@ -10,7 +10,7 @@ use eve_instr_model::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-type Fallback = dyn Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync;
+type ReplyFn = dyn Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync;
 
 /// A model for tests. It gives its answers in order, streams their text a word at a time, and
 /// records its prompts. Clones share the script and the record, so keep one to look at.
@@ -33,12 +33,12 @@ type Fallback = dyn Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync;
 #[debug("Scripted({:?}, {} answers left)", profile.id, self.answers_left())]
 pub struct Scripted {
     profile: ModelProfile,
-    script: Arc<Mutex<Script>>,
-    otherwise: Arc<Fallback>,
+    script: Arc<Mutex<ReplyScript>>,
+    otherwise: Arc<ReplyFn>,
 }
 
 #[derive(Default)]
-struct Script {
+struct ReplyScript {
     answers: VecDeque<Result<Reply, ModelError>>,
     prompts: Vec<Prompt>,
     /// How many tool calls have been given an id.

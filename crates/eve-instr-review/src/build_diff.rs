@@ -10,7 +10,7 @@ use eve_instr_model::{Digest, Hasher, path_in_agent};
 use eve_instr_runtime::{Change, ChangeKind, Diff};
 
 /// Source files' digests, by path.
-type Files = BTreeMap<String, Digest>;
+type FileDigests = BTreeMap<String, Digest>;
 
 /// [`Diff::between`] the agents of two builds, with the modules and other files that differ. No code runs.
 ///
@@ -108,7 +108,7 @@ fn package_digests(
 
 /// The project's own files that differ, and each package in which a file that both builds read differs.
 /// Which of a package's files are read depends on the project's own imports.
-fn edited_files(old: &Files, new: &Files) -> Vec<Change> {
+fn edited_files(old: &FileDigests, new: &FileDigests) -> Vec<Change> {
     let [old_own, new_own] = [old, new].map(|files| {
         let own = files.iter().filter(|(path, _)| in_package(path).is_none());
         own.map(|(path, digest)| (path.clone(), digest.to_string())).collect()

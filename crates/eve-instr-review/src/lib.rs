@@ -20,11 +20,12 @@ pub use cost::{Bill, CacheSaving, CostBy, CostRow, CostTable, Ledger, PricedToke
 pub use folder::FolderAgent;
 pub use page::{bill_page, is_page, page, page_with, replay_page};
 pub use prompt_tests::{
-    FileError, Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings, Verdict, record,
+    Problem, PromptTest, SnapshotChange, SnapshotStatus, Surroundings, TestFolderError, Verdict,
+    record,
 };
 pub use recordings::{Recording, RecordingError, SavedSizes, SavedSizesError};
 pub use replay::{
     AnswerSample, CallComparison, EffectOnAnswer, Replay, ReplayDestination, SampledToolCall,
     SkippedCalls,
 };
-pub use text_diff::{Line, Mark, Span, text_diff};
+pub use text_diff::{DiffLine, DiffMark, DiffSpan, text_diff};

@@ -15,18 +15,18 @@ const TIME_LIMIT: Duration = Duration::from_secs(1);
 /// One line of a diff.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Line {
+pub struct DiffLine {
     /// Whether the line is unchanged, removed or added.
-    pub mark: Mark,
+    pub mark: DiffMark,
     /// The line's text, without the line break. A long unchanged stretch is cut, with `…` in its
     /// place.
-    pub spans: Vec<Span>,
+    pub spans: Vec<DiffSpan>,
 }
 
 /// What happened to a line between the old text and the new.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Mark {
+pub enum DiffMark {
     /// The line is unchanged.
     Same,
     /// Only the old text has the line.
@@ -37,7 +37,7 @@ pub enum Mark {
     Gap,
 }
 
-impl Mark {
+impl DiffMark {
     /// The character that stands before such a line.
     pub fn sign(self) -> char {
         match self {
@@ -52,7 +52,7 @@ impl Mark {
 /// A stretch of a line.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Span {
+pub struct DiffSpan {
     /// The text.
     pub text: String,
     /// Whether these are the words that differ, in a line that is otherwise the same.
@@ -60,7 +60,7 @@ pub struct Span {
 }
 
 /// The lines that differ, with a few around them. Control characters are escaped.
-pub fn text_diff(before: &str, after: &str) -> Vec<Line> {
+pub fn text_diff(before: &str, after: &str) -> Vec<DiffLine> {
     // Escaping comes first, or a lone `\r` would end a line.
     // Without a final newline, appending a line would also show the previous line as changed.
     let [before, after] = [before, after]
@@ -71,14 +71,14 @@ pub fn text_diff(before: &str, after: &str) -> Vec<Line> {
     let mut lines = Vec::new();
     for group in diff.grouped_ops(CONTEXT_LINES) {
         if !lines.is_empty() {
-            lines.push(Line { mark: Mark::Gap, spans: Vec::new() });
+            lines.push(DiffLine { mark: DiffMark::Gap, spans: Vec::new() });
         }
         for operation in &group {
             for change in diff.iter_inline_changes_deadline(operation, Some(deadline)) {
                 let mark = match change.tag() {
-                    ChangeTag::Equal => Mark::Same,
-                    ChangeTag::Delete => Mark::Removed,
-                    ChangeTag::Insert => Mark::Added,
+                    ChangeTag::Equal => DiffMark::Same,
+                    ChangeTag::Delete => DiffMark::Removed,
+                    ChangeTag::Insert => DiffMark::Added,
                 };
                 lines.push(line(mark, change.values()));
             }
@@ -87,22 +87,22 @@ pub fn text_diff(before: &str, after: &str) -> Vec<Line> {
     lines
 }
 
-fn line(mark: Mark, stretches: &[(bool, &str)]) -> Line {
-    let mut spans: Vec<Span> = Vec::new();
+fn line(mark: DiffMark, stretches: &[(bool, &str)]) -> DiffLine {
+    let mut spans: Vec<DiffSpan> = Vec::new();
     for &(differs, text) in stretches {
         let text = text.trim_end_matches('\n');
         match spans.last_mut() {
             Some(span) if span.differs == differs => span.text += text,
             _ if text.is_empty() => {}
-            _ => spans.push(Span { text: text.into(), differs }),
+            _ => spans.push(DiffSpan { text: text.into(), differs }),
         }
     }
-    if mark == Mark::Same || spans.iter().any(|span| span.differs) {
+    if mark == DiffMark::Same || spans.iter().any(|span| span.differs) {
         for span in spans.iter_mut().filter(|span| !span.differs) {
             shorten(&mut span.text);
         }
     }
-    Line { mark, spans }
+    DiffLine { mark, spans }
 }
 
 fn shorten(text: &mut String) {
@@ -117,11 +117,11 @@ mod tests {
     use super::*;
 
     fn shown(before: &str, after: &str) -> Vec<String> {
-        let span = |span: &Span| match span.differs {
+        let span = |span: &DiffSpan| match span.differs {
             true => format!("<{}>", span.text),
             false => span.text.clone(),
         };
-        let line = |line: &Line| {
+        let line = |line: &DiffLine| {
             format!("{:?} {}", line.mark, String::from_iter(line.spans.iter().map(span)))
         };
         text_diff(before, after).iter().map(line).collect()

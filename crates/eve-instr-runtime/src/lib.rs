@@ -52,7 +52,7 @@ pub use outcome::{
 };
 pub use recovery::RecoveredTurn;
 pub use report::{
-    AgentManifest, Caveat, Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart,
+    AgentManifest, Change, ChangeKind, Diff, Impact, PartKind, Preview, PromptPart, ReplayCaveat,
     ReplayOptions, ReplayedCall, SessionGroup, SessionView,
 };
 pub use running_turn::RunningTurn;

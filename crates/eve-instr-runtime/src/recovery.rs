@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 
 use crate::{
     Error, Outcome, RunningTurn, Runtime, Session, SessionQuery, SessionStatus,
-    journal::{Log, Watch},
+    journal::{SessionLog, SessionWatch},
     rules::opening,
     turn,
 };
@@ -63,10 +63,10 @@ impl Runtime {
 /// Waits outside the session's queue, so that a live turn holds up neither senders nor a shutdown.
 async fn recover(session: &Session, turn: u64, room: &Semaphore) -> Result<Outcome, Error> {
     let (journal, key) = (session.journal(), &session.key);
-    let mut watch = Watch::new(journal, key);
+    let mut watch = SessionWatch::new(journal, key);
     loop {
         let permit = room.acquire().await;
-        let log = Log::open_existing(session).await?;
+        let log = SessionLog::open_existing(session).await?;
         drop(permit);
         if log.state().turns != turn || !log.state().has_runnable_turn() {
             return Err(Error::NothingToResume(session.id().clone()));

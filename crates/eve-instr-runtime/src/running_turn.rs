@@ -17,7 +17,7 @@ use crate::{
     journal::QueueTicket,
     model::ModelSource,
     step::end_with,
-    turn::{Observer, call_model},
+    turn::{TurnObserver, call_model},
 };
 
 /// A turn that runs on a task of its own. Await it for the [`Outcome`], after reading it as a
@@ -36,13 +36,13 @@ pub struct RunningTurn {
 impl RunningTurn {
     pub(crate) fn spawn<First>(
         session: &Session,
-        first: impl FnOnce(Session, QueueTicket, Observer) -> First,
+        first: impl FnOnce(Session, QueueTicket, TurnObserver) -> First,
     ) -> Self
     where
         First: Future<Output = Result<Step, Error>> + Send + 'static,
     {
         let (sender, events) = mpsc::unbounded_channel();
-        let observer = Observer { events: Some(sender), ..Observer::of_turn(session) };
+        let observer = TurnObserver { events: Some(sender), ..TurnObserver::of_turn(session) };
         let (cancellation, usage) = (observer.cancellation.clone(), observer.usage.clone());
         let may_find_client = match session.model_source() {
             ModelSource::Unset => false,

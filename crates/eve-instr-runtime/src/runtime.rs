@@ -10,7 +10,7 @@ use crate::{
     Error, Session, Tenant,
     journal::{Journal, SessionQueues},
     rules::{Deployment, ValidSchemas},
-    runtime_builder::Options,
+    runtime_builder::RuntimeOptions,
 };
 
 /// Runs one agent's sessions. It is cheap to clone, and can be shared between threads.
@@ -25,7 +25,7 @@ pub(crate) struct SharedRuntime {
     pub(crate) journal: Arc<Journal>,
     pub(crate) queues: Arc<SessionQueues>,
     pub(crate) valid_schemas: ValidSchemas,
-    pub(crate) options: Options,
+    pub(crate) options: RuntimeOptions,
 }
 
 impl Runtime {

@@ -23,10 +23,10 @@ use crate::{
 pub struct RuntimeBuilder {
     agent: Agent,
     store: Arc<dyn HistoryStore>,
-    options: Options,
+    options: RuntimeOptions,
 }
 
-pub(crate) struct Options {
+pub(crate) struct RuntimeOptions {
     pub(crate) models: ModelSource,
     pub(crate) context_window: Option<u64>,
     pub(crate) call: CallOptions,
@@ -42,7 +42,7 @@ pub(crate) struct Options {
     pub(crate) clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
 }
 
-impl Options {
+impl RuntimeOptions {
     pub(crate) fn lock_timeout(&self) -> Duration {
         self.lock_timeout.unwrap_or(self.tool_timeout.saturating_add(Duration::from_secs(120)))
     }
@@ -51,7 +51,7 @@ impl Options {
 impl Runtime {
     /// Starts to configure a runtime.
     pub fn builder(agent: Agent, store: Arc<dyn HistoryStore>) -> RuntimeBuilder {
-        let options = Options {
+        let options = RuntimeOptions {
             models: ModelSource::Unset,
             context_window: None,
             call: CallOptions::default(),
@@ -182,7 +182,7 @@ impl RuntimeBuilder {
     pub fn build(self) -> Runtime {
         let Self { agent, store, mut options } = self;
         // Headers hold secrets for one server, so they must not reach a session's own model.
-        if let Options { models: ModelSource::Fixed(model), call, .. } = &mut options {
+        if let RuntimeOptions { models: ModelSource::Fixed(model), call, .. } = &mut options {
             let own = &mut Arc::make_mut(&mut model.options).headers;
             *own = mem::take(own).over(&mem::take(&mut call.headers));
         }

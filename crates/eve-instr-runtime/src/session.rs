@@ -11,11 +11,11 @@ use eve_instr_store::SessionKey;
 
 use crate::{
     Answer, Compaction, Delivery, Error, Model, RunningTurn, Step,
-    journal::{HeldLock, Journal, Log, QueueTicket},
+    journal::{HeldLock, Journal, QueueTicket, SessionLog},
     model::ModelSource,
     rules::{Deployment, opening},
     runtime::SharedRuntime,
-    turn::{self, Observer},
+    turn::{self, TurnObserver},
 };
 
 /// A handle to one session. It is cheap to clone, and holds nothing open.
@@ -107,12 +107,13 @@ impl Session {
 
     /// Like [`Session::send`], but the caller takes each step.
     pub async fn begin(&self, delivery: impl Into<Delivery>) -> Result<Step, Error> {
-        turn::begin(self, self.queue()?, delivery.into(), Observer::of_turn(self)).await
+        turn::begin(self, self.queue()?, delivery.into(), TurnObserver::of_turn(self)).await
     }
 
     /// Like [`Session::resume`], but the caller takes each step.
     pub async fn begin_resumed(&self, answers: Vec<Answer>) -> Result<Step, Error> {
-        turn::carry_on(self, self.queue()?, answers, Observer::of_turn(self), opening::resume).await
+        turn::carry_on(self, self.queue()?, answers, TurnObserver::of_turn(self), opening::resume)
+            .await
     }
 
     /// Cancels the open turn, in whichever process it runs, or if it is parked or interrupted.
@@ -191,10 +192,10 @@ impl Session {
     }
 
     /// Opens the session for a change between turns. The caller holds its lock.
-    async fn open_for_change(&self) -> Result<Log, Error> {
-        let mut log = Log::open_existing(self).await?;
+    async fn open_for_change(&self) -> Result<SessionLog, Error> {
+        let mut log = SessionLog::open_existing(self).await?;
         log.state().require_own(self.id())?;
-        log.capture_what_is_owed(&Observer::default()).await?;
+        log.capture_what_is_owed(&TurnObserver::default()).await?;
         Ok(log)
     }
 

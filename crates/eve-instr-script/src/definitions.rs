@@ -202,13 +202,13 @@ pub struct FileMemoryOptions {
     /// The most characters that may be recalled.
     pub max_characters: Option<usize>,
     /// Where the memory's documents are kept.
-    pub backend: Backend,
+    pub backend: MemoryBackend,
 }
 
 /// Where `fileMemory` keeps its documents.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Backend {
+pub enum MemoryBackend {
     /// In the session store.
     Store,
     /// In the memory of this process, as `inMemory()` asks.

@@ -5,14 +5,14 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use eve_instr_model::Rules;
+use eve_instr_model::EveRules;
 
 use crate::{
     diagnostic::Diagnostic,
     engine::{Engine, EventSink, InstanceConfig, Limits, Pins, Pool, StandIn, StandIns},
     in_process::InMemoryBackend,
     module::EngineKind,
-    modules::Modules,
+    modules::ModuleSource,
     node::Node,
     project::ProjectFiles,
     quickjs::QuickJs,
@@ -20,7 +20,7 @@ use crate::{
 
 /// The options for running modules. Clones share one pool of the built-in engine's instances.
 #[derive(Clone, Default)]
-pub struct Engines {
+pub struct EngineOptions {
     /// The engine that overrides the project's own choice.
     pub engine: Option<EngineKind>,
     pub(crate) limits: Limits,
@@ -29,16 +29,16 @@ pub struct Engines {
     pins: Option<Pins>,
     /// Whether any code has asked the pins for a response.
     has_fetched: Arc<AtomicBool>,
-    rules: Rules,
+    rules: EveRules,
     /// The documents of `inMemory()`, which outlast a deployment.
     pub(crate) in_process: InMemoryBackend,
     builtin_pool: Arc<OnceLock<Arc<Pool>>>,
 }
 
-impl Engines {
+impl EngineOptions {
     /// These options, for modules that are built or run under `rules`.
     #[must_use]
-    pub fn following(&self, rules: Rules) -> Self {
+    pub fn following(&self, rules: EveRules) -> Self {
         Self { rules, ..self.clone() }
     }
 
@@ -98,7 +98,7 @@ impl Engines {
 
     pub(crate) fn config(
         &self,
-        modules: Arc<dyn Modules>,
+        modules: Arc<dyn ModuleSource>,
         project: &dyn ProjectFiles,
         events: Arc<dyn EventSink>,
     ) -> Result<InstanceConfig, Diagnostic> {

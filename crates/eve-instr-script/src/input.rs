@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// Something that a build has read. The build is stale once an input changes.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Input {
+pub enum BuildInput {
     /// The content of a file.
     Content(PathBuf),
     /// The names and file types of a folder's entries.

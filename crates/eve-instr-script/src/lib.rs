@@ -41,14 +41,14 @@ pub use self::{
     build::{Evaluator, imported_files},
     compiler::NESTING,
     engine::{FetchRequest, Limits, Pins, StandIn},
-    engines::Engines,
+    engines::EngineOptions,
     program::Program,
     project::ProjectFiles,
 };
 pub use self::{
     diagnostic::{Diagnostic, Note},
     fetch_response::FetchResponse,
-    input::Input,
+    input::BuildInput,
     paths::relative_path,
 };
 

@@ -10,7 +10,7 @@ use eve_instr_model::path_in_agent;
 use crate::module::{EngineKind, Module, ModuleGraph, ModuleId, Target, is_installed};
 
 /// Where an engine's modules come from: the project during a build, and the manifest after it.
-pub(crate) trait Modules: Send + Sync {
+pub(crate) trait ModuleSource: Send + Sync {
     /// The module `id`, or why there is none.
     fn module(&self, id: &str) -> Result<Arc<Module>, String>;
 
@@ -21,7 +21,7 @@ pub(crate) trait Modules: Send + Sync {
     fn resolve(&self, importer: &str, specifier: &str, via: ImportKind) -> Target;
 }
 
-impl Modules for ModuleGraph {
+impl ModuleSource for ModuleGraph {
     fn module(&self, id: &str) -> Result<Arc<Module>, String> {
         self.compiled(id).ok_or_else(|| format!("{id} is not in the manifest"))
     }
@@ -68,7 +68,7 @@ pub(crate) fn static_imports(module: &Module) -> Vec<ModuleId> {
 
 /// Like [`reached`], among the project's own modules.
 pub(crate) fn own_modules(
-    modules: &dyn Modules,
+    modules: &dyn ModuleSource,
     entry: &str,
     imports_of: fn(&Module) -> Vec<ModuleId>,
 ) -> ModuleGraph {
@@ -77,7 +77,10 @@ pub(crate) fn own_modules(
 
 /// The name and the id of each module in the agent's `channels/` that `entry` imports. As in eve,
 /// only the main agent has channels, so a subagent imports those.
-pub(crate) fn imported_channels(modules: &dyn Modules, entry: &str) -> Vec<(String, ModuleId)> {
+pub(crate) fn imported_channels(
+    modules: &dyn ModuleSource,
+    entry: &str,
+) -> Vec<(String, ModuleId)> {
     let channel = |id: ModuleId| {
         let (folder, file) = path_in_agent(&id).rsplit_once('/').filter(|_| !id.ends_with(RAW))?;
         let is_channel = folder.eq_ignore_ascii_case("channels");

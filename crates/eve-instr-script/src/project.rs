@@ -7,7 +7,7 @@ use std::{
 
 use eve_instr_node_apis::Environment;
 
-use crate::{diagnostic::Diagnostic, input::Input};
+use crate::{diagnostic::Diagnostic, input::BuildInput};
 
 /// A project's files and variables. Every read goes through this trait, so that the loader can tell
 /// when a build is stale.
@@ -25,5 +25,5 @@ pub trait ProjectFiles: Send + Sync {
     /// Reads a `package.json` or a `tsconfig.json`, which may not exist.
     fn read_configuration(&self, path: &Path) -> io::Result<String>;
     /// Records that the caller is about to read `input` by other means.
-    fn track(&self, input: Input);
+    fn track(&self, input: BuildInput);
 }

@@ -15,7 +15,7 @@ pub(crate) fn column_number(number: u64) -> i64 {
 }
 
 /// A piece of shared text, with its offset in the whole commit or checkpoint.
-pub(crate) struct Splice<Text> {
+pub(crate) struct SharedTextSplice<Text> {
     pub(crate) offset: i64,
     pub(crate) text: Text,
 }
@@ -24,13 +24,13 @@ pub(crate) struct Splice<Text> {
 pub(crate) fn cut<'a>(
     bytes: &'a [u8],
     shared: &[Range<usize>],
-) -> (Cow<'a, [u8]>, Vec<Splice<&'a [u8]>>) {
+) -> (Cow<'a, [u8]>, Vec<SharedTextSplice<&'a [u8]>>) {
     let (mut rest, mut splices, mut done) = (Vec::new(), Vec::new(), 0);
     for range in shared.iter().filter(|range| !range.is_empty()) {
         if let (Some(before), Some(text)) = (bytes.get(done..range.start), bytes.get(range.clone()))
         {
             rest.extend_from_slice(before);
-            splices.push(Splice { offset: column_number(range.start as u64), text });
+            splices.push(SharedTextSplice { offset: column_number(range.start as u64), text });
             done = range.end;
         }
     }
@@ -42,12 +42,12 @@ pub(crate) fn cut<'a>(
 }
 
 /// Undoes [`cut`]. Damaged rows give wrong bytes, which their reader's checksum shows.
-pub(crate) fn join(rest: Vec<u8>, splices: &[Splice<impl AsRef<[u8]>>]) -> Vec<u8> {
+pub(crate) fn join(rest: Vec<u8>, splices: &[SharedTextSplice<impl AsRef<[u8]>>]) -> Vec<u8> {
     if splices.is_empty() {
         return rest;
     }
     let (mut whole, mut rest) = (Vec::new(), rest.as_slice());
-    for Splice { offset, text } in splices {
+    for SharedTextSplice { offset, text } in splices {
         let gap = usize::try_from(*offset).unwrap_or(0).saturating_sub(whole.len());
         let (before, after) = rest.split_at(gap.min(rest.len()));
         whole.extend_from_slice(before);

@@ -6,7 +6,7 @@ use console::{
     style,
 };
 use eve_instr_loader::{Build, InspectedInstruction, Inspection, Note};
-use eve_instr_model::{Agent, Digest, Rules, estimate_tokens};
+use eve_instr_model::{Agent, Digest, EveRules, estimate_tokens};
 use serde::Serialize;
 
 use crate::{
@@ -96,7 +96,7 @@ pub(super) fn print_json(build: &Build, agent: &Agent) -> Result<()> {
 }
 
 /// Which rules apply, and why. It is empty for a project that has nothing to do with eve.
-fn rules_line(build: &Build, eve: Option<String>, rules: Rules) -> String {
+fn rules_line(build: &Build, eve: Option<String>, rules: EveRules) -> String {
     let basis = match eve {
         Some(version) => format!("Follows eve {}", text::one_line(&version)),
         None if build.manifest().project.depends_on_eve => {

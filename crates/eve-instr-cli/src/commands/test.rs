@@ -194,13 +194,13 @@ fn problem(file: &Path, Problem { line, message, fix, .. }: &Problem) -> String 
 }
 
 /// A change's heading, old text and new text, without the step in which the change occurs.
-type Edit<'a> = (&'a str, &'a Option<String>, &'a Option<String>);
+type SnapshotEdit<'a> = (&'a str, &'a Option<String>, &'a Option<String>);
 
 /// An edit to shared text fails every scenario, so its diff is shown under the first scenario only.
 fn changes<'a>(
     changes: &'a [SnapshotChange],
     scenario: &'a str,
-    shown: &mut HashMap<Edit<'a>, &'a str>,
+    shown: &mut HashMap<SnapshotEdit<'a>, &'a str>,
 ) -> Vec<String> {
     let (mut blocks, mut repeats, mut hidden) = (Vec::new(), Vec::new(), 0);
     for change @ SnapshotChange { heading, before, after, .. } in changes {

@@ -29,7 +29,7 @@ pub(super) async fn watch(
     mut turn: RunningTurn,
     format: OutputFormat,
 ) -> io::Result<(Result<Outcome, Error>, Usage)> {
-    let mut screen = TurnDisplay {
+    let mut screen = TurnPrinter {
         streams: io::stdout().is_terminal() && !format.json,
         shows_progress: io::stderr().is_terminal(),
         spinning_since: None,
@@ -67,7 +67,7 @@ pub(super) async fn watch(
     Ok((outcome, usage))
 }
 
-struct TurnDisplay {
+struct TurnPrinter {
     streams: bool,
     shows_progress: bool,
     spinning_since: Option<Instant>,
@@ -80,7 +80,7 @@ struct TurnDisplay {
     reported: HashSet<String>,
 }
 
-impl TurnDisplay {
+impl TurnPrinter {
     fn show(&mut self, event: TurnEvent) -> io::Result<()> {
         let columns = ui::width() - 2;
         let (activity, line) = match event {

@@ -19,7 +19,7 @@ use eve_instr_store::HistoryStore;
 
 use self::model::ModelSetup;
 pub(crate) use self::{
-    model::Variables,
+    model::EnvVariables,
     past_routes::PastRoutes,
     sessions::{TenantSessions, view_if_any},
     store::StoreAccess,
@@ -44,7 +44,7 @@ pub(crate) struct Project {
     /// Carries tool failures from the runtime's callback to the code that shows a turn.
     faults: (mpsc::Sender<FaultReport>, mpsc::Receiver<FaultReport>),
     shutdown: OnceCell<Shutdown>,
-    variables: RefCell<Option<Variables>>,
+    variables: RefCell<Option<EnvVariables>>,
 }
 
 impl Project {
@@ -59,13 +59,13 @@ impl Project {
     }
 
     /// The environment and `.env` variables, which are read on first use and then kept.
-    pub(crate) fn variables(&self) -> Result<Variables> {
+    pub(crate) fn variables(&self) -> Result<EnvVariables> {
         let known = self.variables.borrow().clone();
         known.map_or_else(|| self.reread_variables(), Ok)
     }
 
     /// Picks up edits to the `.env` files.
-    pub(crate) fn reread_variables(&self) -> Result<Variables> {
+    pub(crate) fn reread_variables(&self) -> Result<EnvVariables> {
         let variables = Arc::new(self.loader.variables()?);
         self.variables.replace(Some(variables.clone()));
         Ok(variables)

@@ -25,12 +25,12 @@ const NO_MODEL: &str = "no model is set: pass --model PROVIDER/NAME, set EVE_INS
 const CACHED_CLIENTS: NonZeroUsize = NonZeroUsize::new(64).expect("not zero");
 
 /// The process's environment variables, over those of the project's `.env` files.
-pub(crate) type Variables = Arc<BTreeMap<String, String>>;
+pub(crate) type EnvVariables = Arc<BTreeMap<String, String>>;
 
 /// Works out an agent's models from its settings and the global options.
 pub(super) struct ModelSetup<'a> {
     pub(super) options: &'a GlobalOptions,
-    pub(super) variables: Variables,
+    pub(super) variables: EnvVariables,
 }
 
 impl ModelSetup<'_> {
@@ -108,7 +108,7 @@ impl ModelSetup<'_> {
         }
     }
 
-    pub(super) fn routes(&self, options_file: Option<&str>) -> Arc<Routes> {
+    pub(super) fn routes(&self, options_file: Option<&str>) -> Arc<ModelRouter> {
         let (options, default) = (self.options, RouteOptions::default());
         let options = RouteOptions {
             base_url: options.base_url.clone(),
@@ -119,7 +119,7 @@ impl ModelSetup<'_> {
         };
         let clients = Mutex::new(LruCache::new(CACHED_CLIENTS));
         let (variables, options_file) = (self.variables.clone(), options_file.map(Into::into));
-        Arc::new(Routes { options, variables, options_file, clients })
+        Arc::new(ModelRouter { options, variables, options_file, clients })
     }
 }
 
@@ -129,16 +129,16 @@ fn dynamic_file(agent: &Agent) -> Option<&str> {
 }
 
 /// Maps a model's id to its route, whether the id is fixed or chosen during a turn.
-pub(super) struct Routes {
+pub(super) struct ModelRouter {
     options: RouteOptions,
-    variables: Variables,
+    variables: EnvVariables,
     /// The file to name in warnings about unsupported options. With none, there are no warnings.
     options_file: Option<String>,
     /// The clients of dynamic models by their selections, so that turns share connections.
     clients: Mutex<LruCache<String, Arc<dyn LanguageModel>>>,
 }
 
-impl Routes {
+impl ModelRouter {
     fn client(&self, model: &ModelSelection) -> Result<Arc<dyn LanguageModel>, BoxError> {
         let key = serde_json::to_string(model)?;
         Ok(self.clients.lock().try_get_or_insert(key, || self.to(model)?.connect())?.clone())

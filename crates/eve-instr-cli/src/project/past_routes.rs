@@ -7,14 +7,14 @@ use eve_instr_model::{Agent, ModelProfile};
 use eve_instr_review::ReplayDestination;
 use eve_instr_runtime::providers::{Route, RouteError};
 
-use super::model::{ModelSetup, Routes};
+use super::model::{ModelRouter, ModelSetup};
 
 pub(crate) struct PastRoutes {
     /// The route of a `--model` that was typed.
     typed: Option<Route>,
     /// The model that a variable or `agent.ts` names, which redirects nothing.
     untyped: Option<Route>,
-    routes: Arc<Routes>,
+    routes: Arc<ModelRouter>,
 }
 
 impl PastRoutes {

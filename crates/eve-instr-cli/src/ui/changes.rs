@@ -1,7 +1,7 @@
 //! Text that changed, as a diff under a heading.
 
 use console::{Style, style};
-use eve_instr_review::{Line, Mark, text_diff};
+use eve_instr_review::{DiffLine, DiffMark, text_diff};
 
 use super::text;
 
@@ -28,11 +28,11 @@ pub(crate) fn render(title: &str, verb: &str, remark: &str, texts: [&Option<Stri
     shown
 }
 
-fn line(Line { mark, spans, .. }: &Line) -> String {
+fn line(DiffLine { mark, spans, .. }: &DiffLine) -> String {
     let look = match mark {
-        Mark::Same | Mark::Gap => Style::new().dim(),
-        Mark::Removed => Style::new().red(),
-        Mark::Added => Style::new().green(),
+        DiffMark::Same | DiffMark::Gap => Style::new().dim(),
+        DiffMark::Removed => Style::new().red(),
+        DiffMark::Added => Style::new().green(),
     };
     let mut shown = format!("  {}", look.apply_to(mark.sign()));
     for (index, span) in spans.iter().enumerate() {

@@ -43,7 +43,7 @@ fn serve(params: &CertificateParams) -> (String, NamedTempFile) {
 }
 
 fn trusting(file: impl Into<PathBuf>) -> Client {
-    Client::new(None, Tls::new([file.into()]))
+    Client::new(None, TlsClient::new([file.into()]))
 }
 
 /// The text of a TLS failure, which must not be retried or name the host.

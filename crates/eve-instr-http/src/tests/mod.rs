@@ -31,7 +31,7 @@ fn through(proxy: &str) -> Client {
 }
 
 fn with_proxy(url: &str) -> Client {
-    Client::new(Some(Matcher::builder().all(url.to_owned()).build_lossy()), Tls::new([]))
+    Client::new(Some(Matcher::builder().all(url.to_owned()).build_lossy()), TlsClient::new([]))
 }
 
 #[tokio::test]

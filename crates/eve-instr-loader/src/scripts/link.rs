@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use eve_instr_model::{Agent, Context, Digest, Dynamic, Resolver};
-use eve_instr_script::{Engines, Program};
+use eve_instr_script::{EngineOptions, Program};
 use parking_lot::Mutex;
 
 use crate::{
@@ -20,7 +20,7 @@ const MOST_WARNINGS: usize = 4096;
 
 /// `bytecode` is from the cache, and is `None` once the modules have theirs.
 pub(crate) fn link(
-    engines: &Engines,
+    engines: &EngineOptions,
     build: &Build,
     bytecode: Option<Vec<u8>>,
 ) -> Result<LinkedCode, Diagnostic> {
@@ -83,7 +83,7 @@ pub(crate) fn link(
 
 /// The bytecode of the modules that every turn runs, if there are any, for a later process.
 pub(crate) fn precompile(
-    engines: &Engines,
+    engines: &EngineOptions,
     project: &Project,
     manifest: &Manifest,
     stamp: Digest,

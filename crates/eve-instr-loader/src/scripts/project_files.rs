@@ -10,7 +10,7 @@ use eve_instr_script::{Environment, ProjectFiles};
 use super::environment::environment;
 use crate::{
     Diagnostic,
-    inputs::Input,
+    inputs::BuildInput,
     project::Project,
     text::{decode_code, decode_text},
 };
@@ -37,11 +37,11 @@ impl ProjectFiles for Project {
     }
 
     fn read_configuration(&self, path: &Path) -> io::Result<String> {
-        self.inputs.note(Input::Content(path.into()));
+        self.inputs.note(BuildInput::Content(path.into()));
         decode_text(&fs::read(path)?).ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 
-    fn track(&self, input: Input) {
+    fn track(&self, input: BuildInput) {
         self.inputs.note(input);
     }
 }

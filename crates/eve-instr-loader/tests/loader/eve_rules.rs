@@ -1,7 +1,7 @@
 //! Choosing rules by the project's eve, and the rules that apply to modules.
 
 use eve_instr_loader::Loader;
-use eve_instr_model::{Caller, Rule, Rules};
+use eve_instr_model::{Caller, EveRule, EveRules};
 use eve_instr_runtime::Answer;
 use serde_json::{Value, json};
 
@@ -10,9 +10,9 @@ use crate::{
     support::{Project, Verdicts},
 };
 
-const EARLY: Rules = NONE.with(Rule::MarkdownField);
-const NONE: Rules = Rules::NONE;
-const V1: Rules = Rules::EVE_1;
+const EARLY: EveRules = NONE.with(EveRule::MarkdownField);
+const NONE: EveRules = EveRules::NONE;
+const V1: EveRules = EveRules::EVE_1;
 
 fn depending_on(range: &str) -> String {
     json!({ "dependencies": { "eve": range } }).to_string()
@@ -24,7 +24,7 @@ fn on(range: &str, files: &[(&str, &str)]) -> Project {
     project
 }
 
-fn rules_of(loader: &Loader) -> Rules {
+fn rules_of(loader: &Loader) -> EveRules {
     loader.load().unwrap().manifest().settings.rules
 }
 
@@ -36,7 +36,7 @@ fn warnings(project: &Project) -> Vec<String> {
 #[test]
 fn a_range_chooses_rules_only_if_all_of_its_versions_agree() {
     let workspace = "catalog:\n  eve: ^1.2.0\ncatalogs:\n  old:\n    eve: 0.44.0\n";
-    let cases: [(Rules, &[&str]); 3] = [
+    let cases: [(EveRules, &[&str]); 3] = [
         (
             V1,
             &[
@@ -129,7 +129,7 @@ fn package_json_overrules_the_version_and_single_rules() {
     state(json!({ "eve": "1.9.0", "rules": { "closedSchemas": false, "markdownField": true } }));
     assert_eq!(
         rules_of(&project.loader()),
-        V1.without(Rule::ClosedSchemas).with(Rule::MarkdownField)
+        V1.without(EveRule::ClosedSchemas).with(EveRule::MarkdownField)
     );
     state(json!({ "eve": "latest" }));
     assert!(project.outline()[0].contains("`eve` must name one version"));

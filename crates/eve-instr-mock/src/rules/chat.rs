@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    CallPairs, RuleResult, check_breakpoints, check_ends, check_fields, check_history,
+    CallMatcher, RuleResult, check_breakpoints, check_ends, check_fields, check_history,
     check_signatures, check_tool_name, check_tools, files, is_blank, schemas,
 };
 use crate::{
     Api, Request,
-    prefix::{Prefix, Prefixes},
+    prefix::{PromptPrefix, PromptPrefixes},
     request::{items, text},
 };
 
@@ -39,7 +39,7 @@ fn own_fields(request: &Request) -> &'static str {
     }
 }
 
-pub(super) fn check(request: &Request, prefixes: &Prefixes) -> RuleResult {
+pub(super) fn check(request: &Request, prefixes: &PromptPrefixes) -> RuleResult {
     let (json, gateway) = (&request.json, request.api == Api::Gateway);
     check_fields(json, &format!("{FIELDS} {}", own_fields(request)))?;
     check_fields(&json["extra_body"]["google"], "thinking_config cached_content")?;
@@ -75,8 +75,8 @@ fn check_message<'a>(
     request: &Request,
     message: &'a Value,
     index: usize,
-    prefix: Prefix,
-    calls: &mut CallPairs<'a>,
+    prefix: PromptPrefix,
+    calls: &mut CallMatcher<'a>,
 ) -> RuleResult {
     let (role, content) = (text(&message["role"]), &message["content"]);
     let only_calls = content.is_null() && !items(&message["tool_calls"]).is_empty();
@@ -113,8 +113,8 @@ fn check_part(part: &Value, more_fields: &str) -> RuleResult {
 fn check_reply<'a>(
     request: &Request,
     message: &'a Value,
-    prefix: Prefix,
-    calls: &mut CallPairs<'a>,
+    prefix: PromptPrefix,
+    calls: &mut CallMatcher<'a>,
 ) -> RuleResult {
     let more = if request.is_relayed() { "reasoning_details" } else { "reasoning_content" };
     check_fields(message, &format!("role content tool_calls {more}"))?;

@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    CallPairs, RuleResult, check_breakpoints, check_ends, check_fields, check_history,
+    CallMatcher, RuleResult, check_breakpoints, check_ends, check_fields, check_history,
     check_signatures, check_tool_name, check_tools, files, is_blank, schemas,
 };
 use crate::{
     Request,
-    prefix::{Prefix, Prefixes},
+    prefix::{PromptPrefix, PromptPrefixes},
     request::{items, text},
 };
 
@@ -25,7 +25,7 @@ const BETAS: [(&str, &str); 6] = [
     ("/thinking/block_binding", "thinking-binding-controls-"),
 ];
 
-pub(super) fn check(request: &Request, prefixes: &Prefixes) -> RuleResult {
+pub(super) fn check(request: &Request, prefixes: &PromptPrefixes) -> RuleResult {
     let json = &request.json;
     require!(request.header("anthropic-version").is_some(), "`anthropic-version` is required");
     check_fields(json, FIELDS)?;
@@ -65,7 +65,11 @@ fn check_betas(request: &Request) -> RuleResult {
     Ok(())
 }
 
-fn check_message<'a>(message: &'a Value, prefix: Prefix, calls: &mut CallPairs<'a>) -> RuleResult {
+fn check_message<'a>(
+    message: &'a Value,
+    prefix: PromptPrefix,
+    calls: &mut CallMatcher<'a>,
+) -> RuleResult {
     check_fields(message, "role content")?;
     let blocks = items(&message["content"]);
     require!(!blocks.is_empty() || !is_blank(&message["content"]), "`content` must not be blank");
@@ -76,7 +80,7 @@ fn check_message<'a>(message: &'a Value, prefix: Prefix, calls: &mut CallPairs<'
     }
 }
 
-fn check_input(blocks: &[Value], calls: &mut CallPairs<'_>) -> RuleResult {
+fn check_input(blocks: &[Value], calls: &mut CallMatcher<'_>) -> RuleResult {
     let results = blocks.iter().take_while(|block| block["type"] == "tool_result").count();
     for result in &blocks[..results] {
         check_fields(result, "type tool_use_id content is_error cache_control")?;
@@ -90,7 +94,11 @@ fn check_input(blocks: &[Value], calls: &mut CallPairs<'_>) -> RuleResult {
     blocks[results..].iter().try_for_each(check_content)
 }
 
-fn check_reply<'a>(blocks: &'a [Value], prefix: Prefix, calls: &mut CallPairs<'a>) -> RuleResult {
+fn check_reply<'a>(
+    blocks: &'a [Value],
+    prefix: PromptPrefix,
+    calls: &mut CallMatcher<'a>,
+) -> RuleResult {
     calls.check_answered()?;
     require!(!blocks.last().is_some_and(is_thinking), "a reply must not end in thinking");
     check_signatures(blocks.iter().filter(|block| is_thinking(block)), "thinking", prefix)?;

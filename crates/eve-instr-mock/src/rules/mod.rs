@@ -23,7 +23,7 @@ use serde_json::Value;
 
 use crate::{
     Api, Request,
-    prefix::{Prefix, Prefixes},
+    prefix::{PromptPrefix, PromptPrefixes},
     request::{fields, text},
 };
 
@@ -44,7 +44,7 @@ pub(crate) fn check_key(request: &Request, key: &str) -> RuleResult {
     Ok(())
 }
 
-pub(crate) fn check(request: &Request, prefixes: &Prefixes) -> RuleResult {
+pub(crate) fn check(request: &Request, prefixes: &PromptPrefixes) -> RuleResult {
     require!(request.header("content-type") == Some("application/json"), "wrong `content-type`");
     require!(request.json.is_object(), "the body is not a JSON object");
     require!(!request.model().is_empty(), "`model` is required");
@@ -97,7 +97,7 @@ fn check_tools<'a>(tools: impl Iterator<Item = &'a Value>, schema: &str) -> Rule
     Ok(())
 }
 
-fn check_breakpoints(request: &Request, prefixes: &Prefixes) -> RuleResult {
+fn check_breakpoints(request: &Request, prefixes: &PromptPrefixes) -> RuleResult {
     let count = prefixes.breakpoints() + usize::from(!request.json["cache_control"].is_null());
     require!(count <= 4, "{count} breakpoints, of at most 4");
     Ok(())
@@ -115,9 +115,9 @@ fn check_ends<'a>(mut messages: impl DoubleEndedIterator<Item = &'a Value> + Clo
 /// Checks each message of the history with its index, and that no call is left without a result.
 fn check_history<'a>(
     request: &'a Request,
-    check: impl Fn(usize, &'a Value, &mut CallPairs<'a>) -> RuleResult,
+    check: impl Fn(usize, &'a Value, &mut CallMatcher<'a>) -> RuleResult,
 ) -> RuleResult {
-    let mut calls = CallPairs::default();
+    let mut calls = CallMatcher::default();
     for (index, message) in request.history().iter().enumerate() {
         check(index, message, &mut calls)
             .map_err(|reason| format!("{}.{index}: {reason}", request.history_field()))?;
@@ -129,7 +129,7 @@ fn check_history<'a>(
 fn check_signatures<'a>(
     thoughts: impl Iterator<Item = &'a Value>,
     field: &str,
-    prefix: Prefix,
+    prefix: PromptPrefix,
 ) -> RuleResult {
     for (position, thought) in thoughts.enumerate() {
         let signature = thought.get("signature").unwrap_or(&thought["data"]);
@@ -140,12 +140,12 @@ fn check_signatures<'a>(
 
 /// Pairs tool calls with their results.
 #[derive(Default)]
-struct CallPairs<'a> {
+struct CallMatcher<'a> {
     seen: HashSet<&'a str>,
     open: HashSet<&'a str>,
 }
 
-impl<'a> CallPairs<'a> {
+impl<'a> CallMatcher<'a> {
     fn open(&mut self, id: &'a str, for_anthropic: bool) -> RuleResult {
         let valid = if for_anthropic { is_plain(id) } else { (1..=40).contains(&id.len()) };
         require!(valid, "invalid call id `{id}`");

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    CallPairs, RuleResult, check_fields, check_history, check_tool_name, check_tools, files,
+    CallMatcher, RuleResult, check_fields, check_history, check_tool_name, check_tools, files,
     schemas,
 };
 use crate::{
@@ -47,7 +47,7 @@ fn check_item<'a>(
     request: &Request,
     item: &'a Value,
     next: Option<&Value>,
-    calls: &mut CallPairs<'a>,
+    calls: &mut CallMatcher<'a>,
 ) -> RuleResult {
     match item["type"].as_str().unwrap_or("message") {
         "message" => {

@@ -26,7 +26,7 @@ pub enum DecodeError {
 
 /// The entries of one commit.
 #[derive(Debug, PartialEq)]
-pub struct Decoded {
+pub struct DecodedCommit {
     /// The entries.
     pub entries: Vec<Entry>,
     /// Whether a checksum vouches for the entries. Format 1 has none.
@@ -45,7 +45,7 @@ pub fn encode(entries: &[Entry], at: Option<Timestamp>, id: Revision) -> Vec<u8>
 }
 
 /// Reads the entries of the commit `id`.
-pub fn decode(bytes: &[u8], id: Revision) -> Result<Decoded, DecodeError> {
+pub fn decode(bytes: &[u8], id: Revision) -> Result<DecodedCommit, DecodeError> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct FirstFormat {
@@ -65,10 +65,10 @@ pub fn decode(bytes: &[u8], id: Revision) -> Result<Decoded, DecodeError> {
     if OPENINGS.iter().any(|opening| id.unseal(opening, bytes).is_some()) {
         let SealedCommit { at, entries } =
             serde_json::from_slice(bytes).map_err(|_| DecodeError::Damaged)?;
-        return Ok(Decoded { entries, is_checked: true, at });
+        return Ok(DecodedCommit { entries, is_checked: true, at });
     }
     if let Ok(FirstFormat { format: 1, entries }) = serde_json::from_slice(bytes) {
-        return Ok(Decoded { entries, is_checked: false, at: None });
+        return Ok(DecodedCommit { entries, is_checked: false, at: None });
     }
     // If all but the opening fits the checksum, it is the number that is damaged.
     let is_ours = OPENINGS.iter().any(|opening| {
@@ -93,7 +93,7 @@ mod tests {
         let at = Some(Timestamp(5));
         let bytes = encode(&entries, at, ID);
         assert!(serde_json::from_slice::<serde_json::Value>(&bytes).is_ok());
-        assert_eq!(decode(&bytes, ID), Ok(Decoded { entries, is_checked: true, at }));
+        assert_eq!(decode(&bytes, ID), Ok(DecodedCommit { entries, is_checked: true, at }));
         for bit in 0..8 * bytes.len() {
             let mut changed = bytes.clone();
             changed[bit / 8] ^= 1 << (bit % 8);

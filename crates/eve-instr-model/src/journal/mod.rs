@@ -12,15 +12,15 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    commit::{DecodeError, Decoded, FORMAT, decode, encode},
-    recorded::{HistoryEdit, Recorded, RecordedAgent},
+    commit::{DecodeError, DecodedCommit, FORMAT, decode, encode},
+    recorded::{HistoryEdit, RecordedAgent, RecordedFact},
     recording::{RecordedAnswer, RecordedCall, RecordedEvent, RecordedImport, RecordedSession},
     seal::{CommitKey, Revision},
 };
 use crate::{
-    Attachment, CallOptions, Caller, Channel, DeliveryId, Digest, JsonText, Message, ModelProfile,
-    ModelSelection, Prompt, Rules, Scope, SessionId, Source, SystemPart, Timestamp, ToolOutput,
-    ToolSpec, TurnId, Usage,
+    Attachment, CallOptions, Caller, Channel, DeliveryId, Digest, EveRules, JsonText, Message,
+    ModelProfile, ModelSelection, Prompt, Scope, SessionId, Source, SystemPart, Timestamp,
+    ToolOutput, ToolSpec, TurnId, Usage,
     memory::{MemoryScope, Record},
 };
 
@@ -31,7 +31,7 @@ pub enum Entry {
     /// The session met another deployment, which drops its memos.
     Deployed(Digest),
     /// The session met a deployment with other rules, which hold from here on.
-    Rules(Rules),
+    Rules(EveRules),
     /// The version of each resolver of the deployment that the session just met, where that is known.
     Versions(BTreeMap<Source, Digest>),
     /// The session started. Its seeds follow.
@@ -214,7 +214,7 @@ pub enum Entry {
     /// The agent's memory has had its chance to capture the turn that completed last.
     Captured,
     /// A fact about a session that ran on eve.
-    Recorded(Recorded),
+    Recorded(RecordedFact),
 }
 
 /// What a turn began with.

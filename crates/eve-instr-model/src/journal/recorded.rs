@@ -9,7 +9,7 @@ use crate::{Digest, Message};
 /// A fact about a session that was imported from a recording.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Recorded {
+pub enum RecordedFact {
     /// The session ran on eve, and cannot be continued here. This is the journal's first entry.
     Session(RecordedAgent),
     /// The commit holds the call or the answer with this digest, which a later import then skips.
@@ -23,7 +23,7 @@ pub enum Recorded {
     },
 }
 
-impl Recorded {
+impl RecordedFact {
     /// Precedes a file's name, in the source of the line that eve puts over the file's text.
     pub const HEADING_OF: &str = "eve's heading of ";
     /// The source of the paragraph in which eve lists the static skills.

@@ -7,12 +7,12 @@ use memchr::memmem;
 use rquickjs::function::Func;
 use rquickjs::{Ctx, Function, Object, Result};
 
-use super::values::{Bytes, Text};
+use super::values::{Bytes, LossyString};
 
 pub(super) fn define<'js>(exports: &Object<'js>) -> Result<()> {
-    let encoding_name = |Text(label)| Some(encoding(&label)?.name().to_ascii_lowercase());
+    let encoding_name = |LossyString(label)| Some(encoding(&label)?.name().to_ascii_lowercase());
     let decode_utf8 = |Bytes(bytes)| String::from_utf8_lossy(&bytes).into_owned();
-    exports.set("encodeUtf8", Func::from(|Text(text)| Bytes(text.into_bytes())))?;
+    exports.set("encodeUtf8", Func::from(|LossyString(text)| Bytes(text.into_bytes())))?;
     exports.set("decodeUtf8", Func::from(decode_utf8))?;
     exports.set("find", Func::from(|Bytes(bytes), Bytes(sought)| memmem::find(&bytes, &sought)))?;
     exports.set(
@@ -30,7 +30,7 @@ fn encoding(label: &str) -> Option<&'static Encoding> {
 /// A function that decodes one stream, a chunk a call.
 fn decoder(
     ctx: Ctx<'_>,
-    Text(label): Text,
+    LossyString(label): LossyString,
     fatal: bool,
     keep_bom: bool,
 ) -> Result<Option<Function<'_>>> {

@@ -13,12 +13,12 @@ use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::background;
-use super::values::{Bytes, Json, NodeError, NodeResult, Text};
+use super::values::{Bytes, Json, LossyString, NodeError, NodeResult};
 use crate::{HostOptions, OutsideRead};
 
 #[derive(Deserialize)]
 #[serde(tag = "call", rename_all = "camelCase")]
-enum Operation {
+enum FsOperation {
     Read,
     Write { append: bool, exclusive: bool, mode: u32 },
     Access { mode: u32 },
@@ -33,13 +33,13 @@ enum Operation {
     Rename { to: PathBuf },
 }
 
-enum OperationOutput {
+enum FsOutput {
     Nothing,
     Bytes(Vec<u8>),
     Data(serde_json::Value),
 }
 
-impl<'js> IntoJs<'js> for OperationOutput {
+impl<'js> IntoJs<'js> for FsOutput {
     fn into_js(self, ctx: &Ctx<'js>) -> Result<Value<'js>> {
         match self {
             Self::Nothing => ().into_js(ctx),
@@ -52,7 +52,7 @@ impl<'js> IntoJs<'js> for OperationOutput {
 /// The result of a background operation, with its permit from the read budget. The runtime's memory
 /// limit counts the bytes only once JavaScript has them, so the permit is held until then.
 struct BackgroundResult {
-    output: NodeResult<OperationOutput>,
+    output: NodeResult<FsOutput>,
     _permit: Option<OwnedSemaphorePermit>,
 }
 
@@ -64,15 +64,15 @@ impl<'js> IntoJs<'js> for BackgroundResult {
 
 pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> Result<()> {
     let host = Arc::clone(options);
-    let run = move |Text(path), Json(operation), Bytes(data)| {
+    let run = move |LossyString(path), Json(operation), Bytes(data)| {
         observe_and_perform(&host, &path, operation, &data)
     };
     let host = Arc::clone(options);
     let room = Arc::new(Semaphore::new(host.read_bytes as usize));
-    let start = move |ctx: Ctx<'js>, Text(path), Json(operation), Bytes(data)| {
+    let start = move |ctx: Ctx<'js>, LossyString(path), Json(operation), Bytes(data)| {
         let (host, room) = (Arc::clone(&host), Arc::clone(&room));
         let share = match operation {
-            Operation::Read => most_bytes(&host.project_root.join(&path), host.read_bytes),
+            FsOperation::Read => most_bytes(&host.project_root.join(&path), host.read_bytes),
             _ => 0,
         };
         let work = move || observe_and_perform(&host, &path, operation, &data);
@@ -84,7 +84,8 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
         })
     };
     let host = Arc::clone(options);
-    let size_read = move |Text(path)| host.observe(OutsideRead::File(host.project_root.join(path)));
+    let size_read =
+        move |LossyString(path)| host.observe(OutsideRead::File(host.project_root.join(path)));
     exports.set("run", Func::from(run))?;
     exports.set("start", Func::from(start))?;
     exports.set("sizeRead", Func::from(size_read))
@@ -93,9 +94,9 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
 fn observe_and_perform(
     host: &HostOptions,
     path: &str,
-    operation: Operation,
+    operation: FsOperation,
     data: &[u8],
-) -> NodeResult<OperationOutput> {
+) -> NodeResult<FsOutput> {
     // Joined to the root, an empty path would name the project's folder.
     if path.is_empty() {
         return NodeResult(Err(failure(&ErrorKind::NotFound.into())));
@@ -105,7 +106,7 @@ fn observe_and_perform(
     NodeResult(operation.perform(host, &path, data).map_err(|error| failure(&error)))
 }
 
-impl Operation {
+impl FsOperation {
     fn report(&self, host: &HostOptions, path: &Path) {
         match self {
             Self::Read => host.observe(OutsideRead::File(path.into())),
@@ -121,10 +122,10 @@ impl Operation {
         }
     }
 
-    fn perform(self, host: &HostOptions, path: &Path, data: &[u8]) -> io::Result<OperationOutput> {
-        let text = |path: PathBuf| OperationOutput::Data(path.to_string_lossy().into());
+    fn perform(self, host: &HostOptions, path: &Path, data: &[u8]) -> io::Result<FsOutput> {
+        let text = |path: PathBuf| FsOutput::Data(path.to_string_lossy().into());
         match self {
-            Self::Read => return read(path, host.read_bytes).map(OperationOutput::Bytes),
+            Self::Read => return read(path, host.read_bytes).map(FsOutput::Bytes),
             Self::Stat => return fs::metadata(path).map(|metadata| describe(&metadata)),
             Self::Lstat => return fs::symlink_metadata(path).map(|metadata| describe(&metadata)),
             Self::Scandir => return list(path),
@@ -149,7 +150,7 @@ impl Operation {
             Self::Rmdir => fs::remove_dir(path)?,
             Self::Rename { to } => fs::rename(path, host.project_root.join(to))?,
         }
-        Ok(OperationOutput::Nothing)
+        Ok(FsOutput::Nothing)
     }
 }
 
@@ -186,14 +187,14 @@ fn access(path: &Path, mode: u32) -> io::Result<()> {
     if is_denied { Err(ErrorKind::PermissionDenied.into()) } else { Ok(()) }
 }
 
-fn list(path: &Path) -> io::Result<OperationOutput> {
+fn list(path: &Path) -> io::Result<FsOutput> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(path)? {
         let entry = entry?;
         entries.push((entry.file_name().to_string_lossy().into_owned(), kind(entry.file_type()?)));
     }
     entries.sort();
-    Ok(OperationOutput::Data(json!(entries)))
+    Ok(FsOutput::Data(json!(entries)))
 }
 
 fn kind(file_type: FileType) -> &'static str {
@@ -205,12 +206,12 @@ fn kind(file_type: FileType) -> &'static str {
     }
 }
 
-fn describe(metadata: &fs::Metadata) -> OperationOutput {
+fn describe(metadata: &fs::Metadata) -> FsOutput {
     let milliseconds = |time: io::Result<SystemTime>| {
         let elapsed = time.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         elapsed.unwrap_or_default().as_secs_f64() * 1000.0
     };
-    OperationOutput::Data(json!({
+    FsOutput::Data(json!({
         "kind": kind(metadata.file_type()),
         "size": metadata.len(),
         "atime": milliseconds(metadata.accessed()),

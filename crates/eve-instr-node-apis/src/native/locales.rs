@@ -13,13 +13,14 @@ use rquickjs::function::Func;
 use rquickjs::{Ctx, Function, Object, Result};
 use serde::Deserialize;
 
-use super::values::{Json, OrThrow, Text};
+use super::values::{Json, LossyString, OrThrow};
 
 /// Lines of `section key key…: JSON`.
 const RECORDED: &str = include_str!("../locales.txt");
 
 pub(super) fn define<'js>(exports: &Object<'js>) -> Result<()> {
-    let canonical_tag = |Text(tag)| Locale::try_from_str(&tag).ok().map(|tag| tag.to_string());
+    let canonical_tag =
+        |LossyString(tag)| Locale::try_from_str(&tag).ok().map(|tag| tag.to_string());
     exports.set("recorded", Func::from(recorded))?;
     exports.set("canonicalTag", Func::from(canonical_tag))?;
     exports.set("collator", Func::from(collator))?;
@@ -27,7 +28,10 @@ pub(super) fn define<'js>(exports: &Object<'js>) -> Result<()> {
     exports.set("offsetAt", Func::from(offset_at))
 }
 
-fn recorded(Text(section): Text, Text(key): Text) -> Option<&'static str> {
+fn recorded(
+    LossyString(section): LossyString,
+    LossyString(key): LossyString,
+) -> Option<&'static str> {
     RECORDED.lines().find_map(|line| {
         let (keys, json) = line.strip_prefix(&section)?.strip_prefix(' ')?.split_once(": ")?;
         keys.split(' ').any(|known| known.eq_ignore_ascii_case(&key)).then_some(json)
@@ -43,7 +47,11 @@ struct Collation {
     case_first: String,
 }
 
-fn collator(ctx: Ctx<'_>, Text(tag): Text, Json(asked): Json<Collation>) -> Result<Function<'_>> {
+fn collator(
+    ctx: Ctx<'_>,
+    LossyString(tag): LossyString,
+    Json(asked): Json<Collation>,
+) -> Result<Function<'_>> {
     let mut preferences = CollatorPreferences::from(Locale::try_from_str(&tag).or_throw(&ctx)?);
     preferences.numeric_ordering = asked.numeric.then_some(CollationNumericOrdering::True);
     preferences.case_first = Some(match asked.case_first.as_str() {
@@ -60,7 +68,9 @@ fn collator(ctx: Ctx<'_>, Text(tag): Text, Json(asked): Json<Collation>) -> Resu
         _ => Strength::Tertiary,
     });
     let collator = Collator::try_new(preferences, options).or_throw(&ctx)?;
-    Function::new(ctx, move |Text(left), Text(right)| collator.compare(&left, &right) as i32)
+    Function::new(ctx, move |LossyString(left), LossyString(right)| {
+        collator.compare(&left, &right) as i32
+    })
 }
 
 /// A machine with no zone set is on UTC.
@@ -69,7 +79,7 @@ fn system_zone() -> Option<String> {
 }
 
 /// Time zone rules are compiled in, as in Node, so the machine needs none.
-fn offset_at(Text(zone): Text, milliseconds: f64) -> Option<i32> {
+fn offset_at(LossyString(zone): LossyString, milliseconds: f64) -> Option<i32> {
     let zone = TimeZoneDatabase::bundled().get(&zone).ok()?;
     let time = Timestamp::from_second((milliseconds / 1000.0).floor() as i64).ok()?;
     Some(zone.to_offset(time).seconds())

@@ -7,12 +7,12 @@ use rquickjs::function::Func;
 use rquickjs::{Ctx, Object, Result};
 
 use super::background;
-use super::values::{Json, Text};
+use super::values::{Json, LossyString};
 use crate::{HostOptions, OutsideRead, dotenv, member_names};
 
 pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> Result<()> {
     let host = Arc::clone(options);
-    let variable = move |Text(name): Text| {
+    let variable = move |LossyString(name): LossyString| {
         host.observe(OutsideRead::Variable(name.clone()));
         host.environment.get(&name).map(str::to_owned)
     };
@@ -26,10 +26,11 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
     let host = Arc::clone(options);
     let random_read = move || host.observe(OutsideRead::Random);
     let output = Arc::clone(&options.output);
-    let print = move |Text(text)| output.print(&text);
+    let print = move |LossyString(text)| output.print(&text);
     let output = Arc::clone(&options.output);
-    let refused =
-        move |Text(message), Text(stack), is_fatal| output.refused(&message, &stack, is_fatal);
+    let refused = move |LossyString(message), LossyString(stack), is_fatal| {
+        output.refused(&message, &stack, is_fatal)
+    };
     let sleep = |ctx: Ctx<'js>, milliseconds: u32| {
         background::start(&ctx, async move {
             if milliseconds > 0 {
@@ -40,14 +41,15 @@ pub(super) fn define<'js>(exports: &Object<'js>, options: &Arc<HostOptions>) -> 
 
     exports.set("variable", Func::from(variable))?;
     exports.set("variableNames", Func::from(variable_names))?;
-    exports.set("parseEnv", Func::from(|Text(text)| Json(dotenv::parse(&text))))?;
+    exports.set("parseEnv", Func::from(|LossyString(text)| Json(dotenv::parse(&text))))?;
     exports.set("clockRead", Func::from(clock_read))?;
     exports.set("randomRead", Func::from(random_read))?;
     exports.set("sleep", Func::from(sleep))?;
     exports.set("print", Func::from(print))?;
     exports.set("refused", Func::from(refused))?;
-    exports.set("members", Func::from(|Text(owner)| member_names::members(&owner)))?;
-    exports.set("moduleName", Func::from(|Text(name)| Some(member_names::module(&name)?.0)))?;
+    exports.set("members", Func::from(|LossyString(owner)| member_names::members(&owner)))?;
+    exports
+        .set("moduleName", Func::from(|LossyString(name)| Some(member_names::module(&name)?.0)))?;
     exports.set("executable", Func::from(executable))?;
     exports.set("release", Func::from(release))?;
     exports.set("hostname", Func::from(hostname))?;

@@ -5,26 +5,31 @@ use rquickjs::{Object, Result};
 use serde_json::{Value, json};
 use url::{Url, form_urlencoded, quirks};
 
-use super::values::{Json, Text};
+use super::values::{Json, LossyString};
 
 pub(super) fn define<'js>(exports: &Object<'js>) -> Result<()> {
-    let parse_form =
-        |Text(form)| Json(form_urlencoded::parse(form.as_bytes()).into_owned().collect::<Vec<_>>());
+    let parse_form = |LossyString(form)| {
+        Json(form_urlencoded::parse(form.as_bytes()).into_owned().collect::<Vec<_>>())
+    };
     let encode_form =
-        |Text(text)| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+        |LossyString(text)| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
     exports.set("parse", Func::from(parse))?;
     exports.set("change", Func::from(change))?;
     exports.set("parseForm", Func::from(parse_form))?;
     exports.set("encodeForm", Func::from(encode_form))
 }
 
-fn parse(Text(input): Text, base: Option<Text>) -> Option<Json<Value>> {
-    let base = base.map(|Text(base)| Url::parse(&base)).transpose().ok()?;
+fn parse(LossyString(input): LossyString, base: Option<LossyString>) -> Option<Json<Value>> {
+    let base = base.map(|LossyString(base)| Url::parse(&base)).transpose().ok()?;
     Some(parts(Url::options().base_url(base.as_ref()).parse(&input).ok()?))
 }
 
 /// The parts after `part` is set to `value`, or nothing if the standard ignores that value.
-fn change(Text(href): Text, part: String, Text(value): Text) -> Option<Json<Value>> {
+fn change(
+    LossyString(href): LossyString,
+    part: String,
+    LossyString(value): LossyString,
+) -> Option<Json<Value>> {
     let mut url = Url::parse(&href).ok()?;
     match part.as_str() {
         "protocol" => quirks::set_protocol(&mut url, &value).ok()?,

@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 use crate::unsafe_calls::copy_of;
 
 /// A string in which each lone surrogate has become U+FFFD, as when Node encodes it.
-pub(super) struct Text(pub(super) String);
+pub(super) struct LossyString(pub(super) String);
 
-impl<'js> FromJs<'js> for Text {
+impl<'js> FromJs<'js> for LossyString {
     fn from_js(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
         let string = rquickjs::String::from_js(ctx, value)?;
         let repaired = |_| {

@@ -9,18 +9,18 @@ use rquickjs::{AsyncContext, AsyncRuntime, CatchResultExt, Ctx, Function, Promis
 use tempfile::TempDir;
 
 use crate::server;
-use eve_instr_node_apis::{self as node, Environment, HostOptions, Observer, Output};
+use eve_instr_node_apis::{self as node, ConsoleSink, Environment, HostOptions, ReadObserver};
 
 struct Discard;
 
-impl Output for Discard {
+impl ConsoleSink for Discard {
     fn print(&self, _: &str) {}
     fn refused(&self, _: &str, _: &str, _: bool) {}
 }
 
 pub(crate) struct Project {
     folder: TempDir,
-    pub(crate) observer: Option<Arc<Observer>>,
+    pub(crate) observer: Option<Arc<ReadObserver>>,
 }
 
 impl Project {

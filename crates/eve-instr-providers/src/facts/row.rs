@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::dialect::{Effort, Quirk};
 
 /// A model's major and minor version, such as `(4, 5)`.
-type Version = (u32, u32);
+type ModelVersion = (u32, u32);
 
 /// A model as the table sees it.
 pub(super) struct ModelKey<'a> {
@@ -13,7 +13,7 @@ pub(super) struct ModelKey<'a> {
     provider: &'a str,
     /// The words of its name, in lower case and without the creator.
     words: Vec<String>,
-    version: Option<Version>,
+    version: Option<ModelVersion>,
 }
 
 impl<'a> ModelKey<'a> {
@@ -33,7 +33,7 @@ impl<'a> ModelKey<'a> {
 }
 
 /// Reads `(4, 5)` from `claude-sonnet-4-5-20250929`, and `(5, 0)` from `gpt-5-2025-08-07`.
-fn version(words: &[String]) -> Option<Version> {
+fn version(words: &[String]) -> Option<ModelVersion> {
     let number = |word: &String| word.parse().ok().filter(|_| word.len() <= 2);
     let mut words = words.iter().skip_while(|word| word.parse::<u64>().is_err());
     Some((number(words.next()?)?, words.next().and_then(number).unwrap_or(0)))
@@ -60,7 +60,7 @@ enum ProviderFilter {
 pub(super) struct FactsRow {
     families: &'static str,
     words: &'static str,
-    versions: Option<Range<Version>>,
+    versions: Option<Range<ModelVersion>>,
     providers: ProviderFilter,
     /// `Some(None)` states that the window is not known.
     pub(super) window: Option<Option<u64>>,

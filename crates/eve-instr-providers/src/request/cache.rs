@@ -22,7 +22,7 @@ impl Breakpoint {
 /// A tool, block or part, which may end a cached prefix.
 #[derive(Serialize)]
 #[serde(untagged)]
-pub(crate) enum Markable<T> {
+pub(crate) enum Cacheable<T> {
     Plain(T),
     Marked {
         #[serde(flatten)]
@@ -35,12 +35,12 @@ pub(crate) enum Markable<T> {
 pub(crate) fn mark_last<T>(
     items: impl IntoIterator<Item = T>,
     breakpoint: Option<Breakpoint>,
-) -> Vec<Markable<T>> {
-    let mut items: Vec<_> = items.into_iter().map(Markable::Plain).collect();
+) -> Vec<Cacheable<T>> {
+    let mut items: Vec<_> = items.into_iter().map(Cacheable::Plain).collect();
     if let Some(cache_control) = breakpoint
-        && let Some(Markable::Plain(item)) = items.pop()
+        && let Some(Cacheable::Plain(item)) = items.pop()
     {
-        items.push(Markable::Marked { item, cache_control });
+        items.push(Cacheable::Marked { item, cache_control });
     }
     items
 }

@@ -38,7 +38,7 @@ impl<'a> RequestCall<'a> {
 
 /// Which call ids an API accepts.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum IdRule {
+pub(crate) enum CallIdRule {
     /// Up to 40 bytes.
     Openai,
     /// Letters, digits, `_` and `-`.
@@ -49,7 +49,7 @@ pub(crate) enum IdRule {
 
 /// Gives each tool call a unique id that the API accepts, and gives the call's result the same id.
 pub(crate) struct CallIds<'a> {
-    rule: IdRule,
+    rule: CallIdRule,
     taken: HashSet<Cow<'a, str>>,
     /// The calls that have no result yet, each with its own id and the id that is sent.
     unanswered: VecDeque<(&'a str, Cow<'a, str>)>,
@@ -57,23 +57,25 @@ pub(crate) struct CallIds<'a> {
 }
 
 impl<'a> CallIds<'a> {
-    pub(crate) fn new(rule: IdRule) -> Self {
+    pub(crate) fn new(rule: CallIdRule) -> Self {
         Self { rule, taken: HashSet::new(), unanswered: VecDeque::new(), replacements: 0 }
     }
 
     fn for_call(&mut self, id: &'a str) -> Cow<'a, str> {
         let valid = match self.rule {
-            IdRule::Openai => id.len() <= OPENAI_ID_BYTES,
-            IdRule::Anthropic => id.chars().all(is_plain),
-            IdRule::Mistral => id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()),
+            CallIdRule::Openai => id.len() <= OPENAI_ID_BYTES,
+            CallIdRule::Anthropic => id.chars().all(is_plain),
+            CallIdRule::Mistral => id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()),
         };
         let mut sent = Cow::from(id);
         let mut is_usable = valid && !id.is_empty();
         while !(is_usable && self.taken.insert(sent.clone())) {
             self.replacements += 1;
             sent = Cow::from(match self.rule {
-                IdRule::Mistral => format!("r{:08}", self.replacements),
-                IdRule::Openai | IdRule::Anthropic => format!("call_r{}", self.replacements),
+                CallIdRule::Mistral => format!("r{:08}", self.replacements),
+                CallIdRule::Openai | CallIdRule::Anthropic => {
+                    format!("call_r{}", self.replacements)
+                }
             });
             is_usable = true;
         }

@@ -10,8 +10,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
-    calls::{CallIds, IdRule, RequestCall},
-    files::FilePlan,
+    calls::{CallIdRule, CallIds, RequestCall},
+    files::FileSelection,
     text::{add_paragraph, is_blank},
 };
 use crate::dialect::{Dialect, ReasoningSlot, StoredReasoning};
@@ -23,7 +23,7 @@ const FILES_OF_RESULTS: &str = "(These files belong to the tool results above.)"
 /// The rules that an API sets for the order and content of messages.
 #[derive(Clone, Copy)]
 pub(crate) struct ConversationRules {
-    pub(crate) ids: IdRule,
+    pub(crate) ids: CallIdRule,
     /// Whether a reply may be the first message, or directly follow another reply.
     pub(crate) reply_may_lead: bool,
     pub(crate) reply_may_end_in_reasoning: bool,
@@ -88,7 +88,7 @@ pub(crate) struct Conversation<'a> {
     pub(crate) entries: Vec<RequestMessage<'a>>,
     /// How many replies lost reasoning.
     pub(crate) left_out_thinking: usize,
-    pub(crate) plan: FilePlan,
+    pub(crate) plan: FileSelection,
     dialect: &'a Dialect,
     rules: ConversationRules,
     prompt: &'a Prompt,
@@ -105,7 +105,7 @@ impl<'a> Conversation<'a> {
             rules,
             prompt,
             ids: CallIds::new(rules.ids),
-            plan: FilePlan::new(dialect, prompt),
+            plan: FileSelection::new(dialect, prompt),
             waiting_files: Vec::new(),
             entries: Vec::with_capacity(prompt.messages.len() + 2),
             left_out_thinking: 0,

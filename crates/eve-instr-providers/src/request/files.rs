@@ -32,7 +32,7 @@ const CROWDED_OUT: &str = "later files took its room";
 type FilePosition = (usize, usize);
 
 #[derive(Default)]
-pub(crate) struct FilePlan {
+pub(crate) struct FileSelection {
     left_out: HashMap<FilePosition, &'static str>,
     /// The index of the last message whose files pushed earlier files out, which changed the prefix.
     pub(crate) changed_before: usize,
@@ -40,7 +40,7 @@ pub(crate) struct FilePlan {
     pub(crate) refused_input: Option<String>,
 }
 
-impl FilePlan {
+impl FileSelection {
     pub(crate) fn new(dialect: &Dialect, prompt: &Prompt) -> Self {
         let limits = if dialect.has(Quirk::Claude) { &CLAUDE } else { &OTHERS };
         let mut plan = Self::default();

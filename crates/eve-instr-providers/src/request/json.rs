@@ -5,12 +5,12 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) type Fields = IndexMap<String, Json>;
+pub(crate) type JsonFields = IndexMap<String, Json>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Json {
-    Object(Fields),
+    Object(JsonFields),
     Array(Vec<Json>),
     Scalar(Value),
 }

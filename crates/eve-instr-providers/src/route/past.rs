@@ -1,6 +1,6 @@
 //! Where a past call may be sent again. Its prompt holds users' text, so no route is guessed.
 
-use eve_instr_model::{ModelProfile, journal::Recorded};
+use eve_instr_model::{ModelProfile, journal::RecordedFact};
 
 use super::{HttpRoute, Route, RouteError, RouteOptions};
 use crate::{
@@ -86,7 +86,7 @@ impl Route {
 
 /// The vendor and the model of a recorded call that eve did not send through the gateway.
 fn recorded_vendor(profile: &ModelProfile) -> Option<(&str, &str)> {
-    let client = profile.parameters.get(Recorded::PROVIDER)?.as_str()?;
+    let client = profile.parameters.get(RecordedFact::PROVIDER)?.as_str()?;
     profile.id.split_once('/').filter(|_| client.split('.').next() != Some("gateway"))
 }
 

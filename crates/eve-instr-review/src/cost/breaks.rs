@@ -6,7 +6,7 @@ use eve_instr_runtime::{BreakCause, CallReport, Prompt, providers::Rates};
 use super::{CacheSaving, input_by_kind};
 
 /// A call whose prefix is broken.
-pub(super) struct BrokenCall<'a> {
+pub(super) struct PrefixBreak<'a> {
     pub(super) report: &'a CallReport,
     pub(super) prompt: &'a Prompt,
     pub(super) usage: Usage,
@@ -14,7 +14,7 @@ pub(super) struct BrokenCall<'a> {
     pub(super) previous_input: u64,
 }
 
-impl BrokenCall<'_> {
+impl PrefixBreak<'_> {
     /// The causes of the cache break, joined into one name.
     pub(super) fn causes(&self) -> String {
         let causes: Vec<_> = self.report.breaks.iter().map(|it| it.cause.to_string()).collect();

@@ -18,7 +18,7 @@ pub use self::{
     amount::PricedTokens,
     bill::{Bill, CacheSaving, CostBy, CostRow, CostTable},
 };
-use self::{breaks::BrokenCall, sources::PromptLayout};
+use self::{breaks::PrefixBreak, sources::PromptLayout};
 
 /// The source and the cause of a call for a summary, whose prompt is apart from the conversation.
 const SUMMARIES: &str = "calls for a summary";
@@ -126,7 +126,7 @@ impl Ledger {
                 let (estimate, counted) = so_far.previous;
                 let scale = usage.input as f64 / report.estimated_tokens.max(1) as f64;
                 let previous_input = counted.unwrap_or((estimate as f64 * scale) as u64);
-                BrokenCall { report, prompt: &given.prompt, usage, previous_input }
+                PrefixBreak { report, prompt: &given.prompt, usage, previous_input }
             },
         );
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::ControlFlow};
 use eve_instr_model::{History, ModelProfile, Origin};
 use eve_instr_runtime::{Error, Session};
 
-use super::scenario::{PinnedRecord, Recalls};
+use super::scenario::{PinnedRecalls, PinnedRecord};
 
 /// The facts about a session that a recorded scenario needs and the transcript lacks.
 #[derive(Default)]
@@ -19,13 +19,14 @@ pub(super) struct SessionConditions {
 #[derive(Default)]
 pub(super) struct TurnConditions {
     pub(super) window: Option<u64>,
-    pub(super) recalls: Recalls,
+    pub(super) recalls: PinnedRecalls,
 }
 
 impl SessionConditions {
     pub(super) async fn of(session: &Session) -> Result<Self, Error> {
         let mut conditions = Self::default();
-        let (mut window, mut pinned, mut previous) = (None, Recalls::new(), Recalls::new());
+        let (mut window, mut pinned, mut previous) =
+            (None, PinnedRecalls::new(), PinnedRecalls::new());
         let visited = session.visit_calls(|call, given| {
             if call.is_summary || conditions.turns.contains_key(&call.turn) {
                 return ControlFlow::Continue(());
@@ -62,9 +63,9 @@ impl SessionConditions {
 
 /// Every record that has an id, and the records without an id that were recalled for the latest
 /// input.
-fn recalled(history: &History) -> Recalls {
+fn recalled(history: &History) -> PinnedRecalls {
     let this_turn = history.start_of_last();
-    let mut recalls = Recalls::new();
+    let mut recalls = PinnedRecalls::new();
     for (index, message) in history.iter().enumerate() {
         if let Origin::Memory { slot, id } = &message.origin {
             let records = recalls.entry(slot.clone()).or_default();

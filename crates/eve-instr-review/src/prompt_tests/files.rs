@@ -18,7 +18,7 @@ const LARGEST_FILE: u64 = 64 << 20;
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {}", path.display())]
 #[non_exhaustive]
-pub struct FileError {
+pub struct TestFolderError {
     /// The folder that cannot be read.
     pub path: PathBuf,
     /// The error from reading the folder.
@@ -28,11 +28,11 @@ pub struct FileError {
 impl PromptTest {
     /// The scenarios in `folder` and its subfolders, sorted by name. A missing folder has no
     /// scenarios.
-    pub fn find(folder: impl AsRef<Path>) -> Result<Vec<Self>, FileError> {
+    pub fn find(folder: impl AsRef<Path>) -> Result<Vec<Self>, TestFolderError> {
         let mut tests = Vec::new();
         let mut folders = vec![(folder.as_ref().to_owned(), String::new())];
         while let Some((folder, prefix)) = folders.pop() {
-            let failed = |source| FileError { path: folder.clone(), source };
+            let failed = |source| TestFolderError { path: folder.clone(), source };
             let entries = match fs::read_dir(&folder) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 entries => entries.map_err(failed)?,

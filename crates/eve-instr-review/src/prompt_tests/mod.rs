@@ -21,7 +21,7 @@ use eve_instr_model::{Agent, BoxError, describe_error};
 use serde::Serialize;
 
 pub use self::{
-    files::FileError, record::record, snapshot::SnapshotChange, surroundings::Surroundings,
+    files::TestFolderError, record::record, snapshot::SnapshotChange, surroundings::Surroundings,
 };
 use self::{
     play::{PlannedStep, ScenarioPlayer},

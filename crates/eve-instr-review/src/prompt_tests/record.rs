@@ -18,11 +18,11 @@ const OPENING: &str = "# Recorded from a stored session, whose text it holds. Re
 const UNFINISHED: &str = "(It had no result when it was recorded.)";
 
 /// TOML keys and their rendered values, in output order.
-type Fields = Vec<(&'static str, String)>;
+type TomlFields = Vec<(&'static str, String)>;
 
 #[derive(Default)]
 struct RecordedStep {
-    fields: Fields,
+    fields: TomlFields,
     replies: Vec<RecordedReply>,
     ending: Option<Ending>,
 }
@@ -124,7 +124,7 @@ impl RecordedStep {
 
 impl RecordedReply {
     fn to_toml(&self) -> String {
-        let mut fields = Fields::new();
+        let mut fields = TomlFields::new();
         if !self.text.is_empty() || self.calls.is_empty() {
             fields.push(("text", string(&self.text)));
         }
@@ -141,7 +141,7 @@ impl RecordedReply {
 }
 
 impl RecordedCall {
-    fn fields(&self) -> Fields {
+    fn fields(&self) -> TomlFields {
         let ToolCall { name, arguments, .. } = &self.call;
         let mut fields = vec![("tool", string(name)), ("input", input(arguments))];
         if let Some((approved, by, note)) = &self.decision {
@@ -215,10 +215,10 @@ fn string(text: &str) -> String {
     Value::from(text).to_string()
 }
 
-fn inline(fields: &Fields) -> String {
+fn inline(fields: &TomlFields) -> String {
     format!("{{ {} }}", assignments(fields).join(", "))
 }
 
-fn assignments(fields: &Fields) -> Vec<String> {
+fn assignments(fields: &TomlFields) -> Vec<String> {
     fields.iter().map(|(key, value)| format!("{key} = {value}")).collect()
 }

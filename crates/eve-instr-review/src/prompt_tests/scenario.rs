@@ -51,7 +51,7 @@ pub(super) struct Step {
     #[serde(default)]
     pub(super) fetch: Vec<PinnedFetch>,
     #[serde(default)]
-    pub(super) recall: Recalls,
+    pub(super) recall: PinnedRecalls,
     pub(super) context_window: Option<u64>,
     #[serde(default)]
     pub(super) replies: Vec<ScriptedReply>,
@@ -124,7 +124,7 @@ pub(super) struct PinnedFetch {
 }
 
 /// What each memory recalls, by slot.
-pub(super) type Recalls = BTreeMap<String, Vec<PinnedRecord>>;
+pub(super) type PinnedRecalls = BTreeMap<String, Vec<PinnedRecord>>;
 
 /// A record that a memory slot recalls in place of its provider's.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]

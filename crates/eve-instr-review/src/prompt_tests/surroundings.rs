@@ -6,7 +6,7 @@ use eve_instr_loader::FetchResponse;
 use eve_instr_model::Timestamp;
 use parking_lot::Mutex;
 
-use super::scenario::{PinnedFetch, PinnedRecord, Recalls, Scenario};
+use super::scenario::{PinnedFetch, PinnedRecalls, PinnedRecord, Scenario};
 
 /// 2026-01-05T09:00:00Z, a Monday.
 const DEFAULT_START: Timestamp = Timestamp(1_767_603_600_000);
@@ -21,7 +21,7 @@ struct PinnedWorld {
     is_live: bool,
     subagent: Option<String>,
     fetches: Vec<PinnedFetch>,
-    recalls: Recalls,
+    recalls: PinnedRecalls,
     requests: usize,
     /// The method and address of each request that had no pin.
     unpinned: Vec<(String, String)>,
@@ -34,7 +34,7 @@ impl Surroundings {
             is_live: scenario.live,
             subagent: scenario.subagent.clone(),
             fetches: scenario.fetch.clone(),
-            recalls: Recalls::new(),
+            recalls: PinnedRecalls::new(),
             requests: 0,
             unpinned: Vec::new(),
         })))
@@ -85,7 +85,7 @@ impl Surroundings {
     }
 
     /// Adds pins. A new pin overrides an earlier pin for the same request or memory slot.
-    pub(super) fn pin(&self, fetches: &[PinnedFetch], recalls: &Recalls) {
+    pub(super) fn pin(&self, fetches: &[PinnedFetch], recalls: &PinnedRecalls) {
         let mut pinned = self.0.lock();
         pinned.fetches.extend_from_slice(fetches);
         pinned.recalls.extend(recalls.clone());

@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use eve_instr_model::{
     Attachment, Digest, JsonText, Message, ModelProfile, Origin, Part, ToolCall, ToolOutput,
     ToolSpec, Usage,
-    journal::{Recorded, RecordedAnswer},
+    journal::{RecordedAnswer, RecordedFact},
 };
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ pub(super) fn model(lines::SdkModel { provider, model_id }: lines::SdkModel) -> 
         Some("gateway") | None => model_id,
         Some(vendor) => format!("{vendor}/{model_id}"),
     };
-    ModelProfile { id, parameters: [(Recorded::PROVIDER.into(), provider.into())].into() }
+    ModelProfile { id, parameters: [(RecordedFact::PROVIDER.into(), provider.into())].into() }
 }
 
 /// The text of a string, a system message or a list of system messages.

@@ -8,7 +8,7 @@ use std::{collections::HashMap, ops::Range};
 use eve_instr_loader::manifest::{InstructionBody, Manifest, SkillBody, is_installed};
 use eve_instr_model::{
     Origin, Role, Scope, Skill, Source, SystemPart, SystemText, ToolSpec, estimate_tokens,
-    journal::Recorded, memory::MemorySlot,
+    journal::RecordedFact, memory::MemorySlot,
 };
 
 pub(super) const EVE: &str = "eve";
@@ -39,7 +39,7 @@ struct ResolverStrings {
 }
 
 /// Bytes of the system text, with their source.
-type Span = (Range<usize>, Source, Scope);
+type SourceSpan = (Range<usize>, Source, Scope);
 
 impl AgentSources {
     pub(super) fn new(manifest: Manifest) -> Self {
@@ -115,7 +115,7 @@ impl AgentSources {
             // eve puts a heading of one line over each file.
             let heading = text[start..*found].rfind("\n\n").map_or(start, |at| start + at + 2);
             self.add_gap(&mut spans, text, start..heading, has_all_fixed.then_some(heading));
-            let source = format!("{}{}", Recorded::HEADING_OF, span.1);
+            let source = format!("{}{}", RecordedFact::HEADING_OF, span.1);
             spans.push((heading..*found, source.into(), span.2));
             spans.push(span.clone());
             start = *end;
@@ -152,8 +152,9 @@ impl AgentSources {
     pub(super) fn added_tokens(&self, system: &SystemText) -> u64 {
         let is_eves = |part: &&SystemPart| {
             let source = part.source.as_str();
-            let name = source.split(Recorded::REPEAT).next().unwrap_or(source);
-            [EVE, Recorded::SKILL_LIST].contains(&name) || name.starts_with(Recorded::HEADING_OF)
+            let name = source.split(RecordedFact::REPEAT).next().unwrap_or(source);
+            [EVE, RecordedFact::SKILL_LIST].contains(&name)
+                || name.starts_with(RecordedFact::HEADING_OF)
         };
         let tokens = system.parts().iter().filter(is_eves).map(|part| estimate_tokens(&part.text));
         let listed = self.skills().filter(|skill| system.as_str().contains(&skill.description));
@@ -165,7 +166,7 @@ impl AgentSources {
     /// `eves_until` cannot have come from the agent's instructions.
     fn add_gap(
         &self,
-        spans: &mut Vec<Span>,
+        spans: &mut Vec<SourceSpan>,
         text: &str,
         gap: Range<usize>,
         eves_until: Option<usize>,
@@ -173,7 +174,7 @@ impl AgentSources {
         for range in paragraphs(text, gap) {
             let paragraph = &text[range.clone()];
             let (source, scope) = if self.lists_skills(paragraph) {
-                (Recorded::SKILL_LIST.into(), Scope::Static)
+                (RecordedFact::SKILL_LIST.into(), Scope::Static)
             } else if eves_until.is_some_and(|end| range.start < end) {
                 (EVE.into(), Scope::Static)
             } else {
@@ -256,14 +257,14 @@ fn paragraphs(text: &str, range: Range<usize>) -> impl Iterator<Item = Range<usi
 }
 
 /// Prompts are compared part by part, so a source that comes again is numbered.
-fn into_parts(text: &str, spans: Vec<Span>) -> Vec<SystemPart> {
+fn into_parts(text: &str, spans: Vec<SourceSpan>) -> Vec<SystemPart> {
     let mut counts = HashMap::<Source, u32>::new();
-    let part = |(range, source, scope): Span| {
+    let part = |(range, source, scope): SourceSpan| {
         let count = counts.entry(source.clone()).and_modify(|count| *count += 1).or_insert(1);
         let source = if *count == 1 {
             source
         } else {
-            format!("{source}{}{count}", Recorded::REPEAT).into()
+            format!("{source}{}{count}", RecordedFact::REPEAT).into()
         };
         let (is_last, text) = (range.end == text.len(), &text[range]);
         // Joining puts the blank line back, unless a part ends in a line break.

@@ -12,7 +12,7 @@ use std::{
 
 use eve_instr_model::{Digest, ModelProfile, Origin, TenantId};
 use eve_instr_runtime::{
-    Caveat, Change, ChangeKind, Error, ReplayOptions, ReplayedCall, Session, providers::Route,
+    Change, ChangeKind, Error, ReplayCaveat, ReplayOptions, ReplayedCall, Session, providers::Route,
 };
 use serde::Serialize;
 
@@ -56,7 +56,7 @@ pub struct Replay {
     #[serde(skip)]
     pub first_models: Vec<Arc<ModelProfile>>,
     /// What the edited prompts may have wrong.
-    pub caveats: BTreeSet<Caveat>,
+    pub caveats: BTreeSet<ReplayCaveat>,
     /// What asking has cost so far.
     pub spent: PricedTokens,
     /// The models that were asked and have no price.

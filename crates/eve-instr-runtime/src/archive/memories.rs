@@ -42,7 +42,7 @@ impl StoredMemory {
 }
 
 /// How a document relates to a caller who is being erased.
-pub(super) enum Ownership {
+pub(super) enum MemoryOwnership {
     /// The document is the caller's own.
     Own,
     /// The document is a memory that others may share, and may hold what the caller wrote.
@@ -55,22 +55,22 @@ pub(super) fn ownership(
     memory: Option<&StoredMemory>,
     document: &Document,
     caller: &str,
-) -> Ownership {
+) -> MemoryOwnership {
     let Some(StoredMemory { scope, .. }) = memory else {
         let is_own = document.owner.as_deref() == Some(caller);
-        return if is_own { Ownership::Own } else { Ownership::Unrelated };
+        return if is_own { MemoryOwnership::Own } else { MemoryOwnership::Unrelated };
     };
     let principals: Vec<_> =
         scope.iter().filter_map(|part| MemoryScope::principal_in(part)).collect();
     let writers = writers_of(document);
     if principals.iter().any(|id| id == caller) {
-        Ownership::Own
+        MemoryOwnership::Own
     } else if writers.contains(&Digest::of(caller))
         || (principals.is_empty() && writers.contains(&unknown_writers()))
     {
-        Ownership::Written
+        MemoryOwnership::Written
     } else {
-        Ownership::Unrelated
+        MemoryOwnership::Unrelated
     }
 }
 

@@ -8,7 +8,7 @@ use eve_instr_store::{Append, Commit, CommitKey, Revision, SessionKey};
 
 use super::{
     IndexBuilder,
-    built_text::{BuiltText, KnownStatic},
+    built_text::{BuiltText, StaticParts},
 };
 use crate::rules::{State, unread};
 
@@ -20,7 +20,7 @@ pub(super) const CHECKPOINT_TAG: &[u8] = b"state 4\n";
 pub(crate) struct AppendBuilder {
     append: Append,
     index: IndexBuilder,
-    pub(super) known_static: KnownStatic,
+    pub(super) known_static: StaticParts,
     /// Whether the session would open faster from a checkpoint than from its entries.
     pub(crate) needs_checkpoint: bool,
     /// Whether the agent reads back every large result, so that leaving one out is worth no checkpoint.
@@ -34,7 +34,7 @@ impl AppendBuilder {
         Self {
             append,
             index: IndexBuilder::default(),
-            known_static: KnownStatic::default(),
+            known_static: StaticParts::default(),
             needs_checkpoint: false,
             keeps_results: false,
         }

@@ -22,7 +22,7 @@ const MOST_PIECES: usize = 32;
 
 /// Whether the skills and the model come from the build. Entries do not show that, but a running turn knows.
 #[derive(Clone, Copy, Default)]
-pub(super) struct KnownStatic {
+pub(super) struct StaticParts {
     pub(super) skills: bool,
     pub(super) model: bool,
 }
@@ -32,7 +32,7 @@ pub(super) struct KnownStatic {
 pub(super) struct BuiltText(Vec<Vec<u8>>);
 
 impl BuiltText {
-    pub(super) fn of_entries(entries: &[Entry], known: KnownStatic) -> Self {
+    pub(super) fn of_entries(entries: &[Entry], known: StaticParts) -> Self {
         let mut built = Self::default();
         built.add_runs(
             entries,

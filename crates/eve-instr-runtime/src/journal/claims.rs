@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Journal;
 
 /// The claimant of each claim that was read lately. A claim never changes, so no turn need read it again.
-pub(super) type KnownClaims = Mutex<LruCache<DocumentKey, String>>;
+pub(super) type ClaimCache = Mutex<LruCache<DocumentKey, String>>;
 
 /// As JSON, the name of a claim's document. Its content is the agent's name.
 #[derive(Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 
 use eve_instr_model::{
     Timestamp,
-    journal::{self, DecodeError, Decoded, Entry},
+    journal::{self, DecodeError, DecodedCommit, Entry},
 };
 use eve_instr_store::{Record, Revision};
 
@@ -25,7 +25,7 @@ pub(crate) struct StoredCommit {
 
 impl StoredCommit {
     pub(crate) fn decode(Record { revision, entries: bytes }: Record) -> Result<Self, DecodeError> {
-        let Decoded { entries, is_checked, at } = journal::decode(&bytes, revision)?;
+        let DecodedCommit { entries, is_checked, at } = journal::decode(&bytes, revision)?;
         Ok(Self { revision, entries, is_checked, at, bytes, since_turn_end: None })
     }
 

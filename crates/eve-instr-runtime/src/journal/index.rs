@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use derive_more::Display;
 use eve_instr_model::{
     Message, Origin, SessionId, first_words,
-    journal::{Entry, Recorded, ToolProgress},
+    journal::{Entry, RecordedFact, ToolProgress},
 };
 use eve_instr_store::{IndexEntry, IndexUpdate, TurnStatus};
 
@@ -54,7 +54,7 @@ impl IndexBuilder {
                 message: Message { origin: Origin::Person { principal_id }, .. },
                 ..
             } => IndexKey::DecidedBy(principal_id),
-            Entry::Recorded(Recorded::Session(_)) => IndexKey::Recorded,
+            Entry::Recorded(RecordedFact::Session(_)) => IndexKey::Recorded,
             Entry::SessionStarted { predecessor: Some(id), .. } => IndexKey::Follows(id),
             _ => return,
         };

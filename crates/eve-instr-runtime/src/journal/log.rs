@@ -15,9 +15,9 @@ use parking_lot::Mutex;
 use tracing::Instrument;
 
 use super::{
-    AppendBuilder, Watch,
+    AppendBuilder, SessionWatch,
     appending::{CHECKPOINT_TAG, shortens},
-    reader::Reader,
+    reader::CommitReader,
 };
 use crate::{
     Error, Session,
@@ -34,12 +34,12 @@ pub(super) type LiveSessions = Mutex<LruCache<SessionKey, LiveSession>>;
 pub(super) struct LiveSession {
     revision: Revision,
     state: State,
-    local: LocalFacts,
+    local: UnstoredState,
 }
 
 /// What this process knows of a session, and the journal does not say.
 #[derive(Clone, Default)]
-struct LocalFacts {
+struct UnstoredState {
     slot: Option<(Weak<Deployment>, Arc<SessionSlot>)>,
     /// Whether the state may have left large results in the journal.
     may_lack_results: bool,
@@ -49,22 +49,22 @@ impl LiveSession {
     /// `None` if the checkpoint is damaged, or another release's.
     fn from_checkpoint(Checkpoint { revision, state }: &Checkpoint) -> Option<Self> {
         let state = serde_json::from_slice(revision.unseal(CHECKPOINT_TAG, state)?).ok()?;
-        let local = LocalFacts { slot: None, may_lack_results: true };
+        let local = UnstoredState { slot: None, may_lack_results: true };
         Some(Self { revision: *revision, state, local })
     }
 }
 
 /// An open session: what is committed, and the draft of its next commit.
-pub(crate) struct Log {
+pub(crate) struct SessionLog {
     pub(crate) session: Session,
     pub(crate) draft: Draft,
     pub(crate) revision: Revision,
-    local: LocalFacts,
+    local: UnstoredState,
     /// Whether the checkpoint was missing or of no use, so that the next commit should bring one.
     needs_checkpoint: bool,
 }
 
-impl Log {
+impl SessionLog {
     /// Opens the session, which need not exist.
     pub(crate) async fn open(session: &Session) -> Result<Self, Error> {
         let (journal, key) = (session.journal(), &session.key);
@@ -177,7 +177,7 @@ impl Log {
             turn.cancel();
         }
         let watching = async {
-            let mut watch = Watch::new(self.session.journal(), &self.session.key);
+            let mut watch = SessionWatch::new(self.session.journal(), &self.session.key);
             // The next commit reports a store that stays away.
             while watch.changed_from(self.revision).await.is_err() {}
             turn.cancel();
@@ -249,7 +249,10 @@ async fn catch_up(
 }
 
 /// Applies the reader's commits to `live`, and says whether any was worth a checkpoint.
-async fn fold(mut reader: Reader<'_>, mut live: LiveSession) -> Result<(LiveSession, bool), Error> {
+async fn fold(
+    mut reader: CommitReader<'_>,
+    mut live: LiveSession,
+) -> Result<(LiveSession, bool), Error> {
     let mut was_shortened = false;
     while let Some(commit) = reader.next().await? {
         for entry in &commit.entries {

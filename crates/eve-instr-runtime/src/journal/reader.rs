@@ -27,9 +27,17 @@ impl Journal {
         key: &'a SessionKey,
         first: u64,
         head: Revision,
-    ) -> Reader<'a> {
+    ) -> CommitReader<'a> {
         let (page_size, page) = (FIRST_PAGE, Vec::new().into_iter());
-        Reader { journal: self, key, next: first, head, page_size, page, since_turn_end: None }
+        CommitReader {
+            journal: self,
+            key,
+            next: first,
+            head,
+            page_size,
+            page,
+            since_turn_end: None,
+        }
     }
 
     /// Reads the commits of a session that must exist, from number `first` to the latest.
@@ -37,7 +45,7 @@ impl Journal {
         &'a self,
         key: &'a SessionKey,
         first: u64,
-    ) -> Result<Reader<'a>, Error> {
+    ) -> Result<CommitReader<'a>, Error> {
         Ok(self.read(key, first, self.require(key).await?))
     }
 
@@ -48,7 +56,7 @@ impl Journal {
         key: &'a SessionKey,
         known: Revision,
         head: Revision,
-    ) -> Result<Option<Reader<'a>>, Error> {
+    ) -> Result<Option<CommitReader<'a>>, Error> {
         let mut reader = self.read(key, known.number, head);
         let is_same_session = reader.next().await?.is_some_and(|commit| commit.revision == known);
         Ok(is_same_session.then_some(reader))
@@ -146,7 +154,7 @@ impl Journal {
 }
 
 /// Reads a session's commits in order, a page at a time.
-pub(crate) struct Reader<'a> {
+pub(crate) struct CommitReader<'a> {
     pub(super) journal: &'a Journal,
     pub(super) key: &'a SessionKey,
     next: u64,
@@ -170,7 +178,7 @@ pub(crate) struct SalvagedCommits {
     pub(crate) damage: Option<Error>,
 }
 
-impl Reader<'_> {
+impl CommitReader<'_> {
     pub(crate) async fn next(&mut self) -> Result<Option<StoredCommit>, Error> {
         match self.read().await? {
             CommitRead::Commit(commit) => Ok(Some(commit)),

@@ -10,7 +10,7 @@ use eve_instr_store::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::{claims::KnownClaims, log::LiveSessions, watch::Watchers};
+use super::{claims::ClaimCache, log::LiveSessions, watch::Watchers};
 use crate::{Error, SessionStatus, lru_cache::growing_to};
 
 /// No attempt starts later than this after the first. The time inside the store counts, so a store
@@ -23,7 +23,7 @@ pub(crate) struct Journal {
     store: Arc<dyn HistoryStore>,
     pub(super) live: LiveSessions,
     pub(super) watchers: Watchers,
-    pub(super) claims: KnownClaims,
+    pub(super) claims: ClaimCache,
 }
 
 impl Journal {
@@ -32,7 +32,7 @@ impl Journal {
             store,
             live: LiveSessions::new(growing_to(live_sessions)),
             watchers: Watchers::default(),
-            claims: KnownClaims::new(growing_to(live_sessions)),
+            claims: ClaimCache::new(growing_to(live_sessions)),
         }
     }
 

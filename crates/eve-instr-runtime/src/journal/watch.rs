@@ -24,13 +24,13 @@ impl Watchers {
 }
 
 /// Watches one session, from the moment at which it is made.
-pub(crate) struct Watch<'a> {
+pub(crate) struct SessionWatch<'a> {
     journal: &'a Journal,
     key: &'a SessionKey,
     writes: Option<watch::Receiver<()>>,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> SessionWatch<'a> {
     pub(crate) fn new(journal: &'a Journal, key: &'a SessionKey) -> Self {
         let writes = journal.watchers.0.lock().entry(key.clone()).or_default().subscribe();
         Self { journal, key, writes: Some(writes) }
@@ -54,7 +54,7 @@ impl<'a> Watch<'a> {
     }
 }
 
-impl Drop for Watch<'_> {
+impl Drop for SessionWatch<'_> {
     fn drop(&mut self) {
         let mut watchers = self.journal.watchers.0.lock();
         self.writes = None;

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Texts, each after the name of its source.
-pub(super) type Texts = Vec<(String, String)>;
+pub(super) type SourceTexts = Vec<(String, String)>;
 
 fn labelled(part: PromptPart) -> (String, String) {
     (part.label(), part.text)
@@ -22,7 +22,7 @@ pub(super) fn named(message: &Message) -> (String, String) {
 }
 
 /// One text for each source, in the order of their names.
-pub(super) fn joined_by_source(texts: impl IntoIterator<Item = (String, String)>) -> Texts {
+pub(super) fn joined_by_source(texts: impl IntoIterator<Item = (String, String)>) -> SourceTexts {
     let mut by_source = BTreeMap::<_, Vec<_>>::new();
     for (source, text) in texts {
         by_source.entry(source).or_default().push(text);
@@ -88,13 +88,13 @@ impl Change {
     }
 
     /// How two lists of texts differ, each under the name of its source. Removals come last.
-    pub fn among(kind: ChangeKind, old: Texts, new: Texts) -> Vec<Self> {
+    pub fn among(kind: ChangeKind, old: SourceTexts, new: SourceTexts) -> Vec<Self> {
         let diff = ListDiff::new([&old, &new], |(name, _)| name, |(_, text)| text);
         Self::of(kind, ListDiff { reordered: None, ..diff }, Clone::clone)
     }
 
     /// Like [`Change::among`], with one more change if the sources are in another order.
-    pub(super) fn among_ordered(kind: ChangeKind, old: Texts, new: Texts) -> Vec<Self> {
+    pub(super) fn among_ordered(kind: ChangeKind, old: SourceTexts, new: SourceTexts) -> Vec<Self> {
         let diff = ListDiff::new([&old, &new], |(name, _)| name, |(_, text)| text);
         Self::of(kind, diff, Clone::clone)
     }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Agent, AgentTool, Digest, Dynamic, ModelProfile, Role, Rule, Scope, Skill, ToolSpec,
+    Agent, AgentTool, Digest, Dynamic, EveRule, ModelProfile, Role, Scope, Skill, ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::change::Texts;
+use super::change::SourceTexts;
 use crate::{
     BreakCause, Change, ChangeKind, PastCall, Prefix, Prompt, PromptPart,
     rules::{Deployment, dynamic_instructions, folds, is_same_tool, statics},
@@ -57,7 +57,7 @@ impl Diff {
             [old, new].map(|it| deferred(it.tools().iter().map(AgentTool::spec)));
         changes.extend(Change::among(ChangeKind::Tool, old_tools, new_tools));
         // Text that is renewed reaches live sessions too.
-        let renews = new.settings().rules.has(Rule::RenewUserInstructions);
+        let renews = new.settings().rules.has(EveRule::RenewUserInstructions);
         let kind = if renews { ChangeKind::User } else { ChangeKind::Seed };
         changes.extend(Change::among_ordered(kind, seeds(old), seeds(new)));
         changes.extend(Change::among(ChangeKind::Skill, skills(old), skills(new)));
@@ -121,7 +121,7 @@ pub(super) fn still_has(agent: &Agent, offered: &ToolSpec) -> bool {
 }
 
 /// The tools among `specs` that no prompt lists.
-pub(super) fn deferred<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> Texts {
+pub(super) fn deferred<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> SourceTexts {
     let parts = specs.filter(|spec| spec.deferred).map(PromptPart::of_tool);
     parts.map(|part| (format!("{} (deferred)", part.source), part.text)).collect()
 }
@@ -141,7 +141,7 @@ fn opening(agent: &Agent) -> PastCall {
     PastCall::new(prompt, Arc::new(model))
 }
 
-fn settings(agent: &Agent) -> Texts {
+fn settings(agent: &Agent) -> SourceTexts {
     let Ok(Value::Object(settings)) = serde_json::to_value(agent.settings()) else { return vec![] };
     let text = |(name, value): (String, Value)| match value {
         Value::Null => None,
@@ -151,13 +151,13 @@ fn settings(agent: &Agent) -> Texts {
     settings.into_iter().filter_map(text).collect()
 }
 
-pub(super) fn seeds(agent: &Agent) -> Texts {
+pub(super) fn seeds(agent: &Agent) -> SourceTexts {
     statics(agent, Role::User)
         .map(|(source, text)| (source.to_string(), text.to_string()))
         .collect()
 }
 
-fn skills(agent: &Agent) -> Texts {
+fn skills(agent: &Agent) -> SourceTexts {
     let mut texts = Vec::new();
     for Skill { name, description, content, files, deferred, .. } in agent.skills() {
         let label = if *deferred { format!("{name} (deferred)") } else { name.clone() };
@@ -171,7 +171,7 @@ fn skills(agent: &Agent) -> Texts {
 }
 
 /// Each definition that has code, with the times at which the code runs.
-fn resolvers(agent: &Agent) -> Texts {
+fn resolvers(agent: &Agent) -> SourceTexts {
     let mut resolvers = Vec::new();
     for code in dynamic_instructions(agent) {
         let (source, mut times) = times(code);

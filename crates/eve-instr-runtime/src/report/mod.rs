@@ -20,5 +20,5 @@ pub use impact::{Impact, SessionGroup};
 pub use manifest::AgentManifest;
 pub use parts::{PartKind, PromptPart};
 pub use preview::Preview;
-pub use replay::{Caveat, ReplayOptions, ReplayedCall};
+pub use replay::{ReplayCaveat, ReplayOptions, ReplayedCall};
 pub use view::SessionView;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     BreakCause, Change, Delivery, Error, Prefix, Prompt, PromptTooLarge, Session, SystemText,
     WaitingCall,
-    journal::Log,
+    journal::SessionLog,
     rules::{Action, Draft, State, folds, window},
     turn,
 };
@@ -54,7 +54,7 @@ impl Preview {
     }
 
     /// Also returns the state that the turn would have before its call.
-    pub(super) async fn of(log: Log, delivery: Delivery) -> Result<(Self, State), Error> {
+    pub(super) async fn of(log: SessionLog, delivery: Delivery) -> Result<(Self, State), Error> {
         let earlier = log.state().prompt.clone();
         let latest = log.state().model.clone().map(|it| folds::ordinary_call(log.state(), it));
         // Records come and go in the middle of history, so places are counted without them.
@@ -123,6 +123,6 @@ impl Session {
     pub async fn preview(&self, delivery: impl Into<Delivery>) -> Result<Preview, Error> {
         let delivery = delivery.into();
         delivery.validate()?;
-        Ok(Preview::of(Log::open(self).await?, delivery).await?.0)
+        Ok(Preview::of(SessionLog::open(self).await?, delivery).await?.0)
     }
 }

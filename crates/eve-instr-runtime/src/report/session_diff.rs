@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use eve_instr_model::{
-    Agent, AgentTool, Digest, Message, ModelProfile, Origin, Rule, Scope, Source, ToolSpec,
+    Agent, AgentTool, Digest, EveRule, Message, ModelProfile, Origin, Scope, Source, ToolSpec,
     journal::{Ending, Entry, TurnStart},
 };
 
 use super::{
-    change::{Texts, joined_by_source, named},
+    change::{SourceTexts, joined_by_source, named},
     diff::{deferred, may_park, seeds, still_has, tool_named},
     walk::follow_versions,
 };
 use crate::{
     BreakCause, Change, ChangeKind, Delivery, Diff, Error, Prefix, Preview, Session, WaitingFor,
-    journal::Log,
+    journal::SessionLog,
     rules::{Deployment, Draft, State, is_seed},
 };
 
@@ -22,7 +22,7 @@ impl Session {
     /// What the runtime's agent changes for this session, if the same caller sent the latest input
     /// again. Resolvers run as for [`Session::preview`], and nothing is stored.
     pub async fn diff(&self) -> Result<Diff, Error> {
-        let mut log = Log::open_existing(self).await?;
+        let mut log = SessionLog::open_existing(self).await?;
         let (state, deployment) = (log.state().clone(), self.deployment());
         let agent = &deployment.agent;
         // A parked turn is closed in the draft only, so that a new turn can be previewed.
@@ -54,7 +54,7 @@ impl Session {
 
         let seeded = state.pinned.iter().filter(|it| is_seed(it)).map(named).collect();
         let mut of_seeds = Change::among_ordered(ChangeKind::Seed, seeded, seeds(agent));
-        if next.rules.has(Rule::RenewUserInstructions) {
+        if next.rules.has(EveRule::RenewUserInstructions) {
             // Edits are among what the turn appends, and removed text matters only while history has it.
             let in_history: Vec<_> =
                 state.history().iter().filter(|it| is_seed(it)).map(named).collect();
@@ -100,7 +100,7 @@ impl Session {
             let mut delivery = repeated(start.first_turn.as_deref());
             delivery.caller = start.initiator.clone();
             delivery.predecessor = start.predecessor.as_ref().map(|it| it.id.clone());
-            let mut log = Log::open_existing(self).await?;
+            let mut log = SessionLog::open_existing(self).await?;
             log.draft = Draft::new(fresh);
             fresh = Preview::of(log, delivery).await?.1;
         }
@@ -134,7 +134,7 @@ fn repeated(start: Option<&TurnStart>) -> Delivery {
 }
 
 /// The text that each `session.started` handler gave, by its source.
-fn given_at_start(state: &State) -> Texts {
+fn given_at_start(state: &State) -> SourceTexts {
     let system = state.prompt.system.parts().iter().filter(|part| part.scope == Scope::Session);
     let user = state.pinned.iter().filter_map(|message| match &message.origin {
         Origin::Instruction { source, scope: Scope::Session } => {
@@ -192,7 +192,7 @@ fn has_slot(agent: &Agent, name: &str) -> bool {
 }
 
 /// The records in history of each memory slot that has been removed from the agent.
-fn forgotten(state: &State, agent: &Agent) -> Texts {
+fn forgotten(state: &State, agent: &Agent) -> SourceTexts {
     let is_gone = |message: &&Message| matches!(&message.origin, Origin::Memory { slot, .. } if !has_slot(agent, slot));
     joined_by_source(state.history().iter().filter(is_gone).map(named))
 }

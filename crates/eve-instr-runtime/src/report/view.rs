@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Prompt, Session, SessionStatus, WaitingCall,
-    journal::{Log, turn_status},
+    journal::{SessionLog, turn_status},
 };
 
 /// What a session's model currently sees.
@@ -38,7 +38,7 @@ pub struct SessionView {
 impl Session {
     /// What is committed now. It does not wait for a running turn.
     pub async fn view(&self) -> Result<SessionView, Error> {
-        let log = Log::open_existing(self).await?;
+        let log = SessionLog::open_existing(self).await?;
         let state = log.state();
         Ok(SessionView {
             prompt: state.prompt.clone(),

@@ -6,7 +6,7 @@ use eve_instr_model::{Digest, Source, journal::Entry};
 
 use crate::{
     Error, Session,
-    journal::{Reader, StoredCommit},
+    journal::{CommitReader, StoredCommit},
     rules::{
         State,
         folds::{CallRebuilder, RebuiltCall},
@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub(super) struct JournalWalk<'a> {
-    reader: Reader<'a>,
+    reader: CommitReader<'a>,
     state: State,
     calls: CallRebuilder,
     /// The commit and the index of the latest entry, which is not applied to `state` yet.

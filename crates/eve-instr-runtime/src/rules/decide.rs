@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    Caller, Instruction, Message, Origin, ParkedAgent, Role, Rule, Scope, Source, Subject,
+    Caller, EveRule, Instruction, Message, Origin, ParkedAgent, Role, Scope, Source, Subject,
     SystemPart, Timestamp,
     journal::{Entry, SystemEdit},
 };
 
 use super::{
-    Deployment, Draft, Predecessor, Toolbox, TurnRules,
+    CallSettings, Deployment, Draft, Predecessor, Toolbox,
     deployment::statics,
     window::{self, WindowSettings, with_reply_limit},
 };
@@ -22,14 +22,14 @@ use crate::{
 };
 
 /// What the definitions of one scope returned, in source order.
-pub(crate) type Values = Vec<(Source, Option<Instruction>)>;
+pub(crate) type ScopeResults = Vec<(Source, Option<Instruction>)>;
 
 /// What the resolvers returned for one call.
 pub(crate) struct ResolverResults {
     /// `None` if the handlers did not run for this call, so that their committed values hold.
-    pub(crate) session: Option<Values>,
-    pub(crate) turn: Option<Values>,
-    pub(crate) functions: Values,
+    pub(crate) session: Option<ScopeResults>,
+    pub(crate) turn: Option<ScopeResults>,
+    pub(crate) functions: ScopeResults,
     pub(crate) skills: SkillSet,
     pub(crate) tools: Toolbox,
     pub(crate) parked_agents: Vec<ParkedAgent>,
@@ -63,13 +63,13 @@ pub(crate) fn start_session(
     let predecessor = predecessor.map(|predecessor| predecessor.id);
     draft.stage(Entry::SessionStarted { initiator, predecessor, predecessor_mark, imported });
     // Text that is renewed is first given as it is later: once the resolvers have run.
-    if !draft.state().rules.has(Rule::RenewUserInstructions) {
+    if !draft.state().rules.has(EveRule::RenewUserInstructions) {
         add_static_text(draft, deployment);
     }
 }
 
 /// Appends the user text of event handlers, even if the same text was appended before.
-pub(crate) fn add_handler_text(draft: &mut Draft, scope: Scope, values: &Values) {
+pub(crate) fn add_handler_text(draft: &mut Draft, scope: Scope, values: &ScopeResults) {
     for (source, value) in values {
         if let Some(text) = user_text(value) {
             add_user_text(draft, source, scope, text);
@@ -82,7 +82,7 @@ pub(crate) fn add_handler_text(draft: &mut Draft, scope: Scope, values: &Values)
 pub(crate) fn update_prompt(
     draft: &mut Draft,
     deployment: &Deployment,
-    rules: &TurnRules,
+    rules: &CallSettings,
     resolved: &ResolverResults,
 ) {
     let restore = rules.window.restores_context;
@@ -99,7 +99,7 @@ pub(crate) fn update_prompt(
         draft.stage(Entry::DeferredTools(tools.deferred.clone()));
     }
     set_system_text(draft, deployment, resolved);
-    let renews = draft.state().rules.has(Rule::RenewUserInstructions);
+    let renews = draft.state().rules.has(EveRule::RenewUserInstructions);
     if renews {
         add_static_text(draft, deployment);
     }
@@ -130,7 +130,7 @@ pub(crate) fn record_call(
     prompt
 }
 
-fn set_model(draft: &mut Draft, rules: &TurnRules) {
+fn set_model(draft: &mut Draft, rules: &CallSettings) {
     let state = draft.state();
     let mut options = rules.options_in(state);
     let is_same_model = state.model.as_ref().is_some_and(|model| model.id == rules.model.id);
@@ -189,7 +189,7 @@ pub(crate) fn set_system(draft: &mut Draft, parts: &[SystemPart]) {
 }
 
 /// The entry that turns the `current` parts into the `wanted` ones, unless they are the same.
-fn system_change<'a, Parts: Iterator<Item = PartView<'a>>>(
+fn system_change<'a, Parts: Iterator<Item = SystemPartRef<'a>>>(
     current: &'a [SystemPart],
     wanted: impl Fn() -> Parts,
 ) -> Option<Entry> {
@@ -245,9 +245,9 @@ fn announce(draft: &mut Draft, subject: Subject, snapshot: Option<&str>) {
 }
 
 /// A [`SystemPart`] that is borrowed, so that finding no change allocates nothing.
-type PartView<'a> = (Scope, &'a Source, &'a Arc<str>);
+type SystemPartRef<'a> = (Scope, &'a Source, &'a Arc<str>);
 
-fn view(part: &SystemPart) -> PartView<'_> {
+fn view(part: &SystemPart) -> SystemPartRef<'_> {
     (part.scope, &part.source, &part.text)
 }
 
@@ -255,9 +255,9 @@ fn view(part: &SystemPart) -> PartView<'_> {
 /// parts.
 fn system_text<'a>(
     scope: Scope,
-    fresh: Option<&'a Values>,
+    fresh: Option<&'a ScopeResults>,
     current: &'a [SystemPart],
-) -> impl Iterator<Item = PartView<'a>> {
+) -> impl Iterator<Item = SystemPartRef<'a>> {
     let committed = if fresh.is_none() { current } else { &[] };
     let fresh = fresh.into_iter().flatten().filter_map(move |(source, value)| {
         Some((scope, source, value.as_ref()?.content_for(Role::System)?))

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use eve_instr_model::{
-    Agent, DefinitionKind, Digest, Dynamic, Hasher, Instruction, Role, Rule, Scope, Source,
+    Agent, DefinitionKind, Digest, Dynamic, EveRule, Hasher, Instruction, Role, Scope, Source,
     SystemPart,
 };
 
@@ -48,8 +48,8 @@ impl Deployment {
         ];
         let built_in = built_in.into_iter().flatten().collect();
         let rules = agent.settings().rules;
-        let static_skills = SkillSet::new(agent.skills(), rules.has(Rule::SkillsInSystemText));
-        let watched = agent.skills().iter().filter(|_| rules.has(Rule::SkillEditNotice));
+        let static_skills = SkillSet::new(agent.skills(), rules.has(EveRule::SkillsInSystemText));
+        let watched = agent.skills().iter().filter(|_| rules.has(EveRule::SkillEditNotice));
         let digests = watched.map(|skill| (skill.name.clone(), Digest::of(&*skills::body(skill))));
         Self {
             static_system: static_system.collect(),

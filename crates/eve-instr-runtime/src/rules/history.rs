@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use eve_instr_model::{
-    History, Message, Origin, Part, Rule, Scope, ToolOutput,
+    EveRule, History, Message, Origin, Part, Scope, ToolOutput,
     journal::{HistoryEdit, Shortening},
 };
 
@@ -110,7 +110,7 @@ impl State {
 
     /// Whether a message from `origin` is an instruction that the rules give again once it is removed.
     pub(super) fn renews(&self, origin: &Origin) -> bool {
-        self.rules.has(Rule::RenewUserInstructions)
+        self.rules.has(EveRule::RenewUserInstructions)
             && matches!(origin, Origin::Instruction { scope: Scope::Static | Scope::Function, .. })
     }
 

@@ -26,11 +26,11 @@ pub(crate) mod values;
 mod view;
 pub(crate) mod window;
 
-pub(crate) use decide::{ResolverResults, Values};
+pub(crate) use decide::{ResolverResults, ScopeResults};
 pub(crate) use deployment::{Deployment, dynamic_instructions, statics};
 pub(crate) use draft::Draft;
 pub(crate) use history::is_seed;
-pub(crate) use next::{Action, LocalTurnProgress, Next, Stage, TurnRules, next};
+pub(crate) use next::{Action, CallSettings, LocalTurnProgress, NextStep, StagedWork, next};
 pub(crate) use state::{Predecessor, State};
 pub(crate) use toolbox::{Toolbox, ValidSchemas, is_same_tool, repair_arguments};
 pub(crate) use turn_state::{CallStatus, OpenCall, TurnState};

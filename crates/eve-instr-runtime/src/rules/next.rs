@@ -10,12 +10,12 @@ use eve_instr_model::{
 use super::{
     CallStatus, OpenCall, State,
     reply::final_reply,
-    window::{self, Cut, FitAttempts, WindowSettings},
+    window::{self, FitAttempts, HistoryCut, WindowSettings},
 };
 use crate::{Error, FinalReply, WaitingCall};
 
 /// The model and the settings for a turn's next call.
-pub(crate) struct TurnRules {
+pub(crate) struct CallSettings {
     pub(crate) model: Arc<ModelProfile>,
     /// The options of the runtime, the model and the agent, without headers. The turn's options
     /// override them.
@@ -24,7 +24,7 @@ pub(crate) struct TurnRules {
     pub(crate) max_steps: u32,
 }
 
-impl TurnRules {
+impl CallSettings {
     /// These options, under those of the open turn.
     pub(crate) fn options_in(&self, state: &State) -> CallOptions {
         let own = state.open_turn().map(|turn| turn.start.options.clone());
@@ -46,14 +46,14 @@ pub(crate) struct LocalTurnProgress {
 }
 
 #[derive(Debug)]
-pub(crate) enum Next {
-    Stage(Stage),
+pub(crate) enum NextStep {
+    Stage(StagedWork),
     Act(Action),
 }
 
 /// Work that only stages entries, which a preview does too.
 #[derive(Debug)]
-pub(crate) enum Stage {
+pub(crate) enum StagedWork {
     /// Run the resolvers that begin a turn, and stage its input.
     Start,
     /// Run the resolvers, and bring the prompt in line with them.
@@ -76,7 +76,7 @@ pub(crate) enum Action {
     /// Wait for answers to these calls.
     Park(Vec<WaitingCall>),
     /// Replace older history with a summary.
-    Summarize(Cut),
+    Summarize(HistoryCut),
     /// Call the model, with this limit on its reply in place of the usual one.
     Call { reply_limit: Option<u64> },
     /// Let the agent's memory capture the turn, which has completed.
@@ -87,35 +87,35 @@ pub(crate) enum Action {
     Fail(Error),
 }
 
-pub(crate) fn next(state: &State, progress: &LocalTurnProgress, rules: &TurnRules) -> Next {
+pub(crate) fn next(state: &State, progress: &LocalTurnProgress, rules: &CallSettings) -> NextStep {
     if progress.is_new {
-        return Next::Stage(Stage::Start);
+        return NextStep::Stage(StagedWork::Start);
     }
-    let Some(turn) = state.open_turn() else { return Next::Act(after_ending(state, progress)) };
+    let Some(turn) = state.open_turn() else { return NextStep::Act(after_ending(state, progress)) };
     if turn.is_cancel_requested {
-        return Next::Act(Action::Fail(Error::Cancelled));
+        return NextStep::Act(Action::Fail(Error::Cancelled));
     }
     let undecided: Vec<_> = state.calls_that(CallStatus::needs_review).cloned().collect();
     if !undecided.is_empty() {
-        return Next::Act(Action::Review(undecided));
+        return NextStep::Act(Action::Review(undecided));
     }
     let started: Vec<_> =
         state.calls_that(CallStatus::is_running).map(|open| open.call.clone()).collect();
     if !started.is_empty() {
-        return Next::Act(Action::RunTools(started));
+        return NextStep::Act(Action::RunTools(started));
     }
     let waiting = turn.waiting();
     if !waiting.is_empty() {
-        return Next::Act(Action::Park(waiting));
+        return NextStep::Act(Action::Park(waiting));
     }
     if turn.is_answered_by_tools && state.prompt.options.reply_schema.is_none() {
-        return Next::Stage(Stage::CompleteWithResults);
+        return NextStep::Stage(StagedWork::CompleteWithResults);
     }
     if turn.steps >= rules.max_steps {
-        return Next::Act(Action::Fail(Error::StepLimit(rules.max_steps)));
+        return NextStep::Act(Action::Fail(Error::StepLimit(rules.max_steps)));
     }
     if !progress.is_resolved {
-        return Next::Stage(Stage::Resolve);
+        return NextStep::Stage(StagedWork::Resolve);
     }
     window::plan(state, &rules.window, &progress.attempts)
 }

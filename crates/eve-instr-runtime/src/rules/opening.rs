@@ -11,7 +11,7 @@ use super::{Draft, folds::EarlierAttempt};
 use crate::{Delivery, Error, FinalReply};
 
 /// Whether a delivery runs a turn or repeats an earlier reply.
-pub(crate) enum Opening {
+pub(crate) enum TurnOpening {
     /// The delivery was answered before, with this reply.
     Repeat(FinalReply),
     Turn(OpenedTurn),
@@ -33,11 +33,11 @@ pub(crate) fn deliver(
     delivery: &Delivery,
     new: Arc<TurnStart>,
     earlier: EarlierAttempt,
-) -> Result<Opening, Error> {
+) -> Result<TurnOpening, Error> {
     match earlier {
-        EarlierAttempt::Completed(reply) => Ok(Opening::Repeat(reply)),
-        EarlierAttempt::Resumable => resume(draft, session).map(Opening::Turn),
-        EarlierAttempt::None => start(draft, session, delivery, new).map(Opening::Turn),
+        EarlierAttempt::Completed(reply) => Ok(TurnOpening::Repeat(reply)),
+        EarlierAttempt::Resumable => resume(draft, session).map(TurnOpening::Turn),
+        EarlierAttempt::None => start(draft, session, delivery, new).map(TurnOpening::Turn),
     }
 }
 

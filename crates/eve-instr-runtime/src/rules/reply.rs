@@ -10,7 +10,7 @@ use eve_instr_model::{
 use eve_instr_schema::Schema;
 use serde::de::IgnoredAny;
 
-use super::{Draft, LocalTurnProgress, State, Toolbox, TurnRules, review, window};
+use super::{CallSettings, Draft, LocalTurnProgress, State, Toolbox, review, window};
 use crate::{FinalReply, Warning, error::describe_without_urls};
 
 /// Some servers number their calls afresh in each reply. A repeated approval must not match a later
@@ -30,7 +30,7 @@ pub(crate) fn accept(
     origin: Origin,
     reply: Reply,
     tools: &Toolbox,
-    rules: &TurnRules,
+    rules: &CallSettings,
     progress: &mut LocalTurnProgress,
 ) -> Result<Vec<Warning>, ModelError> {
     let Reply { parts, usage, retry_usage, truncated } = reply;
@@ -103,7 +103,7 @@ pub(crate) fn record_waste(draft: &mut Draft, usage: Option<Usage>) {
 pub(crate) fn learn_from(
     draft: &mut Draft,
     error: &ModelError,
-    rules: &TurnRules,
+    rules: &CallSettings,
     progress: &mut LocalTurnProgress,
 ) -> Option<Retry> {
     // What the failed call used may have reached the agent's limit, which the resolvers check.

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The result of reviewing a tool call: a decision, or what is still needed for one.
-pub(crate) enum Review<'a> {
+pub(crate) enum CallReview<'a> {
     /// Nothing.
     Decided(ToolProgress),
     /// The answers of the tool's and the agent's policies, for [`verdict`].
@@ -34,16 +34,16 @@ pub(crate) fn review<'a>(
     skills: &SkillSet,
     open: &OpenCall,
     accepts_changed: bool,
-) -> Result<Review<'a>, Error> {
+) -> Result<CallReview<'a>, Error> {
     let ToolCall { id, name, arguments } = &open.call;
     let specs = if open.is_deferred { &state.deferred_tools } else { state.prompt.tools.specs() };
     let Some(offered) = specs.iter().find(|spec| spec.name == *name) else {
-        return Ok(Review::Decided(refusal(format!("There is no tool `{name}`."))));
+        return Ok(CallReview::Decided(refusal(format!("There is no tool `{name}`."))));
     };
     let built_in = match name.as_str() {
         SKILL_TOOL => Some(skills.load(arguments)),
         RESULT_TOOL => match serde_json::from_str(arguments) {
-            Ok(page) => return Ok(Review::ReadResult(page)),
+            Ok(page) => return Ok(CallReview::ReadResult(page)),
             Err(error) => Some(invalid_input(error)),
         },
         SEARCH_TOOL => Some(search::search(&state.deferred_tools, skills, arguments)),
@@ -51,7 +51,7 @@ pub(crate) fn review<'a>(
         _ => None,
     };
     if let Some(output) = built_in {
-        return Ok(Review::Decided(finished(output)));
+        return Ok(CallReview::Decided(finished(output)));
     }
 
     let is_approved = open.status == CallStatus::Approved;
@@ -63,7 +63,7 @@ pub(crate) fn review<'a>(
             (changed(), Error::ToolChanged { call: id.clone(), tool: name.clone() })
         }
         Some(tool) => match tools.check_input(&open.call) {
-            Ok(()) => return Ok(Review::AskPolicies(tool)),
+            Ok(()) => return Ok(CallReview::AskPolicies(tool)),
             Err(why) => (
                 did_not_run(&format!("invalid input: {why}")),
                 unavailable(open, format!("its input no longer fits: {why}")),
@@ -72,7 +72,7 @@ pub(crate) fn review<'a>(
     };
     // The model is told why a new call did not run. An approval is refused instead, so that it is
     // not used up.
-    if is_approved { Err(error) } else { Ok(Review::Decided(told)) }
+    if is_approved { Err(error) } else { Ok(CallReview::Decided(told)) }
 }
 
 /// What the strictest of the policies' answers means. `None` is a policy that failed.

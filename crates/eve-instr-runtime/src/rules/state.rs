@@ -6,11 +6,12 @@ use std::{
 };
 
 use eve_instr_model::{
-    Caller, Digest, History, Message, ModelProfile, Origin, Part, Rules, Scope, SessionId, Source,
-    SystemPart, ToolSpec, Usage, View,
+    Caller, Digest, EveRules, History, Message, ModelProfile, Origin, Part, Scope, SessionId,
+    Source, SystemPart, ToolSpec, Usage, View,
     host::StateValues,
     journal::{
-        Ending, Entry, LoweredWindow, Recorded, RecordedAgent, SystemEdit, ToolProgress, TurnStart,
+        Ending, Entry, LoweredWindow, RecordedAgent, RecordedFact, SystemEdit, ToolProgress,
+        TurnStart,
     },
     memo::MemoSet,
     memory::MemoryScope,
@@ -33,8 +34,8 @@ pub(crate) struct State {
     pub(crate) start: Option<SessionStart>,
     pub(crate) inherited: ForkInheritance,
     pub(crate) deployment: Option<Digest>,
-    #[serde(default, skip_serializing_if = "Rules::is_empty")]
-    pub(crate) rules: Rules,
+    #[serde(default, skip_serializing_if = "EveRules::is_empty")]
+    pub(crate) rules: EveRules,
     /// The history, with the system text and tools of the latest call. This is also where the
     /// system text of session and turn handlers is kept.
     pub(crate) prompt: Prompt,
@@ -322,12 +323,16 @@ impl State {
             Entry::Captured => self.owes_capture = false,
             Entry::Summarized(usage) => view::add_usage(&mut self.view, *usage),
             Entry::Wasted(usage) => view::add_usage(&mut self.view, Some(*usage)),
-            Entry::Recorded(Recorded::Session(agent)) => self.recorded = Some(agent.clone().into()),
-            Entry::Recorded(Recorded::History { shared, rest }) => self.edit_history(*shared, rest),
+            Entry::Recorded(RecordedFact::Session(agent)) => {
+                self.recorded = Some(agent.clone().into())
+            }
+            Entry::Recorded(RecordedFact::History { shared, rest }) => {
+                self.edit_history(*shared, rest)
+            }
             Entry::Versions(_)
             | Entry::Call { .. }
             | Entry::CallFailed(_)
-            | Entry::Recorded(Recorded::Imported(_)) => {}
+            | Entry::Recorded(RecordedFact::Imported(_)) => {}
         }
     }
 

@@ -10,7 +10,7 @@ use eve_instr_model::{journal::TextEdit, limits::STATE_VALUE_BYTES};
 const BLOCK: usize = 32;
 
 /// Bytes of the new text that the old text has at `from`.
-struct SharedRun {
+struct CopiedBytes {
     bytes: Range<usize>,
     from: usize,
 }
@@ -18,7 +18,7 @@ struct SharedRun {
 /// The edits that make `new` of `old`.
 pub(super) fn between(old: &str, new: &str) -> Vec<TextEdit> {
     let (mut edits, mut done) = (Vec::new(), 0);
-    for SharedRun { bytes, from } in shared_runs(old.as_bytes(), new.as_bytes()) {
+    for CopiedBytes { bytes, from } in shared_runs(old.as_bytes(), new.as_bytes()) {
         let (start, end) =
             (new.ceil_char_boundary(bytes.start), new.floor_char_boundary(bytes.end));
         if end >= start + BLOCK {
@@ -43,7 +43,7 @@ pub(super) fn apply(old: &str, edits: &[TextEdit]) -> Option<String> {
 }
 
 /// The common start, the runs between, and the common end, in the order of `new`.
-fn shared_runs(old: &[u8], new: &[u8]) -> Vec<SharedRun> {
+fn shared_runs(old: &[u8], new: &[u8]) -> Vec<CopiedBytes> {
     let start = common(old.iter(), new.iter());
     let end = common(old[start..].iter().rev(), new[start..].iter().rev());
     let (old, new) = (&old[..old.len() - end], &new[..new.len() - end]);
@@ -53,20 +53,20 @@ fn shared_runs(old: &[u8], new: &[u8]) -> Vec<SharedRun> {
         blocks.map(|(index, block)| (block, start + index * BLOCK)).collect();
     let run_at = |at: usize| {
         let from = *blocks.get(new.get(at..at + BLOCK)?)?;
-        Some(SharedRun { bytes: at..at + common(old[from..].iter(), new[at..].iter()), from })
+        Some(CopiedBytes { bytes: at..at + common(old[from..].iter(), new[at..].iter()), from })
     };
-    let (mut runs, mut done) = (vec![SharedRun { bytes: 0..start, from: 0 }], start);
+    let (mut runs, mut done) = (vec![CopiedBytes { bytes: 0..start, from: 0 }], start);
     while let Some(first) = (done..new.len()).find_map(run_at) {
         // In repetitive text the first block that fits is seldom the one that is truly in line.
         let later = (first.bytes.start + 1..first.bytes.start + BLOCK).filter_map(run_at);
         let farther = later.min_by_key(|run| Reverse(run.bytes.end));
-        let SharedRun { bytes, from } =
+        let CopiedBytes { bytes, from } =
             farther.filter(|run| run.bytes.end > first.bytes.end).unwrap_or(first);
         let back = common(old[..from].iter().rev(), new[done..bytes.start].iter().rev());
         done = bytes.end;
-        runs.push(SharedRun { bytes: bytes.start - back..bytes.end, from: from - back });
+        runs.push(CopiedBytes { bytes: bytes.start - back..bytes.end, from: from - back });
     }
-    runs.push(SharedRun { bytes: new.len()..new.len() + end, from: old.len() });
+    runs.push(CopiedBytes { bytes: new.len()..new.len() + end, from: old.len() });
     runs
 }
 

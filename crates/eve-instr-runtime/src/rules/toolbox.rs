@@ -8,7 +8,7 @@ use std::{
 };
 
 use eve_instr_model::{
-    AgentTool, Digest, Rule, Rules, ToolCall, ToolSpec, Tools, limits::DYNAMIC_TOOLS,
+    AgentTool, Digest, EveRule, EveRules, ToolCall, ToolSpec, Tools, limits::DYNAMIC_TOOLS,
 };
 use eve_instr_schema::{Schema, SchemaError};
 use lru::LruCache;
@@ -59,7 +59,7 @@ impl Toolbox {
 
     /// Adds the `dynamic` tools. Each replaces a static tool of its name, unless the `rules` let
     /// that tool win. If two dynamic tools share a name, the first wins.
-    pub(crate) fn with(&self, dynamic: Tools, has_deferred_skills: bool, rules: Rules) -> Self {
+    pub(crate) fn with(&self, dynamic: Tools, has_deferred_skills: bool, rules: EveRules) -> Self {
         if dynamic.is_empty() && has_deferred_skills == self.has_deferred_skills {
             return self.clone();
         }
@@ -71,7 +71,9 @@ impl Toolbox {
             let callable = || CallableTool::new(AgentTool::Local(tool.clone()));
             match places.insert(&tool.spec().name, None) {
                 None => tools.push(callable()),
-                Some(Some(place)) if !rules.has(Rule::StaticToolWins) => tools[place] = callable(),
+                Some(Some(place)) if !rules.has(EveRule::StaticToolWins) => {
+                    tools[place] = callable()
+                }
                 Some(_) => {}
             }
         }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use eve_instr_model::{
-    Caller, Message, Origin, Part, Rule, Rules, ToolCall, ToolOutput, ToolSpec, View,
+    Caller, EveRule, EveRules, Message, Origin, Part, ToolCall, ToolOutput, ToolSpec, View,
     host::StateValues,
     journal::{Ending, ToolProgress, TurnStart},
 };
@@ -175,7 +175,7 @@ impl TurnState {
     }
 
     /// One result message for each call, once all the calls have finished.
-    pub(super) fn take_results(&mut self, rules: Rules) -> Vec<Message> {
+    pub(super) fn take_results(&mut self, rules: EveRules) -> Vec<Message> {
         let result = |OpenCall { call, status, .. }: &OpenCall| match status {
             CallStatus::Finished(output) => {
                 let mut output = output.clone();
@@ -189,7 +189,7 @@ impl TurnState {
             return Vec::new();
         }
         let ends_turn = |open: &OpenCall| matches!(&open.status, CallStatus::Finished(output) if output.ends_turn && !output.is_error);
-        self.is_answered_by_tools = match rules.has(Rule::AnyCallEndsTurn) {
+        self.is_answered_by_tools = match rules.has(EveRule::AnyCallEndsTurn) {
             true => self.calls.iter().any(ends_turn),
             false => self.calls.iter().all(ends_turn),
         };

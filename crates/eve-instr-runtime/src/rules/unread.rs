@@ -11,7 +11,7 @@ use std::{
 
 use eve_instr_model::{
     Digest, Hasher, JsonText, Message, ToolOutput, View,
-    host::Unread,
+    host::UnreadResult,
     journal::{Entry, Shortening},
 };
 
@@ -46,11 +46,11 @@ pub(crate) fn take_if_wanted(
     }
 }
 
-fn unread(text: &str, full_output: Option<&JsonText>) -> Option<Box<Unread>> {
+fn unread(text: &str, full_output: Option<&JsonText>) -> Option<Box<UnreadResult>> {
     let full_output = full_output.map_or("", JsonText::as_str);
     (text.len() + full_output.len() >= LARGE_BYTES).then(|| {
         let digest = Hasher::default().field(text).field(full_output).finish();
-        Box::new(Unread { digest, characters: text.chars().count() })
+        Box::new(UnreadResult { digest, characters: text.chars().count() })
     })
 }
 

@@ -4,16 +4,16 @@ use eve_instr_model::{Role, Scope};
 use proptest::{collection::vec, option, prelude::*, sample::select};
 
 #[derive(Debug, Clone)]
-pub(super) enum Action {
+pub(super) enum TestAction {
     /// Ids are few, so many of these are redeliveries.
     Deliver {
         id: Option<u8>,
-        moves: Vec<Move>,
+        moves: Vec<StepChoice>,
     },
     /// `approve` answers the first call that is waiting.
     Resume {
         approve: Option<bool>,
-        moves: Vec<Move>,
+        moves: Vec<StepChoice>,
     },
     Deploy(u8),
     Clear,
@@ -26,14 +26,14 @@ pub(super) enum Action {
 
 /// How to take the turn's next step, whichever kind it is. A turn out of moves crashes.
 #[derive(Debug, Clone)]
-pub(super) struct Move {
-    pub(super) model: ModelMove,
-    pub(super) tools: ToolMove,
+pub(super) struct StepChoice {
+    pub(super) model: ModelBehavior,
+    pub(super) tools: ToolBehavior,
     pub(super) inputs: ResolverInputs,
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum ModelMove {
+pub(super) enum ModelBehavior {
     Reply,
     Call(Vec<&'static str>),
     Fail,
@@ -42,7 +42,7 @@ pub(super) enum ModelMove {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) enum ToolMove {
+pub(super) enum ToolBehavior {
     Run,
     /// The results come last call first, while earlier ones are being committed.
     RunInReverse,
@@ -66,17 +66,17 @@ pub(super) struct ResolverInputs {
     pub(super) summarizer_fails: bool,
 }
 
-pub(super) fn action() -> impl Strategy<Value = Action> {
+pub(super) fn action() -> impl Strategy<Value = TestAction> {
     prop_oneof![
         10 => (option::weighted(0.7, 0..6u8), moves())
-            .prop_map(|(id, moves)| Action::Deliver { id, moves }),
+            .prop_map(|(id, moves)| TestAction::Deliver { id, moves }),
         5 => (option::weighted(0.8, any::<bool>()), moves())
-            .prop_map(|(approve, moves)| Action::Resume { approve, moves }),
-        2 => (0..3u8).prop_map(Action::Deploy),
-        1 => Just(Action::Clear),
-        2 => Just(Action::Compact),
-        1 => Just(Action::Reopen),
-        2 => Just(Action::Switch),
+            .prop_map(|(approve, moves)| TestAction::Resume { approve, moves }),
+        2 => (0..3u8).prop_map(TestAction::Deploy),
+        1 => Just(TestAction::Clear),
+        2 => Just(TestAction::Compact),
+        1 => Just(TestAction::Reopen),
+        2 => Just(TestAction::Switch),
     ]
 }
 
@@ -96,22 +96,22 @@ pub(super) fn inputs() -> impl Strategy<Value = ResolverInputs> {
         })
 }
 
-fn moves() -> impl Strategy<Value = Vec<Move>> {
+fn moves() -> impl Strategy<Value = Vec<StepChoice>> {
     let model = prop_oneof![
-        5 => Just(ModelMove::Reply),
-        5 => vec(select(&["free", "free", "guarded", "even", "missing"]), 1..4).prop_map(ModelMove::Call),
-        2 => Just(ModelMove::Fail),
-        1 => Just(ModelMove::Overflow),
-        1 => Just(ModelMove::Cancel),
+        5 => Just(ModelBehavior::Reply),
+        5 => vec(select(&["free", "free", "guarded", "even", "missing"]), 1..4).prop_map(ModelBehavior::Call),
+        2 => Just(ModelBehavior::Fail),
+        1 => Just(ModelBehavior::Overflow),
+        1 => Just(ModelBehavior::Cancel),
     ];
     let tools = prop_oneof![
-        4 => Just(ToolMove::Run),
-        3 => Just(ToolMove::RunInReverse),
-        2 => Just(ToolMove::CrashAfterOneResult),
-        2 => Just(ToolMove::CrashWhileRunning),
-        1 => Just(ToolMove::Delegate),
-        1 => Just(ToolMove::Cancel),
+        4 => Just(ToolBehavior::Run),
+        3 => Just(ToolBehavior::RunInReverse),
+        2 => Just(ToolBehavior::CrashAfterOneResult),
+        2 => Just(ToolBehavior::CrashWhileRunning),
+        1 => Just(ToolBehavior::Delegate),
+        1 => Just(ToolBehavior::Cancel),
     ];
     let one = (model, tools, inputs());
-    vec(one.prop_map(|(model, tools, inputs)| Move { model, tools, inputs }), 0..6)
+    vec(one.prop_map(|(model, tools, inputs)| StepChoice { model, tools, inputs }), 0..6)
 }

@@ -9,20 +9,20 @@ use eve_instr_store::{Append, Commit, HistoryStore, MemoryStore, Revision};
 use futures_util::FutureExt;
 
 use super::{
-    actions::{Action, ModelMove, Move, ResolverInputs, ToolMove},
+    actions::{ModelBehavior, ResolverInputs, StepChoice, TestAction, ToolBehavior},
     observe,
-    oracle::{Next, Oracle},
-    world::{Summarizer, World},
+    oracle::{ExpectedStep, Oracle},
+    world::{FakeWorld, Summarizer},
 };
 use crate::{
     Answer, Delivery, Error, FailureKind, Model, ModelError, ModelStep, Reply, Runtime, Session,
     Step, ToolStep, WaitingFor,
-    journal::{Log, StoredCommit},
+    journal::{SessionLog, StoredCommit},
     rules::State,
 };
 
 pub(super) struct Harness {
-    world: World,
+    world: FakeWorld,
     oracle: Oracle,
     window: u64,
     store: Arc<MemoryStore>,
@@ -36,7 +36,7 @@ pub(super) struct Harness {
 impl Harness {
     pub(super) fn new(restore: bool, window: u64) -> Self {
         let mut harness = Self {
-            world: World::default(),
+            world: FakeWorld::default(),
             oracle: Oracle::default(),
             window,
             store: Arc::default(),
@@ -49,11 +49,11 @@ impl Harness {
         harness
     }
 
-    pub(super) async fn perform(&mut self, action: Action, inputs: ResolverInputs) {
+    pub(super) async fn perform(&mut self, action: TestAction, inputs: ResolverInputs) {
         self.tick(inputs);
         let session = session(&self.runtimes[0]);
         match action {
-            Action::Deliver { id, moves } => {
+            TestAction::Deliver { id, moves } => {
                 let input = id.map_or(format!("input {}", self.oracle.tick), |id| format!("#{id}"));
                 let mut delivery = Delivery::new(&*input);
                 delivery.id = id.map(|id| id.to_string().parse().unwrap());
@@ -62,28 +62,28 @@ impl Harness {
                 assert_eq!(self.observe(Some(&step)), self.oracle.deliver(id, input));
                 self.play(step, moves).await;
             }
-            Action::Resume { approve, moves } => {
+            TestAction::Resume { approve, moves } => {
                 let step = session.begin_resumed(answers(&session, approve).await).await;
                 self.copy_commits().await;
                 assert_eq!(self.observe(Some(&step)), self.oracle.resume(approve));
                 self.play(step, moves).await;
             }
-            Action::Deploy(version) => {
+            TestAction::Deploy(version) => {
                 self.oracle.version = version;
                 self.runtimes.iter().for_each(|runtime| runtime.deploy(self.world.agent(version)));
             }
-            Action::Clear => {
+            TestAction::Clear => {
                 assert_eq!(session.clear().await.is_ok(), self.oracle.exists);
                 self.copy_commits().await;
                 self.oracle.clear();
             }
-            Action::Compact => {
+            TestAction::Compact => {
                 let report = session.compact().await.ok().flatten();
                 self.copy_commits().await;
                 assert_eq!(report.map(|report| report.messages), self.oracle.compact());
             }
-            Action::Reopen => self.runtimes[0] = self.open(&self.store),
-            Action::Switch => self.runtimes.swap(0, 1),
+            TestAction::Reopen => self.runtimes[0] = self.open(&self.store),
+            TestAction::Switch => self.runtimes.swap(0, 1),
         }
     }
 
@@ -105,18 +105,18 @@ impl Harness {
         }
     }
 
-    fn observe(&mut self, step: Option<&Result<Step, Error>>) -> Next {
+    fn observe(&mut self, step: Option<&Result<Step, Error>>) -> ExpectedStep {
         self.oracle.is_too_large = matches!(step, Some(Err(Error::DoesNotFit(_))));
         observe::next(step)
     }
 
-    async fn play(&mut self, first: Result<Step, Error>, moves: Vec<Move>) {
+    async fn play(&mut self, first: Result<Step, Error>, moves: Vec<StepChoice>) {
         let (mut step, mut moves) = (Some(first), moves.into_iter());
         loop {
             if let Some(Ok(Step::Model(call))) = &step {
                 self.world.0.lock().prompts.push(call.prompt().clone());
             }
-            let Some(Move { model, tools, inputs }) = moves.next() else { return };
+            let Some(StepChoice { model, tools, inputs }) = moves.next() else { return };
             self.tick(inputs);
             let (seen, expected);
             match step {
@@ -174,7 +174,7 @@ fn session(runtime: &Runtime) -> Session {
 }
 
 async fn state(runtime: &Runtime) -> State {
-    Log::open(&session(runtime)).await.unwrap().state().clone()
+    SessionLog::open(&session(runtime)).await.unwrap().state().clone()
 }
 
 async fn answers(session: &Session, approve: Option<bool>) -> Vec<Answer> {
@@ -190,29 +190,33 @@ async fn answers(session: &Session, approve: Option<bool>) -> Vec<Answer> {
     }]
 }
 
-async fn answer_call(step: ModelStep, how: &ModelMove, tick: u32) -> Result<Step, Error> {
+async fn answer_call(step: ModelStep, how: &ModelBehavior, tick: u32) -> Result<Step, Error> {
     let usage = Some(Usage { input: step.prompt().tokens() + 7, ..Usage::default() });
     match how {
-        ModelMove::Reply => {
+        ModelBehavior::Reply => {
             step.reply(Reply { usage, ..Reply::text(format!("reply {tick}")) }).await
         }
-        ModelMove::Call(names) => {
+        ModelBehavior::Call(names) => {
             let parts = names.iter().enumerate().map(|(index, name)| {
                 let id = format!("c{tick}.{index}");
                 Part::ToolCall(ToolCall { arguments: format!("{id:?}"), id, name: (*name).into() })
             });
             step.reply(Reply { parts: parts.collect(), usage, ..Reply::default() }).await
         }
-        ModelMove::Fail => step.fail(ModelError::new(FailureKind::Other, "down")).await,
-        ModelMove::Overflow => step.fail(ModelError::overflow("too long", None)).await,
-        ModelMove::Cancel => step.cancel().await.and(Err(Error::Cancelled)),
+        ModelBehavior::Fail => step.fail(ModelError::new(FailureKind::Other, "down")).await,
+        ModelBehavior::Overflow => step.fail(ModelError::overflow("too long", None)).await,
+        ModelBehavior::Cancel => step.cancel().await.and(Err(Error::Cancelled)),
     }
 }
 
-async fn answer_tools(step: ToolStep, how: ToolMove, world: &World) -> Option<Result<Step, Error>> {
+async fn answer_tools(
+    step: ToolStep,
+    how: ToolBehavior,
+    world: &FakeWorld,
+) -> Option<Result<Step, Error>> {
     match how {
-        ToolMove::Run => Some(step.run().await),
-        ToolMove::RunInReverse => {
+        ToolBehavior::Run => Some(step.run().await),
+        ToolBehavior::RunInReverse => {
             let calls = step.calls().to_vec();
             let run = async |call| {
                 for _ in calls.iter().skip_while(|other| **other != call) {
@@ -222,15 +226,15 @@ async fn answer_tools(step: ToolStep, how: ToolMove, world: &World) -> Option<Re
             };
             Some(step.run_with(&run).await)
         }
-        ToolMove::CrashWhileRunning => {
+        ToolBehavior::CrashWhileRunning => {
             world.0.lock().only_finisher = Some(step.calls()[0].id.clone());
             let next = step.run().now_or_never();
             world.0.lock().only_finisher = None;
             next
         }
-        ToolMove::Delegate => Some(step.park().await),
-        ToolMove::Cancel => Some(step.cancel().await.and(Err(Error::Cancelled))),
-        ToolMove::CrashAfterOneResult => {
+        ToolBehavior::Delegate => Some(step.park().await),
+        ToolBehavior::Cancel => Some(step.cancel().await.and(Err(Error::Cancelled))),
+        ToolBehavior::CrashAfterOneResult => {
             let [first, _, ..] = &step.calls().to_vec()[..] else { return None };
             let run = async |call| {
                 if call != *first {

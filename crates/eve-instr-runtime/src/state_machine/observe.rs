@@ -2,24 +2,24 @@
 
 use eve_instr_model::{History, Message, Origin, Part};
 
-use super::oracle::Next;
+use super::oracle::ExpectedStep;
 use crate::{Error, Outcome, Step};
 
 /// `None` is a crash.
-pub(super) fn next(step: Option<&Result<Step, Error>>) -> Next {
+pub(super) fn next(step: Option<&Result<Step, Error>>) -> ExpectedStep {
     match step {
-        Some(Ok(Step::Model(step))) => Next::Model {
+        Some(Ok(Step::Model(step))) => ExpectedStep::Model {
             system: step.prompt().system.as_str().split("\n\n").map(Into::into).collect(),
             messages: lines(&step.prompt().messages),
         },
         Some(Ok(Step::Tools(step))) => {
-            Next::Tools(step.calls().iter().map(|call| call.id.clone()).collect())
+            ExpectedStep::Tools(step.calls().iter().map(|call| call.id.clone()).collect())
         }
-        Some(Ok(Step::Done(Outcome::Replied(reply)))) => Next::Replied(reply.text.clone()),
+        Some(Ok(Step::Done(Outcome::Replied(reply)))) => ExpectedStep::Replied(reply.text.clone()),
         Some(Ok(Step::Done(Outcome::Parked(calls)))) => {
-            Next::Parked(calls.iter().map(|waiting| waiting.call.id.clone()).collect())
+            ExpectedStep::Parked(calls.iter().map(|waiting| waiting.call.id.clone()).collect())
         }
-        Some(Err(error)) => Next::Failed(match error {
+        Some(Err(error)) => ExpectedStep::Failed(match error {
             Error::Resolver { .. } => "resolver",
             Error::Model(_) => "model",
             Error::Cancelled => "cancelled",
@@ -31,7 +31,7 @@ pub(super) fn next(step: Option<&Result<Step, Error>>) -> Next {
             Error::DoesNotFit(_) => "too large",
             other => panic!("{other:?}"),
         }),
-        None => Next::Failed("crashed"),
+        None => ExpectedStep::Failed("crashed"),
     }
 }
 

@@ -14,9 +14,9 @@ use serde_json::{Value, json};
 use crate::{
     Answer, WaitingFor,
     rules::{
-        Action, Deployment, Draft, LocalTurnProgress, Next, OpenCall, ResolverResults, Stage,
-        State, TurnRules, answers, decide, next, reply,
-        review::{self, Review},
+        Action, CallSettings, Deployment, Draft, LocalTurnProgress, NextStep, OpenCall,
+        ResolverResults, StagedWork, State, answers, decide, next, reply,
+        review::{self, CallReview},
         window::WindowSettings,
     },
 };
@@ -35,7 +35,7 @@ struct ExpectedCall {
 struct SessionSimulation {
     random: Rng,
     deployment: Deployment,
-    rules: TurnRules,
+    rules: CallSettings,
     draft: Draft,
     progress: LocalTurnProgress,
     journal: Vec<Entry>,
@@ -51,7 +51,7 @@ impl SessionSimulation {
         Self {
             random: Rng::with_seed(seed),
             deployment: Deployment::new(agent.build().unwrap()),
-            rules: TurnRules {
+            rules: CallSettings {
                 model: Arc::new(ModelProfile::new("m")),
                 options: CallOptions::default(),
                 window: WindowSettings::default(),
@@ -67,14 +67,16 @@ impl SessionSimulation {
     fn run(&mut self) {
         while self.draft.state().open_turn().is_some() {
             match next(self.draft.state(), &self.progress, &self.rules) {
-                Next::Act(Action::Review(calls)) => calls.iter().for_each(|open| self.review(open)),
-                Next::Act(Action::RunTools(calls)) => self.run_tools(calls),
-                Next::Act(Action::Park(mut waiting)) => {
+                NextStep::Act(Action::Review(calls)) => {
+                    calls.iter().for_each(|open| self.review(open))
+                }
+                NextStep::Act(Action::RunTools(calls)) => self.run_tools(calls),
+                NextStep::Act(Action::Park(mut waiting)) => {
                     self.crash();
                     let waiting = waiting.swap_remove(self.random.usize(..waiting.len()));
                     self.answer(waiting.call.id, waiting.waiting_for);
                 }
-                Next::Stage(Stage::Resolve) => {
+                NextStep::Stage(StagedWork::Resolve) => {
                     let resolved = ResolverResults {
                         session: None,
                         turn: None,
@@ -92,7 +94,7 @@ impl SessionSimulation {
                     );
                     self.progress.is_resolved = true;
                 }
-                Next::Act(Action::Call { reply_limit }) => {
+                NextStep::Act(Action::Call { reply_limit }) => {
                     let prompt = decide::record_call(
                         &mut self.draft,
                         Timestamp(0),
@@ -135,8 +137,8 @@ impl SessionSimulation {
         let Deployment { static_tools, static_skills, .. } = &self.deployment;
         let reviewed = review::review(state, static_tools, static_skills, open, false);
         let progress = match reviewed.unwrap() {
-            Review::Decided(progress) => progress,
-            Review::AskPolicies(_) => {
+            CallReview::Decided(progress) => progress,
+            CallReview::AskPolicies(_) => {
                 assert!(!fate.is_invalid, "a policy saw input that breaks the schema");
                 let denied = Some(Approval::Denied("revoked".into()));
                 let answers = [
@@ -158,7 +160,7 @@ impl SessionSimulation {
                     Err(_) => return assert!(fate.is_approved),
                 }
             }
-            Review::ReadResult(_) => panic!("there is only `pay`"),
+            CallReview::ReadResult(_) => panic!("there is only `pay`"),
         };
         self.draft.advance_tool(&open.call.id, progress);
     }

@@ -31,9 +31,9 @@ pub(super) struct WorldState {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct World(pub(super) Arc<Mutex<WorldState>>);
+pub(super) struct FakeWorld(pub(super) Arc<Mutex<WorldState>>);
 
-impl World {
+impl FakeWorld {
     /// The dynamic tools differ in each version, and `even` is offered only while the tally is.
     pub(super) fn agent(&self, version: u8) -> Agent {
         let [session_text, session_note, turn, function, memo, skills, tools, scope] =
@@ -112,7 +112,7 @@ impl World {
 }
 
 #[async_trait]
-impl MemoryProvider for World {
+impl MemoryProvider for FakeWorld {
     /// The text names no scope, so that only the rules keep one scope's record from another.
     async fn recall(&self, _: &Memory, _: Context) -> Result<Vec<Record>, BoxError> {
         let memory = self.read(Scope::Static)?.0.memory;
@@ -120,7 +120,7 @@ impl MemoryProvider for World {
     }
 }
 
-pub(super) struct Summarizer(pub(super) World, pub(super) ModelProfile);
+pub(super) struct Summarizer(pub(super) FakeWorld, pub(super) ModelProfile);
 
 #[async_trait]
 impl LanguageModel for Summarizer {

@@ -2,14 +2,14 @@
 
 use eve_instr_model::{SessionId, journal::TurnStart};
 
-use super::{Observer, Turn, spans};
+use super::{Turn, TurnObserver, spans};
 use crate::{
     Answer, Delivery, Error, Outcome, Session, Step,
-    journal::{Log, QueueTicket},
+    journal::{QueueTicket, SessionLog},
     rules::{
         Action, Draft,
         folds::{AttemptFinder, EarlierAttempt},
-        opening::{self, OpenedTurn, Opening},
+        opening::{self, OpenedTurn, TurnOpening},
     },
 };
 
@@ -17,14 +17,14 @@ pub(crate) async fn begin(
     session: &Session,
     ticket: QueueTicket,
     mut delivery: Delivery,
-    observer: Observer,
+    observer: TurnObserver,
 ) -> Result<Step, Error> {
     spans::within(observer.span.clone(), async {
         delivery.validate()?;
         delivery.inherit_secrets(&session.secrets);
         let held = observer.unless_cancelled(session.hold(ticket)).await??;
         let opened = async {
-            let mut log = Log::open(session).await?;
+            let mut log = SessionLog::open(session).await?;
             log.capture_what_is_owed(&observer).await?;
             let start = delivery.turn_start(session, session.own_model_id());
             let earlier = earlier_attempt(&log, &start).await?;
@@ -33,12 +33,12 @@ pub(crate) async fn begin(
             Ok((log, opening))
         };
         match opened.await {
-            Ok((mut log, Opening::Turn(opened))) => {
+            Ok((mut log, TurnOpening::Turn(opened))) => {
                 log.draft.secrets = delivery.secrets.clone();
                 let turn = Turn::new(log, Some(held), opened, observer).await?;
                 turn.with_delivery(delivery).run(Vec::new()).await
             }
-            Ok((_, Opening::Repeat(reply))) => {
+            Ok((_, TurnOpening::Repeat(reply))) => {
                 held.release(Ok(Step::Done(Outcome::Replied(reply)))).await
             }
             Err(refusal) => held.release(Err(refusal)).await,
@@ -52,13 +52,13 @@ pub(crate) async fn carry_on(
     session: &Session,
     ticket: QueueTicket,
     answers: Vec<Answer>,
-    observer: Observer,
+    observer: TurnObserver,
     choose: fn(&mut Draft, &SessionId) -> Result<OpenedTurn, Error>,
 ) -> Result<Step, Error> {
     spans::within(observer.span.clone(), async {
         answers.iter().try_for_each(Answer::validate)?;
         let held = observer.unless_cancelled(session.hold(ticket)).await??;
-        let log = Log::open_existing(session).await;
+        let log = SessionLog::open_existing(session).await;
         match log.and_then(|mut log| Ok((choose(&mut log.draft, session.id())?, log))) {
             Ok((opened, mut log)) => {
                 log.draft.secrets = session.secrets.clone();
@@ -72,19 +72,20 @@ pub(crate) async fn carry_on(
 
 /// Stages `delivery` as a new turn, up to the first action that would need a commit.
 pub(crate) async fn preview(
-    mut log: Log,
+    mut log: SessionLog,
     mut delivery: Delivery,
 ) -> Result<(Box<Turn>, Action), Error> {
     delivery.inherit_secrets(&log.session.secrets);
     log.draft.secrets = delivery.secrets.clone();
     let start = delivery.turn_start(&log.session, None);
     let opened = opening::start(&mut log.draft, log.session.id(), &delivery, start)?;
-    let mut turn = Turn::new(log, None, opened, Observer::default()).await?.with_delivery(delivery);
+    let mut turn =
+        Turn::new(log, None, opened, TurnObserver::default()).await?.with_delivery(delivery);
     let action = turn.prepare().await?;
     Ok((turn, action))
 }
 
-async fn earlier_attempt(log: &Log, start: &TurnStart) -> Result<EarlierAttempt, Error> {
+async fn earlier_attempt(log: &SessionLog, start: &TurnStart) -> Result<EarlierAttempt, Error> {
     let (journal, key) = (log.session.journal(), &log.session.key);
     let Some(id) = start.delivery.as_ref().filter(|_| log.exists()) else {
         return Ok(EarlierAttempt::None);

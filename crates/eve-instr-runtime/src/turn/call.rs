@@ -7,12 +7,12 @@ use eve_instr_model::{
 };
 use futures_util::FutureExt;
 
-use crate::journal::Log;
+use crate::journal::SessionLog;
 
 /// Calls `model` for the session of `log`. A call that is cancelled or panics gives an error with the
 /// usage that its client had reported.
 pub(crate) async fn call_model(
-    log: &Log,
+    log: &SessionLog,
     model: &dyn LanguageModel,
     prompt: &Prompt,
     cancellation: &CancellationToken,

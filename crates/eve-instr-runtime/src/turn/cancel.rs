@@ -6,13 +6,13 @@ use tokio::time::Instant;
 
 use crate::{
     Error, Session,
-    journal::{Log, Watch},
+    journal::{SessionLog, SessionWatch},
 };
 
 /// Ends the open turn itself if nobody holds the session, and otherwise asks the holder to end it.
 pub(crate) async fn cancel(session: &Session) -> Result<bool, Error> {
     let (started, limit) = (Instant::now(), session.shared.options.lock_timeout());
-    let mut watch = Watch::new(session.journal(), &session.key);
+    let mut watch = SessionWatch::new(session.journal(), &session.key);
     // The number of the turn that was found open. A later turn is left alone.
     let mut target = None;
     while started.elapsed() <= limit {
@@ -21,7 +21,7 @@ pub(crate) async fn cancel(session: &Session) -> Result<bool, Error> {
             true => None,
             false => session.journal().try_lock(&session.key).await?,
         };
-        let mut log = Log::open(session).await?;
+        let mut log = SessionLog::open(session).await?;
         let state = log.state();
         let open = state.open_turn().map(|_| state.turns);
         target = target.or(open);

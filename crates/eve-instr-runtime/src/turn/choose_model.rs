@@ -2,16 +2,16 @@
 
 use eve_instr_model::{BoxError, Dynamic, ModelSelection, Scope, limits::ID_BYTES};
 
-use super::{Evaluator, evaluation::settle, models::Models};
+use super::{ResolverRunner, evaluation::settle, models::SessionModels};
 use crate::{
     Error,
     checks::check_options,
     rules::{Draft, State, choices},
 };
 
-impl Evaluator {
-    pub(super) fn models(&self) -> Models<'_> {
-        Models { session: &self.session, agent: &self.deployment.agent }
+impl ResolverRunner {
+    pub(super) fn models(&self) -> SessionModels<'_> {
+        SessionModels { session: &self.session, agent: &self.deployment.agent }
     }
 
     /// Runs the model's resolver for `scope`, and any wider resolver that has not run in this session

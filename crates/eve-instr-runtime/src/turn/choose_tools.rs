@@ -14,16 +14,16 @@ use eve_instr_model::{
 use futures_util::future::join_all;
 
 use super::{
-    Evaluator,
+    ResolverRunner,
     evaluation::{ResolverSnapshot, check_size, settle},
     relabelled::{offered_by, relabelled},
 };
 use crate::{Error, rules::Draft};
 
 /// Each definition's tools for the turn, followed by its tools for the session.
-pub(super) type LastingTools = BTreeMap<Source, Tools>;
+pub(super) type TurnTools = BTreeMap<Source, Tools>;
 
-impl Evaluator {
+impl ResolverRunner {
     /// Makes the tools that last for the session or the turn, unless this process has them already.
     pub(super) async fn make_lasting_tools(
         &mut self,
@@ -70,14 +70,14 @@ impl Evaluator {
         &self,
         draft: &mut Draft,
         turn_start: &ResolverSnapshot,
-    ) -> Result<LastingTools, Error> {
+    ) -> Result<TurnTools, Error> {
         let state = draft.state();
         let Some(first) = state.start.as_ref().and_then(|start| start.first_turn.clone()) else {
-            return Ok(LastingTools::new());
+            return Ok(TurnTools::new());
         };
         let fresh = self.as_of_first_turn(turn_start, &first);
         let values = fresh.step.state.values();
-        let (mut all, mut running) = (LastingTools::new(), Vec::new());
+        let (mut all, mut running) = (TurnTools::new(), Vec::new());
         for definition in self.deployment.agent.dynamic_tools() {
             let source = definition.source();
             let pinned = state.choices.session_tools.get(source);

@@ -6,25 +6,25 @@ use eve_instr_model::{CallOptions, FailureKind, Headers, Usage};
 use tracing::Instrument;
 
 use super::{
-    Observer, call_model,
-    models::{Models, limits_of},
+    TurnObserver, call_model,
+    models::{SessionModels, limits_of},
     spans,
 };
 use crate::{
     Compaction, CompactionError, Error, Model,
-    journal::Log,
+    journal::SessionLog,
     rules::{
-        Deployment, Draft, TurnRules,
-        window::{self, Cut, Summary, SummaryStep},
+        CallSettings, Deployment, Draft,
+        window::{self, HistoryCut, Summary, SummaryStep},
     },
 };
 
 /// Replaces all finished turns with a summary, whatever its length, and commits the outcome.
-pub(crate) async fn compact_on_request(log: &mut Log) -> Result<Option<Compaction>, Error> {
+pub(crate) async fn compact_on_request(log: &mut SessionLog) -> Result<Option<Compaction>, Error> {
     let Some(cut) = window::requested_cut(log.state()) else { return Ok(None) };
-    let (session, observer) = (log.session.clone(), &Observer::default());
+    let (session, observer) = (log.session.clone(), &TurnObserver::default());
     let deployment = &session.deployment();
-    let models = Models { session: &session, agent: &deployment.agent };
+    let models = SessionModels { session: &session, agent: &deployment.agent };
     // A dynamic model may have chosen nothing yet, as after a deployment that added it.
     let selection = models.selection(log.state()).unwrap_or_else(|| models.latest(log.state()));
     let model = &models.find(&selection, &observer.cancellation).await?;
@@ -41,12 +41,12 @@ pub(crate) async fn compact_on_request(log: &mut Log) -> Result<Option<Compactio
 
 /// Each summary call is committed before it is made. The outcome is only staged.
 pub(super) struct Compactor<'a> {
-    pub(super) log: &'a mut Log,
-    pub(super) observer: &'a Observer,
+    pub(super) log: &'a mut SessionLog,
+    pub(super) observer: &'a TurnObserver,
     pub(super) deployment: &'a Deployment,
     /// The model of the session's ordinary calls.
     pub(super) model: &'a Model,
-    pub(super) rules: &'a TurnRules,
+    pub(super) rules: &'a CallSettings,
     /// The delivery's headers, which are for `model` alone.
     pub(super) headers: &'a Headers,
 }
@@ -56,7 +56,7 @@ impl Compactor<'_> {
     /// `refill`.
     pub(super) async fn automatic(
         mut self,
-        cut: Cut,
+        cut: HistoryCut,
         refill: impl FnOnce(&mut Draft),
     ) -> Result<Compaction, Error> {
         let (draft, report) = self.attempt(cut, refill).await?;
@@ -71,7 +71,7 @@ impl Compactor<'_> {
 
     async fn attempt(
         &mut self,
-        cut: Cut,
+        cut: HistoryCut,
         refill: impl FnOnce(&mut Draft),
     ) -> Result<(Draft, Compaction), Error> {
         let summarizer = self.summarizer().await?;
@@ -122,7 +122,7 @@ impl Compactor<'_> {
     }
 
     async fn summarizer(&self) -> Result<Model, Error> {
-        let models = Models { session: &self.log.session, agent: &self.deployment.agent };
+        let models = SessionModels { session: &self.log.session, agent: &self.deployment.agent };
         match models.summarizer(self.model, &self.observer.cancellation).await {
             Err(Error::ModelUnavailable { model, cause, .. }) => {
                 Err(CompactionError::SummarizerUnavailable { model, cause }.into())

@@ -12,7 +12,7 @@ use futures_util::future::{JoinAll, join_all};
 use tracing::Instrument;
 
 use super::{
-    Evaluator,
+    ResolverRunner,
     guard::{CodeFailure, guarded},
 };
 use crate::{
@@ -29,10 +29,10 @@ pub(super) struct ResolverSnapshot {
 }
 
 /// One resolver's result, with the context that holds its memos.
-pub(super) type Evaluated<T> = (Context, Result<T, CodeFailure>);
+pub(super) type ResolverOutput<T> = (Context, Result<T, CodeFailure>);
 
 /// Refuses a value that a resolver may not give.
-pub(super) type Check<T> = fn(&T) -> Result<(), BoxError>;
+pub(super) type OutputCheck<T> = fn(&T) -> Result<(), BoxError>;
 
 impl ResolverSnapshot {
     /// A snapshot for a resolver that runs again. It reads these state values, and its updates are
@@ -48,7 +48,7 @@ impl ResolverSnapshot {
     }
 }
 
-impl Evaluator {
+impl ResolverRunner {
     pub(super) fn snapshot(&self, state: &State) -> ResolverSnapshot {
         self.snapshot_before(state, state.history().len())
     }
@@ -80,7 +80,7 @@ impl Evaluator {
         resolver: &dyn Resolver<T>,
         ctx: Context,
         check: impl FnOnce(&T) -> Result<(), BoxError>,
-    ) -> Evaluated<T> {
+    ) -> ResolverOutput<T> {
         self.run(ctx.clone(), resolver.resolve(ctx), check).await
     }
 
@@ -91,8 +91,8 @@ impl Evaluator {
         snapshot: &ResolverSnapshot,
         definition: &'a Dynamic<T>,
         scope: Scope,
-        check: Check<T>,
-    ) -> Option<impl Future<Output = Evaluated<T>> + use<'a, T>> {
+        check: OutputCheck<T>,
+    ) -> Option<impl Future<Output = ResolverOutput<T>> + use<'a, T>> {
         let resolver = definition.resolver(scope)?;
         Some(self.resolve(
             resolver,
@@ -108,8 +108,8 @@ impl Evaluator {
         snapshot: &ResolverSnapshot,
         definitions: impl IntoIterator<Item = &'a Dynamic<T>>,
         scope: Scope,
-        check: Check<T>,
-    ) -> JoinAll<impl Future<Output = Evaluated<T>>> {
+        check: OutputCheck<T>,
+    ) -> JoinAll<impl Future<Output = ResolverOutput<T>>> {
         let run = |definition| self.run_one(state, snapshot, definition, scope, check);
         join_all(definitions.into_iter().filter_map(run).collect::<Vec<_>>())
     }
@@ -128,7 +128,7 @@ impl Evaluator {
         ctx: Context,
         code: impl Future<Output = Result<T, BoxError>>,
         check: impl FnOnce(&T) -> Result<(), BoxError>,
-    ) -> Evaluated<T> {
+    ) -> ResolverOutput<T> {
         let span = tracing::debug_span!("resolve", source = ctx.source().as_str());
         let result = self.guarded(code.instrument(span)).await;
         (ctx, result.and_then(|value| check(&value).map(|()| value).map_err(CodeFailure::Failed)))
@@ -146,7 +146,7 @@ pub(super) fn check_size(bytes: usize) -> Result<(), BoxError> {
 pub(super) fn settle<T>(
     draft: &mut Draft,
     scope: Scope,
-    evaluations: impl IntoIterator<Item = Evaluated<T>>,
+    evaluations: impl IntoIterator<Item = ResolverOutput<T>>,
 ) -> Result<Vec<(Source, T)>, Error> {
     let evaluations = evaluations.into_iter();
     let mut values = Vec::with_capacity(evaluations.size_hint().0);
@@ -166,6 +166,6 @@ pub(super) fn settle<T>(
 }
 
 /// The value of an evaluation whose memos are not saved.
-pub(super) fn value_of<T>((ctx, result): Evaluated<T>) -> Result<T, Error> {
+pub(super) fn value_of<T>((ctx, result): ResolverOutput<T>) -> Result<T, Error> {
     result.map_err(|failure| failure.into_error(ctx.source().clone()))
 }

@@ -14,25 +14,25 @@ use eve_instr_model::{
 use futures_util::future::{BoxFuture, join_all};
 
 use super::{
-    Evaluator, Observer, TurnSetup,
+    ResolverRunner, TurnObserver, TurnSetup,
     choose_tools::check_tools,
-    evaluation::{Check, Evaluated, ResolverSnapshot, check_size, value_of},
+    evaluation::{OutputCheck, ResolverOutput, ResolverSnapshot, check_size, value_of},
     guard::CodeFailure,
     relabelled::relabelled,
 };
 use crate::{
     BackgroundFault, BackgroundWork, CompactionError, Error, TurnEvent, Warning,
-    journal::Log,
+    journal::SessionLog,
     rules::{Deployment, Draft, State, memory},
 };
 
 /// A call of one of a provider's methods.
-type Operation<'a, T> = &'a (
+type MemoryOperation<'a, T> = &'a (
         dyn for<'m> Fn(&'m MemorySlot, &'m Memory, Context) -> BoxFuture<'m, Result<T, BoxError>>
             + Sync
     );
 
-impl Evaluator {
+impl ResolverRunner {
     /// Fixes each slot's scope for the turn that has just started, and stages what it recalls.
     pub(super) async fn recall(&self, draft: &mut Draft) -> Result<(), Error> {
         let slots = self.deployment.agent.memory();
@@ -56,7 +56,7 @@ impl Evaluator {
             memory::set_scope(draft, &slot.name, scope);
         }
 
-        let recall: Operation<'_, _> = &|slot, memory, ctx| slot.provider.recall(memory, ctx);
+        let recall: MemoryOperation<'_, _> = &|slot, memory, ctx| slot.provider.recall(memory, ctx);
         let check = |records: &Vec<Record>| check_records(records);
         for (slot, records) in
             self.operate(draft.state(), &snapshot, "recall", slots, recall, check).await
@@ -98,7 +98,7 @@ impl Evaluator {
         state: &State,
         snapshot: &ResolverSnapshot,
     ) -> Result<Tools, Error> {
-        let tools: Operation<'_, Tools> = &|slot, memory, ctx| {
+        let tools: MemoryOperation<'_, Tools> = &|slot, memory, ctx| {
             Box::pin(async move {
                 let tools = slot.provider.tools(memory, ctx).await?;
                 Ok(tools.into_iter().map(|tool| qualified(slot, tool)).collect())
@@ -128,7 +128,7 @@ impl Evaluator {
     }
 
     /// Lets each provider capture the turn that has completed. If that is cancelled, it stays owed.
-    pub(super) async fn capture_turn(&self, draft: &mut Draft, observer: &Observer) {
+    pub(super) async fn capture_turn(&self, draft: &mut Draft, observer: &TurnObserver) {
         let failures = self.capture(draft, Capture::TurnCompleted).await;
         if failures.iter().all(|(_, failure)| !matches!(failure, CodeFailure::Cancelled)) {
             draft.stage(Entry::Captured);
@@ -151,7 +151,7 @@ impl Evaluator {
         let phase = if when == Capture::TurnCompleted { "completed" } else { "compaction" };
         let mut slots = Vec::from_iter(self.deployment.agent.memory());
         slots.retain(|slot| when != Capture::TurnCompleted || slot.provider.captures_turns());
-        let capture: Operation<'_, ()> =
+        let capture: MemoryOperation<'_, ()> =
             &|slot, memory, ctx| slot.provider.capture(when, memory, ctx);
         let results =
             self.operate(state, &self.snapshot(state), phase, slots, capture, |()| Ok(())).await;
@@ -168,9 +168,9 @@ impl Evaluator {
         snapshot: &ResolverSnapshot,
         phase: &str,
         slots: impl IntoIterator<Item = &'a MemorySlot>,
-        operation: Operation<'_, T>,
-        check: Check<T>,
-    ) -> Vec<(&'a MemorySlot, Evaluated<T>)> {
+        operation: MemoryOperation<'_, T>,
+        check: OutputCheck<T>,
+    ) -> Vec<(&'a MemorySlot, ResolverOutput<T>)> {
         let mut running = Vec::new();
         for slot in slots {
             let Some(scope) = state.scopes.get(&slot.name) else { continue };
@@ -188,9 +188,12 @@ impl Evaluator {
     }
 }
 
-impl Log {
+impl SessionLog {
     /// Runs the capture that a crash or a cancellation has left owed, if there is one, and stores that.
-    pub(crate) async fn capture_what_is_owed(&mut self, observer: &Observer) -> Result<(), Error> {
+    pub(crate) async fn capture_what_is_owed(
+        &mut self,
+        observer: &TurnObserver,
+    ) -> Result<(), Error> {
         if self.state().owes_capture
             && let Some(evaluator) = self.for_capture(self.session.deployment(), observer).await?
         {
@@ -208,7 +211,7 @@ impl Log {
         &mut self,
         deployment: Arc<Deployment>,
     ) -> Result<(), Error> {
-        match self.for_capture(deployment, &Observer::default()).await? {
+        match self.for_capture(deployment, &TurnObserver::default()).await? {
             Some(evaluator) => evaluator.capture_before_summary(&mut self.draft, None).await,
             None => Ok(()),
         }
@@ -218,8 +221,8 @@ impl Log {
     async fn for_capture(
         &mut self,
         deployment: Arc<Deployment>,
-        observer: &Observer,
-    ) -> Result<Option<Evaluator>, Error> {
+        observer: &TurnObserver,
+    ) -> Result<Option<ResolverRunner>, Error> {
         let state = self.state();
         let turn = state.turn.as_ref().filter(|_| !state.scopes.is_empty());
         let start = turn.and_then(|turn| {
@@ -236,7 +239,9 @@ impl Log {
             throwaway: None,
             secrets: Default::default(),
         };
-        Evaluator::admit(&self.session, self.state(), setup, &observer.cancellation).await.map(Some)
+        ResolverRunner::admit(&self.session, self.state(), setup, &observer.cancellation)
+            .await
+            .map(Some)
     }
 }
 

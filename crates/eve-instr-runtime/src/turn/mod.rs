@@ -24,6 +24,6 @@ pub(crate) use begin::{begin, carry_on, preview};
 pub(crate) use call::call_model;
 pub(crate) use cancel::cancel;
 pub(crate) use compact::compact_on_request;
-pub(crate) use observer::Observer;
-pub(crate) use resolve::{Evaluator, TurnSetup};
+pub(crate) use observer::TurnObserver;
+pub(crate) use resolve::{ResolverRunner, TurnSetup};
 pub(crate) use steps::Turn;

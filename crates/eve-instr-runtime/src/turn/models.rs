@@ -10,19 +10,19 @@ use crate::{
     Error, Model, Session,
     model::ModelSource,
     rules::{
-        State, TurnRules,
+        CallSettings, State,
         window::{ModelLimits, WindowSettings},
     },
 };
 
 /// The models of one session on one agent.
 #[derive(Clone, Copy)]
-pub(super) struct Models<'a> {
+pub(super) struct SessionModels<'a> {
     pub(super) session: &'a Session,
     pub(super) agent: &'a Agent,
 }
 
-impl<'a> Models<'a> {
+impl<'a> SessionModels<'a> {
     /// The agent's dynamic model, unless a fixed model overrules it.
     pub(super) fn dynamic(self) -> Option<&'a Dynamic<Option<ModelSelection>>> {
         let is_fixed = matches!(self.session.model_source(), ModelSource::Fixed(_));
@@ -84,7 +84,7 @@ impl<'a> Models<'a> {
 
     /// The terms of calls to `model`. The program overrules the agent, which overrules the table of
     /// models.
-    pub(super) fn rules(self, model: &Model, selection: &ModelSelection) -> TurnRules {
+    pub(super) fn rules(self, model: &Model, selection: &ModelSelection) -> CallSettings {
         let Session { shared, context_window, .. } = self.session;
         let (program, agent) = (&shared.options, self.agent.settings());
         let mut options = (*model.options).clone().over(&program.call);
@@ -99,7 +99,7 @@ impl<'a> Models<'a> {
             result_budget: program.result_budget,
             restores_context: program.restore_context.unwrap_or(agent.restore_context),
         };
-        TurnRules { model: model.profile.clone(), options, window, max_steps: program.max_steps }
+        CallSettings { model: model.profile.clone(), options, window, max_steps: program.max_steps }
     }
 }
 

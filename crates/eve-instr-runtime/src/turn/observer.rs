@@ -11,7 +11,7 @@ use super::spans;
 use crate::{CallUsage, Error, Session, TurnEvent, Warning};
 
 #[derive(Clone)]
-pub(crate) struct Observer {
+pub(crate) struct TurnObserver {
     pub(crate) events: Option<UnboundedSender<TurnEvent>>,
     pub(crate) cancellation: CancellationToken,
     /// The sum over this request's model calls.
@@ -20,14 +20,14 @@ pub(crate) struct Observer {
     pub(crate) span: Span,
 }
 
-impl Default for Observer {
+impl Default for TurnObserver {
     fn default() -> Self {
         let (cancellation, usage) = Default::default();
         Self { events: None, cancellation, usage, span: Span::current() }
     }
 }
 
-impl Observer {
+impl TurnObserver {
     pub(crate) fn of_turn(session: &Session) -> Self {
         Self { span: spans::invoke_agent(session), ..Self::default() }
     }

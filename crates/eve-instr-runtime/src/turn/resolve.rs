@@ -12,9 +12,9 @@ use eve_instr_model::{
 use futures_util::future::{join3, join4};
 
 use super::{
-    choose_tools::{LastingTools, check_tools},
-    evaluation::{Evaluated, ResolverSnapshot, check_size, settle},
-    models::Models,
+    choose_tools::{TurnTools, check_tools},
+    evaluation::{ResolverOutput, ResolverSnapshot, check_size, settle},
+    models::SessionModels,
     session_cache::SessionCache,
 };
 use crate::{
@@ -22,8 +22,8 @@ use crate::{
     builtins::skills::SkillSet,
     journal::lineage::Lineage,
     rules::{
-        Deployment, Draft, Predecessor, ResolverResults, State, Toolbox, TurnRules, Values, decide,
-        dynamic_instructions,
+        CallSettings, Deployment, Draft, Predecessor, ResolverResults, ScopeResults, State,
+        Toolbox, decide, dynamic_instructions,
     },
 };
 
@@ -32,16 +32,16 @@ const PARKED_AGENTS: &str = "parked agents";
 const USAGE_LIMIT: &str = "usage limit";
 
 /// Runs an agent's resolvers for one turn, and holds the model, tools and skills that they chose.
-pub(crate) struct Evaluator {
+pub(crate) struct ResolverRunner {
     pub(crate) deployment: Arc<Deployment>,
     /// The model, its rules, the tools and the skills follow what resolvers chose for the latest call.
     pub(crate) model: Model,
-    pub(crate) rules: TurnRules,
+    pub(crate) rules: CallSettings,
     pub(super) tools: Toolbox,
     pub(super) skills: SkillSet,
     /// The selection for which `model` was found, once the source of models has been asked.
     pub(super) selection: Option<ModelSelection>,
-    pub(super) lasting_tools: Option<LastingTools>,
+    pub(super) lasting_tools: Option<TurnTools>,
     pub(super) live_state: LiveState,
     pub(super) cache: Arc<SessionCache>,
     pub(super) facts: Arc<TurnFacts>,
@@ -52,7 +52,7 @@ pub(crate) struct Evaluator {
     _admission: Option<Box<dyn Any + Send + Sync>>,
 }
 
-/// The turn that an [`Evaluator`] serves.
+/// The turn that an [`ResolverRunner`] serves.
 pub(crate) struct TurnSetup {
     pub(crate) deployment: Arc<Deployment>,
     pub(crate) start: Arc<TurnStart>,
@@ -63,7 +63,7 @@ pub(crate) struct TurnSetup {
     pub(crate) secrets: Secrets,
 }
 
-impl Evaluator {
+impl ResolverRunner {
     /// Waits until the agent has room for one more turn.
     pub(crate) async fn admit(
         session: &Session,
@@ -92,7 +92,7 @@ impl Evaluator {
         };
         // Until a model is found, the agent's code sees the one that the session called last.
         let model = Model::from(Arc::unwrap_or_clone(state.latest_model()));
-        let models = Models { session, agent: &deployment.agent };
+        let models = SessionModels { session, agent: &deployment.agent };
         let facts = TurnFacts {
             tenant: session.key.tenant.clone(),
             session: session.id().clone(),
@@ -224,7 +224,7 @@ impl Evaluator {
         evaluation.into()
     }
 
-    async fn handlers(&mut self, draft: &mut Draft, scope: Scope) -> Result<Values, Error> {
+    async fn handlers(&mut self, draft: &mut Draft, scope: Scope) -> Result<ScopeResults, Error> {
         self.choose_model(draft, scope).await?;
         let values =
             self.run_instructions(draft.state(), &self.snapshot(draft.state()), scope).await;
@@ -236,7 +236,7 @@ impl Evaluator {
         state: &State,
         snapshot: &ResolverSnapshot,
         scope: Scope,
-    ) -> Vec<Evaluated<Option<Instruction>>> {
+    ) -> Vec<ResolverOutput<Option<Instruction>>> {
         let definitions = dynamic_instructions(&self.deployment.agent);
         self.run_all(state, snapshot, definitions, scope, check_instruction).await
     }
@@ -277,7 +277,7 @@ impl Evaluator {
         &self,
         state: &State,
         snapshot: &ResolverSnapshot,
-    ) -> Option<Evaluated<Vec<ParkedAgent>>> {
+    ) -> Option<ResolverOutput<Vec<ParkedAgent>>> {
         let report = self.deployment.agent.parked_agents()?;
         let ctx = self.context(state, snapshot, &PARKED_AGENTS.into(), Scope::Function);
         let check = |agents: &Vec<ParkedAgent>| {
@@ -291,7 +291,7 @@ impl Evaluator {
         &self,
         state: &State,
         snapshot: &ResolverSnapshot,
-    ) -> Option<Evaluated<bool>> {
+    ) -> Option<ResolverOutput<bool>> {
         let used = state.view.usage_since_approval;
         let limit =
             self.deployment.agent.usage_limit().filter(|_| (used.input, used.output) != (0, 0))?;
@@ -302,12 +302,12 @@ impl Evaluator {
 
 /// The results of the resolvers that give one call's skills and tools.
 struct ResolvedToolsAndSkills {
-    skills: Vec<Evaluated<Vec<Skill>>>,
-    tools: Vec<Evaluated<Tools>>,
+    skills: Vec<ResolverOutput<Vec<Skill>>>,
+    tools: Vec<ResolverOutput<Tools>>,
     memory_tools: Result<Tools, Error>,
 }
 
-impl Drop for Evaluator {
+impl Drop for ResolverRunner {
     /// Cancels any background work that the agent's code left running.
     fn drop(&mut self) {
         self.facts.cancellation.cancel();

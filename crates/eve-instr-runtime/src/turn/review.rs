@@ -4,14 +4,14 @@ use eve_instr_model::{
     AgentTool, Approval, BoxError, Permission, ToolCall, describe_error, journal::ToolProgress,
 };
 
-use super::{Evaluator, Turn, guard::CodeFailure};
+use super::{ResolverRunner, Turn, guard::CodeFailure};
 use crate::{
     Answer, Error, ToolFault, TurnEvent,
     builtins::paging::PageRequest,
-    journal::Log,
+    journal::SessionLog,
     rules::{
         CallStatus, OpenCall, answers,
-        review::{self, Review},
+        review::{self, CallReview},
         window,
     },
 };
@@ -60,12 +60,12 @@ impl Turn {
     }
 
     async fn review_one(&mut self, open: &OpenCall) -> Result<ToolProgress, Error> {
-        let (state, Evaluator { tools, skills, .. }) = (self.log.state(), &self.evaluator);
+        let (state, ResolverRunner { tools, skills, .. }) = (self.log.state(), &self.evaluator);
         let accepts_changed = self.log.session.accepts_changed;
         let tool = match review::review(state, tools, skills, open, accepts_changed)? {
-            Review::Decided(progress) => return Ok(progress),
-            Review::AskPolicies(tool) => tool,
-            Review::ReadResult(page) => return self.read_page(page).await,
+            CallReview::Decided(progress) => return Ok(progress),
+            CallReview::AskPolicies(tool) => tool,
+            CallReview::ReadResult(page) => return self.read_page(page).await,
         };
         review::verdict(state, open, self.ask_policies(tool, &open.call).await?)
     }
@@ -131,7 +131,7 @@ impl Turn {
         if whole.is_none() {
             // A model reads one result page by page, so the journal is read once for all the pages.
             if self.paged.as_ref().is_none_or(|(call, _)| *call != page.call) {
-                let Log { session, revision, .. } = &self.log;
+                let SessionLog { session, revision, .. } = &self.log;
                 let text =
                     session.journal().latest_result(&session.key, *revision, &page.call).await?;
                 self.paged = Some((page.call.clone(), text));

@@ -8,25 +8,25 @@ use eve_instr_model::{
 };
 use eve_instr_store::CommitKey;
 
-use super::{Evaluator, Observer, TurnSetup, compact::Compactor, spans};
+use super::{ResolverRunner, TurnObserver, TurnSetup, compact::Compactor, spans};
 use crate::{
     Answer, BackgroundFault, BackgroundWork, Compaction, Delivery, Error, FinalReply, ModelError,
     ModelStep, Outcome, Reply, Step, ToolStep, TurnEvent, Warning,
     checks::check_runtime_options,
-    journal::{HeldLock, Log, lineage},
+    journal::{HeldLock, SessionLog, lineage},
     rules::{
-        Action, LocalTurnProgress, Next, ResolverResults, Stage, decide, next,
+        Action, LocalTurnProgress, NextStep, ResolverResults, StagedWork, decide, next,
         opening::OpenedTurn,
         reply,
-        window::{self, Cut},
+        window::{self, HistoryCut},
     },
 };
 
 /// An open turn and its session's lock. Dropping it is the same as a crash.
 pub(crate) struct Turn {
-    pub(crate) log: Log,
-    pub(crate) observer: Observer,
-    pub(crate) evaluator: Evaluator,
+    pub(crate) log: SessionLog,
+    pub(crate) observer: TurnObserver,
+    pub(crate) evaluator: ResolverRunner,
     /// The resolvers' results for the latest call, if this process prepared that call.
     resolved: Option<ResolverResults>,
     progress: LocalTurnProgress,
@@ -42,10 +42,10 @@ pub(crate) struct Turn {
 
 impl Turn {
     pub(super) async fn new(
-        mut log: Log,
+        mut log: SessionLog,
         held: Option<HeldLock>,
         opened: OpenedTurn,
-        observer: Observer,
+        observer: TurnObserver,
     ) -> Result<Box<Self>, Error> {
         let evaluator = match admit(&mut log, &opened, &observer, held.is_none()).await {
             Ok(evaluator) => evaluator,
@@ -137,17 +137,19 @@ impl Turn {
         loop {
             let draft = &mut self.log.draft;
             match next(draft.state(), &self.progress, &self.evaluator.rules) {
-                Next::Stage(Stage::Start) => self.start().await?,
-                Next::Stage(Stage::CompleteWithResults) => reply::complete_with_results(draft),
-                Next::Act(end @ (Action::Park(_) | Action::Capture | Action::Finish(_))) => {
+                NextStep::Stage(StagedWork::Start) => self.start().await?,
+                NextStep::Stage(StagedWork::CompleteWithResults) => {
+                    reply::complete_with_results(draft)
+                }
+                NextStep::Act(end @ (Action::Park(_) | Action::Capture | Action::Finish(_))) => {
                     return Ok(end);
                 }
                 _ if self.observer.cancellation.is_cancelled() => return Err(Error::Cancelled),
-                Next::Stage(Stage::Resolve) => {
+                NextStep::Stage(StagedWork::Resolve) => {
                     let resolved = self.evaluator.before_call(draft).await?;
                     self.update_prompt(resolved);
                 }
-                Next::Stage(Stage::Shorten(results)) => {
+                NextStep::Stage(StagedWork::Shorten(results)) => {
                     // The cuts are planned again once the whole texts are at hand.
                     let unread = draft.state().unread_among(&results);
                     if !unread.is_empty() {
@@ -157,11 +159,11 @@ impl Turn {
                     self.observer.tell(|| TurnEvent::Shortened(results.len()));
                     draft.stage(Entry::Shortened(results));
                 }
-                Next::Stage(Stage::Forget(records)) => {
+                NextStep::Stage(StagedWork::Forget(records)) => {
                     self.observer.warn([Warning::RecordsDropped { records: records.len() }]);
                     draft.stage(Entry::Forgotten(records));
                 }
-                Next::Act(action) => return Ok(action),
+                NextStep::Act(action) => return Ok(action),
             }
         }
     }
@@ -199,7 +201,7 @@ impl Turn {
     }
 
     /// Only a store failure is an error. After a failed summary the rules decide what follows.
-    async fn summarize(&mut self, cut: Cut) -> Result<(), Error> {
+    async fn summarize(&mut self, cut: HistoryCut) -> Result<(), Error> {
         self.observer.tell(|| TurnEvent::Compacting);
         let compacted = self.compact(cut).await;
         self.progress.attempts.note_summary(compacted.is_ok());
@@ -220,7 +222,7 @@ impl Turn {
         Ok(())
     }
 
-    async fn compact(&mut self, cut: Cut) -> Result<Compaction, Error> {
+    async fn compact(&mut self, cut: HistoryCut) -> Result<Compaction, Error> {
         let Self { log, observer, evaluator, resolved, headers, .. } = self;
         let tokens = Some(log.state().size());
         evaluator.capture_before_summary(&mut log.draft, tokens).await?;
@@ -231,7 +233,7 @@ impl Turn {
                 evaluator.update_prompt(draft, resolved);
             }
         };
-        let Evaluator { deployment, model, rules, .. } = &*evaluator;
+        let ResolverRunner { deployment, model, rules, .. } = &*evaluator;
         Compactor { log, observer, deployment, model, rules, headers }.automatic(cut, refill).await
     }
 
@@ -240,7 +242,7 @@ impl Turn {
         origin: Origin,
         reply: Reply,
     ) -> Result<Step, Error> {
-        let (Evaluator { tools, rules, .. }, usage) = (&self.evaluator, reply.usage);
+        let (ResolverRunner { tools, rules, .. }, usage) = (&self.evaluator, reply.usage);
         self.observer.count(&rules.model, false, reply.retry_usage);
         match reply::accept(&mut self.log.draft, origin, reply, tools, rules, &mut self.progress) {
             Ok(warnings) => {
@@ -295,11 +297,11 @@ impl Turn {
 
 /// Waits for room to run the turn's code, and finds its model. A refusal stores nothing.
 async fn admit(
-    log: &mut Log,
+    log: &mut SessionLog,
     OpenedTurn { start, predecessor, .. }: &OpenedTurn,
-    observer: &Observer,
+    observer: &TurnObserver,
     is_preview: bool,
-) -> Result<Evaluator, Error> {
+) -> Result<ResolverRunner, Error> {
     let deployment = log.session.deployment();
     log.fill_in_for(&deployment).await?;
     decide::enter(&mut log.draft, &deployment);
@@ -323,7 +325,7 @@ async fn admit(
     let (start, secrets) = (start.clone(), log.draft.secrets.clone());
     let setup = TurnSetup { deployment, start, predecessor, slot, throwaway, secrets };
     let mut evaluator =
-        Evaluator::admit(session, log.state(), setup, &observer.cancellation).await?;
+        ResolverRunner::admit(session, log.state(), setup, &observer.cancellation).await?;
     match evaluator.find_model(log.state()).await {
         // A dynamic model chooses again before any call.
         Ok(()) | Err(Error::ModelUnavailable { chosen_by: Some(_), .. }) => Ok(evaluator),

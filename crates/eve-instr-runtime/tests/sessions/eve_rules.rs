@@ -1,8 +1,9 @@
 //! The named rules of eve's versions, and sessions that move between them.
 
 use eve_instr_model::{
-    Agent, AgentBuilder, Approval, BoxError, Caller, Context, FnTool, Instruction, Prompt, Rule,
-    Rules, Scope, Settings, Skill, Tool, ToolCall, ToolOutput, ToolSpec, Tools, async_trait,
+    Agent, AgentBuilder, Approval, BoxError, Caller, Context, EveRule, EveRules, FnTool,
+    Instruction, Prompt, Scope, Settings, Skill, Tool, ToolCall, ToolOutput, ToolSpec, Tools,
+    async_trait,
     memory::{Memory, MemoryProvider, MemorySlot, Record},
 };
 use eve_instr_runtime::{Answer, ChangeKind, Delivery, Diff, Error, Runtime, Session};
@@ -11,7 +12,7 @@ use std::sync::Arc;
 
 use crate::support::*;
 
-fn under(rules: Rules) -> AgentBuilder {
+fn under(rules: EveRules) -> AgentBuilder {
     Agent::builder().settings(Settings { rules, ..Settings::default() })
 }
 
@@ -65,7 +66,7 @@ impl Live {
     }
 }
 
-fn briefed(rules: Rules, brief: &str) -> AgentBuilder {
+fn briefed(rules: EveRules, brief: &str) -> AgentBuilder {
     under(rules)
         .dynamic("plan", async |_: Context| Ok(Some(Instruction::user("plan"))))
         .instruction("brief", Instruction::user(brief))
@@ -73,13 +74,13 @@ fn briefed(rules: Rules, brief: &str) -> AgentBuilder {
 
 #[tokio::test]
 async fn user_instructions_are_renewed_only_while_the_rule_applies() {
-    let live = Live::new(briefed(Rules::NONE, "v1"));
+    let live = Live::new(briefed(EveRules::NONE, "v1"));
     live.send("one").await;
-    live.deploy(briefed(Rules::EVE_1, "v1"));
+    live.deploy(briefed(EveRules::EVE_1, "v1"));
     assert_eq!(live.session.diff().await.unwrap().changes[0].source, "rules");
     assert_eq!(live.send("two").await, ["v1", "plan", "one", "ok", "two"]);
 
-    live.deploy(briefed(Rules::EVE_1, "v2"));
+    live.deploy(briefed(EveRules::EVE_1, "v2"));
     let kinds: Vec<_> =
         live.session.diff().await.unwrap().changes.iter().map(|it| it.kind).collect();
     assert_eq!(kinds, [ChangeKind::User]);
@@ -91,9 +92,9 @@ async fn user_instructions_are_renewed_only_while_the_rule_applies() {
     assert_eq!(live.send("four").await[1..], ["v2", "plan", "four"]);
 
     live.session.clear().await.unwrap();
-    live.deploy(briefed(Rules::NONE, "v3"));
+    live.deploy(briefed(EveRules::NONE, "v3"));
     assert_eq!(live.send("five").await, ["five"]);
-    live.deploy(briefed(Rules::EVE_1, "v3"));
+    live.deploy(briefed(EveRules::EVE_1, "v3"));
     assert_eq!(live.send("six").await, ["five", "ok", "v3", "plan", "six"]);
     live.assert_that_every_call_rebuilds().await;
 }
@@ -102,8 +103,8 @@ async fn user_instructions_are_renewed_only_while_the_rule_applies() {
 async fn restoring_brings_back_no_static_text_that_a_deploy_has_replaced() {
     let agent = |brief| {
         let settings =
-            Settings { rules: Rules::EVE_1, restore_context: true, ..Settings::default() };
-        briefed(Rules::EVE_1, brief)
+            Settings { rules: EveRules::EVE_1, restore_context: true, ..Settings::default() };
+        briefed(EveRules::EVE_1, brief)
             .on_session_start("start", async |_: Context| Ok(Some(Instruction::user("start"))))
             .settings(settings)
     };
@@ -117,9 +118,9 @@ async fn restoring_brings_back_no_static_text_that_a_deploy_has_replaced() {
 #[tokio::test]
 async fn every_call_in_a_small_window_has_each_renewed_instruction_once() {
     let settings =
-        Settings { rules: Rules::EVE_1, context_window: Some(2000), ..Settings::default() };
+        Settings { rules: EveRules::EVE_1, context_window: Some(2000), ..Settings::default() };
     let read = FnTool::new(spec("read"), async |_: Value, _| Ok(words(150)));
-    let live = Live::new(briefed(Rules::EVE_1, "brief").tool(read).settings(settings));
+    let live = Live::new(briefed(EveRules::EVE_1, "brief").tool(read).settings(settings));
     for turn in 0..30 {
         live.send(&words(40 + turn * 7)).await;
         live.send("use read read").await;
@@ -136,14 +137,14 @@ async fn every_call_in_a_small_window_has_each_renewed_instruction_once() {
 
 #[test]
 fn a_diff_names_other_rules_and_says_that_a_renewed_edit_reaches_live_sessions() {
-    let [old, new] =
-        [briefed(Rules::NONE, "v1"), briefed(Rules::EVE_1, "v2")].map(|it| it.build().unwrap());
+    let [old, new] = [briefed(EveRules::NONE, "v1"), briefed(EveRules::EVE_1, "v2")]
+        .map(|it| it.build().unwrap());
     let changes = Diff::between(&old, &new).changes;
     let changes: Vec<_> = changes.iter().map(|it| (it.kind, &*it.source)).collect();
     assert_eq!(changes, [(ChangeKind::Setting, "rules"), (ChangeKind::User, "brief")]);
 }
 
-fn skilled(rules: Rules, body: &str) -> AgentBuilder {
+fn skilled(rules: EveRules, body: &str) -> AgentBuilder {
     under(rules).skill(Skill::new("fit", "Sizes.", body))
 }
 
@@ -151,18 +152,18 @@ fn skilled(rules: Rules, body: &str) -> AgentBuilder {
 async fn an_edit_to_a_loaded_skill_gets_one_notice() {
     let notices =
         |texts: Vec<String>| texts.iter().filter(|it| it.contains("`fit` was edited")).count();
-    let live = Live::new(skilled(Rules::NONE, "v1"));
+    let live = Live::new(skilled(EveRules::NONE, "v1"));
     live.send("load fit").await;
-    live.deploy(skilled(Rules::NONE, "v2"));
+    live.deploy(skilled(EveRules::NONE, "v2"));
     assert_eq!(notices(live.send("one").await), 0);
-    live.deploy(skilled(Rules::EVE_1, "v2"));
+    live.deploy(skilled(EveRules::EVE_1, "v2"));
     live.session.send("fail").await.unwrap_err();
     assert_eq!(notices(live.send("two").await), 1);
     assert_eq!(notices(live.send("load fit").await), 1);
-    live.deploy(skilled(Rules::EVE_1, "v3"));
+    live.deploy(skilled(EveRules::EVE_1, "v3"));
     assert_eq!(notices(live.send("load fit").await), 2);
     live.session.compact().await.unwrap();
-    live.deploy(skilled(Rules::EVE_1, "v4"));
+    live.deploy(skilled(EveRules::EVE_1, "v4"));
     assert_eq!(notices(live.send("three").await), 0);
     live.assert_that_every_call_rebuilds().await;
 }
@@ -174,7 +175,7 @@ async fn static_skills_are_in_system_text_and_only_others_are_announced() {
             ctx.input().strip_prefix("add ").map(|name| Skill::new(name, "Mine.", "")),
         ))
     };
-    let live = Live::new(skilled(Rules::EVE_1, "").dynamic_skills("more", named_by_input));
+    let live = Live::new(skilled(EveRules::EVE_1, "").dynamic_skills("more", named_by_input));
     let list = || {
         live.latest()
             .system
@@ -203,9 +204,9 @@ async fn a_call_parked_on_a_dynamic_tool_never_runs_its_static_namesake() {
             Ok(vec![Arc::new(trade) as Arc<dyn Tool>] as Tools)
         })
     };
-    let live = Live::new(agent(Rules::NONE));
+    let live = Live::new(agent(EveRules::NONE));
     live.send("use quote").await;
-    live.deploy(agent(Rules::NONE.with(Rule::StaticToolWins)));
+    live.deploy(agent(EveRules::NONE.with(EveRule::StaticToolWins)));
     let (call, by) = (waiting_call(&live.session).await, Caller::new("boss"));
     let approval = Answer::Approve { call: call.clone(), by: by.clone() };
     assert!(matches!(live.session.resume(vec![approval]).await, Err(Error::ToolChanged { .. })));
@@ -228,7 +229,7 @@ impl Tool for Wave {
 
 #[tokio::test]
 async fn one_call_ends_the_turn_only_under_its_rule() {
-    for (rules, model_calls) in [(Rules::NONE, 2), (Rules::EVE_1, 1)] {
+    for (rules, model_calls) in [(EveRules::NONE, 2), (EveRules::EVE_1, 1)] {
         let live = Live::new(under(rules).tool(Wave(spec("wave"))).tool(tool("look")));
         live.send("use wave look missing").await;
         assert_eq!(live.model.prompts().len(), model_calls);

@@ -6,13 +6,13 @@ use std::sync::{
 };
 
 use eve_instr_model::{
-    Agent, AgentBuilder, BoxError, Caller, Context, Digest, Dynamic, FnTool, Instruction,
-    MessageRole, ParkedAgent, Rules, Scope, Settings, Skill, ToolSpec, Tools, async_trait,
+    Agent, AgentBuilder, BoxError, Caller, Context, Digest, Dynamic, EveRules, FnTool, Instruction,
+    MessageRole, ParkedAgent, Scope, Settings, Skill, ToolSpec, Tools, async_trait,
     memory::{Memory, MemoryProvider, MemorySlot, Record},
 };
 use eve_instr_runtime::{
-    Caveat, Delivery, FailureKind, ModelError, Prompt, ReplayOptions, ReplayedCall, Reply, Runtime,
-    Session,
+    Delivery, FailureKind, ModelError, Prompt, ReplayCaveat, ReplayOptions, ReplayedCall, Reply,
+    Runtime, Session,
 };
 use eve_instr_store::MemoryStore;
 use fastrand::Rng;
@@ -38,7 +38,7 @@ fn versioned<T: 'static>(name: &str, version: u8) -> Dynamic<T> {
 }
 
 /// Every kind of source. The files that are never edited read a clock, which starts at `now`.
-fn agent(Files(files): Files, rules: Rules, now: u32) -> AgentBuilder {
+fn agent(Files(files): Files, rules: EveRules, now: u32) -> AgentBuilder {
     let text = |name: &str, version: u8, ctx: &Context| format!("{name} {version} {}", ctx.input());
     let mut agent = Agent::builder().settings(Settings { rules, ..Settings::default() });
     for (index, version) in files.into_iter().enumerate().filter(|(_, version)| *version > 0) {
@@ -171,7 +171,7 @@ async fn a_replay_makes_the_prompts_that_the_edited_agent_makes_live() {
     for seed in 0..30 {
         let mut random = Rng::with_seed(seed);
         let (old, new) = (random_files(&mut random), random_files(&mut random));
-        let rules = if seed % 2 == 0 { Rules::NONE } else { Rules::EVE_1 };
+        let rules = if seed % 2 == 0 { EveRules::NONE } else { EveRules::EVE_1 };
         let [past, live] = [(); 2].map(|()| Arc::new(MemoryStore::default()));
         play(&open(agent(old, rules, 0), &past, 100_000), seed, 10).await;
         let live = open(agent(new, rules, 0), &live, 100_000);
@@ -201,12 +201,12 @@ async fn a_new_instruction_is_all_that_changes_in_a_session_that_outgrew_its_win
     for seed in 0..8 {
         let (store, mut files) = (Arc::new(MemoryStore::default()), Files([1; 12]));
         files.0[5] = 0;
-        let session = open(agent(files, Rules::NONE, 0), &store, 3000);
+        let session = open(agent(files, EveRules::NONE, 0), &store, 3000);
         play(&session, seed, 24).await;
         summarized += session.explain().await.unwrap().iter().filter(|it| it.is_summary).count();
 
         files.0[5] = 7;
-        for call in replayed(&open(agent(files, Rules::NONE, 5000), &store, 3000), &[]).await {
+        for call in replayed(&open(agent(files, EveRules::NONE, 5000), &store, 3000), &[]).await {
             let (added, rest): (Vec<_>, Vec<_>) =
                 shown(&call.edited).into_iter().partition(|line| line.starts_with("user: said 7"));
             assert_eq!(rest, shown(&call.stored.prompt), "seed {seed}");
@@ -226,8 +226,8 @@ async fn a_session_that_met_the_edit_halfway_changes_only_where_old_text_is_left
     let (store, old) = (Arc::new(MemoryStore::default()), Files([1; 12]));
     let mut new = old;
     new.0[5] = 2;
-    open(agent(old, Rules::NONE, 0), &store, 100_000).send("do talk 1").await.unwrap();
-    let session = open(agent(new, Rules::NONE, 100), &store, 100_000);
+    open(agent(old, EveRules::NONE, 0), &store, 100_000).send("do talk 1").await.unwrap();
+    let session = open(agent(new, EveRules::NONE, 100), &store, 100_000);
     session.send("do talk 2").await.unwrap();
     session.clear().await.unwrap();
     session.send("do talk 3").await.unwrap();
@@ -239,13 +239,13 @@ async fn a_session_that_met_the_edit_halfway_changes_only_where_old_text_is_left
         calls.iter().map(sources).collect::<Vec<_>>(),
         [vec!["file5"], vec!["file5"], vec![]]
     );
-    assert_eq!([&calls[0].caveats[..], &calls[2].caveats], [&[Caveat::KeptMemory][..], &[]]);
+    assert_eq!([&calls[0].caveats[..], &calls[2].caveats], [&[ReplayCaveat::KeptMemory][..], &[]]);
 }
 
 #[tokio::test]
 async fn each_kind_of_source_can_be_left_out_alone() {
     let agent =
-        agent(Files([1; 12]), Rules::NONE, 0).skill(Skill::new("idle", "Namesake.", "Steps."));
+        agent(Files([1; 12]), EveRules::NONE, 0).skill(Skill::new("idle", "Namesake.", "Steps."));
     let built = agent.clone().build().unwrap();
     let session = open(agent, &Arc::default(), 100_000);
     session.send(Delivery::new("do load 1").caller(Caller::new("ann"))).await.unwrap();
@@ -285,7 +285,7 @@ async fn dynamic_skills_keep_their_list_until_an_entry_of_it_is_edited() {
     let call =
         replayed(&open(agent("Better.", "Old.", "Friday"), &store, 100_000), &[]).await.remove(1);
     assert!(lines(&call.edited)[0].ends_with("- daily: Friday\n- guide: Better."));
-    assert_eq!(call.caveats, [Caveat::RelistedSkills("daily".into())]);
+    assert_eq!(call.caveats, [ReplayCaveat::RelistedSkills("daily".into())]);
 }
 
 #[tokio::test]
@@ -299,5 +299,5 @@ async fn a_resolver_with_no_version_runs_after_a_deploy_and_the_call_says_so() {
 
     let call = replayed(&open(agent("Friday").version("2"), &store, 100_000), &[]).await.remove(0);
     assert_eq!(call.edited.system.as_str(), "Friday");
-    assert_eq!(call.caveats, [Caveat::UnknownEdit("clock".into())]);
+    assert_eq!(call.caveats, [ReplayCaveat::UnknownEdit("clock".into())]);
 }

@@ -27,13 +27,13 @@ use crate::{
     },
     diagnostic::{Diagnostic, Note},
     engine::{
-        Engine, Failure, Runner, block_on,
+        Engine, Failure, InstanceHandle, block_on,
         requests::{
             DescribeApproval, DescribeInstruction, DescribeMemory, DescribeSettings, DescribeSkill,
             DescribeTool, Description, HasApproval, Request, StaticOrDynamic,
         },
     },
-    engines::{Engines, find_engine},
+    engines::{EngineOptions, find_engine},
     module::{EngineKind, ModuleId, Target},
     paths::relative_path,
     project::ProjectFiles,
@@ -44,12 +44,12 @@ use crate::{
 /// Each method takes the `path` of a definition's file, and gives the definition or its problems.
 pub struct Evaluator {
     project: Arc<dyn ProjectFiles>,
-    options: Engines,
+    options: EngineOptions,
     kind: EngineKind,
     engine: Arc<dyn Engine>,
     sources: OnceLock<Arc<ProjectModules>>,
     recorder: Arc<ReadRecorder>,
-    runner: Option<Runner>,
+    runner: Option<InstanceHandle>,
     /// The modules that sessions will run.
     entries: Vec<ModuleId>,
     frozen: FrozenReads,
@@ -61,7 +61,7 @@ pub struct Evaluator {
 impl Evaluator {
     /// An evaluator on the engine `kind`. No instance starts until there is a module to run.
     pub fn new(
-        options: &Engines,
+        options: &EngineOptions,
         project: Arc<dyn ProjectFiles>,
         kind: EngineKind,
     ) -> Result<Self, Diagnostic> {
@@ -295,7 +295,7 @@ impl Evaluator {
         let response = match modules.iter().find_map(|module| self.timed_out.get(module)) {
             Some(failure) => Err(failure.clone()),
             None => {
-                let runner = match self.runner.take().filter(Runner::is_usable) {
+                let runner = match self.runner.take().filter(InstanceHandle::is_usable) {
                     Some(runner) => runner,
                     None => self.start(&id).map_err(|problem| [problem])?,
                 };
@@ -318,18 +318,18 @@ impl Evaluator {
         Ok((id, definition))
     }
 
-    fn start(&self, module: &str) -> Result<Runner, Diagnostic> {
+    fn start(&self, module: &str) -> Result<InstanceHandle, Diagnostic> {
         let (sources, recorder) = (Arc::new(self.traced()), self.recorder.clone());
         let mut config = self.options.config(sources, &*self.project, recorder)?;
         let recorder = self.recorder.clone();
         config.observer = Some(Arc::new(move |read| recorder.observe(read)));
-        Runner::start(&*self.engine, Arc::new(config))
+        InstanceHandle::start(&*self.engine, Arc::new(config))
             .map_err(|failure| Diagnostic::new(module, failure.message))
     }
 
     fn run<R: Request>(
         &self,
-        runner: &Runner,
+        runner: &InstanceHandle,
         id: &str,
         request: &R,
     ) -> Result<R::Response, Failure> {

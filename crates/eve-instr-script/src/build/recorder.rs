@@ -6,7 +6,7 @@ use eve_instr_node_apis::OutsideRead;
 use parking_lot::Mutex;
 
 use crate::{
-    diagnostic::Diagnostic, engine::EventSink, input::Input, module::ModuleId,
+    diagnostic::Diagnostic, engine::EventSink, input::BuildInput, module::ModuleId,
     module::is_installed, project::ProjectFiles,
 };
 
@@ -71,20 +71,20 @@ impl ReadRecorder {
         self.reads.lock().has_files |=
             matches!(read, OutsideRead::File(_) | OutsideRead::Path(_) | OutsideRead::Directory(_));
         match read {
-            OutsideRead::File(path) => track(Input::Content(path)),
+            OutsideRead::File(path) => track(BuildInput::Content(path)),
             OutsideRead::Path(path) => {
-                path.ancestors().for_each(|at| track(Input::Kind(at.into())))
+                path.ancestors().for_each(|at| track(BuildInput::Kind(at.into())))
             }
-            OutsideRead::Directory(path) => track(Input::Listing(path)),
+            OutsideRead::Directory(path) => track(BuildInput::Listing(path)),
             OutsideRead::Variable(name) => {
-                track(Input::Variable(name.clone()));
+                track(BuildInput::Variable(name.clone()));
                 let by_author = self.loading.lock().last().is_some_and(|id| !is_installed(id));
                 let mut reads = self.reads.lock();
                 reads.variables_of_packages.extend((!by_author).then(|| name.clone()));
                 reads.variables.insert(name);
             }
-            OutsideRead::NodeSetting(name) => track(Input::Variable(name)),
-            OutsideRead::Variables => track(Input::VariableNames),
+            OutsideRead::NodeSetting(name) => track(BuildInput::Variable(name)),
+            OutsideRead::Variables => track(BuildInput::VariableNames),
             OutsideRead::Network => volatile(NETWORK),
             OutsideRead::Unseen => volatile(UNSEEN),
             OutsideRead::Clock => volatile("the clock"),

@@ -7,18 +7,18 @@ use serde_json::json;
 
 use crate::{
     module::{Module, ModuleFormat, ModuleId, Target},
-    modules::{ImportKind, Modules},
+    modules::{ImportKind, ModuleSource},
 };
 
 /// Wraps a source of modules, so that each ES module calls
 /// [`EventSink::loading`](crate::engine::EventSink::loading).
 pub(crate) struct TracedModules {
-    plain: Arc<dyn Modules>,
+    plain: Arc<dyn ModuleSource>,
     traced: Mutex<BTreeMap<ModuleId, Arc<Module>>>,
 }
 
 impl TracedModules {
-    pub(crate) fn new(plain: Arc<dyn Modules>) -> Self {
+    pub(crate) fn new(plain: Arc<dyn ModuleSource>) -> Self {
         Self { plain, traced: Mutex::default() }
     }
 
@@ -39,7 +39,7 @@ impl TracedModules {
     }
 }
 
-impl Modules for TracedModules {
+impl ModuleSource for TracedModules {
     fn module(&self, id: &str) -> Result<Arc<Module>, String> {
         Ok(self.trace(id, self.plain.module(id)?))
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::{
     module::{Module, ModuleGraph, ModuleId, Target, path_in_packages},
-    modules::{ImportKind, Modules},
+    modules::{ImportKind, ModuleSource},
 };
 
 /// `graph`, with each package file named as in a flat `node_modules`.
@@ -17,7 +17,10 @@ pub(super) fn with_portable_ids(graph: &ModuleGraph) -> ModuleGraph {
 }
 
 /// The modules of a manifest, with each package file where `sources` finds it installed.
-pub(crate) fn with_installed_packages(graph: &ModuleGraph, sources: &dyn Modules) -> ModuleGraph {
+pub(crate) fn with_installed_packages(
+    graph: &ModuleGraph,
+    sources: &dyn ModuleSource,
+) -> ModuleGraph {
     retarget(graph, |importer, specifier, via| {
         // A deployment may lack the importer's folder, or the `tsconfig.json` with its alias.
         [importer, "package.json"].into_iter().find_map(|importer| {

@@ -11,7 +11,7 @@ use oxc_resolver::{
 };
 
 use crate::{
-    input::Input,
+    input::BuildInput,
     module::{EngineKind, Target},
     modules::{ImportKind, RAW, builtin},
     paths::relative_path,
@@ -134,7 +134,7 @@ struct TrackedFileSystem(Option<Arc<dyn ProjectFiles>>);
 impl TrackedFileSystem {
     fn probing(&self, path: &Path) {
         if let Some(files) = &self.0 {
-            files.track(Input::Kind(path.into()));
+            files.track(BuildInput::Kind(path.into()));
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::{
         EXPORT_OF_CONVERTER, EngineKind, Import, Module, ModuleFormat, ModuleGraph, ModuleId,
         Target, is_installed,
     },
-    modules::{ImportKind, Modules, RAW, all_imports, path_of, reached, static_imports},
+    modules::{ImportKind, ModuleSource, RAW, all_imports, path_of, reached, static_imports},
     paths::relative_path,
     project::ProjectFiles,
 };
@@ -215,7 +215,7 @@ impl ProjectModules {
     }
 }
 
-impl Modules for ProjectModules {
+impl ModuleSource for ProjectModules {
     fn module(&self, id: &str) -> Result<Arc<Module>, String> {
         self.get(id).map_err(|problems| problems.iter().take(1).map(ToString::to_string).collect())
     }

@@ -2,11 +2,11 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use eve_instr_model::Rules;
-use eve_instr_node_apis::{Environment, Observer, OutsideRead};
+use eve_instr_model::EveRules;
+use eve_instr_node_apis::{Environment, OutsideRead, ReadObserver};
 
 use super::{limits::Limits, pins::Pins, stand_in::StandIns};
-use crate::{diagnostic::Diagnostic, modules::Modules};
+use crate::{diagnostic::Diagnostic, modules::ModuleSource};
 
 /// Receives an instance's events, other than the results of jobs.
 pub(crate) trait EventSink: Send + Sync {
@@ -25,7 +25,7 @@ impl<F: Fn(Diagnostic) + Send + Sync> EventSink for F {
 
 /// The configuration of an instance.
 pub(crate) struct InstanceConfig {
-    pub(crate) modules: Arc<dyn Modules>,
+    pub(crate) modules: Arc<dyn ModuleSource>,
     /// The folder from which module ids and relative paths start.
     pub(crate) root: PathBuf,
     pub(crate) environment: Environment,
@@ -33,9 +33,9 @@ pub(crate) struct InstanceConfig {
     pub(crate) stand_ins: StandIns,
     pub(crate) limits: Limits,
     /// The rules of the deployment.
-    pub(crate) rules: Rules,
+    pub(crate) rules: EveRules,
     /// Only a build has an observer.
-    pub(crate) observer: Option<Arc<Observer>>,
+    pub(crate) observer: Option<Arc<ReadObserver>>,
     pub(crate) pins: Option<Pins>,
     /// Whether an instance may be reused for another session.
     pub(crate) is_reused: bool,

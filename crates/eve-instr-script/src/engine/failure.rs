@@ -8,7 +8,7 @@ use super::limits::Limits;
 use crate::{
     diagnostic::Diagnostic,
     module::{Import, Target},
-    modules::{Modules, all_imports, reached},
+    modules::{ModuleSource, all_imports, reached},
 };
 
 const OUT_OF_MEMORY: &str = "InternalError: out of memory";
@@ -98,7 +98,7 @@ impl Failure {
 
     /// The failure as a diagnostic for the definition `entry`, at the location from
     /// [`Self::place`].
-    pub(crate) fn locate(self, entry: &str, modules: &dyn Modules) -> Diagnostic {
+    pub(crate) fn locate(self, entry: &str, modules: &dyn ModuleSource) -> Diagnostic {
         let (file, line) = self.place(entry, modules);
         let mut message = self.message;
         for cause in self.causes {
@@ -115,7 +115,7 @@ impl Failure {
     }
 
     /// The file and line of the innermost frame in the author's own code, else of `entry`'s export.
-    pub(crate) fn place(&self, entry: &str, modules: &dyn Modules) -> (String, Option<u32>) {
+    pub(crate) fn place(&self, entry: &str, modules: &dyn ModuleSource) -> (String, Option<u32>) {
         let place = self.stack.lines().find_map(|frame| authors_place(frame, modules));
         let place = place.or_else(|| faulty_import(&self.message, entry, modules));
         place.unwrap_or_else(|| {
@@ -126,7 +126,7 @@ impl Failure {
 }
 
 /// Reads `at name (file:line:column)` or `at file:line:column`.
-fn authors_place(frame: &str, modules: &dyn Modules) -> Option<(String, Option<u32>)> {
+fn authors_place(frame: &str, modules: &dyn ModuleSource) -> Option<(String, Option<u32>)> {
     let frame = frame.trim().strip_prefix("at ")?;
     let place = frame.strip_suffix(')').and_then(|frame| frame.split_once(" ("));
     let mut parts = place.map_or(frame, |(_, place)| place).rsplitn(3, ':');
@@ -142,7 +142,7 @@ fn authors_place(frame: &str, modules: &dyn Modules) -> Option<(String, Option<u
 fn faulty_import(
     message: &str,
     entry: &str,
-    modules: &dyn Modules,
+    modules: &dyn ModuleSource,
 ) -> Option<(String, Option<u32>)> {
     let (name, exporter) = message.split_once("find export '")?.1.split_once("' in module '")?;
     let exporter = exporter.trim_end_matches('\'');

@@ -14,7 +14,7 @@ use eve_instr_model::{
     BoxError, Context, Digest, JsonText, SessionId, escape_for_terminal, host::Evaluation,
     memo::MemoError, memory::MemoryScope, transcript_of,
 };
-use eve_instr_node_apis::{Output, OutsideRead};
+use eve_instr_node_apis::{ConsoleSink, OutsideRead};
 use eve_instr_providers::sdk_provider;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -27,7 +27,7 @@ use super::{
     offer_ids::released,
     pins::Pins,
     refusals::PendingRefusals,
-    result_slot::Responder,
+    result_slot::ResultSender,
     stand_in::StandIn,
 };
 use crate::{diagnostic::Diagnostic, modules::imported_channels};
@@ -38,7 +38,7 @@ const NULL: &str = "null";
 pub(crate) struct Job {
     /// The module whose default export is the definition.
     pub(crate) module: Arc<str>,
-    responder: Responder,
+    responder: ResultSender,
     context: Option<Context>,
     /// The caller's Tokio runtime, which the store and stand-ins may need.
     runtime: Option<Handle>,
@@ -48,7 +48,7 @@ pub(crate) struct Job {
 
 impl Job {
     /// Must be called on the caller's thread, to capture the caller's Tokio runtime.
-    pub(super) fn new(module: Arc<str>, responder: Responder, context: Option<Context>) -> Self {
+    pub(super) fn new(module: Arc<str>, responder: ResultSender, context: Option<Context>) -> Self {
         Self { module, responder, context, runtime: Handle::try_current().ok(), memos: Vec::new() }
     }
 
@@ -59,7 +59,7 @@ impl Job {
     }
 }
 
-pub(crate) struct Host {
+pub(crate) struct EngineHost {
     state: Mutex<HostState>,
     config: Arc<InstanceConfig>,
 }
@@ -77,7 +77,7 @@ struct HostState {
     refusals: PendingRefusals,
 }
 
-impl Host {
+impl EngineHost {
     pub(crate) fn new(config: Arc<InstanceConfig>) -> Arc<Self> {
         Arc::new(Self { state: Mutex::default(), config })
     }
@@ -91,7 +91,7 @@ impl Host {
         id
     }
 
-    /// Ends a job with its response as JSON, or its failure. [`Host::wake_callers`] delivers the
+    /// Ends a job with its response as JSON, or its failure. [`EngineHost::wake_callers`] delivers the
     /// result.
     pub(crate) fn finish(&self, id: u32, result: Result<String, Failure>) {
         let mut state = self.state.lock();
@@ -297,7 +297,7 @@ fn nearest<'n>(name: &str, names: &'n [String]) -> Option<&'n String> {
     (gap(nearest) <= (name.chars().count() / 2).max(2)).then_some(nearest)
 }
 
-impl Output for Host {
+impl ConsoleSink for EngineHost {
     fn print(&self, text: &str) {
         // A closed stderr is no reason to fail the agent's code.
         io::stderr().write_all(escape_for_terminal(text).as_bytes()).ok();

@@ -1,7 +1,7 @@
 //! The parts of running modules that both engines share.
 //!
 //! An [`Engine`] starts an [`Instance`] for a build or a session. Each [`Job`] runs one of the
-//! [`requests`], and the running code calls into Rust through its [`Host`]. A [`Runner`] is
+//! [`requests`], and the running code calls into Rust through its [`EngineHost`]. A [`InstanceHandle`] is
 //! the caller's handle of an instance, and a [`Pool`] bounds the number of instances.
 
 mod blocking;
@@ -30,11 +30,11 @@ pub(crate) use config::{EventSink, InstanceConfig};
 pub(crate) use contract::{Engine, Instance};
 pub(crate) use facts::{SessionFact, SessionFacts};
 pub(crate) use failure::Failure;
-pub(crate) use host::{Host, Job};
+pub(crate) use host::{EngineHost, Job};
 pub use limits::Limits;
 pub(crate) use offer::ToolOffer;
 pub use pins::{FetchRequest, Pins};
 pub(crate) use pool::{Pool, PoolGate};
-pub(crate) use runner::Runner;
+pub(crate) use runner::InstanceHandle;
 pub use stand_in::StandIn;
 pub(crate) use stand_in::StandIns;

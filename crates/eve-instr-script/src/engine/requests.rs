@@ -98,7 +98,7 @@ requests! {
     /// decision.
     ReviewDecision { call: ToolInvocation, approved: bool, by: Caller } -> Option<String>;
     /// Runs a tool. The response is its output, or why the tool's own schema refused the input.
-    Execute { call: ToolInvocation } -> Result<Executed, String>;
+    Execute { call: ToolInvocation } -> Result<ExecuteOutput, String>;
 }
 
 /// An engine's description of a definition, made during a build.
@@ -218,7 +218,7 @@ pub(crate) struct ToolInvocation {
 
 /// The output of a call that threw no exception.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Executed {
+pub(crate) struct ExecuteOutput {
     /// The result text that the model receives.
     pub(crate) text: String,
     /// The name and the base64 content of each file that the model is shown.

@@ -27,9 +27,9 @@ impl ResultSlot {
 }
 
 /// The engine's end of a [`ResultSlot`]. If dropped unused, it sends a failure.
-pub(super) struct Responder(Option<Arc<ResultSlot>>);
+pub(super) struct ResultSender(Option<Arc<ResultSlot>>);
 
-impl Responder {
+impl ResultSender {
     pub(super) fn new(result_slot: Arc<ResultSlot>) -> Self {
         Self(Some(result_slot))
     }
@@ -49,7 +49,7 @@ impl Responder {
     }
 }
 
-impl Drop for Responder {
+impl Drop for ResultSender {
     fn drop(&mut self) {
         if self.0.is_some() {
             let why = "was cut short, since other code of its session had to be stopped";

@@ -17,18 +17,18 @@ use super::{
     failure::Failure,
     host::Job,
     requests::Request,
-    result_slot::{Responder, ResultSlot},
+    result_slot::{ResultSender, ResultSlot},
 };
 
 /// Sends requests to one instance. Dropping the runner stops the instance.
-pub(crate) struct Runner {
+pub(crate) struct InstanceHandle {
     pub(super) instance: Box<dyn Instance>,
     config: Arc<InstanceConfig>,
     is_poisoned: AtomicBool,
     pub(super) is_shared: bool,
 }
 
-impl Runner {
+impl InstanceHandle {
     pub(crate) fn start(engine: &dyn Engine, config: Arc<InstanceConfig>) -> Result<Self, Failure> {
         let instance = engine.start(config.clone()).map_err(Failure::cannot_start)?;
         Ok(Self { instance, config, is_poisoned: AtomicBool::new(false), is_shared: false })
@@ -57,7 +57,7 @@ impl Runner {
         // Made before the slot, so that it runs after the slot has been dropped.
         let on_abandon = scopeguard::guard(self, Self::abandon);
         let slot = Arc::new(ResultSlot::default());
-        self.instance.submit(Job::new(module, Responder::new(slot.clone()), context), request);
+        self.instance.submit(Job::new(module, ResultSender::new(slot.clone()), context), request);
         let result = poll_fn(|task| slot.poll(task)).await;
         ScopeGuard::into_inner(on_abandon);
         if result.as_ref().is_err_and(|failure| failure.poisons_instance) {
@@ -77,7 +77,7 @@ impl Runner {
     }
 }
 
-impl Drop for Runner {
+impl Drop for InstanceHandle {
     fn drop(&mut self) {
         self.instance.stop();
     }

@@ -13,7 +13,7 @@ use std::{
 };
 
 use eve_instr_model::BoxError;
-use eve_instr_node_apis::{Output, OutsideRead};
+use eve_instr_node_apis::{ConsoleSink, OutsideRead};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -25,7 +25,9 @@ use super::{
     messages::{BlockingCall, Command, Notification},
 };
 use crate::{
-    engine::{Failure, Host, Instance, InstanceConfig, Job, SessionFact, SessionFacts, block_on},
+    engine::{
+        EngineHost, Failure, Instance, InstanceConfig, Job, SessionFact, SessionFacts, block_on,
+    },
     module::is_installed,
 };
 
@@ -44,7 +46,7 @@ type PendingCommand = BoxFuture<'static, String>;
 pub(super) struct ProcessHandle(Arc<Process>);
 
 struct Process {
-    host: Arc<Host>,
+    host: Arc<EngineHost>,
     linker: Linker,
     messages: UnixStream,
     started: Instant,
@@ -59,7 +61,7 @@ impl ProcessHandle {
     ) -> io::Result<Self> {
         let LaunchedProcess { child, commands: socket, messages, printed, folder } = launched;
         let (commands, lines) = unbounded_channel();
-        let (host, linker) = (Host::new(config.clone()), Linker::new(config));
+        let (host, linker) = (EngineHost::new(config.clone()), Linker::new(config));
         let commands = Mutex::new(Ok(commands));
         let handle =
             Self(Arc::new(Process { host, linker, messages, started: Instant::now(), commands }));
@@ -259,7 +261,7 @@ fn write_commands(mut lines: UnboundedReceiver<PendingCommand>, mut socket: Unix
     block_on(writing, None);
 }
 
-fn show_output(printed: PipeReader, host: &Host) {
+fn show_output(printed: PipeReader, host: &EngineHost) {
     let (mut printed, mut line) = (BufReader::new(printed), Vec::new());
     while matches!(printed.by_ref().take(PRINTED_BYTES).read_until(b'\n', &mut line), Ok(1..)) {
         host.print(&String::from_utf8_lossy(&line));

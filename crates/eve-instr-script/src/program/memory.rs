@@ -15,7 +15,7 @@ use eve_instr_model::{
 
 use super::{script::DefinitionHandle, tool::resolve_tools};
 use crate::{
-    definitions::{Backend, FileMemoryOptions, MemoryBody},
+    definitions::{FileMemoryOptions, MemoryBackend, MemoryBody},
     engine::requests::{
         self, ReadDocument, Recall, ResolveMemoryScope, ResolveMemoryTools, ResolvedScope,
         WriteDocument,
@@ -56,9 +56,9 @@ fn file_memory(
     in_process: &InMemoryBackend,
 ) -> FileMemory {
     let file = match options.backend {
-        Backend::Store => FileMemory::default(),
-        Backend::Process => FileMemory::default().backend(in_process.clone()),
-        Backend::Module => FileMemory::default().backend(script.clone()),
+        MemoryBackend::Store => FileMemory::default(),
+        MemoryBackend::Process => FileMemory::default().backend(in_process.clone()),
+        MemoryBackend::Module => FileMemory::default().backend(script.clone()),
     };
     match options.max_characters {
         Some(most) => file.max_characters(most),

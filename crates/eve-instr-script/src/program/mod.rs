@@ -27,7 +27,7 @@ use crate::{
         InstanceConfig, Pool, PoolGate,
         requests::{CheckUsage, ResolveInstruction, ResolveModel, ResolveSkills, ResolveTools},
     },
-    engines::{Engines, find_engine},
+    engines::{EngineOptions, find_engine},
     in_process::InMemoryBackend,
     module::{EngineKind, ModuleGraph, Target},
     modules::{all_imports, own_modules},
@@ -50,7 +50,7 @@ impl Program {
     /// Links `modules`, which were built for the engine `built_for`. `warn` is called on any thread
     /// with each problem that fails no call, and may get the same problem many times.
     pub fn new(
-        options: &Engines,
+        options: &EngineOptions,
         project: Arc<dyn ProjectFiles>,
         modules: &ModuleGraph,
         built_for: EngineKind,
@@ -223,7 +223,7 @@ where
     })
 }
 
-fn check_stand_ins(modules: &ModuleGraph, options: &Engines) -> Result<(), Diagnostic> {
+fn check_stand_ins(modules: &ModuleGraph, options: &EngineOptions) -> Result<(), Diagnostic> {
     for (id, module) in modules {
         for target in module.targets() {
             if let Target::StandIn(name) = target

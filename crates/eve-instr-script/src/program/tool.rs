@@ -17,7 +17,7 @@ use crate::{
     engine::{
         Failure, ToolOffer,
         requests::{
-            Execute, Executed, FullOutput, NamedTools, ParseInput, RedescribeTool, Request,
+            Execute, ExecuteOutput, FullOutput, NamedTools, ParseInput, RedescribeTool, Request,
             ReviewCall, ReviewDecision, ToolInvocation,
         },
     },
@@ -184,7 +184,7 @@ impl Tool for ScriptTool {
     async fn call(&self, call: &ToolCall, context: Context) -> Result<ToolOutput, BoxError> {
         let request = Execute { call: self.call_of(call)? };
         let executed = self.script.run(&request, context).await;
-        let Executed { mut text, files, ends_turn, whole } =
+        let ExecuteOutput { mut text, files, ends_turn, whole } =
             executed.map_err(|failure| self.error_of(failure))??;
         let full_output = match whole {
             Some(FullOutput::Json(json)) => Some(JsonText::parse(json)?),

@@ -1,4 +1,4 @@
-//! Carries the messages between `js/` and a [`Host`]. `js/native.d.ts` declares the other side.
+//! Carries the messages between `js/` and a [`EngineHost`]. `js/native.d.ts` declares the other side.
 
 use std::{fmt::Display, sync::Arc};
 
@@ -12,7 +12,7 @@ use serde::{
 use serde_json::json;
 
 use crate::{
-    engine::{Failure, Host, Limits, SessionFact, SessionFacts},
+    engine::{EngineHost, Failure, Limits, SessionFact, SessionFacts},
     linking::{ENTRY, OWN},
 };
 
@@ -24,7 +24,7 @@ const PAGE: usize = 8;
 /// Makes the object that the modules in `js/` know as `import.meta.native`.
 pub(super) fn install<'js>(
     ctx: &Ctx<'js>,
-    shared: &Arc<Host>,
+    shared: &Arc<EngineHost>,
     limits: Limits,
 ) -> Result<Object<'js>> {
     let native = Object::new(ctx.clone())?;

@@ -2,12 +2,12 @@
 
 use std::{future::poll_fn, io, pin::pin, sync::Arc, thread};
 
-use eve_instr_node_apis::{HostOptions, Output};
+use eve_instr_node_apis::{ConsoleSink, HostOptions};
 use rquickjs::{AsyncContext, AsyncRuntime, Coerced, Ctx, Function, JobError};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{bridge, interrupt::Interrupt, linker::Linker, rejections::Rejections};
-use crate::engine::{Failure, Host, Instance, InstanceConfig, Job, block_on};
+use crate::engine::{EngineHost, Failure, Instance, InstanceConfig, Job, block_on};
 
 /// QuickJS cannot start with a smaller stack limit, and treats a larger one as no limit.
 const STACK_RANGE: (usize, usize) = (128 << 10, 16 << 20);
@@ -87,7 +87,7 @@ impl Worker {
     fn run(self) {
         reserve_heap();
         let interrupt = self.interrupt.clone();
-        let (host, rejections) = (Host::new(self.config.clone()), Rejections::default());
+        let (host, rejections) = (EngineHost::new(self.config.clone()), Rejections::default());
         let mut work = pin!(self.work(&host, &rejections));
         let timed = poll_fn(|task| {
             interrupt.restart_clock();
@@ -104,7 +104,7 @@ impl Worker {
         self.config.limits.memory_bytes.max(LEAST_MEMORY)
     }
 
-    async fn work(mut self, host: &Arc<Host>, rejections: &Rejections) {
+    async fn work(mut self, host: &Arc<EngineHost>, rejections: &Rejections) {
         let failure = self
             .run_engine(host, rejections)
             .await
@@ -124,7 +124,7 @@ impl Worker {
 
     async fn run_engine(
         &mut self,
-        host: &Arc<Host>,
+        host: &Arc<EngineHost>,
         rejections: &Rejections,
     ) -> Result<(), Failure> {
         let runtime = AsyncRuntime::new().map_err(Failure::cannot_start)?;
@@ -154,7 +154,7 @@ impl Worker {
     async fn serve(
         &mut self,
         ctx: &Ctx<'_>,
-        host: &Arc<Host>,
+        host: &Arc<EngineHost>,
         linker: &Linker,
     ) -> rquickjs::Result<()> {
         let InstanceConfig { environment, root, observer, .. } = &*self.config;

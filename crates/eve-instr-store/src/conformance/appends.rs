@@ -3,7 +3,7 @@
 use futures_util::FutureExt;
 
 use super::{
-    Outcome, Store, append, checkpoint_text, commit, delete, full_commit, list, log, push, race,
+    CaseResult, Store, append, checkpoint_text, commit, delete, full_commit, list, log, push, race,
     same, session,
 };
 use crate::{Append, Commit, CommitKey, Record, Revision, SessionKey, StoreError};
@@ -14,14 +14,14 @@ async fn attempt(
     key: &SessionKey,
     expected: Revision,
     commit: &Commit,
-) -> Outcome<Option<Revision>> {
+) -> CaseResult<Option<Revision>> {
     match append(store, key, expected, commit).await {
         Err(StoreError::Conflict { session }) if session == key.session => Ok(None),
         outcome => Ok(Some(outcome?)),
     }
 }
 
-pub(super) async fn commits_are_numbered_from_one(store: Store) -> Outcome {
+pub(super) async fn commits_are_numbered_from_one(store: Store) -> CaseResult {
     let key = session("s")?;
     same("a missing session's revision", store.revision(&key).await?, Revision::NONE)?;
     let mut records = Vec::new();
@@ -36,7 +36,7 @@ pub(super) async fn commits_are_numbered_from_one(store: Store) -> Outcome {
     same("the log", log(&store, &key).await?, records)
 }
 
-pub(super) async fn a_conflict_writes_nothing(store: Store) -> Outcome {
+pub(super) async fn a_conflict_writes_nothing(store: Store) -> CaseResult {
     let (key, missing, loser) = (session("s")?, session("missing")?, full_commit("loser")?);
     let first = push(&store, &key, commit("first")).await?;
     let second = push(&store, &key, commit("second")).await?;
@@ -59,7 +59,7 @@ pub(super) async fn a_conflict_writes_nothing(store: Store) -> Outcome {
     same("the number of sessions", list(&store, None).await?.len(), 1)
 }
 
-pub(super) async fn a_retry_takes_effect_once(store: Store) -> Outcome {
+pub(super) async fn a_retry_takes_effect_once(store: Store) -> CaseResult {
     let key = session("s")?;
     let commits = [full_commit("one")?, full_commit("two")?, full_commit("three")?];
     let mut revisions = vec![Revision::NONE];
@@ -75,7 +75,7 @@ pub(super) async fn a_retry_takes_effect_once(store: Store) -> Outcome {
     same("the checkpoint", checkpoint_text(&store, &key).await?.as_deref(), Some("three"))
 }
 
-pub(super) async fn one_of_racing_writers_wins(store: Store) -> Outcome {
+pub(super) async fn one_of_racing_writers_wins(store: Store) -> CaseResult {
     let key = session("s")?;
     let mut winners = Vec::new();
     for round in 1..=10 {
@@ -93,7 +93,7 @@ pub(super) async fn one_of_racing_writers_wins(store: Store) -> Outcome {
     same("the log", log(&store, &key).await?, winners)
 }
 
-pub(super) async fn racing_retries_all_succeed(store: Store) -> Outcome {
+pub(super) async fn racing_retries_all_succeed(store: Store) -> CaseResult {
     let key = session("s")?;
     for number in 1..=5 {
         let (expected, commit) = (store.revision(&key).await?, commit("text"));
@@ -108,7 +108,7 @@ pub(super) async fn racing_retries_all_succeed(store: Store) -> Outcome {
     same("the number of commits", log(&store, &key).await?.len(), 5)
 }
 
-pub(super) async fn a_recreated_session_refuses_old_writers(store: Store) -> Outcome {
+pub(super) async fn a_recreated_session_refuses_old_writers(store: Store) -> CaseResult {
     let (key, late) = (session("s")?, commit("late"));
     let old = push(&store, &key, commit("old")).await?.revision;
     delete(&store, &key).await?;
@@ -119,7 +119,7 @@ pub(super) async fn a_recreated_session_refuses_old_writers(store: Store) -> Out
     same("the log", log(&store, &key).await?, vec![new])
 }
 
-pub(super) async fn any_bytes_and_large_commits_are_kept(store: Store) -> Outcome {
+pub(super) async fn any_bytes_and_large_commits_are_kept(store: Store) -> CaseResult {
     let key = session("s")?;
     let every_byte: Vec<u8> = (0..=u8::MAX).collect();
     for bytes in [Vec::new(), every_byte.clone(), every_byte.repeat((24 << 20) / 256)] {
@@ -142,9 +142,9 @@ pub(super) async fn any_bytes_and_large_commits_are_kept(store: Store) -> Outcom
 }
 
 /// More callers than a pool has connections each start a write, and are then never polled again.
-pub(super) async fn a_caller_that_stops_polling_blocks_nobody(store: Store) -> Outcome {
+pub(super) async fn a_caller_that_stops_polling_blocks_nobody(store: Store) -> CaseResult {
     let (keys, write) = ((0..32).map(|index| session(&index.to_string())), commit("stalled"));
-    let keys = keys.collect::<Outcome<Vec<_>>>()?;
+    let keys = keys.collect::<CaseResult<Vec<_>>>()?;
     let mut stalled: Vec<_> = keys
         .iter()
         .map(|key| store.append(Append::new(key, Revision::NONE, write.clone()).into()))

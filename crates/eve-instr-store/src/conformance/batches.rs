@@ -1,7 +1,7 @@
 //! Shared text, and writes and deletions of many things at once.
 
 use super::{
-    Outcome, Store, checkpoint_text, commit, delete, full_commit,
+    CaseResult, Store, checkpoint_text, commit, delete, full_commit,
     index::{everything, found, push_indexed, update},
     list, log, push, same, session,
 };
@@ -15,9 +15,9 @@ pub(super) fn first_append(session: SessionKey, commits: impl Into<Vec<Commit>>)
     Append { session, expected: Revision::NONE, commits: commits.into(), index }
 }
 
-pub(super) async fn shared_text_reads_back_and_outlasts_other_sessions(store: Store) -> Outcome {
+pub(super) async fn shared_text_reads_back_and_outlasts_other_sessions(store: Store) -> CaseResult {
     let text = |name: &str| format!("common{name}\0more{name}common");
-    let sharing = |name: &str| -> Outcome<Commit> {
+    let sharing = |name: &str| -> CaseResult<Commit> {
         let (shared_in_entries, shared_in_checkpoint) =
             (vec![0..6, 7..12, 13..19], vec![0..3, 3..6]);
         Ok(Commit { shared_in_entries, shared_in_checkpoint, ..full_commit(&text(name))? })
@@ -40,7 +40,7 @@ pub(super) async fn shared_text_reads_back_and_outlasts_other_sessions(store: St
     same("the log of a later namesake", log(&store, &key).await?, vec![anew])
 }
 
-pub(super) async fn many_commits_are_appended_as_one(store: Store) -> Outcome {
+pub(super) async fn many_commits_are_appended_as_one(store: Store) -> CaseResult {
     let key = session("s")?;
     let commits = [full_commit("one")?, full_commit("two")?, commit("three")];
     let append = first_append(key.clone(), commits);
@@ -58,12 +58,13 @@ pub(super) async fn many_commits_are_appended_as_one(store: Store) -> Outcome {
     same("the checkpoint", checkpoint_text(&store, &key).await?.as_deref(), Some("two"))
 }
 
-pub(super) async fn an_import_is_whole_or_absent(store: Store) -> Outcome {
+pub(super) async fn an_import_is_whole_or_absent(store: Store) -> CaseResult {
     let new = |name: &str| {
         let index = Some(update(TurnStatus::Idle, if name == "taken" { "v" } else { "u" }));
-        Outcome::Ok(Append { index, ..first_append(session(name)?, [commit(name)]) })
+        CaseResult::Ok(Append { index, ..first_append(session(name)?, [commit(name)]) })
     };
-    let mut many = (0..600).map(|number| new(&number.to_string())).collect::<Outcome<Vec<_>>>()?;
+    let mut many =
+        (0..600).map(|number| new(&number.to_string())).collect::<CaseResult<Vec<_>>>()?;
     many.push(Append { expected: many[0].revision(), ..new("0")? });
     let ending_in = |last| {
         let items = many.clone().into_iter().map(ImportItem::Commits).map(Ok).chain(last);
@@ -86,7 +87,7 @@ pub(super) async fn an_import_is_whole_or_absent(store: Store) -> Outcome {
     same("the commits of a session in two appends", entries.collect(), vec![b"0".to_vec(); 2])
 }
 
-pub(super) async fn only_unchanged_sessions_are_deleted(store: Store) -> Outcome {
+pub(super) async fn only_unchanged_sessions_are_deleted(store: Store) -> CaseResult {
     for name in ["unchanged", "changed", "gone"] {
         push_indexed(&store, &session(name)?, 1, update(TurnStatus::Idle, "u")).await?;
     }

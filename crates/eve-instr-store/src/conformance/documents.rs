@@ -2,7 +2,7 @@
 
 use eve_instr_model::{Digest, Timestamp};
 
-use super::{Outcome, Store, batches::first_append, commit, list, race, same, session};
+use super::{CaseResult, Store, batches::first_append, commit, list, race, same, session};
 use crate::{
     CommitKey, Deletion, Document, DocumentKey, DocumentQuery, DocumentStore, ImportItem,
     ImportItems, StoreError, Write,
@@ -18,7 +18,7 @@ async fn put(
     key: &DocumentKey,
     expected: Option<CommitKey>,
     document: &Document,
-) -> Outcome<bool> {
+) -> CaseResult<bool> {
     match store
         .append(Write::Document { key: key.clone(), expected, document: document.clone() })
         .await
@@ -42,7 +42,9 @@ fn document(owner: Option<&str>, content: &str) -> Document {
     }
 }
 
-pub(super) async fn a_document_is_written_only_over_the_expected_version(store: Store) -> Outcome {
+pub(super) async fn a_document_is_written_only_over_the_expected_version(
+    store: Store,
+) -> CaseResult {
     let key = &named("notes");
     let [first, second, third] = ["first", "second", "third"].map(|text| document(None, text));
     let put = async |expected: Option<&Document>, new| {
@@ -67,7 +69,7 @@ pub(super) async fn a_document_is_written_only_over_the_expected_version(store: 
     same("the deleted document", documents(&store)?.get(key).await?, None)
 }
 
-pub(super) async fn one_of_racing_document_writers_wins(store: Store) -> Outcome {
+pub(super) async fn one_of_racing_document_writers_wins(store: Store) -> CaseResult {
     let mut expected = None;
     for _round in 0..3 {
         let writes = race(|_| {
@@ -84,7 +86,7 @@ pub(super) async fn one_of_racing_document_writers_wins(store: Store) -> Outcome
     Ok(())
 }
 
-pub(super) async fn documents_are_listed_by_tenant(store: Store) -> Outcome {
+pub(super) async fn documents_are_listed_by_tenant(store: Store) -> CaseResult {
     let long: String = (0..2000).map(|number| format!("{:x}", number * 7919)).collect();
     let mut names = ["", "a", "A", "a\0'%", &long];
     names.sort_unstable();
@@ -114,10 +116,10 @@ pub(super) async fn documents_are_listed_by_tenant(store: Store) -> Outcome {
     same("the other tenant's document", documents(&store)?.get(&elsewhere).await?, Some(foreign))
 }
 
-pub(super) async fn documents_are_imported_with_their_sessions(store: Store) -> Outcome {
+pub(super) async fn documents_are_imported_with_their_sessions(store: Store) -> CaseResult {
     let [kept, other, new] = ["kept", "other", "new"].map(|text| document(None, text));
     put(&store, &named("taken"), None, &kept).await?;
-    let import = async |taken: &Document| -> Outcome<_> {
+    let import = async |taken: &Document| -> CaseResult<_> {
         let items = [
             ImportItem::Commits(first_append(session("s")?, [commit("text")])),
             ImportItem::Document(named("new"), new.clone()),
@@ -135,7 +137,7 @@ pub(super) async fn documents_are_imported_with_their_sessions(store: Store) -> 
     same("the old document", documents(&store)?.get(&named("taken")).await?, Some(kept))
 }
 
-pub(super) async fn a_store_without_documents_refuses_them(store: Store) -> Outcome {
+pub(super) async fn a_store_without_documents_refuses_them(store: Store) -> CaseResult {
     let (key, document) = (named("notes"), document(None, "text"));
     let import = ImportItems::new([Ok(ImportItem::Document(key.clone(), document.clone()))]);
     for write in [Write::Import(import), Write::Document { key, expected: None, document }] {

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use eve_instr_model::limits::ID_BYTES;
 
 use super::{
-    Outcome, Store, checkpoint_text, commit, delete, full_commit, list, log, push, same, session,
+    CaseResult, Store, checkpoint_text, commit, delete, full_commit, list, log, push, same, session,
 };
 use crate::{Commit, SessionKey};
 
@@ -18,12 +18,12 @@ const AWKWARD: &[&[&str]] = &[
     &["1", "01", "1.0", "null"],
 ];
 
-fn key(tenant: Option<&str>, name: &str) -> Outcome<SessionKey> {
+fn key(tenant: Option<&str>, name: &str) -> CaseResult<SessionKey> {
     Ok(SessionKey { tenant: tenant.map(str::parse).transpose()?, session: name.parse()? })
 }
 
 /// Shows that no two of `keys` share a lock, a log, a checkpoint, a delivery or a deletion.
-async fn all_apart(store: &Store, keys: &[SessionKey]) -> Outcome {
+async fn all_apart(store: &Store, keys: &[SessionKey]) -> CaseResult {
     let mut written = Vec::new();
     for (index, key) in keys.iter().enumerate() {
         let lock = store.lock(key, Duration::ZERO).await?;
@@ -50,7 +50,7 @@ async fn all_apart(store: &Store, keys: &[SessionKey]) -> Outcome {
     Ok(())
 }
 
-pub(super) async fn tenants_are_apart(store: Store) -> Outcome {
+pub(super) async fn tenants_are_apart(store: Store) -> CaseResult {
     let mut keys = vec![key(None, "s")?];
     for tenant in ["one", "two", "default", "None", "null"] {
         keys.push(key(Some(tenant), "s")?);
@@ -64,7 +64,7 @@ pub(super) async fn tenants_are_apart(store: Store) -> Outcome {
     all_apart(&store, &keys).await
 }
 
-pub(super) async fn ids_are_exact_text(store: Store) -> Outcome {
+pub(super) async fn ids_are_exact_text(store: Store) -> CaseResult {
     let longest = ["a", "b"].map(|last| "x".repeat(ID_BYTES - 1) + last);
     let ids = [AWKWARD.concat(), longest.iter().map(String::as_str).collect()].concat();
     let mut keys = Vec::new();

@@ -2,7 +2,7 @@
 
 use eve_instr_model::Timestamp;
 
-use super::{Outcome, Store, commit, push, same, session};
+use super::{CaseResult, Store, commit, push, same, session};
 use crate::{
     Append, Commit, IndexEntry, IndexQuery, IndexUpdate, ListedTenant, SessionKey, Tenants,
     TurnStatus, Write,
@@ -19,7 +19,7 @@ pub(super) async fn push_indexed(
     key: &SessionKey,
     at: i64,
     update: IndexUpdate,
-) -> Outcome {
+) -> CaseResult {
     let commit = Commit { at: Timestamp(at), ..commit("text") };
     let plain = Append::new(key, store.revision(key).await?, commit);
     store.append(Append { index: Some(update), ..plain }.into()).await?;
@@ -31,7 +31,7 @@ pub(super) fn everything() -> IndexQuery {
 }
 
 /// The ids that `query` finds, two to a page.
-pub(super) async fn found(store: &Store, query: IndexQuery) -> Outcome<String> {
+pub(super) async fn found(store: &Store, query: IndexQuery) -> CaseResult<String> {
     let (mut query, mut ids) = (IndexQuery { limit: 2, ..query }, Vec::new());
     loop {
         let page = store.find(&query).await?;
@@ -43,7 +43,7 @@ pub(super) async fn found(store: &Store, query: IndexQuery) -> Outcome<String> {
     }
 }
 
-pub(super) async fn sessions_are_found_in_the_order_of_their_writes(store: Store) -> Outcome {
+pub(super) async fn sessions_are_found_in_the_order_of_their_writes(store: Store) -> CaseResult {
     let mut titled = update(TurnStatus::Open, "u\0");
     titled.entry.title = Some("A title\0".into());
     push_indexed(&store, &session("a")?, 50, titled.clone()).await?;
@@ -60,7 +60,7 @@ pub(super) async fn sessions_are_found_in_the_order_of_their_writes(store: Store
     same("the revision", latest.revision, store.revision(&session("a")?).await?)
 }
 
-pub(super) async fn sessions_are_found_by_status_caller_and_age(store: Store) -> Outcome {
+pub(super) async fn sessions_are_found_by_status_caller_and_age(store: Store) -> CaseResult {
     use TurnStatus::{Idle, Open, Parked};
     let writes = [
         ("a", Parked, "u"),
@@ -91,7 +91,7 @@ pub(super) async fn sessions_are_found_by_status_caller_and_age(store: Store) ->
     Ok(())
 }
 
-pub(super) async fn an_unindexed_session_matches_until_it_is_indexed(store: Store) -> Outcome {
+pub(super) async fn an_unindexed_session_matches_until_it_is_indexed(store: Store) -> CaseResult {
     let (a, b) = (session("a")?, session("b")?);
     push_indexed(&store, &a, 1, update(TurnStatus::Idle, "u")).await?;
     push(&store, &a, commit("unindexed")).await?;
@@ -113,7 +113,7 @@ pub(super) async fn an_unindexed_session_matches_until_it_is_indexed(store: Stor
     same("the sessions of the indexed caller", found(&store, of("v")).await?.as_str(), "b a")
 }
 
-pub(super) async fn tenants_are_listed_and_searched_together(store: Store) -> Outcome {
+pub(super) async fn tenants_are_listed_and_searched_together(store: Store) -> CaseResult {
     let tenants = [None, Some("north".parse()?), Some("south\0".parse()?)];
     for (index, name) in [(1, "a"), (0, "b"), (2, "c"), (1, "d")] {
         let key = SessionKey { tenant: tenants[index].clone(), session: name.parse()? };

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use super::{Outcome, Store, append, commit, delete, log, race, same, session};
+use super::{CaseResult, Store, append, commit, delete, log, race, same, session};
 use crate::{SessionKey, StoreError};
 
 const BRIEFLY: Duration = Duration::from_millis(20);
 /// Shorter than a lease would sensibly be, so that waiting for one to expire does not pass.
 const PATIENTLY: Duration = Duration::from_secs(5);
 
-async fn is_busy(store: &Store, key: &SessionKey, wait: Duration) -> Outcome<bool> {
+async fn is_busy(store: &Store, key: &SessionKey, wait: Duration) -> CaseResult<bool> {
     match store.lock(key, wait).await {
         Err(StoreError::Busy { session, .. }) if session == key.session => return Ok(true),
         outcome => outcome?.release().await,
@@ -19,7 +19,7 @@ async fn is_busy(store: &Store, key: &SessionKey, wait: Duration) -> Outcome<boo
     Ok(false)
 }
 
-pub(super) async fn a_lock_keeps_out_only_its_own_session(store: Store) -> Outcome {
+pub(super) async fn a_lock_keeps_out_only_its_own_session(store: Store) -> CaseResult {
     let (key, other) = (session("s")?, session("other")?);
     let lock = store.lock(&key, Duration::ZERO).await?;
     same("busy while locked", is_busy(&store, &key, BRIEFLY).await?, true)?;
@@ -30,13 +30,13 @@ pub(super) async fn a_lock_keeps_out_only_its_own_session(store: Store) -> Outco
     same("busy after a release", is_busy(&store, &key, Duration::ZERO).await?, false)
 }
 
-pub(super) async fn a_dropped_lock_frees_the_session(store: Store) -> Outcome {
+pub(super) async fn a_dropped_lock_frees_the_session(store: Store) -> CaseResult {
     let key = session("s")?;
     drop(store.lock(&key, Duration::MAX).await?);
     same("busy after a drop", is_busy(&store, &key, PATIENTLY).await?, false)
 }
 
-pub(super) async fn a_waiter_that_gives_up_blocks_nobody(store: Store) -> Outcome {
+pub(super) async fn a_waiter_that_gives_up_blocks_nobody(store: Store) -> CaseResult {
     let key = session("s")?;
     let lock = store.lock(&key, Duration::ZERO).await?;
     let waited = timeout(BRIEFLY, store.lock(&key, Duration::MAX)).await;
@@ -45,7 +45,7 @@ pub(super) async fn a_waiter_that_gives_up_blocks_nobody(store: Store) -> Outcom
     same("busy after the waiter left", is_busy(&store, &key, PATIENTLY).await?, false)
 }
 
-pub(super) async fn racing_senders_each_get_a_turn(store: Store) -> Outcome {
+pub(super) async fn racing_senders_each_get_a_turn(store: Store) -> CaseResult {
     let key = session("s")?;
     let turns = race(|_| {
         let (store, key) = (store.clone(), key.clone());

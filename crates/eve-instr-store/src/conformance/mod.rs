@@ -31,8 +31,8 @@ use crate::{
 const CASE_LIMIT: Duration = Duration::from_secs(120);
 
 type Store = Arc<dyn HistoryStore>;
-type Outcome<T = ()> = Result<T, BoxError>;
-type Case = fn(Store) -> BoxFuture<'static, Outcome>;
+type CaseResult<T = ()> = Result<T, BoxError>;
+type Case = fn(Store) -> BoxFuture<'static, CaseResult>;
 
 macro_rules! cases {
     ($($module:ident::$case:ident,)*) => {
@@ -130,7 +130,7 @@ impl fmt::Debug for Failures {
 
 impl std::error::Error for Failures {}
 
-fn same<T: PartialEq + fmt::Debug>(what: &str, found: T, expected: T) -> Outcome {
+fn same<T: PartialEq + fmt::Debug>(what: &str, found: T, expected: T) -> CaseResult {
     if found == expected {
         return Ok(());
     }
@@ -138,7 +138,7 @@ fn same<T: PartialEq + fmt::Debug>(what: &str, found: T, expected: T) -> Outcome
 }
 
 /// A session of no tenant.
-fn session(name: &str) -> Outcome<SessionKey> {
+fn session(name: &str) -> CaseResult<SessionKey> {
     Ok(SessionKey { tenant: None, session: name.parse()? })
 }
 
@@ -147,7 +147,7 @@ fn commit(entries: impl Into<Vec<u8>>) -> Commit {
 }
 
 /// A commit that leaves `text` in the log, the checkpoint and the delivery index.
-fn full_commit(text: &str) -> Outcome<Commit> {
+fn full_commit(text: &str) -> CaseResult<Commit> {
     Ok(Commit { deliveries: vec![text.parse()?], checkpoint: Some(text.into()), ..commit(text) })
 }
 
@@ -164,36 +164,36 @@ async fn append(
 }
 
 /// Appends at whatever revision the session has.
-async fn push(store: &Store, key: &SessionKey, commit: Commit) -> Outcome<Record> {
+async fn push(store: &Store, key: &SessionKey, commit: Commit) -> CaseResult<Record> {
     let revision = append(store, key, store.revision(key).await?, &commit).await?;
     Ok(Record { revision, entries: commit.entries })
 }
 
 /// Deletes the session at whatever revision it has.
-async fn delete(store: &Store, key: &SessionKey) -> Outcome {
+async fn delete(store: &Store, key: &SessionKey) -> CaseResult {
     let deletion = Deletion::Session(key.clone(), store.revision(key).await?);
     same("the answer to a deletion", store.delete(&[deletion]).await?, vec![true])
 }
 
 /// The ids of all of a tenant's sessions.
-async fn list(store: &Store, tenant: Option<TenantId>) -> Outcome<Vec<SessionId>> {
+async fn list(store: &Store, tenant: Option<TenantId>) -> CaseResult<Vec<SessionId>> {
     let found = store.find(&IndexQuery::latest(Tenants::One(tenant), usize::MAX)).await?;
     Ok(found.into_iter().map(|listed| listed.session).collect())
 }
 
-async fn log(store: &Store, key: &SessionKey) -> Outcome<Vec<Record>> {
+async fn log(store: &Store, key: &SessionKey) -> CaseResult<Vec<Record>> {
     Ok(store.read(key, 0..u64::MAX).await?)
 }
 
-async fn checkpoint_text(store: &Store, key: &SessionKey) -> Outcome<Option<String>> {
+async fn checkpoint_text(store: &Store, key: &SessionKey) -> CaseResult<Option<String>> {
     Ok(store.checkpoint(key).await?.map(|found| String::from_utf8(found.state)).transpose()?)
 }
 
 /// Runs eight tasks at once.
-async fn race<T, F>(task: impl Fn(usize) -> F) -> Outcome<Vec<T>>
+async fn race<T, F>(task: impl Fn(usize) -> F) -> CaseResult<Vec<T>>
 where
     T: Send + 'static,
-    F: Future<Output = Outcome<T>> + Send + 'static,
+    F: Future<Output = CaseResult<T>> + Send + 'static,
 {
     let tasks = (0..8).map(|index| tokio::spawn(task(index)));
     futures_util::future::try_join_all(tasks).await?.into_iter().collect()

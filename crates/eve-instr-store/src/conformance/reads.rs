@@ -5,11 +5,11 @@ use std::ops::Range;
 use eve_instr_model::Timestamp;
 
 use super::{
-    Outcome, Store, checkpoint_text, commit, delete, full_commit, list, log, push, same, session,
+    CaseResult, Store, checkpoint_text, commit, delete, full_commit, list, log, push, same, session,
 };
 use crate::{Checkpoint, Commit, Revision};
 
-pub(super) async fn ranges_are_half_open(store: Store) -> Outcome {
+pub(super) async fn ranges_are_half_open(store: Store) -> CaseResult {
     let key = session("s")?;
     same("a missing session's log", log(&store, &key).await?, vec![])?;
     let mut records = Vec::new();
@@ -29,7 +29,7 @@ pub(super) async fn ranges_are_half_open(store: Store) -> Outcome {
     same("the log", log(&store, &key).await?, records)
 }
 
-pub(super) async fn the_latest_checkpoint_is_kept(store: Store) -> Outcome {
+pub(super) async fn the_latest_checkpoint_is_kept(store: Store) -> CaseResult {
     let key = session("s")?;
     same("a missing session's checkpoint", store.checkpoint(&key).await?, None)?;
     let mut latest = None;
@@ -42,7 +42,7 @@ pub(super) async fn the_latest_checkpoint_is_kept(store: Store) -> Outcome {
     same("the number of commits", log(&store, &key).await?.len(), 5)
 }
 
-pub(super) async fn deliveries_lead_to_their_latest_commit(store: Store) -> Outcome {
+pub(super) async fn deliveries_lead_to_their_latest_commit(store: Store) -> CaseResult {
     let (key, other) = (session("s")?, session("other")?);
     for ids in [&["a", "b"][..], &[], &["b", "c", "c"]] {
         let deliveries = ids.iter().map(|id| id.parse()).collect::<Result<_, _>>()?;
@@ -57,7 +57,7 @@ pub(super) async fn deliveries_lead_to_their_latest_commit(store: Store) -> Outc
     Ok(())
 }
 
-pub(super) async fn a_summary_has_the_first_and_the_last_time(store: Store) -> Outcome {
+pub(super) async fn a_summary_has_the_first_and_the_last_time(store: Store) -> CaseResult {
     let late = 4_000_000_000_000;
     for (name, at) in [("b", 10), ("a", 20), ("b", 30), ("b", late)] {
         push(&store, &session(name)?, Commit::new(Timestamp(at), "text")).await?;
@@ -67,7 +67,7 @@ pub(super) async fn a_summary_has_the_first_and_the_last_time(store: Store) -> O
     same("a missing session's summary", store.summary(&session("d")?).await?, None)
 }
 
-pub(super) async fn delete_removes_one_session_wholly(store: Store) -> Outcome {
+pub(super) async fn delete_removes_one_session_wholly(store: Store) -> CaseResult {
     let (key, other, delivery) = (session("s")?, session("other")?, "text".parse()?);
     let kept = push(&store, &other, full_commit("text")?).await?;
     push(&store, &key, full_commit("text")?).await?;

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Append, Document, DocumentKey, ImportItem, ImportItems, StoreError,
-    columns::{OF_CHECKPOINT, Splice, column_number, cut, entry_columns},
+    columns::{OF_CHECKPOINT, SharedTextSplice, column_number, cut, entry_columns},
 };
 
 pub(super) const APPEND: &str = "SELECT * FROM eve_instr_append(
@@ -50,7 +50,7 @@ pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<SqlFunctio
         let mut add = |kind, spliced_as, bytes: &[u8], shared: &[Range<usize>]| {
             let (rest, splices) = cut(bytes, shared);
             parts.push(part(kind, (number, 0), &commit.key.0, rest));
-            for Splice { offset, text } in splices {
+            for SharedTextSplice { offset, text } in splices {
                 let digest = Digest::of(text);
                 parts.push(part("splice", (spliced_as, offset), digest.as_ref(), text.into()));
             }

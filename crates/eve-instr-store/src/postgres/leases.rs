@@ -53,13 +53,13 @@ const RENEW: &str = "
     )
     SELECT set_config('synchronous_commit', 'off', true)";
 
-type Token = Vec<u8>;
+type LeaseToken = Vec<u8>;
 
 pub(super) struct Leases {
     database: Arc<Database>,
     takes: Arc<Batcher>,
     releases: Arc<Batcher>,
-    held: Mutex<HashMap<SessionKey, Token>>,
+    held: Mutex<HashMap<SessionKey, LeaseToken>>,
     local: LocalLocks,
     runtime: Handle,
 }
@@ -79,7 +79,7 @@ impl Leases {
     }
 
     /// The token with which this store took the session's lease, which it may since have lost.
-    pub(super) fn token_for(&self, key: &SessionKey) -> Option<Token> {
+    pub(super) fn token_for(&self, key: &SessionKey) -> Option<LeaseToken> {
         self.held.lock().get(key).cloned()
     }
 
@@ -125,7 +125,7 @@ async fn heartbeat(leases: Weak<Leases>) {
 struct LeaseRequest {
     leases: Arc<Leases>,
     key: SessionKey,
-    token: Token,
+    token: LeaseToken,
     _local: SessionLock,
 }
 

@@ -32,7 +32,7 @@ use crate::{
     Append, Checkpoint, CommitKey, Deletion, DocumentStore, HistoryStore, IndexQuery,
     ListedSession, ListedTenant, Record, Revision, SessionKey, SessionLock, SessionSummary,
     StoreError, Write,
-    columns::{Splice, column_number, join},
+    columns::{SharedTextSplice, column_number, join},
 };
 
 /// Keeps sessions in PostgreSQL, in tables named `eve_instr_*`.
@@ -155,7 +155,7 @@ fn records_in(rows: &[Row]) -> Result<Vec<Record>, PostgresError> {
     for row in rows {
         let bytes = row.try_get::<_, Option<&[u8]>>(2)?.unwrap_or_default();
         if let Some(offset) = row.try_get(3)? {
-            splices.push(Splice { offset, text: bytes });
+            splices.push(SharedTextSplice { offset, text: bytes });
         } else {
             let entries = join(bytes.into(), &std::mem::take(&mut splices));
             records.push(Record { revision: revision_in(row)?, entries });

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Append, ImportItem, ImportItems, Revision, StoreError,
-    columns::{OF_CHECKPOINT, Splice, column_number, cut, entry_columns},
+    columns::{OF_CHECKPOINT, SharedTextSplice, column_number, cut, entry_columns},
 };
 
 /// `Ok(true)` if an append is now stored, and `Ok(false)` on a conflict.
@@ -147,7 +147,7 @@ fn share<'a>(
     shared: &[Range<usize>],
 ) -> Result<std::borrow::Cow<'a, [u8]>, SqliteError> {
     let (rest, splices) = cut(bytes, shared);
-    for Splice { offset, text } in splices {
+    for SharedTextSplice { offset, text } in splices {
         let digest = Digest::of(text);
         let sql = "SELECT id, content = ? FROM texts WHERE digest = ?";
         let found = first(db, sql, (text, digest.as_ref()), |row| Ok((row.get(0)?, row.get(1)?)))?;

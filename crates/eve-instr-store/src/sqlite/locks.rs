@@ -23,16 +23,16 @@ const COURTESY: Duration = Duration::from_millis(100);
 
 /// POSIX locks belong to the process, and go when it closes any descriptor of the file. So all
 /// stores on one file share a descriptor, which is only ever closed under this mutex.
-static OPEN: Mutex<BTreeMap<PathBuf, Shared>> = Mutex::new(BTreeMap::new());
+static OPEN: Mutex<BTreeMap<PathBuf, OpenLockFile>> = Mutex::new(BTreeMap::new());
 
 /// An open lock file, and the locks that order the senders of this process on it.
-type Shared = (Arc<File>, LocalLocks);
+type OpenLockFile = (Arc<File>, LocalLocks);
 
 #[derive(Debug)]
 pub(super) struct LockFile {
     path: PathBuf,
     /// Opened by the first lock, so that a reader makes no file.
-    file: OnceLock<Shared>,
+    file: OnceLock<OpenLockFile>,
 }
 
 impl LockFile {
@@ -57,7 +57,7 @@ impl LockFile {
         }
     }
 
-    fn file(&self) -> io::Result<&Shared> {
+    fn file(&self) -> io::Result<&OpenLockFile> {
         if let Some(file) = self.file.get() {
             return Ok(file);
         }
@@ -78,7 +78,7 @@ impl Drop for LockFile {
     }
 }
 
-fn close_unused(open: &mut BTreeMap<PathBuf, Shared>) {
+fn close_unused(open: &mut BTreeMap<PathBuf, OpenLockFile>) {
     open.retain(|_, (file, _)| Arc::strong_count(file) > 1);
 }
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Checkpoint, Deletion, Record, Revision, SessionKey, SessionSummary,
-    columns::{OF_CHECKPOINT, Splice, column_number, join},
+    columns::{OF_CHECKPOINT, SharedTextSplice, column_number, join},
 };
 
 pub(super) fn revision(db: &Connection, address: HashedKey) -> Result<Revision, SqliteError> {
@@ -23,10 +23,12 @@ fn splices(
     db: &Connection,
     session: i64,
     number: i64,
-) -> Result<Vec<Splice<Vec<u8>>>, SqliteError> {
+) -> Result<Vec<SharedTextSplice<Vec<u8>>>, SqliteError> {
     let sql = "SELECT start, content FROM splices CROSS JOIN texts ON id = text
         WHERE session = ? AND number = ? ORDER BY start";
-    all(db, sql, (session, number), |row| Ok(Splice { offset: row.get(0)?, text: row.get(1)? }))
+    all(db, sql, (session, number), |row| {
+        Ok(SharedTextSplice { offset: row.get(0)?, text: row.get(1)? })
+    })
 }
 
 pub(super) fn read(

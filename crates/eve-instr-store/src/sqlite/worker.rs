@@ -13,8 +13,8 @@ use super::appends::{self, AppendResult};
 use crate::Append;
 
 /// Hands results to their callers.
-type SendResult = Box<dyn FnOnce()>;
-type Job = Box<dyn FnOnce(&mut Connection) -> SendResult + Send>;
+type ResultCallback = Box<dyn FnOnce()>;
+type Job = Box<dyn FnOnce(&mut Connection) -> ResultCallback + Send>;
 
 pub(super) struct Worker {
     connection: Mutex<Connection>,
@@ -75,11 +75,11 @@ impl Worker {
     }
 
     /// Runs the jobs that wait, and then the appends, so that neither kind can starve the other.
-    /// Each caller gets its result, but for the last: that [`SendResult`] is returned, so that
+    /// Each caller gets its result, but for the last: that [`ResultCallback`] is returned, so that
     /// [`QueueRun`] can drop the worker before it wakes that caller.
-    fn round(&self) -> Option<SendResult> {
+    fn round(&self) -> Option<ResultCallback> {
         let jobs = self.queue.lock().as_mut().map(|queue| std::mem::take(&mut queue.jobs));
-        let mut last: Option<SendResult> = None;
+        let mut last: Option<ResultCallback> = None;
         let mut run = |job: Job| {
             if let Some(answer) = last.take() {
                 answer();

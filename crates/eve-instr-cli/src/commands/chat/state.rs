@@ -8,7 +8,7 @@ use crate::{
     args::{OutputFormat, TurnArgs},
     commands::outcome,
     exit,
-    project::{Project, StoreAccess, TenantSessions, Variables},
+    project::{EnvVariables, Project, StoreAccess, TenantSessions},
     sender::TurnSender,
     ui::say,
 };
@@ -22,7 +22,7 @@ pub(super) struct Chat<'a> {
     /// Whether `--continue` found the session.
     pub(super) is_continued: bool,
     pub(super) build: Build,
-    variables: Variables,
+    variables: EnvVariables,
 }
 
 impl<'a> Chat<'a> {

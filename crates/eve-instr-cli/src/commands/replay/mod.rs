@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Result, anyhow, bail};
 use clap::{ValueEnum, ValueHint};
 use eve_instr_review::{EffectOnAnswer, Replay, ReplayDestination, replay_page};
-use eve_instr_runtime::{Caveat, ReplayOptions};
+use eve_instr_runtime::{ReplayCaveat, ReplayOptions};
 use serde_json::json;
 
 use self::plan::ReplayPlan;
@@ -93,7 +93,7 @@ impl ReplayGate {
             Self::Any if has(EffectOnAnswer::Words) => {
                 Some("words change, which --fail-on does not allow")
             }
-            _ if replay.caveats.iter().any(|it| matches!(it, Caveat::UntriedSkill(_))) => {
+            _ if replay.caveats.iter().any(|it| matches!(it, ReplayCaveat::UntriedSkill(_))) => {
                 Some("--fail-on cannot pass an edit to the list of skills, which was not tried")
             }
             _ => has(EffectOnAnswer::Unknown)

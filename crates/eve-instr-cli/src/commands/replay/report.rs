@@ -7,7 +7,7 @@ use eve_instr_model::ModelProfile;
 use eve_instr_review::{
     AnswerSample, CallComparison, EffectOnAnswer, PricedTokens, Replay, SkippedCalls,
 };
-use eve_instr_runtime::{Caveat, providers::Route};
+use eve_instr_runtime::{ReplayCaveat, providers::Route};
 
 use crate::{
     project::PastRoutes,
@@ -90,7 +90,7 @@ pub(super) fn limits(replay: &Replay, routes: &PastRoutes) -> String {
 /// Says what a gate that passes could not see.
 pub(super) fn warn_of_unseen_edits(replay: &Replay) {
     let unseen = replay.caveats.iter().filter_map(|caveat| match caveat {
-        Caveat::UntriedResolver(source) => Some(source.as_str()),
+        ReplayCaveat::UntriedResolver(source) => Some(source.as_str()),
         _ => None,
     });
     let unseen = Vec::from_iter(unseen).join(", ");

@@ -8,7 +8,7 @@ use eve_instr_model::Prompt;
 use crate::{
     dialect::{Api, Dialect, Effort, Quirk},
     protocol::{Protocol, bearer, openai_path},
-    request::{calls::IdRule, conversation::ConversationRules},
+    request::{calls::CallIdRule, conversation::ConversationRules},
 };
 
 pub(super) const CHAT: Protocol = Protocol {
@@ -36,11 +36,11 @@ fn adapt(dialect: &mut Dialect) {
 
 fn conversation_rules(dialect: &Dialect, prompt: &Prompt) -> ConversationRules {
     let ids = if dialect.has(Quirk::MistralTurns) {
-        IdRule::Mistral
+        CallIdRule::Mistral
     } else if dialect.model.starts_with("anthropic/") {
-        IdRule::Anthropic
+        CallIdRule::Anthropic
     } else {
-        IdRule::Openai
+        CallIdRule::Openai
     };
     let is_gateway = dialect.api == Api::Gateway;
     let alternates = prompt.options.merge_user_messages || dialect.has(Quirk::MistralTurns);

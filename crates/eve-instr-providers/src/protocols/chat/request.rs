@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use crate::{
     dialect::{Api, Dialect, Effort, Quirk, ReasoningSlot},
     request::{
-        cache::{self, Breakpoint, Markable},
+        cache::{self, Breakpoint, Cacheable},
         conversation::{Content, ReplyPart, RequestMessage, WireContent},
         files::DataUrl,
         json::{Json, NULL},
@@ -111,12 +111,12 @@ struct ToolCall<'a> {
     id: &'a str,
     function: FunctionCall<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    extra_content: Option<ExtraContent<'a>>,
+    extra_content: Option<GeminiExtras<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
-enum ExtraContent<'a> {
+enum GeminiExtras<'a> {
     Google { thought_signature: ReasoningValue<'a> },
 }
 
@@ -128,7 +128,7 @@ enum ReasoningValue<'a> {
     Placeholder(&'static str),
 }
 
-type InputContent<'a> = WireContent<'a, Markable<InputPart<'a>>>;
+type InputContent<'a> = WireContent<'a, Cacheable<InputPart<'a>>>;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -304,7 +304,7 @@ fn reply<'a>(dialect: &Dialect, parts: &'a [ReplyPart<'a>]) -> Message<'a> {
                 function: FunctionCall { name: &call.name, arguments: call.arguments.get() },
                 extra_content: signature
                     .take()
-                    .map(|thought_signature| ExtraContent::Google { thought_signature }),
+                    .map(|thought_signature| GeminiExtras::Google { thought_signature }),
             }),
         }
     }

@@ -8,7 +8,7 @@ mod thinking;
 use crate::{
     dialect::{Dialect, Effort, Quirk},
     protocol::Protocol,
-    request::{calls::IdRule, conversation::ConversationRules, options::model_options},
+    request::{calls::CallIdRule, conversation::ConversationRules, options::model_options},
 };
 
 pub(super) const MESSAGES: Protocol = Protocol {
@@ -21,7 +21,7 @@ pub(super) const MESSAGES: Protocol = Protocol {
     },
     key_header: |key| ("x-api-key", key.into()),
     conversation_rules: |_, _| ConversationRules {
-        ids: IdRule::Anthropic,
+        ids: CallIdRule::Anthropic,
         reply_may_lead: false,
         reply_may_end_in_reasoning: false,
         input_may_follow_result: true,

@@ -10,7 +10,7 @@ use super::thinking::Thinking;
 use crate::{
     dialect::{Dialect, Effort, Quirk},
     request::{
-        cache::{self, Breakpoint, Markable},
+        cache::{self, Breakpoint, Cacheable},
         conversation::{Content, ReplyPart, RequestMessage, WireContent},
         json::Json,
         options, overlay,
@@ -36,9 +36,9 @@ struct Request<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_choice: Option<WireToolChoice<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Markable<Tool<'a>>>,
+    tools: Vec<Cacheable<Tool<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    system: Option<Vec<Markable<Block<'a>>>>,
+    system: Option<Vec<Cacheable<Block<'a>>>>,
     messages: Vec<Message<'a>>,
 }
 
@@ -75,7 +75,7 @@ struct Tool<'a> {
 #[derive(Serialize)]
 struct Message<'a> {
     role: &'static str,
-    content: Vec<Markable<Block<'a>>>,
+    content: Vec<Cacheable<Block<'a>>>,
 }
 
 #[derive(Serialize)]
@@ -97,10 +97,10 @@ enum Block<'a> {
         is_error: bool,
     },
     Image {
-        source: Source<'a>,
+        source: FileSource<'a>,
     },
     Document {
-        source: Source<'a>,
+        source: FileSource<'a>,
     },
     #[serde(untagged)]
     Thinking(&'a RawValue),
@@ -108,7 +108,7 @@ enum Block<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "base64")]
-struct Source<'a> {
+struct FileSource<'a> {
     media_type: &'a str,
     data: &'a str,
 }
@@ -206,7 +206,7 @@ fn messages<'a>(
                 ("user", cache::mark_last(blocks(content), mark), merges)
             }
             RequestMessage::Reply(parts) => {
-                ("assistant", parts.iter().map(block).map(Markable::Plain).collect(), false)
+                ("assistant", parts.iter().map(block).map(Cacheable::Plain).collect(), false)
             }
             RequestMessage::Result { id, content, is_error } => {
                 ("user", cache::mark_last([result(id, content, *is_error)], mark), true)
@@ -235,7 +235,7 @@ fn blocks<'a>(content: &'a Content<'a>) -> impl Iterator<Item = Block<'a>> {
 }
 
 fn file(file: &Attachment) -> Block<'_> {
-    let source = Source { media_type: file.media_type(), data: file.base64() };
+    let source = FileSource { media_type: file.media_type(), data: file.base64() };
     if file.is_pdf() { Block::Document { source } } else { Block::Image { source } }
 }
 

@@ -20,14 +20,14 @@ struct Event {
     kind: String,
     #[serde(default)]
     delta: Value,
-    item: Option<Item>,
+    item: Option<OutputItem>,
     response: Option<ResponseStatus>,
     error: Option<Value>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Item {
+enum OutputItem {
     Message {
         #[serde(default)]
         content: Vec<Value>,
@@ -95,7 +95,10 @@ impl Decoder for ResponsesDecoder {
                     reply.append(&mut call.arguments, delta)?;
                 }
             }
-            ("output_item.added", Some(Item::FunctionCall { call_id: id, name, arguments })) => {
+            (
+                "output_item.added",
+                Some(OutputItem::FunctionCall { call_id: id, name, arguments }),
+            ) => {
                 self.open_call = Some(ToolCall { id, name, arguments });
             }
             ("output_item.done", Some(item)) => self.add(item, reply)?,
@@ -135,10 +138,10 @@ impl ResponsesDecoder {
         reply.stream_text(&mut self.text, more)
     }
 
-    fn add(&mut self, item: Item, reply: &mut PartialReply<'_>) -> Result<(), AttemptError> {
+    fn add(&mut self, item: OutputItem, reply: &mut PartialReply<'_>) -> Result<(), AttemptError> {
         reply.count(PART_BYTES)?;
         match item {
-            Item::Message { content, phase } => {
+            OutputItem::Message { content, phase } => {
                 if self.text.is_empty() {
                     for part in &content {
                         let text = part["text"].as_str().or(part["refusal"].as_str());
@@ -151,20 +154,20 @@ impl ResponsesDecoder {
                 }
                 reply.add_text(mem::take(&mut self.text));
             }
-            Item::FunctionCall { call_id: id, name, arguments } => {
+            OutputItem::FunctionCall { call_id: id, name, arguments } => {
                 let open = self.open_call.take_if(|open| open.id == id);
                 let counted = open.map_or(0, |open| open.arguments.len());
                 reply.count(id.len() + name.len() + arguments.len().saturating_sub(counted))?;
                 reply.received.parts.push(Part::ToolCall(ToolCall { id, name, arguments }));
             }
             // With `store: false`, the server cannot look up an item that lacks its content.
-            Item::Reasoning { encrypted_content: Some(ref content), ref summary, .. }
+            OutputItem::Reasoning { encrypted_content: Some(ref content), ref summary, .. }
                 if !content.is_empty() =>
             {
                 reply.count(summary.iter().fold(content.len(), |sum, it| sum + it.text.len()))?;
                 reply.add_reasoning(ReasoningSlot::Block, &item)?;
             }
-            Item::Reasoning { .. } | Item::Other => {}
+            OutputItem::Reasoning { .. } | OutputItem::Other => {}
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use eve_instr_model::Prompt;
 use crate::{
     dialect::{Dialect, Quirk},
     protocol::{Protocol, bearer, openai_path},
-    request::{calls::IdRule, conversation::ConversationRules},
+    request::{calls::CallIdRule, conversation::ConversationRules},
 };
 
 pub(super) const RESPONSES: Protocol = Protocol {
@@ -25,7 +25,7 @@ pub(super) const RESPONSES: Protocol = Protocol {
 fn conversation_rules(_: &Dialect, prompt: &Prompt) -> ConversationRules {
     let alternates = prompt.options.merge_user_messages;
     ConversationRules {
-        ids: IdRule::Openai,
+        ids: CallIdRule::Openai,
         reply_may_lead: !alternates,
         reply_may_end_in_reasoning: false,
         input_may_follow_result: !alternates,

@@ -43,7 +43,7 @@ struct Request<'a> {
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     instructions: Option<Cow<'a, str>>,
-    input: Vec<Item<'a>>,
+    input: Vec<InputItem<'a>>,
 }
 
 #[derive(Serialize)]
@@ -75,7 +75,7 @@ struct Tool<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Item<'a> {
+enum InputItem<'a> {
     Message {
         role: &'static str,
         content: ItemContent<'a>,
@@ -163,33 +163,37 @@ fn allowed_tools(allowed: &Json, prompt: &Prompt) -> Json {
     ])
 }
 
-fn items<'a>(entries: &'a [RequestMessage<'a>]) -> Vec<Item<'a>> {
+fn items<'a>(entries: &'a [RequestMessage<'a>]) -> Vec<InputItem<'a>> {
     let mut items = Vec::with_capacity(entries.len());
     for entry in entries {
         match entry {
             RequestMessage::Input(content) => {
-                items.push(Item::Message { role: "user", content: body(content), phase: None });
+                items.push(InputItem::Message {
+                    role: "user",
+                    content: body(content),
+                    phase: None,
+                });
             }
             RequestMessage::Reply(parts) => add_reply(parts, &mut items),
             RequestMessage::Result { id, content, .. } => {
-                items.push(Item::FunctionCallOutput { call_id: id, output: body(content) });
+                items.push(InputItem::FunctionCallOutput { call_id: id, output: body(content) });
             }
         }
     }
     items
 }
 
-fn add_reply<'a>(parts: &'a [ReplyPart<'a>], items: &mut Vec<Item<'a>>) {
+fn add_reply<'a>(parts: &'a [ReplyPart<'a>], items: &mut Vec<InputItem<'a>>) {
     let mut phase = None;
     for part in parts {
         match part {
             ReplyPart::Reasoning(ReasoningSlot::Phase, value) => phase = Some(*value),
-            ReplyPart::Reasoning(_, item) => items.push(Item::Reasoning(item)),
+            ReplyPart::Reasoning(_, item) => items.push(InputItem::Reasoning(item)),
             ReplyPart::Text(text) => {
                 let (content, phase) = (WireContent::Text(text), phase.take());
-                items.push(Item::Message { role: "assistant", content, phase });
+                items.push(InputItem::Message { role: "assistant", content, phase });
             }
-            ReplyPart::Call(call) => items.push(Item::FunctionCall {
+            ReplyPart::Call(call) => items.push(InputItem::FunctionCall {
                 call_id: &call.id,
                 name: &call.name,
                 arguments: call.arguments.get(),

@@ -9,7 +9,7 @@ use super::{
     COMBINATORS, describe, is_closed, is_of_type, list, properties, resolve, rewrite, visit,
 };
 use crate::request::{
-    json::{Fields, Json},
+    json::{Json, JsonFields},
     text::is_among,
 };
 
@@ -36,7 +36,8 @@ pub(super) fn with_plain_names(schema: Cow<'_, JsonText>) -> Cow<'_, JsonText> {
     }
     rewrite(schema, |node| {
         let Some(Json::Object(properties)) = node.get_mut("properties") else { return false };
-        let refused: Fields = properties.extract_if(.., |name, _| !is_plain_name(name)).collect();
+        let refused: JsonFields =
+            properties.extract_if(.., |name, _| !is_plain_name(name)).collect();
         if refused.is_empty() {
             return false;
         }
@@ -46,7 +47,7 @@ pub(super) fn with_plain_names(schema: Cow<'_, JsonText>) -> Cow<'_, JsonText> {
                 |name: &mut Json| name.value().as_str().is_some_and(|it| refused.contains_key(it));
             required.extend(names.extract_if(.., is_refused));
         }
-        let mut in_words = Fields::from([("properties".into(), Json::Object(refused))]);
+        let mut in_words = JsonFields::from([("properties".into(), Json::Object(refused))]);
         if !required.is_empty() {
             in_words.insert("required".into(), Json::Array(required));
         }
@@ -116,7 +117,7 @@ impl GrammarCheck<'_> {
     }
 
     /// Whether the object is no map, and lists all that it needs under names that Claude takes.
-    fn takes_properties(&mut self, node: &Fields) -> bool {
+    fn takes_properties(&mut self, node: &JsonFields) -> bool {
         let names: Vec<_> = properties(node).map(|(name, _)| name).collect();
         let required = list(node, "required");
         let is_listed = |name: &Json| {
@@ -146,7 +147,7 @@ pub(crate) fn for_reply(mut schema: Json) -> Json {
             Some(format) if keyword == "format" => is_among(format, FORMATS),
             _ => is_among(keyword, KEYWORDS),
         };
-        let (kept, removed): (Fields, Fields) = node.drain(..).partition(is_kept);
+        let (kept, removed): (JsonFields, JsonFields) = node.drain(..).partition(is_kept);
         *node = kept;
         describe(node, removed.iter());
         if is_of_type(node, "object") || node.contains_key("properties") {

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 use super::{
-    json::{Fields, Json, NULL},
+    json::{Json, JsonFields, NULL},
     text::is_among,
 };
 use crate::dialect::{Dialect, Quirk};
@@ -48,7 +48,7 @@ pub(crate) fn has_plain_root(schema: &JsonText) -> bool {
 /// One object with the properties of all branches. The description keeps the branches.
 fn with_plain_root(schema: &Json) -> Json {
     let ObjectShape { properties, required } = ObjectShape::of(schema, schema, &mut { ROOT_STEPS });
-    let mut root = Fields::from([("type".into(), Json::scalar("object"))]);
+    let mut root = JsonFields::from([("type".into(), Json::scalar("object"))]);
     for (keyword, value) in schema.fields() {
         if ["title", "description", "$defs", "definitions"].contains(&&**keyword) {
             root.insert(keyword.clone(), value.clone());
@@ -146,7 +146,7 @@ pub(crate) fn for_openai<'a>(dialect: &Dialect, schema: Cow<'a, JsonText>) -> Co
 }
 
 /// `schema` after `edit` has [visited](visit) it. It keeps its bytes unless `edit` reports a change.
-fn rewrite(schema: Cow<'_, JsonText>, edit: impl Fn(&mut Fields) -> bool) -> Cow<'_, JsonText> {
+fn rewrite(schema: Cow<'_, JsonText>, edit: impl Fn(&mut JsonFields) -> bool) -> Cow<'_, JsonText> {
     let (mut tree, mut changed) = (Json::read(schema.as_str()), false);
     visit(&mut tree, &mut |node| changed |= edit(node));
     if changed { Cow::Owned(tree.to_text()) } else { schema }
@@ -169,8 +169,9 @@ pub(crate) fn is_strict(schema: &JsonText) -> bool {
 }
 
 /// Adds `constraints` to the description of `node`.
-fn describe<'a>(node: &mut Fields, constraints: impl Iterator<Item = (&'a String, &'a Json)>) {
-    let constraints: Fields = constraints.map(|(name, it)| (name.clone(), it.clone())).collect();
+fn describe<'a>(node: &mut JsonFields, constraints: impl Iterator<Item = (&'a String, &'a Json)>) {
+    let constraints: JsonFields =
+        constraints.map(|(name, it)| (name.clone(), it.clone())).collect();
     if !constraints.is_empty() {
         let description = node.entry("description".into()).or_insert(NULL);
         let own = description.value().as_str().unwrap_or_default();
@@ -180,7 +181,7 @@ fn describe<'a>(node: &mut Fields, constraints: impl Iterator<Item = (&'a String
 }
 
 /// Calls `edit` on `schema` and then on each schema inside it, but not on data such as a `default`.
-fn visit(schema: &mut Json, edit: &mut impl FnMut(&mut Fields)) {
+fn visit(schema: &mut Json, edit: &mut impl FnMut(&mut JsonFields)) {
     match schema {
         Json::Array(schemas) => schemas.iter_mut().for_each(|schema| visit(schema, edit)),
         Json::Object(node) => {
@@ -199,19 +200,19 @@ fn visit(schema: &mut Json, edit: &mut impl FnMut(&mut Fields)) {
     }
 }
 
-fn is_of_type(node: &Fields, kind: &str) -> bool {
+fn is_of_type(node: &JsonFields, kind: &str) -> bool {
     let is_kind = |json: &Json| json.value() == kind;
     node.get("type").is_some_and(|own| is_kind(own) || own.items().iter().any(is_kind))
 }
 
-fn is_closed(node: &Fields) -> bool {
+fn is_closed(node: &JsonFields) -> bool {
     node.get("additionalProperties") == Some(&Json::scalar(false))
 }
 
-fn list<'a>(node: &'a Fields, keyword: &str) -> &'a [Json] {
+fn list<'a>(node: &'a JsonFields, keyword: &str) -> &'a [Json] {
     node.get(keyword).map(Json::items).unwrap_or_default()
 }
 
-fn properties(node: &Fields) -> impl Iterator<Item = (&String, &Json)> {
+fn properties(node: &JsonFields) -> impl Iterator<Item = (&String, &Json)> {
     node.get("properties").into_iter().flat_map(Json::fields)
 }

@@ -74,11 +74,11 @@ async fn page(
     tenants: Tenants,
 ) -> Result<SessionPage, Error> {
     let (journal, now) = (&*shared.journal, (shared.options.clock)());
-    Search { journal, query, now, probes_locks: true }.find(tenants).await
+    QueryRun { journal, query, now, probes_locks: true }.find(tenants).await
 }
 
 /// One run of a query.
-pub(super) struct Search<'a> {
+pub(super) struct QueryRun<'a> {
     pub(super) journal: &'a Journal,
     pub(super) query: &'a SessionQuery,
     pub(super) now: Timestamp,
@@ -86,7 +86,7 @@ pub(super) struct Search<'a> {
     pub(super) probes_locks: bool,
 }
 
-impl Search<'_> {
+impl QueryRun<'_> {
     pub(super) async fn find(&self, tenants: Tenants) -> Result<SessionPage, Error> {
         let (query, mut found) = (self.query, Vec::new());
         // One more than is wanted shows whether there is another page.

@@ -6,10 +6,10 @@ use eve_instr_model::{SessionId, Timestamp};
 use eve_instr_store::{Deletion, DocumentKey, SessionLock, StoreError};
 use futures_util::future::join_all;
 
-use super::{FoundSession, SessionPage, SessionQuery, find::Search, query::before};
+use super::{FoundSession, SessionPage, SessionQuery, find::QueryRun, query::before};
 use crate::{
     Error, SessionStatus, StoredMemory, Tenant,
-    archive::memories::{Ownership, ownership},
+    archive::memories::{MemoryOwnership, ownership},
     journal::IndexKey,
 };
 
@@ -103,7 +103,7 @@ impl Tenant {
                 // Removing a session tries its lock anyway.
                 let probes_locks = prune.is_dry_run || !query.statuses.is_empty();
                 let search =
-                    Search { journal: &self.shared.journal, query: &query, now, probes_locks };
+                    QueryRun { journal: &self.shared.journal, query: &query, now, probes_locks };
                 let SessionPage { sessions: mut found, next } =
                     search.find(self.as_tenants()).await?;
                 wanted -= found.len();
@@ -206,15 +206,15 @@ impl Tenant {
                 }
                 let memory = StoredMemory::of(&name, &document);
                 match ownership(memory.as_ref(), &document, caller) {
-                    Ownership::Own => {
+                    MemoryOwnership::Own => {
                         pruned.memories.extend(memory);
                         deletions.push(Deletion::Document(DocumentKey {
                             tenant: self.id.clone(),
                             name,
                         }));
                     }
-                    Ownership::Written => pruned.kept_memories.extend(memory),
-                    Ownership::Unrelated => {}
+                    MemoryOwnership::Written => pruned.kept_memories.extend(memory),
+                    MemoryOwnership::Unrelated => {}
                 }
             }
             if !prune.is_dry_run && !deletions.is_empty() {

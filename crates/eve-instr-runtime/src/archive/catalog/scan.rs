@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use eve_instr_model::{
     Origin, Subject,
-    journal::{Entry, HistoryEdit, Recorded, SystemEdit, ToolProgress},
+    journal::{Entry, HistoryEdit, RecordedFact, SystemEdit, ToolProgress},
 };
 use eve_instr_store::{IndexUpdate, ListedSession, StoreError};
 
@@ -59,7 +59,7 @@ pub(super) async fn was_told(
             message.origin != Origin::Announcement(Subject::ParkedAgents)
                 && has_text(&message.text())
         }
-        Entry::Recorded(Recorded::History { rest, .. }) => rest.iter().any(|edit| {
+        Entry::Recorded(RecordedFact::History { rest, .. }) => rest.iter().any(|edit| {
             matches!(edit, HistoryEdit::Add(message)
                     if matches!(message.origin, Origin::Instruction { .. } | Origin::Memory { .. })
                         && has_text(&message.text()))

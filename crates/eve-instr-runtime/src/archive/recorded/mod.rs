@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use eve_instr_model::{
     Digest, Hasher, Timestamp,
     journal::{
-        Entry, Recorded, RecordedAgent, RecordedCall, RecordedEvent, RecordedImport,
+        Entry, RecordedAgent, RecordedCall, RecordedEvent, RecordedFact, RecordedImport,
         RecordedSession,
     },
 };
@@ -70,7 +70,7 @@ impl SessionImport {
             }
             (unanswered, stored_until) = (None, commit.at);
             for entry in &commit.entries {
-                if let Entry::Recorded(Recorded::Imported(digest)) = entry {
+                if let Entry::Recorded(RecordedFact::Imported(digest)) = entry {
                     imported.insert(*digest);
                     unanswered = Some(*digest);
                 }
@@ -112,16 +112,16 @@ impl SessionImport {
                 return;
             }
             if self.draft.state().recorded.is_none() {
-                self.draft.stage(Entry::Recorded(Recorded::Session(agent.clone())));
+                self.draft.stage(Entry::Recorded(RecordedFact::Session(agent.clone())));
             }
             // A call must end its commit, so the digest goes first.
-            self.draft.stage(Entry::Recorded(Recorded::Imported(digest)));
+            self.draft.stage(Entry::Recorded(RecordedFact::Imported(digest)));
             staging::call(&mut self.draft, call);
             self.commit(Some(digest), call.at);
             report.calls += 1;
         }
         if let Some((answer, digest, at)) = answer {
-            self.draft.stage(Entry::Recorded(Recorded::Imported(digest)));
+            self.draft.stage(Entry::Recorded(RecordedFact::Imported(digest)));
             staging::answer(&mut self.draft, call, answer);
             self.commit(Some(digest), at);
         }

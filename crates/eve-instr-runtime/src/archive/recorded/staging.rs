@@ -8,7 +8,7 @@ use std::{collections::HashMap, sync::Arc};
 use eve_instr_model::{
     Digest, History, Message, MessageRole, Origin, Part, TurnId,
     journal::{
-        Ending, Entry, HistoryEdit, Recorded, RecordedAnswer, RecordedCall, SummaryCall,
+        Ending, Entry, HistoryEdit, RecordedAnswer, RecordedCall, RecordedFact, SummaryCall,
         ToolProgress, TurnStart,
     },
 };
@@ -125,7 +125,7 @@ fn set_history(draft: &mut Draft, next: &History) {
             })),
         }
     }
-    draft.stage(Entry::Recorded(Recorded::History { shared, rest }));
+    draft.stage(Entry::Recorded(RecordedFact::History { shared, rest }));
 }
 
 /// A digest of what a model reads in each message from the index `first` on.

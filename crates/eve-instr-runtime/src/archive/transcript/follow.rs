@@ -4,7 +4,7 @@ use eve_instr_store::Revision;
 use futures_util::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 
 use super::{TranscriptCursor, TranscriptEvent, TranscriptItem};
-use crate::{Error, Session, journal::Watch};
+use crate::{Error, Session, journal::SessionWatch};
 
 const PAGE_EVENTS: usize = 256;
 
@@ -32,7 +32,7 @@ async fn next_page(
     session: &Session,
     cursor: TranscriptCursor,
 ) -> Result<Vec<TranscriptItem>, Error> {
-    let mut watch = Watch::new(session.journal(), &session.key);
+    let mut watch = SessionWatch::new(session.journal(), &session.key);
     loop {
         let revision = session.journal().revision(&session.key).await?;
         if revision != Revision::NONE || cursor != TranscriptCursor::default() {

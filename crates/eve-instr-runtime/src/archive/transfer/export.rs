@@ -6,8 +6,8 @@ use eve_instr_model::{JsonText, journal::FORMAT};
 use eve_instr_store::{Document, StoreError};
 
 use super::{
-    Content, Header, Line, StoredDocument, Totals, TransferReport, check_of, check_of_document,
-    check_of_times,
+    DocumentBody, ExportLine, ExportTotals, Header, StoredDocument, TransferReport, check_of,
+    check_of_document, check_of_times,
 };
 use crate::{Error, Session, Tenant, journal::claimed_namespace, rules::State};
 
@@ -78,12 +78,12 @@ impl Tenant {
     }
 }
 
-fn document_line(name: String, document: Document) -> Line {
+fn document_line(name: String, document: Document) -> ExportLine {
     let check = check_of_document(&name, &document);
     let Document { version, owner, writers, updated, content } = document;
     let content = String::from_utf8(content)
-        .map_or_else(|error| Content::Bytes(error.into_bytes()), Content::Text);
-    Line::Document(StoredDocument {
+        .map_or_else(|error| DocumentBody::Bytes(error.into_bytes()), DocumentBody::Text);
+    ExportLine::Document(StoredDocument {
         name,
         owner,
         writers,
@@ -100,8 +100,8 @@ fn end(
     documents: u64,
     mut output: impl Write,
 ) -> Result<TransferReport, ExportError> {
-    let totals = Totals { sessions: report.sessions.len() as u64, documents };
-    write_line(&Line::End(totals), &mut output)?;
+    let totals = ExportTotals { sessions: report.sessions.len() as u64, documents };
+    write_line(&ExportLine::End(totals), &mut output)?;
     output.flush()?;
     Ok(report)
 }
@@ -119,7 +119,7 @@ async fn write_session(session: &Session, output: &mut impl Write) -> Result<(),
         updated,
         check: check_of_times(created, updated),
     };
-    write_line(&Line::Session(header), output)?;
+    write_line(&ExportLine::Session(header), output)?;
 
     let mut state = State::default();
     while let Some(commit) = reader.next().await? {
@@ -129,11 +129,11 @@ async fn write_session(session: &Session, output: &mut impl Write) -> Result<(),
             return Err(reader.damage().await.into());
         };
         let (number, key) = (commit.revision.number, commit.revision.key.0);
-        write_line(&Line::Commit { key, check: check_of(number, key, &data), data }, output)?;
+        write_line(&ExportLine::Commit { key, check: check_of(number, key, &data), data }, output)?;
     }
     Ok(())
 }
 
-fn write_line(line: &Line, output: &mut impl Write) -> io::Result<()> {
+fn write_line(line: &ExportLine, output: &mut impl Write) -> io::Result<()> {
     output.write_all(JsonText::line(line)?.as_bytes())
 }

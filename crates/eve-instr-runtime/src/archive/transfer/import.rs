@@ -16,8 +16,8 @@ use eve_instr_store::{
 use parking_lot::Mutex;
 
 use super::{
-    Content, Header, Line, StoredDocument, Totals, TransferReport, check_of, check_of_document,
-    check_of_times, lines::ExportLineReader,
+    DocumentBody, ExportLine, ExportTotals, Header, StoredDocument, TransferReport, check_of,
+    check_of_document, check_of_times, lines::ExportLineReader,
 };
 use crate::{
     Tenant,
@@ -78,7 +78,7 @@ impl Tenant {
             lines: ExportLineReader::new(input),
             tenant: self.id.clone(),
             session: None,
-            unended: Some(Totals::default()),
+            unended: Some(ExportTotals::default()),
             report: Arc::clone(&report),
         };
         let items = std::iter::from_fn(move || importer.next().map_err(Into::into).transpose());
@@ -104,7 +104,7 @@ struct Importer<Input> {
     /// The session whose commits come next.
     session: Option<PartialSession>,
     /// The sessions and documents since the last end line. `None` right after an end line.
-    unended: Option<Totals>,
+    unended: Option<ExportTotals>,
     report: Arc<Mutex<TransferReport>>,
 }
 
@@ -126,13 +126,15 @@ impl<Input: BufRead> Importer<Input> {
             match self.lines.next()? {
                 None if self.unended.is_none() => return Ok(None),
                 None => return Err(self.lines.cut_short()),
-                Some(Line::Session(header)) if header.format > FORMAT => {
+                Some(ExportLine::Session(header)) if header.format > FORMAT => {
                     return Err(self.lines.unreadable(&DecodeError::Newer(header.format)));
                 }
-                Some(Line::Session(it)) if it.check != check_of_times(it.created, it.updated) => {
+                Some(ExportLine::Session(it))
+                    if it.check != check_of_times(it.created, it.updated) =>
+                {
                     return Err(self.lines.unreadable(&DecodeError::Damaged));
                 }
-                Some(Line::Session(header)) if header.commits > 0 => {
+                Some(ExportLine::Session(header)) if header.commits > 0 => {
                     self.unended.get_or_insert_default().sessions += 1;
                     self.report.lock().sessions.push(header.id.clone());
                     let (revision, state) = (Revision::NONE, State::default());
@@ -144,8 +146,9 @@ impl<Input: BufRead> Importer<Input> {
                         is_damaged: false,
                     });
                 }
-                Some(Line::Document(stored)) => return self.document(stored).map(Some),
-                Some(Line::End(totals)) if totals == self.unended.take().unwrap_or_default() => {}
+                Some(ExportLine::Document(stored)) => return self.document(stored).map(Some),
+                Some(ExportLine::End(totals))
+                    if totals == self.unended.take().unwrap_or_default() => {}
                 Some(_) => return Err(self.lines.out_of_place()),
             }
         }
@@ -154,8 +157,8 @@ impl<Input: BufRead> Importer<Input> {
     fn document(&mut self, stored: StoredDocument) -> Result<ImportItem, ImportError> {
         let StoredDocument { name, owner, writers, updated, version, content, check } = stored;
         let content = match content {
-            Content::Text(text) => text.into_bytes(),
-            Content::Bytes(bytes) => bytes,
+            DocumentBody::Text(text) => text.into_bytes(),
+            DocumentBody::Bytes(bytes) => bytes,
         };
         let document = Document { version: CommitKey(version), owner, writers, updated, content };
         if check != check_of_document(&name, &document) {
@@ -173,7 +176,7 @@ impl<Input: BufRead> Importer<Input> {
         let (mut appending, mut bytes) = (AppendBuilder::new(&key, session.revision), 0);
         while session.revision.number < *commits && bytes < APPEND_BYTES {
             let (key, check, data) = match self.lines.next()? {
-                Some(Line::Commit { key, check, data }) => (key, check, data),
+                Some(ExportLine::Commit { key, check, data }) => (key, check, data),
                 Some(_) => return Err(self.lines.out_of_place()),
                 None => return Err(self.lines.cut_short()),
             };

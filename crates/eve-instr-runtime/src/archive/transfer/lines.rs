@@ -4,7 +4,7 @@ use std::io::{BufRead, Read};
 
 use eve_instr_model::journal::DecodeError;
 
-use super::{ImportError, Line};
+use super::{ExportLine, ImportError};
 
 /// Twice what a store takes in one commit, since writing it as text can double it.
 const LINE_BYTES: usize = 2 << 30;
@@ -26,7 +26,7 @@ impl<Input: BufRead> ExportLineReader<Input> {
     }
 
     /// The next line that is not blank.
-    pub(super) fn next(&mut self) -> Result<Option<Line>, ImportError> {
+    pub(super) fn next(&mut self) -> Result<Option<ExportLine>, ImportError> {
         loop {
             let bytes = self.read_line()?;
             match bytes.trim_ascii() {
@@ -55,7 +55,7 @@ impl<Input: BufRead> ExportLineReader<Input> {
             }
             // The start of a line shows a file that is no export.
             if bytes.len() == CHUNK_BYTES
-                && serde_json::from_slice::<Line>(&bytes).is_err_and(|error| !error.is_eof())
+                && serde_json::from_slice::<ExportLine>(&bytes).is_err_and(|error| !error.is_eof())
             {
                 return Err(self.invalid(FOREIGN));
             }
@@ -68,7 +68,7 @@ impl<Input: BufRead> ExportLineReader<Input> {
         }
     }
 
-    fn parse(&self, line: &[u8]) -> Result<Line, ImportError> {
+    fn parse(&self, line: &[u8]) -> Result<ExportLine, ImportError> {
         serde_json::from_slice(line)
             .map_err(|error| self.invalid(if error.is_eof() { CUT_SHORT } else { FOREIGN }))
     }

@@ -19,7 +19,7 @@ pub use self::{
 /// One line of an export. Exports can be joined end to end.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Line {
+enum ExportLine {
     /// A session's header, which its commits follow.
     Session(Header),
     Commit {
@@ -31,11 +31,11 @@ enum Line {
     },
     Document(StoredDocument),
     /// The last line, whose totals show that the export is complete.
-    End(Totals),
+    End(ExportTotals),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-struct Totals {
+struct ExportTotals {
     sessions: u64,
     documents: u64,
 }
@@ -49,14 +49,14 @@ struct StoredDocument {
     updated: Timestamp,
     #[serde(with = "hex")]
     version: [u8; 16],
-    content: Content,
+    content: DocumentBody,
     check: Digest,
 }
 
 /// Memories are text, and a program may keep other documents that are not.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Content {
+enum DocumentBody {
     Text(String),
     Bytes(Vec<u8>),
 }

@@ -7,7 +7,7 @@ use eve_instr_model::{History, Origin};
 use crate::{
     Change, ChangeKind, PromptPart,
     builtins::skills::{SKILL_TOOL, bodies_in},
-    report::change::{Texts, joined_by_source},
+    report::change::{SourceTexts, joined_by_source},
 };
 
 /// The latest change of each source that is still in history.
@@ -45,7 +45,7 @@ pub(super) fn has_grown(known: &History, now: &History) -> bool {
 const SKILL: &str = "skills/";
 
 /// The context and the results from the index `first` on, joined by source.
-fn texts(history: &History, first: usize) -> Texts {
+fn texts(history: &History, first: usize) -> SourceTexts {
     let skills = bodies_in(history, first..history.len());
     let mut texts = Vec::new();
     for (index, message) in (first..).zip(history.iter_from(first)) {

@@ -67,7 +67,7 @@ pub struct ReplayedCall {
     /// How the two prompts differ, by source.
     pub changes: Vec<Change>,
     /// What the edited prompt may have wrong.
-    pub caveats: Vec<Caveat>,
+    pub caveats: Vec<ReplayCaveat>,
     deferred_tools: Arc<[ToolSpec]>,
 }
 
@@ -75,7 +75,7 @@ pub struct ReplayedCall {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Caveat {
+pub enum ReplayCaveat {
     /// The session has no version of this resolver, which ran again although it may be unedited.
     #[display("Some sessions do not record whether {_0} has been edited, so it ran again. {NOISE}")]
     UnknownEdit(Source),
@@ -143,7 +143,7 @@ struct EditedCall {
     prompt: Prompt,
     deferred_tools: Arc<[ToolSpec]>,
     history_changes: Vec<Change>,
-    caveats: Vec<Caveat>,
+    caveats: Vec<ReplayCaveat>,
 }
 
 impl Session {
@@ -217,7 +217,8 @@ fn replayed(
         agent.definitions().iter().any(|definition| definition.source == *source)
             && !call.changes.iter().any(|change| change.source.starts_with(source.as_str()))
     };
-    call.caveats.retain(|it| !matches!(it, Caveat::UnknownEdit(source) if is_settled(source)));
+    call.caveats
+        .retain(|it| !matches!(it, ReplayCaveat::UnknownEdit(source) if is_settled(source)));
     apply_model_options(&mut call, agent);
     Ok(call)
 }

@@ -11,13 +11,13 @@ use std::{
 use eve_instr_model::{
     Agent, DefinitionKind, Dynamic, History, JsonText, Message, Origin, Part, Role, Scope, Skill,
     Source, SystemPart, SystemText, ToolOutput, ToolSpec,
-    journal::{Recorded, RecordedAgent},
+    journal::{RecordedAgent, RecordedFact},
     memory::MemorySlot,
 };
 use serde_json::Value;
 
 use super::{
-    Caveat, EditedCall, ReplayOptions,
+    EditedCall, ReplayCaveat, ReplayOptions,
     history_changes::{HistoryChanges, has_grown},
     without::ExcludedSources,
 };
@@ -50,7 +50,7 @@ impl<'a> RecordedEdits<'a> {
 
     pub(super) fn call(&mut self, stored: &Prompt, ran_on: &RecordedAgent) -> EditedCall {
         if ran_on.subagent.as_deref() != self.subagent {
-            let caveats = vec![Caveat::OtherAgent(ran_on.subagent.clone())];
+            let caveats = vec![ReplayCaveat::OtherAgent(ran_on.subagent.clone())];
             return EditedCall { prompt: stored.clone(), caveats, ..EditedCall::default() };
         }
         let prompt = Prompt {
@@ -59,23 +59,27 @@ impl<'a> RecordedEdits<'a> {
             messages: self.history(&stored.messages),
             ..Prompt::default()
         };
-        let unmatched = self.unmatched.iter().cloned().map(Caveat::Unmatched);
+        let unmatched = self.unmatched.iter().cloned().map(ReplayCaveat::Unmatched);
         EditedCall {
             history_changes: self.history_changes.update(&stored.messages, &prompt.messages),
-            caveats: unmatched.chain(self.untried(stored)).chain([Caveat::Recording]).collect(),
+            caveats: unmatched
+                .chain(self.untried(stored))
+                .chain([ReplayCaveat::Recording])
+                .collect(),
             deferred_tools: Arc::default(),
             prompt,
         }
     }
 
     /// The edits that `stored` cannot follow: those that it shows, and those that it may hide.
-    fn untried(&self, stored: &Prompt) -> Vec<Caveat> {
+    fn untried(&self, stored: &Prompt) -> Vec<ReplayCaveat> {
         let resolvers = (dynamic_instructions(self.agent).map(Dynamic::source))
             .chain(self.agent.dynamic_skills().iter().map(Dynamic::source))
             .chain(self.agent.dynamic_tools().iter().map(Dynamic::source))
             .filter(|source| !self.without.source(source));
-        let skills = self.relisted_skills(&stored.system).into_iter().map(Caveat::UntriedSkill);
-        skills.chain(resolvers.cloned().map(Caveat::UntriedResolver)).collect()
+        let skills =
+            self.relisted_skills(&stored.system).into_iter().map(ReplayCaveat::UntriedSkill);
+        skills.chain(resolvers.cloned().map(ReplayCaveat::UntriedResolver)).collect()
     }
 
     /// The static skills that eve would now add to the list in `system`, reword or take out.
@@ -97,7 +101,7 @@ impl<'a> RecordedEdits<'a> {
                 && present.iter().all(|it| it.name != *name && !it.description.contains(&item))
         };
         let lists =
-            system.parts().iter().filter(|part| part.source.as_str() == Recorded::SKILL_LIST);
+            system.parts().iter().filter(|part| part.source.as_str() == RecordedFact::SKILL_LIST);
         let names = (lists.flat_map(|list| list.text.lines()))
             .filter_map(|line| Some(line.strip_prefix("- ")?.split_once(": ")?.0));
         let unlisted = present.iter().filter(|skill| !is_listed(skill)).map(|skill| &*skill.name);
@@ -171,9 +175,9 @@ impl<'a> RecordedEdits<'a> {
 
     /// What stands now in place of the text that `source` gave. `None` if that is gone.
     fn text(&self, source: &Source, scope: Scope, role: Role, recorded: &str) -> Option<String> {
-        let heading_of = source.as_str().strip_prefix(Recorded::HEADING_OF);
+        let heading_of = source.as_str().strip_prefix(RecordedFact::HEADING_OF);
         let file = heading_of.unwrap_or(source.as_str());
-        let file = file.rsplit_once(Recorded::REPEAT).map_or(file, |(file, _)| file);
+        let file = file.rsplit_once(RecordedFact::REPEAT).map_or(file, |(file, _)| file);
         if !file.starts_with("instructions") {
             return Some(recorded.into());
         }

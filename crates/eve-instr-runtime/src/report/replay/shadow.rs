@@ -13,7 +13,7 @@ use eve_instr_model::{
 use eve_instr_store::CommitKey;
 
 use super::{
-    Caveat, EditedCall, ReplayOptions, alignment,
+    EditedCall, ReplayCaveat, ReplayOptions, alignment,
     history_changes::HistoryChanges,
     stand_in::{ReplayAgentBuilder, StoredValues},
     without::ExcludedSources,
@@ -27,7 +27,7 @@ use crate::{
     },
     report::walk::follow_versions,
     rules::{Deployment, Draft, State, decide, values},
-    turn::{Evaluator, TurnSetup},
+    turn::{ResolverRunner, TurnSetup},
 };
 
 pub(super) struct ShadowSession<'a> {
@@ -47,7 +47,7 @@ pub(super) struct ShadowSession<'a> {
     /// Keeps the modules of edited resolvers between calls, apart from the session's own.
     slot: Arc<SessionSlot>,
     throwaway: u128,
-    reruns: BTreeSet<Caveat>,
+    reruns: BTreeSet<ReplayCaveat>,
     has_summary: bool,
     history_changes: HistoryChanges,
 }
@@ -164,13 +164,13 @@ impl<'a> ShadowSession<'a> {
         let mut caveats = Vec::new();
         if prompt.digest() != stored.prompt.digest() {
             caveats.extend(self.reruns.iter().cloned());
-            caveats.extend(self.has_summary.then_some(Caveat::KeptSummary));
+            caveats.extend(self.has_summary.then_some(ReplayCaveat::KeptSummary));
         }
         let agent = &self.present.agent;
         if stored.deployment != Some(agent.deployment()) {
             let model = agent.dynamic_model().filter(|_| self.options.model.is_none());
-            caveats.extend(model.map(|it| Caveat::KeptModel(it.source().clone())));
-            caveats.extend((!agent.memory().is_empty()).then_some(Caveat::KeptMemory));
+            caveats.extend(model.map(|it| ReplayCaveat::KeptModel(it.source().clone())));
+            caveats.extend((!agent.memory().is_empty()).then_some(ReplayCaveat::KeptMemory));
         }
         EditedCall {
             history_changes: self.history_changes.update(stored.history(), &prompt.messages),
@@ -233,7 +233,7 @@ impl<'a> ShadowSession<'a> {
         };
         let cancellation = CancellationToken::new();
         let mut evaluator =
-            Evaluator::admit(self.session, &self.state, setup, &cancellation).await?;
+            ResolverRunner::admit(self.session, &self.state, setup, &cancellation).await?;
         let mut draft = Draft::new(self.state.clone());
         let mut resolved = match self.starting.take() {
             Some(_) => {

@@ -16,7 +16,7 @@ use eve_instr_model::{
     memory::MemorySlot,
 };
 
-use super::{Caveat, without::ExcludedSources};
+use super::{ReplayCaveat, without::ExcludedSources};
 use crate::{
     builtins::{
         announcement, search,
@@ -49,7 +49,7 @@ pub(super) struct ReplayAgentBuilder<'a> {
     pub(super) stored: &'a State,
     pub(super) values: &'a StoredValues,
     /// Collects the resolvers that run again although they may be unedited.
-    pub(super) reruns: &'a mut BTreeSet<Caveat>,
+    pub(super) reruns: &'a mut BTreeSet<ReplayCaveat>,
 }
 
 impl ReplayAgentBuilder<'_> {
@@ -96,7 +96,7 @@ impl ReplayAgentBuilder<'_> {
     /// Notes a resolver that runs again, if it gave something before and has no stored version.
     fn note_rerun(&mut self, source: &Source, gave_something: bool) {
         if gave_something && !self.values.versions.contains_key(source) {
-            self.reruns.insert(Caveat::UnknownEdit(source.clone()));
+            self.reruns.insert(ReplayCaveat::UnknownEdit(source.clone()));
         }
     }
 
@@ -151,7 +151,7 @@ impl ReplayAgentBuilder<'_> {
         }
         for code in present.dynamic_skills().iter().filter(|it| !without.source(it.source())) {
             if self.is_unedited(code.source()) {
-                self.reruns.insert(Caveat::RelistedSkills(code.source().clone()));
+                self.reruns.insert(ReplayCaveat::RelistedSkills(code.source().clone()));
             } else {
                 self.note_rerun(
                     code.source(),

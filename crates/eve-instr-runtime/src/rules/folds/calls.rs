@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eve_instr_model::{
     Digest, Message, ModelProfile, Origin,
-    journal::{Entry, Recorded, SummaryCall},
+    journal::{Entry, RecordedFact, SummaryCall},
 };
 
 use super::{ImpliedFact, bookkeeping, cache_break};
@@ -164,7 +164,7 @@ pub(crate) fn history_change(so_far: Option<BreakCause>, entry: &Entry) -> Optio
         Entry::Cleared { .. } => Some(BreakCause::Clear),
         Entry::Shortened(_) => so_far.or(Some(BreakCause::Shortening)),
         Entry::Restored => so_far.or(Some(BreakCause::Restoration)),
-        Entry::Recorded(Recorded::History { .. }) => so_far.or(Some(BreakCause::Rewrite)),
+        Entry::Recorded(RecordedFact::History { .. }) => so_far.or(Some(BreakCause::Rewrite)),
         _ => so_far,
     }
 }

@@ -12,14 +12,14 @@ use crate::{
 
 /// The oldest messages, which a summary replaces.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Cut {
+pub(crate) struct HistoryCut {
     /// How many messages are replaced.
     pub(crate) replaced: usize,
     /// The indexes of the replaced messages that are kept word for word.
     pub(crate) kept: Vec<usize>,
 }
 
-impl Cut {
+impl HistoryCut {
     /// Whether the cut removes more than a summary, records and pinned instructions, which alone
     /// seldom shrink.
     pub(super) fn removes_conversation(&self, state: &State) -> bool {
@@ -48,10 +48,10 @@ impl Cut {
 }
 
 /// The cut that removes all finished turns, if there is anything in them to summarise.
-pub(crate) fn requested_cut(state: &State) -> Option<Cut> {
+pub(crate) fn requested_cut(state: &State) -> Option<HistoryCut> {
     let replaced = state.finished_messages();
     let kept = state.current_records().range(..replaced).copied().collect();
-    Some(Cut { replaced, kept }).filter(|cut| cut.removes_conversation(state))
+    Some(HistoryCut { replaced, kept }).filter(|cut| cut.removes_conversation(state))
 }
 
 /// The messages that must survive shortening and summaries.
@@ -109,8 +109,8 @@ impl<'a> EssentialMessages<'a> {
         self.skills.contains(&index)
     }
 
-    pub(super) fn cut_at(&self, replaced: usize) -> Cut {
-        Cut {
+    pub(super) fn cut_at(&self, replaced: usize) -> HistoryCut {
+        HistoryCut {
             replaced,
             kept: self.kept.iter().copied().take_while(|index| *index < replaced).collect(),
         }

@@ -3,7 +3,7 @@
 use eve_instr_model::{ModelError, Origin, journal::Shortening};
 
 use super::{
-    Cut, WindowSettings,
+    HistoryCut, WindowSettings,
     cut::EssentialMessages,
     results::{IndexedToolResult, SMALLEST_RESULT, fair_share},
     sources,
@@ -11,7 +11,7 @@ use super::{
 use crate::{
     Error, PromptTooLarge, TooLargeCause,
     builtins::skills::bodies_in,
-    rules::{Action, Next, Stage, State},
+    rules::{Action, NextStep, StagedWork, State},
 };
 
 /// The most tokens of recent history that are kept untouched when room is made.
@@ -26,7 +26,7 @@ const SMALLEST_SUMMARY: u64 = 32;
 /// The refusals and summaries so far in fitting the next call to the window.
 #[derive(Debug, Default)]
 pub(crate) struct FitAttempts {
-    refusal: Option<Refusal>,
+    refusal: Option<OverflowRefusal>,
     refusals: u32,
     /// Summaries since the latest reply or refusal.
     summaries: u32,
@@ -35,7 +35,7 @@ pub(crate) struct FitAttempts {
 }
 
 #[derive(Debug)]
-pub(super) struct Refusal {
+pub(super) struct OverflowRefusal {
     pub(super) error: ModelError,
     /// Our estimate of the prompt that was refused.
     pub(super) estimate: u64,
@@ -47,7 +47,7 @@ impl FitAttempts {
         *self = Self { summarizer_failed: self.summarizer_failed, ..Self::default() };
     }
 
-    pub(super) fn note_refusal(&mut self, refusal: Refusal) {
+    pub(super) fn note_refusal(&mut self, refusal: OverflowRefusal) {
         (self.refusal, self.summaries) = (Some(refusal), 0);
         self.refusals += 1;
     }
@@ -63,17 +63,18 @@ pub(in crate::rules) fn plan(
     state: &State,
     settings: &WindowSettings,
     attempts: &FitAttempts,
-) -> Next {
+) -> NextStep {
     let reply_limit = settings.reply_limit(state);
     let size = state.prompt.tokens();
     // A refusal no longer applies once the prompt is smaller or asks for a shorter reply.
-    let is_standing = |refusal: &&Refusal| {
+    let is_standing = |refusal: &&OverflowRefusal| {
         let asks_less =
             reply_limit.is_some_and(|limit| refusal.reply_limit.is_none_or(|was| limit < was));
         size >= refusal.estimate && !asks_less
     };
     let refusal = attempts.refusal.as_ref().filter(is_standing);
-    let give_up = |refusal: &Refusal| Next::Act(Action::Fail(refusal.error.clone().into()));
+    let give_up =
+        |refusal: &OverflowRefusal| NextStep::Act(Action::Fail(refusal.error.clone().into()));
     if let Some(refusal) = attempts.refusal.as_ref().filter(|_| attempts.refusals > MOST_REFUSALS) {
         return give_up(refusal);
     }
@@ -83,7 +84,7 @@ pub(in crate::rules) fn plan(
     let is_over_budget =
         |result: &IndexedToolResult<'_>| result.tokens - result.attachment_tokens() > budget;
     if size <= bounds.threshold && !new_results.iter().any(is_over_budget) {
-        return Next::Act(Action::Call { reply_limit });
+        return NextStep::Act(Action::Call { reply_limit });
     }
 
     let essentials = EssentialMessages::of(state, settings.restores_context);
@@ -91,17 +92,17 @@ pub(in crate::rules) fn plan(
     if size > bounds.threshold {
         let records = excess_records(state, least, &bounds);
         if !records.is_empty() {
-            return Next::Stage(Stage::Forget(records));
+            return NextStep::Stage(StagedWork::Forget(records));
         }
     }
     let too_large =
-        |cause, tokens| Next::Act(Action::Fail(does_not_fit(state, settings, cause, tokens)));
+        |cause, tokens| NextStep::Act(Action::Fail(does_not_fit(state, settings, cause, tokens)));
     if size > bounds.window && least + SMALLEST_SUMMARY > bounds.window {
         return too_large(cause_of(state, bounds.window, least), least);
     }
     let cuts = fit_new_results(&new_results, budget, size, least, &bounds);
     if !cuts.is_empty() {
-        return Next::Stage(Stage::Shorten(cuts));
+        return NextStep::Stage(StagedWork::Shorten(cuts));
     }
     if let Some(room) = make_room(state, &essentials, &bounds, attempts) {
         return room;
@@ -112,7 +113,7 @@ pub(in crate::rules) fn plan(
         None if size > bounds.window && settings.stated.or(settings.learned(state)).is_some() => {
             too_large(TooLargeCause::History, size)
         }
-        None => Next::Act(Action::Call { reply_limit }),
+        None => NextStep::Act(Action::Call { reply_limit }),
     }
 }
 
@@ -193,7 +194,7 @@ fn make_room(
     essentials: &EssentialMessages<'_>,
     bounds: &PromptBounds,
     attempts: &FitAttempts,
-) -> Option<Next> {
+) -> Option<NextStep> {
     let size = state.prompt.tokens();
     let least = essentials.tokens_after(essentials.latest_cut());
     let (trigger, must) = (bounds.trigger(least), size > bounds.limit);
@@ -214,13 +215,13 @@ fn make_room(
         // A second summary for one call cuts deeper, since the first summary left too much.
         let ends = [recent, essentials.latest_cut(), essentials.deepest_cut()];
         let ends = &ends[usize::from(attempts.summaries > 0)..if must { 3 } else { 2 }];
-        let helps = |cut: &Cut| {
+        let helps = |cut: &HistoryCut| {
             let fits = essentials.tokens_after(cut.replaced) + SMALLEST_SUMMARY <= bounds.limit;
             let is_over_the_window = size > bounds.window && cut.removed(state).next().is_some();
             fits && (cut.removes_conversation(state) || is_over_the_window)
         };
         if let Some(cut) = ends.iter().map(|end| essentials.cut_at(*end)).find(helps) {
-            return Some(Next::Act(Action::Summarize(cut)));
+            return Some(NextStep::Act(Action::Summarize(cut)));
         }
     }
     (all.gain > 0 && (must || size - all.gain <= trigger)).then(|| all.shorten(state))
@@ -244,12 +245,12 @@ impl<'a> OldResults<'a> {
         Self { results, gain }
     }
 
-    fn shorten(&self, state: &State) -> Next {
+    fn shorten(&self, state: &State) -> NextStep {
         let skills = bodies_in(state.history(), 0..state.history().len());
         let reduce = |result: &IndexedToolResult<'_>| {
             result.reduced(skills.get(&result.index).map(|name| &**name))
         };
-        Next::Stage(Stage::Shorten(self.results.iter().map(reduce).collect()))
+        NextStep::Stage(StagedWork::Shorten(self.results.iter().map(reduce).collect()))
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) struct TokenGauge {
     latest: TokenReading,
     /// Whether counts have been seen to rise with the prompt.
     has_followed: bool,
-    plateau: Plateau,
+    plateau: TokenPlateau,
     /// The size of the largest prompt that was answered since the last refusal.
     pub(super) largest_accepted: u64,
 }
@@ -38,7 +38,7 @@ struct TokenReading {
 
 /// Calls in a row whose prompts grew, and whose counts did not.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-struct Plateau {
+struct TokenPlateau {
     calls: u32,
     growth: u64,
     highest_count: u64,
@@ -94,12 +94,12 @@ impl TokenGauge {
     }
 
     pub(in crate::rules) fn forget_plateau(&mut self) {
-        self.plateau = Plateau::default();
+        self.plateau = TokenPlateau::default();
     }
 
     /// The count at which the server has stopped reading, if it has.
     pub(super) fn ceiling(&self) -> Option<u64> {
-        let Plateau { calls, growth, highest_count } = self.plateau;
+        let TokenPlateau { calls, growth, highest_count } = self.plateau;
         let is_clear = self.has_followed && calls >= 2 && growth >= highest_count / 10;
         (is_clear && highest_count >= SMALLEST_PLATEAU).then_some(highest_count)
     }

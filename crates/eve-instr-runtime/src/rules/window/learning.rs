@@ -5,7 +5,7 @@ use eve_instr_model::{
     journal::{Entry, LoweredWindow},
 };
 
-use super::{FitAttempts, WindowSettings, fit::Refusal, fixed_tokens, sources};
+use super::{FitAttempts, WindowSettings, fit::OverflowRefusal, fixed_tokens, sources};
 use crate::{Evidence, Warning, rules::Draft};
 
 /// A smaller number in a refusal is not a window.
@@ -31,7 +31,7 @@ pub(in crate::rules) fn learn_from_refusal(
     let least = state.gauge.size(fixed_tokens(state)).saturating_add(SMALLEST_GUESSED_ROOM);
     let guess = (size / 4 * 3).max(state.gauge.largest_accepted).max(least);
     let lowered = stated.or((guess < size).then_some((guess, Evidence::Refused)));
-    attempts.note_refusal(Refusal {
+    attempts.note_refusal(OverflowRefusal {
         error: refusal.clone(),
         estimate: state.prompt.tokens(),
         reply_limit: settings.reply_limit(state),

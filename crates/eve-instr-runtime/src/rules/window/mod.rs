@@ -15,7 +15,7 @@ pub(crate) mod summary_prompt;
 use eve_instr_model::Prompt;
 
 pub(crate) use self::{
-    cut::{Cut, requested_cut},
+    cut::{HistoryCut, requested_cut},
     fit::FitAttempts,
     gauge::TokenGauge,
     learning::notice_crowding,

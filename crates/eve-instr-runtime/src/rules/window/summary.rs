@@ -9,7 +9,7 @@ use eve_instr_model::{
 };
 
 use super::{
-    Cut, ModelLimits, WindowSettings, fit_reply, learning::believed_window, summary_prompt,
+    HistoryCut, ModelLimits, WindowSettings, fit_reply, learning::believed_window, summary_prompt,
     with_reply_limit,
 };
 use crate::{
@@ -33,7 +33,7 @@ pub(crate) fn summary_as_written(message: &str) -> &str {
 }
 
 pub(crate) struct Summary {
-    cut: Cut,
+    cut: HistoryCut,
     /// The limit on a reply that the summariser's client sends by default.
     reply_limit: Option<u64>,
     transcript: String,
@@ -55,7 +55,7 @@ pub(crate) enum SummaryStep {
 impl Summary {
     pub(crate) fn new(
         state: &State,
-        cut: Cut,
+        cut: HistoryCut,
         settings: &WindowSettings,
         model: ModelProfile,
         limits: ModelLimits,
@@ -154,7 +154,7 @@ impl Summary {
             let skills = skills.join(", ");
             let _ = write!(text, "{UNLOADED}{skills}");
         }
-        let Cut { replaced, kept } = self.cut.clone();
+        let HistoryCut { replaced, kept } = self.cut.clone();
         Entry::Compacted {
             replaced,
             summary: Message::new(Origin::Summary, text),

@@ -2,18 +2,18 @@
 
 use eve_instr_model::{Role, Scope};
 
-use super::{Next, Oracle, PendingMessages, Turn};
+use super::{ExpectedStep, Oracle, PendingMessages, Turn};
 
 impl Oracle {
-    pub(super) fn start_turn(&mut self, id: Option<u8>, input: String) -> Next {
+    pub(super) fn start_turn(&mut self, id: Option<u8>, input: String) -> ExpectedStep {
         let (tick, is_first) = (self.tick, self.session_text.is_none());
         self.turn = Some(Turn { id, ..Turn::default() });
         match self.inputs.failing {
-            Some(Scope::Session) if is_first => return Next::Failed("resolver"),
-            Some(Scope::Turn) => return Next::Failed("resolver"),
+            Some(Scope::Session) if is_first => return ExpectedStep::Failed("resolver"),
+            Some(Scope::Turn) => return ExpectedStep::Failed("resolver"),
             Some(Scope::Function) => {
                 self.memo();
-                return Next::Failed("resolver");
+                return ExpectedStep::Failed("resolver");
             }
             _ => {}
         }
@@ -51,7 +51,7 @@ impl Oracle {
         record.filter(|record| !self.history.contains(record))
     }
 
-    pub(super) fn prepare_call(&mut self) -> Next {
+    pub(super) fn prepare_call(&mut self) -> ExpectedStep {
         let memo = self.memo();
         if self.inputs.failing == Some(Scope::Function) {
             return self.fail("resolver");
@@ -83,7 +83,7 @@ impl Oracle {
         self.call()
     }
 
-    pub(super) fn call(&mut self) -> Next {
+    pub(super) fn call(&mut self) -> ExpectedStep {
         self.turn().lacked_summarizer |= self.inputs.summarizer_fails;
         if self.is_too_large {
             assert!(self.turn().lacked_summarizer, "a summary could have made room");
@@ -96,7 +96,10 @@ impl Oracle {
             self.function_text.clone(),
             Some(format!("tally {}", self.told_tally)),
         ];
-        Next::Model { system: system.into_iter().flatten().collect(), messages: self.messages() }
+        ExpectedStep::Model {
+            system: system.into_iter().flatten().collect(),
+            messages: self.messages(),
+        }
     }
 
     fn memo(&mut self) -> u32 {

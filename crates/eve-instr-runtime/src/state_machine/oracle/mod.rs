@@ -11,7 +11,7 @@ use super::actions::ResolverInputs;
 
 /// What a request or a step leads to.
 #[derive(Debug, PartialEq)]
-pub(super) enum Next {
+pub(super) enum ExpectedStep {
     Model { system: Vec<String>, messages: Vec<String> },
     Tools(Vec<String>),
     Replied(String),
@@ -40,7 +40,7 @@ pub(super) struct Oracle {
     memory_scope: Option<u8>,
     pinned: Vec<String>,
     history: Vec<String>,
-    told: Told,
+    told: LatestTexts,
     /// The version on which the latest turn ran.
     entered_version: u8,
     /// Its key and its result.
@@ -50,7 +50,7 @@ pub(super) struct Oracle {
 }
 
 /// The latest text of each function, and of the announcement.
-type Told = BTreeMap<&'static str, String>;
+type LatestTexts = BTreeMap<&'static str, String>;
 
 #[derive(Default)]
 struct Turn {
@@ -74,16 +74,16 @@ struct PendingMessages {
     context: Vec<String>,
     record: Option<String>,
     input: String,
-    told_before: Told,
+    told_before: LatestTexts,
 }
 
 struct Call {
     id: String,
-    status: Status,
+    status: CallStatus,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Status {
+enum CallStatus {
     Asked,
     Running,
     Delegated,

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-type Edges<'g> = BTreeMap<&'g str, Vec<&'g str>>;
+type ImportEdges<'g> = BTreeMap<&'g str, Vec<&'g str>>;
 
 /// The keys of `imports` that lead back to themselves through another key.
-pub(super) fn modules_in_cycles<'g>(imports: &Edges<'g>) -> BTreeSet<&'g str> {
-    let mut importers = Edges::new();
+pub(super) fn modules_in_cycles<'g>(imports: &ImportEdges<'g>) -> BTreeSet<&'g str> {
+    let mut importers = ImportEdges::new();
     for (&importer, targets) in imports {
         targets.iter().for_each(|&target| importers.entry(target).or_default().push(importer));
     }
@@ -18,7 +18,11 @@ pub(super) fn modules_in_cycles<'g>(imports: &Edges<'g>) -> BTreeSet<&'g str> {
 }
 
 /// The modules that `start` reaches and that are not in `seen` yet, each after its targets.
-fn postorder<'g>(start: &'g str, edges: &Edges<'g>, seen: &mut BTreeSet<&'g str>) -> Vec<&'g str> {
+fn postorder<'g>(
+    start: &'g str,
+    edges: &ImportEdges<'g>,
+    seen: &mut BTreeSet<&'g str>,
+) -> Vec<&'g str> {
     let (mut order, mut stack) = (Vec::new(), vec![(start, false)]);
     while let Some((id, is_finished)) = stack.pop() {
         if is_finished {

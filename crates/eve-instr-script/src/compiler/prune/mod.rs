@@ -52,7 +52,7 @@ pub(super) fn prune(
         Reachability { in_cycles: cycles::modules_in_cycles(&imports), ..Reachability::default() };
     reachability
         .waiting
-        .extend(entries.iter().map(|id| Requirement::Export(id, MemberAccess::default())));
+        .extend(entries.iter().map(|id| NeededItem::Export(id, MemberAccess::default())));
     reachability.spread(&nodes);
     let kept = reachability.modules.iter().map(|&id| {
         let node = &nodes[id];
@@ -66,7 +66,7 @@ pub(super) fn prune(
     kept.collect()
 }
 
-type Nodes<'g> = BTreeMap<&'g str, ModuleNode<'g>>;
+type ModuleNodes<'g> = BTreeMap<&'g str, ModuleNode<'g>>;
 
 struct ModuleNode<'g> {
     module: &'g Arc<Module>,
@@ -95,7 +95,7 @@ impl<'g> ModuleNode<'g> {
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Requirement<'g> {
+enum NeededItem<'g> {
     /// The module is imported, so its effects must happen.
     Effects(&'g str),
     Part(&'g str, usize),
@@ -108,31 +108,31 @@ struct Reachability<'g> {
     /// These stay, even when empty: the order of evaluation depends on where a cycle is entered.
     in_cycles: BTreeSet<&'g str>,
     modules: BTreeSet<&'g str>,
-    met: BTreeSet<Requirement<'g>>,
-    waiting: Vec<Requirement<'g>>,
+    met: BTreeSet<NeededItem<'g>>,
+    waiting: Vec<NeededItem<'g>>,
 }
 
 impl<'g> Reachability<'g> {
-    fn spread(&mut self, nodes: &Nodes<'g>) {
+    fn spread(&mut self, nodes: &ModuleNodes<'g>) {
         while let Some(need) = self.waiting.pop() {
             if !self.met.insert(need.clone()) {
                 continue;
             }
             match need {
-                Requirement::Effects(id) => {
+                NeededItem::Effects(id) => {
                     self.waiting
-                        .extend(nodes[id].dependencies().into_iter().map(Requirement::Effects));
+                        .extend(nodes[id].dependencies().into_iter().map(NeededItem::Effects));
                     if nodes[id].has_effects() || self.in_cycles.contains(id) {
                         self.keep(id, &nodes[id]);
                     }
                 }
-                Requirement::Part(id, part) => {
+                NeededItem::Part(id, part) => {
                     let Some(summary) = &nodes[id].summary else { continue };
                     for (binding, access) in &summary.parts[part].uses {
                         self.need(id, &nodes[id], binding, access.clone());
                     }
                 }
-                Requirement::Export(id, access) => {
+                NeededItem::Export(id, access) => {
                     self.keep(id, &nodes[id]);
                     self.need_export(id, access, nodes);
                 }
@@ -144,9 +144,9 @@ impl<'g> Reachability<'g> {
         if !self.modules.insert(id) {
             return;
         }
-        self.waiting.push(Requirement::Effects(id));
+        self.waiting.push(NeededItem::Effects(id));
         let whole = |target: &'g Target| {
-            Some(Requirement::Export(target.module_id()?, MemberAccess::default()))
+            Some(NeededItem::Export(target.module_id()?, MemberAccess::default()))
         };
         let module: &'g Module = node.module;
         let Some(summary) = &node.summary else {
@@ -155,11 +155,11 @@ impl<'g> Reachability<'g> {
         self.waiting.extend(module.requires.values().filter_map(whole));
         for (index, part) in summary.parts.iter().enumerate() {
             if part.has_effects || !node.can_be_cut {
-                self.waiting.push(Requirement::Part(id, index));
+                self.waiting.push(NeededItem::Part(id, index));
             }
         }
         if !node.can_be_cut {
-            let exists = |id| Requirement::Export(id, MemberAccess::LINK);
+            let exists = |id| NeededItem::Export(id, MemberAccess::LINK);
             self.waiting.extend(node.dependencies().into_iter().map(exists));
         }
     }
@@ -171,22 +171,22 @@ impl<'g> Reachability<'g> {
         binding: &Binding,
         mut access: MemberAccess,
     ) {
-        self.waiting.extend(binding.parts.iter().map(|part| Requirement::Part(id, *part)));
+        self.waiting.extend(binding.parts.iter().map(|part| NeededItem::Part(id, *part)));
         if let Some((specifier, name)) = &binding.source
             && let Some(target) = node.target(specifier)
         {
             access.path.splice(..0, name.clone());
-            self.waiting.push(Requirement::Export(target, access));
+            self.waiting.push(NeededItem::Export(target, access));
         }
     }
 
     /// Marks what `access` reaches of the namespace of the module `id`.
-    fn need_export(&mut self, id: &'g str, mut access: MemberAccess, nodes: &Nodes<'g>) {
+    fn need_export(&mut self, id: &'g str, mut access: MemberAccess, nodes: &ModuleNodes<'g>) {
         let node = &nodes[id];
         let Some(ModuleSummary { exports, stars, .. }) = &node.summary else { return };
         if let ([name], AccessKind::MethodCall) = (&access.path[..], access.kind) {
             if !ignores_this(id, name, nodes) {
-                self.waiting.push(Requirement::Export(id, MemberAccess::default()));
+                self.waiting.push(NeededItem::Export(id, MemberAccess::default()));
             }
             access.kind = AccessKind::Read;
         }
@@ -208,7 +208,7 @@ impl<'g> Reachability<'g> {
     }
 
     /// The module `id` with only the parts that are needed.
-    fn cut(&self, id: &'g str, nodes: &Nodes<'g>) -> Option<Module> {
+    fn cut(&self, id: &'g str, nodes: &ModuleNodes<'g>) -> Option<Module> {
         let node = &nodes[id];
         let mut source = String::new();
         // A module that is left out is replaced by its own imports, so that those still run in
@@ -225,7 +225,7 @@ impl<'g> Reachability<'g> {
             }
         }
         for (index, part) in node.summary.as_ref()?.parts.iter().enumerate() {
-            if self.met.contains(&Requirement::Part(id, index)) {
+            if self.met.contains(&NeededItem::Part(id, index)) {
                 source.extend([&part.text, ";\n"]);
             }
         }
@@ -250,7 +250,7 @@ fn may_give<'n>(
     node: &'n ModuleNode<'_>,
     star: &'n Binding,
     name: &str,
-    nodes: &'n Nodes<'_>,
+    nodes: &'n ModuleNodes<'_>,
 ) -> bool {
     let (mut seen, mut waiting) = (BTreeSet::new(), vec![(node, star)]);
     while let Some((node, star)) = waiting.pop() {
@@ -268,7 +268,7 @@ fn may_give<'n>(
 }
 
 /// Whether calling the export `name` of the module `id` is proven not to read `this`.
-fn ignores_this<'n>(id: &'n str, name: &'n str, nodes: &'n Nodes<'_>) -> bool {
+fn ignores_this<'n>(id: &'n str, name: &'n str, nodes: &'n ModuleNodes<'_>) -> bool {
     // With `is_factory`, it is the result of calling the export that must not read `this`.
     let (mut seen, mut waiting) = (BTreeSet::new(), vec![(id, name, false)]);
     while let Some(export @ (id, name, is_factory)) = waiting.pop() {

@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use serde_json::json;
 
 use super::{
-    output::{Event, EventWriter},
+    output::{EventWriter, JsonEvent},
     request::RequestAction,
 };
 use crate::commands::{approvals, preview};
@@ -21,7 +21,7 @@ pub(super) struct RequestHandler<'a> {
 
 impl RequestHandler<'_> {
     /// Emits the request's events but for the last, which is returned.
-    pub(super) async fn run(&self, action: RequestAction) -> Result<Event> {
+    pub(super) async fn run(&self, action: RequestAction) -> Result<JsonEvent> {
         let session = self.session;
         Ok(match action {
             RequestAction::Send(sender, input) => {
@@ -36,22 +36,22 @@ impl RequestHandler<'_> {
             RequestAction::Preview(sender, input) => {
                 let delivery = sender.delivery_of(input)?;
                 let shown = self.unless_cancelled(session.preview(delivery)).await?;
-                Event(
+                JsonEvent(
                     "preview",
                     json!(preview::PreviewReport::new(&shown, &Default::default(), None)),
                 )
             }
             RequestAction::Clear => {
                 self.unless_cancelled(session.clear()).await?;
-                Event("done", json!({}))
+                JsonEvent("done", json!({}))
             }
             RequestAction::Compact => {
                 if let Some(compaction) = self.unless_cancelled(session.compact()).await? {
                     self.emit(TurnEvent::Compacted(compaction)).await;
                 }
-                Event("done", json!({}))
+                JsonEvent("done", json!({}))
             }
-            RequestAction::CancelTurn => Event(
+            RequestAction::CancelTurn => JsonEvent(
                 "done",
                 json!({ "cancelled": self.unless_cancelled(session.cancel()).await? }),
             ),
@@ -65,7 +65,7 @@ impl RequestHandler<'_> {
         self.cancellation.run_until_cancelled(work).await.unwrap_or(Err(Error::Cancelled))
     }
 
-    async fn stream(&self, mut turn: RunningTurn) -> Event {
+    async fn stream(&self, mut turn: RunningTurn) -> JsonEvent {
         let of_turn = turn.cancellation();
         {
             let mut events = std::pin::pin!(async {
@@ -79,12 +79,12 @@ impl RequestHandler<'_> {
             }
         }
         match turn.metered().await {
-            (Ok(Outcome::Replied(reply)), _) => Event("reply", json!(reply)),
+            (Ok(Outcome::Replied(reply)), _) => JsonEvent("reply", json!(reply)),
             (Ok(Outcome::Parked(calls)), usage) => {
-                Event("parked", json!({ "calls": calls, "usage": usage }))
+                JsonEvent("parked", json!({ "calls": calls, "usage": usage }))
             }
             (Err(error), usage) => {
-                let mut event = Event::error(&error.into());
+                let mut event = JsonEvent::error(&error.into());
                 event.1["usage"] = json!(usage);
                 event
             }
@@ -108,6 +108,6 @@ impl RequestHandler<'_> {
             TurnEvent::Warning(warning) => ("warning", json!({ "message": warning.to_string() })),
             _ => return,
         };
-        self.output.emit(Event(kind, fields)).await;
+        self.output.emit(JsonEvent(kind, fields)).await;
     }
 }

@@ -12,7 +12,7 @@ use serde_json::{Map, json};
 
 pub(super) use self::scheduler::MAX_REQUESTS;
 use self::{
-    output::{Event, EventWriter},
+    output::{EventWriter, JsonEvent},
     request::{Request, RequestId},
     scheduler::Scheduler,
 };
@@ -31,7 +31,7 @@ const TIME_TO_END: Duration = Duration::from_secs(5);
 
 /// Prints the event for a failure of the whole chat.
 pub(super) fn emit_error(error: &anyhow::Error) -> Result<()> {
-    Ok(ui::print(&Event::error(error).line(&Map::new()))?)
+    Ok(ui::print(&JsonEvent::error(error).line(&Map::new()))?)
 }
 
 /// Answers requests until input ends or SIGTERM comes, and then lets those that it took finish.

@@ -19,9 +19,9 @@ const EARLIER_TURN: &str =
 const QUEUED_EVENTS: usize = 1024;
 
 /// An event's type, and its fields as an object.
-pub(super) struct Event(pub(super) &'static str, pub(super) Value);
+pub(super) struct JsonEvent(pub(super) &'static str, pub(super) Value);
 
-impl Event {
+impl JsonEvent {
     /// A request that is refused because an earlier turn is parked gets an `error` too, since a
     /// `parked` event would seem to be about the request's own turn.
     pub(super) fn error(error: &anyhow::Error) -> Self {
@@ -47,18 +47,18 @@ impl Event {
 }
 
 /// A line, and a sender that is dropped once the line has been written.
-type Queued = (String, Option<oneshot::Sender<()>>);
+type QueuedLine = (String, Option<oneshot::Sender<()>>);
 
 /// A handle to standard output. Its events all carry `address`.
 #[derive(Clone)]
 pub(super) struct EventWriter {
-    queue: mpsc::Sender<Queued>,
+    queue: mpsc::Sender<QueuedLine>,
     pub(super) address: Map<String, Value>,
 }
 
 impl EventWriter {
     pub(super) fn open() -> Self {
-        let (queue, mut queued) = mpsc::channel::<Queued>(QUEUED_EVENTS);
+        let (queue, mut queued) = mpsc::channel::<QueuedLine>(QUEUED_EVENTS);
         thread::spawn(move || {
             let mut batch = Vec::new();
             while queued.blocking_recv_many(&mut batch, QUEUED_EVENTS) > 0 {
@@ -78,12 +78,12 @@ impl EventWriter {
         self.queue.is_closed()
     }
 
-    pub(super) async fn emit(&self, event: Event) {
+    pub(super) async fn emit(&self, event: JsonEvent) {
         _ = self.queue.send((event.line(&self.address), None)).await;
     }
 
     /// Also waits until the event has been written.
-    pub(super) async fn emit_last(&self, event: Event) {
+    pub(super) async fn emit_last(&self, event: JsonEvent) {
         let (on_written, written) = oneshot::channel();
         _ = self.queue.send((event.line(&self.address), Some(on_written))).await;
         _ = written.await;

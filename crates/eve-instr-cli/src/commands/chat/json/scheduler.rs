@@ -11,7 +11,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
 use super::{
     answer::RequestHandler,
-    output::{Event, EventWriter},
+    output::{EventWriter, JsonEvent},
     request::{RequestAction, RequestId},
 };
 
@@ -41,7 +41,7 @@ struct OpenRequests {
 }
 
 /// A permit to start one request.
-pub(super) struct Admission {
+pub(super) struct RequestPermit {
     id: Option<RequestId>,
     _room: OwnedSemaphorePermit,
     _unnamed: Option<OwnedSemaphorePermit>,
@@ -79,19 +79,19 @@ impl Scheduler {
     }
 
     /// Waits until there is room for a request whose line has `bytes`.
-    pub(super) async fn admit(&self, id: Option<RequestId>, bytes: usize) -> Admission {
+    pub(super) async fn admit(&self, id: Option<RequestId>, bytes: usize) -> RequestPermit {
         let _unnamed = match id {
             Some(_) => None,
             None => Some(self.unnamed.clone().acquire_owned().await.expect(NEVER_CLOSED)),
         };
         let share = bytes.clamp((MAX_BYTES / MAX_REQUESTS) as usize, MAX_BYTES as usize) as u32;
         let _room = self.room.clone().acquire_many_owned(share).await.expect(NEVER_CLOSED);
-        Admission { id, _room, _unnamed }
+        RequestPermit { id, _room, _unnamed }
     }
 
     /// Answers an invalid request with an error event.
-    pub(super) fn refuse(admission: Admission, error: &anyhow::Error, output: EventWriter) {
-        let event = Event::error(error);
+    pub(super) fn refuse(admission: RequestPermit, error: &anyhow::Error, output: EventWriter) {
+        let event = JsonEvent::error(error);
         tokio::spawn(async move {
             output.emit_last(event).await;
             drop(admission);
@@ -102,7 +102,7 @@ impl Scheduler {
     /// preview or a decision reads the session before joining it, and an edit brings a new runtime.
     pub(super) fn start(
         self: Arc<Self>,
-        admission: Admission,
+        admission: RequestPermit,
         session: Session,
         action: RequestAction,
         output: EventWriter,
@@ -130,7 +130,7 @@ impl Scheduler {
             let place = place.await;
             let answering =
                 RequestHandler { session: &session, output: &output, cancellation: &cancellation };
-            let last: Result<Event> = match place {
+            let last: Result<JsonEvent> = match place {
                 Some(_) if !cancellation.is_cancelled() => {
                     let answered = AssertUnwindSafe(answering.run(action)).catch_unwind().await;
                     answered.unwrap_or_else(|_| {
@@ -142,7 +142,7 @@ impl Scheduler {
             // The reader may use the id again as soon as it has the last event.
             admission.id.as_ref().and_then(|id| self.open.lock().by_id.remove(id));
             // The place is kept until then, so no more turns start while the reader is away.
-            output.emit_last(last.unwrap_or_else(|error| Event::error(&error))).await;
+            output.emit_last(last.unwrap_or_else(|error| JsonEvent::error(&error))).await;
             drop(place);
 
             // A request that was cancelled while it waited must not let the next one overtake.
