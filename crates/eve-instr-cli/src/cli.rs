@@ -1,5 +1,5 @@
-//! The command line, and which command it runs. Each command's own arguments are under `commands`,
-//! with its help.
+//! Parses the command line and dispatches to a command. Each command's own arguments and help are under
+//! `commands`.
 
 use std::env;
 
@@ -34,8 +34,8 @@ pub(crate) struct Cli {
 }
 
 impl Cli {
-    /// Parses the process's arguments. A variable that is set to nothing counts as unset.
-    /// Also returns the command's output format, which a failure is reported in.
+    /// Parses the process's arguments. An empty environment variable counts as unset. Also returns the
+    /// command's output format, so that a failure can be reported in that format.
     pub(crate) fn from_process() -> (Self, OutputFormat) {
         let command = Self::command().mut_args(|arg| match arg.get_env().and_then(env::var_os) {
             Some(value) if value.is_empty() => arg.env(None),
@@ -56,8 +56,8 @@ impl Cli {
     }
 }
 
-/// clap copies every global option into every command, which is a tenth of a process's start. So the
-/// commands that the arguments name are tried alone first. Help and errors come from `full`.
+/// Parses with only the subcommands that the arguments name, because clap copies every global option into
+/// every subcommand, which takes a tenth of startup time. Falls back to `full` for help and errors.
 fn parse(full: clap::Command) -> ArgMatches {
     let named =
         full.get_subcommands().filter(|it| env::args_os().any(|word| word == it.get_name()));

@@ -1,4 +1,4 @@
-//! Turns how a command ended into a message and an exit status.
+//! Converts a command's result into a message and an exit status.
 
 use std::{fmt, process::ExitCode};
 
@@ -30,7 +30,7 @@ pub(crate) struct TurnFailed {
     pub(crate) usage: Usage,
     /// Whether `resume` can continue the turn.
     pub(crate) is_stranded: bool,
-    /// Whether the session's calls still wait, since their answer could not be taken.
+    /// Whether the session is still parked, because the answer to its tool calls could not be applied.
     pub(crate) is_parked: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Text from standard input, as a shell on any system would pipe it.
+//! Reads standard input as text, in the encodings and line endings that shells on any system produce.
 
 use std::{
     io::{self, BufRead},
@@ -10,7 +10,7 @@ use encoding_rs::{Decoder, DecoderResult, UTF_8};
 use eve_instr_model::limits::INPUT_BYTES;
 use tokio::sync::mpsc;
 
-/// Why standard input gave no text. After any but `Unreadable`, the next line can still be read.
+/// A failure to read text from standard input. Except after `Unreadable`, the next line can still be read.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum InputError {
     #[error("the input is over the limit of {INPUT_BYTES} bytes; send less at a time")]
@@ -43,7 +43,7 @@ pub(crate) fn lines() -> mpsc::Receiver<InputLine> {
     receiver
 }
 
-/// `argument` itself, or all of standard input if it is `-`.
+/// Returns `argument`, or all of standard input if `argument` is `-`.
 pub(crate) fn or_argument(argument: String) -> Result<String> {
     if argument != "-" {
         return Ok(argument);
@@ -79,7 +79,7 @@ impl<Source: BufRead> PipedText<Source> {
         }
     }
 
-    /// A bad line is refused before its end is read, since the end may never come.
+    /// Reads the next line. An invalid or overlong line fails at once, since its end may never arrive.
     fn next_line(&mut self) -> Result<Option<String>, InputError> {
         self.skip_refused_line()?;
         let mut searched = 0;
@@ -119,7 +119,7 @@ impl<Source: BufRead> PipedText<Source> {
         }
         let bytes = self.source.fill_buf()?;
         self.at_end = bytes.is_empty();
-        // No encoding takes more than three bytes of UTF-8 for one of its own.
+        // One input byte decodes to at most three bytes of UTF-8.
         self.decoded.reserve(3 * bytes.len() + 8);
         let (result, read) = self.decoder.decode_to_string_without_replacement(
             bytes,

@@ -1,4 +1,4 @@
-//! The `eve-instr` command. It holds arguments and presentation, and no rule of a session.
+//! The `eve-instr` command. Handles arguments and presentation; session logic is in the runtime crate.
 
 mod args;
 mod cli;
@@ -33,7 +33,7 @@ fn run(cli: cli::Cli) -> anyhow::Result<()> {
     };
     let executor = executor.enable_all().build()?;
     let result = executor.block_on(cli::run(cli));
-    // A read from the terminal may still be waiting, and nothing needs its answer.
+    // Do not wait for a terminal read that may still be blocked, since its result is not needed.
     executor.shutdown_background();
     result
 }

@@ -31,7 +31,7 @@ pub(crate) const UNNAMED_TENANT: &str = "release 0.1.0 stored only a digest of e
     shows once `sessions` has been run with that --tenant, or the tenant has had a turn";
 const SESSIONS_AT_ONCE: usize = 16;
 const PAGE_SIZE: usize = 500;
-/// How far behind this machine's clock a writer's may be.
+/// The allowance for a writer's clock running behind this machine's clock.
 const CLOCK_SLACK: Duration = Duration::from_secs(5);
 
 /// A session must meet every condition that is given.
@@ -108,7 +108,7 @@ impl SessionSelection {
         self.has_conditions() && *self == Self { ids: self.ids.clone(), ..Self::default() }
     }
 
-    /// The conditions, with a limit only if `--latest` gives one.
+    /// Builds the query for these options. The query has a limit only if `--latest` is given.
     pub(crate) fn query(&self) -> SessionQuery {
         let mut query = SessionQuery::default()
             .statuses(self.status.iter().flat_map(|status| status.statuses()).copied());
@@ -138,8 +138,8 @@ impl SessionSelection {
         })
     }
 
-    /// Every session that matches, latest first. Sessions that are only named by id are not looked
-    /// up, so that a missing one fails when it is used.
+    /// Every session that matches, latest first. If `--session` is the only option, the ids are not looked
+    /// up, so that a missing session causes an error when it is used.
     pub(crate) async fn all(&self, sessions: &TenantSessions) -> Result<Vec<SessionName>> {
         if self.is_by_id() {
             let mut seen = HashSet::new();
@@ -163,7 +163,7 @@ impl SessionSelection {
         let (started, hasher, mut seen) = (Instant::now(), RandomState::new(), HashSet::new());
         for is_second_pass in [false, true] {
             let mut query = self.query().limit(PAGE_SIZE);
-            // A session that was written to during the first pass moved ahead of the pages that were left.
+            // A write during the first pass moves a session onto a page already read, so look again.
             if is_second_pass {
                 let age = started.elapsed() + CLOCK_SLACK;
                 query = query.since(self.since.map_or(age, |since| since.min(age)));
@@ -171,7 +171,7 @@ impl SessionSelection {
             loop {
                 let page = self.page(sessions, query.clone()).await?;
                 let names = page.sessions.into_iter().map(|session| self.name_of(session));
-                // Only a hash is kept of each name, which takes eight bytes.
+                // To save memory, `seen` keeps only an eight-byte hash of each name.
                 let hash = |name: &SessionName| hasher.hash_one((name.to_string(), &name.id));
                 visit(names.filter(|name| seen.insert(hash(name))).collect()).await?;
                 let Some(next) = page.next else { break };
@@ -191,7 +191,7 @@ impl SessionSelection {
         Ok(found.into_iter().map(|session| self.name_of(session)).collect())
     }
 
-    /// Names the sessions that `--caller` could not search.
+    /// Warns about the recorded sessions that `--caller` could not search.
     pub(crate) async fn warn_of_unsearched(&self, sessions: &TenantSessions) -> Result<()> {
         if self.caller.is_some() {
             warn_of_unsearched(&self.recorded(sessions).await?, "");
@@ -279,7 +279,7 @@ impl fmt::Display for SessionName {
     }
 }
 
-/// An id, or under `--all-tenants` an object with `tenant` and `session`.
+/// Serializes as the id, or under `--all-tenants` as an object with `tenant` and `session`.
 impl Serialize for SessionName {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Some(tenant) = &self.tenant else { return self.id.serialize(serializer) };
@@ -288,7 +288,7 @@ impl Serialize for SessionName {
     }
 }
 
-/// A tenant as a field of JSON. It is `tenant_digest` while the store has only a digest of the id.
+/// A tenant's JSON key and value. The key is `tenant_digest` if the store has only a digest of the id.
 pub(crate) fn tenant_field(tenant: &ListedTenant) -> (&'static str, Option<String>) {
     match tenant {
         ListedTenant::None => ("tenant", None),

@@ -55,8 +55,8 @@ pub(crate) struct TurnSender {
 }
 
 impl TurnSender {
-    /// `--continue` keeps the last caller. With `--session`, a script may serve many callers, so none
-    /// is assumed.
+    /// Builds the sender from the options. `--continue` defaults to the session's last caller. `--session`
+    /// assumes no caller, since a script may serve many callers.
     pub(crate) async fn new(turn: &TurnArgs, session: &Session) -> Result<Self> {
         let caller = match &turn.caller {
             Some(id) => Some(turn.details.caller(Some(id))),
@@ -77,7 +77,7 @@ impl TurnSender {
         Ok(Self { caller, predecessor: turn.predecessor.clone(), channel: turn.channel.clone() })
     }
 
-    /// Who approves or denies a call.
+    /// The caller who approves or denies tool calls, by default the user who runs the command.
     pub(crate) fn decider(&self) -> Caller {
         self.caller.clone().unwrap_or_else(|| args::caller(None))
     }
@@ -94,7 +94,7 @@ impl TurnSender {
         }
     }
 
-    /// A text file becomes a part of the input, which every model can read.
+    /// Builds a delivery with `input`'s files. Text files are inlined, so that every model can read them.
     pub(crate) fn delivery_of(&self, input: TurnInput) -> Result<Delivery> {
         let TurnInput { mut text, files, schema, id } = input;
         let mut attachments = Vec::new();
@@ -137,7 +137,7 @@ fn read_schema(path: &Path) -> Result<JsonText> {
     schema.with_context(|| format!("{} is not JSON", path.display()))
 }
 
-/// The content of a file that a user sends along.
+/// Reads a file that the user supplies. Fails if the file is over the size limit.
 fn read(path: &Path) -> Result<Vec<u8>> {
     let mut content = Vec::new();
     let read =

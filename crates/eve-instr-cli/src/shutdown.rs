@@ -6,7 +6,7 @@ use eve_instr_model::CancellationToken;
 
 use crate::ui::say;
 
-/// How far a shutdown has come. Any number of turns can wait on it.
+/// The state of a shutdown after SIGTERM. Any number of turns can wait on this state.
 #[derive(Clone, Default)]
 pub(crate) struct Shutdown {
     requested: CancellationToken,
@@ -37,17 +37,17 @@ impl Shutdown {
         self.requested.run_until_cancelled(wait).await
     }
 
-    /// Whether running work has been told to stop for lack of time.
+    /// Whether the shutdown timeout has expired, so that running work must stop.
     pub(crate) fn is_overdue(&self) -> bool {
         self.overdue.is_cancelled()
     }
 
-    /// Resolves on Ctrl-C or SIGTERM, for work that has nothing to finish.
+    /// Resolves on Ctrl-C or SIGTERM, for work that needs no grace period.
     pub(crate) async fn any_signal(&self) {
         self.unless_requested(self.interruption()).await;
     }
 
-    /// Resolves when running work must be cancelled: on Ctrl-C, or when its time after SIGTERM is up.
+    /// Resolves when running work must be cancelled: on Ctrl-C, or when the shutdown timeout expires.
     pub(crate) async fn interruption(&self) {
         tokio::select! {
             Ok(()) = tokio::signal::ctrl_c() => {}

@@ -12,7 +12,7 @@ use crate::exit::UsageError;
 pub(crate) enum TurnName {
     /// Counted from 1.
     Number(u64),
-    /// The `turn` of a reply in JSON.
+    /// A turn's id, as in the `turn` field of a JSON reply.
     Id(String),
 }
 
@@ -37,7 +37,7 @@ pub(crate) async fn turn_number(turn: Option<TurnName>, session: &Session) -> Re
         Some(TurnName::Id(id)) => id,
     };
     let mut found = None;
-    // A redelivery after a failure has the failed turn's id, and the reply came from the last such turn.
+    // A redelivery reuses the failed turn's id. Keep the last match, since that turn gave the reply.
     let visited = session.visit_transcript(|item| {
         if matches!(item.event, TranscriptEvent::Input(start) if start.id.as_str() == id) {
             found = Some(item.turn);

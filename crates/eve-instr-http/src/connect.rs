@@ -23,7 +23,7 @@ use tower_service::Service;
 use crate::{Error, tls::TlsClient};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// How long a connection is idle before the system checks that the other side is still there.
+/// How long a connection is idle before TCP keepalive probes start.
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl Connector {
         Self { proxies, tls }
     }
 
-    /// The `Proxy-Authorization` of a plain HTTP request to `uri`. A tunnel sends its own.
+    /// The `Proxy-Authorization` for a plain HTTP request to `uri`. For HTTPS, `CONNECT` carries the header.
     pub(crate) fn forwarding_credentials(&self, uri: &Uri) -> Option<HeaderValue> {
         if is_secure(uri) { None } else { self.proxy(uri)?.basic_auth().cloned() }
     }
@@ -127,7 +127,6 @@ trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
-/// An open connection.
 pub(crate) struct OpenConnection {
     stream: Box<dyn Stream>,
     /// Whether the stream leads to a proxy, which must be told each request's whole URL.

@@ -5,7 +5,7 @@ use std::{error::Error as StdError, fmt, io, iter};
 use http::Uri;
 use hyper_util::client::legacy;
 
-/// Why an exchange failed. For a certificate or a proxy, its text also says what to set.
+/// A failed HTTP request. For a certificate or proxy error, the message also says which setting to change.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {

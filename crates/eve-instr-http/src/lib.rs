@@ -22,9 +22,9 @@ use connect::Connector;
 pub use error::{Error, ErrorKind};
 use tls::TlsClient;
 
-/// A pool of connections. Clones share it.
+/// An HTTP client with a connection pool, which its clones share.
 ///
-/// Connecting may take ten seconds. Any other time limit is the caller's.
+/// Connecting times out after ten seconds. The caller must apply any other timeout.
 #[derive(Clone)]
 pub struct Client {
     pool: legacy::Client<Connector, Full<Bytes>>,
@@ -49,9 +49,9 @@ impl Client {
         Self { pool: builder.pool_timer(TokioTimer::new()).build(connector.clone()), connector }
     }
 
-    /// Sends a request, and waits for the head of its response.
+    /// Sends a request, and waits for the response's status and headers.
     ///
-    /// A user and password in `url` are sent as basic authentication, unless `headers` has its own.
+    /// A user and password in `url` are sent as basic authentication, unless `headers` has `Authorization`.
     pub async fn send(
         &self,
         method: Method,

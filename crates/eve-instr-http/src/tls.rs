@@ -14,12 +14,12 @@ use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::Error;
 
-/// The variables that name a PEM file of roots: OpenSSL's and Node's.
+/// OpenSSL's and Node's environment variables for a PEM file of root certificates.
 const ROOT_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"];
 
 /// The TLS settings that clients share.
 pub(crate) struct TlsClient {
-    /// Files of roots that are trusted beside the system's.
+    /// Files of root certificates to trust in addition to the system's roots.
     root_files: BTreeSet<PathBuf>,
     /// Made at first use, since reading roots takes longer than the rest of a cold start.
     connector: OnceLock<TlsConnector>,
@@ -59,7 +59,7 @@ impl TlsClient {
         Ok(self.connector.get_or_init(|| Arc::new(config).into()))
     }
 
-    /// Words a failed handshake. The text that rustls gives can hold the host's name.
+    /// Converts a handshake error to our own message, since rustls's message can contain the host name.
     fn explain(&self, error: io::Error) -> Error {
         use CertificateError as Bad;
         let problem = match error.get_ref().and_then(|cause| cause.downcast_ref()) {

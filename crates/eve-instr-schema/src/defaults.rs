@@ -9,9 +9,9 @@ use serde_json::{
     value::{RawValue, to_raw_value},
 };
 
-/// Bounds a chain of references.
+/// The recursion limit, which stops an endless chain of `$ref`s.
 const DEPTH: usize = 32;
-/// These bound defaults that contain themselves, which multiply at each level.
+/// The step budget is this plus `STEPS_A_BYTE` per input byte. It stops recursive defaults from exploding.
 const LEAST_STEPS: usize = 10_000;
 const STEPS_A_BYTE: usize = 32;
 

@@ -6,15 +6,15 @@ mod pattern;
 use jsonschema::{Draft, ValidationError, Validator, error::ValidationErrorKind as Kind};
 use serde_json::Value;
 
-/// How many faults of one value are named.
+/// The most validation errors that are reported for one value.
 const NAMED_FAULTS: usize = 5;
-/// The longest description of one fault, which may list many allowed values.
+/// The length limit of one error's description, which may list many allowed values.
 const RULE_CHARACTERS: usize = 2000;
 
-/// A JSON Schema, ready to check values.
+/// A compiled JSON Schema that validates values.
 ///
-/// It is read as draft 2020-12 unless it names another or is valid only as draft 7. `format` is an
-/// annotation, and `$ref` reaches nothing outside the schema.
+/// The schema is read as draft 2020-12, unless it names another draft or is valid only as draft 7. `format`
+/// is not validated, and `$ref` cannot refer to anything outside the schema.
 #[derive(Debug)]
 pub struct Schema {
     document: Value,
@@ -33,11 +33,11 @@ impl From<serde_json::Error> for SchemaError {
 }
 
 impl Schema {
-    /// Compiles `schema`, if it is one.
+    /// Compiles `schema`. Fails if the text is not a valid JSON Schema.
     pub fn compile(schema: &str) -> Result<Self, SchemaError> {
         let document: Value = serde_json::from_str(schema)?;
         let options = || jsonschema::options().should_validate_formats(false);
-        // Tuples were written another way in draft 7, which the AI SDK still assumes.
+        // Fall back to draft 7, whose tuple syntax differs and is still what the AI SDK assumes.
         let build = |document: &Value| {
             options().build(document).or_else(|error| {
                 options().with_draft(Draft::Draft7).build(document).map_err(|_| error)
@@ -52,7 +52,7 @@ impl Schema {
         Ok(Self { document, validator })
     }
 
-    /// Checks that `json` is JSON, and fits.
+    /// Checks that `json` is valid JSON that satisfies the schema.
     pub fn check(&self, json: &str) -> Result<(), SchemaError> {
         let value: Value = serde_json::from_str(json)?;
         let faults = self.validator.iter_errors(&value).take(NAMED_FAULTS);
@@ -60,14 +60,14 @@ impl Schema {
         if faults.is_empty() { Ok(()) } else { Err(SchemaError(faults.join("; "))) }
     }
 
-    /// `json` with each missing property that has a default, at any depth, or `None` if none is
-    /// missing. What was there keeps its order and its digits.
+    /// Returns `json` with the defaults of missing properties filled in at any depth, or `None` if there is
+    /// nothing to add. Existing properties keep their order, and numbers keep their exact digits.
     pub fn with_defaults(&self, json: &str) -> Option<String> {
         defaults::fill_in(&self.document, json)
     }
 }
 
-/// Names the place and the rule. The value is left out, since it may be large.
+/// Describes an error by its path and the broken rule. The value is left out, since it may be large.
 fn describe(fault: &ValidationError<'_>) -> String {
     let rule = broken_rule(fault);
     let rule = match rule.char_indices().nth(RULE_CHARACTERS) {
@@ -80,7 +80,7 @@ fn describe(fault: &ValidationError<'_>) -> String {
     }
 }
 
-/// Lists what is allowed, so that a model can correct its input.
+/// Describes the broken rule, listing the allowed values so that a model can correct its input.
 fn broken_rule(fault: &ValidationError<'_>) -> String {
     match fault.kind() {
         Kind::Enum { options } => format!("value is not one of {options}"),
@@ -89,7 +89,7 @@ fn broken_rule(fault: &ValidationError<'_>) -> String {
                 let is_here = inner.instance_path() == fault.instance_path();
                 if is_here { broken_rule(inner) } else { describe(inner) }
             };
-            // A wrong type says least, so another fault of the branch is preferred.
+            // A type mismatch is the least informative error, so prefer any other error in the branch.
             let branches = context.iter().filter_map(|faults| {
                 faults.iter().min_by_key(|inner| matches!(inner.kind(), Kind::Type { .. }))
             });

@@ -1,10 +1,10 @@
-//! The patterns that JavaScript takes without its `u` flag, spelt so that JSON Schema takes them too.
+//! Rewrites regexes that JavaScript accepts only without its `u` flag, so that JSON Schema accepts them.
 
 use serde_json::Value;
 
-/// The characters that may be escaped anywhere.
+/// The regex syntax characters, which may be escaped anywhere in a pattern.
 const SYNTAX: &str = r"^$\.*+?()[]{}|/";
-/// Longer than any count or name of a property.
+/// How far to scan for a closing brace: longer than any `{n,m}` quantifier or `\p{…}` property escape.
 const LONGEST_TOKEN: usize = 80;
 
 /// Rewrites each `pattern` in `schema`, at any depth.
@@ -23,8 +23,8 @@ pub(super) fn make_strict(schema: &mut Value) {
     }
 }
 
-/// Escapes a `-` beside a class such as `\w` and a brace that counts nothing, and drops an escape
-/// that does nothing.
+/// Escapes a `-` next to a class such as `\w`, a brace outside a quantifier and an unmatched `]`. Drops
+/// needless escapes.
 fn strict(pattern: &str) -> String {
     let is_class = |text: &str| {
         text.strip_prefix('\\').is_some_and(|rest| rest.starts_with(['d', 'D', 's', 'S', 'w', 'W']))
@@ -50,7 +50,7 @@ fn strict(pattern: &str) -> String {
     strict
 }
 
-/// The bytes of the escape, the count in braces or the one character that `text` starts with.
+/// The byte length of the first token in `text`: an escape, a `{n,m}` quantifier or one character.
 fn token_length(text: &str, first: char) -> usize {
     let braced =
         text.bytes().take(LONGEST_TOKEN).position(|byte| byte == b'}').map(|end| &text[..=end]);

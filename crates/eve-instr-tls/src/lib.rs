@@ -16,11 +16,11 @@ use rustls::{
 /// The servers that a client trusts.
 #[derive(Debug)]
 pub enum TrustedServers {
-    /// Any server: the connection is encrypted, with no check of who answers.
+    /// Any server: the connection is encrypted, but the server's identity is not verified.
     Any,
-    /// Servers whose certificate is for their name, and is from the system's roots or from these.
+    /// Servers whose certificate matches their name, and chains to a system root or to one of these roots.
     SystemAnd(Vec<CertificateDer<'static>>),
-    /// Servers whose certificate is from one of `roots`.
+    /// Servers whose certificate chains to one of `roots`.
     Only {
         /// The trusted roots.
         roots: Vec<CertificateDer<'static>>,
@@ -29,7 +29,7 @@ pub enum TrustedServers {
     },
 }
 
-/// The settings of a client that trusts `servers`. Fails if the system's roots are needed and there are none.
+/// Builds a client configuration that trusts `servers`. Fails if system roots are needed and none exist.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds without cmake")]
 pub fn client_config(servers: TrustedServers) -> Result<ClientConfig, Error> {
     let provider = CryptoProvider::get_default()
@@ -55,7 +55,7 @@ pub fn client_config(servers: TrustedServers) -> Result<ClientConfig, Error> {
         .with_no_client_auth())
 }
 
-/// The roots in a PEM file, up to the first block that cannot be read. As in Node, a missing file has none.
+/// Reads a PEM file's roots, up to the first malformed block. As in Node, a missing file yields no roots.
 pub fn read_roots(file: impl AsRef<Path>) -> Vec<CertificateDer<'static>> {
     let certificates = CertificateDer::pem_file_iter(file).into_iter().flatten();
     let is_root = |root: &CertificateDer<'_>| RootCertStore::empty().add(root.clone()).is_ok();
@@ -103,8 +103,8 @@ impl ServerCertVerifier for CertificateVerifier {
                 && rustls_native_certs::load_native_certs().certs.contains(certificate)
         };
         match chain {
-            // `openssl req -x509` marks a certificate as an authority, which rustls refuses in a
-            // server after it has checked the dates. curl, Node and libpq accept one that is a root.
+            // `openssl req -x509` makes a CA certificate. rustls checks its dates, then rejects it as a
+            // server certificate. Like curl, Node and libpq, accept it if it is itself a trusted root.
             Err(Error::InvalidCertificate(CertificateError::Other(_)))
                 if roots.contains(certificate) || is_system_root() => {}
             chain => chain?,

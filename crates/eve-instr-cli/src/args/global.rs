@@ -116,8 +116,8 @@ pub(crate) struct GlobalOptions {
 }
 
 impl GlobalOptions {
-    /// Options are never read from `.env`, or a project could send its user's keys elsewhere. Ignoring
-    /// one of these would send prompts or sessions to the wrong place, so it is refused.
+    /// Fails if a `.env` file sets the model, base URL, store or tenant. Options are never read from `.env`,
+    /// or a project could redirect its user's keys. Ignoring these four would misdirect prompts or sessions.
     pub(crate) fn refuse_any_in_env_files(
         &self,
         variables: &BTreeMap<String, String>,

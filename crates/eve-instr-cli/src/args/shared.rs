@@ -97,8 +97,8 @@ impl CallerDetails {
 
 const CHANNEL: &str = "cli";
 
-/// Refuses a blank id. An unset shell variable would otherwise make all of a script's users one
-/// caller.
+/// Parses a caller's id. A blank id is refused, since an unset shell variable would otherwise merge all of a
+/// script's users into one caller.
 pub(crate) fn caller_id(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() {
         Err("a caller's id cannot be blank; give an id, or leave it out")
@@ -114,7 +114,7 @@ pub(crate) fn caller(id: Option<&str>) -> Caller {
     Caller { authenticator: CHANNEL.into(), ..Caller::new(id) }
 }
 
-/// A length of time, such as `30d` or `1h 30m`.
+/// Parses a duration, such as `30d` or `1h 30m`.
 pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     let span = text.parse::<jiff::Span>();
     let length = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));

@@ -1,13 +1,13 @@
-//! The calls that wait for a person, and that person's answer.
+//! Tool calls that wait for approval, and the decision to approve or deny them.
 
 use anyhow::{Result, bail};
 use eve_instr_model::Caller;
 use eve_instr_runtime::{Answer, Session, SessionStatus, WaitingCall, WaitingFor};
 
-/// What a person says to a call that needs approval.
+/// A person's decision on a tool call that needs approval.
 pub(super) enum Decision {
     Approve,
-    /// With the reason, which may be empty.
+    /// Holds the reason for the denial, which may be empty.
     Deny(String),
 }
 
@@ -29,8 +29,8 @@ pub(super) fn needs_approval(waiting: &WaitingCall) -> bool {
     waiting.waiting_for == WaitingFor::Approval
 }
 
-/// The waiting call whose id is `call`, or with no id every call that needs approval. Fails if there
-/// is no such call.
+/// Returns the tool calls that need approval, or only the call with the id `call` if that is given. Fails if
+/// there is no such call.
 pub(super) async fn to_decide(session: &Session, call: Option<&str>) -> Result<Vec<WaitingCall>> {
     let view = session.view().await?;
     let mut asked = view.waiting;

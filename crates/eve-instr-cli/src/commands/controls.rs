@@ -58,7 +58,7 @@ pub(crate) async fn fork(
 pub(crate) async fn delete(project: &Project, args: SessionArg) -> Result<()> {
     let (id, stored) = (args.session, project.stored(StoreAccess::Existing).await?);
     let selection = SessionSelection { ids: vec![id.clone()], ..SessionSelection::default() };
-    // A damaged session must still be deleted.
+    // Ignore errors from this lookup, so that a damaged session can still be deleted.
     let is_recorded = selection.recorded(&stored).await.is_ok_and(|found| !found.is_empty());
     stored.tenant.session(id.clone()).delete().await?;
     say!(Note, "Deleted session {id}.");

@@ -106,7 +106,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     Ok(())
 }
 
-/// The bill, with the fields of its one table in place of `tables`.
+/// The bill as JSON, with the fields of its only table replacing `tables`.
 fn as_json(bill: &Bill, failures: &[SessionFailure]) -> Result<Value> {
     let mut report: serde_json::Map<_, _> = serde_json::from_value(json!(bill))?;
     if let Some(Value::Object(table)) = report.remove("tables").map(|mut all| all[0].take()) {
@@ -147,7 +147,7 @@ fn rows(CostTable { by, rows }: &CostTable, total: &PricedTokens) -> String {
         CostBy::Deployment => format!("{} from {}", row.label(), text::local_time(row.since)),
         _ => row.label(),
     };
-    // Days and deployments are in order of time, so none of those is cut.
+    // Tables by day or deployment are chronological, so they are never truncated.
     let is_whole = by.is_chronological();
     let (shown, rest) =
         rows.split_at(if is_whole { rows.len() } else { rows.len().min(ROWS_SHOWN) });

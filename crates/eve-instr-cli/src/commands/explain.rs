@@ -78,7 +78,7 @@ async fn write_page(
     prices: &Prices,
     file: &Path,
 ) -> Result<()> {
-    // The agent only names the files of tools and skills, so a session is shown without it too.
+    // The agent only supplies the file names of tools and skills, so a failed load is ignored.
     let agent = project.load().ok().map(|build| build.inspect());
     let page = eve_instr_review::page_with(session, prices, agent.as_ref()).await?;
     ui::page_file::write(&page, file, "all the text of the session")
@@ -290,7 +290,7 @@ fn overview(calls: &[PricedCall]) -> String {
     table(columns, calls.iter().map(row))
 }
 
-/// Rounds down, so that only an unbroken prefix gets a full bar.
+/// Draws `share` as a bar. Rounds down, so that only an unbroken prefix gets a full bar.
 fn bar(share: f64) -> String {
     let percent = ((share * 100.0) as usize).min(100);
     format!("{}{} {percent:>3}%", "█".repeat(percent / 10), "░".repeat(10 - percent / 10))
@@ -321,7 +321,7 @@ fn breaks(calls: &[PricedCall]) -> String {
     causes.into_iter().map(section).collect()
 }
 
-/// Both texts around their first difference, which is where a cache stops.
+/// Shows the old and new text around their first difference, where the cached prefix ends.
 fn first_difference(call: u64, CacheBreak { before, after, .. }: &CacheBreak) -> String {
     const LEAD: usize = 24;
     let common = common_start(before, after);

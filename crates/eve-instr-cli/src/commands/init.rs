@@ -73,7 +73,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 fn write_recorder(loader: &Loader, folder: &Path) -> Result<()> {
     let mut agent = folder.join("agent");
     if loader.has_agent() {
-        // A new `agent/` would hide the files of an agent that stands in the project's root.
+        // A new `agent/` would hide an agent whose files are directly in the project's root.
         let found = loader.agent_folder()?;
         agent = found.strip_prefix(std::env::current_dir()?).unwrap_or(&found).into();
     }

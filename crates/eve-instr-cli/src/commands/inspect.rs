@@ -95,7 +95,7 @@ pub(super) fn print_json(build: &Build, agent: &Agent) -> Result<()> {
     ui::print_json(&Report { deployment: agent.deployment(), inspection: build.inspect() })
 }
 
-/// Which rules apply, and why. It is empty for a project that has nothing to do with eve.
+/// The line that says which eve version's rules apply, and why. Empty for a project unrelated to eve.
 fn rules_line(build: &Build, eve: Option<String>, rules: EveRules) -> String {
     let basis = match eve {
         Some(version) => format!("Follows eve {}", text::one_line(&version)),

@@ -141,7 +141,7 @@ fn named(stored: &[StoredMemory]) -> Vec<NamedMemory<'_>> {
     named.collect()
 }
 
-/// A name for each memory: `NAMESPACE/VALUE`, or its full name where two would have the same.
+/// Names each memory `NAMESPACE/VALUE`, or by its full name if that short name is ambiguous.
 pub(super) fn names(memories: &[StoredMemory]) -> Vec<String> {
     let mut counts = HashMap::new();
     for memory in memories {
@@ -155,7 +155,7 @@ fn short_name(memory: &StoredMemory) -> String {
     format!("{}/{}", memory.namespace, short_value(memory))
 }
 
-/// The parts of a scope, with a caller's id for what `byPrincipal` gives.
+/// Joins the parts of a memory's scope, showing a `byPrincipal` part as just the caller's id.
 fn short_value(memory: &StoredMemory) -> String {
     let short = |part: &String| MemoryScope::principal_in(part).unwrap_or_else(|| part.clone());
     memory.scope.iter().map(short).collect::<Vec<_>>().join("/")

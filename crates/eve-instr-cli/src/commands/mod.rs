@@ -1,4 +1,4 @@
-//! One module for each command, or group of small ones.
+//! One module for each command, or for a group of small commands.
 
 mod approvals;
 pub(crate) mod build;

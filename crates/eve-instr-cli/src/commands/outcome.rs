@@ -1,4 +1,4 @@
-//! Shows a turn to its end, and makes the turn's outcome the command's result.
+//! Displays a running turn, and converts its outcome into the command's result.
 
 use anyhow::{Result, bail};
 use eve_instr_runtime::{Error, Outcome, RunningTurn, Session};
@@ -12,8 +12,8 @@ use crate::{
     ui::{self, say},
 };
 
-/// Shows the turn until it ends. A turn that parks gives `Error::Parked`, like a session that was
-/// already parked.
+/// Displays the turn until it ends. Fails with `Error::Parked` if the turn parks, just as when the session
+/// was already parked.
 pub(super) async fn finish(
     project: &Project,
     session: &Session,

@@ -53,7 +53,7 @@ pub(crate) async fn run(
     Ok(ui::on_eve::show(ui::on_eve::notice(&build), body || format.json)?)
 }
 
-/// A preview as it is shown, and in JSON.
+/// The data of a preview, for both text and JSON output.
 #[derive(Serialize)]
 pub(super) struct PreviewReport<'a> {
     model: &'a str,
@@ -139,7 +139,7 @@ fn prefix_notice(prefix: &Prefix) -> String {
     format!("{prefix}\nAbout {} would be read afresh.", text::counted(prefix.afresh, "token"))
 }
 
-/// What would keep the turn from sending this prompt as it is.
+/// Why the turn would not send this prompt as shown: it would park, be refused or compact first.
 fn obstacle(preview: &Preview) -> Option<String> {
     if !preview.would_park.is_empty() {
         return Some(

@@ -37,7 +37,7 @@ const INCOMPLETE: &str = "some of the caller's words may remain; remove what is 
     pass --keep-shared";
 
 impl Args {
-    /// The caller, if no option but `--older-than` narrows it.
+    /// The `--caller` id, if no other option except `--older-than` narrows the selection.
     fn whole_caller(&self) -> Option<&String> {
         let SessionSelection { caller, older_than, .. } = self.selection.clone();
         let is_whole = self.selection
@@ -45,7 +45,7 @@ impl Args {
         self.selection.caller.as_ref().filter(|_| is_whole)
     }
 
-    /// Removes a whole caller, or else the sessions that match `query`.
+    /// Builds a `Prune` of a caller's sessions and memories, or else of the sessions that match `query`.
     fn prune(&self, query: SessionQuery) -> Result<Prune> {
         let ages = self.selection.older_than.into_iter();
         let prune = match self.whole_caller() {
@@ -97,7 +97,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if selection.caller.is_some() && !is_whole_caller {
         say!(Warning, "the caller's memories stay, since other options narrow --caller");
     }
-    // An erasure that leaves some of the caller's words behind fails, unless that was asked for.
+    // An erasure that may leave some of the caller's text behind fails, unless `--keep-shared` is given.
     let fails = yes
         && is_whole_caller
         && !keep_shared
@@ -211,7 +211,7 @@ async fn prune_all_tenants(project: &Project, args: &Args) -> Result<()> {
     let mut chosen = selection.all(&stored).await?;
     chosen.sort();
     let has_recorded = !selection.recorded(&stored).await?.is_empty();
-    // Every tenant is opened first, so that an unknown tenant stops the command before anything goes.
+    // Open every tenant first, so that an unknown tenant stops the command before anything is deleted.
     let groups = chosen.chunk_by(|a, b| a.tenant == b.tenant);
     let groups = groups.map(|group| Ok((group[0].open_tenant(&stored)?, group)));
     let mut removed = Vec::new();

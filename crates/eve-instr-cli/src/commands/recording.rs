@@ -18,7 +18,7 @@ pub(super) async fn import(
     input: impl BufRead,
     saves_sizes: bool,
 ) -> Result<()> {
-    // Sizes that were measured without the agent's files would count the agent's own tools as eve's.
+    // `--save-sizes` needs the agent's files, or the agent's own tools would be counted as added by eve.
     let main = match project.load() {
         Ok(build) => Some(build.manifest().clone()),
         Err(error) if saves_sizes => return Err(error),

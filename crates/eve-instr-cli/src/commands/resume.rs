@@ -1,4 +1,4 @@
-//! `resume`: carrying a turn on, with a decision on the calls that wait.
+//! `resume`: continues a turn, optionally approving or denying its waiting tool calls.
 
 use anyhow::Result;
 

@@ -23,7 +23,7 @@ use crate::{
 const FOLDER: &str = "prompt-tests";
 /// Scripts run on threads of their own, so several scenarios keep several cores busy.
 const SCENARIOS_AT_ONCE: usize = 8;
-/// One edit to a function can change every call, and the first few show how.
+/// The most diffs shown per scenario. One edit to a function can change every call, and a few are enough.
 const CHANGES_SHOWN: usize = 8;
 
 /// Play the scenarios in prompt-tests/ with no model, and compare them with their snapshots
@@ -82,8 +82,8 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     };
     let verdicts: Vec<_> =
         stream::iter(&tests).map(play).buffered(SCENARIOS_AT_ONCE).collect().await;
-    // A build error is reported once, and not under each scenario, unless an unpinned request caused
-    // the error.
+    // Report a build error once instead of under each scenario, unless its cause is a network request for
+    // which the scenario pins no response.
     let is_only_broken =
         |verdict: &Verdict| matches!(verdict.problems[..], [Problem { line: None, .. }]);
     if let Some(error) = broken.take().filter(|_| verdicts.iter().all(is_only_broken)) {
@@ -99,7 +99,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if verdicts.iter().all(Verdict::passed) {
         return Ok(());
     }
-    // An update waives no gate, so the hint waits until only snapshots differ.
+    // `--update` cannot fix a failed gate, so suggest it only when snapshots are the sole failures.
     if verdicts.iter().all(|verdict| verdict.problems.is_empty()) {
         let name = name.map(|name| format!(" {}", text::shell_word(&name))).unwrap_or_default();
         say!(Hint, "if that is as you meant it, run `eve-instr test{name} --update`");
@@ -121,7 +121,7 @@ fn select(
         );
     }
     if let Some(subagent) = subagent {
-        // A scenario that cannot be read stays, so that its mistake is reported.
+        // Keep an unreadable scenario, so that its error is reported.
         tests.retain(|test| {
             test.subagent().map_or(true, |named| named.as_deref() == Some(subagent))
         });
@@ -196,7 +196,7 @@ fn problem(file: &Path, Problem { line, message, fix, .. }: &Problem) -> String 
 /// A change's heading, old text and new text, without the step in which the change occurs.
 type SnapshotEdit<'a> = (&'a str, &'a Option<String>, &'a Option<String>);
 
-/// An edit to shared text fails every scenario, so its diff is shown under the first scenario only.
+/// Renders snapshot changes. An edit to shared text fails every scenario, so each diff is shown only once.
 fn changes<'a>(
     changes: &'a [SnapshotChange],
     scenario: &'a str,

@@ -104,7 +104,7 @@ pub(crate) async fn export(project: &Project, args: ExportArgs) -> Result<()> {
     Ok(())
 }
 
-/// Writes the `chosen` sessions, or with `None` all that the tenant has.
+/// Exports the `chosen` sessions, or with `None` all of the tenant's sessions and memories.
 async fn write(
     tenant: &Tenant,
     chosen: Option<Vec<SessionId>>,
@@ -139,8 +139,8 @@ pub(crate) async fn import(
     Ok(())
 }
 
-/// The file's text, and whether that is a recording. A pipe is first copied to a file that has no
-/// name, since the store is held while it is read.
+/// Returns a reader of the file's text, and whether the file is a recording. A pipe is first copied to an
+/// anonymous temporary file, so that a slow writer cannot keep the store locked during the import.
 fn open(path: &Path) -> Result<(impl BufRead + use<>, bool)> {
     let file = match path == Path::new("-") {
         true => spool(io::stdin().lock())?,

@@ -76,7 +76,7 @@ struct TurnPrinter {
     wrap: Option<WordWrap>,
     /// Whether streamed text has left the cursor in the middle of a line.
     line_is_open: bool,
-    /// The calls whose failure has been shown in full.
+    /// The ids of the tool calls whose failure has already been shown with its causes.
     reported: HashSet<String>,
 }
 
@@ -103,7 +103,7 @@ impl TurnPrinter {
             TurnEvent::Shortened(results) => {
                 ("waiting", format!("Shortened {} to fit.", text::counted(results, "tool result")))
             }
-            // Its fault is shown, with the cause.
+            // Already shown, with its cause, from `Project::faults`.
             TurnEvent::Warning(Warning::CaptureFailed { .. }) => return Ok(()),
             TurnEvent::Warning(warning) => return self.warn(&warning.to_string()),
             TurnEvent::ToolFinished(_, output) => {

@@ -1,4 +1,4 @@
-//! From the global options to an agent, a store, a model and a runtime.
+//! Builds the agent, store, model and runtime from the global options.
 
 mod model;
 mod past_routes;
@@ -41,7 +41,7 @@ pub(crate) struct FaultReport {
 pub(crate) struct Project {
     options: GlobalOptions,
     pub(crate) loader: Loader,
-    /// Carries tool failures from the runtime's callback to the code that shows a turn.
+    /// Carries tool and background failures from the runtime's callbacks to the code that shows a turn.
     faults: (mpsc::Sender<FaultReport>, mpsc::Receiver<FaultReport>),
     shutdown: OnceCell<Shutdown>,
     variables: RefCell<Option<EnvVariables>>,
@@ -58,13 +58,13 @@ impl Project {
         }
     }
 
-    /// The environment and `.env` variables, which are read on first use and then kept.
+    /// The environment and `.env` variables, which are read on first use and then cached.
     pub(crate) fn variables(&self) -> Result<EnvVariables> {
         let known = self.variables.borrow().clone();
         known.map_or_else(|| self.reread_variables(), Ok)
     }
 
-    /// Picks up edits to the `.env` files.
+    /// Rereads the `.env` files, and updates the cached variables.
     pub(crate) fn reread_variables(&self) -> Result<EnvVariables> {
         let variables = Arc::new(self.loader.variables()?);
         self.variables.replace(Some(variables.clone()));
@@ -85,13 +85,13 @@ impl Project {
         store::open(&self.options, &self.loader, access).await
     }
 
-    /// The first call starts listening for SIGTERM. Until then no turn runs, and the signal kills.
+    /// Returns the SIGTERM handler, installing it on first use. Until then no turn runs, so SIGTERM may kill.
     pub(crate) fn shutdown(&self) -> &Shutdown {
         let timeout = self.options.shutdown_timeout.unwrap_or(DEFAULT_SHUTDOWN_TIMEOUT);
         self.shutdown.get_or_init(|| Shutdown::listen(timeout))
     }
 
-    /// The build, without any tool or `agent.ts` that has a mistake.
+    /// Loads the build, leaving out any tool or `agent.ts` that has an error.
     pub(crate) fn load(&self) -> Result<Build> {
         let build = self.load_with(&self.loader)?;
         self.warn_about_model_options(&build);
@@ -111,7 +111,7 @@ impl Project {
         }
     }
 
-    /// The build, unless a tool or `agent.ts` has a mistake.
+    /// Loads the build, and fails if a tool or `agent.ts` has an error.
     pub(crate) fn load_strict(&self) -> Result<Build> {
         let build = self.load()?;
         let mistakes: Vec<_> = build.mistakes().cloned().collect();
@@ -136,7 +136,7 @@ impl Project {
         self.options.subagent.as_deref()
     }
 
-    /// A build with no mistake, whose modules get `pins` in place of the clock and the network.
+    /// Loads a build whose modules get `pins` in place of the clock and the network. Any broken file fails.
     pub(crate) fn load_pinned(
         &self,
         pins: Pins,
@@ -175,7 +175,7 @@ impl Project {
         access: StoreAccess,
     ) -> Result<TenantSessions> {
         let (agent, models) = (Self::agent(build)?, self.models()?);
-        // `agent.ts` may say where prompts must not go.
+        // A broken `agent.ts` may hold settings that restrict where prompts are sent, so call no model.
         if let Some(Diagnostic { file, .. }) = build.settings_mistake()
             && !models.is_offline(&agent)
         {
@@ -188,13 +188,13 @@ impl Project {
         Ok(self.sessions(with_clients(self.builder(agent, access).await?).build()))
     }
 
-    /// A stored session, with the agent and its model.
+    /// Opens a stored session on a runtime that has the agent and can call its model.
     pub(crate) async fn connected_session(&self, id: SessionId) -> Result<Session> {
         Ok(self.connected(&self.load()?, StoreAccess::Existing).await?.tenant.session(id))
     }
 
-    /// Sessions with the model's profile, if a model is named, but with no client and so no need of a
-    /// key.
+    /// Opens the store, with a runtime that has the model's profile, if a model is named. The runtime has no
+    /// client, so it needs no API key.
     pub(crate) async fn unconnected(
         &self,
         agent: Agent,
@@ -213,7 +213,7 @@ impl Project {
         self.models()?.fixed_route(agent).map(drop)
     }
 
-    /// Stored sessions alone, which can be read however broken the agent's files are.
+    /// Opens the store without loading the agent, so that sessions can be read even if the agent is broken.
     pub(crate) async fn stored(&self, access: StoreAccess) -> Result<TenantSessions> {
         Ok(self.sessions(Runtime::for_store(self.store(access).await?)))
     }
@@ -223,7 +223,7 @@ impl Project {
         self.stored(StoreAccess::Existing).await?.named_or_latest(id.into()).await
     }
 
-    /// The default stores of the subagents by name, as `stored` gives the agent's own.
+    /// Like `stored`, but opens the default store of each subagent, paired with the subagent's name.
     pub(crate) fn subagent_stores(&self) -> Result<Vec<(String, TenantSessions)>> {
         let stores = store::of_subagents(&self.options, &self.loader)?;
         let open = |store| self.sessions(Runtime::for_store(Arc::new(store)));

@@ -1,4 +1,4 @@
-//! From the global options to a model.
+//! Chooses and connects the agent's models from the global options.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,7 +24,7 @@ const NO_MODEL: &str = "no model is set: pass --model PROVIDER/NAME, set EVE_INS
 
 const CACHED_CLIENTS: NonZeroUsize = NonZeroUsize::new(64).expect("not zero");
 
-/// The process's environment variables, over those of the project's `.env` files.
+/// The process's environment variables merged with the project's `.env` files. The process's values win.
 pub(crate) type EnvVariables = Arc<BTreeMap<String, String>>;
 
 /// Works out an agent's models from its settings and the global options.
@@ -39,7 +39,7 @@ impl ModelSetup<'_> {
         Ok(named.map(|selection| self.routes(None).to(&selection)).transpose()?)
     }
 
-    /// The model that the agent names for summaries. An offline run stays offline.
+    /// The route of the agent's summary model, if any. `None` under `echo`, so an offline run stays offline.
     fn summarizer(&self, agent: &Agent) -> Result<Option<Route>> {
         let named = agent.settings().summarizer().filter(|_| !self.is_offline(agent));
         Ok(named.map(|selection| self.routes(None).to(&selection)).transpose()?)
@@ -49,7 +49,7 @@ impl ModelSetup<'_> {
         self.model_id(agent.settings()) == Some(Echo::ID)
     }
 
-    /// The route of every call, or `None` if the agent chooses call by call. Fails if no model is set.
+    /// The route that all calls use, or `None` if the agent chooses a model per call. Fails if none is set.
     pub(super) fn fixed_route(&self, agent: &Agent) -> Result<Option<Route>> {
         if self.follows_dynamic_model(agent) {
             return Ok(None);
@@ -65,7 +65,7 @@ impl ModelSetup<'_> {
         self.model_id(settings).map(|id| settings.fill_in(id.into()))
     }
 
-    /// Has `builder` follow a dynamic model, with no clients and so with no need of keys.
+    /// Makes `builder` resolve the agent's dynamic model to a profile only, so that no API key is needed.
     pub(super) fn with_dynamic_profiles(
         &self,
         agent: &Agent,
@@ -75,8 +75,8 @@ impl ModelSetup<'_> {
         builder.models(async move |_, chosen| Ok(routes.to(&chosen)?.profile().clone()))
     }
 
-    /// A function that gives a builder the clients for `agent`. A missing key for a fixed model fails
-    /// here, before the store is opened.
+    /// Returns a function that adds the model clients for `agent` to a runtime builder. A missing key for a
+    /// fixed model fails here, before the store is opened.
     pub(super) fn clients(
         &self,
         agent: &Agent,
@@ -134,7 +134,7 @@ pub(super) struct ModelRouter {
     variables: EnvVariables,
     /// The file to name in warnings about unsupported options. With none, there are no warnings.
     options_file: Option<String>,
-    /// The clients of dynamic models by their selections, so that turns share connections.
+    /// A cache of dynamic models' clients, keyed by serialized selection, so that turns share connections.
     clients: Mutex<LruCache<String, Arc<dyn LanguageModel>>>,
 }
 
@@ -163,7 +163,7 @@ impl ModelRouter {
     }
 }
 
-/// A dynamic model is routed again in every turn, and the warning is worth reading only once.
+/// Warns about an unsupported option once per process, since a dynamic model is routed in every turn.
 fn warn_once(file: &str, id: &str, option: &str) {
     static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let warning = format!("`modelOptions.{option}` is left out of requests to {id}");

@@ -10,9 +10,9 @@ use eve_instr_runtime::providers::{Route, RouteError};
 use super::model::{ModelRouter, ModelSetup};
 
 pub(crate) struct PastRoutes {
-    /// The route of a `--model` that was typed.
+    /// The route of `--model`, if that was given on the command line.
     typed: Option<Route>,
-    /// The model that a variable or `agent.ts` names, which redirects nothing.
+    /// The route of the model that `EVE_INSTR_MODEL` or `agent.ts` names. Used only for a notice.
     untyped: Option<Route>,
     routes: Arc<ModelRouter>,
 }

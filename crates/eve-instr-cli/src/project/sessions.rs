@@ -38,7 +38,7 @@ impl TenantSessions {
         Ok(self.tenant.session(format!("{:012x}", fastrand::u64(..1 << 48)).parse()?))
     }
 
-    /// The session that a turn names, or else a new one.
+    /// The session that `--session` or `--continue` selects, or else a new session.
     pub(crate) async fn for_turn(&self, turn: &TurnArgs) -> Result<Session> {
         if turn.is_for_new_session() {
             return self.fresh();
@@ -47,7 +47,7 @@ impl TenantSessions {
     }
 }
 
-/// `None` for a session that has had no turn yet.
+/// Returns the session's view, or `None` if the session has had no turn yet.
 pub(crate) async fn view_if_any(session: &Session) -> Result<Option<SessionView>, Error> {
     match session.view().await {
         Err(Error::NotFound(_)) => Ok(None),

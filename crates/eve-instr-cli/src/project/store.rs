@@ -1,4 +1,4 @@
-//! From `--store` to an open store.
+//! Opens the store that `--store` names, or the project's default store.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -11,18 +11,18 @@ use crate::{args::GlobalOptions, exit::UsageError, ui::say};
 const NOT_A_STORE: &str = "--store takes a postgres:// URL or a file's path; put ./ before a name \
     that holds `:` or `=`";
 
-/// Whether a command may make the store, if there is none yet.
+/// What a command does when the store does not exist yet.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum StoreAccess {
     Create,
     Existing,
-    /// As `Existing`, but a backup or an erasure must not seem done when `--store` is mistyped, or
-    /// the command is run in the wrong folder.
+    /// Like `Existing`, but fails if `--store` is mistyped or the command runs in the wrong folder, so that a
+    /// backup or an erasure cannot falsely appear to succeed.
     Required,
 }
 
 impl StoreAccess {
-    /// A gate must not pass because the store's name is mistyped.
+    /// `Required` if `--fail-on` is given, so that the check cannot pass because `--store` is mistyped.
     pub(crate) fn for_gate(has_gate: bool) -> Self {
         if has_gate { Self::Required } else { Self::Existing }
     }
@@ -33,7 +33,7 @@ pub(super) async fn open(
     loader: &Loader,
     access: StoreAccess,
 ) -> Result<Arc<dyn HistoryStore>> {
-    // The main agent must not continue a subagent's sessions, nor be compared with them.
+    // Each subagent has its own file, so the main agent never continues or diffs a subagent's sessions.
     let default_file = options.subagent.as_ref().map_or("sessions.db".into(), |name| {
         format!("sessions.{}.db", name.replace(['/', '\\', ':'], "."))
     });
@@ -41,7 +41,7 @@ pub(super) async fn open(
         Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
             return Ok(Arc::new(PostgresStore::connect(url).await?));
         }
-        // The value is not repeated, as it may hold a password.
+        // The error omits the value, which may hold a password.
         Some(store) if store.is_empty() || resembles_address(store) => {
             bail!(UsageError(NOT_A_STORE))
         }
@@ -77,12 +77,12 @@ pub(super) async fn open(
     })
 }
 
-/// A mistyped `--subagent` must not pass for a subagent that has no sessions.
+/// Detects a mistyped `--subagent`, which would otherwise look like a subagent with no sessions.
 fn names_unknown_subagent(options: &GlobalOptions, loader: &Loader) -> bool {
     options.subagent.is_some() && options.manifest.is_none() && !loader.has_agent()
 }
 
-/// The default stores of the subagents by name, unless the options name one store.
+/// Opens each subagent's default store, by subagent name. Empty if `--store` or `--subagent` is given.
 pub(super) fn of_subagents(
     options: &GlobalOptions,
     loader: &Loader,
@@ -102,8 +102,8 @@ pub(super) fn of_subagents(
     Ok(stores)
 }
 
-/// A mistyped URL or a connection string must not become the name of a new SQLite file. A single
-/// letter before a colon is a drive.
+/// Whether `store` looks like a mistyped URL or a connection string, which must not become the name of a new
+/// SQLite file. A single letter before a colon is a Windows drive.
 fn resembles_address(store: &str) -> bool {
     let first = store.split(['/', '\\']).next().unwrap_or_default();
     first.find([':', '=']).is_some_and(|at| at > 1)

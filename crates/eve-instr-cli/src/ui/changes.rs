@@ -5,10 +5,10 @@ use eve_instr_review::{DiffLine, DiffMark, text_diff};
 
 use super::text;
 
-/// A longer diff of one text would bury the other changes. `--json` has the whole text.
+/// The most diff lines shown per text, so that other changes stay visible. `--json` has the whole text.
 const MOST_LINES: usize = 200;
 
-/// `title` names the text, and `remark` says where or for whom it changes.
+/// Renders the diff of `texts`. `title` names the text, and `remark` says where or for whom it changes.
 pub(crate) fn render(title: &str, verb: &str, remark: &str, texts: [&Option<String>; 2]) -> String {
     let verb = match verb {
         "added" => style(verb).green(),

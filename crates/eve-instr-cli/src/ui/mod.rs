@@ -47,7 +47,7 @@ pub(crate) fn write_message(level: MessageLevel, message: &str) {
         MessageLevel::Note => ("", style),
     };
     let mut message = text::escape_for_terminal(message);
-    // Logs keep a message on one line, where it can be searched for.
+    // Wrap only on a terminal. In a log, a message stays on one line so that it can be searched for.
     if let Some((_, columns)) = Term::stderr().size_checked() {
         message = text::wrap(&message, usize::from(columns).saturating_sub(label.len()), "");
     }
@@ -104,7 +104,7 @@ pub(crate) fn print_body(body: &[u8]) -> io::Result<()> {
 }
 
 pub(crate) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
-    // The escapes of `escape_for_terminal` are JSON's own, so the value stays the same.
+    // `escape_for_terminal` writes valid JSON escapes, so the parsed value is unchanged.
     Ok(print(&text::escape_for_terminal(&(serde_json::to_string_pretty(value)? + "\n")))?)
 }
 

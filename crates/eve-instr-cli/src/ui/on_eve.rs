@@ -1,4 +1,4 @@
-//! What eve would add to a prompt, which our reports do not show.
+//! The notice that lists what eve itself would add to a prompt, which our reports do not show.
 
 use std::io;
 
@@ -9,7 +9,7 @@ use crate::ui::{self, say};
 /// The parts of an agent that can add tools or text on eve.
 const PROMPT_PARTS: [&str; 5] = ["channels", "connections", "extensions", "hooks", "subagents"];
 
-/// One line, or `None` if the project does not depend on eve.
+/// Returns the one-line notice, or `None` if the project does not depend on eve.
 pub(crate) fn notice(build: &Build) -> Option<String> {
     let manifest = build.manifest();
     let project = Some(&manifest.project).filter(|project| project.depends_on_eve)?;

@@ -1,4 +1,4 @@
-//! Writing a page where `--html` says.
+//! Writes an HTML report to the file that `--html` names.
 
 use std::{
     fs,
@@ -10,8 +10,8 @@ use anyhow::{Context, Result, bail};
 
 use crate::ui::{self, say};
 
-/// Writes `page` to `file`, or for `-` to standard output, and says what the file `holds`. Only an
-/// earlier page is replaced.
+/// Writes `page` to `file`, or to standard output for `-`. For a file, prints that it contains `holds`. A
+/// non-empty file is overwritten only if it is a page that eve-instr wrote.
 pub(crate) fn write(page: &str, file: &Path, holds: &str) -> Result<()> {
     if file == "-" {
         return Ok(ui::print_data(page)?);
@@ -22,7 +22,7 @@ pub(crate) fn write(page: &str, file: &Path, holds: &str) -> Result<()> {
     Ok(())
 }
 
-/// Fails as [`write()`] would, ahead of work that is costly to do again.
+/// Checks that [`write()`] can write to `file`, before work that is costly to repeat.
 pub(crate) fn check(file: &Path) -> Result<()> {
     if file == "-" { Ok(()) } else { open(file, false).map(drop) }
 }
@@ -37,7 +37,7 @@ fn open(file: &Path, truncates: bool) -> Result<fs::File> {
         }
     }
     let mut options = fs::File::options();
-    // The page holds what the store holds, so the file gets the store's permissions.
+    // The page contains session data, so it gets the same owner-only permissions as the store.
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let opened = options.write(true).create(true).truncate(truncates).open(file);

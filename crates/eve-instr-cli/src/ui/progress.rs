@@ -1,4 +1,4 @@
-//! A count of work done, on a terminal, once that work has proved slow.
+//! A progress counter for a terminal, which appears only if the work is slow.
 
 use std::{
     sync::Arc,

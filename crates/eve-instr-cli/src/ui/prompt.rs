@@ -1,4 +1,4 @@
-//! A prompt, part by part with its source.
+//! Renders a prompt part by part, with the source of each part.
 
 use console::{measure_text_width, style};
 use eve_instr_model::{History, Message, MessageRole, Origin, Scope, ToolCall, estimate_tokens};
@@ -117,7 +117,7 @@ impl<'a> PartReport<'a> {
         let mut scope = None;
         match &message.origin {
             Origin::Instruction { scope: own, .. } => scope = Some(*own),
-            // The whole origin also says which turn an input belongs to.
+            // Use the full origin, which also says which turn an input belongs to.
             other => part.source = other.to_string(),
         }
         let output = message.tool_result().map(|(_, output)| output);
@@ -136,14 +136,14 @@ impl<'a> PartReport<'a> {
     }
 }
 
-/// The call's reply, if the journal has it.
+/// Renders the call's reply, or an empty string if the journal has no reply.
 pub(crate) fn reply(call: &CallReport) -> String {
     let Some(reply) = &call.reply else { return String::new() };
     let PromptPart { source, tokens, text, .. } = PromptPart::of_message(reply);
     block("reply", &source, tokens, ' ', &text)
 }
 
-/// The text that `change` takes out of a prompt, if it is a removal.
+/// Renders the text that `change` removes from a prompt, or an empty string if it is not a removal.
 pub(crate) fn removed(change: &Change) -> String {
     let (Some(text), None) = (&change.before, &change.after) else { return String::new() };
     let (kind, source) = (change.kind.to_string(), format!("{}, removed", change.source));

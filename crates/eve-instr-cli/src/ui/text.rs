@@ -17,8 +17,8 @@ pub(crate) fn excerpt(text: &str, columns: usize) -> String {
     console::truncate_str(&one_line(start), columns, "…").into_owned()
 }
 
-/// Lines of at most `columns`, each after `indent`. Indented text never leaves its indent, and
-/// other text keeps a long word whole, since it may be a path to copy.
+/// Wraps `text` to `columns`, with `indent` before each line. With an indent, long words are split so that
+/// they stay indented. Without an indent they stay whole, since they may be paths to copy.
 pub(crate) fn wrap(text: &str, columns: usize, indent: &str) -> String {
     let options = textwrap::Options::new(columns)
         .initial_indent(indent)
@@ -29,7 +29,7 @@ pub(crate) fn wrap(text: &str, columns: usize, indent: &str) -> String {
     lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n")
 }
 
-/// `text` as one argument of a command that is shown for the user to run.
+/// Quotes `text` as one shell argument, for a command that is shown for the user to run.
 pub(crate) fn shell_word(text: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "-_./:@".contains(c);
     if text.chars().all(is_plain) {
@@ -77,7 +77,7 @@ pub(crate) fn local_time(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-/// The arguments are never cut, since they are what someone is asked to approve.
+/// Describes a waiting tool call. Its arguments are never truncated, since someone must approve them.
 pub(crate) fn waiting_call(waiting: &WaitingCall) -> String {
     let need = match waiting.waiting_for {
         WaitingFor::Approval => "needs approval",
@@ -86,7 +86,7 @@ pub(crate) fn waiting_call(waiting: &WaitingCall) -> String {
     format!("{} {need}", one_line(&waiting.call.to_string()))
 }
 
-/// A line for the end of a report, or nothing.
+/// A report's closing line on instructions that a clear or a summary removed. Empty if there are none.
 pub(crate) fn removed_instructions(removed: &[Origin]) -> String {
     if removed.is_empty() {
         return String::new();

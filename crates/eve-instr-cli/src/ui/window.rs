@@ -7,7 +7,7 @@ use super::table::table;
 
 const BAR: u64 = 20;
 
-/// A row for each of `sizes`, which are the estimates for a prompt that has `tokens` in all.
+/// Renders a row for each of `sizes`, which are estimates, then the prompt's `tokens` against `window`.
 pub(crate) fn render(sizes: &[SourceSize], tokens: u64, window: Option<u64>) -> String {
     let estimate = sizes.iter().map(|size| size.tokens).sum::<u64>().max(1);
     let row = |size: &SourceSize| {

@@ -36,7 +36,7 @@ impl WordWrap {
                 }
                 _ => {
                     self.word.push(character);
-                    // Scripts with wide characters have no spaces, and break anywhere.
+                    // Writing systems with wide characters use no spaces, so a line may break anywhere.
                     let is_wide = measure_text_width(character.encode_utf8(&mut [0; 4])) > 1;
                     if is_wide || self.word.len() > 4 * self.columns {
                         shown += &self.place_word();

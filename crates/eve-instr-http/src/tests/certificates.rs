@@ -15,7 +15,7 @@ fn for_host(host: &str) -> CertificateParams {
     params
 }
 
-/// Answers one request over TLS. Gives the server's URL, and its certificate as a PEM file.
+/// Answers one request over TLS. Returns the server's URL, and its certificate as a PEM file.
 #[allow(deprecated, reason = "ring is the provider that the client uses")]
 fn serve(params: &CertificateParams) -> (String, NamedTempFile) {
     let key = KeyPair::generate().unwrap();

@@ -8,7 +8,7 @@ use super::*;
 
 mod certificates;
 
-/// Answers one request with `response`, and gives its address and then the request's head.
+/// Answers one request with `response`. Returns the address, and a thread that yields the request's head.
 fn serve_once(response: &'static str) -> (String, JoinHandle<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();

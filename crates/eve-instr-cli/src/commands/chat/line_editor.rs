@@ -19,13 +19,13 @@ pub(super) enum TerminalInput {
 
 /// Reads what the user types at a chat's prompt.
 pub(super) struct LineEditor<'a> {
-    /// Lent to another thread for each read, so that this thread goes on serving connections.
+    /// Moved to a blocking thread for each read, so that the async thread keeps serving connections.
     editor: Option<Editor<SlashCompleter, DefaultHistory>>,
     shutdown: &'a Shutdown,
 }
 
 impl<'a> LineEditor<'a> {
-    /// Tab completes any of `commands` at the start of a line.
+    /// Creates an editor in which Tab completes any of `commands` at the start of a line.
     pub(super) fn open(commands: &'static [&'static str], shutdown: &'a Shutdown) -> Result<Self> {
         let mut editor =
             Editor::with_config(Config::builder().completion_type(CompletionType::List).build())?;
@@ -33,7 +33,7 @@ impl<'a> LineEditor<'a> {
         Ok(Self { editor: Some(editor), shutdown })
     }
 
-    /// Reads lines for as long as they end in a backslash. Pasted lines come as one.
+    /// Reads one message, which continues while lines end in a backslash. A multi-line paste is one message.
     pub(super) async fn read_message(&mut self) -> Result<TerminalInput> {
         let mut message = String::new();
         loop {
@@ -91,7 +91,7 @@ impl<'a> LineEditor<'a> {
     }
 }
 
-/// The terminal's settings before a read. A read that is abandoned would leave them raw.
+/// The terminal's settings, saved before a read, since an abandoned read leaves the terminal in raw mode.
 #[cfg(unix)]
 struct TerminalMode(nix::Result<nix::sys::termios::Termios>);
 
@@ -101,7 +101,7 @@ impl TerminalMode {
         Self(nix::sys::termios::tcgetattr(std::io::stdin()))
     }
 
-    /// Errors are ignored, since they mean that the terminal is gone.
+    /// Restores the settings. Errors are ignored, since they mean that the terminal is gone.
     fn restore(self) {
         use nix::sys::termios::{SetArg, tcsetattr};
 

@@ -37,7 +37,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
         }
         return Err(error);
     }
-    // A turn that the shutdown cancelled has had its own error.
+    // Any turn that the shutdown cancelled has already reported its error.
     if project.shutdown().is_overdue() { Err(AlreadyReported.into()) } else { Ok(()) }
 }
 

@@ -10,8 +10,8 @@ use crate::{
     ui,
 };
 
-/// Each line is a turn, whatever it starts with. Later lines follow on from earlier ones, so the
-/// first failure ends the chat.
+/// Sends each line as a turn, with no slash commands. Later lines depend on earlier lines, so the first
+/// failure ends the chat.
 pub(super) async fn run(mut chat: Chat<'_>) -> Result<()> {
     let (shutdown, mut lines) = (chat.project.shutdown(), input::lines());
     loop {
@@ -29,7 +29,7 @@ pub(super) async fn run(mut chat: Chat<'_>) -> Result<()> {
     }
 }
 
-/// `None` once input has ended or SIGTERM has come. Fails if SIGTERM left a line waiting.
+/// Returns the next line, or `None` at end of input or on SIGTERM. Fails if SIGTERM left a line unsent.
 pub(super) async fn next_line(
     shutdown: &Shutdown,
     lines: &mut Receiver<InputLine>,

@@ -1,4 +1,4 @@
-//! What a chat keeps between turns, and picking up edits to the agent.
+//! A chat's state between turns, and reloading the agent after an edit.
 
 use anyhow::Result;
 use eve_instr_loader::Build;

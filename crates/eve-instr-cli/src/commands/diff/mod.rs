@@ -99,7 +99,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
             let misses_tenants = selection.misses_tenants(sessions).await?;
             let is_only_latest = selection
                 == SessionSelection { latest: selection.latest, ..SessionSelection::default() };
-            // Such a command must not succeed for lack of sessions, as when `--tenant` is mistyped.
+            // Fail rather than pass for lack of sessions, as when `--tenant` is mistyped.
             let needs_session = if fail_on.is_empty() { is_only_latest } else { misses_tenants };
             if needs_session {
                 sessions.named_or_latest(None).await?;
@@ -122,7 +122,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     }
 }
 
-/// A parked session is seldom among the latest, so `--latest` does not hide one from a gate.
+/// Selects the sessions to diff. `--fail-on parked` or `any` also gets parked sessions beyond `--latest`.
 async fn choose(
     sessions: &TenantSessions,
     selection: &SessionSelection,
@@ -153,7 +153,7 @@ async fn choose(
     Ok(names)
 }
 
-/// Prints the report, and fails if the next turn of any session cannot be made.
+/// Diffs the sessions and prints the report. Fails if any session's next prompt cannot be built.
 async fn against_sessions(
     build: &Build,
     sessions: &TenantSessions,
@@ -208,7 +208,7 @@ async fn against_sessions(
     Ok(diffs.into_iter().map(|(_, diff)| diff).collect())
 }
 
-/// What the broken prefixes of `diffs` cost together, at today's prices.
+/// The total cost, at current prices, of rereading the cached prefixes that `diffs` break.
 fn cost_afresh<'a>(
     prices: &Prices,
     build: &Build,

@@ -12,7 +12,7 @@ use crate::{
 };
 
 const NAMED_SESSIONS: usize = 3;
-/// Text that depends on the caller changes differently in each session, and a few examples are enough.
+/// The most changes shown per source. Text that depends on the caller changes differently in each session.
 const VARIANTS_SHOWN: usize = 3;
 
 pub(super) fn of_builds(diff: &Diff, build: &Build, cost: PricedTokens) -> String {
@@ -91,7 +91,7 @@ fn change(change: &Change, whom: Option<String>) -> String {
     let title = format!("[{}] {}", change.kind, change.source);
     let texts = [&change.before, &change.after];
     let (remark, texts) = match change.kind {
-        // A digest tells a reader nothing. A file also leaves the list when nothing imports the file.
+        // Hide the texts, which are digests. A "removed" file may still exist but no longer be imported.
         ChangeKind::File => (change.after.is_none().then(|| "from the build".into()), [&None; 2]),
         ChangeKind::Seed => (Some("for new sessions only".into()), texts),
         _ => (whom, texts),

@@ -65,7 +65,7 @@ pub(crate) struct Args {
     prices: PriceFile,
     #[command(flatten)]
     format: OutputFormat,
-    /// Whether `--model` was on the command line. A variable must not redirect users' text.
+    /// Whether `--model` was on the command line. `EVE_INSTR_MODEL` must not send users' text elsewhere.
     #[arg(skip)]
     pub(crate) is_model_typed: bool,
 }
@@ -121,7 +121,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
 
     let has_asked = args.yes && plan.refusals.is_empty();
     if has_asked {
-        // Answers are paid for, so a file that cannot be written is found first.
+        // Requests cost money, so check that the `--html` file is writable before sending any.
         args.html.as_deref().map(page_file::check).transpose()?;
         if !replay.calls.is_empty() {
             say!(Note, "{}", plan.announcement());
@@ -162,7 +162,7 @@ pub(crate) async fn run(project: &Project, args: Args) -> Result<()> {
     if problems.is_empty() { Ok(()) } else { bail!(AlreadyReported) }
 }
 
-/// Adds the chosen sessions to the replay. Returns the error of each that was not replayed to its end.
+/// Adds the selected sessions to the replay. Returns an error message for each session that failed.
 async fn add_sessions(
     sessions: &TenantSessions,
     selection: &SessionSelection,

@@ -15,7 +15,7 @@ use crate::{
 
 pub(super) struct ReplayPlan {
     pub(super) rows: Vec<PlanRow>,
-    /// Why some calls may not be sent. Then no call is.
+    /// The reasons why some calls must not be sent. If there is any, the replay sends nothing.
     pub(super) refusals: BTreeSet<String>,
 }
 
@@ -49,7 +49,7 @@ impl ReplayPlan {
         Self { rows: rows.collect(), refusals }
     }
 
-    /// A line for each host, as the requests start.
+    /// The message printed before sending, with one line for each model and host.
     pub(super) fn announcement(&self) -> String {
         let line = |PlanRow { model, host, amount }: &PlanRow| {
             let host = host.as_ref().map(|host| format!(" at {host}")).unwrap_or_default();

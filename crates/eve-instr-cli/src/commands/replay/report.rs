@@ -14,12 +14,12 @@ use crate::{
     ui::{self, text},
 };
 
-/// More would bury the changed actions, of which every one is shown. `--json` and `--html` have all.
+/// The most calls shown per kind of change. Changed actions have no limit, nor do `--json` and `--html`.
 const MOST_OTHER_CALLS: usize = 20;
 const MOST_ANSWERS: usize = 3;
 const MOST_LINES: usize = 12;
 
-/// How many calls change, by which edits, and why the others are left out.
+/// Summarises how many calls change, which edits change them, and why other calls are skipped.
 pub(super) fn scope(replay: &Replay) -> String {
     if replay.calls.is_empty() && replay.skipped == SkippedCalls::default() {
         return "There is no call to replay.\n".into();
@@ -73,7 +73,7 @@ pub(super) fn answers(replay: &Replay) -> String {
     report
 }
 
-/// What the replay could not know, or did not try.
+/// Lists the replay's caveats: anything that it could not know or did not try.
 pub(super) fn limits(replay: &Replay, routes: &PastRoutes) -> String {
     let mut lines: Vec<_> = replay.caveats.iter().map(ToString::to_string).collect();
     let is_other =
@@ -87,7 +87,7 @@ pub(super) fn limits(replay: &Replay, routes: &PastRoutes) -> String {
     lines.iter().map(|line| ui::paragraph(line)).collect()
 }
 
-/// Says what a gate that passes could not see.
+/// Warns about resolver edits that `--fail-on` could not test, because the sessions are eve recordings.
 pub(super) fn warn_of_unseen_edits(replay: &Replay) {
     let unseen = replay.caveats.iter().filter_map(|caveat| match caveat {
         ReplayCaveat::UntriedResolver(source) => Some(source.as_str()),
@@ -164,7 +164,7 @@ fn column(title: &str, tally: &[(&AnswerSample, usize)], columns: usize) -> Vec<
         if words.len() > MOST_LINES {
             words.splice(MOST_LINES - 1.., ["…".to_owned()]);
         }
-        // An action is never cut, since its last argument may be the one that changed.
+        // An action is never truncated, since the change may be in its last argument.
         lines.extend(
             words.into_iter().chain(sample.actions.iter().flat_map(|it| wrapped(&it.to_string()))),
         );

@@ -20,7 +20,7 @@ pub(super) struct RequestHandler<'a> {
 }
 
 impl RequestHandler<'_> {
-    /// Emits the request's events but for the last, which is returned.
+    /// Runs `action` and emits its events, except the final event, which is returned.
     pub(super) async fn run(&self, action: RequestAction) -> Result<JsonEvent> {
         let session = self.session;
         Ok(match action {
@@ -91,7 +91,7 @@ impl RequestHandler<'_> {
         }
     }
 
-    /// A backend may pass these events on to the user, so none has the causes of a failure.
+    /// Emits a turn's event as JSON. Failure causes are omitted, since a backend may forward events to users.
     async fn emit(&self, event: TurnEvent) {
         let (kind, fields) = match event {
             TurnEvent::Text(text) => ("text", json!({ "text": text })),

@@ -1,4 +1,4 @@
-//! `chat --json`: one JSON object a line, both ways, for a program in any language.
+//! `chat --json`: JSON Lines requests on stdin and events on stdout, for a client in any language.
 
 mod answer;
 mod output;
@@ -25,8 +25,8 @@ use crate::{
     ui::{self, say},
 };
 
-/// The time for cancelled requests to end, once the time after SIGTERM is up. It bounds the wait for
-/// a reader that has stopped reading.
+/// How long cancelled requests get to end after the shutdown timeout expires. This bounds the wait for a
+/// client that has stopped reading standard output.
 const TIME_TO_END: Duration = Duration::from_secs(5);
 
 /// Prints the event for a failure of the whole chat.
@@ -34,7 +34,7 @@ pub(super) fn emit_error(error: &anyhow::Error) -> Result<()> {
     Ok(ui::print(&JsonEvent::error(error).line(&Map::new()))?)
 }
 
-/// Answers requests until input ends or SIGTERM comes, and then lets those that it took finish.
+/// Serves requests until input ends or SIGTERM arrives, then lets the accepted requests finish.
 pub(super) async fn serve(chat: Chat<'_>, concurrency: u32) -> Result<()> {
     let (project, scheduler, output) =
         (chat.project, Scheduler::new(concurrency), EventWriter::open());
@@ -95,7 +95,7 @@ async fn take_requests(
             scheduler.cancel(target);
             continue;
         }
-        // With the id, this error would seem to end the earlier request.
+        // Drop a duplicate id, or this error would look like the final event of the earlier request.
         if let Some(id) = id.take_if(|id| scheduler.has(id)) {
             request = Err(anyhow!("line {number} was not sent: the id {} is in use", json!(id)));
         }

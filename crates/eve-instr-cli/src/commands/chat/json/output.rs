@@ -1,5 +1,5 @@
-//! Events on their way to standard output. A thread writes them, so that a slow reader delays no
-//! signal and no cancellation.
+//! Writes the events of `chat --json` to standard output. A separate thread does the writing, so that a slow
+//! reader cannot delay signal handling or cancellation.
 
 use std::thread;
 
@@ -15,15 +15,15 @@ use crate::{
 
 const EARLIER_TURN: &str =
     "nothing was sent, since an earlier turn is parked; answer its calls first";
-/// The events that may wait for the reader before requests wait too.
+/// The capacity of the event queue. When the queue is full, requests wait for the reader.
 const QUEUED_EVENTS: usize = 1024;
 
 /// An event's type, and its fields as an object.
 pub(super) struct JsonEvent(pub(super) &'static str, pub(super) Value);
 
 impl JsonEvent {
-    /// A request that is refused because an earlier turn is parked gets an `error` too, since a
-    /// `parked` event would seem to be about the request's own turn.
+    /// Builds an `error` event. A request that is refused because an earlier turn is parked also gets
+    /// `error`, since a `parked` event would seem to be about the request's own turn.
     pub(super) fn error(error: &anyhow::Error) -> Self {
         let mut report = exit::as_json(error);
         let mut fields = match report.get("parked") {
@@ -36,12 +36,12 @@ impl JsonEvent {
         Self("error", fields)
     }
 
-    /// The event as one line, with the fields of `address`.
+    /// Serializes the event as one line, adding the fields of `address`.
     pub(super) fn line(self, address: &Map<String, Value>) -> String {
         let Self(kind, mut fields) = self;
         fields["type"] = json!(kind);
         address.iter().for_each(|(name, value)| fields[name] = value.clone());
-        // The escapes of `escape_for_terminal` are JSON's own, so the value stays the same.
+        // `escape_for_terminal` writes valid JSON escapes, so the parsed value is unchanged.
         text::escape_for_terminal(&JsonText::line(&fields).expect("a value is JSON"))
     }
 }
@@ -49,7 +49,7 @@ impl JsonEvent {
 /// A line, and a sender that is dropped once the line has been written.
 type QueuedLine = (String, Option<oneshot::Sender<()>>);
 
-/// A handle to standard output. Its events all carry `address`.
+/// A handle to standard output. Adds the `address` fields, such as `id` and `session`, to every event.
 #[derive(Clone)]
 pub(super) struct EventWriter {
     queue: mpsc::Sender<QueuedLine>,
@@ -82,7 +82,7 @@ impl EventWriter {
         _ = self.queue.send((event.line(&self.address), None)).await;
     }
 
-    /// Also waits until the event has been written.
+    /// Like `emit`, but waits until the event has been written.
     pub(super) async fn emit_last(&self, event: JsonEvent) {
         let (on_written, written) = oneshot::channel();
         _ = self.queue.send((event.line(&self.address), Some(on_written))).await;

@@ -29,7 +29,7 @@ pub(super) enum RequestId {
 }
 
 impl RequestId {
-    /// The id in `line`, even if the rest of the line is not a request.
+    /// Extracts the id from `line`, even if the line is not a valid request.
     pub(super) fn in_line(line: &str) -> Option<Self> {
         #[derive(Deserialize)]
         struct IdOnly {
@@ -44,7 +44,7 @@ impl RequestId {
     }
 }
 
-/// A field that is `true`, or has a value that says more.
+/// A field that takes either a boolean or a value.
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "`preview` takes text or true, and `cancel` an id or true")]
 enum FlagOr<T> {
@@ -52,7 +52,7 @@ enum FlagOr<T> {
     Value(T),
 }
 
-/// The fields of one line. `tenant` and `caller` are the command's if absent, and none if `null`.
+/// One request line. An absent `tenant` or `caller` defaults to the command's option; `null` means none.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Request {
@@ -65,7 +65,7 @@ pub(super) struct Request {
     #[serde(default)]
     attributes: BTreeMap<String, Value>,
     channel: Option<String>,
-    /// Any value, since serde's error for a wrong type would quote the secret.
+    /// Accepts any JSON type, since serde's error for a wrong type would quote the secret.
     #[serde(default)]
     secrets: Value,
     text: Option<String>,
@@ -114,7 +114,7 @@ impl Request {
         Ok(request)
     }
 
-    /// The request that this line cancels, if that is all that the line does.
+    /// The id of the request to cancel, if this line does nothing else and has no id of its own.
     pub(super) fn cancels(&self) -> Option<&RequestId> {
         let Some(FlagOr::Value(id)) = &self.cancel else { return None };
         Some(id).filter(|_| self.id.is_none() && self.kinds() == 1)
@@ -134,7 +134,7 @@ impl Request {
         kinds.into_iter().filter(|is_asked| *is_asked).count()
     }
 
-    /// The request's session, with its secrets, on the build that is current.
+    /// Opens the request's session on the current build, with the request's secrets.
     pub(super) fn session(&self, chat: &Chat<'_>) -> Result<Session> {
         let id = self.session.as_ref().unwrap_or(chat.session.id()).clone();
         let own_tenant = chat.session.tenant_id();
@@ -142,7 +142,7 @@ impl Request {
             (Some(tenant), Some(own)) if tenant.as_ref() != Some(own) => {
                 bail!("this command serves only the tenant `{own}`; start it with no --tenant")
             }
-            // The id that `--continue` found may be another person's session in this tenant.
+            // In the requested tenant, the id that `--continue` found may be another person's session.
             (Some(Some(_)), None) if self.session.is_none() && chat.is_continued => {
                 bail!("with --continue, a request that has a `tenant` needs a `session`")
             }

@@ -1,4 +1,4 @@
-//! Runs requests side by side, in order within a session, and within bounds.
+//! Runs requests concurrently, in order within each session, with limits on their number and size.
 
 use std::{collections::HashMap, mem, panic::AssertUnwindSafe, sync::Arc};
 
@@ -17,15 +17,15 @@ use super::{
 
 /// The most requests that may run or wait.
 pub(crate) const MAX_REQUESTS: u32 = 4096;
-/// The most bytes that their lines may have together.
+/// The limit on the total size of the input lines of running and waiting requests.
 const MAX_BYTES: u32 = 64 << 20;
 const NEVER_CLOSED: &str = "the scheduler closes no semaphore";
 
-/// The requests that have been taken and have not ended.
+/// Tracks and orders the requests that have been accepted and have not ended.
 pub(super) struct Scheduler {
     room: Arc<Semaphore>,
     running: Semaphore,
-    /// Held by the one request that has no id.
+    /// Has a single permit, so that requests without an id run one at a time.
     unnamed: Arc<Semaphore>,
     open: Mutex<OpenRequests>,
     pub(super) request_ended: Notify,
@@ -62,12 +62,12 @@ impl Scheduler {
         self.open.lock().by_id.contains_key(id)
     }
 
-    /// An unknown id is no error, since its request may just have ended.
+    /// Cancels the request `id`. An unknown id is ignored, since the request may just have ended.
     pub(super) fn cancel(&self, id: &RequestId) {
         self.open.lock().by_id.get(id).inspect(|cancellation| cancellation.cancel());
     }
 
-    /// Returns whether there was any request to cancel.
+    /// Cancels every request, and returns whether there were any.
     pub(super) fn cancel_all(&self) -> bool {
         mem::take(&mut self.open.lock().cancellation).cancel();
         self.room.available_permits() < MAX_BYTES as usize
@@ -78,7 +78,7 @@ impl Scheduler {
         drop(self.room.acquire_many(MAX_BYTES).await);
     }
 
-    /// Waits until there is room for a request whose line has `bytes`.
+    /// Waits until the limits allow another request, whose input line is `bytes` long.
     pub(super) async fn admit(&self, id: Option<RequestId>, bytes: usize) -> RequestPermit {
         let _unnamed = match id {
             Some(_) => None,
@@ -98,8 +98,8 @@ impl Scheduler {
         });
     }
 
-    /// Runs `action` after the session's earlier requests. The runtime's own queue would not do: a
-    /// preview or a decision reads the session before joining it, and an edit brings a new runtime.
+    /// Runs `action` after the session's earlier requests. The runtime's own queue is not enough: a preview
+    /// or a decision reads the session before queueing, and an edit to the agent replaces the runtime.
     pub(super) fn start(
         self: Arc<Self>,
         admission: RequestPermit,
@@ -108,7 +108,7 @@ impl Scheduler {
         output: EventWriter,
     ) {
         let key = (session.tenant_id().cloned(), session.id().clone());
-        // Cancelling a session's turn must not wait for that turn, nor for a place beside it.
+        // A request to cancel a turn must not wait for that turn, nor for a concurrency permit.
         let waits = !matches!(action, RequestAction::CancelTurn);
         let ended = CancellationToken::new();
         let (cancellation, earlier) = {
@@ -139,13 +139,13 @@ impl Scheduler {
                 }
                 _ => Err(Error::Cancelled.into()),
             };
-            // The reader may use the id again as soon as it has the last event.
+            // Free the id first, since the client may reuse it as soon as it reads the final event.
             admission.id.as_ref().and_then(|id| self.open.lock().by_id.remove(id));
-            // The place is kept until then, so no more turns start while the reader is away.
+            // Hold the permit until the final event is written, so a stalled reader stops new turns.
             output.emit_last(last.unwrap_or_else(|error| JsonEvent::error(&error))).await;
             drop(place);
 
-            // A request that was cancelled while it waited must not let the next one overtake.
+            // If this request was cancelled while queued, its successor must still wait for earlier requests.
             earlier_ended().await;
             let mut open = self.open.lock();
             ended.cancel();
