@@ -14,7 +14,7 @@ pub(crate) struct EventWriter<'a> {
     pub(crate) reply: &'a Reply,
     pub(crate) prompt: PromptPrefix,
     pub(crate) cache: CacheTokens,
-    /// Keeps ids apart.
+    /// The request's sequence number, which makes call and item ids unique.
     pub(crate) serial: usize,
 }
 
@@ -85,7 +85,7 @@ impl EventWriter<'_> {
         events.push(chunk(json!({}), Some(self.stop_reason("stop", "tool_calls"))));
         if self.request.json["stream_options"]["include_usage"] == true {
             let is_thinking = |block: &&ContentBlock| matches!(block, ContentBlock::Thinking(_));
-            // xAI counts reasoning in the total alone.
+            // xAI counts reasoning in `total_tokens`, but not in `completion_tokens`.
             let left_out = match self.request.provider {
                 "xai" => tokens_of(self.reply.blocks.iter().filter(is_thinking)),
                 _ => 0,
@@ -215,7 +215,7 @@ impl EventWriter<'_> {
         self.reply.stop_reason.as_deref().unwrap_or(if calls { after_calls } else { after_text })
     }
 
-    /// The use of the cache, as both of OpenAI's protocols report it.
+    /// The cached token counts, as Chat Completions and Responses report them.
     fn cache_details(&self) -> Value {
         json!({ "cached_tokens": self.cache.read, "cache_write_tokens": self.cache.written })
     }
@@ -239,7 +239,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split_inclusive(' ')
 }
 
-/// Splits JSON where no part of it is valid alone.
+/// Splits JSON after each colon, so that no fragment parses on its own.
 fn fragments(json: &str) -> impl Iterator<Item = &str> {
     json.split_inclusive(':')
 }

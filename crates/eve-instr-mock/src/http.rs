@@ -1,4 +1,4 @@
-//! As much of HTTP/1.1 as the server needs. A framework would not let a response break off.
+//! A minimal HTTP/1.1 server. A framework would not let a test cut a response off midway.
 
 use std::{
     collections::BTreeMap,
@@ -51,7 +51,7 @@ pub(crate) fn read(reader: &mut impl BufRead) -> io::Result<HttpRequest> {
     Ok(HttpRequest { target, headers, body })
 }
 
-/// Responds at the pace that `reply` asks for. An error means that the connection is finished.
+/// Writes `response` with the delays and interruption of `reply`. An error ends the connection.
 pub(crate) fn write(stream: &TcpStream, response: HttpResponse, reply: &Reply) -> io::Result<()> {
     thread::sleep(reply.delay);
     let mut writer = BufWriter::new(stream);

@@ -1,4 +1,4 @@
-//! A prompt as a series of prefixes. Caches hold prefixes, and a thinking signature is bound to one.
+//! Hashes each prefix of a prompt, to simulate prompt caching and thinking signatures.
 
 use std::{
     collections::HashSet,
@@ -136,8 +136,8 @@ impl PromptPrefixes {
     }
 }
 
-/// A block or message without its breakpoint, which moves from call to call and is no part of the
-/// prompt. Text that became a part only to carry the breakpoint is plain text again.
+/// A block or message without its cache breakpoint, which moves between calls and must not affect the
+/// hash. Text that was wrapped in a part only to carry the breakpoint becomes a plain string again.
 fn unmarked(block: &Value) -> Value {
     let mut block = block.clone();
     let remove = |value: &mut Value| value.as_object_mut()?.remove("cache_control");

@@ -58,7 +58,7 @@ impl Reply {
         Self::default().and(ContentBlock::Thinking(text.into()))
     }
 
-    /// An error in the API's own form.
+    /// An error response with this status, and a body in the API's error format.
     pub fn status(status: u16) -> Self {
         Self::of(ReplyKind::Status(status, None))
     }
@@ -78,7 +78,7 @@ impl Reply {
         Self::of(ReplyKind::Overflow)
     }
 
-    /// No response at all, until the client leaves.
+    /// Sends no response, and waits until the client disconnects.
     pub fn hang() -> Self {
         Self::of(ReplyKind::Silence)
     }
@@ -98,7 +98,7 @@ impl Reply {
         self.and(ContentBlock::RedactedThinking)
     }
 
-    /// Gives this reason for stopping, in the API's words, such as `length` or `max_tokens`.
+    /// Sets the stop reason, as the API spells it, such as `length` or `max_tokens`.
     pub fn stop_reason(self, reason: impl Into<String>) -> Self {
         Self { stop_reason: Some(reason.into()), ..self }
     }
@@ -125,12 +125,12 @@ impl Reply {
         Self { interruption: Some((events, Interruption::Cut)), ..self }
     }
 
-    /// Ends the body in good order after this many events, as a proxy may when its source fails.
+    /// Ends the HTTP body cleanly after this many events, as a proxy may when its upstream fails.
     pub fn end_after(self, events: usize) -> Self {
         Self { interruption: Some((events, Interruption::End)), ..self }
     }
 
-    /// Falls silent after this many events, until the client leaves.
+    /// Sends this many events, and then nothing until the client disconnects.
     pub fn hang_after(self, events: usize) -> Self {
         Self { interruption: Some((events, Interruption::Hang)), ..self }
     }

@@ -20,15 +20,15 @@ pub enum Api {
 /// A request as it was received.
 #[derive(Debug, Clone)]
 pub struct Request {
-    /// The API, going by the path.
+    /// The API that the request's path selects.
     pub api: Api,
     /// The provider of Chat Completions that the path names, such as `groq`, or else `openai`.
     pub(crate) provider: &'static str,
-    /// The headers, by names in lower case.
+    /// The headers, keyed by lowercase name.
     pub headers: BTreeMap<String, String>,
     /// The body, byte for byte.
     pub body: Vec<u8>,
-    /// The body, parsed. It is null if it is not JSON.
+    /// The parsed body, or null if the body is not JSON.
     pub json: Value,
 }
 
@@ -115,17 +115,17 @@ impl Request {
     }
 }
 
-/// The items of an array, and none of anything else.
+/// The items of an array. Empty for any other value.
 pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// The fields of an object, and none of anything else.
+/// The fields of an object. Empty for any other value.
 pub(crate) fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
-/// A string, and an empty one for anything else.
+/// The text of a string. Empty for any other value.
 pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }

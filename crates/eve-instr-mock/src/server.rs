@@ -16,7 +16,7 @@ use socket2::{Domain, Socket, Type};
 
 use crate::{Reply, Request, http, service::RequestHandler};
 
-/// Room for a load test's clients to connect all at once.
+/// The listen backlog, large enough for all of a load test's clients to connect at once.
 const BACKLOG: i32 = 4096;
 
 /// The settings of a [`MockModel`].
@@ -30,12 +30,12 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// Requires this key, in the header that each API reads. By default none is needed.
+    /// Requires this API key, in the header that each API reads. By default no key is needed.
     pub fn key(self, key: impl Into<String>) -> Self {
         Self { key: Some(key.into()), ..self }
     }
 
-    /// Refuses longer prompts as each API does. By default there is no limit.
+    /// Refuses prompts of more than `tokens`, with each API's own error. By default there is no limit.
     pub fn context_window(self, tokens: usize) -> Self {
         Self { context_window: tokens, ..self }
     }
@@ -45,12 +45,12 @@ impl Builder {
         Self { shortest_cached: tokens, ..self }
     }
 
-    /// Keeps no requests, for load tests. Calls are still counted and refusals kept.
+    /// Turns off request recording, for load tests. Calls are still counted, and refusals recorded.
     pub fn without_recording(self) -> Self {
         Self { recording: false, ..self }
     }
 
-    /// Answers when the script is used up. By default the answer is `ok`. Calls run concurrently.
+    /// Sets the callback that replies once the script is empty, in place of `ok`. It may run concurrently.
     pub fn replies(self, replies: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         Self { replies: Box::new(replies), ..self }
     }
@@ -90,7 +90,7 @@ pub struct MockModel {
 }
 
 impl MockModel {
-    /// The default settings, to change and [`start`](Builder::start).
+    /// A builder with the default settings. Finish it with [`start`](Builder::start).
     pub fn builder() -> Builder {
         Builder {
             key: None,
@@ -127,7 +127,7 @@ impl MockModel {
         self.shared.service.script.lock().extend(replies);
     }
 
-    /// The requests so far, refused ones too. Each is recorded before it is answered.
+    /// The requests so far, including refused ones. Each is recorded before it is answered.
     pub fn requests(&self) -> Vec<Request> {
         self.shared.service.requests.lock().clone()
     }
@@ -137,7 +137,7 @@ impl MockModel {
         self.shared.service.refusals.lock().clone()
     }
 
-    /// How many requests have come, whether or not they are recorded.
+    /// How many requests have arrived, whether or not they are recorded.
     pub fn calls(&self) -> usize {
         self.shared.service.calls.load(Ordering::SeqCst)
     }

@@ -18,7 +18,7 @@ use crate::{
     rules,
 };
 
-/// The providers of Chat Completions that have rules of their own, each under a path of its name.
+/// The Chat Completions providers that have their own rules. Each is served under `/NAME/v1`.
 const PROVIDERS: [&str; 6] = ["deepseek", "google", "groq", "mistral", "openrouter", "xai"];
 
 pub(crate) struct RequestHandler {
@@ -42,7 +42,7 @@ impl RequestHandler {
         }
     }
 
-    /// The response, and the scripted reply, which sets the pace and any interruption.
+    /// Returns the response, and the scripted reply, which sets the response's timing and any interruption.
     pub(crate) fn answer(&self, received: HttpRequest) -> (HttpResponse, Reply) {
         let HttpRequest { target, headers, body } = received;
         let is_named = |name: &&str| target == format!("POST /{name}/v1/chat/completions");
@@ -75,7 +75,7 @@ impl RequestHandler {
         (self.respond(&request, &prefixes, &reply, serial), reply)
     }
 
-    /// The response to a request that breaks a rule.
+    /// The error response if the request breaks a rule, or `None` if the request is accepted.
     fn refusal(&self, request: &Request, prefixes: &PromptPrefixes) -> Option<HttpResponse> {
         if let Some(key) = &self.settings.key
             && let Err(reason) = rules::check_key(request, key)

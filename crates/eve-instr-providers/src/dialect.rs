@@ -33,9 +33,9 @@ pub(crate) enum Effort {
     Max,
 }
 
-/// One way in which a request is shaped for its model or its server.
+/// One adjustment that a request needs for its model or server.
 ///
-/// Stored calls name their quirks, so a quirk's effect never changes. New behaviour is a new quirk.
+/// Stored calls are rebuilt from their quirks' names, so never change a quirk's effect: add a new quirk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Quirk {
@@ -50,7 +50,7 @@ pub(crate) enum Quirk {
     NoSampling,
     /// The model cannot be made to call a tool.
     NoForcedTools,
-    /// A reply's schema is asked for in the system text.
+    /// The reply schema goes in the system text, and not in the API's structured output field.
     NoReplySchema,
     /// The model does not reason, and refuses a request that asks for reasoning.
     NoReasoning,
@@ -65,12 +65,12 @@ pub(crate) enum Quirk {
     SignedCalls,
     /// Call ids are nine letters or digits, and no input directly follows a tool's result.
     MistralTurns,
-    /// Only options that the API has are sent, each in its own place.
+    /// `modelOptions` are mapped to the API's fields by a table, and unknown options are not sent.
     TranslatedOptions,
-    /// What Claude refuses in a schema is put in words: a tool's property with an unusual name, and
-    /// a reply schema that its grammar cannot express.
+    /// Schema parts that Claude refuses are sent as prose: a tool's property with an unusual name, and
+    /// a reply schema that Claude's grammar cannot express.
     ClaudeSchemaLimits,
-    /// In a request with tools, a reply's schema is asked for in the system text.
+    /// In a request with tools, the reply schema goes in the system text.
     NoSchemaWithTools,
     /// Chat Completions messages carry Anthropic's cache breakpoints.
     CacheBreakpoints,
@@ -84,14 +84,14 @@ pub(crate) enum Quirk {
     ThinksAboveHigh,
     /// The thinking mode `between_tools` is sent.
     ThinksBetweenTools,
-    /// A tool's files are sent again after a call that got no reply. The runtime takes refused ones out.
+    /// A tool's files are resent after a call that got no reply. The runtime removes files that were refused.
     ResendsFiles,
 }
 
 /// How requests to one model are written. A profile stores this as its parameters.
 ///
-/// What is known of particular models is applied once, when a route is chosen, and the outcome is
-/// stored. Learning of new models therefore never changes how an old call is rebuilt.
+/// The table of model facts is applied once, when a route is chosen, and the result is stored here.
+/// So a change to the table never changes how an old call is rebuilt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Dialect {
@@ -105,10 +105,10 @@ pub(crate) struct Dialect {
     /// Takes the place of `effort` for Claude models before 4.6.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) thinking_budget: Option<u64>,
-    /// The provider whose `providerOptions` apply. Format 1 lacks this field and those below.
+    /// The provider whose `providerOptions` apply. Calls stored in format 1 lack this field and the next two.
     #[serde(default)]
     pub(crate) provider: String,
-    /// Whether a base URL stands in for the provider.
+    /// Whether requests go to a user's base URL, and not to the provider's own server.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) own_server: bool,
     #[serde(default)]
@@ -136,7 +136,7 @@ impl Dialect {
     }
 }
 
-/// A reply's reasoning as history stores it. Only the model that wrote the reasoning is sent it.
+/// A reply's reasoning as history stores it. It is sent back only to the model that wrote it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StoredReasoning<'a> {
     pub(crate) api: Api,

@@ -6,7 +6,7 @@ use eve_instr_model::{
     counted, estimate_tokens, first_words,
 };
 
-/// How many entries of one list are shown. Replies become history, so they must not grow with it.
+/// The most entries shown per list. Replies join the history, so their size must not grow with the history.
 const SHOWN: usize = 10;
 /// How many characters of a text are quoted, so that a line fits 80 columns.
 const OPENING: usize = 68;

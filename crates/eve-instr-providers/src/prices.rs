@@ -1,4 +1,4 @@
-//! What models cost: the dated list prices of `genai-prices`, and a user's own prices over those.
+//! Model prices: the dated list prices of `genai-prices`, and a user's overrides.
 
 use std::{
     collections::BTreeMap,
@@ -19,7 +19,7 @@ const MILLION: f64 = 1e6;
 
 /// The prices of models. The default has the providers' list prices.
 ///
-/// The first look-up of a list price decodes a large table, so keep it off the path of a turn.
+/// The first look-up of a list price decodes a large table, so avoid it while a turn is running.
 #[derive(Debug, Clone, Default)]
 pub struct Prices {
     own: BTreeMap<String, Rates>,
@@ -66,7 +66,7 @@ impl<'de> Deserialize<'de> for Dollars {
 }
 
 impl Prices {
-    /// The list prices, overruled by a TOML table for each model's id. A table has `input` and
+    /// Parses overrides of the list prices: one TOML table for each model id. A table has `input` and
     /// `output`, and may have `cache_read` and `cache_write`, which default to `input`.
     pub fn from_toml(text: &str) -> Result<Self, PricesError> {
         let written: BTreeMap<String, TomlRates> = toml::from_str(text).map_err(PricesError)?;
@@ -91,7 +91,7 @@ impl Prices {
         self.own_rates(model).or_else(|| listed(model, options, at, input))
     }
 
-    /// Whether a call with `profile` went to a base URL, and has no price but a hosted API's.
+    /// Whether the list price may not apply: `profile` uses a base URL, and its model has no price override.
     pub fn may_not_apply(&self, profile: &ModelProfile) -> bool {
         self.own_rates(&profile.id).is_none()
             && Dialect::from_profile(profile).is_some_and(|dialect| dialect.own_server)
@@ -118,7 +118,7 @@ impl Rates {
     }
 }
 
-/// The table only prices whole calls, so each rate comes from a call whose input is all of one kind.
+/// The list rates. `genai-prices` prices only whole calls, so this prices one call for each kind of input.
 fn listed(id: &str, options: &CallOptions, at: Timestamp, input: u64) -> Option<Rates> {
     let (provider, name) =
         Some(provider_and_name(id)).filter(|(provider, _)| !provider.is_empty())?;
@@ -141,7 +141,7 @@ fn listed(id: &str, options: &CallOptions, at: Timestamp, input: u64) -> Option<
     let rate = |price: &genai_prices::PriceCalculation| price.input_price / input * MILLION;
 
     let plain = price(&[])?;
-    // The table lists some models without their prices, and takes a dearer `-fast` tier for its model.
+    // `genai-prices` has some models without prices, and matches a costlier `-fast` tier to its base model.
     let is_unlisted = plain.total_price == 0.0 && !name.ends_with(":free");
     if is_unlisted || (name.ends_with("-fast") && !plain.model_id.contains("fast")) {
         return None;

@@ -15,19 +15,19 @@ pub(crate) type Header = (&'static str, String);
 pub(crate) struct Protocol {
     /// Adapts a new route's dialect to this API, before the profile is stored.
     pub(crate) adapt: fn(&mut Dialect),
-    /// The path of a call, given that of the base URL without a final slash.
+    /// Builds a call's path from the base URL's path, which has no trailing slash.
     pub(crate) path: fn(&str) -> String,
-    /// The headers of every call, beside the key.
+    /// The fixed headers of every call, apart from the API key.
     pub(crate) headers: &'static [(&'static str, &'static str)],
-    /// The header that turns on the features which the options use, with a comma-separated list.
+    /// Builds the header that enables the features which the options need, as a comma-separated list.
     pub(crate) feature_header: fn(&CallOptions) -> Option<Header>,
-    /// The header that carries a key.
+    /// Builds the header that carries an API key.
     pub(crate) key_header: fn(&str) -> Header,
     /// This API's rules for the order and content of messages.
     pub(crate) conversation_rules: fn(&Dialect, &Prompt) -> ConversationRules,
-    /// The body of a request.
+    /// Serializes the body of a request.
     pub(crate) encode: fn(&Dialect, &Prompt, &[RequestMessage<'_>]) -> Vec<u8>,
-    /// A reader for one reply's events.
+    /// Creates a decoder for one reply's events.
     pub(crate) decoder: fn() -> Box<dyn Decoder>,
 }
 

@@ -2,7 +2,7 @@
 
 use crate::dialect::{Api, Quirk, Quirk::*};
 
-/// Whether a provider's ids go to the gateway, when that has a key.
+/// When a provider's models are routed through the gateway, given that a gateway key is set.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum GatewayUse {
     Never,
@@ -135,7 +135,7 @@ impl Provider {
         self.keys.iter().find_map(|name| ApiKey::new(name, &env(name)?))
     }
 
-    /// The variables to name when there is no key. Vercel's token is not one for a user to set.
+    /// The variables to suggest when no key is set. Vercel's OIDC token is omitted, as users do not set it.
     pub(crate) fn key_advice(&self) -> String {
         let relay: &[&str] = if self.gateway_use == GatewayUse::Never { &[] } else { GATEWAY.keys };
         let mut names = [self.keys, relay].concat();
@@ -145,16 +145,16 @@ impl Provider {
     }
 }
 
-/// The provider in a model's `id`, or an empty text, and the model's name there. A prefix that only
-/// chooses a route or a protocol is left out.
+/// Splits a model's `id` into its provider (empty if it has none) and the model's name. The routing
+/// markers `gateway/`, `direct/` and `-responses` are removed.
 pub fn provider_and_name(id: &str) -> (&str, &str) {
     let id = id.strip_prefix("gateway/").or(id.strip_prefix("direct/")).unwrap_or(id);
     let (provider, name) = id.split_once('/').unwrap_or(("", id));
     (provider.trim_end_matches("-responses"), name)
 }
 
-/// The prefix of the ids and the key variables of the provider that the AI SDK reaches at `url` by
-/// default. An id with that prefix goes to the same place.
+/// Finds the provider whose default URL in the AI SDK is `url`. Returns the id prefix that routes to
+/// the same provider, and the environment variables for its key.
 pub fn sdk_provider(url: &str) -> Option<(String, &'static [&'static str])> {
     let url = url.strip_suffix('/')?;
     let is_at_url = |&&Provider { name, base_url, .. }: &&Provider| match name {

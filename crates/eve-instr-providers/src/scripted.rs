@@ -46,7 +46,7 @@ struct ReplyScript {
 }
 
 impl Scripted {
-    /// A model with no answers yet. A call after its last answer fails, and says so.
+    /// A model with no answers yet. A call after the last answer fails with an error that explains why.
     pub fn new() -> Self {
         Self::from_fn(|_| {
             let message = "the scripted model has no answer left; add one for this call";
@@ -54,7 +54,7 @@ impl Scripted {
         })
     }
 
-    /// A model that asks `answer` whenever no scripted answer is left.
+    /// A model that calls `answer` whenever no scripted answer is left.
     pub fn from_fn(
         answer: impl Fn(&Prompt) -> Result<Reply, ModelError> + Send + Sync + 'static,
     ) -> Self {

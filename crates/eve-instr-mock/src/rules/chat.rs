@@ -14,7 +14,7 @@ use crate::{
 
 const FIELDS: &str = "model messages tools stream temperature top_p tool_choice response_format";
 
-/// The further fields that the request's provider has.
+/// The fields that the request's provider accepts in addition to `FIELDS`.
 fn own_fields(request: &Request) -> &'static str {
     match request.provider {
         _ if request.api == Api::Gateway => {

@@ -20,7 +20,7 @@ pub(super) fn check_named_pdf(file: &Value) -> RuleResult {
     Ok(())
 }
 
-/// An `image` or `document` block of Messages.
+/// Checks an `image` or `document` block of Anthropic Messages.
 pub(super) fn check_block(block: &Value) -> RuleResult {
     let source = &block["source"];
     let (kind, data) = (text(&source["media_type"]), text(&source["data"]));

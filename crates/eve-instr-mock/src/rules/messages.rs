@@ -15,7 +15,7 @@ use crate::{
 const FIELDS: &str = "model max_tokens stream system tools messages thinking output_config cache_control \
     temperature top_p tool_choice metadata service_tier inference_geo context_management mcp_servers \
     speed fallbacks";
-/// The fields that exist only with a beta, and how that beta's name starts.
+/// Each field that needs a beta header, with the prefix of that beta's name.
 const BETAS: [(&str, &str); 6] = [
     ("/context_management", "context-management-"),
     ("/fallbacks", "server-side-fallback-"),
@@ -137,7 +137,7 @@ fn is_thinking(block: &Value) -> bool {
 fn check_budget(json: &Value, messages: &[Value]) -> RuleResult {
     let budget = json["thinking"]["budget_tokens"].as_u64();
     require!(budget >= Some(1024) && budget < json["max_tokens"].as_u64(), "invalid budget");
-    // A tool loop is one reply, which has to begin with its thinking.
+    // Claude treats a whole tool loop as one reply, which must begin with a thinking block.
     let mut start = None;
     for reply in messages.iter().filter(|message| message["role"] == "assistant") {
         let blocks = items(&reply["content"]);

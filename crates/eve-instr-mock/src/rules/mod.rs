@@ -103,7 +103,7 @@ fn check_breakpoints(request: &Request, prefixes: &PromptPrefixes) -> RuleResult
     Ok(())
 }
 
-/// Anthropic's rule for the ends of a conversation.
+/// Checks Anthropic's rule that the first message is the user's, and the last is not the assistant's.
 fn check_ends<'a>(mut messages: impl DoubleEndedIterator<Item = &'a Value> + Clone) -> RuleResult {
     let first = messages.clone().next();
     require!(first.is_some_and(|it| it["role"] == "user"), "the first message must be the user's");
@@ -125,7 +125,7 @@ fn check_history<'a>(
     calls.check_answered()
 }
 
-/// Checks that Claude signed each of a reply's `thoughts` after `prefix`. `field` holds the text.
+/// Checks that each of a reply's `thoughts` is signed for `prefix`. `field` names a thought's text field.
 fn check_signatures<'a>(
     thoughts: impl Iterator<Item = &'a Value>,
     field: &str,

@@ -1,4 +1,4 @@
-//! The rules of particular models, which a test turns on by naming one.
+//! The rules of particular models. The model name in a request selects which rules apply.
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::{
     request::{items, text},
 };
 
-/// A provider, how the names of some of its models start, and the efforts that those take.
+/// Each row has a provider, a prefix of model names, and the reasoning efforts that those models accept.
 const EFFORTS: [(&str, &str, &str); 9] = [
     ("deepseek", "", "low high max"),
     ("google", "gemini-2.5-pro", "minimal low medium high"),

@@ -1,4 +1,4 @@
-//! The rules of OpenAI Responses, for a client that keeps nothing at the server.
+//! The rules of OpenAI Responses, for a stateless client (`store: false`).
 
 use serde_json::Value;
 

@@ -24,7 +24,7 @@ pub(super) fn check_for_openai(schema: &Value) -> RuleResult {
     })
 }
 
-/// The format of a reply in either of OpenAI's protocols.
+/// Checks the named reply schema of Chat Completions or Responses, including the rules of strict mode.
 pub(super) fn check_named(format: &Value) -> RuleResult {
     require!(format["name"].is_string() && !format["schema"].is_null(), "incomplete format");
     if format["strict"] != true {
@@ -60,7 +60,7 @@ pub(super) fn check_for_claude_reply(schema: &Value) -> RuleResult {
         }
         let (all, required) = (property_names(node).count(), items(&node["required"]).len());
         optional.set(optional.get() + all.saturating_sub(required));
-        // Claude takes this, and can then write only `{}`. No test should pass on that.
+        // Claude accepts a closed map, but can then write only `{}`, so the mock is stricter.
         let is_map = text(&node["description"]).contains("additionalProperties");
         require!(!is_map, "a map was closed");
         check_closed(node)
@@ -69,7 +69,7 @@ pub(super) fn check_for_claude_reply(schema: &Value) -> RuleResult {
     check_not_recursive(schema, schema, &[])
 }
 
-/// `followed` has the references that lead to `schema`.
+/// Refuses a cycle of `$ref`s. `followed` lists the references that were followed to reach `schema`.
 fn check_not_recursive(schema: &Value, document: &Value, followed: &[&str]) -> RuleResult {
     each(schema, &|node| {
         let Some(pointer) = text(&node["$ref"]).strip_prefix('#') else { return Ok(()) };

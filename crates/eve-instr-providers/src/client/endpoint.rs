@@ -1,4 +1,4 @@
-//! Where requests go, and the only place that handles a key.
+//! A server's URL and headers. Only this module sends an API key, and redacts it from errors.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -17,7 +17,7 @@ use crate::{
     route::RouteError,
 };
 
-/// Shorter keys are the placeholders that local servers are given, and occur inside ordinary words.
+/// Shorter secrets are not redacted: they are placeholders for local servers, and occur in ordinary words.
 const SHORTEST_SECRET: usize = 5;
 
 pub(crate) struct Endpoint {
@@ -54,8 +54,8 @@ impl Endpoint {
         Ok(Self { client: eve_instr_http::Client::with_proxies(), protocol, url, headers, key })
     }
 
-    /// The headers of a call. The caller's headers replace the route's, but lists of features
-    /// are joined.
+    /// The headers of a call. The caller's headers override the route's, except that the values of the
+    /// feature header (`anthropic-beta`) are joined.
     pub(super) fn headers(&self, options: &CallOptions) -> Result<HeaderMap, String> {
         let mut own: BTreeMap<_, _> =
             options.headers.iter().map(|(name, value)| (name, Cow::Borrowed(value))).collect();
@@ -74,7 +74,7 @@ impl Endpoint {
         Ok(headers)
     }
 
-    /// Sends `body`, and gives the response if it is a stream of events.
+    /// Sends `body`, and returns the response if it is a successful event stream.
     pub(super) async fn post(
         &self,
         headers: HeaderMap,
@@ -95,7 +95,7 @@ impl Endpoint {
         self.url.origin().ascii_serialization() + self.url.path()
     }
 
-    /// The host, with its port unless that is the usual one.
+    /// The host, with its port unless that is the scheme's default.
     pub(crate) fn host(&self) -> String {
         let port = self.url.port().map(|port| format!(":{port}")).unwrap_or_default();
         format!("{}{port}", self.url.host_str().unwrap_or_default())
@@ -105,8 +105,8 @@ impl Endpoint {
         self.key.as_ref().map(|key| key.name)
     }
 
-    /// Removes secrets and the server's address from what the server said, since some servers quote
-    /// the request. An error then has the address only as a URL, which a journal leaves out.
+    /// Removes secrets and the server's address from a server's error text, which may quote the request.
+    /// The address then appears in our error only as a full URL, which is removed before it is journaled.
     pub(super) fn redact(&self, text: &str, own: &Headers) -> String {
         let key = self.key.as_ref().map(|key| &*key.secret);
         let secrets = [key, self.url.password(), self.url.query()].into_iter().flatten();
@@ -118,7 +118,7 @@ impl Endpoint {
         let with_port = format!("{host}:{}", self.url.port_or_known_default().unwrap_or_default());
         let text =
             [&with_port, host].iter().fold(text, |text, it| replace_word(&text, it, "[host]"));
-        // The standard part of the path is in advice that servers give, and tells nothing.
+        // Keep the path from `/v1/` on: it reveals nothing, and servers name it in their advice.
         match self.url.path().rsplit_once("/v1/") {
             Some((own_path, _)) if !own_path.is_empty() => text.replace(own_path, "/[path]"),
             _ => text,
@@ -126,7 +126,7 @@ impl Endpoint {
     }
 }
 
-/// Replaces `word` where it is no part of a longer word, as a host named `llm` could be.
+/// Replaces `word` only as a whole word, since a short host such as `llm` can occur inside other words.
 fn replace_word(text: &str, word: &str, replacement: &str) -> String {
     let (mut replaced, mut end) = (String::new(), 0);
     for (start, _) in text.match_indices(word) {

@@ -6,7 +6,7 @@ use super::endpoint::Endpoint;
 
 const QUOTED_CHARACTERS: usize = 600;
 
-/// The `failure` of the last of `attempts`, with no secret in its message.
+/// Rewrites the last attempt's `failure` for the user: redacts secrets, and adds context and advice.
 pub(super) fn error(
     mut failure: ModelError,
     id: &str,
@@ -56,7 +56,7 @@ fn advice(failure: &ModelError, key: Option<&str>) -> Option<String> {
     })
 }
 
-/// The tool that a server's message points to by its position, as `tools.2` or `tools[2]` does.
+/// The tool that a server's message refers to by index, as in `tools.2` or `tools[2]`.
 fn named_tool<'a>(message: &str, prompt: &'a Prompt) -> Option<&'a ToolSpec> {
     let mut positions = message.split("tools").skip(1).filter_map(|after| {
         after.strip_prefix(['.', '['])?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()

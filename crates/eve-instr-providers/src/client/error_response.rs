@@ -7,7 +7,7 @@ use eve_instr_model::FailureKind;
 
 use crate::reply::failure::AttemptError;
 
-/// A server that asks for a longer wait is not waited for.
+/// If `Retry-After` asks for a longer wait than this, the call is not retried.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const ERROR_BODY_BYTES: usize = 64 << 10;
 

@@ -1,4 +1,4 @@
-//! The streaming client: one call, with its retries and its time limits.
+//! The streaming client: one call, with its retries and timeouts.
 
 mod endpoint;
 mod error_message;
@@ -28,7 +28,7 @@ use crate::{
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(500))
     .with_max_delay(Duration::from_secs(8));
-/// The largest share that is cut from a wait at random, so that clients do not retry in step.
+/// The largest fraction by which a wait is randomly shortened, so that clients do not retry together.
 const JITTER: f64 = 0.25;
 
 pub(crate) struct Client {

@@ -14,9 +14,9 @@ use crate::reply::{
 };
 
 const EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(2 * REPLY_BYTES).expect("a positive limit");
-/// Ends a stream that goes on without adding to the reply. Framing is most of any stream.
+/// Limits a stream that never adds to the reply. It far exceeds `REPLY_BYTES`, as most bytes are framing.
 const STREAM_BYTES: usize = 32 * REPLY_BYTES;
-/// How long the end of the body is awaited after the last event, to keep the connection.
+/// How long to wait for the body to end after the last event, so that the connection can be reused.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub(super) async fn read(
@@ -58,7 +58,7 @@ pub(super) async fn read(
             }
             if flow.is_break() {
                 let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
-                // The reply is whole either way; a timeout costs only the connection.
+                // The reply is already complete. A timeout only prevents reuse of the connection.
                 _ = timeout(DRAIN_TIMEOUT, drain).await;
                 return decoder.finish(true, reply);
             }
@@ -73,7 +73,7 @@ pub(super) fn stalled() -> AttemptError {
 impl From<eve_instr_http::Error> for AttemptError {
     fn from(error: eve_instr_http::Error) -> Self {
         let message = match error.kind() {
-            // These errors say what to set.
+            // These errors already name the setting to change, so they need no advice.
             ErrorKind::Tls | ErrorKind::Proxy => format!("could not connect: {error}"),
             _ if error.is_connect() => {
                 format!("could not connect: {error}; check the address, and that the server is up")

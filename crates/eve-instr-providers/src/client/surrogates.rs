@@ -1,6 +1,6 @@
 //! Joins a character that a server split between two events.
 //!
-//! JSON escapes a character such as an emoji as two halves, and neither half can be read alone.
+//! JSON escapes a character such as an emoji as a UTF-16 surrogate pair, and neither half parses alone.
 
 use std::{borrow::Cow, ops::Range};
 
@@ -10,7 +10,7 @@ const ESCAPE_BYTES: usize = 6;
 
 #[derive(Default)]
 pub(super) struct SurrogateJoiner {
-    /// The first half that an earlier string ended in.
+    /// The high surrogate that ended an earlier string, held until its low surrogate arrives.
     held: Option<u16>,
 }
 
@@ -53,7 +53,7 @@ impl SurrogateJoiner {
     }
 }
 
-/// The half of a pair that `text` starts with.
+/// The surrogate whose `\u` escape starts `text`, if there is one.
 fn half(text: &str) -> Option<u16> {
     let unit = u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok()?;
     (FIRST_HALF.start..SECOND_HALF.end).contains(&unit).then_some(unit)

@@ -1,4 +1,4 @@
-//! What is known of models: their context windows, and what requests they accept.
+//! Facts about models: their context windows, and the requests that they accept.
 
 mod overflow;
 mod quirks;
@@ -14,11 +14,11 @@ pub(crate) use self::{
 };
 use crate::{dialect::Dialect, provider::provider_and_name};
 
-/// What a session needs to know of a model to fit its prompts.
+/// A model's token limits, which a session needs to fit its prompts into the context window.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ModelFacts {
-    /// The tokens that a prompt may have, if the model's family is known.
+    /// The most tokens that a prompt may have, if the model's family is known.
     pub context_window: Option<u64>,
     /// The limit on output tokens that the client sends when a call sets no limit.
     pub reply_limit: Option<u64>,

@@ -1,4 +1,4 @@
-//! How servers say that a prompt does not fit, and where they name their limit.
+//! Recognizes errors that say a prompt is too long, and extracts the context window that they state.
 
 /// The phrases by which servers refuse a long prompt. All phrases in this file are in lower case.
 const REFUSALS: &[&str] = &[
@@ -30,7 +30,7 @@ const REFUSALS: &[&str] = &[
     "model_context_window_exceeded",
 ];
 
-/// The phrases that come directly before a stated window. The first one with a number after it counts.
+/// The phrases that precede the window size in an error. The first phrase that a number follows wins.
 const BEFORE_LIMIT: &[&str] = &[
     "n_ctx is",
     "n_ctx",
@@ -65,7 +65,7 @@ pub(crate) fn stated_window(refusal: &str) -> Option<u64> {
     let refusal = refusal.to_lowercase();
     BEFORE_LIMIT.iter().find_map(|lead| {
         refusal.match_indices(lead).find_map(|(start, _)| {
-            // "Your input length of 9000 …" is the size of the prompt.
+            // In "Your input length of 9000 …", the number is the prompt's size, and not the limit.
             let before = refusal[..start].trim_end();
             let is_own = lead.starts_with("input") && !before.ends_with("allowed");
             if is_own { None } else { leading_number(&refusal[start + lead.len()..]) }

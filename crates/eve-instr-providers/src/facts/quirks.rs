@@ -30,8 +30,8 @@ pub(crate) fn adapt(dialect: &mut Dialect) {
     }
 }
 
-/// The lowest of `levels` that is at least `asked`, or else the highest. A request to think never
-/// becomes one not to.
+/// The lowest of `levels` that is at least `asked`, or else the highest. It never falls back to
+/// `Effort::None`, which would turn off thinking that was asked for.
 fn nearest(asked: Effort, levels: &[Effort]) -> Option<Effort> {
     let highest = levels.last().filter(|level| **level != Effort::None);
     levels.iter().find(|level| **level >= asked).or(highest).copied()

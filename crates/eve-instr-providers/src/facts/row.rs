@@ -7,7 +7,7 @@ use crate::dialect::{Effort, Quirk};
 /// A model's major and minor version, such as `(4, 5)`.
 type ModelVersion = (u32, u32);
 
-/// A model as the table sees it.
+/// A model's provider and parsed name, which rows are matched against.
 pub(super) struct ModelKey<'a> {
     /// The provider that serves the model.
     provider: &'a str,
@@ -42,7 +42,7 @@ fn version(words: &[String]) -> Option<ModelVersion> {
 /// How a model is told how hard to think.
 #[derive(Clone, Copy)]
 pub(super) enum ReasoningControl {
-    /// By one of these levels, lowest first. With none, the model takes no such setting.
+    /// By one of these levels, lowest first. An empty list means that the model accepts no effort.
     Efforts(&'static [Effort]),
     /// By a number of tokens.
     Budget,
@@ -56,7 +56,7 @@ enum ProviderFilter {
     Only(&'static str),
 }
 
-/// A fact that is `None` is left to later rows.
+/// A filter on models, and facts about the models that match. A fact that is `None` is left to later rows.
 pub(super) struct FactsRow {
     families: &'static str,
     words: &'static str,
@@ -65,7 +65,7 @@ pub(super) struct FactsRow {
     /// `Some(None)` states that the window is not known.
     pub(super) window: Option<Option<u64>>,
     pub(super) reasoning: Option<ReasoningControl>,
-    /// The limit on a reply where the API requires one: as a rule, and from the effort `xhigh` on.
+    /// The output token limits for an API that requires one: the default, and for efforts from `xhigh` up.
     pub(super) reply_limits: Option<(u64, u64)>,
     pub(super) quirks: Option<&'static [Quirk]>,
 }
@@ -104,32 +104,32 @@ impl FactsRow {
                 .is_none_or(|range| model.version.is_some_and(|own| range.contains(&own)))
     }
 
-    /// Only names that have one of `words`, which are separated by spaces.
+    /// Matches only names that contain one of `words`, which are separated by spaces.
     pub(super) const fn with(self, words: &'static str) -> Self {
         Self { words, ..self }
     }
 
-    /// Only names with an earlier version than this.
+    /// Matches only versions before this one.
     pub(super) const fn before(self, major: u32, minor: u32) -> Self {
         Self { versions: Some((0, 0)..(major, minor)), ..self }
     }
 
-    /// Only names with this version or a later one.
+    /// Matches only this version and later ones.
     pub(super) const fn since(self, major: u32, minor: u32) -> Self {
         Self { versions: Some((major, minor)..(u32::MAX, 0)), ..self }
     }
 
-    /// Only names with this version.
+    /// Matches only this version.
     pub(super) const fn version(self, major: u32, minor: u32) -> Self {
         Self { versions: Some((major, minor)..(major, minor + 1)), ..self }
     }
 
-    /// Only at this provider.
+    /// Matches only models that `provider` serves.
     pub(super) const fn at(self, provider: &'static str) -> Self {
         Self { providers: ProviderFilter::Only(provider), ..self }
     }
 
-    /// Not through the gateway or OpenRouter.
+    /// Excludes models that are reached through the gateway or OpenRouter.
     pub(super) const fn direct(self) -> Self {
         Self { providers: ProviderFilter::NoRelays, ..self }
     }

@@ -1,9 +1,9 @@
-//! All that is known of particular models. For each fact, the first row that matches a model and
-//! states the fact counts.
+//! The table of facts about particular models. Each fact comes from the first row that matches the
+//! model and states that fact.
 //!
 //! Efforts and quirks follow the catalogs of the AI SDK's providers, and windows follow LiteLLM's
-//! table. Where the members of a family differ, the smallest window counts. An open model has a
-//! window only at a named provider, since its host sets the window.
+//! table. Where the members of a family differ, the smallest window is used. An open-weight model has a
+//! window only at a named provider, since each host sets its own.
 
 use super::row::{FactsRow, ModelKey, any, family};
 use crate::dialect::{
@@ -32,7 +32,7 @@ const GROK: FactsRow = family("grok");
 const MODELS: &[FactsRow] = &[
     // Ollama's window is a setting of the server, whatever the model could read.
     any().at("ollama").unknown_window(),
-    // Models for sound and pictures share their family's name, but not its window.
+    // Audio and image models share their family's name, but not its window.
     any().with("audio image live omni realtime robotics transcribe tts computer").unknown_window(),
 
     CLAUDE.before(3, 0).unknown_window(),
@@ -105,7 +105,7 @@ const MODELS: &[FactsRow] = &[
     GROK.direct().since(4, 6).efforts(LOW_TO_XHIGH),
     GROK.direct().efforts(LOW_TO_HIGH),
 
-    // Groq puts its own API in front of each open model.
+    // Groq serves open-weight models through its own API, so these rows apply only at Groq.
     family("gpt-oss").at("groq").window(131_072).efforts(LOW_TO_HIGH),
     family("qwen3").at("groq").efforts(&[Off]),
     family("llama-3 llama3").at("groq").quirks(&[NoReplySchema]),

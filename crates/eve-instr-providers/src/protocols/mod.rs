@@ -22,7 +22,7 @@ pub(crate) fn of(api: Api) -> &'static Protocol {
 
 /// Exactly the bytes that a client with this profile sends for `prompt`.
 ///
-/// It is `None` for [`Echo`](crate::Echo), which sends nothing, and for a client of your own.
+/// Returns `None` for [`Echo`](crate::Echo), which sends nothing, and for a client of your own.
 pub fn request_body(profile: &ModelProfile, prompt: &Prompt) -> Option<Vec<u8>> {
     let dialect = Dialect::from_profile(profile)?;
     Some((of(dialect.api).encode)(&dialect, prompt, &conversation(&dialect, prompt).entries))

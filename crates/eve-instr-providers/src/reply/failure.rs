@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::facts::{is_overflow, stated_window};
 
-/// How servers say that user and assistant messages must take turns, in lower case.
+/// The phrases, in lower case, by which servers say that user and assistant messages must alternate.
 const ALTERNATION: &[&str] = &[
     "must alternate",
     "should alternate",
@@ -16,7 +16,7 @@ const ALTERNATION: &[&str] = &[
 
 #[derive(Debug)]
 pub(crate) struct AttemptError {
-    /// Its message may quote the server, and so hold a secret.
+    /// The error, not yet redacted. Its message may quote the server, and so contain a secret.
     pub(crate) error: ModelError,
     /// Whether a retry could succeed.
     pub(crate) is_transient: bool,
@@ -67,7 +67,7 @@ impl AttemptError {
         body.into_failure(status)
     }
 
-    /// A response that is not a stream of events.
+    /// The error for a response that is not an event stream.
     pub(crate) fn of_status(status: u16, body: &str) -> Self {
         let mut failure = ErrorBody::read(body).into_failure(status);
         failure.error.status = Some(status);
@@ -88,7 +88,7 @@ struct ErrorBody {
     message: String,
     /// The error's code, if that code is an HTTP status.
     status: Option<u16>,
-    /// The window, as llama.cpp gives it in a field.
+    /// The context window, from llama.cpp's `n_ctx` field.
     window: Option<u64>,
 }
 

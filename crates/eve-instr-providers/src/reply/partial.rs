@@ -14,15 +14,15 @@ pub(crate) const PART_BYTES: usize = 256;
 
 /// Reads the events of one reply.
 pub(crate) trait Decoder: Send {
-    /// Takes one event's data, and breaks at the last event.
+    /// Decodes one event's data. Returns `Break` for the protocol's final event.
     fn event(
         &mut self,
         data: &str,
         reply: &mut PartialReply<'_>,
     ) -> Result<ControlFlow<()>, AttemptError>;
 
-    /// Completes the reply, or fails if the events were not a whole reply. `is_closed` says
-    /// whether the last event came.
+    /// Completes the reply, or fails if the events were not a whole reply. `is_closed` says whether the
+    /// protocol's final event arrived.
     fn finish(
         self: Box<Self>,
         is_closed: bool,
@@ -65,7 +65,7 @@ impl<'a> PartialReply<'a> {
         self.has_streamed_text
     }
 
-    /// Notes that the model wrote `bytes`, whether or not they are kept.
+    /// Records `bytes` of output as progress against the stall timeout, even if the output is discarded.
     pub(crate) fn note_progress(&mut self, bytes: usize) {
         self.has_progressed |= bytes > 0;
     }
@@ -117,12 +117,12 @@ impl<'a> PartialReply<'a> {
         Ok(())
     }
 
-    /// Adds a text that has been streamed to its end.
+    /// Adds a finished text part, whose content has already been streamed.
     pub(crate) fn add_text(&mut self, text: String) {
         self.received.parts.extend((!text.is_empty()).then(|| Part::Text(text.into())));
     }
 
-    /// Adds reasoning, in the form that history keeps.
+    /// Adds a reasoning part, serialized as [`StoredReasoning`].
     pub(crate) fn add_reasoning(
         &mut self,
         slot: ReasoningSlot,
@@ -137,7 +137,7 @@ impl<'a> PartialReply<'a> {
         Ok(())
     }
 
-    /// The whole reply, unless it has neither text nor a call.
+    /// Takes the finished reply. Fails if it has neither text nor a tool call.
     pub(crate) fn take_reply(&mut self) -> Result<Reply, AttemptError> {
         let has_call = self.received.parts.iter().any(|part| matches!(part, Part::ToolCall(_)));
         if !self.has_streamed_text && !has_call {

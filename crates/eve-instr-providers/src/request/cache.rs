@@ -55,8 +55,8 @@ pub(crate) fn is_long_lived(provider: &str, model_options: &Json) -> bool {
     paths.iter().any(|path| model_options.at(path).is_some_and(|ttl| ttl.value() == "1h"))
 }
 
-/// Each entry, with `breakpoint` on the last and on the one at which the previous request ended. A
-/// step may add more blocks than a breakpoint looks back over.
+/// Pairs `breakpoint` with the last entry, and with the entry that ended the previous request. Anthropic
+/// looks only 20 blocks back for a cached prefix, and one step may add more than that.
 pub(crate) fn marked<'e, 'a>(
     entries: &'e [RequestMessage<'a>],
     breakpoint: Option<Breakpoint>,

@@ -1,5 +1,5 @@
-//! Tool calls as providers take them back. A model can write a call that its own provider refuses
-//! to read, and one such call in history would fail every later request.
+//! Sanitizes past tool calls for a request. A model can write a call that its own provider refuses
+//! as input, and one such call in history would fail every later request.
 
 use std::{
     borrow::Cow,
@@ -16,7 +16,7 @@ use super::text::is_blank;
 
 const OPENAI_ID_BYTES: usize = 40;
 const NAME_BYTES: usize = 64;
-/// The nesting up to which a JSON parser can be expected to follow.
+/// The nesting depth that any JSON parser can be expected to accept.
 const SAFE_DEPTH: usize = 100;
 
 pub(crate) struct RequestCall<'a> {
@@ -51,7 +51,7 @@ pub(crate) enum CallIdRule {
 pub(crate) struct CallIds<'a> {
     rule: CallIdRule,
     taken: HashSet<Cow<'a, str>>,
-    /// The calls that have no result yet, each with its own id and the id that is sent.
+    /// The calls that have no result yet, each as its stored id and the id that is sent.
     unanswered: VecDeque<(&'a str, Cow<'a, str>)>,
     replacements: usize,
 }

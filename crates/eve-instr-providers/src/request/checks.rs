@@ -5,7 +5,7 @@ use eve_instr_model::{CallOptions, Prompt, ToolChoice};
 use super::{json::Json, options::model_options};
 use crate::dialect::{Dialect, Quirk};
 
-/// The fields that carry the prompt, or that the client relies on.
+/// The body fields that options may not set, because they carry the prompt or the client relies on them.
 pub(super) const RESERVED: &[&str] =
     &["model", "stream", "messages", "input", "system", "instructions", "tools"];
 

@@ -1,7 +1,7 @@
 //! Turns any history into a conversation that providers accept.
 //!
-//! What is sent for an answered message depends only on what precedes it, until files have to make
-//! room. A growing history therefore keeps its prefix, on which caches and reasoning blocks rely.
+//! An answered message's encoding depends only on earlier messages, until newer files evict its files.
+//! So a growing history keeps the same prefix, which prompt caches and reasoning signatures need.
 
 use std::{borrow::Cow, mem};
 
@@ -33,9 +33,9 @@ pub(crate) struct ConversationRules {
 
 /// A message of a request, in a form that all protocols share.
 pub(crate) enum RequestMessage<'a> {
-    /// Has text or files.
+    /// A user message, with text, files or both.
     Input(Content<'a>),
-    /// Has text or calls.
+    /// An assistant message, with at least one text or tool call.
     Reply(Vec<ReplyPart<'a>>),
     Result {
         id: Cow<'a, str>,
@@ -86,7 +86,7 @@ pub(crate) enum ReplyPart<'a> {
 
 pub(crate) struct Conversation<'a> {
     pub(crate) entries: Vec<RequestMessage<'a>>,
-    /// How many replies lost reasoning.
+    /// How many replies have reasoning that the request leaves out.
     pub(crate) left_out_thinking: usize,
     pub(crate) plan: FileSelection,
     dialect: &'a Dialect,
@@ -217,7 +217,7 @@ impl<'a> Conversation<'a> {
             }
         }
         let is_reasoning = |part: &ReplyPart<'_>| matches!(part, ReplyPart::Reasoning(..));
-        // A reply that ran out of tokens can end in thought, or be nothing else.
+        // A reply that ran out of tokens can end in reasoning, or hold nothing but reasoning.
         if !self.rules.reply_may_end_in_reasoning || parts.iter().all(is_reasoning) {
             while parts.pop_if(|last| is_reasoning(last)).is_some() {}
         }

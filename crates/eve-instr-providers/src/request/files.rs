@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use crate::dialect::{Dialect, Quirk};
 
-/// The limits of one request. Sizes are of base64.
+/// The limits on the files of one request. Byte sizes are measured after base64 encoding.
 struct FileLimits {
     image_bytes: usize,
     image_side: Option<usize>,
@@ -17,12 +17,12 @@ struct FileLimits {
     count: usize,
 }
 
-/// A request may have 32 MB. With more than 20 images, each may only have 2,000 pixels a side.
+/// Claude allows 32 MB a request. The count stops at 20, as more images are limited to 2,000 pixels a side.
 const CLAUDE: FileLimits =
     FileLimits { image_bytes: 5 << 20, image_side: Some(8_000), total_bytes: 27 << 20, count: 20 };
 const OTHERS: FileLimits =
     FileLimits { image_bytes: usize::MAX, image_side: None, total_bytes: 45 << 20, count: 100 };
-/// Enough base64 to get past a photo's metadata to its size.
+/// How much base64 is decoded to find an image's dimensions, which may follow a photo's metadata.
 const HEADER_BYTES: usize = 128 << 10;
 
 const UNANSWERED: &str = "the call that carried it got no reply, so it has to be sent again";
@@ -36,7 +36,7 @@ pub(crate) struct FileSelection {
     left_out: HashMap<FilePosition, &'static str>,
     /// The index of the last message whose files pushed earlier files out, which changed the prefix.
     pub(crate) changed_before: usize,
-    /// Why a file of the input that awaits its reply cannot be sent.
+    /// The error for the call, if a file in the user input that is still unanswered cannot be sent.
     pub(crate) refused_input: Option<String>,
 }
 
@@ -84,8 +84,8 @@ impl FileSelection {
         plan
     }
 
-    /// When a request is full, the files of earlier messages all go at once, so that the prompt
-    /// changes seldom. Returns how many went.
+    /// Evicts the oldest files when the limits are exceeded, and returns how many. All the files of earlier
+    /// messages are evicted together, so that the cached prefix seldom changes.
     fn make_room(&mut self, limits: &FileLimits, files: &[(FilePosition, &Attachment)]) -> usize {
         let size = |(_, file): &(FilePosition, &Attachment)| file.base64().len();
         let (mut first, mut bytes) = (0, 0);

@@ -1,4 +1,4 @@
-//! JSON that can be edited, and keeps its order however serde_json was built.
+//! An editable JSON tree that keeps key order, with or without serde_json's `preserve_order` feature.
 
 use eve_instr_model::JsonText;
 use indexmap::IndexMap;
@@ -18,7 +18,7 @@ pub(crate) enum Json {
 pub(crate) const NULL: Json = Json::Scalar(Value::Null);
 
 impl Json {
-    /// Null if the text is nested too deeply to read.
+    /// Parses `text`. Returns null if it is nested too deeply to parse.
     pub(crate) fn read(text: &str) -> Self {
         serde_json::from_str(text).unwrap_or(NULL)
     }
@@ -31,7 +31,7 @@ impl Json {
         Self::Object(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
     }
 
-    /// `self` inside an object for each name of a path such as `reasoning.effort`.
+    /// Nests `self` under a dotted path: `a.b` gives `{"a": {"b": self}}`.
     pub(crate) fn under(self, path: &str) -> Self {
         path.rsplit('.').fold(self, |inner, name| Self::object([(name, inner)]))
     }
@@ -62,7 +62,7 @@ impl Json {
         }
     }
 
-    /// The items of the list at `path`, and none if there is no such list.
+    /// The items of the array at `path`. Empty if there is no such array.
     pub(crate) fn items_at(&self, path: &str) -> &[Self] {
         self.at(path).map(Self::items).unwrap_or_default()
     }
@@ -74,7 +74,7 @@ impl Json {
         }
     }
 
-    /// Merges `patch` into `self`. Objects are joined unless their `type` differs.
+    /// Merges `patch` into `self`, recursively. An object is replaced whole if the patch's `type` differs.
     pub(crate) fn merge(&mut self, patch: Self) {
         let is_other = patch.get("type").is_some_and(|kind| Some(kind) != self.get("type"));
         match (self, patch) {

@@ -1,4 +1,4 @@
-//! Serializes a request, and merges in the fields from `modelOptions` and from `body_field`.
+//! Serializes a request, and merges in the fields from `modelOptions` and `CallOptions::body_field`.
 
 use std::borrow::Cow;
 
@@ -9,9 +9,9 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::json::{Json, NULL};
 
-/// Writes `request`, with `fields` and then the caller's own fields laid over it.
+/// Serializes `request`, then merges in `fields` and the caller's `extra_body`, in that order.
 pub(crate) fn write(request: &impl Serialize, mut fields: Json, prompt: &Prompt) -> Vec<u8> {
-    // An estimated token is about four bytes of text. The fifth is for field names and escapes.
+    // Reserve five bytes a token: about four for text, and one for field names and escapes.
     let mut body = Vec::with_capacity(prompt.tokens() as usize * 5 + 512);
     serde_json::to_writer(&mut body, request).expect("wire types always serialize");
     for (name, value) in &prompt.options.extra_body {
@@ -23,7 +23,7 @@ pub(crate) fn write(request: &impl Serialize, mut fields: Json, prompt: &Prompt)
     overlay(&body, &fields).expect("a request is a JSON object")
 }
 
-/// A null removes a field. Fields that `fields` does not name keep their bytes.
+/// Merges `fields` into `body`. A null removes a field, and fields that are not named keep their bytes.
 fn overlay(body: &[u8], fields: &Json) -> serde_json::Result<Vec<u8>> {
     let written: IndexMap<&str, &RawValue> = serde_json::from_slice(body)?;
     let mut all: IndexMap<_, _> =

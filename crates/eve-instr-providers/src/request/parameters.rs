@@ -1,4 +1,4 @@
-//! The parameters of a call, as far as its model takes them.
+//! The parameters of a call, reduced to those that its model accepts.
 
 use std::borrow::Cow;
 
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::dialect::{Dialect, Effort, Quirk};
 
-/// The fields that all protocols spell alike.
+/// The sampling fields, which have the same names in all protocols.
 #[derive(Default, Serialize)]
 pub(crate) struct Sampling {
     #[serde(skip_serializing_if = "Option::is_none")]

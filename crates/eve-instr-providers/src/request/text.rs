@@ -1,4 +1,4 @@
-//! Blank text, which providers refuse, joining text, and lists of words.
+//! Text helpers: detecting blank text (which providers refuse), joining paragraphs, and word lists.
 
 use std::borrow::Cow;
 

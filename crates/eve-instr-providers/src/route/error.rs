@@ -18,7 +18,7 @@ pub enum RouteError {
     /// The base URL cannot be used.
     #[error("the base URL {0}: write it like http://localhost:8080/v1")]
     InvalidBaseUrl(String),
-    /// A provider's own server needs a key.
+    /// The provider's hosted API needs a key, and none is set.
     #[error("no API key for {id}: set {variables}, or give the base URL of your own server")]
     MissingKey {
         /// The id of the model whose provider needs a key.
@@ -32,7 +32,7 @@ pub enum RouteError {
     /// This build or this machine cannot make the connection.
     #[error("could not set up an HTTP client")]
     Client(#[source] BoxError),
-    /// The model is a variant that its own provider does not know by this name.
+    /// The id names a `-fast` variant, which only the gateway serves.
     #[error(
         "only the Vercel AI Gateway has {0}: set AI_GATEWAY_API_KEY, or leave `-fast` off the id"
     )]
@@ -43,7 +43,7 @@ pub enum RouteError {
          base URL"
     )]
     OwnServer(String),
-    /// It is not stored which server got a past call.
+    /// A past call's profile does not record which server received the call.
     #[error("it is not stored which server got the calls to {0}: name a model, or give a base URL")]
     UnknownServer(String),
     /// The route cannot do what an option asks for.

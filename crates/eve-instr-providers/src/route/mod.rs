@@ -1,4 +1,4 @@
-//! How a model's id and the keys that are present choose an API, a server and a key.
+//! Chooses an API, a server and a key from a model's id and the keys that are set.
 
 mod error;
 mod options;
@@ -17,7 +17,7 @@ use crate::{
     request::{checks, options::unsupported},
 };
 
-/// The way to a model: which API, which server and which key. `Debug` leaves out the last two.
+/// The API, server and key by which a model is called. `Debug` leaves out the server and the key.
 #[derive(derive_more::Debug, Clone)]
 #[debug("Route({profile:?})")]
 pub struct Route {
@@ -108,13 +108,13 @@ impl Route {
         Self::remote(id, &GATEWAY, id, given(key), options)
     }
 
-    /// The profile of the client that [`connect`](Self::connect) gives.
+    /// The profile of the client that [`connect`](Self::connect) returns.
     pub fn profile(&self) -> &ModelProfile {
         &self.profile
     }
 
-    /// Refuses options that this route cannot honour, such as zero data retention away from the
-    /// gateway. The client checks each call too; this tells you before anything is stored.
+    /// Refuses options that this route cannot honour, such as zero data retention on a route that skips
+    /// the gateway. The client checks each call too, but this reports the error before anything is stored.
     pub fn check(&self, options: &CallOptions) -> Result<(), RouteError> {
         let Some(remote) = &self.remote else { return Ok(()) };
         checks::check(&remote.dialect, options)
@@ -127,7 +127,7 @@ impl Route {
         self.remote.as_ref().map_or_else(Vec::new, |remote| unsupported(&remote.dialect, call))
     }
 
-    /// Makes the client. Nothing is sent until its first call; share it to share its connections.
+    /// Creates the client, and sends nothing yet. Share one client to reuse its connections.
     pub fn connect(&self) -> Result<Arc<dyn LanguageModel>, RouteError> {
         let Some(remote) = &self.remote else { return Ok(Arc::new(Echo::default())) };
         let HttpRoute { provider, dialect, key, options } = remote.clone();

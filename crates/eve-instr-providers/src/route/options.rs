@@ -12,10 +12,10 @@ pub struct RouteOptions {
     /// How hard the model should think: `none`, `minimal`, `low`, `medium`, `high`, `xhigh`, `max`
     /// or `provider-default`.
     pub reasoning: Option<String>,
-    /// How often a call that failed for a transient reason is sent again. The default is 2.
+    /// How many times a call is retried after a transient failure. The default is 2.
     pub retries: usize,
-    /// How long the server may add nothing to its reply; keep-alives do not count. The default is
-    /// ten minutes, as some models think in silence.
+    /// How long a reply may make no progress before it times out. Keep-alives are not progress. The
+    /// default is ten minutes, as some models send nothing while they think.
     pub stall_timeout: Duration,
     /// How long a call may take, with all its retries. By default there is no limit.
     pub call_timeout: Option<Duration>,

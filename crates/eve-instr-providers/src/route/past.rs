@@ -1,4 +1,4 @@
-//! Where a past call may be sent again. Its prompt holds users' text, so no route is guessed.
+//! Routes for resending a past call. The prompt holds users' text, so its destination is never guessed.
 
 use eve_instr_model::{ModelProfile, journal::RecordedFact};
 
@@ -12,19 +12,19 @@ use crate::{
 /// The server that got a past call. A profile never holds an address.
 #[derive(PartialEq)]
 enum PastServer {
-    /// The one that its provider runs.
+    /// The provider's hosted API.
     Hosted,
-    /// One that a base URL named.
+    /// A user's own server, given by a base URL.
     Own,
     /// The profile is from format 1, from a recording or from another client.
     Unknown,
 }
 
 impl Route {
-    /// The route by which a call with `profile` first went, whichever keys `env` has now.
+    /// The route that a past call with `profile` took, regardless of which keys `env` has now.
     ///
-    /// A call that went to a provider goes to that provider, and not to the base URL. Any other call
-    /// needs a base URL.
+    /// A call that went to a provider's hosted API goes there again, even if a base URL is given. Any
+    /// other call needs a base URL.
     pub fn of_past_call(
         profile: &ModelProfile,
         options: &RouteOptions,
@@ -45,7 +45,7 @@ impl Route {
                 Some((vendor, _)) if Provider::named(vendor, true).is_some() => {
                     Self::choose(&format!("direct/{id}"), &options, env)
                 }
-                // No variable is known to hold this server's key, and no other key may go there.
+                // Send no key: this vendor has no known key variable, and another's key must not leak.
                 Some((_, model)) => Self::remote(&id, &OPENAI_COMPATIBLE, model, None, &options),
             };
         };
@@ -53,7 +53,7 @@ impl Route {
         Ok(Self { profile: profile.clone(), remote: Some(remote) })
     }
 
-    /// Refuses to take a past call from a server of the user's own to a hosted API.
+    /// Fails if this route leads to a hosted API, and the past call `first` went to a user's own server.
     pub fn check_redirect(&self, first: &ModelProfile) -> Result<(), RouteError> {
         let dialect = Dialect::from_profile(first);
         let is_local = |provider: &Provider| provider.keys.is_empty();
@@ -66,8 +66,8 @@ impl Route {
         Ok(())
     }
 
-    /// Whether two profiles ask the same model to think equally hard. Releases and servers may
-    /// differ in how they write the request.
+    /// Whether two profiles have the same model id and reasoning settings. Other parameters are ignored,
+    /// since they can differ between releases and servers.
     pub fn is_same_model(left: &ModelProfile, right: &ModelProfile) -> bool {
         let [left_thinking, right_thinking] = [left, right]
             .map(|it| Dialect::from_profile(it).map(|it| (it.effort, it.thinking_budget)));

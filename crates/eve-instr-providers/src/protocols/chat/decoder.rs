@@ -101,12 +101,12 @@ struct CacheCounts {
 #[derive(Default)]
 pub(super) struct ChatDecoder {
     reasoning: String,
-    /// The thought signature of each call that has one, by its place in `calls`.
+    /// The thought signature of each call that has one, keyed by the call's index in `calls`.
     signatures: HashMap<usize, String>,
     details: Vec<ReasoningDetail>,
     text: String,
     calls: Vec<ToolCall>,
-    /// Where in `calls` the call is that each of the server's indexes now stands for.
+    /// Maps the server's call index, which it may reuse, to the position in `calls` of its latest call.
     positions: HashMap<Option<u64>, usize>,
     finish_reason: Option<String>,
 }
@@ -256,7 +256,7 @@ impl ChatDecoder {
 }
 
 impl ReasoningDetail {
-    /// Text arrives in fragments, up to its signature. Encrypted data arrives whole.
+    /// Whether `next` continues this block. Text arrives in fragments until signed; encrypted data, whole.
     fn is_continued_by(&self, next: &Self) -> bool {
         (&self.kind, self.index) == (&next.kind, next.index)
             && next.data.is_none()

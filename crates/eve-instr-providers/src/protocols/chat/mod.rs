@@ -23,7 +23,7 @@ pub(super) const CHAT: Protocol = Protocol {
 };
 
 fn adapt(dialect: &mut Dialect) {
-    // OpenAI's models take `max` only on Responses.
+    // OpenAI's models accept the effort `max` only on Responses.
     if dialect.provider == "openai" && dialect.has(Quirk::OpenaiSchemas) {
         dialect.effort = dialect.effort.map(|effort| effort.min(Effort::Xhigh));
     }

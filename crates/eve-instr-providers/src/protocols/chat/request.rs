@@ -193,7 +193,7 @@ pub(super) fn encode(
     overlay::write(&request, fields(dialect, prompt, &options), prompt)
 }
 
-/// The gateway takes the options of all providers, as they are written.
+/// The gateway's `providerOptions`: our caching defaults, then every provider's options as authored.
 fn gateway_options(prompt: &Prompt, options: &Json) -> Json {
     let mut all = Json::scalar("auto").under("gateway.caching");
     if let Some(key) = prompt.options.cache_key {
@@ -240,7 +240,7 @@ fn format<'a>(dialect: &Dialect, prompt: &'a Prompt) -> Option<ResponseFormat<'a
     if let Some(json_schema) = NamedSchema::of(dialect, prompt) {
         return Some(ResponseFormat::JsonSchema { json_schema });
     }
-    // The system text has the schema. DeepSeek can still be held to some JSON object.
+    // The schema is in the system text instead. DeepSeek's JSON mode can still force a JSON object.
     let wants_object = prompt.options.reply_schema.as_ref().is_some_and(schemas::has_plain_root);
     (wants_object && dialect.provider == "deepseek").then_some(ResponseFormat::JsonObject)
 }
@@ -274,7 +274,7 @@ fn file(file: &Attachment) -> InputPart<'_> {
     }
 }
 
-/// Only a part can carry a breakpoint, so marked text is sent as one.
+/// Text content. Only a part can carry a cache breakpoint, so text with a `mark` is wrapped in a part.
 fn text(text: &str, mark: Option<Breakpoint>) -> InputContent<'_> {
     match mark {
         None => WireContent::Text(text),

@@ -2,7 +2,7 @@
 
 use crate::request::json::Json;
 
-/// An option's path, the value that needs a beta if only one does, and that beta's name.
+/// Each row has an option's path, the value that needs a beta (`None` for any), and the beta's name.
 const BETAS: &[(&str, Option<&str>, &str)] = &[
     ("contextManagement", None, "context-management-2025-06-27"),
     ("taskBudget", None, "task-budgets-2026-03-13"),

@@ -179,7 +179,7 @@ impl Decoder for MessagesDecoder {
                     }
                     reply.received.parts.push(Part::ToolCall(ToolCall { id, name, arguments }));
                 }
-                // Unsigned thinking is a compatible server's, and Anthropic would refuse it.
+                // Drop unsigned thinking: it comes from a compatible server, and Anthropic refuses it.
                 Block::Thinking { signature, .. }
                     if signature.is_empty() && !reply.dialect.has(Quirk::ReasoningContent) => {}
                 Block::Thinking { .. } | Block::RedactedThinking { .. } => {
@@ -216,7 +216,7 @@ impl MessagesDecoder {
 }
 
 impl TokenCounts {
-    /// Later counts are totals, and may leave fields out.
+    /// Applies a later event's counts. They are running totals, and a missing field keeps its value.
     fn update(&mut self, later: Option<Self>) {
         let later = later.unwrap_or_default();
         for (count, later) in [

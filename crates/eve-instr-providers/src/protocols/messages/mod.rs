@@ -36,14 +36,14 @@ fn adapt(dialect: &mut Dialect) {
         // The gateway, and so eve, writes `4.5` where Anthropic writes `4-5`.
         dialect.model = dialect.model.replace('.', "-");
     }
-    // Any other name may be an alias for Claude, unless the table knows it as another model.
+    // Any name may be an alias for Claude, unless `ReasoningContent` marks it as another model.
     dialect.add_if(!dialect.has(Quirk::ReasoningContent), Quirk::Claude);
     // This API has no effort below `low`. Without an effort, no thinking is asked for.
     let effort = dialect.effort.filter(|effort| *effort != Effort::None);
     dialect.effort = effort.map(|effort| effort.max(Effort::Low));
 }
 
-/// Anthropic's clients add all of `/v1/messages`. A base URL may already end in `/v1`, or in the
+/// Appends `/v1/messages`, as Anthropic's clients do. The base URL may already end in `/v1`, or in the
 /// whole path.
 fn path(base: &str) -> String {
     match base.strip_suffix("/messages") {

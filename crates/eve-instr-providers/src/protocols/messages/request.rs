@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-/// Anthropic refuses an error result with no content.
+/// The placeholder for an empty error result, which Anthropic would refuse.
 const UNEXPLAINED_ERROR: &str = "(the tool failed, and gave no reason)";
 
 #[derive(Serialize)]
@@ -113,7 +113,7 @@ struct FileSource<'a> {
     data: &'a str,
 }
 
-/// Uses all four breakpoints: after the tools, after the system text, and two in the messages.
+/// Encodes a request with all four cache breakpoints: after tools, after system text, and two in messages.
 pub(super) fn encode(
     dialect: &Dialect,
     prompt: &Prompt,
@@ -131,7 +131,7 @@ pub(super) fn encode(
     let choice = parameters::tool_choice(prompt);
     let authored = options.at("providerOptions.anthropic.thinking");
     let thinking = Thinking::choose(dialect, authored, max_tokens, entries)
-        // A model that is made to call a tool may not think first.
+        // Anthropic does not allow thinking when a tool call is forced.
         .filter(|_| !choice.is_some_and(ToolChoice::forces_a_call));
     let thinks = thinking.is_some_and(|mode| mode != Thinking::Disabled);
     let format =

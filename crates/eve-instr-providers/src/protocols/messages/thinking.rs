@@ -63,8 +63,8 @@ impl Thinking {
     }
 }
 
-/// Whether a tool loop is under way whose first reply has no thinking to send back. A model with a
-/// thinking budget must finish such a loop with thinking off.
+/// Whether the request continues a tool loop whose first reply has no thinking block to send back. A
+/// model with a thinking budget must finish such a loop with thinking off.
 fn in_loop_without_thinking(entries: &[RequestMessage<'_>]) -> bool {
     let replies = entries.iter().rev().filter_map(|entry| match entry {
         RequestMessage::Reply(parts) => Some(parts),

@@ -1,4 +1,4 @@
-//! The events of OpenAI Responses. Text is passed on from deltas, and items are taken whole.
+//! The events of OpenAI Responses. Text is streamed from deltas, and items are read from `done` events.
 
 use std::{mem, ops::ControlFlow};
 
@@ -72,7 +72,7 @@ struct ResponseStatus {
 pub(super) struct ResponsesDecoder {
     /// The text of the unfinished message that has already been streamed.
     text: String,
-    /// The call that is not done yet, which the limit on length may cut.
+    /// The tool call that is still streaming. It stays unfinished if the reply hits the token limit.
     open_call: Option<ToolCall>,
 }
 
@@ -126,7 +126,7 @@ impl Decoder for ResponsesDecoder {
 }
 
 impl ResponsesDecoder {
-    /// A reply's messages are read as one text, so each begins a paragraph.
+    /// Streams `more`. A reply's messages are joined into one text, so each starts a new paragraph.
     fn stream_text(
         &mut self,
         more: &str,

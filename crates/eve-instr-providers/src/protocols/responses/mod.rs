@@ -1,4 +1,4 @@
-//! OpenAI Responses, with nothing kept at the server.
+//! OpenAI Responses, used statelessly (`store: false`).
 
 mod decoder;
 mod request;

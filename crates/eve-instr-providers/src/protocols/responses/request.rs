@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-/// The lowest limit on a reply that the API takes.
+/// The lowest `max_output_tokens` that the API accepts.
 const LEAST_OUTPUT_TOKENS: u64 = 16;
 
 #[derive(Serialize)]
@@ -69,7 +69,7 @@ enum WireToolChoice<'a> {
 struct Tool<'a> {
     #[serde(flatten)]
     function: Function<'a>,
-    /// Left to the server, optional fields can become required.
+    /// Always false. If it is omitted, the server may use strict mode and make optional fields required.
     strict: bool,
 }
 
@@ -147,7 +147,7 @@ pub(super) fn encode(
     overlay::write(&request, fields, prompt)
 }
 
-/// The tool choice for the option `allowedTools`. It may name only tools that are on offer.
+/// The `tool_choice` for the option `allowedTools`. Tools that the request lacks are left out.
 fn allowed_tools(allowed: &Json, prompt: &Prompt) -> Json {
     let names = allowed.items_at("toolNames");
     let offered = prompt.tools.specs().iter().map(|spec| Json::scalar(&*spec.name));

@@ -1,5 +1,5 @@
-//! Options as calls stored in format 2 sent them: in snake case, whether or not the API has such a
-//! field. This only rebuilds those calls, and must not change.
+//! The option mapping of calls stored in format 2: each option is sent in snake case, whether or not
+//! the API has such a field. It exists only to rebuild those calls, and must not change.
 
 use super::{snake_case, table::SDK_ONLY, with_snake_case};
 use crate::{

@@ -1,4 +1,4 @@
-//! An agent's `modelOptions`, which are the AI SDK's, as fields of a provider's API.
+//! Translates an agent's `modelOptions`, which follow the AI SDK, into fields of a provider's API.
 
 mod format_2;
 mod table;
@@ -45,7 +45,7 @@ pub(crate) fn unsupported(dialect: &Dialect, options: &CallOptions) -> Vec<Strin
     unknown.map(|(name, _)| format!("providerOptions.{}.{name}", dialect.provider)).collect()
 }
 
-/// The options that are addressed to the route's provider. The gateway reads its own as written.
+/// The options for the route's provider. Empty for the gateway, which is sent them untranslated.
 fn for_provider<'a>(
     dialect: &Dialect,
     all: &'a Json,
@@ -65,7 +65,7 @@ fn translation(dialect: &Dialect, name: &str) -> Option<OptionMapping> {
         None if RESERVED.contains(&&*field) => None,
         // The options of OpenRouter's SDK are the fields of its API.
         None if dialect.provider == "openrouter" => Some(OptionMapping::SnakeCase),
-        // No table knows a user's own server, whose fields are written as that server spells them.
+        // A user's own server may have any field, so names already in snake case pass through.
         None => (dialect.own_server && name.contains('_') && field == name)
             .then_some(OptionMapping::Verbatim),
     }

@@ -12,26 +12,26 @@ use crate::{
     request::text::is_among,
 };
 
-/// What an option becomes.
+/// How an option maps to a field of the request.
 #[derive(Clone, Copy)]
 pub(super) enum OptionMapping {
-    /// The field of its name, with that name and those inside the value in snake case.
+    /// A field with the option's name. That name and the keys inside the value become snake case.
     SnakeCase,
-    /// The same field, but the names inside the value are the author's own.
+    /// Like `SnakeCase`, but the keys inside the value are left as written.
     Verbatim,
-    /// The field at this path, with the names inside the value in snake case.
+    /// The field at this path. The keys inside the value become snake case.
     Path(&'static str),
-    /// Nothing: the option only steers the AI SDK, or the protocol's encoder reads it.
+    /// No field: the option only configures the AI SDK, or the protocol's encoder reads it.
     NoField,
 }
 
 pub(super) const SDK_ONLY: &str = "strictJsonSchema structuredOutputs structuredOutputMode \
     systemMessageMode forceReasoning passThroughUnsupportedFiles includeWebSearchSources \
     sendReasoning toolStreaming";
-/// These too only steer the AI SDK, but calls of format 2 sent them.
+/// More options that only configure the AI SDK. They are not in `SDK_ONLY`, as format 2 calls sent them.
 const LATER_SDK_ONLY: &str = "includePings midConversationSystemMessages";
 
-/// Providers, their APIs, the names of options, and what those become.
+/// Each row has providers, APIs, option names, and the mapping of those options.
 #[rustfmt::skip]
 const OPTIONS: &[(&str, &[Api], &str, OptionMapping)] = &[
     ("anthropic", &[Messages], "metadata serviceTier speed inferenceGeo contextManagement mcpServers", SnakeCase),
@@ -66,7 +66,7 @@ const OPTIONS: &[(&str, &[Api], &str, OptionMapping)] = &[
     ("xai", &[Chat], "parallelToolCalls user", SnakeCase),
 ];
 
-/// What becomes of the option whose name in snake case is `field`, if the route knows it.
+/// The mapping of the option whose name in snake case is `field`, if the route knows that option.
 pub(super) fn look_up(dialect: &Dialect, field: &str) -> Option<OptionMapping> {
     let has_option = |names: &str| names.split(' ').any(|name| snake_case(name) == field);
     let row = OPTIONS.iter().find(|(providers, apis, names, _)| {

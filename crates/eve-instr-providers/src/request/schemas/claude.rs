@@ -1,4 +1,4 @@
-//! The parts of JSON Schema that Claude takes, in a tool's input and in a reply.
+//! Adapts tool and reply schemas to the subset of JSON Schema that Claude accepts.
 
 use std::borrow::Cow;
 
@@ -16,10 +16,10 @@ use crate::request::{
 const KEYWORDS: &str = "$ref $defs definitions type title description default const enum \
     anyOf allOf properties required items";
 const FORMATS: &str = "date-time time date duration email hostname uri ipv4 ipv6 uuid";
-/// Anthropic allows 24, but the AI SDK found that compiling the grammar fails from 11 on.
+/// Anthropic allows 24 optional properties, but the AI SDK found that compiling the grammar fails from 11 on.
 const OPTIONAL_PROPERTIES: usize = 10;
-/// A schema that is deeper or larger with its references followed, as a recursive one is, is put in
-/// words.
+/// The limits on a reply schema's depth and node count, with references followed. A schema over either
+/// limit, such as a recursive one, goes in the system text instead.
 const DEPTH: usize = 32;
 const NODES: usize = 10_000;
 
@@ -28,8 +28,8 @@ fn is_plain_name(name: &str) -> bool {
     (1..=64).contains(&name.len()) && name.bytes().all(is_plain)
 }
 
-/// A tool's schema in which each property that Claude refuses by its name, such as `$top`, is put in
-/// words. The model still writes the property under that name.
+/// Moves each property whose name Claude refuses, such as `$top`, into the description of its object.
+/// The model still writes the property under that name.
 pub(super) fn with_plain_names(schema: Cow<'_, JsonText>) -> Cow<'_, JsonText> {
     if !may_have_unusual_name(schema.as_str()) {
         return schema;
@@ -57,8 +57,8 @@ pub(super) fn with_plain_names(schema: Cow<'_, JsonText>) -> Cow<'_, JsonText> {
     })
 }
 
-/// Whether `json` has an unusual key whose value could be a schema. This scan spares nearly every
-/// tool a parse on each call.
+/// Whether `json` has a key that Claude refuses and whose value could be a schema. This cheap scan
+/// avoids parsing nearly every tool's schema on each call.
 fn may_have_unusual_name(json: &str) -> bool {
     let mut rest = json;
     while let Some(start) = rest.find('"') {
@@ -116,7 +116,7 @@ impl GrammarCheck<'_> {
             && inner.into_iter().all(|schema| self.takes(schema, depth + 1))
     }
 
-    /// Whether the object is no map, and lists all that it needs under names that Claude takes.
+    /// Whether the object is not a map, declares every required property, and has only names Claude accepts.
     fn takes_properties(&mut self, node: &JsonFields) -> bool {
         let names: Vec<_> = properties(node).map(|(name, _)| name).collect();
         let required = list(node, "required");
@@ -133,7 +133,7 @@ impl GrammarCheck<'_> {
     }
 }
 
-/// A reply schema with closed objects, and with the constraints that Claude cannot enforce put in words.
+/// Closes each object of a reply schema, and moves constraints that Claude cannot enforce into descriptions.
 pub(crate) fn for_reply(mut schema: Json) -> Json {
     visit(&mut schema, &mut |node| {
         node.shift_remove("$schema");

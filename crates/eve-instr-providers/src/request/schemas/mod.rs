@@ -1,5 +1,5 @@
-//! Rewrites a schema that a provider would refuse. The result only ever allows more, except that
-//! Claude's replies get no unlisted fields; the runtime checks values against the author's schema.
+//! Rewrites a schema that a provider would refuse. A rewrite only loosens the schema, except that Claude's
+//! reply objects are closed. The runtime still validates values against the author's schema.
 
 pub(crate) mod claude;
 
@@ -22,7 +22,7 @@ const ROOT_STEPS: usize = 256;
 /// The keywords that hold a schema, or a list of them.
 const NESTING: &str =
     "items prefixItems additionalProperties contains allOf anyOf oneOf not if then else";
-/// The keywords that hold a schema for each of some names.
+/// The keywords that hold a map from names to schemas.
 const NAMING: &str = "properties patternProperties $defs definitions";
 const STRICT_KEYWORDS: &str = "$schema $ref $defs definitions type title description const enum \
     anyOf properties required additionalProperties items pattern minimum maximum minItems maxItems";
@@ -45,7 +45,7 @@ pub(crate) fn has_plain_root(schema: &JsonText) -> bool {
         && !NOT_AT_ROOT.iter().any(|keyword| root.contains_key(*keyword))
 }
 
-/// One object with the properties of all branches. The description keeps the branches.
+/// Flattens the root to one object with every branch's properties. The branches go in its description.
 fn with_plain_root(schema: &Json) -> Json {
     let ObjectShape { properties, required } = ObjectShape::of(schema, schema, &mut { ROOT_STEPS });
     let mut root = JsonFields::from([("type".into(), Json::scalar("object"))]);
@@ -124,7 +124,7 @@ fn add_new(list: &mut Vec<Json>, more: Vec<Json>) {
     }
 }
 
-/// Without `propertyNames` and patterns that look around, and with `items` for every array.
+/// Adapts a schema for OpenAI: drops `propertyNames` and lookaround patterns, and gives each array `items`.
 pub(crate) fn for_openai<'a>(dialect: &Dialect, schema: Cow<'a, JsonText>) -> Cow<'a, JsonText> {
     let suspects = ["propertyNames", "(?", r#""array""#];
     if !dialect.has(Quirk::OpenaiSchemas) || !suspects.iter().any(|it| schema.as_str().contains(it))
@@ -145,7 +145,7 @@ pub(crate) fn for_openai<'a>(dialect: &Dialect, schema: Cow<'a, JsonText>) -> Co
     })
 }
 
-/// `schema` after `edit` has [visited](visit) it. It keeps its bytes unless `edit` reports a change.
+/// Applies `edit` to each node of `schema`. The original bytes are kept unless `edit` returns true.
 fn rewrite(schema: Cow<'_, JsonText>, edit: impl Fn(&mut JsonFields) -> bool) -> Cow<'_, JsonText> {
     let (mut tree, mut changed) = (Json::read(schema.as_str()), false);
     visit(&mut tree, &mut |node| changed |= edit(node));
