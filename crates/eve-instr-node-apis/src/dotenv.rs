@@ -1,7 +1,7 @@
 //! The `.env` format as Node's `util.parseEnv` reads it.
 //!
-//! The dotenv crates expand `$NAME` and refuse unquoted spaces. Node does neither, so with them
-//! a password such as `pa$word` would change in silence.
+//! The dotenv crates expand `$NAME` and reject unquoted spaces. Node does neither, so those crates would
+//! silently change a password such as `pa$word`.
 
 const BLANKS: [char; 3] = [' ', '\t', '\n'];
 
@@ -28,7 +28,7 @@ pub(super) fn parse(text: &str) -> Vec<(String, String)> {
     assignments
 }
 
-/// The value that `text` starts with, and what follows that value's last line.
+/// Parses the value at the start of `text`. Also returns the text after the value's last line.
 fn value(text: &str) -> (String, &str) {
     let text = text.trim_start_matches([' ', '\t']);
     let (line, after_line) = split_line(text);

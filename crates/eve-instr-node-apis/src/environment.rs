@@ -4,14 +4,14 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use super::dotenv;
 
-/// A set of variables laid over a project's `.env` files. Cheap to clone.
+/// Environment variables, merged with those in a project's `.env` files. Cheap to clone.
 #[derive(Clone)]
 pub struct Environment {
     variables: Arc<BTreeMap<String, String>>,
 }
 
 impl Environment {
-    /// `variables`, laid over the `texts` of `.env` files. A later text wins.
+    /// Merges the `texts` of `.env` files and `variables`. A later text wins, and `variables` win over all.
     pub fn new(texts: &[String], variables: impl IntoIterator<Item = (String, String)>) -> Self {
         let assigned = texts.iter().flat_map(|text| dotenv::parse(text));
         let mut merged = BTreeMap::new();

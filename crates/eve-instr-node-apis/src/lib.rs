@@ -40,7 +40,7 @@ pub fn install<'js>(ctx: &Ctx<'js>, options: HostOptions) -> rquickjs::Result<()
 
 /// The ES module for `node:x` or bare `x`, or `None` if Node has no such module.
 ///
-/// It exports every name that Node does. What is not provided fails when it is used.
+/// The module exports every name that Node's does. An unsupported export throws when it is used.
 pub fn module_source(name: &str) -> Option<String> {
     let (name, exports) = member_names::module(name)?;
     let exports = exports.replace(' ', ", ");

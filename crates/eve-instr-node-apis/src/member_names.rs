@@ -1,4 +1,4 @@
-//! The member names of Node's modules and classes, so that a missing member is refused by name.
+//! The member names of Node's modules and classes, so that using an unsupported one gives a clear error.
 
 /// Lines of `owner: name name…`, written by `tests/node/record.js`.
 const MEMBER_NAMES: &str = include_str!("member_names.txt");

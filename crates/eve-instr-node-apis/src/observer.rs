@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-/// Is called just before each outside read, even one that then fails. Calls may repeat.
+/// A callback that runs just before each outside read, even one that then fails. Calls may repeat.
 pub type ReadObserver = dyn Fn(OutsideRead) + Send + Sync;
 
 /// Something outside the engine that a module's result may depend on. Paths are absolute.
@@ -24,10 +24,10 @@ pub enum OutsideRead {
     Variables,
     /// The response to a request.
     Network,
-    /// The current time, or a file's.
+    /// The current time, or a file's timestamps.
     Clock,
     /// A random value.
     Random,
-    /// Anything at all, by something that cannot be tracked, such as another program.
+    /// Reads that cannot be tracked, such as those of another program.
     Unseen,
 }

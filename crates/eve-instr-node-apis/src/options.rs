@@ -22,12 +22,11 @@ pub struct HostOptions {
     pub environment: Environment,
     /// An absolute path: `process.cwd()`, and the base of relative file paths.
     pub project_root: PathBuf,
-    /// Takes console output and refusals.
+    /// Receives console output, and reports of unsupported APIs.
     pub output: Arc<dyn ConsoleSink>,
-    /// The most bytes that pending file reads may hold, before the runtime's memory limit counts
-    /// them.
+    /// The byte limit for one file read, and for all background reads that JavaScript has yet to receive.
     pub read_bytes: u64,
-    /// Is notified of each read from outside the engine.
+    /// A callback for each read from outside the engine.
     pub observer: Option<Arc<ReadObserver>>,
 }
 

@@ -7,16 +7,16 @@ use parking_lot::Mutex;
 use rquickjs::module::{Declared, WriteOptions};
 use rquickjs::{Ctx, Module, Result, TypedArray};
 
-/// The modules that are part of the program, by name.
+/// The process-wide bytecode cache for the modules that are built into eve-instr, by name.
 static BUILT_IN: Mutex<BTreeMap<String, Bytecode>> = Mutex::new(BTreeMap::new());
 
-/// `None` if the array's buffer is detached.
+/// Copies the array's bytes. Returns `None` if its buffer is detached.
 pub(super) fn copy_of(array: &TypedArray<'_, u8>) -> Option<Vec<u8>> {
     // SAFETY: the slice is copied at once, so no JavaScript runs while it is alive.
     unsafe { array.as_bytes() }.map(<[u8]>::to_vec)
 }
 
-/// A module as this engine compiled it. Reading it is several times quicker than parsing.
+/// A module's QuickJS bytecode. Loading it is several times quicker than parsing the source.
 #[derive(Debug, Clone)]
 pub struct Bytecode(Arc<[u8]>);
 
@@ -28,10 +28,11 @@ impl Bytecode {
 
     /// Declares the module again, in any runtime.
     ///
-    /// The engine follows a module's imports while the module is half read. So an import that could
-    /// lead back to this module must not be parsed from source, or run.
+    /// QuickJS resolves a module's imports while the module is only partly loaded. So an import that could
+    /// lead back to this module must not be parsed from source or evaluated during this call.
     pub fn declare<'js>(&self, ctx: &Ctx<'js>) -> Result<Module<'js, Declared>> {
-        // SAFETY: this engine wrote the bytes, here or under a seal, and copies all that it keeps.
+        // SAFETY: this QuickJS version wrote the bytes, in this process or in one whose `seal` was verified.
+        // QuickJS copies whatever it keeps, so the bytes need not outlive the module.
         unsafe { Module::load(ctx.clone(), &self.0) }
     }
 }

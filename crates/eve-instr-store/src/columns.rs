@@ -1,4 +1,4 @@
-//! How values go into the columns of either database, and come back.
+//! Encodes and decodes column values, for both SQLite and PostgreSQL.
 
 use std::{borrow::Cow, ops::Range};
 
@@ -9,7 +9,7 @@ use crate::{IndexQuery, IndexUpdate, TurnStatus};
 /// The commit number under which a checkpoint's splices are kept. No commit has it.
 pub(crate) const OF_CHECKPOINT: i64 = 0;
 
-/// A number as SQL holds it. No commit has a number so large that it would be cut.
+/// Converts to SQL's signed integer, saturating. No real commit number is large enough to saturate.
 pub(crate) fn column_number(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
@@ -41,7 +41,7 @@ pub(crate) fn cut<'a>(
     (rest.into(), splices)
 }
 
-/// Undoes [`cut`]. Damaged rows give wrong bytes, which their reader's checksum shows.
+/// Undoes [`cut`]. Damaged rows produce wrong bytes, which the caller's checksum detects.
 pub(crate) fn join(rest: Vec<u8>, splices: &[SharedTextSplice<impl AsRef<[u8]>>]) -> Vec<u8> {
     if splices.is_empty() {
         return rest;
@@ -88,7 +88,7 @@ impl IndexQuery {
         bits.reduce(|all, bit| all | bit).unwrap_or(-1)
     }
 
-    /// Whether the small index of the sessions that are open or unindexed has all that can match.
+    /// Whether no idle session can match, so the partial index of non-idle and unindexed sessions suffices.
     pub(crate) fn excludes_idle(&self) -> bool {
         self.status_bits() & 1 << TurnStatus::Idle as i64 == 0
     }

@@ -14,7 +14,7 @@ use crate::{
 /// A session within its tenant. Both ids are arbitrary text.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SessionKey {
-    /// `None` is a tenant of its own, apart from every named one.
+    /// The session's tenant. `None` is a namespace of its own, separate from every named tenant.
     pub tenant: Option<TenantId>,
     /// The session's id.
     pub session: SessionId,
@@ -23,7 +23,7 @@ pub struct SessionKey {
 /// A stored commit.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Record {
-    /// The revision that the commit led to.
+    /// The session's revision after this commit.
     pub revision: Revision,
     /// The commit's [`entries`](crate::Commit::entries).
     pub entries: Vec<u8>,
@@ -32,7 +32,7 @@ pub struct Record {
 /// A session's latest checkpoint.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Checkpoint {
-    /// The revision of the commit that brought the checkpoint.
+    /// The revision of the commit that stored the checkpoint.
     pub revision: Revision,
     /// That commit's [`checkpoint`](crate::Commit::checkpoint).
     pub state: Vec<u8>,
@@ -51,17 +51,17 @@ pub struct SessionSummary {
 
 /// Keeps sessions as append-only lists of commits.
 ///
-/// Only [`append`](Self::append) and [`delete`](Self::delete) change a store, so a wrapper that has
-/// those two sees every change.
+/// Only [`append`](Self::append) and [`delete`](Self::delete) change a store, so a wrapper that intercepts
+/// those two methods sees every change.
 ///
-/// A caller may stop polling any of these futures without dropping it. That must not keep other
-/// sessions waiting, so work that takes a shared connection belongs on a task of its own.
+/// A caller may stop polling any of these futures without dropping it. Other sessions must not be blocked as
+/// a result, so run work that holds a shared connection on a separate task.
 #[async_trait]
 pub trait HistoryStore: Send + Sync + 'static {
     /// Stores all of `write` or none of it, and returns only once the write is durable.
     async fn append(&self, write: Write) -> Result<(), StoreError>;
 
-    /// Makes each deletion, and says for each whether its session or document is now absent.
+    /// Applies each deletion, and returns for each whether its session or document is now absent.
     async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<bool>, StoreError>;
 
     /// The session's revision, which is [`Revision::NONE`] if the session does not exist.
@@ -88,7 +88,7 @@ pub trait HistoryStore: Send + Sync + 'static {
     /// The session's latest checkpoint.
     async fn checkpoint(&self, session: &SessionKey) -> Result<Option<Checkpoint>, StoreError>;
 
-    /// The number of the latest commit that named `delivery`.
+    /// The number of the latest commit that lists `delivery` in its `deliveries`.
     async fn find_delivery(
         &self,
         session: &SessionKey,
@@ -101,21 +101,21 @@ pub trait HistoryStore: Send + Sync + 'static {
     /// The sessions that match, highest position first.
     async fn find(&self, query: &IndexQuery) -> Result<Vec<ListedSession>, StoreError>;
 
-    /// Up to `limit` tenants that have sessions, in a fixed order that is the store's own choice.
+    /// Up to `limit` tenants that have sessions, starting after `after`. The store picks a stable order.
     async fn tenants(
         &self,
         after: Option<&ListedTenant>,
         limit: usize,
     ) -> Result<Vec<ListedTenant>, StoreError>;
 
-    /// Takes the session's turn lock, waiting up to `wait` before [`StoreError::Busy`].
+    /// Takes the session's turn lock, or fails with [`StoreError::Busy`] after waiting for `wait`.
     ///
     /// The lock only keeps senders from wasting work; safety rests on the check in `append`.
     /// [`LocalLocks`](crate::LocalLocks) serves a store that one process uses. A store that processes
     /// share should lock across them, and free the lock of a holder that has died.
     async fn lock(&self, session: &SessionKey, wait: Duration) -> Result<SessionLock, StoreError>;
 
-    /// The store's documents, or `None` if it keeps none. Such a store answers any write of a
-    /// document with [`StoreError::Unsupported`], and cannot run an agent that has memory.
+    /// The store's documents, or `None` if it does not support documents. Such a store must reject any
+    /// document write with [`StoreError::Unsupported`], and cannot run an agent that has memory.
     fn documents(&self) -> Option<&dyn DocumentStore>;
 }

@@ -5,34 +5,33 @@ use eve_instr_model::{Digest, TenantId, Timestamp};
 
 use crate::{CommitKey, StoreError};
 
-/// Reads a store's documents. They are written and deleted through
-/// [`HistoryStore`](crate::HistoryStore), as all else is.
+/// Reads a store's documents. Writes and deletions go through [`HistoryStore`](crate::HistoryStore).
 #[async_trait]
 pub trait DocumentStore: Send + Sync {
     /// The document under `key`.
     async fn get(&self, key: &DocumentKey) -> Result<Option<Document>, StoreError>;
 
-    /// A page of documents with their names, in a fixed order that is the store's own choice.
+    /// A page of documents with their names. The store picks a stable order.
     async fn list(&self, query: &DocumentQuery) -> Result<Vec<(String, Document)>, StoreError>;
 }
 
 /// A document within its tenant.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DocumentKey {
-    /// `None` is a tenant of its own, apart from every named one.
+    /// The document's tenant. `None` is a namespace of its own, separate from every named tenant.
     pub tenant: Option<TenantId>,
-    /// Any text, of any length.
+    /// The document's name, which may be any text of any length.
     pub name: String,
 }
 
 /// One version of a document.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Document {
-    /// Random for each write, and the same on every retry of it.
+    /// Identifies this version. It is random for each write, and unchanged when the write is retried.
     pub version: CommitKey,
     /// The id of the one caller who wrote the document, if there is just one.
     pub owner: Option<String>,
-    /// A digest of the id of each caller who has written the document. Format 2 recorded none.
+    /// A digest of the id of each caller who has written the document. Store format 2 recorded none.
     pub writers: Vec<Digest>,
     /// When this version was written.
     pub updated: Timestamp,
@@ -45,7 +44,7 @@ pub struct Document {
 pub struct DocumentQuery {
     /// The tenant whose documents are listed.
     pub tenant: Option<TenantId>,
-    /// The last name of the page before. That document may be gone by now.
+    /// The paging cursor: the last name on the previous page. That document need not still exist.
     pub after: Option<String>,
     /// The most documents that the page may hold.
     pub limit: usize,

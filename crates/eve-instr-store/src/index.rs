@@ -4,7 +4,7 @@ use eve_instr_model::{Digest, SessionId, TenantId, Timestamp};
 
 use crate::{Revision, SessionKey};
 
-/// A change to what the index holds of one session.
+/// A change to one session's index data.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct IndexUpdate {
     /// Replaces the stored entry, except that a title of `None` keeps the stored title.
@@ -26,7 +26,7 @@ pub struct IndexEntry {
     pub title: Option<String>,
 }
 
-/// Whether a session has an open turn. The numbers are what the built-in stores write.
+/// Whether a session has an open turn. The built-in stores persist these discriminants.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum TurnStatus {
     /// No turn is open.
@@ -76,13 +76,13 @@ pub struct ListedSession {
     pub session: SessionId,
     /// The session's revision.
     pub revision: Revision,
-    /// Higher for a session that was written later, whatever any clock said.
+    /// The session's place in write order: higher if it was written later, regardless of timestamps.
     pub position: u64,
     /// The time of the first commit.
     pub created: Timestamp,
     /// The time of the last commit.
     pub updated: Timestamp,
-    /// `None` if the session is unindexed, as one from format 1 is at first.
+    /// The index entry, or `None` if the session is unindexed, as it is just after migration from format 1.
     pub entry: Option<IndexEntry>,
 }
 
@@ -93,7 +93,7 @@ impl ListedSession {
     }
 }
 
-/// Whose sessions a query looks through.
+/// The tenants whose sessions a query searches.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Tenants {
     /// The sessions of this tenant, or those of no tenant.
@@ -120,7 +120,7 @@ pub struct IndexQuery {
 }
 
 impl IndexQuery {
-    /// The latest sessions, of any kind.
+    /// A query for the most recently written sessions, with no filters.
     pub fn latest(tenants: Tenants, limit: usize) -> Self {
         Self { tenants, statuses: Vec::new(), caller: None, updated_by: None, below: None, limit }
     }

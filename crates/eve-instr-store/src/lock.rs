@@ -24,9 +24,9 @@ impl SessionLock {
         Self::with_release(guard, |guard| async move { drop(guard) })
     }
 
-    /// A lock that takes a round trip to free. [`release`](Self::release) hands `guard` to
-    /// `release` and waits for it. A lock that is dropped only drops `guard`, which must then free
-    /// the session in the background or let it expire.
+    /// A lock that is freed asynchronously. [`release`](Self::release) passes `guard` to the `release`
+    /// callback and awaits it. Dropping the lock only drops `guard`, which must then free the session in the
+    /// background or let the lock expire.
     pub fn with_release<G, F>(
         guard: G,
         release: impl FnOnce(G) -> F + Send + Sync + 'static,
@@ -38,7 +38,7 @@ impl SessionLock {
         Self(Box::new(move || Box::pin(release(guard))))
     }
 
-    /// Frees the session, and returns when the next sender can have it.
+    /// Releases the lock, and returns once the next sender can acquire it.
     pub async fn release(self) {
         self.0().await;
     }
@@ -54,7 +54,7 @@ impl fmt::Debug for SessionLock {
 #[derive(Debug, Clone, Default)]
 pub struct LocalLocks(Arc<Mutex<HashMap<SessionKey, Weak<SessionMutex>>>>);
 
-/// One session's mutex, which is listed for as long as anyone holds it or waits for it.
+/// One session's mutex, which stays in the [`LocalLocks`] map while anyone holds it or waits for it.
 struct SessionMutex {
     locks: LocalLocks,
     session: SessionKey,
@@ -71,7 +71,7 @@ impl Drop for SessionMutex {
 }
 
 impl LocalLocks {
-    /// Takes the session's lock, waiting up to `wait` before [`StoreError::Busy`].
+    /// Takes the session's lock, or fails with [`StoreError::Busy`] after waiting for `wait`.
     pub async fn lock(
         &self,
         session: &SessionKey,

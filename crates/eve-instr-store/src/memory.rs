@@ -50,7 +50,7 @@ impl Sessions {
         records.get(index(numbers.start)..index(numbers.end)).unwrap_or_default()
     }
 
-    /// The session must be at the expected revision.
+    /// Applies `append`. The caller must have checked that the session is at the expected revision.
     fn write(&mut self, append: &Append, (created, updated): (Timestamp, Timestamp)) {
         let new = || Session { created, entry: Some(IndexEntry::default()), ..Session::default() };
         let session = self.by_key.entry(append.session.clone()).or_insert_with(new);

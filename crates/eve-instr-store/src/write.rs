@@ -1,4 +1,4 @@
-//! What a store is asked to write and to delete.
+//! The arguments of a store's `append` and `delete`.
 
 use std::{fmt, ops::Range, sync::Arc};
 
@@ -36,8 +36,8 @@ pub enum Write {
 }
 
 impl Write {
-    /// Passes each append and each document of this write through a function, also those of an
-    /// import. A wrapper that encrypts or audits needs no other look at a write's content.
+    /// Applies a callback to each append and each document of this write, including those in an import. The
+    /// callbacks see all the content that a wrapper needs to encrypt or audit.
     #[must_use]
     pub fn map(
         mut self,
@@ -79,8 +79,7 @@ pub struct Append {
     pub expected: Revision,
     /// The commits, in order. There is at least one.
     pub commits: Vec<Commit>,
-    /// What the commits change in the index. `None` leaves the session unindexed. A session that is
-    /// unindexed stays so until a [`Write::Index`].
+    /// The commits' change to the index. `None` makes the session unindexed, until a [`Write::Index`].
     pub index: Option<IndexUpdate>,
 }
 
@@ -90,7 +89,7 @@ impl Append {
         Self { session: session.clone(), expected, commits: vec![commit], index: None }
     }
 
-    /// Each commit, with the revision that it leads to.
+    /// Each commit, with the session's revision after that commit.
     pub fn numbered(&self) -> impl Iterator<Item = (Revision, &Commit)> {
         self.commits.iter().zip(1..).map(|(commit, step)| {
             let number = self.expected.number.saturating_add(step);
@@ -98,7 +97,7 @@ impl Append {
         })
     }
 
-    /// The revision that the last commit leads to.
+    /// The session's revision after the last commit.
     pub fn revision(&self) -> Revision {
         self.numbered().last().map_or(self.expected, |(revision, _)| revision)
     }
@@ -119,21 +118,20 @@ impl Append {
 /// One step of a session's journal.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Commit {
-    /// Identifies the commit when a write whose answer was lost is repeated.
+    /// An idempotency key, which identifies the commit when a write is retried after a lost response.
     pub key: CommitKey,
     /// When the commit was made.
     pub at: Timestamp,
     /// The encoded journal entries.
     pub entries: Vec<u8>,
-    /// The deliveries that [`HistoryStore::find_delivery`](crate::HistoryStore::find_delivery)
-    /// finds here from now on.
+    /// The ids that [`find_delivery`](crate::HistoryStore::find_delivery) maps to this commit from now on.
     pub deliveries: Vec<DeliveryId>,
     /// The session's state after this commit. It replaces any earlier checkpoint.
     pub checkpoint: Option<Vec<u8>>,
-    /// The ranges of `entries` that other sessions are likely to have too, in order and apart from
-    /// each other. A store may keep one copy of each such text. Reads give whole bytes.
+    /// The sorted, non-overlapping ranges of `entries` that other sessions are likely to contain too. A store
+    /// may deduplicate the text in these ranges, but reads always return the complete bytes.
     pub shared_in_entries: Vec<Range<usize>>,
-    /// The same for `checkpoint`.
+    /// Like `shared_in_entries`, for `checkpoint`.
     pub shared_in_checkpoint: Vec<Range<usize>>,
 }
 
@@ -161,12 +159,12 @@ pub enum ImportItem {
     Document(DocumentKey, Document),
 }
 
-/// The parts of an import. Taking the next part may block, as reading a file does. An error among
-/// them ends the import, and comes back as [`StoreError::Failed`].
+/// An iterator over the items of an import. `next` may block, for example to read a file. An `Err` item
+/// aborts the import, and is returned as [`StoreError::Failed`].
 pub struct ImportItems(Box<dyn Iterator<Item = Result<ImportItem, BoxError>> + Send>);
 
 impl ImportItems {
-    /// Takes the parts from `items`, one at a time.
+    /// Wraps `items`, which is consumed lazily.
     pub fn new(
         items: impl IntoIterator<Item = Result<ImportItem, BoxError>, IntoIter: Send + 'static>,
     ) -> Self {

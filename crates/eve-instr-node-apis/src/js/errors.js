@@ -1,4 +1,4 @@
-// Node's coded errors, and the refusals of what is not provided.
+// Errors with Node's `code`s, and stubs that throw when an unsupported API is used.
 const system = require("./native/system");
 
 /**
@@ -77,7 +77,7 @@ const REFUSE_MEMBERS = {
 
 /**
  * A stub for an unsupported value of Node's. The stub can be imported, passed on and extended.
- * Calling it or a member, or converting one to a primitive, throws.
+ * Calling the stub or one of its members throws, and so does converting either to a primitive.
  * @param {string} name
  * @returns {any}
  */
@@ -139,7 +139,7 @@ function refuseMembers(owner, target) {
   }
 }
 
-/** The key of a function's own promise form. */
+/** The key of a function's custom `util.promisify` version. */
 const PROMISIFIED = Symbol.for("nodejs.util.promisify.custom");
 /** The key of an object's custom `inspect` method. */
 const INSPECT = Symbol.for("nodejs.util.inspect.custom");

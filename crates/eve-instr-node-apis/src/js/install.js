@@ -1,5 +1,4 @@
-// This script runs in every runtime, so it is kept short. The other scripts are compiled on first
-// use.
+// Defines lazy globals. Every runtime runs this script, so keep it short. The others compile on first use.
 
 /** Each group is a script's name, followed by the globals that the script exports. */
 const GLOBALS = `process process,buffer Buffer,console console,url URL URLSearchParams,\
@@ -15,7 +14,7 @@ Date toLocaleString toLocaleDateString toLocaleTimeString,TypedArray toLocaleStr
 String localeCompare toLocaleLowerCase toLocaleUpperCase`;
 
 /**
- * @param {(name: string) => object | Callback} load Gives a native group or a script.
+ * @param {(name: string) => object | Callback} load Returns a group of Rust functions, or a script.
  * @param {string} builtinKey
  * @param {boolean} observed
  */

@@ -1,4 +1,4 @@
-//! Runs I/O and timers off the JavaScript threads, with no need of a runtime from the caller.
+//! Runs I/O and timers off the JavaScript threads, on a private Tokio runtime, so the caller needs none.
 
 use std::io;
 use std::sync::LazyLock;
@@ -46,8 +46,7 @@ where
             Err(_) => reject.call((settling.catch(),)),
         };
         if settled.is_err() {
-            // This fails only on an interrupt or when out of memory, and the runtime's owner sees
-            // both.
+            // Settling fails only on an interrupt or out of memory, and the runtime's owner sees both.
             settling.catch();
         }
     });

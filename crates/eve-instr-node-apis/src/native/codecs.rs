@@ -27,7 +27,7 @@ fn encoding(label: &str) -> Option<&'static Encoding> {
     Encoding::for_label_no_replacement(label.as_bytes())
 }
 
-/// A function that decodes one stream, a chunk a call.
+/// Returns a function that decodes one stream, one chunk per call.
 fn decoder(
     ctx: Ctx<'_>,
     LossyString(label): LossyString,

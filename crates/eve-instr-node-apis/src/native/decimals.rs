@@ -15,7 +15,7 @@ pub(super) fn define<'js>(exports: &Object<'js>) -> Result<()> {
     exports.set("magnitude", Func::from(magnitude))
 }
 
-/// If both significant and fraction digits have a maximum, the one that keeps more digits applies.
+/// Rounding options. If significant and fraction digits both have a maximum, the more precise one applies.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Rounding {

@@ -1,4 +1,4 @@
-//! File operations, each runnable at once or in the background.
+//! File operations, each of which can run synchronously or in the background.
 
 use std::fs::{self, File, FileType, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -178,7 +178,7 @@ fn access(path: &Path, mode: u32) -> io::Result<()> {
     Ok(rustix::fs::access(path, rustix::fs::Access::from_bits_truncate(mode as _))?)
 }
 
-/// As in Node on Windows, only a file that is marked read-only refuses anything.
+/// As in Node on Windows, the only access ever denied is a write to a file that is marked read-only.
 #[cfg(not(unix))]
 fn access(path: &Path, mode: u32) -> io::Result<()> {
     const W_OK: u32 = 2;

@@ -16,7 +16,7 @@ use super::values::{Bytes, Json, NodeError, NodeResult};
 use crate::{HostOptions, OutsideRead};
 
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
-/// The same value as Node's.
+/// The timeout for the response's headers and for each chunk of its body, the same as Node's.
 const READ_TIMEOUT: Duration = Duration::from_secs(300);
 
 static CLIENT: LazyLock<Client> = LazyLock::new(Client::direct);

@@ -1,7 +1,7 @@
 //! Language tags, collation, time zones, and the layouts recorded from Node.
 //!
-//! ICU4X has no patterns for most combinations of `Intl`'s options, and its CLDR is not Node's.
-//! So the layouts of dates and numbers are Node's own, written by `tests/node/locales/record.js`.
+//! ICU4X has no patterns for most combinations of `Intl`'s options, and its CLDR data differs from Node's. So
+//! date and number layouts are recorded from Node, by `tests/node/locales/record.js`.
 
 use icu_collator::options::{AlternateHandling, CaseLevel, CollatorOptions, Strength};
 use icu_collator::preferences::{CollationCaseFirst, CollationNumericOrdering};
@@ -73,12 +73,12 @@ fn collator(
     })
 }
 
-/// A machine with no zone set is on UTC.
+/// The IANA name of the system's time zone, or of UTC if no zone is set.
 fn system_zone() -> Option<String> {
     TimeZone::try_system().unwrap_or(TimeZone::UTC).iana_name().map(str::to_owned)
 }
 
-/// Time zone rules are compiled in, as in Node, so the machine needs none.
+/// The zone's UTC offset in seconds. As in Node, the rules are compiled in, so no system tzdata is needed.
 fn offset_at(LossyString(zone): LossyString, milliseconds: f64) -> Option<i32> {
     let zone = TimeZoneDatabase::bundled().get(&zone).ok()?;
     let time = Timestamp::from_second((milliseconds / 1000.0).floor() as i64).ok()?;

@@ -47,7 +47,7 @@ fn change(
 }
 
 fn parts(mut url: Url) -> Json<Value> {
-    // The standard has come to escape a caret in a path, and Node follows it.
+    // The current URL standard escapes `^` in a path, and so does Node.
     if !url.cannot_be_a_base() && url.path().contains('^') {
         url.set_path(&url.path().replace('^', "%5E"));
     }

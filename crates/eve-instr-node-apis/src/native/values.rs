@@ -62,7 +62,7 @@ pub(super) struct NodeError {
     pub(super) message: String,
 }
 
-/// A result whose failure is thrown.
+/// A result whose `Err` is thrown as a JavaScript exception.
 pub(super) struct NodeResult<T>(pub(super) std::result::Result<T, NodeError>);
 
 impl<'js, T: IntoJs<'js>> IntoJs<'js> for NodeResult<T> {
@@ -78,7 +78,7 @@ impl<'js, T: IntoJs<'js>> IntoJs<'js> for NodeResult<T> {
     }
 }
 
-/// Turns a Rust error into a thrown one with the same text.
+/// Turns a Rust error into a JavaScript exception with the same message.
 pub(super) trait OrThrow<T> {
     fn or_throw(self, ctx: &Ctx<'_>) -> Result<T>;
 }

@@ -1,4 +1,4 @@
-//! What `fetch` promises beyond Node's recorded answers.
+//! Guarantees of `fetch` that the answers recorded from Node do not cover.
 
 use std::net::TcpListener;
 

@@ -1,4 +1,4 @@
-//! What a runtime costs, and what happens when it goes.
+//! A runtime's startup cost, and the cleanup when it is dropped.
 
 use std::io::Read;
 use std::net::TcpListener;

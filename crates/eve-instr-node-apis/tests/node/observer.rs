@@ -25,7 +25,7 @@ fn log_to(log: &Log, read: OutsideRead) {
         OutsideRead::File(path) => log.hear_path("read", &path),
         OutsideRead::Path(path) => log.hear_path("probe", &path),
         OutsideRead::Directory(path) => log.hear_path("list", &path),
-        // The test harness itself reads this one.
+        // The test harness itself reads this variable.
         OutsideRead::Variable(name) if name == "SERVER" => {}
         OutsideRead::Variable(name) => log.hear(format!("${name}")),
         other => log.hear(format!("{other:?}").to_lowercase()),

@@ -55,7 +55,7 @@ impl Project {
         })
     }
 
-    /// What `answer.js` makes of `expression` in a fresh engine.
+    /// Evaluates `expression` in a fresh engine, and returns the result as `answer.js` formats it.
     pub(crate) fn answer(&self, expression: &str) -> String {
         block_on(self.engine().async_with(async |ctx| {
             let promise = start(&ctx, expression).catch(&ctx).unwrap();

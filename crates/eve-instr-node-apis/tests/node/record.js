@@ -12,7 +12,7 @@ const CLASSES = `AbortController AbortSignal Blob Buffer Event EventTarget File 
   ReadableStream Request Response TextDecoder TextEncoder URL URLSearchParams`.split(/\s+/);
 
 /**
- * The public names of `value`, its own and inherited, short of those that every object has.
+ * The public names of `value`, own and inherited, except those of the standard base prototypes.
  * @param {object | null} value
  * @returns {string[]}
  */
@@ -21,7 +21,7 @@ function members(value) {
     return [];
   const own = typeof value === "function" ? Object.keys(value) : Object.getOwnPropertyNames(value);
   return [...own, ...members(Object.getPrototypeOf(value))].filter(
-    // Packages test for Buffer's undocumented `latin1Slice` and its kin, and do without them.
+    // Skip Buffer's undocumented `latin1Slice` and the like: packages detect them and have fallbacks.
     (name) => name !== "constructor" && !/^(ascii|base64|base64url|hex|latin1|ucs2|utf8)(Slice|Write)$/.test(name),
   );
 }

@@ -1,4 +1,4 @@
-//! What is not provided can be imported, and fails by name when it is used.
+//! An unsupported API can be imported, and using it throws an error that names it.
 
 use futures_executor::block_on;
 use rquickjs::{CatchResultExt, Module};

@@ -1,4 +1,4 @@
-//! Conditional, atomic and repeatable writes.
+//! Conditional, atomic and idempotent writes.
 
 use futures_util::FutureExt;
 

@@ -1,4 +1,4 @@
-//! Shared text, and writes and deletions of many things at once.
+//! Shared text, multi-commit appends, imports and batch deletions.
 
 use super::{
     CaseResult, Store, checkpoint_text, commit, delete, full_commit,

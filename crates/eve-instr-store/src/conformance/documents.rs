@@ -12,7 +12,7 @@ fn documents(store: &Store) -> Result<&dyn DocumentStore, StoreError> {
     store.documents().ok_or(StoreError::Unsupported("documents"))
 }
 
-/// Says whether the write succeeded, or else met a conflict.
+/// Writes the document. Returns `false` on a version conflict.
 async fn put(
     store: &Store,
     key: &DocumentKey,

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{Commit, SessionKey};
 
-/// Neighbours that a backend might confuse, by cutting, folding, unescaping or matching a pattern.
+/// Similar ids that a backend might confuse through truncation, case folding, unescaping or wildcards.
 const AWKWARD: &[&[&str]] = &[
     &["a", "A", "a ", " a", "a\n", "a\0", "a\0b", "\0"],
     &["'", "''", "\"", "'; DROP TABLE sessions; --", "$1", "%", "_", "*"],

@@ -13,7 +13,7 @@ pub(super) fn update(status: TurnStatus, caller: &str) -> IndexUpdate {
     IndexUpdate { entry, callers: vec![caller.into()] }
 }
 
-/// Appends a commit of this time at whatever revision the session has.
+/// Appends a commit with the timestamp `at` and an index update, at the session's current revision.
 pub(super) async fn push_indexed(
     store: &Store,
     key: &SessionKey,
@@ -30,7 +30,7 @@ pub(super) fn everything() -> IndexQuery {
     IndexQuery::latest(Tenants::One(None), 100)
 }
 
-/// The ids that `query` finds, two to a page.
+/// The ids that `query` finds, joined by spaces. Fetches two at a time, to test paging.
 pub(super) async fn found(store: &Store, query: IndexQuery) -> CaseResult<String> {
     let (mut query, mut ids) = (IndexQuery { limit: 2, ..query }, Vec::new());
     loop {

@@ -8,7 +8,7 @@ use super::{CaseResult, Store, append, commit, delete, log, race, same, session}
 use crate::{SessionKey, StoreError};
 
 const BRIEFLY: Duration = Duration::from_millis(20);
-/// Shorter than a lease would sensibly be, so that waiting for one to expire does not pass.
+/// Shorter than any sensible lease, so a store that frees a lock only by expiry fails the test.
 const PATIENTLY: Duration = Duration::from_secs(5);
 
 async fn is_busy(store: &Store, key: &SessionKey, wait: Duration) -> CaseResult<bool> {

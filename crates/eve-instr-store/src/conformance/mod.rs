@@ -77,12 +77,11 @@ const DOCUMENT_CASES: &[(&str, Case)] = cases![
     documents::documents_are_listed_by_tenant,
 ];
 
-/// A store that says it keeps no documents must not take one and drop it.
+/// A store without document support must reject a document write, not silently discard it.
 const NO_DOCUMENT_CASES: &[(&str, Case)] =
     cases![documents::a_store_without_documents_refuses_them,];
 
-/// Runs every case, each on an empty store that it gets from `new_store`. It needs a Tokio runtime
-/// with timers.
+/// Runs every case, each on an empty store from `new_store`. Needs a Tokio runtime with timers.
 ///
 /// # Errors
 /// The cases that failed, panicked or hung.
@@ -104,11 +103,11 @@ pub async fn run<S: HistoryStore>(mut new_store: impl AsyncFnMut() -> S) -> Resu
     if failures.is_empty() { Ok(()) } else { Err(Failures(failures)) }
 }
 
-/// The cases that a store failed. It prints one line for each, with the reason.
+/// The cases that a store failed. Displays as one line per case, with the reason.
 pub struct Failures(Vec<(&'static str, String)>);
 
 impl Failures {
-    /// Their names.
+    /// The names of the failed cases.
     pub fn cases(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(name, _)| *name)
     }
@@ -121,7 +120,7 @@ impl fmt::Display for Failures {
     }
 }
 
-/// The same as `Display`, since this is what `unwrap` and `main` print.
+/// The same as `Display`, since `unwrap` and `main` print an error with `Debug`.
 impl fmt::Debug for Failures {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, formatter)
@@ -137,7 +136,6 @@ fn same<T: PartialEq + fmt::Debug>(what: &str, found: T, expected: T) -> CaseRes
     Err(format!("{what} is {found:?}, and should be {expected:?}").into())
 }
 
-/// A session of no tenant.
 fn session(name: &str) -> CaseResult<SessionKey> {
     Ok(SessionKey { tenant: None, session: name.parse()? })
 }
@@ -151,7 +149,7 @@ fn full_commit(text: &str) -> CaseResult<Commit> {
     Ok(Commit { deliveries: vec![text.parse()?], checkpoint: Some(text.into()), ..commit(text) })
 }
 
-/// Appends one commit, and returns the revision that it leads to.
+/// Appends one commit, and returns the new revision.
 async fn append(
     store: &Store,
     key: &SessionKey,
@@ -163,13 +161,13 @@ async fn append(
     store.append(append.into()).await.map(|()| revision)
 }
 
-/// Appends at whatever revision the session has.
+/// Appends at the session's current revision.
 async fn push(store: &Store, key: &SessionKey, commit: Commit) -> CaseResult<Record> {
     let revision = append(store, key, store.revision(key).await?, &commit).await?;
     Ok(Record { revision, entries: commit.entries })
 }
 
-/// Deletes the session at whatever revision it has.
+/// Deletes the session at its current revision.
 async fn delete(store: &Store, key: &SessionKey) -> CaseResult {
     let deletion = Deletion::Session(key.clone(), store.revision(key).await?);
     same("the answer to a deletion", store.delete(&[deletion]).await?, vec![true])

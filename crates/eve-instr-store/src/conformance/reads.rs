@@ -13,7 +13,7 @@ pub(super) async fn ranges_are_half_open(store: Store) -> CaseResult {
     let key = session("s")?;
     same("a missing session's log", log(&store, &key).await?, vec![])?;
     let mut records = Vec::new();
-    // Past 256, so that numbers sorted as text or as little-endian bytes show.
+    // More than 256 commits, to catch a store that sorts numbers as text or as little-endian bytes.
     for number in 1..=260 {
         records.push(push(&store, &key, commit(number.to_string())).await?);
     }
@@ -78,7 +78,7 @@ pub(super) async fn delete_removes_one_session_wholly(store: Store) -> CaseResul
     same("the log", log(&store, &key).await?, vec![])?;
     same("the number of sessions", list(&store, None).await?.len(), 1)?;
 
-    // What was only cut loose would show again under the same name.
+    // Recreate the session: rows that the delete left behind would reappear under the same name.
     push(&store, &key, commit("new")).await?;
     same("the checkpoint", store.checkpoint(&key).await?, None)?;
     same("the delivery", store.find_delivery(&key, &delivery).await?, None)?;

@@ -1,4 +1,4 @@
-//! Appends, as the calls that `eve_instr_append` takes.
+//! Encodes appends and imports as calls of the SQL function `eve_instr_append`.
 
 use std::{borrow::Cow, ops::Range};
 
@@ -18,13 +18,13 @@ use crate::{
 pub(super) const APPEND: &str = "SELECT * FROM eve_instr_append(
     $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)";
 
-/// After an import of this many, lists would be planned badly until the server next looked at the tables.
+/// An import of this many appends runs [`ANALYZE`], since stale statistics give list queries bad plans.
 const MANY: usize = 1000;
-/// Does nothing for a role that does not own the tables.
+/// Refreshes the planner's statistics. Does nothing for a role that does not own the tables.
 const ANALYZE: &str =
     "ANALYZE (SKIP_LOCKED) eve_instr_sessions, eve_instr_callers, eve_instr_splices";
 
-/// `lease` is the token with which the writer took the session's lock, if it did.
+/// Encodes `append`. `lease` is the writer's token for the session's lock, if it took the lock.
 pub(super) fn call(append: &Append, lease: Option<Vec<u8>>) -> Result<SqlFunctionCall, StoreError> {
     let (old, new, (created, updated)) = (append.expected, append.revision(), append.times()?);
     let (status, turns, caller, title) = entry_columns(append.index.as_ref());

@@ -1,5 +1,5 @@
-//! Calls of one function that wait at the same time, sent as one statement. They then share a round
-//! trip, a transaction and a sync. A call that comes alone waits for nothing.
+//! Batches concurrent calls of one SQL function into one statement, so that they share a round trip, a
+//! transaction and an fsync. A lone call is sent without delay.
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{SessionKey, StoreError};
 
-/// How many statements of one function are under way at once.
+/// The most batches of one function that may be in flight at once.
 const LANES: usize = 2;
 const MOST_CALLS: usize = 128;
 const MOST_BYTES: usize = 4 << 20;
@@ -28,7 +28,7 @@ pub(super) struct SqlFunctionCall {
     pub(super) session: SessionKey,
     /// The arguments after the session's tenant and name.
     pub(super) arguments: Params,
-    /// Rows for the function's last arrays, where each comes after the ordinal of its call.
+    /// Extra rows for the function's trailing array arguments. Each is prefixed with its call's ordinal.
     pub(super) parts: Vec<Params>,
 }
 
@@ -47,7 +47,7 @@ pub(super) fn is_full(calls: usize, bytes: usize, size: usize) -> bool {
     calls >= MOST_CALLS || (calls > 0 && bytes + size > MOST_BYTES)
 }
 
-/// The arrays that a function takes for `calls`.
+/// Transposes `calls` into the SQL function's arguments, which are one array per column.
 pub(super) fn arrays(calls: impl IntoIterator<Item = SqlFunctionCall>) -> Params {
     let (mut heads, mut parts) = (Params::new(), Params::new());
     for (call, ordinal) in calls.into_iter().zip(1_i64..) {
@@ -60,7 +60,7 @@ pub(super) fn arrays(calls: impl IntoIterator<Item = SqlFunctionCall>) -> Params
     heads
 }
 
-/// Sorts a function's `rows` by which of `calls` they answer.
+/// Groups a function's result `rows` by call. `calls` is the size of the batch.
 pub(super) fn by_call(rows: Vec<Row>, calls: usize) -> Result<Vec<Vec<Row>>, PostgresError> {
     let mut answers: Vec<_> = (0..calls).map(|_| Vec::new()).collect();
     for row in rows {
@@ -90,8 +90,8 @@ impl Batcher {
         Arc::new(Self { database, sql, waiting: Mutex::default(), lanes })
     }
 
-    /// The rows that answer `call`, which must be safe to repeat. It goes on while its caller is not
-    /// polled, so that such a caller holds up no other.
+    /// Queues `call`, which must be idempotent, and returns its rows. A spawned task sends the batch, so a
+    /// caller that is no longer polled blocks no other caller.
     pub(super) async fn call(
         self: &Arc<Self>,
         call: SqlFunctionCall,
@@ -102,7 +102,7 @@ impl Batcher {
         answered.await.map_err(|error| StoreError::Unavailable(error.into()))?
     }
 
-    /// Each call starts one such task. Most find that an earlier task has already sent their call.
+    /// Sends one batch. Each call spawns this task, and most find that an earlier task emptied the queue.
     async fn send_what_waits(self: Arc<Self>) {
         let _lane = self.lanes.acquire().await;
         let mut batch = self.take_batch();

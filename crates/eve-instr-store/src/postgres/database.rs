@@ -1,7 +1,7 @@
-//! The connection pool, and running a statement through a restart.
+//! The connection pool, and the retries that carry a statement through a server restart.
 //!
-//! Nothing is kept in a connection from one transaction to the next, neither a setting nor a prepared
-//! statement, since behind a transaction pooler the next may run on another.
+//! No setting or prepared statement outlives a transaction, since a transaction pooler may run the next
+//! transaction on a different server connection.
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,14 +22,14 @@ use super::{
 };
 use crate::StoreError;
 
-/// How long a call keeps trying while the server is away.
+/// How long a call keeps retrying while the server is unavailable.
 const PATIENCE: Duration = Duration::from_secs(10);
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
-/// For a free connection, and again for the answer.
+/// The timeout for getting a pooled connection, and separately for a statement's response.
 const ATTEMPT_LIMIT: Duration = Duration::from_secs(60);
 
-/// A server's defaults must not weaken durability, nor turn a lost race into an error. Where they
-/// would, each statement gets a transaction that starts like this.
+/// Starts a transaction with the settings that the store needs. If the server's defaults would weaken
+/// durability or turn a lost race into an error, every statement runs in such a transaction.
 const BEGIN: &str = "
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SELECT set_config('synchronous_commit', 'on', true)
@@ -44,7 +44,7 @@ pub(super) struct Database {
 }
 
 impl Database {
-    /// Tries only once, so that a wrong address is reported at once.
+    /// Connects and migrates the schema. Does not retry, so that a wrong address is reported at once.
     pub(super) async fn connect(settings: Settings) -> Result<Self, StoreError> {
         let Settings { config, tls, pool_size, place } = settings;
         let builder = Pool::builder(Connector { config, tls: MakeRustlsConnect::new(tls) });
@@ -85,7 +85,7 @@ impl Database {
         })
     }
 
-    /// Whether the statement gives any row.
+    /// Runs a statement, and returns whether it produced any row.
     pub(super) async fn any(
         self: &Arc<Self>,
         sql: &'static str,
@@ -94,7 +94,7 @@ impl Database {
         Ok(!self.query(sql, params, |_| Ok(())).await?.is_empty())
     }
 
-    /// Runs a statement, which must be safe to repeat.
+    /// Runs a statement with retries, so the statement must be idempotent.
     pub(super) async fn query<T>(
         self: &Arc<Self>,
         sql: &'static str,
@@ -108,8 +108,7 @@ impl Database {
         converted.map_err(|why| self.failed(why))
     }
 
-    /// `work` goes on while its caller is not polled, so that such a caller keeps no connection from
-    /// the others.
+    /// Runs `work` on its own task, so that a caller that is no longer polled cannot tie up a connection.
     pub(super) async fn detached<Work>(
         self: &Arc<Self>,
         work: impl FnOnce(Arc<Self>) -> Work,
@@ -121,7 +120,7 @@ impl Database {
         running.await.map_err(|error| StoreError::Unavailable(error.into()))
     }
 
-    /// Tries a statement until it is answered, or its caller has waited long enough `since` asking.
+    /// Runs a statement, and retries transient failures until [`PATIENCE`] has elapsed from `since`.
     pub(super) async fn persist(
         &self,
         sql: &'static str,
@@ -152,7 +151,7 @@ impl Database {
         let mut connection = within(ATTEMPT_LIMIT, self.connection()).await?;
         let rows = within(ATTEMPT_LIMIT, connection.query(sql, params)).await;
         if rows.is_err() {
-            // The connection may hang, or lead to a server that is no longer the primary.
+            // Discard the connection: it may be hung, or its server may no longer be the primary.
             drop(Object::take(connection));
         }
         rows
@@ -214,7 +213,7 @@ impl Connection {
         let params: Vec<_> = params.iter().map(Param::typed).collect();
         let (client, query) = (&self.client, self.client.query_typed(sql, &params));
         let rows = if self.has_other_defaults {
-            // All three are sent before any is answered.
+            // Pipelined: BEGIN, the query and COMMIT are all sent before any response is awaited.
             let (begun, rows, committed) =
                 join3(client.batch_execute(BEGIN), query, client.batch_execute("COMMIT")).await;
             begun.and(rows).and_then(|rows| committed.map(|()| rows))
@@ -228,7 +227,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        // Left alone, the driver would keep its socket until the pending statement was answered.
+        // Unless aborted, the driver would keep its socket open until the pending statement was answered.
         if self.waiting {
             self.driver.abort();
         }
@@ -249,7 +248,7 @@ impl Manager for Connector {
         let hosts = u32::try_from(self.config.get_hosts().len().max(1)).unwrap_or(u32::MAX);
         let mut config = self.config.clone();
         config.connect_timeout(limit);
-        // The driver's own limit moves on to the next host, but does not cover the handshake.
+        // The driver's `connect_timeout` fails over to the next host, but does not cover the handshake.
         within(limit.saturating_mul(hosts), async {
             // Without the box, a caller's future can nest deeper than the compiler allows.
             let (client, driver) = Box::pin(config.connect(self.tls.clone())).await?;

@@ -20,8 +20,8 @@ use crate::{
     columns::{column_number, digests_column, digests_in},
 };
 
-// $1 and $2 name the document, $3 to $7 are its fields, and a write that is repeated finds its own
-// version and so succeeds again.
+// $1 and $2 identify the document, and $3 to $7 are its fields. A retried write finds its own version already
+// stored, and so succeeds again.
 const CREATE: &str = "
     INSERT INTO eve_instr_documents AS document
         (tenant, name_digest, version, owner, updated, content, writers, name)

@@ -7,7 +7,7 @@ use tokio_postgres::error::{DbError, Severity};
 
 use super::schema::FORMAT;
 
-/// Each message continues "the PostgreSQL store at PLACE".
+/// A PostgreSQL failure. Each message completes a sentence that starts "the PostgreSQL store at PLACE".
 #[derive(Debug, Clone, thiserror::Error)]
 pub(super) enum PostgresError {
     #[error("is out of reach ({0}); check that the server is running and the URL is right")]
@@ -22,7 +22,7 @@ pub(super) enum PostgresError {
     Damaged,
     #[error("has format {0}, and this version reads format {FORMAT}; upgrade eve-instr to open it")]
     Newer(i32),
-    /// The problem came after an answer was lost, so an earlier attempt may have been written.
+    /// A retry failed after an earlier attempt got no response, so that attempt may have been written.
     #[error(transparent)]
     Unconfirmed(Box<Self>),
 }
@@ -43,10 +43,10 @@ impl From<tokio_postgres::Error> for PostgresError {
 }
 
 impl PostgresError {
-    /// Keeps the message alone, as the server's detail can quote a row.
+    /// Classifies a server error. Keeps its message but not its `DETAIL`, which can quote a row.
     fn reported(error: &DbError) -> Self {
         let (code, message) = (error.code().code(), error.message().to_owned());
-        // Connection faults, rollbacks, shutdowns and timeouts, too many clients, and lock waits.
+        // Transient: connection faults, rollbacks, shutdowns, timeouts, too many clients, and lock waits.
         let passing =
             ["08", "40", "57", "53300", "55P03"].iter().any(|kind| code.starts_with(kind));
         if passing || error.parsed_severity() == Some(Severity::Panic) {

@@ -23,7 +23,7 @@ macro_rules! page {
         page!($condition, "($1 IS NULL OR tenant = $1) AND position < $2 ORDER BY position DESC")
     };
     ($condition:literal, $place:literal) => {
-        // A statement is planned for its parameters, so the conditions that they make idle cost nothing.
+        // The planner sees the parameter values, so a filter that a parameter disables costs nothing.
         concat!(
             "(SELECT number, key, position, tenant, name, created, updated,
                 standing, turns, caller, title
@@ -35,8 +35,8 @@ macro_rules! page {
     };
 }
 
-/// Written so that only the tenant's own index fits. Given `tenant = $1`, the planner may walk everyone's
-/// sessions, and a tenant that has long been quiet comes last among those.
+/// One tenant's sessions, phrased so that only the per-tenant index applies. Given `tenant = $1`, the planner
+/// may scan all tenants' sessions newest first, which is slow for a long-inactive tenant.
 const OF_TENANT: &str =
     page!("tenant >= $1", "(tenant, position) < ($1, $2) ORDER BY tenant DESC, position DESC");
 
@@ -49,7 +49,7 @@ const OF_CALLER: &str = concat!(
     " ORDER BY position DESC LIMIT $5"
 );
 
-/// Steps through the index from one tenant to the next, however many sessions each has.
+/// Lists tenants with one index seek each, so the cost does not depend on their number of sessions.
 const TENANTS: &str = "
     WITH RECURSIVE found AS (
         (SELECT tenant FROM eve_instr_sessions WHERE $1 IS NULL OR tenant > $1 ORDER BY 1 LIMIT 1)
@@ -59,7 +59,7 @@ const TENANTS: &str = "
     )
     SELECT tenant FROM found WHERE tenant IS NOT NULL LIMIT $2";
 
-/// The arrays from $8 on pair a commit's key with a caller.
+/// Indexes the sessions that are still at their listed commit. $8 and $9 pair commit keys with callers.
 const UPDATE: &str = "
     WITH indexed AS (
         UPDATE eve_instr_sessions AS old SET standing = new.standing,

@@ -24,10 +24,10 @@ use crate::{CommitKey, LocalLocks, SessionKey, SessionLock, StoreError};
 const HEARTBEAT: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(25);
 
-// These statements do not wait for the disk, as the functions that take and release leases do not.
-// In the first two, $1 and $2 name the session and $3 is the caller's token.
+// Like the SQL functions that take and release leases, these statements turn off `synchronous_commit`. In the
+// first two, $1 and $2 identify the session and $3 is the caller's token.
 
-/// One waiter is next in line, so that a holder that comes straight back cannot overtake it.
+/// Claims the one next-in-line slot, so that a holder that releases and relocks cannot starve a waiter.
 const QUEUE: &str = "
     UPDATE eve_instr_leases SET next_holder = $3, next_expires = now() + interval '1 s'
     WHERE tenant = $1 AND name = $2 AND holder <> $3
@@ -37,8 +37,8 @@ const LEAVE_QUEUE: &str = "
     UPDATE eve_instr_leases SET next_holder = NULL
     WHERE tenant = $1 AND name = $2 AND next_holder = $3
     RETURNING set_config('synchronous_commit', 'off', true)";
-/// Renews the leases of all the tokens in $1, and sweeps up after holders that died long ago. It locks
-/// rows in the order that `eve_instr_take` and `eve_instr_release` use.
+/// Renews the leases of all the tokens in $1, and deletes leases that expired over an hour ago. Locks rows in
+/// the same order as `eve_instr_take` and `eve_instr_release`, to avoid deadlocks.
 const RENEW: &str = "
     WITH renewed AS (
         UPDATE eve_instr_leases SET expires = now() + interval '10 s' WHERE (tenant, name) IN (
@@ -95,12 +95,12 @@ impl Leases {
             key: key.clone(),
             token: CommitKey::random().0.into(),
         };
-        // A task of its own, so that a caller who gives up never leaves a lease half taken.
+        // Runs on its own task, so that a cancelled caller never leaves a lease half taken.
         let (sender, receiver) = oneshot::channel();
         self.runtime.spawn(async move {
             let taken = request.contend(|| started.elapsed() >= wait || sender.is_closed()).await;
             let outcome = taken.map(|taken| taken.then(|| request.into_lock()));
-            // If nobody listens, this drops the lock, which frees it.
+            // If the caller is gone, the failed send drops the lock, which releases the lease.
             let _ = sender.send(outcome);
         });
         let lock = receiver.await.map_err(|error| StoreError::Unavailable(error.into()))??;
@@ -145,7 +145,7 @@ impl LeaseRequest {
         while !self.call(&self.leases.takes).await? {
             if give_up() {
                 self.run(LEAVE_QUEUE).await?;
-                // The lease may have been passed on just before.
+                // The holder may have handed the lease to this waiter just before it left the queue.
                 return self.call(&self.leases.takes).await;
             }
             let next_in_line = self.run(QUEUE).await?;
@@ -157,7 +157,7 @@ impl LeaseRequest {
     fn into_lock(self) -> SessionLock {
         self.leases.held.lock().insert(self.key.clone(), self.token.clone());
         let runtime = self.leases.runtime.clone();
-        // Releasing and dropping both close the channel. Only a release waits for what follows.
+        // Releasing or dropping the lock closes the channel, which wakes this task. Only a release awaits it.
         let (guard, given_up) = oneshot::channel::<()>();
         let released = runtime.spawn(async move {
             let _ = given_up.await;

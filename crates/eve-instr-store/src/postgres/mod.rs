@@ -37,9 +37,9 @@ use crate::{
 
 /// Keeps sessions in PostgreSQL, in tables named `eve_instr_*`.
 ///
-/// A call takes one round trip, which it shares with others of its kind that wait. It works behind a
-/// transaction pooler. While the server is away, as in a restart, it keeps trying for 10 seconds
-/// before [`StoreError::Unavailable`].
+/// A call takes one round trip, which concurrent calls of the same kind share. The store works behind a
+/// transaction pooler. While the server is unavailable, as in a restart, a call retries for 10 seconds and
+/// then fails with [`StoreError::Unavailable`].
 pub struct PostgresStore {
     database: Arc<Database>,
     leases: Arc<Leases>,
@@ -88,13 +88,13 @@ impl PostgresStore {
         match self.database.any(sql, keyed(&append.session, params)).await {
             Ok(true) => Ok(()),
             Ok(false) => Err(append.conflict()),
-            // A refusal of this question does not show that nothing was written.
+            // If this check fails, the commits may still have been stored, which `Failed` would deny.
             Err(StoreError::Failed(cause)) => Err(StoreError::Unavailable(cause)),
             Err(error) => Err(error),
         }
     }
 
-    /// Says whether the session or document is now absent.
+    /// Applies one deletion, and returns whether the session or document is now absent.
     async fn delete_one(&self, deletion: &Deletion) -> Result<bool, StoreError> {
         match deletion {
             Deletion::Session(key, expected) => {

@@ -2,7 +2,7 @@
 
 use tokio_postgres::types::{ToSql, Type};
 
-/// Owned, since a statement runs on a task of its own.
+/// A statement's parameters. They are owned, since the statement runs on a task of its own.
 pub(super) type Params = Vec<Param>;
 
 pub(super) enum Param {
@@ -27,7 +27,7 @@ impl Param {
         }
     }
 
-    /// The bytes of a single value. Numbers are too small to count.
+    /// The size in bytes of a scalar value. Numbers are negligible, and count as 0.
     pub(super) fn size(&self) -> usize {
         if let Self::Bytes(Some(bytes)) = self { bytes.len() } else { 0 }
     }
@@ -64,7 +64,7 @@ impl From<Vec<u8>> for Param {
     }
 }
 
-/// Text goes as bytes, since PostgreSQL's cannot hold NUL.
+/// Text is sent as `bytea`, since PostgreSQL's `text` type cannot hold NUL.
 impl From<Option<&str>> for Param {
     fn from(text: Option<&str>) -> Self {
         Self::Bytes(text.map(Vec::from))

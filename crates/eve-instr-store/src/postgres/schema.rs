@@ -1,4 +1,4 @@
-//! Making the tables, and bringing them up to this release's format.
+//! Creates the tables, and migrates them to this release's format.
 
 use tokio_postgres::Client;
 
@@ -6,7 +6,7 @@ use super::failure::PostgresError;
 
 pub(super) const FORMAT: i32 = 3;
 
-/// A worker that gets the migration lock must see what the previous holder did, and has no time limit.
+/// Lets a worker that waited for the migration lock see the previous holder's changes, with no timeout.
 const SETTINGS: &str =
     "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0;";
 
@@ -21,8 +21,8 @@ const MIGRATION: &str = concat!(
     "END IF; END $migration$"
 );
 
-/// The SQL that migrates the store, if it is in an older format. The SQL is one message, and so one
-/// transaction: a kill leaves the old format, and of two workers one does the work.
+/// The SQL that creates or migrates the tables, if needed. It is sent as one message, and so is one
+/// transaction: a crash leaves the old format, and only one of two racing workers migrates.
 pub(super) async fn migration(client: &Client) -> Result<Option<String>, PostgresError> {
     let missing = "SELECT WHERE to_regclass('eve_instr_format') IS NULL";
     if !client.query_typed(missing, &[]).await?.is_empty() {

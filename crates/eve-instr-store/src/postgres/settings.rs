@@ -1,4 +1,4 @@
-//! Reading a connection URL. No message quotes it, since any part could be a piece of a password.
+//! Parses a connection URL. No error quotes the URL, since any part could be a piece of a password.
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
@@ -27,7 +27,6 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    /// The error says why the URL cannot be used.
     pub(super) fn parse(url: &str, env: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
         let env = |name: &str| env(name).filter(|value| !value.is_empty());
         check_shape(url)?;
@@ -41,7 +40,7 @@ impl Settings {
         if config.get_application_name().is_none() {
             config.application_name("eve-instr");
         }
-        // The server finds `public` unasked, and a pooler may refuse a search path.
+        // `public` is on the default search path, and a pooler may reject a `search_path` option.
         if let Some(schema) = query.schema.as_deref().filter(|schema| *schema != "public") {
             let given = config.get_options().unwrap_or_default();
             let options = format!("{given} -csearch_path={}", quoted_for_options(schema));
@@ -93,7 +92,7 @@ impl<'a> UrlQuery<'a> {
                 "sslmode" => query.sslmode = Some(value),
                 "ssl" => query.ssl = Some(value),
                 "sslaccept" => query.is_strict = value != "accept_invalid_certs",
-                // With no key beside it, `sslcert` is Prisma's name for the server's root.
+                // Without `sslkey`, `sslcert` is Prisma's name for the server's root certificate.
                 "sslrootcert" | "sslcert" => query.roots = Some(value),
                 "sslkey" | "sslidentity" | "sslpassword" => {
                     return Err("client certificates are not supported; use a password".into());
@@ -107,7 +106,7 @@ impl<'a> UrlQuery<'a> {
         Ok(query)
     }
 
-    /// The libpq mode that checks the server as much as the URL's own client would.
+    /// The libpq `sslmode` that verifies the server as strictly as the client that the URL was written for.
     fn tls_mode(&self) -> Option<&str> {
         match self.sslmode.as_deref().or(self.ssl.as_deref()) {
             Some("disable") => Some("disable"),
@@ -119,7 +118,7 @@ impl<'a> UrlQuery<'a> {
         }
     }
 
-    /// The driver gives a host with no port 5432, so `default_port` has to be written into the URL.
+    /// Rebuilds the URL with `default_port` written in, since the driver assumes 5432 for a bare host.
     fn url_for_driver(&self, address: &str, default_port: Option<String>) -> String {
         let pairs = self.for_driver.join("&");
         let has_port = self.for_driver.iter().any(|pair| pair.starts_with("port="));
@@ -142,7 +141,7 @@ impl<'a> UrlQuery<'a> {
     }
 }
 
-/// Sets what the URL leaves out from libpq's variables.
+/// Fills in the settings that the URL omits from libpq's environment variables.
 fn fill_from_environment(config: &mut Config, env: impl Fn(&str) -> Option<String>) {
     if let Some(user) = env("PGUSER").filter(|_| config.get_user().is_none_or(str::is_empty)) {
         config.user(user);

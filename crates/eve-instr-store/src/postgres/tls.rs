@@ -6,8 +6,8 @@ use eve_instr_tls::{TrustedServers, client_config, read_roots};
 use rustls::{ClientConfig, pki_types::CertificateDer};
 use tokio_postgres::config::SslMode;
 
-/// Whether to encrypt, and how to check the server. As in libpq, roots that are given are used
-/// even in the modes that could do without. `extra_roots` is a file that adds to the system's.
+/// Decides whether to encrypt and how to verify the server. As in libpq, given `roots` are checked even in
+/// modes that need no verification. `extra_roots` is a file of roots to add to the system's.
 pub(super) fn configure(
     mode: Option<&str>,
     roots: Option<&Path>,
@@ -30,7 +30,7 @@ pub(super) fn configure(
         ("verify-full", None) => {
             TrustedServers::SystemAnd(extra_roots.map(read_roots).unwrap_or_default())
         }
-        // Anyone can get a certificate from a public authority, for some name.
+        // Anyone can get a certificate from a public authority, so the host name must be checked too.
         _ if system => return Err("sslrootcert=system needs sslmode=verify-full".into()),
         ("verify-ca", None) => return Err("sslmode=verify-ca needs sslrootcert=FILE".into()),
         ("disable", _) | (_, None) => TrustedServers::Any,
@@ -45,7 +45,7 @@ pub(super) fn configure(
     Ok((encryption, config))
 }
 
-/// The roots in the file that `sslrootcert` names, which must have some.
+/// Reads the root certificates from the `sslrootcert` file. Fails if the file has none.
 fn named_roots(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     let failed = |reason| format!("sslrootcert `{}` {reason}", file.display());
     File::open(file).map_err(|why| failed(format!("is unreadable: {why}")))?;

@@ -21,14 +21,14 @@ use crate::{
 /// Appends that fail together share the cause.
 pub(super) type AppendResult = Result<bool, Arc<SqliteError>>;
 
-/// Makes all of `appends` durable with one sync.
+/// Writes all of `appends` in one transaction, so that they share one fsync.
 pub(super) fn together(connection: &mut Connection, appends: &[Arc<Append>]) -> Vec<AppendResult> {
     let land = |db: &Connection, append| Ok(write(db, append)? || was_written(db, append)?);
     let land_all = |db: &Connection| appends.iter().map(|append| land(db, append)).collect();
     match transaction::<Vec<bool>>(connection, land_all) {
         Ok(landed) => landed.into_iter().map(Ok).collect(),
         Err(why) if why.may_pass() || appends.len() == 1 => vec![Err(Arc::new(why)); appends.len()],
-        // An append that is too large for the disk, say, must not fail the others.
+        // Retry one by one, so that a bad append, such as one too large for the disk, fails alone.
         Err(_) => appends.chunks(1).flat_map(|one| together(connection, one)).collect(),
     }
 }
@@ -102,7 +102,7 @@ fn write(db: &Connection, append: &Append) -> Result<bool, SqliteError> {
     Ok(true)
 }
 
-/// Makes or updates the session's row, and returns its id.
+/// Inserts or updates the session's row, and returns its id. Returns `None` on a revision conflict.
 fn advance(db: &Connection, append: &Append) -> Result<Option<i64>, SqliteError> {
     let address = HashedKey::of(&append.session);
     let (created, updated) = append.times().unwrap_or_default();
@@ -153,7 +153,7 @@ fn share<'a>(
         let found = first(db, sql, (text, digest.as_ref()), |row| Ok((row.get(0)?, row.get(1)?)))?;
         let id: i64 = match found {
             Some((id, true)) => id,
-            // A damaged copy would spoil every new session too, so it is mended.
+            // The stored copy is damaged. Repair it, or every new session that shares it would be corrupt.
             Some((id, false)) => {
                 execute(db, "UPDATE texts SET content = ? WHERE id = ?", (text, id))?;
                 id

@@ -6,17 +6,17 @@ use rusqlite::Connection;
 
 use super::failure::SqliteError;
 
-/// Short and constant. SQLite's own pauses grow, so under load the longest waiter would starve.
+/// The retry interval. SQLite's own backoff grows, so under load the longest waiter would starve.
 const PAUSE: Duration = Duration::from_millis(1);
 const ATTEMPTS: i32 = 10_000;
 
-/// Pauses, and says whether to try again.
+/// SQLite's busy handler: sleeps, and returns whether to try again.
 pub(super) fn wait(attempts: i32) -> bool {
     thread::sleep(PAUSE);
     attempts < ATTEMPTS
 }
 
-/// Repeats one of the few statements for which SQLite does not call [`wait`] itself.
+/// Retries `job` while the file is busy, for the few statements where SQLite does not call [`wait`].
 pub(super) fn retry<T>(
     connection: &mut Connection,
     job: impl Fn(&Connection) -> Result<T, SqliteError>,
@@ -30,7 +30,7 @@ pub(super) fn retry<T>(
     }
 }
 
-/// Runs `job`, which ends in [`SqliteError::Busy`] where it would have waited.
+/// Runs `job` with no busy handler, so that it fails with [`SqliteError::Busy`] instead of waiting.
 pub(super) fn without_waiting<T>(
     connection: &mut Connection,
     job: impl Fn(&Connection) -> Result<T, SqliteError>,

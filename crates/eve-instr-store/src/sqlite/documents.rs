@@ -29,7 +29,7 @@ pub(super) fn read(db: &Connection, key: &DocumentKey) -> Result<Option<Document
     first(db, sql, HashedKey::of_document(key).params(), document_in)
 }
 
-/// Says whether `document` is now the stored version.
+/// Writes `document` over the `expected` version, and returns whether it is now the stored version.
 pub(super) fn put(
     db: &Connection,
     key: &DocumentKey,

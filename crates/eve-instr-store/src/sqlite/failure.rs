@@ -7,7 +7,7 @@ use rusqlite::{ErrorCode, ffi};
 use super::file::FORMAT;
 use crate::StoreError;
 
-/// Each message continues "the session store at PATH".
+/// A SQLite failure. Each message completes a sentence that starts "the session store at PATH".
 #[derive(Debug, thiserror::Error)]
 pub(super) enum SqliteError {
     #[error("is kept busy by another program; close that, or try again")]
@@ -42,7 +42,7 @@ pub(super) enum SqliteError {
 }
 
 impl SqliteError {
-    /// Whether the same call may work later, and a write may have landed.
+    /// Whether the error is transient: a retry may succeed, and a write may already have been applied.
     pub(super) fn may_pass(&self) -> bool {
         matches!(self, Self::Busy | Self::Unconfirmed(_))
     }
@@ -60,7 +60,7 @@ impl SqliteError {
 impl From<rusqlite::Error> for SqliteError {
     fn from(error: rusqlite::Error) -> Self {
         let Some(&ffi::Error { code, extended_code }) = error.sqlite_error() else {
-            // The rest are rows of a shape that was never written.
+            // Errors that SQLite did not raise come from decoding a row that this store cannot have written.
             return Self::Damaged;
         };
         match (code, i32::from(extended_code)) {

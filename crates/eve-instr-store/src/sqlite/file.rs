@@ -14,8 +14,8 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior, config::DbConfig};
 use super::{busy, failure::SqliteError};
 
 pub(super) const FORMAT: i32 = 3;
-/// The SQL that migrates a blank file, and each older format, to this format. A new store does not go by
-/// way of format 1, since altering tables would be a large part of a first command's time.
+/// The SQL that brings a file to [`FORMAT`], indexed by its current format (0 is blank). A new store skips
+/// format 1, since altering tables would be a large part of the first command's time.
 const SET_UP: [&str; FORMAT as usize] = [
     concat!(include_str!("tables.sql"), include_str!("since_format_1.sql")),
     concat!(include_str!("from_format_1.sql"), include_str!("since_format_1.sql")),
@@ -24,9 +24,9 @@ const SET_UP: [&str; FORMAT as usize] = [
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"evei");
 const PAGE_BYTES: u64 = 4096;
 
-/// A sync costs more while the log grows than once it is being overwritten, so the log is kept
-/// short. The size limit shrinks it again after a large commit. On macOS a plain sync stops at the
-/// drive's cache, which is what `fullfsync` is for.
+/// Connection settings. The write-ahead log is kept short, since an fsync costs more while the log grows than
+/// once it is being overwritten. The size limit shrinks the log after a large commit. macOS needs
+/// `fullfsync`, since its plain fsync does not flush the drive's cache.
 const SETTINGS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
@@ -34,8 +34,8 @@ const SETTINGS: &str = "
     PRAGMA wal_autocheckpoint = 50;
     PRAGMA journal_size_limit = 4194304;";
 
-/// Closing any descriptor of a file drops all of the process's POSIX locks on it, SQLite's too. So
-/// no thread may connect while another still has open the file that it has just made.
+/// Keeps threads from connecting while another thread still has a newly created file open. Closing any
+/// descriptor of a file drops all of the process's POSIX locks on it, including SQLite's.
 static CREATING: RwLock<()> = RwLock::new(());
 
 /// Options to write a file. A new file can be opened only by its owner.
@@ -67,13 +67,13 @@ pub(super) fn create_if_missing(path: &Path) -> Result<(), SqliteError> {
     }
 }
 
-/// Connects to a store, which it sets up or migrates if need be. It writes to no other file.
+/// Connects to a store, creating or migrating its tables if needed. Never writes to a foreign file.
 pub(super) fn connect(path: &Path) -> Result<Connection, SqliteError> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(SqliteError::NotAFile);
     }
-    // Even a read would leave read-only side files, which would outlast a fix of the file's mode.
+    // Even a read would create read-only `-wal` and `-shm` files, which fixing the file's mode would miss.
     if metadata.permissions().readonly() || is_unwritable(path) {
         return Err(SqliteError::ReadOnly);
     }
@@ -82,12 +82,12 @@ pub(super) fn connect(path: &Path) -> Result<Connection, SqliteError> {
     let mut connection = Connection::open_with_flags(path, flags)?;
     connection.busy_handler(Some(busy::wait))?;
 
-    // Closing folds the log into the file, which must not happen to a file that is refused.
+    // Closing checkpoints the write-ahead log into the file, which must not happen to a rejected file.
     let has_log = with_suffix(path, "-wal").try_exists()?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
     let format = format_of(&connection)?;
     let blank = format == 0;
-    // SQLite takes a file of one byte for empty, and pads a last page that was cut short.
+    // Check the length here: SQLite treats a one-byte file as empty, and pads a truncated last page.
     if !has_log && metadata.len() % PAGE_BYTES != 0 {
         return Err(if blank { SqliteError::Foreign } else { SqliteError::Damaged });
     }
@@ -103,7 +103,7 @@ pub(super) fn connect(path: &Path) -> Result<Connection, SqliteError> {
         }
         connection.pragma_update(None, "page_size", PAGE_BYTES as i64)?;
         start_log(&mut connection)?;
-        // Empty tables are no loss, and the first commit syncs the whole log.
+        // Skip the fsync: losing empty tables is harmless, and the first commit syncs the whole log.
         connection.pragma_update(None, "synchronous", "OFF")?;
     }
     if format < FORMAT {
@@ -113,8 +113,8 @@ pub(super) fn connect(path: &Path) -> Result<Connection, SqliteError> {
     Ok(connection)
 }
 
-/// Turns on the write-ahead log. That writes one page of an empty file, so it goes without the rollback
-/// journal, which would cost three more syncs.
+/// Turns on the write-ahead log. The switch writes only one page of an empty file, so it skips the on-disk
+/// rollback journal, which would cost three more fsyncs.
 fn start_log(connection: &mut Connection) -> Result<(), SqliteError> {
     busy::retry(connection, |db| {
         if db.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? != "wal" {
@@ -125,7 +125,7 @@ fn start_log(connection: &mut Connection) -> Result<(), SqliteError> {
     })
 }
 
-/// Asks without opening the file, since closing a descriptor would drop this process's locks on it.
+/// Uses `access` and not `open`, since closing a descriptor would drop this process's locks on the file.
 #[cfg(unix)]
 fn is_unwritable(path: &Path) -> bool {
     rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_err()
@@ -138,7 +138,7 @@ fn is_unwritable(_: &Path) -> bool {
 
 /// The store's format, or 0 for a blank database. Anything else is an error.
 fn format_of(connection: &Connection) -> Result<i32, SqliteError> {
-    // A savepoint gives the three reads one view, inside a transaction or outside.
+    // A savepoint gives the three reads one snapshot, whether or not a transaction is already open.
     connection.execute_batch("SAVEPOINT identify")?;
     let read = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
     let marks = (read("application_id")?, read("user_version")?, read("schema_version")?);
@@ -151,7 +151,7 @@ fn format_of(connection: &Connection) -> Result<i32, SqliteError> {
     }
 }
 
-/// A migration is one transaction, so a kill leaves the old format, and of two processes one does the work.
+/// Migrates in one transaction, so a crash leaves the old format, and only one racing process migrates.
 fn migrate(connection: &mut Connection) -> Result<(), SqliteError> {
     let transaction = connection.transaction()?;
     let Some(statements) = SET_UP.get(format_of(&transaction)? as usize) else { return Ok(()) };

@@ -93,7 +93,7 @@ pub(super) fn find(db: &Connection, query: &IndexQuery) -> Result<Vec<ListedSess
     Ok(found)
 }
 
-/// A caller's few sessions are fetched and sorted. With many, walking the main index is faster.
+/// Whether the caller has so many sessions that scanning the main index beats fetching and sorting them.
 fn has_many_sessions(db: &Connection, caller: Digest) -> Result<bool, SqliteError> {
     let sql = "SELECT 1 FROM callers WHERE digest = ? LIMIT 1 OFFSET 500";
     Ok(first(db, sql, [caller.as_ref()], |_| Ok(()))?.is_some())
@@ -120,7 +120,7 @@ fn tenant_of(digest: [u8; 16], name: Option<String>) -> Result<ListedTenant, Sql
     })
 }
 
-/// Steps through the index from one tenant to the next, however many sessions each has.
+/// Lists tenants with one index seek each, so the cost does not depend on their number of sessions.
 pub(super) fn tenants(
     db: &Connection,
     after: Option<ListedTenant>,

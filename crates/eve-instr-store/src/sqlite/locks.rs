@@ -18,20 +18,20 @@ use super::{failure::SqliteError, file, statement::HashedKey};
 use crate::{LocalLocks, SessionKey, SessionLock, StoreError};
 
 const POLL: Duration = Duration::from_millis(2);
-/// How long a sender gives way to the one that is next in line, which may have been suspended.
+/// How long a sender yields to the next in line. Limited, since that process may have been suspended.
 const COURTESY: Duration = Duration::from_millis(100);
 
-/// POSIX locks belong to the process, and go when it closes any descriptor of the file. So all
-/// stores on one file share a descriptor, which is only ever closed under this mutex.
+/// The open lock files. A process loses its POSIX locks on a file when it closes any descriptor of it, so all
+/// stores on one file share a descriptor, which is only closed under this mutex.
 static OPEN: Mutex<BTreeMap<PathBuf, OpenLockFile>> = Mutex::new(BTreeMap::new());
 
-/// An open lock file, and the locks that order the senders of this process on it.
+/// An open lock file, and the in-process locks that serialize this process's senders on that file.
 type OpenLockFile = (Arc<File>, LocalLocks);
 
 #[derive(Debug)]
 pub(super) struct LockFile {
     path: PathBuf,
-    /// Opened by the first lock, so that a reader makes no file.
+    /// Opened on the first `lock` call, so that a process that only reads creates no lock file.
     file: OnceLock<OpenLockFile>,
 }
 
@@ -51,7 +51,7 @@ impl LockFile {
         let local = local.lock(key, wait).await?;
         let range = contend(file, offset_of(key), wait.saturating_sub(started.elapsed())).await;
         match range.map_err(failed)? {
-            // The range must be freed first, or it would be freed under the next local holder.
+            // `range` must drop before `local`, or its unlock could undo the next local holder's lock.
             Some(range) => Ok(SessionLock::new((range, local))),
             None => Err(StoreError::Busy { session: key.session.clone(), waited: wait }),
         }
@@ -82,15 +82,15 @@ fn close_unused(open: &mut BTreeMap<PathBuf, OpenLockFile>) {
     open.retain(|_, (file, _)| Arc::strong_count(file) > 1);
 }
 
-/// An even offset, well within the range of a signed one.
+/// The offset of the session's lock byte. It is even, and fits well within a signed file offset.
 fn offset_of(key: &SessionKey) -> usize {
     let digest = HashedKey::of(key).digest();
     let hash = usize::from_be_bytes(std::array::from_fn(|index| digest.as_ref()[index]));
     (hash >> 3) << 1
 }
 
-/// Takes the byte at `offset`. The byte after it marks who is next in line, so that a holder that
-/// comes straight back cannot keep overtaking those who poll.
+/// Locks the byte at `offset`. A waiter locks the following byte to become next in line, so that a holder
+/// that releases and relocks cannot starve the processes that poll.
 async fn contend(
     file: &Arc<File>,
     offset: usize,

@@ -39,8 +39,8 @@ const ERASE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Keeps sessions in a SQLite file on a local disk.
 ///
-/// Its calls need a Tokio runtime, and wait for the disk and for other processes on its blocking
-/// pool. Dropping the last store on a file folds the write-ahead log into it.
+/// Calls need a Tokio runtime, and use its blocking pool to wait for the disk and for other processes.
+/// Dropping the last store on a file checkpoints the write-ahead log into the file.
 #[derive(Debug)]
 pub struct SqliteStore {
     path: PathBuf,
@@ -49,12 +49,10 @@ pub struct SqliteStore {
 }
 
 impl SqliteStore {
-    /// Opens the store at `path`. If it is missing, it is made, along with its folders, for its
-    /// owner's eyes only.
+    /// Opens the store at `path`. A missing file and its folders are created with owner-only permissions.
     ///
     /// # Errors
-    /// If the file is read-only, damaged, another program's or in a newer format. It is then left
-    /// as it was.
+    /// If the file is read-only, damaged, another program's or in a newer format. The file is left unchanged.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
         let path = path.as_ref();
         file::create_if_missing(path).and_then(|()| Self::at(path)).map_err(|why| why.at(path))
@@ -69,8 +67,8 @@ impl SqliteStore {
     }
 
     fn at(path: &Path) -> Result<Self, SqliteError> {
-        // Every route to a file must lead to the same locks. An absolute path is also one that
-        // SQLite cannot take for a URI or for `:memory:`.
+        // Canonicalize, so that every path to a file uses the same locks. SQLite also cannot mistake an
+        // absolute path for a URI or for `:memory:`.
         let path = path.canonicalize()?;
         let worker = Worker::new(file::connect(&path)?);
         Ok(Self { locks: LockFile::beside(&path), path, worker })
@@ -104,8 +102,8 @@ impl SqliteStore {
         }
     }
 
-    /// Empties the log, which holds older copies of deleted rows. Other jobs go on while this waits
-    /// for the log's readers.
+    /// Empties the write-ahead log, which holds older copies of deleted rows. Other jobs can run while this
+    /// method waits for the log's readers.
     async fn empty_log(&self) -> Result<(), StoreError> {
         let started = Instant::now();
         while !self.run(rows::empty_log).await? {
@@ -117,8 +115,8 @@ impl SqliteStore {
         Ok(())
     }
 
-    /// Runs an index lookup in place, since a change of thread would cost more than the lookup.
-    /// A lookup that would have to wait goes through [`run`](Self::run) instead.
+    /// Runs an index lookup on the calling thread, since switching threads would cost more than the lookup. A
+    /// lookup that would have to wait goes through [`run`](Self::run) instead.
     async fn look_up<T: Send + 'static>(
         &self,
         query: impl Fn(&Connection) -> Result<T, SqliteError> + Send + 'static,
@@ -148,8 +146,8 @@ impl HistoryStore for SqliteStore {
         }
     }
 
-    /// `secure_delete` zeroes the rows. The log is emptied even if there was nothing to delete, so
-    /// that a repeat finishes a deletion that was interrupted.
+    /// `secure_delete` zeroes the rows. The write-ahead log is emptied even if there was nothing to delete,
+    /// so that a retry finishes a deletion that was interrupted.
     async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<bool>, StoreError> {
         let deletions = deletions.to_vec();
         let are_gone = self.write(move |db| rows::delete(db, &deletions)).await?;
@@ -238,7 +236,7 @@ mod tests {
     use super::*;
     use crate::Commit;
 
-    /// SQLite reports its page limit with the code of a full disk.
+    /// Simulates a full disk with `max_page_count`, for which SQLite returns the same error code.
     #[tokio::test]
     async fn a_full_disk_is_named_and_the_write_can_be_made_later() {
         let folder = tempfile::tempdir().unwrap();

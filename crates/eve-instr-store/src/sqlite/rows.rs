@@ -84,7 +84,7 @@ pub(super) fn summary(
     })
 }
 
-/// Says for each deletion whether its session or document is now absent.
+/// Applies each deletion, and returns for each whether its session or document is now absent.
 pub(super) fn delete(db: &Connection, deletions: &[Deletion]) -> Result<Vec<bool>, SqliteError> {
     let delete = |deletion: &Deletion| match deletion {
         Deletion::Session(key, expected) => delete_session(db, HashedKey::of(key), *expected),
@@ -108,8 +108,8 @@ fn delete_session(
     Ok(revision == expected)
 }
 
-/// Removes the older copies of rows that the log holds. Gives false at once while another connection
-/// reads or writes.
+/// Truncates the write-ahead log, which holds older copies of rows. Returns `false` without waiting if
+/// another connection is reading or writing.
 pub(super) fn empty_log(connection: &mut Connection) -> Result<bool, SqliteError> {
     let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
     match busy::without_waiting(connection, |db| Ok(db.query_row(sql, [], |row| row.get(0))?)) {

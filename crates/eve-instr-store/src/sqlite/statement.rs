@@ -1,4 +1,4 @@
-//! What all statements share: how rows are addressed, and how a statement is run.
+//! Helpers for all statements: hashed row keys, and running a cached statement.
 
 use eve_instr_model::{Digest, Hasher, TenantId};
 use rusqlite::{Connection, OptionalExtension, Params, Row};

@@ -33,7 +33,7 @@ impl Worker {
         Arc::new(Self { connection: Mutex::new(connection), queue: Mutex::default() })
     }
 
-    /// Runs `job` on Tokio's blocking pool, where a thousand callers occupy one thread.
+    /// Runs `job` on Tokio's blocking pool. All queued jobs share one thread, however many callers wait.
     pub(super) async fn run<T: Send + 'static>(
         self: &Arc<Self>,
         job: impl FnOnce(&mut Connection) -> T + Send + 'static,
@@ -69,14 +69,14 @@ impl Worker {
         }
     }
 
-    /// The connection, if that takes no waiting.
+    /// The connection, or `None` if it is in use.
     pub(super) fn idle_connection(&self) -> Option<MutexGuard<'_, Connection>> {
         self.connection.try_lock()
     }
 
-    /// Runs the jobs that wait, and then the appends, so that neither kind can starve the other.
-    /// Each caller gets its result, but for the last: that [`ResultCallback`] is returned, so that
-    /// [`QueueRun`] can drop the worker before it wakes that caller.
+    /// Runs the queued jobs, and then the queued appends, so that neither kind can starve the other. Delivers
+    /// every result except the last, whose [`ResultCallback`] is returned so that [`QueueRun`] can drop its
+    /// reference to the worker before it wakes that caller.
     fn round(&self) -> Option<ResultCallback> {
         let jobs = self.queue.lock().as_mut().map(|queue| std::mem::take(&mut queue.jobs));
         let mut last: Option<ResultCallback> = None;
@@ -122,7 +122,7 @@ impl QueueRun {
     fn work(mut self) {
         while let Some(worker) = &self.0 {
             let answer = worker.round();
-            // Let go first, so that a caller who then drops the store closes the file there and then.
+            // Drop the worker first, so that a caller that then drops the store closes the file at once.
             let is_empty = |queue: &mut Queue| queue.jobs.is_empty() && queue.appends.is_empty();
             if worker.queue.lock().take_if(is_empty).is_some() {
                 self.0 = None;
@@ -135,7 +135,7 @@ impl QueueRun {
 }
 
 impl Drop for QueueRun {
-    /// A runtime that shuts down drops a run that has not begun. The queued jobs then fail, and can be repeated.
+    /// Fails the queued jobs if Tokio shuts down before this run starts. Their callers can retry.
     fn drop(&mut self) {
         if let Some(worker) = &self.0 {
             let _dropped_outside_the_lock = worker.queue.lock().take();

@@ -18,8 +18,8 @@ const DATE = ["weekday", "year", "month", "day"];
 const TIME = ["hour", "minute", "second", "fractionalSecondDigits"];
 
 /**
- * For each formatting method: the fields of which the options must name one, and the default fields
- * if they name none.
+ * For each formatting method: unless the options name a field in `needs`, the `defaults` are added.
+ * `forbids` is the style option that the method rejects.
  * @satisfies {Record<string, { needs: string[], defaults: string[], forbids?: string }>}
  */
 const PURPOSES = {
@@ -111,7 +111,7 @@ class DateTimeFormat {
     this.#zone = timeZone(options?.timeZone);
     this.#fields = readFields(reader, PURPOSES[purpose]);
     const pattern = patternFor(this.#layouts, this.#fields, this.#hourCycle !== "h23");
-    // Luxon finds a zone's offset through an American date with its era.
+    // `era` is supported only for Luxon, which finds a zone's offset from an en-US date with its era.
     const mayHaveEra = this.#locale === "en-US" && /^%[nN]\/%[eE]\/%Y/.test(pattern);
     const era = mayHaveEra && options?.era === "short";
     if (!era) reader.only({ era: undefined });
@@ -119,7 +119,7 @@ class DateTimeFormat {
   }
 
   get format() {
-    // V8 replaces this space in `format`, but not in `formatToParts`.
+    // V8 turns U+202F into a plain space in `format`, but not in `formatToParts`.
     return (/** @type {Date | number} */ date) =>
       joined(this.formatToParts(date)).replaceAll("\u202f", " ");
   }

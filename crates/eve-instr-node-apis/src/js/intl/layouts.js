@@ -1,11 +1,11 @@
-// The shape of `locales.txt`. Its recorder loads this file too.
+// The format of `locales.txt`. Its generator, `tests/node/locales/record.js`, loads this file too.
 
 /**
  * @typedef {Record<string, unknown[]>} Axes Options, each with the values that are recorded.
  *
- * @typedef {(string | number)[]} Table A pattern for each combination of some axes, where a number
- * is the place of an equal one. In a pattern, `%` and a letter of FIELDS is that field, and `%` and
- * a digit is a list of the locale's names.
+ * @typedef {(string | number)[]} Table A pattern for each combination of the axes' values. A number
+ * is the index of an identical pattern. In a pattern, `%` plus a key of FIELDS stands for that field, and
+ * `%` plus a digit stands for a name, such as a month's, from `DateLayouts.names[digit]`.
  *
  * @typedef {{ type: string, width?: string, names: string[] }} Names
  *
@@ -15,33 +15,33 @@
  * @property {Table} time
  * @property {Table} weekdayTime
  * @property {Table} styles
- * @property {string[]} joins Of `%D` and `%T`, from the shortest date to the fullest.
+ * @property {string[]} joins Patterns that join a date (`%D`) and a time (`%T`), shortest date first.
  * @property {string} decimal
- * @property {Record<string, string>} cycles By the option `hour12`.
+ * @property {Record<string, string>} cycles The hour cycle for each value of the option `hour12`.
  *
  * @typedef {object} ZoneNames
- * @property {Record<string, string>} short By the American long name, or by `zone:` and that.
- * @property {Record<string, string>} [long] Where it is not the American one.
- * @property {Record<string, string[]>} offsets For each of OFFSETS, with `%h`, `%H` and `%M`.
+ * @property {Record<string, string>} short Short names, keyed by the en-US long name or `<zone id>:<name>`.
+ * @property {Record<string, string>} [long] Long names that differ from en-US, keyed like `short`.
+ * @property {Record<string, string[]>} offsets By width, a `%h`/`%H`/`%M` pattern for each of OFFSETS.
  *
  * @typedef {object} Zone
  * @property {string} id
- * @property {number} since The time from which the offset alone tells the name.
- * @property {Record<number, string>} names The American long name by offset, empty if none.
+ * @property {number} since The time from which the UTC offset alone determines the zone's name.
+ * @property {Record<number, string>} names The en-US long name for each offset, or "" if there is none.
  *
  * @typedef {object} NumberLayout
  * @property {string} group
  * @property {string} decimal
- * @property {number} groupSize Of all groups but the last.
- * @property {string[]} signs With none, minus and plus. The characters of SYMBOLS stand for parts.
+ * @property {number} groupSize The number of digits in each group, except the rightmost, which has 3.
+ * @property {string[]} signs Patterns for no sign, minus and plus. Keys of SYMBOLS are placeholders.
  * @property {string[]} signsWithoutDigits The same for NaN and infinity.
  *
  * @typedef {object} NumberLayouts
- * @property {NumberLayout[]} layouts Those of decimals, percentages and currency codes come first.
+ * @property {NumberLayout[]} layouts The first three are for decimals, percentages and currency codes.
  * @property {number} minimumGrouping
- * @property {Record<string, string>} symbols By the type of part.
- * @property {Record<string, Record<string, [text: string, layout: number]>>} currencies By display.
- * @property {[scale: number, text: string, layout: number][]} [compact] By magnitude.
+ * @property {Record<string, string>} symbols The locale's text for each part type, such as `minusSign`.
+ * @property {Record<string, Record<string, [text: string, layout: number]>>} currencies By display and code.
+ * @property {[scale: number, text: string, layout: number][]} [compact] Indexed by power of ten.
  */
 
 const PADDING = [undefined, "numeric", "2-digit"];

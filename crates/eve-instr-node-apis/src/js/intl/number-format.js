@@ -73,7 +73,7 @@ function readGrouping(reader, usual) {
 }
 
 /**
- * Digits if `value` is finite, and otherwise what `String` gives. A string keeps all its digits.
+ * `value` as decimal text, or "NaN" or "±Infinity". A numeric string keeps its full precision.
  * @param {unknown} value
  */
 function exactly(value) {

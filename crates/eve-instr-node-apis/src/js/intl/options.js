@@ -13,7 +13,7 @@ const { unsupported } = require("../errors");
 const records = new Map();
 
 /**
- * A line of `locales.txt`.
+ * The parsed and cached record in `locales.txt` for a section and key, if there is one.
  * @type {(section: string, key: string) => any}
  */
 function recorded(section, key) {
@@ -79,7 +79,7 @@ class OptionReader {
   /**
    * @param {string} name
    * @param {unknown[]} provided
-   * @param {string[]} [refused] The other values that Node takes.
+   * @param {string[]} [refused] Values that Node accepts but this engine does not support.
    */
   choice(name, provided, refused = []) {
     if (this.options[name] === undefined) return undefined;
@@ -90,7 +90,7 @@ class OptionReader {
   }
 
   /**
-   * Refuses any but the given value of each option.
+   * Throws "unsupported" if an option is set to anything but its entry in `values`.
    * @param {Options} values
    */
   only(values) {

@@ -36,7 +36,7 @@ function timeZone(given) {
 }
 
 /**
- * In seconds ahead of UTC.
+ * The zone's offset at `time`, in seconds ahead of UTC.
  * @type {(zone: TimeZone, time: number) => number}
  */
 function offsetAt({ id, fixed }, time) {

@@ -1,4 +1,4 @@
-/** Gives `undefined` for malformed bytes, if the decoder is fatal. */
+/** Decodes one chunk. Returns `undefined` for malformed bytes, if the decoder was made with `fatal`. */
 export type Decode = (chunk: Uint8Array, last: boolean) => string | undefined;
 
 export function encodeUtf8(text: string): Bytes;

@@ -1,4 +1,4 @@
-// What the engine defines beyond ECMAScript, and the shapes that all native groups share.
+// The globals that QuickJS defines beyond ECMAScript, and the types that all the Rust bindings share.
 
 declare class DOMException extends Error {
   constructor(message?: string, name?: string);

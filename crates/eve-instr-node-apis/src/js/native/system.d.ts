@@ -6,7 +6,7 @@ export function randomRead(): void;
 export function sleep(milliseconds: number): Task<void>;
 export function print(text: string): void;
 export function refused(message: string, stack: string, isFatal: boolean): void;
-/** The names, separated by spaces, that `owner` has in Node. */
+/** The names of `owner`'s members in Node, separated by spaces. */
 export function members(owner: string): string | undefined;
 export function moduleName(specifier: string): string | undefined;
 export function executable(): string | undefined;

@@ -50,7 +50,7 @@ class NodeBuffer extends Uint8Array {
     if (offset < 0 || offset > this.length) throw outOfRange("offset");
     const bytes = toBytes(text, encoding);
     let end = Math.min(bytes.length, length, this.length - offset);
-    // No character is written in part.
+    // Never write a partial character.
     const name = encodingName(encoding);
     if (name === "utf8") end = wholeUtf8(bytes, end);
     else if (name === "utf16le") end &= ~1;
@@ -113,7 +113,7 @@ function encodingFirst(values) {
 const needle = (value, encoding) =>
   typeof value === "number" ? Uint8Array.of(value) : toBytes(value, encoding);
 
-/** The search window doubles each time, so the cost follows the distance to the match. */
+/** The first search window, in bytes. It doubles on each miss, so a nearby match copies few bytes to Rust. */
 const FIRST_WINDOW = 64;
 
 /** @type {(bytes: Uint8Array, sought: Uint8Array, from: number) => number} */

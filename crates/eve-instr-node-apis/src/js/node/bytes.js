@@ -5,7 +5,7 @@ const { coded, wrongType } = require("../errors");
 /** @param {Uint8Array | Uint16Array} units */
 function fromCharCodes(units) {
   let text = "";
-  // In pieces, since a call takes only so many arguments.
+  // Convert in chunks, since the number of arguments to a call is limited.
   for (let start = 0; start < units.length; start += 8192) {
     text += Reflect.apply(String.fromCharCode, null, units.subarray(start, start + 8192));
   }
@@ -23,7 +23,7 @@ function toCharCodes(text, units) {
 }
 
 /**
- * Node takes either alphabet, skips other characters and stops at padding.
+ * Decodes as Node does: accepts base64 and base64url, skips other characters and stops at padding.
  * @param {string} text
  */
 function fromBase64(text) {
@@ -72,13 +72,13 @@ function encoding(name) {
 }
 
 /**
- * The usual name of an encoding, which is the first that `ENCODINGS` has for it.
+ * The canonical name of an encoding, which is its first key in `ENCODINGS`.
  * @param {string} [name]
  */
 const encodingName = (name) => String(Object.keys(ENCODINGS).find((key) => ENCODINGS[key] === encoding(name)));
 
 /**
- * The bytes of a string, or a view of those of a buffer.
+ * Encodes a string, or returns a view of a buffer's bytes without copying.
  * @param {unknown} data
  * @param {string | null} [name]
  * @returns {Bytes}

@@ -14,7 +14,7 @@ class Hash {
    * @param {Uint8Array[]} chunks
    */
   constructor(compute, chunks = []) {
-    // An unknown algorithm fails here and not at the end.
+    // Hash empty input now, so that an unknown algorithm throws here and not in `digest`.
     compute(new Uint8Array());
     this.#compute = compute;
     this.#chunks = chunks;
@@ -87,14 +87,13 @@ function randomFillSync(target, offset = 0, size) {
   return target;
 }
 
-/** @param {number[]} bounds The least, which is optional, and one past the greatest. */
+/** @param {number[]} bounds An optional inclusive minimum, then an exclusive maximum. */
 function randomInt(...bounds) {
   const [min, max] = bounds.length > 1 ? bounds : [0, bounds[0]];
   const range = max - min;
   if (![min, max].every(Number.isSafeInteger) || range <= 0 || range >= 2 ** 48)
     throw outOfRange("max");
-  // Rejection sampling: a draw past the last whole multiple of the range would favour small
-  // results.
+  // Rejection sampling: a draw past the last whole multiple of the range would favour small results.
   const limit = 2 ** 48 - (2 ** 48 % range);
   for (;;) {
     const drawn = parseInt(digests.random(6).toHex(), 16);

@@ -85,7 +85,7 @@ const methods = {
   eventNames() {
     return [...table(this).keys()];
   },
-  // The limit only governs a warning, which is never given here.
+  // A no-op: Node's limit only triggers a warning, which this engine never emits.
   setMaxListeners() {
     return this;
   },

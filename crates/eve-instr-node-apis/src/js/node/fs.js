@@ -1,4 +1,4 @@
-// Offers each operation in Node's three styles: at once, as a promise and with a callback.
+// Exports each operation in Node's three styles: synchronous, promise and callback.
 const files = require("../native/files");
 const { checkType, complete } = require("../errors");
 const { Dirent, Stats, operations } = require("./fs-operations");

@@ -51,7 +51,7 @@ function leaf(value, name) {
   if (value instanceof Date)
     return Number.isNaN(value.getTime()) ? "Invalid Date" : value.toISOString();
   if (value instanceof RegExp) return String(value);
-  // The engine's stacks lack the message that Node's begin with.
+  // Node's `stack` starts with the error's message and QuickJS's does not, so prepend the message.
   if (value instanceof Error)
     return `${Error.prototype.toString.call(value)}\n${value.stack ?? ""}`.trimEnd();
   const boxed = [Number, String, Boolean].some((Box) => value instanceof Box);

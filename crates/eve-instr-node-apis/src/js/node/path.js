@@ -11,7 +11,7 @@ function checked(path) {
 const isAbsolute = (/** @type {string} */ path) => checked(path).startsWith("/");
 
 /**
- * The names in `path`, with `.` and `..` worked out.
+ * The names in `path`, with `.` and `..` resolved.
  * @param {string} path
  */
 function segments(path) {

@@ -53,7 +53,7 @@ function hrtime([seconds, rest] = [0, 0]) {
   return [Number(elapsed / 1_000_000_000n), Number(elapsed % 1_000_000_000n)];
 }
 
-/** Stdout carries the program's results, so both streams lead to stderr. */
+/** Stdout carries the program's results, so `process.stdout` and `process.stderr` both go to stderr. */
 const output = {
   isTTY: false,
   /**

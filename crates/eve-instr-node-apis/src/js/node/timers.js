@@ -1,4 +1,4 @@
-// One queue with one background sleep, so that timers fire in Node's order.
+// Timers. All share one queue and one background sleep, so that they fire in Node's order.
 const { now } = require("../native/monotonic");
 const system = require("../native/system");
 const { PROMISIFIED, checkType } = require("../errors");
@@ -7,7 +7,7 @@ const LONGEST_DELAY = 2 ** 31 - 1;
 
 /**
  * @typedef {{ id: number, due: number, repeat: number | undefined, run: () => unknown }} Entry
- * @type {Entry[]} Latest first.
+ * @type {Entry[]} Sorted by due time, with the next timer to fire at the end.
  */
 const queue = [];
 /** @type {Map<number, Entry>} */

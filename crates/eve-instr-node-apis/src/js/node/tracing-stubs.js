@@ -1,5 +1,5 @@
-// Stubs of `AsyncLocalStorage` and diagnostics channels, which many packages create as they load
-// and seldom use. A stub behaves like Node's empty object, and refuses a value or a subscriber.
+// Stubs of `AsyncLocalStorage` and diagnostics channels, which many packages create as they load and seldom
+// use. Each acts like an unused instance in Node. Storing a value or subscribing throws.
 const { missing } = require("../errors");
 
 class AsyncLocalStorage {

@@ -100,7 +100,7 @@ function abortable(task, signal) {
 }
 
 /**
- * What Node's own modules throw when they are aborted.
+ * The error that Node's own modules throw when an operation is aborted.
  * @param {unknown} cause
  */
 const abortError = (cause) =>

@@ -82,7 +82,7 @@ class BodyStream {
 refuseMembers("ReadableStream.prototype", BodyStream.prototype);
 
 /**
- * The bytes of `content` and the type that they imply.
+ * The bytes of `content`, and its default content type.
  * @param {any} content
  * @returns {[Bytes, string?]}
  */
@@ -109,7 +109,7 @@ class Body {
 
   /**
    * @param {unknown} content
-   * @param {InstanceType<typeof import("./headers").Headers>} headers Gains the implied type.
+   * @param {InstanceType<typeof import("./headers").Headers>} headers Gets a `content-type` if it has none.
    */
   constructor(content, headers) {
     this.#headers = headers;

@@ -21,7 +21,7 @@ const failed = (/** @type {string} */ why) =>
   new TypeError("fetch failed", { cause: new Error(why) });
 
 /**
- * Waits for network work. A failure names the origin and no more of the URL.
+ * Awaits a network task. An error names only the URL's origin, since the rest may hold a secret.
  * @template T
  * @param {Task<T>} task
  * @param {string} url
@@ -67,8 +67,8 @@ function bodyOf({ status, read }, headers, { method, url }, signal) {
   const body = new BodyStream(chain(next));
   const type = headers.get("content-type") ?? "";
   if (method !== "POST" || !type.startsWith("text/event-stream")) return body;
-  // An event stream holds the response itself. A client such as the MCP SDK reads the stream in the
-  // background, where it would swallow the refusal and leave its caller to time out.
+  // This stream carries the reply to the POST. A client such as the MCP SDK pipes it in the background, where
+  // it would swallow the "unsupported" error and let its caller time out. So the error is fatal.
   const get = () => {
     throw unsupported("Piping a stream of events", true);
   };

@@ -1,7 +1,7 @@
 const { INSPECT, completeClasses } = require("../errors");
 const { addIteration, toPairs } = require("./pairs");
 
-/** The form of a header's name, and of a method. */
+/** An HTTP token: the syntax of a header name or a method. */
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
 
 /** @param {unknown} name */
@@ -11,7 +11,7 @@ function checkedName(name) {
 }
 
 /**
- * The message leaves out the value, which is often a key.
+ * Trims and validates a header value. The error omits the value, which is often an API key.
  * @type {(name: unknown, value: unknown) => string}
  */
 function checkedValue(name, value) {

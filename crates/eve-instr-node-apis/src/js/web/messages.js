@@ -6,7 +6,7 @@ const { Headers, TOKEN } = require("./headers");
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 const WITHOUT_BODY = [101, 204, 205, 304];
-/** Request options that allow only one value here. Clients copy them from request to request. */
+/** Unsupported options. Their defaults are accepted, since clients copy options between requests. */
 const FIXED = { integrity: "", referrer: "about:client" };
 /** Options that are only kept to be read back, since they do nothing outside a browser. */
 const CARRIED = {
@@ -20,7 +20,7 @@ const CARRIED = {
 };
 
 /**
- * An error never repeats the URL, which may hold a password or a key.
+ * Validates and normalizes a URL. An error never quotes the URL, which may hold a password or a key.
  * @param {unknown} input
  */
 function checkedUrl(input) {

@@ -5,7 +5,7 @@ const { Pairs, toPairs } = require("./pairs");
 /** @import { Part, Parts } from "../native/urls" */
 
 /**
- * Ties parameters to a URL: gives their list, and calls `changed` after each change.
+ * Links `parameters` to a URL: returns their live list, and registers `changed` as the change callback.
  * @type {(parameters: URLSearchParams, changed: () => void) => [string, string][]}
  */
 let attach;
@@ -74,7 +74,7 @@ class URL extends WithParts {
   #parameters;
   /** @type {[string, string][]} */
   #list = [];
-  /** The query is rewritten when next read, so that many appends cost one rewrite. */
+  /** Whether `searchParams` has changed. The next read rebuilds the query, once for many appends. */
   #stale = false;
 
   /**

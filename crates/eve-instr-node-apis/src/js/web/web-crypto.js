@@ -14,10 +14,7 @@ function hashName(algorithm) {
   return name.replace("SHA-", "sha");
 }
 
-/**
- * Compares in constant time.
- * @type {(left: Uint8Array, right: Uint8Array) => boolean}
- */
+/** @type {(left: Uint8Array, right: Uint8Array) => boolean} */
 const equalInConstantTime = (left, right) =>
   left.length === right.length &&
   left.reduce((bits, byte, index) => bits | (byte ^ right[index]), 0) === 0;

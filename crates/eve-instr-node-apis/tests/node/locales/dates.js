@@ -1,10 +1,10 @@
-// Reads a locale's date patterns back out of what Node formats.
+// Derives a locale's date patterns from Node's formatted output.
 const { AXES, FIELDS, gapIn } = require("../../../src/js/intl/layouts");
 
 /** @import { Axes, DateLayouts, Names, Table } from "../../../src/js/intl/layouts" */
 /** @typedef {Record<string, any>} Options */
 
-/** Each field of it has one digit, so padding shows. */
+/** A date whose fields, except the full year, have one digit each, so that zero padding is visible. */
 const PROBE = Date.UTC(2003, 1, 4, 5, 6, 7);
 
 /** @type {Record<string, number[] | undefined>} */
@@ -50,7 +50,7 @@ function dateLayouts(locale) {
     const letter = Object.keys(FIELDS).find((key) => `${FIELDS[key]}` === `${type},${width}`);
     if (letter) return `%${letter}`;
     const found = namesOf(format, type);
-    // A style does not tell the width of its names, and needs none.
+    // With `dateStyle` or `timeStyle`, Node reports no width for the names, so match any width.
     const hasStyle = dateStyle ?? timeStyle;
     let place = lists.findIndex(
       (list) => `${list.names}` === `${found.names}` && (hasStyle || list.width === found.width),
@@ -65,7 +65,7 @@ function dateLayouts(locale) {
   function pattern(options) {
     const { hour12: _, ...fields } = options;
     if (!Object.values(fields).some(Boolean) || gapIn(fields)) return "";
-    // A zone alone would bring a date with it.
+    // Node adds a date if only `timeZoneName` is requested, so return this pattern directly.
     if (Object.values(fields).filter(Boolean).length === 1 && fields.timeZoneName) return "%z";
     const format = formatter(options);
     return format

@@ -1,4 +1,4 @@
-// Reads a locale's number layouts back out of what Node formats.
+// Derives a locale's number layouts from Node's formatted output.
 const { SYMBOLS } = require("../../../src/js/intl/layouts");
 
 /** @import { NumberLayout, NumberLayouts } from "../../../src/js/intl/layouts" */
@@ -70,7 +70,7 @@ function numberLayouts(locale) {
     return unusual;
   }
 
-  /** Nothing where the words change with the number. */
+  /** The steps of compact notation, or `undefined` if the locale's suffixes have plural forms. */
   function compact() {
     const format = formatter({ notation: "compact", useGrouping: false });
     /** @type {NonNullable<NumberLayouts["compact"]>} */

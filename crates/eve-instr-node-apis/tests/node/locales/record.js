@@ -11,7 +11,7 @@ const LOCALES = `cs cs-CZ da da-DK de de-AT de-CH de-DE en en-AU en-CA en-GB en-
   uk-UA zh zh-CN`.split(/\s+/);
 
 /**
- * One line for each distinct answer.
+ * The lines of one section of `locales.txt`. Keys with the same value share a line.
  * @type {(name: string, keys: string[], answer: (key: string) => unknown) => string[]}
  */
 const section = (name, keys, answer) =>

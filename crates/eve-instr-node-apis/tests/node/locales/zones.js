@@ -3,7 +3,7 @@ const fs = require("node:fs");
 const { OFFSETS } = require("../../../src/js/intl/layouts");
 
 /** @import { Zone, ZoneNames } from "../../../src/js/intl/layouts" */
-/** @typedef {Zone & { spellings: string[], samples: Map<string, number> }} Sampled A moment for each of its names. */
+/** @typedef {Zone & { spellings: string[], samples: Map<string, number> }} Sampled With a time per name. */
 
 const WEEK = 7 * 24 * 3600 * 1000;
 
@@ -22,7 +22,7 @@ const idOf = (timeZone) =>
 function aliases() {
   const database = fs.readFileSync("/usr/share/zoneinfo/tzdata.zi", "utf8");
   const names = Array.from(database.matchAll(/^(?:Z|L \S+) (\S+)/gm), ([, name]) => name);
-  // ICU's own, which are no part of the database.
+  // ICU's own aliases, which are not in the tz database.
   names.push(
     ..."ACT AET AGT ART AST BET BST CAT CNT CST CTT EAT ECT IET IST JST MIT NET NST PLT PNT PRT PST SST VST".split(
       " ",
@@ -38,7 +38,7 @@ function aliases() {
 }
 
 /**
- * Goes back in time for as long as each offset keeps one name.
+ * Records a zone's name for each offset, stepping back from 2030 until an offset's name changes.
  * @param {string[]} spellings
  * @returns {Sampled}
  */
@@ -97,7 +97,7 @@ function zoneNames(locale, zones) {
   return {
     offsets: { short: offsets("short"), long: offsets("long") },
     short: namesIn(locale, zones, "short"),
-    // In another language they would outweigh the rest of the locale.
+    // Long names are recorded only for English: elsewhere they would outweigh the locale's other data.
     long: locale.startsWith("en") ? namesIn(locale, zones, "long") : undefined,
   };
 }
