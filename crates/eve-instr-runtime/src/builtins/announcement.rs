@@ -17,7 +17,7 @@ pub(crate) fn list<'a>(
     if items.is_empty() {
         return None;
     }
-    // The order in which a program happens to report them is not a change.
+    // Sorted, so that the same items in another order do not count as a change.
     items.sort_unstable();
     let entries = items.into_iter().map(|(name, description)| entry(name, description));
     Some(entries.fold(String::from(heading), |text, entry| text + "\n- " + &entry).into())
@@ -28,7 +28,7 @@ pub(crate) fn entry(name: &str, description: &str) -> String {
     format!("{name}: {}", description.trim()).replace('\n', "\n  ")
 }
 
-/// What is said of a subject that was announced, and now has nothing in it.
+/// The announcement for a subject that was announced earlier and is now empty.
 pub(crate) fn empty(subject: Subject) -> &'static str {
     match subject {
         Subject::Skills => "No skills are available now.",

@@ -1,16 +1,16 @@
-//! How much of a text fits in so many tokens.
+//! Cutting a text to a token budget.
 
 use eve_instr_model::estimate_tokens;
 
-/// Few texts have more bytes than this in a token.
+/// The bytes per token for the first guess at a length. Few texts have more.
 const MOST_BYTES_A_TOKEN: u64 = 8;
 
-/// The longest start of `text`, or nearly, that has at most `tokens`.
+/// Roughly the longest prefix of `text` that has at most `tokens`.
 pub(crate) fn start_within(text: &str, tokens: u64) -> &str {
     within(tokens, |length| &text[..text.floor_char_boundary(length)])
 }
 
-/// The longest end of `text`, or nearly, that has at most `tokens`.
+/// Roughly the longest suffix of `text` that has at most `tokens`.
 pub(crate) fn end_within(text: &str, tokens: u64) -> &str {
     within(tokens, |length| &text[text.ceil_char_boundary(text.len().saturating_sub(length))..])
 }
@@ -23,7 +23,7 @@ fn within<'a>(tokens: u64, part_of_length: impl Fn(usize) -> &'a str) -> &'a str
         if estimate <= tokens {
             return part;
         }
-        // A little under what the average says, so that uneven text takes few rounds.
+        // Aim a little below the proportional length, so that uneven text takes few iterations.
         length = (part.len() as u64).saturating_mul(tokens) / (estimate + estimate / 32);
     }
 }

@@ -1,4 +1,4 @@
-//! The tools and notices that eve-instr gives a model by itself. They know nothing of a session.
+//! The built-in tools and notices that eve-instr gives a model. They do not depend on a session's state.
 
 pub(crate) mod announcement;
 pub(crate) mod excerpt;
@@ -10,7 +10,7 @@ use std::fmt::Display;
 
 use eve_instr_model::ToolOutput;
 
-/// Answers a call of a built-in tool whose arguments are of no use.
+/// The result for a call of a built-in tool with invalid arguments.
 pub(crate) fn invalid_input(why: impl Display) -> ToolOutput {
     ToolOutput::error(format!("invalid input: {why}"))
 }

@@ -22,7 +22,7 @@ pub(crate) fn result_tool() -> ToolSpec {
 pub(crate) struct PageRequest {
     /// The id of the call whose result is read.
     pub(crate) call: String,
-    /// Counts characters.
+    /// Where the page starts, in characters.
     #[serde(default)]
     offset: usize,
 }

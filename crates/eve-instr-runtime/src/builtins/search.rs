@@ -1,4 +1,4 @@
-//! Tools and skills that no prompt names, and the built-in tools that find and call them.
+//! Deferred tools and skills, which no prompt lists, and the built-in tools that find and call them.
 
 use std::cmp::Reverse;
 
@@ -13,7 +13,7 @@ pub(crate) const SEARCH_TOOL: &str = "eve__search";
 pub const CALL_TOOL: &str = "eve__tool";
 const USUAL_RESULTS: usize = 10;
 const MOST_RESULTS: usize = 50;
-/// Words of a query past these are not looked for.
+/// The most words of a query that are searched for. Later words are ignored.
 const MOST_WORDS: usize = 32;
 
 pub(crate) fn search_tool() -> ToolSpec {

@@ -12,14 +12,13 @@ use serde_json::json;
 use super::{announcement, invalid_input};
 
 pub(crate) const SKILL_TOOL: &str = "eve__skill";
-/// What is announced when the skills in system text have become the only ones.
+/// The announcement that only the skills listed in system text remain.
 pub(crate) const NO_MORE_SKILLS: &str = "Only the skills in your instructions are available now.";
 /// The source of the system text that lists skills.
 pub(crate) const LIST_SOURCE: &str = "skills/";
 const MORE_SKILLS: &str = "Beside the skills in your instructions, these are available now.";
 
-/// The arguments of a call that loads a skill. Reports use them to name the skill, and not the tool
-/// that loads it.
+/// The arguments of a call that loads a skill. Reports use them to name the skill rather than the tool.
 #[derive(Debug, Deserialize)]
 pub struct SkillRequest {
     /// The skill's name.
@@ -52,7 +51,7 @@ impl SkillRequest {
         Skill::supporting_path(self.path.as_deref()?)
     }
 
-    /// The source that the skill's text counts toward in a bill.
+    /// The source name under which a cost report counts the skill's text.
     pub fn source(&self) -> String {
         format!("skill {}", self.name)
     }
@@ -71,7 +70,7 @@ pub(crate) fn edit_notice(name: &str) -> String {
     )
 }
 
-/// What a call that loads the body of `skill` is given.
+/// The text returned to a call that loads the body of `skill`.
 pub(crate) fn body(skill: &Skill) -> Arc<str> {
     if skill.files.is_empty() {
         return skill.content.clone();
@@ -113,7 +112,7 @@ impl SkillSet {
         Self::of(by_name.clone(), if in_system_text { by_name } else { Skills::default() })
     }
 
-    /// This set with `more` added. An added skill replaces one of the same name, in its place.
+    /// This set with `more` added. An added skill replaces a skill of the same name, and takes its place.
     pub(crate) fn with(&self, more: Vec<Skill>) -> Self {
         if more.is_empty() {
             return self.clone();
@@ -128,10 +127,10 @@ impl SkillSet {
         let is_own = |skill: &Arc<Skill>| {
             in_system_text.get(&skill.name).is_some_and(|own| Arc::ptr_eq(own, skill))
         };
-        // As in eve, a dynamic skill that hides a static one is in both lists.
+        // As in eve, a dynamic skill that shadows a static skill is both in system text and announced.
         let in_system = listed().filter(|skill| in_system_text.contains_key(&skill.name)).map(item);
         let announced = listed().filter(|skill| !is_own(skill)).map(item);
-        // Static text is stored once for all sessions, so what a resolver gave must not count as static.
+        // Static text is stored once for all sessions, so a list with a resolver's skill is not static.
         let is_static = in_system_text.keys().filter_map(|name| by_name.get(name)).all(is_own);
         let scope = if is_static { Scope::Static } else { Scope::Function };
         let system_part = announcement::list(announcement::SKILLS, in_system)
@@ -146,7 +145,7 @@ impl SkillSet {
         self.by_name.values().filter(|skill| skill.deferred)
     }
 
-    /// Answers a call of [`SKILL_TOOL`]. A path is only ever a key into the skill's own files.
+    /// Answers a call of [`SKILL_TOOL`]. A path is a key into the skill's files, and never reads the disk.
     pub(crate) fn load(&self, arguments: &str) -> ToolOutput {
         let request: SkillRequest = match serde_json::from_str(arguments) {
             Ok(request) => request,

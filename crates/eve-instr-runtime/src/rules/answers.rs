@@ -11,13 +11,13 @@ use crate::{Answer, Error};
 const DENIED: &str = "This call was denied by the person who was asked, and did not run.";
 
 impl State {
-    /// Whether `answer` approves or denies going on past the agent's limit on usage.
+    /// Whether `answer` approves or denies the request to continue past the agent's usage limit.
     pub(crate) fn is_limit_answered_by(&self, answer: &Answer) -> bool {
         let request = self.open_turn().and_then(|turn| turn.request_to_continue.as_ref());
         request.is_some_and(|request| request.id == answer.call()) && answer.decision().is_some()
     }
 
-    /// The call that `answer` is for, if it waits for one of that kind.
+    /// The call that `answer` names. Fails unless that call is waiting for this kind of answer.
     pub(crate) fn call_awaiting(&self, answer: &Answer) -> Result<&OpenCall, Error> {
         let is_awaited = |open: &&OpenCall| match answer {
             Answer::Result { .. } => open.status == CallStatus::Delegated,
@@ -56,7 +56,7 @@ pub(crate) fn record(draft: &mut Draft, answer: Answer) {
 fn deny(draft: &mut Draft, call: &str, by: Caller, note: &str) {
     let text = match note {
         "" => DENIED.into(),
-        // Quoted, so that no note can pass for our own words.
+        // Quoted, so that the model cannot mistake the note for the runtime's own text.
         note => format!(
             "{DENIED} That person, who may not be the user, wrote: {}",
             serde_json::Value::from(note)

@@ -13,7 +13,7 @@ use super::Draft;
 pub(crate) struct DynamicChoices {
     /// The tools that each definition gave for the session, on the current deployment.
     pub(crate) session_tools: Arc<BTreeMap<Source, SessionTools>>,
-    /// The latest answer of each resolver of the model.
+    /// The latest result of the dynamic model's resolver for each scope.
     models: Arc<BTreeMap<Scope, Option<ModelSelection>>>,
     /// The definition that chooses the model.
     model_source: Option<Source>,
@@ -31,7 +31,7 @@ impl DynamicChoices {
         self.models.contains_key(&scope)
     }
 
-    /// The answer of the narrowest scope that gave one, among the scopes that `definition` still has.
+    /// The model chosen by the narrowest scope, among the scopes that `definition` still has.
     pub(crate) fn model(
         &self,
         definition: &Dynamic<Option<ModelSelection>>,

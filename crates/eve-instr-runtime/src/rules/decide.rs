@@ -26,7 +26,7 @@ pub(crate) type ScopeResults = Vec<(Source, Option<Instruction>)>;
 
 /// What the resolvers returned for one call.
 pub(crate) struct ResolverResults {
-    /// `None` if the handlers did not run for this call, so that their committed values hold.
+    /// `None` if the handlers did not run for this call, in which case their committed values apply.
     pub(crate) session: Option<ScopeResults>,
     pub(crate) turn: Option<ScopeResults>,
     pub(crate) functions: ScopeResults,
@@ -62,7 +62,7 @@ pub(crate) fn start_session(
     let predecessor_mark = predecessor.as_ref().and_then(|predecessor| predecessor.mark);
     let predecessor = predecessor.map(|predecessor| predecessor.id);
     draft.stage(Entry::SessionStarted { initiator, predecessor, predecessor_mark, imported });
-    // Text that is renewed is first given as it is later: once the resolvers have run.
+    // If static text is renewed, `update_prompt` adds it after the resolvers, even the first time.
     if !draft.state().rules.has(EveRule::RenewUserInstructions) {
         add_static_text(draft, deployment);
     }
@@ -77,8 +77,8 @@ pub(crate) fn add_handler_text(draft: &mut Draft, scope: Scope, values: &ScopeRe
     }
 }
 
-/// Brings the prompt in line with `resolved`, staging only what changed. A second run on the
-/// same values stages nothing, unless a compaction came between.
+/// Updates the prompt to match `resolved`, staging only what changed. A second run on the same values stages
+/// nothing, unless a compaction came between.
 pub(crate) fn update_prompt(
     draft: &mut Draft,
     deployment: &Deployment,
@@ -179,7 +179,7 @@ fn set_system_text(draft: &mut Draft, deployment: &Deployment, resolved: &Resolv
     }
 }
 
-/// Makes the system text `parts`, which no resolver of this runtime gave.
+/// Sets the system text to `parts`, which did not come from this runtime's resolvers.
 pub(crate) fn set_system(draft: &mut Draft, parts: &[SystemPart]) {
     if let Some(change) =
         system_change(draft.state().prompt.system.parts(), || parts.iter().map(view))
@@ -188,7 +188,7 @@ pub(crate) fn set_system(draft: &mut Draft, parts: &[SystemPart]) {
     }
 }
 
-/// The entry that turns the `current` parts into the `wanted` ones, unless they are the same.
+/// The entry that changes the `current` parts to the `wanted` parts, or `None` if they are equal.
 fn system_change<'a, Parts: Iterator<Item = SystemPartRef<'a>>>(
     current: &'a [SystemPart],
     wanted: impl Fn() -> Parts,
@@ -225,7 +225,7 @@ fn announce_skills(draft: &mut Draft, skills: &SkillSet) {
     }
 }
 
-/// Gives notice of each static skill whose loaded body is out of date, unless a dynamic skill hides it.
+/// Tells the model of each static skill edited since it was loaded, unless a dynamic skill shadows it.
 fn announce_edited_skills(draft: &mut Draft, deployment: &Deployment, offered: &SkillSet) {
     for (name, loaded) in draft.state().tracking.loaded_skills.clone().iter() {
         let is_edited = deployment.skill_digests.get(name).is_some_and(|now| now != loaded);
@@ -251,8 +251,7 @@ fn view(part: &SystemPart) -> SystemPartRef<'_> {
     (part.scope, &part.source, &part.text)
 }
 
-/// The system text of one scope: the `fresh` values if its resolvers just ran, or else the `current`
-/// parts.
+/// The system text of one scope: the `fresh` values if its resolvers just ran, or else the `current` parts.
 fn system_text<'a>(
     scope: Scope,
     fresh: Option<&'a ScopeResults>,

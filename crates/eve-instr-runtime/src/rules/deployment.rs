@@ -18,9 +18,9 @@ pub(crate) struct Deployment {
     pub(crate) static_system: Vec<SystemPart>,
     pub(crate) static_tools: Toolbox,
     pub(crate) static_skills: SkillSet,
-    /// The version of each resolver that states one, by which a replay tells what was edited.
+    /// The version of each versioned resolver. A replay compares versions to find edited resolvers.
     pub(crate) versions: BTreeMap<Source, Digest>,
-    /// The digest of each static skill's body, if the rules give notice of edits.
+    /// The digest of each static skill's body. Empty unless `EveRule::SkillEditNotice` applies.
     pub(super) skill_digests: BTreeMap<String, Digest>,
 }
 
@@ -74,7 +74,7 @@ fn versions(agent: &Agent) -> BTreeMap<Source, Digest> {
         .collect()
 }
 
-/// A digest of all that makes the list of skills, if resolvers add to that list.
+/// A digest of everything that determines the list of skills. `None` if no skills are dynamic.
 fn skill_list_version(agent: &Agent) -> Option<Digest> {
     let mut hasher = Hasher::default();
     for code in agent.dynamic_skills() {

@@ -32,7 +32,7 @@ impl Draft {
     }
 
     pub(crate) fn stage(&mut self, entry: Entry) {
-        // Secrets are taken out before a value is cut into pieces, which could split a secret.
+        // Secrets are redacted before a value is split into edits, since a split could divide a secret.
         let entry = match entry {
             Entry::StateEdited(_) => entry,
             entry => values::shortest(self.secrets.redact(entry), &self.state.values),
@@ -41,7 +41,7 @@ impl Draft {
         self.entries.push(entry);
     }
 
-    /// Changes no fact of the session, and so needs no entry.
+    /// Drops large results from memory. The journal still has them, so no entry is staged.
     pub(crate) fn leave_out_large_results(&mut self) {
         self.state.leave_out_large_results();
     }
@@ -55,19 +55,19 @@ impl Draft {
         &self.entries
     }
 
-    /// Hands over the staged entries for a commit.
+    /// Removes and returns the staged entries, for a commit.
     pub(crate) fn take(&mut self) -> Vec<Entry> {
         std::mem::take(&mut self.entries)
     }
 
-    /// Stages `entries` again, on a `state` that another writer has led to.
+    /// Stages `entries` again on top of `state`, which includes another writer's commits.
     pub(crate) fn rebase(&mut self, state: State, entries: Vec<Entry>) {
         self.state = state;
         entries.into_iter().for_each(|entry| self.stage(entry));
     }
 
-    /// Goes back to `earlier`, a clone of this draft since its last commit. Memos are kept, since
-    /// their functions have already run.
+    /// Reverts to `earlier`, a clone of this draft made since its last commit. Memos are kept, since their
+    /// functions have already run.
     pub(crate) fn roll_back(&mut self, earlier: Self) {
         let undone = std::mem::replace(self, earlier).entries.into_iter().skip(self.entries.len());
         for memos in undone.filter(|entry| matches!(entry, Entry::Memos { .. })) {
@@ -75,7 +75,7 @@ impl Draft {
         }
     }
 
-    /// Stages those of the `live` values that differ from the session's, and whose names are `wanted`.
+    /// Stages each `live` value that differs from the saved value and whose name passes `wanted`.
     pub(crate) fn save_state(&mut self, live: &LiveState, wanted: impl Fn(&str) -> bool) {
         let (live, saved) = (live.values(), &self.state.values);
         let changed =

@@ -1,5 +1,4 @@
-//! Edits to history other than appending: inserting context, shortening results and replacing old
-//! messages.
+//! Edits to history other than appending: inserting context, shortening results and replacing old messages.
 
 use std::sync::Arc;
 
@@ -21,7 +20,7 @@ impl State {
         }
         self.tracking.note(message);
         let history = self.history();
-        // An input that is pending stays last, and its recalled records stay directly before it.
+        // An input with no reply yet stays last, and its recalled records stay directly before it.
         let place = match self.open_turn().filter(|turn| turn.pending.is_some()) {
             Some(turn) => history.start_of_last().max(turn.first_message),
             None => history.len(),
@@ -57,7 +56,7 @@ impl State {
         self.prompt.messages.extend(later);
     }
 
-    /// Keeps the oldest `shared` messages, and puts `rest` in place of the others.
+    /// Keeps the oldest `shared` messages, and replaces all later messages as `rest` describes.
     pub(super) fn edit_history(&mut self, shared: usize, rest: &[HistoryEdit]) {
         let (old, history) = (self.history().clone(), &mut self.prompt.messages);
         history.split_off(shared);
@@ -76,7 +75,7 @@ impl State {
         }
     }
 
-    /// Puts `summary`, and then those at the indexes `kept`, in place of the oldest `count` messages.
+    /// Replaces the oldest `count` messages with `summary`, followed by the messages at the indexes `kept`.
     pub(super) fn replace_oldest(
         &mut self,
         count: usize,
@@ -101,20 +100,20 @@ impl State {
         self.lacks_pinned = false;
     }
 
-    /// The pinned messages that history lacks, and that no rule gives again.
+    /// The pinned messages that are missing from history and are not renewed automatically.
     pub(super) fn removed_pinned(&self) -> impl Iterator<Item = &Message> {
         let is_present =
             |pinned: &Message| self.history().iter().any(|message| message.origin == pinned.origin);
         self.pinned.iter().filter(move |pinned| !self.renews(&pinned.origin) && !is_present(pinned))
     }
 
-    /// Whether a message from `origin` is an instruction that the rules give again once it is removed.
+    /// Whether a message from `origin` is an instruction that eve's rules append again after its removal.
     pub(super) fn renews(&self, origin: &Origin) -> bool {
         self.rules.has(EveRule::RenewUserInstructions)
             && matches!(origin, Origin::Instruction { scope: Scope::Static | Scope::Function, .. })
     }
 
-    /// Whether a message from `origin` comes back at once if a summary removes it.
+    /// Whether a message from `origin` is added again immediately if a summary removes it.
     pub(super) fn returns(&self, origin: &Origin, restores_context: bool) -> bool {
         let is_restored =
             matches!(origin, Origin::Instruction { scope, .. } if *scope != Scope::Turn);

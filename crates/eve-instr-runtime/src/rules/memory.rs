@@ -1,4 +1,4 @@
-//! Where recalled records stand in history, and when they leave it.
+//! Where recalled memory records are placed in history, and when they are removed.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -23,7 +23,7 @@ pub(crate) fn set_scope(draft: &mut Draft, slot: &str, scope: Option<MemoryScope
     }
 }
 
-/// Takes away the records of slots that the agent no longer has.
+/// Removes the records of slots that the agent no longer has.
 pub(crate) fn drop_slots_other_than(draft: &mut Draft, slots: &[MemorySlot]) {
     let scopes = draft.state().scopes.clone();
     for gone in scopes.keys().filter(|name| slots.iter().all(|slot| slot.name != **name)) {
@@ -31,7 +31,7 @@ pub(crate) fn drop_slots_other_than(draft: &mut Draft, slots: &[MemorySlot]) {
     }
 }
 
-/// Stages what `records` change. Their ids are unique.
+/// Stages the recalled `records`, split into changed and unchanged. Their ids must be unique.
 pub(crate) fn recall(draft: &mut Draft, slot: &MemorySlot, records: Vec<Record>) {
     let present: HashMap<_, _> = (draft.state().records_of(&slot.name))
         .filter_map(|(_, id, message)| Some((id?, message.text())))
@@ -73,7 +73,7 @@ impl State {
         current.map(|(index, _)| index).collect()
     }
 
-    /// The records that earlier turns recalled and the open one did not, by index, oldest first.
+    /// The indexes of records that earlier turns recalled and the open turn did not, oldest first.
     pub(super) fn stale_records(&self) -> Vec<usize> {
         let Some(turn) = self.open_turn() else { return Vec::new() };
         let current = self.current_records();

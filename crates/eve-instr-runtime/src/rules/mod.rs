@@ -1,7 +1,7 @@
 //! The rules of a session, with no I/O. Time and ids are inputs.
 //!
-//! [`State::apply`] is the only way that state changes, live or on replay. [`opening`] says which turn
-//! a request is for, and [`next`] what that turn does now. The other functions stage what came of an
+//! [`State::apply`] is the only way that state changes, live or on replay. [`opening`] decides which turn a
+//! request is for, and [`next`] decides that turn's next step. The other functions stage the outcome of an
 //! action in a [`Draft`], as the entries to commit.
 
 pub(crate) mod answers;

@@ -17,15 +17,15 @@ use crate::{Error, FinalReply, WaitingCall};
 /// The model and the settings for a turn's next call.
 pub(crate) struct CallSettings {
     pub(crate) model: Arc<ModelProfile>,
-    /// The options of the runtime, the model and the agent, without headers. The turn's options
-    /// override them.
+    /// The options of the runtime, the model and the agent, without headers. The turn's options override
+    /// them.
     pub(crate) options: CallOptions,
     pub(crate) window: WindowSettings,
     pub(crate) max_steps: u32,
 }
 
 impl CallSettings {
-    /// These options, under those of the open turn.
+    /// These options, overridden by the open turn's options.
     pub(crate) fn options_in(&self, state: &State) -> CallOptions {
         let own = state.open_turn().map(|turn| turn.start.options.clone());
         own.unwrap_or_default().over(&self.options)
@@ -51,14 +51,14 @@ pub(crate) enum NextStep {
     Act(Action),
 }
 
-/// Work that only stages entries, which a preview does too.
+/// Work that only stages entries, so a preview can do it too.
 #[derive(Debug)]
 pub(crate) enum StagedWork {
     /// Run the resolvers that begin a turn, and stage its input.
     Start,
-    /// Run the resolvers, and bring the prompt in line with them.
+    /// Run the resolvers, and update the prompt with their results.
     Resolve,
-    /// Show less of these tool results.
+    /// Shorten these tool results.
     Shorten(Vec<Shortening>),
     /// Take the records at these indexes out of history.
     Forget(Vec<usize>),
@@ -77,11 +77,11 @@ pub(crate) enum Action {
     Park(Vec<WaitingCall>),
     /// Replace older history with a summary.
     Summarize(HistoryCut),
-    /// Call the model, with this limit on its reply in place of the usual one.
+    /// Call the model. `reply_limit`, if set, overrides the usual limit on the reply.
     Call { reply_limit: Option<u64> },
     /// Let the agent's memory capture the turn, which has completed.
     Capture,
-    /// Hand over this reply of the completed turn, with the usage of the request.
+    /// Return this reply of the completed turn, once the request's usage is filled in.
     Finish(FinalReply),
     /// End the turn with no reply.
     Fail(Error),

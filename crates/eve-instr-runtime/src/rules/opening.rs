@@ -1,4 +1,4 @@
-//! Which turn a request is for: a new one, one that is carried on, or one that has its reply.
+//! Deciding whether a request starts a new turn, resumes a stored turn, or repeats a stored reply.
 
 use std::sync::Arc;
 
@@ -20,13 +20,13 @@ pub(crate) enum TurnOpening {
 /// The turn that a request runs.
 pub(crate) struct OpenedTurn {
     pub(crate) start: Arc<TurnStart>,
-    /// False for a stored turn that goes on.
+    /// False if a stored turn is resumed.
     pub(crate) is_new: bool,
-    /// The session that this one succeeds, if the turn starts it.
+    /// The session that this session replaces. Set only for the session's first turn.
     pub(crate) predecessor: Option<SessionId>,
 }
 
-/// Decides what `delivery`, whose turn would begin with `new`, means after its `earlier` attempt.
+/// Repeats the reply of the `earlier` attempt, resumes that attempt, or starts a turn with `new`.
 pub(crate) fn deliver(
     draft: &mut Draft,
     session: &SessionId,
@@ -41,7 +41,7 @@ pub(crate) fn deliver(
     }
 }
 
-/// Makes way for a new turn. It closes a turn that was interrupted, and is refused by a parked one.
+/// Prepares a new turn, closing any interrupted turn first. Fails if a turn is parked.
 pub(crate) fn start(
     draft: &mut Draft,
     session: &SessionId,
@@ -56,7 +56,7 @@ pub(crate) fn start(
     }
     let Delivery { predecessor, imported, .. } = delivery;
     if let Some(started) = &state.start {
-        // A repeat of the delivery that started the session may name the same past again.
+        // A repeat of the session's first delivery may give the same predecessor and history again.
         let stored = started.predecessor.as_ref().map(|stored| &stored.id);
         let is_same_predecessor = predecessor.is_none() || predecessor.as_ref() == stored;
         let digest = || History::from_iter(imported.iter().cloned()).digest();
@@ -70,7 +70,7 @@ pub(crate) fn start(
     Ok(OpenedTurn { start, is_new: true, predecessor })
 }
 
-/// Carries on the latest turn, which is reopened if it had failed after a reply.
+/// Resumes the latest turn, reopening it if it failed or was cancelled after a reply.
 pub(crate) fn resume(draft: &mut Draft, session: &SessionId) -> Result<OpenedTurn, Error> {
     draft.state().require_own(session)?;
     if draft.state().is_stranded() {
@@ -80,9 +80,9 @@ pub(crate) fn resume(draft: &mut Draft, session: &SessionId) -> Result<OpenedTur
     Ok(OpenedTurn { start: turn.start.clone(), is_new: false, predecessor: None })
 }
 
-/// Carries on the latest turn only if it is still open. Whoever ended a turn meant it to end.
+/// Resumes the latest turn only if it is still open, so that a deliberate ending is never undone.
 ///
-/// Without its sender's credentials, a turn would reach its model and its tools as someone else.
+/// Refuses a turn that had credentials: without them, its model and tools would run as someone else.
 pub(crate) fn recover(draft: &mut Draft, session: &SessionId) -> Result<OpenedTurn, Error> {
     let state = draft.state();
     match state.open_turn().filter(|_| state.has_runnable_turn()) {

@@ -13,18 +13,18 @@ use serde::de::IgnoredAny;
 use super::{CallSettings, Draft, LocalTurnProgress, State, Toolbox, review, window};
 use crate::{FinalReply, Warning, error::describe_without_urls};
 
-/// Some servers number their calls afresh in each reply. A repeated approval must not match a later
-/// call, so an id is not used again within this many messages.
+/// A call id is not reused within this many messages. Some servers restart their numbering in each reply, and
+/// a repeated approval must not match a later call.
 const RECENT_MESSAGES: usize = 2 * REPLY_TOOL_CALLS;
 const CUT_OFF: &str = "the reply reached its length limit before the arguments were complete. \
     Call again with shorter arguments, or split the work over several calls.";
 
-/// A failed call is worth making again, now that its prompt or its options have changed.
+/// The decision to retry a failed call, now that its prompt or its options have changed.
 pub(crate) struct Retry {
     pub(crate) warning: Option<Warning>,
 }
 
-/// Adds `reply` to history, unless it is of no use. A reply with no calls completes the turn.
+/// Validates `reply` and adds it to history. A reply with no tool calls completes the turn.
 pub(crate) fn accept(
     draft: &mut Draft,
     origin: Origin,
@@ -67,14 +67,14 @@ pub(crate) fn accept(
     Ok(warnings)
 }
 
-/// Some providers refuse input that directly follows a result, so a placeholder reply is added.
+/// Completes the turn with a placeholder reply, as some providers refuse input directly after a result.
 pub(crate) fn complete_with_results(draft: &mut Draft) {
     draft.stage(Entry::Context(Message::new(Origin::Filler, "…")));
     draft.end_turn(Ending::Completed);
 }
 
-/// What a completed turn hands over, given its `last` message. If a tool ended the turn, what the
-/// model wrote beside its call was no reply.
+/// The reply that a completed turn returns, given its `last` message. If a tool ended the turn, the text is
+/// empty: text beside a tool call does not count as a reply.
 pub(super) fn final_reply(turn: &TurnStart, last: Option<&Message>, truncated: bool) -> FinalReply {
     let reply = last.filter(|last| last.origin != Origin::Filler);
     FinalReply {
@@ -92,21 +92,21 @@ pub(crate) fn record_failure(draft: &mut Draft, error: &ModelError) {
     record_waste(draft, error.usage);
 }
 
-/// Records what attempts that failed have used.
+/// Records the token usage of failed attempts.
 pub(crate) fn record_waste(draft: &mut Draft, usage: Option<Usage>) {
     if let Some(usage) = usage {
         draft.stage(Entry::Wasted(usage));
     }
 }
 
-/// Stages what a failed ordinary call shows of its server, and says whether to call again.
+/// Stages what a failed ordinary call reveals about the server, and returns whether to retry.
 pub(crate) fn learn_from(
     draft: &mut Draft,
     error: &ModelError,
     rules: &CallSettings,
     progress: &mut LocalTurnProgress,
 ) -> Option<Retry> {
-    // What the failed call used may have reached the agent's limit, which the resolvers check.
+    // The failed call's usage may have reached the agent's limit, so the resolvers must check it again.
     progress.is_resolved &= error.usage.is_none();
     let options = &draft.state().prompt.options;
     match error.kind {
@@ -133,7 +133,7 @@ pub(crate) fn learn_from(
     }
 }
 
-/// Some servers, llama.cpp among them, refuse an image with status 500.
+/// Whether an attachment may have caused the error. Some servers, such as llama.cpp, refuse images with 500.
 fn may_be_about_a_file(ModelError { kind, status, .. }: &ModelError) -> bool {
     match kind {
         FailureKind::Rejected => *status != Some(404),
@@ -159,7 +159,7 @@ fn check_size(reply: &Message) -> Result<(), String> {
     }
 }
 
-/// A model that is asked for JSON in words often puts a code fence around the JSON.
+/// A model that is asked for JSON only by prompt text often puts a code fence around the JSON.
 fn remove_code_fence(part: &mut Part) {
     if let Part::Text(text) = part
         && let Some(fenced) = text.trim().strip_prefix("```").and_then(|it| it.strip_suffix("```"))

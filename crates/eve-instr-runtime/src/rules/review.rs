@@ -19,15 +19,15 @@ use crate::{
 
 /// The result of reviewing a tool call: a decision, or what is still needed for one.
 pub(crate) enum CallReview<'a> {
-    /// Nothing.
+    /// The review is complete, and the call makes this progress.
     Decided(ToolProgress),
-    /// The answers of the tool's and the agent's policies, for [`verdict`].
+    /// The tool's and the agent's approval policies must be asked. [`verdict`] takes their answers.
     AskPolicies(&'a AgentTool),
-    /// The result to be paged, from history or else from the journal.
+    /// A page of an earlier result must be read, from history or else from the journal.
     ReadResult(PageRequest),
 }
 
-/// `accepts_changed` lets an approved call run on a tool that has changed since it was offered.
+/// Reviews one call. With `accepts_changed`, an approved call may run even if its tool has since changed.
 pub(crate) fn review<'a>(
     state: &State,
     tools: &'a Toolbox,
@@ -70,12 +70,12 @@ pub(crate) fn review<'a>(
             ),
         },
     };
-    // The model is told why a new call did not run. An approval is refused instead, so that it is
-    // not used up.
+    // The model is told why a new call did not run. An approved call returns an error instead, so that the
+    // call keeps waiting and can be approved again.
     if is_approved { Err(error) } else { Ok(CallReview::Decided(told)) }
 }
 
-/// What the strictest of the policies' answers means. `None` is a policy that failed.
+/// Decides a call by the strictest of the policies' answers. `None` stands for a policy that failed.
 pub(crate) fn verdict(
     state: &State,
     open: &OpenCall,
@@ -97,7 +97,7 @@ pub(crate) fn verdict(
             ToolProgress::Started
         }
         Some(Approval::AskOnce) => ToolProgress::Asked { once: true },
-        // The policy might have denied the call, or the tool's code did not load.
+        // A failed policy might have denied the call, so even an approved call must not run.
         None if is_approved => return Err(unavailable(open, "its approval policy failed".into())),
         Some(Approval::Ask) | None => ToolProgress::Asked { once: false },
     })
@@ -115,7 +115,7 @@ pub(super) fn refusal(text: String) -> ToolProgress {
     ToolProgress::Finished(ToolOutput::error(text))
 }
 
-/// The end of a call that gave `output`, which is kept only within the limits.
+/// Finishes a call with `output`, or with an error if `output` exceeds the limits.
 pub(crate) fn finished(mut output: ToolOutput) -> ToolProgress {
     let over = |count, what, limit| {
         refusal(format!(
@@ -124,7 +124,7 @@ pub(crate) fn finished(mut output: ToolOutput) -> ToolProgress {
     };
     (output.whole, output.unread) = (None, None);
     let full_bytes = output.full_output.as_ref().map_or(0, |full| full.as_str().len());
-    // The model is not given it, so losing it is no reason to call the tool failed.
+    // The model never sees the full output, so an oversized one is dropped without failing the call.
     output.full_output.take_if(|_| full_bytes > TOOL_RESULT_BYTES);
     match (output.text.len(), output.attachments.len()) {
         (bytes, _) if bytes > TOOL_RESULT_BYTES => over(bytes, "bytes", TOOL_RESULT_BYTES),

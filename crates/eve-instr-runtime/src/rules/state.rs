@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{Error, Prompt, WaitingCall, builtins::skills::SkillRequest};
 
-/// Cloning it costs the same at any age of the session. A checkpoint is its serialized form.
+/// A session's state, which costs the same to clone at any length. A checkpoint is its serialized form.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct State {
     /// `None` until a turn gets past its resolvers.
@@ -42,7 +42,7 @@ pub(crate) struct State {
     pub(crate) model: Option<Arc<ModelProfile>>,
     /// How many of the oldest messages a model has answered.
     pub(crate) seen: usize,
-    /// The seeds and the user text of session handlers, for restoring.
+    /// Static user instructions and session handlers' user text, kept to restore after a clear or summary.
     pub(crate) pinned: Arc<Vec<Message>>,
     /// Whether a clear or a summary has removed a pinned message.
     pub(super) lacks_pinned: bool,
@@ -55,8 +55,8 @@ pub(crate) struct State {
     pub(crate) deferred_tools: Arc<[ToolSpec]>,
     /// The scope of each memory slot that has one. Only these slots have records in history.
     pub(crate) scopes: Arc<BTreeMap<String, MemoryScope>>,
-    /// The start of the turn that last changed a memory scope, without attachments. A capture runs
-    /// as this turn if a later turn failed before its reply.
+    /// The start of the turn that last changed a memory scope, without attachments. A memory capture uses
+    /// this turn's context if a later turn failed before its reply.
     pub(crate) scoped_by: Option<Arc<TurnStart>>,
     /// Whether the latest turn has completed, and a memory has yet to capture it.
     pub(crate) owes_capture: bool,
@@ -70,7 +70,7 @@ pub(crate) struct State {
     pub(crate) gauge: TokenGauge,
     /// A smaller window that was learned from the model's server since the last clear.
     pub(super) lowered_window: Option<LoweredWindow>,
-    /// Whether it has been reported that system text and tools leave next to no room.
+    /// Whether the warning was given that system text and tools nearly fill the window.
     pub(super) is_crowded: bool,
     pub(crate) turns: u64,
     pub(crate) replies: u64,
@@ -93,14 +93,14 @@ pub(crate) struct SessionStart {
     pub(crate) first_turn: Option<Arc<TurnStart>>,
 }
 
-/// What a fork from before the first turn keeps of its original, until its own first turn.
+/// What a fork made before the first turn inherits from its original. Held until the fork's first turn.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ForkInheritance {
     pub(crate) predecessor: Option<Predecessor>,
     pub(crate) imported: Arc<[Message]>,
 }
 
-/// The session that another replaced.
+/// The earlier session that a session replaced.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Predecessor {
     pub(crate) id: SessionId,
@@ -125,7 +125,7 @@ impl State {
         &self.prompt.messages
     }
 
-    /// A turn that a recording left without an end is not open, since nothing here can carry it on.
+    /// The turn in progress. `None` in a session recorded from eve, whose unfinished turn cannot be resumed.
     pub(crate) fn open_turn(&self) -> Option<&TurnState> {
         self.unended_turn().filter(|_| self.recorded.is_none())
     }
@@ -170,7 +170,7 @@ impl State {
         })
     }
 
-    /// Whether a turn is open, and can go on without an answer.
+    /// Whether a turn is open and can proceed without waiting for an approval or an external result.
     pub(crate) fn has_runnable_turn(&self) -> bool {
         self.open_turn().is_some_and(|turn| {
             turn.is_cancel_requested
@@ -179,7 +179,7 @@ impl State {
         })
     }
 
-    /// Whether the open turn must end, since another process has asked for that.
+    /// Whether another process has asked to cancel the open turn.
     pub(crate) fn is_cancel_requested(&self) -> bool {
         self.open_turn().is_some_and(|turn| turn.is_cancel_requested)
     }
@@ -188,7 +188,7 @@ impl State {
         self.memos.get(source)?.get(&scope)
     }
 
-    /// The model that the session called last, which is unnamed before its first call.
+    /// The model that the session called last, or an unnamed placeholder before the first call.
     pub(crate) fn latest_model(&self) -> Arc<ModelProfile> {
         self.model.clone().unwrap_or_else(|| Arc::new(ModelProfile::new(ModelProfile::UNNAMED)))
     }
@@ -198,8 +198,8 @@ impl State {
         self.gauge.size(self.prompt.tokens())
     }
 
-    /// The user-role instructions that a clear or a summary has removed, and that still apply and do
-    /// not return by themselves.
+    /// The user-role instructions that a clear or a summary has removed, that still apply, and that are not
+    /// renewed automatically.
     pub(crate) fn removed_instructions(&self) -> Vec<Origin> {
         let functions = self.tracking.removed_functions();
         let functions = functions
@@ -208,7 +208,7 @@ impl State {
         self.removed_pinned().map(|message| message.origin.clone()).chain(functions).collect()
     }
 
-    /// Never fails: an entry that makes no sense here, which no release writes, changes nothing.
+    /// Folds `entry` into the state. Never fails: an invalid entry, which no release writes, changes nothing.
     pub(crate) fn apply(&mut self, entry: &Entry) {
         match entry {
             Entry::Deployed(deployment) => {
@@ -412,7 +412,7 @@ impl State {
             }
         }
         open.status = progress.into();
-        // Results join history together, in the order of their calls, however they arrived.
+        // Results join history together, in the order of their calls and not of their arrival.
         self.prompt.messages.extend(turn.take_results(self.rules));
     }
 }

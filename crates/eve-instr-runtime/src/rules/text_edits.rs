@@ -1,12 +1,12 @@
-//! A text as pieces of an older text and new pieces, found in time that follows the texts' lengths.
+//! A linear-time diff, which describes a text as ranges of an older text and added pieces.
 //!
-//! A diff by lines or by fields would store a long string whole, and one by characters is quadratic.
+//! A diff by lines or fields would store a long string whole, and a diff by characters is quadratic.
 
 use std::{cmp::Reverse, collections::HashMap, ops::Range};
 
 use eve_instr_model::{journal::TextEdit, limits::STATE_VALUE_BYTES};
 
-/// The old text is indexed in blocks of this size, and no shorter run is worth naming.
+/// The old text is indexed in blocks of this size. A shorter match is not worth a `Keep` edit.
 const BLOCK: usize = 32;
 
 /// Bytes of the new text that the old text has at `from`.
@@ -15,7 +15,7 @@ struct CopiedBytes {
     from: usize,
 }
 
-/// The edits that make `new` of `old`.
+/// The edits that turn `old` into `new`.
 pub(super) fn between(old: &str, new: &str) -> Vec<TextEdit> {
     let (mut edits, mut done) = (Vec::new(), 0);
     for CopiedBytes { bytes, from } in shared_runs(old.as_bytes(), new.as_bytes()) {
@@ -31,7 +31,7 @@ pub(super) fn between(old: &str, new: &str) -> Vec<TextEdit> {
     edits
 }
 
-/// `None` if an edit names bytes that `old` lacks, or the text grows far past what a value may be.
+/// Applies `edits` to `old`. `None` if a range is invalid, or the text grows far past a value's size limit.
 pub(super) fn apply(old: &str, edits: &[TextEdit]) -> Option<String> {
     edits.iter().try_fold(String::new(), |new, edit| {
         let piece = match edit {
@@ -42,7 +42,7 @@ pub(super) fn apply(old: &str, edits: &[TextEdit]) -> Option<String> {
     })
 }
 
-/// The common start, the runs between, and the common end, in the order of `new`.
+/// The common prefix, the matching runs in the middle, and the common suffix, in the order of `new`.
 fn shared_runs(old: &[u8], new: &[u8]) -> Vec<CopiedBytes> {
     let start = common(old.iter(), new.iter());
     let end = common(old[start..].iter().rev(), new[start..].iter().rev());
@@ -57,7 +57,7 @@ fn shared_runs(old: &[u8], new: &[u8]) -> Vec<CopiedBytes> {
     };
     let (mut runs, mut done) = (vec![CopiedBytes { bytes: 0..start, from: 0 }], start);
     while let Some(first) = (done..new.len()).find_map(run_at) {
-        // In repetitive text the first block that fits is seldom the one that is truly in line.
+        // In repetitive text the first matching block is seldom aligned, so look for a longer match.
         let later = (first.bytes.start + 1..first.bytes.start + BLOCK).filter_map(run_at);
         let farther = later.min_by_key(|run| Reverse(run.bytes.end));
         let CopiedBytes { bytes, from } =

@@ -21,7 +21,7 @@ use crate::{Error, builtins::search};
 #[derive(Clone)]
 pub(crate) struct Toolbox {
     tools: Arc<[Arc<CallableTool>]>,
-    /// Our own tools that are offered whatever the resolvers say, so that the cached prefix stays.
+    /// Built-in tools that are offered whatever the resolvers return, to keep the prompt cache valid.
     built_in: Arc<[ToolSpec]>,
     has_deferred_skills: bool,
     /// The tools that the prompt lists.
@@ -36,8 +36,8 @@ struct CallableTool {
     schema: OnceLock<Result<Schema, SchemaError>>,
 }
 
-/// The digests of schemas that were found valid. Dynamic tools are made anew for each call, and
-/// this spares compiling their schemas each time.
+/// A cache of the digests of valid schemas. Dynamic tools are rebuilt for each call, and the cache avoids
+/// compiling their schemas each time.
 pub(crate) struct ValidSchemas(Mutex<LruCache<Digest, ()>>);
 
 impl Default for ValidSchemas {
@@ -57,8 +57,8 @@ impl Toolbox {
         Self::of(tools, built_in, has_deferred_skills)
     }
 
-    /// Adds the `dynamic` tools. Each replaces a static tool of its name, unless the `rules` let
-    /// that tool win. If two dynamic tools share a name, the first wins.
+    /// Adds the `dynamic` tools. Each replaces a static tool of the same name, unless the `rules` let the
+    /// static tool win. If two dynamic tools share a name, the first wins.
     pub(crate) fn with(&self, dynamic: Tools, has_deferred_skills: bool, rules: EveRules) -> Self {
         if dynamic.is_empty() && has_deferred_skills == self.has_deferred_skills {
             return self.clone();
@@ -150,7 +150,7 @@ impl Toolbox {
         self.tools.iter().map(|callable| &**callable).find(|callable| callable.name() == name)
     }
 
-    /// `None` for a tool that checks its own input.
+    /// The compiled schema of tool `name`. `None` if the tool is unknown or validates its own input.
     fn schema_for(&self, name: &str) -> Option<&Result<Schema, SchemaError>> {
         let callable = self.find(name)?;
         let checks_itself = matches!(&callable.tool, AgentTool::Local(tool) if tool.checks_input());
@@ -189,7 +189,7 @@ pub(crate) fn repair_arguments<S: Borrow<Schema>>(
     call.arguments = if inner.is_some() { search::outer_arguments(name, &filled) } else { filled };
 }
 
-/// Whether `tool` is still the one that was `offered`, so that a call of it may run.
+/// Whether `tool` still matches the spec that was `offered` to the model, so that its call may run.
 pub(crate) fn is_same_tool(tool: &AgentTool, offered: &ToolSpec) -> bool {
     match tool {
         AgentTool::Local(tool) => tool.is_same_as(offered),

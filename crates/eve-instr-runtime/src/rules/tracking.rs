@@ -13,7 +13,7 @@ pub(crate) struct ContextTracking {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     statics: Arc<BTreeMap<Source, LastText>>,
     subjects: Arc<BTreeMap<Subject, LastText>>,
-    /// The digest of each skill's body that is in history, unless a notice has said that it is old.
+    /// The digest of each skill body in history, until the model is told that the skill was edited.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) loaded_skills: Arc<BTreeMap<String, Digest>>,
 }
@@ -27,7 +27,7 @@ pub(super) struct LastText {
 }
 
 impl LastText {
-    /// Whether `text` need not be appended. With `restore`, text that was removed must be.
+    /// Whether `text` was already appended. With `restore`, its message must also still be in history.
     pub(super) fn covers(self, text: &str, restore: bool) -> bool {
         (self.in_history || !restore) && self.digest == Digest::of(text)
     }
@@ -74,8 +74,8 @@ impl ContextTracking {
         Arc::make_mut(&mut self.functions).remove(source);
     }
 
-    /// Works out what is left in the first `count` messages. History loses its oldest first, so if
-    /// any message of an instruction or a subject is left, its latest is.
+    /// Recomputes which tracked texts remain in the first `count` messages. The oldest messages are removed
+    /// first, so if any message of an instruction or a subject remains, its latest message does too.
     pub(super) fn recount(&mut self, history: &History, count: usize) {
         let bodies = skills::bodies_in(history, 0..count);
         Arc::make_mut(&mut self.loaded_skills)

@@ -20,7 +20,7 @@ pub(crate) struct TurnState {
     pub(crate) start: Arc<TurnStart>,
     /// Where in history the turn's messages begin.
     pub(crate) first_message: usize,
-    /// The tracking to restore if the turn is withdrawn. The first reply clears it.
+    /// The tracking to restore if the turn ends with no reply and so leaves history. `None` after a reply.
     pub(super) pending: Option<ContextTracking>,
     /// Whether the model has replied, which makes the turn's input permanent.
     pub(crate) has_reply: bool,
@@ -32,15 +32,14 @@ pub(crate) struct TurnState {
     pub(super) is_cancel_requested: bool,
     /// Whether the latest reply stopped at a limit on its length.
     pub(super) is_truncated: bool,
-    /// Whether the results of the latest reply are the whole answer.
+    /// Whether the latest reply's tool results end the turn, with no further model call.
     pub(super) is_answered_by_tools: bool,
-    /// The session's values when the turn began and at its latest reply, for resolvers that run again.
+    /// The state values at the turn's start and at its latest reply, for resolvers that run again.
     pub(crate) values_at_start: StateValues,
     pub(crate) values_at_reply: StateValues,
     /// For each slot, the ids of records already in history that this turn recalled again.
     pub(super) recalled_again: Arc<BTreeMap<String, BTreeSet<String>>>,
-    /// The call that a person must approve for the session to pass its usage limit. No model sees
-    /// this call.
+    /// The call that a person must approve for the session to pass its usage limit. No model sees this call.
     pub(super) request_to_continue: Option<ToolCall>,
 }
 
@@ -70,7 +69,7 @@ impl CallStatus {
         matches!(self, Self::Proposed | Self::Approved)
     }
 
-    /// Whether the call has yet to be reviewed, or approved.
+    /// Whether the call has yet to be started or refused.
     pub(crate) fn is_undecided(&self) -> bool {
         matches!(self, Self::Proposed | Self::Asked { .. } | Self::Approved)
     }
@@ -85,7 +84,7 @@ impl From<&ToolProgress> for CallStatus {
         match progress {
             ToolProgress::Asked { once } => Self::Asked { once: *once },
             ToolProgress::Decided { approved: true, .. } => Self::Approved,
-            // Its result follows in the same commit.
+            // A denied call's result follows in the same commit, so this status is only transient.
             ToolProgress::Decided { approved: false, .. } => Self::Proposed,
             ToolProgress::Started => Self::Started,
             ToolProgress::Delegated => Self::Delegated,
@@ -140,7 +139,7 @@ impl TurnState {
             .collect()
     }
 
-    /// The id holds the count of `replies`, so that an earlier approval cannot match this request.
+    /// Asks to pass the usage limit. The id includes `replies`, so an earlier approval cannot match it.
     pub(super) fn ask_to_continue(&mut self, view: &View, replies: u64) {
         let usage =
             serde_json::json!({ "total": view.usage, "sinceApproval": view.usage_since_approval });

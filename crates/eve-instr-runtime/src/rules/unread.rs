@@ -1,7 +1,7 @@
 //! Large tool results that a state leaves in the journal, so that a session opens without reading them.
 //!
-//! History leaves out the whole text of a result that is shortened, and the view leaves out the
-//! result itself. No prompt depends on either.
+//! History omits the original text of a shortened result, and the view omits the result itself. No prompt
+//! depends on the omitted data.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -17,7 +17,7 @@ use eve_instr_model::{
 
 use super::State;
 
-/// A smaller result costs less to keep than to find again.
+/// A result under this size stays in the state, since that costs less than reading the journal again.
 const LARGE_BYTES: usize = 32 << 10;
 
 /// The digests of results that are to be read from the journal.
@@ -25,13 +25,13 @@ pub(crate) type WantedResults = HashSet<Digest>;
 /// The text and the full output of results, by their digests.
 pub(crate) type FoundResults = HashMap<Digest, (Arc<str>, Option<JsonText>)>;
 
-/// Whether `entry` hides so much of a result that the state can then leave that result out.
+/// Whether `entry` shortens a result by so much that the state can then omit the original text.
 pub(crate) fn hides_much(entry: &Entry) -> bool {
     matches!(entry, Entry::Shortened(cuts) if cuts.iter().any(|cut| cut.omitted.len() >= LARGE_BYTES))
 }
 
-/// Moves each digest that `stored` answers from `wanted` to `found`. History knows a result by its
-/// text, and the view by its text and its full output.
+/// Moves each digest that matches `stored` from `wanted` to `found`. History's digest covers only a result's
+/// text, while the view's digest also covers its full output.
 pub(crate) fn take_if_wanted(
     stored: &ToolOutput,
     wanted: &mut WantedResults,
@@ -57,7 +57,7 @@ fn unread(text: &str, full_output: Option<&JsonText>) -> Option<Box<UnreadResult
 impl State {
     pub(crate) fn leave_out_large_results(&mut self) {
         self.replace_results(|output| {
-            // A refused file is taken out with no chance to read the journal first.
+            // A result with files keeps its text: `learn_from` may shorten it, and cannot read the journal.
             let whole = output.whole.as_ref().filter(|_| output.attachments.is_empty())?;
             let unread = unread(whole, None)?;
             let mut output = output.clone();
@@ -72,7 +72,7 @@ impl State {
         });
     }
 
-    /// All that history and the view have left out.
+    /// The digests of all results that history and the view have omitted.
     pub(crate) fn unread_results(&self) -> WantedResults {
         self.history().iter().filter_map(unread_digest).chain(unread_in(&self.view)).collect()
     }
@@ -95,7 +95,7 @@ impl State {
         fill_in_view(&mut self.view, found);
     }
 
-    /// Replaces each result in history for which `replacement` gives another.
+    /// Replaces each result in history for which `replacement` returns `Some`.
     fn replace_results(&mut self, replacement: impl Fn(&ToolOutput) -> Option<ToolOutput>) {
         let replaced = |(index, message): (usize, &Message)| {
             Some((index, replacement(message.tool_result()?.1)?))

@@ -1,4 +1,4 @@
-//! How a change to the session's state is stored, so that a value that grows is not written again.
+//! Storing changes to state values as edits, so that a growing value is not written whole each time.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -10,8 +10,8 @@ use eve_instr_model::{
 
 use super::text_edits;
 
-/// A change of state as edits to the `saved` values, if the edits take under half the room. Any
-/// other entry is returned as it is.
+/// Converts a `StateChanged` entry to edits of the `saved` values, if the edits are under half its size. Any
+/// other entry is returned unchanged.
 pub(super) fn shortest(entry: Entry, saved: &StateValues) -> Entry {
     let Entry::StateChanged(changed) = &entry else { return entry };
     let edit = |(name, new): (&String, &JsonText)| {
@@ -28,8 +28,8 @@ pub(super) fn shortest(entry: Entry, saved: &StateValues) -> Entry {
     if edits_size < whole_size / 2 { Entry::StateEdited(edited) } else { entry }
 }
 
-/// If `entry` is a change of state, makes the change and returns the new values. An edit that does not
-/// fit its value, which no release writes, is ignored.
+/// If `entry` changes state, applies it and returns the changed values. An edit that does not match its value
+/// is ignored; no release writes such an edit.
 pub(crate) fn apply(values: &mut StateValues, entry: &Entry) -> Option<BTreeMap<String, JsonText>> {
     let edit = |(name, edits): (&String, &Vec<TextEdit>)| {
         let old = values.get(name).map_or("", JsonText::as_str);

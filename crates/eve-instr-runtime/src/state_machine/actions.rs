@@ -5,7 +5,7 @@ use proptest::{collection::vec, option, prelude::*, sample::select};
 
 #[derive(Debug, Clone)]
 pub(super) enum TestAction {
-    /// Ids are few, so many of these are redeliveries.
+    /// There are few ids, so many deliveries are redeliveries.
     Deliver {
         id: Option<u8>,
         moves: Vec<StepChoice>,
@@ -18,13 +18,13 @@ pub(super) enum TestAction {
     Deploy(u8),
     Clear,
     Compact,
-    /// The process is replaced by one with nothing in memory.
+    /// The process restarts, with nothing in memory.
     Reopen,
-    /// Another process takes over, whose memory of the session is out of date.
+    /// Another process takes over, with a stale cache of the session.
     Switch,
 }
 
-/// How to take the turn's next step, whichever kind it is. A turn out of moves crashes.
+/// How to take the turn's next step, whether model or tools. A turn that runs out of `moves` crashes.
 #[derive(Debug, Clone)]
 pub(super) struct StepChoice {
     pub(super) model: ModelBehavior,
@@ -44,7 +44,7 @@ pub(super) enum ModelBehavior {
 #[derive(Debug, Clone, Copy)]
 pub(super) enum ToolBehavior {
     Run,
-    /// The results come last call first, while earlier ones are being committed.
+    /// Results arrive in reverse call order, some while earlier results are being committed.
     RunInReverse,
     CrashAfterOneResult,
     /// The agent's tools run and update state, but only the first gets to finish.
@@ -53,7 +53,7 @@ pub(super) enum ToolBehavior {
     Cancel,
 }
 
-/// What the agent's resolvers and the summariser find when they next run.
+/// The values that the agent's resolvers and the summariser read when they next run.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct ResolverInputs {
     pub(super) function: Option<(Role, u8)>,

@@ -1,4 +1,4 @@
-//! Does each action to the runtime and to the oracle, and compares them.
+//! Applies each action to both the runtime and the oracle, and compares their results.
 
 use std::sync::Arc;
 
@@ -143,7 +143,7 @@ impl Harness {
         (self.oracle.inputs, self.oracle.tick) = (inputs, facts.tick);
     }
 
-    /// Copies what is new to the store without checkpoints, and tells the oracle of any compaction.
+    /// Copies new commits to `journal`, without checkpoints, and tells the oracle of any compaction.
     async fn copy_commits(&mut self) {
         let key = session(&self.runtimes[0]).key;
         for record in self.store.read(&key, self.copied.number + 1..u64::MAX).await.unwrap() {

@@ -1,4 +1,4 @@
-//! Random lives of a session, each checked step by step against an independent model of the rules.
+//! Random sequences of actions on a session, checked step by step against an independent oracle.
 //!
 //! It is a unit test because it compares whole states, which are private.
 

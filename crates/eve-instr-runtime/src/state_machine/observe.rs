@@ -5,7 +5,7 @@ use eve_instr_model::{History, Message, Origin, Part};
 use super::oracle::ExpectedStep;
 use crate::{Error, Outcome, Step};
 
-/// `None` is a crash.
+/// Converts a step's outcome. `None` stands for a crash.
 pub(super) fn next(step: Option<&Result<Step, Error>>) -> ExpectedStep {
     match step {
         Some(Ok(Step::Model(step))) => ExpectedStep::Model {

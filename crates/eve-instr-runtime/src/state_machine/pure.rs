@@ -1,5 +1,5 @@
-//! The rules alone, with no executor, store or clock: replies that call several tools, whose answers
-//! come in any order, between crashes.
+//! Tests the rules with no executor, store or clock. Replies call several tools, answers arrive in any order,
+//! and crashes come in between.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -21,14 +21,14 @@ use crate::{
     },
 };
 
-/// What the test did to one call, from which its result follows.
+/// What the test did to one call, which determines the call's expected result.
 #[derive(Default)]
 struct ExpectedCall {
     is_invalid: bool,
     was_asked: bool,
     is_approved: bool,
     runs: u32,
-    /// A part of the result that it must end with.
+    /// Text that the call's final result must contain.
     result: Option<&'static str>,
 }
 
@@ -156,7 +156,7 @@ impl SessionSimulation {
                 }
                 match review::verdict(state, open, vec![answer]) {
                     Ok(progress) => progress,
-                    // The approval is refused, and is given again.
+                    // The policy failed, so the approved call is reviewed again.
                     Err(_) => return assert!(fate.is_approved),
                 }
             }
@@ -211,7 +211,7 @@ impl SessionSimulation {
         assert!(self.draft.state().call_awaiting(&answer).is_err(), "an answer counts once");
     }
 
-    /// Another process takes over, with nothing but the journal.
+    /// Simulates a crash: another process takes over, with nothing but the journal.
     fn crash(&mut self) {
         self.journal.extend(self.draft.take());
         let mut state = State::default();
@@ -221,7 +221,7 @@ impl SessionSimulation {
         self.draft.settle_interrupted_tools();
     }
 
-    /// Each call so far has its own result, in the order of the calls.
+    /// Asserts that each call so far has its own result, in the order of the calls.
     fn check_results<'a>(&self, messages: impl Iterator<Item = &'a Message>) {
         let results: Vec<_> = messages.filter_map(Message::tool_result).collect();
         assert_eq!(results.len(), self.fates.len());

@@ -20,13 +20,13 @@ static TALLY: StateKey<usize> = StateKey::new("tally", || 0);
 #[derive(Default)]
 pub(super) struct WorldState {
     pub(super) inputs: ResolverInputs,
-    /// Counts steps. Text that carries it shows when it was made.
+    /// Counts steps. Generated text includes the tick, which shows when that text was made.
     pub(super) tick: u32,
     /// Every prompt that a model was given, summary calls too.
     pub(super) prompts: Vec<Prompt>,
     /// The id of each tool call that ran.
     pub(super) runs: Vec<String>,
-    /// While this is set, no other call finishes.
+    /// If set, the id of the only tool call that finishes. All other calls hang.
     pub(super) only_finisher: Option<String>,
 }
 
@@ -34,7 +34,7 @@ pub(super) struct WorldState {
 pub(super) struct FakeWorld(pub(super) Arc<Mutex<WorldState>>);
 
 impl FakeWorld {
-    /// The dynamic tools differ in each version, and `even` is offered only while the tally is.
+    /// Builds the agent. Its dynamic tools differ by `version`, and `even` is offered only on an even tally.
     pub(super) fn agent(&self, version: u8) -> Agent {
         let [session_text, session_note, turn, function, memo, skills, tools, scope] =
             std::array::from_fn(|_| self.clone());
@@ -91,7 +91,7 @@ impl FakeWorld {
             .unwrap()
     }
 
-    /// Fails if `scope` is the one that is failing, which [`Scope::Static`] never is.
+    /// Returns the inputs and the tick, or fails if `scope` is set to fail. [`Scope::Static`] never fails.
     fn read(&self, scope: Scope) -> Result<(ResolverInputs, u32), BoxError> {
         let WorldState { inputs, tick, .. } = *self.0.lock();
         if inputs.failing == Some(scope) { Err("down".into()) } else { Ok((inputs, tick)) }
@@ -113,7 +113,7 @@ impl FakeWorld {
 
 #[async_trait]
 impl MemoryProvider for FakeWorld {
-    /// The text names no scope, so that only the rules keep one scope's record from another.
+    /// The record's text omits its scope, so only the runtime's rules keep the scopes' records apart.
     async fn recall(&self, _: &Memory, _: Context) -> Result<Vec<Record>, BoxError> {
         let memory = self.read(Scope::Static)?.0.memory;
         Ok(Vec::from_iter(memory.map(|(_, value)| Record::keyed("id", format!("record {value}")))))

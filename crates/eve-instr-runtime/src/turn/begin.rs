@@ -1,4 +1,4 @@
-//! The ways into a turn: a delivery, resuming or recovering the latest turn, and a preview.
+//! The entry points of a turn: a delivery, resuming or recovering the latest turn, and a preview.
 
 use eve_instr_model::{SessionId, journal::TurnStart};
 
@@ -47,7 +47,7 @@ pub(crate) async fn begin(
     .await
 }
 
-/// Runs the stored turn that `choose` picks once the session is held.
+/// Locks the session, and then runs the stored turn that `choose` picks.
 pub(crate) async fn carry_on(
     session: &Session,
     ticket: QueueTicket,

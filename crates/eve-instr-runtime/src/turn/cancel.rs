@@ -9,14 +9,14 @@ use crate::{
     journal::{SessionLog, SessionWatch},
 };
 
-/// Ends the open turn itself if nobody holds the session, and otherwise asks the holder to end it.
+/// Ends the open turn directly if the session is unlocked, and otherwise asks the lock's holder to end it.
 pub(crate) async fn cancel(session: &Session) -> Result<bool, Error> {
     let (started, limit) = (Instant::now(), session.shared.options.lock_timeout());
     let mut watch = SessionWatch::new(session.journal(), &session.key);
     // The number of the turn that was found open. A later turn is left alone.
     let mut target = None;
     while started.elapsed() <= limit {
-        // A request that is queued in this runtime counts as the holder.
+        // A request that is queued in this runtime counts as holding the lock.
         let lock = match session.shared.queues.has_requests(&session.key) {
             true => None,
             false => session.journal().try_lock(&session.key).await?,
@@ -40,11 +40,11 @@ pub(crate) async fn cancel(session: &Session) -> Result<bool, Error> {
             lock.release().await;
         }
         match (committed, outcome) {
-            // The turn has moved on meanwhile, so it is looked at again.
+            // Another writer committed first, so read the session again.
             (Err(Error::Store(StoreError::Conflict { .. })), _) => {}
             (Err(error), _) => return Err(error),
             (Ok(()), Some(was_cancelled)) => return Ok(was_cancelled),
-            // With no open turn, the holder may be running the resolvers that start one.
+            // Wait for the lock's holder. If no turn is open, its resolvers may be about to start a turn.
             (Ok(()), None) => watch.pause().await,
         }
     }

@@ -1,4 +1,4 @@
-//! Finding the model for the next call, after the resolvers of a dynamic one have run.
+//! Running a dynamic model's resolvers, and finding the model for the next call.
 
 use eve_instr_model::{BoxError, Dynamic, ModelSelection, Scope, limits::ID_BYTES};
 
@@ -42,7 +42,7 @@ impl ResolverRunner {
         }
     }
 
-    /// Asks the source of models for what the agent wants now, unless this turn has that model.
+    /// Looks up the model that the agent now selects, unless this turn already has that model.
     pub(super) async fn find_model(&mut self, state: &State) -> Result<(), Error> {
         let models = self.models();
         let selection = models.selection(state);

@@ -52,7 +52,7 @@ impl ResolverRunner {
         Ok(())
     }
 
-    /// All dynamic tools in order of precedence: of two with one name, the first is used.
+    /// All dynamic tools in order of precedence: if two tools share a name, the first is used.
     pub(super) fn in_order(&self, for_call: Vec<(Source, Tools)>) -> Tools {
         let mut for_call = BTreeMap::from_iter(for_call);
         let mut all = Tools::new();

@@ -25,7 +25,7 @@ pub(crate) async fn compact_on_request(log: &mut SessionLog) -> Result<Option<Co
     let (session, observer) = (log.session.clone(), &TurnObserver::default());
     let deployment = &session.deployment();
     let models = SessionModels { session: &session, agent: &deployment.agent };
-    // A dynamic model may have chosen nothing yet, as after a deployment that added it.
+    // A dynamic model may have no selection yet, for example if the latest deployment added it.
     let selection = models.selection(log.state()).unwrap_or_else(|| models.latest(log.state()));
     let model = &models.find(&selection, &observer.cancellation).await?;
     log.capture_before_summary(deployment.clone()).await?;
@@ -39,7 +39,7 @@ pub(crate) async fn compact_on_request(log: &mut SessionLog) -> Result<Option<Co
     compacted
 }
 
-/// Each summary call is committed before it is made. The outcome is only staged.
+/// Runs a compaction. Each summary call is committed before it is made, but the outcome is only staged.
 pub(super) struct Compactor<'a> {
     pub(super) log: &'a mut SessionLog,
     pub(super) observer: &'a TurnObserver,
@@ -52,8 +52,7 @@ pub(super) struct Compactor<'a> {
 }
 
 impl Compactor<'_> {
-    /// Summarises the messages of `cut`, and keeps the summary only if the prompt is smaller after
-    /// `refill`.
+    /// Summarises the messages of `cut`, and keeps the summary only if the prompt is smaller after `refill`.
     pub(super) async fn automatic(
         mut self,
         cut: HistoryCut,
@@ -131,8 +130,8 @@ impl Compactor<'_> {
         }
     }
 
-    /// A summary holds the same data as the turn, so the turn's privacy options apply to it. Headers
-    /// and body fields are meant for one server, and go to no other.
+    /// The options of a summary call. It sends the same data as the turn, so the turn's privacy options
+    /// apply. Headers and body fields are specific to a server, so they carry over only to the same client.
     fn options(&self, summarizer: &Model) -> CallOptions {
         let ordinary = self.rules.options_in(self.log.state());
         let mut options = CallOptions::default();

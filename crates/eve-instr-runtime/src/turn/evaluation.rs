@@ -20,7 +20,7 @@ use crate::{
     rules::{Draft, State},
 };
 
-/// The session as the resolvers that run together see it.
+/// The snapshot of the session that concurrent resolvers share.
 #[derive(Clone)]
 pub(super) struct ResolverSnapshot {
     pub(super) facts: Arc<TurnFacts>,
@@ -31,12 +31,11 @@ pub(super) struct ResolverSnapshot {
 /// One resolver's result, with the context that holds its memos.
 pub(super) type ResolverOutput<T> = (Context, Result<T, CodeFailure>);
 
-/// Refuses a value that a resolver may not give.
+/// Validates a resolver's return value.
 pub(super) type OutputCheck<T> = fn(&T) -> Result<(), BoxError>;
 
 impl ResolverSnapshot {
-    /// A snapshot for a resolver that runs again. It reads these state values, and its updates are
-    /// discarded.
+    /// A snapshot for a resolver that runs again. It reads these state values, and its updates are discarded.
     pub(super) fn replaying(mut self, values: StateValues) -> Self {
         self.step.state = LiveState::new(values);
         self
@@ -101,7 +100,7 @@ impl ResolverRunner {
         ))
     }
 
-    /// Runs the resolvers that `definitions` have for `scope`, side by side.
+    /// Concurrently runs the resolvers that `definitions` have for `scope`.
     pub(super) fn run_all<'a, T: 'static>(
         &'a self,
         state: &State,

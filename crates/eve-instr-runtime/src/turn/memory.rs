@@ -1,6 +1,6 @@
 //! Running the scopes and providers of an agent's memory slots.
 //!
-//! None of this code has saved memos, which would carry what it read in one scope into the next.
+//! Memos are not saved here, because a memo would leak data from one memory scope into the next.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -33,7 +33,7 @@ type MemoryOperation<'a, T> = &'a (
     );
 
 impl ResolverRunner {
-    /// Fixes each slot's scope for the turn that has just started, and stages what it recalls.
+    /// Resolves each slot's scope for the turn that has just started, and stages the recalled records.
     pub(super) async fn recall(&self, draft: &mut Draft) -> Result<(), Error> {
         let slots = self.deployment.agent.memory();
         memory::drop_slots_other_than(draft, slots);
@@ -127,7 +127,7 @@ impl ResolverRunner {
         }
     }
 
-    /// Lets each provider capture the turn that has completed. If that is cancelled, it stays owed.
+    /// Lets each provider capture the completed turn. A cancelled capture stays pending, to run again later.
     pub(super) async fn capture_turn(&self, draft: &mut Draft, observer: &TurnObserver) {
         let failures = self.capture(draft, Capture::TurnCompleted).await;
         if failures.iter().all(|(_, failure)| !matches!(failure, CodeFailure::Cancelled)) {
@@ -142,7 +142,7 @@ impl ResolverRunner {
         }
     }
 
-    /// Returns the slots whose providers failed.
+    /// Runs each provider's capture, and returns the slots whose providers failed.
     async fn capture(&self, draft: &mut Draft, when: Capture) -> Vec<(String, CodeFailure)> {
         let state = draft.state();
         if state.scopes.is_empty() {
@@ -161,7 +161,7 @@ impl ResolverRunner {
         failed.map(|(slot, failure)| (slot.name.clone(), failure)).collect()
     }
 
-    /// Runs `operation` for each of `slots` that has a scope, side by side.
+    /// Concurrently runs `operation` for each of `slots` that has a scope.
     async fn operate<'a, T>(
         &self,
         state: &State,
@@ -189,7 +189,7 @@ impl ResolverRunner {
 }
 
 impl SessionLog {
-    /// Runs the capture that a crash or a cancellation has left owed, if there is one, and stores that.
+    /// Runs and commits the capture that a crash or a cancellation left pending, if there is one.
     pub(crate) async fn capture_what_is_owed(
         &mut self,
         observer: &TurnObserver,
@@ -217,7 +217,7 @@ impl SessionLog {
         }
     }
 
-    /// What runs providers between turns, as of the latest turn that had their scopes.
+    /// A runner for captures between turns, with the context of the latest turn that resolved the scopes.
     async fn for_capture(
         &mut self,
         deployment: Arc<Deployment>,

@@ -1,5 +1,5 @@
-//! The only interpreter of the rules. It runs resolvers, models and tools, stages what came of them,
-//! and asks the rules what is next.
+//! The driver that carries out the decisions of `rules`. It runs resolvers, models and tools, stages their
+//! results, and asks the rules for the next step.
 
 mod begin;
 mod call;

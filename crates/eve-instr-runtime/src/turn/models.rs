@@ -1,4 +1,4 @@
-//! Asking a session's source of models for the model of a call, or of a summary.
+//! Looking up the model for an ordinary call or a summary in the session's `ModelSource`.
 
 use eve_instr_model::{
     Agent, CancellationToken, Dynamic, Headers, JsonText, ModelProfile, ModelSelection,
@@ -29,7 +29,7 @@ impl<'a> SessionModels<'a> {
         self.agent.dynamic_model().filter(|_| !is_fixed)
     }
 
-    /// What the agent asks for in this state. `None` while a dynamic model has not been chosen.
+    /// The model that the agent selects in this state. `None` while a dynamic model has not been chosen.
     pub(super) fn selection(self, state: &State) -> Option<ModelSelection> {
         let settings = self.agent.settings();
         let named = || settings.model.as_deref().map(ModelSelection::from);
@@ -68,8 +68,8 @@ impl<'a> SessionModels<'a> {
         })
     }
 
-    /// What writes the summaries of a session on `model`. Only the source that gave `model` is
-    /// asked for another, so a tenant's history goes to no model that is not meant for that tenant.
+    /// The model that summarises for a session on `model`. It comes from the same source as `model`, so a
+    /// tenant's history never goes to a model that is not meant for that tenant.
     pub(super) async fn summarizer(
         self,
         model: &Model,
@@ -82,7 +82,7 @@ impl<'a> SessionModels<'a> {
         }
     }
 
-    /// The terms of calls to `model`. The program overrules the agent, which overrules the table of
+    /// The settings for calls to `model`. The program overrides the agent, which overrides the table of
     /// models.
     pub(super) fn rules(self, model: &Model, selection: &ModelSelection) -> CallSettings {
         let Session { shared, context_window, .. } = self.session;

@@ -39,7 +39,7 @@ impl TurnObserver {
         }
     }
 
-    /// Also logs each warning, since a program need not read the events.
+    /// Sends each warning as an event and also logs it, since a program need not read the events.
     pub(super) fn warn(&self, warnings: impl IntoIterator<Item = Warning>) {
         for warning in warnings {
             tracing::warn!("{warning}");

@@ -34,12 +34,12 @@ const USAGE_LIMIT: &str = "usage limit";
 /// Runs an agent's resolvers for one turn, and holds the model, tools and skills that they chose.
 pub(crate) struct ResolverRunner {
     pub(crate) deployment: Arc<Deployment>,
-    /// The model, its rules, the tools and the skills follow what resolvers chose for the latest call.
+    /// `model`, `rules`, `tools` and `skills` hold what the resolvers chose for the latest call.
     pub(crate) model: Model,
     pub(crate) rules: CallSettings,
     pub(super) tools: Toolbox,
     pub(super) skills: SkillSet,
-    /// The selection for which `model` was found, once the source of models has been asked.
+    /// The selection that `model` was looked up with. `None` before the first lookup.
     pub(super) selection: Option<ModelSelection>,
     pub(super) lasting_tools: Option<TurnTools>,
     pub(super) live_state: LiveState,
@@ -52,7 +52,7 @@ pub(crate) struct ResolverRunner {
     _admission: Option<Box<dyn Any + Send + Sync>>,
 }
 
-/// The turn that an [`ResolverRunner`] serves.
+/// The turn that a [`ResolverRunner`] serves.
 pub(crate) struct TurnSetup {
     pub(crate) deployment: Arc<Deployment>,
     pub(crate) start: Arc<TurnStart>,
@@ -64,7 +64,7 @@ pub(crate) struct TurnSetup {
 }
 
 impl ResolverRunner {
-    /// Waits until the agent has room for one more turn.
+    /// Creates the runner, after waiting until the agent's gate admits one more turn.
     pub(crate) async fn admit(
         session: &Session,
         state: &State,
@@ -90,7 +90,7 @@ impl ResolverRunner {
                 (start.caller.clone(), predecessor.or_else(|| state.inherited.predecessor.clone()))
             }
         };
-        // Until a model is found, the agent's code sees the one that the session called last.
+        // Until a model is found, the agent's code sees the model that the session called last.
         let model = Model::from(Arc::unwrap_or_clone(state.latest_model()));
         let models = SessionModels { session, agent: &deployment.agent };
         let facts = TurnFacts {
@@ -188,8 +188,7 @@ impl ResolverRunner {
         Ok(resolved)
     }
 
-    /// Rebuilds the tools and skills of the latest model call, whose tool calls another process left
-    /// open.
+    /// Rebuilds the tools and skills of the latest model call, whose tool calls another process left open.
     pub(super) async fn restore_offer(&mut self, draft: &mut Draft) -> Result<(), Error> {
         self.make_lasting_tools(draft, false).await?;
         let state = draft.state();

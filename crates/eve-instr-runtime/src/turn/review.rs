@@ -17,8 +17,8 @@ use crate::{
 };
 
 impl Turn {
-    /// Stages `answers`, and the start of each call that they approve. After an error nothing may be
-    /// committed, so that the calls keep waiting.
+    /// Stages `answers`, and the start of each call that they approve. After an error the caller must not
+    /// commit, so that the calls keep waiting.
     pub(super) async fn take_answers(&mut self, answers: Vec<Answer>) -> Result<(), Error> {
         self.log.draft.settle_interrupted_tools();
         if self.log.state().calls_that(CallStatus::is_undecided).next().is_some() {
@@ -125,7 +125,7 @@ impl Turn {
         }
     }
 
-    /// Reads the journal only for a result that history lacks. A summary may have replaced it.
+    /// Reads a page of a result. Falls back to the journal if history lacks the result, as after a summary.
     async fn read_page(&mut self, page: PageRequest) -> Result<ToolProgress, Error> {
         let mut whole = window::whole_result(self.log.state(), &page.call);
         if whole.is_none() {
@@ -168,8 +168,7 @@ impl Turn {
         }
     }
 
-    /// Passes a tool's whole error to the program's hook. The log gets no text, which could hold a
-    /// secret.
+    /// Passes a tool's whole error to the program's hook. The log gets no text, which could hold a secret.
     pub(super) fn report(&self, call: &ToolCall, in_policy: bool, error: BoxError) {
         tracing::warn!(tool = call.name, in_policy, "a tool failed");
         let session = &self.log.session;

@@ -1,4 +1,4 @@
-//! The spans of the OpenTelemetry GenAI conventions. None holds text from a prompt or an error.
+//! The spans of the OpenTelemetry GenAI conventions. No span holds text from a prompt or an error.
 //!
 //! Fields that begin with `otel.` set a span's name, kind and status in tracing-opentelemetry.
 
@@ -9,7 +9,7 @@ use tracing::{Instrument, Span, field::Empty};
 
 use crate::{Error, Session, providers};
 
-/// A span with the fields that all three kinds have.
+/// A span with the fields that `invoke_agent`, `chat` and `execute_tool` spans share.
 macro_rules! gen_ai_span {
     ($parent:expr, $operation:literal, $session:expr, $($fields:tt)*) => {
         tracing::info_span!(
@@ -101,12 +101,12 @@ pub(super) fn record_error(span: &Span, error_type: &str) {
     span.record("otel.status_code", "error").record("error.type", error_type);
 }
 
-/// OpenTelemetry has no unsigned integers, and would export one as a string.
+/// OpenTelemetry has no unsigned integers, and would export a `u64` as a string.
 fn integer(count: u64) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
 }
 
-/// The provider as the conventions spell it, and the model's name there.
+/// The provider's name as the conventions spell it, and the model's name at that provider.
 fn provider_and_name(id: &str) -> (&str, &str) {
     match providers::provider_and_name(id) {
         ("", name) => ("unknown", name),

@@ -36,7 +36,7 @@ pub(crate) struct Turn {
     imported: Vec<Message>,
     /// The call whose result the model last paged through from the journal, with that result's text.
     pub(super) paged: Option<(String, Option<Arc<str>>)>,
-    /// A preview has no lock, and commits nothing.
+    /// The session's lock. `None` for a preview, which commits nothing.
     held: Option<HeldLock>,
 }
 
@@ -70,7 +70,7 @@ impl Turn {
         self
     }
 
-    /// Runs the turn. A stored one first takes `answers`, and nothing is stored if any is refused.
+    /// Runs the turn. A resumed turn first applies `answers`, and stores nothing if any answer is refused.
     pub(super) async fn run(mut self: Box<Self>, answers: Vec<Answer>) -> Result<Step, Error> {
         if !self.progress.is_new {
             if let Err(refusal) = self.take_answers(answers).await {
@@ -89,12 +89,12 @@ impl Turn {
         spans::within(self.observer.span.clone(), step(self))
     }
 
-    /// Does what the rules say, until that takes a model, a tool or a person.
+    /// Runs the steps that the rules decide, until the turn ends or needs a model, a tool or a person.
     pub(crate) async fn advance(mut self: Box<Self>) -> Result<Step, Error> {
         loop {
             let action = self.prepare().await;
-            // The agent's code may hang or crash, so what led to it is stored first. A commit may
-            // also come upon a request to cancel.
+            // The agent's code may hang or crash, so the staged entries are committed before it runs. The
+            // commit may also discover a request to cancel.
             let commits_first = match &action {
                 Ok(Action::Review(_) | Action::RunTools(_) | Action::Park(_)) => true,
                 // With nothing to capture, the turn's end and `Captured` share one commit.
@@ -132,7 +132,7 @@ impl Turn {
         }
     }
 
-    /// Stages what the rules say, up to the first action that needs a commit. A preview stops here.
+    /// Runs the rules' staging steps, up to the first action that needs a commit. A preview stops there.
     pub(super) async fn prepare(&mut self) -> Result<Action, Error> {
         loop {
             let draft = &mut self.log.draft;
@@ -150,7 +150,7 @@ impl Turn {
                     self.update_prompt(resolved);
                 }
                 NextStep::Stage(StagedWork::Shorten(results)) => {
-                    // The cuts are planned again once the whole texts are at hand.
+                    // Load any omitted original texts from the journal first, and then plan the cuts again.
                     let unread = draft.state().unread_among(&results);
                     if !unread.is_empty() {
                         self.log.fill_in(unread).await?;
@@ -168,7 +168,7 @@ impl Turn {
         }
     }
 
-    /// If a resolver fails, only the turn's start and the memos are kept.
+    /// Stages the turn's start. If a resolver fails, only `TurnStarted` and the memos are kept.
     async fn start(&mut self) -> Result<(), Error> {
         self.progress.is_new = false;
         let (draft, imported) = (&mut self.log.draft, mem::take(&mut self.imported));
@@ -200,7 +200,8 @@ impl Turn {
         Ok(Step::Model(ModelStep { turn: self, prompt, span }))
     }
 
-    /// Only a store failure is an error. After a failed summary the rules decide what follows.
+    /// Compacts history. A failed summary is only reported, and the rules decide what follows. A store
+    /// failure or a secret in the summariser's options is an error.
     async fn summarize(&mut self, cut: HistoryCut) -> Result<(), Error> {
         self.observer.tell(|| TurnEvent::Compacting);
         let compacted = self.compact(cut).await;
@@ -226,8 +227,7 @@ impl Turn {
         let Self { log, observer, evaluator, resolved, headers, .. } = self;
         let tokens = Some(log.state().size());
         evaluator.capture_before_summary(&mut log.draft, tokens).await?;
-        // Announcements and restored instructions come back at once, so they reduce what the summary
-        // frees.
+        // Announcements and restored instructions are added again, which reduces what the summary frees.
         let refill = |draft: &mut _| {
             if let Some(resolved) = resolved {
                 evaluator.update_prompt(draft, resolved);
@@ -254,7 +254,7 @@ impl Turn {
         }
     }
 
-    /// A call that `has_streamed` text is not made again, since that text cannot be taken back.
+    /// Records a failed call, and may retry it unless it `has_streamed` text, which cannot be taken back.
     pub(crate) async fn record_failure(
         mut self: Box<Self>,
         error: ModelError,
@@ -274,8 +274,7 @@ impl Turn {
         Err(self.fail(if is_cancelled { Error::Cancelled } else { error.into() }).await)
     }
 
-    /// Ends the turn, and returns `error`. If the ending cannot be stored, it returns the store's
-    /// error.
+    /// Ends the turn, and returns `error`. If the ending cannot be stored, it returns the store's error.
     pub(crate) async fn fail(mut self: Box<Self>, error: Error) -> Error {
         let cancelled = matches!(error, Error::Cancelled);
         self.log.draft.end_turn(if cancelled { Ending::Cancelled } else { Ending::Failed });
@@ -295,7 +294,7 @@ impl Turn {
     }
 }
 
-/// Waits for room to run the turn's code, and finds its model. A refusal stores nothing.
+/// Waits for the agent's gate to admit the turn, and finds its model. A failure stores nothing.
 async fn admit(
     log: &mut SessionLog,
     OpenedTurn { start, predecessor, .. }: &OpenedTurn,

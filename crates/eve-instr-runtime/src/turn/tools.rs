@@ -1,4 +1,4 @@
-//! Running the tool calls of a turn, side by side.
+//! Running the tool calls of a turn concurrently.
 
 use std::{collections::BTreeSet, future::poll_fn, pin::pin, task::Poll};
 
@@ -91,8 +91,8 @@ impl Turn {
                 ended.push(next);
             }
             for FinishedCall { call, result, used_state } in std::mem::take(&mut ended) {
-                // A result is committed with every state value that its tool used, even if another
-                // tool set the value.
+                // A result is committed with every state value that its tool used, even if another tool set
+                // the value.
                 self.log
                     .draft
                     .save_state(&self.evaluator.live_state, |name| used_state.contains(name));
@@ -120,7 +120,7 @@ impl Turn {
         let told = match &failure {
             // The call gets its result when the turn ends.
             CodeFailure::Cancelled => return,
-            // Causes come from drivers and servers, and may quote a password.
+            // The error's causes are omitted: they come from drivers and servers, and may quote a password.
             CodeFailure::Failed(error) => error.to_string(),
             CodeFailure::Panicked => "The tool crashed; its outcome is unknown.".into(),
             CodeFailure::TimedOut(limit) => {

@@ -13,7 +13,7 @@ use crate::{
     rules::{State, reply::final_reply},
 };
 
-/// What became of the latest turn with a delivery's id.
+/// The outcome of the latest turn with a delivery's id.
 pub(crate) enum EarlierAttempt {
     /// The turn finished.
     Completed(FinalReply),
@@ -27,13 +27,13 @@ pub(crate) enum EarlierAttempt {
 pub(crate) struct AttemptFinder<'a> {
     id: &'a DeliveryId,
     latest: Option<Attempt>,
-    /// Whether the entries that come now belong to that turn.
+    /// Whether the entries now being read belong to the `latest` attempt.
     pub(crate) is_within: bool,
 }
 
 struct Attempt {
     start: Arc<TurnStart>,
-    /// What the turn would hand over if it completed now.
+    /// The reply that the turn would return if it completed now.
     reply: Option<FinalReply>,
     ending: Option<Ending>,
 }
@@ -83,7 +83,7 @@ impl<'a> AttemptFinder<'a> {
         }
     }
 
-    /// Classifies the delivery that comes `again`, given the session's `state`.
+    /// Classifies the earlier attempt. `again` is the redelivery, whose input and sender must match.
     pub(crate) fn finish(self, state: &State, again: &TurnStart) -> Result<EarlierAttempt, Error> {
         let Some(Attempt { start, reply, ending }) = self.latest else {
             return Ok(EarlierAttempt::None);

@@ -9,8 +9,8 @@ use eve_instr_model::{
 use super::prompt_diff::{ListDiff, PromptDiff};
 use crate::{BreakCause, CacheBreak, PastCall, Prefix};
 
-/// The prefix that two calls share, and each change that ends it. Providers cache in the order tools,
-/// system text, history; `history_cause` is what happened to history between the two.
+/// The prefix that two calls share, and each change that ends it. Providers cache in the order tools, system
+/// text, history. `history_cause` is how history changed between the calls.
 pub(crate) fn compare(old: &PastCall, new: &PastCall, history_cause: BreakCause) -> Prefix {
     let mut breaks = Vec::new();
     let mut add = |cause, before: &str, after: &str| {
@@ -72,11 +72,11 @@ pub(crate) fn compare(old: &PastCall, new: &PastCall, history_cause: BreakCause)
     Prefix { kept, afresh: new.tokens().saturating_sub(kept), shared_messages: shared, breaks }
 }
 
-/// The tools that differ, before and after, by the resolver that offers them. Static tools have none.
+/// The changed tools' text, before and after, grouped by resolver. Static tools are under `None`.
 fn tools_by_resolver(tools: ListDiff<'_, ToolSpec>) -> BTreeMap<Option<&Source>, [String; 2]> {
     let mut texts = BTreeMap::<_, [String; 2]>::new();
     for edit in tools.edits_or_first_move() {
-        // A dynamic tool may take the place of a static one, or give that place back.
+        // A dynamic tool may replace a static tool or the reverse, so check both sides for a source.
         let resolver = edit.iter().rev().flatten().find_map(|spec| spec.source.as_ref());
         let sides = texts.entry(resolver).or_default();
         for (text, spec) in sides.iter_mut().zip(edit) {

@@ -1,4 +1,4 @@
-//! Past calls, rebuilt from the state before each.
+//! Rebuilding past model calls, each from the state that preceded it.
 
 use std::sync::Arc;
 
@@ -33,12 +33,12 @@ pub(crate) struct CallRebuilder {
     previous: Option<PastCall>,
     /// How history has changed since `previous`.
     change: Option<BreakCause>,
-    /// The transcript that the slices of a compaction share, under the digest of its messages.
+    /// A cache of the transcript that a compaction's slices share, keyed by the digest of its messages.
     transcript: Option<(Digest, String)>,
 }
 
 impl CallRebuilder {
-    /// Returns the call that `entry` settles, if any. `state` is the one before `entry`.
+    /// Returns the call that `entry` makes final, if any. `state` is the state before `entry`.
     pub(crate) fn apply(
         &mut self,
         state: &State,
@@ -133,7 +133,7 @@ impl CallRebuilder {
         if let Some(prompt) = recorded.clone() {
             return PastCall::new(prompt, model);
         }
-        // The answer to one slice is stored only as a part of the call for the next.
+        // One slice's summary is stored only inside the next slice's call, as `earlier`.
         if let Some(earlier) = earlier {
             self.amend(|call| {
                 if call.is_summary && call.failure.is_none() {
@@ -156,8 +156,8 @@ impl CallRebuilder {
     }
 }
 
-/// How history has changed once `entry` follows the change `so_far`. A clear or a compaction
-/// outranks other changes, of which the first counts.
+/// Combines the change to history `so_far` with the change that `entry` makes. A clear or a compaction
+/// overrides any earlier change. Otherwise the first change wins.
 pub(crate) fn history_change(so_far: Option<BreakCause>, entry: &Entry) -> Option<BreakCause> {
     match entry {
         Entry::Compacted { .. } => Some(BreakCause::Compaction),

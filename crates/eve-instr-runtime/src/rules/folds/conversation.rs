@@ -1,4 +1,4 @@
-//! What a resolver may read of a session: inputs and finished replies.
+//! The part of a session that a resolver may read: inputs and finished replies.
 
 use std::sync::Arc;
 

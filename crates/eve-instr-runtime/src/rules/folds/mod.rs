@@ -1,4 +1,4 @@
-//! What else is read from a journal, beside its [`State`](super::State).
+//! Folds that read from a journal the facts that its [`State`](super::State) does not hold.
 //!
 //! Each fold matches every kind of entry, so that a new kind cannot be forgotten.
 
@@ -35,7 +35,7 @@ pub(crate) enum ImpliedFact<'a> {
     ToolState(&'a BTreeMap<String, JsonText>),
 }
 
-/// Matches the entries that only [`State`](super::State) and a replay have a use for.
+/// A pattern for the entries that only [`State`](super::State) and a replay use.
 macro_rules! bookkeeping {
     () => {
         Entry::Rules(_)

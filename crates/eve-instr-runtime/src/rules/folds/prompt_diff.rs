@@ -7,7 +7,7 @@ use std::{
 
 use eve_instr_model::{Prompt, SystemPart, ToolSpec};
 
-/// How the tools and system text of one prompt differ from those of an earlier one.
+/// How a prompt's tools and system text differ from an earlier prompt's.
 pub(crate) struct PromptDiff<'a> {
     pub(crate) tools: ListDiff<'a, ToolSpec>,
     pub(crate) system: ListDiff<'a, SystemPart>,
@@ -15,7 +15,7 @@ pub(crate) struct PromptDiff<'a> {
 
 impl<'a> PromptDiff<'a> {
     pub(crate) fn between(old: &'a Prompt, new: &'a Prompt) -> Self {
-        // Most calls change neither list, which is known without reading the lists.
+        // Most calls change neither list, so equal lists are detected cheaply and diffed as empty.
         let tools = [old, new].map(|prompt| &prompt.tools.specs()[..]);
         let tools = if old.tools.digest() == new.tools.digest() { [&[][..]; 2] } else { tools };
         let system = [old, new].map(|prompt| prompt.system.parts());

@@ -10,8 +10,8 @@ pub(crate) struct TurnEnds {
     entries: usize,
     /// For each turn that has ended, how many entries there are through its end.
     ends: Vec<usize>,
-    /// How many entries there are through the latest end of a turn, or of a clear or a summary between
-    /// turns. What a turn's handlers stage comes after that, and ahead of the turn's start.
+    /// The entry count at the end of the latest turn, or of a later clear or summary. The next turn's entries
+    /// begin here, since its handlers stage entries before its `TurnStarted`.
     settled: usize,
     /// How many entries come before the open turn.
     open_since: Option<usize>,
@@ -39,7 +39,7 @@ impl TurnEnds {
             | Entry::Summarized(_)
             | Entry::CallFailed(_)
             | Entry::Wasted(_) => self.settled = self.entries + 1,
-            // What a memory set while it captured the turn belongs to that turn.
+            // State that a memory provider set while capturing a turn belongs to that turn.
             Entry::Captured => {
                 self.settled = self.entries + 1;
                 if let (ImpliedFact::CaptureOfLastTurn, Some(end)) = (implied, self.ends.last_mut())
@@ -66,7 +66,7 @@ impl TurnEnds {
         self.ends.len() as u64
     }
 
-    /// How many entries a fork takes: those through `turn`, or else all but the open turn's.
+    /// How many entries a fork copies: through the end of `turn`, or for `None`, all before the open turn.
     pub(crate) fn entries_through(&self, turn: Option<u64>) -> Result<usize, Error> {
         let ended = self.ended();
         match (turn, self.open_since) {

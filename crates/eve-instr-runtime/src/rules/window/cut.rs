@@ -1,4 +1,4 @@
-//! Where history can be cut for a summary, and what outlasts the cut.
+//! Where history can be cut for a summary, and which messages survive the cut.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,8 +20,8 @@ pub(crate) struct HistoryCut {
 }
 
 impl HistoryCut {
-    /// Whether the cut removes more than a summary, records and pinned instructions, which alone
-    /// seldom shrink.
+    /// Whether the cut removes any message other than an earlier summary, records and pinned instructions.
+    /// Summarising only those messages seldom saves tokens.
     pub(super) fn removes_conversation(&self, state: &State) -> bool {
         self.removed(state).any(|message| {
             !is_pinned(message) && !message.is_recalled() && message.origin != Origin::Summary
@@ -57,11 +57,11 @@ pub(crate) fn requested_cut(state: &State) -> Option<HistoryCut> {
 /// The messages that must survive shortening and summaries.
 pub(super) struct EssentialMessages<'a> {
     state: &'a State,
-    /// Recalled records, the open turn's input, and each of its steps that loaded a skill, by index.
+    /// The indexes of recalled records, the open turn's input, and that turn's steps that loaded a skill.
     kept: Vec<usize>,
     /// The kept messages that hold a skill's text.
     skills: BTreeSet<usize>,
-    /// The instructions and announcements that come back at once if they are removed.
+    /// The indexes of instructions and announcements that are added again immediately if removed.
     returning: Vec<usize>,
 }
 

@@ -16,9 +16,9 @@ use crate::{
 
 /// The most tokens of recent history that are kept untouched when room is made.
 const MOST_RECENT_TOKENS: u64 = 20_000;
-/// Each retry shrinks the prompt, and this many retries reach any real window from a million tokens.
+/// The most overflow retries. Each shrinks the prompt, so this many get from 1M tokens to any real window.
 const MOST_REFUSALS: u32 = 10;
-/// The most summaries before one call. A later summary shortens an earlier one that came out too long.
+/// The most summaries before one call. A later summary shortens an earlier summary that was too long.
 const MOST_SUMMARIES: u32 = 3;
 /// The fewest tokens in a summary's message.
 const SMALLEST_SUMMARY: u64 = 32;
@@ -58,7 +58,7 @@ impl FitAttempts {
     }
 }
 
-/// Says what the prompt needs next. Each step shrinks the prompt, so repeated planning terminates.
+/// Decides whether to call the model or first shrink the prompt. Each step shrinks it, so planning ends.
 pub(in crate::rules) fn plan(
     state: &State,
     settings: &WindowSettings,
@@ -109,7 +109,7 @@ pub(in crate::rules) fn plan(
     }
     match refusal {
         Some(refusal) => give_up(refusal),
-        // A window that is only assumed may be wrong, so then the server judges.
+        // A window that is only assumed may be wrong, so in that case the prompt is sent anyway.
         None if size > bounds.window && settings.stated.or(settings.learned(state)).is_some() => {
             too_large(TooLargeCause::History, size)
         }
@@ -120,7 +120,7 @@ pub(in crate::rules) fn plan(
 /// The limits on a prompt, in our own estimates.
 struct PromptBounds {
     window: u64,
-    /// The size past which a prompt is of no use: the window, or less after a refusal.
+    /// The largest prompt worth sending: the window, or less after a refusal.
     limit: u64,
     threshold: u64,
 }
@@ -128,8 +128,8 @@ struct PromptBounds {
 impl PromptBounds {
     fn new(state: &State, settings: &WindowSettings, was_refused: bool) -> Self {
         let tokens = settings.window(state);
-        // Ignore a count that implies that system text and tools alone exceed the window, since the
-        // call was answered.
+        // Ignore a count by which system text and tools alone would exceed the window: the call succeeded, so
+        // that cannot be true.
         let is_absurd = state.gauge.contradicts(tokens)
             && state.gauge.estimate_within(tokens) < super::fixed_tokens(state) + SMALLEST_RESULT;
         let [window, threshold] = [tokens, settings.threshold(tokens)]
@@ -142,8 +142,8 @@ impl PromptBounds {
         }
     }
 
-    /// The size past which room is made. The trigger stays well above `least`, the smallest possible
-    /// prompt, or room would be made at every step.
+    /// The size above which the prompt is shrunk. It stays well above `least`, the smallest possible prompt,
+    /// because otherwise every step would shrink the prompt again.
     fn trigger(&self, least: u64) -> u64 {
         self.threshold.max(least.saturating_add(self.limit / 8).min(self.limit))
     }
@@ -167,8 +167,8 @@ fn excess_records(state: &State, least: u64, bounds: &PromptBounds) -> Vec<usize
     records
 }
 
-/// Shortens unseen results to their budget, and to the free room in total. If little room is free,
-/// they may take half of the room that could be freed.
+/// Shortens each result that the model has not seen to `budget`, and all together to the free room. If little
+/// room is free, the results may take half of the room that could be freed.
 fn fit_new_results(
     results: &[IndexedToolResult<'_>],
     budget: u64,
@@ -187,7 +187,7 @@ fn fit_new_results(
     too_large.filter_map(|result| result.cut_to(share, budget)).collect()
 }
 
-/// Makes much room at once. It shortens old results if that frees a third of the possible gain, and
+/// Frees many tokens in one step: shortens old results if that frees a third of the possible gain, and
 /// otherwise summarises.
 fn make_room(
     state: &State,

@@ -1,4 +1,4 @@
-//! The one measure of a prompt's size: our estimate, corrected by counts that can be believed.
+//! Measuring a prompt's size: our estimate, corrected by the provider's counts when they are plausible.
 
 use eve_instr_model::Prompt;
 use serde::{Deserialize, Serialize};
@@ -7,20 +7,19 @@ use super::scale;
 
 /// A provider's count is trusted if it is within this factor of our estimate.
 const TOLERANCE: u64 = 3;
-/// The tokens that a chat template and a provider's own text on tools may add to any prompt.
+/// The tokens that a chat template and a provider's tool preamble may add to any prompt.
 const TEMPLATE_TOKENS: u64 = 1_000;
 /// A prompt must grow by this many tokens to show whether counts follow its size.
 const TELLING_GROWTH: u64 = 32;
-/// No server cuts its input shorter than this.
+/// No server truncates its input to fewer tokens than this.
 const SMALLEST_PLATEAU: u64 = 1_024;
 
 /// Converts between our token estimates and a provider's counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TokenGauge {
-    /// The last count that was believed.
+    /// The last count that was trusted.
     anchor: TokenReading,
-    /// The last count, trusted or not, with our estimate of the prompt without reasoning and
-    /// attachments.
+    /// The last count, trusted or not, with our estimate of the prompt without reasoning and attachments.
     latest: TokenReading,
     /// Whether counts have been seen to rise with the prompt.
     has_followed: bool,
@@ -36,7 +35,7 @@ struct TokenReading {
     estimated: u64,
 }
 
-/// Calls in a row whose prompts grew, and whose counts did not.
+/// Consecutive calls whose prompts grew while the provider's counts did not, which suggests truncation.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct TokenPlateau {
     calls: u32,
@@ -45,7 +44,7 @@ struct TokenPlateau {
 }
 
 impl TokenGauge {
-    /// Takes note that `prompt` was answered, and of its count if there is one.
+    /// Records that `prompt` was answered, with the provider's count of its tokens if there is one.
     pub(in crate::rules) fn note_reply(&mut self, prompt: &Prompt, counted: Option<u64>) {
         let estimated = prompt.tokens();
         // Servers that do not count report zero.
@@ -87,8 +86,7 @@ impl TokenGauge {
         }
     }
 
-    /// After a refusal, the size of earlier accepted prompts no longer predicts what the server
-    /// accepts.
+    /// After a refusal, the size of earlier accepted prompts no longer predicts what the server accepts.
     pub(in crate::rules) fn note_refusal(&mut self) {
         self.largest_accepted = 0;
     }
@@ -97,15 +95,15 @@ impl TokenGauge {
         self.plateau = TokenPlateau::default();
     }
 
-    /// The count at which the server has stopped reading, if it has.
+    /// The token count at which the server silently truncates its input, if truncation has been detected.
     pub(super) fn ceiling(&self) -> Option<u64> {
         let TokenPlateau { calls, growth, highest_count } = self.plateau;
         let is_clear = self.has_followed && calls >= 2 && growth >= highest_count / 10;
         (is_clear && highest_count >= SMALLEST_PLATEAU).then_some(highest_count)
     }
 
-    /// The last count plus an estimate for what is new. A prompt that has shrunk is scaled, since
-    /// subtracting a high estimate from a true count could leave nothing.
+    /// Converts `estimate` to the provider's tokens: the last count plus an estimate for new text. A shrunken
+    /// prompt is scaled instead, since a true count minus an overestimate could be zero.
     pub(crate) fn size(&self, estimate: u64) -> u64 {
         let TokenReading { counted, estimated } = self.anchor;
         match estimate.checked_sub(estimated) {
@@ -126,7 +124,7 @@ impl TokenGauge {
         }
     }
 
-    /// The estimate at which new text has `size` tokens.
+    /// Converts `size`, in the provider's tokens, to our estimate, for text that has not been counted.
     pub(super) fn estimate_of_new(&self, size: u64) -> u64 {
         let (real, ours) = self.rate();
         scale(size, ours, real)
@@ -182,13 +180,13 @@ mod tests {
                 &[(1000, 900), (1600, 1500), (2048, 30_000), (2048, 30_200), (2048, 30_400)],
                 Some(2048),
             ),
-            // Once is not enough, and nor is a count that never followed.
+            // One flat count is not a ceiling, and nor is a count that never rose with the prompt.
             (&[(3000, 2900), (3600, 3400), (3600, 3900)], None),
             (&[(4096, 3000), (4096, 4000), (4096, 5000), (4096, 6000)], None),
             // Counts of the uncached part, and a prompt that shrank.
             (&[(3000, 2900), (3600, 3400), (500, 3900), (500, 4400), (500, 4900)], None),
             (&[(3000, 2900), (3600, 3400), (3600, 3900), (2000, 1900), (2000, 2400)], None),
-            // Small steps add up before they are judged.
+            // Small increases accumulate until they reach `TELLING_GROWTH`.
             (&[(3000, 2900), (3600, 3400), (3610, 3410), (3620, 3420), (3700, 3500)], None),
         ];
         for (readings, ceiling) in cases {

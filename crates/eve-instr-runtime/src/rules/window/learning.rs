@@ -8,13 +8,13 @@ use eve_instr_model::{
 use super::{FitAttempts, WindowSettings, fit::OverflowRefusal, fixed_tokens, sources};
 use crate::{Evidence, Warning, rules::Draft};
 
-/// A smaller number in a refusal is not a window.
+/// The smallest number in a refusal that is trusted to be the window's size.
 const SMALLEST_STATED: u64 = 512;
-/// A guessed window leaves at least this many tokens after system text and tools, so the session
-/// stays usable.
+/// A guessed window leaves at least this many tokens after system text and tools, so the session stays
+/// usable.
 const SMALLEST_GUESSED_ROOM: u64 = 2_048;
 
-/// The window that `refusal` states, if it can be believed.
+/// The window that `refusal` states, if that window is plausible.
 pub(super) fn believed_window(refusal: &ModelError) -> Option<u64> {
     refusal.window.filter(|tokens| *tokens >= SMALLEST_STATED)
 }
@@ -48,14 +48,14 @@ pub(in crate::rules) fn notice_dropped_input(
     lower_window(draft, draft.state().gauge.ceiling()?, Evidence::CountStopped, settings)
 }
 
-/// Forgets the learned window once another window is stated.
+/// Forgets the learned window once the program or the agent configures a different window.
 pub(in crate::rules) fn drop_outdated_window(draft: &mut Draft, settings: &WindowSettings) {
     if draft.state().lowered_window.is_some() && settings.learned(draft.state()).is_none() {
         draft.stage(Entry::WindowReset);
     }
 }
 
-/// Reports system text and tools that take four fifths of the window, once each time that this begins.
+/// Warns when system text and tools come to take four fifths of the window, once for each crossing.
 pub(crate) fn notice_crowding(draft: &mut Draft, settings: &WindowSettings) -> Option<Warning> {
     let state = draft.state();
     let (tokens, window) = (state.gauge.size(fixed_tokens(state)), settings.window(state));

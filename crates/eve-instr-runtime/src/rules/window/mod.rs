@@ -1,7 +1,7 @@
-//! The one policy for the context window. `docs/window.md` tells it in full.
+//! The policy for the context window, which `docs/window.md` describes in full.
 //!
-//! [`plan`] says what must happen before the next call. It works in our own estimates, into which
-//! the [`TokenGauge`] turns the limits that are given in a provider's tokens.
+//! [`plan`] decides what must happen before the next call. It works in our own token estimates, and
+//! [`TokenGauge`] converts limits from a provider's tokens to those estimates.
 
 mod cut;
 mod fit;
@@ -48,10 +48,10 @@ pub(crate) struct ModelLimits {
 /// The context window's settings, from the program, the agent and the table of models.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct WindowSettings {
-    /// The window from an option or from the agent.
+    /// The window that the program or the agent configured.
     pub(crate) stated: Option<u64>,
     pub(crate) model: ModelLimits,
-    /// The percentage of the window past which room is made.
+    /// The percentage of the window above which the prompt is shrunk.
     pub(crate) percent: Option<u8>,
     /// The tokens that are shown of one tool result.
     pub(crate) result_budget: Option<u64>,
@@ -82,7 +82,7 @@ impl WindowSettings {
         budget.max(results::SMALLEST_RESULT)
     }
 
-    /// The limit on the next reply, if the window leaves less than would be asked for.
+    /// A lower limit on the next reply, if the usual limit does not fit in the window.
     fn reply_limit(&self, state: &State) -> Option<u64> {
         let wanted = state.prompt.options.max_output_tokens.or(self.model.reply);
         let uncounted = state.gauge.uncounted(state.prompt.tokens());
@@ -90,8 +90,8 @@ impl WindowSettings {
     }
 }
 
-/// A limit below `wanted` that fits in `free`, even if the `uncounted` part of the prompt is half as
-/// large again as we estimate.
+/// A reply limit below `wanted` that fits in `free`, even if the `uncounted` part of the prompt is 50% larger
+/// than we estimate.
 fn fit_reply(wanted: Option<u64>, free: u64, uncounted: u64) -> Option<u64> {
     let safe = free.saturating_sub(uncounted / 2 + PROVIDER_OVERHEAD);
     Some(safe.max(free / 2).max(SMALLEST_REPLY_LIMIT)).filter(|fits| Some(*fits) < wanted)
@@ -103,12 +103,12 @@ pub(crate) fn with_reply_limit(mut prompt: Prompt, reply_limit: Option<u64>) -> 
     prompt
 }
 
-/// The estimated tokens of system text and tools, for which no room can be made.
+/// The estimated tokens of system text and tools, which cannot be shortened or summarised.
 fn fixed_tokens(state: &State) -> u64 {
     state.prompt.system.tokens() + state.prompt.tools.tokens()
 }
 
-/// `value * times / over`.
+/// `value * times / over`, without overflow or division by zero.
 fn scale(value: u64, times: u64, over: u64) -> u64 {
     let exact = u128::from(value) * u128::from(times) / u128::from(over.max(1));
     exact.try_into().unwrap_or(u64::MAX)

@@ -24,7 +24,7 @@ pub(super) struct IndexedToolResult<'a> {
     pub(super) index: usize,
     pub(super) call: &'a str,
     pub(super) output: &'a ToolOutput,
-    /// The size of its message as it stands.
+    /// The current estimated size of the result's message.
     pub(super) tokens: u64,
 }
 
@@ -65,8 +65,7 @@ impl<'a> IndexedToolResult<'a> {
         (shows_less || drops_attachments).then_some(cut)
     }
 
-    /// Keeps only the first words. The body of a `skill` becomes a notice that the skill is no
-    /// longer loaded.
+    /// Keeps only the first words. The body of a `skill` becomes a notice that the skill is no longer loaded.
     pub(super) fn reduced(&self, skill: Option<&str>) -> Shortening {
         let Some(skill) = skill else {
             let start = start_within(self.output.whole_text(), OLD_START_TOKENS);
@@ -107,8 +106,7 @@ pub(crate) fn shortened(output: &ToolOutput, cut: &Shortening) -> ToolOutput {
     shown
 }
 
-/// The whole text of the latest result in history that answers the call with this id, unless only
-/// the journal has that text.
+/// The whole text of the latest result of `call` in history. `None` if only the journal has that text.
 pub(crate) fn whole_result<'a>(state: &'a State, call: &str) -> Option<&'a str> {
     let mut results = state.history().iter().rev().filter_map(|message| message.tool_result());
     let (_, output) = results.find(|(id, _)| *id == call)?;
@@ -120,8 +118,8 @@ pub(crate) fn page_tokens(state: &State, settings: &WindowSettings) -> u64 {
     settings.result_budget(state) - NOTICE_TOKENS
 }
 
-/// Takes the files out of each result whose turn ended before a model answered it. History keeps a
-/// file, so one that a provider refuses would otherwise fail every later call.
+/// Removes the files from each result whose turn ended before a model answered it. Files stay in history, so
+/// a file that the provider refuses would otherwise fail every later call.
 pub(in crate::rules) fn without_untried_files(state: &State) -> Vec<Shortening> {
     let (mut untried, mut unanswered) = (Vec::new(), Vec::new());
     for (index, message) in state.history().iter().enumerate() {
@@ -142,8 +140,8 @@ pub(in crate::rules) fn without_untried_files(state: &State) -> Vec<Shortening> 
     IndexedToolResult::among(state, untried.into_iter()).into_iter().map(without_files).collect()
 }
 
-/// The largest size per result at which all the results fit in `allowance`. A smaller result stays
-/// whole, and its unused share goes to the larger ones.
+/// The largest size per result at which all the results fit in `allowance`. A smaller result stays whole, and
+/// its unused share goes to the larger results.
 pub(super) fn fair_share(mut sizes: Vec<u64>, mut allowance: u64) -> u64 {
     sizes.sort_unstable();
     for (index, size) in sizes.iter().enumerate() {

@@ -9,8 +9,8 @@ use crate::{SourceSize, rules::State};
 const NAMED_SOURCES: usize = 3;
 
 impl SourceSize {
-    /// What fills `prompt`, largest first: each definition, each tool's schema, each tool's results,
-    /// the inputs and the replies.
+    /// The tokens of `prompt` by source, largest first: each definition, each tool's schema, each tool's
+    /// results, the inputs and the replies.
     pub fn of(prompt: &Prompt) -> Vec<Self> {
         Self::tally(prompt, |_, _| true)
     }

@@ -19,14 +19,13 @@ use crate::{
     rules::{Draft, State, reply},
 };
 
-/// A summary call covers at least this many tokens, so that the number of calls is bounded under any
-/// window.
+/// A summary call covers at least this many tokens, so that the number of calls is bounded under any window.
 const SMALLEST_SLICE: u64 = 256;
 
 const HEADING: &str = "Summary of the conversation so far:\n\n";
 const UNLOADED: &str = "\n\nThese skills are no longer loaded. Load one again if need be: ";
 
-/// A summary's message, without what we put around the model's text.
+/// The model's own text in a summary's message, without our heading and list of unloaded skills.
 pub(crate) fn summary_as_written(message: &str) -> &str {
     let text = message.strip_prefix(HEADING).unwrap_or(message);
     text.rsplit_once(UNLOADED).map_or(text, |(text, _)| text)
@@ -77,8 +76,7 @@ impl Summary {
         Self { cut, reply_limit: limits.reply, transcript, window, latest, asked: 0 }
     }
 
-    /// Records the next call, and returns its prompt. The prompt takes at most two thirds of the
-    /// window.
+    /// Records the next call, and returns its prompt. The prompt takes at most two thirds of the window.
     pub(crate) fn call(&mut self, draft: &mut Draft, at: Timestamp) -> Prompt {
         let (call, transcript) = (&mut self.latest, self.transcript.as_str());
         call.bytes.end = call.bytes.start;
@@ -125,7 +123,7 @@ impl Summary {
         } else if covered == self.transcript.len() {
             return SummaryStep::Done(self.entry(draft.state(), &text));
         } else if text.len() >= covered {
-            // The calls would grow with each slice, and pass the window.
+            // The summary is no shorter than its source, so later prompts would outgrow the window.
             CompactionError::NoShorter
         } else {
             (self.latest.bytes.start, self.latest.earlier) = (covered, Some(text));

@@ -1,6 +1,6 @@
-//! The rules again, over plain strings, with no journal and no code in common with the runtime.
+//! A second implementation of the rules, over plain strings, with no journal and no runtime code.
 //!
-//! It counts no tokens. It is told where each compaction cut, and checks that the cut was allowed.
+//! The oracle counts no tokens. The harness reports each compaction's cut, and the oracle validates it.
 
 mod context;
 mod turns;
@@ -25,15 +25,15 @@ pub(super) struct Oracle {
     pub(super) version: u8,
     pub(super) inputs: ResolverInputs,
     pub(super) tick: u32,
-    /// Where each of this step's summaries cut. Whatever explains one takes it.
+    /// The cut index of each summary in this step. The rule that accounts for a cut pops it.
     pub(super) cuts: VecDeque<usize>,
-    /// Whether this step found its prompt too large. The oracle has no sizes, so it is told.
+    /// Whether this step's prompt was too large. The harness sets this, since the oracle has no sizes.
     pub(super) is_too_large: bool,
     pub(super) runs: Vec<String>,
     pub(super) exists: bool,
     session_text: Option<String>,
     function_text: Option<String>,
-    /// The runs whose results were stored.
+    /// The number of tool runs whose results were stored.
     tally: usize,
     /// The tally at the latest call.
     told_tally: usize,
@@ -43,7 +43,7 @@ pub(super) struct Oracle {
     told: LatestTexts,
     /// The version on which the latest turn ran.
     entered_version: u8,
-    /// Its key and its result.
+    /// The saved memo's key and result.
     memo: Option<(u8, u32)>,
     turn: Option<Turn>,
     fates: BTreeMap<u8, DeliveryOutcome>,
@@ -61,15 +61,15 @@ struct Turn {
     pending: Option<PendingMessages>,
     calls: Vec<Call>,
     offered_version: u8,
-    /// Where in history its input stands, once a reply has put it there.
+    /// The index of the turn's input in history, once a reply has put the input there.
     input: Option<usize>,
-    /// Whether it failed after a reply.
+    /// Whether the turn failed after a reply.
     is_stranded: bool,
-    /// Whether the summariser was down before any of its calls.
+    /// Whether the summariser was failing before any model call of this turn.
     lacked_summarizer: bool,
 }
 
-/// What joins history only with the first reply.
+/// The messages that join history only with the turn's first reply.
 struct PendingMessages {
     context: Vec<String>,
     record: Option<String>,
@@ -90,7 +90,7 @@ enum CallStatus {
     Done(&'static str),
 }
 
-/// What became of a delivery, unless it was withdrawn.
+/// The outcome of a delivery whose turn got at least one reply.
 enum DeliveryOutcome {
     Replied(String),
     KeptSteps,
