@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use eve_instr_node_apis::Bytecode;
 
-/// The bytecode from the first instance that loaded a module. It is not part of the module's value,
-/// so a clone starts empty, and all caches are equal.
+/// The bytecode from the first instance that loaded a module. The cache is not part of the module's value, so
+/// a clone starts empty, and all caches compare equal.
 #[derive(derive_more::Debug, Default)]
 pub(crate) struct BytecodeCache(#[debug(skip)] pub(crate) OnceLock<Bytecode>);
 

@@ -20,13 +20,13 @@ pub struct BuildReport {
     pub modules: ModuleGraph,
     /// The problems that do not stop the build.
     pub notes: Vec<Note>,
-    /// Each file that has a form which only some versions of eve take, with the name of that form.
+    /// Pairs of a file and the name of an API form in that file that only some versions of eve accept.
     pub forms: Vec<(String, String)>,
     /// A warning for each environment variable that went into the manifest.
     pub frozen_variables: Vec<Diagnostic>,
     /// Whether a module timed out.
     pub timed_out: bool,
-    /// Whether another build may give another result with no edit, as when the network was down.
+    /// Whether a rebuild may have a different result with no edit, as when the network was down.
     pub may_recover: bool,
 }
 
@@ -35,9 +35,9 @@ pub struct BuildReport {
 pub enum ToolFile {
     /// One fixed tool.
     Static(ToolBody),
-    /// Code that gives tools in sessions.
+    /// Code that returns tools in sessions.
     Dynamic(DynamicToolsBody),
-    /// Nothing: the file only turns off one of eve's own tools, or those of a memory slot.
+    /// No tool: the file only disables one of eve's built-in tools, or the tools of a memory slot.
     Disabled,
 }
 
@@ -62,11 +62,11 @@ pub enum InstructionBody {
 pub enum SkillBody {
     /// One fixed skill.
     Static(Skill),
-    /// Code that gives skills before each model call.
+    /// Code that returns skills before each model call.
     Dynamic {
         /// The module whose default export is the definition.
         module: ModuleId,
-        /// The skill's name, if the module gives just one skill.
+        /// The skill's name, if the module returns a single skill.
         name: String,
     },
 }
@@ -77,32 +77,32 @@ pub enum SkillBody {
 pub struct ToolBody {
     /// The module whose default export is the definition.
     pub module: ModuleId,
-    /// The tool as the model is offered it.
+    /// The name, description and schema that the model sees.
     pub spec: ToolSpec,
     /// Whether the schema is code that validates input itself, as zod's is.
     pub checks_input: bool,
     /// Whether the tool had an approval policy in the build.
     pub has_approval: bool,
-    /// Whether that policy was `never()`. Only reports read this.
+    /// Whether the approval policy was `never()`. Only reports read this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub never_asks: bool,
     /// Whether the tool had a response policy, which says who may approve. Format 1 lacks this
     /// field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub has_response: Option<bool>,
-    /// The tool's version as calls that were parked in format 1 store it: a digest of compiled
-    /// code.
+    /// The tool's version as stored format 1 computed it: a digest of compiled code. Calls that were parked
+    /// in that format identify the tool by this version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format_1_version: Option<String>,
 }
 
-/// A definition that gives tools in sessions.
+/// A definition that returns tools in sessions.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DynamicToolsBody {
     /// The module whose default export is the definition.
     pub module: ModuleId,
-    /// The tool's name, if the module gives just one tool.
+    /// The tool's name, if the module returns a single tool.
     pub name: String,
     /// When the code runs. [`Scope::Function`] is also the scope of `step.started`.
     pub scopes: Vec<Scope>,
@@ -131,8 +131,7 @@ pub struct MemoryBody {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SessionSettings {
-    /// The module whose default export is the agent. The manifest has the code only if sessions run
-    /// it.
+    /// The module whose default export is the agent. The manifest includes its code only if sessions run it.
     pub module: ModuleId,
     /// The scopes at which code chooses the model.
     pub model_scopes: Vec<Scope>,
@@ -146,9 +145,9 @@ pub struct SessionSettings {
 pub enum ApprovalBody {
     /// This module had a policy in the build.
     Set(ModuleId),
-    /// This module had no policy in the build, and may have one where it runs.
+    /// This module had no policy in the build, but may have one at run time.
     Unset(ModuleId),
-    /// The policy could not be loaded, so every call waits.
+    /// The policy could not be loaded, so every tool call waits for approval.
     Unloaded,
 }
 
@@ -188,7 +187,7 @@ pub struct MemoryParts {
     pub captures_turns: bool,
     /// Whether the provider has code that captures history before a summary.
     pub captures_compactions: bool,
-    /// Whether the provider has code that gives tools.
+    /// Whether the provider has code that returns tools.
     pub has_tools: bool,
     /// Whether the slot has `supersede: "append"`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -199,7 +198,7 @@ pub struct MemoryParts {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FileMemoryOptions {
-    /// The most characters that may be recalled.
+    /// The maximum number of characters to recall.
     pub max_characters: Option<usize>,
     /// Where the memory's documents are kept.
     pub backend: MemoryBackend,

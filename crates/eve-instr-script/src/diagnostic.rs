@@ -81,9 +81,9 @@ pub enum Note {
     Failed(Diagnostic),
     /// A folder, file or field is ignored, such as one for a part of eve that eve-instr lacks.
     Unsupported(Diagnostic),
-    /// A static module read something that changes, and its result is kept until the next build.
+    /// A static module read a volatile value, such as the clock. Its result is fixed until the next build.
     Frozen(Diagnostic),
-    /// A file runs here, but has a form that the project's eve refuses or has deprecated.
+    /// A file runs in eve-instr, but uses an API form that the project's eve version rejects or deprecates.
     Incompatible(Diagnostic),
 }
 

@@ -75,8 +75,8 @@ impl EngineOptions {
         Arc::make_mut(&mut self.stand_ins).insert(module, stand_in);
     }
 
-    /// The options that can change what a build gives, as text. No text can stand for the network,
-    /// so there is no key once pins are live or have been asked for a response.
+    /// The options that can change a build's result, as text. Returns `None` once the pins allow live
+    /// requests or have handled a `fetch`, since a key cannot capture network responses.
     pub fn cache_key(&self) -> Option<String> {
         let Self { engine, limits: Limits { memory_bytes, stack_bytes, .. }, stand_ins, .. } = self;
         let pins = match &self.pins {
@@ -86,7 +86,7 @@ impl EngineOptions {
         Some(format!("{engine:?} {memory_bytes} {stack_bytes} {stand_ins:?} {pins:?}"))
     }
 
-    /// The options that can change only a build in which a module timed out, as text.
+    /// The time limits, as text. They belong in the cache key only of a build in which a module timed out.
     pub fn time_limits(&self) -> String {
         format!("{:?} {:?}", self.limits.module_deadline, self.limits.busy_time)
     }

@@ -57,7 +57,7 @@ pub use self::{
 /// Saved as a `.d.ts` file in a project, they give its editor completion with nothing installed.
 pub const EDITOR_TYPES: &str = include_str!("eve.d.ts");
 
-/// Bytes in a file that a module reads with `node:fs` on the built-in engine.
+/// The size limit, in bytes, of a file that a module reads with `node:fs` on the built-in engine.
 pub const READ_BYTES: u64 = 64 << 20;
 
 /// The versions of the crates that compile and run modules.

@@ -37,7 +37,7 @@ impl ModuleLinks {
         Some(format!("{OWN}{name}"))
     }
 
-    /// What `importer` gets from importing `specifier`.
+    /// Resolves an `import` of `specifier` in `importer`.
     pub(crate) fn import(&self, importer: &str, specifier: &str) -> Import {
         if let Some(id) = specifier.strip_prefix(ENTRY).filter(|_| is_ours(importer)) {
             let import = Import::of(Target::Module(id.into()));
@@ -50,7 +50,7 @@ impl ModuleLinks {
         })
     }
 
-    /// Where `specifier` leads from `importer`, by the rules of `import` or else of `require`.
+    /// Resolves `specifier` from `importer`, by the rules of `import` if `as_import`, else of `require`.
     pub(crate) fn target(&self, importer: &str, specifier: &str, as_import: bool) -> Target {
         if as_import {
             return self.import(importer, specifier).target;
@@ -85,7 +85,7 @@ fn is_ours(module: &str) -> bool {
     module.starts_with(OWN) || module.starts_with(FACADE)
 }
 
-/// The name of the facade for `import`. Equal imports share one.
+/// The name of the facade for `import`. Equal imports share a facade.
 pub(crate) fn facade_name(import: Import) -> String {
     format!("{FACADE}{}", json!(Import { line: None, ..import }))
 }

@@ -18,7 +18,7 @@ pub const EXTENSIONS: [&str; 8] = ["ts", "tsx", "mts", "cts", "js", "jsx", "mjs"
 /// `?raw`.
 pub type ModuleId = String;
 
-/// The path of the file `id` from the innermost `node_modules/`, if an installed package has that file.
+/// The part of `id` after the last `node_modules/`, or `None` if the file is not in an installed package.
 pub fn path_in_packages(id: &str) -> Option<&str> {
     id.rsplit_once("node_modules/").map(|(_, inner)| inner)
 }
@@ -73,9 +73,9 @@ pub(crate) const EXPORT_OF_MODULE: &str = "export default module.exports;";
 pub(crate) const EXPORT_OF_CONVERTER: &str =
     r#";export { toJSONSchema as __toJSONSchema } from "zod/v4/core";"#;
 
-/// Removes the calls that the compiler puts around awaited values for the built-in engine, with
-/// `filler` for each byte of a call's name. Node does not need the calls, and a function's source
-/// may run where they are undefined, as in a worker or a browser.
+/// Removes the calls that the compiler puts around awaited values for the built-in engine. Each byte of a
+/// call's name is replaced with `filler`. Node does not need the calls, and a function's source may run where
+/// they are undefined, as in a worker or a browser.
 pub(crate) fn without_carrying(code: &str, filler: &str) -> String {
     [CARRY, CARRY_THROUGH].iter().fold(code.into(), |code: String, name| {
         code.replace(&format!("{name}("), &format!("{}(", filler.repeat(name.len())))
@@ -181,7 +181,7 @@ pub struct Import {
     pub names: BTreeSet<String>,
     /// Whether all exports are wanted, as by `import *` or `import()`.
     pub whole: bool,
-    /// Whether `default` honours the `__esModule` mark of CommonJS, as in a bundler, unlike in Node.
+    /// Whether a default import honours CommonJS's `__esModule` flag, as bundlers do and Node does not.
     pub honours_mark: bool,
     /// The line of the statement in the author's source. `import()` has none.
     pub line: Option<u32>,
@@ -189,7 +189,7 @@ pub struct Import {
 
 #[cfg(feature = "engine")]
 impl Import {
-    /// An `import()` of `target` that asks for nothing.
+    /// A dynamic `import()` of `target` that names no exports.
     pub(crate) fn of(target: Target) -> Self {
         Self { target, names: BTreeSet::new(), whole: false, honours_mark: false, line: None }
     }
@@ -208,7 +208,7 @@ pub enum Target {
     Provided(String),
     /// A module that the embedding program replaces with a stand-in.
     StandIn(String),
-    /// Nothing. Loading the import fails with this message.
+    /// The specifier did not resolve. Loading the import fails with this message.
     Broken(String),
 }
 

@@ -17,7 +17,7 @@ pub(crate) trait ModuleSource: Send + Sync {
     /// The module `id`, if it has been compiled already.
     fn compiled(&self, id: &str) -> Option<Arc<Module>>;
 
-    /// Resolves a specifier that `importer` has computed.
+    /// Resolves a specifier that `importer` computed at run time, which its list of imports therefore lacks.
     fn resolve(&self, importer: &str, specifier: &str, via: ImportKind) -> Target;
 }
 
@@ -38,7 +38,7 @@ impl ModuleSource for ModuleGraph {
     }
 }
 
-/// `entry` and the modules that it leads to through `imports_of`, among those that `load` gives.
+/// `entry` and its transitive imports by `imports_of`. Skips a module for which `load` returns `None`.
 pub(crate) fn reached(
     entry: &str,
     mut load: impl FnMut(&str) -> Option<Arc<Module>>,
@@ -75,8 +75,8 @@ pub(crate) fn own_modules(
     reached(entry, |id| modules.compiled(id).filter(|_| !is_installed(id)), imports_of)
 }
 
-/// The name and the id of each module in the agent's `channels/` that `entry` imports. As in eve,
-/// only the main agent has channels, so a subagent imports those.
+/// The name and the id of each module in the agent's `channels/` that `entry` imports. As in eve, only the
+/// main agent has channels, so a subagent imports the main agent's.
 pub(crate) fn imported_channels(
     modules: &dyn ModuleSource,
     entry: &str,
@@ -100,7 +100,7 @@ pub(crate) enum ImportKind {
     Require,
 }
 
-/// The target of a specifier that needs no file.
+/// Resolves a specifier that names a built-in module, such as `eve/tools` or `node:fs`.
 pub(crate) fn builtin(specifier: &str, engine: EngineKind) -> Option<Target> {
     if specifier == "eve" || specifier.starts_with("eve/") {
         return Some(Target::Provided(specifier.into()));
@@ -109,7 +109,7 @@ pub(crate) fn builtin(specifier: &str, engine: EngineKind) -> Option<Target> {
     let is_known = eve_instr_node_apis::module_source(specifier).is_some();
     match engine {
         EngineKind::Node => (is_known || specifier == name).then_some(Target::Node(name)),
-        // `createRequire` belongs with module loading.
+        // `js/modules.js` provides `node:module`, since `createRequire` needs the module loader.
         EngineKind::Builtin if name == "node:module" => Some(Target::Provided(name)),
         EngineKind::Builtin if is_known => Some(Target::Node(name)),
         // The package undici implements Node's `fetch` with sockets, so the built-in `fetch`

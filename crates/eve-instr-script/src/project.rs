@@ -12,7 +12,7 @@ use crate::{diagnostic::Diagnostic, input::BuildInput};
 /// A project's files and variables. Every read goes through this trait, so that the loader can tell
 /// when a build is stale.
 pub trait ProjectFiles: Send + Sync {
-    /// The canonical folder from which module ids start.
+    /// The canonical path of the folder that module ids are relative to.
     fn root(&self) -> &Path;
     /// The file that the stand-in called `name` replaces, if `name` is a path and not a package.
     fn stand_in_path(&self, name: &str) -> PathBuf;

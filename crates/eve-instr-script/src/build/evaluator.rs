@@ -41,7 +41,7 @@ use crate::{
 
 /// Evaluates the modules of one build. They run in one instance, in order, so each runs once.
 ///
-/// Each method takes the `path` of a definition's file, and gives the definition or its problems.
+/// Each method takes the `path` of a definition's file, and returns the definition or its problems.
 pub struct Evaluator {
     project: Arc<dyn ProjectFiles>,
     options: EngineOptions,
@@ -53,7 +53,7 @@ pub struct Evaluator {
     /// The modules that sessions will run.
     entries: Vec<ModuleId>,
     frozen: FrozenReads,
-    /// The modules that timed out. Their other importers fail without running.
+    /// The modules that timed out. Later definitions that import them fail without running.
     timed_out: BTreeMap<ModuleId, Failure>,
     report: BuildReport,
 }
@@ -108,7 +108,7 @@ impl Evaluator {
         })
     }
 
-    /// Evaluates `agent.ts`, and gives its fixed settings and any that apply in sessions.
+    /// Evaluates `agent.ts`. Returns its fixed settings, and the parts that take effect in sessions, if any.
     pub fn settings(
         &mut self,
         path: &Path,
@@ -141,9 +141,9 @@ impl Evaluator {
         ))
     }
 
-    /// Evaluates the `approval` of an `agent.ts`, apart from its other fields. `is_named` says
-    /// whether the source has that field anywhere, as under a condition that only production meets.
-    /// Fails only if there may be a policy.
+    /// Evaluates the `approval` of an `agent.ts`, independently of its other fields. `is_named` says whether
+    /// the source mentions that field anywhere, even under a condition that only production meets. An
+    /// evaluation error is returned only if the file may have a policy.
     pub fn approval(
         &mut self,
         path: &Path,
@@ -152,7 +152,7 @@ impl Evaluator {
         let (module, is_set) = match self.describe(DescribeApproval {}, path) {
             Ok(described) => described,
             Err(causes) => {
-                // `is_named` does not look in packages, which may give the field too.
+                // `is_named` does not search packages, and a package may set the field too.
                 let has_policy =
                     is_named() || matches!(self.describe(HasApproval {}, path), Ok((_, true)));
                 return if has_policy { Err(causes) } else { Ok(None) };
@@ -181,7 +181,7 @@ impl Evaluator {
             return Err(vec![problem.fix("use only ASCII letters, digits, `_` and `-`")]);
         }
         let (module, parts) = self.describe(DescribeMemory {}, path)?;
-        // A provider's own tools are not known yet, and their names have at least one letter.
+        // A custom provider's tool names are not known yet, so test the shortest possible name.
         let longest_tool = match parts.file {
             _ if parts.has_tools => Some("x"),
             Some(_) => Some(FileMemory::LONGEST_TOOL_NAME),
@@ -231,7 +231,7 @@ impl Evaluator {
         Ok(file)
     }
 
-    /// Ends the build, and gives the code that sessions need.
+    /// Ends the build. The report includes the code that sessions need.
     pub fn finish(mut self) -> BuildReport {
         if let Some(sources) = self.sources.get() {
             self.report.modules = sources.pruned_graph(&self.entries);
@@ -302,7 +302,7 @@ impl Evaluator {
                 let response = self.run(&runner, &id, &request);
                 self.runner = Some(runner);
                 self.frozen.record(modules, self.recorder.reads.lock().clone());
-                // No input can track what another program read, so the build must not be cached.
+                // Reads by a child process or an addon cannot be tracked, so do not cache the build.
                 self.report.may_recover |= self.frozen.depends_on(UNSEEN);
                 response.map_err(|failure| self.record_failure(failure))
             }
@@ -345,9 +345,9 @@ impl Evaluator {
         })
     }
 
-    /// Records whether `failure` may be cached, and gives it back with any hint.
+    /// Records whether `failure` may be cached. Returns it, with a hint if code caught a refusal first.
     fn record_failure(&mut self, mut failure: Failure) -> Failure {
-        // A package may catch a refusal, such as that of its addon, and throw an error of its own.
+        // A package may catch an "unsupported" error, as for its native addon, and throw its own error.
         if failure.fix.is_none() && !failure.is_unsupported {
             let caught = self.recorder.caught.lock().take();
             failure.fix = caught.map(|refusal| format!("before that, {refusal}"));

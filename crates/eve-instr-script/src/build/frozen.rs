@@ -1,4 +1,4 @@
-//! Works out which changeable values each definition has frozen into the manifest.
+//! Tracks the volatile values, such as variables or the time, that each definition bakes into the manifest.
 //!
 //! A module runs only once in a build. So a definition depends on what was read while it loaded, and
 //! also on what was read when its imports ran for an earlier definition.
@@ -13,7 +13,7 @@ use crate::{diagnostic::Diagnostic, module::ModuleId};
 
 #[derive(Default)]
 pub(super) struct FrozenReads {
-    /// Each module that has run, with what was read at that time.
+    /// Each module that has run, with the reads that were recorded when it first loaded.
     by_module: BTreeMap<ModuleId, VolatileReads>,
     /// The reads made while the latest definition loaded.
     own: VolatileReads,
@@ -44,7 +44,7 @@ impl FrozenReads {
         self.own.volatile.contains(source) || self.inherited.volatile.contains(source)
     }
 
-    /// Whether the latest definition may come out differently where it runs.
+    /// Whether the latest definition read files, variables or volatile values, and so may differ at run time.
     pub(super) fn may_differ(&self) -> bool {
         [&self.own, &self.inherited]
             .iter()
@@ -68,7 +68,7 @@ impl FrozenReads {
         }
     }
 
-    /// A warning for each frozen variable, which never holds the value.
+    /// A warning for each variable that went into the manifest. Warnings never include a variable's value.
     pub(super) fn variable_warnings(&self, environment: &Environment) -> Vec<Diagnostic> {
         let warning = |(name, files): (&String, &Vec<String>)| {
             let unset = if environment.get(name).is_some() { "" } else { ", which is not set" };

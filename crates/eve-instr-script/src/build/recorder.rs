@@ -1,4 +1,4 @@
-//! Records what a build's modules read and are refused while they load.
+//! Records what a build's modules read while they load, and which unsupported APIs they use.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -13,7 +13,7 @@ use crate::{
 /// The reads whose results may be different where the agent runs.
 #[derive(Clone, Default)]
 pub(super) struct VolatileReads {
-    /// The clock, the network and the like, by the names that a note gives them.
+    /// The volatile sources that were read, such as the clock or the network, as a warning names them.
     pub(super) volatile: BTreeSet<&'static str>,
     /// Whether code read or looked for a file or a folder.
     pub(super) has_files: bool,
@@ -46,7 +46,7 @@ pub(super) struct ReadRecorder {
     pub(super) reads: Mutex<VolatileReads>,
     /// The modules that have started and not finished, the latest last.
     pub(super) loading: Mutex<Vec<ModuleId>>,
-    /// The refusals that code has caught, one for each file and API.
+    /// The "unsupported API" errors (refusals) that code has caught, one for each file and API.
     pub(super) refusals: Mutex<Vec<Diagnostic>>,
     /// The message of the latest refusal that the current definition has caught.
     pub(super) caught: Mutex<Option<String>>,

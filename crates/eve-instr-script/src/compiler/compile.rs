@@ -153,7 +153,7 @@ impl<'s> SourceFile<'s> {
             .map(|at| [at.get_dst_line() + 1, at.get_dst_col(), at.get_src_line() + 1])
             .collect();
         lines.dedup_by_key(|[.., source_line]| *source_line);
-        // The engine takes code as a C string. A NUL can only be in a literal by now.
+        // The engine takes code as a C string, so escape NULs. After printing, they occur only in literals.
         (printed.code.replace('\0', r"\x00"), lines)
     }
 
@@ -177,8 +177,8 @@ fn is_export_assignment(statement: &Statement<'_>) -> bool {
     matches!(statement, Statement::TSExportAssignment(_))
 }
 
-/// The prefix and suffix for an ES module that uses these `free` variables of CommonJS. The prefix
-/// has no line break, so lines keep their numbers.
+/// The prefix and suffix that define the CommonJS variables, such as `require`, among an ES module's `free`
+/// variables. The prefix has no line break, so lines keep their numbers.
 fn surroundings(program: &Program<'_>, mut free: Vec<String>) -> (String, &'static str) {
     for statement in &program.body {
         match statement {
@@ -202,8 +202,8 @@ fn surroundings(program: &Program<'_>, mut free: Vec<String>) -> (String, &'stat
     }
 }
 
-/// Passes each awaited value through a function of `js/current.js`. The engine has no other way to
-/// tell code that resumes inside a memo from code that resumes beside it.
+/// Wraps each awaited value in a function of `js/current.js`. QuickJS has no other way to tell whether the
+/// code that resumes after an `await` is inside a `ctx.memo` callback.
 struct AwaitRewriter<'a>(AstBuilder<'a>);
 
 impl<'a> AwaitRewriter<'a> {

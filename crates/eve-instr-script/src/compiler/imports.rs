@@ -17,9 +17,9 @@ const UNRESOLVED: Target = Target::Broken(String::new());
 
 pub(super) struct ImportScan<'s> {
     module: Module,
-    /// The line of an offset in the source.
+    /// Maps an offset in the source to its line number.
     line: &'s dyn Fn(u32) -> u32,
-    /// The specifier behind each `import * as name`.
+    /// Maps the `name` of each `import * as name` to its specifier.
     namespaces: BTreeMap<String, String>,
 }
 
@@ -31,7 +31,7 @@ impl<'s> ImportScan<'s> {
         scan.module
     }
 
-    /// The import of `specifier`. Only a static import has an `offset`.
+    /// Finds or adds the import of `specifier`. Only a static import has an `offset`.
     fn import(&mut self, specifier: &str, offset: Option<u32>) -> &mut Import {
         let import = self.module.imports.entry(specifier.into()).or_insert(Import::of(UNRESOLVED));
         import.line = import.line.or(offset.map(self.line));
@@ -97,7 +97,7 @@ impl<'a> Visit<'a> for ImportScan<'_> {
         walk::walk_call_expression(self, node);
     }
 
-    /// `all.name` counts as a named import, so that an absent module can fail by that name.
+    /// Records `namespace.name` as a named import, so that the error for a missing export can name it.
     fn visit_static_member_expression(&mut self, node: &StaticMemberExpression<'a>) {
         if let Expression::Identifier(object) = &node.object
             && let Some(specifier) = self.namespaces.get(object.name.as_str())

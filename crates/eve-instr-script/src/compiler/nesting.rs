@@ -14,7 +14,7 @@ use oxc::{
     span::GetSpan,
 };
 
-/// Levels of nested expressions, statements, patterns or types in one module.
+/// The maximum depth of nested expressions, statements, patterns or types in one module.
 pub const NESTING: usize = 2000;
 /// An upper bound on the stack that the parser uses for one token of nesting.
 const STACK_PER_TOKEN: usize = if cfg!(debug_assertions) { 8 << 10 } else { 2 << 10 };
@@ -22,7 +22,7 @@ const STACK_PER_TOKEN: usize = if cfg!(debug_assertions) { 8 << 10 } else { 2 <<
 const STACK_PER_LEVEL: usize = 32 << 10;
 const STACK_BASE: usize = 1 << 20;
 
-/// Runs `compile` on a stack that `source` cannot exhaust. Only the pages used are ever touched.
+/// Runs `compile` on a stack that `source` cannot exhaust. Unused pages of the stack cost no memory.
 pub(super) fn with_room_for<T: Send>(
     source: &str,
     compile: impl FnOnce() -> T + Send,

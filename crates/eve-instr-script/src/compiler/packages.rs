@@ -1,8 +1,8 @@
 //! The package files that Node loads itself.
 //!
-//! Where such a file lies depends on the installer: pnpm keeps it under `node_modules/.pnpm/`, and
-//! a workspace hoists it. So a manifest names it by its path in a flat `node_modules`, and its
-//! importer's specifier is resolved again wherever the manifest runs.
+//! The location of such a file depends on the installer: pnpm keeps it under `node_modules/.pnpm/`, and a
+//! workspace hoists it. So a manifest stores the path that the file would have in a flat `node_modules`, and
+//! the importer's specifier is resolved again wherever the manifest runs.
 
 use std::sync::Arc;
 
@@ -16,13 +16,13 @@ pub(super) fn with_portable_ids(graph: &ModuleGraph) -> ModuleGraph {
     retarget(graph, |_, _, _| None)
 }
 
-/// The modules of a manifest, with each package file where `sources` finds it installed.
+/// A copy of `graph`, with each package file's id replaced by the path at which `sources` resolves it.
 pub(crate) fn with_installed_packages(
     graph: &ModuleGraph,
     sources: &dyn ModuleSource,
 ) -> ModuleGraph {
     retarget(graph, |importer, specifier, via| {
-        // A deployment may lack the importer's folder, or the `tsconfig.json` with its alias.
+        // Fall back to the root: a deployment may lack the importer's folder or its `tsconfig.json` alias.
         [importer, "package.json"].into_iter().find_map(|importer| {
             let Target::Module(id) = sources.resolve(importer, specifier, via) else { return None };
             let file = sources.module(&id).ok().filter(|file| file.format.is_left_to_node())?;
@@ -31,13 +31,13 @@ pub(crate) fn with_installed_packages(
     })
 }
 
-/// Copies `graph`, and leads each import of a package file to what `locate` finds for its importer
-/// and specifier. If that is nothing, the file gets its flat id.
+/// Copies `graph`, and points each import of a package file at the result of `locate(importer, specifier,
+/// kind)`. If `locate` returns `None`, the file gets its id in a flat `node_modules`.
 fn retarget(
     graph: &ModuleGraph,
     locate: impl Fn(&str, &str, ImportKind) -> Option<(ModuleId, Arc<Module>)>,
 ) -> ModuleGraph {
-    // A definition can itself be a link to a package's file, and then nothing imports it.
+    // Start from a copy, to keep a definition that is a symlink to a package file and so has no importer.
     let mut copy = graph.clone();
     let targets = graph.values().flat_map(|module| module.targets());
     for id in targets.filter_map(Target::module_id) {

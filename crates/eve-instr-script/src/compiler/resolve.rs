@@ -71,7 +71,7 @@ impl Resolver {
         }
     }
 
-    /// The file that `path` leads to, and whether it is in a package of `"type": "module"`.
+    /// Resolves symlinks in `path`. Also returns whether the file is in a package of `"type": "module"`.
     pub(super) fn locate(&self, path: &Path) -> Option<(PathBuf, bool)> {
         let [_, plain] = &self.resolvers[ImportKind::Import as usize];
         let escaped = path.to_str()?.replace('#', "\0#");
@@ -82,7 +82,7 @@ impl Resolver {
         Some((found.into_path_buf(), in_esm_package))
     }
 
-    /// The message is stored in manifests, so it names no path outside the project.
+    /// Describes `error`. Manifests store the message, so absolute paths in it are made relative.
     fn explain(&self, specifier: &str, error: &ResolveError) -> String {
         let is_path = specifier.starts_with(['.', '/', '#', '~']) || specifier.starts_with("@/");
         let detail = match error {

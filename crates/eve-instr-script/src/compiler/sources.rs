@@ -86,8 +86,8 @@ impl ProjectModules {
         if problems.is_empty() { Ok(modules.into_keys().collect()) } else { Err(problems) }
     }
 
-    /// `entry` with every module that it may load. A module that does not compile fails only when
-    /// loaded.
+    /// `entry` and every module that it may load. A module that does not compile becomes a stub that throws
+    /// when it is loaded.
     pub(crate) fn graph(&self, entry: &str) -> ModuleGraph {
         let load = |id: &str| self.module(id).unwrap_or_else(|why| Arc::new(throwing(&why)));
         reached(entry, |id| Some(load(id)), all_imports)
@@ -105,9 +105,8 @@ impl ProjectModules {
         prune(&graph, &prunable, entries).unwrap_or(graph)
     }
 
-    /// Makes `entry` import zod's converter to JSON Schema, if `entry` uses zod. A module that
-    /// makes tools during a turn needs the converter then, when only the manifest's modules can be
-    /// loaded.
+    /// Makes `entry` import zod's converter to JSON Schema, if `entry` uses zod. A module that creates tools
+    /// during a turn needs the converter, and by then only the manifest's modules can be loaded.
     pub(crate) fn keep_schema_converter(&self, entry: &str) {
         const CORE: &str = "zod/v4/core";
         let graph = self.graph(entry);

@@ -12,7 +12,7 @@ use crate::{diagnostic::Diagnostic, modules::ModuleSource};
 pub(crate) trait EventSink: Send + Sync {
     /// A problem that failed no job, such as the caught error of an unsupported API.
     fn warn(&self, warning: Diagnostic);
-    /// The body of a module starts, or has finished. An ES module reports this only if it is
+    /// Called when a module's body starts and when it finishes. An ES module reports this only if it is
     /// traced, as in a build.
     fn loading(&self, _module: &str, _has_finished: bool) {}
 }
@@ -32,9 +32,9 @@ pub(crate) struct InstanceConfig {
     pub(crate) events: Arc<dyn EventSink>,
     pub(crate) stand_ins: StandIns,
     pub(crate) limits: Limits,
-    /// The rules of the deployment.
+    /// The version-specific behaviours of eve that the deployment follows.
     pub(crate) rules: EveRules,
-    /// Only a build has an observer.
+    /// Called for each read of a file, a variable, the clock and so on. Only a build has an observer.
     pub(crate) observer: Option<Arc<ReadObserver>>,
     pub(crate) pins: Option<Pins>,
     /// Whether an instance may be reused for another session.

@@ -9,7 +9,7 @@ pub(crate) trait Engine: Send + Sync {
     /// finish.
     fn start(&self, config: Arc<InstanceConfig>) -> io::Result<Box<dyn Instance>>;
 
-    /// Whether one instance serves all of an agent's sessions, and not one each.
+    /// Whether all of an agent's sessions share one instance.
     fn is_shared(&self) -> bool {
         false
     }

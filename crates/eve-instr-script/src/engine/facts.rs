@@ -16,7 +16,7 @@ use tokio::runtime::Handle;
 
 use super::blocking::block_on;
 
-/// How long an engine waits for the store to give the large results of a view.
+/// The timeout for reading a view's large tool results from the store.
 const READ_LIMIT: Duration = Duration::from_secs(60);
 
 /// One field of the session data. `js/messages.d.ts` gives the type of each.
@@ -73,7 +73,7 @@ impl SessionFacts {
         }
     }
 
-    /// Blocks the engine's thread while the store is read, since `ctx.view` is synchronous.
+    /// The view, with its large results read from the store. This blocks, since `ctx.view` is synchronous.
     fn whole_view(&self) -> Result<View, BoxError> {
         let _entered = self.runtime.as_ref().map(Handle::enter);
         let reading =
@@ -97,7 +97,7 @@ pub(super) fn to_json(value: impl Serialize) -> Result<String, BoxError> {
     Ok(serde_json::to_string(&value)?)
 }
 
-/// The state's JSON, as a string or null, with an `owner` that is unique among the sessions in use.
+/// Returns `{ owner, json }` for the state `name`. `json` may be null. `owner` is unique among live sessions.
 pub(super) fn read_state(context: &Context, name: &str) -> String {
     let owner =
         json!([context.tenant(), context.session_id(), Evaluation::of(context).step.state.id()]);
@@ -134,8 +134,7 @@ struct Predecessor<'a> {
     session_id: &'a SessionId,
 }
 
-/// A message as the AI SDK has it. Content is a string unless there are files, tool calls or
-/// results.
+/// A message in the AI SDK's format. Content is a string unless there are files, tool calls or results.
 fn model_message(message: &Message) -> Value {
     let role = message.role();
     let has_parts = message.tool_calls().next().is_some() || message.attachments().next().is_some();

@@ -72,7 +72,7 @@ impl Failure {
     pub(crate) fn with_limit_named(self, limits: &Limits) -> Self {
         let size = |bytes: usize| format!("{} MiB", bytes as f64 / f64::from(1 << 20));
         let (what, limit, fix) = match &*self.message {
-            // With no memory left for an error, `null` is thrown, and no job can catch it.
+            // QuickJS throws `null` when it has no memory for an error object, and no job can catch that.
             message if message == OUT_OF_MEMORY || message == "null" && self.stack.is_empty() => {
                 ("ran out of memory", size(limits.memory_bytes), "hold less at once")
             }
@@ -125,7 +125,7 @@ impl Failure {
     }
 }
 
-/// Reads `at name (file:line:column)` or `at file:line:column`.
+/// Maps a stack frame, `at name (file:line:column)` or `at file:line:column`, to an author's source line.
 fn authors_place(frame: &str, modules: &dyn ModuleSource) -> Option<(String, Option<u32>)> {
     let frame = frame.trim().strip_prefix("at ")?;
     let place = frame.strip_suffix(')').and_then(|frame| frame.split_once(" ("));

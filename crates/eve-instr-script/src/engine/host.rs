@@ -68,7 +68,7 @@ pub(crate) struct EngineHost {
 struct HostState {
     jobs: BTreeMap<u32, Job>,
     last_id: u32,
-    /// The module of the latest job, which is blamed for a refusal whose stack shows no author.
+    /// The latest job's module. It is blamed for a refusal whose stack has no frame in the author's code.
     last_module: Arc<str>,
     /// The Tokio runtime of the latest job's caller, for code that belongs to no job.
     runtime: Option<Handle>,

@@ -14,7 +14,7 @@ pub(crate) enum SyncCall {
     ClaimMemo { job: u32, key: String },
     /// Saves the JSON `result` of the memo that has this `number`.
     SaveMemo { job: u32, number: usize, result: String },
-    /// Always fails, with the rule that memos cannot be nested.
+    /// Always fails, with the error that memos cannot be nested.
     NestMemo,
     /// Returns the value of the state `name`, and the identity of the session that owns it.
     ReadState { job: u32, name: String },
@@ -22,7 +22,7 @@ pub(crate) enum SyncCall {
     WriteState { job: u32, name: String, json: String },
     /// The text at `path` in the skill `name`.
     SkillFile { job: u32, name: String, path: String },
-    /// Returns those of `offers` whose tools will never be called again.
+    /// Returns the ids in `offers` whose tools will never be called again.
     Released { offers: Vec<u64> },
     /// The names that the stand-in for `module` exports.
     StandInNames { module: String },
@@ -31,17 +31,17 @@ pub(crate) enum SyncCall {
     /// Returns the id prefix and the key variables of the provider that the AI SDK reaches at
     /// `url`, or null.
     SdkProvider { url: String },
-    /// Returns the one of `names` that `name` is probably a typo of, or null.
+    /// Returns the entry of `names` that `name` is probably a typo of, or null.
     Nearest { name: String, names: Vec<String> },
     /// Returns the memory scope of `caller`, or null.
     ScopeOf { caller: Caller },
-    /// Returns the transcript of `events`, with at `most` that many messages.
+    /// Returns the transcript of `events`, limited to `most` messages.
     Transcript { events: Vec<SessionEvent>, most: Option<usize> },
     /// Reports that code has used an unsupported API, and is about to get an error with `message`.
     Refused { message: String, stack: String },
     /// Reports that the body of `module` starts, or has `finished`.
     Loading { module: String, finished: bool },
-    /// Returns the names of the rules that apply.
+    /// Returns the names of the deployment's `EveRules`.
     Rules,
     /// Returns the random seed of the pins, and whether unpinned requests reach the network.
     Pins,

@@ -1,4 +1,4 @@
-//! The settable bounds on an agent's code.
+//! Configurable limits on an agent's code.
 
 use std::time::Duration;
 

@@ -1,8 +1,8 @@
 //! The parts of running modules that both engines share.
 //!
-//! An [`Engine`] starts an [`Instance`] for a build or a session. Each [`Job`] runs one of the
-//! [`requests`], and the running code calls into Rust through its [`EngineHost`]. A [`InstanceHandle`] is
-//! the caller's handle of an instance, and a [`Pool`] bounds the number of instances.
+//! An [`Engine`] starts an [`Instance`] for a build or a session. Each [`Job`] runs one of the [`requests`],
+//! and the running code calls into Rust through its [`EngineHost`]. Callers reach an instance through an
+//! [`InstanceHandle`], and a [`Pool`] bounds the number of instances.
 
 mod blocking;
 mod config;

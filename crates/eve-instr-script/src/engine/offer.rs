@@ -1,4 +1,4 @@
-//! The tools that one run of a resolver gave. Their closures stay in the instance that ran it.
+//! An offer: the tools that one run of a resolver returned. Their closures stay in that run's instance.
 
 use std::sync::{OnceLock, Weak};
 

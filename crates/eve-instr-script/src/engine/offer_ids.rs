@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 static LIVE_IDS: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
 
-/// An id that no other offer has had. Once it is dropped, `js/offers.js` may drop the closures.
+/// A unique id of an offer. Once the id is dropped, `js/offers.js` may drop the offer's closures.
 pub(crate) struct OfferId(pub(crate) u64);
 
 impl OfferId {

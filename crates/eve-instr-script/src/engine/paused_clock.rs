@@ -16,7 +16,7 @@ pub(super) async fn at_real_speed<T>(job: impl Future<Output = T>) -> T {
     if let Some(result) = poll_immediate(&mut job).await {
         return result;
     }
-    // The first poll has sent the job to another thread, which takes a running clock many ticks.
+    // A running clock advances while the first poll submits the job, so an unchanged time means it is paused.
     if Instant::now() != started || Handle::try_current().is_err() {
         return job.await;
     }
@@ -26,7 +26,7 @@ pub(super) async fn at_real_speed<T>(job: impl Future<Output = T>) -> T {
 
 async fn pace() -> Infallible {
     loop {
-        // The clock does not jump while a blocking task runs, and then only as far as this timer.
+        // A paused clock stands still while a blocking task runs, and then jumps only to the next timer.
         tokio::task::spawn_blocking(|| thread::sleep(STEP)).await.ok();
         tokio::time::sleep(STEP).await;
     }

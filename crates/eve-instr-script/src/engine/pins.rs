@@ -56,7 +56,7 @@ impl Pins {
 #[derive(Debug, Clone, Deserialize)]
 #[non_exhaustive]
 pub struct FetchRequest {
-    /// Such as `GET`.
+    /// The HTTP method, such as `GET`.
     pub method: String,
     /// The whole URL.
     pub url: String,

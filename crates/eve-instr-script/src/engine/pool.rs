@@ -34,7 +34,7 @@ pub(crate) struct Pool {
     permits: Arc<Semaphore>,
     idle: Mutex<IdleSessions>,
     most_idle: usize,
-    /// The instance of a shared engine that takes new jobs. A replaced one ends with its last job.
+    /// For a shared engine, the instance that takes new jobs. A replaced instance stops after its last job.
     shared: Mutex<Option<Arc<InstanceHandle>>>,
     /// An instance that was started early, and waits for the first session with the same
     /// configuration.
@@ -107,8 +107,8 @@ impl Pool {
         ahead.map_or_else(|| InstanceHandle::start(&*self.engine, config.clone()), Ok)
     }
 
-    /// Sends `request` to the definition in `module`, in the instance of the session of `context`.
-    /// A request that gives tools leaves their closures in that instance, under `offer`.
+    /// Sends `request` to the definition in `module`, in the instance of the session of `context`. If the
+    /// request returns tools, their closures stay in that instance, under `offer`.
     pub(crate) async fn run<R: Request>(
         self: &Arc<Self>,
         config: &Arc<InstanceConfig>,
@@ -139,7 +139,7 @@ impl Pool {
         Ok(current.insert(Arc::new(runner)).clone())
     }
 
-    /// The session's lease, after waiting for room if it has none. A shared engine needs no lease.
+    /// Returns the session's lease, or waits for a permit and creates one. A shared engine needs no lease.
     async fn lease(self: &Arc<Self>, slot: &SessionSlot) -> Option<Arc<Lease>> {
         if self.engine.is_shared() {
             return None;

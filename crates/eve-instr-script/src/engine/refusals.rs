@@ -1,4 +1,4 @@
-//! Uses of unsupported APIs that have not been reported yet. A refusal that fails its job is
+//! Refusals (uses of unsupported APIs) that have not been reported yet. A refusal that fails its job is
 //! reported as that failure, and not a second time as a warning.
 
 use super::failure::Failure;
@@ -22,8 +22,8 @@ impl PendingRefusals {
         self.0.retain(|(refusal, _)| !failure.repeats(&refusal.message));
     }
 
-    /// Takes the refusals that no running job can have caused. `oldest_running` is the lowest
-    /// running id.
+    /// Removes and returns the refusals that no running job can have caused. `oldest_running` is the lowest
+    /// id of a running job.
     pub(super) fn take_due(&mut self, oldest_running: Option<u32>) -> Vec<Diagnostic> {
         let is_due = |(_, latest): &mut (_, u32)| oldest_running.is_none_or(|job| job > *latest);
         self.0.extract_if(.., is_due).map(|(refusal, _)| refusal).collect()

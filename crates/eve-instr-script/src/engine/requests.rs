@@ -43,15 +43,15 @@ requests! {
     HasApproval {} -> Description<bool>;
     /// Describes a tool module. The response is `None` for `disableTool()`.
     DescribeTool {} -> Description<Option<StaticOrDynamic<DescribedTool>>>;
-    /// Describes a static tool again, in a session. The response is `None` if the module gives no
-    /// static tool here. A schema that the manifest has no code to convert, as for zod/mini, is null.
+    /// Describes a static tool again, in a session. The response is `None` if the module no longer exports a
+    /// static tool. The schema is null if the manifest lacks the code to convert it, as for zod/mini.
     RedescribeTool {} -> Option<DescribedTool>;
     /// Describes a memory slot.
     DescribeMemory {} -> Description<MemoryParts>;
     /// Runs a tool module's function, or one of its handlers.
     ResolveTools {
         scope: Scope,
-        /// The tool's name, if the module gives just one tool.
+        /// The tool's name, if the module returns a single tool.
         name: String,
         offer: u64,
     } -> NamedTools;
@@ -67,14 +67,14 @@ requests! {
     Capture {
         memory: MemoryRef,
         event: &'static str,
-        /// The size of the prompt that asks for a summary.
+        /// The size, in tokens, of the prompt that triggered compaction, unless a person asked for it.
         tokens: Option<u64>,
     } -> ();
     /// Runs a memory provider's `tools`.
     ResolveMemoryTools { memory: MemoryRef, offer: u64 } -> NamedTools;
     /// Asks the backend of a `fileMemory` for a document's content and version.
     ReadDocument { key: String } -> Option<(String, String)>;
-    /// Has the backend of a `fileMemory` replace a document. The response is false on a conflict.
+    /// Asks the backend of a `fileMemory` to replace a document. The response is false on a conflict.
     WriteDocument {
         key: String,
         content: String,
@@ -85,14 +85,14 @@ requests! {
     ResolveInstruction { scope: Scope } -> Option<AuthoredInstruction>;
     /// Runs a skill module's function, or its handlers.
     ResolveSkills {
-        /// The skill's name, if the module gives just one skill.
+        /// The skill's name, if the module returns a single skill.
         name: String,
     } -> Vec<Skill>;
     /// Runs a tool's `approval.request`.
     ReviewCall { call: ToolInvocation } -> Approval;
     /// Runs a tool's own schema. The response is the parsed input, or why the input is invalid.
     ParseInput { call: ToolInvocation } -> Result<JsonText, String>;
-    /// Runs the `approval` of `agent.ts`. The response is `None` if there is no such policy here.
+    /// Runs the `approval` of `agent.ts`. The response is `None` if the file has no policy at run time.
     ReviewAnyCall { call: ToolInvocation } -> Option<Approval>;
     /// Runs a tool's `approval.response`. The response is the reason, if the policy rejects the
     /// decision.
@@ -105,11 +105,11 @@ requests! {
 #[derive(Debug, Deserialize)]
 pub(crate) struct Description<T> {
     pub(crate) definition: T,
-    /// The definition's fields that would change the prompt, privacy or spending under eve, and do
-    /// nothing here.
+    /// The definition's fields that affect the prompt, privacy or spending in eve, but that eve-instr
+    /// ignores.
     #[serde(default)]
     pub(crate) unused: Vec<String>,
-    /// The definition's forms and fields that only some versions of eve take.
+    /// The definition's API forms and fields that only some versions of eve accept.
     #[serde(default)]
     pub(crate) forms: Vec<String>,
 }
@@ -131,7 +131,7 @@ pub(crate) type AuthoredInstruction = (Role, String);
 #[derive(Debug, Deserialize)]
 pub(crate) struct DescribedSettings {
     pub(crate) settings: Settings,
-    /// Why `settings` has no model, though `agent.ts` gives one.
+    /// Why `settings` has no model, though `agent.ts` sets one.
     pub(crate) unusable_model: Option<String>,
     /// The scopes at which code chooses the model.
     pub(crate) model_scopes: Vec<Scope>,
@@ -148,7 +148,7 @@ pub(crate) struct DescribedTool {
     /// Whether the schema is code that validates input itself, as zod's is.
     pub(crate) checks_input: bool,
     pub(crate) has_approval: bool,
-    /// Whether that policy is `never()`.
+    /// Whether the approval policy is `never()`.
     pub(crate) never_asks: bool,
     /// Whether the tool has a response policy, which says who may approve.
     pub(crate) has_response: bool,
@@ -181,7 +181,7 @@ pub(crate) type NamedTools = Vec<(String, DescribedTool)>;
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ResolvedScope {
-    /// The slot has `scope: byPrincipal` and no namespace, so the answer is the same in every turn.
+    /// The slot has `scope: byPrincipal` and no namespace, so Rust can compute the scope in later turns.
     ByPrincipal,
     Given(MemoryScope),
 }

@@ -19,7 +19,7 @@ impl PooledInstance {
     }
 }
 
-/// The most recently returned instance is last.
+/// The idle instances, with the most recently returned last.
 #[derive(Default)]
 pub(super) struct ReusableInstances(Mutex<VecDeque<PooledInstance>>);
 
@@ -35,8 +35,8 @@ impl ReusableInstances {
     }
 
     pub(super) fn give_back(&self, started: PooledInstance) {
-        // The session may get another instance next time, so its dynamic tools must count as lost.
-        // Moving the runner to a new `Arc` breaks their weak references.
+        // The session may get a different instance next turn, so `ToolOffer::is_lost` must become true.
+        // Moving the handle to a new `Arc` breaks the offers' weak references.
         if let Some(runner) = Arc::into_inner(started.runner) {
             self.0.lock().push_back(PooledInstance { runner: Arc::new(runner), ..started });
         }

@@ -20,7 +20,7 @@ use super::{
     result_slot::{ResultSender, ResultSlot},
 };
 
-/// Sends requests to one instance. Dropping the runner stops the instance.
+/// Sends requests to one instance. Dropping the handle stops the instance.
 pub(crate) struct InstanceHandle {
     pub(super) instance: Box<dyn Instance>,
     config: Arc<InstanceConfig>,
@@ -54,7 +54,7 @@ impl InstanceHandle {
     ) -> Result<R::Response, Failure> {
         let request =
             serde_json::to_string(request).map_err(|error| Failure::new(error.to_string()))?;
-        // Made before the slot, so that it runs after the slot has been dropped.
+        // Declared before `slot`, so that `slot` is dropped first and `abandon` sees the job as abandoned.
         let on_abandon = scopeguard::guard(self, Self::abandon);
         let slot = Arc::new(ResultSlot::default());
         self.instance.submit(Job::new(module, ResultSender::new(slot.clone()), context), request);

@@ -1,4 +1,4 @@
-//! A session's view, in the shapes that the selectors of `eve/events` give.
+//! Encodes a session's view in the shapes that the selectors of `eve/events` return.
 
 use eve_instr_model::{JsonText, TurnId, Usage, View, ViewedCall, ViewedTurn, journal::Ending};
 use serde::Serialize;

@@ -1,4 +1,4 @@
-// The `ctx` that authors' code is given. Each part is fetched from Rust when it is first read.
+// The `ctx` that is passed to authors' code. Each property is fetched from Rust when it is first read.
 
 import { notAsBuilt } from "./definitions.js";
 import { ask, refusal } from "./host.js";
@@ -72,7 +72,7 @@ const TOOL = bare({
   requireAuth: unavailable("requireAuth"),
 });
 
-/** The traps of the `ctx` proxy. Getters would work too, but creating them costs more than most resolvers do. */
+/** The traps of the `ctx` proxy. Getters would work, but take longer to create than most resolvers run. */
 class OnDemand {
   /**
    * @param {Job} job

@@ -11,7 +11,7 @@ const settled = Promise.resolve();
 
 /** @type {Frame | undefined} */
 let frame;
-/** Carrying a frame triples the cost of an `await`, so outside memos it is off until something needs it. */
+/** Whether frames propagate outside memos. Off until needed, since it triples the cost of an `await`. */
 let followsCalls = false;
 /**
  * The jobs that have not ended, all of one session.
@@ -21,7 +21,7 @@ const running = [];
 
 export const current = () => frame;
 
-/** Turns on the carrying of frames everywhere, also into timers, which may fire in another session's turn. */
+/** Propagates frames across every `await`, and into timers, which may fire in another session's turn. */
 export function followCalls() {
   if (followsCalls) return;
   followsCalls = true;
@@ -36,7 +36,7 @@ export function followCalls() {
   }
 }
 
-/** Code with no frame, such as a listener, counts as part of the oldest job. */
+/** The running code's job. Code with no frame, such as an event listener, belongs to the oldest job. */
 export const currentJob = () => frame?.job ?? running.at(0);
 
 /** @param {Job} job */

@@ -35,7 +35,7 @@ export function refuseIfInert(value) {
 }
 
 /**
- * Those of `names` that are turned on in `fields`.
+ * The `names` whose value in `fields` is not undefined, null or false.
  * @param {Fields} fields
  * @param {string[]} names
  */
@@ -132,7 +132,7 @@ export const dynamicFormOf = ({ evaluate }) =>
   typeof evaluate === "function" ? "defineDynamic(function)" : "defineDynamic({ events })";
 
 /**
- * Those of `names` that `fields` has, each after `prefix`.
+ * The `names` that are defined in `fields`, each with `prefix` prepended.
  * @param {unknown} fields
  * @param {string[]} names
  */

@@ -25,7 +25,7 @@ export const TOOL_FORM = "defineTool({ description, inputSchema, execute })";
 /** The fields that a tool has in any version of eve. */
 const TOOL_FIELDS = `description inputSchema execute approval toModelOutput needsApproval
   approvalKey auth availableInSubagents deferred endsTurn execution label outputSchema`.split(/\s+/);
-/** The fields that would change the prompt, privacy or spending under eve, and do nothing here. */
+/** The fields that affect the prompt, privacy or spending in eve, but that eve-instr ignores. */
 const UNUSED_TOOL_FIELDS = ["approvalKey", "auth", "execution"];
 
 const SCOPES = new Map([
@@ -61,8 +61,8 @@ export function scopesOf({ evaluate, events, ...rest }, allowsSteps) {
 }
 
 /**
- * Caches JSON Schemas. A function that gives tools runs before each call, mostly with the same
- * schemas.
+ * Caches converted JSON Schemas. A dynamic tool function runs before each model call, and usually returns the
+ * same schemas.
  * @type {WeakMap<object, Fields>}
  */
 const converted = new WeakMap();
@@ -75,7 +75,7 @@ const converted = new WeakMap();
 async function jsonSchemaOf(schema, job) {
   const standard = schema?.["~standard"];
   if (standard?.jsonSchema) return standard.jsonSchema.input({ target: "draft-07" });
-  // What `jsonSchema()` of the AI SDK gives.
+  // A schema that was created by the AI SDK's `jsonSchema()`.
   if (Symbol.for("vercel.ai.schema") in Object(schema)) return Object(await schema.jsonSchema);
   if (standard === undefined) return fieldsOf(schema, "an `inputSchema`", '{ type: "object" }');
   if ("_zod" in schema) {
@@ -87,7 +87,7 @@ async function jsonSchemaOf(schema, job) {
 }
 
 /**
- * A copy of `schema` in which no object takes unnamed properties, unless it has a schema for them.
+ * A copy of `schema` in which each object has `additionalProperties: false`, unless that is a schema.
  * @param {any} schema
  * @returns {any}
  */
@@ -150,7 +150,7 @@ export async function describeTool(definition, job) {
 const isDisabled = (definition) => isFields(definition) && definition.kind === DISABLED_TOOL;
 
 /**
- * What a definition has that only some versions of eve take.
+ * The names of the API forms that a definition uses and that only some versions of eve accept.
  * @param {unknown} definition
  */
 const formsOf = (definition) => [
@@ -187,7 +187,7 @@ export const operations = {
 
   async RedescribeTool(definition, job) {
     if (isDynamic(definition) || isDisabled(definition)) return null;
-    // A manifest of format 1 may have a tool with unknown fields.
+    // Drop unknown fields, which a tool in a manifest of format 1 may have.
     const { inputSchema, ...rest } = Object.fromEntries(TOOL_FIELDS.map((name) => [name, Object(definition)[name]]));
     try {
       return await describeTool({ inputSchema, ...rest }, job);

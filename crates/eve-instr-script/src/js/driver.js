@@ -40,7 +40,7 @@ const operations = {
 };
 
 /**
- * The module of each other operation. An instance compiles a module only when it needs it.
+ * The module that implements each remaining operation. An instance compiles a module on first use.
  * @type {Record<Exclude<keyof Requests, "ResolveInstruction">, string>}
  */
 const HOMES = {
@@ -70,7 +70,7 @@ const HOMES = {
 };
 
 /**
- * Rust rejects a lone surrogate, such as `slice` can leave, so it is replaced.
+ * Serializes `value`. Lone surrogates, which `slice` can leave, are replaced, since Rust rejects them.
  * @param {unknown} value
  */
 function encode(value) {
@@ -79,7 +79,7 @@ function encode(value) {
   return JSON.stringify(value, (_, part) => (typeof part === "string" ? part.toWellFormed() : part));
 }
 
-/** A `cause` may lead back to its own error. */
+/** Bounds the length of a `cause` chain, which may be cyclic. */
 const MOST_CAUSES = 8;
 const SPARE_BYTES = 1 << 16;
 
@@ -146,8 +146,7 @@ export async function run(id, module, json, fact) {
     // An instance caches a module's failure to load, so a retry needs a new instance.
     const poisons_instance = !loaded && fact !== undefined;
     try {
-      // QuickJS throws null when it has no memory even for an error. If so, this allocation throws
-      // too.
+      // QuickJS throws null when it has no memory even for an error. In that case this allocation throws too.
       if (thrown === null) void new ArrayBuffer(SPARE_BYTES);
       native.fail(id, encode({ ...failureOf(thrown), poisons_instance }));
     } catch {

@@ -6,14 +6,14 @@ import { ask, refusal } from "./host.js";
 import { defineState } from "./state.js";
 
 export const DISABLED_TOOL = "eve:disabled-tool";
-/** Holds the options of `fileMemory`, in the provider that it gives. */
+/** The key under which the provider that `fileMemory` returns stores its options. */
 export const FILE_MEMORY = "eve:file-memory";
 export const IN_MEMORY = Object.freeze({});
 /** The result of the `once()` policy. The runtime knows which tools were approved before. */
 export const ASK_ONCE = Object.freeze({ type: "user-approval" });
 
 /**
- * Definitions are checked where they are used, so that plain objects work as well.
+ * The identity function. Definitions are validated where they are used, so that plain objects work too.
  * @param {unknown} definition
  */
 const define = (definition) => definition;
@@ -30,14 +30,14 @@ const modelsOf =
 /** @type {(type: string) => (value: unknown) => Fields} */
 const output = (type) => (value) => ({ type, value });
 
-/** The policy that `never()` gives. A build recognises it, so that reports know the tool cannot park. */
+/** The policy that `never()` returns. A build recognises it, so that reports know the tool cannot park. */
 export const NEVER_ASK = () => "not-applicable";
 
 /** @type {(status: unknown) => () => () => unknown} */
 const policy = (status) => () => () => status;
 
 /**
- * One of eve's events as Rust has it, unless a transcript has no use for the event.
+ * Converts one of eve's events to Rust's `SessionEvent`. Returns none if transcripts ignore the event.
  * @param {{ type: string, data: Fields }} event
  * @returns {unknown[]}
  */
@@ -84,7 +84,7 @@ const sessions = {
 /** @type {Set<string>} */
 const retiredCalls = new Set();
 
-/** The retired functions that have been called since the last time, for the warnings of a build. */
+/** Returns and clears the names of the deprecated functions that were called, for a build's warnings. */
 export function takeRetiredCalls() {
   const names = [...retiredCalls];
   retiredCalls.clear();
@@ -105,7 +105,7 @@ function defineDurableSchema({ schema, closure }) {
 }
 
 /**
- * There is no sandbox to write to. The window shortens a large result, and the model can page it.
+ * Offloads nothing: there is no sandbox. The runtime shortens a large result, and the model can page it.
  * @param {{ toModelOutput?: Function }} [options]
  * @returns {(result: unknown, context?: Fields) => unknown}
  */
@@ -167,13 +167,13 @@ function fileMemories() {
 }
 
 /**
- * The kind of each channel, by the default export of its file. It exists once `eve/channels` is imported.
+ * Maps each channel file's default export to its kind. Undefined until `eve/channels` is imported.
  * @type {Map<unknown, string> | undefined}
  */
 let channelKinds;
 
 /**
- * Learns the kinds of the channels that `module` has imported.
+ * Adds the channels that `module` imports to `channelKinds`.
  * @param {string} module
  */
 export function learnChannels(module) {

@@ -31,7 +31,7 @@ export function refusal(what, advice = "") {
   return Object.assign(error, { code: NOT_SUPPORTED });
 }
 
-// The modules of traced.rs call this as they start and as they finish.
+// Modules that build/traced.rs has instrumented call this when they start and finish loading.
 Object.defineProperty(globalThis, "__reportLoading", {
   /** @type {(module: string, finished: boolean) => void} */
   value: (module, finished) => ask({ kind: "Loading", module, finished }),

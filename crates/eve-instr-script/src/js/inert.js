@@ -1,6 +1,6 @@
-// Stubs for the parts of eve that eve-instr lacks. A module may call a stub while it loads, so that
-// the module's other exports can be used. The result is another stub, which throws by name when it
-// is used later.
+// Stubs for the parts of eve that eve-instr lacks. A module may call a stub while it loads, so that the
+// module's other exports can be used. The call returns another stub. Using a stub after loading throws an
+// error that names the missing feature.
 
 import { current } from "./current.js";
 import { INERT } from "./definitions.js";
@@ -23,7 +23,7 @@ export async function whileLoading(load) {
 
 /**
  * @param {string} what
- * @param {boolean} [isResult] Whether it stands for the result of a call, which nobody may await.
+ * @param {boolean} [isResult] Whether the stub stands for a call's result. Awaiting such a stub throws.
  * @returns {unknown}
  */
 export function inert(what, isResult) {
@@ -33,7 +33,7 @@ export function inert(what, isResult) {
   /** @param {boolean} called */
   const next = (called) =>
     modulesLoading > 0 && current() === undefined ? Object(inert(what, called)) : refuse();
-  // A class needs a real function behind the proxy to be constructed, and a spread keeps the mark.
+  // The target is a function so that `new` works. `INERT` is an own property so that a spread copies it.
   return new Proxy(Object.assign(function () {}, { [INERT]: what }), {
     apply: () => next(true),
     construct: () => next(true),

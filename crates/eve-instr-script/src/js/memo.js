@@ -8,8 +8,8 @@ import { ask, wait } from "./host.js";
 const KEY = "a memo's key";
 
 /**
- * Encodes `value`, and refuses what JSON would silently change. A field may be `undefined`, except
- * in a key.
+ * Serializes `value`, and throws on anything that JSON would silently change. An object's field may be
+ * `undefined`, except in a memo's key.
  * @param {unknown} value
  * @param {string} what
  */
@@ -36,7 +36,7 @@ export function jsonOf(value, what) {
 }
 
 /**
- * Aborted when the turn is cancelled or ends, and when a tool is late.
+ * The job's abort signal. It fires when the turn is cancelled or ends, and when a tool times out.
  * @param {Job} job
  */
 export function signalOf(job) {
@@ -49,13 +49,13 @@ export function signalOf(job) {
 }
 
 /**
- * Marks `key` as used, so that its saved result is kept.
+ * Claims the memo `key`, so that its saved result is kept. Returns Rust's response to `ClaimMemo`.
  * @param {Job} job
  * @param {unknown} key
  */
 export function keep(job, key) {
   const json = jsonOf(key, KEY);
-  // Rust rejects a lone surrogate, so the key holds the text of its escape instead.
+  // Rust rejects a lone surrogate, so double the backslash of its escape to make that plain text.
   const spelt = json.includes("\\ud") ? json.replace(/\\\\|\\(?=ud)/g, "\\\\") : json;
   return ask({ kind: "ClaimMemo", job: job.id, key: spelt });
 }
@@ -77,7 +77,7 @@ export async function memo(job, key, compute) {
       return signalOf(job);
     },
   };
-  // Made now, while the stack still shows the author's call.
+  // Capture the stack before awaiting, while it still shows the author's call.
   const { stack } = new Error();
   const result = await within({ job, isInMemo: true }, compute, occurrence);
   try {

@@ -114,8 +114,7 @@ export const operations = {
         has_tools: provider.tools !== undefined,
         keeps_versions: supersede === "append",
       },
-      // `recall["compaction.completed"]` needs no warning, since recalled messages outlive a
-      // summary.
+      // `recall["compaction.completed"]` needs no warning, since recalled messages survive compaction.
       unused: slot.visibility === "session" ? ["visibility"] : [],
       forms: [
         ...formsAmong(slot, ["supersede", "visibility"]),
@@ -138,7 +137,7 @@ export const operations = {
     const where = { slot, node: "__root__", appRoot: Object(process).cwd() };
     const name = typeof namespace === "function" ? await within({ job }, namespace, where) : namespace;
     if (name === null) return null;
-    // `defaultNamespace` gives the slot's name, which one agent alone may use. Only a string shares it.
+    // `defaultNamespace` returns the slot's name, which is private to the agent. Only a literal is shared.
     const isDefault = namespace === undefined || (typeof namespace === "function" && name === slot);
     return { given: { value, namespace: isDefault ? undefined : textOf({ namespace: name }, "namespace") } };
   },

@@ -16,8 +16,8 @@ const noId = (why) =>
   );
 
 /**
- * The headers that a provider would send. A provider throws without a key, so a dummy key is set
- * meanwhile.
+ * The headers that a provider would send. A provider throws without an API key, so `variable` is temporarily
+ * set to a dummy key if it is unset.
  * @param {unknown} headers
  * @param {string} variable
  */
@@ -35,8 +35,8 @@ async function headersOf(headers, variable) {
 }
 
 /**
- * The id of `model`. A customised provider has none, since an id would send prompts to another
- * place or in another way.
+ * The id of `model`. Throws for a customised provider: an id cannot express its URL, headers or settings, so
+ * prompts would go to the wrong place or be sent differently.
  * @param {unknown} model
  * @returns {Promise<string>}
  */

@@ -23,7 +23,7 @@ function absent(what) {
   };
   /** @type {(target: Function, name: string | symbol) => unknown} */
   const get = (_, name) => (name === "then" || name === "__esModule" ? undefined : refuse());
-  // A class needs a real function behind the proxy to be constructed.
+  // The proxy's target must be a function for `new` to reach the trap.
   return new Proxy(function () {}, { apply: refuse, construct: refuse, get });
 }
 
@@ -50,7 +50,7 @@ function standIn(module) {
     const last = String(path.pop());
     const owner = path.reduce((at, key) => /** @type {Fields} */ (at[key] ??= {}), exports);
     owner[last] = async (/** @type {unknown[]} */ ...values) => {
-      // Made now, while the stack still shows the author's call.
+      // Create the error before awaiting, while the stack still shows the author's call.
       const failure = new Error();
       try {
         const job = currentJob()?.id;
@@ -119,8 +119,8 @@ function load({ module, node, provided: name, stand_in, broken }) {
 export function loadFrom(importer, specifier, asImport) {
   /** @type {Target} */
   const target = JSON.parse(native.resolve(importer, specifier, asImport));
-  // Packages often catch an addon's failure, so Rust must hear of it here. A manifest lacks an
-  // addon whose path is computed.
+  // Packages often catch an addon's load error, so report it to Rust here. An addon whose path is computed is
+  // not in the manifest, so it is recognised by its specifier.
   const file = target.module ?? (specifier.startsWith("/") ? specifier : "");
   if (file.endsWith(".node") && !native.loadsAddons) {
     const refused = refusal(`the native addon ${file.split("/").pop()}`, "; try `--engine node`");
@@ -135,7 +135,7 @@ function requireFrom(importer) {
 }
 
 /**
- * Loads `target` for an ES module, and gives a function from a name to that export.
+ * Loads `target` for an ES module, and returns a function that looks up an export by name.
  * @param {Target} target
  * @param {boolean} honoursMark
  */
@@ -144,7 +144,7 @@ export function exportsOf(target, honoursMark) {
   const fields = /** @type {Fields} */ (Object(exports));
   const hasOwnDefault =
     format === "provided" || (format === "common_js" && honoursMark && fields.__esModule);
-  // The default export of such a module as eve/tools/bash is a tool, and not the module.
+  // For a module such as eve/tools/bash, the default export is a tool, not the exports object.
   const isOwn = hasOwnDefault && ("default" in fields || target.provided?.startsWith("eve/tools/"));
   return (/** @type {string} */ name) =>
     name !== "default" || isOwn ? fields[name] : exports;

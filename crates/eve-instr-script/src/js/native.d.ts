@@ -1,4 +1,4 @@
-// What an engine gives the modules in this folder. ../engine/ declares the same messages in Rust.
+// The interface that an engine provides to these modules. ../engine/ declares the same messages in Rust.
 
 /** An author's object that has not been validated yet. */
 type Fields = Record<string, unknown>;
@@ -12,7 +12,7 @@ interface Target {
   broken?: string;
 }
 
-/** One request from Rust. A build's jobs have no facts. */
+/** One request from Rust. In a build there is no session, so `fact` is undefined. */
 interface Job {
   id: number;
   module: string;

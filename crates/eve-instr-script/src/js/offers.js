@@ -1,5 +1,5 @@
-// Dynamic tools. Their closures stay here under the number of their offer, for as long as Rust
-// holds that offer.
+// Dynamic tools. An offer is the set of tools that one run of a resolver returned. Its closures stay here,
+// keyed by the offer's number, for as long as Rust holds the offer.
 
 import { evaluate } from "./context.js";
 import { INERT, fieldsOf, isFields } from "./definitions.js";
@@ -10,7 +10,7 @@ import { offers } from "./tools.js";
 const FEWEST_TO_SWEEP = 16;
 let sweepAt = FEWEST_TO_SWEEP;
 
-/** Drops the offers that Rust has released. Sweeping only when their count has doubled keeps the cost low. */
+/** Drops the offers that Rust has released. To stay cheap, it runs only when the count has doubled. */
 function sweep() {
   if (offers.size < sweepAt) return;
   for (const id of ask({ kind: "Released", offers: [...offers.keys()] })) offers.delete(id);
@@ -27,7 +27,7 @@ export async function offer(job, id, given) {
   const tools = new Map();
   const described = [];
   for (const [name, tool] of Object.entries(fieldsOf(given ?? {}, "a map of tools", `{ name: ${TOOL_FORM} }`))) {
-    // One of eve's built-in tools only gets a warning, as it does in a file of its own.
+    // Skip a built-in tool of eve that eve-instr lacks with a warning, as a static tool file would.
     const missing = Object(tool)[INERT];
     if (missing) {
       refusal(missing);

@@ -1,4 +1,4 @@
-// What a model is told of a tool's result.
+// Converts the result of a tool's `toModelOutput` to the text and files that the model receives.
 
 import { Mistake, fieldsOf, isFields, jsonText, kindOf, textOf } from "./definitions.js";
 

@@ -79,8 +79,8 @@ function randomUUID() {
 }
 
 /**
- * Gives what `seeded` makes of the result and the arguments of `real`, the engine's own function.
- * A callback is kept from `real`, since Node would draw and call back from its thread pool.
+ * Wraps the engine's function `real`: calls it, then returns `seeded(result, ...values)`. A callback is not
+ * passed to `real`, since Node would then generate the values and call back from its thread pool.
  * @type {(real: unknown, seeded: (result: any, ...values: any[]) => unknown) => (...values: unknown[]) => unknown}
  */
 const checked =
@@ -112,7 +112,7 @@ const realFetch = fetch;
 globalThis.fetch = async (input, init) => {
   const request = new Request(input, init);
   const { method, url } = request;
-  // Made now, while the stack still shows the author's call. A query may hold a key.
+  // Created before awaiting, so the stack shows the author's call. The query is cut: it may hold an API key.
   const refusal = new TypeError(`${method} ${url.split(/[?#]/)[0]} is not pinned`);
   request.signal.throwIfAborted();
   const pinned = ask({ kind: "PinnedFetch", request: { method, url, body: await request.clone().text() } });

@@ -23,7 +23,7 @@ function eventOf(stored) {
 }
 
 /**
- * Gives the events that are stored, and waits for no more.
+ * Yields the session's stored events, and ends without waiting for new events.
  * @param {number | undefined} job
  * @param {string} session
  * @param {StreamOptions} [options]

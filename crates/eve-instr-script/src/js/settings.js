@@ -12,7 +12,7 @@ const LIMITS_FIELDS = `sessionUsage sessionTimeoutMs maxInputTokensPerSession
   maxOutputTokensPerSession maxTokenCostUsdPerSession maxSubagentDepth maxSubagents`.split(/\s+/);
 const UNUSED_LIMITS = ["maxTokenCostUsdPerSession", "sessionTimeoutMs", "maxSubagentDepth", "maxSubagents"];
 const SELECTION_FIELDS = ["model", "reasoning", "modelContextWindowTokens", "modelOptions"];
-/** The fields that would change the prompt, privacy or spending under eve, and do nothing here. */
+/** The fields that affect the prompt, privacy or spending in eve, but that eve-instr ignores. */
 const UNUSED_FIELDS = ["experimental", "outputSchema"];
 
 /**

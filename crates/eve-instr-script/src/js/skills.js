@@ -9,7 +9,7 @@ const FORM = 'defineSkill({ description: "…", content: "…" })';
 const FIELDS = ["description", "content", "files", "license", "metadata", "deferred"];
 
 /**
- * A supporting file's text, or null if it is not text.
+ * Validates a skill's supporting file. Returns `[path, text]`, with null as the text if it is not UTF-8.
  * @param {[string, unknown]} file
  */
 function fileOf([path, content]) {
@@ -66,7 +66,7 @@ function skillsOf(name, result, fromHandler) {
 }
 
 /**
- * Skills are asked for before each call, so a memo makes a handler run once a session or a turn.
+ * Runs a handler once per session or turn. Skills are resolved before each model call, so it is memoized.
  * @param {string} type
  * @param {Function} handle
  * @param {Job} job
@@ -88,7 +88,7 @@ async function handleOnce(type, handle, job, name) {
     };
     return { skills: skillsOf(name, await handle(event, context), true), keys };
   });
-  // A handler that did not run this time must still have its memos in the next turn.
+  // If the handler was skipped, claim its memos anyway, so that their results are kept for the next turn.
   if (!hasRun) for (const key of saved.keys) keep(job, key);
   return saved.skills;
 }

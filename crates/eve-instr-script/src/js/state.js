@@ -52,8 +52,7 @@ function open(name, initial) {
   }
   if (json === null) save(job, cell, initial());
   if (json === null || json !== cell.saved) {
-    // Even an initial value is parsed from JSON, since it may share objects with other sessions'
-    // values.
+    // Copy even an initial value through JSON, since it may share objects with other sessions' values.
     const saved = String(json ?? cell.saved);
     // JSON has no `undefined`, so null means `undefined` for a state whose initial value is
     // `undefined`.

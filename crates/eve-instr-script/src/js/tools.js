@@ -45,8 +45,7 @@ export function responsePolicyOf(tool) {
 }
 
 /**
- * Validates the call's input with the tool's own schema. Gives the parsed input, or why it is
- * invalid.
+ * Validates the call's input with the tool's own schema. Returns the parsed input, or why it is invalid.
  * @param {Tool} tool
  * @param {ToolInvocation} call
  */
@@ -63,7 +62,7 @@ async function callOf(tool, { input, callId, toolName }) {
 }
 
 /**
- * Any result other than a clear yes or no asks for approval.
+ * Converts a policy's result to Rust's `Approval`. Anything but a clear yes or no asks for approval.
  * @param {unknown} status
  * @param {"tool" | "agent"} owner
  */
@@ -77,7 +76,7 @@ function verdictOf(status, owner) {
 }
 
 /**
- * All but the last value of a generator are progress reports.
+ * Returns `result`, or the last value if it is an async iterable. Earlier values are progress reports.
  * @param {Job} job
  * @param {any} result
  */
@@ -106,7 +105,7 @@ async function endsTurn(job, { endsTurn: ends }, result) {
 }
 
 /**
- * Writes out a `Set` or a `Map`, which JSON would give as `{}`.
+ * A JSON replacer for `Set` and `Map`, which would otherwise serialize as `{}`.
  * @type {(name: string, value: unknown) => unknown}
  */
 const withCollections = (_, it) => (it instanceof Set ? [...it] : it instanceof Map ? Object.fromEntries(it) : it);
@@ -175,7 +174,7 @@ export const operations = {
       session: { ...session, initiator: auth.initiator, turn: { id: job.fact("turnId") } },
       auth: { getToken: unavailable("auth.getToken")(), requireAuth: unavailable("auth.requireAuth")() },
     });
-    // Only a clear yes settles the request.
+    // Anything but an explicit "allowed" rejects the decision.
     if (answer?.status === "allowed") return null;
     return typeof answer?.reason === "string" ? answer.reason : "the tool's response policy refused it";
   },
@@ -189,7 +188,7 @@ export const operations = {
     try {
       return { Ok: { ...(await outputOf(job, tool, result, call)), ends_turn } };
     } catch (cause) {
-      // With a bare error, the model would call the tool again.
+      // Say that the tool ran. Given only the error, the model would call the tool again.
       const failure = cause instanceof Error ? cause : new Error(String(cause));
       failure.message = `The tool ran, but its result cannot be shown: ${failure.message}`;
       throw failure;

@@ -51,8 +51,7 @@ pub(super) fn launch(program: &Path, config: &InstanceConfig) -> io::Result<Laun
         .stdin(OwnedFd::from(their_commands))
         .stdout(OwnedFd::from(their_messages))
         .stderr(their_output)
-        // A process group of its own keeps Ctrl-C from Node, and lets Node kill just its own
-        // children.
+        // In its own process group, Node gets no Ctrl-C, and can kill the group without killing this process.
         .process_group(0)
         .spawn()
         .map_err(|error| io::Error::other(format!("in {}: {error}", config.root.display())))?;

@@ -1,4 +1,4 @@
-//! Answers Node's module hooks. The agent's own files come from here, and packages from Node.
+//! Implements Node's module hooks. Rust supplies the agent's own files, and Node loads packages itself.
 
 use std::{fs, path::Path, sync::Arc};
 
@@ -16,7 +16,7 @@ use crate::{
     modules::builtin,
 };
 
-/// Where `js/main.mjs` keeps what the modules in `../js/` know as `import.meta.native`.
+/// The global in which `js/main.mjs` stores the object that `../js/` uses as `import.meta.native`.
 const NATIVE: &str = "globalThis[Symbol.for('eve-instr.native')]";
 
 pub(super) struct Linker {
@@ -28,7 +28,7 @@ impl Linker {
         Self { links: ModuleLinks { config, engine: EngineKind::Node } }
     }
 
-    /// The URL that `specifier` leads to from the module at the URL `parent`, unless Node decides.
+    /// Resolves `specifier` from the module at the URL `parent`. Returns `None` to let Node resolve it.
     pub(super) fn resolve(&self, parent: &str, specifier: &str) -> Option<String> {
         if specifier.starts_with(OWN) {
             return Some(specifier.into());
@@ -75,7 +75,7 @@ impl Linker {
         }
     }
 
-    /// A package gets eve-instr's `eve/*` modules and the stand-ins, as the agent's own files do.
+    /// Resolves a package's import of `eve/*` or of a stand-in to the module that the agent's own files get.
     fn import_by_package(&self, importer: &str, specifier: &str) -> Option<Import> {
         let target = if self.links.config.stand_ins.contains_key(specifier) {
             Target::StandIn(specifier.into())
@@ -154,7 +154,7 @@ impl Linker {
         Ok(json!({ "format": module.format, "code": code, "filename": self.links.path(id) }))
     }
 
-    /// A stack as V8 writes it, with module ids in place of URLs and paths.
+    /// Rewrites a V8 stack trace, with module ids in place of URLs and paths.
     pub(super) fn stack(&self, stack: &str) -> String {
         let frame = |line: &str| {
             let line = line.trim().trim_end_matches(')');

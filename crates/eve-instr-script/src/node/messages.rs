@@ -47,7 +47,7 @@ pub(super) enum BlockingCall {
 /// malformed one fails only its own job.
 #[derive(Deserialize)]
 pub(super) enum Notification {
-    /// A job's answer.
+    /// A job's response.
     Succeed(u32, Box<RawValue>),
     /// A job's [`Failure`](crate::engine::Failure).
     Fail(u32, Box<RawValue>),

@@ -34,8 +34,8 @@ use crate::{
 /// How long Node gets to exit, with its children, once its channel has closed.
 const GRACE: Duration = Duration::from_secs(2);
 const GRACE_POLL: Duration = Duration::from_millis(5);
-/// Only a new process can retry a module that failed to load. A restart loses every session's
-/// module variables, so a process is not replaced for that reason before this age.
+/// Only a new process can retry a module that failed to load. A restart loses every session's module
+/// variables, so a load failure restarts only a process that is at least this old.
 const RETRY_LOADING: Duration = Duration::from_secs(60);
 /// Output with no line break is shown in pieces of this size.
 const PRINTED_BYTES: u64 = 64 << 10;
@@ -110,7 +110,7 @@ impl Process {
     fn send(&self, line: PendingCommand) {
         let commands = self.commands.lock().clone();
         match commands {
-            // If the writer has gone, so has Node, and `serve` is about to fail the job.
+            // Sending fails only if Node has exited, and then `serve` is about to fail the job.
             Ok(commands) => drop(commands.send(line)),
             Err(failure) => self.host.close(failure),
         }
@@ -154,7 +154,7 @@ impl Process {
         if let Some(question) = line.strip_prefix('?') {
             self.host.wake_callers();
             let answer = match self.answer(question) {
-                // In JSON, a line break can only be white space.
+                // The reply must be one line. A raw line break in JSON is only white space, so replace it.
                 Ok(json) => format!("+{}\n", json.replace('\n', " ")),
                 Err(error) => format!("-{}\n", json!(error.to_string())),
             };

@@ -12,20 +12,20 @@ use crate::{
     engine::requests::{DescribedSettings, DescribedTool, StaticOrDynamic},
 };
 
-/// The keywords of JSON Schema that accept or refuse nothing.
+/// The keywords of JSON Schema that do not affect validation.
 const ANNOTATIONS: [&str; 5] = ["$comment", "$schema", "description", "examples", "title"];
 /// The keywords whose value maps the author's own names to schemas.
 const SCHEMA_MAPS: [&str; 5] =
     ["$defs", "definitions", "dependentSchemas", "patternProperties", "properties"];
 
-/// The warning that `what` differs in `module`.
+/// The warning that `what` in `module` differs between the build and run time.
 pub(super) fn warning(module: &str, what: &str, consequence: &str) -> Diagnostic {
     let message = format!("{what} is not the same here as in the build, so {consequence}");
     Diagnostic::new(module, message)
         .fix("build again, with the variables and files that it has here")
 }
 
-/// A static tool as it is defined where it runs.
+/// A static tool as it is defined at run time, and how it differs from the build's record.
 #[derive(Default)]
 pub(super) struct CurrentTool {
     pub(super) has_approval: bool,
@@ -47,7 +47,7 @@ impl CurrentTool {
         let (schema, built_schema) = (&now.spec.input_schema, &built.spec.input_schema);
         // A schema that cannot be converted here still validates each input itself.
         let has_other_schema = schema.as_str() != "null" && schema != built_schema;
-        // The runtime fills in the defaults of a plain schema, so there they change the input.
+        // The runtime applies a plain schema's defaults to the input, so compare `default` for such schemas.
         let rules = |schema| constraints(schema, !built.checks_input);
         let conflict = if built.has_response == Some(true) && !has_response {
             conflict("the response policy")
@@ -117,7 +117,7 @@ pub(super) fn has_scopes<T>(current: Option<&StaticOrDynamic<T>>, built: &[Scope
     matches!(current, Some(StaticOrDynamic::Dynamic(scopes)) if scopes == built)
 }
 
-/// Whether `current` gives the settings that were built. `package.json` gives the others.
+/// Whether `current` matches the built settings. Settings that come from `package.json` are not compared.
 pub(super) fn has_settings(
     current: &DescribedSettings,
     built: &Settings,

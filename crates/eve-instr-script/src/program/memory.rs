@@ -32,7 +32,7 @@ pub(super) fn slot(
     let file = body.parts.file.map(|options| file_memory(&script, options, in_process));
     let provider = ScriptProvider { script: script.clone(), body: body.clone(), file };
     let name = body.name.clone();
-    // Once the module has named `byPrincipal`, no session needs an engine to find its scope.
+    // Once the module is known to use `byPrincipal`, Rust computes the scope without an engine.
     let is_by_principal = Arc::new(AtomicBool::new(false));
     let scope = async move |context: Context| {
         if !is_by_principal.load(Relaxed) {

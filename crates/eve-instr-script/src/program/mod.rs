@@ -35,14 +35,14 @@ use crate::{
     quickjs::WorkerHandle,
 };
 
-/// The code of one agent. Each resolver or tool that it gives runs in the calling session's instance.
+/// The code of one agent. The resolvers and tools that it returns run in the calling session's instance.
 pub struct Program {
     modules: Arc<ModuleGraph>,
     config: Arc<InstanceConfig>,
     pool: Arc<Pool>,
     in_process: InMemoryBackend,
-    /// Whether to warn if a dynamic definition, a memory slot or `agent.ts` differs from the
-    /// build's. This costs one request for each. Tools are always compared.
+    /// Whether to warn if a dynamic definition, a memory slot or `agent.ts` differs from the build's record.
+    /// This costs one engine request for each definition. Static tools are always compared.
     pub checks_drift: bool,
 }
 
@@ -102,7 +102,7 @@ impl Program {
         pack_bytecode(&compiled.collect(), stamp.as_ref())
     }
 
-    /// Spares sessions the parsing of modules. Bytes that were not saved under `stamp` are ignored.
+    /// Loads saved bytecode, so that sessions skip parsing. Bytes saved under another `stamp` are ignored.
     pub fn restore_bytecode(&self, bytes: &[u8], stamp: Digest) {
         for (id, bytecode) in unpack_bytecode(bytes, stamp.as_ref()).unwrap_or_default() {
             if let Some(module) = self.modules.get(&id) {
@@ -133,7 +133,7 @@ impl Program {
 
     /// A digest of the code of `module`, and of the project's own modules that it may load.
     pub fn version_of(&self, module: &str) -> Digest {
-        // Packages are left out, since what remains of one depends on all of the agent's modules.
+        // Packages are excluded: how a package is pruned depends on all of the agent's modules.
         let mut version = Hasher::default();
         for module in own_modules(&*self.modules, module, all_imports).values() {
             version.field(&module.code);
@@ -141,7 +141,7 @@ impl Program {
         version.finish()
     }
 
-    /// The dynamic skills in `module`. If the module gives just one skill, that is called `name`.
+    /// The dynamic skills in `module`. If the module returns a single skill, its name is `name`.
     pub fn skills(&self, module: &str, name: &str) -> impl ResolverFn<Vec<Skill>> + use<> {
         let (script, name) = (self.script(module, None), name.to_owned());
         async move |context: Context| {
@@ -154,7 +154,7 @@ impl Program {
         ScriptTool { script: self.script(&body.module, None), body: body.clone() }
     }
 
-    /// A definition that gives tools in sessions.
+    /// A definition that returns tools in sessions.
     pub fn dynamic_tools(&self, source: &Source, body: &DynamicToolsBody) -> Dynamic<Tools> {
         let DynamicToolsBody { module, name, scopes, version } = body.clone();
         let script = self.script(&module, Some(BuiltDefinition::Tools(scopes)));
@@ -171,8 +171,8 @@ impl Program {
         memory::slot(script, source, body, &self.in_process)
     }
 
-    /// The code of `agent.ts`: its dynamic model, and its check of usage limits. `settings` are the
-    /// fixed ones from the same file.
+    /// The code of `agent.ts`: its dynamic model, and its check of usage limits. `settings` are the fixed
+    /// settings from the same file.
     pub fn settings(
         &self,
         source: &Source,

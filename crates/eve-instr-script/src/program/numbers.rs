@@ -1,6 +1,6 @@
 //! Finds the numbers in JSON text that JavaScript cannot hold.
 
-/// The first number in `json` that would have other digits after `JSON.parse`.
+/// The first number in `json` whose digits `JSON.parse` would change by rounding.
 pub(super) fn first_rounded(json: &str) -> Option<&str> {
     let (mut in_string, mut is_escaped) = (false, false);
     let ends_number = |c: char| {

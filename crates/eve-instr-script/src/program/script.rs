@@ -22,7 +22,7 @@ pub(super) struct DefinitionHandle {
     pub(super) module: Arc<str>,
     /// For dynamic tools, the handle that keeps their closures alive.
     pub(super) offer: Option<Arc<ToolOffer>>,
-    /// The build's record of the definition, until the first request has compared the two.
+    /// The build's record of the definition. The first request takes it, to check for drift.
     pub(super) unchecked: Arc<Mutex<Option<BuiltDefinition>>>,
 }
 
@@ -41,7 +41,7 @@ impl DefinitionHandle {
         failure.locate(&self.module, &*self.config.modules)
     }
 
-    /// A failure to describe the definition is left for the real request to report.
+    /// Warns once if the definition differs from the build's. Errors are left for the real request.
     async fn warn_of_drift(&self, context: &Context) {
         let Some(recorded) = self.unchecked.lock().take() else { return };
         let context = context.clone();

@@ -36,7 +36,7 @@ struct ToolError {
     source: Option<BoxError>,
 }
 
-/// Sends the request that `request` makes from a new offer's number, and gives the resulting tools.
+/// Reserves an offer, sends `request(offer_number)`, and returns the tools in the response.
 pub(super) async fn resolve_tools<R: Request<Response = NamedTools>>(
     script: &DefinitionHandle,
     version: &str,
@@ -111,7 +111,7 @@ impl Tool for ScriptTool {
         self.script.offer.as_ref().is_some_and(|offer| offer.is_lost())
     }
 
-    /// Format 1 wrote the description and the version of the same tool differently.
+    /// Also matches a spec from stored format 1, which wrote a tool's description and version differently.
     fn is_same_as(&self, offered: &ToolSpec) -> bool {
         let ToolBody { spec, format_1_version, .. } = &self.body;
         spec.name == offered.name
@@ -128,7 +128,7 @@ impl Tool for ScriptTool {
         }
         let current = match self.current(&context).await {
             Ok(current) => current,
-            // An error would park the call of a tool that nobody expects to approve.
+            // Deny the call. An error would park it for approval, though the tool has no approval policy.
             Err(failure) if !self.body.has_approval && context.approver().is_none() => {
                 let reason = failure.message.clone();
                 self.script.config.events.warn(self.script.locate(failure));
@@ -165,7 +165,7 @@ impl Tool for ScriptTool {
         let (approved, by) = (decision.approved, decision.by.clone());
         let current = match self.current(&context).await {
             Ok(current) => current,
-            // A denial runs no code, and the build found no policy on who may give one.
+            // Accept a denial despite the error: it runs no code, and the build found no response policy.
             Err(_) if !approved && self.body.has_response == Some(false) => {
                 return Ok(Permission::Allowed);
             }
@@ -188,7 +188,7 @@ impl Tool for ScriptTool {
             executed.map_err(|failure| self.error_of(failure))??;
         let full_output = match whole {
             Some(FullOutput::Json(json)) => Some(JsonText::parse(json)?),
-            // Otherwise the text would be taken for the JSON value that it spells.
+            // Store a string that is valid JSON, such as "42", explicitly, or it would be read back as JSON.
             Some(FullOutput::Text) if serde_json::from_str::<IgnoredAny>(&text).is_ok() => {
                 Some(Value::from(&*text).into())
             }

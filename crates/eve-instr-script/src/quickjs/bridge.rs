@@ -1,4 +1,4 @@
-//! Carries the messages between `js/` and a [`EngineHost`]. `js/native.d.ts` declares the other side.
+//! Passes messages between `js/` and an [`EngineHost`]. `js/native.d.ts` declares the other side.
 
 use std::{fmt::Display, sync::Arc};
 
@@ -77,7 +77,7 @@ fn paged_messages<'js>(ctx: &Ctx<'js>, facts: SessionFacts) -> Result<Value<'js>
     native.get::<_, Function>("paged")?.call((count, PAGE, read))
 }
 
-/// Evaluates an ES module at once, and gives its exports.
+/// Evaluates an ES module synchronously, and returns its exports.
 pub(super) fn namespace<'js>(ctx: &Ctx<'js>, specifier: &str) -> Result<Object<'js>> {
     let source = format!("export * as all from {};", json!(specifier));
     let (module, evaluation) = Module::declare(ctx.clone(), OWN, source)?.eval()?;

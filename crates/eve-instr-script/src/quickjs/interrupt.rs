@@ -34,7 +34,7 @@ impl Interrupt {
         *self.busy_since.lock() = None;
     }
 
-    /// The engine calls this on its own thread, every few thousand instructions.
+    /// Whether to interrupt the code. QuickJS calls this on its own thread, every few thousand instructions.
     pub(super) fn must_stop(&self) -> bool {
         let now = ThreadTime::now().as_duration();
         self.is_requested() || now - *self.busy_since.lock().get_or_insert(now) > self.busy_time

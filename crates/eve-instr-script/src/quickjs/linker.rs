@@ -44,8 +44,8 @@ impl Linker {
         !all_pass(&self.links, id, &mut self.synchronous, |module| !module.awaits)
     }
 
-    /// Whether `id` and all of its imports have bytecode. Only then is it certain that no code sees
-    /// a half-read module.
+    /// Whether `id` and all of its imports have bytecode and link without running code. Only then is it
+    /// certain that no code sees a partly deserialized module.
     fn is_readable(&mut self, id: &str) -> bool {
         all_pass(&self.links, id, &mut self.readable, |module| {
             let lacks_bytecode =
@@ -66,7 +66,7 @@ impl Linker {
         Ok(())
     }
 
-    /// The functions that `js/modules.js` is built on.
+    /// Adds to `native` the functions that `js/modules.js` needs.
     pub(super) fn define<'js>(&self, native: &Object<'js>) -> Result<()> {
         let linker = self.clone();
         bridge::define(native, "resolve", move |importer: String, name: String, esm: bool| {
@@ -81,7 +81,7 @@ impl Linker {
         })
     }
 
-    /// A module's exports. For CommonJS, the value is the module's function, which has not run yet.
+    /// Implements `native.open`. `value` is the exports, or for CommonJS the uncalled wrapper function.
     fn open<'js>(&self, ctx: &Ctx<'js>, id: &str) -> Result<Object<'js>> {
         let module = self.module(ctx, id)?;
         let opened = Object::new(ctx.clone())?;
@@ -189,8 +189,7 @@ impl Loader for Linker {
     }
 }
 
-/// Whether `id` and the modules that are evaluated before it pass `test`. `passed` holds the modules
-/// that need no second look.
+/// Whether `id` and its transitive static imports pass `test`. `passed` caches the modules that have passed.
 fn all_pass(
     links: &ModuleLinks,
     id: &str,

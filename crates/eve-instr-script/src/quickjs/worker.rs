@@ -13,7 +13,7 @@ use crate::engine::{EngineHost, Failure, Instance, InstanceConfig, Job, block_on
 const STACK_RANGE: (usize, usize) = (128 << 10, 16 << 20);
 /// Extra stack for the Rust code that JavaScript calls while at its own limit.
 const STACK_MARGIN: usize = 2 << 20;
-/// An engine needs some memory to start, and takes a limit of zero to mean none.
+/// The minimum memory limit. QuickJS needs some memory to start, and treats zero as no limit.
 const LEAST_MEMORY: usize = 4 << 20;
 /// Loading modules makes almost no garbage, so the first collection waits until the heap has this
 /// size.
@@ -208,8 +208,8 @@ impl Worker {
     }
 }
 
-/// glibc grows a new thread's heap by one page for each system call, and never takes that room back.
-/// A few large blocks, which are never touched, spare an engine's start hundreds of those calls.
+/// Grows this thread's heap in advance. glibc grows it one page per system call and never shrinks it, so
+/// allocating a few large, untouched blocks saves hundreds of system calls when an engine starts.
 fn reserve_heap() {
     const BLOCK_BYTES: usize = 64 << 10;
     let blocks =

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 type ImportEdges<'g> = BTreeMap<&'g str, Vec<&'g str>>;
 
-/// The keys of `imports` that lead back to themselves through another key.
+/// The modules in `imports` that are in a cycle of two or more modules.
 pub(super) fn modules_in_cycles<'g>(imports: &ImportEdges<'g>) -> BTreeSet<&'g str> {
     let mut importers = ImportEdges::new();
     for (&importer, targets) in imports {

@@ -67,7 +67,7 @@ impl<'s> EffectAnalysis<'s> {
         proof.is_none()
     }
 
-    // Each method below gives `None` unless it proves that its argument has no side effect.
+    // Each method below returns `None` unless it proves that its argument has no side effect.
 
     fn declaration(&mut self, declaration: &Declaration<'_>) -> Option<()> {
         match declaration {
@@ -85,7 +85,7 @@ impl<'s> EffectAnalysis<'s> {
     fn variables(&mut self, variables: &VariableDeclaration<'_>) -> Option<()> {
         (!variables.kind.is_using()).then_some(())?;
         for variable in &variables.declarations {
-            // A pattern runs getters and iterators.
+            // Destructuring runs getters and iterators.
             let BindingPattern::BindingIdentifier(name) = &variable.id else { return None };
             if let Some(initial) = &variable.init {
                 let value = self.value(initial)?;
@@ -125,7 +125,7 @@ impl<'s> EffectAnalysis<'s> {
         key.as_expression().map_or(Some(()), |computed| self.converted(computed))
     }
 
-    /// An expression whose value is then converted to a string or a number.
+    /// Proves that evaluating `expression`, and converting it to a string or a number, has no side effect.
     fn converted(&self, expression: &Expression<'_>) -> Option<()> {
         matches!(self.value(expression)?, ValueKind::Primitive | ValueKind::Standard).then_some(())
     }
@@ -197,7 +197,7 @@ impl<'s> EffectAnalysis<'s> {
         self.value(expression).map(drop)
     }
 
-    /// Reading a global that does not exist throws.
+    /// Reading an unknown global counts as an effect, since it throws if the global does not exist.
     fn identifier(&self, name: &IdentifierReference<'_>) -> Option<ValueKind> {
         match self.scoping.get_reference(name.reference_id()).symbol_id() {
             Some(symbol) => {

@@ -1,8 +1,8 @@
 //! Leaves out the code of packages that an agent cannot reach, as a bundler does.
 //!
-//! Each session loads its own copy of the modules, and most of a package such as zod is never used.
-//! Only the ES modules of packages are cut down. A statement is left out only if nothing uses its
-//! names and it is proven to have no side effect. What is kept runs in the same order.
+//! Each session loads its own copy of the modules, and most of a package such as zod is never used. Only the
+//! ES modules of packages are pruned. A statement is removed only if nothing uses its names and it is proven
+//! to have no side effect. The remaining statements run in the same order.
 
 mod cycles;
 mod effects;
@@ -24,7 +24,7 @@ use crate::module::{EXPORT_OF_MODULE, Module, ModuleFormat, ModuleGraph, ModuleI
 /// The prefix of a generated specifier that holds a module's id.
 const BY_ID: &str = "pruned:";
 
-/// The part of `graph` that `entries` can reach. Only modules that are in `sources` are cut down.
+/// The part of `graph` that `entries` can reach. Only modules in `sources` have statements removed.
 pub(super) fn prune(
     graph: &ModuleGraph,
     sources: &BTreeMap<ModuleId, String>,
@@ -39,9 +39,9 @@ pub(super) fn prune(
             }
             _ => None,
         };
-        // The compiler adds that export, so the summary of the source does not show it.
+        // The compiler appends `EXPORT_OF_MODULE`, so the summary of the source lacks that export.
         let exports_module = module.code.ends_with(EXPORT_OF_MODULE);
-        // Code may count on the failure, as when it tries an optional dependency.
+        // Keep a module that fails to load whole: code that tries an optional dependency relies on the error.
         let fails_to_load = module.broken_imports().next().is_some();
         let can_be_cut =
             summary.is_some() && sources.contains_key(id) && !exports_module && !fails_to_load;
@@ -105,7 +105,7 @@ enum NeededItem<'g> {
 /// The modules and statements that have been found reachable so far.
 #[derive(Default)]
 struct Reachability<'g> {
-    /// These stay, even when empty: the order of evaluation depends on where a cycle is entered.
+    /// Modules in cycles. They stay even if empty: evaluation order depends on where a cycle is entered.
     in_cycles: BTreeSet<&'g str>,
     modules: BTreeSet<&'g str>,
     met: BTreeSet<NeededItem<'g>>,
@@ -180,7 +180,7 @@ impl<'g> Reachability<'g> {
         }
     }
 
-    /// Marks what `access` reaches of the namespace of the module `id`.
+    /// Marks as needed the exports of the module `id` that `access` uses.
     fn need_export(&mut self, id: &'g str, mut access: MemberAccess, nodes: &ModuleNodes<'g>) {
         let node = &nodes[id];
         let Some(ModuleSummary { exports, stars, .. }) = &node.summary else { return };
@@ -211,8 +211,7 @@ impl<'g> Reachability<'g> {
     fn cut(&self, id: &'g str, nodes: &ModuleNodes<'g>) -> Option<Module> {
         let node = &nodes[id];
         let mut source = String::new();
-        // A module that is left out is replaced by its own imports, so that those still run in
-        // order.
+        // Replace the import of a pruned module with that module's imports, so that they still run in order.
         let (mut seen, mut waiting) = (BTreeSet::from([id]), node.dependencies());
         waiting.reverse();
         while let Some(next) = waiting.pop() {
@@ -269,7 +268,7 @@ fn may_give<'n>(
 
 /// Whether calling the export `name` of the module `id` is proven not to read `this`.
 fn ignores_this<'n>(id: &'n str, name: &'n str, nodes: &'n ModuleNodes<'_>) -> bool {
-    // With `is_factory`, it is the result of calling the export that must not read `this`.
+    // If `is_factory` is set, the check applies to the function that the export returns.
     let (mut seen, mut waiting) = (BTreeSet::new(), vec![(id, name, false)]);
     while let Some(export @ (id, name, is_factory)) = waiting.pop() {
         if !seen.insert(export) {

@@ -1,7 +1,7 @@
 //! Finds the functions that never read `this`.
 //!
-//! `ns.f()` gives `f` the whole namespace `ns` as `this`. The rest of `ns` can be left out only if
-//! `f` is proven not to look at it.
+//! `ns.f()` passes the whole namespace `ns` to `f` as `this`. The other exports of `ns` can be pruned only if
+//! `f` is proven not to read `this`.
 
 use std::collections::BTreeMap;
 
@@ -26,8 +26,8 @@ pub(super) enum FunctionKind {
     ResultOfImport { specifier: String, name: String },
 }
 
-/// Classifies the top-level constants of `program`. `import_of` gives the specifier and the
-/// imported name of a symbol that is an import, and no name for a namespace.
+/// Classifies the top-level constants of `program`. For an imported symbol, `import_of` returns the specifier
+/// and the imported name. A namespace import has no name.
 pub(super) fn classify_functions(
     program: &Program<'_>,
     scoping: &Scoping,

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::compiler::imports::literal;
 
-/// A chain of members, and what code does with the last one. `z.string()` calls `["string"]` of `z`.
+/// A chain of property accesses, and how the last is used. `z.string()` calls the path `["string"]`.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct MemberAccess {
     pub(super) path: Vec<String>,
@@ -32,7 +32,7 @@ pub(super) struct MemberAccess {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum AccessKind {
-    /// Anything may be done with the value. So an empty path reads a whole module.
+    /// The value may be used in any way. With an empty path, every export of the module is needed.
     #[default]
     Read,
     /// The value only has to exist, as for an import that nothing has used yet.
@@ -75,8 +75,8 @@ pub(super) struct ModuleSummary {
 }
 
 impl ModuleSummary {
-    /// Summarises plain JavaScript. Gives `None` if the module has an `eval`, which could use any
-    /// name.
+    /// Summarises plain JavaScript. Returns `None` if the module does not parse, or if it has an `eval`,
+    /// which could use any name.
     pub(super) fn of(source: &str) -> Option<Self> {
         let allocator = Allocator::default();
         let parsed = Parser::new(&allocator, source, SourceType::mjs()).parse();
@@ -131,7 +131,7 @@ impl<'s> SummaryBuilder<'s> {
         self.summary.parts.len() - 1
     }
 
-    /// Adds `CLAUSE from "specifier"`, which brings in `name` or else the whole module.
+    /// Adds the part `CLAUSE from "specifier"`, which imports `name`, or the whole module for `None`.
     fn link(&mut self, clause: &str, specifier: &str, name: Option<&str>) -> Binding {
         let source = Some((specifier.into(), name.map(Into::into)));
         let imported = Binding { source, ..Binding::default() };
@@ -273,7 +273,7 @@ impl ReferenceCollector<'_> {
         }
     }
 
-    /// Parentheses and `?.` around a method still pass its object as `this`.
+    /// Visits a callee. A method in parentheses or after `?.` still gets its object as `this`.
     fn callee(&mut self, callee: &Expression<'_>) {
         let member = match callee.without_parentheses() {
             Expression::ChainExpression(chain) => chain.expression.as_member_expression(),

@@ -26,7 +26,7 @@ export function useLock(shared) {
 
 let isEnding = false;
 
-/** Removes the folder that Rust made for these files. `rm` would call functions that are watched. */
+/** Removes the temporary folder of these scripts. `fs.rm` would call functions that watch.mjs wraps. */
 export function removeFiles() {
   const folder = new URL(".", import.meta.url);
   for (const name of readdirSync(folder)) unlinkSync(new URL(name, folder));
@@ -69,7 +69,7 @@ function read() {
  * @param {boolean} isQuestion
  */
 function exchange(line, isQuestion) {
-  // This thread may hold the lock already, and would deadlock.
+  // While exiting, this thread may hold the lock already, so waiting for the lock would deadlock.
   if (isEnding) kill(0, "SIGKILL");
   while (Atomics.compareExchange(lock, 0, 0, 1) !== 0) Atomics.wait(lock, 0, 1);
   try {
@@ -97,11 +97,10 @@ export function askInJson(question) {
 export const ask = (question) => JSON.parse(askInJson(JSON.stringify(question)));
 
 /**
- * Reports why the process ends, and kills it. Takes no lock, since a paused thread may hold the
- * lock.
+ * Reports why the process ends, and kills it. Skips the lock, which a paused thread may hold.
  * @param {string} message
  * @param {string} stack
- * @param {string} [detail] What may hold one session's data, and so is for the operator alone.
+ * @param {string} [detail] Text that may hold one session's data, so only the operator sees it.
  */
 export function fatal(message, stack, detail) {
   const Fatal = { message, detail: detail?.toWellFormed(), stack: stack.toWellFormed() };

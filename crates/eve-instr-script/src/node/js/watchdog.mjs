@@ -1,4 +1,4 @@
-// A thread that ends the process when Rust has gone, or when the main thread does not pause.
+// A thread that kills Node when the Rust process has gone, or the main thread's event loop is stuck.
 
 import { workerData } from "node:worker_threads";
 
@@ -6,15 +6,15 @@ import { fatal, removeFiles, tell, useLock } from "./channel.mjs";
 
 /** @type {{ lock: Parameters<typeof useLock>[0], stalled: Int32Array, tick: number, busyTime: number }} */
 const { lock, stalled, tick, busyTime } = workerData;
-/** Rust replaces these two with a message that names the limit. */
+/** Rust replaces these two messages with one that names the limit. */
 const [INTERRUPTED, BLOCKED] = ["InternalError: interrupted", "InternalError: blocked"];
 /** A process that gets less than this share of a core is waiting, and not computing. */
 const IDLE_SHARE = 0.02;
-/** Native code cannot be paused, so it is not asked for long where it is. */
+/** The timeout, in milliseconds, for getting the main thread's stack. Native code cannot be paused. */
 const PAUSE_TIME = 1000;
 
 useLock(lock);
-// This file was the last to be read.
+// Node has now loaded every script in the temporary folder, as this one loads last.
 removeFiles();
 
 /**
@@ -45,8 +45,8 @@ function cpuTime() {
   return (user + system) / 1000;
 }
 
-// A loop is measured in CPU time, so that a busy machine is not taken for one. A blocked call uses
-// none, and is measured in ticks, which stop while the machine sleeps.
+// An endless loop is detected by CPU time, so that a busy machine is not mistaken for a loop. A blocked call
+// uses no CPU, so it is measured in timer ticks, which stop while the machine sleeps.
 let [cpuAtPause, cpuAtProgress, ticksBlocked] = [cpuTime(), cpuTime(), 0];
 const ticking = setInterval(() => {
   tell('{"Pulse":{}}');
