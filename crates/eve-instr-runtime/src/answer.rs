@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, checks::check_attributes};
 
-/// What a parked tool call was waiting for. The embedding program decides who may give it, unless
-/// the tool has a response policy.
+/// The approval, denial or result that a parked tool call was waiting for. The embedding program decides who
+/// may answer, unless the tool has a response policy.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -15,16 +15,16 @@ pub enum Answer {
     Approve {
         /// The call's id.
         call: String,
-        /// Who decided, which is stored.
+        /// The person who approved the call, as recorded in the journal.
         by: Caller,
     },
     /// The call must not run.
     Deny {
         /// The call's id.
         call: String,
-        /// Who decided, which is stored.
+        /// The person who denied the call, as recorded in the journal.
         by: Caller,
-        /// That person's reason, which the model is told. It may be empty.
+        /// The reason for the denial, which is passed to the model. It may be empty.
         #[serde(default)]
         note: String,
     },

@@ -1,4 +1,4 @@
-//! Refusing options and attributes that could not be sent or stored.
+//! Validating call options and attributes before they are sent or stored.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::Error;
 
-/// A runtime with one model has moved its headers to that model, so any that are left have no owner.
+/// Also rejects headers. `build` moves them to a fixed model, so any that remain have no model to go to.
 pub(crate) fn check_runtime_options(options: &CallOptions) -> Result<(), Error> {
     if options.headers.iter().next().is_some() {
         return Err(Error::InvalidOption(
@@ -35,7 +35,7 @@ pub(crate) fn check_options(options: &CallOptions) -> Result<(), Error> {
     }
 }
 
-/// serde_json writes values that it will not read, and one in a journal would end its session.
+/// Rejects values that serde_json can write but not read back, since they would make a journal unreadable.
 pub(crate) fn check_attributes(attributes: &BTreeMap<String, Value>) -> Result<(), Error> {
     let reads_back = |value: &Value| {
         serde_json::from_str::<Value>(&value.to_string()).is_ok_and(|read| read == *value)

@@ -16,7 +16,7 @@ use crate::{
     checks::{check_attributes, check_options},
 };
 
-/// The input of one turn. Plain text converts into one.
+/// The input of one turn. A string converts into a `Delivery`.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Delivery {
@@ -47,8 +47,8 @@ impl Delivery {
         }
     }
 
-    /// Makes the delivery safe to repeat. Sent again, a finished turn returns its stored reply, an
-    /// interrupted one carries on, and a failed one is tried again from its last kept step.
+    /// Makes the delivery idempotent. If it is sent again, a finished turn returns its stored reply, an
+    /// interrupted turn resumes, and a failed turn is retried from its last stored step.
     pub fn id(self, id: DeliveryId) -> Self {
         Self { id: Some(id), ..self }
     }
@@ -76,13 +76,13 @@ impl Delivery {
         self
     }
 
-    /// Sets options for this turn's model calls, over the runtime's. They are stored with the turn,
-    /// apart from headers, which a resumed turn therefore lacks.
+    /// Sets options for this turn's model calls, overriding the runtime's. They are stored with the turn,
+    /// except for headers, so a resumed turn does not have the headers.
     pub fn options(self, options: CallOptions) -> Self {
         Self { options, ..self }
     }
 
-    /// Starts the session as the successor of another, whose events its resolvers may then read.
+    /// Starts the session as the successor of `session`, whose events resolvers may then read.
     pub fn predecessor(self, session: SessionId) -> Self {
         Self { predecessor: Some(session), ..self }
     }

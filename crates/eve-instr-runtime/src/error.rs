@@ -16,21 +16,21 @@ use crate::{BackgroundWork, ModelError, PromptTooLarge, WaitingCall};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A resolver or a response policy threw, panicked or returned nonsense. No call was made.
+    /// A resolver or a response policy threw, panicked or returned an invalid value. No call was made.
     #[error("`{name}` failed")]
     Resolver {
-        /// Its definition.
+        /// The definition that failed.
         name: Source,
         /// The resolver's error.
         #[source]
         cause: BoxError,
     },
-    /// A resolver or a response policy passed its deadline. No call was made.
+    /// A resolver or a response policy timed out. No call was made.
     #[error("`{name}` did not finish within {limit:?}; make it faster, or raise the limit")]
     ResolverTimedOut {
-        /// Its definition.
+        /// The definition that timed out.
         name: Source,
-        /// The deadline.
+        /// The timeout.
         limit: Duration,
     },
     /// The prompt cannot be made to fit the context window, and was not sent.
@@ -44,14 +44,14 @@ pub enum Error {
         "the open turn of session `{0}` came with secrets or headers; deliver it again with them"
     )]
     CredentialsMissing(SessionId),
-    /// The source of models gave none for this tenant and this choice. No call was made.
+    /// The runtime's model source returned an error for this tenant and model. No call was made.
     #[error("{}", unavailable(chosen_by.as_ref(), model))]
     ModelUnavailable {
         /// The definition that chose the model, if it is dynamic.
         chosen_by: Option<Source>,
-        /// Its id.
+        /// The model's id.
         model: String,
-        /// Why not.
+        /// The model source's error.
         #[source]
         cause: BoxError,
     },
@@ -105,7 +105,7 @@ pub enum Error {
         /// What is wrong with the schema.
         why: SchemaError,
     },
-    /// A parameter of the call has a value that no model takes.
+    /// A call option has a value that no model accepts.
     #[error("{0}")]
     InvalidOption(&'static str),
     /// The options of a call hold a credential, which the session would store.
@@ -148,7 +148,7 @@ pub enum Error {
         /// The response policy's reason for rejecting the answer.
         reason: String,
     },
-    /// The call's tool is no longer the one that was offered. No answer was stored.
+    /// The call's tool has changed since it was offered to the model. No answer was stored.
     #[error(
         "`{tool}` has changed since call `{call}` was made, so the call still waits; \
          roll the tool back, deny the call, or accept the change"
@@ -183,7 +183,7 @@ pub enum Error {
     /// There is no such session for this tenant.
     #[error("there is no session `{0}`")]
     NotFound(SessionId),
-    /// The target of a fork exists.
+    /// The target id of a fork, or of an imported recording, is already in use.
     #[error("session `{0}` exists already; fork to a new id")]
     AlreadyExists(SessionId),
     /// The turn to fork after has not ended, or has not happened.
@@ -202,13 +202,13 @@ pub enum Error {
         /// The number of model calls that the session has made.
         made: u64,
     },
-    /// A rebuilt call is not the one that was sent.
+    /// A rebuilt call's prompt does not match the digest that was stored when the call was made.
     #[error("call {0} does not match its stored digest, so the journal was altered or damaged")]
     ReplayMismatch(u64),
-    /// A compaction on request changed nothing.
+    /// A requested compaction failed, and changed nothing.
     #[error("{}", BackgroundWork::Compaction)]
     Compaction(#[from] CompactionError),
-    /// The store failed. A turn that it stopped is left open, as after a crash.
+    /// The store failed. If this interrupted a turn, the turn stays open, as after a crash.
     #[error(transparent)]
     Store(#[from] StoreError),
     /// A commit is changed or missing. Nothing was sent, and the journal is left untouched.
@@ -216,7 +216,7 @@ pub enum Error {
     Damaged {
         /// The session.
         session: SessionId,
-        /// The first commit that is known not to be what was written.
+        /// The number of the first commit that is known to be damaged.
         commit: u64,
         /// The last turn before the damage, through which [`fork`](crate::Session::fork) can copy.
         last_whole_turn: Option<u64>,
@@ -228,7 +228,7 @@ pub enum Error {
         session: SessionId,
         /// The commit's number.
         commit: u64,
-        /// Why not.
+        /// Why the commit could not be decoded.
         source: DecodeError,
     },
 }
@@ -240,16 +240,16 @@ pub enum CompactionError {
     /// The model has neither a client nor a summariser.
     #[error("nothing can write a summary; give the model a client or a summariser")]
     NoSummarizer,
-    /// The source of models gave no summariser.
+    /// The runtime's model source returned an error for the summariser.
     #[error("the summariser `{model}` cannot be called")]
     SummarizerUnavailable {
-        /// Its id.
+        /// The summariser's model id.
         model: String,
-        /// Why not.
+        /// The model source's error.
         #[source]
         cause: BoxError,
     },
-    /// A memory's provider failed to keep what the summary would lose.
+    /// A memory's provider failed to capture the history that the summary would replace.
     #[error("memory `{slot}` did not capture the history")]
     Capture {
         /// The memory's slot.
@@ -288,7 +288,7 @@ fn what_is_left(last_whole_turn: Option<u64>) -> String {
     }
 }
 
-/// A failed call as the journal keeps it. A URL can name a private server or hold a key.
+/// Describes `error` for the journal. URLs are redacted, since they can name a private server or hold a key.
 pub(crate) fn describe_without_urls(error: &(dyn std::error::Error + 'static)) -> String {
     let text = describe_error(error);
     let words = text.split(' ').map(|word| if word.contains("://") { "[URL]" } else { word });

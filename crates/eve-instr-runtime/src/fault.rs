@@ -9,8 +9,8 @@ use crate::Session;
 
 /// A tool, or its approval policy, failed. The turn goes on.
 ///
-/// It displays with the whole chain of causes, which may hold secrets. That is why it is given to
-/// [`on_tool_fault`](crate::RuntimeBuilder::on_tool_fault), and is no event.
+/// It displays with the whole chain of causes, which may hold secrets. So it is passed only to
+/// [`on_tool_fault`](crate::RuntimeBuilder::on_tool_fault), and is not a turn event.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct ToolFault {
@@ -33,7 +33,7 @@ impl fmt::Display for ToolFault {
     }
 }
 
-/// Work beside a turn failed, and the turn goes on. Like a [`ToolFault`], it may hold secrets.
+/// Background work failed, and the turn continues. Like a [`ToolFault`], it may hold secrets.
 #[derive(Debug, Display)]
 #[display("{work}: {}", describe_error(&**error))]
 #[non_exhaustive]
@@ -48,7 +48,7 @@ pub struct BackgroundFault {
     pub error: BoxError,
 }
 
-/// Work that a turn can do without. It displays as a sentence that says it failed.
+/// Work whose failure does not fail a turn. It displays as a failure message.
 #[derive(Debug, Clone, PartialEq, Eq, Display)]
 #[non_exhaustive]
 pub enum BackgroundWork {

@@ -10,12 +10,12 @@ use crate::{
 };
 
 impl Session {
-    /// Makes session `new`, of the same tenant, as this one stood after `turn`, counted from 1.
+    /// Copies this session, as it was after `turn` (counted from 1), to session `new` of the same tenant.
     ///
-    /// Turn 0 is before the first turn, so that the first message can be edited.
-    /// With no `turn`, the fork is the session as it stands, less any open turn, whose tools could
-    /// otherwise run once in each. The copy is whole, and owes nothing to the original. Of a
-    /// damaged session, any turn up to the last whole one can be copied.
+    /// Turn 0 is before the first turn, so that the first message can be edited. With no `turn`, the fork is
+    /// the current session without any open turn, whose tools could otherwise run in both sessions. The copy
+    /// is complete and independent of the original. A damaged session can be forked at any turn up to its
+    /// last undamaged turn.
     pub async fn fork(&self, new: SessionId, turn: Option<u64>) -> Result<Session, Error> {
         let SalvagedCommits { commits, turn_ends, damage } =
             self.journal().read_from(&self.key, 1).await?.salvage().await?;
@@ -45,7 +45,7 @@ impl Session {
                 appending.encode(&std::mem::take(&mut entries), commit.at, now);
             }
         }
-        // A capture that is owed is the original's to make.
+        // The original session runs any pending memory capture, so mark it as done in the fork.
         if state.owes_capture {
             state.apply(&Entry::Captured);
             appending.encode(&[Entry::Captured], None, now);
@@ -58,7 +58,7 @@ impl Session {
     }
 }
 
-/// Keeps the past that a session started from. All else followed from its first message.
+/// The entry for a fork at turn 0: only the predecessor and imported history, which predate the first input.
 fn before_first_turn<'a>(entries: impl Iterator<Item = &'a Entry>) -> Entry {
     let mut inherited = Entry::Inherited { predecessor: None, imported: Vec::new() };
     for entry in entries {

@@ -7,10 +7,10 @@ use eve_instr_model::{
 };
 use futures_util::future::BoxFuture;
 
-/// A model, with the options and the summariser that belong to it and to no other.
+/// A model, with its own call options and summariser.
 ///
-/// A client converts into one. So does a [`ModelProfile`], which names a model without a client:
-/// that is all that stepping and previews need.
+/// A client converts into a `Model`. So does a [`ModelProfile`], which names a model without a client and is
+/// enough for stepping and previews.
 #[derive(derive_more::Debug, Clone)]
 #[must_use]
 #[debug("Model({:?})", profile.id)]
@@ -33,7 +33,7 @@ impl Model {
         Self { options: Arc::new(options), ..self }
     }
 
-    /// Sets what writes the summaries of sessions on this model.
+    /// Sets the model that writes summaries for the sessions that use this model.
     pub fn summarizer(self, summarizer: impl Into<Self>) -> Self {
         Self { summarizer: Some(Arc::new(summarizer.into())), ..self }
     }
@@ -64,10 +64,10 @@ type FindModel = dyn Fn(Option<TenantId>, ModelSelection) -> BoxFuture<'static, 
 /// Where a session's models come from.
 #[derive(Clone)]
 pub(crate) enum ModelSource {
-    /// The agent's choice is named in the journal, and has no client.
+    /// No source is set. The journal names the model that the agent chose, but no client can call it.
     Unset,
     /// One model, whatever the agent would choose.
     Fixed(Model),
-    /// The program's function of the tenant and the agent's choice.
+    /// A callback that returns the model for a tenant and the agent's selection.
     Function(Arc<FindModel>),
 }

@@ -1,4 +1,4 @@
-//! Carrying on the turns that a stopped process left open.
+//! Resuming the turns that a stopped process left open.
 
 use eve_instr_model::{SessionId, TenantId};
 use eve_instr_store::TurnStatus;
@@ -15,7 +15,7 @@ use crate::{
 /// The most turns that one recovery reads or runs at once.
 const CONCURRENT_TURNS: usize = 32;
 
-/// An interrupted turn that [`Runtime::recover`] took up.
+/// An interrupted turn that [`Runtime::recover`] tried to resume.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct RecoveredTurn {
@@ -28,21 +28,21 @@ pub struct RecoveredTurn {
 }
 
 impl Runtime {
-    /// Carries on each turn, in all tenants, that is open now and is still open once its lock is had.
+    /// Resumes each turn, in all tenants, that is open now and is still open once its lock is acquired.
     ///
     /// A turn that another process holds is watched until it ends or that process dies, so run this
-    /// beside the serving of requests. It never reopens a turn that has ended, and leaves alone
-    /// a turn that only waits for answers. A [`shutdown`](Self::shutdown) ends the watching.
+    /// concurrently with serving requests. It never reopens a turn that has ended, and skips a turn that only
+    /// waits for answers. A [`shutdown`](Self::shutdown) ends the watching.
     ///
     /// A turn that came with secrets or headers stays open, and is reported as
     /// [`Error::CredentialsMissing`].
     pub async fn recover(&self) -> Result<Vec<RecoveredTurn>, Error> {
-        // A turn is listed as parked once one call waits, though another call may have been running.
+        // Include parked turns: one waiting call parks a turn, though another may have been running.
         let query = SessionQuery::default().statuses(SessionStatus::OPEN).limit(usize::MAX);
         let found = self.find_sessions_of_all_tenants(&query).await?.sessions;
         let room = &Semaphore::new(CONCURRENT_TURNS);
         let recovering = found.into_iter().map(|found| async move {
-            // Format 1 kept only a digest of the name, until the tenant is next used.
+            // Skip a tenant whose id is unknown. Format 1 stored only its digest, until its next use.
             let session = self.tenant_or_none(found.tenant.id().ok()?).session(found.session);
             let outcome = match recover(&session, found.turns, room).await {
                 Err(Error::NothingToResume(_) | Error::NotFound(_) | Error::ShuttingDown) => {
@@ -60,7 +60,7 @@ impl Runtime {
     }
 }
 
-/// Waits outside the session's queue, so that a live turn holds up neither senders nor a shutdown.
+/// Resumes one turn. It waits outside the queue, so watching a live turn blocks neither senders nor shutdown.
 async fn recover(session: &Session, turn: u64, room: &Semaphore) -> Result<Outcome, Error> {
     let (journal, key) = (session.journal(), &session.key);
     let mut watch = SessionWatch::new(journal, key);

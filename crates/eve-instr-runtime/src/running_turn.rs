@@ -90,8 +90,8 @@ impl RunningTurn {
         self.cancellation.clone()
     }
 
-    /// Waits for the outcome, and gives with it what this request's model calls used, summaries and
-    /// failed calls too. That is known however the turn stops, so it is what a service should bill.
+    /// Returns the outcome and the usage of this request's model calls, including summaries and failed calls.
+    /// The usage is known however the turn stops, so a service should bill from it.
     pub async fn metered(self) -> (Result<Outcome, Error>, Usage) {
         let usage = self.usage.clone();
         let outcome = self.await;

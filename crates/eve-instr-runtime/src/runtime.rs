@@ -29,17 +29,17 @@ pub(crate) struct SharedRuntime {
 }
 
 impl Runtime {
-    /// A runtime with no agent and no model, to read, find, move and remove what `store` holds.
+    /// A runtime with no agent and no model, for reading, finding, moving and removing stored sessions.
     pub fn for_store(store: Arc<dyn HistoryStore>) -> Self {
         Self::builder(Agent::default(), store).build()
     }
 
-    /// A handle to the sessions of one tenant. Nothing done through it reaches any others.
+    /// A handle to the sessions of one tenant. It cannot reach any other tenant's sessions.
     pub fn tenant(&self, tenant: TenantId) -> Tenant {
         self.tenant_or_none(Some(tenant))
     }
 
-    /// The same kind of handle, to the sessions that belong to no tenant.
+    /// A handle to the sessions that belong to no tenant.
     pub fn no_tenant(&self) -> Tenant {
         self.tenant_or_none(None)
     }
@@ -49,7 +49,7 @@ impl Runtime {
         Tenant { shared: self.shared.clone(), id }
     }
 
-    /// A handle to a session that belongs to no tenant. It exists once something is sent to it.
+    /// A handle to a session that belongs to no tenant. The session is created by its first delivery.
     pub fn session(&self, session: SessionId) -> Session {
         self.no_tenant().session(session)
     }
@@ -64,7 +64,7 @@ impl Runtime {
         self.shared.deployment.read().agent.clone()
     }
 
-    /// Swaps the agent, for every tenant. A turn that is running finishes on the one it began with.
+    /// Replaces the agent, for every tenant. A running turn finishes on the agent that it began with.
     pub fn deploy(&self, agent: Agent) {
         let deployment = Arc::new(Deployment::new(agent));
         let _dropped_outside_the_lock =
@@ -72,7 +72,7 @@ impl Runtime {
     }
 
     /// Refuses new turns from this call on, for every tenant, with [`Error::ShuttingDown`]. The future
-    /// ends once those that were sent before have ended or parked, and no step is held.
+    /// completes once all earlier turns have ended or parked, and the program holds no [`Step`](crate::Step).
     ///
     /// To bound the wait, put a timeout around it. A turn that is then cut off can be resumed.
     pub fn shutdown(&self) -> impl Future<Output = ()> + use<> {

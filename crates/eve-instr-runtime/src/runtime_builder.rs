@@ -71,11 +71,11 @@ impl Runtime {
 }
 
 impl RuntimeBuilder {
-    /// Sets the source of all models. `find` is given the tenant and the model that the agent asks
-    /// for: its own, the one that it chose for this call, or the one that it names for summaries.
+    /// Sets the source of all models. `find` receives the tenant and the model that the agent asks for: its
+    /// configured model, a model chosen dynamically for this call, or its summary model.
     ///
-    /// Each turn asks anew, so a key can be changed or revoked. Hand out shared clients, which keep
-    /// their connections. An error fails the turn, and no other model is tried.
+    /// `find` is called again for each turn, so an API key can be changed or revoked. Return shared clients,
+    /// which reuse their connections. An error fails the turn, and no other model is tried.
     pub fn models<F, Fut, Found>(mut self, find: F) -> Self
     where
         F: FnOnce(Option<TenantId>, ModelSelection) -> Fut + Clone + Send + Sync + 'static,
@@ -117,15 +117,15 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Sets what is told of each tool or approval policy that fails, with the whole chain of causes.
-    /// The model and the events get the top message alone. It must not block.
+    /// Sets a callback for each tool or approval policy that fails. It gets the whole chain of causes, while
+    /// the model and the events get only the top message. The callback must not block.
     pub fn on_tool_fault(mut self, report: impl Fn(ToolFault) + Send + Sync + 'static) -> Self {
         self.options.on_tool_fault = Some(Box::new(report));
         self
     }
 
-    /// Sets what is told why a memory's capture or a summary failed while its turn went on. The events
-    /// say only that it failed. It must not block.
+    /// Sets a callback for each memory capture or summary that fails without failing its turn. It gets the
+    /// cause, while the events report only the failure. The callback must not block.
     pub fn on_background_fault(
         mut self,
         report: impl Fn(BackgroundFault) + Send + Sync + 'static,
@@ -134,8 +134,8 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Brings a session's seeds, session entries and current function values back once, word for
-    /// word, after a clear or a compaction. The default is the agent's setting, which is off.
+    /// Sets whether user-role instructions (static, session-start and current function text) are restored
+    /// once, verbatim, after a clear or a compaction. Defaults to the agent's setting, normally off.
     pub fn restore_context(mut self, restore: bool) -> Self {
         self.options.restore_context = Some(restore);
         self
@@ -153,8 +153,8 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Sets how long a sender waits for a turn in another process that stores nothing. The default
-    /// is 2 minutes more than a tool may take.
+    /// Sets how long a sender waits for another process's turn while that turn commits nothing. The default
+    /// is the tool timeout plus 2 minutes.
     pub fn lock_timeout(mut self, limit: Duration) -> Self {
         self.options.lock_timeout = Some(limit);
         self
@@ -181,7 +181,7 @@ impl RuntimeBuilder {
     /// Builds the runtime.
     pub fn build(self) -> Runtime {
         let Self { agent, store, mut options } = self;
-        // Headers hold secrets for one server, so they must not reach a session's own model.
+        // Move the headers to the fixed model. They hold secrets, and must not reach a `with_model` model.
         if let RuntimeOptions { models: ModelSource::Fixed(model), call, .. } = &mut options {
             let own = &mut Arc::make_mut(&mut model.options).headers;
             *own = mem::take(own).over(&mem::take(&mut call.headers));

@@ -24,7 +24,7 @@ use crate::{
 pub struct Session {
     pub(crate) shared: Arc<SharedRuntime>,
     pub(crate) key: SessionKey,
-    /// What [`with_model`](Self::with_model) put in place of the runtime's source.
+    /// The model from [`with_model`](Self::with_model), which overrides the runtime's model source.
     own_model: Option<ModelSource>,
     pub(crate) context_window: Option<u64>,
     pub(crate) accepts_changed: bool,
@@ -53,8 +53,8 @@ impl Session {
         &self.key.session
     }
 
-    /// A handle whose turns and summaries use `model`, and nothing of the runtime's models. Such a
-    /// turn can be resumed only through a handle that has a model of its own.
+    /// A handle whose turns and summaries use `model` instead of the runtime's models. Such a turn can be
+    /// resumed only through a handle that has a model of its own.
     #[must_use]
     pub fn with_model(mut self, model: impl Into<Model>) -> Self {
         self.own_model = Some(ModelSource::Fixed(model.into()));
@@ -75,15 +75,15 @@ impl Session {
         Self { accepts_changed: true, ..self.clone() }
     }
 
-    /// A handle whose turns have a secret, as from [`Delivery::secret`]. An answer to a parked turn
-    /// brings a secret again in this way.
+    /// A handle whose turns have a secret, as from [`Delivery::secret`]. Secrets are not stored, so use this
+    /// to supply a secret again when resuming a parked turn.
     #[must_use]
     pub fn with_secret(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.secrets.insert(name, value);
         self
     }
 
-    /// Runs a whole turn, after those that this runtime was given earlier for the session.
+    /// Runs a whole turn, after any requests that this runtime has already queued for the session.
     ///
     /// # Panics
     /// Outside a Tokio runtime.
@@ -94,8 +94,8 @@ impl Session {
         })
     }
 
-    /// Carries on the latest turn: one that is parked, given `answers`, one that was interrupted, or
-    /// one that failed after a reply. It runs as its stored caller, on the current deployment.
+    /// Resumes the latest turn if it is parked (using `answers`), was interrupted, or failed after a reply.
+    /// The turn runs as its stored caller, on the current deployment.
     ///
     /// # Panics
     /// Outside a Tokio runtime.
@@ -117,7 +117,7 @@ impl Session {
     }
 
     /// Cancels the open turn, in whichever process it runs, or if it is parked or interrupted.
-    /// Returns once the turn has ended, and says whether it was cancelled before it could finish.
+    /// Returns once the turn has ended: `true` if it was cancelled before it could finish.
     ///
     /// No tool or model call starts after the request is stored. Another process notices the request
     /// within a second, and stops the calls that are running.
@@ -152,7 +152,7 @@ impl Session {
         &self.shared.journal
     }
 
-    /// A hasher that has been given the tenant and the id, for a digest that no other session has.
+    /// A hasher seeded with the tenant and the session id, for digests that are unique to this session.
     pub(crate) fn hasher(&self) -> Hasher {
         let mut hasher = Hasher::default();
         hasher.field(self.tenant_id().map_or("", TenantId::as_str)).field(self.id().as_str());

@@ -13,10 +13,10 @@ pub enum SessionStatus {
     Idle,
     /// A turn waits for an approval or a tool's result.
     Parked,
-    /// A turn is open, and no process holds the session. [`resume`](crate::Session::resume) carries it on.
+    /// A turn is open, but no process holds the session's lock. Call [`resume`](crate::Session::resume).
     Interrupted,
-    /// A turn is open, and the session is held. With PostgreSQL, a worker that was killed seems to
-    /// hold its sessions for up to 10 seconds more.
+    /// A turn is open, and a process holds the session's lock. With PostgreSQL, a worker that was killed
+    /// seems to hold its locks for up to 10 seconds more.
     Running,
 }
 

@@ -10,9 +10,9 @@ use crate::{
     turn::{Turn, spans},
 };
 
-/// What a turn needs next. Each step is consumed to get the one after it.
+/// The next action that a turn needs from the program. Completing a step consumes it and returns the next.
 ///
-/// A step holds its session's lock. Dropping one counts as a crash: the turn stays open until it is
+/// A step holds its session's lock. Dropping a step counts as a crash: the turn stays open until it is
 /// resumed, redelivered or closed by the next delivery.
 #[derive(Debug)]
 #[must_use = "dropping a step leaves its turn open, as a crash would"]
@@ -42,7 +42,7 @@ impl ModelStep {
         &self.prompt
     }
 
-    /// The model to send it to, which a dynamic one may change from call to call.
+    /// The model to send the prompt to. With a dynamic model, it can change from call to call.
     pub fn model(&self) -> &ModelProfile {
         &self.turn.evaluator.rules.model
     }
@@ -59,9 +59,9 @@ impl ModelStep {
         self.into_turn().in_span(|turn| turn.record_reply(origin, Reply::text(text))).await
     }
 
-    /// Records that no reply came. If another prompt could do better, as after an overflow, the
-    /// turn goes on with that. Otherwise it ends, and the error comes back. If you have shown text of
-    /// the failed call, take that text back before the next step.
+    /// Records that the model call failed. If a different prompt could succeed, as after a context overflow,
+    /// the turn continues with that prompt. Otherwise the turn ends and the error is returned. If you have
+    /// shown any text from the failed call, retract it before the next step.
     pub async fn fail(self, error: ModelError) -> Result<Step, Error> {
         self.fail_after(error, false).await
     }
@@ -80,7 +80,7 @@ impl ModelStep {
         cancel(self.into_turn()).await
     }
 
-    /// Drops the prompt's share of history, so that history can grow without a copy.
+    /// Drops the prompt's reference to the shared history, so that history can grow without a copy.
     fn into_turn(self) -> Box<Turn> {
         self.turn
     }
@@ -114,7 +114,7 @@ impl ToolStep {
         self.turn.in_span(|turn| turn.run_tools(self.calls)).await
     }
 
-    /// Answers every call with `run`, side by side. Each result is stored as it comes.
+    /// Runs every call concurrently with `run`. Each result is stored as soon as it is ready.
     pub async fn run_with<Run>(self, run: impl Fn(ToolCall) -> Run) -> Result<Step, Error>
     where
         Run: Future<Output = ToolOutput>,

@@ -7,7 +7,7 @@ use eve_instr_store::SessionKey;
 
 use crate::{Session, runtime::SharedRuntime};
 
-/// A [`Runtime`](crate::Runtime) narrowed to one tenant. It has no way to name another, or to deploy.
+/// A [`Runtime`](crate::Runtime) restricted to one tenant. It cannot reach other tenants or deploy an agent.
 #[derive(derive_more::Debug, Clone)]
 #[debug("Tenant({id:?})")]
 pub struct Tenant {
@@ -16,12 +16,12 @@ pub struct Tenant {
 }
 
 impl Tenant {
-    /// The tenant's id, which [`Runtime::no_tenant`](crate::Runtime::no_tenant) lacks.
+    /// The tenant's id, or `None` for [`Runtime::no_tenant`](crate::Runtime::no_tenant).
     pub fn id(&self) -> Option<&TenantId> {
         self.id.as_ref()
     }
 
-    /// A handle to one of the tenant's sessions. It exists once something is sent to it.
+    /// A handle to one of the tenant's sessions. The session is created by its first delivery.
     pub fn session(&self, session: SessionId) -> Session {
         let key = SessionKey { tenant: self.id.clone(), session };
         Session::new(self.shared.clone(), key)

@@ -1,4 +1,4 @@
-//! The tokens that a session's calls used, read from its journal once each.
+//! Reading the token usage of a session's calls incrementally, so that each charge is returned once.
 
 use eve_instr_model::{Timestamp, Usage, journal::Entry};
 use eve_instr_store::{CommitKey, Revision};
@@ -10,7 +10,7 @@ use crate::{Error, Session, rules::folds::ImpliedFact};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Charge {
-    /// Names the charge for good, also after an export and an import. Use it as an idempotency key.
+    /// A permanent id, which survives an export and an import. Use it as an idempotency key.
     pub id: String,
     /// When the call was made.
     pub at: Timestamp,
@@ -22,7 +22,7 @@ pub struct Charge {
     pub usage: Usage,
 }
 
-/// How far one session's charges have been read. The default is its start.
+/// How far one session's charges have been read. The default is the start of the session.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChargeCursor {
     commit: Option<LastCommit>,
@@ -43,7 +43,7 @@ struct LatestCall {
 }
 
 impl Session {
-    /// The charges that were stored after `cursor`, which is moved past them.
+    /// Returns the charges that were stored after `cursor`, and advances `cursor` past them.
     ///
     /// They cover summaries and calls that failed or were cancelled, whichever process made them.
     /// A fork is not charged for the calls that it copied.
@@ -51,7 +51,7 @@ impl Session {
         let (journal, mut charges) = (self.journal(), Vec::new());
         let head = journal.require(&self.key).await?;
         let (mut next, mut reader) = (ChargeCursor::default(), journal.read(&self.key, 1, head));
-        // A session that has the id of a deleted one is read from its start.
+        // If the session was deleted and its id reused, the cursor is stale, so read from the start.
         if let Some(LastCommit(number, key)) = cursor.commit {
             let known = Revision { number, key: CommitKey(key) };
             if let Some(later) = journal.read_after(&self.key, known, head).await? {

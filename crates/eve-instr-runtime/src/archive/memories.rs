@@ -16,7 +16,7 @@ use crate::{
 pub struct StoredMemory {
     /// The memory's namespace, which by default is the name of its slot.
     pub namespace: String,
-    /// The strings of its scope.
+    /// The parts of the memory's scope.
     pub scope: Vec<String>,
     /// The id of the caller who wrote the memory, if there is just one.
     pub owner: Option<String>,
@@ -27,7 +27,7 @@ pub struct StoredMemory {
 }
 
 impl StoredMemory {
-    /// `None` for a document that the embedding program keeps for itself.
+    /// Parses a document as a memory. Returns `None` for any other document, such as the program's own.
     pub(super) fn of(name: &str, document: &Document) -> Option<Self> {
         let (namespace, scope) = serde_json::from_str(name).ok()?;
         let content = String::from_utf8_lossy(&document.content).into_owned();
@@ -35,7 +35,7 @@ impl StoredMemory {
         Some(Self { namespace, scope, owner, updated, content })
     }
 
-    /// The name of its document, which no other memory of the tenant has.
+    /// The name of the memory's document, which is unique within the tenant.
     pub fn name(&self) -> String {
         memory_key(None, &self.namespace, &self.scope).name
     }
@@ -50,7 +50,7 @@ pub(super) enum MemoryOwnership {
     Unrelated,
 }
 
-/// A memory is a caller's own only if its scope says so. An id that looks the same may be a team's.
+/// A memory is `Own` only if its scope names `caller` as a principal, since a plain id could be a team's.
 pub(super) fn ownership(
     memory: Option<&StoredMemory>,
     document: &Document,
@@ -90,7 +90,7 @@ impl Tenant {
         Ok(memories)
     }
 
-    /// Erases one of the [`memories`](Self::memories), and says whether it existed. A session that has
+    /// Erases one of the [`memories`](Self::memories), and returns whether it existed. A session that has
     /// recalled the memory drops it from the prompt at the next turn, and keeps a copy in its journal.
     pub async fn delete_memory(&self, memory: &StoredMemory) -> Result<bool, Error> {
         let key = memory_key(self.id.as_ref(), &memory.namespace, &memory.scope);

@@ -1,4 +1,4 @@
-//! Finding, reading, moving and removing what is stored. None of it runs an agent.
+//! Finding, reading, moving and removing stored sessions and memories, without running an agent.
 
 mod catalog;
 mod charges;

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::rules::{State, unread};
 
-/// Change this with the shape or meaning of [`State`]. A checkpoint with another tag is passed
-/// over and the journal is folded from its start, so checkpoints never need a migration.
+/// Change this tag whenever the shape or meaning of [`State`] changes. A checkpoint with a different tag is
+/// ignored and the journal is folded from its start, so checkpoints never need a migration.
 pub(super) const CHECKPOINT_TAG: &[u8] = b"state 4\n";
 
 /// Commits for one session that are to be written together.
@@ -23,7 +23,7 @@ pub(crate) struct AppendBuilder {
     pub(super) known_static: StaticParts,
     /// Whether the session would open faster from a checkpoint than from its entries.
     pub(crate) needs_checkpoint: bool,
-    /// Whether the agent reads back every large result, so that leaving one out is worth no checkpoint.
+    /// Whether the agent needs every large result in memory, so that shortening one justifies no checkpoint.
     pub(super) keeps_results: bool,
 }
 
@@ -40,7 +40,7 @@ impl AppendBuilder {
         }
     }
 
-    /// Adds a commit of `entries`, which came about at `happened` if that is known.
+    /// Encodes `entries` as a new commit. `happened` is the time at which they occurred, if known.
     pub(crate) fn encode(
         &mut self,
         entries: &[Entry],
@@ -76,7 +76,7 @@ impl AppendBuilder {
         });
     }
 
-    /// `state` is what the last commit leads to.
+    /// Adds the index update and any checkpoint. `state` is the state after the last commit.
     pub(crate) fn finish(mut self, state: &State) -> Append {
         let revision = self.append.revision();
         if self.needs_checkpoint

@@ -1,8 +1,8 @@
-//! Finding in stored bytes the text that came from the build, which a store need keep only once.
+//! Locating the build's static text in stored bytes, so that a store can deduplicate it.
 //!
-//! Only static system text, seeds, static tools, the announcement of static skills, the versions of
-//! resolvers and the runtime's own model count. What a resolver gave may hold a caller's data, so it
-//! stays in its session however often it repeats.
+//! Only these are shared: static system text, seeds, static tools, the announcement of static skills,
+//! resolver versions and the runtime's own model. Resolver output may hold a caller's data, so it is never
+//! shared between sessions, however often it repeats.
 
 use std::ops::Range;
 
@@ -15,19 +15,19 @@ use serde::Serialize;
 
 use crate::rules::{State, is_seed};
 
-/// A shorter piece costs less in place than a reference to it does.
+/// The minimum size of a shared piece, in bytes. A shorter piece is cheaper to store inline.
 const SHORTEST_PIECE: usize = 96;
-/// Each piece costs a search. A commit has many only where static and dynamic text alternate.
+/// Limits the pieces, since each costs a search. Many occur only where static and dynamic text alternate.
 const MOST_PIECES: usize = 32;
 
-/// Whether the skills and the model come from the build. Entries do not show that, but a running turn knows.
+/// Whether the skills and the model are static. A running turn sets this, since entries do not record it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct StaticParts {
     pub(super) skills: bool,
     pub(super) model: bool,
 }
 
-/// Pieces of JSON, each as it stands in a commit or a checkpoint.
+/// Pieces of static JSON, each exactly as it is serialized in a commit or a checkpoint.
 #[derive(Default)]
 pub(super) struct BuiltText(Vec<Vec<u8>>);
 
@@ -71,7 +71,7 @@ impl BuiltText {
         self.add_runs(specs, |spec| spec.source.is_none());
     }
 
-    /// Adds a piece for each run of `items` that are built.
+    /// Adds one piece for each run of consecutive `items` that satisfy `is_built`.
     fn add_runs<'a, T: Serialize + 'a>(
         &mut self,
         items: impl IntoIterator<Item = &'a T>,
@@ -97,7 +97,7 @@ impl BuiltText {
         }
     }
 
-    /// Where the pieces are in `bytes`, in order and apart from each other.
+    /// The byte ranges of the pieces in `bytes`, sorted and without overlaps.
     pub(super) fn ranges_in(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let mut ranges = Vec::new();
         for piece in &self.0 {

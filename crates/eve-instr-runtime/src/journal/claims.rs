@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Journal;
 
-/// The claimant of each claim that was read lately. A claim never changes, so no turn need read it again.
+/// Maps recently read claims to their agents' names. A claim never changes, so entries cannot go stale.
 pub(super) type ClaimCache = Mutex<LruCache<DocumentKey, String>>;
 
-/// As JSON, the name of a claim's document. Its content is the agent's name.
+/// Serializes to the name of a claim's document. The document's content is the agent's name.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum DocumentName {
@@ -32,7 +32,7 @@ fn key_of(tenant: Option<&TenantId>, namespace: &str) -> DocumentKey {
 }
 
 impl Journal {
-    /// The name of the agent that has claimed `namespace`. An agent with no name has the empty one.
+    /// The name of the agent that has claimed `namespace`. An unnamed agent is the empty string.
     pub(crate) async fn claimant(
         &self,
         tenant: Option<&TenantId>,
@@ -59,7 +59,7 @@ impl Journal {
         if let Some(claimant) = self.claimant(tenant, namespace).await? {
             return Ok(claimant);
         }
-        // One agent's claim has the same version in every store, so an import can bring it again.
+        // Derive the version from the agent's name, so that importing an identical claim is no conflict.
         let digest = Digest::of(agent);
         let version = CommitKey(std::array::from_fn(|index| digest.as_ref()[index]));
         let claim = Document {
@@ -73,7 +73,7 @@ impl Journal {
         if self.put_document(&key, None, &claim).await? {
             return Ok(agent.into());
         }
-        // Another agent was faster.
+        // A concurrent writer stored a claim first.
         self.claimant(tenant, namespace).await?.ok_or(StoreError::DocumentConflict(key.name))
     }
 }

@@ -1,5 +1,4 @@
-//! A commit as it is read back. The facts that the format gives by position are read here and
-//! nowhere else.
+//! A decoded commit. Only this module interprets the facts that an entry's position implies.
 
 use eve_instr_model::{
     Timestamp,
@@ -13,13 +12,13 @@ use crate::rules::{State, folds::ImpliedFact};
 pub(crate) struct StoredCommit {
     pub(crate) revision: Revision,
     pub(crate) entries: Vec<Entry>,
-    /// Whether a checksum vouches for the entries. Format 1 has none.
+    /// Whether the entries were verified by a checksum. Format 1 has no checksums.
     pub(crate) is_checked: bool,
-    /// When the entries came about. Format 1 does not say.
+    /// When the entries occurred. Format 1 does not record this.
     pub(crate) at: Option<Timestamp>,
     /// The commit as it is stored.
     pub(crate) bytes: Vec<u8>,
-    /// How many entries lie between the latest end of a turn and this commit, if a reader has seen one.
+    /// The number of entries between the latest `TurnEnded` and this commit, if the reader has seen one.
     pub(super) since_turn_end: Option<usize>,
 }
 
@@ -29,8 +28,8 @@ impl StoredCommit {
         Ok(Self { revision, entries, is_checked, at, bytes, since_turn_end: None })
     }
 
-    /// Applies one of the entries, unless the entry shows that the state is damaged. With no checksum,
-    /// the digest in a call's record still vouches for all that the call was given.
+    /// Applies `entry` to `state`, or returns false if the entry reveals damage. In a commit with no
+    /// checksum, damage is detected by comparing a call's stored digest with the rebuilt prompt.
     pub(crate) fn applies(&self, entry: &Entry, state: &mut State) -> bool {
         if let (false, Entry::Call { prompt, summary: None, .. }) = (self.is_checked, entry)
             && *prompt != state.prompt.digest()
@@ -41,7 +40,7 @@ impl StoredCommit {
         true
     }
 
-    /// Applies the entries, and says whether none of them shows that the state is damaged.
+    /// Applies all entries to `state`. Returns false if any of them reveals damage.
     pub(crate) fn apply_to(&self, state: &mut State) -> bool {
         let mut is_whole = true;
         for entry in &self.entries {
@@ -59,7 +58,7 @@ impl StoredCommit {
     pub(crate) fn implied_at(&self, index: usize) -> ImpliedFact<'_> {
         let (earlier, is_last) = (&self.entries[..index], index + 1 == self.entries.len());
         match (earlier.last(), &self.entries[index]) {
-            // A call is committed before it is made, so only a fork's copy has more after it.
+            // A live call always ends its commit, so a call with entries after it was copied by a fork.
             (_, Entry::Call { .. }) if !is_last => ImpliedFact::CopiedCall,
             (_, Entry::Wasted(_)) if has_failed(earlier) => ImpliedFact::UsageOfFailedCall,
             (Some(Entry::StateChanged(values)), Entry::Tool { .. }) => {
@@ -80,8 +79,8 @@ impl StoredCommit {
         within.or(self.since_turn_end.map(|distance| distance + index))
     }
 
-    /// The time of each entry. A call is stored as it is made, so the entries that lead up to a call
-    /// have its time, also in a fork, where they share a commit with what came of the call.
+    /// The time of each entry. A call is stored when it is made, so the entries that lead up to a call take
+    /// its time. This holds in a fork too, where they share a commit with the call's outcome.
     pub(crate) fn times(&self) -> Vec<Option<Timestamp>> {
         let mut time = self.at;
         let latest_first = self.entries.iter().rev().map(|entry| {

@@ -57,7 +57,7 @@ impl DocumentPages<'_> {
     }
 }
 
-/// A provider reaches only the tenant of the context that it is given.
+/// Every key uses the tenant of `ctx`, so a memory provider cannot reach another tenant's documents.
 #[async_trait]
 impl DocumentBackend for Journal {
     async fn read(&self, memory: &Memory, ctx: &Context) -> Result<Option<Document>, BoxError> {

@@ -1,4 +1,4 @@
-//! Works out what entries change in the store's index.
+//! Computes the update to the store's index from a session's new entries.
 
 use std::collections::BTreeSet;
 
@@ -22,7 +22,7 @@ pub(crate) enum IndexKey<'a> {
     /// The person approved, denied, or replied in the model's place.
     #[display("decided {_0}")]
     DecidedBy(&'a str),
-    /// The session replaced this one.
+    /// The session is the successor of the session with this id.
     #[display("follows {_0}")]
     Follows(&'a SessionId),
     /// The session was recorded on eve, so its callers are not known.
@@ -34,7 +34,7 @@ pub(crate) enum IndexKey<'a> {
 #[derive(Default)]
 pub(crate) struct IndexBuilder {
     turns: u64,
-    /// From the first input among the entries.
+    /// The first words of the first input among the entries.
     title: Option<String>,
     callers: BTreeSet<String>,
 }
@@ -61,7 +61,7 @@ impl IndexBuilder {
         self.callers.insert(key.to_string());
     }
 
-    /// `state` is what the entries lead to.
+    /// Builds the update. `state` is the state after all the noted entries.
     pub(crate) fn finish(self, state: &State) -> IndexUpdate {
         let entry = IndexEntry {
             status: turn_status(state),

@@ -1,4 +1,4 @@
-//! Lets a resolver read its own session and those that it replaced, and no others.
+//! Lets a resolver read only its own session and that session's predecessors.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-/// Identifies `session` to its successor, so that a later session with the same id is not taken for it.
+/// Builds the link to `session` for a successor. Its mark tells `session` from a later one with the same id.
 pub(crate) async fn bind_to(session: &Session) -> Result<Predecessor, Error> {
     let mut reader = session.journal().read_from(&session.key, 1).await?;
     let first = reader.next().await?.ok_or_else(|| Error::NotFound(session.id().clone()))?;
@@ -31,7 +31,7 @@ fn mark_of(first: &StoredCommit) -> Digest {
 pub(crate) struct Lineage {
     pub(crate) journal: Arc<Journal>,
     pub(crate) current: SessionKey,
-    /// Known here because the start of the current session may not be committed yet.
+    /// Held here because the entry that names the predecessor may not be committed yet.
     pub(crate) predecessor: Option<Predecessor>,
 }
 
@@ -69,7 +69,7 @@ impl Lineage {
         SessionKey { tenant: self.current.tenant.clone(), session: session.clone() }
     }
 
-    /// A predecessor that was deleted has no events, whichever session now has its id.
+    /// Reads a session's events. A deleted predecessor has none, even if its id has been reused.
     async fn read(
         &self,
         session: &SessionId,
@@ -90,8 +90,8 @@ impl Lineage {
         Ok(conversation)
     }
 
-    /// Whether the session whose commit is `first` is the predecessor, and not a later session with its
-    /// id. Format 1 kept no mark, so there a predecessor is in format 1 too, and is the older of the two.
+    /// Whether the session that starts with commit `first` is the predecessor, and not a later session with
+    /// its id. Format 1 stored no mark, so then `first` must be format 1 and no newer than `successor`.
     async fn is_predecessor(
         &self,
         predecessor: &Predecessor,

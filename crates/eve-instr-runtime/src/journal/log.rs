@@ -37,16 +37,16 @@ pub(super) struct LiveSession {
     local: UnstoredState,
 }
 
-/// What this process knows of a session, and the journal does not say.
+/// Per-session state that lives only in this process, and is not in the journal.
 #[derive(Clone, Default)]
 struct UnstoredState {
     slot: Option<(Weak<Deployment>, Arc<SessionSlot>)>,
-    /// Whether the state may have left large results in the journal.
+    /// Whether the state may omit large tool results, which must then be read from the journal.
     may_lack_results: bool,
 }
 
 impl LiveSession {
-    /// `None` if the checkpoint is damaged, or another release's.
+    /// Decodes a checkpoint. Returns `None` if it is damaged or has a different `CHECKPOINT_TAG`.
     fn from_checkpoint(Checkpoint { revision, state }: &Checkpoint) -> Option<Self> {
         let state = serde_json::from_slice(revision.unseal(CHECKPOINT_TAG, state)?).ok()?;
         let local = UnstoredState { slot: None, may_lack_results: true };
@@ -60,7 +60,7 @@ pub(crate) struct SessionLog {
     pub(crate) draft: Draft,
     pub(crate) revision: Revision,
     local: UnstoredState,
-    /// Whether the checkpoint was missing or of no use, so that the next commit should bring one.
+    /// Whether the checkpoint was missing or unusable, so the next commit should include a new one.
     needs_checkpoint: bool,
 }
 
@@ -95,7 +95,7 @@ impl SessionLog {
                 let (state, local) = Default::default();
                 let empty = LiveSession { revision: Revision::NONE, state, local };
                 let (live, was_shortened) = fold(journal.read(key, 1, head), empty).await?;
-                // A fork of format 1 can have a long past, and no checkpoint.
+                // A fork written in format 1 can have a long journal and no checkpoint.
                 needs_checkpoint |= was_shortened;
                 live
             }
@@ -119,14 +119,14 @@ impl SessionLog {
         self.draft.state()
     }
 
-    /// The session's slot on `deployment`. Another deployment never gets the same one.
+    /// Returns the session's slot for `deployment`. The slot is replaced when the deployment changes.
     pub(crate) fn slot(&mut self, deployment: &Arc<Deployment>) -> Arc<SessionSlot> {
         let owner = Arc::downgrade(deployment);
         self.local.slot.take_if(|(earlier, _)| !earlier.ptr_eq(&owner));
         self.local.slot.get_or_insert_with(|| (owner, Arc::default())).1.clone()
     }
 
-    /// Reads the `wanted` results, which the state has left in the journal.
+    /// Loads the `wanted` tool results, which the state omits, from the journal.
     pub(crate) async fn fill_in(&mut self, wanted: WantedResults) -> Result<(), Error> {
         let Session { shared, key, .. } = &self.session;
         let found = Box::pin(shared.journal.results(key, self.revision, wanted)).await?;
@@ -134,7 +134,7 @@ impl SessionLog {
         Ok(())
     }
 
-    /// Reads all results that are left in the journal, unless the agent's code reads them as it needs.
+    /// Loads every omitted tool result from the journal, unless the agent's code loads them on demand.
     pub(crate) async fn fill_in_for(&mut self, deployment: &Deployment) -> Result<(), Error> {
         if self.local.may_lack_results && !deployment.agent.fills_in_results() {
             self.fill_in(self.state().unread_results()).await?;
@@ -145,7 +145,7 @@ impl SessionLog {
 
     /// Makes the staged entries durable. After an error the log must not be used again.
     ///
-    /// A request to cancel is the one write that needs no lock, so the entries go after such a request.
+    /// Cancel requests take no lock, so if the commit conflicts with one, it is rebased and retried.
     pub(crate) async fn commit(&mut self) -> Result<(), Error> {
         loop {
             let entries = self.draft.take();
@@ -159,15 +159,15 @@ impl SessionLog {
             let Some(mut later) = Box::pin(self.after_cancel_request()).await? else {
                 return Err(conflict);
             };
-            // The entries were staged on a state that may have had more of the results.
+            // Load omitted results first, since the entries were staged on a state that may have had them.
             later.fill_in(later.state().unread_results()).await?;
             self.revision = later.revision;
             self.draft.rebase(later.state().clone(), entries);
         }
     }
 
-    /// Runs `work`, and cancels `turn` if another writer commits meanwhile. That writer has either
-    /// asked for the cancellation or taken the session over.
+    /// Runs `work`, and cancels `turn` if another writer commits meanwhile. That writer has either requested
+    /// the cancellation or taken the session over.
     pub(crate) async fn cancelling_on_write<T>(
         &self,
         turn: &CancellationToken,
@@ -178,7 +178,7 @@ impl SessionLog {
         }
         let watching = async {
             let mut watch = SessionWatch::new(self.session.journal(), &self.session.key);
-            // The next commit reports a store that stays away.
+            // Ignore store errors here. If the outage lasts, the next commit reports it.
             while watch.changed_from(self.revision).await.is_err() {}
             turn.cancel();
             pending::<Infallible>().await
@@ -188,7 +188,7 @@ impl SessionLog {
         }
     }
 
-    /// The session as it is stored now, if only requests to cancel have been added to it.
+    /// Reopens the session if the only commits added since `self.revision` are cancel requests.
     async fn after_cancel_request(&self) -> Result<Option<Self>, Error> {
         let later = Self::open(&self.session).await?;
         if !self.exists() || later.revision.number <= self.revision.number {
@@ -248,7 +248,7 @@ async fn catch_up(
     Ok(Some(fold(later, live).await?.0))
 }
 
-/// Applies the reader's commits to `live`, and says whether any was worth a checkpoint.
+/// Applies the reader's commits to `live`, and also returns whether any entry justifies a checkpoint.
 async fn fold(
     mut reader: CommitReader<'_>,
     mut live: LiveSession,

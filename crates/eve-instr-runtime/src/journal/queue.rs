@@ -15,7 +15,7 @@ use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
 use super::Journal;
 use crate::Error;
 
-/// The requests that wait for each session, and a count of all that have not ended.
+/// The queue of requests for each session, and a tracker of all unfinished requests.
 #[derive(Default)]
 pub(crate) struct SessionQueues {
     waiting: Mutex<HashMap<SessionKey, VecDeque<Arc<Notify>>>>,
@@ -23,10 +23,10 @@ pub(crate) struct SessionQueues {
 }
 
 impl SessionQueues {
-    /// Takes the next place for the session. It does not wait, so the order of calls is the order
-    /// of places, however their tasks are scheduled.
+    /// Joins the end of the session's queue. This is synchronous, so requests are queued in call order,
+    /// however their tasks are scheduled.
     pub(crate) fn join(self: &Arc<Self>, key: &SessionKey) -> Result<QueueTicket, Error> {
-        // Counted first, so that a shutdown either refuses the request or waits for it.
+        // Track the request before the check, so that a shutdown either refuses it or waits for it.
         let request = self.requests.token();
         if self.requests.is_closed() {
             return Err(Error::ShuttingDown);
@@ -56,7 +56,7 @@ impl SessionQueues {
         self.requests.is_closed()
     }
 
-    /// Refuses new requests at once, and ends when the others have.
+    /// Refuses new requests at once. The future completes when all earlier requests have finished.
     pub(crate) fn close(&self) -> impl Future<Output = ()> + use<> {
         let requests = self.requests.clone();
         requests.close();
@@ -64,7 +64,7 @@ impl SessionQueues {
     }
 }
 
-/// A place in a session's queue, which is left when this is dropped.
+/// A position in a session's queue. Dropping the ticket leaves the queue.
 pub(crate) struct QueueTicket {
     queues: Arc<SessionQueues>,
     key: SessionKey,
@@ -74,8 +74,8 @@ pub(crate) struct QueueTicket {
 }
 
 impl QueueTicket {
-    /// Stays first in the queue while the session is held, so that later requests wait with no
-    /// limit. That suits only a request whose own deadlines bound its time.
+    /// Keeps the ticket at the front of the queue while the lock is held, so later requests wait with no
+    /// timeout. Use this only for a request that has timeouts of its own.
     pub(crate) fn staying_first(mut self) -> Self {
         self.stays_first = true;
         self
@@ -85,7 +85,7 @@ impl QueueTicket {
     /// the lock's holder has written nothing for `limit`.
     pub(crate) async fn hold(self, journal: &Journal, limit: Duration) -> Result<HeldLock, Error> {
         self.is_first.notified().await;
-        // Most locks are free, and then the revision need not be read.
+        // The first attempt does not wait. Most locks are free, so the revision is rarely read.
         let (mut seen, mut wait) = (None, Duration::ZERO);
         let lock = loop {
             match journal.lock(&self.key, wait).await {
@@ -126,8 +126,8 @@ pub(crate) struct HeldLock {
 }
 
 impl HeldLock {
-    /// Frees the session before `result` is handed on, since the program may then exit. A store
-    /// that is away is not waited for a second time: the lock is dropped, and frees itself.
+    /// Releases the lock before returning `result`, since the program may then exit. If the store was
+    /// unavailable, the lock is only dropped, which frees it without waiting for the store again.
     pub(crate) async fn release<T>(self, result: Result<T, Error>) -> Result<T, Error> {
         if !matches!(result, Err(Error::Store(StoreError::Unavailable(_)))) {
             self.lock.release().await;

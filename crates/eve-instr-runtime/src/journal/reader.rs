@@ -62,7 +62,7 @@ impl Journal {
         Ok(is_same_session.then_some(reader))
     }
 
-    /// Shows `visitor` each entry from `head` backwards, until it breaks off with a value.
+    /// Calls `visitor` on each entry from `head` backwards, until it returns `Break` with a value.
     async fn look_back<T>(
         &self,
         key: &SessionKey,
@@ -112,7 +112,7 @@ impl Journal {
         }
     }
 
-    /// The text of the latest result of the call `id`. A clear forgets a result, and a summary does not.
+    /// The text of the latest result of call `id`. The search stops at a clear, but not at a compaction.
     pub(crate) async fn latest_result(
         &self,
         key: &SessionKey,
@@ -129,8 +129,8 @@ impl Journal {
         Ok(self.look_back(key, head, visitor).await?.flatten())
     }
 
-    /// Breaks off at the first entry that `is_wanted`, or else counts the commits that could be read.
-    /// Other commits are passed over, since a damaged session must still be found, above all to be erased.
+    /// Returns `Break` at the first entry that `is_wanted`, or else the number of readable commits.
+    /// Unreadable commits are skipped, since a damaged session must still be found, above all to be erased.
     pub(crate) async fn scan(
         &self,
         listed: &ListedSession,
@@ -171,7 +171,7 @@ enum CommitRead {
     Damage,
 }
 
-/// All of a session that precedes any damage.
+/// The commits that precede any damage in a session, and the error that describes the damage.
 pub(crate) struct SalvagedCommits {
     pub(crate) commits: Vec<StoredCommit>,
     pub(crate) turn_ends: TurnEnds,
@@ -187,7 +187,7 @@ impl CommitReader<'_> {
         }
     }
 
-    /// The error for a session that was found damaged. This reads from the start, to say what is whole.
+    /// Builds the error for a damaged session. Rereads from the start to find the last undamaged turn.
     pub(crate) async fn damage(&self) -> Error {
         match self.salvage().await {
             Ok(SalvagedCommits { damage: Some(damage), .. }) | Err(damage) => damage,
@@ -199,7 +199,7 @@ impl CommitReader<'_> {
     pub(crate) async fn salvage(&self) -> Result<SalvagedCommits, Error> {
         let mut reader = self.journal.read(self.key, 1, self.head);
         let (mut state, mut commits) = (State::default(), Vec::new());
-        // How many entries have been read, and how many of those a digest or a checksum vouches for.
+        // How many entries have been read, and how many of them a digest or a checksum has verified.
         let (mut whole, mut vouched) = (0, 0);
         let damaged = loop {
             let commit = match reader.read().await? {
@@ -224,7 +224,7 @@ impl CommitReader<'_> {
                 break Some(number);
             }
         };
-        // Commits also vanish when their session is deleted, which does not wait for readers.
+        // Missing commits may instead mean a concurrent deletion, which does not wait for readers.
         if damaged.is_some() && self.was_deleted().await? {
             return Err(self.changed_meanwhile());
         }
@@ -242,7 +242,7 @@ impl CommitReader<'_> {
         if self.page.len() == 0 {
             let end = (self.next + self.page_size).min(self.head.number.saturating_add(1));
             self.page = self.journal.records(self.key, self.next..end).await?.into_iter();
-            // Pages grow: a look at one turn reads little, and a whole replay makes few trips.
+            // Grow the page size, so that short reads fetch little and a full replay needs few round trips.
             self.page_size = (self.page_size * 4).min(LARGEST_PAGE);
         }
         let record = self.page.next().filter(|record| is_commit(record, self.next, self.head));
@@ -263,7 +263,7 @@ impl CommitReader<'_> {
         }
     }
 
-    /// Whether the session has been deleted since it was at `head`. Another may have its id by now.
+    /// Whether the session has been deleted since it was at `head`, even if its id has been reused.
     async fn was_deleted(&self) -> Result<bool, StoreError> {
         let Revision { number, .. } = self.head;
         let at_head = self.journal.records(self.key, number..number.saturating_add(1)).await?.pop();

@@ -1,4 +1,4 @@
-//! The calls that the runtime makes to its store, repeated through an outage.
+//! The runtime's calls to its store, with retries while the store is unavailable.
 
 use std::{num::NonZeroUsize, ops::Range, sync::Arc, time::Duration};
 
@@ -13,12 +13,12 @@ use tokio::time::{Instant, sleep};
 use super::{claims::ClaimCache, log::LiveSessions, watch::Watchers};
 use crate::{Error, SessionStatus, lru_cache::growing_to};
 
-/// No attempt starts later than this after the first. The time inside the store counts, so a store
+/// No retry starts later than this after the first attempt. Time spent inside the store counts, so a store
 /// that has already waited for its database is not asked to wait again.
 const PATIENCE: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 
-/// All that a store holds: sessions, their index, and documents. Nothing else in the runtime has the store.
+/// The runtime's only access to the store, which holds sessions, their index and documents.
 pub(crate) struct Journal {
     store: Arc<dyn HistoryStore>,
     pub(super) live: LiveSessions,
@@ -44,13 +44,13 @@ impl Journal {
         Ok(append.revision())
     }
 
-    /// An import is not safe to repeat, so it gets one attempt.
+    /// Writes an import in a single attempt, since an import is not safe to retry.
     pub(crate) async fn import(&self, items: ImportItems) -> Result<(), StoreError> {
         self.store.append(Write::Import(items)).await
     }
 
-    /// An index entry only spares later queries some reading, so a failure is logged and no more. A
-    /// store that takes no writes can then still be listed.
+    /// Stores index entries. They only speed up later queries, so a failure is just logged, and a read-only
+    /// store can still be listed.
     pub(crate) async fn update_index(&self, updates: Vec<(ListedSession, IndexUpdate)>) {
         if !updates.is_empty()
             && let Err(error) = self.store.append(Write::Index(updates)).await
@@ -73,7 +73,7 @@ impl Journal {
         }
     }
 
-    /// Says for each deletion whether its session or document is now absent.
+    /// Runs the deletions, and returns for each whether its session or document is now absent.
     pub(crate) async fn delete(&self, deletions: &[Deletion]) -> Result<Vec<bool>, StoreError> {
         for deletion in deletions {
             if let Deletion::Session(key, _) = deletion {
@@ -195,7 +195,7 @@ impl Journal {
         match self.try_lock(key).await {
             Ok(Some(lock)) => lock.release().await,
             Ok(None) => return Ok(SessionStatus::Running),
-            // A store that takes no writes, as a replica, gives no lock.
+            // A read-only store, such as a replica, cannot grant locks.
             Err(StoreError::Failed(_)) => {}
             Err(error) => return Err(error),
         }
@@ -221,7 +221,7 @@ impl Journal {
     }
 }
 
-/// Repeats a store call whose answer was lost.
+/// Retries `call` with exponential backoff while the store is unavailable, for up to `PATIENCE`.
 async fn retrying<T, Call>(call: impl Fn() -> Call) -> Result<T, StoreError>
 where
     Call: Future<Output = Result<T, StoreError>>,

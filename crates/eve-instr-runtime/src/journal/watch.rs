@@ -8,7 +8,7 @@ use tokio::{sync::watch, time::timeout};
 
 use super::Journal;
 
-/// How often the store is asked. A write of this process is noticed at once.
+/// How often the store is polled. A write by this process is noticed at once.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// The sessions that someone in this process is watching.
@@ -23,7 +23,7 @@ impl Watchers {
     }
 }
 
-/// Watches one session, from the moment at which it is made.
+/// Watches one session for writes that happen after the watch is created.
 pub(crate) struct SessionWatch<'a> {
     journal: &'a Journal,
     key: &'a SessionKey,
@@ -43,7 +43,7 @@ impl<'a> SessionWatch<'a> {
         }
     }
 
-    /// Waits until the session has another revision than `known`.
+    /// Waits until the session's revision differs from `known`.
     pub(crate) async fn changed_from(&mut self, known: Revision) -> Result<(), StoreError> {
         loop {
             self.pause().await;

@@ -6,7 +6,7 @@ use derive_more::Display;
 use eve_instr_model::{Scope, Source};
 use serde::{Deserialize, Serialize};
 
-/// A change that costs a provider's cache of everything after it.
+/// A prompt change that invalidates the provider's cache from that point on.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CacheBreak {
@@ -32,19 +32,19 @@ pub enum BreakCause {
     /// A resolver chose another model.
     #[display("model from {source}")]
     DynamicModel {
-        /// Its definition.
+        /// The definition that chose the model.
         source: Source,
     },
     /// A resolver offered other tools.
     #[display("tools from {source}")]
     DynamicTools {
-        /// Its definition.
+        /// The definition that offered the tools.
         source: Source,
     },
     /// A memory record was moved or removed: its text or its scope changed, or room was needed.
     #[display("memory {slot}")]
     Memory {
-        /// Its slot.
+        /// The memory's slot.
         slot: String,
     },
     /// A deployment changed static system text.
@@ -58,7 +58,7 @@ pub enum BreakCause {
     Source {
         /// The definition.
         source: Source,
-        /// When it runs.
+        /// The scope at which the resolver runs.
         scope: Scope,
     },
     /// A summary replaced older history.

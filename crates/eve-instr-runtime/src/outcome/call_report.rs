@@ -13,21 +13,21 @@ use super::CacheBreak;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CallReport {
-    /// Its number in the session, from 1.
+    /// The call's number in the session, from 1.
     pub number: u64,
-    /// The latest turn that had begun.
+    /// The number of the latest turn that had begun.
     pub turn: u64,
-    /// When it was made.
+    /// When the call was made.
     pub at: Timestamp,
     /// The model's id.
     pub model: String,
-    /// The deployment that the session had last met, if that is known.
+    /// The session's deployment at the time of the call, if known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deployment: Option<Digest>,
     /// The principal id of the latest turn's caller.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caller: Option<String>,
-    /// Whether it asked for a summary.
+    /// Whether the call asked for a summary.
     pub is_summary: bool,
     /// Whether a fork copied the call from another session.
     #[serde(default)]
@@ -35,11 +35,11 @@ pub struct CallReport {
     /// Set if eve made the call, and the session was imported from a recording.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recorded: Option<Arc<RecordedAgent>>,
-    /// Our estimate of its prompt.
+    /// The runtime's estimate of the prompt's size in tokens.
     pub estimated_tokens: u64,
-    /// What the provider counted, cached tokens included.
+    /// The token usage that the provider reported, cached tokens included.
     pub usage: Option<Usage>,
-    /// What the provider counted for attempts before the one that answered.
+    /// The token usage of earlier attempts of this call, which were retried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retried: Option<Usage>,
     /// The model's reply, if it was stored.
@@ -47,10 +47,10 @@ pub struct CallReport {
     pub reply: Option<Message>,
     /// Why the call failed, if it failed.
     pub failure: Option<String>,
-    /// The share of the previous prompt, from 0 to 1, with which this one begins. A first call and
-    /// a summary call have none.
+    /// The fraction of the previous prompt, from 0 to 1, that is a prefix of this prompt. `None` for the
+    /// first call and for a summary call.
     pub prefix_kept: Option<f64>,
-    /// Each change that kept the share below 1, in prompt order.
+    /// The changes that made `prefix_kept` less than 1, in prompt order.
     pub breaks: Vec<CacheBreak>,
     /// How many leading messages this prompt shares with the previous prompt.
     #[serde(default)]
@@ -64,7 +64,7 @@ impl CallReport {
     }
 }
 
-/// Exactly what a past call was given.
+/// The exact prompt and model of a past call.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PastCall {
@@ -86,7 +86,7 @@ impl PastCall {
     }
 }
 
-/// How much of an earlier prompt a later one begins with, which a provider can read from its cache.
+/// The prefix that a later prompt shares with an earlier prompt, which a provider can read from its cache.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Prefix {

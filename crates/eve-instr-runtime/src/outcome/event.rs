@@ -16,25 +16,25 @@ use super::{Compaction, SourceSize};
 pub enum TurnEvent {
     /// More of the model's text.
     Text(String),
-    /// A model call has ended, well or badly, and the provider counted this much.
+    /// A model call has succeeded or failed, and the provider reported this usage.
     Usage(CallUsage),
-    /// A tool call is being answered.
+    /// A tool call has been reviewed and is being answered. Not sent while the call waits for approval.
     ToolCalled(ToolCall),
     /// A tool call has its result. It holds only what the model is told.
     ToolFinished(ToolCall, ToolOutput),
-    /// From now on the model sees only a part of this many tool results.
+    /// This many tool results were shortened, so the model now sees only part of each.
     Shortened(usize),
     /// Older history is being summarised.
     Compacting,
     /// A summary replaced older history.
     Compacted(Compaction),
-    /// History is unchanged, and the turn goes on.
+    /// A compaction failed. History is unchanged, and the turn continues.
     CompactionFailed,
-    /// Something that whoever runs the agent should know. The turn goes on.
+    /// A warning for the agent's operator. The turn continues.
     Warning(Warning),
 }
 
-/// What one model call used.
+/// The token usage of one model call.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CallUsage {
@@ -46,7 +46,7 @@ pub struct CallUsage {
     pub usage: Usage,
 }
 
-/// Something that does not stop a turn. It displays as a sentence with what to do.
+/// A problem that does not stop a turn. It displays as a sentence with advice.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -57,23 +57,23 @@ pub enum Warning {
          model or another stated window"
     )]
     WindowLowered {
-        /// Its size.
+        /// The new window size, in tokens.
         tokens: u64,
         /// The evidence that the window is smaller.
         evidence: Evidence,
     },
-    /// System text and tools leave next to no room. A session is told once.
+    /// System text and tools fill most of the window. Reported once each time that this begins.
     #[display(
         "system text and tools take about {tokens} of the window's {window} tokens, which leaves \
          little room for the conversation; shorten the largest ({})",
         SourceSize::list(largest)
     )]
     Crowded {
-        /// Their size.
+        /// The size of the system text and tools, in tokens.
         tokens: u64,
         /// The context window, in tokens.
         window: u64,
-        /// The largest of them.
+        /// The largest sources of system text and tools.
         largest: Vec<SourceSize>,
     },
     /// The reply reached its length limit inside a tool call, which did not run.
@@ -85,7 +85,7 @@ pub enum Warning {
         /// The tool's name.
         tool: String,
     },
-    /// Records that earlier turns recalled took too much of the window, and the oldest left it.
+    /// Memory records from earlier turns took too much of the window, so the oldest were dropped.
     #[display(
         "{records} records that earlier turns recalled were dropped to make room; give records ids, \
          so that each replaces its earlier copy"
@@ -113,7 +113,7 @@ pub enum Evidence {
     /// The server refused a prompt, and the limit is our guess.
     #[display("the server refused a prompt as too long, and stated no limit")]
     Refused,
-    /// Its count stopped rising while the prompt grew.
+    /// The server's token count stopped rising while the prompt grew.
     #[display(
         "the server's count stopped rising while the prompt grew, so it drops input in silence"
     )]

@@ -1,4 +1,4 @@
-//! What a session reports of its turns and calls. It is plain data, which the rules make.
+//! The plain data types in which a session reports its turns and calls. `rules/` produces them.
 
 mod cache_break;
 mod call_report;
@@ -15,13 +15,13 @@ pub use self::{
     too_large::{PromptTooLarge, SourceSize, TooLargeCause},
 };
 
-/// How a turn stopped, if it did not fail. By then all of it is stored.
+/// How a turn stopped, if it did not fail. The whole turn is stored before this is returned.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     /// The turn finished with this reply.
     Replied(FinalReply),
-    /// It waits, durably, until any process resumes it with answers for these calls.
+    /// The turn is stored and waiting. Any process can resume it with answers for these calls.
     Parked(Vec<WaitingCall>),
 }
 
@@ -41,19 +41,19 @@ impl Outcome {
 pub struct FinalReply {
     /// The id of the turn that replied.
     pub turn: TurnId,
-    /// Its text.
+    /// The reply's text.
     pub text: String,
     /// Whether the model stopped at a limit on the reply's length.
     pub truncated: bool,
-    /// Whether this is the stored reply to an earlier delivery, of which no text was streamed.
+    /// Whether this is the stored reply to a repeated delivery. If so, no text was streamed.
     pub repeated: bool,
-    /// What this request's model calls used, summaries and failed calls too. A turn that parked
-    /// before has used more, which [`RunningTurn::metered`](crate::RunningTurn::metered) gave then.
+    /// The usage of this request's model calls, including summaries and failed calls. It excludes usage from
+    /// before the turn parked, which [`RunningTurn::metered`](crate::RunningTurn::metered) returned then.
     pub usage: Usage,
 }
 
 impl FinalReply {
-    /// The text as a value, for a turn that asked for a reply that fits a schema.
+    /// Parses the text as JSON, for a turn that set a reply schema.
     pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         serde_json::from_str(&self.text)
     }
@@ -73,9 +73,9 @@ pub struct WaitingCall {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WaitingFor {
-    /// To be approved or denied.
+    /// An approval or a denial.
     Approval,
-    /// Its result, from wherever it runs.
+    /// The result of the tool, which runs outside the runtime.
     Result,
 }
 
@@ -89,6 +89,6 @@ pub struct Compaction {
     pub tokens_before: u64,
     /// The prompt's size after.
     pub tokens_after: u64,
-    /// What its summary calls used.
+    /// The token usage of the compaction's summary calls.
     pub usage: Usage,
 }

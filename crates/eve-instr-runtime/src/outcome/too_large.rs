@@ -4,13 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Why a prompt cannot be made to fit. Nothing was summarised for it.
+/// Why a prompt cannot be made to fit the context window. No history was summarised in the attempt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PromptTooLarge {
     /// What is too large.
     pub cause: TooLargeCause,
-    /// The least that the prompt could have.
+    /// The smallest size that the prompt could be reduced to, in tokens.
     pub tokens: u64,
     /// The window that applies.
     pub window: u64,
@@ -39,12 +39,12 @@ pub enum TooLargeCause {
 pub struct SourceSize {
     /// A definition's name, or `tool NAME`.
     pub source: String,
-    /// Its estimated size.
+    /// The source's estimated size in tokens.
     pub tokens: u64,
 }
 
 impl SourceSize {
-    /// A size that no prompt here shows, such as that of a tool which only eve has.
+    /// Creates a size for a source that is in no local prompt, such as a tool that only eve has.
     pub fn new(source: impl Into<String>, tokens: u64) -> Self {
         Self { source: source.into(), tokens }
     }

@@ -10,7 +10,7 @@ use crate::{
     rules::folds::{ListDiff, PromptDiff},
 };
 
-/// Texts, each after the name of its source.
+/// Pairs of a source's name and its text.
 pub(super) type SourceTexts = Vec<(String, String)>;
 
 fn labelled(part: PromptPart) -> (String, String) {
@@ -87,7 +87,7 @@ impl Change {
         changes
     }
 
-    /// How two lists of texts differ, each under the name of its source. Removals come last.
+    /// Compares two lists of `(source name, text)` pairs. Removals come last.
     pub fn among(kind: ChangeKind, old: SourceTexts, new: SourceTexts) -> Vec<Self> {
         let diff = ListDiff::new([&old, &new], |(name, _)| name, |(_, text)| text);
         Self::of(kind, ListDiff { reordered: None, ..diff }, Clone::clone)
@@ -105,7 +105,7 @@ impl Change {
         (before != after).then_some(Self { kind, source, before, after })
     }
 
-    /// `describe` gives an item's source and text.
+    /// Converts a list diff to changes. `describe` returns an item's source and text.
     fn of<T>(
         kind: ChangeKind,
         diff: ListDiff<'_, T>,

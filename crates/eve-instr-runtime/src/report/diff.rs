@@ -14,7 +14,7 @@ use crate::{
     rules::{Deployment, dynamic_instructions, folds, is_same_tool, statics},
 };
 
-/// What a deployment does to prompts, to the cache and to work that is under way.
+/// How a new deployment affects prompts, the provider's cache and work in progress.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Diff {
@@ -32,10 +32,10 @@ pub struct Diff {
     /// The id of the model that the next prompt would go to, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
-    /// Whether the deployment is a different one. It can be without any change that is listed here.
+    /// Whether the deployment's digest changes. This can be true even if no change is listed.
     #[serde(default)]
     pub changes_deployment: bool,
-    /// Whether one of two builds has no list of its files, so that edits may have been missed.
+    /// Whether either build lacks a list of its files, so that edits may have been missed.
     #[serde(default)]
     pub files_unknown: bool,
 }
@@ -43,8 +43,8 @@ pub struct Diff {
 impl Diff {
     /// Compares the static parts of two agents, and runs none of their code.
     ///
-    /// The prefix covers tools and static system text. After a break, each session also reads all of
-    /// its history afresh. With no session to look at, every memo and parked call that could exist is listed.
+    /// The prefix covers tools and static system text. After a break, each session's history also misses the
+    /// cache. Since no session is examined, every memo and parked call that could exist is listed.
     pub fn between(old: &Agent, new: &Agent) -> Self {
         Self::of_agents(old, old.deployment(), new)
     }
@@ -56,7 +56,7 @@ impl Diff {
         let [old_tools, new_tools] =
             [old, new].map(|it| deferred(it.tools().iter().map(AgentTool::spec)));
         changes.extend(Change::among(ChangeKind::Tool, old_tools, new_tools));
-        // Text that is renewed reaches live sessions too.
+        // With this rule, edited user text also reaches live sessions, so it is not a seed change.
         let renews = new.settings().rules.has(EveRule::RenewUserInstructions);
         let kind = if renews { ChangeKind::User } else { ChangeKind::Seed };
         changes.extend(Change::among_ordered(kind, seeds(old), seeds(new)));
@@ -115,12 +115,12 @@ pub(super) fn may_park(agent: &Agent, tool: &AgentTool) -> bool {
     agent.gates_all_tools() || has_approval(tool)
 }
 
-/// Whether a call of the static tool that was `offered` would still run.
+/// Whether `agent` still has the static tool `offered` unchanged, so that a parked call would run.
 pub(super) fn still_has(agent: &Agent, offered: &ToolSpec) -> bool {
     agent.tools().iter().any(|tool| is_same_tool(tool, offered))
 }
 
-/// The tools among `specs` that no prompt lists.
+/// The texts of the deferred tools among `specs`, which prompts do not list.
 pub(super) fn deferred<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> SourceTexts {
     let parts = specs.filter(|spec| spec.deferred).map(PromptPart::of_tool);
     parts.map(|part| (format!("{} (deferred)", part.source), part.text)).collect()

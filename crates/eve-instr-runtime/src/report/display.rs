@@ -68,9 +68,9 @@ impl fmt::Display for Diff {
 }
 
 impl<Name> Impact<Name> {
-    /// A sentence for each effect, apart from the changes. Those about the cache come last. `place`
-    /// gives the words that follow an effect's verb, such as ` in 2 of 5 sessions`. `named` does so
-    /// for a refused call, whose sessions the reader must be able to find.
+    /// A sentence for each effect other than the changes, with cache effects last. `place` formats the
+    /// sessions that an effect applies to, such as ` in 2 of 5 sessions`. `named` replaces `place` for
+    /// refused calls, and should identify the sessions so that the reader can find them.
     pub fn effects(
         &self,
         place: impl Fn(&[Name]) -> String,

@@ -1,4 +1,4 @@
-//! The diffs of many sessions, with each change told once.
+//! The diffs of many sessions, grouped so that each change is reported once.
 
 use std::{cmp::Reverse, collections::HashMap, hash::Hash};
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{Change, Diff};
 
-/// What a deployment does to a number of sessions. Each list starts with the effect on most sessions.
+/// How a deployment affects many sessions. Each list is sorted by the number of sessions, largest first.
 ///
 /// `Id` names a session. Across tenants, use a type that holds the tenant too.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -29,7 +29,7 @@ pub struct Impact<Id = SessionId> {
     pub broken_by: Vec<SessionGroup<String, Id>>,
     /// The estimated tokens that stay cached in the sessions whose prefix breaks.
     pub tokens_kept: u64,
-    /// The estimated tokens that the sessions whose prefix breaks read afresh in their next call.
+    /// The estimated tokens that miss the cache in the next calls of the sessions whose prefix breaks.
     pub tokens_afresh: u64,
 }
 

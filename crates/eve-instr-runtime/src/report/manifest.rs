@@ -1,4 +1,4 @@
-//! An agent that is written in Rust, saved as data so that a later one can be compared with it.
+//! A serializable snapshot of an agent written in Rust, for comparison with a later version.
 
 use eve_instr_model::{
     Agent, AgentError, Approval, DefinitionKind, Digest, Dynamic, Instruction, Scope, Settings,
@@ -15,7 +15,7 @@ use crate::Diff;
 
 /// All of an agent that is not code: its text, skills, tools and settings, and when its resolvers run.
 ///
-/// Keep it as JSON with each release, and give it to [`Diff::since`] in the next one's CI.
+/// Save it as JSON with each release, and pass it to [`Diff::since`] in the next release's CI.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AgentManifest {
     deployment: Digest,

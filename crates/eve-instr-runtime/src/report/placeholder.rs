@@ -5,7 +5,7 @@ use std::{future::ready, sync::Arc};
 use eve_instr_model::{BoxError, Context, Dynamic, FnTool, Scope, Source, ToolSpec};
 use serde::de::IgnoredAny;
 
-/// A definition that gives one value at each scope.
+/// A dynamic definition that returns a fixed value for each scope in `values`.
 pub(super) fn constant<T: Clone + Send + Sync + 'static>(
     source: &Source,
     values: impl IntoIterator<Item = (Scope, T)>,

@@ -21,7 +21,7 @@ pub struct Preview {
     pub prompt: Prompt,
     /// The profile of the model that the call would use.
     pub model: Arc<ModelProfile>,
-    /// How many instructions this turn would bring back, at the start of history.
+    /// How many removed instructions this turn would restore, at the start of history.
     pub restored: usize,
     /// The index of the first message that this turn would add at the end.
     pub first_added: usize,
@@ -36,12 +36,12 @@ pub struct Preview {
     /// What the turn would wait for before this call, if the session is at its limit on usage.
     #[serde(default)]
     pub would_park: Vec<WaitingCall>,
-    /// The user-role instructions that a clear or a summary has removed, and that stay away.
+    /// The user-role instructions that a clear or a summary has removed, and that this turn does not restore.
     pub removed_instructions: Vec<Origin>,
     /// How the tools and system text differ from those of the latest call, if there is one.
     #[serde(default)]
     pub changes: Vec<Change>,
-    /// How much of the session's prompt so far this one begins with, if a call has been made.
+    /// The prefix that this prompt shares with the session's latest prompt, if a call has been made.
     #[serde(default)]
     pub prefix: Option<Prefix>,
     earlier_system: SystemText,
@@ -53,11 +53,11 @@ impl Preview {
         !self.earlier_system.parts().contains(part)
     }
 
-    /// Also returns the state that the turn would have before its call.
+    /// Builds the preview, and also returns the state that the turn would have before its call.
     pub(super) async fn of(log: SessionLog, delivery: Delivery) -> Result<(Self, State), Error> {
         let earlier = log.state().prompt.clone();
         let latest = log.state().model.clone().map(|it| folds::ordinary_call(log.state(), it));
-        // Records come and go in the middle of history, so places are counted without them.
+        // Memory records are added and removed in the middle of history, so do not count them.
         let said = |history: &History, count| {
             history.iter().take(count).filter(|message| !message.is_recalled()).count()
         };
@@ -76,18 +76,18 @@ impl Preview {
             Action::Park(calls) => would_park = calls,
             Action::Fail(Error::DoesNotFit(why)) => too_large = Some(why),
             Action::Fail(error) => return Err(error),
-            // These follow a reply.
+            // These actions occur only after a reply, which a preview never has.
             Action::Review(_) | Action::RunTools(_) | Action::Capture | Action::Finish { .. } => {}
         }
         let (state, rules) = (turn.log.state(), &turn.evaluator.rules);
-        // Restored instructions go ahead of history, and move the rest.
+        // Restored instructions are inserted at the start of history, and shift the later messages.
         let first_of_turn =
             state.open_turn().filter(|_| !is_first_turn).map(|turn| turn.first_message);
         let restored = first_of_turn.map_or(0, |first| said(state.history(), first) - before);
         let model = rules.model.clone();
         let (mut changes, mut prefix) = (Vec::new(), None);
         if let Some(latest) = latest {
-            // With no model named, the session is taken to stay on the one that it has.
+            // If no model is named, assume that the session keeps its current model.
             let next_model =
                 if model.id == ModelProfile::UNNAMED { &latest.model } else { &model }.clone();
             let next = folds::ordinary_call(state, next_model);

@@ -55,7 +55,7 @@ impl Session {
         let seeded = state.pinned.iter().filter(|it| is_seed(it)).map(named).collect();
         let mut of_seeds = Change::among_ordered(ChangeKind::Seed, seeded, seeds(agent));
         if next.rules.has(EveRule::RenewUserInstructions) {
-            // Edits are among what the turn appends, and removed text matters only while history has it.
+            // Edits appear in the appended text, so keep only the removals whose text is still in history.
             let in_history: Vec<_> =
                 state.history().iter().filter(|it| is_seed(it)).map(named).collect();
             of_seeds.retain(|it| {
@@ -71,7 +71,7 @@ impl Session {
         }
         diff.changes.extend(appended(&state, &preview));
         diff.changes.extend(Change::among(ChangeKind::User, forgotten(&state, agent), Vec::new()));
-        // A record that a memory has learned since the last turn is not the deployment's doing.
+        // Ignore breaks from memory records, unless the slot was removed. The deployment did not cause them.
         let mut prefix = preview.prefix;
         if let Some(Prefix { breaks, .. }) = &mut prefix {
             breaks.retain(
@@ -82,7 +82,7 @@ impl Session {
     }
 
     /// How the session's `session.started` text differs from what its first turn would be given now.
-    /// A handler that is known to be unedited is left out, since its text may follow the clock.
+    /// A handler that is known to be unedited is left out, since its text may depend on the clock.
     async fn edits_to_start(
         &self,
         state: &State,
@@ -145,8 +145,8 @@ fn given_at_start(state: &State) -> SourceTexts {
     system.map(|part| (part.source.to_string(), part.text.to_string())).chain(user).collect()
 }
 
-/// The tools whose code has changed. A journal does not say whether a tool had an approval policy, so
-/// each such tool that now runs unasked is pointed out.
+/// A change for each tool whose code has changed. A journal does not record whether a tool had an approval
+/// policy, so the change notes when the tool now runs without approval.
 fn tool_code(state: &State, agent: &Agent, next: &State) -> Vec<Change> {
     let change = |old: &ToolSpec| {
         let new = next.offered_tools().find(|new| new.name == old.name)?;

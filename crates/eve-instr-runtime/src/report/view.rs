@@ -14,7 +14,7 @@ use crate::{
 pub struct SessionView {
     /// The history, with the system text and tools of the latest call.
     pub prompt: Prompt,
-    /// Its size in tokens: the provider's last count, and an estimate for what changed.
+    /// The prompt's size in tokens: the provider's last count, plus an estimate for what changed.
     pub tokens: u64,
     /// How many turns have begun, failed ones too.
     pub turns: u64,
@@ -22,7 +22,7 @@ pub struct SessionView {
     pub status: SessionStatus,
     /// The calls that keep a parked turn waiting.
     pub waiting: Vec<WaitingCall>,
-    /// Whether the latest turn failed after a reply, so that `resume` would carry it on.
+    /// Whether the latest turn failed or was cancelled after a reply, so that `resume` would continue it.
     pub is_stranded: bool,
     /// The caller of the latest turn.
     pub caller: Option<Caller>,
@@ -36,7 +36,7 @@ pub struct SessionView {
 }
 
 impl Session {
-    /// What is committed now. It does not wait for a running turn.
+    /// Returns the session's committed state, without waiting for a running turn.
     pub async fn view(&self) -> Result<SessionView, Error> {
         let log = SessionLog::open_existing(self).await?;
         let state = log.state();

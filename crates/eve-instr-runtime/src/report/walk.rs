@@ -27,7 +27,7 @@ impl<'a> JournalWalk<'a> {
         Ok(Self { reader, state: State::default(), calls: CallRebuilder::default(), latest: None })
     }
 
-    /// The next entry, the state before that entry, and the call that the entry settles, if any.
+    /// The next entry, the state before that entry, and any call whose report the entry completes.
     pub(super) async fn next(
         &mut self,
     ) -> Result<Option<(&Entry, &State, Option<RebuiltCall>)>, Error> {
@@ -49,13 +49,13 @@ impl<'a> JournalWalk<'a> {
         }))
     }
 
-    /// The latest call, if no entry has settled it.
+    /// Returns the last call, if `next` has not returned it yet.
     pub(super) fn finish(mut self) -> Option<RebuiltCall> {
         self.calls.settle()
     }
 }
 
-/// Keeps `versions` at those of the resolvers of the session's latest deployment.
+/// Updates `versions` for `entry`, so that it holds the resolver versions of the latest deployment.
 pub(super) fn follow_versions(versions: &mut BTreeMap<Source, Digest>, entry: &Entry) {
     match entry {
         Entry::Deployed(_) => versions.clear(),

@@ -19,7 +19,7 @@ impl Tenant {
     /// All of the tenant's sessions, the latest first. [`find_sessions`](Self::find_sessions) filters
     /// and pages.
     pub async fn sessions(&self) -> Result<Vec<SessionSummary>, Error> {
-        // One query, since a session that is written to would slip between pages.
+        // Use a single query, since paging would miss a session that is written to between two pages.
         self.latest(usize::MAX).await
     }
 
@@ -58,7 +58,7 @@ impl Runtime {
         page(&self.shared, query, Tenants::All).await
     }
 
-    /// Up to `limit` tenants that have sessions. For the next page, give the last of them as `after`.
+    /// Lists up to `limit` tenants that have sessions. For the next page, pass the last tenant as `after`.
     pub async fn tenants(
         &self,
         after: Option<&ListedTenant>,
@@ -82,14 +82,14 @@ pub(super) struct QueryRun<'a> {
     pub(super) journal: &'a Journal,
     pub(super) query: &'a SessionQuery,
     pub(super) now: Timestamp,
-    /// Whether to try the lock of each open turn. Without that, a running turn counts as interrupted.
+    /// Whether to probe the lock of each open turn. If false, a running turn is reported as interrupted.
     pub(super) probes_locks: bool,
 }
 
 impl QueryRun<'_> {
     pub(super) async fn find(&self, tenants: Tenants) -> Result<SessionPage, Error> {
         let (query, mut found) = (self.query, Vec::new());
-        // One more than is wanted shows whether there is another page.
+        // Fetch one extra session to learn whether there is another page.
         let limit = query.page_size().saturating_add(1).min(LARGEST_FETCH);
         let mut asked = query.for_store(tenants, self.now, limit);
         loop {
@@ -125,7 +125,7 @@ impl QueryRun<'_> {
         Ok(found)
     }
 
-    /// The session if it matches, and its index entry if it was unindexed and its journal was read.
+    /// Returns the session if it matches, and an index update if it was unindexed and fully readable.
     async fn examine(
         &self,
         listed: &ListedSession,

@@ -13,7 +13,7 @@ use crate::{
     journal::IndexKey,
 };
 
-/// How many sessions go in one transaction.
+/// How many sessions are deleted in one transaction.
 const PAGE: usize = 512;
 
 /// Which sessions to remove. A condition is required, so that an oversight cannot remove all.
@@ -21,27 +21,27 @@ const PAGE: usize = 512;
 #[must_use]
 pub struct Prune {
     query: SessionQuery,
-    /// The caller whose memories go too.
+    /// The caller whose memories are also deleted.
     caller: Option<String>,
     is_dry_run: bool,
 }
 
 impl Prune {
-    /// The sessions that nothing has been written to for this long, unless a turn is running in them.
+    /// Selects the sessions that have not been written to for `age`, except those with a running turn.
     pub fn older_than(age: Duration) -> Self {
         Self { query: SessionQuery::default().older_than(age), caller: None, is_dry_run: false }
     }
 
-    /// Each session in which the caller with this principal id has sent a turn, and the caller's own
-    /// memories: those with a part of their scope from `MemoryScope::of` or `byPrincipal`. A running
-    /// turn is waited for.
+    /// Selects each session in which the caller with this principal id has sent a turn, and the caller's own
+    /// memories: those with a scope part from `MemoryScope::of` or `byPrincipal`. Pruning waits for running
+    /// turns.
     pub fn caller(principal_id: impl Into<String>) -> Self {
         let id = principal_id.into();
         Self { query: SessionQuery::default().caller(&id), caller: Some(id), is_dry_run: false }
     }
 
-    /// The sessions that `query` finds, unless a turn is running in them, and no memory. Without a
-    /// [`limit`](SessionQuery::limit), all of them go. Returns `None` if `query` has no condition.
+    /// Selects the sessions that `query` finds, except those with a running turn, and no memories. There is
+    /// no default [`limit`](SessionQuery::limit). Returns `None` if `query` has no condition.
     pub fn matching(query: SessionQuery) -> Option<Self> {
         query.has_conditions().then_some(Self { query, caller: None, is_dry_run: false })
     }
@@ -51,18 +51,18 @@ impl Prune {
         Self { query: self.query.older_than(age), ..self }
     }
 
-    /// Whether all of a caller's sessions must go, even those with a running turn.
+    /// Whether all of a caller's sessions must be deleted, even those with a running turn.
     fn is_erasure(&self) -> bool {
         self.caller.is_some() && self.query.older_than.is_none()
     }
 
-    /// Removes nothing, and reports what would go.
+    /// Reports what would be removed, without removing anything.
     pub fn dry_run(self) -> Self {
         Self { is_dry_run: true, ..self }
     }
 }
 
-/// What was removed, or would be.
+/// The sessions and documents that a prune removed, or that a dry run would remove.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Pruned {
@@ -75,32 +75,32 @@ pub struct Pruned {
     /// The other memories that the caller has written. They stay, since their scopes do not make them
     /// the caller's own. Format 2 recorded no writers, so its memories that name no caller are listed too.
     pub kept_memories: Vec<StoredMemory>,
-    /// The sessions of others that stay, in which the caller approved or denied something or replied in
-    /// the model's place. They hold the caller's id and attributes, and any note.
+    /// Other callers' sessions in which this caller approved, denied, or replied in the model's place. They
+    /// are kept, and still hold the caller's id and attributes, and any note.
     pub decided_in: Vec<SessionId>,
-    /// The sessions of others that stay, and that came after a removed one as its successors. Their
-    /// resolvers may have copied the caller's words. A successor that format 2 indexed is not found.
+    /// Other callers' sessions that are successors of a removed session. They are kept, although their
+    /// resolvers may have copied the caller's words. Successors indexed by format 2 are not found.
     pub successors: Vec<SessionId>,
-    /// The sessions that were recorded on eve and stay, when sessions are chosen by their caller.
-    /// They name no caller, so any of them may be that caller's.
+    /// When pruning by caller, the sessions that were recorded on eve. They are kept because they name no
+    /// caller, but any of them may belong to the pruned caller.
     pub unsearched: Vec<SessionId>,
 }
 
 impl Tenant {
-    /// Erases sessions of the tenant, each as [`delete`](crate::Session::delete) does. After an error
-    /// some may be gone, and a repeat removes the rest.
+    /// Erases sessions of the tenant, each as [`delete`](crate::Session::delete) does. After an error, some
+    /// sessions may already be deleted; call again to remove the remaining ones.
     pub async fn prune(&self, prune: &Prune) -> Result<Pruned, Error> {
         let now = (self.shared.options.clock)();
         let query = &prune.query;
         let mut pruned = Pruned::default();
-        // A session that is written to meanwhile moves to the front of the list. It is then no longer
-        // old, but it is still its caller's.
+        // A session that is written to during the scan moves to the front of the list and is missed. It no
+        // longer matches by age but still matches by caller, so an erasure scans twice.
         let looks_again = prune.is_erasure() && !prune.is_dry_run;
         for _look in 0..=u8::from(looks_again) {
             let (mut page, mut wanted) = (Some(query.clone()), query.limit.unwrap_or(usize::MAX));
             while let Some(query) = page.take().filter(|_| wanted > 0) {
                 let query = query.limit(wanted.min(PAGE));
-                // Removing a session tries its lock anyway.
+                // Skip the lock probe where possible, since `remove_sessions` tries each lock anyway.
                 let probes_locks = prune.is_dry_run || !query.statuses.is_empty();
                 let search =
                     QueryRun { journal: &self.shared.journal, query: &query, now, probes_locks };
@@ -130,7 +130,7 @@ impl Tenant {
         Ok(page.sessions.into_iter().map(|found| found.session).collect())
     }
 
-    /// The other sessions that could read any of `sessions`, through a chain of predecessors.
+    /// Finds the direct and indirect successors of `sessions`, whose resolvers could read those sessions.
     async fn successors_of(&self, sessions: &[SessionId]) -> Result<Vec<SessionId>, Error> {
         let mut seen: HashSet<_> = sessions.iter().cloned().collect();
         let (mut waiting, mut successors) = (sessions.to_vec(), Vec::new());
@@ -154,7 +154,7 @@ impl Tenant {
         if prune.is_dry_run {
             return Ok(found.into_iter().map(|listed| listed.session).collect());
         }
-        // A turn that has yet to commit shows only in its session's lock.
+        // A turn that has not committed yet can be detected only through its session's lock.
         let journal = &self.shared.journal;
         let key_of = |listed: &FoundSession| self.session(listed.session.clone()).key;
         let keys: Vec<_> = found.iter().map(key_of).collect();

@@ -20,13 +20,13 @@ const DEFAULT_LIMIT: usize = 100;
 pub struct SessionQuery {
     ids: Option<Arc<HashSet<SessionId>>>,
     pub(super) statuses: Vec<SessionStatus>,
-    /// The caller's key in the index.
+    /// The required [`IndexKey`], as a string.
     pub(super) caller: Option<String>,
     pub(super) older_than: Option<Duration>,
     since: Option<Duration>,
-    /// In lower case.
+    /// The text to find in inputs, replies, tool calls and results, in lower case.
     pub(super) text: Option<String>,
-    /// In lower case.
+    /// The text to find in instructions, skills and memories, in lower case.
     pub(super) told: Option<String>,
     pub(super) limit: Option<usize>,
     after: Option<Cursor>,
@@ -83,18 +83,18 @@ impl SessionQuery {
         Self { text: Some(text.to_lowercase()), ..self }
     }
 
-    /// The most sessions that a page holds, which is at least 1.
+    /// Sets the maximum number of sessions on a page. A limit of 0 is treated as 1.
     pub fn limit(self, limit: usize) -> Self {
         Self { limit: Some(limit.max(1)), ..self }
     }
 
-    /// Goes on where an earlier page ended.
+    /// Continues from where an earlier page ended.
     pub fn after(self, cursor: Cursor) -> Self {
         Self { after: Some(cursor), ..self }
     }
 
-    /// Calls `on_read` each time that a session's journal has been read, which happens for a search, and
-    /// once for each session from format 1.
+    /// Calls `on_read` after each read of a session's journal. Journals are read for a text search, and once
+    /// for each unindexed session from format 1.
     pub fn progress(self, on_read: impl Fn() + Send + Sync + 'static) -> Self {
         Self { progress: Some(Arc::new(on_read)), ..self }
     }
@@ -141,7 +141,7 @@ pub(super) fn before(now: Timestamp, age: Duration) -> Timestamp {
     Timestamp(now.0.saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX)))
 }
 
-/// A place in one store's list of sessions. It can be kept as text.
+/// A position in one store's list of sessions. It can be converted to and from a string.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
 pub struct Cursor(pub(super) u64);
 
@@ -164,7 +164,7 @@ pub struct SessionPage {
     pub next: Option<Cursor>,
 }
 
-/// A line in the list of sessions.
+/// A session that a query found, with its summary.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FoundSession {
@@ -184,7 +184,7 @@ pub struct FoundSession {
     pub created: Timestamp,
     /// When the session was last written to.
     pub updated: Timestamp,
-    /// The session's place in the list, after which a page can start.
+    /// The session's position in the list. Pass it to [`SessionQuery::after`] to continue from here.
     pub cursor: Cursor,
     pub(super) revision: Revision,
 }

@@ -1,4 +1,4 @@
-//! Reading a listed session's journal, for what the index cannot tell.
+//! Reading a listed session's journal, for the query conditions that the index cannot answer.
 
 use std::ops::ControlFlow;
 
@@ -30,7 +30,7 @@ pub(super) async fn index_of(
     Ok((index.finish(&state), is_whole))
 }
 
-/// Whether anything that was said in the session holds `text`, which is in lower case.
+/// Whether an input, reply, tool call or result in the session contains `text`, which is in lower case.
 pub(super) async fn has_text(
     journal: &Journal,
     listed: &ListedSession,

@@ -22,9 +22,8 @@ use crate::{
 impl Tenant {
     /// Adds recorded sessions to this tenant, all or none. They can be read, but not continued.
     ///
-    /// A session that an earlier import stored gets only what it lacks, so a longer copy of a
-    /// recording can be imported again. Any other session with the same id is
-    /// [`Error::AlreadyExists`].
+    /// Importing a session again appends only its new events, so a longer copy of a recording can be imported
+    /// later. Fails with [`Error::AlreadyExists`] if a session that was not recorded has the same id.
     pub async fn import_recorded(
         &self,
         sessions: &[RecordedSession],
@@ -35,7 +34,7 @@ impl Tenant {
             session.events.iter().for_each(|event| import.add(&session.agent, event, &mut report));
             appends.extend(import.finish());
         }
-        // A store lists sessions in the order of its writes.
+        // Append the oldest session first, since a store lists sessions in the order of their writes.
         appends.sort_by_key(|append| append.commits.last().map(|commit| commit.at));
         report.sessions = appends.iter().map(|append| append.session.session.clone()).collect();
         let items = appends.into_iter().map(|append| Ok(ImportItem::Commits(append)));
@@ -44,7 +43,7 @@ impl Tenant {
     }
 }
 
-/// What is stored of one session, and the commits that the import adds.
+/// One session's stored state, and the commits that the import adds to it.
 struct SessionImport {
     draft: Draft,
     appending: AppendBuilder,

@@ -1,7 +1,7 @@
-//! The entries that lead from a session's state to a recorded call.
+//! Staging the entries that take a session from its current state to a recorded call.
 //!
-//! A recording has only prompts and answers. Inputs, tool results and clears are read from how one
-//! prompt differs from the state before it.
+//! A recording has only prompts and answers. Inputs, tool results and clears are inferred by comparing each
+//! prompt with the state before it.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -51,7 +51,7 @@ pub(super) fn answer(draft: &mut Draft, call: &RecordedCall, answer: &RecordedAn
         RecordedAnswer::Reply { message, usage, truncated } if call.turn.is_some() => {
             draft.stage(Entry::Replied { message, usage, truncated });
         }
-        // The next prompt brings back whatever eve kept beside the summary.
+        // Replace all of history. The next recorded prompt restores any messages that eve kept.
         RecordedAnswer::Reply { message, usage, .. } => {
             draft.stage(Entry::Summarized(usage));
             draft.stage(Entry::Compacted {
@@ -85,7 +85,7 @@ fn start_turn(draft: &mut Draft, id: &TurnId, next: &History) {
     if has_past(draft.state().history()) && !has_past(next) {
         draft.stage(Entry::Cleared { restore: false });
     }
-    // A turn that eve began by itself, as for a task's result, has no input.
+    // A turn that eve started itself, for example to deliver a task's result, has no input.
     let mut unanswered = next.iter().rev().take_while(|it| it.role() != MessageRole::Assistant);
     let input = unanswered.find(|message| matches!(message.origin, Origin::Delivery { .. }));
     let texts = input.iter().flat_map(|input| &input.parts).filter_map(|part| match part {
@@ -98,7 +98,7 @@ fn start_turn(draft: &mut Draft, id: &TurnId, next: &History) {
     draft.stage(Entry::TurnStarted(Arc::new(start)));
 }
 
-/// Makes the history `next`, without writing again the messages that it already has.
+/// Stages edits that turn the history into `next`, reusing the messages that are already stored.
 fn set_history(draft: &mut Draft, next: &History) {
     let (history, turn) = (draft.state().history(), draft.state().turns);
     let shared = shared_messages(history, next);
@@ -128,7 +128,7 @@ fn set_history(draft: &mut Draft, next: &History) {
     draft.stage(Entry::Recorded(RecordedFact::History { shared, rest }));
 }
 
-/// A digest of what a model reads in each message from the index `first` on.
+/// One digest for each message from index `first` on, covering only the content that a model sees.
 fn digests_from(history: &History, first: usize) -> Vec<Digest> {
     let digest = |message: &Message| History::from_iter([message.clone()]).digest();
     history.iter_from(first).map(digest).collect()

@@ -15,7 +15,7 @@ use crate::rules::{folds::bookkeeping, window::summary_as_written};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TranscriptEvent {
-    /// The session met this deployment of the agent.
+    /// The session began to use the deployment with this digest.
     Deployed(Digest),
     /// The session started.
     Started {
@@ -34,12 +34,12 @@ pub enum TranscriptEvent {
         tool_calls: Vec<ToolCall>,
         /// The principal id of the person who replied, unless the model did.
         person: Option<String>,
-        /// What the provider counted.
+        /// The token usage that the provider reported.
         usage: Option<Usage>,
         /// Whether the reply stopped at a limit on its length.
         truncated: bool,
     },
-    /// A model call gave nothing of use, for this reason.
+    /// A model call failed, for this reason.
     CallFailed(String),
     /// A tool call began to wait for approval.
     ApprovalAsked {
@@ -64,13 +64,13 @@ pub enum TranscriptEvent {
         /// The result.
         output: ToolOutput,
     },
-    /// The session had used what the agent allows, and waited for a person.
+    /// The session reached the agent's usage limit, and parked for approval.
     LimitReached,
-    /// This person let the session go on past its limit.
+    /// This person allowed the session to continue past its usage limit.
     LimitLifted(Caller),
     /// The turn ended.
     TurnEnded(Ending),
-    /// The turn, which had failed, was carried on.
+    /// The failed turn was resumed.
     Resumed,
     /// A summary took the place of the oldest messages that the model sees.
     Compacted {
@@ -99,7 +99,7 @@ impl TranscriptEvent {
     }
 }
 
-/// `None` for an entry that only shapes prompts, which `explain` shows.
+/// Converts `entry` to an event. Returns `None` for an entry that only shapes prompts (see `explain`).
 pub(crate) fn event_of(entry: &Entry) -> Option<TranscriptEvent> {
     use TranscriptEvent as Event;
     Some(match entry {

@@ -12,8 +12,8 @@ impl Session {
     /// The transcript from `cursor` on, and then each event as any process stores it. To reconnect,
     /// pass the [`cursor`](TranscriptItem::cursor) of the last item that arrived.
     ///
-    /// It leaves out what is only for the agent's code: state, and tools' full outputs. It waits for
-    /// a session that does not exist yet, and ends only with an error, as when the session is deleted.
+    /// The stream omits data meant only for the agent's code: state, and tools' full outputs. It waits for a
+    /// session that does not exist yet, and ends only with an error, as when the session is deleted.
     pub fn follow(
         &self,
         cursor: TranscriptCursor,

@@ -16,21 +16,21 @@ use crate::{
     rules::{folds::ImpliedFact, values},
 };
 
-/// An event, with its place in the session.
+/// A transcript event, with its turn, time and position.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TranscriptItem {
     /// How many turns had begun, so 0 before the first input.
     pub turn: u64,
-    /// When the event was stored. Format 1 kept only the times of model calls, so there an event has
-    /// the time of the call that it led up to, or else of the call before.
+    /// When the event was stored. Format 1 stored only the times of model calls, so its events take the time
+    /// of the call that they led up to, or else of the previous call.
     pub at: Option<Timestamp>,
     /// What happened.
     pub event: TranscriptEvent,
     /// With a tool's result, the values of the session's state that the tool changed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub state: BTreeMap<String, JsonText>,
-    /// The place just after this event, from which a reader can go on.
+    /// The position just after this event, from which reading can continue.
     #[serde(skip)]
     pub cursor: TranscriptCursor,
 }
@@ -45,10 +45,10 @@ pub struct TranscriptPage {
     pub next: Option<TranscriptCursor>,
 }
 
-/// A place in one session's transcript. The default is its start.
+/// A position in one session's transcript. The default is the start.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TranscriptCursor {
-    /// How many commits have been read, and how many entries of the next commit.
+    /// How many commits have been read in full. `entries` counts those read from the next commit.
     commits: u64,
     entries: usize,
     turn: u64,
@@ -56,7 +56,7 @@ pub struct TranscriptCursor {
 }
 
 impl Session {
-    /// Up to `limit` events from `cursor` on, and at least one. Clears and compactions remove none.
+    /// Returns up to `limit` events (minimum 1) from `cursor` on. Clears and compactions remove no events.
     ///
     /// A page ends before any damage, and the page that starts there is [`Error::Damaged`].
     pub async fn transcript(
@@ -67,7 +67,7 @@ impl Session {
         self.page(cursor, limit, true).await
     }
 
-    /// Only a page `with_state` reads what precedes `cursor`, and only for a value that it finds edited.
+    /// Reads one page. Commits before `cursor` are read only `with_state`, when a state edit needs them.
     async fn page(
         &self,
         mut cursor: TranscriptCursor,
@@ -92,7 +92,7 @@ impl Session {
             {
                 (known, lacks_earlier_state) = (self.values_before(commit.revision).await?, false);
             }
-            // An item has whole values, however they were stored.
+            // Expand stored edits, so that items always carry complete state values.
             for entry in commit.entries.iter_mut().filter(|_| with_state) {
                 if let Some(changed) = values::apply(&mut known, entry) {
                     *entry = Entry::StateChanged(changed);

@@ -11,21 +11,21 @@ use super::{
 };
 use crate::{Error, Session, Tenant, journal::claimed_namespace, rules::State};
 
-/// Why an export stopped. What was written by then lacks its last line, so no import takes it.
+/// Why an export failed. The partial output has no end line, so an import rejects it.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ExportError {
     /// A session is missing or damaged, or the store failed.
     #[error(transparent)]
     Session(#[from] Error),
-    /// The output took no more.
+    /// Writing to the output failed.
     #[error("cannot write the export")]
     Write(#[from] io::Error),
 }
 
-/// Writes all that is stored of `sessions` to `output`, a commit at a time, as JSON Lines that
-/// [`Tenant::import`] takes. A running turn is not waited for. Memories belong to no session, and
-/// [`Tenant::export_all`] takes them too.
+/// Writes everything stored for `sessions` to `output`, a commit at a time, as JSON Lines for
+/// [`Tenant::import`]. It does not wait for running turns. Memories belong to no session, so use
+/// [`Tenant::export_all`] to include them.
 pub async fn export(
     sessions: impl IntoIterator<Item = Session>,
     mut output: impl Write,
@@ -51,7 +51,7 @@ impl Tenant {
         let mut report = TransferReport::default();
         // Oldest first, so that an import lists the sessions in the same order.
         for id in self.sessions().await?.into_iter().rev().map(|summary| summary.session) {
-            // Half a session would spoil the export for all the others.
+            // Buffer the session, since a partly written one would make the whole export invalid.
             let mut lines = Vec::new();
             match write_session(&self.session(id.clone()), &mut lines).await {
                 Ok(()) => {
@@ -123,7 +123,7 @@ async fn write_session(session: &Session, output: &mut impl Write) -> Result<(),
 
     let mut state = State::default();
     while let Some(commit) = reader.next().await? {
-        // Commits with no checksum come first, and only a replay shows whether they are whole.
+        // Commits without a checksum precede all others, and can be validated only by replaying them.
         let is_whole = commit.is_checked || commit.apply_to(&mut state);
         let (true, Ok(data)) = (is_whole, String::from_utf8(commit.bytes)) else {
             return Err(reader.damage().await.into());

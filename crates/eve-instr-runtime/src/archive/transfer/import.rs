@@ -25,14 +25,14 @@ use crate::{
     rules::State,
 };
 
-/// How much of a session is held in memory before it goes to the store.
+/// How many bytes of a session are buffered before they are passed to the store.
 const APPEND_BYTES: usize = 1 << 20;
 
-/// Why an import failed. Unless the store did not answer, nothing was imported.
+/// Why an import failed. Nothing was imported, unless the store did not answer and the outcome is unknown.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ImportError {
-    /// The input gave no more.
+    /// Reading the input failed.
     #[error("cannot read the export")]
     Read(#[from] io::Error),
     /// The input is not a whole, unchanged export.
@@ -169,7 +169,7 @@ impl<Input: BufRead> Importer<Input> {
         Ok(ImportItem::Document(DocumentKey { tenant: self.tenant.clone(), name }, document))
     }
 
-    /// Reads the session's next commits. The session stays current while it has more.
+    /// Reads the session's next batch of commits, and puts it back in `self.session` if more remain.
     fn read_commits(&mut self, mut session: PartialSession) -> Result<Append, ImportError> {
         let Header { id, commits, created, updated, .. } = &session.header;
         let key = SessionKey { tenant: self.tenant.clone(), session: id.clone() };
@@ -192,7 +192,7 @@ impl<Input: BufRead> Importer<Input> {
             (session.revision, bytes) = (revision, bytes + decoded.bytes.len());
             appending.add(revision.key, at, decoded.bytes, &decoded.entries);
         }
-        // Only the last commit brings a checkpoint. A damaged session gets none, or it would look whole.
+        // Only the last commit gets a checkpoint. A damaged session gets none, as it would hide the damage.
         let is_complete = session.revision.number == *commits;
         session.needs_checkpoint |= appending.needs_checkpoint;
         appending.needs_checkpoint = is_complete && session.needs_checkpoint && !session.is_damaged;

@@ -6,7 +6,7 @@ use eve_instr_model::journal::DecodeError;
 
 use super::{ExportLine, ImportError};
 
-/// Twice what a store takes in one commit, since writing it as text can double it.
+/// The line limit: twice a store's largest commit, since JSON escaping can double a commit's size.
 const LINE_BYTES: usize = 2 << 30;
 /// How much of a line is read at a time.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -33,7 +33,7 @@ impl<Input: BufRead> ExportLineReader<Input> {
                 _ if bytes.is_empty() => return Ok(None),
                 [] => {}
                 line @ [.., b'}'] => return self.parse(line).map(Some),
-                // Parsing all of a long line would copy it, only to refuse it.
+                // The line is invalid. Parse only its start to choose the error, to avoid a large copy.
                 line => {
                     return self
                         .parse(&line[..line.len().min(CHUNK_BYTES)])
@@ -43,7 +43,7 @@ impl<Input: BufRead> ExportLineReader<Input> {
         }
     }
 
-    /// A line with its line break, or nothing at the end of the input.
+    /// Reads a line, including its line break. Returns no bytes at the end of the input.
     fn read_line(&mut self) -> Result<Vec<u8>, ImportError> {
         self.number += 1;
         let mut bytes = Vec::new();
@@ -53,7 +53,7 @@ impl<Input: BufRead> ExportLineReader<Input> {
             if read < CHUNK_BYTES || bytes.ends_with(b"\n") {
                 return Ok(bytes);
             }
-            // The start of a line shows a file that is no export.
+            // Check the first chunk, to reject a file that is not an export without reading the whole line.
             if bytes.len() == CHUNK_BYTES
                 && serde_json::from_slice::<ExportLine>(&bytes).is_err_and(|error| !error.is_eof())
             {

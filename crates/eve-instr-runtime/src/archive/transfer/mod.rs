@@ -1,7 +1,7 @@
 //! Moving sessions and documents between stores, as JSON Lines.
 //!
-//! A commit travels byte for byte with its key, so past calls, delivery ids and the bond to a
-//! predecessor all hold where it arrives. All else is worked out again from its entries.
+//! A commit is copied byte for byte with its key, so past calls, delivery ids and the link to a predecessor
+//! stay valid in the new store. Everything else is recomputed from the commit's entries.
 
 mod export;
 mod import;
@@ -16,7 +16,7 @@ pub use self::{
     import::ImportError,
 };
 
-/// One line of an export. Exports can be joined end to end.
+/// One line of an export. Exports can be concatenated.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum ExportLine {
@@ -26,7 +26,7 @@ enum ExportLine {
         #[serde(with = "hex")]
         key: [u8; 16],
         check: Digest,
-        /// As text, since the stored JSON can hold line breaks that must stay as they are.
+        /// The commit as a JSON string, since the stored JSON can hold line breaks that must be preserved.
         data: String,
     },
     Document(StoredDocument),
@@ -53,7 +53,7 @@ struct StoredDocument {
     check: Digest,
 }
 
-/// Memories are text, and a program may keep other documents that are not.
+/// A document's content. Memories are text, but a program may also store binary documents.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum DocumentBody {
@@ -81,7 +81,7 @@ pub struct TransferReport {
     pub documents: u64,
     /// Whether an export of chosen sessions left out documents that their tenant has.
     pub leaves_documents: bool,
-    /// The damaged sessions. An export of all leaves them out, and an import adds them as they are.
+    /// The damaged sessions. [`export_all`](crate::Tenant::export_all) skips them; an import adds them as is.
     pub damaged: Vec<SessionId>,
 }
 

@@ -1,4 +1,4 @@
-//! Moving an entry that names messages by index from the stored history to the edited one.
+//! Translating the message indexes in an entry from the stored history to the edited history.
 //!
 //! Both histories have the same inputs, replies and results. Only the context between those differs.
 
@@ -7,7 +7,7 @@ use eve_instr_model::{
     journal::{Entry, Shortening},
 };
 
-/// `entry`, with the indexes that have the same effect on `edited` as its own have on `stored`.
+/// Returns `entry` with its indexes into `stored` replaced by the matching indexes into `edited`.
 pub(super) fn moved(entry: &Entry, stored: &History, edited: &History) -> Entry {
     let pairs = || counterparts(stored, edited).into_iter().enumerate();
     match entry {
@@ -29,7 +29,7 @@ pub(super) fn moved(entry: &Entry, stored: &History, edited: &History) -> Entry 
             };
             Entry::Forgotten(pairs().filter(is_gone).map(|(index, _)| index).collect())
         }
-        // The omitted bytes mean nothing in a result that the edit has changed, which stays whole.
+        // A result that the edit changed is not shortened, since the stored byte range no longer applies.
         Entry::Shortened(results) => {
             let shortening = |(index, place)| {
                 let result = results.iter().find(|result| result.message == place)?;
@@ -42,8 +42,8 @@ pub(super) fn moved(entry: &Entry, stored: &History, edited: &History) -> Entry 
     }
 }
 
-/// For each edited message, the index of the stored one whose fate it shares. Context that the edit
-/// added goes with the input, reply or result that follows it.
+/// For each edited message, the index of the matching stored message. Context that the edit added maps to the
+/// input, reply or result that follows it.
 fn counterparts(stored: &History, edited: &History) -> Vec<usize> {
     let stored: Vec<_> = stored.iter().collect();
     let mut start = 0;

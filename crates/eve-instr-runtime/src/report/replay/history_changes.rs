@@ -19,7 +19,7 @@ pub(super) struct HistoryChanges {
 }
 
 impl HistoryChanges {
-    /// Reads only the messages that are new, unless an earlier message has changed.
+    /// Returns the current changes. Compares only new messages, unless an earlier message has changed.
     pub(super) fn update(&mut self, stored: &History, edited: &History) -> Vec<Change> {
         if !(has_grown(&self.compared[0], stored) && has_grown(&self.compared[1], edited)) {
             *self = Self::default();

@@ -27,7 +27,7 @@ use crate::{
 
 const NOISE: &str = "A change in what it gives may come from today's clock or data.";
 
-/// Which calls are replayed, and what changes beside the agent's own edits.
+/// Which calls to replay, and which overrides to apply on top of the agent's own edits.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct ReplayOptions {
@@ -36,7 +36,7 @@ pub struct ReplayOptions {
     /// The sources to leave out, each as a path such as `instructions/returns.md`, or as the name of
     /// a tool, a skill or a memory slot.
     pub without: Vec<String>,
-    /// The model to ask, in place of the one that first got each call.
+    /// The model to use instead of each call's original model.
     pub model: Option<ModelProfile>,
     /// The name of the subagent that the runtime runs. A recording holds sessions of all subagents.
     pub subagent: Option<String>,
@@ -54,7 +54,7 @@ impl ReplayOptions {
     }
 }
 
-/// A past call, beside the prompt that the agent as it now stands would have made for that call.
+/// A past call, with the prompt that the current agent would have built for that call.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ReplayedCall {
@@ -66,7 +66,7 @@ pub struct ReplayedCall {
     pub edited: Prompt,
     /// How the two prompts differ, by source.
     pub changes: Vec<Change>,
-    /// What the edited prompt may have wrong.
+    /// The ways in which the edited prompt may be inaccurate.
     pub caveats: Vec<ReplayCaveat>,
     deferred_tools: Arc<[ToolSpec]>,
 }
@@ -76,7 +76,7 @@ pub struct ReplayedCall {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ReplayCaveat {
-    /// The session has no version of this resolver, which ran again although it may be unedited.
+    /// This resolver ran again although it may be unedited, since the session did not record its version.
     #[display("Some sessions do not record whether {_0} has been edited, so it ran again. {NOISE}")]
     UnknownEdit(Source),
     /// This unedited resolver of skills ran again, since another entry in the list of skills changed.
@@ -98,7 +98,7 @@ pub enum ReplayCaveat {
          old text is still there, as `unknown`."
     )]
     Unmatched(Source),
-    /// This static skill has been added, removed or described anew since the recording.
+    /// This static skill has been added or removed, or its description changed, since the recording.
     #[display(
         "The entry of {_0} in the list of skills has changed, which a recording cannot follow."
     )]
@@ -106,23 +106,23 @@ pub enum ReplayCaveat {
     /// A recording has no version of this resolver, which did not run.
     #[display("A recording does not say whether {_0} has been edited, and its text stays.")]
     UntriedResolver(Source),
-    /// The recorded session ran on this subagent or on the main agent, and is left as it is.
+    /// The session was recorded on a different subagent (`None` is the main agent), so it is not edited.
     #[display(
         "Recorded sessions of {} are not this agent's, and stay.",
         _0.as_ref().map_or("the main agent".into(), |name| format!("the subagent {name}"))
     )]
     OtherAgent(Option<String>),
-    /// The agent's memories were not asked again.
+    /// The agent's memory providers were not called again.
     #[display("Memories keep their stored records and tools, so an edit to one is not tried.")]
     KeptMemory,
-    /// This definition of the model was not run.
+    /// This dynamic model definition was not run again.
     #[display("{_0} did not choose the model again, since a call goes where it first went.")]
     KeptModel(Source),
 }
 
 impl ReplayedCall {
-    /// The tool that `call` runs, and its input with the schema's defaults. A stored call has had
-    /// those filled in, and a model's fresh reply has not.
+    /// Returns the tool that `call` runs, and its input with the schema's defaults filled in. Use this to
+    /// compare a stored call, which already has the defaults, with a fresh call, which does not.
     pub fn normalize(&self, call: &ToolCall) -> (String, Value) {
         let mut call = call.clone();
         repair_arguments(&mut call, &self.deferred_tools, |name| {
@@ -212,7 +212,7 @@ fn replayed(
         call.changes.extend(history_changes);
         call.edited = Prompt { options: call.edited.options, ..prompt };
     }
-    // An instruction that gave its stored text again leaves no doubt.
+    // Drop the caveat for an instruction that ran again and returned the same text as before.
     let is_settled = |source: &Source| {
         agent.definitions().iter().any(|definition| definition.source == *source)
             && !call.changes.iter().any(|change| change.source.starts_with(source.as_str()))
@@ -223,16 +223,16 @@ fn replayed(
     Ok(call)
 }
 
-/// The agent's `modelOptions` may limit who sees a prompt, so the present ones apply.
+/// Merges in the agent's current `modelOptions`, since they may restrict who can see a prompt.
 fn apply_model_options(call: &mut ReplayedCall, agent: &Agent) {
     let before = call.stored.prompt.options.model_options.clone();
     let present = &agent.settings().model_options;
     let after = match call.stored.chosen_by {
-        // The options of a chosen model lie over the agent's.
+        // The stored options of a dynamically chosen model override the agent's.
         Some(_) => JsonText::laid_over(before.clone(), present),
         None => JsonText::laid_over(present.clone(), &before),
     };
-    // A session that stored no options, as in format 1, has no cache key.
+    // No cache key means that no options were stored, as in format 1, so there is nothing to compare.
     if call.edited.options.cache_key.is_some() {
         let canonical = |options: &Option<JsonText>| {
             JsonText::laid_over(options.clone(), options).map(|it| it.as_str().to_owned())

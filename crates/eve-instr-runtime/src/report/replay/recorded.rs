@@ -27,7 +27,7 @@ use crate::{
     rules::{dynamic_instructions, statics},
 };
 
-/// What eve may put after a description in its list of skills.
+/// The start of the optional suffix that eve puts after a description in its list of skills.
 const SKILL_PATH: &str = " (path: ";
 
 pub(super) struct RecordedEdits<'a> {
@@ -37,7 +37,7 @@ pub(super) struct RecordedEdits<'a> {
     history_changes: HistoryChanges,
     /// The static instructions of which the recording has no text.
     unmatched: BTreeSet<Source>,
-    /// What each load of a skill first gave, by the call's id and the skill's name.
+    /// The first recorded result of each skill load, by the call's id and the skill's name.
     loaded: BTreeMap<(String, String), Arc<str>>,
 }
 
@@ -71,7 +71,7 @@ impl<'a> RecordedEdits<'a> {
         }
     }
 
-    /// The edits that `stored` cannot follow: those that it shows, and those that it may hide.
+    /// Caveats for edits that cannot be applied to `stored`: changed skill entries, and any resolver.
     fn untried(&self, stored: &Prompt) -> Vec<ReplayCaveat> {
         let resolvers = (dynamic_instructions(self.agent).map(Dynamic::source))
             .chain(self.agent.dynamic_skills().iter().map(Dynamic::source))
@@ -94,7 +94,7 @@ impl<'a> RecordedEdits<'a> {
                 rest.is_none_or(|it| it.trim().is_empty() || it.starts_with(SKILL_PATH))
             })
         };
-        // An extension's skill has a prefix, and a description may have a list of its own.
+        // A line is not a removed skill if it has an extension's prefix, or is a bullet in a description.
         let is_removed = |name: &&str| {
             let item = format!("- {name}: ");
             !name.contains("__")
@@ -135,7 +135,7 @@ impl<'a> RecordedEdits<'a> {
             (start, edited) = (0, History::default());
             for (source, text) in self.statics(Role::User) {
                 let origin = Origin::Instruction { source: source.clone(), scope: Scope::Static };
-                // An instruction that only a later prompt lacks was removed by eve, and stays away.
+                // Only the first prompt counts. If just a later one lacks the instruction, eve removed it.
                 if known.is_empty() && stored.iter().all(|message| message.origin != origin) {
                     self.unmatched.insert(source.clone());
                 }
@@ -162,8 +162,8 @@ impl<'a> RecordedEdits<'a> {
         edited
     }
 
-    /// `result` with the present body of the static skill `name`, if that differs. eve gives a body as
-    /// it is. A result that eve has shortened since stays as it was recorded.
+    /// Returns `result` with the current body of the static skill `name`, if the body differs. eve returns a
+    /// body verbatim. A result that eve later shortened stays as it was recorded.
     fn edited_skill(&mut self, name: &str, result: &Message) -> Option<Message> {
         let (call, ToolOutput { text, .. }) = result.tool_result()?;
         let body = &self.agent.skills().iter().find(|skill| skill.name == name)?.content;
@@ -173,7 +173,7 @@ impl<'a> RecordedEdits<'a> {
         is_edited.then(|| Message { origin: result.origin.clone(), parts: vec![part] })
     }
 
-    /// What stands now in place of the text that `source` gave. `None` if that is gone.
+    /// The current text to use in place of `source`'s `recorded` text. `None` if the text has been removed.
     fn text(&self, source: &Source, scope: Scope, role: Role, recorded: &str) -> Option<String> {
         let heading_of = source.as_str().strip_prefix(RecordedFact::HEADING_OF);
         let file = heading_of.unwrap_or(source.as_str());
@@ -187,7 +187,7 @@ impl<'a> RecordedEdits<'a> {
         match (&definition.kind, scope) {
             (DefinitionKind::Static(instruction), Scope::Static) => {
                 let text = instruction.content_for(role)?;
-                // eve keeps a file's own line endings.
+                // Compare line by line, since eve keeps a file's own line endings.
                 let is_kept = heading_of.is_some() || text.lines().eq(recorded.trim().lines());
                 Some(if is_kept { recorded } else { text }.into())
             }

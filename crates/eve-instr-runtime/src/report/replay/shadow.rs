@@ -1,4 +1,4 @@
-//! A second state that follows a stored journal, as the present agent would have led the session.
+//! A second state that follows a stored journal, as if the current agent had run the session.
 //!
 //! Inputs, replies, results, records, clears and summaries are the stored ones. The prompt of each
 //! call is staged afresh, by the resolvers and rules of a real turn.
@@ -36,15 +36,15 @@ pub(super) struct ShadowSession<'a> {
     options: &'a ReplayOptions,
     state: State,
     values: StoredValues,
-    /// A turn starts here only when the journal has shown what its resolvers gave.
+    /// A stored turn start, deferred until the journal has shown what the turn's resolvers returned.
     starting: Option<Arc<TurnStart>>,
-    /// The history that the session starts from, if it starts with that turn.
+    /// The session's imported history, if `starting` is its first turn.
     imported: Option<Vec<Message>>,
     /// The stored entries that take effect after the resolvers have run.
     held: Vec<Entry>,
-    /// The skills of the latest call, and whether those are all of them.
+    /// The skills of the latest call, and whether that set is complete.
     skills: (SkillSet, bool),
-    /// Keeps the modules of edited resolvers between calls, apart from the session's own.
+    /// Caches the modules of edited resolvers between calls, separately from the real session's slot.
     slot: Arc<SessionSlot>,
     throwaway: u128,
     reruns: BTreeSet<ReplayCaveat>,
@@ -78,7 +78,7 @@ impl<'a> ShadowSession<'a> {
         }
     }
 
-    /// Takes in one stored entry. `stored` is the state before `entry`.
+    /// Processes one stored entry. `stored` is the state before `entry`.
     pub(super) async fn follow(&mut self, stored: &State, entry: &Entry) -> Result<(), Error> {
         match entry {
             Entry::Deployed(_) | Entry::Versions(_) => follow_versions(&mut self.values.versions, entry),
@@ -86,7 +86,7 @@ impl<'a> ShadowSession<'a> {
             Entry::TurnStarted(start) => self.starting = Some(start.clone()),
             Entry::Context(message) => self.note_context(message),
             Entry::Untracked(source) => drop(self.values.functions.remove(source)),
-            // An edit fits only the stored value, so the shadow is given the whole new one.
+            // An edit applies only to the stored value, so give the shadow state the complete new value.
             Entry::StateChanged(_) | Entry::StateEdited(_) => {
                 let changed = values::apply(&mut stored.values.clone(), entry);
                 self.held.extend(changed.map(Entry::StateChanged));
@@ -128,9 +128,9 @@ impl<'a> ShadowSession<'a> {
             | Entry::Wasted(_)
             | Entry::LimitLifted(_)
             | Entry::Captured => self.apply(entry),
-            // The entries that start the session and end the turn say what came of these.
+            // The effects of these arrive with `SessionStarted` and `TurnEnded`.
             Entry::Inherited { .. } | Entry::CancelRequested => {}
-            // The present agent stages its own.
+            // Skipped, since the current agent stages its own versions of these entries.
             Entry::Rules(_)
             | Entry::Memos { .. }
             | Entry::System(_)
@@ -146,16 +146,16 @@ impl<'a> ShadowSession<'a> {
             | Entry::WindowLowered(_)
             | Entry::WindowReset
             | Entry::Crowded(_) => {}
-            // A recording has no shadow.
+            // Recorded sessions are replayed by `RecordedEdits` instead.
             Entry::Recorded(_) => {}
         }
         Ok(())
     }
 
-    /// The ordinary call that was just followed.
+    /// Returns the edited form of the non-summary call that `follow` has just processed.
     pub(super) fn call(&mut self, stored: &State) -> EditedCall {
         let mut prompt = self.state.prompt.clone();
-        // Format 1 had no tool that reads on in a result, which no edit to the agent would add.
+        // Format 1 did not offer the result-paging tool. Remove it, so that it does not show up as an edit.
         let offered = stored.prompt.tools.specs();
         if !offered.is_empty() && offered.iter().all(|spec| spec.name != RESULT_TOOL) {
             let specs = prompt.tools.specs().iter().filter(|spec| spec.name != RESULT_TOOL);
@@ -206,7 +206,7 @@ impl<'a> ShadowSession<'a> {
         self.held.drain(..).for_each(|entry| self.state.apply(&entry));
     }
 
-    /// Resolves ahead of the call, if the stored session has added to its history for that call.
+    /// Runs the resolvers before the next call's entry, if a turn start or appended context is pending.
     async fn catch_up(&mut self, stored: &State) -> Result<(), Error> {
         if self.starting.is_some() || !self.values.appended.is_empty() {
             self.resolve(stored).await?;
@@ -250,7 +250,7 @@ impl<'a> ShadowSession<'a> {
 
         let appended = mem::take(&mut self.values.appended);
         let mut draft = Draft::new(self.state.clone());
-        // A function's text may have come back by an option of that turn, which is not stored.
+        // Restore function text that the stored turn restored, since the option that did so is not stored.
         for message in &appended {
             if let Origin::Instruction { source, scope: Scope::Function } = &message.origin
                 && self.state.removed_instructions().contains(&message.origin)
@@ -278,7 +278,7 @@ impl<'a> ShadowSession<'a> {
         }
     }
 
-    /// What a call that loaded a skill or searched would be given now, if that is known and differs.
+    /// The current output of a skill load or a search call, if it is known and differs from `stored`.
     fn edited_output(&self, id: &str, stored: &ToolOutput) -> Option<ToolOutput> {
         let call = &self.state.open_turn()?.call(id).filter(|_| !stored.is_error)?.call;
         let (skills, are_all) = &self.skills;

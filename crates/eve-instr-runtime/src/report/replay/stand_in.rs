@@ -1,4 +1,4 @@
-//! The agent that a replay runs: the present one, with stored values in place of unedited resolvers.
+//! The agent that a replay runs: the current agent, with stored values in place of unedited resolvers.
 //!
 //! It has no memory, no dynamic model and no tool that can run.
 
@@ -29,7 +29,7 @@ use crate::{
     rules::{Deployment, State},
 };
 
-/// What the stored session's resolvers gave, where its state does not say.
+/// The stored session's resolver outputs and versions that its `State` does not keep.
 #[derive(Default)]
 pub(super) struct StoredValues {
     /// The version of each resolver of the stored deployment. Formats 1 and 2 have none.
@@ -62,8 +62,8 @@ impl ReplayAgentBuilder<'_> {
         Deployment::new(agent.build().expect("the parts of an agent that was built are valid"))
     }
 
-    /// Whether dynamic skills keep their stored listing. One text lists all skills, so an edit to any
-    /// entry runs every resolver of skills.
+    /// Whether dynamic skills keep their stored listing. All skills share one listing, so an edit to any
+    /// entry reruns every skill resolver.
     pub(super) fn keeps_skills(&self) -> bool {
         let agent = &self.present.agent;
         !agent.dynamic_skills().is_empty()
@@ -93,7 +93,7 @@ impl ReplayAgentBuilder<'_> {
             || present.is_some_and(|version| self.values.versions.get(source) == Some(version))
     }
 
-    /// Notes a resolver that runs again, if it gave something before and has no stored version.
+    /// Adds a caveat for a resolver that runs again, if it had stored output but has no stored version.
     fn note_rerun(&mut self, source: &Source, gave_something: bool) {
         if gave_something && !self.values.versions.contains_key(source) {
             self.reruns.insert(ReplayCaveat::UnknownEdit(source.clone()));
@@ -141,7 +141,7 @@ impl ReplayAgentBuilder<'_> {
         let skills = present.skills().iter().filter(|skill| !without.skill(&skill.name));
         let mut agent = skills.cloned().fold(agent, AgentBuilder::skill);
         if self.keeps_skills() {
-            // A deferred skill is listed nowhere, so any such skill gives the same prompt.
+            // Deferred skills are not listed, so one placeholder skill reproduces the stored prompt.
             let told = self.values.announced.get(&Subject::Deferred).map(|text| &**text);
             let had_deferred =
                 [true, false].iter().any(|tools| search::notice(*tools, true) == told);
@@ -169,7 +169,7 @@ impl ReplayAgentBuilder<'_> {
         for spec in
             present.tools().iter().map(|tool| tool.spec()).filter(|it| !without.tool(&it.name))
         {
-            // Another release may write the schema of an unedited tool differently.
+            // Reuse an unedited tool's stored spec, as another release may write its schema differently.
             let unedited = stored.offered_tools().find(|old| {
                 old.name == spec.name && old.source.is_none() && still_has(present, old)
             });
@@ -190,13 +190,13 @@ impl ReplayAgentBuilder<'_> {
             };
         }
         let slots = present.memory().iter().filter(|slot| !without.slot(slot));
-        // A slot may have the name of a definition, and two definitions may not share one.
+        // Use a synthetic name, since definition names must be unique and a slot may share a definition's.
         let name = |slot: &MemorySlot| format!("(tools of the memory slot {})", slot.name).into();
         slots.fold(agent, |agent, slot| agent.tools_from(stored_tools(&name(slot), &slot.source)))
     }
 }
 
-/// The gate of an agent, for another agent that runs some of its code.
+/// Forwards to the real agent's turn gate, since the stand-in agent runs some of that agent's code.
 struct DelegatingGate(Agent);
 
 #[async_trait]

@@ -2,7 +2,7 @@
 
 use eve_instr_model::{Agent, Source, memory::MemorySlot, path_in_agent};
 
-/// Paths and names, as a person writes them.
+/// The paths and names in `ReplayOptions::without`, as the user typed them.
 #[derive(Clone, Copy)]
 pub(super) struct ExcludedSources<'a>(pub(super) &'a [String]);
 
@@ -36,7 +36,7 @@ impl<'a> ExcludedSources<'a> {
             || agent.memory().iter().any(|slot| self.slot(slot))
     }
 
-    /// An agent knows its tools and skills by name, which is the stem of their file or folder.
+    /// Whether `name` is excluded, either directly or by a path in `folder` whose stem is `name`.
     fn named(self, folder: &str, name: &str) -> bool {
         let stem = |path: &'a str| path.strip_prefix(folder)?.split(['.', '/']).next();
         self.paths().any(|path| path == name || stem(path) == Some(name))
