@@ -17,22 +17,22 @@ pub struct Agent {
 }
 
 impl Default for Agent {
-    /// The agent with nothing in it.
+    /// An empty agent.
     fn default() -> Self {
         AgentBuilder::default().finish()
     }
 }
 
 impl Agent {
-    /// Starts an agent with nothing in it.
+    /// A builder for an empty agent.
     pub fn builder() -> AgentBuilder {
         AgentBuilder::default()
     }
 
-    /// Starts from this agent, to extend it or to override parts of it by name.
+    /// A builder that starts from this agent, to extend the agent or to override its parts by name.
     pub fn to_builder(&self) -> AgentBuilder {
         let mut builder = AgentBuilder::clone(&self.parts);
-        // The code that is added may read any result straight from its context.
+        // Code added later may read results directly from its context, so all results must be loaded.
         builder.fills_in_results = false;
         builder
     }
@@ -62,7 +62,7 @@ impl Agent {
         self.parts.parked_agents.as_deref()
     }
 
-    /// The tools.
+    /// The static tools, both local and external.
     pub fn tools(&self) -> &[AgentTool] {
         &self.parts.tools
     }
@@ -77,17 +77,17 @@ impl Agent {
         self.parts.dynamic_model.as_ref()
     }
 
-    /// The memory slots, by name.
+    /// The memory slots, sorted by name.
     pub fn memory(&self) -> &[MemorySlot] {
         &self.parts.memory
     }
 
-    /// The resolver that says whether a session has used so much that a person must let it go on.
+    /// The resolver that says whether a session has reached its usage limit, and needs approval to continue.
     pub fn usage_limit(&self) -> Option<&dyn Resolver<bool>> {
         self.parts.usage_limit.as_deref()
     }
 
-    /// The policies that each call of a tool must pass, beside the tool's own.
+    /// The approval policies that every tool call must pass, in addition to the tool's own policy.
     pub fn approval_policies(&self) -> &[Arc<dyn ApprovalPolicy>] {
         &self.parts.approval_policies
     }
@@ -97,7 +97,7 @@ impl Agent {
         !self.approval_policies().is_empty()
     }
 
-    /// The agent's own choice of model and window.
+    /// The agent's settings, such as its model and context window.
     pub fn settings(&self) -> &Settings {
         &self.parts.settings
     }
@@ -123,42 +123,42 @@ impl fmt::Debug for Agent {
     }
 }
 
-/// What an agent asks for. A program or a command line may overrule it.
+/// An agent's settings, such as its model. The embedding program or the command line may override them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
-    /// The name by which a store tells this agent from others, so that they share no memory by accident.
+    /// The agent's name, which keeps agents on one store from sharing a memory by accident.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// Whether the agent comes from a manifest of a format that kept no name. Such an agent claims no
-    /// memory, so that its next build can.
+    /// Whether the agent comes from an old manifest format that did not store the name. Such an agent does
+    /// not claim any memory namespace, so that its next build can claim the namespace under the real name.
     #[serde(skip)]
     pub is_name_unknown: bool,
     /// The model's id, such as `anthropic/claude-sonnet-5`.
     pub model: Option<String>,
     /// The model's context window, in tokens.
     pub context_window: Option<u64>,
-    /// How hard the model should think, such as `low` or `high`.
+    /// The reasoning effort, such as `low` or `high`.
     pub reasoning: Option<String>,
     /// The `modelOptions` of an `agent.ts`, for the model's client.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model_options: Option<JsonText>,
-    /// The percentage of the window, from 1 to 100, past which room is made. The default is 90.
+    /// How full the context window may get before compaction, as a percentage from 1 to 100. Defaults to 90.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compaction_percent: Option<u8>,
     /// The id of the model that writes summaries.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compaction_model: Option<String>,
-    /// Whether user-role instructions come back after a clear or a summary.
+    /// Whether user-role instructions are restored after a clear or a summary.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub restore_context: bool,
-    /// The ways in which the agent differs from one for eve 0.84.0.
+    /// The rules by which the agent's behaviour differs from eve 0.84.0.
     #[serde(skip_serializing_if = "EveRules::is_empty")]
     pub rules: EveRules,
 }
 
 impl Settings {
-    /// `chosen`, with these settings for whatever it leaves open.
+    /// Returns `chosen`, with its unset fields taken from these settings.
     pub fn fill_in(&self, chosen: ModelSelection) -> ModelSelection {
         ModelSelection {
             reasoning: chosen.reasoning.or_else(|| self.reasoning.clone()),
@@ -168,7 +168,7 @@ impl Settings {
         }
     }
 
-    /// The model for summaries. It has no reasoning level, which was chosen for the agent's own model.
+    /// The model for summaries. It does not inherit `reasoning`, which was chosen for the agent's main model.
     pub fn summarizer(&self) -> Option<ModelSelection> {
         let model_options = self.model_options.clone();
         Some(ModelSelection { model_options, ..self.compaction_model.as_deref()?.into() })
@@ -196,9 +196,9 @@ pub enum DefinitionKind {
 /// A tool of an agent.
 #[derive(Clone)]
 pub enum AgentTool {
-    /// The runtime can run it.
+    /// A tool that the runtime runs.
     Local(Arc<dyn Tool>),
-    /// The embedding program runs it, and hands in the result.
+    /// A tool that the embedding program runs. The program then submits the result.
     External(ToolSpec),
 }
 
@@ -212,11 +212,11 @@ impl AgentTool {
     }
 }
 
-/// Another agent that is waiting, of which the embedding program wants the model to know.
+/// Another agent that is waiting, which the embedding program reports to the model.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ParkedAgent {
-    /// What the model should call it.
+    /// The agent's name, as shown to the model.
     pub name: String,
-    /// What it was doing, or what it waits for.
+    /// What the agent was doing, or what it is waiting for.
     pub description: String,
 }

@@ -1,4 +1,4 @@
-//! Putting an agent together in code.
+//! Builds an agent in code.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -31,7 +31,7 @@ pub enum AgentError {
         /// The size of the instruction or skill.
         bytes: usize,
     },
-    /// Two definitions of different kinds would share their memos.
+    /// Two definitions of different kinds have the same name, and so would share their memos.
     #[error("`{0}` names two definitions of different kinds; rename one")]
     SharedName(Source),
     /// [`AgentBuilder::without`] named something that is not there.
@@ -62,7 +62,7 @@ impl AgentError {
 /// a name that is taken replaces the earlier one, in its place. A definition from a folder is named
 /// by its path there, such as `instructions/brief.ts`.
 ///
-/// Resolvers for different scopes that one builder is given under one name make one definition.
+/// Resolvers that are added to one builder under the same name, for different scopes, form one definition.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct AgentBuilder {
@@ -79,7 +79,7 @@ pub struct AgentBuilder {
     pub(crate) settings: Settings,
     pub(crate) gate: Option<Arc<dyn TurnGate>>,
     pub(crate) fills_in_results: bool,
-    /// The definitions to which a resolver is added. Those of a built agent are replaced whole.
+    /// Definitions added since the last build. A new resolver extends these, but replaces older definitions.
     extensible: BTreeSet<Source>,
     versions: Vec<String>,
     unknown: Option<String>,
@@ -91,8 +91,8 @@ impl AgentBuilder {
         self.definition(name.into(), DefinitionKind::Static(instruction))
     }
 
-    /// Adds a function that runs before each ordinary model call. Its system text applies while it
-    /// is returned, and its user text is appended whenever it changes.
+    /// Adds a function that runs before each model call, except summary calls. Its system text applies while
+    /// the function keeps returning that text. Its user text is appended whenever the text changes.
     pub fn dynamic(
         self,
         name: impl Into<Source>,
@@ -130,7 +130,7 @@ impl AgentBuilder {
         self
     }
 
-    /// Adds a function that gives skills before each model call. They hide static ones by name.
+    /// Adds a function that returns skills before each model call. They shadow same-named static skills.
     pub fn dynamic_skills(
         self,
         name: impl Into<Source>,
@@ -139,7 +139,7 @@ impl AgentBuilder {
         self.skills_from(Dynamic::new(name).before_each_call(resolver))
     }
 
-    /// Adds a definition that gives skills. Only its resolver for each call runs.
+    /// Adds a definition that returns skills. Only its [`Dynamic::before_each_call`] resolver runs.
     pub fn skills_from(mut self, skills: Dynamic<Vec<Skill>>) -> Self {
         put(&mut self.dynamic_skills, skills, |skills| skills.source().as_str());
         self
@@ -162,8 +162,8 @@ impl AgentBuilder {
         self
     }
 
-    /// Adds a function that gives tools before each model call. They hide static ones by name, and
-    /// those of later definitions.
+    /// Adds a function that returns tools before each model call. They shadow static tools, and tools from
+    /// later definitions, that have the same name.
     pub fn dynamic_tools(self, name: impl Into<Source>, resolver: impl ResolverFn<Tools>) -> Self {
         self.tools_from(Dynamic::new(name).before_each_call(resolver))
     }
@@ -174,8 +174,8 @@ impl AgentBuilder {
         self
     }
 
-    /// Sets a function that chooses the model before each call. If it gives none, the model of the
-    /// [`settings`](Self::settings) is called, and if they have none the turn fails.
+    /// Sets a function that chooses the model before each call. If the function returns `None`, the model in
+    /// [`settings`](Self::settings) is called. If the settings name no model either, the turn fails.
     pub fn dynamic_model(self, resolver: impl ResolverFn<Option<ModelSelection>>) -> Self {
         self.model_from(Dynamic::new("model").before_each_call(resolver))
     }
@@ -192,15 +192,15 @@ impl AgentBuilder {
         self
     }
 
-    /// Sets a function that says, before each call, whether the session has used too much: see
-    /// [`View::usage_since_approval`](crate::View::usage_since_approval). The turn then parks on a
-    /// call of `eve__continue`. Approving that lets it go on, and denying it cancels the turn.
+    /// Sets a function that says, before each call, whether the session has reached its usage limit: see
+    /// [`View::usage_since_approval`](crate::View::usage_since_approval). If so, the turn parks on a call of
+    /// `eve__continue`. Approving that call resumes the turn, and denying the call cancels the turn.
     pub fn usage_limit(self, is_reached: impl ResolverFn<bool>) -> Self {
         Self { usage_limit: Some(Arc::new(is_reached)), ..self }
     }
 
-    /// Adds a policy for the calls of every tool, static, dynamic or external. The strictest answer
-    /// of these policies and the tool's own holds. Skills, search and paging need no approval.
+    /// Adds an approval policy for every tool: static, dynamic or external. The strictest answer wins, among
+    /// these policies and the tool's own. The built-in skill, search and paging tools need no approval.
     pub fn approval(mut self, policy: impl ApprovalPolicy) -> Self {
         self.approval_policies.push(Arc::new(policy));
         self
@@ -221,21 +221,20 @@ impl AgentBuilder {
         self
     }
 
-    /// Names the agent. Agents with different names on one store share a memory only if both give its
-    /// [namespace](crate::memory::MemoryScope::namespace).
+    /// Names the agent. Agents with different names on one store share a memory only if both set the same
+    /// [namespace](crate::memory::MemoryScope::namespace) explicitly.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.settings.name = Some(name.into());
         self
     }
 
-    /// Sets the agent's own choice of model and window. A name that was given before stays, unless
-    /// `settings` has one.
+    /// Replaces the agent's settings. A name that was set earlier is kept, unless `settings` has a name.
     pub fn settings(self, mut settings: Settings) -> Self {
         settings.name = settings.name.or(self.settings.name);
         Self { settings, ..self }
     }
 
-    /// Sets what each turn must pass before it runs any of the agent's code.
+    /// Sets the gate that limits concurrent turns. A turn waits there before it runs any of the agent's code.
     pub fn gate(self, gate: impl TurnGate) -> Self {
         Self { gate: Some(Arc::new(gate)), ..self }
     }
@@ -248,14 +247,14 @@ impl AgentBuilder {
         Self { fills_in_results: true, ..self }
     }
 
-    /// Adds `version` to the deployment id. Compiled code cannot be digested, so change this when
-    /// a resolver changes and its memos should be dropped.
+    /// Adds `version` to the deployment id. Compiled code cannot be hashed, so change the version when a
+    /// resolver changes and its memos should be dropped.
     pub fn version(mut self, version: impl Into<String>) -> Self {
         self.versions.push(version.into());
         self
     }
 
-    /// Checks names and sizes, and fixes the deployment.
+    /// Validates names and sizes, and computes the deployment id.
     pub fn build(mut self) -> Result<Agent, AgentError> {
         if let Some(name) = self.unknown.take() {
             return Err(AgentError::Unknown(name));
@@ -317,14 +316,14 @@ impl AgentBuilder {
             &self.skills,
             self.dynamic_skills.iter().map(Dynamic::source).collect::<Vec<_>>(),
             self.tools.iter().map(AgentTool::spec).collect::<Vec<_>>(),
-            // A name changes nothing that a model is told.
+            // The agent's name is left out of the id, because the name does not affect any prompt.
             Settings { name: None, ..self.settings.clone() },
         );
         let tools: Vec<_> = self.dynamic_tools.iter().map(Dynamic::outline).collect();
         let model = self.dynamic_model.as_ref().map(Dynamic::outline);
         let memory: Vec<_> =
             self.memory.iter().map(|slot| (&slot.name, &slot.description)).collect();
-        // An agent with none of these keeps the id that it has always had, and so its memos.
+        // Omit these three when all are empty, so that agents that predate them keep their ids and memos.
         let json = if tools.is_empty() && model.is_none() && memory.is_empty() {
             serde_json::to_vec(&outline)
         } else {

@@ -10,13 +10,13 @@ use crate::{
     limits::{IMAGE_BYTES, PDF_BYTES},
 };
 
-/// Providers scale an image down until it costs about this much.
+/// The estimated tokens of an image. Providers scale an image down until it costs about this much.
 const IMAGE_TOKENS: u64 = 1_600;
-/// A page is read both as text and as an image.
+/// The estimated tokens of a PDF page, which providers read both as text and as an image.
 const PAGE_TOKENS: u64 = 2_000;
-/// Used to estimate the pages of a PDF whose list of pages is compressed.
+/// The assumed bytes per page, to estimate the page count of a PDF whose page list is compressed.
 const PAGE_BYTES: usize = 100 << 10;
-/// The cap on that estimate, since a large PDF may hold few pages of pictures.
+/// The cap on an estimated page count, since a large PDF may be just a few pages of pictures.
 const MOST_GUESSED_PAGES: usize = 8;
 const PDF: &str = "application/pdf";
 
@@ -35,23 +35,23 @@ pub struct Attachment {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum AttachmentError {
-    /// They are in no format that model APIs take.
+    /// The file is not in a format that model APIs accept.
     #[error("`{0}` is not a PNG, JPEG, GIF, WebP or PDF file; convert it to one")]
     UnknownFormat(String),
-    /// They are over the limit for their format.
+    /// The file exceeds the size limit for its format.
     #[error("`{name}` has {bytes} bytes, over the limit of {limit}; scale it down or split it")]
     TooLarge {
         /// The file's name.
         name: String,
         /// The file's size.
         bytes: usize,
-        /// The most that it may have.
+        /// The limit, in bytes.
         limit: usize,
     },
 }
 
 impl Attachment {
-    /// The file with this content. Its format is read from the content, and not from `name`.
+    /// Creates an attachment. The format is detected from `content`, not from `name`.
     pub fn new(name: impl Into<String>, content: &[u8]) -> Result<Self, AttachmentError> {
         let name = name.into();
         let media_type = match content {
@@ -77,22 +77,22 @@ impl Attachment {
         })
     }
 
-    /// The name that it was given.
+    /// The file's name.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Its format, such as `image/png`.
+    /// The media type, such as `image/png`.
     pub fn media_type(&self) -> &str {
         &self.media_type
     }
 
-    /// Whether it is a PDF, and so not an image.
+    /// Whether the file is a PDF rather than an image.
     pub fn is_pdf(&self) -> bool {
         self.media_type == PDF
     }
 
-    /// Its content, as model APIs take it.
+    /// The content in base64, as model APIs expect.
     pub fn base64(&self) -> &str {
         &self.base64
     }
@@ -103,7 +103,7 @@ impl Attachment {
     }
 }
 
-/// The line that stands for the file in text, such as `[scan.png, image/png]`.
+/// A text placeholder for the file, such as `[scan.png, image/png]`.
 impl fmt::Display for Attachment {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "[{}, {}]", self.name, self.media_type)
@@ -117,7 +117,7 @@ impl fmt::Debug for Attachment {
     }
 }
 
-/// Counts the objects of type `/Page`, which `/Pages` and `/PageMode` are not.
+/// Counts `/Page` objects (not `/Pages` or `/PageMode`). If there are none, estimates from the size.
 fn pages(pdf: &[u8]) -> u64 {
     let is_page = |name: &&[u8]| name.starts_with(b"/Page") && !name[5].is_ascii_alphanumeric();
     match pdf.windows(6).filter(is_page).count() {

@@ -9,12 +9,12 @@ use serde_json::Value;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Timestamp(pub i64);
 
-/// Everything but the prompt that shapes a request, so that it can be rebuilt. Never a key.
+/// The model id and parameters that are stored so that a request can be rebuilt. Never holds an API key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelProfile {
     /// The model as its user named it, which resolvers see as `ctx.model.id`.
     pub id: String,
-    /// Whatever else its client needs to write the same request again.
+    /// Any other settings that the model's client needs to rebuild the same request.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, Value>,
 }
@@ -32,28 +32,28 @@ impl ModelProfile {
 /// Tokens as the provider counted them, with the same meaning for every provider.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
-    /// The whole prompt, cached or not.
+    /// The tokens of the whole prompt, cached or not.
     pub input: u64,
     /// The tokens of the reply.
     pub output: u64,
-    /// The part of the prompt that was read from the provider's cache, if it said.
+    /// The prompt tokens that were read from the provider's cache, if reported.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_read: Option<u64>,
-    /// The part of the prompt that was written to the provider's cache, if it said.
+    /// The prompt tokens that were written to the provider's cache, if reported.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_write: Option<u64>,
 }
 
 impl Usage {
-    /// These counts, with `input` raised to cover the cached tokens, which some servers count apart.
+    /// These counts, with `input` raised to at least the cached tokens, which some servers leave out of it.
     pub fn consistent(self) -> Self {
         let cached = self.cache_read.unwrap_or(0).saturating_add(self.cache_write.unwrap_or(0));
         Self { input: self.input.max(cached), ..self }
     }
 }
 
-/// Adds the counts once they are [`consistent`](Usage::consistent), since a sum no longer shows
-/// which of its parts left cached tokens out.
+/// Makes the added counts [`consistent`](Usage::consistent) first, because a total can no longer show which
+/// calls left cached tokens out of `input`.
 impl AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         let more = more.consistent();

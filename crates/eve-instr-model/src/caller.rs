@@ -1,4 +1,4 @@
-//! Who a turn is for, and how it arrived. The embedding program vouches for both.
+//! A turn's caller and channel. The embedding program supplies both, and they are trusted as given.
 
 use std::collections::BTreeMap;
 
@@ -43,14 +43,14 @@ impl Caller {
     }
 }
 
-/// The way by which a delivery came.
+/// The channel by which a turn's input arrived.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Channel {
     /// Its kind, such as `http` or `slack`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
-    /// Whatever else the program knows of it.
+    /// Any other details that the embedding program has about the channel.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: BTreeMap<String, Value>,
 }

@@ -59,8 +59,8 @@ impl Context {
         &self.0.facts.channel
     }
 
-    /// A secret that came with this turn. It is never stored, so a resumed turn has only the secrets
-    /// that its answer brought.
+    /// A secret that came with this turn. Secrets are never stored, so a resumed turn has only the secrets
+    /// that came with the answer that resumed it.
     pub fn secret(&self, name: &str) -> Option<&str> {
         self.0.facts.secrets.iter().find_map(|(key, value)| (key == name).then_some(value))
     }
@@ -75,7 +75,7 @@ impl Context {
         &self.0.facts.input
     }
 
-    /// The model that is called. A dynamic one is chosen before the other resolvers of its scope run.
+    /// The model's id. A dynamic model is chosen before the other resolvers of the same scope run.
     pub fn model_id(&self) -> &str {
         self.0.step.model.as_ref().map_or(ModelProfile::UNNAMED, |model| &model.id)
     }
@@ -90,14 +90,14 @@ impl Context {
         self.0.now
     }
 
-    /// The history so far. Event handlers do not see the input in it; functions and tools do.
-    /// Records that a memory recalled are never in it.
+    /// The history so far, without recalled memory records. It includes the turn's input for per-call
+    /// resolvers and tools, but not for session-start and turn-start handlers.
     pub fn messages(&self) -> &History {
         &self.0.step.messages
     }
 
-    /// Set when the turn is cancelled, and when it ends. A tool's is also set when it is late, and
-    /// the tool then has a second to tidy up.
+    /// A token that is cancelled when the turn is cancelled or ends. A tool's token is also cancelled when
+    /// the tool times out, and the tool then has one second to clean up.
     pub fn cancellation(&self) -> &CancellationToken {
         self.0.call.as_ref().map_or(&self.0.facts.cancellation, |call| &call.cancellation)
     }
@@ -107,7 +107,7 @@ impl Context {
         self.0.call.as_ref().map(|call| call.id.as_str())
     }
 
-    /// Who approved the call, if someone was asked. [`caller`](Self::caller) stays who requested it.
+    /// Who approved the call, if approval was requested. [`caller`](Self::caller) is still the requester.
     pub fn approver(&self) -> Option<&Caller> {
         self.0.call.as_ref()?.approver.as_ref()
     }
@@ -117,24 +117,24 @@ impl Context {
         self.0.call.iter().flat_map(|call| call.approved_tools.iter().map(String::as_str))
     }
 
-    /// The latest turns with their tool calls, and what the session has used.
+    /// The last two turns with their tool calls, and the session's token usage.
     pub fn view(&self) -> &View {
         &self.0.step.view
     }
 
-    /// A skill of the agent. A tool also finds the dynamic ones that its call was offered.
+    /// Looks up a skill by name. A tool also finds the dynamic skills that were on offer when it was called.
     pub fn skill(&self, name: &str) -> Option<&Skill> {
         self.0.step.skills.get(name).map(|skill| &**skill)
     }
 
-    /// The untyped value beneath a [`StateKey`](crate::StateKey), if it has one yet.
+    /// The raw JSON of a [`StateKey`](crate::StateKey)'s value, if a value is saved.
     pub fn state(&self, name: &str) -> Option<JsonText> {
         let value = self.0.step.state.values().get(name).cloned()?;
         self.0.used_state.lock().insert(name.into());
         Some(value)
     }
 
-    /// Replaces the untyped value beneath a [`StateKey`](crate::StateKey).
+    /// Replaces the raw JSON of a [`StateKey`](crate::StateKey)'s value.
     pub fn set_state(&self, name: &str, value: JsonText) -> Result<(), StateError> {
         self.0.step.state.set(name, value)?;
         self.0.used_state.lock().insert(name.into());
@@ -146,12 +146,11 @@ impl Context {
         self.0.facts.sessions.events(session).await
     }
 
-    /// The result that is saved under `key` for this session and definition, or else that of
-    /// `compute`, which is then saved.
+    /// Returns the result that is saved under `key` for this session and definition. If there is no such
+    /// result, runs `compute` and saves its result.
     ///
-    /// Memos may run side by side. Nesting them, or using a key twice in one evaluation, is an
-    /// error. A saved result that does not decode as `T` is computed again. What a tool saves
-    /// lasts for that call only.
+    /// Memos may run concurrently. Nesting them, or using a key twice in one evaluation, is an error. A saved
+    /// result that does not decode as `T` is computed again. A tool's memos last for one tool call only.
     pub async fn memo<T, Fut>(
         &self,
         key: impl Serialize,

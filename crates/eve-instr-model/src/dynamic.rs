@@ -25,33 +25,33 @@ pub type Tools = Vec<Arc<dyn Tool>>;
 pub struct Dynamic<T> {
     source: Source,
     version: Option<Digest>,
-    /// For a session, a turn and a call.
+    /// One optional resolver per scope, in the order of `SCOPES`.
     resolvers: [Option<Arc<dyn Resolver<T>>>; 3],
 }
 
 impl<T: 'static> Dynamic<T> {
-    /// The scopes at which it can run, widest first.
+    /// The scopes at which a resolver can run, widest first.
     pub const SCOPES: [Scope; 3] = [Scope::Session, Scope::Turn, Scope::Function];
 
-    /// One that gives nothing yet.
+    /// A definition with no resolvers yet.
     pub fn new(name: impl Into<Source>) -> Self {
         Self { source: name.into(), version: None, resolvers: [None, None, None] }
     }
 
-    /// Sets what runs in a session's first turn, and holds for the session.
+    /// Sets the resolver that runs in a session's first turn. Its value lasts for the session.
     ///
-    /// Code cannot be stored, so a process that takes the session over runs a resolver of tools
-    /// again, as of that first turn. The model is still offered what it was offered then.
+    /// Code cannot be stored, so a process that takes the session over reruns a tool resolver, with the first
+    /// turn's context. The model is still offered the tools from that first turn.
     pub fn on_session_start(self, resolver: impl ResolverFn<T>) -> Self {
         self.at(Scope::Session, Arc::new(resolver))
     }
 
-    /// Sets what runs once a turn, and holds for the turn.
+    /// Sets the resolver that runs once a turn. Its value lasts for the turn.
     pub fn on_turn_start(self, resolver: impl ResolverFn<T>) -> Self {
         self.at(Scope::Turn, Arc::new(resolver))
     }
 
-    /// Sets what runs before each ordinary model call, and holds for that call.
+    /// Sets the resolver that runs before each model call, except summary calls. Its value lasts one call.
     pub fn before_each_call(self, resolver: impl ResolverFn<T>) -> Self {
         self.at(Scope::Function, Arc::new(resolver))
     }
@@ -64,13 +64,13 @@ impl<T: 'static> Dynamic<T> {
         self
     }
 
-    /// States a digest of the code. A session stores it, so that a diff and a replay can pass over
+    /// Sets a digest of the resolvers' code. A session stores the digest, so that a diff or a replay can skip
     /// a resolver that has not been edited.
     pub fn with_version(self, version: Digest) -> Self {
         Self { version: Some(version), ..self }
     }
 
-    /// The digest that [`with_version`](Self::with_version) stated.
+    /// The digest that was set with [`with_version`](Self::with_version).
     pub fn version(&self) -> Option<Digest> {
         self.version
     }
@@ -107,25 +107,25 @@ impl<T> Clone for Dynamic<T> {
 pub struct ModelSelection {
     /// The model's id, such as `anthropic/claude-sonnet-5`.
     pub id: String,
-    /// How hard it should think, such as `low` or `high`. The default is the agent's.
+    /// The reasoning effort, such as `low` or `high`. The default is the agent's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<String>,
-    /// Its context window, in tokens. The default is the agent's, or else that of its family.
+    /// The context window, in tokens. The default is the agent's setting, or else the model family's window.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_window: Option<u64>,
-    /// The `modelOptions` for its client, which lie over the agent's.
+    /// The `modelOptions` for the model's client. They are merged over the agent's `modelOptions`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model_options: Option<JsonText>,
 }
 
 impl ModelSelection {
-    /// States the model's context window.
+    /// Sets the model's context window.
     #[must_use]
     pub fn context_window(self, tokens: u64) -> Self {
         Self { context_window: Some(tokens), ..self }
     }
 
-    /// Sets how hard the model should think.
+    /// Sets the reasoning effort, such as `low` or `high`.
     #[must_use]
     pub fn reasoning(self, level: impl Into<String>) -> Self {
         Self { reasoning: Some(level.into()), ..self }

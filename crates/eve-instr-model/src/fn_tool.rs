@@ -77,14 +77,14 @@ impl<Input: DeserializeOwned + 'static> FnTool<Input> {
         Self::new(ToolSpec::new(name, description, schema.to_value()), run)
     }
 
-    /// Makes each successful call the whole answer, and tells the model so. To decide call by call,
-    /// return an output that is [`ending_turn`](ToolOutput::ending_turn).
+    /// Makes each successful call end the turn, and says so in the tool's description. To decide per call,
+    /// return an output marked with [`ending_turn`](ToolOutput::ending_turn).
     #[must_use]
     pub fn ends_turn(self) -> Self {
         Self { spec: self.spec.noting_that_it_ends_turns(), ends_turn: true, ..self }
     }
 
-    /// The tool as one of the [`Tools`](crate::Tools) that a resolver returns.
+    /// Wraps the tool in an `Arc`, for the [`Tools`](crate::Tools) list that a resolver returns.
     pub fn shared(self) -> Arc<dyn Tool> {
         Arc::new(self)
     }
@@ -143,7 +143,7 @@ impl<Input: DeserializeOwned + 'static> Tool for FnTool<Input> {
         let Some(policy) = &self.policy else { return Ok(Approval::NotNeeded) };
         let running = match Self::input(call) {
             Ok(input) => policy(input, ctx),
-            // Nobody is asked about a call that cannot run.
+            // A call with invalid input cannot run, so deny it without asking for approval.
             Err(why) => return Ok(Approval::Denied(why)),
         };
         running.await

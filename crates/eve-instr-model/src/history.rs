@@ -1,4 +1,4 @@
-//! A list of messages that is shared, never copied, and knows its own size and digest.
+//! A persistent list of messages, with a running token estimate and digest.
 
 use std::{fmt, sync::Arc};
 
@@ -12,7 +12,7 @@ use crate::{Digest, Hasher, Message, Part, tokens::estimate_fields};
 #[derive(Clone, Default)]
 pub struct History(Arc<imbl::Vector<Arc<HistoryItem>>>);
 
-/// A message with the running totals of the history that ends in it.
+/// A message, with the running totals of the history up to and including that message.
 struct HistoryItem {
     message: Message,
     digest: Digest,
@@ -28,7 +28,7 @@ impl History {
         self.0.len()
     }
 
-    /// Whether there are none.
+    /// Whether the history has no messages.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -48,19 +48,19 @@ impl History {
         self.0.iter().map(|link| &link.message)
     }
 
-    /// The messages from the index `first` on. No earlier one is visited.
+    /// The messages from the index `first` on, without scanning earlier messages.
     pub fn iter_from(&self, first: usize) -> impl Iterator<Item = &Message> + Clone {
         (first..self.len()).filter_map(|index| self.get(index))
     }
 
-    /// The messages that a memory recalled, with their indexes, newest first. No other is visited.
+    /// The recalled memory records with their indexes, newest first, without scanning other messages.
     pub fn recalled(&self) -> impl Iterator<Item = (usize, &Message)> {
         let before = |count: &usize| self.link_before(*count)?.last_recalled;
         let indexes = std::iter::successors(before(&self.len()), before);
         indexes.filter_map(|index| Some((index, self.get(index)?)))
     }
 
-    /// Where the latest message starts, counting the recalled records directly before it.
+    /// The index of the newest message, or of the first of the recalled records directly before it.
     pub fn start_of_last(&self) -> usize {
         let records = self.iter().rev().skip(1).take_while(|it| it.is_recalled()).count();
         self.len().saturating_sub(1 + records)

@@ -25,11 +25,11 @@ pub use crate::{
 pub struct Evaluation {
     /// The parts of the context that stay the same throughout the turn.
     pub facts: Arc<TurnFacts>,
-    /// The session as it stands.
+    /// The parts of the context that may change between evaluations.
     pub step: StepFacts,
     /// The call, for a tool and its policies.
     pub call: Option<CallFacts>,
-    /// The untyped memos beneath [`Context::memo`](crate::Context::memo).
+    /// The untyped memos that back [`Context::memo`](crate::Context::memo).
     pub memos: Memos,
     pub(crate) source: Source,
     pub(crate) now: Timestamp,
@@ -37,7 +37,7 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
-    /// A run of `source`, which has the `saved` memos.
+    /// A run of the definition or tool `source`, starting from its `saved` memos.
     pub fn new(
         facts: Arc<TurnFacts>,
         source: Source,
@@ -49,7 +49,7 @@ impl Evaluation {
         Self { facts, step, call: None, memos, source, now, used_state }
     }
 
-    /// The names of the values of state that the code read or set.
+    /// The names of the state values that the code read or set.
     pub fn used_state(&self) -> BTreeSet<String> {
         self.used_state.lock().clone()
     }
@@ -91,13 +91,13 @@ pub struct TurnFacts {
     pub channel: Channel,
     /// The secrets that came with the turn's delivery or its answers.
     pub secrets: Secrets,
-    /// Set for a preview, whose memos must not use up the real idempotency keys.
+    /// A nonce that a preview mixes into its idempotency keys, so that it does not use up the real keys.
     pub throwaway: Option<u128>,
-    /// Per-session state.
+    /// In-memory values, such as a script engine, that are cached for this session.
     pub slot: Arc<SessionSlot>,
     /// Reads this session and its predecessors.
     pub sessions: Arc<dyn SessionReader>,
-    /// Set when the turn is cancelled, and when it ends.
+    /// Cancelled when the turn is cancelled or ends.
     pub cancellation: CancellationToken,
 }
 
@@ -119,7 +119,7 @@ pub struct StepFacts {
     pub skills: Skills,
 }
 
-/// What a tool and its policies are told of one call.
+/// The details of one tool call, for the tool and its policies.
 pub struct CallFacts {
     /// The call's id.
     pub id: String,
@@ -129,7 +129,7 @@ pub struct CallFacts {
     pub approver: Option<Caller>,
     /// The tools that someone has approved in this session.
     pub approved_tools: Arc<BTreeSet<String>>,
-    /// Set when the call is late, and when its turn is cancelled or ends.
+    /// Cancelled when the call times out, or when its turn is cancelled or ends.
     pub cancellation: CancellationToken,
 }
 
@@ -139,14 +139,14 @@ pub trait SessionReader: Send + Sync {
     /// All events of `session`, oldest first.
     async fn events(&self, session: &SessionId) -> Result<Vec<SessionEvent>, BoxError>;
 
-    /// This session's `view`, with each result that is [`UnreadResult`] read from the store.
+    /// Returns this session's `view`, with each [`UnreadResult`] loaded from the store.
     async fn fill_in(&self, view: View) -> Result<View, BoxError>;
 }
 
-/// Stands for a large tool result that only the session's journal holds.
+/// A placeholder for a large tool result that has not been loaded from the session's journal.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UnreadResult {
-    /// The digest by which the result is found. Call ids can repeat.
+    /// The digest used to look up the result, since call ids can repeat.
     pub digest: Digest,
     /// How many characters the result's text has.
     pub characters: usize,
@@ -159,7 +159,7 @@ pub struct UnreadResult {
 pub struct SessionSlot(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
 
 impl SessionSlot {
-    /// The slot's value of type `T`, which `create` makes on first need.
+    /// The slot's value of type `T`. Calls `create` if there is no such value yet.
     pub fn get_or_init<T: Any + Send + Sync>(&self, create: impl FnOnce() -> T) -> Arc<T> {
         let mut values = self.0.lock();
         values.iter().find_map(|value| value.clone().downcast().ok()).unwrap_or_else(|| {
@@ -170,10 +170,10 @@ impl SessionSlot {
     }
 }
 
-/// Bounds the turns that run at once, for an agent whose turns each hold something scarce.
+/// Limits concurrent turns, for an agent whose turns each need a scarce resource, such as a script engine.
 #[async_trait]
 pub trait TurnGate: Send + Sync + 'static {
-    /// Waits for room. The wait counts against no resolver's deadline, and the runtime keeps the
-    /// returned value until the turn ends or parks.
+    /// Waits for a permit. The wait does not count against any resolver's deadline, and the runtime holds the
+    /// returned permit until the turn ends or parks.
     async fn admit(&self, slot: &SessionSlot) -> Box<dyn Any + Send + Sync>;
 }

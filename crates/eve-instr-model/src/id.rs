@@ -84,7 +84,7 @@ text_type! {
     DeliveryId, checked as "delivery id"
 }
 text_type! {
-    /// Names a turn. Only a redelivery has the id of an earlier turn.
+    /// Names a turn. A turn reuses an earlier turn's id only when the same delivery is sent again.
     TurnId, any text
 }
 text_type! {
@@ -92,10 +92,10 @@ text_type! {
     Source, any text
 }
 
-/// The folder that holds the agent, in any letter case.
+/// The name of the folder that holds the agent. It is matched case-insensitively.
 pub const AGENT_FOLDER: &str = "agent";
 
-/// A path from the project's root, as a path from the main agent's folder.
+/// Makes a project-relative path relative to the main agent's folder. Other paths are returned unchanged.
 pub fn path_in_agent(path: &str) -> &str {
     let parts = path.split_once('/').filter(|(first, _)| first.eq_ignore_ascii_case(AGENT_FOLDER));
     parts.map_or(path, |(_, inner)| inner)

@@ -10,7 +10,7 @@ use crate::Source;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
-    /// Outside history, for as long as it applies.
+    /// Into the system text, outside history, for as long as the instruction applies.
     #[default]
     System,
     /// Into history, as a durable message.
@@ -33,7 +33,7 @@ pub enum Scope {
     Session,
     /// Once a turn.
     Turn,
-    /// Before each ordinary model call.
+    /// Before each model call, except summary calls.
     Function,
 }
 
@@ -58,12 +58,12 @@ impl Instruction {
         Self { role, content: content.into() }
     }
 
-    /// System text.
+    /// An instruction with the system role.
     pub fn system(content: impl AsRef<str>) -> Self {
         Self::new(Role::System, content)
     }
 
-    /// Context that becomes part of the conversation.
+    /// An instruction with the user role, which becomes part of the conversation.
     pub fn user(content: impl AsRef<str>) -> Self {
         Self::new(Role::User, content)
     }
@@ -78,7 +78,7 @@ impl Instruction {
         &self.content
     }
 
-    /// The text, if there is any and it has this role.
+    /// The text, if it is not empty and the instruction has this role.
     pub fn content_for(&self, role: Role) -> Option<&Arc<str>> {
         (self.role == role && !self.content.is_empty()).then_some(&self.content)
     }
@@ -89,7 +89,7 @@ impl Instruction {
 pub struct SystemPart {
     /// The definition that gave the text.
     pub source: Source,
-    /// When it was evaluated.
+    /// When the definition was evaluated.
     pub scope: Scope,
     /// The text.
     pub text: Arc<str>,

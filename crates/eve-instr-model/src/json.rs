@@ -1,4 +1,4 @@
-//! JSON whose bytes do not depend on how serde_json orders maps in someone's build.
+//! JSON text whose bytes do not depend on whether serde_json's `preserve_order` feature is enabled.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ impl JsonText {
     /// `value` as one line of JSON Lines, with its `\n`. Unicode's other line breaks are escaped,
     /// since readers such as Node's `readline` split lines at them.
     pub fn line(value: &impl Serialize) -> serde_json::Result<String> {
-        // A raw line break can only be spacing in a `JsonText`, since strings escape theirs.
+        // Strings escape `\n` and `\r`, so a raw one is whitespace from a `JsonText`, and safe to replace.
         let mut line = serde_json::to_string(value)?;
         for (raw, escape) in [
             ('\n', " "),
@@ -40,8 +40,8 @@ impl JsonText {
         self.0.get()
     }
 
-    /// Merges objects field by field, so that `stronger` options keep any privacy setting that only
-    /// the `weaker` options have.
+    /// Deep-merges `stronger` over `weaker`. Objects are merged field by field, so that a privacy setting
+    /// that only `weaker` has is not lost.
     pub fn laid_over(stronger: Option<Self>, weaker: &Option<Self>) -> Option<Self> {
         let (Some(top), Some(base)) = (&stronger, weaker) else {
             return stronger.or_else(|| weaker.clone());

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use crate::{ModelProfile, Part, Prompt, Usage};
 
-/// Something that answers prompts.
+/// A client that sends prompts to a language model.
 #[async_trait]
 pub trait LanguageModel: Send + Sync + 'static {
     /// The model's profile, which is stored with each call so that the request can be rebuilt.
@@ -14,8 +14,8 @@ pub trait LanguageModel: Send + Sync + 'static {
 
     /// Answers `prompt`, and passes text and token counts to `on_chunk` as they arrive.
     ///
-    /// Retries are the client's own, and send the same bytes. A reply is whole or it is an error.
-    /// The future is dropped when the turn is cancelled.
+    /// The client does its own retries, and must resend the same bytes. An incomplete reply is an error. The
+    /// future is dropped when the turn is cancelled.
     async fn complete(&self, prompt: &Prompt, on_chunk: OnChunk<'_>) -> Result<Reply, ModelError>;
 }
 
@@ -28,8 +28,7 @@ pub type OnChunk<'a> = &'a mut (dyn for<'text> FnMut(Chunk<'text>) + Send);
 pub enum Chunk<'a> {
     /// More of the reply's text.
     Text(&'a str),
-    /// All that the provider has counted so far, over every attempt. A call that is cancelled is
-    /// billed for the latest count.
+    /// The total usage so far, over all attempts. A cancelled call is billed for the last usage reported.
     Usage(Usage),
 }
 
@@ -40,7 +39,7 @@ pub struct Reply {
     pub parts: Vec<Part>,
     /// The tokens that the provider counted, if it reported them.
     pub usage: Option<Usage>,
-    /// What the provider counted for earlier attempts, which failed and were retried.
+    /// The usage of earlier attempts, which failed and were retried.
     pub retry_usage: Option<Usage>,
     /// Whether the model stopped at a limit on the reply's length.
     pub truncated: bool,
@@ -53,27 +52,27 @@ impl Reply {
     }
 }
 
-/// Why a model gave no reply, with what a service needs to answer its own caller.
+/// A failed model call, with the details that a service needs to report the failure to its own caller.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct ModelError {
-    /// What went wrong.
+    /// The category of the failure.
     pub kind: FailureKind,
-    /// The same for a person, with what to do. It holds no key.
+    /// A human-readable description, with what to do about the failure. It never contains an API key.
     pub message: String,
     /// The HTTP status, if the server answered with one that is not a success.
     pub status: Option<u16>,
     /// How long the server asked the client to wait.
     pub retry_after: Option<Duration>,
-    /// What the provider counted before the call failed, over all attempts.
+    /// The usage before the call failed, over all attempts.
     pub usage: Option<Usage>,
-    /// The context window, in tokens, that the server stated with an overflow.
+    /// The context window, in tokens, if the server gave it in an overflow error.
     pub window: Option<u64>,
 }
 
 impl ModelError {
-    /// A failure with no status, wait or usage. Set those fields if they are known.
+    /// A failure with no status, retry delay or usage. Set those fields if they are known.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         let message = message.into();
         Self { kind, message, status: None, retry_after: None, usage: None, window: None }
@@ -86,13 +85,13 @@ impl ModelError {
     }
 }
 
-/// The kinds of [`ModelError`], by what would help.
+/// The kinds of [`ModelError`], grouped by remedy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FailureKind {
-    /// The prompt is too long. The runtime makes room, and calls again.
+    /// The prompt is too long. The runtime shrinks the prompt, and retries.
     Overflow,
-    /// The key is missing, wrong or not allowed to do this.
+    /// The API key is missing, is invalid, or lacks permission.
     Unauthorized,
     /// Too many requests were made. Waiting helps.
     RateLimited,
@@ -102,14 +101,14 @@ pub enum FailureKind {
     Unavailable,
     /// The server was silent for too long, or the call passed its time limit.
     TimedOut,
-    /// The request cannot be served as it is.
+    /// The request was rejected, and cannot succeed unchanged.
     Rejected,
-    /// The server wants user and assistant messages to take turns. The runtime then sets
-    /// [`CallOptions::merge_user_messages`](crate::CallOptions::merge_user_messages), and calls again.
+    /// The server requires user and assistant messages to alternate. The runtime then sets
+    /// [`CallOptions::merge_user_messages`](crate::CallOptions::merge_user_messages), and retries.
     RolesMustAlternate,
     /// The model, or a content filter, declined to answer.
     Declined,
-    /// The response is not a whole reply: it is cut, empty, too large, or not in the form asked for.
+    /// The response is unusable: cut off, empty, too large, or not in the requested format.
     BadReply,
     /// The client panicked.
     Panicked,

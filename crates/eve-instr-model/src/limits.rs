@@ -36,7 +36,7 @@ pub const STATE_BYTES: usize = MEMO_DEFINITION_BYTES;
 pub const DYNAMIC_TOOLS: usize = 10_000;
 /// Strings in a memory's scope.
 pub const SCOPE_PARTS: usize = 16;
-/// Bytes in one of those, in a memory's namespace, or in a record's id.
+/// Bytes in one string of a memory's scope, in a memory's namespace, or in a record's id.
 pub const SCOPE_PART_BYTES: usize = 1024;
 /// Bytes in one note of a file memory.
 pub const MEMORY_NOTE_BYTES: usize = 2048;

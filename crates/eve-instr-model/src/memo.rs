@@ -1,6 +1,6 @@
 //! The rules for memos, shared by resolvers in every language.
 //!
-//! No error here repeats a key or a result, since errors end up in logs.
+//! Error messages here never include a key or a result, since errors end up in logs.
 
 use std::{
     cell::Cell,
@@ -23,13 +23,13 @@ use crate::{
 /// The saved results of one definition, by the digest of their key.
 pub type MemoSet = Arc<BTreeMap<Digest, JsonText>>;
 
-/// What a memo's function is given.
+/// The argument of the function that computes a memo.
 #[derive(Debug, Clone)]
 pub struct MemoCall {
-    /// The same on every run for this session, definition and key, and in a tool for this call
-    /// alone. Pass it to outside services.
+    /// A key to pass to outside services. It is the same on every run for this session, definition and memo
+    /// key. In a tool, it is also specific to the tool call.
     pub idempotency_key: String,
-    /// Set when the result is no longer wanted.
+    /// Cancelled when the result is no longer wanted.
     pub cancellation: CancellationToken,
 }
 
@@ -40,7 +40,7 @@ pub enum MemoError {
     /// One evaluation used a key twice.
     #[error("a memo key was used twice in one evaluation; give each memo a key of its own")]
     DuplicateKey,
-    /// A memo was used inside another's function.
+    /// A memo was used inside another memo's function.
     #[error("memos cannot be nested; await the inner one first, and use its result in the outer")]
     Nested,
     /// A key, a result or a definition's memos are over their limit.
@@ -50,7 +50,7 @@ pub enum MemoError {
         what: &'static str,
         /// The size that was refused.
         bytes: usize,
-        /// The most that it may have.
+        /// The limit, in bytes.
         limit: usize,
     },
 }
@@ -65,7 +65,7 @@ pub struct Memos {
 struct UsedMemos {
     claimed: BTreeSet<Digest>,
     fresh: BTreeMap<Digest, JsonText>,
-    /// The size of what a successful evaluation would keep.
+    /// The total size of the memos that would be kept if the evaluation succeeded.
     bytes: usize,
 }
 
@@ -74,7 +74,7 @@ impl Memos {
         Self { earlier, progress: Mutex::default() }
     }
 
-    /// Uses `key` for this evaluation. Returns its digest, and its result if one is saved.
+    /// Marks `key` as used in this evaluation. Returns the key's digest, and the saved result if any.
     pub fn claim(&self, key: Value) -> Result<(Digest, Option<JsonText>), MemoError> {
         let key = JsonText::from(key);
         within("a memo's key", key.as_str().len(), MEMO_KEY_BYTES)?;
@@ -101,7 +101,7 @@ impl Memos {
         Ok(())
     }
 
-    /// Ends the evaluation, and gives the entry that records how it changed the memos of `source`.
+    /// Ends the evaluation. Returns the entry that records the changes to the memos of `source`, if any.
     ///
     /// After a success only the keys that were used are kept. After a failure the earlier keys are
     /// kept too, if they fit within the limit.
@@ -139,7 +139,7 @@ thread_local! {
     static COMPUTING: Cell<*const Memos> = const { Cell::new(ptr::null()) };
 }
 
-/// Marks each poll of `future`, so that a nested memo can be told from a concurrent one.
+/// Sets `COMPUTING` during each poll of `future`, to distinguish a nested memo from a concurrent memo.
 pub(crate) async fn computing<T>(memos: &Memos, future: impl Future<Output = T>) -> T {
     struct RestoreOnDrop(*const Memos);
     impl Drop for RestoreOnDrop {

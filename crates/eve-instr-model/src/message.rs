@@ -1,4 +1,4 @@
-//! The messages of a history. Each knows where it came from, and its role follows from that.
+//! The messages of a history. Each message has an origin, which determines its role.
 
 use std::{borrow::Cow, fmt, sync::Arc};
 
@@ -29,7 +29,7 @@ impl MessageRole {
     }
 }
 
-/// What an announcement is a snapshot of.
+/// The topic of an announcement: a message that tells the model the current state of that topic.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
@@ -37,7 +37,7 @@ pub enum Subject {
     Skills,
     /// The agents that the embedding program reports as parked.
     ParkedAgents,
-    /// That there are tools or skills which the model must search for.
+    /// The existence of deferred tools or skills, which the model must search for.
     Deferred,
 }
 
@@ -50,7 +50,7 @@ pub enum Origin {
     Instruction {
         /// The definition that gave the instruction.
         source: Source,
-        /// When that was evaluated.
+        /// When the definition was evaluated.
         scope: Scope,
     },
     /// A turn's input.
@@ -70,7 +70,7 @@ pub enum Origin {
         /// The tool's name.
         name: String,
     },
-    /// A snapshot of one subject.
+    /// A message that tells the model the current state of one subject, such as the list of skills.
     Announcement(Subject),
     /// The notice that a skill was edited after the model had loaded it.
     SkillEdit {
@@ -128,14 +128,14 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
-/// The name, and the arguments in brackets.
+/// Formats the call as `name(arguments)`.
 impl fmt::Display for ToolCall {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}({})", self.name, self.arguments)
     }
 }
 
-/// What the model is told of a tool call.
+/// The result of a tool call.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolOutput {
@@ -147,14 +147,14 @@ pub struct ToolOutput {
     /// The images and PDFs that go with the text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
-    /// All of the text, if the model sees only a part of it. A text of 32 KiB or more may have been
-    /// left in the store, where the session's transcript has it.
+    /// The full text, if the model sees only a part of it. A text of 32 KiB or more may not have been loaded
+    /// from the store; the session's transcript still has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub whole: Option<Arc<str>>,
     /// The tool's return value, if it differs from the text. Only a [`View`](crate::View) shows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub full_output: Option<JsonText>,
-    /// Whether it is the whole answer: see [`ending_turn`](Self::ending_turn).
+    /// Whether this result ends the turn: see [`ending_turn`](Self::ending_turn).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ends_turn: bool,
     /// Set if the full result is large, and was left unread in the store.
@@ -177,7 +177,7 @@ impl ToolOutput {
         }
     }
 
-    /// All of the text, however much of it the model sees, unless the rest was left in the store.
+    /// The full text, even if the model sees less. If the full text was not loaded, the shortened text.
     pub fn whole_text(&self) -> &Arc<str> {
         self.whole.as_ref().unwrap_or(&self.text)
     }
@@ -188,7 +188,7 @@ impl ToolOutput {
         unread.or_else(|| Some(self.whole.as_ref()?.chars().count()))
     }
 
-    /// Why a call did not work.
+    /// The result of a call that failed, with `text` as the reason.
     pub fn error(text: impl Into<Arc<str>>) -> Self {
         Self { is_error: true, ..Self::ok(text) }
     }
@@ -200,14 +200,14 @@ impl ToolOutput {
         self
     }
 
-    /// Keeps `output` for the [`View`](crate::View), when the text tells the model less.
+    /// Keeps `output` for the [`View`](crate::View), for a tool that shows the model less than it returns.
     #[must_use]
     pub fn with_full_output(self, output: impl Into<JsonText>) -> Self {
         Self { full_output: Some(output.into()), ..self }
     }
 
-    /// Makes this the whole answer. If each call of the reply succeeds with such an output, the turn
-    /// ends with no further model call, unless its reply must fit a schema.
+    /// Marks this result as ending the turn. If every tool call of the reply succeeds with such a result, the
+    /// model is not called again, unless the turn has a reply schema.
     #[must_use]
     pub fn ending_turn(self) -> Self {
         Self { ends_turn: true, ..self }
@@ -245,9 +245,9 @@ pub enum Part {
 /// One message of a history.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
-    /// Where it came from.
+    /// Where the message came from.
     pub origin: Origin,
-    /// What it holds, in order.
+    /// The message's content, in order.
     pub parts: Vec<Part>,
 }
 
@@ -257,7 +257,7 @@ impl Message {
         Self { origin, parts: vec![Part::Text(text.into())] }
     }
 
-    /// Who the model takes it to be from.
+    /// The role with which the message is sent to the model.
     pub fn role(&self) -> MessageRole {
         match self.origin {
             Origin::Model | Origin::Person { .. } | Origin::Filler | Origin::ImportedReply => {
@@ -274,7 +274,7 @@ impl Message {
         }
     }
 
-    /// Whether it is context that the agent gave, which an edit of the agent can add or remove.
+    /// Whether the message is context from the agent, which editing the agent can add or remove.
     pub fn is_context(&self) -> bool {
         use Origin::{Announcement, Instruction, Memory, SkillEdit};
         matches!(
@@ -283,12 +283,12 @@ impl Message {
         )
     }
 
-    /// Whether it is a record that a memory recalled.
+    /// Whether the message is a record that a memory recalled.
     pub fn is_recalled(&self) -> bool {
         matches!(self.origin, Origin::Memory { .. })
     }
 
-    /// Its text or its tool result, without tool calls and reasoning.
+    /// The message's text or tool result text, without tool calls and reasoning.
     pub fn text(&self) -> Cow<'_, str> {
         let mut texts = self.parts.iter().filter_map(|part| match part {
             Part::Text(text) => Some(&**text),
@@ -299,7 +299,7 @@ impl Message {
         texts.fold(first, |joined, text| joined + text)
     }
 
-    /// The images and PDFs of its input or its tool result.
+    /// The message's images and PDFs, including those in a tool result.
     pub fn attachments(&self) -> impl Iterator<Item = &Attachment> {
         self.parts.iter().flat_map(|part| match part {
             Part::Attachment(attachment) => std::slice::from_ref(attachment),
@@ -316,7 +316,7 @@ impl Message {
         })
     }
 
-    /// The tool calls that it makes.
+    /// The tool calls in the message.
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.parts.iter().filter_map(|part| match part {
             Part::ToolCall(call) => Some(call),

@@ -12,8 +12,8 @@ use crate::{
     tokens::estimate_fields,
 };
 
-/// System text, tools and messages. It shares all three with its session, so making or cloning one
-/// costs the same however long the history is.
+/// The input of a model call: system text, tools and messages. All three are shared with the session, so
+/// creating or cloning a prompt costs the same however long the history is.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Prompt {
     /// The system text, which is sent as one message ahead of history.
@@ -22,7 +22,7 @@ pub struct Prompt {
     pub tools: ToolList,
     /// The history. Each tool call is directly followed by its results.
     pub messages: History,
-    /// How the model is to answer.
+    /// The call's parameters, such as the temperature.
     #[serde(default)]
     pub options: CallOptions,
 }
@@ -33,7 +33,7 @@ impl Prompt {
         self.system.tokens() + self.tools.tokens() + self.messages.tokens()
     }
 
-    /// A digest of all that the model reads. The options are no part of it.
+    /// A digest of the system text, tools and messages. The options are not included.
     pub fn digest(&self) -> Digest {
         self.digest_before(self.messages.len())
     }
@@ -65,8 +65,8 @@ impl SystemText {
         &self.0.parts
     }
 
-    /// The entries, with one blank line between them. It is empty if there are none. No blank line
-    /// follows an entry that ends in a line break, as a recorded one may.
+    /// The entries joined by blank lines, or an empty string if there are no entries. No separator follows an
+    /// entry that ends in a line break, as an entry recorded from eve may.
     pub fn as_str(&self) -> &str {
         &self.0.text
     }
@@ -85,7 +85,7 @@ impl SystemText {
 impl From<Vec<SystemPart>> for SystemText {
     fn from(parts: Vec<SystemPart>) -> Self {
         thread_local! {
-            /// An agent's sessions mostly have the same text, and then share one copy.
+            /// Caches the last text built, so that an agent's sessions, which mostly match, share one copy.
             static LATEST: RefCell<Weak<JoinedSystemParts>> = const { RefCell::new(Weak::new()) };
         }
         if let Some(same) = LATEST.with_borrow(Weak::upgrade).filter(|it| it.parts == parts) {

@@ -19,7 +19,7 @@ pub trait Resolver<T = Option<Instruction>>: Send + Sync + 'static {
 
 /// An async closure that serves as a [`Resolver`].
 ///
-/// It is cloned for each call, so `async move |ctx| …` can use a pool or a client that it owns.
+/// The closure is cloned for each call, so `async move |ctx| …` can use a pool or a client that it owns.
 pub trait ResolverFn<T>:
     AsyncFnOnce(Context) -> Result<T, BoxError>
     + FnOnce(Context) -> Self::Future
@@ -28,7 +28,7 @@ pub trait ResolverFn<T>:
     + Sync
     + 'static
 {
-    /// What calling it returns.
+    /// The future that the closure returns.
     type Future: Future<Output = Result<T, BoxError>> + Send;
 }
 

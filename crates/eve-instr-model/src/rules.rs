@@ -18,13 +18,13 @@ pub enum EveRule {
     SkillEditNotice,
     /// A dynamic tool that has the name of a static tool is left out.
     StaticToolWins,
-    /// One call that ends the turn is enough, whatever the other calls of its reply do.
+    /// One turn-ending tool call ends the turn, whatever the other tool calls in the same reply return.
     AnyCallEndsTurn,
-    /// Each object in a schema from a library such as zod gets `additionalProperties: false`. It
-    /// applies to modules, as they are built.
+    /// Each object in a schema from a library such as zod gets `additionalProperties: false`. This rule is
+    /// applied to JavaScript modules at build time.
     ClosedSchemas,
-    /// An instruction or a skill may have `markdown` in place of `content`. It applies to modules,
-    /// as they are built.
+    /// An instruction or a skill may have `markdown` in place of `content`. This rule is applied to
+    /// JavaScript modules at build time.
     MarkdownField,
 }
 

@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-/// A shorter value cannot be told from ordinary text, and is refused.
+/// The minimum bytes in a secret. A shorter secret is refused, since it looks like ordinary text.
 const SHORTEST: usize = 4;
-/// A shorter value is redacted only as a whole word, since it can occur inside ordinary ones.
+/// A secret shorter than this is redacted only as a whole word, since it can occur inside ordinary words.
 const SHORTEST_WITHIN_WORDS: usize = 8;
 const MARK: &str = "[secret]";
 
@@ -26,23 +26,23 @@ impl Secrets {
         self.0.iter().flat_map(|all| all.iter()).map(|(name, value)| (&**name, &**value))
     }
 
-    /// Whether each secret is long enough to be redacted. An empty one has nothing to hide.
+    /// Whether every secret is long enough to be redacted. An empty secret passes, as it has nothing to hide.
     pub fn can_be_redacted(&self) -> bool {
         self.iter().all(|(_, value)| value.is_empty() || value.len() >= SHORTEST)
     }
 
-    /// `data` with `[secret]` in place of each secret that its text quotes.
+    /// Returns `data` with each occurrence of a secret replaced by `[secret]`.
     pub fn redact<T: Serialize + DeserializeOwned>(&self, mut data: T) -> T {
         let mut secrets: Vec<_> = self.iter().map(|(_, value)| value).collect();
         secrets.retain(|secret| secret.len() >= SHORTEST);
         if secrets.is_empty() {
             return data;
         }
-        // One secret may be a part of another.
+        // Longest first, since one secret may be a substring of another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let mut json = serde_json::to_string(&data).unwrap_or_default();
         for secret in secrets {
-            // A match in a part of the type, such as a tag, does not read back and is left alone.
+            // If the secret matched structure, such as an enum tag, deserializing fails and `data` is kept.
             if let Some(redacted) = redact_json(&json, secret)
                 && let Ok(read) = serde_json::from_str(&redacted)
             {
@@ -53,16 +53,16 @@ impl Secrets {
     }
 }
 
-/// `None` if `json` does not hold `secret`. This reads the text, since a `Value` cannot hold a lone
-/// surrogate or very deep nesting.
+/// Redacts `secret` in `json`, or returns `None` if it does not occur. Works on the text, since a `Value`
+/// cannot hold a lone surrogate or very deep nesting.
 fn redact_json(json: &str, secret: &str) -> Option<String> {
     let once = escaped(secret);
-    // A tool's text is often JSON itself, in which the value is escaped twice.
+    // A tool's text is often JSON itself, in which case the secret is escaped twice.
     let forms = [&*escaped(&once), &once];
     forms.iter().find(|form| json.contains(**form))?;
     let (mut redacted, mut rest, mut is_in_string) = (String::new(), json, false);
     while let Some(first) = rest.chars().next() {
-        // An escape or a number is passed as a whole, so that a match cannot cut it.
+        // Consume an escape sequence or a number as one token, so that a match cannot split it.
         let length = match first {
             '\\' if rest.starts_with("\\u") => 6,
             '\\' => 2,
@@ -91,7 +91,7 @@ fn redact_json(json: &str, secret: &str) -> Option<String> {
     Some(redacted)
 }
 
-/// Whether `secret`, between the JSON `before` and `after`, is more than a chance match.
+/// Whether a match of `secret` between the JSON texts `before` and `after` is real, not a coincidence.
 fn is_quotation(secret: &str, before: &str, after: &str) -> bool {
     let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
     let follows_word = match before.as_bytes() {
@@ -104,7 +104,7 @@ fn is_quotation(secret: &str, before: &str, after: &str) -> bool {
     !is_field_name && (is_whole_word || secret.len() >= SHORTEST_WITHIN_WORDS)
 }
 
-/// `text` as it stands within a JSON string.
+/// `text` escaped for a JSON string, without the surrounding quotes.
 fn escaped(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].into()

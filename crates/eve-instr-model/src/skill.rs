@@ -6,19 +6,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::AgentError;
 
-/// The model is told a skill's name and description, and reads the rest on request.
+/// A procedure for the model. The model sees the name and description, and loads the content on request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Skill {
     /// The name by which the model loads the skill.
     pub name: String,
-    /// When the skill is of use.
+    /// Tells the model when to use the skill.
     pub description: String,
     /// The body, without any header.
     pub content: Arc<str>,
     /// Supporting files by their `/`-separated path. A file that is not text is `None`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Option<Arc<str>>>,
-    /// Whether it is left out of the announcement, for the model to find with `eve__search`.
+    /// Whether the skill is left out of the skill list, for the model to find with `eve__search`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deferred: bool,
 }
@@ -34,7 +34,7 @@ impl Skill {
         Self { name, description, content: content.into(), files: BTreeMap::new(), deferred: false }
     }
 
-    /// Leaves the skill out of the announcement, for the model to find with `eve__search`.
+    /// Leaves the skill out of the skill list, for the model to find with `eve__search`.
     #[must_use]
     pub fn deferred(self) -> Self {
         Self { deferred: true, ..self }
@@ -47,13 +47,14 @@ impl Skill {
         self
     }
 
-    /// The key in [`files`](Self::files) that `path` asks for, unless it stands for the body.
+    /// Normalizes `path` to a key of [`files`](Self::files). `None` for the body (an empty path or
+    /// `SKILL.md`).
     pub fn supporting_path(path: &str) -> Option<&str> {
         let path = path.trim_start_matches("./");
         (!path.is_empty() && !path.eq_ignore_ascii_case("SKILL.md")).then_some(path)
     }
 
-    /// The text of the supporting file `path`, or a sentence that says why there is none.
+    /// The text of the supporting file `path`, or an error message if the file is missing or is not text.
     pub fn text_of(&self, path: &str) -> Result<Arc<str>, String> {
         let Some(file) = self.files.get(path) else {
             let files = Vec::from_iter(self.files.keys().map(String::as_str)).join(", ");

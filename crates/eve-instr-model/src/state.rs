@@ -1,6 +1,6 @@
 //! Values that last as long as their session, shared by its tools and resolvers.
 //!
-//! No error here repeats a value, since errors end up in logs.
+//! Error messages here never include a value, since errors end up in logs.
 
 use std::{cell::RefCell, collections::BTreeMap, fmt, sync::Arc};
 
@@ -16,10 +16,10 @@ use crate::{
 /// A session's values, by name.
 pub type StateValues = Arc<BTreeMap<String, JsonText>>;
 
-/// Names one value of each session. The value outlives restarts, deployments, clears and summaries.
+/// A typed key for a per-session value. The value survives restarts, deployments, clears and summaries.
 ///
-/// A tool's updates are stored with its result, even if that is an error. A resolver's are stored
-/// with the call that it prepared, so a failed evaluation or a preview keeps none.
+/// A tool's updates are stored with its result, even if the result is an error. A resolver's updates are
+/// stored with the next model call, so a failed evaluation or a preview stores no updates.
 ///
 /// ```
 /// use eve_instr_model::{Agent, FnTool, Instruction, StateKey, ToolSpec};
@@ -42,12 +42,13 @@ pub struct StateKey<T> {
 }
 
 impl<T: Serialize + DeserializeOwned> StateKey<T> {
-    /// The value called `name`, in Rust and TypeScript alike. A session's first use saves `initial()`.
+    /// A key for the value called `name` in both Rust and TypeScript. A session's first use saves
+    /// `initial()`.
     pub const fn new(name: &'static str, initial: fn() -> T) -> Self {
         Self { name, initial }
     }
 
-    /// The value now.
+    /// The current value. If none is saved yet, saves and returns the initial value.
     pub fn get(&self, ctx: &Context) -> Result<T, StateError> {
         let _one_at_a_time = Evaluation::of(ctx).step.state.0.lock();
         if let Some(saved) = self.saved(ctx)? {
@@ -63,7 +64,7 @@ impl<T: Serialize + DeserializeOwned> StateKey<T> {
         ctx.set_state(self.name, json.map_err(|_| StateError::NotJson(self.name.into()))?)
     }
 
-    /// Changes the value, with no other update in between, and returns what `change` does.
+    /// Updates the value atomically, and returns the result of `change`.
     pub fn update<R>(
         &self,
         ctx: &Context,
@@ -101,7 +102,7 @@ pub enum StateError {
     /// The saved value does not decode as the key's type.
     #[error("state `{0}` was saved with another type; accept the old shape, or use a new name")]
     OtherType(String),
-    /// The value, or all of the session's together, would be over the limit.
+    /// The value, or the session's whole state, would exceed its size limit.
     #[error(
         "state `{name}` would take {bytes} bytes, over the limit of {limit}; keep ids, not whole records"
     )]
@@ -110,7 +111,7 @@ pub enum StateError {
         name: String,
         /// The size that was refused.
         bytes: usize,
-        /// The limit on it.
+        /// The limit, in bytes.
         limit: usize,
     },
 }
@@ -122,12 +123,12 @@ pub enum StateError {
 pub struct LiveState(Arc<ReentrantMutex<RefCell<StateValues>>>);
 
 impl LiveState {
-    /// Starts from what is stored.
+    /// Starts from the stored `values`.
     pub fn new(values: StateValues) -> Self {
         Self(Arc::new(ReentrantMutex::new(RefCell::new(values))))
     }
 
-    /// An id that this `LiveState` shares with its clones, and with no other that is alive.
+    /// An id that is shared with clones, and differs from that of every other existing `LiveState`.
     pub fn id(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
@@ -137,7 +138,7 @@ impl LiveState {
         self.0.lock().borrow().clone()
     }
 
-    /// Sets one value, within the limits.
+    /// Sets one value. Fails if the name is invalid or a size limit would be exceeded.
     pub fn set(&self, name: &str, value: JsonText) -> Result<(), StateError> {
         if !(1..=ID_BYTES).contains(&name.len()) {
             return Err(StateError::IllegalName);

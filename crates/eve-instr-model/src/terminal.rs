@@ -1,10 +1,10 @@
-//! Errors, counts, and text from users, tools and models, on their way to a terminal.
+//! Formats errors, counts and untrusted text for a terminal.
 
 use std::{error::Error, fmt::Write, iter};
 
-/// `text` with an escape for each character that a terminal would obey, and not show.
+/// Escapes the control and bidirectional characters in `text`, which a terminal would interpret.
 ///
-/// The escapes are JSON's own, so JSON keeps its value.
+/// The escapes use JSON's `\uXXXX` syntax, so JSON text still parses to the same value.
 pub fn escape_for_terminal(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
@@ -32,7 +32,7 @@ pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
-/// The words of `text` on one line, with `…` in place of all that follows `limit` characters.
+/// The words of `text` on one line, truncated to `limit` characters plus `…` if longer.
 pub fn first_words(text: &str, limit: usize) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     let spaced = words.filter(|word| !word.is_empty()).flat_map(|word| [" ", word]);

@@ -1,12 +1,12 @@
-//! Estimating tokens with no vocabulary.
+//! Estimates token counts without a tokenizer's vocabulary.
 //!
-//! Tokenizers first split text into words, numbers, signs and spaces, and a common word is then one
-//! token. So the estimate charges for each such piece, and more for pieces that no vocabulary has:
-//! long words, and letters that are mixed with digits or change case, as in ids and base64.
+//! Tokenizers first split text into words, numbers, punctuation and spaces, and a common word is then one
+//! token. So the estimate charges for each such piece, and more for pieces that no vocabulary has: long
+//! words, and letters that are mixed with digits or change case, as in ids and base64.
 
-/// Costs are in sixteenths of a token.
+/// The cost of one token. Costs are counted in sixteenths of a token.
 const TOKEN: u64 = 16;
-/// What a provider adds around each field of a message or a tool: its role, ids and delimiters.
+/// The tokens that a provider adds around each field of a message or a tool: role, ids and delimiters.
 const FRAMING_TOKENS: u64 = 8;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +17,7 @@ enum CharClass {
     Space,
     Break,
     Sign,
-    /// Outside ASCII, with what one character costs.
+    /// A non-ASCII character, with its cost in sixteenths of a token.
     Wide(u8),
 }
 
@@ -44,7 +44,7 @@ pub fn estimate_tokens(text: &str) -> u64 {
             }
             (_, Upper) if continues => TOKEN * 3 / 8,
             (Lower | Digit, Upper) | (Digit, Lower) => TOKEN * 5 / 4,
-            // A lone sign often shares a token with the word after it.
+            // A single punctuation mark often shares a token with the word after it.
             (Sign, Lower | Upper) if earlier_run == 1 => TOKEN * 5 / 8,
             (Wide(_), Lower) => TOKEN / 4,
             (_, Lower | Upper) => TOKEN,
@@ -55,7 +55,7 @@ pub fn estimate_tokens(text: &str) -> u64 {
                     0
                 }
             }
-            // A space joins the word or sign after it, but not a number.
+            // A space shares a token with a following word or punctuation mark, but not with a number.
             (Space, Digit) => 2 * TOKEN,
             (_, Digit) => TOKEN,
             (Sign, Sign) => {

@@ -17,13 +17,13 @@ pub struct ToolSpec {
     pub description: String,
     /// A JSON Schema for its input.
     pub input_schema: JsonText,
-    /// Stands for the tool's code, and is not sent. If it changes, a waiting call is not approved.
+    /// Identifies the tool's code, and is not sent. If the version changes, a parked call is not approved.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub version: String,
-    /// Whether it is left out of prompts, for the model to find with `eve__search`.
+    /// Whether the tool is left out of prompts, for the model to find with `eve__search`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deferred: bool,
-    /// For a dynamic tool, what offered it. A runtime sets it, and it is not sent.
+    /// For a dynamic tool, the source that offered it. Set by the runtime, and not sent to the model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
 }
@@ -45,7 +45,7 @@ impl ToolSpec {
         }
     }
 
-    /// Whether `name` is kept for the runtime's own tools, such as `eve__skill`.
+    /// Whether `name` is reserved for the runtime's own tools, such as `eve__skill`.
     pub fn is_reserved(name: &str) -> bool {
         name.starts_with("eve__")
     }
@@ -69,8 +69,8 @@ impl ToolSpec {
         self.description.strip_suffix(ENDS_TURN_NOTE)
     }
 
-    /// Whether this describes the same tool as `offered`. A version covers the code that makes the
-    /// schema, so the schema is then left out: another release may write it differently.
+    /// Whether this describes the same tool as `offered`. If there is a version, schemas are not compared:
+    /// the version covers the code that generates the schema, and another release may format it differently.
     pub fn is_same_tool_as(&self, offered: &Self) -> bool {
         (&self.name, &self.description, &self.version)
             == (&offered.name, &offered.description, &offered.version)
@@ -91,7 +91,7 @@ pub enum Approval {
     NotNeeded,
     /// Someone must approve this call.
     Ask,
-    /// Someone must approve it, unless they have approved this tool in this session.
+    /// Someone must approve the call, unless this tool was already approved in this session.
     AskOnce,
     /// The call never runs, and the model is given this reason.
     Denied(String),
@@ -103,8 +103,8 @@ pub trait ApprovalPolicy: Send + Sync + 'static {
     /// Whether `call` may run, by the rules of [`Tool::approval`].
     async fn approval(&self, call: &ToolCall, ctx: Context) -> Result<Approval, BoxError>;
 
-    /// False if the policy was absent in the build, and is asked only in case it is set where it
-    /// runs. Only reports read this.
+    /// Whether the policy existed at build time. A policy that did not is still called, in case it is defined
+    /// in the environment where the agent runs. Only reports read this.
     fn is_set(&self) -> bool {
         true
     }
@@ -135,7 +135,7 @@ impl Decision {
     }
 }
 
-/// Whether a [`Decision`] counts.
+/// Whether a [`Decision`] is accepted from the caller who made it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Permission {
     /// The decision settles the approval request.
@@ -146,31 +146,31 @@ pub enum Permission {
 
 /// Something that a model can run.
 ///
-/// Its methods see only arguments that fit the schema, with defaults filled in.
+/// The tool's methods receive only arguments that match the schema, with defaults filled in.
 #[async_trait]
 pub trait Tool: Send + Sync + 'static {
     /// The tool's name, description and schema, as offered to the model.
     fn spec(&self) -> &ToolSpec;
 
-    /// Whether its own code checks arguments and fills in defaults, as a zod schema does. The
-    /// runtime then only checks that they are JSON.
+    /// Whether the tool validates its own arguments and fills in defaults, as a zod schema does. The runtime
+    /// then only checks that the arguments are JSON.
     fn checks_input(&self) -> bool {
         false
     }
 
-    /// Whether its schema is known to be valid, as when a build has checked it. The runtime checks
-    /// any other schema before it offers the tool.
+    /// Whether the tool's schema is known to be valid, as when a build has checked it. If not, the runtime
+    /// validates the schema before offering the tool.
     fn has_valid_schema(&self) -> bool {
         self.checks_input()
     }
 
-    /// Whether it is still the tool that was `offered`. A call to one that is not is refused.
+    /// Whether this is still the tool that was `offered` to the model. If not, the call is refused.
     fn is_same_as(&self, offered: &ToolSpec) -> bool {
         self.spec().is_same_tool_as(offered)
     }
 
-    /// Whether a tool that was made for a session or a turn can no longer run, as when its script engine has
-    /// been stopped. Its resolver is then asked again before the next call.
+    /// Whether this session- or turn-scoped tool can no longer run, as when its script engine has been
+    /// stopped. The tool's resolver then runs again before the next call.
     fn is_lost(&self) -> bool {
         false
     }
@@ -181,15 +181,15 @@ pub trait Tool: Send + Sync + 'static {
         true
     }
 
-    /// Whether `call` may run. It is asked again once someone has approved, and then only a denial
-    /// or an error stops the call. Before that, an error counts as [`Approval::Ask`].
+    /// Whether `call` may run. An error counts as [`Approval::Ask`]. The runtime calls this method again
+    /// after someone approves, and then only a denial or an error stops the call.
     async fn approval(&self, _call: &ToolCall, _ctx: Context) -> Result<Approval, BoxError> {
         Ok(Approval::NotNeeded)
     }
 
-    /// `call` with the arguments that the tool would run on, which the agent's [`ApprovalPolicy`] is
-    /// given, or else why they are invalid. Only a tool that [checks its input](Self::checks_input)
-    /// needs this.
+    /// Returns `call` with its arguments as the tool would parse them, or why the arguments are invalid. The
+    /// agent's [`ApprovalPolicy`] receives the parsed call. Only a tool that [checks its
+    /// input](Self::checks_input) needs to implement this.
     async fn parsed(
         &self,
         call: &ToolCall,
@@ -198,7 +198,7 @@ pub trait Tool: Send + Sync + 'static {
         Ok(Ok(call.clone()))
     }
 
-    /// Whether `decision` comes from someone who may make it. After an error the request stays open.
+    /// Whether `decision` comes from an authorized caller. After an error, the approval request stays open.
     async fn response(
         &self,
         _call: &ToolCall,
@@ -208,6 +208,6 @@ pub trait Tool: Send + Sync + 'static {
         Ok(Permission::Allowed)
     }
 
-    /// Runs. Of an error the model is given the top message, and the program the whole chain.
+    /// Runs the tool. On error, the model gets the top-level message, and the program gets the whole chain.
     async fn call(&self, call: &ToolCall, ctx: Context) -> Result<ToolOutput, BoxError>;
 }

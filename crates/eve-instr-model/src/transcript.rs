@@ -1,4 +1,4 @@
-//! What a resolver may learn of an earlier session: its conversation, and nothing private.
+//! The part of a session that a resolver may read: its conversation, and nothing private.
 
 use std::sync::Arc;
 
@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{MessageRole, SessionId};
 
-/// A public event of a session. Instructions, tool traffic and memos are not among them.
+/// A public event of a session. Instructions, tool calls, tool results and memos are not public.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SessionEvent {
     /// The session started.
     Started {
-        /// The session that it replaced.
+        /// The session that this session replaced.
         predecessor: Option<SessionId>,
     },
     /// An input or a finished reply.

@@ -7,9 +7,8 @@ use serde_json::Value;
 
 use crate::{JsonText, ToolCall, ToolOutput, TurnId, Usage, journal::Ending};
 
-/// The latest turns with their tool calls, and what the session has used. A clear or a summary does
-/// not empty it, but it reaches only one turn back: keep what must last in a
-/// [`StateKey`](crate::StateKey).
+/// The last two turns with their tool calls, and the session's token usage. A clear or a summary does not
+/// empty the view. To keep data for longer, use a [`StateKey`](crate::StateKey).
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct View {
     /// The turn before the latest.
@@ -29,7 +28,7 @@ impl View {
         [&self.previous_turn, &self.latest_turn].into_iter().filter_map(Option::as_deref)
     }
 
-    /// The tool calls of those turns, oldest first.
+    /// The tool calls of both turns, oldest first.
     pub fn calls(&self) -> impl DoubleEndedIterator<Item = &ViewedCall> {
         self.turns().flat_map(|turn| &turn.calls).map(|call| &**call)
     }
@@ -53,7 +52,7 @@ pub struct ViewedTurn {
 pub struct ViewedCall {
     /// The call. For a deferred tool it has that tool's name and input, not `eve__tool`'s.
     pub call: ToolCall,
-    /// Its result, never shortened, once it has one.
+    /// The call's result, never shortened, or `None` until the call finishes.
     pub result: Option<ToolOutput>,
 }
 

@@ -21,13 +21,13 @@ use crate::{Digest, JsonText, host::Secrets};
 #[non_exhaustive]
 #[must_use]
 pub struct CallOptions {
-    /// How freely tokens are sampled.
+    /// The sampling temperature.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub temperature: Option<f64>,
-    /// The share of probability from which tokens are sampled.
+    /// The probability mass for nucleus (top-p) sampling.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub top_p: Option<f64>,
-    /// The most tokens that a reply may have. A runtime lowers it to what the window leaves.
+    /// The most tokens that a reply may have. The runtime lowers the limit to fit the context window.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_output_tokens: Option<u64>,
     /// Whether the model may, must or must not call tools.
@@ -49,8 +49,8 @@ pub struct CallOptions {
     /// runtime sets this key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_key: Option<Digest>,
-    /// Whether neighbouring user messages are sent as one. A runtime sets it once a server has
-    /// refused them apart.
+    /// Whether consecutive user messages are merged into one message. The runtime sets this after a server
+    /// rejects consecutive user messages.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub merge_user_messages: bool,
 }
@@ -76,13 +76,13 @@ impl CallOptions {
         Self { tool_choice: Some(choice), ..self }
     }
 
-    /// Asks for a final reply that fits a JSON Schema. One that does not fails the turn.
+    /// Asks for a final reply that matches a JSON Schema. A reply that does not match fails the turn.
     pub fn reply_schema(self, schema: impl Into<JsonText>) -> Self {
         Self { reply_schema: Some(schema.into()), ..self }
     }
 
-    /// Adds a field to the request body. It is stored with the session, so a credential in it is
-    /// [refused](Self::refuse_secrets). Send one as a [header](Self::header).
+    /// Adds a field to the request body. Fields are stored with the session, so credentials are
+    /// [refused](Self::refuse_secrets). Send a credential as a [header](Self::header) instead.
     pub fn body_field(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.extra_body.insert(name.into(), value.into().into());
         self
@@ -94,7 +94,7 @@ impl CallOptions {
         self
     }
 
-    /// These options, with `weaker` filling in what they leave out.
+    /// Merges two sets of options. Values that are unset in `self` are taken from `weaker`.
     pub fn over(self, weaker: &Self) -> Self {
         Self {
             temperature: self.temperature.or(weaker.temperature),
@@ -118,7 +118,7 @@ impl CallOptions {
 
 /// Whether a model may, must or must not call tools.
 ///
-/// A choice that forces a call holds for a turn's first reply only, or the turn could never end.
+/// Forcing a call applies only to a turn's first reply. Otherwise the turn could never end.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolChoice {
@@ -144,7 +144,7 @@ impl ToolChoice {
 pub struct Headers(Secrets);
 
 impl Headers {
-    /// These headers, and the headers of `weaker` whose names are not among them.
+    /// Merges two sets of headers. `self` wins where both have the same name.
     #[must_use]
     pub fn over(self, weaker: &Self) -> Self {
         let mut all = weaker.clone();

@@ -1,20 +1,20 @@
-//! Finds credentials in options, which manifests, journals and exports all keep.
+//! Detects credentials in call options, because manifests, journals and exports all store the options.
 
 use serde_json::Value;
 
 use crate::{BoxError, CallOptions, JsonText};
 
-/// How the name of a credential ends, in lower case and without `_` or `-`.
+/// The suffixes that mark a field name as a credential, in lower case and without `_` or `-`.
 const SECRET_ENDINGS: &str = "token secret password passphrase authorization bearer cookie \
     credential apikey accesskey secretkey privatekey subscriptionkey authkey";
-/// The names that end in `token` and mean a piece of text or a position.
+/// Suffixes that end in `token` but mean a tokenizer's token or a paging cursor, not a credential.
 const TEXT_TOKENS: &str = "bostoken eostoken padtoken unktoken starttoken stoptoken endtoken \
     continuationtoken";
-/// How the name of a group ends in which any text is a credential.
+/// The suffixes of field names under which every nested string counts as a credential.
 const SECRET_GROUPS: &str = "headers credentials secrets apikeys byok";
 
 impl CallOptions {
-    /// Refuses a credential among the options that are stored. A runtime checks this before a call.
+    /// Checks that the stored options contain no credential. The runtime runs this check before a call.
     ///
     /// # Errors
     /// As [`JsonText::refuse_secrets`], for `model_options` and each body field.
@@ -26,11 +26,11 @@ impl CallOptions {
 }
 
 impl JsonText {
-    /// Refuses a credential at any depth in this value of the option `name`.
+    /// Checks that this value, of the option `name`, contains no credential at any depth.
     ///
     /// # Errors
-    /// If the value has a key, a token, a password or HTTP headers, going by their names, or a URL
-    /// with a password or a key. The error gives the path, and never the credential.
+    /// If a field's name suggests a key, a token, a password or HTTP headers, or a URL contains a password or
+    /// a key. The error gives the field's path, and never the credential.
     pub fn refuse_secrets(&self, name: &str) -> Result<(), BoxError> {
         let value: Value = serde_json::from_str(self.as_str())
             .map_err(|error| format!("`{name}` cannot be checked for credentials: {error}"))?;

@@ -9,7 +9,7 @@ use crate::Timestamp;
 pub const FORMAT: u32 = 3;
 
 const OPENING: &[u8] = br#"{"format":3,"check":""#;
-/// How each format that has a checksum begins. Format 3 only adds entries and fields to format 2.
+/// The prefix of each format that has a checksum. Format 3 only adds entries and fields to format 2.
 const OPENINGS: [&[u8]; 2] = [OPENING, br#"{"format":2,"check":""#];
 
 /// Why stored entries cannot be read.
@@ -29,13 +29,13 @@ pub enum DecodeError {
 pub struct DecodedCommit {
     /// The entries.
     pub entries: Vec<Entry>,
-    /// Whether a checksum vouches for the entries. Format 1 has none.
+    /// Whether the entries were verified by a checksum. Format 1 has no checksum.
     pub is_checked: bool,
-    /// When the entries came about. Format 1 does not say.
+    /// The time of the entries. Format 1 does not store it.
     pub at: Option<Timestamp>,
 }
 
-/// Writes the entries of the commit `id`, with when they came about if that is known.
+/// Serializes the entries of the commit `id`, with their time if it is known.
 pub fn encode(entries: &[Entry], at: Option<Timestamp>, id: Revision) -> Vec<u8> {
     let time = at.map(|at| format!(r#""at":{},"#, at.0)).unwrap_or_default();
     let mut content = format!(r#"",{time}"entries":"#).into_bytes();
@@ -44,7 +44,7 @@ pub fn encode(entries: &[Entry], at: Option<Timestamp>, id: Revision) -> Vec<u8>
     id.seal(OPENING, &content)
 }
 
-/// Reads the entries of the commit `id`.
+/// Verifies and deserializes the entries of the commit `id`.
 pub fn decode(bytes: &[u8], id: Revision) -> Result<DecodedCommit, DecodeError> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
@@ -70,7 +70,7 @@ pub fn decode(bytes: &[u8], id: Revision) -> Result<DecodedCommit, DecodeError> 
     if let Ok(FirstFormat { format: 1, entries }) = serde_json::from_slice(bytes) {
         return Ok(DecodedCommit { entries, is_checked: false, at: None });
     }
-    // If all but the opening fits the checksum, it is the number that is damaged.
+    // If the checksum matches with a known prefix put back, the format number is corrupt, not newer.
     let is_ours = OPENINGS.iter().any(|opening| {
         bytes.get(opening.len()..).and_then(|rest| id.content_after(opening, rest)).is_some()
     });

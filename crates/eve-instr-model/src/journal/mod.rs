@@ -1,6 +1,6 @@
-//! What a session's journal records, and how it is written down.
+//! The entries of a session's journal, and their serialization.
 //!
-//! These types are the stored format. Whatever a release has written, every later one must read.
+//! These types are the stored format. Every release must read what any earlier release wrote.
 
 mod commit;
 mod recorded;
@@ -24,60 +24,60 @@ use crate::{
     memory::{MemoryScope, Record},
 };
 
-/// One fact about a session. Its state is the fold of these, in order.
+/// One fact about a session. The session's state is the fold of its entries, in order.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
-    /// The session met another deployment, which drops its memos.
+    /// The session moved to a new deployment, and its memos are dropped.
     Deployed(Digest),
-    /// The session met a deployment with other rules, which hold from here on.
+    /// The session moved to a deployment with different rules, which apply from here on.
     Rules(EveRules),
-    /// The version of each resolver of the deployment that the session just met, where that is known.
+    /// The code digests of the new deployment's resolvers, for the resolvers that have a digest.
     Versions(BTreeMap<Source, Digest>),
-    /// The session started. Its seeds follow.
+    /// The session started. Its seeds (static user-role instructions) follow as separate entries.
     SessionStarted {
         /// The first caller.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         initiator: Option<Arc<Caller>>,
-        /// The session that it replaced.
+        /// The session that this session replaced.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         predecessor: Option<SessionId>,
-        /// The digest of the key of that session's first commit, which tells it from a later
-        /// session with its id. Format 1 has none.
+        /// The digest of the predecessor's first commit key. It distinguishes the predecessor from a later
+        /// session that reuses the id. Absent in format 1.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         predecessor_mark: Option<Digest>,
-        /// The history that it starts from.
+        /// The messages that the session starts with.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         imported: Vec<Message>,
     },
     /// A turn began. Its input joins history, and is pending until the first reply.
     TurnStarted(Arc<TurnStart>),
-    /// The latest turn, which had failed after a reply, goes on.
+    /// The latest turn, which had failed after a reply, resumes.
     TurnReopened,
-    /// A process that does not hold the session asked for the open turn to be cancelled.
+    /// A process that does not hold the session's lock asked to cancel the open turn.
     CancelRequested,
-    /// The session is a fork from before another's first turn. It will start with these.
+    /// The session was forked before the original's first turn, and will start with these fields.
     Inherited {
-        /// The session that the original replaced, with the mark of [`Entry::SessionStarted`].
+        /// The original's predecessor, with the `predecessor_mark` of [`Entry::SessionStarted`].
         predecessor: Option<(SessionId, Option<Digest>)>,
         /// The history that the original started from.
         imported: Vec<Message>,
     },
-    /// The turn ended. Whatever was still pending is withdrawn.
+    /// The turn ended. Messages that were still pending are removed from history.
     TurnEnded(Ending),
     /// An instruction or an announcement joins history, ahead of an input that is pending.
     Context(Message),
-    /// A function gave no user text, so its next is appended whatever it says.
+    /// A per-call resolver returned no user text, so its next text is appended even if it repeats the last.
     Untracked(Source),
     /// A definition's memos changed.
     Memos {
         /// The definition that owns the memos.
         source: Source,
-        /// Which of its resolvers.
+        /// The scope of the resolver that uses the memos.
         scope: Scope,
         /// The new memo results, by key.
         saved: BTreeMap<Digest, JsonText>,
-        /// Keys that are forgotten.
+        /// The keys of the memos that were removed.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         dropped: Vec<Digest>,
     },
@@ -87,15 +87,15 @@ pub enum Entry {
     Tools(Arc<[ToolSpec]>),
     /// The model, or its parameters, changed.
     Model(Arc<ModelProfile>),
-    /// The options of ordinary calls changed.
+    /// The options of ordinary (non-summary) calls changed.
     Options(Box<CallOptions>),
     /// A model is about to be called.
     Call {
         /// The time of the call.
         at: Timestamp,
-        /// The digest of the prompt, against which a rebuilt one is checked.
+        /// The digest of the prompt, used to verify a rebuilt prompt.
         prompt: Digest,
-        /// The limit on the reply, if the window left less than was asked for.
+        /// The reply's token limit, if it was lowered to fit the context window.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reply_limit: Option<u64>,
         /// The context window that applied to an ordinary call. Format 1 has none.
@@ -112,25 +112,25 @@ pub enum Entry {
         /// The tokens that the provider counted.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         usage: Option<Usage>,
-        /// Whether it stopped at a limit on its length.
+        /// Whether the reply stopped at a limit on its length.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         truncated: bool,
     },
     /// The latest call, a summary call, was answered.
     Summarized(Option<Usage>),
-    /// The latest call gave nothing of use, for this reason.
+    /// The latest call produced no usable reply, for this reason.
     CallFailed(String),
     /// The tokens that the provider counted for the latest call, which failed.
     Wasted(Usage),
     /// The provider refused a prompt of about this many tokens as too long.
     Overflowed(u64),
-    /// The server showed that its window is smaller than the session took it to be.
+    /// The server's context window turned out to be smaller than the session assumed.
     WindowLowered(LoweredWindow),
-    /// A window was stated since, and counts instead.
+    /// The configured context window changed, so the window from [`Entry::WindowLowered`] no longer applies.
     WindowReset,
-    /// System text and tools came to leave next to no room, which was reported, or ceased to.
+    /// System text and tools now nearly fill the window, with a warning given (`true`), or no longer do.
     Crowded(bool),
-    /// One of the latest reply's tool calls moved on.
+    /// One of the latest reply's tool calls advanced a step.
     Tool {
         /// The call's id.
         call: String,
@@ -145,47 +145,47 @@ pub enum Entry {
         replaced: usize,
         /// The summary.
         summary: Message,
-        /// The indexes of those among them that stay, and follow the summary.
+        /// The indexes of the summarised messages that are kept, and placed after the summary.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         kept: Vec<usize>,
-        /// In format 1, whether pinned context came back at once.
+        /// Format 1 only: whether the effect of [`Entry::Restored`] followed immediately.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         restore: bool,
     },
     /// The history was emptied.
     Cleared {
-        /// In format 1, whether pinned context came back at once.
+        /// Format 1 only: whether the effect of [`Entry::Restored`] followed immediately.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         restore: bool,
     },
-    /// The pinned context that a clear or a summary had removed came back, ahead of history.
+    /// The pinned user instructions that a clear or a summary removed were put back at the start of history.
     Restored,
     /// These values of the session's state changed.
     StateChanged(BTreeMap<String, JsonText>),
-    /// The same, with the JSON of each value given as pieces, some of which its last JSON had.
+    /// Like [`Entry::StateChanged`], but each value is given as edits of its previous JSON text.
     StateEdited(BTreeMap<String, Vec<TextEdit>>),
-    /// A definition gave these tools for the session. They hold until the next deployment.
+    /// A definition returned these tools for the session. They last until the next deployment.
     SessionTools {
         /// The definition that gave the tools.
         source: Source,
         /// The tools.
         specs: Arc<[ToolSpec]>,
-        /// The state that it began with, from which another process makes the same tools.
+        /// The session state that the resolver started with, so another process can recreate the tools.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         values: Arc<BTreeMap<String, JsonText>>,
     },
     /// The tools that the model must search for changed.
     DeferredTools(Arc<[ToolSpec]>),
-    /// A resolver of the dynamic model gave another answer.
+    /// A resolver of the dynamic model changed its selection.
     ModelSelected {
         /// The definition of the dynamic model.
         source: Source,
-        /// Which of its resolvers.
+        /// The scope of the resolver that ran.
         scope: Scope,
-        /// The model, if it gave one.
+        /// The selected model, if the resolver returned one.
         selection: Option<ModelSelection>,
     },
-    /// A memory slot has another scope, or none. Its records leave history.
+    /// A memory slot's scope changed or was unset. The slot's records are removed from history.
     MemoryScoped {
         /// The memory slot's name.
         slot: String,
@@ -196,22 +196,22 @@ pub enum Entry {
     Recalled {
         /// The memory slot's name.
         slot: String,
-        /// Those that join history, each in place of any with its id. An empty one only removes.
+        /// The records to add. Each replaces any record with the same id, and an empty record only removes.
         changed: Vec<Record>,
-        /// The ids of those that were in history already.
+        /// The ids of the recalled records that were already in history.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         unchanged: Vec<String>,
         /// Whether the earlier versions of the changed records stay in history.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         keeps_versions: bool,
     },
-    /// The records at these indexes left history, to make room.
+    /// The memory records at these indexes were removed from history, to make room in the window.
     Forgotten(Vec<usize>),
-    /// The session has used what the agent allows, and the turn waits for a person.
+    /// The session reached the agent's usage limit, and the turn waits for approval.
     LimitReached,
-    /// This person let the session go on.
+    /// This caller approved going past the usage limit.
     LimitLifted(Caller),
-    /// The agent's memory has had its chance to capture the turn that completed last.
+    /// Memory capture has been attempted for the last completed turn, and will not run again.
     Captured,
     /// A fact about a session that ran on eve.
     Recorded(RecordedFact),
@@ -222,7 +222,7 @@ pub enum Entry {
 pub struct TurnStart {
     /// The turn's id.
     pub id: TurnId,
-    /// The id that its sender gave it.
+    /// The idempotency id that the sender gave the delivery.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delivery: Option<DeliveryId>,
     /// The caller who sent the input.
@@ -233,16 +233,16 @@ pub struct TurnStart {
     pub channel: Channel,
     /// The text of the input.
     pub input: Arc<str>,
-    /// The images and PDFs that came with it.
+    /// The images and PDFs that came with the input.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
-    /// The options that it set for its calls.
+    /// The options for this turn's model calls.
     #[serde(default, skip_serializing_if = "CallOptions::is_empty")]
     pub options: CallOptions,
-    /// The id of the model that it brought in place of the runtime's.
+    /// The id of the model that the sender supplied in place of the runtime's model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub own_model: Option<String>,
-    /// Whether it came with secrets or headers, which are not stored. Formats 1 and 2 do not say.
+    /// Whether the turn came with secrets or headers, which are not stored. Absent in formats 1 and 2.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_credentials: bool,
 }
@@ -264,12 +264,12 @@ impl TurnStart {
     }
 }
 
-/// A window that was learned from a server.
+/// A context window size that was learned from a server's response.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LoweredWindow {
     /// The size of the context window.
     pub tokens: u64,
-    /// The window that an option or the agent stated at the time.
+    /// The window that was configured at the time, by an option or by the agent.
     pub stated: Option<u64>,
 }
 
@@ -280,9 +280,9 @@ pub struct Shortening {
     pub message: usize,
     /// The bytes of the whole result that are left out.
     pub omitted: Range<usize>,
-    /// What stands in their place.
+    /// The text that replaces the omitted bytes.
     pub notice: String,
-    /// Whether its images and PDFs are left out too.
+    /// Whether the result's images and PDFs are left out too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub drops_attachments: bool,
 }
@@ -295,9 +295,9 @@ pub enum Ending {
     Completed,
     /// A resolver or the model failed, or the turn ran out of steps.
     Failed,
-    /// It was cancelled.
+    /// The turn was cancelled.
     Cancelled,
-    /// A later delivery or a clear found it open.
+    /// The turn was still open when a later delivery or a clear ended it.
     Closed,
 }
 
@@ -305,7 +305,7 @@ pub enum Ending {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SystemEdit {
-    /// The part that had this index.
+    /// The part at this index in the previous system text.
     Keep(usize),
     /// A new part.
     Add(SystemPart),
@@ -330,12 +330,12 @@ pub struct SummaryCall {
     pub messages: usize,
     /// The bytes of their transcript that this call covers.
     pub bytes: Range<usize>,
-    /// The summary of the bytes before those.
+    /// The summary of the transcript before `bytes`.
     pub earlier: Option<String>,
-    /// The options that it was made with.
+    /// The call's options.
     #[serde(default, skip_serializing_if = "CallOptions::is_empty")]
     pub options: CallOptions,
-    /// The whole prompt, if eve made the call. It cannot then be rebuilt from history.
+    /// The whole prompt, if eve made the call, since eve's prompt cannot be rebuilt from history.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recorded: Option<Prompt>,
 }
@@ -344,12 +344,12 @@ pub struct SummaryCall {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolProgress {
-    /// It waits for approval.
+    /// The call waits for approval.
     Asked {
         /// Whether an approval covers later calls of the tool.
         once: bool,
     },
-    /// Someone approved or denied it.
+    /// Someone approved or denied the call.
     Decided {
         /// True for an approval, false for a denial.
         approved: bool,
@@ -359,10 +359,10 @@ pub enum ToolProgress {
         #[serde(default, skip_serializing_if = "String::is_empty")]
         note: String,
     },
-    /// It is about to run.
+    /// The tool is about to run.
     Started,
-    /// It runs elsewhere, and waits for its result.
+    /// The embedding program runs the tool, and the call waits for the result.
     Delegated,
-    /// It has its result.
+    /// The call finished with this result.
     Finished(ToolOutput),
 }

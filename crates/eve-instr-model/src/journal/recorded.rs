@@ -14,7 +14,7 @@ pub enum RecordedFact {
     Session(RecordedAgent),
     /// The commit holds the call or the answer with this digest, which a later import then skips.
     Imported(Digest),
-    /// eve's next prompt had other messages than the journal leads to.
+    /// The messages in eve's next prompt differed from the history that the journal had so far.
     History {
         /// How many of the oldest messages stay as they are.
         shared: usize,
@@ -24,11 +24,11 @@ pub enum RecordedFact {
 }
 
 impl RecordedFact {
-    /// Precedes a file's name, in the source of the line that eve puts over the file's text.
+    /// With a file's name appended, the source name of the heading that eve puts above that file's text.
     pub const HEADING_OF: &str = "eve's heading of ";
     /// The source of the paragraph in which eve lists the static skills.
     pub const SKILL_LIST: &str = "eve's list of skills";
-    /// Precedes the number of a source that comes again in one prompt.
+    /// Separates a source's name from its occurrence number, when the source repeats in one prompt.
     pub const REPEAT: &str = " #";
     /// The parameter of a model's profile that holds the AI SDK's name for the client.
     pub const PROVIDER: &str = "recorded_provider";
@@ -37,7 +37,7 @@ impl RecordedFact {
 /// The agent that a recorded session ran on.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecordedAgent {
-    /// The version of eve, if the recorder was told.
+    /// The version of eve, if it was passed to the recorder.
     pub eve: Option<String>,
     /// eve's name for the agent, if another session delegated to this one.
     pub subagent: Option<String>,
@@ -47,7 +47,7 @@ pub struct RecordedAgent {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HistoryEdit {
-    /// The messages that had these indexes.
+    /// The messages at these indexes in the previous history.
     Keep(Range<usize>),
     /// A new message.
     Add(Message),

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::{Ending, RecordedAgent};
 use crate::{Message, ModelProfile, Prompt, SessionId, Timestamp, TurnId, Usage};
 
-/// What a recording holds of one session.
+/// One session in a recording.
 #[derive(Debug, Clone, PartialEq)]
 pub struct RecordedSession {
     /// eve's id for the session.
     pub id: SessionId,
-    /// The agent that it ran on.
+    /// The agent that the session ran on.
     pub agent: RecordedAgent,
     /// What happened, in order.
     pub events: Vec<RecordedEvent>,
@@ -36,7 +36,7 @@ pub struct RecordedCall {
     pub turn: Option<TurnId>,
     /// The profile of the model that was called.
     pub model: Arc<ModelProfile>,
-    /// What the model was given. The import numbers the turns of the inputs.
+    /// The prompt that was sent. The import fills in the turn number of each input message.
     pub prompt: Prompt,
     /// The answer and its time, unless the recording has none.
     pub answer: Option<(RecordedAnswer, Timestamp)>,
@@ -62,10 +62,10 @@ pub enum RecordedAnswer {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RecordedImport {
-    /// The sessions that were added or grew.
+    /// The sessions that were created or extended.
     pub sessions: Vec<SessionId>,
     /// How many calls were added.
     pub calls: u64,
-    /// How many calls were left out, since their stored session has later ones already.
+    /// How many calls were skipped because their stored session already has later calls.
     pub late_calls: u64,
 }

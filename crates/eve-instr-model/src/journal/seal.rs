@@ -4,7 +4,7 @@ use crate::{Digest, Hasher};
 
 const DIGEST_DIGITS: usize = 32;
 
-/// Random for each commit, and the same on every retry of it.
+/// A commit's idempotency key: random for each commit, and the same on every retry of that commit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CommitKey(pub [u8; 16]);
 
@@ -22,10 +22,10 @@ impl CommitKey {
 
 /// How far a session has advanced: the number and the key of its last commit.
 ///
-/// Because of the key, an old writer cannot append to a session that was deleted and made again.
+/// The key stops a stale writer from appending to a session that was deleted and recreated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Revision {
-    /// Commits are numbered from 1, with no gaps.
+    /// The commit's number. Commits are numbered from 1, with no gaps.
     pub number: u64,
     /// That commit's key.
     pub key: CommitKey,
@@ -35,8 +35,7 @@ impl Revision {
     /// The revision of a session that does not exist.
     pub const NONE: Self = Self { number: 0, key: CommitKey([0; 16]) };
 
-    /// Joins `tag`, a checksum and `content`. The checksum covers the tag, the content and this
-    /// revision.
+    /// Concatenates `tag`, a checksum and `content`. The checksum covers both arguments and this revision.
     pub fn seal(self, tag: &[u8], content: &[u8]) -> Vec<u8> {
         [tag, self.checksum(tag, content).to_string().as_bytes(), content].concat()
     }

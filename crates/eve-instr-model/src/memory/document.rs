@@ -10,7 +10,7 @@ use crate::{BoxError, Context};
 pub struct Document {
     /// The document's text.
     pub content: String,
-    /// Differs after each write.
+    /// An opaque version, which changes with each write.
     pub version: String,
 }
 
@@ -20,8 +20,8 @@ pub trait DocumentBackend: Send + Sync + 'static {
     /// The document, if there is one.
     async fn read(&self, memory: &Memory, ctx: &Context) -> Result<Option<Document>, BoxError>;
 
-    /// Replaces the document if its version is still `expected`, and says whether it was. `None`
-    /// expects that there is no document.
+    /// Compare-and-swap: replaces the document if its version is still `expected`, and returns whether the
+    /// write happened. An `expected` of `None` means that the document must not exist yet.
     async fn write(
         &self,
         memory: &Memory,

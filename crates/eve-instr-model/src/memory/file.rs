@@ -1,4 +1,4 @@
-//! A memory that is one short document, which the model keeps itself.
+//! A memory that is one short document, which the model maintains through tools.
 
 use std::{
     collections::BTreeMap,
@@ -16,13 +16,13 @@ use crate::{
     limits::{MEMORY_DOCUMENT_BYTES, MEMORY_NOTE_BYTES},
 };
 
-/// The first line of a document, up to the latest index. eve uses the same, so documents can be shared.
+/// The prefix of a document's first line, before the last used index. As in eve, so documents can be shared.
 const HEADER: &str = "<!-- eve-memory-file-v1 lastAllocatedIndex=";
-/// A write fails only when another succeeds, so up to this many concurrent writers all get through.
+/// The most write attempts. Each conflict means another write succeeded, so this many writers all finish.
 const MOST_WRITES: usize = 64;
 const REMOVE_TOOL: &str = "remove_memory";
 
-/// The tools that remove and save a note. They are offered on every call, so they are described once.
+/// The specs of the tools that remove and save a note. Cached, since they are offered on every call.
 static SPECS: LazyLock<[ToolSpec; 2]> = LazyLock::new(|| {
     let spec = |name: &str, description: &str, field: &str, schema: serde_json::Value| {
         let schema = json!({
@@ -41,9 +41,9 @@ static SPECS: LazyLock<[ToolSpec; 2]> = LazyLock::new(|| {
     [remove, save]
 });
 
-/// A list of numbered notes, with the tools `save_memory` and `remove_memory`. It is recalled whole.
+/// A list of numbered notes, with the tools `save_memory` and `remove_memory`. All notes are recalled.
 ///
-/// By default it is kept in the session store, and takes at most 4,000 characters of a prompt.
+/// By default the list is kept in the session store, and takes at most 4,000 characters of a prompt.
 #[derive(Clone)]
 #[must_use]
 pub struct FileMemory {
@@ -80,7 +80,7 @@ impl FileMemory {
         self.backend.as_deref().unwrap_or(&*memory.documents)
     }
 
-    /// Writes the notes as `change` leaves them, and starts over if someone else wrote first.
+    /// Reads the notes, applies `change` and writes them back. Retries if another writer got there first.
     async fn edit(
         &self,
         memory: &Memory,
@@ -130,7 +130,7 @@ impl FileMemory {
 #[async_trait]
 impl MemoryProvider for FileMemory {
     async fn recall(&self, memory: &Memory, ctx: Context) -> Result<Vec<Record>, BoxError> {
-        // An empty record takes away the copy of a document that has been deleted since.
+        // If the document was deleted, the empty record removes its earlier copy from history.
         let text = match self.backend_for(memory).read(memory, &ctx).await? {
             Some(document) => MemoryNotes::parse(&document.content)?.record(&memory.slot),
             None => String::new(),
@@ -174,7 +174,7 @@ impl MemoryProvider for FileMemory {
 #[derive(Clone, Default, PartialEq)]
 struct MemoryNotes {
     by_index: BTreeMap<u64, String>,
-    /// No index is used twice, so a call that names an old one removes nothing else.
+    /// The next note's index. Indexes are never reused, so a stale index cannot remove a different note.
     next_index: u64,
 }
 

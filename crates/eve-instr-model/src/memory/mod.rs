@@ -1,7 +1,7 @@
 //! What an agent remembers across sessions.
 //!
-//! A [`MemorySlot`] says who shares a memory, and its [`MemoryProvider`] keeps it. Before each turn
-//! the provider recalls [`Record`]s, which stand just ahead of the turn's input.
+//! A [`MemorySlot`] says who shares a memory, and its [`MemoryProvider`] stores the memory. Before each turn
+//! the provider recalls [`Record`]s, which are placed just before the turn's input.
 //!
 //! ```
 //! use eve_instr_model::{Agent, memory::{FileMemory, MemorySlot}};
@@ -26,7 +26,7 @@ pub use self::{
 };
 use crate::{Context, Resolver, ResolverFn, Source};
 
-/// Stands between the name of a slot and the name of one of its tools.
+/// Separates the slot's name from the tool's name, as in `profile__save_memory`.
 const TOOL_SEPARATOR: &str = "__";
 
 /// One memory of an agent.
@@ -36,21 +36,21 @@ const TOOL_SEPARATOR: &str = "__";
 pub struct MemorySlot {
     /// The slot's name. The slot's tools are offered as `NAME__TOOL`.
     pub name: String,
-    /// The name that errors give: the slot's file, or else its name.
+    /// The name used in error messages: the slot's file, or else the slot's name.
     pub source: Source,
     /// Text that precedes the description of each of the slot's tools.
     pub description: Option<String>,
-    /// Says, once a turn, whose memory it is. With `None` the slot is off for the turn.
+    /// Resolves, once a turn, whose memory to use. `None` disables the slot for the turn.
     pub scope: Arc<dyn Resolver<Option<MemoryScope>>>,
     /// Stores and recalls the memory.
     pub provider: Arc<dyn MemoryProvider>,
-    /// Whether a changed record is appended, and its earlier versions stay until a summary, which
-    /// keeps the cached prefix. By default the earlier version leaves history at once.
+    /// Whether a changed record's earlier versions stay in history until a summary, which preserves the
+    /// provider's prompt cache. By default the earlier version is removed at once.
     pub keeps_versions: bool,
 }
 
 impl MemorySlot {
-    /// A slot that is shared by the turns for which `scope` gives the same scope.
+    /// Creates a slot. Turns for which `scope` returns the same value share one memory.
     pub fn new(
         name: impl Into<String>,
         scope: impl ResolverFn<Option<MemoryScope>>,
@@ -67,7 +67,7 @@ impl MemorySlot {
         }
     }
 
-    /// A slot of which each caller has their own, and a turn with no caller none.
+    /// A slot with a separate memory for each caller. A turn with no caller has no memory.
     pub fn per_caller(name: impl Into<String>, provider: impl MemoryProvider) -> Self {
         Self::new(name, async |ctx: Context| Ok(ctx.caller().and_then(MemoryScope::of)), provider)
     }
@@ -77,12 +77,12 @@ impl MemorySlot {
         format!("{slot}{TOOL_SEPARATOR}{tool}")
     }
 
-    /// Whether `tool` has a name that a tool of some slot could have.
+    /// Whether the name `tool` has the form of a slot's tool name, `NAME__TOOL`.
     pub fn could_offer(tool: &str) -> bool {
         tool.contains(TOOL_SEPARATOR)
     }
 
-    /// Whether `tool` has the name of one of the tools of the slot called `slot`.
+    /// Whether the name `tool` starts with the tool prefix of the slot called `slot`.
     pub fn is_tool_of(slot: &str, tool: &str) -> bool {
         tool.strip_prefix(slot).is_some_and(|rest| rest.starts_with(TOOL_SEPARATOR))
     }

@@ -8,24 +8,24 @@ use serde::{Deserialize, Serialize};
 use super::{DocumentBackend, MemoryScope, ScopeValue};
 use crate::{BoxError, Context, Hasher, TenantId, Tools};
 
-/// Keeps the memories of a slot. It must partition all that it reads and writes by [`Memory::key`].
+/// Stores the memories of a slot. A provider must partition all reads and writes by [`Memory::key`].
 #[async_trait]
 pub trait MemoryProvider: Send + Sync + 'static {
-    /// What the model should know for this turn. It runs once a turn, and an error fails the turn.
+    /// Returns the records to show the model in this turn. Runs once a turn, and an error fails the turn.
     async fn recall(&self, memory: &Memory, ctx: Context) -> Result<Vec<Record>, BoxError>;
 
-    /// The tools with which the model keeps the memory. It runs before each ordinary call.
+    /// Returns the tools with which the model edits the memory. Runs before each non-summary model call.
     async fn tools(&self, _memory: &Memory, _ctx: Context) -> Result<Tools, BoxError> {
         Ok(Tools::new())
     }
 
-    /// Whether [`capture`](Self::capture) has work to do when a turn completes. With `false` it is
-    /// not called then, which saves a commit in each turn.
+    /// Whether to call [`capture`](Self::capture) when a turn completes. Returning `false` saves a commit in
+    /// each turn.
     fn captures_turns(&self) -> bool {
         true
     }
 
-    /// Takes what is worth keeping from [`Context::messages`].
+    /// Saves anything worth remembering from [`Context::messages`].
     async fn capture(
         &self,
         _when: Capture,
@@ -36,21 +36,21 @@ pub trait MemoryProvider: Send + Sync + 'static {
     }
 }
 
-/// When a provider may capture.
+/// The event that triggered [`MemoryProvider::capture`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Capture {
-    /// A turn has completed, and is stored. An error is only reported. An interrupted capture runs
-    /// again before the session does anything else.
+    /// A turn has completed, and is stored. An error is reported, but does not fail the turn. An interrupted
+    /// capture runs again before the session does anything else.
     TurnCompleted,
     /// History is about to be summarised. An error fails the compaction.
     CompactionRequested {
-        /// The prompt's size, unless a person asked for the summary.
+        /// The prompt's size in tokens, or `None` if the summary was requested manually.
         tokens: Option<u64>,
     },
 }
 
-/// One thing that is recalled. It is given to the model as a user message.
+/// One item that a memory recalls. It is sent to the model as a user message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Record {
@@ -67,13 +67,13 @@ impl Record {
         Self { id: None, content: content.into() }
     }
 
-    /// A record that stays in its place while its text is the same, and is replaced when it is not.
+    /// A record with an id. It keeps its place in history until its text changes, and is then replaced.
     pub fn keyed(id: impl Into<String>, content: impl Into<Arc<str>>) -> Self {
         Self { id: Some(id.into()), content: content.into() }
     }
 }
 
-/// The one memory that an operation of a provider is about.
+/// Identifies the memory that a provider's operation applies to.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Memory {
@@ -83,16 +83,17 @@ pub struct Memory {
     pub namespace: String,
     /// The scope's value.
     pub scope: ScopeValue,
-    /// Stands for the tenant, the namespace and the value. It is the same in every session.
+    /// A digest of the tenant, the namespace and the scope's value. It is the same in every session.
     pub key: String,
-    /// Stays the same if the operation is run again. Pass this id to outside services as an idempotency key.
+    /// An id that is stable across retries of the operation. Pass it to outside services as an idempotency
+    /// key.
     pub operation_id: String,
     /// Keeps one document for this memory in the session store.
     pub documents: Arc<dyn DocumentBackend>,
 }
 
 impl Memory {
-    /// What a runtime gives to the provider of `slot`.
+    /// Builds the `Memory` that a runtime passes to the provider of `slot`.
     pub fn new(
         tenant: Option<&TenantId>,
         slot: &str,

@@ -8,15 +8,15 @@ use crate::{
     limits::{SCOPE_PART_BYTES, SCOPE_PARTS},
 };
 
-/// Says whose a memory is. A string, or an array of them, converts into one.
+/// Identifies who shares a memory. A string, or an array of strings, converts into a scope.
 ///
-/// Make it only of what the program vouches for, such as the caller, and never of what a model or a
-/// user wrote. No scope reaches beyond its tenant.
+/// Build a scope only from trusted data, such as the caller, and never from text that a model or a user
+/// wrote. A scope is never shared across tenants.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MemoryScope {
-    /// Keeps apart memories that have the same value. The default is the slot's name, which the first
-    /// agent to use it in a store claims for itself.
+    /// Separates memories that have the same `value`. The default is the slot's name, which is then reserved
+    /// for the first agent that uses it in a store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// Who shares the memory.
@@ -29,7 +29,7 @@ pub struct MemoryScope {
 pub enum ScopeValue {
     /// One string.
     Text(String),
-    /// Several, such as a team and one of its members.
+    /// Several strings, such as a team and one of its members.
     Tuple(Vec<String>),
 }
 
@@ -44,8 +44,8 @@ impl ScopeValue {
 }
 
 impl MemoryScope {
-    /// The scope of one caller, as eve's `byPrincipal` gives it. Anonymous callers have none, and
-    /// nor has a blank id, which many would share.
+    /// The scope of one caller, the same as eve's `byPrincipal`. `None` for an `anonymous` or `runtime`
+    /// caller, and for a blank id, which many callers would share.
     pub fn of(caller: &Caller) -> Option<Self> {
         let Caller { principal_id, principal_type, authenticator, .. } = caller;
         match principal_type.as_str() {
@@ -57,7 +57,7 @@ impl MemoryScope {
         }
     }
 
-    /// The caller's id in one part of a scope, if the part is what [`of`](Self::of) and `byPrincipal` give.
+    /// Extracts the caller's id from a scope part that was made by [`of`](Self::of) or `byPrincipal`.
     pub fn principal_in(part: &str) -> Option<String> {
         type Principal = (String, Option<String>, Option<String>, String);
         serde_json::from_str::<Principal>(part).ok().map(|(.., principal_id)| principal_id)
@@ -69,7 +69,7 @@ impl MemoryScope {
         Self { namespace: Some(namespace.into()), ..self }
     }
 
-    /// Refuses a scope that is too large, or has a blank part, as a missing id would give.
+    /// Rejects a scope that is too large or has a blank part. A blank part suggests a missing id.
     pub fn validate(&self) -> Result<(), BoxError> {
         let parts = self.value.parts();
         if !(1..=SCOPE_PARTS).contains(&parts.len()) {
