@@ -23,7 +23,7 @@ pub struct Build {
 /// The parts of an agent that are code.
 #[derive(Default)]
 pub(crate) struct LinkedCode {
-    /// A builder with every such part except the instructions.
+    /// A builder that holds all of the agent's code except the dynamic instructions.
     pub(crate) agent: AgentBuilder,
     /// The dynamic instructions, which must be added in order among the static ones.
     pub(crate) instructions: BTreeMap<Source, Dynamic<Option<Instruction>>>,
@@ -36,28 +36,27 @@ impl Build {
         &self.record.manifest
     }
 
-    /// The problems that did not stop the build. For a manifest file, they only name the files left
-    /// out.
+    /// The problems that did not stop the build. A manifest file's notes say what failed, but not why.
     pub fn notes(&self) -> &[Note] {
         &self.record.notes
     }
 
-    /// A warning for each environment variable that a static instruction, a skill, a tool, a memory
-    /// slot or `agent.ts` read during the build. The manifest keeps what came of its value, or of
-    /// its absence. A warning names the variable, and never holds the value.
+    /// A warning for each environment variable that a static instruction, a skill, a tool, a memory slot or
+    /// `agent.ts` read during the build. Anything computed from such a variable, set or unset, is frozen in
+    /// the manifest. A warning names the variable, and never holds the value.
     pub fn frozen_variables(&self) -> &[Diagnostic] {
         &self.record.frozen_variables
     }
 
-    /// The author's mistakes for which a tool or `agent.ts` was left out. There can be some only
-    /// with [`Loader::allow_broken`], or in a manifest made that way.
+    /// The author's mistakes that caused a tool, a memory slot or `agent.ts` to be left out. Empty unless the
+    /// build, or its manifest file, was made with [`Loader::allow_broken`].
     pub fn mistakes(&self) -> impl Iterator<Item = &Diagnostic> {
         let broken = self.manifest().left_out.iter().filter(|file| file.is_mistake);
         broken.filter_map(|file| self.reason_for(file))
     }
 
-    /// The mistake for which `agent.ts` was left out, if there is one. That file may say where
-    /// prompts must not go, so call no real model until the mistake is fixed.
+    /// The mistake that caused `agent.ts` to be left out, if any. That file may restrict where prompts are
+    /// sent, so call no real model until the mistake is fixed.
     pub fn settings_mistake(&self) -> Option<&Diagnostic> {
         let left_out = &self.manifest().left_out;
         self.reason_for(left_out.iter().find(|file| file.is_mistake && file.is_settings)?)
@@ -106,7 +105,7 @@ impl Build {
         }
         if let Some(Entry { body, .. }) = &manifest.session_settings {
             let limits = body.limits;
-            // With a function, `link` has set a check that covers the token counts too.
+            // If the limits include a function, the check that `link` set already covers token counts.
             if !limits.has_function && limits != UsageLimits::default() {
                 agent = agent.usage_limit(async move |ctx| Ok(limits.are_reached_in(ctx.view())));
             }

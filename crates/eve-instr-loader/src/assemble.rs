@@ -24,11 +24,11 @@ use crate::{
     skill_package,
 };
 
-/// How long a build that timed out stays cached if it may recover with no edit, as when the network
-/// was down.
+/// How long a timed-out build stays cached when a retry might succeed with no edit, as after a network
+/// outage.
 const RETRY_AFTER: Duration = Duration::from_secs(600);
 
-/// Makes one pass, which gives either a whole manifest or errors. The caller sets the cache's key.
+/// Builds the project, and returns a complete manifest or the errors. The caller sets the result's `key`.
 pub(crate) fn assemble(
     project: &Project,
     layout: AgentLayout,
@@ -76,8 +76,7 @@ pub(crate) fn assemble(
         }
     }
 
-    // Settings, tools and memory run last, so that their side effects cannot change the
-    // instructions.
+    // Settings, tools and memory run last, so that their side effects cannot change the instructions.
     if problems.is_empty() {
         let mut leave_out = |found: &DefinitionFile, is_settings, causes: Vec<Diagnostic>| {
             let is_mistake = !causes.iter().any(Diagnostic::is_unsupported);
@@ -110,7 +109,7 @@ pub(crate) fn assemble(
                 Err(causes) => leave_out(found, false, causes),
             }
         }
-        // Under eve, a subagent runs under the main agent's policy too.
+        // In eve, the main agent's approval policy also applies to its subagents.
         let of_main_agent = project.subagent.iter().flat_map(|_| {
             let main = Project::open(project.root.clone(), project.inputs.variables.clone());
             discovery::discover(&main).settings_files
@@ -181,7 +180,7 @@ fn instruction(
     }
 }
 
-/// Returns `None` for a skill that is left out with a note.
+/// Loads one skill. Returns `None` if the skill is left out, which adds a note.
 fn skill(
     project: &Project,
     found: &DefinitionFile,
@@ -219,7 +218,7 @@ fn skill(
 pub(crate) const UNLOADED_APPROVAL: &str =
     "has an `approval` that is not loaded, so every call of a tool waits";
 
-/// The `approval` of the `agent.ts` that was `found`. A policy that cannot be loaded keeps its gate.
+/// Loads the `approval` policy of an `agent.ts`. If the policy fails to load, every tool call needs approval.
 fn approval(
     project: &Project,
     found: &DefinitionFile,
@@ -234,8 +233,8 @@ fn approval(
     )
 }
 
-/// Whether `approval` stands as a field in the module at `path`, or in the project's own files that
-/// the module imports.
+/// Whether the text of the module at `path`, or of a project file that it imports, seems to have an
+/// `approval` field. Installed packages are not searched.
 fn names_approval(project: &Project, path: &Path) -> bool {
     let files = scripts::imported_files(project, &[path.into()]).into_iter();
     let own = files.filter(|file| !is_installed(&project.name_of(file)));
@@ -245,7 +244,7 @@ fn names_approval(project: &Project, path: &Path) -> bool {
     })
 }
 
-/// One note for the definition's own file, which quotes the first of `causes`.
+/// A note that reports `verdict` on the definition's file, and quotes the first of `causes`.
 fn note_for(
     project: &Project,
     found: &DefinitionFile,
@@ -265,7 +264,7 @@ fn note_for(
     Note::Failed(note)
 }
 
-/// A broken module is one problem, however many definitions import it.
+/// Removes duplicates, so a broken module is reported once however many definitions import it.
 fn distinct(mut problems: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let mut seen = std::collections::HashSet::new();
     problems.retain(|problem| seen.insert(problem.to_string()));

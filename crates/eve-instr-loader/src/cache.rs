@@ -1,4 +1,4 @@
-//! The last build, which is kept in the project's private folder.
+//! Caches the last build in the project's `.eve-instr/` folder.
 //!
 //! The cache only saves time. After any problem with it, the loader builds again.
 
@@ -27,7 +27,7 @@ use crate::{
 pub(crate) const BUILD: &str = "json";
 pub(crate) const BYTECODE: &str = "bytecode";
 const LOCK_FILE: &str = "build.lock";
-/// How long to wait for another process's build before building beside it.
+/// How long to wait for the build lock before building without it.
 const LOCK_LIMIT: Duration = Duration::from_secs(5);
 const LOCK_POLL: Duration = Duration::from_millis(10);
 
@@ -42,14 +42,14 @@ pub(crate) struct CachedBuild {
     pub(crate) frozen_variables: Vec<Diagnostic>,
     /// The problems that stopped the build. If there are any, the manifest is incomplete.
     pub(crate) errors: Vec<Diagnostic>,
-    /// The time limits, if a module timed out. Under other limits, the build is tried again.
+    /// The time limits in force, if a module timed out. Changing the limits invalidates the cached failure.
     pub(crate) passed_limits: Option<String>,
-    /// When a failure that may recover with no edit expires.
+    /// When this cached failure expires. Set only if a retry might succeed with no edit.
     pub(crate) expires: Option<SystemTime>,
     pub(crate) manifest: Arc<Manifest>,
     /// The manifest's digest.
     pub(crate) version: Digest,
-    /// Whether the build was read from the cache, and no agent has yet read its bytecode from there.
+    /// Whether the build came from the cache and its cached bytecode has not been loaded yet.
     #[serde(skip)]
     pub(crate) has_unread_bytecode: AtomicBool,
 }
@@ -61,7 +61,7 @@ impl CachedBuild {
     }
 }
 
-/// The checksum that precedes a build's JSON. With a `]` at its end, the whole file is JSON too.
+/// The cache file's prefix, `["CHECKSUM",`. The build's JSON and a `]` follow, so the file is valid JSON.
 fn seal(record: &[u8]) -> String {
     format!("[\"{}\",", Digest::of(record))
 }
@@ -89,8 +89,7 @@ pub(crate) fn lock(root: &Path, warn: &WarningCallback) -> Option<File> {
     None
 }
 
-/// The files of one cached build. A build with pins has its own, so that a test does not evict the
-/// real build.
+/// The files of one cached build. Pinned builds use a separate slot, so tests do not evict the real build.
 pub(crate) struct CacheSlot<'a> {
     root: &'a Path,
     name: &'static str,
@@ -122,7 +121,7 @@ impl<'a> CacheSlot<'a> {
         self.replace(BUILD, Some(&[seal(&record).as_bytes(), &record, b"]"].concat()))
     }
 
-    /// Replaces the file with this `extension`. `None` removes that of an earlier build.
+    /// Replaces the slot's file that has this `extension`, or deletes that file if `bytes` is `None`.
     pub(crate) fn replace(&self, extension: &str, bytes: Option<&[u8]>) -> io::Result<()> {
         let path = self.path(extension);
         bytes.map_or_else(|| fs::remove_file(&path), |bytes| state_folder::replace(&path, bytes))

@@ -26,17 +26,16 @@ pub(crate) const OTHER_PARTS: [&str; 8] = [
     "schedules",
     "subagents",
 ];
-/// Only a loop of links nests tools deeper than this.
+/// The deepest nesting of folders in `tools/`. Anything deeper is assumed to be a symlink loop.
 const TOOL_DEPTH: usize = 8;
 
-/// A file or folder that defines one thing.
+/// A file or folder that may define an instruction, a skill, a tool, a memory slot or the settings.
 #[derive(Debug, Clone)]
 pub(crate) struct DefinitionFile {
     pub(crate) path: PathBuf,
     /// The path from the agent folder.
     pub(crate) source: Source,
-    /// The file name without its extension. A tool's name starts with the folders that the tool is
-    /// in.
+    /// The file name without its extension. A tool in subfolders gets their names as a prefix.
     pub(crate) name: String,
     pub(crate) form: FileKind,
 }
@@ -57,11 +56,11 @@ pub(crate) struct AgentLayout {
     pub(crate) tools: Vec<DefinitionFile>,
     pub(crate) memory: Vec<DefinitionFile>,
     pub(crate) settings: Option<DefinitionFile>,
-    /// Every settings file, also those that clash, since a policy in any of them holds.
+    /// Every settings file, even if several clash, since the approval policy in each of them applies.
     pub(crate) settings_files: Vec<DefinitionFile>,
     /// Whether the project has no instructions at all, and so no agent.
     pub(crate) is_absent: bool,
-    /// Those of [`OTHER_PARTS`] that the agent has.
+    /// The names from [`OTHER_PARTS`] that are in the agent folder.
     pub(crate) other_parts: Vec<String>,
     pub(crate) problems: Vec<Diagnostic>,
     pub(crate) notes: Vec<Note>,
@@ -77,7 +76,7 @@ pub(crate) fn discover(project: &Project) -> AgentLayout {
     search.layout
 }
 
-/// Whether a module with `extension` can be a definition. One with JSX can only be imported.
+/// Whether a module with `extension` can be a definition. A JSX module can only be imported.
 fn may_define(extension: &str) -> bool {
     module::EXTENSIONS.contains(&extension) && !extension.ends_with('x')
 }
@@ -279,13 +278,13 @@ impl FolderScanner<'_> {
         }
     }
 
-    /// The recorder is the file that `eve-instr init --recorder` writes for eve to run.
+    /// Whether `folder` holds only the recorder, which `eve-instr init --recorder` writes for eve to run.
     fn holds_only_recorder(&self, folder: &Path) -> bool {
         let entries = self.project.inputs.list(folder).unwrap_or_default();
         matches!(&entries[..], [(file, _)] if file.ends_with("eve-instr.ts"))
     }
 
-    /// Sorts by name, and reports and drops the entries that share one.
+    /// Sorts by name. Entries that share a name are reported and dropped.
     fn unique(
         &mut self,
         mut entries: Vec<DefinitionFile>,
@@ -329,7 +328,8 @@ impl FolderScanner<'_> {
         found
     }
 
-    /// A symbolic link counts as its target. A broken link fails when it is read.
+    /// Classifies a folder entry, or returns `None` to ignore it. A symlink counts as its target, and a
+    /// broken symlink fails later, when it is read.
     fn classify(&self, path: PathBuf, kind: fs::FileType) -> Option<DefinitionFile> {
         let file_name = path.file_name()?.to_string_lossy();
         if is_junk_file(&file_name) || is_companion(&file_name.to_lowercase()) {
@@ -367,8 +367,8 @@ impl FolderScanner<'_> {
     }
 }
 
-/// Where a problem is. One in an instruction or a skill stops the build, and the others can be
-/// allowed.
+/// The part of the agent that has a problem. A `Prompt` problem (an instruction or a skill) always stops the
+/// build. `Loader::allow_broken` tolerates the other kinds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ProblemArea {
     Prompt,

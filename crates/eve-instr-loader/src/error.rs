@@ -10,7 +10,7 @@ use crate::{Diagnostic, manifest::ManifestError};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum LoadError {
-    /// The agent's files have problems, and these are all that were found.
+    /// The agent's files have problems. The list holds every problem that was found.
     #[error("{}", .0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))]
     Invalid(Vec<Diagnostic>),
     /// The project folder or a manifest file cannot be read.
@@ -29,7 +29,7 @@ pub enum LoadError {
         /// The reason that the manifest was rejected.
         source: ManifestError,
     },
-    /// A manifest holds something that no agent may have.
+    /// The manifest describes an invalid agent.
     #[error(transparent)]
     Agent(#[from] AgentError),
 }

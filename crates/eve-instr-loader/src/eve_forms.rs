@@ -10,7 +10,7 @@ use crate::{
 
 const USE_SESSION_USAGE: &str = "use `limits.sessionUsage`";
 
-/// A form as the engine names it, the generations that take it, and what to write for the others.
+/// Each API form's name in build reports, the eve generations that accept it, and the fix otherwise.
 const FORMS: [(&str, &[EveGeneration], &str); 12] = [
     ("defineDynamic({ events })", &[Early], "use `defineDynamic((ctx) => …)`, with `ctx.memo`"),
     ("defineDynamic(function)", &[V84, V1], "use `defineDynamic({ events })`, or upgrade eve"),
@@ -26,9 +26,9 @@ const FORMS: [(&str, &[EveGeneration], &str); 12] = [
     ("limits.maxOutputTokensPerSession", &[Early], USE_SESSION_USAGE),
 ];
 
-/// The warning for a `file` that has `form`, if one is due.
+/// The warning for a `file` that uses `form`, if eve rejects or has retired that form.
 pub(crate) fn warning(eve: Option<&EveVersion>, file: String, form: &str) -> Option<Note> {
-    // Without its rule, this form has already failed the build.
+    // No version check is needed: unless `EveRule::MarkdownField` is on, this form has failed the build.
     if form == "markdown" {
         let problem = Diagnostic::new(file, "has the field `markdown`, which eve 0.84.0 retired");
         return Some(Note::Incompatible(

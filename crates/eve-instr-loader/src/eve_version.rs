@@ -7,17 +7,17 @@ use yaml_rust2::YamlLoader;
 
 use crate::project::Project;
 
-/// Up to this version, the npm package `eve` was an unrelated library, which others still install.
+/// Up to this version, the npm package `eve` was an unrelated library, which some packages still depend on.
 const UNRELATED_UNTIL: Version = Version::new(0, 5, 4);
-/// Above any real part of a version.
+/// A number higher than any real major or minor version.
 const HIGHEST: u64 = 9999;
 
 /// A range of eve versions that have the same rules and accept the same API forms.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum EveGeneration {
-    /// Before 0.84.0, with events and `{ markdown }`.
+    /// Before 0.84.0. Accepts `defineDynamic({ events })` and the `markdown` field.
     Early,
-    /// 0.84.0, which retired both.
+    /// From 0.84.0, which retired `events` and `markdown`, to just before 1.0.0.
     V84,
     /// 1.0.0 and later.
     V1,
@@ -50,7 +50,7 @@ pub(crate) struct EveVersion {
 }
 
 impl EveVersion {
-    /// The eve that Node would import from the project, or else the one that `dependency` asks for.
+    /// The version of eve that Node would import, or else the range in `dependency`, from `package.json`.
     pub(crate) fn find(project: &Project, dependency: Option<&str>) -> Option<Self> {
         installed(project).or_else(|| {
             let dependency = dependency?.trim();
@@ -61,7 +61,7 @@ impl EveVersion {
         })
     }
 
-    /// `None` unless `range` is an npm range or a version, and allows only one generation.
+    /// Parses an npm version or range. Returns `None` if it is invalid or spans several generations.
     pub(crate) fn parse(range: &str) -> Option<Self> {
         let mut generations = Vec::new();
         for alternative in range.split("||") {
@@ -92,15 +92,15 @@ fn in_catalog(project: &Project, name: &str) -> Option<String> {
     default.or(workspace["catalogs"][name]["eve"].as_str()).map(Into::into)
 }
 
-/// The text of `file` in the project, or else in the nearest folder above. Each place that is tried
-/// becomes an input of the build, so an install there is noticed.
+/// Reads `file` from the project root or the nearest ancestor that has it. Each path that is tried becomes a
+/// build input, so creating the file there later invalidates the cache.
 fn nearest(project: &Project, file: &str) -> Option<String> {
     let mut places = project.root.ancestors().map(|folder| folder.join(file));
     places.find_map(|path| project.read_text(&path).ok())
 }
 
-/// An npm range with no `||`. Cargo's syntax puts commas between bounds, has no hyphen ranges, and
-/// reads a bare version as a caret.
+/// Converts an npm range with no `||` to Cargo's syntax, which puts commas between bounds, has no hyphen
+/// ranges, and reads a bare version as a caret range.
 fn requirement(range: &str) -> Option<VersionReq> {
     let range = match range.split_once(" - ") {
         Some((from, to)) => format!(">={from} <={to}"),
@@ -121,8 +121,8 @@ fn requirement(range: &str) -> Option<VersionReq> {
     VersionReq::parse(&bounds.join(", ")).ok()
 }
 
-/// Enough versions to meet each generation that `wanted` allows: the ends of the generations, and
-/// each bound with the versions that follow it.
+/// Sample versions that hit every generation that `wanted` allows: each generation's first and last version,
+/// and each bound of `wanted` with its next patch and minor version.
 fn samples(wanted: &VersionReq) -> impl Iterator<Item = Version> {
     let ends = [(0, 0), (0, 83), (0, 84), (0, HIGHEST), (1, 0), (HIGHEST, 0)];
     let ends = ends.into_iter().map(|(major, minor)| Version::new(major, minor, 0));

@@ -1,5 +1,4 @@
-//! The front matter that a markdown file may start with. It is meant to be YAML, and often has
-//! errors.
+//! Parses a markdown file's front matter, which is meant to be YAML but often has errors.
 
 use yaml_rust2::{Event, ScanError, Yaml, parser::Parser, scanner::TScalarStyle};
 
@@ -10,7 +9,7 @@ pub(crate) enum FrontMatter<'a> {
 }
 
 pub(crate) fn split(text: &str) -> FrontMatter<'_> {
-    // A module that reads a file itself gets its byte order mark too.
+    // The text still has a byte order mark if a module read the file itself.
     let text = text.trim_start_matches('\u{feff}').trim_start();
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
     let language = first.strip_prefix("---").map(str::trim);
@@ -30,7 +29,7 @@ pub(crate) fn split(text: &str) -> FrontMatter<'_> {
     FrontMatter::Open
 }
 
-/// A header pasted from a web page may have a no-break space after a key, which YAML takes for text.
+/// Replaces a no-break space after a key. Headers pasted from the web have them, and YAML reads them as text.
 fn with_plain_space(line: &str) -> String {
     match line.split_once(':').and_then(|(key, rest)| Some((key, rest.strip_prefix('\u{a0}')?))) {
         Some((key, value)) => format!("{key}: {value}"),
@@ -38,9 +37,9 @@ fn with_plain_space(line: &str) -> String {
     }
 }
 
-/// The scalar under `name`, in any letter case. Gives `Null` if the field is absent, and `BadValue`
-/// if the field or the header has another shape. No tree is built, so deep nesting and aliases cost
-/// nothing.
+/// The scalar value of the field `name`, matched in any letter case. Returns `Null` if the field is absent,
+/// and `BadValue` if the value is not a scalar or the header is not a mapping. No tree is built, so deep
+/// nesting and aliases cost nothing.
 pub(crate) fn field(yaml: &str, name: &str) -> Result<Yaml, ScanError> {
     let yaml: String = yaml.split_inclusive('\n').map(with_plain_space).collect();
     let mut parser = Parser::new_from_str(&yaml);
@@ -73,8 +72,8 @@ pub(crate) fn field(yaml: &str, name: &str) -> Result<Yaml, ScanError> {
     }
 }
 
-/// The text under `name`, read leniently, or empty if there is none. An error in another field does
-/// not matter. Outside quotes, `: `, ` #` and a leading symbol are part of the text.
+/// Reads the field `name` leniently: errors in other fields are ignored, and unquoted `: `, ` #` and a
+/// leading symbol count as text. Returns `""` if the field is absent, and `None` if it is not text.
 pub(crate) fn text(yaml: &str, name: &str) -> Option<String> {
     let Some((entry, written)) = entry(yaml, name) else {
         return match field(yaml, name) {
@@ -93,7 +92,7 @@ pub(crate) fn text(yaml: &str, name: &str) -> Option<String> {
     }
 }
 
-/// The lines of the outermost field `name`, and its value with those lines joined.
+/// The raw lines of the top-level field `name`, and the field's value with its lines folded together.
 fn entry(yaml: &str, name: &str) -> Option<(String, String)> {
     let mut lines = yaml.lines();
     let (first, value) = lines.find_map(|line| {

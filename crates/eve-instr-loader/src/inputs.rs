@@ -20,12 +20,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{limits::FILE_BYTES, state_folder::STATE_FOLDER};
 
-/// File times are coarse, so a second change within this time may leave the same stamp. Where times
-/// have fractions of a second, their clock ticks every 10 ms at worst.
+/// File times are coarse, so two edits within this window may leave the same metadata. File systems with
+/// sub-second times tick at least every 10 ms.
 const RACY_WINDOW: Duration = Duration::from_millis(50);
 const RACY_WINDOW_OF_WHOLE_SECONDS: Duration = Duration::from_secs(2);
 
-/// The variables that a loader was given. `None` means the variables of the process.
+/// The variables from `Loader::environment`. `None` means the process's environment.
 pub(crate) type EnvOverrides = Option<Arc<BTreeMap<String, String>>>;
 
 pub(crate) fn variable(given: &EnvOverrides, name: &str) -> Option<OsString> {
@@ -50,7 +50,7 @@ fn watched_path(input: &BuildInput) -> Option<&Path> {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct InputState {
     pub(crate) digest: Digest,
-    /// While the input's watched path has this stamp, `digest` is current and nothing need be read.
+    /// A digest of the watched path's metadata. While it matches, `digest` is trusted without a read.
     stamp: Option<Digest>,
 }
 
@@ -79,7 +79,7 @@ impl BuildInputs {
         Self { states: Mutex::default(), variables }
     }
 
-    /// A copy that later reads do not add to.
+    /// A copy of the inputs so far, which later reads do not change.
     pub(crate) fn snapshot(&self) -> Self {
         Self { states: Mutex::new(self.states.lock().clone()), variables: self.variables.clone() }
     }
@@ -140,7 +140,7 @@ impl BuildInputs {
         stamp.take_if(|_| matches!(input, BuildInput::Kind(path) if path.is_symlink()));
         let mut hasher = Hasher::default();
         match self.digest_into(&mut hasher, input) {
-            // A file that has appeared since it was stamped as missing may go again.
+            // The file appeared after it was stamped as missing. That stamp would hide a later deletion.
             Ok(()) => _ = stamp.take_if(|stamp| *stamp == Digest::default()),
             Err(error) => _ = hasher.field([]).field(error.kind().to_string()),
         }
@@ -185,7 +185,7 @@ impl BuildInputs {
     }
 }
 
-/// Opening a pipe would wait for ever, and a device may never end.
+/// Opens `path` only if it is a regular file. Opening a pipe can block, and a device may never end.
 fn open_regular(path: &Path) -> io::Result<File> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
@@ -209,8 +209,8 @@ fn traits(kind: FileType) -> [u8; 3] {
     [kind.is_file(), kind.is_dir(), kind.is_symlink()].map(u8::from)
 }
 
-/// A digest of the metadata of `path`, unless the last change is too recent for the next one to
-/// show. A missing file has the empty digest.
+/// A digest of the metadata of `path`, or the default digest if the file is missing. Returns `None` if the
+/// file changed so recently that another edit could leave the same metadata.
 fn settled_stamp(path: &Path) -> Option<Digest> {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
     let (changed, stamp) = match fs::metadata(path) {

@@ -33,7 +33,7 @@ pub struct Inspection {
     /// The definitions that compute tools in a session.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dynamic_tools: Vec<Source>,
-    /// The definition that chooses the model in a session. The settings then name its fallback.
+    /// The definition that chooses the model in a session. `settings` then names the fallback model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dynamic_model: Option<Source>,
     /// The memory slots, by name.
@@ -51,7 +51,7 @@ pub struct InspectedInstruction {
     pub path: Source,
     /// Whether the instruction is computed in sessions, and so has no role or content yet.
     pub dynamic: bool,
-    /// When it is evaluated.
+    /// When the instruction is evaluated.
     pub scopes: Vec<Scope>,
     /// A static instruction's role.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,9 +71,9 @@ pub struct InspectedSkill {
     pub name: String,
     /// When the model should load the skill.
     pub description: String,
-    /// The size of its body.
+    /// The size of the skill's body.
     pub bytes: usize,
-    /// Its supporting files.
+    /// The paths of the skill's supporting files.
     pub files: Vec<String>,
 }
 
@@ -87,9 +87,9 @@ pub struct InspectedTool {
     pub name: String,
     /// The description for the model.
     pub description: String,
-    /// The JSON Schema of its input.
+    /// The JSON Schema of the tool's input.
     pub input_schema: JsonText,
-    /// Whether it has an approval policy.
+    /// Whether the tool or the agent has an approval policy.
     pub has_approval: bool,
 }
 

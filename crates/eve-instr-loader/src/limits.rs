@@ -1,5 +1,4 @@
-//! Limits that are well above real use. Input past a limit is refused with a message that names the
-//! limit.
+//! Size limits, set well above real use. Larger input is refused with a message that names the limit.
 
 /// Bytes in one instruction, skill, module or imported file.
 pub const FILE_BYTES: u64 = 8 << 20;

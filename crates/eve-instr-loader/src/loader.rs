@@ -43,7 +43,7 @@ pub struct Loader {
 }
 
 impl Loader {
-    /// A loader for the project in `folder`. The agent is in its `agent/`, else in the folder itself.
+    /// A loader for the project in `folder`. The agent is in `agent/` if that exists, else in `folder`.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self {
             folder: folder.into(),
@@ -63,8 +63,8 @@ impl Loader {
         Self { subagent: Some(name.into()), ..self }
     }
 
-    /// Whether a mistake in a tool or in `agent.ts` only leaves that file out, with a note. By
-    /// default it fails the load. See [`Build::settings_mistake`] before you call a model.
+    /// Sets whether a broken tool or `agent.ts` is left out with a note. By default, such a mistake fails the
+    /// load. Check [`Build::settings_mistake`] before you call a model.
     pub fn allow_broken(self, allow: bool) -> Self {
         Self { allows_broken: allow, ..self }
     }
@@ -88,24 +88,24 @@ impl Loader {
         Self { variables: Some(Arc::new(variables.collect())), ..self }
     }
 
-    /// Chooses what runs the agent's modules, in place of `"eve-instr": { "engine": … }` in the
-    /// project's `package.json`. With neither, it is the built-in engine.
+    /// Chooses the JavaScript engine, overriding `"eve-instr": { "engine": … }` in the project's
+    /// `package.json`. The default is the built-in engine.
     #[cfg(feature = "typescript")]
     pub fn engine(mut self, engine: crate::EngineKind) -> Self {
         self.engines.engine = Some(engine);
         self
     }
 
-    /// Whether a built-in engine goes to any session of the same tenant once a turn has ended. This
-    /// saves loading the modules for each session, but they then share module variables, as in eve.
-    /// By default each session has an engine of its own.
+    /// Sets whether any session of the same tenant may reuse a built-in engine once a turn has ended. This
+    /// saves loading the modules for each session, but sessions then share module variables, as in eve. By
+    /// default each session has its own engine.
     #[cfg(feature = "typescript")]
     pub fn reuse_engines(mut self, reuse: bool) -> Self {
         self.engines.set_reuse(reuse);
         self
     }
 
-    /// Sets the bounds on the agent's code.
+    /// Sets the resource limits for the agent's code.
     #[cfg(feature = "typescript")]
     pub fn limits(mut self, limits: crate::Limits) -> Self {
         self.engines.set_limits(limits);
@@ -129,9 +129,9 @@ impl Loader {
         self
     }
 
-    /// Gives modules `pins` in place of the clock, random values and the network, in the build and
-    /// after it. The build is cached apart from the real one, for its seed and its time, unless the
-    /// pins are live or a module makes a request.
+    /// Gives modules `pins` in place of the clock, random values and the network, at build time and run time.
+    /// The build is cached separately from the real build, keyed by the pins' seed and time. It is not cached
+    /// if the pins are live or a module makes a request.
     #[cfg(feature = "typescript")]
     pub fn pinned(mut self, pins: crate::Pins) -> Self {
         self.engines.set_pins(pins);
@@ -157,8 +157,7 @@ impl Loader {
 
     /// Builds afresh, running every static module again, and keeps the result for [`Loader::load`].
     ///
-    /// This build's manifest also lists the project's source files, so it is the one to ship and to
-    /// compare.
+    /// The manifest also lists the project's source files, so use this method for builds to ship or compare.
     pub fn build(&self) -> Result<Build, LoadError> {
         let project = self.project()?;
         let mut build = self.accept(project.root.clone(), self.build_or(&project, || None))?;
@@ -195,8 +194,8 @@ impl Loader {
         Ok(Build { loader: self.clone(), root: self.root()?, record })
     }
 
-    /// What modules see as `process.env`: the loader's variables over the project's `.env` files.
-    /// This is where to look for a model's key.
+    /// The variables that modules see as `process.env`: the loader's variables, which override the project's
+    /// `.env` files. Look here for a model's API key.
     #[cfg(feature = "typescript")]
     pub fn variables(&self) -> Result<std::collections::BTreeMap<String, String>, LoadError> {
         Ok(scripts::environment(&self.root()?, &self.variables)?.into_variables())
@@ -207,12 +206,12 @@ impl Loader {
         Ok(project::find_root(&self.folder)?.join(STATE_FOLDER))
     }
 
-    /// Makes the state folder if need be. It ignores itself in git and is private to its owner.
+    /// Creates the state folder if it is missing. Git ignores the folder, and only its owner can read it.
     pub fn create_state_folder(&self) -> io::Result<PathBuf> {
         state_folder::create(&project::find_root(&self.folder)?)
     }
 
-    /// The project's root, which is the loader's folder or one above it.
+    /// The project's root: the loader's folder, or its parent if the loader was given an `agent/` folder.
     pub fn root(&self) -> Result<PathBuf, LoadError> {
         project::find_root(&self.folder)
             .map_err(|source| LoadError::Unreadable { path: self.folder.clone(), source })
@@ -256,13 +255,13 @@ impl Loader {
             key: key.unwrap_or_default(),
             ..assemble(project, layout, &self.engines)
         };
-        // A quick failure is tried again at once. A timeout would cost its limit each time.
+        // A quick failure is cheap to retry, so it is not cached. A timeout is, since each retry is slow.
         let is_worth_keeping = match record.passed_limits {
             // A test must not fail again only because the machine was busy once.
             Some(_) => !self.engines.is_pinned(),
             None => record.errors.is_empty() && record.expires.is_none(),
         };
-        // A build loses its key by making a request of its pins.
+        // Check the key again: a pinned build that made a network request must not be cached.
         if self.key(root).is_none() {
             return record;
         }
@@ -273,13 +272,13 @@ impl Loader {
             let bytecode = record.errors.is_empty().then(compile).flatten();
             slot.replace(cache::BYTECODE, bytecode.as_deref()).ok();
         } else {
-            // The inputs of an earlier failure may be unchanged, and it must not outlive this build.
+            // Delete the old entry. It may be a failure whose inputs are unchanged, which `load` would reuse.
             slot.replace(cache::BUILD, None).ok();
         }
         record
     }
 
-    /// The build of `record`, unless it has errors, or mistakes that are not allowed.
+    /// Turns `record` into a `Build`. Fails if it has errors, or has mistakes while `allow_broken` is off.
     fn accept(&self, root: PathBuf, record: CachedBuild) -> Result<Build, LoadError> {
         if !record.errors.is_empty() {
             return Err(LoadError::Invalid(record.errors));
@@ -293,7 +292,7 @@ impl Loader {
 
     /// The key of this loader's builds in the cache, or `None` if they must not be cached.
     fn key(&self, root: &Path) -> Option<Digest> {
-        // The cache holds one build, which is the main agent's.
+        // Only the main agent's build is cached.
         if self.subagent.is_some() {
             return None;
         }

@@ -1,5 +1,4 @@
-//! The result of building an agent folder. A manifest is enough to run the agent, and holds no
-//! secret.
+//! The result of building an agent folder. A manifest is enough to run the agent, and holds no secret.
 //!
 //! The same sources give the same bytes, wherever they are built.
 
@@ -47,19 +46,18 @@ pub struct Manifest {
     /// The parts of `agent.ts` that take effect in sessions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session_settings: Option<Entry<SessionSettings>>,
-    /// The policies for every call of a tool: the agent's, and for a subagent the main agent's.
+    /// The approval policies for every tool call: the agent's own and, for a subagent, the main agent's too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approval: Vec<ApprovalBody>,
     /// The code that dynamic definitions and tools need.
     pub modules: BTreeMap<ModuleId, Arc<Module>>,
-    /// The engine that the manifest was built for. Node finds packages in the project's
-    /// `node_modules`.
+    /// The engine that the manifest was built for. Node finds packages in the project's `node_modules`.
     #[serde(default, skip_serializing_if = "EngineKind::is_builtin")]
     pub engine: EngineKind,
     /// The tools, memory slots and settings that could not be loaded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOut>,
-    /// What reports need to know of the project. It is no part of the [digest](Self::digest).
+    /// Facts about the project that only reports use. They are not part of the [digest](Self::digest).
     #[serde(default, skip_serializing_if = "ProjectInfo::is_empty")]
     pub project: ProjectInfo,
     /// The format of the file that was read, if that is an older format. The manifest is written in
@@ -77,7 +75,7 @@ pub struct ProjectInfo {
     pub subagent: Option<String>,
     /// Whether `package.json` has eve as a dependency.
     pub depends_on_eve: bool,
-    /// The version or the range of eve from which the rules were chosen, if it could be told.
+    /// The version or the range of eve from which the rules were chosen, if known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub eve: Option<String>,
     /// Whether `agent.ts` has `defaultTools: false`.
@@ -147,7 +145,7 @@ impl Manifest {
             format: u32,
         }
 
-        // A shell's redirection may have saved it in another encoding.
+        // Shell redirection, as in PowerShell, may have saved the file as UTF-16.
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
         if is_malformed {
             return Err(ManifestError::Malformed(serde::de::Error::custom("it is not text")));
@@ -177,8 +175,7 @@ impl Manifest {
             return Err(io::Error::new(io::ErrorKind::AlreadyExists, why));
         }
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        // `create_new` gives the usual permissions of a new file, where a temporary file would be
-        // private.
+        // `create_new` gives the file default permissions. A plain temporary file would be owner-only.
         let mut file = tempfile::Builder::new()
             .make_in(path.parent().unwrap_or(&path), |name| fs::File::create_new(name))?;
         if let Some(replaced) = replaced {
@@ -190,7 +187,7 @@ impl Manifest {
         Ok(())
     }
 
-    /// The digest of all that affects a session, from which the deployment's id is made.
+    /// A digest of everything that affects a session. The deployment id is derived from this digest.
     pub fn digest(&self) -> Digest {
         let settings = Settings { name: None, ..self.settings.clone() };
         // Digested as format 2, so that a later format alone does not make a new deployment.

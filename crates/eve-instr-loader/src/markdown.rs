@@ -12,7 +12,7 @@ use crate::{
     project::Project,
 };
 
-/// A markdown instruction is system text, header and all.
+/// Reads a markdown instruction. The whole file, including any front matter, becomes system text.
 pub(crate) fn instruction(project: &Project, path: &Path) -> Result<Instruction, Diagnostic> {
     let text = project.read_text(path)?;
     if let FrontMatter::Closed { yaml, .. } = split(&text)

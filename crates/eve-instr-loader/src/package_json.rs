@@ -15,15 +15,15 @@ use crate::{
 pub(crate) struct ProjectOptions {
     pub(crate) restore_context: bool,
     pub(crate) engine: EngineKind,
-    /// The eve to follow. If it is not stated, it is the project's own.
+    /// The version of eve to follow. Defaults to the version that the project has installed or depends on.
     #[serde(deserialize_with = "stated_eve")]
     pub(crate) eve: Option<EveVersion>,
     /// The rules that are turned on or off, whatever the version of eve.
     rules: BTreeMap<EveRule, bool>,
-    /// Comes from the dependencies, and cannot be stated.
+    /// Whether the dependencies include eve. This is not an option under `"eve-instr"`.
     #[serde(skip)]
     pub(crate) depends_on_eve: bool,
-    /// The package's name, which stands outside `"eve-instr"`.
+    /// The top-level `name` of `package.json`.
     #[serde(skip)]
     pub(crate) name: Option<String>,
 }

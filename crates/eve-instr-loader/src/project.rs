@@ -19,7 +19,7 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct Project {
     pub(crate) root: PathBuf,
-    /// `agent/`, else the root. For a subagent, its folder.
+    /// The agent folder: `agent/` if it exists, else the root. For a subagent, the subagent's folder.
     pub(crate) agent: PathBuf,
     pub(crate) subagent: Option<String>,
     pub(crate) inputs: Arc<BuildInputs>,
@@ -49,8 +49,7 @@ fn folder_named(inputs: &BuildInputs, parent: &Path, name: &str) -> Option<PathB
             path.is_dir()
         }
     };
-    // The parent is listed only as a last resort, since any new file there would then cause a new
-    // build.
+    // Listing the parent is a last resort, since any new file there would then trigger a rebuild.
     let listed = || inputs.list(parent).ok()?.into_iter().map(|(path, _)| path).find(is_wanted);
     Some(parent.join(name)).filter(is_wanted).or_else(listed)
 }
@@ -62,7 +61,7 @@ impl Project {
         Self { root, agent, subagent: None, inputs }
     }
 
-    /// Turns to the subagent `name`, in which `/` leads to a subagent's own subagent.
+    /// Makes the subagent `name` the agent to build. `a/b` names a subagent of `a`.
     pub(crate) fn enter_subagent(mut self, name: &str) -> Result<Self, Diagnostic> {
         for step in name.split('/') {
             let folders = folder_named(&self.inputs, &self.agent, "subagents");

@@ -66,7 +66,7 @@ pub(crate) fn read(
     Ok(Some((main_name.clone(), skill)))
 }
 
-/// The files under `package` by their `/`-separated names. Hidden ones, such as `.env`, stay out.
+/// The files under `package`, each with its `/`-separated name. Hidden files, such as `.env`, are skipped.
 fn files_in(
     project: &Project,
     package: &Path,

@@ -1,7 +1,7 @@
-//! The list of a project's source files, with which a diff names every edit.
+//! Lists a project's source files, so that a diff of two builds can name every edited file.
 //!
-//! The list has what a build read, the rest of the agent's folder, and what that rest imports. It has
-//! digests and no text, since a file that is not shipped may hold a secret.
+//! The list covers the files that a build read, the other files in the agent folder, and their imports. It
+//! holds digests and no text, since a file that is not shipped may hold a secret.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -32,7 +32,7 @@ pub(crate) fn list(project: &Project) -> BTreeMap<String, Digest> {
 
     let mut unread = BTreeSet::new();
     for entry in entries(&project.agent) {
-        // An agent that is its project's root lies among files that are not the agent's.
+        // If the agent folder is the project root, it has unrelated files too, so walk only known names.
         let name = entry.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
         if project.agent != project.root
             || [&DEFINITION_FOLDERS[..], &["lib"], &OTHER_PARTS].concat().contains(&&*name)
@@ -71,7 +71,7 @@ fn read_files(project: &Project) -> BTreeSet<PathBuf> {
     project.inputs.all().into_iter().filter_map(file).collect()
 }
 
-/// Adds the files at and under `path`. `folders` has the real folders seen, so a loop of links ends.
+/// Adds the files at and under `path`. `folders` holds the canonical paths visited, to stop symlink loops.
 fn walk(path: &Path, files: &mut BTreeSet<PathBuf>, folders: &mut BTreeSet<PathBuf>) {
     if !path.is_dir() {
         files.insert(path.into());
@@ -108,7 +108,7 @@ fn extension_folders(project: &Project, file: &Path) -> Vec<PathBuf> {
     ["source", "dist"].into_iter().filter_map(folder).filter(|path| path.is_dir()).collect()
 }
 
-/// A `.env` file and a system file such as `/etc/hostname` belong to the machine, and not to a build.
+/// Whether `path` is a source file. `.env` files and system files such as `/etc/hostname` are not.
 fn is_source(project: &Project, path: &Path) -> bool {
     let is_env = path
         .file_name()
@@ -117,7 +117,7 @@ fn is_source(project: &Project, path: &Path) -> bool {
     !is_env && top_folder.is_none_or(|top| path.starts_with(top))
 }
 
-/// Text has the same digest with any line ends and in any encoding, as on another machine's checkout.
+/// A file's digest. For text it ignores line endings and encoding, which can differ between checkouts.
 fn digest(project: &Project, file: &Path) -> Digest {
     match project.inputs.read(file).ok().as_deref().and_then(decode_text) {
         Some(text) => Digest::of(text),

@@ -1,4 +1,4 @@
-//! The project's private folder.
+//! The project's private `.eve-instr/` folder.
 
 use std::{
     fs,

@@ -14,8 +14,8 @@ fn decode_with_nuls(bytes: &[u8]) -> Option<String> {
     (!is_malformed).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// Like [`decode_text`], but allows a NUL in a literal. Code starts with ASCII, so a wider encoding
-/// still has a NUL in its first two bytes.
+/// Like [`decode_text`], but allows NULs, which a string literal may hold. Code starts with ASCII, so UTF-32
+/// and unmarked UTF-16 are still caught by a NUL in the first two bytes.
 #[cfg(feature = "typescript")]
 pub(crate) fn decode_code(bytes: &[u8]) -> Option<String> {
     decode_with_nuls(bytes).filter(|code| !code.bytes().take(2).any(|byte| byte == 0))

@@ -9,10 +9,9 @@ use eve_instr_loader::{
 use eve_instr_model::{Digest, Hasher, path_in_agent};
 use eve_instr_runtime::{Change, ChangeKind, Diff};
 
-/// Source files' digests, by path.
 type FileDigests = BTreeMap<String, Digest>;
 
-/// [`Diff::between`] the agents of two builds, with the modules and other files that differ. No code runs.
+/// Compares two builds: [`Diff::between`] their agents, plus the changed modules and files. No code runs.
 ///
 /// Files are compared only if both builds are from [`Loader::build`](eve_instr_loader::Loader::build),
 /// or are manifests of such builds. Otherwise [`Diff::files_unknown`] is set.
@@ -26,7 +25,7 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
     let skills: Vec<_> = old.skills.iter().chain(&new.skills).collect();
     let mut code = Change::among(ChangeKind::Code, own_code(old), own_code(new));
     if let (Some(old), Some(new)) = (&old.project.files, &new.project.files) {
-        // A module that was not edited may start or cease to be shipped, or be compiled differently.
+        // Ignore modules whose source is unchanged, even if they are now compiled or shipped differently.
         code.retain(|it| {
             !old.contains_key(&it.source) || old.get(&it.source) != new.get(&it.source)
         });
@@ -51,7 +50,7 @@ pub fn diff_builds(old: &Build, new: &Build) -> Result<Diff, LoadError> {
             diff.refused_tools.push(format!("a tool from {}", tools.source));
         }
     }
-    // The agent's policy can park a call of any tool, and a provider's tool can have its own.
+    // A memory tool's call can be parked by the agent's approval policy, or by the provider's own policy.
     let may_park =
         |it: &MemoryBody| it.offers_tools && (it.parts.has_tools || old_agent.gates_all_tools());
     for slot in old.memory.iter().filter(|it| may_park(&it.body)) {
@@ -88,7 +87,7 @@ fn own_code(manifest: &Manifest) -> Vec<(String, String)> {
         .collect()
 }
 
-/// A digest of the code that the manifest has of each package.
+/// For each package, a digest of its code in the manifest.
 fn shipped_packages(manifest: &Manifest) -> Vec<(String, String)> {
     let modules = manifest.modules.iter();
     let code = modules.filter_map(|(id, module)| Some((in_package(id)?.0, &module.code)));
@@ -106,8 +105,8 @@ fn package_digests(
     packages.into_iter().map(|(name, contents)| (name, contents.finish()))
 }
 
-/// The project's own files that differ, and each package in which a file that both builds read differs.
-/// Which of a package's files are read depends on the project's own imports.
+/// The changed project files and packages. A package is compared only on the files that both builds read,
+/// since the project's own imports decide which of its files are read.
 fn edited_files(old: &FileDigests, new: &FileDigests) -> Vec<Change> {
     let [old_own, new_own] = [old, new].map(|files| {
         let own = files.iter().filter(|(path, _)| in_package(path).is_none());
@@ -136,7 +135,7 @@ fn edited_files(old: &FileDigests, new: &FileDigests) -> Vec<Change> {
     changes
 }
 
-/// For a path in an installed package, `package NAME` and the path from `node_modules/`.
+/// If `path` is in an installed package, returns the label `package NAME` and the path from `node_modules/`.
 fn in_package(path: &str) -> Option<(String, &str)> {
     let inner = path_in_packages(path)?;
     let name: Vec<_> = inner.split('/').take(if inner.starts_with('@') { 2 } else { 1 }).collect();

@@ -18,7 +18,7 @@ type BuildResult = Result<Arc<Build>, String>;
 /// Gives each scenario a folder's agent, whose clock, random numbers and `fetch` are pinned.
 pub struct FolderAgent<Load> {
     load: Load,
-    /// The latest build that made no request. Scenarios with the same start reuse that build.
+    /// The latest build that made no network request. Scenarios with the same start reuse that build.
     shared: Mutex<Option<(ScenarioStart, BuildResult)>>,
 }
 

@@ -1,4 +1,4 @@
-//! The parts of a prompt, as bills, pages and prompt tests walk them.
+//! Iterators over the parts of a prompt, shared by bills, pages and prompt tests.
 
 use eve_instr_model::{History, Message};
 use eve_instr_runtime::{Prompt, PromptPart, SkillRequest};
@@ -9,8 +9,7 @@ pub(crate) fn fixed_parts(prompt: &Prompt) -> impl Iterator<Item = PromptPart> {
     tools.chain(prompt.system.parts().iter().map(PromptPart::of_system))
 }
 
-/// The messages from the index `first` on. A skill's text has the skill as its source, and not the
-/// tool that loaded it.
+/// The messages from index `first` on. A loaded skill is attributed to the skill, not to the loading tool.
 pub(crate) fn message_parts(
     history: &History,
     first: usize,

@@ -1,4 +1,4 @@
-//! A session's replies, each with what became of its tool calls, which only the transcript tells.
+//! Collects a session's replies, with each tool call's approval and result, from the transcript.
 
 use std::collections::BTreeMap;
 
@@ -31,7 +31,8 @@ impl RecordedCall {
     }
 }
 
-/// Adds `event` if it is a reply, or is about a call of the latest reply. `state` is what it set.
+/// Records `event` if it is a reply, or concerns a tool call of the latest reply. `state` is the session
+/// state that the tool call set.
 pub(crate) fn note_reply(
     replies: &mut Vec<RecordedReply>,
     event: TranscriptEvent,

@@ -18,8 +18,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(1);
 pub struct DiffLine {
     /// Whether the line is unchanged, removed or added.
     pub mark: DiffMark,
-    /// The line's text, without the line break. A long unchanged stretch is cut, with `…` in its
-    /// place.
+    /// The line's text, without the line break. A long unchanged stretch is shortened with `…`.
     pub spans: Vec<DiffSpan>,
 }
 
@@ -38,7 +37,7 @@ pub enum DiffMark {
 }
 
 impl DiffMark {
-    /// The character that stands before such a line.
+    /// The prefix character for a line with this mark.
     pub fn sign(self) -> char {
         match self {
             Self::Same => ' ',

@@ -15,10 +15,10 @@ use crate::{
     project::Project,
 };
 
-/// A warning can quote a caller's input, so the number of distinct ones needs a bound.
+/// The most distinct warnings to report. A warning can quote a caller's input, so there is no natural bound.
 const MOST_WARNINGS: usize = 4096;
 
-/// `bytecode` is from the cache, and is `None` once the modules have theirs.
+/// Links the build's code. `bytecode` is the cached bytecode, or `None` if it is absent or already loaded.
 pub(crate) fn link(
     engines: &EngineOptions,
     build: &Build,
@@ -28,7 +28,7 @@ pub(crate) fn link(
     let project = Arc::new(Project::open(root.clone(), loader.variables.clone()));
     let warn = once_each(loader.warn.clone(), &record.notes);
     let mut program = Program::new(engines, project, &manifest.modules, manifest.engine, warn)?;
-    // A build from the sources has just checked that its inputs are unchanged.
+    // Only a manifest file needs drift checks. A build from sources has just validated its inputs.
     program.checks_drift = record.inputs.is_empty();
     if let Some(bytecode) = bytecode {
         program.restore_bytecode(&bytecode, record.stamp());
@@ -81,7 +81,7 @@ pub(crate) fn link(
     Ok(LinkedCode { agent, instructions: instructions.collect() })
 }
 
-/// The bytecode of the modules that every turn runs, if there are any, for a later process.
+/// Compiles the modules that every turn runs, if any, to bytecode that is cached for later processes.
 pub(crate) fn precompile(
     engines: &EngineOptions,
     project: &Project,
@@ -97,7 +97,7 @@ pub(crate) fn precompile(
     Some(program.save_bytecode(entries, stamp))
 }
 
-/// The definitions that every turn runs. Few turns run anything else.
+/// The ids of the modules that every turn runs. Few turns run any other module.
 fn modules_of_every_turn(manifest: &Manifest) -> Vec<Arc<str>> {
     let instructions = manifest.instructions.iter().filter_map(|entry| match &entry.body {
         InstructionBody::Dynamic { module, .. } => Some(module),
@@ -114,7 +114,7 @@ fn modules_of_every_turn(manifest: &Manifest) -> Vec<Arc<str>> {
     modules.filter(|id| manifest.modules.contains_key(*id)).map(|id| id.as_str().into()).collect()
 }
 
-/// Reports each warning once for an agent, however many sessions cause it, and none of `notes`.
+/// Wraps `warn` to report each warning once per agent, and to skip warnings that are already in `notes`.
 fn once_each(
     warn: Arc<WarningCallback>,
     notes: &[Note],

@@ -13,7 +13,7 @@ use serde::Serialize;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct PricedTokens {
-    /// The calls that have a part in this amount.
+    /// The number of calls that contribute to this amount.
     pub calls: u64,
     /// The tokens of prompts, cached or not.
     pub input: u64,
@@ -23,7 +23,7 @@ pub struct PricedTokens {
     pub cache_read: u64,
     /// The part of `input` that was written to a cache.
     pub cache_write: u64,
-    /// The dollars for the tokens that have a price, or `None` if no token has.
+    /// The cost in dollars of the tokens that have a price, or `None` if no token has a price.
     pub usd: Option<f64>,
     /// The tokens, in and out, of models that have no price.
     pub unpriced_tokens: u64,
@@ -35,8 +35,8 @@ impl PricedTokens {
         Self::of_attempts(report, rates_of(prices, report, given))
     }
 
-    /// What it would cost now to read afresh what follows the break in the prefix of
-    /// `diff`, and to cache that again. The tokens are an estimate.
+    /// The cost, at current prices, of sending and caching again the part of the prompt after the cache break
+    /// in `diff`. The tokens are an estimate.
     pub fn of_diff(prices: &Prices, diff: &Diff, options: &CallOptions) -> Self {
         let Some(prefix) = diff.broken_prefix() else {
             return Self::default();
@@ -79,8 +79,8 @@ impl PricedTokens {
         Some(dollars(self.usd?) + if self.unpriced_tokens > 0 { "+" } else { "" })
     }
 
-    /// This amount's share of `total`, from 0 to 1: of its dollars or, unless all of its tokens have
-    /// a price, of its tokens.
+    /// This amount's share of `total`, from 0 to 1. The share is by dollars if every token in `total` has a
+    /// price, and otherwise by tokens.
     pub fn share_of(&self, total: &Self) -> f64 {
         match total.usd {
             Some(usd) if usd > 0.0 && total.unpriced_tokens == 0 => self.usd.unwrap_or(0.0) / usd,
@@ -88,7 +88,7 @@ impl PricedTokens {
         }
     }
 
-    /// The tokens in and out.
+    /// The sum of input and output tokens.
     pub fn tokens(&self) -> u64 {
         self.input.saturating_add(self.output)
     }
@@ -129,7 +129,7 @@ pub(super) fn sum_of(usd: Option<f64>, more: Option<f64>) -> Option<f64> {
     usd.into_iter().chain(more).reduce(|usd, more| usd + more)
 }
 
-/// Keeps ten digits, which drops the noise that depends on the order in which sessions were added.
+/// Rounds to ten significant digits, to hide floating-point noise that depends on the order of addition.
 pub(super) fn rounded(usd: f64) -> f64 {
     format!("{usd:.9e}").parse().unwrap_or(usd)
 }
@@ -140,7 +140,7 @@ pub(super) fn rates_of(prices: &Prices, report: &CallReport, given: &PastCall) -
     prices.rates(&report.model, &given.prompt.options, report.at, input)
 }
 
-/// Dollars as people read them: to a cent, and below a dollar to a hundredth of a cent.
+/// Formats dollars with two decimals, or with four below $1.
 pub(super) fn dollars(usd: f64) -> String {
     match usd {
         0.0 => "$0".into(),

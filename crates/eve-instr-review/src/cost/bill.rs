@@ -20,7 +20,7 @@ const TABLE_NOTES: [(CostBy, &str); 3] = [
 pub enum CostBy {
     /// The definition, tool, skill or kind of message that filled the prompt. Shares are estimates.
     Source,
-    /// What broke the cache. A cause has the tokens that were read again because of it.
+    /// The cause of a cache break. Each cause is charged the tokens that it kept out of the cache.
     Cause,
     /// The deployment of the agent, oldest first.
     Deployment,
@@ -46,7 +46,7 @@ impl CostBy {
         Self::Day,
     ];
 
-    /// Whether this split's rows are oldest first, and not dearest first.
+    /// Whether this split's rows are sorted oldest first. Other splits put the most expensive row first.
     pub fn is_chronological(self) -> bool {
         matches!(self, Self::Deployment | Self::Day)
     }
@@ -73,9 +73,9 @@ impl From<CostBy> for &'static str {
 pub struct Bill {
     /// How many sessions were read to their end.
     pub sessions: u64,
-    /// How many sessions could not be read to their end, which the code that added them fills in.
+    /// How many sessions could not be read to their end. The ledger leaves this at 0 for its caller to set.
     pub incomplete: u64,
-    /// All of their calls, summaries and failed calls too.
+    /// The total of all calls, including summary calls and failed calls.
     pub total: PricedTokens,
     /// The total, split in each way that was asked for.
     pub tables: Vec<CostTable>,
@@ -85,13 +85,13 @@ pub struct Bill {
     pub uncounted: u64,
     /// The priced calls for which the provider did not say what was cached.
     pub cache_unknown: u64,
-    /// The calls that went to a base URL, and have a hosted API's list price.
+    /// The calls that went to a custom base URL but were priced at a hosted API's list price.
     pub at_base_url: u64,
     /// The calls that forks copied. Each counts only in the session that made it.
     pub copied: u64,
     /// The calls that were recorded under eve, which gives no caller, deployment or options.
     pub recorded: u64,
-    /// The most that keeping one prefix would have saved.
+    /// The largest saving from fixing one cause of cache breaks.
     pub saving: Option<CacheSaving>,
 }
 
@@ -100,7 +100,7 @@ pub struct Bill {
 pub struct CostTable {
     /// The dimension by which this table splits the total.
     pub by: CostBy,
-    /// The rows: days and deployments oldest first, and others dearest first.
+    /// The rows. Days and deployments are sorted oldest first, and other rows most expensive first.
     pub rows: Vec<CostRow>,
 }
 
@@ -108,7 +108,7 @@ pub struct CostTable {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct CostRow {
-    /// What the part belongs to. `None` stands for no tenant, no caller or no known deployment.
+    /// The row's name, such as a model's id. `None` means no tenant, no caller or no known deployment.
     pub key: Option<String>,
     /// A caller's tenant, since one id may be different people in two tenants.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -121,25 +121,25 @@ pub struct CostRow {
 }
 
 impl CostRow {
-    /// The key as people read it.
+    /// The key for display, prefixed with the row's tenant if it has one.
     pub fn label(&self) -> String {
         let key = self.key.as_deref().unwrap_or("(none)");
         self.tenant.as_ref().map_or_else(|| key.into(), |tenant| format!("{tenant}/{key}"))
     }
 }
 
-/// What would have been saved had a file kept the prefix, and had the provider's cache held it.
+/// The possible saving if a file had not changed the prompt's prefix, assuming the provider had it cached.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct CacheSaving {
-    /// The file. Files that broke the same calls are listed together, since each would hide what
-    /// mending another saves.
+    /// The files that changed the prefix. Files that broke the same calls are listed together, since fixing
+    /// only one would leave those calls broken.
     pub files: Vec<String>,
     /// How many calls' prefixes were broken.
     pub calls: u64,
     /// The tokens that could have been read from the cache.
     pub tokens: u64,
-    /// The dollars, for the tokens that have a price.
+    /// The dollars saved, counting only the tokens that have a price.
     pub usd: Option<f64>,
     /// How to keep the prefix.
     pub advice: &'static str,

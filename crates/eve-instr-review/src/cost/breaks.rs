@@ -5,7 +5,7 @@ use eve_instr_runtime::{BreakCause, CallReport, Prompt, providers::Rates};
 
 use super::{CacheSaving, input_by_kind};
 
-/// A call whose prefix is broken.
+/// A call whose prompt does not start with the previous prompt, and so misses the provider's cache.
 pub(super) struct PrefixBreak<'a> {
     pub(super) report: &'a CallReport,
     pub(super) prompt: &'a Prompt,
@@ -21,7 +21,7 @@ impl PrefixBreak<'_> {
         causes.join(" + ")
     }
 
-    /// The tokens that were read again, and the rest of the call's usage.
+    /// Splits the call's usage into the tokens that the break kept out of the cache, and all other tokens.
     pub(super) fn split(&self) -> [Usage; 2] {
         let (again, mut rest) = (self.uncached_before(self.previous_input), self.usage);
         rest.input -= again.input;
@@ -29,7 +29,7 @@ impl PrefixBreak<'_> {
         [again, rest]
     }
 
-    /// What this call would have saved had its files kept the prefix. The other causes remain.
+    /// The saving if no file had changed this call's prefix. Other causes, such as compaction, still apply.
     pub(super) fn saving(&self, rates: Option<Rates>) -> Option<CacheSaving> {
         let (mut saving, mut reusable) = (CacheSaving::default(), self.previous_input);
         for cause in self.report.breaks.iter().map(|it| &it.cause) {
@@ -63,7 +63,7 @@ impl PrefixBreak<'_> {
     fn uncached_before(&self, end: u64) -> Usage {
         let [read, written, _] = input_by_kind(self.usage).map(|kind| kind.input);
         let kept = (self.previous_input as f64 * self.report.prefix_kept.unwrap_or(0.0)) as u64;
-        // A provider may cache system text only as a whole, so an edit there can also cost what precedes it.
+        // A provider may cache system text as one block, so an edit can invalidate earlier text too.
         let is_in_system = self.report.breaks.first().is_some_and(|first| {
             matches!(first.cause, BreakCause::Source { .. } | BreakCause::Deployment { .. })
         });

@@ -20,11 +20,11 @@ pub use self::{
 };
 use self::{breaks::PrefixBreak, sources::PromptLayout};
 
-/// The source and the cause of a call for a summary, whose prompt is apart from the conversation.
+/// The row for summary calls in the source and cause tables. Their prompts are not part of the conversation.
 const SUMMARIES: &str = "calls for a summary";
 const NO_BREAK: &str = "no break";
 
-/// Adds sessions up into a [`Bill`]. It holds sums, so its size follows its rows and not its sessions.
+/// Adds sessions up into a [`Bill`]. It keeps only sums, so memory grows with rows and not with sessions.
 pub struct Ledger {
     prices: Prices,
     splits: Vec<CostBy>,
@@ -38,7 +38,7 @@ type RowId = (usize, Option<TenantId>, Option<String>);
 
 #[derive(Default)]
 struct LedgerTotals {
-    /// The totals and counts. Its lists are filled at the end.
+    /// The bill's totals and counts. `Ledger::finish` fills in the other fields.
     bill: Bill,
     /// Each row's earliest time, and its sum.
     rows: BTreeMap<RowId, (Timestamp, PricedTokens)>,
@@ -50,14 +50,15 @@ struct LedgerTotals {
 #[derive(Default)]
 struct SessionCostState {
     sources: PromptLayout,
-    /// The estimated size of the latest ordinary prompt, and the provider's count of it.
+    /// The estimated tokens of the latest non-summary prompt, and the provider's count for that prompt.
     previous: (u64, Option<u64>),
-    /// The latest ordinary call, if it failed with no usage and so left its breaks to the next.
+    /// The latest non-summary call, if it failed with no usage. The next call inherits its cache breaks.
     unbilled: Option<CallReport>,
 }
 
 impl SessionCostState {
-    /// A provider caches nothing of a call that it turned away, so the next call pays for both.
+    /// Adds the cache breaks of a preceding failed call to `report`. A provider caches nothing from a
+    /// rejected call, so the next call pays for the breaks of both.
     fn pass_on_breaks(&mut self, report: &mut CallReport) {
         let Some(mut failed) = self.unbilled.take() else { return };
         report.breaks.retain(|own| failed.breaks.iter().all(|it| it.cause != own.cause));
@@ -81,8 +82,8 @@ impl Ledger {
         Self { since: Some(start), ..self }
     }
 
-    /// Adds the calls that `session` made. Several sessions may be added at once. If the session
-    /// is damaged, the calls ahead of the damage stay added.
+    /// Adds the calls that `session` made. Several sessions may be added concurrently. If the session is
+    /// damaged, the calls before the damage are still counted.
     pub async fn add(&self, session: &Session) -> Result<(), Error> {
         let sources = self.spare_maps.lock().pop().unwrap_or_default();
         let mut so_far = SessionCostState { sources, ..SessionCostState::default() };
@@ -212,7 +213,7 @@ impl Ledger {
     }
 }
 
-/// The prompt's tokens in their order: read from the cache, written to the cache, and plain.
+/// Splits the input tokens, in prompt order: read from the cache, written to the cache, and uncached.
 fn input_by_kind(usage: Usage) -> [Usage; 3] {
     let read = usage.cache_read.unwrap_or(0).min(usage.input);
     let written = usage.cache_write.unwrap_or(0).min(usage.input - read);

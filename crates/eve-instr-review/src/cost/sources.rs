@@ -1,7 +1,7 @@
 //! A call's counted tokens, shared among the sources of its prompt.
 //!
-//! A provider reads the start of a prompt from its cache, writes what follows, and takes the rest
-//! as plain input. Each source therefore pays by where it stands.
+//! A provider reads the start of a prompt from its cache, writes the next part to the cache, and bills the
+//! remainder as plain input. A source's price therefore depends on its position in the prompt.
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -14,10 +14,10 @@ use crate::prompt_parts::{fixed_parts, message_parts};
 /// The source of a reply's own tokens. Once the reply is in history, it counts toward `replies`.
 const OUTPUT: &str = "output";
 
-/// Where each source stands in a session's latest prompt. A call costs only what it changed.
+/// The position of each source in a session's latest prompt. An update processes only the changed parts.
 #[derive(Default)]
 pub(super) struct PromptLayout {
-    /// The prompt from which `fixed` was made.
+    /// The tools' digest and the system text from which `fixed` was computed.
     tools_and_system: Option<(Digest, SystemText)>,
     fixed: SourceRanges,
     history: SourceRanges,
@@ -26,13 +26,13 @@ pub(super) struct PromptLayout {
 /// The range that each source fills in a run of prompt text, measured in estimated tokens.
 #[derive(Default)]
 struct SourceRanges {
-    /// For each source, its places, each with the source's tokens ahead of that place.
+    /// Each source's ranges. A range is paired with the total tokens of that source's earlier ranges.
     by_source: BTreeMap<String, Vec<(Range<u64>, u64)>>,
     end: u64,
 }
 
 impl PromptLayout {
-    /// Moves on to `prompt`, which starts with `shared` messages of the prompt before.
+    /// Updates the layout for `prompt`, whose first `shared` messages are the same as in the previous prompt.
     pub(super) fn update(&mut self, prompt: &Prompt, shared: usize) {
         let now = Some((prompt.tools.digest(), prompt.system.clone()));
         if self.tools_and_system != now {
@@ -47,12 +47,12 @@ impl PromptLayout {
         }
     }
 
-    /// This map for another session, which mostly has the same tools and system text.
+    /// Clears the history for reuse by another session, which usually has the same tools and system text.
     pub(super) fn without_history(self) -> Self {
         Self { history: SourceRanges::default(), ..self }
     }
 
-    /// The part of `usage` that each source has. The parts add up to `usage`.
+    /// Splits `usage` among the sources. The parts add up to `usage`.
     pub(super) fn split(&self, usage: Usage) -> BTreeMap<&str, Usage> {
         let mut parts = BTreeMap::<_, Usage>::new();
         let scale = (self.fixed.end + self.history.end) as f64 / usage.input.max(1) as f64;
@@ -106,7 +106,7 @@ impl SourceRanges {
     }
 }
 
-/// Whole numbers in proportion to `weights`. Rounding their running sum makes them add up to `total`.
+/// Splits `total` in proportion to `weights`. Rounding the running sum makes the parts add up exactly.
 fn apportion<'a>(total: u64, weights: &[(&'a str, f64)]) -> Vec<(&'a str, u64)> {
     let Some(((last, _), others)) = weights.split_last() else { return vec![("unknown", total)] };
     let all: f64 = weights.iter().map(|(_, weight)| weight).sum();

@@ -19,17 +19,17 @@ const HEAD: &str = include_str!("head.html");
 const STYLE: &str = include_str!("page.css");
 const SHARED_SCRIPTS: [&str; 2] = [include_str!("js/elements.js"), include_str!("js/widgets.js")];
 
-/// Whether a file that starts with these bytes is a page of this crate's, such as a [`page`]. Its
-/// first kilobyte is enough.
+/// Whether a file that starts with these bytes was written by this crate, as by [`page`]. The file's first
+/// kilobyte is enough.
 pub fn is_page(start: &[u8]) -> bool {
     String::from_utf8_lossy(start).contains(r#"<meta name="generator" content="eve-instr">"#)
 }
 
-/// A page that loads nothing. Its `scripts` are joined to the shared ones in one module, with their
-/// imports removed, and read `data` with `pageData`.
+/// Renders a self-contained page. The shared scripts and `scripts` are joined into one module, with their
+/// imports removed. The scripts read `data` by calling `pageData`.
 fn render(body: &str, style: &str, scripts: &[&str], mut data: Value) -> String {
     escape_strings(&mut data);
-    // With no `<`, nothing in a script element can end it or open a comment.
+    // Escape `<`, so that the data cannot close its script element or open an HTML comment.
     let data = data.to_string().replace('<', r"\u003c");
     let lines = SHARED_SCRIPTS.iter().chain(scripts).flat_map(|it| it.split_inclusive('\n'));
     let script: String = lines.filter(|line| !line.starts_with("import ")).collect();
@@ -40,7 +40,7 @@ fn render(body: &str, style: &str, scripts: &[&str], mut data: Value) -> String 
     )
 }
 
-/// Makes control characters visible, so that no text can reorder what stands beside it.
+/// Escapes control characters in every string, so that a bidi control cannot reorder nearby text.
 fn escape_strings(data: &mut Value) {
     match data {
         Value::String(text) => *text = escape_for_terminal(text),

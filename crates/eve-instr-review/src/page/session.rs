@@ -36,8 +36,8 @@ pub async fn page(session: &Session) -> Result<String, Error> {
     page_with(session, &Prices::default(), None).await
 }
 
-/// Like [`page`], with your own `prices`. A journal does not hold the files of static tools and
-/// skills, so the page names those that `agent` has.
+/// Like [`page`], with your own `prices`. A journal does not record which files define static tools and
+/// skills, so the page takes those file names from `agent`.
 pub async fn page_with(
     session: &Session,
     prices: &Prices,
@@ -46,7 +46,7 @@ pub async fn page_with(
     let mut builder = PageBuilder { agent, ..PageBuilder::default() };
     let mut replies = Vec::new();
     let visited = session.visit_transcript(|item| {
-        // Whole results can be large, and the page shows each as the model saw it.
+        // Skip full tool results, which can be large. The page takes each result from the prompt instead.
         if !matches!(item.event, TranscriptEvent::ToolResult { .. }) {
             note_reply(&mut replies, item.event, item.state);
         }
@@ -198,7 +198,7 @@ impl PageBuilder<'_> {
         self.lists.insert_full(list).0
     }
 
-    /// Adds the `part` of `message`, with its skill's file or the person who denied it.
+    /// Adds the `part` of `message`, with a note that names the skill's file or who denied the tool call.
     fn message(
         &mut self,
         message: &Message,
@@ -207,7 +207,7 @@ impl PageBuilder<'_> {
         denials: &[RecordedCall],
     ) -> usize {
         if let Some((id, output)) = message.tool_result() {
-            // Some servers use an id again, so the result must be an error too.
+            // Some servers reuse call ids, so also require that the result is an error.
             let denial = denials.iter().rfind(|it| output.is_error && it.call.id == id);
             let denial = denial.and_then(RecordedCall::denial);
             part.notes.extend(denial.map(|(by, _)| format!("denied by {by}")));
@@ -239,7 +239,7 @@ fn tool_part(spec: &ToolSpec, agent: Option<&Inspection>) -> PromptPart {
 
 fn skill_file(request: &SkillRequest, agent: &Inspection) -> Option<String> {
     let of_static = agent.skills.iter().find(|skill| skill.name == request.name);
-    // A resolver that gives one skill gives it the name of its own file.
+    // When a resolver returns a single skill, the skill is named after the resolver's file.
     let is_namesake =
         |file: &&Source| Path::new(file.as_str()).file_stem() == Some(request.name.as_ref());
     let of_dynamic = || agent.dynamic_skills.iter().find(is_namesake);

@@ -61,8 +61,7 @@ impl SessionConditions {
     }
 }
 
-/// Every record that has an id, and the records without an id that were recalled for the latest
-/// input.
+/// The recalled records in `history`: all that have an id, and any others recalled for the latest input.
 fn recalled(history: &History) -> PinnedRecalls {
     let this_turn = history.start_of_last();
     let mut recalls = PinnedRecalls::new();

@@ -26,8 +26,7 @@ pub struct TestFolderError {
 }
 
 impl PromptTest {
-    /// The scenarios in `folder` and its subfolders, sorted by name. A missing folder has no
-    /// scenarios.
+    /// The scenarios in `folder` and its subfolders, sorted by name. A missing folder has no scenarios.
     pub fn find(folder: impl AsRef<Path>) -> Result<Vec<Self>, TestFolderError> {
         let mut tests = Vec::new();
         let mut folders = vec![(folder.as_ref().to_owned(), String::new())];
@@ -41,7 +40,7 @@ impl PromptTest {
                 let entry = entry.map_err(failed)?;
                 let (path, name) = (entry.path(), entry.file_name());
                 let name = name.to_string_lossy();
-                // A name that starts with one of these marks is hidden or set aside.
+                // Skip hidden files, and files that an editor or the author has set aside.
                 if name.starts_with(['.', '~', '#']) || is_junk_file(&name) {
                     continue;
                 }

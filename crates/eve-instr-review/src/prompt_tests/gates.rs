@@ -1,4 +1,4 @@
-//! The checks that a scenario states, which no update of its snapshot waives.
+//! A scenario's gates: assertions that must hold even when the snapshot is updated.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -15,7 +15,7 @@ use crate::SavedSizes;
 
 const NAMED_SOURCES: usize = 3;
 
-/// Checks every gate. The `stored` snapshot names the earlier source of text that `contains` misses.
+/// Checks every gate. If `contains` fails, the `stored` snapshot tells where the text used to come from.
 pub(super) fn check(
     scenario: &Scenario,
     steps: &[PlayedStep],
@@ -33,7 +33,7 @@ pub(super) fn check(
     problems
 }
 
-/// A problem for the largest prompt, if that prompt and what eve adds are over the limit.
+/// Checks `max_tokens` against the largest prompt, plus the tokens that eve would add.
 fn size(scenario: &Scenario, steps: &[PlayedStep], saved: &SavedSizes) -> Option<Problem> {
     let limit = scenario.max_tokens?;
     let calls = steps.iter().flat_map(|step| step.calls.iter().map(move |call| (step, call)));
@@ -52,8 +52,8 @@ fn size(scenario: &Scenario, steps: &[PlayedStep], saved: &SavedSizes) -> Option
     Some(step.plan.problem(message))
 }
 
-/// A problem for each cause of a cache break, except for a clear or a compaction that a step asks
-/// for.
+/// Checks `keep_prefix`. Reports each cause of a cache break once, except for withdrawals and for a clear or
+/// a compaction that a step asks for.
 fn prefix(steps: &[PlayedStep]) -> Vec<Problem> {
     let (mut problems, mut blamed) = (Vec::new(), BTreeSet::new());
     let (mut previous, mut rewritten) = (HashMap::new(), BTreeSet::new());

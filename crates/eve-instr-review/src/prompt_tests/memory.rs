@@ -9,7 +9,7 @@ use eve_instr_model::{
 
 use super::{Surroundings, scenario::PinnedRecord};
 
-/// `agent` with providers that recall what is pinned, and capture only if the scenario is live.
+/// Wraps each memory provider of `agent` to recall pinned records, and to capture only in a live scenario.
 pub(super) fn pin(agent: Agent, surroundings: &Surroundings) -> Result<Agent, AgentError> {
     if agent.memory().is_empty() {
         return Ok(agent);
@@ -23,7 +23,6 @@ pub(super) fn pin(agent: Agent, surroundings: &Surroundings) -> Result<Agent, Ag
     builder.build()
 }
 
-/// Wraps a memory provider, to recall pinned records and to skip captures.
 struct PinnedProvider {
     real: Arc<dyn MemoryProvider>,
     surroundings: Surroundings,

@@ -30,7 +30,7 @@ use self::{
 };
 use crate::SavedSizes;
 
-/// A scenario's file, beside which its snapshot is kept.
+/// One prompt test: a scenario file, and the snapshot file beside it.
 #[derive(Debug, Clone)]
 pub struct PromptTest {
     name: String,
@@ -129,8 +129,7 @@ impl PromptTest {
         Self { sizes, ..self }
     }
 
-    /// Plays the scenario, and writes nothing. `agent` makes the agent, given the scenario's clock
-    /// and pins.
+    /// Plays the scenario, and writes nothing. `agent` makes the agent from the scenario's clock and pins.
     pub async fn run(
         &self,
         agent: impl FnOnce(&Surroundings) -> Result<Agent, BoxError>,
@@ -214,7 +213,7 @@ impl Problem {
         Self { fix: Some(fix.into()), ..self }
     }
 
-    /// This problem as one of the step that has `number` and starts on `line`.
+    /// Attributes this problem to step `number`, which starts on `line`.
     fn in_step(self, number: usize, line: usize) -> Self {
         Self { line: Some(line), message: format!("step {number}: {}", self.message), ..self }
     }

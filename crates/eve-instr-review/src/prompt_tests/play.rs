@@ -1,4 +1,4 @@
-//! Playing a scenario's steps, on a store in memory and with its script for a model.
+//! Plays a scenario's steps on an in-memory store, with scripted replies in place of a model.
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
@@ -23,7 +23,7 @@ use super::{
 
 const DEFAULT_SESSION: &str = "a";
 const DEFAULT_SUMMARY: &str = "(A model would write a summary here.)";
-/// Time must pass, or a clock in the system text would seem to keep the prefix.
+/// How far the clock advances after each step. A frozen clock would hide a timestamp that breaks the prefix.
 const SECONDS_A_STEP: i64 = 60;
 
 /// A validated step, with its number and its line in the file.
@@ -69,7 +69,7 @@ impl<'a> ScenarioPlayer<'a> {
         Self { scenario, agent, surroundings, store: Arc::default(), summaries }
     }
 
-    /// Stops at the first step that does not go as its script says.
+    /// Plays `steps` in order, and stops at the first step that departs from its script.
     pub(super) async fn play(
         &self,
         steps: &[PlannedStep<'a>],
@@ -128,7 +128,7 @@ impl<'a> ScenarioPlayer<'a> {
         Ok(played)
     }
 
-    /// The scenario's tenant, on a runtime that remembers nothing but the store, as after a restart.
+    /// Starts a fresh runtime on the same store, as a restart would, and returns the scenario's tenant.
     fn start(&self) -> Tenant {
         let (clock, summaries) = (self.surroundings.clone(), self.summaries.clone());
         let summarizer = Scripted::from_fn(move |_| {
@@ -186,7 +186,7 @@ impl PlannedStep<'_> {
     }
 }
 
-/// The delivery gets a fixed id, which makes the turn's id the same in each run.
+/// The step's delivery. Its id is fixed, so that the turn's id is the same in every run.
 fn delivery(text: &str, PlannedStep { number, step, .. }: PlannedStep) -> Delivery {
     let id = format!("step-{number}").parse().expect("a short id");
     let delivery = Delivery::new(text).id(id).channel(step.channel.clone());

@@ -27,11 +27,11 @@ struct RecordedStep {
     ending: Option<Ending>,
 }
 
-/// The text of a scenario that plays the session again: its inputs, callers, times, replies, tool
-/// results with the state that they set, approvals, recalled memories, clears and requested
-/// compactions, and its tenant, model and window. A call that waits for approval is left waiting.
+/// Returns a scenario, as TOML, that plays the session again. It has the inputs, callers, times, replies,
+/// tool results with the state that they set, approvals, recalled memories, clears and requested compactions,
+/// and the tenant, model and window. A call that waits for approval is left waiting.
 ///
-/// Images, PDFs and imported history are left out. What resolvers fetched was never stored.
+/// Images, PDFs and imported history are left out. So are resolvers' fetches, which sessions do not store.
 pub async fn record(session: &Session) -> Result<String, Error> {
     let conditions = SessionConditions::of(session).await?;
     let mut steps = Vec::new();
@@ -54,8 +54,7 @@ fn note(steps: &mut Vec<RecordedStep>, item: TranscriptItem, conditions: &Sessio
             steps.push(RecordedStep::sending(&start, at, conditions.turns.get(&turn)))
         }
         (TranscriptEvent::Cleared, _) => steps.push(control("clear", "true".into())),
-        // Only a requested compaction is a step. The runtime repeats an automatic compaction by
-        // itself.
+        // Only a requested compaction is a step. The runtime repeats an automatic compaction by itself.
         (
             TranscriptEvent::Compacted { summary, .. },
             Some(RecordedStep { ending: Some(_), .. }),
@@ -86,7 +85,7 @@ impl RecordedStep {
             fields.push(("channel", channel));
         }
         if let Some(TurnConditions { window, recalls }) = met {
-            // TOML has no larger number.
+            // TOML integers stop at `i64::MAX`.
             fields.extend(
                 window.map(|tokens| ("context_window", tokens.min(i64::MAX as u64).to_string())),
             );
@@ -102,7 +101,7 @@ impl RecordedStep {
             .replies
             .last()
             .is_some_and(|reply| reply.calls.iter().any(RecordedCall::is_parked));
-        // However the turn failed, a failed call leaves the same history.
+        // Every kind of failure leaves the same history, so a status 500 stands in for all of them.
         let failed = !parks && self.ending.is_some_and(|ending| ending != Ending::Completed);
         if failed {
             replies.push("{ status = 500 }".into());
@@ -148,8 +147,7 @@ impl RecordedCall {
             fields.extend([("approve", approved.to_string()), ("approver", person(by))]);
             fields.extend((!note.is_empty()).then(|| ("note", string(note))));
         }
-        // Built-in tools need no pinned result, except `eve__tool`, which runs one of the agent's
-        // deferred tools.
+        // Built-in tools need no pinned result, except `eve__tool`, which runs the agent's deferred tools.
         let is_ours = ToolSpec::is_reserved(name) && name != CALL_TOOL;
         if is_ours || self.is_parked() || self.denial().is_some() {
             return fields;
@@ -162,7 +160,7 @@ impl RecordedCall {
             }
             None => fields.push(("error", string(UNFINISHED))),
         }
-        // As JSON, so that nulls and the order of fields are kept.
+        // The state is written as a JSON string, which keeps nulls and the order of fields.
         if let (false, Ok(state)) = (self.state.is_empty(), serde_json::to_string(&self.state)) {
             fields.push(("state", string(&state)));
         }
@@ -170,7 +168,7 @@ impl RecordedCall {
     }
 }
 
-/// A table, unless TOML would lose something of the arguments, such as a null.
+/// The arguments as a TOML table, or as a JSON string if a table would lose data, such as a null.
 fn input(arguments: &str) -> String {
     let as_table = || {
         let json: serde_json::Value = serde_json::from_str(arguments).ok()?;
@@ -198,7 +196,7 @@ fn table(value: &impl Serialize) -> Option<String> {
     (!table.as_table()?.is_empty()).then(|| table.to_string())
 }
 
-/// Nulls are left out, since TOML has none.
+/// Converts JSON to TOML. Nulls are dropped, since TOML has no null.
 fn to_toml(json: serde_json::Value) -> Option<Value> {
     Some(match json {
         serde_json::Value::Array(items) => {

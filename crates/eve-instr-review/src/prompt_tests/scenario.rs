@@ -1,4 +1,4 @@
-//! The format of a scenario's file. A misspelt key is an error, so that no check is lost to one.
+//! The format of a scenario's file. Unknown keys are errors, so a typo cannot silently disable a check.
 
 use std::collections::BTreeMap;
 
@@ -86,7 +86,7 @@ pub(super) struct ScenarioCaller {
     attributes: BTreeMap<String, Value>,
 }
 
-/// Text, a tool call, both, several calls, or a failure.
+/// One scripted model reply: text, a tool call, both, several calls, or a failure.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ScriptedReply {
@@ -126,7 +126,7 @@ pub(super) struct PinnedFetch {
 /// What each memory recalls, by slot.
 pub(super) type PinnedRecalls = BTreeMap<String, Vec<PinnedRecord>>;
 
-/// A record that a memory slot recalls in place of its provider's.
+/// A record that a memory slot recalls without asking its provider.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PinnedRecord {
@@ -260,7 +260,7 @@ impl<'de> Deserialize<'de> for ScenarioTime {
     }
 }
 
-/// A string is taken as it is, and any other value as JSON.
+/// Returns a string unchanged, and serializes any other value as JSON.
 pub(super) fn as_text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),

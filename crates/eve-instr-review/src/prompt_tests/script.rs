@@ -1,4 +1,4 @@
-//! One turn, with a step's `replies` in the place of the model, the tools and whoever approves.
+//! Plays one turn, with a step's `replies` standing in for the model, the tools and the approver.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -16,7 +16,7 @@ use super::{
 /// Why a turn did not end in a reply.
 pub(super) enum TurnFailure {
     Failed(Error),
-    /// The script does not say what happens next, or says what did not happen.
+    /// The turn needed something that the script lacks, or did not do something that the script expects.
     OffScript(Problem),
 }
 
@@ -131,8 +131,7 @@ impl<'a> TurnScript<'a> {
         Ok(call.reply(reply).await?)
     }
 
-    /// Fails if a pinned result was never used, as when the tool was removed or its schema refused
-    /// the input.
+    /// Fails if a pinned result was never used, as when the tool is gone or its schema refused the input.
     fn check_results_were_used(&mut self, prompt: &Prompt) -> Result<(), TurnFailure> {
         for (id, call) in std::mem::take(&mut self.proposed) {
             self.check_it_was_asked_about(&id, call)?;
@@ -191,7 +190,7 @@ impl<'a> TurnScript<'a> {
         }
     }
 
-    /// A call with a pinned result counts as approved. A live call needs an explicit `approve`.
+    /// Answers an approval request. A pinned result implies approval, and a live call needs `approve`.
     fn decide(
         &mut self,
         WaitingCall { call, waiting_for, .. }: &WaitingCall,

@@ -1,4 +1,4 @@
-//! Looking for a text in one prompt after another, without reading the same history again.
+//! Searches successive prompts for a text, without scanning the same messages twice.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use eve_instr_runtime::{Prompt, PromptPart};
 
 use crate::prompt_parts::fixed_parts;
 
-/// For each text, the history in which it was last looked for.
+/// For each search text, the history that has been searched so far, and any match.
 #[derive(Default)]
 pub(super) struct TextSearches<'a>(HashMap<&'a str, SearchedHistory>);
 
@@ -24,7 +24,7 @@ impl<'a> TextSearches<'a> {
         let has_text = |part: &PromptPart| part.text.replace("\r\n", "\n").contains(text);
         fixed_parts(prompt).find(has_text).or_else(|| {
             let searched = self.0.entry(text).or_default();
-            // The text that a step names is most often in that step's own messages.
+            // Search backwards, since a step usually checks for text in its own messages.
             let unread = searched.unread_in(prompt).rev();
             let mut parts =
                 unread.filter_map(|index| prompt.messages.get(index)).map(PromptPart::of_message);
@@ -35,7 +35,7 @@ impl<'a> TextSearches<'a> {
 }
 
 impl SearchedHistory {
-    /// The indexes of the messages that are new in `prompt`, which count as searched from now on.
+    /// Returns the indexes of the messages in `prompt` that are not yet searched, and marks them as searched.
     fn unread_in(&mut self, Prompt { messages, .. }: &Prompt) -> std::ops::Range<usize> {
         if messages.digest_before(self.messages) != self.digest {
             *self = Self::default();

@@ -44,14 +44,15 @@ pub struct SnapshotChange {
 }
 
 impl SnapshotChange {
-    /// What changed, the [verb](Change::verb), and the place in words, which a step or a call lacks.
+    /// The parts of a caption for this change: its subject, its [verb](Change::verb), and its place, such as
+    /// `in step 1, call 2`. The place is empty if the subject is itself a step or a call.
     pub fn caption(&self) -> (&str, &str, String) {
         let verb = Change::verb_between(&self.before, &self.after);
         let place = format!("in {}", self.place.replacen("Step", "step", 1));
         match (self.heading.strip_prefix("## "), self.heading.rsplit_once(": ")) {
             (Some(step), _) => (step, verb, String::new()),
-            // A heading may end in what its call did to the prompt. For a part that is new in the
-            // snapshot, that is the change to name.
+            // A heading may end in a verb for what its call did to the prompt. If the section is new in the
+            // snapshot, report that verb.
             (_, Some((title, own @ ("added" | "changed" | "removed")))) if self.after.is_some() => {
                 (title, if self.before.is_none() { own } else { verb }, place)
             }
@@ -75,7 +76,7 @@ impl Snapshot {
                 StepAction::Compact(_) => snapshot.add(format!("{place}: compact"), ""),
                 StepAction::Restart => snapshot.add(format!("{place}: restart"), ""),
             }
-            // How many calls a summary takes is no concern of an author's.
+            // Summary calls are left out, since their number is an implementation detail.
             let calls = step.calls.iter().filter(|(call, _)| !call.is_summary);
             for (number, call) in (1..).zip(calls) {
                 snapshot.add(format!("{place}, call {number}"), "");
@@ -91,7 +92,8 @@ impl Snapshot {
         snapshot
     }
 
-    /// Whatever an editor does to the ends of lines, or to blank lines between parts, is undone.
+    /// Parses a `.snap` file. Ignores trailing whitespace and blank lines between sections, which editors
+    /// alter.
     pub(super) fn parse(text: &str) -> Self {
         let mut sections: Vec<SnapshotSection> = Vec::new();
         for line in text.lines().map(str::trim_end).filter(|line| !line.starts_with("# ")) {
@@ -160,7 +162,7 @@ impl Snapshot {
         for change in Change::between(earlier, &given.prompt) {
             let verb = if previous.is_some() { format!(": {}", change.verb()) } else { "".into() };
             let heading = format!("[{}] {}{verb}", change.kind, change.source);
-            // Our own tools are only named, since no edit of an author's changes their text.
+            // Built-in tools are listed without their text, which an author cannot edit.
             let text = change.after.filter(|_| !ToolSpec::is_reserved(&change.source));
             self.add(heading, &text.unwrap_or_default());
         }

@@ -23,7 +23,7 @@ struct PinnedWorld {
     fetches: Vec<PinnedFetch>,
     recalls: PinnedRecalls,
     requests: usize,
-    /// The method and address of each request that had no pin.
+    /// The method and URL of each request that had no pin.
     unpinned: Vec<(String, String)>,
 }
 
@@ -55,15 +55,15 @@ impl Surroundings {
         self.0.lock().is_live
     }
 
-    /// The response that is pinned for a request. If there is none, the scenario fails unless it is
-    /// live, whatever the agent's code then does.
+    /// The response that is pinned for a request. If there is none, a scenario that is not live fails, even
+    /// if the agent's code handles the error.
     pub fn fetch(&self, method: &str, url: &str) -> Option<FetchResponse> {
         let mut pinned = self.0.lock();
         pinned.requests += 1;
         if let Some(pin) = pinned.fetches.iter().rev().find(|pin| pin.matches(method, url)) {
             return Some(pin.response());
         }
-        // A query may hold a key.
+        // Drop the query, which may hold an API key.
         let request = (method.to_owned(), url.split(['?', '#']).next().unwrap_or(url).to_owned());
         if !pinned.is_live && !pinned.unpinned.contains(&request) {
             pinned.unpinned.push(request);
@@ -101,7 +101,7 @@ impl Surroundings {
 }
 
 impl PinnedFetch {
-    /// `*` stands for any text, and an address with no query fits any query.
+    /// Whether this pin matches a request. `*` matches any text, and a URL with no query matches any query.
     fn matches(&self, method: &str, url: &str) -> bool {
         let url = if self.url.contains('?') { url } else { url.split('?').next().unwrap_or(url) };
         self.method.as_deref().unwrap_or("GET").eq_ignore_ascii_case(method) && fits(&self.url, url)

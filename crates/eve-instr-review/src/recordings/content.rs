@@ -13,7 +13,7 @@ use super::{
     sources::AgentSources,
 };
 
-/// The id is the one that `--model` would take. `provider` is the AI SDK's name for the
+/// Converts a model, giving it the id that `--model` would take. `provider` is the AI SDK's name for the
 /// client, which does not say which host the client called.
 pub(super) fn model(lines::SdkModel { provider, model_id }: lines::SdkModel) -> ModelProfile {
     let id = match provider.split('.').next() {
@@ -31,13 +31,13 @@ pub(super) fn system_text(system: &Value) -> String {
     }
 }
 
-/// A tool that the provider runs has neither a description nor a schema.
+/// Converts a tool. A tool that the provider runs has neither a description nor a schema.
 pub(super) fn tool(lines::SdkTool { name, description, input_schema }: lines::SdkTool) -> ToolSpec {
     let schema = input_schema.unwrap_or_else(|| json!({}).into());
     ToolSpec::new(name, description.unwrap_or_default(), schema)
 }
 
-/// The SDK has one message for all the results of a reply, and a history has one for each.
+/// Converts a message. The SDK puts all of a reply's tool results in one message, which is split here.
 pub(super) fn messages(message: lines::SdkMessage, sources: &AgentSources) -> Option<Vec<Message>> {
     let content = match parse(&message.content) {
         Some(text) => vec![lines::SdkPart { r#type: "text".into(), text, ..Default::default() }],
@@ -73,7 +73,7 @@ fn reply(content: Vec<lines::SdkPart>) -> Message {
     Message { origin: Origin::Model, parts: content.into_iter().filter_map(part).collect() }
 }
 
-/// A part of a kind that a history cannot hold leaves its name, so that a reader sees the gap.
+/// Converts a part. An unsupported kind becomes a placeholder text, so that a reader sees the gap.
 fn part(part: lines::SdkPart) -> Option<Part> {
     let text = |text: String| Part::Text(text.into());
     Some(match part.r#type.as_str() {
@@ -101,7 +101,7 @@ fn part(part: lines::SdkPart) -> Option<Part> {
     })
 }
 
-/// `None` for a file that is only linked, or is no image or PDF.
+/// Decodes an inline image or PDF. Returns `None` for a linked file, or any other type.
 fn attachment(part: &lines::SdkPart) -> Option<Attachment> {
     let data = part.data.get("data").unwrap_or(&part.data).as_str()?;
     let base64 = data.rsplit_once(";base64,").map_or(data, |(_, base64)| base64);

@@ -1,7 +1,7 @@
-//! The lines of a recording. The recorder passes on the AI SDK's shapes as it gets them.
+//! The JSON lines of a recording. The recorder writes the AI SDK's objects unchanged.
 //!
-//! Each shape is one struct with optional fields, since serde cannot keep the order of raw JSON
-//! within a tagged enum, and a model sees that order.
+//! Each union is one struct with optional fields. Inside a tagged enum, serde cannot keep raw JSON, whose key
+//! order the model sees.
 
 use eve_instr_model::{JsonText, SessionId, Timestamp, TurnId};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -24,7 +24,7 @@ pub(super) struct RecordingLine {
     pub(super) end: Option<TurnEndLine>,
 }
 
-/// `system` and `tools` are absent where they are those of the call that `base` names.
+/// A model call. `system` and `tools` are omitted if they are the same as in the call that `base` names.
 #[derive(Deserialize)]
 pub(super) struct CallLine {
     pub(super) id: String,
@@ -58,7 +58,7 @@ pub(super) struct SdkTool {
 #[derive(Deserialize)]
 pub(super) struct SdkMessage {
     pub(super) role: String,
-    /// What eve added a user message for, such as `memory.load`.
+    /// Why eve added this user message, such as `memory.load`.
     pub(super) kind: Option<String>,
     /// A string, or a list of [`SdkPart`]s.
     pub(super) content: JsonText,
@@ -115,7 +115,6 @@ pub(super) struct TurnEndLine {
     pub(super) outcome: String,
 }
 
-/// `None` if `json` has another shape.
 pub(super) fn parse<T: DeserializeOwned>(json: &JsonText) -> Option<T> {
     serde_json::from_str(json.as_str()).ok()
 }

@@ -20,9 +20,9 @@ use super::{
     sources::{AgentSources, UNKNOWN},
 };
 
-/// A recording is held in memory, so that its sessions are imported together.
+/// The size limit of a recording, which is held in memory so that its sessions are imported together.
 const MOST_BYTES: u64 = 1 << 30;
-/// Ranges could otherwise double a history in each line.
+/// The most messages in a history. With no limit, ranges could double the history on every line.
 const MOST_MESSAGES: usize = 200_000;
 /// How each line starts, after any spacing.
 const OPENING: &[u8] = br#"{"recording":"#;
@@ -35,8 +35,8 @@ pub struct Recording {
     pub sessions: Vec<RecordedSession>,
     /// What eve added to the first call of each agent's latest session.
     pub sizes: SavedSizes,
-    /// The lines that were left out, counted from 1: those that a crash cut short or that were
-    /// changed, and the calls that build on a missing line.
+    /// The numbers, from 1, of the skipped lines: truncated or corrupt lines, and calls whose base is
+    /// missing.
     pub skipped_lines: Vec<u64>,
     /// The static system instructions that some session's first call lacks, as after an edit. Their
     /// recorded text is labelled as unknown.
@@ -47,15 +47,15 @@ pub struct Recording {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum RecordingError {
-    /// The input failed.
+    /// Reading the input failed.
     #[error("cannot read the recording")]
     Read(#[from] io::Error),
-    /// A later release wrote the recorder.
+    /// The recording was made by a newer release's recorder.
     #[error(
         "the recording has format {0}, and this release reads up to {FORMAT}; upgrade eve-instr"
     )]
     Newer(u32),
-    /// The recording is over the limit.
+    /// The recording is over the limit of 1 GiB.
     #[error("the recording is over the limit of 1 GiB; split it by the `session` of its lines")]
     TooLarge,
 }
@@ -66,8 +66,8 @@ impl Recording {
         start.split(|byte| *byte == b'\n').any(|line| line.trim_ascii_start().starts_with(OPENING))
     }
 
-    /// Reads UTF-8 `input`. `manifest` gives the files of the main agent for `None`, or of the
-    /// subagent with a name. Text that matches no file is labelled as eve's or as unknown.
+    /// Reads a recording from UTF-8 `input`. The `manifest` callback gets a subagent's name, or `None` for
+    /// the main agent. Text that matches no file in the manifest is labelled as eve's or as unknown.
     pub fn read(
         input: impl BufRead,
         manifest: impl FnMut(Option<&str>) -> Option<Manifest>,
@@ -79,7 +79,7 @@ impl Recording {
         for (bytes, number) in (&mut input).split(b'\n').zip(1..) {
             let bytes = bytes?;
             let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
-            // Copies of a recording that were joined end to end repeat their lines.
+            // Skip duplicate lines, which appear when copies of a recording are concatenated.
             if bytes.is_empty() || !seen.insert(Digest::of(bytes)) {
                 continue;
             }
@@ -122,7 +122,8 @@ struct PartialSession {
     bases: HashMap<String, BasePrompt>,
 }
 
-/// A prompt, with where each of the recorder's messages ends in its history.
+/// A prompt that later calls refer to. A recorded message can become several messages of history, so `ends`
+/// has the history index at which each recorded message ends.
 #[derive(Default)]
 struct BasePrompt {
     prompt: Prompt,
@@ -173,7 +174,7 @@ impl<Load: FnMut(Option<&str>) -> Option<Manifest>> RecordingReader<Load> {
         let mut prompt = base.prompt.clone();
         session.bases.insert(call.id, base);
 
-        // eve asks for a summary in a last message of that kind, within a turn or between turns.
+        // eve's summary requests end in a `context.compaction` message, and may come in or between turns.
         let is_summary = prompt.messages.last().is_some_and(|last| last.origin == Origin::Summary);
         let turn = turn.filter(|_| !is_summary);
         if is_summary {
@@ -183,7 +184,7 @@ impl<Load: FnMut(Option<&str>) -> Option<Manifest>> RecordingReader<Load> {
             self.recording
                 .sizes
                 .set(subagent.clone(), AddedSizes::of(&prompt, &sources, eve.clone()));
-            // A delegate with no folder of its own need not have the main agent's text.
+            // Skip a subagent with no folder of its own, since it may not use the main agent's instructions.
             if let Some(own) = self.agents.load(&subagent) {
                 let folder =
                     subagent.as_ref().map(|name| format!("subagents/{name}/")).unwrap_or_default();
@@ -201,7 +202,7 @@ impl<Load: FnMut(Option<&str>) -> Option<Manifest>> RecordingReader<Load> {
 }
 
 impl BasePrompt {
-    /// Costs only as much as has changed, since prompts share the messages that they start with.
+    /// Replaces the messages with `items`. The shared prefix is reused, so only the changes cost time.
     fn set_messages(&mut self, items: &[JsonText], sources: &AgentSources) -> Option<()> {
         let (shared, items) = match items.first().and_then(parse::<[usize; 2]>) {
             Some([0, end]) if end <= self.ends.len() => (end, &items[1..]),
@@ -232,7 +233,7 @@ impl BasePrompt {
     }
 }
 
-/// Where the recorder's message `index` is in a history whose ends are `earlier` and then `later`.
+/// The history indexes of recorded message `index`. `earlier` and `later` are the two halves of `ends`.
 fn span(earlier: &[usize], later: &[usize], index: usize) -> Option<Range<usize>> {
     let end = |index: usize| earlier.iter().chain(later).nth(index).copied();
     Some(index.checked_sub(1).map_or(Some(0), end)?..end(index)?)
@@ -241,9 +242,9 @@ fn span(earlier: &[usize], later: &[usize], index: usize) -> Option<Range<usize>
 /// The files of each agent, loaded when a session first needs them.
 struct AgentCache<Load> {
     manifest: Load,
-    /// `None` for a name that the project has no subagent of.
+    /// By subagent name. The value is `None` if the project has no such subagent.
     sources: HashMap<Option<String>, Option<Arc<AgentSources>>>,
-    /// Sessions mostly have the same tools, and then share one copy.
+    /// Tool lists by subagent and digest, so that sessions with the same tools share one copy.
     tools: HashMap<(Option<String>, Digest), ToolList>,
 }
 
@@ -253,7 +254,7 @@ impl<Load: FnMut(Option<&str>) -> Option<Manifest>> AgentCache<Load> {
         self.sources.entry(subagent.clone()).or_insert_with(load).clone()
     }
 
-    /// A delegate with no folder of its own may be a copy of the main agent.
+    /// The sources of `subagent`. A subagent with no folder falls back to the main agent, which it may copy.
     fn sources(&mut self, subagent: &Option<String>) -> Arc<AgentSources> {
         self.load(subagent).or_else(|| self.load(&None)).unwrap_or_default()
     }

@@ -1,4 +1,4 @@
-//! The sizes of what eve adds to a prompt, which a project keeps with none of the text.
+//! The token counts of what eve adds to a prompt. A project saves the counts, and none of the text.
 
 use std::{
     cmp::Reverse,
@@ -31,9 +31,9 @@ pub(super) struct AddedSizes {
     /// The version of eve that was recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     eve: Option<String>,
-    /// eve's own system text and messages.
+    /// The tokens of eve's own system text and messages.
     text: u32,
-    /// The tools that are not the agent's own, by name.
+    /// The tokens of each tool that is not the agent's own, by name.
     tools: BTreeMap<String, u32>,
 }
 
@@ -64,7 +64,7 @@ impl SavedSizes {
         }
     }
 
-    /// Saves these sizes in the project at `root`. Those of its other agents stay.
+    /// Saves these sizes in the project at `root`, keeping any sizes that are saved for other agents.
     pub fn save(&self, root: impl AsRef<Path>) -> Result<(), SavedSizesError> {
         let (path, mut saved) = (root.as_ref().join(Self::FILE), Self::read(root)?);
         saved.agent = self.agent.clone().or(saved.agent);
@@ -73,8 +73,8 @@ impl SavedSizes {
         fs::write(&path, json + "\n").map_err(|error| SavedSizesError::File(path, error))
     }
 
-    /// The sources of `prompt` and of what eve would add to it, largest first. With those comes the
-    /// sum of what eve would add, if that is saved. `subagent` is `None` for the main agent.
+    /// Returns the size of each source in `prompt` and in eve's additions, largest first, and the total of
+    /// eve's additions if they are saved. `subagent` is `None` for the main agent.
     pub fn sources(
         &self,
         subagent: Option<&str>,

@@ -1,7 +1,7 @@
-//! Finding which of an agent's files gave each part of a recorded prompt.
+//! Attributes each part of a recorded prompt to one of the agent's files.
 //!
-//! eve does not say, and its own wording changes from release to release. So text is only ever
-//! compared with the agent's files, and is called eve's only where no file can have given it.
+//! eve does not record sources, and its own wording changes between releases. So text is matched only against
+//! the agent's files, and is attributed to eve only where it cannot have come from a file.
 
 use std::{collections::HashMap, ops::Range};
 
@@ -17,9 +17,9 @@ pub(super) const UNKNOWN: &str = "unknown";
 /// eve's default tools. The names of its other tools start with `eve__`.
 const DEFAULT_TOOLS: [&str; 7] =
     ["agent", "bash", "edit_file", "read_file", "web_fetch", "web_search", "write_file"];
-/// The shortest string in a resolver's code that identifies a paragraph which starts with it.
+/// The minimum length for a string in a resolver's code to match the start of a paragraph.
 const SHORTEST_OPENING: usize = 6;
-/// The shortest string in a resolver's code that identifies a paragraph which has it further in.
+/// The minimum length for a string in a resolver's code to match anywhere in a paragraph.
 const SHORTEST_PHRASE: usize = 24;
 
 /// Labels recorded text with the agent's file that gave it. With no manifest, all text is unknown.
@@ -38,7 +38,7 @@ struct ResolverStrings {
     strings: Vec<String>,
 }
 
-/// Bytes of the system text, with their source.
+/// A byte range of the system text, with its source and scope.
 type SourceSpan = (Range<usize>, Source, Scope);
 
 impl AgentSources {
@@ -57,7 +57,7 @@ impl AgentSources {
     /// The origin of a message that is neither a reply nor a result, from the `kind` that eve gave.
     pub(super) fn origin(&self, kind: Option<&str>, text: &str) -> Origin {
         let (source, scope) = match kind {
-            // The import numbers the turn.
+            // The turn number is filled in when the session is imported.
             Some("user") | None => return Origin::Delivery { turn: 0 },
             Some("context.compaction") => return Origin::Summary,
             Some("memory.load") => {
@@ -76,7 +76,7 @@ impl AgentSources {
         Origin::Instruction { source, scope }
     }
 
-    /// The `source` of a tool, which is `None` for a static tool or a memory's, as in any session.
+    /// The `source` for a tool's spec. As in a native session, static tools and memory tools have `None`.
     pub(super) fn of_tool(&self, ToolSpec { name, .. }: &ToolSpec) -> Option<Source> {
         let Manifest { tools, memory, dynamic_tools, .. } = &self.manifest;
         if tools.iter().any(|tool| tool.body.spec.name == *name)
@@ -97,7 +97,7 @@ impl AgentSources {
         spec.source.as_ref().is_some_and(|source| dynamic.all(|entry| entry.source != *source))
     }
 
-    /// `text` in parts, which join to the same bytes again.
+    /// Splits the system `text` into parts by source. Joining the parts gives exactly `text`.
     pub(super) fn system(&self, text: &str) -> SystemText {
         let (mut spans, mut start, mut has_all_fixed) = (Vec::new(), 0, self.is_known);
         let mut fixed = Vec::new();
@@ -137,7 +137,7 @@ impl AgentSources {
         sources.filter(|source| system.parts().iter().all(|part| part.source != **source))
     }
 
-    /// eve words the request for a summary itself, unless that request has the agent's own text.
+    /// Relabels a summary call's system text as eve's, unless some of it matched the agent's files.
     pub(super) fn for_summary(system: &SystemText) -> SystemText {
         match system.parts() {
             [SystemPart { source, text, .. }] if source.as_str() == UNKNOWN => {
@@ -162,8 +162,8 @@ impl AgentSources {
         tokens.sum::<u64>().saturating_sub(listed.sum())
     }
 
-    /// Labels each paragraph of `gap`, which no static file gave. A paragraph ahead of the byte
-    /// `eves_until` cannot have come from the agent's instructions.
+    /// Labels each paragraph of `gap`, a range that matched no static file. Paragraphs before the byte offset
+    /// `eves_until` cannot come from the agent's instructions, so they are attributed to eve.
     fn add_gap(
         &self,
         spans: &mut Vec<SourceSpan>,
@@ -205,7 +205,7 @@ impl AgentSources {
         self.skills().any(|skill| paragraph.contains(&format!("\n- {}: ", skill.name)))
     }
 
-    /// The one resolver whose code has some of `text`.
+    /// The resolver whose strings match `text`, or `None` unless exactly one resolver matches.
     fn resolver(&self, text: &str) -> Option<(Source, Scope)> {
         let is_in_text = |string: &String| {
             text.trim_start().starts_with(string)
@@ -226,7 +226,7 @@ impl AgentSources {
     }
 }
 
-/// The runs of prose in `code`. Code that is cut out the same way is harmless, as no prompt has it.
+/// A rough list of the prose strings in `code`. Stray pieces of code are harmless, as they match no prompt.
 fn strings_in(code: &str) -> Vec<String> {
     let code = code.replace("\\n", "\n").replace("${", "\n");
     let pieces = code.split(['"', '\'', '`', '\\', '\n', '}']).map(str::trim_start);
@@ -234,8 +234,8 @@ fn strings_in(code: &str) -> Vec<String> {
     prose.map(String::from).collect()
 }
 
-/// Where `content` is in `text` from the byte `from` on, with the blank line that follows it. It
-/// must start a line and end a paragraph.
+/// Finds `content` in `text`, starting at byte `from`. A match must start a line and end a paragraph. The
+/// returned range includes the blank line that follows.
 fn find_paragraphs(text: &str, from: usize, content: &str) -> Option<Range<usize>> {
     [content.to_owned(), content.replace('\n', "\r\n")].iter().find_map(|content| {
         text[from..].match_indices(content).find_map(|(at, _)| {
@@ -256,7 +256,7 @@ fn paragraphs(text: &str, range: Range<usize>) -> impl Iterator<Item = Range<usi
     })
 }
 
-/// Prompts are compared part by part, so a source that comes again is numbered.
+/// Converts spans to parts. Diffs match parts by source, so a repeated source gets a number as a suffix.
 fn into_parts(text: &str, spans: Vec<SourceSpan>) -> Vec<SystemPart> {
     let mut counts = HashMap::<Source, u32>::new();
     let part = |(range, source, scope): SourceSpan| {

@@ -20,9 +20,9 @@ const REQUESTS_AT_ONCE: usize = 8;
 pub struct ReplayDestination {
     /// The tenant whose text the requests hold.
     pub tenant: Option<TenantId>,
-    /// The model that first got the calls.
+    /// The model that answered the original calls.
     pub first: Arc<ModelProfile>,
-    /// The model that the replay's options name in its place.
+    /// The model that the replay's options substitute for `first`, if any.
     pub named: Option<ModelProfile>,
 }
 
@@ -59,8 +59,8 @@ impl Replay {
 
     /// Asks the models, several requests at a time, and calls `on_answer` after each request.
     ///
-    /// `connect` gives the client of each destination. Nothing is sent unless each client is for
-    /// its destination's model. If the future is dropped, the answers so far stay in the replay.
+    /// `connect` returns the client for each destination. Nothing is sent if any client's model differs from
+    /// its destination's. If the future is dropped, the answers so far stay in the replay.
     pub async fn ask(
         &mut self,
         mut connect: impl FnMut(&ReplayDestination) -> Result<Arc<dyn LanguageModel>, BoxError>,
@@ -122,8 +122,8 @@ impl Replay {
         Ok(())
     }
 
-    /// The requests that have no answer yet, call by call, so that a replay that is cut short has
-    /// whole comparisons.
+    /// The destinations, and the requests that have no answer yet. Requests are ordered by call, so that an
+    /// interrupted replay has complete comparisons.
     fn requests(&self) -> (Vec<ReplayDestination>, Vec<ReplayRequest>) {
         let (mut destinations, mut requests) = (Vec::new(), Vec::new());
         let samples = self.samples.map_or(0, NonZeroUsize::get);
@@ -140,7 +140,7 @@ impl Replay {
                     .clone()
                     .filter(|it| is_edited || Route::is_same_model(&first, it));
                 let wanted = ReplayDestination { tenant: call.tenant.clone(), first, named };
-                // Calls come session by session, so a known destination is mostly a recent one.
+                // Search from the end: calls are grouped by session, so a match is usually recent.
                 let destination =
                     destinations.iter().rposition(|it| *it == wanted).unwrap_or_else(|| {
                         destinations.push(wanted);

@@ -45,7 +45,7 @@ pub struct CallComparison {
 pub struct AnswerSample {
     /// The answer's text.
     pub text: String,
-    /// The answer's tool calls, sorted, since calls of one reply run side by side.
+    /// The answer's tool calls. They run concurrently, so they are sorted to make their order irrelevant.
     pub actions: Vec<SampledToolCall>,
 }
 
@@ -85,8 +85,8 @@ impl CallComparison {
         }
     }
 
-    /// The distinct answers under the stored and under the edited prompt, each with how often it
-    /// came, most often first. The stored answer counts as one of the first list.
+    /// The distinct answers to the stored prompt and to the edited prompt, each with its count, most frequent
+    /// first. The first list includes the stored answer.
     pub fn tallies(&self) -> [Vec<(&AnswerSample, usize)>; 2] {
         self.sides().map(|samples| {
             let mut tally: Vec<(&AnswerSample, usize)> = Vec::new();

@@ -12,15 +12,15 @@ const SIGNIFICANCE: f64 = 0.025;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EffectOnAnswer {
-    /// Another tool, other arguments, or words in place of a tool.
+    /// The model calls a different tool, passes different arguments, or switches between a tool and text.
     Action,
-    /// Other words, with the same actions.
+    /// The text differs, and the tool calls do not.
     Words,
     /// The samples differ, but no more between the prompts than chance explains.
     Chance,
     /// Every answer is the same.
     Same,
-    /// Too few answers have come.
+    /// There are too few answers to judge.
     Unknown,
 }
 
@@ -36,7 +36,7 @@ impl EffectOnAnswer {
         }
     }
 
-    /// `sides` has the answers to the stored and to the edited prompt. Each needs `least` of them.
+    /// Judges `sides`, the answers to the stored and to the edited prompt. Each side needs `least` answers.
     pub(super) fn of(sides: &[Vec<&AnswerSample>; 2], least: usize) -> Self {
         let tools = |it: &AnswerSample| Vec::from_iter(it.actions.iter().map(|it| it.tool.clone()));
         if sides.iter().any(|side| side.len() < least) {
@@ -53,8 +53,8 @@ impl EffectOnAnswer {
     }
 }
 
-/// Whether some value of `aspect` comes always on one side and never on the other, or so much more
-/// often on one side that chance is unlikely.
+/// Whether some value of `aspect` appears in every answer on one side and never on the other, or is
+/// significantly more frequent on one side.
 fn shifts<'a, T: PartialEq>(
     sides: &[Vec<&'a AnswerSample>; 2],
     aspect: impl Fn(&'a AnswerSample) -> T,
@@ -71,7 +71,7 @@ fn shifts<'a, T: PartialEq>(
     })
 }
 
-/// The chance that the first side has at least its share of the hits, if both sides are alike.
+/// Fisher's one-sided p-value: the chance that the first side gets at least `hits` if both sides are alike.
 fn chance_of([hits, size]: [usize; 2], [other_hits, other_size]: [usize; 2]) -> f64 {
     let choose = |n: usize, k: usize| {
         (0..k).map(|i| n.saturating_sub(i) as f64 / (i + 1) as f64).product::<f64>()
@@ -87,7 +87,7 @@ mod tests {
     use super::*;
     use crate::replay::SampledToolCall;
 
-    /// A capital calls the tool of that name, a digit is an input to one tool, and the rest is text.
+    /// Each character is an answer: a capital calls that tool, a digit is input to tool `A`, others are text.
     fn effect(before: &str, after: &str) -> EffectOnAnswer {
         let sample = |letter: char| {
             let (tool, input) = match letter {

@@ -52,10 +52,10 @@ pub struct Replay {
     pub edits: Vec<Change>,
     /// The calls that are not asked again.
     pub skipped: SkippedCalls,
-    /// The models that first got the sessions' calls.
+    /// The models that answered the original calls.
     #[serde(skip)]
     pub first_models: Vec<Arc<ModelProfile>>,
-    /// What the edited prompts may have wrong.
+    /// The ways in which the edited prompts may be inaccurate.
     pub caveats: BTreeSet<ReplayCaveat>,
     /// What asking has cost so far.
     pub spent: PricedTokens,
@@ -68,7 +68,7 @@ pub struct Replay {
     samples: Option<NonZeroUsize>,
     #[serde(skip)]
     edit_indexes: HashMap<Change, usize>,
-    /// The index of each call, by what a fork's copy of that call has in common with it.
+    /// Each call's index in `calls`, keyed by tenant, time and prompt digest, which a fork's copy shares.
     #[serde(skip)]
     call_indexes: HashMap<(Option<TenantId>, i64, Digest), usize>,
 }
@@ -115,8 +115,8 @@ impl Replay {
         Self { samples: Some(count).filter(|count| count.get() > 1), ..self }
     }
 
-    /// Finds the calls of `session` that its runtime's agent changes. It runs edited resolvers and
-    /// calls no model. After an error, the calls ahead of the failure stay in the replay.
+    /// Adds the calls of `session` that would differ under the runtime's current agent. This runs edited
+    /// resolvers and calls no model. After an error, the calls before the failure stay in the replay.
     pub async fn add(&mut self, session: &Session) -> Result<(), Error> {
         let options = self.options.clone();
         session.replay_calls(&options, |call| self.add_call(session, call)).await?;
@@ -153,7 +153,7 @@ impl Replay {
         self.push_once(CallComparison::new(session, call, &reply, edits));
     }
 
-    /// Of a call and its copies in forks, only one is kept: the original, if its session is added.
+    /// Adds `call`, keeping only one of a call and its copies in forks. The original replaces a copy.
     fn push_once(&mut self, call: CallComparison) {
         let ReplayedCall { report, stored, .. } = &call.prompts;
         let key = (call.tenant.clone(), report.at.0, stored.prompt.digest());

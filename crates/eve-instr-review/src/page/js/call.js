@@ -7,9 +7,9 @@ import { changeOf, foldOf, heading, marked, meter, warning } from "./widgets.js"
 /** @import { Chart } from "./chart.js" */
 /** @import { Histories } from "./history.js" */
 
-/** A long list shows this many of its last parts, and more on request. */
+/** How many parts of a long list are shown at first, from its end, and how many each click adds. */
 const PARTS_AT_ONCE = 60;
-/** Longer text stays folded until it is asked for. */
+/** A part with at least this many characters starts collapsed. */
 const OPEN_CHARACTERS = 1200;
 
 export class CallView {
@@ -17,11 +17,11 @@ export class CallView {
   #chart;
   #histories;
   /**
-   * The hit of a search that is being shown.
+   * The search result that is being shown.
    * @type {Hit | undefined}
    */
   #hit;
-  /** The provider's tokens for each estimated token of the call that is shown. */
+  /** The ratio of the provider's token count to the estimate, for the call that is shown. */
   #scale = 1;
 
   /**

@@ -8,7 +8,7 @@ const MARGIN = { left: 38, right: 2, top: 36, bottom: 20 };
 const WIDEST_BAR = 72;
 
 /**
- * What is marked above a call. No call is both failed and denied, so those two share a row.
+ * The markers drawn above a call's bar. No call is both failed and denied, so those two share a row.
  * @type {{ name: string, label: string, has: (call: Call) => boolean, shape: string }[]}
  */
 export const MARKS = [
@@ -55,7 +55,7 @@ export class Chart {
   }
 
   /**
-   * The height of a call's bar.
+   * The total tokens of a call's bar, at least 1.
    * @param {number} index
    */
   tokensOf(index) {
@@ -77,7 +77,7 @@ export class Chart {
     setAttributes(this.#cursor, box);
   }
 
-  /** The sources that weigh most over all calls get a colour each. All schemas share one. */
+  /** Gives a colour to each of the largest sources over all calls. Tool schemas count as one source. */
   #chooseSeries() {
     const { calls, messages, parts, sources } = this.#page;
     const names = [...sources];
@@ -112,7 +112,7 @@ export class Chart {
     }
   }
 
-  /** Running totals: a message adds its size to the previous totals, so no prompt is walked twice. */
+  /** Each call's estimated tokens by series. Running totals per message avoid walking every prompt. */
   #stack() {
     const { calls, messages, parts } = this.#page;
     // The last slot counts the sources that only summary calls have.
@@ -137,8 +137,8 @@ export class Chart {
   }
 
   /**
-   * Stretches each estimate to the provider's count, since the window is in the provider's tokens.
-   * A call with no count is stretched as much as the latest that had one.
+   * Scales each estimate to the provider's count, since the window is in the provider's tokens.
+   * A call with no count uses the scale of the latest call that had a count.
    * @param {number[][]} stacks
    */
   #scaled(stacks) {
@@ -162,7 +162,7 @@ export class Chart {
     const { calls } = this.#page;
     const { width, height, slot, bar, middle, floor } = this.#layout();
     const largest = this.#stacks.reduce((most, sizes) => Math.max(most, sumOf(sizes)), 1);
-    // A window far above every bar would flatten them all.
+    // Omit a context window far above every bar, since fitting it on the axis would flatten the bars.
     const limits = calls.map(({ window }) => (window !== null && window < 1.5 * largest ? window : 0));
     const top = limits.reduce((a, b) => Math.max(a, b), largest);
     const y = (/** @type {number} */ tokens) => floor - (tokens / top) * (floor - MARGIN.top);
@@ -213,7 +213,7 @@ export class Chart {
 }
 
 /**
- * The least of 1, 2, 5, 10, 20 and so on that is at least `least`.
+ * Rounds `least` up to the next of 1, 2, 5, 10, 20 and so on.
  * @param {number} least
  */
 function roundStep(least) {

@@ -60,7 +60,7 @@ interface Line {
   spans: { text: string; differs: boolean }[];
 }
 
-/** A part that holds the text of a search, and the call in which the part is new. */
+/** A search result: a part that contains the search text, and the call in which the part is new. */
 interface Hit {
   call: number;
   part: Part;

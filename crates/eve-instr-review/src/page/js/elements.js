@@ -1,11 +1,11 @@
-// Making elements. A session's text only ever becomes a text node.
+// DOM and formatting helpers. A session's text is only ever inserted as text nodes, never as HTML.
 
 /** @param {string} id */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** What the page was written with. */
+/** Parses the JSON data that is embedded in the page. */
 export function pageData() {
   return JSON.parse(byId("data").textContent);
 }
@@ -61,7 +61,7 @@ export function counted(number, noun) {
 }
 
 /**
- * Rounds down, so that only the whole is 100%.
+ * Formats a share as a percentage. Rounds down, so that only a share of 1 shows as 100%.
  * @param {number} share
  */
 export function percent(share) {

@@ -38,8 +38,8 @@ export class Histories {
   }
 
   /**
-   * The messages that a call adds and removes. One that has only moved is in neither list.
-   * `lost` has the latest removed context of each source that history no longer has at all.
+   * The messages that a call adds and removes. A message that only moved is in neither list.
+   * `lost` has the last removed context message of each source that is now entirely gone from history.
    * @param {number} index
    */
   changeAt(index) {

@@ -1,4 +1,4 @@
-// Finds text in a session, in the call that first had it.
+// Searches a session's text. Each result links to the call in which the text is new.
 
 import { byId, counted, element, whole } from "./elements.js";
 import { fixedOf } from "./history.js";

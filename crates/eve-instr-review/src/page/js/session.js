@@ -1,4 +1,4 @@
-// Starts the page of a session, and keeps its parts on one call.
+// The entry point of the session page. Keeps the chart, the controls and the panels on the same call.
 
 import { CallView } from "./call.js";
 import { Chart, MARKS } from "./chart.js";
@@ -37,7 +37,7 @@ function showTitle(call, index) {
   byId("chart").ariaValueText = [title, `turn ${call.turn}`, ...troubles].join(", ");
 }
 
-/** The chosen call, and every way to choose another. */
+/** Tracks the selected call, and handles the controls, keys, pointer and URL that change it. */
 class Chooser {
   #calls;
   #chart;
@@ -60,13 +60,13 @@ class Chooser {
     this.#listenToControls();
     this.#listenToPointer();
     addEventListener("keydown", (event) => this.#onKey(event));
-    // A key that is held down makes one step in the browser's history, and not one for each call.
+    // Update the URL on release, so that a held key adds one browser history entry, not one per call.
     addEventListener("keyup", () => this.#keepInAddress());
     addEventListener("hashchange", () => this.#show(this.#addressedCall()));
     this.#show(this.#addressedCall());
   }
 
-  /** With no call in the address, the page shows the last. */
+  /** The index of the call that the URL names, or of the last call by default. */
   #addressedCall() {
     return this.#clamped(Number(addressed("call") ?? this.#calls.length) - 1);
   }
@@ -76,7 +76,7 @@ class Chooser {
     return Math.min(Math.max(Math.round(wanted) || 0, 0), this.#calls.length - 1);
   }
 
-  /** Adds a step to the browser's history, unless the address says this already. */
+  /** Adds a browser history entry for the selected call, unless the URL already names that call. */
   #keepInAddress() {
     if (this.#chosen !== this.#addressedCall()) history.pushState(null, "", `#call-${this.#chosen + 1}`);
   }
@@ -117,7 +117,7 @@ class Chooser {
     byId("changes").querySelector(".alert")?.scrollIntoView({ block: "nearest" });
   }
 
-  /** A turn that made no call gives way to the next that did, or else to the one before. */
+  /** Selects the first call of the entered turn. Turns with no call are skipped, forwards or backwards. */
   #chooseTurn() {
     const wanted = this.#turn.valueAsNumber;
     const isBack = wanted < this.#calls[this.#chosen].turn;
@@ -140,7 +140,7 @@ class Chooser {
     });
   }
 
-  /** A finger that lands on the chart may be about to scroll, so only its tap chooses a call. */
+  /** A mouse selects calls as it drags. A touch may start a scroll, so it selects only on a tap. */
   #listenToPointer() {
     const holder = byId("chart");
     for (const type of /** @type {const} */ (["pointerdown", "pointermove"])) {
@@ -157,11 +157,11 @@ class Chooser {
     if (event.target instanceof HTMLInputElement || event.altKey || event.ctrlKey || event.metaKey) return;
     const [chosen, leap] = [this.#chosen, Math.ceil(this.#calls.length / 20)];
     const anywhere = { ArrowLeft: chosen - 1, ArrowRight: chosen + 1 };
-    // Elsewhere these keys scroll.
+    // These keys apply only while the chart has focus, since elsewhere they scroll the page.
     const onChart = { ArrowDown: chosen - 1, ArrowUp: chosen + 1, PageDown: chosen - leap, PageUp: chosen + leap };
     /** @type {Record<string, number | undefined>} */
     const targets = event.target === byId("chart") ? { ...anywhere, ...onChart, Home: 0, End: Infinity } : anywhere;
-    // With Shift, those keys select text.
+    // With Shift, the navigation keys are left to the browser, to select text.
     const target = event.shiftKey ? undefined : targets[event.key];
     if (target !== undefined) this.#show(target);
     else if (event.key.toLowerCase() === "b") this.#showNextBreak();

@@ -9,7 +9,7 @@ export function searchText() {
 }
 
 /**
- * Names the page, and fills the header's list of figures. Those without text are left out.
+ * Sets the page's title, and fills the header's list of figures. Empty figures are left out.
  * @param {string} title
  * @param {Record<string, string | false | null>} figures
  */
@@ -59,8 +59,8 @@ export function linkTo(address, text) {
 }
 
 /**
- * The value that the page's address gives `name`, as in `#call-3`, for a copied link, a reload and
- * Back. `hashchange` fires when a person changes the address.
+ * The value of `name` in the URL's fragment, such as "3" in `#call-3`. State kept there survives a copied
+ * link, a reload and Back. `hashchange` fires when the user changes the fragment.
  * @param {string} name
  */
 export function addressed(name) {
@@ -114,7 +114,7 @@ export function literal(needle) {
 }
 
 /**
- * `text`, with a mark on each of the first places that hold `needle`.
+ * Splits `text` into nodes, with the first 200 matches of `needle` wrapped in `<mark>`.
  * @param {string} text
  * @param {string} needle
  */
